@@ -1,0 +1,82 @@
+package row
+
+import "slices"
+
+// Code classifies a rejection. It is a dead letter's error_code.
+type Code string
+
+// The reasons for which a row is rejected.
+const (
+	Malformed      Code = "MALFORMED"
+	BadValue       Code = "BAD_VALUE"
+	TooLong        Code = "TOO_LONG"
+	OutOfRange     Code = "OUT_OF_RANGE"
+	NullNotAllowed Code = "NULL_NOT_ALLOWED"
+	DuplicateKey   Code = "DUPLICATE_KEY"
+	ForeignKey     Code = "FOREIGN_KEY"
+	CheckFailed    Code = "CHECK_FAILED"
+	TooLarge       Code = "TOO_LARGE"
+	UnknownField   Code = "UNKNOWN_FIELD"
+	MissingKey     Code = "MISSING_KEY"
+	NoRoute        Code = "NO_ROUTE"
+	RuleError      Code = "RULE_ERROR"
+)
+
+// Rejection says that a row is bad. It is the only error that makes a dead letter.
+type Rejection struct {
+	Code Code
+	// Fields are the fields at fault, if any are known.
+	Fields []string
+	// Message says what is wrong. It must not quote the row: it is stored and logged even when
+	// include_original_data is off.
+	Message string
+	// Detail may quote the row. It follows Message only when include_original_data is on.
+	Detail string
+	// NativeCode is the database's own code for the fault.
+	NativeCode string
+	// Cause is the error behind the rejection. Its text is treated like Detail.
+	Cause error
+
+	moreFaults int
+}
+
+// Reject returns a rejection of one field, or of the whole row if field is empty.
+func Reject(code Code, field, message string) *Rejection {
+	r := &Rejection{Code: code, Message: message}
+	if field != "" {
+		r.Fields = []string{field}
+	}
+	return r
+}
+
+// Error returns the code and the message, and never the row's data.
+func (r *Rejection) Error() string { return string(r.Code) + ": " + r.Message }
+
+func (r *Rejection) Unwrap() error { return r.Cause }
+
+// Faults returns how many faults the row has.
+func (r *Rejection) Faults() int { return 1 + r.moreFaults }
+
+// And returns a rejection with the faults of both and the code of the first. Either may be nil.
+func (r *Rejection) And(other *Rejection) *Rejection {
+	if r == nil {
+		return other
+	}
+	if other == nil {
+		return r
+	}
+	both := *r
+	both.moreFaults += other.Faults()
+	both.Message += "; " + other.Message
+	if both.Detail != "" && other.Detail != "" {
+		both.Detail += "; "
+	}
+	both.Detail += other.Detail
+	both.Fields = slices.Clone(r.Fields)
+	for _, field := range other.Fields {
+		if !slices.Contains(both.Fields, field) {
+			both.Fields = append(both.Fields, field)
+		}
+	}
+	return &both
+}
