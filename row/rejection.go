@@ -57,6 +57,18 @@ func (r *Rejection) Unwrap() error { return r.Cause }
 // Faults returns how many faults the row has.
 func (r *Rejection) Faults() int { return 1 + r.moreFaults }
 
+// About returns a copy of a rejection from Coercer.To that names its field, with the message made a
+// sentence: "qty is not a whole number". It returns nil for nil.
+func (r *Rejection) About(field string) *Rejection {
+	if r == nil {
+		return nil
+	}
+	about := *r
+	about.Fields = []string{field}
+	about.Message = field + " " + r.Message
+	return &about
+}
+
 // And returns a rejection with the faults of both and the code of the first. Either may be nil.
 func (r *Rejection) And(other *Rejection) *Rejection {
 	if r == nil {

@@ -1,6 +1,7 @@
 package row
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,7 +11,11 @@ import (
 type Field struct {
 	Name string
 	Type Type
+	// Alias is a second name that the field answers to, unless another field is really called that.
+	Alias string
 }
+
+func (f Field) answersTo(alias string) bool { return alias != "" && f.Alias == alias }
 
 // Schema is the immutable list of a row's fields. Rows of one shape share one *Schema, so work that
 // depends only on the shape is done once.
@@ -44,12 +49,15 @@ func (s *Schema) Names() []string {
 	return names
 }
 
-// Find returns the position of a field. A declared schema must have exactly that name. In an open
-// schema a name that differs only in case matches too, a name that is not there is at -1, and two
+// Find returns the position of a field. A declared schema must have exactly that name or alias. In an
+// open schema a name that differs only in case matches too, a name that is not there is at -1, and two
 // such near matches are a *Rejection.
 func (s *Schema) Find(name string) (int, error) {
 	if exact := slices.IndexFunc(s.fields, func(f Field) bool { return f.Name == name }); exact >= 0 {
 		return exact, nil
+	}
+	if aliased := slices.IndexFunc(s.fields, func(f Field) bool { return f.answersTo(name) }); aliased >= 0 {
+		return aliased, nil
 	}
 	if !s.open {
 		return -1, &UnknownFieldError{Name: name, Known: s.Names()}
@@ -68,10 +76,12 @@ func (s *Schema) Find(name string) (int, error) {
 }
 
 // With returns a schema that has the field, and its position: that of the field which it replaces
-// (matched as by Find), else the end.
+// (matched as by Find), else the end. The field takes over the alias of the one that it replaces.
+// An alias replaces nothing: a new field of that name is added and hides it.
 func (s *Schema) With(field Field) (*Schema, int) {
 	next := &Schema{fields: slices.Clone(s.fields), open: s.open}
-	if position, _ := s.Find(field.Name); position >= 0 {
+	if position, _ := s.Find(field.Name); position >= 0 && strings.EqualFold(s.fields[position].Name, field.Name) {
+		field.Alias = cmp.Or(field.Alias, s.fields[position].Alias)
 		next.fields[position] = field
 		return next, position
 	}

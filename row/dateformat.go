@@ -1,0 +1,232 @@
+package row
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+)
+
+// DateFormat is a compiled date_format. It is immutable.
+type DateFormat struct {
+	parts []datePart
+}
+
+// datePart is a run of one pattern letter, an optional section, or else literal text.
+type datePart struct {
+	letter   byte
+	count    int
+	optional []datePart
+	literal  string
+}
+
+// longestRun holds the pattern letters, and how often each may repeat.
+var longestRun = map[byte]int{
+	'y': 4, 'u': 4, 'M': 4, 'd': 2, 'E': 4, 'H': 2, 'h': 2, 'a': 1, 'm': 2, 's': 2, 'S': 9,
+	'X': 5, 'x': 5, 'Z': 5, 'z': 3,
+}
+
+// ParseDateFormat compiles a pattern of Java's DateTimeFormatter, such as dd/MM/yyyy HH:mm. It takes the
+// letters y u M d E H h a m s S X x Z z, 'quoted text' and [optional sections]. Names are English.
+func ParseDateFormat(javaPattern string) (*DateFormat, error) {
+	compiler := patternCompiler{cursor: cursor{text: javaPattern}}
+	parts, err := compiler.section()
+	if err == nil && !compiler.atEnd() {
+		err = errors.New("a ] closes nothing")
+	}
+	if err == nil {
+		err = compiler.checkComplete()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("in the date format %q, %w", javaPattern, err)
+	}
+	return &DateFormat{parts: parts}, nil
+}
+
+type patternCompiler struct {
+	cursor
+	letters string
+}
+
+// section compiles up to the end or a closing bracket.
+func (p *patternCompiler) section() ([]datePart, error) {
+	var parts []datePart
+	for !p.atEnd() && p.peek() != ']' {
+		part, err := p.part()
+		if err != nil {
+			return nil, err
+		}
+		parts = append(parts, part)
+	}
+	return parts, nil
+}
+
+func (p *patternCompiler) part() (datePart, error) {
+	first := p.peek()
+	p.pos++
+	switch {
+	case first == '[':
+		optional, err := p.section()
+		if err == nil && !p.skipByte(']') {
+			err = errors.New("a [ is never closed")
+		}
+		return datePart{optional: optional}, err
+	case first == '\'':
+		return p.quoted()
+	case first >= 'a' && first <= 'z' || first >= 'A' && first <= 'Z':
+		return p.run(first)
+	default:
+		return datePart{literal: p.text[p.pos-1 : p.pos]}, nil
+	}
+}
+
+func (p *patternCompiler) quoted() (datePart, error) {
+	if p.skipByte('\'') {
+		return datePart{literal: "'"}, nil
+	}
+	for start := p.pos; !p.atEnd(); {
+		if p.skip("''") {
+			continue
+		}
+		if p.skipByte('\'') {
+			return datePart{literal: strings.ReplaceAll(p.text[start:p.pos-1], "''", "'")}, nil
+		}
+		p.pos++
+	}
+	return datePart{}, errors.New("a quote is never closed")
+}
+
+func (p *patternCompiler) run(letter byte) (datePart, error) {
+	count := 1
+	for p.skipByte(letter) {
+		count++
+	}
+	run := p.text[p.pos-count : p.pos]
+	switch {
+	case letter == 'Y':
+		return datePart{}, fmt.Errorf("%s is a week-based year; the year is yyyy", run)
+	case letter == 'D':
+		return datePart{}, fmt.Errorf("%s is the day of the year; the day of the month is dd", run)
+	case count > longestRun[letter]:
+		return datePart{}, fmt.Errorf("%s is not supported; put literal letters in single quotes, as in 'T'", run)
+	}
+	p.letters += run
+	return datePart{letter: letter, count: count}, nil
+}
+
+func (p *patternCompiler) checkComplete() error {
+	has := func(letters string) bool { return strings.ContainsAny(p.letters, letters) }
+	switch {
+	case has("yuMd") && (!has("yu") || !has("M") || !has("d")):
+		return errors.New("a date needs a year (yyyy), a month (MM) and a day (dd)")
+	case has("h") != has("a"):
+		return errors.New("hh counts to 12 and goes with a (AM or PM); HH counts to 23")
+	case has("m") && !has("Hh") || has("s") && !has("m") || has("S") && !has("s"):
+		return errors.New("a time must run from the hour down, as in HH:mm:ss.SSS")
+	case !has("dHh"):
+		return errors.New("there is neither a date nor a time")
+	default:
+		return nil
+	}
+}
+
+// formatReader is the state of one match.
+type formatReader struct {
+	cursor
+	formatFields
+}
+
+type formatFields struct {
+	written                            civil
+	twelveHour, hasMeridiem, afternoon bool
+}
+
+func (f *DateFormat) read(text string) (civil, bool) {
+	r := formatReader{cursor: cursor{text: text}}
+	r.readParts(f.parts)
+	if r.twelveHour {
+		r.require(r.hasMeridiem && r.written.hour >= 1 && r.written.hour <= 12)
+		r.written.hour %= 12
+		if r.afternoon {
+			r.written.hour += 12
+		}
+	}
+	return r.written, r.matchedAll()
+}
+
+func (r *formatReader) readParts(parts []datePart) {
+	for i := 0; i < len(parts) && !r.failed; i++ {
+		switch part := &parts[i]; {
+		case part.letter != 0:
+			r.readField(part.letter, part.count)
+		case part.optional != nil:
+			pos, fields := r.pos, r.formatFields
+			if r.readParts(part.optional); r.failed {
+				r.pos, r.formatFields, r.failed = pos, fields, false
+			}
+		default:
+			r.require(r.skip(part.literal))
+		}
+	}
+}
+
+func (r *formatReader) readField(letter byte, count int) {
+	t := &r.written
+	switch letter {
+	case 'y', 'u':
+		t.hasDate = true
+		if count == 2 {
+			t.year = 2000 + r.digits(2, 2)
+		} else {
+			t.year = r.digits(4, 4)
+		}
+	case 'M':
+		if count <= 2 {
+			t.month = r.digits(count, 2)
+		} else {
+			t.month = r.name(12, count, func(n int) string { return time.Month(n).String() })
+		}
+	case 'd':
+		t.hasDate, t.day = true, r.digits(count, 2)
+	case 'E':
+		t.weekday = r.name(7, count, func(n int) string { return time.Weekday(n - 1).String() })
+	case 'H', 'h':
+		t.hasClock, t.hour = true, r.digits(count, 2)
+		r.twelveHour = letter == 'h'
+	case 'a':
+		r.hasMeridiem, r.afternoon = true, r.skipFolded("PM")
+		r.require(r.afternoon || r.skipFolded("AM"))
+	case 'm':
+		t.minute = r.digits(count, 2)
+	case 's':
+		t.second = r.digits(count, 2)
+	case 'S':
+		t.nanos = r.nanos()
+	default:
+		t.hasOffset, t.offset = true, r.offset()
+	}
+}
+
+// name reads one of the names numbered from 1 to last: in full for four letters, else cut to three.
+func (r *formatReader) name(last, letters int, nameOf func(int) string) int {
+	for n := 1; n <= last; n++ {
+		name := nameOf(n)
+		if letters < 4 {
+			name = name[:3]
+		}
+		if r.skipFolded(name) {
+			return n
+		}
+	}
+	r.failed = true
+	return 0
+}
+
+func (r *formatReader) skipFolded(word string) bool {
+	end := r.pos + len(word)
+	if end > len(r.text) || !strings.EqualFold(r.text[r.pos:end], word) {
+		return false
+	}
+	r.pos = end
+	return true
+}
