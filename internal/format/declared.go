@@ -1,0 +1,85 @@
+package format
+
+import (
+	"github.com/spillway/spillway/internal/jsonscan"
+	"github.com/spillway/spillway/row"
+)
+
+// declaredReader reads JSON into the fields and types of a declared schema.
+type declaredReader struct {
+	schema    *row.Schema
+	fields    []row.Field
+	positions map[string]int
+	coercer   row.Coercer
+	slab      *slab
+	// repeated marks the fields that the current object has given more than once.
+	repeated []bool
+}
+
+func newDeclaredReader(schema *row.Schema, coercer row.Coercer, slab *slab) *declaredReader {
+	r := &declaredReader{
+		schema:    schema,
+		fields:    make([]row.Field, schema.Len()),
+		positions: make(map[string]int, schema.Len()),
+		coercer:   coercer,
+		slab:      slab,
+		repeated:  make([]bool, schema.Len()),
+	}
+	for i := range r.fields {
+		r.fields[i] = schema.Field(i)
+		r.positions[r.fields[i].Name] = i
+	}
+	return r
+}
+
+func (r *declaredReader) readObject(scanner *jsonscan.Scanner) Decoded {
+	values := r.slab.take(len(r.fields))
+	next := 0
+	for i := 0; scanner.Member(i); i++ {
+		name, token := scanner.Name().Text(), scanner.Value()
+		// Keys usually come in the schema's order, which saves the look-up.
+		position := next
+		if position == len(r.fields) || r.fields[position].Name != name {
+			var declared bool
+			if position, declared = r.positions[name]; !declared {
+				continue
+			}
+		}
+		r.repeated[position] = values[position].Kind() != row.Absent
+		values[position] = tokenValue(token)
+		next = position + 1
+	}
+	return r.convert(values)
+}
+
+func (r *declaredReader) readArray(scanner *jsonscan.Scanner) Decoded {
+	values := r.slab.take(len(r.fields))
+	for i := 0; scanner.Element(i); i++ {
+		if token := scanner.Value(); i < len(values) {
+			values[i] = tokenValue(token)
+		}
+	}
+	return r.convert(values)
+}
+
+func (r *declaredReader) convert(values []row.Value) Decoded {
+	var faults *row.Rejection
+	for i, value := range values {
+		switch field := &r.fields[i]; {
+		case value.Kind() == row.Absent:
+			values[i] = row.NullValue()
+		case r.repeated[i]:
+			r.repeated[i] = false
+			faults = faults.And(repeatedKey(field.Name))
+		default:
+			var rejection *row.Rejection
+			if values[i], rejection = r.coercer.To(value, field.Type); rejection != nil {
+				faults = faults.And(rejection.About(field.Name))
+			}
+		}
+	}
+	if faults != nil {
+		return Decoded{Rejection: faults}
+	}
+	return Decoded{Row: row.Row{Schema: r.schema, Values: values}}
+}

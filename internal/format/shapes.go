@@ -1,0 +1,82 @@
+package format
+
+import (
+	"encoding/binary"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spillway/spillway/row"
+)
+
+const (
+	maxShapes     = 4096
+	maxShapeBytes = 8 << 20
+	// fieldBytes is roughly what a field costs beside its name.
+	fieldBytes = 128
+	// maxReportedName bounds, in characters, how much of a key a rejection repeats.
+	maxReportedName = 64
+)
+
+type shape struct {
+	names  []string
+	schema *row.Schema
+}
+
+// shapeCache gives each sequence of keys one *row.Schema. When full it starts afresh, which only a
+// topic whose keys are really data brings about, and which costs only the work of binding again.
+type shapeCache struct {
+	last  shape
+	byKey map[string]shape
+	bytes int
+}
+
+func (c *shapeCache) intern(names []string) (*row.Schema, *row.Rejection) {
+	if c.last.schema != nil && slices.Equal(names, c.last.names) {
+		return c.last.schema, nil
+	}
+	var buf [1024]byte
+	key := buf[:0]
+	for _, name := range names {
+		key = append(binary.AppendUvarint(key, uint64(len(name))), name...)
+	}
+	found, known := c.byKey[string(key)]
+	if !known {
+		if name, repeated := firstRepeat(names); repeated {
+			return nil, repeatedKey(fmt.Sprintf("%.*s", maxReportedName, name))
+		}
+		found = newShape(names)
+		size := 2*len(key) + fieldBytes*len(names)
+		if size > maxShapeBytes {
+			return found.schema, nil
+		}
+		if c.byKey == nil || len(c.byKey) == maxShapes || c.bytes+size > maxShapeBytes {
+			c.byKey, c.bytes = map[string]shape{}, 0
+		}
+		c.byKey[string(key)] = found
+		c.bytes += size
+	}
+	c.last = found
+	return found.schema, nil
+}
+
+// newShape copies the names, which would otherwise keep their message alive.
+func newShape(names []string) shape {
+	fields := make([]row.Field, len(names))
+	for i, name := range names {
+		fields[i].Name = strings.Clone(name)
+	}
+	schema := row.NewOpenSchema(fields...)
+	return shape{names: schema.Names(), schema: schema}
+}
+
+func firstRepeat(names []string) (string, bool) {
+	seen := make(map[string]bool, len(names))
+	for _, name := range names {
+		if seen[name] {
+			return name, true
+		}
+		seen[name] = true
+	}
+	return "", false
+}
