@@ -1,0 +1,32 @@
+GOLANGCI_LINT_VERSION := v2.15.0
+
+CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/spillway
+GOLANGCI_LINT_DIR := $(CACHE)/golangci-lint-$(GOLANGCI_LINT_VERSION)
+SERVICES := integration/services/services.sh
+
+.PHONY: build lint test bench services-up services-down
+
+build:
+	CGO_ENABLED=0 go build -o bin/spillway ./cmd/spillway
+
+lint:
+	go build ./...
+	go vet ./...
+	test -x "$(GOLANGCI_LINT_DIR)/golangci-lint" || GOBIN="$(GOLANGCI_LINT_DIR)" \
+		go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
+	"$(GOLANGCI_LINT_DIR)/golangci-lint" run ./...
+
+# With a Docker engine the tests start containers. Without one they would start the local servers
+# themselves, but the downloads would then count against their timeout.
+test:
+	docker info >/dev/null 2>&1 || $(SERVICES) up
+	go test -race -count=1 -timeout=15m ./...
+
+bench: build services-up
+	go run ./integration/bench
+
+services-up:
+	@$(SERVICES) up
+
+services-down:
+	@$(SERVICES) down

@@ -1,0 +1,171 @@
+#!/usr/bin/env bash
+# Installs, starts and stops the servers that the integration tests use. Linux only.
+set -euo pipefail
+set +m # With job control setsid would fork, and $! would not be the server.
+
+usage() {
+  cat >&2 <<'END'
+Usage: services.sh [--state DIR [--port-offset N]] COMMAND [SERVER...]
+
+Servers: kafka mysql mariadb postgres redis (all of them by default)
+
+  up       Install and start what is not running, wait until it is ready, write DIR/env and print it.
+           A server whose SPILLWAY_TEST_* variable is set is not started: the variable wins.
+  start    Like up, whatever the variables say.
+  stop     Shut down, and keep the data.
+  kill     Crash with SIGKILL, and keep the data.
+  down     Stop, and delete the data. The logs stay.
+  running  Print the names of those that run.
+
+--state makes a private set in DIR instead of .services/, which ignores the variables. Its ports are
+the usual ones plus N, a multiple of 10 up to 10000 that DIR remembers.
+END
+  exit 2
+}
+
+say() { printf 'services: %s\n' "$*" >&2; }
+die() { say "$@"; exit 1; }
+
+die_with_log() {
+  local message=$1 log=$2
+  say "$message; $log ends with:"
+  tail -n 30 "$log" >&2
+  exit 1
+}
+
+# logged LOG COMMAND... runs a command quietly, unless it fails.
+logged() {
+  local log=$1
+  shift
+  "$@" >>"$log" 2>&1 || die_with_log "this failed: $*" "$log"
+}
+
+here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/spillway
+all_servers=(kafka mysql mariadb postgres redis)
+
+# shellcheck source=integration/services/install.sh
+. "$here/install.sh"
+# shellcheck source=integration/services/process.sh
+. "$here/process.sh"
+# shellcheck source=integration/services/servers.sh
+. "$here/servers.sh"
+
+variable_of() { echo "SPILLWAY_TEST_${1^^}"; }
+
+# preset SERVER prints the address that the environment gives it, if that counts.
+preset() {
+  local variable
+  variable=$(variable_of "$1")
+  $private || echo "${!variable:-}"
+}
+
+write_env() {
+  local server address
+  for server in "${all_servers[@]}"; do
+    address=$(preset "$server")
+    if [[ -z $address ]] && is_running "$server"; then address=$(address_of "$server"); fi
+    if [[ -n $address ]]; then echo "$(variable_of "$server")=$address"; fi
+  done >"$state/env.new"
+  mv "$state/env.new" "$state/env"
+}
+
+start_servers() {
+  local server awaited=()
+  for server; do
+    if ! is_running "$server"; then
+      if [[ $server == mysql ]] && ! mysql_is_available; then
+        [[ -z ${CI:-} ]] || die "CI requires MySQL, which needs micromamba on the PATH"
+        say "MySQL needs micromamba, which is not on the PATH: going on with MariaDB alone"
+        continue
+      fi
+      "install_$server"
+      prepare "$server"
+      say "starting $server at $(address_of "$server")"
+      "launch_$server"
+    fi
+    awaited+=("$server")
+  done
+  for server in "${awaited[@]}"; do await_ready "$server"; done
+}
+
+# prepare SERVER makes its data folder, anew if an earlier attempt was cut short.
+prepare() {
+  [[ ! -e $state/$1/prepared ]] || return 0
+  delete_data "$1"
+  mkdir "$state/$1"
+  : >"$state/$1.log"
+  "prepare_$1"
+  touch "$state/$1/prepared"
+}
+
+delete_data() {
+  if [[ -L $state/$1/home ]]; then rm -rf "$(readlink "$state/$1/home")"; fi
+  rm -rf "${state:?}/$1"
+}
+
+# settle_port_offset keeps a set's ports from changing under its servers.
+settle_port_offset() {
+  local remembered=0 server
+  [[ ! -e $state/port-offset ]] || remembered=$(<"$state/port-offset")
+  port_offset=${port_offset:-$remembered}
+  ((port_offset != remembered)) || return 0
+  for server in "${all_servers[@]}"; do
+    ! is_running "$server" || die "$server is running in $state with port offset $remembered"
+  done
+  echo "$port_offset" >"$state/port-offset"
+}
+
+main() {
+  private=false state=$here/../../.services port_offset=
+  while [[ ${1:-} == --* ]]; do
+    (($# >= 2)) || usage
+    case $1 in
+      --state) private=true state=$2 ;;
+      --port-offset) port_offset=$2 ;;
+      *) usage ;;
+    esac
+    shift 2
+  done
+  if [[ -n $port_offset ]]; then
+    { $private && [[ $port_offset =~ ^(0|[1-9][0-9]{0,2}0|10000)$ ]]; } || usage
+  fi
+  [[ ${1:-} =~ ^(up|start|stop|kill|down|running)$ ]] || usage
+  local command=$1 server wanted=()
+  shift
+  (($#)) || set -- "${all_servers[@]}"
+  for server; do
+    [[ " ${all_servers[*]} " == *" $server "* ]] || usage
+    if [[ $command != up || -z $(preset "$server") ]]; then wanted+=("$server"); fi
+  done
+
+  mkdir -p "$state"
+  state=$(cd "$state" && pwd)
+  exec 9>"$state/lock"
+  flock 9
+  settle_port_offset
+
+  case $command in
+    up | start)
+      start_servers "${wanted[@]}"
+      write_env
+      cat "$state/env"
+      ;;
+    stop | kill)
+      for server; do "${command}_server" "$server"; done
+      write_env
+      ;;
+    down)
+      for server; do
+        stop_server "$server"
+        delete_data "$server"
+      done
+      write_env
+      ;;
+    running)
+      for server; do if is_running "$server"; then echo "$server"; fi; done
+      ;;
+  esac
+}
+
+main "$@"

@@ -1,0 +1,127 @@
+// Package testenv gives tests the addresses of real servers, and starts those that they ask for.
+//
+// A server comes from the first of:
+//
+//  1. its SPILLWAY_TEST_* variable;
+//  2. a container, if a Docker engine answers. Its port is published on the engine's host, with no
+//     password. This provider is compiled, but has not been run;
+//  3. integration/services/services.sh, which "make services-up" also runs.
+//
+// Servers are shared with other tests, so a test makes its own topics, databases and keys. With -short,
+// asking for a server skips the test. Otherwise a server that cannot start fails it.
+package testenv
+
+import (
+	"errors"
+	"os"
+	"strings"
+	"sync"
+	"testing"
+)
+
+// Server is a SQL server.
+type Server struct {
+	// Name is "mysql" or "mariadb", and suits a subtest.
+	Name string
+	// URL is like mysql://root@127.0.0.1:13306.
+	URL string
+}
+
+// Kafka returns a broker's host:port. It does not create topics on its own.
+func Kafka(t testing.TB) string {
+	t.Helper()
+	return kafkaService.require(t)
+}
+
+// MySQL returns the URL of a MySQL 8 server, or that of MariaDB where MySQLFamily goes on without MySQL.
+func MySQL(t testing.TB) string {
+	t.Helper()
+	if url, available := optionalMySQL(t); available {
+		return url
+	}
+	return MariaDB(t)
+}
+
+// MariaDB returns a URL like mysql://root@127.0.0.1:13307.
+func MariaDB(t testing.TB) string {
+	t.Helper()
+	return mariaDBService.require(t)
+}
+
+// Postgres returns a URL like postgres://postgres@127.0.0.1:15432.
+func Postgres(t testing.TB) string {
+	t.Helper()
+	return postgresService.require(t)
+}
+
+// Redis returns a URL like redis://127.0.0.1:16379/0.
+func Redis(t testing.TB) string {
+	t.Helper()
+	return redisService.require(t)
+}
+
+// MySQLFamily returns MySQL and MariaDB. If MySQL would have to be installed and micromamba is missing,
+// it says so and returns MariaDB alone, unless the variable CI is set.
+func MySQLFamily(t testing.TB) []Server {
+	t.Helper()
+	var servers []Server
+	if url, available := optionalMySQL(t); available {
+		servers = append(servers, Server{Name: mySQLService.name, URL: url})
+	}
+	return append(servers, Server{Name: mariaDBService.name, URL: MariaDB(t)})
+}
+
+func optionalMySQL(t testing.TB) (url string, available bool) {
+	t.Helper()
+	skipIfShort(t, mySQLService)
+	if _, err := mySQLService.address(); errors.Is(err, errNotStarted) {
+		t.Log("MySQL needs micromamba, which is not on the PATH: going on with MariaDB alone")
+		return "", false
+	}
+	return mySQLService.require(t), true
+}
+
+var (
+	kafkaService    = newService("kafka", startKafkaContainer)
+	mySQLService    = newService("mysql", mySQLImage.start)
+	mariaDBService  = newService("mariadb", mariaDBImage.start)
+	postgresService = newService("postgres", postgresImage.start)
+	redisService    = newService("redis", redisImage.start)
+)
+
+// service is a kind of server, found or started once in a process.
+type service struct {
+	name    string
+	address func() (string, error)
+}
+
+func newService(name string, inContainer starter) service {
+	return service{name: name, address: sync.OnceValues(func() (string, error) {
+		if address := os.Getenv(variableOf(name)); address != "" {
+			return address, nil
+		}
+		if dockerAnswers() {
+			return startContainer(inContainer)
+		}
+		return startLocal(name)
+	})}
+}
+
+func (s service) require(t testing.TB) string {
+	t.Helper()
+	skipIfShort(t, s)
+	address, err := s.address()
+	if err != nil {
+		t.Fatalf("no %s to test with (%s can name one): %v", s.name, variableOf(s.name), err)
+	}
+	return address
+}
+
+func skipIfShort(t testing.TB, s service) {
+	t.Helper()
+	if testing.Short() {
+		t.Skipf("-short: this test needs a %s server", s.name)
+	}
+}
+
+func variableOf(name string) string { return "SPILLWAY_TEST_" + strings.ToUpper(name) }
