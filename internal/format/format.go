@@ -99,7 +99,7 @@ func (d *decoder) Decode(value []byte, out []Decoded) []Decoded {
 	if len(value) > d.maxBytes {
 		return append(out, rejected(row.TooLarge, fmt.Sprintf("the message has %d bytes; the limit is %d", len(value), d.maxBytes)))
 	}
-	out = d.format.decode(unsafe.String(unsafe.SliceData(value), len(value)), out) //nolint:gosec // The caller never changes value.
+	out = d.format.decode(unsafe.String(unsafe.SliceData(value), len(value)), out)
 	d.slab.pin(len(value))
 	return out
 }

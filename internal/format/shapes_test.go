@@ -1,0 +1,40 @@
+package format
+
+import (
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/spillway/spillway/row"
+)
+
+func TestOneSchemaForEachSequenceOfKeys(t *testing.T) {
+	decoder := New(auto)
+	messages := []string{`{}`, `{"":1}`, `{"a":1,"b":1}`, `{"b":1,"a":1}`, `{"ab":1}`, `{"a":1}`, `{"a\u0001b":1}`}
+	first := map[*row.Schema]string{}
+	for _, message := range messages {
+		first[decoder.Decode([]byte(message), nil)[0].Row.Schema] = message
+	}
+	for _, message := range messages {
+		for range 2 {
+			if schema := decoder.Decode([]byte(message), nil)[0].Row.Schema; first[schema] != message || !schema.Open() {
+				t.Errorf("%s has the schema of %q", message, first[schema])
+			}
+		}
+	}
+}
+
+func TestTheCacheIsBounded(t *testing.T) {
+	for nameBytes, shapes := range map[int]int{1: 2 * maxShapes, 1 << 20: 10, maxShapeBytes: 2} {
+		var cache shapeCache
+		for i := range shapes {
+			name := strings.Repeat("k", nameBytes) + strconv.Itoa(i)
+			if schema, _ := cache.intern([]string{name}); schema.Field(0).Name != name {
+				t.Fatalf("shape %d has another's name", i)
+			}
+			if kept := len(cache.byKey); kept > maxShapes || kept*len(name) > maxShapeBytes {
+				t.Fatalf("%d shapes of %d bytes are kept", kept, len(name))
+			}
+		}
+	}
+}
