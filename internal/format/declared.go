@@ -71,6 +71,8 @@ func (r *declaredReader) convert(values []row.Value) Decoded {
 		case r.repeated[i]:
 			r.repeated[i] = false
 			faults = faults.And(repeatedKey(field.Name))
+		case value.Kind() == row.String && field.Type.Kind == row.String:
+			// The commonest case needs no conversion.
 		default:
 			var rejection *row.Rejection
 			if values[i], rejection = r.coercer.To(value, field.Type); rejection != nil {
