@@ -1,8 +1,8 @@
 // Package jsonscan reads strict JSON (RFC 8259, in UTF-8) in one pass and without copying it.
 //
 // No library is both strict and fast enough. fastjson and jsonparser accept bad escapes, bad numbers
-// and invalid UTF-8. jsontext is strict, but merely reading an order's tokens takes it up to a third of
-// encoding/json's time, which is most of what decoding, converting and encoding may take together.
+// and invalid UTF-8. jsontext is strict, but takes as long just to read an order's tokens as this
+// scanner and its caller take to make a typed row of it.
 package jsonscan
 
 import (
