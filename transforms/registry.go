@@ -26,6 +26,7 @@ type Env struct {
 //	default:"text"    its value when it is not set; a pointer without a default stays nil
 //	required:"true"   it must be set
 //	enum:"A,B"        the values allowed, in any case; the listed spelling is stored
+//	min:"0" max:"9"   the bounds of a number or a duration
 //	help:"text"       what it means
 //	split:"false"     a list does not take "a,b" for two items
 //	entries:"true"    a slice of key and value structs is read from an object, in order
@@ -58,7 +59,7 @@ type Example struct {
 
 // OptionError blames one option of a transform, so that the user is shown its line.
 type OptionError struct {
-	// Key is the name of the option in the transform's block.
+	// Key is the option's path in the transform's block, such as pattern or columns[0].path.
 	Key string
 	// Message says what is wrong with it.
 	Message string

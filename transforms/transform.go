@@ -12,7 +12,7 @@ type Transform interface {
 	// Bind resolves field names against a shape of input. It is called at start, where an error is a
 	// mistake in the job file, and by each worker for each shape that it meets, so it must be cheap and
 	// safe to call concurrently. With schema = auto the first shape is open and empty, and a
-	// *row.Rejection from Bind rejects the rows of that shape.
+	// *row.Rejection from Bind rejects the rows of that shape. An *OptionError points at an option.
 	Bind(in *row.Schema) (Step, error)
 }
 
@@ -29,6 +29,8 @@ type Step struct {
 }
 
 // Emitter collects the rows that a Step makes of one input. Only Spillway implements it.
+//
+// A step that makes more than 100,000 rows of one source row is interrupted, and the row is TOO_LARGE.
 type Emitter interface {
 	// Pass emits the input as it is. The step's Output must be its input schema.
 	Pass()

@@ -1,0 +1,27 @@
+// Package builtin holds the transforms that come with Spillway. They use the plugin contract as any
+// other transform would, and docs/transforms.md describes them.
+package builtin
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spillway/spillway/transforms"
+)
+
+// Register adds the built-in transforms to a registry.
+func Register(registry *transforms.Registry) error {
+	return errors.Join(
+		transforms.Register(registry, copySpec),
+		transforms.Register(registry, dataValidatorSpec),
+		transforms.Register(registry, fieldMapperSpec),
+		transforms.Register(registry, filterSpec),
+		transforms.Register(registry, jsonPathSpec),
+		transforms.Register(registry, replaceSpec),
+		transforms.Register(registry, splitSpec),
+	)
+}
+
+func badOption(key, format string, args ...any) error {
+	return &transforms.OptionError{Key: key, Message: fmt.Sprintf(format, args...)}
+}

@@ -1,0 +1,150 @@
+package builtin
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spillway/spillway/row"
+	"github.com/spillway/spillway/transforms"
+)
+
+var dataValidatorSpec = transforms.Spec[dataValidatorOptions]{
+	Name:    "DataValidator",
+	Summary: "Rejects rows that break rules, and passes the others unchanged.",
+	New:     newDataValidator,
+	Examples: []transforms.Example{{
+		Summary: "A number may arrive as text, and a missing value breaks no rule but NOT_NULL",
+		Options: `field_rules = [
+			{ field_name = qty, rule_type = RANGE, min_value = 1 }
+			{ field_name = email, rule_type = UDF, function_name = EMAIL }
+		]`,
+		Input:  `{"qty":"3"}`,
+		Output: []string{`{"qty":"3"}`},
+	}, {
+		Summary: "Every fault of a row is reported",
+		Options: `field_rules = [
+			{ field_name = name, rule_type = NOT_NULL }
+			{ field_name = sku, rules = [
+				{ rule_type = LENGTH, exact_length = 6 }
+				{ rule_type = REGEX, pattern = "[A-Z]+-\\d+", custom_message = "sku is not like AB-123" }
+			] }
+		]`,
+		Fields:    `name = string, sku = string`,
+		Input:     `{"sku":"ab1"}`,
+		Rejection: "RULE_ERROR: name must not be null; sku must have a length of exactly 6; sku is not like AB-123",
+	}, {
+		Summary: "SKIP filters the row instead",
+		Options: `row_error_handle_way = SKIP, field_rules = [{ field_name = qty, rule_type = RANGE, min_value = 1 }]`,
+		Input:   `{"qty":0}`,
+	}},
+}
+
+type dataValidatorOptions struct {
+	FieldRules []fieldRuleOptions `key:"field_rules" required:"true" help:"a list of { field_name, rule_type } or { field_name, rules }"`
+	rowErrorOptions
+}
+
+// fieldRuleOptions has both layouts: one rule beside the field's name, or a list of them.
+type fieldRuleOptions struct {
+	Field string `key:"field_name" required:"true" help:"the field to check"`
+	ruleOptions
+	Rules []ruleOptions `key:"rules" help:"several rules for the field"`
+}
+
+func newDataValidator(options dataValidatorOptions, _ transforms.Env) (transforms.Transform, error) {
+	if err := options.check(); err != nil {
+		return nil, err
+	}
+	if len(options.FieldRules) == 0 {
+		return nil, badOption("field_rules", "must have at least one rule")
+	}
+	v := &validator{skip: options.RowErrorWay == waySkip}
+	for i, entry := range options.FieldRules {
+		key := fmt.Sprintf("field_rules[%d]", i)
+		field := fieldName{key + ".field_name", entry.Field}
+		if entry.ruleOptions != (ruleOptions{}) || len(entry.Rules) == 0 {
+			if err := v.addRule(key, field, entry.ruleOptions); err != nil {
+				return nil, err
+			}
+		}
+		for j, listed := range entry.Rules {
+			if err := v.addRule(fmt.Sprintf("%s.rules[%d]", key, j), field, listed); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return v, nil
+}
+
+type validator struct {
+	rules []fieldRule
+	skip  bool
+}
+
+type fieldRule struct {
+	field         fieldName
+	kind          ruleType
+	check         check
+	customMessage string
+}
+
+func (v *validator) addRule(key string, field fieldName, options ruleOptions) error {
+	check, err := options.compile(key)
+	if err != nil {
+		return err
+	}
+	v.rules = append(v.rules, fieldRule{field: field, kind: options.Type, check: check, customMessage: options.CustomMessage})
+	return nil
+}
+
+func (v *validator) Bind(schema *row.Schema) (transforms.Step, error) {
+	positions := make([]int, len(v.rules))
+	for i, rule := range v.rules {
+		field, err := rule.field.find(schema)
+		if err != nil {
+			return transforms.Step{}, err
+		}
+		if rule.kind == ruleRange && !mayBe(field, row.Int, row.Float, row.Decimal, row.String) {
+			return transforms.Step{}, badOption(rule.field.key, "RANGE needs a number, and %s is of type %s", field.Name, field.Type)
+		}
+		positions[i] = field.position
+	}
+	return transforms.Step{Output: schema, Apply: func(_ context.Context, in row.Row, out transforms.Emitter) error {
+		var faults *row.Rejection
+		for i, position := range positions {
+			faults = faults.And(v.rules[i].fault(in.At(position)))
+		}
+		if faults == nil {
+			out.Pass()
+		} else if !v.skip {
+			return faults
+		}
+		return nil
+	}}, nil
+}
+
+func (r *fieldRule) fault(value row.Value) *row.Rejection {
+	if value.IsMissing() && r.kind != ruleNotNull {
+		return nil
+	}
+	demand := r.check(value)
+	if demand == "" {
+		return nil
+	}
+	fault := row.Reject(row.RuleError, r.field.name, r.field.name+" "+demand)
+	if r.customMessage != "" {
+		fault.Message = r.customMessage
+	}
+	if !value.IsMissing() {
+		fault.Detail = r.field.name + " is " + excerpt(value)
+	}
+	return fault
+}
+
+func excerpt(value row.Value) string {
+	whole := value.String()
+	if start := fmt.Sprintf("%.64s", whole); start != whole {
+		return start + "…"
+	}
+	return whole
+}

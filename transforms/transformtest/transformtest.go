@@ -1,0 +1,101 @@
+// Package transformtest tests a transform the way a job runs it: its options are read as job-file text,
+// its input is decoded as a JSON message, and its rows go through the real chain.
+package transformtest
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/spillway/spillway/internal/chain"
+	"github.com/spillway/spillway/internal/format"
+	"github.com/spillway/spillway/internal/hocon"
+	"github.com/spillway/spillway/internal/jsonscan"
+	"github.com/spillway/spillway/row"
+	"github.com/spillway/spillway/transforms"
+)
+
+// Examples runs each of a spec's examples, and then any further ones, as a subtest.
+func Examples[C any](t *testing.T, spec transforms.Spec[C], further ...transforms.Example) {
+	t.Helper()
+	examples := slices.Concat(spec.Examples, further)
+	if len(examples) == 0 {
+		t.Errorf("%s has no examples", spec.Name)
+	}
+	for _, example := range examples {
+		t.Run(example.Summary, func(t *testing.T) {
+			if err := check(t, spec, example); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+}
+
+func check[C any](t *testing.T, spec transforms.Spec[C], example transforms.Example) error {
+	job, err := Start(spec, example.Options, example.Fields, transforms.Env{})
+	if err != nil {
+		return fmt.Errorf("the job does not start: %w", err)
+	}
+	var want []string
+	for _, output := range example.Output {
+		want = append(want, jsonscan.Compact(output))
+	}
+	// A job may give a transform the same row again.
+	for _, attempt := range []string{"first", "second"} {
+		got, err := job.Run(t.Context(), example.Input)
+		rejected := ""
+		if rejection, ok := errors.AsType[*row.Rejection](err); ok {
+			rejected = rejection.Error()
+		} else if err != nil {
+			return err
+		}
+		if rejected != example.Rejection || !slices.Equal(got, want) {
+			return fmt.Errorf("the %s time:\n got rows %s, rejection %q\nwant rows %s, rejection %q",
+				attempt, got, rejected, want, example.Rejection)
+		}
+	}
+	return nil
+}
+
+// Start makes a transform and binds it as a job does at start, and returns the error that would stop that
+// job. An unknown option, which a job only warns of, is an error too. The options and the fields are
+// written as in a transforms.Example.
+func Start[C any](spec transforms.Spec[C], options, fields string, env transforms.Env) (*Job, error) {
+	registry := transforms.NewRegistry()
+	if err := transforms.Register(registry, spec); err != nil {
+		return nil, err
+	}
+	transform, err := registry.Build(spec.Name, func(into any) error { return decode("options", options, into) }, env)
+	if err != nil {
+		return nil, err
+	}
+	source := format.Config{Name: format.JSON, Coercer: env.Coercer}
+	if fields != "" {
+		var declared struct {
+			Fields []row.Field `key:"fields" entries:"true"`
+		}
+		if err := decode("fields", "fields {"+fields+"\n}", &declared); err != nil {
+			return nil, err
+		}
+		source.Schema = row.NewSchema(declared.Fields...)
+	}
+	links := []chain.Link{{Name: spec.Name, Transform: transform}}
+	output, err := chain.Check(links, source.Shape())
+	if err != nil {
+		return nil, errors.Unwrap(err)
+	}
+	return &Job{decoder: format.New(source), runner: chain.New(links), output: output}, nil
+}
+
+func decode(name, text string, into any) error {
+	node, err := hocon.Parse(name, []byte(text), nil)
+	if err != nil {
+		return err
+	}
+	warnings, err := hocon.Decode(node, into)
+	if err == nil && len(warnings) > 0 {
+		return hocon.Errors(warnings)
+	}
+	return err
+}
