@@ -1,6 +1,7 @@
 package hocon
 
 import (
+	"cmp"
 	"encoding"
 	"fmt"
 	"reflect"
@@ -29,11 +30,27 @@ func Decode(node *Node, into any) (warnings []*Error, err error) {
 	if target.Kind() != reflect.Pointer || target.IsNil() {
 		return nil, fmt.Errorf("hocon: cannot decode into %T, which is not a pointer", into)
 	}
-	if node == nil {
-		node = &Node{Kind: Object}
+	var d decoder
+	d.value(cmp.Or(node, &Node{Kind: Object}), target.Elem(), "")
+	return d.result()
+}
+
+// DecodeAll is Decode into several structs that share an object's keys among them.
+func DecodeAll(node *Node, structs ...any) (warnings []*Error, err error) {
+	var all options
+	for _, into := range structs {
+		target := reflect.ValueOf(into)
+		if target.Kind() != reflect.Pointer || target.Elem().Kind() != reflect.Struct {
+			return nil, fmt.Errorf("hocon: cannot decode into %T, which is not a pointer to a struct", into)
+		}
+		all = append(all, optionsOf(target.Elem())...)
 	}
 	var d decoder
-	d.value(node, target.Elem(), "")
+	d.structure(cmp.Or(node, &Node{Kind: Object}), all)
+	return d.result()
+}
+
+func (d *decoder) result() (warnings []*Error, err error) {
 	switch {
 	case d.misuse != nil:
 		return nil, d.misuse
@@ -76,7 +93,7 @@ func (d *decoder) value(node *Node, target reflect.Value, tag reflect.StructTag)
 	case kind == reflect.Map && target.Type().Key().Kind() == reflect.String:
 		d.mapping(node, target, tag)
 	case kind == reflect.Struct:
-		d.structure(node, target)
+		d.structure(node, optionsOf(target))
 	default:
 		d.scalar(node, target, tag)
 	}
@@ -89,11 +106,10 @@ func (d *decoder) isObject(node *Node) bool {
 	return node.Kind == Object
 }
 
-func (d *decoder) structure(node *Node, target reflect.Value) {
+func (d *decoder) structure(node *Node, options options) {
 	if !d.isObject(node) {
 		return
 	}
-	options := optionsOf(target)
 	d.warnings = append(d.warnings, options.match(node, "")...)
 	for _, option := range options {
 		fallback, hasDefault := option.tag.Lookup("default")
@@ -107,7 +123,7 @@ func (d *decoder) structure(node *Node, target reflect.Value) {
 			absent.Kind, absent.Text = String, fallback
 			d.value(absent, option.target, option.tag)
 		case option.target.Kind() == reflect.Struct && !readsText(option.target.Type()):
-			d.structure(absent, option.target)
+			d.structure(absent, optionsOf(option.target))
 		}
 	}
 }

@@ -42,7 +42,7 @@ type settings struct {
 	Ratio    float64          `key:"ratio" max:"1"`
 	Count    *uint8           `key:"count"`
 	Wait     time.Duration    `key:"wait" min:"0"`
-	WaitMs   time.Duration    `key:"wait_ms" unit:"ms"`
+	Pause    time.Duration    `key:"wait_ms" unit:"ms"`
 	Fields   []string         `key:"fields"`
 	Paths    []string         `key:"paths" split:"false"`
 	Defaults []*string        `key:"defaults"`
@@ -66,8 +66,8 @@ func TestDecode(t *testing.T) {
 		{`mode = SKIP, mode.at = "5"`, func(s *settings) { s.Mode, s.ModeAt = "skip", 5 }},
 		{"mode { at = 9007199254740993 }", func(s *settings) { s.ModeAt = 9007199254740993 }},
 		{`on = "True", ratio = "0.5", count = 1e2`, func(s *settings) { s.On, s.Ratio, s.Count = true, 0.5, new(uint8(100)) }},
-		{"wait = 1.5 days, wait_ms = 250", func(s *settings) { s.Wait, s.WaitMs = 36*time.Hour, 250*time.Millisecond }},
-		{"wait = 1h30m, wait_ms = 2s", func(s *settings) { s.Wait, s.WaitMs = 90*time.Minute, 2*time.Second }},
+		{"wait = 1.5 days, wait_ms = 250", func(s *settings) { s.Wait, s.Pause = 36*time.Hour, 250*time.Millisecond }},
+		{"wait = 1h30m, wait_ms = 2s", func(s *settings) { s.Wait, s.Pause = 90*time.Minute, 2*time.Second }},
 		{`fields = "a, b", paths = "a,b"`, func(s *settings) { s.Fields, s.Paths = []string{"a", "b"}, []string{"a,b"} }},
 		{`fields = ["a,b", 1], paths = []`, func(s *settings) { s.Fields, s.Paths = []string{"a,b", "1"}, []string{} }},
 		{"fields = ${ids}", func(s *settings) { s.Fields = []string{"1", "b,c"} }},
@@ -114,9 +114,9 @@ func TestDecodeMistakes(t *testing.T) {
 }
 
 func TestUnknownKeys(t *testing.T) {
-	warnings, err := Decode(mustParse(t, "waitMs = 1\njob { nmae = x }\ndlq.topc = t\nzzz { a = 1 }"), &settings{})
+	warnings, err := Decode(mustParse(t, "waitMs = 1\njob { naem = x }\ndlq.topc = t\nzzz { a = 1 }"), &settings{})
 	want := `job.conf:1: waitMs: unknown key; did you mean wait_ms?
-job.conf:2: job.nmae: unknown key; did you mean job.name?
+job.conf:2: job.naem: unknown key; did you mean job.name?
 job.conf:4: zzz: unknown key
 job.conf:3: dlq.topc: unknown key; did you mean topic?`
 	if got := Errors(warnings).Error(); err != nil || got != want {

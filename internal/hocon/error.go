@@ -22,7 +22,7 @@ func (e *Error) Error() string {
 	if e.Key != "" {
 		text = e.Key + ": " + text
 	}
-	if where := e.Position.String(); where != "" {
+	if where := e.String(); where != "" {
 		text = where + ": " + text
 	}
 	if e.Suggestion != "" {

@@ -41,7 +41,7 @@ func (d *decoder) scalar(node *Node, target reflect.Value, tag reflect.StructTag
 			mistake.Message = "is not valid"
 		}
 		if HasVariable(text) {
-			mistake.Suggest("it has a ${variable} that no -i sets; only an unquoted one is read from the environment")
+			mistake.Suggestion = "it has a ${variable} that no -i sets; only an unquoted one is read from the environment"
 		}
 		d.fail(mistake)
 	}
