@@ -1,0 +1,116 @@
+package job
+
+import (
+	"errors"
+	"log/slog"
+	"strings"
+
+	"github.com/spillway/spillway/internal/chain"
+	"github.com/spillway/spillway/internal/format"
+	"github.com/spillway/spillway/internal/hocon"
+	"github.com/spillway/spillway/row"
+	"github.com/spillway/spillway/transforms"
+)
+
+// transformOptions are those that every transform has. The rest of a block is the plugin's own.
+type transformOptions struct {
+	pluginOptions
+	unsupportedTransform
+}
+
+// readChain builds the transforms, and checks them against the source's schema if that is sound.
+// Any of the nodes may be nil.
+func (l *loader) readChain(source, section, sink *hocon.Node, sourceIsSound bool) {
+	var blocks []*hocon.Node
+	if section != nil {
+		blocks = section.Children
+	}
+	sound := l.succeeds(func() {
+		if source != nil && sink != nil {
+			blocks = l.wire(source, blocks, sink)
+		}
+		for _, block := range blocks {
+			l.job.Chain = append(l.job.Chain, l.link(l.unshade(block)))
+		}
+	})
+	if !sound || !sourceIsSound {
+		return
+	}
+	var err error
+	if l.job.Output, err = chain.Check(l.job.Chain, l.job.Source.Format.Shape()); err == nil {
+		return
+	}
+	block := section
+	if link, ok := errors.AsType[*chain.LinkError](err); ok {
+		block, err = blocks[link.Index], link.Err
+	}
+	l.blame(block, err)
+}
+
+func (l *loader) link(block *hocon.Node) chain.Link {
+	written := block.Get(hocon.PluginName).Text
+	known := l.registry.Names()
+	name, ok := hocon.Choose(written, known)
+	if !ok {
+		choices := "the transforms are " + strings.Join(known, ", ")
+		if _, lacking := hocon.Choose(written, unsupportedTransforms); lacking {
+			l.fail(notSupported(block, "this transform").Suggest("%s", choices))
+		} else {
+			l.fail(block.Errorf("unknown transform").Suggest("%s", choices).SuggestNearest(written, known))
+		}
+		return chain.Link{}
+	}
+
+	var common transformOptions
+	decode := func(own any) error {
+		unknown, err := hocon.DecodeAll(block, &common, own)
+		l.warn(unknown...)
+		return err
+	}
+	env := transforms.Env{Coercer: l.job.Coercer, Logger: slog.Default().With("transform", name)}
+	transform, err := l.registry.Build(name, decode, env)
+	l.refuse(common.unsupportedTransform)
+	if err != nil {
+		l.blame(block, err)
+	}
+	return chain.Link{Name: name, Transform: transform}
+}
+
+// blame points a transform's error at the line that caused it.
+func (l *loader) blame(block *hocon.Node, err error) {
+	if field, ok := errors.AsType[*row.UnknownFieldError](err); ok {
+		node := mention(block.Without(hocon.PluginName), field.Name)
+		if node == nil {
+			node = block
+		}
+		mistake := node.Errorf("%v", field)
+		if l.job.Source.Format.Name == format.Raw {
+			mistake.Suggestion = "the source has no schema; add schema = auto to read the fields of a JSON message"
+		}
+		l.fail(mistake.SuggestNearest(field.Name, field.Known))
+		return
+	}
+	if option, ok := errors.AsType[*transforms.OptionError](err); ok {
+		node := block.Locate(option.Key)
+		mistake := node.Errorf("%s", option.Message)
+		if node == block {
+			mistake.Key += "." + option.Key
+		}
+		l.fail(mistake)
+		return
+	}
+	l.fail(mistakesIn(err, block)...)
+}
+
+// mention returns the first node under an option that has a field's name as its value or its key.
+func mention(node *hocon.Node, name string) *hocon.Node {
+	for _, child := range node.Children {
+		if child.Text == name || child.Key == name {
+			return child
+		}
+		if found := mention(child, name); found != nil {
+			return found
+		}
+	}
+	return nil
+}

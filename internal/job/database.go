@@ -1,0 +1,88 @@
+package job
+
+import (
+	"cmp"
+	"os"
+	"regexp"
+	"strings"
+
+	"github.com/spillway/spillway/internal/hocon"
+)
+
+// String describes the database without its password.
+func (d Database) String() string {
+	if d.Engine == SQLite {
+		return "sqlite:" + d.Name
+	}
+	user := ""
+	if d.User != "" {
+		user = d.User + "@"
+	}
+	return string(d.Engine) + "://" + user + d.Address + "/" + d.Name
+}
+
+// SameServer reports whether a connection to one reaches the other's tables with the same rights.
+func (d Database) SameServer(other Database) bool {
+	if d.Engine != SQLite || other.Engine != SQLite {
+		return d.Engine == other.Engine && d.Address == other.Address && d.User == other.User
+	}
+	if d.Name == other.Name {
+		return true
+	}
+	file, err := os.Stat(d.Name)
+	otherFile, otherErr := os.Stat(other.Name)
+	return err == nil && otherErr == nil && os.SameFile(file, otherFile)
+}
+
+// connectionOptions are those that the sink and the error sink share.
+type connectionOptions struct {
+	URL        Secret      `key:"url,base-url" required:"true" help:"such as \"jdbc:mysql://localhost:3306/shop\""`
+	User       string      `key:"username,user"`
+	Password   Secret      `key:"password"`
+	Properties *hocon.Node `key:"properties"`
+	Database   string      `key:"database"`
+	Schema     string      `key:"schema"`
+	unsupportedConnection
+
+	// Spillway's own transactions, retries and bulk loads take the place of these.
+	Driver       *hocon.Node `key:"driver,connection_check_timeout_sec,max_retries,auto_commit"`
+	Transactions *hocon.Node `key:"is_exactly_once,xa_data_source_class_name,max_commit_attempts,transaction_timeout_sec"`
+	Loading      *hocon.Node `key:"create_index,use_copy_statement,multi_table_sink_replica"`
+}
+
+var jdbcURL = regexp.MustCompile(`(?is)^jdbc:([a-z0-9]+)([:+].*)$`)
+
+// database translates a block's JDBC URL. No message quotes any part of it that could be a password.
+func (l *loader) database(block *hocon.Node, options connectionOptions) (database Database, ok bool) {
+	l.refuse(options.unsupportedConnection)
+	node := at(block, "url", "base-url")
+	url := strings.ReplaceAll(strings.TrimSpace(options.URL.Reveal()), "&amp;", "&")
+	if !l.isFilledIn(node, url) || !l.isFilledIn(at(block, "username", "user"), options.User) {
+		return Database{}, false
+	}
+	if hocon.HasVariable(options.Password.Reveal()) {
+		l.warn(at(block, "password").Errorf("seems to have a ${variable} that is not set").Suggest(howToSetVariables))
+	}
+	const forms = "write jdbc:mysql://host:3306/database, jdbc:mariadb://host:3306/database or jdbc:sqlite:FILE"
+	parts := jdbcURL.FindStringSubmatch(url)
+	if parts == nil {
+		l.fail(node.Errorf("is not a JDBC URL").Suggest(forms))
+		return Database{}, false
+	}
+	ok = l.succeeds(func() {
+		properties := l.properties(options.Properties)
+		switch driver, rest := strings.ToLower(parts[1]), parts[2]; driver {
+		case "mysql", "mariadb":
+			database = l.mysqlDatabase(node, driver == "mariadb", rest, properties)
+			database.User = cmp.Or(options.User, database.User)
+			database.Password = cmp.Or(options.Password, database.Password)
+		case "sqlite":
+			database = l.sqliteDatabase(node, rest[1:], properties)
+		case "postgresql", "postgres":
+			l.fail(notSupported(node, "PostgreSQL").Suggest(forms))
+		default:
+			l.fail(notSupported(node, "this kind of database").Suggest(forms))
+		}
+	})
+	return database, ok
+}

@@ -1,0 +1,113 @@
+package job
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spillway/spillway/internal/hocon"
+)
+
+type letterTopicOptions struct {
+	Name              string `key:"topic"`
+	Format            string `key:"format" enum:"json,avro"`
+	Enabled           bool   `key:"enabled" default:"true"`
+	Partitions        int32  `key:"partitions" min:"-1" default:"-1"`
+	ReplicationFactor int16  `key:"replication_factor" min:"-1" default:"-1"`
+	Retention         span   `key:"retention" default:"30d"`
+}
+
+func (l *loader) letterTopic(handler *hocon.Node, options letterTopicOptions) *LetterTopic {
+	topic := &LetterTopic{
+		Name:              cmp.Or(options.Name, l.job.Name+".dlq"),
+		Avro:              options.Format == "avro",
+		Partitions:        options.Partitions,
+		ReplicationFactor: options.ReplicationFactor,
+		Retention:         time.Duration(options.Retention),
+	}
+	if options.Retention == forever {
+		topic.Retention = -time.Millisecond
+	}
+	const brokersDefault = "leave it out for the broker's default"
+	if topic.Partitions == 0 {
+		l.fail(at(handler, "dlq.partitions").Errorf("must be at least 1").Suggest(brokersDefault))
+	}
+	if topic.ReplicationFactor == 0 {
+		l.fail(at(handler, "dlq.replication_factor").Errorf("must be at least 1").Suggest(brokersDefault))
+	}
+
+	named := at(handler, "dlq.topic", "mode")
+	switch {
+	case options.Name == "" && !isTopicName(topic.Name):
+		l.fail(named.Errorf("job.name does not make a valid name for the dead-letter topic").
+			Suggest(`add dlq { topic = "..." }, or dlq { enabled = false }`))
+	case !l.checkTopicName(named, topic.Name):
+	case slices.Contains(l.job.Source.Topics, topic.Name):
+		l.fail(named.Errorf("the dead-letter topic %s is also read by the source, so its letters would loop", topic.Name).
+			Suggest("give dlq.topic another name"))
+	}
+	for _, other := range l.job.Handlers {
+		if other.Topic != nil && other.Topic.Name == topic.Name && *other.Topic != *topic {
+			l.fail(at(handler, "dlq").Errorf("two stages give one dead-letter topic different settings").
+				Suggest("set them in error_handler, or give this stage its own dlq.topic"))
+		}
+	}
+	return topic
+}
+
+type errorSinkOptions struct {
+	Plugin     string `key:"plugin_name"`
+	ErrorTable string `key:"error_table"`
+	Table      string `key:"table"`
+	connectionOptions
+	unsupportedErrorSink
+
+	Batching *hocon.Node `key:"batch_size,batch_interval_ms"`
+	Upserts  *hocon.Node `key:"generate_sink_sql,enable_upsert,support_upsert_by_insert_only,is_primary_key_updated"`
+}
+
+func (l *loader) errorTable(block *hocon.Node) *ErrorTable {
+	if block.Kind == hocon.Object && block.Get(hocon.PluginName) == nil {
+		l.fail(block.Missing(hocon.PluginName).Suggest("add plugin_name = Jdbc"))
+	} else if block.Kind == hocon.Object && !l.isPlugin(block, "error sink", "Jdbc", "JdbcSink") {
+		return nil
+	}
+	var options errorSinkOptions
+	sound := l.decode(block, &options, l.fail)
+	l.refuse(options.unsupportedErrorSink)
+	if !sound {
+		return nil
+	}
+	if options.Table != "" && options.ErrorTable != "" && options.Table != options.ErrorTable {
+		l.warn(at(block, "error_table").Errorf("is ignored, because table is set").Suggest("keep one of the two"))
+	}
+	if mode := options.SchemaSaveMode; mode != nil && !strings.EqualFold(mode.Text, "CREATE_SCHEMA_WHEN_NOT_EXIST") {
+		l.warn(mode.Errorf("is ignored: an error table that is missing is created"))
+	}
+
+	named := at(block, "table", "error_table")
+	written := cmp.Or(options.Table, options.ErrorTable, "st_error_data")
+	database, ok := l.database(block, options.connectionOptions)
+	if !ok || !l.isFilledIn(named, written) {
+		return nil
+	}
+	name, ok := l.tableName(named, splitQualified(written))
+	if !ok {
+		return nil
+	}
+	table := &ErrorTable{Database: database, Table: name}
+	if !l.place(block, options.connectionOptions, &table.Database, &table.Table) {
+		return nil
+	}
+	if sink := l.job.Sink; sameTable(sink.Database, sink.Table, table.Database, table.Table) {
+		l.fail(named.Errorf("the error table is the sink's own table").Suggest("give error_table another name"))
+	}
+	return table
+}
+
+func sameTable(in Database, table TableName, otherIn Database, other TableName) bool {
+	otherIn.User = in.User
+	return in.SameServer(otherIn) && table.Name == other.Name &&
+		(in.Engine == SQLite || cmp.Or(table.Schema, in.Name) == cmp.Or(other.Schema, otherIn.Name))
+}

@@ -1,0 +1,141 @@
+package job
+
+import (
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"math"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/spillway/spillway/internal/hocon"
+)
+
+const maxNameLength = 128
+
+type envOptions struct {
+	Name          string   `key:"job.name" required:"true" help:"positions and dead letters are kept under it"`
+	Mode          string   `key:"job.mode" enum:"BATCH,STREAMING" default:"BATCH"`
+	ID            *int64   `key:"job.id" min:"0"`
+	Parallelism   int      `key:"parallelism,execution.parallelism" default:"2" min:"1" max:"1024"`
+	Zone          zone     `key:"job.time_zone" default:"UTC"`
+	OutageTimeout span     `key:"outage_timeout" default:"5m"`
+	RedisURL      Secret   `key:"budget.redis_url"`
+	Shade         string   `key:"shade.identifier" enum:"default,base64"`
+	ShadeOptions  []string `key:"shade.options"`
+	handlerBlocks
+	unsupportedEnv
+
+	// These tune the engines that SeaTunnel runs on.
+	Checkpoints *hocon.Node `key:"checkpoint,min-pause,job.retry,savemode.execute.location"`
+	Engines     *hocon.Node `key:"jars,tag_filter,custom_parameters,spark,flink,execution"`
+}
+
+// readEnv reads all of env but the error handlers, which depend on the source and the sink.
+func (l *loader) readEnv(block *hocon.Node) handlerBlocks {
+	var options envOptions
+	sound := l.decode(block, &options, l.onUnknownEnvKeys)
+	l.refuse(options.unsupportedEnv)
+
+	l.job.Name, l.job.ID = options.Name, derivedID(options.Name)
+	if options.ID != nil {
+		l.job.ID = *options.ID
+	}
+	l.job.Streaming = options.Mode == "STREAMING"
+	l.job.Parallelism = options.Parallelism
+	l.job.Coercer.Zone = options.Zone.location
+	l.job.OutageTimeout = time.Duration(options.OutageTimeout)
+	if options.Shade == "base64" {
+		l.shaded = slices.Concat(alwaysShaded, options.ShadeOptions)
+	}
+	if sound {
+		l.checkName(at(block, "job.name"), options.Name)
+	}
+	if options.RedisURL != "" {
+		l.job.Redis = l.redisOptions(at(block, "budget.redis_url"), options.RedisURL.Reveal())
+	}
+	return options.handlerBlocks
+}
+
+// onUnknownEnvKeys fails for a misspelt handler, whose limits would be no limits.
+func (l *loader) onUnknownEnvKeys(unknown ...*hocon.Error) {
+	for _, key := range unknown {
+		if resemblesHandler(strings.TrimPrefix(key.Key, "env.")) {
+			l.fail(key)
+		} else {
+			l.warn(key)
+		}
+	}
+}
+
+func (l *loader) checkName(node *hocon.Node, name string) {
+	switch {
+	case strings.TrimSpace(name) == "":
+		l.fail(node.Errorf("must not be empty").Suggest("positions and dead letters are kept under it"))
+	case utf8.RuneCountInString(name) > maxNameLength:
+		l.fail(node.Errorf("must have at most %d characters", maxNameLength))
+	case strings.ContainsFunc(name, unicode.IsControl), name != strings.TrimSpace(name):
+		l.fail(node.Errorf("must not have control characters, or spaces at its ends"))
+	default:
+		l.isFilledIn(node, name)
+	}
+}
+
+// isFilledIn fails for a name that still has a ${variable} in it.
+func (l *loader) isFilledIn(node *hocon.Node, text string) bool {
+	if hocon.HasVariable(text) {
+		l.fail(node.Errorf("has a ${variable} that is not set").Suggest(howToSetVariables))
+		return false
+	}
+	return true
+}
+
+const howToSetVariables = "pass it with -i, or write it outside the quotes to read it from the environment"
+
+// derivedID has 53 bits, so that a reader of JSON who takes numbers for floats keeps all of it.
+func derivedID(name string) int64 {
+	hash := fnv.New64a()
+	hash.Write([]byte(name))
+	return int64(hash.Sum64() >> 11)
+}
+
+// redisOptions does not pass on the parser's error, which quotes the URL.
+func (l *loader) redisOptions(node *hocon.Node, url string) *redis.Options {
+	if !l.isFilledIn(node, url) {
+		return nil
+	}
+	options, err := redis.ParseURL(strings.TrimSpace(url))
+	// An unescaped # in a password would silently end the URL.
+	if err != nil || strings.Contains(url, "#") {
+		l.fail(node.Errorf("is not a Redis URL").
+			Suggest("write redis://[[user]:password@]host:6379/0, with the password's symbols escaped, as %%40 for @"))
+		return nil
+	}
+	return options
+}
+
+// span is a length of time above zero, or "forever".
+type span time.Duration
+
+const forever span = math.MaxInt64
+
+func (s *span) UnmarshalText(text []byte) error {
+	if _, ok := hocon.Choose(string(text), []string{"forever", "-1"}); ok {
+		*s = forever
+		return nil
+	}
+	length, err := hocon.ParseDuration(string(text))
+	if err != nil {
+		return fmt.Errorf("%w, or forever", err)
+	}
+	if length < time.Millisecond {
+		return errors.New("must be at least 1ms")
+	}
+	*s = span(length)
+	return nil
+}

@@ -1,0 +1,82 @@
+package job
+
+import (
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/spillway/spillway/internal/format"
+	"github.com/spillway/spillway/internal/hocon"
+	"github.com/spillway/spillway/row"
+)
+
+type formatOptions struct {
+	Format        string      `key:"format" default:"json"`
+	Schema        *hocon.Node `key:"schema"`
+	DateFormat    string      `key:"date_format"`
+	EpochUnit     epochUnit   `key:"epoch_unit"`
+	UnknownFields string      `key:"unknown_fields" enum:"ignore,reject,add_column" default:"ignore"`
+	OnMalformed   string      `key:"format_error_handle_way" enum:"fail,skip"`
+
+	// These belong to other formats, and mean nothing to JSON.
+	Text     *hocon.Node `key:"field_delimiter,avro_schema,protobuf_schema,protobuf_message_name"`
+	Debezium *hocon.Node `key:"debezium_record_include_schema,debezium_record_table_filter"`
+	Connect  *hocon.Node `key:"key_converter_schema_enabled,value_converter_schema_enabled"`
+}
+
+type epochUnit time.Duration
+
+func (u *epochUnit) UnmarshalText(text []byte) error {
+	unit, ok := hocon.DurationUnit(strings.ToLower(strings.TrimSpace(string(text))))
+	if !ok || unit > time.Second {
+		return errors.New("must be one of s, ms, us, ns")
+	}
+	*u = epochUnit(unit)
+	return nil
+}
+
+func (l *loader) readFormat(block *hocon.Node, options formatOptions) {
+	l.job.Coercer.EpochUnit = time.Duration(options.EpochUnit)
+	if options.DateFormat != "" {
+		var err error
+		if l.job.Coercer.DateFormat, err = row.ParseDateFormat(options.DateFormat); err != nil {
+			l.fail(at(block, "date_format").Errorf("%v", err).Suggest(`write a Java pattern such as "dd/MM/yyyy HH:mm:ss"`))
+		}
+	}
+	l.checkFormatName(at(block, "format"), options)
+
+	source := &l.job.Source
+	source.Format = format.Config{Name: format.JSON, Coercer: l.job.Coercer}
+	source.SkipMalformed = options.OnMalformed == "skip"
+	source.RejectUnknownFields = options.UnknownFields == "reject"
+	auto := options.Schema != nil && strings.EqualFold(options.Schema.Text, "auto")
+	switch {
+	case options.Schema == nil:
+		source.Format.Name = format.Raw
+	case options.Schema.Kind == hocon.Object:
+		l.readSchema(options.Schema)
+	case !auto:
+		l.fail(options.Schema.Errorf("must be auto or a block").Suggest("write schema = auto, or schema { fields { id = int } }"))
+	}
+
+	if unknown := at(block, "unknown_fields"); options.UnknownFields == "add_column" {
+		l.fail(notSupported(unknown, "this value").Suggest("use ignore or reject"))
+	} else if source.RejectUnknownFields && !auto {
+		l.fail(unknown.Errorf("applies only with schema = auto").Suggest("remove it, or use schema = auto"))
+	}
+}
+
+func (l *loader) checkFormatName(node *hocon.Node, options formatOptions) {
+	// With no schema a message is one text, whichever of these two it is said to be.
+	if _, ok := hocon.Choose(options.Format, []string{"json", "text"}); ok && options.Schema == nil {
+		return
+	}
+	if _, ok := hocon.Choose(options.Format, []string{"json"}); ok {
+		return
+	}
+	if name, ok := hocon.Choose(options.Format, unsupportedFormats); ok {
+		l.fail(notSupported(node, "the format "+name).Suggest("the only format is json"))
+		return
+	}
+	l.fail(node.Errorf("is not a format").Suggest("the only format is json"))
+}

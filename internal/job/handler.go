@@ -1,0 +1,97 @@
+package job
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/spillway/spillway/internal/hocon"
+	"github.com/spillway/spillway/row"
+)
+
+const defaultQueueCapacity = 10000
+
+type handlerBlocks struct {
+	Global    *hocon.Node `key:"error_handler"`
+	Source    *hocon.Node `key:"source_error_handler"`
+	Transform *hocon.Node `key:"transform_error_handler"`
+	Sink      *hocon.Node `key:"sink_error_handler"`
+}
+
+// resemblesHandler reports whether a key that is not known where it stands was meant for an error handler.
+func resemblesHandler(key string) bool {
+	name, _, _ := strings.Cut(key, ".")
+	handlers := []string{"error_handler", "source_error_handler", "transform_error_handler", "sink_error_handler"}
+	return strings.HasPrefix(name, "max_error_") || hocon.Nearest(name, handlers) != ""
+}
+
+type handlerOptions struct {
+	Mode                  Mode     `key:"mode" enum:"DISABLE,LOG,ROUTE" default:"DISABLE"`
+	MaxErrorRecords       int64    `key:"max_error_records" min:"0"`
+	MaxErrorRatio         float64  `key:"max_error_ratio" min:"0" max:"1"`
+	RatioMinRecords       int64    `key:"max_error_ratio_min_records" min:"0" default:"10000"`
+	QueueCapacity         int      `key:"queue_capacity" min:"0" max:"2147483647"`
+	Overflow              Overflow `key:"queue_overflow_policy" enum:"FAIL,BLOCK,DROP" default:"FAIL"`
+	IncludeOriginalData   bool     `key:"include_original_data"`
+	IncludeStacktrace     bool     `key:"include_stacktrace"`
+	OriginalDataMaxLength int      `key:"original_data_max_length" min:"0" max:"2147483647" default:"8192"`
+	OriginalDataFormat    string   `key:"original_data_format" enum:"TEXT"`
+	OnPanic               string   `key:"on_panic" enum:"FAIL,REJECT"`
+
+	Topic     letterTopicOptions `key:"dlq"`
+	ErrorSink *hocon.Node        `key:"sink"`
+	unsupportedHandler
+}
+
+func (l *loader) readHandlers(blocks handlerBlocks) {
+	stages := [row.Stages]*hocon.Node{row.Source: blocks.Source, row.Transform: blocks.Transform, row.Sink: blocks.Sink}
+	if blocks.Global != nil && blocks.Global.Kind != hocon.Object {
+		l.fail(blocks.Global.Errorf("must be a block").Suggest("write error_handler { mode = ... }"))
+		return
+	}
+	for stage, own := range stages {
+		l.job.Handlers[stage] = l.readHandler(hocon.Merge(blocks.Global, own))
+	}
+}
+
+// readHandler takes nil for a stage that has no handler.
+func (l *loader) readHandler(block *hocon.Node) Handler {
+	var options handlerOptions
+	sound := l.decode(block, &options, l.fail)
+	l.refuse(options.unsupportedHandler)
+	handler := Handler{
+		Mode:                  options.Mode,
+		MaxErrorRecords:       options.MaxErrorRecords,
+		MaxErrorRatio:         options.MaxErrorRatio,
+		RatioMinRecords:       options.RatioMinRecords,
+		QueueCapacity:         cmp.Or(options.QueueCapacity, defaultQueueCapacity),
+		Overflow:              options.Overflow,
+		IncludeOriginalData:   options.IncludeOriginalData,
+		IncludeStacktrace:     options.IncludeStacktrace,
+		OriginalDataMaxLength: options.OriginalDataMaxLength,
+		RejectOnPanic:         options.OnPanic == "REJECT",
+	}
+	if !sound {
+		return handler
+	}
+	if options.Mode != Route {
+		if options.ErrorSink != nil {
+			// A stage that does not route may have only part of a sink, but not a misspelt one.
+			unknown, _ := hocon.Decode(options.ErrorSink, &errorSinkOptions{})
+			l.fail(unknown...)
+		}
+		return handler
+	}
+
+	if options.ErrorSink == nil && (options.Topic.Name == "" || !options.Topic.Enabled) {
+		l.fail(at(block, "mode").Errorf("ROUTE needs somewhere to send dead letters").
+			Suggest(`add dlq { topic = "..." } or sink { plugin_name = Jdbc, ... }, or use mode = LOG`))
+		return handler
+	}
+	if options.Topic.Enabled {
+		handler.Topic = l.letterTopic(block, options.Topic)
+	}
+	if options.ErrorSink != nil {
+		handler.Table = l.errorTable(l.unshade(options.ErrorSink))
+	}
+	return handler
+}

@@ -1,0 +1,202 @@
+// Package job reads a job file into typed, validated settings.
+package job
+
+import (
+	"crypto/tls"
+	"regexp"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/spillway/spillway/internal/chain"
+	"github.com/spillway/spillway/internal/format"
+	"github.com/spillway/spillway/row"
+)
+
+// Job is a job file with its defaults filled in.
+type Job struct {
+	File string
+	Name string
+	// ID is env.job.id, else a stable number derived from Name.
+	ID int64
+	// Streaming is false for a BATCH run.
+	Streaming   bool
+	Parallelism int
+	// Coercer holds job.time_zone, date_format and epoch_unit.
+	Coercer row.Coercer
+	// OutageTimeout is math.MaxInt64 for "forever".
+	OutageTimeout time.Duration
+	// Redis is nil when budgets are counted in the process.
+	Redis    *redis.Options
+	Handlers [row.Stages]Handler
+	Source   Source
+	Chain    []chain.Link
+	// Output is the shape of the rows that leave the chain; with schema = auto, what is known of it at start.
+	Output *row.Schema
+	Sink   Sink
+	// Warnings are ready to print, each with its file and line.
+	Warnings []string
+}
+
+// Mode is what a stage does with a bad row.
+type Mode string
+
+// The modes of an error handler.
+const (
+	Disable Mode = "DISABLE"
+	Log     Mode = "LOG"
+	Route   Mode = "ROUTE"
+)
+
+// Overflow is what happens when letters fill their queue while a destination is failing.
+type Overflow string
+
+// The values of queue_overflow_policy.
+const (
+	OverflowFail  Overflow = "FAIL"
+	OverflowBlock Overflow = "BLOCK"
+	OverflowDrop  Overflow = "DROP"
+)
+
+// Handler is one stage's error handler.
+type Handler struct {
+	Mode                  Mode
+	MaxErrorRecords       int64
+	MaxErrorRatio         float64
+	RatioMinRecords       int64
+	QueueCapacity         int
+	Overflow              Overflow
+	IncludeOriginalData   bool
+	IncludeStacktrace     bool
+	OriginalDataMaxLength int
+	// RejectOnPanic is on_panic = REJECT.
+	RejectOnPanic bool
+	// Topic and Table are where letters go. Either may be nil; both are unless Mode is Route.
+	Topic *LetterTopic
+	Table *ErrorTable
+}
+
+// LetterTopic is a dead-letter topic on the source's cluster.
+type LetterTopic struct {
+	Name string
+	Avro bool
+	// Partitions and ReplicationFactor are -1 for the broker's defaults.
+	Partitions        int32
+	ReplicationFactor int16
+	// Retention is negative for no limit.
+	Retention time.Duration
+}
+
+// ErrorTable is the user's table of letters.
+type ErrorTable struct {
+	Database Database
+	Table    TableName
+}
+
+// StartMode is where a job begins in a partition that it has no position in.
+type StartMode string
+
+// The values of start_mode.
+const (
+	StartGroupOffsets StartMode = "group_offsets"
+	StartEarliest     StartMode = "earliest"
+	StartLatest       StartMode = "latest"
+	StartTimestamp    StartMode = "timestamp"
+	StartSpecific     StartMode = "specific_offsets"
+)
+
+// Partition names a partition of a topic.
+type Partition struct {
+	Topic  string
+	Number int32
+}
+
+// Start holds start_mode and its companions.
+type Start struct {
+	Mode StartMode
+	// Timestamp goes with StartTimestamp, and Offsets with StartSpecific.
+	Timestamp time.Time
+	Offsets   map[Partition]int64
+	// LatestWithoutGroupOffset is an explicit auto.offset.reset = latest.
+	LatestWithoutGroupOffset bool
+	// End, unless zero, bounds a BATCH run.
+	End time.Time
+}
+
+// Source is the Kafka source.
+type Source struct {
+	Brokers []string
+	// Either Topics or Pattern is set. Pattern is anchored at both ends.
+	Topics  []string
+	Pattern *regexp.Regexp
+	Group   string
+	Start   Start
+	// DiscoveryInterval is how often new topics and partitions are looked for.
+	DiscoveryInterval time.Duration
+	// ClientOptions are the parts of kafka.config that every client needs, such as its id and security.
+	ClientOptions []kgo.Opt
+	// ConsumerOptions are the parts that tune the group consumer. They go after Spillway's defaults.
+	ConsumerOptions []kgo.Opt
+	// InstanceID is group.instance.id.
+	InstanceID string
+	Format     format.Config
+	// Table is schema.table; when it is empty a row's table is its topic.
+	Table string
+	// RejectUnknownFields is unknown_fields = reject.
+	RejectUnknownFields bool
+	// SkipMalformed is format_error_handle_way = skip: what cannot be decoded is logged and counted as filtered.
+	SkipMalformed bool
+}
+
+// Sink is the Jdbc sink.
+type Sink struct {
+	Database Database
+	// Query wins over Table when it is set.
+	Table TableName
+	Query string
+	// QueryAt is "file:line" of the query, for errors that only the sink can find.
+	QueryAt string
+	// SkipDuplicates is on_duplicate = skip.
+	SkipDuplicates bool
+	BatchSize      int
+	// BatchInterval, unless zero, bounds the time spent gathering one batch.
+	BatchInterval time.Duration
+}
+
+// TableName is an unquoted table name. An empty Schema is the connection's own database.
+type TableName struct{ Schema, Name string }
+
+func (t TableName) String() string {
+	if t.Schema == "" {
+		return t.Name
+	}
+	return t.Schema + "." + t.Name
+}
+
+// Engine is a family of SQL servers.
+type Engine string
+
+// The engines. MySQL covers MariaDB.
+const (
+	MySQL  Engine = "mysql"
+	SQLite Engine = "sqlite"
+)
+
+// Database is a JDBC URL and its credentials, translated.
+type Database struct {
+	Engine Engine
+	// Address is host:port; it is empty for SQLite.
+	Address string
+	// Name is the database, or SQLite's file.
+	Name     string
+	User     string
+	Password Secret
+	// TLS is nil for a plain connection. With TLSOptional, a server that has no TLS is used without.
+	TLS         *tls.Config `json:"-"`
+	TLSOptional bool
+	// ConnectTimeout and SocketTimeout are zero unless the URL sets them.
+	ConnectTimeout, SocketTimeout time.Duration
+	// NoLocalInfile is an explicit allowLoadLocalInfile=false.
+	NoLocalInfile bool
+}

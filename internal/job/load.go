@@ -1,0 +1,159 @@
+package job
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/spillway/spillway/internal/hocon"
+	"github.com/spillway/spillway/transforms"
+)
+
+// Load reads a job file. The vars are the arguments of -i, and the error is an *Error.
+// Transforms log to slog's default logger as it is at this call.
+func Load(path string, vars []string, registry *transforms.Registry) (*Job, error) {
+	text, err := hocon.ReadFile(path)
+	if err != nil {
+		return nil, &Error{Mistakes: mistakesIn(err, &hocon.Node{})}
+	}
+	return Parse(path, text, vars, registry)
+}
+
+// Parse is Load for a text that is already read. The file's name is for messages and includes.
+func Parse(file string, text []byte, vars []string, registry *transforms.Registry) (*Job, error) {
+	variables, err := hocon.ParseVariables(vars)
+	if err != nil {
+		return nil, &Error{Mistakes: mistakesIn(err, &hocon.Node{})}
+	}
+	root, err := hocon.Parse(file, text, variables)
+	if err != nil {
+		return nil, &Error{Mistakes: mistakesIn(err, &hocon.Node{})}
+	}
+	l := &loader{job: &Job{File: file}, registry: registry, warnings: root.Warnings}
+	l.read(root)
+	for _, warning := range inFileOrder(l.warnings) {
+		l.job.Warnings = append(l.job.Warnings, warning.Error())
+	}
+	if len(l.mistakes) > 0 {
+		return nil, &Error{Mistakes: inFileOrder(l.mistakes), Warnings: l.job.Warnings}
+	}
+	return l.job, nil
+}
+
+// loader builds a Job section by section. It goes on after a mistake, to report as many as it can.
+type loader struct {
+	job      *Job
+	registry *transforms.Registry
+	// shaded are the plugin options that are written in base64.
+	shaded []string
+	// declared is what the source's schema block says beyond its fields.
+	declared declaredTable
+
+	mistakes, warnings []*hocon.Error
+}
+
+var sectionNames = []string{"env", "source", "transform", "sink"}
+
+func (l *loader) read(root *hocon.Node) {
+	l.checkSections(root)
+	env := root.Get("env")
+	if env == nil {
+		env = &hocon.Node{Position: root.Position, Path: "env", Kind: hocon.Object}
+	}
+	handlers := l.readEnv(env)
+
+	source := l.onlyPlugin(root, "source", "Kafka", "KafkaSource")
+	sink := l.onlyPlugin(root, "sink", "Jdbc", "JdbcSink")
+	sourceIsSound := source != nil && l.succeeds(func() { l.readSource(source) })
+	l.readChain(source, root.Get("transform"), sink, sourceIsSound)
+	if sink != nil {
+		l.readSink(sink, sourceIsSound)
+	}
+	l.readHandlers(handlers)
+}
+
+// checkSections looks at the top-level keys that are neither sections nor the values of variables.
+func (l *loader) checkSections(root *hocon.Node) {
+	for _, other := range root.Without(sectionNames...).Children {
+		switch {
+		case other.Referenced:
+		case hocon.Nearest(other.Key, sectionNames) == "transform":
+			l.fail(other.Errorf("unknown section").Suggest("did you mean transform?"))
+		case strings.HasPrefix(other.Key, "env."), resemblesHandler(other.Key):
+			l.fail(other.Errorf("has no effect at the top of the file").Suggest("move it inside env { }"))
+		default:
+			l.warn(other.Errorf("unknown key").SuggestNearest(other.Key, sectionNames))
+		}
+	}
+}
+
+// onlyPlugin returns a section's one block, which must go by one of the names, else nil.
+func (l *loader) onlyPlugin(root *hocon.Node, section string, names ...string) *hocon.Node {
+	blocks := root.Get(section)
+	if blocks == nil || len(blocks.Children) == 0 {
+		mistake := root.Missing(section).Suggest("add %s { %s { ... } }", section, names[0])
+		mistake.Position = root.Locate(section).Position
+		l.fail(mistake)
+		return nil
+	}
+	if len(blocks.Children) > 1 {
+		l.fail(notSupported(blocks.Children[1], "more than one "+section).Suggest("write a job for each"))
+		return nil
+	}
+	block := blocks.Children[0]
+	if !l.isPlugin(block, section, names...) {
+		return nil
+	}
+	return l.unshade(block)
+}
+
+func (l *loader) isPlugin(block *hocon.Node, role string, names ...string) bool {
+	name := block.Get(hocon.PluginName)
+	if _, ok := hocon.Choose(name.Text, names); ok {
+		return true
+	}
+	mistake := notSupported(block, "this "+role).Suggest("the only %s is %s", role, names[0])
+	mistake.Position = name.Position
+	l.fail(mistake.SuggestNearest(name.Text, names))
+	return false
+}
+
+func (l *loader) fail(mistakes ...*hocon.Error) { l.mistakes = append(l.mistakes, mistakes...) }
+
+func (l *loader) warn(warnings ...*hocon.Error) { l.warnings = append(l.warnings, warnings...) }
+
+// succeeds runs a step and reports whether it found nothing wrong.
+func (l *loader) succeeds(step func()) bool {
+	before := len(l.mistakes)
+	step()
+	return len(l.mistakes) == before
+}
+
+// decode fills in a block's options and reports whether their values can be used. Unknown keys go to
+// onUnknown, which is l.warn or l.fail.
+func (l *loader) decode(block *hocon.Node, options any, onUnknown func(...*hocon.Error)) bool {
+	unknown, err := hocon.Decode(block, options)
+	onUnknown(unknown...)
+	if err != nil {
+		l.fail(mistakesIn(err, block)...)
+	}
+	return err == nil
+}
+
+// mistakesIn returns the mistakes that err holds, or else err itself as a mistake at the block.
+func mistakesIn(err error, block *hocon.Node) []*hocon.Error {
+	if several, ok := errors.AsType[hocon.Errors](err); ok {
+		return several
+	}
+	if one, ok := errors.AsType[*hocon.Error](err); ok {
+		return []*hocon.Error{one}
+	}
+	return []*hocon.Error{block.Errorf("%v", err)}
+}
+
+// at returns the node of an option, by any of its names, to point a message at; else its block.
+func at(block *hocon.Node, keys ...string) *hocon.Node {
+	if node := block.Get(keys...); node != nil {
+		return node
+	}
+	return block
+}

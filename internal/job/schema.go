@@ -1,0 +1,140 @@
+package job
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/spillway/spillway/internal/hocon"
+	"github.com/spillway/spillway/row"
+)
+
+type schemaOptions struct {
+	Fields      *hocon.Node         `key:"fields"`
+	Columns     []columnOptions     `key:"columns"`
+	Table       string              `key:"table"`
+	SchemaFirst bool                `key:"schema_first"`
+	PrimaryKey  *primaryKeyOptions  `key:"primaryKey"`
+	Constraints []constraintOptions `key:"constraintKeys"`
+	Notes       *hocon.Node         `key:"comment,partition_keys"`
+}
+
+type columnOptions struct {
+	Name string      `key:"name" required:"true"`
+	Type *hocon.Node `key:"type" required:"true"`
+	// These matter only to a table that is created from the schema.
+	Definition *hocon.Node `key:"columnLength,columnScale,nullable,defaultValue,comment"`
+}
+
+type primaryKeyOptions struct {
+	Name    string   `key:"name"`
+	Columns []string `key:"columnNames" required:"true"`
+}
+
+type constraintOptions struct {
+	Name    string `key:"constraintName"`
+	Type    string `key:"constraintType" enum:"INDEX_KEY,UNIQUE_KEY,FOREIGN_KEY,VECTOR_INDEX_KEY"`
+	Columns []struct {
+		Name  string `key:"columnName" required:"true"`
+		Order string `key:"sortType" enum:"ASC,DESC"`
+	} `key:"constraintColumns"`
+}
+
+// declaredTable is what a schema block says about the table that its rows come from.
+type declaredTable struct {
+	database, schema, name string
+	primaryKey, uniqueKey  []string
+	// keyAt is where the primary key, or else the unique key, is declared.
+	keyAt *hocon.Node
+}
+
+func (l *loader) readSchema(block *hocon.Node) {
+	var options schemaOptions
+	if !l.decode(block, &options, l.warn) {
+		return
+	}
+	var fields []row.Field
+	switch {
+	case options.Fields != nil && options.Columns != nil:
+		l.fail(at(block, "columns").Errorf("cannot be used together with fields").Suggest("keep one of the two"))
+	case options.Fields != nil:
+		fields = l.fields(options.Fields)
+	case len(options.Columns) > 0:
+		fields = l.columns(options.Columns)
+	default:
+		l.fail(block.Missing("fields").Suggest("write fields { id = int }, or schema = auto"))
+	}
+	l.job.Source.Format.Schema = row.NewSchema(fields...)
+	l.job.Source.Table = options.Table
+	l.declareName(at(block, "table"), options)
+	l.declareKeys(block, options)
+}
+
+func (l *loader) fields(block *hocon.Node) []row.Field {
+	if block.Kind != hocon.Object || len(block.Children) == 0 {
+		l.fail(block.Errorf("must be a block with at least one field").Suggest("write { id = int, name = string }"))
+		return nil
+	}
+	fields := make([]row.Field, len(block.Children))
+	for i, field := range block.Children {
+		fields[i] = row.Field{Name: field.Key, Type: l.fieldType(field)}
+	}
+	return fields
+}
+
+func (l *loader) columns(columns []columnOptions) []row.Field {
+	var fields []row.Field
+	for _, column := range columns {
+		if slices.ContainsFunc(fields, func(f row.Field) bool { return f.Name == column.Name }) {
+			l.fail(column.Type.Errorf("the column %s is declared twice", hocon.SafeName(column.Name)))
+		}
+		fields = append(fields, row.Field{Name: column.Name, Type: l.fieldType(column.Type)})
+	}
+	return fields
+}
+
+func (l *loader) fieldType(node *hocon.Node) row.Type {
+	if node.Kind == hocon.Object {
+		return row.Type{Kind: row.Object, Fields: l.fields(node)}
+	}
+	if node.Kind == hocon.List {
+		l.fail(node.Errorf("must be a type, not a list").Suggest("write an array as array<string>"))
+		return row.Type{}
+	}
+	declared, err := row.ParseType(node.Text)
+	if err != nil {
+		l.fail(node.Errorf("%v", err))
+	}
+	return declared
+}
+
+func (l *loader) declareName(node *hocon.Node, options schemaOptions) {
+	if options.Table == "" || !l.isFilledIn(node, options.Table) {
+		return
+	}
+	table := &l.declared
+	switch parts := strings.Split(options.Table, "."); {
+	case len(parts) > 3 || slices.Contains(parts, ""):
+		l.fail(node.Errorf("must be table, database.table or database.schema.table"))
+	case len(parts) == 3:
+		table.database, table.schema, table.name = parts[0], parts[1], parts[2]
+	case len(parts) == 2 && options.SchemaFirst:
+		table.schema, table.name = parts[0], parts[1]
+	case len(parts) == 2:
+		table.database, table.name = parts[0], parts[1]
+	default:
+		table.name = parts[0]
+	}
+}
+
+func (l *loader) declareKeys(block *hocon.Node, options schemaOptions) {
+	table := &l.declared
+	if unique := slices.IndexFunc(options.Constraints, func(c constraintOptions) bool { return c.Type == "UNIQUE_KEY" }); unique >= 0 {
+		table.keyAt = at(block, "constraintKeys")
+		for _, column := range options.Constraints[unique].Columns {
+			table.uniqueKey = append(table.uniqueKey, column.Name)
+		}
+	}
+	if options.PrimaryKey != nil {
+		table.primaryKey, table.keyAt = options.PrimaryKey.Columns, at(block, "primaryKey")
+	}
+}

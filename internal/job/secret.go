@@ -1,0 +1,52 @@
+package job
+
+import (
+	"encoding/base64"
+	"fmt"
+	"io"
+	"log/slog"
+	"slices"
+	"strings"
+
+	"github.com/spillway/spillway/internal/hocon"
+)
+
+// Secret is a text that prints, logs and marshals as ***.
+type Secret string
+
+const masked = "***"
+
+// Reveal returns the text itself.
+func (s Secret) Reveal() string { return string(s) }
+
+func (Secret) String() string { return masked }
+
+// Format masks the text under every verb, %#v and %x too.
+func (Secret) Format(state fmt.State, _ rune) { _, _ = io.WriteString(state, masked) }
+
+func (Secret) LogValue() slog.Value { return slog.StringValue(masked) }
+
+func (Secret) MarshalText() ([]byte, error) { return []byte(masked), nil }
+
+// alwaysShaded are the options that shade.identifier covers, besides those in shade.options.
+var alwaysShaded = []string{"username", "password", "auth", "token", "access_key", "secret_key"}
+
+// unshade returns a plugin's block with its shaded options decoded.
+func (l *loader) unshade(block *hocon.Node) *hocon.Node {
+	plain := *block
+	plain.Children = slices.Clone(block.Children)
+	for i, option := range plain.Children {
+		if !option.IsScalar() || !slices.Contains(l.shaded, option.Key) {
+			continue
+		}
+		text, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(option.Text, "="))
+		if err != nil {
+			l.fail(option.Errorf("is not base64").Suggest("encode it, or remove env.shade.identifier"))
+			continue
+		}
+		decoded := *option
+		decoded.Kind, decoded.Text = hocon.String, string(text)
+		plain.Children[i] = &decoded
+	}
+	return &plain
+}

@@ -1,0 +1,163 @@
+package job
+
+import (
+	"cmp"
+	"errors"
+	"net"
+	"regexp"
+	"regexp/syntax"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spillway/spillway/internal/hocon"
+)
+
+const (
+	defaultDiscoveryInterval = 10 * time.Second
+	minDiscoveryInterval     = 100 * time.Millisecond
+	maxDiscoveryInterval     = time.Hour
+)
+
+type sourceOptions struct {
+	Brokers           []string      `key:"bootstrap.servers" required:"true" help:"such as \"localhost:9092\""`
+	Topic             *hocon.Node   `key:"topic,topics"`
+	Pattern           bool          `key:"pattern"`
+	Group             string        `key:"consumer.group,group.id"`
+	DiscoveryInterval time.Duration `key:"partition-discovery.interval-millis" unit:"ms"`
+	Client            kafkaConfig   `key:"kafka.config"`
+	pluginOptions
+	startOptions
+	formatOptions
+	unsupportedSource
+
+	// These tune SeaTunnel's reader.
+	Reader *hocon.Node `key:"commit_on_checkpoint,poll.timeout,reader_cache_queue_size,ignore_no_leader_partition"`
+}
+
+func (l *loader) readSource(block *hocon.Node) {
+	var options sourceOptions
+	sound := l.decode(block, &options, l.warn)
+	l.refuse(options.unsupportedSource)
+	l.refuse(options.Client.unsupportedKafkaConfig)
+	if !sound {
+		return
+	}
+	source := &l.job.Source
+	source.Brokers = l.brokers(at(block, "bootstrap.servers"), options.Brokers)
+	source.Group = cmp.Or(options.Group, "spillway-"+l.job.Name)
+	l.isFilledIn(at(block, "consumer.group", "group.id"), options.Group)
+	interval := cmp.Or(max(options.DiscoveryInterval, 0), options.Client.MetadataMaxAge, defaultDiscoveryInterval)
+	source.DiscoveryInterval = min(max(interval, minDiscoveryInterval), maxDiscoveryInterval)
+
+	switch {
+	case options.Topic == nil && options.Tables == nil:
+		l.fail(block.Missing("topic").Suggest(`add topic = "..."`))
+	case options.Topic == nil:
+	case options.Pattern:
+		source.Pattern = l.topicPattern(options.Topic)
+	default:
+		source.Topics = l.topicList(options.Topic)
+	}
+	l.readStart(block, options.startOptions)
+	l.readKafkaConfig(block, options.Client)
+	l.readFormat(block, options.formatOptions)
+}
+
+func (l *loader) brokers(node *hocon.Node, written []string) []string {
+	var brokers []string
+	for _, broker := range written {
+		if listener, rest, ok := strings.Cut(broker, "://"); ok {
+			if strings.Contains(strings.ToUpper(listener), "SSL") || strings.Contains(strings.ToUpper(listener), "SASL") {
+				l.fail(notSupported(node, "a secured listener").Suggest("use a PLAINTEXT listener"))
+				return nil
+			}
+			broker = rest
+		}
+		if !l.isFilledIn(node, broker) {
+			return nil
+		}
+		address, ok := hostAndPort(strings.TrimSpace(broker), 9092)
+		if !ok {
+			brokers = nil
+			break
+		}
+		brokers = append(brokers, address)
+	}
+	if len(brokers) == 0 {
+		l.fail(node.Errorf("must list brokers as host:port").Suggest(`write "one:9092,two:9092"`))
+	}
+	return brokers
+}
+
+var addressForm = regexp.MustCompile(`^(?:([\pL\pN_.-]+)|\[([[:xdigit:]:.]+(?:%[\w.-]+)?)\])(?::(\d{1,5}))?$`)
+
+// hostAndPort checks an address, in which the port may be left out, and gives it one spelling.
+func hostAndPort(written string, defaultPort int) (string, bool) {
+	parts := addressForm.FindStringSubmatch(written)
+	if parts == nil {
+		return "", false
+	}
+	port := defaultPort
+	if parts[3] != "" {
+		port, _ = strconv.Atoi(parts[3])
+	}
+	return net.JoinHostPort(strings.ToLower(parts[1])+parts[2], strconv.Itoa(port)), port >= 1 && port <= 65535
+}
+
+func (l *loader) topicList(node *hocon.Node) []string {
+	var written, topics []string
+	if !l.decode(node, &written, l.warn) {
+		return nil
+	}
+	if len(written) == 0 {
+		l.fail(node.Errorf("must name a topic"))
+	}
+	for _, topic := range written {
+		if l.checkTopicName(node, topic) && !slices.Contains(topics, topic) {
+			topics = append(topics, topic)
+		}
+	}
+	return topics
+}
+
+var topicNameForm = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
+
+func isTopicName(name string) bool {
+	return topicNameForm.MatchString(name) && name != "." && name != ".."
+}
+
+func (l *loader) checkTopicName(node *hocon.Node, name string) bool {
+	if isTopicName(name) {
+		return true
+	}
+	if l.isFilledIn(node, name) {
+		mistake := node.Errorf("is not a topic's name").Suggest("use up to 249 ASCII letters, digits, dots, dashes and underscores")
+		if strings.ContainsAny(name, "*+|[") {
+			mistake.Suggestion += "; a source takes a regular expression with pattern = true"
+		}
+		l.fail(mistake)
+	}
+	return false
+}
+
+func (l *loader) topicPattern(node *hocon.Node) *regexp.Regexp {
+	if !node.IsScalar() || node.Text == "" {
+		l.fail(node.Errorf("must be one regular expression, because pattern is true").Suggest("join several with |"))
+		return nil
+	}
+	if !l.isFilledIn(node, node.Text) {
+		return nil
+	}
+	// Checked alone first: between the anchors, a)|(b would pass.
+	pattern, err := regexp.Compile(node.Text)
+	if err == nil {
+		pattern, err = regexp.Compile("^(?:" + node.Text + ")$")
+	}
+	if fault, ok := errors.AsType[*syntax.Error](err); ok {
+		l.fail(node.Errorf("is not a regular expression that Go can run: %s", fault.Code).
+			Suggest("write .* for any text; look-around and back-references are not available"))
+	}
+	return pattern
+}

@@ -1,0 +1,87 @@
+package job
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spillway/spillway/internal/hocon"
+)
+
+type startOptions struct {
+	Mode      StartMode   `key:"start_mode" enum:"group_offsets,earliest,latest,timestamp,specific_offsets" default:"group_offsets"`
+	Timestamp *int64      `key:"start_mode.timestamp" min:"0"`
+	End       *int64      `key:"start_mode.end_timestamp" min:"0"`
+	Offsets   *hocon.Node `key:"start_mode.offsets"`
+}
+
+func (l *loader) readStart(block *hocon.Node, options startOptions) {
+	start := &l.job.Source.Start
+	start.Mode = options.Mode
+
+	switch timestamp := at(block, "start_mode.timestamp"); {
+	case options.Mode == StartTimestamp && options.Timestamp == nil:
+		l.fail(block.Missing("start_mode.timestamp").Suggest("start_mode = timestamp needs it, in milliseconds since 1970"))
+	case options.Mode == StartTimestamp:
+		start.Timestamp = l.pastMoment(timestamp, *options.Timestamp)
+	case options.Timestamp != nil:
+		l.warn(timestamp.Errorf("is ignored").Suggest("it goes with start_mode = timestamp"))
+	}
+
+	switch {
+	case options.Mode == StartSpecific && (options.Offsets == nil || len(options.Offsets.Children) == 0):
+		l.fail(block.Missing("start_mode.offsets").Suggest(`start_mode = specific_offsets needs it, as { "topic-0" = 5 }`))
+	case options.Mode == StartSpecific:
+		start.Offsets = l.specificOffsets(options.Offsets)
+	case options.Offsets != nil:
+		l.warn(options.Offsets.Errorf("is ignored").Suggest("it goes with start_mode = specific_offsets"))
+	}
+
+	switch end := at(block, "start_mode.end_timestamp"); {
+	case options.End == nil:
+	case l.job.Streaming:
+		l.warn(end.Errorf("is ignored").Suggest("it goes with job.mode = BATCH"))
+	default:
+		if start.End = l.pastMoment(end, *options.End); start.End.Before(start.Timestamp) {
+			l.fail(end.Errorf("is before start_mode.timestamp"))
+		}
+	}
+}
+
+func (l *loader) pastMoment(node *hocon.Node, milliseconds int64) time.Time {
+	const inMilliseconds = "it counts milliseconds since 1970"
+	moment := time.UnixMilli(milliseconds).UTC()
+	if milliseconds > time.Now().UnixMilli() {
+		l.fail(node.Errorf("is in the future").Suggest(inMilliseconds))
+	} else if milliseconds >= 1e9 && moment.Year() == 1970 {
+		l.warn(node.Errorf("is in 1970, and looks like seconds").Suggest(inMilliseconds))
+	}
+	return moment
+}
+
+func (l *loader) specificOffsets(block *hocon.Node) map[Partition]int64 {
+	var written map[string]int64
+	if !l.decode(block, &written, l.warn) {
+		return nil
+	}
+	offsets := map[Partition]int64{}
+	source := l.job.Source
+	for _, entry := range block.Children {
+		dash := strings.LastIndex(entry.Key, "-")
+		number, err := strconv.ParseInt(entry.Key[dash+1:], 10, 32)
+		topic := entry.Key[:max(dash, 0)]
+		switch {
+		case dash < 1 || err != nil:
+			l.fail(entry.Errorf("must name a partition").Suggest(`write the topic, a dash and the number, as "orders-0"`))
+		case written[entry.Key] < 0:
+			l.fail(entry.Errorf("must be at least 0"))
+		case source.Topics != nil && !slices.Contains(source.Topics, topic),
+			source.Pattern != nil && !source.Pattern.MatchString(topic):
+			l.fail(entry.Errorf("is of a topic that the source does not read").SuggestNearest(topic, source.Topics))
+		default:
+			offsets[Partition{topic, int32(number)}] = written[entry.Key]
+		}
+	}
+	return offsets
+}

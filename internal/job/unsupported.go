@@ -1,0 +1,118 @@
+package job
+
+import (
+	"reflect"
+	"strings"
+
+	"github.com/spillway/spillway/internal/hocon"
+)
+
+// The structs below list the options that would change a job's result and that Spillway lacks. Each is
+// embedded in the options of its section; to support an option, move its field there.
+//
+//	only:"A,B"     values that ask for nothing that is lacking
+//	instead:"..."  what to do about it
+
+type unsupportedEnv struct {
+	ReadLimit         *hocon.Node `key:"read_limit" instead:"remove it to read at full speed"`
+	Bookkeeping       *hocon.Node `key:"bookkeeping" instead:"remove it to keep Spillway's tables in the sink's database"`
+	HTTP              *hocon.Node `key:"http"`
+	Notify            *hocon.Node `key:"notify"`
+	MaxPendingLetters *hocon.Node `key:"budget.max_pending_letters" only:"0"`
+}
+
+type unsupportedHandler struct {
+	Window   *hocon.Node `key:"window" instead:"remove it to count over the whole run"`
+	OnExceed *hocon.Node `key:"on_exceed" only:"FAIL"`
+	Alerts   *hocon.Node `key:"alerts"`
+	Retry    *hocon.Node `key:"retry"`
+}
+
+type unsupportedErrorSink struct {
+	ColumnNames    *hocon.Node `key:"column_names"`
+	Path           *hocon.Node `key:"path" instead:"write letters to a table or a topic"`
+	Query          *hocon.Node `key:"query" instead:"name the table with error_table"`
+	PrimaryKeys    *hocon.Node `key:"primary_keys"`
+	FieldCase      *hocon.Node `key:"field_ide" only:"ORIGINAL"`
+	TableAffix     *hocon.Node `key:"tablePrefix,tableSuffix" instead:"write the whole name in error_table"`
+	SchemaSaveMode *hocon.Node `key:"schema_save_mode" only:"CREATE_SCHEMA_WHEN_NOT_EXIST,ERROR_WHEN_SCHEMA_NOT_EXIST,IGNORE"`
+	DataSaveMode   *hocon.Node `key:"data_save_mode" only:"APPEND_DATA"`
+}
+
+type unsupportedSource struct {
+	Tables         *hocon.Node `key:"tables_configs,table_list" instead:"use topic, and write a job for each schema"`
+	SchemaRegistry *hocon.Node `key:"schema_registry"`
+	RegistryHeader *hocon.Node `key:"strip_schema_registry_header" only:"false"`
+}
+
+type unsupportedKafkaConfig struct {
+	SecurityProtocol *hocon.Node `key:"security.protocol" only:"PLAINTEXT"`
+	SASL             *hocon.Node `key:"sasl" instead:"use a PLAINTEXT listener"`
+	SSL              *hocon.Node `key:"ssl" instead:"use a PLAINTEXT listener"`
+	IsolationLevel   *hocon.Node `key:"isolation.level" only:"read_committed"`
+}
+
+type unsupportedTransform struct {
+	TableMatch     *hocon.Node `key:"table_match_regex" only:".*,.+,^.*$,^.+$"`
+	TableTransform *hocon.Node `key:"table_transform"`
+}
+
+type unsupportedConnection struct {
+	Dialect        *hocon.Node `key:"dialect" only:"MySQL,MariaDB,SQLite"`
+	CompatibleMode *hocon.Node `key:"compatible_mode" only:"mysql"`
+}
+
+type unsupportedSink struct {
+	Tables            *hocon.Node `key:"tables" instead:"write a job for each table"`
+	DeleteOnTombstone *hocon.Node `key:"delete_on_tombstone" only:"false"`
+	VersionField      *hocon.Node `key:"version_field"`
+	Commit            *hocon.Node `key:"commit"`
+}
+
+// unsupportedSaveModes apply only without a query, which turns save modes off.
+type unsupportedSaveModes struct {
+	SchemaSaveMode *hocon.Node `key:"schema_save_mode" only:"CREATE_SCHEMA_WHEN_NOT_EXIST,ERROR_WHEN_SCHEMA_NOT_EXIST,IGNORE"`
+	DataSaveMode   *hocon.Node `key:"data_save_mode" only:"APPEND_DATA"`
+}
+
+// The values of ordinary options that are known but lacking.
+var (
+	unsupportedFormats = []string{
+		"text", "csv", "canal_json", "maxwell_json", "ogg_json", "debezium_json", "compatible_kafka_connect_json",
+		"avro", "protobuf", "NATIVE",
+	}
+	// unsupportedTransforms are asked only about a name that the registry does not have.
+	unsupportedTransforms = []string{
+		"Sql", "FieldRename", "RegexExtract", "FilterRowKind", "RowKindExtractor", "Metadata", "FieldEncrypt",
+		"TableFilter", "TableRename", "TableMerge", "DefineSinkType", "DynamicCompile", "LLM", "Embedding",
+		"Calcite", "Python", "TextChunk",
+	}
+)
+
+// notSupported is the error for all of the above, and for the lacking features that no one key names:
+// search for its callers.
+func notSupported(node *hocon.Node, what string) *hocon.Error {
+	return node.Errorf("%s is not supported yet", what)
+}
+
+// refuse fails for each option of an unsupported struct that the file uses.
+func (l *loader) refuse(unsupported any) {
+	for field, value := range reflect.ValueOf(unsupported).Fields() {
+		node, _ := reflect.TypeAssert[*hocon.Node](value)
+		if node == nil || len(node.Children) == 0 && node.Text == "" {
+			continue
+		}
+		mistake := notSupported(node, "this option").Suggest("remove it")
+		if only, ok := field.Tag.Lookup("only"); ok {
+			harmless := strings.Split(only, ",")
+			if _, ok := hocon.Choose(node.Text, harmless); ok {
+				continue
+			}
+			mistake = notSupported(node, "this value").Suggest("use %s", strings.Join(harmless, " or "))
+		}
+		if instead, ok := field.Tag.Lookup("instead"); ok {
+			mistake.Suggestion = instead
+		}
+		l.fail(mistake)
+	}
+}
