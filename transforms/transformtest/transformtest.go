@@ -72,13 +72,9 @@ func Start[C any](spec transforms.Spec[C], options, fields string, env transform
 	}
 	source := format.Config{Name: format.JSON, Coercer: env.Coercer}
 	if fields != "" {
-		var declared struct {
-			Fields []row.Field `key:"fields" entries:"true"`
-		}
-		if err := decode("fields", "fields {"+fields+"\n}", &declared); err != nil {
+		if source.Schema, err = declare(fields); err != nil {
 			return nil, err
 		}
-		source.Schema = row.NewSchema(declared.Fields...)
 	}
 	links := []chain.Link{{Name: spec.Name, Transform: transform}}
 	output, err := chain.Check(links, source.Shape())
@@ -86,6 +82,23 @@ func Start[C any](spec transforms.Spec[C], options, fields string, env transform
 		return nil, errors.Unwrap(err)
 	}
 	return &Job{decoder: format.New(source), runner: chain.New(links), output: output}, nil
+}
+
+func declare(text string) (*row.Schema, error) {
+	var schema struct {
+		Fields []struct {
+			Name string
+			Type row.Type
+		} `key:"fields" entries:"true"`
+	}
+	if err := decode("fields", "fields {"+text+"\n}", &schema); err != nil {
+		return nil, err
+	}
+	fields := make([]row.Field, len(schema.Fields))
+	for i, field := range schema.Fields {
+		fields[i] = row.Field{Name: field.Name, Type: field.Type}
+	}
+	return row.NewSchema(fields...), nil
 }
 
 func decode(name, text string, into any) error {

@@ -1,8 +1,7 @@
 // Package javaregex runs the regular expressions of SeaTunnel's job files, which are Java's.
 //
-// What Go spells differently is translated, and what it cannot run is an error. Three differences
-// remain: $ does not match before a final line break, (?i) also folds letters outside ASCII, and an
-// empty match right after another match is not replaced.
+// What Go spells differently is translated, and what it cannot run is an error. docs/transforms.md
+// lists the few differences that remain.
 package javaregex
 
 import (
