@@ -121,6 +121,7 @@ func TestURLWarnings(t *testing.T) {
 		"connectionTimeZone=SERVER":     "job.time_zone",
 		"conectTimeout=5":               "conectTimeout is unknown and ignored; did you mean connectTimeout?",
 		"password=a&hunter2=b":          "a parameter after the password is unknown and ignored; move a password with symbols to the password option, or escape them, as %26 for &",
+		"passhunter2":                   "a parameter that has no = is unknown",
 		"sslMode=trust&serverSslCert=x": "the server is not verified",
 		"createDatabaseIfNotExist=true": "is ignored",
 	} {

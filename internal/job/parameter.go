@@ -16,6 +16,8 @@ type parameter struct {
 	node        *hocon.Node
 	// afterPassword marks what may be the rest of a password that has an unescaped &.
 	afterPassword bool
+	// bare marks a name with no "=", which may have its value joined to it.
+	bare bool
 }
 
 // key is the name in one case: the two drivers spell useSSL differently.
@@ -28,6 +30,9 @@ func (p parameter) subject() string { return "the parameter " + hocon.SafeName(p
 func (p parameter) unknownSubject() string {
 	if p.afterPassword {
 		return "a parameter after the password"
+	}
+	if p.bare {
+		return "a parameter that has no ="
 	}
 	return p.subject()
 }
@@ -66,10 +71,10 @@ func queryParameters(node *hocon.Node, query string) []parameter {
 	var parameters []parameter
 	afterPassword := false
 	for pair := range strings.SplitSeq(query, "&") {
-		name, value, _ := strings.Cut(pair, "=")
+		name, value, hasValue := strings.Cut(pair, "=")
 		if name = strings.TrimSpace(name); name != "" {
-			parameters = append(parameters, parameter{name, unescape(value), node, afterPassword})
-			afterPassword = afterPassword || strings.Contains(strings.ToLower(name), "password")
+			parameters = append(parameters, parameter{name, unescape(value), node, afterPassword, !hasValue})
+			afterPassword = afterPassword || strings.Contains(strings.ToLower(name), "pass")
 		}
 	}
 	return parameters
