@@ -29,7 +29,7 @@ require() {
 # install_once ROOT FETCH... runs FETCH to fill ROOT, unless that has been done. Other checkouts and
 # private sets share the cache, hence its own lock.
 install_once() {
-  local root=$1
+  local root=$1 install_log=$1.log
   shift
   [[ ! -e $root/.installed ]] || return 0
   mkdir -p "$cache"
@@ -37,7 +37,6 @@ install_once() {
     flock 8
     [[ ! -e $root/.installed ]] || exit 0
     say "installing into $root"
-    install_log=$root.log
     rm -rf "$root" "$install_log"
     "$@"
     touch "$root/.installed"
