@@ -1,0 +1,181 @@
+package dlq
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+	"unicode/utf8"
+
+	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/outage"
+	"github.com/spillway/spillway/internal/sqldb"
+	"github.com/spillway/spillway/row"
+)
+
+// errorTable writes letters to whichever of the schema's columns a user's table has.
+type errorTable struct {
+	name      job.TableName
+	dataChars int
+	// layout is read again after a failure, in case the table has changed.
+	layout atomic.Pointer[tableLayout]
+}
+
+type tableLayout struct {
+	names   []string
+	sources []column
+	targets []*sqldb.Column
+	// noRollback is a table that would keep a letter whose transaction was undone.
+	noRollback bool
+}
+
+// CheckErrorTable reports whether an error table exists, and fails if it could not take letters.
+func CheckErrorTable(ctx context.Context, db *sqldb.DB, name job.TableName) (bool, error) {
+	layout, err := (&errorTable{name: name}).describe(ctx, db)
+	if sqldb.IsNoTable(err) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	d := db.Dialect()
+	trial := fmt.Sprintf("INSERT INTO %s (%s) VALUES (?%s)", sqldb.QuoteTable(d, name), sqldb.QuoteAll(d, layout.names), strings.Repeat(", ?", len(layout.names)-1))
+	if err := db.Prepare(ctx, trial); err != nil {
+		return true, fmt.Errorf("error table %s: %w", name, err)
+	}
+	return true, nil
+}
+
+func (t *errorTable) create(ctx context.Context, db *sqldb.DB) error {
+	if exists, err := CheckErrorTable(ctx, db, t.name); exists || err != nil {
+		return err
+	}
+	for _, statement := range db.Dialect().CreateTable(ErrorTableDef(t.name)) {
+		if _, err := db.ExecContext(ctx, statement); err != nil {
+			return fmt.Errorf("create the error table %s (`spillway ddl` prints it for an administrator): %w", t.name, err)
+		}
+	}
+	return nil
+}
+
+func (t *errorTable) describe(ctx context.Context, q sqldb.Querier) (*tableLayout, error) {
+	if layout := t.layout.Load(); layout != nil {
+		return layout, nil
+	}
+	table, err := q.Dialect().Describe(ctx, q, t.name)
+	if err != nil {
+		return nil, err
+	}
+	layout := &tableLayout{noRollback: table.NoRollback != ""}
+	for i := range table.Columns {
+		target := &table.Columns[i]
+		source := slices.IndexFunc(columns, func(c column) bool { return strings.EqualFold(c.name, target.Name) })
+		switch {
+		case source >= 0 && !target.Generated && !target.Identity:
+			layout.names, layout.sources = append(layout.names, target.Name), append(layout.sources, columns[source])
+			layout.targets = append(layout.targets, target)
+		case target.Default == sqldb.NoDefault && !target.Generated && table.Triggers == sqldb.NoTriggers:
+			return nil, outage.Permanent(fmt.Errorf("error table %s: column %s is NOT NULL with no default, and letters have no such column", t.name, target.Name))
+		}
+	}
+	if !slices.ContainsFunc(layout.sources, func(c column) bool { return c.name == "error_message" }) {
+		return nil, outage.Permanent(fmt.Errorf("%s is not an error table: it has no column error_message; name a table that does not exist to have one made", t.name))
+	}
+	t.layout.Store(layout)
+	return layout, nil
+}
+
+// write inserts letters. Where error_id is a unique key, a letter that is already there stays as it is.
+func (t *errorTable) write(ctx context.Context, q sqldb.Querier, letters []*letter) error {
+	err := t.insert(ctx, q, letters)
+	if err == nil {
+		return nil
+	}
+	t.layout.Store(nil)
+	if fault := q.Dialect().Fault(err); fault != nil { // the server's words may quote the letter
+		return fmt.Errorf("error table %s refuses a letter: %s (error %s) %s", t.name, fault.Code, fault.Native, strings.Join(fault.Columns, ", "))
+	}
+	return fmt.Errorf("error table %s: %w", t.name, err)
+}
+
+func (t *errorTable) insert(ctx context.Context, q sqldb.Querier, letters []*letter) error {
+	layout, err := t.describe(ctx, q)
+	if err != nil {
+		return err
+	}
+	var onConflict string
+	if slices.ContainsFunc(layout.sources, func(c column) bool { return c.name == idColumn }) {
+		onConflict = q.Dialect().OnConflict([]string{idColumn}, nil)
+	}
+	// Three long texts, each perhaps doubled by escapes, must fit in one statement.
+	maxText := q.Dialect().MaxStatement() / 16
+	insert := sqldb.NewInsert(q, t.name, layout.names, onConflict)
+	values := make([]row.Value, len(layout.names))
+	for _, l := range letters {
+		for i, source := range layout.sources {
+			values[i] = t.fit(l, source, layout.targets[i], maxText)
+		}
+		if err := insert.Add(ctx, values...); err != nil {
+			return err
+		}
+	}
+	return insert.Flush(ctx)
+}
+
+// fit returns a letter's value in a form that the column cannot refuse.
+func (t *errorTable) fit(l *letter, source column, target *sqldb.Column, maxBytes int) row.Value {
+	chars := math.MaxInt32
+	if target.MaxChars > 0 {
+		chars = int(target.MaxChars)
+	}
+	if target.MaxBytes > 0 {
+		maxBytes = min(maxBytes, int(target.MaxBytes))
+	}
+	lacks := target.Charset.Lacks
+	if target.Charset == sqldb.OtherCharset {
+		lacks = sqldb.ASCII.Lacks
+		maxBytes /= utf8.UTFMax // such a set may take four bytes even for ASCII
+	}
+	v := source.value(l)
+	if source.name == originalDataColumn {
+		if data, present := l.original.data(min(t.dataChars, chars, maxBytes), lacks); present {
+			v = row.StringValue(data)
+		}
+	}
+	switch v.Kind() {
+	case row.String:
+		text := strings.Map(func(r rune) rune {
+			if lacks(r) {
+				return '?'
+			}
+			return r
+		}, sqldb.CutChars(v.Text(), chars))
+		return row.StringValue(sqldb.CutBytes(text, maxBytes))
+	case row.Instant:
+		return fitTime(v.Time(), target, l.occurred)
+	case row.Null:
+		if !target.Nullable && target.Class == sqldb.Text {
+			return row.StringValue("")
+		} else if !target.Nullable && source.kind == sqldb.DateTimeMillis {
+			return fitTime(l.occurred, target, l.occurred)
+		}
+	default:
+	}
+	return v
+}
+
+// fitTime cuts a time rather than let the server round it into the future.
+func fitTime(t time.Time, target *sqldb.Column, fallback time.Time) row.Value {
+	if !target.Latest.IsZero() && (!t.After(target.Earliest.Add(time.Second)) || !t.Before(target.Latest.Add(-time.Second))) {
+		if target.Nullable {
+			return row.NullValue()
+		}
+		t = fallback
+	}
+	if target.Class == sqldb.Integer {
+		return row.IntValue(t.UnixMilli())
+	}
+	return row.InstantValue(t.Truncate(time.Second / time.Duration(math.Pow10(min(target.Scale, 3)))))
+}

@@ -1,0 +1,177 @@
+package dlq
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/spillway/spillway/internal/job"
+)
+
+const (
+	// deliveryTimeout bounds one try at producing. A try that is given up may still land, and the letter
+	// is then on the topic twice under one id.
+	deliveryTimeout = 8 * time.Second
+	// assumedLimit is the brokers' default max.message.bytes, for a topic that we may not describe.
+	assumedLimit = 1 << 20
+	// batchOverhead is more than a record batch adds to its one record.
+	batchOverhead = 256
+)
+
+// cuts are the ever smaller forms in which a letter is offered to its topic.
+var cuts = []int{whole, 1024, 100}
+
+// TopicExists reports whether a topic is there.
+func TopicExists(ctx context.Context, client *kgo.Client, name string) (bool, error) {
+	details, err := kadm.NewClient(client).ListTopics(ctx, name)
+	if err == nil {
+		err = details[name].Err
+	}
+	if err != nil && !errors.Is(err, kerr.UnknownTopicOrPartition) {
+		return false, fmt.Errorf("dead-letter topic %s: %w", name, err)
+	}
+	return err == nil, nil
+}
+
+func createTopic(ctx context.Context, client *kgo.Client, topic *job.LetterTopic) error {
+	if exists, err := TopicExists(ctx, client, topic.Name); exists || err != nil {
+		return err
+	}
+	retention := strconv.FormatInt(topic.Retention.Milliseconds(), 10)
+	if topic.Retention < 0 {
+		retention = "-1"
+	}
+	_, err := kadm.NewClient(client).CreateTopic(ctx, topic.Partitions, topic.ReplicationFactor, map[string]*string{"retention.ms": &retention}, topic.Name)
+	if err != nil && !errors.Is(err, kerr.TopicAlreadyExists) {
+		return fmt.Errorf("create the dead-letter topic %s: %w", topic.Name, err)
+	}
+	return nil
+}
+
+// topicWriter produces one stage's letters. One goroutine uses it.
+type topicWriter struct {
+	topic     *job.LetterTopic
+	dataChars int
+	admin     *kgo.Client
+	options   []kgo.Opt
+	// producer is made for the topic's size limit, and made again after a failure in case that has changed.
+	producer *kgo.Client
+	limit    int
+}
+
+func (w *topicWriter) close() {
+	if w.producer != nil {
+		w.producer.Close()
+		w.producer = nil
+	}
+}
+
+// send returns once the broker has acknowledged every letter.
+func (w *topicWriter) send(ctx context.Context, letters []*letter) error {
+	ctx, cancel := context.WithTimeout(ctx, deliveryTimeout)
+	defer cancel()
+	err := w.connect(ctx)
+	if err == nil {
+		err = w.produce(ctx, letters)
+	}
+	if err != nil {
+		w.close()
+		return fmt.Errorf("dead-letter topic %s: %w", w.topic.Name, err)
+	}
+	return nil
+}
+
+func (w *topicWriter) connect(ctx context.Context) (err error) {
+	if w.producer != nil {
+		return nil
+	}
+	const smallestBatch, largestBatch = 512, 64 << 20
+	w.limit = min(max(w.readLimit(ctx), smallestBatch), largestBatch)
+	w.producer, err = kgo.NewClient(append(slices.Clone(w.options),
+		kgo.DefaultProduceTopic(w.topic.Name),
+		kgo.ProducerBatchMaxBytes(int32(w.limit)),
+		kgo.ProducerLinger(2*time.Millisecond),
+		kgo.RecordRetries(3), // so that the broker's reason is reported, and not a timeout
+		kgo.AllowIdempotentProduceCancellation(),
+	)...)
+	return err
+}
+
+func (w *topicWriter) readLimit(ctx context.Context) int {
+	described, _ := kadm.NewClient(w.admin).DescribeTopicConfigs(ctx, w.topic.Name)
+	for _, resource := range described {
+		for _, config := range resource.Configs {
+			if limit, err := strconv.Atoi(config.MaybeValue()); config.Key == "max.message.bytes" && err == nil {
+				return limit
+			}
+		}
+	}
+	return assumedLimit
+}
+
+func (w *topicWriter) produce(ctx context.Context, letters []*letter) error {
+	records := make([]*kgo.Record, len(letters))
+	for i, l := range letters {
+		for _, cut := range cuts {
+			if cut == whole && l.original.size() > w.limit {
+				continue
+			}
+			var err error
+			if records[i], err = w.encode(l, cut); err != nil {
+				return err
+			}
+			if len(records[i].Value)+batchOverhead <= w.limit {
+				break
+			}
+		}
+	}
+	results := w.producer.ProduceSync(ctx, records...)
+	for _, result := range results {
+		if !isTooLarge(result.Err) {
+			if result.Err != nil {
+				return result.Err
+			}
+			continue
+		}
+		// The limit is lower than we knew, and one large letter fails its neighbours too.
+		if err := w.produceAlone(ctx, letters[slices.Index(records, result.Record)]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *topicWriter) produceAlone(ctx context.Context, l *letter) error {
+	var err error
+	for _, cut := range cuts {
+		var record *kgo.Record
+		if record, err = w.encode(l, cut); err != nil {
+			return err
+		}
+		if err = w.producer.ProduceSync(ctx, record).FirstErr(); !isTooLarge(err) {
+			break
+		}
+	}
+	return err
+}
+
+func isTooLarge(err error) bool {
+	return errors.Is(err, kerr.MessageTooLarge) || errors.Is(err, kerr.RecordListTooLarge)
+}
+
+// encode stamps a record with the time of the failure, so that an old message's letter does not expire at once.
+func (w *topicWriter) encode(l *letter, cut int) (*kgo.Record, error) {
+	encode := record.json
+	if w.topic.Avro {
+		encode = record.avro
+	}
+	value, err := encode(newRecord(l, w.dataChars, cut))
+	return &kgo.Record{Key: []byte(l.id), Value: value, Timestamp: l.occurred}, err
+}

@@ -1,0 +1,139 @@
+// Package books keeps a job's bookkeeping tables, its shared state and the list of its members.
+package books
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/outage"
+	"github.com/spillway/spillway/internal/sqldb"
+)
+
+// Version is the format of the bookkeeping tables that this program reads and writes.
+const Version = 1
+
+type column = sqldb.ColumnDef
+
+func name(called string, size int) column { return column{Name: called, Type: sqldb.Name, Size: size} }
+func small(called string) column          { return column{Name: called, Type: sqldb.Int32} }
+func large(called string) column          { return column{Name: called, Type: sqldb.Int64} }
+func text(called string) column           { return column{Name: called, Type: sqldb.LongText} }
+func blob(called string) column           { return column{Name: called, Type: sqldb.Blob, Nullable: true} }
+
+var (
+	jobColumn       = name("job", 128)
+	topicColumn     = name("topic", 249)
+	partitionColumn = small("partition_id")
+)
+
+// The bookkeeping tables. Times are milliseconds since 1970, and flags are 0 or 1.
+var (
+	format = sqldb.TableDef{
+		Name:       job.TableName{Name: "spillway_format"},
+		Columns:    []column{small("version")},
+		PrimaryKey: []string{"version"},
+	}
+	jobs = sqldb.TableDef{
+		Name: job.TableName{Name: "spillway_jobs"},
+		Columns: []column{
+			jobColumn, name("uid", 32), large("generation"), large("budget_generation"), text("limits"), large("halts"), text("halt_reason"),
+		},
+		PrimaryKey: []string{"job"},
+	}
+	members = sqldb.TableDef{
+		Name: job.TableName{Name: "spillway_members"},
+		Columns: []column{
+			jobColumn, name("member_id", 128), large("started_at"), large("seen_at"), small("joined"), small("shares_budget"), text("stall"),
+		},
+		PrimaryKey: []string{"job", "member_id"},
+	}
+	Positions = sqldb.TableDef{
+		Name: job.TableName{Name: "spillway_positions"},
+		Columns: []column{
+			jobColumn, topicColumn, partitionColumn, name("topic_id", 32), large("epoch"), name("owner", 128), small("stamped"), small("at_end"),
+			large("next_offset"), small("next_index"), large("consumed"), large("written"), large("filtered"), large("rejected"),
+		},
+		PrimaryKey: []string{"job", "topic", "partition_id"},
+	}
+	Budgets = sqldb.TableDef{
+		Name:       job.TableName{Name: "spillway_budgets"},
+		Columns:    []column{jobColumn, large("generation"), topicColumn, partitionColumn, small("stage"), large("entered"), large("rejected")},
+		PrimaryKey: []string{"job", "generation", "topic", "partition_id", "stage"},
+	}
+	Letters = sqldb.TableDef{
+		Name: job.TableName{Name: "spillway_letters"},
+		Columns: []column{
+			name("error_id", 32), jobColumn, name("status", 16), small("attempts"), small("unsent"), small("dropped"),
+			small("stage"), name("plugin_name", 100), name("table_path", 255), large("job_id"), name("code", 32), text("message"),
+			name("exception_class", 255), text("stacktrace"), text("fields"), small("faults"), name("native_code", 32), large("occurred_at"),
+			topicColumn, partitionColumn, large("source_offset"), small("source_index"), large("source_timestamp"),
+			// The message is here if it is small, in Messages if message_id is set, and nowhere if its size is -1.
+			large("original_size"), name("message_id", 32), blob("original_key"), blob("original_value"), blob("original_headers"),
+		},
+		PrimaryKey: []string{"error_id"},
+		Indexes: []sqldb.IndexDef{
+			{Suffix: "by_unsent", Columns: []string{"job", "unsent"}},
+			{Suffix: "by_status", Columns: []string{"job", "status"}},
+		},
+	}
+	// Messages holds large messages once for all their letters, in parts that fit any packet.
+	Messages = sqldb.TableDef{
+		Name:       job.TableName{Name: "spillway_messages"},
+		Columns:    []column{name("message_id", 32), small("field"), large("byte_offset"), blob("bytes")},
+		PrimaryKey: []string{"message_id", "field", "byte_offset"},
+	}
+)
+
+// Tables returns every bookkeeping table.
+func Tables() []sqldb.TableDef {
+	return []sqldb.TableDef{jobs, members, Positions, Budgets, Letters, Messages, format}
+}
+
+// Statements returns what makes the bookkeeping tables. Running them again does no harm.
+func Statements(d sqldb.Dialect) []string {
+	var statements []string
+	for _, table := range Tables() {
+		statements = append(statements, d.CreateTable(table)...)
+	}
+	// The version goes in last, so that its presence vouches for the rest.
+	return append(statements, fmt.Sprintf("INSERT INTO spillway_format (version) VALUES (%d)%s", Version, d.OnConflict(format.PrimaryKey, nil)))
+}
+
+// Exist reports whether the bookkeeping tables are there. A format newer than ours is an error.
+func Exist(ctx context.Context, q sqldb.Querier) (bool, error) {
+	if _, err := q.Dialect().Describe(ctx, q, format.Name); sqldb.IsNoTable(err) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	var version int
+	if err := sqldb.Select(ctx, q, sqldb.Into(&version), "SELECT COALESCE(MAX(version), 0) FROM spillway_format"); err != nil {
+		return false, err
+	}
+	if version > Version {
+		return false, outage.Permanent(fmt.Errorf(
+			"the spillway_* tables have format %d, and this version of Spillway knows only up to %d; upgrade it", version, Version))
+	}
+	return version == Version, nil
+}
+
+// Create makes the bookkeeping tables unless they exist, in which case it needs no privilege to.
+func Create(ctx context.Context, db *sqldb.DB) error {
+	if exist, err := Exist(ctx, db); exist || err != nil {
+		return err
+	}
+	syntax := db.Dialect().Syntax()
+	statements := append(append([]string{syntax.LockSchema}, Statements(db.Dialect())...), syntax.UnlockSchema)
+	return db.OnConn(ctx, func(conn *sqldb.Tx) error {
+		for _, statement := range statements {
+			if statement == "" {
+				continue
+			}
+			if _, err := conn.ExecContext(ctx, statement); err != nil {
+				return fmt.Errorf("create the spillway_* tables (`spillway ddl` prints them for an administrator): %w", err)
+			}
+		}
+		return nil
+	})
+}

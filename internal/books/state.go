@@ -1,0 +1,75 @@
+package books
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+
+	"github.com/spillway/spillway/internal/sqldb"
+)
+
+// Job identifies one job's bookkeeping.
+type Job struct {
+	Name string
+	// UID is made with the bookkeeping, so that a namesake elsewhere is a different job.
+	UID string
+	// Generation rises when positions are reset.
+	Generation int64
+}
+
+// State is what all of a job's members share.
+type State struct {
+	Job
+	// BudgetGeneration rises when budgets start afresh.
+	BudgetGeneration int64
+	// Limits are those of the newest member, as the budget package writes them.
+	Limits string
+	// Halts only rises, so that a member cannot miss a halt that a restart has already cleared.
+	Halts      int64
+	HaltReason string
+}
+
+// ErrNoJob means that a job has no bookkeeping.
+var ErrNoJob = errors.New("the job has no row in spillway_jobs")
+
+// Read returns a job's state.
+func Read(ctx context.Context, q sqldb.Querier, name string) (State, error) {
+	s := State{Job: Job{Name: name}}
+	err := sqldb.Select(ctx, q, sqldb.Into(&s.UID, &s.Generation, &s.BudgetGeneration, &s.Limits, &s.Halts, &s.HaltReason),
+		"SELECT uid, generation, budget_generation, limits, halts, halt_reason FROM spillway_jobs WHERE job = ?", name)
+	if err == nil && s.UID == "" {
+		err = ErrNoJob
+	}
+	return s, err
+}
+
+// Open returns a job's state, which it makes if the job is new.
+func Open(ctx context.Context, q sqldb.Querier, name string) (State, error) {
+	_, err := q.ExecContext(ctx, `INSERT INTO spillway_jobs (job, uid, generation, budget_generation, limits, halts, halt_reason)
+		VALUES (?, ?, 1, 1, '', 0, '')`+q.Dialect().OnConflict(jobs.PrimaryKey, nil), name, rand.Text())
+	if err != nil {
+		return State{}, err
+	}
+	return Read(ctx, q, name)
+}
+
+// Start puts a starting member's limits in force for the group, and clears a halt.
+func (j Job) Start(ctx context.Context, q sqldb.Querier, limits string) error {
+	_, err := q.ExecContext(ctx, "UPDATE spillway_jobs SET limits = ?, halt_reason = '' WHERE job = ?", limits, j.Name)
+	return err
+}
+
+// Halt stops every member.
+func (j Job) Halt(ctx context.Context, q sqldb.Querier, reason string) error {
+	_, err := q.ExecContext(ctx, "UPDATE spillway_jobs SET halts = halts + 1, halt_reason = ? WHERE job = ?", sqldb.Storable(reason, maxReason), j.Name)
+	return err
+}
+
+// CloseBudgets starts budgets afresh, unless another member has since the given generation.
+func (j Job) CloseBudgets(ctx context.Context, q sqldb.Querier, generation int64) error {
+	_, err := q.ExecContext(ctx, "UPDATE spillway_jobs SET budget_generation = budget_generation + 1 WHERE job = ? AND budget_generation = ?",
+		j.Name, generation)
+	return err
+}
+
+const maxReason = 2000

@@ -1,0 +1,46 @@
+// Package kafka makes clients of a job's cluster.
+package kafka
+
+import (
+	"errors"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/outage"
+)
+
+// Options returns what every client of a source's cluster needs.
+func Options(source job.Source) []kgo.Opt {
+	return append([]kgo.Opt{
+		kgo.SeedBrokers(source.Brokers...),
+		kgo.ClientID("spillway"),
+		kgo.MetadataMinAge(250 * time.Millisecond),
+		kgo.DisableClientMetrics(),
+	}, source.ClientOptions...)
+}
+
+// NewAdmin returns a client for single requests. It gives up soon, so that its caller can report an outage.
+func NewAdmin(source job.Source) (*kgo.Client, error) {
+	return kgo.NewClient(append(Options(source), kgo.RetryTimeout(2*time.Second))...)
+}
+
+// refusals come from a cluster that is up, and are not cured by waiting.
+var refusals = []error{
+	kerr.TopicAuthorizationFailed, kerr.GroupAuthorizationFailed, kerr.ClusterAuthorizationFailed, kerr.SaslAuthenticationFailed,
+	kerr.UnsupportedSaslMechanism, kerr.InvalidSessionTimeout, kerr.InconsistentGroupProtocol, kerr.InvalidGroupID,
+	kerr.FencedInstanceID, kerr.GroupMaxSizeReached, kerr.InvalidReplicationFactor, kerr.InvalidPartitions,
+	kerr.InvalidTopicException, kerr.InvalidConfig, kerr.PolicyViolation,
+}
+
+// Final marks an error as permanent if the cluster refuses the job's settings.
+func Final(err error) error {
+	for _, refusal := range refusals {
+		if errors.Is(err, refusal) {
+			return outage.Permanent(err)
+		}
+	}
+	return err
+}

@@ -1,0 +1,201 @@
+package sink
+
+import (
+	"encoding/json"
+	"fmt"
+	"math"
+	"regexp"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/spillway/spillway/internal/sqldb"
+	"github.com/spillway/spillway/row"
+)
+
+// converter turns values into what their columns hold. It rejects only what the server certainly
+// would, or what the value rules forbid; the rest is the server's to judge.
+type converter struct{ row.Coercer }
+
+// convert takes a value that is not missing. Its rejection is a predicate that does not name the column.
+func (c converter) convert(v row.Value, to *slot) (row.Value, *row.Rejection) {
+	column := to.column
+	switch column.Class {
+	case sqldb.Integer, sqldb.Bits:
+		return c.integer(v, column)
+	case sqldb.Decimal:
+		return c.decimal(v, column)
+	case sqldb.Float:
+		return c.float(v, column)
+	case sqldb.Text, sqldb.Enum:
+		return c.text(v, column)
+	case sqldb.Binary:
+		return c.binary(v, column, to.untyped)
+	case sqldb.JSON:
+		return jsonText(v)
+	case sqldb.Date, sqldb.Time, sqldb.DateTime, sqldb.Instant:
+		return c.time(v, column)
+	default:
+		return c.asIs(v)
+	}
+}
+
+func refuse(code row.Code, v row.Value, format string, args ...any) (row.Value, *row.Rejection) {
+	const shown = 60
+	got := row.StringValue(fmt.Sprintf("%.*s", shown, v.Text())).String()
+	if utf8.RuneCountInString(v.Text()) > shown {
+		got += "..."
+	}
+	return row.Value{}, &row.Rejection{Code: code, Message: fmt.Sprintf(format, args...), Detail: "got " + got}
+}
+
+func (c converter) asIs(v row.Value) (row.Value, *row.Rejection) {
+	switch v.Kind() {
+	case row.Float:
+		return c.float(v, &sqldb.Column{Precision: 64})
+	case row.Instant:
+		return c.To(v, row.Type{Kind: row.Timestamp})
+	default:
+		return v, nil
+	}
+}
+
+func (c converter) text(v row.Value, column *sqldb.Column) (row.Value, *row.Rejection) {
+	switch v.Kind() {
+	case row.String:
+	case row.Bytes:
+		v = row.StringValue(v.Text())
+	default:
+		var rejection *row.Rejection
+		if v, rejection = c.To(v, row.Type{Kind: row.String}); rejection != nil {
+			return v, rejection
+		}
+	}
+	text := v.Text()
+	chars := len(text)
+	if !isASCII(text) {
+		if !utf8.ValidString(text) {
+			return refuse(row.BadValue, v, "is not valid UTF-8")
+		}
+		if column.Charset != sqldb.Unicode && strings.ContainsFunc(text, column.Charset.Lacks) {
+			return refuse(row.BadValue, v, "has a character that its column's character set lacks; utf8mb4 has them all")
+		}
+		chars = utf8.RuneCountInString(text)
+	}
+	if column.Class == sqldb.Enum && isNoMember(text, column.Members) {
+		return refuse(row.BadValue, v, "is not a member of %.300s", column.Type)
+	}
+	size := chars
+	if column.Charset.IsUTF8() {
+		size = len(text)
+	}
+	tooMany, tooBig := column.MaxChars > 0 && int64(chars) > column.MaxChars, column.MaxBytes > 0 && int64(size) > column.MaxBytes
+	if !tooMany && !tooBig {
+		return v, nil
+	}
+	// Servers cut white space that does not fit.
+	blanks := int64(len(text) - len(strings.TrimRight(text, " \t\n\v\f\r\u00a0")))
+	switch {
+	case tooMany && int64(chars)-blanks > column.MaxChars:
+		return refuse(row.TooLong, v, "has %d characters, and its column allows %d", chars, column.MaxChars)
+	case tooBig && int64(size)-blanks > column.MaxBytes:
+		return refuse(row.TooLong, v, "has %d bytes, and its column allows %d", size, column.MaxBytes)
+	}
+	return v, nil
+}
+
+func isASCII(text string) bool {
+	var bits byte
+	for i := range len(text) {
+		bits |= text[i]
+	}
+	return bits < utf8.RuneSelf
+}
+
+// isNoMember is sure only among printable ASCII, where collations differ in nothing but case and
+// trailing spaces. A number may be a member's index.
+func isNoMember(text string, members []string) bool {
+	plain := func(s string) bool { return !strings.ContainsFunc(s, func(r rune) bool { return r < ' ' || r > '~' }) }
+	text = strings.TrimRight(text, " ")
+	for _, member := range members {
+		if strings.EqualFold(text, member) || !plain(member) {
+			return false
+		}
+	}
+	return len(members) > 0 && plain(text) && strings.Trim(text, " +-0123456789") != ""
+}
+
+func (c converter) binary(v row.Value, column *sqldb.Column, untyped bool) (row.Value, *row.Rejection) {
+	switch {
+	case v.Kind() == row.Bytes:
+	case v.Kind() == row.String && untyped: // JSON carries bytes as base64
+		var rejection *row.Rejection
+		if v, rejection = c.To(v, row.Type{Kind: row.Bytes}); rejection != nil {
+			return v, rejection
+		}
+	default:
+		v = row.BytesValue([]byte(v.Text()))
+	}
+	if size := int64(len(v.Text())); column.MaxBytes > 0 && size > column.MaxBytes {
+		return refuse(row.TooLong, v, "has %d bytes, and its column allows %d", size, column.MaxBytes)
+	}
+	return v, nil
+}
+
+// jsonText takes text as a JSON document, as an INSERT does.
+func jsonText(v row.Value) (row.Value, *row.Rejection) {
+	switch v.Kind() {
+	case row.String, row.Bytes:
+		if !utf8.ValidString(v.Text()) || !json.Valid([]byte(v.Text())) {
+			return refuse(row.BadValue, v, "is text that is not JSON")
+		}
+		return row.StringValue(v.Text()), nil
+	case row.Array, row.Object:
+		return row.StringValue(v.Text()), nil
+	default:
+		return row.StringValue(string(v.AppendJSON(nil))), nil
+	}
+}
+
+var timeKinds = [...]row.Kind{sqldb.Date: row.Date, sqldb.Time: row.Time, sqldb.DateTime: row.Timestamp, sqldb.Instant: row.Instant}
+
+// elapsedTime is what a TIME column holds besides a time of day.
+var elapsedTime = regexp.MustCompile(`^-?\d{1,3}:[0-5]\d:[0-5]\d(\.\d{1,6})?$`)
+
+func (c converter) time(v row.Value, column *sqldb.Column) (row.Value, *row.Rejection) {
+	converted, rejection := c.To(v, row.Type{Kind: timeKinds[column.Class]})
+	if rejection != nil {
+		if column.Class == sqldb.Time && v.Kind() == row.String && elapsedTime.MatchString(v.Text()) {
+			return v, nil
+		}
+		return v, rejection
+	}
+	t := converted.Time()
+	if !column.Latest.IsZero() && (t.Before(column.Earliest) || t.After(column.Latest)) {
+		return refuse(row.OutOfRange, v, "is outside the years %d to %d that a %s holds", column.Earliest.UTC().Year(), column.Latest.UTC().Year(), column.Type)
+	}
+	if column.Tick == 0 || t.Nanosecond()%int(column.Tick) == 0 {
+		return converted, nil
+	}
+	// The server would cut it too, but with a note that spoils a bulk load.
+	switch t = t.Truncate(column.Tick); column.Class {
+	case sqldb.Time:
+		return row.TimeValue(t), nil
+	case sqldb.Instant:
+		return row.InstantValue(t), nil
+	default:
+		return row.TimestampValue(t), nil
+	}
+}
+
+func (c converter) float(v row.Value, column *sqldb.Column) (row.Value, *row.Rejection) {
+	converted, rejection := c.To(v, row.Type{Kind: row.Float, Bits: 64})
+	switch f := converted.Float(); {
+	case rejection != nil:
+		return v, rejection
+	case math.IsNaN(f) || math.IsInf(f, 0):
+		return refuse(row.BadValue, v, "is not a finite number")
+	case column.Precision == 32 && math.Abs(f) > math.MaxFloat32, column.Unsigned && f < 0:
+		return outOfRange(v, column)
+	}
+	return converted, nil
+}

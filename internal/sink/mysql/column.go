@@ -1,0 +1,128 @@
+package mysql
+
+import (
+	"database/sql"
+	"math"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/spillway/spillway/internal/sqldb"
+)
+
+// columnEntry is a row of information_schema.columns.
+type columnEntry struct {
+	name, dataType, columnType, nullable, extra, charset string
+	preset                                               sql.NullString
+	chars, bytes                                         int64
+	precision, scale                                     int
+}
+
+var integerBits = map[string]uint{"tinyint": 8, "smallint": 16, "mediumint": 24, "int": 32, "bigint": 64}
+
+var charsets = map[string]sqldb.Charset{
+	"utf8mb4": sqldb.Unicode, "utf8mb3": sqldb.BasicPlane, "utf8": sqldb.BasicPlane, "latin1": sqldb.Latin1, "ascii": sqldb.ASCII,
+}
+
+// mariaDBConstant matches a default that MariaDB prints as a literal rather than as an expression.
+var mariaDBConstant = regexp.MustCompile(`^(?:[bx]?'|-?[\d.]+$|current_timestamp\(\d?\)$)`)
+
+func (e columnEntry) column(mariaDB bool) sqldb.Column {
+	c := sqldb.Column{
+		Name:       e.name,
+		Type:       e.columnType,
+		Nullable:   e.nullable == "YES",
+		Generated:  strings.Contains(e.extra, "virtual generated") || strings.Contains(e.extra, "stored generated"),
+		Identity:   strings.Contains(e.extra, "auto_increment"),
+		DefaultSQL: "DEFAULT",
+	}
+	e.setType(&c, mariaDB)
+	noPreset := !e.preset.Valid || mariaDB && e.preset.String == "NULL"
+	switch {
+	case c.Identity:
+		// DEFAULT would be zero, which our sql_mode stores as it is.
+		c.Default, c.DefaultSQL = sqldb.ValueDefault, "NULL"
+	case noPreset && c.Nullable:
+		c.Default = sqldb.NullDefault
+	case noPreset && c.Class == sqldb.Enum:
+		// An omitted enum takes its first member, but DEFAULT cannot ask for that.
+		c.Default = sqldb.ComputedDefault
+	case noPreset:
+		c.Default = sqldb.NoDefault
+	case mariaDB && !mariaDBConstant.MatchString(e.preset.String),
+		strings.Contains(e.extra, "default_generated") && !strings.HasPrefix(e.preset.String, "CURRENT_TIMESTAMP"):
+		c.Default = sqldb.ComputedDefault
+	default:
+		c.Default = sqldb.ValueDefault
+	}
+	return c
+}
+
+func (e columnEntry) setType(c *sqldb.Column, mariaDB bool) {
+	c.Unsigned = e.charset == "" && strings.Contains(e.columnType, "unsigned")
+	if charset, known := charsets[e.charset]; known {
+		c.Charset = charset
+	} else if e.charset != "" {
+		c.Charset = sqldb.OtherCharset
+	}
+	switch e.dataType {
+	case "tinyint", "smallint", "mediumint", "int", "bigint":
+		bits := integerBits[e.dataType]
+		c.Class, c.Boolean = sqldb.Integer, bits == 8
+		c.Min, c.Max = math.MinInt64>>(64-bits), math.MaxInt64>>(64-bits)
+		if c.Unsigned {
+			c.Min, c.Max = 0, math.MaxUint64>>(64-bits)
+		}
+	case "bit":
+		c.Class, c.Boolean, c.Max = sqldb.Bits, true, math.MaxUint64>>(64-e.precision)
+	case "decimal":
+		c.Class, c.Precision, c.Scale = sqldb.Decimal, e.precision, e.scale
+	case "float":
+		c.Class, c.Precision = sqldb.Float, 32
+	case "double":
+		c.Class, c.Precision = sqldb.Float, 64
+	case "char", "varchar":
+		c.Class, c.MaxChars = sqldb.Text, e.chars
+	case "tinytext", "text", "mediumtext", "longtext":
+		c.Class, c.MaxBytes = sqldb.Text, e.bytes
+	case "binary", "varbinary", "tinyblob", "blob", "mediumblob", "longblob":
+		c.Class, c.MaxBytes = sqldb.Binary, e.bytes
+	case "enum":
+		c.Class, c.Members = sqldb.Enum, enumMembers(e.columnType)
+	case "set":
+		c.Class = sqldb.Text
+	case "json":
+		c.Class = sqldb.JSON
+	case "date":
+		c.Class = sqldb.Date
+	case "time":
+		c.Class = sqldb.Time
+	case "datetime":
+		c.Class = sqldb.DateTime
+	case "timestamp":
+		// Each bound is a second wide, since the server may round a value into range.
+		c.Class, c.Earliest, c.Latest = sqldb.Instant, time.Unix(0, 0), time.Unix(math.MaxInt32+1, 0)
+		if mariaDB {
+			c.Latest = time.Unix(math.MaxUint32+1, 0) // from 11.5 on; an older server refuses the rest itself
+		}
+	}
+	if c.Class == sqldb.Time || c.Class == sqldb.DateTime || c.Class == sqldb.Instant {
+		if c.Scale = e.scale; mariaDB {
+			c.Tick = time.Second / time.Duration(math.Pow10(e.scale))
+		}
+	}
+}
+
+var enumMember = regexp.MustCompile(`'((?:[^']|'')*)'`)
+
+// enumMembers reads enum('a','b'). It gives none where the catalog's escaping leaves them in doubt.
+func enumMembers(columnType string) []string {
+	if strings.Contains(columnType, `\`) {
+		return nil
+	}
+	var members []string
+	for _, match := range enumMember.FindAllStringSubmatch(columnType, -1) {
+		members = append(members, strings.ReplaceAll(match[1], "''", "'"))
+	}
+	return members
+}

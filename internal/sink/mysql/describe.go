@@ -1,0 +1,158 @@
+package mysql
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/sqldb"
+)
+
+func (d *dialect) Describe(ctx context.Context, q sqldb.Querier, name job.TableName) (*sqldb.Table, error) {
+	table := &sqldb.Table{Name: name}
+	schema := name.Schema
+	if schema == "" {
+		if err := sqldb.Select(ctx, q, sqldb.Into(&schema), "SELECT COALESCE(DATABASE(), '')"); err != nil {
+			return nil, err
+		}
+	}
+	reader := catalogReader{q: q, table: table, schema: schema, mariaDB: d.server.Load().mariaDB}
+	for _, read := range []func(context.Context) error{
+		reader.readKind, reader.readColumns, reader.readUniqueKeys, reader.readForeignKeys, reader.readTriggers,
+	} {
+		if err := read(ctx); sqldb.IsNoTable(err) {
+			return nil, err
+		} else if err != nil {
+			return nil, fmt.Errorf("read the catalog of %s: %w", name, err)
+		}
+	}
+	return table, nil
+}
+
+type catalogReader struct {
+	q       sqldb.Querier
+	table   *sqldb.Table
+	schema  string
+	mariaDB bool
+}
+
+// each runs a query whose two placeholders are the table's schema and name.
+func (r catalogReader) each(ctx context.Context, query string, scan func(*sql.Rows) error) error {
+	return sqldb.Select(ctx, r.q, scan, query, r.schema, r.table.Name.Name)
+}
+
+func (r catalogReader) readKind(ctx context.Context) error {
+	var kind, engine, transactions string
+	err := r.each(ctx, `SELECT t.table_type, COALESCE(t.engine, ''), COALESCE(e.transactions, '')
+		FROM information_schema.tables t LEFT JOIN information_schema.engines e ON e.engine = t.engine
+		WHERE t.table_schema = ? AND t.table_name = ?`, sqldb.Into(&kind, &engine, &transactions))
+	switch {
+	case err != nil:
+		return err
+	case kind == "":
+		return &sqldb.NoTableError{Table: r.table.Name}
+	case kind == "VIEW":
+		// What lies under a view is unknown, so the server must judge as if a trigger were there.
+		r.table.View, r.table.Triggers = true, sqldb.HasTriggers
+	case transactions != "YES":
+		r.table.NoRollback = engine
+	}
+	return nil
+}
+
+func (r catalogReader) readColumns(ctx context.Context) error {
+	err := r.each(ctx, `SELECT column_name, LOWER(data_type), column_type, is_nullable, column_default, LOWER(extra),
+			COALESCE(character_maximum_length, 0), COALESCE(character_octet_length, 0), COALESCE(numeric_precision, 0),
+			COALESCE(numeric_scale, datetime_precision, 0), COALESCE(character_set_name, '')
+		FROM information_schema.columns WHERE table_schema = ? AND table_name = ? ORDER BY ordinal_position`,
+		func(rows *sql.Rows) error {
+			var e columnEntry
+			err := rows.Scan(&e.name, &e.dataType, &e.columnType, &e.nullable, &e.preset, &e.extra,
+				&e.chars, &e.bytes, &e.precision, &e.scale, &e.charset)
+			r.table.Columns = append(r.table.Columns, e.column(r.mariaDB))
+			return err
+		})
+	if err == nil && len(r.table.Columns) == 0 {
+		return &sqldb.NoTableError{Table: r.table.Name}
+	}
+	return err
+}
+
+func (r catalogReader) readUniqueKeys(ctx context.Context) error {
+	var keys []sqldb.Key
+	err := r.each(ctx, `SELECT index_name, COALESCE(column_name, '') FROM information_schema.statistics
+		WHERE table_schema = ? AND table_name = ? AND non_unique = 0 ORDER BY index_name, seq_in_index`,
+		func(rows *sql.Rows) error {
+			var name, column string
+			if err := rows.Scan(&name, &column); err != nil {
+				return err
+			}
+			if len(keys) == 0 || keys[len(keys)-1].Name != name {
+				keys = append(keys, sqldb.Key{Name: name})
+			}
+			key := &keys[len(keys)-1]
+			key.Columns = append(key.Columns, r.table.Find(column))
+			return nil
+		})
+	// A key on an expression has no columns to probe.
+	r.table.UniqueKeys = slices.DeleteFunc(keys, func(key sqldb.Key) bool { return slices.Contains(key.Columns, -1) })
+	// The server checks the primary key first.
+	if primary := slices.IndexFunc(r.table.UniqueKeys, func(key sqldb.Key) bool { return key.Name == "PRIMARY" }); primary > 0 {
+		keys[0], keys[primary] = keys[primary], keys[0]
+	}
+	return err
+}
+
+func (r catalogReader) readForeignKeys(ctx context.Context) error {
+	var keys []sqldb.ForeignKey
+	err := r.each(ctx, `SELECT constraint_name, column_name, referenced_table_schema, referenced_table_name, referenced_column_name
+		FROM information_schema.key_column_usage
+		WHERE table_schema = ? AND table_name = ? AND referenced_table_name IS NOT NULL AND @@foreign_key_checks
+		ORDER BY constraint_name, ordinal_position`,
+		func(rows *sql.Rows) error {
+			var name, column, parentColumn string
+			var parent job.TableName
+			if err := rows.Scan(&name, &column, &parent.Schema, &parent.Name, &parentColumn); err != nil {
+				return err
+			}
+			if parent.Schema == r.schema {
+				parent.Schema = r.table.Name.Schema
+			}
+			if len(keys) == 0 || keys[len(keys)-1].Name != name {
+				keys = append(keys, sqldb.ForeignKey{Key: sqldb.Key{Name: name}, Parent: parent})
+			}
+			key := &keys[len(keys)-1]
+			key.Columns, key.ParentColumns = append(key.Columns, r.table.Find(column)), append(key.ParentColumns, parentColumn)
+			return nil
+		})
+	r.table.ForeignKeys = slices.DeleteFunc(keys, func(key sqldb.ForeignKey) bool { return slices.Contains(key.Columns, -1) })
+	return err
+}
+
+var triggerGrant = regexp.MustCompile(`^GRANT (?:ALL PRIVILEGES|(?:.*, )?TRIGGER(?:, .*)?) ON (\S+) TO `)
+
+// readTriggers tells "none" from "none that this user may see".
+func (r catalogReader) readTriggers(ctx context.Context) error {
+	var triggers int
+	err := r.each(ctx, `SELECT COUNT(*) FROM information_schema.triggers
+		WHERE event_object_schema = ? AND event_object_table = ? AND event_manipulation IN ('INSERT', 'UPDATE')`, sqldb.Into(&triggers))
+	if err != nil || triggers > 0 || r.table.Triggers == sqldb.HasTriggers {
+		r.table.Triggers = sqldb.HasTriggers
+		return err
+	}
+	r.table.Triggers = sqldb.HiddenTriggers
+	scopes := []string{"*.*", r.schema + ".*", r.schema + "." + r.table.Name.Name}
+	unquote := strings.NewReplacer("`", "", `"`, "", `\`, "")
+	return sqldb.Select(ctx, r.q, func(rows *sql.Rows) error {
+		var grant string
+		err := rows.Scan(&grant)
+		if match := triggerGrant.FindStringSubmatch(grant); match != nil && slices.Contains(scopes, unquote.Replace(match[1])) {
+			r.table.Triggers = sqldb.NoTriggers
+		}
+		return err
+	}, "SHOW GRANTS")
+}

@@ -1,0 +1,126 @@
+package mysql
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/hex"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+
+	gomysql "github.com/go-sql-driver/mysql"
+
+	"github.com/spillway/spillway/internal/sqldb"
+	"github.com/spillway/spillway/row"
+)
+
+// Load uses LOAD DATA LOCAL, which turns errors into warnings whatever the sql_mode. So it succeeds
+// only if every row went in and there was no warning at all.
+func (d *dialect) Load(ctx context.Context, tx *sqldb.Tx, table *sqldb.Table, columns []int, rows [][]row.Value) error {
+	if d.noLocalInfile || !d.server.Load().localInfile || table.Triggers == sqldb.HasTriggers || !loadable(table, columns, rows) {
+		return sqldb.ErrNoLoad
+	}
+	// A server names the reader that it wants, so no server may be able to guess another's.
+	reader := rand.Text()
+	gomysql.RegisterReaderHandler(reader, func() io.Reader { return &loadReader{columns: columns, rows: rows} })
+	defer gomysql.DeregisterReaderHandler(reader)
+
+	loaded, err := sqldb.Update(ctx, tx, d.loadStatement(reader, table, columns))
+	if err != nil {
+		return err
+	}
+	var warnings int
+	if err := sqldb.Select(ctx, tx, sqldb.Into(&warnings), "SHOW COUNT(*) WARNINGS"); err != nil {
+		return err
+	}
+	if warnings > 0 || loaded != int64(len(rows)) {
+		return fmt.Errorf("loaded %d of %d rows with %d warnings", loaded, len(rows), warnings)
+	}
+	return nil
+}
+
+// loadable reports whether a file can say what the rows mean: it has no way to ask for a default.
+func loadable(table *sqldb.Table, columns []int, rows [][]row.Value) bool {
+	for _, position := range columns {
+		column := &table.Columns[position]
+		if column.Class == sqldb.Other {
+			return false
+		}
+		if column.Default == sqldb.NullDefault || column.Identity {
+			continue
+		}
+		for _, values := range rows {
+			if values[position].Kind() == row.Absent {
+				return false
+			}
+		}
+	}
+	return len(columns) > 0
+}
+
+func (d *dialect) loadStatement(reader string, table *sqldb.Table, columns []int) string {
+	targets := make([]string, len(columns))
+	var assignments []string
+	for i, position := range columns {
+		name, variable := d.Quote(table.Columns[position].Name), "@v"+strconv.Itoa(i)
+		switch table.Columns[position].Class {
+		case sqldb.Binary:
+			targets[i], assignments = variable, append(assignments, name+" = UNHEX("+variable+")")
+		case sqldb.Bits:
+			targets[i], assignments = variable, append(assignments, name+" = CAST("+variable+" AS UNSIGNED)")
+		default:
+			targets[i] = name
+		}
+	}
+	statement := "LOAD DATA LOCAL INFILE 'Reader::" + reader + "' INTO TABLE " + sqldb.QuoteTable(d, table.Name) +
+		" CHARACTER SET utf8mb4 (" + strings.Join(targets, ", ") + ")"
+	if len(assignments) > 0 {
+		statement += " SET " + strings.Join(assignments, ", ")
+	}
+	return statement
+}
+
+// loadReader encodes rows as the server asks for them, so that encoding overlaps with loading.
+type loadReader struct {
+	columns []int
+	rows    [][]row.Value
+	buffer  []byte
+	sent    int
+}
+
+func (r *loadReader) Read(p []byte) (int, error) {
+	if r.sent == len(r.buffer) {
+		r.buffer, r.sent = r.buffer[:0], 0
+		for len(r.rows) > 0 && len(r.buffer) < 4*len(p) {
+			r.buffer = appendLine(r.buffer, r.columns, r.rows[0])
+			r.rows = r.rows[1:]
+		}
+		if len(r.buffer) == 0 {
+			return 0, io.EOF
+		}
+	}
+	n := copy(p, r.buffer[r.sent:])
+	r.sent += n
+	return n, nil
+}
+
+func appendLine(dst []byte, columns []int, values []row.Value) []byte {
+	for _, position := range columns {
+		switch v := values[position]; v.Kind() {
+		case row.Absent, row.Null:
+			dst = append(dst, `\N`...)
+		case row.String:
+			dst = appendEscaped(dst, v.Text(), &loadEscapes)
+		case row.Bytes:
+			dst = hex.AppendEncode(dst, []byte(v.Text()))
+		case row.Date, row.Time, row.Timestamp, row.Instant:
+			dst = sqldb.AppendTime(dst, v)
+		default:
+			dst = v.AppendText(dst)
+		}
+		dst = append(dst, '\t')
+	}
+	dst[len(dst)-1] = '\n'
+	return dst
+}

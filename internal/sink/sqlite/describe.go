@@ -1,0 +1,82 @@
+package sqlite
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"fmt"
+	"math"
+	"strings"
+
+	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/sqldb"
+)
+
+// Describe lists no keys: a statement costs no round trip here, so probing would save nothing.
+func (dialect) Describe(ctx context.Context, q sqldb.Querier, name job.TableName) (*sqldb.Table, error) {
+	table := &sqldb.Table{Name: name}
+	var keyColumns []int
+	err := sqldb.Select(ctx, q, func(rows *sql.Rows) error {
+		var column sqldb.Column
+		var notNull, inKey, hidden int
+		var preset sql.NullString
+		if err := rows.Scan(&column.Name, &column.Type, &notNull, &preset, &inKey, &hidden); err != nil {
+			return err
+		}
+		column.Nullable, column.Generated, column.DefaultSQL = notNull == 0, hidden != 0, "NULL"
+		if preset.Valid {
+			column.Default = sqldb.ComputedDefault // VALUES has no DEFAULT here, so the column must be left out
+		} else if column.Nullable {
+			column.Default = sqldb.NullDefault
+		}
+		setClass(&column)
+		if inKey != 0 {
+			keyColumns = append(keyColumns, len(table.Columns))
+		}
+		table.Columns = append(table.Columns, column)
+		return nil
+	}, `SELECT name, type, "notnull", dflt_value, pk, hidden FROM pragma_table_xinfo(?, ?)`, name.Name, cmp.Or(name.Schema, "main"))
+	if err != nil {
+		return nil, fmt.Errorf("read the catalog of %s: %w", name, err)
+	}
+	if len(table.Columns) == 0 {
+		return nil, &sqldb.NoTableError{Table: name}
+	}
+	if len(keyColumns) == 1 {
+		if key := &table.Columns[keyColumns[0]]; strings.EqualFold(key.Type, "INTEGER") {
+			key.Identity, key.Default = true, sqldb.ValueDefault
+		}
+	}
+	// An ON CONFLICT clause can change a row just as a trigger can.
+	var changers int
+	err = sqldb.Select(ctx, q, sqldb.Into(&changers),
+		`SELECT COUNT(*) FROM sqlite_schema WHERE tbl_name = ? COLLATE NOCASE AND (type = 'trigger' OR sql LIKE '%ON%CONFLICT%')`, name.Name)
+	if changers > 0 {
+		table.Triggers = sqldb.HasTriggers
+	}
+	return table, err
+}
+
+// setClass goes by the declared type. SQLite enforces no length or precision, so neither do we.
+func setClass(column *sqldb.Column) {
+	declared := strings.ToUpper(column.Type)
+	has := func(part string) bool { return strings.Contains(declared, part) }
+	switch {
+	case has("INT"), has("BOOL"):
+		column.Class, column.Boolean, column.Min, column.Max = sqldb.Integer, true, math.MinInt64, math.MaxInt64
+	case has("CHAR"), has("CLOB"), has("TEXT"):
+		column.Class = sqldb.Text
+	case has("BLOB"):
+		column.Class = sqldb.Binary
+	case has("REAL"), has("FLOA"), has("DOUB"):
+		column.Class, column.Precision = sqldb.Float, 64
+	case has("DEC"), has("NUMERIC"):
+		column.Class = sqldb.Decimal
+	case has("DATETIME"), has("TIMESTAMP"):
+		column.Class = sqldb.DateTime
+	case has("DATE"):
+		column.Class = sqldb.Date
+	case has("TIME"):
+		column.Class = sqldb.Time
+	}
+}

@@ -1,0 +1,164 @@
+package sqldb
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/charmap"
+
+	"github.com/spillway/spillway/internal/job"
+)
+
+// Table is what a server's catalog says about one table.
+type Table struct {
+	Name        job.TableName
+	Columns     []Column
+	UniqueKeys  []Key
+	ForeignKeys []ForeignKey
+	Triggers    Triggers
+	View        bool
+	// NoRollback names the storage engine of a table that cannot undo a write.
+	NoRollback string
+}
+
+// Triggers is what is known of a table's INSERT triggers.
+type Triggers uint8
+
+// What can be known of triggers.
+const (
+	NoTriggers Triggers = iota
+	// HiddenTriggers means that the user may not see whether there are any.
+	HiddenTriggers
+	HasTriggers
+)
+
+// Key is a unique key on whole rows of a table, by column position.
+type Key struct {
+	Name    string
+	Columns []int
+}
+
+// ForeignKey is a reference that the server enforces.
+type ForeignKey struct {
+	Key
+	Parent        job.TableName
+	ParentColumns []string
+}
+
+// Class groups the column types that convert alike.
+type Class uint8
+
+// The classes of column. Values for Other go to the server as they are.
+const (
+	Other Class = iota
+	Integer
+	Bits
+	Decimal
+	Float
+	Text
+	Binary
+	Enum
+	JSON
+	Date
+	Time
+	// DateTime holds a wall clock, and Instant a moment.
+	DateTime
+	Instant
+)
+
+// Column is one column of a table. A limit of zero is no limit.
+type Column struct {
+	Name string
+	// Type is the server's own spelling, for messages.
+	Type      string
+	Class     Class
+	Nullable  bool
+	Generated bool
+	// Identity is a column that the server numbers when it is omitted or null.
+	Identity bool
+	Default  Default
+	// DefaultSQL stands for an omitted value in a VALUES list.
+	DefaultSQL string
+
+	// Min and Max bound an Integer or Bits.
+	Min int64
+	Max uint64
+	// Boolean is an integer column that also takes true and false as text.
+	Boolean  bool
+	Unsigned bool
+	// Precision is the digits of a Decimal or the bits of a Float; Scale the digits after the point.
+	Precision, Scale int
+	// Tick, if set, is what the server cuts a time down to.
+	Tick time.Duration
+	// Earliest and Latest bound an Instant.
+	Earliest, Latest   time.Time
+	MaxChars, MaxBytes int64
+	Charset            Charset
+	Members            []string
+}
+
+// Default is what a column holds when a row omits it.
+type Default uint8
+
+// The kinds of default.
+const (
+	// NoDefault makes the column required.
+	NoDefault Default = iota
+	NullDefault
+	ValueDefault
+	// ComputedDefault is an expression, which may read the row's other columns.
+	ComputedDefault
+)
+
+// Charset is the set of characters that a column can hold.
+type Charset uint8
+
+// The character sets that are checked in the process.
+const (
+	Unicode Charset = iota
+	// BasicPlane is UTF-8 of at most three bytes a character.
+	BasicPlane
+	Latin1
+	ASCII
+	// OtherCharset holds ASCII, and only the server knows what else.
+	OtherCharset
+)
+
+// Lacks reports whether the character set is known not to have r.
+func (c Charset) Lacks(r rune) bool {
+	switch c {
+	case BasicPlane:
+		return r > 0xFFFF
+	case Latin1:
+		// MySQL's latin1 is Windows-1252, with that code page's five gaps mapped to themselves.
+		_, found := charmap.Windows1252.EncodeRune(r)
+		return !found && !strings.ContainsRune("\u0081\u008d\u008f\u0090\u009d", r)
+	case ASCII:
+		return r >= utf8.RuneSelf
+	default:
+		return false
+	}
+}
+
+// IsUTF8 reports whether a column's size in bytes is that of the text's UTF-8.
+func (c Charset) IsUTF8() bool { return c == Unicode || c == BasicPlane }
+
+// Find returns the position of a column, whatever the case of its name, or -1.
+func (t *Table) Find(name string) int {
+	return slices.IndexFunc(t.Columns, func(c Column) bool { return strings.EqualFold(c.Name, name) })
+}
+
+// Names returns the names of the columns at the given positions.
+func (t *Table) Names(columns []int) []string {
+	names := make([]string, len(columns))
+	for i, column := range columns {
+		names[i] = t.Columns[column].Name
+	}
+	return names
+}
+
+// Equal reports whether two readings of a catalog say the same.
+func (t *Table) Equal(other *Table) bool { return reflect.DeepEqual(t, other) }

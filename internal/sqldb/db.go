@@ -1,0 +1,172 @@
+package sqldb
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/outage"
+)
+
+// IdleTimeout is how long a server lets one of our connections say nothing. It bounds how long a
+// frozen member can hold a lock.
+const IdleTimeout = 15 * time.Second
+
+// LockTimeout is how long a statement waits for a lock before it fails and is retried.
+const LockTimeout = 5 * time.Second
+
+// Querier runs statements, on a pool or in a transaction. Placeholders are question marks.
+type Querier interface {
+	Dialect() Dialect
+	ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error)
+	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+}
+
+// DB is a bounded pool of connections to one database. Whoever holds a Tx must not use the pool, which
+// may have no other connection to give.
+type DB struct {
+	Settings    job.Database
+	pool        *sql.DB
+	dialect     Dialect
+	connections int
+}
+
+// NewDB returns a pool that connects when it is first used.
+func NewDB(settings job.Database, connector driver.Connector, dialect Dialect, connections int) *DB {
+	pool := sql.OpenDB(connector)
+	pool.SetMaxOpenConns(connections)
+	pool.SetMaxIdleConns(connections)
+	pool.SetConnMaxIdleTime(IdleTimeout / 2)
+	return &DB{Settings: settings, pool: pool, dialect: dialect, connections: connections}
+}
+
+// Dialect returns the database's dialect.
+func (db *DB) Dialect() Dialect { return db.dialect }
+
+// Close closes every connection.
+func (db *DB) Close() { _ = db.pool.Close() }
+
+// ExecContext runs a statement in a transaction of its own.
+func (db *DB) ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error) {
+	result, err := db.pool.ExecContext(ctx, query, args...)
+	if err != nil {
+		db.DropIdle()
+	}
+	return result, err
+}
+
+// QueryContext runs a query.
+func (db *DB) QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
+	return db.pool.QueryContext(ctx, query, args...)
+}
+
+// Prepare asks the server whether it understands and allows a statement, without running it.
+func (db *DB) Prepare(ctx context.Context, query string) error {
+	statement, err := db.pool.PrepareContext(ctx, query)
+	if err != nil {
+		return err
+	}
+	return statement.Close()
+}
+
+// DropIdle closes the connections that are not in use. After a failover they may lead to a server that
+// has become read-only, while a new one finds the primary.
+func (db *DB) DropIdle() {
+	db.pool.SetMaxIdleConns(0)
+	db.pool.SetMaxIdleConns(db.connections)
+}
+
+// ErrRollback is what the body of InTx returns, alone or wrapped, to undo its work when nothing is wrong
+// with the connection.
+var ErrRollback = errors.New("rolled back")
+
+// InTx runs body in a transaction and commits it. If the error is from COMMIT, the outcome is unknown.
+func (db *DB) InTx(ctx context.Context, body func(*Tx) error) error {
+	return db.OnConn(ctx, func(tx *Tx) error {
+		if _, err := tx.ExecContext(ctx, db.dialect.Syntax().Begin); err != nil {
+			return err
+		}
+		if err := body(tx); err != nil {
+			// Closing the connection would roll back too, but the next statement could overtake that.
+			if _, undo := tx.ExecContext(ctx, "ROLLBACK"); undo != nil {
+				tx.broken = true
+			}
+			return err
+		}
+		if _, err := tx.ExecContext(ctx, "COMMIT"); err != nil {
+			return fmt.Errorf("commit: %w", err)
+		}
+		return nil
+	})
+}
+
+// OnConn runs body on one connection, which is thrown away, with the idle ones, if body fails.
+func (db *DB) OnConn(ctx context.Context, body func(*Tx) error) error {
+	conn, err := db.pool.Conn(ctx)
+	if err != nil {
+		return err
+	}
+	tx := &Tx{Conn: conn, dialect: db.dialect}
+	err = body(tx)
+	failed := err != nil && !errors.Is(err, ErrRollback)
+	if failed || tx.broken {
+		_ = conn.Raw(func(any) error { return driver.ErrBadConn })
+	}
+	_ = conn.Close()
+	if failed {
+		db.DropIdle()
+	}
+	return err
+}
+
+// Tx is one connection, inside InTx with a transaction open.
+type Tx struct {
+	*sql.Conn
+	dialect Dialect
+	broken  bool
+}
+
+// Dialect returns the database's dialect.
+func (tx *Tx) Dialect() Dialect { return tx.dialect }
+
+// Select runs a query and calls scan for each row of its result.
+func Select(ctx context.Context, q Querier, scan func(*sql.Rows) error, query string, args ...any) error {
+	rows, err := q.QueryContext(ctx, query, args...)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = rows.Close() }()
+	for rows.Next() {
+		if err := scan(rows); err != nil {
+			return err
+		}
+	}
+	return rows.Err()
+}
+
+// Into returns a scan function for Select that stores a row's columns.
+func Into(targets ...any) func(*sql.Rows) error {
+	return func(rows *sql.Rows) error { return rows.Scan(targets...) }
+}
+
+// Update runs a statement and returns how many rows it matched.
+func Update(ctx context.Context, q Querier, query string, args ...any) (int64, error) {
+	result, err := q.ExecContext(ctx, query, args...)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
+}
+
+// Final marks an error as permanent if the server is up and refuses the job's settings. It is for a
+// start, where that is a mistake to report; to a running job the same error is an outage.
+func (db *DB) Final(err error) error {
+	if err != nil && db.dialect.Refused(err) {
+		return outage.Permanent(err)
+	}
+	return err
+}

@@ -1,0 +1,94 @@
+// Package sqldb is what the sink, the bookkeeping and the error table share: a pool, transactions, a
+// table's catalog, and the Dialect that each family of servers implements.
+package sqldb
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+
+	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/row"
+)
+
+// Dialect is all that differs between families of servers.
+type Dialect interface {
+	// Syntax returns the dialect's fixed spellings.
+	Syntax() *Syntax
+	// Quote makes a name an identifier.
+	Quote(name string) string
+	// AppendLiteral appends a value as a constant that cannot be read as anything else.
+	AppendLiteral(dst []byte, v row.Value) []byte
+	// OnConflict returns the clause that makes an INSERT overwrite the given columns of a row with the
+	// same key; with none, leave that row as it is.
+	OnConflict(key, overwrite []string) string
+	// CreateTable returns the statements that make a table unless it exists.
+	CreateTable(def TableDef) []string
+	// MaxStatement returns the size in bytes of the largest statement that the server takes.
+	MaxStatement() int
+
+	// Describe reads a table's catalog. A table that is not there is a *NoTableError.
+	Describe(ctx context.Context, q Querier, name job.TableName) (*Table, error)
+	// Exec runs one statement that writes users' rows, with every constraint checked by its end.
+	Exec(ctx context.Context, tx *Tx, statement string) error
+	// Load writes rows by the server's fastest means, with the result of a strict INSERT. It returns
+	// ErrNoLoad if it did nothing; after any other error the transaction must be rolled back.
+	Load(ctx context.Context, tx *Tx, table *Table, columns []int, rows [][]row.Value) error
+
+	// Fault returns what an error says about a row, or nil unless it is on the list of row errors.
+	Fault(err error) *Fault
+	// Refused reports whether the server is up and refuses the job's settings: its credentials,
+	// privileges, database or SQL.
+	Refused(err error) bool
+}
+
+// Syntax holds a dialect's fixed spellings.
+type Syntax struct {
+	Begin string
+	// ForUpdate follows a SELECT that locks what it reads.
+	ForUpdate string
+	// NowMillis is the server's clock, in milliseconds since 1970.
+	NowMillis string
+	// LockSchema and UnlockSchema keep other processes from changing the bookkeeping tables. They may be empty.
+	LockSchema, UnlockSchema string
+	// NoColumns follows the table's name in an INSERT of one row of defaults.
+	NoColumns string
+	// BackslashEscapes and HashComments say how users' queries are to be read.
+	BackslashEscapes, HashComments bool
+	// FailureUndoesStatement is true where a failed INSERT leaves no trace and the transaction goes on.
+	// Elsewhere a savepoint guards each one.
+	FailureUndoesStatement bool
+}
+
+// ErrNoLoad says that these rows must be written with INSERT.
+var ErrNoLoad = errors.New("bulk loading does not apply")
+
+// Fault is a server's reason for refusing a row.
+type Fault struct {
+	Code   row.Code
+	Native string
+	// Columns, Constraint and Table are what the server named, if it did.
+	Columns    []string
+	Constraint string
+	Table      string
+	// Entry is the value of a duplicate key, as the server printed it.
+	Entry string
+	// Text is the server's own message, which may quote the row.
+	Text string
+}
+
+// NoTableError is a table that does not exist, or that the user may not see.
+type NoTableError struct{ Table job.TableName }
+
+func (e *NoTableError) Error() string {
+	return "table " + e.Table.String() + " does not exist, or this user has no privilege on it"
+}
+
+// IsNoTable reports whether err is a *NoTableError.
+func IsNoTable(err error) bool { return errors.As(err, new(*NoTableError)) }
+
+// IsBadCertificate reports whether a server's certificate failed verification.
+func IsBadCertificate(err error) bool {
+	return errors.As(err, new(*tls.CertificateVerificationError)) || errors.As(err, new(x509.UnknownAuthorityError))
+}

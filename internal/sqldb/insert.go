@@ -1,0 +1,72 @@
+package sqldb
+
+import (
+	"context"
+
+	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/row"
+)
+
+// goodStatementSize is where a longer statement stops being faster.
+const goodStatementSize = 1 << 20
+
+// StatementSize returns the size at which a multi-row statement should end.
+func StatementSize(d Dialect) int { return min(goodStatementSize, d.MaxStatement()/2) }
+
+// Insert writes rows of Spillway's own, in as few statements as fit the server's packets.
+type Insert struct {
+	q          Querier
+	head, tail string
+	statement  []byte
+}
+
+// NewInsert starts an INSERT. Its tail is empty or an OnConflict clause.
+func NewInsert(q Querier, table job.TableName, columns []string, tail string) *Insert {
+	d := q.Dialect()
+	return &Insert{q: q, head: "INSERT INTO " + QuoteTable(d, table) + " (" + QuoteAll(d, columns) + ") VALUES ", tail: tail}
+}
+
+// Add adds one row, which must be smaller than StatementSize. It may send the rows so far.
+func (in *Insert) Add(ctx context.Context, values ...row.Value) error {
+	d := in.q.Dialect()
+	if len(in.statement) == 0 {
+		in.statement = append(in.statement, in.head...)
+	} else {
+		in.statement = append(in.statement, ',')
+	}
+	in.statement = AppendTuple(in.statement, d, values)
+	if len(in.statement)+len(in.tail) >= StatementSize(d) {
+		return in.Flush(ctx)
+	}
+	return nil
+}
+
+// Flush sends the rows that are left.
+func (in *Insert) Flush(ctx context.Context) error {
+	if len(in.statement) == 0 {
+		return nil
+	}
+	_, err := in.q.ExecContext(ctx, string(append(in.statement, in.tail...)))
+	in.statement = in.statement[:0]
+	return err
+}
+
+// AppendTuple appends values as a parenthesised list of literals.
+func AppendTuple(dst []byte, d Dialect, values []row.Value) []byte {
+	dst = append(dst, '(')
+	for i, value := range values {
+		if i > 0 {
+			dst = append(dst, ',')
+		}
+		dst = d.AppendLiteral(dst, value)
+	}
+	return append(dst, ')')
+}
+
+// Flag returns a boolean as the bookkeeping tables hold it.
+func Flag(set bool) row.Value {
+	if set {
+		return row.IntValue(1)
+	}
+	return row.IntValue(0)
+}

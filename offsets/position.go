@@ -1,0 +1,57 @@
+// Package offsets keeps a job's positions in SQL, fences former owners out of them, and mirrors them to
+// the consumer group.
+package offsets
+
+import (
+	"cmp"
+
+	"github.com/spillway/spillway/internal/job"
+)
+
+// Cursor is the place of a source row: a message, and an index among that message's rows.
+type Cursor struct {
+	Offset int64
+	Index  int32
+}
+
+// Before reports whether c comes before other.
+func (c Cursor) Before(other Cursor) bool {
+	return c.Offset < other.Offset || c.Offset == other.Offset && c.Index < other.Index
+}
+
+// Ledger counts source rows. Consumed is always the sum of the other three.
+type Ledger struct {
+	Consumed int64 `json:"consumed"`
+	Written  int64 `json:"written"`
+	Filtered int64 `json:"filtered"`
+	Rejected int64 `json:"rejected"`
+}
+
+// Add adds another ledger's counts.
+func (l *Ledger) Add(other Ledger) {
+	l.Consumed += other.Consumed
+	l.Written += other.Written
+	l.Filtered += other.Filtered
+	l.Rejected += other.Rejected
+}
+
+// Position is a job's progress in one partition.
+type Position struct {
+	job.Partition
+	TopicID string
+	// Next is the first row that has not been committed.
+	Next   Cursor
+	Ledger Ledger
+	// Epoch rises with every claim, and Owner is the member that made the last.
+	Epoch int64
+	Owner string
+	// Stamped is set once the group has held an offset of ours, so that one without our stamp is news.
+	Stamped bool
+	// AtEnd is set once the owner has done all that its BATCH run asks in this partition.
+	AtEnd bool
+}
+
+// comparePartitions gives the order of the primary key, in which rows are always locked.
+func comparePartitions(a, b job.Partition) int {
+	return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Number, b.Number))
+}

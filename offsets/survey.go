@@ -1,0 +1,142 @@
+package offsets
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/outage"
+)
+
+// Survey is Kafka's side of some topics. Take it before reading positions: they only move forward, so
+// the group then cannot be ahead of them unless something is wrong.
+type Survey struct {
+	Logs    Logs
+	group   *Group
+	offsets map[job.Partition]groupOffset
+}
+
+// Survey reads the group's offsets and the topics' logs.
+func (g *Group) Survey(ctx context.Context, topics []string) (*Survey, error) {
+	offsets, err := g.fetch(ctx)
+	if err != nil {
+		return nil, err
+	}
+	logs, err := ReadLogs(ctx, g.client, topics)
+	return &Survey{Logs: logs, group: g, offsets: offsets}, err
+}
+
+// GroupOffset returns the group's offset in a partition, if it has one.
+func (s *Survey) GroupOffset(partition job.Partition) (int64, bool) {
+	held, found := s.offsets[partition]
+	return held.offset, found
+}
+
+// Missing returns a first position for each surveyed partition that has none. Set atStart for a member
+// that is starting: what appears while a job runs, like a new partition of a topic that it knows, has
+// nothing old in it to skip, so "latest" does not apply.
+func (s *Survey) Missing(ctx context.Context, known []Position, start job.Start, atStart bool) ([]Position, error) {
+	hasPosition, knownTopic := map[job.Partition]bool{}, map[string]bool{}
+	for _, position := range known {
+		hasPosition[position.Partition], knownTopic[position.Topic] = true, true
+	}
+	var missing []Position
+	var byTime map[job.Partition]int64
+	for _, partition := range s.Logs.Partitions() {
+		if hasPosition[partition] {
+			continue
+		}
+		log := s.Logs[partition]
+		offset := log.Start
+		held, inGroup := s.offsets[partition]
+		chosen, isChosen := start.Offsets[partition]
+		latest := start.Mode == job.StartLatest || start.Mode == job.StartGroupOffsets && start.LatestWithoutGroupOffset
+		switch {
+		case start.Mode == job.StartGroupOffsets && inGroup:
+			offset = held.offset
+		case latest && atStart && !knownTopic[partition.Topic]:
+			offset = log.End
+		case start.Mode == job.StartSpecific && isChosen:
+			offset = chosen
+		case start.Mode == job.StartTimestamp:
+			if byTime == nil {
+				var err error
+				if byTime, err = s.Logs.After(ctx, s.group.client, start.Timestamp); err != nil {
+					return nil, err
+				}
+			}
+			offset = byTime[partition]
+		}
+		if offset < log.Start || offset > log.highWatermark {
+			return nil, outage.Permanent(fmt.Errorf("start_mode = %s would start %s at offset %d, but its log holds %d to %d; "+
+				"choose another start_mode, or use `spillway reset`", start.Mode, partition, offset, log.Start, log.highWatermark))
+		}
+		missing = append(missing, Position{Partition: partition, TopicID: log.TopicID, Next: Cursor{Offset: offset}})
+	}
+	return missing, nil
+}
+
+// Verify returns an *OutsideChangeError if Kafka and the positions disagree in a way that only a person can settle.
+func (s *Survey) Verify(ctx context.Context, positions []Position) error {
+	var changes []string
+	refreshed := false
+	for _, p := range positions {
+		log, surveyed := s.Logs[p.Partition]
+		if !surveyed {
+			continue
+		}
+		// Another member may have gone past the end that the survey saw.
+		if p.Next.Offset > log.highWatermark && !refreshed {
+			logs, err := ReadLogs(ctx, s.group.client, job.TopicsOf(s.Logs.Partitions()))
+			if err != nil {
+				return err
+			}
+			for partition, old := range s.Logs {
+				old.highWatermark = logs[partition].highWatermark
+				s.Logs[partition] = old
+			}
+			log, refreshed = s.Logs[p.Partition], true
+		}
+		if change := s.change(p, log); change != "" {
+			changes = append(changes, p.Partition.String()+": "+change)
+		}
+	}
+	return OutsideChange(changes...)
+}
+
+func (s *Survey) change(p Position, log Log) string {
+	next := p.Next.Offset
+	held, inGroup := s.offsets[p.Partition]
+	switch {
+	case log.TopicID != p.TopicID:
+		return fmt.Sprintf("the topic was deleted and made again; our offset %d belongs to the old one, and the new one holds %d to %d",
+			next, log.Start, log.End)
+	case inGroup && held.stamped && held.offset > next:
+		return fmt.Sprintf("the group has committed offset %d but the database is at %d, as after a restore from a backup; "+
+			"offsets %d to %d are missing from it", held.offset, next, next, held.offset-1)
+	case inGroup && !held.stamped && p.Stamped && held.offset != next:
+		return fmt.Sprintf("something else moved the group's offset to %d, while the database is at %d", held.offset, next)
+	case next < log.Start:
+		return fmt.Sprintf("offsets %d to %d were deleted from the log before they were read", next, log.Start-1)
+	case next > log.highWatermark:
+		return fmt.Sprintf("the database is at offset %d but the log now ends at %d", next, log.highWatermark)
+	}
+	return ""
+}
+
+// OutsideChangeError says that Kafka or the database was changed behind the job's back.
+type OutsideChangeError struct{ changes []string }
+
+// OutsideChange returns a permanent *OutsideChangeError, or nil if there are no changes.
+func OutsideChange(changes ...string) error {
+	if len(changes) == 0 {
+		return nil
+	}
+	return outage.Permanent(&OutsideChangeError{changes: changes})
+}
+
+func (e *OutsideChangeError) Error() string {
+	return "the job's position no longer agrees with Kafka:\n  " + strings.Join(e.changes, "\n  ") +
+		"\nchoose where to go on with `spillway reset JOB --to earliest|latest|group|TIME|OFFSET`"
+}

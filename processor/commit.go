@@ -1,0 +1,133 @@
+package processor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spillway/spillway/internal/sqldb"
+	"github.com/spillway/spillway/internal/step"
+)
+
+// errCut asks for another try with the rows before the one that stops the job.
+var errCut = fmt.Errorf("a row stops the job: %w", sqldb.ErrRollback)
+
+// write commits batches until intake ends. The batch in hand is finished under work.
+func (l *lane) write(intake, work context.Context, batches <-chan *batch) error {
+	for {
+		var b *batch
+		select {
+		case b = <-batches:
+		case <-intake.Done():
+			return nil
+		}
+		// A message of many rows can make a batch longer than one transaction may be.
+		for len(b.entries) > 0 {
+			if err := l.m.letters.AwaitRoom(intake); err != nil || intake.Err() != nil {
+				return err
+			}
+			if err := l.commit(work, b); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// commit commits rows from the start of a batch, and takes them off it. After any failure it claims the
+// partitions again, which tells whether the rows landed after all.
+func (l *lane) commit(ctx context.Context, b *batch) error {
+	var stop error
+	inDoubt := false
+	err := l.m.watch.Retry(ctx, "write a batch", func(ctx context.Context) error {
+		if !l.takeTurn(ctx) {
+			return ctx.Err()
+		}
+		defer l.endTurn()
+		if b.dropSettled(); inDoubt && len(b.entries) > 0 {
+			if err := l.m.reclaim(ctx, b.partitions); err != nil {
+				return err
+			}
+			b.dropSettled()
+		}
+		if len(b.entries) == 0 {
+			return nil
+		}
+		inDoubt = true
+		t := newTransaction(l.m, b.entries[:min(len(b.entries), l.m.job.Sink.BatchSize)])
+		if err := l.run(ctx, t); err != nil {
+			return err
+		}
+		step.Reached(step.Committed)
+		t.publish()
+		b.entries, stop = b.entries[len(t.entries):], t.stop
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return stop
+}
+
+// run repeats a transaction for as long as it asks to be rolled back and done another way.
+func (l *lane) run(ctx context.Context, t *transaction) error {
+	for {
+		if err := l.m.gate.Prepare(ctx, t.policy); err != nil {
+			return fmt.Errorf("rebuild the budget's counts: %w", err)
+		}
+		err := l.m.db.InTx(ctx, func(tx *sqldb.Tx) error { return l.transact(ctx, tx, t) })
+		if !errors.Is(err, sqldb.ErrRollback) {
+			return err
+		}
+	}
+}
+
+// transact is the commit protocol: rows, letters, counts and positions land together or not at all.
+func (l *lane) transact(ctx context.Context, tx *sqldb.Tx, t *transaction) error {
+	m := l.m
+	if err := m.positions.Fence(ctx, tx, positionsOf(t.before)); err != nil {
+		return fmt.Errorf("check positions: %w", err)
+	}
+	if err := t.refreshCounts(ctx, tx); err != nil {
+		return err
+	}
+	step.Reached(step.Fenced)
+
+	if err := l.writer.Write(ctx, tx, t.units); err != nil {
+		return err
+	}
+	step.Reached(step.RowsWritten)
+
+	length, stop := t.firstStop()
+	refusal, err := m.gate.Admit(ctx, t.policy, t.request(length))
+	if err != nil {
+		return err
+	}
+	if refusal != nil {
+		length, stop = t.refused(refusal)
+	}
+	if stop != nil {
+		t.cut(length, stop)
+		return errCut
+	}
+	step.Reached(step.BudgetReserved)
+
+	t.tally()
+	if t.tickets, err = m.letters.Store(ctx, tx, t.routed); err != nil {
+		return err
+	}
+	step.Reached(step.LettersStored)
+
+	if err := m.counts.Save(ctx, tx, t.policy.Generation, sharesOf(t.after)); err != nil {
+		return fmt.Errorf("save budget counts: %w", err)
+	}
+	if err := m.positions.Save(ctx, tx, positionsOf(t.after)); err != nil {
+		return fmt.Errorf("save positions: %w", err)
+	}
+	if halt := new(HaltError); errors.As(t.stop, &halt) {
+		if err := m.books.Halt(ctx, tx, halt.Reason); err != nil {
+			return fmt.Errorf("record the halt: %w", err)
+		}
+	}
+	step.Reached(step.PositionSaved)
+	return nil
+}

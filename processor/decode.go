@@ -1,0 +1,120 @@
+package processor
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/spillway/spillway/internal/chain"
+	"github.com/spillway/spillway/internal/format"
+	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/offsets"
+	"github.com/spillway/spillway/row"
+)
+
+const (
+	// batchBytes bounds a batch of large messages, as batch_size does one of small ones.
+	batchBytes = 8 << 20
+	// batchRows bounds what the chain may fan a batch out to.
+	batchRows = 50_000
+	// decodeStride is how many records are decoded between looks at the bounds.
+	decodeStride = 64
+)
+
+// decoder turns one lane's records into batches.
+type decoder struct {
+	job     *job.Job
+	format  format.Decoder
+	chain   *chain.Runner
+	decoded []format.Decoded
+}
+
+// decode builds batches until ctx ends. A batch never waits to fill: it grows only while the writer is busy.
+func (l *lane) decode(ctx context.Context, batches chan<- *batch) {
+	d := &decoder{job: l.m.job, format: format.New(l.m.job.Source.Format), chain: chain.New(l.m.job.Chain)}
+	b := &batch{}
+	for {
+		for !d.isFull(b) {
+			next, found := l.dequeue(min(decodeStride, d.job.Sink.BatchSize-len(b.entries)))
+			if !found {
+				break
+			}
+			d.add(ctx, b, next)
+		}
+		if ctx.Err() != nil {
+			return // a transform may have failed only because of that
+		}
+		send, arrived := batches, l.arrived
+		if len(b.entries) == 0 {
+			send = nil
+		} else if d.isFull(b) {
+			arrived = nil
+		}
+		select {
+		case send <- b:
+			b = &batch{entries: make([]entry, 0, min(len(b.entries), batchRows)), rows: make([]row.Row, 0, min(len(b.rows), batchRows))}
+		case <-arrived:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (d *decoder) isFull(b *batch) bool {
+	interval := d.job.Sink.BatchInterval
+	return len(b.entries) >= d.job.Sink.BatchSize || b.bytes >= batchBytes || len(b.rows) >= max(batchRows, d.job.Sink.BatchSize) ||
+		interval > 0 && len(b.entries) > 0 && time.Since(b.began) >= interval
+}
+
+func (d *decoder) add(ctx context.Context, b *batch, c chunk) {
+	if c.partition.revoked.Load() {
+		return
+	}
+	if len(b.entries) == 0 {
+		b.began = time.Now()
+	}
+	if !slices.Contains(b.partitions, c.partition) {
+		b.partitions = append(b.partitions, c.partition)
+	}
+	reached := int64(-1)
+	for _, record := range c.records {
+		if !record.Attrs.IsControl() {
+			d.addMessage(ctx, b, c.partition, record)
+			reached = record.Offset + 1
+		}
+	}
+	if reached < c.next {
+		b.entries = append(b.entries, entry{partition: c.partition, after: offsets.Cursor{Offset: c.next}})
+	}
+}
+
+func (d *decoder) addMessage(ctx context.Context, b *batch, p *partition, record *kgo.Record) {
+	b.bytes += recordSize(record)
+	d.decoded = d.format.Decode(record.Value, d.decoded[:0])
+	for i, source := range d.decoded {
+		e := entry{partition: p, record: record, index: int32(i), after: offsets.Cursor{Offset: record.Offset, Index: int32(i) + 1}}
+		if i == len(d.decoded)-1 {
+			e.after = offsets.Cursor{Offset: record.Offset + 1}
+		}
+		switch {
+		case source.Rejection != nil:
+			e.failure = &chain.Failure{Plugin: "Kafka", Rejection: source.Rejection}
+		case !source.Filtered:
+			source.Row.Table = tableOf(d.job, record)
+			first := len(b.rows)
+			b.rows, e.failure = d.chain.Run(ctx, source.Row, b.rows)
+			e.rows, e.reached = b.rows[first:len(b.rows):len(b.rows)], row.Transform
+			if len(e.rows) > 0 {
+				e.reached = row.Sink
+			} else if e.failure != nil && e.failure.Bug != nil {
+				e.failure = judgeBug(d.job.Handlers[row.Transform], e.failure, source.Row)
+			}
+		}
+		b.entries = append(b.entries, e)
+	}
+}
+
+func tableOf(j *job.Job, record *kgo.Record) string { return cmp.Or(j.Source.Table, record.Topic) }

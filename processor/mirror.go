@@ -1,0 +1,78 @@
+package processor
+
+import (
+	"context"
+	"time"
+
+	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/step"
+)
+
+// mirrorInterval is the least time between two commits to the group.
+const mirrorInterval = 50 * time.Millisecond
+
+// mirror keeps the group's offsets at the positions in SQL, but never past an unpublished letter.
+func (m *member) mirror(ctx context.Context) error {
+	for {
+		select {
+		case <-m.mirrorDue:
+		case <-ctx.Done():
+			return nil
+		}
+		err := m.watch.Retry(ctx, "commit the group's offsets", func(ctx context.Context) error { return m.commitOffsets(ctx, nil) })
+		if err != nil {
+			return err
+		}
+		if !m.job.Streaming {
+			m.reviewDue.raise()
+		}
+		sleep(ctx, mirrorInterval)
+	}
+}
+
+// commitOffsets commits the safe offset of every partition that we own, and of those being given up.
+func (m *member) commitOffsets(ctx context.Context, parting []*partition) error {
+	select {
+	case m.mirroring <- struct{}{}:
+		defer func() { <-m.mirroring }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	partitions, safe := m.safeOffsets(parting)
+	if len(safe) == 0 {
+		return nil
+	}
+	if err := m.group.Commit(ctx, m.membership, safe); err != nil {
+		return err
+	}
+	step.Reached(step.OffsetCommitted)
+	for _, p := range partitions {
+		p.mirrored.Store(safe[p.id])
+	}
+	return nil
+}
+
+// safeOffsets returns the partitions whose group offset should change, and to what.
+func (m *member) safeOffsets(parting []*partition) ([]*partition, map[job.Partition]int64) {
+	m.holding.Lock()
+	defer m.holding.Unlock()
+	// Positions are read before holds, and written after them, so no position is seen without its letters.
+	safe := map[job.Partition]int64{}
+	candidates := append(m.ownedPartitions(), parting...)
+	for _, p := range candidates {
+		safe[p.id] = p.progress().Next.Offset
+	}
+	holds := m.letters.Holds()
+	var changed []*partition
+	for _, p := range candidates {
+		if held, found := holds[p.id]; found {
+			safe[p.id] = min(safe[p.id], held)
+		}
+		if safe[p.id] == p.mirrored.Load() {
+			delete(safe, p.id)
+		} else {
+			changed = append(changed, p)
+		}
+	}
+	return changed, safe
+}

@@ -1,0 +1,97 @@
+package processor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spillway/spillway/budget"
+	"github.com/spillway/spillway/internal/books"
+	"github.com/spillway/spillway/offsets"
+)
+
+// reviewInterval is how soon a member notices another's halt or limits.
+const reviewInterval = 500 * time.Millisecond
+
+// monitor is the member's line to the rest of the group, through SQL.
+func (m *member) monitor(ctx context.Context) error {
+	var reported books.Member
+	var reportedAt time.Time
+	for {
+		finished := false
+		err := m.watch.Retry(ctx, "reach the bookkeeping", func(ctx context.Context) error {
+			if now := m.self(); now != reported || time.Since(reportedAt) >= books.Heartbeat {
+				if err := m.report(ctx); err != nil {
+					return err
+				}
+				reported, reportedAt = now, time.Now()
+			}
+			if err := m.followState(ctx); err != nil {
+				return err
+			}
+			err := m.markStamped(ctx)
+			if err == nil && !m.job.Streaming {
+				finished, err = m.finishBatchRun(ctx)
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		if finished {
+			m.stopIntake()
+		}
+		select {
+		case <-m.reviewDue:
+		case <-time.After(reviewInterval):
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+func (m *member) self() books.Member {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return books.Member{ID: m.id, Joined: m.joined, SharesBudget: m.job.Redis != nil, Stall: m.watch.Reason()}
+}
+
+func (m *member) report(ctx context.Context) error { return m.books.Report(ctx, m.db, m.self()) }
+
+// followState adopts the newest member's limits, and stops if another member has halted.
+func (m *member) followState(ctx context.Context) error {
+	state, err := books.Read(ctx, m.db, m.job.Name)
+	if errors.Is(err, books.ErrNoJob) || err == nil && state.Job != m.books.Job {
+		return offsets.OutsideChange("the job's bookkeeping was reset or replaced while this member ran")
+	} else if err != nil {
+		return err
+	}
+	if state.Halts > m.books.Halts {
+		m.fail(&HaltError{Reason: cmp.Or(state.HaltReason, "another member met a bad row that it may not pass")})
+	}
+	policy, err := budget.ParsePolicy(state.BudgetGeneration, state.Limits)
+	if err == nil {
+		m.policy.Store(&policy)
+	}
+	return err
+}
+
+// markStamped records that the group holds an offset of ours, from when one without our stamp is news.
+func (m *member) markStamped(ctx context.Context) error {
+	var partitions []*partition
+	var positions []offsets.Position
+	for _, p := range m.ownedPartitions() {
+		if state := p.progress(); !state.Stamped && p.mirrored.Load() >= 0 {
+			partitions, positions = append(partitions, p), append(positions, state.Position)
+		}
+	}
+	if err := m.positions.MarkStamped(ctx, m.db, positions); err != nil {
+		return fmt.Errorf("update positions: %w", err)
+	}
+	for _, p := range partitions {
+		p.update(func(state *progress) { state.Stamped = true })
+	}
+	return nil
+}

@@ -1,0 +1,75 @@
+package processor
+
+import (
+	"sync"
+	"sync/atomic"
+
+	"github.com/spillway/spillway/budget"
+	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/offsets"
+)
+
+// partition is one assignment of a partition to this member. A later assignment is a new value.
+type partition struct {
+	id   job.Partition
+	lane *lane
+	// revoked is set when the assignment ends. What is queued for it is then dropped.
+	revoked atomic.Bool
+	// fetched is the offset after the last record that was given to the lane.
+	fetched atomic.Int64
+	// mirrored is the offset that the group is known to hold, or -1.
+	mirrored atomic.Int64
+
+	mu    sync.Mutex
+	state progress
+}
+
+// progress is what SQL holds for a partition, as of our last claim or commit.
+type progress struct {
+	offsets.Position
+	counts budget.Counts
+	// countsFor is the budget generation of counts.
+	countsFor int64
+}
+
+func (p progress) share() budget.Share {
+	return budget.Share{Partition: p.Partition, Epoch: p.Epoch, Counts: p.counts}
+}
+
+func (p *partition) progress() progress {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.state
+}
+
+func (p *partition) update(edit func(*progress)) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	edit(&p.state)
+}
+
+func idsOf(partitions []*partition) []job.Partition {
+	ids := make([]job.Partition, len(partitions))
+	for i, p := range partitions {
+		ids[i] = p.id
+	}
+	return ids
+}
+
+func byTopic(partitions []job.Partition) map[string][]int32 {
+	topics := map[string][]int32{}
+	for _, p := range partitions {
+		topics[p.Topic] = append(topics[p.Topic], p.Number)
+	}
+	return topics
+}
+
+func flatten(topics map[string][]int32) []job.Partition {
+	var partitions []job.Partition
+	for topic, numbers := range topics {
+		for _, number := range numbers {
+			partitions = append(partitions, job.Partition{Topic: topic, Number: number})
+		}
+	}
+	return partitions
+}

@@ -1,0 +1,199 @@
+// Package processor runs one member of a job.
+//
+//	Kafka ─▶ decode ─▶ transforms ─▶ ┌─ one SQL transaction ───────┐ ─▶ publish letters ─▶ commit the
+//	          │           │          │ check position and epoch    │                       group offset
+//	          └─ rejected ┴─────────▶│ write rows, isolate the bad │
+//	                                 │ reserve budget              │
+//	                                 │ store letters and counts    │
+//	                                 └─────────────────────────────┘
+//
+// consumer.go polls the group and deals partitions to lanes. Each lane decodes its next batch
+// (decode.go) while it commits this one (commit.go). The dlq package publishes letters, and mirror.go
+// commits the group's offsets behind them. claim.go is the one way back from every failure.
+package processor
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/spillway/spillway/budget"
+	"github.com/spillway/spillway/dlq"
+	"github.com/spillway/spillway/internal/books"
+	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/outage"
+	"github.com/spillway/spillway/internal/sink"
+	"github.com/spillway/spillway/internal/sqldb"
+	"github.com/spillway/spillway/offsets"
+)
+
+const (
+	// A stopping member finishes its work within stopGrace, or within stalledGrace if a server is failing.
+	// What it leaves undone is safe in SQL or still in Kafka.
+	stopGrace    = 20 * time.Second
+	stalledGrace = 2 * time.Second
+	// partingTimeout bounds each last word to Kafka and the database.
+	partingTimeout = 3 * time.Second
+)
+
+// HaltError is a stop caused by the data: a budget is spent, or a row failed under mode = DISABLE.
+type HaltError struct{ Reason string }
+
+func (e *HaltError) Error() string { return "halted: " + e.Reason }
+
+// member is one process of a job.
+type member struct {
+	id    string
+	job   *job.Job
+	log   *slog.Logger
+	watch *outage.Watch
+
+	db        *sqldb.DB
+	admin     *kgo.Client
+	sink      *sink.Sink
+	books     books.State
+	positions offsets.Store
+	counts    budget.Store
+	group     *offsets.Group
+	gate      *budget.Gate
+	letters   *dlq.Office
+	// ends is where a BATCH run stops in each partition.
+	ends map[job.Partition]int64
+
+	consumer atomic.Pointer[kgo.Client]
+	policy   atomic.Pointer[budget.Policy]
+	lanes    []*lane
+	// mirrorDue and reviewDue wake the goroutines of mirror.go and monitor.go.
+	mirrorDue, reviewDue signal
+	// mirroring keeps group commits in order.
+	mirroring chan struct{}
+	// holding keeps letters from being forgotten while safe offsets are worked out.
+	holding sync.Mutex
+	// stopIntake ends polling and the starting of batches.
+	stopIntake context.CancelFunc
+
+	mu    sync.Mutex
+	owned map[job.Partition]*partition
+	// joined is set by the first assignment, and unclaimed holds what has been assigned and not yet claimed.
+	joined    bool
+	unclaimed map[job.Partition]bool
+	ledger    offsets.Ledger
+	verdict   error
+}
+
+// Run joins a job's consumer group and processes until ctx ends, a BATCH run is complete, or the job
+// fails. It returns what this member committed. When ctx ends it finishes its batches, commits and
+// leaves the group, and that is no error.
+func Run(ctx context.Context, j *job.Job, log *slog.Logger) (offsets.Ledger, error) {
+	m := &member{
+		id: newMemberID(), job: j, log: log, watch: outage.NewWatch(j.OutageTimeout, log),
+		positions: offsets.Store{Job: j.Name}, counts: budget.Store{Job: j.Name},
+		mirrorDue: newSignal(), reviewDue: newSignal(), mirroring: make(chan struct{}, 1),
+		owned: map[job.Partition]*partition{}, unclaimed: map[job.Partition]bool{},
+	}
+	defer m.close()
+	if err := m.start(ctx); err != nil {
+		if errors.Is(err, context.Canceled) && ctx.Err() != nil {
+			err = nil
+		}
+		return offsets.Ledger{}, err
+	}
+	m.process(ctx)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.ledger, m.verdict
+}
+
+func (m *member) process(ctx context.Context) {
+	intake, stopIntake := context.WithCancel(ctx)
+	defer stopIntake()
+	m.stopIntake = stopIntake
+	// Work in hand outlives intake, until patience runs out.
+	work, abandon := context.WithCancel(context.WithoutCancel(ctx))
+	defer abandon()
+
+	for range m.job.Parallelism {
+		m.lanes = append(m.lanes, newLane(m))
+	}
+	consumer, err := m.join()
+	if err != nil {
+		m.fail(err)
+		return
+	}
+	var pipeline, background sync.WaitGroup
+	pipeline.Go(func() { m.poll(intake, consumer) })
+	for _, l := range m.lanes {
+		batches := make(chan *batch)
+		pipeline.Go(func() { l.decode(intake, batches) })
+		pipeline.Go(func() { m.fail(l.write(intake, work, batches)) })
+	}
+	background.Go(func() { m.fail(m.letters.Run(work)); abandon() })
+	background.Go(func() { m.fail(m.mirror(work)) })
+	background.Go(func() { m.gate.Run(work) })
+	background.Go(func() { m.fail(m.monitor(intake)) })
+	background.Go(func() { m.fail(m.watchTopics(intake)) })
+	background.Go(func() { m.logProgress(intake) })
+
+	<-intake.Done()
+	background.Go(func() { m.runOutOfPatience(work); abandon() })
+	pipeline.Wait()
+	if err := m.letters.Drain(work); err != nil {
+		m.log.Warn("some dead letters are stored but not yet published; the next owner of their partitions publishes them")
+	}
+	abandon()
+	background.Wait()
+	m.leave(consumer)
+}
+
+func (m *member) runOutOfPatience(work context.Context) {
+	const tick = 100 * time.Millisecond
+	var stalled time.Duration
+	for began := time.Now(); time.Since(began) < stopGrace && stalled < stalledGrace; {
+		if !sleep(work, tick) {
+			return
+		}
+		if stalled += tick; m.watch.Reason() == "" {
+			stalled = 0
+		}
+	}
+}
+
+// fail stops the member for a reason, unless the reason is nil or only that it is already stopping.
+func (m *member) fail(err error) {
+	if err == nil || errors.Is(err, context.Canceled) {
+		return
+	}
+	m.mu.Lock()
+	if m.verdict == nil {
+		m.verdict = err
+	}
+	m.mu.Unlock()
+	m.stopIntake()
+}
+
+// signal wakes one goroutine, however often it is raised meanwhile.
+type signal chan struct{}
+
+func newSignal() signal { return make(signal, 1) }
+
+func (s signal) raise() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}
+
+// sleep reports whether the time passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

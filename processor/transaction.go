@@ -1,0 +1,224 @@
+package processor
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spillway/spillway/budget"
+	"github.com/spillway/spillway/dlq"
+	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/sink"
+	"github.com/spillway/spillway/internal/sqldb"
+	"github.com/spillway/spillway/offsets"
+	"github.com/spillway/spillway/row"
+)
+
+// transaction is the accounts of one try at committing some entries.
+type transaction struct {
+	m       *member
+	policy  budget.Policy
+	entries []entry
+	// units follows entries, and holds the sink's verdicts.
+	units []sink.Unit
+	// before and after follow partitions.
+	partitions    []*partition
+	before, after []progress
+	// stop is why the entries were cut short.
+	stop error
+
+	// These are worked out by tally.
+	ledger                  offsets.Ledger
+	routed, logged, skipped []dlq.Failure
+	tickets                 []dlq.Ticket
+}
+
+func newTransaction(m *member, entries []entry) *transaction {
+	t := &transaction{m: m, policy: *m.policy.Load(), entries: entries, units: make([]sink.Unit, len(entries))}
+	for i := range entries {
+		e := &entries[i]
+		t.units[i].Rows = e.rows
+		if (i == 0 || e.partition != entries[i-1].partition) && !slices.Contains(t.partitions, e.partition) {
+			t.partitions, t.before = append(t.partitions, e.partition), append(t.before, e.partition.progress())
+		}
+	}
+	return t
+}
+
+// each visits the first length entries, with the place of each one's partition.
+func (t *transaction) each(length int, visit func(i int, e *entry, place int)) {
+	place := 0
+	for i := range length {
+		e := &t.entries[i]
+		if t.partitions[place] != e.partition {
+			place = slices.Index(t.partitions, e.partition)
+		}
+		visit(i, e, place)
+	}
+}
+
+// refreshCounts reads the counts again if budgets have started afresh since they were read.
+func (t *transaction) refreshCounts(ctx context.Context, tx *sqldb.Tx) error {
+	if !slices.ContainsFunc(t.before, func(p progress) bool { return p.countsFor != t.policy.Generation }) {
+		return nil
+	}
+	counts, err := t.m.counts.Load(ctx, tx, t.policy.Generation)
+	if err != nil {
+		return fmt.Errorf("read budget counts: %w", err)
+	}
+	for i := range t.before {
+		t.before[i].counts, t.before[i].countsFor = counts[t.before[i].Partition], t.policy.Generation
+	}
+	return nil
+}
+
+// rejection returns why an entry's row is bad, or nil.
+func (t *transaction) rejection(i int) *row.Rejection {
+	if failure := t.entries[i].failure; failure != nil {
+		return failure.Rejection
+	}
+	return t.units[i].Rejection
+}
+
+// isRejected is false for a bad row that format_error_handle_way = skip filters.
+func (t *transaction) isRejected(i int) bool {
+	return t.rejection(i) != nil && (t.entries[i].reached != row.Source || !t.m.job.Source.SkipMalformed)
+}
+
+func (t *transaction) failure(i int, topicID string) dlq.Failure {
+	e := &t.entries[i]
+	failure := dlq.Failure{
+		Record: e.record, TopicID: topicID, Index: e.index, Stage: e.reached, Plugin: "Jdbc",
+		Table: tableOf(t.m.job, e.record), Rejection: t.rejection(i),
+	}
+	if e.failure != nil {
+		failure.Plugin, failure.Stack = e.failure.Plugin, e.failure.Stack
+	}
+	return failure
+}
+
+// describe names an entry's row, and says what is wrong with it if anything is.
+func (t *transaction) describe(i int) string {
+	e := &t.entries[i]
+	text := fmt.Sprintf("%s offset %d", e.partition.id, e.record.Offset)
+	if e.index > 0 || e.after.Index > 0 {
+		text += fmt.Sprintf(" row %d", e.index)
+	}
+	if rejection := t.rejection(i); rejection != nil {
+		text += fmt.Sprintf(": %s: %s", rejection.Code, t.failure(i, "").Message(t.m.job.Handlers[e.reached]))
+	}
+	return text
+}
+
+// firstStop returns the first entry that stops the job whatever the budget, and why; else the number of entries.
+func (t *transaction) firstStop() (int, error) {
+	for i := range t.entries {
+		e := &t.entries[i]
+		if e.failure != nil && e.failure.Bug != nil {
+			return i, fmt.Errorf("transform %s failed on %s: %w\n%s%s", e.failure.Plugin, t.describe(i), e.failure.Bug,
+				e.failure.Stack, "on_panic = REJECT would make such a row a dead letter")
+		}
+		if t.isRejected(i) && t.m.job.Handlers[e.reached].Mode == job.Disable {
+			return i, &HaltError{Reason: fmt.Sprintf("a bad row, and %s_error_handler has mode = DISABLE: %s",
+				strings.ToLower(e.reached.String()), t.describe(i))}
+		}
+	}
+	return len(t.entries), nil
+}
+
+// request asks the budget for the first length entries.
+func (t *transaction) request(length int) budget.Request {
+	request := budget.Request{Shares: sharesOf(t.before)}
+	t.each(length, func(i int, e *entry, place int) {
+		if e.record != nil {
+			request.Add(place, e.reached, t.isRejected(i))
+		}
+	})
+	return request
+}
+
+// refused returns the entry that the budget refused, and the halt that follows.
+func (t *transaction) refused(refusal *budget.Refusal) (int, error) {
+	i := 0
+	for rows := refusal.Row; rows > 0 || t.entries[i].record == nil; i++ {
+		if t.entries[i].record != nil {
+			rows--
+		}
+	}
+	return i, &HaltError{Reason: fmt.Sprintf("%s; stopped before %s", refusal, t.describe(i))}
+}
+
+// cut keeps the entries before one that stops the job. Their verdicts still hold, as none depends on a later row.
+func (t *transaction) cut(length int, stop error) {
+	t.entries, t.units, t.stop = t.entries[:length], t.units[:length], stop
+}
+
+// tally puts every source row under exactly one of written, filtered and rejected.
+func (t *transaction) tally() {
+	t.after, t.ledger = slices.Clone(t.before), offsets.Ledger{}
+	t.routed, t.logged, t.skipped = nil, nil, nil
+	t.each(len(t.entries), func(i int, e *entry, place int) {
+		after := &t.after[place]
+		after.Next = e.after
+		if e.record == nil {
+			return
+		}
+		one := offsets.Ledger{Consumed: 1}
+		switch {
+		case t.isRejected(i) && t.m.job.Handlers[e.reached].Mode == job.Route:
+			one.Rejected, t.routed = 1, append(t.routed, t.failure(i, after.TopicID))
+		case t.isRejected(i):
+			one.Rejected, t.logged = 1, append(t.logged, t.failure(i, after.TopicID))
+		case t.rejection(i) != nil:
+			one.Filtered, t.skipped = 1, append(t.skipped, t.failure(i, after.TopicID))
+		case e.reached != row.Sink || t.units[i].Skipped:
+			one.Filtered = 1
+		default:
+			one.Written = 1
+		}
+		after.Ledger.Add(one)
+		after.counts.Add(e.reached, one.Rejected == 1, 1)
+		t.ledger.Add(one)
+	})
+}
+
+// publish makes a committed transaction known to the rest of the member.
+func (t *transaction) publish() {
+	m := t.m
+	// Letters first: the group's offset may follow a position as soon as it is visible.
+	m.letters.Post(t.tickets)
+	for i, p := range t.partitions {
+		p.update(func(state *progress) {
+			t.after[i].Stamped, t.after[i].AtEnd = state.Stamped, false
+			*state = t.after[i]
+		})
+	}
+	m.gate.Report(t.policy, sharesOf(t.after))
+	m.mirrorDue.raise()
+	m.mu.Lock()
+	m.ledger.Add(t.ledger)
+	m.mu.Unlock()
+	for _, failure := range t.logged {
+		m.logRow("row rejected", failure)
+	}
+	for _, failure := range t.skipped {
+		m.logRow("row skipped", failure)
+	}
+}
+
+func positionsOf(states []progress) []offsets.Position {
+	positions := make([]offsets.Position, len(states))
+	for i, state := range states {
+		positions[i] = state.Position
+	}
+	return positions
+}
+
+func sharesOf(states []progress) []budget.Share {
+	shares := make([]budget.Share, len(states))
+	for i, state := range states {
+		shares[i] = state.share()
+	}
+	return shares
+}
