@@ -121,3 +121,15 @@ func (g *Group) Confirm(ctx context.Context, member Membership) error {
 	}
 	return nil
 }
+
+// CountMembers returns how many members the coordinator counts in a group.
+func CountMembers(ctx context.Context, client *kgo.Client, group string) (int, error) {
+	described, err := kadm.NewClient(client).DescribeGroups(ctx, group)
+	if err == nil {
+		err = described.Error()
+	}
+	if err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
+		return 0, fmt.Errorf("describe group %s: %w", group, err)
+	}
+	return len(described[group].Members), nil
+}

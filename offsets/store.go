@@ -56,6 +56,15 @@ func (s Store) Save(ctx context.Context, tx *sqldb.Tx, positions []Position) err
 	return s.write(ctx, tx, positions, []string{"next_offset", "next_index", "consumed", "written", "filtered", "rejected"})
 }
 
+// Move puts positions somewhere else, keeping their ledgers, and fences out whoever had them.
+func (s Store) Move(ctx context.Context, tx *sqldb.Tx, positions []Position) error {
+	if err := s.write(ctx, tx, positions, []string{"topic_id", "stamped", "at_end", "next_offset", "next_index"}); err != nil {
+		return err
+	}
+	_, err := s.update(ctx, tx, "epoch = epoch + 1", positions, nil)
+	return err
+}
+
 func (s Store) write(ctx context.Context, q sqldb.Querier, positions []Position, overwrite []string) error {
 	table := books.Positions
 	insert := sqldb.NewInsert(q, table.Name, table.ColumnNames(), q.Dialect().OnConflict(table.PrimaryKey, overwrite))

@@ -74,7 +74,13 @@ func (l *lane) run(ctx context.Context, t *transaction) error {
 		if err := l.m.gate.Prepare(ctx, t.policy); err != nil {
 			return fmt.Errorf("rebuild the budget's counts: %w", err)
 		}
-		err := l.m.db.InTx(ctx, func(tx *sqldb.Tx) error { return l.transact(ctx, tx, t) })
+		err := l.m.db.InTx(ctx, func(tx *sqldb.Tx) error {
+			if l.m.sinkDB == l.m.db {
+				return l.transact(ctx, tx, tx, t)
+			}
+			// The rows commit first, so that a crash between the two commits repeats them and loses none.
+			return l.m.sinkDB.InTx(ctx, func(sinkTx *sqldb.Tx) error { return l.transact(ctx, tx, sinkTx, t) })
+		})
 		if !errors.Is(err, sqldb.ErrRollback) {
 			return err
 		}
@@ -82,7 +88,7 @@ func (l *lane) run(ctx context.Context, t *transaction) error {
 }
 
 // transact is the commit protocol: rows, letters, counts and positions land together or not at all.
-func (l *lane) transact(ctx context.Context, tx *sqldb.Tx, t *transaction) error {
+func (l *lane) transact(ctx context.Context, tx, sinkTx *sqldb.Tx, t *transaction) error {
 	m := l.m
 	if err := m.positions.Fence(ctx, tx, positionsOf(t.before)); err != nil {
 		return fmt.Errorf("check positions: %w", err)
@@ -92,7 +98,7 @@ func (l *lane) transact(ctx context.Context, tx *sqldb.Tx, t *transaction) error
 	}
 	step.Reached(step.Fenced)
 
-	if err := l.writer.Write(ctx, tx, t.units); err != nil {
+	if err := l.writer.Write(ctx, sinkTx, t.units); err != nil {
 		return err
 	}
 	step.Reached(step.RowsWritten)

@@ -53,15 +53,16 @@ type member struct {
 	log   *slog.Logger
 	watch *outage.Watch
 
-	db        *sqldb.DB
-	admin     *kgo.Client
-	sink      *sink.Sink
-	books     books.State
-	positions offsets.Store
-	counts    budget.Store
-	group     *offsets.Group
-	gate      *budget.Gate
-	letters   *dlq.Office
+	// db holds the bookkeeping. It is sinkDB too, unless delivery is at least once.
+	db, sinkDB *sqldb.DB
+	admin      *kgo.Client
+	sink       *sink.Sink
+	books      books.State
+	positions  offsets.Store
+	counts     budget.Store
+	group      *offsets.Group
+	gate       *budget.Gate
+	letters    *dlq.Office
 	// ends is where a BATCH run stops in each partition.
 	ends map[job.Partition]int64
 

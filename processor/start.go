@@ -15,6 +15,7 @@ import (
 	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/internal/outage"
 	"github.com/spillway/spillway/internal/sink"
+	"github.com/spillway/spillway/internal/sqldb"
 	"github.com/spillway/spillway/offsets"
 )
 
@@ -30,10 +31,16 @@ func newMemberID() string {
 // start does all that comes before joining the group. A server that is down is waited for; one that
 // refuses the job's settings is not.
 func (m *member) start(ctx context.Context) (err error) {
-	if m.db, err = sink.Connect(m.job.Sink.Database, m.job.Parallelism, false); err != nil {
+	if m.sinkDB, err = sink.Connect(m.job.Sink.Database, m.job.Parallelism, false); err != nil {
 		return err
 	}
-	if m.sink, err = sink.New(m.job, m.db.Dialect(), m.log); err != nil {
+	if m.db = m.sinkDB; m.job.AtLeastOnce {
+		m.log.Warn(job.AtLeastOnceNotice)
+		if m.db, err = sink.Connect(m.job.Bookkeeping, m.job.Parallelism, true); err != nil {
+			return err
+		}
+	}
+	if m.sink, err = sink.New(m.job, m.sinkDB.Dialect(), m.log); err != nil {
 		return err
 	}
 	if m.admin, err = kafka.NewAdmin(m.job.Source); err != nil {
@@ -68,11 +75,11 @@ func (m *member) start(ctx context.Context) (err error) {
 }
 
 func (m *member) checkSink(ctx context.Context) error {
-	warnings, err := m.sink.Verify(ctx, m.db, m.job.Output)
+	warnings, err := m.sink.Verify(ctx, m.sinkDB, m.job.Output)
 	for _, warning := range warnings {
 		m.log.Warn(warning)
 	}
-	return err
+	return m.sinkDB.Final(err)
 }
 
 func (m *member) checkSource(ctx context.Context) error {
@@ -205,7 +212,9 @@ func (m *member) close() {
 	if m.admin != nil {
 		m.admin.Close()
 	}
-	if m.db != nil {
-		m.db.Close()
+	for _, db := range []*sqldb.DB{m.db, m.sinkDB} {
+		if db != nil {
+			db.Close()
+		}
 	}
 }

@@ -137,3 +137,21 @@ func Create(ctx context.Context, db *sqldb.DB) error {
 		return nil
 	})
 }
+
+// CheckPrivileges fails unless the user may read and write every bookkeeping table. It writes nothing.
+func CheckPrivileges(ctx context.Context, db *sqldb.DB) error {
+	trials := []string{"DELETE FROM spillway_members"}
+	for _, table := range Tables() {
+		if first := table.Columns[0].Name; table.Name != format.Name {
+			trials = append(trials,
+				fmt.Sprintf("INSERT INTO %s (%s) VALUES (?)", table.Name, first),
+				fmt.Sprintf("UPDATE %s SET %s = ? WHERE %[2]s = ?", table.Name, first))
+		}
+	}
+	for _, trial := range trials {
+		if err := db.Prepare(ctx, trial); err != nil {
+			return fmt.Errorf("use the spillway_* tables: %w", err)
+		}
+	}
+	return nil
+}

@@ -65,6 +65,12 @@ func (j Job) Halt(ctx context.Context, q sqldb.Querier, reason string) error {
 	return err
 }
 
+// NewGeneration gives rows that are read again new letters, and clears a halt.
+func (j Job) NewGeneration(ctx context.Context, q sqldb.Querier) error {
+	_, err := q.ExecContext(ctx, "UPDATE spillway_jobs SET generation = generation + 1, halt_reason = '' WHERE job = ?", j.Name)
+	return err
+}
+
 // CloseBudgets starts budgets afresh, unless another member has since the given generation.
 func (j Job) CloseBudgets(ctx context.Context, q sqldb.Querier, generation int64) error {
 	_, err := q.ExecContext(ctx, "UPDATE spillway_jobs SET budget_generation = budget_generation + 1 WHERE job = ? AND budget_generation = ?",

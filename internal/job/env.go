@@ -19,15 +19,16 @@ import (
 const maxNameLength = 128
 
 type envOptions struct {
-	Name          string   `key:"job.name" required:"true" help:"positions and dead letters are kept under it"`
-	Mode          string   `key:"job.mode" enum:"BATCH,STREAMING" default:"BATCH"`
-	ID            *int64   `key:"job.id" min:"0"`
-	Parallelism   int      `key:"parallelism,execution.parallelism" default:"2" min:"1" max:"1024"`
-	Zone          zone     `key:"job.time_zone" default:"UTC"`
-	OutageTimeout span     `key:"outage_timeout" default:"5m"`
-	RedisURL      Secret   `key:"budget.redis_url"`
-	Shade         string   `key:"shade.identifier" enum:"default,base64"`
-	ShadeOptions  []string `key:"shade.options"`
+	Name          string      `key:"job.name" required:"true" help:"positions and dead letters are kept under it"`
+	Mode          string      `key:"job.mode" enum:"BATCH,STREAMING" default:"BATCH"`
+	ID            *int64      `key:"job.id" min:"0"`
+	Parallelism   int         `key:"parallelism,execution.parallelism" default:"2" min:"1" max:"1024"`
+	Zone          zone        `key:"job.time_zone" default:"UTC"`
+	OutageTimeout span        `key:"outage_timeout" default:"5m"`
+	RedisURL      Secret      `key:"budget.redis_url"`
+	Shade         string      `key:"shade.identifier" enum:"default,base64"`
+	ShadeOptions  []string    `key:"shade.options"`
+	Bookkeeping   *hocon.Node `key:"bookkeeping"`
 	handlerBlocks
 	unsupportedEnv
 

@@ -35,6 +35,9 @@ type Job struct {
 	// Output is the shape of the rows that leave the chain; with schema = auto, what is known of it at start.
 	Output *row.Schema
 	Sink   Sink
+	// Bookkeeping is the database of Spillway's own tables. Unless AtLeastOnce, that is the sink's.
+	Bookkeeping Database
+	AtLeastOnce bool
 	// Warnings are ready to print, each with its file and line.
 	Warnings []string
 }

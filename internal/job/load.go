@@ -69,6 +69,7 @@ func (l *loader) read(root *hocon.Node) {
 		l.readSink(sink, sourceIsSound)
 	}
 	l.readHandlers(handlers)
+	l.readBookkeeping(env.Get("bookkeeping"))
 }
 
 // checkSections looks at the top-level keys that are neither sections nor the values of variables.

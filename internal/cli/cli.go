@@ -1,0 +1,158 @@
+// Package cli is Spillway's command line.
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/reset"
+	"github.com/spillway/spillway/internal/sink"
+	"github.com/spillway/spillway/processor"
+	"github.com/spillway/spillway/transforms"
+	"github.com/spillway/spillway/transforms/builtin"
+)
+
+// The exit codes.
+const (
+	exitOK = iota
+	exitSystem
+	exitUsage
+	exitData
+)
+
+// app is what every command shares.
+type app struct {
+	stdin          io.Reader
+	stdout, stderr io.Writer
+	log            *slog.Logger
+	variables      []string
+	json           bool
+	// began is set once the command line has been understood.
+	began bool
+}
+
+// Main runs a command line and returns its exit code.
+func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	a := &app{stdin: stdin, stdout: stdout, stderr: stderr, log: newLogger(stderr)}
+	slog.SetDefault(a.log)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	// A second signal ends the process at once, which loses nothing either.
+	context.AfterFunc(ctx, stop)
+
+	root := a.rootCommand()
+	root.SetArgs(args)
+	command, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return exitOK
+	}
+	fmt.Fprintln(stderr, "spillway:", err)
+	if !a.began {
+		fmt.Fprintf(stderr, "Run '%s --help' for usage.\n", command.CommandPath())
+		return exitUsage
+	}
+	return exitCode(err)
+}
+
+func exitCode(err error) int {
+	switch {
+	case errors.As(err, new(*processor.HaltError)):
+		return exitData
+	case errors.As(err, new(*job.Error)), errors.As(err, new(*sink.ConfigError)), errors.As(err, new(*reset.UsageError)),
+		errors.Is(err, processor.ErrSecondMember), errors.Is(err, errNotConfirmed):
+		return exitUsage
+	default:
+		return exitSystem
+	}
+}
+
+func newLogger(to io.Writer) *slog.Logger {
+	return slog.New(slog.NewTextHandler(to, &slog.HandlerOptions{ReplaceAttr: func(_ []string, attribute slog.Attr) slog.Attr {
+		if attribute.Value.Kind() == slog.KindTime {
+			attribute.Value = slog.TimeValue(attribute.Value.Time().UTC())
+		}
+		return attribute
+	}}))
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "spillway",
+		Short: "Move rows from Kafka to SQL exactly once, and keep the bad ones as dead letters",
+		Long: `Spillway reads Kafka topics, runs transforms and writes to SQL tables. A bad row becomes a
+dead letter, on a topic and in an error table, and the good rows around it land.
+
+Exit codes: 0 finished or stopped cleanly, 1 a system failure, 2 bad usage or a bad job file,
+3 stopped by the data.`,
+		Example:       "  spillway demo\n  spillway check orders.conf\n  spillway run orders.conf",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetIn(a.stdin)
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+	root.PersistentFlags().StringArrayVarP(&a.variables, "variable", "i", nil, "set a variable of the job file, as `name=value`")
+	root.AddCommand(a.demoCommand(), a.checkCommand(), a.runCommand(), a.statusCommand(), a.resetCommand(), a.ddlCommand())
+	return root
+}
+
+// withJob completes a command whose one argument is a job file.
+func (a *app) withJob(command *cobra.Command, run func(context.Context, *job.Job) error) *cobra.Command {
+	command.Args = func(_ *cobra.Command, args []string) error {
+		if len(args) != 1 {
+			return fmt.Errorf("%s takes one job file, and was given %d", command.Name(), len(args))
+		}
+		return nil
+	}
+	command.RunE = func(command *cobra.Command, args []string) error {
+		a.began = true
+		j, err := a.loadJob(args[0])
+		if err != nil {
+			return err
+		}
+		return run(command.Context(), j)
+	}
+	return command
+}
+
+func (a *app) loadJob(path string) (*job.Job, error) {
+	registry := transforms.NewRegistry()
+	if err := builtin.Register(registry); err != nil {
+		return nil, err
+	}
+	j, err := job.Load(path, a.variables, registry)
+	if err != nil {
+		return nil, err
+	}
+	for _, warning := range j.Warnings {
+		fmt.Fprintln(a.stderr, "warning:", warning)
+	}
+	return j, nil
+}
+
+// reporting gives a command the --json flag.
+func (a *app) reporting(command *cobra.Command) *cobra.Command {
+	command.Flags().BoolVar(&a.json, "json", false, "print the result as JSON")
+	return command
+}
+
+// report prints a result as one line of JSON, or else by its own means.
+func (a *app) report(result interface{ Print(io.Writer) }) error {
+	if !a.json {
+		result.Print(a.stdout)
+		return nil
+	}
+	encoder := json.NewEncoder(a.stdout)
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(result)
+}

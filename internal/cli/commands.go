@@ -1,0 +1,98 @@
+package cli
+
+import (
+	"context"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/spillway/spillway/internal/demo"
+	"github.com/spillway/spillway/internal/inspect"
+	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/processor"
+)
+
+func (a *app) runCommand() *cobra.Command {
+	return a.withJob(&cobra.Command{
+		Use:   "run JOB",
+		Short: "Join the job's consumer group and process; more instances share the work",
+		Long: `Join the job's consumer group and process. More instances of the same command share the work.
+SIGINT and SIGTERM finish the batch, commit and leave the group.`,
+		Example: "  spillway run orders.conf\n  spillway run orders.conf -i database=shop_eu",
+	}, func(ctx context.Context, j *job.Job) error {
+		began := time.Now()
+		ledger, err := processor.Run(ctx, j, a.log)
+		if err == nil || ledger.Consumed > 0 {
+			a.log.Info("stopped", "consumed", ledger.Consumed, "written", ledger.Written, "filtered", ledger.Filtered,
+				"rejected", ledger.Rejected, "after", time.Since(began).Round(time.Millisecond))
+		}
+		return err
+	})
+}
+
+func (a *app) checkCommand() *cobra.Command {
+	var offline bool
+	command := a.withJob(&cobra.Command{
+		Use:     "check JOB",
+		Short:   "Validate a job file, and its topics, tables, privileges and Redis; change nothing",
+		Example: "  spillway check orders.conf\n  spillway check orders.conf --offline",
+	}, func(ctx context.Context, j *job.Job) error {
+		report, err := inspect.Check(ctx, j, offline)
+		if err != nil {
+			return err
+		}
+		if err := a.report(report); err != nil {
+			return err
+		}
+		return report.Err()
+	})
+	command.Flags().BoolVar(&offline, "offline", false, "check only the file")
+	return a.reporting(command)
+}
+
+func (a *app) statusCommand() *cobra.Command {
+	return a.reporting(a.withJob(&cobra.Command{
+		Use:     "status JOB",
+		Short:   "Show a job's state, members, lag, ledger and budgets",
+		Example: "  spillway status orders.conf\n  spillway status orders.conf --json",
+	}, func(ctx context.Context, j *job.Job) error {
+		status, err := inspect.ReadStatus(ctx, j)
+		if err != nil {
+			return err
+		}
+		return a.report(status)
+	}))
+}
+
+func (a *app) ddlCommand() *cobra.Command {
+	return a.reporting(a.withJob(&cobra.Command{
+		Use:     "ddl JOB",
+		Short:   "Print every table that the job would create, for an administrator to apply",
+		Example: "  spillway ddl orders.conf | mysql shop",
+	}, func(_ context.Context, j *job.Job) error {
+		ddl, err := inspect.ListDDL(j)
+		if err != nil {
+			return err
+		}
+		return a.report(ddl)
+	}))
+}
+
+func (a *app) demoCommand() *cobra.Command {
+	var keep bool
+	command := &cobra.Command{
+		Use:     "demo",
+		Short:   "Run a whole job with nothing installed: an embedded broker, SQLite and generated orders",
+		Example: "  spillway demo\n  spillway demo --keep",
+		Args:    cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			a.began = true
+			return demo.Run(command.Context(), demo.Options{
+				Keep: keep, Progress: a.stderr, Log: a.log, Load: a.loadJob,
+				Report: func(summary *demo.Summary) error { return a.report(summary) },
+			})
+		},
+	}
+	command.Flags().BoolVar(&keep, "keep", false, "leave the broker and the job running, to try other commands against them")
+	return a.reporting(command)
+}

@@ -1,0 +1,65 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/reset"
+)
+
+var errNotConfirmed = errors.New("nothing was changed; answer yes, or pass --yes")
+
+func (a *app) resetCommand() *cobra.Command {
+	var request reset.Request
+	var yes bool
+	command := a.withJob(&cobra.Command{
+		Use:   "reset JOB --to earliest|latest|group|TIME|OFFSET",
+		Short: "Move a stopped job's position, in the database and in Kafka",
+		Long: `Move a stopped job's position, in the database and in Kafka. Going back writes rows again, and going
+forward skips them; the rows and letters that are stored stay. "group" adopts the consumer group's offsets.`,
+		Example: "  spillway reset orders.conf --to group\n  spillway reset orders.conf --to 2026-03-01T00:00:00Z\n" +
+			"  spillway reset orders.conf --topic orders --partition 3 --to 120000",
+	}, func(ctx context.Context, j *job.Job) error {
+		plan, err := reset.Run(ctx, j, request, func(plan *reset.Plan) error {
+			if yes {
+				return nil
+			}
+			plan.Print(a.stderr)
+			return a.confirm(ctx, "Move these positions?")
+		})
+		if err != nil {
+			return err
+		}
+		return a.report(plan)
+	})
+	flags := command.Flags()
+	flags.StringVar(&request.To, "to", "", "earliest, latest, group, a time or an offset")
+	flags.StringVar(&request.Topic, "topic", "", "move only this topic")
+	flags.Int32Var(&request.Partition, "partition", reset.AllPartitions, "move only this partition")
+	flags.BoolVarP(&yes, "yes", "y", false, "do not ask")
+	flags.Lookup("partition").DefValue = "all"
+	return a.reporting(command)
+}
+
+func (a *app) confirm(ctx context.Context, question string) error {
+	fmt.Fprintf(a.stderr, "%s [y/N] ", question)
+	answers := make(chan string, 1)
+	go func() {
+		answer, _ := bufio.NewReader(a.stdin).ReadString('\n') // the end of input is a no
+		answers <- strings.ToLower(strings.TrimSpace(answer))
+	}()
+	select {
+	case answer := <-answers:
+		if answer == "y" || answer == "yes" {
+			return nil
+		}
+	case <-ctx.Done():
+	}
+	return errNotConfirmed
+}

@@ -1,0 +1,90 @@
+package demo
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/spillway/spillway/internal/inspect"
+	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/sqldb"
+)
+
+// Summary is the job's status once the orders are through, and why rows were rejected.
+type Summary struct {
+	*inspect.Status
+	Causes []Cause `json:"causes"`
+	// JobFile, Broker and Database are set when the demo is kept running.
+	JobFile  string `json:"job_file,omitempty"`
+	Broker   string `json:"broker,omitempty"`
+	Database string `json:"database,omitempty"`
+
+	took time.Duration
+}
+
+// Cause is the letters that share a stage, a code and a field.
+type Cause struct {
+	Letters int64  `json:"letters"`
+	Stage   string `json:"stage"`
+	Code    string `json:"code"`
+	Example string `json:"example"`
+}
+
+func summarize(ctx context.Context, j *job.Job, db *sqldb.DB, took time.Duration, kept bool) (*Summary, error) {
+	status, err := inspect.ReadStatus(ctx, j)
+	if err != nil {
+		return nil, err
+	}
+	s := &Summary{Status: status, took: took}
+	if kept {
+		s.JobFile, s.Broker, s.Database = j.File, j.Source.Brokers[0], j.Sink.Database.Name
+	}
+	return s, sqldb.Select(ctx, db, func(rows *sql.Rows) error {
+		var cause Cause
+		err := rows.Scan(&cause.Letters, &cause.Stage, &cause.Code, &cause.Example)
+		s.Causes = append(s.Causes, cause)
+		return err
+	}, `SELECT COUNT(*), error_stage, error_code, MIN(error_message) FROM orders_error
+		GROUP BY error_stage, error_code, error_field ORDER BY 1 DESC, 2, 3`)
+}
+
+// Print shows the ledger, the causes and what to try next.
+func (s *Summary) Print(w io.Writer) {
+	fmt.Fprintf(w, "\nEvery row is accounted for, after %s:\n\n  %s\n\n", s.took.Round(100*time.Millisecond), s.LedgerLine())
+	fmt.Fprint(w, "Each rejected row is a dead letter, on topic orders.dlq and in table orders_error:\n\n")
+	table := inspect.NewTable(w)
+	fmt.Fprintln(table, "  LETTERS\tSTAGE\tCODE\tFOR EXAMPLE")
+	for _, cause := range s.Causes {
+		const width = 64
+		example, _, _ := strings.Cut(inspect.Printable(cause.Example), " (")
+		if cut := sqldb.CutChars(example, width); cut != example {
+			example = cut + "..."
+		}
+		fmt.Fprintf(table, "  %7s\t%s\t%s\t%s\n", inspect.Grouped(cause.Letters), cause.Stage, cause.Code, example)
+	}
+	_ = table.Flush()
+
+	program := programName()
+	if s.JobFile == "" {
+		fmt.Fprintf(w, "\nTry next:\n\n  %s demo --keep\n      leaves this running, to look inside and send orders of your own\n", program)
+		fmt.Fprintf(w, "  %s check configs/orders-mysql.conf\n      checks the repository's example job for MySQL; docs/job-file.md explains its keys\n", program)
+		return
+	}
+	fmt.Fprintf(w, "\nThe job is still running, until you press Ctrl-C.\n\n  Job file  %s\n  Broker    %s\n  Database  %s\n", s.JobFile, s.Broker, s.Database)
+	fmt.Fprintf(w, "\nTry in another terminal:\n\n  %s status %s\n  %[1]s check %[2]s\n", program, s.JobFile)
+	fmt.Fprintf(w, "  kcat -b %s -C -t orders.dlq -c 1\n  echo '{\"id\": 1, \"quantity\": 0}' | kcat -b %[1]s -P -t orders\n", s.Broker)
+	fmt.Fprintf(w, "  sqlite3 %s 'SELECT error_code, error_message FROM orders_error LIMIT 5'\n", s.Database)
+}
+
+// programName returns the command that the user can type again.
+func programName() string {
+	if strings.Contains(filepath.ToSlash(os.Args[0]), "/go-build") {
+		return "go run ./cmd/spillway"
+	}
+	return os.Args[0]
+}

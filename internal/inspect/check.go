@@ -1,0 +1,244 @@
+package inspect
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"log/slog"
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/spillway/spillway/budget"
+	"github.com/spillway/spillway/dlq"
+	"github.com/spillway/spillway/internal/books"
+	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/kafka"
+	"github.com/spillway/spillway/internal/sink"
+	"github.com/spillway/spillway/internal/sqldb"
+	"github.com/spillway/spillway/offsets"
+)
+
+// Report is what checking a job found.
+type Report struct {
+	OK       bool      `json:"ok"`
+	Findings []Finding `json:"checks"`
+	Warnings []string  `json:"warnings"`
+}
+
+// Finding is the result of one check.
+type Finding struct {
+	Subject string `json:"subject"`
+	OK      bool   `json:"ok"`
+	Detail  string `json:"detail"`
+}
+
+// Print shows a line for each finding.
+func (r *Report) Print(w io.Writer) {
+	table := NewTable(w)
+	for _, finding := range r.Findings {
+		verdict := "ok"
+		if !finding.OK {
+			verdict = "FAIL"
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\n", verdict, finding.Subject, strings.Join(strings.Fields(Printable(finding.Detail)), " "))
+	}
+	for _, warning := range r.Warnings {
+		fmt.Fprintf(table, "note\t\t%s\n", warning)
+	}
+	_ = table.Flush()
+}
+
+// Err names what failed, or is nil.
+func (r *Report) Err() error {
+	var failed []string
+	for _, finding := range r.Findings {
+		if !finding.OK {
+			failed = append(failed, finding.Subject)
+		}
+	}
+	if len(failed) == 0 {
+		return nil
+	}
+	return errors.New("the job is not ready; see " + strings.Join(failed, ", "))
+}
+
+func (r *Report) try(ctx context.Context, subject string, check func(context.Context) (string, error)) bool {
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	detail, err := check(ctx)
+	if err != nil {
+		r.OK, detail = false, err.Error()
+	}
+	r.Findings = append(r.Findings, Finding{Subject: subject, OK: err == nil, Detail: detail})
+	return err == nil
+}
+
+type checker struct {
+	*Report
+	job    *job.Job
+	sink   *sink.Sink
+	client *kgo.Client
+	// topics and state are what earlier checks found.
+	topics []string
+	state  *books.State
+}
+
+// Check tries all that a job needs. Its error is for a mistake in the job file; the rest is in the report.
+func Check(ctx context.Context, j *job.Job, offline bool) (*Report, error) {
+	c := &checker{Report: &Report{OK: true, Warnings: Cautions(j)}, job: j}
+	idle, err := sink.Connect(j.Sink.Database, 1, true)
+	if err != nil {
+		return nil, err
+	}
+	defer idle.Close()
+	if c.sink, err = sink.New(j, idle.Dialect(), slog.Default()); err != nil {
+		return nil, err
+	}
+	c.Findings = []Finding{{Subject: "job file", OK: true, Detail: describe(j)}}
+	if j.Redis == nil && budget.LimitsOf(j).Any() {
+		c.Warnings = append(c.Warnings, "without env.budget.redis_url the error limits are counted in the process, so only one member can run")
+	}
+	if offline {
+		return c.Report, nil
+	}
+	if c.client, err = kafka.NewAdmin(j.Source); err != nil {
+		return nil, err
+	}
+	defer c.client.Close()
+
+	sourceOK := c.try(ctx, "source", c.checkSource)
+	c.try(ctx, "sink", onDatabase(j.Sink.Database, false, c.checkSink))
+	if c.try(ctx, "bookkeeping", onDatabase(j.Bookkeeping, j.AtLeastOnce, c.checkBooks)) && sourceOK && c.state != nil {
+		c.try(ctx, "positions", onDatabase(j.Bookkeeping, false, c.checkPositions))
+	}
+	for _, table := range errorTables(j) {
+		c.try(ctx, "error table", onDatabase(table.Database, true, func(ctx context.Context, db *sqldb.DB) (string, error) {
+			return checkErrorTable(ctx, db, table.Table)
+		}))
+	}
+	for _, topic := range j.LetterTopics() {
+		c.try(ctx, "dead-letter topic", func(ctx context.Context) (string, error) { return c.checkLetterTopic(ctx, topic) })
+	}
+	if j.Redis != nil {
+		c.try(ctx, "redis", func(ctx context.Context) (string, error) { return j.Redis.Addr, budget.Ping(ctx, j.Redis) })
+	}
+	return c.Report, nil
+}
+
+func describe(j *job.Job) string {
+	mode, delivery := "BATCH", "exactly once"
+	if j.Streaming {
+		mode = "STREAMING"
+	}
+	if j.AtLeastOnce {
+		delivery = "at least once"
+	}
+	return fmt.Sprintf("%s: job %s, %s, %s", j.File, j.Name, mode, delivery)
+}
+
+type databaseCheck func(context.Context, *sqldb.DB) (string, error)
+
+// onDatabase connects for one check. With mayBeNew, an SQLite file that is not there yet passes.
+func onDatabase(settings job.Database, mayBeNew bool, check databaseCheck) func(context.Context) (string, error) {
+	return func(ctx context.Context) (string, error) {
+		db, err := sink.Connect(settings, 1, false)
+		if mayBeNew && errors.Is(err, fs.ErrNotExist) {
+			return settings.String() + " will be created", nil
+		} else if err != nil {
+			return "", err
+		}
+		defer db.Close()
+		return check(ctx, db)
+	}
+}
+
+func (c *checker) checkSource(ctx context.Context) (detail string, err error) {
+	if c.topics, err = offsets.Topics(ctx, c.client, c.job); err != nil {
+		return "", err
+	}
+	if len(c.topics) == 0 {
+		c.Warnings = append(c.Warnings, "no topic matches the pattern yet")
+		return "no topics", nil
+	}
+	survey, err := offsets.NewGroup(c.client, c.job.Source, books.Job{}).Survey(ctx, c.topics)
+	if err != nil {
+		return "", err
+	}
+	detail = fmt.Sprintf("%s (%d partitions), group %s", strings.Join(c.topics, ", "), len(survey.Logs), c.job.Source.Group)
+	return detail, c.requireOperation(ctx, kadm.OpRead, c.topics...)
+}
+
+func (c *checker) requireOperation(ctx context.Context, operation kadm.ACLOperation, topics ...string) error {
+	details, err := kadm.NewClient(c.client).ListTopics(kadm.WithAuthorizedOps(ctx), topics...)
+	for _, topic := range details {
+		// A broker that lists no operation at all does not report them.
+		if allowed := topic.AuthorizedOperations; len(allowed) > 0 && !slices.Contains(allowed, operation) {
+			return fmt.Errorf("this client has no %s permission on topic %s", operation, topic.Topic)
+		}
+	}
+	return err
+}
+
+func (c *checker) checkLetterTopic(ctx context.Context, topic string) (string, error) {
+	if exists, err := dlq.TopicExists(ctx, c.client, topic); err != nil || !exists {
+		return topic + " will be created", err
+	}
+	return topic, c.requireOperation(ctx, kadm.OpWrite, topic)
+}
+
+func (c *checker) checkSink(ctx context.Context, db *sqldb.DB) (string, error) {
+	warnings, err := c.sink.Verify(ctx, db, c.job.Output)
+	c.Warnings = append(c.Warnings, warnings...)
+	return c.sink.Target() + " in " + db.Settings.String(), err
+}
+
+func (c *checker) checkBooks(ctx context.Context, db *sqldb.DB) (string, error) {
+	exist, err := books.Exist(ctx, db)
+	if err != nil {
+		return "", err
+	}
+	if !exist {
+		return "the spillway_* tables will be created in " + db.Settings.String(), mayCreate(ctx, db, books.Positions)
+	}
+	if err := books.CheckPrivileges(ctx, db); err != nil {
+		return "", err
+	}
+	if state, err := books.Read(ctx, db, c.job.Name); err == nil {
+		c.state = &state
+	} else if !errors.Is(err, books.ErrNoJob) {
+		return "", err
+	}
+	return fmt.Sprintf("format %d in %s", books.Version, db.Settings), nil
+}
+
+func (c *checker) checkPositions(ctx context.Context, db *sqldb.DB) (string, error) {
+	survey, err := offsets.NewGroup(c.client, c.job.Source, c.state.Job).Survey(ctx, c.topics)
+	if err != nil {
+		return "", err
+	}
+	positions, err := offsets.Store{Job: c.job.Name}.List(ctx, db)
+	if err != nil {
+		return "", err
+	}
+	return "the database and Kafka agree", survey.Verify(ctx, positions)
+}
+
+func checkErrorTable(ctx context.Context, db *sqldb.DB, name job.TableName) (string, error) {
+	exists, err := dlq.CheckErrorTable(ctx, db, name)
+	if err != nil || exists {
+		return name.String() + " in " + db.Settings.String(), err
+	}
+	return name.String() + " will be created in " + db.Settings.String(), mayCreate(ctx, db, dlq.ErrorTableDef(name))
+}
+
+func mayCreate(ctx context.Context, db *sqldb.DB, table sqldb.TableDef) error {
+	if err := db.Prepare(ctx, db.Dialect().CreateTable(table)[0]); err != nil {
+		return fmt.Errorf("cannot create %s (`spillway ddl` prints the tables for an administrator): %w", table.Name, err)
+	}
+	return nil
+}

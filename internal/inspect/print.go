@@ -1,0 +1,99 @@
+package inspect
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"unicode"
+
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
+)
+
+// Grouped writes a count with commas between its thousands.
+func Grouped(n int64) string { return message.NewPrinter(language.English).Sprintf("%d", n) }
+
+// Printable keeps text that may come from a message from moving the cursor or breaking a table.
+func Printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) {
+			return ' '
+		}
+		return r
+	}, text)
+}
+
+// NewTable returns a writer that aligns tab-separated cells.
+func NewTable(w io.Writer) *tabwriter.Writer { return tabwriter.NewWriter(w, 0, 0, 2, ' ', 0) }
+
+func orDash(n *int64, format func(int64) string) string {
+	if n == nil {
+		return "-"
+	}
+	return format(*n)
+}
+
+func plain(n int64) string { return strconv.FormatInt(n, 10) }
+
+// Print shows the status as tables.
+func (s *Status) Print(w io.Writer) {
+	table := NewTable(w)
+	fmt.Fprintf(table, "Job\t%s\nState\t%s\n", s.Job, s.State)
+	if s.Reason != "" {
+		fmt.Fprintf(table, "Reason\t%s\n", Printable(s.Reason))
+	}
+	fmt.Fprintf(table, "Members\t%d\nLag\t%s\n", s.Members, orDash(s.Lag, Grouped))
+	if s.Ledger != nil {
+		fmt.Fprintf(table, "Rows\t%s\nLetters\t%s\n", s.LedgerLine(), s.lettersLine())
+		fmt.Fprintln(table, "\nSTAGE\tMODE\tENTERED\tREJECTED\tLIMITS")
+		for _, b := range s.Budgets {
+			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", b.Stage, b.Mode, Grouped(b.Entered), Grouped(b.Rejected), b.limits())
+		}
+	}
+	if len(s.Partitions) > 0 {
+		fmt.Fprintln(table, "\nTOPIC\tPARTITION\tOFFSET\tEND\tLAG\tOWNER")
+	}
+	for _, p := range s.Partitions {
+		fmt.Fprintf(table, "%s\t%d\t%s\t%s\t%s\t%s\n", p.Topic, p.Partition, orDash(p.Offset, plain), orDash(p.End, plain),
+			orDash(p.Lag, Grouped), cmp.Or(p.Owner, "-"))
+	}
+	_ = table.Flush()
+	for _, warning := range s.Warnings {
+		fmt.Fprintln(w, "\nwarning:", warning)
+	}
+}
+
+// LedgerLine writes the ledger as its equation.
+func (s *Status) LedgerLine() string {
+	return fmt.Sprintf("%s consumed = %s written + %s filtered + %s rejected",
+		Grouped(s.Consumed), Grouped(s.Written), Grouped(s.Filtered), Grouped(s.Rejected))
+}
+
+func (s *Status) lettersLine() string {
+	line := Grouped(s.Pending) + " pending"
+	if s.Unpublished > 0 {
+		line += ", " + Grouped(s.Unpublished) + " not yet published"
+	}
+	if s.Dropped > 0 {
+		line += ", " + Grouped(s.Dropped) + " stored but dropped from publishing"
+	}
+	return line
+}
+
+func (b Budget) limits() string {
+	var limits []string
+	if b.MaxRecords > 0 {
+		limits = append(limits, fmt.Sprintf("%s of %s rows", Grouped(b.Rejected), Grouped(b.MaxRecords)))
+	}
+	if b.MaxRatio > 0 {
+		limit := fmt.Sprintf("%.3g%% of %.3g%%", 100*float64(b.Rejected)/float64(max(b.Entered, 1)), 100*b.MaxRatio)
+		if b.Entered < b.MinRecords {
+			limit += " (applies from " + Grouped(b.MinRecords) + " rows)"
+		}
+		limits = append(limits, limit)
+	}
+	return cmp.Or(strings.Join(limits, ", "), "none")
+}

@@ -1,0 +1,276 @@
+// Package inspect looks at a job from outside, and changes nothing: its status, whether it could run,
+// and the tables that it needs.
+package inspect
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/spillway/spillway/budget"
+	"github.com/spillway/spillway/dlq"
+	"github.com/spillway/spillway/internal/books"
+	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/kafka"
+	"github.com/spillway/spillway/internal/outage"
+	"github.com/spillway/spillway/internal/sink"
+	"github.com/spillway/spillway/internal/sqldb"
+	"github.com/spillway/spillway/offsets"
+	"github.com/spillway/spillway/row"
+)
+
+// askTimeout is how long one server gets to answer.
+const askTimeout = 10 * time.Second
+
+// State is what a job is doing.
+type State string
+
+// The states of a job.
+const (
+	Running State = "running"
+	Stalled State = "stalled"
+	Halted  State = "halted"
+	Stopped State = "stopped"
+)
+
+// Status is a job at one moment. What a server that is down would have said is left out, or null.
+type Status struct {
+	Job     string `json:"job"`
+	State   State  `json:"state"`
+	Reason  string `json:"reason"`
+	Members int    `json:"members"`
+	Lag     *int64 `json:"lag"`
+	*offsets.Ledger
+	*dlq.Totals
+	Budgets    []Budget    `json:"budgets"`
+	Partitions []Partition `json:"partitions"`
+	Warnings   []string    `json:"warnings"`
+}
+
+// Budget is one stage's limits and its counts against them.
+type Budget struct {
+	Stage    string   `json:"stage"`
+	Mode     job.Mode `json:"mode"`
+	Entered  int64    `json:"entered"`
+	Rejected int64    `json:"rejected"`
+	budget.Limit
+}
+
+// Partition is the job's progress in one partition.
+type Partition struct {
+	Topic     string `json:"topic"`
+	Partition int32  `json:"partition"`
+	// Offset is null until the job has a position here.
+	Offset *int64 `json:"offset"`
+	End    *int64 `json:"end"`
+	Lag    *int64 `json:"lag"`
+	Owner  string `json:"owner"`
+	offsets.Ledger
+}
+
+// ReadStatus asks the bookkeeping and Kafka about a job.
+func ReadStatus(ctx context.Context, j *job.Job) (*Status, error) {
+	client, err := kafka.NewAdmin(j.Source)
+	if err != nil {
+		return nil, err
+	}
+	defer client.Close()
+	s := &Status{Job: j.Name, State: Stopped, Budgets: []Budget{}, Partitions: []Partition{}, Warnings: Cautions(j)}
+	silent, booksErr := s.readBooks(ctx, j)
+
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	if booksErr != nil || silent != "" {
+		// Members cannot report through a database that is failing, but the group still counts them.
+		members, _ := offsets.CountMembers(ctx, client, j.Source.Group)
+		if booksErr != nil && (members == 0 || errors.As(booksErr, new(refusal))) {
+			return nil, booksErr
+		}
+		if booksErr != nil {
+			s.Ledger, s.Totals, silent = nil, nil, booksErr.Error()
+		}
+		if members > 0 {
+			s.State, s.Reason, s.Members = Stalled, silent, members
+		}
+	}
+	if booksErr == nil {
+		if err := s.readLag(ctx, client, j); err != nil {
+			s.Warnings = append(s.Warnings, "the lag is unknown: "+err.Error())
+		}
+	}
+	return s, nil
+}
+
+// refusal is a database that is up, and will not have us.
+type refusal struct{ error }
+
+func (r refusal) Unwrap() error { return r.error }
+
+// readBooks also says, if the members have fallen silent, what is known of why.
+func (s *Status) readBooks(ctx context.Context, j *job.Job) (silent string, err error) {
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	s.Ledger, s.Totals = &offsets.Ledger{}, &dlq.Totals{}
+	db, err := sink.Connect(j.Bookkeeping, 1, false)
+	if j.AtLeastOnce && errors.Is(err, fs.ErrNotExist) {
+		s.listBudgets(j, budget.LimitsOf(j), nil)
+		return "", nil
+	} else if err != nil {
+		return "", err
+	}
+	defer db.Close()
+	defer func() {
+		if outage.IsPermanent(db.Final(err)) {
+			err = refusal{err}
+		}
+	}()
+
+	state, err := findJob(ctx, db, j.Name)
+	if errors.Is(err, books.ErrNoJob) {
+		s.Reason = "it has not run yet"
+		s.listBudgets(j, budget.LimitsOf(j), nil)
+		return "", nil
+	} else if err != nil {
+		return "", err
+	}
+	members, err := state.Members(ctx, db)
+	if err != nil {
+		return "", err
+	}
+	s.judge(state, members)
+	if err := s.readCounts(ctx, db, j, state, members); err != nil {
+		return "", err
+	}
+	return whySilent(ctx, db, members), nil
+}
+
+// findJob fails with books.ErrNoJob also where there are no bookkeeping tables.
+func findJob(ctx context.Context, db *sqldb.DB, name string) (books.State, error) {
+	if exist, err := books.Exist(ctx, db); err != nil || !exist {
+		return books.State{}, cmp.Or(err, books.ErrNoJob)
+	}
+	return books.Read(ctx, db, name)
+}
+
+func (s *Status) judge(state books.State, members []books.Member) {
+	var stalls []string
+	for _, member := range members {
+		if !member.Alive() {
+			continue
+		}
+		if s.State = Running; member.Joined {
+			s.Members++
+		}
+		if member.Stall != "" && !slices.Contains(stalls, member.Stall) {
+			stalls = append(stalls, member.Stall)
+		}
+	}
+	switch {
+	case state.HaltReason != "":
+		s.State, s.Reason = Halted, state.HaltReason
+	case len(stalls) > 0:
+		s.State, s.Reason = Stalled, strings.Join(stalls, "; ")
+	}
+}
+
+func whySilent(ctx context.Context, db *sqldb.DB, members []books.Member) string {
+	if len(members) == 0 {
+		return ""
+	}
+	silence := slices.MinFunc(members, func(a, b books.Member) int { return cmp.Compare(a.Silence, b.Silence) }).Silence
+	if silence < 2*books.Heartbeat {
+		return ""
+	}
+	// Whoever asks for the status may be allowed only to read.
+	if err := books.TryWrite(ctx, db); err != nil && !db.Dialect().Refused(err) {
+		return "the database refuses writes: " + err.Error()
+	}
+	if silence < books.MemberLifetime {
+		return ""
+	}
+	return fmt.Sprintf("no member has reported for %s: they cannot write to the database, or were killed", silence.Round(time.Second))
+}
+
+func (s *Status) readCounts(ctx context.Context, db *sqldb.DB, j *job.Job, state books.State, members []books.Member) error {
+	positions, err := offsets.Store{Job: j.Name}.List(ctx, db)
+	if err != nil {
+		return err
+	}
+	for _, position := range positions {
+		s.Add(position.Ledger)
+		partition := Partition{Topic: position.Topic, Partition: position.Number, Offset: &position.Next.Offset, Ledger: position.Ledger}
+		if slices.ContainsFunc(members, func(m books.Member) bool { return m.ID == position.Owner && m.Alive() }) {
+			partition.Owner = position.Owner
+		}
+		s.Partitions = append(s.Partitions, partition)
+	}
+	if *s.Totals, err = dlq.Count(ctx, db, j.Name); err != nil {
+		return err
+	}
+	policy, err := budget.ParsePolicy(state.BudgetGeneration, state.Limits)
+	if err != nil {
+		return err
+	}
+	if s.Members == 0 {
+		policy.Limits = budget.LimitsOf(j) // the next member to start puts the file's in force
+	}
+	counts, err := budget.Store{Job: j.Name}.Load(ctx, db, policy.Generation)
+	s.listBudgets(j, policy.Limits, counts)
+	return err
+}
+
+func (s *Status) listBudgets(j *job.Job, limits budget.Limits, counts map[job.Partition]budget.Counts) {
+	for stage, limit := range limits {
+		entry := Budget{Stage: row.Stage(stage).String(), Mode: j.Handlers[stage].Mode, Limit: limit}
+		for _, count := range counts {
+			entry.Entered += count[stage].Entered
+			entry.Rejected += count[stage].Rejected
+		}
+		s.Budgets = append(s.Budgets, entry)
+	}
+}
+
+func (s *Status) readLag(ctx context.Context, client *kgo.Client, j *job.Job) error {
+	topics, err := offsets.Topics(ctx, client, j)
+	if err != nil {
+		return err
+	}
+	logs, err := offsets.ReadLogs(ctx, client, topics)
+	if err != nil {
+		return err
+	}
+	s.Lag = new(int64)
+	for _, id := range logs.Partitions() {
+		place := slices.IndexFunc(s.Partitions, func(p Partition) bool { return p.Topic == id.Topic && p.Partition == id.Number })
+		if place < 0 {
+			place, s.Partitions = len(s.Partitions), append(s.Partitions, Partition{Topic: id.Topic, Partition: id.Number})
+		}
+		log, partition := logs[id], &s.Partitions[place]
+		lag := log.End - log.Start
+		if partition.Offset != nil {
+			lag = max(log.End-*partition.Offset, 0)
+		}
+		partition.End, partition.Lag = &log.End, &lag
+		*s.Lag += lag
+	}
+	return nil
+}
+
+// Cautions lists what a job's settings allow and its operator should know.
+func Cautions(j *job.Job) []string {
+	cautions := []string{}
+	if j.AtLeastOnce {
+		cautions = append(cautions, job.AtLeastOnceNotice)
+	}
+	if slices.ContainsFunc(j.Handlers[:], func(h job.Handler) bool { return h.Mode == job.Route && !h.IncludeOriginalData }) {
+		cautions = append(cautions, "include_original_data is off, so a letter's message is only on the source topic and expires with it")
+	}
+	return cautions
+}

@@ -1,0 +1,151 @@
+// Package reset moves a stopped job's positions, which is how a person settles an outside change.
+package reset
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/spillway/spillway/internal/books"
+	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/kafka"
+	"github.com/spillway/spillway/internal/sink"
+	"github.com/spillway/spillway/internal/sqldb"
+	"github.com/spillway/spillway/offsets"
+)
+
+// AllPartitions is the Partition of a request that names none.
+const AllPartitions = -1
+
+// timeout bounds the work before the question, and again that after it.
+const timeout = time.Minute
+
+// Request is the command line's flags.
+type Request struct {
+	To        string
+	Topic     string
+	Partition int32
+}
+
+func (r Request) selects(p job.Partition) bool {
+	return (r.Topic == "" || r.Topic == p.Topic) && (r.Partition == AllPartitions || r.Partition == p.Number)
+}
+
+// UsageError is a request that cannot be met.
+type UsageError struct{ problem string }
+
+func (e *UsageError) Error() string { return e.problem }
+
+func usage(format string, args ...any) error { return &UsageError{fmt.Sprintf(format, args...)} }
+
+type resetter struct {
+	job    *job.Job
+	db     *sqldb.DB
+	client *kgo.Client
+}
+
+// Run works out a plan and, unless confirm fails, carries it out.
+func Run(ctx context.Context, j *job.Job, request Request, confirm func(*Plan) error) (*Plan, error) {
+	if request.To == "" {
+		return nil, usage("say where to with --to earliest, latest, group, a time or an offset")
+	}
+	db, err := sink.Connect(j.Bookkeeping, 1, j.AtLeastOnce)
+	if err != nil {
+		return nil, err
+	}
+	defer db.Close()
+	client, err := kafka.NewAdmin(j.Source)
+	if err != nil {
+		return nil, err
+	}
+	defer client.Close()
+
+	r := resetter{job: j, db: db, client: client}
+	plan, err := r.plan(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	if err := confirm(plan); err != nil {
+		return nil, err
+	}
+	if err := r.apply(ctx, plan); err != nil {
+		return nil, err
+	}
+	plan.Done = true
+	return plan, nil
+}
+
+func (r resetter) plan(ctx context.Context, request Request) (*Plan, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	if err := r.requireStopped(ctx); err != nil {
+		return nil, err
+	}
+	topics, err := offsets.Topics(ctx, r.client, r.job)
+	if err != nil {
+		return nil, err
+	}
+	if request.Partition != AllPartitions && request.Topic == "" && len(topics) > 1 {
+		return nil, usage("--partition needs --topic, as the job reads several")
+	}
+	survey, err := offsets.NewGroup(r.client, r.job.Source, books.Job{}).Survey(ctx, topics)
+	if err != nil {
+		return nil, err
+	}
+	to, err := parseTarget(ctx, r.client, r.job, request.To, survey)
+	if err != nil {
+		return nil, err
+	}
+	var known []offsets.Position
+	exist, err := books.Exist(ctx, r.db)
+	if exist {
+		known, err = offsets.Store{Job: r.job.Name}.List(ctx, r.db)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return newPlan(request, to, survey, known)
+}
+
+func (r resetter) requireStopped(ctx context.Context) error {
+	members, err := offsets.CountMembers(ctx, r.client, r.job.Source.Group)
+	if err == nil && members > 0 {
+		return fmt.Errorf("group %s has %d members; stop the job first (one that was killed, or has a group.instance.id, "+
+			"stays in the group until its session times out)", r.job.Source.Group, members)
+	}
+	return err
+}
+
+// apply commits to Kafka inside the transaction, so that a refusal there changes nothing.
+func (r resetter) apply(ctx context.Context, plan *Plan) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	if err := books.Create(ctx, r.db); err != nil {
+		return err
+	}
+	state, err := books.Open(ctx, r.db, r.job.Name)
+	if err != nil {
+		return err
+	}
+	moved := map[job.Partition]int64{}
+	for _, move := range plan.Moves {
+		moved[job.Partition{Topic: move.Topic, Number: move.Partition}] = move.To
+	}
+	for i, position := range plan.positions {
+		_, plan.positions[i].Stamped = moved[position.Partition]
+	}
+	source := r.job.Source
+	source.InstanceID = ""
+	return r.db.InTx(ctx, func(tx *sqldb.Tx) error {
+		if err := (offsets.Store{Job: r.job.Name}).Move(ctx, tx, plan.positions); err != nil {
+			return err
+		}
+		if err := state.NewGeneration(ctx, tx); err != nil {
+			return err
+		}
+		// The broker takes a commit from outside the group only while the group is empty.
+		return offsets.NewGroup(r.client, source, state.Job).Commit(ctx, func() (string, int32) { return "", -1 }, moved)
+	})
+}
