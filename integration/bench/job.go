@@ -1,0 +1,92 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+)
+
+// jobFile has default options, and limits that make Redis count without stopping the run.
+const jobFile = `
+env {
+  job.name = ${name}
+  budget { redis_url = ${redis} }
+  error_handler {
+    mode = ROUTE
+    max_error_ratio = 0.5
+    include_original_data = true
+    sink { plugin_name = Jdbc, url = ${url}, user = ${user}, password = ${password}, error_table = orders_error }
+  }
+}
+source { Kafka { bootstrap.servers = ${broker}, topic = ${topic}, schema = auto } }
+sink { Jdbc { url = ${url}, user = ${user}, password = ${password}, table = orders } }
+`
+
+// runJob times bin/spillway from process start to exit, and verifies what it did.
+func (s *stage) runJob(ctx context.Context, w workload) (measurement, error) {
+	if err := s.emptyDatabase(ctx); err != nil {
+		return measurement{}, err
+	}
+	if w.badEvery > 0 {
+		if err := s.load(ctx, w); err != nil {
+			return measurement{}, err
+		}
+	}
+	s.runs++
+	name := fmt.Sprintf("%s_run%d", s.name, s.runs)
+	s.topics = append(s.topics, name+".dlq")
+	password, _ := s.mysql.User.Password()
+	// The benchmark's bulk load has no TLS either.
+	url := "jdbc:mysql://" + s.mysql.Host + "/" + s.name + "?useSSL=false"
+	values := fmt.Sprintf("name = %q\nredis = %q\nurl = %q\nuser = %q\npassword = %q\nbroker = %q\ntopic = %q\n",
+		name, s.redis, url, s.mysql.User.Username(), password, s.broker, s.topic(w))
+	path := filepath.Join(s.folder, "job.conf")
+	if err := os.WriteFile(path, []byte(values+jobFile), 0o600); err != nil {
+		return measurement{}, err
+	}
+
+	var output bytes.Buffer
+	command := exec.CommandContext(ctx, "bin/spillway", "run", path)
+	command.Stdout, command.Stderr = &output, &output
+	began := time.Now()
+	if err := command.Start(); err != nil {
+		return measurement{}, err
+	}
+	peak := make(chan float64)
+	running, exited := context.WithCancel(ctx)
+	go func() { peak <- watchMemory(running, command.Process.Pid) }()
+	err := command.Wait()
+	exited()
+	result := measurement{took: time.Since(began), cpu: command.ProcessState.UserTime() + command.ProcessState.SystemTime(), peakMB: <-peak}
+	switch {
+	case err != nil:
+		return result, fmt.Errorf("%w\n%s", err, &output)
+	case result.peakMB == 0:
+		return result, errors.New("cannot read the process's memory: that needs Linux's /proc")
+	}
+	return result, errors.Join(s.verifyRows(ctx, w), s.verifyLetters(ctx, w, name+".dlq"))
+}
+
+// watchMemory returns a process's peak resident memory. Its rusage would not do, as that starts from its parent's.
+func watchMemory(ctx context.Context, pid int) (peakMB float64) {
+	for {
+		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid)) // it is gone once the process is
+		var kilobytes float64
+		if _, rest, found := strings.Cut(string(status), "VmHWM:"); found {
+			if _, err := fmt.Sscan(rest, &kilobytes); err == nil {
+				peakMB = max(peakMB, kilobytes*1024/1e6)
+			}
+		}
+		select {
+		case <-time.After(20 * time.Millisecond):
+		case <-ctx.Done():
+			return peakMB
+		}
+	}
+}
