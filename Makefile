@@ -4,7 +4,7 @@ CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/spillway
 GOLANGCI_LINT_DIR := $(CACHE)/golangci-lint-$(GOLANGCI_LINT_VERSION)
 SERVICES := integration/services/services.sh
 
-.PHONY: build lint test bench services-up services-down
+.PHONY: build lint test bench chaos services-up services-down
 
 build:
 	CGO_ENABLED=0 go build -o bin/spillway ./cmd/spillway
@@ -24,6 +24,10 @@ test:
 
 bench: build services-up
 	go run ./integration/bench
+
+# The long fault run starts servers of its own. SEED=2 gives other rows and faults.
+chaos:
+	go test ./integration/chaos -v -count=1 -timeout=60m -run 'TestChaos/EveryRow' -faults=200 -rows=2000000 -seed=$(or $(SEED),1)
 
 services-up:
 	@$(SERVICES) up

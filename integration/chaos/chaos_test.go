@@ -1,0 +1,93 @@
+package chaos
+
+import (
+	"flag"
+	"maps"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/spillway/spillway/integration/mischief"
+	"github.com/spillway/spillway/integration/rig"
+	"github.com/spillway/spillway/internal/step"
+)
+
+var (
+	seed       = flag.Uint64("seed", 1, "seed of the rows and the faults")
+	faultCount = flag.Int("faults", 0, "faults to inject; each kind once if fewer")
+	rowCount   = flag.Int("rows", 60_000, "rows to feed")
+)
+
+func TestMain(m *testing.M) { rig.Main(m, mischief.MindTraps) }
+
+// Limits that are never reached still make every bad row ask Redis.
+const generousLimits = "error_handler { max_error_records = 100000000, max_error_ratio = 0.9 }"
+
+func TestChaos(t *testing.T) {
+	servers := mischief.StartServers(t, "kafka", "mysql", "redis")
+	t.Run("EveryRowIsInOnePlaceOnce", func(t *testing.T) {
+		g := newGroup(t, servers, keylessTable, generousLimits)
+		g.endure(g.plan(*faultCount), *rowCount)
+	})
+	t.Run("RedeliveryMakesNoFalseDuplicate", func(t *testing.T) {
+		g := newGroup(t, servers, strings.Replace(keylessTable, "NOT NULL", "PRIMARY KEY", 1), generousLimits)
+		g.endure([]fault{loseCommitAnswer, killAt(step.Committed), freezeAt(step.Committed)}, 9000)
+	})
+	t.Run("ABudgetIsNeverOverspent", func(t *testing.T) { testBudgetUnderFaults(t, servers) })
+}
+
+func (g *group) endure(faults []fault, rows int) {
+	began := time.Now()
+	g.rowsPerFault = (rows + len(faults) - 1) / len(faults)
+	g.start()
+	g.await("the group to form", func() bool { return g.box.Status().Members == groupSize })
+	struck := map[string]int{}
+	for i, f := range faults {
+		g.t.Logf("%4.0fs fault %d: %s %s", time.Since(began).Seconds(), i+1, f.kind, f.detail)
+		f.strike(g)
+		struck[f.kind]++
+		g.checker.checkOffsetsFollowLetters()
+	}
+	g.awaitCaughtUp()
+	g.stop()
+	g.checker.checkAll()
+
+	for _, kind := range slices.Sorted(maps.Keys(struck)) {
+		g.t.Logf("%4d %s", struck[kind], kind)
+	}
+	g.t.Logf("seed %d, %d faults in %s: %+v, %+v; the topic repeated %d letters under their own ids",
+		*seed, len(faults), time.Since(began).Round(time.Second), g.checker.ledger(), g.checker.found, g.checker.redelivered)
+}
+
+// A member dies with allowance reserved, and Redis forgets everything, while the group runs into its limit.
+func testBudgetUnderFaults(t *testing.T, servers *mischief.Servers) {
+	const limit = 150
+	g := newGroup(t, servers, keylessTable, "sink_error_handler { max_error_records = 150 }")
+	g.rowsPerFault = 4000
+	g.start()
+	g.await("the group to form", func() bool { return g.box.Status().Members == groupSize })
+	for _, f := range []fault{killAt(step.BudgetReserved), emptyRedis, loseCommitAnswer, killAt(step.PositionSaved)} {
+		f.strike(g)
+	}
+	g.awaitCaughtUp()
+
+	g.rowsPerFault = 20_000
+	victim := g.spring(step.BudgetReserved, syscall.SIGKILL)
+	if err := g.redis.FlushAll(t.Context()).Err(); err != nil {
+		t.Fatal(err)
+	}
+	for place, member := range g.members {
+		if place != victim {
+			member.Wait().Expect(3, "max_error_records")
+		}
+	}
+	spent := func() int { return len(g.box.Rows("SELECT 1 FROM errors WHERE error_stage = 'SINK'")) }
+	if spent() > limit {
+		t.Errorf("%d rows were rejected under a limit of %d", spent(), limit)
+	}
+	// What the dead member had reserved is given back once its partitions are claimed.
+	g.box.StartMember().Wait().Expect(3, "max_error_records")
+	rig.Equal(t, "rows rejected after a restart", spent(), limit)
+}
