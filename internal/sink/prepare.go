@@ -11,9 +11,13 @@ import (
 // maxBindings bounds the cache when messages have ever new shapes.
 const maxBindings = 1024
 
+const nullInNotNull = "is null, and its column is NOT NULL"
+
 // item is a unit whose rows have been converted.
 type item struct {
 	*Unit
+	// position is the unit's place in its batch.
+	position int
 	// rows hold one value for each slot.
 	rows [][]row.Value
 	size int
@@ -51,7 +55,7 @@ func (w *Writer) prepare(units []Unit) error {
 			continue
 		}
 		first := len(w.rows)
-		w.items = append(w.items, item{Unit: unit})
+		w.items = append(w.items, item{Unit: unit, position: i, rowByRow: w.table.RowByRow})
 		it := &w.items[len(w.items)-1]
 		for _, r := range unit.Rows {
 			b, err := w.binding(r.Schema)
@@ -108,6 +112,9 @@ func (w *Writer) convertRow(it *item, b *binding, r row.Row, values []row.Value)
 	// A value takes at most twice its text, as hex or fully escaped, or this much if it has no text.
 	const perValue = 40
 	faults, size, templated := b.rejection, 0, w.sink.templated()
+	if templated {
+		size = w.sink.query.rowSize
+	}
 	for i := range b.slots {
 		slot := &b.slots[i]
 		column, v := slot.column, r.At(slot.field)
@@ -120,9 +127,11 @@ func (w *Writer) convertRow(it *item, b *binding, r row.Row, values []row.Value)
 			if kind := v.Kind(); kind >= row.Decimal && kind <= row.Bytes || kind >= row.Array {
 				size += 2 * len(v.Text())
 			}
+		case v.Kind() == row.Null && column.NullIsNow:
+			fault = row.Reject(row.NullNotAllowed, "", nullInNotNull)
 		case templated, column.Identity:
 		case v.Kind() == row.Null && !column.Nullable:
-			fault = w.missingValue(it, "is null, and its column is NOT NULL")
+			fault = w.missingValue(it, nullInNotNull)
 		case v.Kind() == row.Absent && (column.Default == sqldb.NoDefault || column.Default == sqldb.ComputedDefault):
 			omitted = (omitted + uint64(i) + 1) * 0x9E3779B97F4A7C15
 			if column.Default == sqldb.NoDefault && b.rejection == nil {

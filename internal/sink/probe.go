@@ -17,7 +17,7 @@ import (
 const probePause = time.Minute
 
 func (w *Writer) canProbe() bool {
-	return !w.sink.templated() && len(w.table.UniqueKeys)+len(w.table.ForeignKeys) > 0 && time.Now().After(w.noProbeUntil)
+	return !w.sink.templated() && !w.table.NoProbe && len(w.table.UniqueKeys)+len(w.table.ForeignKeys) > 0 && time.Now().After(w.noProbeUntil)
 }
 
 // probe foretells which items have a duplicate key or lack a parent, with one query for each key.
@@ -40,7 +40,17 @@ func (w *Writer) probe(ctx context.Context, tx *sqldb.Tx, items []item) error {
 }
 
 func (w *Writer) probeKeys(ctx context.Context, tx *sqldb.Tx, items []item) error {
-	certain := w.table.Triggers == sqldb.NoTriggers
+	first, second := w.probeDuplicates, w.probeParents
+	if w.sink.settings.SkipDuplicates {
+		first, second = second, first // a row with no parent is not merely a duplicate
+	}
+	if err := first(ctx, tx, items); err != nil {
+		return err
+	}
+	return second(ctx, tx, items)
+}
+
+func (w *Writer) probeDuplicates(ctx context.Context, tx *sqldb.Tx, items []item) error {
 	for i := range w.table.UniqueKeys {
 		key := &w.table.UniqueKeys[i]
 		stored, err := w.lookUp(ctx, tx, items, key, w.table.Name, w.table.Names(key.Columns))
@@ -51,14 +61,20 @@ func (w *Writer) probeKeys(ctx context.Context, tx *sqldb.Tx, items []item) erro
 			continue
 		}
 		w.eachKey(items, key, func(it *item, _ []row.Value, encoded []byte) {
-			if stored[string(encoded)] && w.foretell(it, certain) {
+			if stored[string(encoded)] && w.foretell(it, w.duplicateDecides(it)) {
 				w.condemnDuplicate(it, key)
 			}
 		})
 	}
+	return nil
+}
+
+func (w *Writer) probeParents(ctx context.Context, tx *sqldb.Tx, items []item) error {
+	// When skipping, a duplicate key that the probe misses may be what the server meets first.
+	certain := w.table.Triggers == sqldb.NoTriggers && !w.sink.settings.SkipDuplicates
 	for i := range w.table.ForeignKeys {
 		key := &w.table.ForeignKeys[i]
-		if key.Parent == w.table.Name {
+		if w.isOwnParent(key) {
 			continue // the parent may be in this very batch
 		}
 		stored, err := w.lookUp(ctx, tx, items, &key.Key, key.Parent, key.ParentColumns)
@@ -74,6 +90,11 @@ func (w *Writer) probeKeys(ctx context.Context, tx *sqldb.Tx, items []item) erro
 		})
 	}
 	return nil
+}
+
+// isOwnParent ignores case, as some servers do in the names of tables.
+func (w *Writer) isOwnParent(key *sqldb.ForeignKey) bool {
+	return strings.EqualFold(key.Parent.Name, w.table.Name.Name)
 }
 
 // foretell notes that an item is expected to fail, and reports whether it may be judged without the server.
@@ -94,7 +115,7 @@ func (w *Writer) findTwins(items []item, key *sqldb.Key) {
 		case earlier == nil:
 			first[string(encoded)] = it
 		// Skipping may land some rows of an item and not others, so such an item proves nothing.
-		case w.foretell(it, w.table.Triggers == sqldb.NoTriggers && len(earlier.rows) == 1):
+		case w.foretell(it, w.duplicateDecides(it) && len(earlier.rows) == 1):
 			it.twin, it.twinKey = earlier, key
 			w.releaseTwins(it)
 		}
@@ -116,7 +137,7 @@ func (w *Writer) releaseTwins(failed *item) {
 // eachKey visits the rows of live items that give every column of a key a comparable value.
 func (w *Writer) eachKey(items []item, key *sqldb.Key, visit func(it *item, values []row.Value, encoded []byte)) {
 	for _, column := range key.Columns {
-		if class := w.table.Columns[column].Class; class == sqldb.Other || class == sqldb.Float || class == sqldb.Bits {
+		if !isComparable(w.table.Columns[column].Class) {
 			return
 		}
 	}
@@ -139,6 +160,10 @@ func (w *Writer) eachKey(items []item, key *sqldb.Key, visit func(it *item, valu
 			visit(it, values, encoded)
 		}
 	}
+}
+
+func isComparable(class sqldb.Class) bool {
+	return class != sqldb.Other && class != sqldb.Float && class != sqldb.Bits
 }
 
 func appendKeyPart(encoded, part []byte) []byte {

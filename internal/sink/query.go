@@ -28,6 +28,8 @@ type query struct {
 	procedure bool
 	// tupleSize is the number of items in the VALUES tuple, when the statement lists no columns.
 	tupleSize int
+	// rowSize is the length of the pieces.
+	rowSize int
 }
 
 // param is one placeholder.
@@ -73,6 +75,7 @@ func parseQuery(sql string, syntax *sqldb.Syntax) (*query, error) {
 		q.head, q.tail = sql[from:tuple[0].start], sql[tuple[len(tuple)-1].end:to]
 		from, to = tuple[0].start, tuple[len(tuple)-1].end
 	}
+	q.rowSize = to - from
 	for _, mark := range marks {
 		q.pieces = append(q.pieces, sql[from:mark.start])
 		from = mark.end

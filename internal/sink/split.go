@@ -27,6 +27,7 @@ func (w *Writer) insert(ctx context.Context, tx *sqldb.Tx) error {
 		}
 		settled, err := w.insertWindow(ctx, tx, rest)
 		if errors.Is(err, errTransactionLost) {
+			w.careful, w.proven = true, rest[0].position
 			return ErrRestart
 		} else if err != nil {
 			return err
@@ -85,6 +86,9 @@ func (w *Writer) windowLength(rest []item) int {
 		if !it.live() {
 			continue
 		}
+		if w.careful && it.position >= w.proven {
+			return max(i, 1)
+		}
 		room -= it.size
 		if room < 0 || it.omitted != rest[0].omitted || it.rowByRow || it.suspect && w.trustSuspicion || isBlank(it.rows[0]) {
 			return max(i, 1)
@@ -104,11 +108,7 @@ func (w *Writer) send(ctx context.Context, tx *sqldb.Tx, items []item) (*sqldb.F
 	if len(rows) == 0 {
 		return nil, nil
 	}
-	fault, err := w.exec(ctx, tx, rows)
-	if errors.Is(err, errTransactionLost) {
-		w.window = max(1, len(items)/2)
-	}
-	return fault, err
+	return w.exec(ctx, tx, rows)
 }
 
 // insertAlone writes one item or gives it its verdict.
@@ -137,7 +137,11 @@ func (w *Writer) insertAlone(ctx context.Context, tx *sqldb.Tx, it *item) error 
 			return err
 		}
 	}
-	w.condemn(it, w.serverRejection(fault, culprit))
+	rejection, failure := w.serverRejection(ctx, tx, fault, culprit)
+	if failure != nil {
+		return failure
+	}
+	w.condemn(it, rejection)
 	w.trustSuspicion = true
 	if !it.suspect {
 		w.loadPause = max(w.loadPause, 1) // nothing foretold this, so the next bulk load would likely fail
@@ -157,10 +161,19 @@ func (w *Writer) insertEachRow(ctx context.Context, tx *sqldb.Tx, it *item, culp
 			continue
 		}
 		*culprit = values
-		if err == nil {
-			err = w.blameRow(ctx, tx, fault, values)
+		if fault == nil {
+			return nil, err
 		}
-		if err != nil || fault.Code != row.DuplicateKey || !w.sink.settings.SkipDuplicates {
+		if err := w.blameRow(ctx, tx, fault, values); err != nil {
+			return nil, err
+		}
+		skip := fault.Code == row.DuplicateKey && w.sink.settings.SkipDuplicates
+		if skip && errors.Is(err, errTransactionLost) {
+			// The other rows must still land, so the next try goes without this one.
+			it.Rows = slices.Delete(slices.Clone(it.Rows), i, i+1)
+			return nil, err
+		}
+		if err != nil || !skip {
 			return fault, err
 		}
 		skipped = fault
@@ -177,6 +190,7 @@ func (w *Writer) exec(ctx context.Context, tx *sqldb.Tx, rows [][]row.Value) (*s
 	run := func() (*sqldb.Fault, error) {
 		err := d.Exec(ctx, tx, string(w.statement(rows)))
 		if fault := d.Fault(err); fault != nil {
+			w.resolveNames(fault)
 			return fault, nil
 		}
 		return nil, err

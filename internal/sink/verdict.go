@@ -28,10 +28,11 @@ func (w *Writer) keyRejection(code row.Code, key *sqldb.Key, values []row.Value,
 	for i, column := range key.Columns {
 		shown[i] = fmt.Sprintf("%.100s", values[column])
 	}
-	return &row.Rejection{
-		Code: code, Fields: names, Message: fmt.Sprintf("this %s %s (key %s)", strings.Join(names, ", "), predicate, key.Name),
-		Detail: "got " + strings.Join(shown, ", "),
+	message := "this " + strings.Join(names, ", ") + " " + predicate
+	if key.Name != "" {
+		message += " (key " + key.Name + ")"
 	}
+	return &row.Rejection{Code: code, Fields: names, Message: message, Detail: "got " + strings.Join(shown, ", ")}
 }
 
 // uniqueKey returns the key of our table that a duplicate-key fault names.
@@ -47,8 +48,37 @@ func (w *Writer) isOtherTable(name string) bool {
 	return name != "" && !strings.EqualFold(name, w.table.Name.Name)
 }
 
-// blameRow returns an error if a duplicate key is not the row's fault: good rows would all fail so.
+// resolveNames holds the names in a server's message against the catalog. Only that tells which dot
+// ends the table's name, and a column's name from row data that looks like one.
+func (w *Writer) resolveNames(fault *sqldb.Fault) {
+	own := w.table.Name.Name + "."
+	if rest, dotted := strings.CutPrefix(own, fault.Table+"."); dotted && rest != "" {
+		fault.Table, fault.Constraint = w.table.Name.Name, strings.TrimPrefix(fault.Constraint, rest)
+		own = rest
+	}
+	named := fault.Columns
+	if fault.Code == row.CheckFailed && strings.HasPrefix(fault.Constraint, own) {
+		named = []string{fault.Constraint} // MariaDB's name for a column's own check
+	}
+	fault.Columns = nil
+	for _, name := range named {
+		if w.table.Find(name) < 0 {
+			name = strings.TrimPrefix(name, own)
+		}
+		isParam := func(s slot) bool { return strings.EqualFold(s.column.Name, name) }
+		if w.table.Find(name) >= 0 || slices.ContainsFunc(w.lastBinding.slots, isParam) {
+			fault.Columns = append(fault.Columns, name)
+		}
+	}
+}
+
+// blameRow returns an error if a fault is not the row's: good rows would all fail so.
 func (w *Writer) blameRow(ctx context.Context, tx *sqldb.Tx, fault *sqldb.Fault, values []row.Value) error {
+	if fault.Code == row.OutOfRange && len(fault.Columns) == 1 {
+		if position := w.table.Find(fault.Columns[0]); position >= 0 {
+			return w.checkIdentity(fault, values, position)
+		}
+	}
 	if fault.Code != row.DuplicateKey || w.table.Name.Name == "" || w.table.View {
 		return nil
 	}
@@ -57,16 +87,19 @@ func (w *Writer) blameRow(ctx context.Context, tx *sqldb.Tx, fault *sqldb.Fault,
 		return inTrigger
 	}
 	key := w.uniqueKey(fault)
-	if key == nil {
+	// A server that names no table may mean one that a trigger writes, even if we have a key of that name.
+	unsure := fault.Table == "" && fault.Constraint != "" && w.table.Triggers != sqldb.NoTriggers
+	if key == nil && unsure {
+		return inTrigger
+	} else if key == nil {
 		return nil
 	}
 	for _, position := range key.Columns {
-		if column := &w.table.Columns[position]; column.Identity && !w.supplies(values, column) {
-			return fmt.Errorf("column %s has run out of auto-increment values (error %s); widen it", column.Name, fault.Native)
+		if err := w.checkIdentity(fault, values, position); err != nil {
+			return err
 		}
 	}
-	// A server that names no table may mean a key of the same name in a table that a trigger writes.
-	if fault.Table == "" && w.table.Triggers == sqldb.HasTriggers && len(key.Columns) == 1 && w.table.Columns[key.Columns[0]].Class == sqldb.Integer {
+	if unsure && len(key.Columns) == 1 && w.table.Columns[key.Columns[0]].Class == sqldb.Integer {
 		found := false
 		query := fmt.Sprintf("SELECT TRUE FROM %s WHERE %s = ?",
 			sqldb.QuoteTable(w.sink.dialect, w.table.Name), sqldb.QuoteAll(w.sink.dialect, w.table.Names(key.Columns)))
@@ -76,6 +109,14 @@ func (w *Writer) blameRow(ctx context.Context, tx *sqldb.Tx, fault *sqldb.Fault,
 		} else if err != nil && !w.sink.dialect.Refused(err) {
 			return err
 		}
+	}
+	return nil
+}
+
+// checkIdentity returns an error if the value at fault is one that the server generated.
+func (w *Writer) checkIdentity(fault *sqldb.Fault, values []row.Value, position int) error {
+	if column := &w.table.Columns[position]; column.Identity && !w.supplies(values, column) {
+		return fmt.Errorf("column %s has run out of auto-increment values (error %s); widen it", column.Name, fault.Native)
 	}
 	return nil
 }
@@ -106,17 +147,18 @@ var faultWords = map[row.Code]string{
 }
 
 // serverRejection says a server's fault in words of our own, since the server's may quote the row.
-func (w *Writer) serverRejection(fault *sqldb.Fault, values []row.Value) *row.Rejection {
+func (w *Writer) serverRejection(ctx context.Context, tx *sqldb.Tx, fault *sqldb.Fault, values []row.Value) (*row.Rejection, error) {
 	rejection := &row.Rejection{Code: fault.Code, Fields: fault.Columns, NativeCode: fault.Native, Detail: fault.Text}
 	predicate := faultWords[fault.Code]
-	foreign := slices.IndexFunc(w.table.ForeignKeys, func(key sqldb.ForeignKey) bool { return key.Name == fault.Constraint })
 	var key *sqldb.Key
 	switch fault.Code {
 	case row.DuplicateKey:
 		key, predicate = w.uniqueKey(fault), "is already in "+w.sink.Target()
 	case row.ForeignKey:
-		if foreign >= 0 {
-			key, predicate = &w.table.ForeignKeys[foreign].Key, missingParent(&w.table.ForeignKeys[foreign])
+		if foreign, err := w.brokenKey(ctx, tx, fault, values); err != nil {
+			return nil, err
+		} else if foreign != nil {
+			key, predicate = &foreign.Key, missingParent(foreign)
 		}
 	default:
 	}
@@ -124,7 +166,7 @@ func (w *Writer) serverRejection(fault *sqldb.Fault, values []row.Value) *row.Re
 	case key != nil && !w.sink.templated():
 		rejection = w.keyRejection(fault.Code, key, values, predicate)
 		rejection.NativeCode = fault.Native
-		return rejection
+		return rejection, nil
 	case key != nil:
 		rejection.Fields = w.table.Names(key.Columns)
 	}
@@ -140,7 +182,35 @@ func (w *Writer) serverRejection(fault *sqldb.Fault, values []row.Value) *row.Re
 	default:
 		rejection.Message = "the row " + predicate
 	}
-	return rejection
+	return rejection, nil
+}
+
+// brokenKey returns the foreign key that a fault names or, if it names none, one that has no parent.
+func (w *Writer) brokenKey(ctx context.Context, tx *sqldb.Tx, fault *sqldb.Fault, values []row.Value) (*sqldb.ForeignKey, error) {
+	d := w.sink.dialect
+	for i := range w.table.ForeignKeys {
+		key := &w.table.ForeignKeys[i]
+		if key.Name != "" && key.Name == fault.Constraint {
+			return key, nil
+		}
+		if key.Name != "" || w.sink.templated() {
+			continue
+		}
+		tuple := make([]row.Value, len(key.Columns))
+		for i, column := range key.Columns {
+			tuple[i] = values[column]
+		}
+		if slices.ContainsFunc(tuple, row.Value.IsMissing) {
+			continue
+		}
+		found := false
+		query := fmt.Sprintf("SELECT TRUE FROM %s WHERE (%s) = %s LIMIT 1",
+			sqldb.QuoteTable(d, key.Parent), sqldb.QuoteAll(d, key.ParentColumns), sqldb.AppendTuple(nil, d, tuple))
+		if err := sqldb.Select(ctx, tx, sqldb.Into(&found), query); err != nil || !found {
+			return key, err
+		}
+	}
+	return nil, nil
 }
 
 func missingParent(key *sqldb.ForeignKey) string { return "has no parent in " + key.Parent.String() }

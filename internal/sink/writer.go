@@ -45,6 +45,10 @@ type Writer struct {
 	window int
 	// trustSuspicion is whether the last suspect did fail, so that sending the next alone is worthwhile.
 	trustSuspicion bool
+	// careful is set once a bad row has cost this batch its transaction. Halving would cost one for each
+	// step, so units from the position proven on are sent alone.
+	careful bool
+	proven  int
 }
 
 // NewWriter returns a Writer for one goroutine.
@@ -62,6 +66,7 @@ func (w *Writer) Write(ctx context.Context, tx *sqldb.Tx, units []Unit) error {
 	// Values point into messages, which must not outlive their batch.
 	clear(w.values)
 	clear(w.items)
+	w.careful = w.careful && errors.Is(err, ErrRestart)
 	if err != nil && !errors.Is(err, ErrRestart) {
 		w.sink.forgetCatalog()
 		return fmt.Errorf("write to %s: %w", w.sink.Target(), err)

@@ -20,6 +20,12 @@ type Table struct {
 	ForeignKeys []ForeignKey
 	Triggers    Triggers
 	View        bool
+	// Checked is a table with a CHECK or partitions, which refuse rows for reasons that we cannot foresee.
+	Checked bool
+	// NoProbe is a table for which asking about keys costs as much as trying them.
+	NoProbe bool
+	// RowByRow is a table for which one statement of several rows is not the same as a statement for each.
+	RowByRow bool
 	// NoRollback names the storage engine of a table that cannot undo a write.
 	NoRollback string
 }
@@ -79,7 +85,9 @@ type Column struct {
 	Generated bool
 	// Identity is a column that the server numbers when it is omitted or null.
 	Identity bool
-	Default  Default
+	// NullIsNow is a NOT NULL column in which the server would replace a null with the time.
+	NullIsNow bool
+	Default   Default
 	// DefaultSQL stands for an omitted value in a VALUES list.
 	DefaultSQL string
 

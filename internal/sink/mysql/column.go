@@ -103,6 +103,7 @@ func (e columnEntry) setType(c *sqldb.Column, mariaDB bool) {
 		// Each bound is a second wide, since the server may round a value into range.
 		c.Class, c.Earliest, c.Latest = sqldb.Instant, time.Unix(0, 0), time.Unix(math.MaxInt32+1, 0)
 		if mariaDB {
+			c.NullIsNow = !c.Nullable
 			c.Latest = time.Unix(math.MaxUint32+1, 0) // from 11.5 on; an older server refuses the rest itself
 		}
 	}

@@ -22,7 +22,7 @@ func (d *dialect) Describe(ctx context.Context, q sqldb.Querier, name job.TableN
 	}
 	reader := catalogReader{q: q, table: table, schema: schema, mariaDB: d.server.Load().mariaDB}
 	for _, read := range []func(context.Context) error{
-		reader.readKind, reader.readColumns, reader.readUniqueKeys, reader.readForeignKeys, reader.readTriggers,
+		reader.readKind, reader.readColumns, reader.readUniqueKeys, reader.readForeignKeys, reader.readChecks, reader.readTriggers,
 	} {
 		if err := read(ctx); sqldb.IsNoTable(err) {
 			return nil, err
@@ -47,9 +47,10 @@ func (r catalogReader) each(ctx context.Context, query string, scan func(*sql.Ro
 
 func (r catalogReader) readKind(ctx context.Context) error {
 	var kind, engine, transactions string
-	err := r.each(ctx, `SELECT t.table_type, COALESCE(t.engine, ''), COALESCE(e.transactions, '')
+	err := r.each(ctx, `SELECT t.table_type, COALESCE(t.engine, ''), COALESCE(e.transactions, ''),
+			COALESCE(t.create_options, '') LIKE '%partitioned%'
 		FROM information_schema.tables t LEFT JOIN information_schema.engines e ON e.engine = t.engine
-		WHERE t.table_schema = ? AND t.table_name = ?`, sqldb.Into(&kind, &engine, &transactions))
+		WHERE t.table_schema = ? AND t.table_name = ?`, sqldb.Into(&kind, &engine, &transactions, &r.table.Checked))
 	switch {
 	case err != nil:
 		return err
@@ -130,6 +131,14 @@ func (r catalogReader) readForeignKeys(ctx context.Context) error {
 			return nil
 		})
 	r.table.ForeignKeys = slices.DeleteFunc(keys, func(key sqldb.ForeignKey) bool { return slices.Contains(key.Columns, -1) })
+	return err
+}
+
+func (r catalogReader) readChecks(ctx context.Context) error {
+	var checks int
+	err := r.each(ctx, `SELECT COUNT(*) FROM information_schema.table_constraints
+		WHERE table_schema = ? AND table_name = ? AND constraint_type = 'CHECK'`, sqldb.Into(&checks))
+	r.table.Checked = r.table.Checked || checks > 0
 	return err
 }
 

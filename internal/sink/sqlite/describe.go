@@ -6,15 +6,16 @@ import (
 	"database/sql"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/spillway/spillway/internal/job"
 	"github.com/spillway/spillway/internal/sqldb"
 )
 
-// Describe lists no keys: a statement costs no round trip here, so probing would save nothing.
+// Describe lists no unique keys: a statement costs no round trip here, so probing would save nothing.
 func (dialect) Describe(ctx context.Context, q sqldb.Querier, name job.TableName) (*sqldb.Table, error) {
-	table := &sqldb.Table{Name: name}
+	table := &sqldb.Table{Name: name, NoProbe: true}
 	var keyColumns []int
 	err := sqldb.Select(ctx, q, func(rows *sql.Rows) error {
 		var column sqldb.Column
@@ -49,12 +50,41 @@ func (dialect) Describe(ctx context.Context, q sqldb.Querier, name job.TableName
 	}
 	// An ON CONFLICT clause can change a row just as a trigger can.
 	var changers int
-	err = sqldb.Select(ctx, q, sqldb.Into(&changers),
-		`SELECT COUNT(*) FROM sqlite_schema WHERE tbl_name = ? COLLATE NOCASE AND (type = 'trigger' OR sql LIKE '%ON%CONFLICT%')`, name.Name)
+	err = sqldb.Select(ctx, q, sqldb.Into(&changers, &table.View),
+		`SELECT COUNT(*) FILTER (WHERE type = 'trigger' OR sql LIKE '%ON%CONFLICT%'), COUNT(*) FILTER (WHERE type = 'view') > 0
+		FROM sqlite_schema WHERE tbl_name = ? COLLATE NOCASE`, name.Name)
+	if err != nil {
+		return nil, fmt.Errorf("read the catalog of %s: %w", name, err)
+	}
 	if changers > 0 {
 		table.Triggers = sqldb.HasTriggers
 	}
-	return table, err
+	if err := readForeignKeys(ctx, q, table); err != nil {
+		return nil, fmt.Errorf("read the foreign keys of %s: %w", name, err)
+	}
+	// Foreign keys are checked when a statement ends, by when a later row may have brought the parent.
+	table.RowByRow = table.View || slices.ContainsFunc(table.ForeignKeys, func(key sqldb.ForeignKey) bool {
+		return changers > 0 || strings.EqualFold(key.Parent.Name, name.Name)
+	})
+	return table, nil
+}
+
+// readForeignKeys gives the keys no names, as SQLite's errors give none.
+func readForeignKeys(ctx context.Context, q sqldb.Querier, table *sqldb.Table) error {
+	return sqldb.Select(ctx, q, func(rows *sql.Rows) error {
+		var position int
+		var parent, column, parentColumn string
+		if err := rows.Scan(&position, &parent, &column, &parentColumn); err != nil {
+			return err
+		}
+		if position == 0 {
+			table.ForeignKeys = append(table.ForeignKeys, sqldb.ForeignKey{Parent: job.TableName{Schema: table.Name.Schema, Name: parent}})
+		}
+		key := &table.ForeignKeys[len(table.ForeignKeys)-1]
+		key.Columns, key.ParentColumns = append(key.Columns, table.Find(column)), append(key.ParentColumns, parentColumn)
+		return nil
+	}, `SELECT f.seq, f."table", f."from", COALESCE(f."to", (SELECT name FROM pragma_table_info(f."table", ?2) WHERE pk = f.seq + 1), '')
+		FROM pragma_foreign_key_list(?1, ?2) f ORDER BY f.id, f.seq`, table.Name.Name, cmp.Or(table.Name.Schema, "main"))
 }
 
 // setClass goes by the declared type. SQLite enforces no length or precision, so neither do we.
@@ -68,7 +98,7 @@ func setClass(column *sqldb.Column) {
 		column.Class = sqldb.Text
 	case has("BLOB"):
 		column.Class = sqldb.Binary
-	case has("REAL"), has("FLOA"), has("DOUB"):
+	case has("REAL"), has("FLOA"), has("DOUB"): //nolint:misspell // SQLite looks for these four letters
 		column.Class, column.Precision = sqldb.Float, 64
 	case has("DEC"), has("NUMERIC"):
 		column.Class = sqldb.Decimal

@@ -1,0 +1,298 @@
+package sink
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"log/slog"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/spillway/spillway/integration/testenv"
+	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/sqldb"
+	"github.com/spillway/spillway/row"
+)
+
+// TestMain seeds the property tests, so that a run is repeatable. -rapid.seed=0 picks a new seed.
+func TestMain(m *testing.M) {
+	for name, value := range map[string]string{"rapid.seed": "1", "rapid.nofailfile": "true", "rapid.shrinktime": "5s"} {
+		if err := flag.Set(name, value); err != nil {
+			log.Fatal(err)
+		}
+	}
+	os.Exit(m.Run())
+}
+
+const onMySQL, onMariaDB, onSQLite = "mysql", "mariadb", "sqlite"
+
+// database is a test's own, with a plain pool that shares nothing with the sink.
+type database struct {
+	engine   string
+	settings job.Database
+	plain    *sql.DB
+}
+
+func newSQLite(t *testing.T) database {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "sink.db")
+	plain, err := sql.Open("sqlite", "file:"+path+"?_pragma=foreign_keys(1)&_pragma=synchronous(0)&_pragma=journal_mode(memory)")
+	must(t, err)
+	t.Cleanup(func() { plain.Close() })
+	must(t, plain.Ping())
+	return database{engine: onSQLite, settings: job.Database{Engine: job.SQLite, Name: path}, plain: plain}
+}
+
+func onServers(t *testing.T, test func(*testing.T, database)) {
+	t.Run("server", func(t *testing.T) {
+		for _, server := range testenv.MySQLFamily(t) {
+			t.Run(server.Name, func(t *testing.T) {
+				d := testenv.NewDatabase(t, server)
+				test(t, database{engine: server.Name, plain: d.DB, settings: job.Database{
+					Engine: job.MySQL, Address: d.Address, Name: d.Name, User: d.User, Password: job.Secret(d.Password),
+				}})
+			})
+		}
+	})
+}
+
+func onAll(t *testing.T, test func(*testing.T, database)) {
+	t.Run(onSQLite, func(t *testing.T) { test(t, newSQLite(t)) })
+	onServers(t, test)
+}
+
+// failer is what testing and rapid have in common.
+type failer interface {
+	Helper()
+	Fatalf(string, ...any)
+	Cleanup(func())
+	Context() context.Context
+}
+
+func must(t failer, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatalf("%v", err)
+	}
+}
+
+func equal(t failer, what, got, want string) {
+	t.Helper()
+	if got != want {
+		t.Fatalf("%s:\n got %.2000s\nwant %.2000s", what, got, want)
+	}
+}
+
+func failsWith(t failer, err error, want string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), want) {
+		t.Fatalf("got error %v, want one with %q", err, want)
+	}
+}
+
+func (d database) exec(t failer, statements ...string) {
+	t.Helper()
+	for _, statement := range statements {
+		if _, err := d.plain.ExecContext(t.Context(), statement); err != nil {
+			t.Fatalf("%s: %v", statement, err)
+		}
+	}
+}
+
+// lines returns a query's rows, each with commas between its values.
+func (d database) lines(t failer, query string) []string {
+	t.Helper()
+	rows, err := d.plain.QueryContext(t.Context(), query)
+	must(t, err)
+	defer rows.Close()
+	columns, err := rows.Columns()
+	must(t, err)
+	values, targets, texts := make([]sql.NullString, len(columns)), make([]any, len(columns)), make([]string, len(columns))
+	for i := range values {
+		targets[i] = &values[i]
+	}
+	var lines []string
+	for rows.Next() {
+		must(t, rows.Scan(targets...))
+		for i, value := range values {
+			if texts[i] = value.String; !value.Valid {
+				texts[i] = "<null>"
+			}
+		}
+		lines = append(lines, strings.Join(texts, ","))
+	}
+	must(t, rows.Err())
+	return lines
+}
+
+func (d database) holds(t failer, query, want string) {
+	t.Helper()
+	equal(t, query, strings.Join(d.lines(t, query), " "), want)
+}
+
+// subject is a sink with one writer, and a record of how it went about its batches.
+type subject struct {
+	sqldb.Dialect
+	db     *sqldb.DB
+	sink   *Sink
+	writer *Writer
+	// paths counts the ways taken, by name.
+	paths   map[string]int
+	twins   map[*Unit]bool
+	longest int
+	// limit, if set, stands in for the server's largest statement.
+	limit      int
+	lastFailed bool
+}
+
+func (d database) open(t failer, j job.Job) *subject {
+	t.Helper()
+	db, err := Connect(d.settings, 1, false)
+	must(t, err)
+	t.Cleanup(db.Close)
+	if d.engine == onSQLite {
+		_, err = db.ExecContext(t.Context(), "PRAGMA synchronous = OFF")
+		must(t, err)
+	}
+	if j.Output == nil {
+		j.Output = row.NewOpenSchema()
+	}
+	s := &subject{Dialect: db.Dialect(), db: db, paths: map[string]int{}, twins: map[*Unit]bool{}}
+	s.sink, err = New(&j, s, slog.New(slog.DiscardHandler))
+	must(t, err)
+	s.writer = s.sink.NewWriter()
+	return s
+}
+
+func into(table string) job.Job { return job.Job{Sink: job.Sink{Table: job.TableName{Name: table}}} }
+
+func skippingInto(table string) job.Job {
+	j := into(table)
+	j.Sink.SkipDuplicates = true
+	return j
+}
+
+func (s *subject) MaxStatement() int {
+	if s.limit > 0 {
+		return s.limit
+	}
+	return s.Dialect.MaxStatement()
+}
+
+func (s *subject) Exec(ctx context.Context, tx *sqldb.Tx, statement string) error {
+	for i := range s.writer.items {
+		if it := &s.writer.items[i]; it.twin != nil {
+			s.twins[it.Unit] = true
+		}
+	}
+	err := s.Dialect.Exec(ctx, tx, statement)
+	s.paths["statement"]++
+	s.longest = max(s.longest, len(statement))
+	rows := strings.Count(statement, "),(") + 1
+	switch {
+	case err == nil && rows >= minLoad && s.db.Settings.NoLocalInfile:
+		s.paths["INSERT in place of a load"]++
+	case err != nil && rows > 1 && s.lastFailed:
+		s.paths["split"]++
+	}
+	s.lastFailed = err != nil && rows > 1
+	return err
+}
+
+func (s *subject) Load(ctx context.Context, tx *sqldb.Tx, table *sqldb.Table, columns []int, rows [][]row.Value) error {
+	err := s.Dialect.Load(ctx, tx, table, columns, rows)
+	switch {
+	case err == nil:
+		s.paths["load"]++
+	case errors.Is(err, sqldb.ErrNoLoad):
+	case strings.HasSuffix(err.Error(), " warnings"):
+		s.paths["load that warns"]++
+	default:
+		s.paths["load that errors"]++
+	}
+	return err
+}
+
+// try writes one batch as the processor does.
+func (s *subject) try(ctx context.Context, units []Unit) error {
+	clear(s.twins)
+	for range 2*len(units) + 10 {
+		err := s.db.InTx(ctx, func(tx *sqldb.Tx) error { return s.writer.Write(ctx, tx, units) })
+		if errors.Is(err, ErrRestart) {
+			s.paths["restart"]++
+			continue
+		}
+		for i := range units {
+			switch r := units[i].Rejection; {
+			case r == nil && !units[i].Skipped && s.twins[&units[i]]:
+				s.paths["twin whose first is rejected"]++
+			case r != nil && r.NativeCode == "" && (r.Code == row.DuplicateKey || r.Code == row.ForeignKey):
+				s.paths["probe: "+string(r.Code)]++
+			}
+		}
+		return err
+	}
+	return errors.New("the batch restarts without end")
+}
+
+// write writes messages as one batch.
+func (s *subject) write(t failer, messages ...string) []Unit {
+	t.Helper()
+	units := unitsOf(t, messages...)
+	must(t, s.try(t.Context(), units))
+	return units
+}
+
+// unitsOf makes a unit of each JSON object, or array of objects, as schema = auto would.
+func unitsOf(t failer, messages ...string) []Unit {
+	t.Helper()
+	units := make([]Unit, len(messages))
+	for i, message := range messages {
+		if message[0] != '[' {
+			message = "[" + message + "]"
+		}
+		var objects []map[string]json.RawMessage
+		must(t, json.Unmarshal([]byte(message), &objects))
+		for _, object := range objects {
+			var fields []row.Field
+			var values []row.Value
+			for _, name := range slices.Sorted(maps.Keys(object)) {
+				value, err := row.ParseJSON(string(object[name]))
+				must(t, err)
+				fields, values = append(fields, row.Field{Name: name}), append(values, value)
+			}
+			units[i].Rows = append(units[i].Rows, row.Row{Schema: row.NewOpenSchema(fields...), Values: values})
+		}
+	}
+	return units
+}
+
+// numbered returns a message for each number from first to last.
+func numbered(format string, first, last int) []string {
+	var messages []string
+	for i := first; i <= last; i++ {
+		messages = append(messages, strings.ReplaceAll(format, "#", fmt.Sprint(i)))
+	}
+	return messages
+}
+
+// verdicts lists the units that did not land, as position:CODE(fields).
+func verdicts(units []Unit) string {
+	var list []string
+	for i, unit := range units {
+		if r := unit.Rejection; r != nil {
+			list = append(list, fmt.Sprintf("%d:%s(%s)", i, r.Code, strings.Join(r.Fields, ",")))
+		} else if unit.Skipped {
+			list = append(list, fmt.Sprintf("%d:skipped", i))
+		}
+	}
+	return strings.Join(list, " ")
+}

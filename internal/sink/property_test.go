@@ -1,0 +1,194 @@
+package sink
+
+import (
+	"database/sql"
+	"errors"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	gomysql "github.com/go-sql-driver/mysql"
+	"modernc.org/sqlite"
+	"pgregory.net/rapid"
+
+	"github.com/spillway/spillway/row"
+)
+
+// TestBatchesEqualOneRowInserts holds the sink to its promise: whatever the table, rows and batch size,
+// it stores and rejects what strict one-row INSERTs do. -rapid.checks=N runs it for longer.
+func TestBatchesEqualOneRowInserts(t *testing.T) {
+	onAll(t, func(t *testing.T, d database) {
+		if checks := flag.Lookup("rapid.checks").Value; d.engine == onSQLite && checks.String() == "100" {
+			// Under the race detector SQLite is the slowest, and it has the fewest paths.
+			must(t, checks.Set("40"))
+			defer func() { must(t, checks.Set("100")) }()
+		}
+		d.exec(t, "CREATE TABLE parent (id INT PRIMARY KEY)", "INSERT INTO parent VALUES (1), (2), (3)")
+		o := newOracle(t, d)
+		paths, cases := map[string]int{}, map[uint64]bool{}
+		rapid.Check(t, func(t *rapid.T) {
+			seed := rapid.Uint64().Draw(t, "seed") ^ rapid.Uint64().Draw(t, "salt")<<20
+			cases[seed] = true
+			for path, count := range compareWithOracle(t, d, o, rand.New(rand.NewPCG(seed, 0))) {
+				paths[path] += count
+			}
+		})
+		t.Log(len(cases), "tables:", paths)
+		want := []string{"landed", "rejected", "skipped", "split", "restart"}
+		if d.engine != onSQLite {
+			want = append(want, "load", "load that warns", "INSERT in place of a load",
+				"probe: DUPLICATE_KEY", "probe: FOREIGN_KEY", "twin whose first is rejected")
+		}
+		for _, path := range want {
+			if paths[path] == 0 {
+				t.Errorf("no case reached: %s", path)
+			}
+		}
+	})
+}
+
+func compareWithOracle(t *rapid.T, d database, o oracle, r *rand.Rand) map[string]int {
+	s := drawScenario(t, d.engine, r)
+	batch, j := pick(r, 1, 3, 20, 70, 70, 100, 100, 1000), into("actual")
+	d.settings.NoLocalInfile, j.Sink.SkipDuplicates = s.chance(0.2), s.chance(0.3)
+	samples := s.units(min(20*batch, 240) - rapid.IntRange(0, 19).Draw(t, "fewer"))
+	t.Logf("batches of %d, skip %v, no load %v: %s", batch, j.Sink.SkipDuplicates, d.settings.NoLocalInfile, s.create("actual")[1:])
+	d.exec(t, append(s.create("actual"), s.create("expected")...)...)
+
+	fields := make([]row.Field, len(s.columns))
+	for i, column := range s.columns {
+		fields[i].Name = column.name
+	}
+	shape, units := row.NewOpenSchema(fields...), make([]Unit, len(samples))
+	for i, rows := range samples {
+		for _, fields := range rows {
+			values := make([]row.Value, len(fields))
+			for k, field := range fields {
+				if field.json != "" {
+					var err error
+					values[k], err = row.ParseJSON(field.json)
+					must(t, err)
+				}
+			}
+			units[i].Rows = append(units[i].Rows, row.Row{Schema: shape, Values: values})
+		}
+	}
+	subject := d.open(t, j)
+	for part := range slices.Chunk(units, batch) {
+		must(t, subject.try(t.Context(), part))
+	}
+
+	for i, want := range o.write(t, s, samples, j.Sink.SkipDuplicates) {
+		got := "landed"
+		if units[i].Rejection != nil {
+			got = "rejected"
+		} else if units[i].Skipped {
+			got = "skipped"
+		}
+		if subject.paths[got]++; !strings.HasPrefix(want, got) {
+			t.Fatalf("unit %d %.600s was %s (%v), and alone is %s", i, fmt.Sprint(samples[i]), got, units[i].Rejection, want)
+		}
+	}
+	got, want := d.lines(t, s.dump("actual")), d.lines(t, s.dump("expected"))
+	if !s.identity { // else the order shows that ids were given in turn
+		slices.Sort(got)
+		slices.Sort(want)
+	}
+	equal(t, "rows stored", fmt.Sprint(len(got)), fmt.Sprint(len(want)))
+	for i := range got {
+		equal(t, "stored row", fmt.Sprintf("%q", got[i]), fmt.Sprintf("%q", want[i]))
+	}
+	return subject.paths
+}
+
+// oracle sends one INSERT for each row, through the bare driver.
+type oracle struct{ *sql.Conn }
+
+func newOracle(t *testing.T, d database) oracle {
+	pool := d.plain
+	if d.engine != onSQLite {
+		config := gomysql.NewConfig()
+		config.Net, config.Addr, config.DBName = "tcp", d.settings.Address, d.settings.Name
+		config.User, config.Passwd, config.InterpolateParams = d.settings.User, d.settings.Password.Reveal(), true
+		// A supplied identity value is kept, even zero.
+		config.Params = map[string]string{"time_zone": "'+00:00'", "sql_mode": "'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO'"}
+		connector, err := gomysql.NewConnector(config)
+		must(t, err)
+		pool = sql.OpenDB(connector)
+		t.Cleanup(func() { pool.Close() })
+	}
+	conn, err := pool.Conn(t.Context())
+	must(t, err)
+	t.Cleanup(func() { conn.Close() })
+	return oracle{conn}
+}
+
+func (o oracle) run(t *rapid.T, statement string) {
+	_, err := o.ExecContext(t.Context(), statement)
+	must(t, err)
+}
+
+// write returns each unit's fate: landed, skipped, or rejected and why.
+func (o oracle) write(t *rapid.T, s *scenario, units [][][]sample, skip bool) []string {
+	if s.engine != onSQLite { // a commit for each row would wait for the disk
+		o.run(t, "BEGIN")
+		defer o.run(t, "COMMIT")
+	}
+	fates := make([]string, len(units))
+	for i, rows := range units {
+		guarded := len(rows) > 1
+		if guarded {
+			o.run(t, "SAVEPOINT unit")
+		}
+		fates[i] = "skipped"
+		for _, fields := range rows {
+			duplicate, err := o.insert(t, s, fields)
+			if err == nil {
+				fates[i] = "landed"
+			} else if !duplicate || !skip {
+				fates[i] = "rejected: " + err.Error()
+				// RAISE(ROLLBACK) has undone the unit already.
+				guarded = guarded && (!strings.Contains(err.Error(), "(1811)") || !strings.Contains(s.triggers[0], "ROLLBACK"))
+				if guarded {
+					o.run(t, "ROLLBACK TO unit")
+				}
+				break
+			}
+		}
+		if guarded {
+			o.run(t, "RELEASE SAVEPOINT unit")
+		}
+	}
+	return fates
+}
+
+func (o oracle) insert(t *rapid.T, s *scenario, fields []sample) (duplicate bool, err error) {
+	var names []string
+	var args []any
+	for i, field := range fields {
+		if field.ruledOut {
+			return false, errors.New("by the value rules")
+		}
+		if field.json != "" && !s.columns[i].generated { // generated columns are skipped
+			names, args = append(names, s.columns[i].name), append(args, field.arg)
+		}
+	}
+	statement := "INSERT INTO expected (" + strings.Join(names, ", ") + ") VALUES (" + strings.TrimSuffix(strings.Repeat("?,", len(args)), ",") + ")"
+	if len(names) == 0 && s.engine == onSQLite {
+		statement = "INSERT INTO expected DEFAULT VALUES"
+	}
+	_, err = o.ExecContext(t.Context(), statement, args...)
+	var server *gomysql.MySQLError
+	var embedded *sqlite.Error
+	switch {
+	case errors.As(err, &server) && string(server.SQLState[:2]) != "42":
+		return server.Number == 1062, err
+	case errors.As(err, &embedded) && strings.Contains(err.Error(), "constraint failed"):
+		return strings.Contains(err.Error(), "UNIQUE"), err
+	}
+	must(t, err)
+	return false, nil
+}
