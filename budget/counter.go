@@ -47,7 +47,7 @@ func (*localCounter) close() {}
 func (l *localCounter) apply(_ context.Context, c call) (outcome, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.generation != c.policy.Generation {
+	if l.shares == nil || l.generation != c.policy.Generation {
 		if !c.rebuild {
 			return outcome{}, errUnbuilt
 		}
