@@ -99,7 +99,7 @@ func (s *Survey) Verify(ctx context.Context, positions []Position) error {
 			log, refreshed = s.Logs[p.Partition], true
 		}
 		if change := s.change(p, log); change != "" {
-			changes = append(changes, p.Partition.String()+": "+change)
+			changes = append(changes, p.String()+": "+change)
 		}
 	}
 	return OutsideChange(changes...)

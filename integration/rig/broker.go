@@ -163,7 +163,13 @@ func (b *Broker) GroupOffsets(group, topic string) []int64 {
 	b.t.Helper()
 	ctx, cancel := b.context()
 	defer cancel()
-	fetched, err := b.Admin.FetchOffsets(ctx, group)
+	var fetched kadm.OffsetResponses
+	var err error
+	// A new broker makes its offsets topic when it is first asked.
+	Eventually(b.t, "a coordinator for "+group, func() bool {
+		fetched, err = b.Admin.FetchOffsets(ctx, group)
+		return !kerr.IsRetriable(err)
+	})
 	if !errors.Is(err, kerr.GroupIDNotFound) {
 		must(b.t, "reading the offsets of "+group, errors.Join(err, fetched.Error()))
 	}

@@ -97,6 +97,7 @@ func TestDefaults(t *testing.T) {
 			Database: Database{Engine: MySQL, Address: "db:3306", Name: "shop"}, Table: TableName{Name: "t"}, BatchSize: 5000,
 		},
 	}
+	want.Bookkeeping = want.Sink.Database
 	if got := mustParse(t, file{sink: "properties { useSSL = false }"}); !reflect.DeepEqual(got, want) {
 		t.Errorf("got  %+v\nwant %+v", got, want)
 	}

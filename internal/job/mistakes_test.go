@@ -104,6 +104,7 @@ func TestMistakes(t *testing.T) {
 		{file{sink: `url = "jdbc:sqlite:x", table = a.b`}, "holds one database"},
 		{file{sink: `query = "INSERT INTO t (${field_names})"`}, "not known with schema = auto"},
 		{file{sink: "batch_size = 0"}, "must be at least 1"},
+		{file{env: `bookkeeping { url = "jdbc:sqlite:books.db" }`}, "set on_duplicate = skip"},
 	} {
 		expectOneMistake(t, c.file.String(), c.want)
 	}
@@ -111,7 +112,7 @@ func TestMistakes(t *testing.T) {
 
 func TestUnsupportedOptionsAreNeverIgnored(t *testing.T) {
 	for _, f := range []file{
-		{env: "read_limit.rows_per_second = 5"}, {env: "bookkeeping { url = x }"}, {env: "http.listen = x"},
+		{env: "read_limit.rows_per_second = 5"}, {env: "http.listen = x"},
 		{env: "notify { webhook { url = x } }"}, {env: "budget { max_pending_letters = 5 }"},
 		handler("window = 10m"), handler("on_exceed = PAUSE"), handler("alerts = [{ ratio = 0.1 }]"),
 		handler("mode = ROUTE, sink { plugin_name = LocalFile, path = x }"),

@@ -1,0 +1,92 @@
+package integration_test
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"net/url"
+	"strings"
+	"testing"
+
+	"github.com/spillway/spillway/integration/rig"
+)
+
+// useOwnUser makes the sandbox's jobs log in as a new user, with these privileges on its database.
+func useOwnUser(t *testing.T, s *rig.Sandbox, privileges string) {
+	t.Helper()
+	s.User, s.Password = s.Name, "pw"+rand.Text()
+	s.Exec(fmt.Sprintf("CREATE USER %s IDENTIFIED BY '%s'", s.User, s.Password))
+	t.Cleanup(func() {
+		_, err := s.DB.ExecContext(context.Background(), "DROP USER "+s.Name)
+		must(t, err)
+	})
+	s.Exec(fmt.Sprintf("GRANT %s ON %s.* TO %s", privileges, s.Database.Name, s.User))
+}
+
+// applyScript runs statements that end in a semicolon at the end of a line.
+func applyScript(db *rig.Database, script string) {
+	for statement := range strings.SplitSeq(script, ";\n") {
+		if strings.TrimSpace(statement) != "" {
+			db.Exec(statement)
+		}
+	}
+}
+
+func TestAfterDDLAUserNeedsNoRightToCreate(t *testing.T) {
+	t.Parallel()
+	onServers(t, func(t *testing.T, o rig.Options) {
+		s := sandbox(t, o, idTable)
+		useOwnUser(t, s, "SELECT, INSERT, UPDATE, DELETE")
+		s.WriteJob(rig.Job{Env: "error_handler { max_error_records = 5 }"})
+		s.Produce(ids(1, -1, 1, 2)...)
+		s.Run("check").Expect(1, "spillway ddl")
+		s.Run("run").Expect(1, "spillway ddl")
+
+		applyScript(s.Database, s.Run("ddl").Expect(0).Stdout)
+		s.Run("check").Expect(0)
+		s.Run("run").Expect(0)
+		expectRows(t, s, "1", "2")
+		expectLetters(t, s, "1 SINK BAD_VALUE", "2 SINK DUPLICATE_KEY")
+	})
+}
+
+func TestNoOutputHasAPassword(t *testing.T) {
+	t.Parallel()
+	onServers(t, func(t *testing.T, o rig.Options) {
+		s := sandbox(t, o, idTable)
+		useOwnUser(t, s, "ALL")
+		s.Produce(ids(1, -1)...)
+		right, wrong := s.Password, "pw"+rand.Text()
+		try := func(exit int, says string, commands ...string) {
+			t.Helper()
+			for _, command := range commands {
+				words := strings.Fields(command)
+				output := s.Run(words[0], words[1:]...).Expect(exit, says).Output()
+				expectAbsent(t, "the output of "+command, output, right)
+				expectAbsent(t, "the output of "+command, output, wrong)
+			}
+		}
+		const limit = "error_handler { max_error_records = 5, include_stacktrace = true }"
+		s.WriteJob(rig.Job{Env: limit, URLParameters: "?password=" + right})
+		try(0, s.Name, "run", "check", "status --json")
+		try(0, s.Database.Name, "ddl")
+		expectLetters(t, s, "1")
+		for _, table := range s.Tables() {
+			expectAbsent(t, table, strings.Join(s.Rows("SELECT * FROM "+table), "\n"), right)
+		}
+
+		s.WriteJob(rig.Job{URLParameters: "?password=" + right + "&sslMode=SOMETIMES"})
+		try(2, "sslMode", "check")
+
+		s.Password = wrong
+		s.WriteJob(rig.Job{URLParameters: "?password=" + wrong})
+		try(1, "Access denied", "run", "check --json", "status")
+
+		redis, err := url.Parse(s.Redis)
+		must(t, err)
+		redis.User = url.UserPassword(s.Name, wrong)
+		s.Password, s.Redis = right, redis.String()
+		s.WriteJob(rig.Job{Env: limit})
+		try(1, "WRONGPASS", "run", "check")
+	})
+}

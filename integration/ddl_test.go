@@ -1,0 +1,38 @@
+package integration_test
+
+import (
+	"testing"
+
+	"github.com/spillway/spillway/integration/rig"
+)
+
+func TestDDLPrintsExactlyWhatARunCreates(t *testing.T) {
+	t.Parallel()
+	everywhere(t, func(t *testing.T, o rig.Options) {
+		s := sandbox(t, o, idTable)
+		s.WriteJob(rig.Job{Env: "sink_error_handler { sink { error_table = refused } }"})
+		s.Run("run").Expect(0)
+
+		byHand, script := rig.NewDatabase(t, o.SQL), s.Run("ddl").Expect(0).Stdout
+		byHand.Exec(idTable)
+		applyScript(byHand, script)
+		applyScript(byHand, script) // a second time does no harm
+		rig.EqualList(t, "the tables", byHand.Tables(), s.Tables()...)
+		for _, table := range []string{"errors", "refused", "spillway_letters"} {
+			query := "SHOW CREATE TABLE " + table
+			if o.SQL == rig.SQLite {
+				query = "SELECT sql FROM sqlite_master WHERE tbl_name = '" + table + "' ORDER BY name"
+			}
+			rig.EqualList(t, table, byHand.Rows(query), s.Rows(query)...)
+		}
+
+		var listed struct {
+			Databases []struct{ Statements []string }
+		}
+		s.Run("ddl", "--json").Expect(0).Decode(&listed)
+		if len(listed.Databases) != 1 || len(listed.Databases[0].Statements) < len(s.Tables())-1 {
+			t.Fatalf("got %+v, want one database with every table", listed)
+		}
+		rig.Contains(t, "the script", script, listed.Databases[0].Statements...)
+	})
+}

@@ -1,0 +1,84 @@
+package integration_test
+
+import (
+	"os"
+	"regexp"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/spillway/spillway/integration/rig"
+)
+
+const demoOrders = 30_000
+
+// startDemo also checks, when the test ends, that the demo has left no file behind.
+func startDemo(t *testing.T, flags ...string) *rig.Process {
+	t.Helper()
+	folder := t.TempDir()
+	t.Cleanup(func() {
+		if left, err := os.ReadDir(folder); err != nil || len(left) > 0 {
+			t.Errorf("the demo has left %v (%v)", left, err)
+		}
+	})
+	return rig.Start(t, rig.Command{Args: append([]string{"demo"}, flags...), Dir: folder, Env: []string{"TMPDIR=" + folder}})
+}
+
+func TestDemoEndsWithTheLedgerAndWhatToTry(t *testing.T) {
+	t.Parallel()
+	result := startDemo(t).Wait().Expect(0)
+	rig.Contains(t, "the progress", result.Stderr, "100%")
+	rig.Contains(t, "the summary", result.Stdout, "30,000 consumed = ", "MALFORMED", "RULE_ERROR", "DUPLICATE_KEY",
+		"demo --keep", "check "+strings.TrimPrefix(exampleJob, "../"))
+}
+
+func TestDemoInJSONAccountsForEveryOrder(t *testing.T) {
+	t.Parallel()
+	var summary struct {
+		rig.Status
+		Causes []struct {
+			Letters int
+			Stage   string
+		}
+	}
+	startDemo(t, "--json").Wait().Expect(0).Decode(&summary)
+	rig.Equal(t, "consumed", summary.Consumed, demoOrders)
+	rig.Equal(t, "the rows' fates", summary.Written+summary.Filtered+summary.Rejected, demoOrders)
+	rig.Equal(t, "pending letters", summary.PendingLetters, summary.Rejected)
+	letters := map[string]int{}
+	for _, cause := range summary.Causes {
+		letters[cause.Stage] += cause.Letters
+	}
+	rig.Equal(t, "stages with letters", len(letters), 3)
+	rig.Equal(t, "letters by cause", letters["SOURCE"]+letters["TRANSFORM"]+letters["SINK"], summary.Rejected)
+}
+
+func TestAKeptDemoServesOtherCommandsAndClients(t *testing.T) {
+	t.Parallel()
+	demo := startDemo(t, "--keep")
+	var found []string
+	places := regexp.MustCompile(`Job file +(.+)\n +Broker +(.+)\n +Database +(.+)\n`)
+	rig.Eventually(t, "the demo to say where it is", func() bool {
+		found = places.FindStringSubmatch(demo.Stdout())
+		return found != nil || demo.Exited()
+	})
+	if found == nil {
+		t.Fatalf("the demo has ended:\n%s", demo.Stdout())
+	}
+	t.Run("from outside", func(t *testing.T) {
+		jobFile, broker, db := found[1], rig.NewBroker(t, found[2]), rig.OpenSQLite(t, found[3])
+		rig.Run(t, "check", jobFile).Expect(0)
+		var status rig.Status
+		rig.Run(t, "status", jobFile, "--json").Expect(0).Decode(&status)
+		rig.Equal(t, "the state", status.State, "running")
+		rig.Equal(t, "orders", db.Count("orders"), status.Written)
+		rig.Equal(t, "letters", len(broker.ReadLetters("orders.dlq")), status.Rejected)
+
+		broker.Send(&kgo.Record{Topic: "orders", Value: []byte(`{"id": 1, "quantity": 0}`)})
+		rig.Eventually(t, "a letter for our own order", func() bool { return len(broker.ReadLetters("orders.dlq")) == status.Rejected+1 })
+		rig.Equal(t, "letters in the table", db.Count("orders_error"), status.Rejected+1)
+	})
+	demo.Stop(syscall.SIGINT).Expect(0)
+}

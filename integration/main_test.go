@@ -1,0 +1,135 @@
+// Package integration_test checks Spillway as its users meet it: by its commands, its tables and its topics.
+package integration_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/spillway/spillway/integration/rig"
+	"github.com/spillway/spillway/integration/testenv"
+)
+
+func TestMain(m *testing.M) { rig.Main(m) }
+
+const idTable = "CREATE TABLE t (id int PRIMARY KEY)"
+
+// embedded is for behaviour that no server has a part in, and so runs under -short too.
+func embedded(t *testing.T) rig.Options {
+	return rig.Options{Kafka: rig.FakeKafka(t), SQL: rig.SQLite, NoRedis: true}
+}
+
+// sandbox makes one and runs statements in its database.
+func sandbox(t *testing.T, options rig.Options, statements ...string) *rig.Sandbox {
+	t.Helper()
+	s := rig.New(t, options)
+	s.Exec(statements...)
+	return s
+}
+
+// onServers runs a test on MySQL and on MariaDB.
+func onServers(t *testing.T, test func(*testing.T, rig.Options)) {
+	t.Helper()
+	for _, server := range testenv.MySQLFamily(t) {
+		t.Run(server.Name, func(t *testing.T) {
+			t.Parallel()
+			test(t, rig.Options{SQL: server})
+		})
+	}
+}
+
+// onSQLite runs a test with nothing installed.
+func onSQLite(t *testing.T, test func(*testing.T, rig.Options)) {
+	t.Helper()
+	t.Run("sqlite", func(t *testing.T) {
+		t.Parallel()
+		test(t, embedded(t))
+	})
+}
+
+// everywhere runs a test on every kind of database.
+func everywhere(t *testing.T, test func(*testing.T, rig.Options)) {
+	t.Helper()
+	onSQLite(t, test)
+	t.Run("servers", func(t *testing.T) {
+		t.Parallel()
+		onServers(t, test)
+	})
+}
+
+// ids returns a message for each id, which is bad where it is negative.
+func ids(numbers ...int) []string {
+	messages := make([]string, len(numbers))
+	for i, n := range numbers {
+		if messages[i] = fmt.Sprintf(`{"id":%d}`, n); n < 0 {
+			messages[i] = `{"id":"no number"}`
+		}
+	}
+	return messages
+}
+
+// series returns messages with the ids from 0, which are bad where isBad says so.
+func series(count int, isBad func(id int) bool) []string {
+	numbers := make([]int, count)
+	for i := range numbers {
+		if numbers[i] = i; isBad(i) {
+			numbers[i] = -1
+		}
+	}
+	return ids(numbers...)
+}
+
+func expectRows(t *testing.T, s *rig.Sandbox, want ...string) {
+	t.Helper()
+	rig.EqualList(t, "the rows", s.Rows("SELECT * FROM t ORDER BY 1"), want...)
+}
+
+// expectLetters checks that the topic and the error table hold the same letters, and that each one's
+// Brief begins with the words wanted.
+func expectLetters(t *testing.T, s *rig.Sandbox, want ...string) []rig.Letter {
+	t.Helper()
+	letters := s.Letters()
+	var briefs, onTopic, inTable []string
+	for i, letter := range letters {
+		brief := letter.Brief()
+		if i < len(want) && strings.HasPrefix(brief, want[i]+" ") {
+			brief = want[i]
+		}
+		briefs, onTopic = append(briefs, brief), append(onTopic, letter.ID+"|"+letter.Code)
+	}
+	if !slices.Equal(briefs, want) {
+		t.Fatalf("the letters:\n got %q\nwant %q", briefs, want)
+	}
+	if s.Count("errors") > 0 {
+		inTable = s.Rows("SELECT error_id, error_code FROM errors ORDER BY source_topic, source_partition, source_offset, source_index")
+	}
+	rig.EqualList(t, "the error table", inTable, onTopic...)
+	return letters
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func expectAbsent(t *testing.T, where, text, secret string) {
+	t.Helper()
+	if strings.Contains(text, secret) {
+		t.Errorf("%q is in %s:\n%s", secret, where, text)
+	}
+}
+
+func awaitCommitted(t *testing.T, s *rig.Sandbox, want ...int64) {
+	t.Helper()
+	rig.Eventually(t, fmt.Sprint("the group's offsets to be ", want), func() bool { return slices.Equal(s.Committed(), want) })
+}
+
+func orNull(text *string) string {
+	if text == nil {
+		return "NULL"
+	}
+	return *text
+}

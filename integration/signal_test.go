@@ -1,0 +1,45 @@
+package integration_test
+
+import (
+	"os"
+	"syscall"
+	"testing"
+
+	"github.com/spillway/spillway/integration/rig"
+)
+
+func TestASignalFinishesCommitsAndLeaves(t *testing.T) {
+	t.Parallel()
+	for _, signal := range []os.Signal{syscall.SIGINT, syscall.SIGTERM} {
+		t.Run(signal.String(), func(t *testing.T) {
+			t.Parallel()
+			const total = 2000
+			// The trigger makes the job slow, so that the signal finds a batch in hand.
+			s := sandbox(t, rig.Options{}, "CREATE TABLE t (id int)", "CREATE TRIGGER slow BEFORE INSERT ON t FOR EACH ROW SET @rested = SLEEP(0.02)")
+			s.Produce(series(total, func(id int) bool { return id%10 == 0 })...)
+			// A member that only vanished would stay in the group for this long.
+			s.WriteJob(rig.Job{Streaming: true, Source: "schema = auto, kafka.config { session.timeout.ms = 120000 }", Sink: `table = "t", batch_size = 20`})
+			member := s.StartMember()
+			rig.Eventually(t, "the first rows", func() bool { return s.Count("t") > 0 })
+			rig.Equal(t, "members before", s.GroupMembers(s.Group), 1)
+			member.Stop(signal).Expect(0)
+
+			rig.Equal(t, "members after", s.GroupMembers(s.Group), 0)
+			passed, status := int(s.Committed()[0]), s.Status()
+			if passed == 0 || passed == total {
+				t.Fatalf("the job stopped at offset %d, want it on its way", passed)
+			}
+			bad := (passed + 9) / 10
+			rig.Equal(t, "the state", status.State, "stopped")
+			rig.Equal(t, "the ledger", status.Ledger, rig.Ledger{Consumed: passed, Written: passed - bad, Rejected: bad})
+			rig.Equal(t, "rows", s.Count("t"), passed-bad)
+			rig.Equal(t, "letters", len(s.Letters()), bad)
+
+			s.Exec("DROP TRIGGER slow")
+			s.WriteJob(rig.Job{})
+			s.Run("run").Expect(0)
+			rig.EqualList(t, "rows and distinct rows", s.Rows("SELECT COUNT(*), COUNT(DISTINCT id) FROM t"), "1800|1800")
+			rig.Equal(t, "letters in the end", s.Count("errors"), 200)
+		})
+	}
+}

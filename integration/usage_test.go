@@ -1,0 +1,31 @@
+package integration_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/spillway/spillway/integration/rig"
+)
+
+func TestBadUsageIsExit2AndSaysWhy(t *testing.T) {
+	t.Parallel()
+	for line, says := range map[string]string{
+		"statsu job.conf":     "status",
+		"run":                 "one job file",
+		"ddl a.conf b.conf":   "one job file",
+		"run job.conf --json": "--json",
+		"demo job.conf":       "spillway demo --help",
+		"check no-such.conf":  "no-such.conf",
+		"check --offline -i valueless " + exampleJob:  "name=value",
+		"check --offline -i mode=NEVER " + exampleJob: "STREAMING",
+	} {
+		result := rig.Run(t, strings.Fields(line)...).Expect(2)
+		rig.Contains(t, "stderr of "+line, result.Stderr, says)
+		rig.Equal(t, "stdout of "+line, result.Stdout, "")
+	}
+}
+
+func TestHelpListsTheCommandsAndExitCodes(t *testing.T) {
+	t.Parallel()
+	rig.Contains(t, "the help", rig.Run(t, "--help").Expect(0).Stdout, "Exit codes", "\n  demo ", "\n  check ", "\n  run ", "\n  status ", "\n  ddl ")
+}
