@@ -79,7 +79,11 @@ func (l *lane) run(ctx context.Context, t *transaction) error {
 				return l.transact(ctx, tx, tx, t)
 			}
 			// The rows commit first, so that a crash between the two commits repeats them and loses none.
-			return l.m.sinkDB.InTx(ctx, func(sinkTx *sqldb.Tx) error { return l.transact(ctx, tx, sinkTx, t) })
+			err := l.m.sinkDB.InTx(ctx, func(sinkTx *sqldb.Tx) error { return l.transact(ctx, tx, sinkTx, t) })
+			if err == nil {
+				step.Reached(step.SinkCommitted)
+			}
+			return err
 		})
 		if !errors.Is(err, sqldb.ErrRollback) {
 			return err

@@ -141,6 +141,8 @@ func (m *member) fetchError(id job.Partition, err error) error {
 		return fmt.Errorf("%s: the batch at offsets %d to %d decompresses to more than %d MiB and cannot be read; "+
 			"to give it up, run `spillway reset JOB --topic %s --partition %d --to %d`",
 			id, tooLarge.Offset, tooLarge.NextOffset-1, maxBatchBytes>>20, id.Topic, id.Number, tooLarge.NextOffset)
+	case errors.Is(err, kerr.FencedInstanceID):
+		return fmt.Errorf("another member has joined with this one's group.instance.id, %s; give each its own", m.job.Source.InstanceID)
 	case outage.IsPermanent(kafka.Final(err)):
 		return fmt.Errorf("consume %s in group %s: %w", id.Topic, m.job.Source.Group, err)
 	case errors.As(err, new(*kgo.ErrGroupSession)), id.Number < 0, kerr.IsRetriable(err), errors.As(err, new(net.Error)):

@@ -20,7 +20,9 @@ const (
 	batchBytes = 8 << 20
 	// batchRows bounds what the chain may fan a batch out to.
 	batchRows = 50_000
-	// decodeStride is how many records are decoded between looks at the bounds.
+	// valueBytes is the memory that a decoded value takes.
+	valueBytes = 32
+	// decodeStride is how many records are taken from the lane at a time.
 	decodeStride = 64
 )
 
@@ -36,13 +38,16 @@ type decoder struct {
 func (l *lane) decode(ctx context.Context, batches chan<- *batch) {
 	d := &decoder{job: l.m.job, format: format.New(l.m.job.Source.Format), chain: chain.New(l.m.job.Chain)}
 	b := &batch{}
+	var next chunk
 	for {
 		for !d.isFull(b) {
-			next, found := l.dequeue(min(decodeStride, d.job.Sink.BatchSize-len(b.entries)))
-			if !found {
-				break
+			if len(next.records) == 0 {
+				var found bool
+				if next, found = l.dequeue(decodeStride); !found {
+					break
+				}
 			}
-			d.add(ctx, b, next)
+			next.records = d.add(ctx, b, next)
 		}
 		if ctx.Err() != nil {
 			return // a transform may have failed only because of that
@@ -69,9 +74,10 @@ func (d *decoder) isFull(b *batch) bool {
 		interval > 0 && len(b.entries) > 0 && time.Since(b.began) >= interval
 }
 
-func (d *decoder) add(ctx context.Context, b *batch, c chunk) {
+// add returns the records that the batch has no room for.
+func (d *decoder) add(ctx context.Context, b *batch, c chunk) []*kgo.Record {
 	if c.partition.revoked.Load() {
-		return
+		return nil
 	}
 	if len(b.entries) == 0 {
 		b.began = time.Now()
@@ -80,7 +86,10 @@ func (d *decoder) add(ctx context.Context, b *batch, c chunk) {
 		b.partitions = append(b.partitions, c.partition)
 	}
 	reached := int64(-1)
-	for _, record := range c.records {
+	for i, record := range c.records {
+		if i > 0 && d.isFull(b) {
+			return c.records[i:]
+		}
 		if !record.Attrs.IsControl() {
 			d.addMessage(ctx, b, c.partition, record)
 			reached = record.Offset + 1
@@ -89,6 +98,7 @@ func (d *decoder) add(ctx context.Context, b *batch, c chunk) {
 	if reached < c.next {
 		b.entries = append(b.entries, entry{partition: c.partition, after: offsets.Cursor{Offset: c.next}})
 	}
+	return nil
 }
 
 func (d *decoder) addMessage(ctx context.Context, b *batch, p *partition, record *kgo.Record) {
@@ -107,6 +117,9 @@ func (d *decoder) addMessage(ctx context.Context, b *batch, p *partition, record
 			first := len(b.rows)
 			b.rows, e.failure = d.chain.Run(ctx, source.Row, b.rows)
 			e.rows, e.reached = b.rows[first:len(b.rows):len(b.rows)], row.Transform
+			for i := range e.rows {
+				b.bytes += valueBytes * len(e.rows[i].Values)
+			}
 			if len(e.rows) > 0 {
 				e.reached = row.Sink
 			} else if e.failure != nil && e.failure.Bug != nil {

@@ -192,3 +192,26 @@ func (b *Broker) GroupMembers(group string) int {
 	}
 	return len(described[group].Members)
 }
+
+// DeleteRecords does what retention does to the records before an offset.
+func (b *Broker) DeleteRecords(topic string, partition int32, before int64) {
+	b.t.Helper()
+	var wanted kadm.Offsets
+	wanted.AddOffset(topic, partition, before, -1)
+	answers, err := b.Admin.DeleteRecords(b.t.Context(), wanted)
+	must(b.t, "deleting records", errors.Join(err, answers.Error()))
+}
+
+// FirstOffset returns the offset of the oldest record of a partition that has one.
+func (b *Broker) FirstOffset(topic string, partition int32) int64 {
+	b.t.Helper()
+	consumer, err := kgo.NewClient(kgo.SeedBrokers(b.address),
+		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{topic: {partition: kgo.NewOffset().AtStart()}}))
+	must(b.t, "reading "+topic, err)
+	defer consumer.Close()
+	ctx, cancel := b.context()
+	defer cancel()
+	fetches := consumer.PollRecords(ctx, 1)
+	must(b.t, "reading "+topic, fetches.Err())
+	return fetches.Records()[0].Offset
+}

@@ -11,6 +11,7 @@ type Status struct {
 	Lag     *int64 `json:"lag"`
 	Ledger
 	PendingLetters int         `json:"pending_letters"`
+	DroppedLetters int         `json:"dropped_letters"`
 	Budgets        []Budget    `json:"budgets"`
 	Partitions     []Partition `json:"partitions"`
 	Warnings       []string    `json:"warnings"`

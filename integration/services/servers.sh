@@ -41,6 +41,7 @@ advertised.listeners=PLAINTEXT://127.0.0.1:$port
 listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT
 log.dirs=data
 log.retention.ms=-1
+log.cleaner.backoff.ms=1000
 log.cleaner.dedupe.buffer.size=16777216
 auto.create.topics.enable=false
 offsets.topic.num.partitions=3

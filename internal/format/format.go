@@ -22,6 +22,8 @@ const (
 const (
 	defaultMaxMessageBytes = 16 << 20
 	maxRowsPerMessage      = 100_000
+	// maxValuesPerMessage bounds a message of empty objects, each of which takes a whole declared row.
+	maxValuesPerMessage = 5_000_000
 
 	byteOrderMark = "\uFEFF"
 )
@@ -70,10 +72,10 @@ func New(c Config) Decoder {
 	case c.Name == Raw:
 		d.format = rawFormat{slab: &d.slab}
 	case c.Name == JSON && c.Schema == nil:
-		d.format = &jsonFormat{objects: newAutoReader(&d.slab)}
+		d.format = &jsonFormat{objects: newAutoReader(&d.slab), maxRows: maxRowsPerMessage}
 	case c.Name == JSON:
 		declared := newDeclaredReader(c.Schema, c.Coercer, &d.slab)
-		d.format = &jsonFormat{objects: declared, positional: declared}
+		d.format = &jsonFormat{objects: declared, positional: declared, maxRows: min(maxRowsPerMessage, maxValuesPerMessage/max(c.Schema.Len(), 1))}
 	default:
 		panic(fmt.Sprintf("format: there is no format %q", c.Name))
 	}
@@ -97,7 +99,7 @@ func (d *decoder) Decode(value []byte, out []Decoded) []Decoded {
 		return append(out, Decoded{Filtered: true})
 	}
 	if len(value) > d.maxBytes {
-		return append(out, rejected(row.TooLarge, fmt.Sprintf("the message has %d bytes; the limit is %d", len(value), d.maxBytes)))
+		return append(out, rejected(row.TooLarge, fmt.Sprintf("the message has %d bytes; max_message_bytes is %d", len(value), d.maxBytes)))
 	}
 	out = d.format.decode(unsafe.String(unsafe.SliceData(value), len(value)), out)
 	d.slab.pin(len(value))

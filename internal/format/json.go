@@ -19,6 +19,7 @@ type jsonFormat struct {
 	objects objectReader
 	// positional is nil with schema = auto, where positions have no names.
 	positional *declaredReader
+	maxRows    int
 	// scanner is a field so that passing it to objects does not allocate one for each message.
 	scanner jsonscan.Scanner
 }
@@ -35,8 +36,8 @@ func (f *jsonFormat) decode(message string, out []Decoded) []Decoded {
 		return replace(out, first, rejected(row.TooLarge, "the message has "+err.Error()))
 	case err != nil:
 		return replace(out, first, rejected(row.Malformed, "the message is not valid JSON: "+err.Error()))
-	case rows > maxRowsPerMessage:
-		return replace(out, first, rejected(row.TooLarge, fmt.Sprintf("the message has more than %d rows", maxRowsPerMessage)))
+	case rows > f.maxRows:
+		return replace(out, first, rejected(row.TooLarge, fmt.Sprintf("the message has more than %d rows", f.maxRows)))
 	case rows == 0:
 		return append(out, Decoded{Filtered: true})
 	default:
@@ -52,7 +53,7 @@ func (f *jsonFormat) readMessage(out []Decoded) []Decoded {
 	}
 	switch scanner.Peek() {
 	case '[':
-		if out = f.readArray(out); len(out)-first > maxRowsPerMessage || !scanner.NextLine() {
+		if out = f.readArray(out); len(out)-first > f.maxRows || !scanner.NextLine() {
 			return out
 		}
 		// The array was not the whole message after all, but the first of several lines.
@@ -64,7 +65,7 @@ func (f *jsonFormat) readMessage(out []Decoded) []Decoded {
 		out = append(out, notAnObject(jsonscan.Null))
 	}
 	for {
-		if out = append(out, f.readRow()); len(out)-first > maxRowsPerMessage || !scanner.NextLine() {
+		if out = append(out, f.readRow()); len(out)-first > f.maxRows || !scanner.NextLine() {
 			return out
 		}
 	}
@@ -74,7 +75,7 @@ func (f *jsonFormat) readArray(out []Decoded) []Decoded {
 	if f.positional != nil && isPositional(f.scanner) {
 		return append(out, f.positional.readArray(&f.scanner))
 	}
-	for i := 0; i <= maxRowsPerMessage && f.scanner.Element(i); i++ {
+	for i := 0; i <= f.maxRows && f.scanner.Element(i); i++ {
 		out = append(out, f.readRow())
 	}
 	return out

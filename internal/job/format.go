@@ -17,6 +17,7 @@ type formatOptions struct {
 	EpochUnit     epochUnit   `key:"epoch_unit"`
 	UnknownFields string      `key:"unknown_fields" enum:"ignore,reject,add_column" default:"ignore"`
 	OnMalformed   string      `key:"format_error_handle_way" enum:"fail,skip"`
+	MaxBytes      int         `key:"max_message_bytes" min:"1" max:"104857600"`
 
 	// These belong to other formats, and mean nothing to JSON.
 	Text     *hocon.Node `key:"field_delimiter,avro_schema,protobuf_schema,protobuf_message_name"`
@@ -46,7 +47,7 @@ func (l *loader) readFormat(block *hocon.Node, options formatOptions) {
 	l.checkFormatName(at(block, "format"), options)
 
 	source := &l.job.Source
-	source.Format = format.Config{Name: format.JSON, Coercer: l.job.Coercer}
+	source.Format = format.Config{Name: format.JSON, Coercer: l.job.Coercer, MaxMessageBytes: options.MaxBytes}
 	source.SkipMalformed = options.OnMalformed == "skip"
 	source.RejectUnknownFields = options.UnknownFields == "reject"
 	auto := options.Schema != nil && strings.EqualFold(options.Schema.Text, "auto")

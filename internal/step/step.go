@@ -12,6 +12,7 @@ const (
 	BudgetReserved  Step = "budget-reserved"
 	LettersStored   Step = "letters-stored"
 	PositionSaved   Step = "position-saved"
+	SinkCommitted   Step = "sink-committed" // only where the bookkeeping is in another database
 	Committed       Step = "committed"
 	LettersSent     Step = "letters-sent"
 	LettersMarked   Step = "letters-marked"

@@ -1,0 +1,148 @@
+package faults
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/spillway/spillway/integration/mischief"
+	"github.com/spillway/spillway/integration/rig"
+)
+
+func TestMain(m *testing.M) { rig.Main(m, mischief.MindTraps) }
+
+// The table has no key, so that a repeated row shows.
+const keylessTable = "CREATE TABLE t (id int NOT NULL)"
+
+// pipeline is a job that is fed numbered rows, and knows what must come of them.
+type pipeline struct {
+	*rig.Sandbox
+	t         *testing.T
+	good, bad int
+}
+
+func newPipeline(t *testing.T, o rig.Options, statements ...string) *pipeline {
+	t.Helper()
+	p := &pipeline{Sandbox: rig.New(t, o), t: t}
+	p.Exec(statements...)
+	return p
+}
+
+func (p *pipeline) nextRows(count int) []string {
+	messages := make([]string, count)
+	for i := range messages {
+		p.good++
+		messages[i] = fmt.Sprintf(`{"id":%d}`, p.good)
+	}
+	return messages
+}
+
+func (p *pipeline) feed(rows int) { p.Produce(p.nextRows(rows)...) }
+
+func (p *pipeline) feedBad(rows int) {
+	p.bad += rows
+	p.Produce(slices.Repeat([]string{`{"id":"no number"}`}, rows)...)
+}
+
+// start starts a member and waits until it has joined.
+func (p *pipeline) start(env ...string) *rig.Process {
+	p.t.Helper()
+	member := p.StartMember(env...)
+	rig.Eventually(p.t, "a member to join", func() bool {
+		if member.Exited() {
+			p.t.Fatalf("the member exited with %d", member.Wait().Exit)
+		}
+		return p.Count("spillway_members") > 0 &&
+			len(p.Rows("SELECT 1 FROM spillway_members WHERE joined = 1 AND member_id LIKE ?", fmt.Sprintf("%%-%d-%%", member.Pid()))) == 1
+	})
+	return member
+}
+
+func (p *pipeline) awaitCaughtUp() {
+	p.t.Helper()
+	rig.Eventually(p.t, "the job to catch up", func() bool { return slices.Equal(p.Committed(), p.Ends(p.Name)) })
+}
+
+func (p *pipeline) awaitOwners(count int) {
+	p.t.Helper()
+	rig.Eventually(p.t, fmt.Sprint(count, " owners"), func() bool {
+		return len(p.Rows("SELECT DISTINCT owner FROM spillway_positions WHERE owner IN (SELECT member_id FROM spillway_members)")) == count
+	})
+}
+
+// awaitStall returns the status once it blames one of the causes.
+func (p *pipeline) awaitStall(causes ...string) (status rig.Status) {
+	p.t.Helper()
+	rig.Eventually(p.t, fmt.Sprintf("a stall because of %q", causes), func() bool {
+		status = p.Status()
+		return status.State == "stalled" && slices.ContainsFunc(causes, func(cause string) bool { return strings.Contains(status.Reason, cause) })
+	})
+	return status
+}
+
+func (p *pipeline) awaitLog(member *rig.Process, words string) {
+	p.t.Helper()
+	rig.Eventually(p.t, "the log to say "+words, func() bool { return strings.Contains(member.Log(), words) })
+}
+
+// finish stops the members once they have caught up, and accounts for every row.
+func (p *pipeline) finish(members ...*rig.Process) {
+	p.t.Helper()
+	p.awaitCaughtUp()
+	for _, member := range members {
+		member.Stop(syscall.SIGTERM).Expect(0)
+	}
+	p.expectEveryRowOnce()
+}
+
+func (p *pipeline) expectEveryRowOnce() {
+	p.t.Helper()
+	rig.EqualList(p.t, "rows, and distinct rows", p.Rows("SELECT COUNT(*), COUNT(DISTINCT id) FROM t"), fmt.Sprintf("%d|%[1]d", p.good))
+	rig.Equal(p.t, "letters on the topic", len(p.Letters()), p.bad)
+	rig.Equal(p.t, "letters in the table", p.Count("errors"), p.bad)
+	rig.Equal(p.t, "the ledger", p.Status().Ledger, rig.Ledger{Consumed: p.good + p.bad, Written: p.good, Rejected: p.bad})
+}
+
+// useOwnUser makes the job log in as a new user, who has no privilege yet.
+func (p *pipeline) useOwnUser() {
+	p.t.Helper()
+	p.User, p.Password = p.Name, rand.Text()
+	p.Exec(fmt.Sprintf("CREATE USER %s IDENTIFIED BY '%s'", p.User, p.Password))
+	p.t.Cleanup(func() {
+		_, err := p.DB.ExecContext(context.Background(), "DROP USER "+p.Name)
+		must(p.t, err)
+	})
+}
+
+// throughProxy makes the job reach its database through a proxy.
+func (p *pipeline) throughProxy() *mischief.Proxy {
+	proxy := mischief.NewProxy(p.t, p.Address)
+	p.Address = proxy.Address()
+	return proxy
+}
+
+// hold runs statements in a transaction that stays open until release is called.
+func (p *pipeline) hold(statements ...string) (more func(string), release func()) {
+	p.t.Helper()
+	tx, err := p.DB.BeginTx(p.t.Context(), nil)
+	must(p.t, err)
+	more = func(statement string) {
+		_, err := tx.ExecContext(p.t.Context(), statement)
+		must(p.t, err)
+	}
+	for _, statement := range statements {
+		more(statement)
+	}
+	return more, func() { must(p.t, tx.Rollback()) }
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}

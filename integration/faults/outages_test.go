@@ -1,0 +1,217 @@
+package faults
+
+import (
+	"fmt"
+	"net/url"
+	"strings"
+	"testing"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/spillway/spillway/integration/mischief"
+	"github.com/spillway/spillway/integration/rig"
+	"github.com/spillway/spillway/integration/testenv"
+)
+
+const oneBadRowAllowed = "error_handler { max_error_records = 1 }"
+
+// endure takes a running job through an outage. The budget has room for the one bad row and no other.
+func (p *pipeline) endure(begin, end func(), causes ...string) {
+	p.t.Helper()
+	p.WriteJob(rig.Job{Streaming: true, Env: oneBadRowAllowed})
+	member := p.start()
+	p.feed(3)
+	p.awaitCaughtUp()
+	begin()
+	p.feedBad(1)
+	p.feed(100)
+	if status := p.awaitStall(causes...); status.Rejected > 1 {
+		p.t.Errorf("%d rows were rejected in an outage", status.Rejected)
+	}
+	end()
+	p.awaitCaughtUp()
+	rig.Eventually(p.t, "the stall to end", func() bool { return p.Status().State == "running" })
+	p.finish(member)
+}
+
+func TestSickTablesAreWaitedOut(t *testing.T) {
+	t.Parallel()
+	const fillLog = "CREATE TRIGGER note BEFORE INSERT ON t FOR EACH ROW INSERT INTO log VALUES ('')"
+	for name, c := range map[string]struct {
+		table, begin, end string
+		causes            []string
+	}{
+		"table renamed": {keylessTable, "RENAME TABLE t TO away", "RENAME TABLE away TO t", []string{"does not exist", "doesn't exist"}},
+		"a trigger's table renamed": {
+			keylessTable + "; CREATE TABLE log (s text); " + fillLog, "RENAME TABLE log TO away", "RENAME TABLE away TO log", []string{"doesn't exist"},
+		},
+		"table full": {
+			keylessTable + "; SET max_heap_table_size = 16384; CREATE TABLE log (s char(255)) ENGINE = MEMORY",
+			fillLog, "DROP TRIGGER note", []string{"is full"},
+		},
+		"auto-increment exhausted": {
+			"CREATE TABLE t (serial_no tinyint AUTO_INCREMENT PRIMARY KEY, id int)", "ALTER TABLE t AUTO_INCREMENT = 120",
+			"ALTER TABLE t MODIFY serial_no bigint AUTO_INCREMENT", []string{"auto-increment", "serial_no"},
+		},
+		"error table renamed": {keylessTable, "RENAME TABLE errors TO away", "RENAME TABLE away TO errors", []string{"error table"}},
+	} {
+		for _, server := range testenv.MySQLFamily(t) {
+			t.Run(name+"/"+server.Name, func(t *testing.T) {
+				t.Parallel()
+				p := newPipeline(t, rig.Options{SQL: server}, strings.Split(c.table, "; ")...)
+				p.endure(func() { p.Exec(c.begin) }, func() { p.Exec(c.end) }, c.causes...)
+			})
+		}
+	}
+}
+
+func TestARevokedPrivilegeIsWaitedOut(t *testing.T) {
+	t.Parallel()
+	p := newPipeline(t, rig.Options{}, keylessTable)
+	p.WriteJob(rig.Job{})
+	p.Run("run").Expect(0)
+	p.useOwnUser()
+	for _, table := range p.Tables() {
+		p.Exec(fmt.Sprintf("GRANT SELECT, INSERT, UPDATE, DELETE ON %s TO %s", table, p.User))
+	}
+	p.endure(func() { p.Exec("REVOKE INSERT ON t FROM " + p.User) }, func() { p.Exec("GRANT INSERT ON t TO " + p.User) }, "INSERT command denied")
+}
+
+func TestALockTimeoutIsWaitedOut(t *testing.T) {
+	t.Parallel()
+	p := newPipeline(t, rig.Options{}, "CREATE TABLE t (id int PRIMARY KEY)")
+	var release func()
+	p.endure(func() { _, release = p.hold("INSERT INTO t VALUES (50)") }, func() { release() }, "Lock wait timeout")
+}
+
+func TestTheVictimOfADeadlockTriesAgain(t *testing.T) {
+	t.Parallel()
+	p := newPipeline(t, rig.Options{}, "CREATE TABLE t (id int PRIMARY KEY)", "CREATE TABLE ballast (id int)")
+	p.WriteJob(rig.Job{Streaming: true})
+	member := p.start()
+	// The server sacrifices the smaller transaction.
+	more, release := p.hold("INSERT INTO ballast VALUES (1)"+strings.Repeat(", (1)", 2000), "INSERT INTO t VALUES (2)")
+	p.Produce("[" + strings.Join(p.nextRows(3), ",") + "]")
+	rig.Eventually(t, "the member to wait for the lock", func() bool {
+		return len(p.Rows("SELECT 1 FROM information_schema.processlist WHERE db = DATABASE() AND info LIKE 'INSERT INTO `t`%' AND time > 0")) > 0
+	})
+	more("INSERT INTO t VALUES (1)")
+	p.awaitLog(member, "Deadlock")
+	release()
+	p.finish(member)
+}
+
+// closeConnections ends the job's sessions from the server's side.
+func (p *pipeline) closeConnections() {
+	p.t.Helper()
+	sessions := p.Rows("SELECT id FROM information_schema.processlist WHERE user = ?", p.User)
+	if len(sessions) == 0 {
+		p.t.Fatal("the job has no connection")
+	}
+	for _, id := range sessions {
+		_, _ = p.DB.ExecContext(p.t.Context(), "KILL "+id) // it may have ended meanwhile
+	}
+}
+
+func (p *pipeline) useOrdinaryUser() {
+	p.useOwnUser()
+	p.Exec(fmt.Sprintf("GRANT ALL ON %s.* TO %s", p.Database.Name, p.User))
+}
+
+func TestIdleConnectionsMayBeClosed(t *testing.T) {
+	t.Parallel()
+	p := newPipeline(t, rig.Options{}, keylessTable)
+	p.useOrdinaryUser()
+	p.WriteJob(rig.Job{Streaming: true})
+	member := p.start()
+	for range 3 {
+		p.feed(10)
+		p.awaitCaughtUp()
+		p.closeConnections()
+	}
+	p.feed(10)
+	p.finish(member)
+}
+
+func TestAnOutageThatLastsIsExit1WithItsCause(t *testing.T) {
+	t.Parallel()
+	p := newPipeline(t, rig.Options{}, keylessTable)
+	p.WriteJob(rig.Job{Streaming: true, Env: "outage_timeout = 3s"})
+	member := p.start()
+	p.Exec("RENAME TABLE t TO away")
+	p.feed(10)
+	member.Wait().Expect(1, "outage_timeout (3s)", "write to t", "exist")
+	rig.Equal(t, "the ledger", p.Status().Ledger, rig.Ledger{})
+
+	p.Exec("RENAME TABLE away TO t")
+	p.finish(p.start())
+}
+
+func TestServersThatGoAway(t *testing.T) {
+	t.Parallel()
+	servers := mischief.StartServers(t, "kafka", "mysql", "redis")
+	newPrivate := func(t *testing.T, table string) *pipeline {
+		return newPipeline(t, rig.Options{
+			Kafka: servers.Address("kafka"), Redis: servers.Address("redis"), SQL: testenv.Server{Name: "mysql", URL: servers.Address("mysql")},
+		}, table)
+	}
+	t.Run("database restart", func(t *testing.T) {
+		newPrivate(t, keylessTable).endure(func() { servers.Stop("mysql") }, func() { servers.Start("mysql") }, "connection refused")
+	})
+	t.Run("read-only database", func(t *testing.T) {
+		p := newPrivate(t, keylessTable)
+		p.endure(func() { p.Exec("SET GLOBAL super_read_only = ON") }, func() { p.Exec("SET GLOBAL read_only = OFF") }, "read-only")
+	})
+	// Sessions that began read-only stay so, like those to a former primary. Only a new one can write.
+	t.Run("failover", func(t *testing.T) {
+		p := newPrivate(t, keylessTable)
+		p.useOrdinaryUser()
+		p.endure(func() { p.Exec("SET GLOBAL transaction_read_only = ON"); p.closeConnections() },
+			func() { p.Exec("SET GLOBAL transaction_read_only = OFF") }, "READ ONLY")
+	})
+	t.Run("a message larger than a packet", func(t *testing.T) {
+		p := newPrivate(t, "CREATE TABLE t (id int, s longtext)")
+		p.Exec("SET GLOBAL max_allowed_packet = 65536")
+		defer p.Exec("SET GLOBAL max_allowed_packet = DEFAULT")
+		testMessageLargerThanAPacket(p)
+	})
+	t.Run("Redis down, then back empty", func(t *testing.T) { testRedisDown(newPrivate(t, keylessTable), servers) })
+	t.Run("broker restart", func(t *testing.T) {
+		p := newPrivate(t, keylessTable)
+		p.WriteJob(rig.Job{Streaming: true})
+		member := p.start()
+		p.feed(1000)
+		p.feedBad(3)
+		servers.Kill("kafka")
+		p.awaitStall("reach Kafka")
+		servers.Start("kafka")
+		p.feed(1000)
+		p.feedBad(3)
+		p.finish(member)
+	})
+}
+
+func testRedisDown(p *pipeline, servers *mischief.Servers) {
+	p.WriteJob(rig.Job{Streaming: true, Env: "error_handler { max_error_records = 5 }"})
+	member := p.start()
+	p.feedBad(2)
+	p.awaitCaughtUp()
+
+	servers.Kill("redis")
+	p.feed(100)
+	p.awaitCaughtUp()
+	p.feedBad(1)
+	rig.Equal(p.t, "rows rejected without Redis", p.awaitStall("redis at").Rejected, 2)
+	servers.Start("redis")
+	p.awaitCaughtUp()
+
+	address, err := url.Parse(p.Redis)
+	must(p.t, err)
+	client := redis.NewClient(&redis.Options{Addr: address.Host})
+	defer client.Close()
+	must(p.t, client.FlushAll(p.t.Context()).Err())
+	p.feedBad(10)
+	member.Wait().Expect(3, "max_error_records")
+	p.bad = 5
+	p.expectEveryRowOnce()
+}
