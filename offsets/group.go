@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -18,15 +19,20 @@ import (
 // Group is a job's consumer group. Its offsets follow the positions, for tools that watch lag, and
 // carry a stamp by which a change from outside is noticed.
 type Group struct {
-	client   *kgo.Client
-	name     string
-	instance *string
-	stamp    string
+	client         *kgo.Client
+	name           string
+	instance       *string
+	stamp, jobName string
+	// isThePosition is set for a job that has no database.
+	isThePosition bool
 }
+
+// A stamp is this, the id of the job's bookkeeping, a colon and the job's name.
+const stampPrefix = "spillway:1:"
 
 // NewGroup returns the group of a job. The client need not be a member of it.
 func NewGroup(client *kgo.Client, source job.Source, j books.Job) *Group {
-	g := &Group{client: client, name: source.Group, stamp: "spillway:1:" + j.UID}
+	g := &Group{client: client, name: source.Group, stamp: stampPrefix + j.UID + ":" + j.Name, jobName: j.Name, isThePosition: j.UID == books.NoUID}
 	if source.InstanceID != "" {
 		g.instance = &source.InstanceID
 	}
@@ -37,6 +43,8 @@ func NewGroup(client *kgo.Client, source job.Source, j books.Job) *Group {
 type groupOffset struct {
 	offset  int64
 	stamped bool
+	// byOurName is an offset from this job or from a namesake, whatever has become of its bookkeeping.
+	byOurName bool
 }
 
 func (g *Group) fetch(ctx context.Context) (map[job.Partition]groupOffset, error) {
@@ -50,7 +58,11 @@ func (g *Group) fetch(ctx context.Context) (map[job.Partition]groupOffset, error
 	offsets := map[job.Partition]groupOffset{}
 	fetched.Each(func(o kadm.OffsetResponse) {
 		if o.At >= 0 {
-			offsets[job.Partition{Topic: o.Topic, Number: o.Partition}] = groupOffset{offset: o.At, stamped: o.Metadata == g.stamp}
+			stamp, isStamp := strings.CutPrefix(o.Metadata, stampPrefix)
+			uid, name, _ := strings.Cut(stamp, ":")
+			offsets[job.Partition{Topic: o.Topic, Number: o.Partition}] = groupOffset{
+				offset: o.At, stamped: o.Metadata == g.stamp, byOurName: isStamp && uid != books.NoUID && name == g.jobName,
+			}
 		}
 	})
 	return offsets, nil

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/spillway/spillway/internal/job"
 	"github.com/spillway/spillway/internal/outage"
@@ -36,23 +37,28 @@ func (s *Survey) GroupOffset(partition job.Partition) (int64, bool) {
 // Missing returns a first position for each surveyed partition that has none. Set atStart for a member
 // that is starting: what appears while a job runs, like a new partition of a topic that it knows, has
 // nothing old in it to skip, so "latest" does not apply.
-func (s *Survey) Missing(ctx context.Context, known []Position, start job.Start, atStart bool) ([]Position, error) {
+func (s *Survey) Missing(ctx context.Context, known []Position, source *job.Source, atStart bool) ([]Position, error) {
 	hasPosition, knownTopic := map[job.Partition]bool{}, map[string]bool{}
 	for _, position := range known {
 		hasPosition[position.Partition], knownTopic[position.Topic] = true, true
 	}
 	var missing []Position
-	var byTime map[job.Partition]int64
+	byTime := map[time.Time]map[job.Partition]int64{}
 	for _, partition := range s.Logs.Partitions() {
 		if hasPosition[partition] {
 			continue
 		}
-		log := s.Logs[partition]
+		log, start := s.Logs[partition], source.StartOf(partition.Topic)
 		offset := log.Start
 		held, inGroup := s.offsets[partition]
 		chosen, isChosen := start.Offsets[partition]
 		latest := start.Mode == job.StartLatest || start.Mode == job.StartGroupOffsets && start.LatestWithoutGroupOffset
 		switch {
+		case held.stamped && s.group.isThePosition:
+			offset = held.offset
+		case start.Mode == job.StartGroupOffsets && held.byOurName:
+			return nil, OutsideChange(fmt.Sprintf("%s: this job has committed offset %d to its group, but the database has no position for it, "+
+				"as after a restore or a move; the rows before that offset may be missing", partition, held.offset))
 		case start.Mode == job.StartGroupOffsets && inGroup:
 			offset = held.offset
 		case latest && atStart && !knownTopic[partition.Topic]:
@@ -60,13 +66,13 @@ func (s *Survey) Missing(ctx context.Context, known []Position, start job.Start,
 		case start.Mode == job.StartSpecific && isChosen:
 			offset = chosen
 		case start.Mode == job.StartTimestamp:
-			if byTime == nil {
+			if byTime[start.Timestamp] == nil {
 				var err error
-				if byTime, err = s.Logs.After(ctx, s.group.client, start.Timestamp); err != nil {
+				if byTime[start.Timestamp], err = s.Logs.After(ctx, s.group.client, start.Timestamp); err != nil {
 					return nil, err
 				}
 			}
-			offset = byTime[partition]
+			offset = byTime[start.Timestamp][partition]
 		}
 		if offset < log.Start || offset > log.highWatermark {
 			return nil, outage.Permanent(fmt.Errorf("start_mode = %s would start %s at offset %d, but its log holds %d to %d; "+
@@ -75,6 +81,18 @@ func (s *Survey) Missing(ctx context.Context, known []Position, start job.Start,
 		missing = append(missing, Position{Partition: partition, TopicID: log.TopicID, Next: Cursor{Offset: offset}})
 	}
 	return missing, nil
+}
+
+// Resumed returns positions at the group's offsets, for a job that has nothing else to go by.
+func (s *Survey) Resumed(partitions []job.Partition, source *job.Source) []Position {
+	var positions []Position
+	for _, partition := range partitions {
+		held, inGroup := s.offsets[partition]
+		if held.stamped || inGroup && source.StartOf(partition.Topic).Mode == job.StartGroupOffsets {
+			positions = append(positions, Position{Partition: partition, TopicID: s.Logs[partition].TopicID, Next: Cursor{Offset: held.offset}})
+		}
+	}
+	return positions
 }
 
 // Verify returns an *OutsideChangeError if Kafka and the positions disagree in a way that only a person can settle.

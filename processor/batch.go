@@ -28,6 +28,7 @@ type entry struct {
 	// record is nil for a stretch with no row, such as a transaction's marker.
 	record *kgo.Record
 	index  int32
+	table  string
 	// reached is the last stage that the row entered.
 	reached row.Stage
 	// after is the position once this entry is committed.

@@ -95,7 +95,7 @@ func (m *member) survey(ctx context.Context, topics []string, atStart bool) (*of
 	if err != nil {
 		return nil, nil, fmt.Errorf("read positions: %w", err)
 	}
-	missing, err := survey.Missing(ctx, known, m.job.Source.Start, atStart)
+	missing, err := survey.Missing(ctx, known, &m.job.Source, atStart)
 	if err != nil || len(missing) == 0 {
 		return survey, known, err
 	}

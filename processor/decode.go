@@ -28,19 +28,26 @@ const (
 
 // decoder turns one lane's records into batches.
 type decoder struct {
-	job     *job.Job
-	format  format.Decoder
+	m   *member
+	job *job.Job
+	// formats follows the source's feeds.
+	formats []format.Decoder
 	chain   *chain.Runner
 	decoded []format.Decoded
+	// failed is set once a message could not be read, which has stopped the member.
+	failed bool
 }
 
 // decode builds batches until ctx ends. A batch never waits to fill: it grows only while the writer is busy.
 func (l *lane) decode(ctx context.Context, batches chan<- *batch) {
-	d := &decoder{job: l.m.job, format: format.New(l.m.job.Source.Format), chain: chain.New(l.m.job.Chain)}
+	d := &decoder{m: l.m, job: l.m.job, chain: chain.New(l.m.job.Chain)}
+	for _, feed := range d.job.Source.Feeds {
+		d.formats = append(d.formats, format.New(feed.Format))
+	}
 	b := &batch{}
 	var next chunk
 	for {
-		for !d.isFull(b) {
+		for !d.isFull(b) && ctx.Err() == nil {
 			if len(next.records) == 0 {
 				var found bool
 				if next, found = l.dequeue(decodeStride); !found {
@@ -87,7 +94,7 @@ func (d *decoder) add(ctx context.Context, b *batch, c chunk) []*kgo.Record {
 	}
 	reached := int64(-1)
 	for i, record := range c.records {
-		if i > 0 && d.isFull(b) {
+		if i > 0 && d.isFull(b) || d.failed {
 			return c.records[i:]
 		}
 		if !record.Attrs.IsControl() {
@@ -103,9 +110,10 @@ func (d *decoder) add(ctx context.Context, b *batch, c chunk) []*kgo.Record {
 
 func (d *decoder) addMessage(ctx context.Context, b *batch, p *partition, record *kgo.Record) {
 	b.bytes += recordSize(record)
-	d.decoded = d.format.Decode(record.Value, d.decoded[:0])
+	d.read(ctx, d.formats[p.feed], record)
 	for i, source := range d.decoded {
 		e := entry{partition: p, record: record, index: int32(i), after: offsets.Cursor{Offset: record.Offset, Index: int32(i) + 1}}
+		e.table = cmp.Or(d.job.Source.Feeds[p.feed].Table, source.Row.Table, record.Topic)
 		if i == len(d.decoded)-1 {
 			e.after = offsets.Cursor{Offset: record.Offset + 1}
 		}
@@ -113,7 +121,7 @@ func (d *decoder) addMessage(ctx context.Context, b *batch, p *partition, record
 		case source.Rejection != nil:
 			e.failure = &chain.Failure{Plugin: "Kafka", Rejection: source.Rejection}
 		case !source.Filtered:
-			source.Row.Table = tableOf(d.job, record)
+			source.Row.Table = e.table
 			first := len(b.rows)
 			b.rows, e.failure = d.chain.Run(ctx, source.Row, b.rows)
 			e.rows, e.reached = b.rows[first:len(b.rows):len(b.rows)], row.Transform
@@ -130,4 +138,17 @@ func (d *decoder) addMessage(ctx context.Context, b *batch, p *partition, record
 	}
 }
 
-func tableOf(j *job.Job, record *kgo.Record) string { return cmp.Or(j.Source.Table, record.Topic) }
+// read fills d.decoded, and waits out a schema registry that is down.
+func (d *decoder) read(ctx context.Context, reader format.Decoder, record *kgo.Record) {
+	try := func(ctx context.Context) (err error) {
+		d.decoded, err = reader.DecodeRecord(ctx, record, d.decoded[:0])
+		return err
+	}
+	if try(ctx) == nil {
+		return
+	}
+	if err := d.m.watch.Retry(ctx, "decode a message", try); err != nil {
+		d.decoded, d.failed = nil, true
+		d.m.fail(err)
+	}
+}

@@ -13,6 +13,8 @@ import (
 type partition struct {
 	id   job.Partition
 	lane *lane
+	// feed is a position in the source's feeds.
+	feed int
 	// revoked is set when the assignment ends. What is queued for it is then dropped.
 	revoked atomic.Bool
 	// fetched is the offset after the last record that was given to the lane.

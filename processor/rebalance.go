@@ -31,7 +31,7 @@ func (m *member) onOffsetsFetched(ctx context.Context, starts map[string]map[int
 	var partitions []*partition
 	for topic, numbers := range starts {
 		for number := range numbers {
-			partitions = append(partitions, &partition{id: job.Partition{Topic: topic, Number: number}})
+			partitions = append(partitions, &partition{id: job.Partition{Topic: topic, Number: number}, feed: m.job.Source.FeedOf(topic)})
 		}
 	}
 	if len(partitions) == 0 {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/spillway/spillway/budget"
 	"github.com/spillway/spillway/dlq"
@@ -131,13 +132,19 @@ func (m *member) findPositions(ctx context.Context) error {
 	if err := survey.Verify(ctx, known); err != nil || m.job.Streaming {
 		return err
 	}
-	if end := m.job.Source.Start.End; !end.IsZero() {
-		m.ends, err = survey.Logs.After(ctx, m.admin, end)
-		return err
-	}
 	m.ends = map[job.Partition]int64{}
+	byTime := map[time.Time]map[job.Partition]int64{}
 	for partition, log := range survey.Logs {
-		m.ends[partition] = log.End
+		end := m.job.Source.StartOf(partition.Topic).End
+		if m.ends[partition] = log.End; end.IsZero() {
+			continue
+		}
+		if byTime[end] == nil {
+			if byTime[end], err = survey.Logs.After(ctx, m.admin, end); err != nil {
+				return err
+			}
+		}
+		m.ends[partition] = byTime[end][partition]
 	}
 	return nil
 }

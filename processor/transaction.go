@@ -83,14 +83,14 @@ func (t *transaction) rejection(i int) *row.Rejection {
 
 // isRejected is false for a bad row that format_error_handle_way = skip filters.
 func (t *transaction) isRejected(i int) bool {
-	return t.rejection(i) != nil && (t.entries[i].reached != row.Source || !t.m.job.Source.SkipMalformed)
+	return t.rejection(i) != nil && (t.entries[i].reached != row.Source || !t.m.job.Source.Feeds[t.entries[i].partition.feed].SkipMalformed)
 }
 
 func (t *transaction) failure(i int, topicID string) dlq.Failure {
 	e := &t.entries[i]
 	failure := dlq.Failure{
 		Record: e.record, TopicID: topicID, Index: e.index, Stage: e.reached, Plugin: "Jdbc",
-		Table: tableOf(t.m.job, e.record), Rejection: t.rejection(i),
+		Table: e.table, Rejection: t.rejection(i),
 	}
 	if e.failure != nil {
 		failure.Plugin, failure.Stack = e.failure.Plugin, e.failure.Stack

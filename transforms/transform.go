@@ -34,7 +34,7 @@ type Step struct {
 type Emitter interface {
 	// Pass emits the input as it is. The step's Output must be its input schema.
 	Pass()
-	// Add emits a row of the step's Output, with the input's table and every value absent, and returns
-	// it to be filled in. The pointer is good until the next call.
+	// Add emits a row of the step's Output, with the input's table and change and every value absent, and
+	// returns it to be filled in. The pointer is good until the next call.
 	Add() *row.Row
 }

@@ -17,6 +17,9 @@ type Job struct {
 	Generation int64
 }
 
+// NoUID is the UID of a job that has no database, whose bookkeeping lasts only as long as its process.
+const NoUID = "none"
+
 // State is what all of a job's members share.
 type State struct {
 	Job

@@ -3,8 +3,11 @@ package format
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"unsafe"
+
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/spillway/spillway/row"
 )
@@ -36,6 +39,8 @@ type Config struct {
 	Coercer row.Coercer
 	// MaxMessageBytes is the size above which a message is TOO_LARGE. Zero is 16 MiB.
 	MaxMessageBytes int
+	// Tombstones makes a Delete of each tombstone's key. Otherwise a tombstone is filtered.
+	Tombstones bool
 }
 
 var autoShape = row.NewOpenSchema()
@@ -49,10 +54,17 @@ func (c Config) Shape() *row.Schema {
 	return cmp.Or(c.Schema, autoShape)
 }
 
+// HasChanges reports whether the messages are change events, which update and delete rows and name their tables.
+func (Config) HasChanges() bool { return false }
+
 // Decoded is one source row: rejected, filtered, or else a Row.
 type Decoded struct {
-	// Row has no Table yet.
-	Row       row.Row
+	// Row has a Table only if the message names one.
+	Row row.Row
+	// Before is the old image of an update, if the message has one.
+	Before *row.Row
+	// Tombstone is a Delete that was made of the message's key.
+	Tombstone bool
 	Rejection *row.Rejection
 	Filtered  bool
 }
@@ -63,6 +75,8 @@ type Decoder interface {
 	// tombstone. The rows share memory with value, which must never change afterwards; they stay good
 	// through later calls.
 	Decode(value []byte, out []Decoded) []Decoded
+	// DecodeRecord is Decode with all that a record holds. Its error is an outage, never a bad message.
+	DecodeRecord(ctx context.Context, record *kgo.Record, out []Decoded) ([]Decoded, error)
 }
 
 // New returns a Decoder. It panics on a Name that is not one of this package's.
@@ -79,6 +93,12 @@ func New(c Config) Decoder {
 	default:
 		panic(fmt.Sprintf("format: there is no format %q", c.Name))
 	}
+	if c.Tombstones {
+		d.keys = &jsonFormat{objects: newAutoReader(&d.slab), maxRows: 1}
+		if c.Schema != nil {
+			d.keys = d.format
+		}
+	}
 	return d
 }
 
@@ -89,9 +109,18 @@ type messageFormat interface {
 
 // decoder does what all formats have in common.
 type decoder struct {
-	format   messageFormat
+	format messageFormat
+	// keys is nil unless tombstones delete.
+	keys     messageFormat
 	maxBytes int
 	slab     slab
+}
+
+func (d *decoder) DecodeRecord(_ context.Context, record *kgo.Record, out []Decoded) ([]Decoded, error) {
+	if record.Value == nil && d.keys != nil {
+		return append(out, d.tombstone(record.Key)), nil
+	}
+	return d.Decode(record.Value, out), nil
 }
 
 func (d *decoder) Decode(value []byte, out []Decoded) []Decoded {

@@ -83,14 +83,14 @@ type checker struct {
 	job    *job.Job
 	sink   *sink.Sink
 	client *kgo.Client
-	// topics and state are what earlier checks found.
+	// topics and owner are what earlier checks found.
 	topics []string
-	state  *books.State
+	owner  books.Job
 }
 
 // Check tries all that a job needs. Its error is for a mistake in the job file; the rest is in the report.
 func Check(ctx context.Context, j *job.Job, offline bool) (*Report, error) {
-	c := &checker{Report: &Report{OK: true, Warnings: Cautions(j)}, job: j}
+	c := &checker{Report: &Report{OK: true, Warnings: Cautions(j)}, job: j, owner: books.Job{Name: j.Name}}
 	idle, err := sink.Connect(j.Sink.Database, 1, true)
 	if err != nil {
 		return nil, err
@@ -113,8 +113,8 @@ func Check(ctx context.Context, j *job.Job, offline bool) (*Report, error) {
 
 	sourceOK := c.try(ctx, "source", c.checkSource)
 	c.try(ctx, "sink", onDatabase(j.Sink.Database, false, c.checkSink))
-	if c.try(ctx, "bookkeeping", onDatabase(j.Bookkeeping, j.AtLeastOnce, c.checkBooks)) && sourceOK && c.state != nil {
-		c.try(ctx, "positions", onDatabase(j.Bookkeeping, false, c.checkPositions))
+	if c.try(ctx, "bookkeeping", onDatabase(j.Bookkeeping, j.AtLeastOnce, c.checkBooks)) && sourceOK {
+		c.try(ctx, "positions", onDatabase(j.Bookkeeping, j.AtLeastOnce, c.checkPositions))
 	}
 	for _, table := range errorTables(j) {
 		c.try(ctx, "error table", onDatabase(table.Database, true, func(ctx context.Context, db *sqldb.DB) (string, error) {
@@ -209,7 +209,7 @@ func (c *checker) checkBooks(ctx context.Context, db *sqldb.DB) (string, error) 
 		return "", err
 	}
 	if state, err := books.Read(ctx, db, c.job.Name); err == nil {
-		c.state = &state
+		c.owner = state.Job
 	} else if !errors.Is(err, books.ErrNoJob) {
 		return "", err
 	}
@@ -217,13 +217,18 @@ func (c *checker) checkBooks(ctx context.Context, db *sqldb.DB) (string, error) 
 }
 
 func (c *checker) checkPositions(ctx context.Context, db *sqldb.DB) (string, error) {
-	survey, err := offsets.NewGroup(c.client, c.job.Source, c.state.Job).Survey(ctx, c.topics)
+	survey, err := offsets.NewGroup(c.client, c.job.Source, c.owner).Survey(ctx, c.topics)
 	if err != nil {
 		return "", err
 	}
-	positions, err := offsets.Store{Job: c.job.Name}.List(ctx, db)
-	if err != nil {
-		return "", err
+	var positions []offsets.Position
+	if c.owner.Generation > 0 {
+		if positions, err = (offsets.Store{Job: c.job.Name}).List(ctx, db); err != nil {
+			return "", err
+		}
+	}
+	if _, err := survey.Missing(ctx, positions, &c.job.Source, true); err != nil || len(positions) == 0 {
+		return "none stored yet", err
 	}
 	return "the database and Kafka agree", survey.Verify(ctx, positions)
 }

@@ -37,7 +37,7 @@ func (l *loader) readChain(source, section, sink *hocon.Node, sourceIsSound bool
 		return
 	}
 	var err error
-	if l.job.Output, err = chain.Check(l.job.Chain, l.job.Source.Format.Shape()); err == nil {
+	if l.job.Output, err = chain.Check(l.job.Chain, l.job.Source.Feeds[0].Format.Shape()); err == nil {
 		return
 	}
 	block := section
@@ -84,7 +84,7 @@ func (l *loader) blame(block *hocon.Node, err error) {
 			node = block
 		}
 		mistake := node.Errorf("%v", field)
-		if l.job.Source.Format.Name == format.Raw {
+		if l.job.Source.Feeds[0].Format.Name == format.Raw {
 			mistake.Suggestion = "the source has no schema; add schema = auto to read the fields of a JSON message"
 		}
 		l.fail(mistake.SuggestNearest(field.Name, field.Known))

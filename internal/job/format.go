@@ -10,14 +10,29 @@ import (
 	"github.com/spillway/spillway/row"
 )
 
+// decodingOptions apply to every feed of the source.
+type decodingOptions struct {
+	DateFormat    string        `key:"date_format"`
+	EpochUnit     epochUnit     `key:"epoch_unit"`
+	UnknownFields UnknownFields `key:"unknown_fields" enum:"ignore,reject,add_column" default:"ignore"`
+	MaxBytes      int           `key:"max_message_bytes" min:"1" max:"104857600"`
+	unsupportedSource
+}
+
+type unsupportedSource struct {
+	SchemaRegistry *hocon.Node `key:"schema_registry"`
+	RegistryHeader *hocon.Node `key:"strip_schema_registry_header" only:"false"`
+}
+
+var unsupportedFormats = []string{
+	"text", "csv", "canal_json", "maxwell_json", "ogg_json", "debezium_json", "compatible_kafka_connect_json", "avro", "protobuf", "NATIVE",
+}
+
+// formatOptions are each feed's own.
 type formatOptions struct {
-	Format        string      `key:"format" default:"json"`
-	Schema        *hocon.Node `key:"schema"`
-	DateFormat    string      `key:"date_format"`
-	EpochUnit     epochUnit   `key:"epoch_unit"`
-	UnknownFields string      `key:"unknown_fields" enum:"ignore,reject,add_column" default:"ignore"`
-	OnMalformed   string      `key:"format_error_handle_way" enum:"fail,skip"`
-	MaxBytes      int         `key:"max_message_bytes" min:"1" max:"104857600"`
+	Format      string      `key:"format" default:"json"`
+	Schema      *hocon.Node `key:"schema"`
+	OnMalformed string      `key:"format_error_handle_way" enum:"fail,skip"`
 
 	// These belong to other formats, and mean nothing to JSON.
 	Text     *hocon.Node `key:"field_delimiter,avro_schema,protobuf_schema,protobuf_message_name"`
@@ -36,7 +51,9 @@ func (u *epochUnit) UnmarshalText(text []byte) error {
 	return nil
 }
 
-func (l *loader) readFormat(block *hocon.Node, options formatOptions) {
+func (l *loader) readDecoding(block *hocon.Node, options decodingOptions) {
+	l.refuse(options.unsupportedSource)
+	l.job.Source.UnknownFields = options.UnknownFields
 	l.job.Coercer.EpochUnit = time.Duration(options.EpochUnit)
 	if options.DateFormat != "" {
 		var err error
@@ -44,26 +61,19 @@ func (l *loader) readFormat(block *hocon.Node, options formatOptions) {
 			l.fail(at(block, "date_format").Errorf("%v", err).Suggest(`write a Java pattern such as "dd/MM/yyyy HH:mm:ss"`))
 		}
 	}
-	l.checkFormatName(at(block, "format"), options)
+}
 
-	source := &l.job.Source
-	source.Format = format.Config{Name: format.JSON, Coercer: l.job.Coercer, MaxMessageBytes: options.MaxBytes}
-	source.SkipMalformed = options.OnMalformed == "skip"
-	source.RejectUnknownFields = options.UnknownFields == "reject"
-	auto := options.Schema != nil && strings.EqualFold(options.Schema.Text, "auto")
+func (l *loader) readFormat(feed *Feed, block *hocon.Node, options formatOptions, shared decodingOptions) {
+	l.checkFormatName(at(block, "format"), options)
+	feed.Format = format.Config{Name: format.JSON, Coercer: l.job.Coercer, MaxMessageBytes: shared.MaxBytes}
+	feed.SkipMalformed = options.OnMalformed == "skip"
 	switch {
 	case options.Schema == nil:
-		source.Format.Name = format.Raw
+		feed.Format.Name = format.Raw
 	case options.Schema.Kind == hocon.Object:
-		l.readSchema(options.Schema)
-	case !auto:
+		l.readSchema(feed, options.Schema)
+	case !strings.EqualFold(options.Schema.Text, "auto"):
 		l.fail(options.Schema.Errorf("must be auto or a block").Suggest("write schema = auto, or schema { fields { id = int } }"))
-	}
-
-	if unknown := at(block, "unknown_fields"); options.UnknownFields == "add_column" {
-		l.fail(notSupported(unknown, "this value").Suggest("use ignore or reject"))
-	} else if source.RejectUnknownFields && !auto {
-		l.fail(unknown.Errorf("applies only with schema = auto").Suggest("remove it, or use schema = auto"))
 	}
 }
 

@@ -10,7 +10,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/spillway/spillway/internal/chain"
-	"github.com/spillway/spillway/internal/format"
 	"github.com/spillway/spillway/row"
 )
 
@@ -130,11 +129,11 @@ type Start struct {
 // Source is the Kafka source.
 type Source struct {
 	Brokers []string
-	// Either Topics or Pattern is set. Pattern is anchored at both ends.
+	Feeds   []Feed
+	// Topics are those that the feeds list. Pattern is nil unless a feed has one, and then matches every topic that is read.
 	Topics  []string
 	Pattern *regexp.Regexp
 	Group   string
-	Start   Start
 	// DiscoveryInterval is how often new topics and partitions are looked for.
 	DiscoveryInterval time.Duration
 	// ClientOptions are the parts of kafka.config that every client needs, such as its id and security.
@@ -142,15 +141,19 @@ type Source struct {
 	// ConsumerOptions are the parts that tune the group consumer. They go after Spillway's defaults.
 	ConsumerOptions []kgo.Opt
 	// InstanceID is group.instance.id.
-	InstanceID string
-	Format     format.Config
-	// Table is schema.table; when it is empty a row's table is its topic.
-	Table string
-	// RejectUnknownFields is unknown_fields = reject.
-	RejectUnknownFields bool
-	// SkipMalformed is format_error_handle_way = skip: what cannot be decoded is logged and counted as filtered.
-	SkipMalformed bool
+	InstanceID    string
+	UnknownFields UnknownFields
 }
+
+// UnknownFields is what becomes of a field that has no column, under schema = auto.
+type UnknownFields string
+
+// The values of unknown_fields.
+const (
+	IgnoreUnknown UnknownFields = "ignore"
+	RejectUnknown UnknownFields = "reject"
+	AddUnknown    UnknownFields = "add_column"
+)
 
 // Sink is the Jdbc sink.
 type Sink struct {

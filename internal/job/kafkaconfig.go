@@ -90,7 +90,9 @@ func (l *loader) readKafkaConfig(source *hocon.Node, config kafkaConfig) {
 	}
 
 	l.job.Source.InstanceID = config.InstanceID
-	l.job.Source.Start.LatestWithoutGroupOffset = config.OffsetReset == "latest"
+	for i := range l.job.Source.Feeds {
+		l.job.Source.Feeds[i].Start.LatestWithoutGroupOffset = config.OffsetReset == "latest"
+	}
 	l.job.Source.ClientOptions, l.job.Source.ConsumerOptions = config.clientOptions(), config.consumerOptions()
 }
 

@@ -45,8 +45,6 @@ type loader struct {
 	registry *transforms.Registry
 	// shaded are the plugin options that are written in base64.
 	shaded []string
-	// declared is what the source's schema block says beyond its fields.
-	declared declaredTable
 
 	mistakes, warnings []*hocon.Error
 }

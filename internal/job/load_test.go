@@ -89,8 +89,8 @@ func TestDefaults(t *testing.T) {
 		File: "job.conf", Name: "orders", ID: 2524137002961, Parallelism: 2, Coercer: coercer, OutageTimeout: 5 * time.Minute,
 		Handlers: [row.Stages]Handler{handler, handler, handler},
 		Source: Source{
-			Brokers: []string{"k:9092"}, Topics: []string{"in"}, Group: "spillway-orders", Start: Start{Mode: StartGroupOffsets},
-			DiscoveryInterval: 10 * time.Second, Format: format.Config{Name: format.JSON, Coercer: coercer},
+			Brokers: []string{"k:9092"}, Topics: []string{"in"}, Group: "spillway-orders", DiscoveryInterval: 10 * time.Second, UnknownFields: IgnoreUnknown,
+			Feeds: []Feed{{Topics: []string{"in"}, Start: Start{Mode: StartGroupOffsets}, Format: format.Config{Name: format.JSON, Coercer: coercer}}},
 		},
 		Output: row.NewOpenSchema(),
 		Sink: Sink{
@@ -111,7 +111,7 @@ func TestSettings(t *testing.T) {
 	table := func(j *Job) any { return j.Sink.Database.Name + " " + j.Sink.Table.Schema + "|" + j.Sink.Table.Name }
 	output := func(j *Job) any { return strings.Join(j.Output.Names(), " ") }
 	login := func(j *Job) any { return j.Sink.Database.User + ":" + j.Sink.Database.Password.Reveal() }
-	start := func(j *Job) any { return j.Source.Start }
+	start := func(j *Job) any { return j.Source.Feeds[0].Start }
 	const declared = "schema { table = erp.items, fields { id = int, name = string } }"
 	for _, c := range []struct {
 		file file
@@ -146,11 +146,11 @@ func TestSettings(t *testing.T) {
 		{file{source: "schema = null, format = text"}, output, "content"},
 		{file{source: "schema { columns = [{ name = b, type = int, nullable = false }, { name = a, type { x = date } }] }"}, output, "b a"},
 		{file{source: "schema { fields { a { x = date } } }"}, func(j *Job) any { return j.Output.Field(0).Type.Fields[0].Type.Kind }, row.Date},
-		{file{source: declared}, func(j *Job) any { return j.Source.Table }, "erp.items"},
-		{file{source: "epoch_unit = MS"}, func(j *Job) any { return j.Source.Format.Coercer.EpochUnit }, time.Millisecond},
-		{file{source: `date_format = "dd/MM/yyyy"`}, func(j *Job) any { return j.Source.Format.Coercer.DateFormat != nil }, true},
-		{file{source: "unknown_fields = reject"}, func(j *Job) any { return j.Source.RejectUnknownFields }, true},
-		{file{source: "format_error_handle_way = skip"}, func(j *Job) any { return j.Source.SkipMalformed }, true},
+		{file{source: declared}, func(j *Job) any { return j.Source.Feeds[0].Table }, "erp.items"},
+		{file{source: "epoch_unit = MS"}, func(j *Job) any { return j.Source.Feeds[0].Format.Coercer.EpochUnit }, time.Millisecond},
+		{file{source: `date_format = "dd/MM/yyyy"`}, func(j *Job) any { return j.Source.Feeds[0].Format.Coercer.DateFormat != nil }, true},
+		{file{source: "unknown_fields = reject"}, func(j *Job) any { return j.Source.UnknownFields }, RejectUnknown},
+		{file{source: "format_error_handle_way = skip"}, func(j *Job) any { return j.Source.Feeds[0].SkipMalformed }, true},
 
 		{file{transform: `mark { adds = a, table_match_regex = ".*" }, Mark { adds = b }`}, output, "a b"},
 		{file{transform: "MARK { adds = a }"}, func(j *Job) any { return j.Chain[0].Name }, "Mark"},

@@ -47,7 +47,7 @@ type declaredTable struct {
 	keyAt *hocon.Node
 }
 
-func (l *loader) readSchema(block *hocon.Node) {
+func (l *loader) readSchema(feed *Feed, block *hocon.Node) {
 	var options schemaOptions
 	if !l.decode(block, &options, l.warn) {
 		return
@@ -63,10 +63,10 @@ func (l *loader) readSchema(block *hocon.Node) {
 	default:
 		l.fail(block.Missing("fields").Suggest("write fields { id = int }, or schema = auto"))
 	}
-	l.job.Source.Format.Schema = row.NewSchema(fields...)
-	l.job.Source.Table = options.Table
-	l.declareName(at(block, "table"), options)
-	l.declareKeys(block, options)
+	feed.Format.Schema = row.NewSchema(fields...)
+	feed.Table = options.Table
+	l.declareName(&feed.declared, at(block, "table"), options)
+	declareKeys(&feed.declared, block, options)
 }
 
 func (l *loader) fields(block *hocon.Node) []row.Field {
@@ -107,11 +107,10 @@ func (l *loader) fieldType(node *hocon.Node) row.Type {
 	return declared
 }
 
-func (l *loader) declareName(node *hocon.Node, options schemaOptions) {
+func (l *loader) declareName(table *declaredTable, node *hocon.Node, options schemaOptions) {
 	if options.Table == "" || !l.isFilledIn(node, options.Table) {
 		return
 	}
-	table := &l.declared
 	switch parts := strings.Split(options.Table, "."); {
 	case len(parts) > 3 || slices.Contains(parts, ""):
 		l.fail(node.Errorf("must be table, database.table or database.schema.table"))
@@ -126,8 +125,7 @@ func (l *loader) declareName(node *hocon.Node, options schemaOptions) {
 	}
 }
 
-func (l *loader) declareKeys(block *hocon.Node, options schemaOptions) {
-	table := &l.declared
+func declareKeys(table *declaredTable, block *hocon.Node, options schemaOptions) {
 	if unique := slices.IndexFunc(options.Constraints, func(c constraintOptions) bool { return c.Type == "UNIQUE_KEY" }); unique >= 0 {
 		table.keyAt = at(block, "constraintKeys")
 		for _, column := range options.Constraints[unique].Columns {

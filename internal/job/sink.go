@@ -91,8 +91,8 @@ func (l *loader) refuseUpsert(block *hocon.Node, options upsertOptions) {
 	namesColumn := func(key string) bool { return key != "${primary_key}" && key != "${unique_key}" }
 	if slices.ContainsFunc(options.PrimaryKeys, namesColumn) {
 		l.fail(notSupported(at(block, "primary_keys"), "an upsert").Suggest(instead))
-	} else if l.declared.keyAt != nil {
-		l.fail(notSupported(l.declared.keyAt, "the upsert that a declared key asks for").Suggest(instead))
+	} else if len(l.job.Source.Feeds) > 0 && l.job.Source.Feeds[0].declared.keyAt != nil {
+		l.fail(notSupported(l.job.Source.Feeds[0].declared.keyAt, "the upsert that a declared key asks for").Suggest(instead))
 	}
 }
 

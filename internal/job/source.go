@@ -22,15 +22,13 @@ const (
 
 type sourceOptions struct {
 	Brokers           []string      `key:"bootstrap.servers" required:"true" help:"such as \"localhost:9092\""`
-	Topic             *hocon.Node   `key:"topic,topics"`
-	Pattern           bool          `key:"pattern"`
+	Tables            *hocon.Node   `key:"tables_configs,table_list"`
 	Group             string        `key:"consumer.group,group.id"`
 	DiscoveryInterval time.Duration `key:"partition-discovery.interval-millis" unit:"ms"`
 	Client            kafkaConfig   `key:"kafka.config"`
 	pluginOptions
-	startOptions
-	formatOptions
-	unsupportedSource
+	feedOptions
+	decodingOptions
 
 	// These tune SeaTunnel's reader.
 	Reader *hocon.Node `key:"commit_on_checkpoint,poll.timeout,reader_cache_queue_size,ignore_no_leader_partition"`
@@ -39,7 +37,6 @@ type sourceOptions struct {
 func (l *loader) readSource(block *hocon.Node) {
 	var options sourceOptions
 	sound := l.decode(block, &options, l.warn)
-	l.refuse(options.unsupportedSource)
 	l.refuse(options.Client.unsupportedKafkaConfig)
 	if !sound {
 		return
@@ -51,18 +48,10 @@ func (l *loader) readSource(block *hocon.Node) {
 	interval := cmp.Or(max(options.DiscoveryInterval, 0), options.Client.MetadataMaxAge, defaultDiscoveryInterval)
 	source.DiscoveryInterval = min(max(interval, minDiscoveryInterval), maxDiscoveryInterval)
 
-	switch {
-	case options.Topic == nil && options.Tables == nil:
-		l.fail(block.Missing("topic").Suggest(`add topic = "..."`))
-	case options.Topic == nil:
-	case options.Pattern:
-		source.Pattern = l.topicPattern(options.Topic)
-	default:
-		source.Topics = l.topicList(options.Topic)
-	}
-	l.readStart(block, options.startOptions)
+	l.readDecoding(block, options.decodingOptions)
+	l.readFeeds(block, options)
+	l.checkUnknownFields(block)
 	l.readKafkaConfig(block, options.Client)
-	l.readFormat(block, options.formatOptions)
 }
 
 func (l *loader) brokers(node *hocon.Node, written []string) []string {

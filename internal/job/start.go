@@ -16,8 +16,8 @@ type startOptions struct {
 	Offsets   *hocon.Node `key:"start_mode.offsets"`
 }
 
-func (l *loader) readStart(block *hocon.Node, options startOptions) {
-	start := &l.job.Source.Start
+func (l *loader) readStart(feed *Feed, block *hocon.Node, options startOptions) {
+	start := &feed.Start
 	start.Mode = options.Mode
 
 	switch timestamp := at(block, "start_mode.timestamp"); {
@@ -33,7 +33,7 @@ func (l *loader) readStart(block *hocon.Node, options startOptions) {
 	case options.Mode == StartSpecific && (options.Offsets == nil || len(options.Offsets.Children) == 0):
 		l.fail(block.Missing("start_mode.offsets").Suggest(`start_mode = specific_offsets needs it, as { "topic-0" = 5 }`))
 	case options.Mode == StartSpecific:
-		start.Offsets = l.specificOffsets(options.Offsets)
+		start.Offsets = l.specificOffsets(feed, options.Offsets)
 	case options.Offsets != nil:
 		l.warn(options.Offsets.Errorf("is ignored").Suggest("it goes with start_mode = specific_offsets"))
 	}
@@ -60,13 +60,12 @@ func (l *loader) pastMoment(node *hocon.Node, milliseconds int64) time.Time {
 	return moment
 }
 
-func (l *loader) specificOffsets(block *hocon.Node) map[Partition]int64 {
+func (l *loader) specificOffsets(feed *Feed, block *hocon.Node) map[Partition]int64 {
 	var written map[string]int64
 	if !l.decode(block, &written, l.warn) {
 		return nil
 	}
 	offsets := map[Partition]int64{}
-	source := l.job.Source
 	for _, entry := range block.Children {
 		dash := strings.LastIndex(entry.Key, "-")
 		number, err := strconv.ParseInt(entry.Key[dash+1:], 10, 32)
@@ -76,9 +75,9 @@ func (l *loader) specificOffsets(block *hocon.Node) map[Partition]int64 {
 			l.fail(entry.Errorf("must name a partition").Suggest(`write the topic, a dash and the number, as "orders-0"`))
 		case written[entry.Key] < 0:
 			l.fail(entry.Errorf("must be at least 0"))
-		case source.Topics != nil && !slices.Contains(source.Topics, topic),
-			source.Pattern != nil && !source.Pattern.MatchString(topic):
-			l.fail(entry.Errorf("is of a topic that the source does not read").SuggestNearest(topic, source.Topics))
+		case feed.Topics != nil && !slices.Contains(feed.Topics, topic),
+			feed.Pattern != nil && !feed.Pattern.MatchString(topic):
+			l.fail(entry.Errorf("is of a topic that the source does not read").SuggestNearest(topic, feed.Topics))
 		default:
 			offsets[Partition{topic, int32(number)}] = written[entry.Key]
 		}

@@ -89,7 +89,7 @@ func (l *loader) fillPlaceholders(node *hocon.Node, text string) string {
 }
 
 func (l *loader) placeholder(node *hocon.Node, name string) (string, *hocon.Error) {
-	table := l.declared
+	table := l.job.Source.Feeds[0].declared
 	if table.name == "" && len(l.job.Source.Topics) == 1 {
 		table.name = l.job.Source.Topics[0]
 	}

@@ -38,12 +38,6 @@ type unsupportedErrorSink struct {
 	DataSaveMode   *hocon.Node `key:"data_save_mode" only:"APPEND_DATA"`
 }
 
-type unsupportedSource struct {
-	Tables         *hocon.Node `key:"tables_configs,table_list" instead:"use topic, and write a job for each schema"`
-	SchemaRegistry *hocon.Node `key:"schema_registry"`
-	RegistryHeader *hocon.Node `key:"strip_schema_registry_header" only:"false"`
-}
-
 type unsupportedKafkaConfig struct {
 	SecurityProtocol *hocon.Node `key:"security.protocol" only:"PLAINTEXT"`
 	SASL             *hocon.Node `key:"sasl" instead:"use a PLAINTEXT listener"`
@@ -76,10 +70,6 @@ type unsupportedSaveModes struct {
 
 // The values of ordinary options that are known but lacking.
 var (
-	unsupportedFormats = []string{
-		"text", "csv", "canal_json", "maxwell_json", "ogg_json", "debezium_json", "compatible_kafka_connect_json",
-		"avro", "protobuf", "NATIVE",
-	}
 	// unsupportedTransforms are asked only about a name that the registry does not have.
 	unsupportedTransforms = []string{
 		"Sql", "FieldRename", "RegexExtract", "FilterRowKind", "RowKindExtractor", "Metadata", "FieldEncrypt",

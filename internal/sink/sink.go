@@ -68,7 +68,7 @@ type Sink struct {
 // New returns the sink of a job, without touching its database.
 func New(j *job.Job, dialect sqldb.Dialect, log *slog.Logger) (*Sink, error) {
 	s := &Sink{
-		settings: j.Sink, dialect: dialect, coercer: j.Coercer, rejectUnknown: j.Source.RejectUnknownFields,
+		settings: j.Sink, dialect: dialect, coercer: j.Coercer, rejectUnknown: j.Source.UnknownFields == job.RejectUnknown,
 		table: j.Sink.Table, unknown: unknownFields{log: log},
 	}
 	if j.Sink.Query == "" {

@@ -110,6 +110,10 @@ func (v *validator) Bind(schema *row.Schema) (transforms.Step, error) {
 		positions[i] = field.position
 	}
 	return transforms.Step{Output: schema, Apply: func(_ context.Context, in row.Row, out transforms.Emitter) error {
+		if in.Change.Retracts() { // it may hold only its key, and removing a bad row is no fault
+			out.Pass()
+			return nil
+		}
 		var faults *row.Rejection
 		for i, position := range positions {
 			faults = faults.And(v.rules[i].fault(in.At(position)))

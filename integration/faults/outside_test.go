@@ -1,0 +1,146 @@
+package faults
+
+import (
+	"errors"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+
+	"github.com/spillway/spillway/integration/rig"
+)
+
+// afterARun returns a job that has written five rows.
+func afterARun(t *testing.T) *pipeline {
+	t.Helper()
+	p := newPipeline(t, rig.Options{}, keylessTable)
+	p.WriteJob(rig.Job{})
+	p.feed(5)
+	p.Run("run").Expect(0)
+	return p
+}
+
+func (p *pipeline) expectRefusal(says ...string) {
+	p.t.Helper()
+	before := p.Count("t")
+	for _, command := range []string{"run", "check"} {
+		p.Run(command).Expect(1, append(says, "spillway reset")...)
+	}
+	rig.Equal(p.t, "rows after a refusal", p.Count("t"), before)
+}
+
+func (p *pipeline) resetAndRun(to string, rows ...string) {
+	p.t.Helper()
+	p.Run("reset", "--to", to, "--yes").Expect(0)
+	p.Run("run").Expect(0)
+	rig.EqualList(p.t, "the rows", p.Rows("SELECT id FROM t ORDER BY id"), rows...)
+}
+
+func (p *pipeline) recreateTopic() {
+	p.t.Helper()
+	_, err := p.Admin.DeleteTopic(p.t.Context(), p.Name)
+	must(p.t, err)
+	rig.Eventually(p.t, "the topic to go", func() bool { return p.Ends(p.Name) == nil })
+	p.CreateTopic(p.Name, 1, nil)
+	p.Client.PurgeTopicsFromClient(p.Name)
+}
+
+func TestOffsetsMovedByAnotherTool(t *testing.T) {
+	t.Parallel()
+	p := afterARun(t)
+	var moved kadm.Offsets
+	moved.AddOffset(p.Name, 0, 3, -1)
+	must(t, p.Admin.CommitAllOffsets(t.Context(), p.Group, moved))
+	p.expectRefusal("moved the group's offset to 3", "database is at 5")
+	p.resetAndRun("group", "1", "2", "3", "4", "4", "5", "5")
+}
+
+func TestATopicMadeAgain(t *testing.T) {
+	t.Parallel()
+	p := afterARun(t)
+	p.recreateTopic()
+	p.feed(6) // past our old offset, which alone would look sound
+	p.expectRefusal("made again")
+	p.resetAndRun("earliest", "1", "2", "3", "4", "5", "6", "7", "8", "9", "10", "11")
+
+	p.WriteJob(rig.Job{Streaming: true})
+	member := p.start()
+	p.awaitOwners(1)
+	p.recreateTopic()
+	member.Wait().Expect(1, "made again", "spillway reset")
+}
+
+func TestAPositionLostToRetention(t *testing.T) {
+	t.Parallel()
+	p := afterARun(t)
+	p.feed(4)
+	p.DeleteRecords(p.Name, 0, 8)
+	p.expectRefusal("offsets 5 to 7 were deleted")
+	p.resetAndRun("earliest", "1", "2", "3", "4", "5", "9")
+}
+
+func TestARestoredDatabase(t *testing.T) {
+	t.Parallel()
+	p := afterARun(t)
+	tables := p.Tables()
+	for _, table := range tables {
+		p.Exec("CREATE TABLE backup_" + table + " AS SELECT * FROM " + table)
+	}
+	p.feed(2)
+	p.Run("run").Expect(0)
+	for _, table := range tables {
+		p.Exec("DELETE FROM "+table, "INSERT INTO "+table+" SELECT * FROM backup_"+table)
+	}
+	p.expectRefusal("restore", "offsets 5 to 6 are missing")
+	p.resetAndRun("5", "1", "2", "3", "4", "5", "6", "7")
+}
+
+func TestADatabaseRestoredFromBeforeTheJobRan(t *testing.T) {
+	t.Parallel()
+	p := afterARun(t)
+	for _, table := range p.Tables() {
+		p.Exec("DROP TABLE " + table)
+	}
+	p.Exec(keylessTable)
+	p.expectRefusal("has no position", "offset 5")
+	p.resetAndRun("earliest", "1", "2", "3", "4", "5")
+}
+
+func TestResetAsksFirstAndSparesARunningJob(t *testing.T) {
+	t.Parallel()
+	p := afterARun(t)
+	answer := func(text string) rig.Result {
+		return rig.Start(t, rig.Command{Args: []string{"reset", p.JobFile, "--to", "2"}, Stdin: text}).Wait()
+	}
+	answer("").Expect(2, "reads 3 offsets again", "nothing was changed")
+	p.Run("reset", "--to", "99", "--yes").Expect(2, "outside")
+	rig.EqualList(t, "the group's offsets", p.Committed(), 5)
+	answer("y\n").Expect(0)
+	rig.EqualList(t, "the group's offsets", p.Committed(), 2)
+
+	p.WriteJob(rig.Job{Streaming: true})
+	p.start()
+	answer("y\n").Expect(1, "stop the job first")
+}
+
+func TestARowThatIsReadAgainGetsANewLetter(t *testing.T) {
+	t.Parallel()
+	p := afterARun(t)
+	p.feedBad(1)
+	p.Run("run").Expect(0)
+	p.resetAndRun("5", "1", "2", "3", "4", "5")
+	rig.Equal(t, "letters with ids of their own", len(p.Letters()), 2)
+}
+
+func TestANewJobTakesOverFromAnotherConsumer(t *testing.T) {
+	t.Parallel()
+	p := newPipeline(t, rig.Options{}, keylessTable)
+	p.feed(5)
+	var done kadm.Offsets
+	done.AddOffset(p.Name, 0, 3, -1)
+	p.Committed() // waits for a coordinator
+	answers, err := p.Admin.CommitOffsets(t.Context(), p.Group, done)
+	must(t, errors.Join(err, answers.Error()))
+	p.WriteJob(rig.Job{})
+	p.Run("run").Expect(0)
+	rig.EqualList(t, "the rows", p.Rows("SELECT id FROM t ORDER BY id"), "4", "5")
+}
