@@ -1,6 +1,7 @@
 package format
 
 import (
+	"github.com/spillway/spillway/internal/format/logical"
 	"github.com/spillway/spillway/internal/jsonscan"
 	"github.com/spillway/spillway/row"
 )
@@ -12,29 +13,72 @@ type autoReader struct {
 	// names and values gather one object, whose size is not known until its end.
 	names  []string
 	values []row.Value
+	// positions finds names in overlay.
+	positions map[string]int
 }
 
 func newAutoReader(slab *slab) *autoReader { return &autoReader{slab: slab} }
 
-func (r *autoReader) readObject(scanner *jsonscan.Scanner) Decoded {
-	// Left in place, these would keep the message alive.
-	defer func() {
-		clear(r.names)
-		clear(r.values)
-	}()
+func (r *autoReader) readObject(scanner *jsonscan.Scanner, out []Decoded) []Decoded {
+	image, rejection := r.scan(scanner)
+	return append(out, Decoded{Row: row.Row{Schema: image.Shape, Values: image.Values}, Rejection: rejection})
+}
+
+// image reads an Object.
+func (r *autoReader) image(object row.Value) (logical.Image, *row.Rejection) {
+	scanner := jsonscan.New(object.Text())
+	return r.scan(&scanner)
+}
+
+func (r *autoReader) scan(scanner *jsonscan.Scanner) (logical.Image, *row.Rejection) {
 	r.names, r.values = r.names[:0], r.values[:0]
 	for i := 0; scanner.Member(i); i++ {
 		r.names = append(r.names, scanner.Name().Text())
-		r.values = append(r.values, tokenValue(scanner.Value()))
+		r.values = append(r.values, logical.TokenValue(scanner.Value()))
 	}
 	if scanner.Err() != nil {
-		return Decoded{}
+		r.forget()
+		return logical.Image{}, nil
 	}
+	return r.gathered()
+}
+
+// overlay returns the fields of base with those of top laid over them, and then those that only top has.
+func (r *autoReader) overlay(base, top logical.Image) logical.Image {
+	r.names, r.values = r.names[:0], append(r.values[:0], base.Values...)
+	if r.positions == nil {
+		r.positions = map[string]int{}
+	}
+	defer clear(r.positions)
+	for i := range base.Values {
+		r.names = append(r.names, base.Shape.Field(i).Name)
+		r.positions[r.names[i]] = i
+	}
+	for i, value := range top.Values {
+		name := top.Shape.Field(i).Name
+		if position, shared := r.positions[name]; shared {
+			r.values[position] = value
+		} else {
+			r.names, r.values = append(r.names, name), append(r.values, value)
+		}
+	}
+	image, _ := r.gathered() // no name repeats
+	return image
+}
+
+func (r *autoReader) gathered() (logical.Image, *row.Rejection) {
+	defer r.forget()
 	schema, rejection := r.shapes.intern(r.names)
 	if rejection != nil {
-		return Decoded{Rejection: rejection}
+		return logical.Image{}, rejection
 	}
 	values := r.slab.take(len(r.values))
 	copy(values, r.values)
-	return Decoded{Row: row.Row{Schema: schema, Values: values}}
+	return logical.Image{Shape: schema, Values: values}, nil
+}
+
+// forget drops what would keep the message alive.
+func (r *autoReader) forget() {
+	clear(r.names)
+	clear(r.values)
 }

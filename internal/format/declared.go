@@ -1,6 +1,7 @@
 package format
 
 import (
+	"github.com/spillway/spillway/internal/format/logical"
 	"github.com/spillway/spillway/internal/jsonscan"
 	"github.com/spillway/spillway/row"
 )
@@ -32,7 +33,7 @@ func newDeclaredReader(schema *row.Schema, coercer row.Coercer, slab *slab) *dec
 	return r
 }
 
-func (r *declaredReader) readObject(scanner *jsonscan.Scanner) Decoded {
+func (r *declaredReader) readObject(scanner *jsonscan.Scanner, out []Decoded) []Decoded {
 	values := r.slab.take(len(r.fields))
 	next := 0
 	for i := 0; scanner.Member(i); i++ {
@@ -46,17 +47,17 @@ func (r *declaredReader) readObject(scanner *jsonscan.Scanner) Decoded {
 			}
 		}
 		r.repeated[position] = values[position].Kind() != row.Absent
-		values[position] = tokenValue(token)
+		values[position] = logical.TokenValue(token)
 		next = position + 1
 	}
-	return r.convert(values)
+	return append(out, r.convert(values))
 }
 
 func (r *declaredReader) readArray(scanner *jsonscan.Scanner) Decoded {
 	values := r.slab.take(len(r.fields))
 	for i := 0; scanner.Element(i); i++ {
 		if token := scanner.Value(); i < len(values) {
-			values[i] = tokenValue(token)
+			values[i] = logical.TokenValue(token)
 		}
 	}
 	return r.convert(values)

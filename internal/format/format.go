@@ -1,14 +1,15 @@
-// Package format decodes messages into source rows.
+// Package format decodes messages into source rows, and encodes rows as messages.
 package format
 
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"unsafe"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/spillway/spillway/internal/format/avro"
+	"github.com/spillway/spillway/internal/format/protobuf"
+	"github.com/spillway/spillway/internal/registry"
 	"github.com/spillway/spillway/row"
 )
 
@@ -19,8 +20,24 @@ type Name string
 const (
 	JSON Name = "json"
 	// Raw is the whole message as one column.
-	Raw Name = "raw"
+	Raw          Name = "raw"
+	Text         Name = "text"
+	CSV          Name = "csv"
+	Native       Name = "NATIVE"
+	Avro         Name = "avro"
+	Protobuf     Name = "protobuf"
+	ConnectJSON  Name = "compatible_kafka_connect_json"
+	DebeziumJSON Name = "debezium_json"
+	DebeziumAvro Name = "debezium_avro"
+	CanalJSON    Name = "canal_json"
+	MaxwellJSON  Name = "maxwell_json"
+	OggJSON      Name = "ogg_json"
 )
+
+// HasChanges reports whether the format's messages are change events.
+func (n Name) HasChanges() bool {
+	return n == DebeziumJSON || n == DebeziumAvro || n == CanalJSON || n == MaxwellJSON || n == OggJSON
+}
 
 const (
 	defaultMaxMessageBytes = 16 << 20
@@ -28,19 +45,46 @@ const (
 	// maxValuesPerMessage bounds a message of empty objects, each of which takes a whole declared row.
 	maxValuesPerMessage = 5_000_000
 
-	byteOrderMark = "\uFEFF"
+	byteOrderMark    = "\uFEFF"
+	defaultDelimiter = ","
+)
+
+// Framing says whether messages start with a schema registry's header.
+type Framing uint8
+
+// The framings.
+const (
+	Unframed Framing = iota
+	// Framed messages must have the header, and the Registry must know its id.
+	Framed
+	// MaybeFramed is Framed for the messages that have the header. Only JSON can be told from one.
+	MaybeFramed
+	// Stripped messages lose the header if they have it, and no registry is asked.
+	Stripped
 )
 
 // Config says how to read a source's messages.
 type Config struct {
 	Name Name
-	// Schema is the declared schema. With JSON, nil is schema = auto.
+	// Schema is the declared schema, and nil is schema = auto. Text and CSV need one.
 	Schema  *row.Schema
 	Coercer row.Coercer
 	// MaxMessageBytes is the size above which a message is TOO_LARGE. Zero is 16 MiB.
 	MaxMessageBytes int
 	// Tombstones makes a Delete of each tombstone's key. Otherwise a tombstone is filtered.
 	Tombstones bool
+
+	// Registry is nil unless the source has a schema_registry. Keys may be framed even if values are not.
+	Registry *registry.Client
+	Framing  Framing
+	// Avro and Protobuf are the writer's schema, which those formats need unless they are Framed.
+	Avro     *avro.Schema
+	Protobuf *protobuf.Message
+	// FieldDelimiter is a comma if it is empty.
+	FieldDelimiter string
+	// BareValues and BareKeys say that Kafka Connect wrote them without its wrapper.
+	BareValues, BareKeys bool
+	Debezium             DebeziumConfig
 }
 
 var autoShape = row.NewOpenSchema()
@@ -48,18 +92,22 @@ var autoShape = row.NewOpenSchema()
 // Shape returns what is known of the rows before any message is read. With schema = auto that is an
 // empty open schema.
 func (c Config) Shape() *row.Schema {
-	if c.Name == Raw {
+	switch c.Name {
+	case Raw:
 		return rawShape
+	case Native:
+		return nativeShape
+	default:
+		return cmp.Or(c.Schema, autoShape)
 	}
-	return cmp.Or(c.Schema, autoShape)
 }
 
 // HasChanges reports whether the messages are change events, which update and delete rows and name their tables.
-func (Config) HasChanges() bool { return false }
+func (c Config) HasChanges() bool { return c.Name.HasChanges() }
 
 // Decoded is one source row: rejected, filtered, or else a Row.
 type Decoded struct {
-	// Row has a Table only if the message names one.
+	// Row has a Table only if the message names one, and then even if it is rejected.
 	Row row.Row
 	// Before is the old image of an update, if the message has one.
 	Before *row.Row
@@ -71,68 +119,13 @@ type Decoded struct {
 
 // Decoder reads messages. One goroutine uses it at a time.
 type Decoder interface {
-	// Decode appends the source rows of a message to out, always at least one. A nil value is a
-	// tombstone. The rows share memory with value, which must never change afterwards; they stay good
-	// through later calls.
-	Decode(value []byte, out []Decoded) []Decoded
-	// DecodeRecord is Decode with all that a record holds. Its error is an outage, never a bad message.
+	// DecodeRecord appends the source rows of a record to out, always at least one. The rows share memory
+	// with the record, which must never change afterwards; they stay good through later calls. Its error
+	// is an outage, never a bad message, and comes with out as it was.
 	DecodeRecord(ctx context.Context, record *kgo.Record, out []Decoded) ([]Decoded, error)
-}
-
-// New returns a Decoder. It panics on a Name that is not one of this package's.
-func New(c Config) Decoder {
-	d := &decoder{maxBytes: cmp.Or(c.MaxMessageBytes, defaultMaxMessageBytes)}
-	switch {
-	case c.Name == Raw:
-		d.format = rawFormat{slab: &d.slab}
-	case c.Name == JSON && c.Schema == nil:
-		d.format = &jsonFormat{objects: newAutoReader(&d.slab), maxRows: maxRowsPerMessage}
-	case c.Name == JSON:
-		declared := newDeclaredReader(c.Schema, c.Coercer, &d.slab)
-		d.format = &jsonFormat{objects: declared, positional: declared, maxRows: min(maxRowsPerMessage, maxValuesPerMessage/max(c.Schema.Len(), 1))}
-	default:
-		panic(fmt.Sprintf("format: there is no format %q", c.Name))
-	}
-	if c.Tombstones {
-		d.keys = &jsonFormat{objects: newAutoReader(&d.slab), maxRows: 1}
-		if c.Schema != nil {
-			d.keys = d.format
-		}
-	}
-	return d
-}
-
-// messageFormat reads a message that is neither empty nor too large.
-type messageFormat interface {
-	decode(message string, out []Decoded) []Decoded
-}
-
-// decoder does what all formats have in common.
-type decoder struct {
-	format messageFormat
-	// keys is nil unless tombstones delete.
-	keys     messageFormat
-	maxBytes int
-	slab     slab
-}
-
-func (d *decoder) DecodeRecord(_ context.Context, record *kgo.Record, out []Decoded) ([]Decoded, error) {
-	if record.Value == nil && d.keys != nil {
-		return append(out, d.tombstone(record.Key)), nil
-	}
-	return d.Decode(record.Value, out), nil
-}
-
-func (d *decoder) Decode(value []byte, out []Decoded) []Decoded {
-	if len(value) == 0 {
-		return append(out, Decoded{Filtered: true})
-	}
-	if len(value) > d.maxBytes {
-		return append(out, rejected(row.TooLarge, fmt.Sprintf("the message has %d bytes; max_message_bytes is %d", len(value), d.maxBytes)))
-	}
-	out = d.format.decode(unsafe.String(unsafe.SliceData(value), len(value)), out)
-	d.slab.pin(len(value))
-	return out
+	// Decode is DecodeRecord for a value alone; nil is a filtered tombstone. It cannot report an outage
+	// other than as a MALFORMED row, so it is not for a job that makes letters and has a registry.
+	Decode(value []byte, out []Decoded) []Decoded
 }
 
 func rejected(code row.Code, message string) Decoded {

@@ -8,10 +8,10 @@ import (
 	"github.com/spillway/spillway/row"
 )
 
-// objectReader makes a source row of the object that a scanner is at. If the scanner fails, the result
-// is thrown away.
+// objectReader appends the source rows of the object that a scanner is at, at least one. If the scanner
+// fails, they are thrown away.
 type objectReader interface {
-	readObject(scanner *jsonscan.Scanner) Decoded
+	readObject(scanner *jsonscan.Scanner, out []Decoded) []Decoded
 }
 
 // jsonFormat splits a message into source rows.
@@ -37,7 +37,7 @@ func (f *jsonFormat) decode(message string, out []Decoded) []Decoded {
 	case err != nil:
 		return replace(out, first, rejected(row.Malformed, "the message is not valid JSON: "+err.Error()))
 	case rows > f.maxRows:
-		return replace(out, first, rejected(row.TooLarge, fmt.Sprintf("the message has more than %d rows", f.maxRows)))
+		return replace(out, first, tooManyRows(f.maxRows))
 	case rows == 0:
 		return append(out, Decoded{Filtered: true})
 	default:
@@ -65,7 +65,7 @@ func (f *jsonFormat) readMessage(out []Decoded) []Decoded {
 		out = append(out, notAnObject(jsonscan.Null))
 	}
 	for {
-		if out = append(out, f.readRow()); len(out)-first > f.maxRows || !scanner.NextLine() {
+		if out = f.readRows(out); len(out)-first > f.maxRows || !scanner.NextLine() {
 			return out
 		}
 	}
@@ -75,8 +75,8 @@ func (f *jsonFormat) readArray(out []Decoded) []Decoded {
 	if f.positional != nil && isPositional(f.scanner) {
 		return append(out, f.positional.readArray(&f.scanner))
 	}
-	for i := 0; i <= f.maxRows && f.scanner.Element(i); i++ {
-		out = append(out, f.readRow())
+	for i, first := 0, len(out); len(out)-first <= f.maxRows && f.scanner.Element(i); i++ {
+		out = f.readRows(out)
 	}
 	return out
 }
@@ -93,11 +93,11 @@ func isPositional(scanner jsonscan.Scanner) bool {
 	return elements > 0
 }
 
-func (f *jsonFormat) readRow() Decoded {
+func (f *jsonFormat) readRows(out []Decoded) []Decoded {
 	if f.scanner.Peek() == '{' {
-		return f.objects.readObject(&f.scanner)
+		return f.objects.readObject(&f.scanner, out)
 	}
-	return notAnObject(f.scanner.Value().Kind)
+	return append(out, notAnObject(f.scanner.Value().Kind))
 }
 
 func notAnObject(kind jsonscan.Kind) Decoded {
@@ -115,23 +115,6 @@ func replace(out []Decoded, first int, only Decoded) []Decoded {
 	return append(out[:first], only)
 }
 
-// tokenValue agrees with row.ParseJSON, without scanning the token again.
-func tokenValue(token jsonscan.Token) row.Value {
-	switch token.Kind {
-	case jsonscan.String:
-		return row.StringValue(token.Text())
-	case jsonscan.Number:
-		if n, ok := token.Int(); ok {
-			return row.IntValue(n)
-		}
-		return row.DecimalValue(token.Text())
-	case jsonscan.True, jsonscan.False:
-		return row.BoolValue(token.Kind == jsonscan.True)
-	case jsonscan.Array:
-		return row.ArrayValue(token.Text())
-	case jsonscan.Object:
-		return row.ObjectValue(token.Text())
-	default:
-		return row.NullValue()
-	}
+func tooManyRows(limit int) Decoded {
+	return rejected(row.TooLarge, fmt.Sprintf("the message has more than %d rows", limit))
 }

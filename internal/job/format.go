@@ -16,28 +16,42 @@ type decodingOptions struct {
 	EpochUnit     epochUnit     `key:"epoch_unit"`
 	UnknownFields UnknownFields `key:"unknown_fields" enum:"ignore,reject,add_column" default:"ignore"`
 	MaxBytes      int           `key:"max_message_bytes" min:"1" max:"104857600"`
-	unsupportedSource
+	Registry      *hocon.Node   `key:"schema_registry"`
 }
 
-type unsupportedSource struct {
-	SchemaRegistry *hocon.Node `key:"schema_registry"`
-	RegistryHeader *hocon.Node `key:"strip_schema_registry_header" only:"false"`
-}
-
-var unsupportedFormats = []string{
-	"text", "csv", "canal_json", "maxwell_json", "ogg_json", "debezium_json", "compatible_kafka_connect_json", "avro", "protobuf", "NATIVE",
-}
-
-// formatOptions are each feed's own.
+// formatOptions are each feed's own. Those of other formats than the feed's mean nothing.
 type formatOptions struct {
 	Format      string      `key:"format" default:"json"`
 	Schema      *hocon.Node `key:"schema"`
 	OnMalformed string      `key:"format_error_handle_way" enum:"fail,skip"`
+	Framed      *bool       `key:"registry_framed"`
+	StripHeader bool        `key:"strip_schema_registry_header"`
 
-	// These belong to other formats, and mean nothing to JSON.
-	Text     *hocon.Node `key:"field_delimiter,avro_schema,protobuf_schema,protobuf_message_name"`
-	Debezium *hocon.Node `key:"debezium_record_include_schema,debezium_record_table_filter"`
-	Connect  *hocon.Node `key:"key_converter_schema_enabled,value_converter_schema_enabled"`
+	Delimiter       string `key:"field_delimiter" default:","`
+	AvroSchema      string `key:"avro_schema"`
+	ProtobufSchema  string `key:"protobuf_schema"`
+	ProtobufMessage string `key:"protobuf_message_name"`
+	WrappedKeys     bool   `key:"key_converter_schema_enabled" default:"true"`
+	WrappedValues   bool   `key:"value_converter_schema_enabled" default:"true"`
+	debeziumOptions
+}
+
+type debeziumOptions struct {
+	// Wrapped is checked and not used: the wrapper is detected.
+	Wrapped bool `key:"debezium_record_include_schema"`
+	Only    *struct {
+		Database string `key:"database_name"`
+		Schema   string `key:"schema_name"`
+		Table    string `key:"table_name"`
+	} `key:"debezium_record_table_filter"`
+	TimeUnit epochUnit          `key:"debezium_time_unit"`
+	Decimals format.DecimalText `key:"debezium_decimal_mode" enum:"precise,string"`
+}
+
+var formatNames = []string{
+	string(format.JSON), string(format.Text), string(format.CSV), string(format.Avro), string(format.Protobuf), string(format.Native),
+	string(format.DebeziumJSON), string(format.DebeziumAvro), string(format.CanalJSON), string(format.MaxwellJSON), string(format.OggJSON),
+	string(format.ConnectJSON),
 }
 
 type epochUnit time.Duration
@@ -52,7 +66,6 @@ func (u *epochUnit) UnmarshalText(text []byte) error {
 }
 
 func (l *loader) readDecoding(block *hocon.Node, options decodingOptions) {
-	l.refuse(options.unsupportedSource)
 	l.job.Source.UnknownFields = options.UnknownFields
 	l.job.Coercer.EpochUnit = time.Duration(options.EpochUnit)
 	if options.DateFormat != "" {
@@ -64,30 +77,70 @@ func (l *loader) readDecoding(block *hocon.Node, options decodingOptions) {
 }
 
 func (l *loader) readFormat(feed *Feed, block *hocon.Node, options formatOptions, shared decodingOptions) {
-	l.checkFormatName(at(block, "format"), options)
-	feed.Format = format.Config{Name: format.JSON, Coercer: l.job.Coercer, MaxMessageBytes: shared.MaxBytes}
+	name, known := hocon.Choose(options.Format, formatNames)
+	if !known {
+		name = string(format.JSON)
+		l.fail(at(block, "format").Errorf("is not a format").Suggest("use one of %s", strings.Join(formatNames, ", ")).
+			SuggestNearest(options.Format, formatNames))
+	}
 	feed.SkipMalformed = options.OnMalformed == "skip"
-	switch {
-	case options.Schema == nil:
-		feed.Format.Name = format.Raw
-	case options.Schema.Kind == hocon.Object:
-		l.readSchema(feed, options.Schema)
-	case !strings.EqualFold(options.Schema.Text, "auto"):
-		l.fail(options.Schema.Errorf("must be auto or a block").Suggest("write schema = auto, or schema { fields { id = int } }"))
+	feed.Format = format.Config{
+		Name: format.Name(name), Coercer: l.job.Coercer, MaxMessageBytes: shared.MaxBytes, Registry: l.schemaRegistry(shared.Registry),
+	}
+	config := &feed.Format
+	config.Framing = l.framing(config.Name, block, options, shared.Registry != nil)
+	if !l.succeeds(func() { l.readShape(feed, block, options.Schema) }) {
+		return
+	}
+	switch config.Name {
+	case format.Text, format.CSV:
+		l.readDelimited(config, block, options.Delimiter)
+	case format.Avro:
+		l.readAvroSchema(config, block, options.AvroSchema)
+	case format.Protobuf:
+		l.readProtobufSchema(config, block, options)
+	case format.ConnectJSON:
+		config.BareKeys, config.BareValues = !options.WrappedKeys, !options.WrappedValues
+	case format.DebeziumAvro:
+		l.readAvroSchema(config, block, options.AvroSchema)
+		config.Debezium = options.debezium()
+	case format.DebeziumJSON:
+		config.Debezium = options.debezium()
 	}
 }
 
-func (l *loader) checkFormatName(node *hocon.Node, options formatOptions) {
-	// With no schema a message is one text, whichever of these two it is said to be.
-	if _, ok := hocon.Choose(options.Format, []string{"json", "text"}); ok && options.Schema == nil {
-		return
+func (l *loader) readShape(feed *Feed, block, schema *hocon.Node) {
+	switch name := feed.Format.Name; {
+	case name == format.Native && schema != nil:
+		l.warn(schema.Errorf("is ignored, because NATIVE has columns of its own").Suggest("remove it"))
+	case schema == nil && (name == format.Text || name == format.JSON && feed.Format.Framing != format.Framed):
+		feed.Format.Name = format.Raw
+	case schema == nil && (name.HasChanges() && name != format.DebeziumAvro || name == format.ConnectJSON):
+		l.warn(at(block, "format").Errorf("has no schema, so fields are read by name; SeaTunnel would give one column, content").
+			Suggest("add schema = auto, or use format = text to keep each message whole"))
+	case schema == nil:
+	case schema.Kind == hocon.Object:
+		l.readSchema(feed, schema)
+	case !strings.EqualFold(schema.Text, "auto"):
+		l.fail(schema.Errorf("must be auto or a block").Suggest("write schema = auto, or schema { fields { id = int } }"))
 	}
-	if _, ok := hocon.Choose(options.Format, []string{"json"}); ok {
-		return
+}
+
+func (l *loader) readDelimited(config *format.Config, block *hocon.Node, delimiter string) {
+	config.FieldDelimiter = delimiter
+	if config.Schema == nil {
+		l.fail(at(block, "schema", "format").Errorf("the format %s needs its fields listed in order", config.Name).
+			Suggest("write schema { fields { id = int, name = string } }"))
 	}
-	if name, ok := hocon.Choose(options.Format, unsupportedFormats); ok {
-		l.fail(notSupported(node, "the format "+name).Suggest("the only format is json"))
-		return
+	if delimiter == "" || config.Name == format.CSV && strings.ContainsAny(delimiter, "\"\r\n") {
+		l.fail(at(block, "field_delimiter").Errorf("cannot separate fields").Suggest(`write one such as ";" or "\t"`))
 	}
-	l.fail(node.Errorf("is not a format").Suggest("the only format is json"))
+}
+
+func (o debeziumOptions) debezium() format.DebeziumConfig {
+	config := format.DebeziumConfig{TimeUnit: time.Duration(o.TimeUnit), Decimals: o.Decimals}
+	if o.Only != nil {
+		config.Only = format.TablePath(*o.Only)
+	}
+	return config
 }

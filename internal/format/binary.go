@@ -1,0 +1,168 @@
+package format
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spillway/spillway/internal/format/avro"
+	"github.com/spillway/spillway/internal/format/logical"
+	"github.com/spillway/spillway/internal/format/protobuf"
+	"github.com/spillway/spillway/internal/registry"
+	"github.com/spillway/spillway/row"
+)
+
+// compiledBytes is roughly what a byte of a schema's text takes once it is parsed.
+const compiledBytes = 8
+
+// malformed is the format of messages whose schema is of no use.
+type malformed string
+
+func (m malformed) decode(_ string, out []Decoded) []Decoded {
+	return append(out, rejected(row.Malformed, string(m)))
+}
+
+// writerFormat returns the format of the messages that are framed with an id. Its error is an outage.
+func (d *decoder) writerFormat(ctx context.Context, id uint32) (messageFormat, error) {
+	if format, known := d.writers.get(id); known {
+		return format, nil
+	}
+	schema, err := d.config.Registry.Schema(ctx, id)
+	if errors.Is(err, registry.ErrUnknownID) {
+		return unknownID(id), nil
+	} else if err != nil {
+		return nil, err
+	}
+	format, err := d.compile(schema)
+	if err != nil {
+		format = unusable(id, err)
+	}
+	d.writers.put(id, format, compiledBytes*schema.Size())
+	return format, nil
+}
+
+func unknownID(id uint32) malformed {
+	return malformed(fmt.Sprintf("the schema registry has no schema with the id %d", id))
+}
+
+func unusable(id uint32, err error) malformed {
+	return malformed(fmt.Sprintf("schema %d of the registry cannot be used: %v", id, err))
+}
+
+// compile goes by the job's format where the schema's type is Avro, which is also what no type means.
+func (d *decoder) compile(schema *registry.Schema) (messageFormat, error) {
+	switch name := d.config.Name; {
+	case (name == Avro || name == DebeziumAvro) && schema.Type == registry.Avro:
+		parsed, err := parseAvro(schema)
+		return d.avroFormat(parsed), err
+	case name == Protobuf && schema.Type != registry.JSON:
+		file, err := parseProtobuf(schema)
+		return d.protobufFormat(file), err
+	case name == Avro || name == DebeziumAvro || name == Protobuf || schema.Type == registry.Protobuf:
+		return nil, fmt.Errorf("it is of the type %s, and the job's format is %s", schema.Type, name)
+	default:
+		return d.format, nil
+	}
+}
+
+func parseAvro(schema *registry.Schema) (*avro.Schema, error) {
+	references := make([]string, len(schema.References))
+	for i, reference := range schema.References {
+		references[i] = reference.Text
+	}
+	return avro.Parse(schema.Text, references...)
+}
+
+func parseProtobuf(schema *registry.Schema) (*protobuf.File, error) {
+	imports := map[string]string{}
+	for _, reference := range schema.References {
+		imports[reference.Name] = reference.Text
+	}
+	return protobuf.Parse(schema.Text, imports)
+}
+
+// strippedFormat reads what follows a header that no registry is asked about.
+func (d *decoder) strippedFormat() messageFormat {
+	if bare, ok := d.format.(*protobufFormat); ok {
+		return strippedProtobuf{bare}
+	}
+	return d.format
+}
+
+type avroFormat struct {
+	schema *avro.Schema
+	// singleObjects is set where a message may have the header of that encoding.
+	singleObjects bool
+	reader        avro.Reader
+	rows          func(logical.Image) Decoded
+}
+
+func (d *decoder) avroFormat(schema *avro.Schema) messageFormat {
+	f := &avroFormat{schema: schema, singleObjects: schema == d.config.Avro, reader: avro.Reader{Take: d.slab.take}, rows: d.fitter.whole}
+	if d.config.Name == DebeziumAvro {
+		envelope := &debeziumEnvelope{fitter: &d.fitter, config: d.config.Debezium}
+		f.reader.Part, f.rows = envelope.addPart, envelope.rows
+		return debeziumAvroFormat{f, envelope}
+	}
+	return f
+}
+
+func (f *avroFormat) decode(message string, out []Decoded) []Decoded {
+	var foreign bool
+	if f.singleObjects {
+		message, foreign = f.schema.CutSingleObject(message)
+	}
+	switch image, failure := f.reader.Read(f.schema, message); {
+	case failure != nil && foreign:
+		return append(out, rejected(row.Malformed, "the message is a single Avro object with the fingerprint of another schema"))
+	case failure != nil:
+		return append(out, Decoded{Rejection: failure})
+	case image.Shape != nil:
+		return append(out, f.rows(image))
+	case image.Values[0].Kind() == row.Null:
+		return append(out, Decoded{Filtered: true})
+	default:
+		return append(out, rejected(row.Malformed, "a row must be an Avro record"))
+	}
+}
+
+type protobufFormat struct {
+	// file is set if messages say which of its types they are; otherwise they are of message.
+	file    *protobuf.File
+	message *protobuf.Message
+	reader  protobuf.Reader
+	fitter  *fitter
+}
+
+func (d *decoder) protobufFormat(file *protobuf.File) *protobufFormat {
+	return &protobufFormat{file: file, message: d.config.Protobuf, reader: protobuf.Reader{Take: d.slab.take}, fitter: &d.fitter}
+}
+
+func (f *protobufFormat) decode(message string, out []Decoded) []Decoded {
+	image, failure := f.read(message)
+	if failure != nil {
+		return append(out, Decoded{Rejection: failure})
+	}
+	return append(out, f.fitter.whole(image))
+}
+
+func (f *protobufFormat) read(data string) (logical.Image, *row.Rejection) {
+	message := f.message
+	if f.file != nil {
+		var failure *row.Rejection
+		if message, data, failure = f.file.CutIndexes(data); failure != nil {
+			return logical.Image{}, failure
+		}
+	}
+	return f.reader.Read(message, data)
+}
+
+type strippedProtobuf struct{ bare *protobufFormat }
+
+func (f strippedProtobuf) decode(message string, out []Decoded) []Decoded {
+	body, failure := protobuf.SkipIndexes(message)
+	if failure != nil {
+		return append(out, Decoded{Rejection: failure})
+	}
+	return f.bare.decode(body, out)
+}

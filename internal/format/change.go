@@ -1,0 +1,148 @@
+package format
+
+import (
+	"log/slog"
+	"strings"
+
+	"github.com/spillway/spillway/internal/format/logical"
+	"github.com/spillway/spillway/row"
+)
+
+// TablePath is where a change event comes from. Any part may be empty.
+type TablePath struct{ Database, Schema, Table string }
+
+// tableNamer joins paths, and allocates only when the table differs from the last.
+type tableNamer struct {
+	last TablePath
+	name string
+}
+
+func (n *tableNamer) join(path TablePath) string {
+	if path.Table == "" {
+		return ""
+	}
+	if path != n.last {
+		n.last = TablePath{strings.Clone(path.Database), strings.Clone(path.Schema), strings.Clone(path.Table)}
+		n.name = n.last.Table
+		for _, outer := range []string{path.Schema, path.Database} {
+			if outer != "" {
+				n.name = outer + "." + n.name
+			}
+		}
+	}
+	return n.name
+}
+
+// change is one row's event. An image that it lacks has no Shape.
+type change struct {
+	// kind is Insert, UpdateAfter or Delete.
+	kind          row.Change
+	before, after logical.Image
+	how           fitting
+}
+
+// change makes the source row of an event.
+func (f *fitter) change(c change) Decoded {
+	if c.kind == row.Delete {
+		if c.before.Shape == nil {
+			return rejected(row.Malformed, "the delete event has no image of its row")
+		}
+		return f.deletion(c.before, c.how.placeholders)
+	}
+	if c.after.Shape == nil {
+		return rejected(row.Malformed, "the change event has no image of its new row")
+	}
+	after, faults := f.fit(c.after, c.how)
+	if faults != nil {
+		return Decoded{Rejection: faults}
+	}
+	after.Change = c.kind
+	if c.kind == row.Insert || c.before.Shape == nil {
+		return Decoded{Row: after}
+	}
+	// Only the old key matters, and one that does not fit was never stored.
+	before, _ := f.fit(c.before, fitting{partial: true, placeholders: c.how.placeholders})
+	before.Change = row.UpdateBefore
+	return Decoded{Row: after, Before: &before}
+}
+
+func (d Decoded) from(table string) Decoded {
+	if d.Row.Table = table; d.Before != nil {
+		d.Before.Table = table
+	}
+	return d
+}
+
+// truncated filters a TRUNCATE like any other DDL, but not silently: the target now differs from its source.
+func truncated(table string) Decoded {
+	slog.Warn("a source table was truncated; its rows stay in the target", "table", table)
+	return Decoded{Filtered: true}
+}
+
+// eventReader is what the JSON formats with an envelope share.
+type eventReader struct {
+	fitter  *fitter
+	connect *connectReader
+	tables  tableNamer
+}
+
+// untyped reads an image that may be missing.
+func (r *eventReader) untyped(object row.Value) (logical.Image, *row.Rejection) {
+	switch {
+	case object.IsMissing():
+		return logical.Image{}, nil
+	case object.Kind() != row.Object:
+		return logical.Image{}, row.Reject(row.Malformed, "", "an image in the change event is not a JSON object")
+	default:
+		return r.connect.objects.image(object)
+	}
+}
+
+// withOld reads an event whose one image is data, and whose update has the former values of what changed in old.
+func (r *eventReader) withOld(kind row.Change, data, old row.Value, types *connectSchema) Decoded {
+	image, failure := r.untyped(data)
+	switch {
+	case failure != nil:
+		return Decoded{Rejection: failure}
+	case image.Shape == nil:
+		return rejected(row.Malformed, "the change event has no data")
+	case kind == row.Delete:
+		return r.fitter.change(change{kind: kind, before: r.connect.typed(image, types)})
+	}
+	c := change{kind: kind, after: image, how: fitting{partial: kind == row.UpdateAfter}}
+	if kind == row.UpdateAfter && !old.IsMissing() {
+		former, failure := r.untyped(old)
+		if failure != nil {
+			return Decoded{Rejection: failure}
+		}
+		c.before = r.connect.objects.overlay(image, former)
+		if len(c.before.Values) > len(image.Values) {
+			// A column that changed and is not in data has become null, which the producer leaves out.
+			c.after = logical.Image{Shape: c.before.Shape, Values: r.fitter.slab.take(len(c.before.Values))}
+			for i := copy(c.after.Values, image.Values); i < len(c.after.Values); i++ {
+				c.after.Values[i] = row.NullValue()
+			}
+		}
+		c.before = r.connect.typed(c.before, types)
+	}
+	c.after = r.connect.typed(c.after, types)
+	return r.fitter.change(c)
+}
+
+// unknownOperation quotes the event only in Detail.
+func unknownOperation(format Name, key string, operation row.Value) Decoded {
+	if operation.Kind() != row.String {
+		return rejected(row.Malformed, "the message is not a "+string(format)+" event: it has no "+key)
+	}
+	unknown := rejected(row.Malformed, "the change event's "+key+" is not one that "+string(format)+" has")
+	unknown.Rejection.Detail = "got " + row.StringValue(operation.Text()[:min(len(operation.Text()), maxReportedName)]).String()
+	return unknown
+}
+
+// textOf returns a String's text, and nothing for any other value.
+func textOf(v row.Value) string {
+	if v.Kind() != row.String {
+		return ""
+	}
+	return v.Text()
+}

@@ -1,0 +1,163 @@
+package format
+
+import (
+	"strings"
+
+	"github.com/spillway/spillway/internal/format/logical"
+	"github.com/spillway/spillway/internal/jsonscan"
+	"github.com/spillway/spillway/row"
+)
+
+// wrapper is an object seen as Kafka Connect's wrapper.
+type wrapper struct {
+	schema, payload row.Value
+	hasOthers       bool
+}
+
+func readWrapper(object row.Value) wrapper {
+	var w wrapper
+	for name, value := range logical.Members(object) {
+		w.add(name, value)
+	}
+	return w
+}
+
+func (w *wrapper) add(name string, value row.Value) {
+	switch name {
+	case "schema":
+		w.schema = value
+	case "payload":
+		w.payload = value
+	default:
+		w.hasOthers = true
+	}
+}
+
+func (w *wrapper) isWrapper() bool {
+	return w.payload.Kind() != row.Absent && !w.hasOthers && (w.schema.IsMissing() || w.schema.Kind() == row.Object)
+}
+
+// connectReader reads JSON objects whose types may be given beside them.
+type connectReader struct {
+	objects *autoReader
+	// schemas are kept by their text, which every message repeats.
+	schemas  memo[string, *connectSchema]
+	bindings memo[bindingKey, binding]
+}
+
+type bindingKey struct {
+	schema *connectSchema
+	names  *row.Schema
+}
+
+// binding gives the names of an object their types.
+type binding struct {
+	shape  *row.Schema
+	fields []*connectSchema
+}
+
+// schema returns nil for a wrapper that has none.
+func (r *connectReader) schema(written row.Value) (*connectSchema, *row.Rejection) {
+	if written.IsMissing() {
+		return nil, nil
+	}
+	text := written.Text()
+	schema, known := r.schemas.get(text)
+	if !known {
+		var failure *row.Rejection
+		if schema, failure = parseConnectSchema(text); failure != nil {
+			return nil, failure
+		}
+		r.schemas.put(strings.Clone(text), schema, compiledBytes*len(text))
+	}
+	return schema, nil
+}
+
+// image reads an Object. The schema may be nil.
+func (r *connectReader) image(object row.Value, schema *connectSchema) (logical.Image, *row.Rejection) {
+	image, failure := r.objects.image(object)
+	if failure != nil {
+		return image, failure
+	}
+	return r.typed(image, schema), nil
+}
+
+func (r *connectReader) typed(image logical.Image, schema *connectSchema) logical.Image {
+	if schema == nil {
+		return image
+	}
+	key := bindingKey{schema, image.Shape}
+	bound, known := r.bindings.get(key)
+	if !known {
+		fields := make([]row.Field, image.Shape.Len())
+		bound.fields = make([]*connectSchema, len(fields))
+		for i, name := range image.Shape.Names() {
+			if fields[i].Name, bound.fields[i] = name, schema.field(name); bound.fields[i] != nil {
+				fields[i].Type = bound.fields[i].Row
+			}
+		}
+		bound.shape = row.NewOpenSchema(fields...)
+		r.bindings.put(key, bound, 2*shapeBytes(bound.shape)+fieldBytes*len(schema.fields))
+	}
+	image.Shape = bound.shape
+	for i, field := range bound.fields {
+		value, problem := field.convert(image.Values[i])
+		image.Set(i, value, problem)
+	}
+	return image
+}
+
+// connectFormat reads what Kafka Connect's JsonConverter writes.
+type connectFormat struct {
+	eventReader
+	bare    bool
+	maxRows int
+}
+
+func (f *connectFormat) readObject(scanner *jsonscan.Scanner, out []Decoded) []Decoded {
+	wrapped := wrapper{}
+	if f.bare {
+		wrapped.payload = logical.TokenValue(scanner.Value())
+	}
+	for i := 0; !f.bare && scanner.Member(i); i++ {
+		wrapped.add(scanner.Name().Text(), logical.TokenValue(scanner.Value()))
+	}
+	if scanner.Err() != nil || !wrapped.isWrapper() {
+		return append(out, rejected(row.Malformed,
+			"the message is not a schema and a payload; set value_converter_schema_enabled = false if the topic has no wrappers"))
+	}
+	schema, failure := f.connect.schema(wrapped.schema)
+	if failure != nil {
+		return append(out, Decoded{Rejection: failure})
+	}
+	if wrapped.payload.Kind() != row.Array {
+		return append(out, f.row(wrapped.payload, schema))
+	}
+	if schema != nil && schema.Row.Kind == row.Array {
+		schema = schema.items
+	}
+	first := len(out)
+	for i, element := range logical.Elements(wrapped.payload) {
+		if out = append(out, f.row(element, schema)); i == f.maxRows {
+			break
+		}
+	}
+	if len(out) == first {
+		return append(out, Decoded{Filtered: true})
+	}
+	return out
+}
+
+func (f *connectFormat) row(payload row.Value, schema *connectSchema) Decoded {
+	if payload.Kind() == row.Null {
+		return Decoded{Filtered: true}
+	}
+	if payload.Kind() != row.Object {
+		return rejected(row.Malformed, "a row of the payload must be a JSON object")
+	}
+	image, failure := f.connect.image(payload, schema)
+	if failure != nil {
+		return Decoded{Rejection: failure}
+	}
+	return f.fitter.whole(image)
+}

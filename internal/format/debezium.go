@@ -1,0 +1,213 @@
+package format
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/spillway/spillway/internal/format/logical"
+	"github.com/spillway/spillway/internal/jsonscan"
+	"github.com/spillway/spillway/row"
+)
+
+// DebeziumConfig holds what Debezium's events do not say themselves.
+type DebeziumConfig struct {
+	// Only filters the events of other tables. An empty part matches any.
+	Only TablePath
+	// TimeUnit is what a time of day counts where no wrapper says. Zero goes by the number's size.
+	TimeUnit time.Duration
+	// Decimals says what text is in a declared decimal, where no wrapper says.
+	Decimals DecimalText
+}
+
+func (p TablePath) admits(other TablePath) bool {
+	return cmp.Or(p.Database, other.Database) == other.Database && cmp.Or(p.Schema, other.Schema) == other.Schema &&
+		cmp.Or(p.Table, other.Table) == other.Table
+}
+
+// debeziumEvent is an envelope less its images, whether it came as JSON or as Avro.
+type debeziumEvent struct {
+	operation row.Value
+	source    TablePath
+	members   int
+	// The marks of the messages that change no row.
+	hasDDL, hasStatus, hasID, hasTime bool
+}
+
+func (e *debeziumEvent) add(name string, value row.Value) {
+	switch e.members++; name {
+	case "op":
+		e.operation = value
+	case "ddl", "tableChanges":
+		e.hasDDL = true
+	case "status":
+		e.hasStatus = textOf(value) == "BEGIN" || textOf(value) == "END"
+	case "id":
+		e.hasID = true
+	case "ts_ms", "ts_us", "ts_ns":
+		e.members--
+		e.hasTime = true
+	}
+}
+
+func (e *debeziumEvent) addSource(name string, value row.Value) {
+	switch name {
+	case "db", "keyspace":
+		e.source.Database = cmp.Or(textOf(value), e.source.Database)
+	case "schema":
+		e.source.Schema = textOf(value)
+	case "table", "collection":
+		e.source.Table = cmp.Or(textOf(value), e.source.Table)
+	}
+}
+
+// classify returns the kind of change, or else the source row of an event that changes no row.
+func (e *debeziumEvent) classify(config DebeziumConfig, name Name, table string) (kind row.Change, instead *Decoded) {
+	operation := textOf(e.operation)
+	isHeartbeat := e.hasTime && e.members == 0
+	switch {
+	case e.operation.IsMissing() && (e.hasDDL || e.hasStatus && e.hasID || isHeartbeat), operation == "m",
+		operation != "" && !config.Only.admits(e.source):
+		return 0, &Decoded{Filtered: true}
+	case operation == "c" || operation == "r":
+		return row.Insert, nil
+	case operation == "u":
+		return row.UpdateAfter, nil
+	case operation == "d":
+		return row.Delete, nil
+	case operation == "t":
+		return 0, new(truncated(table))
+	default:
+		return 0, new(unknownOperation(name, "op", e.operation).from(table))
+	}
+}
+
+type debeziumFormat struct {
+	eventReader
+	config DebeziumConfig
+}
+
+// debeziumObject is a JSON object that may be an envelope or its wrapper.
+type debeziumObject struct {
+	debeziumEvent
+	wrapper
+	before, after row.Value
+}
+
+func (o *debeziumObject) add(name string, value row.Value) {
+	o.debeziumEvent.add(name, value)
+	o.wrapper.add(name, value)
+	switch name {
+	case "before":
+		o.before = value
+	case "after":
+		o.after = value
+	case "source":
+		for name, value := range logical.Members(value) {
+			o.addSource(name, value)
+		}
+	}
+}
+
+func (f *debeziumFormat) readObject(scanner *jsonscan.Scanner, out []Decoded) []Decoded {
+	var outer debeziumObject
+	for i := 0; scanner.Member(i); i++ {
+		name, token := scanner.Name(), scanner.Value()
+		if scanner.Err() != nil {
+			return out
+		}
+		outer.add(name.Text(), logical.TokenValue(token))
+	}
+	switch {
+	case scanner.Err() != nil:
+		return out
+	case outer.payload.Kind() == row.Absent || !outer.operation.IsMissing():
+		return append(out, f.row(&outer, nil))
+	case outer.payload.Kind() == row.Null:
+		return append(out, Decoded{Filtered: true})
+	}
+	schema, failure := f.connect.schema(outer.schema)
+	if failure != nil {
+		return append(out, Decoded{Rejection: failure})
+	}
+	var inner debeziumObject
+	for name, value := range logical.Members(outer.payload) {
+		inner.add(name, value)
+	}
+	return append(out, f.row(&inner, schema))
+}
+
+func (f *debeziumFormat) row(e *debeziumObject, schema *connectSchema) Decoded {
+	table := f.tables.join(e.source)
+	kind, instead := e.classify(f.config, DebeziumJSON, table)
+	if instead != nil {
+		return *instead
+	}
+	// The two images have one type, which a wrapper might give only once.
+	types := cmp.Or(schema.field("after"), schema.field("before"))
+	c := change{kind: kind, how: fitting{placeholders: true}}
+	var badBefore, badAfter *row.Rejection
+	if kind != row.Insert {
+		c.before, badBefore = f.image(e.before, types)
+	}
+	if kind != row.Delete {
+		c.after, badAfter = f.image(e.after, types)
+	}
+	if failure := cmp.Or(badAfter, badBefore); failure != nil {
+		return Decoded{Rejection: failure}.from(table)
+	}
+	return f.fitter.change(c).from(table)
+}
+
+func (f *debeziumFormat) image(object row.Value, types *connectSchema) (logical.Image, *row.Rejection) {
+	image, failure := f.untyped(object)
+	if image.Shape == nil {
+		return image, failure
+	}
+	return f.connect.typed(image, types), nil
+}
+
+// debeziumEnvelope gathers an Avro event, whose records are read before the rest of it is known.
+type debeziumEnvelope struct {
+	fitter *fitter
+	config DebeziumConfig
+	tables tableNamer
+
+	event         debeziumEvent
+	before, after logical.Image
+}
+
+func (e *debeziumEnvelope) addPart(name string, image logical.Image) {
+	switch name {
+	case "before":
+		e.before = image
+	case "after":
+		e.after = image
+	case "source":
+		for i, value := range image.Values {
+			e.event.addSource(image.Shape.Field(i).Name, value)
+		}
+	}
+}
+
+func (e *debeziumEnvelope) rows(envelope logical.Image) Decoded {
+	for i, value := range envelope.Values {
+		e.event.add(envelope.Shape.Field(i).Name, value)
+	}
+	table := e.tables.join(e.event.source)
+	kind, instead := e.event.classify(e.config, DebeziumAvro, table)
+	if instead != nil {
+		return *instead
+	}
+	return e.fitter.change(change{kind: kind, before: e.before, after: e.after, how: fitting{placeholders: true}}).from(table)
+}
+
+type debeziumAvroFormat struct {
+	records  *avroFormat
+	envelope *debeziumEnvelope
+}
+
+func (f debeziumAvroFormat) decode(message string, out []Decoded) []Decoded {
+	out = f.records.decode(message, out)
+	f.envelope.event, f.envelope.before, f.envelope.after = debeziumEvent{}, logical.Image{}, logical.Image{}
+	return out
+}

@@ -1,0 +1,144 @@
+package format
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"unsafe"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/spillway/spillway/internal/registry"
+	"github.com/spillway/spillway/row"
+)
+
+// messageFormat reads a message that is not too large, and has lost its frame.
+type messageFormat interface {
+	decode(message string, out []Decoded) []Decoded
+}
+
+// decoder does what all formats have in common.
+type decoder struct {
+	config   Config
+	format   messageFormat
+	maxBytes int
+	slab     slab
+	fitter   fitter
+	connect  connectReader
+	// writers read the messages that are framed with an id.
+	writers memo[uint32, messageFormat]
+	keys    memo[uint32, keyReader]
+}
+
+// New returns a Decoder. It panics on a Name that is not one of this package's.
+func New(c Config) Decoder {
+	d := &decoder{config: c, maxBytes: cmp.Or(c.MaxMessageBytes, defaultMaxMessageBytes)}
+	d.fitter = fitter{declared: c.Schema, coercer: c.Coercer, slab: &d.slab}
+	d.connect = connectReader{objects: newAutoReader(&d.slab)}
+	maxRows := maxRowsPerMessage
+	if c.Schema != nil {
+		maxRows = min(maxRows, maxValuesPerMessage/max(c.Schema.Len(), 1))
+	}
+	events := eventReader{fitter: &d.fitter, connect: &d.connect}
+	delimiter := cmp.Or(c.FieldDelimiter, defaultDelimiter)
+	var objects objectReader
+	switch c.Name {
+	case Raw:
+		d.format = rawFormat{slab: &d.slab}
+	case Native:
+	case Text:
+		d.format = &textFormat{fitter: &d.fitter, delimiter: delimiter}
+	case CSV:
+		d.format = &csvFormat{fitter: &d.fitter, delimiter: delimiter, maxRows: maxRows}
+	case Avro, DebeziumAvro:
+		d.format = d.avroFormat(c.Avro)
+	case Protobuf:
+		d.format = d.protobufFormat(nil)
+	case JSON:
+		if objects = d.connect.objects; c.Schema != nil {
+			objects = newDeclaredReader(c.Schema, c.Coercer, &d.slab)
+		}
+	case ConnectJSON:
+		objects = &connectFormat{eventReader: events, bare: c.BareValues, maxRows: maxRows}
+	case DebeziumJSON:
+		d.fitter.adapt = c.Debezium.adapter(c.Coercer)
+		objects = &debeziumFormat{eventReader: events, config: c.Debezium}
+	case CanalJSON:
+		objects = &canalFormat{eventReader: events, maxRows: maxRows}
+	case MaxwellJSON:
+		objects = &maxwellFormat{events}
+	case OggJSON:
+		d.fitter.adapt = adaptOggTime
+		objects = &oggFormat{events}
+	default:
+		panic(fmt.Sprintf("format: there is no format %q", c.Name))
+	}
+	if objects != nil {
+		positional, _ := objects.(*declaredReader)
+		d.format = &jsonFormat{objects: objects, positional: positional, maxRows: maxRows}
+	}
+	return d
+}
+
+func (d *decoder) Decode(value []byte, out []Decoded) []Decoded {
+	if d.config.Name == Native {
+		return append(out, d.native(&kgo.Record{Value: value}))
+	}
+	out, err := d.decodeValue(context.Background(), value, out)
+	if err != nil {
+		return append(out, rejected(row.Malformed, "the message's schema could not be read: "+err.Error()))
+	}
+	return out
+}
+
+func (d *decoder) DecodeRecord(ctx context.Context, record *kgo.Record, out []Decoded) ([]Decoded, error) {
+	switch {
+	// A key names no table, so among the events of several tables a tombstone may be another's.
+	case record.Value == nil && d.config.Tombstones && d.config.Debezium.Only == (TablePath{}):
+		deleted, err := d.tombstone(ctx, record.Key)
+		if err != nil {
+			return out, err
+		}
+		return append(out, deleted), nil
+	case d.config.Name == Native:
+		return append(out, d.native(record)), nil
+	default:
+		return d.decodeValue(ctx, record.Value, out)
+	}
+}
+
+func (d *decoder) decodeValue(ctx context.Context, value []byte, out []Decoded) ([]Decoded, error) {
+	if len(value) == 0 {
+		return append(out, Decoded{Filtered: true}), nil
+	}
+	if len(value) > d.maxBytes {
+		return append(out, d.tooLarge(len(value))), nil
+	}
+	format, message := d.format, view(value)
+	if framing := d.config.Framing; framing != Unframed {
+		id, body, framed := registry.CutHeader(message)
+		switch {
+		case !framed && framing == Framed:
+			return append(out, rejected(row.Malformed, "the message lacks the schema registry's frame, a zero byte and a schema id; "+
+				"set registry_framed = false if the topic has no frames")), nil
+		case framed && framing == Stripped:
+			format = d.strippedFormat()
+		case framed:
+			var err error
+			if format, err = d.writerFormat(ctx, id); err != nil {
+				return out, err
+			}
+		}
+		message = body
+	}
+	out = format.decode(message, out)
+	d.slab.pin(len(value))
+	return out, nil
+}
+
+func (d *decoder) tooLarge(bytes int) Decoded {
+	return rejected(row.TooLarge, fmt.Sprintf("the message has %d bytes; max_message_bytes is %d", bytes, d.maxBytes))
+}
+
+// view returns bytes that never change as a string, without a copy.
+func view(bytes []byte) string { return unsafe.String(unsafe.SliceData(bytes), len(bytes)) }

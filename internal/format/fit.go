@@ -1,0 +1,134 @@
+package format
+
+import (
+	"fmt"
+
+	"github.com/spillway/spillway/internal/format/logical"
+	"github.com/spillway/spillway/row"
+)
+
+// adapter reads a value that its format spells in a way of its own, given its declared type.
+type adapter func(v row.Value, declared row.Type) (row.Value, *row.Rejection)
+
+// fitter makes a row of an image: with schema = auto the image itself, else the declared fields by name.
+type fitter struct {
+	declared *row.Schema
+	coercer  row.Coercer
+	// adapt is for the fields that an image has no type for. It may be nil.
+	adapt adapter
+	slab  *slab
+	// sources has, for a shape, the position in it of each declared field, or -1.
+	sources memo[*row.Schema, []int]
+}
+
+// fitting says how to take an image.
+type fitting struct {
+	// partial leaves Absent the declared fields that the image lacks, which are otherwise null.
+	partial bool
+	// placeholders makes Absent what Debezium sends for a value that has not changed.
+	placeholders bool
+}
+
+// whole returns the source row of an image that is not part of a change.
+func (f *fitter) whole(image logical.Image) Decoded {
+	fitted, faults := f.fit(image, fitting{})
+	if faults != nil {
+		return Decoded{Rejection: faults}
+	}
+	return Decoded{Row: fitted}
+}
+
+// deletion needs only a key, which it cannot tell from the other fields. So it is rejected only if its
+// faults leave nothing; if they take the key, the sink misses it.
+func (f *fitter) deletion(image logical.Image, placeholders bool) Decoded {
+	fitted, faults := f.fit(image, fitting{partial: true, placeholders: placeholders})
+	fitted.Change = row.Delete
+	for _, value := range fitted.Values {
+		if !value.IsMissing() {
+			return Decoded{Row: fitted}
+		}
+	}
+	if faults != nil {
+		return Decoded{Rejection: faults}
+	}
+	return Decoded{Row: fitted}
+}
+
+// fit returns a row even with faults, whose fields are then Absent.
+func (f *fitter) fit(image logical.Image, how fitting) (fitted row.Row, faults *row.Rejection) {
+	for i := 0; how.placeholders && i < len(image.Values); i++ {
+		if isUnavailable(image.Values[i]) {
+			image.Values[i] = row.Value{}
+		}
+	}
+	if f.declared == nil {
+		for _, fault := range image.Faults[:min(len(image.Faults), maxReportedFaults)] {
+			faults = faults.And(fault.Problem.About(fmt.Sprintf("%.*s", maxReportedName, image.Shape.Field(fault.Position).Name)))
+		}
+		return row.Row{Schema: image.Shape, Values: image.Values}, faults
+	}
+	values := f.slab.take(f.declared.Len())
+	for i, source := range f.sourcesIn(image.Shape) {
+		if source < 0 {
+			if !how.partial {
+				values[i] = row.NullValue()
+			}
+			continue
+		}
+		field := f.declared.Field(i)
+		problem := problemAt(image.Faults, source)
+		if problem == nil {
+			values[i], problem = f.convert(image.Values[source], image.Shape.Field(source).Type, field.Type)
+		}
+		if problem != nil {
+			faults = faults.And(problem.About(field.Name))
+		}
+	}
+	return row.Row{Schema: f.declared, Values: values}, faults
+}
+
+// maxReportedFaults bounds the work of joining faults, which grows with their square.
+const maxReportedFaults = 100
+
+func problemAt(faults []logical.Fault, position int) *row.Rejection {
+	for _, fault := range faults {
+		if fault.Position == position {
+			return fault.Problem
+		}
+	}
+	return nil
+}
+
+func (f *fitter) convert(v row.Value, written, declared row.Type) (row.Value, *row.Rejection) {
+	if f.adapt != nil && written.Kind == row.Absent && !v.IsMissing() {
+		var problem *row.Rejection
+		if v, problem = f.adapt(v, declared); problem != nil {
+			return row.Value{}, problem
+		}
+	}
+	return f.coercer.To(v, declared)
+}
+
+func (f *fitter) sourcesIn(shape *row.Schema) []int {
+	if sources, known := f.sources.get(shape); known {
+		return sources
+	}
+	positions := make(map[string]int, shape.Len())
+	for i, name := range shape.Names() {
+		positions[name] = i + 1
+	}
+	sources := make([]int, f.declared.Len())
+	for i := range sources {
+		sources[i] = positions[f.declared.Field(i).Name] - 1
+	}
+	f.sources.put(shape, sources, shapeBytes(shape)+8*len(sources))
+	return sources
+}
+
+func shapeBytes(shape *row.Schema) int {
+	bytes := 0
+	for i := range shape.Len() {
+		bytes += fieldBytes + len(shape.Field(i).Name)
+	}
+	return bytes
+}

@@ -1,0 +1,163 @@
+package logical
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spillway/spillway/row"
+)
+
+// Type gives a raw value its meaning. The zero Type leaves it as it is.
+type Type struct {
+	// Row is the type of the results.
+	Row row.Type
+	// Convert takes a value that is not missing. Bytes may come as base64 text.
+	Convert func(raw row.Value) (row.Value, *row.Rejection)
+}
+
+// Apply converts a value.
+func (t *Type) Apply(raw row.Value) (row.Value, *row.Rejection) {
+	if t.Convert == nil || raw.IsMissing() {
+		return raw, nil
+	}
+	return t.Convert(raw)
+}
+
+// Timestamps count from 1970 as if their wall clock were in UTC, except Connect's own, which is a moment.
+var connectClocks = map[string]Clock{
+	"org.apache.kafka.connect.data.Date":      {row.Date, Day},
+	"org.apache.kafka.connect.data.Time":      {row.Time, time.Millisecond},
+	"org.apache.kafka.connect.data.Timestamp": {row.Instant, time.Millisecond},
+	"io.debezium.time.Date":                   {row.Date, Day},
+	"io.debezium.time.Time":                   {row.Time, time.Millisecond},
+	"io.debezium.time.MicroTime":              {row.Time, time.Microsecond},
+	"io.debezium.time.NanoTime":               {row.Time, time.Nanosecond},
+	"io.debezium.time.Timestamp":              {row.Timestamp, time.Millisecond},
+	"io.debezium.time.MicroTimestamp":         {row.Timestamp, time.Microsecond},
+	"io.debezium.time.NanoTimestamp":          {row.Timestamp, time.Nanosecond},
+}
+
+// The Iso types end in a Z that they do not mean, so they are read in UTC.
+var connectTexts = map[string]row.Kind{
+	"io.debezium.time.ZonedTimestamp": row.Instant,
+	"io.debezium.time.IsoDate":        row.Date,
+	"io.debezium.time.IsoTime":        row.Time,
+	"io.debezium.time.IsoTimestamp":   row.Timestamp,
+}
+
+// Connect returns the type that Kafka Connect or Debezium knows by a name, if it needs converting.
+func Connect(name string, parameters map[string]string) (Type, bool) {
+	if clock, ok := connectClocks[name]; ok {
+		return Counted(clock), true
+	}
+	if kind, ok := connectTexts[name]; ok {
+		return Type{row.Type{Kind: kind}, func(raw row.Value) (row.Value, *row.Rejection) {
+			if kind == row.Date {
+				raw = row.StringValue(strings.TrimSuffix(raw.Text(), "Z"))
+			}
+			return row.Coercer{}.To(raw, row.Type{Kind: kind})
+		}}, true
+	}
+	switch name {
+	case "org.apache.kafka.connect.data.Decimal":
+		scale, err := strconv.Atoi(parameters["scale"])
+		if err != nil {
+			return Type{Convert: func(row.Value) (row.Value, *row.Rejection) {
+				return refuse(row.Malformed, "is a decimal whose schema gives no scale")
+			}}, true
+		}
+		precision, _ := strconv.Atoi(parameters["connect.decimal.precision"])
+		return Scaled(precision, scale), true
+	case "io.debezium.data.VariableScaleDecimal":
+		return Type{row.Type{Kind: row.Decimal}, VariableScale}, true
+	case "io.debezium.data.Bits":
+		if length, err := strconv.Atoi(parameters["length"]); err == nil && length <= 64 {
+			return Type{row.Type{Kind: row.Decimal, Precision: 20}, bitsAsNumber}, true
+		}
+		return Type{row.Type{Kind: row.Bytes}, bigEndian}, true
+	default:
+		return Type{}, false
+	}
+}
+
+// Counted returns the type of a clock's counts.
+func Counted(clock Clock) Type {
+	return Type{row.Type{Kind: clock.Kind}, func(raw row.Value) (row.Value, *row.Rejection) {
+		if raw.Kind() != row.Int {
+			return refuse(row.BadValue, "is not the whole number that its schema calls for")
+		}
+		value, problem := clock.Value(raw.Int())
+		if problem != nil && clock.Kind == row.Time {
+			if text, ok := elapsed(raw.Int(), clock.Unit); ok {
+				return row.StringValue(text), nil
+			}
+		}
+		return value, problem
+	}}
+}
+
+// elapsed spells what MySQL's TIME holds besides a time of day, and PostgreSQL's 24:00:00.
+func elapsed(count int64, unit time.Duration) (string, bool) {
+	if limit := int64(839 * time.Hour / unit); count >= limit || count <= -limit {
+		return "", false
+	}
+	span, sign := time.Duration(count)*unit, ""
+	if span < 0 {
+		span, sign = -span, "-"
+	}
+	text := fmt.Sprintf("%s%02d:%02d:%02d.%06d", sign, span/time.Hour, span/time.Minute%60, span/time.Second%60, span%time.Second/time.Microsecond)
+	return strings.TrimSuffix(text, ".000000"), true
+}
+
+// Scaled returns the type of unscaled bytes. Connect may also write such a decimal as a plain number.
+func Scaled(precision, scale int) Type {
+	return Type{row.Type{Kind: row.Decimal, Precision: precision, Scale: scale}, func(raw row.Value) (row.Value, *row.Rejection) {
+		if raw.Kind() == row.Int || raw.Kind() == row.Decimal {
+			return row.Coercer{}.To(raw, row.Type{Kind: row.Decimal})
+		}
+		bytes, problem := asBytes(raw)
+		if problem != nil {
+			return row.Value{}, problem
+		}
+		return Decimal(bytes, int64(scale))
+	}}
+}
+
+// VariableScale reads an object of a scale and an unscaled value.
+func VariableScale(raw row.Value) (row.Value, *row.Rejection) {
+	scale := Member(raw, "scale")
+	bytes, problem := asBytes(Member(raw, "value"))
+	if scale.Kind() != row.Int || problem != nil {
+		return refuse(row.BadValue, "is not a decimal with a scale and a value")
+	}
+	return Decimal(bytes, scale.Int())
+}
+
+func bigEndian(raw row.Value) (row.Value, *row.Rejection) {
+	littleEndian, problem := asBytes(raw)
+	bytes := []byte(littleEndian)
+	slices.Reverse(bytes)
+	return row.BytesValue(bytes), problem
+}
+
+func bitsAsNumber(raw row.Value) (row.Value, *row.Rejection) {
+	bytes, problem := bigEndian(raw)
+	if problem != nil {
+		return row.Value{}, problem
+	}
+	return Decimal("\x00"+bytes.Text(), 0)
+}
+
+func asBytes(raw row.Value) (string, *row.Rejection) {
+	bytes, problem := row.Coercer{}.To(raw, row.Type{Kind: row.Bytes})
+	return bytes.Text(), problem
+}
+
+// ConnectClock returns the clock that Kafka Connect or Debezium knows by a name.
+func ConnectClock(name string) (Clock, bool) {
+	clock, ok := connectClocks[name]
+	return clock, ok
+}

@@ -1,0 +1,76 @@
+package format
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/spillway/spillway/internal/format/logical"
+	"github.com/spillway/spillway/internal/jsonscan"
+	"github.com/spillway/spillway/row"
+)
+
+// oggFormat reads what Oracle GoldenGate's JSON formatter writes for an operation.
+type oggFormat struct{ eventReader }
+
+func (f *oggFormat) readObject(scanner *jsonscan.Scanner, out []Decoded) []Decoded {
+	var operation, before, after row.Value
+	var path TablePath
+	for i := 0; scanner.Member(i); i++ {
+		switch name, value := scanner.Name().Text(), logical.TokenValue(scanner.Value()); name {
+		case "op_type":
+			operation = value
+		case "before":
+			before = value
+		case "after":
+			after = value
+		case "table":
+			path.Table = textOf(value)
+		}
+	}
+	if scanner.Err() != nil {
+		return out
+	}
+	var decoded Decoded
+	switch table := f.tables.join(path); strings.ToUpper(textOf(operation)) {
+	case "I":
+		decoded = f.row(row.Insert, row.Value{}, after).from(table)
+	case "U":
+		decoded = f.row(row.UpdateAfter, before, after).from(table)
+	case "D":
+		decoded = f.row(row.Delete, before, row.Value{}).from(table)
+	case "T":
+		decoded = truncated(table)
+	case "DDL":
+		decoded.Filtered = true
+	default:
+		decoded = unknownOperation(OggJSON, "op_type", operation).from(table)
+	}
+	return append(out, decoded)
+}
+
+func (f *oggFormat) row(kind row.Change, before, after row.Value) Decoded {
+	c := change{kind: kind, how: fitting{partial: kind == row.UpdateAfter}}
+	var badBefore, badAfter *row.Rejection
+	c.before, badBefore = f.untyped(before)
+	c.after, badAfter = f.untyped(after)
+	if failure := cmp.Or(badAfter, badBefore); failure != nil {
+		return Decoded{Rejection: failure}
+	}
+	// A compressed update has only what changed, which may leave its key in the old image alone.
+	if c.before.Shape != nil && c.after.Shape != nil && c.before.Shape != c.after.Shape {
+		c.after = f.connect.objects.overlay(c.before, c.after)
+	}
+	return f.fitter.change(c)
+}
+
+// adaptOggTime reads 2024-03-10:02:30:00, in which a colon joins the date and the time.
+func adaptOggTime(v row.Value, declared row.Type) (row.Value, *row.Rejection) {
+	const date = len("2024-03-10")
+	switch text := textOf(v); declared.Kind {
+	case row.Date, row.Time, row.Timestamp, row.Instant:
+		if len(text) > date && text[4] == '-' && text[date] == ':' {
+			return row.StringValue(text[:date] + " " + text[date+1:]), nil
+		}
+	}
+	return v, nil
+}

@@ -1,0 +1,88 @@
+package format
+
+import (
+	"strings"
+
+	"github.com/spillway/spillway/internal/format/logical"
+	"github.com/spillway/spillway/internal/jsonscan"
+	"github.com/spillway/spillway/row"
+)
+
+// levelSeparators split the parts of nested values, as in Hive: the first those of a field's own.
+const levelSeparators = "\x02\x03\x04\x05\x06\x07\x08"
+
+// textFormat reads one row of fields between literal delimiters.
+type textFormat struct {
+	fitter    *fitter
+	delimiter string
+}
+
+func (f *textFormat) decode(message string, out []Decoded) []Decoded {
+	rest := strings.TrimPrefix(message, byteOrderMark)
+	if rest == "" {
+		return append(out, Decoded{Filtered: true})
+	}
+	schema := f.fitter.declared
+	image := logical.Image{Shape: schema, Values: f.fitter.slab.take(schema.Len())}
+	for i := range image.Values {
+		var text string
+		text, rest, _ = strings.Cut(rest, f.delimiter)
+		value, problem := textValue(text, schema.Field(i).Type, 0, logical.ExpansionOf(len(text)))
+		image.Set(i, value, problem)
+	}
+	return append(out, f.fitter.whole(image))
+}
+
+// textValue leaves a nested value as JSON of texts, for the Coercer to convert.
+func textValue(text string, t row.Type, level int, bound logical.Expansion) (row.Value, *row.Rejection) {
+	switch {
+	case text == "":
+		return row.NullValue(), nil
+	case t.Kind == row.Bytes:
+		return logical.Bytes(text), nil
+	case t.Kind != row.Array && t.Kind != row.Object:
+		return logical.Text(text)
+	case level+1 >= len(levelSeparators):
+		return row.Value{}, row.Reject(row.TooLarge, "", "is nested more deeply than text can be")
+	}
+	isMap := t.Key != nil
+	json, position := []byte{'['}, 0
+	if isMap {
+		json[0] = '{'
+	}
+	for part := range strings.SplitSeq(text, levelSeparators[level:level+1]) {
+		json = appendSeparator(json)
+		partType := partTypeOf(t, position)
+		if position++; isMap {
+			var key string
+			key, part, _ = strings.Cut(part, levelSeparators[level+1:level+2])
+			if _, problem := logical.Text(key); problem != nil {
+				return row.Value{}, logical.Within("a key", problem)
+			}
+			json = append(jsonscan.AppendQuoted(json, key), ':')
+		}
+		value, problem := textValue(part, partType, level+1, bound)
+		if problem != nil {
+			return row.Value{}, logical.Within("a part", problem)
+		}
+		if json = value.AppendJSON(json); len(json) > int(bound) {
+			return row.Value{}, row.Reject(row.TooLarge, "", "has too many parts")
+		}
+	}
+	if isMap {
+		return row.ObjectValue(string(append(json, '}'))), nil
+	}
+	return row.ArrayValue(string(append(json, ']'))), nil // a nested row is taken by position
+}
+
+// partTypeOf returns the type of an array's elements, a map's values, or a nested row's field.
+func partTypeOf(t row.Type, position int) row.Type {
+	switch {
+	case t.Element != nil:
+		return *t.Element
+	case position < len(t.Fields):
+		return t.Fields[position].Type
+	default:
+		return row.Type{}
+	}
+}

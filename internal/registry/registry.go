@@ -1,0 +1,127 @@
+// Package registry reads and registers schemas in a Confluent-compatible schema registry.
+package registry
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/sr"
+	"golang.org/x/sync/singleflight"
+)
+
+const defaultTimeout = 10 * time.Second
+
+// Config says where a registry is and how to log in.
+type Config struct {
+	// URLs are tried in order. A user and password in one apply unless User or Token is set.
+	URLs           []string
+	User, Password string
+	Token          string
+	// TLS is nil for the system's authorities and no client certificate.
+	TLS *tls.Config
+	// Timeout bounds one request. Zero is 10 seconds.
+	Timeout time.Duration
+}
+
+// Client is safe for concurrent use. Its errors never hold a password or a token.
+type Client struct {
+	api     *sr.Client
+	address string
+	cache   cache
+	fetches singleflight.Group
+}
+
+// New checks the configuration and makes no request.
+func New(c Config) (*Client, error) {
+	if len(c.URLs) == 0 {
+		return nil, errors.New("must name a registry")
+	}
+	addresses := make([]string, len(c.URLs))
+	for i, written := range c.URLs {
+		address, err := url.Parse(written)
+		// An @ past the host is a password with a bare / ? or # in it, part of which would pass for the host.
+		if err != nil || address.Scheme != "http" && address.Scheme != "https" || address.Host == "" || hasStrayAt(address) {
+			return nil, errors.New("is not an http or https URL")
+		}
+		if address.User != nil && c.User == "" && c.Token == "" {
+			c.User = address.User.Username()
+			c.Password, _ = address.User.Password()
+		}
+		address.User = nil
+		addresses[i] = address.String()
+	}
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.TLSClientConfig = c.TLS
+	options := []sr.ClientOpt{
+		sr.URLs(addresses...),
+		sr.UserAgent("spillway"),
+		sr.HTTPClient(&http.Client{Transport: transport, Timeout: cmp.Or(c.Timeout, defaultTimeout)}),
+		sr.BearerToken(c.Token),
+	}
+	if c.User != "" {
+		options = append(options, sr.BasicAuth(c.User, c.Password))
+	}
+	api, err := sr.NewClient(options...)
+	if err != nil {
+		return nil, err
+	}
+	return &Client{api: api, address: addresses[0], cache: cache{now: time.Now}}, nil
+}
+
+// String returns the first URL, without credentials.
+func (c *Client) String() string { return c.address }
+
+// Ping checks that a registry answers and takes the credentials.
+func (c *Client) Ping(ctx context.Context) error {
+	_, err := c.api.SupportedTypes(ctx)
+	if refusal, ok := errors.AsType[*sr.ResponseError](err); ok && refusal.StatusCode == http.StatusNotFound {
+		// Older registries list no types, but all can say whether they have a schema.
+		_, err = c.api.SchemaByID(ctx, 1)
+	}
+	if err == nil || isNotFound(err) {
+		return nil
+	}
+	return c.failure("connect", err)
+}
+
+// RegisterAvro returns the id of an Avro schema, which it adds to the subject unless it is there.
+func (c *Client) RegisterAvro(ctx context.Context, subject, schema string) (uint32, error) {
+	const assigned = -1
+	id, err := c.api.RegisterSchema(ctx, subject, sr.Schema{Schema: schema, Type: sr.TypeAvro}, assigned, assigned)
+	if err == nil && id <= 0 {
+		err = errors.New("the answer has no id")
+	}
+	if err != nil {
+		return 0, c.failure("register a schema under "+subject, err)
+	}
+	return uint32(id), nil
+}
+
+// isNotFound tells the registry's own answer from the 404 of a proxy or a wrong path.
+func isNotFound(err error) bool {
+	refusal, ok := errors.AsType[*sr.ResponseError](err)
+	return ok && refusal.StatusCode == http.StatusNotFound && refusal.ErrorCode == sr.ErrSchemaNotFound.Code
+}
+
+// failure leaves out the body of a refusal, in which a proxy may repeat the request's credentials.
+func (c *Client) failure(action string, err error) error {
+	if refusal, ok := errors.AsType[*sr.ResponseError](err); ok {
+		status := fmt.Sprintf("HTTP %d %s", refusal.StatusCode, http.StatusText(refusal.StatusCode))
+		if known := refusal.SchemaError(); known != nil {
+			status += " (" + known.Description + ")"
+		}
+		err = errors.New(status)
+	}
+	return fmt.Errorf("schema registry %s: %s: %w", c.address, action, err)
+}
+
+func hasStrayAt(address *url.URL) bool {
+	return strings.Contains(address.Path+address.RawQuery+address.Fragment, "@")
+}

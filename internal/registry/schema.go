@@ -1,0 +1,123 @@
+package registry
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+
+	"github.com/twmb/franz-go/pkg/sr"
+)
+
+const maxReferences = 1000
+
+// ErrUnknownID is the registry's own word that it has no schema of an id. Any other error is an outage.
+var ErrUnknownID = errors.New("the schema registry has no such schema")
+
+// Type is the language of a schema.
+type Type = sr.SchemaType
+
+// The types of schema. A registry that names none means Avro.
+const (
+	Avro     = sr.TypeAvro
+	Protobuf = sr.TypeProtobuf
+	JSON     = sr.TypeJSON
+)
+
+// Schema is shared, and must not be changed.
+type Schema struct {
+	Type Type
+	Text string
+	// References are all the schemas that it needs, each after those that it needs itself.
+	References []Reference
+}
+
+// Reference is a schema that another imports by Name.
+type Reference struct{ Name, Text string }
+
+// Size returns the length of all its texts.
+func (s *Schema) Size() int {
+	size := len(s.Text)
+	for _, reference := range s.References {
+		size += len(reference.Text)
+	}
+	return size
+}
+
+// Schema returns the schema of an id. Callers that ask at the same time share one request.
+func (c *Client) Schema(ctx context.Context, id uint32) (*Schema, error) {
+	// Ids are signed. A registry answers a larger one with a bare 404, which would pass for an outage.
+	if id > math.MaxInt32 {
+		return nil, ErrUnknownID
+	}
+	if schema, cached := c.cache.get(id); cached {
+		return orUnknown(schema)
+	}
+	fetched := c.fetches.DoChan(strconv.Itoa(int(id)), func() (any, error) {
+		// One caller that gives up must not fail the others.
+		schema, err := c.fetch(context.WithoutCancel(ctx), int(id))
+		if err == nil {
+			c.cache.put(id, schema)
+		}
+		return schema, err
+	})
+	select {
+	case result := <-fetched:
+		if result.Err != nil {
+			return nil, c.failure(fmt.Sprint("read schema ", id), result.Err)
+		}
+		return orUnknown(result.Val.(*Schema))
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func orUnknown(schema *Schema) (*Schema, error) {
+	if schema == nil {
+		return nil, ErrUnknownID
+	}
+	return schema, nil
+}
+
+// fetch returns nil for an unknown id.
+func (c *Client) fetch(ctx context.Context, id int) (*Schema, error) {
+	found, err := c.api.SchemaByID(ctx, id)
+	switch {
+	case isNotFound(err):
+		return nil, nil
+	case err != nil:
+		return nil, err
+	case found.Schema == "":
+		return nil, errors.New("the answer has no schema")
+	}
+	schema := &Schema{Type: found.Type, Text: found.Schema}
+	// Messages outlive the deletion of a version that their schema refers to.
+	if err := c.resolve(sr.WithParams(ctx, sr.ShowDeleted), schema, found.References, map[sr.SchemaReference]bool{}); err != nil {
+		return nil, err
+	}
+	return schema, nil
+}
+
+func (c *Client) resolve(ctx context.Context, into *Schema, references []sr.SchemaReference, seen map[sr.SchemaReference]bool) error {
+	for _, reference := range references {
+		if seen[reference] {
+			continue
+		}
+		if seen[reference] = true; len(seen) > maxReferences {
+			return fmt.Errorf("it has more than %d references", maxReferences)
+		}
+		found, err := c.api.SchemaByVersion(ctx, reference.Subject, reference.Version)
+		if err != nil {
+			return err
+		}
+		if found.Schema.Schema == "" {
+			return errors.New("the answer for a reference has no schema")
+		}
+		if err := c.resolve(ctx, into, found.References, seen); err != nil {
+			return err
+		}
+		into.References = append(into.References, Reference{Name: reference.Name, Text: found.Schema.Schema})
+	}
+	return nil
+}
