@@ -55,6 +55,9 @@ func (c *Client) Schema(ctx context.Context, id uint32) (*Schema, error) {
 		return orUnknown(schema)
 	}
 	fetched := c.fetches.DoChan(strconv.Itoa(int(id)), func() (any, error) {
+		if schema, cached := c.cache.get(id); cached {
+			return schema, nil // another fetch has just ended
+		}
 		// One caller that gives up must not fail the others.
 		schema, err := c.fetch(context.WithoutCancel(ctx), int(id))
 		if err == nil {

@@ -41,6 +41,7 @@ var clocks = map[string]logical.Clock{
 
 func (n *node) annotate(a *annotations) {
 	name, _ := a.LogicalType.(string)
+	n.hasLogicalType = name != ""
 	connectName, _ := a.ConnectName.(string)
 	precision, _ := a.Precision.(float64)
 	scale, _ := a.Scale.(float64)

@@ -48,6 +48,8 @@ type node struct {
 	element  *node
 	branches []*node
 	meaning
+	// hasLogicalType is set even for one that is unknown.
+	hasLogicalType bool
 }
 
 type field struct {
@@ -62,8 +64,8 @@ type field struct {
 // Schema is a parsed schema. It is immutable.
 type Schema struct {
 	root *node
-	// singleObject starts a message in the single-object encoding.
-	singleObject string
+	// singleObject has the headers that start a message in the single-object encoding.
+	singleObject [2]string
 }
 
 // Parse reads a schema. The references define named types that it uses, each after those that it uses.
@@ -85,7 +87,7 @@ func Parse(text string, references ...string) (*Schema, error) {
 		}
 		record.shape = row.NewOpenSchema(fields...)
 	}
-	return &Schema{root: root, singleObject: singleObjectHeader(root)}, nil
+	return &Schema{root: root, singleObject: [2]string{singleObjectHeader(root, false), singleObjectHeader(root, true)}}, nil
 }
 
 // IsRecord reports whether the schema's values are rows: it is a record, or a union with one.
