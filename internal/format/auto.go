@@ -38,7 +38,7 @@ func (r *autoReader) scan(scanner *jsonscan.Scanner) (logical.Image, *row.Reject
 	}
 	if scanner.Err() != nil {
 		r.forget()
-		return logical.Image{}, nil
+		return logical.Image{}, nil //nolint:nilerr // the scanner keeps its error for the caller
 	}
 	return r.gathered()
 }
@@ -49,7 +49,6 @@ func (r *autoReader) overlay(base, top logical.Image) logical.Image {
 	if r.positions == nil {
 		r.positions = map[string]int{}
 	}
-	defer clear(r.positions)
 	for i := range base.Values {
 		r.names = append(r.names, base.Shape.Field(i).Name)
 		r.positions[r.names[i]] = i
@@ -61,6 +60,9 @@ func (r *autoReader) overlay(base, top logical.Image) logical.Image {
 		} else {
 			r.names, r.values = append(r.names, name), append(r.values, value)
 		}
+	}
+	for _, name := range r.names {
+		delete(r.positions, name) // clear would cost as much as the widest row so far
 	}
 	image, _ := r.gathered() // no name repeats
 	return image

@@ -153,6 +153,13 @@ func TestCanalMaxwellAndOgg(t *testing.T) {
 		example{`{"op_type":"U","after":{"ID":1,"AT":"2024-03-10:02:30:00.5"}}`, "+U ID=1 N=absent AT=2024-03-10 02:30:00.5"})
 }
 
+func TestOggsTimesHaveADateFormat(t *testing.T) {
+	coercer := row.Coercer{DateFormat: sure(row.ParseDateFormat("yyyy-MM-dd:HH:mm:ss[.S]"))}
+	if got, _ := coercer.To(row.StringValue("2024-03-10:02:30:00.123456000"), row.Type{Kind: row.Timestamp}); got.Text() != "2024-03-10 02:30:00.123456" {
+		t.Error(got)
+	}
+}
+
 func TestATruncateIsFilteredWithAWarning(t *testing.T) {
 	defer slog.SetDefault(slog.Default())
 	for name, message := range map[Name]string{

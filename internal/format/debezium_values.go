@@ -102,10 +102,11 @@ func (c DebeziumConfig) decimal(v row.Value, declared row.Type) (row.Value, *row
 		return v, nil
 	}
 	unscaled, err := base64.StdEncoding.Strict().DecodeString(v.Text())
-	if err != nil && c.Decimals == PreciseDecimals {
+	isBase64 := err == nil
+	if !isBase64 && c.Decimals == PreciseDecimals {
 		return row.Value{}, row.Reject(row.BadValue, "", "is not base64 text")
 	}
-	if err != nil {
+	if !isBase64 {
 		return v, nil
 	}
 	if c.Decimals == "" {

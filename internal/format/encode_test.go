@@ -117,6 +117,8 @@ func TestEncoding(t *testing.T) {
 		{avroOf(decimal), `{"v":-1.275}`, "\x02\x80"},
 		{avroOf(decimal), `{"v":100}`, "OUT_OF_RANGE"},
 		{avroOf(decimal), `{"v":1e999999}`, "TOO_LARGE"},
+		{avroOf(`["r",{"type":"record","name":"q","fields":[{"name":"v","type":["r","q"]}]}]`),
+			strings.Repeat(`{"v":`, 60) + "1" + strings.Repeat("}", 60), "TOO_LARGE"},
 		{protobufOf("uint32 v = 1;"), `{"v":-1}`, "OUT_OF_RANGE"},
 		{protobufOf("int32 v = 1;"), `{"v":0}`, "\x08\x00"},
 		{protobufOf("repeated int32 v = 1;"), `{"v":[null]}`, "NULL_NOT_ALLOWED"},

@@ -31,9 +31,11 @@ func (d *decoder) native(record *kgo.Record) Decoded {
 	} else if record.Attrs.TimestampType() > 0 {
 		clock = "LogAppendTime"
 	}
-	values := append(d.slab.take(nativeShape.Len())[:0],
+	values := d.slab.take(nativeShape.Len())
+	copy(values, []row.Value{
 		headersValue(record.Headers), nullableBytes(record.Key), row.IntValue(record.Offset), row.IntValue(int64(record.Partition)),
-		row.IntValue(millis), row.StringValue(clock), nullableBytes(record.Value))
+		row.IntValue(millis), row.StringValue(clock), nullableBytes(record.Value),
+	})
 	d.slab.pin(len(record.Key) + len(record.Value))
 	return Decoded{Row: row.Row{Schema: nativeShape, Values: values}}
 }

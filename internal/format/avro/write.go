@@ -16,11 +16,17 @@ type Writer struct {
 	// Schema must be a record.
 	Schema  *Schema
 	Coercer row.Coercer
+	// misses counts the union branches that one row has not fitted.
+	misses *int
 }
+
+// maxMisses bounds the search in unions of recursive records, which doubles with each level.
+const maxMisses = 100_000
 
 // Append takes the schema's fields from a row by name. One that the row lacks takes its default, or null.
 func (w Writer) Append(dst []byte, r row.Row) ([]byte, *row.Rejection) {
 	record := w.Schema.root
+	w.misses = new(int)
 	if record.kind == unionKind {
 		index := slices.IndexFunc(record.branches, func(n *node) bool { return n.kind == recordKind })
 		dst, record = binary.AppendVarint(dst, int64(index)), record.branches[index]
@@ -99,6 +105,9 @@ func (w Writer) appendUnion(dst []byte, union *node, v row.Value, from row.Type,
 			grown, problem := w.appendValue(binary.AppendVarint(dst, int64(i)), branch, v, from, depth)
 			if problem == nil {
 				return grown, nil
+			}
+			if *w.misses++; *w.misses > maxMisses {
+				return nil, row.Reject(row.TooLarge, "", "takes too long to match to its Avro unions")
 			}
 			if first == nil {
 				first = problem

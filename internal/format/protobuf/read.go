@@ -202,7 +202,7 @@ func (r *Reader) entry(f *field, s *slot, data []byte, depth int) {
 func (r *Reader) finish(f *field, s *slot, depth int) (row.Value, *row.Rejection) {
 	switch {
 	case r.failure != nil:
-		return row.Value{}, nil
+		return row.Value{}, nil //nolint:nilerr // the failure is the message's, and Read returns it
 	case !s.seen && f.descriptor.Cardinality() == protoreflect.Required:
 		return row.Value{}, row.Reject(row.Malformed, "", "is required and missing")
 	case !s.seen, f.repeated && s.json == nil && s.entries == nil:
