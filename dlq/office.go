@@ -73,14 +73,10 @@ func Open(ctx context.Context, setup Setup) (*Office, error) {
 
 // Reach returns the name by which a connection to home reaches an error table, if it does.
 func Reach(home job.Database, table *job.ErrorTable) (job.TableName, bool) {
-	name := table.Table
 	if !home.SameServer(table.Database) {
-		return name, false
+		return table.Table, false
 	}
-	if name.Schema == "" && home.Engine == job.MySQL && table.Database.Name != home.Name {
-		name.Schema = table.Database.Name
-	}
-	return name, true
+	return home.NameFor(table.Database, table.Table), true
 }
 
 func (office *Office) openTable(ctx context.Context, box *outbox) error {
@@ -90,7 +86,7 @@ func (office *Office) openTable(ctx context.Context, box *outbox) error {
 	db := office.db
 	if !reachable {
 		known := slices.IndexFunc(office.remotes, func(remote *sqldb.DB) bool {
-			return remote.Settings.SameServer(settings.Database) && remote.Settings.Name == settings.Database.Name
+			return remote.Settings.SameServer(settings.Database) && remote.Settings.NameFor(settings.Database, name) == name
 		})
 		if known < 0 {
 			remote, err := sink.Connect(settings.Database, 1, true)
@@ -135,6 +131,24 @@ func (office *Office) Run(ctx context.Context) error {
 // Store makes a letter of each failure and stores it, in the error table too where the transaction
 // reaches that. The tickets go to Post once the transaction has committed.
 func (office *Office) Store(ctx context.Context, tx *sqldb.Tx, failures []Failure) ([]Ticket, error) {
+	return office.storeAs(ctx, tx, failures, pending)
+}
+
+// StoreRolledBack is Store for the rows of a run that has been undone. They are still to be read, so their
+// letters are only a report, and last until the job next starts.
+func (office *Office) StoreRolledBack(ctx context.Context, tx *sqldb.Tx, failures []Failure) ([]Ticket, error) {
+	if err := office.ForgetRolledBack(ctx, tx); err != nil {
+		return nil, err
+	}
+	return office.storeAs(ctx, tx, failures, rolledBack)
+}
+
+// ForgetRolledBack makes way for the letters that those rows may now get.
+func (office *Office) ForgetRolledBack(ctx context.Context, q sqldb.Querier) error {
+	return office.store.remove(ctx, q, rolledBack)
+}
+
+func (office *Office) storeAs(ctx context.Context, tx *sqldb.Tx, failures []Failure, as status) ([]Ticket, error) {
 	var unsent [row.Stages]destinations
 	for stage, box := range office.outboxes {
 		unsent[stage] = box.destinations()
@@ -150,7 +164,7 @@ func (office *Office) Store(ctx context.Context, tx *sqldb.Tx, failures []Failur
 			})
 		}
 	}
-	if err := office.store.add(ctx, tx, letters, unsent); err != nil {
+	if err := office.store.add(ctx, tx, letters, as, unsent); err != nil {
 		return nil, fmt.Errorf("store dead letters: %w", err)
 	}
 	for _, box := range office.outboxes {

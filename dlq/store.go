@@ -23,6 +23,14 @@ const (
 	toTable
 )
 
+// status is where a letter stands.
+type status string
+
+const (
+	pending    status = "pending"
+	rolledBack status = "rolled_back"
+)
+
 // maxInline is the largest message that is stored in its letter's own row.
 const maxInline = 4 << 10
 
@@ -75,7 +83,7 @@ func blobValue(content []byte) row.Value {
 }
 
 // add stores letters, each with the destinations that its stage has still to publish to.
-func (s store) add(ctx context.Context, tx *sqldb.Tx, letters []*letter, unsent [row.Stages]destinations) error {
+func (s store) add(ctx context.Context, tx *sqldb.Tx, letters []*letter, as status, unsent [row.Stages]destinations) error {
 	d := tx.Dialect()
 	insert := sqldb.NewInsert(tx, books.Letters.Name, books.Letters.ColumnNames(), "")
 	parts := sqldb.NewInsert(tx, books.Messages.Name, books.Messages.ColumnNames(), d.OnConflict(books.Messages.PrimaryKey, nil))
@@ -95,7 +103,7 @@ func (s store) add(ctx context.Context, tx *sqldb.Tx, letters []*letter, unsent 
 				lastShared, inline = messageID, [3][]byte{}
 			}
 		}
-		err := insert.Add(ctx, text(l.id), text(s.job), text("pending"), number(1), number(int64(unsent[l.stage])), number(0),
+		err := insert.Add(ctx, text(l.id), text(s.job), text(string(as)), number(1), number(int64(unsent[l.stage])), number(0),
 			number(int64(l.stage)), text(l.plugin), text(l.table), number(l.jobID), text(string(l.code)), text(l.message),
 			text(l.class), text(l.stacktrace), text(l.fields), number(int64(l.faults)), text(l.nativeCode), number(l.occurred.UnixMilli()),
 			text(l.partition.Topic), number(int64(l.partition.Number)), number(l.offset), number(int64(l.index)), number(l.sourceTime.UnixMilli()),
@@ -214,6 +222,17 @@ func loadMessage(ctx context.Context, q sqldb.Querier, messageID string) (*origi
 		return nil, err
 	}
 	return parseBlobs(messageID, blobs)
+}
+
+// remove looks first, so that a job which has no such letter needs no privilege to delete.
+func (s store) remove(ctx context.Context, q sqldb.Querier, of status) error {
+	const from = " FROM spillway_letters WHERE job = ? AND status = ?"
+	found := false
+	err := sqldb.Select(ctx, q, sqldb.Into(&found), "SELECT TRUE"+from+" LIMIT 1", s.job, string(of))
+	if found {
+		_, err = q.ExecContext(ctx, "DELETE"+from, s.job, string(of))
+	}
+	return err
 }
 
 // markSent records that letters have reached some destinations.

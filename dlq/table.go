@@ -40,9 +40,7 @@ func CheckErrorTable(ctx context.Context, db *sqldb.DB, name job.TableName) (boo
 	} else if err != nil {
 		return false, err
 	}
-	d := db.Dialect()
-	trial := fmt.Sprintf("INSERT INTO %s (%s) VALUES (?%s)", sqldb.QuoteTable(d, name), sqldb.QuoteAll(d, layout.names), strings.Repeat(", ?", len(layout.names)-1))
-	if err := db.Prepare(ctx, trial); err != nil {
+	if err := db.Try(ctx, sqldb.TrialInsert(db.Dialect(), name, layout.names)); err != nil {
 		return true, fmt.Errorf("error table %s: %w", name, err)
 	}
 	return true, nil
@@ -52,12 +50,7 @@ func (t *errorTable) create(ctx context.Context, db *sqldb.DB) error {
 	if exists, err := CheckErrorTable(ctx, db, t.name); exists || err != nil {
 		return err
 	}
-	for _, statement := range db.Dialect().CreateTable(ErrorTableDef(t.name)) {
-		if _, err := db.ExecContext(ctx, statement); err != nil {
-			return fmt.Errorf("create the error table %s (`spillway ddl` prints it for an administrator): %w", t.name, err)
-		}
-	}
-	return nil
+	return db.WithSchemaLock(ctx, func(conn *sqldb.Tx) error { return sqldb.CreateMissing(ctx, conn, ErrorTableDef(t.name)) })
 }
 
 func (t *errorTable) describe(ctx context.Context, q sqldb.Querier) (*tableLayout, error) {

@@ -15,12 +15,17 @@ import (
 func useOwnUser(t *testing.T, s *rig.Sandbox, privileges string) {
 	t.Helper()
 	s.User, s.Password = s.Name, "pw"+rand.Text()
-	s.Exec(fmt.Sprintf("CREATE USER %s IDENTIFIED BY '%s'", s.User, s.Password))
+	create, grant, drop := "CREATE USER %s IDENTIFIED BY '%s'", "GRANT %s ON "+s.Database.Name+".* TO %s", "DROP USER "+s.Name
+	if s.Server.IsPostgres() {
+		create, drop = "CREATE USER %s PASSWORD '%s'", "DROP OWNED BY "+s.Name+"; "+drop
+		grant = "GRANT %s ON ALL TABLES IN SCHEMA public TO %s; ALTER DEFAULT PRIVILEGES GRANT %[1]s ON TABLES TO %[2]s"
+	}
+	s.Exec(fmt.Sprintf(create, s.User, s.Password))
 	t.Cleanup(func() {
-		_, err := s.DB.ExecContext(context.Background(), "DROP USER "+s.Name)
+		_, err := s.DB.ExecContext(context.Background(), drop)
 		must(t, err)
 	})
-	s.Exec(fmt.Sprintf("GRANT %s ON %s.* TO %s", privileges, s.Database.Name, s.User))
+	s.Exec(fmt.Sprintf(grant, privileges, s.User))
 }
 
 // applyScript runs statements that end in a semicolon at the end of a line.
@@ -52,7 +57,7 @@ func TestAfterDDLAUserNeedsNoRightToCreate(t *testing.T) {
 
 func TestNoOutputHasAPassword(t *testing.T) {
 	t.Parallel()
-	onServers(t, func(t *testing.T, o rig.Options) {
+	onMySQLFamily(t, func(t *testing.T, o rig.Options) {
 		s := sandbox(t, o, idTable)
 		useOwnUser(t, s, "ALL")
 		s.Produce(ids(1, -1)...)

@@ -81,9 +81,12 @@ func TestCheckFindsWhatARunWouldTripOver(t *testing.T) {
 func TestCheckFindsWhatTheServerLacks(t *testing.T) {
 	t.Parallel()
 	onServers(t, func(t *testing.T, o rig.Options) {
-		s := sandbox(t, o, idTable, "CREATE TABLE flat (id int) ENGINE = MyISAM")
-		expectCheckToFail(t, s, rig.Job{Sink: "table = flat"}, "sink", "MyISAM", "InnoDB")
-		s.Run("run").Expect(1, "MyISAM")
+		s := sandbox(t, o, idTable)
+		if !o.SQL.IsPostgres() {
+			s.Exec("CREATE TABLE flat (id int) ENGINE = MyISAM")
+			expectCheckToFail(t, s, rig.Job{Sink: "table = flat"}, "sink", "MyISAM", "InnoDB")
+			s.Run("run").Expect(1, "MyISAM")
+		}
 
 		s.WriteJob(rig.Job{})
 		applyScript(s.Database, s.Run("ddl").Expect(0).Stdout)
@@ -91,7 +94,7 @@ func TestCheckFindsWhatTheServerLacks(t *testing.T) {
 		s.WriteJob(rig.Job{})
 		subjects, details := failedChecks(t, s.Run("check", "--json").Expect(1))
 		rig.EqualList(t, "the checks that a reader fails", subjects, "sink", "bookkeeping", "error table")
-		rig.Contains(t, "the details", details, "INSERT command denied")
+		rig.Contains(t, "the details", details, "denied")
 		s.Run("status").Expect(0)
 	})
 }

@@ -23,6 +23,9 @@ func TestDDLPrintsExactlyWhatARunCreates(t *testing.T) {
 			if o.SQL == rig.SQLite {
 				query = "SELECT sql FROM sqlite_master WHERE tbl_name = '" + table + "' ORDER BY name"
 			}
+			if o.SQL.IsPostgres() {
+				query = "SELECT column_name, data_type, is_nullable FROM information_schema.columns WHERE table_name = '" + table + "' ORDER BY 1"
+			}
 			rig.EqualList(t, table, byHand.Rows(query), s.Rows(query)...)
 		}
 

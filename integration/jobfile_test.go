@@ -50,7 +50,7 @@ func addressesOfExample(t *testing.T, variables ...string) []string {
 	j, err := job.Load(exampleJob, variables, registry)
 	must(t, err)
 	rig.EqualList(t, "the warnings", j.Warnings)
-	addresses := append([]string{j.Sink.Database.Address, j.Handlers[0].Table.Database.Address}, j.Source.Brokers...)
+	addresses := append([]string{j.Database.Address, j.Handlers[0].Table.Database.Address}, j.Source.Brokers...)
 	if j.Redis != nil {
 		addresses = append(addresses, j.Redis.Addr)
 	}
@@ -65,7 +65,7 @@ func TestTheExampleJobNeedsNoVariables(t *testing.T) {
 
 func TestTheExampleJobRuns(t *testing.T) {
 	t.Parallel()
-	onServers(t, func(t *testing.T, o rig.Options) {
+	onMySQLFamily(t, func(t *testing.T, o rig.Options) {
 		s := sandbox(t, o)
 		table, err := os.ReadFile("../configs/orders-mysql.sql")
 		must(t, err)

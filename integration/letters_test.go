@@ -42,7 +42,7 @@ func TestALetterHasEveryFieldOfTheSchema(t *testing.T) {
 		}
 		rig.EqualList(t, "the error table",
 			s.Rows(`SELECT job_id, source_table_path, error_message, original_data, stacktrace, error_field, error_count,
-				source_partition, source_offset, substr(source_timestamp, 1, 19), substr(occur_time, 1, 19) FROM errors`),
+				source_partition, source_offset, substr(concat(source_timestamp), 1, 19), substr(concat(occur_time), 1, 19) FROM errors`),
 			fmt.Sprintf("77|%s|%s|%s|NULL|id,n|2|1|1|2023-05-06 07:08:09|%s", s.Name, got.Message, message, got.Occurred.Format(time.DateTime)))
 	})
 }

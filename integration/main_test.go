@@ -28,10 +28,20 @@ func sandbox(t *testing.T, options rig.Options, statements ...string) *rig.Sandb
 	return s
 }
 
-// onServers runs a test on MySQL and on MariaDB.
+// onServers runs a test on MySQL, MariaDB and PostgreSQL.
 func onServers(t *testing.T, test func(*testing.T, rig.Options)) {
 	t.Helper()
-	for _, server := range testenv.MySQLFamily(t) {
+	on(t, testenv.SQLServers(t), test)
+}
+
+func onMySQLFamily(t *testing.T, test func(*testing.T, rig.Options)) {
+	t.Helper()
+	on(t, testenv.MySQLFamily(t), test)
+}
+
+func on(t *testing.T, servers []testenv.Server, test func(*testing.T, rig.Options)) {
+	t.Helper()
+	for _, server := range servers {
 		t.Run(server.Name, func(t *testing.T) {
 			t.Parallel()
 			test(t, rig.Options{SQL: server})

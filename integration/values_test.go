@@ -60,7 +60,7 @@ func TestValuesAreStoredExactlyOrRejected(t *testing.T) {
 	t.Parallel()
 	everywhere(t, func(t *testing.T, o rig.Options) {
 		cases, columns := valuesOfEveryDatabase, columnsOfEveryDatabase
-		if o.SQL != rig.SQLite {
+		if o.SQL != rig.SQLite && !o.SQL.IsPostgres() {
 			cases, columns = append(valuesOfMySQL[:len(valuesOfMySQL):len(valuesOfMySQL)], cases...), columns+", "+columnsOfMySQL
 		}
 		s := sandbox(t, o, "CREATE TABLE t ("+columns+")")
@@ -94,7 +94,7 @@ func TestValuesAreStoredExactlyOrRejected(t *testing.T) {
 
 func TestRowsThatOnlyTheServerCanRefuse(t *testing.T) {
 	t.Parallel()
-	onServers(t, func(t *testing.T, o rig.Options) {
+	onMySQLFamily(t, func(t *testing.T, o rig.Options) {
 		s := sandbox(t, o, "CREATE TABLE shelves (id int PRIMARY KEY)", "INSERT INTO shelves VALUES (1), (2)",
 			"CREATE TABLE t (id int PRIMARY KEY, shelf int NOT NULL, kind enum('tea','mug'), FOREIGN KEY (shelf) REFERENCES shelves (id))",
 			"CREATE TRIGGER full_shelf BEFORE INSERT ON t FOR EACH ROW IF NEW.shelf = 2 THEN SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = 'full'; END IF")
@@ -110,11 +110,15 @@ func TestRowsThatOnlyTheServerCanRefuse(t *testing.T) {
 func TestNamesMayBeReservedWordsAndDifferInCase(t *testing.T) {
 	t.Parallel()
 	everywhere(t, func(t *testing.T, o rig.Options) {
-		s := sandbox(t, o, "CREATE TABLE `select` (id int PRIMARY KEY, `from` text, postCode int)")
+		quote := "`"
+		if o.SQL.IsPostgres() {
+			quote = `"`
+		}
+		s := sandbox(t, o, strings.ReplaceAll("CREATE TABLE `select` (id int PRIMARY KEY, `from` text, `postCode` int)", "`", quote))
 		s.Produce(`{"id":1,"from":"Oslo","postCode":150}`, `{"Id":2,"POSTCODE":5003,"mood":"fine"}`)
 		s.WriteJob(rig.Job{Sink: `table = "select"`})
 		s.Run("run").Expect(0, "field=mood")
-		rig.EqualList(t, "the rows", s.Rows("SELECT * FROM `select` ORDER BY 1"), "1|Oslo|150", "2|NULL|5003")
+		rig.EqualList(t, "the rows", s.Rows("SELECT * FROM "+quote+"select"+quote+" ORDER BY 1"), "1|Oslo|150", "2|NULL|5003")
 		expectLetters(t, s)
 	})
 }

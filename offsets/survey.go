@@ -42,6 +42,13 @@ func (s *Survey) Missing(ctx context.Context, known []Position, source *job.Sour
 	for _, position := range known {
 		hasPosition[position.Partition], knownTopic[position.Topic] = true, true
 	}
+	for _, topic := range job.TopicsOf(s.Logs.Partitions()) {
+		for partition := range source.StartOf(topic).Offsets {
+			if _, exists := s.Logs[partition]; partition.Topic == topic && !exists && !knownTopic[topic] {
+				return nil, outage.Permanent(fmt.Errorf("start_mode.offsets names %s, and the topic has no such partition", partition))
+			}
+		}
+	}
 	var missing []Position
 	byTime := map[time.Time]map[job.Partition]int64{}
 	for _, partition := range s.Logs.Partitions() {

@@ -7,15 +7,15 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/spillway/spillway/internal/chain"
+	"github.com/spillway/spillway/internal/intake"
 	"github.com/spillway/spillway/offsets"
-	"github.com/spillway/spillway/row"
 )
 
 // batch is source rows that have been through the chain. Those of one partition are in its order.
 type batch struct {
 	entries []entry
 	// rows is what entries' rows are cut from.
-	rows  []row.Row
+	rows  []chain.Output
 	bytes int
 	// partitions may hold one that no entry is left of.
 	partitions []*partition
@@ -28,14 +28,9 @@ type entry struct {
 	// record is nil for a stretch with no row, such as a transaction's marker.
 	record *kgo.Record
 	index  int32
-	table  string
-	// reached is the last stage that the row entered.
-	reached row.Stage
 	// after is the position once this entry is committed.
 	after offsets.Cursor
-	rows  []row.Row
-	// failure is set for a row that the source or a transform refused.
-	failure *chain.Failure
+	intake.Outcome
 }
 
 func (e *entry) cursor() offsets.Cursor {

@@ -24,6 +24,12 @@ func (m *member) claim(ctx context.Context, partitions []*partition) error {
 	var claimed map[job.Partition]offsets.Position
 	var counts map[job.Partition]budget.Counts
 	err = m.db.InTx(ctx, func(tx *sqldb.Tx) (err error) {
+		// With no database to share, the group's offsets are all that a new owner knows of the others' work.
+		if isNew := partitions[0].lane == nil; isNew && m.db.Settings.InMemory() {
+			if err := m.positions.Move(ctx, tx, survey.Resumed(ids, &m.job.Source)); err != nil {
+				return err
+			}
+		}
 		if claimed, err = m.positions.Claim(ctx, tx, m.id, ids); err != nil {
 			return err
 		}

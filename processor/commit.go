@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/internal/sqldb"
 	"github.com/spillway/spillway/internal/step"
 )
@@ -14,6 +15,9 @@ var errCut = fmt.Errorf("a row stops the job: %w", sqldb.ErrRollback)
 
 // write commits batches until intake ends. The batch in hand is finished under work.
 func (l *lane) write(intake, work context.Context, batches <-chan *batch) error {
+	if l.m.job.AllOrNothing {
+		return l.writeWhole(intake, work, batches)
+	}
 	for {
 		var b *batch
 		select {
@@ -53,7 +57,7 @@ func (l *lane) commit(ctx context.Context, b *batch) error {
 			return nil
 		}
 		inDoubt = true
-		t := newTransaction(l.m, b.entries[:min(len(b.entries), l.m.job.Sink.BatchSize)])
+		t := newTransaction(l.m, b.entries[:min(len(b.entries), l.m.job.BatchSize)])
 		if err := l.run(ctx, t); err != nil {
 			return err
 		}
@@ -70,7 +74,13 @@ func (l *lane) commit(ctx context.Context, b *batch) error {
 
 // run repeats a transaction for as long as it asks to be rolled back and done another way.
 func (l *lane) run(ctx context.Context, t *transaction) error {
+	if err := l.outlets.Pack(ctx, t.units); err != nil {
+		return err
+	}
 	for {
+		if err := l.writer.Prepare(ctx, sink.Databases{Rows: l.m.sinkDB, Books: l.m.db}); err != nil {
+			return err
+		}
 		if err := l.m.gate.Prepare(ctx, t.policy); err != nil {
 			return fmt.Errorf("rebuild the budget's counts: %w", err)
 		}
@@ -139,5 +149,5 @@ func (l *lane) transact(ctx context.Context, tx, sinkTx *sqldb.Tx, t *transactio
 		}
 	}
 	step.Reached(step.PositionSaved)
-	return nil
+	return l.outlets.Send(ctx, t.units)
 }

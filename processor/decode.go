@@ -1,7 +1,6 @@
 package processor
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -10,9 +9,9 @@ import (
 
 	"github.com/spillway/spillway/internal/chain"
 	"github.com/spillway/spillway/internal/format"
+	"github.com/spillway/spillway/internal/intake"
 	"github.com/spillway/spillway/internal/job"
 	"github.com/spillway/spillway/offsets"
-	"github.com/spillway/spillway/row"
 )
 
 const (
@@ -28,22 +27,16 @@ const (
 
 // decoder turns one lane's records into batches.
 type decoder struct {
-	m   *member
-	job *job.Job
-	// formats follows the source's feeds.
-	formats []format.Decoder
-	chain   *chain.Runner
-	decoded []format.Decoded
+	m      *member
+	job    *job.Job
+	reader *intake.Reader
 	// failed is set once a message could not be read, which has stopped the member.
 	failed bool
 }
 
 // decode builds batches until ctx ends. A batch never waits to fill: it grows only while the writer is busy.
 func (l *lane) decode(ctx context.Context, batches chan<- *batch) {
-	d := &decoder{m: l.m, job: l.m.job, chain: chain.New(l.m.job.Chain)}
-	for _, feed := range d.job.Source.Feeds {
-		d.formats = append(d.formats, format.New(feed.Format))
-	}
+	d := &decoder{m: l.m, job: l.m.job, reader: intake.New(l.m.job)}
 	b := &batch{}
 	var next chunk
 	for {
@@ -67,7 +60,7 @@ func (l *lane) decode(ctx context.Context, batches chan<- *batch) {
 		}
 		select {
 		case send <- b:
-			b = &batch{entries: make([]entry, 0, min(len(b.entries), batchRows)), rows: make([]row.Row, 0, min(len(b.rows), batchRows))}
+			b = &batch{entries: make([]entry, 0, min(len(b.entries), batchRows)), rows: make([]chain.Output, 0, min(len(b.rows), batchRows))}
 		case <-arrived:
 		case <-ctx.Done():
 			return
@@ -76,8 +69,8 @@ func (l *lane) decode(ctx context.Context, batches chan<- *batch) {
 }
 
 func (d *decoder) isFull(b *batch) bool {
-	interval := d.job.Sink.BatchInterval
-	return len(b.entries) >= d.job.Sink.BatchSize || b.bytes >= batchBytes || len(b.rows) >= max(batchRows, d.job.Sink.BatchSize) ||
+	interval := d.job.BatchInterval
+	return len(b.entries) >= d.job.BatchSize || b.bytes >= batchBytes || len(b.rows) >= max(batchRows, d.job.BatchSize) ||
 		interval > 0 && len(b.entries) > 0 && time.Since(b.began) >= interval
 }
 
@@ -110,45 +103,33 @@ func (d *decoder) add(ctx context.Context, b *batch, c chunk) []*kgo.Record {
 
 func (d *decoder) addMessage(ctx context.Context, b *batch, p *partition, record *kgo.Record) {
 	b.bytes += recordSize(record)
-	d.read(ctx, d.formats[p.feed], record)
-	for i, source := range d.decoded {
+	sources := d.read(ctx, p.feed, record)
+	for i := range sources {
 		e := entry{partition: p, record: record, index: int32(i), after: offsets.Cursor{Offset: record.Offset, Index: int32(i) + 1}}
-		e.table = cmp.Or(d.job.Source.Feeds[p.feed].Table, source.Row.Table, record.Topic)
-		if i == len(d.decoded)-1 {
+		if i == len(sources)-1 {
 			e.after = offsets.Cursor{Offset: record.Offset + 1}
 		}
-		switch {
-		case source.Rejection != nil:
-			e.failure = &chain.Failure{Plugin: "Kafka", Rejection: source.Rejection}
-		case !source.Filtered:
-			source.Row.Table = e.table
-			first := len(b.rows)
-			b.rows, e.failure = d.chain.Run(ctx, source.Row, b.rows)
-			e.rows, e.reached = b.rows[first:len(b.rows):len(b.rows)], row.Transform
-			for i := range e.rows {
-				b.bytes += valueBytes * len(e.rows[i].Values)
-			}
-			if len(e.rows) > 0 {
-				e.reached = row.Sink
-			} else if e.failure != nil && e.failure.Bug != nil {
-				e.failure = judgeBug(d.job.Handlers[row.Transform], e.failure, source.Row)
-			}
+		e.Outcome, b.rows = d.reader.Transform(ctx, p.feed, record.Topic, &sources[i], b.rows)
+		for k := range e.Rows {
+			b.bytes += valueBytes * len(e.Rows[k].Values)
 		}
 		b.entries = append(b.entries, e)
 	}
 }
 
-// read fills d.decoded, and waits out a schema registry that is down.
-func (d *decoder) read(ctx context.Context, reader format.Decoder, record *kgo.Record) {
-	try := func(ctx context.Context) (err error) {
-		d.decoded, err = reader.DecodeRecord(ctx, record, d.decoded[:0])
+// read waits out a schema registry that is down.
+func (d *decoder) read(ctx context.Context, feed int, record *kgo.Record) []format.Decoded {
+	if sources, err := d.reader.Decode(ctx, feed, record); err == nil {
+		return sources
+	}
+	var sources []format.Decoded
+	err := d.m.watch.Retry(ctx, "decode a message", func(ctx context.Context) (err error) {
+		sources, err = d.reader.Decode(ctx, feed, record)
 		return err
-	}
-	if try(ctx) == nil {
-		return
-	}
-	if err := d.m.watch.Retry(ctx, "decode a message", try); err != nil {
-		d.decoded, d.failed = nil, true
+	})
+	if d.failed = err != nil; d.failed {
 		d.m.fail(err)
+		return nil
 	}
+	return sources
 }

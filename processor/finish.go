@@ -15,6 +15,9 @@ func (m *member) finishBatchRun(ctx context.Context) (bool, error) {
 	if done, err := m.markOwnEnds(ctx); !done || err != nil {
 		return false, err
 	}
+	if m.db.Settings.InMemory() {
+		return m.groupIsAtEnds(ctx)
+	}
 	positions, err := m.positions.List(ctx, m.db)
 	if err != nil {
 		return false, err
@@ -32,6 +35,19 @@ func (m *member) finishBatchRun(ctx context.Context) (bool, error) {
 		}
 	}
 	return true, m.books.CloseBudgets(ctx, m.db, m.books.BudgetGeneration)
+}
+
+func (m *member) groupIsAtEnds(ctx context.Context) (bool, error) {
+	survey, err := m.group.Survey(ctx, nil)
+	if err != nil {
+		return false, err
+	}
+	for partition, end := range m.ends {
+		if offset, _ := survey.GroupOffset(partition); offset < end {
+			return false, nil
+		}
+	}
+	return true, nil
 }
 
 // markOwnEnds marks each of our partitions that is written, published and committed to its end, and

@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/outlet"
 	"github.com/spillway/spillway/internal/sink"
 )
 
@@ -21,8 +22,9 @@ const (
 
 // lane takes some of a member's partitions from records to commits, one transaction at a time.
 type lane struct {
-	m      *member
-	writer *sink.Writer
+	m       *member
+	writer  *sink.Writer
+	outlets *outlet.Batch
 	// turn is held during each try at a transaction.
 	turn             chan struct{}
 	arrived, drained signal
@@ -42,7 +44,10 @@ type chunk struct {
 }
 
 func newLane(m *member) *lane {
-	return &lane{m: m, writer: m.sink.NewWriter(), turn: make(chan struct{}, 1), arrived: newSignal(), drained: newSignal()}
+	return &lane{
+		m: m, writer: m.sink.NewWriter(), outlets: m.outlets.NewBatch(),
+		turn: make(chan struct{}, 1), arrived: newSignal(), drained: newSignal(),
+	}
 }
 
 func recordSize(record *kgo.Record) int {

@@ -38,8 +38,9 @@ func (m *member) commitOffsets(ctx context.Context, parting []*partition) error 
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+	undecided := m.undecided.Load() // read first, so that the letters of a run that has just committed are seen
 	partitions, safe := m.safeOffsets(parting)
-	if len(safe) == 0 {
+	if len(safe) == 0 || undecided {
 		return nil
 	}
 	if err := m.group.Commit(ctx, m.membership, safe); err != nil {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spillway/spillway/budget"
 	"github.com/spillway/spillway/internal/books"
+	"github.com/spillway/spillway/internal/job"
 	"github.com/spillway/spillway/offsets"
 )
 
@@ -22,6 +23,9 @@ func (m *member) monitor(ctx context.Context) error {
 	for {
 		finished := false
 		err := m.watch.Retry(ctx, "reach the bookkeeping", func(ctx context.Context) error {
+			if m.undecided.Load() && m.db.Settings.Engine == job.SQLite {
+				return nil // the run has the only connection
+			}
 			if now := m.self(); now != reported || time.Since(reportedAt) >= books.Heartbeat {
 				if err := m.report(ctx); err != nil {
 					return err
@@ -55,7 +59,7 @@ func (m *member) monitor(ctx context.Context) error {
 func (m *member) self() books.Member {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return books.Member{ID: m.id, Joined: m.joined, SharesBudget: m.job.Redis != nil, Stall: m.watch.Reason()}
+	return books.Member{ID: m.id, Joined: m.joined, SharesBudget: m.sharesBudget(), Stall: m.watch.Reason()}
 }
 
 func (m *member) report(ctx context.Context) error { return m.books.Report(ctx, m.db, m.self()) }

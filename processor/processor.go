@@ -27,6 +27,7 @@ import (
 	"github.com/spillway/spillway/internal/books"
 	"github.com/spillway/spillway/internal/job"
 	"github.com/spillway/spillway/internal/outage"
+	"github.com/spillway/spillway/internal/outlet"
 	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/internal/sqldb"
 	"github.com/spillway/spillway/offsets"
@@ -53,10 +54,11 @@ type member struct {
 	log   *slog.Logger
 	watch *outage.Watch
 
-	// db holds the bookkeeping. It is sinkDB too, unless delivery is at least once.
+	// db holds the bookkeeping. It is sinkDB too, unless the job keeps its books apart from a SQL sink.
 	db, sinkDB *sqldb.DB
 	admin      *kgo.Client
 	sink       *sink.Sink
+	outlets    *outlet.Outlets
 	books      books.State
 	positions  offsets.Store
 	counts     budget.Store
@@ -69,6 +71,8 @@ type member struct {
 	consumer atomic.Pointer[kgo.Client]
 	policy   atomic.Pointer[budget.Policy]
 	lanes    []*lane
+	// undecided is set until an ALL_OR_NOTHING run has committed. Positions in memory are then ahead of SQL.
+	undecided atomic.Bool
 	// mirrorDue and reviewDue wake the goroutines of mirror.go and monitor.go.
 	mirrorDue, reviewDue signal
 	// mirroring keeps group commits in order.
@@ -118,7 +122,8 @@ func (m *member) process(ctx context.Context) {
 	work, abandon := context.WithCancel(context.WithoutCancel(ctx))
 	defer abandon()
 
-	for range m.job.Parallelism {
+	m.undecided.Store(m.job.AllOrNothing)
+	for len(m.lanes) == 0 || len(m.lanes) < m.job.Parallelism && !m.job.AllOrNothing {
 		m.lanes = append(m.lanes, newLane(m))
 	}
 	consumer, err := m.join()

@@ -1,13 +1,14 @@
 package processor
 
 import (
+	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
-	"strings"
 	"time"
+
+	"github.com/redis/go-redis/v9"
 
 	"github.com/spillway/spillway/budget"
 	"github.com/spillway/spillway/dlq"
@@ -15,33 +16,25 @@ import (
 	"github.com/spillway/spillway/internal/job"
 	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/internal/outage"
+	"github.com/spillway/spillway/internal/outlet"
 	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/internal/sqldb"
 	"github.com/spillway/spillway/offsets"
 )
 
-// ErrSecondMember refuses a member that could not share the job's budget.
-var ErrSecondMember = errors.New("this job has an error limit, which several members can share only through Redis; " +
-	"set env.budget.redis_url on all of them, or run one")
-
-func newMemberID() string {
-	host, _ := os.Hostname()
-	return fmt.Sprintf("%.80s-%d-%s", strings.ToValidUTF8(host, ""), os.Getpid(), strings.ToLower(rand.Text()[:6]))
-}
-
 // start does all that comes before joining the group. A server that is down is waited for; one that
 // refuses the job's settings is not.
 func (m *member) start(ctx context.Context) (err error) {
-	if m.sinkDB, err = sink.Connect(m.job.Sink.Database, m.job.Parallelism, false); err != nil {
+	for _, notice := range m.job.Notices() {
+		m.log.Warn(notice)
+	}
+	if err := m.connect(); err != nil {
 		return err
 	}
-	if m.db = m.sinkDB; m.job.AtLeastOnce {
-		m.log.Warn(job.AtLeastOnceNotice)
-		if m.db, err = sink.Connect(m.job.Bookkeeping, m.job.Parallelism, true); err != nil {
-			return err
-		}
-	}
 	if m.sink, err = sink.New(m.job, m.sinkDB.Dialect(), m.log); err != nil {
+		return err
+	}
+	if m.outlets, err = outlet.Open(m.job, os.Stdout); err != nil {
 		return err
 	}
 	if m.admin, err = kafka.NewAdmin(m.job.Source); err != nil {
@@ -51,13 +44,14 @@ func (m *member) start(ctx context.Context) (err error) {
 		name string
 		run  func(context.Context) error
 	}{
-		{"check the sink", m.checkSink},
 		{"check the source", m.checkSource},
+		{"check the sink", m.checkSink},
 		{"check Redis", m.checkRedis},
 		{"open the bookkeeping", m.openBooks},
 		{"open the dead-letter destinations", m.openLetters},
 		{"find the job's positions", m.findPositions},
 		{"register as a member", m.register},
+		{"prepare the sink's tables", m.prepareTables},
 	} {
 		err := m.watch.Retry(ctx, phase.name, func(ctx context.Context) error {
 			err := phase.run(ctx)
@@ -70,13 +64,54 @@ func (m *member) start(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	m.gate = budget.NewGate(m.db, m.books.Job, m.job.Redis, m.log)
-	m.log.Info("starting", "job", m.job.Name, "member", m.id, "group", m.job.Source.Group, "sink", m.sink.Target())
+	var shared *redis.Options
+	if m.sharesBudget() {
+		shared = m.job.Redis
+	}
+	m.gate = budget.NewGate(m.db, m.books.Job, shared, m.log)
+	m.log.Info("starting", "job", m.job.Name, "member", m.id, "group", m.job.Source.Group)
 	return nil
 }
 
+func (m *member) sharesBudget() bool { return m.job.Redis != nil && !m.job.AllOrNothing }
+
+// connect makes pools, which connect when they are first used.
+func (m *member) connect() (err error) {
+	database, connections := m.job.Database, m.job.Parallelism
+	if m.job.AllOrNothing {
+		// MySQL's driver hangs up when a bulk load fails, which would end the run.
+		database.NoLocalInfile, connections = true, 2
+	}
+	if m.job.HasSQL() {
+		if m.sinkDB, err = sink.Connect(database, connections, sink.Creates(m.job)); err != nil {
+			return err
+		}
+	}
+	if m.db = m.sinkDB; m.job.BooksApart {
+		m.db, err = sink.Connect(m.job.Bookkeeping, connections, true)
+	}
+	m.sinkDB = cmp.Or(m.sinkDB, m.db)
+	return err
+}
+
+// checkSink changes nothing in a database that exists, so that a job which cannot run leaves no trace.
 func (m *member) checkSink(ctx context.Context) error {
-	warnings, err := m.sink.Verify(ctx, m.sinkDB, m.job.Output)
+	if sink.Creates(m.job) {
+		if err := sink.CreateDatabase(ctx, m.sinkDB); err != nil {
+			return m.sinkDB.Final(err)
+		}
+	}
+	if _, err := m.sink.Verify(ctx, m.sinkDB); err != nil {
+		return m.sinkDB.Final(err)
+	}
+	return m.outlets.Verify(ctx)
+}
+
+func (m *member) prepareTables(ctx context.Context) error {
+	if err := m.sink.PrepareTables(ctx, sink.Databases{Rows: m.sinkDB, Books: m.db}); err != nil {
+		return m.sinkDB.Final(err)
+	}
+	warnings, err := m.sink.Verify(ctx, m.sinkDB)
 	for _, warning := range warnings {
 		m.log.Warn(warning)
 	}
@@ -149,61 +184,6 @@ func (m *member) findPositions(ctx context.Context) error {
 	return nil
 }
 
-// register makes the member known, and its limits the group's.
-func (m *member) register(ctx context.Context) error {
-	limits := budget.LimitsOf(m.job)
-	if err := m.report(ctx); err != nil {
-		return err
-	}
-	if limits.Any() {
-		if err := m.refuseSecondMember(ctx); err != nil {
-			return err
-		}
-	}
-	// Read before clearing the halt, so that a halt in between is still seen.
-	state, err := books.Read(ctx, m.db, m.job.Name)
-	if err != nil {
-		return err
-	}
-	m.books = state
-	m.policy.Store(&budget.Policy{Generation: state.BudgetGeneration, Limits: limits})
-	return m.books.Start(ctx, m.db, limits.Encode())
-}
-
-// refuseSecondMember fails if an older member is running that this one cannot count with. One that was
-// just killed looks the same, until it has missed its heartbeats.
-func (m *member) refuseSecondMember(ctx context.Context) error {
-	firstSeen := map[string]int64{}
-	for {
-		members, err := m.books.Members(ctx, m.db)
-		if err != nil {
-			return err
-		}
-		inDoubt := false
-		for _, other := range members {
-			if other.ID == m.id {
-				break
-			}
-			if !other.Alive() || other.SharesBudget && m.job.Redis != nil {
-				continue
-			}
-			if seenAt, known := firstSeen[other.ID]; known && other.SeenAt != seenAt {
-				return outage.Permanent(fmt.Errorf("member %s is running: %w", other.ID, ErrSecondMember))
-			}
-			firstSeen[other.ID], inDoubt = other.SeenAt, true
-		}
-		if !inDoubt {
-			return nil
-		}
-		if !sleep(ctx, books.Heartbeat/4) {
-			return ctx.Err()
-		}
-		if err := m.report(ctx); err != nil {
-			return err
-		}
-	}
-}
-
 func (m *member) close() {
 	if m.books.UID != "" {
 		ctx, cancel := context.WithTimeout(context.Background(), partingTimeout)
@@ -215,6 +195,9 @@ func (m *member) close() {
 	}
 	if m.letters != nil {
 		m.letters.Close()
+	}
+	if m.outlets != nil {
+		m.outlets.Close()
 	}
 	if m.admin != nil {
 		m.admin.Close()

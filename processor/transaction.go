@@ -1,6 +1,7 @@
 package processor
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -25,8 +26,9 @@ type transaction struct {
 	// before and after follow partitions.
 	partitions    []*partition
 	before, after []progress
-	// stop is why the entries were cut short.
-	stop error
+	// stop is why the entries were cut short. If that is a row that would have been a letter, it is in stoppedBy.
+	stop      error
+	stoppedBy []dlq.Failure
 
 	// These are worked out by tally.
 	ledger                  offsets.Ledger
@@ -38,7 +40,9 @@ func newTransaction(m *member, entries []entry) *transaction {
 	t := &transaction{m: m, policy: *m.policy.Load(), entries: entries, units: make([]sink.Unit, len(entries))}
 	for i := range entries {
 		e := &entries[i]
-		t.units[i].Rows = e.rows
+		if e.record != nil {
+			t.units[i].Topic, t.units[i].Rows = e.record.Topic, e.Rows
+		}
 		if (i == 0 || e.partition != entries[i-1].partition) && !slices.Contains(t.partitions, e.partition) {
 			t.partitions, t.before = append(t.partitions, e.partition), append(t.before, e.partition.progress())
 		}
@@ -75,7 +79,7 @@ func (t *transaction) refreshCounts(ctx context.Context, tx *sqldb.Tx) error {
 
 // rejection returns why an entry's row is bad, or nil.
 func (t *transaction) rejection(i int) *row.Rejection {
-	if failure := t.entries[i].failure; failure != nil {
+	if failure := t.entries[i].Failure; failure != nil {
 		return failure.Rejection
 	}
 	return t.units[i].Rejection
@@ -83,17 +87,17 @@ func (t *transaction) rejection(i int) *row.Rejection {
 
 // isRejected is false for a bad row that format_error_handle_way = skip filters.
 func (t *transaction) isRejected(i int) bool {
-	return t.rejection(i) != nil && (t.entries[i].reached != row.Source || !t.m.job.Source.Feeds[t.entries[i].partition.feed].SkipMalformed)
+	return t.rejection(i) != nil && (t.entries[i].Reached != row.Source || !t.m.job.Source.Feeds[t.entries[i].partition.feed].SkipMalformed)
 }
 
 func (t *transaction) failure(i int, topicID string) dlq.Failure {
 	e := &t.entries[i]
 	failure := dlq.Failure{
-		Record: e.record, TopicID: topicID, Index: e.index, Stage: e.reached, Plugin: "Jdbc",
-		Table: e.table, Rejection: t.rejection(i),
+		Record: e.record, TopicID: topicID, Index: e.index, Stage: e.Reached, Plugin: cmp.Or(t.units[i].RejectedBy, "Jdbc"),
+		Table: e.Table, Rejection: t.rejection(i),
 	}
-	if e.failure != nil {
-		failure.Plugin, failure.Stack = e.failure.Plugin, e.failure.Stack
+	if e.Failure != nil {
+		failure.Plugin, failure.Stack = e.Failure.Plugin, e.Failure.Stack
 	}
 	return failure
 }
@@ -106,7 +110,7 @@ func (t *transaction) describe(i int) string {
 		text += fmt.Sprintf(" row %d", e.index)
 	}
 	if rejection := t.rejection(i); rejection != nil {
-		text += fmt.Sprintf(": %s: %s", rejection.Code, t.failure(i, "").Message(t.m.job.Handlers[e.reached]))
+		text += fmt.Sprintf(": %s: %s", rejection.Code, t.failure(i, "").Message(t.m.job.Handlers[e.Reached]))
 	}
 	return text
 }
@@ -115,13 +119,13 @@ func (t *transaction) describe(i int) string {
 func (t *transaction) firstStop() (int, error) {
 	for i := range t.entries {
 		e := &t.entries[i]
-		if e.failure != nil && e.failure.Bug != nil {
-			return i, fmt.Errorf("transform %s failed on %s: %w\n%s%s", e.failure.Plugin, t.describe(i), e.failure.Bug,
-				e.failure.Stack, "on_panic = REJECT would make such a row a dead letter")
+		if e.Failure != nil && e.Failure.Bug != nil {
+			return i, fmt.Errorf("transform %s failed on %s: %w\n%s%s", e.Failure.Plugin, t.describe(i), e.Failure.Bug,
+				e.Failure.Stack, "on_panic = REJECT would make such a row a dead letter")
 		}
-		if t.isRejected(i) && t.m.job.Handlers[e.reached].Mode == job.Disable {
+		if t.isRejected(i) && t.m.job.Handlers[e.Reached].Mode == job.Disable {
 			return i, &HaltError{Reason: fmt.Sprintf("a bad row, and %s_error_handler has mode = DISABLE: %s",
-				strings.ToLower(e.reached.String()), t.describe(i))}
+				strings.ToLower(e.Reached.String()), t.describe(i))}
 		}
 	}
 	return len(t.entries), nil
@@ -132,7 +136,7 @@ func (t *transaction) request(length int) budget.Request {
 	request := budget.Request{Shares: sharesOf(t.before)}
 	t.each(length, func(i int, e *entry, place int) {
 		if e.record != nil {
-			request.Add(place, e.reached, t.isRejected(i))
+			request.Add(place, e.Reached, t.isRejected(i))
 		}
 	})
 	return request
@@ -151,6 +155,9 @@ func (t *transaction) refused(refusal *budget.Refusal) (int, error) {
 
 // cut keeps the entries before one that stops the job. Their verdicts still hold, as none depends on a later row.
 func (t *transaction) cut(length int, stop error) {
+	if e := &t.entries[length]; t.isRejected(length) && t.m.job.Handlers[e.Reached].Mode == job.Route {
+		t.stoppedBy = []dlq.Failure{t.failure(length, e.partition.progress().TopicID)}
+	}
 	t.entries, t.units, t.stop = t.entries[:length], t.units[:length], stop
 }
 
@@ -166,28 +173,32 @@ func (t *transaction) tally() {
 		}
 		one := offsets.Ledger{Consumed: 1}
 		switch {
-		case t.isRejected(i) && t.m.job.Handlers[e.reached].Mode == job.Route:
+		case t.isRejected(i) && t.m.job.Handlers[e.Reached].Mode == job.Route:
 			one.Rejected, t.routed = 1, append(t.routed, t.failure(i, after.TopicID))
 		case t.isRejected(i):
 			one.Rejected, t.logged = 1, append(t.logged, t.failure(i, after.TopicID))
 		case t.rejection(i) != nil:
 			one.Filtered, t.skipped = 1, append(t.skipped, t.failure(i, after.TopicID))
-		case e.reached != row.Sink || t.units[i].Skipped:
+		case e.Reached != row.Sink || t.units[i].Skipped:
 			one.Filtered = 1
 		default:
 			one.Written = 1
 		}
 		after.Ledger.Add(one)
-		after.counts.Add(e.reached, one.Rejected == 1, 1)
+		after.counts.Add(e.Reached, one.Rejected == 1, 1)
 		t.ledger.Add(one)
 	})
 }
 
 // publish makes a committed transaction known to the rest of the member.
 func (t *transaction) publish() {
-	m := t.m
 	// Letters first: the group's offset may follow a position as soon as it is visible.
-	m.letters.Post(t.tickets)
+	t.m.letters.Post(t.tickets)
+	t.advance()
+}
+
+func (t *transaction) advance() {
+	m := t.m
 	for i, p := range t.partitions {
 		p.update(func(state *progress) {
 			t.after[i].Stamped, t.after[i].AtEnd = state.Stamped, false
@@ -199,11 +210,15 @@ func (t *transaction) publish() {
 	m.mu.Lock()
 	m.ledger.Add(t.ledger)
 	m.mu.Unlock()
+	t.logRows()
+}
+
+func (t *transaction) logRows() {
 	for _, failure := range t.logged {
-		m.logRow("row rejected", failure)
+		t.m.logRow("row rejected", failure)
 	}
 	for _, failure := range t.skipped {
-		m.logRow("row skipped", failure)
+		t.m.logRow("row skipped", failure)
 	}
 }
 

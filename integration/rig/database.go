@@ -51,6 +51,9 @@ func (d *Database) URL() string {
 	if d.File != "" {
 		return "jdbc:sqlite:" + d.File
 	}
+	if d.Server.IsPostgres() {
+		return "jdbc:postgresql://" + d.Address + "/" + d.Name
+	}
 	return "jdbc:mysql://" + d.Address + "/" + d.Name
 }
 
@@ -79,6 +82,8 @@ func (d *Database) Rows(query string, args ...any) []string {
 	defer rows.Close()
 	columns, err := rows.Columns()
 	must(d.t, query, err)
+	types, err := rows.ColumnTypes()
+	must(d.t, query, err)
 	values, targets, cells := make([]sql.NullString, len(columns)), make([]any, len(columns)), make([]string, len(columns))
 	for i := range values {
 		targets[i] = &values[i]
@@ -89,6 +94,8 @@ func (d *Database) Rows(query string, args ...any) []string {
 		for i, value := range values {
 			if cells[i] = value.String; !value.Valid {
 				cells[i] = "NULL"
+			} else if types[i].DatabaseTypeName() == "BOOL" { // as the other servers show it
+				cells[i] = map[string]string{"true": "1", "false": "0"}[value.String]
 			}
 		}
 		lines = append(lines, strings.Join(cells, "|"))
@@ -103,6 +110,9 @@ func (d *Database) Tables() []string {
 	if d.File != "" {
 		return d.Rows("SELECT name FROM sqlite_master WHERE type = 'table' ORDER BY 1")
 	}
+	if d.Server.IsPostgres() {
+		return d.Rows("SELECT tablename FROM pg_tables WHERE schemaname = current_schema() ORDER BY 1")
+	}
 	return d.Rows("SHOW TABLES")
 }
 
@@ -111,7 +121,7 @@ func (d *Database) Count(table string) int {
 	d.t.Helper()
 	for _, name := range d.Tables() {
 		if name == table {
-			count, err := strconv.Atoi(d.Rows("SELECT COUNT(*) FROM `" + table + "`")[0])
+			count, err := strconv.Atoi(d.Rows("SELECT COUNT(*) FROM " + table)[0])
 			must(d.t, "counting "+table, err)
 			return count
 		}

@@ -21,10 +21,25 @@ import (
 
 // Server is a SQL server.
 type Server struct {
-	// Name is "mysql" or "mariadb", and suits a subtest.
+	// Name is "mysql", "mariadb" or "postgres", and suits a subtest.
 	Name string
 	// URL is like mysql://root@127.0.0.1:13306.
 	URL string
+}
+
+// IsPostgres tells PostgreSQL from the MySQL family.
+func (s Server) IsPostgres() bool { return s.Name == postgresService.name }
+
+// SQLServers returns MySQLFamily, then PostgreSQL.
+func SQLServers(t testing.TB) []Server {
+	t.Helper()
+	return append(MySQLFamily(t), PostgresServer(t))
+}
+
+// PostgresServer is Postgres as a Server.
+func PostgresServer(t testing.TB) Server {
+	t.Helper()
+	return Server{Name: postgresService.name, URL: Postgres(t)}
 }
 
 // Kafka returns a broker's host:port. It does not create topics on its own.

@@ -48,6 +48,12 @@ var (
 		},
 		PrimaryKey: []string{"job", "member_id"},
 	}
+	// met lists the sink's tables whose save modes have been applied.
+	met = sqldb.TableDef{
+		Name:       job.TableName{Name: "spillway_tables"},
+		Columns:    []column{jobColumn, name("table_schema", 128), name("table_name", 255)},
+		PrimaryKey: []string{"job", "table_schema", "table_name"},
+	}
 	Positions = sqldb.TableDef{
 		Name: job.TableName{Name: "spillway_positions"},
 		Columns: []column{
@@ -87,7 +93,7 @@ var (
 
 // Tables returns every bookkeeping table.
 func Tables() []sqldb.TableDef {
-	return []sqldb.TableDef{jobs, members, Positions, Budgets, Letters, Messages, format}
+	return []sqldb.TableDef{jobs, members, met, Positions, Budgets, Letters, Messages, format}
 }
 
 // Statements returns what makes the bookkeeping tables. Running them again does no harm.
@@ -96,8 +102,12 @@ func Statements(d sqldb.Dialect) []string {
 	for _, table := range Tables() {
 		statements = append(statements, d.CreateTable(table)...)
 	}
-	// The version goes in last, so that its presence vouches for the rest.
-	return append(statements, fmt.Sprintf("INSERT INTO spillway_format (version) VALUES (%d)%s", Version, d.OnConflict(format.PrimaryKey, nil)))
+	return append(statements, recordVersion(d))
+}
+
+// recordVersion comes last, so that the version's presence vouches for the rest.
+func recordVersion(d sqldb.Dialect) string {
+	return fmt.Sprintf("INSERT INTO spillway_format (version) VALUES (%d)%s", Version, d.OnConflict(format.PrimaryKey, nil))
 }
 
 // Exist reports whether the bookkeeping tables are there. A format newer than ours is an error.
@@ -123,18 +133,14 @@ func Create(ctx context.Context, db *sqldb.DB) error {
 	if exist, err := Exist(ctx, db); exist || err != nil {
 		return err
 	}
-	syntax := db.Dialect().Syntax()
-	statements := append(append([]string{syntax.LockSchema}, Statements(db.Dialect())...), syntax.UnlockSchema)
-	return db.OnConn(ctx, func(conn *sqldb.Tx) error {
-		for _, statement := range statements {
-			if statement == "" {
-				continue
-			}
-			if _, err := conn.ExecContext(ctx, statement); err != nil {
-				return fmt.Errorf("create the spillway_* tables (`spillway ddl` prints them for an administrator): %w", err)
+	return db.WithSchemaLock(ctx, func(conn *sqldb.Tx) error {
+		for _, table := range Tables() {
+			if err := sqldb.CreateMissing(ctx, conn, table); err != nil {
+				return err
 			}
 		}
-		return nil
+		_, err := conn.ExecContext(ctx, recordVersion(db.Dialect()))
+		return err
 	})
 }
 
@@ -144,12 +150,12 @@ func CheckPrivileges(ctx context.Context, db *sqldb.DB) error {
 	for _, table := range Tables() {
 		if first := table.Columns[0].Name; table.Name != format.Name {
 			trials = append(trials,
-				fmt.Sprintf("INSERT INTO %s (%s) VALUES (?)", table.Name, first),
-				fmt.Sprintf("UPDATE %s SET %s = ? WHERE %[2]s = ?", table.Name, first))
+				sqldb.TrialInsert(db.Dialect(), table.Name, []string{first}),
+				fmt.Sprintf("UPDATE %s SET %s = %s WHERE %[2]s = %[3]s", table.Name, first, sqldb.Param))
 		}
 	}
 	for _, trial := range trials {
-		if err := db.Prepare(ctx, trial); err != nil {
+		if err := db.Try(ctx, trial); err != nil {
 			return fmt.Errorf("use the spillway_* tables: %w", err)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 
+	"github.com/spillway/spillway/internal/job"
 	"github.com/spillway/spillway/internal/sqldb"
 )
 
@@ -47,9 +48,13 @@ func Read(ctx context.Context, q sqldb.Querier, name string) (State, error) {
 }
 
 // Open returns a job's state, which it makes if the job is new.
-func Open(ctx context.Context, q sqldb.Querier, name string) (State, error) {
+func Open(ctx context.Context, q *sqldb.DB, name string) (State, error) {
+	uid := rand.Text()
+	if q.Settings.InMemory() {
+		uid = NoUID
+	}
 	_, err := q.ExecContext(ctx, `INSERT INTO spillway_jobs (job, uid, generation, budget_generation, limits, halts, halt_reason)
-		VALUES (?, ?, 1, 1, '', 0, '')`+q.Dialect().OnConflict(jobs.PrimaryKey, nil), name, rand.Text())
+		VALUES (?, ?, 1, 1, '', 0, '')`+q.Dialect().OnConflict(jobs.PrimaryKey, nil), name, uid)
 	if err != nil {
 		return State{}, err
 	}
@@ -78,6 +83,19 @@ func (j Job) NewGeneration(ctx context.Context, q sqldb.Querier) error {
 func (j Job) CloseBudgets(ctx context.Context, q sqldb.Querier, generation int64) error {
 	_, err := q.ExecContext(ctx, "UPDATE spillway_jobs SET budget_generation = budget_generation + 1 WHERE job = ? AND budget_generation = ?",
 		j.Name, generation)
+	return err
+}
+
+// HasMet reports whether any member of the job has made a table ready for rows.
+func (j Job) HasMet(ctx context.Context, q sqldb.Querier, table job.TableName) (found bool, err error) {
+	err = sqldb.Select(ctx, q, sqldb.Into(&found), "SELECT TRUE FROM spillway_tables WHERE job = ? AND table_schema = ? AND table_name = ?",
+		j.Name, table.Schema, table.Name)
+	return found, err
+}
+
+// Meet records that a table is ready for rows.
+func (j Job) Meet(ctx context.Context, q sqldb.Querier, table job.TableName) error {
+	_, err := q.ExecContext(ctx, "INSERT INTO spillway_tables (job, table_schema, table_name) VALUES (?, ?, ?)", j.Name, table.Schema, table.Name)
 	return err
 }
 

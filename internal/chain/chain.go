@@ -2,9 +2,9 @@
 package chain
 
 import (
-	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/spillway/spillway/row"
 	"github.com/spillway/spillway/transforms"
@@ -15,6 +15,16 @@ type Link struct {
 	// Name is the plugin_name of the link's dead letters.
 	Name      string
 	Transform transforms.Transform
+	// Inputs are the streams that it reads: 0 is the source, and i the output of the link before index i.
+	// With none it reads the link before it.
+	Inputs []int
+}
+
+func inputsOf(links []Link, index int) []int {
+	if len(links[index].Inputs) == 0 {
+		return []int{index}
+	}
+	return links[index].Inputs
 }
 
 // LinkError is the refusal of the link at Index to bind at start.
@@ -27,17 +37,42 @@ func (e *LinkError) Error() string { return fmt.Sprintf("transform %d: %v", e.In
 
 func (e *LinkError) Unwrap() error { return e.Err }
 
-// Check binds the links to the source's schema and returns the schema of the rows that leave them.
+// Shapes binds the links to the source's schema, and returns the schemas that each stream's rows may have.
 // Its error is a *LinkError.
-func Check(links []Link, in *row.Schema) (*row.Schema, error) {
+func Shapes(links []Link, in *row.Schema) ([][]*row.Schema, error) {
+	streams := make([][]*row.Schema, len(links)+1)
+	streams[0] = []*row.Schema{in}
 	for i, link := range links {
-		step, err := bindAtStart(link.Transform, in)
-		if err != nil {
-			return nil, &LinkError{Index: i, Err: err}
+		for _, shape := range Merged(streams, inputsOf(links, i)) {
+			step, err := bindAtStart(link.Transform, shape)
+			if err != nil {
+				return nil, &LinkError{Index: i, Err: err}
+			}
+			streams[i+1] = append(streams[i+1], step.Output)
 		}
-		in = step.Output
 	}
-	return in, nil
+	return streams, nil
+}
+
+// Merged returns the schemas of some streams, each once.
+func Merged(streams [][]*row.Schema, inputs []int) (shapes []*row.Schema) {
+	for _, input := range inputs {
+		for _, shape := range streams[input] {
+			if !slices.Contains(shapes, shape) {
+				shapes = append(shapes, shape)
+			}
+		}
+	}
+	return shapes
+}
+
+// Check is Shapes for links that form one line. It returns the schema of the rows that leave them.
+func Check(links []Link, in *row.Schema) (*row.Schema, error) {
+	streams, err := Shapes(links, in)
+	if err != nil {
+		return nil, err
+	}
+	return streams[len(links)][0], nil
 }
 
 func bindAtStart(transform transforms.Transform, in *row.Schema) (step transforms.Step, err error) {
@@ -58,70 +93,4 @@ func bind(transform transforms.Transform, in *row.Schema) (transforms.Step, erro
 		return transforms.Step{}, errors.New("the step that Bind returned lacks its Output or its Apply")
 	}
 	return step, nil
-}
-
-// Runner runs rows through a chain. One goroutine uses it at a time.
-type Runner struct {
-	stages  []stage
-	emitter emitter
-	// inputs holds what the previous link emitted. It and emitter.rows swap after each link.
-	inputs []row.Row
-}
-
-// New returns a runner of the links, which other runners may share.
-func New(links []Link) *Runner {
-	r := &Runner{stages: make([]stage, len(links))}
-	for i, link := range links {
-		r.stages[i].Link = link
-	}
-	return r
-}
-
-// Run appends to out the rows that a source row becomes: none if it is filtered, and none if it fails.
-// They stay valid for good, but may share their values with in and with each other.
-func (r *Runner) Run(ctx context.Context, in row.Row, out []row.Row) ([]row.Row, *Failure) {
-	if len(r.stages) == 0 {
-		return append(out, in), nil
-	}
-	failure := r.runLinks(ctx, in)
-	if failure == nil {
-		out = append(out, r.inputs...)
-	}
-	r.inputs, r.emitter.rows = recycle(r.inputs), recycle(r.emitter.rows)
-	return out, failure
-}
-
-// runLinks leaves the chain's output in r.inputs.
-func (r *Runner) runLinks(ctx context.Context, in row.Row) (failure *Failure) {
-	var current *stage
-	defer func() {
-		if cause := recover(); cause != nil {
-			failure = panicFailure(current.Name, cause)
-		}
-	}()
-	r.inputs = append(r.inputs, in)
-	for i := range r.stages {
-		current = &r.stages[i]
-		for _, input := range r.inputs {
-			step, err := current.stepFor(input.Schema)
-			if err == nil {
-				err = r.emitter.apply(ctx, step, input)
-			}
-			if err != nil {
-				return errorFailure(current.Name, err)
-			}
-		}
-		r.inputs, r.emitter.rows = r.emitter.rows, recycle(r.inputs)
-	}
-	return nil
-}
-
-// recycle empties a scratch list, and lets go of one that a large fan-out has grown.
-func recycle(rows []row.Row) []row.Row {
-	const keepUpTo = 1024
-	if cap(rows) > keepUpTo {
-		return nil
-	}
-	clear(rows)
-	return rows[:0]
 }

@@ -72,7 +72,7 @@ func run(ctx context.Context, options Options) error {
 	if err != nil {
 		return err
 	}
-	db, err := sink.Connect(j.Sink.Database, 1, true)
+	db, err := sink.Connect(j.Database, 1, true)
 	if err != nil {
 		return err
 	}

@@ -42,7 +42,7 @@ func summarize(ctx context.Context, j *job.Job, db *sqldb.DB, took time.Duration
 	}
 	s := &Summary{Status: status, took: took}
 	if kept {
-		s.JobFile, s.Broker, s.Database = j.File, j.Source.Brokers[0], j.Sink.Database.Name
+		s.JobFile, s.Broker, s.Database = j.File, j.Source.Brokers[0], j.Database.Name
 	}
 	return s, sqldb.Select(ctx, db, func(rows *sql.Rows) error {
 		var cause Cause

@@ -18,6 +18,7 @@ import (
 	"github.com/spillway/spillway/internal/books"
 	"github.com/spillway/spillway/internal/job"
 	"github.com/spillway/spillway/internal/kafka"
+	"github.com/spillway/spillway/internal/outlet"
 	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/internal/sqldb"
 	"github.com/spillway/spillway/offsets"
@@ -91,14 +92,15 @@ type checker struct {
 // Check tries all that a job needs. Its error is for a mistake in the job file; the rest is in the report.
 func Check(ctx context.Context, j *job.Job, offline bool) (*Report, error) {
 	c := &checker{Report: &Report{OK: true, Warnings: Cautions(j)}, job: j, owner: books.Job{Name: j.Name}}
-	idle, err := sink.Connect(j.Sink.Database, 1, true)
+	var err error
+	if c.sink, err = offlineSink(j); err != nil {
+		return nil, err
+	}
+	outlets, err := outlet.Open(j, io.Discard)
 	if err != nil {
 		return nil, err
 	}
-	defer idle.Close()
-	if c.sink, err = sink.New(j, idle.Dialect(), slog.Default()); err != nil {
-		return nil, err
-	}
+	defer outlets.Close()
 	c.Findings = []Finding{{Subject: "job file", OK: true, Detail: describe(j)}}
 	if j.Redis == nil && budget.LimitsOf(j).Any() {
 		c.Warnings = append(c.Warnings, "without env.budget.redis_url the error limits are counted in the process, so only one member can run")
@@ -112,12 +114,20 @@ func Check(ctx context.Context, j *job.Job, offline bool) (*Report, error) {
 	defer c.client.Close()
 
 	sourceOK := c.try(ctx, "source", c.checkSource)
-	c.try(ctx, "sink", onDatabase(j.Sink.Database, false, c.checkSink))
-	if c.try(ctx, "bookkeeping", onDatabase(j.Bookkeeping, j.AtLeastOnce, c.checkBooks)) && sourceOK {
-		c.try(ctx, "positions", onDatabase(j.Bookkeeping, j.AtLeastOnce, c.checkPositions))
+	createsDatabase := sink.Creates(j)
+	if j.HasSQL() {
+		c.try(ctx, "sink", onDatabase(j.Database, createsDatabase, c.checkSink))
+	}
+	if slices.ContainsFunc(j.Sinks, func(s job.Sink) bool { return s.Jdbc == nil }) {
+		c.try(ctx, "other sinks", func(ctx context.Context) (string, error) { return "ready", outlets.Verify(ctx) })
+	}
+	mayBeNew := j.BooksApart && j.Bookkeeping.Engine == job.SQLite || !j.BooksApart && createsDatabase
+	if !j.Bookkeeping.InMemory() && c.try(ctx, "bookkeeping", onDatabase(j.Bookkeeping, mayBeNew, c.checkBooks)) && sourceOK {
+		c.try(ctx, "positions", onDatabase(j.Bookkeeping, mayBeNew, c.checkPositions))
 	}
 	for _, table := range errorTables(j) {
-		c.try(ctx, "error table", onDatabase(table.Database, true, func(ctx context.Context, db *sqldb.DB) (string, error) {
+		mayBeNew := table.Database.Engine == job.SQLite || createsDatabase && table.Database.String() == j.Database.String()
+		c.try(ctx, "error table", onDatabase(table.Database, mayBeNew, func(ctx context.Context, db *sqldb.DB) (string, error) {
 			return checkErrorTable(ctx, db, table.Table)
 		}))
 	}
@@ -135,15 +145,25 @@ func describe(j *job.Job) string {
 	if j.Streaming {
 		mode = "STREAMING"
 	}
-	if j.AtLeastOnce {
+	if j.Notices() != nil {
 		delivery = "at least once"
 	}
 	return fmt.Sprintf("%s: job %s, %s, %s", j.File, j.Name, mode, delivery)
 }
 
+// offlineSink returns the job's Jdbc sinks, having connected to nothing.
+func offlineSink(j *job.Job) (*sink.Sink, error) {
+	idle, err := sink.Connect(j.Database, 1, true)
+	if err != nil {
+		return nil, err
+	}
+	defer idle.Close()
+	return sink.New(j, idle.Dialect(), slog.Default())
+}
+
 type databaseCheck func(context.Context, *sqldb.DB) (string, error)
 
-// onDatabase connects for one check. With mayBeNew, an SQLite file that is not there yet passes.
+// onDatabase connects for one check. With mayBeNew, a database that is not there yet passes.
 func onDatabase(settings job.Database, mayBeNew bool, check databaseCheck) func(context.Context) (string, error) {
 	return func(ctx context.Context) (string, error) {
 		db, err := sink.Connect(settings, 1, false)
@@ -153,7 +173,11 @@ func onDatabase(settings job.Database, mayBeNew bool, check databaseCheck) func(
 			return "", err
 		}
 		defer db.Close()
-		return check(ctx, db)
+		detail, err := check(ctx, db)
+		if mayBeNew && db.Dialect().IsNoDatabase(err) {
+			return settings.String() + " will be created", nil
+		}
+		return detail, err
 	}
 }
 
@@ -192,9 +216,9 @@ func (c *checker) checkLetterTopic(ctx context.Context, topic string) (string, e
 }
 
 func (c *checker) checkSink(ctx context.Context, db *sqldb.DB) (string, error) {
-	warnings, err := c.sink.Verify(ctx, db, c.job.Output)
+	warnings, err := c.sink.Verify(ctx, db)
 	c.Warnings = append(c.Warnings, warnings...)
-	return c.sink.Target() + " in " + db.Settings.String(), err
+	return c.sink.String() + " in " + db.Settings.String(), err
 }
 
 func (c *checker) checkBooks(ctx context.Context, db *sqldb.DB) (string, error) {
@@ -242,7 +266,7 @@ func checkErrorTable(ctx context.Context, db *sqldb.DB, name job.TableName) (str
 }
 
 func mayCreate(ctx context.Context, db *sqldb.DB, table sqldb.TableDef) error {
-	if err := db.Prepare(ctx, db.Dialect().CreateTable(table)[0]); err != nil {
+	if err := db.Try(ctx, db.Dialect().CreateTable(table)[0]); err != nil {
 		return fmt.Errorf("cannot create %s (`spillway ddl` prints the tables for an administrator): %w", table.Name, err)
 	}
 	return nil

@@ -25,8 +25,19 @@ type DatabaseDDL struct {
 
 // ListDDL returns every table that a job would create. It connects to nothing.
 func ListDDL(j *job.Job) (*DDL, error) {
-	ddl := &DDL{}
-	err := ddl.add(j.Bookkeeping, books.Statements)
+	ddl := &DDL{Databases: []DatabaseDDL{}}
+	rows, err := offlineSink(j)
+	if err != nil {
+		return nil, err
+	}
+	if !j.Bookkeeping.InMemory() {
+		err = ddl.add(j.Bookkeeping, books.Statements)
+	}
+	for _, table := range rows.Definitions() {
+		if err == nil {
+			err = ddl.add(j.Database, func(d sqldb.Dialect) []string { return d.CreateTable(table) })
+		}
+	}
 	for _, table := range errorTables(j) {
 		database := table.Database
 		name, reachable := dlq.Reach(j.Bookkeeping, table)

@@ -83,6 +83,9 @@ func ReadStatus(ctx context.Context, j *job.Job) (*Status, error) {
 	}
 	defer client.Close()
 	s := &Status{Job: j.Name, State: Stopped, Budgets: []Budget{}, Partitions: []Partition{}, Warnings: Cautions(j)}
+	if j.Bookkeeping.InMemory() {
+		return s, s.readGroup(ctx, client, j)
+	}
 	silent, booksErr := s.readBooks(ctx, j)
 
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
@@ -108,6 +111,29 @@ func ReadStatus(ctx context.Context, j *job.Job) (*Status, error) {
 	return s, nil
 }
 
+// readGroup is all that can be known of a job that has no database.
+func (s *Status) readGroup(ctx context.Context, client *kgo.Client, j *job.Job) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	if s.Members, err = offsets.CountMembers(ctx, client, j.Source.Group); err != nil {
+		return err
+	} else if s.Members > 0 {
+		s.State = Running
+	}
+	topics, err := offsets.Topics(ctx, client, j)
+	if err != nil {
+		return err
+	}
+	survey, err := offsets.NewGroup(client, j.Source, books.Job{Name: j.Name, UID: books.NoUID}).Survey(ctx, topics)
+	if err != nil {
+		return err
+	}
+	for _, position := range survey.Resumed(survey.Logs.Partitions(), &j.Source) {
+		s.Partitions = append(s.Partitions, Partition{Topic: position.Topic, Partition: position.Number, Offset: &position.Next.Offset})
+	}
+	return s.readLag(ctx, client, j)
+}
+
 // refusal is a database that is up, and will not have us.
 type refusal struct{ error }
 
@@ -119,7 +145,7 @@ func (s *Status) readBooks(ctx context.Context, j *job.Job) (silent string, err 
 	defer cancel()
 	s.Ledger, s.Totals = &offsets.Ledger{}, &dlq.Totals{}
 	db, err := sink.Connect(j.Bookkeeping, 1, false)
-	if j.AtLeastOnce && errors.Is(err, fs.ErrNotExist) {
+	if (j.BooksApart || sink.Creates(j)) && errors.Is(err, fs.ErrNotExist) {
 		s.listBudgets(j, budget.LimitsOf(j), nil)
 		return "", nil
 	} else if err != nil {
@@ -265,10 +291,7 @@ func (s *Status) readLag(ctx context.Context, client *kgo.Client, j *job.Job) er
 
 // Cautions lists what a job's settings allow and its operator should know.
 func Cautions(j *job.Job) []string {
-	cautions := []string{}
-	if j.AtLeastOnce {
-		cautions = append(cautions, job.AtLeastOnceNotice)
-	}
+	cautions := append([]string{}, j.Notices()...)
 	if slices.ContainsFunc(j.Handlers[:], func(h job.Handler) bool { return h.Mode == job.Route && !h.IncludeOriginalData }) {
 		cautions = append(cautions, "include_original_data is off, so a letter's message is only on the source topic and expires with it")
 	}

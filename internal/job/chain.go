@@ -3,6 +3,7 @@ package job
 import (
 	"errors"
 	"log/slog"
+	"slices"
 	"strings"
 
 	"github.com/spillway/spillway/internal/chain"
@@ -18,33 +19,39 @@ type transformOptions struct {
 	unsupportedTransform
 }
 
-// readChain builds the transforms, and checks them against the source's schema if that is sound.
-// Any of the nodes may be nil.
-func (l *loader) readChain(source, section, sink *hocon.Node, sourceIsSound bool) {
-	var blocks []*hocon.Node
+// readChain builds the transforms and connects the sinks. It reports whether it has found the shapes
+// of the rows that reach them, for which the source must be sound. Either node may be nil.
+func (l *loader) readChain(source, section *hocon.Node, sinkBlocks []*hocon.Node, sourceIsSound bool) bool {
+	steps, sinks := stepsOf(source), stepsOf(sinkBlocks...)
 	if section != nil {
-		blocks = section.Children
+		steps = append(steps, stepsOf(section.Children...)...)
 	}
 	sound := l.succeeds(func() {
-		if source != nil && sink != nil {
-			blocks = l.wire(source, blocks, sink)
+		if source != nil && len(sinks) > 0 {
+			steps = l.wire(steps, sinks)
 		}
-		for _, block := range blocks {
-			l.job.Chain = append(l.job.Chain, l.link(l.unshade(block)))
+		for _, s := range steps[1:] {
+			link := l.link(l.unshade(s.block))
+			link.Inputs = s.streams(steps)
+			l.job.Chain = append(l.job.Chain, link)
 		}
 	})
 	if !sound || !sourceIsSound {
-		return
+		return false
 	}
-	var err error
-	if l.job.Output, err = chain.Check(l.job.Chain, l.job.Source.Feeds[0].Format.Shape()); err == nil {
-		return
+	for _, feed := range l.job.Source.Feeds {
+		streams, err := chain.Shapes(l.job.Chain, feed.Format.Shape())
+		if link, ok := errors.AsType[*chain.LinkError](err); ok {
+			l.blame(steps[link.Index+1].block, link.Err)
+			return false
+		}
+		for i, s := range sinks {
+			sink := &l.job.Sinks[i]
+			sink.Inputs = s.streams(steps)
+			sink.Shapes = append(sink.Shapes, chain.Merged(streams, sink.Inputs))
+		}
 	}
-	block := section
-	if link, ok := errors.AsType[*chain.LinkError](err); ok {
-		block, err = blocks[link.Index], link.Err
-	}
-	l.blame(block, err)
+	return true
 }
 
 func (l *loader) link(block *hocon.Node) chain.Link {
@@ -84,7 +91,7 @@ func (l *loader) blame(block *hocon.Node, err error) {
 			node = block
 		}
 		mistake := node.Errorf("%v", field)
-		if l.job.Source.Feeds[0].Format.Name == format.Raw {
+		if slices.ContainsFunc(l.job.Source.Feeds, func(f Feed) bool { return f.Format.Name == format.Raw }) {
 			mistake.Suggestion = "the source has no schema; add schema = auto to read the fields of a JSON message"
 		}
 		l.fail(mistake.SuggestNearest(field.Name, field.Known))

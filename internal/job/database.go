@@ -11,6 +11,9 @@ import (
 
 // String describes the database without its password.
 func (d Database) String() string {
+	if d.InMemory() {
+		return "memory"
+	}
 	if d.Engine == SQLite {
 		return "sqlite:" + d.Name
 	}
@@ -21,10 +24,13 @@ func (d Database) String() string {
 	return string(d.Engine) + "://" + user + d.Address + "/" + d.Name
 }
 
+// InMemory reports whether d stands for the bookkeeping of a job that has no database.
+func (d Database) InMemory() bool { return d.Engine == SQLite && d.Name == "" }
+
 // SameServer reports whether a connection to one reaches the other's tables with the same rights.
 func (d Database) SameServer(other Database) bool {
 	if d.Engine != SQLite || other.Engine != SQLite {
-		return d.Engine == other.Engine && d.Address == other.Address && d.User == other.User
+		return d.Engine == other.Engine && d.Address == other.Address && d.User == other.User && (d.Engine != Postgres || d.Name == other.Name)
 	}
 	if d.Name == other.Name {
 		return true
@@ -36,18 +42,19 @@ func (d Database) SameServer(other Database) bool {
 
 // connectionOptions are those that the sink and the error sink share.
 type connectionOptions struct {
-	URL        Secret      `key:"url,base-url" required:"true" help:"such as \"jdbc:mysql://localhost:3306/shop\""`
-	User       string      `key:"username,user"`
-	Password   Secret      `key:"password"`
-	Properties *hocon.Node `key:"properties"`
-	Database   string      `key:"database"`
-	Schema     string      `key:"schema"`
+	URL         Secret      `key:"url,base-url" required:"true" help:"such as \"jdbc:mysql://localhost:3306/shop\""`
+	User        string      `key:"username,user"`
+	Password    Secret      `key:"password"`
+	Properties  *hocon.Node `key:"properties"`
+	Database    string      `key:"database"`
+	Schema      string      `key:"schema"`
+	CreateIndex bool        `key:"create_index" default:"true"`
 	unsupportedConnection
 
 	// Spillway's own transactions, retries and bulk loads take the place of these.
 	Driver       *hocon.Node `key:"driver,connection_check_timeout_sec,max_retries,auto_commit"`
 	Transactions *hocon.Node `key:"is_exactly_once,xa_data_source_class_name,max_commit_attempts,transaction_timeout_sec"`
-	Loading      *hocon.Node `key:"create_index,use_copy_statement,multi_table_sink_replica"`
+	Loading      *hocon.Node `key:"use_copy_statement,multi_table_sink_replica"`
 }
 
 var jdbcURL = regexp.MustCompile(`(?is)^jdbc:([a-z0-9]+)([:+].*)$`)
@@ -63,7 +70,7 @@ func (l *loader) database(block *hocon.Node, options connectionOptions) (databas
 	if hocon.HasVariable(options.Password.Reveal()) {
 		l.warn(at(block, "password").Errorf("seems to have a ${variable} that is not set").Suggest(howToSetVariables))
 	}
-	const forms = "write jdbc:mysql://host:3306/database, jdbc:mariadb://host:3306/database or jdbc:sqlite:FILE"
+	const forms = "write jdbc:mysql://host:3306/database, the same with mariadb or postgresql, or jdbc:sqlite:FILE"
 	parts := jdbcURL.FindStringSubmatch(url)
 	if parts == nil {
 		l.fail(node.Errorf("is not a JDBC URL").Suggest(forms))
@@ -74,15 +81,16 @@ func (l *loader) database(block *hocon.Node, options connectionOptions) (databas
 		switch driver, rest := strings.ToLower(parts[1]), parts[2]; driver {
 		case "mysql", "mariadb":
 			database = l.mysqlDatabase(node, driver == "mariadb", rest, properties)
-			database.User = cmp.Or(options.User, database.User)
-			database.Password = cmp.Or(options.Password, database.Password)
 		case "sqlite":
 			database = l.sqliteDatabase(node, rest[1:], properties)
 		case "postgresql", "postgres":
-			l.fail(notSupported(node, "PostgreSQL").Suggest(forms))
+			database = l.postgresDatabase(node, rest, properties)
 		default:
 			l.fail(notSupported(node, "this kind of database").Suggest(forms))
 		}
 	})
+	if database.Engine != SQLite {
+		database.User, database.Password = cmp.Or(options.User, database.User), cmp.Or(options.Password, database.Password)
+	}
 	return database, ok
 }

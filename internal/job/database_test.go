@@ -60,7 +60,7 @@ func TestURLs(t *testing.T) {
 		"jdbc:sqlite:file:///var/my%20shop.db":                        "sqlite:/var/my shop.db  plain",
 	} {
 		job := mustParse(t, withURL(url))
-		d := job.Sink.Database
+		d := job.Database
 		if got := fmt.Sprint(d, " ", d.Password.Reveal(), " ", describeTLS(d)); got != want || job.Warnings != nil {
 			t.Errorf("%s:\ngot  %s with warnings %q\nwant %s", url, got, job.Warnings, want)
 		}
@@ -70,7 +70,7 @@ func TestURLs(t *testing.T) {
 func TestOptionsWinOverPropertiesAndPropertiesOverTheURL(t *testing.T) {
 	d := mustParse(t, file{sink: `
 		url = "jdbc:mysql://a:b@db/s?connectTimeout=1&socketTimeout=2000&allowLoadLocalInfile=false&tlsVersions=TLSv1.3"
-		user = option, properties { user = property, password = property, connectTimeout = 1000 }`}).Sink.Database
+		user = option, properties { user = property, password = property, connectTimeout = 1000 }`}).Database
 	got := fmt.Sprint(d.User, " ", d.Password.Reveal(), " ", d.ConnectTimeout, d.SocketTimeout, d.NoLocalInfile, d.TLS.MinVersion == tls.VersionTLS13)
 	if got != "option property 1s 2s true true" {
 		t.Errorf("got %s", got)
@@ -182,7 +182,7 @@ func TestTLSModesVerifyWhatTheySay(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if err := tls.Client(connection, mustParse(t, withURL("jdbc:mysql://"+url)).Sink.Database.TLS).Handshake(); (err == nil) != accepted {
+		if err := tls.Client(connection, mustParse(t, withURL("jdbc:mysql://"+url)).Database.TLS).Handshake(); (err == nil) != accepted {
 			t.Errorf("%s: the handshake gave %v", url, err)
 		}
 		connection.Close()
@@ -206,7 +206,7 @@ func TestSameServer(t *testing.T) {
 		{"sqlite:a.db", "sqlite:new.db", false},
 		{"sqlite:a.db", "mysql://db/a", false},
 	} {
-		one, other := mustParse(t, withURL("jdbc:"+c.one)).Sink.Database, mustParse(t, withURL("jdbc:"+c.other)).Sink.Database
+		one, other := mustParse(t, withURL("jdbc:"+c.one)).Database, mustParse(t, withURL("jdbc:"+c.other)).Database
 		if one.SameServer(other) != c.same {
 			t.Errorf("%s and %s: want %v", one, other, c.same)
 		}

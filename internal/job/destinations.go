@@ -70,7 +70,7 @@ type errorSinkOptions struct {
 func (l *loader) errorTable(block *hocon.Node) *ErrorTable {
 	if block.Kind == hocon.Object && block.Get(hocon.PluginName) == nil {
 		l.fail(block.Missing(hocon.PluginName).Suggest("add plugin_name = Jdbc"))
-	} else if block.Kind == hocon.Object && !l.isPlugin(block, "error sink", "Jdbc", "JdbcSink") {
+	} else if block.Kind == hocon.Object && !l.isPlugin(block, "error sink", []string{"Jdbc", "JdbcSink"}) {
 		return nil
 	}
 	var options errorSinkOptions
@@ -92,22 +92,29 @@ func (l *loader) errorTable(block *hocon.Node) *ErrorTable {
 	if !ok || !l.isFilledIn(named, written) {
 		return nil
 	}
-	name, ok := l.tableName(named, splitQualified(written))
-	if !ok {
+	parts := splitQualified(written)
+	if !l.isFilledIn(at(block, "database"), options.Database) || !l.isFilledIn(at(block, "schema"), options.Schema) ||
+		!l.settle(block, &database, options.Database, options.Schema, strings.Join(parts[:len(parts)-1], ".")) {
+		return nil
+	}
+	name, err := database.qualify(parts, options.Database, options.Schema)
+	if err != nil {
+		l.fail(nameMistake(named, err))
 		return nil
 	}
 	table := &ErrorTable{Database: database, Table: name}
-	if !l.place(block, options.connectionOptions, &table.Database, &table.Table) {
-		return nil
-	}
-	if sink := l.job.Sink; sameTable(sink.Database, sink.Table, table.Database, table.Table) {
-		l.fail(named.Errorf("the error table is the sink's own table").Suggest("give error_table another name"))
+	for _, sink := range l.job.Sinks {
+		if sink.Jdbc != nil && slices.ContainsFunc(sink.Jdbc.Targets, func(t Target) bool { return table.Is(l.job.Database, t.Table) }) {
+			l.fail(named.Errorf("the error table is the sink's own table").Suggest("give error_table another name"))
+		}
 	}
 	return table
 }
 
-func sameTable(in Database, table TableName, otherIn Database, other TableName) bool {
-	otherIn.User = in.User
-	return in.SameServer(otherIn) && table.Name == other.Name &&
-		(in.Engine == SQLite || cmp.Or(table.Schema, in.Name) == cmp.Or(other.Schema, otherIn.Name))
+// Is reports whether a connection's table is this error table.
+func (e *ErrorTable) Is(in Database, table TableName) bool {
+	own := e.Database
+	own.User = in.User
+	return in.SameServer(own) && table.Name == e.Table.Name &&
+		cmp.Or(table.Schema, in.defaultSchema()) == cmp.Or(e.Table.Schema, own.defaultSchema())
 }

@@ -105,9 +105,7 @@ func (l *loader) readFeed(block *hocon.Node, options feedOptions, shared decodin
 
 func (l *loader) checkUnknownFields(block *hocon.Node) {
 	source := l.job.Source
-	if source.UnknownFields == AddUnknown {
-		l.fail(notSupported(at(block, "unknown_fields"), "this value").Suggest("use ignore or reject"))
-	} else if source.UnknownFields != IgnoreUnknown && !slices.ContainsFunc(source.Feeds, func(f Feed) bool { return f.Format.Shape().Open() }) {
+	if source.UnknownFields != IgnoreUnknown && !slices.ContainsFunc(source.Feeds, func(f Feed) bool { return f.Format.Shape().Open() }) {
 		l.fail(at(block, "unknown_fields").Errorf("applies only with schema = auto").Suggest("remove it, or use schema = auto"))
 	}
 }

@@ -31,12 +31,16 @@ type Job struct {
 	Handlers [row.Stages]Handler
 	Source   Source
 	Chain    []chain.Link
-	// Output is the shape of the rows that leave the chain; with schema = auto, what is known of it at start.
-	Output *row.Schema
-	Sink   Sink
-	// Bookkeeping is the database of Spillway's own tables. Unless AtLeastOnce, that is the sink's.
+	Sinks    []Sink
+	// Database is that of the Jdbc sinks, if there are any.
+	Database Database
+	// BatchSize and BatchInterval, unless that is zero, bound a transaction.
+	BatchSize     int
+	BatchInterval time.Duration
+	AllOrNothing  bool
+	// Bookkeeping is the database of Spillway's own tables. Unless BooksApart, that is Database.
 	Bookkeeping Database
-	AtLeastOnce bool
+	BooksApart  bool
 	// Warnings are ready to print, each with its file and line.
 	Warnings []string
 }
@@ -155,21 +159,6 @@ const (
 	AddUnknown    UnknownFields = "add_column"
 )
 
-// Sink is the Jdbc sink.
-type Sink struct {
-	Database Database
-	// Query wins over Table when it is set.
-	Table TableName
-	Query string
-	// QueryAt is "file:line" of the query, for errors that only the sink can find.
-	QueryAt string
-	// SkipDuplicates is on_duplicate = skip.
-	SkipDuplicates bool
-	BatchSize      int
-	// BatchInterval, unless zero, bounds the time spent gathering one batch.
-	BatchInterval time.Duration
-}
-
 // TableName is an unquoted table name. An empty Schema is the connection's own database.
 type TableName struct{ Schema, Name string }
 
@@ -185,8 +174,9 @@ type Engine string
 
 // The engines. MySQL covers MariaDB.
 const (
-	MySQL  Engine = "mysql"
-	SQLite Engine = "sqlite"
+	MySQL    Engine = "mysql"
+	Postgres Engine = "postgresql"
+	SQLite   Engine = "sqlite"
 )
 
 // Database is a JDBC URL and its credentials, translated.
@@ -205,4 +195,6 @@ type Database struct {
 	ConnectTimeout, SocketTimeout time.Duration
 	// NoLocalInfile is an explicit allowLoadLocalInfile=false.
 	NoLocalInfile bool
+	// These are PostgreSQL's currentSchema, options and channelBinding.
+	SearchPath, Options, ChannelBinding string
 }

@@ -59,15 +59,18 @@ func (l *loader) read(root *hocon.Node) {
 	}
 	handlers := l.readEnv(env)
 
-	source := l.onlyPlugin(root, "source", "Kafka", "KafkaSource")
-	sink := l.onlyPlugin(root, "sink", "Jdbc", "JdbcSink")
-	sourceIsSound := source != nil && l.succeeds(func() { l.readSource(source) })
-	l.readChain(source, root.Get("transform"), sink, sourceIsSound)
-	if sink != nil {
-		l.readSink(sink, sourceIsSound)
+	var source *hocon.Node
+	if sources := l.plugins(root, "source", []string{"Kafka", "KafkaSource"}); len(sources) > 1 {
+		l.fail(notSupported(sources[1], "more than one source").Suggest("list their topics in one source's tables_configs"))
+	} else if len(sources) == 1 {
+		source = sources[0]
 	}
+	sinks := l.plugins(root, "sink", sinkPlugins)
+	l.job.Sinks = make([]Sink, len(sinks))
+	sourceIsSound := source != nil && l.succeeds(func() { l.readSource(source) })
+	l.readSinks(sinks, l.readChain(source, root.Get("transform"), sinks, sourceIsSound))
 	l.readHandlers(handlers)
-	l.readBookkeeping(env.Get("bookkeeping"))
+	l.readBookkeeping(env)
 }
 
 // checkSections looks at the top-level keys that are neither sections nor the values of variables.
@@ -85,32 +88,32 @@ func (l *loader) checkSections(root *hocon.Node) {
 	}
 }
 
-// onlyPlugin returns a section's one block, which must go by one of the names, else nil.
-func (l *loader) onlyPlugin(root *hocon.Node, section string, names ...string) *hocon.Node {
-	blocks := root.Get(section)
-	if blocks == nil || len(blocks.Children) == 0 {
+// plugins returns a section's blocks, or none unless each goes by one of the names.
+func (l *loader) plugins(root *hocon.Node, section string, names []string) []*hocon.Node {
+	listed := root.Get(section)
+	if listed == nil || len(listed.Children) == 0 {
 		mistake := root.Missing(section).Suggest("add %s { %s { ... } }", section, names[0])
 		mistake.Position = root.Locate(section).Position
 		l.fail(mistake)
 		return nil
 	}
-	if len(blocks.Children) > 1 {
-		l.fail(notSupported(blocks.Children[1], "more than one "+section).Suggest("write a job for each"))
-		return nil
+	var blocks []*hocon.Node
+	for _, block := range listed.Children {
+		if !l.isPlugin(block, section, names) {
+			return nil
+		}
+		blocks = append(blocks, l.unshade(block))
 	}
-	block := blocks.Children[0]
-	if !l.isPlugin(block, section, names...) {
-		return nil
-	}
-	return l.unshade(block)
+	return blocks
 }
 
-func (l *loader) isPlugin(block *hocon.Node, role string, names ...string) bool {
+// isPlugin takes names of which the last is an alias.
+func (l *loader) isPlugin(block *hocon.Node, role string, names []string) bool {
 	name := block.Get(hocon.PluginName)
 	if _, ok := hocon.Choose(name.Text, names); ok {
 		return true
 	}
-	mistake := notSupported(block, "this "+role).Suggest("the only %s is %s", role, names[0])
+	mistake := notSupported(block, "this "+role).Suggest("use %s", strings.Join(names[:len(names)-1], " or "))
 	mistake.Position = name.Position
 	l.fail(mistake.SuggestNearest(name.Text, names))
 	return false

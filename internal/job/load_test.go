@@ -92,13 +92,14 @@ func TestDefaults(t *testing.T) {
 			Brokers: []string{"k:9092"}, Topics: []string{"in"}, Group: "spillway-orders", DiscoveryInterval: 10 * time.Second, UnknownFields: IgnoreUnknown,
 			Feeds: []Feed{{Topics: []string{"in"}, Start: Start{Mode: StartGroupOffsets}, Format: format.Config{Name: format.JSON, Coercer: coercer}}},
 		},
-		Output: row.NewOpenSchema(),
-		Sink: Sink{
-			Database: Database{Engine: MySQL, Address: "db:3306", Name: "shop"}, Table: TableName{Name: "t"}, BatchSize: 5000,
-		},
+		Database: Database{Engine: MySQL, Address: "db:3306", Name: "shop"}, BatchSize: 5000,
 	}
-	want.Bookkeeping = want.Sink.Database
-	if got := mustParse(t, file{sink: "properties { useSSL = false }"}); !reflect.DeepEqual(got, want) {
+	want.Bookkeeping = want.Database
+	got := mustParse(t, file{sink: "properties { useSSL = false }"})
+	want.Sinks = []Sink{{Inputs: []int{0}, Shapes: [][]*row.Schema{{row.NewOpenSchema()}}, Jdbc: &Jdbc{
+		Targets: []Target{{Table: TableName{Name: "t"}}}, SchemaMode: CreateIfMissing, route: got.Sinks[0].Jdbc.route,
+	}}}
+	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got  %+v\nwant %+v", got, want)
 	}
 }
@@ -108,9 +109,11 @@ func TestSettings(t *testing.T) {
 		_, seconds := time.Date(2024, 1, 1, 0, 0, 0, 0, j.Coercer.Zone).Zone()
 		return seconds
 	}
-	table := func(j *Job) any { return j.Sink.Database.Name + " " + j.Sink.Table.Schema + "|" + j.Sink.Table.Name }
-	output := func(j *Job) any { return strings.Join(j.Output.Names(), " ") }
-	login := func(j *Job) any { return j.Sink.Database.User + ":" + j.Sink.Database.Password.Reveal() }
+	table := func(j *Job) any {
+		return j.Database.Name + " " + j.Sinks[0].Jdbc.Targets[0].Table.Schema + "|" + j.Sinks[0].Jdbc.Targets[0].Table.Name
+	}
+	output := func(j *Job) any { return strings.Join(j.Sinks[0].Shapes[0][0].Names(), " ") }
+	login := func(j *Job) any { return j.Database.User + ":" + j.Database.Password.Reveal() }
 	start := func(j *Job) any { return j.Source.Feeds[0].Start }
 	const declared = "schema { table = erp.items, fields { id = int, name = string } }"
 	for _, c := range []struct {
@@ -145,7 +148,7 @@ func TestSettings(t *testing.T) {
 		},
 		{file{source: "schema = null, format = text"}, output, "content"},
 		{file{source: "schema { columns = [{ name = b, type = int, nullable = false }, { name = a, type { x = date } }] }"}, output, "b a"},
-		{file{source: "schema { fields { a { x = date } } }"}, func(j *Job) any { return j.Output.Field(0).Type.Fields[0].Type.Kind }, row.Date},
+		{file{source: "schema { fields { a { x = date } } }"}, func(j *Job) any { return j.Sinks[0].Shapes[0][0].Field(0).Type.Fields[0].Type.Kind }, row.Date},
 		{file{source: declared}, func(j *Job) any { return j.Source.Feeds[0].Table }, "erp.items"},
 		{file{source: "epoch_unit = MS"}, func(j *Job) any { return j.Source.Feeds[0].Format.Coercer.EpochUnit }, time.Millisecond},
 		{file{source: `date_format = "dd/MM/yyyy"`}, func(j *Job) any { return j.Source.Feeds[0].Format.Coercer.DateFormat != nil }, true},
@@ -172,10 +175,10 @@ func TestSettings(t *testing.T) {
 		{file{sink: "primary_keys = [id], enable_upsert = false"}, table, "shop |t"},
 		{
 			file{source: declared, sink: `data_save_mode = DROP_DATA, query = "INSERT INTO ${table_name} (${field_names}) VALUES (?, ?)"`},
-			func(j *Job) any { return j.Sink.QueryAt + " " + j.Sink.Query }, "job.conf:4 INSERT INTO items (id,name) VALUES (?, ?)",
+			func(j *Job) any { return j.Sinks[0].Jdbc.QueryAt + " " + j.Sinks[0].Jdbc.Targets[0].Query }, "job.conf:4 INSERT INTO items (id,name) VALUES (?, ?)",
 		},
-		{file{sink: "on_duplicate = SKIP"}, func(j *Job) any { return j.Sink.SkipDuplicates }, true},
-		{file{sink: "batch_interval_ms = 250"}, func(j *Job) any { return j.Sink.BatchInterval }, 250 * time.Millisecond},
+		{file{sink: "on_duplicate = SKIP"}, func(j *Job) any { return j.Sinks[0].Jdbc.SkipDuplicates }, true},
+		{file{sink: "batch_interval_ms = 250"}, func(j *Job) any { return j.BatchInterval }, 250 * time.Millisecond},
 	} {
 		job := mustParse(t, c.file)
 		if got := c.get(job); !reflect.DeepEqual(got, c.want) || job.Warnings != nil {
@@ -256,7 +259,7 @@ func TestLoad(t *testing.T) {
 	if err := os.WriteFile(path, []byte(file{sink: `table = "${name}"`}.String()), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if job, err := Load(path, []string{"a=1,name=given"}, testRegistry()); err != nil || job.Sink.Table.Name != "given" {
+	if job, err := Load(path, []string{"a=1,name=given"}, testRegistry()); err != nil || job.Sinks[0].Jdbc.Targets[0].Table.Name != "given" {
 		t.Errorf("got %+v, %v", job, err)
 	}
 	if _, err := Load(path, []string{"name"}, testRegistry()); !isJobError(err) {

@@ -74,18 +74,24 @@ func (l *loader) applyTLS(database *Database, mariadb bool, given tlsParameters)
 		}
 	}
 
+	authority, hasAuthority := given["serverSslCert"]
+	l.secure(database, mode, authority, hasAuthority)
+	for _, name := range tlsVersionParameters {
+		if p, ok := given[name]; ok {
+			database.TLS.MinVersion, database.TLS.MaxVersion = l.tlsVersions(p)
+		}
+	}
+}
+
+// secure gives a connection TLS. Without an authority of its own it trusts the system's.
+func (l *loader) secure(database *Database, mode tlsMode, authority parameter, hasAuthority bool) {
 	host, _, _ := net.SplitHostPort(database.Address)
 	config := &tls.Config{ServerName: host, MinVersion: tls.VersionTLS12, InsecureSkipVerify: mode < tlsVerifyIdentity}
-	if p, ok := given["serverSslCert"]; ok && mode >= tlsVerifyCA {
-		config.RootCAs = l.authorities(p)
+	if hasAuthority && mode >= tlsVerifyCA {
+		config.RootCAs = l.authorities(authority)
 	}
 	if mode == tlsVerifyCA {
 		config.VerifyConnection = verifyChain(config.RootCAs)
-	}
-	for _, name := range tlsVersionParameters {
-		if p, ok := given[name]; ok {
-			config.MinVersion, config.MaxVersion = l.tlsVersions(p)
-		}
 	}
 	database.TLS, database.TLSOptional = config, mode == tlsPreferred
 }
@@ -128,7 +134,7 @@ func (l *loader) tlsMode(mariadb bool, given tlsParameters) tlsMode {
 	return tlsPreferred
 }
 
-// authorities reads serverSslCert, which is a PEM text or the path of a file with one.
+// authorities reads a PEM text or the path of a file with one.
 func (l *loader) authorities(p parameter) *x509.CertPool {
 	const form = "give the path of a PEM file, or its text"
 	text := []byte(p.value)

@@ -2,9 +2,7 @@ package job
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -13,40 +11,8 @@ import (
 
 // mysqlDatabase reads what follows jdbc:mysql or jdbc:mariadb.
 func (l *loader) mysqlDatabase(node *hocon.Node, mariadb bool, rest string, properties []parameter) Database {
-	const oneHost = "name one host, or a proxy in front of them, as //host:3306/database"
-	rest, ok := strings.CutPrefix(rest, "://")
-	if !ok {
-		if strings.Contains(rest, "://") {
-			l.fail(notSupported(node, "a URL for failover or load balancing").Suggest(oneHost))
-		} else {
-			l.fail(node.Errorf("needs :// before the host").Suggest("write jdbc:mysql://host:3306/database"))
-		}
-		return Database{}
-	}
-	rest, query, _ := strings.Cut(rest, "?")
-	host, name, _ := strings.Cut(rest, "/")
-	database := Database{Engine: MySQL, Name: unescape(strings.TrimSuffix(name, "/"))}
-	if end := strings.LastIndex(host, "@"); end >= 0 {
-		user, password, _ := strings.Cut(host[:end], ":")
-		database.User, database.Password, host = unescape(user), Secret(unescape(password)), host[end+1:]
-	}
-	if host == "" || host[0] == ':' {
-		host = "localhost" + host
-	}
-	parameters := queryParameters(node, query)
-	// An @ out of place means that a / or ? in the password has ended the host early.
-	splitPassword := strings.Contains(name, "@") ||
-		slices.ContainsFunc(parameters, func(p parameter) bool { return strings.Contains(p.name, "@") })
-
-	database.Address, ok = hostAndPort(host, 3306)
-	switch {
-	case strings.ContainsAny(host, ",("):
-		l.fail(notSupported(node, "a URL with a list of hosts").Suggest(oneHost))
-	case !ok || splitPassword:
-		l.fail(node.Errorf("has no valid host and port").Suggest("write //host:3306 or //[::1]:3306; %s", escapePassword))
-	case strings.ContainsAny(strings.TrimSuffix(name, "/"), "=&;/#"):
-		l.fail(node.Errorf("has symbols in the database's name").Suggest("write its parameters as /database?name=value&name=value"))
-	default:
+	database, parameters, ok := l.serverURL(node, MySQL, rest)
+	if ok {
 		l.applyMySQLParameters(&database, mariadb, append(parameters, properties...))
 	}
 	return database
@@ -78,8 +44,6 @@ var (
 		localSocket pipe namedPipePath dnsSrv authenticationPlugins defaultAuthenticationPlugin
 		disabledAuthenticationPlugins restrictedAuth credentialType password1 password2 password3
 		serverRSAPublicKeyFile servicePrincipalName queryInterceptors statementInterceptors propertiesTransform`)
-
-	aboutSecurity = regexp.MustCompile(`ssl|tls|cert|keystore|truststore|cipher`)
 )
 
 func (l *loader) applyMySQLParameters(database *Database, mariadb bool, parameters []parameter) {
@@ -91,9 +55,9 @@ func (l *loader) applyMySQLParameters(database *Database, mariadb bool, paramete
 		case "password":
 			database.Password = Secret(p.value)
 		case "connecttimeout":
-			database.ConnectTimeout = l.milliseconds(p)
+			database.ConnectTimeout = l.count(p, "milliseconds") * time.Millisecond
 		case "sockettimeout":
-			database.SocketTimeout = l.milliseconds(p)
+			database.SocketTimeout = l.count(p, "milliseconds") * time.Millisecond
 		case "allowloadlocalinfile", "allowlocalinfile":
 			database.NoLocalInfile = !l.boolean(p)
 		case "servertimezone", "connectiontimezone", "timezone":
@@ -104,41 +68,11 @@ func (l *loader) applyMySQLParameters(database *Database, mariadb bool, paramete
 			}
 		default:
 			if !security.take(p) {
-				l.otherParameter(p)
+				l.otherParameter(p, harmlessParameters, refusedParameters, slices.Concat(honouredParameters, tlsParameterNames))
 			}
 		}
 	}
 	l.applyTLS(database, mariadb, security)
-}
-
-func (l *loader) otherParameter(p parameter) {
-	if _, harmless := hocon.Choose(p.name, harmlessParameters); harmless {
-		return
-	}
-	if _, refused := hocon.Choose(p.name, refusedParameters); refused {
-		l.fail(notSupported(p.node, p.subject()).Suggest("remove it"))
-		return
-	}
-	message := p.node.Errorf("%s is unknown", p.unknownSubject())
-	if p.afterPassword {
-		message.Suggestion = escapePassword
-	}
-	message = message.SuggestNearest(p.name, slices.Concat(honouredParameters, tlsParameterNames, harmlessParameters))
-	if aboutSecurity.MatchString(p.key()) {
-		message.Message += ", and a security setting is never ignored"
-		l.fail(message)
-		return
-	}
-	message.Message += " and ignored"
-	l.warn(message)
-}
-
-func (l *loader) milliseconds(p parameter) time.Duration {
-	count, err := strconv.ParseUint(p.value, 10, 31)
-	if err != nil {
-		l.fail(p.errorf("must be a number of milliseconds"))
-	}
-	return time.Duration(count) * time.Millisecond
 }
 
 // compareZone warns of a zone that a user may expect to shift the times that are stored.

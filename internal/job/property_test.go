@@ -104,7 +104,7 @@ func TestHOCONAndJSONGiveTheSameJob(t *testing.T) {
 		if jsonErr != nil || hoconErr != nil || !reflect.DeepEqual(fromJSON, fromHOCON) {
 			t.Fatalf("%s\n%+v, %v\n%s\n%+v, %v", asJSON, fromJSON, jsonErr, asHOCON, fromHOCON, hoconErr)
 		}
-		if got := fromHOCON.Sink.Database.Password.Reveal(); got != password || len(fromHOCON.Chain) != len(chain) {
+		if got := fromHOCON.Database.Password.Reveal(); got != password || len(fromHOCON.Chain) != len(chain) {
 			t.Fatalf("got the password %q and %d transforms from\n%s", got, len(fromHOCON.Chain), asHOCON)
 		}
 	})

@@ -22,7 +22,11 @@ type columnOptions struct {
 	Name string      `key:"name" required:"true"`
 	Type *hocon.Node `key:"type" required:"true"`
 	// These matter only to a table that is created from the schema.
-	Definition *hocon.Node `key:"columnLength,columnScale,nullable,defaultValue,comment"`
+	Length   int         `key:"columnLength" min:"0"`
+	Scale    *int        `key:"columnScale" min:"0"`
+	Nullable bool        `key:"nullable" default:"true"`
+	Comment  string      `key:"comment"`
+	Default  *hocon.Node `key:"defaultValue"`
 }
 
 type primaryKeyOptions struct {
@@ -43,8 +47,8 @@ type constraintOptions struct {
 type declaredTable struct {
 	database, schema, name string
 	primaryKey, uniqueKey  []string
-	// keyAt is where the primary key, or else the unique key, is declared.
-	keyAt *hocon.Node
+	columns                map[string]Column
+	indexes                []Index
 }
 
 func (l *loader) readSchema(feed *Feed, block *hocon.Node) {
@@ -66,7 +70,7 @@ func (l *loader) readSchema(feed *Feed, block *hocon.Node) {
 	feed.Format.Schema = row.NewSchema(fields...)
 	feed.Table = options.Table
 	l.declareName(&feed.declared, at(block, "table"), options)
-	declareKeys(&feed.declared, block, options)
+	feed.declared.define(options)
 }
 
 func (l *loader) fields(block *hocon.Node) []row.Field {
@@ -125,14 +129,24 @@ func (l *loader) declareName(table *declaredTable, node *hocon.Node, options sch
 	}
 }
 
-func declareKeys(table *declaredTable, block *hocon.Node, options schemaOptions) {
-	if unique := slices.IndexFunc(options.Constraints, func(c constraintOptions) bool { return c.Type == "UNIQUE_KEY" }); unique >= 0 {
-		table.keyAt = at(block, "constraintKeys")
-		for _, column := range options.Constraints[unique].Columns {
-			table.uniqueKey = append(table.uniqueKey, column.Name)
+func (table *declaredTable) define(options schemaOptions) {
+	if options.PrimaryKey != nil {
+		table.primaryKey = options.PrimaryKey.Columns
+	}
+	for _, constraint := range options.Constraints {
+		index := Index{Unique: constraint.Type == "UNIQUE_KEY"}
+		for _, column := range constraint.Columns {
+			index.Columns = append(index.Columns, column.Name)
+		}
+		if index.Unique || constraint.Type == "INDEX_KEY" {
+			table.indexes = append(table.indexes, index)
+		}
+		if index.Unique && table.uniqueKey == nil {
+			table.uniqueKey = index.Columns
 		}
 	}
-	if options.PrimaryKey != nil {
-		table.primaryKey, table.keyAt = options.PrimaryKey.Columns, at(block, "primaryKey")
+	table.columns = map[string]Column{}
+	for _, c := range options.Columns {
+		table.columns[c.Name] = Column{Length: c.Length, Scale: c.Scale, NotNull: !c.Nullable, Comment: c.Comment}
 	}
 }

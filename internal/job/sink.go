@@ -7,123 +7,113 @@ import (
 	"time"
 
 	"github.com/spillway/spillway/internal/hocon"
+	"github.com/spillway/spillway/row"
 )
 
-type sinkOptions struct {
-	Query         string        `key:"query"`
-	OnDuplicate   string        `key:"on_duplicate" enum:"reject,skip"`
-	BatchSize     int           `key:"batch_size" default:"5000" min:"1" max:"10000000"`
-	BatchInterval time.Duration `key:"batch_interval_ms" unit:"ms" min:"0"`
-	pluginOptions
-	connectionOptions
-	tableOptions
-	upsertOptions
-	unsupportedSink
-	unsupportedSaveModes
+const defaultBatchSize = 5000
+
+// Sink is one block of the sink section. Exactly one of its plugins is set.
+type Sink struct {
+	// Inputs are the streams of the chain that it reads.
+	Inputs []int
+	// Shapes lists, for each feed, the shapes of the rows that arrive; with schema = auto, what is known at start.
+	Shapes [][]*row.Schema
+
+	Jdbc    *Jdbc
+	Console *Console
 }
 
-type tableOptions struct {
-	Table    string `key:"table"`
-	Generate bool   `key:"generate_sink_sql"`
-	Prefix   string `key:"tablePrefix"`
-	Suffix   string `key:"tableSuffix"`
-	Case     string `key:"field_ide" enum:"ORIGINAL,UPPERCASE,LOWERCASE"`
-	// CustomSQL runs only under a data_save_mode that is refused.
-	CustomSQL string `key:"custom_sql"`
-}
-
-type upsertOptions struct {
-	PrimaryKeys []string `key:"primary_keys"`
-	Enabled     bool     `key:"enable_upsert" default:"true"`
-	InsertOnly  bool     `key:"support_upsert_by_insert_only"`
-	UpdateKeys  bool     `key:"is_primary_key_updated"`
-}
-
-// readSink leaves out what depends on the source, unless that is sound.
-func (l *loader) readSink(block *hocon.Node, sourceIsSound bool) {
-	var options sinkOptions
-	sound := l.decode(block, &options, l.warn)
-	l.refuse(options.unsupportedSink)
-	hasQuery := strings.TrimSpace(options.Query) != ""
-	if !hasQuery {
-		l.refuse(options.unsupportedSaveModes)
-		l.refuseUpsert(block, options.upsertOptions)
-	}
-	if !sound {
-		return
-	}
-	sink := &l.job.Sink
-	sink.SkipDuplicates = options.OnDuplicate == "skip"
-	sink.BatchSize, sink.BatchInterval = options.BatchSize, options.BatchInterval
-	sink.Database, sound = l.database(block, options.connectionOptions)
-
+// Plugin returns the plugin_name of the sink's dead letters.
+func (s *Sink) Plugin() string {
 	switch {
-	case !hasQuery && options.Table == "" && !options.Generate:
-		l.fail(block.Missing("table").Suggest(`add table = "...", or a query`))
-		return
-	case !sourceIsSound:
-		return
-	case hasQuery:
-		query := at(block, "query")
-		sink.Query, sink.QueryAt = l.fillPlaceholders(query, options.Query), query.String()
-		if len(options.PrimaryKeys) > 0 {
-			l.warn(at(block, "primary_keys").Errorf("is ignored, because the query alone says what is written"))
-		}
+	case s.Jdbc != nil:
+		return "Jdbc"
+	case s.Console != nil:
+		return "Console"
 	default:
-		sound = l.succeeds(func() { sink.Table = l.sinkTable(block, options.tableOptions) }) && sound
-	}
-	connection := options.connectionOptions
-	sound = sound && l.succeeds(func() {
-		connection.Database = l.fillPlaceholders(at(block, "database"), connection.Database)
-		connection.Schema = l.fillPlaceholders(at(block, "schema"), connection.Schema)
-	})
-	if sound {
-		l.place(block, connection, &sink.Database, &sink.Table)
+		return "Kafka"
 	}
 }
 
-// refuseUpsert fails where SeaTunnel would write by key, which it also does for a key of the source's schema.
-func (l *loader) refuseUpsert(block *hocon.Node, options upsertOptions) {
-	if !options.Enabled || options.InsertOnly {
-		return
-	}
-	const instead = "set enable_upsert = false in the sink to insert, with on_duplicate for repeated keys"
-	namesColumn := func(key string) bool { return key != "${primary_key}" && key != "${unique_key}" }
-	if slices.ContainsFunc(options.PrimaryKeys, namesColumn) {
-		l.fail(notSupported(at(block, "primary_keys"), "an upsert").Suggest(instead))
-	} else if len(l.job.Source.Feeds) > 0 && l.job.Source.Feeds[0].declared.keyAt != nil {
-		l.fail(notSupported(l.job.Source.Feeds[0].declared.keyAt, "the upsert that a declared key asks for").Suggest(instead))
-	}
+// Console prints rows.
+type Console struct {
+	Print bool          `key:"log.print.data" default:"true"`
+	Delay time.Duration `key:"log.print.delay.ms" unit:"ms" min:"0" max:"5000"`
 }
 
-func (l *loader) sinkTable(block *hocon.Node, options tableOptions) TableName {
-	node := at(block, "table", "generate_sink_sql")
-	written := cmp.Or(options.Table, "${table_name}")
-	// The parts are filled in one by one, so that the dots of a topic's name stay in the table's.
-	written = strings.NewReplacer(
-		"${table_full_name}", "${database_name}.${schema_name}.${table_name}",
-		"${schema_full_name}", "${database_name}.${schema_name}",
-	).Replace(written)
-	var parts []string
-	filled := l.succeeds(func() {
-		all := splitQualified(written)
-		for i, part := range all {
-			name := l.fillPlaceholders(node, part)
-			if absentQualifier := name == "" && part != "" && i < len(all)-1; !absentQualifier {
-				parts = append(parts, name)
-			}
+var sinkPlugins = []string{"Jdbc", "Console", "JdbcSink"}
+
+// readSinks leaves out what depends on the rows' shapes, unless those are known.
+func (l *loader) readSinks(blocks []*hocon.Node, shapesAreKnown bool) {
+	for i, block := range blocks {
+		sink := &l.job.Sinks[i]
+		switch name, _ := hocon.Choose(block.Get(hocon.PluginName).Text, sinkPlugins); name {
+		case "Console":
+			l.readConsole(sink, block)
+		default:
+			l.readJdbc(sink, block, shapesAreKnown)
 		}
-	})
-	if !filled || !l.isFilledIn(node, strings.Join(parts, ".")) {
-		return TableName{}
 	}
-	table, _ := l.tableName(node, parts)
-	table.Name = options.Prefix + table.Name + options.Suffix
-	switch options.Case {
-	case "UPPERCASE":
-		table.Name = strings.ToUpper(table.Name)
-	case "LOWERCASE":
-		table.Name = strings.ToLower(table.Name)
+	l.job.BatchSize = cmp.Or(l.job.BatchSize, defaultBatchSize)
+	if l.job.AllOrNothing {
+		l.checkAllOrNothing(blocks)
 	}
-	return table
+}
+
+func (l *loader) readConsole(sink *Sink, block *hocon.Node) {
+	var options struct {
+		Console
+		pluginOptions
+		Replicas *hocon.Node `key:"multi_table_sink_replica"`
+	}
+	l.decode(block, &options, l.onUnknownPluginKeys)
+	if sink.Console = &options.Console; options.Delay > 0 {
+		// Rows are printed inside their transaction, which must not be silent for long.
+		l.boundBatches(int(5*time.Second/options.Delay), 0)
+	}
+}
+
+// boundBatches applies one sink's bounds, where zero is none. The sinks share each transaction, so the tightest win.
+func (l *loader) boundBatches(size int, interval time.Duration) {
+	if size > 0 {
+		l.job.BatchSize = min(cmp.Or(l.job.BatchSize, size), size)
+	}
+	if interval > 0 {
+		l.job.BatchInterval = min(cmp.Or(l.job.BatchInterval, interval), interval)
+	}
+}
+
+// onUnknownPluginKeys fails for a setting that belongs elsewhere and would be no protection here.
+func (l *loader) onUnknownPluginKeys(unknown ...*hocon.Error) {
+	for _, key := range unknown {
+		name := strings.SplitN(key.Key, ".", 3)
+		switch own := name[len(name)-1]; {
+		case resemblesHandler(own):
+			l.fail(key.Suggest("move it inside env { }"))
+		case slices.ContainsFunc([]string{"security.", "sasl.", "ssl."}, func(prefix string) bool { return strings.HasPrefix(own, prefix) }):
+			l.fail(key.Suggest("a Kafka client's properties go inside kafka.config { }"))
+		default:
+			l.warn(key)
+		}
+	}
+}
+
+func (l *loader) checkAllOrNothing(blocks []*hocon.Node) {
+	commit := blocks[slices.IndexFunc(blocks, func(block *hocon.Node) bool { return block.Get("commit") != nil })].Get("commit")
+	refuse := func(problem, cure string) { l.fail(commit.Errorf("ALL_OR_NOTHING %s", problem).Suggest("%s", cure)) }
+	if l.job.Streaming {
+		refuse("needs a run that ends", "use job.mode = BATCH")
+	}
+	if l.job.Source.UnknownFields == AddUnknown {
+		refuse("cannot undo a new column", "use unknown_fields = ignore or reject")
+	}
+	for _, sink := range l.job.Sinks {
+		if sink.Jdbc == nil {
+			refuse("cannot undo what the "+sink.Plugin()+" sink has sent", "give that sink a job of its own")
+		} else if sink.Jdbc.route.isOpenEnded(&l.job.Source) {
+			refuse("must know its tables at start", "list them in tables = [...]")
+		} else if sink.Jdbc.Destroys() {
+			refuse("cannot undo a destructive save mode", "empty the table beforehand")
+		}
+	}
 }

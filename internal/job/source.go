@@ -36,7 +36,7 @@ type sourceOptions struct {
 
 func (l *loader) readSource(block *hocon.Node) {
 	var options sourceOptions
-	sound := l.decode(block, &options, l.warn)
+	sound := l.decode(block, &options, l.onUnknownPluginKeys)
 	l.refuse(options.Client.unsupportedKafkaConfig)
 	if !sound {
 		return

@@ -2,6 +2,7 @@ package job
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 	"strings"
 
@@ -35,95 +36,87 @@ func splitQualified(written string) []string {
 	return append(parts, part.String())
 }
 
-func (l *loader) tableName(node *hocon.Node, parts []string) (TableName, bool) {
-	switch {
-	case len(parts) > 2 || slices.Contains(parts, ""):
-		l.fail(node.Errorf("must be table or database.table").Suggest("put a name that has a dot in `backticks`"))
-		return TableName{}, false
-	case len(parts) == 2:
-		return TableName{Schema: parts[0], Name: parts[1]}, true
-	}
-	return TableName{Name: parts[0]}, true
+var (
+	errTooManyParts  = errors.New("must be table or database.table, or on PostgreSQL schema.table")
+	errOneDatabase   = errors.New("has a database in it, and a SQLite file holds one database")
+	errOtherDatabase = errors.New("is in another database than the URL's, which a PostgreSQL connection cannot reach")
+)
+
+func nameMistake(node *hocon.Node, err error) *hocon.Error {
+	return node.Errorf("%v", err).Suggest("put a name that has a dot in `backticks`")
 }
 
-// place settles which database a table is in, and gives the connection one if its URL has none.
-func (l *loader) place(block *hocon.Node, options connectionOptions, database *Database, table *TableName) bool {
-	if !l.isFilledIn(at(block, "database"), options.Database) || !l.isFilledIn(at(block, "schema"), options.Schema) {
-		return false
+// qualify names a table as this connection would, from the parts of its name and a block's database and schema.
+func (d Database) qualify(parts []string, database, schema string) (TableName, error) {
+	if d.Engine == Postgres && len(parts) == 3 {
+		if parts[0] != d.Name {
+			return TableName{}, errOtherDatabase
+		}
+		parts = parts[1:]
 	}
-	if database.Engine == SQLite {
+	if len(parts) > 2 || slices.Contains(parts, "") {
+		return TableName{}, errTooManyParts
+	}
+	table := TableName{Name: parts[len(parts)-1]}
+	if len(parts) == 2 {
+		table.Schema = parts[0]
+	}
+	switch d.Engine {
+	case SQLite:
 		if table.Schema != "" && table.Schema != "main" {
-			l.fail(at(block, "table", "error_table").Errorf("a SQLite file holds one database").
-				Suggest("give the table's name alone, in `backticks` if it has a dot"))
-			return false
+			return TableName{}, errOneDatabase
 		}
 		table.Schema = ""
-		return true
+	case Postgres:
+		table.Schema = cmp.Or(schema, table.Schema)
+	default:
+		if table.Schema = cmp.Or(schema, table.Schema, database); table.Schema == d.Name {
+			table.Schema = ""
+		}
 	}
-	home := cmp.Or(options.Schema, table.Schema, options.Database)
-	if database.Name = cmp.Or(database.Name, home); database.Name == "" {
-		l.fail(at(block, "url", "base-url").Errorf("names no database").Suggest("add it after the port, as in :3306/shop"))
+	return table, nil
+}
+
+// defaultSchema is where the connection looks for a table that is not qualified, as far as its settings say.
+func (d Database) defaultSchema() string {
+	switch d.Engine {
+	case MySQL:
+		return d.Name
+	case Postgres:
+		first, _, _ := strings.Cut(d.SearchPath, ",")
+		if quoted, isQuoted := strings.CutPrefix(strings.TrimSpace(first), `"`); isQuoted {
+			return strings.TrimSuffix(quoted, `"`)
+		}
+		return cmp.Or(strings.ToLower(strings.TrimSpace(first)), "public")
+	default:
+		return ""
+	}
+}
+
+// NameFor returns the name by which d reaches a table that another connection to its server names.
+func (d Database) NameFor(other Database, table TableName) TableName {
+	if table.Schema == "" && other.defaultSchema() != d.defaultSchema() {
+		table.Schema = other.defaultSchema()
+	} else if d.Engine == MySQL && table.Schema == d.Name {
+		table.Schema = ""
+	}
+	return table
+}
+
+// settle gives a connection whose URL names no database the one that the block's other options name.
+func (l *loader) settle(block *hocon.Node, d *Database, database, schema, qualifier string) bool {
+	switch {
+	case d.Engine == SQLite:
+	case d.Engine == MySQL:
+		d.Name = cmp.Or(d.Name, schema, qualifier, database)
+	case d.Name != "" && database != "" && database != d.Name && !hocon.HasVariable(at(block, "database").Text):
+		l.fail(at(block, "database").Errorf("differs from the database in the URL").Suggest("keep one; a schema goes in table, as schema.table"))
 		return false
+	default:
+		d.Name = cmp.Or(d.Name, database)
 	}
-	if table.Schema = ""; home != database.Name && table.Name != "" {
-		table.Schema = home
+	if d.Name == "" {
+		l.fail(at(block, "url", "base-url").Errorf("names no database").Suggest("add it after the port, as in :%d/shop", defaultPorts[d.Engine]))
 	}
-	return true
-}
-
-// fillPlaceholders puts what is known of the source's one table into a sink's option.
-func (l *loader) fillPlaceholders(node *hocon.Node, text string) string {
-	return hocon.Expand(text, func(name string, fallback *string) (string, bool) {
-		if !hocon.IsPlaceholder(name) {
-			return "", false
-		}
-		value, mistake := l.placeholder(node, name)
-		if mistake != nil {
-			l.fail(mistake)
-		}
-		if value == "" && fallback != nil {
-			value = *fallback
-		}
-		return value, true
-	})
-}
-
-func (l *loader) placeholder(node *hocon.Node, name string) (string, *hocon.Error) {
-	table := l.job.Source.Feeds[0].declared
-	if table.name == "" && len(l.job.Source.Topics) == 1 {
-		table.name = l.job.Source.Topics[0]
-	}
-	qualified := func(parts ...string) string {
-		return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ".")
-	}
-	switch name {
-	case "field":
-		return "", notSupported(node, "routing by a field").Suggest("name one table")
-	case "database_name":
-		return table.database, nil
-	case "schema_name":
-		return table.schema, nil
-	case "schema_full_name":
-		return qualified(table.database, table.schema), nil
-	case "primary_key":
-		return strings.Join(table.primaryKey, ","), nil
-	case "unique_key":
-		return strings.Join(table.uniqueKey, ","), nil
-	case "field_names":
-		// Output is nil when the chain has a mistake of its own.
-		if l.job.Output == nil {
-			return "", nil
-		}
-		if l.job.Output.Open() {
-			return "", node.Errorf("${field_names} is not known with schema = auto").Suggest("declare the schema, or list the fields")
-		}
-		return strings.Join(l.job.Output.Names(), ","), nil
-	}
-	if table.name == "" {
-		return "", notSupported(node, "a table for each of several topics").Suggest("name one table, or write a job for each topic")
-	}
-	if name == "table_full_name" {
-		return qualified(table.database, table.schema, table.name), nil
-	}
-	return table.name, nil
+	return d.Name != ""
 }

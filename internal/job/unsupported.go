@@ -51,21 +51,8 @@ type unsupportedTransform struct {
 }
 
 type unsupportedConnection struct {
-	Dialect        *hocon.Node `key:"dialect" only:"MySQL,MariaDB,SQLite"`
-	CompatibleMode *hocon.Node `key:"compatible_mode" only:"mysql"`
-}
-
-type unsupportedSink struct {
-	Tables            *hocon.Node `key:"tables" instead:"write a job for each table"`
-	DeleteOnTombstone *hocon.Node `key:"delete_on_tombstone" only:"false"`
-	VersionField      *hocon.Node `key:"version_field"`
-	Commit            *hocon.Node `key:"commit"`
-}
-
-// unsupportedSaveModes apply only without a query, which turns save modes off.
-type unsupportedSaveModes struct {
-	SchemaSaveMode *hocon.Node `key:"schema_save_mode" only:"CREATE_SCHEMA_WHEN_NOT_EXIST,ERROR_WHEN_SCHEMA_NOT_EXIST,IGNORE"`
-	DataSaveMode   *hocon.Node `key:"data_save_mode" only:"APPEND_DATA"`
+	Dialect        *hocon.Node `key:"dialect" only:"MySQL,MariaDB,Postgres,PostgreSQL,SQLite"`
+	CompatibleMode *hocon.Node `key:"compatible_mode" only:"mysql,postgres"`
 }
 
 // The values of ordinary options that are known but lacking.

@@ -18,108 +18,107 @@ type pluginOptions struct {
 
 // step is a plugin's place in the job's graph.
 type step struct {
-	block         *hocon.Node
-	input, output string
-	reader        *step
+	block *hocon.Node
+	pluginOptions
+	upstream []*step
+	isRead   bool
 }
 
 func (s *step) inputNode() *hocon.Node { return at(s.block, "plugin_input", "source_table_name") }
 
 func (s *step) outputNode() *hocon.Node { return at(s.block, "plugin_output", "result_table_name") }
 
-func (l *loader) step(block *hocon.Node) *step {
-	var options pluginOptions
-	// The block's own section reports what is wrong with these.
-	_, _ = hocon.Decode(block, &options)
-	found := &step{block: block, output: options.Output}
-	if len(options.Inputs) > 1 {
-		l.fail(notSupported(found.inputNode(), "more than one input").Suggest("name one"))
-	} else if len(options.Inputs) == 1 {
-		found.input = options.Inputs[0]
+func stepsOf(blocks ...*hocon.Node) []*step {
+	steps := make([]*step, len(blocks))
+	for i, block := range blocks {
+		steps[i] = &step{block: block}
+		// The block's own section reports what is wrong with these.
+		_, _ = hocon.Decode(block, &steps[i].pluginOptions)
 	}
-	return found
+	return steps
 }
 
-// wire returns the transforms in the order that rows meet them. If they do not form one chain from the
-// source to the sink, it fails and returns them as they are listed.
-func (l *loader) wire(source *hocon.Node, listed []*hocon.Node, sink *hocon.Node) []*hocon.Node {
-	steps := []*step{l.step(source)}
-	for _, block := range listed {
-		steps = append(steps, l.step(block))
+func (s *step) read(upstream *step) {
+	if !slices.Contains(s.upstream, upstream) {
+		s.upstream, upstream.isRead = append(s.upstream, upstream), true
 	}
-	last := l.step(sink)
-	if len(listed) <= 1 {
-		l.checkDefaultChain(append(steps, last))
-		return listed
-	}
+}
 
+// streams returns the positions of the step's inputs among the ordered steps.
+func (s *step) streams(ordered []*step) []int {
+	positions := make([]int, len(s.upstream))
+	for i, upstream := range s.upstream {
+		positions[i] = slices.Index(ordered, upstream)
+	}
+	return positions
+}
+
+// wire connects the source and the transforms, which are the steps, and the sinks. It returns the steps
+// with each after those that it reads, or as they are listed if it fails.
+func (l *loader) wire(steps, sinks []*step) []*step {
 	outputs := map[string]*step{}
-	connected := l.succeeds(func() {
+	// As in SeaTunnel, a wrong name is harmless in a job that can be wired in only one way.
+	isSimple := len(steps) <= 2 && len(sinks) == 1
+	connect := func(s, fallback *step) {
+		for _, name := range s.Inputs {
+			switch upstream := outputs[name]; {
+			case isSimple && name == fallback.Output:
+				s.read(fallback)
+			case upstream != nil && !(isSimple && upstream == s):
+				s.read(upstream)
+			case isSimple:
+				l.warn(s.inputNode().Errorf("is not the plugin_output of %s, whose rows are read anyway", fallback.block.Path))
+			default:
+				l.fail(s.inputNode().Errorf("no plugin has this output").Suggest("name a plugin_output").
+					SuggestNearest(name, slices.Sorted(maps.Keys(outputs))))
+			}
+		}
+		if len(s.upstream) == 0 {
+			s.read(fallback)
+		}
+	}
+	ordered := steps
+	_ = l.succeeds(func() {
 		for _, s := range steps {
-			if outputs[s.output] != nil {
+			if outputs[s.Output] != nil && !isSimple {
 				l.fail(s.outputNode().Errorf("another plugin has this output").Suggest("give each output its own name"))
-			} else if s.output != "" {
-				outputs[s.output] = s
+			} else if s.Output != "" {
+				outputs[s.Output] = s
 			}
 		}
 	}) && l.succeeds(func() {
 		for i, s := range steps[1:] {
-			l.connect(s, outputs, steps[i])
+			connect(s, steps[i])
 		}
-		if last.input != "" {
-			l.connect(last, outputs, nil)
+	}) && l.succeeds(func() { ordered = l.inOrder(steps) }) && l.succeeds(func() {
+		ends := slices.DeleteFunc(slices.Clone(steps), func(s *step) bool { return s.isRead })
+		for _, sink := range sinks {
+			if len(sink.Inputs) == 0 && len(ends) > 1 {
+				l.fail(sink.block.Missing("plugin_input").Suggest("the transforms branch, so name the output that this sink reads"))
+			}
+			connect(sink, ends[0])
+		}
+	}) && l.succeeds(func() {
+		for _, s := range steps {
+			if !s.isRead {
+				l.fail(s.outputNode().Errorf("no sink or transform reads these rows").Suggest("name its plugin_output in a plugin_input, or remove it"))
+			}
 		}
 	})
-	if !connected {
-		return listed
-	}
-
-	var ordered []*hocon.Node
-	for s := steps[0].reader; s != nil && s != last; s = s.reader {
-		ordered = append(ordered, s.block)
-	}
-	for _, s := range steps[1:] {
-		if !slices.Contains(ordered, s.block) {
-			l.fail(s.inputNode().Errorf("no rows of the source reach this transform").
-				Suggest("check that plugin_input and plugin_output do not form a circle"))
-			return listed
-		}
-	}
 	return ordered
 }
 
-// connect makes a step the reader of the output that it names, or else of the step listed before it.
-func (l *loader) connect(s *step, outputs map[string]*step, previous *step) {
-	upstream := previous
-	if s.input != "" {
-		upstream = outputs[s.input]
-	}
-	switch {
-	case upstream == nil:
-		l.fail(s.inputNode().Errorf("no plugin has this output").Suggest("name a plugin_output").
-			SuggestNearest(s.input, slices.Sorted(maps.Keys(outputs))))
-	case upstream.reader != nil:
-		l.fail(branching(s, upstream.reader))
-	default:
-		upstream.reader = s
-	}
-}
-
-func branching(s, rival *step) *hocon.Error {
-	return notSupported(s.inputNode(), "a second reader of one output").
-		Suggest("%s on line %d reads it too; the plugins must form one chain", rival.block.Path, rival.block.Line)
-}
-
-// checkDefaultChain looks at a job that can be wired in only one way. As in SeaTunnel, a name that
-// matches nothing is then harmless.
-func (l *loader) checkDefaultChain(steps []*step) {
-	for i, s := range steps[1:] {
-		switch previous := steps[i]; s.input {
-		case "", previous.output:
-		case steps[0].output:
-			l.fail(branching(s, previous))
-		default:
-			l.warn(s.inputNode().Errorf("is not the plugin_output of %s, whose rows are read anyway", previous.block.Path))
+func (l *loader) inOrder(steps []*step) []*step {
+	ordered, waiting := steps[:1:1], slices.Clone(steps[1:])
+	for len(waiting) > 0 {
+		ready := slices.IndexFunc(waiting, func(s *step) bool { return !slices.Contains(s.streams(ordered), -1) })
+		if ready < 0 {
+			l.fail(waiting[0].inputNode().Errorf("no rows of the source reach this transform").
+				Suggest("check that plugin_input and plugin_output do not form a circle"))
+			return steps
 		}
+		ordered = append(ordered, waiting[ready])
+		waiting = slices.Delete(waiting, ready, ready+1)
 	}
+	return ordered
 }

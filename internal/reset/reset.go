@@ -51,7 +51,7 @@ func Run(ctx context.Context, j *job.Job, request Request, confirm func(*Plan) e
 	if request.To == "" {
 		return nil, usage("say where to with --to earliest, latest, group, a time or an offset")
 	}
-	db, err := sink.Connect(j.Bookkeeping, 1, j.AtLeastOnce)
+	db, err := sink.Connect(j.Bookkeeping, 1, j.BooksApart)
 	if err != nil {
 		return nil, err
 	}

@@ -2,23 +2,28 @@ package sink
 
 import (
 	"fmt"
-	"log/slog"
+	"slices"
 	"strings"
-	"sync"
 
+	"github.com/spillway/spillway/internal/format"
+	"github.com/spillway/spillway/internal/job"
 	"github.com/spillway/spillway/internal/outage"
 	"github.com/spillway/spillway/internal/sqldb"
 	"github.com/spillway/spillway/row"
 )
 
+// maxBindings bounds the cache when messages have ever new shapes.
+const maxBindings = 1024
+
 // binding says, once for each shape of row, where each of the statement's values comes from.
 type binding struct {
 	// slots has one entry for each column of the table, or for each placeholder of a template.
 	slots []slot
-	// rejection is the fate of every row of this shape.
-	rejection *row.Rejection
-	// ignored are the fields that no slot takes.
+	// rejection is the fate of every row of this shape that is written, and keyRejection that of every delete.
+	rejection, keyRejection *row.Rejection
+	// ignored are the fields that no slot takes. Under unknown_fields = add_column, addable are their positions.
 	ignored []string
+	addable []int
 }
 
 type slot struct {
@@ -27,27 +32,67 @@ type slot struct {
 	column *sqldb.Column
 	// untyped is a value that has only its JSON type.
 	untyped bool
+	// These are for a template: indirect is a value that is not simply stored, and ifAbsent the SQL for none.
+	indirect bool
+	ifAbsent string
 }
 
-// templated reports whether statements are the user's own text rather than INSERTs that we compose.
-func (s *Sink) templated() bool { return s.query != nil && !s.query.plain }
+func (t *target) binding(shape *row.Schema) (*binding, error) {
+	if shape == t.lastShape {
+		return t.lastBinding, nil
+	}
+	b := t.bindings[shape]
+	if b == nil {
+		var err error
+		if b, err = t.bind(shape); err != nil {
+			return nil, err
+		}
+		if t.losesDeclaredFields(shape, b) {
+			return nil, fmt.Errorf("table %s has no column for %s", t, b.ignored[0])
+		}
+		// A producer may send a new field the moment that its column is there.
+		if shape.Open() && t.sink.unknown.areNew(t.String(), b.ignored) {
+			t.sink.forgetCatalog(t.Table)
+			return nil, ErrRestart
+		}
+		if shape.Open() && t.sink.job.Source.UnknownFields != job.RejectUnknown && b.addable == nil {
+			t.sink.unknown.warn(t.String(), b.ignored)
+		}
+		if len(t.bindings) >= maxBindings {
+			clear(t.bindings)
+		}
+		t.bindings[shape] = b
+	}
+	t.lastShape, t.lastBinding = shape, b
+	return b, nil
+}
 
-func (s *Sink) bind(shape *row.Schema, table *sqldb.Table) (*binding, error) {
+// losesDeclaredFields is false for a routed sink, whose one schema serves tables with different columns.
+func (t *target) losesDeclaredFields(shape *row.Schema, b *binding) bool {
+	return !shape.Open() && len(b.ignored) > 0 && t.query == nil && t.owner.Jdbc.RouteFields == nil
+}
+
+func (t *target) bind(shape *row.Schema) (*binding, error) {
 	b := &binding{}
-	if !s.templated() {
-		b.slots = make([]slot, len(table.Columns))
+	if !t.templated() {
+		b.slots = make([]slot, len(t.table.Columns))
 		for i := range b.slots {
-			b.slots[i] = slot{field: -1, column: &table.Columns[i]}
+			b.slots[i] = slot{field: -1, column: &t.table.Columns[i]}
 		}
 	}
-	if s.query == nil {
-		// Column names ignore case, so here the names of a declared schema do too.
-		lenient := openCopy(shape)
-		for i := range b.slots {
-			b.slots[i].field = b.find(lenient, table.Columns[i].Name)
+	switch {
+	case t.query != nil:
+		if err := t.bindParams(b, shape); err != nil {
+			return nil, outage.Permanent(err)
 		}
-	} else if err := s.bindParams(b, shape, table); err != nil {
-		return nil, err
+	case shape == format.BareKey && len(t.key) == 1:
+		b.slots[t.key[0]].field = 0
+		return b, nil
+	case shape == format.BareKey:
+		b.keyRejection = row.Reject(row.MissingKey, "", "the tombstone's key is one value, and the table's key needs a JSON object of its columns")
+		return b, nil
+	default:
+		t.bindColumns(b, shape)
 	}
 
 	taken := make([]bool, shape.Len())
@@ -56,49 +101,74 @@ func (s *Sink) bind(shape *row.Schema, table *sqldb.Table) (*binding, error) {
 			taken[field], b.slots[i].untyped = true, shape.Field(field).Type.Kind == row.Absent
 		}
 	}
+	policy := t.sink.job.Source.UnknownFields
 	for field, isTaken := range taken {
-		if !isTaken {
-			b.ignored = append(b.ignored, shape.Field(field).Name)
+		name := shape.Field(field).Name
+		if isTaken || slices.ContainsFunc(t.owner.Jdbc.RouteFields, func(routing string) bool { return strings.EqualFold(routing, name) }) {
+			continue
+		}
+		if b.ignored = append(b.ignored, name); policy == job.AddUnknown && shape.Open() && t.query == nil {
+			b.addable = append(b.addable, field)
 		}
 	}
-	if s.rejectUnknown && shape.Open() && len(b.ignored) > 0 {
-		unknown := row.Reject(row.UnknownField, "", s.Target()+" has no column for "+strings.Join(b.ignored, ", "))
-		unknown.Fields = b.ignored
-		b.rejection = b.rejection.And(unknown)
+	if policy == job.RejectUnknown && shape.Open() && len(b.ignored) > 0 {
+		b.rejection = b.rejection.And(t.unknownField(b.ignored, ""))
 	}
 	return b, nil
 }
 
-func (s *Sink) bindParams(b *binding, shape *row.Schema, table *sqldb.Table) error {
-	for i, p := range s.query.params {
-		position, err := s.query.column(p, table)
+func (t *target) unknownField(names []string, reason string) *row.Rejection {
+	return &row.Rejection{Code: row.UnknownField, Fields: names, Message: t.String() + " has no column for " + strings.Join(names, ", ") + reason}
+}
+
+// bindColumns ignores case, for a declared schema too, except between columns that differ in nothing else.
+func (t *target) bindColumns(b *binding, shape *row.Schema) {
+	lenient := openCopy(shape)
+	for i := range b.slots {
+		field, err := lenient.Find(t.table.Columns[i].Name)
+		if b.rejection = b.rejection.And(asRejection(err)); slices.Contains(t.key, i) {
+			b.keyRejection = b.keyRejection.And(asRejection(err))
+		}
+		if field >= 0 {
+			if own := t.table.Find(shape.Field(field).Name); own >= 0 && own != i {
+				continue
+			}
+		}
+		b.slots[i].field = field
+	}
+}
+
+func (t *target) bindParams(b *binding, shape *row.Schema) error {
+	for i, p := range t.query.params {
+		position, err := t.query.column(p, t.table)
 		if err != nil {
 			return err
 		}
-		next := slot{field: i, column: &sqldb.Column{Name: p.name, Nullable: true}}
+		next := slot{field: i, column: &sqldb.Column{Name: p.name, Nullable: true}, indirect: p.use == operand, ifAbsent: "NULL"}
 		if position >= 0 {
-			next.column = &table.Columns[position]
-		} else if p.name == "" {
+			next.column = &t.table.Columns[position]
+			if p.use == assigned {
+				next.ifAbsent = t.dialect.Quote(t.Table.Name) + "." + t.dialect.Quote(next.column.Name)
+			} else if p.use == inserted && next.column.Default != sqldb.NoDefault {
+				next.ifAbsent = next.column.DefaultSQL
+			}
+		} else if p.name == "" && !shape.Open() {
 			next.column.Name = shape.Field(i).Name
+		} else if p.name == "" {
+			next.column.Name = p.column
 		}
 		if p.name != "" {
-			next.field = b.find(shape, p.name)
+			next.field, err = shape.Find(p.name)
 		} else if shape.Open() {
-			next.field = b.find(shape, next.column.Name)
+			next.field, err = shape.Find(next.column.Name)
 		}
-		if s.templated() {
+		if b.rejection = b.rejection.And(asRejection(err)); t.templated() {
 			b.slots = append(b.slots, next)
 		} else {
 			b.slots[position] = next
 		}
 	}
 	return nil
-}
-
-func (b *binding) find(shape *row.Schema, name string) int {
-	field, err := shape.Find(name)
-	b.rejection = b.rejection.And(asRejection(err))
-	return field
 }
 
 func openCopy(shape *row.Schema) *row.Schema {
@@ -110,97 +180,4 @@ func openCopy(shape *row.Schema) *row.Schema {
 		fields[i] = shape.Field(i)
 	}
 	return row.NewOpenSchema(fields...)
-}
-
-// trialStatement returns a statement for the server to prepare, which shows whether we may run the real ones.
-func (s *Sink) trialStatement(table *sqldb.Table, b *binding) string {
-	if s.query != nil {
-		return s.query.head + strings.Join(s.query.pieces, "?") + s.query.tail
-	}
-	var names []string
-	for _, slot := range b.slots {
-		// A user may hold privileges on some columns only, so try those that are certain to be written.
-		if !slot.column.Generated && (slot.field >= 0 || slot.column.Default == sqldb.NoDefault) {
-			names = append(names, slot.column.Name)
-		}
-	}
-	insert := "INSERT INTO " + sqldb.QuoteTable(s.dialect, table.Name)
-	if len(names) == 0 {
-		return insert + s.dialect.Syntax().NoColumns
-	}
-	return insert + " (" + sqldb.QuoteAll(s.dialect, names) + ") VALUES (?" + strings.Repeat(", ?", len(names)-1) + ")"
-}
-
-// checkDeclared refuses a declared shape of which every row would be rejected or lose a field.
-func (s *Sink) checkDeclared(shape *row.Schema, table *sqldb.Table, b *binding) ([]string, error) {
-	if b.rejection != nil {
-		return nil, outage.Permanent(fmt.Errorf("table %s: %s", table.Name, b.rejection.Message))
-	}
-	if len(b.ignored) > 0 && s.query == nil {
-		return nil, outage.Permanent(fmt.Errorf("table %s has no column for %s; add it, or drop the field with a Filter transform",
-			table.Name, strings.Join(b.ignored, ", ")))
-	}
-	var warnings []string
-	for _, slot := range b.slots {
-		column := slot.column
-		switch {
-		case column.Generated:
-		case slot.field < 0 && column.Default == sqldb.NoDefault:
-			problem := fmt.Sprintf("column %s of %s is NOT NULL with no default, and no field fills it", column.Name, table.Name)
-			if table.Triggers == sqldb.NoTriggers {
-				return nil, outage.Permanent(fmt.Errorf("%s; rows have %s", problem, strings.Join(shape.Names(), ", ")))
-			}
-			warnings = append(warnings, problem+"; every row is rejected unless a trigger does")
-		case slot.field >= 0 && !canHold(column.Class, shape.Field(slot.field).Type.Kind):
-			field := shape.Field(slot.field)
-			return nil, outage.Permanent(fmt.Errorf("field %s is declared as %s, which column %s of %s (%s) cannot hold",
-				field.Name, field.Type, column.Name, table.Name, column.Type))
-		}
-	}
-	return warnings, nil
-}
-
-// canHold reports whether any value of a kind converts to a class of column.
-func canHold(class sqldb.Class, kind row.Kind) bool {
-	numeric := class == sqldb.Integer || class == sqldb.Bits || class == sqldb.Decimal || class == sqldb.Float
-	temporal := class == sqldb.Date || class == sqldb.Time || class == sqldb.DateTime || class == sqldb.Instant
-	switch kind {
-	case row.Array, row.Object:
-		return !numeric && !temporal
-	case row.Bool:
-		return !temporal
-	case row.Date, row.Time, row.Timestamp, row.Instant:
-		return !numeric
-	default:
-		return true
-	}
-}
-
-// maxUnknownFields bounds memory and logs when messages make up names without end.
-const maxUnknownFields = 200
-
-// unknownFields warns once for each name that the table has no column for.
-type unknownFields struct {
-	log  *slog.Logger
-	mu   sync.Mutex
-	seen map[string]bool
-}
-
-func (u *unknownFields) warn(target string, names []string) {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	if u.seen == nil {
-		u.seen = map[string]bool{}
-	}
-	for _, name := range names {
-		if u.seen[name] || len(u.seen) == maxUnknownFields {
-			continue
-		}
-		u.seen[name] = true
-		u.log.Warn("ignoring a field that has no column; unknown_fields = reject would reject its rows",
-			"field", fmt.Sprintf("%.100s", name), "table", target)
-		if len(u.seen) == maxUnknownFields {
-			u.log.Warn("further unknown fields are not reported", "table", target)
-		}
-	}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -19,7 +20,16 @@ type converter struct{ row.Coercer }
 // convert takes a value that is not missing. Its rejection is a predicate that does not name the column.
 func (c converter) convert(v row.Value, to *slot) (row.Value, *row.Rejection) {
 	column := to.column
+	if column.NonFinite && isNonFinite(v) {
+		return row.StringValue(v.Text()), nil
+	}
 	switch column.Class {
+	case sqldb.Boolean:
+		return c.boolean(v)
+	case sqldb.UUID:
+		return uuid(v)
+	case sqldb.Array:
+		return c.array(v, to)
 	case sqldb.Integer, sqldb.Bits:
 		return c.integer(v, column)
 	case sqldb.Decimal:
@@ -39,6 +49,15 @@ func (c converter) convert(v row.Value, to *slot) (row.Value, *row.Rejection) {
 	}
 }
 
+var nonFinite = regexp.MustCompile(`(?i)^(nan|[+-]?inf(inity)?)$`)
+
+func isNonFinite(v row.Value) bool {
+	if v.Kind() == row.Float {
+		return math.IsNaN(v.Float()) || math.IsInf(v.Float(), 0)
+	}
+	return v.Kind() == row.String && len(v.Text()) <= len("+infinity") && nonFinite.MatchString(v.Text())
+}
+
 func refuse(code row.Code, v row.Value, format string, args ...any) (row.Value, *row.Rejection) {
 	const shown = 60
 	got := row.StringValue(fmt.Sprintf("%.*s", shown, v.Text())).String()
@@ -46,6 +65,20 @@ func refuse(code row.Code, v row.Value, format string, args ...any) (row.Value, 
 		got += "..."
 	}
 	return row.Value{}, &row.Rejection{Code: code, Message: fmt.Sprintf(format, args...), Detail: "got " + got}
+}
+
+// boolean also takes the words that PostgreSQL itself does.
+func (c converter) boolean(v row.Value) (row.Value, *row.Rejection) {
+	converted, rejection := c.To(v, row.Type{Kind: row.Bool})
+	if rejection != nil && v.Kind() == row.String {
+		switch strings.ToLower(strings.TrimSpace(v.Text())) {
+		case "t", "y", "yes", "on":
+			return row.BoolValue(true), nil
+		case "f", "n", "no", "off":
+			return row.BoolValue(false), nil
+		}
+	}
+	return converted, rejection
 }
 
 func (c converter) asIs(v row.Value) (row.Value, *row.Rejection) {
@@ -81,7 +114,10 @@ func (c converter) text(v row.Value, column *sqldb.Column) (row.Value, *row.Reje
 		}
 		chars = utf8.RuneCountInString(text)
 	}
-	if column.Class == sqldb.Enum && isNoMember(text, column.Members) {
+	if column.NoNUL && strings.IndexByte(text, 0) >= 0 {
+		return refuse(row.BadValue, v, "has a NUL character, which its column cannot hold")
+	}
+	if column.Class == sqldb.Enum && !slices.Contains(column.Members, text) && (column.ExactText || isNoMember(text, column.Members)) {
 		return refuse(row.BadValue, v, "is not a member of %.300s", column.Type)
 	}
 	size := chars
@@ -112,16 +148,19 @@ func isASCII(text string) bool {
 }
 
 // isNoMember is sure only among printable ASCII, where collations differ in nothing but case and
-// trailing spaces. A number may be a member's index.
+// trailing spaces. A number may be a member's index, but 0 would store MySQL's mark of an invalid value.
 func isNoMember(text string, members []string) bool {
-	plain := func(s string) bool { return !strings.ContainsFunc(s, func(r rune) bool { return r < ' ' || r > '~' }) }
 	text = strings.TrimRight(text, " ")
 	for _, member := range members {
-		if strings.EqualFold(text, member) || !plain(member) {
+		if strings.EqualFold(text, member) || !isPrintableASCII(member) {
 			return false
 		}
 	}
-	return len(members) > 0 && plain(text) && strings.Trim(text, " +-0123456789") != ""
+	return len(members) > 0 && isPrintableASCII(text) && (strings.Trim(text, " +-0123456789") != "" || strings.Trim(text, " +-0") == "" && strings.Contains(text, "0"))
+}
+
+func isPrintableASCII(text string) bool {
+	return !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' })
 }
 
 func (c converter) binary(v row.Value, column *sqldb.Column, untyped bool) (row.Value, *row.Rejection) {
@@ -194,7 +233,7 @@ func (c converter) float(v row.Value, column *sqldb.Column) (row.Value, *row.Rej
 		return v, rejection
 	case math.IsNaN(f) || math.IsInf(f, 0):
 		return refuse(row.BadValue, v, "is not a finite number")
-	case column.Precision == 32 && math.Abs(f) > math.MaxFloat32, column.Unsigned && f < 0:
+	case column.Precision == 32 && math.Abs(f) > math.MaxFloat32 && !column.NonFinite, column.Unsigned && f < 0:
 		return outOfRange(v, column)
 	}
 	return converted, nil

@@ -17,9 +17,11 @@ import (
 	"testing"
 
 	"github.com/spillway/spillway/integration/testenv"
+	"github.com/spillway/spillway/internal/chain"
 	"github.com/spillway/spillway/internal/job"
 	"github.com/spillway/spillway/internal/sqldb"
 	"github.com/spillway/spillway/row"
+	"github.com/spillway/spillway/transforms"
 )
 
 // TestMain seeds the property tests, so that a run is repeatable. -rapid.seed=0 picks a new seed.
@@ -32,7 +34,7 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-const onMySQL, onMariaDB, onSQLite = "mysql", "mariadb", "sqlite"
+const onMariaDB, onPostgres, onSQLite = "mariadb", "postgres", "sqlite"
 
 // database is a test's own, with a plain pool that shares nothing with the sink.
 type database struct {
@@ -51,17 +53,28 @@ func newSQLite(t *testing.T) database {
 	return database{engine: onSQLite, settings: job.Database{Engine: job.SQLite, Name: path}, plain: plain}
 }
 
-func onServers(t *testing.T, test func(*testing.T, database)) {
+func on(t *testing.T, servers func(testing.TB) []testenv.Server, test func(*testing.T, database)) {
 	t.Run("server", func(t *testing.T) {
-		for _, server := range testenv.MySQLFamily(t) {
+		for _, server := range servers(t) {
 			t.Run(server.Name, func(t *testing.T) {
-				d := testenv.NewDatabase(t, server)
+				d, engine := testenv.NewDatabase(t, server), job.MySQL
+				if server.IsPostgres() {
+					engine = job.Postgres
+				}
 				test(t, database{engine: server.Name, plain: d.DB, settings: job.Database{
-					Engine: job.MySQL, Address: d.Address, Name: d.Name, User: d.User, Password: job.Secret(d.Password),
+					Engine: engine, Address: d.Address, Name: d.Name, User: d.User, Password: job.Secret(d.Password),
 				}})
 			})
 		}
 	})
+}
+
+func onServers(t *testing.T, test func(*testing.T, database)) { on(t, testenv.SQLServers, test) }
+
+func onMySQLFamily(t *testing.T, test func(*testing.T, database)) { on(t, testenv.MySQLFamily, test) }
+
+func onPostgresAlone(t *testing.T, test func(*testing.T, database)) {
+	on(t, func(t testing.TB) []testenv.Server { return []testenv.Server{testenv.PostgresServer(t)} }, test)
 }
 
 func onAll(t *testing.T, test func(*testing.T, database)) {
@@ -153,8 +166,15 @@ type subject struct {
 	lastFailed bool
 }
 
-func (d database) open(t failer, j job.Job) *subject {
+// open takes the options of each Jdbc sink, less its connection.
+func (d database) open(t failer, sinks ...string) *subject {
 	t.Helper()
+	text := `env { job.name = test }, source { Kafka { bootstrap.servers = unused, topic = in, schema = auto } }, sink {`
+	for _, options := range sinks {
+		text += "Jdbc { url = \"jdbc:sqlite:unused\", " + options + " }\n"
+	}
+	j, err := job.Parse("test.conf", []byte(text+"}"), nil, transforms.NewRegistry())
+	must(t, err)
 	db, err := Connect(d.settings, 1, false)
 	must(t, err)
 	t.Cleanup(db.Close)
@@ -162,22 +182,11 @@ func (d database) open(t failer, j job.Job) *subject {
 		_, err = db.ExecContext(t.Context(), "PRAGMA synchronous = OFF")
 		must(t, err)
 	}
-	if j.Output == nil {
-		j.Output = row.NewOpenSchema()
-	}
 	s := &subject{Dialect: db.Dialect(), db: db, paths: map[string]int{}, twins: map[*Unit]bool{}}
-	s.sink, err = New(&j, s, slog.New(slog.DiscardHandler))
+	s.sink, err = New(j, s, slog.New(slog.DiscardHandler))
 	must(t, err)
 	s.writer = s.sink.NewWriter()
 	return s
-}
-
-func into(table string) job.Job { return job.Job{Sink: job.Sink{Table: job.TableName{Name: table}}} }
-
-func skippingInto(table string) job.Job {
-	j := into(table)
-	j.Sink.SkipDuplicates = true
-	return j
 }
 
 func (s *subject) MaxStatement() int {
@@ -187,13 +196,13 @@ func (s *subject) MaxStatement() int {
 	return s.Dialect.MaxStatement()
 }
 
-func (s *subject) Exec(ctx context.Context, tx *sqldb.Tx, statement string) error {
+func (s *subject) Exec(ctx context.Context, tx *sqldb.Tx, statement string) (int64, error) {
 	for i := range s.writer.items {
 		if it := &s.writer.items[i]; it.twin != nil {
 			s.twins[it.Unit] = true
 		}
 	}
-	err := s.Dialect.Exec(ctx, tx, statement)
+	matched, err := s.Dialect.Exec(ctx, tx, statement)
 	s.paths["statement"]++
 	s.longest = max(s.longest, len(statement))
 	rows := strings.Count(statement, "),(") + 1
@@ -203,8 +212,11 @@ func (s *subject) Exec(ctx context.Context, tx *sqldb.Tx, statement string) erro
 	case err != nil && rows > 1 && s.lastFailed:
 		s.paths["split"]++
 	}
+	if verb, _, _ := strings.Cut(statement, " "); err == nil && matched > 1 {
+		s.paths["bulk "+verb]++
+	}
 	s.lastFailed = err != nil && rows > 1
-	return err
+	return matched, err
 }
 
 func (s *subject) Load(ctx context.Context, tx *sqldb.Tx, table *sqldb.Table, columns []int, rows [][]row.Value) error {
@@ -243,15 +255,23 @@ func (s *subject) try(ctx context.Context, units []Unit) error {
 	return errors.New("the batch restarts without end")
 }
 
-// write writes messages as one batch.
+// write gives messages to every sink, as one batch.
 func (s *subject) write(t failer, messages ...string) []Unit {
 	t.Helper()
 	units := unitsOf(t, messages...)
+	for i := range units {
+		for _, out := range units[i].Rows {
+			for out.Sink = 1; out.Sink < len(s.sink.job.Sinks); out.Sink++ {
+				units[i].Rows = append(units[i].Rows, out)
+			}
+		}
+	}
 	must(t, s.try(t.Context(), units))
 	return units
 }
 
 // unitsOf makes a unit of each JSON object, or array of objects, as schema = auto would.
+// A field called _ is the row's change, such as -D.
 func unitsOf(t failer, messages ...string) []Unit {
 	t.Helper()
 	units := make([]Unit, len(messages))
@@ -264,12 +284,17 @@ func unitsOf(t failer, messages ...string) []Unit {
 		for _, object := range objects {
 			var fields []row.Field
 			var values []row.Value
+			var change row.Change
 			for _, name := range slices.Sorted(maps.Keys(object)) {
 				value, err := row.ParseJSON(string(object[name]))
 				must(t, err)
+				if name == "_" {
+					change = map[string]row.Change{"-U": row.UpdateBefore, "+U": row.UpdateAfter, "-D": row.Delete}[value.Text()]
+					continue
+				}
 				fields, values = append(fields, row.Field{Name: name}), append(values, value)
 			}
-			units[i].Rows = append(units[i].Rows, row.Row{Schema: row.NewOpenSchema(fields...), Values: values})
+			units[i].Rows = append(units[i].Rows, chain.Output{Row: row.Row{Schema: row.NewOpenSchema(fields...), Values: values, Change: change}})
 		}
 	}
 	return units

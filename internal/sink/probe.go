@@ -16,91 +16,86 @@ import (
 // probePause is how long a failed probe, as for lack of the SELECT privilege, makes us do without.
 const probePause = time.Minute
 
-func (w *Writer) canProbe() bool {
-	return !w.sink.templated() && !w.table.NoProbe && len(w.table.UniqueKeys)+len(w.table.ForeignKeys) > 0 && time.Now().After(w.noProbeUntil)
+func (r *run) canProbe() bool {
+	return r.into != nil && !r.into.templated() && !r.into.table.NoProbe && len(r.into.table.UniqueKeys)+len(r.into.table.ForeignKeys) > 0 && time.Now().After(r.noProbeUntil)
 }
 
 // probe foretells which items have a duplicate key or lack a parent, with one query for each key.
 //
 // Keys are compared here byte for byte, and the server's equality is wider. So a match proves a
 // duplicate, while what is missed is left to fail on the server.
-func (w *Writer) probe(ctx context.Context, tx *sqldb.Tx, items []item) error {
-	if !w.canProbe() {
+func (r *run) probe(ctx context.Context, items []item) error {
+	if !r.canProbe() {
 		return nil
 	}
-	w.probed = true
-	if err := w.probeKeys(ctx, tx, items); err != nil {
-		w.noProbeUntil = time.Now().Add(probePause)
+	r.probed = true
+	if err := r.probeKeys(ctx, items); err != nil {
+		r.noProbeUntil = time.Now().Add(probePause)
 		return ErrRestart
 	}
-	for i := range w.table.UniqueKeys {
-		w.findTwins(items, &w.table.UniqueKeys[i])
+	for i := range r.into.table.UniqueKeys {
+		r.findTwins(items, &r.into.table.UniqueKeys[i])
 	}
 	return nil
 }
 
-func (w *Writer) probeKeys(ctx context.Context, tx *sqldb.Tx, items []item) error {
-	first, second := w.probeDuplicates, w.probeParents
-	if w.sink.settings.SkipDuplicates {
+func (r *run) probeKeys(ctx context.Context, items []item) error {
+	first, second := r.probeDuplicates, r.probeParents
+	if r.into.skipDuplicates {
 		first, second = second, first // a row with no parent is not merely a duplicate
 	}
-	if err := first(ctx, tx, items); err != nil {
+	if err := first(ctx, items); err != nil {
 		return err
 	}
-	return second(ctx, tx, items)
+	return second(ctx, items)
 }
 
-func (w *Writer) probeDuplicates(ctx context.Context, tx *sqldb.Tx, items []item) error {
-	for i := range w.table.UniqueKeys {
-		key := &w.table.UniqueKeys[i]
-		stored, err := w.lookUp(ctx, tx, items, key, w.table.Name, w.table.Names(key.Columns))
+func (r *run) probeDuplicates(ctx context.Context, items []item) error {
+	for i := range r.into.table.UniqueKeys {
+		key := &r.into.table.UniqueKeys[i]
+		stored, err := r.lookUp(ctx, items, key, r.into.table.Name, r.into.table.Names(key.Columns))
 		if err != nil {
 			return err
 		}
 		if len(stored) == 0 {
 			continue
 		}
-		w.eachKey(items, key, func(it *item, _ []row.Value, encoded []byte) {
-			if stored[string(encoded)] && w.foretell(it, w.duplicateDecides(it)) {
-				w.condemnDuplicate(it, key)
+		r.eachKey(items, key, func(it *item, _ []row.Value, encoded []byte) {
+			if stored[string(encoded)] && r.foretell(it, r.into.duplicateDecides(it)) {
+				r.into.condemnDuplicate(it, key)
 			}
 		})
 	}
 	return nil
 }
 
-func (w *Writer) probeParents(ctx context.Context, tx *sqldb.Tx, items []item) error {
+func (r *run) probeParents(ctx context.Context, items []item) error {
 	// When skipping, a duplicate key that the probe misses may be what the server meets first.
-	certain := w.table.Triggers == sqldb.NoTriggers && !w.sink.settings.SkipDuplicates
-	for i := range w.table.ForeignKeys {
-		key := &w.table.ForeignKeys[i]
-		if w.isOwnParent(key) {
+	certain := r.into.table.Triggers == sqldb.NoTriggers && !r.into.skipDuplicates
+	for i := range r.into.table.ForeignKeys {
+		key := &r.into.table.ForeignKeys[i]
+		if r.into.isParentOf(key) {
 			continue // the parent may be in this very batch
 		}
-		stored, err := w.lookUp(ctx, tx, items, &key.Key, key.Parent, key.ParentColumns)
+		stored, err := r.lookUp(ctx, items, &key.Key, key.Parent, key.ParentColumns)
 		if err != nil {
 			return err
 		}
 		// Only integers have one spelling, so that no match proves no parent.
-		exact := !slices.ContainsFunc(key.Columns, func(column int) bool { return w.table.Columns[column].Class != sqldb.Integer })
-		w.eachKey(items, &key.Key, func(it *item, values []row.Value, encoded []byte) {
-			if !stored[string(encoded)] && w.foretell(it, certain && exact) {
-				w.condemn(it, w.keyRejection(row.ForeignKey, &key.Key, values, missingParent(key)))
+		exact := !slices.ContainsFunc(key.Columns, func(column int) bool { return r.into.table.Columns[column].Class != sqldb.Integer })
+		r.eachKey(items, &key.Key, func(it *item, values []row.Value, encoded []byte) {
+			if !stored[string(encoded)] && r.foretell(it, certain && exact && !key.Veiled) {
+				r.into.condemn(it, r.into.keyRejection(row.ForeignKey, &key.Key, values, missingParent(key)))
 			}
 		})
 	}
 	return nil
 }
 
-// isOwnParent ignores case, as some servers do in the names of tables.
-func (w *Writer) isOwnParent(key *sqldb.ForeignKey) bool {
-	return strings.EqualFold(key.Parent.Name, w.table.Name.Name)
-}
-
 // foretell notes that an item is expected to fail, and reports whether it may be judged without the server.
-func (w *Writer) foretell(it *item, certain bool) bool {
-	w.probeFor = probeMemory
-	if certain && len(it.rows) == 1 {
+func (r *run) foretell(it *item, certain bool) bool {
+	r.probeFor = probeMemory
+	if certain && len(it.ops) == 1 {
 		return true
 	}
 	it.suspect = true
@@ -108,43 +103,44 @@ func (w *Writer) foretell(it *item, certain bool) bool {
 }
 
 // findTwins marks the items that repeat the key of an earlier one.
-func (w *Writer) findTwins(items []item, key *sqldb.Key) {
+func (r *run) findTwins(items []item, key *sqldb.Key) {
 	first := make(map[string]*item, len(items))
-	w.eachKey(items, key, func(it *item, _ []row.Value, encoded []byte) {
+	r.eachKey(items, key, func(it *item, _ []row.Value, encoded []byte) {
 		switch earlier := first[string(encoded)]; {
 		case earlier == nil:
 			first[string(encoded)] = it
 		// Skipping may land some rows of an item and not others, so such an item proves nothing.
-		case w.foretell(it, w.duplicateDecides(it) && len(earlier.rows) == 1):
+		case r.foretell(it, r.into.duplicateDecides(it) && len(earlier.ops) == 1):
 			it.twin, it.twinKey = earlier, key
-			w.releaseTwins(it)
+			r.releaseTwins(it)
 		}
 	})
 }
 
 // releaseTwins lets the server judge the items that were counted as duplicates of one that will not land.
-func (w *Writer) releaseTwins(failed *item) {
-	if !w.probed {
+func (r *run) releaseTwins(failed *item) {
+	if !r.probed {
 		return
 	}
-	for i := range w.items {
-		if it := &w.items[i]; it.twin == failed {
+	for i := range r.items {
+		if it := &r.items[i]; it.twin == failed {
 			it.twin = nil
 		}
 	}
 }
 
 // eachKey visits the rows of live items that give every column of a key a comparable value.
-func (w *Writer) eachKey(items []item, key *sqldb.Key, visit func(it *item, values []row.Value, encoded []byte)) {
+func (r *run) eachKey(items []item, key *sqldb.Key, visit func(it *item, values []row.Value, encoded []byte)) {
 	for _, column := range key.Columns {
-		if !isComparable(w.table.Columns[column].Class) {
+		if !isComparable(r.into.table.Columns[column].Class) {
 			return
 		}
 	}
 	var encoded, text []byte
 	for i := range items {
 		it := &items[i]
-		for _, values := range it.rows {
+		for k := range it.ops {
+			values := it.ops[k].values
 			if !it.live() || slices.ContainsFunc(key.Columns, func(column int) bool { return values[column].IsMissing() }) {
 				continue
 			}
@@ -163,7 +159,7 @@ func (w *Writer) eachKey(items []item, key *sqldb.Key, visit func(it *item, valu
 }
 
 func isComparable(class sqldb.Class) bool {
-	return class != sqldb.Other && class != sqldb.Float && class != sqldb.Bits
+	return class != sqldb.Other && class != sqldb.Float && class != sqldb.Bits && class != sqldb.Array && class != sqldb.JSON
 }
 
 func appendKeyPart(encoded, part []byte) []byte {
@@ -171,18 +167,22 @@ func appendKeyPart(encoded, part []byte) []byte {
 }
 
 // lookUp returns those values of the items' key that a table holds in the named columns.
-func (w *Writer) lookUp(ctx context.Context, tx *sqldb.Tx, items []item, key *sqldb.Key, table job.TableName, columns []string) (map[string]bool, error) {
-	d := w.sink.dialect
+func (r *run) lookUp(ctx context.Context, items []item, key *sqldb.Key, table job.TableName, columns []string) (map[string]bool, error) {
+	d := r.sink.dialect
 	list := sqldb.QuoteAll(d, columns)
 	head := "SELECT " + list + " FROM " + sqldb.QuoteTable(d, table) + " WHERE (" + list + ") IN ("
+	most := sqldb.StatementSize(d) / 4
+	if len(columns) > 1 {
+		most = min(most, 16<<10) // a server may take a long list of rows as a deeply nested condition
+	}
 	var lists []string
 	var tuples []byte
 	tuple := make([]row.Value, len(columns))
-	w.eachKey(items, key, func(_ *item, values []row.Value, _ []byte) {
+	r.eachKey(items, key, func(_ *item, values []row.Value, _ []byte) {
 		for i, column := range key.Columns {
 			tuple[i] = values[column]
 		}
-		if tuples = append(sqldb.AppendTuple(tuples, d, tuple), ','); len(tuples) > sqldb.StatementSize(d)/4 {
+		if tuples = append(sqldb.AppendTuple(tuples, d, tuple), ','); len(tuples) > most {
 			lists, tuples = append(lists, string(tuples)), tuples[:0]
 		}
 	})
@@ -196,7 +196,7 @@ func (w *Writer) lookUp(ctx context.Context, tx *sqldb.Tx, items []item, key *sq
 		targets[i] = &parts[i]
 	}
 	for _, tuples := range lists {
-		err := sqldb.Select(ctx, tx, func(rows *sql.Rows) error {
+		err := sqldb.Select(ctx, r.tx, func(rows *sql.Rows) error {
 			err := rows.Scan(targets...)
 			var encoded []byte
 			for _, part := range parts {

@@ -11,9 +11,12 @@ import (
 	"testing"
 
 	gomysql "github.com/go-sql-driver/mysql"
+	"github.com/jackc/pgx/v5/pgconn"
 	"modernc.org/sqlite"
 	"pgregory.net/rapid"
 
+	"github.com/spillway/spillway/internal/chain"
+	"github.com/spillway/spillway/internal/job"
 	"github.com/spillway/spillway/row"
 )
 
@@ -27,6 +30,9 @@ func TestBatchesEqualOneRowInserts(t *testing.T) {
 			defer func() { must(t, checks.Set("100")) }()
 		}
 		d.exec(t, "CREATE TABLE parent (id INT PRIMARY KEY)", "INSERT INTO parent VALUES (1), (2), (3)")
+		if d.engine == onPostgres {
+			d.exec(t, postgresSetUp...)
+		}
 		o := newOracle(t, d)
 		paths, cases := map[string]int{}, map[uint64]bool{}
 		rapid.Check(t, func(t *rapid.T) {
@@ -39,8 +45,10 @@ func TestBatchesEqualOneRowInserts(t *testing.T) {
 		t.Log(len(cases), "tables:", paths)
 		want := []string{"landed", "rejected", "skipped", "split", "restart"}
 		if d.engine != onSQLite {
-			want = append(want, "load", "load that warns", "INSERT in place of a load",
-				"probe: DUPLICATE_KEY", "probe: FOREIGN_KEY", "twin whose first is rejected")
+			want = append(want, "load", "probe: DUPLICATE_KEY", "probe: FOREIGN_KEY", "twin whose first is rejected")
+		}
+		if d.settings.Engine == job.MySQL {
+			want = append(want, "load that warns", "INSERT in place of a load")
 		}
 		for _, path := range want {
 			if paths[path] == 0 {
@@ -52,10 +60,10 @@ func TestBatchesEqualOneRowInserts(t *testing.T) {
 
 func compareWithOracle(t *rapid.T, d database, o oracle, r *rand.Rand) map[string]int {
 	s := drawScenario(t, d.engine, r)
-	batch, j := pick(r, 1, 3, 20, 70, 70, 100, 100, 1000), into("actual")
-	d.settings.NoLocalInfile, j.Sink.SkipDuplicates = s.chance(0.2), s.chance(0.3)
+	batch, skip := pick(r, 1, 3, 20, 70, 70, 100, 100, 1000), s.chance(0.3)
+	d.settings.NoLocalInfile = s.chance(0.2)
 	samples := s.units(min(20*batch, 240) - rapid.IntRange(0, 19).Draw(t, "fewer"))
-	t.Logf("batches of %d, skip %v, no load %v: %s", batch, j.Sink.SkipDuplicates, d.settings.NoLocalInfile, s.create("actual")[1:])
+	t.Logf("batches of %d, skip %v, no load %v: %s", batch, skip, d.settings.NoLocalInfile, s.create("actual")[1:])
 	d.exec(t, append(s.create("actual"), s.create("expected")...)...)
 
 	fields := make([]row.Field, len(s.columns))
@@ -73,15 +81,15 @@ func compareWithOracle(t *rapid.T, d database, o oracle, r *rand.Rand) map[strin
 					must(t, err)
 				}
 			}
-			units[i].Rows = append(units[i].Rows, row.Row{Schema: shape, Values: values})
+			units[i].Rows = append(units[i].Rows, chain.Output{Row: row.Row{Schema: shape, Values: values}})
 		}
 	}
-	subject := d.open(t, j)
+	subject := d.open(t, "table = actual, on_duplicate = "+map[bool]string{true: "skip", false: "reject"}[skip])
 	for part := range slices.Chunk(units, batch) {
 		must(t, subject.try(t.Context(), part))
 	}
 
-	for i, want := range o.write(t, s, samples, j.Sink.SkipDuplicates) {
+	for i, want := range o.write(t, s, samples, skip) {
 		got := "landed"
 		if units[i].Rejection != nil {
 			got = "rejected"
@@ -109,7 +117,7 @@ type oracle struct{ *sql.Conn }
 
 func newOracle(t *testing.T, d database) oracle {
 	pool := d.plain
-	if d.engine != onSQLite {
+	if d.settings.Engine == job.MySQL {
 		config := gomysql.NewConfig()
 		config.Net, config.Addr, config.DBName = "tcp", d.settings.Address, d.settings.Name
 		config.User, config.Passwd, config.InterpolateParams = d.settings.User, d.settings.Password.Reveal(), true
@@ -176,11 +184,31 @@ func (o oracle) insert(t *rapid.T, s *scenario, fields []sample) (duplicate bool
 			names, args = append(names, s.columns[i].name), append(args, field.arg)
 		}
 	}
-	statement := "INSERT INTO expected (" + strings.Join(names, ", ") + ") VALUES (" + strings.TrimSuffix(strings.Repeat("?,", len(args)), ",") + ")"
-	if len(names) == 0 && s.engine == onSQLite {
+	marks := slices.Repeat([]string{"?"}, len(args))
+	keepID := ""
+	if s.engine == onPostgres { // each value goes as text, for the server to read as its column's type
+		for i, arg := range args {
+			if marks[i], keepID = fmt.Sprint("$", i+1), " OVERRIDING SYSTEM VALUE"; arg != nil {
+				args[i] = fmt.Sprint(arg)
+			}
+			if blob, ok := arg.([]byte); ok {
+				args[i] = fmt.Sprintf(`\x%x`, blob)
+			}
+		}
+	}
+	statement := "INSERT INTO expected (" + strings.Join(names, ", ") + ")" + keepID + " VALUES (" + strings.Join(marks, ", ") + ")"
+	if len(names) == 0 && (s.engine == onSQLite || s.engine == onPostgres) {
 		statement = "INSERT INTO expected DEFAULT VALUES"
 	}
-	_, err = o.ExecContext(t.Context(), statement, args...)
+	if s.engine == onPostgres {
+		o.run(t, "SAVEPOINT one")
+	}
+	if _, err = o.ExecContext(t.Context(), statement, args...); err != nil && s.engine == onPostgres {
+		o.run(t, "ROLLBACK TO one")
+	}
+	if failure, ok := errors.AsType[*pgconn.PgError](err); ok && failure.Code[:2] != "42" {
+		return failure.Code == "23505", err
+	}
 	var server *gomysql.MySQLError
 	var embedded *sqlite.Error
 	switch {

@@ -2,14 +2,12 @@ package sink
 
 import (
 	"errors"
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/spillway/spillway/internal/job"
 	"github.com/spillway/spillway/internal/sqldb"
-	"github.com/spillway/spillway/row"
 )
 
 // query is a user's statement, cut at its placeholders: head, then for each row the pieces with a value
@@ -26,20 +24,17 @@ type query struct {
 	plain bool
 	// procedure is a CALL, which keeps what it did before it failed.
 	procedure bool
+	callee    job.TableName
+	// mayDelete is a statement that a Delete can be given to.
+	mayDelete bool
+	// ignores is set if the statement had IGNORE, which has been taken out.
+	ignores bool
+	// isAliasFree is set if the table's own name qualifies its columns.
+	isAliasFree bool
 	// tupleSize is the number of items in the VALUES tuple, when the statement lists no columns.
 	tupleSize int
 	// rowSize is the length of the pieces.
 	rowSize int
-}
-
-// param is one placeholder.
-type param struct {
-	// name is empty for a question mark.
-	name string
-	// column, or else item when the statement lists no columns, is where the value goes unchanged.
-	// For a value inside an expression they are empty and -1.
-	column string
-	item   int
 }
 
 var writingVerbs = []string{"INSERT", "REPLACE", "UPDATE", "DELETE", "CALL", "WITH"}
@@ -58,13 +53,20 @@ func parseQuery(sql string, syntax *sqldb.Syntax) (*query, error) {
 	case slices.ContainsFunc(tokens, func(t token) bool { return t.is(";") }):
 		return nil, errors.New("it must be one statement")
 	}
-	q := &query{procedure: tokens[0].is("CALL")}
+	if without, had := withoutIgnore(sql, tokens); had {
+		q, err := parseQuery(without, syntax)
+		if err == nil {
+			q.ignores = true
+		}
+		return q, err
+	}
+	q := &query{procedure: tokens[0].is("CALL"), mayDelete: tokens[0].is("CALL") || tokens[0].is("DELETE")}
 	marks := slices.DeleteFunc(slices.Clone(tokens), func(t token) bool { return t.kind != placeholder })
 	for _, mark := range marks {
 		if (mark.text == "") != (marks[0].text == "") {
 			return nil, errors.New("it mixes ? and :name placeholders; use one kind")
 		}
-		q.params = append(q.params, param{name: mark.text, item: -1})
+		q.params = append(q.params, param{name: mark.text, start: mark.start, item: -1})
 	}
 	if len(marks) == 0 {
 		return nil, errors.New("it has no ? or :name placeholder, so no row would be written")
@@ -84,7 +86,29 @@ func parseQuery(sql string, syntax *sqldb.Syntax) (*query, error) {
 	return q, nil
 }
 
-var modifiers = []string{"LOW_PRIORITY", "HIGH_PRIORITY", "QUICK", "IGNORE", "OR", "ABORT", "FAIL", "REPLACE", "ROLLBACK", "INTO", "FROM"}
+// withoutIgnore takes out the word that would turn a bad row into a changed or a missing one.
+func withoutIgnore(sql string, tokens []token) (string, bool) {
+	for i := 1; i < len(tokens) && slices.ContainsFunc(modifiers, tokens[i].is); i++ {
+		if start := tokens[i].start; tokens[i].is("IGNORE") {
+			if tokens[i-1].is("OR") {
+				start = tokens[i-1].start
+			}
+			return sql[:start] + " " + sql[tokens[i].end:], true
+		}
+	}
+	return sql, false
+}
+
+// readName reads a name that may be qualified, and keeps its last two parts.
+func readName(tokens []token) (name job.TableName, rest []token) {
+	name, rest = job.TableName{Name: tokens[0].text}, tokens[1:]
+	for len(rest) > 1 && rest[0].is(".") && rest[1].isName() {
+		name, rest = job.TableName{Schema: name.Name, Name: rest[1].text}, rest[2:]
+	}
+	return name, rest
+}
+
+var modifiers = []string{"LOW_PRIORITY", "HIGH_PRIORITY", "QUICK", "IGNORE", "OR", "ABORT", "FAIL", "REPLACE", "ROLLBACK", "INTO", "FROM", "ONLY"}
 
 // readTarget learns the table and, of an INSERT with one VALUES tuple, which column each placeholder
 // fills. It returns that tuple with its parentheses.
@@ -95,23 +119,36 @@ func (q *query) readTarget(tokens []token) []token {
 		plain = plain && rest[0].is("INTO")
 		rest = rest[1:]
 	}
-	if verb.is("CALL") || verb.is("WITH") || len(rest) < 3 || !rest[0].isName() {
+	if verb.is("WITH") || len(rest) < 3 || !rest[0].isName() {
 		return nil
 	}
-	name := job.TableName{Name: rest[0].text}
-	if rest = rest[1:]; rest[0].is(".") && rest[1].isName() {
-		name, rest = job.TableName{Schema: name.Name, Name: rest[1].text}, rest[2:]
+	name, rest := readName(rest)
+	if verb.is("CALL") {
+		q.callee = name
+		return nil
 	}
 	if verb.is("DELETE") && (len(rest) == 0 || !rest[0].is("WHERE")) {
 		return nil // the name may be an alias
 	}
-	q.table = name
-	if !verb.is("INSERT") && !verb.is("REPLACE") {
+	q.table, q.isAliasFree = name, !verb.is("UPDATE") || len(rest) > 0 && rest[0].is("SET")
+	if q.readEquations(rest); !verb.is("INSERT") && !verb.is("REPLACE") {
 		return nil
+	}
+	if len(rest) > 2 && rest[0].is("AS") {
+		rest = rest[2:]
 	}
 
 	columns, length := listItems(rest)
-	rest = rest[length:]
+	if rest = rest[length:]; len(rest) > 0 && rest[0].is("SELECT") {
+		var items [][]token
+		for ; len(rest) > 0 && (len(items) == 0 || rest[0].is(",")); rest = rest[1+len(items[len(items)-1]):] {
+			items = append(items, rest[1:][:expressionLength(rest[1:])])
+		}
+		if len(items) == len(columns) {
+			q.assignColumns(columns, items, operand)
+		}
+		return nil
+	}
 	if len(rest) == 0 || !rest[0].is("VALUES") && !rest[0].is("VALUE") {
 		return nil
 	}
@@ -120,34 +157,12 @@ func (q *query) readTarget(tokens []token) []token {
 	if len(items) == 0 || len(columns) > 0 && len(columns) != len(items) || len(tail) > 0 && tail[0].is(",") {
 		return nil
 	}
-	inTuple, bare := q.assignColumns(columns, items)
+	bare := q.assignColumns(columns, items, inserted)
+	allInTuple := q.params[0].start > tuple[0].start && q.params[len(q.params)-1].start < tuple[len(tuple)-1].start
 	// A subquery must see the rows before it, so it cannot share their statement.
-	q.manyRows = inTuple == len(q.params) && !slices.ContainsFunc(tokens, func(t token) bool { return t.is("SELECT") })
+	q.manyRows = allInTuple && !slices.ContainsFunc(tokens, func(t token) bool { return t.is("SELECT") })
 	q.plain = plain && len(tail) == 0 && bare == len(items)
 	return tuple
-}
-
-// assignColumns returns how many placeholders the items hold, and how many items are nothing else.
-func (q *query) assignColumns(columns, items [][]token) (placeholders, bare int) {
-	if len(columns) == 0 {
-		q.tupleSize = len(items)
-	}
-	for i, item := range items {
-		for _, t := range item {
-			if t.kind != placeholder {
-				continue
-			}
-			if len(item) == 1 && len(columns) == 0 {
-				q.params[placeholders].item = i
-				bare++
-			} else if len(item) == 1 && len(columns[i]) == 1 {
-				q.params[placeholders].column = columns[i][0].text
-				bare++
-			}
-			placeholders++
-		}
-	}
-	return placeholders, bare
 }
 
 // listItems reads the parenthesised list that tokens begin with, and says how many tokens that took.
@@ -169,48 +184,6 @@ func listItems(tokens []token) (items [][]token, length int) {
 		}
 	}
 	return nil, 0
-}
-
-// fits checks that rows of a shape have what the placeholders ask for.
-func (q *query) fits(shape *row.Schema) error {
-	for _, p := range q.params {
-		switch {
-		case p.name != "":
-			if _, err := shape.Find(p.name); err != nil {
-				return fmt.Errorf(":%s: %w", p.name, err)
-			}
-		case !shape.Open() && shape.Len() != len(q.params):
-			return fmt.Errorf("it has %d placeholders, but rows have %d fields (%s)",
-				len(q.params), shape.Len(), strings.Join(shape.Names(), ", "))
-		case shape.Open() && p.column == "" && p.item < 0:
-			return errors.New("with schema = auto fields have no fixed order; write :name in place of each ?")
-		}
-	}
-	return nil
-}
-
-// column returns the position in the table of the column that a placeholder fills, or -1.
-func (q *query) column(p param, table *sqldb.Table) (int, error) {
-	if p.column != "" {
-		if position := table.Find(p.column); position >= 0 {
-			return position, nil
-		}
-		return -1, fmt.Errorf("table %s has no column %s", table.Name, p.column)
-	}
-	if p.item >= 0 && q.tupleSize != len(table.Columns) {
-		return -1, fmt.Errorf("the query gives %d values, but table %s has %d columns; list the columns in it",
-			q.tupleSize, table.Name, len(table.Columns))
-	}
-	return p.item, nil
-}
-
-// appendRow appends the query's repeated part for one row.
-func (q *query) appendRow(dst []byte, d sqldb.Dialect, values []row.Value) []byte {
-	for i, value := range values {
-		// Spaces keep a literal from fusing with its neighbours, as in 1-? with a negative number.
-		dst = append(d.AppendLiteral(append(append(dst, q.pieces[i]...), ' '), value), ' ')
-	}
-	return append(dst, q.pieces[len(values)]...)
 }
 
 // mentions reports whether the query may set a column by some expression.

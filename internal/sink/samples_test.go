@@ -152,7 +152,7 @@ var serverTypes = []columnType{
 	textType("VARCHAR(6) CHARACTER SET cp1251"), textType("VARCHAR(6) CHARACTER SET utf16"), textType("VARCHAR(6) CHARACTER SET gbk"),
 	textType("TINYTEXT"), textType("TINYTEXT CHARACTER SET latin1"), textType("TEXT"),
 	binaryType("BINARY(4)"), binaryType("VARBINARY(4)"), binaryType("TINYBLOB"),
-	{sql: "ENUM('new','paid','it''s')", preset: "'paid'", good: texts("new", "paid", "it's"), odd: all(texts("PAID", "paid ", " paid", "päid", "lost", "", "2", "4", "0"), same(`2`, `9`))},
+	{sql: "ENUM('new','paid','it''s')", preset: "'paid'", good: texts("new", "paid", "it's"), odd: all(texts("PAID", "paid ", " paid", "päid", "lost", "", "2", "4"), same(`2`, `9`, `0`), ruledOut(`"0"`))},
 	{sql: "ENUM('a','B','') COLLATE utf8mb4_bin", preset: "'B'", good: texts("a", "B", ""), odd: texts("A", "b", "a ", "3")},
 	{sql: "SET('a','b','c')", preset: "'a,c'", good: texts("", "a", "a,b", "c,a"), odd: all(texts("d", "a,d", "A", "a,a", "a, b", "a,", "3", "8"), same(`7`))},
 	{sql: "JSON", preset: "('[]')", noKey: true, good: all(same(`{"a":[1,"x\ty\\"]}`, `[]`, `1.50`), means(`12`, "12"), texts(`{"b": null}`, `"\u0000"`)),

@@ -62,6 +62,9 @@ func drawScenario(t *rapid.T, engine string, r *rand.Rand) *scenario {
 	if engine == onSQLite {
 		types, folded = sqliteTypes, "TEXT COLLATE NOCASE"
 	}
+	if engine == onPostgres {
+		types, folded = postgresTypes, `VARCHAR(12) COLLATE folded`
+	}
 	s.addPrimaryKey(folded)
 	s.add("n", "INT", func(int) sample {
 		if s.chance(s.oddness + s.clashes/2) {
@@ -80,12 +83,16 @@ func drawScenario(t *rapid.T, engine string, r *rand.Rand) *scenario {
 		s.constraints = append(s.constraints, "CHECK (n <> 13)")
 	}
 	if s.chance(0.25) {
-		s.add("g", "TINYINT AS (n * 2) "+pick(r, "VIRTUAL", "STORED"), func(int) sample { return pick(r, sample{}, number(5)) })
+		generated := "TINYINT AS (n * 2) " + pick(r, "VIRTUAL", "STORED")
+		if engine == onPostgres {
+			generated = "SMALLINT GENERATED ALWAYS AS (n * 400) STORED"
+		}
+		s.add("g", generated, func(int) sample { return pick(r, sample{}, number(5)) })
 		s.columns[len(s.columns)-1].generated = true
 	}
 	if s.chance(0.3) {
 		expression := pick(r, "n + 1", "LENGTH(c0)")
-		if engine == onSQLite {
+		if engine == onSQLite || engine == onPostgres {
 			expression = "1 + 2"
 		}
 		given := pick(r, 0, 0, 0.5)
@@ -123,6 +130,8 @@ func (s *scenario) addPrimaryKey(folded string) {
 		definition, given := "INT AUTO_INCREMENT PRIMARY KEY", pick(r, 0, 0.5, 1)
 		if s.identity = s.engine != onSQLite; !s.identity {
 			definition = "INTEGER PRIMARY KEY"
+		} else if s.engine == onPostgres {
+			definition = fmt.Sprintf("INT GENERATED %s AS IDENTITY (START %d) PRIMARY KEY", pick(r, "ALWAYS", "BY DEFAULT"), firstGeneratedID)
 		}
 		s.add("id", definition, func(n int) sample {
 			if s.chance(given) {
@@ -182,6 +191,10 @@ func (s *scenario) addTrigger() {
 		return
 	}
 	s.add("f", "INT NOT NULL", func(int) sample { return pick(s.random, number(1), number(2), null, sample{}) })
+	if s.engine == onPostgres {
+		s.triggers = []string{head + "EXECUTE FUNCTION judge()"}
+		return
+	}
 	s.triggers = []string{head + "BEGIN IF NEW.n = 17 THEN SIGNAL SQLSTATE '45000'; END IF; SET NEW.f = COALESCE(NEW.f, NEW.n); END"}
 }
 
@@ -191,7 +204,7 @@ func (s *scenario) create(table string) []string {
 		clauses = append(clauses, column.name+" "+column.definition)
 	}
 	create := "CREATE TABLE @t (" + strings.Join(append(clauses, s.constraints...), ", ") + ")"
-	if s.identity {
+	if s.identity && s.engine != onPostgres {
 		create += " AUTO_INCREMENT = " + strconv.Itoa(firstGeneratedID)
 	}
 	statements := append([]string{"DROP TABLE IF EXISTS @t", create}, s.triggers...)
@@ -211,6 +224,8 @@ func (s *scenario) dump(table string) string {
 			shown = "quote(@) || hex(@)"
 		case column.name == "id" && s.identity:
 			shown = fmt.Sprintf("LEAST(@, %d)", firstGeneratedID)
+		case s.engine == onPostgres:
+			shown = "@::text"
 		case strings.HasPrefix(column.definition, "FLOAT"):
 			shown = "CAST(@ AS DOUBLE)"
 		}
@@ -218,7 +233,7 @@ func (s *scenario) dump(table string) string {
 	}
 	query := "SELECT " + strings.Join(list, ", ") + " FROM " + table
 	if s.identity {
-		query += " ORDER BY id"
+		query += " ORDER BY " + table + ".id"
 	}
 	return query
 }

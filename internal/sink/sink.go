@@ -1,8 +1,9 @@
 // Package sink writes batches of rows to SQL at bulk speed, with the result of writing them one at a
 // time: every good row lands and every bad one is named.
 //
-// It converts and validates in the process, loads in bulk, probes for keys that would fail, and splits
-// what still fails until each bad row has failed alone.
+// It routes, converts and validates in the process (prepare.go), loads in bulk (load.go), probes for keys
+// that would fail (probe.go), and splits what still fails until each bad row has failed alone (split.go).
+// Upserts, deletes and rows for several tables are first gathered into few statements (plan.go).
 package sink
 
 import (
@@ -10,12 +11,16 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
+	"github.com/spillway/spillway/internal/chain"
 	"github.com/spillway/spillway/internal/job"
 	"github.com/spillway/spillway/internal/outage"
 	"github.com/spillway/spillway/internal/sink/mysql"
+	"github.com/spillway/spillway/internal/sink/postgres"
 	"github.com/spillway/spillway/internal/sink/sqlite"
 	"github.com/spillway/spillway/internal/sqldb"
 	"github.com/spillway/spillway/row"
@@ -26,21 +31,30 @@ const catalogLifetime = time.Second
 
 // Connect returns a pool for a database, in its dialect. Only with create may that make an SQLite file.
 func Connect(settings job.Database, connections int, create bool) (*sqldb.DB, error) {
-	if settings.Engine == job.SQLite {
+	switch settings.Engine {
+	case job.SQLite:
 		return sqlite.Open(settings, create)
+	case job.Postgres:
+		return postgres.Open(settings, connections)
+	default:
+		return mysql.Open(settings, connections)
 	}
-	return mysql.Open(settings, connections)
 }
 
 // Unit is all that one source row has become. It lands whole or not at all.
 type Unit struct {
-	Rows []row.Row
+	Topic string
+	// Rows may hold some for sinks that are not SQL, which Write passes over.
+	Rows []chain.Output
 	// Rejection and Skipped are the verdict on a unit that did not land. Write passes over a unit that has one.
 	Rejection *row.Rejection
 	Skipped   bool
+	// RejectedBy is the plugin behind Rejection, unless that is Jdbc.
+	RejectedBy string
 }
 
-// ErrRestart asks for a rollback and another Write of the same units, which will go about it differently.
+// ErrRestart asks for a rollback, a call of Prepare, and another Write of the same units, which will go
+// about it differently.
 var ErrRestart = fmt.Errorf("the batch needs another way of writing: %w", sqldb.ErrRollback)
 
 // ConfigError is a mistake in the job file that shows only beside the rows or the table.
@@ -48,117 +62,118 @@ type ConfigError struct{ At, Problem string }
 
 func (e *ConfigError) Error() string { return e.At + ": query: " + e.Problem }
 
-// Sink is a job's destination. It is shared by the Writers that it makes.
+// Sink is all of a job's Jdbc sinks. It is shared by the Writers that it makes.
 type Sink struct {
-	settings      job.Sink
-	dialect       sqldb.Dialect
-	coercer       row.Coercer
-	rejectUnknown bool
-	// query is nil when rows go to a table by name.
-	query *query
-	// table is where rows go; a query need not reveal one.
-	table   job.TableName
+	job     *job.Job
+	dialect sqldb.Dialect
+	log     *slog.Logger
+	queries map[string]*query
 	unknown unknownFields
 
-	mu      sync.Mutex
-	catalog *sqldb.Table
-	readAt  time.Time
+	mu       sync.Mutex
+	catalogs map[job.TableName]catalog
+	// prepared are the tables whose save modes have been seen to.
+	prepared map[job.TableName]bool
+}
+
+type catalog struct {
+	table  *sqldb.Table
+	readAt time.Time
 }
 
 // New returns the sink of a job, without touching its database.
 func New(j *job.Job, dialect sqldb.Dialect, log *slog.Logger) (*Sink, error) {
 	s := &Sink{
-		settings: j.Sink, dialect: dialect, coercer: j.Coercer, rejectUnknown: j.Source.UnknownFields == job.RejectUnknown,
-		table: j.Sink.Table, unknown: unknownFields{log: log},
+		job: j, dialect: dialect, log: log, unknown: unknownFields{log: log},
+		queries: map[string]*query{}, catalogs: map[job.TableName]catalog{}, prepared: map[job.TableName]bool{},
 	}
-	if j.Sink.Query == "" {
-		return s, nil
-	}
-	parsed, err := parseQuery(j.Sink.Query, dialect.Syntax())
-	if err == nil {
-		s.query, s.table = parsed, parsed.table
-		err = parsed.fits(j.Output)
-	}
-	if err != nil {
-		return nil, &ConfigError{At: j.Sink.QueryAt, Problem: err.Error()}
+	for owner, known := range s.knownTargets {
+		if known.Query == "" {
+			continue
+		}
+		parsed, err := parseQuery(known.Query, dialect.Syntax())
+		for _, shape := range owner.Shapes[known.Feed] {
+			if err == nil {
+				err = parsed.fits(shape)
+			}
+		}
+		if err != nil {
+			return nil, &ConfigError{At: owner.Jdbc.QueryAt, Problem: err.Error()}
+		}
+		s.queries[known.Query] = parsed
 	}
 	return s, nil
 }
 
-// Target names where rows go, for people.
-func (s *Sink) Target() string {
-	if s.table.Name == "" {
-		return "the sink's query"
+func (s *Sink) knownTargets(yield func(*job.Sink, job.Target) bool) {
+	for i := range s.job.Sinks {
+		owner := &s.job.Sinks[i]
+		if owner.Jdbc == nil {
+			continue
+		}
+		for _, known := range owner.Jdbc.Targets {
+			if !yield(owner, known) {
+				return
+			}
+		}
 	}
-	return s.table.String()
 }
 
-// Verify checks, without writing, that rows of the given shape can be written. It returns what is
-// suspicious but allowed.
-func (s *Sink) Verify(ctx context.Context, db *sqldb.DB, shape *row.Schema) ([]string, error) {
-	table, err := s.currentCatalog(ctx, db)
-	if sqldb.IsNoTable(err) {
-		return nil, outage.Permanent(fmt.Errorf("%s: %w", db.Settings, err))
-	} else if err != nil {
-		return nil, err
+// String names where rows go, for people.
+func (s *Sink) String() string {
+	var names []string
+	for owner, known := range s.knownTargets {
+		if name := s.newTarget(owner, known).String(); !slices.Contains(names, name) {
+			names = append(names, name)
+		}
 	}
-	bound, err := s.bind(shape, table)
-	if err != nil {
-		return nil, err
+	if len(names) == 0 {
+		return "the tables that messages name"
 	}
-	if err := db.Prepare(ctx, s.trialStatement(table, bound)); err != nil {
-		return nil, fmt.Errorf("write to %s: %w", s.Target(), err)
-	}
-	if shape.Open() || s.query != nil && !s.query.plain {
-		return nil, nil
-	}
-	return s.checkDeclared(shape, table, bound)
+	return strings.Join(names, ", ")
 }
 
-// currentCatalog returns the table's catalog, read within the last second. While the table stays the
+// currentCatalog returns a table's catalog, read within the last second. While the table stays the
 // same, so does the pointer.
-func (s *Sink) currentCatalog(ctx context.Context, q sqldb.Querier) (*sqldb.Table, error) {
-	if s.table.Name == "" {
+func (s *Sink) currentCatalog(ctx context.Context, q sqldb.Querier, name job.TableName) (*sqldb.Table, error) {
+	if name.Name == "" {
 		return noCatalog, nil
 	}
 	s.mu.Lock()
-	known, age := s.catalog, time.Since(s.readAt)
+	known := s.catalogs[name]
 	s.mu.Unlock()
-	if age < catalogLifetime {
-		return known, nil
+	if time.Since(known.readAt) < catalogLifetime {
+		return known.table, nil
 	}
 	began := time.Now()
-	table, err := s.dialect.Describe(ctx, q, s.table)
+	table, err := s.dialect.Describe(ctx, q, name)
 	if err != nil {
 		return nil, err
 	}
 	if table.NoRollback != "" {
 		return nil, outage.Permanent(fmt.Errorf("table %s uses the %s engine, which cannot roll back, so rows could be repeated or "+
-			"half written; convert it with ALTER TABLE ... ENGINE = InnoDB", s.table, table.NoRollback))
+			"half written; convert it with ALTER TABLE ... ENGINE = InnoDB", name, table.NoRollback))
 	}
-	if table.Equal(known) {
-		table = known
+	if table.Equal(known.table) {
+		table = known.table
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.catalog, s.readAt = table, began
+	s.catalogs[name] = catalog{table: table, readAt: began}
 	return table, nil
 }
 
 // noCatalog stands in for the table of a query that names none, such as a CALL.
 var noCatalog = &sqldb.Table{Triggers: sqldb.HasTriggers}
 
-// forgetCatalog makes the next batch read the catalog again.
-func (s *Sink) forgetCatalog() {
+// forgetCatalog makes the next batch read a table's catalog again.
+func (s *Sink) forgetCatalog(name job.TableName) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.readAt = time.Time{}
+	s.catalogs[name] = catalog{table: s.catalogs[name].table}
 }
 
 func asRejection(err error) *row.Rejection {
-	var rejection *row.Rejection
-	if errors.As(err, &rejection) {
-		return rejection
-	}
-	return nil
+	rejection, _ := errors.AsType[*row.Rejection](err)
+	return rejection
 }

@@ -1,6 +1,7 @@
 package sink
 
 import (
+	"math"
 	"slices"
 	"strings"
 
@@ -10,28 +11,28 @@ import (
 
 // duplicateDecides reports whether a repeated key settles an item's fate without the server. Skipping
 // filters duplicates and nothing else, so then the row must have no other fault for the server to find.
-func (w *Writer) duplicateDecides(it *item) bool {
+func (t *target) duplicateDecides(it *item) bool {
 	switch {
-	case w.table.Triggers != sqldb.NoTriggers:
+	case t.table.Triggers != sqldb.NoTriggers:
 		return false
-	case !w.sink.settings.SkipDuplicates:
+	case !t.skipDuplicates:
 		return true
-	case w.table.Checked, it.suspect:
+	case t.table.Checked, it.suspect:
 		return false
 	}
-	values := it.rows[0]
-	for i := range w.table.ForeignKeys {
-		key := &w.table.ForeignKeys[i]
+	values := it.ops[0].values
+	for i := range t.table.ForeignKeys {
+		key := &t.table.ForeignKeys[i]
 		for _, position := range key.Columns {
-			column, v := &w.table.Columns[position], values[position]
+			column, v := &t.table.Columns[position], values[position]
 			isNull := v.Kind() == row.Null || v.Kind() == row.Absent && column.Default == sqldb.NullDefault
-			if probed := !v.IsMissing() && isComparable(column.Class) && !w.isOwnParent(key); !isNull && !probed {
+			if probed := !v.IsMissing() && isComparable(column.Class) && !t.isParentOf(key); !isNull && !probed {
 				return false
 			}
 		}
 	}
 	for i, v := range values {
-		if !surelyFits(v, &w.table.Columns[i]) {
+		if !surelyFits(v, &t.table.Columns[i]) {
 			return false
 		}
 	}
@@ -44,15 +45,18 @@ func surelyFits(v row.Value, column *sqldb.Column) bool {
 		return !column.Generated && (v.Kind() == row.Null || column.Default != sqldb.ComputedDefault)
 	}
 	switch column.Class {
-	case sqldb.Integer, sqldb.Bits, sqldb.Decimal, sqldb.Binary, sqldb.Date:
+	case sqldb.Integer, sqldb.Bits, sqldb.Binary, sqldb.Date, sqldb.Boolean, sqldb.UUID:
 		return true
+	case sqldb.Decimal:
+		return column.Precision > 0 && v.Kind() == row.Decimal
 	case sqldb.Float:
-		return !strings.Contains(column.Type, "(")
+		return !strings.Contains(column.Type, "(") && (v.Float() == 0 || float32(v.Float()) != 0) && math.Abs(v.Float()) <= math.MaxFloat32
 	case sqldb.Text:
-		// A SET has no limit in size. Which excess white space is cut, and what other character sets hold, varies.
+		// Which excess white space is cut, and what other character sets hold, varies.
 		text := v.Text()
-		return column.MaxChars+column.MaxBytes > 0 && column.Charset != sqldb.OtherCharset &&
-			(int64(len(text)) <= column.MaxChars+column.MaxBytes || strings.TrimSpace(text[len(text)-1:]) != "" && !strings.HasSuffix(text, "\u00a0"))
+		limit := column.MaxChars + column.MaxBytes
+		return !column.IsSet && column.Charset != sqldb.OtherCharset &&
+			(limit == 0 || int64(len(text)) <= limit || strings.TrimSpace(text[len(text)-1:]) != "" && !strings.HasSuffix(text, "\u00a0"))
 	case sqldb.Enum:
 		return slices.Contains(column.Members, v.Text())
 	case sqldb.Time:

@@ -2,10 +2,12 @@ package sink
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"slices"
 
+	"github.com/spillway/spillway/internal/outage"
 	"github.com/spillway/spillway/internal/sqldb"
 	"github.com/spillway/spillway/row"
 )
@@ -15,19 +17,19 @@ const (
 	maxWindow = 1 << 14
 )
 
-// insert sends the live items in order, in windows that grow while they succeed. A window that fails
+// split sends the live items in order, in windows that grow while they succeed. A window that fails
 // is searched for its first bad item, so an item is only ever rejected for failing alone.
-func (w *Writer) insert(ctx context.Context, tx *sqldb.Tx) error {
-	for rest := w.items; ; {
+func (r *run) split(ctx context.Context) error {
+	for rest := r.items; ; {
 		for len(rest) > 0 && !rest[0].live() {
 			rest = rest[1:]
 		}
 		if len(rest) == 0 {
 			return nil
 		}
-		settled, err := w.insertWindow(ctx, tx, rest)
+		settled, err := r.sendWindow(ctx, rest)
 		if errors.Is(err, errTransactionLost) {
-			w.careful, w.proven = true, rest[0].position
+			r.careful, r.proven = true, rest[0].position
 			return ErrRestart
 		} else if err != nil {
 			return err
@@ -36,30 +38,30 @@ func (w *Writer) insert(ctx context.Context, tx *sqldb.Tx) error {
 	}
 }
 
-// insertWindow settles some items from the start of rest, and returns how many.
-func (w *Writer) insertWindow(ctx context.Context, tx *sqldb.Tx, rest []item) (int, error) {
-	window := rest[:w.windowLength(rest)]
+// sendWindow settles some items from the start of rest, and returns how many.
+func (r *run) sendWindow(ctx context.Context, rest []item) (int, error) {
+	window := rest[:r.windowLength(rest)]
 	if len(window) == 1 {
-		return 1, w.insertAlone(ctx, tx, &window[0])
+		return 1, r.sendAlone(ctx, &window[0])
 	}
-	fault, err := w.send(ctx, tx, window)
+	fault, err := r.send(ctx, window)
 	switch {
 	case err != nil:
 		return 0, err
 	case fault == nil:
-		if len(window) >= w.window {
-			w.window = min(w.window+w.window/4+1, maxWindow)
+		if len(window) >= r.window {
+			r.window = min(r.window+r.window/4+1, maxWindow)
 		}
 		return len(window), nil
-	case (fault.Code == row.DuplicateKey || fault.Code == row.ForeignKey) && !w.probed && w.canProbe():
-		return 0, w.probe(ctx, tx, rest)
+	case (fault.Code == row.DuplicateKey || fault.Code == row.ForeignKey) && !r.probed && r.canProbe():
+		return 0, r.probe(ctx, rest)
 	}
 
 	// Halve the part that is known to fail: a first half that goes in leaves the fault in the second.
 	good, failing := 0, len(window)
 	for failing-good > 1 {
 		middle := (good + failing) / 2
-		if fault, err = w.send(ctx, tx, window[good:middle]); err != nil {
+		if fault, err = r.send(ctx, window[good:middle]); err != nil {
 			return 0, err
 		} else if fault == nil {
 			good = middle
@@ -67,158 +69,149 @@ func (w *Writer) insertWindow(ctx context.Context, tx *sqldb.Tx, rest []item) (i
 			failing = middle
 		}
 	}
-	w.window = max(minWindow, (min(w.window, len(window))+good)/3)
+	r.window = max(minWindow, (min(r.window, len(window))+good)/3)
 	if !window[good].live() {
 		return failing, nil
 	}
-	return failing, w.insertAlone(ctx, tx, &window[good])
+	return failing, r.sendAlone(ctx, &window[good])
 }
 
-// windowLength returns how many items, live or not, one statement can take from the start of rest.
-func (w *Writer) windowLength(rest []item) int {
-	if w.sink.templated() && !w.sink.query.manyRows {
-		return 1
-	}
-	room := sqldb.StatementSize(w.sink.dialect)
-	length := min(len(rest), w.window)
+// windowLength returns how many items, live or not, can be sent together from the start of rest.
+func (r *run) windowLength(rest []item) int {
+	room := sqldb.StatementSize(r.sink.dialect)
+	length := min(len(rest), r.window)
 	for i := range length {
 		it := &rest[i]
 		if !it.live() {
 			continue
 		}
-		if w.careful && it.position >= w.proven {
-			return max(i, 1)
-		}
-		room -= it.size
-		if room < 0 || it.omitted != rest[0].omitted || it.rowByRow || it.suspect && w.trustSuspicion || isBlank(it.rows[0]) {
+		if room -= it.size; room < 0 || it.alone || it.suspect && r.trustSuspicion || r.careful && it.position >= r.proven {
 			return max(i, 1)
 		}
 	}
 	return length
 }
 
-// isBlank reports whether a row is all defaults, which not every server can say for several rows at once.
-func isBlank(values []row.Value) bool {
-	return !slices.ContainsFunc(values, func(v row.Value) bool { return v.Kind() != row.Absent })
-}
-
-// send writes the live ones among items with one statement, or none of them.
-func (w *Writer) send(ctx context.Context, tx *sqldb.Tx, items []item) (*sqldb.Fault, error) {
-	rows := w.liveRows(items)
-	if len(rows) == 0 {
+// send writes the live ones among items, or none of them.
+func (r *run) send(ctx context.Context, items []item) (*sqldb.Fault, error) {
+	ops := r.liveOps(items)
+	if len(ops) == 0 {
 		return nil, nil
 	}
-	return w.exec(ctx, tx, rows)
-}
-
-// insertAlone writes one item or gives it its verdict.
-func (w *Writer) insertAlone(ctx context.Context, tx *sqldb.Tx, it *item) error {
-	var fault *sqldb.Fault
-	var culprit []row.Value
-	var err error
-	if len(it.rows) == 1 {
-		culprit = it.rows[0]
-		fault, err = w.exec(ctx, tx, it.rows)
-	} else {
-		fault, err = guard(ctx, tx, "spillway_unit", func() (*sqldb.Fault, error) {
-			return w.insertEachRow(ctx, tx, it, &culprit)
-		})
-	}
-	if fault == nil {
-		w.trustSuspicion = w.trustSuspicion && !it.suspect
-		w.window = max(w.window, 2)
-		return err
-	}
-	if err != nil && !errors.Is(err, errTransactionLost) {
-		return err
-	}
-	if len(it.rows) == 1 {
-		if err := w.blameRow(ctx, tx, fault, culprit); err != nil {
-			return err
+	groups := plan(ops, r.touched)
+	sendAll := func() (*sqldb.Fault, error) {
+		for _, g := range groups {
+			if fault, err := r.sendGroup(ctx, g); fault != nil || err != nil {
+				return fault, err
+			}
 		}
-	}
-	rejection, failure := w.serverRejection(ctx, tx, fault, culprit)
-	if failure != nil {
-		return failure
-	}
-	w.condemn(it, rejection)
-	w.trustSuspicion = true
-	if !it.suspect {
-		w.loadPause = max(w.loadPause, 1) // nothing foretold this, so the next bulk load would likely fail
-	}
-	w.releaseTwins(it)
-	return err
-}
-
-// insertEachRow writes the rows of one item until one fails, and points culprit at that one.
-func (w *Writer) insertEachRow(ctx context.Context, tx *sqldb.Tx, it *item, culprit *[]row.Value) (*sqldb.Fault, error) {
-	var skipped *sqldb.Fault
-	landed := false
-	for i, values := range it.rows {
-		fault, err := w.exec(ctx, tx, it.rows[i:i+1])
-		if fault == nil && err == nil {
-			landed = true
-			continue
-		}
-		*culprit = values
-		if fault == nil {
-			return nil, err
-		}
-		if err := w.blameRow(ctx, tx, fault, values); err != nil {
-			return nil, err
-		}
-		skip := fault.Code == row.DuplicateKey && w.sink.settings.SkipDuplicates
-		if skip && errors.Is(err, errTransactionLost) {
-			// The other rows must still land, so the next try goes without this one.
-			it.Rows = slices.Delete(slices.Clone(it.Rows), i, i+1)
-			return nil, err
-		}
-		if err != nil || !skip {
-			return fault, err
-		}
-		skipped = fault
-	}
-	if landed {
 		return nil, nil
 	}
-	return skipped, nil
+	only := groups[0]
+	fault, err := r.guardIf(ctx, len(groups) > 1 || only.action == patch || only.action == update || only.to.needsGuard(), sendAll)
+	if fault == nil && err == nil {
+		for i := range items {
+			if it := &items[i]; it.live() {
+				it.Skipped = !slices.ContainsFunc(it.ops, func(o op) bool { return !o.filtered })
+			}
+		}
+	}
+	return fault, err
 }
 
-// exec runs one statement. A fault means that it left no trace.
-func (w *Writer) exec(ctx context.Context, tx *sqldb.Tx, rows [][]row.Value) (*sqldb.Fault, error) {
-	d := w.sink.dialect
-	run := func() (*sqldb.Fault, error) {
-		err := d.Exec(ctx, tx, string(w.statement(rows)))
-		if fault := d.Fault(err); fault != nil {
-			w.resolveNames(fault)
-			return fault, nil
-		}
+// missed is the fault of an UPDATE that did not find one row for each of its ops. It is never a verdict.
+var missed = &sqldb.Fault{}
+
+func (r *run) sendGroup(ctx context.Context, g *group) (*sqldb.Fault, error) {
+	ops, err := r.withoutOlder(ctx, g.ops)
+	if err != nil || len(ops) == 0 {
 		return nil, err
 	}
-	if d.Syntax().FailureUndoesStatement && (w.sink.query == nil || !w.sink.query.procedure) {
-		return run()
+	matched, fault, err := r.exec(ctx, g.action, ops)
+	if fault == nil && err == nil && (g.action == patch || g.action == update) && (matched != int64(len(ops)) || !g.to.hasArbiter) {
+		return missed, nil
 	}
-	return guard(ctx, tx, "spillway_rows", run)
+	return fault, err
+}
+
+// withoutOlder marks and leaves out the ops that are older than their stored rows. Their keys must differ.
+func (r *run) withoutOlder(ctx context.Context, ops []*op) ([]*op, error) {
+	t := ops[0].to
+	if ops[0].action == insert {
+		return ops, nil
+	}
+	for _, o := range ops {
+		o.filtered = false
+	}
+	if t.version < 0 {
+		return ops, nil
+	}
+	err := sqldb.Select(ctx, r.tx, func(rows *sql.Rows) error {
+		var place int
+		err := rows.Scan(&place)
+		if err == nil && place >= 0 {
+			ops[place].filtered = true
+		}
+		return err
+	}, t.newerQuery(ops))
+	if fault := t.dialect.Fault(err); fault != nil {
+		return nil, faultError{fault}
+	}
+	return slices.DeleteFunc(slices.Clone(ops), func(o *op) bool { return o.filtered }), err
+}
+
+// faultError carries a row's fault out of a query, to the guard around it.
+type faultError struct{ *sqldb.Fault }
+
+func (e faultError) Error() string { return "a row was refused with error " + e.Native }
+
+// exec runs one statement, unguarded.
+func (r *run) exec(ctx context.Context, act action, ops []*op) (matched int64, fault *sqldb.Fault, err error) {
+	t, statement := ops[0].to, string(r.statement(act, ops))
+	matched, err = t.dialect.Exec(ctx, r.tx, statement)
+	if fault = t.dialect.Fault(err); fault != nil {
+		t.resolveNames(fault, statement, ops[0])
+		return 0, fault, nil
+	}
+	return matched, nil, err
+}
+
+// needsGuard reports whether a statement that fails may leave a trace, or end the transaction.
+func (t *target) needsGuard() bool {
+	return !t.dialect.Syntax().FailureUndoesStatement || t.query != nil && t.query.procedure
 }
 
 // errTransactionLost comes with a fault that took the whole transaction with it, as SQLite's
 // RAISE(ROLLBACK) does.
 var errTransactionLost = errors.New("a bad row rolled the transaction back")
 
-// guard undoes what run did if it ends in a fault.
-func guard(ctx context.Context, tx *sqldb.Tx, savepoint string, run func() (*sqldb.Fault, error)) (*sqldb.Fault, error) {
-	if _, err := tx.ExecContext(ctx, "SAVEPOINT "+savepoint); err != nil {
-		return nil, err
+var errCommits = errors.New("the sink's query commits by itself, so its rows cannot be written exactly once; " +
+	"take START TRANSACTION, COMMIT and DDL out of the procedure")
+
+// guardIf undoes what do did if that ends in a fault, unless that is not needed. Guards may nest.
+func (r *run) guardIf(ctx context.Context, needed bool, do func() (*sqldb.Fault, error)) (*sqldb.Fault, error) {
+	savepoint := fmt.Sprint("spillway_", r.depth)
+	if needed {
+		if _, err := r.tx.ExecContext(ctx, "SAVEPOINT "+savepoint); err != nil {
+			return nil, err
+		}
 	}
-	fault, err := run()
-	if err != nil {
+	r.depth++
+	fault, err := do()
+	r.depth--
+	if carried, ok := errors.AsType[faultError](err); ok {
+		fault, err = carried.Fault, nil
+	}
+	if err != nil || !needed {
 		return fault, err
 	}
 	if fault != nil {
-		if _, err := tx.ExecContext(ctx, "ROLLBACK TO SAVEPOINT "+savepoint); err != nil {
+		if _, err := r.tx.ExecContext(ctx, "ROLLBACK TO SAVEPOINT "+savepoint); err != nil {
 			return fault, fmt.Errorf("%w: %w", errTransactionLost, err)
 		}
 	}
-	_, err = tx.ExecContext(ctx, "RELEASE SAVEPOINT "+savepoint)
+	if _, err = r.tx.ExecContext(ctx, "RELEASE SAVEPOINT "+savepoint); err != nil && r.sink.dialect.Refused(err) {
+		return nil, outage.Permanent(errCommits)
+	}
 	return fault, err
 }

@@ -2,6 +2,7 @@ package sink
 
 import (
 	"errors"
+	"regexp"
 	"strings"
 
 	"github.com/spillway/spillway/internal/sqldb"
@@ -45,6 +46,12 @@ func tokenize(sql string, syntax *sqldb.Syntax) ([]token, error) {
 		next := token{kind: symbol, text: rest[:1]}
 		length := 1
 		switch c := rest[0]; {
+		case c == 0:
+			return nil, errors.New("it has a NUL character")
+		case syntax.NumberedParams && (c == '$' || c|0x20 == 'e') && postgresStringLength(rest) != 0:
+			if next.kind, length = stringConstant, postgresStringLength(rest); length < 0 {
+				return nil, errors.New("a quote is never closed")
+			}
 		case c == '\'' || c == '"' || c == '`':
 			if length = quotedLength(rest, syntax.BackslashEscapes && c != '`'); length < 0 {
 				return nil, errors.New("a quote is never closed")
@@ -57,12 +64,14 @@ func tokenize(sql string, syntax *sqldb.Syntax) ([]token, error) {
 			next = token{kind: placeholder}
 		case strings.HasPrefix(rest, "::"):
 			length = 2
-		case c == ':' && wordLength(rest[1:]) > 0:
+		case c == ':' && wordLength(rest[1:]) > 0 && (rest[1] < '0' || rest[1] > '9'):
 			length += wordLength(rest[1:])
 			next = token{kind: placeholder, text: rest[1:length]}
 		case wordLength(rest) > 0:
 			length = wordLength(rest)
-			next = token{kind: word, text: rest[:length]}
+			if next = (token{kind: word, text: rest[:length]}); syntax.NumberedParams {
+				next.text = strings.ToLower(next.text)
+			}
 		}
 		next.start, next.end = at, at+length
 		tokens = append(tokens, next)
@@ -76,7 +85,7 @@ func blankLength(text string, syntax *sqldb.Syntax) (int, error) {
 	// Where # starts a comment, -- starts one only before a space.
 	dashes := strings.HasPrefix(text, "--") && (!syntax.HashComments || len(text) == 2 || text[2] <= ' ')
 	switch {
-	case text[0] <= ' ':
+	case text[0] <= ' ' && text[0] != 0:
 		return 1, nil
 	case dashes, text[0] == '#' && syntax.HashComments:
 		line, _, _ := strings.Cut(text, "\n")
@@ -89,6 +98,26 @@ func blankLength(text string, syntax *sqldb.Syntax) (int, error) {
 		return len(body) + 4, nil
 	}
 	return 0, nil
+}
+
+var dollarTag = regexp.MustCompile(`^\$(?:[A-Za-z_]\w*)?\$`)
+
+// postgresStringLength returns the length of the E string or dollar-quoted string that text begins with:
+// 0 if there is none, and -1 if it is never closed.
+func postgresStringLength(text string) int {
+	if tag := dollarTag.FindString(text); tag != "" {
+		if body, _, closed := strings.Cut(text[len(tag):], tag); closed {
+			return len(body) + 2*len(tag)
+		}
+		return -1
+	}
+	if text[0] == '$' || !strings.HasPrefix(text[1:], "'") {
+		return 0
+	}
+	if length := quotedLength(text[1:], true); length > 0 {
+		return 1 + length
+	}
+	return -1
 }
 
 func quotedLength(text string, backslashes bool) int {

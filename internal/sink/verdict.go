@@ -11,20 +11,20 @@ import (
 )
 
 // condemn gives an item its verdict.
-func (w *Writer) condemn(it *item, rejection *row.Rejection) {
-	if rejection.Code == row.DuplicateKey && w.sink.settings.SkipDuplicates {
+func (t *target) condemn(it *item, rejection *row.Rejection) {
+	if rejection.Code == row.DuplicateKey && t.skipDuplicates {
 		it.Skipped = true
 	} else {
 		it.Rejection = rejection
 	}
 }
 
-func (w *Writer) condemnDuplicate(it *item, key *sqldb.Key) {
-	w.condemn(it, w.keyRejection(row.DuplicateKey, key, it.rows[0], "is already in "+w.table.Name.String()))
+func (t *target) condemnDuplicate(it *item, key *sqldb.Key) {
+	t.condemn(it, t.keyRejection(row.DuplicateKey, key, it.ops[0].values, "is already in "+t.table.Name.String()))
 }
 
-func (w *Writer) keyRejection(code row.Code, key *sqldb.Key, values []row.Value, predicate string) *row.Rejection {
-	names, shown := w.table.Names(key.Columns), make([]string, len(key.Columns))
+func (t *target) keyRejection(code row.Code, key *sqldb.Key, values []row.Value, predicate string) *row.Rejection {
+	names, shown := t.table.Names(key.Columns), make([]string, len(key.Columns))
 	for i, column := range key.Columns {
 		shown[i] = fmt.Sprintf("%.100s", values[column])
 	}
@@ -36,24 +36,36 @@ func (w *Writer) keyRejection(code row.Code, key *sqldb.Key, values []row.Value,
 }
 
 // uniqueKey returns the key of our table that a duplicate-key fault names.
-func (w *Writer) uniqueKey(fault *sqldb.Fault) *sqldb.Key {
-	found := slices.IndexFunc(w.table.UniqueKeys, func(key sqldb.Key) bool { return key.Name == fault.Constraint })
-	if found < 0 || w.isOtherTable(fault.Table) {
+func (t *target) uniqueKey(fault *sqldb.Fault) *sqldb.Key {
+	// A partition's index has a name of its own.
+	found := slices.IndexFunc(t.table.UniqueKeys, func(key sqldb.Key) bool {
+		return key.Name == fault.Constraint || fault.Direct && slices.Equal(t.table.Names(key.Columns), fault.Columns)
+	})
+	if found < 0 || t.isOtherTable(fault.Table) {
 		return nil
 	}
-	return &w.table.UniqueKeys[found]
+	return &t.table.UniqueKeys[found]
 }
 
-func (w *Writer) isOtherTable(name string) bool {
-	return name != "" && !strings.EqualFold(name, w.table.Name.Name)
+func (t *target) isOtherTable(name string) bool {
+	return name != "" && !strings.EqualFold(name, t.table.Name.Name)
 }
 
 // resolveNames holds the names in a server's message against the catalog. Only that tells which dot
 // ends the table's name, and a column's name from row data that looks like one.
-func (w *Writer) resolveNames(fault *sqldb.Fault) {
-	own := w.table.Name.Name + "."
+func (t *target) resolveNames(fault *sqldb.Fault, statement string, first *op) {
+	if fault.Position > 0 && fault.Columns == nil {
+		rest := statement[len(sqldb.CutChars(statement, fault.Position-1)):]
+		for i, v := range first.values {
+			literal := string(t.dialect.AppendLiteral(nil, v))
+			if !v.IsMissing() && strings.HasPrefix(rest, literal) && !strings.HasPrefix(rest[len(literal):], "'") {
+				fault.Columns = append(fault.Columns, t.lastBinding.slots[i].column.Name)
+			}
+		}
+	}
+	own := t.table.Name.Name + "."
 	if rest, dotted := strings.CutPrefix(own, fault.Table+"."); dotted && rest != "" {
-		fault.Table, fault.Constraint = w.table.Name.Name, strings.TrimPrefix(fault.Constraint, rest)
+		fault.Table, fault.Constraint = t.table.Name.Name, strings.TrimPrefix(fault.Constraint, rest)
 		own = rest
 	}
 	named := fault.Columns
@@ -62,51 +74,51 @@ func (w *Writer) resolveNames(fault *sqldb.Fault) {
 	}
 	fault.Columns = nil
 	for _, name := range named {
-		if w.table.Find(name) < 0 {
+		if t.table.Find(name) < 0 {
 			name = strings.TrimPrefix(name, own)
 		}
 		isParam := func(s slot) bool { return strings.EqualFold(s.column.Name, name) }
-		if w.table.Find(name) >= 0 || slices.ContainsFunc(w.lastBinding.slots, isParam) {
+		if t.table.Find(name) >= 0 || slices.ContainsFunc(t.lastBinding.slots, isParam) {
 			fault.Columns = append(fault.Columns, name)
 		}
 	}
 }
 
 // blameRow returns an error if a fault is not the row's: good rows would all fail so.
-func (w *Writer) blameRow(ctx context.Context, tx *sqldb.Tx, fault *sqldb.Fault, values []row.Value) error {
+func (t *target) blameRow(ctx context.Context, tx *sqldb.Tx, fault *sqldb.Fault, values []row.Value) error {
 	if fault.Code == row.OutOfRange && len(fault.Columns) == 1 {
-		if position := w.table.Find(fault.Columns[0]); position >= 0 {
-			return w.checkIdentity(fault, values, position)
+		if position := t.table.Find(fault.Columns[0]); position >= 0 {
+			return t.checkIdentity(fault, values, position)
 		}
 	}
-	if fault.Code != row.DuplicateKey || w.table.Name.Name == "" || w.table.View {
+	if fault.Code != row.DuplicateKey || t.table.Name.Name == "" || t.table.View {
 		return nil
 	}
 	inTrigger := fmt.Errorf("a trigger met a duplicate key in another table (error %s, key %s)", fault.Native, fault.Constraint)
-	if w.isOtherTable(fault.Table) {
+	if t.isOtherTable(fault.Table) {
 		return inTrigger
 	}
-	key := w.uniqueKey(fault)
+	key := t.uniqueKey(fault)
 	// A server that names no table may mean one that a trigger writes, even if we have a key of that name.
-	unsure := fault.Table == "" && fault.Constraint != "" && w.table.Triggers != sqldb.NoTriggers
+	unsure := !fault.Direct && fault.Table == "" && fault.Constraint != "" && t.table.Triggers != sqldb.NoTriggers
 	if key == nil && unsure {
 		return inTrigger
 	} else if key == nil {
 		return nil
 	}
 	for _, position := range key.Columns {
-		if err := w.checkIdentity(fault, values, position); err != nil {
+		if err := t.checkIdentity(fault, values, position); err != nil {
 			return err
 		}
 	}
-	if unsure && len(key.Columns) == 1 && w.table.Columns[key.Columns[0]].Class == sqldb.Integer {
+	if unsure && len(key.Columns) == 1 && t.table.Columns[key.Columns[0]].Class == sqldb.Integer {
 		found := false
 		query := fmt.Sprintf("SELECT TRUE FROM %s WHERE %s = ?",
-			sqldb.QuoteTable(w.sink.dialect, w.table.Name), sqldb.QuoteAll(w.sink.dialect, w.table.Names(key.Columns)))
+			sqldb.QuoteTable(t.dialect, t.table.Name), sqldb.QuoteAll(t.dialect, t.table.Names(key.Columns)))
 		err := sqldb.Select(ctx, tx, sqldb.Into(&found), query, fault.Entry)
 		if err == nil && !found {
 			return inTrigger
-		} else if err != nil && !w.sink.dialect.Refused(err) {
+		} else if err != nil && !t.dialect.Refused(err) {
 			return err
 		}
 	}
@@ -114,24 +126,24 @@ func (w *Writer) blameRow(ctx context.Context, tx *sqldb.Tx, fault *sqldb.Fault,
 }
 
 // checkIdentity returns an error if the value at fault is one that the server generated.
-func (w *Writer) checkIdentity(fault *sqldb.Fault, values []row.Value, position int) error {
-	if column := &w.table.Columns[position]; column.Identity && !w.supplies(values, column) {
-		return fmt.Errorf("column %s has run out of auto-increment values (error %s); widen it", column.Name, fault.Native)
+func (t *target) checkIdentity(fault *sqldb.Fault, values []row.Value, position int) error {
+	if column := &t.table.Columns[position]; column.Identity && !t.supplies(values, column) {
+		return fmt.Errorf("column %s has run out of auto-increment values, or its counter is behind its rows (error %s)", column.Name, fault.Native)
 	}
 	return nil
 }
 
 // supplies reports whether a row may have given a column its value.
-func (w *Writer) supplies(values []row.Value, column *sqldb.Column) bool {
-	if !w.sink.templated() {
-		return !values[w.table.Find(column.Name)].IsMissing()
+func (t *target) supplies(values []row.Value, column *sqldb.Column) bool {
+	if !t.templated() {
+		return !values[t.table.Find(column.Name)].IsMissing()
 	}
-	for i, slot := range w.lastBinding.slots {
+	for i, slot := range t.lastBinding.slots {
 		if slot.column == column {
 			return !values[i].IsMissing()
 		}
 	}
-	return w.sink.query.mentions(column.Name)
+	return t.query.mentions(column.Name)
 }
 
 var faultWords = map[row.Code]string{
@@ -147,28 +159,28 @@ var faultWords = map[row.Code]string{
 }
 
 // serverRejection says a server's fault in words of our own, since the server's may quote the row.
-func (w *Writer) serverRejection(ctx context.Context, tx *sqldb.Tx, fault *sqldb.Fault, values []row.Value) (*row.Rejection, error) {
+func (t *target) serverRejection(ctx context.Context, tx *sqldb.Tx, fault *sqldb.Fault, values []row.Value) (*row.Rejection, error) {
 	rejection := &row.Rejection{Code: fault.Code, Fields: fault.Columns, NativeCode: fault.Native, Detail: fault.Text}
 	predicate := faultWords[fault.Code]
 	var key *sqldb.Key
 	switch fault.Code {
 	case row.DuplicateKey:
-		key, predicate = w.uniqueKey(fault), "is already in "+w.sink.Target()
+		key, predicate = t.uniqueKey(fault), "is already in "+t.String()
 	case row.ForeignKey:
-		if foreign, err := w.brokenKey(ctx, tx, fault, values); err != nil {
+		if foreign, err := t.brokenKey(ctx, tx, fault, values); err != nil {
 			return nil, err
-		} else if foreign != nil {
+		} else if foreign != nil && !slices.ContainsFunc(foreign.Columns, func(c int) bool { return !t.templated() && values[c].IsMissing() }) {
 			key, predicate = &foreign.Key, missingParent(foreign)
 		}
 	default:
 	}
 	switch {
-	case key != nil && !w.sink.templated():
-		rejection = w.keyRejection(fault.Code, key, values, predicate)
+	case key != nil && !t.templated():
+		rejection = t.keyRejection(fault.Code, key, values, predicate)
 		rejection.NativeCode = fault.Native
 		return rejection, nil
 	case key != nil:
-		rejection.Fields = w.table.Names(key.Columns)
+		rejection.Fields = t.table.Names(key.Columns)
 	}
 	switch {
 	case fault.Code == row.CheckFailed && fault.Constraint != "":
@@ -186,14 +198,14 @@ func (w *Writer) serverRejection(ctx context.Context, tx *sqldb.Tx, fault *sqldb
 }
 
 // brokenKey returns the foreign key that a fault names or, if it names none, one that has no parent.
-func (w *Writer) brokenKey(ctx context.Context, tx *sqldb.Tx, fault *sqldb.Fault, values []row.Value) (*sqldb.ForeignKey, error) {
-	d := w.sink.dialect
-	for i := range w.table.ForeignKeys {
-		key := &w.table.ForeignKeys[i]
+func (t *target) brokenKey(ctx context.Context, tx *sqldb.Tx, fault *sqldb.Fault, values []row.Value) (*sqldb.ForeignKey, error) {
+	d := t.dialect
+	for i := range t.table.ForeignKeys {
+		key := &t.table.ForeignKeys[i]
 		if key.Name != "" && key.Name == fault.Constraint {
 			return key, nil
 		}
-		if key.Name != "" || w.sink.templated() {
+		if key.Name != "" || t.templated() {
 			continue
 		}
 		tuple := make([]row.Value, len(key.Columns))

@@ -5,187 +5,122 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/spillway/spillway/internal/job"
 	"github.com/spillway/spillway/internal/sqldb"
 	"github.com/spillway/spillway/row"
-)
-
-const (
-	// minLoad is the fewest rows for which a bulk load beats one INSERT.
-	minLoad = 64
-	// probeMemory is for how many batches one key clash makes probing come first.
-	probeMemory = 8
-	// maxLoadPause is the most batches that a failed bulk load makes us do without.
-	maxLoadPause = 32
 )
 
 // Writer writes one worker's batches, and learns from each how to go about the next.
 type Writer struct {
 	sink      *Sink
 	converter converter
+	router    router
+	// mixed is the pace of batches whose targets cannot be written one after the other.
+	mixed pace
 
-	table       *sqldb.Table
-	bindings    map[*row.Schema]*binding
-	lastShape   *row.Schema
-	lastBinding *binding
+	// These wait for Prepare.
+	unprepared []*target
+	newColumns []newColumn
+	// absent are the unlisted tables that were not there at absentAt.
+	absent   map[job.TableName]bool
+	absentAt time.Time
 
 	// These describe the batch in hand, and are reused for the next.
-	items  []item
-	rows   [][]row.Value
-	values []row.Value
-	chosen [][]row.Value
-	text   []byte
-	probed bool
-
-	// probeFor and loadPause count down batches.
-	probeFor, loadPause, lastLoadPause int
-	noProbeUntil                       time.Time
-	// window is how many items the next INSERT may carry.
-	window int
-	// trustSuspicion is whether the last suspect did fail, so that sending the next alone is worthwhile.
-	trustSuspicion bool
-	// careful is set once a bad row has cost this batch its transaction. Halving would cost one for each
-	// step, so units from the position proven on are sent alone.
-	careful bool
-	proven  int
+	touched []*target
+	items   []item
+	ops     []op
+	values  []row.Value
+	chosen  []*op
+	text    []byte
 }
 
 // NewWriter returns a Writer for one goroutine.
 func (s *Sink) NewWriter() *Writer {
 	return &Writer{
-		sink: s, converter: converter{s.coercer}, bindings: map[*row.Schema]*binding{},
-		window: maxWindow, trustSuspicion: true,
+		sink: s, converter: converter{s.job.Coercer}, mixed: newPace(), absent: map[job.TableName]bool{},
+		router: router{sink: s, routes: map[address]destination{}, targets: map[targetID]*target{}},
 	}
 }
 
 // Write writes units in order and gives a verdict on each that does not land. After any error the
 // transaction must be rolled back; verdicts are worth keeping only after ErrRestart.
 func (w *Writer) Write(ctx context.Context, tx *sqldb.Tx, units []Unit) error {
+	w.touched = w.touched[:0]
 	err := w.write(ctx, tx, units)
 	// Values point into messages, which must not outlive their batch.
 	clear(w.values)
+	clear(w.ops)
 	clear(w.items)
-	w.careful = w.careful && errors.Is(err, ErrRestart)
-	if err != nil && !errors.Is(err, ErrRestart) {
-		w.sink.forgetCatalog()
-		return fmt.Errorf("write to %s: %w", w.sink.Target(), err)
+	clear(w.chosen)
+	if errors.Is(err, ErrRestart) {
+		return err
 	}
-	return err
+	w.forgetAbsent()
+	w.mixed.careful = false
+	for _, t := range w.touched {
+		t.careful = false
+	}
+	if err == nil {
+		return nil
+	}
+	names := make([]string, len(w.touched))
+	for i, t := range w.touched {
+		w.sink.forgetCatalog(t.Table)
+		names[i] = t.String()
+	}
+	return fmt.Errorf("write to %s: %w", strings.Join(names, ", "), err)
 }
 
 func (w *Writer) write(ctx context.Context, tx *sqldb.Tx, units []Unit) error {
-	table, err := w.sink.currentCatalog(ctx, tx)
-	if err != nil {
+	if err := w.prepare(ctx, tx, units); err != nil {
 		return err
 	}
-	if table != w.table {
-		w.table, w.lastShape = table, nil
-		clear(w.bindings)
+	if len(w.touched) > 1 {
+		if !w.targetsAreIndependent() {
+			return (&run{Writer: w, pace: &w.mixed, tx: tx, items: w.items}).split(ctx)
+		}
+		// One order for all workers, so that they do not lock tables against each other.
+		slices.SortStableFunc(w.items, func(a, b item) int { return compareTargets(a.ops[0].to, b.ops[0].to) })
 	}
-	if err := w.prepare(units); err != nil {
-		return err
-	}
-	w.probed = false
-	if w.probeFor > 0 {
-		w.probeFor--
-		if err := w.probe(ctx, tx, w.items); err != nil {
+	for rest := w.items; len(rest) > 0; {
+		t, length, insertsOnly := rest[0].ops[0].to, 0, true
+		for ; length < len(rest) && rest[length].ops[0].to == t; length++ {
+			for i := range rest[length].ops {
+				insertsOnly = insertsOnly && rest[length].ops[i].action == insert
+			}
+		}
+		r := &run{Writer: w, pace: &t.pace, tx: tx, items: rest[:length]}
+		write := r.split
+		if insertsOnly {
+			r.into, write = t, r.insertAll
+		}
+		if err := write(ctx); err != nil {
 			return err
 		}
-	}
-	err = w.load(ctx, tx)
-	if errors.Is(err, sqldb.ErrNoLoad) {
-		err = w.insert(ctx, tx)
-	}
-	if err != nil {
-		return err
-	}
-	for i := range w.items {
-		if it := &w.items[i]; it.twin != nil {
-			w.condemnDuplicate(it, it.twinKey)
-		}
+		rest = rest[length:]
 	}
 	return nil
 }
 
-// load tries all the live items at once. Its failure says nothing reliable about any one row.
-func (w *Writer) load(ctx context.Context, tx *sqldb.Tx) error {
-	if w.loadPause > 0 {
-		w.loadPause--
-		return sqldb.ErrNoLoad
-	}
-	unfit := func(it item) bool { return it.live() && (it.suspect || it.rowByRow) }
-	rows := w.liveRows(w.items)
-	if w.sink.templated() || len(rows) < minLoad || slices.ContainsFunc(w.items, unfit) {
-		return sqldb.ErrNoLoad
-	}
-	err := w.sink.dialect.Load(ctx, tx, w.table, presentColumns(rows), rows)
-	switch {
-	case err == nil:
-		w.lastLoadPause = 0
-		return nil
-	case errors.Is(err, sqldb.ErrNoLoad):
-		return err
-	case !w.probed && w.canProbe():
-		w.probeFor = probeMemory
-	default:
-		w.lastLoadPause = min(2*w.lastLoadPause+1, maxLoadPause)
-		w.loadPause = w.lastLoadPause
-	}
-	return ErrRestart
-}
+func compareTargets(a, b *target) int { return strings.Compare(a.Table.Name, b.Table.Name) }
 
-func (w *Writer) liveRows(items []item) [][]row.Value {
-	w.chosen = w.chosen[:0]
-	for i := range items {
-		if items[i].live() {
-			w.chosen = append(w.chosen, items[i].rows...)
+// targetsAreIndependent reports whether each target's rows can be written without regard to the others'.
+func (w *Writer) targetsAreIndependent() bool {
+	for _, t := range w.touched {
+		if t.isOpaque() || slices.ContainsFunc(w.touched, func(other *target) bool { return other != t && (t.refersTo(other) || t.isSameTable(other)) }) {
+			return false
 		}
 	}
-	return w.chosen
-}
-
-// presentColumns returns the columns that any of the rows has a value for.
-func presentColumns(rows [][]row.Value) []int {
-	columns := make([]int, 0, len(rows[0]))
-	for column := range rows[0] {
-		if slices.ContainsFunc(rows, func(values []row.Value) bool { return values[column].Kind() != row.Absent }) {
-			columns = append(columns, column)
+	hasParents := slices.ContainsFunc(w.touched, func(t *target) bool { return len(t.table.ForeignKeys) > 0 })
+	for i := range w.items {
+		ops := w.items[i].ops
+		// A delete may cascade through a table that we do not write.
+		if slices.ContainsFunc(ops, func(o op) bool { return o.to != ops[0].to || hasParents && o.removesKey() }) {
+			return false
 		}
 	}
-	return columns
-}
-
-// statement returns the SQL that writes rows. It is good until the next call.
-func (w *Writer) statement(rows [][]row.Value) []byte {
-	d := w.sink.dialect
-	if w.sink.templated() {
-		q := w.sink.query
-		w.text = append(w.text[:0], q.head...)
-		for _, values := range rows {
-			w.text = append(q.appendRow(w.text, d, values), ',')
-		}
-		w.text = append(w.text[:len(w.text)-1], q.tail...)
-		return w.text
-	}
-	w.text = append(append(w.text[:0], "INSERT INTO "...), sqldb.QuoteTable(d, w.table.Name)...)
-	columns := presentColumns(rows)
-	if len(columns) == 0 {
-		w.text = append(w.text, d.Syntax().NoColumns...)
-		return w.text
-	}
-	w.text = append(w.text, " ("+sqldb.QuoteAll(d, w.table.Names(columns))+") VALUES "...)
-	for _, values := range rows {
-		w.text = append(w.text, '(')
-		for _, column := range columns {
-			if v := values[column]; v.Kind() == row.Absent {
-				w.text = append(w.text, w.table.Columns[column].DefaultSQL...)
-			} else {
-				w.text = d.AppendLiteral(w.text, v)
-			}
-			w.text = append(w.text, ',')
-		}
-		w.text = append(w.text[:len(w.text)-1], ')', ',')
-	}
-	return w.text[:len(w.text)-1]
+	return true
 }

@@ -14,9 +14,15 @@ import (
 
 // Table is what a server's catalog says about one table.
 type Table struct {
-	Name        job.TableName
-	Columns     []Column
-	UniqueKeys  []Key
+	Name    job.TableName
+	Columns []Column
+	// PrimaryKey is nil for a table that has none. It is among the UniqueKeys too.
+	PrimaryKey []int
+	UniqueKeys []Key
+	// OtherIndexes is a table that may refuse a row for another's sake by an index that is not in UniqueKeys.
+	OtherIndexes bool
+	// NoLoad is a table that a bulk load would treat otherwise than an INSERT.
+	NoLoad      bool
 	ForeignKeys []ForeignKey
 	Triggers    Triggers
 	View        bool
@@ -30,7 +36,7 @@ type Table struct {
 	NoRollback string
 }
 
-// Triggers is what is known of a table's INSERT triggers.
+// Triggers is what is known of a table's triggers.
 type Triggers uint8
 
 // What can be known of triggers.
@@ -43,8 +49,9 @@ const (
 
 // Key is a unique key on whole rows of a table, by column position.
 type Key struct {
-	Name    string
-	Columns []int
+	Name       string
+	Columns    []int
+	Deferrable bool
 }
 
 // ForeignKey is a reference that the server enforces.
@@ -52,6 +59,8 @@ type ForeignKey struct {
 	Key
 	Parent        job.TableName
 	ParentColumns []string
+	// Veiled is a parent of which a query may not see every row.
+	Veiled bool
 }
 
 // Class groups the column types that convert alike.
@@ -73,6 +82,9 @@ const (
 	// DateTime holds a wall clock, and Instant a moment.
 	DateTime
 	Instant
+	Boolean
+	UUID
+	Array
 )
 
 // Column is one column of a table. A limit of zero is no limit.
@@ -83,8 +95,10 @@ type Column struct {
 	Class     Class
 	Nullable  bool
 	Generated bool
-	// Identity is a column that the server numbers when it is omitted or null.
-	Identity bool
+	// Identity is a column that the server numbers when it is omitted, and with NullIsIdentity when it is null.
+	Identity, NullIsIdentity bool
+	// Frozen is a column that can be inserted and never updated.
+	Frozen bool
 	// NullIsNow is a NOT NULL column in which the server would replace a null with the time.
 	NullIsNow bool
 	Default   Default
@@ -106,6 +120,14 @@ type Column struct {
 	MaxChars, MaxBytes int64
 	Charset            Charset
 	Members            []string
+	// ExactText is text that equals only itself, but perhaps for trailing spaces. IsSet is text that the server reorders.
+	ExactText, IsSet bool
+	// NoNUL is text that cannot hold that character, and NonFinite a column that holds infinity.
+	NoNUL, NonFinite bool
+	// Element describes the items of an Array.
+	Element *Column
+	// NativeType is the dialect's own name for the type.
+	NativeType uint32
 }
 
 // Default is what a column holds when a row omits it.
@@ -154,8 +176,11 @@ func (c Charset) Lacks(r rune) bool {
 // IsUTF8 reports whether a column's size in bytes is that of the text's UTF-8.
 func (c Charset) IsUTF8() bool { return c == Unicode || c == BasicPlane }
 
-// Find returns the position of a column, whatever the case of its name, or -1.
+// Find returns the position of a column, in another case if there is none in this one, or -1.
 func (t *Table) Find(name string) int {
+	if exact := slices.IndexFunc(t.Columns, func(c Column) bool { return c.Name == name }); exact >= 0 {
+		return exact
+	}
 	return slices.IndexFunc(t.Columns, func(c Column) bool { return strings.EqualFold(c.Name, name) })
 }
 

@@ -6,6 +6,7 @@ import (
 	"database/sql/driver"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spillway/spillway/internal/job"
@@ -29,7 +30,9 @@ type Querier interface {
 // DB is a bounded pool of connections to one database. Whoever holds a Tx must not use the pool, which
 // may have no other connection to give.
 type DB struct {
-	Settings    job.Database
+	Settings job.Database
+	// Anchor, if set, is a connection outside the pool that keeps a database in memory alive.
+	Anchor      driver.Conn
 	pool        *sql.DB
 	dialect     Dialect
 	connections int
@@ -48,11 +51,16 @@ func NewDB(settings job.Database, connector driver.Connector, dialect Dialect, c
 func (db *DB) Dialect() Dialect { return db.dialect }
 
 // Close closes every connection.
-func (db *DB) Close() { _ = db.pool.Close() }
+func (db *DB) Close() {
+	_ = db.pool.Close()
+	if db.Anchor != nil {
+		_ = db.Anchor.Close()
+	}
+}
 
 // ExecContext runs a statement in a transaction of its own.
 func (db *DB) ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error) {
-	result, err := db.pool.ExecContext(ctx, query, args...)
+	result, err := db.pool.ExecContext(ctx, numberParams(db.dialect, query, args), args...)
 	if err != nil {
 		db.DropIdle()
 	}
@@ -61,16 +69,26 @@ func (db *DB) ExecContext(ctx context.Context, query string, args ...any) (sql.R
 
 // QueryContext runs a query.
 func (db *DB) QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
-	return db.pool.QueryContext(ctx, query, args...)
+	return db.pool.QueryContext(ctx, numberParams(db.dialect, query, args), args...)
 }
 
-// Prepare asks the server whether it understands and allows a statement, without running it.
-func (db *DB) Prepare(ctx context.Context, query string) error {
-	statement, err := db.pool.PrepareContext(ctx, query)
-	if err != nil {
+// Try asks the server whether it understands and allows a statement with Params, and changes nothing.
+func (db *DB) Try(ctx context.Context, statement string) error {
+	return db.OnConn(ctx, func(conn *Tx) error { return db.dialect.Try(ctx, conn, statement) })
+}
+
+// WithSchemaLock runs body while no other process of ours changes tables in this database.
+func (db *DB) WithSchemaLock(ctx context.Context, body func(*Tx) error) error {
+	return db.OnConn(ctx, func(conn *Tx) error {
+		if _, err := conn.ExecContext(ctx, db.dialect.Syntax().LockSchema); err != nil {
+			return fmt.Errorf("wait for another member's change of tables: %w", err)
+		}
+		if err := body(conn); err != nil {
+			return err // the connection ends, and the lock with it
+		}
+		_, err := conn.ExecContext(ctx, db.dialect.Syntax().UnlockSchema)
 		return err
-	}
-	return statement.Close()
+	})
 }
 
 // DropIdle closes the connections that are not in use. After a failover they may lead to a server that
@@ -132,6 +150,25 @@ type Tx struct {
 
 // Dialect returns the database's dialect.
 func (tx *Tx) Dialect() Dialect { return tx.dialect }
+
+// ExecContext runs a statement.
+func (tx *Tx) ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error) {
+	return tx.Conn.ExecContext(ctx, numberParams(tx.dialect, query, args), args...)
+}
+
+// QueryContext runs a query.
+func (tx *Tx) QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
+	return tx.Conn.QueryContext(ctx, numberParams(tx.dialect, query, args), args...)
+}
+
+// Prepare has the server compile a statement with Params, without running it.
+func (tx *Tx) Prepare(ctx context.Context, query string) error {
+	statement, err := tx.PrepareContext(ctx, strings.ReplaceAll(query, Param, "?"))
+	if err != nil {
+		return err
+	}
+	return statement.Close()
+}
 
 // Select runs a query and calls scan for each row of its result.
 func Select(ctx context.Context, q Querier, scan func(*sql.Rows) error, query string, args ...any) error {

@@ -1,9 +1,13 @@
 package sqldb
 
 import (
+	"context"
+	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/row"
 )
 
 // TableDef describes a table that Spillway creates.
@@ -18,14 +22,46 @@ type TableDef struct {
 type ColumnDef struct {
 	Name string
 	Type PortableType
-	// Size is the length of a Name or a Varchar.
+	// Size is the length of a Name or a Varchar, or of a Declared type that has one.
 	Size     int
 	Nullable bool
+
+	// The rest are for a Declared type. Scale is nil unless the digits of a time's fraction are declared.
+	Declared row.Type
+	Scale    *int
+	Comment  string
+	Indexed  bool
+}
+
+// Fraction returns how many digits of a second a time keeps.
+func (c ColumnDef) Fraction() int {
+	const most = 6
+	if c.Scale == nil {
+		return most
+	}
+	return min(*c.Scale, most)
+}
+
+// Define describes a table that a sink creates.
+func Define(name job.TableName, b *job.Blueprint) TableDef {
+	def, indexed := TableDef{Name: name, PrimaryKey: b.PrimaryKey}, slices.Clone(b.PrimaryKey)
+	for i, index := range b.Indexes {
+		def.Indexes = append(def.Indexes, IndexDef{Suffix: fmt.Sprint("key", i+1), Columns: index.Columns, Unique: index.Unique})
+		indexed = append(indexed, index.Columns...)
+	}
+	for _, c := range b.Columns {
+		def.Columns = append(def.Columns, ColumnDef{
+			Name: c.Name, Type: Declared, Declared: c.Type, Size: c.Length, Scale: c.Scale, Comment: c.Comment,
+			Nullable: !c.NotNull && !slices.Contains(b.PrimaryKey, c.Name), Indexed: slices.Contains(indexed, c.Name),
+		})
+	}
+	return def
 }
 
 // IndexDef is a secondary index, named after its table and its Suffix.
 type IndexDef struct {
 	Suffix  string
+	Unique  bool
 	Columns []string
 }
 
@@ -44,6 +80,8 @@ const (
 	Timestamp
 	// DateTimeMillis holds any year, in UTC.
 	DateTimeMillis
+	// Declared is the type of a field.
+	Declared
 )
 
 // ColumnNames returns the names of the table's columns in order.
@@ -55,17 +93,40 @@ func (def TableDef) ColumnNames() []string {
 	return names
 }
 
-// Clauses returns the definitions of the columns and the primary key, for a dialect's CREATE TABLE.
-func (def TableDef) Clauses(d Dialect, spell func(ColumnDef) string) []string {
+// Clauses returns the definitions of the columns and the keys, for a dialect's CREATE TABLE. Unless it is
+// nil, suffix adds to each column.
+func (def TableDef) Clauses(d Dialect, suffix func(ColumnDef) string) []string {
 	clauses := make([]string, 0, len(def.Columns)+1)
 	for _, column := range def.Columns {
-		null := " NOT NULL"
-		if column.Nullable {
-			null = " NULL"
+		clause := d.Quote(column.Name) + " " + d.SpellType(column) + " NULL"
+		if !column.Nullable {
+			clause = strings.TrimSuffix(clause, "NULL") + "NOT NULL"
 		}
-		clauses = append(clauses, d.Quote(column.Name)+" "+spell(column)+null)
+		if suffix != nil {
+			clause += suffix(column)
+		}
+		clauses = append(clauses, clause)
 	}
-	return append(clauses, "PRIMARY KEY ("+QuoteAll(d, def.PrimaryKey)+")")
+	if len(def.PrimaryKey) > 0 {
+		clauses = append(clauses, "PRIMARY KEY ("+QuoteAll(d, def.PrimaryKey)+")")
+	}
+	for _, index := range def.Indexes {
+		if index.Unique {
+			clauses = append(clauses, "UNIQUE ("+QuoteAll(d, index.Columns)+")")
+		}
+	}
+	return clauses
+}
+
+// IndexStatements returns what makes the indexes that are not unique, where CREATE TABLE cannot.
+func (def TableDef) IndexStatements(d Dialect) (statements []string) {
+	for _, index := range def.Indexes {
+		if !index.Unique {
+			statements = append(statements, fmt.Sprintf("CREATE INDEX IF NOT EXISTS %s ON %s (%s)",
+				d.Quote(CutBytes(def.Name.Name, 62-len(index.Suffix))+"_"+index.Suffix), QuoteTable(d, def.Name), QuoteAll(d, index.Columns)))
+		}
+	}
+	return statements
 }
 
 // CreateStatement returns a CREATE TABLE IF NOT EXISTS with one clause a line.
@@ -88,4 +149,17 @@ func QuoteAll(d Dialect, names []string) string {
 		quoted[i] = d.Quote(name)
 	}
 	return strings.Join(quoted, ", ")
+}
+
+// CreateMissing makes a table unless it exists, in which case it needs no privilege to.
+func CreateMissing(ctx context.Context, q Querier, def TableDef) error {
+	if _, err := q.Dialect().Describe(ctx, q, def.Name); !IsNoTable(err) {
+		return err
+	}
+	for _, statement := range q.Dialect().CreateTable(def) {
+		if _, err := q.ExecContext(ctx, statement); err != nil {
+			return fmt.Errorf("create the table %s (`spillway ddl` prints it for an administrator): %w", def.Name, err)
+		}
+	}
+	return nil
 }

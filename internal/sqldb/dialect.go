@@ -23,6 +23,12 @@ type Dialect interface {
 	// OnConflict returns the clause that makes an INSERT overwrite the given columns of a row with the
 	// same key; with none, leave that row as it is.
 	OnConflict(key, overwrite []string) string
+	// OnUpsert returns the clause that makes an INSERT overwrite some columns of the row with the same key,
+	// and of no other. Unless version is -1, a stored row that is newer in that column must not change.
+	// The statement may fail in place of either.
+	OnUpsert(table *Table, key, set []int, version int) string
+	// SpellType returns a column's type.
+	SpellType(column ColumnDef) string
 	// CreateTable returns the statements that make a table unless it exists.
 	CreateTable(def TableDef) []string
 	// MaxStatement returns the size in bytes of the largest statement that the server takes.
@@ -31,7 +37,10 @@ type Dialect interface {
 	// Describe reads a table's catalog. A table that is not there is a *NoTableError.
 	Describe(ctx context.Context, q Querier, name job.TableName) (*Table, error)
 	// Exec runs one statement that writes users' rows, with every constraint checked by its end.
-	Exec(ctx context.Context, tx *Tx, statement string) error
+	// It returns how many rows it matched.
+	Exec(ctx context.Context, tx *Tx, statement string) (int64, error)
+	// Try asks whether the server understands and allows a statement with Params, and changes nothing.
+	Try(ctx context.Context, conn *Tx, statement string) error
 	// Load writes rows by the server's fastest means, with the result of a strict INSERT. It returns
 	// ErrNoLoad if it did nothing; after any other error the transaction must be rolled back.
 	Load(ctx context.Context, tx *Tx, table *Table, columns []int, rows [][]row.Value) error
@@ -41,6 +50,8 @@ type Dialect interface {
 	// Refused reports whether the server is up and refuses the job's settings: its credentials,
 	// privileges, database or SQL.
 	Refused(err error) bool
+	// IsNoDatabase reports whether a connection failed because its database does not exist.
+	IsNoDatabase(err error) bool
 }
 
 // Syntax holds a dialect's fixed spellings.
@@ -50,12 +61,25 @@ type Syntax struct {
 	ForUpdate string
 	// NowMillis is the server's clock, in milliseconds since 1970.
 	NowMillis string
-	// LockSchema and UnlockSchema keep other processes from changing the bookkeeping tables. They may be empty.
+	// CurrentSchema is where names that are not qualified lead, and AnyDatabase one that can always be connected to.
+	CurrentSchema, AnyDatabase string
+	// LockSchema fails unless it keeps other processes from changing tables until UnlockSchema or the connection's end.
 	LockSchema, UnlockSchema string
+	// Truncate comes before the name of a table to empty.
+	Truncate string
+	// KeepIdentity comes before the VALUES of an INSERT that may supply a value which the server would generate.
+	KeepIdentity string
 	// NoColumns follows the table's name in an INSERT of one row of defaults.
 	NoColumns string
 	// BackslashEscapes and HashComments say how users' queries are to be read.
 	BackslashEscapes, HashComments bool
+	// NumberedParams is PostgreSQL's $1, which goes with its other habits: dollar quotes, E strings, and
+	// names that are folded to lower case.
+	NumberedParams bool
+	// UntypedLiterals is true where a literal takes its type from its neighbours.
+	UntypedLiterals bool
+	// UpsertsInOrder is true where one upsert may hold a key twice, and the last wins.
+	UpsertsInOrder bool
 	// FailureUndoesStatement is true where a failed INSERT leaves no trace and the transaction goes on.
 	// Elsewhere a savepoint guards each one.
 	FailureUndoesStatement bool
@@ -72,6 +96,10 @@ type Fault struct {
 	Columns    []string
 	Constraint string
 	Table      string
+	// Direct is set if the server says that no trigger was running.
+	Direct bool
+	// Position, unless zero, is the character of the statement at which the server stopped, from 1.
+	Position int
 	// Entry is the value of a duplicate key, as the server printed it.
 	Entry string
 	// Text is the server's own message, which may quote the row.

@@ -12,10 +12,10 @@ import (
 
 // columnEntry is a row of information_schema.columns.
 type columnEntry struct {
-	name, dataType, columnType, nullable, extra, charset string
-	preset                                               sql.NullString
-	chars, bytes                                         int64
-	precision, scale                                     int
+	name, dataType, columnType, nullable, extra, charset, collation string
+	preset                                                          sql.NullString
+	chars, bytes                                                    int64
+	precision, scale                                                int
 }
 
 var integerBits = map[string]uint{"tinyint": 8, "smallint": 16, "mediumint": 24, "int": 32, "bigint": 64}
@@ -41,7 +41,7 @@ func (e columnEntry) column(mariaDB bool) sqldb.Column {
 	switch {
 	case c.Identity:
 		// DEFAULT would be zero, which our sql_mode stores as it is.
-		c.Default, c.DefaultSQL = sqldb.ValueDefault, "NULL"
+		c.Default, c.DefaultSQL, c.NullIsIdentity = sqldb.ValueDefault, "NULL", true
 	case noPreset && c.Nullable:
 		c.Default = sqldb.NullDefault
 	case noPreset && c.Class == sqldb.Enum:
@@ -82,7 +82,7 @@ func (e columnEntry) setType(c *sqldb.Column, mariaDB bool) {
 	case "double":
 		c.Class, c.Precision = sqldb.Float, 64
 	case "char", "varchar":
-		c.Class, c.MaxChars = sqldb.Text, e.chars
+		c.Class, c.MaxChars, c.ExactText = sqldb.Text, e.chars, strings.HasSuffix(e.collation, "_bin")
 	case "tinytext", "text", "mediumtext", "longtext":
 		c.Class, c.MaxBytes = sqldb.Text, e.bytes
 	case "binary", "varbinary", "tinyblob", "blob", "mediumblob", "longblob":
@@ -90,7 +90,7 @@ func (e columnEntry) setType(c *sqldb.Column, mariaDB bool) {
 	case "enum":
 		c.Class, c.Members = sqldb.Enum, enumMembers(e.columnType)
 	case "set":
-		c.Class = sqldb.Text
+		c.Class, c.IsSet = sqldb.Text, true
 	case "json":
 		c.Class = sqldb.JSON
 	case "date":

@@ -68,12 +68,12 @@ func (r catalogReader) readKind(ctx context.Context) error {
 func (r catalogReader) readColumns(ctx context.Context) error {
 	err := r.each(ctx, `SELECT column_name, LOWER(data_type), column_type, is_nullable, column_default, LOWER(extra),
 			COALESCE(character_maximum_length, 0), COALESCE(character_octet_length, 0), COALESCE(numeric_precision, 0),
-			COALESCE(numeric_scale, datetime_precision, 0), COALESCE(character_set_name, '')
+			COALESCE(numeric_scale, datetime_precision, 0), COALESCE(character_set_name, ''), COALESCE(collation_name, '')
 		FROM information_schema.columns WHERE table_schema = ? AND table_name = ? ORDER BY ordinal_position`,
 		func(rows *sql.Rows) error {
 			var e columnEntry
 			err := rows.Scan(&e.name, &e.dataType, &e.columnType, &e.nullable, &e.preset, &e.extra,
-				&e.chars, &e.bytes, &e.precision, &e.scale, &e.charset)
+				&e.chars, &e.bytes, &e.precision, &e.scale, &e.charset, &e.collation)
 			r.table.Columns = append(r.table.Columns, e.column(r.mariaDB))
 			return err
 		})
@@ -101,9 +101,11 @@ func (r catalogReader) readUniqueKeys(ctx context.Context) error {
 		})
 	// A key on an expression has no columns to probe.
 	r.table.UniqueKeys = slices.DeleteFunc(keys, func(key sqldb.Key) bool { return slices.Contains(key.Columns, -1) })
+	r.table.OtherIndexes = len(r.table.UniqueKeys) < len(keys)
 	// The server checks the primary key first.
-	if primary := slices.IndexFunc(r.table.UniqueKeys, func(key sqldb.Key) bool { return key.Name == "PRIMARY" }); primary > 0 {
+	if primary := slices.IndexFunc(r.table.UniqueKeys, func(key sqldb.Key) bool { return key.Name == "PRIMARY" }); primary >= 0 {
 		keys[0], keys[primary] = keys[primary], keys[0]
+		r.table.PrimaryKey = keys[0].Columns
 	}
 	return err
 }
@@ -148,7 +150,7 @@ var triggerGrant = regexp.MustCompile(`^GRANT (?:ALL PRIVILEGES|(?:.*, )?TRIGGER
 func (r catalogReader) readTriggers(ctx context.Context) error {
 	var triggers int
 	err := r.each(ctx, `SELECT COUNT(*) FROM information_schema.triggers
-		WHERE event_object_schema = ? AND event_object_table = ? AND event_manipulation IN ('INSERT', 'UPDATE')`, sqldb.Into(&triggers))
+		WHERE event_object_schema = ? AND event_object_table = ?`, sqldb.Into(&triggers))
 	if err != nil || triggers > 0 || r.table.Triggers == sqldb.HasTriggers {
 		r.table.Triggers = sqldb.HasTriggers
 		return err

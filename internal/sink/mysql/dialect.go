@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/hex"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -21,13 +22,19 @@ var syntax = sqldb.Syntax{
 	Begin:                  "BEGIN",
 	ForUpdate:              " FOR UPDATE",
 	NowMillis:              "CAST(UNIX_TIMESTAMP(NOW(3)) * 1000 AS SIGNED)",
-	LockSchema:             "DO GET_LOCK(CONCAT('spillway.', LEFT(DATABASE(), 50)), 30)",
+	LockSchema:             "SELECT " + failUnless("GET_LOCK(CONCAT('spillway.', LEFT(DATABASE(), 50)), 30) <=> 1"),
+	CurrentSchema:          "DATABASE()",
+	Truncate:               "TRUNCATE TABLE ",
+	UpsertsInOrder:         true,
 	UnlockSchema:           "DO RELEASE_LOCK(CONCAT('spillway.', LEFT(DATABASE(), 50)))",
 	NoColumns:              " () VALUES ()",
 	BackslashEscapes:       true,
 	HashComments:           true,
 	FailureUndoesStatement: true,
 }
+
+// failUnless returns an expression that overflows, which is how a statement can raise an error.
+func failUnless(condition string) string { return "~0 + (NOT (" + condition + "))" }
 
 func (*dialect) Syntax() *sqldb.Syntax { return &syntax }
 
@@ -36,9 +43,29 @@ func (*dialect) Quote(name string) string { return "`" + strings.ReplaceAll(name
 // MaxStatement leaves room for the packet's own header.
 func (d *dialect) MaxStatement() int { return d.server.Load().maxPacket - 64 }
 
-func (*dialect) Exec(ctx context.Context, tx *sqldb.Tx, statement string) error {
-	_, err := tx.ExecContext(ctx, statement)
-	return err
+func (*dialect) Exec(ctx context.Context, tx *sqldb.Tx, statement string) (int64, error) {
+	return sqldb.Update(ctx, tx, statement)
+}
+
+func (*dialect) Try(ctx context.Context, conn *sqldb.Tx, statement string) error {
+	return conn.Prepare(ctx, statement)
+}
+
+// OnUpsert fails where the row that the server has picked is not the key's: any unique index may have led there.
+func (d *dialect) OnUpsert(table *sqldb.Table, key, set []int, version int) string {
+	var conditions []string
+	for _, name := range table.Names(key) {
+		conditions = append(conditions, fmt.Sprintf("%s <=> VALUES(%[1]s)", d.Quote(name)))
+	}
+	if slices.Contains(set, version) {
+		conditions = append(conditions, fmt.Sprintf("(%s > VALUES(%[1]s)) IS NOT TRUE", d.Quote(table.Columns[version].Name)))
+	}
+	// Assignments run from left to right, so this one sees the row as it is stored.
+	clause := fmt.Sprintf(" ON DUPLICATE KEY UPDATE %s = IF(%s, %[1]s, NULL)", d.Quote(table.Columns[key[0]].Name), failUnless(strings.Join(conditions, " AND ")))
+	for _, name := range table.Names(set) {
+		clause += fmt.Sprintf(", %s = VALUES(%[1]s)", d.Quote(name))
+	}
+	return clause
 }
 
 func (d *dialect) OnConflict(key, overwrite []string) string {
@@ -52,28 +79,6 @@ func (d *dialect) OnConflict(key, overwrite []string) string {
 	return " ON DUPLICATE KEY UPDATE " + strings.Join(assignments, ", ")
 }
 
-func (d *dialect) CreateTable(def sqldb.TableDef) []string {
-	clauses := def.Clauses(d, spellType)
-	for _, index := range def.Indexes {
-		clauses = append(clauses, "KEY "+d.Quote(index.Suffix)+" ("+sqldb.QuoteAll(d, index.Columns)+")")
-	}
-	return []string{def.CreateStatement(d, clauses) + " ENGINE = InnoDB ROW_FORMAT = DYNAMIC DEFAULT CHARSET = utf8mb4"}
-}
-
-func spellType(column sqldb.ColumnDef) string {
-	switch column.Type {
-	case sqldb.Name:
-		return fmt.Sprintf("VARCHAR(%d) COLLATE utf8mb4_bin", column.Size)
-	case sqldb.Varchar:
-		return fmt.Sprintf("VARCHAR(%d)", column.Size)
-	default:
-		return [...]string{
-			sqldb.Int32: "INT", sqldb.Int64: "BIGINT", sqldb.LongText: "TEXT", sqldb.Blob: "MEDIUMBLOB",
-			sqldb.Timestamp: "TIMESTAMP", sqldb.DateTimeMillis: "DATETIME(3)",
-		}[column.Type]
-	}
-}
-
 func (*dialect) AppendLiteral(dst []byte, v row.Value) []byte {
 	switch v.Kind() {
 	case row.Absent, row.Null:
@@ -85,7 +90,7 @@ func (*dialect) AppendLiteral(dst []byte, v row.Value) []byte {
 	case row.Bytes:
 		return append(hex.AppendEncode(append(dst, "x'"...), []byte(v.Text())), '\'')
 	case row.String, row.Array, row.Object:
-		return append(appendEscaped(append(dst, '\''), v.Text(), &literalEscapes), '\'')
+		return append(sqldb.AppendEscaped(append(dst, '\''), v.Text(), &literalEscapes), '\'')
 	default:
 		return append(sqldb.AppendTime(append(dst, '\''), v), '\'')
 	}
@@ -96,14 +101,3 @@ var (
 	literalEscapes = [256]byte{0: '0', '\'': '\'', '\\': '\\'}
 	loadEscapes    = [256]byte{0: '0', '\t': 't', '\n': 'n', '\r': 'r', '\\': '\\'}
 )
-
-func appendEscaped(dst []byte, text string, escapes *[256]byte) []byte {
-	start := 0
-	for i := range len(text) {
-		if letter := escapes[text[i]]; letter != 0 {
-			dst = append(append(dst, text[start:i]...), '\\', letter)
-			start = i + 1
-		}
-	}
-	return append(dst, text[start:]...)
-}

@@ -28,6 +28,7 @@ var rowErrors = map[uint16]row.Code{
 	1366: row.BadValue,
 	1369: row.CheckFailed, // a view's CHECK OPTION
 	1406: row.TooLong,
+	1416: row.BadValue, // not a geometry
 	1411: row.BadValue, // a function's argument, such as STR_TO_DATE's
 	1451: row.ForeignKey,
 	1452: row.ForeignKey,
@@ -49,7 +50,9 @@ var systemErrors = []uint16{
 
 // refusals come from a server that is up, and are not cured by waiting at start.
 var refusals = []uint16{
-	1044, 1045, 1046, 1049, 1052, 1054, 1064, 1110, 1130, 1136, 1142, 1143, 1146, 1227, 1251, 1305, 1370, 1698, 3118, 3159,
+	1044, 1045, 1046, 1049, 1052, 1054, 1059, 1064, 1071, 1074, 1110, 1130, 1136, 1142, 1143, 1146, 1166, 1227, 1251, 1305, 1370,
+	1524, // what MySQL may say to a user that does not exist
+	1698, 1701, 3118, 3152, 3159, 3730,
 }
 
 var (
@@ -104,4 +107,9 @@ func (*dialect) Refused(err error) bool {
 		return slices.Contains(refusals, failure.Number)
 	}
 	return errors.Is(err, gomysql.ErrNoTLS) || sqldb.IsBadCertificate(err)
+}
+
+func (*dialect) IsNoDatabase(err error) bool {
+	failure, ok := errors.AsType[*gomysql.MySQLError](err)
+	return ok && failure.Number == 1049
 }

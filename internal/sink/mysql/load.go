@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -18,12 +19,15 @@ import (
 // Load uses LOAD DATA LOCAL, which turns errors into warnings whatever the sql_mode. So it succeeds
 // only if every row went in and there was no warning at all.
 func (d *dialect) Load(ctx context.Context, tx *sqldb.Tx, table *sqldb.Table, columns []int, rows [][]row.Value) error {
-	if d.noLocalInfile || !d.server.Load().localInfile || table.Triggers == sqldb.HasTriggers || !loadable(table, columns, rows) {
+	unknownType := slices.ContainsFunc(columns, func(position int) bool { return table.Columns[position].Class == sqldb.Other })
+	if d.noLocalInfile || !d.server.Load().localInfile || table.Triggers == sqldb.HasTriggers || unknownType || !sqldb.Loadable(table, columns, rows) {
 		return sqldb.ErrNoLoad
 	}
 	// A server names the reader that it wants, so no server may be able to guess another's.
 	reader := rand.Text()
-	gomysql.RegisterReaderHandler(reader, func() io.Reader { return &loadReader{columns: columns, rows: rows} })
+	gomysql.RegisterReaderHandler(reader, func() io.Reader {
+		return sqldb.NewRowReader(nil, rows, func(dst []byte, values []row.Value) []byte { return appendLine(dst, columns, values) })
+	})
 	defer gomysql.DeregisterReaderHandler(reader)
 
 	loaded, err := sqldb.Update(ctx, tx, d.loadStatement(reader, table, columns))
@@ -38,25 +42,6 @@ func (d *dialect) Load(ctx context.Context, tx *sqldb.Tx, table *sqldb.Table, co
 		return fmt.Errorf("loaded %d of %d rows with %d warnings", loaded, len(rows), warnings)
 	}
 	return nil
-}
-
-// loadable reports whether a file can say what the rows mean: it has no way to ask for a default.
-func loadable(table *sqldb.Table, columns []int, rows [][]row.Value) bool {
-	for _, position := range columns {
-		column := &table.Columns[position]
-		if column.Class == sqldb.Other {
-			return false
-		}
-		if column.Default == sqldb.NullDefault || column.Identity {
-			continue
-		}
-		for _, values := range rows {
-			if values[position].Kind() == row.Absent {
-				return false
-			}
-		}
-	}
-	return len(columns) > 0
 }
 
 func (d *dialect) loadStatement(reader string, table *sqldb.Table, columns []int) string {
@@ -81,37 +66,13 @@ func (d *dialect) loadStatement(reader string, table *sqldb.Table, columns []int
 	return statement
 }
 
-// loadReader encodes rows as the server asks for them, so that encoding overlaps with loading.
-type loadReader struct {
-	columns []int
-	rows    [][]row.Value
-	buffer  []byte
-	sent    int
-}
-
-func (r *loadReader) Read(p []byte) (int, error) {
-	if r.sent == len(r.buffer) {
-		r.buffer, r.sent = r.buffer[:0], 0
-		for len(r.rows) > 0 && len(r.buffer) < 4*len(p) {
-			r.buffer = appendLine(r.buffer, r.columns, r.rows[0])
-			r.rows = r.rows[1:]
-		}
-		if len(r.buffer) == 0 {
-			return 0, io.EOF
-		}
-	}
-	n := copy(p, r.buffer[r.sent:])
-	r.sent += n
-	return n, nil
-}
-
 func appendLine(dst []byte, columns []int, values []row.Value) []byte {
 	for _, position := range columns {
 		switch v := values[position]; v.Kind() {
 		case row.Absent, row.Null:
 			dst = append(dst, `\N`...)
 		case row.String:
-			dst = appendEscaped(dst, v.Text(), &loadEscapes)
+			dst = sqldb.AppendEscaped(dst, v.Text(), &loadEscapes)
 		case row.Bytes:
 			dst = hex.AppendEncode(dst, []byte(v.Text()))
 		case row.Date, row.Time, row.Timestamp, row.Instant:

@@ -13,7 +13,7 @@ import (
 	"github.com/spillway/spillway/internal/sqldb"
 )
 
-// Describe lists no unique keys: a statement costs no round trip here, so probing would save nothing.
+// Describe rules out probing: a statement costs no round trip here, so probing would save nothing.
 func (dialect) Describe(ctx context.Context, q sqldb.Querier, name job.TableName) (*sqldb.Table, error) {
 	table := &sqldb.Table{Name: name, NoProbe: true}
 	var keyColumns []int
@@ -26,7 +26,8 @@ func (dialect) Describe(ctx context.Context, q sqldb.Querier, name job.TableName
 		}
 		column.Nullable, column.Generated, column.DefaultSQL = notNull == 0, hidden != 0, "NULL"
 		if preset.Valid {
-			column.Default = sqldb.ComputedDefault // VALUES has no DEFAULT here, so the column must be left out
+			// VALUES has no DEFAULT here, so the column is left out wherever it can be.
+			column.Default, column.DefaultSQL = sqldb.ComputedDefault, "("+preset.String+")"
 		} else if column.Nullable {
 			column.Default = sqldb.NullDefault
 		}
@@ -45,8 +46,13 @@ func (dialect) Describe(ctx context.Context, q sqldb.Querier, name job.TableName
 	}
 	if len(keyColumns) == 1 {
 		if key := &table.Columns[keyColumns[0]]; strings.EqualFold(key.Type, "INTEGER") {
-			key.Identity, key.Default = true, sqldb.ValueDefault
+			key.Identity, key.NullIsIdentity, key.Default, key.DefaultSQL = true, true, sqldb.ValueDefault, "NULL"
+			table.UniqueKeys = []sqldb.Key{{Name: "PRIMARY", Columns: keyColumns}} // the rowid has no index
 		}
+	}
+	table.PrimaryKey = keyColumns
+	if err := readUniqueKeys(ctx, q, table); err != nil {
+		return nil, fmt.Errorf("read the indexes of %s: %w", name, err)
 	}
 	// An ON CONFLICT clause can change a row just as a trigger can.
 	var changers int
@@ -67,6 +73,29 @@ func (dialect) Describe(ctx context.Context, q sqldb.Querier, name job.TableName
 		return changers > 0 || strings.EqualFold(key.Parent.Name, name.Name)
 	})
 	return table, nil
+}
+
+func readUniqueKeys(ctx context.Context, q sqldb.Querier, table *sqldb.Table) error {
+	var keys []sqldb.Key
+	err := sqldb.Select(ctx, q, func(rows *sql.Rows) error {
+		var index string
+		var position, column int
+		err := rows.Scan(&index, &position, &column)
+		if position == 0 {
+			keys = append(keys, sqldb.Key{Name: index})
+		}
+		keys[len(keys)-1].Columns = append(keys[len(keys)-1].Columns, column)
+		return err
+	}, `SELECT l.name, i.seqno, iif(l.partial, -1, i.cid) FROM pragma_index_list(?1) l, pragma_index_info(l.name) i
+		WHERE l."unique" ORDER BY l.seq, i.seqno`, table.Name.Name)
+	for _, key := range keys {
+		if slices.Min(key.Columns) < 0 { // partial, or on an expression
+			table.OtherIndexes = true
+		} else {
+			table.UniqueKeys = append(table.UniqueKeys, key)
+		}
+	}
+	return err
 }
 
 // readForeignKeys gives the keys no names, as SQLite's errors give none.

@@ -2,7 +2,9 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"encoding/hex"
 	"fmt"
 	"net/url"
@@ -20,6 +22,9 @@ import (
 
 // Open returns a pool of one connection, as SQLite has one writer. Unless create is set, the file must exist.
 func Open(settings job.Database, create bool) (*sqldb.DB, error) {
+	if settings.InMemory() {
+		return openInMemory(settings)
+	}
 	path, err := filepath.Abs(settings.Name)
 	if err == nil && !create {
 		_, err = os.Stat(path)
@@ -37,17 +42,31 @@ func Open(settings job.Database, create bool) (*sqldb.DB, error) {
 	return sqldb.NewDB(settings, connector, dialect{}, 1), nil
 }
 
+func openInMemory(settings job.Database) (*sqldb.DB, error) {
+	connector, err := sqlite.NewConnector("file:/" + rand.Text() + "?vfs=memdb")
+	if err != nil {
+		return nil, err
+	}
+	db := sqldb.NewDB(settings, connector, dialect{}, 1)
+	db.Anchor, err = connector.Connect(context.Background())
+	return db, err
+}
+
 type dialect struct{}
 
 var syntax = sqldb.Syntax{
-	Begin:     "BEGIN IMMEDIATE",
-	NowMillis: "CAST(unixepoch('subsec') * 1000 AS INTEGER)",
-	NoColumns: " DEFAULT VALUES",
+	Begin:          "BEGIN IMMEDIATE",
+	NowMillis:      "CAST(unixepoch('subsec') * 1000 AS INTEGER)",
+	NoColumns:      " DEFAULT VALUES",
+	LockSchema:     "BEGIN IMMEDIATE",
+	UnlockSchema:   "COMMIT",
+	Truncate:       "DELETE FROM ",
+	UpsertsInOrder: true,
 }
 
 func (dialect) Syntax() *sqldb.Syntax { return &syntax }
 
-func (dialect) Quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
+func (dialect) Quote(name string) string { return sqldb.DoubleQuote(name) }
 
 func (dialect) MaxStatement() int { return 1_000_000_000 }
 
@@ -56,11 +75,12 @@ func (dialect) Load(context.Context, *sqldb.Tx, *sqldb.Table, []int, [][]row.Val
 }
 
 // Exec also fails for a deferred foreign key, which would otherwise fail the COMMIT and name no row.
-func (dialect) Exec(ctx context.Context, tx *sqldb.Tx, statement string) error {
-	if _, err := tx.ExecContext(ctx, statement); err != nil {
-		return err
+func (dialect) Exec(ctx context.Context, tx *sqldb.Tx, statement string) (int64, error) {
+	matched, err := sqldb.Update(ctx, tx, statement)
+	if err != nil {
+		return 0, err
 	}
-	return tx.Raw(func(conn any) error {
+	return matched, tx.Raw(func(conn any) error {
 		status, ok := conn.(sqlite.DBStatus)
 		if !ok {
 			return fmt.Errorf("a %T cannot report deferred constraints", conn)
@@ -73,28 +93,34 @@ func (dialect) Exec(ctx context.Context, tx *sqldb.Tx, statement string) error {
 	})
 }
 
+func (dialect) Try(ctx context.Context, conn *sqldb.Tx, statement string) error {
+	return conn.Prepare(ctx, statement)
+}
+
+func (dialect) IsNoDatabase(error) bool { return false }
+
 func (d dialect) OnConflict(key, overwrite []string) string {
-	if len(overwrite) == 0 {
-		return " ON CONFLICT DO NOTHING"
-	}
-	assignments := make([]string, len(overwrite))
-	for i, name := range overwrite {
-		assignments[i] = d.Quote(name) + " = excluded." + d.Quote(name)
-	}
-	return " ON CONFLICT (" + sqldb.QuoteAll(d, key) + ") DO UPDATE SET " + strings.Join(assignments, ", ")
+	return sqldb.OnConflict(d, key, overwrite)
+}
+
+func (d dialect) OnUpsert(table *sqldb.Table, key, set []int, version int) string {
+	return sqldb.OnUpsert(d, table, key, set, version)
 }
 
 func (d dialect) CreateTable(def sqldb.TableDef) []string {
-	statements := []string{def.CreateStatement(d, def.Clauses(d, spellType))}
-	for _, index := range def.Indexes {
-		statements = append(statements, fmt.Sprintf("CREATE INDEX IF NOT EXISTS %s ON %s (%s)",
-			d.Quote(def.Name.Name+"_"+index.Suffix), d.Quote(def.Name.Name), sqldb.QuoteAll(d, index.Columns)))
-	}
-	return statements
+	return append([]string{def.CreateStatement(d, def.Clauses(d, nil))}, def.IndexStatements(d)...)
 }
 
-func spellType(column sqldb.ColumnDef) string {
+// declaredTypes leaves decimals to be text, since a NUMERIC column would round them through a float.
+var declaredTypes = map[row.Kind]string{
+	row.Bool: "BOOLEAN", row.Int: "INTEGER", row.Float: "REAL", row.Bytes: "BLOB",
+	row.Date: "DATE", row.Time: "TIME", row.Timestamp: "TIMESTAMP", row.Instant: "TIMESTAMP",
+}
+
+func (dialect) SpellType(column sqldb.ColumnDef) string {
 	switch column.Type {
+	case sqldb.Declared:
+		return cmp.Or(declaredTypes[column.Declared.Kind], "TEXT")
 	case sqldb.Int32, sqldb.Int64:
 		return "INTEGER"
 	case sqldb.Blob:

@@ -1,4 +1,4 @@
-package processor
+package intake
 
 import (
 	"errors"

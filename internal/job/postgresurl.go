@@ -1,0 +1,103 @@
+package job
+
+import (
+	"cmp"
+	"crypto/tls"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spillway/spillway/internal/hocon"
+)
+
+// The parameters of pgJDBC that are not honoured.
+var (
+	harmlessPostgresParameters = strings.Fields(`ApplicationName reWriteBatchedInserts stringtype prepareThreshold preferQueryMode
+		preparedStatementCacheQueries preparedStatementCacheSizeMiB binaryTransfer defaultRowFetchSize tcpKeepAlive tcpNoDelay
+		loginTimeout cancelSignalTimeout sslResponseTimeout loggerLevel loggerFile logServerErrorDetail logUnclosedConnections
+		assumeMinServerVersion autosave cleanupSavepoints charSet characterEncoding useUnicode unknownLength sendBufferSize
+		receiveBufferSize targetServerType loadBalanceHosts hostRecheckSeconds escapeSyntaxCallMode rewriteBatchedStatements`)
+
+	refusedPostgresParameters = strings.Fields(`socketFactory socketFactoryArg sslfactoryarg sslpassword sslpasswordcallback
+		sslhostnameverifier authenticationPluginClassName jaasApplicationName kerberosServerName gsslib service replication`)
+
+	postgresTLSModes = map[string]tlsMode{
+		"disable": tlsDisabled, "allow": tlsPreferred, "prefer": tlsPreferred, "require": tlsRequired,
+		"verify-ca": tlsVerifyCA, "verify-full": tlsVerifyIdentity,
+	}
+)
+
+// postgresDatabase reads what follows jdbc:postgresql.
+func (l *loader) postgresDatabase(node *hocon.Node, rest string, properties []parameter) Database {
+	if !strings.HasPrefix(rest, "://") {
+		rest = ":///" + rest[1:] // jdbc:postgresql:shop
+	}
+	database, parameters, ok := l.serverURL(node, Postgres, rest)
+	if !ok {
+		return database
+	}
+	security := tlsParameters{}
+	for _, p := range append(parameters, properties...) {
+		switch p.key() {
+		case "user":
+			database.User = p.value
+		case "password":
+			database.Password = Secret(p.value)
+		case "currentschema":
+			database.SearchPath = p.value
+		case "options":
+			database.Options = strings.ReplaceAll(p.value, "+", " ")
+		case "connecttimeout":
+			database.ConnectTimeout = l.count(p, "seconds") * time.Second
+		case "sockettimeout":
+			l.count(p, "seconds") // every attempt has a deadline of its own
+		case "timezone", "servertimezone":
+			l.compareZone(p)
+		case "ssl", "sslmode", "sslrootcert", "sslcert", "sslkey", "sslfactory", "channelbinding", "channel_binding":
+			security[strings.ReplaceAll(p.key(), "_", "")] = p
+		default:
+			l.otherParameter(p, harmlessPostgresParameters, refusedPostgresParameters,
+				strings.Fields("user password currentSchema options connectTimeout ssl sslmode sslrootcert sslcert sslkey"))
+		}
+	}
+	l.applyPostgresTLS(&database, security)
+	return database
+}
+
+func (l *loader) applyPostgresTLS(database *Database, given tlsParameters) {
+	mode := tlsPreferred
+	if p, ok := given["ssl"]; ok && l.boolean(p) {
+		mode = tlsVerifyIdentity
+	}
+	if p, ok := given["sslfactory"]; ok && strings.HasSuffix(p.value, ".NonValidatingFactory") {
+		mode = min(mode, tlsRequired)
+	} else if ok && !slices.Contains([]string{"org.postgresql.ssl.DefaultJavaSSLFactory", "org.postgresql.ssl.LibPQFactory"}, p.value) {
+		l.fail(notSupported(p.node, p.subject()).Suggest("use sslmode and sslrootcert"))
+	}
+	if p, ok := given["sslmode"]; ok {
+		if mode, ok = postgresTLSModes[strings.ToLower(p.value)]; !ok {
+			l.fail(p.errorf("must be one of disable, allow, prefer, require, verify-ca, verify-full"))
+		}
+	}
+	if p, ok := given["channelbinding"]; ok {
+		if database.ChannelBinding, ok = hocon.Choose(p.value, []string{"disable", "prefer", "require"}); !ok {
+			l.fail(p.errorf("must be one of disable, prefer, require"))
+		}
+	}
+	authority, hasAuthority := given["sslrootcert"]
+	if mode == tlsDisabled {
+		return
+	} else if hasAuthority && mode == tlsRequired { // as in libpq
+		mode = tlsVerifyCA
+	}
+	l.secure(database, mode, authority, hasAuthority && authority.value != "system")
+
+	certificate, hasCertificate := given["sslcert"]
+	if key, hasKey := given["sslkey"]; hasCertificate || hasKey {
+		pair, err := tls.LoadX509KeyPair(certificate.value, cmp.Or(key.value, certificate.value))
+		if err != nil {
+			l.fail(cmp.Or(certificate, key).node.Errorf("sslcert and sslkey must name a certificate and its unencrypted key, in PEM: %v", err))
+		}
+		database.TLS.Certificates = []tls.Certificate{pair}
+	}
+}

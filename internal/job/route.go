@@ -1,0 +1,188 @@
+package job
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/spillway/spillway/internal/hocon"
+	"github.com/spillway/spillway/row"
+)
+
+// Target is where a sink puts the rows of one source table.
+type Target struct {
+	// Query wins over Table when it is set.
+	Table TableName
+	Query string
+	// Keys are the columns that an upsert or a delete matches on. With OwnKey they are the table's primary key.
+	Keys   []string
+	OwnKey bool
+	// Feed is the position of the feed that the rows come from.
+	Feed int
+	// Unlisted is a table that only a message, or a topic found by a pattern, has named.
+	Unlisted bool
+}
+
+// route is a sink's table or query, with the placeholders still in it.
+type route struct {
+	tableOptions
+	// parts is the table's name, split before it is filled in so that the dots of a topic's name stay in it.
+	parts            []string
+	query            string
+	database, schema string
+	keys             []string
+	listed           []TableName
+	// own is the sink's connection, and home the job's.
+	own, home Database
+}
+
+// origin is all that a placeholder may stand for.
+type origin struct {
+	declaredTable
+	// shape is nil for a row that is being routed.
+	shape  *row.Schema
+	fields map[string]string
+}
+
+func originOf(feed *Feed, topic, table string) origin {
+	o := origin{declaredTable: feed.declared}
+	switch parts := strings.SplitN(table, ".", 3); {
+	case feed.Table != "":
+	case table == topic || len(parts) == 1:
+		o.name = table
+	case len(parts) == 2:
+		o.database, o.name = parts[0], parts[1]
+	default:
+		o.database, o.schema, o.name = parts[0], parts[1], parts[2]
+	}
+	return o
+}
+
+func (o origin) fill(text string) string {
+	qualified := func(parts ...string) string {
+		return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ".")
+	}
+	return hocon.Expand(text, func(name string, fallback *string) (string, bool) {
+		var value string
+		switch name {
+		case "field":
+			return o.fields[*cmp.Or(fallback, new(""))], true
+		case "database_name":
+			value = o.database
+		case "schema_name":
+			value = o.schema
+		case "table_name":
+			value = o.name
+		case "schema_full_name":
+			value = qualified(o.database, o.schema)
+		case "table_full_name":
+			value = qualified(o.database, o.schema, o.name)
+		case "primary_key":
+			value = strings.Join(o.primaryKey, ",")
+		case "unique_key":
+			value = strings.Join(o.uniqueKey, ",")
+		case "field_names":
+			if o.shape != nil {
+				value = strings.Join(o.shape.Names(), ",")
+			}
+		default:
+			return "", false
+		}
+		if value == "" && fallback != nil {
+			value = *fallback
+		}
+		return value, true
+	})
+}
+
+// namesOrigin reports whether the route depends on which table a row comes from.
+func (r *route) namesOrigin() bool {
+	text := cmp.Or(r.query, strings.Join(r.parts, ".")+r.database+r.schema)
+	return strings.Contains(text, "${table_") || strings.Contains(text, "${database_") || strings.Contains(text, "${schema_")
+}
+
+// isOpenEnded reports whether rows may go to tables that the job file does not name.
+func (r *route) isOpenEnded(source *Source) bool {
+	return r.listed == nil && r.namesOrigin() && slices.ContainsFunc(source.Feeds, Feed.hasUnknownTables)
+}
+
+func (f Feed) hasUnknownTables() bool {
+	return f.Table == "" && (f.Pattern != nil || f.Format.HasChanges())
+}
+
+// keysOf follows SeaTunnel: the keys given, else the declared ones. Change events cannot do without
+// any, and auto declares none, so there the table's own key stands in.
+func (r *route) keysOf(feed *Feed) (keys []string, ownKey bool) {
+	for _, key := range r.keys {
+		keys = append(keys, strings.FieldsFunc(origin{declaredTable: feed.declared}.fill(key), func(r rune) bool { return r == ',' })...)
+	}
+	if len(keys) == 0 {
+		if keys = feed.declared.primaryKey; keys == nil {
+			keys = feed.declared.uniqueKey
+		}
+	}
+	return keys, len(keys) == 0 && (feed.Format.HasChanges() || feed.Format.Shape().Open() && slices.Contains(r.keys, "${primary_key}"))
+}
+
+func (r *route) target(source *Source, feed int, table TableName) Target {
+	switch table.Name = r.Prefix + table.Name + r.Suffix; r.Case {
+	case "UPPERCASE":
+		table.Name = strings.ToUpper(table.Name)
+	case "LOWERCASE":
+		table.Name = strings.ToLower(table.Name)
+	}
+	target := Target{Table: table, Feed: feed}
+	target.Keys, target.OwnKey = r.keysOf(&source.Feeds[feed])
+	return target
+}
+
+func (r *route) tableOf(o origin) (TableName, error) {
+	var parts []string
+	for i, part := range r.parts {
+		name := o.fill(part)
+		if absentQualifier := name == "" && part != "" && i < len(r.parts)-1; !absentQualifier {
+			parts = append(parts, name)
+		}
+	}
+	return r.place(parts, o)
+}
+
+func (r *route) place(parts []string, o origin) (TableName, error) {
+	table, err := r.own.qualify(parts, o.fill(r.database), o.fill(r.schema))
+	return r.home.NameFor(r.own, table), err
+}
+
+var errNotListed = errors.New("is not among the sink's tables")
+
+// Resolve returns the target of a row from its topic, its table and its values of RouteFields. The error
+// says what is wrong with the name of a table that it has none for.
+func (s *Jdbc) Resolve(source *Source, topic, table string, values []string) (Target, error) {
+	r, feed := &s.route, source.FeedOf(topic)
+	o := originOf(&source.Feeds[feed], topic, table)
+	if r.query != "" {
+		mine := slices.DeleteFunc(slices.Clone(s.Targets), func(t Target) bool { return t.Feed != feed })
+		return mine[min(max(slices.Index(source.Feeds[feed].Topics, topic), 0), len(mine)-1)], nil
+	}
+	o.fields = map[string]string{}
+	for i, name := range s.RouteFields {
+		o.fields[name] = values[i]
+	}
+	name, err := r.tableOf(o)
+	if err != nil {
+		return Target{}, err
+	}
+	if r.listed == nil {
+		target := r.target(source, feed, name)
+		target.Unlisted = r.namesOrigin() && source.Feeds[feed].hasUnknownTables()
+		return target, nil
+	}
+	found := slices.Index(r.listed, name)
+	if found < 0 {
+		found = slices.IndexFunc(r.listed, func(t TableName) bool { return t.Schema == name.Schema && strings.EqualFold(t.Name, name.Name) })
+	}
+	if found < 0 {
+		return Target{}, errNotListed
+	}
+	return r.target(source, feed, r.listed[found]), nil
+}

@@ -1,0 +1,133 @@
+package job
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/spillway/spillway/internal/hocon"
+)
+
+type tableOptions struct {
+	Table    string   `key:"table"`
+	Tables   []string `key:"tables"`
+	Generate bool     `key:"generate_sink_sql"`
+	Prefix   string   `key:"tablePrefix"`
+	Suffix   string   `key:"tableSuffix"`
+	Case     string   `key:"field_ide" enum:"ORIGINAL,UPPERCASE,LOWERCASE"`
+}
+
+var wholeNames = strings.NewReplacer(
+	"${table_full_name}", "${database_name}.${schema_name}.${table_name}", "${schema_full_name}", "${database_name}.${schema_name}",
+)
+
+// readRoute works out a sink's route, and the targets that are known at start.
+func (l *loader) readRoute(sink *Sink, block *hocon.Node, options jdbcOptions, own Database) {
+	jdbc, node := sink.Jdbc, at(block, "table", "generate_sink_sql")
+	jdbc.route = route{
+		tableOptions: options.tableOptions, parts: splitQualified(wholeNames.Replace(cmp.Or(options.Table, "${table_name}"))),
+		query: options.Query, database: options.Database, schema: options.Schema, keys: options.PrimaryKeys, own: own,
+	}
+	r := &jdbc.route
+	if r.query != "" {
+		node = at(block, "query")
+	} else if !l.isFilledIn(node, origin{}.fill(options.Table)) {
+		return
+	}
+	if !l.isFilledIn(at(block, "database"), origin{}.fill(r.database)) || !l.isFilledIn(at(block, "schema"), origin{}.fill(r.schema)) ||
+		!l.joinHome(block, r) {
+		return
+	}
+	hocon.Expand(cmp.Or(r.query, options.Table), func(name string, field *string) (string, bool) {
+		if name == "field" {
+			jdbc.RouteFields = append(jdbc.RouteFields, *cmp.Or(field, new("")))
+		}
+		return "", false
+	})
+	switch {
+	case r.query != "" && (jdbc.RouteFields != nil || r.isOpenEnded(&l.job.Source)):
+		l.fail(node.Errorf("would be made of names that messages or a pattern choose").Suggest("route with table in place of query"))
+	case slices.Contains(jdbc.RouteFields, ""):
+		l.fail(node.Errorf("names no field").Suggest("write ${field:kind}"))
+	case jdbc.RouteFields != nil && len(r.Tables) == 0:
+		l.fail(block.Missing("tables").Suggest("list the tables that rows may be routed to"))
+	case len(r.Tables) > 0:
+		l.readListedTargets(jdbc, at(block, "tables"))
+	default:
+		l.readKnownTargets(sink, node)
+	}
+}
+
+// joinHome makes the first sink's connection the job's, and holds the others to the same server.
+func (l *loader) joinHome(block *hocon.Node, r *route) bool {
+	first := originOf(&l.job.Source.Feeds[0], "", "")
+	qualifiers := r.parts[:len(r.parts)-1]
+	if r.query != "" {
+		qualifiers = nil
+	}
+	if !l.settle(block, &r.own, first.fill(r.database), first.fill(r.schema), first.fill(strings.Join(qualifiers, "."))) {
+		return false
+	}
+	if l.job.Database.Engine == "" {
+		l.job.Database = r.own
+	}
+	switch r.home = l.job.Database; {
+	case !r.home.SameServer(r.own):
+		l.fail(at(block, "url", "base-url").Errorf("differs from the first sink's server or user, so the two cannot share a transaction").
+			Suggest("write a job for each"))
+	case r.query != "" && r.home.defaultSchema() != r.own.defaultSchema():
+		l.fail(at(block, "url", "base-url").Errorf("differs from the first sink's, whose connection runs the query").
+			Suggest("use the same URL, and qualify the table in the query"))
+	default:
+		return true
+	}
+	return false
+}
+
+func (l *loader) readListedTargets(jdbc *Jdbc, node *hocon.Node) {
+	r := &jdbc.route
+	for _, written := range r.Tables {
+		for feed := range l.job.Source.Feeds {
+			o, parts := originOf(&l.job.Source.Feeds[feed], "", ""), splitQualified(written)
+			// A bare name is in the database that the route gives.
+			if len(parts) == 1 && !hocon.HasVariable(strings.Join(r.parts[:len(r.parts)-1], "")) {
+				parts = append(slices.Clone(r.parts[:len(r.parts)-1]), parts...)
+			}
+			name, err := r.place(parts, o)
+			if err != nil {
+				l.fail(nameMistake(node, err))
+				return
+			}
+			r.listed, jdbc.Targets = append(r.listed, name), append(jdbc.Targets, r.target(&l.job.Source, feed, name))
+		}
+	}
+}
+
+func (l *loader) readKnownTargets(sink *Sink, node *hocon.Node) {
+	jdbc, r := sink.Jdbc, &sink.Jdbc.route
+	for i := range l.job.Source.Feeds {
+		feed, topics := &l.job.Source.Feeds[i], []string{""}
+		if r.namesOrigin() && feed.hasUnknownTables() {
+			continue
+		} else if r.namesOrigin() && feed.Table == "" {
+			topics = feed.Topics
+		}
+		for _, topic := range topics {
+			o := originOf(feed, topic, topic)
+			if o.shape = sink.Shapes[i][0]; o.shape.Open() && strings.Contains(r.query, "${field_names") {
+				l.fail(node.Errorf("${field_names} is not known with schema = auto").Suggest("declare the schema, or list the fields"))
+				return
+			}
+			if r.query != "" {
+				jdbc.Targets = append(jdbc.Targets, Target{Query: o.fill(r.query), Feed: i})
+				continue
+			}
+			name, err := r.tableOf(o)
+			if err != nil {
+				l.fail(nameMistake(node, err))
+				return
+			}
+			jdbc.Targets = append(jdbc.Targets, r.target(&l.job.Source, i, name))
+		}
+	}
+}

@@ -1,0 +1,97 @@
+package outlet
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"sync"
+	"time"
+
+	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/jsonscan"
+	"github.com/spillway/spillway/row"
+)
+
+// screen keeps the lines of several workers whole.
+type screen struct {
+	mu sync.Mutex
+	to io.Writer
+}
+
+func (s *screen) write(lines []byte) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if _, err := s.to.Write(lines); err != nil {
+		return fmt.Errorf("print rows: %w", err)
+	}
+	return nil
+}
+
+type console struct {
+	*job.Console
+	screen *screen
+}
+
+func (console) verify(context.Context) error { return nil }
+
+func (console) close() {}
+
+func (c console) newParcel() parcel { return &printout{console: c} }
+
+type printout struct {
+	console
+	rows  []row.Row
+	units []int
+	text  []byte
+}
+
+func (p *printout) reset() {
+	clear(p.rows)
+	p.rows, p.units = p.rows[:0], p.units[:0]
+}
+
+func (p *printout) add(_ context.Context, unit int, r row.Row, _ *row.Row) (*row.Rejection, error) {
+	p.rows, p.units = append(p.rows, r), append(p.units, unit)
+	return nil, nil
+}
+
+func (p *printout) send(ctx context.Context, accepted func(int) bool) error {
+	p.text = p.text[:0]
+	for i, r := range p.rows {
+		if !accepted(p.units[i]) {
+			continue
+		}
+		if p.Print {
+			p.text = AppendLine(p.text, r)
+		}
+		if p.Delay > 0 || len(p.text) > 64<<10 {
+			if err := p.screen.write(p.text); err != nil {
+				return err
+			}
+			p.text = p.text[:0]
+			select {
+			case <-time.After(p.Delay):
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		}
+	}
+	return p.screen.write(p.text)
+}
+
+// AppendLine appends a row as a line of JSON, without its absent fields.
+func AppendLine(dst []byte, r row.Row) []byte {
+	dst = jsonscan.AppendQuoted(append(dst, `{"table":`...), r.Table)
+	dst = append(append(append(dst, `,"kind":"`...), r.Change.String()...), `","row":{`...)
+	start := len(dst)
+	for i, v := range r.Values {
+		if v.Kind() == row.Absent {
+			continue
+		}
+		if len(dst) > start {
+			dst = append(dst, ',')
+		}
+		dst = v.AppendJSON(append(jsonscan.AppendQuoted(dst, r.Schema.Field(i).Name), ':'))
+	}
+	return append(dst, "}}\n"...)
+}

@@ -1,0 +1,70 @@
+package sink
+
+import (
+	"github.com/spillway/spillway/internal/sqldb"
+	"github.com/spillway/spillway/row"
+)
+
+// item is a unit whose rows have been converted.
+type item struct {
+	*Unit
+	// position is the unit's place in its batch.
+	position int
+	// ops is never empty.
+	ops  []op
+	size int
+	// alone is an item that cannot share a statement.
+	alone bool
+	// suspect is an item that will probably fail, though only the server can tell.
+	suspect bool
+	// twin is an earlier item with the same unique key. If that one lands, this one is a duplicate.
+	twin    *item
+	twinKey *sqldb.Key
+}
+
+// live reports whether the item is still to be sent.
+func (it *item) live() bool { return it.Rejection == nil && !it.Skipped && it.twin == nil }
+
+// action is what is done with a row.
+type action uint8
+
+const (
+	insert action = iota
+	upsert
+	// patch is an upsert that lacks a required value, so it can only succeed on a row that is there.
+	patch
+	update
+	remove
+)
+
+// op is one row, converted for its target.
+type op struct {
+	to *target
+	// values has one for each column of the table, or for each placeholder of a template.
+	values []row.Value
+	// old holds the key that the row had, if an update changes that.
+	old []row.Value
+	// omitted identifies the columns that the op's statement must leave out. Ops share one only if they agree on it.
+	omitted uint64
+	// source is the row's place in its unit.
+	source int32
+	action action
+	// filtered is set when the last try found a newer version, or nothing to update.
+	filtered bool
+}
+
+func (o *op) removesKey() bool { return o.action == remove || o.old != nil }
+
+// presentColumns returns the columns that any of the ops has a value for.
+func presentColumns(ops []*op) []int {
+	columns := make([]int, 0, len(ops[0].values))
+	for column := range ops[0].values {
+		for _, o := range ops {
+			if o.values[column].Kind() != row.Absent {
+				columns = append(columns, column)
+				break
+			}
+		}
+	}
+	return columns
+}

@@ -1,0 +1,117 @@
+package sink
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/spillway/spillway/internal/sqldb"
+	"github.com/spillway/spillway/row"
+)
+
+const (
+	// minLoad is the fewest rows for which a bulk load beats one INSERT.
+	minLoad = 64
+	// probeMemory is for how many batches one key clash makes probing come first.
+	probeMemory = 8
+	// maxLoadPause is the most batches that a failed bulk load makes us do without.
+	maxLoadPause = 32
+)
+
+// pace is what earlier batches have taught about the next.
+type pace struct {
+	// probeFor and loadPause count down batches.
+	probeFor, loadPause, lastLoadPause int
+	noProbeUntil                       time.Time
+	// window is how many items may be sent together next.
+	window int
+	// trustSuspicion is whether the last suspect did fail, so that sending the next alone is worthwhile.
+	trustSuspicion bool
+	// careful is set once a bad row has cost this batch its transaction. Halving would cost one for each
+	// step, so units from the position proven on are sent alone.
+	careful bool
+	proven  int
+}
+
+func newPace() pace { return pace{window: maxWindow, trustSuspicion: true} }
+
+// run is items that are written in their order.
+type run struct {
+	*Writer
+	*pace
+	tx    *sqldb.Tx
+	items []item
+	// into is set if the items do nothing but insert into one target. Only then are they probed or loaded.
+	into   *target
+	probed bool
+	// depth counts the guards that are open.
+	depth int
+}
+
+func (r *run) insertAll(ctx context.Context) error {
+	if r.probeFor > 0 {
+		r.probeFor--
+		if err := r.probe(ctx, r.items); err != nil {
+			return err
+		}
+	}
+	err := r.load(ctx)
+	if errors.Is(err, sqldb.ErrNoLoad) {
+		err = r.split(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	for i := range r.items {
+		if it := &r.items[i]; it.twin != nil {
+			r.into.condemnDuplicate(it, it.twinKey)
+		}
+	}
+	return nil
+}
+
+// load tries all the live items at once. Its failure says nothing reliable about any one row.
+func (r *run) load(ctx context.Context) error {
+	if r.loadPause > 0 {
+		r.loadPause--
+		return sqldb.ErrNoLoad
+	}
+	unfit := func(it item) bool { return it.live() && (it.suspect || it.alone) }
+	ops := r.liveOps(r.items)
+	if r.into.templated() || len(ops) < minLoad || slices.ContainsFunc(r.items, unfit) {
+		return sqldb.ErrNoLoad
+	}
+	rows := make([][]row.Value, len(ops))
+	for i, o := range ops {
+		rows[i] = o.values
+	}
+	err := r.sink.dialect.Load(ctx, r.tx, r.into.table, presentColumns(ops), rows)
+	switch {
+	case err == nil:
+		r.lastLoadPause = 0
+		return nil
+	case errors.Is(err, sqldb.ErrNoLoad):
+		return err
+	case !r.probed && r.canProbe():
+		r.probeFor = probeMemory
+	default:
+		r.lastLoadPause = min(2*r.lastLoadPause+1, maxLoadPause)
+		r.loadPause = r.lastLoadPause
+	}
+	return ErrRestart
+}
+
+// liveOps returns a list that is good until the next call.
+func (w *Writer) liveOps(items []item) []*op {
+	clear(w.chosen)
+	w.chosen = w.chosen[:0]
+	for i := range items {
+		if it := &items[i]; it.live() {
+			for k := range it.ops {
+				w.chosen = append(w.chosen, &it.ops[k])
+			}
+		}
+	}
+	return w.chosen
+}

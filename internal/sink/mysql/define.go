@@ -1,0 +1,82 @@
+package mysql
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/spillway/spillway/internal/sqldb"
+	"github.com/spillway/spillway/row"
+)
+
+func (d *dialect) CreateTable(def sqldb.TableDef) []string {
+	clauses := def.Clauses(d, func(column sqldb.ColumnDef) string {
+		if column.Comment == "" {
+			return ""
+		}
+		return " COMMENT " + string(d.AppendLiteral(nil, row.StringValue(column.Comment)))
+	})
+	for _, index := range def.Indexes {
+		if !index.Unique {
+			clauses = append(clauses, "KEY "+d.Quote(index.Suffix)+" ("+sqldb.QuoteAll(d, index.Columns)+")")
+		}
+	}
+	return []string{def.CreateStatement(d, clauses) + " ENGINE = InnoDB ROW_FORMAT = DYNAMIC DEFAULT CHARSET = utf8mb4"}
+}
+
+func (*dialect) SpellType(column sqldb.ColumnDef) string {
+	switch column.Type {
+	case sqldb.Declared:
+		return spellDeclared(column)
+	case sqldb.Name:
+		return fmt.Sprintf("VARCHAR(%d) COLLATE utf8mb4_bin", column.Size)
+	case sqldb.Varchar:
+		return fmt.Sprintf("VARCHAR(%d)", column.Size)
+	default:
+		return [...]string{
+			sqldb.Int32: "INT", sqldb.Int64: "BIGINT", sqldb.LongText: "TEXT", sqldb.Blob: "MEDIUMBLOB",
+			sqldb.Timestamp: "TIMESTAMP", sqldb.DateTimeMillis: "DATETIME(3)",
+		}[column.Type]
+	}
+}
+
+func spellDeclared(column sqldb.ColumnDef) string {
+	// Longer text is kept off the row, and an index needs a length.
+	const longestInline = 255
+	declared, inline := column.Declared, column.Indexed || column.Size > 0 && column.Size <= longestInline
+	switch declared.Kind {
+	case row.Bool:
+		return "TINYINT(1)"
+	case row.Int:
+		return map[int]string{0: "BIGINT", 8: "TINYINT", 16: "SMALLINT", 32: "INT", 64: "BIGINT"}[declared.Bits]
+	case row.Float:
+		return map[int]string{0: "DOUBLE", 32: "FLOAT", 64: "DOUBLE"}[declared.Bits]
+	case row.Decimal:
+		if declared.Precision == 0 {
+			return "DECIMAL(65,30)"
+		}
+		return fmt.Sprintf("DECIMAL(%d,%d)", min(declared.Precision, 65), min(declared.Scale, 30))
+	case row.Date:
+		return "DATE"
+	case row.Time:
+		return fmt.Sprintf("TIME(%d)", column.Fraction())
+	case row.Timestamp:
+		return fmt.Sprintf("DATETIME(%d)", column.Fraction())
+	case row.Instant:
+		return fmt.Sprintf("TIMESTAMP(%d)", column.Fraction())
+	case row.Array, row.Object:
+		return "JSON"
+	case row.Bytes:
+		if inline {
+			return fmt.Sprintf("VARBINARY(%d)", cmp.Or(column.Size, longestInline))
+		}
+		return "LONGBLOB"
+	}
+	switch {
+	case column.Indexed: // the default collation would merge keys that differ in case or accents
+		return fmt.Sprintf("VARCHAR(%d) CHARACTER SET utf8mb4 COLLATE utf8mb4_bin", cmp.Or(column.Size, longestInline))
+	case inline:
+		return fmt.Sprintf("VARCHAR(%d)", column.Size)
+	default:
+		return "LONGTEXT CHARACTER SET utf8mb4"
+	}
+}

@@ -1,0 +1,262 @@
+package sink
+
+import (
+	"hash/maphash"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/spillway/spillway/internal/sqldb"
+	"github.com/spillway/spillway/row"
+)
+
+// maxCases bounds a statement that the server holds each row against each of its ops.
+const maxCases = 200
+
+// signature is what the ops of one statement agree on.
+type signature struct {
+	to      *target
+	action  action
+	omitted uint64
+}
+
+// group is the ops of one statement, in their order.
+type group struct {
+	signature
+	ops    []*op
+	size   int
+	closed bool
+}
+
+// planner gathers ops into few statements. It lets an op join an earlier statement than its
+// predecessor's only where neither can affect the other, so the result is that of their own order.
+type planner struct {
+	groups []*group
+	// open lists, in order, the groups of each signature.
+	open   map[signature][]int
+	tables map[string]*lane
+	// floor is the last group that no op may come before.
+	floor int
+	// written and referred hold the last group that wrote, or referred to, a key with some hash.
+	written, referred map[uint64]int
+	targets           []*target
+}
+
+// lane is the groups that touch one table.
+type lane struct {
+	// floor is the last group that no op on this table may come before.
+	floor, last int
+	// blind is the last group that may refer to any row of the table.
+	blind int
+}
+
+// plan takes ops that the server would take in their order, or else refuses some statement of the plan.
+func plan(ops []*op, targets []*target) []*group {
+	if first := ops[0]; first.action == insert && !slices.ContainsFunc(ops, func(o *op) bool { return signatureOf(o) != signatureOf(first) }) {
+		return []*group{{signature: signatureOf(first), ops: ops}}
+	}
+	p := planner{
+		open: map[signature][]int{}, tables: map[string]*lane{}, targets: targets,
+		written: make(map[uint64]int, len(ops)), referred: map[uint64]int{},
+	}
+	for _, o := range ops {
+		p.add(o)
+	}
+	return p.groups
+}
+
+func signatureOf(o *op) signature { return signature{to: o.to, action: o.action, omitted: o.omitted} }
+
+func (p *planner) lane(table string) *lane {
+	name := strings.ToLower(table)
+	if p.tables[name] == nil {
+		p.tables[name] = &lane{}
+	}
+	return p.tables[name]
+}
+
+func (p *planner) add(o *op) {
+	t, own, several := o.to, p.lane(o.to.Table.Name), len(p.targets) > 1
+	earliest := max(p.floor, own.floor)
+	key, sure := uint64(0), false
+	if o.action != insert {
+		key, sure = hashKey(t, t.key, t.Table.Name, t.table.Names(t.key), o.values)
+	}
+	if at, repeated := p.written[key]; sure && repeated {
+		if earliest = max(earliest, at); !t.takesRepeats(o) {
+			earliest = max(earliest, at+1)
+		}
+	}
+	// An op that may meet other rows than its key's keeps its place in its table, and one that may
+	// reach other tables keeps its place among all.
+	isShared := several && slices.ContainsFunc(p.targets, func(other *target) bool { return other != t && other.isSameTable(t) })
+	keepsOrder := !sure || t.entangled || isShared || t.generatesID(o)
+	isBarrier := several && (t.isOpaque() || o.action == remove && p.hasForeignKeys())
+	if keepsOrder {
+		earliest = max(earliest, own.last)
+	}
+	if isBarrier {
+		earliest = max(earliest, len(p.groups)-1)
+	} else if several {
+		earliest = max(earliest, p.afterRelatives(o))
+	}
+
+	at := p.join(o, earliest, !sure && t.version >= 0 && o.action != insert)
+	if own.last = max(own.last, at); keepsOrder {
+		own.floor = at
+	}
+	if isBarrier {
+		p.floor = at
+	}
+	if sure {
+		p.written[key] = at
+	}
+	if several && !t.templated() {
+		p.noteReferences(o, at)
+	}
+}
+
+func (p *planner) hasForeignKeys() bool {
+	return slices.ContainsFunc(p.targets, func(t *target) bool { return len(t.table.ForeignKeys) > 0 })
+}
+
+// afterRelatives keeps a child behind all earlier rows of its parent table, and a parent behind the
+// earlier children that refer to it, which must not find it.
+func (p *planner) afterRelatives(o *op) (earliest int) {
+	t := o.to
+	for i := range t.table.ForeignKeys {
+		earliest = max(earliest, p.lane(t.table.ForeignKeys[i].Parent.Name).last)
+	}
+	earliest = max(earliest, p.lane(t.Table.Name).blind)
+	for _, child := range p.targets {
+		for i := range child.table.ForeignKeys {
+			key := &child.table.ForeignKeys[i]
+			if !t.isParentOf(key) {
+				continue
+			}
+			columns := make([]int, len(key.ParentColumns))
+			for k, name := range key.ParentColumns {
+				columns[k] = t.table.Find(name)
+			}
+			// An update of any column but the key may also take away a value that a child refers to.
+			hash, sure := hashKey(t, columns, t.Table.Name, key.ParentColumns, o.values)
+			if sure && (o.action == insert || slices.Equal(columns, t.key)) {
+				earliest = max(earliest, p.referred[hash])
+			} else {
+				earliest = max(earliest, p.lane(child.Table.Name).last)
+			}
+		}
+	}
+	return earliest
+}
+
+func (p *planner) noteReferences(o *op, at int) {
+	for i := range o.to.table.ForeignKeys {
+		key := &o.to.table.ForeignKeys[i]
+		if slices.ContainsFunc(key.Columns, func(column int) bool { return o.values[column].Kind() == row.Null }) {
+			continue
+		}
+		if hash, sure := hashKey(o.to, key.Columns, key.Parent.Name, key.ParentColumns, o.values); sure {
+			p.referred[hash] = max(p.referred[hash], at)
+		} else {
+			parent := p.lane(key.Parent.Name)
+			parent.blind = max(parent.blind, at)
+		}
+	}
+}
+
+// join puts an op in the first group from earliest on that can take it, or in a new one.
+func (p *planner) join(o *op, earliest int, apart bool) int {
+	t, id := o.to, signatureOf(o)
+	apart = apart || (o.action == patch || o.action == update || o.action == remove) && t.isOrderSensitive() || t.updatesUniqueKey(o)
+	candidates := p.open[id]
+	place, _ := slices.BinarySearch(candidates, earliest)
+	for place < len(candidates) && p.groups[candidates[place]].closed {
+		place++
+	}
+	at := len(p.groups)
+	if apart || place == len(candidates) {
+		if p.groups = append(p.groups, &group{signature: id}); !apart {
+			p.open[id] = append(candidates, at)
+		}
+	} else {
+		at = candidates[place]
+	}
+	g := p.groups[at]
+	g.ops = append(g.ops, o)
+	if o.action == patch || o.action == update || o.action != insert && (t.version >= 0 || o.action == remove && len(t.key) > 1) {
+		// The key is written again for each column.
+		for _, column := range t.key {
+			g.size += (sizeOf(o.values[column]) + len(t.table.Columns[column].Name)) * len(o.values)
+		}
+		g.closed = len(g.ops) == maxCases || g.size > sqldb.StatementSize(t.dialect)/4
+	}
+	return at
+}
+
+// takesRepeats reports whether the op's statement may hold its key twice.
+func (t *target) takesRepeats(o *op) bool {
+	return t.version < 0 && (o.action == remove || o.action == upsert && t.dialect.Syntax().UpsertsInOrder)
+}
+
+// generatesID reports whether the server may number the row, which it must do in the rows' order.
+func (t *target) generatesID(o *op) bool {
+	for i := range t.table.Columns {
+		if o.action == upsert && t.table.Columns[i].Identity && o.values[i].IsMissing() {
+			return true
+		}
+	}
+	return false
+}
+
+// updatesUniqueKey reports whether an UPDATE of several such ops would depend on the server's order of rows.
+func (t *target) updatesUniqueKey(o *op) bool {
+	return (o.action == patch || o.action == update) && slices.ContainsFunc(t.table.UniqueKeys, func(index sqldb.Key) bool {
+		return slices.ContainsFunc(index.Columns, func(column int) bool {
+			return t.table.Columns[column].Generated || o.values[column].Kind() != row.Absent && !slices.Contains(t.key, column)
+		})
+	})
+}
+
+var hashSeed = maphash.MakeSeed()
+
+// hashKey hashes some columns of a row as a key of a table. If it is sure, any value that the server
+// takes for equal has the same hash or is not sure. Different keys may share one, which costs only speed.
+func hashKey(t *target, columns []int, table string, names []string, values []row.Value) (hash uint64, sure bool) {
+	hash = maphash.String(hashSeed, strings.ToLower(table))
+	for i, column := range columns {
+		if column < 0 {
+			return 0, false
+		}
+		part, sure := hashValue(values[column], &t.table.Columns[column])
+		if !sure {
+			return 0, false
+		}
+		hash += maphash.Comparable(hashSeed, part^maphash.String(hashSeed, strings.ToLower(names[i])))
+	}
+	return hash, true
+}
+
+func hashValue(v row.Value, column *sqldb.Column) (hash uint64, sure bool) {
+	switch {
+	case v.IsMissing():
+		return 0, false
+	case column.Class == sqldb.Integer, column.Class == sqldb.Decimal, column.Class == sqldb.Boolean:
+		if v.Kind() == row.Int || v.Kind() == row.Bool {
+			return math.Float64bits(float64(v.Int())), true
+		}
+		number, rejection := row.Coercer{}.To(v, row.Type{Kind: row.Float, Bits: 64})
+		return math.Float64bits(number.Float() + 0), rejection == nil // adding zero makes -0 positive
+	case column.Class == sqldb.Date, column.Class == sqldb.DateTime, column.Class == sqldb.Instant:
+		// A value that the server would round may become any neighbour's.
+		return uint64(v.Time().Unix()), v.Time().Nanosecond()%int(math.Pow10(9-min(column.Scale, 9))) == 0
+	case column.Class == sqldb.Binary:
+		return maphash.String(hashSeed, strings.TrimRight(v.Text(), "\x00")), true
+	case column.Class == sqldb.Text, column.Class == sqldb.UUID:
+		// Among printable ASCII, collations differ in nothing but case and trailing spaces.
+		text := strings.TrimRight(v.Text(), " ")
+		return maphash.String(hashSeed, strings.ToLower(text)), column.ExactText || isPrintableASCII(text) && !column.IsSet
+	default:
+		return 0, false
+	}
+}

@@ -1,0 +1,55 @@
+package postgres
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/jackc/pgx/v5/stdlib"
+
+	"github.com/spillway/spillway/internal/sqldb"
+	"github.com/spillway/spillway/row"
+)
+
+// Load uses COPY: binary, unless a value has no binary form that is certain to mean the same as its text.
+func (d dialect) Load(ctx context.Context, tx *sqldb.Tx, table *sqldb.Table, columns []int, rows [][]row.Value) error {
+	if table.NoLoad || !sqldb.Loadable(table, columns, rows) {
+		return sqldb.ErrNoLoad
+	}
+	statement := "COPY " + sqldb.QuoteTable(d, table.Name) + " (" + sqldb.QuoteAll(d, table.Names(columns)) + ") FROM STDIN"
+	reader := sqldb.NewRowReader(nil, rows, func(dst []byte, values []row.Value) []byte { return appendLine(dst, columns, values) })
+	if fitsBinary(table, columns, rows) {
+		statement += " (FORMAT binary)"
+		// The end of the data stands for the trailer.
+		reader = sqldb.NewRowReader([]byte(binaryHeader), rows, func(dst []byte, values []row.Value) []byte {
+			return appendTuple(dst, table, columns, values)
+		})
+	}
+	return tx.Raw(func(driverConn any) error {
+		conn, ok := driverConn.(*stdlib.Conn)
+		if !ok {
+			return fmt.Errorf("a %T cannot COPY", driverConn)
+		}
+		_, err := conn.Conn().PgConn().CopyFrom(ctx, reader, statement)
+		return err
+	})
+}
+
+var copyEscapes = [256]byte{0: '0', '\t': 't', '\n': 'n', '\r': 'r', '\\': '\\'}
+
+func appendLine(dst []byte, columns []int, values []row.Value) []byte {
+	for _, position := range columns {
+		switch v := values[position]; v.Kind() {
+		case row.Absent, row.Null:
+			dst = append(dst, `\N`...)
+		case row.String, row.Array, row.Object:
+			dst = sqldb.AppendEscaped(dst, v.Text(), &copyEscapes)
+		case row.Bytes:
+			dst = sqldb.AppendPlain(append(dst, '\\'), v)
+		default:
+			dst = sqldb.AppendPlain(dst, v)
+		}
+		dst = append(dst, '\t')
+	}
+	dst[len(dst)-1] = '\n'
+	return dst
+}

@@ -1,0 +1,151 @@
+package postgres
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/sqldb"
+)
+
+func (d dialect) Describe(ctx context.Context, q sqldb.Querier, name job.TableName) (*sqldb.Table, error) {
+	r := &catalogReader{q: q, table: &sqldb.Table{Name: name}, positions: map[string]int{}}
+	for _, read := range []func(context.Context) error{r.readKind, r.readColumns, r.readUniqueKeys, r.readForeignKeys} {
+		if err := read(ctx); sqldb.IsNoTable(err) {
+			return nil, err
+		} else if err != nil {
+			return nil, fmt.Errorf("read the catalog of %s: %w", name, err)
+		}
+	}
+	return r.table, nil
+}
+
+type catalogReader struct {
+	q     sqldb.Querier
+	table *sqldb.Table
+	oid   int64
+	// positions finds a column by its number, which skips those that were dropped.
+	positions map[string]int
+}
+
+func (r *catalogReader) readKind(ctx context.Context) error {
+	var kind string
+	var rowSecurity, rules, inherited, triggers bool
+	t := r.table
+	err := sqldb.Select(ctx, r.q, sqldb.Into(&r.oid, &kind, &rowSecurity, &rules, &inherited, &triggers, &t.Checked),
+		`SELECT c.oid::int8, c.relkind::text, c.relrowsecurity, c.relhasrules, c.relhassubclass,
+			EXISTS (SELECT 1 FROM pg_trigger g WHERE NOT g.tgisinternal AND g.tgenabled <> 'D'
+				AND (g.tgrelid = c.oid OR g.tgrelid IN (SELECT relid FROM pg_partition_tree(c.oid)))),
+			EXISTS (SELECT 1 FROM pg_constraint WHERE conrelid = c.oid AND contype IN ('c', 'x'))
+		FROM pg_class c WHERE c.oid = to_regclass(?) AND c.relkind IN ('r', 'p', 'v', 'f')`, sqldb.QuoteTable(dialect{}, t.Name))
+	if err == nil && kind == "" {
+		return &sqldb.NoTableError{Table: t.Name}
+	}
+	t.View, t.Checked = kind == "v" || kind == "f", t.Checked || kind == "p" || rowSecurity
+	// COPY passes rules by, and a query sees other rows than the keys cover.
+	t.NoLoad, t.NoProbe = t.View || rules || rowSecurity, rowSecurity || inherited && kind == "r"
+	if triggers || rules || t.View {
+		t.Triggers = sqldb.HasTriggers
+	}
+	t.OtherIndexes = kind == "p" // a partition may have unique indexes of its own
+	return err
+}
+
+func (r *catalogReader) readColumns(ctx context.Context) error {
+	var types []typeRef
+	err := sqldb.Select(ctx, r.q, func(rows *sql.Rows) error {
+		c := sqldb.Column{DefaultSQL: "DEFAULT"}
+		var number, identity, preset string
+		var of typeRef
+		err := rows.Scan(&number, &c.Name, &c.Type, &of.oid, &of.modifier, &c.Nullable, &identity, &c.Generated, &preset, &c.ExactText)
+		c.Identity, c.Frozen = identity != "" || strings.HasPrefix(preset, "nextval("), identity == "a"
+		if preset != "" || c.Identity {
+			c.Default = sqldb.ValueDefault
+		} else if c.Nullable {
+			c.Default = sqldb.NullDefault
+		}
+		r.positions[number] = len(r.table.Columns)
+		r.table.Columns, types = append(r.table.Columns, c), append(types, of)
+		return err
+	}, `SELECT a.attnum::text, a.attname::text, format_type(a.atttypid, a.atttypmod), a.atttypid::int8, a.atttypmod, NOT a.attnotnull,
+			a.attidentity::text, a.attgenerated <> '', COALESCE(pg_get_expr(d.adbin, d.adrelid), ''), COALESCE(l.collisdeterministic, TRUE)
+		FROM pg_attribute a
+		LEFT JOIN pg_attrdef d ON d.adrelid = a.attrelid AND d.adnum = a.attnum
+		LEFT JOIN pg_collation l ON l.oid = a.attcollation
+		WHERE a.attrelid = ? AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attnum`, r.oid)
+	for i := 0; i < len(types) && err == nil; i++ {
+		column := &r.table.Columns[i]
+		if err = r.setType(ctx, column, types[i]); r.table.View && column.Default == sqldb.NullDefault {
+			column.Default = sqldb.ComputedDefault // only leaving it out reaches the default underneath
+		}
+	}
+	return err
+}
+
+func (r *catalogReader) columnsOf(numbers string) (columns []int, found bool) {
+	for number := range strings.FieldsSeq(numbers) {
+		position, found := r.positions[number]
+		if !found {
+			return nil, false
+		}
+		columns = append(columns, position)
+	}
+	return columns, true
+}
+
+func (r *catalogReader) readUniqueKeys(ctx context.Context) error {
+	return sqldb.Select(ctx, r.q, func(rows *sql.Rows) error {
+		var key sqldb.Key
+		var numbers string
+		var length int
+		var primary, ordinary bool
+		if err := rows.Scan(&key.Name, &numbers, &length, &primary, &key.Deferrable, &ordinary); err != nil {
+			return err
+		}
+		// An INCLUDE's columns come after the key's.
+		columns, found := r.columnsOf(strings.Join(strings.Fields(numbers)[:length], " "))
+		if key.Columns = columns; !found || !ordinary {
+			r.table.OtherIndexes = true
+			return nil
+		}
+		if r.table.UniqueKeys = append(r.table.UniqueKeys, key); primary {
+			r.table.PrimaryKey = columns
+		}
+		return nil
+	}, `SELECT c.relname::text, i.indkey::text, i.indnkeyatts, i.indisprimary, NOT i.indimmediate,
+			i.indisunique AND i.indisvalid AND i.indpred IS NULL
+		FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid
+		WHERE i.indrelid = ? AND (i.indisunique OR i.indisexclusion) ORDER BY i.indexrelid`, r.oid)
+}
+
+func (r *catalogReader) readForeignKeys(ctx context.Context) error {
+	t := r.table
+	err := sqldb.Select(ctx, r.q, func(rows *sql.Rows) error {
+		var key sqldb.ForeignKey
+		var position int
+		var number, parentColumn string
+		if err := rows.Scan(&key.Name, &position, &number, &key.Parent.Schema, &key.Parent.Name, &parentColumn, &key.Veiled); err != nil {
+			return err
+		}
+		if position == 1 {
+			t.ForeignKeys = append(t.ForeignKeys, key)
+		}
+		last := &t.ForeignKeys[len(t.ForeignKeys)-1]
+		last.Columns, last.ParentColumns = append(last.Columns, r.positions[number]), append(last.ParentColumns, parentColumn)
+		return nil
+	}, `SELECT k.conname::text, u.n, u.child::text, CASE WHEN pg_table_is_visible(p.oid) THEN '' ELSE s.nspname::text END,
+			p.relname::text, a.attname::text, p.relrowsecurity
+		FROM pg_constraint k CROSS JOIN LATERAL unnest(k.conkey, k.confkey) WITH ORDINALITY u (child, parent, n)
+		JOIN pg_class p ON p.oid = k.confrelid JOIN pg_namespace s ON s.oid = p.relnamespace
+		JOIN pg_attribute a ON a.attrelid = p.oid AND a.attnum = u.parent
+		WHERE k.conrelid = `+strconv.FormatInt(r.oid, 10)+` AND k.contype = 'f'
+			AND NOT EXISTS (SELECT 1 FROM pg_constraint whole WHERE whole.oid = k.conparentid AND whole.conrelid = k.conrelid)
+		ORDER BY k.oid, u.n`)
+	// Foreign keys are checked when a statement ends, by when a later row may have brought the parent.
+	t.RowByRow = slices.ContainsFunc(t.ForeignKeys, func(key sqldb.ForeignKey) bool { return key.Parent.Name == t.Name.Name })
+	return err
+}

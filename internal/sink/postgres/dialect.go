@@ -1,0 +1,147 @@
+package postgres
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/spillway/spillway/internal/sqldb"
+	"github.com/spillway/spillway/row"
+)
+
+type dialect struct{}
+
+var syntax = sqldb.Syntax{
+	// A deferred constraint would fail the COMMIT, and name no row.
+	Begin:           "BEGIN; SET CONSTRAINTS ALL IMMEDIATE",
+	ForUpdate:       " FOR UPDATE",
+	NowMillis:       "(EXTRACT(EPOCH FROM clock_timestamp()) * 1000)::bigint",
+	CurrentSchema:   "current_schema()",
+	AnyDatabase:     "postgres",
+	LockSchema:      "BEGIN; SELECT pg_advisory_xact_lock(hashtext('spillway'))",
+	UnlockSchema:    "COMMIT",
+	Truncate:        "TRUNCATE TABLE ",
+	NoColumns:       " DEFAULT VALUES",
+	KeepIdentity:    " OVERRIDING SYSTEM VALUE",
+	NumberedParams:  true,
+	UntypedLiterals: true,
+}
+
+func (dialect) Syntax() *sqldb.Syntax { return &syntax }
+
+func (dialect) Quote(name string) string { return sqldb.DoubleQuote(name) }
+
+// MaxStatement stays well below the protocol's gigabyte.
+func (dialect) MaxStatement() int { return 512 << 20 }
+
+func (dialect) Exec(ctx context.Context, tx *sqldb.Tx, statement string) (int64, error) {
+	return sqldb.Update(ctx, tx, statement)
+}
+
+// Try explains a statement, as preparing it checks no privilege. What cannot be explained is run and undone.
+func (d dialect) Try(ctx context.Context, conn *sqldb.Tx, statement string) error {
+	statement = strings.ReplaceAll(statement, sqldb.Param, " NULL ")
+	switch verb, _, _ := strings.Cut(strings.ToUpper(statement), " "); verb {
+	case "CALL":
+		return conn.Prepare(ctx, statement)
+	case "CREATE":
+		statement = "BEGIN; " + statement + "; ROLLBACK"
+	default:
+		statement = "EXPLAIN " + statement
+	}
+	if _, err := conn.ExecContext(ctx, statement); d.Fault(err) == nil {
+		return err
+	}
+	return nil // only the nulls were refused
+}
+
+func (d dialect) OnConflict(key, overwrite []string) string {
+	return sqldb.OnConflict(d, key, overwrite)
+}
+
+func (d dialect) OnUpsert(table *sqldb.Table, key, set []int, version int) string {
+	return sqldb.OnUpsert(d, table, key, set, version)
+}
+
+func (d dialect) CreateTable(def sqldb.TableDef) []string {
+	statements := append([]string{def.CreateStatement(d, def.Clauses(d, nil))}, def.IndexStatements(d)...)
+	for _, column := range def.Columns {
+		if column.Comment != "" {
+			statements = append(statements, fmt.Sprintf("COMMENT ON COLUMN %s.%s IS %s",
+				sqldb.QuoteTable(d, def.Name), d.Quote(column.Name), d.AppendLiteral(nil, row.StringValue(column.Comment))))
+		}
+	}
+	return statements
+}
+
+func (dialect) SpellType(column sqldb.ColumnDef) string {
+	switch column.Type {
+	case sqldb.Declared:
+		return spellDeclared(column.Declared, column)
+	case sqldb.Name:
+		return fmt.Sprintf(`varchar(%d) COLLATE "C"`, column.Size)
+	case sqldb.Varchar:
+		return fmt.Sprintf("varchar(%d)", column.Size)
+	default:
+		return [...]string{
+			sqldb.Int32: "integer", sqldb.Int64: "bigint", sqldb.LongText: "text", sqldb.Blob: "bytea",
+			sqldb.Timestamp: "timestamp", sqldb.DateTimeMillis: "timestamp(3)",
+		}[column.Type]
+	}
+}
+
+func spellDeclared(declared row.Type, column sqldb.ColumnDef) string {
+	const longestVarchar = 10485760
+	switch declared.Kind {
+	case row.Bool:
+		return "boolean"
+	case row.Int:
+		return map[int]string{0: "bigint", 8: "smallint", 16: "smallint", 32: "integer", 64: "bigint"}[declared.Bits]
+	case row.Float:
+		return map[int]string{0: "double precision", 32: "real", 64: "double precision"}[declared.Bits]
+	case row.Decimal:
+		if declared.Precision == 0 {
+			return "numeric"
+		}
+		return fmt.Sprintf("numeric(%d,%d)", declared.Precision, declared.Scale)
+	case row.Bytes:
+		return "bytea"
+	case row.Date:
+		return "date"
+	case row.Time:
+		return fmt.Sprintf("time(%d)", column.Fraction())
+	case row.Timestamp:
+		return fmt.Sprintf("timestamp(%d)", column.Fraction())
+	case row.Instant:
+		return fmt.Sprintf("timestamptz(%d)", column.Fraction())
+	case row.Array:
+		if declared.Element == nil || declared.Element.Kind >= row.Array {
+			return "jsonb"
+		}
+		return spellDeclared(*declared.Element, sqldb.ColumnDef{}) + "[]"
+	case row.Object:
+		return "jsonb"
+	}
+	if column.Size > 0 && column.Size <= longestVarchar {
+		return "varchar(" + strconv.Itoa(column.Size) + ")"
+	}
+	return "text"
+}
+
+// AppendLiteral quotes numbers too. The server then reads each value as the type that its place asks
+// for, so a misfit is an error about the row and never one about the statement.
+func (dialect) AppendLiteral(dst []byte, v row.Value) []byte {
+	switch kind := v.Kind(); {
+	case v.IsMissing():
+		return append(dst, "NULL"...)
+	case kind != row.String && kind != row.Array && kind != row.Object:
+		return append(sqldb.AppendPlain(append(dst, '\''), v), '\'')
+	case strings.IndexByte(v.Text(), 0) >= 0: // as it is, a NUL would end the statement
+		return append(append(append(dst, "E'"...), escapes.Replace(v.Text())...), '\'')
+	default:
+		return append(append(append(dst, '\''), strings.ReplaceAll(v.Text(), "'", "''")...), '\'')
+	}
+}
+
+var escapes = strings.NewReplacer("'", "''", `\`, `\\`, "\x00", `\000`)

@@ -1,0 +1,104 @@
+package postgres
+
+import (
+	"errors"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/spillway/spillway/internal/sqldb"
+	"github.com/spillway/spillway/row"
+)
+
+// rowErrors is the list of errors that one row can cause, beyond the rest of classes 22 and 23.
+var rowErrors = map[string]row.Code{
+	"22001": row.TooLong,
+	"22003": row.OutOfRange,
+	"22004": row.NullNotAllowed,
+	"22008": row.OutOfRange,
+	"22015": row.OutOfRange,
+	"23001": row.ForeignKey,
+	"23502": row.NullNotAllowed,
+	"23503": row.ForeignKey,
+	"23505": row.DuplicateKey,
+	"44000": row.CheckFailed, // a view's CHECK OPTION
+	"54001": row.TooLarge,    // a value nested too deeply
+	"P0001": row.CheckFailed, // a trigger's RAISE
+	"P0004": row.CheckFailed, // a trigger's ASSERT
+}
+
+// systemErrors are in class 22, yet no fault of the row.
+var systemErrors = []string{
+	"2200H", // a sequence has run out
+	"22P04", // a malformed COPY
+}
+
+var keyDetail = regexp.MustCompile(`^[^(]*\((.+?)\)=\(`)
+
+func (dialect) Fault(err error) *sqldb.Fault {
+	failure, ok := errors.AsType[*pgconn.PgError](err)
+	if !ok || slices.Contains(systemErrors, failure.Code) {
+		return nil
+	}
+	fault := &sqldb.Fault{
+		Code: codeOf(failure), Native: failure.Code, Constraint: failure.ConstraintName, Position: int(failure.Position), Text: failure.Message,
+	}
+	if fault.Code == "" {
+		return nil
+	}
+	// Outside a trigger the table is ours, whichever of its partitions the server names.
+	if fault.Direct = failure.Where == ""; !fault.Direct {
+		fault.Table = failure.TableName
+	}
+	if failure.ColumnName != "" {
+		fault.Columns = []string{failure.ColumnName}
+	} else if match := keyDetail.FindStringSubmatch(failure.Detail); match != nil && (fault.Code == row.DuplicateKey || fault.Code == row.ForeignKey) {
+		for name := range strings.SplitSeq(match[1], ", ") {
+			fault.Columns = append(fault.Columns, strings.Trim(name, `"`))
+		}
+	}
+	return fault
+}
+
+// codeOf goes by the server's routine where a code is shared, since messages depend on its language.
+func codeOf(failure *pgconn.PgError) row.Code {
+	switch code, routine := failure.Code, failure.Routine; {
+	case code == "23514" && (routine == "ExecFindPartition" || routine == "ExecPartitionCheckEmitError"):
+		return row.NoRoute
+	case code == "42501" && routine == "ExecWithCheckOptions": // row security
+		return row.CheckFailed
+	case code == "21000" && routine == "ExecOnConflictUpdate": // a key twice in one upsert, which splitting cures
+		return row.DuplicateKey
+	case code == "54000" && routine != "GetNewTransactionId" && routine != "GetNewMultiXactId": // but not wraparound
+		return row.TooLarge
+	case code == "42601" && failure.Position > 0 && routine != "scanner_yyerror" && !strings.HasPrefix(routine, "transform"):
+		return row.BadValue // how tsvector, ltree and the like refuse a value
+	case rowErrors[code] != "":
+		return rowErrors[code]
+	case code == "22023" && (routine == "set_config_option" || routine == "call_string_check_hook"): // a bad setting
+		return ""
+	case strings.HasPrefix(code, "22"):
+		return row.BadValue
+	case strings.HasPrefix(code, "23"):
+		return row.CheckFailed
+	default:
+		return ""
+	}
+}
+
+// Refused covers authorization (28), a missing database or schema (3D, 3F), syntax and access (42), an
+// unsupported feature (0A), dependent objects (2B) and a missing savepoint (3B).
+func (dialect) Refused(err error) bool {
+	if failure, ok := errors.AsType[*pgconn.PgError](err); ok {
+		// Two members that create the same object at once are not refused.
+		return slices.Contains([]string{"28", "3D", "3F", "42", "0A", "2B", "3B"}, failure.Code[:2]) && failure.Code != "42P04" && failure.Code != "42P07"
+	}
+	return sqldb.IsBadCertificate(err) || err != nil && strings.Contains(err.Error(), "server refused TLS connection") && !strings.Contains(err.Error(), "\n")
+}
+
+func (dialect) IsNoDatabase(err error) bool {
+	failure, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && failure.Code == "3D000"
+}

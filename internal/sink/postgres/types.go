@@ -1,0 +1,95 @@
+package postgres
+
+import (
+	"context"
+	"database/sql"
+	"math"
+
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/spillway/spillway/internal/sqldb"
+)
+
+// typeRef is a type with its modifier, which is -1 for none.
+type typeRef struct {
+	oid      uint32
+	modifier int
+}
+
+// setType looks through domains, and into arrays.
+func (r *catalogReader) setType(ctx context.Context, c *sqldb.Column, of typeRef) error {
+	if c.NoNUL, c.NativeType = true, of.oid; setBuiltIn(c, of) {
+		return nil
+	}
+	var name, kind string
+	var base, element typeRef
+	var hasDefault bool
+	err := sqldb.Select(ctx, r.q, sqldb.Into(&name, &kind, &base.oid, &base.modifier, &hasDefault, &element.oid),
+		`SELECT typname::text, typtype::text, typbasetype::int8, typtypmod, typdefault IS NOT NULL,
+			CASE WHEN typcategory = 'A' AND typlen = -1 AND typdelim = ',' THEN typelem::int8 ELSE 0 END
+		FROM pg_type WHERE oid = ?`, int64(of.oid))
+	switch {
+	case err != nil:
+		return err
+	case kind == "d":
+		if r.table.Checked = true; hasDefault {
+			c.Default = sqldb.ValueDefault
+		}
+		return r.setType(ctx, c, base)
+	case kind == "e":
+		c.Class, c.ExactText = sqldb.Enum, true
+		return sqldb.Select(ctx, r.q, func(rows *sql.Rows) error {
+			c.Members = append(c.Members, "")
+			return rows.Scan(&c.Members[len(c.Members)-1])
+		}, "SELECT enumlabel::text FROM pg_enum WHERE enumtypid = ? ORDER BY enumsortorder", int64(of.oid))
+	case name == "citext":
+		c.Class, c.ExactText = sqldb.Text, false
+	case element.oid != 0:
+		c.Class, c.Element, element.modifier = sqldb.Array, &sqldb.Column{Type: c.Type}, of.modifier
+		return r.setType(ctx, c.Element, element)
+	}
+	return nil
+}
+
+func setBuiltIn(c *sqldb.Column, of typeRef) bool {
+	const header = 4 // what the modifier of a type of variable length counts besides
+	switch of.oid {
+	case pgtype.BoolOID:
+		c.Class = sqldb.Boolean
+	case pgtype.Int2OID:
+		c.Class, c.Min, c.Max = sqldb.Integer, math.MinInt16, math.MaxInt16
+	case pgtype.Int4OID:
+		c.Class, c.Min, c.Max = sqldb.Integer, math.MinInt32, math.MaxInt32
+	case pgtype.Int8OID:
+		c.Class, c.Min, c.Max = sqldb.Integer, math.MinInt64, math.MaxInt64
+	case pgtype.Float4OID:
+		c.Class, c.Precision, c.NonFinite = sqldb.Float, 32, true
+	case pgtype.Float8OID:
+		c.Class, c.Precision, c.NonFinite = sqldb.Float, 64, true
+	case pgtype.NumericOID:
+		c.Class, c.NonFinite = sqldb.Decimal, true
+		// A scale that is negative, or above the precision, is left to the server.
+		if precision, scale := (of.modifier-header)>>16, (of.modifier-header)&0xFFFF; of.modifier >= header && scale <= precision {
+			c.Precision, c.Scale = precision, scale
+		}
+	case pgtype.TextOID, pgtype.VarcharOID, pgtype.BPCharOID:
+		c.Class, c.MaxChars = sqldb.Text, int64(max(of.modifier-header, 0))
+	case pgtype.ByteaOID:
+		c.Class = sqldb.Binary
+	case pgtype.JSONOID, pgtype.JSONBOID:
+		c.Class = sqldb.JSON
+	case pgtype.UUIDOID:
+		c.Class = sqldb.UUID
+	case pgtype.DateOID:
+		c.Class = sqldb.Date
+	case pgtype.TimeOID, pgtype.TimestampOID, pgtype.TimestamptzOID:
+		c.Class = map[uint32]sqldb.Class{pgtype.TimeOID: sqldb.Time, pgtype.TimestampOID: sqldb.DateTime, pgtype.TimestamptzOID: sqldb.Instant}[of.oid]
+		if c.Scale, c.NonFinite = of.modifier, of.oid != pgtype.TimeOID; of.modifier < 0 {
+			c.Scale = 6
+		}
+	default:
+		return false
+	}
+	c.NonFinite = c.NonFinite || of.oid == pgtype.DateOID
+	return true
+}

@@ -1,0 +1,173 @@
+package sink
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/spillway/spillway/internal/sqldb"
+	"github.com/spillway/spillway/row"
+)
+
+const nullInNotNull = "is null, and its column is NOT NULL"
+
+// actionFor says what a change comes to. An old image is given as a delete, which it may turn out to be.
+func (t *target) actionFor(change row.Change) (action, *row.Rejection) {
+	options := t.owner.Jdbc
+	switch {
+	case t.query != nil && (change == row.UpdateBefore || change == row.Delete && !t.query.mayDelete):
+		return 0, row.Reject(row.NoRoute, "", "the row is a delete, which the sink's query cannot do; use table with primary_keys")
+	case t.query != nil, t.key == nil && change == row.Insert:
+		return insert, nil
+	case t.key == nil:
+		return 0, row.Reject(row.MissingKey, "", "the row is an update or a delete, and table "+t.String()+" has no primary key; set primary_keys")
+	case change.Retracts():
+		return remove, nil
+	case options.InsertOnly, options.NoUpsert && change == row.Insert:
+		return insert, nil
+	case options.NoUpsert:
+		return update, nil
+	default:
+		return upsert, nil
+	}
+}
+
+// convertRow fills in an op, or returns every fault of the row.
+func (w *Writer) convertRow(it *item, o *op, r row.Row) (faults *row.Rejection, err error) {
+	t := o.to
+	if o.action, faults = t.actionFor(r.Change); faults != nil {
+		return faults, nil
+	}
+	b, err := t.binding(r.Schema)
+	if err != nil {
+		return nil, err
+	}
+	o.values = w.takeValues(t.width())
+	var size int
+	if o.action == remove {
+		size, faults = w.convertKey(o, b, r)
+	} else {
+		size, faults = w.convertValues(it, o, b, r)
+	}
+	if o.action != insert && (faults == nil || faults.Code == row.NullNotAllowed) {
+		if missing := t.missingKey(o.values, faults); missing != nil {
+			return missing, nil
+		}
+	}
+	if faults == nil && size > sqldb.StatementSize(t.dialect) {
+		faults = w.checkSize(o)
+	}
+	if faults == nil && len(b.addable) > 0 && o.action != remove {
+		faults = w.askForColumns(t, b, r)
+	}
+	it.size += size
+	it.alone = it.alone || t.table.RowByRow || t.templated() && !t.query.manyRows || o.action == upsert && !t.hasArbiter
+	return faults, nil
+}
+
+// A value takes at most twice its text, as hex or fully escaped, or this much if it has no text.
+const perValue = 40
+
+func sizeOf(v row.Value) int {
+	if kind := v.Kind(); kind >= row.Decimal && kind <= row.Bytes || kind >= row.Array {
+		return perValue + 2*len(v.Text())
+	}
+	return perValue
+}
+
+// convertKey takes only what a delete needs.
+func (w *Writer) convertKey(o *op, b *binding, r row.Row) (size int, faults *row.Rejection) {
+	faults = b.keyRejection
+	for i := range b.slots {
+		slot := &b.slots[i]
+		if v := r.At(slot.field); !v.IsMissing() && (i == o.to.version || slices.Contains(o.to.key, i)) {
+			var fault *row.Rejection
+			if o.values[i], fault = w.converter.convert(v, slot); i == o.to.version && fault != nil {
+				o.values[i] = row.Value{}
+				continue
+			}
+			size, faults = size+sizeOf(o.values[i]), faults.And(fault.About(slot.column.Name))
+		}
+	}
+	return size, faults
+}
+
+func (w *Writer) convertValues(it *item, o *op, b *binding, r row.Row) (size int, faults *row.Rejection) {
+	t := o.to
+	faults = b.rejection
+	templated := t.templated()
+	if templated {
+		size = t.query.rowSize
+	}
+	for i := range b.slots {
+		slot := &b.slots[i]
+		column, v := slot.column, r.At(slot.field)
+		var fault *row.Rejection
+		switch {
+		case column.Generated && !templated:
+			v = row.Value{}
+		case !v.IsMissing():
+			v, fault = w.converter.convert(v, slot)
+		case v.Kind() == row.Null && column.NullIsNow && !slot.indirect:
+			fault = row.Reject(row.NullNotAllowed, "", nullInNotNull)
+		case templated:
+		case v.Kind() == row.Null && column.NullIsIdentity:
+			if o.action != insert { // an update would store the null
+				v, o.omitted = row.Value{}, withColumn(o.omitted, i)
+			}
+		case v.Kind() == row.Null && !column.Nullable:
+			fault = t.missingValue(it, nullInNotNull)
+		case v.Kind() == row.Null:
+		case o.action != insert:
+			if o.omitted = withColumn(o.omitted, i); column.Default == sqldb.NoDefault && o.action == upsert {
+				o.action = patch
+			}
+		case column.Default == sqldb.NoDefault || column.Default == sqldb.ComputedDefault:
+			if o.omitted = withColumn(o.omitted, i); column.Default == sqldb.NoDefault && b.rejection == nil {
+				fault = t.missingValue(it, "is missing, and its column is NOT NULL with no default")
+			}
+		}
+		if fault != nil {
+			faults = faults.And(fault.About(column.Name))
+		}
+		o.values[i] = v
+		size += sizeOf(v)
+	}
+	// Not every server can say "all defaults" for several rows at once.
+	it.alone = it.alone || !slices.ContainsFunc(o.values, func(v row.Value) bool { return v.Kind() != row.Absent })
+	return size, faults
+}
+
+// withColumn adds a column to the hash of a set of them.
+func withColumn(hash uint64, column int) uint64 {
+	hash = (hash + uint64(column) + 1) * 0x9E3779B97F4A7C15
+	return hash ^ hash>>32
+}
+
+// missingKey passes over a key column that has a fault other than being null.
+func (t *target) missingKey(values []row.Value, faults *row.Rejection) (missing *row.Rejection) {
+	for _, column := range t.key {
+		name := t.table.Columns[column].Name
+		if v := values[column]; v.Kind() == row.Null || v.Kind() == row.Absent && (faults == nil || !slices.Contains(faults.Fields, name)) {
+			missing = missing.And(row.Reject(row.MissingKey, name, name+" has no value, and rows are matched on it"))
+		}
+	}
+	return missing
+}
+
+// missingValue rejects a required value that is missing, unless a trigger might supply it.
+func (t *target) missingValue(it *item, message string) *row.Rejection {
+	if t.table.Triggers != sqldb.NoTriggers {
+		it.suspect = true
+		return nil
+	}
+	return row.Reject(row.NullNotAllowed, "", message)
+}
+
+// checkSize rejects a row whose own statement would make the server hang up.
+func (w *Writer) checkSize(o *op) *row.Rejection {
+	size, limit := len(w.statement(o.action, []*op{o})), w.sink.dialect.MaxStatement()
+	if size <= limit {
+		return nil
+	}
+	return row.Reject(row.TooLarge, "", fmt.Sprintf("the row takes %d bytes to send, and the server takes %d (max_allowed_packet)", size, limit))
+}

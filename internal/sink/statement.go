@@ -1,0 +1,145 @@
+package sink
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/spillway/spillway/internal/sqldb"
+	"github.com/spillway/spillway/row"
+)
+
+// statement returns the SQL that does an action for ops of one target. It is good until the next call.
+func (w *Writer) statement(act action, ops []*op) []byte {
+	t := ops[0].to
+	switch dst := w.text[:0]; {
+	case t.templated():
+		w.text = t.appendTemplate(dst, ops)
+	case act == insert:
+		w.text = t.appendInsert(dst, ops)
+	case act == upsert:
+		w.text = append(t.appendInsert(dst, ops), t.dialect.OnUpsert(t.table, t.key, t.settable(ops[0]), t.version)...)
+	case act == remove:
+		w.text = t.appendMatchAny(append(dst, "DELETE FROM "+sqldb.QuoteTable(t.dialect, t.Table)+" WHERE "...), ops)
+	default:
+		w.text = t.appendUpdate(dst, ops)
+	}
+	return w.text
+}
+
+func (t *target) appendTemplate(dst []byte, ops []*op) []byte {
+	q := t.query
+	dst = append(dst, q.head...)
+	for _, o := range ops {
+		for i, v := range o.values {
+			// Spaces keep a literal from fusing with its neighbours, as in 1-? with a negative number.
+			if dst = append(append(dst, q.pieces[i]...), ' '); v.Kind() == row.Absent {
+				dst = append(dst, t.lastBinding.slots[i].ifAbsent...)
+			} else {
+				dst = t.dialect.AppendLiteral(dst, v)
+			}
+			dst = append(dst, ' ')
+		}
+		dst = append(append(dst, q.pieces[len(o.values)]...), ',')
+	}
+	return append(dst[:len(dst)-1], q.tail...)
+}
+
+func (t *target) appendInsert(dst []byte, ops []*op) []byte {
+	d := t.dialect
+	dst = append(dst, "INSERT INTO "+sqldb.QuoteTable(d, t.Table)...)
+	columns := presentColumns(ops)
+	if len(columns) == 0 {
+		return append(dst, d.Syntax().NoColumns...)
+	}
+	dst = append(dst, " ("+sqldb.QuoteAll(d, t.table.Names(columns))+")"+d.Syntax().KeepIdentity+" VALUES "...)
+	for _, o := range ops {
+		dst = append(dst, '(')
+		for _, column := range columns {
+			if v := o.values[column]; v.Kind() == row.Absent {
+				dst = append(dst, t.table.Columns[column].DefaultSQL...)
+			} else {
+				dst = d.AppendLiteral(dst, v)
+			}
+			dst = append(dst, ',')
+		}
+		dst = append(dst[:len(dst)-1], ')', ',')
+	}
+	return dst[:len(dst)-1]
+}
+
+// settable returns the columns that an op overwrites in a row that is there.
+func (t *target) settable(o *op) []int {
+	return slices.DeleteFunc(presentColumns([]*op{o}), func(column int) bool {
+		return t.table.Columns[column].Frozen || o.old == nil && slices.Contains(t.key, column)
+	})
+}
+
+func (t *target) quoted(column int) string { return t.dialect.Quote(t.table.Columns[column].Name) }
+
+// appendUpdate chooses each row's values with CASE. Unlike a join, that compares keys and converts
+// values exactly as a statement for one row does.
+func (t *target) appendUpdate(dst []byte, ops []*op) []byte {
+	dst = append(dst, "UPDATE "+sqldb.QuoteTable(t.dialect, t.Table)+" SET "...)
+	columns := t.settable(ops[0])
+	if len(columns) == 0 { // only whether the row is there matters
+		idle := max(0, slices.IndexFunc(t.table.Columns, func(c sqldb.Column) bool { return !c.Frozen && !c.Generated }))
+		dst = append(dst, t.quoted(idle)+" = "+t.quoted(idle)+","...)
+	}
+	for _, column := range columns {
+		if dst = append(dst, t.quoted(column)+" = "...); len(ops) == 1 {
+			dst = append(t.dialect.AppendLiteral(dst, ops[0].values[column]), ',')
+			continue
+		}
+		dst = append(dst, "CASE"...)
+		for _, o := range ops {
+			dst = t.dialect.AppendLiteral(append(t.appendMatch(append(dst, " WHEN "...), o.values), " THEN "...), o.values[column])
+		}
+		if t.dialect.Syntax().UntypedLiterals {
+			dst = append(dst, " ELSE "+t.quoted(column)...)
+		}
+		dst = append(dst, " END,"...)
+	}
+	if dst = append(dst[:len(dst)-1], " WHERE "...); ops[0].old != nil {
+		return t.appendMatch(dst, ops[0].old)
+	}
+	return t.appendMatchAny(dst, ops)
+}
+
+// appendMatch appends the condition that a stored row has the key among these values.
+func (t *target) appendMatch(dst []byte, values []row.Value) []byte {
+	for i, column := range t.key {
+		if i > 0 {
+			dst = append(dst, " AND "...)
+		}
+		dst = t.dialect.AppendLiteral(append(append(dst, t.quoted(column)...), " = "...), values[column])
+	}
+	return dst
+}
+
+func (t *target) appendMatchAny(dst []byte, ops []*op) []byte {
+	if len(t.key) == 1 {
+		dst = append(dst, t.quoted(t.key[0])+" IN ("...)
+		for _, o := range ops {
+			dst = append(t.dialect.AppendLiteral(dst, o.values[t.key[0]]), ',')
+		}
+		return append(dst[:len(dst)-1], ')')
+	}
+	for i, o := range ops {
+		if i > 0 {
+			dst = append(dst, " OR "...)
+		}
+		dst = t.appendMatch(dst, o.values)
+	}
+	return dst
+}
+
+// newerQuery returns a query that locks the ops' stored rows, and gives the place of each op that is older than its row.
+func (t *target) newerQuery(ops []*op) string {
+	dst := []byte("SELECT CASE")
+	for i, o := range ops {
+		dst = append(t.appendMatch(append(dst, " WHEN "...), o.values), " AND "+t.quoted(t.version)+" > "...)
+		dst = strconv.AppendInt(append(t.dialect.AppendLiteral(dst, o.values[t.version]), " THEN "...), int64(i), 10)
+	}
+	dst = t.appendMatchAny(append(dst, " ELSE -1 END FROM "+sqldb.QuoteTable(t.dialect, t.Table)+" WHERE "...), ops)
+	return string(dst) + t.dialect.Syntax().ForUpdate
+}

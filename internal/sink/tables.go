@@ -1,0 +1,198 @@
+package sink
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"time"
+
+	"github.com/spillway/spillway/internal/books"
+	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/outage"
+	"github.com/spillway/spillway/internal/sqldb"
+)
+
+// Databases are those of a job's rows and of its bookkeeping, which are usually one.
+type Databases struct{ Rows, Books *sqldb.DB }
+
+// Creates reports whether any of a job's sinks makes its tables when they are missing.
+func Creates(j *job.Job) bool {
+	for i := range j.Sinks {
+		for feed := range j.Source.Feeds {
+			if sink := &j.Sinks[i]; sink.Jdbc != nil && sink.Blueprint(&j.Source, job.Target{Feed: feed}) != nil {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// CreateDatabase makes the database that a pool is for, if the server says that it is missing.
+func CreateDatabase(ctx context.Context, db *sqldb.DB) error {
+	if _, err := db.ExecContext(ctx, "SELECT 1"); !db.Dialect().IsNoDatabase(err) {
+		return err
+	}
+	settings := db.Settings
+	settings.Name = db.Dialect().Syntax().AnyDatabase
+	server, err := Connect(settings, 1, false)
+	if err != nil {
+		return err
+	}
+	defer server.Close()
+	if _, err := server.ExecContext(ctx, "CREATE DATABASE "+db.Dialect().Quote(db.Settings.Name)); err != nil {
+		return fmt.Errorf("create the database %s: %w", db.Settings.Name, err)
+	}
+	return nil
+}
+
+// Definitions returns the tables that the sink knows of at start and would create if they were missing.
+func (s *Sink) Definitions() (tables []sqldb.TableDef) {
+	seen := map[job.TableName]bool{}
+	for owner, known := range s.knownTargets {
+		if blueprint := owner.Blueprint(&s.job.Source, known); blueprint != nil && !seen[known.Table] {
+			tables, seen[known.Table] = append(tables, sqldb.Define(known.Table, blueprint)), true
+		}
+	}
+	return tables
+}
+
+// PrepareTables applies the save modes to the tables that are known at start.
+func (s *Sink) PrepareTables(ctx context.Context, dbs Databases) error {
+	for owner, known := range s.knownTargets {
+		if known.Query == "" {
+			if err := s.prepareTable(ctx, dbs, s.newTarget(owner, known)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Prepare does what the last Write could not inside a transaction: it makes tables and adds columns.
+// The caller must hold none.
+func (w *Writer) Prepare(ctx context.Context, dbs Databases) error {
+	unprepared, newColumns := w.unprepared, w.newColumns
+	w.unprepared, w.newColumns = nil, nil
+	for _, t := range unprepared {
+		if err := w.sink.prepareTable(ctx, dbs, t); sqldb.IsNoTable(err) {
+			if len(w.absent) == 0 {
+				w.absentAt = time.Now()
+			}
+			w.absent[t.Table] = true
+		} else if err != nil {
+			return err
+		}
+	}
+	for _, column := range newColumns {
+		if err := w.sink.addColumn(ctx, dbs.Rows, column); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// forgetAbsent has missing tables looked for again, as they may have been made since.
+func (w *Writer) forgetAbsent() {
+	if len(w.absent) == 0 || time.Since(w.absentAt) < catalogLifetime {
+		return
+	}
+	maps.DeleteFunc(w.router.targets, func(id targetID, _ *target) bool { return w.absent[id.table] })
+	clear(w.router.routes)
+	clear(w.absent)
+	w.router.last = destination{}
+}
+
+func (s *Sink) isPrepared(table job.TableName) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.prepared[table]
+}
+
+// prepareTable applies the save modes the first time that any member of the job meets a table, and never
+// again. No row is written before that is on record, so a crash in between does no harm.
+func (s *Sink) prepareTable(ctx context.Context, dbs Databases, t *target) error {
+	if s.isPrepared(t.Table) {
+		return nil
+	}
+	owner := books.Job{Name: s.job.Name}
+	met, err := owner.HasMet(ctx, dbs.Books, t.Table)
+	if err == nil && !met {
+		err = dbs.Books.WithSchemaLock(ctx, func(locked *sqldb.Tx) error {
+			if met, err := owner.HasMet(ctx, locked, t.Table); met || err != nil {
+				return err
+			}
+			var rows sqldb.Querier = dbs.Rows
+			if dbs.Rows == dbs.Books {
+				rows = locked
+			}
+			if err := s.applySaveModes(ctx, rows, t); err != nil {
+				return err
+			}
+			return owner.Meet(ctx, locked, t.Table)
+		})
+	}
+	if err != nil {
+		return err
+	}
+	s.forgetCatalog(t.Table)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.prepared[t.Table] = true
+	return nil
+}
+
+func (s *Sink) applySaveModes(ctx context.Context, q sqldb.Querier, t *target) error {
+	options, quoted := t.owner.Jdbc, sqldb.QuoteTable(s.dialect, t.Table)
+	blueprint := t.owner.Blueprint(&s.job.Source, t.Target)
+	_, err := s.dialect.Describe(ctx, q, t.Table)
+	exists := err == nil
+	if !exists && (blueprint == nil || !sqldb.IsNoTable(err)) {
+		return err
+	}
+	var statements []string
+	switch {
+	case !exists:
+		if statements, err = s.createSchema(ctx, q, t.Table.Schema); err != nil {
+			return err
+		}
+	case options.SchemaMode == job.Recreate:
+		statements, exists = []string{"DROP TABLE " + quoted}, false
+	case options.DataMode == job.DropData:
+		statements = []string{s.dialect.Syntax().Truncate + quoted}
+	case options.DataMode == job.RequireEmpty:
+		hasRows := false
+		if err := sqldb.Select(ctx, q, sqldb.Into(&hasRows), "SELECT TRUE FROM "+quoted+" LIMIT 1"); err != nil {
+			return err
+		} else if hasRows {
+			return outage.Permanent(fmt.Errorf("table %s already has rows, and data_save_mode is ERROR_WHEN_DATA_EXISTS", t))
+		}
+	}
+	if !exists {
+		statements = append(statements, s.dialect.CreateTable(sqldb.Define(t.Table, blueprint))...)
+	}
+	if options.DataMode == job.RunCustomSQL {
+		statements = append(statements, options.CustomSQL)
+	}
+	for _, statement := range statements {
+		if _, err := q.ExecContext(ctx, statement); err != nil {
+			return fmt.Errorf("apply the save modes to %s: %w", t, err)
+		}
+	}
+	if len(statements) > 0 {
+		s.log.Info("save modes applied; they never act on this table again", "table", t.Table, "created", !exists, "data_save_mode", options.DataMode)
+	}
+	return nil
+}
+
+// createSchema looks first, since even IF NOT EXISTS needs the privilege to create.
+func (s *Sink) createSchema(ctx context.Context, q sqldb.Querier, name string) ([]string, error) {
+	if name == "" {
+		return nil, nil
+	}
+	exists := false
+	err := sqldb.Select(ctx, q, sqldb.Into(&exists), "SELECT TRUE FROM information_schema.schemata WHERE schema_name = ?", name)
+	if exists || err != nil {
+		return nil, err
+	}
+	return []string{"CREATE SCHEMA IF NOT EXISTS " + s.dialect.Quote(name)}, nil
+}

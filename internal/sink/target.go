@@ -1,0 +1,121 @@
+package sink
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/outage"
+	"github.com/spillway/spillway/internal/sqldb"
+	"github.com/spillway/spillway/row"
+)
+
+// target is one Writer's view of one table or query of one sink.
+type target struct {
+	job.Target
+	sink    *Sink
+	dialect sqldb.Dialect
+	owner   *job.Sink
+	// query is nil when rows go to a table by name. Otherwise Table is the query's, if it reveals one.
+	query          *query
+	skipDuplicates bool
+
+	// These follow the catalog.
+	table *sqldb.Table
+	// key is nil for a target that only inserts, and version -1 for one that has none.
+	key     []int
+	version int
+	// hasArbiter is set where a unique index on exactly the key lets one statement upsert.
+	hasArbiter bool
+	// entangled is a table in which rows with different keys can stand in each other's way.
+	entangled   bool
+	bindings    map[*row.Schema]*binding
+	lastShape   *row.Schema
+	lastBinding *binding
+
+	pace
+}
+
+func (s *Sink) newTarget(owner *job.Sink, settings job.Target) *target {
+	t := &target{
+		Target: settings, sink: s, dialect: s.dialect, owner: owner, query: s.queries[settings.Query],
+		skipDuplicates: owner.Jdbc.SkipDuplicates, bindings: map[*row.Schema]*binding{}, pace: newPace(),
+	}
+	if t.query != nil {
+		t.Table, t.skipDuplicates = t.query.table, t.skipDuplicates || t.query.ignores
+	}
+	return t
+}
+
+func (t *target) String() string {
+	if t.Table.Name == "" {
+		return "the sink's query"
+	}
+	return t.Table.String()
+}
+
+// templated reports whether statements are the user's own text rather than ones that we compose.
+func (t *target) templated() bool { return t.query != nil && !t.query.plain }
+
+// width is how many values a converted row has.
+func (t *target) width() int {
+	if t.templated() {
+		return len(t.query.params)
+	}
+	return len(t.table.Columns)
+}
+
+// refresh brings the target up to the table's catalog.
+func (t *target) refresh(ctx context.Context, q sqldb.Querier) error {
+	table, err := t.sink.currentCatalog(ctx, q, t.Table)
+	if err != nil || table == t.table {
+		return err
+	}
+	key, version := []int(nil), -1
+	if t.OwnKey {
+		key = table.PrimaryKey
+	}
+	for _, name := range t.Keys {
+		position := table.Find(name)
+		if key = append(key, position); position < 0 || table.Columns[position].Generated {
+			return outage.Permanent(fmt.Errorf("primary_keys names %s, which is not a column that can be written in table %s", name, t))
+		}
+	}
+	if name := t.owner.Jdbc.VersionField; name != "" {
+		if version = table.Find(name); version < 0 {
+			return outage.Permanent(fmt.Errorf("version_field names %s, which is not a column of table %s", name, t))
+		}
+	}
+	t.table, t.key, t.version, t.lastShape = table, key, version, nil
+	clear(t.bindings)
+	isKey := func(index sqldb.Key) bool {
+		return slices.Equal(slices.Sorted(slices.Values(index.Columns)), slices.Sorted(slices.Values(key)))
+	}
+	t.hasArbiter = slices.ContainsFunc(table.UniqueKeys, isKey) &&
+		!slices.ContainsFunc(table.UniqueKeys, func(index sqldb.Key) bool { return isKey(index) && index.Deferrable })
+	t.entangled = t.isOrderSensitive() || slices.ContainsFunc(table.UniqueKeys, func(index sqldb.Key) bool { return !isKey(index) })
+	return nil
+}
+
+// isOrderSensitive reports whether something besides its unique keys may relate the table's rows to each other.
+func (t *target) isOrderSensitive() bool {
+	return t.table.Triggers == sqldb.HasTriggers || t.table.OtherIndexes || t.refersTo(t)
+}
+
+// refersTo and isSameTable go by name alone and ignore case: a false yes costs only speed.
+func (t *target) refersTo(parent *target) bool {
+	return slices.ContainsFunc(t.table.ForeignKeys, func(key sqldb.ForeignKey) bool { return parent.isParentOf(&key) })
+}
+
+func (t *target) isParentOf(key *sqldb.ForeignKey) bool {
+	return strings.EqualFold(key.Parent.Name, t.Table.Name)
+}
+
+func (t *target) isSameTable(other *target) bool {
+	return strings.EqualFold(t.Table.Name, other.Table.Name)
+}
+
+// isOpaque reports whether writing here may touch or read any other table.
+func (t *target) isOpaque() bool { return t.templated() || t.table.Triggers == sqldb.HasTriggers }
