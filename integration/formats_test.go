@@ -59,7 +59,7 @@ func TestFramedAvroWhoseSchemaChanges(t *testing.T) {
 func TestMessagesOfOtherLibrariesReachTheirColumns(t *testing.T) {
 	t.Parallel()
 	_, registry := schemaRegistry(t, sr.Schema{Schema: formatFixture(t, "order.proto"), Type: sr.TypeProtobuf})
-	const avroColumns, avroRow = "price decimal(30,2), day date", "-1234567890123456789012345.67|1969-12-31"
+	const avroColumns, avroRow = "price decimal(30,2), day char(10)", "-1234567890123456789012345.67|1969-12-31"
 	const protobufColumns, protobufRow = "big decimal(20,0), name varchar(9)", "18446744073709551615|naïve ☕"
 	avroKeys := `format = avro, avro_schema = """` + formatFixture(t, "order.avsc") + `"""`
 	protobufKeys := `format = protobuf, protobuf_message_name = Order, protobuf_schema = """` + formatFixture(t, "order.proto") + `"""`

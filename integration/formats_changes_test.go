@@ -1,0 +1,82 @@
+package integration_test
+
+import (
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sr"
+
+	"github.com/spillway/spillway/integration/rig"
+)
+
+const upsertByID = `table = "t", primary_keys = [id]`
+
+// Each story inserts 1 and 2, rejects 3, moves 1 to 9, deletes 2, and ends in DDL.
+func TestChangeEventsMirrorTheirTable(t *testing.T) {
+	t.Parallel()
+	for format, messages := range map[string][]string{
+		"debezium_json": {
+			`{"op":"r","after":{"id":1,"s":"a"}}`,
+			`{"schema":null,"payload":{"op":"c","after":{"id":2,"s":"b"}}}`,
+			`{"op":"c","after":{"id":3,"s":"too long"}}`,
+			`{"op":"u","before":null,"after":{"id":1,"s":"__debezium_unavailable_value"}}`,
+			`{"op":"u","before":{"id":1},"after":{"id":9,"s":"a"}}`,
+			`{"op":"d","before":{"id":2}}`,
+			`{"op":"t"}`,
+		},
+		"canal_json": {
+			`{"type":"INSERT","data":[{"id":"1","s":"a"}]}`,
+			`{"type":"INSERT","data":[{"id":"2","s":"b"}]}`,
+			`{"type":"INSERT","data":[{"id":"3","s":"too long"}]}`,
+			`{"type":"UPDATE","data":[{"id":"9","s":"a"}],"old":[{"id":"1"}]}`,
+			`{"type":"DELETE","data":[{"id":"2","s":"b"}]}`,
+			`{"type":"TRUNCATE","isDdl":true}`,
+		},
+		"maxwell_json": {
+			`{"type":"bootstrap-insert","data":{"id":1,"s":"a"}}`,
+			`{"type":"insert","data":{"id":2,"s":"b"}}`,
+			`{"type":"insert","data":{"id":3,"s":"too long"}}`,
+			`{"type":"update","data":{"id":9,"s":"a"},"old":{"id":1}}`,
+			`{"type":"delete","data":{"id":2}}`,
+			`{"type":"table-drop"}`,
+		},
+		"ogg_json": {
+			`{"op_type":"I","after":{"ID":1,"S":"a"}}`,
+			`{"op_type":"I","after":{"ID":2,"S":"b"}}`,
+			`{"op_type":"I","after":{"ID":3,"S":"too long"}}`,
+			`{"op_type":"U","before":{"ID":1,"S":"a"},"after":{"ID":9}}`,
+			`{"op_type":"D","before":{"ID":2}}`,
+			`{"op_type":"T"}`,
+		},
+	} {
+		t.Run(format, func(t *testing.T) {
+			t.Parallel()
+			onServers(t, func(t *testing.T, options rig.Options) {
+				s := sandbox(t, options, "CREATE TABLE t (id int PRIMARY KEY, s varchar(3))")
+				s.Produce(messages...)
+				s.WriteJob(rig.Job{Source: "schema = auto, format = " + format, Sink: upsertByID})
+				s.Run("run").Expect(0)
+				expectRows(t, s, "9|a")
+				expectLetters(t, s, "2 SINK TOO_LONG")
+				rig.Equal(t, "the ledger", s.Status().Ledger, rig.Ledger{Consumed: len(messages), Written: len(messages) - 2, Filtered: 1, Rejected: 1})
+			})
+		})
+	}
+}
+
+func TestDebeziumInAvroWithFramedTombstones(t *testing.T) {
+	t.Parallel()
+	onServers(t, func(t *testing.T, options rig.Options) {
+		s := sandbox(t, options, "CREATE TABLE t (id bigint PRIMARY KEY, day date)")
+		_, registry := schemaRegistry(t, sr.Schema{Schema: idAvroSchema}, sr.Schema{Schema: `{"type":"record","name":"Envelope","fields":[
+			{"name":"after","type":{"type":"record","name":"Value","fields":[
+				{"name":"id","type":"long"},{"name":"day","type":{"type":"int","connect.name":"io.debezium.time.Date"}}]}},
+			{"name":"op","type":"string"}]}`})
+		s.Produce(framedWith(2, "\x02\x00\x02c"), framedWith(2, "\x04\x00\x02c"), framedWith(2, "\x04\x02\x02u"))
+		s.ProduceRecords(&kgo.Record{Key: []byte(framedWith(1, "\x02"))})
+		s.WriteJob(rig.Job{Source: "format = debezium_avro, " + registry, Sink: upsertByID + ", delete_on_tombstone = true"})
+		s.Run("run").Expect(0)
+		rig.EqualList(t, "the rows", s.Rows("SELECT id, CAST(day AS char(10)) FROM t"), "2|1970-01-02")
+		expectLetters(t, s)
+	})
+}
