@@ -25,9 +25,10 @@ test:
 bench: build services-up
 	go run ./integration/bench
 
-# The long fault run starts servers of its own. SEED=2 gives other rows and faults.
+# The long fault run starts servers of its own. SEED=2 gives other rows and faults, and DB=postgres another sink.
 chaos:
-	go test ./integration/chaos -v -count=1 -timeout=60m -run 'TestChaos/EveryRow' -faults=200 -rows=2000000 -seed=$(or $(SEED),1)
+	go test ./integration/chaos -v -count=1 -timeout=60m -run 'TestChaos/.*/EveryRow' -faults=200 -rows=2000000 \
+		-seed=$(or $(SEED),1) -databases=$(or $(DB),mysql)
 
 services-up:
 	@$(SERVICES) up

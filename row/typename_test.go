@@ -54,3 +54,18 @@ func TestBadTypeNames(t *testing.T) {
 		}
 	}
 }
+
+func FuzzParseType(f *testing.F) {
+	for _, name := range []string{"int", "DECIMAL(10, 2)", "array<map<string,array<double>>>", "map<date, decimal(3,1)>"} {
+		f.Add(name)
+	}
+	f.Fuzz(func(t *testing.T, name string) {
+		parsed, err := row.ParseType(name)
+		if err != nil {
+			return
+		}
+		if again, err := row.ParseType(parsed.String()); err != nil || again.String() != parsed.String() {
+			t.Errorf("%q is written as %s, which reads as %s, %v", name, parsed, again, err)
+		}
+	})
+}

@@ -17,6 +17,7 @@ import (
 var (
 	seed       = flag.Uint64("seed", 1, "seed of the rows and the faults")
 	faultCount = flag.Int("faults", 0, "faults to inject; each kind once if fewer")
+	databases  = flag.String("databases", "mysql,mariadb,postgres", "the servers to write to, in turn")
 	rowCount   = flag.Int("rows", 60_000, "rows to feed")
 )
 
@@ -26,16 +27,24 @@ func TestMain(m *testing.M) { rig.Main(m, mischief.MindTraps) }
 const generousLimits = "error_handler { max_error_records = 100000000, max_error_ratio = 0.9 }"
 
 func TestChaos(t *testing.T) {
-	servers := mischief.StartServers(t, "kafka", "mysql", "redis")
-	t.Run("EveryRowIsInOnePlaceOnce", func(t *testing.T) {
-		g := newGroup(t, servers, keylessTable, generousLimits)
-		g.endure(g.plan(*faultCount), *rowCount)
-	})
-	t.Run("RedeliveryMakesNoFalseDuplicate", func(t *testing.T) {
-		g := newGroup(t, servers, strings.Replace(keylessTable, "NOT NULL", "PRIMARY KEY", 1), generousLimits)
-		g.endure([]fault{loseCommitAnswer, killAt(step.Committed), freezeAt(step.Committed)}, 9000)
-	})
-	t.Run("ABudgetIsNeverOverspent", func(t *testing.T) { testBudgetUnderFaults(t, servers) })
+	names := strings.Split(*databases, ",")
+	servers := mischief.StartServers(t, append(names, "kafka", "redis")...)
+	for _, name := range names {
+		t.Run(name, func(t *testing.T) {
+			if *faultCount == 0 { // a long run crashes the servers that they share
+				t.Parallel()
+			}
+			t.Run("EveryRowIsInOnePlaceOnce", func(t *testing.T) {
+				g := newGroup(t, servers, name, keylessTable, generousLimits)
+				g.endure(g.plan(*faultCount), *rowCount)
+			})
+			t.Run("RedeliveryMakesNoFalseDuplicate", func(t *testing.T) {
+				g := newGroup(t, servers, name, strings.Replace(keylessTable, "NOT NULL", "PRIMARY KEY", 1), generousLimits)
+				g.endure([]fault{loseCommitAnswer, killAt(step.Committed), freezeAt(step.Committed)}, 9000)
+			})
+			t.Run("ABudgetIsNeverOverspent", func(t *testing.T) { testBudgetUnderFaults(t, servers, name) })
+		})
+	}
 }
 
 func (g *group) endure(faults []fault, rows int) {
@@ -62,9 +71,9 @@ func (g *group) endure(faults []fault, rows int) {
 }
 
 // A member dies with allowance reserved, and Redis forgets everything, while the group runs into its limit.
-func testBudgetUnderFaults(t *testing.T, servers *mischief.Servers) {
+func testBudgetUnderFaults(t *testing.T, servers *mischief.Servers, database string) {
 	const limit = 150
-	g := newGroup(t, servers, keylessTable, "sink_error_handler { max_error_records = 150 }")
+	g := newGroup(t, servers, database, keylessTable, "sink_error_handler { max_error_records = 150 }")
 	g.rowsPerFault = 4000
 	g.start()
 	g.await("the group to form", func() bool { return g.box.Status().Members == groupSize })

@@ -1,4 +1,4 @@
-// Package chaos is the seeded fault suite. Real members move rows from real Kafka to a keyless MySQL
+// Package chaos is the seeded fault suite. Real members move rows from real Kafka to a keyless SQL
 // table while they are killed, frozen and cut off, and a checker that shares no code with them then
 // accounts for every row.
 //

@@ -164,7 +164,7 @@ func everyFaultOnce() []fault {
 func (g *group) plan(count int) []fault {
 	faults := everyFaultOnce()
 	if count > len(faults) {
-		faults = append(faults, crash("mysql"), crash("mysql"), crash("kafka"), crash("redis"), crash("redis"))
+		faults = append(faults, crash(g.box.Server.Name), crash(g.box.Server.Name), crash("kafka"), crash("redis"), crash("redis"))
 		for _, at := range steps {
 			faults = append(faults, freezeAt(at))
 		}

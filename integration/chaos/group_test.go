@@ -36,7 +36,7 @@ type group struct {
 }
 
 // newGroup sets a job up; handlers is more text for its env block.
-func newGroup(t *testing.T, servers *mischief.Servers, table, handlers string) *group {
+func newGroup(t *testing.T, servers *mischief.Servers, database, table, handlers string) *group {
 	g := &group{t: t, random: rand.New(rand.NewPCG(*seed, 1)), servers: servers, trap: mischief.NewTrap(t)}
 	g.feeder.random = rand.New(rand.NewPCG(*seed, 2))
 	redisURL, err := url.Parse(servers.Address("redis"))
@@ -47,7 +47,7 @@ func newGroup(t *testing.T, servers *mischief.Servers, table, handlers string) *
 	t.Cleanup(func() { _ = g.redis.Close() })
 	g.redisProxy = mischief.NewProxy(t, redisURL.Host)
 	g.box = rig.New(t, rig.Options{
-		Kafka: servers.Address("kafka"), SQL: testenv.Server{Name: "mysql", URL: servers.Address("mysql")},
+		Kafka: servers.Address("kafka"), SQL: testenv.Server{Name: database, URL: servers.Address(database)},
 		Redis: "redis://" + g.redisProxy.Address(), Partitions: partitions,
 	})
 	g.box.Exec(table)

@@ -51,6 +51,10 @@ func (l *loader) postgresDatabase(node *hocon.Node, rest string, properties []pa
 			database.ConnectTimeout = l.count(p, "seconds") * time.Second
 		case "sockettimeout":
 			l.count(p, "seconds") // every attempt has a deadline of its own
+		case "usessl": // MySQL's, and often pasted along
+			if l.boolean(p) {
+				l.fail(p.errorf("is MySQL's").Suggest("use sslmode=require or verify-full"))
+			}
 		case "timezone", "servertimezone":
 			l.compareZone(p)
 		case "ssl", "sslmode", "sslrootcert", "sslcert", "sslkey", "sslfactory", "channelbinding", "channel_binding":

@@ -24,18 +24,17 @@ import (
 // it stores and rejects what strict one-row INSERTs do. -rapid.checks=N runs it for longer.
 func TestBatchesEqualOneRowInserts(t *testing.T) {
 	onAll(t, func(t *testing.T, d database) {
-		if checks := flag.Lookup("rapid.checks").Value; d.engine == onSQLite && checks.String() == "100" {
-			// Under the race detector SQLite is the slowest, and it has the fewest paths.
-			must(t, checks.Set("40"))
-			defer func() { must(t, checks.Set("100")) }()
-		}
 		d.exec(t, "CREATE TABLE parent (id INT PRIMARY KEY)", "INSERT INTO parent VALUES (1), (2), (3)")
 		if d.engine == onPostgres {
 			d.exec(t, postgresSetUp...)
 		}
 		o := newOracle(t, d)
 		paths, cases := map[string]int{}, map[uint64]bool{}
-		rapid.Check(t, func(t *rapid.T) {
+		checks := 100
+		if d.engine == onSQLite { // under the race detector it is the slowest, and it has the fewest paths
+			checks = 40
+		}
+		checkFewer(t, checks, func(t *rapid.T) {
 			seed := rapid.Uint64().Draw(t, "seed") ^ rapid.Uint64().Draw(t, "salt")<<20
 			cases[seed] = true
 			for path, count := range compareWithOracle(t, d, o, rand.New(rand.NewPCG(seed, 0))) {
@@ -56,6 +55,26 @@ func TestBatchesEqualOneRowInserts(t *testing.T) {
 			}
 		}
 	})
+}
+
+// checkFewer runs a property so many times, unless -rapid.checks asks for another number.
+func checkFewer(t *testing.T, count int, property func(*rapid.T)) {
+	if checks := flag.Lookup("rapid.checks").Value; checks.String() == "100" {
+		must(t, checks.Set(fmt.Sprint(count)))
+		defer func() { must(t, checks.Set("100")) }()
+	}
+	rapid.Check(t, property)
+}
+
+func fateOf(unit Unit) string {
+	switch {
+	case unit.Rejection != nil:
+		return "rejected"
+	case unit.Skipped:
+		return "skipped"
+	default:
+		return "landed"
+	}
 }
 
 func compareWithOracle(t *rapid.T, d database, o oracle, r *rand.Rand) map[string]int {
@@ -90,12 +109,7 @@ func compareWithOracle(t *rapid.T, d database, o oracle, r *rand.Rand) map[strin
 	}
 
 	for i, want := range o.write(t, s, samples, skip) {
-		got := "landed"
-		if units[i].Rejection != nil {
-			got = "rejected"
-		} else if units[i].Skipped {
-			got = "skipped"
-		}
+		got := fateOf(units[i])
 		if subject.paths[got]++; !strings.HasPrefix(want, got) {
 			t.Fatalf("unit %d %.600s was %s (%v), and alone is %s", i, fmt.Sprint(samples[i]), got, units[i].Rejection, want)
 		}
@@ -202,11 +216,12 @@ func (o oracle) insert(t *rapid.T, s *scenario, fields []sample) (duplicate bool
 	}
 	if s.engine == onPostgres {
 		o.run(t, "SAVEPOINT one")
+		defer o.run(t, "RELEASE one")
 	}
 	if _, err = o.ExecContext(t.Context(), statement, args...); err != nil && s.engine == onPostgres {
 		o.run(t, "ROLLBACK TO one")
 	}
-	if failure, ok := errors.AsType[*pgconn.PgError](err); ok && failure.Code[:2] != "42" {
+	if failure, ok := errors.AsType[*pgconn.PgError](err); ok && (failure.Code[:2] != "42" || strings.Contains(failure.Message, "tsvector")) {
 		return failure.Code == "23505", err
 	}
 	var server *gomysql.MySQLError
