@@ -76,6 +76,41 @@ func TestAvroTypes(t *testing.T) {
 	}
 }
 
+func TestAvroKeepsWhatGoavroAloneWouldLose(t *testing.T) {
+	for _, c := range []struct{ fieldType, hex, want string }{
+		{`{"type":"map","values":"int"}`, "06 027a02 026104 026d06 00", `v={"z":1,"a":2,"m":3}`},
+		{`[{"type":"array","items":"int"},{"type":"map","values":"int"}]`, "02 02 026102 00", `v={"a":1}`},
+		{`{"type":"record","name":"名","fields":[{"name":"größe","type":"int"}]}`, "02", `v={"größe":1}`},
+		{`{"type":"enum","name":"e","symbols":["A","in-use"]}`, "02", `v="in-use"`},
+		{`{"type":"record","name":"array","fields":[{"name":"a","type":{"type":"array","items":"int"}}]}`, "02 02 00", `v={"a":[1]}`},
+		{`["null","int"],"default":7`, "02 02", "v=1"},
+	} {
+		schema, message := avroField(c.fieldType), unhex(c.hex)
+		expect(t, avroConfig(schema), example{message, c.want})
+		decoded := New(avroConfig(schema)).Decode([]byte(message), nil)[0]
+		written, rejection := sure(NewEncoder(EncoderConfig{Name: Avro, AvroSchema: schema})).Encode(nil, decoded.Row, nil)
+		if string(written) != message {
+			t.Errorf("%s is written as %x (%v)", c.fieldType, written, rejection)
+		}
+	}
+}
+
+func TestGoavrosErrorIsOnlyACause(t *testing.T) {
+	rejection := New(avroConfig(avroField(`"boolean"`))).Decode([]byte{123}, nil)[0].Rejection
+	if strings.Contains(rejection.Message, "123") || !strings.Contains(rejection.Cause.Error(), "123") {
+		t.Errorf("%s (%v)", rejection.Message, rejection.Cause)
+	}
+}
+
+func TestAnAvroBombNeverReachesGoavro(t *testing.T) {
+	decoder := New(avroConfig(avroField(`{"type":"array","items":{"type":"record","name":"e","fields":[{"name":"n","type":"null"}]}}`)))
+	message := []byte(unhex("80897a 00")) // a million records
+	var rows []Decoded
+	if allocations := testing.AllocsPerRun(1, func() { rows = decoder.Decode(message, nil) }); allocations > 20 || show(rows) != "TOO_LARGE" {
+		t.Errorf("%v allocations for %.100s", allocations, show(rows))
+	}
+}
+
 func TestAvroUnderADeclaredSchema(t *testing.T) {
 	config := avroConfig(`{"type":"record","name":"r","fields":[{"name":"unread","type":"string"},{"name":"id","type":"long"}]}`)
 	config.Schema = declare("id tinyint", "note string")
@@ -115,11 +150,14 @@ func avroOrder() (Config, string, []byte) {
 	return avroConfig(schema), schema, message
 }
 
-func TestAnAvroOrderAllocatesOnlyForItsDecimal(t *testing.T) {
-	config, _, message := avroOrder()
+func TestAnAvroOrderAllocatesOnlyForGoavroAndItsDecimal(t *testing.T) {
+	config, schema, message := avroOrder()
+	// Without logical types goavro allocates the least that it can.
+	codec := sure(goavro.NewCodec(strings.ReplaceAll(schema, "logicalType", "doc")))
+	goavros := testing.AllocsPerRun(1000, func() { _, _, _ = codec.NativeFromBinary(message) })
 	decoder, rows := New(config), make([]Decoded, 0, 1)
-	if allocations := testing.AllocsPerRun(1000, func() { rows = decoder.Decode(message, rows[:0]) }); allocations > 2 || rows[0].Row.Schema == nil {
-		t.Errorf("%v allocations for %s", allocations, show(rows))
+	if allocations := testing.AllocsPerRun(1000, func() { rows = decoder.Decode(message, rows[:0]) }); allocations > goavros+2 || rows[0].Row.Schema == nil {
+		t.Errorf("%v allocations, %v of them goavro's, for %s", allocations, goavros, show(rows))
 	}
 }
 

@@ -1,11 +1,9 @@
 package avro
 
 import (
-	"fmt"
-	"math"
+	"unsafe"
 
 	"github.com/spillway/spillway/internal/format/logical"
-	"github.com/spillway/spillway/internal/jsonscan"
 	"github.com/spillway/spillway/row"
 )
 
@@ -14,14 +12,14 @@ const keptScratch = 1 << 16
 
 var null = &node{kind: nullKind}
 
-// Reader reads messages. One goroutine uses it at a time. Strings share memory with their message.
+// Reader reads messages. One goroutine uses it at a time.
 type Reader struct {
 	// Take returns room for a row's values.
 	Take func(n int) []row.Value
 	// Part, if set, is given each record that is a field of the message's, in place of its JSON.
 	Part func(name string, image logical.Image)
 
-	cursor
+	failure *row.Rejection
 	// json gathers all the nested values of one message, so that its length measures their expansion.
 	json      []byte
 	spent     int
@@ -32,55 +30,70 @@ type Reader struct {
 
 // Read returns the record in a message. Any other type of value is one field with a nil Shape.
 func (r *Reader) Read(s *Schema, data string) (image logical.Image, failure *row.Rejection) {
-	r.cursor, r.json, r.spent, r.expansion = cursor{data: data}, r.json[:0], 0, logical.ExpansionOf(len(data))
-	if root := r.branch(s.root); root.kind == recordKind {
-		image = r.record(root, r.Part != nil)
+	native, failure := s.decode(data, r.Part != nil)
+	if failure != nil {
+		return image, failure
+	}
+	r.failure, r.json, r.spent, r.expansion = nil, r.json[:0], 0, logical.ExpansionOf(len(data))
+	if root, native := unwrap(s.root, native); root.kind == recordKind {
+		image = r.record(root, native, r.Part != nil)
 	} else {
 		image.Values = r.Take(1)
-		r.field(&image, 0, root)
+		r.field(&image, 0, root, native)
 	}
-	if r.at < len(data) {
-		r.fail("more bytes after the last field")
-	}
-	failure, r.cursor = r.failure, cursor{}
 	if cap(r.json) > keptScratch {
 		r.json = nil
 	}
-	return image, failure
+	return image, r.failure
 }
 
-func (r *Reader) record(n *node, inParts bool) logical.Image {
+func (s *Schema) decode(data string, inParts bool) (any, *row.Rejection) {
+	message := unsafe.Slice(unsafe.StringData(data), len(data)) // goavro only reads it
+	if failure := screen(s.root, message, inParts); failure != nil {
+		return nil, failure
+	}
+	native, _, err := s.codec.NativeFromBinary(message)
+	if err != nil {
+		return nil, &row.Rejection{Code: row.Malformed, Message: mismatch, Cause: err}
+	}
+	return native, nil
+}
+
+// unwrap returns the branch that a union's value is of.
+func unwrap(n *node, native any) (*node, any) {
+	if n.kind != unionKind {
+		return n, native
+	}
+	wrapper, _ := native.(object)
+	for label, value := range wrapper {
+		return n.branchOf[label], value
+	}
+	return null, nil
+}
+
+func (r *Reader) record(n *node, native any, inParts bool) logical.Image {
 	r.spend(len(n.fields))
+	members, _ := native.(object)
 	image := logical.Image{Shape: n.shape, Values: r.Take(len(n.fields))}
 	for i := 0; i < len(n.fields) && r.failure == nil; i++ {
-		if chosen := r.branch(n.fields[i].node); inParts && chosen.kind == recordKind {
-			r.Part(n.fields[i].name, r.record(chosen, false))
+		f := &n.fields[i]
+		if chosen, member := unwrap(f.node, members[f.label]); inParts && chosen.kind == recordKind {
+			r.Part(f.name, r.record(chosen, member, false))
 		} else {
-			r.field(&image, i, chosen)
+			r.field(&image, i, chosen, member)
 		}
 	}
 	return image
 }
 
-func (r *Reader) field(image *logical.Image, position int, n *node) {
+func (r *Reader) field(image *logical.Image, position int, n *node, native any) {
 	r.problem = nil
-	value := r.value(n, 0)
+	value := r.value(n, native, false)
 	image.Set(position, value, r.problem)
 }
 
-// branch unwraps a union.
-func (r *Reader) branch(n *node) *node {
-	if n.kind != unionKind {
-		return n
-	}
-	if index, ok := r.index(len(n.branches)); ok {
-		return n.branches[index]
-	}
-	return null
-}
-
-func (r *Reader) value(n *node, depth int) row.Value {
-	raw := r.raw(n, depth)
+func (r *Reader) value(n *node, native any, nested bool) row.Value {
+	raw := r.raw(n, native, nested)
 	if n.logical.Convert == nil || r.failure != nil {
 		return raw
 	}
@@ -94,59 +107,50 @@ func (r *Reader) note(value row.Value, problem *row.Rejection) row.Value {
 	return value
 }
 
-func (r *Reader) raw(n *node, depth int) row.Value {
-	switch n.kind {
-	case booleanKind:
-		b := r.littleEndian(1)
-		if b > 1 {
-			r.fail("a boolean that is neither 0 nor 1")
+func (r *Reader) raw(n *node, native any, nested bool) row.Value {
+	switch v := native.(type) {
+	case nil:
+		return row.NullValue()
+	case bool:
+		return row.BoolValue(v)
+	case int32:
+		return row.IntValue(int64(v))
+	case int64:
+		return row.IntValue(v)
+	case float32:
+		return logical.Float32(v)
+	case float64:
+		return row.FloatValue(v)
+	case []byte:
+		return row.BytesValue(v)
+	case string:
+		if n.kind == enumKind {
+			return row.StringValue(n.symbolOf[v])
 		}
-		return row.BoolValue(b == 1)
-	case intKind, longKind:
-		number := r.long()
-		if n.kind == intKind && number != int64(int32(number)) {
-			r.fail("an int of more than 32 bits")
-		}
-		return row.IntValue(number)
-	case floatKind:
-		return logical.Float32(math.Float32frombits(uint32(r.littleEndian(4))))
-	case doubleKind:
-		return row.FloatValue(math.Float64frombits(r.littleEndian(8)))
-	case bytesKind:
-		return logical.Bytes(r.take(r.long()))
-	case fixedKind:
-		return logical.Bytes(r.take(int64(n.size)))
-	case stringKind:
-		return r.note(logical.Text(r.take(r.long())))
-	case enumKind:
-		if index, ok := r.index(len(n.symbols)); ok {
-			return row.StringValue(n.symbols[index])
-		}
-	case recordKind, arrayKind, mapKind:
-		start := len(r.json)
-		if r.appendNested(n, depth); r.failure != nil {
-			break
-		}
-		text := string(r.json[start:])
-		if depth > 0 {
-			// The caller appends what a logical type makes of it.
-			r.json = r.json[:start]
-			r.spend(len(text))
-		}
-		if n.kind == arrayKind {
-			return row.ArrayValue(text)
-		}
-		return row.ObjectValue(text)
+		return r.note(logical.Text(v))
 	}
-	return row.NullValue()
+	start := len(r.json)
+	if r.appendNested(n, native); r.failure != nil {
+		return row.NullValue()
+	}
+	text := string(r.json[start:])
+	if nested {
+		// The caller appends what a logical type makes of it.
+		r.json = r.json[:start]
+		r.spend(len(text))
+	}
+	if n.kind == arrayKind {
+		return row.ArrayValue(text)
+	}
+	return row.ObjectValue(text)
 }
 
-func (r *Reader) appendValue(n *node, depth int) {
-	n = r.branch(n)
-	if n.logical.Convert == nil && (n.kind == recordKind || n.kind == arrayKind || n.kind == mapKind) {
-		r.appendNested(n, depth)
+func (r *Reader) appendValue(n *node, native any) {
+	n, native = unwrap(n, native)
+	if n.logical.Convert == nil && n.isNested() {
+		r.appendNested(n, native)
 	} else {
-		value := r.value(n, depth)
+		value := r.value(n, native, true)
 		r.json = value.AppendJSON(r.json)
 	}
 	r.spend(0)
@@ -154,46 +158,45 @@ func (r *Reader) appendValue(n *node, depth int) {
 
 // spend counts work that leaves nothing in r.json, and checks the expansion.
 func (r *Reader) spend(bytes int) {
-	if r.spent += bytes; r.spent+len(r.json) > int(r.expansion) {
-		r.stop(r.expansion.Exceeded())
+	if r.spent += bytes; r.failure == nil && r.spent+len(r.json) > int(r.expansion) {
+		r.failure = r.expansion.Exceeded()
 	}
 }
 
-func (r *Reader) appendNested(n *node, depth int) {
-	switch {
-	case depth >= logical.MaxDepth:
-		r.stop(logical.TooDeep())
-	case n.kind == recordKind:
+func (r *Reader) appendNested(n *node, native any) {
+	members, _ := native.(object)
+	switch n.kind {
+	case recordKind:
 		r.json = append(r.json, '{')
 		for i := 0; i < len(n.fields) && r.failure == nil; i++ {
 			r.json = append(appendComma(r.json, i), n.fields[i].key...)
-			r.appendValue(n.fields[i].node, depth+1)
+			r.appendValue(n.fields[i].node, members[n.fields[i].label])
 		}
 		r.json = append(r.json, '}')
-	case n.kind == arrayKind:
+	case arrayKind:
+		items, _ := native.([]any)
 		r.json = append(r.json, '[')
-		r.appendItems(n, depth)
+		for i := 0; i < len(items) && r.failure == nil; i++ {
+			r.json = appendComma(r.json, i)
+			r.appendValue(n.element, items[i])
+		}
 		r.json = append(r.json, ']')
 	default:
+		entries, _ := members[entriesLabel].([]any)
 		r.json = append(r.json, '{')
-		r.appendItems(n, depth)
+		for i := 0; i < len(entries) && r.failure == nil; i++ {
+			entry, _ := entries[i].(object)
+			key, _ := entry[keyLabel].(string)
+			r.json = append(r.note(logical.Text(key)).AppendJSON(appendComma(r.json, i)), ':')
+			r.appendValue(n.element, entry[valueLabel])
+		}
 		r.json = append(r.json, '}')
 	}
 }
 
-// appendItems allocates nothing on the word of a count: items end with the message or the expansion.
-func (r *Reader) appendItems(n *node, depth int) {
-	items := 0
-	for count := r.block(); count > 0; count = r.block() {
-		for ; count > 0 && r.failure == nil; count-- {
-			r.json = appendComma(r.json, items)
-			if items++; n.kind == mapKind {
-				if items > jsonscan.MaxMembers {
-					r.stop(row.Reject(row.TooLarge, "", fmt.Sprintf("the message has a map of more than %d entries", jsonscan.MaxMembers)))
-				}
-				r.json = append(r.note(logical.Text(r.take(r.long()))).AppendJSON(r.json), ':')
-			}
-			r.appendValue(n.element, depth+1)
-		}
+func appendComma(dst []byte, index int) []byte {
+	if index == 0 {
+		return dst
 	}
+	return append(dst, ',')
 }

@@ -1,11 +1,11 @@
 package avro
 
 import (
-	"encoding/binary"
 	"encoding/hex"
-	"math"
 	"slices"
 	"strings"
+
+	"github.com/linkedin/goavro/v2"
 
 	"github.com/spillway/spillway/internal/format/logical"
 	"github.com/spillway/spillway/row"
@@ -28,31 +28,46 @@ func (w Writer) Append(dst []byte, r row.Row) ([]byte, *row.Rejection) {
 	record := w.Schema.root
 	w.misses = new(int)
 	if record.kind == unionKind {
-		index := slices.IndexFunc(record.branches, func(n *node) bool { return n.kind == recordKind })
-		dst, record = binary.AppendVarint(dst, int64(index)), record.branches[index]
+		record = record.branches[slices.IndexFunc(record.branches, func(n *node) bool { return n.kind == recordKind })]
 	}
 	var faults *row.Rejection
+	members := make(object, len(record.fields))
 	for i := range record.fields {
 		f := &record.fields[i]
 		value, from := logical.Find(r, f.name, i)
-		if grown, problem := w.appendField(dst, f, value, from, 0); problem != nil {
+		member, problem := w.field(f, value, from, 0)
+		if problem != nil {
 			faults = faults.And(problem.About(f.name))
-		} else {
-			dst = grown
 		}
+		members[f.label] = member
 	}
-	return dst, faults
+	if faults != nil {
+		return dst, faults
+	}
+	var native any = members
+	if record != w.Schema.root {
+		native = goavro.Union(record.label, members)
+	}
+	dst, err := w.Schema.codec.BinaryFromNative(dst, native)
+	if err != nil {
+		return dst, &row.Rejection{Code: row.BadValue, Message: "the row does not match its Avro schema", Cause: err}
+	}
+	return dst, nil
 }
 
-func (w Writer) appendField(dst []byte, f *field, v row.Value, from row.Type, depth int) ([]byte, *row.Rejection) {
+func (w Writer) field(f *field, v row.Value, from row.Type, depth int) (any, *row.Rejection) {
 	if v.Kind() != row.Absent || f.fallback == nil {
-		return w.appendValue(dst, f.node, v, from, depth)
+		return w.value(f.node, v, from, depth)
 	}
 	fallback, _ := row.ParseJSON(string(f.fallback))
-	n := f.node
-	if n.kind == unionKind && len(n.branches) > 0 && !fallback.IsMissing() && n.branches[0].kind != nullKind {
-		dst, n = append(dst, 0), n.branches[0]
+	if n := f.node; n.kind == unionKind && !fallback.IsMissing() && n.branches[0].kind != nullKind {
+		native, problem := w.fallback(n.branches[0], fallback, depth)
+		return goavro.Union(n.branches[0].label, native), problem
 	}
+	return w.fallback(f.node, fallback, depth)
+}
+
+func (w Writer) fallback(n *node, fallback row.Value, depth int) (any, *row.Rejection) {
 	// A default is of the raw type, and its bytes are one character each.
 	if (n.kind == bytesKind || n.kind == fixedKind) && fallback.Kind() == row.String {
 		var bytes []byte
@@ -62,19 +77,20 @@ func (w Writer) appendField(dst []byte, f *field, v row.Value, from row.Type, de
 		fallback = row.BytesValue(bytes)
 	}
 	if n.logical.Convert != nil {
-		return w.appendRaw(dst, n, fallback, row.Type{}, depth)
+		return w.raw(n, fallback, row.Type{}, depth)
 	}
-	return w.appendValue(dst, n, fallback, row.Type{}, depth)
+	return w.value(n, fallback, row.Type{}, depth)
 }
 
-func (w Writer) appendValue(dst []byte, n *node, v row.Value, from row.Type, depth int) ([]byte, *row.Rejection) {
+// value returns what goavro encodes for v.
+func (w Writer) value(n *node, v row.Value, from row.Type, depth int) (any, *row.Rejection) {
 	switch {
 	case depth > logical.MaxDepth:
 		return nil, row.Reject(row.TooLarge, "", "is nested too deeply")
 	case n.kind == unionKind:
-		return w.appendUnion(dst, n, v, from, depth)
+		return w.union(n, v, from, depth)
 	case v.IsMissing() && n.kind == nullKind:
-		return dst, nil
+		return nil, nil
 	case v.IsMissing():
 		return nil, nullNotAllowed()
 	}
@@ -82,18 +98,18 @@ func (w Writer) appendValue(dst []byte, n *node, v row.Value, from row.Type, dep
 	if problem != nil {
 		return nil, problem
 	}
-	return w.appendRaw(dst, n, raw, from, depth)
+	return w.raw(n, raw, from, depth)
 }
 
 func nullNotAllowed() *row.Rejection {
 	return row.Reject(row.NullNotAllowed, "", "is null, which its Avro type does not allow")
 }
 
-// appendUnion takes the first branch that fits among those of the value's own kind, else among the rest.
-func (w Writer) appendUnion(dst []byte, union *node, v row.Value, from row.Type, depth int) ([]byte, *row.Rejection) {
+// union takes the first branch that fits among those of the value's own kind, else among the rest.
+func (w Writer) union(union *node, v row.Value, from row.Type, depth int) (any, *row.Rejection) {
 	var first *row.Rejection
 	for _, ownKind := range []bool{true, false} {
-		for i, branch := range union.branches {
+		for _, branch := range union.branches {
 			kind := rowTypes[branch.kind].Kind
 			if branch.logical.Convert != nil {
 				kind = branch.logical.Row.Kind
@@ -102,9 +118,9 @@ func (w Writer) appendUnion(dst []byte, union *node, v row.Value, from row.Type,
 			if (branch.kind == nullKind) != v.IsMissing() || alike != ownKind {
 				continue
 			}
-			grown, problem := w.appendValue(binary.AppendVarint(dst, int64(i)), branch, v, from, depth)
+			native, problem := w.value(branch, v, from, depth)
 			if problem == nil {
-				return grown, nil
+				return goavro.Union(branch.label, native), nil
 			}
 			if *w.misses++; *w.misses > maxMisses {
 				return nil, row.Reject(row.TooLarge, "", "takes too long to match to its Avro unions")
@@ -153,7 +169,7 @@ func (w Writer) toRaw(n *node, v row.Value) (row.Value, *row.Rejection) {
 	}
 }
 
-func (w Writer) appendRaw(dst []byte, n *node, v row.Value, from row.Type, depth int) ([]byte, *row.Rejection) {
+func (w Writer) raw(n *node, v row.Value, from row.Type, depth int) (any, *row.Rejection) {
 	if n.kind == nullKind {
 		return nil, row.Reject(row.BadValue, "", "is not null")
 	}
@@ -163,61 +179,68 @@ func (w Writer) appendRaw(dst []byte, n *node, v row.Value, from row.Type, depth
 	}
 	switch n.kind {
 	case booleanKind:
-		return append(dst, byte(v.Int())), nil
+		return v.Int() != 0, nil
 	case intKind, longKind:
-		return binary.AppendVarint(dst, v.Int()), nil
+		return v.Int(), nil
 	case floatKind:
-		return binary.LittleEndian.AppendUint32(dst, math.Float32bits(float32(v.Float()))), nil
+		return float32(v.Float()), nil
 	case doubleKind:
-		return binary.LittleEndian.AppendUint64(dst, math.Float64bits(v.Float())), nil
+		return v.Float(), nil
 	case bytesKind, stringKind:
-		return appendString(dst, v.Text()), nil
+		return v.Text(), nil
 	case fixedKind:
+		// A misfit must show before goavro encodes, for a union to try its next branch.
 		if len(v.Text()) != n.size {
 			return nil, row.Reject(row.BadValue, "", "does not have the size of its Avro type")
 		}
-		return append(dst, v.Text()...), nil
+		return v.Text(), nil
 	case enumKind:
-		if index := slices.Index(n.symbols, v.Text()); index >= 0 {
-			return binary.AppendVarint(dst, int64(index)), nil
+		if !slices.Contains(n.symbols, v.Text()) {
+			return nil, row.Reject(row.BadValue, "", "is not a symbol of its Avro enum")
 		}
-		return nil, row.Reject(row.BadValue, "", "is not a symbol of its Avro enum")
+		return labelOf(v.Text()), nil
 	case recordKind:
-		for i := range n.fields {
-			f := &n.fields[i]
-			if dst, problem = w.appendField(dst, f, logical.Member(v, f.name), row.Type{}, depth+1); problem != nil {
-				return nil, logical.Within("a field "+f.name, problem)
-			}
-		}
-		return dst, nil
+		return w.members(n, v, depth)
+	case arrayKind:
+		return w.items(n, v, depth)
 	default:
-		return w.appendItems(dst, n, v, depth)
+		return w.entries(n, v, depth)
 	}
 }
 
-// appendItems writes an array or a map as one block, whose count is known only at its end.
-func (w Writer) appendItems(dst []byte, n *node, v row.Value, depth int) ([]byte, *row.Rejection) {
-	start, count := len(dst), int64(0)
-	var problem *row.Rejection
+func (w Writer) members(n *node, v row.Value, depth int) (any, *row.Rejection) {
+	members := make(object, len(n.fields))
+	for i := range n.fields {
+		f := &n.fields[i]
+		member, problem := w.field(f, logical.Member(v, f.name), row.Type{}, depth+1)
+		if problem != nil {
+			return nil, logical.Within("a field "+f.name, problem)
+		}
+		members[f.label] = member
+	}
+	return members, nil
+}
+
+func (w Writer) items(n *node, v row.Value, depth int) (any, *row.Rejection) {
+	var items []any
 	for _, element := range logical.Elements(v) {
-		if dst, problem = w.appendValue(dst, n.element, element, row.Type{}, depth+1); problem != nil {
+		item, problem := w.value(n.element, element, row.Type{}, depth+1)
+		if problem != nil {
 			return nil, logical.Within("an element", problem)
 		}
-		count++
+		items = append(items, item)
 	}
-	for key, value := range logical.Members(v) {
-		if dst, problem = w.appendValue(appendString(dst, key), n.element, value, row.Type{}, depth+1); problem != nil {
-			return nil, logical.Within("a value", problem)
-		}
-		count++
-	}
-	if count > 0 {
-		var buf [binary.MaxVarintLen64]byte
-		dst = slices.Insert(dst, start, binary.AppendVarint(buf[:0], count)...)
-	}
-	return append(dst, 0), nil
+	return items, nil
 }
 
-func appendString(dst []byte, text string) []byte {
-	return append(binary.AppendVarint(dst, int64(len(text))), text...)
+func (w Writer) entries(n *node, v row.Value, depth int) (any, *row.Rejection) {
+	var entries []any
+	for key, member := range logical.Members(v) {
+		value, problem := w.value(n.element, member, row.Type{}, depth+1)
+		if problem != nil {
+			return nil, logical.Within("a value", problem)
+		}
+		entries = append(entries, object{keyLabel: key, valueLabel: value})
+	}
+	return object{entriesLabel: entries}, nil
 }
