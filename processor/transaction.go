@@ -41,7 +41,7 @@ func newTransaction(m *member, entries []entry) *transaction {
 	for i := range entries {
 		e := &entries[i]
 		if e.record != nil {
-			t.units[i].Topic, t.units[i].Rows = e.record.Topic, e.Rows
+			t.units[i] = sink.Unit{Topic: e.record.Topic, Partition: e.record.Partition, Rows: e.Rows}
 		}
 		if (i == 0 || e.partition != entries[i-1].partition) && !slices.Contains(t.partitions, e.partition) {
 			t.partitions, t.before = append(t.partitions, e.partition), append(t.before, e.partition.progress())

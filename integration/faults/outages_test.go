@@ -2,15 +2,19 @@ package faults
 
 import (
 	"fmt"
+	"io"
 	"net/url"
 	"strings"
+	"syscall"
 	"testing"
 
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/redis/go-redis/v9"
 
 	"github.com/spillway/spillway/integration/mischief"
 	"github.com/spillway/spillway/integration/rig"
 	"github.com/spillway/spillway/integration/testenv"
+	"github.com/spillway/spillway/internal/step"
 )
 
 const oneBadRowAllowed = "error_handler { max_error_records = 1 }"
@@ -214,4 +218,51 @@ func testRedisDown(p *pipeline, servers *mischief.Servers) {
 	member.Wait().Expect(3, "max_error_records")
 	p.bad = 5
 	p.expectEveryRowOnce()
+}
+
+func TestSickPostgresTablesAreWaitedOut(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct{ table, begin, end, cause string }{
+		"table renamed": {keylessTable, "ALTER TABLE t RENAME TO away", "ALTER TABLE away RENAME TO t", "does not exist"},
+		"sequence exhausted": {
+			"CREATE TABLE t (serial_no serial, id int)", "ALTER SEQUENCE t_serial_no_seq MAXVALUE 10", "ALTER SEQUENCE t_serial_no_seq NO MAXVALUE", "2200H",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			p := newPipeline(t, rig.Options{SQL: testenv.PostgresServer(t)}, c.table)
+			p.endure(func() { p.Exec(c.begin) }, func() { p.Exec(c.end) }, c.cause)
+		})
+	}
+}
+
+// A member that freezes while it sends a COPY is not idle, so no timeout of the server's frees its locks.
+func TestASessionFrozenInACopyIsEnded(t *testing.T) {
+	t.Parallel()
+	p := newPipeline(t, rig.Options{SQL: testenv.PostgresServer(t)}, keylessTable)
+	p.WriteJob(rig.Job{})
+	p.Run("run").Expect(0)
+	frozen, err := pgconn.Connect(t.Context(), p.Server.URL+"/"+p.Database.Name+"?application_name=spillway")
+	must(t, err)
+	silence, thaw := io.Pipe()
+	defer thaw.Close()
+	must(t, frozen.Exec(t.Context(), "BEGIN; UPDATE spillway_positions SET at_end = 0; INSERT INTO t VALUES (-1)").Close())
+	go func() { _, _ = frozen.CopyFrom(t.Context(), silence, "COPY t FROM STDIN") }()
+	p.feed(5)
+	p.Run("run").Expect(0, "lock timeout")
+	p.expectEveryRowOnce()
+}
+
+func TestAllOrNothingLeavesNothingOfAKilledRun(t *testing.T) {
+	t.Parallel()
+	p := newPipeline(t, rig.Options{Partitions: 2}, keylessTable)
+	p.WriteJob(rig.Job{Sink: "table = t, commit = ALL_OR_NOTHING, batch_size = 10"})
+	p.feed(100)
+	p.feedBad(1)
+	trap := mischief.NewTrap(t)
+	trap.Set(step.PositionSaved, syscall.SIGKILL)
+	p.StartMember(trap.Env()).Wait().Expect(-1)
+	rig.Equal(t, "rows", p.Count("t"), 0)
+	p.Run("run").Expect(0)
+	p.finish()
 }

@@ -125,6 +125,10 @@ func TestMistakes(t *testing.T) {
 		{file{source: wired, transform: "Mark { adds = a }", sink: "plugin_input = s"}, "no sink or transform reads"},
 		{file{source: wired, transform: "Mark { adds = a }, Mark { adds = b, plugin_input = s }"}, "the transforms branch"},
 		{file{source: "topic = null, tables_configs = [{ topic = a }, { topic = a }]"}, "an earlier entry reads a"},
+		{file{top: `sink { Kafka { bootstrap.servers = k, topic = in } }`}, "its rows would loop"},
+		{file{top: `sink { Kafka { bootstrap.servers = k, topic = out, semantics = EXACTLY_ONCE } }`}, "use AT_LEAST_ONCE"},
+		{file{top: `sink { Kafka { bootstrap.servers = k, topic = out, format = jsno } }`}, "did you mean json?"},
+		{file{top: `sink { Kafka { bootstrap.servers = k, topic = out, partition = 1, partition_key_fields = [a] } }`}, "keep one"},
 		{file{sink: "batch_size = 0"}, "must be at least 1"},
 		{file{env: `bookkeeping { url = "jdbc:sqlite:books.db" }`}, "set on_duplicate = skip"},
 	} {

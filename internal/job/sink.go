@@ -20,6 +20,7 @@ type Sink struct {
 	Shapes [][]*row.Schema
 
 	Jdbc    *Jdbc
+	Kafka   *KafkaSink
 	Console *Console
 }
 
@@ -41,13 +42,15 @@ type Console struct {
 	Delay time.Duration `key:"log.print.delay.ms" unit:"ms" min:"0" max:"5000"`
 }
 
-var sinkPlugins = []string{"Jdbc", "Console", "JdbcSink"}
+var sinkPlugins = []string{"Jdbc", "Kafka", "Console", "JdbcSink"}
 
 // readSinks leaves out what depends on the rows' shapes, unless those are known.
 func (l *loader) readSinks(blocks []*hocon.Node, shapesAreKnown bool) {
 	for i, block := range blocks {
 		sink := &l.job.Sinks[i]
 		switch name, _ := hocon.Choose(block.Get(hocon.PluginName).Text, sinkPlugins); name {
+		case "Kafka":
+			l.readKafkaSink(sink, block, shapesAreKnown)
 		case "Console":
 			l.readConsole(sink, block)
 		default:

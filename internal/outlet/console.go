@@ -50,8 +50,8 @@ func (p *printout) reset() {
 	p.rows, p.units = p.rows[:0], p.units[:0]
 }
 
-func (p *printout) add(_ context.Context, unit int, r row.Row, _ *row.Row) (*row.Rejection, error) {
-	p.rows, p.units = append(p.rows, r), append(p.units, unit)
+func (p *printout) add(_ context.Context, from source, r row.Row, _ *row.Row) (*row.Rejection, error) {
+	p.rows, p.units = append(p.rows, r), append(p.units, from.unit)
 	return nil, nil
 }
 

@@ -4,6 +4,7 @@ package outlet
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"slices"
 
@@ -23,10 +24,17 @@ type outlet interface {
 // parcel is one worker's rows for one outlet.
 type parcel interface {
 	// add takes a unit's next row, or says why it could not be sent. Before is an update's old image, if it has one.
-	add(ctx context.Context, unit int, r row.Row, before *row.Row) (*row.Rejection, error)
+	add(ctx context.Context, from source, r row.Row, before *row.Row) (*row.Rejection, error)
 	// send returns once the rows of the accepted units have been acknowledged.
 	send(ctx context.Context, accepted func(unit int) bool) error
 	reset()
+}
+
+// source is where a row comes from.
+type source struct {
+	unit      int
+	topic     string
+	partition int32
 }
 
 // Outlets is all of a job's.
@@ -42,6 +50,13 @@ func Open(j *job.Job, stdout io.Writer) (*Outlets, error) {
 	for i, settings := range j.Sinks {
 		if settings.Console != nil {
 			o.bySink[i] = console{Console: settings.Console, screen: screen}
+		} else if settings.Kafka != nil {
+			producer, err := newProducer(j, settings.Kafka)
+			if err != nil {
+				o.Close()
+				return nil, fmt.Errorf("the Kafka sink's kafka.config: %w", err)
+			}
+			o.bySink[i] = producer
 		}
 	}
 	return o, nil
@@ -106,7 +121,7 @@ func (b *Batch) Pack(ctx context.Context, units []sink.Unit) error {
 				continue
 			}
 			var err error
-			if unit.Rejection, err = b.parcels[out.Sink].add(ctx, i, out.Row, oldImage(unit.Rows[:k], out)); err != nil {
+			if unit.Rejection, err = b.parcels[out.Sink].add(ctx, source{i, unit.Topic, unit.Partition}, out.Row, oldImage(unit.Rows[:k], out)); err != nil {
 				return err
 			} else if unit.Rejection != nil {
 				unit.RejectedBy = b.job.Sinks[out.Sink].Plugin()

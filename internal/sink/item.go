@@ -1,6 +1,8 @@
 package sink
 
 import (
+	"slices"
+
 	"github.com/spillway/spillway/internal/sqldb"
 	"github.com/spillway/spillway/row"
 )
@@ -54,6 +56,10 @@ type op struct {
 }
 
 func (o *op) removesKey() bool { return o.action == remove || o.old != nil }
+
+func (o *op) hasNull(columns []int) bool {
+	return slices.ContainsFunc(columns, func(column int) bool { return o.values[column].Kind() == row.Null })
+}
 
 // presentColumns returns the columns that any of the ops has a value for.
 func presentColumns(ops []*op) []int {

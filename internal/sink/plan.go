@@ -101,7 +101,9 @@ func (p *planner) add(o *op) {
 		earliest = max(earliest, p.afterRelatives(o))
 	}
 
-	at := p.join(o, earliest, !sure && t.version >= 0 && o.action != insert)
+	// A key that may come twice could hide an older version, or a missing parent that is judged at the statement's end.
+	hidesRepeats := t.version >= 0 || !t.takesRepeats(o) && len(t.table.ForeignKeys) > 0
+	at := p.join(o, earliest, !sure && o.action != insert && hidesRepeats)
 	if own.last = max(own.last, at); keepsOrder {
 		own.floor = at
 	}
@@ -120,12 +122,24 @@ func (p *planner) hasForeignKeys() bool {
 	return slices.ContainsFunc(p.targets, func(t *target) bool { return len(t.table.ForeignKeys) > 0 })
 }
 
-// afterRelatives keeps a child behind all earlier rows of its parent table, and a parent behind the
+// afterRelatives keeps a child behind the earlier rows that may be its parent, and a parent behind the
 // earlier children that refer to it, which must not find it.
 func (p *planner) afterRelatives(o *op) (earliest int) {
 	t := o.to
 	for i := range t.table.ForeignKeys {
-		earliest = max(earliest, p.lane(t.table.ForeignKeys[i].Parent.Name).last)
+		key := &t.table.ForeignKeys[i]
+		parent := p.lane(key.Parent.Name)
+		hash, sure := hashKey(t, key.Columns, key.Parent.Name, key.ParentColumns, o.values)
+		keyedOtherwise := slices.ContainsFunc(p.targets, func(other *target) bool {
+			return other.isParentOf(key) && !slices.Equal(other.table.Names(other.key), key.ParentColumns)
+		})
+		switch {
+		case o.hasNull(key.Columns):
+		case sure && !keyedOtherwise:
+			earliest = max(earliest, parent.floor, p.written[hash])
+		default:
+			earliest = max(earliest, parent.last)
+		}
 	}
 	earliest = max(earliest, p.lane(t.Table.Name).blind)
 	for _, child := range p.targets {
@@ -153,7 +167,7 @@ func (p *planner) afterRelatives(o *op) (earliest int) {
 func (p *planner) noteReferences(o *op, at int) {
 	for i := range o.to.table.ForeignKeys {
 		key := &o.to.table.ForeignKeys[i]
-		if slices.ContainsFunc(key.Columns, func(column int) bool { return o.values[column].Kind() == row.Null }) {
+		if o.hasNull(key.Columns) {
 			continue
 		}
 		if hash, sure := hashKey(o.to, key.Columns, key.Parent.Name, key.ParentColumns, o.values); sure {

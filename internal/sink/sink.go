@@ -43,7 +43,8 @@ func Connect(settings job.Database, connections int, create bool) (*sqldb.DB, er
 
 // Unit is all that one source row has become. It lands whole or not at all.
 type Unit struct {
-	Topic string
+	Topic     string
+	Partition int32
 	// Rows may hold some for sinks that are not SQL, which Write passes over.
 	Rows []chain.Output
 	// Rejection and Skipped are the verdict on a unit that did not land. Write passes over a unit that has one.

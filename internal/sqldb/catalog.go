@@ -120,7 +120,8 @@ type Column struct {
 	MaxChars, MaxBytes int64
 	Charset            Charset
 	Members            []string
-	// ExactText is text that equals only itself, but perhaps for trailing spaces. IsSet is text that the server reorders.
+	// ExactText is text that equals only itself, but perhaps for ASCII case and trailing spaces.
+	// IsSet is text that the server reorders.
 	ExactText, IsSet bool
 	// NoNUL is text that cannot hold that character, and NonFinite a column that holds infinity.
 	NoNUL, NonFinite bool

@@ -78,7 +78,7 @@ type Syntax struct {
 	NumberedParams bool
 	// UntypedLiterals is true where a literal takes its type from its neighbours.
 	UntypedLiterals bool
-	// UpsertsInOrder is true where one upsert may hold a key twice, and the last wins.
+	// UpsertsInOrder is true where one upsert may hold a key twice, and each row is judged in its turn.
 	UpsertsInOrder bool
 	// FailureUndoesStatement is true where a failed INSERT leaves no trace and the transaction goes on.
 	// Elsewhere a savepoint guards each one.

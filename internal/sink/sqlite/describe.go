@@ -124,7 +124,7 @@ func setClass(column *sqldb.Column) {
 	case has("INT"), has("BOOL"):
 		column.Class, column.Boolean, column.Min, column.Max = sqldb.Integer, true, math.MinInt64, math.MaxInt64
 	case has("CHAR"), has("CLOB"), has("TEXT"):
-		column.Class = sqldb.Text
+		column.Class, column.ExactText = sqldb.Text, true
 	case has("BLOB"):
 		column.Class = sqldb.Binary
 	case has("REAL"), has("FLOA"), has("DOUB"): //nolint:misspell // SQLite looks for these four letters

@@ -55,13 +55,12 @@ func openInMemory(settings job.Database) (*sqldb.DB, error) {
 type dialect struct{}
 
 var syntax = sqldb.Syntax{
-	Begin:          "BEGIN IMMEDIATE",
-	NowMillis:      "CAST(unixepoch('subsec') * 1000 AS INTEGER)",
-	NoColumns:      " DEFAULT VALUES",
-	LockSchema:     "BEGIN IMMEDIATE",
-	UnlockSchema:   "COMMIT",
-	Truncate:       "DELETE FROM ",
-	UpsertsInOrder: true,
+	Begin:        "BEGIN IMMEDIATE",
+	NowMillis:    "CAST(unixepoch('subsec') * 1000 AS INTEGER)",
+	NoColumns:    " DEFAULT VALUES",
+	LockSchema:   "BEGIN IMMEDIATE",
+	UnlockSchema: "COMMIT",
+	Truncate:     "DELETE FROM ",
 }
 
 func (dialect) Syntax() *sqldb.Syntax { return &syntax }

@@ -1,0 +1,132 @@
+package outlet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/kafka"
+	"github.com/spillway/spillway/internal/outage"
+)
+
+const (
+	// deliveryTimeout is well below sqldb.IdleTimeout, since a transaction waits for the answer.
+	deliveryTimeout = 8 * time.Second
+	// topicLifetime bounds how stale a topic's size limit and partitions can be.
+	topicLifetime = 5 * time.Second
+	maxTopics     = 4096
+	// largestMessage bounds a topic that sets no real limit.
+	largestMessage = 64 << 20
+)
+
+// producer is a Kafka sink.
+type producer struct {
+	*job.KafkaSink
+	job    *job.Job
+	client *kgo.Client
+
+	mu     sync.Mutex
+	topics map[string]topicFacts
+	// batchLimits is what the client asks about a topic, once.
+	batchLimits sync.Map
+}
+
+// topicFacts has no partitions for a topic that does not exist.
+type topicFacts struct {
+	partitions, limit int
+	readAt            time.Time
+}
+
+func newProducer(j *job.Job, settings *job.KafkaSink) (p *producer, err error) {
+	p = &producer{KafkaSink: settings, job: j, topics: map[string]topicFacts{}}
+	p.client, err = kgo.NewClient(slices.Concat(kafka.Options(job.Source{Brokers: settings.Brokers}), []kgo.Opt{
+		kgo.RetryTimeout(2 * time.Second),
+		kgo.RecordPartitioner(kgo.ManualPartitioner()),
+		kgo.ProducerLinger(0),
+		kgo.ProducerBatchMaxBytesFn(p.batchLimit),
+		kgo.RecordRetries(3), // so that the broker's reason is reported, and not a timeout
+		kgo.AllowIdempotentProduceCancellation(),
+	}, settings.Options)...)
+	return p, err
+}
+
+func (p *producer) batchLimit(topic string) int32 {
+	if limit, known := p.batchLimits.Load(topic); known {
+		return limit.(int32)
+	}
+	return kafka.DefaultMessageLimit
+}
+
+func (p *producer) close() { p.client.Close() }
+
+func (p *producer) verify(ctx context.Context) error {
+	if p.FixedTopic == "" {
+		return p.client.Ping(ctx)
+	}
+	topic, err := p.describe(ctx, p.FixedTopic)
+	if wanted := max(int(p.Partition), len(p.Markers)); errors.Is(err, errNoTopic) {
+		return outage.Permanent(err)
+	} else if err == nil && wanted >= topic.partitions {
+		return outage.Permanent(fmt.Errorf("the Kafka sink needs partition %d, and topic %s has only %d", wanted, p.FixedTopic, topic.partitions))
+	}
+	return err
+}
+
+var errNoTopic = errors.New("does not exist")
+
+// describe fails for a missing topic only if the job file names it.
+func (p *producer) describe(ctx context.Context, name string) (topicFacts, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	facts := p.topics[name]
+	if time.Since(facts.readAt) < topicLifetime {
+		return facts, nil
+	}
+	facts = topicFacts{readAt: time.Now()}
+	details, err := kadm.NewClient(p.client).ListTopics(ctx, name)
+	if err == nil {
+		err = details[name].Err
+	}
+	switch missing := errors.Is(err, kerr.UnknownTopicOrPartition); {
+	case missing && p.FixedTopic != "":
+		return facts, fmt.Errorf("the Kafka sink's topic %s %w", name, errNoTopic)
+	case err != nil && !missing:
+		return facts, fmt.Errorf("the Kafka sink's topic %s: %w", name, err)
+	case !missing:
+		limit := kafka.MessageLimit(ctx, p.client, name)
+		facts.partitions, facts.limit = len(details[name].Partitions), min(limit, p.MaxMessageBytes, largestMessage)
+		batchLimit := int32(max(facts.limit, kafka.SmallestBatch))
+		if old, known := p.batchLimits.Swap(name, batchLimit); known && old != batchLimit {
+			p.client.PurgeTopicsFromProducing(name) // so that the client asks again
+		}
+	}
+	if len(p.topics) >= maxTopics {
+		clear(p.topics)
+	}
+	p.topics[name] = facts
+	return facts, nil
+}
+
+func (p *producer) produce(ctx context.Context, records []*kgo.Record) error {
+	ctx, cancel := context.WithTimeout(ctx, deliveryTimeout)
+	defer cancel()
+	for _, result := range p.client.ProduceSync(ctx, records...) {
+		if topic := result.Record.Topic; result.Err != nil {
+			// The topic may have changed, or been made again.
+			p.mu.Lock()
+			delete(p.topics, topic)
+			p.mu.Unlock()
+			p.client.PurgeTopicsFromProducing(topic)
+			return fmt.Errorf("produce to %s: %w", topic, result.Err)
+		}
+	}
+	return nil
+}

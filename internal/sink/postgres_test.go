@@ -1,0 +1,99 @@
+package sink
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/spillway/spillway/internal/chain"
+	"github.com/spillway/spillway/row"
+)
+
+// A bulk load that fails is made good by INSERTs, so only this shows that each type really has one.
+func TestEveryTypeIsCopiedAsItIsInserted(t *testing.T) {
+	onPostgresAlone(t, func(t *testing.T, d database) {
+		d.exec(t, postgresSetUp...)
+		shape := row.NewOpenSchema(row.Field{Name: "id"}, row.Field{Name: "v"})
+		unitOf := func(id int, s sample) Unit {
+			v, err := row.ParseJSON(s.json)
+			must(t, err)
+			return Unit{Rows: []chain.Output{{Row: row.Row{Schema: shape, Values: []row.Value{row.IntValue(int64(id)), v}}}}}
+		}
+		for i, kind := range postgresTypes {
+			inserted, copied := fmt.Sprint("inserted", i), fmt.Sprint("copied", i)
+			d.exec(t, "CREATE TABLE "+inserted+" (id int, v "+kind.sql+")", "CREATE TABLE "+copied+" (id int, v "+kind.sql+")")
+			alone, inBulk := d.open(t, "table = "+inserted), d.open(t, "table = "+copied)
+			for id, s := range all(kind.good, kind.odd, []sample{null}) {
+				one := []Unit{unitOf(id, s)}
+				if must(t, alone.try(t.Context(), one)); one[0].Rejection != nil {
+					continue
+				}
+				clear(inBulk.paths)
+				if must(t, inBulk.try(t.Context(), slices.Repeat([]Unit{unitOf(id, s)}, minLoad))); inBulk.paths["load"] != 1 {
+					t.Errorf("%s as %s was not copied: %v", s.json, kind.sql, inBulk.paths)
+				}
+			}
+			const show = "SELECT DISTINCT id, v::text FROM %s ORDER BY 1"
+			d.holds(t, fmt.Sprintf(show, copied), strings.Join(d.lines(t, fmt.Sprintf(show, inserted)), " "))
+			alone.db.Close()
+			inBulk.db.Close()
+		}
+	})
+}
+
+func TestPostgresTables(t *testing.T) {
+	for name, c := range map[string]struct {
+		tables                []string
+		sink                  string
+		messages              []string
+		verdicts, query, rows string
+	}{
+		"partitions": {
+			[]string{"CREATE TABLE t (id int PRIMARY KEY) PARTITION BY RANGE (id)", "CREATE TABLE low PARTITION OF t FOR VALUES FROM (0) TO (10)"}, "table = t",
+			[]string{`{"id":1}`, `{"id":10}`, `{"id":1}`}, "1:NO_ROUTE() 2:DUPLICATE_KEY(id)", "SELECT * FROM low", "1",
+		},
+		"columns that differ in case": {
+			[]string{`CREATE TABLE t ("Name" text, name text, "postCode" int)`}, "table = t",
+			[]string{`{"name":"a","POSTCODE":1}`, `{"Name":"b"}`}, "", "SELECT * FROM t ORDER BY 3", "<null>,a,1 b,<null>,<null>",
+		},
+		"an identity that is always generated": {
+			[]string{"CREATE TABLE t (id int GENERATED ALWAYS AS IDENTITY, k text PRIMARY KEY, twice int GENERATED ALWAYS AS (id * 2) STORED)"},
+			"table = t, primary_keys = [k]", []string{`{"k":"a"}`, `{"k":"b","id":7,"twice":0}`, `{"k":"b","id":7}`}, "", "SELECT * FROM t ORDER BY k", "1,a,2 7,b,14",
+		},
+		"a deferred unique key": {
+			[]string{"CREATE TABLE t (id int PRIMARY KEY DEFERRABLE INITIALLY DEFERRED, n int UNIQUE DEFERRABLE INITIALLY DEFERRED)"}, "table = t, primary_keys = [id]",
+			[]string{`{"id":1,"n":1}`, `{"id":2,"n":1}`, `{"id":1,"n":2}`}, "1:DUPLICATE_KEY(n)", "SELECT * FROM t", "1,2",
+		},
+		"a type that only the server reads": {
+			[]string{"CREATE TABLE t (id int, address inet)"}, "table = t",
+			[]string{`{"id":1,"address":"::1"}`, `{"id":2,"address":true}`}, "1:BAD_VALUE(address)", "SELECT id FROM t", "1",
+		},
+		"a query with casts and dollar quotes": {
+			[]string{"CREATE TABLE t (id int, s text)"}, byQuery("INSERT INTO T (ID, S) VALUES (:id::int + 1, $$:a?$$ || :s)"),
+			[]string{`{"id":1,"s":5}`, `{"id":"x","s":""}`}, "1:BAD_VALUE(id)", "SELECT * FROM t", "2,:a?5",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			onPostgresAlone(t, func(t *testing.T, d database) {
+				d.exec(t, c.tables...)
+				equal(t, "verdicts", verdicts(d.open(t, c.sink).write(t, c.messages...)), c.verdicts)
+				d.holds(t, c.query, c.rows)
+			})
+		})
+	}
+}
+
+func TestASickPostgresTableBlamesNoRow(t *testing.T) {
+	onPostgresAlone(t, func(t *testing.T, d database) {
+		d.exec(t, "CREATE TABLE spent (id int GENERATED ALWAYS AS IDENTITY (MAXVALUE 2 START 2), n int)",
+			"CREATE TABLE behind (id serial PRIMARY KEY, n int)", "INSERT INTO behind SELECT generate_series(1, 99)",
+			"CREATE TABLE audit (id int PRIMARY KEY)", "INSERT INTO audit VALUES (1)", "CREATE TABLE audited (n int PRIMARY KEY)",
+			"CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN INSERT INTO audit VALUES (1); RETURN NEW; END $$",
+			"CREATE TRIGGER note AFTER INSERT ON audited FOR EACH ROW EXECUTE FUNCTION note()")
+		for table, cause := range map[string]string{"spent": "2200H", "behind": "counter is behind", "audited": "another table", "gone": "does not exist"} {
+			failsWith(t, d.open(t, "table = "+table).try(t.Context(), unitsOf(t, `{"n":5}`, `{"n":6}`)), cause)
+		}
+	})
+}
