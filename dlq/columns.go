@@ -62,13 +62,13 @@ var columns = []column{
 }
 
 // ErrorTableDef describes the error table that a job creates when there is none.
-func ErrorTableDef(name job.TableName) sqldb.TableDef {
+func ErrorTableDef(name job.TableName, names job.ColumnNames) sqldb.TableDef {
 	def := sqldb.TableDef{
-		Name: name, PrimaryKey: []string{idColumn},
-		Indexes: []sqldb.IndexDef{{Suffix: "by_job_and_time", Columns: []string{"job_id", "occur_time"}}},
+		Name: name, PrimaryKey: []string{names.Of(idColumn)},
+		Indexes: []sqldb.IndexDef{{Suffix: "by_job_and_time", Columns: []string{names.Of("job_id"), names.Of("occur_time")}}},
 	}
 	for _, c := range columns {
-		def.Columns = append(def.Columns, sqldb.ColumnDef{Name: c.name, Type: c.kind, Size: c.size, Nullable: c.name != idColumn})
+		def.Columns = append(def.Columns, sqldb.ColumnDef{Name: names.Of(c.name), Type: c.kind, Size: c.size, Nullable: c.name != idColumn})
 	}
 	return def
 }

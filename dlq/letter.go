@@ -1,5 +1,5 @@
 // Package dlq makes dead letters, stores them with the rows that they were rejected from, and publishes
-// them from that store to the dead-letter topic and the error table.
+// them from that store to the dead-letter topic and the error table or file.
 package dlq
 
 import (

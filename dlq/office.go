@@ -59,8 +59,15 @@ func Open(ctx context.Context, setup Setup) (*Office, error) {
 		if handler.Table != nil {
 			err = office.openTable(ctx, box)
 		}
+		if handler.File != nil {
+			box.file = newErrorFile(handler.File, handler.OriginalDataMaxLength)
+			err = box.file.create(ctx)
+		}
 		if handler.Topic != nil && err == nil {
-			box.topic = &topicWriter{topic: handler.Topic, dataChars: handler.OriginalDataMaxLength, admin: setup.Kafka, options: setup.KafkaOptions}
+			box.topic = &topicWriter{
+				topic: handler.Topic, dataChars: handler.OriginalDataMaxLength, admin: setup.Kafka, options: setup.KafkaOptions,
+				registry: registryFor(setup.Job, handler.Topic),
+			}
 			err = createTopic(ctx, setup.Kafka, handler.Topic)
 		}
 		if err != nil {
@@ -82,7 +89,7 @@ func Reach(home job.Database, table *job.ErrorTable) (job.TableName, bool) {
 func (office *Office) openTable(ctx context.Context, box *outbox) error {
 	settings := box.handler.Table
 	name, reachable := Reach(office.db.Settings, settings)
-	box.table = &errorTable{name: name, dataChars: box.handler.OriginalDataMaxLength}
+	box.table = &errorTable{name: name, renamed: settings.Columns, dataChars: box.handler.OriginalDataMaxLength}
 	db := office.db
 	if !reachable {
 		known := slices.IndexFunc(office.remotes, func(remote *sqldb.DB) bool {

@@ -26,8 +26,9 @@ type outbox struct {
 	office  *Office
 	stage   row.Stage
 	handler job.Handler
-	// topic and table are nil where the stage has none. The table is written here only if remote is set.
+	// topic, file and table are nil where the stage has none. The table is written here only if remote is set.
 	topic  *topicWriter
+	file   *errorFile
 	table  *errorTable
 	remote *sqldb.DB
 
@@ -46,8 +47,8 @@ func (o *outbox) destinations() (all destinations) {
 	if o.topic != nil {
 		all |= toTopic
 	}
-	if o.remote != nil {
-		all |= toTable
+	if o.remote != nil || o.file != nil {
+		all |= toErrorSink
 	}
 	return all
 }
@@ -134,7 +135,7 @@ func (o *outbox) nextPage() []Ticket {
 
 // send offers a page to each destination that it still lacks, and returns those that now have all of it.
 func (o *outbox) send(ctx context.Context, page []Ticket, stored map[string]*letter) (reached destinations, failure error) {
-	for _, destination := range []destinations{toTable, toTopic} {
+	for _, destination := range []destinations{toErrorSink, toTopic} {
 		var letters []*letter
 		lacks := false
 		for _, ticket := range page {
@@ -152,7 +153,9 @@ func (o *outbox) send(ctx context.Context, page []Ticket, stored map[string]*let
 			continue
 		case destination == toTopic && o.topic != nil:
 			err = o.topic.send(ctx, letters)
-		case destination == toTable && o.table != nil:
+		case destination == toErrorSink && o.file != nil:
+			err = o.file.write(ctx, letters)
+		case destination == toErrorSink && o.table != nil:
 			err = cmp.Or(o.remote, o.office.db).InTx(ctx, func(tx *sqldb.Tx) error { return o.table.write(ctx, tx, letters) })
 		default:
 			o.office.log.Warn("stored letters were waiting for a destination that the job no longer has", "stage", o.stage, "letters", len(letters))
@@ -211,7 +214,7 @@ func (o *outbox) shed(ctx context.Context, keep int) error {
 	if first {
 		o.office.log.Warn("queue_overflow_policy is DROP: letters are stored but not published while their destination fails", "stage", o.stage)
 	}
-	o.settle(dropped, toTopic|toTable)
+	o.settle(dropped, toTopic|toErrorSink)
 	return nil
 }
 

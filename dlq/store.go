@@ -20,7 +20,8 @@ type destinations uint8
 
 const (
 	toTopic destinations = 1 << iota
-	toTable
+	// toErrorSink is the error table or the error file.
+	toErrorSink
 )
 
 // status is where a letter stands.
@@ -237,7 +238,7 @@ func (s store) remove(ctx context.Context, q sqldb.Querier, of status) error {
 
 // markSent records that letters have reached some destinations.
 func (s store) markSent(ctx context.Context, q sqldb.Querier, tickets []Ticket, reached destinations) error {
-	return s.update(ctx, q, tickets, fmt.Sprintf("unsent = unsent & %d", (toTopic|toTable)&^reached))
+	return s.update(ctx, q, tickets, fmt.Sprintf("unsent = unsent & %d", (toTopic|toErrorSink)&^reached))
 }
 
 // markDropped records that letters will not be published.

@@ -19,6 +19,7 @@ import (
 // errorTable writes letters to whichever of the schema's columns a user's table has.
 type errorTable struct {
 	name      job.TableName
+	renamed   job.ColumnNames
 	dataChars int
 	// layout is read again after a failure, in case the table has changed.
 	layout atomic.Pointer[tableLayout]
@@ -33,8 +34,8 @@ type tableLayout struct {
 }
 
 // CheckErrorTable reports whether an error table exists, and fails if it could not take letters.
-func CheckErrorTable(ctx context.Context, db *sqldb.DB, name job.TableName) (bool, error) {
-	layout, err := (&errorTable{name: name}).describe(ctx, db)
+func CheckErrorTable(ctx context.Context, db *sqldb.DB, name job.TableName, renamed job.ColumnNames) (bool, error) {
+	layout, err := (&errorTable{name: name, renamed: renamed}).describe(ctx, db)
 	if sqldb.IsNoTable(err) {
 		return false, nil
 	} else if err != nil {
@@ -47,10 +48,10 @@ func CheckErrorTable(ctx context.Context, db *sqldb.DB, name job.TableName) (boo
 }
 
 func (t *errorTable) create(ctx context.Context, db *sqldb.DB) error {
-	if exists, err := CheckErrorTable(ctx, db, t.name); exists || err != nil {
+	if exists, err := CheckErrorTable(ctx, db, t.name, t.renamed); exists || err != nil {
 		return err
 	}
-	return db.WithSchemaLock(ctx, func(conn *sqldb.Tx) error { return sqldb.CreateMissing(ctx, conn, ErrorTableDef(t.name)) })
+	return db.WithSchemaLock(ctx, func(conn *sqldb.Tx) error { return sqldb.CreateMissing(ctx, conn, ErrorTableDef(t.name, t.renamed)) })
 }
 
 func (t *errorTable) describe(ctx context.Context, q sqldb.Querier) (*tableLayout, error) {
@@ -61,10 +62,15 @@ func (t *errorTable) describe(ctx context.Context, q sqldb.Querier) (*tableLayou
 	if err != nil {
 		return nil, err
 	}
+	for _, c := range columns {
+		if name, renamed := t.renamed[c.name]; renamed && !slices.ContainsFunc(table.Columns, func(own sqldb.Column) bool { return strings.EqualFold(own.Name, name) }) {
+			return nil, outage.Permanent(fmt.Errorf("error table %s has no column %s, which column_names gives for %s", t.name, name, c.name))
+		}
+	}
 	layout := &tableLayout{noRollback: table.NoRollback != ""}
 	for i := range table.Columns {
 		target := &table.Columns[i]
-		source := slices.IndexFunc(columns, func(c column) bool { return strings.EqualFold(c.name, target.Name) })
+		source := slices.IndexFunc(columns, func(c column) bool { return strings.EqualFold(t.renamed.Of(c.name), target.Name) })
 		switch {
 		case source >= 0 && !target.Generated && !target.Identity:
 			layout.names, layout.sources = append(layout.names, target.Name), append(layout.sources, columns[source])
@@ -99,8 +105,8 @@ func (t *errorTable) insert(ctx context.Context, q sqldb.Querier, letters []*let
 		return err
 	}
 	var onConflict string
-	if slices.ContainsFunc(layout.sources, func(c column) bool { return c.name == idColumn }) {
-		onConflict = q.Dialect().OnConflict([]string{idColumn}, nil)
+	if id := slices.IndexFunc(layout.sources, func(c column) bool { return c.name == idColumn }); id >= 0 {
+		onConflict = q.Dialect().OnConflict(layout.names[id:id+1], nil)
 	}
 	// Three long texts, each perhaps doubled by escapes, must fit in one statement.
 	maxText := q.Dialect().MaxStatement() / 16

@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/registry"
 )
 
 const (
@@ -64,6 +65,19 @@ type topicWriter struct {
 	// producer is made for the topic's size limit, and made again after a failure in case that has changed.
 	producer *kgo.Client
 	limit    int
+	// registry is nil unless letters are framed. The id is asked for with each new producer.
+	registry *registry.Client
+	schemaID uint32
+}
+
+// registryFor returns the source's registry if a topic's letters are framed for it.
+func registryFor(j *job.Job, topic *job.LetterTopic) *registry.Client {
+	for _, feed := range j.Source.Feeds {
+		if topic.Avro && feed.Format.Registry != nil {
+			return feed.Format.Registry
+		}
+	}
+	return nil
 }
 
 func (w *topicWriter) close() {
@@ -91,6 +105,11 @@ func (w *topicWriter) send(ctx context.Context, letters []*letter) error {
 func (w *topicWriter) connect(ctx context.Context) (err error) {
 	if w.producer != nil {
 		return nil
+	}
+	if w.registry != nil {
+		if w.schemaID, err = w.registry.RegisterAvro(ctx, w.topic.Name+"-value", avroSchema); err != nil {
+			return err
+		}
 	}
 	const smallestBatch, largestBatch = 512, 64 << 20
 	w.limit = min(max(w.readLimit(ctx), smallestBatch), largestBatch)
@@ -173,5 +192,8 @@ func (w *topicWriter) encode(l *letter, cut int) (*kgo.Record, error) {
 		encode = record.avro
 	}
 	value, err := encode(newRecord(l, w.dataChars, cut))
+	if w.registry != nil {
+		value = append(registry.AppendHeader(nil, w.schemaID), value...)
+	}
 	return &kgo.Record{Key: []byte(l.id), Value: value, Timestamp: l.occurred}, err
 }

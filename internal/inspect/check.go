@@ -128,8 +128,11 @@ func Check(ctx context.Context, j *job.Job, offline bool) (*Report, error) {
 	for _, table := range errorTables(j) {
 		mayBeNew := table.Database.Engine == job.SQLite || createsDatabase && table.Database.String() == j.Database.String()
 		c.try(ctx, "error table", onDatabase(table.Database, mayBeNew, func(ctx context.Context, db *sqldb.DB) (string, error) {
-			return checkErrorTable(ctx, db, table.Table)
+			return checkErrorTable(ctx, db, table)
 		}))
+	}
+	for _, file := range j.ErrorFiles() {
+		c.try(ctx, "error file", func(context.Context) (string, error) { return dlq.CheckErrorFile(file) })
 	}
 	for _, topic := range j.LetterTopics() {
 		c.try(ctx, "dead-letter topic", func(ctx context.Context) (string, error) { return c.checkLetterTopic(ctx, topic) })
@@ -257,12 +260,13 @@ func (c *checker) checkPositions(ctx context.Context, db *sqldb.DB) (string, err
 	return "the database and Kafka agree", survey.Verify(ctx, positions)
 }
 
-func checkErrorTable(ctx context.Context, db *sqldb.DB, name job.TableName) (string, error) {
-	exists, err := dlq.CheckErrorTable(ctx, db, name)
+func checkErrorTable(ctx context.Context, db *sqldb.DB, table *job.ErrorTable) (string, error) {
+	name := table.Table
+	exists, err := dlq.CheckErrorTable(ctx, db, name, table.Columns)
 	if err != nil || exists {
 		return name.String() + " in " + db.Settings.String(), err
 	}
-	return name.String() + " will be created in " + db.Settings.String(), mayCreate(ctx, db, dlq.ErrorTableDef(name))
+	return name.String() + " will be created in " + db.Settings.String(), mayCreate(ctx, db, dlq.ErrorTableDef(name, table.Columns))
 }
 
 func mayCreate(ctx context.Context, db *sqldb.DB, table sqldb.TableDef) error {

@@ -45,7 +45,7 @@ func ListDDL(j *job.Job) (*DDL, error) {
 			database = j.Bookkeeping
 		}
 		if err == nil {
-			err = ddl.add(database, func(d sqldb.Dialect) []string { return d.CreateTable(dlq.ErrorTableDef(name)) })
+			err = ddl.add(database, func(d sqldb.Dialect) []string { return d.CreateTable(dlq.ErrorTableDef(name, table.Columns)) })
 		}
 	}
 	return ddl, err

@@ -2,6 +2,7 @@ package job
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -57,9 +58,10 @@ func (l *loader) letterTopic(handler *hocon.Node, options letterTopicOptions) *L
 }
 
 type errorSinkOptions struct {
-	Plugin     string `key:"plugin_name"`
-	ErrorTable string `key:"error_table"`
-	Table      string `key:"table"`
+	Plugin     string      `key:"plugin_name"`
+	ErrorTable string      `key:"error_table"`
+	Table      string      `key:"table"`
+	Columns    *hocon.Node `key:"column_names"`
 	connectionOptions
 	unsupportedErrorSink
 
@@ -70,7 +72,7 @@ type errorSinkOptions struct {
 func (l *loader) errorTable(block *hocon.Node) *ErrorTable {
 	if block.Kind == hocon.Object && block.Get(hocon.PluginName) == nil {
 		l.fail(block.Missing(hocon.PluginName).Suggest("add plugin_name = Jdbc"))
-	} else if block.Kind == hocon.Object && !l.isPlugin(block, "error sink", []string{"Jdbc", "JdbcSink"}) {
+	} else if block.Kind == hocon.Object && !l.isPlugin(block, "error sink", []string{"Jdbc", localFile, "JdbcSink"}) {
 		return nil
 	}
 	var options errorSinkOptions
@@ -102,7 +104,13 @@ func (l *loader) errorTable(block *hocon.Node) *ErrorTable {
 		l.fail(nameMistake(named, err))
 		return nil
 	}
-	table := &ErrorTable{Database: database, Table: name}
+	table := &ErrorTable{Database: database, Table: name, Columns: l.columnNames(options.Columns)}
+	for _, other := range l.job.Handlers {
+		if other.Table != nil && table.Is(other.Table.Database, other.Table.Table) && !maps.Equal(other.Table.Columns, table.Columns) {
+			l.fail(at(block, "column_names").Errorf("two stages give one error table different column_names").
+				Suggest("set them in error_handler, or give this stage its own error_table"))
+		}
+	}
 	for _, sink := range l.job.Sinks {
 		if sink.Jdbc != nil && slices.ContainsFunc(sink.Jdbc.Targets, func(t Target) bool { return table.Is(l.job.Database, t.Table) }) {
 			l.fail(named.Errorf("the error table is the sink's own table").Suggest("give error_table another name"))

@@ -49,8 +49,20 @@ func (l *loader) readHandlers(blocks handlerBlocks) {
 		return
 	}
 	for stage, own := range stages {
-		l.job.Handlers[stage] = l.readHandler(hocon.Merge(blocks.Global, own))
+		l.job.Handlers[stage] = l.readHandler(hocon.Merge(inherited(blocks.Global, own), own))
 	}
+}
+
+// inherited returns what a stage takes from error_handler. A file and a table have no keys to share.
+func inherited(global, own *hocon.Node) *hocon.Node {
+	if global == nil || own == nil {
+		return global
+	}
+	shared, sink := global.Get("sink"), own.Get("sink")
+	if shared != nil && sink != nil && sink.Get(hocon.PluginName) != nil && isLocalFile(shared) != isLocalFile(sink) {
+		return global.Without("sink")
+	}
+	return global
 }
 
 // readHandler takes nil for a stage that has no handler.
@@ -76,7 +88,11 @@ func (l *loader) readHandler(block *hocon.Node) Handler {
 	if options.Mode != Route {
 		if options.ErrorSink != nil {
 			// A stage that does not route may have only part of a sink, but not a misspelt one.
-			unknown, _ := hocon.Decode(options.ErrorSink, &errorSinkOptions{})
+			var known any = &errorSinkOptions{}
+			if isLocalFile(options.ErrorSink) {
+				known = &errorFileOptions{}
+			}
+			unknown, _ := hocon.Decode(options.ErrorSink, known)
 			l.fail(unknown...)
 		}
 		return handler
@@ -90,7 +106,9 @@ func (l *loader) readHandler(block *hocon.Node) Handler {
 	if options.Topic.Enabled {
 		handler.Topic = l.letterTopic(block, options.Topic)
 	}
-	if options.ErrorSink != nil {
+	if isLocalFile(options.ErrorSink) {
+		handler.File = l.errorFile(options.ErrorSink)
+	} else if options.ErrorSink != nil {
 		handler.Table = l.errorTable(l.unshade(options.ErrorSink))
 	}
 	return handler

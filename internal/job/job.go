@@ -78,9 +78,10 @@ type Handler struct {
 	OriginalDataMaxLength int
 	// RejectOnPanic is on_panic = REJECT.
 	RejectOnPanic bool
-	// Topic and Table are where letters go. Either may be nil; both are unless Mode is Route.
+	// These are where letters go, and all nil unless Mode is Route. A stage never has both Table and File.
 	Topic *LetterTopic
 	Table *ErrorTable
+	File  *ErrorFile
 }
 
 // LetterTopic is a dead-letter topic on the source's cluster.
@@ -98,6 +99,7 @@ type LetterTopic struct {
 type ErrorTable struct {
 	Database Database
 	Table    TableName
+	Columns  ColumnNames
 }
 
 // StartMode is where a job begins in a partition that it has no position in.

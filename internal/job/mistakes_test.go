@@ -141,8 +141,6 @@ func TestUnsupportedOptionsAreNeverIgnored(t *testing.T) {
 		{env: "read_limit.rows_per_second = 5"}, {env: "http.listen = x"},
 		{env: "notify { webhook { url = x } }"}, {env: "budget { max_pending_letters = 5 }"},
 		handler("window = 10m"), handler("on_exceed = PAUSE"), handler("alerts = [{ ratio = 0.1 }]"),
-		handler("mode = ROUTE, sink { plugin_name = LocalFile, path = x }"),
-		handler("mode = ROUTE, sink.column_names { a = b }, " + errorSink),
 		{source: "plugin_name = FakeSource"},
 		{source: `bootstrap.servers = "SSL://k:1"`},
 		kafka("security.protocol = SASL_SSL"), kafka("sasl.mechanism = PLAIN, sasl.jaas.config = x"), kafka("ssl { truststore.location = x }"),

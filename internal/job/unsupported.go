@@ -28,8 +28,6 @@ type unsupportedHandler struct {
 }
 
 type unsupportedErrorSink struct {
-	ColumnNames    *hocon.Node `key:"column_names"`
-	Path           *hocon.Node `key:"path" instead:"write letters to a table or a topic"`
 	Query          *hocon.Node `key:"query" instead:"name the table with error_table"`
 	PrimaryKeys    *hocon.Node `key:"primary_keys"`
 	FieldCase      *hocon.Node `key:"field_ide" only:"ORIGINAL"`
