@@ -14,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/spillway/spillway/internal/datafile"
 	"github.com/spillway/spillway/internal/job"
 	"github.com/spillway/spillway/internal/reset"
 	"github.com/spillway/spillway/internal/sink"
@@ -69,6 +70,7 @@ func exitCode(err error) int {
 	case errors.As(err, new(*processor.HaltError)):
 		return exitData
 	case errors.As(err, new(*job.Error)), errors.As(err, new(*sink.ConfigError)), errors.As(err, new(*reset.UsageError)),
+		errors.As(err, new(*datafile.Error)), errors.As(err, new(usageError)),
 		errors.Is(err, processor.ErrSecondMember), errors.Is(err, errNotConfirmed):
 		return exitUsage
 	default:
@@ -102,7 +104,7 @@ Exit codes: 0 finished or stopped cleanly, 1 a system failure, 2 bad usage or a 
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
 	root.PersistentFlags().StringArrayVarP(&a.variables, "variable", "i", nil, "set a variable of the job file, as `name=value`")
-	root.AddCommand(a.demoCommand(), a.checkCommand(), a.runCommand(), a.statusCommand(), a.resetCommand(), a.ddlCommand())
+	root.AddCommand(a.demoCommand(), a.checkCommand(), a.runCommand(), a.tryCommand(), a.feedCommand(), a.statusCommand(), a.resetCommand(), a.ddlCommand())
 	return root
 }
 

@@ -1,0 +1,119 @@
+package sink
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spillway/spillway/internal/chain"
+	"github.com/spillway/spillway/internal/sqldb"
+	"github.com/spillway/spillway/row"
+)
+
+// Destination names the table or query that a row for a Jdbc sink goes to, without asking the database.
+func (w *Writer) Destination(topic string, out *chain.Output) (string, *row.Rejection) {
+	to := w.router.route(topic, out)
+	if to.rejection != nil {
+		return "", to.rejection
+	}
+	return to.target.String(), nil
+}
+
+// Trial writes to the tables as they are, in a transaction that is never committed. It makes and alters no
+// table, applies no save mode and leaves the bookkeeping alone.
+type Trial struct {
+	writer *Writer
+	tx     *sqldb.Tx
+	// Warnings say where a real run would differ.
+	Warnings []string
+}
+
+// Try runs body and rolls back what it wrote. The pool must have NoLocalInfile set, and the Sink is good
+// for nothing else afterwards.
+func (s *Sink) Try(ctx context.Context, db *sqldb.DB, body func(*Trial) error) error {
+	trial := &Trial{writer: s.NewWriter()}
+	for owner, known := range s.knownTargets {
+		if known.Query != "" {
+			continue
+		}
+		t := s.newTarget(owner, known)
+		if _, err := s.takeAsItIs(ctx, db, t); err != nil {
+			return err
+		}
+		if owner.Jdbc.Destroys() {
+			trial.Warnings = append(trial.Warnings, "the save modes are not applied, so rows meet "+t.String()+" as it is now")
+		}
+	}
+	warnings, err := s.Verify(ctx, db)
+	if err != nil {
+		return err
+	}
+	trial.Warnings = append(trial.Warnings, warnings...)
+	var outcome error
+	err = db.InTx(ctx, func(tx *sqldb.Tx) error {
+		trial.tx = tx
+		outcome = body(trial)
+		return sqldb.ErrRollback
+	})
+	if errors.Is(err, sqldb.ErrRollback) {
+		return outcome
+	}
+	return err
+}
+
+// takeAsItIs stands in for prepareTable. A missing table is an error unless rows for it would be NO_ROUTE.
+func (s *Sink) takeAsItIs(ctx context.Context, q sqldb.Querier, t *target) (exists bool, err error) {
+	_, err = s.dialect.Describe(ctx, q, t.Table)
+	switch {
+	case sqldb.IsNoTable(err) && t.owner.Blueprint(&s.job.Source, t.Target) != nil:
+		return false, fmt.Errorf("table %s does not exist yet, and a trial makes none; run the job, or apply `spillway ddl`", t)
+	case sqldb.IsNoTable(err) && t.Unlisted:
+		return false, nil
+	case err != nil:
+		return false, err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.prepared[t.Table] = true
+	return true, nil
+}
+
+// Write is Writer.Write. Units see the rows of earlier calls.
+func (t *Trial) Write(ctx context.Context, units []Unit) error {
+	if _, err := t.tx.ExecContext(ctx, "SAVEPOINT spillway_trial"); err != nil {
+		return err
+	}
+	for {
+		err := t.writer.Write(ctx, t.tx, units)
+		if err == nil {
+			_, err = t.tx.ExecContext(ctx, "RELEASE SAVEPOINT spillway_trial")
+		}
+		if !errors.Is(err, ErrRestart) {
+			return err
+		}
+		if _, err := t.tx.ExecContext(ctx, "ROLLBACK TO SAVEPOINT spillway_trial"); err != nil {
+			return err
+		}
+		if err := t.prepare(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+// prepare stands in for Writer.Prepare.
+func (t *Trial) prepare(ctx context.Context) error {
+	w := t.writer
+	if len(w.newColumns) > 0 {
+		return fmt.Errorf("table %s has no column %s yet, and a trial adds none", w.newColumns[0].to, w.newColumns[0].Name)
+	}
+	for _, unprepared := range w.unprepared {
+		if exists, err := w.sink.takeAsItIs(ctx, t.tx, unprepared); err != nil {
+			return err
+		} else if !exists {
+			w.absent[unprepared.Table], w.absentAt = true, time.Now()
+		}
+	}
+	w.unprepared = nil
+	return nil
+}

@@ -1,0 +1,216 @@
+// Package trial is the try command: it shows what a job would do with some messages, and keeps nothing.
+package trial
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"iter"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/spillway/spillway/internal/chain"
+	"github.com/spillway/spillway/internal/datafile"
+	"github.com/spillway/spillway/internal/format"
+	"github.com/spillway/spillway/internal/intake"
+	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/sink"
+	"github.com/spillway/spillway/row"
+)
+
+// These bound the rows that wait to be written together.
+const (
+	batchRows  = 2000
+	batchBytes = 8 << 20
+)
+
+// Options says what to try, and how to show it.
+type Options struct {
+	// Topic is the one that the messages are taken to come from.
+	Topic    string
+	Messages iter.Seq2[datafile.Message, error]
+	// Framed says that the messages bring a schema registry's frame if the topic's do.
+	Framed      bool
+	AgainstSink bool
+	JSON        bool
+	Out         io.Writer
+	Log         *slog.Logger
+}
+
+// entry is one source row.
+type entry struct {
+	line, index int
+	// shared is set if its message holds other rows too.
+	shared bool
+	intake.Outcome
+}
+
+type run struct {
+	Options
+	job    *job.Job
+	feed   int
+	reader *intake.Reader
+	router *sink.Writer
+	// trial is nil unless rows are written.
+	trial    *sink.Trial
+	out      *bufio.Writer
+	accounts accounts
+
+	entries []entry
+	rows    []chain.Output
+	bytes   int
+}
+
+// Run prints the fate of every source row, and then the ledger. If one of the rows would have stopped the
+// job, it returns the error that the job would have ended with.
+func Run(ctx context.Context, j *job.Job, o Options) error {
+	j = adapted(j, o)
+	database := j.Database
+	database.NoLocalInfile = true // MySQL's driver hangs up when a bulk load fails, which would end the transaction
+	writes := o.AgainstSink && j.HasSQL()
+	db, err := sink.Connect(database, 1, !writes)
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	tables, err := sink.New(j, db.Dialect(), o.Log)
+	if err != nil {
+		return err
+	}
+	r := &run{
+		Options: o, job: j, feed: j.Source.FeedOf(o.Topic), reader: intake.New(j), router: tables.NewWriter(),
+		out: bufio.NewWriter(o.Out), accounts: accounts{job: j},
+	}
+	if !writes {
+		return r.readAll(ctx)
+	}
+	return tables.Try(ctx, db, func(trial *sink.Trial) error {
+		for _, warning := range trial.Warnings {
+			o.Log.Warn(warning)
+		}
+		r.trial = trial
+		return r.readAll(ctx)
+	})
+}
+
+// adapted returns the job without what a trial cannot do.
+func adapted(j *job.Job, o Options) *job.Job {
+	own := *j
+	own.Source.Feeds = slices.Clone(j.Source.Feeds)
+	if !o.Framed {
+		own.Source.Feeds[j.Source.FeedOf(o.Topic)].Format.Framing = format.Unframed
+	}
+	if o.AgainstSink && own.Source.UnknownFields == job.AddUnknown {
+		o.Log.Warn("a trial adds no column, so it leaves out the fields that the job would add one for")
+		own.Source.UnknownFields = job.IgnoreUnknown
+	}
+	return &own
+}
+
+func (r *run) readAll(ctx context.Context) error {
+	var offset int64
+	for message, err := range r.Messages {
+		if err == nil {
+			err = r.add(ctx, message, offset)
+		}
+		if err != nil {
+			// The rows before it are shown, and no ledger, which would pass for the whole file's.
+			return cmp.Or(ctx.Err(), errors.Join(err, r.settle(ctx)))
+		}
+		if offset++; r.trial == nil || len(r.entries) >= batchRows || r.bytes >= batchBytes {
+			if err := r.settle(ctx); err != nil {
+				return err
+			}
+		}
+	}
+	if err := r.settle(ctx); err != nil {
+		return err
+	}
+	r.printLedger()
+	return cmp.Or(r.out.Flush(), r.accounts.stop)
+}
+
+func (r *run) add(ctx context.Context, message datafile.Message, offset int64) error {
+	record := &kgo.Record{Topic: r.Topic, Offset: offset, Key: message.Key, Value: message.Value, Timestamp: time.Now()}
+	sources, err := r.reader.Decode(ctx, r.feed, record)
+	for i := range sources {
+		e := entry{line: message.Line, index: i, shared: len(sources) > 1}
+		e.Outcome, r.rows = r.reader.Transform(ctx, r.feed, r.Topic, &sources[i], r.rows)
+		r.entries = append(r.entries, e)
+	}
+	r.bytes += len(message.Value)
+	return cmp.Or(ctx.Err(), err)
+}
+
+// settle judges and prints the rows that wait.
+func (r *run) settle(ctx context.Context) error {
+	units := make([]sink.Unit, len(r.entries))
+	for i, e := range r.entries {
+		units[i] = sink.Unit{Topic: r.Topic, Rows: e.Rows}
+	}
+	if r.trial != nil && len(units) > 0 {
+		if err := r.trial.Write(ctx, units); err != nil {
+			return err
+		}
+	}
+	for i := range r.entries {
+		f := r.fateOf(&r.entries[i], &units[i])
+		r.accounts.add(f)
+		r.print(f)
+	}
+	r.entries, r.rows, r.bytes = r.entries[:0], r.rows[:0], 0
+	return r.out.Flush()
+}
+
+// verdict is the column of the ledger that a source row is counted in, or else failed.
+type verdict string
+
+const (
+	written  verdict = "written"
+	filtered verdict = "filtered"
+	rejected verdict = "rejected"
+	// failed is a row on which a transform has a bug.
+	failed verdict = "failed"
+)
+
+// fate is all that is known of one source row.
+type fate struct {
+	*entry
+	verdict verdict
+	// plugin and rejection are set for a bad row, even if it is filtered.
+	plugin    string
+	rejection *row.Rejection
+	// tables follows Rows, and is empty for a sink that has none.
+	tables []string
+}
+
+func (r *run) fateOf(e *entry, unit *sink.Unit) fate {
+	f := fate{entry: e, plugin: "Jdbc", rejection: unit.Rejection, tables: make([]string, len(e.Rows))}
+	for i := range e.Rows {
+		if out := &e.Rows[i]; r.job.Sinks[out.Sink].Jdbc != nil {
+			var noRoute *row.Rejection
+			if f.tables[i], noRoute = r.router.Destination(r.Topic, out); out.Change != row.UpdateBefore {
+				f.rejection = cmp.Or(f.rejection, noRoute)
+			}
+		}
+	}
+	if e.Failure != nil {
+		f.plugin, f.rejection = e.Failure.Plugin, e.Failure.Rejection
+	}
+	switch {
+	case e.Failure != nil && e.Failure.Bug != nil:
+		f.verdict = failed
+	case f.rejection != nil && (e.Reached != row.Source || !r.job.Source.Feeds[r.feed].SkipMalformed):
+		f.verdict = rejected
+	case e.Reached != row.Sink || unit.Skipped:
+		f.verdict = filtered
+	default:
+		f.verdict = written
+	}
+	return f
+}
