@@ -20,7 +20,8 @@ import (
 
 // toFile replaces the sandbox's error table.
 func toFile(keys string) string {
-	return "error_handler.sink = null\nerror_handler.sink { plugin_name = LocalFile, " + keys + " }"
+	sink := "_error_handler.sink { plugin_name = LocalFile, " + keys + " }\n"
+	return "source" + sink + "transform" + sink + "sink" + sink
 }
 
 func TestStagesShareAnErrorFileInAFolder(t *testing.T) {
