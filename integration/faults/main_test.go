@@ -57,7 +57,7 @@ func (p *pipeline) start(env ...string) *rig.Process {
 			p.t.Fatalf("the member exited with %d", member.Wait().Exit)
 		}
 		return p.Count("spillway_members") > 0 &&
-			len(p.Rows("SELECT 1 FROM spillway_members WHERE joined = 1 AND member_id LIKE ?", fmt.Sprintf("%%-%d-%%", member.Pid()))) == 1
+			len(p.Rows(fmt.Sprintf("SELECT 1 FROM spillway_members WHERE joined = 1 AND member_id LIKE '%%-%d-%%'", member.Pid()))) == 1
 	})
 	return member
 }
