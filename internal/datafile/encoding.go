@@ -105,11 +105,12 @@ func (r *reader) checkText(line int, content []byte) error {
 		return nil
 	}
 	for at, c := range string(content) {
-		if c == '\n' {
+		switch {
+		case c == '\n':
 			line++
-		} else if c == utf8.RuneError && r.text.convertedFrom != "" {
+		case c == utf8.RuneError && r.text.convertedFrom != "":
 			return r.errorf(line, "this line has a character that is not valid %s, or one that was lost earlier (U+FFFD)", r.text.convertedFrom)
-		} else if c == utf8.RuneError && !bytes.HasPrefix(content[at:], []byte("\uFFFD")) {
+		case c == utf8.RuneError && !bytes.HasPrefix(content[at:], []byte("\uFFFD")):
 			return r.errorf(line, notUTF8)
 		}
 	}

@@ -73,7 +73,7 @@ func (d dialect) merits() []int {
 func (r *reader) judge(sample []byte, delimiter string) dialect {
 	rows, broken := r.parseSample(sample, delimiter)
 	d := dialect{delimiter: delimiter, width: commonWidth(rows)}
-	at := -1
+	var at int
 	switch {
 	case len(rows) == 0:
 		d.problem = broken
