@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/internal/registry"
 )
 
@@ -20,10 +21,6 @@ const (
 	// deliveryTimeout bounds one try at producing. A try that is given up may still land, and the letter
 	// is then on the topic twice under one id.
 	deliveryTimeout = 8 * time.Second
-	// assumedLimit is the brokers' default max.message.bytes, for a topic that we may not describe.
-	assumedLimit = 1 << 20
-	// batchOverhead is more than a record batch adds to its one record.
-	batchOverhead = 256
 )
 
 // cuts are the ever smaller forms in which a letter is offered to its topic.
@@ -111,8 +108,8 @@ func (w *topicWriter) connect(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	const smallestBatch, largestBatch = 512, 64 << 20
-	w.limit = min(max(w.readLimit(ctx), smallestBatch), largestBatch)
+	const largestBatch = 64 << 20
+	w.limit = min(max(kafka.MessageLimit(ctx, w.admin, w.topic.Name), kafka.SmallestBatch), largestBatch)
 	w.producer, err = kgo.NewClient(append(slices.Clone(w.options),
 		kgo.DefaultProduceTopic(w.topic.Name),
 		kgo.ProducerBatchMaxBytes(int32(w.limit)),
@@ -121,18 +118,6 @@ func (w *topicWriter) connect(ctx context.Context) (err error) {
 		kgo.AllowIdempotentProduceCancellation(),
 	)...)
 	return err
-}
-
-func (w *topicWriter) readLimit(ctx context.Context) int {
-	described, _ := kadm.NewClient(w.admin).DescribeTopicConfigs(ctx, w.topic.Name)
-	for _, resource := range described {
-		for _, config := range resource.Configs {
-			if limit, err := strconv.Atoi(config.MaybeValue()); config.Key == "max.message.bytes" && err == nil {
-				return limit
-			}
-		}
-	}
-	return assumedLimit
 }
 
 func (w *topicWriter) produce(ctx context.Context, letters []*letter) error {
@@ -146,7 +131,7 @@ func (w *topicWriter) produce(ctx context.Context, letters []*letter) error {
 			if records[i], err = w.encode(l, cut); err != nil {
 				return err
 			}
-			if len(records[i].Value)+batchOverhead <= w.limit {
+			if len(records[i].Value)+kafka.BatchOverhead <= w.limit {
 				break
 			}
 		}

@@ -134,10 +134,7 @@ func (k *KafkaSink) loops(source *Source, topic string) bool {
 }
 
 func (l *loader) encoder(k *KafkaSink, block *hocon.Node, options kafkaSinkOptions, shape *row.Schema) format.Encoder {
-	var names []string
-	for _, name := range format.EncoderNames {
-		names = append(names, string(name))
-	}
+	names := format.EncoderNames
 	name, ok := hocon.Choose(options.Format, names)
 	if !ok {
 		l.fail(at(block, "format").Errorf("must be one of %s", strings.Join(names, ", ")).SuggestNearest(options.Format, names))

@@ -55,9 +55,9 @@ func (l *loader) applyMySQLParameters(database *Database, mariadb bool, paramete
 		case "password":
 			database.Password = Secret(p.value)
 		case "connecttimeout":
-			database.ConnectTimeout = l.count(p, "milliseconds") * time.Millisecond
+			database.ConnectTimeout = l.duration(p, time.Millisecond, "milliseconds")
 		case "sockettimeout":
-			database.SocketTimeout = l.count(p, "milliseconds") * time.Millisecond
+			database.SocketTimeout = l.duration(p, time.Millisecond, "milliseconds")
 		case "allowloadlocalinfile", "allowlocalinfile":
 			database.NoLocalInfile = !l.boolean(p)
 		case "servertimezone", "connectiontimezone", "timezone":

@@ -48,9 +48,9 @@ func (l *loader) postgresDatabase(node *hocon.Node, rest string, properties []pa
 		case "options":
 			database.Options = strings.ReplaceAll(p.value, "+", " ")
 		case "connecttimeout":
-			database.ConnectTimeout = l.count(p, "seconds") * time.Second
+			database.ConnectTimeout = l.duration(p, time.Second, "seconds")
 		case "sockettimeout":
-			l.count(p, "seconds") // every attempt has a deadline of its own
+			// Every attempt has a deadline of its own.
 		case "usessl": // MySQL's, and often pasted along
 			if l.boolean(p) {
 				l.fail(p.errorf("is MySQL's").Suggest("use sslmode=require or verify-full"))

@@ -89,10 +89,10 @@ func (l *loader) otherParameter(p parameter, harmless, refused, honoured []strin
 	l.warn(message)
 }
 
-func (l *loader) count(p parameter, unit string) time.Duration {
+func (l *loader) duration(p parameter, unit time.Duration, units string) time.Duration {
 	count, err := strconv.ParseUint(p.value, 10, 31)
 	if err != nil {
-		l.fail(p.errorf("must be a number of %s", unit))
+		l.fail(p.errorf("must be a number of %s", units))
 	}
-	return time.Duration(count)
+	return time.Duration(count) * unit
 }

@@ -111,11 +111,12 @@ func (l *loader) checkAllOrNothing(blocks []*hocon.Node) {
 		refuse("cannot undo a new column", "use unknown_fields = ignore or reject")
 	}
 	for _, sink := range l.job.Sinks {
-		if sink.Jdbc == nil {
+		switch {
+		case sink.Jdbc == nil:
 			refuse("cannot undo what the "+sink.Plugin()+" sink has sent", "give that sink a job of its own")
-		} else if sink.Jdbc.route.isOpenEnded(&l.job.Source) {
+		case sink.Jdbc.route.isOpenEnded(&l.job.Source):
 			refuse("must know its tables at start", "list them in tables = [...]")
-		} else if sink.Jdbc.Destroys() {
+		case sink.Jdbc.Destroys():
 			refuse("cannot undo a destructive save mode", "empty the table beforehand")
 		}
 	}

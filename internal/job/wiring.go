@@ -64,7 +64,7 @@ func (l *loader) wire(steps, sinks []*step) []*step {
 			switch upstream := outputs[name]; {
 			case isSimple && name == fallback.Output:
 				s.read(fallback)
-			case upstream != nil && !(isSimple && upstream == s):
+			case upstream != nil && (!isSimple || upstream != s):
 				s.read(upstream)
 			case isSimple:
 				l.warn(s.inputNode().Errorf("is not the plugin_output of %s, whose rows are read anyway", fallback.block.Path))

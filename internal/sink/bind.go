@@ -145,16 +145,17 @@ func (t *target) bindParams(b *binding, shape *row.Schema) error {
 			return err
 		}
 		next := slot{field: i, column: &sqldb.Column{Name: p.name, Nullable: true}, indirect: p.use == operand, ifAbsent: "NULL"}
-		if position >= 0 {
+		switch {
+		case position >= 0:
 			next.column = &t.table.Columns[position]
 			if p.use == assigned {
 				next.ifAbsent = t.dialect.Quote(t.Table.Name) + "." + t.dialect.Quote(next.column.Name)
 			} else if p.use == inserted && next.column.Default != sqldb.NoDefault {
 				next.ifAbsent = next.column.DefaultSQL
 			}
-		} else if p.name == "" && !shape.Open() {
+		case p.name == "" && !shape.Open():
 			next.column.Name = shape.Field(i).Name
-		} else if p.name == "" {
+		case p.name == "":
 			next.column.Name = p.column
 		}
 		if p.name != "" {

@@ -64,11 +64,12 @@ func (q *query) assignColumns(columns, items [][]token, whole use) (bare int) {
 	for i, item := range items {
 		for _, value := range valuesIn(item) {
 			p := q.paramAt(value)
-			if len(columns) == 0 {
+			switch {
+			case len(columns) == 0:
 				p.item = i
-			} else if len(columns[i]) == 1 {
+			case len(columns[i]) == 1:
 				p.column, p.listed = columns[i][0].text, true
-			} else {
+			default:
 				continue
 			}
 			if len(item) == 1 {

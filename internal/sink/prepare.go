@@ -80,7 +80,7 @@ func (w *Writer) convertUnit(ctx context.Context, tx *sqldb.Tx, it *item) error 
 		case out.Change == row.UpdateBefore: // it names no row that could have been written
 		case rejection != nil:
 			it.Rejection = rejection
-			return nil
+			return nil //nolint:nilerr // a rejection is a verdict, not a failure
 		default:
 			w.ops = append(w.ops, o)
 		}
