@@ -232,6 +232,16 @@ func (office *Office) Holds() map[job.Partition]int64 {
 	return holds
 }
 
+// StoredHolds is Holds for a job that is not running.
+func StoredHolds(ctx context.Context, q sqldb.Querier, jobName string, partitions []job.Partition) (map[job.Partition]int64, error) {
+	tickets, err := store{job: jobName}.unsent(ctx, q, partitions)
+	holds := map[job.Partition]int64{}
+	for _, ticket := range slices.Backward(tickets) {
+		holds[ticket.partition] = ticket.offset
+	}
+	return holds, err
+}
+
 // AwaitRoom returns once every stage's queue is within its capacity.
 func (office *Office) AwaitRoom(ctx context.Context) error {
 	return office.awaitEach(ctx, func(box *outbox) int { return box.handler.QueueCapacity })

@@ -34,6 +34,9 @@ func (s *Survey) GroupOffset(partition job.Partition) (int64, bool) {
 	return held.offset, found
 }
 
+// IsOurs reports whether the group's offset in a partition was committed by a job of this one's name.
+func (s *Survey) IsOurs(partition job.Partition) bool { return s.offsets[partition].byOurName }
+
 // Missing returns a first position for each surveyed partition that has none. Set atStart for a member
 // that is starting: what appears while a job runs, like a new partition of a topic that it knows, has
 // nothing old in it to skip, so "latest" does not apply.
@@ -124,7 +127,7 @@ func (s *Survey) Verify(ctx context.Context, positions []Position) error {
 			log, refreshed = s.Logs[p.Partition], true
 		}
 		if change := s.change(p, log); change != "" {
-			changes = append(changes, p.String()+": "+change)
+			changes = append(changes, change)
 		}
 	}
 	return OutsideChange(changes...)
@@ -135,19 +138,35 @@ func (s *Survey) change(p Position, log Log) string {
 	held, inGroup := s.offsets[p.Partition]
 	switch {
 	case log.TopicID != p.TopicID:
-		return fmt.Sprintf("the topic was deleted and made again; our offset %d belongs to the old one, and the new one holds %d to %d",
-			next, log.Start, log.End)
+		return Recreated(p)
 	case inGroup && held.stamped && held.offset > next:
-		return fmt.Sprintf("the group has committed offset %d but the database is at %d, as after a restore from a backup; "+
-			"offsets %d to %d are missing from it", held.offset, next, next, held.offset-1)
+		return Restored(p, held.offset)
 	case inGroup && !held.stamped && p.Stamped && held.offset != next:
-		return fmt.Sprintf("something else moved the group's offset to %d, while the database is at %d", held.offset, next)
+		return fmt.Sprintf("%s: something else moved the group's offset to %d, while the database is at %d%s",
+			p, held.offset, next, cure("accept that", p.Partition, "group"))
 	case next < log.Start:
-		return fmt.Sprintf("offsets %d to %d were deleted from the log before they were read", next, log.Start-1)
+		return fmt.Sprintf("%s: offsets %d to %d were deleted from the log before they were read%s",
+			p, next, log.Start-1, cure("give them up", p.Partition, "earliest"))
 	case next > log.highWatermark:
-		return fmt.Sprintf("the database is at offset %d but the log now ends at %d", next, log.highWatermark)
+		return fmt.Sprintf("%s: the database is at offset %d but the log now ends at %d", p, next, log.highWatermark)
 	}
 	return ""
+}
+
+func cure(purpose string, p job.Partition, to string) string {
+	return fmt.Sprintf("; to %s, use --topic %s --partition %d --to %s", purpose, p.Topic, p.Number, to)
+}
+
+// Recreated describes a position in a topic that is not the one of that name now.
+func Recreated(p Position) string {
+	return fmt.Sprintf("%s: the topic was deleted and made again, and our offset %d belongs to the old one; to read the new one, use --topic %s --to earliest",
+		p, p.Next.Offset, p.Topic)
+}
+
+// Restored describes a stored position that is behind an offset which the job has committed.
+func Restored(p Position, reached int64) string {
+	return fmt.Sprintf("%s: the job had reached offset %d but the database is at %d, as after a restore or a failover that lost commits; "+
+		"offsets %[3]d to %d are missing from it%s", p, reached, p.Next.Offset, reached-1, cure("write them again", p.Partition, fmt.Sprint(p.Next.Offset)))
 }
 
 // OutsideChangeError says that Kafka or the database was changed behind the job's back.
@@ -163,5 +182,6 @@ func OutsideChange(changes ...string) error {
 
 func (e *OutsideChangeError) Error() string {
 	return "the job's position no longer agrees with Kafka:\n  " + strings.Join(e.changes, "\n  ") +
-		"\nchoose where to go on with `spillway reset JOB --to earliest|latest|group|TIME|OFFSET`"
+		"\nchoose where to go on with `spillway reset JOB --to earliest|latest|group|TIME|OFFSET`; " +
+		"without --topic and --partition it moves every partition"
 }

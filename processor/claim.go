@@ -48,8 +48,7 @@ func (m *member) claim(ctx context.Context, partitions []*partition) error {
 			return fmt.Errorf("kafka does not list %s yet", p.id)
 		}
 		if known := p.progress().Next; position.Next.Before(known) {
-			return offsets.OutsideChange(fmt.Sprintf("%s: the database has gone back from offset %d to %d, as after a restore or a failover "+
-				"that lost commits", p.id, known.Offset, position.Next.Offset))
+			return offsets.OutsideChange(offsets.Restored(position, known.Offset))
 		}
 		positions[i] = position
 	}

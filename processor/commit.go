@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/internal/sqldb"
@@ -57,8 +58,10 @@ func (l *lane) commit(ctx context.Context, b *batch) error {
 			return nil
 		}
 		inDoubt = true
-		t := newTransaction(l.m, b.entries[:min(len(b.entries), l.m.job.BatchSize)])
-		if err := l.run(ctx, t); err != nil {
+		t, began := newTransaction(l.m, b.entries[:min(len(b.entries), l.limit)]), time.Now()
+		step.Reached(step.Batched)
+		err := l.run(ctx, t)
+		if l.adjustLimit(len(t.entries), time.Since(began)); err != nil {
 			return err
 		}
 		step.Reached(step.Committed)
@@ -70,6 +73,18 @@ func (l *lane) commit(ctx context.Context, b *batch) error {
 		return err
 	}
 	return stop
+}
+
+// adjustLimit keeps transactions short where rows are slow, as under a heavy trigger, so that no timeout
+// takes a healthy server for a dead one.
+func (l *lane) adjustLimit(rows int, took time.Duration) {
+	const brisk, aim, slow = time.Second, 2 * time.Second, 4 * time.Second
+	switch {
+	case took > slow:
+		l.limit = max(1, int(time.Duration(rows)*aim/took))
+	case took < brisk && rows == l.limit:
+		l.limit = min(2*l.limit, l.m.job.BatchSize)
+	}
 }
 
 // run repeats a transaction for as long as it asks to be rolled back and done another way.

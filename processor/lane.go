@@ -25,6 +25,8 @@ type lane struct {
 	m       *member
 	writer  *sink.Writer
 	outlets *outlet.Batch
+	// limit is the most source rows in the next transaction.
+	limit int
 	// turn is held during each try at a transaction.
 	turn             chan struct{}
 	arrived, drained signal
@@ -45,7 +47,7 @@ type chunk struct {
 
 func newLane(m *member) *lane {
 	return &lane{
-		m: m, writer: m.sink.NewWriter(), outlets: m.outlets.NewBatch(),
+		m: m, writer: m.sink.NewWriter(), outlets: m.outlets.NewBatch(), limit: m.job.BatchSize,
 		turn: make(chan struct{}, 1), arrived: newSignal(), drained: newSignal(),
 	}
 }

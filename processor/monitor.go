@@ -16,10 +16,13 @@ import (
 // reviewInterval is how soon a member notices another's halt or limits.
 const reviewInterval = 500 * time.Millisecond
 
+// compareInterval is how soon a member with nothing to write notices that its database was restored.
+const compareInterval = 3 * time.Second
+
 // monitor is the member's line to the rest of the group, through SQL.
 func (m *member) monitor(ctx context.Context) error {
 	var reported books.Member
-	var reportedAt time.Time
+	var reportedAt, comparedAt time.Time
 	for {
 		finished := false
 		err := m.watch.Retry(ctx, "reach the bookkeeping", func(ctx context.Context) error {
@@ -34,6 +37,12 @@ func (m *member) monitor(ctx context.Context) error {
 			}
 			if err := m.followState(ctx); err != nil {
 				return err
+			}
+			if time.Since(comparedAt) >= compareInterval {
+				if err := m.comparePositions(ctx); err != nil {
+					return err
+				}
+				comparedAt = time.Now()
 			}
 			err := m.markStamped(ctx)
 			if err == nil && !m.job.Streaming {
@@ -80,6 +89,28 @@ func (m *member) followState(ctx context.Context) error {
 		m.policy.Store(&policy)
 	}
 	return err
+}
+
+// comparePositions reads memory first: SQL is never behind what that held, unless it has lost commits.
+func (m *member) comparePositions(ctx context.Context) error {
+	if m.undecided.Load() {
+		return nil
+	}
+	known := map[job.Partition]offsets.Cursor{}
+	for _, p := range m.ownedPartitions() {
+		known[p.id] = p.progress().Next
+	}
+	stored, err := m.positions.List(ctx, m.db)
+	if err != nil {
+		return err
+	}
+	var changes []string
+	for _, position := range stored {
+		if reached := known[position.Partition]; position.Next.Before(reached) {
+			changes = append(changes, offsets.Restored(position, reached.Offset))
+		}
+	}
+	return offsets.OutsideChange(changes...)
 }
 
 // markStamped records that the group holds an offset of ours, from when one without our stamp is news.

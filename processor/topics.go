@@ -3,7 +3,6 @@ package processor
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/spillway/spillway/internal/job"
@@ -50,7 +49,7 @@ func (m *member) watchTopics(ctx context.Context) error {
 func (m *member) checkLog(ctx context.Context, p *partition, log offsets.Log, idle bool) error {
 	state, fetched := p.progress(), p.fetched.Load()
 	if log.TopicID != state.TopicID {
-		return offsets.OutsideChange(fmt.Sprintf("%s: the topic was deleted and made again; our offset %d belongs to the old one", p.id, state.Next.Offset))
+		return offsets.OutsideChange(offsets.Recreated(state.Position))
 	}
 	end := m.ends[p.id]
 	if !idle || fetched >= end || state.Next.Offset < fetched {

@@ -24,7 +24,7 @@ var (
 func TestMain(m *testing.M) { rig.Main(m, mischief.MindTraps) }
 
 // Limits that are never reached still make every bad row ask Redis.
-const generousLimits = "error_handler { max_error_records = 100000000, max_error_ratio = 0.9 }"
+const generousLimits = "error_handler { max_error_records = 100000000, max_error_ratio = 0.9, max_error_ratio_min_records = 100 }"
 
 func TestChaos(t *testing.T) {
 	names := strings.Split(*databases, ",")

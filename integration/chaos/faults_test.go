@@ -16,7 +16,7 @@ type fault struct {
 }
 
 var steps = []step.Step{
-	step.Claimed, step.Fenced, step.RowsWritten, step.BudgetReserved, step.LettersStored, step.PositionSaved,
+	step.Claimed, step.Batched, step.Fenced, step.RowsWritten, step.BudgetReserved, step.LettersStored, step.PositionSaved,
 	step.Committed, step.LettersSent, step.LettersMarked, step.OffsetCommitted,
 }
 
@@ -45,6 +45,15 @@ func freezeAt(at step.Step) fault {
 		victim.Signal(syscall.SIGCONT)
 	}}
 }
+
+// A zombie's bad rows would also trip over Redis and over their letters' ids. Its good rows meet only the fence.
+var freezeWithGoodRows = fault{kind: "frozen with a clean batch in hand", strike: func(g *group) {
+	g.feed()
+	g.awaitCaughtUp()
+	g.feeder.clean = true
+	freezeAt(step.Batched).strike(g)
+	g.feeder.clean = false
+}}
 
 func (g *group) awaitTakeover() {
 	g.await("the group to drop a member", func() bool { return g.box.GroupMembers(g.box.Group) < groupSize })
@@ -84,7 +93,7 @@ func stall(kind, symptom string, set func(g *group, broken bool)) fault {
 		before := complaints()
 		set(g, true)
 		g.feed()
-		g.await("a member to notice", func() bool { return complaints() > before })
+		g.await("a member to notice", func() bool { return complaints() > before || g.isCaughtUp() })
 		g.checker.checkOffsetsFollowLetters()
 		set(g, false)
 	}}
@@ -150,7 +159,7 @@ var (
 // everyFaultOnce is the short run.
 func everyFaultOnce() []fault {
 	faults := []fault{
-		freezeAt(step.RowsWritten), freezeAt(step.Committed), killAtRandom, freezeAtRandom, stopGracefully,
+		freezeAt(step.RowsWritten), freezeAt(step.Committed), freezeWithGoodRows, killAtRandom, freezeAtRandom, stopGracefully,
 		loseCommitAnswer, emptyRedis, cutSink, cutRedis, refuseErrorTable, refuseLetters,
 	}
 	for _, at := range steps {

@@ -19,6 +19,8 @@ const (
 type feeder struct {
 	random *rand.Rand
 	nextID int
+	// clean makes every row good.
+	clean bool
 }
 
 // next returns messages that hold at least so many rows.
@@ -28,7 +30,7 @@ func (f *feeder) next(rows int) []*kgo.Record {
 		record := &kgo.Record{Partition: f.random.Int32N(partitions)}
 		switch dice := f.random.IntN(1000); {
 		case dice < 2: // a tombstone
-		case dice < 5:
+		case dice < 5 && !f.clean:
 			record.Value = []byte(`{"id": "cut off`)
 		case dice < 25:
 			several := make([]string, 2+f.random.IntN(6))
@@ -47,6 +49,7 @@ func (f *feeder) next(rows int) []*kgo.Record {
 func (f *feeder) row() string {
 	qty, price, note := 1+f.random.IntN(9), f.random.IntN(500), "fine"
 	switch dice := f.random.IntN(1000); {
+	case f.clean:
 	case dice < 3:
 		qty = 0
 	case dice < 7:

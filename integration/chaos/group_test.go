@@ -92,8 +92,10 @@ func (g *group) await(what string, holds func() bool) {
 
 func (g *group) awaitCaughtUp() {
 	g.t.Helper()
-	g.await("the group to catch up", func() bool { return slices.Equal(g.box.Committed(), g.box.Ends(g.box.Name)) })
+	g.await("the group to catch up", g.isCaughtUp)
 }
+
+func (g *group) isCaughtUp() bool { return slices.Equal(g.box.Committed(), g.box.Ends(g.box.Name)) }
 
 // awaitWork returns once something more has been committed, or nothing is left to commit.
 func (g *group) awaitWork() {

@@ -137,6 +137,27 @@ func TestIdleConnectionsMayBeClosed(t *testing.T) {
 	p.finish(member)
 }
 
+func TestASilentConnectionIsReplacedWhateverTheTimeout(t *testing.T) {
+	t.Parallel()
+	p := newPipeline(t, rig.Options{}, keylessTable)
+	proxy := p.throughProxy()
+	p.WriteJob(rig.Job{Streaming: true, Env: "outage_timeout = 8s, parallelism = 1"})
+	member := p.start()
+	p.awaitOwners(1)
+	proxy.Silence()
+	p.feed(10)
+	p.finish(member)
+}
+
+func TestRowsThatAreSlowGoInSmallerTransactions(t *testing.T) {
+	t.Parallel()
+	p := newPipeline(t, rig.Options{}, keylessTable, "CREATE TRIGGER heavy BEFORE INSERT ON t FOR EACH ROW DO SLEEP(0.05)")
+	p.WriteJob(rig.Job{Env: "outage_timeout = 10s"})
+	p.Produce("[" + strings.Join(p.nextRows(220), ",") + "]")
+	p.Run("run").Expect(0, "no answer within")
+	p.expectEveryRowOnce()
+}
+
 func TestAnOutageThatLastsIsExit1WithItsCause(t *testing.T) {
 	t.Parallel()
 	p := newPipeline(t, rig.Options{}, keylessTable)

@@ -94,6 +94,27 @@ func TestARestoredDatabase(t *testing.T) {
 	p.resetAndRun("5", "1", "2", "3", "4", "5", "6", "7")
 }
 
+func TestADatabaseRestoredUnderAnIdleMember(t *testing.T) {
+	t.Parallel()
+	p := afterARun(t)
+	p.WriteJob(rig.Job{Streaming: true})
+	member := p.start()
+	p.awaitOwners(1)
+	p.Exec("UPDATE spillway_positions SET next_offset = 2")
+	member.Wait().Expect(1, "offsets 2 to 4 are missing", "--partition 0 --to 2")
+	rig.Contains(t, "the reason in the status", p.Status().Reason, "offsets 2 to 4 are missing")
+}
+
+func TestResetLeavesAnOffsetThatWaitsForALetter(t *testing.T) {
+	t.Parallel()
+	p, member := overflow(t, "FAIL", "")
+	member.Wait().Expect(1)
+	p.Run("reset", "--to", "group", "--yes").Expect(0, "stays")
+	rig.EqualList(t, "the group's offsets", p.Committed(), 1)
+	p.healLetterTopic()
+	p.finish(p.start())
+}
+
 func TestADatabaseRestoredFromBeforeTheJobRan(t *testing.T) {
 	t.Parallel()
 	p := afterARun(t)

@@ -25,7 +25,7 @@ type Proxy struct {
 type link struct {
 	client, server net.Conn
 	// wrote is set once the open transaction has saved a position, and mute once its answer is to be lost.
-	wrote, mute atomic.Bool
+	wrote, mute, silent atomic.Bool
 }
 
 // NewProxy relays to host:port until the test ends.
@@ -63,6 +63,15 @@ func (p *Proxy) Cut() int {
 		l.close()
 	}
 	return len(p.links)
+}
+
+// Silence makes the open connections swallow all that is sent, without closing. New ones work.
+func (p *Proxy) Silence() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for l := range p.links {
+		l.silent.Store(true)
+	}
 }
 
 // Refuse makes the server seem down, or up again.
@@ -152,7 +161,7 @@ func relay(l *link, from, to net.Conn, pass func([]byte) bool) {
 	buffer := make([]byte, 64<<10)
 	for {
 		n, err := from.Read(buffer)
-		if n > 0 {
+		if n > 0 && !l.silent.Load() {
 			if !pass(buffer[:n]) {
 				return
 			}

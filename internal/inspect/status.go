@@ -12,8 +12,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kgo"
-
 	"github.com/spillway/spillway/budget"
 	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/books"
@@ -52,6 +50,10 @@ type Status struct {
 	Budgets    []Budget    `json:"budgets"`
 	Partitions []Partition `json:"partitions"`
 	Warnings   []string    `json:"warnings"`
+
+	// These are what the bookkeeping holds.
+	owner     books.Job
+	positions []offsets.Position
 }
 
 // Budget is one stage's limits and its counts against them.
@@ -109,29 +111,6 @@ func ReadStatus(ctx context.Context, j *job.Job) (*Status, error) {
 		}
 	}
 	return s, nil
-}
-
-// readGroup is all that can be known of a job that has no database.
-func (s *Status) readGroup(ctx context.Context, client *kgo.Client, j *job.Job) (err error) {
-	ctx, cancel := context.WithTimeout(ctx, askTimeout)
-	defer cancel()
-	if s.Members, err = offsets.CountMembers(ctx, client, j.Source.Group); err != nil {
-		return err
-	} else if s.Members > 0 {
-		s.State = Running
-	}
-	topics, err := offsets.Topics(ctx, client, j)
-	if err != nil {
-		return err
-	}
-	survey, err := offsets.NewGroup(client, j.Source, books.Job{Name: j.Name, UID: books.NoUID}).Survey(ctx, topics)
-	if err != nil {
-		return err
-	}
-	for _, position := range survey.Resumed(survey.Logs.Partitions(), &j.Source) {
-		s.Partitions = append(s.Partitions, Partition{Topic: position.Topic, Partition: position.Number, Offset: &position.Next.Offset})
-	}
-	return s.readLag(ctx, client, j)
 }
 
 // refusal is a database that is up, and will not have us.
@@ -221,7 +200,7 @@ func whySilent(ctx context.Context, db *sqldb.DB, members []books.Member) string
 	if silence < books.MemberLifetime {
 		return ""
 	}
-	return fmt.Sprintf("no member has reported for %s: they cannot write to the database, or were killed", silence.Round(time.Second))
+	return fmt.Sprintf("no member has reported for %s: they cannot write to the database, have no connection free, or were killed", silence.Round(time.Second))
 }
 
 func (s *Status) readCounts(ctx context.Context, db *sqldb.DB, j *job.Job, state books.State, members []books.Member) error {
@@ -229,6 +208,7 @@ func (s *Status) readCounts(ctx context.Context, db *sqldb.DB, j *job.Job, state
 	if err != nil {
 		return err
 	}
+	s.owner, s.positions = state.Job, positions
 	for _, position := range positions {
 		s.Add(position.Ledger)
 		partition := Partition{Topic: position.Topic, Partition: position.Number, Offset: &position.Next.Offset, Ledger: position.Ledger}
@@ -261,32 +241,6 @@ func (s *Status) listBudgets(j *job.Job, limits budget.Limits, counts map[job.Pa
 		}
 		s.Budgets = append(s.Budgets, entry)
 	}
-}
-
-func (s *Status) readLag(ctx context.Context, client *kgo.Client, j *job.Job) error {
-	topics, err := offsets.Topics(ctx, client, j)
-	if err != nil {
-		return err
-	}
-	logs, err := offsets.ReadLogs(ctx, client, topics)
-	if err != nil {
-		return err
-	}
-	s.Lag = new(int64)
-	for _, id := range logs.Partitions() {
-		place := slices.IndexFunc(s.Partitions, func(p Partition) bool { return p.Topic == id.Topic && p.Partition == id.Number })
-		if place < 0 {
-			place, s.Partitions = len(s.Partitions), append(s.Partitions, Partition{Topic: id.Topic, Partition: id.Number})
-		}
-		log, partition := logs[id], &s.Partitions[place]
-		lag := log.End - log.Start
-		if partition.Offset != nil {
-			lag = max(log.End-*partition.Offset, 0)
-		}
-		partition.End, partition.Lag = &log.End, &lag
-		*s.Lag += lag
-	}
-	return nil
 }
 
 // Cautions lists what a job's settings allow and its operator should know.

@@ -123,7 +123,9 @@ func (l *loader) checkTableOptions(sink *Sink, block *hocon.Node) {
 		f := &l.job.Source.Feeds[feed]
 		keys, ownKey := jdbc.route.keysOf(f)
 		keyed := len(keys) > 0 || ownKey
-		if f.Format.Tombstones = f.Format.Tombstones || jdbc.DeleteOnTombstone; jdbc.DeleteOnTombstone && !keyed {
+		if jdbc.DeleteOnTombstone && f.Format.HasChanges() && f.Table == "" && jdbc.route.namesOrigin() {
+			l.warn(at(block, "delete_on_tombstone").Errorf("is ignored: a tombstone names no table, and the delete event before it does the work"))
+		} else if f.Format.Tombstones = f.Format.Tombstones || jdbc.DeleteOnTombstone; jdbc.DeleteOnTombstone && !keyed {
 			l.fail(at(block, "delete_on_tombstone").Errorf("needs a key to delete by").Suggest("add primary_keys"))
 		}
 		if jdbc.VersionField != "" && (!keyed || jdbc.InsertOnly) {

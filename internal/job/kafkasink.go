@@ -140,6 +140,9 @@ func (l *loader) encoder(k *KafkaSink, block *hocon.Node, options kafkaSinkOptio
 		l.fail(at(block, "format").Errorf("must be one of %s", strings.Join(names, ", ")).SuggestNearest(options.Format, names))
 		return nil
 	}
+	if (name == "csv" || name == "text") && shape.Open() {
+		l.fail(at(block, "format").Errorf("needs fields in a fixed order, which schema = auto does not give").Suggest("declare the schema, or use json"))
+	}
 	k.HasChanges = format.Config{Name: format.Name(name)}.HasChanges()
 	encoder, err := format.NewEncoder(format.EncoderConfig{
 		Name: format.Name(name), FieldDelimiter: options.Delimiter, AvroSchema: options.AvroSchema,

@@ -129,6 +129,7 @@ func TestMistakes(t *testing.T) {
 		{file{top: `sink { Kafka { bootstrap.servers = k, topic = out, semantics = EXACTLY_ONCE } }`}, "use AT_LEAST_ONCE"},
 		{file{top: `sink { Kafka { bootstrap.servers = k, topic = out, format = jsno } }`}, "did you mean json?"},
 		{file{top: `sink { Kafka { bootstrap.servers = k, topic = out, partition = 1, partition_key_fields = [a] } }`}, "keep one"},
+		{file{top: `sink { Kafka { bootstrap.servers = k, topic = out, format = csv } }`}, "a fixed order"},
 		{file{sink: "batch_size = 0"}, "must be at least 1"},
 		{file{env: `bookkeeping { url = "jdbc:sqlite:books.db" }`}, "set on_duplicate = skip"},
 	} {

@@ -15,9 +15,11 @@ import (
 )
 
 const (
-	// An attempt that gets no answer is abandoned after the outage timeout, kept within these bounds.
+	// An attempt that gets no answer is abandoned: the first after firstAttempt, and each later one after
+	// twice as long, for work that is merely slow. A shorter outage timeout cuts that down to shortestAttempt.
 	shortestAttempt = 10 * time.Second
-	longestAttempt  = 2 * time.Minute
+	firstAttempt    = 30 * time.Second
+	longestAttempt  = 10 * time.Minute
 	// An attempt that takes this long shows as a stall before it has failed.
 	slowAttempt = 10 * time.Second
 	logEvery    = 15 * time.Second
@@ -78,10 +80,18 @@ func (w *Watch) Retry(ctx context.Context, name string, try func(context.Context
 	pauses := backoff.ExponentialBackOff{
 		InitialInterval: 50 * time.Millisecond, RandomizationFactor: 0.3, Multiplier: 2, MaxInterval: 2 * time.Second,
 	}
-	began := time.Now()
-	var logged time.Time
+	// The outage counts from the first failure, so one dead connection or a frozen process always gets another try.
+	var began, logged time.Time
+	limit, left := firstAttempt, w.timeout
 	for {
-		err := w.attempt(ctx, act, try)
+		unanswered, err := w.attempt(ctx, act, max(min(limit, left), shortestAttempt), try)
+		if unanswered {
+			limit = min(2*limit, longestAttempt)
+		}
+		if err != nil && began.IsZero() {
+			began = time.Now()
+		}
+		left = w.timeout - time.Since(began)
 		switch {
 		case err == nil:
 			if !logged.IsZero() {
@@ -92,7 +102,7 @@ func (w *Watch) Retry(ctx context.Context, name string, try func(context.Context
 			return err
 		case ctx.Err() != nil:
 			return ctx.Err()
-		case time.Since(began) >= w.timeout:
+		case left <= 0:
 			return &TimeoutError{Activity: name, Timeout: w.timeout, Cause: err}
 		}
 		if time.Since(logged) >= logEvery {
@@ -100,31 +110,30 @@ func (w *Watch) Retry(ctx context.Context, name string, try func(context.Context
 			w.log.Warn("failing; will retry", "activity", name, "error", err)
 		}
 		select {
-		case <-time.After(min(pauses.NextBackOff(), w.timeout-time.Since(began))):
+		case <-time.After(min(pauses.NextBackOff(), left)):
 		case <-ctx.Done():
 			return ctx.Err()
 		}
 	}
 }
 
-func (w *Watch) attempt(ctx context.Context, act *activity, try func(context.Context) error) error {
+func (w *Watch) attempt(ctx context.Context, act *activity, limit time.Duration, try func(context.Context) error) (unanswered bool, err error) {
 	w.mu.Lock()
 	act.attempt = time.Now()
 	w.active[act] = struct{}{}
 	w.mu.Unlock()
 
-	limit := min(max(w.timeout, shortestAttempt), longestAttempt)
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	err := try(ctx)
-	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		err = fmt.Errorf("no answer within %s: %w", limit, err)
+	err = try(ctx)
+	if unanswered = err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded); unanswered {
+		err = fmt.Errorf("no answer within %s: %w", limit.Round(time.Second), err)
 	}
 
 	w.mu.Lock()
 	act.failure = err
 	w.mu.Unlock()
-	return err
+	return unanswered, err
 }
 
 func (w *Watch) end(act *activity) {

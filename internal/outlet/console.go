@@ -1,10 +1,10 @@
 package outlet
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"io"
-	"sync"
 	"time"
 
 	"github.com/spillway/spillway/internal/job"
@@ -14,17 +14,29 @@ import (
 
 // screen keeps the lines of several workers whole.
 type screen struct {
-	mu sync.Mutex
-	to io.Writer
+	// busy is held for as long as a write lasts.
+	busy chan struct{}
+	to   io.Writer
 }
 
-func (s *screen) write(lines []byte) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if _, err := s.to.Write(lines); err != nil {
-		return fmt.Errorf("print rows: %w", err)
+// write gives up with ctx, though a write to a pipe that nobody reads cannot itself be ended.
+func (s *screen) write(ctx context.Context, lines []byte) error {
+	done := make(chan error, 1)
+	select {
+	case s.busy <- struct{}{}:
+		go func(own []byte) {
+			_, err := s.to.Write(own)
+			<-s.busy
+			done <- err
+		}(bytes.Clone(lines))
+	case <-ctx.Done():
 	}
-	return nil
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return fmt.Errorf("the Console sink's output is not being read: %w", ctx.Err())
+	}
 }
 
 type console struct {
@@ -65,7 +77,7 @@ func (p *printout) send(ctx context.Context, accepted func(int) bool) error {
 			p.text = AppendLine(p.text, r)
 		}
 		if p.Delay > 0 || len(p.text) > 64<<10 {
-			if err := p.screen.write(p.text); err != nil {
+			if err := p.screen.write(ctx, p.text); err != nil {
 				return err
 			}
 			p.text = p.text[:0]
@@ -76,7 +88,7 @@ func (p *printout) send(ctx context.Context, accepted func(int) bool) error {
 			}
 		}
 	}
-	return p.screen.write(p.text)
+	return p.screen.write(ctx, p.text)
 }
 
 // AppendLine appends a row as a line of JSON, without its absent fields.

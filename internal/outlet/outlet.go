@@ -46,7 +46,7 @@ type Outlets struct {
 
 // Open connects to nothing yet.
 func Open(j *job.Job, stdout io.Writer) (*Outlets, error) {
-	o, screen := &Outlets{job: j, bySink: make([]outlet, len(j.Sinks))}, &screen{to: stdout}
+	o, screen := &Outlets{job: j, bySink: make([]outlet, len(j.Sinks))}, &screen{to: stdout, busy: make(chan struct{}, 1)}
 	for i, settings := range j.Sinks {
 		if settings.Console != nil {
 			o.bySink[i] = console{Console: settings.Console, screen: screen}

@@ -107,7 +107,11 @@ func newPlan(request Request, to target, survey *offsets.Survey, known []offsets
 		move := Move{Topic: partition.Topic, Partition: partition.Number, To: offset}
 		next := offsets.Cursor{Offset: offset}
 		if old, found := stored[partition]; found && old.TopicID == log.TopicID {
-			if move.From = &old.Next.Offset; old.Next.Offset == offset {
+			// An offset of our own only lags behind letters or a crash. Nobody has chosen it.
+			if strings.EqualFold(request.To, "group") && survey.IsOurs(partition) && offset < old.Next.Offset {
+				move.To = old.Next.Offset
+			}
+			if move.From = &old.Next.Offset; old.Next.Offset == move.To {
 				next = old.Next // the rows of a message that is partly done must not be written again
 			}
 		}

@@ -4,10 +4,13 @@ package reset
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/books"
 	"github.com/spillway/spillway/internal/job"
 	"github.com/spillway/spillway/internal/kafka"
@@ -90,7 +93,7 @@ func (r resetter) plan(ctx context.Context, request Request) (*Plan, error) {
 	if request.Partition != AllPartitions && request.Topic == "" && len(topics) > 1 {
 		return nil, usage("--partition needs --topic, as the job reads several")
 	}
-	survey, err := offsets.NewGroup(r.client, r.job.Source, books.Job{}).Survey(ctx, topics)
+	survey, err := offsets.NewGroup(r.client, r.job.Source, books.Job{Name: r.job.Name, UID: books.NoUID}).Survey(ctx, topics)
 	if err != nil {
 		return nil, err
 	}
@@ -105,6 +108,9 @@ func (r resetter) plan(ctx context.Context, request Request) (*Plan, error) {
 	}
 	if err != nil {
 		return nil, err
+	}
+	if r.db.Settings.InMemory() {
+		known = survey.Resumed(survey.Logs.Partitions(), &r.job.Source)
 	}
 	return newPlan(request, to, survey, known)
 }
@@ -132,6 +138,13 @@ func (r resetter) apply(ctx context.Context, plan *Plan) error {
 	moved := map[job.Partition]int64{}
 	for _, move := range plan.Moves {
 		moved[job.Partition{Topic: move.Topic, Number: move.Partition}] = move.To
+	}
+	holds, err := dlq.StoredHolds(ctx, r.db, r.job.Name, slices.Collect(maps.Keys(moved)))
+	if err != nil {
+		return err
+	}
+	for partition, held := range holds { // the group's offset never passes a letter that is not yet published
+		moved[partition] = min(moved[partition], held)
 	}
 	for i, position := range plan.positions {
 		_, plan.positions[i].Stamped = moved[position.Partition]

@@ -236,12 +236,12 @@ func (s *shop) statementsFor(t *rapid.T, o oracle, c change) []string {
 		}
 	}
 	switch {
+	case c.kind == "-D":
+		return []string{"DELETE FROM " + table + " WHERE " + match(c.values)}
 	case isNewer(c.values) && statements != nil:
 		return statements
 	case isNewer(c.values):
 		return []string{""}
-	case c.kind == "-D":
-		return []string{"DELETE FROM " + table + " WHERE " + match(c.values)}
 	case exists(match(c.values)):
 		return append(statements, set(false)+match(c.values))
 	default:

@@ -32,10 +32,10 @@ func TestConformance(t *testing.T) {
 			tables: []string{"CREATE TABLE t (id int, n int)"}, sinks: []string{pair},
 			messages: []string{`{"id":1,"n":1}`, `{"id":1,"n":2}`, `{"id":2,"n":3}`, `{"_":"-D","id":2}`}, rows: "1,2",
 		},
-		"an older version is filtered and an equal one overwrites": {
+		"an older version is filtered and an equal one overwrites, and a delete has none": {
 			tables: []string{keyed}, sinks: []string{pair + ", version_field = b"},
-			messages: []string{`{"id":1,"a":"x","b":5}`, `{"id":1,"a":"old","b":4}`, `{"id":1,"a":"same","b":5}`, `{"_":"-D","id":1,"b":1}`},
-			verdicts: "1:skipped 3:skipped", rows: "1,same,5",
+			messages: []string{`{"id":1,"a":"x","b":5}`, `{"id":1,"a":"old","b":4}`, `{"id":1,"a":"same","b":5}`, `{"id":2,"a":"x","b":5}`, `{"_":"-D","id":2,"b":0}`},
+			verdicts: "1:skipped", rows: "1,same,5",
 		},
 		"a changed key moves the row with what the change leaves out": {
 			tables: []string{keyed, "INSERT INTO t VALUES (1, 'x', 1), (2, 'y', 2), (3, 'z', 3)"}, sinks: []string{pair},
@@ -119,5 +119,15 @@ func TestAWideTableStaysUnderEveryLimit(t *testing.T) {
 		if d.holds(t, "SELECT COUNT(*), SUM(c899) FROM t", "80,3240"); s.longest > s.limit {
 			t.Errorf("a statement had %d bytes", s.longest)
 		}
+	})
+}
+
+func TestMySQLKeysFindTheirRowsAsStored(t *testing.T) {
+	onMySQLFamily(t, func(t *testing.T, d database) {
+		d.exec(t, "CREATE TABLE t (f float, b binary(4), n int NOT NULL, s set('a','b'), PRIMARY KEY (f, b))")
+		units := d.open(t, "table = t, primary_keys = [f, b]").write(t, `{"f":0.1,"b":"AQI=","n":1}`, `{"f":0.2,"b":"AQI=","n":2}`,
+			`{"f":0.1,"b":"AQI=","s":["b","a"]}`, `{"_":"-D","f":0.2,"b":"AQI="}`)
+		equal(t, "verdicts", verdicts(units), "")
+		d.holds(t, "SELECT n, s FROM t", "1,a,b")
 	})
 }

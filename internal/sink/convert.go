@@ -28,6 +28,8 @@ func (c converter) convert(v row.Value, to *slot) (row.Value, *row.Rejection) {
 		return c.boolean(v)
 	case sqldb.UUID:
 		return uuid(v)
+	case sqldb.BitString:
+		return bitString(v, column)
 	case sqldb.Array:
 		return c.array(v, to)
 	case sqldb.Integer, sqldb.Bits:
@@ -93,6 +95,9 @@ func (c converter) asIs(v row.Value) (row.Value, *row.Rejection) {
 }
 
 func (c converter) text(v row.Value, column *sqldb.Column) (row.Value, *row.Rejection) {
+	if column.IsSet && v.Kind() == row.Array {
+		v = setMembers(v)
+	}
 	switch v.Kind() {
 	case row.String:
 	case row.Bytes:
@@ -176,6 +181,8 @@ func (c converter) binary(v row.Value, column *sqldb.Column, untyped bool) (row.
 	}
 	if size := int64(len(v.Text())); column.MaxBytes > 0 && size > column.MaxBytes {
 		return refuse(row.TooLong, v, "has %d bytes, and its column allows %d", size, column.MaxBytes)
+	} else if column.Padded && size < column.MaxBytes { // as it is stored, so that a key finds its row
+		v = row.BytesValue(append([]byte(v.Text()), make([]byte, column.MaxBytes-size)...))
 	}
 	return v, nil
 }
@@ -235,6 +242,8 @@ func (c converter) float(v row.Value, column *sqldb.Column) (row.Value, *row.Rej
 		return refuse(row.BadValue, v, "is not a finite number")
 	case column.Precision == 32 && math.Abs(f) > math.MaxFloat32 && !column.NonFinite, column.Unsigned && f < 0:
 		return outOfRange(v, column)
+	case column.Type == "float": // MySQL compares the stored value with the literal as doubles
+		return row.FloatValue(float64(float32(f))), nil
 	}
 	return converted, nil
 }

@@ -198,7 +198,7 @@ func (p *planner) join(o *op, earliest int, apart bool) int {
 	}
 	g := p.groups[at]
 	g.ops = append(g.ops, o)
-	if o.action == patch || o.action == update || o.action != insert && (t.version >= 0 || o.action == remove && len(t.key) > 1) {
+	if o.action == patch || o.action == update || o.action == upsert && t.version >= 0 || o.action == remove && len(t.key) > 1 {
 		// The key is written again for each column.
 		for _, column := range t.key {
 			g.size += (sizeOf(o.values[column]) + len(t.table.Columns[column].Name)) * len(o.values)

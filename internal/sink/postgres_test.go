@@ -69,6 +69,17 @@ func TestPostgresTables(t *testing.T) {
 			[]string{"CREATE TABLE t (id int, address inet)"}, "table = t",
 			[]string{`{"id":1,"address":"::1"}`, `{"id":2,"address":true}`}, "1:BAD_VALUE(address)", "SELECT id FROM t", "1",
 		},
+		"bits": {
+			[]string{"CREATE TABLE t (b bit(4), flag bit(1), v varbit(4))"}, "table = t",
+			[]string{`{"b":5,"flag":true,"v":10}`, `{"b":"0011"}`, `{"b":16}`}, "2:BAD_VALUE()", "SELECT * FROM t ORDER BY 1", "0011,<null>,<null> 0101,1,1010",
+		},
+		"a trigger with a code of its own": {
+			[]string{
+				"CREATE TABLE t (id int)",
+				"CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN IF NEW.id = 2 THEN RAISE USING errcode = 'U0001'; END IF; RETURN NEW; END $$",
+				"CREATE TRIGGER f BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION f()",
+			}, "table = t", []string{`{"id":1}`, `{"id":2}`}, "1:CHECK_FAILED()", "SELECT * FROM t", "1",
+		},
 		"a query with casts and dollar quotes": {
 			[]string{"CREATE TABLE t (id int, s text)"}, byQuery("INSERT INTO T (ID, S) VALUES (:id::int + 1, $$:a?$$ || :s)"),
 			[]string{`{"id":1,"s":5}`, `{"id":"x","s":""}`}, "1:BAD_VALUE(id)", "SELECT * FROM t", "2,:a?5",
@@ -88,11 +99,14 @@ func TestPostgresTables(t *testing.T) {
 func TestASickPostgresTableBlamesNoRow(t *testing.T) {
 	onPostgresAlone(t, func(t *testing.T, d database) {
 		d.exec(t, "CREATE TABLE spent (id int GENERATED ALWAYS AS IDENTITY (MAXVALUE 2 START 2), n int)",
+			"CREATE SEQUENCE wide START 2147483648", "CREATE TABLE narrow (id int DEFAULT nextval('wide'), n int)",
 			"CREATE TABLE behind (id serial PRIMARY KEY, n int)", "INSERT INTO behind SELECT generate_series(1, 99)",
 			"CREATE TABLE audit (id int PRIMARY KEY)", "INSERT INTO audit VALUES (1)", "CREATE TABLE audited (n int PRIMARY KEY)",
 			"CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN INSERT INTO audit VALUES (1); RETURN NEW; END $$",
 			"CREATE TRIGGER note AFTER INSERT ON audited FOR EACH ROW EXECUTE FUNCTION note()")
-		for table, cause := range map[string]string{"spent": "2200H", "behind": "counter is behind", "audited": "another table", "gone": "does not exist"} {
+		for table, cause := range map[string]string{
+			"spent": "2200H", "narrow": "has run out", "behind": "counter is behind", "audited": "another table", "gone": "does not exist",
+		} {
 			failsWith(t, d.open(t, "table = "+table).try(t.Context(), unitsOf(t, `{"n":5}`, `{"n":6}`)), cause)
 		}
 	})

@@ -159,7 +159,7 @@ func (r *run) eachKey(items []item, key *sqldb.Key, visit func(it *item, values 
 }
 
 func isComparable(class sqldb.Class) bool {
-	return class != sqldb.Other && class != sqldb.Float && class != sqldb.Bits && class != sqldb.Array && class != sqldb.JSON
+	return class != sqldb.Other && class != sqldb.Float && class != sqldb.Bits && class != sqldb.BitString && class != sqldb.Array && class != sqldb.JSON
 }
 
 func appendKeyPart(encoded, part []byte) []byte {

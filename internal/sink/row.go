@@ -74,18 +74,15 @@ func sizeOf(v row.Value) int {
 	return perValue
 }
 
-// convertKey takes only what a delete needs.
+// convertKey takes only what a delete needs. The rest of an old image may be made up, its version included.
 func (w *Writer) convertKey(o *op, b *binding, r row.Row) (size int, faults *row.Rejection) {
 	faults = b.keyRejection
-	for i := range b.slots {
-		slot := &b.slots[i]
-		if v := r.At(slot.field); !v.IsMissing() && (i == o.to.version || slices.Contains(o.to.key, i)) {
+	for _, column := range o.to.key {
+		slot := &b.slots[column]
+		if v := r.At(slot.field); !v.IsMissing() {
 			var fault *row.Rejection
-			if o.values[i], fault = w.converter.convert(v, slot); i == o.to.version && fault != nil {
-				o.values[i] = row.Value{}
-				continue
-			}
-			size, faults = size+sizeOf(o.values[i]), faults.And(fault.About(slot.column.Name))
+			o.values[column], fault = w.converter.convert(v, slot)
+			size, faults = size+sizeOf(o.values[column]), faults.And(fault.About(slot.column.Name))
 		}
 	}
 	return size, faults

@@ -143,7 +143,7 @@ func (r *run) withoutOlder(ctx context.Context, ops []*op) ([]*op, error) {
 	for _, o := range ops {
 		o.filtered = false
 	}
-	if t.version < 0 {
+	if t.version < 0 || ops[0].values[t.version].Kind() == row.Absent {
 		return ops, nil
 	}
 	err := sqldb.Select(ctx, r.tx, func(rows *sql.Rows) error {

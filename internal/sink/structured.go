@@ -2,7 +2,9 @@ package sink
 
 import (
 	"encoding/hex"
+	"encoding/json"
 	"regexp"
+	"strconv"
 	"strings"
 
 	"github.com/spillway/spillway/internal/jsonscan"
@@ -95,4 +97,32 @@ func (c converter) appendArray(dst []byte, array row.Value, to *slot) ([]byte, *
 		dst = append(append(append(dst, '"'), arrayEscapes.Replace(string(sqldb.AppendPlain(nil, v)))...), '"')
 	}
 	return append(dst, '}'), nil
+}
+
+// bitString takes a number or a boolean by its value, and leaves text to the server.
+func bitString(v row.Value, column *sqldb.Column) (row.Value, *row.Rejection) {
+	if v.Kind() == row.Bool {
+		v = sqldb.Flag(v.Bool())
+	}
+	if v.Kind() != row.Int && v.Kind() != row.Decimal {
+		return v, nil
+	}
+	number, err := strconv.ParseUint(v.Text(), 10, 64)
+	if err != nil {
+		return refuse(row.BadValue, v, "is neither a string of bits nor a number of up to 64")
+	}
+	bits := strconv.FormatUint(number, 2)
+	if column.Padded {
+		bits = strings.Repeat("0", max(column.Precision-len(bits), 0)) + bits
+	}
+	return row.StringValue(bits), nil
+}
+
+// setMembers writes a JSON array, as Maxwell sends a SET, in the server's spelling.
+func setMembers(v row.Value) row.Value {
+	var members []string
+	if json.Unmarshal([]byte(v.Text()), &members) != nil {
+		return v
+	}
+	return row.StringValue(strings.Join(members, ","))
 }

@@ -91,6 +91,14 @@ func (t *target) blameRow(ctx context.Context, tx *sqldb.Tx, fault *sqldb.Fault,
 			return t.checkIdentity(fault, values, position)
 		}
 	}
+	for i := range t.table.Columns {
+		// A sequence that is wider than its column overflows with an error that names neither.
+		if column := &t.table.Columns[i]; fault.Code == row.OutOfRange && fault.Columns == nil && column.Counter != "" && !t.supplies(values, column) {
+			if _, err := tx.ExecContext(ctx, "SELECT "+column.Counter); err != nil {
+				return fmt.Errorf("column %s has run out of auto-increment values: %w", column.Name, err)
+			}
+		}
+	}
 	if fault.Code != row.DuplicateKey || t.table.Name.Name == "" || t.table.View {
 		return nil
 	}

@@ -85,6 +85,7 @@ const (
 	Boolean
 	UUID
 	Array
+	BitString
 )
 
 // Column is one column of a table. A limit of zero is no limit.
@@ -97,6 +98,8 @@ type Column struct {
 	Generated bool
 	// Identity is a column that the server numbers when it is omitted, and with NullIsIdentity when it is null.
 	Identity, NullIsIdentity bool
+	// Counter, if set, is an expression that fails once the next identity no longer fits the column.
+	Counter string
 	// Frozen is a column that can be inserted and never updated.
 	Frozen bool
 	// NullIsNow is a NOT NULL column in which the server would replace a null with the time.
@@ -125,6 +128,8 @@ type Column struct {
 	ExactText, IsSet bool
 	// NoNUL is text that cannot hold that character, and NonFinite a column that holds infinity.
 	NoNUL, NonFinite bool
+	// Padded is a Binary that the server fills to MaxBytes with zeros, or a BitString of exactly Precision bits.
+	Padded bool
 	// Element describes the items of an Array.
 	Element *Column
 	// NativeType is the dialect's own name for the type.

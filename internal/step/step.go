@@ -7,6 +7,7 @@ type Step string
 // The steps, in the order that a batch passes them.
 const (
 	Claimed         Step = "claimed"
+	Batched         Step = "batched"
 	Fenced          Step = "fenced"
 	RowsWritten     Step = "rows-written"
 	BudgetReserved  Step = "budget-reserved"

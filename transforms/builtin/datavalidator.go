@@ -116,7 +116,10 @@ func (v *validator) Bind(schema *row.Schema) (transforms.Step, error) {
 		}
 		var faults *row.Rejection
 		for i, position := range positions {
-			faults = faults.And(v.rules[i].fault(in.At(position)))
+			// An update that leaves a field out keeps what is stored.
+			if value := in.At(position); value.Kind() != row.Absent || in.Change != row.UpdateAfter {
+				faults = faults.And(v.rules[i].fault(value))
+			}
 		}
 		if faults == nil {
 			out.Pass()

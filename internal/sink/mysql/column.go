@@ -86,7 +86,7 @@ func (e columnEntry) setType(c *sqldb.Column, mariaDB bool) {
 	case "tinytext", "text", "mediumtext", "longtext":
 		c.Class, c.MaxBytes = sqldb.Text, e.bytes
 	case "binary", "varbinary", "tinyblob", "blob", "mediumblob", "longblob":
-		c.Class, c.MaxBytes = sqldb.Binary, e.bytes
+		c.Class, c.MaxBytes, c.Padded = sqldb.Binary, e.bytes, e.dataType == "binary"
 	case "enum":
 		c.Class, c.Members = sqldb.Enum, enumMembers(e.columnType)
 	case "set":

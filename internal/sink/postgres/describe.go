@@ -63,6 +63,9 @@ func (r *catalogReader) readColumns(ctx context.Context) error {
 		var of typeRef
 		err := rows.Scan(&number, &c.Name, &c.Type, &of.oid, &of.modifier, &c.Nullable, &identity, &c.Generated, &preset, &c.ExactText)
 		c.Identity, c.Frozen = identity != "" || strings.HasPrefix(preset, "nextval("), identity == "a"
+		if c.Identity && preset != "" {
+			c.Counter = "CAST(" + preset + " AS " + c.Type + ")"
+		}
 		if preset != "" || c.Identity {
 			c.Default = sqldb.ValueDefault
 		} else if c.Nullable {

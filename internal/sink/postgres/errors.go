@@ -26,6 +26,8 @@ var rowErrors = map[string]row.Code{
 	"44000": row.CheckFailed, // a view's CHECK OPTION
 	"54001": row.TooLarge,    // a value nested too deeply
 	"P0001": row.CheckFailed, // a trigger's RAISE
+	"P0002": row.CheckFailed, // a trigger's SELECT INTO STRICT
+	"P0003": row.CheckFailed,
 	"P0004": row.CheckFailed, // a trigger's ASSERT
 }
 
@@ -34,6 +36,9 @@ var systemErrors = []string{
 	"2200H", // a sequence has run out
 	"22P04", // a malformed COPY
 }
+
+// systemClasses mean an outage even from a trigger, which may raise again what it has caught.
+var systemClasses = []string{"08", "25", "28", "40", "42", "53", "55", "57", "58", "XX"}
 
 var keyDetail = regexp.MustCompile(`^[^(]*\((.+?)\)=\(`)
 
@@ -82,6 +87,8 @@ func codeOf(failure *pgconn.PgError) row.Code {
 	case strings.HasPrefix(code, "22"):
 		return row.BadValue
 	case strings.HasPrefix(code, "23"):
+		return row.CheckFailed
+	case routine == "exec_stmt_raise" && !slices.Contains(systemClasses, code[:2]): // a trigger may choose its own code
 		return row.CheckFailed
 	default:
 		return ""

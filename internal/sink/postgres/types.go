@@ -78,6 +78,8 @@ func setBuiltIn(c *sqldb.Column, of typeRef) bool {
 		c.Class = sqldb.Binary
 	case pgtype.JSONOID, pgtype.JSONBOID:
 		c.Class = sqldb.JSON
+	case pgtype.BitOID, pgtype.VarbitOID:
+		c.Class, c.Precision, c.Padded = sqldb.BitString, of.modifier, of.oid == pgtype.BitOID
 	case pgtype.UUIDOID:
 		c.Class = sqldb.UUID
 	case pgtype.DateOID:

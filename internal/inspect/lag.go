@@ -1,0 +1,69 @@
+package inspect
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/spillway/spillway/internal/books"
+	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/offsets"
+)
+
+// readGroup is all that can be known of a job that has no database.
+func (s *Status) readGroup(ctx context.Context, client *kgo.Client, j *job.Job) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	if s.Members, err = offsets.CountMembers(ctx, client, j.Source.Group); err != nil {
+		return err
+	} else if s.Members > 0 {
+		s.State = Running
+	}
+	topics, err := offsets.Topics(ctx, client, j)
+	if err != nil {
+		return err
+	}
+	survey, err := offsets.NewGroup(client, j.Source, books.Job{Name: j.Name, UID: books.NoUID}).Survey(ctx, topics)
+	if err != nil {
+		return err
+	}
+	for _, position := range survey.Resumed(survey.Logs.Partitions(), &j.Source) {
+		s.Partitions = append(s.Partitions, Partition{Topic: position.Topic, Partition: position.Number, Offset: &position.Next.Offset})
+	}
+	return s.readLag(ctx, client, j)
+}
+
+func (s *Status) readLag(ctx context.Context, client *kgo.Client, j *job.Job) error {
+	topics, err := offsets.Topics(ctx, client, j)
+	if err != nil {
+		return err
+	}
+	survey, err := offsets.NewGroup(client, j.Source, s.owner).Survey(ctx, topics)
+	if err != nil {
+		return err
+	}
+	// A running job may have moved on since its positions were read.
+	if s.State == Stopped {
+		if change, found := errors.AsType[*offsets.OutsideChangeError](survey.Verify(ctx, s.positions)); found {
+			s.Reason = change.Error()
+		}
+	}
+	logs := survey.Logs
+	s.Lag = new(int64)
+	for _, id := range logs.Partitions() {
+		place := slices.IndexFunc(s.Partitions, func(p Partition) bool { return p.Topic == id.Topic && p.Partition == id.Number })
+		if place < 0 {
+			place, s.Partitions = len(s.Partitions), append(s.Partitions, Partition{Topic: id.Topic, Partition: id.Number})
+		}
+		log, partition := logs[id], &s.Partitions[place]
+		lag := log.End - log.Start
+		if partition.Offset != nil {
+			lag = max(log.End-*partition.Offset, 0)
+		}
+		partition.End, partition.Lag = &log.End, &lag
+		*s.Lag += lag
+	}
+	return nil
+}
