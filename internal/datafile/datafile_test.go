@@ -138,6 +138,7 @@ var mistakes = []struct {
 	{auto, "a,b\n1,2\nTotal: 1\n", 3, "--short-rows"},
 	{auto, "1,x\n2,y\n", 1, "no header"},
 	{auto, "name\nSmith, J\nDoe, K\n", 1, "--header-line"},
+	{auto, "Exported by,Bob\nDate,2024-01-01\n\nid,name\n1,x\n", 1, "line 4 could be the header"},
 	{auto, "Orders, March\n\nid,name\n1,x\n", 1, "line 3 could be the header"},
 	{auto, "// orders\n[\n{\"a\":1}\n]", 1, "not valid JSON"},
 	{auto, "a,a\n1,2\n", 1, "two columns"},

@@ -177,9 +177,13 @@ func (r *reader) likelyHeader(rows []record, width int) (int, error) {
 		}
 	}
 	// A title may be as wide as the rows, and is then followed by the only one of them that has no values.
-	if below := rows[at+1:]; len(below) > 1 && (header.hasPhrase() || below[0].line > header.line+1) && below[0].width() >= width &&
-		!below[0].hasValue() && !slices.ContainsFunc(below[1:], func(row record) bool { return !row.hasValue() }) {
-		return at, r.errorf(header.line, ambiguous, below[0].line)
+	const longestTitle = 10
+	for next := at + 1; next < min(len(rows)-1, at+longestTitle); next++ {
+		setApart := rows[next].line > rows[next-1].line+1 || next == at+1 && header.hasPhrase()
+		if setApart && rows[next].width() >= width && !rows[next].hasValue() &&
+			!slices.ContainsFunc(rows[next+1:], func(row record) bool { return !row.hasValue() }) {
+			return at, r.errorf(header.line, ambiguous, rows[next].line)
+		}
 	}
 	return at, nil
 }

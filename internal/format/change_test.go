@@ -62,6 +62,7 @@ var wrappedExamples = []example{
 	{wrapped(named("time.IsoTimestamp"), `"2024-03-10T02:30:00Z"`), "v=2024-03-10 02:30:00"},
 	{wrapped(named("data.VariableScaleDecimal"), `{"scale":3,"value":"MDk="}`), "v=12.345"},
 	{wrapped(named("data.VariableScaleDecimal"), `{"scale":2000000000,"value":"MDk="}`), "TOO_LARGE v"},
+	{wrapped(named("time.MicroDuration"), `-90061000001`), `v="-25:01:01.000001"`},
 	{wrapped(named("data.Bits")+`,"parameters":{"length":"10"}`, `"AQI="`), "v=513"},
 	{wrapped(`"type":"string","name":"io.debezium.data.Json"`, `"{\"a\": 1}"`), `v="{\"a\": 1}"`},
 	{wrapped(connectDecimal, `"z8c="`), "v=-123.45"},

@@ -1,7 +1,6 @@
 package logical
 
 import (
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -73,6 +72,8 @@ func Connect(name string, parameters map[string]string) (Type, bool) {
 		return Scaled(precision, scale), true
 	case "io.debezium.data.VariableScaleDecimal":
 		return Type{row.Type{Kind: row.Decimal}, VariableScale}, true
+	case "io.debezium.time.MicroDuration":
+		return Type{row.Type{Kind: row.String}, microDuration}, true
 	case "io.debezium.data.Bits":
 		if length, err := strconv.Atoi(parameters["length"]); err == nil && length <= 64 {
 			return Type{row.Type{Kind: row.Decimal, Precision: 20}, bitsAsNumber}, true
@@ -90,26 +91,12 @@ func Counted(clock Clock) Type {
 			return refuse(row.BadValue, "is not the whole number that its schema calls for")
 		}
 		value, problem := clock.Value(raw.Int())
-		if problem != nil && clock.Kind == row.Time {
-			if text, ok := elapsed(raw.Int(), clock.Unit); ok {
-				return row.StringValue(text), nil
-			}
+		// MySQL's TIME holds more than a time of day, and PostgreSQL's 24:00:00.
+		if limit := int64(839 * time.Hour / clock.Unit); problem != nil && clock.Kind == row.Time && raw.Int() < limit && raw.Int() > -limit {
+			return elapsed(raw.Int() * int64(clock.Unit) / int64(time.Microsecond)), nil
 		}
 		return value, problem
 	}}
-}
-
-// elapsed spells what MySQL's TIME holds besides a time of day, and PostgreSQL's 24:00:00.
-func elapsed(count int64, unit time.Duration) (string, bool) {
-	if limit := int64(839 * time.Hour / unit); count >= limit || count <= -limit {
-		return "", false
-	}
-	span, sign := time.Duration(count)*unit, ""
-	if span < 0 {
-		span, sign = -span, "-"
-	}
-	text := fmt.Sprintf("%s%02d:%02d:%02d.%06d", sign, span/time.Hour, span/time.Minute%60, span/time.Second%60, span%time.Second/time.Microsecond)
-	return strings.TrimSuffix(text, ".000000"), true
 }
 
 // Scaled returns the type of unscaled bytes. Connect may also write such a decimal as a plain number.

@@ -1,7 +1,9 @@
 package logical
 
 import (
+	"fmt"
 	"math"
+	"strings"
 	"time"
 
 	"github.com/spillway/spillway/row"
@@ -56,6 +58,26 @@ func Moment(kind row.Kind, seconds, nanos int64) (row.Value, *row.Rejection) {
 	default:
 		return row.InstantValue(t), nil
 	}
+}
+
+// microDuration gives text, since a bare number would be read as seconds.
+func microDuration(raw row.Value) (row.Value, *row.Rejection) {
+	count, rejection := row.Coercer{}.To(raw, row.Type{Kind: row.Int, Bits: 64})
+	if rejection != nil {
+		return raw, rejection
+	}
+	return elapsed(count.Int()), nil
+}
+
+// elapsed writes microseconds as hours, minutes and seconds.
+func elapsed(count int64) row.Value {
+	sign, micros := "", uint64(count)
+	if count < 0 {
+		sign, micros = "-", -micros
+	}
+	seconds := micros / 1e6
+	text := fmt.Sprintf("%s%02d:%02d:%02d.%06d", sign, seconds/3600, seconds/60%60, seconds%60, micros%1e6)
+	return row.StringValue(strings.TrimSuffix(text, ".000000"))
 }
 
 // Count is the reverse of Value. It drops what is finer than the unit.
