@@ -58,9 +58,10 @@ func (l *lane) decode(ctx context.Context, batches chan<- *batch) {
 		} else if d.isFull(b) {
 			arrived = nil
 		}
+		entries, rows := min(len(b.entries), batchRows), min(len(b.rows), batchRows) // once sent, b is the writer's
 		select {
 		case send <- b:
-			b = &batch{entries: make([]entry, 0, min(len(b.entries), batchRows)), rows: make([]chain.Output, 0, min(len(b.rows), batchRows))}
+			b = &batch{entries: make([]entry, 0, entries), rows: make([]chain.Output, 0, rows)}
 		case <-arrived:
 		case <-ctx.Done():
 			return
