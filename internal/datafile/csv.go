@@ -40,8 +40,9 @@ func (r *reader) startCSV() (nextMessage, error) {
 	switch {
 	case d.header.line > 0:
 		err = t.takeHeader(d.header)
-	case !r.isDelimited() || r.Format.Name == format.Text && d.delimiter == r.Format.FieldDelimiter:
-		return r.line, nil // the file is empty, or in the job's own format
+	case !r.isDelimited(): // the file has nothing but empty cells
+	case r.Format.Name == format.Text && d.delimiter == r.Format.FieldDelimiter:
+		return r.line, nil // the file is in the job's own format
 	default:
 		err = t.nameColumns(0, r.Format.Schema.Names())
 	}
