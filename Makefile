@@ -3,8 +3,6 @@ GOLANGCI_LINT_VERSION := v2.15.0
 CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/spillway
 GOLANGCI_LINT_DIR := $(CACHE)/golangci-lint-$(GOLANGCI_LINT_VERSION)
 SERVICES := integration/services/services.sh
-# SQLite is translated C, which the race detector makes dozens of times slower.
-UNINSTRUMENTED := -gcflags='modernc.org/...=-race=false -d=checkptr=0'
 
 .PHONY: build lint test bench chaos services-up services-down
 
@@ -22,7 +20,7 @@ lint:
 # themselves, but the downloads would then count against their timeout.
 test:
 	docker info >/dev/null 2>&1 || $(SERVICES) up
-	go test -race $(UNINSTRUMENTED) -count=1 -parallel=4 -timeout=15m ./...
+	go test -race -count=1 -parallel=4 -timeout=15m ./...
 
 bench: build services-up
 	go run ./integration/bench
