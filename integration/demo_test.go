@@ -1,6 +1,7 @@
 package integration_test
 
 import (
+	"fmt"
 	"os"
 	"regexp"
 	"strings"
@@ -12,7 +13,8 @@ import (
 	"github.com/spillway/spillway/integration/rig"
 )
 
-const demoOrders = 30_000
+// Under the race detector SQLite is too slow for the default.
+const demoOrders = 2000
 
 // startDemo also checks, when the test ends, that the demo has left no file behind.
 func startDemo(t *testing.T, flags ...string) *rig.Process {
@@ -23,14 +25,14 @@ func startDemo(t *testing.T, flags ...string) *rig.Process {
 			t.Errorf("the demo has left %v (%v)", left, err)
 		}
 	})
-	return rig.Start(t, rig.Command{Args: append([]string{"demo"}, flags...), Dir: folder, Env: []string{"TMPDIR=" + folder}})
+	return rig.Start(t, rig.Command{Args: append([]string{"demo", "--orders", fmt.Sprint(demoOrders)}, flags...), Dir: folder, Env: []string{"TMPDIR=" + folder}})
 }
 
 func TestDemoEndsWithTheLedgerAndWhatToTry(t *testing.T) {
 	t.Parallel()
 	result := startDemo(t).Wait().Expect(0)
 	rig.Contains(t, "the progress", result.Stderr, "100%")
-	rig.Contains(t, "the summary", result.Stdout, "30,000 consumed = ", "MALFORMED", "RULE_ERROR", "DUPLICATE_KEY",
+	rig.Contains(t, "the summary", result.Stdout, "2,000 consumed = ", "MALFORMED", "RULE_ERROR", "DUPLICATE_KEY",
 		"demo --keep", "check "+strings.TrimPrefix(exampleJob, "../"))
 }
 

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -80,19 +81,24 @@ func (a *app) ddlCommand() *cobra.Command {
 
 func (a *app) demoCommand() *cobra.Command {
 	var keep bool
+	var orders int64
 	command := &cobra.Command{
 		Use:     "demo",
 		Short:   "Run a whole job with nothing installed: an embedded broker, SQLite and generated orders",
 		Example: "  spillway demo\n  spillway demo --keep",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
+			if orders < 1 || orders > 1_000_000 {
+				return errors.New("--orders must be from 1 to 1000000")
+			}
 			a.began = true
 			return demo.Run(command.Context(), demo.Options{
-				Keep: keep, Progress: a.stderr, Log: a.log, Load: a.loadJob,
+				Orders: orders, Keep: keep, Progress: a.stderr, Log: a.log, Load: a.loadJob,
 				Report: func(summary *demo.Summary) error { return a.report(summary) },
 			})
 		},
 	}
+	command.Flags().Int64Var(&orders, "orders", 30_000, "how many orders to send")
 	command.Flags().BoolVar(&keep, "keep", false, "leave the broker and the job running, to try other commands against them")
 	return a.reporting(command)
 }

@@ -29,7 +29,6 @@ import (
 const (
 	topic      = "orders"
 	partitions = 4
-	orderCount = 30_000
 )
 
 //go:embed job.conf
@@ -37,6 +36,7 @@ var jobTemplate string
 
 // Options says how to run the demo.
 type Options struct {
+	Orders int64
 	// Keep leaves everything running until ctx ends.
 	Keep bool
 	// Progress takes what is said on the way.
@@ -80,8 +80,8 @@ func run(ctx context.Context, options Options) error {
 	if err := createTables(ctx, db); err != nil {
 		return fmt.Errorf("create the demo's tables: %w", err)
 	}
-	fmt.Fprintf(options.Progress, "Sending %s orders, some of them bad, from an embedded Kafka broker to SQLite.\n", inspect.Grouped(orderCount))
-	if err := feed(ctx, j); err != nil {
+	fmt.Fprintf(options.Progress, "Sending %s orders, some of them bad, from an embedded Kafka broker to SQLite.\n", inspect.Grouped(options.Orders))
+	if err := feed(ctx, j, int(options.Orders)); err != nil {
 		return err
 	}
 	return process(ctx, j, db, options)
@@ -112,7 +112,7 @@ func createTables(ctx context.Context, db *sqldb.DB) error {
 	return nil
 }
 
-func feed(ctx context.Context, j *job.Job) error {
+func feed(ctx context.Context, j *job.Job, orderCount int) error {
 	records, err := generateOrders(orderCount)
 	if err != nil {
 		return err
@@ -139,7 +139,7 @@ func process(ctx context.Context, j *job.Job, db *sqldb.DB, options Options) err
 	defer func() { stop(); <-stopped }()
 
 	began := time.Now()
-	err := followProgress(running, j, options.Progress)
+	err := followProgress(running, j, options.Orders, options.Progress)
 	took := time.Since(began)
 	if err != nil || !options.Keep {
 		stop()

@@ -15,8 +15,8 @@ import (
 )
 
 // followProgress shows the job's status until every order is consumed and every letter published.
-func followProgress(ctx context.Context, j *job.Job, to io.Writer) error {
-	show := newDisplay(to)
+func followProgress(ctx context.Context, j *job.Job, orderCount int64, to io.Writer) error {
+	show := newDisplay(orderCount, to)
 	for {
 		status, err := inspect.ReadStatus(ctx, j)
 		if err != nil {
@@ -36,7 +36,7 @@ func followProgress(ctx context.Context, j *job.Job, to io.Writer) error {
 }
 
 // newDisplay draws a bar on a terminal, and elsewhere writes a line for each quarter.
-func newDisplay(to io.Writer) func(*inspect.Status) {
+func newDisplay(orderCount int64, to io.Writer) func(*inspect.Status) {
 	if file, ok := to.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
 		bar := progressbar.NewOptions64(orderCount, progressbar.OptionSetWriter(to), progressbar.OptionShowCount(),
 			progressbar.OptionSetWidth(30), progressbar.OptionClearOnFinish(), progressbar.OptionSetPredictTime(false))
