@@ -59,6 +59,9 @@ func TestBatchesEqualOneRowInserts(t *testing.T) {
 
 // checkFewer runs a property so many times, unless -rapid.checks asks for another number.
 func checkFewer(t *testing.T, count int, property func(*rapid.T)) {
+	if testing.Short() {
+		count *= 5 // rapid runs a fifth of them, too few to reach every path
+	}
 	if checks := flag.Lookup("rapid.checks").Value; checks.String() == "100" {
 		must(t, checks.Set(fmt.Sprint(count)))
 		defer func() { must(t, checks.Set("100")) }()
