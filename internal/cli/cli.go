@@ -16,6 +16,7 @@ import (
 
 	"github.com/spillway/spillway/internal/datafile"
 	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/redrive"
 	"github.com/spillway/spillway/internal/reset"
 	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/processor"
@@ -67,10 +68,10 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 
 func exitCode(err error) int {
 	switch {
-	case errors.As(err, new(*processor.HaltError)):
+	case errors.As(err, new(*processor.HaltError)), errors.As(err, new(*redrive.LeftError)):
 		return exitData
 	case errors.As(err, new(*job.Error)), errors.As(err, new(*sink.ConfigError)), errors.As(err, new(*reset.UsageError)),
-		errors.As(err, new(*datafile.Error)), errors.As(err, new(usageError)),
+		errors.As(err, new(*datafile.Error)), errors.As(err, new(usageError)), errors.As(err, new(*redrive.UsageError)),
 		errors.Is(err, processor.ErrSecondMember), errors.Is(err, errNotConfirmed):
 		return exitUsage
 	default:

@@ -1,0 +1,4 @@
+package dlq
+
+// AvroSchema returns the schema of the letters on a topic whose format is avro.
+func AvroSchema() string { return avroSchema }

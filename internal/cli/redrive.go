@@ -1,0 +1,183 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+	"github.com/spf13/cobra"
+
+	"github.com/spillway/spillway/internal/hocon"
+	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/redrive"
+	"github.com/spillway/spillway/row"
+)
+
+// redriveRequest is the command line of dlq redrive.
+type redriveRequest struct {
+	redrive.Options
+	cluster      job.ClusterFlags
+	since, until string
+	dryRun, yes  bool
+	// job is nil without a job file.
+	job *job.Job
+}
+
+func (a *app) redriveCommand() *cobra.Command {
+	var request redriveRequest
+	command := &cobra.Command{
+		Use:   "redrive [JOB]",
+		Short: "Send a dead-letter topic's messages back to their topics; needs no database",
+		Long: `Send the original key, value and headers of each letter on a dead-letter topic, Spillway's or Kafka Connect's,
+back to its topic and partition. Name the topic with --brokers and --topic, or with a job file. A run stops at the
+end that it saw at its start, and the next one sends only what has not gone yet.
+
+` + redrive.Caution + `
+Where the job's database is at hand, "dlq replay" has neither fault.
+
+The exit code is 3 if letters are left refused or unreadable.`,
+		Example: "  spillway dlq redrive --brokers localhost:9092 --topic orders.dlq --dry-run\n" +
+			"  spillway dlq redrive orders.conf --code FOREIGN_KEY --since 2h --rate 500",
+		Args: func(command *cobra.Command, args []string) error {
+			switch {
+			case len(args) > 1:
+				return fmt.Errorf("redrive takes at most one job file, and was given %d", len(args))
+			case len(args) == 0 && (len(request.cluster.Brokers) == 0 || request.Topic == ""):
+				return errors.New("redrive needs --brokers and --topic, or a job file")
+			case len(args) == 1 && slices.ContainsFunc([]string{"brokers", "kafka-config", "registry", "registry-config"}, command.Flags().Changed):
+				return errors.New("a job file names the cluster, so leave out --brokers, --kafka-config, --registry and --registry-config")
+			}
+			return nil
+		},
+		RunE: func(command *cobra.Command, args []string) error {
+			a.began = true
+			if err := a.completeRedrive(&request, args); err != nil {
+				return err
+			}
+			return a.redrive(command.Context(), &request)
+		},
+	}
+	flags := command.Flags()
+	flags.SortFlags = false
+	flags.StringSliceVar(&request.cluster.Brokers, "brokers", nil, "the brokers, as `host:port,...`")
+	flags.StringVar(&request.Topic, "topic", "", "the dead-letter topic (default: the job's)")
+	flags.StringArrayVar(&request.cluster.KafkaConfig, "kafka-config", nil, "a property of a job's kafka.config, as `name=value`")
+	flags.StringVar(&request.cluster.Registry, "registry", "", "the schema registry's `URL`, for letters in a schema that this version lacks")
+	flags.StringArrayVar(&request.cluster.RegistryConfig, "registry-config", nil, "a key of a job's schema_registry, as `name=value`")
+	flags.StringSliceVar(&request.Filter.IDs, "id", nil, "only the letters with these ids")
+	flags.StringSliceVar(&request.Filter.Codes, "code", nil, "only these codes, or Kafka Connect's exception classes")
+	flags.StringSliceVar(&request.Filter.Stages, "stage", nil, "only these stages")
+	flags.StringSliceVar(&request.Filter.Tables, "table", nil, "only these tables, or Kafka Connect's source topics")
+	flags.StringVar(&request.since, "since", "", "only letters from this `time` on, or from this long ago, such as 2h")
+	flags.StringVar(&request.until, "until", "", "only letters before this `time`")
+	flags.BoolVar(&request.Force, "force", false, "also send messages with several rows, whose good rows then arrive again")
+	flags.StringVar(&request.Group, "group", "", "the consumer group that keeps the progress (default: spillway-redrive-TOPIC)")
+	flags.BoolVar(&request.FromStart, "from-start", false, "forget the progress of earlier runs, and so send their messages again")
+	flags.Float64Var(&request.Rate, "rate", 0, "send at most this many `messages` a second")
+	flags.BoolVar(&request.dryRun, "dry-run", false, "report what would be sent, and change nothing")
+	flags.BoolVarP(&request.yes, "yes", "y", false, "do not ask")
+	return a.reporting(command)
+}
+
+// completeRedrive fills in the options from the job file, or else from the flags.
+func (a *app) completeRedrive(r *redriveRequest, args []string) (err error) {
+	var coercer row.Coercer
+	if r.Log = a.log; len(args) == 0 {
+		if r.Cluster, err = job.ParseCluster(r.cluster); err != nil {
+			return err
+		}
+		for _, warning := range r.Cluster.Warnings {
+			fmt.Fprintln(a.stderr, "warning:", warning)
+		}
+	} else {
+		if r.job, err = a.loadJob(args[0]); err != nil {
+			return err
+		}
+		r.Cluster, r.Filter.JobID, coercer = r.job.Cluster(), &r.job.ID, r.job.Coercer
+		if r.Topic == "" {
+			if r.Topic, err = onlyLetterTopic(r.job); err != nil {
+				return err
+			}
+		}
+	}
+	if r.Filter.Since, err = redriveTime("--since", r.since, coercer); err != nil {
+		return err
+	}
+	r.Filter.Until, err = redriveTime("--until", r.until, coercer)
+	return err
+}
+
+func onlyLetterTopic(j *job.Job) (string, error) {
+	var names []string
+	for _, handler := range j.Handlers {
+		if handler.Topic != nil && !slices.Contains(names, handler.Topic.Name) {
+			names = append(names, handler.Topic.Name)
+		}
+	}
+	switch len(names) {
+	case 0:
+		return "", usageError("the job has no dead-letter topic; name one with --topic")
+	case 1:
+		return names[0], nil
+	default:
+		return "", usageError("the job's letters go to " + strings.Join(names, ", ") + "; name one with --topic")
+	}
+}
+
+func redriveTime(flag, text string, coercer row.Coercer) (time.Time, error) {
+	if text == "" {
+		return time.Time{}, nil
+	}
+	if instant, rejection := coercer.To(row.StringValue(text), row.Type{Kind: row.Instant}); rejection == nil {
+		return instant.Time().UTC(), nil
+	}
+	if ago, err := hocon.ParseDuration(text); err == nil && ago > 0 && strings.Trim(text, "0123456789.") != "" {
+		return time.Now().Add(-ago).UTC().Truncate(time.Millisecond), nil
+	}
+	return time.Time{}, usageError(flag + " must be a time such as 2026-03-01T00:00:00Z, or how long ago, such as 2h")
+}
+
+func (a *app) redrive(ctx context.Context, request *redriveRequest) error {
+	r, err := redrive.Open(ctx, request.Options)
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	fmt.Fprintln(a.stderr, redrive.Caution)
+	if request.dryRun || !request.yes {
+		preview, err := a.redrivePass(ctx, "reading", r.Size(), r.Preview)
+		switch {
+		case err != nil:
+			return err
+		case request.dryRun:
+			return cmp.Or(a.report(preview), preview.Err())
+		case preview.Interrupted:
+			return errNotConfirmed
+		case preview.Sent > 0 || request.FromStart:
+			preview.Print(a.stderr)
+			if err := a.confirm(ctx, "Send these messages back?"); err != nil {
+				return err
+			}
+		}
+	}
+	result, err := a.redrivePass(ctx, "sending", r.Size(), r.Send)
+	return cmp.Or(err, a.report(result), result.Err())
+}
+
+// redrivePass runs a pass over the topic, under a progress bar on a terminal.
+func (a *app) redrivePass(ctx context.Context, activity string, size int64,
+	pass func(context.Context, redrive.Progress) (*redrive.Result, error),
+) (*redrive.Result, error) {
+	if size == 0 || !isTerminal(a.stderr) {
+		return pass(ctx, func(int64, *redrive.Result) {})
+	}
+	bar := progressbar.NewOptions64(size, progressbar.OptionSetWriter(a.stderr), progressbar.OptionSetDescription(activity),
+		progressbar.OptionShowCount(), progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
+	defer func() { _ = bar.Finish() }()
+	return pass(ctx, func(passed int64, _ *redrive.Result) { _ = bar.Set64(passed) })
+}
