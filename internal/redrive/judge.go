@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"slices"
 
 	"github.com/spillway/spillway/internal/kafka"
 )
@@ -81,6 +82,7 @@ func (j *judge) decide(ctx context.Context, batch []*entry) (outgoing []*entry, 
 			outgoing = append(outgoing, e)
 		}
 	}
+	slices.SortStableFunc(outgoing, byFailure) // each stage publishes its letters on its own
 	return outgoing, nil
 }
 

@@ -44,7 +44,7 @@ func (s *scanner) next(ctx context.Context) (*entry, error) {
 				return nil, err
 			}
 		}
-		if len(c.waiting) > 0 && (earliest == nil || failedBefore(c.waiting[0].letter, earliest.waiting[0].letter)) {
+		if len(c.waiting) > 0 && (earliest == nil || byFailure(c.waiting[0], earliest.waiting[0]) < 0) {
 			earliest = c
 		}
 	}
@@ -56,11 +56,15 @@ func (s *scanner) next(ctx context.Context) (*entry, error) {
 	return e, nil
 }
 
-func failedBefore(a, b *letter) bool {
-	if a == nil || b == nil {
-		return a == nil
+// byFailure orders entries as their messages failed, after those that are unreadable.
+func byFailure(a, b *entry) int {
+	switch {
+	case a.letter == nil:
+		return -1
+	case b.letter == nil:
+		return 1
 	}
-	return cmp.Or(a.occurred.Compare(b.occurred), cmp.Compare(a.source.Offset, b.source.Offset)) < 0
+	return cmp.Or(a.letter.occurred.Compare(b.letter.occurred), cmp.Compare(a.letter.source.Offset, b.letter.source.Offset))
 }
 
 func (s *scanner) fill(ctx context.Context, c *cursor) error {
