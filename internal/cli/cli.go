@@ -105,7 +105,8 @@ Exit codes: 0 finished or stopped cleanly, 1 a system failure, 2 bad usage or a 
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
 	root.PersistentFlags().StringArrayVarP(&a.variables, "variable", "i", nil, "set a variable of the job file, as `name=value`")
-	root.AddCommand(a.demoCommand(), a.checkCommand(), a.runCommand(), a.tryCommand(), a.feedCommand(), a.statusCommand(), a.resetCommand(), a.ddlCommand())
+	root.AddCommand(a.demoCommand(), a.checkCommand(), a.runCommand(), a.tryCommand(), a.feedCommand(), a.statusCommand(), a.resetCommand(), a.ddlCommand(),
+		a.dlqCommand())
 	return root
 }
 
