@@ -21,6 +21,7 @@ type record struct {
 	values    []row.Value
 	original  *original
 	truncated bool
+	rows      int32
 }
 
 // whole is the cut that keeps everything.
@@ -29,7 +30,7 @@ const whole = 0
 // newRecord returns a letter whole, or without its original bytes and with its long texts cut to a
 // number of characters.
 func newRecord(l *letter, dataChars, cut int) record {
-	r := record{values: make([]row.Value, len(columns)), original: l.original}
+	r := record{values: make([]row.Value, len(columns)), original: l.original, rows: l.rows}
 	if cut != whole {
 		r.original, r.truncated, dataChars = nil, true, min(dataChars, cut)
 	}
@@ -62,7 +63,8 @@ func (r record) json() ([]byte, error) {
 	text = appendBase64(append(text, `,"original_value":`...), o.value)
 	headers, err := json.Marshal(o.headers)
 	text = append(append(text, `,"original_headers":`...), headers...)
-	return append(strconv.AppendBool(append(text, `,"truncated":`...), r.truncated), '}'), err
+	text = strconv.AppendBool(append(text, `,"truncated":`...), r.truncated)
+	return append(strconv.AppendInt(append(text, `,"source_rows":`...), int64(r.rows), 10), '}'), err
 }
 
 func appendBase64(dst, content []byte) []byte {
@@ -86,7 +88,7 @@ func (r record) avro() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	native := map[string]any{"truncated": r.truncated}
+	native := map[string]any{"truncated": r.truncated, "source_rows": r.rows}
 	for i, c := range columns {
 		var branch string
 		switch v := r.values[i]; v.Kind() {

@@ -1,12 +1,11 @@
 // Package dlq makes dead letters, stores them with the rows that they were rejected from, and publishes
-// them from that store to the dead-letter topic and the error table or file.
+// them from that store to the dead-letter topic and the error table or file. Queue finds, replays and
+// settles them afterwards.
 package dlq
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"encoding/base64"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"strings"
@@ -17,6 +16,7 @@ import (
 
 	"github.com/spillway/spillway/internal/books"
 	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/internal/sqldb"
 	"github.com/spillway/spillway/row"
 )
@@ -29,10 +29,11 @@ const (
 
 // Failure is a rejected source row and all that is known about it.
 type Failure struct {
-	Record  *kgo.Record
-	TopicID string
-	// Index counts the source rows of the record from 0.
-	Index     int32
+	Record *kgo.Record
+	// Index counts the record's source rows from 0, and Rows is how many it has.
+	Index, Rows int32
+	// Unit is what the row had become, if it reached the sink.
+	Unit      *sink.Unit
 	Stage     row.Stage
 	Plugin    string
 	Table     string
@@ -84,30 +85,64 @@ func (f Failure) class() string {
 	}
 }
 
+// fault is why a letter's row failed, the last time that it did.
+type fault struct {
+	stage          row.Stage
+	plugin, table  string
+	code           row.Code
+	message, class string
+	stacktrace     string
+	fields         string
+	faults         int
+	nativeCode     string
+	occurred       time.Time
+}
+
+func newFault(j *job.Job, f Failure, now time.Time) fault {
+	handler := j.Handlers[f.Stage]
+	described := fault{
+		stage: f.Stage, plugin: sqldb.Storable(f.Plugin, 100), table: sqldb.Storable(f.Table, 255),
+		code: row.Code(sqldb.Storable(string(f.Rejection.Code), 32)), message: f.Message(handler), class: f.class(),
+		fields: sqldb.Storable(strings.Join(f.Rejection.Fields, ","), maxMessage), faults: f.Rejection.Faults(),
+		nativeCode: sqldb.Storable(f.Rejection.NativeCode, 32), occurred: now.Truncate(time.Millisecond),
+	}
+	if handler.IncludeStacktrace {
+		described.stacktrace = f.Stacktrace(handler)
+	}
+	return described
+}
+
+// standing is what has been done about a letter.
+type standing struct {
+	status Status
+	unsent destinations
+	// attempts counts the first failure too, and retries only the job's own replays.
+	attempts, retries int
+	// retryAt is in milliseconds, and zero unless the job is to replay the letter.
+	retryAt int64
+	// action is the entry of the activity log that last changed it.
+	action string
+}
+
 // letter is a dead letter.
 type letter struct {
-	id                   string
-	stage                row.Stage
-	plugin, table        string
-	jobID                int64
-	code                 row.Code
-	message, class       string
-	stacktrace           string
-	fields               string
-	faults               int
-	nativeCode           string
-	occurred, sourceTime time.Time
-	partition            job.Partition
-	offset               int64
-	index                int32
-	// original is nil unless include_original_data is on.
+	id string
+	fault
+	standing
+	jobID               int64
+	firstAt, sourceTime time.Time
+	partition           job.Partition
+	offset              int64
+	index, rows         int32
+	// size is that of the stored message, and -1 unless include_original_data was on.
+	size int
+	// original is nil if there is none, and until a message that is stored apart has been loaded.
 	original *original
+	apart    bool
 }
 
 // original is a message as it arrived. Nil and empty differ, as they do in Kafka.
 type original struct {
-	// id is the same for all the letters of a message.
-	id         string
 	key, value []byte
 	headers    []header
 }
@@ -118,31 +153,45 @@ type header struct {
 }
 
 func newLetter(j *job.Job, owner books.Job, f Failure, now time.Time) *letter {
-	handler, record := j.Handlers[f.Stage], f.Record
-	place := fmt.Sprintf("%q %s %d %s %s %d %d", owner.Name, owner.UID, owner.Generation, record.Topic, f.TopicID, record.Partition, record.Offset)
+	record := f.Record
 	l := &letter{
-		id: digest(fmt.Sprint(place, " ", f.Index)), stage: f.Stage, jobID: j.ID,
-		plugin: sqldb.Storable(f.Plugin, 100), table: sqldb.Storable(f.Table, 255),
-		code: row.Code(sqldb.Storable(string(f.Rejection.Code), 32)), message: f.Message(handler), class: f.class(),
-		fields: sqldb.Storable(strings.Join(f.Rejection.Fields, ","), maxMessage), faults: f.Rejection.Faults(),
-		nativeCode: sqldb.Storable(f.Rejection.NativeCode, 32), occurred: now.Truncate(time.Millisecond), sourceTime: record.Timestamp,
-		partition: job.Partition{Topic: record.Topic, Number: record.Partition}, offset: record.Offset, index: f.Index,
+		id: letterID(owner, record, f.Index), fault: newFault(j, f, now), standing: standing{status: Pending, attempts: 1},
+		jobID: j.ID, firstAt: now, sourceTime: record.Timestamp, size: -1,
+		partition: job.Partition{Topic: record.Topic, Number: record.Partition}, offset: record.Offset, index: f.Index, rows: f.Rows,
 	}
-	if handler.IncludeStacktrace {
-		l.stacktrace = f.Stacktrace(handler)
-	}
-	if handler.IncludeOriginalData {
-		l.original = &original{id: digest(place), key: record.Key, value: record.Value, headers: make([]header, len(record.Headers))}
-		for i, h := range record.Headers {
-			l.original.headers[i] = header(h)
-		}
+	l.scheduleRetry(j)
+	if j.Handlers[f.Stage].IncludeOriginalData {
+		l.original = originalOf(record)
+		l.size = l.original.size()
 	}
 	return l
 }
 
-func digest(text string) string {
-	sum := sha256.Sum256([]byte(text))
-	return hex.EncodeToString(sum[:16])
+func (l *letter) scheduleRetry(j *job.Job) {
+	l.retryAt = 0
+	if wait, again := j.Handlers[l.stage].Retry.Wait(l.code, l.retries); again {
+		l.retryAt = l.occurred.Add(wait).UnixMilli()
+	}
+}
+
+func originalOf(record *kgo.Record) *original {
+	o := &original{key: record.Key, value: record.Value, headers: make([]header, len(record.Headers))}
+	for i, h := range record.Headers {
+		o.headers[i] = header(h)
+	}
+	return o
+}
+
+// record returns the letter's message as it was consumed. The letter must have its original.
+func (l *letter) record() *kgo.Record {
+	record := &kgo.Record{
+		Topic: l.partition.Topic, Partition: l.partition.Number, Offset: l.offset, Timestamp: l.sourceTime,
+		Key: l.original.key, Value: l.original.value,
+	}
+	for _, h := range l.original.headers {
+		record.Headers = append(record.Headers, kgo.RecordHeader(h))
+	}
+	return record
 }
 
 // size returns the bytes that the message takes.

@@ -138,7 +138,7 @@ func (office *Office) Run(ctx context.Context) error {
 // Store makes a letter of each failure and stores it, in the error table too where the transaction
 // reaches that. The tickets go to Post once the transaction has committed.
 func (office *Office) Store(ctx context.Context, tx *sqldb.Tx, failures []Failure) ([]Ticket, error) {
-	return office.storeAs(ctx, tx, failures, pending)
+	return office.storeAs(ctx, tx, failures, Pending)
 }
 
 // StoreRolledBack is Store for the rows of a run that has been undone. They are still to be read, so their
@@ -147,15 +147,15 @@ func (office *Office) StoreRolledBack(ctx context.Context, tx *sqldb.Tx, failure
 	if err := office.ForgetRolledBack(ctx, tx); err != nil {
 		return nil, err
 	}
-	return office.storeAs(ctx, tx, failures, rolledBack)
+	return office.storeAs(ctx, tx, failures, RolledBack)
 }
 
 // ForgetRolledBack makes way for the letters that those rows may now get.
 func (office *Office) ForgetRolledBack(ctx context.Context, q sqldb.Querier) error {
-	return office.store.remove(ctx, q, rolledBack)
+	return office.store.remove(ctx, q, RolledBack)
 }
 
-func (office *Office) storeAs(ctx context.Context, tx *sqldb.Tx, failures []Failure, as status) ([]Ticket, error) {
+func (office *Office) storeAs(ctx context.Context, tx *sqldb.Tx, failures []Failure, as Status) ([]Ticket, error) {
 	var unsent [row.Stages]destinations
 	for stage, box := range office.outboxes {
 		unsent[stage] = box.destinations()
@@ -165,13 +165,16 @@ func (office *Office) storeAs(ctx context.Context, tx *sqldb.Tx, failures []Fail
 	var tickets []Ticket
 	for i, failure := range failures {
 		l := newLetter(office.job, office.owner, failure, now)
-		if letters[i] = l; unsent[l.stage] != 0 {
+		if l.status, l.unsent = as, unsent[l.stage]; as != Pending {
+			l.retryAt = 0
+		}
+		if letters[i] = l; l.unsent != 0 {
 			tickets = append(tickets, Ticket{
-				id: l.id, stage: l.stage, partition: l.partition, offset: l.offset, size: l.original.size(), unsent: unsent[l.stage],
+				id: l.id, stage: l.stage, partition: l.partition, offset: l.offset, size: l.original.size(), unsent: l.unsent,
 			})
 		}
 	}
-	if err := office.store.add(ctx, tx, letters, as, unsent); err != nil {
+	if err := office.store.add(ctx, tx, letters); err != nil {
 		return nil, fmt.Errorf("store dead letters: %w", err)
 	}
 	for _, box := range office.outboxes {

@@ -99,7 +99,10 @@ func (o *outbox) publishPage(ctx context.Context) error {
 	if len(page) == 0 {
 		return nil
 	}
-	letters, err := o.office.store.load(ctx, o.office.db, page)
+	letters, err := o.office.store.load(ctx, o.office.db, ticketIDs(page))
+	if err == nil {
+		err = loadMessages(ctx, o.office.db, letters)
+	}
 	if err != nil {
 		return err
 	}
@@ -134,7 +137,11 @@ func (o *outbox) nextPage() []Ticket {
 }
 
 // send offers a page to each destination that it still lacks, and returns those that now have all of it.
-func (o *outbox) send(ctx context.Context, page []Ticket, stored map[string]*letter) (reached destinations, failure error) {
+func (o *outbox) send(ctx context.Context, page []Ticket, loaded []*letter) (reached destinations, failure error) {
+	stored := make(map[string]*letter, len(loaded))
+	for _, l := range loaded {
+		stored[l.id] = l
+	}
 	for _, destination := range []destinations{toErrorSink, toTopic} {
 		var letters []*letter
 		lacks := false

@@ -3,7 +3,6 @@ package dlq
 import (
 	"context"
 	"database/sql"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -24,17 +23,6 @@ const (
 	toErrorSink
 )
 
-// status is where a letter stands.
-type status string
-
-const (
-	pending    status = "pending"
-	rolledBack status = "rolled_back"
-)
-
-// maxInline is the largest message that is stored in its letter's own row.
-const maxInline = 4 << 10
-
 // store is the system of record for one job's letters.
 type store struct{ job string }
 
@@ -48,88 +36,55 @@ type Ticket struct {
 	unsent    destinations
 }
 
-// blobs returns a message's key, value and headers as they are stored.
-func (o *original) blobs() [3][]byte {
-	blobs := [3][]byte{o.key, o.value}
-	if len(o.headers) > 0 {
-		pairs := make([][2][]byte, len(o.headers)) // as bytes, since a header's name need not be UTF-8
-		for i, h := range o.headers {
-			pairs[i] = [2][]byte{[]byte(h.Key), h.Value}
-		}
-		blobs[2], _ = json.Marshal(pairs) // bytes always encode
-	}
-	return blobs
+// faultColumns hold a fault, in the order of its values.
+var faultColumns = []string{
+	"stage", "plugin_name", "table_path", "code", "message", "exception_class", "stacktrace", "fields", "faults", "native_code", "occurred_at",
+	"cause", "value_length",
 }
 
-func parseBlobs(id string, blobs [3][]byte) (*original, error) {
-	o := &original{id: id, key: blobs[0], value: blobs[1], headers: []header{}}
-	if blobs[2] == nil {
-		return o, nil
-	}
-	var pairs [][2][]byte
-	if err := json.Unmarshal(blobs[2], &pairs); err != nil {
-		return nil, fmt.Errorf("read a letter's stored headers: %w", err)
-	}
-	for _, pair := range pairs {
-		o.headers = append(o.headers, header{Key: string(pair[0]), Value: pair[1]})
-	}
-	return o, nil
-}
-
-func blobValue(content []byte) row.Value {
-	if content == nil {
-		return row.NullValue()
-	}
-	return row.BytesValue(content)
-}
-
-// add stores letters, each with the destinations that its stage has still to publish to.
-func (s store) add(ctx context.Context, tx *sqldb.Tx, letters []*letter, as status, unsent [row.Stages]destinations) error {
-	d := tx.Dialect()
+// add stores new letters.
+func (s store) add(ctx context.Context, tx *sqldb.Tx, letters []*letter) error {
 	insert := sqldb.NewInsert(tx, books.Letters.Name, books.Letters.ColumnNames(), "")
-	parts := sqldb.NewInsert(tx, books.Messages.Name, books.Messages.ColumnNames(), d.OnConflict(books.Messages.PrimaryKey, nil))
-	text, number := row.StringValue, row.IntValue
-	var lastShared string
+	messages := newMessageWriter(tx)
 	for _, l := range letters {
-		size, messageID := int64(-1), ""
-		var inline [3][]byte
-		if o := l.original; o != nil {
-			size, inline = int64(o.size()), o.blobs()
-			if len(inline[0])+len(inline[1])+len(inline[2]) > maxInline {
-				if messageID = o.id; messageID != lastShared {
-					if err := addParts(ctx, parts, messageID, inline, sqldb.StatementSize(d)/4); err != nil {
-						return err
-					}
-				}
-				lastShared, inline = messageID, [3][]byte{}
-			}
+		stored, err := messages.add(ctx, l)
+		if err == nil {
+			err = insert.Add(ctx, s.values(l, stored)...)
 		}
-		err := insert.Add(ctx, text(l.id), text(s.job), text(string(as)), number(1), number(int64(unsent[l.stage])), number(0),
-			number(int64(l.stage)), text(l.plugin), text(l.table), number(l.jobID), text(string(l.code)), text(l.message),
-			text(l.class), text(l.stacktrace), text(l.fields), number(int64(l.faults)), text(l.nativeCode), number(l.occurred.UnixMilli()),
-			text(l.partition.Topic), number(int64(l.partition.Number)), number(l.offset), number(int64(l.index)), number(l.sourceTime.UnixMilli()),
-			number(size), text(messageID), blobValue(inline[0]), blobValue(inline[1]), blobValue(inline[2]))
 		if err != nil {
 			return err
 		}
 	}
-	if err := parts.Flush(ctx); err != nil {
+	if err := messages.flush(ctx); err != nil {
 		return err
 	}
 	return insert.Flush(ctx)
 }
 
-// addParts stores each blob that is not nil in at least one part.
-func addParts(ctx context.Context, parts *sqldb.Insert, messageID string, blobs [3][]byte, partSize int) error {
-	for field, blob := range blobs {
-		for at := 0; blob != nil && (at == 0 || at < len(blob)); at += partSize {
-			part := row.BytesValue(blob[at:min(at+partSize, len(blob))])
-			if err := parts.Add(ctx, row.StringValue(messageID), row.IntValue(int64(field)), row.IntValue(int64(at)), part); err != nil {
-				return err
-			}
+// failAgain stores new faults of letters that the transaction has locked. It is an upsert only to be one statement.
+func (s store) failAgain(ctx context.Context, tx *sqldb.Tx, letters []*letter) error {
+	changed := append([]string{"status", "attempts", "retries", "retry_at", "action_id", "settled_at"}, faultColumns...)
+	insert := sqldb.NewInsert(tx, books.Letters.Name, books.Letters.ColumnNames(), tx.Dialect().OnConflict(books.Letters.PrimaryKey, changed))
+	for _, l := range letters {
+		if err := insert.Add(ctx, s.values(l, storedMessage{})...); err != nil {
+			return err
 		}
 	}
-	return nil
+	return insert.Flush(ctx)
+}
+
+// values follows books.Letters.
+func (s store) values(l *letter, m storedMessage) []row.Value {
+	text, number := row.StringValue, row.IntValue
+	return []row.Value{
+		text(l.id), text(s.job), text(string(l.status)), number(int64(l.unsent)), number(0), number(l.jobID), number(l.firstAt.UnixMilli()),
+		text(l.partition.Topic), number(int64(l.partition.Number)), number(l.offset), number(int64(l.index)), number(int64(l.rows)),
+		number(l.sourceTime.UnixMilli()),
+		number(int64(l.stage)), text(l.plugin), text(l.table), text(string(l.code)), text(l.message),
+		text(l.class), text(l.stacktrace), text(l.fields), number(int64(l.faults)), text(l.nativeCode), number(l.occurred.UnixMilli()),
+		text(l.cause()), number(l.valueLength()), number(int64(l.attempts)), number(int64(l.retries)), number(l.retryAt), text(l.action), number(0),
+		number(int64(l.size)), text(m.id), text(m.text), sqldb.Flag(m.textIsValue), blobValue(m.blobs[0]), blobValue(m.blobs[1]), blobValue(m.blobs[2]),
+	}
 }
 
 // unsent returns a ticket for each unpublished letter of the partitions, in their order.
@@ -147,86 +102,95 @@ func (s store) unsent(ctx context.Context, q sqldb.Querier, partitions []job.Par
 	return tickets, err
 }
 
-// idList is safe to put in a statement, as ids are hex digests.
-func idList(d sqldb.Dialect, tickets []Ticket) string {
-	ids := make([]row.Value, len(tickets))
+func ticketIDs(tickets []Ticket) []string {
+	ids := make([]string, len(tickets))
 	for i, t := range tickets {
-		ids[i] = row.StringValue(t.id)
+		ids[i] = t.id
 	}
-	return string(sqldb.AppendTuple(nil, d, ids))
+	return ids
 }
 
-// load returns, by id, the letters of some tickets.
-func (store) load(ctx context.Context, q sqldb.Querier, tickets []Ticket) (map[string]*letter, error) {
-	letters := make(map[string]*letter, len(tickets))
-	shared := map[string][]*letter{}
-	err := sqldb.Select(ctx, q, func(rows *sql.Rows) error {
-		l := &letter{}
-		var occurred, sourceTime, size int64
-		var messageID string
-		var blobs [3]sql.Null[[]byte]
-		err := rows.Scan(&l.id, &l.stage, &l.plugin, &l.table, &l.jobID, &l.code, &l.message, &l.class, &l.stacktrace, &l.fields,
-			&l.faults, &l.nativeCode, &occurred, &l.partition.Topic, &l.partition.Number, &l.offset, &l.index, &sourceTime,
-			&size, &messageID, &blobs[0], &blobs[1], &blobs[2])
-		l.occurred, l.sourceTime, letters[l.id] = time.UnixMilli(occurred), time.UnixMilli(sourceTime), l
-		if messageID != "" {
-			shared[messageID] = append(shared[messageID], l)
-		} else if size >= 0 && err == nil {
-			l.original, err = parseBlobs("", [3][]byte{orNil(blobs[0]), orNil(blobs[1]), orNil(blobs[2])})
-		}
-		return err
-	}, `SELECT error_id, stage, plugin_name, table_path, job_id, code, message, exception_class, stacktrace, fields,
-			faults, native_code, occurred_at, topic, partition_id, source_offset, source_index, source_timestamp,
-			original_size, message_id, original_key, original_value, original_headers
-		FROM spillway_letters WHERE error_id IN `+idList(q.Dialect(), tickets))
-	if err != nil {
-		return nil, err
+func idsOf(letters []*letter) []string {
+	ids := make([]string, len(letters))
+	for i, l := range letters {
+		ids[i] = l.id
 	}
-	for messageID, sharers := range shared {
-		o, err := loadMessage(ctx, q, messageID)
+	return ids
+}
+
+// load returns those of some letters that there are, in the order given, without the messages that are stored apart.
+func (s store) load(ctx context.Context, q sqldb.Querier, ids []string) ([]*letter, error) {
+	byID := make(map[string]*letter, len(ids))
+	for chunk := range slices.Chunk(ids, pageLetters) {
+		err := sqldb.Select(ctx, q, func(rows *sql.Rows) error {
+			l, m := &letter{}, storedMessage{}
+			var owner string
+			var first, occurred, sourceTime int64
+			var blobs [3]sql.Null[[]byte]
+			err := rows.Scan(&l.id, &owner, &l.status, &l.unsent, &l.jobID, &first, &l.partition.Topic, &l.partition.Number, &l.offset, &l.index, &l.rows,
+				&sourceTime, &l.stage, &l.plugin, &l.table, &l.code, &l.message, &l.class, &l.stacktrace, &l.fields, &l.faults, &l.nativeCode, &occurred,
+				&l.attempts, &l.retries, &l.retryAt, &l.action, &l.size, &m.id, &m.text, &m.textIsValue, &blobs[0], &blobs[1], &blobs[2])
+			if err != nil || owner != s.job {
+				return err
+			}
+			l.firstAt, l.occurred, l.sourceTime, byID[l.id] = time.UnixMilli(first), time.UnixMilli(occurred), time.UnixMilli(sourceTime), l
+			if l.apart = m.id != ""; !l.apart && l.size >= 0 {
+				m.blobs = [3][]byte{orNil(blobs[0]), orNil(blobs[1]), orNil(blobs[2])}
+				l.original, err = m.parse()
+			}
+			return err
+		}, `SELECT error_id, job, status, unsent, job_id, first_at, topic, partition_id, source_offset, source_index, source_rows,
+				source_timestamp, stage, plugin_name, table_path, code, message, exception_class, stacktrace, fields, faults, native_code, occurred_at,
+				attempts, retries, retry_at, action_id, original_size, message_id, original_text, text_is_value, original_key, original_value, original_headers
+			FROM spillway_letters WHERE error_id IN `+sqldb.List(q.Dialect(), chunk))
 		if err != nil {
 			return nil, err
 		}
-		for _, l := range sharers {
-			l.original = o
+	}
+	letters := make([]*letter, 0, len(byID))
+	for _, id := range ids {
+		if l := byID[id]; l != nil {
+			letters = append(letters, l)
 		}
 	}
 	return letters, nil
 }
 
-func orNil(blob sql.Null[[]byte]) []byte {
-	if blob.Valid && blob.V == nil {
-		return []byte{}
-	}
-	return blob.V
+// standings reads again where letters stand. That lasts only if the transaction holds their partition.
+func (store) standings(ctx context.Context, q sqldb.Querier, ids []string) (map[string]standing, error) {
+	found := make(map[string]standing, len(ids))
+	err := sqldb.Select(ctx, q, func(rows *sql.Rows) error {
+		var id string
+		var s standing
+		err := rows.Scan(&id, &s.status, &s.unsent, &s.attempts, &s.retries, &s.retryAt, &s.action)
+		found[id] = s
+		return err
+	}, "SELECT error_id, status, unsent, attempts, retries, retry_at, action_id FROM spillway_letters WHERE error_id IN "+sqldb.List(q.Dialect(), ids))
+	return found, err
 }
 
-func loadMessage(ctx context.Context, q sqldb.Querier, messageID string) (*original, error) {
-	blobs := [3][]byte{}
-	err := sqldb.Select(ctx, q, func(rows *sql.Rows) error {
-		var field, at int
-		var part sql.RawBytes
-		if err := rows.Scan(&field, &at, &part); err != nil {
-			return err
-		}
-		if field < 0 || field >= len(blobs) || at > len(blobs[field]) {
-			return fmt.Errorf("message %s lacks a part in spillway_messages", messageID)
-		}
-		if blobs[field] == nil {
-			blobs[field] = []byte{}
-		}
-		// Parts overlap if a message was stored twice under different packet limits.
-		blobs[field] = append(blobs[field], part[min(len(blobs[field])-at, len(part)):]...)
-		return nil
-	}, "SELECT field, byte_offset, bytes FROM spillway_messages WHERE message_id = ? ORDER BY field, byte_offset", messageID)
-	if err != nil {
-		return nil, err
+// settle takes letters out of the queue.
+func (s store) settle(ctx context.Context, q sqldb.Querier, ids []string, as Status, action string) error {
+	d := q.Dialect()
+	set := fmt.Sprintf("status = %s, action_id = %s, retry_at = 0, settled_at = %d", sqldb.Literal(d, string(as)), sqldb.Literal(d, action), time.Now().UnixMilli())
+	if as == Replayed {
+		set += ", attempts = attempts + 1"
 	}
-	return parseBlobs(messageID, blobs)
+	return s.update(ctx, q, ids, set)
+}
+
+// deleteByID removes some letters' rows from a table.
+func deleteByID(ctx context.Context, q sqldb.Querier, table sqldb.TableDef, ids []string) error {
+	for chunk := range slices.Chunk(ids, pageLetters) {
+		if _, err := q.ExecContext(ctx, "DELETE FROM "+table.Name.Name+" WHERE error_id IN "+sqldb.List(q.Dialect(), chunk)); err != nil {
+			return fmt.Errorf("delete from %s: %w", table.Name, err)
+		}
+	}
+	return nil
 }
 
 // remove looks first, so that a job which has no such letter needs no privilege to delete.
-func (s store) remove(ctx context.Context, q sqldb.Querier, of status) error {
+func (s store) remove(ctx context.Context, q sqldb.Querier, of Status) error {
 	const from = " FROM spillway_letters WHERE job = ? AND status = ?"
 	found := false
 	err := sqldb.Select(ctx, q, sqldb.Into(&found), "SELECT TRUE"+from+" LIMIT 1", s.job, string(of))
@@ -238,17 +202,17 @@ func (s store) remove(ctx context.Context, q sqldb.Querier, of status) error {
 
 // markSent records that letters have reached some destinations.
 func (s store) markSent(ctx context.Context, q sqldb.Querier, tickets []Ticket, reached destinations) error {
-	return s.update(ctx, q, tickets, fmt.Sprintf("unsent = unsent & %d", (toTopic|toErrorSink)&^reached))
+	return s.update(ctx, q, ticketIDs(tickets), fmt.Sprintf("unsent = unsent & %d", (toTopic|toErrorSink)&^reached))
 }
 
 // markDropped records that letters will not be published.
 func (s store) markDropped(ctx context.Context, q sqldb.Querier, tickets []Ticket) error {
-	return s.update(ctx, q, tickets, "dropped = 1, unsent = 0")
+	return s.update(ctx, q, ticketIDs(tickets), "dropped = 1, unsent = 0")
 }
 
-func (store) update(ctx context.Context, q sqldb.Querier, tickets []Ticket, set string) error {
-	for chunk := range slices.Chunk(tickets, pageLetters) {
-		if _, err := q.ExecContext(ctx, "UPDATE spillway_letters SET "+set+" WHERE error_id IN "+idList(q.Dialect(), chunk)); err != nil {
+func (store) update(ctx context.Context, q sqldb.Querier, ids []string, set string) error {
+	for chunk := range slices.Chunk(ids, pageLetters) {
+		if _, err := q.ExecContext(ctx, "UPDATE spillway_letters SET "+set+" WHERE error_id IN "+sqldb.List(q.Dialect(), chunk)); err != nil {
 			return fmt.Errorf("update spillway_letters: %w", err)
 		}
 	}

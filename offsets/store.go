@@ -33,6 +33,12 @@ func (s Store) Lock(ctx context.Context, tx *sqldb.Tx) ([]Position, error) {
 	return s.list(ctx, tx, tx.Dialect().Syntax().ForUpdate)
 }
 
+// Hold keeps a partition's owner from committing until the transaction ends, and does not fence it.
+func (s Store) Hold(ctx context.Context, tx *sqldb.Tx, partition job.Partition) error {
+	_, err := s.update(ctx, tx, "epoch = epoch", []Position{{Partition: partition}}, nil)
+	return err
+}
+
 func (s Store) list(ctx context.Context, q sqldb.Querier, suffix string) ([]Position, error) {
 	var positions []Position
 	err := sqldb.Select(ctx, q, func(rows *sql.Rows) error {

@@ -27,7 +27,8 @@ type entry struct {
 	partition *partition
 	// record is nil for a stretch with no row, such as a transaction's marker.
 	record *kgo.Record
-	index  int32
+	// index is the row's place among the record's, of which there are count.
+	index, count int32
 	// after is the position once this entry is committed.
 	after offsets.Cursor
 	intake.Outcome

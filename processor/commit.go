@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/internal/sqldb"
 	"github.com/spillway/spillway/internal/step"
@@ -28,6 +29,7 @@ func (l *lane) write(intake, work context.Context, batches <-chan *batch) error 
 		}
 		// A message of many rows can make a batch longer than one transaction may be.
 		for len(b.entries) > 0 {
+			l.m.pause.await(intake)
 			if err := l.m.letters.AwaitRoom(intake); err != nil || intake.Err() != nil {
 				return err
 			}
@@ -54,7 +56,7 @@ func (l *lane) commit(ctx context.Context, b *batch) error {
 			}
 			b.dropSettled()
 		}
-		if len(b.entries) == 0 {
+		if len(b.entries) == 0 || l.m.pause.isOn() {
 			return nil
 		}
 		inDoubt = true
@@ -148,6 +150,13 @@ func (l *lane) transact(ctx context.Context, tx, sinkTx *sqldb.Tx, t *transactio
 
 	t.tally()
 	if t.tickets, err = m.letters.Store(ctx, tx, t.routed); err != nil {
+		return err
+	}
+	txs := dlq.Txs{Books: tx, Rows: sinkTx}
+	if err := l.guard.Note(ctx, txs, t.routed); err != nil {
+		return err
+	}
+	if err := l.guard.Supersede(ctx, txs, idsOf(t.partitions), t.written); err != nil {
 		return err
 	}
 	step.Reached(step.LettersStored)

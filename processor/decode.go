@@ -106,7 +106,7 @@ func (d *decoder) addMessage(ctx context.Context, b *batch, p *partition, record
 	b.bytes += recordSize(record)
 	sources := d.read(ctx, p.feed, record)
 	for i := range sources {
-		e := entry{partition: p, record: record, index: int32(i), after: offsets.Cursor{Offset: record.Offset, Index: int32(i) + 1}}
+		e := entry{partition: p, record: record, index: int32(i), count: int32(len(sources)), after: offsets.Cursor{Offset: record.Offset, Index: int32(i) + 1}}
 		if i == len(sources)-1 {
 			e.after = offsets.Cursor{Offset: record.Offset + 1}
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/job"
 	"github.com/spillway/spillway/internal/outlet"
 	"github.com/spillway/spillway/internal/sink"
@@ -24,6 +25,7 @@ const (
 type lane struct {
 	m       *member
 	writer  *sink.Writer
+	guard   *dlq.Guard
 	outlets *outlet.Batch
 	// limit is the most source rows in the next transaction.
 	limit int
@@ -46,8 +48,9 @@ type chunk struct {
 }
 
 func newLane(m *member) *lane {
+	writer := m.sink.NewWriter()
 	return &lane{
-		m: m, writer: m.sink.NewWriter(), outlets: m.outlets.NewBatch(), limit: m.job.BatchSize,
+		m: m, writer: writer, guard: dlq.NewGuard(m.books.Job, writer), outlets: m.outlets.NewBatch(), limit: m.job.BatchSize,
 		turn: make(chan struct{}, 1), arrived: newSignal(), drained: newSignal(),
 	}
 }

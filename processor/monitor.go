@@ -73,7 +73,7 @@ func (m *member) self() books.Member {
 
 func (m *member) report(ctx context.Context) error { return m.books.Report(ctx, m.db, m.self()) }
 
-// followState adopts the newest member's limits, and stops if another member has halted.
+// followState adopts the newest member's limits and the pause, and stops if another member has halted.
 func (m *member) followState(ctx context.Context) error {
 	state, err := books.Read(ctx, m.db, m.job.Name)
 	if errors.Is(err, books.ErrNoJob) || err == nil && state.Job != m.books.Job {
@@ -85,10 +85,12 @@ func (m *member) followState(ctx context.Context) error {
 		m.fail(&HaltError{Reason: cmp.Or(state.HaltReason, "another member met a bad row that it may not pass")})
 	}
 	policy, err := budget.ParsePolicy(state.BudgetGeneration, state.Limits)
-	if err == nil {
-		m.policy.Store(&policy)
+	if err != nil {
+		return err
 	}
-	return err
+	m.policy.Store(&policy)
+	m.pause.set(state.PauseReason, m.log)
+	return nil
 }
 
 // comparePositions reads memory first: SQL is never behind what that held, unless it has lost commits.

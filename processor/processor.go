@@ -9,7 +9,8 @@
 //
 // consumer.go polls the group and deals partitions to lanes. Each lane decodes its next batch
 // (decode.go) while it commits this one (commit.go). The dlq package publishes letters, and mirror.go
-// commits the group's offsets behind them. claim.go is the one way back from every failure.
+// commits the group's offsets behind them. keep.go retries and expires letters.
+// claim.go is the one way back from every failure.
 package processor
 
 import (
@@ -71,6 +72,7 @@ type member struct {
 	consumer atomic.Pointer[kgo.Client]
 	policy   atomic.Pointer[budget.Policy]
 	lanes    []*lane
+	pause    pause
 	// undecided is set until an ALL_OR_NOTHING run has committed. Positions in memory are then ahead of SQL.
 	undecided atomic.Bool
 	// mirrorDue and reviewDue wake the goroutines of mirror.go and monitor.go.
@@ -95,12 +97,41 @@ type member struct {
 // fails. It returns what this member committed. When ctx ends it finishes its batches, commits and
 // leaves the group, and that is no error.
 func Run(ctx context.Context, j *job.Job, log *slog.Logger) (offsets.Ledger, error) {
-	m := &member{
+	return New(j, log).Run(ctx)
+}
+
+// Member is a process of a job that can be asked how it is doing.
+type Member struct{ m *member }
+
+// New returns a Member that has connected to nothing yet.
+func New(j *job.Job, log *slog.Logger) *Member {
+	return &Member{&member{
 		id: newMemberID(), job: j, log: log, watch: outage.NewWatch(j.OutageTimeout, log),
 		positions: offsets.Store{Job: j.Name}, counts: budget.Store{Job: j.Name},
 		mirrorDue: newSignal(), reviewDue: newSignal(), mirroring: make(chan struct{}, 1),
 		owned: map[job.Partition]*partition{}, unclaimed: map[job.Partition]bool{},
+	}}
+}
+
+// Ready returns nil while the member is in its group and no server is failing it. A paused member is ready.
+func (member *Member) Ready() error {
+	m := member.m
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	switch stall := m.watch.Reason(); {
+	case m.verdict != nil:
+		return m.verdict
+	case stall != "":
+		return errors.New(stall)
+	case !m.joined:
+		return errors.New("not yet in the consumer group")
 	}
+	return nil
+}
+
+// Run is the package's Run, and may be called once.
+func (member *Member) Run(ctx context.Context) (offsets.Ledger, error) {
+	m := member.m
 	defer m.close()
 	if err := m.start(ctx); err != nil {
 		if errors.Is(err, context.Canceled) && ctx.Err() != nil {
@@ -144,6 +175,7 @@ func (m *member) process(ctx context.Context) {
 	background.Go(func() { m.fail(m.monitor(intake)) })
 	background.Go(func() { m.fail(m.watchTopics(intake)) })
 	background.Go(func() { m.logProgress(intake) })
+	pipeline.Go(func() { m.fail(m.keepLetters(ctx, intake, work)) })
 
 	<-intake.Done()
 	background.Go(func() { m.runOutOfPatience(work); abandon() })

@@ -50,6 +50,7 @@ func (m *member) register(ctx context.Context) error {
 		return err
 	}
 	m.books = state
+	m.pause.set(state.PauseReason, m.log)
 	m.policy.Store(&budget.Policy{Generation: state.BudgetGeneration, Limits: limits})
 	return m.books.Start(ctx, m.db, limits.Encode())
 }

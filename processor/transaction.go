@@ -90,10 +90,10 @@ func (t *transaction) isRejected(i int) bool {
 	return t.rejection(i) != nil && (t.entries[i].Reached != row.Source || !t.m.job.Source.Feeds[t.entries[i].partition.feed].SkipMalformed)
 }
 
-func (t *transaction) failure(i int, topicID string) dlq.Failure {
+func (t *transaction) failure(i int) dlq.Failure {
 	e := &t.entries[i]
 	failure := dlq.Failure{
-		Record: e.record, TopicID: topicID, Index: e.index, Stage: e.Reached, Plugin: cmp.Or(t.units[i].RejectedBy, "Jdbc"),
+		Record: e.record, Index: e.index, Rows: e.count, Unit: &t.units[i], Stage: e.Reached, Plugin: cmp.Or(t.units[i].RejectedBy, "Jdbc"),
 		Table: e.Table, Rejection: t.rejection(i),
 	}
 	if e.Failure != nil {
@@ -110,7 +110,7 @@ func (t *transaction) describe(i int) string {
 		text += fmt.Sprintf(" row %d", e.index)
 	}
 	if rejection := t.rejection(i); rejection != nil {
-		text += fmt.Sprintf(": %s: %s", rejection.Code, t.failure(i, "").Message(t.m.job.Handlers[e.Reached]))
+		text += fmt.Sprintf(": %s: %s", rejection.Code, t.failure(i).Message(t.m.job.Handlers[e.Reached]))
 	}
 	return text
 }
@@ -156,7 +156,7 @@ func (t *transaction) refused(refusal *budget.Refusal) (int, error) {
 // cut keeps the entries before one that stops the job. Their verdicts still hold, as none depends on a later row.
 func (t *transaction) cut(length int, stop error) {
 	if e := &t.entries[length]; t.isRejected(length) && t.m.job.Handlers[e.Reached].Mode == job.Route {
-		t.stoppedBy = []dlq.Failure{t.failure(length, e.partition.progress().TopicID)}
+		t.stoppedBy = []dlq.Failure{t.failure(length)}
 	}
 	t.entries, t.units, t.stop = t.entries[:length], t.units[:length], stop
 }
@@ -174,11 +174,11 @@ func (t *transaction) tally() {
 		one := offsets.Ledger{Consumed: 1}
 		switch {
 		case t.isRejected(i) && t.m.job.Handlers[e.Reached].Mode == job.Route:
-			one.Rejected, t.routed = 1, append(t.routed, t.failure(i, after.TopicID))
+			one.Rejected, t.routed = 1, append(t.routed, t.failure(i))
 		case t.isRejected(i):
-			one.Rejected, t.logged = 1, append(t.logged, t.failure(i, after.TopicID))
+			one.Rejected, t.logged = 1, append(t.logged, t.failure(i))
 		case t.rejection(i) != nil:
-			one.Filtered, t.skipped = 1, append(t.skipped, t.failure(i, after.TopicID))
+			one.Filtered, t.skipped = 1, append(t.skipped, t.failure(i))
 		case e.Reached != row.Sink || t.units[i].Skipped:
 			one.Filtered = 1
 		default:
@@ -188,6 +188,17 @@ func (t *transaction) tally() {
 		after.counts.Add(e.Reached, one.Rejected == 1, 1)
 		t.ledger.Add(one)
 	})
+}
+
+// written returns the source rows that the sink has taken.
+func (t *transaction) written() []dlq.Written {
+	written := make([]dlq.Written, 0, t.ledger.Written)
+	for i := range t.entries {
+		if e, unit := &t.entries[i], &t.units[i]; len(unit.Rows) > 0 && unit.Rejection == nil && !unit.Skipped {
+			written = append(written, dlq.Written{Record: e.record, Index: e.index, Unit: unit})
+		}
+	}
+	return written
 }
 
 // publish makes a committed transaction known to the rest of the member.

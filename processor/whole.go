@@ -71,8 +71,12 @@ func (w *wholeRun) writeAll(intake, work context.Context, tx *sqldb.Tx, batches 
 			return errors.New("the group has taken partitions away from the run's only member")
 		}
 		var err error
+		next := batches
+		if w.m.pause.isOn() {
+			next = nil
+		}
 		select {
-		case b := <-batches:
+		case b := <-next:
 			for b.dropSettled(); len(b.entries) > 0 && err == nil; {
 				t := newTransaction(w.m, b.entries[:min(len(b.entries), w.m.job.BatchSize)])
 				b.entries = b.entries[len(t.entries):]
@@ -120,7 +124,7 @@ func (w *wholeRun) remember(failures []dlq.Failure) {
 		for i := range own.Headers {
 			own.Headers[i].Value = bytes.Clone(own.Headers[i].Value)
 		}
-		failure.Record = &own
+		failure.Record, failure.Unit = &own, nil
 		w.culprits, w.culpritBytes = append(w.culprits, failure), w.culpritBytes+recordSize(&own)
 		for len(w.culprits) > maxCulprits || w.culpritBytes > maxCulpritBytes && len(w.culprits) > 1 {
 			w.culpritBytes -= recordSize(w.culprits[0].Record)

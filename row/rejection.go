@@ -22,6 +22,13 @@ const (
 	RuleError      Code = "RULE_ERROR"
 )
 
+// Codes lists them all.
+func Codes() []Code {
+	return []Code{
+		Malformed, BadValue, TooLong, OutOfRange, NullNotAllowed, DuplicateKey, ForeignKey, CheckFailed, TooLarge, UnknownField, MissingKey, NoRoute, RuleError,
+	}
+}
+
 // Rejection says that a row is bad. It is the only error that makes a dead letter.
 type Rejection struct {
 	Code Code

@@ -22,6 +22,7 @@ func text(called string) column           { return column{Name: called, Type: sq
 func blob(called string) column           { return column{Name: called, Type: sqldb.Blob, Nullable: true} }
 
 var (
+	letterColumn    = name("error_id", 64)
 	jobColumn       = name("job", 128)
 	topicColumn     = name("topic", 249)
 	partitionColumn = small("partition_id")
@@ -38,6 +39,7 @@ var (
 		Name: job.TableName{Name: "spillway_jobs"},
 		Columns: []column{
 			jobColumn, name("uid", 32), large("generation"), large("budget_generation"), text("limits"), large("halts"), text("halt_reason"),
+			text("pause_reason"),
 		},
 		PrimaryKey: []string{"job"},
 	}
@@ -70,30 +72,59 @@ var (
 	Letters = sqldb.TableDef{
 		Name: job.TableName{Name: "spillway_letters"},
 		Columns: []column{
-			name("error_id", 32), jobColumn, name("status", 16), small("attempts"), small("unsent"), small("dropped"),
-			small("stage"), name("plugin_name", 100), name("table_path", 255), large("job_id"), name("code", 32), text("message"),
+			letterColumn, jobColumn, name("status", 16), small("unsent"), small("dropped"), large("job_id"), large("first_at"),
+			topicColumn, partitionColumn, large("source_offset"), small("source_index"), small("source_rows"), large("source_timestamp"),
+			// These describe the latest failure, and what was last done about it.
+			small("stage"), name("plugin_name", 100), name("table_path", 255), name("code", 32), text("message"),
 			name("exception_class", 255), text("stacktrace"), text("fields"), small("faults"), name("native_code", 32), large("occurred_at"),
-			topicColumn, partitionColumn, large("source_offset"), small("source_index"), large("source_timestamp"),
+			name("cause", 16), large("value_length"), small("attempts"), small("retries"), large("retry_at"), name("action_id", 32), large("settled_at"),
 			// The message is here if it is small, in Messages if message_id is set, and nowhere if its size is -1.
-			large("original_size"), name("message_id", 32), blob("original_key"), blob("original_value"), blob("original_headers"),
+			// Its start is in original_text, to be searched; if that is all of it, original_value is left null.
+			large("original_size"), name("message_id", 64), text("original_text"), small("text_is_value"),
+			blob("original_key"), blob("original_value"), blob("original_headers"),
 		},
 		PrimaryKey: []string{"error_id"},
 		Indexes: []sqldb.IndexDef{
-			{Suffix: "by_unsent", Columns: []string{"job", "unsent"}},
-			{Suffix: "by_status", Columns: []string{"job", "status"}},
+			{Suffix: "by_duty", Columns: []string{"job", "unsent", "dropped", "retry_at"}},
+			// The last two are there so that statistics need read nothing else.
+			{Suffix: "by_cause", Columns: []string{"job", "status", "cause", "occurred_at", "error_id", "first_at", "value_length"}},
 		},
 	}
 	// Messages holds large messages once for all their letters, in parts that fit any packet.
 	Messages = sqldb.TableDef{
 		Name:       job.TableName{Name: "spillway_messages"},
-		Columns:    []column{name("message_id", 32), small("field"), large("byte_offset"), blob("bytes")},
+		Columns:    []column{name("message_id", 64), small("field"), large("byte_offset"), blob("bytes")},
 		PrimaryKey: []string{"message_id", "field", "byte_offset"},
+	}
+	// Attempts is the history of the letters that have been replayed.
+	Attempts = sqldb.TableDef{
+		Name: job.TableName{Name: "spillway_attempts"},
+		Columns: []column{
+			letterColumn, small("attempt"), large("made_at"), name("action_id", 32), name("outcome", 16), small("stage"), name("code", 32), text("message"),
+		},
+		PrimaryKey: []string{"error_id", "attempt"},
+	}
+	// Keys holds digests of the keys that open letters would overwrite.
+	Keys = sqldb.TableDef{
+		Name:       job.TableName{Name: "spillway_keys"},
+		Columns:    []column{letterColumn, small("place"), small("state"), large("key_hash"), text("spellings")},
+		PrimaryKey: []string{"error_id", "place"},
+		Indexes:    []sqldb.IndexDef{{Suffix: "by_hash", Columns: []string{"key_hash"}}},
+	}
+	activity = sqldb.TableDef{
+		Name: job.TableName{Name: "spillway_activity"},
+		Columns: []column{
+			jobColumn, name("action_id", 32), name("who", 255), name("action", 16), text("selection"), text("note"), name("state", 16), text("outcome"),
+			large("started_at"), large("updated_at"),
+			large("selected"), large("done"), large("replayed"), large("superseded"), large("failing"), large("skipped"), blob("payload"),
+		},
+		PrimaryKey: []string{"job", "action_id"},
 	}
 )
 
 // Tables returns every bookkeeping table.
 func Tables() []sqldb.TableDef {
-	return []sqldb.TableDef{jobs, members, met, Positions, Budgets, Letters, Messages, format}
+	return []sqldb.TableDef{jobs, members, met, Positions, Budgets, Letters, Messages, Attempts, Keys, activity, format}
 }
 
 // Statements returns what makes the bookkeeping tables. Running them again does no harm.
@@ -146,7 +177,7 @@ func Create(ctx context.Context, db *sqldb.DB) error {
 
 // CheckPrivileges fails unless the user may read and write every bookkeeping table. It writes nothing.
 func CheckPrivileges(ctx context.Context, db *sqldb.DB) error {
-	trials := []string{"DELETE FROM spillway_members"}
+	trials := []string{"DELETE FROM spillway_members", "DELETE FROM spillway_keys"}
 	for _, table := range Tables() {
 		if first := table.Columns[0].Name; table.Name != format.Name {
 			trials = append(trials,

@@ -1,6 +1,7 @@
 package books
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -31,6 +32,8 @@ type State struct {
 	// Halts only rises, so that a member cannot miss a halt that a restart has already cleared.
 	Halts      int64
 	HaltReason string
+	// PauseReason is empty unless the job is paused.
+	PauseReason string
 }
 
 // ErrNoJob means that a job has no bookkeeping.
@@ -39,12 +42,20 @@ var ErrNoJob = errors.New("the job has no row in spillway_jobs")
 // Read returns a job's state.
 func Read(ctx context.Context, q sqldb.Querier, name string) (State, error) {
 	s := State{Job: Job{Name: name}}
-	err := sqldb.Select(ctx, q, sqldb.Into(&s.UID, &s.Generation, &s.BudgetGeneration, &s.Limits, &s.Halts, &s.HaltReason),
-		"SELECT uid, generation, budget_generation, limits, halts, halt_reason FROM spillway_jobs WHERE job = ?", name)
+	err := sqldb.Select(ctx, q, sqldb.Into(&s.UID, &s.Generation, &s.BudgetGeneration, &s.Limits, &s.Halts, &s.HaltReason, &s.PauseReason),
+		"SELECT uid, generation, budget_generation, limits, halts, halt_reason, pause_reason FROM spillway_jobs WHERE job = ?", name)
 	if err == nil && s.UID == "" {
 		err = ErrNoJob
 	}
 	return s, err
+}
+
+// Find is Read where there may be no bookkeeping tables, which is ErrNoJob too.
+func Find(ctx context.Context, q sqldb.Querier, name string) (State, error) {
+	if exist, err := Exist(ctx, q); err != nil || !exist {
+		return State{}, cmp.Or(err, ErrNoJob)
+	}
+	return Read(ctx, q, name)
 }
 
 // Open returns a job's state, which it makes if the job is new.
@@ -53,8 +64,8 @@ func Open(ctx context.Context, q *sqldb.DB, name string) (State, error) {
 	if q.Settings.InMemory() {
 		uid = NoUID
 	}
-	_, err := q.ExecContext(ctx, `INSERT INTO spillway_jobs (job, uid, generation, budget_generation, limits, halts, halt_reason)
-		VALUES (?, ?, 1, 1, '', 0, '')`+q.Dialect().OnConflict(jobs.PrimaryKey, nil), name, uid)
+	_, err := q.ExecContext(ctx, `INSERT INTO spillway_jobs (job, uid, generation, budget_generation, limits, halts, halt_reason, pause_reason)
+		VALUES (?, ?, 1, 1, '', 0, '', '')`+q.Dialect().OnConflict(jobs.PrimaryKey, nil), name, uid)
 	if err != nil {
 		return State{}, err
 	}
@@ -70,6 +81,18 @@ func (j Job) Start(ctx context.Context, q sqldb.Querier, limits string) error {
 // Halt stops every member.
 func (j Job) Halt(ctx context.Context, q sqldb.Querier, reason string) error {
 	_, err := q.ExecContext(ctx, "UPDATE spillway_jobs SET halts = halts + 1, halt_reason = ? WHERE job = ?", sqldb.Storable(reason, maxReason), j.Name)
+	return err
+}
+
+// Pause keeps every member from writing, and reports whether the job was not paused already.
+func (j Job) Pause(ctx context.Context, q sqldb.Querier, reason string) (bool, error) {
+	matched, err := sqldb.Update(ctx, q, "UPDATE spillway_jobs SET pause_reason = ? WHERE job = ? AND pause_reason = ''", sqldb.Storable(reason, maxReason), j.Name)
+	return matched > 0, err
+}
+
+// Resume clears a pause and a halt.
+func (j Job) Resume(ctx context.Context, q sqldb.Querier) error {
+	_, err := q.ExecContext(ctx, "UPDATE spillway_jobs SET pause_reason = '', halt_reason = '' WHERE job = ?", j.Name)
 	return err
 }
 

@@ -14,6 +14,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/spillway/spillway/dlq"
+	"github.com/spillway/spillway/internal/control"
 	"github.com/spillway/spillway/internal/datafile"
 	"github.com/spillway/spillway/internal/job"
 	"github.com/spillway/spillway/internal/redrive"
@@ -68,10 +70,11 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 
 func exitCode(err error) int {
 	switch {
-	case errors.As(err, new(*processor.HaltError)), errors.As(err, new(*redrive.LeftError)):
+	case errors.As(err, new(*processor.HaltError)), errors.As(err, new(*redrive.LeftError)), errors.As(err, new(leftError)):
 		return exitData
 	case errors.As(err, new(*job.Error)), errors.As(err, new(*sink.ConfigError)), errors.As(err, new(*reset.UsageError)),
 		errors.As(err, new(*datafile.Error)), errors.As(err, new(usageError)), errors.As(err, new(*redrive.UsageError)),
+		errors.As(err, new(*dlq.RequestError)), errors.Is(err, dlq.ErrNoLetter), errors.As(err, new(*control.UsageError)),
 		errors.Is(err, processor.ErrSecondMember), errors.Is(err, errNotConfirmed):
 		return exitUsage
 	default:
@@ -106,7 +109,7 @@ Exit codes: 0 finished or stopped cleanly, 1 a system failure, 2 bad usage or a 
 	root.SetErr(a.stderr)
 	root.PersistentFlags().StringArrayVarP(&a.variables, "variable", "i", nil, "set a variable of the job file, as `name=value`")
 	root.AddCommand(a.demoCommand(), a.checkCommand(), a.runCommand(), a.tryCommand(), a.feedCommand(), a.statusCommand(), a.resetCommand(), a.ddlCommand(),
-		a.dlqCommand())
+		a.pauseCommand(), a.resumeCommand(), a.dlqCommand())
 	return root
 }
 
@@ -156,6 +159,10 @@ func (a *app) report(result interface{ Print(io.Writer) }) error {
 		result.Print(a.stdout)
 		return nil
 	}
+	return a.printJSON(result)
+}
+
+func (a *app) printJSON(result any) error {
 	encoder := json.NewEncoder(a.stdout)
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(result)

@@ -1,13 +1,171 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/spillway/spillway/dlq"
+	"github.com/spillway/spillway/internal/job"
+)
+
+const tableLetters = 50
 
 func (a *app) dlqCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:     "dlq",
-		Short:   "Find, understand, fix and replay dead letters",
-		Example: "  spillway dlq redrive orders.conf --dry-run",
+		Use:   "dlq",
+		Short: "Find, understand, fix and replay dead letters",
+		Example: "  spillway dlq stats orders.conf\n  spillway dlq list orders.conf --code TOO_LONG\n" +
+			"  spillway dlq replay orders.conf --code TOO_LONG --dry-run",
+		// Without these, a misspelt subcommand would print the help and exit 0.
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
 	}
-	command.AddCommand(a.redriveCommand())
+	command.AddCommand(a.statsCommand(), a.listCommand(), a.showCommand(), a.replayCommand(), a.ignoreCommand(), a.exportCommand(),
+		a.purgeCommand(), a.redriveCommand())
 	return command
+}
+
+// withSelection completes a command whose argument is a job file, and whose flags select some of its letters.
+func (a *app) withSelection(command *cobra.Command, run func(context.Context, *dlq.Queue, dlq.Filter) error) *cobra.Command {
+	var text dlq.FilterText
+	flags := command.Flags()
+	flags.SortFlags = false
+	flags.StringSliceVar(&text.IDs, "id", nil, "only the letters with these `ids`, of any status")
+	flags.Var(joined{&text.Status}, "status", "pending (the default), replayed, ignored, superseded or all")
+	flags.Var(joined{&text.Stage}, "stage", "SOURCE, TRANSFORM or SINK")
+	flags.Var(joined{&text.Code}, "code", "error codes, such as TOO_LONG")
+	flags.StringVar(&text.Table, "table", "", "the table, as stats shows it")
+	flags.StringVar(&text.Cause, "cause", "", "the `id` of a cause, as stats shows it")
+	flags.StringVar(&text.Since, "since", "", "only letters that last failed from this `time` on, or from this long ago, such as 2h")
+	flags.StringVar(&text.Until, "until", "", "only letters that last failed before this `time`")
+	flags.StringVar(&text.Search, "search", "", "`text` in the table's name, the code, the error or the message")
+	return a.reporting(a.withJob(command, func(ctx context.Context, j *job.Job) error {
+		// An unset variable in a script must not widen the selection to everything.
+		for _, name := range []string{"id", "status", "stage", "code", "table", "cause", "since", "until", "search"} {
+			if value := flags.Lookup(name).Value.String(); flags.Changed(name) && (value == "" || name == "id" && value == "[]") {
+				return usageError("--" + name + " is empty")
+			}
+		}
+		return a.withQueue(j, func(queue *dlq.Queue) error {
+			filter, err := queue.Filter(text)
+			if err != nil {
+				return err
+			}
+			return run(ctx, queue, filter)
+		})
+	}))
+}
+
+func (a *app) withQueue(j *job.Job, run func(*dlq.Queue) error) error {
+	queue, err := dlq.OpenQueue(j, a.log)
+	if err != nil {
+		return err
+	}
+	defer queue.Close()
+	return run(queue)
+}
+
+// joined is a flag that may be repeated, and is a list with commas.
+type joined struct{ list *string }
+
+func (j joined) String() string { return *j.list }
+func (joined) Type() string     { return "list" }
+
+func (j joined) Set(value string) error {
+	if *j.list != "" {
+		value = *j.list + "," + value
+	}
+	*j.list = value
+	return nil
+}
+
+func (a *app) statsCommand() *cobra.Command {
+	return a.withSelection(&cobra.Command{
+		Use:     "stats JOB",
+		Short:   "Count letters by status, table and cause, with a hint at each cure",
+		Example: "  spillway dlq stats orders.conf\n  spillway dlq stats orders.conf --since 1h --json",
+	}, func(ctx context.Context, queue *dlq.Queue, filter dlq.Filter) error {
+		stats, err := queue.Stats(ctx, filter)
+		if err != nil {
+			return err
+		}
+		return a.report(statsReport{stats})
+	})
+}
+
+func (a *app) listCommand() *cobra.Command {
+	var limit int
+	command := &cobra.Command{
+		Use:     "list JOB",
+		Short:   "List letters, the latest failure first",
+		Example: "  spillway dlq list orders.conf --code TOO_LONG --since 2h\n  spillway dlq list orders.conf --search A-1042 --status all --json",
+	}
+	a.withSelection(command, func(ctx context.Context, queue *dlq.Queue, filter dlq.Filter) error {
+		if limit < 0 {
+			return usageError("--limit cannot be negative")
+		} else if !a.json && !command.Flags().Changed("limit") {
+			limit = tableLetters
+		}
+		return a.list(ctx, queue, filter, limit)
+	})
+	command.Flags().IntVar(&limit, "limit", 0, fmt.Sprintf("list at most this many `letters`; 0 is all (default %d, or all with --json)", tableLetters))
+	return command
+}
+
+func (a *app) list(ctx context.Context, queue *dlq.Queue, filter dlq.Filter, limit int) error {
+	for cursor, listed := "", 0; ; {
+		size := dlq.MaxPage
+		if limit > 0 {
+			size = min(size, limit-listed)
+		}
+		page, err := queue.Page(ctx, filter, cursor, size)
+		if err != nil {
+			return err
+		}
+		if err := a.printLetters(page.Letters, listed == 0); err != nil {
+			return err
+		}
+		cursor, listed = page.Next, listed+len(page.Letters)
+		switch {
+		case cursor == "" && listed == 0:
+			fmt.Fprintf(a.stderr, "No letter matches: %s.\n", filter)
+			return nil
+		case cursor == "":
+			return nil
+		case listed == limit:
+			fmt.Fprintln(a.stderr, "There are more; --limit 0 lists them all.")
+			return nil
+		}
+	}
+}
+
+func (a *app) showCommand() *cobra.Command {
+	return a.reporting(&cobra.Command{
+		Use:     "show JOB ID",
+		Short:   "Show one letter: its source position, its message and every attempt",
+		Example: "  spillway dlq show orders.conf 5b1f0c9e7a2d44-0001-00000000002a-00000",
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 2 {
+				return errors.New("show takes a job file and a letter's id")
+			}
+			return nil
+		},
+		RunE: func(command *cobra.Command, args []string) error {
+			a.began = true
+			j, err := a.loadJob(args[0])
+			if err != nil {
+				return err
+			}
+			return a.withQueue(j, func(queue *dlq.Queue) error {
+				detail, err := queue.Show(command.Context(), args[1])
+				if err != nil {
+					return err
+				}
+				return a.report(letterReport{detail})
+			})
+		},
+	})
 }

@@ -9,10 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
 
-	"github.com/spillway/spillway/internal/hocon"
+	"github.com/spillway/spillway/internal/books"
 	"github.com/spillway/spillway/internal/job"
 	"github.com/spillway/spillway/internal/redrive"
 	"github.com/spillway/spillway/row"
@@ -130,16 +129,11 @@ func onlyLetterTopic(j *job.Job) (string, error) {
 }
 
 func redriveTime(flag, text string, coercer row.Coercer) (time.Time, error) {
-	if text == "" {
-		return time.Time{}, nil
+	moment, err := job.ParseMoment(text, coercer)
+	if err != nil {
+		return moment, usageError(flag + " " + err.Error())
 	}
-	if instant, rejection := coercer.To(row.StringValue(text), row.Type{Kind: row.Instant}); rejection == nil {
-		return instant.Time().UTC(), nil
-	}
-	if ago, err := hocon.ParseDuration(text); err == nil && ago > 0 && strings.Trim(text, "0123456789.") != "" {
-		return time.Now().Add(-ago).UTC().Truncate(time.Millisecond), nil
-	}
-	return time.Time{}, usageError(flag + " must be a time such as 2026-03-01T00:00:00Z, or how long ago, such as 2h")
+	return moment, nil
 }
 
 func (a *app) redrive(ctx context.Context, request *redriveRequest) error {
@@ -166,18 +160,31 @@ func (a *app) redrive(ctx context.Context, request *redriveRequest) error {
 		}
 	}
 	result, err := a.redrivePass(ctx, "sending", r.Size(), r.Send)
+	a.logRedrive(ctx, request, result, err)
 	return cmp.Or(err, a.report(result), result.Err())
+}
+
+func (a *app) logRedrive(ctx context.Context, request *redriveRequest, result *redrive.Result, failure error) {
+	if request.job == nil || result == nil {
+		return
+	}
+	action := books.Action{
+		Action: "redrive", Selection: request.Filter.String(), Note: "from " + request.Topic,
+		Outcome: fmt.Sprintf("%d sent back, %d left", result.Sent, result.Refused+result.Unreadable),
+	}
+	if failure != nil {
+		action.State, action.Outcome = books.Failed, action.Outcome+"; "+failure.Error()
+	} else if result.Interrupted {
+		action.State = books.Cancelled
+	}
+	a.logAction(ctx, request.job, action)
 }
 
 // redrivePass runs a pass over the topic, under a progress bar on a terminal.
 func (a *app) redrivePass(ctx context.Context, activity string, size int64,
 	pass func(context.Context, redrive.Progress) (*redrive.Result, error),
 ) (*redrive.Result, error) {
-	if size == 0 || !isTerminal(a.stderr) {
-		return pass(ctx, func(int64, *redrive.Result) {})
-	}
-	bar := progressbar.NewOptions64(size, progressbar.OptionSetWriter(a.stderr), progressbar.OptionSetDescription(activity),
-		progressbar.OptionShowCount(), progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
+	bar := a.newBar(activity, size)
 	defer func() { _ = bar.Finish() }()
 	return pass(ctx, func(passed int64, _ *redrive.Result) { _ = bar.Set64(passed) })
 }

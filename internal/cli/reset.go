@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/spillway/spillway/internal/books"
 	"github.com/spillway/spillway/internal/job"
 	"github.com/spillway/spillway/internal/reset"
 )
@@ -36,6 +37,14 @@ forward skips them; the rows and letters that are stored stay. "group" adopts th
 		if err != nil {
 			return err
 		}
+		selection := "every partition"
+		if request.Topic != "" {
+			selection = "topic " + request.Topic
+		}
+		if request.Partition != reset.AllPartitions {
+			selection = strings.TrimSpace(fmt.Sprint(request.Topic, " partition ", request.Partition))
+		}
+		a.logAction(ctx, j, books.Action{Action: "reset", Selection: selection, Outcome: "moved to " + request.To})
 		return a.report(plan)
 	})
 	flags := command.Flags()

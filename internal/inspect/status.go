@@ -34,6 +34,7 @@ type State string
 const (
 	Running State = "running"
 	Stalled State = "stalled"
+	Paused  State = "paused"
 	Halted  State = "halted"
 	Stopped State = "stopped"
 )
@@ -137,7 +138,7 @@ func (s *Status) readBooks(ctx context.Context, j *job.Job) (silent string, err 
 		}
 	}()
 
-	state, err := findJob(ctx, db, j.Name)
+	state, err := books.Find(ctx, db, j.Name)
 	if errors.Is(err, books.ErrNoJob) {
 		s.Reason = "it has not run yet"
 		s.listBudgets(j, budget.LimitsOf(j), nil)
@@ -156,14 +157,6 @@ func (s *Status) readBooks(ctx context.Context, j *job.Job) (silent string, err 
 	return whySilent(ctx, db, members), nil
 }
 
-// findJob fails with books.ErrNoJob also where there are no bookkeeping tables.
-func findJob(ctx context.Context, db *sqldb.DB, name string) (books.State, error) {
-	if exist, err := books.Exist(ctx, db); err != nil || !exist {
-		return books.State{}, cmp.Or(err, books.ErrNoJob)
-	}
-	return books.Read(ctx, db, name)
-}
-
 func (s *Status) judge(state books.State, members []books.Member) {
 	var stalls []string
 	for _, member := range members {
@@ -180,6 +173,8 @@ func (s *Status) judge(state books.State, members []books.Member) {
 	switch {
 	case state.HaltReason != "":
 		s.State, s.Reason = Halted, state.HaltReason
+	case state.PauseReason != "":
+		s.State, s.Reason = Paused, state.PauseReason
 	case len(stalls) > 0:
 		s.State, s.Reason = Stalled, strings.Join(stalls, "; ")
 	}

@@ -66,6 +66,15 @@ func (s *Jdbc) rejectsRepeats(source *Source) bool {
 	})
 }
 
+// Keyed reports whether any of the rows that the sink writes by table are matched on a key, and whether any are not.
+func (s *Jdbc) Keyed(source *Source) (some, notAll bool) {
+	for i := range source.Feeds {
+		keys, ownKey := s.route.keysOf(&source.Feeds[i])
+		some, notAll = some || len(keys) > 0 || ownKey, notAll || len(keys) == 0 && !ownKey
+	}
+	return some, notAll
+}
+
 func (l *loader) doWithoutDatabase(env *hocon.Node) {
 	j := l.job
 	j.Bookkeeping, j.BooksApart = Database{Engine: SQLite}, true

@@ -29,6 +29,7 @@ type envOptions struct {
 	Shade         string      `key:"shade.identifier" enum:"default,base64"`
 	ShadeOptions  []string    `key:"shade.options"`
 	Bookkeeping   *hocon.Node `key:"bookkeeping"`
+	Retention     span        `key:"error_queue.retention" default:"forever"`
 	handlerBlocks
 	unsupportedEnv
 
@@ -51,6 +52,9 @@ func (l *loader) readEnv(block *hocon.Node) handlerBlocks {
 	l.job.Parallelism = options.Parallelism
 	l.job.Coercer.Zone = options.Zone.location
 	l.job.OutageTimeout = time.Duration(options.OutageTimeout)
+	if options.Retention != forever {
+		l.job.LetterRetention = time.Duration(options.Retention)
+	}
 	if options.Shade == "base64" {
 		l.shaded = slices.Concat(alwaysShaded, options.ShadeOptions)
 	}

@@ -39,6 +39,7 @@ type handlerOptions struct {
 
 	Topic     letterTopicOptions `key:"dlq"`
 	ErrorSink *hocon.Node        `key:"sink"`
+	Retry     retryOptions       `key:"retry"`
 	unsupportedHandler
 }
 
@@ -103,6 +104,7 @@ func (l *loader) readHandler(block *hocon.Node) Handler {
 			Suggest(`add dlq { topic = "..." } or sink { plugin_name = Jdbc, ... }, or use mode = LOG`))
 		return handler
 	}
+	handler.Retry = l.retry(block, options.Retry)
 	if options.Topic.Enabled {
 		handler.Topic = l.letterTopic(block, options.Topic)
 	}

@@ -41,6 +41,8 @@ type Job struct {
 	// Bookkeeping is the database of Spillway's own tables. Unless BooksApart, that is Database.
 	Bookkeeping Database
 	BooksApart  bool
+	// LetterRetention is how long a letter is kept once it is no longer pending; zero is for ever.
+	LetterRetention time.Duration
 	// Warnings are ready to print, each with its file and line.
 	Warnings []string
 }
@@ -78,6 +80,8 @@ type Handler struct {
 	OriginalDataMaxLength int
 	// RejectOnPanic is on_panic = REJECT.
 	RejectOnPanic bool
+	// Retry is empty unless Mode is Route.
+	Retry Retry
 	// These are where letters go, and all nil unless Mode is Route. A stage never has both Table and File.
 	Topic *LetterTopic
 	Table *ErrorTable

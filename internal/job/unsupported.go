@@ -24,7 +24,6 @@ type unsupportedHandler struct {
 	Window   *hocon.Node `key:"window" instead:"remove it to count over the whole run"`
 	OnExceed *hocon.Node `key:"on_exceed" only:"FAIL"`
 	Alerts   *hocon.Node `key:"alerts"`
-	Retry    *hocon.Node `key:"retry"`
 }
 
 type unsupportedErrorSink struct {

@@ -27,6 +27,8 @@ type query struct {
 	callee    job.TableName
 	// mayDelete is a statement that a Delete can be given to.
 	mayDelete bool
+	// overwrites is a statement that may change or delete a stored row.
+	overwrites bool
 	// ignores is set if the statement had IGNORE, which has been taken out.
 	ignores bool
 	// isAliasFree is set if the table's own name qualifies its columns.
@@ -61,6 +63,7 @@ func parseQuery(sql string, syntax *sqldb.Syntax) (*query, error) {
 		return q, err
 	}
 	q := &query{procedure: tokens[0].is("CALL"), mayDelete: tokens[0].is("CALL") || tokens[0].is("DELETE")}
+	q.overwrites = !tokens[0].is("INSERT") || slices.ContainsFunc(tokens, func(t token) bool { return t.is("UPDATE") }) || len(tokens) > 2 && tokens[2].is("REPLACE")
 	marks := slices.DeleteFunc(slices.Clone(tokens), func(t token) bool { return t.kind != placeholder })
 	for _, mark := range marks {
 		if (mark.text == "") != (marks[0].text == "") {

@@ -37,6 +37,12 @@ func (w *Writer) convertRow(it *item, o *op, r row.Row) (faults *row.Rejection, 
 	if o.action, faults = t.actionFor(r.Change); faults != nil {
 		return faults, nil
 	}
+	if it.InsertOnly && t.overwrites() {
+		if o.action == update || o.action == remove || t.query != nil {
+			return row.Reject(row.MissingKey, "", "the row changes a stored one"), nil
+		}
+		o.action = insert
+	}
 	b, err := t.binding(r.Schema)
 	if err != nil {
 		return nil, err

@@ -50,6 +50,8 @@ type Unit struct {
 	// Rejection and Skipped are the verdict on a unit that did not land. Write passes over a unit that has one.
 	Rejection *row.Rejection
 	Skipped   bool
+	// InsertOnly makes an insert of each upsert, and rejects the unit if it would change a stored row any other way.
+	InsertOnly bool
 	// RejectedBy is the plugin behind Rejection, unless that is Jdbc.
 	RejectedBy string
 }

@@ -30,7 +30,9 @@ type target struct {
 	// hasArbiter is set where a unique index on exactly the key lets one statement upsert.
 	hasArbiter bool
 	// entangled is a table in which rows with different keys can stand in each other's way.
-	entangled   bool
+	entangled bool
+	// alike remembers which kinds of difference between ASCII texts a column overlooks.
+	alike       map[difference]bool
 	bindings    map[*row.Schema]*binding
 	lastShape   *row.Schema
 	lastBinding *binding
@@ -90,6 +92,7 @@ func (t *target) refresh(ctx context.Context, q sqldb.Querier) error {
 	}
 	t.table, t.key, t.version, t.lastShape = table, key, version, nil
 	clear(t.bindings)
+	t.alike = map[difference]bool{}
 	isKey := func(index sqldb.Key) bool {
 		return slices.Equal(slices.Sorted(slices.Values(index.Columns)), slices.Sorted(slices.Values(key)))
 	}

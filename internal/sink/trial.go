@@ -23,8 +23,9 @@ func (w *Writer) Destination(topic string, out *chain.Output) (string, *row.Reje
 // Trial writes to the tables as they are, in a transaction that is never committed. It makes and alters no
 // table, applies no save mode and leaves the bookkeeping alone.
 type Trial struct {
-	writer *Writer
-	tx     *sqldb.Tx
+	// Writer and Tx are for asking about keys. Rows go through Write.
+	Writer *Writer
+	Tx     *sqldb.Tx
 	// Warnings say where a real run would differ.
 	Warnings []string
 }
@@ -32,7 +33,7 @@ type Trial struct {
 // Try runs body and rolls back what it wrote. The pool must have NoLocalInfile set, and the Sink is good
 // for nothing else afterwards.
 func (s *Sink) Try(ctx context.Context, db *sqldb.DB, body func(*Trial) error) error {
-	trial := &Trial{writer: s.NewWriter()}
+	trial := &Trial{Writer: s.NewWriter()}
 	for owner, known := range s.knownTargets {
 		if known.Query != "" {
 			continue
@@ -52,7 +53,7 @@ func (s *Sink) Try(ctx context.Context, db *sqldb.DB, body func(*Trial) error) e
 	trial.Warnings = append(trial.Warnings, warnings...)
 	var outcome error
 	err = db.InTx(ctx, func(tx *sqldb.Tx) error {
-		trial.tx = tx
+		trial.Tx = tx
 		outcome = body(trial)
 		return sqldb.ErrRollback
 	})
@@ -81,18 +82,18 @@ func (s *Sink) takeAsItIs(ctx context.Context, q sqldb.Querier, t *target) (exis
 
 // Write is Writer.Write. Units see the rows of earlier calls.
 func (t *Trial) Write(ctx context.Context, units []Unit) error {
-	if _, err := t.tx.ExecContext(ctx, "SAVEPOINT spillway_trial"); err != nil {
+	if _, err := t.Tx.ExecContext(ctx, "SAVEPOINT spillway_trial"); err != nil {
 		return err
 	}
 	for {
-		err := t.writer.Write(ctx, t.tx, units)
+		err := t.Writer.Write(ctx, t.Tx, units)
 		if err == nil {
-			_, err = t.tx.ExecContext(ctx, "RELEASE SAVEPOINT spillway_trial")
+			_, err = t.Tx.ExecContext(ctx, "RELEASE SAVEPOINT spillway_trial")
 		}
 		if !errors.Is(err, ErrRestart) {
 			return err
 		}
-		if _, err := t.tx.ExecContext(ctx, "ROLLBACK TO SAVEPOINT spillway_trial"); err != nil {
+		if _, err := t.Tx.ExecContext(ctx, "ROLLBACK TO SAVEPOINT spillway_trial"); err != nil {
 			return err
 		}
 		if err := t.prepare(ctx); err != nil {
@@ -103,12 +104,12 @@ func (t *Trial) Write(ctx context.Context, units []Unit) error {
 
 // prepare stands in for Writer.Prepare.
 func (t *Trial) prepare(ctx context.Context) error {
-	w := t.writer
+	w := t.Writer
 	if len(w.newColumns) > 0 {
 		return fmt.Errorf("table %s has no column %s yet, and a trial adds none", w.newColumns[0].to, w.newColumns[0].Name)
 	}
 	for _, unprepared := range w.unprepared {
-		if exists, err := w.sink.takeAsItIs(ctx, t.tx, unprepared); err != nil {
+		if exists, err := w.sink.takeAsItIs(ctx, t.Tx, unprepared); err != nil {
 			return err
 		} else if !exists {
 			w.absent[unprepared.Table], w.absentAt = true, time.Now()

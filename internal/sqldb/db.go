@@ -190,6 +190,17 @@ func Into(targets ...any) func(*sql.Rows) error {
 	return func(rows *sql.Rows) error { return rows.Scan(targets...) }
 }
 
+// Texts runs a query for one column of text.
+func Texts(ctx context.Context, q Querier, query string, args ...any) (texts []string, err error) {
+	err = Select(ctx, q, func(rows *sql.Rows) error {
+		var text string
+		err := rows.Scan(&text)
+		texts = append(texts, text)
+		return err
+	}, query, args...)
+	return texts, err
+}
+
 // Update runs a statement and returns how many rows it matched.
 func Update(ctx context.Context, q Querier, query string, args ...any) (int64, error) {
 	result, err := q.ExecContext(ctx, query, args...)

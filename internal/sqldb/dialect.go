@@ -59,6 +59,8 @@ type Syntax struct {
 	Begin string
 	// ForUpdate follows a SELECT that locks what it reads.
 	ForUpdate string
+	// HasBytes is the format of a condition: that its first value holds its second, both being bytes.
+	HasBytes string
 	// NowMillis is the server's clock, in milliseconds since 1970.
 	NowMillis string
 	// CurrentSchema is where names that are not qualified lead, and AnyDatabase one that can always be connected to.

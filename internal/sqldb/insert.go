@@ -63,6 +63,20 @@ func AppendTuple(dst []byte, d Dialect, values []row.Value) []byte {
 	return append(dst, ')')
 }
 
+// Literal returns text as a constant.
+func Literal(d Dialect, text string) string {
+	return string(d.AppendLiteral(nil, row.StringValue(text)))
+}
+
+// List returns texts as a parenthesised list of constants.
+func List[T ~string](d Dialect, texts []T) string {
+	values := make([]row.Value, len(texts))
+	for i, text := range texts {
+		values[i] = row.StringValue(string(text))
+	}
+	return string(AppendTuple(nil, d, values))
+}
+
 // Flag returns a boolean as the bookkeeping tables hold it.
 func Flag(set bool) row.Value {
 	if set {

@@ -20,6 +20,14 @@ const (
 	OffsetCommitted Step = "offset-committed"
 )
 
+// The steps of a replay's transaction.
+const (
+	ReplayLocked    Step = "replay-locked"
+	ReplayWritten   Step = "replay-written"
+	ReplaySettled   Step = "replay-settled"
+	ReplayCommitted Step = "replay-committed"
+)
+
 // Observer, if a test sets it before the job starts, is called at every step.
 var Observer func(Step)
 

@@ -21,6 +21,7 @@ type dialect struct {
 var syntax = sqldb.Syntax{
 	Begin:                  "BEGIN",
 	ForUpdate:              " FOR UPDATE",
+	HasBytes:               "INSTR(%s, %s) > 0",
 	NowMillis:              "CAST(UNIX_TIMESTAMP(NOW(3)) * 1000 AS SIGNED)",
 	LockSchema:             "SELECT " + failUnless("GET_LOCK(CONCAT('spillway.', LEFT(DATABASE(), 50)), 30) <=> 1"),
 	CurrentSchema:          "DATABASE()",

@@ -16,6 +16,7 @@ var syntax = sqldb.Syntax{
 	// A deferred constraint would fail the COMMIT, and name no row.
 	Begin:           "BEGIN; SET CONSTRAINTS ALL IMMEDIATE",
 	ForUpdate:       " FOR UPDATE",
+	HasBytes:        "position(CAST(%[2]s AS bytea) IN %[1]s) > 0",
 	NowMillis:       "(EXTRACT(EPOCH FROM clock_timestamp()) * 1000)::bigint",
 	CurrentSchema:   "current_schema()",
 	AnyDatabase:     "postgres",

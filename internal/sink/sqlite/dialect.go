@@ -56,6 +56,7 @@ type dialect struct{}
 
 var syntax = sqldb.Syntax{
 	Begin:        "BEGIN IMMEDIATE",
+	HasBytes:     "instr(%s, %s) > 0",
 	NowMillis:    "CAST(unixepoch('subsec') * 1000 AS INTEGER)",
 	NoColumns:    " DEFAULT VALUES",
 	LockSchema:   "BEGIN IMMEDIATE",

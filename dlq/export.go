@@ -1,0 +1,84 @@
+package dlq
+
+import (
+	"bufio"
+	"context"
+	"io"
+	"time"
+
+	"github.com/spillway/spillway/internal/books"
+	"github.com/spillway/spillway/row"
+)
+
+// ExportFormat is how Export writes letters.
+type ExportFormat string
+
+// The formats. Only JSONLines has a message's exact bytes.
+const (
+	CSV       ExportFormat = "csv"
+	JSONLines ExportFormat = "json"
+)
+
+// Export streams a selection, by partition and offset. The letters stay.
+func (q *Queue) Export(ctx context.Context, request Request, format ExportFormat, w io.Writer) (*Result, error) {
+	out := bufio.NewWriterSize(w, 64<<10)
+	appendLine := appendJSONLine
+	switch format {
+	case JSONLines:
+	case CSV:
+		appendLine = appendCSVLine
+		header := csvLayout{}.header()
+		_, _ = out.Write(append(header[:len(header)-len("\r\n")], `,"status","attempts"`+"\r\n"...)) // Flush reports a failure
+	default:
+		return nil, refuse("the format must be %s or %s", CSV, JSONLines)
+	}
+	result, err := q.act(ctx, request, plan{
+		entry: books.Action{Action: exporting, Note: string(format)}, applies: request.Filter,
+		run: func(ctx context.Context, a *action) error { return q.export(ctx, a, out, appendLine) },
+	})
+	if err != nil {
+		return result, err
+	}
+	return result, out.Flush()
+}
+
+func (q *Queue) export(ctx context.Context, a *action, out *bufio.Writer, appendLine func([]byte, Entry) ([]byte, error)) error {
+	var line []byte
+	logged, loggedAt := int64(0), time.Now()
+	for {
+		letters, err := a.walk.peekLetters(ctx, a.db, pageLetters)
+		if err != nil {
+			return err
+		}
+		for _, l := range letters {
+			if line, err = appendLine(line[:0], q.entry(l)); err == nil {
+				_, err = out.Write(line)
+			}
+			if err != nil {
+				return err
+			}
+			a.walk.pass(l.id)
+			a.result.Done++
+		}
+		if a.id != "" && (len(letters) == 0 || time.Since(loggedAt) > time.Second) {
+			if err := a.owner.Count(ctx, a.db, a.id, books.Tally{Done: a.result.Done - logged}); err != nil {
+				return err
+			}
+			logged, loggedAt = a.result.Done, time.Now()
+		}
+		if len(letters) == 0 {
+			return out.Flush()
+		}
+		a.report()
+	}
+}
+
+func appendJSONLine(dst []byte, e Entry) ([]byte, error) {
+	text, err := e.MarshalJSON()
+	return append(append(dst, text...), '\n'), err
+}
+
+func appendCSVLine(dst []byte, e Entry) ([]byte, error) {
+	values := append(newRecord(e.letter, e.dataChars, whole).values, row.StringValue(string(e.Status)), row.IntValue(int64(e.Attempts)))
+	return append(csvLayout{}.appendLetter(dst, values), csvLayout{}.terminator()...), nil
+}

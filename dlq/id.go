@@ -1,0 +1,41 @@
+package dlq
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/spillway/spillway/internal/books"
+	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/sqldb"
+)
+
+// A letter's id is PARTITION-GENERATION-OFFSET-INDEX, in hex of fixed widths. So a partition's letters lie
+// together in the primary key, oldest first, and comparing two ids tells which row is newer. A topic that is
+// made again needs a reset, and so has a generation of its own.
+
+func letterID(owner books.Job, record *kgo.Record, index int32) string {
+	prefix := idPrefix(owner, job.Partition{Topic: record.Topic, Number: record.Partition})
+	return fmt.Sprintf("%s%04x-%012x-%05x", prefix, owner.Generation, record.Offset, index)
+}
+
+// idPrefix starts the id of every letter of a partition.
+func idPrefix(owner books.Job, partition job.Partition) string {
+	return digest(fmt.Sprintf("%q %s %s %d", owner.Name, owner.UID, partition.Topic, partition.Number))[:14] + "-"
+}
+
+// messageID is the same for all the letters of a message.
+func messageID(id string) string { return id[:strings.LastIndexByte(id, '-')] }
+
+// idsBetween is the condition for the ids that have a prefix and come after another.
+func idsBetween(d sqldb.Dialect, after, prefix string) string {
+	return "error_id > " + sqldb.Literal(d, after) + " AND error_id < " + sqldb.Literal(d, prefix+"~")
+}
+
+func digest(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:8])
+}

@@ -1,0 +1,119 @@
+package dlq
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spillway/spillway/internal/books"
+	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/kafka"
+	"github.com/spillway/spillway/internal/outage"
+	"github.com/spillway/spillway/internal/outlet"
+	"github.com/spillway/spillway/internal/sink"
+	"github.com/spillway/spillway/internal/sqldb"
+)
+
+// Keeper does what a job does by itself about the letters of one member's partitions: retries and retention.
+// It is for one goroutine.
+type Keeper struct {
+	replayer *replayer
+	rereader *rereader
+	watch    *outage.Watch
+	log      *slog.Logger
+}
+
+// NewKeeper returns a Keeper that writes through a member's own pools.
+func (office *Office) NewKeeper(dbs sink.Databases, writer *sink.Writer, outlets *outlet.Batch) *Keeper {
+	j := office.job
+	return &Keeper{
+		replayer: &replayer{
+			job: j, owner: office.owner, dbs: dbs, writer: writer, guard: NewGuard(office.owner, writer), outlets: outlets, automatic: true,
+			eligible: func(s standing) bool {
+				return s.status == Pending && s.retryAt > 0 && s.retryAt <= time.Now().UnixMilli()
+			},
+		},
+		rereader: newRereader(&repair{job: j}, kafka.NewFetcher(kafka.Options(j.Source)), nil), watch: office.watch, log: office.log,
+	}
+}
+
+// Close ends the Keeper's own connections.
+func (k *Keeper) Close() { k.rereader.fetcher.Close() }
+
+// Retry replays a batch of the letters whose wait is over, and reports whether there were any.
+func (k *Keeper) Retry(ctx context.Context, partitions []job.Partition) (found bool, err error) {
+	r := k.replayer
+	err = k.watch.Retry(ctx, "retry letters", func(ctx context.Context) error {
+		letters, err := k.due(ctx, partitions)
+		if found = len(letters) > 0; err != nil || !found {
+			return err
+		}
+		batch, err := k.rereader.read(ctx, letters)
+		if err != nil {
+			return err
+		}
+		// All members share one entry an hour, so that retries do not drown the log.
+		hour := time.Now().Truncate(time.Hour)
+		r.action, err = r.owner.Log(ctx, r.dbs.Books, books.Action{
+			ID: books.ActionID(hour, retrying), Who: theJob, Action: retrying, Selection: "letters due in the hour from " + hour.UTC().Format(time.RFC3339),
+		})
+		if err != nil {
+			return err
+		}
+		done, err := r.commit(ctx, batch)
+		if err == nil && done.tally.Done > 0 {
+			k.log.Info("retried letters", "partition", batch[0].partition, "outcome", Result{Action: retrying, Tally: done.tally}.Summary())
+		}
+		if err == nil && done.bug != nil {
+			k.log.Error("a letter will not be retried again", "error", done.bug)
+		}
+		return err
+	})
+	return found, err
+}
+
+// due returns letters of the partition that has waited longest, in order.
+func (k *Keeper) due(ctx context.Context, partitions []job.Partition) ([]*letter, error) {
+	r, db := k.replayer, k.replayer.dbs.Books
+	if len(partitions) == 0 {
+		return nil, nil
+	}
+	prefixes := make([]string, len(partitions))
+	for i, partition := range partitions {
+		prefixes[i] = idPrefix(r.owner, partition)
+	}
+	width := len(prefixes[0])
+	ids, err := sqldb.Texts(ctx, db, fmt.Sprintf(`SELECT error_id FROM spillway_letters
+		WHERE job = ? AND unsent = 0 AND dropped IN (0, 1) AND retry_at BETWEEN 1 AND %d AND SUBSTR(error_id, 1, %d) IN %s
+		ORDER BY dropped, retry_at LIMIT %d`, time.Now().UnixMilli(), width, sqldb.List(db.Dialect(), prefixes), min(pageLetters, r.job.BatchSize)), r.owner.Name)
+	if err != nil || len(ids) == 0 {
+		return nil, err
+	}
+	first := ids[0][:width]
+	ids = slices.DeleteFunc(ids, func(id string) bool { return !strings.HasPrefix(id, first) })
+	slices.Sort(ids)
+	letters, err := store{job: r.owner.Name}.load(ctx, db, ids)
+	if err != nil {
+		return nil, err
+	}
+	letters = withinBytes(letters, readBytes)
+	return letters, loadMessages(ctx, db, letters)
+}
+
+// Expire purges the letters that were settled longer ago than the job's retention.
+func (k *Keeper) Expire(ctx context.Context, partitions []job.Partition) (err error) {
+	r, db := k.replayer, k.replayer.dbs.Books
+	f := Filter{statuses: []Status{Replayed, Ignored, Superseded}, published: true, settledBefore: time.Now().Add(-r.job.LetterRetention)}
+	a := &action{db: db, owner: r.owner, watch: k.watch, walk: &walk{owner: r.owner, filter: f, partitions: partitions}, result: Result{Action: purging}}
+	if ids, err := a.walk.peek(ctx, db, 1); err != nil || len(ids) == 0 {
+		return err
+	}
+	a.id, err = r.owner.Log(ctx, db, books.Action{Who: theJob, Action: purging, Selection: f.String(), Note: "retention", State: books.Running})
+	if err != nil {
+		return err
+	}
+	return a.close(ctx, purge(ctx, a))
+}

@@ -1,0 +1,178 @@
+package dlq
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/spillway/spillway/internal/format"
+	"github.com/spillway/spillway/internal/format/logical"
+	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/jsonscan"
+	"github.com/spillway/spillway/internal/sqldb"
+	"github.com/spillway/spillway/row"
+)
+
+// assignment is one field=value.
+type assignment struct {
+	field string
+	value row.Value
+}
+
+// repair changes source rows between decoding and the chain.
+type repair struct {
+	job         *job.Job
+	assignments []assignment
+	// widened has, for the shape of a row under schema = auto, that shape with the fields that it lacked.
+	widened map[*row.Schema]*row.Schema
+}
+
+func newRepair(j *job.Job, set []string) (*repair, error) {
+	r := &repair{job: j, widened: map[*row.Schema]*row.Schema{}}
+	for _, text := range set {
+		field, spelled, found := strings.Cut(text, "=")
+		if field = strings.TrimSpace(field); !found || field == "" || !sqldb.IsStorable(text) {
+			return nil, refuse("set takes field=value, and was given %q", text)
+		}
+		value, err := row.ParseJSON(spelled)
+		if err != nil {
+			value = row.StringValue(spelled)
+		}
+		a := assignment{field: field, value: value}
+		if err := r.check(a); err != nil {
+			return nil, err
+		}
+		r.assignments = append(r.assignments, a)
+	}
+	return r, nil
+}
+
+// check refuses an assignment that suits none of the source's schemas.
+func (r *repair) check(a assignment) (problem error) {
+	for _, feed := range r.job.Source.Feeds {
+		shape := feed.Format.Shape()
+		if shape.Open() {
+			return nil
+		}
+		position, path := locate(shape, a.field)
+		if position < 0 {
+			problem = refuse("set: %v", &row.UnknownFieldError{Name: a.field, Known: shape.Names()})
+		} else if _, rejection := r.job.Coercer.To(a.value, shape.Field(position).Type); rejection != nil && len(path) == 0 {
+			problem = refuse("set: the value for %s %s", a.field, rejection.Message)
+		} else {
+			return nil
+		}
+	}
+	return problem
+}
+
+// locate returns the position of a name, else that of the field that its dotted path leads into, else -1.
+func locate(shape *row.Schema, name string) (position int, path []string) {
+	if position, _ = shape.Find(name); position >= 0 {
+		return position, nil
+	}
+	path = strings.Split(name, ".")
+	position, _ = shape.Find(path[0])
+	return position, path[1:]
+}
+
+// lenient returns the job with no declared type on the fields that are set, so that decoding lets their old values by.
+func (r *repair) lenient() *job.Job {
+	own := *r.job
+	own.Source.Feeds = slices.Clone(own.Source.Feeds)
+	for i := range own.Source.Feeds {
+		config := &own.Source.Feeds[i].Format
+		for _, a := range r.assignments {
+			if config.Schema == nil {
+				break
+			}
+			if position, _ := locate(config.Schema, a.field); position >= 0 {
+				config.Schema, _ = config.Schema.With(row.Field{Name: config.Schema.Field(position).Name})
+			}
+		}
+	}
+	return &own
+}
+
+// apply repairs a source row that the lenient job has decoded.
+func (r *repair) apply(feed int, source *format.Decoded) {
+	if len(r.assignments) == 0 || source.Rejection != nil || source.Filtered || source.Row.Schema == format.BareKey {
+		return
+	}
+	declared := r.job.Source.Feeds[feed].Format.Shape()
+	if source.Rejection = r.assign(declared, &source.Row); source.Before != nil && r.assign(declared, source.Before) != nil {
+		source.Before = nil
+	}
+}
+
+func (r *repair) assign(declared *row.Schema, target *row.Row) (faults *row.Rejection) {
+	if target.Schema.Open() {
+		target.Schema = r.widen(target.Schema)
+	} else {
+		target.Schema = declared
+	}
+	values := make([]row.Value, target.Schema.Len())
+	copy(values, target.Values)
+	var changed []int
+	for _, a := range r.assignments {
+		if position, path := locate(target.Schema, a.field); position >= 0 {
+			values[position], changed = withMember(values[position], path, a.value), append(changed, position)
+		}
+	}
+	slices.Sort(changed)
+	for _, position := range slices.Compact(changed) {
+		field := target.Schema.Field(position)
+		var rejection *row.Rejection
+		values[position], rejection = r.job.Coercer.To(values[position], field.Type)
+		faults = faults.And(rejection.About(field.Name))
+	}
+	target.Values = values
+	return faults
+}
+
+func (r *repair) widen(shape *row.Schema) *row.Schema {
+	const remembered = 1000
+	wide := r.widened[shape]
+	if wide != nil {
+		return wide
+	}
+	wide = shape
+	for _, a := range r.assignments {
+		if position, _ := locate(wide, a.field); position < 0 {
+			name, _, _ := strings.Cut(a.field, ".")
+			wide, _ = wide.With(row.Field{Name: name})
+		}
+	}
+	if len(r.widened) == remembered {
+		clear(r.widened)
+	}
+	r.widened[shape] = wide
+	return wide
+}
+
+// withMember returns an object with a value at a path. What is in the way and no object becomes one.
+func withMember(object row.Value, path []string, value row.Value) row.Value {
+	if len(path) == 0 {
+		return value
+	}
+	text, found := []byte{'{'}, false
+	add := func(name string, member row.Value) {
+		if len(text) > 1 {
+			text = append(text, ',')
+		}
+		text = member.AppendJSON(append(jsonscan.AppendQuoted(text, name), ':'))
+	}
+	if object.Kind() == row.Object {
+		scanner := jsonscan.New(object.Text())
+		for i := 0; scanner.Member(i); i++ {
+			name, member := scanner.Name().Text(), logical.TokenValue(scanner.Value())
+			if name == path[0] {
+				member, found = withMember(member, path[1:], value), true
+			}
+			add(name, member)
+		}
+	}
+	if !found {
+		add(path[0], withMember(row.Value{}, path[1:], value))
+	}
+	return row.ObjectValue(string(append(text, '}')))
+}

@@ -1,0 +1,41 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/spillway/spillway/internal/control"
+	"github.com/spillway/spillway/internal/job"
+)
+
+func (a *app) pauseCommand() *cobra.Command {
+	return a.reporting(a.withJob(&cobra.Command{
+		Use:     "pause JOB",
+		Short:   "Keep every member from writing until resume, across restarts",
+		Example: "  spillway pause orders.conf",
+	}, func(ctx context.Context, j *job.Job) error {
+		outcome, err := control.Pause(ctx, j, who())
+		if err != nil {
+			return err
+		}
+		return a.report(outcome)
+	}))
+}
+
+func (a *app) resumeCommand() *cobra.Command {
+	var resetBudget bool
+	command := a.withJob(&cobra.Command{
+		Use:     "resume JOB",
+		Short:   "Let a paused job go on, from the row at which it stopped",
+		Example: "  spillway resume orders.conf\n  spillway resume orders.conf --reset-budget",
+	}, func(ctx context.Context, j *job.Job) error {
+		outcome, err := control.Resume(ctx, j, who(), resetBudget)
+		if err != nil {
+			return err
+		}
+		return a.report(outcome)
+	})
+	command.Flags().BoolVar(&resetBudget, "reset-budget", false, "start counting errors afresh")
+	return a.reporting(command)
+}

@@ -1,0 +1,120 @@
+// Package control pauses and resumes a whole job, through its bookkeeping.
+package control
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/spillway/spillway/budget"
+	"github.com/spillway/spillway/internal/books"
+	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/sink"
+	"github.com/spillway/spillway/internal/sqldb"
+	"github.com/spillway/spillway/row"
+)
+
+// Outcome is what has come of a pause or a resume.
+type Outcome struct {
+	Message  string   `json:"message"`
+	Warnings []string `json:"warnings"`
+}
+
+// Print shows the outcome.
+func (o *Outcome) Print(w io.Writer) {
+	fmt.Fprintln(w, o.Message)
+	for _, warning := range o.Warnings {
+		fmt.Fprintln(w, "warning:", warning)
+	}
+}
+
+// UsageError is a job that cannot be paused.
+type UsageError struct{}
+
+func (*UsageError) Error() string {
+	return "a job with no SQL sink needs env.bookkeeping to be paused, as its members share nothing else"
+}
+
+// withState runs body in a transaction. A job that has not run gets its bookkeeping, so that it can start paused.
+func withState(ctx context.Context, j *job.Job, body func(*sqldb.Tx, books.State) error) error {
+	if j.Bookkeeping.InMemory() {
+		return &UsageError{}
+	}
+	db, err := sink.Connect(j.Bookkeeping, 1, j.BooksApart || sink.Creates(j))
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	if err := books.Create(ctx, db); err != nil {
+		return fmt.Errorf("open the bookkeeping in %s: %w", j.Bookkeeping, err)
+	}
+	state, err := books.Open(ctx, db, j.Name)
+	if err != nil {
+		return err
+	}
+	return db.InTx(ctx, func(tx *sqldb.Tx) error { return body(tx, state) })
+}
+
+// Pause keeps every member from writing until Resume, across restarts.
+func Pause(ctx context.Context, j *job.Job, who string) (*Outcome, error) {
+	outcome := &Outcome{Message: "paused; members finish the transaction in hand, and stay in the group", Warnings: []string{}}
+	return outcome, withState(ctx, j, func(tx *sqldb.Tx, state books.State) error {
+		changed, err := state.Pause(ctx, tx, "paused by "+who+" at "+time.Now().UTC().Format(time.RFC3339))
+		if err != nil {
+			return err
+		}
+		if !changed {
+			outcome.Message = "already paused: " + state.PauseReason
+			return nil
+		}
+		_, err = state.Log(ctx, tx, books.Action{Who: who, Action: "pause", Outcome: "paused"})
+		return err
+	})
+}
+
+// Resume clears a pause or a halt, so that the row which caused it is tried again.
+func Resume(ctx context.Context, j *job.Job, who string, resetBudget bool) (*Outcome, error) {
+	outcome := &Outcome{Message: "resumed", Warnings: []string{}}
+	return outcome, withState(ctx, j, func(tx *sqldb.Tx, state books.State) (err error) {
+		reason := cmp.Or(state.PauseReason, state.HaltReason)
+		if reason == "" {
+			outcome.Message = "the job was not paused"
+		}
+		if resetBudget {
+			outcome.Message += "; budgets start afresh"
+			err = state.CloseBudgets(ctx, tx, state.BudgetGeneration)
+		} else {
+			outcome.Warnings, err = spentBudgets(ctx, tx, j, state)
+		}
+		if err != nil || reason == "" && !resetBudget {
+			return err
+		}
+		if state.HaltReason != "" {
+			outcome.Warnings = append(outcome.Warnings, "members exit when a job halts, so start them again")
+		}
+		if err := state.Resume(ctx, tx); err != nil {
+			return err
+		}
+		_, err = state.Log(ctx, tx, books.Action{Who: who, Action: "resume", Note: reason, Outcome: outcome.Message})
+		return err
+	})
+}
+
+func spentBudgets(ctx context.Context, q sqldb.Querier, j *job.Job, state books.State) ([]string, error) {
+	counts, err := budget.Store{Job: j.Name}.Load(ctx, q, state.BudgetGeneration)
+	warnings := []string{}
+	for stage, limit := range budget.LimitsOf(j) {
+		var next budget.Count
+		for _, count := range counts {
+			next.Entered, next.Rejected = next.Entered+count[stage].Entered, next.Rejected+count[stage].Rejected
+		}
+		if next.Entered, next.Rejected = next.Entered+1, next.Rejected+1; limit.MaxRecords > 0 && next.Rejected > limit.MaxRecords ||
+			limit.MaxRatio > 0 && next.Entered >= limit.MinRecords && float64(next.Rejected) > limit.MaxRatio*float64(next.Entered) {
+			warnings = append(warnings, fmt.Sprintf("the %s budget has no room left, so the next bad row stops the job again; "+
+				"raise the limit, or resume with --reset-budget", row.Stage(stage)))
+		}
+	}
+	return warnings, err
+}

@@ -1,0 +1,48 @@
+package processor
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+)
+
+// pause holds a member's writing while the job is paused. Polling stops by itself once the lanes are full.
+type pause struct {
+	mu sync.Mutex
+	// over is nil unless the job is paused, and is closed when it resumes.
+	over chan struct{}
+}
+
+// set follows the group's state, in which an empty reason is no pause.
+func (p *pause) set(reason string, log *slog.Logger) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	switch {
+	case reason != "" && p.over == nil:
+		p.over = make(chan struct{})
+		log.Warn("paused until `spillway resume`", "reason", reason)
+	case reason == "" && p.over != nil:
+		close(p.over)
+		p.over = nil
+		log.Info("resumed")
+	}
+}
+
+func (p *pause) isOn() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.over != nil
+}
+
+// await returns once the job is not paused, or ctx has ended.
+func (p *pause) await(ctx context.Context) {
+	p.mu.Lock()
+	over := p.over
+	p.mu.Unlock()
+	if over != nil {
+		select {
+		case <-over:
+		case <-ctx.Done():
+		}
+	}
+}
