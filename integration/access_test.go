@@ -39,7 +39,7 @@ func applyScript(db *rig.Database, script string) {
 
 func TestAfterDDLAUserNeedsNoRightToCreate(t *testing.T) {
 	t.Parallel()
-	onServers(t, func(t *testing.T, o rig.Options) {
+	rig.OnServers(t, func(t *testing.T, o rig.Options) {
 		s := sandbox(t, o, idTable)
 		useOwnUser(t, s, "SELECT, INSERT, UPDATE, DELETE")
 		s.WriteJob(rig.Job{Env: "error_handler { max_error_records = 5 }"})

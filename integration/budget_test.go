@@ -11,7 +11,7 @@ import (
 // withEachCounter runs a test with its budget in Redis, and in the process.
 func withEachCounter(t *testing.T, test func(*testing.T, rig.Options)) {
 	t.Helper()
-	onSQLite(t, test)
+	rig.OnSQLite(t, test)
 	t.Run("redis", func(t *testing.T) {
 		t.Parallel()
 		test(t, rig.Options{})
@@ -20,7 +20,7 @@ func withEachCounter(t *testing.T, test func(*testing.T, rig.Options)) {
 
 func TestThreeMembersSpendOneBudget(t *testing.T) {
 	t.Parallel()
-	onServers(t, func(t *testing.T, o rig.Options) {
+	rig.OnServers(t, func(t *testing.T, o rig.Options) {
 		o.Partitions = 6
 		s := sandbox(t, o, idTable)
 		s.WriteJob(rig.Job{Streaming: true, Env: "error_handler { max_error_records = 10 }"})
@@ -67,7 +67,7 @@ func TestARestartRefundsNothingButAFinishedRunDoes(t *testing.T) {
 		expectRows(t, s, "1", "2", "3", "4")
 		expectLetters(t, s, "0", "2", "3", "5", "7", "8", "9", "10")
 	}
-	everywhere(t, test)
+	rig.Everywhere(t, test)
 	t.Run("mysql without redis", func(t *testing.T) {
 		t.Parallel()
 		test(t, rig.Options{NoRedis: true})

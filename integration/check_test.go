@@ -39,7 +39,7 @@ func expectCheckToFail(t *testing.T, s *rig.Sandbox, j rig.Job, subject string, 
 
 func TestLookingAtAJobChangesNothing(t *testing.T) {
 	t.Parallel()
-	everywhere(t, func(t *testing.T, o rig.Options) {
+	rig.Everywhere(t, func(t *testing.T, o rig.Options) {
 		s := sandbox(t, o, idTable)
 		s.Produce(ids(1, -1)...)
 		s.WriteJob(rig.Job{Env: "error_handler { include_original_data = false }"})
@@ -56,7 +56,7 @@ func TestLookingAtAJobChangesNothing(t *testing.T) {
 
 func TestCheckFindsWhatARunWouldTripOver(t *testing.T) {
 	t.Parallel()
-	everywhere(t, func(t *testing.T, o rig.Options) {
+	rig.Everywhere(t, func(t *testing.T, o rig.Options) {
 		s := sandbox(t, o, idTable, "CREATE TABLE unrelated (id int)")
 		const declared = "schema { fields { id = int } }"
 		for _, c := range []struct {
@@ -80,7 +80,7 @@ func TestCheckFindsWhatARunWouldTripOver(t *testing.T) {
 
 func TestCheckFindsWhatTheServerLacks(t *testing.T) {
 	t.Parallel()
-	onServers(t, func(t *testing.T, o rig.Options) {
+	rig.OnServers(t, func(t *testing.T, o rig.Options) {
 		s := sandbox(t, o, idTable)
 		if !o.SQL.IsPostgres() {
 			s.Exec("CREATE TABLE flat (id int) ENGINE = MyISAM")
@@ -109,7 +109,7 @@ func TestCheckFindsARedisThatHangsUp(t *testing.T) {
 			conn.Close()
 		}
 	}()
-	s := sandbox(t, embedded(t), idTable)
+	s := sandbox(t, rig.Embedded(t), idTable)
 	s.Redis = "redis://" + listener.Addr().String()
 	expectCheckToFail(t, s, rig.Job{}, "redis", listener.Addr().String())
 	s.Run("check").Expect(1, "FAIL", "not ready")
@@ -118,7 +118,7 @@ func TestCheckFindsARedisThatHangsUp(t *testing.T) {
 
 func TestLookingDoesNotMakeAnSQLiteFile(t *testing.T) {
 	t.Parallel()
-	s := sandbox(t, embedded(t))
+	s := sandbox(t, rig.Embedded(t))
 	s.File = filepath.Join(s.Dir, "typo.db")
 	s.WriteJob(rig.Job{})
 	s.Run("check").Expect(1, "typo.db")

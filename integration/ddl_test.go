@@ -8,7 +8,7 @@ import (
 
 func TestDDLPrintsExactlyWhatARunCreates(t *testing.T) {
 	t.Parallel()
-	everywhere(t, func(t *testing.T, o rig.Options) {
+	rig.Everywhere(t, func(t *testing.T, o rig.Options) {
 		s := sandbox(t, o, idTable)
 		s.WriteJob(rig.Job{Env: "sink_error_handler { sink { error_table = refused } }"})
 		s.Run("run").Expect(0)

@@ -48,7 +48,7 @@ func TestStagesShareAnErrorFileInAFolder(t *testing.T) {
 
 func TestAFailingErrorFileHoldsTheOffset(t *testing.T) {
 	t.Parallel()
-	s := sandbox(t, embedded(t), idTable)
+	s := sandbox(t, rig.Embedded(t), idTable)
 	s.WriteJob(rig.Job{Streaming: true, Env: toFile(`path = "e.jsonl"`)})
 	member, path := s.StartMember(), filepath.Join(s.Dir, "e.jsonl")
 	rig.Eventually(t, "the member to start", func() bool { return strings.Contains(member.Log(), "starting") })
@@ -69,7 +69,7 @@ func TestAFailingErrorFileHoldsTheOffset(t *testing.T) {
 
 func TestColumnNamesInAnErrorTable(t *testing.T) {
 	t.Parallel()
-	everywhere(t, func(t *testing.T, o rig.Options) {
+	rig.Everywhere(t, func(t *testing.T, o rig.Options) {
 		s := sandbox(t, o, idTable, "CREATE TABLE own (err_desc text)")
 		const renamed = "error_handler.sink.column_names { error_message = err_desc, error_id = letter, job_id = job }"
 		s.Produce(ids(-1)...)

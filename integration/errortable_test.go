@@ -10,7 +10,7 @@ import (
 
 func TestATenColumnErrorTableIsUsedAsItIs(t *testing.T) {
 	t.Parallel()
-	everywhere(t, func(t *testing.T, o rig.Options) {
+	rig.Everywhere(t, func(t *testing.T, o rig.Options) {
 		s := sandbox(t, o, idTable, `CREATE TABLE legacy (error_stage VARCHAR(50), plugin_type VARCHAR(50), plugin_name VARCHAR(100),
 			source_table_path VARCHAR(255), job_id BIGINT, error_message TEXT, exception_class VARCHAR(255), stacktrace TEXT,
 			original_data TEXT, occur_time TIMESTAMP)`)

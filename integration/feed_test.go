@@ -87,7 +87,7 @@ func TestFeedChoosesAndCreatesATopicOnlyWhenAsked(t *testing.T) {
 
 func TestFilesForFramedTopics(t *testing.T) {
 	t.Parallel()
-	s := sandbox(t, embedded(t), idTable)
+	s := sandbox(t, rig.Embedded(t), idTable)
 	_, registry := schemaRegistry(t, sr.Schema{Schema: `{"type":"object"}`, Type: sr.TypeJSON}, sr.Schema{Schema: idAvroSchema})
 	file := inputFile(t, s, "in.jsonl", ids(1)...)
 	s.WriteJob(rig.Job{Source: registry})

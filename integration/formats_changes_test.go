@@ -51,7 +51,7 @@ func TestChangeEventsMirrorTheirTable(t *testing.T) {
 	} {
 		t.Run(format, func(t *testing.T) {
 			t.Parallel()
-			onServers(t, func(t *testing.T, options rig.Options) {
+			rig.OnServers(t, func(t *testing.T, options rig.Options) {
 				s := sandbox(t, options, "CREATE TABLE t (id int PRIMARY KEY, s varchar(3))")
 				s.Produce(messages...)
 				s.WriteJob(rig.Job{Source: "schema = auto, format = " + format, Sink: upsertByID})
@@ -66,7 +66,7 @@ func TestChangeEventsMirrorTheirTable(t *testing.T) {
 
 func TestDebeziumInAvroWithFramedTombstones(t *testing.T) {
 	t.Parallel()
-	onServers(t, func(t *testing.T, options rig.Options) {
+	rig.OnServers(t, func(t *testing.T, options rig.Options) {
 		s := sandbox(t, options, "CREATE TABLE t (id bigint PRIMARY KEY, day date)")
 		_, registry := schemaRegistry(t, sr.Schema{Schema: idAvroSchema}, sr.Schema{Schema: `{"type":"record","name":"Envelope","fields":[
 			{"name":"after","type":{"type":"record","name":"Value","fields":[

@@ -44,7 +44,7 @@ func framedWith(id byte, body string) string { return string([]byte{0, 0, 0, 0, 
 
 func TestFramedAvroWhoseSchemaChanges(t *testing.T) {
 	t.Parallel()
-	everywhere(t, func(t *testing.T, options rig.Options) {
+	rig.Everywhere(t, func(t *testing.T, options rig.Options) {
 		s := sandbox(t, options, "CREATE TABLE t (id bigint PRIMARY KEY, note varchar(9) DEFAULT 'default')")
 		_, registry := schemaRegistry(t, sr.Schema{Schema: idAvroSchema}, sr.Schema{Schema: idNoteAvroSchema})
 		s.Produce(framedWith(1, "\x02"), framedWith(2, "\x04\x02\x04hi"), `{"id":5}`, framedWith(99, "\x02"),
@@ -71,7 +71,7 @@ func TestMessagesOfOtherLibrariesReachTheirColumns(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			onServers(t, func(t *testing.T, options rig.Options) {
+			rig.OnServers(t, func(t *testing.T, options rig.Options) {
 				s := sandbox(t, options, "CREATE TABLE t (status varchar(9), "+c.columns+")")
 				s.Produce(c.message, c.message[:len(c.message)-1])
 				s.WriteJob(rig.Job{Source: c.source})

@@ -20,7 +20,7 @@ func produceAFaultOfEachStage(s *rig.Sandbox) {
 
 func TestDisableStopsAtTheBadRow(t *testing.T) {
 	t.Parallel()
-	everywhere(t, func(t *testing.T, o rig.Options) {
+	rig.Everywhere(t, func(t *testing.T, o rig.Options) {
 		s := sandbox(t, o, idTable)
 		produceAFaultOfEachStage(s)
 		// Each run tolerates one more stage, and so gets to the next fault.
@@ -44,7 +44,7 @@ func TestDisableStopsAtTheBadRow(t *testing.T) {
 
 func TestLogPrintsAndCountsButMakesNoLetter(t *testing.T) {
 	t.Parallel()
-	everywhere(t, func(t *testing.T, o rig.Options) {
+	rig.Everywhere(t, func(t *testing.T, o rig.Options) {
 		s := sandbox(t, o, idTable)
 		produceAFaultOfEachStage(s)
 		s.WriteJob(rig.Job{Env: "error_handler { mode = LOG }", Transform: positiveIDs})
@@ -59,7 +59,7 @@ func TestLogPrintsAndCountsButMakesNoLetter(t *testing.T) {
 
 func TestAStageOverridesTheHandlerKeyByKey(t *testing.T) {
 	t.Parallel()
-	s := sandbox(t, embedded(t), idTable)
+	s := sandbox(t, rig.Embedded(t), idTable)
 	produceAFaultOfEachStage(s)
 	s.WriteJob(rig.Job{Transform: positiveIDs, Env: `
 		error_handler { max_error_records = 1 } # for each stage, not for all together
@@ -86,7 +86,7 @@ func TestAStageOverridesTheHandlerKeyByKey(t *testing.T) {
 func TestWithoutOriginalDataNoCopyIsKept(t *testing.T) {
 	t.Parallel()
 	const private = "Hush4711"
-	everywhere(t, func(t *testing.T, o rig.Options) {
+	rig.Everywhere(t, func(t *testing.T, o rig.Options) {
 		s := sandbox(t, o, "CREATE TABLE t (id int, name varchar(10) UNIQUE, born date, CONSTRAINT adult CHECK (id < 100))",
 			"INSERT INTO t (id, name) VALUES (1, '"+private+"')")
 		var messages []string

@@ -13,7 +13,7 @@ import (
 
 func TestAJobFileInJSONWithVariables(t *testing.T) {
 	t.Parallel()
-	s := sandbox(t, embedded(t), idTable)
+	s := sandbox(t, rig.Embedded(t), idTable)
 	s.JobFile = filepath.Join(s.Dir, "job.json")
 	must(t, os.WriteFile(s.JobFile, []byte(`{
 		"env": {"job.name": "${name}", "error_handler": {"mode": "ROUTE", "dlq": {"topic": "${name}.dlq"}}},
@@ -29,7 +29,7 @@ func TestAJobFileInJSONWithVariables(t *testing.T) {
 
 func TestAMisspeltKey(t *testing.T) {
 	t.Parallel()
-	s := sandbox(t, embedded(t), idTable)
+	s := sandbox(t, rig.Embedded(t), idTable)
 	s.Produce(ids(1)...)
 	s.WriteJob(rig.Job{Env: "error_handler { max_error_raito = 0.5 }"})
 	s.Run("run").Expect(2, "job.conf:11", "max_error_raito", "max_error_ratio")

@@ -18,7 +18,7 @@ import (
 
 func TestALetterHasEveryFieldOfTheSchema(t *testing.T) {
 	t.Parallel()
-	everywhere(t, func(t *testing.T, o rig.Options) {
+	rig.Everywhere(t, func(t *testing.T, o rig.Options) {
 		o.Partitions = 2
 		s := sandbox(t, o, "CREATE TABLE t (id int PRIMARY KEY, n int)")
 		const message = `{ "id": "一", "n": "二" }`
@@ -49,7 +49,7 @@ func TestALetterHasEveryFieldOfTheSchema(t *testing.T) {
 
 func TestALetterKeepsTheExactBytes(t *testing.T) {
 	t.Parallel()
-	everywhere(t, func(t *testing.T, o rig.Options) {
+	rig.Everywhere(t, func(t *testing.T, o rig.Options) {
 		s := sandbox(t, o, idTable)
 		s.CreateTopic(s.LetterTopic, 1, map[string]string{"max.message.bytes": "600000"})
 		records := []*kgo.Record{
@@ -90,7 +90,7 @@ func TestAvroLettersFollowThePublishedSchema(t *testing.T) {
 	must(t, err)
 	codec, err := goavro.NewCodec(string(schema))
 	must(t, err)
-	s := sandbox(t, embedded(t), idTable)
+	s := sandbox(t, rig.Embedded(t), idTable)
 	sent := time.UnixMilli(1_700_000_000_123).UTC()
 	s.Produce(ids(1)...)
 	s.ProduceRecords(&kgo.Record{Value: []byte(`{"id":1}`), Timestamp: sent, Headers: []kgo.RecordHeader{{Key: "try", Value: []byte{2}}}})

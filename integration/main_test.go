@@ -15,11 +15,6 @@ func TestMain(m *testing.M) { rig.Main(m) }
 
 const idTable = "CREATE TABLE t (id int PRIMARY KEY)"
 
-// embedded is for behaviour that no server has a part in, and so runs under -short too.
-func embedded(t *testing.T) rig.Options {
-	return rig.Options{Kafka: rig.FakeKafka(t), SQL: rig.SQLite, NoRedis: true}
-}
-
 // sandbox makes one and runs statements in its database.
 func sandbox(t *testing.T, options rig.Options, statements ...string) *rig.Sandbox {
 	t.Helper()
@@ -28,44 +23,9 @@ func sandbox(t *testing.T, options rig.Options, statements ...string) *rig.Sandb
 	return s
 }
 
-// onServers runs a test on MySQL, MariaDB and PostgreSQL.
-func onServers(t *testing.T, test func(*testing.T, rig.Options)) {
-	t.Helper()
-	on(t, testenv.SQLServers(t), test)
-}
-
 func onMySQLFamily(t *testing.T, test func(*testing.T, rig.Options)) {
 	t.Helper()
-	on(t, testenv.MySQLFamily(t), test)
-}
-
-func on(t *testing.T, servers []testenv.Server, test func(*testing.T, rig.Options)) {
-	t.Helper()
-	for _, server := range servers {
-		t.Run(server.Name, func(t *testing.T) {
-			t.Parallel()
-			test(t, rig.Options{SQL: server})
-		})
-	}
-}
-
-// onSQLite runs a test with nothing installed.
-func onSQLite(t *testing.T, test func(*testing.T, rig.Options)) {
-	t.Helper()
-	t.Run("sqlite", func(t *testing.T) {
-		t.Parallel()
-		test(t, embedded(t))
-	})
-}
-
-// everywhere runs a test on every kind of database.
-func everywhere(t *testing.T, test func(*testing.T, rig.Options)) {
-	t.Helper()
-	onSQLite(t, test)
-	t.Run("servers", func(t *testing.T) {
-		t.Parallel()
-		onServers(t, test)
-	})
+	rig.On(t, testenv.MySQLFamily(t), test)
 }
 
 // ids returns a message for each id, which is bad where it is negative.

@@ -40,7 +40,7 @@ func (words) Bind(schema *row.Schema) (transforms.Step, error) {
 // runWords runs a BATCH job in this process, as a program that embeds Spillway does.
 func runWords(t *testing.T, env string, texts ...string) (*rig.Sandbox, error) {
 	t.Helper()
-	s := sandbox(t, embedded(t), "CREATE TABLE t (word text PRIMARY KEY)")
+	s := sandbox(t, rig.Embedded(t), "CREATE TABLE t (word text PRIMARY KEY)")
 	for _, text := range texts {
 		s.Produce(fmt.Sprintf(`{"text":%q}`, text))
 	}

@@ -121,7 +121,7 @@ func TestAbortedTransactionsAreNotRead(t *testing.T) {
 
 func TestWithNoSchemaAMessageIsContent(t *testing.T) {
 	t.Parallel()
-	everywhere(t, func(t *testing.T, o rig.Options) {
+	rig.Everywhere(t, func(t *testing.T, o rig.Options) {
 		s := sandbox(t, o, "CREATE TABLE t (content varchar(40))")
 		s.Produce("plain text", `[ {"not": "parsed"}, {} ]`, "", "\xff\xfe")
 		s.WriteJob(rig.Job{Source: "format = json"})

@@ -11,7 +11,7 @@ import (
 
 func TestStatusFollowsAJobThroughItsLife(t *testing.T) {
 	t.Parallel()
-	everywhere(t, func(t *testing.T, o rig.Options) {
+	rig.Everywhere(t, func(t *testing.T, o rig.Options) {
 		o.Partitions = 2
 		s := sandbox(t, o, idTable)
 		s.WriteJob(rig.Job{Streaming: true, Env: "source_error_handler { mode = LOG }, sink_error_handler { max_error_records = 1 }"})

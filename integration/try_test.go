@@ -37,7 +37,7 @@ func fates(t *testing.T, result rig.Result) (all []string) {
 
 func TestTryShowsEachRowAndExitsAsTheJobWould(t *testing.T) {
 	t.Parallel()
-	s := sandbox(t, embedded(t))
+	s := sandbox(t, rig.Embedded(t))
 	file := inputFile(t, s, "in.jsonl", `{"id":12345678901234567890.10,"s":"\u001b[2J\u009b\u202e"}`, "", "{bad", "null", `[{"id":2},3]`)
 	s.WriteJob(rig.Job{})
 	s.Run("try", file).Expect(0, `line 1     written   t +I {"id":12345678901234567890.10,"s":"\u001b[2J\u009b\u202e"}`,
@@ -61,7 +61,7 @@ func TestTryShowsEachRowAndExitsAsTheJobWould(t *testing.T) {
 
 func TestTryAgainstTheSinkLeavesNoTrace(t *testing.T) {
 	t.Parallel()
-	everywhere(t, func(t *testing.T, o rig.Options) {
+	rig.Everywhere(t, func(t *testing.T, o rig.Options) {
 		s := sandbox(t, o, idTable, "INSERT INTO t VALUES (0)")
 		// The last row repeats one of an earlier batch.
 		file := inputFile(t, s, "in.jsonl", append(series(2500, func(id int) bool { return id == 2 }), `{"id":1,"extra":1}`)...)
@@ -79,7 +79,7 @@ func TestTryAgainstTheSinkLeavesNoTrace(t *testing.T) {
 
 func TestTryFindsTheTablesThatMessagesName(t *testing.T) {
 	t.Parallel()
-	everywhere(t, func(t *testing.T, o rig.Options) {
+	rig.Everywhere(t, func(t *testing.T, o rig.Options) {
 		s := sandbox(t, o, idTable)
 		const event = `{"type":"insert","database":"d","table":%q,"data":{"id":1}}`
 		file := inputFile(t, s, "in.jsonl", fmt.Sprintf(event, "t"), fmt.Sprintf(event, "gone"))

@@ -58,7 +58,7 @@ const columnsOfMySQL = `price decimal(24,3), seen datetime(6), wide varchar(3) C
 
 func TestValuesAreStoredExactlyOrRejected(t *testing.T) {
 	t.Parallel()
-	everywhere(t, func(t *testing.T, o rig.Options) {
+	rig.Everywhere(t, func(t *testing.T, o rig.Options) {
 		cases, columns := valuesOfEveryDatabase, columnsOfEveryDatabase
 		if o.SQL != rig.SQLite && !o.SQL.IsPostgres() {
 			cases, columns = append(valuesOfMySQL[:len(valuesOfMySQL):len(valuesOfMySQL)], cases...), columns+", "+columnsOfMySQL
@@ -109,7 +109,7 @@ func TestRowsThatOnlyTheServerCanRefuse(t *testing.T) {
 
 func TestNamesMayBeReservedWordsAndDifferInCase(t *testing.T) {
 	t.Parallel()
-	everywhere(t, func(t *testing.T, o rig.Options) {
+	rig.Everywhere(t, func(t *testing.T, o rig.Options) {
 		quote := "`"
 		if o.SQL.IsPostgres() {
 			quote = `"`

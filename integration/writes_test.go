@@ -32,7 +32,7 @@ func keyed(key, value string) *kgo.Record {
 
 func TestTombstonesDeleteByTheirKeys(t *testing.T) {
 	t.Parallel()
-	everywhere(t, func(t *testing.T, o rig.Options) {
+	rig.Everywhere(t, func(t *testing.T, o rig.Options) {
 		s := sandbox(t, o, "CREATE TABLE t (sku varchar(9) PRIMARY KEY, n int)", "INSERT INTO t VALUES ('007', 0), ('b', 0), ('c', 0)")
 		s.ProduceRecords(keyed("a", `{"code":"a","n":1}`), keyed(`{"code":"a"}`, ""), keyed("a", `{"code":"a","n":2}`),
 			keyed("007", ""), keyed(`"b"`, ""), keyed("", ""), keyed(`{"other":"c"}`, ""))
@@ -48,7 +48,7 @@ func TestTombstonesDeleteByTheirKeys(t *testing.T) {
 
 func TestBranchesLandTogetherOrNotAtAll(t *testing.T) {
 	t.Parallel()
-	everywhere(t, func(t *testing.T, o rig.Options) {
+	rig.Everywhere(t, func(t *testing.T, o rig.Options) {
 		s := sandbox(t, o, "CREATE TABLE people (id int PRIMARY KEY)", "CREATE TABLE t (id int, n int NOT NULL, FOREIGN KEY (id) REFERENCES people (id))",
 			"CREATE TABLE both_ways (id int)")
 		s.Produce(`{"id":1,"n":1}`, `{"id":2,"n":null}`, `{"id":3,"n":3}`)
@@ -67,7 +67,7 @@ func TestBranchesLandTogetherOrNotAtAll(t *testing.T) {
 
 func TestEachFeedGetsItsOwnTable(t *testing.T) {
 	t.Parallel()
-	everywhere(t, func(t *testing.T, o rig.Options) {
+	rig.Everywhere(t, func(t *testing.T, o rig.Options) {
 		s := sandbox(t, o)
 		other := s.Name + "_stock"
 		s.CreateTopic(other, 1, nil)
@@ -94,7 +94,7 @@ func TestEachFeedGetsItsOwnTable(t *testing.T) {
 
 func TestChangeEventsFindTheirTablesAndKeys(t *testing.T) {
 	t.Parallel()
-	everywhere(t, func(t *testing.T, o rig.Options) {
+	rig.Everywhere(t, func(t *testing.T, o rig.Options) {
 		s := sandbox(t, o, "CREATE TABLE t (id int PRIMARY KEY, n int)", "CREATE TABLE u (code varchar(9) PRIMARY KEY)")
 		event := func(table, kind, data string) string {
 			return fmt.Sprintf(`{"database":"erp","table":%q,"type":%q,"data":%s}`, table, kind, data)
@@ -125,7 +125,7 @@ func TestADestructiveModeActsOnceForTheGroup(t *testing.T) {
 	} {
 		t.Run(strings.Fields(mode)[2], func(t *testing.T) {
 			t.Parallel()
-			onServers(t, func(t *testing.T, o rig.Options) {
+			rig.OnServers(t, func(t *testing.T, o rig.Options) {
 				o.Partitions = 2
 				s := sandbox(t, o, idTable, "INSERT INTO t VALUES (99)")
 				s.WriteJob(rig.Job{Source: "schema.fields.id = int", Sink: "table = t, " + mode})
@@ -143,7 +143,7 @@ func TestADestructiveModeActsOnceForTheGroup(t *testing.T) {
 
 func TestAJobMayInsistOnAnEmptyTable(t *testing.T) {
 	t.Parallel()
-	s := sandbox(t, embedded(t), idTable, "INSERT INTO t VALUES (9)")
+	s := sandbox(t, rig.Embedded(t), idTable, "INSERT INTO t VALUES (9)")
 	s.WriteJob(rig.Job{Sink: "table = t, data_save_mode = ERROR_WHEN_DATA_EXISTS"})
 	s.Produce(ids(1)...)
 	s.Run("run").Expect(1, "already has rows")
@@ -155,7 +155,7 @@ func TestAJobMayInsistOnAnEmptyTable(t *testing.T) {
 
 func TestAMissingDatabaseIsCreated(t *testing.T) {
 	t.Parallel()
-	onServers(t, func(t *testing.T, o rig.Options) {
+	rig.OnServers(t, func(t *testing.T, o rig.Options) {
 		s := sandbox(t, o)
 		s.Database.Name += "_new"
 		defer s.Exec("DROP DATABASE IF EXISTS " + s.Database.Name)
@@ -169,7 +169,7 @@ func TestAMissingDatabaseIsCreated(t *testing.T) {
 
 func TestColumnsThatChangeUnderARunningJob(t *testing.T) {
 	t.Parallel()
-	onServers(t, func(t *testing.T, o rig.Options) {
+	rig.OnServers(t, func(t *testing.T, o rig.Options) {
 		s := sandbox(t, o, "CREATE TABLE t (id int PRIMARY KEY, s varchar(2))")
 		s.WriteJob(rig.Job{Streaming: true})
 		member := s.StartMember()
@@ -190,7 +190,7 @@ func TestColumnsThatChangeUnderARunningJob(t *testing.T) {
 
 func TestUnknownFieldsBecomeColumns(t *testing.T) {
 	t.Parallel()
-	everywhere(t, func(t *testing.T, o rig.Options) {
+	rig.Everywhere(t, func(t *testing.T, o rig.Options) {
 		s := sandbox(t, o, idTable)
 		s.Produce(`{"id":1,"never":null}`, `{"id":2,"note":"x","count":3}`, `{"id":"bad","wasted":1}`, `{"id":4,"a b; --":1}`, `{"id":5,"NOTE":"y","done":true}`)
 		s.WriteJob(rig.Job{Source: "schema = auto, unknown_fields = add_column"})
@@ -202,7 +202,7 @@ func TestUnknownFieldsBecomeColumns(t *testing.T) {
 
 func TestAllOrNothing(t *testing.T) {
 	t.Parallel()
-	everywhere(t, func(t *testing.T, o rig.Options) {
+	rig.Everywhere(t, func(t *testing.T, o rig.Options) {
 		s := sandbox(t, o, idTable, "INSERT INTO t VALUES (1000)")
 		s.Produce(series(300, func(id int) bool { return id == 10 || id == 150 || id == 290 })...)
 		withLimit := func(limit int) rig.Job {

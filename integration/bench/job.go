@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -19,7 +20,7 @@ env {
   budget { redis_url = ${redis} }
   error_handler {
     mode = ROUTE
-    max_error_ratio = 0.5
+    max_error_records = 100000000
     include_original_data = true
     sink { plugin_name = Jdbc, url = ${url}, user = ${user}, password = ${password}, error_table = orders_error }
   }
@@ -38,22 +39,37 @@ func (s *stage) runJob(ctx context.Context, w workload) (measurement, error) {
 			return measurement{}, err
 		}
 	}
+	name, err := s.writeJob(s.topic(w))
+	if err != nil {
+		return measurement{}, err
+	}
+	result, err := s.spillway(ctx, io.Discard, "run")
+	if err != nil {
+		return result, err
+	}
+	return result, errors.Join(s.verifyRows(ctx, w), s.verifyLetters(ctx, w, name+".dlq"))
+}
+
+func (s *stage) jobPath() string { return filepath.Join(s.folder, "job.conf") }
+
+// writeJob writes the file of a new job.
+func (s *stage) writeJob(topic string) (name string, err error) {
 	s.runs++
-	name := fmt.Sprintf("%s_run%d", s.name, s.runs)
+	name = fmt.Sprintf("%s_run%d", s.name, s.runs)
 	s.topics = append(s.topics, name+".dlq")
 	password, _ := s.mysql.User.Password()
 	// The benchmark's bulk load has no TLS either.
 	url := "jdbc:mysql://" + s.mysql.Host + "/" + s.name + "?useSSL=false"
 	values := fmt.Sprintf("name = %q\nredis = %q\nurl = %q\nuser = %q\npassword = %q\nbroker = %q\ntopic = %q\n",
-		name, s.redis, url, s.mysql.User.Username(), password, s.broker, s.topic(w))
-	path := filepath.Join(s.folder, "job.conf")
-	if err := os.WriteFile(path, []byte(values+jobFile), 0o600); err != nil {
-		return measurement{}, err
-	}
+		name, s.redis, url, s.mysql.User.Username(), password, s.broker, topic)
+	return name, os.WriteFile(s.jobPath(), []byte(values+jobFile), 0o600)
+}
 
-	var output bytes.Buffer
-	command := exec.CommandContext(ctx, "bin/spillway", "run", path)
-	command.Stdout, command.Stderr = &output, &output
+// spillway measures a command on the job file, from process start to exit.
+func (s *stage) spillway(ctx context.Context, stdout io.Writer, args ...string) (measurement, error) {
+	var log bytes.Buffer
+	command := exec.CommandContext(ctx, "bin/spillway", append(args, s.jobPath())...)
+	command.Stdout, command.Stderr = stdout, &log
 	began := time.Now()
 	if err := command.Start(); err != nil {
 		return measurement{}, err
@@ -66,11 +82,11 @@ func (s *stage) runJob(ctx context.Context, w workload) (measurement, error) {
 	result := measurement{took: time.Since(began), cpu: command.ProcessState.UserTime() + command.ProcessState.SystemTime(), peakMB: <-peak}
 	switch {
 	case err != nil:
-		return result, fmt.Errorf("%w\n%s", err, &output)
+		return result, fmt.Errorf("%w\n%s", err, &log)
 	case result.peakMB == 0:
 		return result, errors.New("cannot read the process's memory: that needs Linux's /proc")
 	}
-	return result, errors.Join(s.verifyRows(ctx, w), s.verifyLetters(ctx, w, name+".dlq"))
+	return result, nil
 }
 
 // watchMemory returns a process's peak resident memory. Its rusage would not do, as that starts from its parent's.

@@ -33,10 +33,10 @@ type contender struct {
 func main() {
 	rows := flag.Int("rows", 1_000_000, "orders in each topic")
 	rounds := flag.Int("rounds", 3, "turns that each contender takes")
-	backlog := flag.Bool("backlog", false, "compare peak memory at -rows and at ten times as many, in place of speed")
+	suite := flag.String("suite", "speed", "speed; backlog, for peak memory at -rows and at ten times as many; or queue, for as many dead letters")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	err := bench(ctx, *rows, *rounds, *backlog)
+	err := bench(ctx, *rows, *rounds, *suite)
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
@@ -44,16 +44,22 @@ func main() {
 	}
 }
 
-func bench(ctx context.Context, rows, rounds int, backlog bool) error {
+func bench(ctx context.Context, rows, rounds int, suite string) error {
 	s, err := newStage(ctx)
 	if err != nil {
 		return err
 	}
 	defer s.close()
-	if backlog {
+	switch suite {
+	case "speed":
+		return compareSpeeds(ctx, s, rows, rounds)
+	case "backlog":
 		return compareBacklogs(ctx, s, rows)
+	case "queue":
+		return measureQueue(ctx, s, rows, rounds)
+	default:
+		return fmt.Errorf("there is no suite %q", suite)
 	}
-	return compareSpeeds(ctx, s, rows, rounds)
 }
 
 func compareSpeeds(ctx context.Context, s *stage, rows, rounds int) error {

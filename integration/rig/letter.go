@@ -69,8 +69,10 @@ func (b *Broker) ReadLetters(topic string) []Letter {
 			seen[letter.ID], letters = true, append(letters, letter)
 		}
 	}
-	slices.SortFunc(letters, func(a, b Letter) int {
-		return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition), cmp.Compare(a.Offset, b.Offset), cmp.Compare(a.Index, b.Index))
-	})
+	slices.SortFunc(letters, bySource)
 	return letters
+}
+
+func bySource(a, b Letter) int {
+	return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition), cmp.Compare(a.Offset, b.Offset), cmp.Compare(a.Index, b.Index))
 }

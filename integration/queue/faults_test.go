@@ -1,0 +1,161 @@
+package queue
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"syscall"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/spillway/spillway/integration/mischief"
+	"github.com/spillway/spillway/integration/rig"
+	"github.com/spillway/spillway/internal/step"
+)
+
+func longNotes(from, count int) (messages []string) {
+	for id := range count {
+		messages = append(messages, note(from+id, "too long"))
+	}
+	return messages
+}
+
+func expectEachOnce(t *testing.T, s *rig.Sandbox, rows int) {
+	t.Helper()
+	rig.EqualList(t, "rows, and distinct rows", s.Rows("SELECT COUNT(*), COUNT(DISTINCT id) FROM t"), fmt.Sprintf("%d|%[1]d", rows))
+}
+
+func TestAReplayKilledAtEachStep(t *testing.T) {
+	t.Parallel()
+	rig.OnServers(t, func(t *testing.T, o rig.Options) {
+		o.Partitions = 2
+		s, trap := newJob(t, o, rig.Job{Sink: "table = t, batch_size = 20"}, keylessNotes), mischief.NewTrap(t)
+		consume(s, longNotes(0, 200)...)
+		allowLongNotes(s)
+		for _, at := range []step.Step{step.ReplayCommitted, step.ReplayLocked, step.ReplayWritten, step.ReplaySettled, step.ReplayCommitted} {
+			trap.Set(at, syscall.SIGKILL)
+			s.StartDLQ([]string{trap.Env()}, "replay", "--yes").Wait().Expect(-1)
+			expectEachOnce(t, s, 200-len(s.Queue()))
+		}
+		rig.Equal(t, "the last replay", s.Act(0, "replay").Replayed, 160)
+		expectEachOnce(t, s, 200)
+	})
+}
+
+func TestAnInterruptedReplaySaysHowFarItGot(t *testing.T) {
+	t.Parallel()
+	s := newJob(t, rig.Options{}, rig.Job{}, keylessNotes)
+	consume(s, longNotes(0, 50)...)
+	allowLongNotes(s)
+	slow := s.StartDLQ(nil, "replay", "--yes", "--rate", "0.01")
+	rig.Eventually(t, "the first letter", func() bool { return s.Count("t") > 0 })
+	slow.Stop(syscall.SIGINT).Expect(0, "1 replayed", "49 to go")
+	rig.EqualList(t, "the activity log", s.Rows("SELECT state, replayed FROM spillway_activity"), "cancelled|1")
+}
+
+func TestAReplayWaitsOutAnOutage(t *testing.T) {
+	t.Parallel()
+	rig.OnServers(t, func(t *testing.T, o rig.Options) {
+		s, trap := newJob(t, o, rig.Job{}, keylessNotes), mischief.NewTrap(t)
+		consume(s, longNotes(0, 50)...)
+		allowLongNotes(s)
+		proxy := mischief.NewProxy(t, s.Address)
+		s.Address = proxy.Address()
+		s.WriteJob(rig.Job{})
+		trap.Set(step.ReplayWritten, syscall.SIGSTOP)
+		replay := s.StartDLQ([]string{trap.Env()}, "replay", "--yes")
+		rig.Eventually(t, "the replay to freeze", func() bool { _, sprung := trap.Victim(); return sprung })
+		proxy.Cut()
+		rig.Eventually(t, "the replay to end", func() bool { _ = syscall.Kill(replay.Pid(), syscall.SIGCONT); return replay.Exited() })
+		replay.Wait().Expect(0, "50 replayed, 0 superseded, 0 still failing")
+		expectEachOnce(t, s, 50)
+		rig.EqualList(t, "attempts", s.Rows("SELECT DISTINCT attempts FROM spillway_letters"), "2")
+	})
+}
+
+// race runs two replays while the job takes more messages, and returns how many letters they have replayed.
+func race(t *testing.T, s *rig.Sandbox, produce func()) (replayed int) {
+	t.Helper()
+	replays := []*rig.Process{s.StartDLQ(nil, "replay", "--yes", "--json", "--rate", "100"), s.StartDLQ(nil, "replay", "--yes", "--json", "--rate", "100")}
+	for range 2000 {
+		if produce(); replays[0].Exited() && replays[1].Exited() {
+			break
+		}
+	}
+	for _, replay := range replays {
+		var outcome rig.Outcome
+		replay.Wait().Expect(0).Decode(&outcome)
+		replayed += outcome.Replayed
+	}
+	awaitCaughtUp(t, s)
+	return replayed
+}
+
+func awaitCaughtUp(t *testing.T, s *rig.Sandbox) {
+	t.Helper()
+	rig.Eventually(t, "the job to catch up", func() bool { return slices.Equal(s.Committed(), s.Ends(s.Name)) })
+}
+
+func TestTwoReplaysAndTheJobRepeatNothing(t *testing.T) {
+	t.Parallel()
+	rig.OnServers(t, func(t *testing.T, o rig.Options) {
+		o.Partitions = 2
+		s := newJob(t, o, rig.Job{Streaming: true}, keylessNotes)
+		member, rows := s.StartMember(), 300
+		s.Produce(longNotes(0, rows)...)
+		awaitCaughtUp(t, s)
+		allowLongNotes(s)
+		replayed := race(t, s, func() {
+			s.Produce(note(rows, "ok"), note(rows+1, "ok"))
+			rows += 2
+		})
+		member.Stop(syscall.SIGTERM).Expect(0)
+		rig.Equal(t, "letters replayed by the two", replayed, 300)
+		expectEachOnce(t, s, rows)
+	})
+}
+
+// Whatever the order of the race, each key must end with the last value that its partition has for it.
+func TestTwoReplaysAndTheJobOverwriteNothingNewer(t *testing.T) {
+	t.Parallel()
+	rig.OnServers(t, func(t *testing.T, o rig.Options) {
+		const keys = 1500
+		o.Partitions = 2
+		s := newJob(t, o, rig.Job{Streaming: true, Sink: upsert + ", delete_on_tombstone = true"}, keyedNotes)
+		random, last, made := rand.New(rand.NewPCG(5, 5)), map[int]string{}, 0
+		change := func(badShare float64) *kgo.Record {
+			made++
+			id, text := random.IntN(keys), strconv.FormatInt(int64(made), 36)
+			if random.Float64() < badShare {
+				text += " is too long"
+			}
+			record := keyed(strconv.Itoa(id), note(id, text))
+			if record.Partition, last[id] = int32(id%2), text; random.IntN(10) == 0 {
+				record.Value = nil
+				delete(last, id)
+			}
+			return record
+		}
+		member, backlog := s.StartMember(), make([]*kgo.Record, keys)
+		for i := range backlog {
+			backlog[i] = change(0.7)
+		}
+		s.ProduceRecords(backlog...)
+		awaitCaughtUp(t, s)
+		allowLongNotes(s)
+		if replayed := race(t, s, func() { s.ProduceRecords(change(0)) }); replayed == 0 {
+			t.Error("no letter was replayed")
+		}
+		member.Stop(syscall.SIGTERM).Expect(0)
+
+		var want []string
+		for _, id := range slices.Sorted(maps.Keys(last)) {
+			want = append(want, fmt.Sprint(id, "|", last[id]))
+		}
+		expectRows(t, s, want...)
+		rig.Equal(t, "pending letters", len(s.Queue()), 0)
+	})
+}
