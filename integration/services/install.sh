@@ -72,6 +72,29 @@ install_redis() { install_once "$(debian_root redis)" unpack_debian redis redis-
 
 install_postgres() { install_once "$(debian_root postgres)" unpack_debian postgres postgresql; }
 
+install_chromium() { install_once "$(debian_root chromium)" fetch_chromium; }
+
+# fetch_chromium also writes ROOT/chromium, which starts the browser with its own libraries and fonts.
+fetch_chromium() {
+  local root
+  root=$(debian_root chromium)
+  unpack_debian chromium chromium chromium-common fonts-inter fonts-dejavu-core
+  cat >"$root/fonts.conf" <<END
+<fontconfig>
+  <dir>$root/usr/share/fonts</dir>
+  <cachedir>$root/font-cache</cachedir>
+  <alias binding="same"><family>sans</family><prefer><family>Inter</family></prefer></alias>
+  <alias binding="same"><family>sans-serif</family><prefer><family>Inter</family></prefer></alias>
+  <alias binding="same"><family>monospace</family><prefer><family>DejaVu Sans Mono</family></prefer></alias>
+</fontconfig>
+END
+  local libraries
+  libraries=$(libraries_in "$root")
+  printf '#!/usr/bin/env bash\nLD_LIBRARY_PATH=%q FONTCONFIG_FILE=%q exec %q "$@"\n' \
+    "$libraries:${libraries%%:*}/pulseaudio" "$root/fonts.conf" "$root/usr/lib/chromium/chromium" >"$root/chromium"
+  chmod +x "$root/chromium"
+}
+
 # unpack_debian SERVER PACKAGE... unpacks packages and the libraries that the system lacks for them.
 # Installing them instead would need root, and would start servers on their usual ports.
 unpack_debian() {

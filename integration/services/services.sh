@@ -16,6 +16,7 @@ Servers: kafka mysql mariadb postgres redis (all of them by default)
   kill     Crash with SIGKILL, and keep the data.
   down     Stop, and delete the data. The logs stay.
   running  Print the names of those that run.
+  browser  Print the path of a Chromium: SPILLWAY_TEST_CHROMIUM, else Debian's, which it installs.
 
 --state makes a private set in DIR instead of .services/, which ignores the variables. Its ports are
 the usual ones plus N, a multiple of 10 up to 10000 that DIR remembers.
@@ -116,7 +117,20 @@ settle_port_offset() {
   echo "$port_offset" >"$state/port-offset"
 }
 
+print_browser() {
+  if [[ -n ${SPILLWAY_TEST_CHROMIUM:-} ]]; then
+    echo "$SPILLWAY_TEST_CHROMIUM"
+  else
+    install_chromium
+    echo "$(debian_root chromium)/chromium"
+  fi
+}
+
 main() {
+  if [[ $* == browser ]]; then
+    print_browser
+    return
+  fi
   private=false state=$here/../../.services port_offset=
   while [[ ${1:-} == --* ]]; do
     (($# >= 2)) || usage
