@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/spillway/spillway/dlq"
+	"github.com/spillway/spillway/internal/console"
 	"github.com/spillway/spillway/internal/control"
 	"github.com/spillway/spillway/internal/datafile"
 	"github.com/spillway/spillway/internal/job"
@@ -75,7 +76,7 @@ func exitCode(err error) int {
 	case errors.As(err, new(*job.Error)), errors.As(err, new(*sink.ConfigError)), errors.As(err, new(*reset.UsageError)),
 		errors.As(err, new(*datafile.Error)), errors.As(err, new(usageError)), errors.As(err, new(*redrive.UsageError)),
 		errors.As(err, new(*dlq.RequestError)), errors.Is(err, dlq.ErrNoLetter), errors.As(err, new(*control.UsageError)),
-		errors.Is(err, processor.ErrSecondMember), errors.Is(err, errNotConfirmed):
+		errors.Is(err, processor.ErrSecondMember), errors.Is(err, errNotConfirmed), errors.Is(err, console.ErrNeedsToken):
 		return exitUsage
 	default:
 		return exitSystem
@@ -109,7 +110,7 @@ Exit codes: 0 finished or stopped cleanly, 1 a system failure, 2 bad usage or a 
 	root.SetErr(a.stderr)
 	root.PersistentFlags().StringArrayVarP(&a.variables, "variable", "i", nil, "set a variable of the job file, as `name=value`")
 	root.AddCommand(a.demoCommand(), a.checkCommand(), a.runCommand(), a.tryCommand(), a.feedCommand(), a.statusCommand(), a.resetCommand(), a.ddlCommand(),
-		a.pauseCommand(), a.resumeCommand(), a.dlqCommand())
+		a.pauseCommand(), a.resumeCommand(), a.dlqCommand(), a.consoleCommand())
 	return root
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/spillway/spillway/internal/console"
 	"github.com/spillway/spillway/internal/demo"
 	"github.com/spillway/spillway/internal/inspect"
 	"github.com/spillway/spillway/internal/job"
@@ -18,11 +19,19 @@ func (a *app) runCommand() *cobra.Command {
 		Use:   "run JOB",
 		Short: "Join the job's consumer group and process; more instances share the work",
 		Long: `Join the job's consumer group and process. More instances of the same command share the work.
-SIGINT and SIGTERM finish the batch, commit and leave the group.`,
+SIGINT and SIGTERM finish the batch, commit and leave the group. With env.http.listen it also serves
+the console, /healthz and /readyz.`,
 		Example: "  spillway run orders.conf\n  spillway run orders.conf -i database=shop_eu",
 	}, func(ctx context.Context, j *job.Job) error {
-		began := time.Now()
-		ledger, err := processor.Run(ctx, j, a.log)
+		began, member := time.Now(), processor.New(j, a.log)
+		if j.HTTP.Listen != "" {
+			served, err := a.serve(console.Options{Jobs: []*job.Job{j}, HTTP: j.HTTP, Ready: member.Ready})
+			if err != nil {
+				return err
+			}
+			defer served.Close()
+		}
+		ledger, err := member.Run(ctx)
 		if err == nil || ledger.Consumed > 0 {
 			a.log.Info("stopped", "consumed", ledger.Consumed, "written", ledger.Written, "filtered", ledger.Filtered,
 				"rejected", ledger.Rejected, "after", time.Since(began).Round(time.Millisecond))
@@ -82,6 +91,7 @@ func (a *app) ddlCommand() *cobra.Command {
 func (a *app) demoCommand() *cobra.Command {
 	var keep bool
 	var orders int64
+	var listen job.Address
 	command := &cobra.Command{
 		Use:     "demo",
 		Short:   "Run a whole job with nothing installed: an embedded broker, SQLite and generated orders",
@@ -93,12 +103,13 @@ func (a *app) demoCommand() *cobra.Command {
 			}
 			a.began = true
 			return demo.Run(command.Context(), demo.Options{
-				Orders: orders, Keep: keep, Progress: a.stderr, Log: a.log, Load: a.loadJob,
+				Orders: orders, Keep: keep, Listen: listen, Progress: a.stderr, Log: a.log, Load: a.loadJob,
 				Report: func(summary *demo.Summary) error { return a.report(summary) },
 			})
 		},
 	}
 	command.Flags().Int64Var(&orders, "orders", 30_000, "how many orders to send")
-	command.Flags().BoolVar(&keep, "keep", false, "leave the broker and the job running, to try other commands against them")
+	command.Flags().BoolVar(&keep, "keep", false, "leave the broker and the job running, and serve the console")
+	command.Flags().TextVar(&listen, "listen", job.Address("127.0.0.1:0"), "the `port` of a kept demo's console; 0 takes a free one")
 	return a.reporting(command)
 }

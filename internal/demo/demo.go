@@ -19,6 +19,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/spillway/spillway/internal/console"
 	"github.com/spillway/spillway/internal/inspect"
 	"github.com/spillway/spillway/internal/job"
 	"github.com/spillway/spillway/internal/sink"
@@ -37,8 +38,9 @@ var jobTemplate string
 // Options says how to run the demo.
 type Options struct {
 	Orders int64
-	// Keep leaves everything running until ctx ends.
-	Keep bool
+	// Keep leaves everything running until ctx ends, and serves the console at Listen.
+	Keep   bool
+	Listen job.Address
 	// Progress takes what is said on the way.
 	Progress io.Writer
 	Log      *slog.Logger
@@ -104,12 +106,17 @@ func createTables(ctx context.Context, db *sqldb.DB) error {
 			return err
 		}
 	}
-	for _, product := range products {
-		if _, err := db.ExecContext(ctx, "INSERT INTO products VALUES (?, ? / 100.0)", product.sku, product.cents); err != nil {
+	for _, p := range products {
+		if err := addProduct(ctx, db, p); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func addProduct(ctx context.Context, db *sqldb.DB, p product) error {
+	_, err := db.ExecContext(ctx, "INSERT INTO products VALUES (?, ? / 100.0)", p.sku, p.cents)
+	return err
 }
 
 func feed(ctx context.Context, j *job.Job, orderCount int) error {
@@ -127,6 +134,16 @@ func feed(ctx context.Context, j *job.Job, orderCount int) error {
 
 // process runs the job until the orders are through, and beyond that with Keep.
 func process(ctx context.Context, j *job.Job, db *sqldb.DB, options Options) error {
+	log := slog.New(warningsOnly{options.Log.Handler()})
+	member, consoleURL := processor.New(j, log), ""
+	if options.Keep {
+		served, err := console.Start(console.Options{Jobs: []*job.Job{j}, HTTP: job.HTTP{Listen: options.Listen}, Ready: member.Ready, Log: log})
+		if err != nil {
+			return err
+		}
+		defer served.Close()
+		consoleURL = served.URL()
+	}
 	running, stop := context.WithCancel(ctx)
 	defer stop()
 	var failure error
@@ -134,7 +151,7 @@ func process(ctx context.Context, j *job.Job, db *sqldb.DB, options Options) err
 	go func() {
 		defer close(stopped)
 		defer stop()
-		_, failure = processor.Run(running, j, slog.New(warningsOnly{options.Log.Handler()}))
+		_, failure = member.Run(running)
 	}()
 	defer func() { stop(); <-stopped }()
 
@@ -147,9 +164,15 @@ func process(ctx context.Context, j *job.Job, db *sqldb.DB, options Options) err
 			return cmp.Or(failure, err)
 		}
 	}
-	summary, err := summarize(ctx, j, db, took, options.Keep)
+	summary, err := summarize(ctx, j, db, took)
 	if err != nil {
 		return err
+	}
+	if options.Keep {
+		summary.Console, summary.JobFile, summary.Broker, summary.Database = consoleURL, j.File, j.Source.Brokers[0], j.Database.Name
+		if err := addProduct(ctx, db, lateProduct); err != nil {
+			return err
+		}
 	}
 	if err := options.Report(summary); err != nil {
 		return err

@@ -26,10 +26,15 @@ var schema = []string{
 	)`,
 }
 
-var products = []struct {
+type product struct {
 	sku   string
 	cents int
-}{{"KETTLE-1L", 3490}, {"MUG-BLUE", 890}, {"TEA-ASSAM", 675}, {"TEA-SENCHA", 1120}, {"FILTER-100", 430}, {"GRINDER-X", 12900}}
+}
+
+// lateProduct reaches the table after its orders, so that a plain retry heals their letters.
+var lateProduct = product{"TEAPOT-NEW", 2450}
+
+var products = []product{{"KETTLE-1L", 3490}, {"MUG-BLUE", 890}, {"TEA-ASSAM", 675}, {"TEA-SENCHA", 1120}, {"FILTER-100", 430}, {"GRINDER-X", 12900}}
 
 var (
 	countries = []string{"DE", "FR", "US", "JP", "BR", "IN", "NG", "CA"}
@@ -68,7 +73,7 @@ func generateOrders(count int) ([]*kgo.Record, error) {
 		case fault < 9:
 			o.Quantity = -random.IntN(2)
 		case fault < 11:
-			o.SKU = "TEAPOT-NEW"
+			o.SKU = lateProduct.sku
 		case fault < 13:
 			o.OrderedAt = "03/02/2026"
 		case fault < 14:

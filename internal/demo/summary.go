@@ -19,7 +19,8 @@ import (
 type Summary struct {
 	*inspect.Status
 	Causes []Cause `json:"causes"`
-	// JobFile, Broker and Database are set when the demo is kept running.
+	// These are set when the demo is kept running.
+	Console  string `json:"console,omitempty"`
 	JobFile  string `json:"job_file,omitempty"`
 	Broker   string `json:"broker,omitempty"`
 	Database string `json:"database,omitempty"`
@@ -35,15 +36,12 @@ type Cause struct {
 	Example string `json:"example"`
 }
 
-func summarize(ctx context.Context, j *job.Job, db *sqldb.DB, took time.Duration, kept bool) (*Summary, error) {
+func summarize(ctx context.Context, j *job.Job, db *sqldb.DB, took time.Duration) (*Summary, error) {
 	status, err := inspect.ReadStatus(ctx, j)
 	if err != nil {
 		return nil, err
 	}
 	s := &Summary{Status: status, took: took}
-	if kept {
-		s.JobFile, s.Broker, s.Database = j.File, j.Source.Brokers[0], j.Database.Name
-	}
 	return s, sqldb.Select(ctx, db, func(rows *sql.Rows) error {
 		var cause Cause
 		err := rows.Scan(&cause.Letters, &cause.Stage, &cause.Code, &cause.Example)
@@ -71,15 +69,25 @@ func (s *Summary) Print(w io.Writer) {
 
 	program := programName()
 	if s.JobFile == "" {
-		fmt.Fprintf(w, "\nTry next:\n\n  %s demo --keep\n      leaves this running, to look inside and send orders of your own\n", program)
+		fmt.Fprintf(w, "\nTry next:\n\n  %s demo --keep\n      leaves this running, with a web console in which to fix these letters and replay them\n", program)
 		fmt.Fprintf(w, "  %s check configs/orders-mysql.conf\n      checks the repository's example job for MySQL; docs/job-file.md explains its keys\n", program)
 		return
 	}
-	fmt.Fprintf(w, "\nThe job is still running, until you press Ctrl-C.\n\n  Job file  %s\n  Broker    %s\n  Database  %s\n", s.JobFile, s.Broker, s.Database)
-	fmt.Fprintf(w, "\nTry in another terminal:\n\n  %s status %s\n  %[1]s check %[2]s\n", program, s.JobFile)
-	fmt.Fprintf(w, "  kcat -b %s -C -t orders.dlq -c 1\n  echo '{\"id\": 1, \"quantity\": 0}' | kcat -b %[1]s -P -t orders\n", s.Broker)
-	fmt.Fprintf(w, "  sqlite3 %s 'SELECT error_code, error_message FROM orders_error LIMIT 5'\n", s.Database)
+	fmt.Fprintf(w, "\nThe job is still running, until you press Ctrl-C.\n\n  Console   %s\n  Job file  %s\n  Broker    %s\n  Database  %s\n",
+		s.Console, s.JobFile, s.Broker, s.Database)
+	fmt.Fprint(w, cures)
+	fmt.Fprintf(w, "\nOr in another terminal:\n\n  %s status %s\n  %[1]s dlq stats %[2]s\n  %[1]s dlq replay %[2]s --code FOREIGN_KEY\n", program, s.JobFile)
+	fmt.Fprintf(w, "  echo '{\"id\": 1, \"quantity\": 0}' | kcat -b %s -P -t orders\n", s.Broker)
 }
+
+const cures = `
+In the console's error queue, choose a cause and select its letters:
+
+  FOREIGN_KEY       Retry: their product has been added since
+  NULL_NOT_ALLOWED  Retry, with the repair country=DE
+  BAD_VALUE         Open one, edit its date to 2026-03-02, dry run, replay
+  DUPLICATE_KEY     Ignore: they are a producer's repeats
+`
 
 // programName returns the command that the user can type again.
 func programName() string {

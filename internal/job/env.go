@@ -25,6 +25,7 @@ type envOptions struct {
 	Parallelism   int         `key:"parallelism,execution.parallelism" default:"2" min:"1" max:"1024"`
 	Zone          zone        `key:"job.time_zone" default:"UTC"`
 	OutageTimeout span        `key:"outage_timeout" default:"5m"`
+	HTTP          *hocon.Node `key:"http"`
 	RedisURL      Secret      `key:"budget.redis_url"`
 	Shade         string      `key:"shade.identifier" enum:"default,base64"`
 	ShadeOptions  []string    `key:"shade.options"`
@@ -64,6 +65,7 @@ func (l *loader) readEnv(block *hocon.Node) handlerBlocks {
 	if options.RedisURL != "" {
 		l.job.Redis = l.redisOptions(at(block, "budget.redis_url"), options.RedisURL.Reveal())
 	}
+	l.readHTTP(options.HTTP)
 	return options.handlerBlocks
 }
 

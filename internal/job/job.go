@@ -28,6 +28,7 @@ type Job struct {
 	OutageTimeout time.Duration
 	// Redis is nil when budgets are counted in the process.
 	Redis    *redis.Options
+	HTTP     HTTP
 	Handlers [row.Stages]Handler
 	Source   Source
 	Chain    []chain.Link

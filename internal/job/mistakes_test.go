@@ -139,7 +139,7 @@ func TestMistakes(t *testing.T) {
 
 func TestUnsupportedOptionsAreNeverIgnored(t *testing.T) {
 	for _, f := range []file{
-		{env: "read_limit.rows_per_second = 5"}, {env: "http.listen = x"},
+		{env: "read_limit.rows_per_second = 5"},
 		{env: "notify { webhook { url = x } }"}, {env: "budget { max_pending_letters = 5 }"},
 		handler("window = 10m"), handler("on_exceed = PAUSE"), handler("alerts = [{ ratio = 0.1 }]"),
 		{source: "plugin_name = FakeSource"},

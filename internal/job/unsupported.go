@@ -15,7 +15,6 @@ import (
 
 type unsupportedEnv struct {
 	ReadLimit         *hocon.Node `key:"read_limit" instead:"remove it to read at full speed"`
-	HTTP              *hocon.Node `key:"http"`
 	Notify            *hocon.Node `key:"notify"`
 	MaxPendingLetters *hocon.Node `key:"budget.max_pending_letters" only:"0"`
 }

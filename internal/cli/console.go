@@ -1,0 +1,87 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/spillway/spillway/internal/console"
+	"github.com/spillway/spillway/internal/job"
+)
+
+func (a *app) consoleCommand() *cobra.Command {
+	var listen job.Address
+	command := &cobra.Command{
+		Use:   "console JOB...",
+		Short: "Serve the web console and the JSON API for some jobs, running or not",
+		Long: `Serve the web console and the JSON API for some jobs, running or not, until interrupted.
+An address beyond loopback needs a token, from env.http in the job files.`,
+		Example: "  spillway console orders.conf\n  spillway console orders.conf payments.conf --listen 8080",
+		RunE: func(command *cobra.Command, files []string) error {
+			if len(files) == 0 {
+				return errors.New("console takes one job file or more")
+			}
+			a.began = true
+			return a.runConsole(command.Context(), files, listen)
+		},
+	}
+	command.Flags().TextVar(&listen, "listen", job.Address(""),
+		fmt.Sprintf("a port or a host:port `address` (default: env.http.listen, else %s)", console.DefaultAddress))
+	return command
+}
+
+func (a *app) runConsole(ctx context.Context, files []string, listen job.Address) error {
+	options := console.Options{HTTP: job.HTTP{Listen: listen}}
+	for _, file := range files {
+		j, err := a.loadJob(file)
+		if err != nil {
+			return err
+		}
+		if err := addJob(&options, j); err != nil {
+			return err
+		}
+	}
+	options.HTTP.Listen = cmp.Or(options.HTTP.Listen, console.DefaultAddress)
+	served, err := a.serve(options)
+	if err != nil {
+		return err
+	}
+	defer served.Close()
+	fmt.Fprintln(a.stdout, served.URL())
+	<-ctx.Done()
+	return nil
+}
+
+// addJob keeps one job's token from opening a job that has other tokens.
+func addJob(options *console.Options, j *job.Job) error {
+	for _, other := range options.Jobs {
+		ours, theirs := j.HTTP.Tokens, other.HTTP.Tokens
+		foreign := func(token job.Token) bool { return !slices.Contains(theirs, token) }
+		switch {
+		case other.Name == j.Name:
+			return usageError(fmt.Sprintf("%s and %s are both the job %q", other.File, j.File, j.Name))
+		case ours != nil && theirs != nil && (len(ours) != len(theirs) || slices.ContainsFunc(ours, foreign)):
+			return usageError(fmt.Sprintf("%s and %s have different tokens in env.http; give them the same, or a console each", other.File, j.File))
+		}
+	}
+	options.Jobs = append(options.Jobs, j)
+	settings := &options.HTTP
+	settings.Listen, settings.Hosts = cmp.Or(settings.Listen, j.HTTP.Listen), append(settings.Hosts, j.HTTP.Hosts...)
+	if j.HTTP.Tokens != nil {
+		settings.Tokens = j.HTTP.Tokens
+	}
+	return nil
+}
+
+func (a *app) serve(options console.Options) (*console.Console, error) {
+	options.Log = a.log
+	served, err := console.Start(options)
+	if err == nil {
+		a.log.Info("serving the console", "url", served.URL())
+	}
+	return served, err
+}

@@ -1,0 +1,75 @@
+package console
+
+import (
+	"context"
+	"net/http"
+	"sync"
+
+	"github.com/spillway/spillway/internal/control"
+	"github.com/spillway/spillway/internal/inspect"
+)
+
+// jobReport is a job's status, or why there is none. One job's outage does not hide the others.
+type jobReport struct {
+	Name   string          `json:"name"`
+	Status *inspect.Status `json:"status"`
+	Error  string          `json:"error,omitempty"`
+}
+
+func (j *servedJob) report(ctx context.Context) jobReport {
+	status, err := inspect.ReadStatus(ctx, j.Job)
+	if err != nil {
+		return jobReport{Name: j.Name, Error: err.Error()}
+	}
+	return jobReport{Name: j.Name, Status: status}
+}
+
+// askEach asks about all the jobs at once.
+func askEach[Answer any](jobs []*servedJob, ask func(*servedJob) Answer) []Answer {
+	answers := make([]Answer, len(jobs))
+	var asking sync.WaitGroup
+	for i, j := range jobs {
+		asking.Go(func() { answers[i] = ask(j) })
+	}
+	asking.Wait()
+	return answers
+}
+
+type jobsBody struct {
+	Jobs []jobReport `json:"jobs"`
+}
+
+func (c *Console) listJobs(r *request) (jobsBody, error) {
+	return jobsBody{Jobs: askEach(c.jobs, func(j *servedJob) jobReport { return j.report(r.Context()) })}, nil
+}
+
+func getStatus(r *request) (*inspect.Status, error) {
+	return inspect.ReadStatus(r.Context(), r.job.Job)
+}
+
+func pause(w http.ResponseWriter, r *request) error {
+	if _, err := readJSON[struct{}](w, r); err != nil {
+		return err
+	}
+	outcome, err := control.Pause(r.Context(), r.job.Job, r.visitor.Name)
+	if err != nil {
+		return err
+	}
+	return writeJSON(w, http.StatusOK, outcome)
+}
+
+type resumeBody struct {
+	ResetBudget bool `json:"reset_budget"`
+}
+
+func resume(w http.ResponseWriter, r *request) error {
+	body, err := readJSON[resumeBody](w, r)
+	if err != nil {
+		return err
+	}
+	outcome, err := control.Resume(r.Context(), r.job.Job, r.visitor.Name, body.ResetBudget)
+	if err != nil {
+		return err
+	}
+	return writeJSON(w, http.StatusOK, outcome)
+}

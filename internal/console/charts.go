@@ -1,0 +1,165 @@
+package console
+
+import (
+	"fmt"
+	"net/url"
+	"time"
+
+	"github.com/spillway/spillway/dlq"
+	"github.com/spillway/spillway/internal/inspect"
+)
+
+// length is a part of a drawing's width or height, from 0 to 1.
+type length float64
+
+func (l length) String() string { return fmt.Sprintf("%.2f%%", 100*float64(l)) }
+
+// barChart shows a timeline.
+type barChart struct {
+	Total int64
+	// Top and Middle label the scale.
+	Top, Middle int64
+	Bars        []bar
+	Ticks       []tick
+}
+
+// bar leaves out the steps with no letter.
+type bar struct {
+	X, Y, Width, Height length
+	Label, Link         string
+}
+
+type tick struct {
+	X     length
+	Label string
+}
+
+func newBarChart(line *timeline, s span, queuePath string) *barChart {
+	var most int64
+	chart := &barChart{}
+	for _, bucket := range line.Buckets {
+		chart.Total, most = chart.Total+bucket.Count, max(most, bucket.Count)
+	}
+	chart.Top = roundUp(most)
+	chart.Middle = chart.Top / 2
+	slot := 1 / length(len(line.Buckets))
+	for i, bucket := range line.Buckets {
+		x := length(i) * slot
+		if bucket.Start.Truncate(s.tickEvery).Equal(bucket.Start) && x > 0.04 && x < 0.96 {
+			chart.Ticks = append(chart.Ticks, tick{X: x, Label: bucket.Start.Format(s.tickLayout)})
+		}
+		if bucket.Count == 0 {
+			continue
+		}
+		height := length(max(shareOf(bucket.Count, chart.Top), 0.02))
+		within := url.Values{"status": {"all"}, "since": {bucket.Start.Format(time.RFC3339)}, "until": {bucket.Start.Add(s.step).Format(time.RFC3339)}}
+		chart.Bars = append(chart.Bars, bar{
+			X: x + slot/8, Y: 1 - height, Width: slot * 3 / 4, Height: height, Link: queuePath + "?" + within.Encode(),
+			Label: count(bucket.Count, "letter") + " from " + bucket.Start.Format("Jan 2, 15:04 UTC"),
+		})
+	}
+	return chart
+}
+
+// roundUp returns a round, even number that is at least n.
+func roundUp(n int64) int64 {
+	for scale := int64(1); ; scale *= 10 {
+		for _, digits := range []int64{2, 4, 6, 8, 10} {
+			if digits*scale >= n {
+				return digits * scale
+			}
+		}
+	}
+}
+
+// ringColours is how many tables get a colour of their own. The rest share one slice.
+const ringColours = 6
+
+// slice is a table's share of the ring, whose circumference is 100.
+type slice struct {
+	Table, Share, Link string
+	Count              int64
+	Colour             int
+	Chosen             bool
+	Dashes, Offset     string
+}
+
+// newRing takes the tables largest first. A slice leads to its table's letters, or back to all if it is chosen.
+func newRing(tables []dlq.TableCount, here place) []slice {
+	var total, before int64
+	for _, table := range tables {
+		total += table.Count
+	}
+	var ring []slice
+	for i, table := range tables {
+		s := slice{Table: table.Table, Count: table.Count, Colour: i + 1, Chosen: here.Get("table") == table.Table, Link: here.Toggle("table", table.Table)}
+		if i == ringColours {
+			s = slice{Table: count(int64(len(tables)-i), "more table"), Count: total - before}
+		}
+		arc := 100 * shareOf(s.Count, total)
+		if len(tables) > 1 {
+			arc = max(arc-0.8, 0.4) // a gap between neighbours
+		}
+		s.Share = percent(shareOf(s.Count, total))
+		s.Dashes, s.Offset = fmt.Sprintf("%.2f %.2f", arc, 100-arc), fmt.Sprintf("%.2f", -100*shareOf(before, total))
+		if ring, before = append(ring, s), before+s.Count; i == ringColours {
+			break
+		}
+	}
+	return ring
+}
+
+// gauge shows how much of one limit is used.
+type gauge struct {
+	Key, Used, Limit, Note string
+	Filled                 length
+}
+
+// Level is a class name.
+func (g gauge) Level() string {
+	switch {
+	case g.Filled >= 1:
+		return "bad"
+	case g.Filled >= 0.75:
+		return "warn"
+	default:
+		return "good"
+	}
+}
+
+func gaugesOf(b inspect.Budget) []gauge {
+	var gauges []gauge
+	if b.MaxRecords > 0 {
+		gauges = append(gauges, gauge{
+			Key: "max_error_records", Used: inspect.Grouped(b.Rejected), Limit: count(b.MaxRecords, "row"),
+			Filled: length(min(shareOf(b.Rejected, b.MaxRecords), 1)),
+		})
+	}
+	if b.MaxRatio > 0 {
+		ratio := shareOf(b.Rejected, b.Entered)
+		g := gauge{Key: "max_error_ratio", Used: percent(ratio), Limit: fmt.Sprintf("%.4g%%", 100*b.MaxRatio), Filled: length(min(ratio/b.MaxRatio, 1))}
+		if b.Entered < b.MinRecords {
+			g.Note = "applies from " + count(b.MinRecords, "row")
+		}
+		gauges = append(gauges, g)
+	}
+	return gauges
+}
+
+// ledgerPart is one fate of the consumed rows.
+type ledgerPart struct {
+	Name, Share string
+	Rows        int64
+	X, Width    length
+}
+
+func ledgerParts(s *inspect.Status) []ledgerPart {
+	parts := []ledgerPart{{Name: "written", Rows: s.Written}, {Name: "filtered", Rows: s.Filtered}, {Name: "rejected", Rows: s.Rejected}}
+	var x length
+	for i := range parts {
+		share := shareOf(parts[i].Rows, s.Consumed)
+		parts[i].Share, parts[i].X, parts[i].Width = percent(share), x, length(share)
+		x += length(share)
+	}
+	return parts
+}

@@ -1,0 +1,123 @@
+// Package console serves the web console and the JSON API. Both work through dlq.Queue, as the command line does.
+package console
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/spillway/spillway/dlq"
+	"github.com/spillway/spillway/internal/job"
+)
+
+// DefaultAddress is where the console listens unless it is told otherwise.
+const DefaultAddress job.Address = "127.0.0.1:7745"
+
+// ErrNeedsToken is an address that other machines can reach, with no token to keep them out.
+var ErrNeedsToken = errors.New("an address beyond loopback needs a token: set env.http.token in the job file")
+
+// Options says what a console shows, and to whom.
+type Options struct {
+	// Jobs have distinct names.
+	Jobs []*job.Job
+	HTTP job.HTTP
+	// Ready answers /readyz. With none, the process is ready as soon as it serves.
+	Ready func() error
+	Log   *slog.Logger
+}
+
+// Console is a running server.
+type Console struct {
+	jobs    []*servedJob
+	guard   guard
+	keyring keyring
+	ready   func() error
+	log     *slog.Logger
+
+	listener net.Listener
+	server   *http.Server
+	// lifetime ends when the console closes, and with it every request and task.
+	lifetime context.Context
+	end      context.CancelFunc
+}
+
+// servedJob is a job, its queue, and what this process is doing to that.
+type servedJob struct {
+	*job.Job
+	queue *dlq.Queue
+	tasks taskList
+}
+
+// Path is where the job's pages are.
+func (j *servedJob) Path() string { return "/jobs/" + url.PathEscape(j.Name) }
+
+// Start listens, and serves in the background until Close.
+func Start(options Options) (*Console, error) {
+	listener, err := listen(options.HTTP)
+	if err != nil {
+		return nil, fmt.Errorf("serve the console: %w", err)
+	}
+	c := &Console{
+		guard: newGuard(options.HTTP), keyring: options.HTTP.Tokens, ready: options.Ready, log: options.Log, listener: listener,
+	}
+	for _, j := range options.Jobs {
+		queue, err := dlq.OpenQueue(j, options.Log)
+		if err != nil {
+			c.closeJobs()
+			return nil, errors.Join(err, listener.Close())
+		}
+		c.jobs = append(c.jobs, &servedJob{Job: j, queue: queue})
+	}
+	c.lifetime, c.end = context.WithCancel(context.Background())
+	c.server = &http.Server{
+		Handler: c.handler(), BaseContext: func(net.Listener) context.Context { return c.lifetime },
+		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+		ErrorLog: slog.NewLogLogger(options.Log.Handler(), slog.LevelWarn),
+	}
+	go func() {
+		if err := c.server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			c.log.Error("the console has stopped", "error", err)
+		}
+	}()
+	return c, nil
+}
+
+// listen judges the address once it is resolved, since a name can stand for anything.
+func listen(settings job.HTTP) (net.Listener, error) {
+	address, err := net.ResolveTCPAddr("tcp", string(settings.Listen))
+	if err != nil {
+		return nil, err
+	}
+	if len(settings.Tokens) == 0 && !address.IP.IsLoopback() {
+		return nil, ErrNeedsToken
+	}
+	return net.ListenTCP("tcp", address)
+}
+
+// URL is where a browser on this machine finds the console.
+func (c *Console) URL() string {
+	host, port, _ := net.SplitHostPort(c.listener.Addr().String())
+	if net.ParseIP(host).IsUnspecified() {
+		host = "localhost"
+	}
+	return "http://" + net.JoinHostPort(host, port)
+}
+
+// Close cancels what is running, and waits until that has been written to the activity log.
+func (c *Console) Close() {
+	c.end()
+	_ = c.server.Close() // it can only fail to close a listener that is of no more use
+	c.closeJobs()
+}
+
+func (c *Console) closeJobs() {
+	for _, j := range c.jobs {
+		j.tasks.close()
+		j.queue.Close()
+	}
+}

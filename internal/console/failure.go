@@ -1,0 +1,80 @@
+package console
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+
+	"github.com/spillway/spillway/dlq"
+	"github.com/spillway/spillway/internal/control"
+)
+
+// failure is a refusal that knows its HTTP status.
+type failure struct {
+	status  int
+	message string
+}
+
+func (f *failure) Error() string { return f.message }
+
+func failf(status int, format string, args ...any) error {
+	return &failure{status: status, message: fmt.Sprintf(format, args...)}
+}
+
+// statusOf takes whatever is not the request's fault for a server that is failing.
+func statusOf(err error) int {
+	if refusal, ok := errors.AsType[*failure](err); ok {
+		return refusal.status
+	}
+	switch {
+	case errors.Is(err, dlq.ErrNoLetter):
+		return http.StatusNotFound
+	case errors.As(err, new(*dlq.RequestError)), errors.As(err, new(*control.UsageError)):
+		return http.StatusBadRequest
+	default:
+		return http.StatusServiceUnavailable
+	}
+}
+
+type errorBody struct {
+	Error string `json:"error"`
+}
+
+type failureView struct {
+	frame
+	Message string
+	// Outage means that the same request may work later.
+	Outage bool
+}
+
+var failureTitles = map[int]string{
+	http.StatusNotFound:           "Not found",
+	http.StatusForbidden:          "Not allowed",
+	http.StatusServiceUnavailable: "The job's servers did not answer",
+}
+
+// fail answers the API in JSON, and a person with a page.
+func (c *Console) fail(w http.ResponseWriter, r *request, cause error) {
+	status := statusOf(cause)
+	var err error
+	switch {
+	case isAPI(r.Request):
+		if status == http.StatusUnauthorized {
+			w.Header().Set("WWW-Authenticate", `Bearer realm="Spillway"`)
+		}
+		err = writeJSON(w, status, errorBody{Error: cause.Error()})
+	case status == http.StatusUnauthorized:
+		err = redirect(w, r, "/login?next="+url.QueryEscape(r.URL.RequestURI()))
+	default:
+		title, known := failureTitles[status]
+		if !known {
+			title = "That did not work"
+		}
+		err = render(w, status, "failure", failureView{frame: c.frame(r, title), Message: cause.Error(), Outage: status == http.StatusServiceUnavailable})
+	}
+	if err != nil {
+		c.log.Error("the console cannot show an error", "error", err, "cause", cause)
+		http.Error(w, cause.Error(), status)
+	}
+}

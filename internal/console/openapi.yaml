@@ -1,0 +1,464 @@
+openapi: 3.1.0
+info:
+  title: Spillway
+  version: "1"
+  description: |
+    Jobs and their dead letters. A console with tokens needs one in every request. An operation marked
+    `x-role: operator` refuses a read-only token. Unknown fields in a body are refused, and so are unknown
+    parameters wherever a filter or a cursor is taken. Answers may gain fields.
+servers:
+  - url: /api/v1
+security:
+  - token: []
+  - {}
+paths:
+  /openapi.yaml:
+    get:
+      operationId: getDescription
+      summary: This document
+      responses:
+        "200": { description: The document, content: { application/yaml: {} } }
+        default: { $ref: "#/components/responses/Error" }
+  /jobs:
+    get:
+      operationId: listJobs
+      summary: Each job's status, or why it is not known
+      responses:
+        "200": { description: The jobs, content: { application/json: { schema: { $ref: "#/components/schemas/Jobs" } } } }
+        default: { $ref: "#/components/responses/Error" }
+  /jobs/{name}:
+    parameters: [{ $ref: "#/components/parameters/name" }]
+    get:
+      operationId: getStatus
+      summary: A job's state, lag, ledger and budgets
+      responses:
+        "200": { description: The status, content: { application/json: { schema: { $ref: "#/components/schemas/Status" } } } }
+        default: { $ref: "#/components/responses/Error" }
+  /jobs/{name}/pause:
+    parameters: [{ $ref: "#/components/parameters/name" }]
+    post:
+      operationId: pause
+      summary: Keep every member from writing until the job is resumed
+      x-role: operator
+      responses:
+        "200": { $ref: "#/components/responses/Outcome" }
+        default: { $ref: "#/components/responses/Error" }
+  /jobs/{name}/resume:
+    parameters: [{ $ref: "#/components/parameters/name" }]
+    post:
+      operationId: resume
+      summary: Clear a pause or a halt
+      x-role: operator
+      requestBody: { content: { application/json: { schema: { $ref: "#/components/schemas/ResumeRequest" } } } }
+      responses:
+        "200": { $ref: "#/components/responses/Outcome" }
+        default: { $ref: "#/components/responses/Error" }
+  /jobs/{name}/letters:
+    parameters: [{ $ref: "#/components/parameters/name" }]
+    get:
+      operationId: listLetters
+      summary: A page of letters, the latest failure first
+      parameters:
+        - $ref: "#/components/parameters/id"
+        - $ref: "#/components/parameters/filter"
+        - $ref: "#/components/parameters/cursor"
+        - $ref: "#/components/parameters/limit"
+      responses:
+        "200": { description: The page, content: { application/json: { schema: { $ref: "#/components/schemas/LetterPage" } } } }
+        default: { $ref: "#/components/responses/Error" }
+  /jobs/{name}/letters/{id}:
+    parameters: [{ $ref: "#/components/parameters/name" }, { $ref: "#/components/parameters/pathId" }]
+    get:
+      operationId: getLetter
+      summary: One letter, with its whole payload and every attempt
+      responses:
+        "200": { description: The letter, content: { application/json: { schema: { $ref: "#/components/schemas/LetterDetail" } } } }
+        default: { $ref: "#/components/responses/Error" }
+  /jobs/{name}/selection:
+    parameters: [{ $ref: "#/components/parameters/name" }]
+    get:
+      operationId: getSelection
+      summary: How many letters a filter takes now
+      parameters: [{ $ref: "#/components/parameters/id" }, { $ref: "#/components/parameters/filter" }]
+      responses:
+        "200": { description: The count, content: { application/json: { schema: { $ref: "#/components/schemas/Selection" } } } }
+        default: { $ref: "#/components/responses/Error" }
+  /jobs/{name}/stats:
+    parameters: [{ $ref: "#/components/parameters/name" }]
+    get:
+      operationId: getStats
+      summary: Totals by status, table and cause
+      parameters: [{ $ref: "#/components/parameters/id" }, { $ref: "#/components/parameters/filter" }]
+      responses:
+        "200": { description: The totals, content: { application/json: { schema: { $ref: "#/components/schemas/Stats" } } } }
+        default: { $ref: "#/components/responses/Error" }
+  /jobs/{name}/timeline:
+    parameters: [{ $ref: "#/components/parameters/name" }]
+    get:
+      operationId: getTimeline
+      summary: Letters of every status, counted by when they first failed
+      parameters:
+        - { name: range, in: query, schema: { enum: [1h, 24h, 7d, 30d], default: 24h } }
+      responses:
+        "200": { description: The counts, content: { application/json: { schema: { $ref: "#/components/schemas/Timeline" } } } }
+        default: { $ref: "#/components/responses/Error" }
+  /jobs/{name}/revision:
+    parameters: [{ $ref: "#/components/parameters/name" }]
+    get:
+      operationId: getRevision
+      summary: A cheap value that changes when letters arrive or someone acts on them
+      responses:
+        "200": { description: The revision, content: { application/json: { schema: { $ref: "#/components/schemas/Revision" } } } }
+        default: { $ref: "#/components/responses/Error" }
+  /jobs/{name}/activity:
+    parameters: [{ $ref: "#/components/parameters/name" }]
+    get:
+      operationId: listActivity
+      summary: A page of the activity log, newest first
+      parameters: [{ $ref: "#/components/parameters/cursor" }, { $ref: "#/components/parameters/limit" }]
+      responses:
+        "200": { description: The page, content: { application/json: { schema: { $ref: "#/components/schemas/ActivityPage" } } } }
+        default: { $ref: "#/components/responses/Error" }
+  /jobs/{name}/export:
+    parameters: [{ $ref: "#/components/parameters/name" }]
+    post:
+      operationId: export
+      summary: Stream a selection. A failure midway breaks the connection
+      requestBody: { required: true, content: { application/json: { schema: { $ref: "#/components/schemas/ExportRequest" } } } }
+      responses:
+        "200": { description: "CSV, or a Letter on each line", content: { text/csv: {}, application/x-ndjson: {} } }
+        default: { $ref: "#/components/responses/Error" }
+  /jobs/{name}/replay:
+    parameters: [{ $ref: "#/components/parameters/name" }]
+    post:
+      operationId: replay
+      summary: Send letters through the job as it is today, each at most once
+      x-role: operator
+      requestBody: { required: true, content: { application/json: { schema: { $ref: "#/components/schemas/ReplayRequest" } } } }
+      responses:
+        "202": { $ref: "#/components/responses/Started" }
+        default: { $ref: "#/components/responses/Error" }
+  /jobs/{name}/ignore:
+    parameters: [{ $ref: "#/components/parameters/name" }]
+    post:
+      operationId: ignore
+      summary: Take pending letters out of the queue, and keep them
+      x-role: operator
+      requestBody: { required: true, content: { application/json: { schema: { $ref: "#/components/schemas/IgnoreRequest" } } } }
+      responses:
+        "202": { $ref: "#/components/responses/Started" }
+        default: { $ref: "#/components/responses/Error" }
+  /jobs/{name}/purge:
+    parameters: [{ $ref: "#/components/parameters/name" }]
+    post:
+      operationId: purge
+      summary: Delete letters that are no longer pending. A filter with no status takes them all
+      x-role: operator
+      requestBody: { required: true, content: { application/json: { schema: { $ref: "#/components/schemas/PurgeRequest" } } } }
+      responses:
+        "202": { $ref: "#/components/responses/Started" }
+        default: { $ref: "#/components/responses/Error" }
+  /jobs/{name}/tasks:
+    parameters: [{ $ref: "#/components/parameters/name" }]
+    get:
+      operationId: listTasks
+      summary: The running and recent actions of this process, newest first
+      responses:
+        "200": { description: The tasks, content: { application/json: { schema: { $ref: "#/components/schemas/Tasks" } } } }
+        default: { $ref: "#/components/responses/Error" }
+  /jobs/{name}/tasks/{id}:
+    parameters: [{ $ref: "#/components/parameters/name" }, { $ref: "#/components/parameters/pathId" }]
+    get:
+      operationId: getTask
+      summary: A task's progress or result
+      parameters:
+        - { name: wait, in: query, description: "How long to wait for its end, up to 60s", schema: { type: string, examples: [30s] } }
+      responses:
+        "200": { $ref: "#/components/responses/Task" }
+        default: { $ref: "#/components/responses/Error" }
+  /jobs/{name}/tasks/{id}/cancel:
+    parameters: [{ $ref: "#/components/parameters/name" }, { $ref: "#/components/parameters/pathId" }]
+    post:
+      operationId: cancelTask
+      summary: Stop a task between two transactions. A read-only token can stop only its own
+      responses:
+        "200": { $ref: "#/components/responses/Task" }
+        default: { $ref: "#/components/responses/Error" }
+components:
+  securitySchemes:
+    token: { type: http, scheme: bearer, description: A token from env.http in the job file }
+  parameters:
+    name: { name: name, in: path, required: true, description: The job's name, schema: { type: string } }
+    pathId: { name: id, in: path, required: true, schema: { type: string } }
+    id: { name: id, in: query, description: Letters by id, schema: { type: array, items: { type: string } } }
+    filter: { name: filter, in: query, style: form, explode: true, description: Each property is a parameter, schema: { $ref: "#/components/schemas/Criteria" } }
+    cursor: { name: cursor, in: query, description: The next of the page before, schema: { type: string } }
+    limit: { name: limit, in: query, schema: { type: integer, minimum: 1, maximum: 1000, default: 50 } }
+  responses:
+    Error:
+      description: |
+        400 a bad request; 401 no valid token; 403 a read-only token, another origin or a foreign Host;
+        404 no such job, letter or task; 413 a body over 3 MiB; 429 four actions are running; 503 a server of the job failed
+      content: { application/json: { schema: { $ref: "#/components/schemas/Error" } } }
+    Outcome: { description: What came of it, content: { application/json: { schema: { $ref: "#/components/schemas/Outcome" } } } }
+    Task: { description: The task, content: { application/json: { schema: { $ref: "#/components/schemas/Task" } } } }
+    Started:
+      description: The action runs in the background
+      headers: { Location: { description: The task, schema: { type: string } } }
+      content: { application/json: { schema: { $ref: "#/components/schemas/Task" } } }
+  schemas:
+    Error:
+      type: object
+      properties: { error: { type: string } }
+    Criteria:
+      type: object
+      description: The parts combine. Status, stage and code take lists with commas.
+      properties:
+        status: { type: string, description: "pending (the default without ids), replayed, ignored, superseded, rolled_back or all" }
+        stage: { type: string, description: "SOURCE, TRANSFORM or SINK" }
+        code: { type: string, examples: [TOO_LONG] }
+        table: { type: string }
+        cause: { type: string, description: A cause's id }
+        since: { type: string, description: "Bounds the last failure: a time, a date, or an age such as 2h" }
+        until: { type: string, description: "Like since, and exclusive" }
+        search: { type: string, description: "Text in the table's name, the code, the message or the original data" }
+        as_of: { type: string, description: From a Selection; keeps out the letters that arrived after it }
+    Filter:
+      description: An empty filter takes every pending letter.
+      allOf:
+        - $ref: "#/components/schemas/Criteria"
+        - properties: { ids: { type: array, minItems: 1, maxItems: 5000, items: { type: string } } }
+    ResumeRequest:
+      type: object
+      properties: { reset_budget: { type: boolean } }
+    ExportRequest:
+      type: object
+      required: [filter]
+      properties: { filter: { $ref: "#/components/schemas/Filter" }, format: { enum: [csv, json], default: csv } }
+    ReplayRequest:
+      type: object
+      required: [filter]
+      properties:
+        filter: { $ref: "#/components/schemas/Filter" }
+        dry_run: { type: boolean, description: Write and roll back }
+        force: { type: boolean, description: Also write over newer data }
+        rate: { type: number, description: The most letters a second; 0 for no limit }
+        set: { type: array, items: { type: string, examples: [country=DE] } }
+        payload: { type: string, description: Takes the place of the message of the filter's one id }
+        encoding: { enum: [text, base64], default: text }
+    IgnoreRequest:
+      type: object
+      required: [filter]
+      properties: { filter: { $ref: "#/components/schemas/Filter" }, reason: { type: string, maxLength: 1000 } }
+    PurgeRequest:
+      type: object
+      required: [filter]
+      properties: { filter: { $ref: "#/components/schemas/Filter" } }
+    Outcome:
+      type: object
+      properties: { message: { type: string }, warnings: { type: array, items: { type: string } } }
+    Jobs:
+      type: object
+      properties:
+        jobs:
+          type: array
+          items:
+            type: object
+            properties:
+              name: { type: string }
+              status: { oneOf: [{ $ref: "#/components/schemas/Status" }, { type: "null" }] }
+              error: { type: string }
+    Ledger:
+      type: object
+      description: Rows; consumed is the sum of the others.
+      properties: { consumed: { type: integer }, written: { type: integer }, filtered: { type: integer }, rejected: { type: integer } }
+    Status:
+      description: What a server that is down would have said is left out, or null.
+      allOf:
+        - $ref: "#/components/schemas/Ledger"
+        - properties:
+            job: { type: string }
+            state: { enum: [running, stalled, paused, halted, stopped] }
+            reason: { type: string }
+            members: { type: integer }
+            lag: { type: [integer, "null"] }
+            pending_letters: { type: integer }
+            unpublished_letters: { type: integer }
+            dropped_letters: { type: integer }
+            budgets: { type: array, items: { $ref: "#/components/schemas/Budget" } }
+            partitions: { type: array, items: { $ref: "#/components/schemas/Partition" } }
+            warnings: { type: array, items: { type: string } }
+    Budget:
+      type: object
+      description: A limit of 0 is no limit.
+      properties:
+        stage: { $ref: "#/components/schemas/Stage" }
+        mode: { enum: [DISABLE, LOG, ROUTE] }
+        entered: { type: integer }
+        rejected: { type: integer }
+        max_error_records: { type: integer }
+        max_error_ratio: { type: number }
+        max_error_ratio_min_records: { type: integer }
+    Partition:
+      allOf:
+        - $ref: "#/components/schemas/Ledger"
+        - properties:
+            topic: { type: string }
+            partition: { type: integer }
+            offset: { type: [integer, "null"] }
+            end: { type: [integer, "null"] }
+            lag: { type: [integer, "null"] }
+            owner: { type: string }
+    Stage: { enum: [SOURCE, TRANSFORM, SINK] }
+    Time: { type: string, format: date-time }
+    Letter:
+      type: object
+      description: The dead-letter topic's schema, with status, attempts and cause.
+      properties:
+        error_id: { type: string }
+        status: { enum: [pending, replayed, ignored, superseded, rolled_back] }
+        attempts: { type: integer }
+        cause: { type: string }
+        error_stage: { $ref: "#/components/schemas/Stage" }
+        plugin_type: { $ref: "#/components/schemas/Stage" }
+        plugin_name: { type: string }
+        source_table_path: { type: string }
+        job_id: { type: integer, format: int64 }
+        error_code: { type: string }
+        error_message: { type: string }
+        error_field: { type: [string, "null"] }
+        error_count: { type: integer }
+        native_code: { type: [string, "null"] }
+        exception_class: { type: string }
+        stacktrace: { type: [string, "null"] }
+        occur_time: { $ref: "#/components/schemas/Time" }
+        source_topic: { type: string }
+        source_partition: { type: integer }
+        source_offset: { type: integer, format: int64 }
+        source_index: { type: integer }
+        source_rows: { type: integer, description: How many rows the message has }
+        source_timestamp: { type: [string, "null"], format: date-time }
+        original_data: { type: [string, "null"] }
+        original_key: { type: [string, "null"], contentEncoding: base64 }
+        original_value: { type: [string, "null"], contentEncoding: base64 }
+        original_headers:
+          type: [array, "null"]
+          items: { type: object, properties: { key: { type: string }, value: { type: [string, "null"], contentEncoding: base64 } } }
+        truncated: { type: boolean }
+    LetterPage:
+      type: object
+      properties:
+        letters: { type: array, items: { $ref: "#/components/schemas/Letter" } }
+        next: { type: string, description: Empty on the last page }
+    LetterDetail:
+      allOf:
+        - $ref: "#/components/schemas/Letter"
+        - properties:
+            payload: { type: string }
+            encoding: { enum: [text, base64, ""] }
+            payload_note: { type: string, description: "Where the payload is from, or why there is none" }
+            key: { type: string }
+            headers: { type: array, items: { type: object, properties: { key: { type: string }, value: { type: string } } } }
+            hint: { type: string }
+            reason: { type: string, description: Why it is ignored or superseded }
+            retry_at: { $ref: "#/components/schemas/Time" }
+            history: { type: array, items: { $ref: "#/components/schemas/Attempt" } }
+    Attempt:
+      type: object
+      properties:
+        number: { type: integer }
+        at: { $ref: "#/components/schemas/Time" }
+        who: { type: string }
+        outcome: { enum: [failed, replayed] }
+        stage: { type: string }
+        code: { type: string }
+        message: { type: string }
+        repair: { type: string }
+        payload: { type: string }
+    Selection:
+      type: object
+      properties: { count: { type: integer }, as_of: { type: string } }
+    Stats:
+      type: object
+      properties:
+        total: { type: integer }
+        statuses: { type: object, description: Counted as if the filter took every status, additionalProperties: { type: integer } }
+        tables: { type: array, items: { type: object, properties: { table: { type: string }, count: { type: integer } } } }
+        causes: { type: array, items: { $ref: "#/components/schemas/Cause" } }
+        more_causes: { type: integer }
+    Cause:
+      type: object
+      properties:
+        id: { type: string }
+        stage: { $ref: "#/components/schemas/Stage" }
+        code: { type: string }
+        table: { type: string }
+        field: { type: string }
+        count: { type: integer }
+        first_seen: { $ref: "#/components/schemas/Time" }
+        last_seen: { $ref: "#/components/schemas/Time" }
+        example_id: { type: string }
+        example: { type: string }
+        hint: { type: string }
+    Timeline:
+      type: object
+      properties:
+        step_seconds: { type: integer }
+        buckets: { type: array, items: { type: object, properties: { start: { $ref: "#/components/schemas/Time" }, count: { type: integer } } } }
+    Revision:
+      type: object
+      properties: { revision: { type: string } }
+    Tally:
+      type: object
+      description: For a replay, done is the sum of replayed, superseded, failing and skipped.
+      properties:
+        selected: { type: integer }
+        done: { type: integer }
+        replayed: { type: integer }
+        superseded: { type: integer }
+        failing: { type: integer }
+        skipped: { type: integer, description: "Could not be tried, and are unchanged" }
+    ActivityPage:
+      type: object
+      properties:
+        next: { type: string, description: Empty on the last page }
+        actions:
+          type: array
+          items:
+            allOf:
+              - $ref: "#/components/schemas/Tally"
+              - properties:
+                  id: { type: string }
+                  who: { type: string }
+                  action: { type: string }
+                  selection: { type: string }
+                  note: { type: string }
+                  state: { enum: [running, done, cancelled, failed, interrupted] }
+                  outcome: { type: string }
+                  started: { $ref: "#/components/schemas/Time" }
+                  updated: { $ref: "#/components/schemas/Time" }
+    Result:
+      allOf:
+        - $ref: "#/components/schemas/Tally"
+        - properties:
+            action: { type: string }
+            dry_run: { type: boolean }
+            cancelled: { type: boolean }
+            left_alone: { type: integer, description: "Match the filter, but have a status that the action does not apply to" }
+            problems:
+              type: array
+              items: { type: object, properties: { id: { type: string }, code: { type: string }, message: { type: string }, count: { type: integer } } }
+    Task:
+      type: object
+      properties:
+        id: { type: string }
+        action: { enum: [replay, ignore, purge, export] }
+        who: { type: string }
+        started: { $ref: "#/components/schemas/Time" }
+        state: { enum: [running, done, cancelled, failed] }
+        summary: { type: string }
+        error: { type: string }
+        result: { oneOf: [{ $ref: "#/components/schemas/Result" }, { type: "null" }] }
+    Tasks:
+      type: object
+      properties: { tasks: { type: array, items: { $ref: "#/components/schemas/Task" } } }

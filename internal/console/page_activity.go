@@ -1,0 +1,24 @@
+package console
+
+import (
+	"net/http"
+
+	"github.com/spillway/spillway/internal/books"
+)
+
+type activityView struct {
+	frame
+	Actions []books.Action
+	Pager   pager
+}
+
+func (c *Console) activityPage(w http.ResponseWriter, r *request) error {
+	here := newPlace(r.job.Path()+"/activity", r.URL.Query())
+	page, err := r.job.queue.Activity(r.Context(), here.Get("cursor"), defaultPageSize)
+	if err != nil {
+		return err
+	}
+	return render(w, http.StatusOK, "activity", activityView{
+		frame: c.frame(r, "Activity").inTab("activity"), Actions: page.Actions, Pager: here.pager(page.Next),
+	})
+}

@@ -1,0 +1,86 @@
+package console
+
+import (
+	"fmt"
+	"html/template"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/spillway/spillway/internal/inspect"
+)
+
+// words are the functions that templates may call.
+var words = template.FuncMap{
+	"number": inspect.Grouped, "count": count, "ago": ago, "moment": moment, "capital": capital, "spans": codeSpans,
+	"lower": func(name any) string { return strings.ToLower(fmt.Sprint(name)) },
+}
+
+// count writes "1 letter" or "1,200 letters".
+func count(n int64, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return inspect.Grouped(n) + " " + noun
+}
+
+// percent keeps two digits of a small share, and never rounds one to none or all.
+func percent(share float64) string {
+	switch p := 100 * share; {
+	case p > 0 && p < 0.01:
+		return "<0.01%"
+	case p > 99.5 && p < 100:
+		return ">99%"
+	case p < 9.95:
+		return strconv.FormatFloat(p, 'g', 2, 64) + "%"
+	default:
+		return strconv.FormatFloat(p, 'f', 0, 64) + "%"
+	}
+}
+
+func shareOf(part, whole int64) float64 { return float64(part) / float64(max(whole, 1)) }
+
+func ago(t time.Time) string {
+	switch age := time.Since(t); {
+	case age < time.Minute:
+		return "just now"
+	case age < time.Hour:
+		return fmt.Sprintf("%d min ago", age/time.Minute)
+	case age < 2*day:
+		return fmt.Sprintf("%d h ago", age/time.Hour)
+	default:
+		return fmt.Sprintf("%d days ago", age/day)
+	}
+}
+
+func moment(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") }
+
+// capital takes any kind of string.
+func capital(words any) string {
+	text := fmt.Sprint(words)
+	if text == "" {
+		return ""
+	}
+	first, size := utf8.DecodeRuneInString(text)
+	return string(unicode.ToUpper(first)) + text[size:]
+}
+
+// textSpan is a piece of a message, which is Code if it stood between backticks.
+type textSpan struct {
+	Text string
+	Code bool
+}
+
+func codeSpans(message string) []textSpan {
+	pieces := strings.Split(message, "`")
+	if len(pieces)%2 == 0 {
+		return []textSpan{{Text: message}}
+	}
+	spans := make([]textSpan, len(pieces))
+	for i, piece := range pieces {
+		spans[i] = textSpan{Text: piece, Code: i%2 == 1}
+	}
+	return spans
+}
