@@ -20,6 +20,7 @@ lint:
 # themselves, but the downloads would then count against their timeout.
 test:
 	docker info >/dev/null 2>&1 || $(SERVICES) up
+	$(SERVICES) browser
 	go test -race -count=1 -parallel=4 -timeout=15m ./...
 
 bench: build services-up
