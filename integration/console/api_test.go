@@ -2,8 +2,10 @@ package console_test
 
 import (
 	"fmt"
+	"net"
 	"net/http"
 	"net/url"
+	"os"
 	"strings"
 	"syscall"
 	"testing"
@@ -141,6 +143,35 @@ func TestAMemberServesTheConsoleAndItsProbes(t *testing.T) {
 
 	rig.Run(t, "console", s.JobFile, "--listen", strings.TrimPrefix(api.root, "http://")).Expect(1, "serve the console", "in use")
 	expectAbsent(t, "the log", api.process.Stop(syscall.SIGTERM).Expect(0).Output(), operatorToken)
+}
+
+func TestAJobWithNoDatabaseHasPagesToo(t *testing.T) {
+	t.Parallel()
+	s := rig.New(t, embedded(t))
+	must(t, os.WriteFile(s.JobFile, fmt.Appendf(nil, `env { job.name = printer, job.mode = STREAMING, http.listen = 0 }
+		source { Kafka { bootstrap.servers = %q, topic = %q } }
+		sink { Console {} }`, s.Kafka, s.Name), 0o600))
+	api := connect(t, s.StartMember(), "printer")
+	rig.Eventually(t, "the member to be ready", func() bool { return api.page("/readyz").StatusCode == http.StatusOK })
+	api.page("/jobs/printer").expect(http.StatusOK, "Running")
+	api.page("/jobs/printer/letters").expect(http.StatusOK, "The queue is empty")
+	api.page("/jobs/printer/activity").expect(http.StatusOK)
+	api.post("/pause", "").expect(http.StatusBadRequest, "env.bookkeeping")
+}
+
+func TestAMemberThatWaitsForKafkaIsAliveButNotReady(t *testing.T) {
+	t.Parallel()
+	s := rig.New(t, embedded(t))
+	silent, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	defer silent.Close()
+	s.Kafka = silent.Addr().String()
+	s.Exec("CREATE TABLE t (id int)")
+	s.WriteJob(rig.Job{Streaming: true, Env: withTokens + "http.listen = 0"})
+	api := connect(t, s.StartMember(), s.Name)
+	api.page("/healthz").expect(http.StatusOK)
+	rig.Equal(t, "a stranger's answer", api.page("/readyz").expect(http.StatusServiceUnavailable).text, "not ready\n")
+	api.as(readerToken).page("/readyz").expect(http.StatusServiceUnavailable, "not ready: ")
 }
 
 func TestTheCuresThatAKeptDemoSuggestsWork(t *testing.T) {

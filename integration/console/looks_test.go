@@ -44,7 +44,9 @@ func TestEveryPageFitsALaptopAndAPhone(t *testing.T) {
 	shop, member := runShop(t, withTokens)
 	member.act("ignore", `{"filter":{"search":"customer1310@"},"reason":"A test order"}`)
 	member.act("replay", `{"filter":{"search":"customer132"},"set":["country=DE"]}`)
-	member.act("replay", `{"filter":{"table":"payments"}}`)
+	for _, code := range []string{"MALFORMED", "FOREIGN_KEY", "CHECK_FAILED", "NULL_NOT_ALLOWED"} {
+		member.act("replay", `{"filter":{"ids":["`+member.firstID("code="+code)+`"]}}`)
+	}
 	idle := finishedJob(t, embedded(t), "job.name = invoices", 0)
 	broken := rig.New(t, embedded(t))
 	broken.WriteJob(rig.Job{Env: "job.name = returns"})

@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -24,7 +25,10 @@ func TestAnOperatorEmptiesTheQueueInABrowser(t *testing.T) {
 	b.see("#total", strconv.Itoa(shopLetters))
 
 	t.Log("filter by table and cause, select all and export")
-	b.click(".legend a", "orders")
+	// The largest slice starts at the top of the ring, and goes clockwise past its right edge.
+	ring := evaluate[struct{ Right, Y, Height float64 }](b, `document.querySelector(".ring").getBoundingClientRect().toJSON()`)
+	b.do(chromedp.MouseClickXY(ring.Right-ring.Height*3/40, ring.Y+ring.Height/2))
+	b.see(".legend [aria-current]", "orders")
 	b.see("#selected", fmt.Sprint(missingCountries+longNotes, " letters"))
 	b.click(".cause", "NULL_NOT_ALLOWED")
 	b.see("#selected", fmt.Sprint(missingCountries, " letters"))
@@ -47,6 +51,8 @@ func TestAnOperatorEmptiesTheQueueInABrowser(t *testing.T) {
 	rig.EqualList(t, "rows after the dry run", s.Rows("SELECT id FROM orders WHERE country = 'DE'"))
 	b.confirm()
 	b.see("#empty", "No pending letter matches")
+	b.see("#status-replayed", strconv.Itoa(missingCountries))
+	b.see("#total", strconv.Itoa(shopLetters-missingCountries))
 	rig.Equal(t, "repaired rows", len(s.Rows("SELECT id FROM orders WHERE country = 'DE'")), missingCountries)
 
 	t.Log("search, edit one payload and replay it")
@@ -113,17 +119,19 @@ func TestAnOperatorEmptiesTheQueueInABrowser(t *testing.T) {
 
 func TestMarkupStaysTextOnEveryPage(t *testing.T) {
 	const markup = `</textarea></pre>"'><b id=injected>`
-	s := finishedJob(t, embedded(t), "", 0)
-	s.WriteJob(rig.Job{Source: "schema = auto, unknown_fields = reject"})
+	named := fmt.Sprintf("job.name = %q", markup)
+	s := finishedJob(t, embedded(t), named, 0)
+	s.WriteJob(rig.Job{Env: named, Source: "schema = auto, unknown_fields = reject"})
 	s.ProduceRecords(&kgo.Record{
 		Key: []byte(markup), Headers: []kgo.RecordHeader{{Key: markup, Value: []byte(markup)}},
 		Value: fmt.Appendf(nil, `{"id":1,"country":"DE",%q:%[1]q}`, markup),
 	})
 	s.Run("run").Expect(0)
 	api := serve(t, s)
+	api.job = url.PathEscape(markup)
 	api.act("ignore", fmt.Sprintf(`{"filter":{},"reason":%q}`, markup))
 
-	b, job := openTab(t, api), "/jobs/"+s.Name
+	b, job := openTab(t, api), "/jobs/"+api.job
 	expectText := func(selector string) {
 		t.Helper()
 		b.see(selector, "<b id=injected>")
@@ -131,7 +139,7 @@ func TestMarkupStaysTextOnEveryPage(t *testing.T) {
 	}
 	for _, page := range []string{
 		job + "/activity", job + "/letters/" + api.firstID("status=all"), job + "/letters?search=" + url.QueryEscape(markup),
-		job + "/letters?code=" + url.QueryEscape(markup), "/jobs/" + url.PathEscape(markup), job + "/letters?status=ignored",
+		job + "/letters?code=" + url.QueryEscape(markup), job, job + "x", job + "/letters?status=ignored",
 	} {
 		b.visit(page)
 		expectText("main")

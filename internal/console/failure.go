@@ -51,7 +51,7 @@ type failureView struct {
 var failureTitles = map[int]string{
 	http.StatusNotFound:           "Not found",
 	http.StatusForbidden:          "Not allowed",
-	http.StatusServiceUnavailable: "The job's servers did not answer",
+	http.StatusServiceUnavailable: "One of the job's servers is failing",
 }
 
 // fail answers the API in JSON, and a person with a page.

@@ -51,25 +51,10 @@ func (v *queueView) load(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	filter, err := text.parse(queue)
-	if err != nil {
-		return err
-	}
 	// The revision comes first, so that whatever happens from here on brings a notice.
 	if v.Revision, err = queue.Revision(ctx); err != nil {
 		return err
 	}
-	selection, err := queue.Select(ctx, filter)
-	if err != nil {
-		return err
-	}
-	text.AsOf, v.Matching = selection.AsOf, selection.Count
-	encoded, err := json.Marshal(text)
-	if err != nil {
-		return err
-	}
-	v.Filter = string(encoded)
-
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return v.loadLetters(ctx, text, size) })
 	anyCause := text
@@ -85,15 +70,27 @@ func (v *queueView) load(ctx context.Context) error {
 	return err
 }
 
+// loadLetters shows only letters that it has counted, so that "select all" takes no others.
 func (v *queueView) loadLetters(ctx context.Context, text filterBody, size int) error {
-	filter, err := text.parse(v.Job.queue)
+	queue := v.Job.queue
+	filter, err := text.parse(queue)
 	if err != nil {
 		return err
 	}
-	page, err := v.Job.queue.Page(ctx, filter, v.Here.Get("cursor"), size)
-	if err == nil {
-		v.Letters, v.Pager = page.Letters, v.Here.pager(page.Next)
+	selection, err := queue.Select(ctx, filter)
+	if err != nil {
+		return err
 	}
+	text.AsOf = selection.AsOf
+	if filter, err = text.parse(queue); err != nil {
+		return err
+	}
+	page, err := queue.Page(ctx, filter, v.Here.Get("cursor"), size)
+	if err != nil {
+		return err
+	}
+	encoded, err := json.Marshal(text)
+	v.Filter, v.Matching, v.Letters, v.Pager = string(encoded), selection.Count, page.Letters, v.Here.pager(page.Next)
 	return err
 }
 

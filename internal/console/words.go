@@ -3,6 +3,7 @@ package console
 import (
 	"fmt"
 	"html/template"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -14,7 +15,7 @@ import (
 
 // words are the functions that templates may call.
 var words = template.FuncMap{
-	"number": inspect.Grouped, "count": count, "ago": ago, "moment": moment, "capital": capital, "spans": codeSpans,
+	"number": inspect.Grouped, "count": count, "ago": ago, "moment": moment, "capital": capital, "spans": codeSpans, "advice": advice,
 	"lower": func(name any) string { return strings.ToLower(fmt.Sprint(name)) },
 }
 
@@ -65,6 +66,13 @@ func capital(words any) string {
 	}
 	first, size := utf8.DecodeRuneInString(text)
 	return string(unicode.ToUpper(first)) + text[size:]
+}
+
+var setFlag = regexp.MustCompile(`(eplay(?: each)? with) --set (\S+=VALUE)`)
+
+// advice rewords a hint for the command line, by naming the console's controls in place of flags.
+func advice(hint string) string {
+	return strings.ReplaceAll(setFlag.ReplaceAllString(hint, "$1 the repair `$2`"), "--force", "Force")
 }
 
 // textSpan is a piece of a message, which is Code if it stood between backticks.
