@@ -36,7 +36,7 @@ func (office *Office) NewKeeper(dbs sink.Databases, writer *sink.Writer, outlets
 				return s.status == Pending && s.retryAt > 0 && s.retryAt <= time.Now().UnixMilli()
 			},
 		},
-		rereader: newRereader(&repair{job: j}, kafka.NewFetcher(kafka.Options(j.Source)), nil), watch: office.watch, log: office.log,
+		rereader: newRereader(&repair{job: j}, kafka.NewFetcher(kafka.Options(j.Source)), ReplayOptions{}), watch: office.watch, log: office.log,
 	}
 }
 

@@ -99,12 +99,32 @@ func (r *repair) apply(feed int, source *format.Decoded) {
 		return
 	}
 	declared := r.job.Source.Feeds[feed].Format.Shape()
-	if source.Rejection = r.assign(declared, &source.Row); source.Before != nil && r.assign(declared, source.Before) != nil {
+	if source.Before != nil && r.assign(declared, source.Before, r.forOldImage(declared, *source.Before, source.Row)) != nil {
 		source.Before = nil
 	}
+	source.Rejection = r.assign(declared, &source.Row, r.assignments)
 }
 
-func (r *repair) assign(declared *row.Schema, target *row.Row) (faults *row.Rejection) {
+// forOldImage lets an update's old image keep the good values that the update changes, since one may be the key to remove.
+func (r *repair) forOldImage(declared *row.Schema, before, after row.Row) []assignment {
+	assignments := slices.Clone(r.assignments)
+	for i, a := range assignments {
+		was, _ := before.Schema.Find(a.field)
+		is, _ := after.Schema.Find(a.field)
+		if was < 0 || is < 0 || before.At(was).IsMissing() || before.At(was).Text() == after.At(is).Text() {
+			continue
+		}
+		if position, _ := declared.Find(a.field); position >= 0 {
+			if _, rejection := r.job.Coercer.To(before.At(was), declared.Field(position).Type); rejection != nil {
+				continue
+			}
+		}
+		assignments[i].value = before.At(was)
+	}
+	return assignments
+}
+
+func (r *repair) assign(declared *row.Schema, target *row.Row, assignments []assignment) (faults *row.Rejection) {
 	if target.Schema.Open() {
 		target.Schema = r.widen(target.Schema)
 	} else {
@@ -113,7 +133,7 @@ func (r *repair) assign(declared *row.Schema, target *row.Row) (faults *row.Reje
 	values := make([]row.Value, target.Schema.Len())
 	copy(values, target.Values)
 	var changed []int
-	for _, a := range r.assignments {
+	for _, a := range assignments {
 		if position, path := locate(target.Schema, a.field); position >= 0 {
 			values[position], changed = withMember(values[position], path, a.value), append(changed, position)
 		}

@@ -17,9 +17,6 @@ import (
 	"github.com/spillway/spillway/internal/sqldb"
 )
 
-// MaxPayload is the size of the largest replacement for a message.
-const MaxPayload = 1 << 20
-
 // rehearsalTime bounds one transaction of a dry run, whose locks the running job may be waiting for.
 const rehearsalTime = sqldb.LockTimeout / 2
 
@@ -58,19 +55,17 @@ func (o ReplayOptions) note(keepsData bool) string {
 // Replay sends letters through today's decoder, chain and sinks. Each is applied at most once, and never over
 // newer data from its partition. It spends no budget, and waits out an outage as the job would.
 func (q *Queue) Replay(ctx context.Context, request Request, options ReplayOptions) (*Result, error) {
-	switch {
-	case options.Rate < 0 || math.IsNaN(options.Rate) || options.Rate > 0 && options.Rate < 0.01:
+	if options.Rate < 0 || math.IsNaN(options.Rate) || options.Rate > 0 && options.Rate < 0.01 {
 		return nil, refuse("rate must be at least 0.01 letters a second")
-	case len(options.Payload) > MaxPayload:
-		return nil, refuse("a payload may have at most %d bytes", MaxPayload)
-	case options.Payload != nil && len(request.Filter.ids) != 1:
-		return nil, refuse("a payload replaces one letter's, so name exactly one id")
-	case options.Payload != nil && strings.TrimSpace(string(options.Payload)) == "":
-		return nil, refuse("the payload is empty; to give the row up, ignore its letter")
 	}
 	repair, err := newRepair(q.job, options.Set)
 	if err != nil {
 		return nil, err
+	}
+	if options.Payload != nil {
+		if options.Payload, err = q.messageFrom(ctx, request.Filter.ids, options.Payload); err != nil {
+			return nil, err
+		}
 	}
 	allowed := []Status{Pending, Ignored}
 	if options.Force {
@@ -81,7 +76,7 @@ func (q *Queue) Replay(ctx context.Context, request Request, options ReplayOptio
 	if keepsData {
 		entry.Payload = options.Payload
 	}
-	r := &replay{queue: q, options: options, rereader: newRereader(repair, q.fetcher, options.Payload)}
+	r := &replay{queue: q, options: options, rereader: newRereader(repair, q.fetcher, options)}
 	defer r.close()
 	return q.act(ctx, request, plan{entry: entry, dryRun: options.DryRun, applies: request.Filter.only(allowed...), check: r.open, run: r.run})
 }

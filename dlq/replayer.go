@@ -135,7 +135,7 @@ func (r *replayer) admit(ctx context.Context, books sqldb.Querier, rows *sqldb.T
 		}
 		unit, overtaken := sink.Unit{Topic: c.partition.Topic, Partition: c.partition.Number, Rows: c.Rows}, false
 		if !r.force {
-			if overtaken, err = r.guard.screen(ctx, rows, &unit, keys[c.id]); err != nil {
+			if overtaken, err = r.guard.screen(ctx, rows, &unit, keys[c.id], c.keeps); err != nil {
 				return err
 			}
 		}
@@ -162,10 +162,12 @@ func (r *replayer) judge(d *round) {
 		switch unit := &d.units[i]; {
 		case c.obstacle != "":
 			d.skipped = append(d.skipped, c.id)
-			d.problems = append(d.problems, Problem{ID: c.id, Message: c.obstacle, Count: 1, cause: fmt.Sprint("skipped ", c.Failure != nil)})
+			problem := Problem{ID: c.id, Message: c.obstacle, Count: 1, cause: c.obstacle}
 			if c.Failure != nil {
+				problem.cause = "a bug in " + c.Failure.Plugin
 				d.bug = fmt.Errorf("letter %s: %s; on_panic = REJECT would count such a letter as still failing", c.id, c.obstacle)
 			}
+			d.problems = append(d.problems, problem)
 		case d.overtaken[i]:
 			d.superseded = append(d.superseded, c.id)
 		case c.Failure != nil:
@@ -196,6 +198,9 @@ func (r *replayer) fail(d *round, c *candidate, failure Failure, now time.Time) 
 	l := *c.letter
 	if l.attempts == 1 {
 		d.history = append(d.history, attemptValues(l.id, 1, "", failedOutcome, l.fault))
+	}
+	if l.status == Ignored {
+		d.history = append(d.history, attemptValues(l.id, ignoringAttempt, l.action, string(Ignored), fault{occurred: now}))
 	}
 	l.fault, l.action = newFault(r.job, failure, now), r.action
 	l.attempts++
@@ -232,7 +237,8 @@ func attemptValues(id string, number int, action, outcome string, f fault) []row
 
 func (r *replayer) settle(ctx context.Context, tx *sqldb.Tx, d *round) error {
 	letters := store{job: r.owner.Name}
-	history := sqldb.NewInsert(tx, books.Attempts.Name, books.Attempts.ColumnNames(), "")
+	// Only the first ignoringAttempt names the action that ignored the letter, and so later ones give way to it.
+	history := sqldb.NewInsert(tx, books.Attempts.Name, books.Attempts.ColumnNames(), tx.Dialect().OnConflict(books.Attempts.PrimaryKey, nil))
 	for _, values := range d.history {
 		if err := history.Add(ctx, values...); err != nil {
 			return err

@@ -3,7 +3,9 @@ package dlq
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -11,6 +13,7 @@ import (
 	"github.com/spillway/spillway/internal/format"
 	"github.com/spillway/spillway/internal/intake"
 	"github.com/spillway/spillway/internal/kafka"
+	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/row"
 )
 
@@ -21,6 +24,8 @@ type candidate struct {
 	intake.Outcome
 	// obstacle says why the letter cannot be tried.
 	obstacle string
+	// keeps is nil unless the row is repaired. It reports whether a key is still the one that the message was about.
+	keeps func(sink.Key) bool
 }
 
 // rereader takes letters from their messages to the rows that reach the sinks.
@@ -30,10 +35,11 @@ type rereader struct {
 	fetcher *kafka.Fetcher
 	// payload, unless nil, takes the place of the message's value.
 	payload []byte
+	force   bool
 }
 
-func newRereader(repair *repair, fetcher *kafka.Fetcher, payload []byte) *rereader {
-	return &rereader{repair: repair, reader: intake.New(repair.lenient()), fetcher: fetcher, payload: payload}
+func newRereader(repair *repair, fetcher *kafka.Fetcher, options ReplayOptions) *rereader {
+	return &rereader{repair: repair, reader: intake.New(repair.lenient()), fetcher: fetcher, payload: options.Payload, force: options.Force}
 }
 
 // read returns candidates for the first letters, at least one, which are in their partition's order.
@@ -42,16 +48,27 @@ func (r *rereader) read(ctx context.Context, letters []*letter) ([]candidate, er
 	if err != nil {
 		return nil, err
 	}
-	feed := r.repair.job.Source.FeedOf(letters[0].partition.Topic)
+	topic := letters[0].partition.Topic
+	feed := r.repair.job.Source.FeedOf(topic)
+	from := r.repair.job.Source.Feeds[feed]
+	// Another topic's format and table may put the row where it does not belong.
+	foreign := !r.force && !slices.Contains(from.Topics, topic) && (from.Pattern == nil || !from.Pattern.MatchString(topic))
 	candidates := make([]candidate, len(letters))
 	var sources []format.Decoded
 	for i, l := range letters {
 		c := &candidates[i]
-		if c.letter = l; l.original == nil && r.payload != nil {
+		switch c.letter = l; {
+		case foreign:
+			c.obstacle = "the job no longer reads " + topic + "; put it back in the job file, or use --force to treat the message as one of the first topic's"
+			continue
+		case l.original == nil && r.payload != nil:
 			l.original = &original{}
-		} else if l.original == nil {
+		case l.original == nil:
 			c.obstacle = messageGone
 			continue
+		}
+		if r.payload != nil || len(r.repair.assignments) > 0 {
+			c.keeps = func(key sink.Key) bool { return r.keepsKey(l.original, key) }
 		}
 		if i > 0 && messageID(l.id) == messageID(letters[i-1].id) && candidates[i-1].record != nil {
 			c.record = candidates[i-1].record
@@ -66,6 +83,24 @@ func (r *rereader) read(ctx context.Context, letters []*letter) ([]candidate, er
 		r.transform(ctx, feed, c, r.own(l, sources))
 	}
 	return candidates, ctx.Err() // a transform may have failed only because of that
+}
+
+// keepsKey reports whether each part of a repaired row's key is untouched, or is one that its message already had.
+func (r *rereader) keepsKey(o *original, key sink.Key) bool {
+	for column, text := range key.Parts() {
+		// A field may reach its column under another name, so an equal value counts too.
+		sets := func(a assignment) bool { return strings.EqualFold(a.field, column) || a.value.Text() == text }
+		if (r.payload != nil || slices.ContainsFunc(r.repair.assignments, sets)) && !o.mentions(column, text) {
+			return false
+		}
+	}
+	return true
+}
+
+// mentions reports whether a value is the message's key, or is in its JSON under a name. The JSON may be broken.
+func (o *original) mentions(name, value string) bool {
+	member, err := regexp.Compile(`"(?i:` + regexp.QuoteMeta(name) + `)"\s*:\s*("` + regexp.QuoteMeta(value) + `"|` + regexp.QuoteMeta(value) + `\s*([,}]|$))`)
+	return strings.Trim(string(o.key), `"`) == value || err == nil && (member.Match(o.key) || member.Match(o.value))
 }
 
 // own picks a letter's rows from its message's. A message that was one bad row may now be several good ones.

@@ -13,8 +13,8 @@ import (
 const needsForce = "the letter has no key to show that the stored row is older, so only --force overwrites it"
 
 // screen takes from a letter's unit the rows that newer ones have overtaken, and reports whether that was all
-// of them. A unit with a row that no stored key vouches for may only insert.
-func (g *Guard) screen(ctx context.Context, tx *sqldb.Tx, unit *sink.Unit, stored []storedKey) (superseded bool, err error) {
+// of them. A unit with a row that no stored key vouches for may only insert. keeps is a candidate's.
+func (g *Guard) screen(ctx context.Context, tx *sqldb.Tx, unit *sink.Unit, stored []storedKey, keeps func(sink.Key) bool) (superseded bool, err error) {
 	if !g.active || len(unit.Rows) == 0 {
 		return false, nil
 	}
@@ -32,7 +32,7 @@ func (g *Guard) screen(ctx context.Context, tx *sqldb.Tx, unit *sink.Unit, store
 		found := slices.IndexFunc(stored, func(s storedKey) bool {
 			return s.place >= 0 && key.Known() && sink.SameKey(s.spellings, spellings[key.Row])
 		})
-		if found < 0 {
+		if found < 0 && (keeps == nil || keeps(key)) {
 			found = slices.IndexFunc(stored, func(s storedKey) bool { return s.place == messagePlace })
 		}
 		switch {

@@ -76,6 +76,8 @@ const (
 	failedOutcome = "failed"
 	// theJob is who makes the first attempt, automatic retries, and purges under a retention.
 	theJob = "the job"
+	// ignoringAttempt is no attempt. It keeps the action that ignored a letter, once a replay has taken its place there.
+	ignoringAttempt = 0
 )
 
 // MarshalJSON implements json.Marshaler.
@@ -172,6 +174,10 @@ func (d *Detail) readHistory(ctx context.Context, db *sqldb.DB, owner books.Job)
 	if err != nil {
 		return err
 	}
+	ignoredIn := l.action
+	if len(d.History) > 0 && d.History[0].Number == ignoringAttempt {
+		ignoredIn, d.History = d.History[0].action, d.History[1:]
+	}
 	// The first failure is copied to the history only when another takes its place in the letter.
 	if len(d.History) == 0 || d.History[0].Number > 1 {
 		d.History = slices.Insert(d.History, 0, Attempt{
@@ -194,7 +200,7 @@ func (d *Detail) readHistory(ctx context.Context, db *sqldb.DB, owner books.Job)
 		a.Who, a.Repair = actions[a.action].Who, actions[a.action].Note
 		a.Payload, _ = asText(payload)
 	}
-	switch ignoring := actions[l.action]; l.status {
+	switch ignoring := actions[ignoredIn]; l.status {
 	case Ignored:
 		if d.Reason = "ignored by " + ignoring.Who; ignoring.Note != "" {
 			d.Reason += ": " + ignoring.Note

@@ -63,7 +63,7 @@ func (s store) add(ctx context.Context, tx *sqldb.Tx, letters []*letter) error {
 
 // failAgain stores new faults of letters that the transaction has locked. It is an upsert only to be one statement.
 func (s store) failAgain(ctx context.Context, tx *sqldb.Tx, letters []*letter) error {
-	changed := append([]string{"status", "attempts", "retries", "retry_at", "action_id", "settled_at"}, faultColumns...)
+	changed := append([]string{"status", "attempts", "retries", "retry_at", "action_id"}, faultColumns...)
 	insert := sqldb.NewInsert(tx, books.Letters.Name, books.Letters.ColumnNames(), tx.Dialect().OnConflict(books.Letters.PrimaryKey, changed))
 	for _, l := range letters {
 		if err := insert.Add(ctx, s.values(l, storedMessage{})...); err != nil {

@@ -92,3 +92,24 @@ func TestAPausedJobWritesOnlyReplays(t *testing.T) {
 	rig.Eventually(t, "the waiting row", func() bool { return s.Count("t") == 2 })
 	member.Stop(syscall.SIGTERM).Expect(0)
 }
+
+func TestAnIgnoredLetterThatFailsAgainKeepsItsReasonAndItsAge(t *testing.T) {
+	t.Parallel()
+	rig.Everywhere(t, func(t *testing.T, o rig.Options) {
+		s := newJob(t, o, rig.Job{Env: "error_queue.retention = 1d"}, keylessNotes)
+		consume(s, note(1, "too long"))
+		id := s.Queue()[0].ID
+		s.Act(0, "ignore", "--reason", "a test order")
+		s.Act(3, "replay", "--id", id)
+		s.Act(3, "replay", "--id", id)
+		var shown struct {
+			Reason  string
+			History []struct{ Number int }
+		}
+		s.DLQ("show", id, "--json").Expect(0).Decode(&shown)
+		rig.Contains(t, "the reason", shown.Reason, "a test order")
+		rig.Equal(t, "attempts in the history", len(shown.History), 3)
+		consume(s, note(2, "ok"))
+		rig.EqualList(t, "within the retention", s.Statuses(), "ignored")
+	})
+}

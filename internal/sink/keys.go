@@ -3,6 +3,7 @@ package sink
 import (
 	"context"
 	"errors"
+	"iter"
 	"slices"
 
 	"github.com/spillway/spillway/internal/sqldb"
@@ -19,6 +20,17 @@ type Key struct {
 
 // Known is false for a row that lacks its key, has no table, or goes to a query that does not reveal one.
 func (k Key) Known() bool { return k.parts != nil }
+
+// Parts yields the name and the value of each of the key's columns.
+func (k Key) Parts() iter.Seq2[string, string] {
+	return func(yield func(column, text string) bool) {
+		for _, part := range k.parts {
+			if !yield(part.column.Name, part.text) {
+				return
+			}
+		}
+	}
+}
 
 type keyPart struct {
 	column *sqldb.Column
