@@ -22,11 +22,9 @@ const (
 // Export streams a selection, by partition and offset. The letters stay.
 func (q *Queue) Export(ctx context.Context, request Request, format ExportFormat, w io.Writer) (*Result, error) {
 	out := bufio.NewWriterSize(w, 64<<10)
-	appendLine := appendJSONLine
 	switch format {
 	case JSONLines:
 	case CSV:
-		appendLine = appendCSVLine
 		header := csvLayout{}.header()
 		_, _ = out.Write(append(header[:len(header)-len("\r\n")], `,"status","attempts"`+"\r\n"...)) // Flush reports a failure
 	default:
@@ -34,7 +32,7 @@ func (q *Queue) Export(ctx context.Context, request Request, format ExportFormat
 	}
 	result, err := q.act(ctx, request, plan{
 		entry: books.Action{Action: exporting, Note: string(format)}, applies: request.Filter,
-		run: func(ctx context.Context, a *action) error { return q.export(ctx, a, out, appendLine) },
+		run: func(ctx context.Context, a *action) error { return q.export(ctx, a, out, format) },
 	})
 	if err != nil {
 		return result, err
@@ -42,7 +40,7 @@ func (q *Queue) Export(ctx context.Context, request Request, format ExportFormat
 	return result, out.Flush()
 }
 
-func (q *Queue) export(ctx context.Context, a *action, out *bufio.Writer, appendLine func([]byte, Entry) ([]byte, error)) error {
+func (q *Queue) export(ctx context.Context, a *action, out *bufio.Writer, format ExportFormat) error {
 	var line []byte
 	logged, loggedAt := int64(0), time.Now()
 	for {
@@ -51,10 +49,12 @@ func (q *Queue) export(ctx context.Context, a *action, out *bufio.Writer, append
 			return err
 		}
 		for _, l := range letters {
-			if line, err = appendLine(line[:0], q.entry(l)); err == nil {
-				_, err = out.Write(line)
+			if format == CSV {
+				line = appendCSVLine(line[:0], q.entry(l))
+			} else if line, err = appendJSONLine(line[:0], q.entry(l)); err != nil {
+				return err
 			}
-			if err != nil {
+			if _, err := out.Write(line); err != nil {
 				return err
 			}
 			a.walk.pass(l.id)
@@ -78,7 +78,8 @@ func appendJSONLine(dst []byte, e Entry) ([]byte, error) {
 	return append(append(dst, text...), '\n'), err
 }
 
-func appendCSVLine(dst []byte, e Entry) ([]byte, error) {
-	values := append(newRecord(e.letter, e.dataChars, whole).values, row.StringValue(string(e.Status)), row.IntValue(int64(e.Attempts)))
-	return append(csvLayout{}.appendLetter(dst, values), csvLayout{}.terminator()...), nil
+func appendCSVLine(dst []byte, e Entry) []byte {
+	values := newRecord(e.letter, e.dataChars, whole).values
+	values = append(values, row.StringValue(string(e.Status)), row.IntValue(int64(e.Attempts)))
+	return append(csvLayout{}.appendLetter(dst, values), csvLayout{}.terminator()...)
 }

@@ -218,14 +218,20 @@ func (f Filter) within(d sqldb.Dialect) string {
 	return where.String()
 }
 
-var likeEscapes = strings.NewReplacer("!", "!!", "%", "!%", "_", "!_")
+var (
+	likeEscapes  = strings.NewReplacer("!", "!!", "%", "!%", "_", "!_")
+	inJSONString = strings.NewReplacer(`"`, `\"`, `\`, `\\`)
+)
 
 func searchFor(d sqldb.Dialect, text string) string {
 	like := func(column, text string) string {
 		return fmt.Sprintf("LOWER(%s) LIKE LOWER(%s) ESCAPE '!'", column, sqldb.Literal(d, "%"+likeEscapes.Replace(text)+"%"))
 	}
 	terms := []string{like("table_path", text), like("code", text), like("message", text)}
-	for _, spelling := range slices.Compact([]string{text, asJSONEscapes(text)}) {
+	quoted := inJSONString.Replace(text)
+	spellings := []string{text, asJSONEscapes(text), quoted, asJSONEscapes(quoted)}
+	slices.Sort(spellings)
+	for _, spelling := range slices.Compact(spellings) {
 		inPart := fmt.Sprintf(d.Syntax().HasBytes, "m.bytes", d.AppendLiteral(nil, row.BytesValue([]byte(spelling))))
 		terms = append(terms, like("original_text", spelling), `message_id <> '' AND
 			(SELECT COUNT(*) FROM spillway_messages m WHERE m.message_id = spillway_letters.message_id AND m.field = 1 AND `+inPart+") > 0")

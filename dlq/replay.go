@@ -180,6 +180,8 @@ func (r *replay) write(ctx context.Context, a *action) error {
 			done, err := replayer.commit(ctx, batch)
 			if err == nil {
 				r.count(a, batch, done)
+			} else if a.result.Done == 0 {
+				return r.dbs.Books.Final(r.dbs.Rows.Final(err)) // a missing privilege is no outage to wait out
 			}
 			return err
 		})

@@ -16,9 +16,9 @@ import (
 	"github.com/spillway/spillway/internal/step"
 )
 
-func longNotes(from, count int) (messages []string) {
+func longNotes(count int) (messages []string) {
 	for id := range count {
-		messages = append(messages, note(from+id, "too long"))
+		messages = append(messages, note(id, "too long"))
 	}
 	return messages
 }
@@ -33,7 +33,7 @@ func TestAReplayKilledAtEachStep(t *testing.T) {
 	rig.OnServers(t, func(t *testing.T, o rig.Options) {
 		o.Partitions = 2
 		s, trap := newJob(t, o, rig.Job{Sink: "table = t, batch_size = 20"}, keylessNotes), mischief.NewTrap(t)
-		consume(s, longNotes(0, 200)...)
+		consume(s, longNotes(200)...)
 		allowLongNotes(s)
 		for _, at := range []step.Step{step.ReplayCommitted, step.ReplayLocked, step.ReplayWritten, step.ReplaySettled, step.ReplayCommitted} {
 			trap.Set(at, syscall.SIGKILL)
@@ -48,7 +48,7 @@ func TestAReplayKilledAtEachStep(t *testing.T) {
 func TestAnInterruptedReplaySaysHowFarItGot(t *testing.T) {
 	t.Parallel()
 	s := newJob(t, rig.Options{}, rig.Job{}, keylessNotes)
-	consume(s, longNotes(0, 50)...)
+	consume(s, longNotes(50)...)
 	allowLongNotes(s)
 	slow := s.StartDLQ(nil, "replay", "--yes", "--rate", "0.01")
 	rig.Eventually(t, "the first letter", func() bool { return s.Count("t") > 0 })
@@ -60,7 +60,7 @@ func TestAReplayWaitsOutAnOutage(t *testing.T) {
 	t.Parallel()
 	rig.OnServers(t, func(t *testing.T, o rig.Options) {
 		s, trap := newJob(t, o, rig.Job{}, keylessNotes), mischief.NewTrap(t)
-		consume(s, longNotes(0, 50)...)
+		consume(s, longNotes(50)...)
 		allowLongNotes(s)
 		proxy := mischief.NewProxy(t, s.Address)
 		s.Address = proxy.Address()
@@ -105,7 +105,7 @@ func TestTwoReplaysAndTheJobRepeatNothing(t *testing.T) {
 		o.Partitions = 2
 		s := newJob(t, o, rig.Job{Streaming: true}, keylessNotes)
 		member, rows := s.StartMember(), 300
-		s.Produce(longNotes(0, rows)...)
+		s.Produce(longNotes(rows)...)
 		awaitCaughtUp(t, s)
 		allowLongNotes(s)
 		replayed := race(t, s, func() {
@@ -157,5 +157,26 @@ func TestTwoReplaysAndTheJobOverwriteNothingNewer(t *testing.T) {
 		}
 		expectRows(t, s, want...)
 		rig.Equal(t, "pending letters", len(s.Queue()), 0)
+	})
+}
+
+func TestAReplayThatLacksAPrivilegeFailsAtOnce(t *testing.T) {
+	t.Parallel()
+	rig.OnServers(t, func(t *testing.T, o rig.Options) {
+		j := rig.Job{Env: "outage_timeout = forever"}
+		s := newJob(t, o, j, keylessNotes)
+		consume(s, note(1, "too long"))
+		s.User, s.Password = s.Name, "pw"+s.Name
+		create, everything, drop := "CREATE USER %s IDENTIFIED BY '%s'", s.Database.Name+".*", "DROP USER "+s.User
+		if o.SQL.IsPostgres() {
+			create, everything, drop = "CREATE USER %s PASSWORD '%s'", "ALL TABLES IN SCHEMA public", "DROP OWNED BY "+s.User+"; "+drop
+		}
+		s.Exec(fmt.Sprintf(create, s.User, s.Password))
+		defer s.Exec(drop)
+		s.Exec("GRANT SELECT, INSERT ON "+everything+" TO "+s.User, "GRANT UPDATE ON spillway_activity TO "+s.User)
+		s.WriteJob(j)
+		s.DLQ("export").Expect(0, "too long")
+		s.DLQ("replay", "--yes", "--set", "note=cut").Expect(1, "denied")
+		expectRows(t, s)
 	})
 }

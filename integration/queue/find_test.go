@@ -62,7 +62,7 @@ func TestFiltersAndSearchCombine(t *testing.T) {
 	rig.Everywhere(t, func(t *testing.T, o rig.Options) {
 		s := newJob(t, o, rig.Job{}, "CREATE TABLE t (id int PRIMARY KEY, qty int NOT NULL)")
 		consume(s, `{"id":0,"qty":null,"who":"100% Acme"}`, `{"id":1,"qty":"many","who":"100x acme"}`, `not JSON, o'Acme\`,
-			`{"id":3,"qty":null,"who":"Zo\u00eb"}`, `{"id":4,"qty":null,"pad":"`+strings.Repeat("p", 9000)+`","who":"needle"}`)
+			`{"id":3,"qty":null,"who":"Zo\u00eb \"Z\" C:\\x"}`, `{"id":4,"qty":null,"pad":"`+strings.Repeat("p", 9000)+`","who":"needle"}`)
 		for flags, want := range map[string][]int64{
 			"--code|null_not_allowed":               {0, 3, 4},
 			"--code|MALFORMED,BAD_VALUE":            {1, 2},
@@ -72,6 +72,7 @@ func TestFiltersAndSearchCombine(t *testing.T) {
 			"--search|100%":                         {0},
 			`--search|o'Acme\`:                      {2},
 			"--search|Zoë":                          {3},
+			`--search|ë "Z" C:\x`:                   {3},
 			"--search|needle":                       {4},
 			"--search|malformed":                    {2},
 			"--table|" + s.Name + "|--since|1h":     {0, 1, 2, 3, 4},
