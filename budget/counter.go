@@ -4,14 +4,15 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"time"
 
 	"github.com/spillway/spillway/internal/job"
 	"github.com/spillway/spillway/offsets"
 )
 
-// counter holds every partition's share. Shares are absolute and tagged with an epoch, so a repeated
-// call charges nothing twice, a new owner's share cancels a dead owner's reservation, and a stale owner
-// cannot write.
+// counter holds each partition's committed counts, and at most one reservation on top of them. That lasts until
+// the partition asks again, or a later commit or a new owner is reported. So a repeated call charges nothing
+// twice, a new owner cancels a dead one's reservation, and a stale owner cannot reserve.
 type counter interface {
 	// apply does all of a call atomically. It fails with errUnbuilt if counts may have been lost since
 	// the last call that rebuilt them, and with offsets.ErrFenced for a request from a stale owner.
@@ -23,23 +24,34 @@ type call struct {
 	policy Policy
 	// rebuild says that reports are all that SQL holds.
 	rebuild bool
-	// reports are committed shares. They never lower a share of the same epoch, which may hold a reservation.
+	// reports are committed shares.
 	reports []Share
-	request Request
+	// request, unless nil, is reserved whole or not at all.
+	request *Request
 }
 
 type outcome struct {
-	totals  Counts
-	refusal *Refusal
+	// now is the counter's clock, in milliseconds since 1970.
+	now int64
+	// totals are those of the request's scopes that have rules, without the request.
+	totals  Totals
+	refused bool
 }
 
 var errUnbuilt = errors.New("the counter must be rebuilt")
 
 // localCounter serves a job's only member. reserve.lua is its twin for Redis.
 type localCounter struct {
-	mu         sync.Mutex
-	generation int64
-	shares     map[job.Partition]Share
+	now func() time.Time
+
+	mu       sync.Mutex
+	edition  edition
+	accounts map[job.Partition]*account
+}
+
+type account struct {
+	Share
+	reserved Totals
 }
 
 func (*localCounter) close() {}
@@ -47,87 +59,67 @@ func (*localCounter) close() {}
 func (l *localCounter) apply(_ context.Context, c call) (outcome, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.shares == nil || l.generation != c.policy.Generation {
+	if l.accounts == nil || l.edition != c.policy.edition() {
 		if !c.rebuild {
 			return outcome{}, errUnbuilt
 		}
-		l.generation, l.shares = c.policy.Generation, map[job.Partition]Share{}
+		l.edition, l.accounts = c.policy.edition(), map[job.Partition]*account{}
 	}
+	result := outcome{now: l.now().UnixMilli(), totals: Totals{}}
 	for _, report := range c.reports {
-		l.shares[report.Partition] = merge(l.shares[report.Partition], report)
+		l.advance(report).Counts.raise(report.Counts)
 	}
-	for _, share := range c.request.Shares {
-		if l.shares[share.Partition].Epoch > share.Epoch {
-			return outcome{}, offsets.ErrFenced
+	if c.request != nil {
+		for _, share := range c.request.shares {
+			if l.advance(share).isLaterThan(share) {
+				return outcome{}, offsets.ErrFenced
+			}
+		}
+		for _, share := range c.request.shares {
+			l.accounts[share.Partition].reserved = nil
 		}
 	}
-	for _, share := range c.request.Shares {
-		l.shares[share.Partition] = share
+	all := l.totals(&c.policy.Limits, result.now)
+	if c.request == nil {
+		return result, nil
 	}
-	var result outcome
-	for _, share := range l.shares {
-		for stage, count := range share.Counts {
-			result.totals[stage].Entered += count.Entered
-			result.totals[stage].Rejected += count.Rejected
+	for _, d := range c.request.demands {
+		if len(d.rules) > 0 {
+			result.totals[d.scope] = all[d.scope]
 		}
 	}
-	var done int64
-	for _, r := range c.request.runs {
-		granted := r.rows
-		if result.refusal = judge(c.policy.Limits, result.totals, r); result.refusal != nil {
-			granted = result.refusal.Row
-			result.refusal.Row += done
-		}
-		share := l.shares[c.request.Shares[r.share].Partition]
-		share.Counts.Add(r.last, r.rejected, granted)
-		l.shares[share.Partition] = share
-		result.totals.Add(r.last, r.rejected, granted)
-		if done += granted; result.refusal != nil {
-			break
+	if result.refused = c.request.judge(result.totals) != nil; !result.refused {
+		for i, added := range c.request.additions() {
+			l.accounts[c.request.shares[i].Partition].reserved = added
 		}
 	}
 	return result, nil
 }
 
-func merge(held, report Share) Share {
-	switch {
-	case report.Epoch < held.Epoch:
-		return held
-	case report.Epoch == held.Epoch:
-		for stage, count := range held.Counts {
-			report.Counts[stage].Entered = max(report.Counts[stage].Entered, count.Entered)
-			report.Counts[stage].Rejected = max(report.Counts[stage].Rejected, count.Rejected)
-		}
+// advance returns a partition's account, without a reservation that the share has outdated.
+func (l *localCounter) advance(share Share) *account {
+	held := l.accounts[share.Partition]
+	if held == nil {
+		held = &account{Share: Share{Counts: Counts{}}}
+		l.accounts[share.Partition] = held
 	}
-	return report
+	if share.isLaterThan(held.Share) {
+		held.Epoch, held.Consumed, held.reserved = share.Epoch, share.Consumed, nil
+	}
+	return held
 }
 
-// judge finds the first row of a run that is over a limit. A ratio is judged at each rejection and at
-// the row that ends its warm-up.
-func judge(limits Limits, totals Counts, r run) *Refusal {
-	for index := range r.rows {
-		totals.Add(r.last, r.rejected, 1)
-		for stage := range r.last + 1 {
-			limit, count := limits[stage], totals[stage]
-			rejection := r.rejected && stage == r.last
-			judged := count.Entered == limit.MinRecords || rejection && count.Entered > limit.MinRecords
-			switch {
-			case rejection && limit.MaxRecords > 0 && count.Rejected > limit.MaxRecords:
-				return &Refusal{Row: index, stage: stage, count: count, limit: limit}
-			case judged && limit.MaxRatio > 0 && float64(count.Rejected)/float64(count.Entered) > limit.MaxRatio:
-				return &Refusal{Row: index, stage: stage, count: count, limit: limit, byRatio: true}
-			}
+// totals also drops what has expired.
+func (l *localCounter) totals(limits *Limits, now int64) Totals {
+	totals := Totals{}
+	for _, held := range l.accounts {
+		held.Counts.expire(limits, now)
+		for at, count := range held.Counts {
+			totals[at.Scope] = totals[at.Scope].plus(count)
+		}
+		for scope, count := range held.reserved {
+			totals[scope] = totals[scope].plus(count)
 		}
 	}
-	return nil
-}
-
-// limitsRejection reports whether any row of a request is rejected by a stage that has a limit.
-func (r *Request) limitsRejection(limits Limits) bool {
-	for _, next := range r.runs {
-		if next.rejected && limits[next.last].isSet() {
-			return true
-		}
-	}
-	return false
+	return totals
 }

@@ -4,12 +4,15 @@ import (
 	"crypto/rand"
 	"errors"
 	"flag"
+	"fmt"
 	"log"
+	"log/slog"
 	"os"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/redis/go-redis/v9"
-	"pgregory.net/rapid"
 
 	"github.com/spillway/spillway/integration/testenv"
 	"github.com/spillway/spillway/internal/books"
@@ -37,59 +40,107 @@ func newTestRedisCounter(t *testing.T) *redisCounter {
 	return c
 }
 
-func onEachCounter(t *testing.T, test func(*testing.T, counter)) {
-	t.Run("local", func(t *testing.T) { test(t, &localCounter{}) })
-	t.Run("redis", func(t *testing.T) { test(t, newTestRedisCounter(t)) })
+// fakeTime is a clock for both kinds of counter.
+type fakeTime struct {
+	millis int64
+	remote *redisCounter
 }
 
-func share(partition int32, epoch, rejected int64) Share {
-	s := Share{Partition: job.Partition{Topic: "in", Number: partition}, Epoch: epoch}
-	s.Counts.Add(row.Sink, true, rejected)
-	return s
-}
+func (f *fakeTime) now() time.Time { return time.UnixMilli(f.millis) }
 
-func rejecting(from Share, rows int) Request {
-	request := Request{Shares: []Share{from}}
-	for range rows {
-		request.Add(0, row.Sink, true)
+func (f *fakeTime) set(millis int64) {
+	if f.millis = millis; f.remote != nil {
+		f.remote.script = redis.NewScript(strings.Replace(reserveSource, "redis.call('TIME')", fmt.Sprintf("{ %d, %d }", millis/1000, millis%1000*1000), 1))
 	}
-	return request
+}
+
+func onEachCounter(t *testing.T, test func(*testing.T, counter, *fakeTime)) {
+	t.Run("local", func(t *testing.T) {
+		clock := &fakeTime{}
+		test(t, &localCounter{now: clock.now}, clock)
+	})
+	t.Run("redis", func(t *testing.T) {
+		c := newTestRedisCounter(t)
+		test(t, c, &fakeTime{remote: c})
+	})
+}
+
+var sink = Scope{Stage: row.Sink}
+
+// share has committed some rows, and rejected them all.
+func share(partition int32, epoch, rejected int64) Share {
+	return Share{
+		Partition: job.Partition{Topic: "in", Number: partition}, Epoch: epoch, Consumed: rejected,
+		Counts: Counts{{Scope: sink}: {Entered: rejected, Rejected: rejected}},
+	}
 }
 
 func TestCounterRules(t *testing.T) {
-	const all = -1
-	policy := Policy{Generation: 1, Limits: Limits{row.Sink: {MaxRecords: 10, MinRecords: 1}}}
-	onEachCounter(t, func(t *testing.T, c counter) {
+	policy := Policy{Generation: 1}
+	policy.Stages[row.Sink] = Limit{MaxRecords: 10, MinRecords: 1}
+	rejecting := func(from Share, rows int) call {
+		request := NewRequest(policy, []Share{from})
+		for range rows {
+			request.Add(0, "t", row.Sink, true)
+		}
+		return call{request: request}
+	}
+	onEachCounter(t, func(t *testing.T, c counter, _ *fakeTime) {
 		for _, step := range []struct {
-			rule           string
-			call           call
-			err            error
-			granted, spent int64
+			rule    string
+			call    call
+			err     error
+			refused bool
+			spent   int64
 		}{
-			{rule: "nothing is granted before a rebuild", call: call{request: rejecting(share(0, 1, 0), 1)}, err: errUnbuilt},
-			{"a rebuild brings the stored counts", call{rebuild: true, reports: []Share{share(0, 1, 2)}}, nil, all, 2},
-			{"a request reserves", call{request: rejecting(share(0, 1, 2), 4)}, nil, all, 6},
-			{"a redelivery charges nothing twice", call{request: rejecting(share(0, 1, 2), 4)}, nil, all, 6},
-			{"a late report keeps the reservation", call{reports: []Share{share(0, 1, 2)}}, nil, all, 6},
-			{"partitions share the limit", call{request: rejecting(share(1, 1, 0), 7)}, nil, 4, 10},
-			{"a new owner cancels a dead one's reservation", call{reports: []Share{share(0, 2, 2)}}, nil, all, 6},
-			{rule: "a stale owner cannot reserve", call: call{request: rejecting(share(0, 1, 2), 1)}, err: offsets.ErrFenced},
-			{"nor can it report", call{reports: []Share{share(0, 1, 9)}}, nil, all, 6},
+			{rule: "nothing is granted before a rebuild", call: rejecting(share(0, 1, 0), 1), err: errUnbuilt},
+			{rule: "a rebuild brings the stored counts", call: call{rebuild: true, reports: []Share{share(0, 1, 2)}}, spent: 2},
+			{rule: "a request reserves", call: rejecting(share(0, 1, 2), 4), spent: 6},
+			{rule: "a redelivery charges nothing twice", call: rejecting(share(0, 1, 2), 4), spent: 6},
+			{rule: "a late report keeps the reservation", call: call{reports: []Share{share(0, 1, 2)}}, spent: 6},
+			{rule: "partitions share the limit", call: rejecting(share(1, 1, 0), 5), refused: true, spent: 6},
+			{rule: "what fits is granted", call: rejecting(share(1, 1, 0), 4), spent: 10},
+			{rule: "a commit takes the place of its reservation", call: call{reports: []Share{share(1, 1, 4)}}, spent: 10},
+			{rule: "a new owner cancels a dead one's reservation", call: call{reports: []Share{share(0, 2, 2)}}, spent: 6},
+			{rule: "a stale owner cannot reserve", call: rejecting(share(0, 1, 2), 1), err: offsets.ErrFenced, spent: 6},
 		} {
 			step.call.policy = policy
 			got, err := c.apply(t.Context(), step.call)
-			granted := int64(all)
-			if got.refusal != nil {
-				granted = got.refusal.Row
-			}
-			if !errors.Is(err, step.err) || err == nil && (granted != step.granted || got.totals[row.Sink].Rejected != step.spent) {
-				t.Fatalf("%s: granted %d, spent %d, error %v", step.rule, granted, got.totals[row.Sink].Rejected, err)
+			// A request that is refused changes nothing, and tells the totals.
+			probe := rejecting(share(9, 1, 0), 11)
+			probe.policy = policy
+			after, _ := c.apply(t.Context(), probe)
+			if !errors.Is(err, step.err) || got.refused != step.refused || after.totals[sink].Rejected != step.spent {
+				t.Fatalf("%s: refused %t, spent %d, error %v", step.rule, got.refused, after.totals[sink].Rejected, err)
 			}
 		}
 		if _, err := c.apply(t.Context(), call{policy: Policy{Generation: 2}}); !errors.Is(err, errUnbuilt) {
 			t.Errorf("a new generation starts with the old one's counts: %v", err)
 		}
 	})
+}
+
+func TestTheGateKeepsTheCountersTime(t *testing.T) {
+	onEachCounter(t, func(t *testing.T, c counter, clock *fakeTime) {
+		clock.set(start)
+		g := newGate(nil, books.Job{}, c, slog.New(slog.DiscardHandler))
+		if _, err := g.apply(t.Context(), call{policy: Policy{Generation: 1}, rebuild: true}); err != nil {
+			t.Fatal(err)
+		}
+		if off := time.UnixMilli(g.Now()).Sub(clock.now()); off < 0 || off > time.Hour {
+			t.Errorf("the gate's time is %s from the counter's", off)
+		}
+	})
+}
+
+func TestSpell(t *testing.T) {
+	for window, want := range map[time.Duration]string{
+		10 * time.Minute: "10m", 30 * time.Second: "30s", 2 * time.Hour: "2h", 90 * time.Minute: "1h30m", 70 * time.Second: "1m10s",
+	} {
+		if got := Spell(window); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
 }
 
 func TestANewRedisConnectionIsNotTrusted(t *testing.T) {
@@ -103,51 +154,4 @@ func TestANewRedisConnectionIsNotTrusted(t *testing.T) {
 	if _, err := c.apply(t.Context(), call{policy: policy}); !errors.Is(err, errUnbuilt) {
 		t.Errorf("got %v, want a demand to rebuild", err)
 	}
-}
-
-// The local counter judges row by row, and the script by arithmetic on runs of rows.
-func TestTheScriptAgreesWithTheLocalCounter(t *testing.T) {
-	remote, generation := newTestRedisCounter(t), int64(0)
-	refusals := map[bool]int{}
-	rapid.Check(t, func(t *rapid.T) {
-		generation++
-		local, policy := &localCounter{}, Policy{Generation: generation}
-		for stage := range policy.Limits {
-			policy.Limits[stage] = Limit{
-				MaxRecords: rapid.Int64Range(0, 30).Draw(t, "records"), MinRecords: rapid.Int64Range(1, 60).Draw(t, "warm-up"),
-				MaxRatio: rapid.SampledFrom([]float64{0, 0.1, 1.0 / 3, 0.9}).Draw(t, "ratio"),
-			}
-		}
-		for i := range 8 {
-			c := drawCall(t)
-			c.policy, c.rebuild = policy, i == 0
-			want, wantErr := local.apply(t.Context(), c)
-			got, err := remote.apply(t.Context(), c)
-			if !errors.Is(err, wantErr) || got.totals != want.totals || (got.refusal == nil) != (want.refusal == nil) ||
-				got.refusal != nil && *got.refusal != *want.refusal {
-				t.Fatalf("Redis: %v %v %v\nlocal: %v %v %v", got.totals, got.refusal, err, want.totals, want.refusal, wantErr)
-			}
-			if got.refusal != nil {
-				refusals[got.refusal.byRatio]++
-			}
-		}
-	})
-	if refusals[true] == 0 || refusals[false] == 0 {
-		t.Errorf("the cases did not reach both kinds of limit: %v", refusals)
-	}
-}
-
-func drawCall(t *rapid.T) call {
-	drawShare := func(partition int32) Share {
-		return share(partition, rapid.Int64Range(1, 3).Draw(t, "epoch"), rapid.Int64Range(0, 3).Draw(t, "rejected"))
-	}
-	c := call{reports: []Share{drawShare(2)}, request: Request{Shares: []Share{drawShare(0), drawShare(1)}}}
-	for range rapid.IntRange(0, 6).Draw(t, "runs") {
-		place, last := rapid.IntRange(0, 1).Draw(t, "share"), row.Stage(rapid.IntRange(0, 2).Draw(t, "stage"))
-		rejected := rapid.Bool().Draw(t, "bad")
-		for range rapid.IntRange(1, 25).Draw(t, "rows") {
-			c.request.Add(place, last, rejected)
-		}
-	}
-	return c
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"math"
 	"slices"
 	"sync"
 	"time"
@@ -34,23 +35,36 @@ type Gate struct {
 	rebuilding sync.Mutex
 
 	mu sync.Mutex
-	// built is the policy for which the counter is known to hold all that SQL does.
-	built  Policy
-	totals Counts
+	// built is the edition for which the counter is known to hold all that SQL does.
+	built edition
+	// warmUntil is how long each scope is taken to be past its warm-up, by the clock.
+	warmUntil map[Scope]int64
+	clock     clock
 	// down lets batches that need no allowance pass without waiting for a timeout.
 	down bool
-	// unreported are committed shares, of generation reportFor, that the counter may not have.
-	unreported map[job.Partition]Share
+	// unreported are committed shares, of the generation of reportFor, that the counter may not have. Each is
+	// replaced and never changed, since a call in flight may hold it.
+	unreported map[job.Partition]*Share
 	reportFor  Policy
 }
 
 // NewGate returns a gate that counts in Redis, or in the process if settings is nil.
 func NewGate(db *sqldb.DB, j books.Job, settings *redis.Options, log *slog.Logger) *Gate {
-	g := &Gate{db: db, store: Store{Job: j.Name}, counter: &localCounter{}, log: log, unreported: map[job.Partition]Share{}}
-	if settings != nil {
-		g.counter = newRedisCounter(settings, j)
+	if settings == nil {
+		return newGate(db, j, &localCounter{now: time.Now}, log)
 	}
-	return g
+	return newGate(db, j, newRedisCounter(settings, j), log)
+}
+
+func newGate(db *sqldb.DB, j books.Job, c counter, log *slog.Logger) *Gate {
+	return &Gate{db: db, store: Store{Job: j.Name}, counter: c, log: log, warmUntil: map[Scope]int64{}, unreported: map[job.Partition]*Share{}}
+}
+
+// Now returns the time at which windows end, in milliseconds since 1970.
+func (g *Gate) Now() int64 {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.clock.now()
 }
 
 // Close releases the counter.
@@ -61,7 +75,7 @@ func (g *Gate) Prepare(ctx context.Context, policy Policy) error {
 	g.rebuilding.Lock()
 	defer g.rebuilding.Unlock()
 	g.mu.Lock()
-	needless := !policy.Limits.Any() || g.built == policy || g.down
+	needless := !policy.UsesCounter() || g.built == policy.edition() || g.down
 	g.mu.Unlock()
 	if needless {
 		return nil
@@ -78,47 +92,77 @@ func (g *Gate) Prepare(ctx context.Context, policy Policy) error {
 		}
 		shares := make([]Share, len(positions))
 		for i, position := range positions {
-			shares[i] = Share{Partition: position.Partition, Epoch: position.Epoch, Counts: counts[position.Partition]}
+			shares[i] = Share{Partition: position.Partition, Epoch: position.Epoch, Consumed: position.Ledger.Consumed, Counts: counts[position.Partition]}
 		}
-		// If the counter is down, the first batch that needs allowance will say so.
-		_, _ = g.apply(ctx, call{policy: policy, rebuild: true, reports: shares})
+		if _, err := g.apply(ctx, call{policy: policy, rebuild: true, reports: shares}); err != nil {
+			// The first batch that needs allowance will say that the counter is down.
+			return g.borrowClock(ctx, tx)
+		}
 		return nil
 	})
 }
 
-// Admit reserves a request's rows up to the first that a limit refuses, in place of whatever its
-// partitions had reserved and not committed.
-func (g *Gate) Admit(ctx context.Context, policy Policy, request Request) (*Refusal, error) {
-	needsAllowance := request.limitsRejection(policy.Limits)
-	g.mu.Lock()
-	built := g.built == policy
-	mayEndWarmUp := false
-	for stage, limit := range policy.Limits {
-		mayEndWarmUp = mayEndWarmUp || limit.MaxRatio > 0 && (!built || g.totals[stage].Entered < limit.MinRecords)
-	}
-	passes := !needsAllowance && (!mayEndWarmUp || g.down)
-	g.mu.Unlock()
-	if passes {
-		return nil, nil
-	}
-	if !built {
-		request = Request{} // only ask whether the counter is up
-	}
-	result, err := g.apply(ctx, call{policy: policy, request: request})
-	switch {
-	case errors.Is(err, errUnbuilt), err == nil && !built:
-		return nil, ErrRebuild
-	case err != nil && (needsAllowance || errors.Is(err, offsets.ErrFenced)):
-		return nil, fmt.Errorf("reserve error budget: %w", err)
-	}
-	return result.refusal, nil
-}
-
-// Report tells the counter, soon, of shares that have been committed or claimed.
-func (g *Gate) Report(policy Policy, shares []Share) {
+// borrowClock takes the database's time until the counter has told its own.
+func (g *Gate) borrowClock(ctx context.Context, q sqldb.Querier) error {
+	now, err := databaseTime(ctx, q)
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if !policy.Limits.Any() || policy.Generation < g.reportFor.Generation {
+	if err == nil && !g.clock.isSet() {
+		g.clock.set(now)
+	}
+	return err
+}
+
+// Admit reserves all of a request's rows, or else refuses one and reserves none. Either takes the place of
+// whatever its partitions had reserved and not committed.
+func (g *Gate) Admit(ctx context.Context, request *Request) (*Grant, *Refusal, error) {
+	needsAllowance := request.needsAllowance()
+	g.mu.Lock()
+	built := g.built == request.policy.edition()
+	passes := !needsAllowance && (g.down || !g.mayEndWarmUp(request, built))
+	g.mu.Unlock()
+	if passes {
+		return request.grant(g.Now()), nil, nil
+	}
+	c := call{policy: request.policy}
+	if built { // else it only asks whether the counter is up
+		c.request = request
+	}
+	result, err := g.apply(ctx, c)
+	switch {
+	case errors.Is(err, errUnbuilt), err == nil && !built:
+		return nil, nil, ErrRebuild
+	case err != nil && (needsAllowance || errors.Is(err, offsets.ErrFenced)):
+		return nil, nil, fmt.Errorf("reserve error budget: %w", err)
+	case err != nil:
+		return request.grant(g.Now()), nil, nil
+	case !result.refused:
+		return request.grant(result.now), nil, nil
+	}
+	if refusal := request.judge(result.totals); refusal != nil {
+		return nil, refusal, nil
+	}
+	return nil, nil, errors.New("the budget's counter refuses a batch that breaks no limit")
+}
+
+func (g *Gate) mayEndWarmUp(request *Request, built bool) bool {
+	return slices.ContainsFunc(request.demands, func(d demand) bool {
+		return slices.ContainsFunc(d.rules, func(r rule) bool { return r.Ratio > 0 }) && (!built || g.warmUntil[d.scope] <= g.clock.now())
+	})
+}
+
+// Report tells the counter, soon, of a grant that has been committed.
+func (g *Gate) Report(grant *Grant) { g.ReportClaim(grant.policy, grant.shares) }
+
+// ReportClaim tells the counter, soon, of the whole shares of partitions that have a new epoch.
+func (g *Gate) ReportClaim(policy Policy, shares []Share) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if !policy.UsesCounter() {
+		g.built = edition{} // it misses these, should limits come back
+		return
+	}
+	if policy.Generation < g.reportFor.Generation {
 		return
 	}
 	if policy.Generation > g.reportFor.Generation {
@@ -126,7 +170,18 @@ func (g *Gate) Report(policy Policy, shares []Share) {
 	}
 	g.reportFor = policy
 	for _, share := range shares {
-		g.unreported[share.Partition] = merge(g.unreported[share.Partition], share)
+		merged := Counts{}
+		merged.raise(share.Counts)
+		if waiting := g.unreported[share.Partition]; waiting != nil {
+			if merged.raise(waiting.Counts); waiting.isLaterThan(share) {
+				share = *waiting
+			}
+		}
+		if g.clock.isSet() {
+			merged.expire(&policy.Limits, g.clock.now())
+		}
+		share.Counts = merged
+		g.unreported[share.Partition] = &share
 	}
 }
 
@@ -151,13 +206,15 @@ func (g *Gate) Run(ctx context.Context) {
 
 // apply makes a call, with the reports that are due, and learns the counter's state from its answer.
 func (g *Gate) apply(ctx context.Context, c call) (outcome, error) {
-	var due []Share
+	var due []*Share
 	g.mu.Lock()
 	if g.reportFor.Generation == c.policy.Generation {
 		due = slices.Collect(maps.Values(g.unreported))
 	}
 	g.mu.Unlock()
-	c.reports = append(c.reports, due...)
+	for _, share := range due {
+		c.reports = append(c.reports, *share)
+	}
 
 	result, err := g.counter.apply(ctx, c)
 
@@ -178,11 +235,27 @@ func (g *Gate) apply(ctx context.Context, c call) (outcome, error) {
 			delete(g.unreported, share.Partition)
 		}
 	}
-	switch {
-	case errors.Is(err, errUnbuilt):
-		g.built = Policy{}
-	case err == nil && (c.rebuild || g.built == c.policy):
-		g.built, g.totals = c.policy, result.totals
+	if errors.Is(err, errUnbuilt) {
+		g.built = edition{}
+	} else if err == nil {
+		g.learn(c, result)
 	}
 	return result, err
+}
+
+func (g *Gate) learn(c call, result outcome) {
+	if g.clock.set(result.now); c.rebuild {
+		g.built = c.policy.edition()
+		clear(g.warmUntil)
+	}
+	for scope, count := range result.totals {
+		switch limit := c.policy.Stages[scope.Stage]; {
+		case count.Entered < limit.MinRecords:
+			delete(g.warmUntil, scope)
+		case limit.WindowMillis == 0:
+			g.warmUntil[scope] = math.MaxInt64
+		default:
+			g.warmUntil[scope] = result.now + limit.slotMillis()
+		}
+	}
 }

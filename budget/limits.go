@@ -5,44 +5,100 @@
 package budget
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
+	"slices"
+	"time"
 
 	"github.com/spillway/spillway/internal/job"
 	"github.com/spillway/spillway/row"
 )
 
+// slotsPerWindow is how finely a window slides. A row is counted for the window, and for at most one slot more.
+const slotsPerWindow = 30
+
 // Limit is one stage's limits. Zero is no limit.
 type Limit struct {
 	MaxRecords int64   `json:"max_error_records"`
 	MaxRatio   float64 `json:"max_error_ratio"`
-	// MinRecords is how many rows must have entered the stage before MaxRatio applies.
-	MinRecords int64 `json:"max_error_ratio_min_records"`
+	// MinRecords is how many rows must have entered the stage, or a table, before a ratio applies to it.
+	MinRecords int64      `json:"max_error_ratio_min_records"`
+	OnExceed   job.Action `json:"on_exceed"`
+	// WindowMillis is zero where rows are counted for good.
+	WindowMillis int64 `json:"window_ms"`
+	// Alerts are judged for each table, and have the mildest first.
+	Alerts []job.Alert `json:"alerts"`
 }
 
-func (l Limit) isSet() bool { return l.MaxRecords > 0 || l.MaxRatio > 0 }
+// Window returns how long rows are counted, or zero.
+func (l Limit) Window() time.Duration { return time.Duration(l.WindowMillis) * time.Millisecond }
 
-// Limits has a Limit for each stage.
-type Limits [row.Stages]Limit
+// Level returns the gravest alert that a table's count has reached, counted from 1, or else 0.
+func (l Limit) Level(c Count) int {
+	for i, alert := range slices.Backward(l.Alerts) {
+		if alert.Records > 0 && c.Rejected >= alert.Records || alert.Ratio > 0 && c.Entered >= l.MinRecords && c.Ratio() >= alert.Ratio {
+			return i + 1
+		}
+	}
+	return 0
+}
+
+func (l Limit) slotMillis() int64 { return max(l.WindowMillis/slotsPerWindow, 1) }
+
+// slotEnd returns the end of the slot that a time is in.
+func (l Limit) slotEnd(now int64) int64 {
+	if l.WindowMillis == 0 {
+		return 0
+	}
+	return (now/l.slotMillis() + 1) * l.slotMillis()
+}
+
+// horizon returns the latest end of a slot that no longer counts.
+func (l Limit) horizon(now int64) int64 {
+	if l.WindowMillis == 0 {
+		return -1
+	}
+	return now - l.WindowMillis
+}
+
+// Limits are a job's.
+type Limits struct {
+	Stages [row.Stages]Limit `json:"stages"`
+	// MaxPendingLetters caps those of all jobs that share the bookkeeping.
+	MaxPendingLetters int64 `json:"max_pending_letters"`
+}
 
 // LimitsOf returns the limits of a job. A stage that tolerates no bad row has none.
 func LimitsOf(j *job.Job) Limits {
-	var limits Limits
-	for stage, handler := range j.Handlers {
-		if handler.Mode != job.Disable {
-			limits[stage] = Limit{MaxRecords: handler.MaxErrorRecords, MaxRatio: handler.MaxErrorRatio, MinRecords: max(handler.RatioMinRecords, 1)}
+	limits := Limits{MaxPendingLetters: j.MaxPendingLetters}
+	for stage, h := range j.Handlers {
+		limit := Limit{OnExceed: job.Fail, Alerts: []job.Alert{}}
+		if h.Mode != job.Disable {
+			limit = Limit{
+				MaxRecords: h.MaxErrorRecords, MaxRatio: h.MaxErrorRatio, MinRecords: max(h.RatioMinRecords, 1), OnExceed: h.OnExceed,
+				WindowMillis: h.Window.Milliseconds(), Alerts: append(limit.Alerts, h.Alerts...),
+			}
 		}
+		limits.Stages[stage] = limit
 	}
 	return limits
 }
 
-// Any reports whether any stage has a limit.
-func (l Limits) Any() bool {
-	return l[row.Source].isSet() || l[row.Transform].isSet() || l[row.Sink].isSet()
+// Gated reports whether any stage's counts can refuse a row, so that members must share one counter.
+func (l *Limits) Gated() bool {
+	return slices.ContainsFunc(l.Stages[:], func(limit Limit) bool { return len(limit.rules(false))+len(limit.rules(true)) > 0 })
+}
+
+// UsesCounter also holds for a window that gates nothing, which needs the counter's clock.
+func (l *Limits) UsesCounter() bool { return l.Gated() || l.hasWindow() }
+
+func (l *Limits) hasWindow() bool {
+	return slices.ContainsFunc(l.Stages[:], func(limit Limit) bool { return limit.WindowMillis > 0 })
 }
 
 // Encode returns the limits as the bookkeeping holds them.
-func (l Limits) Encode() string {
+func (l *Limits) Encode() string {
 	text, _ := json.Marshal(l) // finite numbers always encode
 	return string(text)
 }
@@ -50,7 +106,7 @@ func (l Limits) Encode() string {
 // Policy is what is in force for the whole group.
 type Policy struct {
 	Generation int64
-	Limits     Limits
+	Limits
 }
 
 // ParsePolicy reads a generation and its encoded limits, which are empty for a job that has never started.
@@ -65,68 +121,56 @@ func ParsePolicy(generation int64, limits string) (Policy, error) {
 	return policy, nil
 }
 
-// Count is the source rows that have entered a stage, and those of them that it rejected.
-type Count struct{ Entered, Rejected int64 }
+// edition is all of a policy that decides how rows are counted. A counter starts empty for each.
+type edition struct {
+	generation int64
+	windows    [row.Stages]int64
+}
 
-// Counts has a Count for each stage.
-type Counts [row.Stages]Count
-
-// Add counts rows that got as far as a stage, and were rejected there or not.
-func (c *Counts) Add(last row.Stage, rejected bool, rows int64) {
-	for stage := range last + 1 {
-		c[stage].Entered += rows
+func (p *Policy) edition() edition {
+	e := edition{generation: p.Generation}
+	for stage, limit := range p.Stages {
+		e.windows[stage] = limit.WindowMillis
 	}
-	if rejected {
-		c[last].Rejected += rows
+	return e
+}
+
+// rule is a limit or an alert that can refuse a row. It has either Records or Ratio.
+type rule struct {
+	Records int64   `json:"records"`
+	Ratio   float64 `json:"ratio"`
+	WarmUp  int64   `json:"warm_up"`
+	// IsAlert makes Ratio itself too much.
+	IsAlert bool `json:"is_alert"`
+	action  job.Action
+}
+
+// rules returns those of a stage or of one of its tables, the gravest first.
+func (l Limit) rules(ofTable bool) (rules []rule) {
+	if ofTable {
+		for _, alert := range slices.Backward(l.Alerts) {
+			if alert.Action != job.Notify {
+				rules = append(rules, rule{Records: alert.Records, Ratio: alert.Ratio, WarmUp: l.MinRecords, IsAlert: true, action: alert.Action})
+			}
+		}
+		return rules
 	}
-}
-
-// Share is one partition's part of the counts, as of one owner's epoch.
-type Share struct {
-	Partition job.Partition
-	Epoch     int64
-	Counts    Counts
-}
-
-// Request is a batch's rows in order, for the gate to judge.
-type Request struct {
-	// Shares are the committed counts of the batch's partitions.
-	Shares []Share
-	runs   []run
-}
-
-// run is consecutive rows of one share with the same fate.
-type run struct {
-	share    int
-	last     row.Stage
-	rejected bool
-	rows     int64
-}
-
-// Add appends a row of Shares[share] that got as far as a stage, and was rejected there or not.
-func (r *Request) Add(share int, last row.Stage, rejected bool) {
-	if n := len(r.runs); n > 0 && r.runs[n-1].share == share && r.runs[n-1].last == last && r.runs[n-1].rejected == rejected {
-		r.runs[n-1].rows++
-		return
+	action := cmp.Or(l.OnExceed, job.Fail)
+	if l.MaxRecords > 0 {
+		rules = append(rules, rule{Records: l.MaxRecords, action: action})
 	}
-	r.runs = append(r.runs, run{share: share, last: last, rejected: rejected, rows: 1})
-}
-
-// Refusal is the first row of a request that a limit does not allow.
-type Refusal struct {
-	// Row counts the request's rows from 0. Those before it are reserved.
-	Row   int64
-	stage row.Stage
-	// byRatio tells which limit it was, and count is what the stage's would have become.
-	byRatio bool
-	count   Count
-	limit   Limit
-}
-
-func (r *Refusal) String() string {
-	if r.byRatio {
-		return fmt.Sprintf("the %s stage is over max_error_ratio = %v, with %d of %d rows rejected",
-			r.stage, r.limit.MaxRatio, r.count.Rejected, r.count.Entered)
+	if l.MaxRatio > 0 {
+		rules = append(rules, rule{Ratio: l.MaxRatio, WarmUp: l.MinRecords, action: action})
 	}
-	return fmt.Sprintf("the %s stage has spent its max_error_records = %d", r.stage, r.limit.MaxRecords)
+	return rules
+}
+
+// refuses judges a row by the count that it would make. A ratio is judged at each rejection, and at the row
+// that ends its warm-up.
+func (r rule) refuses(c Count, isRejection bool) bool {
+	if r.Records > 0 {
+		return isRejection && c.Rejected > r.Records
+	}
+	judged := c.Entered == r.WarmUp || isRejection && c.Entered > r.WarmUp
+	return judged && (c.Ratio() > r.Ratio || r.IsAlert && c.Ratio() == r.Ratio)
 }

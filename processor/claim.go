@@ -66,7 +66,7 @@ func (m *member) claim(ctx context.Context, partitions []*partition) error {
 		p.mirrored.Store(-1)
 		shares[i] = fresh.share()
 	}
-	m.gate.Report(policy, shares)
+	m.gate.ReportClaim(policy, shares)
 	m.mirrorDue.raise()
 	return nil
 }

@@ -1,6 +1,7 @@
 package processor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,9 +12,6 @@ import (
 	"github.com/spillway/spillway/internal/sqldb"
 	"github.com/spillway/spillway/internal/step"
 )
-
-// errCut asks for another try with the rows before the one that stops the job.
-var errCut = fmt.Errorf("a row stops the job: %w", sqldb.ErrRollback)
 
 // write commits batches until intake ends. The batch in hand is finished under work.
 func (l *lane) write(intake, work context.Context, batches <-chan *batch) error {
@@ -71,10 +69,11 @@ func (l *lane) commit(ctx context.Context, b *batch) error {
 		b.entries, stop = b.entries[len(t.entries):], t.stop
 		return nil
 	})
-	if err != nil {
-		return err
+	if pause, ok := errors.AsType[*pauseError](stop); ok {
+		l.m.pause.begin(pause.reason, l.m.log)
+		return nil
 	}
-	return stop
+	return cmp.Or(err, stop)
 }
 
 // adjustLimit keeps transactions short where rows are slow, as under a heavy trigger, so that no timeout
@@ -134,17 +133,9 @@ func (l *lane) transact(ctx context.Context, tx, sinkTx *sqldb.Tx, t *transactio
 	}
 	step.Reached(step.RowsWritten)
 
-	length, stop := t.firstStop()
-	refusal, err := m.gate.Admit(ctx, t.policy, t.request(length))
+	err := t.admit(ctx, tx)
 	if err != nil {
 		return err
-	}
-	if refusal != nil {
-		length, stop = t.refused(refusal)
-	}
-	if stop != nil {
-		t.cut(length, stop)
-		return errCut
 	}
 	step.Reached(step.BudgetReserved)
 
@@ -161,16 +152,14 @@ func (l *lane) transact(ctx context.Context, tx, sinkTx *sqldb.Tx, t *transactio
 	}
 	step.Reached(step.LettersStored)
 
-	if err := m.counts.Save(ctx, tx, t.policy.Generation, sharesOf(t.after)); err != nil {
+	if err := m.counts.Save(ctx, tx, t.grant); err != nil {
 		return fmt.Errorf("save budget counts: %w", err)
 	}
 	if err := m.positions.Save(ctx, tx, positionsOf(t.after)); err != nil {
 		return fmt.Errorf("save positions: %w", err)
 	}
-	if halt := new(HaltError); errors.As(t.stop, &halt) {
-		if err := m.books.Halt(ctx, tx, halt.Reason); err != nil {
-			return fmt.Errorf("record the halt: %w", err)
-		}
+	if err := t.recordStop(ctx, tx); err != nil {
+		return fmt.Errorf("record why the job stops: %w", err)
 	}
 	step.Reached(step.PositionSaved)
 	return l.outlets.Send(ctx, t.units)

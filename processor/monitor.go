@@ -75,6 +75,7 @@ func (m *member) report(ctx context.Context) error { return m.books.Report(ctx, 
 
 // followState adopts the newest member's limits and the pause, and stops if another member has halted.
 func (m *member) followState(ctx context.Context) error {
+	mark := m.pause.mark()
 	state, err := books.Read(ctx, m.db, m.job.Name)
 	if errors.Is(err, books.ErrNoJob) || err == nil && state.Job != m.books.Job {
 		return offsets.OutsideChange("the job's bookkeeping was reset or replaced while this member ran")
@@ -89,7 +90,7 @@ func (m *member) followState(ctx context.Context) error {
 		return err
 	}
 	m.policy.Store(&policy)
-	m.pause.set(state.PauseReason, m.log)
+	m.pause.follow(mark, state.PauseReason, m.log)
 	return nil
 }
 

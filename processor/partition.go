@@ -29,13 +29,14 @@ type partition struct {
 // progress is what SQL holds for a partition, as of our last claim or commit.
 type progress struct {
 	offsets.Position
+	// counts are read and changed only by whoever has the lane's turn.
 	counts budget.Counts
 	// countsFor is the budget generation of counts.
 	countsFor int64
 }
 
 func (p progress) share() budget.Share {
-	return budget.Share{Partition: p.Partition, Epoch: p.Epoch, Counts: p.counts}
+	return budget.Share{Partition: p.Partition, Epoch: p.Epoch, Consumed: p.Ledger.Consumed, Counts: p.counts}
 }
 
 func (p *partition) progress() progress {

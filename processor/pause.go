@@ -11,12 +11,35 @@ type pause struct {
 	mu sync.Mutex
 	// over is nil unless the job is paused, and is closed when it resumes.
 	over chan struct{}
+	// own counts the pauses that this member has begun.
+	own int
 }
 
-// set follows the group's state, in which an empty reason is no pause.
-func (p *pause) set(reason string, log *slog.Logger) {
+// begin pauses at once, for a reason that has just been stored.
+func (p *pause) begin(reason string, log *slog.Logger) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.own++
+	p.set(reason, log)
+}
+
+// mark is taken before the group's state is read, so that a stale reading cannot end a new pause.
+func (p *pause) mark() int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.own
+}
+
+// follow adopts the group's state, in which an empty reason is no pause.
+func (p *pause) follow(mark int, reason string, log *slog.Logger) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if mark == p.own {
+		p.set(reason, log)
+	}
+}
+
+func (p *pause) set(reason string, log *slog.Logger) {
 	switch {
 	case reason != "" && p.over == nil:
 		p.over = make(chan struct{})

@@ -65,6 +65,7 @@ type member struct {
 	counts     budget.Store
 	group      *offsets.Group
 	gate       *budget.Gate
+	cap        budget.Cap
 	letters    *dlq.Office
 	// ends is where a BATCH run stops in each partition.
 	ends map[job.Partition]int64

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spillway/spillway/budget"
@@ -36,7 +37,7 @@ func (m *member) register(ctx context.Context) error {
 	if err := m.report(ctx); err != nil {
 		return err
 	}
-	if limits.Any() || m.job.AllOrNothing {
+	if limits.Gated() || m.job.AllOrNothing {
 		if err := m.refuseSecondMember(ctx); err != nil {
 			return err
 		}
@@ -50,9 +51,27 @@ func (m *member) register(ctx context.Context) error {
 		return err
 	}
 	m.books = state
-	m.pause.set(state.PauseReason, m.log)
+	if err := m.refuseAtCap(ctx, &limits); err != nil {
+		return err
+	}
+	m.pause.follow(m.pause.mark(), state.PauseReason, m.log)
 	m.policy.Store(&budget.Policy{Generation: state.BudgetGeneration, Limits: limits})
 	return m.books.Start(ctx, m.db, limits.Encode())
+}
+
+// refuseAtCap keeps a job from starting while letters are at their cap. One that is running or paused has started.
+func (m *member) refuseAtCap(ctx context.Context, limits *budget.Limits) error {
+	if limits.MaxPendingLetters == 0 || m.books.PauseReason != "" {
+		return nil
+	}
+	members, err := m.books.Members(ctx, m.db)
+	if err != nil || slices.ContainsFunc(members, func(other books.Member) bool { return other.Joined && other.Alive() }) {
+		return err
+	}
+	if err = budget.CheckCap(ctx, m.db, limits); errors.As(err, new(*budget.CapError)) {
+		return outage.Permanent(fmt.Errorf("the job may not start: %w", err))
+	}
+	return err
 }
 
 // refuseSecondMember fails if an older member is running that this one cannot count with. One that was

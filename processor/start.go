@@ -73,7 +73,9 @@ func (m *member) start(ctx context.Context) (err error) {
 	return nil
 }
 
-func (m *member) sharesBudget() bool { return m.job.Redis != nil && !m.job.AllOrNothing }
+func (m *member) sharesBudget() bool {
+	return m.job.Redis != nil && !m.job.AllOrNothing && !m.job.Bookkeeping.InMemory()
+}
 
 // connect makes pools, which connect when they are first used.
 func (m *member) connect() (err error) {
@@ -128,7 +130,7 @@ func (m *member) checkSource(ctx context.Context) error {
 
 // checkRedis does not wait for a Redis that is down, since clean rows can flow without it.
 func (m *member) checkRedis(ctx context.Context) error {
-	if m.job.Redis == nil || !budget.LimitsOf(m.job).Any() {
+	if limits := budget.LimitsOf(m.job); m.job.Redis == nil || !limits.UsesCounter() {
 		return nil
 	}
 	if err := budget.Ping(ctx, m.job.Redis); outage.IsPermanent(err) {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/spillway/spillway/budget"
 	"github.com/spillway/spillway/dlq"
@@ -29,6 +28,7 @@ type transaction struct {
 	// stop is why the entries were cut short. If that is a row that would have been a letter, it is in stoppedBy.
 	stop      error
 	stoppedBy []dlq.Failure
+	grant     *budget.Grant
 
 	// These are worked out by tally.
 	ledger                  offsets.Ledger
@@ -90,6 +90,10 @@ func (t *transaction) isRejected(i int) bool {
 	return t.rejection(i) != nil && (t.entries[i].Reached != row.Source || !t.m.job.Source.Feeds[t.entries[i].partition.feed].SkipMalformed)
 }
 
+func (t *transaction) isRouted(i int) bool {
+	return t.isRejected(i) && t.m.job.Handlers[t.entries[i].Reached].Mode == job.Route
+}
+
 func (t *transaction) failure(i int) dlq.Failure {
 	e := &t.entries[i]
 	failure := dlq.Failure{
@@ -115,52 +119,6 @@ func (t *transaction) describe(i int) string {
 	return text
 }
 
-// firstStop returns the first entry that stops the job whatever the budget, and why; else the number of entries.
-func (t *transaction) firstStop() (int, error) {
-	for i := range t.entries {
-		e := &t.entries[i]
-		if e.Failure != nil && e.Failure.Bug != nil {
-			return i, fmt.Errorf("transform %s failed on %s: %w\n%s%s", e.Failure.Plugin, t.describe(i), e.Failure.Bug,
-				e.Failure.Stack, "on_panic = REJECT would make such a row a dead letter")
-		}
-		if t.isRejected(i) && t.m.job.Handlers[e.Reached].Mode == job.Disable {
-			return i, &HaltError{Reason: fmt.Sprintf("a bad row, and %s_error_handler has mode = DISABLE: %s",
-				strings.ToLower(e.Reached.String()), t.describe(i))}
-		}
-	}
-	return len(t.entries), nil
-}
-
-// request asks the budget for the first length entries.
-func (t *transaction) request(length int) budget.Request {
-	request := budget.Request{Shares: sharesOf(t.before)}
-	t.each(length, func(i int, e *entry, place int) {
-		if e.record != nil {
-			request.Add(place, e.Reached, t.isRejected(i))
-		}
-	})
-	return request
-}
-
-// refused returns the entry that the budget refused, and the halt that follows.
-func (t *transaction) refused(refusal *budget.Refusal) (int, error) {
-	i := 0
-	for rows := refusal.Row; rows > 0 || t.entries[i].record == nil; i++ {
-		if t.entries[i].record != nil {
-			rows--
-		}
-	}
-	return i, &HaltError{Reason: fmt.Sprintf("%s; stopped before %s", refusal, t.describe(i))}
-}
-
-// cut keeps the entries before one that stops the job. Their verdicts still hold, as none depends on a later row.
-func (t *transaction) cut(length int, stop error) {
-	if e := &t.entries[length]; t.isRejected(length) && t.m.job.Handlers[e.Reached].Mode == job.Route {
-		t.stoppedBy = []dlq.Failure{t.failure(length)}
-	}
-	t.entries, t.units, t.stop = t.entries[:length], t.units[:length], stop
-}
-
 // tally puts every source row under exactly one of written, filtered and rejected.
 func (t *transaction) tally() {
 	t.after, t.ledger = slices.Clone(t.before), offsets.Ledger{}
@@ -173,7 +131,7 @@ func (t *transaction) tally() {
 		}
 		one := offsets.Ledger{Consumed: 1}
 		switch {
-		case t.isRejected(i) && t.m.job.Handlers[e.Reached].Mode == job.Route:
+		case t.isRouted(i):
 			one.Rejected, t.routed = 1, append(t.routed, t.failure(i))
 		case t.isRejected(i):
 			one.Rejected, t.logged = 1, append(t.logged, t.failure(i))
@@ -185,7 +143,6 @@ func (t *transaction) tally() {
 			one.Written = 1
 		}
 		after.Ledger.Add(one)
-		after.counts.Add(e.Reached, one.Rejected == 1, 1)
 		t.ledger.Add(one)
 	})
 }
@@ -214,9 +171,10 @@ func (t *transaction) advance() {
 		p.update(func(state *progress) {
 			t.after[i].Stamped, t.after[i].AtEnd = state.Stamped, false
 			*state = t.after[i]
+			state.counts = t.grant.AddTo(i, state.counts)
 		})
 	}
-	m.gate.Report(t.policy, sharesOf(t.after))
+	m.gate.Report(t.grant)
 	m.mirrorDue.raise()
 	m.mu.Lock()
 	m.ledger.Add(t.ledger)

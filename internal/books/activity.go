@@ -23,6 +23,9 @@ const (
 	Interrupted ActionState = "interrupted"
 )
 
+// TheJob is who does what a job does by itself.
+const TheJob = "the job"
+
 // actionSilence is how long a running action may say nothing before it is taken for interrupted.
 const actionSilence = 2 * time.Minute
 

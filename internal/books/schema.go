@@ -65,9 +65,13 @@ var (
 		PrimaryKey: []string{"job", "topic", "partition_id"},
 	}
 	Budgets = sqldb.TableDef{
-		Name:       job.TableName{Name: "spillway_budgets"},
-		Columns:    []column{jobColumn, large("generation"), topicColumn, partitionColumn, small("stage"), large("entered"), large("rejected")},
-		PrimaryKey: []string{"job", "generation", "topic", "partition_id", "stage"},
+		Name: job.TableName{Name: "spillway_budgets"},
+		Columns: []column{
+			// The table is empty for a whole stage, and the slot's end is 0 where there is no window.
+			jobColumn, large("generation"), topicColumn, partitionColumn, small("stage"), name("table_path", 255), large("slot_end"),
+			large("entered"), large("rejected"),
+		},
+		PrimaryKey: []string{"job", "generation", "topic", "partition_id", "stage", "table_path", "slot_end"},
 	}
 	Letters = sqldb.TableDef{
 		Name: job.TableName{Name: "spillway_letters"},
@@ -177,7 +181,7 @@ func Create(ctx context.Context, db *sqldb.DB) error {
 
 // CheckPrivileges fails unless the user may read and write every bookkeeping table. It writes nothing.
 func CheckPrivileges(ctx context.Context, db *sqldb.DB) error {
-	trials := []string{"DELETE FROM spillway_members", "DELETE FROM spillway_keys"}
+	trials := []string{"DELETE FROM spillway_members", "DELETE FROM spillway_keys", "DELETE FROM spillway_budgets"}
 	for _, table := range Tables() {
 		if first := table.Columns[0].Name; table.Name != format.Name {
 			trials = append(trials,

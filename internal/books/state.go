@@ -90,6 +90,13 @@ func (j Job) Pause(ctx context.Context, q sqldb.Querier, reason string) (bool, e
 	return matched > 0, err
 }
 
+// PauseForBudget is Pause, unless budgets have started afresh since the generation that asks for it.
+func (j Job) PauseForBudget(ctx context.Context, q sqldb.Querier, reason string, generation int64) (bool, error) {
+	matched, err := sqldb.Update(ctx, q, "UPDATE spillway_jobs SET pause_reason = ? WHERE job = ? AND pause_reason = '' AND budget_generation = ?",
+		sqldb.Storable(reason, maxReason), j.Name, generation)
+	return matched > 0, err
+}
+
 // Resume clears a pause and a halt.
 func (j Job) Resume(ctx context.Context, q sqldb.Querier) error {
 	_, err := q.ExecContext(ctx, "UPDATE spillway_jobs SET pause_reason = '', halt_reason = '' WHERE job = ?", j.Name)
@@ -106,6 +113,10 @@ func (j Job) NewGeneration(ctx context.Context, q sqldb.Querier) error {
 func (j Job) CloseBudgets(ctx context.Context, q sqldb.Querier, generation int64) error {
 	_, err := q.ExecContext(ctx, "UPDATE spillway_jobs SET budget_generation = budget_generation + 1 WHERE job = ? AND budget_generation = ?",
 		j.Name, generation)
+	if err == nil {
+		// A member that has yet to hear of this may be writing the one that is closed.
+		_, err = q.ExecContext(ctx, "DELETE FROM spillway_budgets WHERE job = ? AND generation < ?", j.Name, generation)
+	}
 	return err
 }
 

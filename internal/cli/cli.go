@@ -14,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/spillway/spillway/budget"
 	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/console"
 	"github.com/spillway/spillway/internal/control"
@@ -71,7 +72,8 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 
 func exitCode(err error) int {
 	switch {
-	case errors.As(err, new(*processor.HaltError)), errors.As(err, new(*redrive.LeftError)), errors.As(err, new(leftError)):
+	case errors.As(err, new(*processor.HaltError)), errors.As(err, new(*redrive.LeftError)), errors.As(err, new(leftError)),
+		errors.As(err, new(*budget.CapError)):
 		return exitData
 	case errors.As(err, new(*job.Error)), errors.As(err, new(*sink.ConfigError)), errors.As(err, new(*reset.UsageError)),
 		errors.As(err, new(*datafile.Error)), errors.As(err, new(usageError)), errors.As(err, new(*redrive.UsageError)),

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/url"
 
+	"github.com/spillway/spillway/budget"
 	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/control"
 )
@@ -32,6 +33,8 @@ func statusOf(err error) int {
 		return http.StatusNotFound
 	case errors.As(err, new(*dlq.RequestError)), errors.As(err, new(*control.UsageError)):
 		return http.StatusBadRequest
+	case errors.As(err, new(*budget.CapError)):
+		return http.StatusConflict
 	default:
 		return http.StatusServiceUnavailable
 	}

@@ -13,7 +13,6 @@ import (
 	"github.com/spillway/spillway/internal/job"
 	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/internal/sqldb"
-	"github.com/spillway/spillway/row"
 )
 
 // Outcome is what has come of a pause or a resume.
@@ -74,19 +73,26 @@ func Pause(ctx context.Context, j *job.Job, who string) (*Outcome, error) {
 	})
 }
 
-// Resume clears a pause or a halt, so that the row which caused it is tried again.
+// Resume clears a pause or a halt, so that the row which caused it is tried again. At the cap on pending letters
+// it fails with a *budget.CapError.
 func Resume(ctx context.Context, j *job.Job, who string, resetBudget bool) (*Outcome, error) {
 	outcome := &Outcome{Message: "resumed", Warnings: []string{}}
-	return outcome, withState(ctx, j, func(tx *sqldb.Tx, state books.State) (err error) {
+	return outcome, withState(ctx, j, func(tx *sqldb.Tx, state books.State) error {
+		policy, err := budget.PolicyInForce(ctx, tx, j, state)
+		if err != nil {
+			return err
+		}
 		reason := cmp.Or(state.PauseReason, state.HaltReason)
 		if reason == "" {
 			outcome.Message = "the job was not paused"
+		} else if err := budget.CheckCap(ctx, tx, &policy.Limits); err != nil {
+			return fmt.Errorf("the job may not resume: %w", err)
 		}
 		if resetBudget {
 			outcome.Message += "; budgets start afresh"
 			err = state.CloseBudgets(ctx, tx, state.BudgetGeneration)
 		} else {
-			outcome.Warnings, err = spentBudgets(ctx, tx, j, state)
+			outcome.Warnings, err = spentBudgets(ctx, tx, j, policy)
 		}
 		if err != nil || reason == "" && !resetBudget {
 			return err
@@ -102,19 +108,13 @@ func Resume(ctx context.Context, j *job.Job, who string, resetBudget bool) (*Out
 	})
 }
 
-func spentBudgets(ctx context.Context, q sqldb.Querier, j *job.Job, state books.State) ([]string, error) {
-	counts, err := budget.Store{Job: j.Name}.Load(ctx, q, state.BudgetGeneration)
+// spentBudgets warns of each budget that has no room left.
+func spentBudgets(ctx context.Context, q sqldb.Querier, j *job.Job, policy budget.Policy) ([]string, error) {
+	standing, err := budget.ReadStanding(ctx, q, j, policy)
 	warnings := []string{}
-	for stage, limit := range budget.LimitsOf(j) {
-		var next budget.Count
-		for _, count := range counts {
-			next.Entered, next.Rejected = next.Entered+count[stage].Entered, next.Rejected+count[stage].Rejected
-		}
-		if next.Entered, next.Rejected = next.Entered+1, next.Rejected+1; limit.MaxRecords > 0 && next.Rejected > limit.MaxRecords ||
-			limit.MaxRatio > 0 && next.Entered >= limit.MinRecords && float64(next.Rejected) > limit.MaxRatio*float64(next.Entered) {
-			warnings = append(warnings, fmt.Sprintf("the %s budget has no room left, so the next bad row stops the job again; "+
-				"raise the limit, or resume with --reset-budget", row.Stage(stage)))
-		}
+	for _, refusal := range standing.Spent() {
+		warnings = append(warnings, fmt.Sprintf("the budget has no room left, so the next bad row stops the job again: %s; "+
+			"raise the limit, or resume with --reset-budget", refusal))
 	}
 	return warnings, err
 }

@@ -102,7 +102,7 @@ func Check(ctx context.Context, j *job.Job, offline bool) (*Report, error) {
 	}
 	defer outlets.Close()
 	c.Findings = []Finding{{Subject: "job file", OK: true, Detail: describe(j)}}
-	if j.Redis == nil && budget.LimitsOf(j).Any() {
+	if limits := budget.LimitsOf(j); j.Redis == nil && limits.Gated() {
 		c.Warnings = append(c.Warnings, "without env.budget.redis_url the error limits are counted in the process, so only one member can run")
 	}
 	if offline {

@@ -13,6 +13,9 @@ import (
 	"golang.org/x/text/message"
 )
 
+// shownTables is how many of a stage's tables are printed. JSON has them all.
+const shownTables = 10
+
 // Grouped writes a count with commas between its thousands.
 func Grouped(n int64) string { return message.NewPrinter(language.English).Sprintf("%d", n) }
 
@@ -51,6 +54,9 @@ func (s *Status) Print(w io.Writer) {
 		fmt.Fprintln(table, "\nSTAGE\tMODE\tENTERED\tREJECTED\tLIMITS")
 		for _, b := range s.Budgets {
 			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", b.Stage, b.Mode, Grouped(b.Entered), Grouped(b.Rejected), b.limits())
+			for _, t := range b.Tables[:min(len(b.Tables), shownTables)] {
+				fmt.Fprintf(table, "  %s\t\t%s\t%s\t%s\n", Printable(t.Table), Grouped(t.Entered), Grouped(t.Rejected), b.standingOf(t))
+			}
 		}
 	}
 	if len(s.Partitions) > 0 {
@@ -81,19 +87,4 @@ func (s *Status) lettersLine() string {
 		line += ", " + Grouped(s.Dropped) + " stored but dropped from publishing"
 	}
 	return line
-}
-
-func (b Budget) limits() string {
-	var limits []string
-	if b.MaxRecords > 0 {
-		limits = append(limits, fmt.Sprintf("%s of %s rows", Grouped(b.Rejected), Grouped(b.MaxRecords)))
-	}
-	if b.MaxRatio > 0 {
-		limit := fmt.Sprintf("%.3g%% of %.3g%%", 100*float64(b.Rejected)/float64(max(b.Entered, 1)), 100*b.MaxRatio)
-		if b.Entered < b.MinRecords {
-			limit += " (applies from " + Grouped(b.MinRecords) + " rows)"
-		}
-		limits = append(limits, limit)
-	}
-	return cmp.Or(strings.Join(limits, ", "), "none")
 }

@@ -21,7 +21,6 @@ import (
 	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/internal/sqldb"
 	"github.com/spillway/spillway/offsets"
-	"github.com/spillway/spillway/row"
 )
 
 // askTimeout is how long one server gets to answer.
@@ -55,15 +54,6 @@ type Status struct {
 	// These are what the bookkeeping holds.
 	owner     books.Job
 	positions []offsets.Position
-}
-
-// Budget is one stage's limits and its counts against them.
-type Budget struct {
-	Stage    string   `json:"stage"`
-	Mode     job.Mode `json:"mode"`
-	Entered  int64    `json:"entered"`
-	Rejected int64    `json:"rejected"`
-	budget.Limit
 }
 
 // Partition is the job's progress in one partition.
@@ -126,7 +116,7 @@ func (s *Status) readBooks(ctx context.Context, j *job.Job) (silent string, err 
 	s.Ledger, s.Totals = &offsets.Ledger{}, &dlq.Totals{}
 	db, err := sink.Connect(j.Bookkeeping, 1, false)
 	if (j.BooksApart || sink.Creates(j)) && errors.Is(err, fs.ErrNotExist) {
-		s.listBudgets(j, budget.LimitsOf(j), nil)
+		s.listBudgets(j, budget.Standing{Policy: budget.Policy{Limits: budget.LimitsOf(j)}})
 		return "", nil
 	} else if err != nil {
 		return "", err
@@ -141,7 +131,7 @@ func (s *Status) readBooks(ctx context.Context, j *job.Job) (silent string, err 
 	state, err := books.Find(ctx, db, j.Name)
 	if errors.Is(err, books.ErrNoJob) {
 		s.Reason = "it has not run yet"
-		s.listBudgets(j, budget.LimitsOf(j), nil)
+		s.listBudgets(j, budget.Standing{Policy: budget.Policy{Limits: budget.LimitsOf(j)}})
 		return "", nil
 	} else if err != nil {
 		return "", err
@@ -215,27 +205,20 @@ func (s *Status) readCounts(ctx context.Context, db *sqldb.DB, j *job.Job, state
 	if *s.Totals, err = dlq.Count(ctx, db, j.Name); err != nil {
 		return err
 	}
-	policy, err := budget.ParsePolicy(state.BudgetGeneration, state.Limits)
+	policy, err := budget.PolicyInForce(ctx, db, j, state)
 	if err != nil {
 		return err
 	}
-	if s.Members == 0 {
-		policy.Limits = budget.LimitsOf(j) // the next member to start puts the file's in force
+	standing, err := budget.ReadStanding(ctx, db, j, policy)
+	if err != nil {
+		return err
 	}
-	counts, err := budget.Store{Job: j.Name}.Load(ctx, db, policy.Generation)
-	s.listBudgets(j, policy.Limits, counts)
+	s.listBudgets(j, standing)
+	err = budget.CheckCap(ctx, db, &policy.Limits)
+	if errors.As(err, new(*budget.CapError)) {
+		s.Warnings, err = append(s.Warnings, err.Error()), nil
+	}
 	return err
-}
-
-func (s *Status) listBudgets(j *job.Job, limits budget.Limits, counts map[job.Partition]budget.Counts) {
-	for stage, limit := range limits {
-		entry := Budget{Stage: row.Stage(stage).String(), Mode: j.Handlers[stage].Mode, Limit: limit}
-		for _, count := range counts {
-			entry.Entered += count[stage].Entered
-			entry.Rejected += count[stage].Rejected
-		}
-		s.Budgets = append(s.Budgets, entry)
-	}
 }
 
 // Cautions lists what a job's settings allow and its operator should know.

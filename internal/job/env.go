@@ -27,6 +27,7 @@ type envOptions struct {
 	OutageTimeout span        `key:"outage_timeout" default:"5m"`
 	HTTP          *hocon.Node `key:"http"`
 	RedisURL      Secret      `key:"budget.redis_url"`
+	MaxPending    int64       `key:"budget.max_pending_letters" min:"0"`
 	Shade         string      `key:"shade.identifier" enum:"default,base64"`
 	ShadeOptions  []string    `key:"shade.options"`
 	Bookkeeping   *hocon.Node `key:"bookkeeping"`
@@ -65,6 +66,9 @@ func (l *loader) readEnv(block *hocon.Node) handlerBlocks {
 	if options.RedisURL != "" {
 		l.job.Redis = l.redisOptions(at(block, "budget.redis_url"), options.RedisURL.Reveal())
 	}
+	if l.job.MaxPendingLetters = options.MaxPending; options.MaxPending > 0 {
+		l.pausedBy = append(l.pausedBy, at(block, "budget.max_pending_letters"))
+	}
 	l.readHTTP(options.HTTP)
 	return options.handlerBlocks
 }
@@ -72,7 +76,7 @@ func (l *loader) readEnv(block *hocon.Node) handlerBlocks {
 // onUnknownEnvKeys fails for a misspelt handler, whose limits would be no limits.
 func (l *loader) onUnknownEnvKeys(unknown ...*hocon.Error) {
 	for _, key := range unknown {
-		if resemblesHandler(strings.TrimPrefix(key.Key, "env.")) {
+		if name := strings.TrimPrefix(key.Key, "env."); resemblesHandler(name) || strings.HasPrefix(name, "budget.max") {
 			l.fail(key)
 		} else {
 			l.warn(key)

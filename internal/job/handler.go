@@ -40,7 +40,7 @@ type handlerOptions struct {
 	Topic     letterTopicOptions `key:"dlq"`
 	ErrorSink *hocon.Node        `key:"sink"`
 	Retry     retryOptions       `key:"retry"`
-	unsupportedHandler
+	budgetOptions
 }
 
 func (l *loader) readHandlers(blocks handlerBlocks) {
@@ -70,7 +70,6 @@ func inherited(global, own *hocon.Node) *hocon.Node {
 func (l *loader) readHandler(block *hocon.Node) Handler {
 	var options handlerOptions
 	sound := l.decode(block, &options, l.fail)
-	l.refuse(options.unsupportedHandler)
 	handler := Handler{
 		Mode:                  options.Mode,
 		MaxErrorRecords:       options.MaxErrorRecords,
@@ -86,6 +85,7 @@ func (l *loader) readHandler(block *hocon.Node) Handler {
 	if !sound {
 		return handler
 	}
+	l.readBudget(block, options.budgetOptions, &handler)
 	if options.Mode != Route {
 		if options.ErrorSink != nil {
 			// A stage that does not route may have only part of a sink, but not a misspelt one.

@@ -26,6 +26,8 @@ type Job struct {
 	Coercer row.Coercer
 	// OutageTimeout is math.MaxInt64 for "forever".
 	OutageTimeout time.Duration
+	// MaxPendingLetters, unless zero, caps those of all jobs that share the bookkeeping.
+	MaxPendingLetters int64
 	// Redis is nil when budgets are counted in the process.
 	Redis    *redis.Options
 	HTTP     HTTP
@@ -74,11 +76,15 @@ type Handler struct {
 	MaxErrorRecords       int64
 	MaxErrorRatio         float64
 	RatioMinRecords       int64
+	OnExceed              Action
 	QueueCapacity         int
 	Overflow              Overflow
 	IncludeOriginalData   bool
 	IncludeStacktrace     bool
 	OriginalDataMaxLength int
+	// Window is zero where rows are counted for good. Alerts have the mildest first.
+	Window time.Duration
+	Alerts []Alert
 	// RejectOnPanic is on_panic = REJECT.
 	RejectOnPanic bool
 	// Retry is empty unless Mode is Route.

@@ -45,6 +45,8 @@ type loader struct {
 	registry *transforms.Registry
 	// shaded are the plugin options that are written in base64.
 	shaded []string
+	// pausedBy are the options that can pause the job.
+	pausedBy []*hocon.Node
 
 	mistakes, warnings []*hocon.Error
 }
@@ -71,6 +73,7 @@ func (l *loader) read(root *hocon.Node) {
 	l.readSinks(sinks, l.readChain(source, root.Get("transform"), sinks, sourceIsSound))
 	l.readHandlers(handlers)
 	l.readBookkeeping(env)
+	l.checkPausing()
 }
 
 // checkSections looks at the top-level keys that are neither sections nor the values of variables.

@@ -83,7 +83,7 @@ func mustParse(t *testing.T, f file) *Job {
 const errorSink = `sink { plugin_name = Jdbc, url = "jdbc:mysql://db/shop" }`
 
 func TestDefaults(t *testing.T) {
-	handler := Handler{Mode: Disable, RatioMinRecords: 10000, QueueCapacity: 10000, Overflow: OverflowFail, OriginalDataMaxLength: 8192}
+	handler := Handler{Mode: Disable, RatioMinRecords: 10000, OnExceed: Fail, QueueCapacity: 10000, Overflow: OverflowFail, OriginalDataMaxLength: 8192}
 	coercer := row.Coercer{Zone: time.UTC}
 	want := &Job{
 		File: "job.conf", Name: "orders", ID: 2524137002961, Parallelism: 2, Coercer: coercer, OutageTimeout: 5 * time.Minute,
@@ -199,7 +199,7 @@ func TestStagesOverrideTheGlobalHandler(t *testing.T) {
 
 	global := Handler{
 		Mode: Route, MaxErrorRecords: 5, IncludeOriginalData: true,
-		RatioMinRecords: 10000, QueueCapacity: 10000, Overflow: OverflowFail, OriginalDataMaxLength: 8192,
+		RatioMinRecords: 10000, OnExceed: Fail, QueueCapacity: 10000, Overflow: OverflowFail, OriginalDataMaxLength: 8192,
 	}
 	want := [row.Stages]Handler{global, global, global}
 	want[row.Source].Mode, want[row.Source].MaxErrorRatio = Log, 0.5

@@ -14,15 +14,8 @@ import (
 //	instead:"..."  what to do about it
 
 type unsupportedEnv struct {
-	ReadLimit         *hocon.Node `key:"read_limit" instead:"remove it to read at full speed"`
-	Notify            *hocon.Node `key:"notify"`
-	MaxPendingLetters *hocon.Node `key:"budget.max_pending_letters" only:"0"`
-}
-
-type unsupportedHandler struct {
-	Window   *hocon.Node `key:"window" instead:"remove it to count over the whole run"`
-	OnExceed *hocon.Node `key:"on_exceed" only:"FAIL"`
-	Alerts   *hocon.Node `key:"alerts"`
+	ReadLimit *hocon.Node `key:"read_limit" instead:"remove it to read at full speed"`
+	Notify    *hocon.Node `key:"notify"`
 }
 
 type unsupportedErrorSink struct {

@@ -8,15 +8,18 @@ import (
 	"github.com/spillway/spillway/internal/job"
 	"github.com/spillway/spillway/offsets"
 	"github.com/spillway/spillway/processor"
-	"github.com/spillway/spillway/row"
 )
 
 // accounts counts source rows, and finds the first that would stop a job whose budgets are fresh.
 type accounts struct {
-	job    *job.Job
-	ledger offsets.Ledger
-	counts budget.Counts
-	stop   error
+	job     *job.Job
+	ledger  offsets.Ledger
+	budgets budget.Standing
+	stop    error
+}
+
+func newAccounts(j *job.Job) accounts {
+	return accounts{job: j, budgets: budget.Standing{Policy: budget.Policy{Limits: budget.LimitsOf(j)}}}
 }
 
 func (a *accounts) add(f fate) {
@@ -29,7 +32,6 @@ func (a *accounts) add(f fate) {
 		a.ledger.Add(offsets.Ledger{Consumed: 1, Rejected: 1})
 	case failed:
 	}
-	a.counts.Add(f.Reached, f.verdict == rejected, 1)
 	if a.stop != nil {
 		return
 	}
@@ -40,20 +42,13 @@ func (a *accounts) add(f fate) {
 	}
 }
 
-// halt returns why the row that has just been counted stops the job, if it does.
+// halt counts a row against the budgets, and returns why it stops the job, if it does.
 func (a *accounts) halt(f fate) string {
 	if f.verdict == rejected && a.job.Handlers[f.Reached].Mode == job.Disable {
 		return fmt.Sprintf("a bad row, and %s_error_handler has mode = DISABLE", strings.ToLower(f.Reached.String()))
 	}
-	limits := budget.LimitsOf(a.job)
-	for stage := row.Source; stage <= f.Reached; stage++ {
-		limit, count := limits[stage], a.counts[stage]
-		switch {
-		case limit.MaxRecords > 0 && count.Rejected > limit.MaxRecords:
-			return fmt.Sprintf("the %s stage has spent its max_error_records = %d", stage, limit.MaxRecords)
-		case limit.MaxRatio > 0 && count.Entered >= limit.MinRecords && float64(count.Rejected)/float64(count.Entered) > limit.MaxRatio:
-			return fmt.Sprintf("the %s stage is over max_error_ratio = %v, with %d of %d rows rejected", stage, limit.MaxRatio, count.Rejected, count.Entered)
-		}
+	if refusal := a.budgets.Add(f.Table, f.Reached, f.verdict == rejected); refusal != nil {
+		return refusal.String()
 	}
 	return ""
 }

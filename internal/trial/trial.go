@@ -84,7 +84,7 @@ func Run(ctx context.Context, j *job.Job, o Options) error {
 	}
 	r := &run{
 		Options: o, job: j, feed: j.Source.FeedOf(o.Topic), reader: intake.New(j), router: tables.NewWriter(),
-		out: bufio.NewWriter(o.Out), accounts: accounts{job: j},
+		out: bufio.NewWriter(o.Out), accounts: newAccounts(j),
 	}
 	if !writes {
 		return r.readAll(ctx)

@@ -1,0 +1,197 @@
+package budget
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/spillway/spillway/internal/sqldb"
+	"github.com/spillway/spillway/row"
+)
+
+const maxTableChars = 255
+
+// Request is a batch's rows in order, for the gate to judge.
+type Request struct {
+	policy Policy
+	// shares have all the committed counts of the batch's partitions.
+	shares   []Share
+	byTable  bool
+	demands  []demand
+	demandOf map[Scope]int
+	kinds    []kind
+	kindOf   map[fate]int
+	runs     []run
+}
+
+// demand is a scope that some of a request's rows enter.
+type demand struct {
+	scope Scope
+	rules []rule
+}
+
+// fate is all that the budget knows of a row.
+type fate struct {
+	share    int
+	table    string
+	last     row.Stage
+	rejected bool
+}
+
+// kind is the rows of one fate, so that a row costs next to nothing to add.
+type kind struct {
+	fate
+	rows int64
+	// demands are those that each of its rows enters.
+	demands []int
+}
+
+// run is consecutive rows of one kind.
+type run struct {
+	kind int
+	rows int64
+}
+
+// NewRequest returns a request with no rows yet, for partitions that have committed some shares.
+func NewRequest(policy Policy, shares []Share) *Request {
+	return &Request{
+		policy: policy, shares: shares, demandOf: map[Scope]int{}, kindOf: map[fate]int{},
+		byTable: slices.ContainsFunc(policy.Stages[:], func(l Limit) bool { return len(l.Alerts) > 0 }),
+	}
+}
+
+// Add appends a row of one of the shares that got as far as a stage, and was rejected there or not.
+func (r *Request) Add(share int, table string, last row.Stage, rejected bool) {
+	f := fate{share: share, last: last, rejected: rejected}
+	if r.byTable {
+		f.table = table
+	}
+	if n := len(r.runs); n == 0 || r.kinds[r.runs[n-1].kind].fate != f {
+		r.runs = append(r.runs, run{kind: r.kindFor(f)})
+	}
+	current := &r.runs[len(r.runs)-1]
+	current.rows++
+	r.kinds[current.kind].rows++
+}
+
+func (r *Request) kindFor(f fate) int {
+	if known, found := r.kindOf[f]; found {
+		return known
+	}
+	k := kind{fate: f}
+	for stage := range f.last + 1 {
+		k.demands = append(k.demands, r.demandFor(Scope{Stage: stage}))
+		if len(r.policy.Stages[stage].Alerts) > 0 {
+			// MySQL's keys ignore trailing spaces.
+			table := cmp.Or(strings.TrimSpace(sqldb.Storable(f.table, maxTableChars)), "?")
+			k.demands = append(k.demands, r.demandFor(Scope{Stage: stage, Table: table}))
+		}
+	}
+	r.kindOf[f], r.kinds = len(r.kinds), append(r.kinds, k)
+	return r.kindOf[f]
+}
+
+func (r *Request) demandFor(scope Scope) int {
+	if _, found := r.demandOf[scope]; !found {
+		r.demandOf[scope] = len(r.demands)
+		r.demands = append(r.demands, demand{scope: scope, rules: r.policy.Stages[scope.Stage].rules(scope.Table != "")})
+	}
+	return r.demandOf[scope]
+}
+
+// count returns what some rows of a kind add to a scope that they enter.
+func (k *kind) count(scope Scope, rows int64) Count {
+	if k.rejected && k.last == scope.Stage {
+		return Count{Entered: rows, Rejected: rows}
+	}
+	return Count{Entered: rows}
+}
+
+// additions returns what the request adds to each of its shares.
+func (r *Request) additions() []Totals {
+	added := make([]Totals, len(r.shares))
+	for i := range added {
+		added[i] = Totals{}
+	}
+	for _, k := range r.kinds {
+		for _, d := range k.demands {
+			scope := r.demands[d].scope
+			added[k.share][scope] = added[k.share][scope].plus(k.count(scope, k.rows))
+		}
+	}
+	return added
+}
+
+// needsAllowance reports whether any row is rejected in a scope that has a rule.
+func (r *Request) needsAllowance() bool {
+	return slices.ContainsFunc(r.kinds, func(k kind) bool {
+		return slices.ContainsFunc(k.demands, func(d int) bool {
+			return len(r.demands[d].rules) > 0 && k.count(r.demands[d].scope, 1).Rejected > 0
+		})
+	})
+}
+
+// judge returns the first row that a rule refuses, on top of some totals.
+func (r *Request) judge(totals Totals) *Refusal {
+	counts := make([]Count, len(r.demands))
+	for d := range counts {
+		counts[d] = totals[r.demands[d].scope]
+	}
+	var place int64
+	for _, next := range r.runs {
+		k := &r.kinds[next.kind]
+		for range next.rows {
+			var gravest *Refusal
+			for _, d := range k.demands {
+				scope := r.demands[d].scope
+				one := k.count(scope, 1)
+				counts[d] = counts[d].plus(one)
+				for _, broken := range r.demands[d].rules {
+					if broken.refuses(counts[d], one.Rejected > 0) && (gravest == nil || broken.action.IsGraverThan(gravest.Action)) {
+						gravest = newRefusal(place, scope, counts[d], broken, r.policy.Stages[scope.Stage])
+					}
+				}
+			}
+			if place++; gravest != nil {
+				return gravest
+			}
+		}
+	}
+	return nil
+}
+
+// Grant is a request that the gate has let through.
+type Grant struct {
+	// shares follow the request's, and have only the cells that change.
+	shares []Share
+	// opensSlot marks the shares that begin a new slot, which is when their old ones are dropped.
+	opensSlot []bool
+	policy    Policy
+	now       int64
+}
+
+func (r *Request) grant(now int64) *Grant {
+	g := &Grant{shares: slices.Clone(r.shares), opensSlot: make([]bool, len(r.shares)), policy: r.policy, now: now}
+	for i, added := range r.additions() {
+		share := &g.shares[i]
+		share.Counts, share.Consumed = make(Counts, len(added)), share.Consumed+added[Scope{Stage: row.Source}].Entered
+		for scope, count := range added {
+			at := cell{Scope: scope, slotEnd: r.policy.Stages[scope.Stage].slotEnd(now)}
+			before, known := r.shares[i].Counts[at]
+			share.Counts[at] = before.plus(count)
+			g.opensSlot[i] = g.opensSlot[i] || !known && at.slotEnd > 0
+		}
+	}
+	return g
+}
+
+// AddTo returns the counts of one of the request's shares, changed in place, once the grant is committed.
+func (g *Grant) AddTo(share int, counts Counts) Counts {
+	if counts == nil {
+		counts = Counts{}
+	}
+	if counts.raise(g.shares[share].Counts); g.opensSlot[share] {
+		counts.expire(&g.policy.Limits, g.now)
+	}
+	return counts
+}

@@ -1,0 +1,107 @@
+package budget
+
+import (
+	"strconv"
+	"time"
+
+	"github.com/spillway/spillway/row"
+)
+
+// keyLifetime lets the keys of closed budgets and abandoned jobs go. One that goes early is rebuilt.
+const keyLifetime = 7 * 24 * time.Hour
+
+// The first number of the script's reply.
+const (
+	replyUnbuilt = iota
+	replyFenced
+	replyGranted
+	replyRefused
+)
+
+// scriptCall is a call as reserve.lua reads it. No list is nil, as Lua cannot walk a null.
+type scriptCall struct {
+	Rebuild  bool              `json:"rebuild"`
+	Lifetime int               `json:"lifetime"`
+	Windows  [row.Stages]int64 `json:"windows"`
+	Reports  []scriptShare     `json:"reports"`
+	// Shares have what the request adds to each partition, and Demands what it adds to each scope with a rule.
+	Shares  []scriptShare  `json:"shares"`
+	Demands []scriptDemand `json:"demands"`
+}
+
+type scriptShare struct {
+	Partition string       `json:"partition"`
+	Epoch     int64        `json:"epoch"`
+	Consumed  int64        `json:"consumed"`
+	Cells     []scriptCell `json:"cells"`
+}
+
+type scriptCell struct {
+	Scope   string `json:"scope"`
+	SlotEnd int64  `json:"slot_end"`
+	Count
+}
+
+type scriptDemand struct {
+	Scope      string  `json:"scope"`
+	Rules      []rule  `json:"rules"`
+	Entered    int64   `json:"entered"`
+	Rejections []int64 `json:"rejections"`
+
+	scope Scope
+}
+
+func (s Scope) forScript() string { return strconv.Itoa(int(s.Stage)) + s.Table }
+
+func (s Share) forScript() scriptShare {
+	return scriptShare{Partition: s.Partition.String(), Epoch: s.Epoch, Consumed: s.Consumed, Cells: []scriptCell{}}
+}
+
+func (c *call) forScript() scriptCall {
+	encoded := scriptCall{
+		Rebuild: c.rebuild, Lifetime: int(keyLifetime.Seconds()), Windows: c.policy.edition().windows,
+		Reports: []scriptShare{}, Shares: []scriptShare{}, Demands: []scriptDemand{},
+	}
+	for _, report := range c.reports {
+		share := report.forScript()
+		for at, count := range report.Counts {
+			share.Cells = append(share.Cells, scriptCell{Scope: at.forScript(), SlotEnd: at.slotEnd, Count: count})
+		}
+		encoded.Reports = append(encoded.Reports, share)
+	}
+	if c.request == nil {
+		return encoded
+	}
+	for i, added := range c.request.additions() {
+		share := c.request.shares[i].forScript()
+		for scope, count := range added {
+			share.Cells = append(share.Cells, scriptCell{Scope: scope.forScript(), Count: count})
+		}
+		encoded.Shares = append(encoded.Shares, share)
+	}
+	for _, d := range c.request.scriptDemands() {
+		if len(d.Rules) > 0 {
+			encoded.Demands = append(encoded.Demands, d)
+		}
+	}
+	return encoded
+}
+
+// scriptDemands leaves clean rows out but for their number, so that the script's work follows the rejections.
+func (r *Request) scriptDemands() []scriptDemand {
+	demands := make([]scriptDemand, len(r.demands))
+	for i, d := range r.demands {
+		demands[i] = scriptDemand{Scope: d.scope.forScript(), Rules: d.rules, Rejections: []int64{}, scope: d.scope}
+	}
+	for _, next := range r.runs {
+		k := &r.kinds[next.kind]
+		for _, i := range k.demands {
+			d := &demands[i]
+			for place := range k.count(d.scope, next.rows).Rejected {
+				d.Rejections = append(d.Rejections, d.Entered+place+1)
+			}
+			d.Entered += next.rows
+		}
+	}
+	return demands
+}

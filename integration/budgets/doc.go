@@ -1,0 +1,2 @@
+// Package budgets tests windows, alerts, pausing and the cap on letters, with several real members.
+package budgets

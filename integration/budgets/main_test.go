@@ -1,0 +1,65 @@
+package budgets
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/spillway/spillway/integration/rig"
+)
+
+func TestMain(m *testing.M) { rig.Main(m) }
+
+const (
+	keylessTable = "CREATE TABLE t (id int NOT NULL)"
+	good, bad    = `{"id":1}`, `{"id":null}`
+)
+
+func times(count int, message string) []string { return slices.Repeat([]string{message}, count) }
+
+// group is a streaming job's members, each of which owns partitions.
+type group struct {
+	*rig.Sandbox
+	t       *testing.T
+	members []*rig.Process
+}
+
+func startGroup(t *testing.T, o rig.Options, members int, j rig.Job) *group {
+	t.Helper()
+	o.Partitions, j.Streaming = members, true
+	g := &group{Sandbox: rig.New(t, o), t: t}
+	g.Exec(keylessTable)
+	g.WriteJob(j)
+	for range members {
+		g.members = append(g.members, g.StartMember())
+	}
+	rig.Eventually(t, "each member to own a partition", func() bool {
+		return g.Count("spillway_positions") == members && len(g.Rows("SELECT DISTINCT owner FROM spillway_positions WHERE owner <> ''")) == members
+	})
+	return g
+}
+
+func (g *group) awaitCaughtUp() {
+	g.t.Helper()
+	rig.Eventually(g.t, "the job to catch up", func() bool { return slices.Equal(g.Committed(), g.Ends(g.Name)) })
+}
+
+// awaitPause returns the status once every member has paused so many times.
+func (g *group) awaitPause(nth int) rig.Status {
+	g.t.Helper()
+	for _, member := range g.members {
+		rig.Eventually(g.t, fmt.Sprint("pause number ", nth), func() bool { return strings.Count(member.Log(), "paused until") >= nth })
+	}
+	status := g.Status()
+	rig.Equal(g.t, "the state", status.State, "paused")
+	return status
+}
+
+func (g *group) stop() {
+	g.t.Helper()
+	for _, member := range g.members {
+		member.Stop(syscall.SIGTERM).Expect(0)
+	}
+}

@@ -1,0 +1,111 @@
+package budgets
+
+import (
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/spillway/spillway/integration/rig"
+)
+
+func TestASpentBudgetPausesTheGroupUntilItIsReset(t *testing.T) {
+	t.Parallel()
+	rig.OnServers(t, func(t *testing.T, o rig.Options) {
+		g := startGroup(t, o, 3, rig.Job{Env: "error_handler { max_error_records = 10, on_exceed = PAUSE }"})
+		g.Produce(slices.Concat(times(30, good), times(18, bad), times(30, good))...)
+		rig.Contains(t, "the reason", g.awaitPause(1).Reason, "max_error_records = 10", "NULL_NOT_ALLOWED")
+
+		g.members[0].Stop(syscall.SIGTERM).Expect(0)
+		g.members[0] = g.StartMember()
+		g.awaitPause(1)
+		rig.Eventually(t, "three members in the group", func() bool { return g.GroupMembers(g.Group) == 3 })
+
+		g.Run("resume").Expect(0, "resumed", "no room left")
+		rig.Eventually(t, "the refused row to pause the job again", func() bool { return g.Status().State == "paused" })
+		rig.Equal(t, "rejected rows", g.Status().Rejected, 10)
+
+		if output := g.Run("resume", "--reset-budget").Expect(0, "afresh").Output(); strings.Contains(output, "no room") {
+			t.Errorf("a fresh budget has no room: %s", output)
+		}
+		g.awaitCaughtUp()
+		g.stop()
+		status := g.Status()
+		rig.Equal(t, "the ledger", status.Ledger, rig.Ledger{Consumed: 78, Written: 60, Rejected: 18})
+		rig.Equal(t, "rows", g.Count("t"), 60)
+		rig.Equal(t, "the new budget's rejections", status.Budgets[2].Rejected, 8)
+		rig.EqualList(t, "the activity log", g.Rows("SELECT outcome FROM spillway_activity ORDER BY action_id"),
+			"paused", "resumed", "paused", "resumed; budgets start afresh")
+	})
+}
+
+func TestResumeTriesTheRefusedRowAgain(t *testing.T) {
+	t.Parallel()
+	g := startGroup(t, rig.Options{}, 1, rig.Job{Env: "error_handler { max_error_records = 1, on_exceed = PAUSE }"})
+	g.Produce(bad, bad, good)
+	g.awaitPause(1)
+	g.Exec("ALTER TABLE t MODIFY id int NULL")
+	g.Run("resume").Expect(0)
+	g.awaitCaughtUp()
+	g.stop()
+	rig.EqualList(t, "the rows", g.Rows("SELECT id FROM t ORDER BY id"), "NULL", "1")
+}
+
+func TestPauseHoldsEveryMember(t *testing.T) {
+	t.Parallel()
+	g := startGroup(t, rig.Options{}, 2, rig.Job{})
+	g.Run("pause").Expect(0)
+	g.awaitPause(1)
+	g.Produce(times(10, good)...)
+	g.members = append(g.members, g.StartMember())
+	rig.Eventually(t, "the new member to join", func() bool { return g.Status().Members == 3 })
+	rig.Equal(t, "rows consumed", g.awaitPause(1).Consumed, 0)
+	g.Run("resume").Expect(0)
+	g.awaitCaughtUp()
+	g.stop()
+	rig.Equal(t, "rows", g.Count("t"), 10)
+}
+
+// sibling returns another job that keeps its books in the same database.
+func sibling(t *testing.T, of *group, j rig.Job) *group {
+	t.Helper()
+	other := &group{Sandbox: rig.New(t, rig.Options{SQL: of.Server}), t: t}
+	other.Database = of.Database
+	other.WriteJob(j)
+	return other
+}
+
+func TestPendingLettersAreCappedAcrossJobs(t *testing.T) {
+	t.Parallel()
+	rig.OnServers(t, func(t *testing.T, o rig.Options) {
+		capped := rig.Job{Streaming: true, Env: "budget.max_pending_letters = 25", Sink: "table = t, batch_size = 3"}
+		first := startGroup(t, o, 2, capped)
+		second, healthy, late := sibling(t, first, capped), sibling(t, first, capped), sibling(t, first, capped)
+		for _, g := range []*group{second, healthy} {
+			g.members = append(g.members, g.StartMember())
+			g.Produce(good)
+			g.awaitCaughtUp()
+		}
+		first.Produce(times(26, bad)...)
+		second.Produce(times(26, bad)...)
+		rig.Contains(t, "the reason", first.awaitPause(1).Reason, "max_pending_letters = 25")
+		second.awaitPause(1)
+		rig.Equal(t, "letters", first.Count("spillway_letters"), 25)
+
+		healthy.Produce(good)
+		healthy.awaitCaughtUp()
+		late.Run("run").Expect(3, "may not start", "max_pending_letters = 25")
+		first.Run("resume").Expect(3, "may not resume", "replay or ignore")
+
+		first.Act(0, "ignore")
+		second.Act(0, "ignore")
+		first.Exec("DROP TABLE t", "CREATE TABLE t (id int)")
+		for _, g := range []*group{first, second} {
+			g.Run("resume").Expect(0)
+			g.awaitCaughtUp()
+			g.stop()
+		}
+		healthy.stop()
+		rig.Equal(t, "the rows that had waited", first.Count("t"), 52-25)
+	})
+}
