@@ -37,7 +37,16 @@ func TestASmallSickTableIsNotHidden(t *testing.T) {
 		g.Produce(inserts("mild", 6, 1)...)
 		g.awaitCaughtUp()
 		var levels []string
-		for _, table := range g.Status().Budgets[2].Tables {
+		var status struct {
+			Budgets []struct {
+				Tables []struct {
+					Table                    string
+					Entered, Rejected, Level int
+				}
+			}
+		}
+		g.Run("status", "--json").Expect(0).Decode(&status)
+		for _, table := range status.Budgets[2].Tables {
 			levels = append(levels, fmt.Sprint(table.Table, " ", table.Rejected, "/", table.Entered, " ", table.Level))
 		}
 		rig.EqualList(t, "the levels", levels, "shop.mild 6/1005 1", "shop.warming 50/100 0", "shop.large 0/5000 0")

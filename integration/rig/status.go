@@ -31,12 +31,6 @@ type Budget struct {
 	Mode     string `json:"mode"`
 	Entered  int    `json:"entered"`
 	Rejected int    `json:"rejected"`
-	Tables   []struct {
-		Table    string `json:"table"`
-		Entered  int    `json:"entered"`
-		Rejected int    `json:"rejected"`
-		Level    int    `json:"level"`
-	} `json:"tables"`
 }
 
 // Partition is the job's progress in one partition.

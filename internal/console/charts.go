@@ -109,43 +109,6 @@ func newRing(tables []dlq.TableCount, here place) []slice {
 	return ring
 }
 
-// gauge shows how much of one limit is used.
-type gauge struct {
-	Key, Used, Limit, Note string
-	Filled                 length
-}
-
-// Level is a class name.
-func (g gauge) Level() string {
-	switch {
-	case g.Filled >= 1:
-		return "bad"
-	case g.Filled >= 0.75:
-		return "warn"
-	default:
-		return "good"
-	}
-}
-
-func gaugesOf(b inspect.Budget) []gauge {
-	var gauges []gauge
-	if b.MaxRecords > 0 {
-		gauges = append(gauges, gauge{
-			Key: "max_error_records", Used: inspect.Grouped(b.Rejected), Limit: count(b.MaxRecords, "row"),
-			Filled: length(min(shareOf(b.Rejected, b.MaxRecords), 1)),
-		})
-	}
-	if b.MaxRatio > 0 {
-		ratio := shareOf(b.Rejected, b.Entered)
-		g := gauge{Key: "max_error_ratio", Used: percent(ratio), Limit: fmt.Sprintf("%.4g%%", 100*b.MaxRatio), Filled: length(min(ratio/b.MaxRatio, 1))}
-		if b.Entered < b.MinRecords {
-			g.Note = "applies from " + count(b.MinRecords, "row")
-		}
-		gauges = append(gauges, g)
-	}
-	return gauges
-}
-
 // ledgerPart is one fate of the consumed rows.
 type ledgerPart struct {
 	Name, Share string

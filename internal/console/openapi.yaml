@@ -299,6 +299,27 @@ components:
         max_error_records: { type: integer }
         max_error_ratio: { type: number }
         max_error_ratio_min_records: { type: integer }
+        on_exceed: { enum: [FAIL, PAUSE] }
+        window_ms: { type: integer, description: How far back the counts go; 0 is for good. }
+        alerts:
+          type: array
+          description: The mildest first. Each has a ratio or records.
+          items:
+            type: object
+            properties:
+              ratio: { type: number }
+              records: { type: integer }
+              action: { enum: [NOTIFY, PAUSE, FAIL] }
+        tables:
+          type: array
+          description: Counted only where there are alerts. The sickest is first.
+          items:
+            type: object
+            properties:
+              table: { type: string }
+              entered: { type: integer }
+              rejected: { type: integer }
+              level: { type: integer, description: "The gravest alert that it has reached, from 1, or 0." }
     Partition:
       allOf:
         - $ref: "#/components/schemas/Ledger"

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 
+	"github.com/spillway/spillway/budget"
 	"github.com/spillway/spillway/internal/inspect"
 )
 
@@ -24,14 +25,22 @@ type budgetView struct {
 	Gauges []gauge
 }
 
+// Span is the window in words, or empty.
+func (b budgetView) Span() string {
+	if b.WindowMillis == 0 {
+		return ""
+	}
+	return "last " + budget.Spell(b.Window())
+}
+
 func viewJob(ctx context.Context, j *servedJob, v visitor, s span) jobView {
 	view := jobView{jobReport: j.report(ctx), Job: j, CanAct: v.IsOperator(), Span: s}
 	if view.Status == nil || view.Status.Ledger == nil {
 		return view
 	}
 	view.Ledger = ledgerParts(view.Status)
-	for _, budget := range view.Status.Budgets {
-		view.Budgets = append(view.Budgets, budgetView{Budget: budget, Gauges: gaugesOf(budget)})
+	for _, b := range view.Status.Budgets {
+		view.Budgets = append(view.Budgets, budgetView{Budget: b, Gauges: gaugesOf(b)})
 	}
 	if line, err := readTimeline(ctx, j.queue, s); err != nil {
 		view.ChartError = err.Error()
