@@ -21,6 +21,7 @@ lint:
 test:
 	docker info >/dev/null 2>&1 || $(SERVICES) up
 	$(SERVICES) browser
+	$(SERVICES) promtool
 	go test -race -count=1 -parallel=4 -timeout=15m ./...
 
 bench: build services-up

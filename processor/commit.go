@@ -64,6 +64,7 @@ func (l *lane) commit(ctx context.Context, b *batch) error {
 		if l.adjustLimit(len(t.entries), time.Since(began)); err != nil {
 			return err
 		}
+		l.m.metrics.CountCommit(time.Since(began))
 		step.Reached(step.Committed)
 		t.publish()
 		b.entries, stop = b.entries[len(t.entries):], t.stop

@@ -52,6 +52,7 @@ func (l *lane) decode(ctx context.Context, batches chan<- *batch) {
 		if ctx.Err() != nil {
 			return // a transform may have failed only because of that
 		}
+		d.reader.DrainMeters(l.m.metrics.CountTransform)
 		send, arrived := batches, l.arrived
 		if len(b.entries) == 0 {
 			send = nil

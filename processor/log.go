@@ -1,15 +1,11 @@
 package processor
 
 import (
-	"context"
 	"strings"
-	"time"
 
 	"github.com/spillway/spillway/dlq"
-	"github.com/spillway/spillway/offsets"
+	"github.com/spillway/spillway/internal/logs"
 )
-
-const progressInterval = 10 * time.Second
 
 func (m *member) logRow(what string, failure dlq.Failure) {
 	handler := m.job.Handlers[failure.Stage]
@@ -24,20 +20,5 @@ func (m *member) logRow(what string, failure dlq.Failure) {
 	if handler.IncludeStacktrace {
 		attributes = append(attributes, "stacktrace", failure.Stacktrace(handler))
 	}
-	m.log.Warn(what, attributes...)
-}
-
-// logProgress writes a line at an interval, unless nothing has happened.
-func (m *member) logProgress(ctx context.Context) {
-	var last offsets.Ledger
-	for sleep(ctx, progressInterval) {
-		m.mu.Lock()
-		now := m.ledger
-		m.mu.Unlock()
-		if now != last {
-			m.log.Info("progress", "consumed", now.Consumed, "written", now.Written, "filtered", now.Filtered, "rejected", now.Rejected,
-				"rows_per_second", (now.Consumed-last.Consumed)/int64(progressInterval.Seconds()))
-		}
-		last = now
-	}
+	m.log.WarnContext(logs.Every, what, attributes...)
 }

@@ -107,6 +107,7 @@ func (m *member) comparePositions(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	m.journal.addPositions(stored)
 	var changes []string
 	for _, position := range stored {
 		if reached := known[position.Partition]; position.Next.Before(reached) {

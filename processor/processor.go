@@ -21,12 +21,14 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/spillway/spillway/budget"
 	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/books"
 	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/metrics"
 	"github.com/spillway/spillway/internal/outage"
 	"github.com/spillway/spillway/internal/outlet"
 	"github.com/spillway/spillway/internal/sink"
@@ -50,10 +52,12 @@ func (e *HaltError) Error() string { return "halted: " + e.Reason }
 
 // member is one process of a job.
 type member struct {
-	id    string
-	job   *job.Job
-	log   *slog.Logger
-	watch *outage.Watch
+	id      string
+	job     *job.Job
+	log     *slog.Logger
+	watch   *outage.Watch
+	metrics *metrics.Member
+	journal *journal
 
 	// db holds the bookkeeping. It is sinkDB too, unless the job keeps its books apart from a SQL sink.
 	db, sinkDB *sqldb.DB
@@ -102,17 +106,30 @@ func Run(ctx context.Context, j *job.Job, log *slog.Logger) (offsets.Ledger, err
 }
 
 // Member is a process of a job that can be asked how it is doing.
-type Member struct{ m *member }
+type Member struct {
+	// These may be changed before Run. OnProgress is told often how many of a BATCH run's messages the group has done.
+	ProgressInterval time.Duration
+	OnProgress       func(done, total int64)
+
+	m *member
+}
 
 // New returns a Member that has connected to nothing yet.
 func New(j *job.Job, log *slog.Logger) *Member {
-	return &Member{&member{
-		id: newMemberID(), job: j, log: log, watch: outage.NewWatch(j.OutageTimeout, log),
+	m := &member{
+		journal: newJournal(),
+		id:      newMemberID(), job: j, log: log, watch: outage.NewWatch(j.OutageTimeout, log),
 		positions: offsets.Store{Job: j.Name}, counts: budget.Store{Job: j.Name},
 		mirrorDue: newSignal(), reviewDue: newSignal(), mirroring: make(chan struct{}, 1),
 		owned: map[job.Partition]*partition{}, unclaimed: map[job.Partition]bool{},
-	}}
+	}
+	whole := &Member{ProgressInterval: ProgressInterval, m: m}
+	m.metrics = metrics.NewMember(j, whole.Ready)
+	return whole
 }
+
+// Metrics returns those of the member's own work.
+func (member *Member) Metrics() prometheus.Gatherer { return member.m.metrics.Registry }
 
 // Ready returns nil while the member is in its group and no server is failing it. A paused member is ready.
 func (member *Member) Ready() error {
@@ -140,7 +157,14 @@ func (member *Member) Run(ctx context.Context) (offsets.Ledger, error) {
 		}
 		return offsets.Ledger{}, err
 	}
+	var telling sync.WaitGroup
+	running, stopTelling := context.WithCancel(ctx)
+	telling.Go(func() { m.logProgress(running, member.ProgressInterval) })
+	telling.Go(func() { m.showProgress(running, member.OnProgress) })
 	m.process(ctx)
+	stopTelling()
+	telling.Wait()
+	m.logCauses()
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.ledger, m.verdict
@@ -175,7 +199,6 @@ func (m *member) process(ctx context.Context) {
 	background.Go(func() { m.gate.Run(work) })
 	background.Go(func() { m.fail(m.monitor(intake)) })
 	background.Go(func() { m.fail(m.watchTopics(intake)) })
-	background.Go(func() { m.logProgress(intake) })
 	pipeline.Go(func() { m.fail(m.keepLetters(ctx, intake, work)) })
 
 	<-intake.Done()

@@ -169,6 +169,11 @@ func (m *member) findPositions(ctx context.Context) error {
 	if err := survey.Verify(ctx, known); err != nil || m.job.Streaming {
 		return err
 	}
+	positions, err := m.positions.List(ctx, m.db)
+	if err != nil {
+		return err
+	}
+	m.journal.addPositions(positions)
 	m.ends = map[job.Partition]int64{}
 	byTime := map[time.Time]map[job.Partition]int64{}
 	for partition, log := range survey.Logs {

@@ -34,6 +34,7 @@ type transaction struct {
 	ledger                  offsets.Ledger
 	routed, logged, skipped []dlq.Failure
 	tickets                 []dlq.Ticket
+	fates                   fates
 }
 
 func newTransaction(m *member, entries []entry) *transaction {
@@ -122,7 +123,7 @@ func (t *transaction) describe(i int) string {
 // tally puts every source row under exactly one of written, filtered and rejected.
 func (t *transaction) tally() {
 	t.after, t.ledger = slices.Clone(t.before), offsets.Ledger{}
-	t.routed, t.logged, t.skipped = nil, nil, nil
+	t.routed, t.logged, t.skipped, t.fates = nil, nil, nil, fates{}
 	t.each(len(t.entries), func(i int, e *entry, place int) {
 		after := &t.after[place]
 		after.Next = e.after
@@ -144,6 +145,7 @@ func (t *transaction) tally() {
 		}
 		after.Ledger.Add(one)
 		t.ledger.Add(one)
+		t.fates.add(t.fate(i, one))
 	})
 }
 
@@ -179,6 +181,9 @@ func (t *transaction) advance() {
 	m.mu.Lock()
 	m.ledger.Add(t.ledger)
 	m.mu.Unlock()
+	t.fates.addTo(m.metrics)
+	m.journal.addLetters(t.routed)
+	m.journal.addPositions(positionsOf(t.after))
 	t.logRows()
 }
 

@@ -81,7 +81,7 @@ func TestBadRequestsAreRefusedAndChangeNothing(t *testing.T) {
 		api.get(query).expect(http.StatusBadRequest, says)
 	}
 	for body, says := range map[string]string{
-		``: "needs a filter", `{"filter":{"ids":[]}}`: "empty", `{"filter":{},"dryrun":true}`: "unknown field", `[]`: "JSON object",
+		``: "needs a filter", `{"filter":{"ids":[]}}`: "empty", `{"filter":{"code":""}}`: "code is empty", `{"filter":{},"dryrun":true}`: "unknown field", `[]`: "JSON object",
 		`{"filter":{}} {}`: "goes on", `{"filter":{},"rate":"fast"}`: "rate", `{"filter":{},"set":["country"]}`: "=",
 		`{"filter":{"ids":["nope"]}}`: "no letter", `{"filter":{},"payload":"{}"}`: "exactly one id",
 	} {

@@ -133,3 +133,14 @@ func TestAReplayIntoAMissingTableChangesNothing(t *testing.T) {
 	rig.Equal(t, "the letter", letter.Code, "CHECK_FAILED")
 	rig.Equal(t, "its attempts", letter.Attempts, 1)
 }
+
+func TestADryRunAddsNoColumn(t *testing.T) {
+	t.Parallel()
+	s := newJob(t, rig.Embedded(t), rig.Job{Source: "schema = auto, unknown_fields = reject"}, keylessNotes)
+	consume(s, `{"id":1,"colour":"red"}`)
+	s.WriteJob(rig.Job{Source: "schema = auto, unknown_fields = add_column"})
+	s.DLQ("replay", "--dry-run").Expect(0, "1 replayed", "adds no column")
+	s.Exec("INSERT INTO t VALUES (0, 'two')")
+	s.Act(0, "replay")
+	expectRows(t, s, "0|two|NULL", "1|NULL|red")
+}

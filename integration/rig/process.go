@@ -2,6 +2,7 @@ package rig
 
 import (
 	"bytes"
+	"io"
 	"os"
 	"os/exec"
 	"strings"
@@ -18,6 +19,8 @@ type Command struct {
 	// Dir is the working directory; the test's own if empty.
 	Dir   string
 	Stdin string
+	// Terminal, unless nil, is the command's stderr.
+	Terminal *os.File
 }
 
 // Process is a command that has been started.
@@ -54,6 +57,9 @@ func Start(t testing.TB, c Command) *Process {
 	p.command.Env = append(p.command.Env, c.Env...)
 	p.command.Dir, p.command.Stdin = c.Dir, strings.NewReader(c.Stdin)
 	p.command.Stdout, p.command.Stderr = &p.stdout, &p.stderr
+	if c.Terminal != nil {
+		p.command.Stderr = c.Terminal
+	}
 	must(t, "starting "+p.line(), p.command.Start())
 	go func() {
 		defer close(p.done)
@@ -77,6 +83,9 @@ func (p *Process) Pid() int { return p.command.Process.Pid }
 
 // Log returns what has been written to stderr so far.
 func (p *Process) Log() string { return p.stderr.String() }
+
+// LogWriter adds to Log, for what a Terminal shows.
+func (p *Process) LogWriter() io.Writer { return &p.stderr }
 
 // Stdout returns what has been written to stdout so far.
 func (p *Process) Stdout() string { return p.stdout.String() }

@@ -72,6 +72,17 @@ install_redis() { install_once "$(debian_root redis)" unpack_debian redis redis-
 
 install_postgres() { install_once "$(debian_root postgres)" unpack_debian postgres postgresql; }
 
+install_promtool() { install_once "$(debian_root prometheus)" fetch_promtool; }
+
+# Debian 13 gave it a package of its own.
+fetch_promtool() {
+  require apt-get promtool
+  update_package_lists
+  local package=prometheus
+  ! apt-cache -c "$apt_config" show promtool 2>/dev/null | grep -q '^Package' || package=promtool
+  unpack_debian prometheus "$package"
+}
+
 install_chromium() { install_once "$(debian_root chromium)" fetch_chromium; }
 
 # fetch_chromium also writes ROOT/chromium, which starts the browser with its own libraries and fonts.

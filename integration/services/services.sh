@@ -17,6 +17,7 @@ Servers: kafka mysql mariadb postgres redis (all of them by default)
   down     Stop, and delete the data. The logs stay.
   running  Print the names of those that run.
   browser  Print the path of a Chromium: SPILLWAY_TEST_CHROMIUM, else Debian's, which it installs.
+  promtool The same for Prometheus's checker, and SPILLWAY_TEST_PROMTOOL.
 
 --state makes a private set in DIR instead of .services/, which ignores the variables. Its ports are
 the usual ones plus N, a multiple of 10 up to 10000 that DIR remembers.
@@ -126,9 +127,14 @@ print_browser() {
   fi
 }
 
+print_promtool() {
+  [[ -n ${SPILLWAY_TEST_PROMTOOL:-} ]] || install_promtool
+  echo "${SPILLWAY_TEST_PROMTOOL:-$(debian_root prometheus)/usr/bin/promtool}"
+}
+
 main() {
-  if [[ $* == browser ]]; then
-    print_browser
+  if [[ $* == browser || $* == promtool ]]; then
+    "print_$1"
     return
   fi
   private=false state=$here/../../.services port_offset=

@@ -2,6 +2,7 @@ package chain
 
 import (
 	"context"
+	"time"
 
 	"github.com/spillway/spillway/row"
 )
@@ -79,6 +80,7 @@ func (r *Runner) flow(ctx context.Context, in row.Row) (failure *Failure) {
 		}
 	}()
 	r.streams[0] = append(r.streams[0], in)
+	began := time.Since(origin)
 	for current = range r.stages {
 		s := &r.stages[current]
 		r.emitter.rows = r.streams[current+1]
@@ -88,11 +90,14 @@ func (r *Runner) flow(ctx context.Context, in row.Row) (failure *Failure) {
 				if err == nil {
 					err = r.emitter.apply(ctx, step, input)
 				}
-				if err != nil {
+				if s.meter.In++; err != nil {
+					s.meter.Time += time.Since(origin) - began
 					return errorFailure(s.Name, err)
 				}
 			}
 		}
+		now := time.Since(origin)
+		s.meter.Out, s.meter.Time, began = s.meter.Out+int64(len(r.emitter.rows)), s.meter.Time+now-began, now
 		r.streams[current+1], r.emitter.rows = r.emitter.rows, nil
 	}
 	return nil

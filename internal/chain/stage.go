@@ -14,6 +14,7 @@ type stage struct {
 	bindings  map[*row.Schema]*binding
 	lastShape *row.Schema
 	last      *binding
+	meter     Meter
 }
 
 // binding is a step, or the rejection of every row of its shape.

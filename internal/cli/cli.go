@@ -20,6 +20,7 @@ import (
 	"github.com/spillway/spillway/internal/control"
 	"github.com/spillway/spillway/internal/datafile"
 	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/logs"
 	"github.com/spillway/spillway/internal/redrive"
 	"github.com/spillway/spillway/internal/reset"
 	"github.com/spillway/spillway/internal/sink"
@@ -41,6 +42,8 @@ type app struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer
 	log            *slog.Logger
+	logOptions     logs.Options
+	flushLog       func()
 	variables      []string
 	json           bool
 	// began is set once the command line has been understood.
@@ -49,8 +52,8 @@ type app struct {
 
 // Main runs a command line and returns its exit code.
 func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	a := &app{stdin: stdin, stdout: stdout, stderr: stderr, log: newLogger(stderr)}
-	slog.SetDefault(a.log)
+	a := &app{stdin: stdin, stdout: stdout, stderr: stderr}
+	a.logTo(stderr)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	// A second signal ends the process at once, which loses nothing either.
@@ -59,10 +62,10 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	root := a.rootCommand()
 	root.SetArgs(args)
 	command, err := root.ExecuteContextC(ctx)
-	if err == nil {
+	if a.flushLog(); err == nil {
 		return exitOK
 	}
-	fmt.Fprintln(stderr, "spillway:", err)
+	a.tell(slog.LevelError, "spillway", err.Error())
 	if !a.began {
 		fmt.Fprintf(stderr, "Run '%s --help' for usage.\n", command.CommandPath())
 		return exitUsage
@@ -85,15 +88,6 @@ func exitCode(err error) int {
 	}
 }
 
-func newLogger(to io.Writer) *slog.Logger {
-	return slog.New(slog.NewTextHandler(to, &slog.HandlerOptions{ReplaceAttr: func(_ []string, attribute slog.Attr) slog.Attr {
-		if attribute.Value.Kind() == slog.KindTime {
-			attribute.Value = slog.TimeValue(attribute.Value.Time().UTC())
-		}
-		return attribute
-	}}))
-}
-
 func (a *app) rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "spillway",
@@ -111,6 +105,7 @@ Exit codes: 0 finished or stopped cleanly, 1 a system failure, 2 bad usage or a 
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
 	root.PersistentFlags().StringArrayVarP(&a.variables, "variable", "i", nil, "set a variable of the job file, as `name=value`")
+	a.logFlags(root)
 	root.AddCommand(a.demoCommand(), a.checkCommand(), a.runCommand(), a.tryCommand(), a.feedCommand(), a.statusCommand(), a.resetCommand(), a.ddlCommand(),
 		a.pauseCommand(), a.resumeCommand(), a.dlqCommand(), a.consoleCommand())
 	return root
@@ -145,7 +140,7 @@ func (a *app) loadJob(path string) (*job.Job, error) {
 		return nil, err
 	}
 	for _, warning := range j.Warnings {
-		fmt.Fprintln(a.stderr, "warning:", warning)
+		a.tell(slog.LevelWarn, "warning", warning)
 	}
 	return j, nil
 }

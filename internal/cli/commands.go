@@ -3,42 +3,13 @@ package cli
 import (
 	"context"
 	"errors"
-	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/spillway/spillway/internal/console"
 	"github.com/spillway/spillway/internal/demo"
 	"github.com/spillway/spillway/internal/inspect"
 	"github.com/spillway/spillway/internal/job"
-	"github.com/spillway/spillway/processor"
 )
-
-func (a *app) runCommand() *cobra.Command {
-	return a.withJob(&cobra.Command{
-		Use:   "run JOB",
-		Short: "Join the job's consumer group and process; more instances share the work",
-		Long: `Join the job's consumer group and process. More instances of the same command share the work.
-SIGINT and SIGTERM finish the batch, commit and leave the group. With env.http.listen it also serves
-the console, /healthz and /readyz.`,
-		Example: "  spillway run orders.conf\n  spillway run orders.conf -i database=shop_eu",
-	}, func(ctx context.Context, j *job.Job) error {
-		began, member := time.Now(), processor.New(j, a.log)
-		if j.HTTP.Listen != "" {
-			served, err := a.serve(console.Options{Jobs: []*job.Job{j}, HTTP: j.HTTP, Ready: member.Ready})
-			if err != nil {
-				return err
-			}
-			defer served.Close()
-		}
-		ledger, err := member.Run(ctx)
-		if err == nil || ledger.Consumed > 0 {
-			a.log.Info("stopped", "consumed", ledger.Consumed, "written", ledger.Written, "filtered", ledger.Filtered,
-				"rejected", ledger.Rejected, "after", time.Since(began).Round(time.Millisecond))
-		}
-		return err
-	})
-}
 
 func (a *app) checkCommand() *cobra.Command {
 	var offline bool

@@ -11,6 +11,8 @@ import (
 	"net/url"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/job"
 )
@@ -28,7 +30,9 @@ type Options struct {
 	HTTP job.HTTP
 	// Ready answers /readyz. With none, the process is ready as soon as it serves.
 	Ready func() error
-	Log   *slog.Logger
+	// Member, unless nil, has the metrics of the process's own work.
+	Member prometheus.Gatherer
+	Log    *slog.Logger
 }
 
 // Console is a running server.
@@ -37,6 +41,7 @@ type Console struct {
 	guard   guard
 	keyring keyring
 	ready   func() error
+	member  prometheus.Gatherer
 	log     *slog.Logger
 
 	listener net.Listener
@@ -63,7 +68,7 @@ func Start(options Options) (*Console, error) {
 		return nil, fmt.Errorf("serve the console: %w", err)
 	}
 	c := &Console{
-		guard: newGuard(options.HTTP), keyring: options.HTTP.Tokens, ready: options.Ready, log: options.Log, listener: listener,
+		guard: newGuard(options.HTTP), keyring: options.HTTP.Tokens, ready: options.Ready, member: options.Member, log: options.Log, listener: listener,
 	}
 	for _, j := range options.Jobs {
 		queue, err := dlq.OpenQueue(j, options.Log)

@@ -1,6 +1,10 @@
 package console
 
 import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
 	"net/http"
 	"net/url"
 	"slices"
@@ -13,6 +17,22 @@ var filterParameters = []string{"id", "status", "stage", "code", "table", "cause
 
 // filterBody is a filter in a request's body.
 type filterBody dlq.FilterText
+
+// UnmarshalJSON refuses a part that is given and empty, which would otherwise select more than was meant.
+func (f *filterBody) UnmarshalJSON(text []byte) error {
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.DisallowUnknownFields()
+	var parts map[string]json.RawMessage
+	if err := cmp.Or(decoder.Decode((*dlq.FilterText)(f)), json.Unmarshal(text, &parts)); err != nil {
+		return err
+	}
+	for name, value := range parts {
+		if string(value) == `""` || string(value) == "null" {
+			return fmt.Errorf("the filter's %s is empty; leave it out to take any", name)
+		}
+	}
+	return nil
+}
 
 func filterIn(query url.Values) filterBody {
 	return filterBody{

@@ -62,6 +62,7 @@ func (c *Console) pageRoutes() []route {
 		{get, "/login", stranger, c.loginPage},
 		{post, "/login", stranger, c.login},
 		{post, "/logout", stranger, logout},
+		{get, metricsPath, reader, c.serveMetrics},
 		{get, "/{$}", reader, c.jobsPage},
 		{get, "/jobs/{name}", reader, c.overviewPage},
 		{get, "/jobs/{name}/letters", reader, c.queuePage},
@@ -154,4 +155,6 @@ func (c *Console) readiness(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func isAPI(r *http.Request) bool { return strings.HasPrefix(r.URL.Path, "/api/") }
+func isAPI(r *http.Request) bool {
+	return strings.HasPrefix(r.URL.Path, "/api/") || r.URL.Path == metricsPath
+}

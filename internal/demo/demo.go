@@ -137,7 +137,7 @@ func process(ctx context.Context, j *job.Job, db *sqldb.DB, options Options) err
 	log := slog.New(warningsOnly{options.Log.Handler()})
 	member, consoleURL := processor.New(j, log), ""
 	if options.Keep {
-		served, err := console.Start(console.Options{Jobs: []*job.Job{j}, HTTP: job.HTTP{Listen: options.Listen}, Ready: member.Ready, Log: log})
+		served, err := console.Start(console.Options{Jobs: []*job.Job{j}, HTTP: job.HTTP{Listen: options.Listen}, Ready: member.Ready, Member: member.Metrics(), Log: log})
 		if err != nil {
 			return err
 		}

@@ -87,3 +87,6 @@ func (r *Reader) Transform(ctx context.Context, feed int, topic string, source *
 	}
 	return outcome, slab[:first]
 }
+
+// DrainMeters hands over what each transform has done since the last call.
+func (r *Reader) DrainMeters(take func(link int, meter chain.Meter)) { r.chain.DrainMeters(take) }

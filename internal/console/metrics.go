@@ -1,0 +1,115 @@
+package console
+
+import (
+	"context"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/spillway/spillway/internal/inspect"
+	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/metrics"
+)
+
+const (
+	metricsPath = "/metrics"
+	// statusPatience is within Prometheus's default timeout, so that a silent server does not hide the member's own metrics.
+	statusPatience = 5 * time.Second
+)
+
+func describe(name, help string, labels ...string) *prometheus.Desc {
+	return prometheus.NewDesc(name, help, append([]string{metrics.JobLabel}, labels...), nil)
+}
+
+// These are the whole group's, so every member and console reports the same.
+var (
+	statusUp      = describe("spillway_status_up", "1 if the job's status could be read.")
+	jobState      = describe("spillway_state", "1 for the state that the job is in.", "state")
+	jobMembers    = describe("spillway_members", "Members that are alive.")
+	partitionLag  = describe("spillway_lag_messages", "Messages not yet committed.", "topic", "partition")
+	ledgerRows    = describe("spillway_ledger_rows_total", "Source rows of all members, over all runs.", "outcome")
+	pending       = describe("spillway_pending_letters", "Dead letters that wait in the error queue.")
+	unpublished   = describe("spillway_unpublished_letters", "Dead letters that wait for a destination.")
+	budgetUsed    = describe("spillway_budget_used_ratio", "How much of a limit is used; 1 is all. A ratio is left out during its warm-up.", "stage", "limit")
+	rejectedShare = describe("spillway_table_rejected_ratio", "A table's rejected share of rows in the window, where there are alerts.", "stage", "table")
+	alertLevel    = describe("spillway_alert_level", "The gravest alert that a table has reached, counted from 1, or 0.", "stage", "table")
+)
+
+func (c *Console) serveMetrics(w http.ResponseWriter, r *request) error {
+	ctx, cancel := context.WithTimeout(r.Context(), statusPatience)
+	defer cancel()
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
+		jobReports(askEach(c.jobs, func(j *servedJob) jobReport { return j.report(ctx) })))
+	all := prometheus.Gatherers{registry}
+	if c.member != nil {
+		all = append(all, c.member)
+	}
+	promhttp.HandlerFor(all, promhttp.HandlerOpts{}).ServeHTTP(w, r.Request)
+	return nil
+}
+
+// jobReports is a prometheus.Collector for one scrape.
+type jobReports []jobReport
+
+func (jobReports) Describe(chan<- *prometheus.Desc) {}
+
+func (reports jobReports) Collect(into chan<- prometheus.Metric) {
+	for _, report := range reports {
+		s := samples{job: report.Name, into: into}
+		if s.gauge(statusUp, metrics.Flag(report.Status != nil)); report.Status != nil {
+			s.status(report.Status)
+		}
+	}
+}
+
+type samples struct {
+	job  string
+	into chan<- prometheus.Metric
+}
+
+func (s samples) gauge(desc *prometheus.Desc, value float64, labels ...string) {
+	s.into <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, append([]string{s.job}, labels...)...)
+}
+
+func (s samples) status(status *inspect.Status) {
+	for _, state := range []inspect.State{inspect.Running, inspect.Stalled, inspect.Paused, inspect.Halted, inspect.Stopped} {
+		s.gauge(jobState, metrics.Flag(status.State == state), string(state))
+	}
+	s.gauge(jobMembers, float64(status.Members))
+	for _, p := range status.Partitions {
+		if p.Lag != nil {
+			s.gauge(partitionLag, float64(*p.Lag), p.Topic, strconv.Itoa(int(p.Partition)))
+		}
+	}
+	if status.Ledger == nil {
+		return
+	}
+	for outcome, rows := range map[metrics.Outcome]int64{metrics.Written: status.Written, metrics.Filtered: status.Filtered, metrics.Rejected: status.Rejected} {
+		s.into <- prometheus.MustNewConstMetric(ledgerRows, prometheus.CounterValue, float64(rows), s.job, string(outcome))
+	}
+	s.gauge(pending, float64(status.Pending))
+	s.gauge(unpublished, float64(status.Unpublished))
+	for _, b := range status.Budgets {
+		if b.Mode != job.Disable {
+			s.budget(b)
+		}
+	}
+}
+
+func (s samples) budget(b inspect.Budget) {
+	if b.MaxRecords > 0 {
+		s.gauge(budgetUsed, shareOf(b.Rejected, b.MaxRecords), b.Stage, "max_error_records")
+	}
+	if b.MaxRatio > 0 && b.Entered >= b.MinRecords {
+		s.gauge(budgetUsed, b.Ratio()/b.MaxRatio, b.Stage, "max_error_ratio")
+	}
+	for _, table := range b.Tables {
+		s.gauge(rejectedShare, table.Ratio(), b.Stage, table.Table)
+		s.gauge(alertLevel, float64(table.Level), b.Stage, table.Table)
+	}
+}
