@@ -134,10 +134,8 @@ func (g *Gate) Admit(ctx context.Context, request *Request) (*Grant, *Refusal, e
 		return nil, nil, ErrRebuild
 	case err != nil && (needsAllowance || errors.Is(err, offsets.ErrFenced)):
 		return nil, nil, fmt.Errorf("reserve error budget: %w", err)
-	case err != nil:
+	case !result.refused: // also while the counter is down
 		return request.grant(g.Now()), nil, nil
-	case !result.refused:
-		return request.grant(result.now), nil, nil
 	}
 	if refusal := request.judge(result.totals); refusal != nil {
 		return nil, refusal, nil

@@ -29,8 +29,13 @@ source { Kafka { bootstrap.servers = ${broker}, topic = ${topic}, schema = auto 
 sink { Jdbc { url = ${url}, user = ${user}, password = ${password}, table = orders } }
 `
 
+// windowsAndAlerts has the gate judge every batch, and refuse none.
+const windowsAndAlerts = `env { error_handler {
+  window = 10m, max_error_ratio = 0.5, alerts = [{ ratio = 0.005, action = NOTIFY }, { ratio = 0.5, action = PAUSE }]
+} }`
+
 // runJob times bin/spillway from process start to exit, and verifies what it did.
-func (s *stage) runJob(ctx context.Context, w workload) (measurement, error) {
+func (s *stage) runJob(ctx context.Context, w workload, more string) (measurement, error) {
 	if err := s.emptyDatabase(ctx); err != nil {
 		return measurement{}, err
 	}
@@ -39,7 +44,7 @@ func (s *stage) runJob(ctx context.Context, w workload) (measurement, error) {
 			return measurement{}, err
 		}
 	}
-	name, err := s.writeJob(s.topic(w))
+	name, err := s.writeJob(s.topic(w), more)
 	if err != nil {
 		return measurement{}, err
 	}
@@ -52,8 +57,8 @@ func (s *stage) runJob(ctx context.Context, w workload) (measurement, error) {
 
 func (s *stage) jobPath() string { return filepath.Join(s.folder, "job.conf") }
 
-// writeJob writes the file of a new job.
-func (s *stage) writeJob(topic string) (name string, err error) {
+// writeJob writes the file of a new job, with more text at its end.
+func (s *stage) writeJob(topic, more string) (name string, err error) {
 	s.runs++
 	name = fmt.Sprintf("%s_run%d", s.name, s.runs)
 	s.topics = append(s.topics, name+".dlq")
@@ -62,7 +67,7 @@ func (s *stage) writeJob(topic string) (name string, err error) {
 	url := "jdbc:mysql://" + s.mysql.Host + "/" + s.name + "?useSSL=false"
 	values := fmt.Sprintf("name = %q\nredis = %q\nurl = %q\nuser = %q\npassword = %q\nbroker = %q\ntopic = %q\n",
 		name, s.redis, url, s.mysql.User.Username(), password, s.broker, topic)
-	return name, os.WriteFile(s.jobPath(), []byte(values+jobFile), 0o600)
+	return name, os.WriteFile(s.jobPath(), []byte(values+jobFile+more), 0o600)
 }
 
 // spillway measures a command on the job file, from process start to exit.

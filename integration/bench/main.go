@@ -14,9 +14,10 @@ import (
 
 // The targets, as ratios within one run.
 const (
-	targetShare  = 0.4
-	targetPeakMB = 200
-	targetGrowth = 1.2
+	targetShare     = 0.4
+	targetPeakMB    = 200
+	targetGrowth    = 1.2
+	targetAlertCost = 0.03
 )
 
 type measurement struct {
@@ -69,8 +70,11 @@ func compareSpeeds(ctx context.Context, s *stage, rows, rounds int) error {
 	}
 	contenders := []*contender{
 		{name: "One LOAD DATA of a ready file", run: func(ctx context.Context) (measurement, error) { return s.loadFile(ctx, clean) }},
-		{name: "Spillway, clean", run: func(ctx context.Context) (measurement, error) { return s.runJob(ctx, clean) }},
-		{name: "Spillway, 1% bad", run: func(ctx context.Context) (measurement, error) { return s.runJob(ctx, dirty) }},
+		{name: "Spillway, clean", run: func(ctx context.Context) (measurement, error) { return s.runJob(ctx, clean, "") }},
+		{name: "Spillway, 1% bad", run: func(ctx context.Context) (measurement, error) { return s.runJob(ctx, dirty, "") }},
+		{name: "Spillway, 1% bad, windows and alerts", run: func(ctx context.Context) (measurement, error) {
+			return s.runJob(ctx, dirty, windowsAndAlerts)
+		}},
 	}
 	for round := range rounds {
 		for turn := range contenders {
@@ -101,6 +105,10 @@ func compareSpeeds(ctx context.Context, s *stage, rows, rounds int) error {
 		fmt.Fprintf(table, "%.1f\t%.0f\t%s\n", cpu, peak, verdict(median/limit >= targetShare && peak < targetPeakMB))
 	}
 	fmt.Fprintf(table, "\nTarget: at least %.1f of the load, under %d MB.\n", targetShare, targetPeakMB)
+	_, plain, _ := spread(contenders[2].results, speed)
+	_, judged, _ := spread(contenders[3].results, speed)
+	fmt.Fprintf(table, "Windows and alerts cost %.1f%% of the speed; the aim is under %.0f%%: %s\n", 100*(1-judged/plain), 100*targetAlertCost,
+		verdict(1-judged/plain < targetAlertCost))
 	return table.Flush()
 }
 
@@ -110,7 +118,7 @@ func compareBacklogs(ctx context.Context, s *stage, rows int) error {
 		if err := s.prepare(ctx, w); err != nil {
 			return err
 		}
-		result, err := s.runJob(ctx, w)
+		result, err := s.runJob(ctx, w, "")
 		if err != nil {
 			return err
 		}

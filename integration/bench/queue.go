@@ -54,7 +54,7 @@ func (s *stage) fillQueue(ctx context.Context, letters int) error {
 	if err := s.emptyDatabase(ctx); err != nil {
 		return err
 	}
-	if _, err := s.writeJob(topic); err != nil {
+	if _, err := s.writeJob(topic, ""); err != nil {
 		return err
 	}
 	result, err := s.spillway(ctx, io.Discard, "run")

@@ -53,7 +53,7 @@ func TestASmallSickTableIsNotHidden(t *testing.T) {
 
 		// 10 of 1009 is below 1%, and 11 of 1010 is not.
 		g.Produce(inserts("mild", 20, 1)...)
-		rig.Contains(t, "the reason", g.awaitPause(1).Reason, "table shop.mild", "ratio = 0.01", "11 of 1010")
+		rig.Contains(t, "the reason", g.awaitPause().Reason, "table shop.mild", "ratio = 0.01", "11 of 1010")
 		g.stop()
 		rig.Equal(t, "letters", g.Count("errors"), 50+10)
 	})

@@ -1,7 +1,6 @@
 package budgets
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"syscall"
@@ -46,11 +45,11 @@ func (g *group) awaitCaughtUp() {
 	rig.Eventually(g.t, "the job to catch up", func() bool { return slices.Equal(g.Committed(), g.Ends(g.Name)) })
 }
 
-// awaitPause returns the status once every member has paused so many times.
-func (g *group) awaitPause(nth int) rig.Status {
+// awaitPause returns the status once every member has paused.
+func (g *group) awaitPause() rig.Status {
 	g.t.Helper()
 	for _, member := range g.members {
-		rig.Eventually(g.t, fmt.Sprint("pause number ", nth), func() bool { return strings.Count(member.Log(), "paused until") >= nth })
+		rig.Eventually(g.t, "a member to pause", func() bool { return strings.Contains(member.Log(), "paused until") })
 	}
 	status := g.Status()
 	rig.Equal(g.t, "the state", status.State, "paused")

@@ -14,11 +14,11 @@ func TestASpentBudgetPausesTheGroupUntilItIsReset(t *testing.T) {
 	rig.OnServers(t, func(t *testing.T, o rig.Options) {
 		g := startGroup(t, o, 3, rig.Job{Env: "error_handler { max_error_records = 10, on_exceed = PAUSE }"})
 		g.Produce(slices.Concat(times(30, good), times(18, bad), times(30, good))...)
-		rig.Contains(t, "the reason", g.awaitPause(1).Reason, "max_error_records = 10", "NULL_NOT_ALLOWED")
+		rig.Contains(t, "the reason", g.awaitPause().Reason, "max_error_records = 10", "NULL_NOT_ALLOWED")
 
 		g.members[0].Stop(syscall.SIGTERM).Expect(0)
 		g.members[0] = g.StartMember()
-		g.awaitPause(1)
+		g.awaitPause()
 		rig.Eventually(t, "three members in the group", func() bool { return g.GroupMembers(g.Group) == 3 })
 
 		g.Run("resume").Expect(0, "resumed", "no room left")
@@ -43,7 +43,7 @@ func TestResumeTriesTheRefusedRowAgain(t *testing.T) {
 	t.Parallel()
 	g := startGroup(t, rig.Options{}, 1, rig.Job{Env: "error_handler { max_error_records = 1, on_exceed = PAUSE }"})
 	g.Produce(bad, bad, good)
-	g.awaitPause(1)
+	g.awaitPause()
 	g.Exec("ALTER TABLE t MODIFY id int NULL")
 	g.Run("resume").Expect(0)
 	g.awaitCaughtUp()
@@ -55,11 +55,11 @@ func TestPauseHoldsEveryMember(t *testing.T) {
 	t.Parallel()
 	g := startGroup(t, rig.Options{}, 2, rig.Job{})
 	g.Run("pause").Expect(0)
-	g.awaitPause(1)
+	g.awaitPause()
 	g.Produce(times(10, good)...)
 	g.members = append(g.members, g.StartMember())
 	rig.Eventually(t, "the new member to join", func() bool { return g.Status().Members == 3 })
-	rig.Equal(t, "rows consumed", g.awaitPause(1).Consumed, 0)
+	rig.Equal(t, "rows consumed", g.awaitPause().Consumed, 0)
 	g.Run("resume").Expect(0)
 	g.awaitCaughtUp()
 	g.stop()
@@ -88,8 +88,8 @@ func TestPendingLettersAreCappedAcrossJobs(t *testing.T) {
 		}
 		first.Produce(times(26, bad)...)
 		second.Produce(times(26, bad)...)
-		rig.Contains(t, "the reason", first.awaitPause(1).Reason, "max_pending_letters = 25")
-		second.awaitPause(1)
+		rig.Contains(t, "the reason", first.awaitPause().Reason, "max_pending_letters = 25")
+		second.awaitPause()
 		rig.Equal(t, "letters", first.Count("spillway_letters"), 25)
 
 		healthy.Produce(good)
