@@ -4,9 +4,9 @@ import (
 	"context"
 	"strings"
 
+	"github.com/spillway/spillway/internal/javaregex"
 	"github.com/spillway/spillway/row"
 	"github.com/spillway/spillway/transforms"
-	"github.com/spillway/spillway/transforms/internal/javaregex"
 )
 
 var replaceSpec = transforms.Spec[replaceOptions]{

@@ -10,10 +10,10 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/spillway/spillway/internal/exact"
+	"github.com/spillway/spillway/internal/javaregex"
 	"github.com/spillway/spillway/internal/jsonscan"
 	"github.com/spillway/spillway/row"
-	"github.com/spillway/spillway/transforms/internal/exact"
-	"github.com/spillway/spillway/transforms/internal/javaregex"
 )
 
 type ruleType string

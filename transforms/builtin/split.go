@@ -6,9 +6,9 @@ import (
 	"regexp/syntax"
 	"strings"
 
+	"github.com/spillway/spillway/internal/javaregex"
 	"github.com/spillway/spillway/row"
 	"github.com/spillway/spillway/transforms"
-	"github.com/spillway/spillway/transforms/internal/javaregex"
 )
 
 var splitSpec = transforms.Spec[splitOptions]{

@@ -12,7 +12,7 @@ import (
 	"github.com/theory/jsonpath/registry"
 	"github.com/theory/jsonpath/spec"
 
-	"github.com/spillway/spillway/transforms/internal/exact"
+	"github.com/spillway/spillway/internal/exact"
 )
 
 // filterFunctions returns the standard's functions and those that the rewriter calls. The library's own

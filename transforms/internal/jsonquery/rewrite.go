@@ -6,8 +6,8 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/spillway/spillway/internal/javaregex"
 	"github.com/spillway/spillway/internal/jsonscan"
-	"github.com/spillway/spillway/transforms/internal/javaregex"
 )
 
 var (
