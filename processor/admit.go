@@ -10,6 +10,7 @@ import (
 	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/books"
 	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/notify"
 	"github.com/spillway/spillway/internal/sqldb"
 )
 
@@ -17,7 +18,10 @@ import (
 var errCut = fmt.Errorf("a row stops the job: %w", sqldb.ErrRollback)
 
 // pauseError is a row that waits, with the whole job, for a resume.
-type pauseError struct{ reason string }
+type pauseError struct {
+	reason string
+	notice *notify.Stop
+}
 
 func (e *pauseError) Error() string { return "paused: " + e.reason }
 
@@ -27,7 +31,8 @@ func (t *transaction) admit(ctx context.Context, tx *sqldb.Tx) error {
 	if capped, err := t.firstOverCap(ctx, tx, length); err != nil {
 		return fmt.Errorf("count pending letters: %w", err)
 	} else if capped < length {
-		length, stop = capped, &pauseError{reason: t.stopsBefore(capped, (&budget.CapError{Cap: t.policy.MaxPendingLetters}).Error())}
+		why := (&budget.CapError{Cap: t.policy.MaxPendingLetters}).Error()
+		length, stop = capped, &pauseError{reason: t.stopsBefore(capped, why), notice: t.notice(capped, why, nil)}
 	}
 	grant, refusal, err := t.m.gate.Admit(ctx, t.request(length))
 	if err != nil {
@@ -52,8 +57,8 @@ func (t *transaction) firstStop() (int, error) {
 				e.Failure.Stack, "on_panic = REJECT would make such a row a dead letter")
 		}
 		if t.isRejected(i) && t.m.job.Handlers[e.Reached].Mode == job.Disable {
-			return i, &HaltError{Reason: fmt.Sprintf("a bad row, and %s_error_handler has mode = DISABLE: %s",
-				strings.ToLower(e.Reached.String()), t.describe(i))}
+			why := fmt.Sprintf("a bad row, and %s_error_handler has mode = DISABLE", strings.ToLower(e.Reached.String()))
+			return i, &HaltError{Reason: why + ": " + t.describe(i), notice: t.notice(i, why, nil)}
 		}
 	}
 	return len(t.entries), nil
@@ -93,10 +98,11 @@ func (t *transaction) refused(refusal *budget.Refusal) (int, error) {
 			rows--
 		}
 	}
+	reason, notice := t.stopsBefore(i, refusal.String()), t.notice(i, refusal.String(), refusal)
 	if refusal.Action == job.Pause {
-		return i, &pauseError{reason: t.stopsBefore(i, refusal.String())}
+		return i, &pauseError{reason: reason, notice: notice}
 	}
-	return i, &HaltError{Reason: t.stopsBefore(i, refusal.String())}
+	return i, &HaltError{Reason: reason, notice: notice}
 }
 
 func (t *transaction) stopsBefore(i int, why string) string {
@@ -115,15 +121,18 @@ func (t *transaction) cut(length int, stop error) {
 func (t *transaction) recordStop(ctx context.Context, tx *sqldb.Tx) error {
 	state := t.m.books
 	if halt, ok := errors.AsType[*HaltError](t.stop); ok {
-		return state.Halt(ctx, tx, halt.Reason)
+		return t.m.halt(ctx, tx, halt)
 	}
 	pause, ok := errors.AsType[*pauseError](t.stop)
 	if !ok {
 		return nil
 	}
 	began, err := state.PauseForBudget(ctx, tx, pause.reason, t.policy.Generation)
-	if began {
-		_, err = state.Log(ctx, tx, books.Action{Who: books.TheJob, Action: "pause", Note: pause.reason, Outcome: "paused"})
+	if !began {
+		return err
 	}
-	return err
+	if _, err := state.Log(ctx, tx, books.Action{Who: books.TheJob, Action: "pause", Note: pause.reason, Outcome: "paused"}); err != nil {
+		return err
+	}
+	return t.m.notifier.Paused(ctx, tx, pause.notice)
 }

@@ -16,7 +16,10 @@ func (m *member) finishBatchRun(ctx context.Context) (bool, error) {
 		return false, err
 	}
 	if m.db.Settings.InMemory() {
-		return m.groupIsAtEnds(ctx)
+		if done, err := m.groupIsAtEnds(ctx); !done {
+			return false, err
+		}
+		return true, m.notifier.Finish(ctx)
 	}
 	positions, err := m.positions.List(ctx, m.db)
 	if err != nil {
@@ -33,6 +36,9 @@ func (m *member) finishBatchRun(ctx context.Context) (bool, error) {
 		if inRun && (!position.AtEnd || position.Next.Offset < end && !ownerIsHere) {
 			return false, m.reclaimIfOurs(ctx, position)
 		}
+	}
+	if err := m.notifier.Finish(ctx); err != nil {
+		return false, err
 	}
 	return true, m.books.CloseBudgets(ctx, m.db, m.books.BudgetGeneration)
 }

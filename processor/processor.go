@@ -29,6 +29,7 @@ import (
 	"github.com/spillway/spillway/internal/books"
 	"github.com/spillway/spillway/internal/job"
 	"github.com/spillway/spillway/internal/metrics"
+	"github.com/spillway/spillway/internal/notify"
 	"github.com/spillway/spillway/internal/outage"
 	"github.com/spillway/spillway/internal/outlet"
 	"github.com/spillway/spillway/internal/sink"
@@ -46,7 +47,10 @@ const (
 )
 
 // HaltError is a stop caused by the data: a budget is spent, or a row failed under mode = DISABLE.
-type HaltError struct{ Reason string }
+type HaltError struct {
+	Reason string
+	notice *notify.Stop
+}
 
 func (e *HaltError) Error() string { return "halted: " + e.Reason }
 
@@ -71,6 +75,7 @@ type member struct {
 	gate       *budget.Gate
 	cap        budget.Cap
 	letters    *dlq.Office
+	notifier   *notify.Notifier
 	// ends is where a BATCH run stops in each partition.
 	ends map[job.Partition]int64
 
@@ -80,6 +85,8 @@ type member struct {
 	pause    pause
 	// undecided is set until an ALL_OR_NOTHING run has committed. Positions in memory are then ahead of SQL.
 	undecided atomic.Bool
+	// stopped is set once no lane is writing any more.
+	stopped atomic.Bool
 	// mirrorDue and reviewDue wake the goroutines of mirror.go and monitor.go.
 	mirrorDue, reviewDue signal
 	// mirroring keeps group commits in order.
@@ -182,6 +189,8 @@ func (m *member) process(ctx context.Context) {
 	for len(m.lanes) == 0 || len(m.lanes) < m.job.Parallelism && !m.job.AllOrNothing {
 		m.lanes = append(m.lanes, newLane(m))
 	}
+	m.startNotifier()
+	defer m.closeNotifier()
 	consumer, err := m.join()
 	if err != nil {
 		m.fail(err)

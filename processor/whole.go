@@ -139,7 +139,7 @@ func (w *wholeRun) report(ctx context.Context, halt *HaltError) error {
 		if tickets, err = w.m.letters.StoreRolledBack(ctx, tx, w.culprits); err != nil {
 			return err
 		}
-		return w.m.books.Halt(ctx, tx, halt.Reason)
+		return w.m.halt(ctx, tx, halt)
 	})
 	if err == nil {
 		w.m.letters.Post(tickets)

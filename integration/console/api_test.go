@@ -35,7 +35,7 @@ func emptyAQueue(t *testing.T, options rig.Options) {
 	rig.Equal(t, "pending letters", decode[rig.Status](api.get(""), http.StatusOK).PendingLetters, 7)
 	api.get("/stats").expect(http.StatusOK, `"total":7`, `"code":"NULL_NOT_ALLOWED"`, `"field":"country"`)
 	api.get("/timeline?range=30d").expect(http.StatusOK, `"count":7`)
-	for _, page := range []string{"", "/letters", "/activity"} {
+	for _, page := range []string{"", "/letters", "/activity", "/notifications"} {
 		api.page("/jobs/"+s.Name+page).expect(http.StatusOK, "</html>")
 	}
 
@@ -156,6 +156,7 @@ func TestAJobWithNoDatabaseHasPagesToo(t *testing.T) {
 	api.page("/jobs/printer").expect(http.StatusOK, "Running")
 	api.page("/jobs/printer/letters").expect(http.StatusOK, "The queue is empty")
 	api.page("/jobs/printer/activity").expect(http.StatusOK)
+	api.page("/jobs/printer/notifications").expect(http.StatusOK)
 	api.post("/pause", "").expect(http.StatusBadRequest, "env.bookkeeping")
 }
 

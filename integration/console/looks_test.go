@@ -41,12 +41,13 @@ func (b *tab) check(name string) {
 }
 
 func TestEveryPageFitsALaptopAndAPhone(t *testing.T) {
-	shop, member := runShop(t, withTokens)
+	shop, member := runShop(t, withTokens+"\nerror_handler.alerts = [{ records = 20 }]")
 	member.act("ignore", `{"filter":{"search":"customer1310@"},"reason":"A test order"}`)
 	member.act("replay", `{"filter":{"search":"customer132"},"set":["country=DE"]}`)
 	for _, code := range []string{"MALFORMED", "FOREIGN_KEY", "CHECK_FAILED", "NULL_NOT_ALLOWED"} {
 		member.act("replay", `{"filter":{"ids":["`+member.firstID("code="+code)+`"]}}`)
 	}
+	rig.Eventually(t, "an alert", func() bool { return shop.Count("spillway_notifications") > 0 })
 	idle := finishedJob(t, embedded(t), "job.name = invoices", 0)
 	broken := rig.New(t, embedded(t))
 	broken.WriteJob(rig.Job{Env: "job.name = returns"})
@@ -61,6 +62,7 @@ func TestEveryPageFitsALaptopAndAPhone(t *testing.T) {
 		{"jobs", "/", "Unreachable"},
 		{"overview", "/jobs/shop", "Running"},
 		{"activity", "/jobs/shop/activity", "A test order"},
+		{"notifications", "/jobs/shop/notifications", "has reached"},
 		{"letter", "/jobs/shop/letters/" + member.firstID("table=payments"), "FOREIGN_KEY in payments"},
 		{"empty", "/jobs/invoices/letters", "The queue is empty"},
 		{"failure", "/jobs/returns/letters", "spillway check"},

@@ -124,11 +124,32 @@ var (
 		},
 		PrimaryKey: []string{"job", "action_id"},
 	}
+	levels = sqldb.TableDef{
+		Name: job.TableName{Name: "spillway_levels"},
+		Columns: []column{
+			jobColumn, name("subject", 16), name("table_path", 255), small("level"), large("revision"), large("generation"), name("digest", 32), large("changed_at"),
+		},
+		PrimaryKey: []string{"job", "subject", "table_path"},
+	}
+	notifications = sqldb.TableDef{
+		Name:       job.TableName{Name: "spillway_notifications"},
+		Columns:    []column{jobColumn, name("notification_id", 32), small("draft"), text("body")},
+		PrimaryKey: []string{"job", "notification_id"},
+		Indexes:    []sqldb.IndexDef{{Suffix: "by_draft", Columns: []string{"job", "draft"}}},
+	}
+	deliveries = sqldb.TableDef{
+		Name: job.TableName{Name: "spillway_deliveries"},
+		Columns: []column{
+			jobColumn, name("notification_id", 32), name("channel", 32), name("state", 16), small("attempts"), large("due_at"), large("leased_until"), text("error"),
+		},
+		PrimaryKey: []string{"job", "notification_id", "channel"},
+		Indexes:    []sqldb.IndexDef{{Suffix: "by_state", Columns: []string{"job", "channel", "state", "notification_id"}}},
+	}
 )
 
 // Tables returns every bookkeeping table.
 func Tables() []sqldb.TableDef {
-	return []sqldb.TableDef{jobs, members, met, Positions, Budgets, Letters, Messages, Attempts, Keys, activity, format}
+	return []sqldb.TableDef{jobs, members, met, Positions, Budgets, Letters, Messages, Attempts, Keys, activity, levels, notifications, deliveries, format}
 }
 
 // Statements returns what makes the bookkeeping tables. Running them again does no harm.

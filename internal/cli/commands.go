@@ -9,18 +9,26 @@ import (
 	"github.com/spillway/spillway/internal/demo"
 	"github.com/spillway/spillway/internal/inspect"
 	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/notify"
 )
 
 func (a *app) checkCommand() *cobra.Command {
-	var offline bool
+	var offline, sendTests bool
 	command := a.withJob(&cobra.Command{
 		Use:     "check JOB",
 		Short:   "Validate a job file, and its topics, tables, privileges and Redis; change nothing",
-		Example: "  spillway check orders.conf\n  spillway check orders.conf --offline",
+		Example: "  spillway check orders.conf\n  spillway check orders.conf --offline\n  spillway check orders.conf --notify",
 	}, func(ctx context.Context, j *job.Job) error {
+		channels := notify.Channels(j)
+		if sendTests && len(channels) == 0 {
+			return usageError("--notify needs a webhook or an email in env.notify")
+		}
 		report, err := inspect.Check(ctx, j, offline)
 		if err != nil {
 			return err
+		}
+		if sendTests {
+			report.TestChannels(ctx, j, channels)
 		}
 		if err := a.report(report); err != nil {
 			return err
@@ -28,6 +36,7 @@ func (a *app) checkCommand() *cobra.Command {
 		return report.Err()
 	})
 	command.Flags().BoolVar(&offline, "offline", false, "check only the file")
+	command.Flags().BoolVar(&sendTests, "notify", false, "also send a test to each channel of env.notify")
 	return a.reporting(command)
 }
 

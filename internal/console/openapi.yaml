@@ -119,6 +119,15 @@ paths:
       responses:
         "200": { description: The page, content: { application/json: { schema: { $ref: "#/components/schemas/ActivityPage" } } } }
         default: { $ref: "#/components/responses/Error" }
+  /jobs/{name}/notifications:
+    parameters: [{ $ref: "#/components/parameters/name" }]
+    get:
+      operationId: listNotifications
+      summary: A page of notifications, newest first
+      parameters: [{ $ref: "#/components/parameters/cursor" }, { $ref: "#/components/parameters/limit" }]
+      responses:
+        "200": { description: The page, content: { application/json: { schema: { $ref: "#/components/schemas/NotificationPage" } } } }
+        default: { $ref: "#/components/responses/Error" }
   /jobs/{name}/export:
     parameters: [{ $ref: "#/components/parameters/name" }]
     post:
@@ -458,6 +467,45 @@ components:
                   outcome: { type: string }
                   started: { $ref: "#/components/schemas/Time" }
                   updated: { $ref: "#/components/schemas/Time" }
+    NotificationPage:
+      type: object
+      properties:
+        next: { type: string, description: Empty on the last page }
+        notifications: { type: array, items: { $ref: "#/components/schemas/Notification" } }
+    Notification:
+      type: object
+      description: Without its deliveries, this is what a JSON webhook receives.
+      properties:
+        id: { type: string }
+        time: { $ref: "#/components/schemas/Time" }
+        job: { type: string }
+        event: { enum: [alert, eased, recovered, paused, resumed, halted, restarted, stalled, unstalled, test] }
+        summary: { type: string }
+        stage: { type: string }
+        table: { type: string }
+        figures:
+          type: [object, "null"]
+          properties:
+            entered: { type: integer }
+            rejected: { type: integer }
+            ratio: { type: number }
+            window_ms: { type: integer }
+            level: { type: integer, description: "The gravest alert that the table has reached, from 1, or 0." }
+        causes:
+          type: array
+          items:
+            type: object
+            properties: { stage: { type: string }, code: { type: string }, table: { type: string }, field: { type: string }, count: { type: integer } }
+        link: { type: string }
+        deliveries:
+          type: array
+          items:
+            type: object
+            properties:
+              channel: { type: string }
+              state: { enum: [pending, delivered, failed] }
+              attempts: { type: integer }
+              error: { type: string }
     Result:
       allOf:
         - $ref: "#/components/schemas/Tally"

@@ -45,6 +45,7 @@ func (c *Console) apiRoutes() []route {
 		{get, "/jobs/{name}/timeline", reader, answer(getTimeline)},
 		{get, "/jobs/{name}/revision", reader, answer(getRevision)},
 		{get, "/jobs/{name}/activity", reader, answer(listActivity)},
+		{get, "/jobs/{name}/notifications", reader, answer(listNotifications)},
 		{post, "/jobs/{name}/export", reader, export},
 		{post, "/jobs/{name}/replay", operator, c.replay},
 		{post, "/jobs/{name}/ignore", operator, c.ignore},
@@ -70,6 +71,7 @@ func (c *Console) pageRoutes() []route {
 		{get, "/jobs/{name}/letters/{id}/detail", reader, c.letterDetail},
 		{post, "/jobs/{name}/export", reader, exportForm},
 		{get, "/jobs/{name}/activity", reader, c.activityPage},
+		{get, "/jobs/{name}/notifications", reader, c.notificationsPage},
 	}
 }
 

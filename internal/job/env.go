@@ -26,6 +26,7 @@ type envOptions struct {
 	Zone          zone        `key:"job.time_zone" default:"UTC"`
 	OutageTimeout span        `key:"outage_timeout" default:"5m"`
 	HTTP          *hocon.Node `key:"http"`
+	Notify        *hocon.Node `key:"notify"`
 	RedisURL      Secret      `key:"budget.redis_url"`
 	MaxPending    int64       `key:"budget.max_pending_letters" min:"0"`
 	Shade         string      `key:"shade.identifier" enum:"default,base64"`
@@ -70,6 +71,7 @@ func (l *loader) readEnv(block *hocon.Node) handlerBlocks {
 		l.pausedBy = append(l.pausedBy, at(block, "budget.max_pending_letters"))
 	}
 	l.readHTTP(options.HTTP)
+	l.readNotify(options.Notify)
 	return options.handlerBlocks
 }
 

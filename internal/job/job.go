@@ -31,6 +31,7 @@ type Job struct {
 	// Redis is nil when budgets are counted in the process.
 	Redis    *redis.Options
 	HTTP     HTTP
+	Notify   Notifications
 	Handlers [row.Stages]Handler
 	Source   Source
 	Chain    []chain.Link

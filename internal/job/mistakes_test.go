@@ -148,7 +148,6 @@ func TestMistakes(t *testing.T) {
 func TestUnsupportedOptionsAreNeverIgnored(t *testing.T) {
 	for _, f := range []file{
 		{env: "read_limit.rows_per_second = 5"},
-		{env: "notify { webhook { url = x } }"},
 		{source: "plugin_name = FakeSource"},
 		{source: `bootstrap.servers = "SSL://k:1"`},
 		kafka("security.protocol = SASL_SSL"), kafka("sasl.mechanism = PLAIN, sasl.jaas.config = x"), kafka("ssl { truststore.location = x }"),

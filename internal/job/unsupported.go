@@ -15,7 +15,6 @@ import (
 
 type unsupportedEnv struct {
 	ReadLimit *hocon.Node `key:"read_limit" instead:"remove it to read at full speed"`
-	Notify    *hocon.Node `key:"notify"`
 }
 
 type unsupportedErrorSink struct {

@@ -158,3 +158,16 @@ func (w *Watch) Reason() string {
 	slices.Sort(reasons)
 	return strings.Join(slices.Compact(reasons), "; ")
 }
+
+// Activities names those that Reason speaks of, without their errors.
+func (w *Watch) Activities() (names []string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for act := range w.active {
+		if act.failure != nil || time.Since(act.attempt) > slowAttempt {
+			names = append(names, act.name)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}

@@ -1,0 +1,96 @@
+package notify
+
+import (
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/spillway/spillway/integration/mischief"
+	"github.com/spillway/spillway/integration/rig"
+)
+
+const alertAtOnce = "sink_error_handler { alerts = [{ records = 1 }] }"
+
+func TestMessagesAreRetriedInOrderAndOutliveTheirRun(t *testing.T) {
+	t.Parallel()
+	g := newGroup(t, rig.Options{}, 2)
+	g.refusing.Store(true)
+	g.start(rig.Job{Env: alertAtOnce})
+	g.Produce(bad)
+	rig.Eventually(t, "a retry", func() bool { return g.turnedAway.Load() >= 2 })
+	g.Run("pause").Expect(0)
+	rig.Eventually(t, "a second message", func() bool { return g.Count("spillway_deliveries") == 2 })
+	for _, member := range g.members {
+		if log := member.Stop(syscall.SIGTERM).Expect(0).Output(); strings.Contains(log, hookSecret) {
+			t.Errorf("the log has the webhook's URL:\n%s", log)
+		}
+	}
+	rig.EqualList(t, "the errors", g.Rows("SELECT error FROM spillway_deliveries ORDER BY notification_id"), "HTTP 503 Service Unavailable", "")
+
+	g.refusing.Store(false)
+	g.start(rig.Job{Env: alertAtOnce})
+	g.await(2, "paused")
+	g.stop("alert", "paused")
+}
+
+func TestAHangingReceiverHoldsUpNoRowAndAKilledSenderLosesNothing(t *testing.T) {
+	t.Parallel()
+	g := newGroup(t, rig.Embedded(t), 1)
+	g.hanging.Store(true)
+	g.start(rig.Job{Env: alertAtOnce})
+	g.Produce(bad)
+	rig.Eventually(t, "an attempt", func() bool { return g.turnedAway.Load() > 0 })
+	g.Produce(times(100, good)...)
+	g.awaitCaughtUp()
+	g.members[0].Kill()
+	g.hanging.Store(false)
+	g.start(rig.Job{Env: alertAtOnce})
+	g.await(1, "alert")
+	g.stop("alert")
+}
+
+func TestAStallOfTheSinkIsToldOnce(t *testing.T) {
+	t.Parallel()
+	g := newGroup(t, rig.Options{}, 2)
+	g.start(rig.Job{})
+	g.Exec("CREATE TRIGGER broken BEFORE INSERT ON t FOR EACH ROW INSERT INTO missing VALUES (1)")
+	g.Produce(good, good)
+	rig.Contains(t, "the summary", g.await(1, "stalled").Summary, "write a batch")
+	g.Exec("DROP TRIGGER broken")
+	g.await(2, "unstalled")
+	g.stop("stalled", "unstalled")
+}
+
+// startBehindProxy returns once the members know who speaks for them, which they do by their first message.
+func startBehindProxy(t *testing.T, env string) (*group, *mischief.Proxy) {
+	g := newGroup(t, rig.Options{}, 2)
+	proxy := mischief.NewProxy(t, g.Address)
+	g.Address = proxy.Address()
+	g.start(rig.Job{Env: alertAtOnce + "\n" + env})
+	g.Produce(bad)
+	g.await(1, "alert")
+	rig.Eventually(t, "the delivery to be stored", func() bool { return len(g.Rows("SELECT 1 FROM spillway_deliveries WHERE state = 'delivered'")) == 1 })
+	return g, proxy
+}
+
+func TestAStallOfTheBookkeepingIsToldOnceAndStoredAfterwards(t *testing.T) {
+	t.Parallel()
+	g, proxy := startBehindProxy(t, "")
+	proxy.Refuse(true)
+	proxy.Cut()
+	rig.Contains(t, "the summary", g.await(2, "stalled").Summary, "reach the bookkeeping")
+	proxy.Refuse(false)
+	g.await(3, "unstalled")
+	g.stop("alert", "stalled", "unstalled")
+}
+
+func TestAnOutageThatEndsTheJobIsToldFirst(t *testing.T) {
+	t.Parallel()
+	g, proxy := startBehindProxy(t, "outage_timeout = 1s")
+	proxy.Refuse(true)
+	proxy.Cut()
+	for _, member := range g.members {
+		member.Wait().Expect(1, "outage_timeout")
+	}
+	rig.EqualList(t, "the events", g.events(), "alert", "stalled")
+}

@@ -1,0 +1,62 @@
+package notify
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"github.com/spillway/spillway/internal/books"
+	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/sink"
+)
+
+// Entry is a message and what has come of it.
+type Entry struct {
+	Message
+	Deliveries []books.Delivery `json:"deliveries"`
+}
+
+// Page is part of a job's notifications, newest first.
+type Page struct {
+	Notifications []Entry `json:"notifications"`
+	// Next is empty on the last page.
+	Next string `json:"next"`
+}
+
+// List returns the page at a cursor, which is empty for the first. A job that has not run has an empty one.
+func List(ctx context.Context, j *job.Job, cursor string, limit int) (*Page, error) {
+	stored, err := readStored(ctx, j, cursor, limit+1)
+	if err != nil {
+		return nil, fmt.Errorf("read the bookkeeping in %s: %w", j.Bookkeeping, err)
+	}
+	page := &Page{Notifications: []Entry{}}
+	if len(stored) > limit {
+		stored, page.Next = stored[:limit], stored[limit-1].ID
+	}
+	for _, one := range stored {
+		m, err := decode(one.Body)
+		if err != nil {
+			return nil, err
+		}
+		page.Notifications = append(page.Notifications, Entry{Message: m, Deliveries: one.Deliveries})
+	}
+	return page, nil
+}
+
+func readStored(ctx context.Context, j *job.Job, before string, limit int) ([]books.Notification, error) {
+	db, err := sink.Connect(j.Bookkeeping, 1, false)
+	if errors.Is(err, fs.ErrNotExist) && (j.BooksApart || sink.Creates(j)) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	defer db.Close()
+	state, err := books.Find(ctx, db, j.Name)
+	if errors.Is(err, books.ErrNoJob) || err != nil && !j.BooksApart && sink.Creates(j) && db.Dialect().IsNoDatabase(err) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return state.Notifications(ctx, db, before, limit)
+}

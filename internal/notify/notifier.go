@@ -1,0 +1,196 @@
+package notify
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/spillway/spillway/internal/books"
+	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/outage"
+	"github.com/spillway/spillway/internal/sqldb"
+)
+
+const (
+	roundInterval = time.Second
+	// These bound what is asked of the bookkeeping.
+	askTimeout, partingAskTimeout, settleTimeout = 5 * time.Second, 2 * time.Second, 2 * time.Second
+	// partingTimeout is how long a member that is about to exit goes on delivering.
+	partingTimeout = 5 * time.Second
+)
+
+// Member is the process that a Notifier speaks for.
+type Member interface {
+	// Now is where windows end, in milliseconds. It is right while the member HasPartitions.
+	Now() int64
+	HasPartitions() bool
+	// HoldsDatabase is set while the rows have the bookkeeping's only connection for a long time.
+	HoldsDatabase() bool
+}
+
+// Setup is what a Notifier needs.
+type Setup struct {
+	Job      *job.Job
+	Books    books.Job
+	DB       *sqldb.DB
+	Watch    *outage.Watch
+	Log      *slog.Logger
+	MemberID string
+	Member   Member
+}
+
+// Notifier is one member's part in its group's notifications. Only Paused, Halting and Finish can fail the member.
+type Notifier struct {
+	Setup
+	couriers []*courier
+	// stopRounds ends judging, and abandon ends delivering.
+	stopRounds, abandon context.CancelFunc
+	judging, delivering sync.WaitGroup
+
+	// mu is held for a round.
+	mu    sync.Mutex
+	stall stall
+	// working is since when the member has had partitions.
+	working, forgotten time.Time
+	finished           bool
+}
+
+// Start judges and delivers in the background until Close.
+func Start(setup Setup) *Notifier {
+	n := &Notifier{Setup: setup, stall: stall{troubled: time.Now()}}
+	var rounds, deliveries context.Context
+	rounds, n.stopRounds = context.WithCancel(context.Background())
+	deliveries, n.abandon = context.WithCancel(context.Background())
+	for _, channel := range Channels(setup.Job) {
+		c := &courier{Channel: channel, n: n, wake: make(chan struct{}, 1)}
+		n.couriers = append(n.couriers, c)
+		n.delivering.Go(func() { c.run(deliveries) })
+	}
+	n.judging.Go(func() {
+		ticker := time.NewTicker(roundInterval)
+		defer ticker.Stop()
+		for {
+			select {
+			case <-ticker.C:
+				n.round(rounds)
+			case <-rounds.Done():
+				return
+			}
+		}
+	})
+	return n
+}
+
+func (n *Notifier) round(ctx context.Context) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if !n.Member.HasPartitions() {
+		n.working = time.Time{}
+	} else if n.working.IsZero() {
+		n.working = time.Now()
+	}
+	n.stall.observe(n.Watch.Activities())
+	n.judge(ctx, askTimeout, n.Job.Notify.StallAfter)
+	for _, c := range n.couriers {
+		select {
+		case c.wake <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// judge passes over errors: the next round tries again, and the member reports a failing database.
+func (n *Notifier) judge(ctx context.Context, timeout, stallAfter time.Duration) {
+	if n.Member.HoldsDatabase() {
+		return
+	}
+	asking, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	err := n.storeSpoken(asking)
+	var levels map[books.Subject]books.Level
+	if err == nil {
+		levels, err = n.Books.Levels(asking, n.DB)
+	}
+	if err == nil {
+		err = n.judgeStall(asking, levels[stallSubject], stallAfter)
+	}
+	if err != nil {
+		if ctx.Err() == nil {
+			n.speakAlone(stallAfter)
+		}
+		return
+	}
+	if !n.working.IsZero() && !n.finished {
+		err = n.judgeJob(asking, levels, time.Since(n.working) >= settling, n.Job.Streaming)
+	}
+	// Drafts get time of their own, so that many changes at once do not keep the first from being delivered.
+	drafting, cancel := context.WithTimeout(ctx, causesTimeout+timeout)
+	defer cancel()
+	if err = errors.Join(err, n.completeDrafts(drafting), n.forgetOld(drafting)); err != nil && ctx.Err() == nil {
+		n.Log.Debug("notifications are behind", "error", err)
+	}
+}
+
+func (n *Notifier) judgeJob(ctx context.Context, levels map[books.Subject]books.Level, settled, complete bool) error {
+	state, err := books.Read(ctx, n.DB, n.Job.Name)
+	if err != nil {
+		return err
+	}
+	if err := n.judgeState(ctx, levels[stateSubject], state, settled); err != nil {
+		return err
+	}
+	return n.judgeTables(ctx, levels, state, complete)
+}
+
+func (n *Notifier) forgetOld(ctx context.Context) error {
+	if time.Since(n.forgotten) < time.Hour {
+		return nil
+	}
+	n.forgotten = time.Now()
+	return n.Books.ForgetNotifications(ctx, n.DB, time.Now().Add(-retention))
+}
+
+// Finish judges a complete BATCH run, before its budgets are closed.
+func (n *Notifier) Finish(ctx context.Context) error {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	err := n.storeSpoken(ctx)
+	var levels map[books.Subject]books.Level
+	if err == nil {
+		levels, err = n.Books.Levels(ctx, n.DB)
+	}
+	if last := levels[stallSubject]; err == nil && last.Value > 0 {
+		err = n.endStall(ctx, last)
+		delete(levels, stallSubject)
+	}
+	if err == nil {
+		err = n.judgeJob(ctx, levels, true, true)
+	}
+	n.finished = err == nil
+	return err
+}
+
+// Close spends a few seconds at most on what is undelivered, which otherwise waits for another member or the next run.
+// The verdict is why the member stops, or nil.
+func (n *Notifier) Close(verdict error) {
+	n.stopRounds()
+	n.judging.Wait()
+	stallAfter := n.Job.Notify.StallAfter
+	if timeout, ok := errors.AsType[*outage.TimeoutError](verdict); ok {
+		n.stall.giveUp(timeout.Activity, timeout.Timeout)
+		stallAfter = 0
+	} else {
+		n.stall.observe(nil)
+	}
+	n.stall.troubled = time.Now() // a member that has stopped trying cannot tell that a stall is over
+	n.judge(context.Background(), partingAskTimeout, stallAfter)
+	for _, c := range n.couriers {
+		close(c.wake)
+	}
+	patience := time.AfterFunc(partingTimeout, n.abandon)
+	n.delivering.Wait()
+	patience.Stop()
+	n.abandon()
+}

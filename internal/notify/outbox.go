@@ -1,0 +1,132 @@
+package notify
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spillway/spillway/dlq"
+	"github.com/spillway/spillway/internal/books"
+	"github.com/spillway/spillway/internal/sqldb"
+	"github.com/spillway/spillway/row"
+)
+
+const (
+	topCauses = 5
+	// A message's causes are sought among the largest searchedCauses of the job.
+	searchedCauses = 1000
+	causesTimeout  = 2 * time.Second
+	retention      = 90 * 24 * time.Hour
+)
+
+// change stores a level and its message, unless another member has changed the level since it was read.
+func (n *Notifier) change(ctx context.Context, subject books.Subject, to books.Level, m Message) error {
+	return n.DB.InTx(ctx, func(tx *sqldb.Tx) error {
+		if won, err := n.Books.SetLevel(ctx, tx, subject, to); !won {
+			return err
+		}
+		return n.add(ctx, tx, m)
+	})
+}
+
+// add leaves the search for causes until later, as the transaction may be one that carries rows.
+func (n *Notifier) add(ctx context.Context, tx *sqldb.Tx, m Message) error {
+	now, err := books.Now(ctx, tx)
+	if err != nil {
+		return err
+	}
+	m.stamp(n.Job, now)
+	needsCauses := len(m.Causes) > 0 || m.Figures != nil && m.Event != recovered
+	return n.Books.AddNotification(ctx, tx, books.Notification{ID: m.ID, Body: m.encode(), Draft: needsCauses, Deliveries: n.newDeliveries()}, 0)
+}
+
+func (n *Notifier) newDeliveries() []books.Delivery {
+	deliveries := make([]books.Delivery, len(n.couriers))
+	for i, c := range n.couriers {
+		deliveries[i] = books.Delivery{Channel: c.Name, State: books.Waiting}
+	}
+	return deliveries
+}
+
+// completeDrafts gives each its causes. Those that cannot be found in time are left out.
+func (n *Notifier) completeDrafts(ctx context.Context) error {
+	drafts, err := n.Books.Drafts(ctx, n.DB)
+	if err != nil {
+		return err
+	}
+	byWindow := map[time.Duration][]letterCause{}
+	for _, draft := range drafts {
+		m, err := decode(draft.Body)
+		if err != nil {
+			return err
+		}
+		var window time.Duration
+		if m.Figures != nil {
+			window = m.Figures.window()
+		}
+		if _, known := byWindow[window]; !known {
+			if byWindow[window], err = n.readCauses(ctx, window, m.Time); err != nil {
+				n.Log.Warn("a notification goes without its causes", "error", err)
+			}
+		}
+		m.adoptCauses(byWindow[window])
+		if err := n.Books.CompleteDraft(ctx, n.DB, draft.ID, m.encode()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// letterCause has the whole name of its table.
+type letterCause struct {
+	Cause
+	table string
+}
+
+// adoptCauses takes the largest of those that concern the message. One that it has already is a refused row's, which is no letter.
+func (m *Message) adoptCauses(all []letterCause) {
+	var causes []Cause
+	for _, c := range all {
+		if (m.Stage == "" || c.Stage == m.Stage) && (m.Table == "" || m.Figures == nil || c.table == m.Table) {
+			causes = append(causes, c.Cause)
+		}
+	}
+	for _, own := range m.Causes {
+		if i := slices.IndexFunc(causes, func(c Cause) bool { c.Count = own.Count; return c == own }); i >= 0 {
+			causes[i].Count += own.Count
+		} else {
+			causes = append(causes[:min(len(causes), topCauses-1)], own)
+		}
+	}
+	m.Causes = append([]Cause{}, causes[:min(len(causes), topCauses)]...)
+}
+
+// readCauses counts the open letters of a window, the largest cause first. The counting reads only an index.
+func (n *Notifier) readCauses(ctx context.Context, window time.Duration, end time.Time) (causes []letterCause, err error) {
+	ctx, cancel := context.WithTimeout(ctx, causesTimeout)
+	defer cancel()
+	var since int64
+	if window > 0 {
+		since = end.Add(-window - window/30).UnixMilli()
+	}
+	d := n.DB.Dialect()
+	err = sqldb.Select(ctx, n.DB, func(rows *sql.Rows) error {
+		var stage row.Stage
+		var code row.Code
+		var table, field string
+		var count int64
+		err := rows.Scan(&stage, &code, &table, &field, &count)
+		causes = append(causes, letterCause{newCause(stage, code, table, field, count), table})
+		return err
+	}, fmt.Sprintf(`SELECT l.stage, l.code, l.table_path, l.fields, c.letters FROM spillway_letters l JOIN (
+		SELECT COUNT(*) AS letters, MAX(error_id) AS example FROM spillway_letters WHERE job = ? AND status IN %s AND occurred_at >= ?
+		GROUP BY cause ORDER BY 1 DESC LIMIT %d) c ON l.error_id = c.example`, sqldb.List(d, []dlq.Status{dlq.Pending, dlq.RolledBack}), searchedCauses),
+		n.Job.Name, since)
+	slices.SortFunc(causes, func(a, b letterCause) int {
+		return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.String(), b.String()))
+	})
+	return causes, err
+}

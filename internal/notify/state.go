@@ -1,0 +1,118 @@
+package notify
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spillway/spillway/budget"
+	"github.com/spillway/spillway/internal/books"
+	"github.com/spillway/spillway/internal/sqldb"
+	"github.com/spillway/spillway/row"
+)
+
+var stateSubject = books.Subject{Name: "state"}
+
+// The levels of stateSubject.
+const (
+	running = iota
+	isPaused
+	isHalted
+)
+
+const (
+	// A job that is started again and again meets the same row each time. It counts as running only once a member has had
+	// partitions for settling, and the same halt is told again only after haltReminder.
+	settling     = 5 * time.Second
+	haltReminder = time.Hour
+)
+
+func stateOf(state books.State) int {
+	switch {
+	case state.HaltReason != "":
+		return isHalted
+	case state.PauseReason != "":
+		return isPaused
+	}
+	return running
+}
+
+// Stop is why a row stops a job. Unlike the reason in the bookkeeping, it says nothing of what is in the row.
+type Stop struct {
+	Why string
+	// Refusal and its Policy are set if a limit or an alert is the reason.
+	Refusal *budget.Refusal
+	Policy  budget.Policy
+	// These are the row's. Rejection is nil for a good one that ends a warm-up.
+	Stage     row.Stage
+	Table     string
+	Rejection *row.Rejection
+}
+
+func (s *Stop) message(event Event, outcome string) Message {
+	m := Message{Event: event, Summary: fmt.Sprintf("%s%s. %s", strings.ToUpper(s.Why[:1]), s.Why[1:], outcome), Stage: s.Stage.String(), Table: s.Table}
+	if r := s.Refusal; r != nil {
+		limit, level := s.Policy.Stages[r.Stage], 0
+		if r.Table != "" {
+			level = limit.Level(r.Count)
+		}
+		m.Stage, m.Table, m.Figures = r.Stage.String(), r.Table, figuresOf(r.Count, limit, level)
+	}
+	if s.Rejection != nil && m.Stage == s.Stage.String() {
+		m.Causes = []Cause{newCause(s.Stage, s.Rejection.Code, s.Table, strings.Join(s.Rejection.Fields, ","), 1)}
+	}
+	return m
+}
+
+// Paused adds the message of a pause, in the transaction that has begun it.
+func (n *Notifier) Paused(ctx context.Context, tx *sqldb.Tx, stop *Stop) error {
+	return n.stopped(ctx, tx, stop, books.Level{Value: isPaused}, stop.message(paused, "Every member waits for spillway resume."))
+}
+
+// Halting adds the message of a halt, in the transaction that is about to store it.
+func (n *Notifier) Halting(ctx context.Context, tx *sqldb.Tx, stop *Stop) error {
+	if first, err := n.Books.IsFirstToHalt(ctx, tx); !first {
+		return err
+	}
+	levels, err := n.Books.Levels(ctx, tx)
+	last, digest := levels[stateSubject], fmt.Sprintf("%.16x", sha256.Sum256([]byte(stop.Why)))
+	if err != nil || last.Value == isHalted && last.Digest == digest && last.Held < haltReminder {
+		return err
+	}
+	return n.stopped(ctx, tx, stop, books.Level{Value: isHalted, Digest: digest}, stop.message(halted, "Every member exits."))
+}
+
+func (n *Notifier) stopped(ctx context.Context, tx *sqldb.Tx, stop *Stop, level books.Level, m Message) error {
+	level.Revision = books.AnyRevision
+	if _, err := n.Books.SetLevel(ctx, tx, stateSubject, level); err != nil {
+		return err
+	}
+	// This message is that of the table's new level too.
+	if r := stop.Refusal; r != nil && r.Table != "" {
+		reached := books.Level{Value: m.Figures.Level, Revision: books.AnyRevision, Generation: stop.Policy.Generation}
+		if _, err := n.Books.SetLevel(ctx, tx, subjectOf(r.Scope), reached); err != nil {
+			return err
+		}
+	}
+	return n.add(ctx, tx, m)
+}
+
+// judgeState tells of the changes that no row makes: an operator's pause, a resume and a restart.
+func (n *Notifier) judgeState(ctx context.Context, last books.Level, state books.State, settled bool) error {
+	var m Message
+	switch now := stateOf(state); {
+	case now == last.Value, now == isHalted, last.Value == isHalted && !settled:
+		return nil
+	case now == isPaused && last.Value == isHalted:
+		m = Message{Event: paused, Summary: "The job has started again after its halt, and waits for spillway resume."}
+	case now == isPaused:
+		m = Message{Event: paused, Summary: "An operator has paused the job. The activity log says who."}
+	case last.Value == isPaused:
+		m = Message{Event: resumed, Summary: "An operator has resumed the job."}
+	default:
+		m = Message{Event: restarted, Summary: "The job has started again after its halt."}
+	}
+	return n.change(ctx, stateSubject, books.Level{Value: stateOf(state), Revision: last.Revision}, m)
+}
