@@ -2,10 +2,12 @@ package budget
 
 import (
 	"context"
+	"errors"
 	"time"
 
-	"github.com/redis/go-redis/v9"
-
+	"github.com/spillway/spillway/internal/books"
+	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/redisdb"
 	"github.com/spillway/spillway/internal/sqldb"
 )
 
@@ -31,15 +33,26 @@ func databaseTime(ctx context.Context, q sqldb.Querier) (now int64, err error) {
 	return now, err
 }
 
-// windowsEnd returns Redis's time, or the database's while Redis is down.
-func windowsEnd(ctx context.Context, q sqldb.Querier, settings *redis.Options, limits *Limits) (int64, error) {
-	if settings == nil || !limits.hasWindow() {
+// windowsEnd returns the time of the Redis server that has a job's keys, or the database's while that is down.
+func windowsEnd(ctx context.Context, q sqldb.Querier, j *job.Job, limits *Limits) (int64, error) {
+	if j.Redis == nil || !limits.hasWindow() {
 		return time.Now().UnixMilli(), nil
 	}
-	client := newRedisClient(settings, func() {})
-	defer func() { _ = client.Close() }()
-	if now, err := client.Time(ctx).Result(); err == nil {
-		return now.UnixMilli(), nil
+	state, err := books.Read(ctx, q, j.Name)
+	if err != nil && !errors.Is(err, books.ErrNoJob) {
+		return 0, err
+	}
+	if now, err := redisTime(ctx, j.Redis, keyPrefix(state.Job)); err == nil {
+		return now, nil
 	}
 	return databaseTime(ctx, q)
+}
+
+// redisTime uses a script, which a cluster sends to the node of its key.
+func redisTime(ctx context.Context, settings *redisdb.Settings, key string) (int64, error) {
+	client := settings.Connect(1, nil)
+	defer func() { _ = client.Close() }()
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	return client.Eval(ctx, "local time = redis.call('TIME') return time[1] * 1000 + math.floor(time[2] / 1000)", []string{key}).Int64()
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/spillway/spillway/integration/testenv"
 	"github.com/spillway/spillway/internal/books"
 	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/redisdb"
 	"github.com/spillway/spillway/offsets"
 	"github.com/spillway/spillway/row"
 )
@@ -35,7 +36,7 @@ func newTestRedisCounter(t *testing.T) *redisCounter {
 	if err != nil {
 		t.Fatal(err)
 	}
-	c := newRedisCounter(settings, books.Job{Name: t.Name(), UID: rand.Text()})
+	c := newRedisCounter(&redisdb.Settings{Options: *settings}, books.Job{Name: t.Name(), UID: rand.Text()})
 	t.Cleanup(c.close)
 	return c
 }

@@ -11,10 +11,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/redis/go-redis/v9"
-
 	"github.com/spillway/spillway/internal/books"
 	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/redisdb"
 	"github.com/spillway/spillway/internal/sqldb"
 	"github.com/spillway/spillway/offsets"
 )
@@ -49,7 +48,7 @@ type Gate struct {
 }
 
 // NewGate returns a gate that counts in Redis, or in the process if settings is nil.
-func NewGate(db *sqldb.DB, j books.Job, settings *redis.Options, log *slog.Logger) *Gate {
+func NewGate(db *sqldb.DB, j books.Job, settings *redisdb.Settings, log *slog.Logger) *Gate {
 	if settings == nil {
 		return newGate(db, j, &localCounter{now: time.Now}, log)
 	}

@@ -1,78 +1,89 @@
 package budget
 
 import (
-	"cmp"
 	"context"
 	_ "embed"
 	"encoding/json"
 	"fmt"
-	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/redis/go-redis/v9"
-	"github.com/redis/go-redis/v9/logging"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/spillway/spillway/internal/books"
 	"github.com/spillway/spillway/internal/outage"
+	"github.com/spillway/spillway/internal/redisdb"
 	"github.com/spillway/spillway/offsets"
 )
 
-// redisTimeout is well below sqldb.IdleTimeout, since a transaction waits for the answer.
-const redisTimeout = 2 * time.Second
+// callTimeout covers a call's retries and redirections. It is well below sqldb.IdleTimeout, since a
+// transaction waits for the answer.
+const callTimeout = 3 * redisdb.Timeout
 
 //go:embed reserve.lua
 var reserveSource string
 
-var reserveScript = redis.NewScript(reserveSource)
+//go:embed ping.lua
+var pingSource string
 
-type redisCounter struct {
-	client *redis.Client
-	script *redis.Script
-	prefix string
-	// A new connection may lead to a server that restarted from an old snapshot, or to a replica that
-	// lagged, so counts are trusted only on the connection that rebuilt them.
-	connections, builtOn atomic.Int64
+// withHistory ends a script's reply with 52 bits of the server's replication id, which is new after every
+// restart and promotion.
+func withHistory(source string) string {
+	return "local function run()\n" + source + `
+end
+local reply = run()
+local id = string.match(redis.call('INFO', 'replication'), 'master_replid:(%x+)')
+if not id then
+  return redis.error_reply('ERR INFO tells no master_replid')
+end
+table.insert(reply, tonumber(string.sub(id, 1, 13), 16))
+return reply`
 }
 
-func newRedisCounter(settings *redis.Options, j books.Job) *redisCounter {
-	// The braces put all of a job's keys in one slot of a cluster.
-	c := &redisCounter{script: reserveScript, prefix: fmt.Sprintf("spillway:v1:{%s}:%s:budget:%d:", j.UID, j.Name, j.Generation)}
-	c.builtOn.Store(-1)
-	c.client = newRedisClient(settings, func() { c.connections.Add(1) })
+// redisCounter trusts counts only within the history in which it rebuilt them: another may be that of a server
+// that restarted from an old snapshot, or of a replica that lagged. A single address may hide a proxy, so there
+// a history is a connection. A client of many servers makes connections for its own ends, and keeps them through
+// a change of master, so there the server that runs the script tells its history.
+type redisCounter struct {
+	settings *redisdb.Settings
+	client   redis.UniversalClient
+	script   *redis.Script
+	prefix   string
+
+	connections atomic.Int64
+	// turn keeps one call from taking the connection that another has made for its own. It guards builtIn.
+	turn    *semaphore.Weighted
+	builtIn int64
+}
+
+// keyPrefix has braces, which put all of a job's keys in one slot of a cluster.
+func keyPrefix(j books.Job) string {
+	return fmt.Sprintf("spillway:v1:{%s}:%s:budget:%d:", j.UID, j.Name, j.Generation)
+}
+
+func newRedisCounter(settings *redisdb.Settings, j books.Job) *redisCounter {
+	source := reserveSource
+	if settings.HasManyServers() {
+		source = withHistory(source)
+	}
+	c := &redisCounter{settings: settings, script: redis.NewScript(source), prefix: keyPrefix(j), turn: semaphore.NewWeighted(1), builtIn: -1}
+	c.client = settings.Connect(1, func() { c.connections.Add(1) })
 	return c
 }
 
-func newRedisClient(settings *redis.Options, onConnect func()) *redis.Client {
-	silenceRedis()
-	options := *settings
-	options.PoolSize, options.MinIdleConns, options.MaxRetries, options.DialerRetries = 1, 0, 1, 1
-	options.DialTimeout = cmp.Or(options.DialTimeout, redisTimeout)
-	options.ReadTimeout = cmp.Or(options.ReadTimeout, redisTimeout)
-	options.ContextTimeoutEnabled = true
-	options.OnConnect = func(context.Context, *redis.Conn) error {
-		onConnect()
-		return nil
-	}
-	return redis.NewClient(&options)
-}
-
-// silenceRedis stops the client printing errors that it also returns.
-var silenceRedis = sync.OnceFunc(logging.Disable)
-
-// Ping checks that Redis answers and runs scripts. Refused credentials are a permanent error.
-func Ping(ctx context.Context, settings *redis.Options) error {
-	client := newRedisClient(settings, func() {})
+// Ping checks that Redis answers and lets its user keep a budget. A refusal is a permanent error.
+func Ping(ctx context.Context, settings *redisdb.Settings) error {
+	client := settings.Connect(1, nil)
 	defer func() { _ = client.Close() }()
-	err := client.Eval(ctx, "return 1", nil).Err()
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	err := client.Eval(ctx, pingSource, []string{keyPrefix(books.Job{UID: "ping"})}, settings.HasManyServers()).Err()
 	if err == nil {
 		return nil
+	} else if settings.Refused(err) {
+		return outage.Permanent(settings.Explain(err))
 	}
-	err = fmt.Errorf("redis at %s: %w", settings.Addr, err)
-	if redis.IsAuthError(err) || redis.IsPermissionError(err) {
-		return outage.Permanent(err)
-	}
-	return err
+	return settings.Explain(err)
 }
 
 func (c *redisCounter) close() { _ = c.client.Close() }
@@ -87,15 +98,11 @@ func (c *redisCounter) apply(ctx context.Context, in call) (outcome, error) {
 	if err != nil {
 		return outcome{}, err
 	}
-	reply, err := c.script.Run(ctx, c.client, []string{c.key(in.policy.edition())}, argument).Int64Slice()
-	if err != nil {
-		return outcome{}, fmt.Errorf("redis at %s: %w", c.client.Options().Addr, err)
-	}
-	if in.rebuild {
-		c.builtOn.Store(c.connections.Load())
-	}
+	reply, trusted, err := c.run(ctx, in, argument)
 	switch {
-	case reply[0] == replyUnbuilt, c.builtOn.Load() != c.connections.Load():
+	case err != nil:
+		return outcome{}, c.settings.Explain(err)
+	case reply[0] == replyUnbuilt, !trusted:
 		return outcome{}, errUnbuilt
 	case reply[0] == replyFenced:
 		return outcome{}, offsets.ErrFenced
@@ -105,4 +112,24 @@ func (c *redisCounter) apply(ctx context.Context, in call) (outcome, error) {
 		result.totals[d.scope] = Count{Entered: reply[2+2*i], Rejected: reply[3+2*i]}
 	}
 	return result, nil
+}
+
+func (c *redisCounter) run(ctx context.Context, in call, argument []byte) (reply []int64, trusted bool, err error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	if err := c.turn.Acquire(ctx, 1); err != nil {
+		return nil, false, err
+	}
+	defer c.turn.Release(1)
+	if reply, err = c.script.Run(ctx, c.client, []string{c.key(in.policy.edition())}, argument).Int64Slice(); err != nil {
+		return nil, false, err
+	}
+	history := c.connections.Load()
+	if c.settings.HasManyServers() {
+		history = reply[len(reply)-1]
+	}
+	if in.rebuild {
+		c.builtIn = history
+	}
+	return reply, c.builtIn == history, nil
 }

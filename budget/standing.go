@@ -31,7 +31,7 @@ func PolicyInForce(ctx context.Context, q sqldb.Querier, j *job.Job, state books
 // ReadStanding returns the committed counts, for a process that is no member of the job.
 func ReadStanding(ctx context.Context, q sqldb.Querier, j *job.Job, policy Policy) (Standing, error) {
 	s := Standing{Policy: policy}
-	now, err := windowsEnd(ctx, q, j.Redis, &policy.Limits)
+	now, err := windowsEnd(ctx, q, j, &policy.Limits)
 	if err == nil {
 		s.Totals, err = Store{Job: j.Name}.Totals(ctx, q, policy, now)
 	}

@@ -8,8 +8,6 @@ import (
 	"os"
 	"time"
 
-	"github.com/redis/go-redis/v9"
-
 	"github.com/spillway/spillway/budget"
 	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/books"
@@ -17,6 +15,7 @@ import (
 	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/internal/outage"
 	"github.com/spillway/spillway/internal/outlet"
+	"github.com/spillway/spillway/internal/redisdb"
 	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/internal/sqldb"
 	"github.com/spillway/spillway/offsets"
@@ -64,7 +63,7 @@ func (m *member) start(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	var shared *redis.Options
+	var shared *redisdb.Settings
 	if m.sharesBudget() {
 		shared = m.job.Redis
 	}

@@ -1,14 +1,17 @@
 package mischief
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 )
 
@@ -22,11 +25,26 @@ type Servers struct {
 // StartServers starts some of kafka, mysql, mariadb, postgres and redis, until the test ends.
 func StartServers(t testing.TB, names ...string) *Servers {
 	t.Helper()
+	return StartServersWith(t, nil, names...)
+}
+
+// StartServersWith is StartServers with files, by name, that go in each server's own folder.
+func StartServersWith(t testing.TB, files map[string]string, names ...string) *Servers {
+	t.Helper()
 	if testing.Short() {
 		t.Skipf("-short: this test needs its own %s", strings.Join(names, " and "))
 	}
 	s := &Servers{t: t, addresses: map[string]string{}}
-	s.arguments = []string{"--state", t.TempDir(), "--port-offset", fmt.Sprint(reserveOffset(t))}
+	state := t.TempDir()
+	for _, server := range names {
+		for name, content := range files {
+			folder := filepath.Join(state, server+".files")
+			if err := errors.Join(os.MkdirAll(folder, 0o700), os.WriteFile(filepath.Join(folder, name), []byte(content), 0o600)); err != nil {
+				t.Fatal(err)
+			}
+		}
+	}
+	s.arguments = []string{"--state", state, "--port-offset", fmt.Sprint(reserveOffset(t))}
 	t.Cleanup(func() {
 		s.Kill(names...)
 		s.script("down", names)
@@ -48,6 +66,42 @@ func reserveOffset(t testing.TB) int {
 	}
 	t.Fatal("no free port offset for private servers")
 	return 0
+}
+
+// ReservePorts returns ten loopback ports that no other test uses before this one ends.
+func ReservePorts(t testing.TB) (ports [10]int) {
+	const aboveTheServers = 21000
+	offset := reserveOffset(t)
+	for i := range ports {
+		ports[i] = aboveTheServers + offset + i
+	}
+	return ports
+}
+
+// StartRedis starts a redis-server with a configuration file, and returns a function that crashes it.
+// The caller waits until it answers.
+func StartRedis(t testing.TB, configuration string, flags ...string) (kill func()) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("-short: this test needs its own redis")
+	}
+	command := exec.Command(scriptPath(), append([]string{"redis-server", "redis.conf"}, flags...)...)
+	var log strings.Builder
+	command.Dir, command.Stdout, command.Stderr = t.TempDir(), &log, &log
+	configuration = "bind 127.0.0.1\nsave \"\"\n" + configuration
+	if err := errors.Join(os.WriteFile(filepath.Join(command.Dir, "redis.conf"), []byte(configuration), 0o600), command.Start()); err != nil {
+		t.Fatal(err)
+	}
+	kill = sync.OnceFunc(func() {
+		_ = command.Process.Kill() // it fails only on a process that has ended
+		_ = command.Wait()
+	})
+	t.Cleanup(func() {
+		if kill(); t.Failed() {
+			t.Logf("the log of a redis-server:\n%s", &log)
+		}
+	})
+	return kill
 }
 
 // Address returns a server's address, in the form of its SPILLWAY_TEST_* variable.
@@ -77,8 +131,7 @@ func (s *Servers) Kill(names ...string) { s.t.Helper(); s.script("kill", names) 
 
 func (s *Servers) script(verb string, names []string) string {
 	s.t.Helper()
-	_, here, _, _ := runtime.Caller(0)
-	command := exec.Command(filepath.Join(filepath.Dir(here), "..", "services", "services.sh"), slices.Concat(s.arguments, []string{verb}, names)...)
+	command := exec.Command(scriptPath(), slices.Concat(s.arguments, []string{verb}, names)...)
 	var remarks strings.Builder
 	command.Stderr = &remarks
 	output, err := command.Output()
@@ -86,4 +139,9 @@ func (s *Servers) script(verb string, names []string) string {
 		s.t.Fatalf("%s: %v\n%s", command, err, &remarks)
 	}
 	return string(output)
+}
+
+func scriptPath() string {
+	_, here, _, _ := runtime.Caller(0)
+	return filepath.Join(filepath.Dir(here), "..", "services", "services.sh")
 }

@@ -54,6 +54,9 @@ share.coordinator.state.topic.min.isr=1
 group.initial.rebalance.delay.ms=0
 group.min.session.timeout.ms=500
 END
+  if [[ -e $state/kafka/more.properties ]]; then
+    sed "s/<port>/$port/g; s/<controller>/$((port + 1))/g" "$state/kafka/more.properties" >>"$state/kafka/server.properties"
+  fi
 }
 
 kafka_command() {
@@ -162,9 +165,13 @@ launch_postgres() {
 
 prepare_redis() { mkdir "$state/redis/data"; }
 
-launch_redis() {
+redis_command() {
   local root
   root=$(debian_root redis)
-  spawn redis env LD_LIBRARY_PATH="$(libraries_in "$root")" "$root/usr/bin/redis-server" \
-    --bind 127.0.0.1 --port "$(port_of redis)" --dir "$state/redis/data"
+  redis=(env LD_LIBRARY_PATH="$(libraries_in "$root")" "$root/usr/bin/redis-server")
+}
+
+launch_redis() {
+  redis_command
+  spawn redis "${redis[@]}" --bind 127.0.0.1 --port "$(port_of redis)" --dir "$state/redis/data"
 }

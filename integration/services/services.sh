@@ -18,9 +18,14 @@ Servers: kafka mysql mariadb postgres redis (all of them by default)
   running  Print the names of those that run.
   browser  Print the path of a Chromium: SPILLWAY_TEST_CHROMIUM, else Debian's, which it installs.
   promtool The same for Prometheus's checker, and SPILLWAY_TEST_PROMTOOL.
+  redis-server ARGUMENT...
+           Become a Redis of the caller's own, such as a Sentinel or a node of a cluster.
 
 --state makes a private set in DIR instead of .services/, which ignores the variables. Its ports are
 the usual ones plus N, a multiple of 10 up to 10000 that DIR remembers.
+
+The files in DIR/SERVER.files, such as certificates, are copied to the server's own folder at each start.
+Kafka adds more.properties from there to its settings, with its ports in place of <port> and <controller>.
 END
   exit 2
 }
@@ -83,6 +88,7 @@ start_servers() {
       fi
       "install_$server"
       prepare "$server"
+      add_files "$server"
       say "starting $server at $(address_of "$server")"
       "launch_$server"
     fi
@@ -99,6 +105,19 @@ prepare() {
   : >"$state/$1.log"
   "prepare_$1"
   touch "$state/$1/prepared"
+}
+
+add_files() {
+  [[ -d $state/$1.files ]] || return 0
+  local folder=$state/$1/data owner=()
+  case $1 in
+    kafka) folder=$state/kafka ;;
+    postgres)
+      folder=$state/postgres/home/data
+      ((EUID != 0)) || owner=(--owner=nobody)
+      ;;
+  esac
+  install --mode=600 "${owner[@]}" "$state/$1.files"/* "$folder"
 }
 
 delete_data() {
@@ -136,6 +155,11 @@ main() {
   if [[ $* == browser || $* == promtool ]]; then
     "print_$1"
     return
+  fi
+  if [[ ${1:-} == redis-server ]]; then
+    install_redis
+    redis_command
+    exec "${redis[@]}" "${@:2}"
   fi
   private=false state=$here/../../.services port_offset=
   while [[ ${1:-} == --* ]]; do

@@ -138,7 +138,7 @@ func Check(ctx context.Context, j *job.Job, offline bool) (*Report, error) {
 		c.try(ctx, "dead-letter topic", func(ctx context.Context) (string, error) { return c.checkLetterTopic(ctx, topic) })
 	}
 	if j.Redis != nil {
-		c.try(ctx, "redis", func(ctx context.Context) (string, error) { return j.Redis.Addr, budget.Ping(ctx, j.Redis) })
+		c.try(ctx, "redis", func(ctx context.Context) (string, error) { return j.Redis.String(), budget.Ping(ctx, j.Redis) })
 	}
 	return c.Report, nil
 }

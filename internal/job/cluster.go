@@ -33,7 +33,8 @@ func (j *Job) Cluster() Cluster {
 // ParseCluster checks flags as their keys in a job file are checked. The error is an *Error.
 func ParseCluster(flags ClusterFlags) (Cluster, error) {
 	l := &loader{job: &Job{}}
-	l.job.Source.Brokers = l.brokers(&hocon.Node{Path: "--brokers"}, flags.Brokers)
+	source, servers := &l.job.Source, &hocon.Node{Path: "--brokers"}
+	source.Brokers = l.brokers(servers, flags.Brokers)
 
 	var config kafkaConfig
 	properties := l.assignments("--kafka-config", flags.KafkaConfig)
@@ -41,6 +42,7 @@ func ParseCluster(flags ClusterFlags) (Cluster, error) {
 	sound := l.decode(properties, &config, l.warn)
 	if l.refuse(config.unsupportedKafkaConfig); sound {
 		l.readKafkaConfig(&hocon.Node{Kind: hocon.Object, Children: []*hocon.Node{properties}}, config)
+		source.ClientOptions = append(source.ClientOptions, l.secureKafka(config.kafkaSecurity, servers, flags.Brokers)...)
 	}
 
 	cluster := Cluster{Source: l.job.Source}

@@ -11,8 +11,6 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/redis/go-redis/v9"
-
 	"github.com/spillway/spillway/internal/hocon"
 )
 
@@ -28,6 +26,7 @@ type envOptions struct {
 	HTTP          *hocon.Node `key:"http"`
 	Notify        *hocon.Node `key:"notify"`
 	RedisURL      Secret      `key:"budget.redis_url"`
+	Redis         *hocon.Node `key:"budget.redis"`
 	MaxPending    int64       `key:"budget.max_pending_letters" min:"0"`
 	Shade         string      `key:"shade.identifier" enum:"default,base64"`
 	ShadeOptions  []string    `key:"shade.options"`
@@ -64,9 +63,7 @@ func (l *loader) readEnv(block *hocon.Node) handlerBlocks {
 	if sound {
 		l.checkName(at(block, "job.name"), options.Name)
 	}
-	if options.RedisURL != "" {
-		l.job.Redis = l.redisOptions(at(block, "budget.redis_url"), options.RedisURL.Reveal())
-	}
+	l.job.Redis = l.redisSettings(at(block, "budget.redis_url"), options.RedisURL, options.Redis)
 	if l.job.MaxPendingLetters = options.MaxPending; options.MaxPending > 0 {
 		l.pausedBy = append(l.pausedBy, at(block, "budget.max_pending_letters"))
 	}
@@ -115,21 +112,6 @@ func derivedID(name string) int64 {
 	hash := fnv.New64a()
 	hash.Write([]byte(name))
 	return int64(hash.Sum64() >> 11)
-}
-
-// redisOptions does not pass on the parser's error, which quotes the URL.
-func (l *loader) redisOptions(node *hocon.Node, url string) *redis.Options {
-	if !l.isFilledIn(node, url) {
-		return nil
-	}
-	options, err := redis.ParseURL(strings.TrimSpace(url))
-	// An unescaped # in a password would silently end the URL.
-	if err != nil || strings.Contains(url, "#") {
-		l.fail(node.Errorf("is not a Redis URL").
-			Suggest("write redis://[[user]:password@]host:6379/0, with the password's symbols escaped, as %%40 for @"))
-		return nil
-	}
-	return options
 }
 
 // span is a length of time above zero, or "forever".

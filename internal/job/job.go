@@ -6,10 +6,10 @@ import (
 	"regexp"
 	"time"
 
-	"github.com/redis/go-redis/v9"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/spillway/spillway/internal/chain"
+	"github.com/spillway/spillway/internal/redisdb"
 	"github.com/spillway/spillway/row"
 )
 
@@ -29,7 +29,7 @@ type Job struct {
 	// MaxPendingLetters, unless zero, caps those of all jobs that share the bookkeeping.
 	MaxPendingLetters int64
 	// Redis is nil when budgets are counted in the process.
-	Redis    *redis.Options
+	Redis    *redisdb.Settings
 	HTTP     HTTP
 	Notify   Notifications
 	Handlers [row.Stages]Handler

@@ -28,6 +28,7 @@ type kafkaConfig struct {
 	FetchMaxBytes     int32          `key:"fetch.max.bytes" min:"1" max:"536870912"`
 	PartitionMaxBytes int32          `key:"max.partition.fetch.bytes" min:"1" max:"536870912"`
 	OffsetReset       string         `key:"auto.offset.reset" enum:"earliest,latest,none"`
+	kafkaSecurity
 	unsupportedKafkaConfig
 
 	// Spillway decides these itself.

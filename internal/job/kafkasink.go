@@ -65,6 +65,7 @@ type producerConfig struct {
 	ClientID    string `key:"client.id"`
 	Compression string `key:"compression.type" enum:"none,gzip,snappy,lz4,zstd"`
 	MaxRequest  int    `key:"max.request.size" min:"512"`
+	kafkaSecurity
 	unsupportedKafkaConfig
 
 	// Every batch is sent at once, and waits for all replicas.
@@ -87,6 +88,7 @@ func (l *loader) readKafkaSink(sink *Sink, block *hocon.Node, shapesAreKnown boo
 		return
 	}
 	k.Brokers, k.Options = l.brokers(at(block, "bootstrap.servers"), options.Brokers), appendIfSet(nil, kgo.ClientID, options.Client.ClientID)
+	k.Options = append(k.Options, l.secureKafka(options.Client.kafkaSecurity, at(block, "bootstrap.servers"), options.Brokers)...)
 	if codec, chosen := compressions[options.Client.Compression]; chosen {
 		k.Options = append(k.Options, kgo.ProducerBatchCompression(codec))
 	}

@@ -149,8 +149,8 @@ func TestUnsupportedOptionsAreNeverIgnored(t *testing.T) {
 	for _, f := range []file{
 		{env: "read_limit.rows_per_second = 5"},
 		{source: "plugin_name = FakeSource"},
-		{source: `bootstrap.servers = "SSL://k:1"`},
-		kafka("security.protocol = SASL_SSL"), kafka("sasl.mechanism = PLAIN, sasl.jaas.config = x"), kafka("ssl { truststore.location = x }"),
+		kafka("security.protocol = SASL_SSL"), kafka("security.protocol = SASL_SSL, sasl.mechanism = GSSAPI"),
+		kafka("security.protocol = SSL, ssl { cipher.suites = x }"),
 		kafka("isolation.level = read_uncommitted"), kafka("auto.offset.reset = none"),
 		{transform: "Sql { query = x }"}, {transform: "Mark { adds = a, table_match_regex = t }"},
 		{transform: "Mark { adds = a, table_transform = [{ table_path = t }] }"},

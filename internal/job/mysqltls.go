@@ -1,14 +1,13 @@
 package job
 
 import (
+	"cmp"
 	"crypto/tls"
-	"crypto/x509"
-	"errors"
 	"net"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/spillway/spillway/internal/certs"
 	"github.com/spillway/spillway/internal/hocon"
 )
 
@@ -35,14 +34,18 @@ var tlsModes = map[string]tlsMode{
 var (
 	tlsVersionParameters = []string{"tlsVersions", "enabledTLSProtocols", "enabledSslProtocolSuites"}
 
-	// javaTLSParameters name key stores and cipher suites, which only Java reads.
-	javaTLSParameters = strings.Fields(`trustCertificateKeyStoreUrl trustCertificateKeyStoreType
-		trustCertificateKeyStorePassword clientCertificateKeyStoreUrl clientCertificateKeyStoreType
-		clientCertificateKeyStorePassword trustStore trustStoreType trustStorePassword keyStore keyStoreType
-		keyStorePassword keyPassword tlsCiphersuites enabledSSLCipherSuites tlsSocketType`)
+	trustStoreParameters = []string{"serverSslCert", "trustCertificateKeyStoreUrl", "trustStore"}
 
-	tlsParameterNames = slices.Concat(tlsVersionParameters, javaTLSParameters, strings.Fields(`sslMode useSSL
-		requireSSL verifyServerCertificate trustServerCertificate disableSslHostnameVerification serverSslCert
+	// storeParameters are the others about stores. A store's type is told by its content.
+	storeParameters = strings.Fields(`trustCertificateKeyStoreType trustCertificateKeyStorePassword trustStoreType trustStorePassword
+		clientCertificateKeyStoreUrl clientCertificateKeyStoreType clientCertificateKeyStorePassword keyStore keyStoreType
+		keyStorePassword keyPassword`)
+
+	// javaTLSParameters name cipher suites and plugins, which only Java has.
+	javaTLSParameters = []string{"tlsCiphersuites", "enabledSSLCipherSuites", "tlsSocketType"}
+
+	tlsParameterNames = slices.Concat(tlsVersionParameters, trustStoreParameters, storeParameters, javaTLSParameters, strings.Fields(`sslMode useSSL
+		requireSSL verifyServerCertificate trustServerCertificate disableSslHostnameVerification
 		allowPublicKeyRetrieval`))
 )
 
@@ -62,36 +65,38 @@ func (l *loader) applyTLS(database *Database, mariadb bool, given tlsParameters)
 	if p, ok := given["allowPublicKeyRetrieval"]; ok && !l.boolean(p) && mode < tlsRequired {
 		l.fail(notSupported(p.node, "allowPublicKeyRetrieval=false without TLS").Suggest("add sslMode=REQUIRED, or remove it"))
 	}
-	if p, ok := given["serverSslCert"]; ok && mode < tlsVerifyCA {
-		l.warn(p.errorf("is ignored, because the server is not verified").Suggest("use sslMode=VERIFY_CA or VERIFY_IDENTITY"))
+	trustStores := given.stores(trustStoreParameters...)
+	if trustStores != nil && mode < tlsVerifyCA {
+		l.warn(trustStores[0].errorf("is ignored, because the server is not verified").Suggest("use sslMode=VERIFY_CA or VERIFY_IDENTITY"))
 	}
 	if mode == tlsDisabled {
 		return
 	}
 	for _, name := range javaTLSParameters {
 		if p, ok := given[name]; ok {
-			l.fail(notSupported(p.node, p.subject()).Suggest("remove it; serverSslCert takes the authority's certificate as PEM"))
+			l.fail(notSupported(p.node, p.subject()).Suggest("remove it"))
 		}
 	}
 
-	authority, hasAuthority := given["serverSslCert"]
-	l.secure(database, mode, authority, hasAuthority)
+	l.secure(database, mode, trustStores, cmp.Or(given["trustCertificateKeyStorePassword"].value, given["trustStorePassword"].value))
+	database.TLS.Certificates = l.identity(given.stores("clientCertificateKeyStoreUrl", "keyStore"),
+		cmp.Or(given["clientCertificateKeyStorePassword"].value, given["keyStorePassword"].value), given["keyPassword"].value)
 	for _, name := range tlsVersionParameters {
 		if p, ok := given[name]; ok {
-			database.TLS.MinVersion, database.TLS.MaxVersion = l.tlsVersions(p)
+			database.TLS.MinVersion, database.TLS.MaxVersion = l.tlsVersions(p.value, p.errorf)
 		}
 	}
 }
 
-// secure gives a connection TLS. Without an authority of its own it trusts the system's.
-func (l *loader) secure(database *Database, mode tlsMode, authority parameter, hasAuthority bool) {
+// secure gives a connection TLS. Without a trust store of its own it trusts the system's authorities.
+func (l *loader) secure(database *Database, mode tlsMode, trustStores []storeSetting, password string) {
 	host, _, _ := net.SplitHostPort(database.Address)
-	config := &tls.Config{ServerName: host, MinVersion: tls.VersionTLS12, InsecureSkipVerify: mode < tlsVerifyIdentity}
-	if hasAuthority && mode >= tlsVerifyCA {
-		config.RootCAs = l.authorities(authority)
+	config := &tls.Config{ServerName: host, MinVersion: tls.VersionTLS12, InsecureSkipVerify: mode < tlsVerifyCA}
+	if mode >= tlsVerifyCA {
+		config.RootCAs = l.authorities(trustStores, password)
 	}
 	if mode == tlsVerifyCA {
-		config.VerifyConnection = verifyChain(config.RootCAs)
+		certs.IgnoreName(config)
 	}
 	database.TLS, database.TLSOptional = config, mode == tlsPreferred
 }
@@ -109,7 +114,7 @@ func (l *loader) tlsMode(mariadb bool, given tlsParameters) tlsMode {
 		p, ok := given[name]
 		return ok && l.boolean(p) == value
 	}
-	_, hasAuthority := given["serverSslCert"]
+	hasAuthority := given.stores(trustStoreParameters...) != nil
 	switch {
 	case is("useSSL", false):
 		if is("requireSSL", true) {
@@ -132,57 +137,4 @@ func (l *loader) tlsMode(mariadb bool, given tlsParameters) tlsMode {
 		return tlsDisabled
 	}
 	return tlsPreferred
-}
-
-// authorities reads a PEM text or the path of a file with one.
-func (l *loader) authorities(p parameter) *x509.CertPool {
-	const form = "give the path of a PEM file, or its text"
-	text := []byte(p.value)
-	if !strings.Contains(p.value, "-----BEGIN") {
-		var err error
-		if text, err = hocon.ReadFile(strings.TrimPrefix(p.value, "file:")); err != nil {
-			l.fail(p.errorf("names a file that %s", mistakesIn(err, p.node)[0].Message).Suggest(form))
-			return nil
-		}
-	}
-	pool := x509.NewCertPool()
-	// A text that is indented with the rest of the job file is not PEM until that is undone.
-	if !pool.AppendCertsFromPEM(pemLineStart.ReplaceAll(text, nil)) {
-		l.fail(p.errorf("holds no certificate").Suggest(form))
-	}
-	return pool
-}
-
-var pemLineStart = regexp.MustCompile(`(?m)^[ \t]+`)
-
-// verifyChain checks who signed the server's certificate, but not whose it is. Nil roots are the system's.
-func verifyChain(roots *x509.CertPool) func(tls.ConnectionState) error {
-	return func(state tls.ConnectionState) error {
-		if len(state.PeerCertificates) == 0 {
-			return errors.New("the server sent no certificate")
-		}
-		options := x509.VerifyOptions{Roots: roots, Intermediates: x509.NewCertPool()}
-		for _, intermediate := range state.PeerCertificates[1:] {
-			options.Intermediates.AddCert(intermediate)
-		}
-		if _, err := state.PeerCertificates[0].Verify(options); err != nil {
-			return &tls.CertificateVerificationError{UnverifiedCertificates: state.PeerCertificates, Err: err}
-		}
-		return nil
-	}
-}
-
-func (l *loader) tlsVersions(p parameter) (lowest, highest uint16) {
-	listed := strings.FieldsFunc(strings.ToLower(p.value), func(r rune) bool { return strings.ContainsRune(",; ", r) })
-	lowest, highest = tls.VersionTLS13, tls.VersionTLS12
-	if slices.Contains(listed, "tlsv1.2") {
-		lowest = tls.VersionTLS12
-	}
-	if slices.Contains(listed, "tlsv1.3") {
-		highest = tls.VersionTLS13
-	}
-	if lowest > highest {
-		l.fail(p.errorf("must list TLSv1.2 or TLSv1.3"))
-	}
-	return lowest, highest
 }

@@ -1,8 +1,6 @@
 package job
 
 import (
-	"cmp"
-	"crypto/tls"
 	"slices"
 	"strings"
 	"time"
@@ -18,7 +16,7 @@ var (
 		assumeMinServerVersion autosave cleanupSavepoints charSet characterEncoding useUnicode unknownLength sendBufferSize
 		receiveBufferSize targetServerType loadBalanceHosts hostRecheckSeconds escapeSyntaxCallMode rewriteBatchedStatements`)
 
-	refusedPostgresParameters = strings.Fields(`socketFactory socketFactoryArg sslfactoryarg sslpassword sslpasswordcallback
+	refusedPostgresParameters = strings.Fields(`socketFactory socketFactoryArg sslfactoryarg sslpasswordcallback
 		sslhostnameverifier authenticationPluginClassName jaasApplicationName kerberosServerName gsslib service replication`)
 
 	postgresTLSModes = map[string]tlsMode{
@@ -57,11 +55,11 @@ func (l *loader) postgresDatabase(node *hocon.Node, rest string, properties []pa
 			}
 		case "timezone", "servertimezone":
 			l.compareZone(p)
-		case "ssl", "sslmode", "sslrootcert", "sslcert", "sslkey", "sslfactory", "channelbinding", "channel_binding":
+		case "ssl", "sslmode", "sslrootcert", "sslcert", "sslkey", "sslpassword", "sslfactory", "channelbinding", "channel_binding":
 			security[strings.ReplaceAll(p.key(), "_", "")] = p
 		default:
 			l.otherParameter(p, harmlessPostgresParameters, refusedPostgresParameters,
-				strings.Fields("user password currentSchema options connectTimeout ssl sslmode sslrootcert sslcert sslkey"))
+				strings.Fields("user password currentSchema options connectTimeout ssl sslmode sslrootcert sslcert sslkey sslpassword"))
 		}
 	}
 	l.applyPostgresTLS(&database, security)
@@ -94,14 +92,9 @@ func (l *loader) applyPostgresTLS(database *Database, given tlsParameters) {
 	} else if hasAuthority && mode == tlsRequired { // as in libpq
 		mode = tlsVerifyCA
 	}
-	l.secure(database, mode, authority, hasAuthority && authority.value != "system")
-
-	certificate, hasCertificate := given["sslcert"]
-	if key, hasKey := given["sslkey"]; hasCertificate || hasKey {
-		pair, err := tls.LoadX509KeyPair(certificate.value, cmp.Or(key.value, certificate.value))
-		if err != nil {
-			l.fail(cmp.Or(certificate, key).node.Errorf("sslcert and sslkey must name a certificate and its unencrypted key, in PEM: %v", err))
-		}
-		database.TLS.Certificates = []tls.Certificate{pair}
+	if authority.value == "system" {
+		delete(given, "sslrootcert")
 	}
+	l.secure(database, mode, given.stores("sslrootcert"), "")
+	database.TLS.Certificates = l.identity(given.stores("sslcert", "sslkey"), "", given["sslpassword"].value)
 }

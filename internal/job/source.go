@@ -52,16 +52,13 @@ func (l *loader) readSource(block *hocon.Node) {
 	l.readFeeds(block, options)
 	l.checkUnknownFields(block)
 	l.readKafkaConfig(block, options.Client)
+	source.ClientOptions = append(source.ClientOptions, l.secureKafka(options.Client.kafkaSecurity, at(block, "bootstrap.servers"), options.Brokers)...)
 }
 
 func (l *loader) brokers(node *hocon.Node, written []string) []string {
 	var brokers []string
 	for _, broker := range written {
-		if listener, rest, ok := strings.Cut(broker, "://"); ok {
-			if strings.Contains(strings.ToUpper(listener), "SSL") || strings.Contains(strings.ToUpper(listener), "SASL") {
-				l.fail(notSupported(node, "a secured listener").Suggest("use a PLAINTEXT listener"))
-				return nil
-			}
+		if _, rest, named := strings.Cut(broker, "://"); named {
 			broker = rest
 		}
 		if !l.isFilledIn(node, broker) {

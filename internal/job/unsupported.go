@@ -27,10 +27,7 @@ type unsupportedErrorSink struct {
 }
 
 type unsupportedKafkaConfig struct {
-	SecurityProtocol *hocon.Node `key:"security.protocol" only:"PLAINTEXT"`
-	SASL             *hocon.Node `key:"sasl" instead:"use a PLAINTEXT listener"`
-	SSL              *hocon.Node `key:"ssl" instead:"use a PLAINTEXT listener"`
-	IsolationLevel   *hocon.Node `key:"isolation.level" only:"read_committed"`
+	IsolationLevel *hocon.Node `key:"isolation.level" only:"read_committed"`
 }
 
 type unsupportedTransform struct {

@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/spillway/spillway/internal/certs"
 	"github.com/spillway/spillway/internal/job"
 	"github.com/spillway/spillway/internal/outage"
 )
@@ -30,13 +31,16 @@ func NewAdmin(source job.Source) (*kgo.Client, error) {
 // refusals come from a cluster that is up, and are not cured by waiting.
 var refusals = []error{
 	kerr.TopicAuthorizationFailed, kerr.GroupAuthorizationFailed, kerr.ClusterAuthorizationFailed, kerr.SaslAuthenticationFailed,
-	kerr.UnsupportedSaslMechanism, kerr.InvalidSessionTimeout, kerr.InconsistentGroupProtocol, kerr.InvalidGroupID,
+	kerr.UnsupportedSaslMechanism, kerr.IllegalSaslState, kerr.InvalidSessionTimeout, kerr.InconsistentGroupProtocol, kerr.InvalidGroupID,
 	kerr.FencedInstanceID, kerr.GroupMaxSizeReached, kerr.InvalidReplicationFactor, kerr.InvalidPartitions,
 	kerr.InvalidTopicException, kerr.InvalidConfig, kerr.PolicyViolation,
 }
 
 // Final marks an error as permanent if the cluster refuses the job's settings.
 func Final(err error) error {
+	if certs.Refused(err) {
+		return outage.Permanent(err)
+	}
 	for _, refusal := range refusals {
 		if errors.Is(err, refusal) {
 			return outage.Permanent(err)

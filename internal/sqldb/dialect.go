@@ -4,8 +4,6 @@ package sqldb
 
 import (
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
 
 	"github.com/spillway/spillway/internal/job"
@@ -117,8 +115,3 @@ func (e *NoTableError) Error() string {
 
 // IsNoTable reports whether err is a *NoTableError.
 func IsNoTable(err error) bool { return errors.As(err, new(*NoTableError)) }
-
-// IsBadCertificate reports whether a server's certificate failed verification.
-func IsBadCertificate(err error) bool {
-	return errors.As(err, new(*tls.CertificateVerificationError)) || errors.As(err, new(x509.UnknownAuthorityError))
-}

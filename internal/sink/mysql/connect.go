@@ -37,14 +37,13 @@ func Open(settings job.Database, connections int) (*sqldb.DB, error) {
 	config.ClientFoundRows = true
 	config.MaxAllowedPacket = 1 << 30 // the server's limit is kept by MaxStatement
 	config.ConnectionAttributes = "program_name:spillway"
-	config.Logger = &gomysql.NopLogger{}
 	base, err := gomysql.NewConnector(config)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", settings, err)
 	}
 	d := &dialect{noLocalInfile: settings.NoLocalInfile}
 	d.server.Store(&server{maxPacket: 4 << 20})
-	return sqldb.NewDB(settings, connector{Connector: base, dialect: d, name: settings.String()}, d, connections), nil
+	return sqldb.NewDB(settings, connector{Connector: alertedConnector{base, config}, dialect: d, name: settings.String()}, d, connections), nil
 }
 
 // server is what the newest connection learnt of the server behind it.

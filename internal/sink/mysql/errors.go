@@ -9,6 +9,7 @@ import (
 
 	gomysql "github.com/go-sql-driver/mysql"
 
+	"github.com/spillway/spillway/internal/certs"
 	"github.com/spillway/spillway/internal/sqldb"
 	"github.com/spillway/spillway/row"
 )
@@ -106,7 +107,7 @@ func (*dialect) Refused(err error) bool {
 	if errors.As(err, &failure) {
 		return slices.Contains(refusals, failure.Number)
 	}
-	return errors.Is(err, gomysql.ErrNoTLS) || sqldb.IsBadCertificate(err)
+	return errors.Is(err, gomysql.ErrNoTLS) || certs.Refused(err)
 }
 
 func (*dialect) IsNoDatabase(err error) bool {

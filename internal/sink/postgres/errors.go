@@ -8,6 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/spillway/spillway/internal/certs"
 	"github.com/spillway/spillway/internal/sqldb"
 	"github.com/spillway/spillway/row"
 )
@@ -102,7 +103,7 @@ func (dialect) Refused(err error) bool {
 		// Two members that create the same object at once are not refused.
 		return slices.Contains([]string{"28", "3D", "3F", "42", "0A", "2B", "3B"}, failure.Code[:2]) && failure.Code != "42P04" && failure.Code != "42P07"
 	}
-	return sqldb.IsBadCertificate(err) || err != nil && strings.Contains(err.Error(), "server refused TLS connection") && !strings.Contains(err.Error(), "\n")
+	return certs.Refused(err) || err != nil && strings.Contains(err.Error(), "server refused TLS connection") && !strings.Contains(err.Error(), "\n")
 }
 
 func (dialect) IsNoDatabase(err error) bool {

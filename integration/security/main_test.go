@@ -1,0 +1,127 @@
+package security
+
+import (
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/pem"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/spillway/spillway/integration/rig"
+)
+
+func TestMain(m *testing.M) { rig.Main(m) }
+
+const (
+	keylessTable = "CREATE TABLE t (id int NOT NULL)"
+	good, bad    = `{"id":1}`, `{"id":null}`
+	// secret is in every password and token, right or wrong, so that one search finds any leak.
+	secret = "hunter2"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// expect is Result.Expect for output that must hold no secret.
+func expect(t *testing.T, r rig.Result, exit int, says ...string) {
+	t.Helper()
+	if output := r.Expect(exit, says...).Output(); strings.Contains(output, secret) {
+		t.Errorf("the output has a secret:\n%s", output)
+	}
+}
+
+// expectRefusal runs a job that would wait for ever if it took the refusal for an outage.
+func expectRefusal(t *testing.T, s *rig.Sandbox, j rig.Job, cause string) {
+	t.Helper()
+	j.Env += "\noutage_timeout = forever"
+	s.WriteJob(j)
+	expect(t, s.Run("run"), 1, cause)
+}
+
+// pki is a folder with NAME.crt and NAME.key for: ca; server, which is 127.0.0.1; misnamed, which is not;
+// client; expired; and stranger, which signs itself and so is another authority too.
+type pki struct {
+	t      *testing.T
+	folder string
+}
+
+func newPKI(t *testing.T) pki {
+	t.Helper()
+	p := pki{t, t.TempDir()}
+	ca := p.issue("ca", x509.Certificate{IsCA: true}, nil)
+	p.issue("stranger", x509.Certificate{IsCA: true}, nil)
+	p.issue("server", x509.Certificate{IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}}, &ca)
+	p.issue("misnamed", x509.Certificate{DNSNames: []string{"elsewhere.example"}}, &ca)
+	p.issue("client", x509.Certificate{}, &ca)
+	p.issue("expired", x509.Certificate{NotAfter: time.Now().Add(-time.Minute)}, &ca)
+	return p
+}
+
+func (p pki) issue(name string, template x509.Certificate, by *tls.Certificate) tls.Certificate {
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	must(p.t, err)
+	template.Subject, template.NotBefore, template.BasicConstraintsValid = pkix.Name{CommonName: name}, time.Now().Add(-time.Hour), true
+	if template.NotAfter.IsZero() {
+		template.NotAfter = time.Now().Add(time.Hour)
+	}
+	if by == nil {
+		by = &tls.Certificate{Leaf: &template, PrivateKey: key}
+	}
+	certificate, err := x509.CreateCertificate(rand.Reader, &template, by.Leaf, key.Public(), by.PrivateKey)
+	must(p.t, err)
+	private, err := x509.MarshalPKCS8PrivateKey(key)
+	must(p.t, err)
+	p.write(name+".crt", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate})))
+	p.write(name+".key", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private})))
+	p.write(name+".pem", p.read(name+".key")+p.read(name+".crt"))
+	return p.pair(name)
+}
+
+func (p pki) path(name string) string { return filepath.Join(p.folder, name) }
+
+func (p pki) write(name, content string) {
+	must(p.t, os.WriteFile(p.path(name), []byte(content), 0o600))
+}
+
+func (p pki) read(name string) string {
+	content, err := os.ReadFile(p.path(name))
+	must(p.t, err)
+	return string(content)
+}
+
+func (p pki) pair(name string) tls.Certificate {
+	pair, err := tls.LoadX509KeyPair(p.path(name+".crt"), p.path(name+".key"))
+	must(p.t, err)
+	return pair
+}
+
+// fill puts the folder in place of @, and the secret in place of PW.
+func (p pki) fill(text string) string {
+	return strings.NewReplacer("@", p.folder+"/", "PW", secret).Replace(text)
+}
+
+// convert makes stores with the tools that users make theirs with.
+func (p pki) convert(lines ...string) {
+	p.t.Helper()
+	for _, line := range lines {
+		words := strings.Fields(p.fill(line))
+		command := exec.Command(words[0], words[1:]...)
+		command.Dir = p.folder
+		if output, err := command.CombinedOutput(); err != nil {
+			p.t.Fatalf("%s: %v\n%s", line, err, output)
+		}
+	}
+}

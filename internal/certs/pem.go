@@ -1,0 +1,45 @@
+package certs
+
+import (
+	"encoding/base64"
+	"errors"
+	"regexp"
+	"strings"
+)
+
+var (
+	// Java takes PEM that is indented or on one line, as a properties file leaves it; encoding/pem does not.
+	pemBlock = regexp.MustCompile(`(?s)-----BEGIN ([A-Z0-9 ]+)-----(.*?)-----END`)
+	pemSpace = regexp.MustCompile(`\s|\\[nr]?`)
+)
+
+// IsPEM tells a PEM text from the path of a file.
+func IsPEM(text string) bool { return strings.Contains(text, "-----BEGIN") }
+
+func readPEM(content []byte, keyPassword string) (store Store, _ error) {
+	for _, block := range pemBlock.FindAllStringSubmatch(string(content), -1) {
+		kind, body := block[1], block[2]
+		if strings.Contains(body, "Proc-Type:") {
+			return Store{}, errors.New("holds a key in OpenSSL's old encryption; convert it with `openssl pkcs8 -topk8`")
+		}
+		der, err := base64.StdEncoding.DecodeString(pemSpace.ReplaceAllString(body, ""))
+		switch {
+		case err != nil:
+			return Store{}, errors.New("holds a PEM block that is not base64")
+		case kind == "CERTIFICATE":
+			certificate, err := parseCertificate(der)
+			if err != nil {
+				return Store{}, err
+			}
+			store.Certificates = append(store.Certificates, certificate)
+		case !strings.HasSuffix(kind, "PRIVATE KEY"):
+		case store.Key != nil:
+			return Store{}, errSeveralKeys
+		default:
+			if store.Key, err = parseKey(der, keyPassword); err != nil {
+				return Store{}, err
+			}
+		}
+	}
+	return store, nil
+}
