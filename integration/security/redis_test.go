@@ -204,6 +204,9 @@ func lag(master, replica *node, s *spender) {
 	replica.do("CONFIG", "SET", "masterauth", "wrong")
 	master.do("CLIENT", "KILL", "TYPE", "replica")
 	s.spend()
+	// A report that is still due would mend the replica's counts without a rebuild.
+	const sinkReservations, none = "r:2", "\x92\x00\x00"
+	master.await(none, "HGET", master.budgetKey(), sinkReservations)
 }
 
 func TestAClusterMovesTheSlotAndFailsOverToAReplicaThatLagged(t *testing.T) {
