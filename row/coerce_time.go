@@ -19,7 +19,7 @@ const (
 )
 
 func (c Coercer) toTemporal(v Value, kind Kind) (Value, *Rejection) {
-	moment, rejection := c.temporalOf(v)
+	moment, rejection := c.Temporal(v)
 	switch {
 	case rejection != nil:
 		return Value{}, rejection
@@ -45,8 +45,8 @@ func (c Coercer) toTemporal(v Value, kind Kind) (Value, *Rejection) {
 	}
 }
 
-// temporalOf returns the Date, Time, Timestamp or Instant that v spells.
-func (c Coercer) temporalOf(v Value) (Value, *Rejection) {
+// Temporal returns whichever of a Date, Time, Timestamp and Instant v spells. It rejects as To does.
+func (c Coercer) Temporal(v Value) (Value, *Rejection) {
 	switch v.kind {
 	case Date, Time, Timestamp, Instant:
 		return v, nil

@@ -141,6 +141,15 @@ type formatFields struct {
 	twelveHour, hasMeridiem, afternoon bool
 }
 
+// Parse returns the Date, Time, Timestamp or Instant that text spells in this format, and in no other.
+func (f *DateFormat) Parse(text string) (Value, bool) {
+	written, matched := f.read(text)
+	if !matched {
+		return Value{}, false
+	}
+	return written.value()
+}
+
 func (f *DateFormat) read(text string) (civil, bool) {
 	r := formatReader{cursor: cursor{text: text}}
 	r.readParts(f.parts)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/spillway/spillway/internal/hocon"
+	"github.com/spillway/spillway/internal/timezone"
 )
 
 // mysqlDatabase reads what follows jdbc:mysql or jdbc:mariadb.
@@ -78,7 +79,7 @@ func (l *loader) applyMySQLParameters(database *Database, mariadb bool, paramete
 // compareZone warns of a zone that a user may expect to shift the times that are stored.
 func (l *loader) compareZone(p parameter) {
 	// A + that has been through a form's encoding is a space.
-	named, err := parseZone(strings.ReplaceAll(p.value, " ", "+"))
+	named, err := timezone.Parse(strings.ReplaceAll(p.value, " ", "+"))
 	if err == nil && (sameClock(named, time.UTC) || sameClock(named, cmp.Or(l.job.Coercer.Zone, time.UTC))) {
 		return
 	}

@@ -44,7 +44,7 @@ type unsupportedConnection struct {
 var (
 	// unsupportedTransforms are asked only about a name that the registry does not have.
 	unsupportedTransforms = []string{
-		"Sql", "FieldRename", "RegexExtract", "FilterRowKind", "RowKindExtractor", "Metadata", "FieldEncrypt",
+		"FieldRename", "RegexExtract", "FilterRowKind", "RowKindExtractor", "Metadata", "FieldEncrypt",
 		"TableFilter", "TableRename", "TableMerge", "DefineSinkType", "DynamicCompile", "LLM", "Embedding",
 		"Calcite", "Python", "TextChunk",
 	}

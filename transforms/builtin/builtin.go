@@ -19,6 +19,7 @@ func Register(registry *transforms.Registry) error {
 		transforms.Register(registry, jsonPathSpec),
 		transforms.Register(registry, replaceSpec),
 		transforms.Register(registry, splitSpec),
+		transforms.Register(registry, sqlSpec),
 	)
 }
 

@@ -3,6 +3,7 @@ package builtin
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/spillway/spillway/row"
 	"github.com/spillway/spillway/transforms"
@@ -33,6 +34,13 @@ var dataValidatorSpec = transforms.Spec[dataValidatorOptions]{
 		Input:     `{"sku":"ab1"}`,
 		Rejection: "RULE_ERROR: name must not be null; sku must have a length of exactly 6; sku is not like AB-123",
 	}, {
+		Summary: "With on_null = REJECT a missing value is a fault, once for each field",
+		Options: `on_null = REJECT, field_rules = [
+			{ field_name = qty, rules = [{ rule_type = RANGE, min_value = 1 }, { rule_type = LENGTH, max_length = 3 }] }
+		]`,
+		Input:     `{"qty":null}`,
+		Rejection: "RULE_ERROR: qty is null, which leaves its rules undecided",
+	}, {
 		Summary: "SKIP filters the row instead",
 		Options: `row_error_handle_way = SKIP, field_rules = [{ field_name = qty, rule_type = RANGE, min_value = 1 }]`,
 		Input:   `{"qty":0}`,
@@ -41,6 +49,7 @@ var dataValidatorSpec = transforms.Spec[dataValidatorOptions]{
 
 type dataValidatorOptions struct {
 	FieldRules []fieldRuleOptions `key:"field_rules" required:"true" help:"a list of { field_name, rule_type } or { field_name, rules }"`
+	OnNull     string             `key:"on_null" default:"PASS" enum:"PASS,REJECT" help:"what becomes of a null or absent value, which leaves a rule undecided"`
 	rowErrorOptions
 }
 
@@ -73,7 +82,20 @@ func newDataValidator(options dataValidatorOptions, _ transforms.Env) (transform
 			}
 		}
 	}
+	if options.OnNull == onNullReject {
+		v.requireValues()
+	}
 	return v, nil
+}
+
+// requireValues gives each field that has rules a NOT_NULL rule, unless it has one.
+func (v *validator) requireValues() {
+	check := demanding("is null, which leaves its rules undecided", func(value row.Value) bool { return !value.IsMissing() })
+	for _, rule := range v.rules {
+		if !slices.ContainsFunc(v.rules, func(other fieldRule) bool { return other.kind == ruleNotNull && other.field.name == rule.field.name }) {
+			v.rules = append(v.rules, fieldRule{field: rule.field, kind: ruleNotNull, check: check})
+		}
+	}
 }
 
 type validator struct {
