@@ -20,8 +20,10 @@ import (
 // candidate is a letter that has been through today's decoder and chain.
 type candidate struct {
 	*letter
-	record *kgo.Record
+	record  *kgo.Record
+	sources []intake.Source
 	intake.Outcome
+	trace chain.Trace
 	// obstacle says why the letter cannot be tried.
 	obstacle string
 	// keeps is nil unless the row is repaired. It reports whether a key is still the one that the message was about.
@@ -48,6 +50,7 @@ func (r *rereader) read(ctx context.Context, letters []*letter) ([]candidate, er
 	if err != nil {
 		return nil, err
 	}
+	r.reader.EndBatch()
 	topic := letters[0].partition.Topic
 	feed := r.repair.job.Source.FeedOf(topic)
 	from := r.repair.job.Source.Feeds[feed]
@@ -80,7 +83,13 @@ func (r *rereader) read(ctx context.Context, letters []*letter) ([]candidate, er
 				return nil, err
 			}
 		}
-		r.transform(ctx, feed, c, r.own(l, sources))
+		for i, source := range r.own(l, sources) {
+			r.repair.apply(feed, &source)
+			c.sources = append(c.sources, intake.Source{Decoded: source, Feed: feed, Record: c.record, Index: l.index + int32(i)})
+		}
+		if err := r.transform(ctx, c, nil); err != nil {
+			return nil, err
+		}
 	}
 	return candidates, ctx.Err() // a transform may have failed only because of that
 }
@@ -116,17 +125,13 @@ func (r *rereader) own(l *letter, sources []format.Decoded) []format.Decoded {
 	}
 }
 
-func (r *rereader) transform(ctx context.Context, feed int, c *candidate, sources []format.Decoded) {
-	var rows []chain.Output
-	for i := range sources {
-		r.repair.apply(feed, &sources[i])
-		if c.Outcome, rows = r.reader.Transform(ctx, feed, c.partition.Topic, &sources[i], rows); c.Failure == nil {
-			continue
-		}
-		if c.Failure.Bug != nil {
-			c.obstacle = fmt.Sprintf("transform %s failed: %v", c.Failure.Plugin, c.Failure.Bug)
-		}
-		return
+// transform leaves the state as it is, and the candidate's trace for whoever learns its fate.
+func (r *rereader) transform(ctx context.Context, c *candidate, load intake.Load) (err error) {
+	if c.Outcome, c.trace, err = r.reader.Finish(ctx, load, c.sources...); err != nil {
+		return err
 	}
-	c.Reached, c.Rows = row.Sink, rows
+	if c.obstacle = ""; c.Failure != nil && c.Failure.Bug != nil {
+		c.obstacle = fmt.Sprintf("transform %s failed: %v", c.Failure.Plugin, c.Failure.Bug)
+	}
+	return nil
 }

@@ -20,6 +20,8 @@ type batch struct {
 	// partitions may hold one that no entry is left of.
 	partitions []*partition
 	began      time.Time
+	// waiting counts the rows that wait for a transform to fetch something.
+	waiting int
 }
 
 // entry is one source row, or a stretch of the log that holds none.
@@ -32,6 +34,8 @@ type entry struct {
 	// after is the position once this entry is committed.
 	after offsets.Cursor
 	intake.Outcome
+	// source is nil unless the row may have to be transformed again.
+	source *intake.Source
 }
 
 func (e *entry) cursor() offsets.Cursor {

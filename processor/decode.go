@@ -49,7 +49,7 @@ func (l *lane) decode(ctx context.Context, batches chan<- *batch) {
 			}
 			next.records = d.add(ctx, b, next)
 		}
-		if ctx.Err() != nil {
+		if d.settle(ctx, b); ctx.Err() != nil {
 			return // a transform may have failed only because of that
 		}
 		d.reader.DrainMeters(l.m.metrics.CountTransform)
@@ -72,7 +72,7 @@ func (l *lane) decode(ctx context.Context, batches chan<- *batch) {
 
 func (d *decoder) isFull(b *batch) bool {
 	interval := d.job.BatchInterval
-	return len(b.entries) >= d.job.BatchSize || b.bytes >= batchBytes || len(b.rows) >= max(batchRows, d.job.BatchSize) ||
+	return len(b.entries) >= d.job.BatchSize || b.bytes >= batchBytes || len(b.rows)+b.waiting >= max(batchRows, d.job.BatchSize) ||
 		interval > 0 && len(b.entries) > 0 && time.Since(b.began) >= interval
 }
 
@@ -111,11 +111,48 @@ func (d *decoder) addMessage(ctx context.Context, b *batch, p *partition, record
 		if i == len(sources)-1 {
 			e.after = offsets.Cursor{Offset: record.Offset + 1}
 		}
-		e.Outcome, b.rows = d.reader.Transform(ctx, p.feed, record.Topic, &sources[i], b.rows)
-		for k := range e.Rows {
-			b.bytes += valueBytes * len(e.Rows[k].Values)
-		}
+		d.transform(ctx, b, &e, intake.Source{Decoded: sources[i], Feed: p.feed, Record: record, Index: e.index})
 		b.entries = append(b.entries, e)
+	}
+}
+
+func (d *decoder) transform(ctx context.Context, b *batch, e *entry, source intake.Source) {
+	if e.Outcome, b.rows = d.reader.Transform(ctx, source, b.rows); e.IsWaiting() {
+		e.source, b.waiting = new(source), b.waiting+max(d.reader.Waited, 1)
+	}
+	for k := range e.Rows {
+		b.bytes += valueBytes * len(e.Rows[k].Values)
+	}
+}
+
+// settle has transforms fetch what the batch's rows wait for, and waits out a service that is down.
+func (d *decoder) settle(ctx context.Context, b *batch) {
+	defer d.reader.EndBatch()
+	if b.waiting == 0 {
+		return
+	}
+	retrying := false
+	err := d.m.watch.Retry(ctx, "transform rows", func(ctx context.Context) error {
+		if !retrying {
+			retrying = true
+			if err := d.reader.Fetch(ctx); err != nil {
+				return err
+			}
+		}
+		return d.reader.Settle(ctx, func() bool {
+			b.waiting = 0
+			for i := range b.entries {
+				if e := &b.entries[i]; e.IsWaiting() && ctx.Err() == nil {
+					if d.transform(ctx, b, e, *e.source); ctx.Err() != nil {
+						e.Failure = chain.Waiting // it may have failed only because of that
+					}
+				}
+			}
+			return b.waiting > 0
+		})
+	})
+	if d.failed = err != nil; d.failed {
+		d.m.fail(err)
 	}
 }
 

@@ -46,6 +46,7 @@ func (m *member) start(ctx context.Context) (err error) {
 		{"check the source", m.checkSource},
 		{"check the sink", m.checkSink},
 		{"check Redis", m.checkRedis},
+		{"open the transforms", m.job.OpenChain},
 		{"open the bookkeeping", m.openBooks},
 		{"open the dead-letter destinations", m.openLetters},
 		{"find the job's positions", m.findPositions},

@@ -59,7 +59,12 @@ func Reject(code Code, field, message string) *Rejection {
 // Error returns the code and the message, and never the row's data.
 func (r *Rejection) Error() string { return string(r.Code) + ": " + r.Message }
 
-func (r *Rejection) Unwrap() error { return r.Cause }
+func (r *Rejection) Unwrap() error {
+	if r == nil {
+		return nil
+	}
+	return r.Cause
+}
 
 // Faults returns how many faults the row has.
 func (r *Rejection) Faults() int { return 1 + r.moreFaults }

@@ -49,6 +49,8 @@ type Example struct {
 	Options string
 	// Fields declares the input, as in "id = int, name = string". Empty means schema = auto.
 	Fields string
+	// Earlier are rows that go first, for a Stateful transform to remember.
+	Earlier []string
 	// Input is the row, as a JSON object.
 	Input string
 	// Output has a JSON object for each row that comes out, without its absent fields.

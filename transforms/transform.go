@@ -3,17 +3,28 @@ package transforms
 
 import (
 	"context"
+	"errors"
+	"time"
 
 	"github.com/spillway/spillway/row"
 )
 
 // Transform is one configured step of a chain. A process makes one and shares it among its workers.
+// It may also be an Opener, an io.Closer, or Stateful.
 type Transform interface {
 	// Bind resolves field names against a shape of input. It is called at start, where an error is a
 	// mistake in the job file, and by each worker for each shape that it meets, so it must be cheap and
 	// safe to call concurrently. With schema = auto the first shape is open and empty, and a
 	// *row.Rejection from Bind rejects the rows of that shape. An *OptionError points at an option.
 	Bind(in *row.Schema) (Step, error)
+}
+
+// Opener is a Transform that connects to something. Commands that only read the job file never open it,
+// and one that is an io.Closer too is closed only if it has opened.
+type Opener interface {
+	// Open is called before the first row, and after Bind has checked the job. It is called again after an
+	// *OutageError; any other error stops the job. The context lasts only for the call.
+	Open(ctx context.Context) error
 }
 
 // Step is a Transform bound to one shape of input. One goroutine uses it at a time.
@@ -24,9 +35,27 @@ type Step struct {
 	// change the input or keep it, and it may be given a row more than once.
 	//
 	// A *row.Rejection takes the source row, with all that it has fanned out to, out of the chain.
-	// Any other error, and a panic, is a bug: the handler's on_panic decides.
+	// After ErrFetch or an *OutageError the row comes again. Any other error, and a panic, is a bug: the
+	// handler's on_panic decides.
 	Apply func(ctx context.Context, in row.Row, out Emitter) error
+	// Fetch, which may be nil, gets at once what Apply lacked for all the rows of a batch that it gave
+	// ErrFetch. Apply must have that until EndBatch. After an *OutageError the rows come again, and so does
+	// Fetch; any other error stops the job.
+	Fetch func(ctx context.Context) error
+	// EndBatch, which may be nil, is called once the rows that Apply has been given will not come again soon.
+	EndBatch func()
 }
+
+// ErrFetch puts a row aside until the Step's Fetch has run.
+var ErrFetch = errors.New("the row waits for the step's Fetch")
+
+// OutageError is a failure of a service, and no fault of the row. It is retried for the job's outage_timeout,
+// makes no dead letter and spends no budget. Its text is logged, so it must not quote the row.
+type OutageError struct{ Err error }
+
+func (e *OutageError) Error() string { return e.Err.Error() }
+
+func (e *OutageError) Unwrap() error { return e.Err }
 
 // Emitter collects the rows that a Step makes of one input. Only Spillway implements it.
 //
@@ -37,4 +66,26 @@ type Emitter interface {
 	// Add emits a row of the step's Output, with the input's table and change and every value absent, and
 	// returns it to be filled in. The pointer is good until the next call.
 	Add() *row.Row
+	// Message says where the input came from.
+	Message() Message
+	// State returns that of the input's key. It is nil unless the transform is Stateful.
+	State() State
+}
+
+// Message is the Kafka record that a row came from. Its bytes must not be changed.
+type Message struct {
+	Topic     string
+	Partition int32
+	Offset    int64
+	// Index counts the record's source rows from 0.
+	Index     int
+	Timestamp time.Time
+	Key       []byte
+	Headers   []Header
+}
+
+// Header is one of a Message's.
+type Header struct {
+	Key   string
+	Value []byte
 }

@@ -43,7 +43,11 @@ func Shapes(links []Link, in *row.Schema) ([][]*row.Schema, error) {
 	streams := make([][]*row.Schema, len(links)+1)
 	streams[0] = []*row.Schema{in}
 	for i, link := range links {
-		for _, shape := range Merged(streams, inputsOf(links, i)) {
+		shapes := Merged(streams, inputsOf(links, i))
+		if err := checkState(links, i, shapes); err != nil {
+			return nil, &LinkError{Index: i, Err: err}
+		}
+		for _, shape := range shapes {
 			step, err := bindAtStart(link.Transform, shape)
 			if err != nil {
 				return nil, &LinkError{Index: i, Err: err}

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
 	"github.com/spillway/spillway/row"
 	"github.com/spillway/spillway/transforms"
 )
@@ -18,8 +20,8 @@ const (
 
 var errFanOut = row.Reject(row.TooLarge, "", fmt.Sprintf("the row fans out to more than %d rows", maxFanOut))
 
-// fanOutPanic unwinds a step that has passed maxFanOut: it might otherwise emit until memory runs out.
-type fanOutPanic struct{}
+// overLimit unwinds a step that has passed a limit: it might otherwise go on until memory runs out.
+type overLimit struct{ rejection *row.Rejection }
 
 // emitter collects what one link makes of one source row.
 type emitter struct {
@@ -29,13 +31,24 @@ type emitter struct {
 	input      row.Row
 	output     *row.Schema
 	overflowed bool
+	// record is nil for a row that came from no message.
+	record   *kgo.Record
+	index    int32
+	state    keyState
+	stateful bool
 }
 
-func (e *emitter) apply(ctx context.Context, step transforms.Step, in row.Row) error {
-	e.input, e.output, e.overflowed = in, step.Output, false
+func (e *emitter) apply(ctx context.Context, s *stage, bound *binding, in row.Row) error {
+	step := &bound.step
+	e.input, e.output, e.overflowed, e.stateful = in, step.Output, false, s.state != nil
+	if e.stateful {
+		if rejection := e.state.enter(s.state, e.Message(), in.At(bound.key)); rejection != nil {
+			return rejection
+		}
+	}
 	first := len(e.rows)
 	err := step.Apply(ctx, in, e)
-	if e.overflowed { // The step has recovered the fanOutPanic itself.
+	if e.overflowed { // The step has recovered the panic itself.
 		return errFanOut
 	}
 	if failed(err) {
@@ -67,9 +80,30 @@ func (e *emitter) Add() *row.Row {
 	return &e.rows[len(e.rows)-1]
 }
 
+func (e *emitter) Message() transforms.Message {
+	record := e.record
+	if record == nil {
+		return transforms.Message{}
+	}
+	message := transforms.Message{
+		Topic: record.Topic, Partition: record.Partition, Offset: record.Offset, Index: int(e.index), Timestamp: record.Timestamp, Key: record.Key,
+	}
+	for _, header := range record.Headers {
+		message.Headers = append(message.Headers, transforms.Header(header))
+	}
+	return message
+}
+
+func (e *emitter) State() transforms.State {
+	if !e.stateful {
+		return nil
+	}
+	return &e.state
+}
+
 func (e *emitter) checkFanOut() {
 	if len(e.rows) == maxFanOut {
 		e.overflowed = true
-		panic(fanOutPanic{})
+		panic(overLimit{errFanOut})
 	}
 }

@@ -29,8 +29,8 @@ func errorFailure(plugin string, err error) *Failure {
 }
 
 func panicFailure(plugin string, cause any) *Failure {
-	if _, overflowed := cause.(fanOutPanic); overflowed {
-		return errorFailure(plugin, errFanOut)
+	if over, isOver := cause.(overLimit); isOver {
+		return errorFailure(plugin, over.rejection)
 	}
 	return &Failure{Plugin: plugin, Bug: panicError(cause), Stack: string(debug.Stack())}
 }

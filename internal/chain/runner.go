@@ -2,7 +2,10 @@ package chain
 
 import (
 	"context"
+	"slices"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/spillway/spillway/row"
 )
@@ -16,6 +19,11 @@ type Output struct {
 
 // Runner runs rows through a chain. One goroutine uses it at a time.
 type Runner struct {
+	// Memory is nil unless a link keeps state.
+	Memory *Memory
+	// Waited is how many rows the last source row that is Waiting had fanned out to by then.
+	Waited int
+
 	stages  []stage
 	emitter emitter
 	// streams holds the source row, then what each link has made of it.
@@ -28,14 +36,29 @@ func New(links []Link) *Runner {
 	for i, link := range links {
 		link.Inputs = inputsOf(links, i)
 		r.stages[i].Link = link
+		if spec, keeps := StateOf(link); keeps {
+			r.stages[i].state = &spec
+		}
+	}
+	if KeepsState(links) {
+		r.Memory = newMemory()
+		r.emitter.state.memory = r.Memory
 	}
 	return r
 }
 
+// Begin says which of a record's source rows the next calls are about.
+func (r *Runner) Begin(record *kgo.Record, index int32) {
+	r.emitter.record, r.emitter.index, r.emitter.state.folded = record, index, false
+}
+
+// Folded reports whether the source row has gone into a window.
+func (r *Runner) Folded() bool { return r.emitter.state.folded }
+
 // Run appends to out the rows that the last link makes of a source row: none if it is filtered, and none
 // if it fails. They stay valid for good, but may share their values with in and with each other.
 func (r *Runner) Run(ctx context.Context, in row.Row, out []row.Row) ([]row.Row, *Failure) {
-	failure := r.flow(ctx, in)
+	failure := r.flow(ctx, 0, in)
 	if failure == nil {
 		out = append(out, r.streams[len(r.stages)]...)
 	}
@@ -48,8 +71,31 @@ func (r *Runner) Route(ctx context.Context, in row.Row, sinks [][]int, out []Out
 	if len(r.stages) == 0 {
 		return Deliver(in, sinks, out), nil
 	}
+	return r.route(ctx, 0, in, sinks, out)
+}
+
+// RouteOldImage is Route for the old image of an update, which changes no state. One that the chain refuses was
+// never written, and must not hold up the update that mends it.
+func (r *Runner) RouteOldImage(ctx context.Context, in row.Row, sinks [][]int, out []Output) (_ []Output, waiting bool) {
+	var failure *Failure
+	route := func() { out, failure = r.Route(ctx, in, sinks, out) }
+	if r.Memory == nil {
+		route()
+	} else {
+		r.Memory.Aside(route)
+	}
+	return out, failure == Waiting
+}
+
+// RouteTotal is Route for a total of the window whose state has a name.
+func (r *Runner) RouteTotal(ctx context.Context, name string, total row.Row, sinks [][]int, out []Output) ([]Output, *Failure) {
+	link := slices.IndexFunc(r.stages, func(s stage) bool { return s.state != nil && s.state.Name == name })
+	return r.route(ctx, link+1, total, sinks, out)
+}
+
+func (r *Runner) route(ctx context.Context, stream int, in row.Row, sinks [][]int, out []Output) ([]Output, *Failure) {
 	defer r.drain()
-	if failure := r.flow(ctx, in); failure != nil {
+	if failure := r.flow(ctx, stream, in); failure != nil {
 		return out, failure
 	}
 	for sink, inputs := range sinks {
@@ -72,35 +118,55 @@ func Deliver(in row.Row, sinks [][]int, out []Output) []Output {
 	return out
 }
 
-func (r *Runner) flow(ctx context.Context, in row.Row) (failure *Failure) {
-	current := 0
+// flow puts a row in a stream, and runs the links that come after that.
+func (r *Runner) flow(ctx context.Context, stream int, in row.Row) (failure *Failure) {
+	current := stream
 	defer func() {
 		if cause := recover(); cause != nil {
 			failure = panicFailure(r.stages[current].Name, cause)
 		}
 	}()
-	r.streams[0] = append(r.streams[0], in)
-	began := time.Since(origin)
-	for current = range r.stages {
+	r.streams[stream] = append(r.streams[stream], in)
+	for began := time.Since(origin); current < len(r.stages) && failure == nil; current++ {
 		s := &r.stages[current]
 		r.emitter.rows = r.streams[current+1]
-		for _, stream := range s.Inputs {
-			for _, input := range r.streams[stream] {
-				step, err := s.stepFor(input.Schema)
-				if err == nil {
-					err = r.emitter.apply(ctx, step, input)
-				}
-				if s.meter.In++; err != nil {
-					s.meter.Time += time.Since(origin) - began
-					return errorFailure(s.Name, err)
-				}
-			}
+		var given int64
+		if given, failure = r.runLink(ctx, s); failure != Waiting {
+			s.meter.In += given
+		} else {
+			r.Waited = int(given)
+		}
+		if failure == nil {
+			s.meter.Out += int64(len(r.emitter.rows))
 		}
 		now := time.Since(origin)
-		s.meter.Out, s.meter.Time, began = s.meter.Out+int64(len(r.emitter.rows)), s.meter.Time+now-began, now
+		s.meter.Time, began = s.meter.Time+now-began, now
 		r.streams[current+1], r.emitter.rows = r.emitter.rows, nil
 	}
-	return nil
+	return failure
+}
+
+// runLink goes on after a row that waits, so that one fetch serves all that the source row has fanned out to.
+func (r *Runner) runLink(ctx context.Context, s *stage) (given int64, failure *Failure) {
+	for _, stream := range s.Inputs {
+		for _, input := range r.streams[stream] {
+			if given++; s.down != nil {
+				return given, Waiting
+			}
+			bound, err := s.bindingFor(input.Schema)
+			if err == nil {
+				err = r.emitter.apply(ctx, s, bound, input)
+			}
+			switch {
+			case err == nil:
+			case s.waits(bound, err):
+				failure = Waiting
+			case failure == nil: // else an earlier row may yet fail first
+				return given, errorFailure(s.Name, err)
+			}
+		}
+	}
+	return given, failure
 }
 
 // drain empties the streams, and lets go of one that a large fan-out has grown.

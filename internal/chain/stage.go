@@ -1,6 +1,8 @@
 package chain
 
 import (
+	"maps"
+
 	"github.com/spillway/spillway/row"
 	"github.com/spillway/spillway/transforms"
 )
@@ -11,34 +13,61 @@ const maxShapes = 1024
 // stage is a link and what it has made of each shape of input.
 type stage struct {
 	Link
+	// state is nil unless the link keeps any.
+	state     *transforms.StateSpec
 	bindings  map[*row.Schema]*binding
 	lastShape *row.Schema
 	last      *binding
 	meter     Meter
+	// inBatch are the bindings that have something to do at the batch's end. down is an outage, after which the
+	// link gets no row until Fetch has reported it.
+	inBatch []*binding
+	down    error
 }
 
 // binding is a step, or the rejection of every row of its shape.
 type binding struct {
 	step transforms.Step
 	err  error
+	// key is the position of the state's key.
+	key                 int
+	inBatch, wantsFetch bool
+	fetches             int
 }
 
-func (s *stage) stepFor(shape *row.Schema) (transforms.Step, error) {
-	if s.last != nil && shape == s.lastShape {
-		return s.last.step, s.last.err
-	}
-	bound, known := s.bindings[shape]
-	if !known {
-		step, err := bind(s.Transform, shape)
-		if err != nil && rejectionIn(err) == nil {
-			return step, err
+func (s *stage) bindingFor(shape *row.Schema) (*binding, error) {
+	if s.last == nil || shape != s.lastShape {
+		bound, err := s.lookUp(shape)
+		if err != nil {
+			return &binding{}, err
 		}
-		if s.bindings == nil || len(s.bindings) == maxShapes {
-			s.bindings = make(map[*row.Schema]*binding)
-		}
-		bound = &binding{step: step, err: err}
-		s.bindings[shape] = bound
+		s.lastShape, s.last = shape, bound
 	}
-	s.lastShape, s.last = shape, bound
-	return bound.step, bound.err
+	bound := s.last
+	if !bound.inBatch && (bound.step.Fetch != nil || bound.step.EndBatch != nil) {
+		bound.inBatch, s.inBatch = true, append(s.inBatch, bound)
+	}
+	return bound, bound.err
+}
+
+func (s *stage) lookUp(shape *row.Schema) (*binding, error) {
+	if bound, known := s.bindings[shape]; known {
+		return bound, nil
+	}
+	bound := &binding{}
+	if bound.step, bound.err = bind(s.Transform, shape); bound.err == nil && s.state != nil {
+		bound.key, bound.err = shape.Find(s.state.KeyField)
+	}
+	if bound.err != nil && rejectionIn(bound.err) == nil {
+		return nil, bound.err
+	}
+	if s.bindings == nil {
+		s.bindings = map[*row.Schema]*binding{}
+	}
+	if len(s.bindings) >= maxShapes {
+		// One that has fetched for this batch must be there when its rows come again.
+		maps.DeleteFunc(s.bindings, func(_ *row.Schema, other *binding) bool { return !other.inBatch })
+	}
+	s.bindings[shape] = bound
+	return bound, nil
 }

@@ -46,6 +46,8 @@ type app struct {
 	flushLog       func()
 	variables      []string
 	json           bool
+	// jobs are those that have been loaded.
+	jobs []*job.Job
 	// began is set once the command line has been understood.
 	began bool
 }
@@ -62,6 +64,7 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	root := a.rootCommand()
 	root.SetArgs(args)
 	command, err := root.ExecuteContextC(ctx)
+	a.closeJobs()
 	if a.flushLog(); err == nil {
 		return exitOK
 	}
@@ -142,7 +145,17 @@ func (a *app) loadJob(path string) (*job.Job, error) {
 	for _, warning := range j.Warnings {
 		a.tell(slog.LevelWarn, "warning", warning)
 	}
+	a.jobs = append(a.jobs, j)
 	return j, nil
+}
+
+// closeJobs only warns, since what the command did stands.
+func (a *app) closeJobs() {
+	for _, j := range a.jobs {
+		if err := j.CloseChain(); err != nil {
+			a.log.Warn("a transform did not close", "error", err)
+		}
+	}
 }
 
 // reporting gives a command the --json flag.

@@ -114,6 +114,9 @@ func Check(ctx context.Context, j *job.Job, offline bool) (*Report, error) {
 	defer c.client.Close()
 
 	sourceOK := c.try(ctx, "source", c.checkSource)
+	if len(j.Chain) > 0 {
+		c.try(ctx, "transforms", func(ctx context.Context) (string, error) { return "ready", j.OpenChain(ctx) })
+	}
 	createsDatabase := sink.Creates(j)
 	if j.HasSQL() {
 		c.try(ctx, "sink", onDatabase(j.Database, createsDatabase, c.checkSink))

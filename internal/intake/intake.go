@@ -13,22 +13,39 @@ import (
 	"github.com/spillway/spillway/row"
 )
 
-// Outcome is what has become of one source row. With no rows and no failure, it was filtered.
+// Source is one source row, and where it is from.
+type Source struct {
+	format.Decoded
+	// Feed is a position among the source's feeds, and Index one among the record's rows.
+	Feed   int
+	Record *kgo.Record
+	Index  int32
+	// Window is set for a total, which enters the chain after the window of that name.
+	Window string
+}
+
+// Outcome is what has become of one source row. With no rows and no failure, it was filtered or else folded.
 type Outcome struct {
 	Table string
 	// Reached is the last stage that the row entered.
 	Reached row.Stage
-	Rows    []chain.Output
+	// Folded is set for a row that has gone into a window.
+	Folded bool
+	Rows   []chain.Output
 	// Failure is set for a row that the source or a transform refused.
 	Failure *chain.Failure
 }
 
+// IsWaiting reports whether the row must be transformed again, after Fetch.
+func (o *Outcome) IsWaiting() bool { return o.Failure == chain.Waiting }
+
 // Reader is for one goroutine.
 type Reader struct {
+	*chain.Runner
 	job *job.Job
 	// formats follows the source's feeds.
 	formats []format.Decoder
-	chain   *chain.Runner
+	folders map[string]chain.Folder
 	// sinks holds the streams that each sink reads, and deleters the same for the sinks that take tombstones.
 	sinks, deleters [][]int
 	decoded         []format.Decoded
@@ -36,7 +53,7 @@ type Reader struct {
 
 // New returns a Reader of a job's messages.
 func New(j *job.Job) *Reader {
-	r := &Reader{job: j, chain: chain.New(j.Chain), deleters: make([][]int, len(j.Sinks))}
+	r := &Reader{Runner: chain.New(j.Chain), job: j, folders: chain.Folders(j.Chain), deleters: make([][]int, len(j.Sinks))}
 	for _, feed := range j.Source.Feeds {
 		r.formats = append(r.formats, format.New(feed.Format))
 	}
@@ -48,15 +65,30 @@ func New(j *job.Job) *Reader {
 	return r
 }
 
+// Open opens the job's transforms, unless they are.
+func (r *Reader) Open(ctx context.Context) error { return r.job.OpenChain(ctx) }
+
 // Decode returns a record's source rows, which are good until the next call. Its error is an outage.
 func (r *Reader) Decode(ctx context.Context, feed int, record *kgo.Record) (sources []format.Decoded, err error) {
 	r.decoded, err = r.formats[feed].DecodeRecord(ctx, record, r.decoded[:0])
 	return r.decoded, err
 }
 
+// Untransformed returns the outcome of a row that has yet to be transformed.
+func (r *Reader) Untransformed(source *Source) Outcome {
+	return Outcome{Table: r.tableOf(source), Failure: chain.Waiting}
+}
+
+func (r *Reader) tableOf(source *Source) string {
+	if source.Window != "" {
+		return cmp.Or(source.Row.Table, source.Record.Topic)
+	}
+	return cmp.Or(r.job.Source.Feeds[source.Feed].Table, source.Row.Table, source.Record.Topic)
+}
+
 // Transform runs one source row through the chain. The outcome's rows are appended to slab, which it returns.
-func (r *Reader) Transform(ctx context.Context, feed int, topic string, source *format.Decoded, slab []chain.Output) (Outcome, []chain.Output) {
-	outcome := Outcome{Table: cmp.Or(r.job.Source.Feeds[feed].Table, source.Row.Table, topic)}
+func (r *Reader) Transform(ctx context.Context, source Source, slab []chain.Output) (Outcome, []chain.Output) {
+	outcome := Outcome{Table: r.tableOf(&source)}
 	if source.Rejection != nil {
 		outcome.Failure = &chain.Failure{Plugin: "Kafka", Rejection: source.Rejection}
 	}
@@ -67,18 +99,24 @@ func (r *Reader) Transform(ctx context.Context, feed int, topic string, source *
 	if source.Row.Table = outcome.Table; source.Tombstone {
 		sinks = r.deleters
 	}
+	r.Begin(source.Record, source.Index)
+	oldImageWaits := false
 	if source.Before != nil {
-		// An old image that the chain refuses was never written, and must not hold up the update that mends it.
 		source.Before.Table = outcome.Table
-		slab, _ = r.chain.Route(ctx, *source.Before, sinks, slab)
+		slab, oldImageWaits = r.RouteOldImage(ctx, *source.Before, sinks, slab)
 	}
 	oldImages := len(slab)
-	if source.Row.Schema == format.BareKey {
+	switch {
+	case source.Window != "":
+		slab, outcome.Failure = r.RouteTotal(ctx, source.Window, source.Row, sinks, slab)
+	case source.Row.Schema == format.BareKey:
 		slab = chain.Deliver(source.Row, sinks, slab)
-	} else {
-		slab, outcome.Failure = r.chain.Route(ctx, source.Row, sinks, slab)
+	default:
+		slab, outcome.Failure = r.Route(ctx, source.Row, sinks, slab)
 	}
-	switch outcome.Reached = row.Transform; {
+	switch outcome.Reached, outcome.Folded = row.Transform, outcome.Failure == nil && r.Folded(); {
+	case oldImageWaits, outcome.IsWaiting():
+		outcome.Failure = chain.Waiting
 	case outcome.Failure == nil && len(slab) > oldImages:
 		outcome.Reached, outcome.Rows = row.Sink, slab[first:len(slab):len(slab)]
 		return outcome, slab
@@ -87,6 +125,3 @@ func (r *Reader) Transform(ctx context.Context, feed int, topic string, source *
 	}
 	return outcome, slab[:first]
 }
-
-// DrainMeters hands over what each transform has done since the last call.
-func (r *Reader) DrainMeters(take func(link int, meter chain.Meter)) { r.chain.DrainMeters(take) }

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"context"
 	"errors"
 	"log/slog"
 	"slices"
@@ -33,7 +34,10 @@ func (l *loader) readChain(source, section *hocon.Node, sinkBlocks []*hocon.Node
 		for _, s := range steps[1:] {
 			link := l.link(l.unshade(s.block))
 			link.Inputs = s.streams(steps)
-			l.job.Chain = append(l.job.Chain, link)
+			l.job.Chain, l.job.lifecycle = append(l.job.Chain, link), &chain.Lifecycle{}
+			if _, keeps := chain.StateOf(link); keeps {
+				l.stateful = s.block
+			}
 		}
 	})
 	if !sound || !sourceIsSound {
@@ -120,4 +124,31 @@ func mention(node *hocon.Node, name string) *hocon.Node {
 		}
 	}
 	return nil
+}
+
+// OpenChain opens the job's transforms, unless they are. An error that is no outage is permanent.
+func (j *Job) OpenChain(ctx context.Context) error {
+	if len(j.Chain) == 0 {
+		return nil
+	}
+	return j.lifecycle.Open(ctx, j.Chain)
+}
+
+// CloseChain closes the transforms that have opened.
+func (j *Job) CloseChain() error {
+	if len(j.Chain) == 0 {
+		return nil
+	}
+	return j.lifecycle.Close(j.Chain)
+}
+
+// checkState refuses a job that has nowhere to commit its transforms' state.
+func (l *loader) checkState() {
+	switch {
+	case l.stateful == nil:
+	case l.job.AllOrNothing:
+		l.fail(notSupported(l.stateful, "a transform that keeps state, under commit = ALL_OR_NOTHING,"))
+	case l.job.Bookkeeping.InMemory():
+		l.fail(l.stateful.Errorf("keeps state, and a job with no SQL sink has nowhere to store it").Suggest("add env.bookkeeping"))
+	}
 }

@@ -35,7 +35,9 @@ type Job struct {
 	Handlers [row.Stages]Handler
 	Source   Source
 	Chain    []chain.Link
-	Sinks    []Sink
+	// lifecycle is shared by the job's copies.
+	lifecycle *chain.Lifecycle
+	Sinks     []Sink
 	// Database is that of the Jdbc sinks, if there are any.
 	Database Database
 	// BatchSize and BatchInterval, unless that is zero, bound a transaction.

@@ -47,6 +47,8 @@ type loader struct {
 	shaded []string
 	// pausedBy are the options that can pause the job.
 	pausedBy []*hocon.Node
+	// stateful is a transform that keeps state, if any does.
+	stateful *hocon.Node
 
 	mistakes, warnings []*hocon.Error
 }
@@ -74,6 +76,7 @@ func (l *loader) read(root *hocon.Node) {
 	l.readHandlers(handlers)
 	l.readBookkeeping(env)
 	l.checkPausing()
+	l.checkState()
 }
 
 // checkSections looks at the top-level keys that are neither sections nor the values of variables.

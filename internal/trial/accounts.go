@@ -23,14 +23,14 @@ func newAccounts(j *job.Job) accounts {
 }
 
 func (a *accounts) add(f fate) {
-	switch f.verdict {
-	case written:
+	switch {
+	case f.window != "":
+	case f.verdict == written:
 		a.ledger.Add(offsets.Ledger{Consumed: 1, Written: 1})
-	case filtered:
+	case f.verdict == filtered:
 		a.ledger.Add(offsets.Ledger{Consumed: 1, Filtered: 1})
-	case rejected:
+	case f.verdict == rejected:
 		a.ledger.Add(offsets.Ledger{Consumed: 1, Rejected: 1})
-	case failed:
 	}
 	if a.stop != nil {
 		return

@@ -16,6 +16,7 @@ import (
 type report struct {
 	Line       int         `json:"line"`
 	Index      int         `json:"index"`
+	Window     string      `json:"window,omitempty"`
 	Outcome    verdict     `json:"outcome"`
 	Rows       []rowReport `json:"rows,omitempty"`
 	Stage      string      `json:"error_stage,omitempty"`
@@ -34,7 +35,7 @@ type rowReport struct {
 }
 
 func (r *run) describe(f fate) report {
-	d := report{Line: f.line, Index: f.index, Outcome: f.verdict}
+	d := report{Line: f.line, Index: f.index, Window: f.window, Outcome: f.verdict}
 	for i, out := range f.Rows {
 		d.Rows = append(d.Rows, rowReport{Sink: r.job.Sinks[out.Sink].Plugin(), Table: f.tables[i], Kind: out.Change.String(), Row: object(out.Row)})
 	}
@@ -72,7 +73,9 @@ func (r *run) print(f fate) {
 		return
 	}
 	start := fmt.Sprint("line ", f.line)
-	if f.shared {
+	if f.window != "" {
+		start = "total"
+	} else if f.shared {
 		start += fmt.Sprintf("[%d]", f.index)
 	}
 	start = fmt.Sprintf("%-10s %-8s  ", start, f.verdict)
@@ -83,6 +86,8 @@ func (r *run) print(f fate) {
 			where = cmp.Or(d.Rows[0].Table, where)
 		}
 		r.printLine(fmt.Sprintf("%s%s at %s (%s): %s", start, cmp.Or(string(d.Code), "a bug"), d.Stage, where, d.Message))
+	case len(d.Rows) == 0 && f.Folded:
+		r.printLine(start + "into a window")
 	case len(d.Rows) == 0:
 		r.printLine(start + "at " + f.Reached.String())
 	default:

@@ -47,6 +47,9 @@ type entry struct {
 	line, index int
 	// shared is set if its message holds other rows too.
 	shared bool
+	// window is set for a total, which is no source row.
+	window string
+	trace  chain.Trace
 	intake.Outcome
 }
 
@@ -62,7 +65,6 @@ type run struct {
 	accounts accounts
 
 	entries []entry
-	rows    []chain.Output
 	bytes   int
 }
 
@@ -85,6 +87,9 @@ func Run(ctx context.Context, j *job.Job, o Options) error {
 	r := &run{
 		Options: o, job: j, feed: j.Source.FeedOf(o.Topic), reader: intake.New(j), router: tables.NewWriter(),
 		out: bufio.NewWriter(o.Out), accounts: newAccounts(j),
+	}
+	if r.reader.Memory != nil {
+		r.reader.Memory.AnyKey = true
 	}
 	if !writes {
 		return r.readAll(ctx)
@@ -128,7 +133,7 @@ func (r *run) readAll(ctx context.Context) error {
 			}
 		}
 	}
-	if err := r.settle(ctx); err != nil {
+	if err := cmp.Or(r.settle(ctx), r.closeWindows(ctx)); err != nil {
 		return err
 	}
 	r.printLedger()
@@ -138,13 +143,40 @@ func (r *run) readAll(ctx context.Context) error {
 func (r *run) add(ctx context.Context, message datafile.Message, offset int64) error {
 	record := &kgo.Record{Topic: r.Topic, Offset: offset, Key: message.Key, Value: message.Value, Timestamp: time.Now()}
 	sources, err := r.reader.Decode(ctx, r.feed, record)
-	for i := range sources {
-		e := entry{line: message.Line, index: i, shared: len(sources) > 1}
-		e.Outcome, r.rows = r.reader.Transform(ctx, r.feed, r.Topic, &sources[i], r.rows)
-		r.entries = append(r.entries, e)
+	for i := 0; i < len(sources) && err == nil; i++ {
+		err = r.transform(ctx, entry{line: message.Line, index: i, shared: len(sources) > 1},
+			intake.Source{Decoded: sources[i], Feed: r.feed, Record: record, Index: int32(i)})
 	}
 	r.bytes += len(message.Value)
 	return cmp.Or(ctx.Err(), err)
+}
+
+// transform settles a row at once where the next may depend on its fate.
+func (r *run) transform(ctx context.Context, e entry, source intake.Source) (err error) {
+	if e.Outcome, e.trace, err = r.reader.Finish(ctx, nil, source); err != nil {
+		return err
+	}
+	if r.entries = append(r.entries, e); r.reader.Memory != nil {
+		return r.settle(ctx)
+	}
+	return nil
+}
+
+// closeWindows shows the totals that the end of a BATCH run would write.
+func (r *run) closeWindows(ctx context.Context) error {
+	if r.reader.Memory == nil {
+		return nil
+	}
+	for _, window := range r.reader.Memory.Windows() {
+		total, err := r.reader.TotalOf(window, r.reader.Memory.Changes()[window].Value, 0)
+		if err == nil {
+			err = r.transform(ctx, entry{window: window.Name}, total)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // settle judges and prints the rows that wait.
@@ -160,10 +192,13 @@ func (r *run) settle(ctx context.Context) error {
 	}
 	for i := range r.entries {
 		f := r.fateOf(&r.entries[i], &units[i])
-		r.accounts.add(f)
+		if r.accounts.add(f); f.rejection == nil && f.verdict != failed && r.reader.Memory != nil {
+			r.reader.Memory.Keep(f.trace)
+		}
 		r.print(f)
 	}
-	r.entries, r.rows, r.bytes = r.entries[:0], r.rows[:0], 0
+	r.entries, r.bytes = r.entries[:0], 0
+	r.reader.EndBatch()
 	return r.out.Flush()
 }
 
@@ -207,7 +242,7 @@ func (r *run) fateOf(e *entry, unit *sink.Unit) fate {
 		f.verdict = failed
 	case f.rejection != nil && (e.Reached != row.Source || !r.job.Source.Feeds[r.feed].SkipMalformed):
 		f.verdict = rejected
-	case e.Reached != row.Sink || unit.Skipped:
+	case !e.Folded && (e.Reached != row.Sink || unit.Skipped):
 		f.verdict = filtered
 	default:
 		f.verdict = written

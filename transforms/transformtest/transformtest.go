@@ -37,13 +37,19 @@ func check[C any](t *testing.T, spec transforms.Spec[C], example transforms.Exam
 	if err != nil {
 		return fmt.Errorf("the job does not start: %w", err)
 	}
+	defer job.Close()
+	for _, input := range example.Earlier {
+		if _, err := job.Run(t.Context(), input); err != nil && !errors.As(err, new(*row.Rejection)) {
+			return err
+		}
+	}
 	var want []string
 	for _, output := range example.Output {
 		want = append(want, jsonscan.Compact(output))
 	}
 	// A job may give a transform the same row again.
 	for _, attempt := range []string{"first", "second"} {
-		got, err := job.Run(t.Context(), example.Input)
+		got, _, err := job.try(t.Context(), transforms.Message{}, example.Input)
 		rejected := ""
 		if rejection, ok := errors.AsType[*row.Rejection](err); ok {
 			rejected = rejection.Error()
@@ -81,7 +87,7 @@ func Start[C any](spec transforms.Spec[C], options, fields string, env transform
 	if err != nil {
 		return nil, errors.Unwrap(err)
 	}
-	return &Job{decoder: format.New(source), runner: chain.New(links), output: output}, nil
+	return newJob(links, format.New(source), output), nil
 }
 
 func declare(text string) (*row.Schema, error) {
