@@ -12,7 +12,9 @@ import (
 	"github.com/spillway/spillway/row"
 )
 
-// assignment is one field=value.
+const rememberedShapes = 1000
+
+// assignment is one field=value. An absent value leaves the field as it is.
 type assignment struct {
 	field string
 	value row.Value
@@ -22,13 +24,17 @@ type assignment struct {
 type repair struct {
 	job         *job.Job
 	assignments []assignment
+	// patch is nil unless there is one.
+	patch *patch
+	// targets are the fields that the patch and the assignments write.
+	targets []string
 	// widened has, for the shape of a row under schema = auto, that shape with the fields that it lacked.
 	widened map[*row.Schema]*row.Schema
 }
 
-func newRepair(j *job.Job, set []string) (*repair, error) {
+func newRepair(j *job.Job, options ReplayOptions) (*repair, error) {
 	r := &repair{job: j, widened: map[*row.Schema]*row.Schema{}}
-	for _, text := range set {
+	for _, text := range options.Set {
 		field, spelled, found := strings.Cut(text, "=")
 		if field = strings.TrimSpace(field); !found || field == "" || !sqldb.IsStorable(text) {
 			return nil, refuse("set takes field=value, and was given %q", text)
@@ -38,16 +44,19 @@ func newRepair(j *job.Job, set []string) (*repair, error) {
 			value = row.StringValue(spelled)
 		}
 		a := assignment{field: field, value: value}
-		if err := r.check(a); err != nil {
+		if err := r.check("set", a); err != nil {
 			return nil, err
 		}
-		r.assignments = append(r.assignments, a)
+		r.assignments, r.targets = append(r.assignments, a), append(r.targets, field)
 	}
-	return r, nil
+	if options.Patch == "" {
+		return r, nil
+	}
+	return r, r.addPatch(options.Patch)
 }
 
 // check refuses an assignment that suits none of the source's schemas.
-func (r *repair) check(a assignment) (problem error) {
+func (r *repair) check(option string, a assignment) (problem error) {
 	for _, feed := range r.job.Source.Feeds {
 		shape := feed.Format.Shape()
 		if shape.Open() {
@@ -55,9 +64,9 @@ func (r *repair) check(a assignment) (problem error) {
 		}
 		position, path := locate(shape, a.field)
 		if position < 0 {
-			problem = refuse("set: %v", &row.UnknownFieldError{Name: a.field, Known: shape.Names()})
+			problem = refuse("%s: %v", option, &row.UnknownFieldError{Name: a.field, Known: shape.Names()})
 		} else if _, rejection := r.job.Coercer.To(a.value, shape.Field(position).Type); rejection != nil && len(path) == 0 {
-			problem = refuse("set: the value for %s %s", a.field, rejection.Message)
+			problem = refuse("%s: the value for %s %s", option, a.field, rejection.Message)
 		} else {
 			return nil
 		}
@@ -81,11 +90,11 @@ func (r *repair) lenient() *job.Job {
 	own.Source.Feeds = slices.Clone(own.Source.Feeds)
 	for i := range own.Source.Feeds {
 		config := &own.Source.Feeds[i].Format
-		for _, a := range r.assignments {
+		for _, target := range r.targets {
 			if config.Schema == nil {
 				break
 			}
-			if position, _ := locate(config.Schema, a.field); position >= 0 {
+			if position, _ := locate(config.Schema, target); position >= 0 {
 				config.Schema, _ = config.Schema.With(row.Field{Name: config.Schema.Field(position).Name})
 			}
 		}
@@ -93,21 +102,29 @@ func (r *repair) lenient() *job.Job {
 	return &own
 }
 
-// apply repairs a source row that the lenient job has decoded.
-func (r *repair) apply(feed int, source *format.Decoded) {
-	if len(r.assignments) == 0 || source.Rejection != nil || source.Filtered || source.Row.Schema == format.BareKey {
-		return
+// apply repairs a source row that the lenient job has decoded. It returns what the patch has changed.
+func (r *repair) apply(feed int, source *format.Decoded) (changes []assignment) {
+	if len(r.targets) == 0 || source.Rejection != nil || source.Filtered || source.Row.Schema == format.BareKey {
+		return nil
 	}
+	patched, rejection := r.patch.evaluate(source.Row)
+	if rejection != nil {
+		source.Rejection = rejection
+		return nil
+	}
+	changes = changesAmong(patched, source.Row)
 	declared := r.job.Source.Feeds[feed].Format.Shape()
 	if source.Before != nil && r.assign(declared, source.Before, r.forOldImage(declared, *source.Before, source.Row)) != nil {
 		source.Before = nil
 	}
-	source.Rejection = r.assign(declared, &source.Row, r.assignments)
+	source.Rejection = r.assign(declared, &source.Row, append(patched, r.assignments...))
+	return changes
 }
 
 // forOldImage lets an update's old image keep the good values that the update changes, since one may be the key to remove.
 func (r *repair) forOldImage(declared *row.Schema, before, after row.Row) []assignment {
-	assignments := slices.Clone(r.assignments)
+	assignments, _ := r.patch.evaluate(before) // What the patch cannot compute of it stays as it is.
+	assignments = append(assignments, r.assignments...)
 	for i, a := range assignments {
 		was, _ := before.Schema.Find(a.field)
 		is, _ := after.Schema.Find(a.field)
@@ -150,19 +167,18 @@ func (r *repair) assign(declared *row.Schema, target *row.Row, assignments []ass
 }
 
 func (r *repair) widen(shape *row.Schema) *row.Schema {
-	const remembered = 1000
 	wide := r.widened[shape]
 	if wide != nil {
 		return wide
 	}
 	wide = shape
-	for _, a := range r.assignments {
-		if position, _ := locate(wide, a.field); position < 0 {
-			name, _, _ := strings.Cut(a.field, ".")
+	for _, target := range r.targets {
+		if position, _ := locate(wide, target); position < 0 {
+			name, _, _ := strings.Cut(target, ".")
 			wide, _ = wide.With(row.Field{Name: name})
 		}
 	}
-	if len(r.widened) == remembered {
+	if len(r.widened) == rememberedShapes {
 		clear(r.widened)
 	}
 	r.widened[shape] = wide
@@ -171,6 +187,9 @@ func (r *repair) widen(shape *row.Schema) *row.Schema {
 
 // withMember returns an object with a value at a path. What is in the way and no object becomes one.
 func withMember(object row.Value, path []string, value row.Value) row.Value {
+	if value.Kind() == row.Absent {
+		return object
+	}
 	if len(path) == 0 {
 		return value
 	}

@@ -30,13 +30,20 @@ type ReplayOptions struct {
 	Rate float64
 	// Set holds field=value for fields of the source row. A value that is not JSON is text.
 	Set []string
+	// Patch, unless empty, is a list of "SQL expression AS field", computed from the source row.
+	Patch string
 	// Payload, unless nil, takes the place of one letter's message.
 	Payload []byte
 }
 
 // note describes the repair, and quotes no data unless the job keeps that.
-func (o ReplayOptions) note(keepsData bool) string {
+func (o ReplayOptions) note(patch *patch, keepsData bool) string {
 	var parts []string
+	if patch != nil && keepsData {
+		parts = append(parts, "patch "+o.Patch)
+	} else if patch != nil {
+		parts = append(parts, "patch "+strings.Join(patch.targets(), ", "))
+	}
 	for _, assignment := range o.Set {
 		if !keepsData {
 			assignment, _, _ = strings.Cut(assignment, "=")
@@ -58,7 +65,7 @@ func (q *Queue) Replay(ctx context.Context, request Request, options ReplayOptio
 	if options.Rate < 0 || math.IsNaN(options.Rate) || options.Rate > 0 && options.Rate < 0.01 {
 		return nil, refuse("rate must be at least 0.01 letters a second")
 	}
-	repair, err := newRepair(q.job, options.Set)
+	repair, err := newRepair(q.job, options)
 	if err != nil {
 		return nil, err
 	}
@@ -72,7 +79,7 @@ func (q *Queue) Replay(ctx context.Context, request Request, options ReplayOptio
 		allowed = append(allowed, Superseded)
 	}
 	keepsData := !slices.ContainsFunc(q.job.Handlers[:], func(h job.Handler) bool { return h.Mode == job.Route && !h.IncludeOriginalData })
-	entry := books.Action{Action: replaying, Note: options.note(keepsData)}
+	entry := books.Action{Action: replaying, Note: options.note(repair.patch, keepsData)}
 	if keepsData {
 		entry.Payload = options.Payload
 	}

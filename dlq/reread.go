@@ -28,6 +28,8 @@ type candidate struct {
 	obstacle string
 	// keeps is nil unless the row is repaired. It reports whether a key is still the one that the message was about.
 	keeps func(sink.Key) bool
+	// patched is what a patch has changed in the row.
+	patched []assignment
 }
 
 // rereader takes letters from their messages to the rows that reach the sinks.
@@ -70,8 +72,8 @@ func (r *rereader) read(ctx context.Context, letters []*letter) ([]candidate, er
 			c.obstacle = messageGone
 			continue
 		}
-		if r.payload != nil || len(r.repair.assignments) > 0 {
-			c.keeps = func(key sink.Key) bool { return r.keepsKey(l.original, key) }
+		if r.payload != nil || len(r.repair.targets) > 0 {
+			c.keeps = func(key sink.Key) bool { return r.keepsKey(l.original, key) && l.original.vouchesFor(key, c.patched) }
 		}
 		if i > 0 && messageID(l.id) == messageID(letters[i-1].id) && candidates[i-1].record != nil {
 			c.record = candidates[i-1].record
@@ -84,7 +86,7 @@ func (r *rereader) read(ctx context.Context, letters []*letter) ([]candidate, er
 			}
 		}
 		for i, source := range r.own(l, sources) {
-			r.repair.apply(feed, &source)
+			c.patched = append(c.patched, r.repair.apply(feed, &source)...)
 			c.sources = append(c.sources, intake.Source{Decoded: source, Feed: feed, Record: c.record, Index: l.index + int32(i)})
 		}
 		if err := r.transform(ctx, c, nil); err != nil {
@@ -97,8 +99,7 @@ func (r *rereader) read(ctx context.Context, letters []*letter) ([]candidate, er
 // keepsKey reports whether each part of a repaired row's key is untouched, or is one that its message already had.
 func (r *rereader) keepsKey(o *original, key sink.Key) bool {
 	for column, text := range key.Parts() {
-		// A field may reach its column under another name, so an equal value counts too.
-		sets := func(a assignment) bool { return strings.EqualFold(a.field, column) || a.value.Text() == text }
+		sets := func(a assignment) bool { return a.mayBe(column, text) }
 		if (r.payload != nil || slices.ContainsFunc(r.repair.assignments, sets)) && !o.mentions(column, text) {
 			return false
 		}

@@ -55,6 +55,7 @@ func emptyAQueue(t *testing.T, options rig.Options) {
 	rig.Equal(t, "failing again", api.act("replay", `{"filter":{}}`).Result.Failing, 7)
 	rig.Equal(t, "the revision is the same", api.get("/revision").text == revision, false)
 	rig.Equal(t, "a dry run", api.act("replay", `{"filter":{},"set":["country=DE"],"dry_run":true}`).Result.Replayed, 7)
+	rig.Equal(t, "one with a patch", api.act("replay", `{"filter":{},"patch":"upper('de') as country","dry_run":true}`).Result.Replayed, 7)
 	rig.Equal(t, "rows after it", s.Count("t"), 1)
 
 	id := api.firstID("search=" + url.QueryEscape(`"id":1}`))

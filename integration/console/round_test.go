@@ -45,6 +45,10 @@ func TestAnOperatorEmptiesTheQueueInABrowser(t *testing.T) {
 
 	t.Log("repair and retry them")
 	b.click("#retry", "")
+	b.fill("#retry-dialog [name=patch]", "lft('DEU', 2) as country")
+	b.click("dialog[open] [data-do=dry-run]", "")
+	b.see("dialog[open]", "did you mean LEFT?")
+	b.fill("#retry-dialog [name=patch]", "left('FRA', 2) as country")
 	b.fill("#retry-dialog [name=set]", "country=DE")
 	b.click("dialog[open] [data-do=dry-run]", "")
 	b.see("dialog[open] .report.good", fmt.Sprint(missingCountries, " replayed"))

@@ -173,6 +173,8 @@ func TestWithoutOriginalDataNoRepairIsStored(t *testing.T) {
 		s.ProduceRecords(keyed("secret key", note(1, "secret note")), keyed("secret", `{"id":"secret id"}`), keyed("", "secret {"))
 		seen := s.Run("run").Expect(0).Output()
 		seen += s.DLQ("replay", "--yes", "--set", "note=secret too").Expect(3).Output()
+		seen += s.DLQ("replay", "--yes", "--patch", "note || 'secret' as note").Expect(3).Output()
+		seen += s.DLQ("replay", "--yes", "--patch", "cast(note || 'secret' as int) as note").Expect(3).Output()
 		seen += s.DLQ("replay", "--yes", "--id", s.Queue()[0].ID, "--payload", writeFile(t, "fixed.json", note(1, "secret again"))).Expect(3).Output()
 		seen += s.DLQ("export").Expect(0).Output() + s.DLQ("stats").Expect(0).Output()
 		for _, table := range s.Tables() {

@@ -44,7 +44,7 @@ func (a *app) withSelection(command *cobra.Command, run func(context.Context, *d
 	flags.StringVar(&text.Search, "search", "", "`text` in the table's name, the code, the error or the message")
 	return a.reporting(a.withJob(command, func(ctx context.Context, j *job.Job) error {
 		// An unset variable in a script must not widen the selection to everything, or drop a repair.
-		for _, name := range []string{"id", "status", "stage", "code", "table", "cause", "since", "until", "search", "payload", "output"} {
+		for _, name := range []string{"id", "status", "stage", "code", "table", "cause", "since", "until", "search", "patch", "payload", "output"} {
 			if flag := flags.Lookup(name); flags.Changed(name) && (flag.Value.String() == "" || name == "id" && len(text.IDs) == 0) {
 				return usageError("--" + name + " is empty")
 			}

@@ -112,6 +112,7 @@ is applied at most once, and never over newer data from its partition. It is saf
 The exit code is 3 if some of the letters fail again.`,
 		Example: "  spillway dlq replay orders.conf --code TOO_LONG --dry-run\n" +
 			"  spillway dlq replay orders.conf --code NULL_NOT_ALLOWED --set country=DE --rate 500\n" +
+			"  spillway dlq replay orders.conf --code TOO_LONG --patch \"substring(note, 1, 100) as note\"\n" +
 			"  spillway dlq replay orders.conf --id 5b1f0c9e7a2d44-0001-00000000002a-00000 --payload fixed.json",
 	}, func(ctx context.Context, queue *dlq.Queue, filter dlq.Filter) (err error) {
 		if payloadFile == "-" && !yes && !options.DryRun {
@@ -131,6 +132,7 @@ The exit code is 3 if some of the letters fail again.`,
 	})
 	flags := command.Flags()
 	flags.StringArrayVar(&options.Set, "set", nil, "give a field of each source row a value, as `field=value`; a value that is not JSON is text")
+	flags.StringVar(&options.Patch, "patch", "", "compute fields of each source row, with a `list` of SQL such as \"trim(note) as note\"")
 	flags.StringVar(&payloadFile, "payload", "", "replay one letter with the message in this `file`, or - for the standard input")
 	flags.Float64Var(&options.Rate, "rate", 0, "replay at most this many `letters` a second")
 	flags.BoolVar(&options.Force, "force", false, "overwrite stored rows that may be newer, and take superseded letters if they are selected")

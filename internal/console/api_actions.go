@@ -18,6 +18,7 @@ type replayBody struct {
 	Force    bool        `json:"force"`
 	Rate     float64     `json:"rate"`
 	Set      []string    `json:"set"`
+	Patch    string      `json:"patch"`
 	Payload  *string     `json:"payload"`
 	Encoding string      `json:"encoding"`
 }
@@ -43,7 +44,7 @@ func (c *Console) replay(w http.ResponseWriter, r *request) error {
 	if err != nil {
 		return err
 	}
-	options := dlq.ReplayOptions{DryRun: body.DryRun, Force: body.Force, Rate: body.Rate, Set: body.Set}
+	options := dlq.ReplayOptions{DryRun: body.DryRun, Force: body.Force, Rate: body.Rate, Set: body.Set, Patch: body.Patch}
 	if options.Payload, err = body.payload(); err != nil {
 		return err
 	}

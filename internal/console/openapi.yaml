@@ -253,6 +253,7 @@ components:
         force: { type: boolean, description: Also write over newer data }
         rate: { type: number, description: The most letters a second; 0 for no limit }
         set: { type: array, items: { type: string, examples: [country=DE] } }
+        patch: { type: string, description: SQL expressions that compute fields of the source row, examples: ["substring(note, 1, 100) as note"] }
         payload: { type: string, description: Takes the place of the message of the filter's one id }
         encoding: { enum: [text, base64], default: text }
     IgnoreRequest:

@@ -23,6 +23,16 @@ func ParseQuery(text string) (*Query, error) {
 	return q, nil
 }
 
+// ParseAssignments reads a list of "expression AS field". A field may be a dotted path.
+func ParseAssignments(text string) ([]Item, error) {
+	return parse(text, func(p *parser) (items []Item) {
+		for more := true; more; more = p.take(",") {
+			items = p.item(items, true)
+		}
+		return items
+	})
+}
+
 // readsElementsOf reports whether the items or the condition need a view to have run. In EXPLODE(x) AS x,
 // a bare x is the array, as in SeaTunnel, but only an element has members.
 func (q *Query) readsElementsOf(v view) bool {
@@ -100,7 +110,9 @@ func (p *parser) item(earlier []Item, needsName bool) []Item {
 	item := Item{Expr: p.expression()}
 	switch {
 	case p.take("AS") || p.seesName():
-		item.Name = p.name()
+		for item.Name = p.name(); needsName && p.take("."); {
+			item.Name += "." + p.name()
+		}
 	case needsName:
 		p.fail("expected AS and the name of a field")
 	case item.Expr.form == fieldForm || item.Expr.form == memberForm:

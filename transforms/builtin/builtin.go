@@ -14,6 +14,7 @@ func Register(registry *transforms.Registry) error {
 	return errors.Join(
 		transforms.Register(registry, copySpec),
 		transforms.Register(registry, dataValidatorSpec),
+		transforms.Register(registry, extractSpec),
 		transforms.Register(registry, fieldMapperSpec),
 		transforms.Register(registry, filterSpec),
 		transforms.Register(registry, jsonPathSpec),

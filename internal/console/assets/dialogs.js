@@ -70,8 +70,9 @@ function offerDryRun(form, body, passed = () => {}) {
 
 function retry(button) {
   const { count, filter } = selection(button);
-  const body = ({ set, rate, force }) => ({
-    filter, set: set.value.split("\n").filter((line) => line.trim()), rate: Number(rate.value), force: force.checked,
+  const body = ({ set, patch, rate, force }) => ({
+    filter, set: set.value.split("\n").filter((line) => line.trim()), patch: patch.value.trim(),
+    rate: Number(rate.value), force: force.checked,
   });
   offerDryRun(ask("retry", [letters(count)], (fields) => start("replay", body(fields))), body);
 }

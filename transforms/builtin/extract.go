@@ -1,0 +1,149 @@
+package builtin
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/spillway/spillway/internal/rowsql"
+	"github.com/spillway/spillway/row"
+	"github.com/spillway/spillway/transforms"
+)
+
+var extractSpec = transforms.Spec[extractOptions]{
+	Name:    "Extract",
+	Summary: "Turns nested JSON into typed columns with snake_case names, defaults and computed flags.",
+	New:     newExtract,
+	Examples: []transforms.Example{{
+		Summary: "A path matches in any naming style, and a flag reads the columns",
+		Options: `columns = [
+			{ path = "vehicle.vehicleId", type = string }
+			{ path = "data.gps.speed_kmh", type = "decimal(5,1)" }
+			{ path = "data.fuel", name = fuel_percent, type = int, default = 100 }
+			{ path = "data.sentAt", type = timestamp, epoch_unit = ms }
+		]
+		flags { speeding = "speed_kmh > 120" }`,
+		Input:  `{"Vehicle":{"vehicle_id":17},"data":{"GPS":{"speedKmh":"130.5"},"fuel":null,"sentAt":1709211909123}}`,
+		Output: []string{`{"vehicle_id":"17","speed_kmh":130.5,"fuel_percent":100,"sent_at":"2024-02-29 13:05:09.123","speeding":true}`},
+	}, {
+		Summary: "Fields that no path leads into may be kept, in snake_case",
+		Options: `keep_other_fields = true, columns = [{ path = "items[0].sku", name = first_sku }]`,
+		Input:   `{"orderID":1,"items":[{"sku":"a"}],"HTTPStatus":200}`,
+		Output:  []string{`{"order_id":1,"http_status":200,"first_sku":"a"}`},
+	}, {
+		Summary:   "A value that does not fit its type rejects the row",
+		Options:   `columns = [{ path = "a.qty", type = int }, { path = "a.paidAt", type = timestamp_tz }]`,
+		Input:     `{"a":{"qty":1.5,"paidAt":"2024-02-30T10:00:00Z"}}`,
+		Rejection: "BAD_VALUE: qty is not a whole number; paid_at is not a real date or time",
+	}},
+}
+
+type extractOptions struct {
+	Columns    []extractColumnOptions              `key:"columns" help:"a list of { path, name, type, default }"`
+	Flags      []struct{ Name, Expression string } `key:"flags" entries:"true" help:"name = SQL expression for each computed field"`
+	KeepOthers bool                                `key:"keep_other_fields" help:"keep the fields that no path leads into, with names in snake_case"`
+}
+
+type extractColumnOptions struct {
+	Path       string    `key:"path" required:"true" help:"such as order.items[0].price"`
+	Name       string    `key:"name" help:"the column's name (the path's last name in snake_case)"`
+	Type       *row.Type `key:"type" help:"the column's type (as it comes)"`
+	Default    *string   `key:"default" help:"the value in place of a null or absent one"`
+	EpochUnit  string    `key:"epoch_unit" enum:"s,ms,us,ns" help:"what an epoch number counts (as the source's)"`
+	DateFormat string    `key:"date_format" help:"a Java pattern for dates and times (as the source's)"`
+}
+
+var extractEpochUnits = map[string]time.Duration{"s": time.Second, "ms": time.Millisecond, "us": time.Microsecond, "ns": time.Nanosecond}
+
+// flattener is the Extract transform.
+type flattener struct {
+	coercer    row.Coercer
+	columns    []pathColumn
+	flags      []rowsql.Item
+	keepOthers bool
+}
+
+type pathColumn struct {
+	row.Field
+	path    rowsql.Path
+	coercer row.Coercer
+	// fallback is absent if there is no default.
+	fallback row.Value
+}
+
+func newExtract(options extractOptions, env transforms.Env) (transforms.Transform, error) {
+	if len(options.Columns) == 0 && !options.KeepOthers {
+		return nil, badOption("columns", "must have at least one column, unless keep_other_fields is set")
+	}
+	f := &flattener{coercer: env.Coercer, keepOthers: options.KeepOthers}
+	var outputs []fieldName
+	for i, entry := range options.Columns {
+		key := fmt.Sprintf("columns[%d]", i)
+		c, err := entry.compile(key, env.Coercer)
+		if err != nil {
+			return nil, err
+		}
+		f.columns, outputs = append(f.columns, c), append(outputs, fieldName{key, c.Name})
+	}
+	for _, flag := range options.Flags {
+		key := "flags." + flag.Name
+		e, err := rowsql.ParseExpression(flag.Expression)
+		if err != nil {
+			return nil, blameSQL(key, err)
+		}
+		f.flags, outputs = append(f.flags, rowsql.Item{Name: flag.Name, Expr: e}), append(outputs, fieldName{key, flag.Name})
+	}
+	return f, checkOutputs(outputs)
+}
+
+func (o extractColumnOptions) compile(key string, coercer row.Coercer) (c pathColumn, err error) {
+	if c.path, err = rowsql.ParsePath(o.Path); err != nil {
+		return c, badOption(key+".path", "%v", err)
+	}
+	c.Field = row.Field{Name: cmp.Or(o.Name, snakeCase(c.path.Leaf)), Type: valueOr(o.Type, row.Type{})}
+	if (o.EpochUnit != "" || o.DateFormat != "") && (c.Type.Kind < row.Date || c.Type.Kind > row.Instant) {
+		return c, badOption(key, "epoch_unit and date_format need a type of date, time, timestamp or timestamp_tz")
+	}
+	c.coercer = coercer
+	c.coercer.EpochUnit = cmp.Or(extractEpochUnits[o.EpochUnit], coercer.EpochUnit)
+	if o.DateFormat != "" {
+		if c.coercer.DateFormat, err = row.ParseDateFormat(o.DateFormat); err != nil {
+			return c, badOption(key+".date_format", "%v", err)
+		}
+	}
+	if o.Default == nil {
+		return c, nil
+	}
+	c.fallback = row.StringValue(*o.Default)
+	if parsed, notJSON := row.ParseJSON(*o.Default); notJSON == nil && o.Type == nil {
+		c.fallback = parsed
+	}
+	var rejection *row.Rejection
+	if c.fallback, rejection = c.coercer.To(c.fallback, c.Type); rejection != nil {
+		return c, badOption(key+".default", "%s", rejection.Message)
+	}
+	return c, nil
+}
+
+// snakeCase turns vehicleID, HTTPStatus and unit-price into vehicle_id, http_status and unit_price.
+// Leading underscores stay, since _id and id are often two fields.
+func snakeCase(name string) string {
+	rest := strings.TrimLeft(name, "_")
+	letters, snake, parted := []rune(rest), []rune(nil), false
+	for i, r := range letters {
+		if !unicode.In(r, unicode.Letter, unicode.Mark, unicode.Number) {
+			parted = true
+			continue
+		}
+		if len(snake) > 0 {
+			endsAcronym := i+1 < len(letters) && unicode.IsLower(letters[i+1])
+			if parted || unicode.IsUpper(r) && (!unicode.IsUpper(letters[i-1]) || endsAcronym) {
+				snake = append(snake, '_')
+			}
+		}
+		snake, parted = append(snake, unicode.ToLower(r)), false
+	}
+	return cmp.Or(name[:len(name)-len(rest)]+string(snake), name)
+}

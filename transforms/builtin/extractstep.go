@@ -1,0 +1,130 @@
+package builtin
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/spillway/spillway/internal/rowsql"
+	"github.com/spillway/spillway/row"
+	"github.com/spillway/spillway/transforms"
+)
+
+// flattening is a flattener bound to one shape. Its output is the kept fields, the columns and the flags.
+type flattening struct {
+	columns []pathColumn
+	scope   *rowsql.Scope
+	// kept are positions of the input.
+	kept         []int
+	paths, flags []rowsql.Term
+	// variables show the flags each field of the output that comes before them.
+	variables []*rowsql.Variable
+}
+
+func (f *flattener) Bind(in *row.Schema) (transforms.Step, error) {
+	x := &flattening{columns: f.columns, scope: rowsql.NewScope(in, rowsql.Options{Coercer: f.coercer})}
+	fields, err := x.keep(f, in)
+	if err != nil {
+		return transforms.Step{}, err
+	}
+	for i, c := range f.columns {
+		term, err := x.scope.Compile(c.path.Expr)
+		if err != nil {
+			return transforms.Step{}, blameSQL(fmt.Sprintf("columns[%d].path", i), err)
+		}
+		if c.Type.Kind == row.Absent && (c.fallback.IsMissing() || c.fallback.Kind() == term.Type.Kind) {
+			c.Type = term.Type
+		}
+		x.paths, fields = append(x.paths, term), append(fields, c.Field)
+	}
+	for _, flag := range f.flags {
+		for _, field := range fields[len(x.variables):] {
+			x.variables = append(x.variables, x.scope.Define(field))
+		}
+		term, err := x.scope.Compile(flag.Expr)
+		if err != nil {
+			return transforms.Step{}, blameSQL("flags."+flag.Name, err)
+		}
+		x.flags, fields = append(x.flags, term), append(fields, row.Field{Name: flag.Name, Type: term.Type})
+	}
+	if f.keepOthers && in.Open() {
+		return transforms.Step{Output: row.NewOpenSchema(fields...), Apply: x.apply}, nil
+	}
+	return transforms.Step{Output: row.NewSchema(fields...), Apply: x.apply}, nil
+}
+
+// keep picks the fields that no path leads into and that nothing replaces, and renames them.
+func (x *flattening) keep(f *flattener, in *row.Schema) (fields []row.Field, err error) {
+	if !f.keepOthers {
+		return nil, nil
+	}
+	origins := map[string]string{}
+	for position := range in.Len() {
+		field := in.Field(position)
+		name := snakeCase(field.Name)
+		if slices.ContainsFunc(f.columns, func(c pathColumn) bool { return c.Name == name || c.path.StartsAt(field.Name) }) ||
+			slices.ContainsFunc(f.flags, func(flag rowsql.Item) bool { return flag.Name == name }) {
+			continue
+		}
+		if other, taken := origins[name]; taken {
+			clash := fmt.Sprintf("both %s and %s would become %s", other, field.Name, name)
+			if in.Open() {
+				return nil, row.Reject(row.BadValue, name, clash)
+			}
+			return nil, badOption("keep_other_fields", "%s", clash)
+		}
+		origins[name], field.Name = field.Name, name
+		x.kept, fields = append(x.kept, position), append(fields, field)
+	}
+	return fields, nil
+}
+
+func (x *flattening) apply(_ context.Context, in row.Row, out transforms.Emitter) error {
+	x.scope.Load(in)
+	defer x.scope.Release()
+	values := out.Add().Values[:0]
+	for _, position := range x.kept {
+		values = append(values, in.Values[position])
+	}
+	var faults *row.Rejection
+	for i := range x.paths {
+		value, fault := x.column(i, in.Change)
+		// A broken object breaks every column in it, and is reported once.
+		if fault != nil && (faults == nil || !slices.Contains(faults.Fields, fault.Fields[0])) {
+			faults = faults.And(fault)
+		}
+		values = append(values, value)
+	}
+	if faults != nil {
+		return faults
+	}
+	shown := 0
+	for i := range x.flags {
+		for ; shown < len(values); shown++ {
+			x.variables[shown].Value = values[shown]
+		}
+		value, fault := x.scope.Eval(&x.flags[i])
+		if fault != nil {
+			return fault
+		}
+		values = append(values, value)
+	}
+	return nil
+}
+
+func (x *flattening) column(index int, change row.Change) (row.Value, *row.Rejection) {
+	c := &x.columns[index]
+	value, fault := x.scope.Eval(&x.paths[index])
+	switch {
+	case fault != nil:
+		return value, fault
+	case !value.IsMissing():
+		value, fault = c.coercer.To(value, c.Type)
+		return value, fault.About(c.Name)
+	case c.fallback.Kind() == row.Absent, value.Kind() == row.Absent && change != row.Insert:
+		// A change event that leaves a field out keeps what is stored.
+		return value, nil
+	default:
+		return c.fallback, nil
+	}
+}
