@@ -66,6 +66,13 @@ func (g *Gate) Now() int64 {
 	return g.clock.now()
 }
 
+// IsDown reports whether the last call of the counter failed.
+func (g *Gate) IsDown() bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.down
+}
+
 // Close releases the counter.
 func (g *Gate) Close() { g.counter.close() }
 

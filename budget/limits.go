@@ -93,6 +93,11 @@ func (l *Limits) Gated() bool {
 // UsesCounter also holds for a window that gates nothing, which needs the counter's clock.
 func (l *Limits) UsesCounter() bool { return l.Gated() || l.hasWindow() }
 
+// HasAlerts reports whether any stage counts its tables.
+func (l *Limits) HasAlerts() bool {
+	return slices.ContainsFunc(l.Stages[:], func(limit Limit) bool { return len(limit.Alerts) > 0 })
+}
+
 func (l *Limits) hasWindow() bool {
 	return slices.ContainsFunc(l.Stages[:], func(limit Limit) bool { return limit.WindowMillis > 0 })
 }

@@ -56,7 +56,7 @@ type run struct {
 func NewRequest(policy Policy, shares []Share) *Request {
 	return &Request{
 		policy: policy, shares: shares, demandOf: map[Scope]int{}, kindOf: map[fate]int{},
-		byTable: slices.ContainsFunc(policy.Stages[:], func(l Limit) bool { return len(l.Alerts) > 0 }),
+		byTable: policy.HasAlerts(),
 	}
 }
 

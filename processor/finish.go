@@ -40,7 +40,7 @@ func (m *member) finishBatchRun(ctx context.Context) (bool, error) {
 	if err := m.notifier.Finish(ctx); err != nil {
 		return false, err
 	}
-	return true, m.books.CloseBudgets(ctx, m.db, m.books.BudgetGeneration)
+	return true, m.books.CloseBudgets(ctx, m.db, m.policy.Load().Generation)
 }
 
 func (m *member) groupIsAtEnds(ctx context.Context) (bool, error) {

@@ -13,6 +13,7 @@ import (
 type notified struct{ m *member }
 
 func (n notified) Now() int64          { return n.m.gate.Now() }
+func (n notified) RedisIsDown() bool   { return n.m.gate.IsDown() }
 func (n notified) HasPartitions() bool { return len(n.m.ownedPartitions()) > 0 }
 
 func (n notified) HoldsDatabase() bool {

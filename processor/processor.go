@@ -73,6 +73,7 @@ type member struct {
 	counts     budget.Store
 	group      *offsets.Group
 	gate       *budget.Gate
+	presence   *budget.Presence
 	cap        budget.Cap
 	letters    *dlq.Office
 	notifier   *notify.Notifier

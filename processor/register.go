@@ -34,11 +34,15 @@ func newMemberID() string {
 // register makes the member known, and its limits the group's.
 func (m *member) register(ctx context.Context) error {
 	limits := budget.LimitsOf(m.job)
+	m.announce()
 	if err := m.report(ctx); err != nil {
 		return err
 	}
 	if limits.Gated() || m.job.AllOrNothing {
 		if err := m.refuseSecondMember(ctx); err != nil {
+			return err
+		}
+		if err := m.refuseOtherRedis(ctx); err != nil {
 			return err
 		}
 	}

@@ -80,6 +80,9 @@ func (m *member) sharesBudget() bool {
 // connect makes pools, which connect when they are first used.
 func (m *member) connect() (err error) {
 	database, connections := m.job.Database, m.job.Parallelism
+	if limits := budget.LimitsOf(m.job); limits.HasAlerts() {
+		connections++ // so that judging them, and seeking their causes, holds up no lane
+	}
 	if m.job.AllOrNothing {
 		// MySQL's driver hangs up when a bulk load fails, which would end the run.
 		database.NoLocalInfile, connections = true, 2
@@ -196,6 +199,9 @@ func (m *member) close() {
 		ctx, cancel := context.WithTimeout(context.Background(), partingTimeout)
 		defer cancel()
 		_ = m.books.Leave(ctx, m.db, m.id) // a member that cannot say goodbye is seen to be gone within seconds
+	}
+	if m.presence != nil {
+		m.presence.Close()
 	}
 	if m.gate != nil {
 		m.gate.Close()

@@ -2,7 +2,11 @@ package budgets
 
 import (
 	"fmt"
+	"io"
+	"net/http"
+	"regexp"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/spillway/spillway/integration/rig"
@@ -69,4 +73,48 @@ func TestAnAlertOnRecordsFailsTheJob(t *testing.T) {
 		member.Wait().Expect(3, "alerts", "shop.other", "records = 5")
 	}
 	rig.Equal(t, "letters", g.Count("errors"), 10)
+}
+
+func TestStatusListsTheTablesThatMatterFirst(t *testing.T) {
+	t.Parallel()
+	g := startGroup(t, rig.Embedded(t), 1, alerting("{ ratio = 0.01 }"))
+	long := strings.Repeat("x", 200)
+	g.Produce(slices.Concat(inserts(long, 2, 1), inserts("clean", 1, 0), inserts("large", 300, 0), inserts("nearing", 400, 200))...)
+	g.awaitCaughtUp()
+	_, sink, _ := strings.Cut(g.Run("status").Expect(0, "100% (applies from 200 rows)").Output(), "\nSINK")
+	g.stop()
+	var tables []string
+	for _, line := range strings.Split(sink, "\n")[1:5] {
+		tables = append(tables, strings.Fields(line)[0])
+	}
+	rig.EqualList(t, "the tables", tables, "shop.nearing", "shop."+long[:55]+"…", "shop.large", "shop.clean")
+}
+
+func TestMessagesCannotMultiplyTheSeriesOfTables(t *testing.T) {
+	t.Parallel()
+	j := alerting("{ ratio = 0.01 }")
+	j.Env += "\nhttp.listen = 0"
+	g := startGroup(t, rig.Embedded(t), 1, j)
+	events := inserts("sick", 1, 1)
+	for i := range 510 {
+		events = append(events, inserts(fmt.Sprint("day", i), 1, 0)...)
+	}
+	g.Produce(events...)
+	g.awaitCaughtUp()
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, regexp.MustCompile(`http://[0-9.:]+`).FindString(g.members[0].Log())+"/metrics", nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	scrape, err := io.ReadAll(response.Body)
+	if err != nil {
+		t.Fatal(err)
+	}
+	rig.Equal(t, "the series", strings.Count(string(scrape), "\nspillway_alert_level{"), 500)
+	rig.Contains(t, "the metrics", string(scrape), `stage="SINK",table="shop.sick"} 1`)
+	g.stop()
 }

@@ -1,12 +1,14 @@
 package notify
 
 import (
+	"net/url"
 	"strings"
 	"syscall"
 	"testing"
 
 	"github.com/spillway/spillway/integration/mischief"
 	"github.com/spillway/spillway/integration/rig"
+	"github.com/spillway/spillway/integration/testenv"
 )
 
 const alertAtOnce = "sink_error_handler { alerts = [{ records = 1 }] }"
@@ -93,4 +95,41 @@ func TestAnOutageThatEndsTheJobIsToldFirst(t *testing.T) {
 		member.Wait().Expect(1, "outage_timeout")
 	}
 	rig.EqualList(t, "the events", g.events(), "alert", "stalled")
+}
+
+func TestAStallThatRedisCausesNamesIt(t *testing.T) {
+	t.Parallel()
+	g := newGroup(t, rig.Options{}, 1)
+	address, err := url.Parse(g.Redis)
+	if err != nil {
+		t.Fatal(err)
+	}
+	proxy := mischief.NewProxy(t, address.Host)
+	proxy.Refuse(true)
+	address.Host = proxy.Address()
+	g.Redis = address.String()
+	g.start(rig.Job{Env: "sink_error_handler { max_error_records = 5 }"})
+	g.Produce(bad)
+	rig.Contains(t, "the summary", g.await(1, "stalled").Summary, "Redis")
+	proxy.Refuse(false)
+	g.awaitCaughtUp()
+}
+
+func TestAlertsAndRowsDoNotWaitForOneConnection(t *testing.T) {
+	t.Parallel()
+	g := newGroup(t, rig.Options{SQL: testenv.PostgresServer(t)}, 1)
+	g.Exec("CREATE TABLE released (id int)",
+		`CREATE FUNCTION hold() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+			WHILE NOT EXISTS (SELECT FROM released) LOOP PERFORM pg_sleep(0.05); END LOOP; RETURN NEW; END $$`,
+		"CREATE TRIGGER hold BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION hold()")
+	g.start(rig.Job{Env: alertAtOnce + "\nparallelism = 1"})
+	g.Produce(good)
+	rig.Eventually(t, "the row to hold a connection", func() bool {
+		return len(g.Rows("SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'PgSleep'")) > 0
+	})
+	g.Run("pause").Expect(0)
+	g.await(1, "paused")
+	g.Exec("INSERT INTO released VALUES (1)")
+	g.awaitCaughtUp()
+	g.stop("paused")
 }

@@ -87,7 +87,7 @@ func (n *node) expectNothingDenied() {
 // budgetKey returns that of the one job.
 func (n *node) budgetKey() string {
 	n.t.Helper()
-	keys := n.Keys(n.t.Context(), "spillway:*").Val()
+	keys := n.Keys(n.t.Context(), "spillway:*:budget:*").Val()
 	if len(keys) != 1 {
 		n.t.Fatalf("%s has the keys %v, want one", n.address(), keys)
 	}

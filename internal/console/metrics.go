@@ -108,7 +108,7 @@ func (s samples) budget(b inspect.Budget) {
 	if b.MaxRatio > 0 && b.Entered >= b.MinRecords {
 		s.gauge(budgetUsed, b.Ratio()/b.MaxRatio, b.Stage, "max_error_ratio")
 	}
-	for _, table := range b.Tables {
+	for _, table := range b.Tables[:min(len(b.Tables), metrics.MaxTables)] {
 		s.gauge(rejectedShare, table.Ratio(), b.Stage, table.Table)
 		s.gauge(alertLevel, float64(table.Level), b.Stage, table.Table)
 	}

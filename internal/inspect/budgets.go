@@ -8,6 +8,7 @@ import (
 
 	"github.com/spillway/spillway/budget"
 	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/sqldb"
 	"github.com/spillway/spillway/row"
 )
 
@@ -39,13 +40,33 @@ func (s *Status) listBudgets(j *job.Job, standing budget.Standing) {
 			}
 		}
 		slices.SortStableFunc(b.Tables, func(x, y TableBudget) int {
-			return cmp.Or(cmp.Compare(y.Level, x.Level), cmp.Compare(y.Ratio(), x.Ratio()))
+			return cmp.Or(cmp.Compare(y.Level, x.Level), cmp.Compare(b.concern(y), b.concern(x)), cmp.Compare(y.Ratio(), x.Ratio()), cmp.Compare(y.Entered, x.Entered))
 		})
 		s.Budgets = append(s.Budgets, b)
 		if warning := b.thinWindow(); warning != "" && !slices.Contains(s.Warnings, warning) && s.State == Running {
 			s.Warnings = append(s.Warnings, warning)
 		}
 	}
+}
+
+// concern keeps the wild ratios of tables that are still warming up from hiding one that nears an alert.
+func (b Budget) concern(table TableBudget) int {
+	switch {
+	case table.Rejected == 0:
+		return 0
+	case table.Entered < b.MinRecords:
+		return 1
+	}
+	return 2
+}
+
+// shortName is a table's name for a terminal. Messages choose it, and a long one would widen every line.
+func shortName(table string) string {
+	const widest = 60
+	if cut := sqldb.CutChars(table, widest); cut != table {
+		table = cut + "…"
+	}
+	return Printable(table)
 }
 
 // thinWindow warns of a ratio that a quiet stream keeps from ever applying.
@@ -55,8 +76,8 @@ func (b Budget) thinWindow() string {
 		thin = append(thin, "the job")
 	}
 	for _, table := range b.Tables {
-		if table.Entered < b.MinRecords && slices.ContainsFunc(b.Alerts, func(a job.Alert) bool { return a.Ratio > 0 }) {
-			thin = append(thin, Printable(table.Table))
+		if table.Entered < b.MinRecords && b.hasRatioAlert() {
+			thin = append(thin, shortName(table.Table))
 		}
 	}
 	if b.WindowMillis == 0 || len(thin) == 0 {
@@ -69,6 +90,10 @@ func (b Budget) thinWindow() string {
 	}
 	return fmt.Sprintf("no ratio applies to %s, with fewer than max_error_ratio_min_records = %d rows in the window of %s; if that is usual, lower it or widen the window",
 		strings.Join(thin, ", "), b.MinRecords, budget.Spell(b.Window()))
+}
+
+func (b Budget) hasRatioAlert() bool {
+	return slices.ContainsFunc(b.Alerts, func(a job.Alert) bool { return a.Ratio > 0 })
 }
 
 func (b Budget) limits() string {
@@ -100,6 +125,8 @@ func (b Budget) standingOf(table TableBudget) string {
 	text := fmt.Sprintf("%.3g%%", 100*table.Ratio())
 	if table.Level > 0 {
 		text += ", past " + b.Alerts[table.Level-1].String()
+	} else if table.Rejected > 0 && table.Entered < b.MinRecords && b.hasRatioAlert() {
+		text += " (applies from " + Grouped(b.MinRecords) + " rows)"
 	}
 	return text
 }

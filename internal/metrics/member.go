@@ -17,8 +17,8 @@ import (
 const (
 	// JobLabel is not "job", which Prometheus keeps for the scrape's own.
 	JobLabel = "job_name"
-	// maxTables bounds the series, since messages choose their tables' names.
-	maxTables   = 500
+	// MaxTables bounds the series, since messages choose their tables' names.
+	MaxTables   = 500
 	otherTables = "(others)"
 )
 
@@ -97,7 +97,7 @@ func (m *Member) tableLabel(table string) string {
 	table = sqldb.Storable(table, 255)
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if !m.tables[table] && len(m.tables) == maxTables {
+	if !m.tables[table] && len(m.tables) == MaxTables {
 		return otherTables
 	}
 	m.tables[table] = true

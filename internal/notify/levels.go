@@ -84,7 +84,7 @@ func (s standing) message(scope budget.Scope, level int) Message {
 // judgeTables must be given levels that were read before the counts, so that an old count cannot undo a new level.
 func (n *Notifier) judgeTables(ctx context.Context, levels map[books.Subject]books.Level, state books.State, complete bool) error {
 	policy, err := budget.ParsePolicy(state.BudgetGeneration, state.Limits)
-	if err != nil || !slices.ContainsFunc(policy.Stages[:], func(l budget.Limit) bool { return len(l.Alerts) > 0 }) {
+	if err != nil || !policy.HasAlerts() {
 		return err
 	}
 	totals, err := budget.Store{Job: n.Job.Name}.Totals(ctx, n.DB, policy, n.Member.Now())

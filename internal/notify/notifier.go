@@ -26,6 +26,7 @@ type Member interface {
 	// Now is where windows end, in milliseconds. It is right while the member HasPartitions.
 	Now() int64
 	HasPartitions() bool
+	RedisIsDown() bool
 	// HoldsDatabase is set while the rows have the bookkeeping's only connection for a long time.
 	HoldsDatabase() bool
 }

@@ -49,9 +49,12 @@ func (s *stall) isDue(after time.Duration) bool {
 }
 
 // message names what is being tried and not how it fails, since a server's error may quote a row.
-func (s *stall) message() Message {
-	return Message{Event: stalled, Summary: fmt.Sprintf("For %s a member has been unable to %s. Its log has the error.",
-		time.Since(s.since).Round(time.Second), strings.Join(s.waits, ", or to "))}
+func (s *stall) message(redisIsDown bool) Message {
+	summary := fmt.Sprintf("For %s a member has been unable to %s.", time.Since(s.since).Round(time.Second), strings.Join(s.waits, ", or to "))
+	if redisIsDown {
+		summary += " Redis is failing it, and a bad row waits for Redis."
+	}
+	return Message{Event: stalled, Summary: summary + " Its log has the error."}
 }
 
 func (n *Notifier) judgeStall(ctx context.Context, last books.Level, after time.Duration) error {
@@ -69,7 +72,7 @@ func (n *Notifier) judgeStall(ctx context.Context, last books.Level, after time.
 	}
 	switch s.told = last.Value > 0; {
 	case s.isDue(after) && (s.isSpeaker || time.Since(s.cutOff) >= calm):
-		return n.change(ctx, stallSubject, books.Level{Value: 1, Revision: last.Revision}, s.message())
+		return n.change(ctx, stallSubject, books.Level{Value: 1, Revision: last.Revision}, s.message(n.Member.RedisIsDown()))
 	case s.told && time.Since(s.troubled) >= calm:
 		return n.endStall(ctx, last)
 	}
@@ -86,7 +89,7 @@ func (n *Notifier) speakAlone(after time.Duration) {
 	if s.cutOff = time.Now(); !s.isSpeaker || !s.isDue(after) || s.unstored != nil {
 		return
 	}
-	m := s.message()
+	m := s.message(n.Member.RedisIsDown())
 	m.stamp(n.Job, time.Now())
 	s.unstored, s.told = &m, true
 	for _, c := range n.couriers {

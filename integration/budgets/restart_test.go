@@ -1,0 +1,51 @@
+package budgets
+
+import (
+	"net/url"
+	"slices"
+	"testing"
+
+	"github.com/spillway/spillway/integration/mischief"
+	"github.com/spillway/spillway/integration/rig"
+)
+
+func TestABatchRunThatWasResetLeavesTheNextAWholeBudget(t *testing.T) {
+	t.Parallel()
+	g := &group{Sandbox: rig.New(t, rig.Options{}), t: t}
+	g.Exec(keylessTable)
+	g.WriteJob(rig.Job{Env: "error_handler { max_error_records = 3, on_exceed = PAUSE }"})
+	g.Produce(slices.Concat(times(5, bad), times(2, good))...)
+	g.members = append(g.members, g.StartMember())
+	g.awaitPause()
+	g.Run("resume", "--reset-budget").Expect(0)
+	g.members[0].Wait().Expect(0)
+
+	g.WriteJob(rig.Job{Env: "error_handler { max_error_records = 3 }"})
+	g.Produce(times(3, bad)...)
+	g.Run("run").Expect(0)
+	rig.Equal(t, "the ledger", g.Status().Ledger, rig.Ledger{Consumed: 10, Written: 2, Rejected: 8})
+}
+
+func TestMembersMustCountInOneRedis(t *testing.T) {
+	t.Parallel()
+	limited := rig.Job{Streaming: true, Env: "error_handler { max_error_records = 3 }"}
+	g := startGroup(t, rig.Options{}, 1, limited)
+	shared, err := url.Parse(g.Redis)
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	elsewhere := *shared
+	elsewhere.Path = "/9"
+	g.Redis = elsewhere.String()
+	g.WriteJob(limited)
+	g.Run("run").Expect(2, "another Redis", "redis_url")
+
+	alias := *shared
+	alias.Host = mischief.NewProxy(t, shared.Host).Address()
+	g.Redis = alias.String()
+	g.WriteJob(limited)
+	g.members = append(g.members, g.StartMember())
+	rig.Eventually(t, "a member that knows the same Redis by another address to join", func() bool { return g.GroupMembers(g.Group) == 2 })
+	g.stop()
+}
