@@ -44,6 +44,8 @@ require (
 	software.sslmate.com/src/go-pkcs12 v0.8.0
 )
 
+require github.com/maypok86/otter/v2 v2.4.0
+
 require (
 	dario.cat/mergo v1.0.2 // indirect
 	filippo.io/edwards25519 v1.2.0 // indirect

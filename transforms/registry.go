@@ -104,6 +104,12 @@ func Register[C any](registry *Registry, spec Spec[C]) error {
 	return nil
 }
 
+// Plugin is a Spec, whatever its options.
+type Plugin interface{ Register(*Registry) error }
+
+// Register adds the transform to a registry.
+func (s Spec[C]) Register(registry *Registry) error { return Register(registry, s) }
+
 // Names returns the names of the transforms, sorted and spelt as they were registered.
 func (r *Registry) Names() []string {
 	names := make([]string, len(r.plugins))

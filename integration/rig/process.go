@@ -2,6 +2,7 @@ package rig
 
 import (
 	"bytes"
+	"cmp"
 	"io"
 	"os"
 	"os/exec"
@@ -13,7 +14,9 @@ import (
 
 // Command is a spillway command line.
 type Command struct {
-	Args []string
+	// Program, unless empty, is run in place of the test binary.
+	Program string
+	Args    []string
 	// Env holds more variables, as NAME=value.
 	Env []string
 	// Dir is the working directory; the test's own if empty.
@@ -52,7 +55,7 @@ func Start(t testing.TB, c Command) *Process {
 	t.Helper()
 	self, err := os.Executable()
 	must(t, "finding the test binary", err)
-	p := &Process{t: t, command: exec.Command(self, c.Args...), done: make(chan struct{})}
+	p := &Process{t: t, command: exec.Command(cmp.Or(c.Program, self), c.Args...), done: make(chan struct{})}
 	p.command.Env = append(os.Environ(), childVariable+"=1", "TZ=America/Los_Angeles", "GORACE=atexit_sleep_ms=0")
 	p.command.Env = append(p.command.Env, c.Env...)
 	p.command.Dir, p.command.Stdin = c.Dir, strings.NewReader(c.Stdin)

@@ -46,15 +46,20 @@ type app struct {
 	flushLog       func()
 	variables      []string
 	json           bool
+	registry       *transforms.Registry
 	// jobs are those that have been loaded.
 	jobs []*job.Job
 	// began is set once the command line has been understood.
 	began bool
 }
 
-// Main runs a command line and returns its exit code.
-func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	a := &app{stdin: stdin, stdout: stdout, stderr: stderr}
+// Main runs a command line and returns its exit code. Job files may name the extra transforms too.
+func Main(args []string, stdin io.Reader, stdout, stderr io.Writer, extra ...transforms.Plugin) int {
+	a := &app{stdin: stdin, stdout: stdout, stderr: stderr, registry: transforms.NewRegistry()}
+	if err := a.register(extra); err != nil {
+		fmt.Fprintln(stderr, "spillway:", err)
+		return exitSystem
+	}
 	a.logTo(stderr)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
@@ -133,12 +138,16 @@ func (a *app) withJob(command *cobra.Command, run func(context.Context, *job.Job
 	return command
 }
 
-func (a *app) loadJob(path string) (*job.Job, error) {
-	registry := transforms.NewRegistry()
-	if err := builtin.Register(registry); err != nil {
-		return nil, err
+func (a *app) register(extra []transforms.Plugin) error {
+	err := builtin.Register(a.registry)
+	for _, plugin := range extra {
+		err = errors.Join(err, plugin.Register(a.registry))
 	}
-	j, err := job.Load(path, a.variables, registry)
+	return err
+}
+
+func (a *app) loadJob(path string) (*job.Job, error) {
+	j, err := job.Load(path, a.variables, a.registry)
 	if err != nil {
 		return nil, err
 	}

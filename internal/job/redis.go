@@ -38,7 +38,14 @@ func (l *loader) redisSettings(urlAt *hocon.Node, url Secret, block *hocon.Node)
 	}
 	var o redisOptions
 	fromURL := l.redisURL(urlAt, url.Reveal())
-	if !l.decode(block, &o, l.fail) || fromURL == nil {
+	if !l.decode(block, &o, l.fail) {
+		return nil
+	}
+	return l.redisWith(fromURL, o, block)
+}
+
+func (l *loader) redisWith(fromURL *redis.Options, o redisOptions, block *hocon.Node) *redisdb.Settings {
+	if fromURL == nil {
 		return nil
 	}
 	s := &redisdb.Settings{

@@ -36,6 +36,9 @@ func (l *loader) unshade(block *hocon.Node) *hocon.Node {
 	plain := *block
 	plain.Children = slices.Clone(block.Children)
 	for i, option := range plain.Children {
+		if option.Kind == hocon.Object && slices.Contains(serviceBlocks, option.Key) {
+			plain.Children[i] = l.unshade(option)
+		}
 		if !option.IsScalar() || !slices.Contains(l.shaded, option.Key) {
 			continue
 		}

@@ -51,6 +51,12 @@ func (c converter) convert(v row.Value, to *slot) (row.Value, *row.Rejection) {
 	}
 }
 
+// Convert returns a value that is not missing as a column would be given it, unless the column cannot hold it.
+func Convert(coercer row.Coercer, v row.Value, column *sqldb.Column) (row.Value, bool) {
+	converted, rejection := converter{coercer}.convert(v, &slot{column: column})
+	return converted, rejection == nil
+}
+
 var nonFinite = regexp.MustCompile(`(?i)^(nan|[+-]?inf(inity)?)$`)
 
 func isNonFinite(v row.Value) bool {

@@ -18,6 +18,7 @@ func Register(registry *transforms.Registry) error {
 		transforms.Register(registry, fieldMapperSpec),
 		transforms.Register(registry, filterSpec),
 		transforms.Register(registry, jsonPathSpec),
+		transforms.Register(registry, lookupSpec),
 		transforms.Register(registry, replaceSpec),
 		transforms.Register(registry, splitSpec),
 		transforms.Register(registry, sqlSpec),

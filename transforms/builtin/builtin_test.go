@@ -67,7 +67,7 @@ func TestRegister(t *testing.T) {
 	if err := Register(registry); err != nil {
 		t.Fatal(err)
 	}
-	want := []string{"Copy", "DataValidator", "Extract", "FieldMapper", "Filter", "JsonPath", "Replace", "Split", "Sql"}
+	want := []string{"Copy", "DataValidator", "Extract", "FieldMapper", "Filter", "JsonPath", "Lookup", "Replace", "Split", "Sql"}
 	if got := registry.Names(); !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}

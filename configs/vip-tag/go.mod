@@ -1,0 +1,3 @@
+module example.com/vip-tag
+
+go 1.26.0

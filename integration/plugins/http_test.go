@@ -1,0 +1,54 @@
+package plugins
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+
+	"github.com/spillway/spillway/integration/rig"
+)
+
+func TestAnHTTPServiceThatFailsStallsTheJob(t *testing.T) {
+	t.Parallel()
+	var down atomic.Bool
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch key := strings.TrimPrefix(r.URL.Path, "/users/"); {
+		case r.Header.Get("Authorization") != "Bearer header-secret":
+			w.WriteHeader(http.StatusUnauthorized)
+		case down.Load() && key == "private":
+			panic(http.ErrAbortHandler)
+		default:
+			fmt.Fprintf(w, `{"user":{"name":"name of %s"}}`, key)
+		}
+	}))
+	defer server.Close()
+	s := rig.New(t, rig.Embedded(t))
+	s.Exec(namedTable)
+	lookUp := fmt.Sprintf(`Lookup {
+		http { url = "%s/users/{k}?token=query-secret", headers { Authorization = "Bearer header-secret" } }
+		fields = [{ name = name, from = "user.name" }]
+	}`, server.URL)
+	down.Store(true)
+	s.Produce(keyed(`"a"`, `"private"`, `"b"`))
+
+	s.WriteJob(rig.Job{Env: "outage_timeout = 1s", Transform: lookUp})
+	expectAbsent(t, s.Run("run").Expect(1, "still failing after outage_timeout", server.URL).Output(), "secret", "private")
+	rig.Equal(t, "what was consumed", s.Status().Consumed, 0)
+
+	s.WriteJob(rig.Job{Streaming: true, Transform: lookUp})
+	member := s.StartMember()
+	awaitOutage(t, member)
+	member.Stop(syscall.SIGTERM).Expect(0)
+
+	member = s.StartMember()
+	awaitOutage(t, member)
+	down.Store(false)
+	awaitRows(t, s, 3)
+	member.Stop(syscall.SIGTERM).Expect(0, "recovered")
+	rig.EqualList(t, "the rows", s.Rows(namedRows), "0|name of a", "1|name of private", "2|name of b")
+	expectLetters(t, s)
+}

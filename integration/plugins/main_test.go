@@ -1,0 +1,64 @@
+package plugins
+
+import (
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/spillway/spillway/integration/rig"
+)
+
+func TestMain(m *testing.M) { rig.Main(m) }
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// goTool runs the go command in a folder, with more environment variables.
+func goTool(t *testing.T, dir string, env []string, args ...string) {
+	t.Helper()
+	command := exec.CommandContext(t.Context(), "go", args...)
+	command.Dir, command.Env = dir, append(os.Environ(), env...)
+	if output, err := command.CombinedOutput(); err != nil {
+		t.Fatalf("go %s: %v\n%s", strings.Join(args, " "), err, output)
+	}
+}
+
+func expectLetters(t *testing.T, s *rig.Sandbox, want ...string) {
+	t.Helper()
+	var briefs []string
+	for _, letter := range s.Letters() {
+		briefs = append(briefs, letter.Brief())
+	}
+	rig.EqualList(t, "the letters", briefs, want...)
+}
+
+func expectAbsent(t *testing.T, text string, secrets ...string) {
+	t.Helper()
+	for _, secret := range secrets {
+		if strings.Contains(text, secret) {
+			t.Errorf("%q shows in:\n%s", secret, text)
+		}
+	}
+}
+
+func awaitOutage(t *testing.T, member *rig.Process) {
+	const phrase = "failing; will retry"
+	t.Helper()
+	rig.Eventually(t, "the log to say "+phrase, func() bool { return strings.Contains(member.Log(), phrase) || member.Exited() })
+	rig.Contains(t, "the log", member.Log(), phrase)
+}
+
+func awaitRows(t *testing.T, s *rig.Sandbox, count int) {
+	t.Helper()
+	rig.Eventually(t, "rows to land", func() bool { return s.Count("t") >= count })
+}
+
+const (
+	namedTable = "CREATE TABLE t (id int PRIMARY KEY, name varchar(50))"
+	namedRows  = "SELECT id, name FROM t ORDER BY id"
+)

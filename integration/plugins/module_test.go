@@ -1,0 +1,36 @@
+package plugins
+
+import (
+	"path/filepath"
+	"testing"
+
+	"github.com/spillway/spillway/integration/rig"
+	"github.com/spillway/spillway/integration/testenv"
+)
+
+func TestATransformInAModuleOfItsOwn(t *testing.T) {
+	t.Parallel()
+	const module, jobFile = "../../configs/vip-tag", "../../configs/vip-tag/job.conf"
+	servers, program := testenv.SQLServers(t), filepath.Join(t.TempDir(), "vip-tag")
+	ownWorkspace := []string{"GOWORK=", "GOFLAGS=-buildvcs=false"}
+	goTool(t, module, ownWorkspace, "build", "-o", program)
+	goTool(t, module, ownWorkspace, "test", "-vet=off")
+	rig.Run(t, "check", "--offline", jobFile).Expect(2, "VipTag", "unknown transform")
+
+	rig.On(t, servers, func(t *testing.T, o rig.Options) {
+		s := rig.New(t, o)
+		run := func(command ...string) rig.Result {
+			variables := "mode=BATCH,job=" + s.Name + ",topic=" + s.Name + ",broker=" + s.Kafka + ",user=" + s.User + ",url=" + s.URL()
+			return rig.Start(t, rig.Command{
+				Program: program, Args: append(command, jobFile, "-i", variables), Env: []string{"DB_PASSWORD=" + s.Password},
+			}).Wait()
+		}
+		s.Produce(`{"event_id":1,"user_id":"VIP_7"}`, `{"event_id":2,"user_id":"vip_8"}`, `{"event_id":3}`)
+		run("run").Expect(0)
+		const tags = "SELECT event_id, user_tag FROM user_events ORDER BY 1"
+		rig.EqualList(t, "the rows", s.Rows(tags), "1|VIP", "2|NORMAL")
+		expectLetters(t, s, "2 TRANSFORM RULE_ERROR user_id")
+		run("dlq", "replay", "--set", "user_id=VIP_9", "--yes").Expect(0)
+		rig.EqualList(t, "the rows after a replay", s.Rows(tags), "1|VIP", "2|NORMAL", "3|VIP")
+	})
+}

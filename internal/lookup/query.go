@@ -1,0 +1,115 @@
+package lookup
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/cockroachdb/apd/v3"
+
+	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/sink"
+	"github.com/spillway/spillway/internal/sqldb"
+	"github.com/spillway/spillway/row"
+)
+
+// query joins a table to a numbered list of keys, so that the server alone says which row is whose.
+type query struct {
+	dialect      sqldb.Dialect
+	keys, wanted []*sqldb.Column
+	// head comes before the list and tail after it.
+	head, tail string
+	// model is the list's first entry. It matches nothing, and lends the keys their columns' types and collations.
+	model string
+	// opener and closer go around each of the other entries.
+	opener, closer string
+}
+
+// asked is a question whose key has been written as SQL, each part after a comma.
+type asked struct {
+	*Question
+	literals []byte
+}
+
+type noColumnError struct {
+	table *sqldb.Table
+	name  string
+}
+
+func (e noColumnError) Error() string {
+	return fmt.Sprintf("table %s has no column %q that this user may see", e.table.Name, e.name)
+}
+
+func newQuery(db *sqldb.DB, table *sqldb.Table, keyColumns []string, wanted []Wanted) (*query, error) {
+	d := db.Dialect()
+	q, from := &query{dialect: d}, sqldb.QuoteTable(d, table.Name)
+	var selected, names, model string
+	var conditions []string
+	for i, name := range keyColumns {
+		position := table.Find(name)
+		if position < 0 {
+			return nil, noColumnError{table, name}
+		}
+		column, part := d.Quote(table.Columns[position].Name), "k"+strconv.Itoa(i)
+		q.keys, names = append(q.keys, &table.Columns[position]), names+", "+part
+		conditions = append(conditions, "t."+column+" = k."+part)
+		switch db.Settings.Engine {
+		case job.MySQL:
+			model += ", " + column
+		case job.Postgres:
+			model += ", (SELECT " + column + " FROM " + from + " LIMIT 0)"
+		default: // SQLite takes both from the comparison's left side
+			model += ", NULL"
+		}
+	}
+	for _, w := range wanted {
+		position := table.Find(w.source())
+		if position < 0 {
+			return nil, noColumnError{table, w.source()}
+		}
+		q.wanted, selected = append(q.wanted, &table.Columns[position]), selected+", t."+d.Quote(table.Columns[position].Name)
+	}
+	q.head = "WITH spillway_asked (n" + names + ") AS ("
+	q.tail = ") SELECT k.n" + selected + " FROM spillway_asked k JOIN " + from + " t ON " + strings.Join(conditions, " AND ")
+	if db.Settings.Engine == job.MySQL {
+		q.model, q.opener = "SELECT -1"+model+" FROM "+from+" WHERE FALSE", " UNION ALL SELECT "
+	} else {
+		q.model, q.opener, q.closer = "VALUES (-1"+model+")", ", (", ")"
+	}
+	return q, nil
+}
+
+// convert gives a key its columns' types. Left to itself, MySQL would find 7 by "7up", and any word by 0.
+func (q *query) convert(coercer row.Coercer, key []row.Value) (converted []row.Value, fits bool) {
+	converted = make([]row.Value, len(key))
+	for i, part := range key {
+		if converted[i], fits = sink.Convert(coercer, part, q.keys[i]); !fits || q.keys[i].Class == sqldb.Decimal && wasRounded(part, converted[i]) {
+			return nil, false
+		}
+	}
+	return converted, true
+}
+
+func wasRounded(from, to row.Value) bool {
+	before, _, err := apd.NewFromString(strings.TrimSpace(from.Text()))
+	after, _, afterErr := apd.NewFromString(to.Text())
+	return err != nil || afterErr != nil || before.Cmp(after) != 0
+}
+
+func (q *query) appendKey(dst []byte, key []row.Value) []byte {
+	for _, part := range key {
+		dst = q.dialect.AppendLiteral(append(dst, ", "...), part)
+	}
+	return dst
+}
+
+func (q *query) keyList(keys []asked) string {
+	list := []byte(q.model)
+	for i, key := range keys {
+		list = strconv.AppendInt(append(list, q.opener...), int64(i), 10)
+		list = append(append(list, key.literals...), q.closer...)
+	}
+	return string(list)
+}
+
+func (q *query) text(keys []asked) string { return q.head + q.keyList(keys) + q.tail }

@@ -1,0 +1,207 @@
+package lookup
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+
+	"github.com/go-sql-driver/mysql"
+
+	"github.com/spillway/spillway/internal/hocon"
+	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/outage"
+	"github.com/spillway/spillway/internal/sink"
+	"github.com/spillway/spillway/internal/sqldb"
+	"github.com/spillway/spillway/row"
+)
+
+// maxKeys is the most keys in one query.
+const maxKeys = 5000
+
+type sqlService struct {
+	Settings
+	database              job.Database
+	table                 job.TableName
+	keyColumns, keyFields []string
+
+	db *sqldb.DB
+	// query is nil after a failure, which a change of the table may have caused.
+	query atomic.Pointer[query]
+}
+
+// NewSQL reads a jdbc block.
+func NewSQL(block *hocon.Node, settings Settings) (Service, error) {
+	var options struct {
+		Match []struct{ Column, Field string } `key:"match" entries:"true" required:"true" help:"column = field for each part of the key"`
+	}
+	database, table, warnings, err := job.ReadTable(block, &options)
+	if err != nil {
+		return nil, err
+	}
+	for _, warning := range warnings {
+		settings.Log.Warn(warning.Error())
+	}
+	if len(options.Match) == 0 {
+		return nil, block.Locate("match").Errorf("must have at least one column = field")
+	}
+	s := &sqlService{Settings: settings, database: database, table: table}
+	for _, pair := range options.Match {
+		s.keyColumns, s.keyFields = append(s.keyColumns, pair.Column), append(s.keyFields, pair.Field)
+	}
+	return s, nil
+}
+
+func (s *sqlService) KeyFields() []string { return s.keyFields }
+
+// Open runs the query for a key of nulls, which tries the user's rights too.
+func (s *sqlService) Open(ctx context.Context) (err error) {
+	if s.db, err = sink.Connect(s.database, s.Concurrency, false); err != nil {
+		return outage.Permanent(err)
+	}
+	q, err := s.describe(ctx)
+	if err == nil {
+		err = s.run(ctx, q.text([]asked{{literals: q.appendKey(nil, make([]row.Value, len(q.keys)))}}), sqldb.Into())
+	}
+	if err == nil {
+		return nil
+	}
+	s.db.Close()
+	if err = fmt.Errorf("%s: %w", s.database, err); sqldb.IsNoTable(err) || errors.As(err, new(noColumnError)) {
+		return outage.Permanent(err)
+	}
+	return s.db.Final(err)
+}
+
+func (s *sqlService) Close() error {
+	s.db.Close()
+	return nil
+}
+
+func (s *sqlService) describe(ctx context.Context) (*query, error) {
+	if known := s.query.Load(); known != nil {
+		return known, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, s.Timeout)
+	defer cancel()
+	table, err := s.db.Dialect().Describe(ctx, s.db, s.table)
+	if err != nil {
+		return nil, err
+	}
+	q, err := newQuery(s.db, table, s.keyColumns, s.Wanted)
+	s.query.Store(q)
+	return q, err
+}
+
+func (s *sqlService) Ask(ctx context.Context, questions []*Question) error {
+	err := s.ask(ctx, questions)
+	if err == nil {
+		return nil
+	}
+	s.query.Store(nil)
+	s.db.DropIdle()
+	if fault := s.db.Dialect().Fault(err); fault != nil { // its text may quote a key
+		err = fmt.Errorf("reading %s fails with the error %s", s.table, fault.Native)
+	}
+	return fmt.Errorf("%s: %w", s.database, err)
+}
+
+func (s *sqlService) ask(ctx context.Context, questions []*Question) error {
+	q, err := s.describe(ctx)
+	if err != nil {
+		return err
+	}
+	var keys []asked
+	size := 0
+	for _, question := range questions {
+		key, fits := q.convert(s.Coercer, question.Key)
+		if !fits {
+			question.miss()
+			continue
+		}
+		keys = append(keys, asked{question, q.appendKey(nil, key)})
+		if size += len(keys[len(keys)-1].literals); len(keys) == maxKeys || size > sqldb.StatementSize(q.dialect)/2 {
+			if err := s.askAbout(ctx, q, keys); err != nil {
+				return err
+			}
+			keys, size = nil, 0
+		}
+	}
+	return s.askAbout(ctx, q, keys)
+}
+
+// askAbout halves the keys until it has found those that the server cannot read as the column's type.
+func (s *sqlService) askAbout(ctx context.Context, q *query, keys []asked) error {
+	if len(keys) == 0 {
+		return nil
+	}
+	err := s.join(ctx, q, keys)
+	if !s.mayBlameAKey(err) {
+		return err
+	}
+	if half := len(keys) / 2; half > 0 {
+		if err := s.askAbout(ctx, q, keys[:half]); err != nil {
+			return err
+		}
+		return s.askAbout(ctx, q, keys[half:])
+	}
+	if alone := s.run(ctx, q.keyList(keys), func(*sql.Rows) error { return nil }); !s.mayBlameAKey(alone) {
+		return err // it comes from the table
+	}
+	keys[0].miss()
+	return nil
+}
+
+// mixedCollations is what MySQL says of a text that the column's character set lacks.
+var mixedCollations = []uint16{1267, 1270, 1271}
+
+func (s *sqlService) mayBlameAKey(err error) bool {
+	failure, isMySQL := errors.AsType[*mysql.MySQLError](err)
+	return err != nil && s.db.Dialect().Fault(err) != nil || isMySQL && slices.Contains(mixedCollations, failure.Number)
+}
+
+func (s *sqlService) join(ctx context.Context, q *query, keys []asked) error {
+	var index int
+	cells, targets := make([]cell, len(q.wanted)), []any{&index}
+	for i := range cells {
+		cells[i].column, targets = q.wanted[i], append(targets, &cells[i])
+	}
+	answers := make([]Question, len(keys))
+	err := s.run(ctx, q.text(keys), func(rows *sql.Rows) error {
+		if err := rows.Scan(targets...); err != nil {
+			return err
+		}
+		values, size := make([]row.Value, len(cells)), 0
+		for i := range cells {
+			values[i], size = cells[i].value, size+len(cells[i].value.Text())
+		}
+		switch answer := &answers[index]; {
+		case answer.Answered:
+			answer.reject(row.RuleError, "the key matches more than one row of "+s.table.String())
+		case size > maxAnswer:
+			answer.rejectAsTooLarge()
+		default:
+			answer.find(values)
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	for i, key := range keys {
+		key.Answered, key.Values, key.Rejection = true, answers[i].Values, answers[i].Rejection
+	}
+	return nil
+}
+
+func (s *sqlService) run(ctx context.Context, text string, scan func(*sql.Rows) error) error {
+	limited, cancel := context.WithTimeout(ctx, s.Timeout)
+	defer cancel()
+	err := sqldb.Select(limited, s.db, scan, text)
+	if err != nil && limited.Err() != nil && ctx.Err() == nil {
+		return fmt.Errorf("no answer within the timeout of %s", s.Timeout)
+	}
+	return err
+}

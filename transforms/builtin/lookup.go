@@ -1,0 +1,211 @@
+package builtin
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/maypok86/otter/v2"
+
+	"github.com/spillway/spillway/internal/hocon"
+	"github.com/spillway/spillway/internal/lookup"
+	"github.com/spillway/spillway/internal/outage"
+	"github.com/spillway/spillway/row"
+	"github.com/spillway/spillway/transforms"
+)
+
+var lookupSpec = transforms.Spec[lookupOptions]{
+	Name:    "Lookup",
+	Summary: "Fills fields from a SQL table, Redis or an HTTP service.",
+	New:     newLookup,
+	Examples: []transforms.Example{{
+		Summary: "A null key is a miss, for which nothing is asked",
+		Options: `http { url = "http://localhost:8080/products/{sku}" }, fields = [{ name = category, default = UNKNOWN }]`,
+		Input:   `{"sku":null}`,
+		Output:  []string{`{"sku":null,"category":"UNKNOWN"}`},
+	}, {
+		Summary:   "A miss can reject the row",
+		Options:   `http { url = "http://localhost:8080/products/{sku}" }, fields = [{ name = category }], on_miss = REJECT`,
+		Input:     `{"qty":1}`,
+		Rejection: "RULE_ERROR: the lookup found nothing for sku",
+	}},
+}
+
+type missAction string
+
+const (
+	missFilter missAction = "FILTER"
+	missReject missAction = "REJECT"
+)
+
+type lookupOptions struct {
+	Jdbc   *hocon.Node `key:"jdbc" help:"the connection, the table, and match { column = field }"`
+	Redis  *hocon.Node `key:"redis" help:"the connection, the key with a {field} in it, and its data_type"`
+	HTTP   *hocon.Node `key:"http" help:"the url with a {field} in it, and headers"`
+	Fields []struct {
+		Name    string   `key:"name" required:"true" help:"the field to fill"`
+		From    string   `key:"from" help:"the column, the hash's field or the dotted path, if it has another name"`
+		Type    row.Type `key:"type" default:"string"`
+		Default *string  `key:"default" help:"the value for a miss or a null"`
+	} `key:"fields" required:"true" split:"false" help:"a list of { name, from, type, default }"`
+	OnMiss       missAction    `key:"on_miss" enum:"DEFAULT,FILTER,REJECT" default:"DEFAULT" help:"what becomes of a row whose key is not there"`
+	CacheSize    int           `key:"cache.size" default:"100000" min:"0" help:"how many keys are remembered"`
+	CacheTTL     time.Duration `key:"cache.ttl" default:"5m" min:"0s" max:"8760h" help:"how long an answer is remembered"`
+	CacheMissTTL time.Duration `key:"cache.miss_ttl" default:"30s" min:"0s" max:"8760h" help:"how long a miss is remembered"`
+	Timeout      time.Duration `key:"timeout" default:"5s" min:"1ms" max:"10m" help:"for one query or request"`
+	Concurrency  int           `key:"concurrency" default:"8" min:"1" max:"1024" help:"how many queries or requests a process has at once"`
+}
+
+// looker is the Lookup transform.
+type looker struct {
+	options  lookupOptions
+	service  lookup.Service
+	coercer  row.Coercer
+	keys     []fieldName
+	outputs  []row.Field
+	defaults []row.Value
+	// missed is the answer for every key that is not there.
+	missed *lookedUp
+	// cache is nil until Open, and if nothing is to be remembered.
+	cache *otter.Cache[string, *lookedUp]
+}
+
+// lookedUp is what becomes of the rows that have one key.
+type lookedUp struct {
+	// values are the defaults, unless found is set.
+	values    []row.Value
+	found     bool
+	rejection *row.Rejection
+	bytes     int
+}
+
+func newLookup(options lookupOptions, env transforms.Env) (transforms.Transform, error) {
+	l := &looker{options: options, coercer: env.Coercer}
+	settings := lookup.Settings{Timeout: options.Timeout, Concurrency: options.Concurrency, Coercer: env.Coercer, Log: env.Logger}
+	var names []fieldName
+	for i, field := range options.Fields {
+		key, fallback := fmt.Sprintf("fields[%d]", i), row.NullValue()
+		if field.Default != nil {
+			var rejection *row.Rejection
+			if fallback, rejection = env.Coercer.To(row.StringValue(*field.Default), field.Type); rejection != nil {
+				return nil, badOption(key+".default", "%s", rejection.Message)
+			}
+		}
+		names, settings.Wanted = append(names, fieldName{key + ".name", field.Name}), append(settings.Wanted, lookup.Wanted{Name: field.Name, From: field.From})
+		l.outputs, l.defaults = append(l.outputs, row.Field{Name: field.Name, Type: field.Type}), append(l.defaults, fallback)
+	}
+	if len(names) == 0 {
+		return nil, badOption("fields", "must list at least one field")
+	}
+	if err := l.choose(settings); err != nil {
+		return nil, err
+	}
+	l.missed = &lookedUp{values: l.defaults}
+	if keys := l.service.KeyFields(); options.OnMiss == missReject {
+		l.missed.rejection = &row.Rejection{Code: row.RuleError, Fields: keys, Message: "the lookup found nothing for " + strings.Join(keys, ", ")}
+	}
+	return l, checkOutputs(names)
+}
+
+func (l *looker) choose(settings lookup.Settings) (err error) {
+	for _, kind := range []struct {
+		key, keyOption string
+		block          *hocon.Node
+		read           func(*hocon.Node, lookup.Settings) (lookup.Service, error)
+	}{
+		{"jdbc", "jdbc.match", l.options.Jdbc, lookup.NewSQL},
+		{"redis", "redis.key", l.options.Redis, lookup.NewRedis},
+		{"http", "http.url", l.options.HTTP, lookup.NewHTTP},
+	} {
+		if kind.block == nil {
+			continue
+		}
+		if l.service != nil {
+			return badOption(kind.key, "a Lookup takes only one of jdbc, redis and http")
+		}
+		if l.service, err = kind.read(kind.block, settings); err != nil {
+			return err
+		}
+		l.keys = namesOf(kind.keyOption, l.service.KeyFields())
+	}
+	if l.service == nil {
+		return badOption("jdbc", "a Lookup needs one of the blocks jdbc, redis and http")
+	}
+	return nil
+}
+
+func (l *looker) Open(ctx context.Context) error {
+	if err := l.service.Open(ctx); outage.IsPermanent(err) {
+		return err
+	} else if err != nil {
+		return &transforms.OutageError{Err: err}
+	}
+	if l.options.CacheSize > 0 {
+		l.cache = otter.Must(&otter.Options[string, *lookedUp]{
+			MaximumWeight:    uint64(l.options.CacheSize),
+			Weigher:          func(key string, answer *lookedUp) uint32 { return uint32(1 + (len(key)+answer.bytes)>>10) },
+			ExpiryCalculator: otter.ExpiryWritingFunc(func(e otter.Entry[string, *lookedUp]) time.Duration { return l.lifetime(e.Value) }),
+		})
+	}
+	return nil
+}
+
+func (l *looker) Close() error {
+	if l.cache != nil {
+		l.cache.StopAllGoroutines()
+	}
+	return l.service.Close()
+}
+
+func (l *looker) lifetime(answer *lookedUp) time.Duration {
+	if answer.found {
+		return l.options.CacheTTL
+	}
+	return min(l.options.CacheMissTTL, l.options.CacheTTL)
+}
+
+// learn converts an answer once, for all the rows that will have it.
+func (l *looker) learn(key string, q *lookup.Question) *lookedUp {
+	answer := l.missed
+	if q.Rejection != nil {
+		q.Rejection.Fields = l.service.KeyFields()
+		answer = &lookedUp{values: l.defaults, rejection: q.Rejection}
+	} else if q.Values != nil {
+		answer = l.typed(q.Values)
+	}
+	if l.cache != nil && l.lifetime(answer) > 0 {
+		l.cache.Set(key, answer)
+	}
+	return answer
+}
+
+func (l *looker) typed(values []row.Value) *lookedUp {
+	answer := &lookedUp{values: values, found: true}
+	for i, value := range values {
+		var rejection *row.Rejection
+		if value.IsMissing() {
+			values[i] = l.defaults[i]
+		} else if values[i], rejection = l.coercer.To(detached(value), l.outputs[i].Type); rejection != nil {
+			return &lookedUp{values: l.defaults, rejection: rejection.About(l.outputs[i].Name)}
+		}
+		answer.bytes += len(value.Text())
+	}
+	return answer
+}
+
+// detached copies a value out of the document that it is part of, which the cache would otherwise hold whole.
+func detached(v row.Value) row.Value {
+	switch v.Kind() {
+	case row.String:
+		return row.StringValue(strings.Clone(v.Text()))
+	case row.Decimal:
+		return row.DecimalValue(strings.Clone(v.Text()))
+	case row.Array:
+		return row.ArrayValue(strings.Clone(v.Text()))
+	case row.Object:
+		return row.ObjectValue(strings.Clone(v.Text()))
+	default:
+		return v
+	}
+}
