@@ -36,7 +36,7 @@ func countPending(ctx context.Context, q sqldb.Querier) (pending int64, err erro
 // Cap holds one member to max_pending_letters. Its zero value is ready.
 type Cap struct {
 	mu sync.Mutex
-	// Only a rejection makes a pending letter. So the ledgers bound how far they have risen since they were
+	// Only a rejection or a total makes a pending letter. So the positions bound how far they have risen since they were
 	// counted, and they need counting only near the cap.
 	counted           bool
 	pending, rejected int64
@@ -52,7 +52,7 @@ func (c *Cap) Allow(ctx context.Context, tx *sqldb.Tx, limits *Limits, letters i
 		return 0, err
 	}
 	var rejected int64
-	if err := sqldb.Select(ctx, tx, sqldb.Into(&rejected), "SELECT COALESCE(SUM(rejected), 0) FROM spillway_positions"); err != nil {
+	if err := sqldb.Select(ctx, tx, sqldb.Into(&rejected), "SELECT COALESCE(SUM(rejected + totals), 0) FROM spillway_positions"); err != nil {
 		return 0, err
 	}
 	c.mu.Lock()

@@ -54,7 +54,7 @@ func (c Counts) expire(limits *Limits, now int64) {
 type Share struct {
 	Partition job.Partition
 	Epoch     int64
-	// Consumed is the partition's ledger at that commit, which tells a later commit from an earlier one.
+	// Consumed counts the partition's rows at that commit, which tells a later commit from an earlier one.
 	Consumed int64
 	Counts   Counts
 }

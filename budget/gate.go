@@ -98,7 +98,7 @@ func (g *Gate) Prepare(ctx context.Context, policy Policy) error {
 		}
 		shares := make([]Share, len(positions))
 		for i, position := range positions {
-			shares[i] = Share{Partition: position.Partition, Epoch: position.Epoch, Consumed: position.Ledger.Consumed, Counts: counts[position.Partition]}
+			shares[i] = Share{Partition: position.Partition, Epoch: position.Epoch, Consumed: position.Rows(), Counts: counts[position.Partition]}
 		}
 		if _, err := g.apply(ctx, call{policy: policy, rebuild: true, reports: shares}); err != nil {
 			// The first batch that needs allowance will say that the counter is down.

@@ -15,10 +15,13 @@ import (
 
 // A letter's id is PARTITION-GENERATION-OFFSET-INDEX, in hex of fixed widths. So a partition's letters lie
 // together in the primary key, oldest first, and comparing two ids tells which row is newer. A topic that is
-// made again needs a reset, and so has a generation of its own.
+// made again needs a reset, and so has a generation of its own. A window's total has its number after the offset.
 
 func letterID(owner books.Job, record *kgo.Record, index int32) string {
 	prefix := idPrefix(owner, job.Partition{Topic: record.Topic, Number: record.Partition})
+	if index < 0 {
+		return fmt.Sprintf("%s%04x-%012x.%08x-00000", prefix, owner.Generation, record.Offset, -index)
+	}
 	return fmt.Sprintf("%s%04x-%012x-%05x", prefix, owner.Generation, record.Offset, index)
 }
 

@@ -21,7 +21,6 @@ import (
 // It is for one goroutine.
 type Keeper struct {
 	replayer *replayer
-	rereader *rereader
 	watch    *outage.Watch
 	log      *slog.Logger
 }
@@ -32,16 +31,17 @@ func (office *Office) NewKeeper(dbs sink.Databases, writer *sink.Writer, outlets
 	return &Keeper{
 		replayer: &replayer{
 			job: j, owner: office.owner, dbs: dbs, writer: writer, guard: NewGuard(office.owner, writer), outlets: outlets, automatic: true,
+			rereader: newRereader(&repair{job: j}, kafka.NewFetcher(kafka.Options(j.Source)), ReplayOptions{}),
 			eligible: func(s standing) bool {
 				return s.status == Pending && s.retryAt > 0 && s.retryAt <= time.Now().UnixMilli()
 			},
 		},
-		rereader: newRereader(&repair{job: j}, kafka.NewFetcher(kafka.Options(j.Source)), ReplayOptions{}), watch: office.watch, log: office.log,
+		watch: office.watch, log: office.log,
 	}
 }
 
 // Close ends the Keeper's own connections.
-func (k *Keeper) Close() { k.rereader.fetcher.Close() }
+func (k *Keeper) Close() { k.replayer.rereader.fetcher.Close() }
 
 // Retry replays a batch of the letters whose wait is over, and reports whether there were any.
 func (k *Keeper) Retry(ctx context.Context, partitions []job.Partition) (found bool, err error) {
@@ -51,7 +51,7 @@ func (k *Keeper) Retry(ctx context.Context, partitions []job.Partition) (found b
 		if found = len(letters) > 0; err != nil || !found {
 			return err
 		}
-		batch, err := k.rereader.read(ctx, letters)
+		batch, err := k.replayer.rereader.read(ctx, letters)
 		if err != nil {
 			return err
 		}

@@ -27,10 +27,14 @@ const (
 	maxStacktrace = 4096
 )
 
+// totalRows stands for the number of rows in a letter's message, if it holds a window's total.
+const totalRows = -1
+
 // Failure is a rejected source row and all that is known about it.
 type Failure struct {
 	Record *kgo.Record
-	// Index counts the record's source rows from 0, and Rows is how many it has.
+	// Index counts the record's source rows from 0, and Rows is how many it has. A window's total has a
+	// negative Index, which is its own in the partition, and a Record that was made for it.
 	Index, Rows int32
 	// Unit is what the row had become, if it reached the sink.
 	Unit      *sink.Unit
@@ -160,7 +164,11 @@ func newLetter(j *job.Job, owner books.Job, f Failure, now time.Time) *letter {
 		partition: job.Partition{Topic: record.Topic, Number: record.Partition}, offset: record.Offset, index: f.Index, rows: f.Rows,
 	}
 	l.scheduleRetry(j)
-	if j.Handlers[f.Stage].IncludeOriginalData {
+	if f.Index < 0 {
+		l.index, l.rows = 0, totalRows
+	}
+	// A total is on no topic, so it could never be read again.
+	if j.Handlers[f.Stage].IncludeOriginalData || l.rows == totalRows {
 		l.original = originalOf(record)
 		l.size = l.original.size()
 	}

@@ -142,7 +142,7 @@ func (r *replay) close() {
 func (r *replay) newReplayer(a *action, writer *sink.Writer) *replayer {
 	return &replayer{
 		job: r.queue.job, owner: a.owner, dbs: r.dbs, writer: writer, guard: NewGuard(a.owner, writer), outlets: r.outlets.NewBatch(),
-		action: a.id, force: r.options.Force,
+		rereader: r.rereader, action: a.id, force: r.options.Force,
 		// A letter that bears this action is from a commit whose answer was lost.
 		eligible: func(s standing) bool {
 			return slices.Contains(a.walk.filter.statuses, s.status) && (s.action != a.id || a.id == "")
@@ -261,7 +261,8 @@ func (r *replayer) rehearse(ctx context.Context, books sqldb.Querier, trial *sin
 	if err := trial.Write(ctx, done.units); err != nil {
 		return nil, err
 	}
-	if r.judge(done); !r.guard.active {
+	r.judge(done)
+	if r.remember(done); !r.guard.active {
 		return done, nil
 	}
 	for _, l := range done.failed {

@@ -20,12 +20,13 @@ import (
 
 // replayer writes batches of one partition's letters, and settles them in the same transaction.
 type replayer struct {
-	job     *job.Job
-	owner   books.Job
-	dbs     sink.Databases
-	writer  *sink.Writer
-	guard   *Guard
-	outlets *outlet.Batch
+	job      *job.Job
+	owner    books.Job
+	dbs      sink.Databases
+	writer   *sink.Writer
+	guard    *Guard
+	rereader *rereader
+	outlets  *outlet.Batch
 	// action is the entry of the activity log that the work counts toward.
 	action string
 	// eligible reports whether a letter, as it now stands, is still to be replayed.
@@ -83,6 +84,7 @@ func (r *replayer) transact(ctx context.Context, txs Txs, batch []candidate, don
 		return fmt.Errorf("lock the position of %s: %w", partition, err)
 	}
 	step.Reached(step.ReplayLocked)
+	r.forgetState()
 	earlier := *done
 	if err := r.admit(ctx, txs.Books, txs.Rows, batch, done); err != nil {
 		return err
@@ -94,6 +96,9 @@ func (r *replayer) transact(ctx context.Context, txs Txs, batch []candidate, don
 	step.Reached(step.ReplayWritten)
 
 	r.judge(done)
+	if err := r.saveState(ctx, txs.Books, done); err != nil {
+		return err
+	}
 	if err := r.settle(ctx, txs.Books, done); err != nil {
 		return fmt.Errorf("update letters: %w", err)
 	}
@@ -115,6 +120,9 @@ func (r *replayer) transact(ctx context.Context, txs Txs, batch []candidate, don
 
 // admit starts a round with the letters that are still eligible, less their rows that newer ones have overtaken.
 func (r *replayer) admit(ctx context.Context, books sqldb.Querier, rows *sqldb.Tx, batch []candidate, into *round) error {
+	if err := r.recall(ctx, books, batch); err != nil {
+		return err
+	}
 	ids := make([]string, len(batch))
 	for i := range batch {
 		ids[i] = batch[i].id
@@ -176,7 +184,9 @@ func (r *replayer) judge(d *round) {
 			r.fail(d, c, Failure{Stage: row.Sink, Plugin: cmp.Or(unit.RejectedBy, "Jdbc"), Table: c.Table, Rejection: explained(unit)}, now)
 		default:
 			outcome := fault{occurred: now}
-			if len(unit.Rows) == 0 || unit.Skipped {
+			if c.Folded && len(unit.Rows) == 0 {
+				outcome.message = "the row went into a window"
+			} else if len(unit.Rows) == 0 || unit.Skipped {
 				outcome.message = "the row was filtered"
 			} else {
 				d.written = append(d.written, Written{Record: c.record, Unit: unit, id: c.id})

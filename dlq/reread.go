@@ -43,11 +43,18 @@ type rereader struct {
 }
 
 func newRereader(repair *repair, fetcher *kafka.Fetcher, options ReplayOptions) *rereader {
-	return &rereader{repair: repair, reader: intake.New(repair.lenient()), fetcher: fetcher, payload: options.Payload, force: options.Force}
+	reader := intake.New(repair.lenient())
+	if reader.Memory != nil {
+		reader.Memory.Replaying = true
+	}
+	return &rereader{repair: repair, reader: reader, fetcher: fetcher, payload: options.Payload, force: options.Force}
 }
 
 // read returns candidates for the first letters, at least one, which are in their partition's order.
 func (r *rereader) read(ctx context.Context, letters []*letter) ([]candidate, error) {
+	if r.reader.Memory != nil {
+		letters = letters[:1] // the next one's rows depend on its fate
+	}
 	letters, err := fetchMessages(ctx, r.fetcher, letters, readBytes)
 	if err != nil {
 		return nil, err
@@ -71,6 +78,9 @@ func (r *rereader) read(ctx context.Context, letters []*letter) ([]candidate, er
 		case l.original == nil:
 			c.obstacle = messageGone
 			continue
+		case l.rows == totalRows:
+			r.readTotal(feed, c)
+			continue
 		}
 		if r.payload != nil || len(r.repair.targets) > 0 {
 			c.keeps = func(key sink.Key) bool { return r.keepsKey(l.original, key) && l.original.vouchesFor(key, c.patched) }
@@ -88,6 +98,9 @@ func (r *rereader) read(ctx context.Context, letters []*letter) ([]candidate, er
 		for i, source := range r.own(l, sources) {
 			c.patched = append(c.patched, r.repair.apply(feed, &source)...)
 			c.sources = append(c.sources, intake.Source{Decoded: source, Feed: feed, Record: c.record, Index: l.index + int32(i)})
+		}
+		if r.reader.Memory != nil {
+			continue // until its partition is held
 		}
 		if err := r.transform(ctx, c, nil); err != nil {
 			return nil, err

@@ -42,6 +42,8 @@ type Position struct {
 	// Next is the first row that has not been committed.
 	Next   Cursor
 	Ledger Ledger
+	// Totals counts the windows that have closed. Their totals are no source rows, and so not in the ledger.
+	Totals int64
 	// Epoch rises with every claim, and Owner is the member that made the last.
 	Epoch int64
 	Owner string
@@ -50,6 +52,9 @@ type Position struct {
 	// AtEnd is set once the owner has done all that its BATCH run asks in this partition.
 	AtEnd bool
 }
+
+// Rows counts all that the partition has committed, and so rises with each commit of any.
+func (p Position) Rows() int64 { return p.Ledger.Consumed + p.Totals }
 
 // comparePartitions gives the order of the primary key, in which rows are always locked.
 func comparePartitions(a, b job.Partition) int {

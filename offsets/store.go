@@ -44,10 +44,10 @@ func (s Store) list(ctx context.Context, q sqldb.Querier, suffix string) ([]Posi
 	err := sqldb.Select(ctx, q, func(rows *sql.Rows) error {
 		var p Position
 		err := rows.Scan(&p.Topic, &p.Number, &p.TopicID, &p.Epoch, &p.Owner, &p.Stamped, &p.AtEnd, &p.Next.Offset, &p.Next.Index,
-			&p.Ledger.Consumed, &p.Ledger.Written, &p.Ledger.Filtered, &p.Ledger.Rejected)
+			&p.Ledger.Consumed, &p.Ledger.Written, &p.Ledger.Filtered, &p.Ledger.Rejected, &p.Totals)
 		positions = append(positions, p)
 		return err
-	}, `SELECT topic, partition_id, topic_id, epoch, owner, stamped, at_end, next_offset, next_index, consumed, written, filtered, rejected
+	}, `SELECT topic, partition_id, topic_id, epoch, owner, stamped, at_end, next_offset, next_index, consumed, written, filtered, rejected, totals
 		FROM spillway_positions WHERE job = ? ORDER BY topic, partition_id`+suffix, s.Job)
 	return positions, err
 }
@@ -59,7 +59,7 @@ func (s Store) Create(ctx context.Context, q sqldb.Querier, positions []Position
 
 // Save stores the progress of positions that the transaction has fenced.
 func (s Store) Save(ctx context.Context, tx *sqldb.Tx, positions []Position) error {
-	return s.write(ctx, tx, positions, []string{"next_offset", "next_index", "consumed", "written", "filtered", "rejected"})
+	return s.write(ctx, tx, positions, []string{"next_offset", "next_index", "consumed", "written", "filtered", "rejected", "totals"})
 }
 
 // Move puts positions somewhere else, keeping their ledgers, and fences out whoever had them.
@@ -78,7 +78,7 @@ func (s Store) write(ctx context.Context, q sqldb.Querier, positions []Position,
 	for _, p := range sorted(positions) {
 		err := insert.Add(ctx, text(s.Job), text(p.Topic), number(int64(p.Number)), text(p.TopicID), number(p.Epoch), text(p.Owner),
 			sqldb.Flag(p.Stamped), sqldb.Flag(p.AtEnd), number(p.Next.Offset), number(int64(p.Next.Index)),
-			number(p.Ledger.Consumed), number(p.Ledger.Written), number(p.Ledger.Filtered), number(p.Ledger.Rejected))
+			number(p.Ledger.Consumed), number(p.Ledger.Written), number(p.Ledger.Filtered), number(p.Ledger.Rejected), number(p.Totals))
 		if err != nil {
 			return err
 		}

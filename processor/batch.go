@@ -36,7 +36,11 @@ type entry struct {
 	intake.Outcome
 	// source is nil unless the row may have to be transformed again.
 	source *intake.Source
+	// window is the id of the window whose total this is, in place of a source row. Its index is then negative.
+	window string
 }
+
+func (e *entry) isTotal() bool { return e.window != "" }
 
 func (e *entry) cursor() offsets.Cursor {
 	return offsets.Cursor{Offset: e.record.Offset, Index: e.index}

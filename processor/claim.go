@@ -96,6 +96,9 @@ func (m *member) survey(ctx context.Context, topics []string, atStart bool) (*of
 	if err != nil {
 		return nil, nil, err
 	}
+	if err := m.checkPartitionCounts(ctx, survey.Logs); err != nil {
+		return nil, nil, err
+	}
 	known, err := m.positions.List(ctx, m.db)
 	if err != nil {
 		return nil, nil, fmt.Errorf("read positions: %w", err)

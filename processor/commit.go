@@ -18,10 +18,18 @@ func (l *lane) write(intake, work context.Context, batches <-chan *batch) error 
 	if l.m.job.AllOrNothing {
 		return l.writeWhole(intake, work, batches)
 	}
+	var windowsDue <-chan time.Time
+	if len(l.m.folders) > 0 {
+		windowsDue = time.Tick(windowInterval)
+	}
 	for {
-		var b *batch
+		b := &batch{}
 		select {
 		case b = <-batches:
+		case <-windowsDue:
+			if err := l.closeWindows(intake, work); err != nil {
+				return err
+			}
 		case <-intake.Done():
 			return nil
 		}
@@ -58,18 +66,40 @@ func (l *lane) commit(ctx context.Context, b *batch) error {
 			return nil
 		}
 		inDoubt = true
-		t, began := newTransaction(l.m, b.entries[:min(len(b.entries), l.limit)]), time.Now()
-		step.Reached(step.Batched)
-		err := l.run(ctx, t)
-		if l.adjustLimit(len(t.entries), time.Since(began)); err != nil {
-			return err
+		t := newTransaction(l.m, b.entries[:min(len(b.entries), l.limit)])
+		for _, p := range t.partitions {
+			p.activeAt = time.Now()
 		}
-		l.m.metrics.CountCommit(time.Since(began))
-		step.Reached(step.Committed)
-		t.publish()
-		b.entries, stop = b.entries[len(t.entries):], t.stop
-		return nil
+		err := l.land(ctx, t)
+		if err == nil {
+			b.entries, stop = b.entries[len(t.entries):], t.stop
+		}
+		return err
 	})
+	return l.conclude(stop, err)
+}
+
+// land commits a transaction, which may have been cut short by then.
+func (l *lane) land(ctx context.Context, t *transaction) error {
+	began := time.Now()
+	step.Reached(step.Batched)
+	if l.reader.Memory != nil {
+		t.weaver = l.newWeaver(t)
+		defer l.reader.DrainMeters(l.m.metrics.CountTransform)
+		defer l.reader.EndBatch()
+	}
+	err := l.run(ctx, t)
+	if l.adjustLimit(len(t.entries), time.Since(began)); err != nil {
+		return err
+	}
+	l.m.metrics.CountCommit(time.Since(began))
+	step.Reached(step.Committed)
+	t.publish()
+	return nil
+}
+
+// conclude returns what stops the member, of a row that has cut a transaction short and of a failure.
+func (l *lane) conclude(stop, err error) error {
 	if pause, ok := errors.AsType[*pauseError](stop); ok {
 		l.m.pause.begin(pause.reason, l.m.log)
 		return nil
@@ -95,6 +125,11 @@ func (l *lane) run(ctx context.Context, t *transaction) error {
 		return err
 	}
 	for {
+		if t.weaver != nil {
+			if err := t.weaver.fetch(ctx); err != nil {
+				return err
+			}
+		}
 		if err := l.writer.Prepare(ctx, sink.Databases{Rows: l.m.sinkDB, Books: l.m.db}); err != nil {
 			return err
 		}
@@ -118,6 +153,16 @@ func (l *lane) run(ctx context.Context, t *transaction) error {
 	}
 }
 
+func (l *lane) writeRows(ctx context.Context, tx, sinkTx *sqldb.Tx, t *transaction) error {
+	if t.weaver == nil {
+		return l.writer.Write(ctx, sinkTx, t.units)
+	}
+	if err := t.weaver.write(ctx, tx, sinkTx); err != nil {
+		return err
+	}
+	return t.dropWindows(ctx, tx)
+}
+
 // transact is the commit protocol: rows, letters, counts and positions land together or not at all.
 func (l *lane) transact(ctx context.Context, tx, sinkTx *sqldb.Tx, t *transaction) error {
 	m := l.m
@@ -129,7 +174,7 @@ func (l *lane) transact(ctx context.Context, tx, sinkTx *sqldb.Tx, t *transactio
 	}
 	step.Reached(step.Fenced)
 
-	if err := l.writer.Write(ctx, sinkTx, t.units); err != nil {
+	if err := l.writeRows(ctx, tx, sinkTx, t); err != nil {
 		return err
 	}
 	step.Reached(step.RowsWritten)

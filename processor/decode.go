@@ -111,7 +111,12 @@ func (d *decoder) addMessage(ctx context.Context, b *batch, p *partition, record
 		if i == len(sources)-1 {
 			e.after = offsets.Cursor{Offset: record.Offset + 1}
 		}
-		d.transform(ctx, b, &e, intake.Source{Decoded: sources[i], Feed: p.feed, Record: record, Index: e.index})
+		if source := (intake.Source{Decoded: sources[i], Feed: p.feed, Record: record, Index: e.index}); d.reader.Memory == nil {
+			d.transform(ctx, b, &e, source)
+		} else {
+			e.source = new(source) // for the weaver
+			b.bytes += valueBytes * len(source.Row.Values)
+		}
 		b.entries = append(b.entries, e)
 	}
 }

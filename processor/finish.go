@@ -62,11 +62,16 @@ func (m *member) markOwnEnds(ctx context.Context) (bool, error) {
 	m.mu.Lock()
 	done := m.joined && len(m.unclaimed) == 0 || len(m.ends) == 0
 	m.mu.Unlock()
+	// Read before the holds, which the last totals' letters may add to.
+	partitions, open := m.ownedPartitions(), map[*partition]bool{}
+	for _, p := range partitions {
+		open[p] = len(m.folders) > 0 && !p.windowsClosed.Load()
+	}
 	holds := m.letters.Holds()
-	for _, p := range m.ownedPartitions() {
+	for _, p := range partitions {
 		state := p.progress()
 		_, held := holds[p.id]
-		if state.Next.Offset < m.ends[p.id] || held || p.mirrored.Load() != state.Next.Offset || !state.Stamped {
+		if open[p] || state.Next.Offset < m.ends[p.id] || held || p.mirrored.Load() != state.Next.Offset || !state.Stamped {
 			done = false
 			continue
 		}

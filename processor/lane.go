@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/spillway/spillway/dlq"
+	"github.com/spillway/spillway/internal/intake"
 	"github.com/spillway/spillway/internal/job"
 	"github.com/spillway/spillway/internal/outlet"
 	"github.com/spillway/spillway/internal/sink"
@@ -27,6 +28,8 @@ type lane struct {
 	writer  *sink.Writer
 	guard   *dlq.Guard
 	outlets *outlet.Batch
+	// reader is the writing goroutine's, for a chain that keeps state.
+	reader *intake.Reader
 	// limit is the most source rows in the next transaction.
 	limit int
 	// turn is held during each try at a transaction.
@@ -50,7 +53,7 @@ type chunk struct {
 func newLane(m *member) *lane {
 	writer := m.sink.NewWriter()
 	return &lane{
-		m: m, writer: writer, guard: dlq.NewGuard(m.books.Job, writer), outlets: m.outlets.NewBatch(), limit: m.job.BatchSize,
+		m: m, writer: writer, guard: dlq.NewGuard(m.books.Job, writer), outlets: m.outlets.NewBatch(), reader: intake.New(m.job), limit: m.job.BatchSize,
 		turn: make(chan struct{}, 1), arrived: newSignal(), drained: newSignal(),
 	}
 }

@@ -3,6 +3,7 @@ package processor
 import (
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/spillway/spillway/budget"
 	"github.com/spillway/spillway/internal/job"
@@ -21,6 +22,10 @@ type partition struct {
 	fetched atomic.Int64
 	// mirrored is the offset that the group is known to hold, or -1.
 	mirrored atomic.Int64
+	// activeAt is when the partition was claimed, or last had a message. It is for whoever has the lane's turn.
+	activeAt time.Time
+	// windowsClosed is set once a BATCH run has written all its totals.
+	windowsClosed atomic.Bool
 
 	mu    sync.Mutex
 	state progress
@@ -36,7 +41,7 @@ type progress struct {
 }
 
 func (p progress) share() budget.Share {
-	return budget.Share{Partition: p.Partition, Epoch: p.Epoch, Consumed: p.Ledger.Consumed, Counts: p.counts}
+	return budget.Share{Partition: p.Partition, Epoch: p.Epoch, Consumed: p.Rows(), Counts: p.counts}
 }
 
 func (p *partition) progress() progress {

@@ -9,7 +9,8 @@
 //
 // consumer.go polls the group and deals partitions to lanes. Each lane decodes its next batch
 // (decode.go) while it commits this one (commit.go). The dlq package publishes letters, and mirror.go
-// commits the group's offsets behind them. keep.go retries and expires letters.
+// commits the group's offsets behind them. keep.go retries and expires letters, state.go runs a chain that keeps state,
+// and windows.go writes its totals.
 // claim.go is the one way back from every failure.
 package processor
 
@@ -27,6 +28,7 @@ import (
 	"github.com/spillway/spillway/budget"
 	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/books"
+	"github.com/spillway/spillway/internal/chain"
 	"github.com/spillway/spillway/internal/job"
 	"github.com/spillway/spillway/internal/metrics"
 	"github.com/spillway/spillway/internal/notify"
@@ -34,6 +36,7 @@ import (
 	"github.com/spillway/spillway/internal/outlet"
 	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/internal/sqldb"
+	"github.com/spillway/spillway/internal/state"
 	"github.com/spillway/spillway/offsets"
 )
 
@@ -77,6 +80,11 @@ type member struct {
 	cap        budget.Cap
 	letters    *dlq.Office
 	notifier   *notify.Notifier
+
+	state   state.Store
+	folders map[string]chain.Folder
+	// partitionCounts has those of topics whose state is known to fit them.
+	partitionCounts sync.Map
 	// ends is where a BATCH run stops in each partition.
 	ends map[job.Partition]int64
 
@@ -127,7 +135,7 @@ func New(j *job.Job, log *slog.Logger) *Member {
 	m := &member{
 		journal: newJournal(),
 		id:      newMemberID(), job: j, log: log, watch: outage.NewWatch(j.OutageTimeout, log),
-		positions: offsets.Store{Job: j.Name}, counts: budget.Store{Job: j.Name},
+		positions: offsets.Store{Job: j.Name}, counts: budget.Store{Job: j.Name}, state: state.Store{Job: j.Name}, folders: chain.Folders(j.Chain),
 		mirrorDue: newSignal(), reviewDue: newSignal(), mirroring: make(chan struct{}, 1),
 		owned: map[job.Partition]*partition{}, unclaimed: map[job.Partition]bool{},
 	}
@@ -209,6 +217,7 @@ func (m *member) process(ctx context.Context) {
 	background.Go(func() { m.gate.Run(work) })
 	background.Go(func() { m.fail(m.monitor(intake)) })
 	background.Go(func() { m.fail(m.watchTopics(intake)) })
+	background.Go(func() { m.expireState(intake) })
 	pipeline.Go(func() { m.fail(m.keepLetters(ctx, intake, work)) })
 
 	<-intake.Done()

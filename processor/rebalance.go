@@ -31,7 +31,7 @@ func (m *member) onOffsetsFetched(ctx context.Context, starts map[string]map[int
 	var partitions []*partition
 	for topic, numbers := range starts {
 		for number := range numbers {
-			partitions = append(partitions, &partition{id: job.Partition{Topic: topic, Number: number}, feed: m.job.Source.FeedOf(topic)})
+			partitions = append(partitions, &partition{id: job.Partition{Topic: topic, Number: number}, feed: m.job.Source.FeedOf(topic), activeAt: time.Now()})
 		}
 	}
 	if len(partitions) == 0 {

@@ -50,6 +50,7 @@ func (m *member) start(ctx context.Context) (err error) {
 		{"open the bookkeeping", m.openBooks},
 		{"open the dead-letter destinations", m.openLetters},
 		{"find the job's positions", m.findPositions},
+		{"read the state", m.warnOfOrphans},
 		{"register as a member", m.register},
 		{"prepare the sink's tables", m.prepareTables},
 	} {

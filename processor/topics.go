@@ -28,6 +28,9 @@ func (m *member) watchTopics(ctx context.Context) error {
 			} else if err != nil {
 				return err
 			}
+			if err := m.checkPartitionCounts(ctx, logs); err != nil {
+				return err
+			}
 			fetched := make(map[*partition]int64, len(owned))
 			for _, p := range owned {
 				fetched[p] = p.fetched.Load()

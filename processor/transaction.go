@@ -22,6 +22,8 @@ type transaction struct {
 	entries []entry
 	// units follows entries, and holds the sink's verdicts.
 	units []sink.Unit
+	// weaver is nil unless the chain keeps state.
+	weaver *weaver
 	// before and after follow partitions.
 	partitions    []*partition
 	before, after []progress
@@ -111,7 +113,9 @@ func (t *transaction) failure(i int) dlq.Failure {
 func (t *transaction) describe(i int) string {
 	e := &t.entries[i]
 	text := fmt.Sprintf("%s offset %d", e.partition.id, e.record.Offset)
-	if e.index > 0 || e.after.Index > 0 {
+	if e.isTotal() {
+		text = fmt.Sprintf("a total of %s in %s", e.source.Window, e.partition.id)
+	} else if e.index > 0 || e.after.Index > 0 {
 		text += fmt.Sprintf(" row %d", e.index)
 	}
 	if rejection := t.rejection(i); rejection != nil {
@@ -138,10 +142,14 @@ func (t *transaction) tally() {
 			one.Rejected, t.logged = 1, append(t.logged, t.failure(i))
 		case t.rejection(i) != nil:
 			one.Filtered, t.skipped = 1, append(t.skipped, t.failure(i))
-		case e.Reached != row.Sink || t.units[i].Skipped:
+		case !e.Folded && (e.Reached != row.Sink || t.units[i].Skipped):
 			one.Filtered = 1
 		default:
 			one.Written = 1
+		}
+		if e.isTotal() {
+			after.Totals++
+			return
 		}
 		after.Ledger.Add(one)
 		t.ledger.Add(one)

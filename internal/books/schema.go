@@ -60,7 +60,7 @@ var (
 		Name: job.TableName{Name: "spillway_positions"},
 		Columns: []column{
 			jobColumn, topicColumn, partitionColumn, name("topic_id", 32), large("epoch"), name("owner", 128), small("stamped"), small("at_end"),
-			large("next_offset"), small("next_index"), large("consumed"), large("written"), large("filtered"), large("rejected"),
+			large("next_offset"), small("next_index"), large("consumed"), large("written"), large("filtered"), large("rejected"), large("totals"),
 		},
 		PrimaryKey: []string{"job", "topic", "partition_id"},
 	}
@@ -115,6 +115,18 @@ var (
 		PrimaryKey: []string{"error_id", "place"},
 		Indexes:    []sqldb.IndexDef{{Suffix: "by_hash", Columns: []string{"key_hash"}}},
 	}
+	// Memories holds the state of transforms.
+	Memories = sqldb.TableDef{
+		Name: job.TableName{Name: "spillway_state"},
+		Columns: []column{
+			jobColumn, name("state_id", 32), small("kind"), topicColumn, partitionColumn, name("name", 64), large("due"), large("expires_at"), blob("content"),
+		},
+		PrimaryKey: []string{"job", "state_id"},
+		Indexes: []sqldb.IndexDef{
+			{Suffix: "by_due", Columns: []string{"job", "kind", "topic", "partition_id", "name", "due"}},
+			{Suffix: "by_expiry", Columns: []string{"job", "expires_at"}},
+		},
+	}
 	activity = sqldb.TableDef{
 		Name: job.TableName{Name: "spillway_activity"},
 		Columns: []column{
@@ -149,7 +161,7 @@ var (
 
 // Tables returns every bookkeeping table.
 func Tables() []sqldb.TableDef {
-	return []sqldb.TableDef{jobs, members, met, Positions, Budgets, Letters, Messages, Attempts, Keys, activity, levels, notifications, deliveries, format}
+	return []sqldb.TableDef{jobs, members, met, Positions, Budgets, Letters, Messages, Attempts, Keys, Memories, activity, levels, notifications, deliveries, format}
 }
 
 // Statements returns what makes the bookkeeping tables. Running them again does no harm.
@@ -202,7 +214,7 @@ func Create(ctx context.Context, db *sqldb.DB) error {
 
 // CheckPrivileges fails unless the user may read and write every bookkeeping table. It writes nothing.
 func CheckPrivileges(ctx context.Context, db *sqldb.DB) error {
-	trials := []string{"DELETE FROM spillway_members", "DELETE FROM spillway_keys", "DELETE FROM spillway_budgets"}
+	trials := []string{"DELETE FROM spillway_members", "DELETE FROM spillway_keys", "DELETE FROM spillway_state", "DELETE FROM spillway_budgets"}
 	for _, table := range Tables() {
 		if first := table.Columns[0].Name; table.Name != format.Name {
 			trials = append(trials,

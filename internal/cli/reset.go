@@ -51,6 +51,7 @@ forward skips them; the rows and letters that are stored stay. "group" adopts th
 	flags.StringVar(&request.To, "to", "", "earliest, latest, group, a time or an offset")
 	flags.StringVar(&request.Topic, "topic", "", "move only this topic")
 	flags.Int32Var(&request.Partition, "partition", reset.AllPartitions, "move only this partition")
+	flags.BoolVar(&request.DropState, "drop-state", false, "also delete what transforms remember there")
 	flags.BoolVarP(&yes, "yes", "y", false, "do not ask")
 	flags.Lookup("partition").DefValue = "all"
 	return a.reporting(command)

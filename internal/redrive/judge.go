@@ -48,6 +48,8 @@ func (j *judge) screen(e *entry) {
 		e.fate = passedOver
 	case j.isRepeat(fmt.Sprint("letter ", l.message == nil), []byte(l.id)): // a whole copy may follow a truncated one
 		e.fate = repeated
+	case l.rows < 0:
+		e.leave(Gone, "letter %s holds a window's total, which no topic had; use dlq replay", l.id)
 	case l.saysManyRows() && !j.Force:
 		e.leave(ManyRows, "row %d of %s", l.index, describe(l.source))
 	}

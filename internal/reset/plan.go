@@ -18,10 +18,13 @@ import (
 // Plan is the moves that a request comes to.
 type Plan struct {
 	Moves []Move `json:"partitions"`
+	// State is "kept" or "dropped", and empty for a job whose transforms keep none.
+	State string `json:"state,omitempty"`
 	// Done is set once they have been made.
 	Done bool `json:"done"`
 
 	positions []offsets.Position
+	stateless []job.Partition
 }
 
 // Move is the change in one partition. From is null where the job has no position in this topic as it is now.
@@ -51,6 +54,12 @@ func (p *Plan) Print(w io.Writer) {
 		fmt.Fprintf(table, "%s\t%d\t%s\t%d\t%s\n", move.Topic, move.Partition, from, move.To, effect)
 	}
 	_ = table.Flush()
+	switch p.State {
+	case "kept":
+		fmt.Fprintln(w, "The transforms' state stays, so rows that are read again meet their own traces; --drop-state starts it afresh.")
+	case "dropped":
+		fmt.Fprintln(w, "The transforms' state goes, and with it the totals of open windows.")
+	}
 	if p.Done {
 		fmt.Fprintln(w, "Done. The next run starts there.")
 	}

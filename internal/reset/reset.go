@@ -12,10 +12,12 @@ import (
 
 	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/books"
+	"github.com/spillway/spillway/internal/chain"
 	"github.com/spillway/spillway/internal/job"
 	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/internal/sqldb"
+	"github.com/spillway/spillway/internal/state"
 	"github.com/spillway/spillway/offsets"
 )
 
@@ -30,6 +32,8 @@ type Request struct {
 	To        string
 	Topic     string
 	Partition int32
+	// DropState also deletes what transforms remember in the selected partitions.
+	DropState bool
 }
 
 func (r Request) selects(p job.Partition) bool {
@@ -112,7 +116,18 @@ func (r resetter) plan(ctx context.Context, request Request) (*Plan, error) {
 	if r.db.Settings.InMemory() {
 		known = survey.Resumed(survey.Logs.Partitions(), &r.job.Source)
 	}
-	return newPlan(request, to, survey, known)
+	plan, err := newPlan(request, to, survey, known)
+	if err == nil && request.DropState {
+		plan.State = "dropped"
+		for _, position := range known {
+			if request.selects(position.Partition) {
+				plan.stateless = append(plan.stateless, position.Partition)
+			}
+		}
+	} else if err == nil && chain.KeepsState(r.job.Chain) {
+		plan.State = "kept"
+	}
+	return plan, err
 }
 
 func (r resetter) requireStopped(ctx context.Context) error {
@@ -131,6 +146,7 @@ func (r resetter) apply(ctx context.Context, plan *Plan) error {
 	if err := books.Create(ctx, r.db); err != nil {
 		return err
 	}
+	memories := state.Store{Job: r.job.Name}
 	state, err := books.Open(ctx, r.db, r.job.Name)
 	if err != nil {
 		return err
@@ -153,6 +169,9 @@ func (r resetter) apply(ctx context.Context, plan *Plan) error {
 	source.InstanceID = ""
 	return r.db.InTx(ctx, func(tx *sqldb.Tx) error {
 		if err := (offsets.Store{Job: r.job.Name}).Move(ctx, tx, plan.positions); err != nil {
+			return err
+		}
+		if err := memories.Drop(ctx, tx, plan.stateless); err != nil {
 			return err
 		}
 		if err := state.NewGeneration(ctx, tx); err != nil {

@@ -15,12 +15,17 @@ func Register(registry *transforms.Registry) error {
 		transforms.Register(registry, copySpec),
 		transforms.Register(registry, dataValidatorSpec),
 		transforms.Register(registry, extractSpec),
+		transforms.Register(registry, deduplicateSpec),
 		transforms.Register(registry, fieldMapperSpec),
 		transforms.Register(registry, filterSpec),
 		transforms.Register(registry, jsonPathSpec),
 		transforms.Register(registry, lookupSpec),
 		transforms.Register(registry, replaceSpec),
+		transforms.Register(registry, runningTotalSpec),
+		transforms.Register(registry, sequenceSpec),
+		transforms.Register(registry, sessionSpec),
 		transforms.Register(registry, splitSpec),
+		transforms.Register(registry, windowSpec),
 		transforms.Register(registry, sqlSpec),
 	)
 }

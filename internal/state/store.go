@@ -1,0 +1,161 @@
+// Package state stores what transforms remember, in the bookkeeping. Whoever writes a partition's state holds its position.
+package state
+
+import (
+	"context"
+	"crypto/sha256"
+	"database/sql"
+	"encoding/hex"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/spillway/spillway/internal/books"
+	"github.com/spillway/spillway/internal/chain"
+	"github.com/spillway/spillway/internal/intake"
+	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/sqldb"
+	"github.com/spillway/spillway/row"
+)
+
+// The kinds of row in spillway_state. Due is a window's end, a watermark's time, or a topic's number of partitions.
+const (
+	itemKind = iota
+	windowKind
+	watermarkKind
+	topicKind
+)
+
+const idsPerStatement = 1000
+
+// Store holds one job's state.
+type Store struct{ Job string }
+
+func idOf(key chain.StateKey) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %d %q %q %q", key.Topic, key.Partition, key.Name, key.Key, key.Item))
+	return hex.EncodeToString(sum[:16])
+}
+
+// Loader reads items that have not expired.
+func (s Store) Loader(q sqldb.Querier) intake.Load {
+	return func(ctx context.Context, keys []chain.StateKey) (map[chain.StateKey]chain.Cell, error) {
+		found := map[chain.StateKey]chain.Cell{}
+		for chunk := range slices.Chunk(keys, idsPerStatement) {
+			byID := make(map[string]chain.StateKey, len(chunk))
+			for _, key := range chunk {
+				byID[idOf(key)] = key
+			}
+			err := sqldb.Select(ctx, q, func(rows *sql.Rows) error {
+				var id string
+				var cell chain.Cell
+				err := rows.Scan(&id, &cell.Due, &cell.Expires, &cell.Value)
+				if cell.Expires == 0 || cell.Expires > time.Now().UnixMilli() {
+					found[byID[id]] = cell
+				}
+				return err
+			}, "SELECT state_id, due, expires_at, content FROM spillway_state WHERE "+s.byID(q, slices.Collect(maps.Keys(byID))))
+			if err != nil {
+				return nil, err
+			}
+		}
+		return found, nil
+	}
+}
+
+func (s Store) byID(q sqldb.Querier, ids []string) string {
+	return "job = " + sqldb.Literal(q.Dialect(), s.Job) + " AND state_id IN " + sqldb.List(q.Dialect(), ids)
+}
+
+func (s Store) inserter(q sqldb.Querier, overwrite ...string) *sqldb.Insert {
+	return sqldb.NewInsert(q, books.Memories.Name, books.Memories.ColumnNames(), q.Dialect().OnConflict(books.Memories.PrimaryKey, overwrite))
+}
+
+// values follows books.Memories.
+func (s Store) values(key chain.StateKey, kind int64, cell chain.Cell) []row.Value {
+	text, number := row.StringValue, row.IntValue
+	return []row.Value{
+		text(s.Job), text(idOf(key)), number(kind), text(key.Topic), number(int64(key.Partition)), text(key.Name),
+		number(cell.Due), number(cell.Expires), row.BytesValue(cell.Value),
+	}
+}
+
+// Save stores changes.
+func (s Store) Save(ctx context.Context, tx *sqldb.Tx, changes map[chain.StateKey]chain.Cell) error {
+	insert := s.inserter(tx, "kind", "due", "expires_at", "content")
+	var gone []string
+	for key, cell := range changes {
+		kind := int64(itemKind)
+		switch {
+		case !cell.Exists():
+			gone = append(gone, idOf(key))
+			continue
+		case cell.IsWindow:
+			kind = windowKind
+		case key.IsWatermark():
+			kind = watermarkKind
+		}
+		if err := insert.Add(ctx, s.values(key, kind, cell)...); err != nil {
+			return err
+		}
+	}
+	if err := insert.Flush(ctx); err != nil {
+		return err
+	}
+	return s.Delete(ctx, tx, gone)
+}
+
+// Delete removes items by their ids.
+func (s Store) Delete(ctx context.Context, tx *sqldb.Tx, ids []string) error {
+	for chunk := range slices.Chunk(ids, idsPerStatement) {
+		if _, err := tx.ExecContext(ctx, "DELETE FROM spillway_state WHERE "+s.byID(tx, chunk)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Expire deletes some items that are past their lifetime, and reports whether there may be more. It needs no
+// position, as nothing reads them any more.
+func (s Store) Expire(ctx context.Context, q sqldb.Querier) (bool, error) {
+	expired := fmt.Sprintf("expires_at BETWEEN 1 AND %d", time.Now().UnixMilli())
+	ids, err := sqldb.Texts(ctx, q, fmt.Sprintf("SELECT state_id FROM spillway_state WHERE job = ? AND %s LIMIT %d", expired, idsPerStatement), s.Job)
+	if err != nil || len(ids) == 0 {
+		return false, err
+	}
+	_, err = q.ExecContext(ctx, "DELETE FROM spillway_state WHERE "+s.byID(q, ids)+" AND "+expired)
+	return len(ids) == idsPerStatement, err
+}
+
+// Partitions returns how many a topic had when its state began, which is now if it has none.
+func (s Store) Partitions(ctx context.Context, q sqldb.Querier, topic string, now int64) (then int64, err error) {
+	key, insert := chain.StateKey{Topic: topic, Partition: -1}, s.inserter(q)
+	if err = insert.Add(ctx, s.values(key, topicKind, chain.Cell{Due: now})...); err == nil {
+		err = insert.Flush(ctx)
+	}
+	if err == nil {
+		err = sqldb.Select(ctx, q, sqldb.Into(&then), "SELECT due FROM spillway_state WHERE "+s.byID(q, []string{idOf(key)}))
+	}
+	return then, err
+}
+
+// Drop deletes the state of some partitions. A topic that has none left may have any number of them.
+func (s Store) Drop(ctx context.Context, tx *sqldb.Tx, partitions []job.Partition) error {
+	for _, p := range partitions {
+		_, err := tx.ExecContext(ctx, fmt.Sprintf("DELETE FROM spillway_state WHERE job = ? AND kind IN (%d, %d, %d) AND topic = ? AND partition_id = ?",
+			itemKind, windowKind, watermarkKind), s.Job, p.Topic, p.Number)
+		if err != nil {
+			return err
+		}
+	}
+	for _, topic := range job.TopicsOf(partitions) {
+		left, err := sqldb.Texts(ctx, tx, "SELECT state_id FROM spillway_state WHERE job = ? AND topic = ? AND partition_id >= 0 LIMIT 1", s.Job, topic)
+		if err == nil && len(left) == 0 {
+			err = s.Delete(ctx, tx, []string{idOf(chain.StateKey{Topic: topic, Partition: -1})})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

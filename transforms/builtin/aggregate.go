@@ -1,0 +1,62 @@
+package builtin
+
+import (
+	"cmp"
+	"strconv"
+	"strings"
+
+	"github.com/spillway/spillway/internal/exact"
+	"github.com/spillway/spillway/row"
+)
+
+// aggregate is one of a window's totals. That is stored as a number's text, which is empty until there is a value.
+type aggregate struct {
+	Function string `key:"function" enum:"COUNT,SUM,MIN,MAX" required:"true" help:"COUNT, SUM, MIN or MAX"`
+	Field    string `key:"field" help:"a number; COUNT counts the rows that have it, or without one all"`
+	As       string `key:"as" help:"the total's name; by default like sum_amount"`
+}
+
+// complete fills in the name, and returns the total's field.
+func (a *aggregate) complete(key string) (row.Field, error) {
+	a.As = cmp.Or(a.As, strings.TrimSuffix(strings.ToLower(a.Function)+"_"+a.Field, "_"))
+	switch {
+	case a.Function == "COUNT":
+		return row.Field{Name: a.As, Type: row.Type{Kind: row.Int}}, nil
+	case a.Field == "":
+		return row.Field{}, badOption(key, "%s needs a field", a.Function)
+	}
+	return row.Field{Name: a.As, Type: decimalType}, nil
+}
+
+func (a *aggregate) add(total string, in row.Row, field input, coercer row.Coercer) (string, error) {
+	if a.Field != "" && in.At(field.position).IsMissing() {
+		return total, nil
+	}
+	if a.Function == "COUNT" {
+		return strconv.FormatInt(a.value(total).Int()+1, 10), nil
+	}
+	amount, rejection := amountOf(in, field, coercer)
+	switch {
+	case rejection != nil:
+		return "", rejection
+	case amount == nil:
+		return total, nil
+	case a.Function == "SUM", total == "":
+		return plus(total, amount)
+	}
+	if order := exact.Compare(amount.Text('f'), total); order < 0 && a.Function == "MIN" || order > 0 && a.Function == "MAX" {
+		return amount.Text('f'), nil
+	}
+	return total, nil
+}
+
+func (a *aggregate) value(total string) row.Value {
+	switch {
+	case a.Function == "COUNT":
+		count, _ := strconv.ParseInt(total, 10, 64) // none is 0
+		return row.IntValue(count)
+	case total == "":
+		return row.NullValue()
+	}
+	return row.DecimalValue(total)
+}

@@ -1,0 +1,65 @@
+package builtin
+
+import (
+	"context"
+	"time"
+
+	"github.com/spillway/spillway/row"
+	"github.com/spillway/spillway/transforms"
+)
+
+var deduplicateSpec = transforms.Spec[deduplicateOptions]{
+	Name:    "Deduplicate",
+	Summary: "Filters a row that repeats an earlier one of its key.",
+	New: func(options deduplicateOptions, _ transforms.Env) (transforms.Transform, error) {
+		return deduplicator{options.keep(options.Lifetime), namesOf("fields", options.Fields)}, nil
+	},
+	Examples: []transforms.Example{{
+		Summary: "A repeat is filtered",
+		Options: `key_field = user, fields = [event_id]`,
+		Earlier: []string{`{"user":"ann","event_id":7,"try":1}`},
+		Input:   `{"user":"ann","event_id":7,"try":2}`,
+	}, {
+		Summary: "Another key's event is no repeat",
+		Options: `key_field = user, fields = [event_id]`,
+		Earlier: []string{`{"user":"ann","event_id":7}`},
+		Input:   `{"user":"bo","event_id":7}`,
+		Output:  []string{`{"user":"bo","event_id":7}`},
+	}, {
+		Summary:   "A row that cannot be told apart is rejected",
+		Options:   `key_field = user, fields = [event_id]`,
+		Input:     `{"user":"ann"}`,
+		Rejection: "MISSING_KEY: event_id is missing, and repeats are told by it",
+	}},
+}
+
+type deduplicateOptions struct {
+	stateOptions
+	Fields   []string      `key:"fields" help:"what makes two rows of one key the same; with none, a key passes once"`
+	Lifetime time.Duration `key:"lifetime" default:"7d" min:"0s" help:"how long a row is remembered; 0s is for good"`
+}
+
+type deduplicator struct {
+	keeping
+	fields []fieldName
+}
+
+func (d deduplicator) Bind(in *row.Schema) (transforms.Step, error) {
+	fields, err := findAll(d.fields, in)
+	return transforms.Step{Output: in, Apply: func(_ context.Context, in row.Row, out transforms.Emitter) error {
+		if in.Change.Retracts() {
+			out.Pass()
+			return nil
+		}
+		for _, field := range fields {
+			if in.At(field.position).IsMissing() {
+				return row.Reject(row.MissingKey, field.Name, field.Name+" is missing, and repeats are told by it")
+			}
+		}
+		if state, item := out.State(), itemOf(in, fields); state.Get(item) == nil {
+			state.Set(item, []byte("true"))
+			out.Pass()
+		}
+		return nil
+	}}, err
+}

@@ -1,0 +1,162 @@
+package builtin
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/spillway/spillway/internal/chain"
+	"github.com/spillway/spillway/row"
+	"github.com/spillway/spillway/transforms"
+)
+
+var windowSpec = transforms.Spec[windowOptions]{
+	Name:    "Window",
+	Summary: "Folds rows into tumbling windows of event time, and emits each group's totals when its window closes.",
+	New:     newWindow,
+	Examples: []transforms.Example{{
+		Summary: "A row within the allowed lateness goes into its window, and nothing comes out yet",
+		Options: `key_field = user, time_field = at, size = 5m, allowed_lateness = 1m, aggregates = [{ function = COUNT, as = orders }]`,
+		Earlier: []string{`{"user":"bo","at":"2026-01-01T10:05:59Z"}`},
+		Input:   `{"user":"ann","at":"2026-01-01T10:04:00Z"}`,
+	}, {
+		Summary:   "Once any row of the partition is past that, the window has closed",
+		Options:   `key_field = user, time_field = at, size = 5m, allowed_lateness = 1m, aggregates = [{ function = COUNT, as = orders }]`,
+		Earlier:   []string{`{"user":"bo","at":"2026-01-01T10:06:00Z"}`},
+		Input:     `{"user":"ann","at":"2026-01-01T10:04:00Z"}`,
+		Rejection: "RULE_ERROR: the row is late: its window has closed",
+	}},
+}
+
+type windowOptions struct {
+	stateOptions
+	TimeField  string        `key:"time_field" help:"the row's time; by default its message's"`
+	Size       time.Duration `key:"size" required:"true" min:"1ms" max:"366d" help:"the length of a window"`
+	Lateness   time.Duration `key:"allowed_lateness" min:"0s" max:"366d" help:"how far past a window's end the partition's rows must be before it closes"`
+	Idle       time.Duration `key:"idle_timeout" min:"0s" help:"windows also close after this long with no message; by default size and allowed_lateness together"`
+	MaxAhead   time.Duration `key:"max_ahead" default:"1d" min:"0s" help:"a row further in the future is rejected, as it would make all others late"`
+	GroupBy    []string      `key:"group_by" help:"the fields of a group, key_field among them; by default that alone"`
+	Aggregates []aggregate   `key:"aggregates" required:"true" help:"a { function, field, as } for each total"`
+	Start      string        `key:"start_field" default:"window_start" help:"the window's first moment"`
+	End        string        `key:"end_field" default:"window_end" help:"the first moment after it"`
+}
+
+type windows struct {
+	keeping
+	options windowOptions
+	coercer row.Coercer
+	shape   *row.Schema
+}
+
+// window is one group's, as it is stored. It goes by names, so that it outlasts a change to the options.
+type window struct {
+	Table  string                     `json:"table"`
+	Start  int64                      `json:"start"`
+	End    int64                      `json:"end"`
+	Groups map[string]json.RawMessage `json:"groups"`
+	Totals map[string]string          `json:"totals"`
+}
+
+func newWindow(options windowOptions, env transforms.Env) (transforms.Transform, error) {
+	if len(options.GroupBy) == 0 {
+		options.GroupBy = []string{options.KeyField}
+	} else if !slices.Contains(options.GroupBy, options.KeyField) {
+		return nil, badOption("group_by", "must include key_field, %s, since each partition has its own windows", options.KeyField)
+	}
+	names := append(namesOf("group_by", options.GroupBy), fieldName{"start_field", options.Start}, fieldName{"end_field", options.End})
+	fields := make([]row.Field, len(options.GroupBy))
+	for i, name := range options.GroupBy {
+		fields[i].Name = name
+	}
+	fields = append(fields, row.Field{Name: options.Start, Type: instantType}, row.Field{Name: options.End, Type: instantType})
+	for i := range options.Aggregates {
+		key := fmt.Sprintf("aggregates[%d]", i)
+		field, err := options.Aggregates[i].complete(key)
+		if err != nil {
+			return nil, err
+		}
+		names, fields = append(names, fieldName{key, field.Name}), append(fields, field)
+	}
+	return windows{options.keep(0), options, env.Coercer, row.NewSchema(fields...)}, checkOutputs(names)
+}
+
+func (w windows) TotalShape() *row.Schema { return w.shape }
+
+func (w windows) IdleTimeout() time.Duration {
+	return cmp.Or(w.options.Idle, w.options.Size+w.options.Lateness)
+}
+
+func (w windows) Total(stored []byte) (row.Row, error) {
+	var closed window
+	if err := json.Unmarshal(stored, &closed); err != nil {
+		return row.Row{}, err
+	}
+	var values []row.Value
+	for _, name := range w.options.GroupBy {
+		value, err := row.ParseJSON(cmp.Or(string(closed.Groups[name]), "null"))
+		if err != nil {
+			return row.Row{}, err
+		}
+		values = append(values, value)
+	}
+	values = append(values, row.InstantValue(time.UnixMilli(closed.Start)), row.InstantValue(time.UnixMilli(closed.End)))
+	for _, a := range w.options.Aggregates {
+		values = append(values, a.value(closed.Totals[a.As]))
+	}
+	return row.Row{Schema: w.shape, Values: values, Table: closed.Table}, nil
+}
+
+// folder is a windows bound to a shape.
+type folder struct {
+	windows
+	clock eventTime
+	// amounts follows the aggregates.
+	groups, amounts []input
+}
+
+func (w windows) Bind(in *row.Schema) (transforms.Step, error) {
+	clock, clockErr := findEventTime(w.options.TimeField, in, w.coercer)
+	groups, err := findAll(namesOf("group_by", w.options.GroupBy), in)
+	f := folder{windows: w, clock: clock, groups: groups, amounts: make([]input, len(w.options.Aggregates))}
+	for i, a := range w.options.Aggregates {
+		if a.Field != "" && err == nil {
+			f.amounts[i], err = fieldName{fmt.Sprintf("aggregates[%d].field", i), a.Field}.find(in)
+		}
+	}
+	return transforms.Step{Output: w.shape, Apply: f.fold}, cmp.Or(clockErr, err)
+}
+
+func (f folder) fold(_ context.Context, in row.Row, out transforms.Emitter) error {
+	at, rejection := f.clock.of(in, out)
+	if rejection = cmp.Or(insertsOnly(in, "Window"), rejection); rejection != nil {
+		return rejection
+	}
+	state, size := out.State().(chain.Windows), f.options.Size.Milliseconds()
+	start := at - (at%size+size)%size
+	switch {
+	case at > time.Now().Add(f.options.MaxAhead).UnixMilli():
+		return row.Reject(row.RuleError, f.clock.name(), "the row's time is more than max_ahead in the future")
+	case start+size <= state.Watermark():
+		return row.Reject(row.RuleError, f.clock.name(), "the row is late: its window has closed")
+	}
+	item := strconv.FormatInt(start, 10) + "+" + strconv.FormatInt(size, 10) + itemOf(in, f.groups)
+	open := window{Table: in.Table, Start: start, End: start + size, Groups: map[string]json.RawMessage{}, Totals: map[string]string{}}
+	for i, group := range f.groups {
+		open.Groups[f.options.GroupBy[i]] = in.At(group.position).AppendJSON(nil)
+	}
+	_, err := recall(state, item, &open)
+	for i := 0; i < len(f.amounts) && err == nil; i++ {
+		a := f.options.Aggregates[i]
+		open.Totals[a.As], err = a.add(open.Totals[a.As], in, f.amounts[i], f.coercer)
+	}
+	if err != nil {
+		return err
+	}
+	stored, err := json.Marshal(open)
+	state.Fold(item, stored, open.End, at-f.options.Lateness.Milliseconds())
+	return err
+}
