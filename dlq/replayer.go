@@ -184,11 +184,12 @@ func (r *replayer) judge(d *round) {
 			r.fail(d, c, Failure{Stage: row.Sink, Plugin: cmp.Or(unit.RejectedBy, "Jdbc"), Table: c.Table, Rejection: explained(unit)}, now)
 		default:
 			outcome := fault{occurred: now}
-			if c.Folded && len(unit.Rows) == 0 {
+			switch {
+			case c.Folded && len(unit.Rows) == 0:
 				outcome.message = "the row went into a window"
-			} else if len(unit.Rows) == 0 || unit.Skipped {
+			case len(unit.Rows) == 0 || unit.Skipped:
 				outcome.message = "the row was filtered"
-			} else {
+			default:
 				d.written = append(d.written, Written{Record: c.record, Unit: unit, id: c.id})
 			}
 			d.replayed = append(d.replayed, c.id)

@@ -1,6 +1,7 @@
 package integration_test
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -79,4 +80,30 @@ func TestDebeziumInAvroWithFramedTombstones(t *testing.T) {
 		rig.EqualList(t, "the rows", s.Rows("SELECT id, CAST(day AS char(10)) FROM t"), "2|1970-01-02")
 		expectLetters(t, s)
 	})
+}
+
+func TestRowKindExtractorKeepsEveryChange(t *testing.T) {
+	t.Parallel()
+	s := sandbox(t, rig.Embedded(t), "CREATE TABLE t (at int, row_kind text, qty int)")
+	s.WriteJob(rig.Job{
+		Source:    "schema = auto, format = debezium_json",
+		Transform: "FilterRowKind { exclude_kinds = [UPDATE_AFTER] }\nRowKindExtractor {}\nMetadata { metadata_fields { Offset = at } }",
+	})
+	s.Produce(`{"op":"c","after":{"qty":1}}`, `{"op":"u","before":{"qty":1},"after":{"qty":2}}`, `{"op":"d","before":{"qty":2}}`)
+	s.Run("run").Expect(0)
+	expectRows(t, s, "0|+I|1", "1|-U|1", "2|-D|2")
+}
+
+func TestTableFilterGoesByAChangeEventsTable(t *testing.T) {
+	t.Parallel()
+	s := sandbox(t, rig.Embedded(t), "CREATE TABLE t (db text, name text)")
+	s.WriteJob(rig.Job{
+		Source:    "schema = auto, format = maxwell_json",
+		Transform: "TableFilter { database_pattern = shop, table_pattern = \"orders.*\" }\nMetadata { metadata_fields { Database = db, Table = name } }",
+	})
+	for _, table := range [][2]string{{"shop", "orders_1"}, {"shop", "users"}, {"test", "orders_1"}} {
+		s.Produce(fmt.Sprintf(`{"database":%q,"table":%q,"type":"insert","data":{}}`, table[0], table[1]))
+	}
+	s.Run("run").Expect(0)
+	expectRows(t, s, "shop|orders_1")
 }

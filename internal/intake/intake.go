@@ -4,6 +4,7 @@ package intake
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -86,6 +87,9 @@ func (r *Reader) tableOf(source *Source) string {
 	return cmp.Or(r.job.Source.Feeds[source.Feed].Table, source.Row.Table, source.Record.Topic)
 }
 
+// standsAlone reports whether a transform has made an old image into a row that needs no new one.
+func standsAlone(out chain.Output) bool { return out.Change != row.UpdateBefore }
+
 // Transform runs one source row through the chain. The outcome's rows are appended to slab, which it returns.
 func (r *Reader) Transform(ctx context.Context, source Source, slab []chain.Output) (Outcome, []chain.Output) {
 	outcome := Outcome{Table: r.tableOf(&source)}
@@ -117,7 +121,7 @@ func (r *Reader) Transform(ctx context.Context, source Source, slab []chain.Outp
 	switch outcome.Reached, outcome.Folded = row.Transform, outcome.Failure == nil && r.Folded(); {
 	case oldImageWaits, outcome.IsWaiting():
 		outcome.Failure = chain.Waiting
-	case outcome.Failure == nil && len(slab) > oldImages:
+	case outcome.Failure == nil && (len(slab) > oldImages || slices.ContainsFunc(slab[first:], standsAlone)):
 		outcome.Reached, outcome.Rows = row.Sink, slab[first:len(slab):len(slab)]
 		return outcome, slab
 	case outcome.Failure != nil && outcome.Failure.Bug != nil:

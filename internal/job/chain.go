@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"maps"
 	"slices"
 	"strings"
 
@@ -64,8 +65,8 @@ func (l *loader) link(block *hocon.Node) chain.Link {
 	name, ok := hocon.Choose(written, known)
 	if !ok {
 		choices := "the transforms are " + strings.Join(known, ", ")
-		if _, lacking := hocon.Choose(written, unsupportedTransforms); lacking {
-			l.fail(notSupported(block, "this transform").Suggest("%s", choices))
+		if name, lacking := hocon.Choose(written, slices.Collect(maps.Keys(unsupportedTransforms))); lacking {
+			l.fail(notSupported(block, "this transform").Suggest("%s", unsupportedTransforms[name]))
 		} else {
 			l.fail(block.Errorf("unknown transform").Suggest("%s", choices).SuggestNearest(written, known))
 		}

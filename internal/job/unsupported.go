@@ -42,12 +42,16 @@ type unsupportedConnection struct {
 
 // The values of ordinary options that are known but lacking.
 var (
-	// unsupportedTransforms are asked only about a name that the registry does not have.
-	unsupportedTransforms = []string{
-		"FieldRename", "RegexExtract", "FilterRowKind", "RowKindExtractor", "Metadata", "FieldEncrypt",
-		"TableFilter", "TableRename", "TableMerge", "DefineSinkType", "DynamicCompile", "LLM", "Embedding",
-		"Calcite", "Python", "TextChunk",
+	// unsupportedTransforms are asked only about a name that the registry does not have. Each says what to use instead.
+	unsupportedTransforms = map[string]string{
+		"DynamicCompile": ownCode, "Python": ownCode, "TextChunk": ownCode, "LLM": aModel, "Embedding": aModel, "Calcite": "use Sql",
+		"TableRename": "name the table in the sink", "TableMerge": "name the table in the sink", "DefineSinkType": "create the table first",
 	}
+)
+
+const (
+	ownCode = "use Sql, or a transform of your own; see docs/transforms.md"
+	aModel  = "call the model's service from a transform of your own; see docs/transforms.md"
 )
 
 // notSupported is the error for all of the above, and for the lacking features that no one key names:

@@ -14,19 +14,26 @@ func Register(registry *transforms.Registry) error {
 	return errors.Join(
 		transforms.Register(registry, copySpec),
 		transforms.Register(registry, dataValidatorSpec),
-		transforms.Register(registry, extractSpec),
 		transforms.Register(registry, deduplicateSpec),
+		transforms.Register(registry, extractSpec),
+		transforms.Register(registry, fieldEncryptSpec),
 		transforms.Register(registry, fieldMapperSpec),
+		transforms.Register(registry, fieldRenameSpec),
+		transforms.Register(registry, filterRowKindSpec),
 		transforms.Register(registry, filterSpec),
 		transforms.Register(registry, jsonPathSpec),
 		transforms.Register(registry, lookupSpec),
+		transforms.Register(registry, metadataSpec),
+		transforms.Register(registry, regexExtractSpec),
 		transforms.Register(registry, replaceSpec),
+		transforms.Register(registry, rowKindExtractorSpec),
 		transforms.Register(registry, runningTotalSpec),
 		transforms.Register(registry, sequenceSpec),
 		transforms.Register(registry, sessionSpec),
 		transforms.Register(registry, splitSpec),
-		transforms.Register(registry, windowSpec),
 		transforms.Register(registry, sqlSpec),
+		transforms.Register(registry, tableFilterSpec),
+		transforms.Register(registry, windowSpec),
 	)
 }
 

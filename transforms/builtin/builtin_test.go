@@ -67,7 +67,10 @@ func TestRegister(t *testing.T) {
 	if err := Register(registry); err != nil {
 		t.Fatal(err)
 	}
-	want := []string{"Copy", "DataValidator", "Extract", "FieldMapper", "Filter", "JsonPath", "Lookup", "Replace", "Split", "Sql"}
+	want := []string{
+		"Copy", "DataValidator", "Deduplicate", "Extract", "FieldEncrypt", "FieldMapper", "FieldRename", "Filter", "FilterRowKind", "JsonPath", "Lookup",
+		"Metadata", "RegexExtract", "Replace", "RowKindExtractor", "RunningTotal", "Sequence", "Session", "Split", "Sql", "TableFilter", "Window",
+	}
 	if got := registry.Names(); !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}

@@ -1,0 +1,117 @@
+package builtin
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/spillway/spillway/internal/javaregex"
+	"github.com/spillway/spillway/row"
+	"github.com/spillway/spillway/transforms"
+)
+
+var fieldRenameSpec = transforms.Spec[fieldRenameOptions]{
+	Name:    "FieldRename",
+	Summary: "Renames all fields by a few rules.",
+	New:     newFieldRename,
+	Examples: []transforms.Example{{
+		Summary: "A specific name wins over the other rules",
+		Options: `convert_case = UPPER, prefix = "F_", specific = [{ field_name = id, target_name = key }]`,
+		Fields:  `id = int, name = string`,
+		Input:   `{"id":1,"name":"Ann"}`,
+		Output:  []string{`{"key":1,"F_NAME":"Ann"}`},
+	}, {
+		Summary: "Only the last replacement that matches applies",
+		Options: `replacements_with_regex = [{ replace_from = user_id, replace_to = who }, { replace_from = "_id$", replace_to = "_no", is_regex = true }]`,
+		Input:   `{"user_id":1,"idle":true}`,
+		Output:  []string{`{"user_no":1,"idle":true}`},
+	}, {
+		Summary:   "Two fields never become one",
+		Options:   `convert_case = LOWER`,
+		Input:     `{"ID":1,"id":2}`,
+		Rejection: "RULE_ERROR: both ID and id would be named id",
+	}},
+}
+
+type nameReplacement struct {
+	From    string `key:"replace_from" required:"true" help:"a whole name, or with is_regex a part of one"`
+	To      string `key:"replace_to" help:"what takes its place, as it is written"`
+	IsRegex bool   `key:"is_regex" help:"replace_from is a regular expression"`
+
+	pattern *regexp.Regexp
+}
+
+type fieldRenameOptions struct {
+	Specific []struct {
+		Field  string `key:"field_name" required:"true" help:"the field"`
+		Target string `key:"target_name" required:"true" help:"its new name"`
+	} `key:"specific" help:"fields that the other rules leave to this list"`
+	Case         string            `key:"convert_case" enum:"UPPER,LOWER" help:"the case of the new names"`
+	Replacements []nameReplacement `key:"replacements_with_regex" help:"the last of these that matches a name applies"`
+	Prefix       string            `key:"prefix" help:"put before each name"`
+	Suffix       string            `key:"suffix" help:"put after each name"`
+}
+
+func newFieldRename(options fieldRenameOptions, _ transforms.Env) (transforms.Transform, error) {
+	for i := range options.Replacements {
+		r := &options.Replacements[i]
+		var err error
+		if r.pattern = regexp.MustCompile(`\A` + regexp.QuoteMeta(r.From) + `\z`); r.IsRegex {
+			if r.pattern, err = javaregex.Compile(r.From); err != nil {
+				return nil, badOption(fmt.Sprintf("replacements_with_regex[%d].replace_from", i), "%v", err)
+			}
+		}
+	}
+	return options, nil
+}
+
+// rename matches replacements against the name as it came, and leaves what they put in as it is written.
+func (o fieldRenameOptions) rename(name string) string {
+	convert := func(text string) string { return text }
+	switch o.Case {
+	case "UPPER":
+		convert = strings.ToUpper
+	case "LOWER":
+		convert = strings.ToLower
+	}
+	renamed, done := strings.TrimSpace(o.Prefix), 0
+	for _, r := range slices.Backward(o.Replacements) {
+		matches := r.pattern.FindAllStringIndex(name, -1)
+		for _, match := range matches {
+			renamed, done = renamed+convert(name[done:match[0]])+strings.TrimSpace(r.To), match[1]
+		}
+		if matches != nil {
+			break
+		}
+	}
+	return renamed + convert(name[done:]) + strings.TrimSpace(o.Suffix)
+}
+
+func (o fieldRenameOptions) Bind(in *row.Schema) (transforms.Step, error) {
+	fields, sources := make([]row.Field, in.Len()), make([]int, in.Len())
+	for i := range fields {
+		fields[i], sources[i] = row.Field{Name: o.rename(in.Field(i).Name), Type: in.Field(i).Type}, i
+	}
+	for i, specific := range o.Specific {
+		field, err := fieldName{fmt.Sprintf("specific[%d].field_name", i), specific.Field}.find(in)
+		if err != nil {
+			return transforms.Step{}, err
+		}
+		if field.position >= 0 {
+			fields[field.position].Name = specific.Target
+		}
+	}
+	named := make(map[string]int, len(fields))
+	for i, field := range fields {
+		if first, taken := named[field.Name]; taken {
+			return transforms.Step{}, row.Reject(row.RuleError, field.Name,
+				fmt.Sprintf("both %s and %s would be named %s", in.Field(first).Name, in.Field(i).Name, field.Name))
+		}
+		named[field.Name] = i
+	}
+	if in.Open() {
+		return rearrange(row.NewOpenSchema(fields...), sources), nil
+	}
+	return rearrange(row.NewSchema(fields...), sources), nil
+}

@@ -1,0 +1,103 @@
+package builtin
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/spillway/spillway/row"
+	"github.com/spillway/spillway/transforms"
+)
+
+// kindNames follows row.Change.
+var kindNames = []string{"INSERT", "UPDATE_BEFORE", "UPDATE_AFTER", "DELETE"}
+
+var filterRowKindSpec = transforms.Spec[filterRowKindOptions]{
+	Name:    "FilterRowKind",
+	Summary: "Filters rows by their kind of change.",
+	New:     newFilterRowKind,
+	Examples: []transforms.Example{{
+		Summary: "A plain message is an insert",
+		Options: `include_kinds = [INSERT, UPDATE_AFTER]`,
+		Input:   `{"id":1}`,
+		Output:  []string{`{"id":1}`},
+	}, {
+		Summary: "Kinds may be left out instead",
+		Options: `exclude_kinds = [INSERT]`,
+		Input:   `{"id":1}`,
+	}},
+}
+
+type filterRowKindOptions struct {
+	Include []string `key:"include_kinds" help:"the kinds that pass: INSERT, UPDATE_BEFORE, UPDATE_AFTER or DELETE"`
+	Exclude []string `key:"exclude_kinds" help:"the kinds that are filtered"`
+}
+
+func newFilterRowKind(options filterRowKindOptions, _ transforms.Env) (transforms.Transform, error) {
+	includes, key := len(options.Include) > 0, "exclude_kinds"
+	if includes {
+		key = "include_kinds"
+	}
+	if includes == (len(options.Exclude) > 0) {
+		return nil, badOption(key, "exactly one of include_kinds and exclude_kinds must list something")
+	}
+	listed := make([]bool, len(kindNames))
+	for _, name := range slices.Concat(options.Include, options.Exclude) {
+		kind := slices.Index(kindNames, strings.ToUpper(name))
+		if kind < 0 {
+			return nil, badOption(key, "%q is none of %s", name, strings.Join(kindNames, ", "))
+		}
+		listed[kind] = true
+	}
+	return rowFilter(func(in row.Row, _ transforms.Emitter) bool { return listed[in.Change] == includes }), nil
+}
+
+// rowFilter passes the rows for which it holds.
+type rowFilter func(row.Row, transforms.Emitter) bool
+
+func (passes rowFilter) Bind(in *row.Schema) (transforms.Step, error) {
+	return transforms.Step{Output: in, Apply: func(_ context.Context, in row.Row, out transforms.Emitter) error {
+		if passes(in, out) {
+			out.Pass()
+		}
+		return nil
+	}}, nil
+}
+
+var rowKindExtractorSpec = transforms.Spec[rowKindExtractor]{
+	Name:    "RowKindExtractor",
+	Summary: "Makes every change an insert, with its kind in a new field.",
+	New: func(options rowKindExtractor, _ transforms.Env) (transforms.Transform, error) {
+		return options, checkOutputs([]fieldName{{"custom_field_name", options.Field}})
+	},
+	Examples: []transforms.Example{{
+		Summary: "The short form is the default",
+		Input:   `{"id":1}`,
+		Output:  []string{`{"id":1,"row_kind":"+I"}`},
+	}, {
+		Summary: "The full form",
+		Options: `custom_field_name = op, transform_type = FULL`,
+		Input:   `{"id":1}`,
+		Output:  []string{`{"id":1,"op":"INSERT"}`},
+	}},
+}
+
+type rowKindExtractor struct {
+	Field string `key:"custom_field_name" default:"row_kind" help:"the new field"`
+	Form  string `key:"transform_type" enum:"SHORT,FULL" default:"SHORT" help:"+I, or INSERT"`
+}
+
+func (e rowKindExtractor) Bind(in *row.Schema) (transforms.Step, error) {
+	output, position := in.With(row.Field{Name: e.Field, Type: stringType})
+	if position < in.Len() {
+		return transforms.Step{}, row.Reject(row.RuleError, e.Field, "there is a field "+e.Field+" already; choose another custom_field_name")
+	}
+	return transforms.Step{Output: output, Apply: func(_ context.Context, in row.Row, out transforms.Emitter) error {
+		added := out.Add()
+		copy(added.Values, in.Values)
+		if added.Change, added.Values[position] = row.Insert, row.StringValue(in.Change.String()); e.Form == "FULL" {
+			added.Values[position] = row.StringValue(kindNames[in.Change])
+		}
+		return nil
+	}}, nil
+}
