@@ -32,7 +32,7 @@ func TestAReplayKilledAtEachStep(t *testing.T) {
 	t.Parallel()
 	rig.OnServers(t, func(t *testing.T, o rig.Options) {
 		o.Partitions = 2
-		s, trap := newJob(t, o, rig.Job{Sink: "table = t, batch_size = 20"}, keylessNotes), mischief.NewTrap(t)
+		s, trap := newJob(t, o, rig.Job{Env: "parallelism = 1", Sink: "table = t, batch_size = 20"}, keylessNotes), mischief.NewTrap(t)
 		consume(s, longNotes(200)...)
 		allowLongNotes(s)
 		for _, at := range []step.Step{step.ReplayCommitted, step.ReplayLocked, step.ReplayWritten, step.ReplaySettled, step.ReplayCommitted} {

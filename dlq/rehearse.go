@@ -1,0 +1,80 @@
+package dlq
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/sink"
+	"github.com/spillway/spillway/internal/sqldb"
+)
+
+// rehearsalTime bounds one transaction of a dry run, whose locks the running job may be waiting for.
+const rehearsalTime = sqldb.LockTimeout / 2
+
+// rehearse is a dry run. It locks no position, and changes no letter.
+func (r *replay) rehearse(ctx context.Context, a *action) error {
+	failing, pace := map[string]string{}, pacer{limit: pageLetters}
+	w, err := r.newWorker(a, r.sink.NewWriter(), a.walk.partitions)
+	if err != nil {
+		return err
+	}
+	for finished := false; !finished; {
+		err := r.sink.Try(ctx, r.dbs.Rows, func(trial *sink.Trial) error {
+			w.replayer.writer, w.replayer.guard = trial.Writer, NewGuard(a.owner, trial.Writer)
+			var books sqldb.Querier = a.db
+			if r.dbs.Books == r.dbs.Rows {
+				books = trial.Tx
+			}
+			for began := time.Now(); time.Since(began) < rehearsalTime; {
+				batch, err := w.next(ctx, books, pace.size())
+				if finished = len(batch) == 0; err != nil || finished {
+					return err
+				}
+				batchBegan := time.Now()
+				done, err := w.replayer.rehearse(ctx, books, trial, batch, failing)
+				if err != nil {
+					return err
+				}
+				pace.took(len(batch), batchBegan)
+				w.count(batch, done)
+			}
+			return nil
+		})
+		if err != nil {
+			return errors.Join(err, ctx.Err())
+		}
+	}
+	return nil
+}
+
+// rehearse is transact with nothing settled. Failing has the causes of the letters that a later one may supersede.
+func (r *replayer) rehearse(ctx context.Context, books sqldb.Querier, trial *sink.Trial, batch []candidate, failing map[string]string) (*round, error) {
+	done := &round{}
+	if err := r.admit(ctx, books, trial.Tx, batch, done); err != nil {
+		return nil, err
+	}
+	if err := trial.Write(ctx, done.units); err != nil {
+		return nil, err
+	}
+	r.judge(done)
+	if r.remember(done); !r.guard.active {
+		return done, nil
+	}
+	for _, l := range done.failed {
+		failing[l.id] = l.cause()
+	}
+	overtaken, err := r.guard.overtaken(ctx, books, trial.Tx, []job.Partition{batch[0].partition}, func() []Written { return done.written })
+	if err != nil {
+		return nil, err
+	}
+	superseded, err := r.guard.whollyStale(ctx, books, overtaken)
+	for _, l := range superseded {
+		if cause, found := failing[l.id]; found {
+			delete(failing, l.id)
+			done.recount(cause)
+		}
+	}
+	return done, err
+}
