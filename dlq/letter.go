@@ -138,6 +138,8 @@ type letter struct {
 	partition           job.Partition
 	offset              int64
 	index, rows         int32
+	// settledAt is in milliseconds, and zero for a pending letter.
+	settledAt int64
 	// size is that of the stored message, and -1 unless include_original_data was on.
 	size int
 	// original is nil if there is none, and until a message that is stored apart has been loaded.

@@ -193,7 +193,10 @@ func (r *replayer) judge(d *round) {
 				d.written = append(d.written, Written{Record: c.record, Unit: unit, id: c.id})
 			}
 			d.replayed = append(d.replayed, c.id)
-			d.history = append(d.history, attemptValues(c.id, c.attempts+1, r.action, string(Replayed), outcome))
+			// Otherwise the letter itself says all there is to say of its last attempt.
+			if outcome.message != "" || r.rereader.payload != nil {
+				d.history = append(d.history, attemptValues(c.id, c.attempts+1, r.action, string(Replayed), outcome))
+			}
 		}
 	}
 	d.tally = books.Tally{

@@ -184,6 +184,9 @@ func (d *Detail) readHistory(ctx context.Context, db *sqldb.DB, owner books.Job)
 			Number: 1, At: l.occurred.UTC(), Outcome: failedOutcome, Stage: l.stage.String(), Code: l.code, Message: l.message,
 		})
 	}
+	if l.status == Replayed && d.History[len(d.History)-1].Number < l.attempts {
+		d.History = append(d.History, Attempt{Number: l.attempts, At: time.UnixMilli(l.settledAt).UTC(), Outcome: string(Replayed), action: l.action})
+	}
 	actions, err := owner.ActionsByID(ctx, db, actionIDs...)
 	if err != nil {
 		return err

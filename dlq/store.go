@@ -122,29 +122,12 @@ func idsOf(letters []*letter) []string {
 func (s store) load(ctx context.Context, q sqldb.Querier, ids []string) ([]*letter, error) {
 	byID := make(map[string]*letter, len(ids))
 	for chunk := range slices.Chunk(ids, pageLetters) {
-		err := sqldb.Select(ctx, q, func(rows *sql.Rows) error {
-			l, m := &letter{}, storedMessage{}
-			var owner string
-			var first, occurred, sourceTime int64
-			var blobs [3]sql.Null[[]byte]
-			err := rows.Scan(&l.id, &owner, &l.status, &l.unsent, &l.jobID, &first, &l.partition.Topic, &l.partition.Number, &l.offset, &l.index, &l.rows,
-				&sourceTime, &l.stage, &l.plugin, &l.table, &l.code, &l.message, &l.class, &l.stacktrace, &l.fields, &l.faults, &l.nativeCode, &occurred,
-				&l.attempts, &l.retries, &l.retryAt, &l.action, &l.size, &m.id, &m.text, &m.textIsValue, &blobs[0], &blobs[1], &blobs[2])
-			if err != nil || owner != s.job {
-				return err
-			}
-			l.firstAt, l.occurred, l.sourceTime, byID[l.id] = time.UnixMilli(first), time.UnixMilli(occurred), time.UnixMilli(sourceTime), l
-			if l.apart = m.id != ""; !l.apart && l.size >= 0 {
-				m.blobs = [3][]byte{orNil(blobs[0]), orNil(blobs[1]), orNil(blobs[2])}
-				l.original, err = m.parse()
-			}
-			return err
-		}, `SELECT error_id, job, status, unsent, job_id, first_at, topic, partition_id, source_offset, source_index, source_rows,
-				source_timestamp, stage, plugin_name, table_path, code, message, exception_class, stacktrace, fields, faults, native_code, occurred_at,
-				attempts, retries, retry_at, action_id, original_size, message_id, original_text, text_is_value, original_key, original_value, original_headers
-			FROM spillway_letters WHERE error_id IN `+sqldb.List(q.Dialect(), chunk))
+		letters, err := s.read(ctx, q, "error_id IN "+sqldb.List(q.Dialect(), chunk))
 		if err != nil {
 			return nil, err
+		}
+		for _, l := range letters {
+			byID[l.id] = l
 		}
 	}
 	letters := make([]*letter, 0, len(byID))
@@ -154,6 +137,33 @@ func (s store) load(ctx context.Context, q sqldb.Querier, ids []string) ([]*lett
 		}
 	}
 	return letters, nil
+}
+
+// read returns the job's letters that meet a condition, without the messages that are stored apart.
+func (s store) read(ctx context.Context, q sqldb.Querier, condition string) (letters []*letter, err error) {
+	err = sqldb.Select(ctx, q, func(rows *sql.Rows) error {
+		l, m := &letter{}, storedMessage{}
+		var owner string
+		var first, occurred, sourceTime int64
+		var blobs [3]sql.Null[[]byte]
+		err := rows.Scan(&l.id, &owner, &l.status, &l.unsent, &l.jobID, &first, &l.partition.Topic, &l.partition.Number, &l.offset, &l.index, &l.rows,
+			&sourceTime, &l.stage, &l.plugin, &l.table, &l.code, &l.message, &l.class, &l.stacktrace, &l.fields, &l.faults, &l.nativeCode, &occurred,
+			&l.attempts, &l.retries, &l.retryAt, &l.action, &l.settledAt, &l.size, &m.id, &m.text, &m.textIsValue, &blobs[0], &blobs[1], &blobs[2])
+		if err != nil || owner != s.job {
+			return err
+		}
+		l.firstAt, l.occurred, l.sourceTime, letters = time.UnixMilli(first), time.UnixMilli(occurred), time.UnixMilli(sourceTime), append(letters, l)
+		if l.apart = m.id != ""; !l.apart && l.size >= 0 {
+			m.blobs = [3][]byte{orNil(blobs[0]), orNil(blobs[1]), orNil(blobs[2])}
+			l.original, err = m.parse()
+		}
+		return err
+	}, `SELECT error_id, job, status, unsent, job_id, first_at, topic, partition_id, source_offset, source_index, source_rows,
+			source_timestamp, stage, plugin_name, table_path, code, message, exception_class, stacktrace, fields, faults, native_code, occurred_at,
+			attempts, retries, retry_at, action_id, settled_at, original_size, message_id, original_text, text_is_value,
+			original_key, original_value, original_headers
+		FROM spillway_letters WHERE `+condition)
+	return letters, err
 }
 
 // standings reads again where letters stand. That lasts only if the transaction holds their partition.

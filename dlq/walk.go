@@ -2,7 +2,6 @@ package dlq
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -37,31 +36,31 @@ func newWalk(ctx context.Context, q sqldb.Querier, owner books.Job, f Filter) (*
 
 // peek returns the next ids, all of the first partition, and none at the end. They come again until pass.
 func (w *walk) peek(ctx context.Context, q sqldb.Querier, limit int) ([]string, error) {
+	return peek(w, q.Dialect(), limit, func(condition string) ([]string, error) {
+		return sqldb.Texts(ctx, q, "SELECT error_id FROM spillway_letters WHERE "+condition)
+	})
+}
+
+// peekLetters is peek for whole letters, as many as fit in memory.
+func (w *walk) peekLetters(ctx context.Context, q sqldb.Querier, limit int) ([]*letter, error) {
+	letters, err := peek(w, q.Dialect(), limit, func(condition string) ([]*letter, error) { return store{job: w.owner.Name}.read(ctx, q, condition) })
+	if err != nil {
+		return nil, err
+	}
+	letters = withinBytes(letters, readBytes)
+	return letters, loadMessages(ctx, q, letters)
+}
+
+func peek[T any](w *walk, d sqldb.Dialect, limit int, read func(condition string) ([]T, error)) ([]T, error) {
 	for ; len(w.partitions) > 0; w.partitions, w.after = w.partitions[1:], "" {
 		prefix := idPrefix(w.owner, w.partitions[0])
 		// With no word of the job, no index but the primary key applies.
-		ids, err := sqldb.Texts(ctx, q, fmt.Sprintf("SELECT error_id FROM spillway_letters WHERE %s AND %s ORDER BY error_id LIMIT %d",
-			idsBetween(q.Dialect(), max(w.after, prefix), prefix), w.filter.where(q.Dialect()), limit))
-		if err != nil || len(ids) > 0 {
-			return ids, err
+		found, err := read(fmt.Sprintf("%s AND %s ORDER BY error_id LIMIT %d", idsBetween(d, max(w.after, prefix), prefix), w.filter.where(d), limit))
+		if err != nil || len(found) > 0 {
+			return found, err
 		}
 	}
 	return nil, nil
 }
 
 func (w *walk) pass(id string) { w.after = id }
-
-// peekLetters is peek for whole letters, as many as fit in memory.
-func (w *walk) peekLetters(ctx context.Context, q sqldb.Querier, limit int) ([]*letter, error) {
-	for {
-		ids, err := w.peek(ctx, q, limit)
-		if err != nil || len(ids) == 0 {
-			return nil, err
-		}
-		letters, err := store{job: w.owner.Name}.load(ctx, q, ids)
-		if err != nil || len(letters) > 0 { // else they have just been purged
-			letters = withinBytes(letters, readBytes)
-			return letters, errors.Join(err, loadMessages(ctx, q, letters))
-		}
-	}
-}

@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/spillway/spillway/integration/rig"
@@ -28,6 +29,14 @@ func TestAReplayAppliesALetterOnce(t *testing.T) {
 		rig.Equal(t, "after the cure", s.Act(3, "replay"), cured)
 		rig.Equal(t, "by its id, with force", s.Act(0, "replay", "--id", before[0].ID, "--force"), rig.Outcome{LeftAlone: 1})
 		expectRows(t, s, "1|too long", "2|ok", "3|too long")
+		var shown struct {
+			History []struct {
+				Number  int
+				Outcome string
+			}
+		}
+		s.DLQ("show", before[0].ID, "--json").Expect(0).Decode(&shown)
+		rig.Equal(t, "the attempts", fmt.Sprint(shown.History), "[{1 failed} {2 failed} {3 replayed}]")
 		rig.EqualList(t, "the statuses", s.Statuses(), "replayed", "replayed", "pending")
 		status := s.Status()
 		rig.Equal(t, "the ledger", status.Ledger, rig.Ledger{Consumed: 4, Written: 1, Rejected: 3})

@@ -21,8 +21,12 @@ func large(called string) column          { return column{Name: called, Type: sq
 func text(called string) column           { return column{Name: called, Type: sqldb.LongText} }
 func blob(called string) column           { return column{Name: called, Type: sqldb.Blob, Nullable: true} }
 
+func opaque(called string, size int) column {
+	return column{Name: called, Type: sqldb.Name, Size: size, Opaque: true}
+}
+
 var (
-	letterColumn    = name("error_id", 64)
+	letterColumn    = opaque("error_id", 64)
 	jobColumn       = name("job", 128)
 	topicColumn     = name("topic", 249)
 	partitionColumn = small("partition_id")
@@ -76,12 +80,12 @@ var (
 	Letters = sqldb.TableDef{
 		Name: job.TableName{Name: "spillway_letters"},
 		Columns: []column{
-			letterColumn, jobColumn, name("status", 16), small("unsent"), small("dropped"), large("job_id"), large("first_at"),
+			letterColumn, jobColumn, opaque("status", 16), small("unsent"), small("dropped"), large("job_id"), large("first_at"),
 			topicColumn, partitionColumn, large("source_offset"), small("source_index"), small("source_rows"), large("source_timestamp"),
 			// These describe the latest failure, and what was last done about it.
 			small("stage"), name("plugin_name", 100), name("table_path", 255), name("code", 32), text("message"),
 			name("exception_class", 255), text("stacktrace"), text("fields"), small("faults"), name("native_code", 32), large("occurred_at"),
-			name("cause", 16), large("value_length"), small("attempts"), small("retries"), large("retry_at"), name("action_id", 32), large("settled_at"),
+			opaque("cause", 16), large("value_length"), small("attempts"), small("retries"), large("retry_at"), name("action_id", 32), large("settled_at"),
 			// The message is here if it is small, in Messages if message_id is set, and nowhere if its size is -1.
 			// Its start is in original_text, to be searched; if that is all of it, original_value is left null.
 			large("original_size"), name("message_id", 64), text("original_text"), small("text_is_value"),

@@ -31,6 +31,8 @@ type ColumnDef struct {
 	Scale    *int
 	Comment  string
 	Indexed  bool
+	// Opaque is a Name that is only ever compared, which MySQL does much faster as bytes.
+	Opaque bool
 }
 
 // Fraction returns how many digits of a second a time keeps.

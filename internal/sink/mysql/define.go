@@ -28,6 +28,9 @@ func (*dialect) SpellType(column sqldb.ColumnDef) string {
 	case sqldb.Declared:
 		return spellDeclared(column)
 	case sqldb.Name:
+		if column.Opaque {
+			return fmt.Sprintf("VARBINARY(%d)", column.Size)
+		}
 		return fmt.Sprintf("VARCHAR(%d) COLLATE utf8mb4_bin", column.Size)
 	case sqldb.Varchar:
 		return fmt.Sprintf("VARCHAR(%d)", column.Size)
