@@ -57,7 +57,8 @@ func (e *OutageError) Error() string { return e.Err.Error() }
 
 func (e *OutageError) Unwrap() error { return e.Err }
 
-// Emitter collects the rows that a Step makes of one input. Only Spillway implements it.
+// Emitter collects the rows that a Step makes of one input. Only Spillway implements it. A worker gives the same
+// one to all its steps.
 //
 // A step that makes more than 100,000 rows of one source row is interrupted, and the row is TOO_LARGE.
 type Emitter interface {

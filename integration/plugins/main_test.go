@@ -18,11 +18,11 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// goTool runs the go command in a folder, with more environment variables.
-func goTool(t *testing.T, dir string, env []string, args ...string) {
+// goInExample runs the go command on the example module, in its own workspace.
+func goInExample(t *testing.T, args ...string) {
 	t.Helper()
 	command := exec.CommandContext(t.Context(), "go", args...)
-	command.Dir, command.Env = dir, append(os.Environ(), env...)
+	command.Dir, command.Env = "../../configs/vip-tag", append(os.Environ(), "GOWORK=", "GOFLAGS=-buildvcs=false")
 	if output, err := command.CombinedOutput(); err != nil {
 		t.Fatalf("go %s: %v\n%s", strings.Join(args, " "), err, output)
 	}

@@ -10,11 +10,10 @@ import (
 
 func TestATransformInAModuleOfItsOwn(t *testing.T) {
 	t.Parallel()
-	const module, jobFile = "../../configs/vip-tag", "../../configs/vip-tag/job.conf"
+	const jobFile = "../../configs/vip-tag/job.conf"
 	servers, program := testenv.SQLServers(t), filepath.Join(t.TempDir(), "vip-tag")
-	ownWorkspace := []string{"GOWORK=", "GOFLAGS=-buildvcs=false"}
-	goTool(t, module, ownWorkspace, "build", "-o", program)
-	goTool(t, module, ownWorkspace, "test", "-vet=off")
+	goInExample(t, "build", "-o", program)
+	goInExample(t, "test", "-vet=off")
 	rig.Run(t, "check", "--offline", jobFile).Expect(2, "VipTag", "unknown transform")
 
 	rig.On(t, servers, func(t *testing.T, o rig.Options) {

@@ -33,6 +33,7 @@ func Register(registry *transforms.Registry) error {
 		transforms.Register(registry, splitSpec),
 		transforms.Register(registry, sqlSpec),
 		transforms.Register(registry, tableFilterSpec),
+		transforms.Register(registry, wasmSpec),
 		transforms.Register(registry, windowSpec),
 	)
 }

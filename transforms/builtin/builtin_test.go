@@ -69,7 +69,7 @@ func TestRegister(t *testing.T) {
 	}
 	want := []string{
 		"Copy", "DataValidator", "Deduplicate", "Extract", "FieldEncrypt", "FieldMapper", "FieldRename", "Filter", "FilterRowKind", "JsonPath", "Lookup",
-		"Metadata", "RegexExtract", "Replace", "RowKindExtractor", "RunningTotal", "Sequence", "Session", "Split", "Sql", "TableFilter", "Window",
+		"Metadata", "RegexExtract", "Replace", "RowKindExtractor", "RunningTotal", "Sequence", "Session", "Split", "Sql", "TableFilter", "Wasm", "Window",
 	}
 	if got := registry.Names(); !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)

@@ -1,0 +1,146 @@
+package builtin
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/spillway/spillway/internal/hocon"
+	"github.com/spillway/spillway/internal/jsonscan"
+	"github.com/spillway/spillway/internal/wasm"
+	"github.com/spillway/spillway/row"
+	"github.com/spillway/spillway/transforms"
+)
+
+const wasmProtocol = 1
+
+// The examples run the module in configs/wasm-prices.
+var wasmSpec = transforms.Spec[wasmOptions]{
+	Name:    "Wasm",
+	Summary: "Runs each row through a WebAssembly module, which can be replaced while the job runs.",
+	New:     newWasm,
+	Examples: []transforms.Example{{
+		Summary: "The module sets the declared fields, and the others stay as they are",
+		Options: `path = "prices.wasm", fields { band = string }, options { cheap_below = 10 }`,
+		Input:   `{"id":9007199254740993,"price":9.50}`,
+		Output:  []string{`{"id":9007199254740993,"price":9.50,"band":"CHEAP"}`},
+	}, {
+		Summary:   "The module can reject a row",
+		Options:   `path = "prices.wasm", fields { band = string }, options { cheap_below = 10 }`,
+		Input:     `{"id":1,"price":-1}`,
+		Rejection: "RULE_ERROR: price is negative",
+	}},
+}
+
+type wasmOptions struct {
+	Path   string `key:"path" required:"true" help:"the module, a WASI command"`
+	Fields []struct {
+		Name string
+		Type row.Type
+	} `key:"fields" entries:"true" help:"name = type for each field that the module sets"`
+	Options   *hocon.Node   `key:"options" help:"a block that the module is given as JSON"`
+	Timeout   time.Duration `key:"timeout" default:"5s" min:"1ms" max:"10m" help:"for one row"`
+	MemoryMiB int           `key:"max_memory_mb" default:"128" min:"1" max:"4096" help:"for each worker's instance"`
+	CacheDir  string        `key:"cache_dir" help:"a folder that keeps the compiled module, for a quicker start"`
+}
+
+// sandbox is the Wasm transform.
+type sandbox struct {
+	env     transforms.Env
+	config  wasm.Config
+	outputs []row.Field
+	host    *wasm.Host
+
+	mu sync.Mutex
+	// leases are by worker, so that all the shapes of a batch share one instance of one version.
+	leases map[transforms.Emitter]*wasm.Lease
+}
+
+func newWasm(options wasmOptions, env transforms.Env) (transforms.Transform, error) {
+	if options.Options == nil {
+		options.Options = &hocon.Node{Kind: hocon.Object}
+	} else if options.Options.Kind != hocon.Object {
+		return nil, badOption("options", "must be a block")
+	}
+	greeting := appendNode(fmt.Appendf(nil, `{"protocol":%d,"options":`, wasmProtocol), options.Options)
+	s := &sandbox{env: env, leases: map[transforms.Emitter]*wasm.Lease{}, config: wasm.Config{
+		Path: options.Path, CacheDir: options.CacheDir, MemoryMiB: options.MemoryMiB, Timeout: options.Timeout,
+		Greeting: append(greeting, "}\n"...), Greeted: checkGreeting,
+	}}
+	var names []fieldName
+	for _, field := range options.Fields {
+		names, s.outputs = append(names, fieldName{"fields", field.Name}), append(s.outputs, row.Field{Name: field.Name, Type: field.Type})
+	}
+	return s, checkOutputs(names)
+}
+
+func appendNode(dst []byte, node *hocon.Node) []byte {
+	switch {
+	case node.Kind == hocon.Null:
+		return append(dst, "null"...)
+	case node.Kind != hocon.String && node.IsScalar() && json.Valid([]byte(node.Text)):
+		return append(dst, node.Text...)
+	case node.IsScalar():
+		return jsonscan.AppendQuoted(dst, node.Text)
+	}
+	brackets := "[]"
+	if node.Kind == hocon.Object {
+		brackets = "{}"
+	}
+	dst = append(dst, brackets[0])
+	for i, child := range node.Children {
+		if i > 0 {
+			dst = append(dst, ',')
+		}
+		if node.Kind == hocon.Object {
+			dst = append(jsonscan.AppendQuoted(dst, child.Key), ':')
+		}
+		dst = appendNode(dst, child)
+	}
+	return append(dst, brackets[1])
+}
+
+func checkGreeting(answer []byte) error {
+	var greeted struct {
+		Protocol int
+		Error    string
+	}
+	switch err := json.Unmarshal(answer, &greeted); {
+	case err == nil && greeted.Error != "":
+		return errors.New(greeted.Error)
+	case err != nil || greeted.Protocol != wasmProtocol:
+		return fmt.Errorf(`it must answer its first line with {"protocol":%d}`, wasmProtocol)
+	}
+	return nil
+}
+
+func (s *sandbox) Open(context.Context) (err error) {
+	s.host, err = wasm.Open(s.config, s.env.Logger)
+	return err
+}
+
+func (s *sandbox) Close() error {
+	s.host.Close()
+	return nil
+}
+
+func (s *sandbox) leaseFor(worker transforms.Emitter) *wasm.Lease {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.leases[worker] == nil {
+		s.leases[worker] = s.host.Lease()
+	}
+	return s.leases[worker]
+}
+
+func (s *sandbox) release(worker transforms.Emitter) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if lease := s.leases[worker]; lease != nil {
+		delete(s.leases, worker)
+		lease.Release()
+	}
+}
