@@ -50,8 +50,8 @@ var (
 )
 
 const (
-	ownCode = "use Sql, or a transform of your own; see docs/transforms.md"
-	aModel  = "call the model's service from a transform of your own; see docs/transforms.md"
+	ownCode = "use Sql, Wasm, or a Go transform of your own; see docs/plugins.md"
+	aModel  = "call the model's service with Lookup; see docs/lookup.md"
 )
 
 // notSupported is the error for all of the above, and for the lacking features that no one key names:
