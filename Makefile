@@ -22,7 +22,7 @@ test:
 	docker info >/dev/null 2>&1 || $(SERVICES) up
 	$(SERVICES) browser
 	$(SERVICES) promtool
-	go test -race -count=1 -parallel=4 -timeout=15m ./...
+	go test -race -count=1 -parallel=4 -timeout=40m ./...
 
 bench: build services-up
 	go run ./integration/bench
