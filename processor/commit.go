@@ -94,6 +94,7 @@ func (l *lane) land(ctx context.Context, t *transaction) error {
 	}
 	l.m.metrics.CountCommit(time.Since(began))
 	step.Reached(step.Committed)
+	l.outlets.Committed()
 	t.publish()
 	return nil
 }

@@ -183,6 +183,9 @@ func (member *Member) Run(ctx context.Context) (offsets.Ledger, error) {
 	m.logCauses()
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	if m.verdict == nil {
+		return m.ledger, m.outlets.Finish()
+	}
 	return m.ledger, m.verdict
 }
 

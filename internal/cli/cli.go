@@ -10,12 +10,14 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/spillway/spillway/budget"
 	"github.com/spillway/spillway/dlq"
+	"github.com/spillway/spillway/internal/assertion"
 	"github.com/spillway/spillway/internal/console"
 	"github.com/spillway/spillway/internal/control"
 	"github.com/spillway/spillway/internal/datafile"
@@ -51,6 +53,8 @@ type app struct {
 	jobs []*job.Job
 	// began is set once the command line has been understood.
 	began bool
+	// takesFake is set for one of fakeCommands.
+	takesFake bool
 }
 
 // Main runs a command line and returns its exit code. Job files may name the extra transforms too.
@@ -68,6 +72,9 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer, extra ...tra
 
 	root := a.rootCommand()
 	root.SetArgs(args)
+	if command, _, err := root.Find(args); err == nil {
+		a.takesFake = slices.Contains(fakeCommands, command.Name())
+	}
 	command, err := root.ExecuteContextC(ctx)
 	a.closeJobs()
 	if a.flushLog(); err == nil {
@@ -84,7 +91,7 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer, extra ...tra
 func exitCode(err error) int {
 	switch {
 	case errors.As(err, new(*processor.HaltError)), errors.As(err, new(*redrive.LeftError)), errors.As(err, new(leftError)),
-		errors.As(err, new(*budget.CapError)):
+		errors.As(err, new(*budget.CapError)), errors.As(err, new(*assertion.Error)):
 		return exitData
 	case errors.As(err, new(*job.Error)), errors.As(err, new(*sink.ConfigError)), errors.As(err, new(*reset.UsageError)),
 		errors.As(err, new(*datafile.Error)), errors.As(err, new(usageError)), errors.As(err, new(*redrive.UsageError)),
@@ -150,6 +157,9 @@ func (a *app) loadJob(path string) (*job.Job, error) {
 	j, err := job.Load(path, a.variables, a.registry)
 	if err != nil {
 		return nil, err
+	}
+	if j.Source.IsFake() && !a.takesFake {
+		return nil, usageError(path + " reads FakeSource, and so has no topic and keeps nothing between runs; use run, check, try or ddl")
 	}
 	for _, warning := range j.Warnings {
 		a.tell(slog.LevelWarn, "warning", warning)

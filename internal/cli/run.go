@@ -26,6 +26,9 @@ the console, /metrics, /healthz and /readyz.`,
 		if interval < 100*time.Millisecond {
 			return usageError("--progress-interval must be at least 100ms")
 		}
+		if j.Source.IsFake() {
+			return a.runFake(ctx, j, interval)
+		}
 		return a.run(ctx, j, interval)
 	})
 	command.Flags().DurationVar(&interval, "progress-interval", processor.ProgressInterval, "how often to log progress, and the causes of new dead letters")

@@ -102,6 +102,12 @@ func (d *decoder) DecodeRecord(ctx context.Context, record *kgo.Record, out []De
 		return append(out, deleted), nil
 	case d.config.Name == Native:
 		return append(out, d.native(record)), nil
+	case d.config.Marked:
+		all, err := d.decodeValue(ctx, record.Value, out)
+		for i := len(out); i < len(all); i++ {
+			all[i].Row.Change = changeOf(record)
+		}
+		return all, err
 	default:
 		return d.decodeValue(ctx, record.Value, out)
 	}

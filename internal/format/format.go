@@ -73,6 +73,8 @@ type Config struct {
 	MaxMessageBytes int
 	// Tombstones makes a Delete of each tombstone's key. Otherwise a tombstone is filtered.
 	Tombstones bool
+	// Marked takes the kind of a message's rows from SetChange.
+	Marked bool
 
 	// Registry is nil unless the source has a schema_registry. Keys may be framed even if values are not.
 	Registry *registry.Client
@@ -103,7 +105,7 @@ func (c Config) Shape() *row.Schema {
 }
 
 // HasChanges reports whether the messages are change events, which update and delete rows and name their tables.
-func (c Config) HasChanges() bool { return c.Name.HasChanges() }
+func (c Config) HasChanges() bool { return c.Name.HasChanges() || c.Marked }
 
 // Decoded is one source row: rejected, filtered, or else a Row.
 type Decoded struct {

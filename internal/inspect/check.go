@@ -102,18 +102,21 @@ func Check(ctx context.Context, j *job.Job, offline bool) (*Report, error) {
 	}
 	defer outlets.Close()
 	c.Findings = []Finding{{Subject: "job file", OK: true, Detail: describe(j)}}
-	if limits := budget.LimitsOf(j); j.Redis == nil && limits.Gated() {
+	if limits := budget.LimitsOf(j); j.Redis == nil && limits.Gated() && !j.Source.IsFake() {
 		c.Warnings = append(c.Warnings, "without env.budget.redis_url the error limits are counted in the process, so only one member can run")
 	}
 	if offline {
 		return c.Report, nil
 	}
-	if c.client, err = kafka.NewAdmin(j.Source); err != nil {
-		return nil, err
+	checkSource := c.checkFakeSource
+	if !j.Source.IsFake() {
+		if c.client, err = kafka.NewAdmin(j.Source); err != nil {
+			return nil, err
+		}
+		defer c.client.Close()
+		checkSource = c.checkSource
 	}
-	defer c.client.Close()
-
-	sourceOK := c.try(ctx, "source", c.checkSource)
+	sourceOK := c.try(ctx, "source", checkSource)
 	if len(j.Chain) > 0 {
 		c.try(ctx, "transforms", func(ctx context.Context) (string, error) { return "ready", j.OpenChain(ctx) })
 	}
@@ -153,6 +156,8 @@ func describe(j *job.Job) string {
 	}
 	if j.Notices() != nil {
 		delivery = "at least once"
+	} else if j.Source.IsFake() {
+		delivery = "afresh on each run"
 	}
 	return fmt.Sprintf("%s: job %s, %s, %s", j.File, j.Name, mode, delivery)
 }
@@ -201,6 +206,14 @@ func (c *checker) checkSource(ctx context.Context) (detail string, err error) {
 	}
 	detail = fmt.Sprintf("%s (%d partitions), group %s", strings.Join(c.topics, ", "), len(survey.Logs), c.job.Source.Group)
 	return detail, c.requireOperation(ctx, kadm.OpRead, c.topics...)
+}
+
+func (c *checker) checkFakeSource(context.Context) (string, error) {
+	var tables []string
+	for i, table := range c.job.Source.Fakes {
+		tables = append(tables, fmt.Sprintf("%s (%s rows)", c.job.Source.Feeds[i].Table, Grouped(int64(table.Rows()))))
+	}
+	return "FakeSource: " + strings.Join(tables, ", "), nil
 }
 
 func (c *checker) requireOperation(ctx context.Context, operation kadm.ACLOperation, topics ...string) error {

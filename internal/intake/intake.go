@@ -55,6 +55,9 @@ type Reader struct {
 // New returns a Reader of a job's messages.
 func New(j *job.Job) *Reader {
 	r := &Reader{Runner: chain.New(j.Chain), job: j, folders: chain.Folders(j.Chain), deleters: make([][]int, len(j.Sinks))}
+	if r.Memory != nil {
+		r.Memory.AnyKey = j.Source.IsFake() // each of its tables has one partition
+	}
 	for _, feed := range j.Source.Feeds {
 		r.formats = append(r.formats, format.New(feed.Format))
 	}
@@ -94,7 +97,7 @@ func standsAlone(out chain.Output) bool { return out.Change != row.UpdateBefore 
 func (r *Reader) Transform(ctx context.Context, source Source, slab []chain.Output) (Outcome, []chain.Output) {
 	outcome := Outcome{Table: r.tableOf(&source)}
 	if source.Rejection != nil {
-		outcome.Failure = &chain.Failure{Plugin: "Kafka", Rejection: source.Rejection}
+		outcome.Failure = &chain.Failure{Plugin: r.job.Source.Plugin(), Rejection: source.Rejection}
 	}
 	if source.Rejection != nil || source.Filtered {
 		return outcome, slab

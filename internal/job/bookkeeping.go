@@ -8,6 +8,9 @@ import (
 
 // Notices says plainly in what ways the job gives less than exactly once.
 func (j *Job) Notices() []string {
+	if j.Source.IsFake() {
+		return nil // it has no position to go on from
+	}
 	var notices []string
 	if j.BooksApart && j.HasSQL() {
 		notices = append(notices, "delivery is at least once: env.bookkeeping keeps positions outside the sink's transaction, "+
@@ -15,7 +18,7 @@ func (j *Job) Notices() []string {
 	}
 	for _, sink := range j.Sinks {
 		notice := "delivery to the " + sink.Plugin() + " sink is at least once: after a crash or a failed commit the last batch is sent again"
-		if sink.Jdbc == nil && !slices.Contains(notices, notice) {
+		if sink.Jdbc == nil && sink.Assert == nil && !slices.Contains(notices, notice) {
 			notices = append(notices, notice)
 		}
 	}

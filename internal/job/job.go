@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/spillway/spillway/internal/chain"
+	"github.com/spillway/spillway/internal/fake"
 	"github.com/spillway/spillway/internal/redisdb"
 	"github.com/spillway/spillway/row"
 )
@@ -146,10 +147,12 @@ type Start struct {
 	End time.Time
 }
 
-// Source is the Kafka source.
+// Source is the Kafka source, or FakeSource.
 type Source struct {
 	Brokers []string
 	Feeds   []Feed
+	// Fakes follows Feeds, and is nil for Kafka.
+	Fakes []*fake.Table
 	// Topics are those that the feeds list. Pattern is nil unless a feed has one, and then matches every topic that is read.
 	Topics  []string
 	Pattern *regexp.Regexp

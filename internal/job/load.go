@@ -61,19 +61,26 @@ func (l *loader) read(root *hocon.Node) {
 	if env == nil {
 		env = &hocon.Node{Position: root.Position, Path: "env", Kind: hocon.Object}
 	}
-	handlers := l.readEnv(env)
-
 	var source *hocon.Node
-	if sources := l.plugins(root, "source", []string{"Kafka", "KafkaSource"}); len(sources) > 1 {
-		l.fail(notSupported(sources[1], "more than one source").Suggest("list their topics in one source's tables_configs"))
+	if sources := l.plugins(root, "source", []string{"Kafka", fakeSource, "KafkaSource"}); len(sources) > 1 {
+		l.fail(notSupported(sources[1], "more than one source").Suggest("list their tables in one source's tables_configs"))
 	} else if len(sources) == 1 {
 		source = sources[0]
 	}
+	readSource := func() { l.readSource(source) }
+	if isFakeSource(source) {
+		env, readSource = withDefaultName(env), func() { l.readFakeSource(source, env) }
+	}
+	handlers := l.readEnv(env)
 	sinks := l.plugins(root, "sink", sinkPlugins)
 	l.job.Sinks = make([]Sink, len(sinks))
-	sourceIsSound := source != nil && l.succeeds(func() { l.readSource(source) })
+	sourceIsSound := source != nil && l.succeeds(readSource)
 	l.readSinks(sinks, l.readChain(source, root.Get("transform"), sinks, sourceIsSound))
 	l.readHandlers(handlers)
+	if l.job.Source.IsFake() {
+		l.keepNothing(env)
+		return
+	}
 	l.readBookkeeping(env)
 	l.checkPausing()
 	l.checkState()

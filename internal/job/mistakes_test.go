@@ -148,7 +148,7 @@ func TestMistakes(t *testing.T) {
 func TestUnsupportedOptionsAreNeverIgnored(t *testing.T) {
 	for _, f := range []file{
 		{env: "read_limit.rows_per_second = 5"},
-		{source: "plugin_name = FakeSource"},
+		{source: "plugin_name = Pulsar"},
 		kafka("security.protocol = SASL_SSL"), kafka("security.protocol = SASL_SSL, sasl.mechanism = GSSAPI"),
 		kafka("security.protocol = SSL, ssl { cipher.suites = x }"),
 		kafka("isolation.level = read_uncommitted"), kafka("auto.offset.reset = none"),

@@ -104,11 +104,38 @@ func (l *loader) fieldType(node *hocon.Node) row.Type {
 		l.fail(node.Errorf("must be a type, not a list").Suggest("write an array as array<string>"))
 		return row.Type{}
 	}
-	declared, err := row.ParseType(node.Text)
+	// A row may stand as the last part of a type, as in "map<string, {id = int}>".
+	opening, closing := strings.Index(node.Text, "{"), strings.LastIndex(node.Text, "}")
+	text, hasRow := node.Text, opening >= 0 && closing > opening
+	if hasRow {
+		text = node.Text[:opening] + "null" + node.Text[closing+1:]
+	}
+	declared, err := row.ParseType(text)
 	if err != nil {
 		l.fail(node.Errorf("%v", err))
+	} else if hasRow {
+		innermost := &declared
+		for innermost.Element != nil {
+			innermost = innermost.Element
+		}
+		*innermost = l.rowType(node, node.Text[opening:closing+1])
 	}
 	return declared
+}
+
+// rowType reads a block of fields that is written inside a node's text.
+func (l *loader) rowType(node *hocon.Node, text string) row.Type {
+	root, err := hocon.Parse(node.File, []byte("fields = "+text), nil)
+	if err != nil {
+		l.fail(node.Errorf("has a row that is not a block of fields").Suggest(`write "array<{id = int, name = string}>"`))
+		return row.Type{}
+	}
+	var inner loader
+	fields := inner.fields(at(root, "fields"))
+	for _, mistake := range inner.mistakes {
+		l.fail(node.Errorf("%s", mistake.Message))
+	}
+	return row.Type{Kind: row.Object, Fields: fields}
 }
 
 func (l *loader) declareName(table *declaredTable, node *hocon.Node, options schemaOptions) {

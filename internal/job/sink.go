@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/spillway/spillway/internal/assertion"
 	"github.com/spillway/spillway/internal/hocon"
 	"github.com/spillway/spillway/row"
 )
@@ -22,6 +23,7 @@ type Sink struct {
 	Jdbc    *Jdbc
 	Kafka   *KafkaSink
 	Console *Console
+	Assert  *assertion.Rules
 }
 
 // Plugin returns the plugin_name of the sink's dead letters.
@@ -31,6 +33,8 @@ func (s *Sink) Plugin() string {
 		return "Jdbc"
 	case s.Console != nil:
 		return "Console"
+	case s.Assert != nil:
+		return "Assert"
 	default:
 		return "Kafka"
 	}
@@ -42,7 +46,7 @@ type Console struct {
 	Delay time.Duration `key:"log.print.delay.ms" unit:"ms" min:"0" max:"5000"`
 }
 
-var sinkPlugins = []string{"Jdbc", "Kafka", "Console", "JdbcSink"}
+var sinkPlugins = []string{"Jdbc", "Kafka", "Console", "Assert", "JdbcSink"}
 
 // readSinks leaves out what depends on the rows' shapes, unless those are known.
 func (l *loader) readSinks(blocks []*hocon.Node, shapesAreKnown bool) {
@@ -53,6 +57,8 @@ func (l *loader) readSinks(blocks []*hocon.Node, shapesAreKnown bool) {
 			l.readKafkaSink(sink, block, shapesAreKnown)
 		case "Console":
 			l.readConsole(sink, block)
+		case "Assert":
+			l.readAssert(sink, block)
 		default:
 			l.readJdbc(sink, block, shapesAreKnown)
 		}

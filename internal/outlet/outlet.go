@@ -48,9 +48,12 @@ type Outlets struct {
 func Open(j *job.Job, stdout io.Writer) (*Outlets, error) {
 	o, screen := &Outlets{job: j, bySink: make([]outlet, len(j.Sinks))}, &screen{to: stdout, busy: make(chan struct{}, 1)}
 	for i, settings := range j.Sinks {
-		if settings.Console != nil {
+		switch {
+		case settings.Console != nil:
 			o.bySink[i] = console{Console: settings.Console, screen: screen}
-		} else if settings.Kafka != nil {
+		case settings.Assert != nil:
+			o.bySink[i] = newAsserter(j, settings.Assert)
+		case settings.Kafka != nil:
 			producer, err := newProducer(j, settings.Kafka)
 			if err != nil {
 				o.Close()

@@ -1,0 +1,52 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/spillway/spillway/internal/fake"
+	"github.com/spillway/spillway/internal/job"
+)
+
+// fakeCommands are those that need nothing of an earlier or a later run.
+var fakeCommands = []string{"run", "check", "try", "ddl"}
+
+// runFake gives a FakeSource job a broker and books that last as long as its run.
+func (a *app) runFake(ctx context.Context, j *job.Job, interval time.Duration) error {
+	folder, err := os.MkdirTemp("", "spillway-fake-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(folder)
+	broker, err := fake.NewBroker(j.Source.Topics)
+	if err != nil {
+		return err
+	}
+	defer broker.Close()
+	j.Bookkeeping.Name = filepath.Join(folder, "books.db")
+	j.Source.Brokers, j.Source.ClientOptions = broker.Addresses, append(j.Source.ClientOptions, broker.Dialer)
+
+	running, stop := context.WithCancel(ctx)
+	defer stop()
+	var filling sync.WaitGroup
+	failures := make([]error, len(j.Source.Fakes))
+	for i, table := range j.Source.Fakes {
+		filling.Go(func() {
+			if err := broker.Fill(running, table, j.Streaming); err != nil && running.Err() == nil {
+				failures[i] = err
+				stop()
+			}
+		})
+	}
+	if !j.Streaming {
+		filling.Wait() // a BATCH run ends where the topics do at its start
+	}
+	err = a.run(running, j, interval)
+	stop()
+	filling.Wait()
+	return cmp.Or(cmp.Or(failures...), err)
+}
