@@ -7,6 +7,7 @@ type Row struct {
 	// Values has one entry for each field of Schema.
 	Values []Value
 	// Table is the table that the row comes from: the source schema's, the change event's, else the topic.
+	// Where dots would part it wrongly, as after a topic with dots is renamed, its three parts have U+001F between them.
 	Table  string
 	Change Change
 }

@@ -13,6 +13,8 @@ type Field struct {
 	Type Type
 	// Alias is a second name that the field answers to, unless another field is really called that.
 	Alias string
+	// SinkType, unless empty, is the SQL type of a column that is created for the field. It is not escaped.
+	SinkType string
 }
 
 func (f Field) answersTo(alias string) bool { return alias != "" && f.Alias == alias }
@@ -76,12 +78,13 @@ func (s *Schema) Find(name string) (int, error) {
 }
 
 // With returns a schema that has the field, and its position: that of the field which it replaces
-// (matched as by Find), else the end. The field takes over the alias of the one that it replaces.
+// (matched as by Find), else the end. The field takes over the alias and the sink type of the one that it replaces.
 // An alias replaces nothing: a new field of that name is added and hides it.
 func (s *Schema) With(field Field) (*Schema, int) {
 	next := &Schema{fields: slices.Clone(s.fields), open: s.open}
 	if position, _ := s.Find(field.Name); position >= 0 && strings.EqualFold(s.fields[position].Name, field.Name) {
 		field.Alias = cmp.Or(field.Alias, s.fields[position].Alias)
+		field.SinkType = cmp.Or(field.SinkType, s.fields[position].SinkType)
 		next.fields[position] = field
 		return next, position
 	}

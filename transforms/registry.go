@@ -51,6 +51,8 @@ type Example struct {
 	Fields string
 	// Earlier are rows that go first, for a Stateful transform to remember.
 	Earlier []string
+	// Table is the one that the rows come from, and OutputTable the one that they leave with, if it is another.
+	Table, OutputTable string
 	// Input is the row, as a JSON object.
 	Input string
 	// Output has a JSON object for each row that comes out, without its absent fields.

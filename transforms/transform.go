@@ -81,6 +81,8 @@ type Message struct {
 	// Index counts the record's source rows from 0.
 	Index     int
 	Timestamp time.Time
+	// EventTime is when a change event says that its change was made, else zero.
+	EventTime time.Time
 	Key       []byte
 	Headers   []Header
 }

@@ -4,7 +4,6 @@ package chain
 import (
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/spillway/spillway/row"
 	"github.com/spillway/spillway/transforms"
@@ -18,6 +17,10 @@ type Link struct {
 	// Inputs are the streams that it reads: 0 is the source, and i the output of the link before index i.
 	// With none it reads the link before it.
 	Inputs []int
+	// Takes, unless nil, chooses the tables whose rows the link reads. Other links see to the rest.
+	Takes func(table string) bool
+	// Position counts the job's transforms from 1. One with options for each table has several links.
+	Position int
 }
 
 func inputsOf(links []Link, index int) []int {
@@ -37,55 +40,18 @@ func (e *LinkError) Error() string { return fmt.Sprintf("transform %d: %v", e.In
 
 func (e *LinkError) Unwrap() error { return e.Err }
 
-// Shapes binds the links to the source's schema, and returns the schemas that each stream's rows may have.
-// Its error is a *LinkError.
-func Shapes(links []Link, in *row.Schema) ([][]*row.Schema, error) {
-	streams := make([][]*row.Schema, len(links)+1)
-	streams[0] = []*row.Schema{in}
-	for i, link := range links {
-		shapes := Merged(streams, inputsOf(links, i))
-		if err := checkState(links, i, shapes); err != nil {
-			return nil, &LinkError{Index: i, Err: err}
-		}
-		for _, shape := range shapes {
-			step, err := bindAtStart(link.Transform, shape)
-			if err != nil {
-				return nil, &LinkError{Index: i, Err: err}
-			}
-			streams[i+1] = append(streams[i+1], step.Output)
-		}
-	}
-	return streams, nil
-}
-
-// Merged returns the schemas of some streams, each once.
-func Merged(streams [][]*row.Schema, inputs []int) (shapes []*row.Schema) {
-	for _, input := range inputs {
-		for _, shape := range streams[input] {
-			if !slices.Contains(shapes, shape) {
-				shapes = append(shapes, shape)
-			}
-		}
-	}
-	return shapes
-}
-
-// Check is Shapes for links that form one line. It returns the schema of the rows that leave them.
-func Check(links []Link, in *row.Schema) (*row.Schema, error) {
-	streams, err := Shapes(links, in)
-	if err != nil {
-		return nil, err
-	}
-	return streams[len(links)][0], nil
-}
-
-func bindAtStart(transform transforms.Transform, in *row.Schema) (step transforms.Step, err error) {
+func bindAtStart(link Link, in *row.Schema) (step transforms.Step, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = panicError(cause)
 		}
 	}()
-	return bind(transform, in)
+	if spec, keeps := StateOf(link); keeps {
+		if _, err := in.Find(spec.KeyField); err != nil {
+			return step, err
+		}
+	}
+	return bind(link.Transform, in)
 }
 
 func bind(transform transforms.Transform, in *row.Schema) (transforms.Step, error) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -32,10 +33,11 @@ type emitter struct {
 	output     *row.Schema
 	overflowed bool
 	// record is nil for a row that came from no message.
-	record   *kgo.Record
-	index    int32
-	state    keyState
-	stateful bool
+	record    *kgo.Record
+	index     int32
+	eventTime int64
+	state     keyState
+	stateful  bool
 }
 
 func (e *emitter) apply(ctx context.Context, s *stage, bound *binding, in row.Row) error {
@@ -87,6 +89,9 @@ func (e *emitter) Message() transforms.Message {
 	}
 	message := transforms.Message{
 		Topic: record.Topic, Partition: record.Partition, Offset: record.Offset, Index: int(e.index), Timestamp: record.Timestamp, Key: record.Key,
+	}
+	if e.eventTime != 0 {
+		message.EventTime = time.UnixMilli(e.eventTime)
 	}
 	for _, header := range record.Headers {
 		message.Headers = append(message.Headers, transforms.Header(header))

@@ -35,7 +35,9 @@ func New(links []Link) *Runner {
 	r := &Runner{stages: make([]stage, len(links)), streams: make([][]row.Row, len(links)+1)}
 	for i, link := range links {
 		link.Inputs = inputsOf(links, i)
-		r.stages[i].Link = link
+		if r.stages[i].Link = link; link.dependsOnTable() {
+			r.stages[i].fates = map[rowTable]tableFate{}
+		}
 		if spec, keeps := StateOf(link); keeps {
 			r.stages[i].state = &spec
 		}
@@ -47,9 +49,9 @@ func New(links []Link) *Runner {
 	return r
 }
 
-// Begin says which of a record's source rows the next calls are about.
-func (r *Runner) Begin(record *kgo.Record, index int32) {
-	r.emitter.record, r.emitter.index, r.emitter.state.folded = record, index, false
+// Begin says which of a record's source rows the next calls are about. Its event's time is in milliseconds, or 0.
+func (r *Runner) Begin(record *kgo.Record, index int32, eventTime int64) {
+	r.emitter.record, r.emitter.index, r.emitter.eventTime, r.emitter.state.folded = record, index, eventTime, false
 }
 
 // Folded reports whether the source row has gone into a window.
@@ -69,7 +71,7 @@ func (r *Runner) Run(ctx context.Context, in row.Row, out []row.Row) ([]row.Row,
 // Route is Run for sinks, each given as the streams that it reads.
 func (r *Runner) Route(ctx context.Context, in row.Row, sinks [][]int, out []Output) ([]Output, *Failure) {
 	if len(r.stages) == 0 {
-		return Deliver(in, sinks, out), nil
+		return deliver(in, sinks, out), nil
 	}
 	return r.route(ctx, 0, in, sinks, out)
 }
@@ -108,8 +110,8 @@ func (r *Runner) route(ctx context.Context, stream int, in row.Row, sinks [][]in
 	return out, nil
 }
 
-// Deliver appends a row as it is for each sink that reads anything.
-func Deliver(in row.Row, sinks [][]int, out []Output) []Output {
+// deliver appends a row as it is for each sink that reads anything.
+func deliver(in row.Row, sinks [][]int, out []Output) []Output {
 	for sink, inputs := range sinks {
 		if len(inputs) > 0 {
 			out = append(out, Output{Row: in, Sink: sink})
@@ -136,6 +138,10 @@ func (r *Runner) flow(ctx context.Context, stream int, in row.Row) (failure *Fai
 		} else {
 			r.Waited = int(given)
 		}
+		if given == 0 { // as for all but one of a transform's links for each table
+			r.emitter.rows = nil
+			continue
+		}
 		if failure == nil {
 			s.meter.Out += int64(len(r.emitter.rows))
 		}
@@ -150,7 +156,13 @@ func (r *Runner) flow(ctx context.Context, stream int, in row.Row) (failure *Fai
 func (r *Runner) runLink(ctx context.Context, s *stage) (given int64, failure *Failure) {
 	for _, stream := range s.Inputs {
 		for _, input := range r.streams[stream] {
-			if given++; s.down != nil {
+			taken, passes := r.admit(s, &input)
+			if taken {
+				given++
+			}
+			if !passes {
+				continue
+			} else if s.down != nil {
 				return given, Waiting
 			}
 			bound, err := s.bindingFor(input.Schema)

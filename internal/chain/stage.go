@@ -19,6 +19,8 @@ type stage struct {
 	lastShape *row.Schema
 	last      *binding
 	meter     Meter
+	// fates is nil unless the link depends on a row's table.
+	fates map[rowTable]tableFate
 	// inBatch are the bindings that have something to do at the batch's end. down is an outage, after which the
 	// link gets no row until Fetch has reported it.
 	inBatch []*binding

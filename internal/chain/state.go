@@ -64,7 +64,7 @@ func Folders(links []Link) map[string]Folder {
 }
 
 // checkState refuses a stateful link that could not work where it is.
-func checkState(links []Link, index int, in []*row.Schema) error {
+func checkState(links []Link, index int) error {
 	const maxName = 64
 	spec, keeps := StateOf(links[index])
 	switch {
@@ -76,11 +76,6 @@ func checkState(links []Link, index int, in []*row.Schema) error {
 		return fmt.Errorf("another transform keeps its state under %q too; give each its own name", spec.Name)
 	case followsFolder(links, index):
 		return errors.New("a transform that keeps state cannot take a window's totals")
-	}
-	for _, shape := range in {
-		if _, err := shape.Find(spec.KeyField); err != nil {
-			return err
-		}
 	}
 	return nil
 }

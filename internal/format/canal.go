@@ -2,6 +2,7 @@ package format
 
 import (
 	"strings"
+	"time"
 
 	"github.com/spillway/spillway/internal/format/logical"
 	"github.com/spillway/spillway/internal/jsonscan"
@@ -18,6 +19,7 @@ type canalFormat struct {
 
 type canalEvent struct {
 	operation, data, old, mysqlTypes, sqlTypes row.Value
+	time                                       int64
 	isDDL                                      bool
 	path                                       TablePath
 }
@@ -36,6 +38,8 @@ func (f *canalFormat) readObject(scanner *jsonscan.Scanner, out []Decoded) []Dec
 			e.mysqlTypes = value
 		case "sqlType":
 			e.sqlTypes = value
+		case "es":
+			e.time = millisOf(value, time.Millisecond)
 		case "isDdl":
 			e.isDDL = value == row.BoolValue(true)
 		case "database":
@@ -78,7 +82,7 @@ func (f *canalFormat) appendRows(out []Decoded, kind row.Change, e *canalEvent, 
 		if hasOld = hasOld && olds.Element(i); hasOld {
 			old = logical.TokenValue(olds.Value())
 		}
-		if out = append(out, f.withOld(kind, data, old, types).from(table)); i == f.maxRows {
+		if out = append(out, f.withOld(kind, data, old, types).from(table).at(e.time)); i == f.maxRows {
 			break
 		}
 	}

@@ -2,7 +2,10 @@ package format
 
 import (
 	"log/slog"
+	"math"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spillway/spillway/internal/format/logical"
 	"github.com/spillway/spillway/row"
@@ -71,6 +74,27 @@ func (d Decoded) from(table string) Decoded {
 		d.Before.Table = table
 	}
 	return d
+}
+
+func (d Decoded) at(eventTime int64) Decoded {
+	d.EventTime = eventTime
+	return d
+}
+
+// millisOf reads an event's time, which counts a unit since 1970. Anything else is 0: it is no reason to reject a row.
+func millisOf(v row.Value, unit time.Duration) int64 {
+	const latest = 1 << 47
+	var count float64
+	switch v.Kind() {
+	case row.Int:
+		count = float64(v.Int())
+	case row.Decimal, row.String:
+		count, _ = strconv.ParseFloat(v.Text(), 64)
+	}
+	if millis := math.Round(count * float64(unit/time.Millisecond)); millis > 0 && millis < latest {
+		return int64(millis)
+	}
+	return 0
 }
 
 // truncated filters a TRUNCATE like any other DDL, but not silently: the target now differs from its source.

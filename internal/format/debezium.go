@@ -29,6 +29,8 @@ type debeziumEvent struct {
 	operation row.Value
 	source    TablePath
 	members   int
+	// changedAt is the source's time, and seenAt the connector's, which stands in where a snapshot has none.
+	changedAt, seenAt int64
 	// The marks of the messages that change no row.
 	hasDDL, hasStatus, hasID, hasTime bool
 }
@@ -45,7 +47,9 @@ func (e *debeziumEvent) add(name string, value row.Value) {
 		e.hasID = true
 	case "ts_ms", "ts_us", "ts_ns":
 		e.members--
-		e.hasTime = true
+		if e.hasTime = true; name == "ts_ms" {
+			e.seenAt = millisOf(value, time.Millisecond)
+		}
 	}
 }
 
@@ -53,6 +57,8 @@ func (e *debeziumEvent) addSource(name string, value row.Value) {
 	switch name {
 	case "db", "keyspace":
 		e.source.Database = cmp.Or(textOf(value), e.source.Database)
+	case "ts_ms":
+		e.changedAt = millisOf(value, time.Millisecond)
 	case "schema":
 		e.source.Schema = textOf(value)
 	case "table", "collection":
@@ -155,7 +161,7 @@ func (f *debeziumFormat) row(e *debeziumObject, schema *connectSchema) Decoded {
 	if failure := cmp.Or(badAfter, badBefore); failure != nil {
 		return Decoded{Rejection: failure}.from(table)
 	}
-	return f.fitter.change(c).from(table)
+	return f.fitter.change(c).from(table).at(cmp.Or(e.changedAt, e.seenAt))
 }
 
 func (f *debeziumFormat) image(object row.Value, types *connectSchema) (logical.Image, *row.Rejection) {
@@ -198,7 +204,8 @@ func (e *debeziumEnvelope) rows(envelope logical.Image) Decoded {
 	if instead != nil {
 		return *instead
 	}
-	return e.fitter.change(change{kind: kind, before: e.before, after: e.after, how: fitting{placeholders: true}}).from(table)
+	c := change{kind: kind, before: e.before, after: e.after, how: fitting{placeholders: true}}
+	return e.fitter.change(c).from(table).at(cmp.Or(e.event.changedAt, e.event.seenAt))
 }
 
 type debeziumAvroFormat struct {

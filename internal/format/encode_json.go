@@ -5,6 +5,7 @@ import (
 
 	"github.com/spillway/spillway/internal/format/logical"
 	"github.com/spillway/spillway/internal/jsonscan"
+	"github.com/spillway/spillway/internal/tablepath"
 	"github.com/spillway/spillway/row"
 )
 
@@ -80,14 +81,8 @@ func images(r, before *row.Row) (old, current *row.Row) {
 type operations [4]string
 
 func pathOf(table string) TablePath {
-	database, rest, qualified := strings.Cut(table, ".")
-	if !qualified {
-		return TablePath{Table: table}
-	}
-	if schema, name, hasSchema := strings.Cut(rest, "."); hasSchema {
-		return TablePath{database, schema, name}
-	}
-	return TablePath{Database: database, Table: rest}
+	path := tablepath.Parse(table, "")
+	return TablePath{path.Database, path.Schema, path.Name}
 }
 
 // appendDatabaseAndTable keeps a schema's name with its table's.
@@ -110,7 +105,7 @@ func appendDebezium(dst []byte, r row.Row, before *row.Row) []byte {
 
 func appendOgg(dst []byte, r row.Row, before *row.Row) []byte {
 	old, current := images(&r, before)
-	dst = appendText(appendText(append(dst, '{'), "table", r.Table), "op_type", operations{"I", "D", "U", "D"}[r.Change])
+	dst = appendText(appendText(append(dst, '{'), "table", tablepath.Readable(r.Table)), "op_type", operations{"I", "D", "U", "D"}[r.Change])
 	return append(appendImage(appendImage(dst, "before", old), "after", current), '}')
 }
 

@@ -113,9 +113,11 @@ type Decoded struct {
 	Row row.Row
 	// Before is the old image of an update, if the message has one.
 	Before *row.Row
+	// EventTime is when a change event says that its change was made, in milliseconds, else 0.
+	EventTime int64
+	Rejection *row.Rejection
 	// Tombstone is a Delete that was made of the message's key.
 	Tombstone bool
-	Rejection *row.Rejection
 	Filtered  bool
 }
 

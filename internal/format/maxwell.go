@@ -2,6 +2,7 @@ package format
 
 import (
 	"strings"
+	"time"
 
 	"github.com/spillway/spillway/internal/format/logical"
 	"github.com/spillway/spillway/internal/jsonscan"
@@ -11,7 +12,7 @@ import (
 type maxwellFormat struct{ eventReader }
 
 func (f *maxwellFormat) readObject(scanner *jsonscan.Scanner, out []Decoded) []Decoded {
-	var operation, data, old row.Value
+	var operation, data, old, seconds row.Value
 	var path TablePath
 	for i := 0; scanner.Member(i); i++ {
 		switch name, value := scanner.Name().Text(), logical.TokenValue(scanner.Value()); name {
@@ -21,6 +22,8 @@ func (f *maxwellFormat) readObject(scanner *jsonscan.Scanner, out []Decoded) []D
 			data = value
 		case "old":
 			old = value
+		case "ts":
+			seconds = value
 		case "database":
 			path.Database = textOf(value)
 		case "table":
@@ -46,5 +49,5 @@ func (f *maxwellFormat) readObject(scanner *jsonscan.Scanner, out []Decoded) []D
 	default:
 		decoded = unknownOperation(MaxwellJSON, "type", operation).from(table)
 	}
-	return append(out, decoded)
+	return append(out, decoded.at(millisOf(seconds, time.Second)))
 }

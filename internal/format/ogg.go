@@ -13,7 +13,7 @@ import (
 type oggFormat struct{ eventReader }
 
 func (f *oggFormat) readObject(scanner *jsonscan.Scanner, out []Decoded) []Decoded {
-	var operation, before, after row.Value
+	var operation, before, after, moment row.Value
 	var path TablePath
 	for i := 0; scanner.Member(i); i++ {
 		switch name, value := scanner.Name().Text(), logical.TokenValue(scanner.Value()); name {
@@ -23,6 +23,8 @@ func (f *oggFormat) readObject(scanner *jsonscan.Scanner, out []Decoded) []Decod
 			before = value
 		case "after":
 			after = value
+		case "op_ts":
+			moment = value
 		case "table":
 			path.Table = textOf(value)
 		}
@@ -45,7 +47,21 @@ func (f *oggFormat) readObject(scanner *jsonscan.Scanner, out []Decoded) []Decod
 	default:
 		decoded = unknownOperation(OggJSON, "op_type", operation).from(table)
 	}
-	return append(out, decoded)
+	return append(out, decoded.at(f.timeOf(moment)))
+}
+
+// timeOf reads op_ts in the job's time zone. Its date_format and epoch_unit are about the rows.
+func (f *oggFormat) timeOf(moment row.Value) int64 {
+	if moment.Kind() != row.String {
+		return 0
+	}
+	instant := row.Type{Kind: row.Instant}
+	moment, _ = adaptOggTime(moment, instant)
+	moment, bad := row.Coercer{Zone: f.fitter.coercer.Zone}.To(moment, instant)
+	if bad != nil || moment.IsMissing() {
+		return 0
+	}
+	return moment.Time().UnixMilli()
 }
 
 func (f *oggFormat) row(kind row.Change, before, after row.Value) Decoded {

@@ -11,6 +11,7 @@ import (
 	"github.com/spillway/spillway/internal/chain"
 	"github.com/spillway/spillway/internal/format"
 	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/tablepath"
 	"github.com/spillway/spillway/row"
 )
 
@@ -85,7 +86,7 @@ func (r *Reader) Untransformed(source *Source) Outcome {
 
 func (r *Reader) tableOf(source *Source) string {
 	if source.Window != "" {
-		return cmp.Or(source.Row.Table, source.Record.Topic)
+		return cmp.Or(tablepath.Readable(source.Row.Table), source.Record.Topic)
 	}
 	return cmp.Or(r.job.Source.Feeds[source.Feed].Table, source.Row.Table, source.Record.Topic)
 }
@@ -103,13 +104,21 @@ func (r *Reader) Transform(ctx context.Context, source Source, slab []chain.Outp
 		return outcome, slab
 	}
 	first, sinks := len(slab), r.sinks
-	if source.Row.Table = outcome.Table; source.Tombstone {
+	switch feed := &r.job.Source.Feeds[source.Feed]; {
+	case source.Window != "":
+		source.Row.Table = cmp.Or(source.Row.Table, outcome.Table)
+	case feed.Table != "":
+		source.Row.Table = feed.RowTable(source.Record.Topic)
+	default:
+		source.Row.Table = outcome.Table
+	}
+	if source.Tombstone {
 		sinks = r.deleters
 	}
-	r.Begin(source.Record, source.Index)
+	r.Begin(source.Record, source.Index, source.EventTime)
 	oldImageWaits := false
 	if source.Before != nil {
-		source.Before.Table = outcome.Table
+		source.Before.Table = source.Row.Table
 		slab, oldImageWaits = r.RouteOldImage(ctx, *source.Before, sinks, slab)
 	}
 	oldImages := len(slab)
@@ -117,7 +126,7 @@ func (r *Reader) Transform(ctx context.Context, source Source, slab []chain.Outp
 	case source.Window != "":
 		slab, outcome.Failure = r.RouteTotal(ctx, source.Window, source.Row, sinks, slab)
 	case source.Row.Schema == format.BareKey:
-		slab = chain.Deliver(source.Row, sinks, slab)
+		slab = r.RouteKey(source.Row, sinks, slab)
 	default:
 		slab, outcome.Failure = r.Route(ctx, source.Row, sinks, slab)
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/spillway/spillway/internal/chain"
 	"github.com/spillway/spillway/row"
 )
 
@@ -29,11 +30,17 @@ type Index struct {
 	Columns []string
 }
 
+func (s *Jdbc) mayCreate() bool { return s.SchemaMode == CreateIfMissing || s.SchemaMode == Recreate }
+
+// Creates reports whether the sink makes any of its tables when they are missing.
+func (s *Sink) Creates() bool {
+	return s.Jdbc != nil && s.Jdbc.mayCreate() && slices.ContainsFunc(s.flows, func(flow chain.Flow) bool { return !flow.Shape.Open() })
+}
+
 // Blueprint returns the table that the sink creates for a target, or nil if it creates none.
 func (s *Sink) Blueprint(source *Source, target Target) *Blueprint {
 	jdbc, declared := s.Jdbc, source.Feeds[target.Feed].declared
-	shapes := s.Shapes[target.Feed]
-	if jdbc.SchemaMode != CreateIfMissing && jdbc.SchemaMode != Recreate || slices.ContainsFunc(shapes, (*row.Schema).Open) {
+	if !jdbc.mayCreate() || slices.ContainsFunc(target.Shapes, (*row.Schema).Open) {
 		return nil
 	}
 	b := &Blueprint{}
@@ -48,7 +55,7 @@ func (s *Sink) Blueprint(source *Source, target Target) *Blueprint {
 		}
 		return columns
 	}
-	for _, shape := range shapes {
+	for _, shape := range target.Shapes {
 		for i := range shape.Len() {
 			column := declared.columns[shape.Field(i).Name]
 			switch column.Field = shape.Field(i); jdbc.route.Case {

@@ -18,7 +18,7 @@ import (
 // transformOptions are those that every transform has. The rest of a block is the plugin's own.
 type transformOptions struct {
 	pluginOptions
-	unsupportedTransform
+	perTableOptions
 }
 
 // readChain builds the transforms and connects the sinks. It reports whether it has found the shapes
@@ -28,38 +28,53 @@ func (l *loader) readChain(source, section *hocon.Node, sinkBlocks []*hocon.Node
 	if section != nil {
 		steps = append(steps, stepsOf(section.Children...)...)
 	}
+	var links []variant
+	// outputs are the streams that each step makes.
+	outputs := map[*step][]int{steps[0]: {0}}
+	inputsOf := func(s *step) (streams []int) {
+		for _, upstream := range s.upstream {
+			streams = append(streams, outputs[upstream]...)
+		}
+		return streams
+	}
 	sound := l.succeeds(func() {
 		if source != nil && len(sinks) > 0 {
 			steps = l.wire(steps, sinks)
 		}
-		for _, s := range steps[1:] {
-			link := l.link(l.unshade(s.block))
-			link.Inputs = s.streams(steps)
-			l.job.Chain, l.job.lifecycle = append(l.job.Chain, link), &chain.Lifecycle{}
-			if _, keeps := chain.StateOf(link); keeps {
-				l.stateful = s.block
+		for i, s := range steps[1:] {
+			for _, v := range l.links(l.unshade(s.block)) {
+				v.Inputs, v.Position = inputsOf(s), i+1
+				links, l.job.Chain, l.job.lifecycle = append(links, v), append(l.job.Chain, v.Link), &chain.Lifecycle{}
+				outputs[s] = append(outputs[s], len(links))
+				if _, keeps := chain.StateOf(v.Link); keeps {
+					l.stateful = s.block
+				}
 			}
 		}
 	})
 	if !sound || !sourceIsSound {
 		return false
 	}
-	for _, feed := range l.job.Source.Feeds {
-		streams, err := chain.Shapes(l.job.Chain, feed.Format.Shape())
-		if link, ok := errors.AsType[*chain.LinkError](err); ok {
-			l.blame(steps[link.Index+1].block, link.Err)
-			return false
-		}
-		for i, s := range sinks {
-			sink := &l.job.Sinks[i]
-			sink.Inputs = s.streams(steps)
-			sink.Shapes = append(sink.Shapes, chain.Merged(streams, sink.Inputs))
+	streams, err := chain.Plan(l.job.Chain, l.job.Source.flows())
+	if link, ok := errors.AsType[*chain.LinkError](err); ok {
+		l.blame(links[link.Index].block, link.Err)
+		return false
+	}
+	for _, v := range links {
+		l.warnOfUnmatched(v, chain.Merged(streams, v.Inputs))
+	}
+	for i, s := range sinks {
+		sink := &l.job.Sinks[i]
+		sink.Inputs = inputsOf(s)
+		sink.flows = chain.Merged(streams, sink.Inputs)
+		for feed := range l.job.Source.Feeds {
+			sink.Shapes = append(sink.Shapes, chain.ShapesOf(ofFeed(sink.flows, feed)))
 		}
 	}
 	return true
 }
 
-func (l *loader) link(block *hocon.Node) chain.Link {
+func (l *loader) links(block *hocon.Node) []variant {
 	written := block.Get(hocon.PluginName).Text
 	known := l.registry.Names()
 	name, ok := hocon.Choose(written, known)
@@ -70,22 +85,21 @@ func (l *loader) link(block *hocon.Node) chain.Link {
 		} else {
 			l.fail(block.Errorf("unknown transform").Suggest("%s", choices).SuggestNearest(written, known))
 		}
-		return chain.Link{}
+		return nil
 	}
+	return l.variants(name, block)
+}
 
-	var common transformOptions
+// build makes a transform of a block, whose other keys are those of common.
+func (l *loader) build(name string, block *hocon.Node, common any) (chain.Link, error) {
 	decode := func(own any) error {
-		unknown, err := hocon.DecodeAll(block, &common, own)
+		unknown, err := hocon.DecodeAll(block, common, own)
 		l.warn(unknown...)
 		return err
 	}
 	env := transforms.Env{Coercer: l.job.Coercer, Logger: slog.Default().With("transform", name)}
 	transform, err := l.registry.Build(name, decode, env)
-	l.refuse(common.unsupportedTransform)
-	if err != nil {
-		l.blame(block, err)
-	}
-	return chain.Link{Name: name, Transform: transform}
+	return chain.Link{Name: name, Transform: transform}, err
 }
 
 // blame points a transform's error at the line that caused it.

@@ -101,7 +101,7 @@ func (l *loader) readFakeTable(block *hocon.Node, options fakeTableOptions, defa
 		return
 	}
 	if feed.Table == "" {
-		feed.Table, feed.declared.name = defaultName, defaultName
+		feed.Table, feed.declared.Name = defaultName, defaultName
 	}
 	if slices.ContainsFunc(source.Feeds, func(other Feed) bool { return other.Table == feed.Table }) {
 		l.fail(options.Schema.Errorf("an earlier entry has the same table").Suggest("give each its own schema.table"))

@@ -136,7 +136,7 @@ func (l *loader) checkTableOptions(sink *Sink, block *hocon.Node) {
 			l.requireFields(at(block, "version_field"), shape, jdbc.VersionField)
 			l.requireFields(at(block, "table"), shape, jdbc.RouteFields...)
 		}
-		if jdbc.SchemaMode == Recreate && (len(sink.Shapes[feed]) == 0 || sink.Shapes[feed][0].Open()) {
+		if jdbc.SchemaMode == Recreate && slices.ContainsFunc(sink.Shapes[feed], (*row.Schema).Open) {
 			l.fail(at(block, "schema_save_mode").Errorf("cannot make a table without a declared schema").
 				Suggest("declare the source's fields, or use data_save_mode = DROP_DATA"))
 		}
@@ -144,7 +144,7 @@ func (l *loader) checkTableOptions(sink *Sink, block *hocon.Node) {
 	if jdbc.DataMode == RunCustomSQL && strings.TrimSpace(jdbc.CustomSQL) == "" {
 		l.fail(block.Missing("custom_sql").Suggest("data_save_mode = CUSTOM_PROCESSING runs it"))
 	}
-	if jdbc.Destroys() && jdbc.route.isOpenEnded(&l.job.Source) {
+	if jdbc.Destroys() && jdbc.route.isOpenEnded() {
 		l.fail(at(block, "data_save_mode", "schema_save_mode").Errorf("could destroy any table that a message or a topic names").
 			Suggest("list the tables in tables = [...]"))
 	}

@@ -107,7 +107,15 @@ func (l *loader) readKafkaSink(sink *Sink, block *hocon.Node, shapesAreKnown boo
 			l.requireFields(at(block, "topic"), shape, k.TopicFields...)
 			l.requireFields(at(block, "partition_key_fields"), shape, k.KeyFields...)
 		}
-		k.Encoders = append(k.Encoders, l.encoder(k, block, options, shapes[0]))
+		var encoder format.Encoder
+		if len(shapes) > 0 {
+			encoder = l.encoder(k, block, options, shapes[0])
+		}
+		differs := func(shape *row.Schema) bool { return !slices.Equal(shape.Names(), shapes[0].Names()) }
+		if strings.EqualFold(options.Format, "avro") && options.AvroSchema == "" && slices.ContainsFunc(shapes, differs) {
+			l.fail(at(block, "format").Errorf("cannot derive one Avro schema for rows with different fields").Suggest("add avro_schema"))
+		}
+		k.Encoders = append(k.Encoders, encoder)
 	}
 }
 

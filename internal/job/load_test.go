@@ -96,8 +96,9 @@ func TestDefaults(t *testing.T) {
 	}
 	want.Bookkeeping = want.Database
 	got := mustParse(t, file{sink: "properties { useSSL = false }"})
-	want.Sinks = []Sink{{Inputs: []int{0}, Shapes: [][]*row.Schema{{row.NewOpenSchema()}}, Jdbc: &Jdbc{
-		Targets: []Target{{Table: TableName{Name: "t"}}}, SchemaMode: CreateIfMissing, route: got.Sinks[0].Jdbc.route,
+	shapes, flows := []*row.Schema{row.NewOpenSchema()}, got.Sinks[0].flows
+	want.Sinks = []Sink{{Inputs: []int{0}, Shapes: [][]*row.Schema{shapes}, flows: flows, Jdbc: &Jdbc{
+		Targets: []Target{{Table: TableName{Name: "t"}, Shapes: shapes, flows: flows}}, SchemaMode: CreateIfMissing, route: got.Sinks[0].Jdbc.route,
 	}}}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got  %+v\nwant %+v", got, want)

@@ -152,8 +152,6 @@ func TestUnsupportedOptionsAreNeverIgnored(t *testing.T) {
 		kafka("security.protocol = SASL_SSL"), kafka("security.protocol = SASL_SSL, sasl.mechanism = GSSAPI"),
 		kafka("security.protocol = SSL, ssl { cipher.suites = x }"),
 		kafka("isolation.level = read_uncommitted"), kafka("auto.offset.reset = none"),
-		{transform: "Mark { adds = a, table_match_regex = t }"},
-		{transform: "Mark { adds = a, table_transform = [{ table_path = t }] }"},
 		{sink: "plugin_name = Doris"}, {top: "source { Kafka {} }"}, {sink: `url = "jdbc:oracle:thin:@db"`}, {sink: "compatible_mode = oracle"},
 	} {
 		expectOneMistake(t, f.String(), "is not supported yet; ")

@@ -6,7 +6,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/spillway/spillway/internal/chain"
+	"github.com/spillway/spillway/internal/format"
 	"github.com/spillway/spillway/internal/hocon"
+	"github.com/spillway/spillway/internal/tablepath"
 	"github.com/spillway/spillway/row"
 )
 
@@ -20,8 +23,13 @@ type Target struct {
 	OwnKey bool
 	// Feed is the position of the feed that the rows come from.
 	Feed int
+	// Shapes are those of the rows; with schema = auto, what is known at start.
+	Shapes []*row.Schema
 	// Unlisted is a table that only a message, or a topic found by a pattern, has named.
 	Unlisted bool
+
+	// flows are those that a known target is for.
+	flows []chain.Flow
 }
 
 // route is a sink's table or query, with the placeholders still in it.
@@ -33,6 +41,7 @@ type route struct {
 	database, schema string
 	keys             []string
 	listed           []TableName
+	flows            []chain.Flow
 	// own is the sink's connection, and home the job's.
 	own, home Database
 }
@@ -46,16 +55,12 @@ type origin struct {
 }
 
 func originOf(feed *Feed, topic, table string) origin {
-	o := origin{declaredTable: feed.declared}
-	switch parts := strings.SplitN(table, ".", 3); {
-	case feed.Table != "":
-	case table == topic || len(parts) == 1:
-		o.name = table
-	case len(parts) == 2:
-		o.database, o.name = parts[0], parts[1]
-	default:
-		o.database, o.schema, o.name = parts[0], parts[1], parts[2]
-	}
+	return feed.origin(tablepath.Parse(table, topic))
+}
+
+func (f *Feed) origin(table tablepath.Path) origin {
+	o := origin{declaredTable: f.declared}
+	o.Path = table
 	return o
 }
 
@@ -69,15 +74,15 @@ func (o origin) fill(text string) string {
 		case "field":
 			return o.fields[*cmp.Or(fallback, new(""))], true
 		case "database_name":
-			value = o.database
+			value = o.Database
 		case "schema_name":
-			value = o.schema
+			value = o.Schema
 		case "table_name":
-			value = o.name
+			value = o.Name
 		case "schema_full_name":
-			value = qualified(o.database, o.schema)
+			value = qualified(o.Database, o.Schema)
 		case "table_full_name":
-			value = qualified(o.database, o.schema, o.name)
+			value = qualified(o.Database, o.Schema, o.Name)
 		case "primary_key":
 			value = strings.Join(o.primaryKey, ",")
 		case "unique_key":
@@ -103,9 +108,11 @@ func (r *route) namesOrigin() bool {
 }
 
 // isOpenEnded reports whether rows may go to tables that the job file does not name.
-func (r *route) isOpenEnded(source *Source) bool {
-	return r.listed == nil && r.namesOrigin() && slices.ContainsFunc(source.Feeds, Feed.hasUnknownTables)
+func (r *route) isOpenEnded() bool {
+	return r.listed == nil && r.namesOrigin() && slices.ContainsFunc(r.flows, isUnknown)
 }
+
+func isUnknown(flow chain.Flow) bool { return !flow.Known() }
 
 func (f Feed) hasUnknownTables() bool {
 	return f.Table == "" && (f.Pattern != nil || f.Format.HasChanges())
@@ -125,14 +132,14 @@ func (r *route) keysOf(feed *Feed) (keys []string, ownKey bool) {
 	return keys, len(keys) == 0 && (feed.Format.HasChanges() || feed.Format.Shape().Open() && slices.Contains(r.keys, "${primary_key}"))
 }
 
-func (r *route) target(source *Source, feed int, table TableName) Target {
+func (r *route) target(source *Source, feed int, table TableName, flows []chain.Flow) Target {
 	switch table.Name = r.Prefix + table.Name + r.Suffix; r.Case {
 	case "UPPERCASE":
 		table.Name = strings.ToUpper(table.Name)
 	case "LOWERCASE":
 		table.Name = strings.ToLower(table.Name)
 	}
-	target := Target{Table: table, Feed: feed}
+	target := Target{Table: table, Feed: feed, Shapes: chain.ShapesOf(flows), flows: flows}
 	target.Keys, target.OwnKey = r.keysOf(&source.Feeds[feed])
 	return target
 }
@@ -155,14 +162,17 @@ func (r *route) place(parts []string, o origin) (TableName, error) {
 
 var errNotListed = errors.New("is not among the sink's tables")
 
-// Resolve returns the target of a row from its topic, its table and its values of RouteFields. The error
+// Resolve returns the target of a row from its topic and its values of RouteFields. The error
 // says what is wrong with the name of a table that it has none for.
-func (s *Jdbc) Resolve(source *Source, topic, table string, values []string) (Target, error) {
+func (s *Jdbc) Resolve(source *Source, topic string, of row.Row, values []string) (Target, error) {
 	r, feed := &s.route, source.FeedOf(topic)
-	o := originOf(&source.Feeds[feed], topic, table)
+	o, flows := originOf(&source.Feeds[feed], topic, of.Table), ofFeed(r.flows, feed)
 	if r.query != "" {
-		mine := slices.DeleteFunc(slices.Clone(s.Targets), func(t Target) bool { return t.Feed != feed })
-		return mine[min(max(slices.Index(source.Feeds[feed].Topics, topic), 0), len(mine)-1)], nil
+		return s.queryFor(feed, o.Path)
+	}
+	// A table that is known at start has flows of its own.
+	if own := ofTable(flows, o.Path); len(own) > 0 {
+		flows = own
 	}
 	o.fields = map[string]string{}
 	for i, name := range s.RouteFields {
@@ -172,17 +182,40 @@ func (s *Jdbc) Resolve(source *Source, topic, table string, values []string) (Ta
 	if err != nil {
 		return Target{}, err
 	}
-	if r.listed == nil {
-		target := r.target(source, feed, name)
-		target.Unlisted = r.namesOrigin() && source.Feeds[feed].hasUnknownTables()
-		return target, nil
+	if r.listed != nil {
+		found := r.findListed(name)
+		if found < 0 {
+			return Target{}, errNotListed
+		}
+		return r.target(source, feed, r.listed[found], flows), nil
 	}
-	found := slices.Index(r.listed, name)
-	if found < 0 {
-		found = slices.IndexFunc(r.listed, func(t TableName) bool { return t.Schema == name.Schema && strings.EqualFold(t.Name, name.Name) })
+	target := r.target(source, feed, name, flows)
+	target.Unlisted = r.namesOrigin() && slices.ContainsFunc(flows, isUnknown)
+	// Where the shape depends on the table, only the row can say what table to create.
+	if slices.ContainsFunc(flows, func(flow chain.Flow) bool { return flow.Maybe }) && of.Schema != format.BareKey {
+		target.Shapes = []*row.Schema{of.Schema}
 	}
-	if found < 0 {
-		return Target{}, errNotListed
+	return target, nil
+}
+
+func (s *Jdbc) queryFor(feed int, table tablepath.Path) (Target, error) {
+	for _, table := range []tablepath.Path{table, {}} {
+		for _, target := range s.Targets {
+			if target.Feed == feed && len(ofTable(target.flows, table)) > 0 {
+				return target, nil
+			}
+		}
 	}
-	return r.target(source, feed, r.listed[found]), nil
+	// A transform of the user's own may have changed the table.
+	if found := slices.IndexFunc(s.Targets, func(t Target) bool { return t.Feed == feed }); found >= 0 {
+		return s.Targets[found], nil
+	}
+	return Target{}, errNotListed
+}
+
+func (r *route) findListed(name TableName) int {
+	if found := slices.Index(r.listed, name); found >= 0 {
+		return found
+	}
+	return slices.IndexFunc(r.listed, func(t TableName) bool { return t.Schema == name.Schema && strings.EqualFold(t.Name, name.Name) })
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/spillway/spillway/internal/hocon"
+	"github.com/spillway/spillway/internal/tablepath"
 	"github.com/spillway/spillway/row"
 )
 
@@ -45,10 +46,10 @@ type constraintOptions struct {
 
 // declaredTable is what a schema block says about the table that its rows come from.
 type declaredTable struct {
-	database, schema, name string
-	primaryKey, uniqueKey  []string
-	columns                map[string]Column
-	indexes                []Index
+	tablepath.Path
+	primaryKey, uniqueKey []string
+	columns               map[string]Column
+	indexes               []Index
 }
 
 func (l *loader) readSchema(feed *Feed, block *hocon.Node) {
@@ -146,13 +147,13 @@ func (l *loader) declareName(table *declaredTable, node *hocon.Node, options sch
 	case len(parts) > 3 || slices.Contains(parts, ""):
 		l.fail(node.Errorf("must be table, database.table or database.schema.table"))
 	case len(parts) == 3:
-		table.database, table.schema, table.name = parts[0], parts[1], parts[2]
+		table.Database, table.Schema, table.Name = parts[0], parts[1], parts[2]
 	case len(parts) == 2 && options.SchemaFirst:
-		table.schema, table.name = parts[0], parts[1]
+		table.Schema, table.Name = parts[0], parts[1]
 	case len(parts) == 2:
-		table.database, table.name = parts[0], parts[1]
+		table.Database, table.Name = parts[0], parts[1]
 	default:
-		table.name = parts[0]
+		table.Name = parts[0]
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/spillway/spillway/internal/assertion"
+	"github.com/spillway/spillway/internal/chain"
 	"github.com/spillway/spillway/internal/hocon"
 	"github.com/spillway/spillway/row"
 )
@@ -18,7 +19,9 @@ type Sink struct {
 	// Inputs are the streams of the chain that it reads.
 	Inputs []int
 	// Shapes lists, for each feed, the shapes of the rows that arrive; with schema = auto, what is known at start.
+	// A feed whose tables are all filtered has none.
 	Shapes [][]*row.Schema
+	flows  []chain.Flow
 
 	Jdbc    *Jdbc
 	Kafka   *KafkaSink
@@ -120,7 +123,7 @@ func (l *loader) checkAllOrNothing(blocks []*hocon.Node) {
 		switch {
 		case sink.Jdbc == nil:
 			refuse("cannot undo what the "+sink.Plugin()+" sink has sent", "give that sink a job of its own")
-		case sink.Jdbc.route.isOpenEnded(&l.job.Source):
+		case sink.Jdbc.route.isOpenEnded():
 			refuse("must know its tables at start", "list them in tables = [...]")
 		case sink.Jdbc.Destroys():
 			refuse("cannot undo a destructive save mode", "empty the table beforehand")

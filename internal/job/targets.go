@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/spillway/spillway/internal/chain"
 	"github.com/spillway/spillway/internal/hocon"
 )
 
@@ -26,7 +27,7 @@ func (l *loader) readRoute(sink *Sink, block *hocon.Node, options jdbcOptions, o
 	jdbc, node := sink.Jdbc, at(block, "table", "generate_sink_sql")
 	jdbc.route = route{
 		tableOptions: options.tableOptions, parts: splitQualified(wholeNames.Replace(cmp.Or(options.Table, "${table_name}"))),
-		query: options.Query, database: options.Database, schema: options.Schema, keys: options.PrimaryKeys, own: own,
+		query: options.Query, database: options.Database, schema: options.Schema, keys: options.PrimaryKeys, own: own, flows: sink.flows,
 	}
 	r := &jdbc.route
 	if r.query != "" {
@@ -45,7 +46,7 @@ func (l *loader) readRoute(sink *Sink, block *hocon.Node, options jdbcOptions, o
 		return "", false
 	})
 	switch {
-	case r.query != "" && (jdbc.RouteFields != nil || r.isOpenEnded(&l.job.Source)):
+	case r.query != "" && (jdbc.RouteFields != nil || r.isOpenEnded()):
 		l.fail(node.Errorf("would be made of names that messages or a pattern choose").Suggest("route with table in place of query"))
 	case slices.Contains(jdbc.RouteFields, ""):
 		l.fail(node.Errorf("names no field").Suggest("write ${field:kind}"))
@@ -54,13 +55,13 @@ func (l *loader) readRoute(sink *Sink, block *hocon.Node, options jdbcOptions, o
 	case len(r.Tables) > 0:
 		l.readListedTargets(jdbc, at(block, "tables"))
 	default:
-		l.readKnownTargets(sink, node)
+		l.readKnownTargets(jdbc, node)
 	}
 }
 
 // joinHome makes the first sink's connection the job's, and holds the others to the same server.
 func (l *loader) joinHome(block *hocon.Node, r *route) bool {
-	first := originOf(&l.job.Source.Feeds[0], "", "")
+	first := l.firstOrigin(r.flows)
 	qualifiers := r.parts[:len(r.parts)-1]
 	if r.query != "" {
 		qualifiers = nil
@@ -84,50 +85,77 @@ func (l *loader) joinHome(block *hocon.Node, r *route) bool {
 	return false
 }
 
+func (l *loader) firstOrigin(flows []chain.Flow) origin {
+	if len(flows) == 0 {
+		return origin{}
+	}
+	return l.job.Source.Feeds[flows[0].Feed].origin(flows[0].Table)
+}
+
 func (l *loader) readListedTargets(jdbc *Jdbc, node *hocon.Node) {
-	r := &jdbc.route
+	r, source := &jdbc.route, &l.job.Source
+	r.listed = []TableName{}
+	var feeds []int
 	for _, written := range r.Tables {
-		for feed := range l.job.Source.Feeds {
-			o, parts := originOf(&l.job.Source.Feeds[feed], "", ""), splitQualified(written)
+		for feed := range source.Feeds {
+			parts := splitQualified(written)
 			// A bare name is in the database that the route gives.
 			if len(parts) == 1 && !hocon.HasVariable(strings.Join(r.parts[:len(r.parts)-1], "")) {
 				parts = append(slices.Clone(r.parts[:len(r.parts)-1]), parts...)
 			}
-			name, err := r.place(parts, o)
+			name, err := r.place(parts, l.firstOrigin(ofFeed(r.flows, feed)))
 			if err != nil {
 				l.fail(nameMistake(node, err))
 				return
 			}
-			r.listed, jdbc.Targets = append(r.listed, name), append(jdbc.Targets, r.target(&l.job.Source, feed, name))
+			r.listed, feeds = append(r.listed, name), append(feeds, feed)
+		}
+	}
+	for i, listed := range r.listed {
+		// The flows of a table that is known to go elsewhere say nothing about this one.
+		flows := slices.DeleteFunc(ofFeed(r.flows, feeds[i]), func(flow chain.Flow) bool {
+			if !flow.Known() || !r.namesOrigin() || jdbc.RouteFields != nil {
+				return false
+			}
+			name, err := r.tableOf(source.Feeds[flow.Feed].origin(flow.Table))
+			return err != nil || r.findListed(name) < 0 || r.listed[r.findListed(name)] != listed
+		})
+		if len(flows) > 0 {
+			jdbc.Targets = append(jdbc.Targets, r.target(source, feeds[i], listed, flows))
 		}
 	}
 }
 
-func (l *loader) readKnownTargets(sink *Sink, node *hocon.Node) {
-	jdbc, r := sink.Jdbc, &sink.Jdbc.route
-	for i := range l.job.Source.Feeds {
-		feed, topics := &l.job.Source.Feeds[i], []string{""}
-		if r.namesOrigin() && feed.hasUnknownTables() {
+func (l *loader) readKnownTargets(jdbc *Jdbc, node *hocon.Node) {
+	r := &jdbc.route
+	for _, flow := range r.flows {
+		if r.namesOrigin() && !flow.Known() {
 			continue
-		} else if r.namesOrigin() && feed.Table == "" {
-			topics = feed.Topics
 		}
-		for _, topic := range topics {
-			o := originOf(feed, topic, topic)
-			if o.shape = sink.Shapes[i][0]; o.shape.Open() && strings.Contains(r.query, "${field_names") {
-				l.fail(node.Errorf("${field_names} is not known with schema = auto").Suggest("declare the schema, or list the fields"))
-				return
-			}
-			if r.query != "" {
-				jdbc.Targets = append(jdbc.Targets, Target{Query: o.fill(r.query), Feed: i})
-				continue
-			}
+		o, target := l.job.Source.Feeds[flow.Feed].origin(flow.Table), Target{Feed: flow.Feed}
+		if r.query == "" {
 			name, err := r.tableOf(o)
 			if err != nil {
 				l.fail(nameMistake(node, err))
 				return
 			}
-			jdbc.Targets = append(jdbc.Targets, r.target(&l.job.Source, i, name))
+			target = r.target(&l.job.Source, flow.Feed, name, nil)
+		} else {
+			o.shape = chain.ShapesOf(ofTable(ofFeed(r.flows, flow.Feed), flow.Table))[0]
+			if o.shape.Open() && strings.Contains(r.query, "${field_names") {
+				l.fail(node.Errorf("${field_names} is not known with schema = auto").Suggest("declare the schema, or list the fields"))
+				return
+			}
+			target.Query = o.fill(r.query)
 		}
+		found := slices.IndexFunc(jdbc.Targets, func(t Target) bool {
+			return t.Feed == target.Feed && t.Table == target.Table && t.Query == target.Query
+		})
+		if found < 0 {
+			found, jdbc.Targets = len(jdbc.Targets), append(jdbc.Targets, target)
+		}
+		known := &jdbc.Targets[found]
+		known.flows = append(known.flows, flow)
+		known.Shapes = chain.ShapesOf(known.flows)
 	}
 }

@@ -30,11 +30,6 @@ type unsupportedKafkaConfig struct {
 	IsolationLevel *hocon.Node `key:"isolation.level" only:"read_committed"`
 }
 
-type unsupportedTransform struct {
-	TableMatch     *hocon.Node `key:"table_match_regex" only:".*,.+,^.*$,^.+$"`
-	TableTransform *hocon.Node `key:"table_transform"`
-}
-
 type unsupportedConnection struct {
 	Dialect        *hocon.Node `key:"dialect" only:"MySQL,MariaDB,Postgres,PostgreSQL,SQLite"`
 	CompatibleMode *hocon.Node `key:"compatible_mode" only:"mysql,postgres"`
@@ -45,7 +40,6 @@ var (
 	// unsupportedTransforms are asked only about a name that the registry does not have. Each says what to use instead.
 	unsupportedTransforms = map[string]string{
 		"DynamicCompile": ownCode, "Python": ownCode, "TextChunk": ownCode, "LLM": aModel, "Embedding": aModel, "Calcite": "use Sql",
-		"TableRename": "name the table in the sink", "TableMerge": "name the table in the sink", "DefineSinkType": "create the table first",
 	}
 )
 

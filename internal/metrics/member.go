@@ -67,8 +67,8 @@ func NewMember(j *job.Job, ready func() error) *Member {
 	in := counter("spillway_transform_rows_in_total", "Rows given to a transform.", "position", "transform")
 	out := counter("spillway_transform_rows_out_total", "Rows that a transform has emitted.", "position", "transform")
 	seconds := counter("spillway_transform_seconds_total", "Time spent in a transform.", "position", "transform")
-	for i, link := range j.Chain {
-		labels := []string{strconv.Itoa(i + 1), link.Name}
+	for _, link := range j.Chain {
+		labels := []string{strconv.Itoa(link.Position), link.Name}
 		m.transforms = append(m.transforms, transform{in.WithLabelValues(labels...), out.WithLabelValues(labels...), seconds.WithLabelValues(labels...)})
 	}
 	m.commits = prometheus.NewHistogram(prometheus.HistogramOpts{

@@ -10,6 +10,7 @@ import (
 	"github.com/spillway/spillway/internal/job"
 	"github.com/spillway/spillway/internal/outage"
 	"github.com/spillway/spillway/internal/sqldb"
+	"github.com/spillway/spillway/internal/tablepath"
 	"github.com/spillway/spillway/row"
 )
 
@@ -69,6 +70,7 @@ func (s *specimens) reset() {
 }
 
 func (s *specimens) add(_ context.Context, from source, r row.Row, _ *row.Row) (*row.Rejection, error) {
+	r.Table = tablepath.Readable(r.Table)
 	s.rows, s.sources = append(s.rows, r), append(s.sources, from)
 	return nil, nil
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spillway/spillway/internal/job"
 	"github.com/spillway/spillway/internal/jsonscan"
+	"github.com/spillway/spillway/internal/tablepath"
 	"github.com/spillway/spillway/row"
 )
 
@@ -93,7 +94,7 @@ func (p *printout) send(ctx context.Context, accepted func(int) bool) error {
 
 // AppendLine appends a row as a line of JSON, without its absent fields.
 func AppendLine(dst []byte, r row.Row) []byte {
-	dst = jsonscan.AppendQuoted(append(dst, `{"table":`...), r.Table)
+	dst = jsonscan.AppendQuoted(append(dst, `{"table":`...), tablepath.Readable(r.Table))
 	dst = append(append(append(dst, `,"kind":"`...), r.Change.String()...), `","row":{`...)
 	start := len(dst)
 	for i, v := range r.Values {

@@ -82,6 +82,16 @@ func (p *Plan) bindViews(views []view) (explosions []explosion) {
 	return explosions
 }
 
+// sinkTypeOf keeps the column's type of a field that is selected as it is.
+func (p *Plan) sinkTypeOf(e *Expr) string {
+	if e.form == fieldForm {
+		if position, _ := p.scope.shape.Find(e.name); position >= 0 {
+			return p.scope.shape.Field(position).SinkType
+		}
+	}
+	return ""
+}
+
 // bindItems lets a named item replace the field that a star brings, wherever the star is.
 func (p *Plan) bindItems(items []Item) {
 	s := p.scope
@@ -97,7 +107,7 @@ func (p *Plan) bindItems(items []Item) {
 	for _, item := range items {
 		if item.Expr != nil {
 			term := s.compile(item.Expr)
-			put(row.Field{Name: item.Name, Type: term.Type}, column{term: &term}, true)
+			put(row.Field{Name: item.Name, Type: term.Type, SinkType: p.sinkTypeOf(item.Expr)}, column{term: &term}, true)
 			continue
 		}
 		if starred {

@@ -9,6 +9,7 @@ import (
 	"github.com/spillway/spillway/internal/chain"
 	"github.com/spillway/spillway/internal/job"
 	"github.com/spillway/spillway/internal/sqldb"
+	"github.com/spillway/spillway/internal/tablepath"
 	"github.com/spillway/spillway/row"
 )
 
@@ -66,15 +67,15 @@ func (r *router) route(topic string, out *chain.Output) destination {
 		}
 		// The names may point into a message, which the cache must not keep alive.
 		at.table, at.fields = strings.Clone(at.table), strings.Clone(at.fields)
-		found = r.resolve(owner, at)
+		found = r.resolve(owner, at, out.Schema)
 		r.routes[at] = found
 	}
 	r.lastAddress, r.last = at, found
 	return found
 }
 
-func (r *router) resolve(owner *job.Sink, at address) destination {
-	settings, err := owner.Jdbc.Resolve(&r.sink.job.Source, at.topic, at.table, r.values)
+func (r *router) resolve(owner *job.Sink, at address, shape *row.Schema) destination {
+	settings, err := owner.Jdbc.Resolve(&r.sink.job.Source, at.topic, row.Row{Table: at.table, Schema: shape}, r.values)
 	if err != nil {
 		return destination{rejection: noRoute(owner, err.Error(), at)}
 	}
@@ -89,7 +90,7 @@ func (r *router) resolve(owner *job.Sink, at address) destination {
 }
 
 func noRoute(owner *job.Sink, predicate string, at address) *row.Rejection {
-	chosen := at.table
+	chosen := tablepath.Readable(at.table)
 	if at.fields != "" {
 		chosen = at.fields
 	}

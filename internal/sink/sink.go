@@ -95,7 +95,7 @@ func New(j *job.Job, dialect sqldb.Dialect, log *slog.Logger) (*Sink, error) {
 			continue
 		}
 		parsed, err := parseQuery(known.Query, dialect.Syntax())
-		for _, shape := range owner.Shapes[known.Feed] {
+		for _, shape := range known.Shapes {
 			if err == nil {
 				err = parsed.fits(shape)
 			}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/spillway/spillway/internal/books"
@@ -17,14 +18,7 @@ type Databases struct{ Rows, Books *sqldb.DB }
 
 // Creates reports whether any of a job's sinks makes its tables when they are missing.
 func Creates(j *job.Job) bool {
-	for i := range j.Sinks {
-		for feed := range j.Source.Feeds {
-			if sink := &j.Sinks[i]; sink.Jdbc != nil && sink.Blueprint(&j.Source, job.Target{Feed: feed}) != nil {
-				return true
-			}
-		}
-	}
-	return false
+	return slices.ContainsFunc(j.Sinks, func(s job.Sink) bool { return s.Creates() })
 }
 
 // CreateDatabase makes the database that a pool is for, if the server says that it is missing.

@@ -1,6 +1,7 @@
 package sink
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -106,7 +107,7 @@ func (s *Sink) addColumn(ctx context.Context, db *sqldb.DB, c newColumn) error {
 		if err != nil || table.Find(c.Name) >= 0 {
 			return err
 		}
-		spelt := s.dialect.SpellType(sqldb.ColumnDef{Type: sqldb.Declared, Declared: c.Type, Nullable: true})
+		spelt := cmp.Or(c.SinkType, s.dialect.SpellType(sqldb.ColumnDef{Type: sqldb.Declared, Declared: c.Type, Nullable: true}))
 		if _, err := conn.ExecContext(ctx, "ALTER TABLE "+sqldb.QuoteTable(s.dialect, table.Name)+" ADD COLUMN "+s.dialect.Quote(c.Name)+" "+spelt); err != nil {
 			return fmt.Errorf("add the column %s to %s: %w", c.Name, table.Name, err)
 		}

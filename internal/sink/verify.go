@@ -32,7 +32,7 @@ func (s *Sink) Verify(ctx context.Context, db *sqldb.DB) (warnings []string, err
 		case err != nil:
 			return nil, err
 		}
-		for _, shape := range owner.Shapes[known.Feed] {
+		for _, shape := range known.Shapes {
 			found, err := t.verify(ctx, db, shape)
 			if err != nil {
 				return nil, err

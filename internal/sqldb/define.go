@@ -1,6 +1,7 @@
 package sqldb
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -29,6 +30,8 @@ type ColumnDef struct {
 	// The rest are for a Declared type. Scale is nil unless the digits of a time's fraction are declared.
 	Declared row.Type
 	Scale    *int
+	// SinkType, unless empty, is the type as the job file spells it.
+	SinkType string
 	Comment  string
 	Indexed  bool
 	// Opaque is a Name that is only ever compared, which MySQL does much faster as bytes.
@@ -53,7 +56,7 @@ func Define(name job.TableName, b *job.Blueprint) TableDef {
 	}
 	for _, c := range b.Columns {
 		def.Columns = append(def.Columns, ColumnDef{
-			Name: c.Name, Type: Declared, Declared: c.Type, Size: c.Length, Scale: c.Scale, Comment: c.Comment,
+			Name: c.Name, Type: Declared, Declared: c.Type, Size: c.Length, Scale: c.Scale, Comment: c.Comment, SinkType: c.SinkType,
 			Nullable: !c.NotNull && !slices.Contains(b.PrimaryKey, c.Name), Indexed: slices.Contains(indexed, c.Name),
 		})
 	}
@@ -100,7 +103,7 @@ func (def TableDef) ColumnNames() []string {
 func (def TableDef) Clauses(d Dialect, suffix func(ColumnDef) string) []string {
 	clauses := make([]string, 0, len(def.Columns)+1)
 	for _, column := range def.Columns {
-		clause := d.Quote(column.Name) + " " + d.SpellType(column) + " NULL"
+		clause := d.Quote(column.Name) + " " + cmp.Or(column.SinkType, d.SpellType(column)) + " NULL"
 		if !column.Nullable {
 			clause = strings.TrimSuffix(clause, "NULL") + "NOT NULL"
 		}

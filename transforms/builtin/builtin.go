@@ -9,33 +9,19 @@ import (
 	"github.com/spillway/spillway/transforms"
 )
 
+// specs are in the order of their names.
+var specs = []transforms.Plugin{
+	copySpec, dataValidatorSpec, deduplicateSpec, defineSinkTypeSpec, extractSpec, fieldEncryptSpec, fieldMapperSpec, fieldRenameSpec,
+	filterSpec, filterRowKindSpec, jsonPathSpec, lookupSpec, metadataSpec, regexExtractSpec, replaceSpec, rowKindExtractorSpec, runningTotalSpec,
+	sequenceSpec, sessionSpec, splitSpec, sqlSpec, tableFilterSpec, tableMergeSpec, tableRenameSpec, wasmSpec, windowSpec,
+}
+
 // Register adds the built-in transforms to a registry.
-func Register(registry *transforms.Registry) error {
-	return errors.Join(
-		transforms.Register(registry, copySpec),
-		transforms.Register(registry, dataValidatorSpec),
-		transforms.Register(registry, deduplicateSpec),
-		transforms.Register(registry, extractSpec),
-		transforms.Register(registry, fieldEncryptSpec),
-		transforms.Register(registry, fieldMapperSpec),
-		transforms.Register(registry, fieldRenameSpec),
-		transforms.Register(registry, filterRowKindSpec),
-		transforms.Register(registry, filterSpec),
-		transforms.Register(registry, jsonPathSpec),
-		transforms.Register(registry, lookupSpec),
-		transforms.Register(registry, metadataSpec),
-		transforms.Register(registry, regexExtractSpec),
-		transforms.Register(registry, replaceSpec),
-		transforms.Register(registry, rowKindExtractorSpec),
-		transforms.Register(registry, runningTotalSpec),
-		transforms.Register(registry, sequenceSpec),
-		transforms.Register(registry, sessionSpec),
-		transforms.Register(registry, splitSpec),
-		transforms.Register(registry, sqlSpec),
-		transforms.Register(registry, tableFilterSpec),
-		transforms.Register(registry, wasmSpec),
-		transforms.Register(registry, windowSpec),
-	)
+func Register(registry *transforms.Registry) (err error) {
+	for _, spec := range specs {
+		err = errors.Join(err, spec.Register(registry))
+	}
+	return err
 }
 
 func badOption(key, format string, args ...any) error {

@@ -68,8 +68,8 @@ func TestRegister(t *testing.T) {
 		t.Fatal(err)
 	}
 	want := []string{
-		"Copy", "DataValidator", "Deduplicate", "Extract", "FieldEncrypt", "FieldMapper", "FieldRename", "Filter", "FilterRowKind", "JsonPath", "Lookup",
-		"Metadata", "RegexExtract", "Replace", "RowKindExtractor", "RunningTotal", "Sequence", "Session", "Split", "Sql", "TableFilter", "Wasm", "Window",
+		"Copy", "DataValidator", "Deduplicate", "DefineSinkType", "Extract", "FieldEncrypt", "FieldMapper", "FieldRename", "Filter", "FilterRowKind", "JsonPath", "Lookup",
+		"Metadata", "RegexExtract", "Replace", "RowKindExtractor", "RunningTotal", "Sequence", "Session", "Split", "Sql", "TableFilter", "TableMerge", "TableRename", "Wasm", "Window",
 	}
 	if got := registry.Names(); !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)

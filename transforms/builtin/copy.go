@@ -68,7 +68,7 @@ func (c copier) Bind(in *row.Schema) (transforms.Step, error) {
 			return transforms.Step{}, err
 		}
 		var destination int
-		output, destination = output.With(row.Field{Name: c.outputs[i].name, Type: source.Type})
+		output, destination = output.With(row.Field{Name: c.outputs[i].name, Type: source.Type, SinkType: source.SinkType})
 		positions[destination] = source.position
 	}
 	return rearrange(output, positions[:output.Len()]), nil

@@ -51,7 +51,7 @@ func (s selection) Bind(in *row.Schema) (transforms.Step, error) {
 		if err != nil {
 			return transforms.Step{}, err
 		}
-		fields[i], positions[i] = row.Field{Name: s.outputs[i].name, Type: source.Type}, source.position
+		fields[i], positions[i] = row.Field{Name: s.outputs[i].name, Type: source.Type, SinkType: source.SinkType}, source.position
 	}
 	return rearrange(row.NewSchema(fields...), positions), nil
 }

@@ -47,6 +47,11 @@ type fieldRenameOptions struct {
 		Field  string `key:"field_name" required:"true" help:"the field"`
 		Target string `key:"target_name" required:"true" help:"its new name"`
 	} `key:"specific" help:"fields that the other rules leave to this list"`
+	nameRules
+}
+
+// nameRules make a new name of an old one.
+type nameRules struct {
 	Case         string            `key:"convert_case" enum:"UPPER,LOWER" help:"the case of the new names"`
 	Replacements []nameReplacement `key:"replacements_with_regex" help:"the last of these that matches a name applies"`
 	Prefix       string            `key:"prefix" help:"put before each name"`
@@ -54,20 +59,24 @@ type fieldRenameOptions struct {
 }
 
 func newFieldRename(options fieldRenameOptions, _ transforms.Env) (transforms.Transform, error) {
-	for i := range options.Replacements {
-		r := &options.Replacements[i]
+	return options, options.compile()
+}
+
+func (o nameRules) compile() error {
+	for i := range o.Replacements {
+		r := &o.Replacements[i]
 		var err error
 		if r.pattern = regexp.MustCompile(`\A` + regexp.QuoteMeta(r.From) + `\z`); r.IsRegex {
 			if r.pattern, err = javaregex.Compile(r.From); err != nil {
-				return nil, badOption(fmt.Sprintf("replacements_with_regex[%d].replace_from", i), "%v", err)
+				return badOption(fmt.Sprintf("replacements_with_regex[%d].replace_from", i), "%v", err)
 			}
 		}
 	}
-	return options, nil
+	return nil
 }
 
 // rename matches replacements against the name as it came, and leaves what they put in as it is written.
-func (o fieldRenameOptions) rename(name string) string {
+func (o nameRules) rename(name string) string {
 	convert := func(text string) string { return text }
 	switch o.Case {
 	case "UPPER":
@@ -91,7 +100,7 @@ func (o fieldRenameOptions) rename(name string) string {
 func (o fieldRenameOptions) Bind(in *row.Schema) (transforms.Step, error) {
 	fields, sources := make([]row.Field, in.Len()), make([]int, in.Len())
 	for i := range fields {
-		fields[i], sources[i] = row.Field{Name: o.rename(in.Field(i).Name), Type: in.Field(i).Type}, i
+		fields[i], sources[i] = row.Field{Name: o.rename(in.Field(i).Name), Type: in.Field(i).Type, SinkType: in.Field(i).SinkType}, i
 	}
 	for i, specific := range o.Specific {
 		field, err := fieldName{fmt.Sprintf("specific[%d].field_name", i), specific.Field}.find(in)

@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/spillway/spillway/internal/jsonscan"
+	"github.com/spillway/spillway/internal/tablepath"
 	"github.com/spillway/spillway/row"
 	"github.com/spillway/spillway/transforms"
 )
@@ -38,15 +39,35 @@ type fact struct {
 const headerPrefix = "Header:"
 
 var facts = []fact{
-	{"Database", row.String, func(in row.Row, m *transforms.Message) row.Value { return orNull(tableParts(in.Table, m.Topic)[0]) }},
-	{"Table", row.String, func(in row.Row, m *transforms.Message) row.Value { return orNull(tableParts(in.Table, m.Topic)[2]) }},
+	{"Database", row.String, func(in row.Row, m *transforms.Message) row.Value {
+		return orNull(tablepath.Parse(in.Table, m.Topic).Database)
+	}},
+	{"Table", row.String, func(in row.Row, m *transforms.Message) row.Value {
+		return orNull(tablepath.Parse(in.Table, m.Topic).Name)
+	}},
 	{"RowKind", row.String, func(in row.Row, _ *transforms.Message) row.Value { return row.StringValue(in.Change.String()) }},
-	{"EventTime", row.Int, func(_ row.Row, m *transforms.Message) row.Value { return row.IntValue(m.Timestamp.UnixMilli()) }},
+	{"EventTime", row.Int, changeTime},
+	{"Delay", row.Int, delay},
 	{"Topic", row.String, func(_ row.Row, m *transforms.Message) row.Value { return row.StringValue(m.Topic) }},
 	{"Partition", row.Int, func(_ row.Row, m *transforms.Message) row.Value { return row.IntValue(int64(m.Partition)) }},
 	{"Offset", row.Int, func(_ row.Row, m *transforms.Message) row.Value { return row.IntValue(m.Offset) }},
 	{"Key", row.String, func(_ row.Row, m *transforms.Message) row.Value { return readable(m.Key) }},
 	{"Headers", row.String, func(_ row.Row, m *transforms.Message) row.Value { return headersObject(m.Headers) }},
+}
+
+func changeTime(_ row.Row, m *transforms.Message) row.Value {
+	if m.EventTime.IsZero() {
+		return row.IntValue(m.Timestamp.UnixMilli())
+	}
+	return row.IntValue(m.EventTime.UnixMilli())
+}
+
+// delay does not read the clock, so that a row that comes again gets the same.
+func delay(_ row.Row, m *transforms.Message) row.Value {
+	if m.EventTime.IsZero() {
+		return row.NullValue()
+	}
+	return row.IntValue(m.Timestamp.UnixMilli() - m.EventTime.UnixMilli())
 }
 
 func orNull(text string) row.Value {

@@ -21,6 +21,9 @@ func TestSeaTunnelExamples(t *testing.T) {
 	transformtest.Examples(t, filterRowKindSpec)
 	transformtest.Examples(t, rowKindExtractorSpec)
 	transformtest.Examples(t, tableFilterSpec)
+	transformtest.Examples(t, tableMergeSpec)
+	transformtest.Examples(t, tableRenameSpec)
+	transformtest.Examples(t, defineSinkTypeSpec)
 	transformtest.Examples(t, metadataSpec)
 	transformtest.Examples(t, fieldEncryptSpec, transforms.Example{
 		Summary: "from OpenSSL", Options: encrypting + "AES_CBC, mode = DECRYPT",
@@ -39,7 +42,7 @@ func TestSeaTunnelMistakes(t *testing.T) {
 	testMistakes(t, filterRowKindSpec, []mistake{{"", "exactly one"}, {"include_kinds = [UPDATE]", "UPDATE_AFTER"}})
 	testMistakes(t, rowKindExtractorSpec, []mistake{{"custom_field_name = name", "already"}})
 	testMistakes(t, tableFilterSpec, []mistake{{"", "must be set"}})
-	testMistakes(t, metadataSpec, []mistake{{"metadata_fields { Delay = d }", "EventTime"}})
+	testMistakes(t, metadataSpec, []mistake{{"metadata_fields { Colour = d }", "EventTime"}})
 	testMistakes(t, fieldEncryptSpec, []mistake{{"fields = [name], key = abcd", "16, 24 or 32"}, {encrypting + "AES_GCM, fields = [id]", "not a string"}})
 }
 

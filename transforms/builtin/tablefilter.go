@@ -2,24 +2,26 @@ package builtin
 
 import (
 	"regexp"
-	"strings"
 
+	"github.com/spillway/spillway/internal/chain"
 	"github.com/spillway/spillway/internal/javaregex"
-	"github.com/spillway/spillway/row"
+	"github.com/spillway/spillway/internal/tablepath"
 	"github.com/spillway/spillway/transforms"
 )
 
 var tableFilterSpec = transforms.Spec[tableFilterOptions]{
 	Name:    "TableFilter",
-	Summary: "Filters rows by the table that they come from.",
+	Summary: "Filters whole tables, which are then not created either.",
 	New:     newTableFilter,
 	Examples: []transforms.Example{{
 		Summary: "Rows of other tables are filtered",
 		Options: `table_pattern = "orders_\\d+"`,
+		Table:   "shop.users",
 		Input:   `{"id":1}`,
 	}, {
 		Summary: "Or only they pass",
 		Options: `table_pattern = "orders_\\d+", pattern_mode = EXCLUDE`,
+		Table:   "shop.users",
 		Input:   `{"id":1}`,
 		Output:  []string{`{"id":1}`},
 	}},
@@ -32,16 +34,10 @@ type tableFilterOptions struct {
 	Mode     string  `key:"pattern_mode" enum:"INCLUDE,EXCLUDE" default:"INCLUDE" help:"whether tables that match every pattern pass, or the others"`
 }
 
-// tableParts returns the database, the schema and the name of a row's table: t, db.t or db.schema.t. A topic's dots part nothing.
-func tableParts(table, topic string) [3]string {
-	switch parts := strings.SplitN(table, ".", 3); {
-	case len(parts) == 1, table == topic:
-		return [3]string{2: table}
-	case len(parts) == 2:
-		return [3]string{0: parts[0], 2: parts[1]}
-	default:
-		return [3]string(parts)
-	}
+type tableFilter struct {
+	chain.Unchanged
+	patterns [3]*regexp.Regexp
+	include  bool
 }
 
 func newTableFilter(options tableFilterOptions, _ transforms.Env) (transforms.Transform, error) {
@@ -58,11 +54,13 @@ func newTableFilter(options tableFilterOptions, _ transforms.Env) (transforms.Tr
 	if patterns == [3]*regexp.Regexp{} {
 		return nil, badOption("table_pattern", "must be set, unless database_pattern or schema_pattern is")
 	}
-	return rowFilter(func(in row.Row, out transforms.Emitter) bool {
-		matches := true
-		for i, part := range tableParts(in.Table, out.Message().Topic) {
-			matches = matches && (patterns[i] == nil || patterns[i].MatchString(part))
-		}
-		return matches == (options.Mode == "INCLUDE")
-	}), nil
+	return tableFilter{patterns: patterns, include: options.Mode == "INCLUDE"}, nil
+}
+
+func (t tableFilter) RouteTable(from tablepath.Path) (tablepath.Path, bool) {
+	matches := true
+	for i, part := range []string{from.Database, from.Schema, from.Name} {
+		matches = matches && (t.patterns[i] == nil || t.patterns[i].MatchString(part))
+	}
+	return from, from.Name == "" || matches == t.include
 }

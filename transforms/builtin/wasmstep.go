@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/spillway/spillway/internal/jsonscan"
+	"github.com/spillway/spillway/internal/tablepath"
 	"github.com/spillway/spillway/internal/wasm"
 	"github.com/spillway/spillway/row"
 	"github.com/spillway/spillway/transforms"
@@ -68,7 +69,7 @@ func (s *wasmStep) apply(ctx context.Context, in row.Row, out transforms.Emitter
 }
 
 func appendRequest(line []byte, in row.Row) []byte {
-	line = jsonscan.AppendQuoted(append(line, `{"table":`...), in.Table)
+	line = jsonscan.AppendQuoted(append(line, `{"table":`...), tablepath.Readable(in.Table))
 	line = append(jsonscan.AppendQuoted(append(line, `,"change":`...), in.Change.String()), `,"row":{`...)
 	first := len(line)
 	for i, value := range in.Values {

@@ -1,6 +1,7 @@
 package transformtest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"github.com/spillway/spillway/internal/chain"
 	"github.com/spillway/spillway/internal/format"
 	"github.com/spillway/spillway/internal/jsonscan"
+	"github.com/spillway/spillway/internal/tablepath"
 	"github.com/spillway/spillway/row"
 	"github.com/spillway/spillway/transforms"
 )
@@ -22,6 +24,9 @@ type Job struct {
 	lifecycle chain.Lifecycle
 	runner    *chain.Runner
 	output    *row.Schema
+	// table, unless empty, is that of the input, and tables are those of the last rows that came out.
+	table  string
+	tables []string
 }
 
 func newJob(links []chain.Link, decoder format.Decoder, output *row.Schema) *Job {
@@ -67,13 +72,17 @@ func (j *Job) try(ctx context.Context, from transforms.Message, input string) (o
 		return nil, trace, err
 	}
 	in, record := decoded[0].Row, recordOf(from)
-	in.Table = from.Topic
+	in.Table, j.tables = cmp.Or(j.table, from.Topic), nil
+	var eventTime int64
+	if !from.EventTime.IsZero() {
+		eventTime = from.EventTime.UnixMilli()
+	}
 	before := slices.Clone(in.Values)
 	var rows []row.Row
 	var failure *chain.Failure
 	defer j.runner.EndBatch()
 	err = j.runner.Settle(ctx, func() bool {
-		j.runner.Begin(record, int32(from.Index))
+		j.runner.Begin(record, int32(from.Index), eventTime)
 		if rows, failure = j.runner.Run(ctx, in, nil); j.runner.Memory != nil {
 			trace = j.runner.Memory.TakeTrace()
 		}
@@ -90,7 +99,7 @@ func (j *Job) try(ctx context.Context, from transforms.Message, input string) (o
 		return nil, trace, failure.Rejection
 	}
 	for _, emitted := range rows {
-		objects = append(objects, objectOf(emitted))
+		objects, j.tables = append(objects, objectOf(emitted)), append(j.tables, tablepath.Readable(emitted.Table))
 	}
 	return objects, trace, nil
 }

@@ -3,6 +3,7 @@
 package transformtest
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -38,6 +39,7 @@ func check[C any](t *testing.T, spec transforms.Spec[C], example transforms.Exam
 		return fmt.Errorf("the job does not start: %w", err)
 	}
 	defer job.Close()
+	job.table = example.Table
 	for _, input := range example.Earlier {
 		if _, err := job.Run(t.Context(), input); err != nil && !errors.As(err, new(*row.Rejection)) {
 			return err
@@ -59,6 +61,9 @@ func check[C any](t *testing.T, spec transforms.Spec[C], example transforms.Exam
 		if rejected != example.Rejection || !slices.Equal(got, want) {
 			return fmt.Errorf("the %s time:\n got rows %s, rejection %q\nwant rows %s, rejection %q",
 				attempt, got, rejected, want, example.Rejection)
+		}
+		if table := cmp.Or(example.OutputTable, example.Table); slices.ContainsFunc(job.tables, func(got string) bool { return got != table }) {
+			return fmt.Errorf("got rows of the tables %q, want %q", job.tables, table)
 		}
 	}
 	return nil

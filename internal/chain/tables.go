@@ -1,0 +1,122 @@
+package chain
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/spillway/spillway/internal/tablepath"
+	"github.com/spillway/spillway/row"
+	"github.com/spillway/spillway/transforms"
+)
+
+// maxTables bounds a stage's cache, because messages may name ever new tables.
+const maxTables = 4096
+
+// TableRouter is a transform that renames or drops whole tables. The chain does that for it, so that the
+// same answer serves for rows, for tombstones, and at start.
+type TableRouter interface {
+	transforms.Transform
+	// RouteTable returns what a table becomes. Given the zero Path, it answers for a table that could be any.
+	RouteTable(from tablepath.Path) (to tablepath.Path, keep bool)
+}
+
+// Unchanged is the transform that passes every row.
+type Unchanged struct{}
+
+// Bind implements transforms.Transform.
+func (Unchanged) Bind(in *row.Schema) (transforms.Step, error) {
+	return transforms.Step{Output: in, Apply: func(_ context.Context, _ row.Row, out transforms.Emitter) error {
+		out.Pass()
+		return nil
+	}}, nil
+}
+
+func (l *Link) dependsOnTable() bool {
+	_, routes := l.Transform.(TableRouter)
+	return routes || l.Takes != nil
+}
+
+func (l *Link) takes(table tablepath.Path) bool { return l.Takes == nil || l.Takes(table.String()) }
+
+func (l *Link) route(from tablepath.Path) (to tablepath.Path, keep bool) {
+	if router, routes := l.Transform.(TableRouter); routes {
+		return router.RouteTable(from)
+	}
+	return from, true
+}
+
+type rowTable struct{ table, topic string }
+
+// tableFate is what a link does with the rows of a table. With no renamed they keep theirs.
+type tableFate struct {
+	taken, dropped bool
+	renamed        string
+}
+
+func (s *stage) fateOf(of rowTable) tableFate {
+	fate, known := s.fates[of]
+	if known {
+		return fate
+	}
+	// The name may point into a message, which the cache must not keep alive.
+	of.table = strings.Clone(of.table)
+	from := tablepath.Parse(of.table, of.topic)
+	if fate.taken = s.takes(from); fate.taken {
+		to, keep := s.route(from)
+		if fate.dropped = !keep; to != from {
+			fate.renamed = to.Spell(of.topic)
+		}
+	}
+	if len(s.fates) >= maxTables {
+		clear(s.fates)
+	}
+	s.fates[of] = fate
+	return fate
+}
+
+// RouteKey is Route for a tombstone's bare key. That has no fields to transform, but follows its table.
+func (r *Runner) RouteKey(key row.Row, sinks [][]int, out []Output) []Output {
+	defer r.drain()
+	r.streams[0] = append(r.streams[0], key)
+	for i := range r.stages {
+		s := &r.stages[i]
+		for _, stream := range s.Inputs {
+			for _, input := range r.streams[stream] {
+				if _, passes := r.admit(s, &input); passes && !holdsTable(r.streams[i+1], input.Table) {
+					r.streams[i+1] = append(r.streams[i+1], input)
+				}
+			}
+		}
+	}
+	for sink, inputs := range sinks {
+		var sent []row.Row
+		for _, input := range inputs {
+			for _, reached := range r.streams[input] {
+				if !holdsTable(sent, reached.Table) {
+					sent, out = append(sent, reached), append(out, Output{Row: reached, Sink: sink})
+				}
+			}
+		}
+	}
+	return out
+}
+
+func holdsTable(rows []row.Row, table string) bool {
+	return slices.ContainsFunc(rows, func(r row.Row) bool { return r.Table == table })
+}
+
+// admit reports whether a row is the link's and whether it goes on, and gives it its new table.
+func (r *Runner) admit(s *stage, in *row.Row) (taken, passes bool) {
+	if s.fates == nil {
+		return true, true
+	}
+	of := rowTable{table: in.Table}
+	if r.emitter.record != nil {
+		of.topic = r.emitter.record.Topic
+	}
+	fate := s.fateOf(of)
+	in.Table = cmp.Or(fate.renamed, in.Table)
+	return fate.taken, fate.taken && !fate.dropped
+}
