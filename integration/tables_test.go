@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -81,4 +82,20 @@ func TestANewColumnTakesItsDefinedType(t *testing.T) {
 		s.Run("run").Expect(0)
 		expectRows(t, s, "1|2.000")
 	})
+}
+
+func TestAReplayedTotalKeepsItsRenamedTable(t *testing.T) {
+	t.Parallel()
+	s := sandbox(t, rig.Embedded(t), `CREATE TABLE "shop.sums" (id int, n int CHECK (n < 2), window_start timestamp, window_end timestamp)`)
+	s.WriteJob(rig.Job{
+		Env:       "error_handler { include_original_data = false }",
+		Transform: `TableMerge { table = "shop.sums" }, Window { key_field = id, size = 366d, aggregates = [{ function = COUNT, as = n }] }`,
+		Sink:      `table = "${table_name}"`,
+	})
+	sent := time.Now()
+	s.ProduceRecords(&kgo.Record{Key: []byte("1"), Value: []byte(`{"id":1}`), Timestamp: sent}, &kgo.Record{Key: []byte("1"), Value: []byte(`{"id":1}`), Timestamp: sent})
+	s.Run("run").Expect(0)
+	rig.Equal(t, "the letter's table", s.Queue()[0].Table, "shop.sums")
+	s.Act(0, "replay", "--set", "n=1")
+	rig.EqualList(t, "the totals", s.Rows(`SELECT id, n FROM "shop.sums"`), "1|1")
 }

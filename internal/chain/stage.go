@@ -20,7 +20,8 @@ type stage struct {
 	last      *binding
 	meter     Meter
 	// fates is nil unless the link depends on a row's table.
-	fates map[rowTable]tableFate
+	fates    map[rowTable]tableFate
+	lastFate tableFate
 	// inBatch are the bindings that have something to do at the batch's end. down is an outage, after which the
 	// link gets no row until Fetch has reported it.
 	inBatch []*binding

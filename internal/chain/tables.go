@@ -51,17 +51,26 @@ type rowTable struct{ table, topic string }
 
 // tableFate is what a link does with the rows of a table. With no renamed they keep theirs.
 type tableFate struct {
+	of             rowTable
 	taken, dropped bool
 	renamed        string
 }
 
 func (s *stage) fateOf(of rowTable) tableFate {
-	fate, known := s.fates[of]
-	if known {
-		return fate
+	if s.lastFate.of != of || len(s.fates) == 0 {
+		fate, known := s.fates[of]
+		if !known {
+			fate = s.learnFate(of)
+		}
+		s.lastFate = fate
 	}
+	return s.lastFate
+}
+
+func (s *stage) learnFate(of rowTable) tableFate {
 	// The name may point into a message, which the cache must not keep alive.
 	of.table = strings.Clone(of.table)
+	fate := tableFate{of: of}
 	from := tablepath.Parse(of.table, of.topic)
 	if fate.taken = s.takes(from); fate.taken {
 		to, keep := s.route(from)

@@ -86,9 +86,23 @@ func (r *Reader) Untransformed(source *Source) Outcome {
 
 func (r *Reader) tableOf(source *Source) string {
 	if source.Window != "" {
-		return cmp.Or(tablepath.Readable(source.Row.Table), source.Record.Topic)
+		return tablepath.Readable(r.rowTableOf(source))
 	}
 	return cmp.Or(r.job.Source.Feeds[source.Feed].Table, source.Row.Table, source.Record.Topic)
+}
+
+// rowTableOf is tableOf as the chain and the sinks read it.
+func (r *Reader) rowTableOf(source *Source) string {
+	feed, topic := &r.job.Source.Feeds[source.Feed], source.Record.Topic
+	if source.Window != "" {
+		if table := headerOf(source.Record, tableHeader); table != "" {
+			return table
+		}
+	}
+	if feed.Table == "" {
+		return cmp.Or(source.Row.Table, topic)
+	}
+	return feed.RowTable(topic)
 }
 
 // standsAlone reports whether a transform has made an old image into a row that needs no new one.
@@ -104,15 +118,7 @@ func (r *Reader) Transform(ctx context.Context, source Source, slab []chain.Outp
 		return outcome, slab
 	}
 	first, sinks := len(slab), r.sinks
-	switch feed := &r.job.Source.Feeds[source.Feed]; {
-	case source.Window != "":
-		source.Row.Table = cmp.Or(source.Row.Table, outcome.Table)
-	case feed.Table != "":
-		source.Row.Table = feed.RowTable(source.Record.Topic)
-	default:
-		source.Row.Table = outcome.Table
-	}
-	if source.Tombstone {
+	if source.Row.Table = r.rowTableOf(&source); source.Tombstone {
 		sinks = r.deleters
 	}
 	r.Begin(source.Record, source.Index, source.EventTime)

@@ -13,8 +13,11 @@ import (
 	"github.com/spillway/spillway/row"
 )
 
-// windowHeader names the window in the record that stands for one of its totals.
-const windowHeader = "spillway.window"
+// In the record that stands for a total, these name its window and its table.
+const (
+	windowHeader = "spillway.window"
+	tableHeader  = "spillway.table"
+)
 
 // Load returns those of some items of state that are stored.
 type Load func(context.Context, []chain.StateKey) (map[chain.StateKey]chain.Cell, error)
@@ -89,7 +92,7 @@ func (r *Reader) TotalOf(key chain.StateKey, window []byte, offset int64) (Sourc
 	object[len(object)-1] = '}'
 	source := Source{Feed: r.job.Source.FeedOf(key.Topic), Window: key.Name, Record: &kgo.Record{
 		Topic: key.Topic, Partition: key.Partition, Offset: offset, Timestamp: time.Now(), Value: object,
-		Headers: []kgo.RecordHeader{{Key: windowHeader, Value: []byte(key.Name)}},
+		Headers: []kgo.RecordHeader{{Key: windowHeader, Value: []byte(key.Name)}, {Key: tableHeader, Value: []byte(total.Table)}},
 	}}
 	source.Row = total
 	return source, nil
@@ -98,11 +101,16 @@ func (r *Reader) TotalOf(key chain.StateKey, window []byte, offset int64) (Sourc
 // WindowOf returns the name and the shape of the window whose total a record from TotalOf holds. The shape is nil
 // if the job no longer has that window.
 func (r *Reader) WindowOf(record *kgo.Record) (name string, shape *row.Schema) {
-	if i := slices.IndexFunc(record.Headers, func(h kgo.RecordHeader) bool { return h.Key == windowHeader }); i >= 0 {
-		name = string(record.Headers[i].Value)
-	}
+	name = headerOf(record, windowHeader)
 	if folder := r.folders[name]; folder != nil {
 		shape = folder.TotalShape()
 	}
 	return name, shape
+}
+
+func headerOf(record *kgo.Record, key string) string {
+	if i := slices.IndexFunc(record.Headers, func(h kgo.RecordHeader) bool { return h.Key == key }); i >= 0 {
+		return string(record.Headers[i].Value)
+	}
+	return ""
 }

@@ -125,7 +125,7 @@ func (f *Feed) RowTable(topic string) string {
 	if f.Table == f.declared.Name || f.Table != topic && f.declared.Database != "" {
 		return f.Table
 	}
-	return f.declared.Spell(topic)
+	return f.declared.exact
 }
 
 // ofFeed returns the flows of one feed.

@@ -47,6 +47,8 @@ type constraintOptions struct {
 // declaredTable is what a schema block says about the table that its rows come from.
 type declaredTable struct {
 	tablepath.Path
+	// exact spells the table for a topic of any name.
+	exact                 string
 	primaryKey, uniqueKey []string
 	columns               map[string]Column
 	indexes               []Index
@@ -155,6 +157,7 @@ func (l *loader) declareName(table *declaredTable, node *hocon.Node, options sch
 	default:
 		table.Name = parts[0]
 	}
+	table.exact = table.Spell(options.Table)
 }
 
 func (table *declaredTable) define(options schemaOptions) {

@@ -11,7 +11,7 @@ import (
 
 // aggregate is one of a window's totals. That is stored as a number's text, which is empty until there is a value.
 type aggregate struct {
-	Function string `key:"function" enum:"COUNT,SUM,MIN,MAX" required:"true" help:"COUNT, SUM, MIN or MAX"`
+	Function string `key:"function" enum:"COUNT,SUM,MIN,MAX" required:"true" help:"what to compute"`
 	Field    string `key:"field" help:"a number; COUNT counts the rows that have it, or without one all"`
 	As       string `key:"as" help:"the total's name; by default like sum_amount"`
 }

@@ -1,5 +1,5 @@
 // Package builtin holds the transforms that come with Spillway. They use the plugin contract as any
-// other transform would, and docs/transforms.md describes them.
+// other transform would, and their reference in docs/ is generated from their specs.
 package builtin
 
 import (

@@ -48,8 +48,8 @@ var dataValidatorSpec = transforms.Spec[dataValidatorOptions]{
 }
 
 type dataValidatorOptions struct {
-	FieldRules []fieldRuleOptions `key:"field_rules" required:"true" help:"a list of { field_name, rule_type } or { field_name, rules }"`
-	OnNull     string             `key:"on_null" default:"PASS" enum:"PASS,REJECT" help:"what becomes of a null or absent value, which leaves a rule undecided"`
+	FieldRules []fieldRuleOptions `key:"field_rules" required:"true" help:"a list of blocks, each with a field and one rule or several"`
+	OnNull     string             `key:"on_null" default:"PASS" enum:"PASS,REJECT" help:"with PASS a null or absent value breaks only NOT_NULL, and with REJECT any rule"`
 	rowErrorOptions
 }
 
@@ -57,7 +57,7 @@ type dataValidatorOptions struct {
 type fieldRuleOptions struct {
 	Field string `key:"field_name" required:"true" help:"the field to check"`
 	ruleOptions
-	Rules []ruleOptions `key:"rules" help:"several rules for the field"`
+	Rules []ruleOptions `key:"rules" help:"several rules for the field, each a block of the options above"`
 }
 
 func newDataValidator(options dataValidatorOptions, _ transforms.Env) (transforms.Transform, error) {

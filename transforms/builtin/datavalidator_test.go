@@ -4,8 +4,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/spillway/spillway/transforms/transformtest"
 )
 
 func ruleOn(field, rule string) string {
@@ -13,7 +11,6 @@ func ruleOn(field, rule string) string {
 }
 
 func TestDataValidator(t *testing.T) {
-	transformtest.Examples(t, dataValidatorSpec)
 	testMistakes(t, dataValidatorSpec, []mistake{
 		{`field_rules = []`, "must have at least one rule"},
 		{`field_rules = [{ field_name = id }]`, "field_rules[0]: needs a rule_type"},

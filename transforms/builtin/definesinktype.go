@@ -10,7 +10,7 @@ import (
 
 var defineSinkTypeSpec = transforms.Spec[defineSinkType]{
 	Name:    "DefineSinkType",
-	Summary: "Sets the SQL types of the columns that Spillway creates. It changes no value, and no column that exists.",
+	Summary: "Sets the SQL types of the columns that Spillway creates.",
 	New:     newDefineSinkType,
 	Examples: []transforms.Example{{
 		Summary: "Rows pass as they are",
@@ -23,9 +23,9 @@ var defineSinkTypeSpec = transforms.Spec[defineSinkType]{
 
 type defineSinkType struct {
 	Columns []struct {
-		Field string `key:"column" required:"true" help:"the field; its type follows it through a copy or a new name"`
-		Type  string `key:"type" required:"true" help:"a type as the database spells it, with any sizes, ENUM's values, UNSIGNED, time zone, character set, collation or []. No default or constraint"`
-	} `key:"columns" required:"true" help:"a list of { column, type }"`
+		Field string `key:"column" required:"true" help:"the field"`
+		Type  string `key:"type" required:"true" help:"the type as the database spells it, with any sizes, enum's values, unsigned, time zone, character set, collation or array brackets. Anything more, such as a default or a constraint, stops the job at start"`
+	} `key:"columns" required:"true" help:"a list of blocks"`
 }
 
 // sqlType is the whole grammar of what is put into a CREATE TABLE. Only the type's own name and those of a

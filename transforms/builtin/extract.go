@@ -41,18 +41,18 @@ var extractSpec = transforms.Spec[extractOptions]{
 }
 
 type extractOptions struct {
-	Columns    []extractColumnOptions              `key:"columns" help:"a list of { path, name, type, default }"`
-	Flags      []struct{ Name, Expression string } `key:"flags" entries:"true" help:"name = SQL expression for each computed field"`
-	KeepOthers bool                                `key:"keep_other_fields" help:"keep the fields that no path leads into, with names in snake_case"`
+	Columns    []extractColumnOptions              `key:"columns" help:"a list of blocks"`
+	Flags      []struct{ Name, Expression string } `key:"flags" entries:"true" help:"name = \"expression\" for each field that is computed in SQL from the columns, earlier flags and the input"`
+	KeepOthers bool                                `key:"keep_other_fields" help:"keep the fields that no path leads into, with names in snake case"`
 }
 
 type extractColumnOptions struct {
-	Path       string    `key:"path" required:"true" help:"such as order.items[0].price"`
-	Name       string    `key:"name" help:"the column's name (the path's last name in snake_case)"`
-	Type       *row.Type `key:"type" help:"the column's type (as it comes)"`
-	Default    *string   `key:"default" help:"the value in place of a null or absent one"`
-	EpochUnit  string    `key:"epoch_unit" enum:"s,ms,us,ns" help:"what an epoch number counts (as the source's)"`
-	DateFormat string    `key:"date_format" help:"a Java pattern for dates and times (as the source's)"`
+	Path       string    `key:"path" required:"true" help:"names with dots between, and indexes as in \"items[0].sku\"; a name with a dot goes in backticks"`
+	Name       string    `key:"name" help:"the column's name; by default the path's last name, in snake case"`
+	Type       *row.Type `key:"type" help:"the column's type; by default as it comes"`
+	Default    *string   `key:"default" help:"takes the place of a null or absent value, but not of a field that a change event leaves out"`
+	EpochUnit  string    `key:"epoch_unit" enum:"s,ms,us,ns" help:"what an epoch number counts, if not as in the source"`
+	DateFormat string    `key:"date_format" help:"a Java pattern for dates and times, if not the source's. ISO 8601 needs none"`
 }
 
 var extractEpochUnits = map[string]time.Duration{"s": time.Second, "ms": time.Millisecond, "us": time.Microsecond, "ns": time.Nanosecond}

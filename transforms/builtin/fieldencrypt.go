@@ -35,7 +35,7 @@ type fieldEncryptOptions struct {
 	Fields    []string `key:"fields" required:"true" help:"the text fields"`
 	Key       string   `key:"key" required:"true" help:"16, 24 or 32 bytes in base64"`
 	Mode      string   `key:"mode" enum:"ENCRYPT,DECRYPT" default:"ENCRYPT" help:"which way"`
-	Algorithm string   `key:"algorithm" enum:"AES_GCM,AES_CBC" default:"AES_GCM" help:"only AES_GCM notices a changed text"`
+	Algorithm string   `key:"algorithm" enum:"AES_GCM,AES_CBC" default:"AES_GCM" help:"AES_GCM or AES_CBC; only the first notices a changed text"`
 }
 
 type encrypter struct {

@@ -46,14 +46,14 @@ type fieldRenameOptions struct {
 	Specific []struct {
 		Field  string `key:"field_name" required:"true" help:"the field"`
 		Target string `key:"target_name" required:"true" help:"its new name"`
-	} `key:"specific" help:"fields that the other rules leave to this list"`
+	} `key:"specific" help:"a list of single fields, which wins over the other rules"`
 	nameRules
 }
 
 // nameRules make a new name of an old one.
 type nameRules struct {
 	Case         string            `key:"convert_case" enum:"UPPER,LOWER" help:"the case of the new names"`
-	Replacements []nameReplacement `key:"replacements_with_regex" help:"the last of these that matches a name applies"`
+	Replacements []nameReplacement `key:"replacements_with_regex" help:"a list, of which the last that matches the name as it came applies"`
 	Prefix       string            `key:"prefix" help:"put before each name"`
 	Suffix       string            `key:"suffix" help:"put after each name"`
 }

@@ -25,7 +25,7 @@ var filterSpec = transforms.Spec[filterOptions]{
 
 type filterOptions struct {
 	Include []string `key:"include_fields,fields" help:"the fields to keep, in order"`
-	Exclude []string `key:"exclude_fields" help:"the fields to drop"`
+	Exclude []string `key:"exclude_fields" help:"otherwise, the fields to drop"`
 }
 
 func newFilter(options filterOptions, _ transforms.Env) (transforms.Transform, error) {

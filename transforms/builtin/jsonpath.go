@@ -43,16 +43,16 @@ var jsonPathSpec = transforms.Spec[jsonPathOptions]{
 }
 
 type jsonPathOptions struct {
-	Columns []columnOptions `key:"columns" required:"true" help:"a list of { src_field, path, dest_field }"`
+	Columns []columnOptions `key:"columns" required:"true" help:"a list of blocks"`
 	rowErrorOptions
 }
 
 type columnOptions struct {
-	Source       string     `key:"src_field" required:"true" help:"the field that holds JSON"`
+	Source       string     `key:"src_field" required:"true" help:"a string or bytes holding JSON, or an array, map or row. Null gives null"`
 	Paths        []string   `key:"path" required:"true" split:"false" help:"a JSON path, or a list of them"`
 	Destinations []string   `key:"dest_field" required:"true" split:"false" help:"a field for each path"`
 	Types        []row.Type `key:"dest_type" default:"string" split:"false" help:"a type for each path, or one for all"`
-	ErrorWay     errorWay   `key:"column_error_handle_way" enum:"FAIL,SKIP,SKIP_ROW" help:"FAIL rejects the row, SKIP gives null, and SKIP_ROW filters the row"`
+	ErrorWay     errorWay   `key:"column_error_handle_way" enum:"FAIL,SKIP,SKIP_ROW" help:"FAIL rejects the row, SKIP gives null, and SKIP_ROW filters the row; by default as row_error_handle_way does"`
 }
 
 func newJSONPath(options jsonPathOptions, env transforms.Env) (transforms.Transform, error) {

@@ -40,21 +40,21 @@ const (
 )
 
 type lookupOptions struct {
-	Jdbc   *hocon.Node `key:"jdbc" help:"the connection, the table, and match { column = field }"`
-	Redis  *hocon.Node `key:"redis" help:"the connection, the key with a {field} in it, and its data_type"`
-	HTTP   *hocon.Node `key:"http" help:"the url with a {field} in it, and headers"`
+	Jdbc   *hocon.Node `key:"jdbc" help:"look in a SQL table"`
+	Redis  *hocon.Node `key:"redis" help:"or in Redis"`
+	HTTP   *hocon.Node `key:"http" help:"or ask an HTTP service; one of the three is required"`
 	Fields []struct {
 		Name    string   `key:"name" required:"true" help:"the field to fill"`
 		From    string   `key:"from" help:"the column, the hash's field or the dotted path, if it has another name"`
-		Type    row.Type `key:"type" default:"string"`
+		Type    row.Type `key:"type" default:"string" help:"its type"`
 		Default *string  `key:"default" help:"the value for a miss or a null"`
-	} `key:"fields" required:"true" split:"false" help:"a list of { name, from, type, default }"`
-	OnMiss       missAction    `key:"on_miss" enum:"DEFAULT,FILTER,REJECT" default:"DEFAULT" help:"what becomes of a row whose key is not there"`
-	CacheSize    int           `key:"cache.size" default:"100000" min:"0" help:"how many keys are remembered"`
+	} `key:"fields" required:"true" split:"false" help:"a list of blocks"`
+	OnMiss       missAction    `key:"on_miss" enum:"DEFAULT,FILTER,REJECT" default:"DEFAULT" help:"DEFAULT fills in the defaults, FILTER drops the row, and REJECT makes it a RULE_ERROR"`
+	CacheSize    int           `key:"cache.size" default:"100000" min:"0" help:"keys that a process remembers. An entry counts once more for each KiB; 0 remembers none"`
 	CacheTTL     time.Duration `key:"cache.ttl" default:"5m" min:"0s" max:"8760h" help:"how long an answer is remembered"`
-	CacheMissTTL time.Duration `key:"cache.miss_ttl" default:"30s" min:"0s" max:"8760h" help:"how long a miss is remembered"`
+	CacheMissTTL time.Duration `key:"cache.miss_ttl" default:"30s" min:"0s" max:"8760h" help:"likewise a miss or a rejection, never for longer than cache.ttl"`
 	Timeout      time.Duration `key:"timeout" default:"5s" min:"1ms" max:"10m" help:"for one query or request"`
-	Concurrency  int           `key:"concurrency" default:"8" min:"1" max:"1024" help:"how many queries or requests a process has at once"`
+	Concurrency  int           `key:"concurrency" default:"8" min:"1" max:"1024" help:"connections or requests that a process has at once"`
 }
 
 // looker is the Lookup transform.

@@ -21,8 +21,6 @@ import (
 	"github.com/spillway/spillway/transforms/transformtest"
 )
 
-func TestLookupExamples(t *testing.T) { transformtest.Examples(t, lookupSpec) }
-
 func TestLookupMistakes(t *testing.T) {
 	const fields, web = `fields = [{ name = x }], `, `http.url = "http://localhost/{id}", `
 	testMistakes(t, lookupSpec, []mistake{

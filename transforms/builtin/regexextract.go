@@ -29,7 +29,7 @@ var regexExtractSpec = transforms.Spec[regexExtractOptions]{
 type regexExtractOptions struct {
 	Field    string   `key:"source_field" required:"true" help:"the text to search"`
 	Pattern  string   `key:"regex_pattern" required:"true" help:"a regular expression with a group for each output"`
-	Outputs  []string `key:"output_fields" required:"true" help:"the new fields"`
+	Outputs  []string `key:"output_fields" required:"true" help:"the new fields, which are strings"`
 	Defaults []string `key:"default_values" help:"their values where nothing matches; by default null"`
 }
 

@@ -33,9 +33,9 @@ var replaceSpec = transforms.Spec[replaceOptions]{
 }
 
 type replaceOptions struct {
-	Field       string `key:"replace_field" required:"true" help:"the field to change"`
+	Field       string `key:"replace_field" required:"true" help:"the field, which becomes a string; null stays null"`
 	Pattern     string `key:"pattern" required:"true" help:"the text to replace"`
-	Replacement string `key:"replacement" required:"true" help:"what replaces it"`
+	Replacement string `key:"replacement" required:"true" help:"what replaces it; with is_regex it may use $1, a named group, and a backslash before a plain dollar sign"`
 	IsRegex     bool   `key:"is_regex" help:"the pattern is a regular expression"`
 	First       bool   `key:"replace_first" help:"replace a regular expression's first match only"`
 }

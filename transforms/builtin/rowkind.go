@@ -30,7 +30,7 @@ var filterRowKindSpec = transforms.Spec[filterRowKindOptions]{
 
 type filterRowKindOptions struct {
 	Include []string `key:"include_kinds" help:"the kinds that pass: INSERT, UPDATE_BEFORE, UPDATE_AFTER or DELETE"`
-	Exclude []string `key:"exclude_kinds" help:"the kinds that are filtered"`
+	Exclude []string `key:"exclude_kinds" help:"otherwise, the kinds that are filtered"`
 }
 
 func newFilterRowKind(options filterRowKindOptions, _ transforms.Env) (transforms.Transform, error) {
@@ -84,7 +84,7 @@ var rowKindExtractorSpec = transforms.Spec[rowKindExtractor]{
 
 type rowKindExtractor struct {
 	Field string `key:"custom_field_name" default:"row_kind" help:"the new field"`
-	Form  string `key:"transform_type" enum:"SHORT,FULL" default:"SHORT" help:"+I, or INSERT"`
+	Form  string `key:"transform_type" enum:"SHORT,FULL" default:"SHORT" help:"SHORT writes +I, and FULL writes INSERT"`
 }
 
 func (e rowKindExtractor) Bind(in *row.Schema) (transforms.Step, error) {

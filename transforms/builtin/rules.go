@@ -31,19 +31,19 @@ type ruleOptions struct {
 	Type          ruleType `key:"rule_type" enum:"NOT_NULL,RANGE,LENGTH,REGEX,UDF" help:"what to check"`
 	CustomMessage string   `key:"custom_message" help:"the message of the rejection"`
 
-	MinValue     *bound `key:"min_value" help:"RANGE: the lower bound"`
+	MinValue     *bound `key:"min_value" help:"RANGE: the lower bound of a number, or of text that spells one, compared exactly"`
 	MaxValue     *bound `key:"max_value" help:"RANGE: the upper bound"`
-	MinInclusive *bool  `key:"min_inclusive" help:"RANGE: min_value itself passes (true)"`
-	MaxInclusive *bool  `key:"max_inclusive" help:"RANGE: max_value itself passes (true)"`
+	MinInclusive *bool  `key:"min_inclusive" help:"RANGE: min_value itself passes, unless this is false"`
+	MaxInclusive *bool  `key:"max_inclusive" help:"RANGE: likewise for max_value"`
 
-	MinLength   *int `key:"min_length" min:"0" help:"LENGTH: the least"`
+	MinLength   *int `key:"min_length" min:"0" help:"LENGTH: the fewest characters of text, bytes of bytes, elements of an array or members of an object"`
 	MaxLength   *int `key:"max_length" min:"0" help:"LENGTH: the most"`
-	ExactLength *int `key:"exact_length" min:"0" help:"LENGTH: the only one"`
+	ExactLength *int `key:"exact_length" min:"0" help:"LENGTH: the only number"`
 
 	Pattern       *string `key:"pattern" help:"REGEX: must match the whole value"`
-	CaseSensitive *bool   `key:"case_sensitive" help:"REGEX: case matters (true)"`
+	CaseSensitive *bool   `key:"case_sensitive" help:"REGEX: case matters, unless this is false"`
 
-	Function string `key:"function_name" enum:"EMAIL" help:"UDF: the function"`
+	Function string `key:"function_name" enum:"EMAIL" help:"UDF: EMAIL takes an ASCII address like \"name@example.com\""`
 }
 
 // check returns what a rule demands of a value that breaks it, such as "must not be null", or else "".

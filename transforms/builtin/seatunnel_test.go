@@ -15,16 +15,7 @@ import (
 
 const encrypting = `fields = [name], key = "MDEyMzQ1Njc4OWFiY2RlZg==", algorithm = `
 
-func TestSeaTunnelExamples(t *testing.T) {
-	transformtest.Examples(t, fieldRenameSpec)
-	transformtest.Examples(t, regexExtractSpec)
-	transformtest.Examples(t, filterRowKindSpec)
-	transformtest.Examples(t, rowKindExtractorSpec)
-	transformtest.Examples(t, tableFilterSpec)
-	transformtest.Examples(t, tableMergeSpec)
-	transformtest.Examples(t, tableRenameSpec)
-	transformtest.Examples(t, defineSinkTypeSpec)
-	transformtest.Examples(t, metadataSpec)
+func TestDecryptingWhatOthersEncrypted(t *testing.T) {
 	transformtest.Examples(t, fieldEncryptSpec, transforms.Example{
 		Summary: "from OpenSSL", Options: encrypting + "AES_CBC, mode = DECRYPT",
 		Input: `{"name":"AAECAwQFBgcICQoLDA0OD1Po0zJmSjXTyK3nAbzJH3c="}`, Output: []string{`{"name":"Zoë 4111"}`},

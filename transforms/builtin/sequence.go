@@ -52,7 +52,7 @@ type sequenceOptions struct {
 	stateOptions
 	Field       string        `key:"field" required:"true" help:"the row's step"`
 	Steps       []string      `key:"steps" required:"true" help:"the steps in order, from the one that a key starts with"`
-	Transitions []transition  `key:"transitions" entries:"true" help:"from = [to, ...] for each further move that is allowed"`
+	Transitions []transition  `key:"transitions" entries:"true" help:"FROM = [TO, ...] for each further move that is allowed"`
 	AllowRepeat bool          `key:"allow_repeat" default:"true" help:"a key may stay at its step"`
 	OnViolation string        `key:"on_violation" enum:"REJECT,FLAG" default:"REJECT" help:"what becomes of a row that is out of sequence"`
 	Flag        string        `key:"flag_field" default:"out_of_sequence" help:"the boolean that FLAG adds"`

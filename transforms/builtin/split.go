@@ -31,8 +31,8 @@ var splitSpec = transforms.Spec[splitOptions]{
 
 type splitOptions struct {
 	Field     string   `key:"split_field" required:"true" help:"the field to split"`
-	Separator string   `key:"separator" required:"true" help:"a regular expression"`
-	Outputs   []string `key:"output_fields" required:"true" help:"a field for each part"`
+	Separator string   `key:"separator" required:"true" help:"a regular expression; write \"[|]\" or \"[.]\" for a bar or a dot"`
+	Outputs   []string `key:"output_fields" required:"true" help:"a string for each part. The last takes the rest, and missing parts are null"`
 }
 
 func newSplit(options splitOptions, env transforms.Env) (transforms.Transform, error) {

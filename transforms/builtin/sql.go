@@ -35,7 +35,7 @@ var sqlSpec = transforms.Spec[sqlOptions]{
 		Options: `query = "select * from dual where qty > 0"`,
 		Input:   `{"qty":null}`,
 	}, {
-		Summary:   "on_null = REJECT rejects it instead",
+		Summary:   "With on_null = REJECT, a condition that a null leaves undecided rejects the row",
 		Options:   `query = "select * from dual where qty > 0", on_null = REJECT`,
 		Input:     `{"qty":null}`,
 		Rejection: "RULE_ERROR: qty is null, which leaves qty > 0 undecided",
@@ -46,8 +46,8 @@ var sqlSpec = transforms.Spec[sqlOptions]{
 const onNullReject = "REJECT"
 
 type sqlOptions struct {
-	Query  string `key:"query" required:"true" help:"one SELECT, with optional LATERAL VIEW and WHERE"`
-	OnNull string `key:"on_null" default:"FILTER" enum:"FILTER,REJECT" help:"what becomes of a row whose condition a null leaves undecided"`
+	Query  string `key:"query" required:"true" help:"one SELECT, with any name after FROM, and optionally LATERAL VIEW and WHERE"`
+	OnNull string `key:"on_null" default:"FILTER" enum:"FILTER,REJECT" help:"with FILTER a WHERE or a WHEN that a null leaves undecided is not true; REJECT makes it a RULE_ERROR"`
 	Engine string `key:"engine" default:"ZETA" enum:"ZETA,INTERNAL" help:"has no effect"`
 }
 

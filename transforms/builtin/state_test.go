@@ -13,8 +13,6 @@ import (
 const counting = `key_field = id, time_field = at, size = 1m, aggregates = [{ function = count }]`
 
 func TestStatefulExamples(t *testing.T) {
-	transformtest.Examples(t, deduplicateSpec)
-	transformtest.Examples(t, sessionSpec)
 	transformtest.Examples(t, sequenceSpec, transforms.Example{
 		Summary: "a key must start with the first step", Options: `key_field = id, field = s, steps = [A, B]`,
 		Input: `{"id":1,"s":"B"}`, Rejection: "RULE_ERROR: s is out of sequence: a key starts with A",

@@ -19,7 +19,7 @@ var tableFilterSpec = transforms.Spec[tableFilterOptions]{
 		Table:   "shop.users",
 		Input:   `{"id":1}`,
 	}, {
-		Summary: "Or only they pass",
+		Summary: "EXCLUDE passes only those",
 		Options: `table_pattern = "orders_\\d+", pattern_mode = EXCLUDE`,
 		Table:   "shop.users",
 		Input:   `{"id":1}`,
@@ -31,7 +31,7 @@ type tableFilterOptions struct {
 	Database *string `key:"database_pattern" help:"a regular expression for the whole of the database's name"`
 	Schema   *string `key:"schema_pattern" help:"likewise for the schema"`
 	Table    *string `key:"table_pattern" help:"likewise for the table"`
-	Mode     string  `key:"pattern_mode" enum:"INCLUDE,EXCLUDE" default:"INCLUDE" help:"whether tables that match every pattern pass, or the others"`
+	Mode     string  `key:"pattern_mode" enum:"INCLUDE,EXCLUDE" default:"INCLUDE" help:"INCLUDE passes the tables that match every pattern that is set, and EXCLUDE the others"`
 }
 
 type tableFilter struct {

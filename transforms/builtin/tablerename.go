@@ -14,7 +14,7 @@ var tableRenameSpec = transforms.Spec[tableRenameOptions]{
 	Summary: "Renames the table that rows come from, and so the one that `${table_name}` sends them to.",
 	New:     newTableRename,
 	Examples: []transforms.Example{{
-		Summary:     "Only the case applies to the database too",
+		Summary:     "Of the rules, only convert_case also changes the database",
 		Options:     `convert_case = LOWER, prefix = "ods_", replacements_with_regex = [{ replace_from = "_V\\d+$", replace_to = "" }]`,
 		Table:       "Shop.ORDERS_V2",
 		Input:       `{"id":1}`,
@@ -28,7 +28,7 @@ type tableRenameOptions struct {
 	Replacements []struct {
 		From string `key:"replace_from" required:"true" help:"a regular expression for a part of the table's name"`
 		To   string `key:"replace_to" help:"what takes the place of each match, as it is written"`
-	} `key:"replacements_with_regex" help:"the last of these that matches the name as it came applies"`
+	} `key:"replacements_with_regex" help:"a list, of which the last that matches the name as it came applies"`
 	Prefix string `key:"prefix" help:"put before the table's name"`
 	Suffix string `key:"suffix" help:"put after it"`
 }
@@ -58,7 +58,7 @@ func (t tableRename) RouteTable(from tablepath.Path) (tablepath.Path, bool) {
 
 var tableMergeSpec = transforms.Spec[tableMerge]{
 	Name:    "TableMerge",
-	Summary: "Gives the rows of several tables one table. Declared fields must be the same in all of them.",
+	Summary: "Gives the rows of several tables one table.",
 	New: func(options tableMerge, _ transforms.Env) (transforms.Transform, error) {
 		if strings.TrimSpace(options.Table) == "" {
 			return nil, badOption("table", "cannot be empty")

@@ -36,15 +36,15 @@ var wasmSpec = transforms.Spec[wasmOptions]{
 }
 
 type wasmOptions struct {
-	Path   string `key:"path" required:"true" help:"the module, a WASI command"`
+	Path   string `key:"path" required:"true" help:"the module, a WASI preview 1 command"`
 	Fields []struct {
 		Name string
 		Type row.Type
-	} `key:"fields" entries:"true" help:"name = type for each field that the module sets"`
+	} `key:"fields" entries:"true" help:"name = type for each field that the module may set. All others pass unchanged"`
 	Options   *hocon.Node   `key:"options" help:"a block that the module is given as JSON"`
 	Timeout   time.Duration `key:"timeout" default:"5s" min:"1ms" max:"10m" help:"for one row"`
 	MemoryMiB int           `key:"max_memory_mb" default:"128" min:"1" max:"4096" help:"for each worker's instance"`
-	CacheDir  string        `key:"cache_dir" help:"a folder that keeps the compiled module, for a quicker start"`
+	CacheDir  string        `key:"cache_dir" help:"a folder that keeps the machine code, which saves seconds at each start. Whoever can write there can run code in the process"`
 }
 
 // sandbox is the Wasm transform.

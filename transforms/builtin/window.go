@@ -36,11 +36,11 @@ type windowOptions struct {
 	stateOptions
 	TimeField  string        `key:"time_field" help:"the row's time; by default its message's"`
 	Size       time.Duration `key:"size" required:"true" min:"1ms" max:"366d" help:"the length of a window"`
-	Lateness   time.Duration `key:"allowed_lateness" min:"0s" max:"366d" help:"how far past a window's end the partition's rows must be before it closes"`
-	Idle       time.Duration `key:"idle_timeout" min:"0s" help:"windows also close after this long with no message; by default size and allowed_lateness together"`
+	Lateness   time.Duration `key:"allowed_lateness" min:"0s" max:"366d" help:"how far past a window's end the partition's rows must be before it closes; by default not at all"`
+	Idle       time.Duration `key:"idle_timeout" min:"0s" help:"how long a partition may have no message before its windows close; by default size and allowed_lateness together"`
 	MaxAhead   time.Duration `key:"max_ahead" default:"1d" min:"0s" help:"a row further in the future is rejected, as it would make all others late"`
 	GroupBy    []string      `key:"group_by" help:"the fields of a group, key_field among them; by default that alone"`
-	Aggregates []aggregate   `key:"aggregates" required:"true" help:"a { function, field, as } for each total"`
+	Aggregates []aggregate   `key:"aggregates" required:"true" help:"a list of blocks"`
 	Start      string        `key:"start_field" default:"window_start" help:"the window's first moment"`
 	End        string        `key:"end_field" default:"window_end" help:"the first moment after it"`
 }
