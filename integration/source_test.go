@@ -7,7 +7,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/spillway/spillway/integration/rig"
@@ -75,9 +74,7 @@ func TestWhereAJobStartsAndEnds(t *testing.T) {
 				s.ProduceRecords(&kgo.Record{Value: []byte(ids(id)[0]), Timestamp: time.UnixMilli(first + 1000*int64(id))})
 			}
 			if s.Group = "old-" + s.Name; c.inherited > 0 {
-				var offsets kadm.Offsets
-				offsets.AddOffset(s.Name, 0, c.inherited, -1)
-				must(t, s.Admin.CommitAllOffsets(t.Context(), s.Group, offsets))
+				s.MoveOffset(s.Group, s.Name, c.inherited)
 			}
 			s.WriteJob(rig.Job{Source: "schema = auto, consumer.group = " + s.Group + "\n" + strings.ReplaceAll(c.source, "TOPIC", s.Name)})
 			s.Run("run").Expect(0)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/spillway/spillway/internal/books"
 	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/kafka"
 )
 
 // Group is a job's consumer group. Its offsets follow the positions, for tools that watch lag, and
@@ -48,11 +49,8 @@ type groupOffset struct {
 }
 
 func (g *Group) fetch(ctx context.Context) (map[job.Partition]groupOffset, error) {
-	fetched, err := kadm.NewClient(g.client).FetchOffsets(ctx, g.name)
-	if err == nil {
-		err = fetched.Error()
-	}
-	if err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
+	fetched, err := kafka.AskCoordinator(ctx, func() (kadm.OffsetResponses, error) { return kadm.NewClient(g.client).FetchOffsets(ctx, g.name) })
+	if err != nil {
 		return nil, fmt.Errorf("read the offsets of group %s: %w", g.name, err)
 	}
 	offsets := map[job.Partition]groupOffset{}
@@ -136,11 +134,8 @@ func (g *Group) Confirm(ctx context.Context, member Membership) error {
 
 // CountMembers returns how many members the coordinator counts in a group.
 func CountMembers(ctx context.Context, client *kgo.Client, group string) (int, error) {
-	described, err := kadm.NewClient(client).DescribeGroups(ctx, group)
-	if err == nil {
-		err = described.Error()
-	}
-	if err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
+	described, err := kafka.AskCoordinator(ctx, func() (kadm.DescribedGroups, error) { return kadm.NewClient(client).DescribeGroups(ctx, group) })
+	if err != nil {
 		return 0, fmt.Errorf("describe group %s: %w", group, err)
 	}
 	return len(described[group].Members), nil

@@ -6,6 +6,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/spillway/spillway/integration/rig"
@@ -120,21 +121,19 @@ func TestADatabaseOutageCostsNoMemberItsPlace(t *testing.T) {
 	p.WriteJob(rig.Job{Streaming: true, Source: "schema = auto, kafka.config { session.timeout.ms = 3000, max.poll.interval.ms = 5000 }"})
 	stays, dies := p.start(), p.start()
 	p.awaitOwners(2)
-	described, err := p.Admin.DescribeGroups(t.Context(), p.Group)
-	must(t, err)
-	before := described[p.Group].Members
+	before := p.DescribeGroup(p.Group).Members
 
 	proxy.Refuse(true)
 	p.feed(100)
 	p.awaitStall("connect to")
 	// The group drops a dead member only after a whole session, so the outage is longer than one.
 	dies.Kill()
+	var group kadm.DescribedGroup
 	rig.Eventually(t, "the survivor to be given every partition", func() bool {
-		described, err = p.Admin.DescribeGroups(t.Context(), p.Group)
-		group := described[p.Group]
-		return err == nil && group.State == "Stable" && len(group.Members) == 1 && len(group.AssignedPartitions()[p.Name]) == 4
+		group = p.DescribeGroup(p.Group)
+		return group.State == "Stable" && len(group.Members) == 1 && len(group.AssignedPartitions()[p.Name]) == 4
 	})
-	if id := described[p.Group].Members[0].MemberID; id != before[0].MemberID && id != before[1].MemberID {
+	if id := group.Members[0].MemberID; id != before[0].MemberID && id != before[1].MemberID {
 		t.Errorf("the survivor had to join again, as %s", id)
 	}
 	proxy.Refuse(false)

@@ -1,7 +1,6 @@
 package faults
 
 import (
-	"errors"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -47,9 +46,7 @@ func (p *pipeline) recreateTopic() {
 func TestOffsetsMovedByAnotherTool(t *testing.T) {
 	t.Parallel()
 	p := afterARun(t)
-	var moved kadm.Offsets
-	moved.AddOffset(p.Name, 0, 3, -1)
-	must(t, p.Admin.CommitAllOffsets(t.Context(), p.Group, moved))
+	p.MoveOffset(p.Group, p.Name, 3)
 	p.expectRefusal("moved the group's offset to 3", "database is at 5")
 	p.resetAndRun("group", "1", "2", "3", "4", "4", "5", "5")
 }
@@ -156,11 +153,7 @@ func TestANewJobTakesOverFromAnotherConsumer(t *testing.T) {
 	t.Parallel()
 	p := newPipeline(t, rig.Options{}, keylessTable)
 	p.feed(5)
-	var done kadm.Offsets
-	done.AddOffset(p.Name, 0, 3, -1)
-	p.Committed() // waits for a coordinator
-	answers, err := p.Admin.CommitOffsets(t.Context(), p.Group, done)
-	must(t, errors.Join(err, answers.Error()))
+	p.MoveOffset(p.Group, p.Name, 3)
 	p.WriteJob(rig.Job{})
 	p.Run("run").Expect(0)
 	rig.EqualList(t, "the rows", p.Rows("SELECT id FROM t ORDER BY id"), "4", "5")

@@ -11,6 +11,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/spillway/spillway/internal/kafka"
 )
 
 // FakeKafka starts a broker in this process, which -short allows, and returns its address.
@@ -163,16 +165,8 @@ func (b *Broker) GroupOffsets(group, topic string) []int64 {
 	b.t.Helper()
 	ctx, cancel := b.context()
 	defer cancel()
-	var fetched kadm.OffsetResponses
-	var err error
-	// A new broker makes its offsets topic when it is first asked.
-	Eventually(b.t, "a coordinator for "+group, func() bool {
-		fetched, err = b.Admin.FetchOffsets(ctx, group)
-		return !kerr.IsRetriable(err)
-	})
-	if !errors.Is(err, kerr.GroupIDNotFound) {
-		must(b.t, "reading the offsets of "+group, errors.Join(err, fetched.Error()))
-	}
+	fetched, err := kafka.AskCoordinator(ctx, func() (kadm.OffsetResponses, error) { return b.Admin.FetchOffsets(ctx, group) })
+	must(b.t, "reading the offsets of "+group, err)
 	offsets := make([]int64, len(b.Ends(topic)))
 	for partition, offset := range fetched[topic] {
 		offsets[partition] = max(offset.At, 0)
@@ -180,17 +174,29 @@ func (b *Broker) GroupOffsets(group, topic string) []int64 {
 	return offsets
 }
 
-// GroupMembers returns how many members a group has.
-func (b *Broker) GroupMembers(group string) int {
+// MoveOffset commits a group's offset in a topic's first partition, as another tool would.
+func (b *Broker) MoveOffset(group, topic string, to int64) {
+	b.t.Helper()
+	var moved kadm.Offsets
+	moved.AddOffset(topic, 0, to, -1)
+	_, err := kafka.AskCoordinator(b.t.Context(), func() (kadm.OffsetResponses, error) { return b.Admin.CommitOffsets(b.t.Context(), group, moved) })
+	must(b.t, "moving the offset of "+group, err)
+}
+
+// DescribeGroup returns what the coordinator says of a group.
+func (b *Broker) DescribeGroup(group string) kadm.DescribedGroup {
 	b.t.Helper()
 	ctx, cancel := b.context()
 	defer cancel()
-	described, err := b.Admin.DescribeGroups(ctx, group)
+	described, err := kafka.AskCoordinator(ctx, func() (kadm.DescribedGroups, error) { return b.Admin.DescribeGroups(ctx, group) })
 	must(b.t, "describing "+group, err)
-	if err := described[group].Err; !errors.Is(err, kerr.GroupIDNotFound) {
-		must(b.t, "describing "+group, err)
-	}
-	return len(described[group].Members)
+	return described[group]
+}
+
+// GroupMembers returns how many members a group has.
+func (b *Broker) GroupMembers(group string) int {
+	b.t.Helper()
+	return len(b.DescribeGroup(group).Members)
 }
 
 // DeleteRecords does what retention does to the records before an offset.
