@@ -3,8 +3,6 @@ package faults
 import (
 	"testing"
 
-	"github.com/twmb/franz-go/pkg/kadm"
-
 	"github.com/spillway/spillway/integration/rig"
 )
 
