@@ -27,6 +27,21 @@ func TestTheManualsJobPasses(t *testing.T) {
 	rig.Run(t, "run", writeJob(t, strings.Replace(text, "19.99", "4.5", 1))).Expect(3, "row_rules[1]: the count of rows is 2 in table fake, above MAX_ROW 1")
 }
 
+func TestComputedNumbersMayBeWiderThanAsserted(t *testing.T) {
+	t.Parallel()
+	run := func(rules string) rig.Result {
+		return rig.Run(t, "run", writeJob(t, `
+			source { FakeSource { schema { fields { n = bigint, x = double } }, rows = [{ fields = [7, 2.5] }] } }
+			transform { Sql { query = "select n, floor(x) as down, n * 1000000000 as huge, n * 0.5 as half, x from dual" } }
+			sink { Assert { rules { field_rules = [`+rules+`] } } }`))
+	}
+	run(`{ field_name = down, field_type = int }, { field_name = half, field_type = double, field_value = [{ equals_to = 3.5 }] }
+		{ field_name = x, field_value = [{ equals_to = 2.5000000000000004 }] }`).Expect(0)
+	run("{ field_name = x, field_value = [{ equals_to = 2.500000000000001 }] }").Expect(3, "x breaks equals_to")
+	run("{ field_name = huge, field_type = int }").Expect(3, "so it is not of field_type int")
+	run("{ field_name = n, field_type = int }").Expect(3, "n is of type bigint")
+}
+
 func TestListedRowsKeepTheirKindsAndNesting(t *testing.T) {
 	t.Parallel()
 	result := rig.Run(t, "run", writeJob(t, `

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 	"unicode/utf8"
@@ -29,7 +30,7 @@ type Rule struct {
 	Equals row.Value
 }
 
-func (f *Field) check(r row.Row, coercer row.Coercer) *Error {
+func (f *Field) check(r row.Row, source *row.Schema, coercer row.Coercer) *Error {
 	position, err := r.Schema.Find(f.Name)
 	if err != nil {
 		return &Error{f.At, err.Error()}
@@ -40,7 +41,7 @@ func (f *Field) check(r row.Row, coercer row.Coercer) *Error {
 	}
 	switch {
 	case value.IsMissing() || f.Type.Kind == row.Absent:
-	case declared.Kind == row.Absent:
+	case declared.Kind == row.Absent, f.isWidened(declared, source):
 		// A field that nothing has given a type has every type that it can be read as.
 		var misfit *row.Rejection
 		if value, misfit = coercer.To(value, f.Type); misfit != nil {
@@ -58,6 +59,15 @@ func (f *Field) check(r row.Row, coercer row.Coercer) *Error {
 		}
 	}
 	return nil
+}
+
+// isWidened reports whether a transform has made the field, and of a wider type than is expected. Sql does so where
+// SeaTunnel's would overflow or round, and tests that were written for that should pass.
+func (f *Field) isWidened(got row.Type, source *row.Schema) bool {
+	if position, _ := source.Find(f.Name); position >= 0 && source.Field(position).Type.String() == got.String() {
+		return false
+	}
+	return got.Kind == row.Int && f.Type.Kind == row.Int && got.Bits > f.Type.Bits || got.Kind == row.Decimal && f.Type.Kind == row.Float
 }
 
 // sameType overlooks what a transform has not been able to tell at start, and a decimal's precision and scale.
@@ -118,6 +128,8 @@ func equal(a, b row.Value) bool {
 	switch {
 	case isExact(a) && isExact(b):
 		return exact.Compare(a.Text(), b.Text()) == 0
+	case a.Kind() == row.Float && b.Kind() == row.Float:
+		return math.Nextafter(a.Float(), b.Float()) == b.Float() // Go's and Java's logarithms differ in the last bit
 	case a.Kind() == b.Kind() && (a.Kind() == row.Array || a.Kind() == row.Object):
 		return maps.EqualFunc(partsOf(a), partsOf(b), equal)
 	default:

@@ -51,21 +51,24 @@ func Key(unique bool, columns []string) string {
 	return kind + "(" + strings.Join(columns, ", ") + ")"
 }
 
-// Keys are those that the source declares for a table.
-type Keys struct{ Primary, Constraints []string }
+// Declared is what the source says of a table.
+type Declared struct {
+	Shape                   *row.Schema
+	PrimaryKey, Constraints []string
+}
 
 // CheckRow returns the first rule that a row breaks, or nil. Its problem quotes none of the row's values.
-func (rules *Rules) CheckRow(r row.Row, keys Keys, coercer row.Coercer) *Error {
+func (rules *Rules) CheckRow(r row.Row, source Declared, coercer row.Coercer) *Error {
 	for i := range rules.Tables {
 		table := &rules.Tables[i]
 		if table.Path != "" && table.Path != r.Table {
 			continue
 		}
-		if broken := table.checkCatalog(r, keys); broken != nil {
+		if broken := table.checkCatalog(r, source); broken != nil {
 			return broken
 		}
 		for k := range table.Fields {
-			if broken := table.Fields[k].check(r, coercer); broken != nil {
+			if broken := table.Fields[k].check(r, source.Shape, coercer); broken != nil {
 				return broken
 			}
 		}
@@ -73,14 +76,14 @@ func (rules *Rules) CheckRow(r row.Row, keys Keys, coercer row.Coercer) *Error {
 	return nil
 }
 
-func (t *Table) checkCatalog(r row.Row, keys Keys) *Error {
+func (t *Table) checkCatalog(r row.Row, source Declared) *Error {
 	switch {
 	case t.Name != nil && t.Name.Value != r.Table:
 		return &Error{t.Name.At, "the table is not " + t.Name.Value}
-	case t.PrimaryKey != nil && !slices.Equal(t.PrimaryKey.Value, keys.Primary):
-		return &Error{t.PrimaryKey.At, fmt.Sprintf("the primary key is %v, not %v", keys.Primary, t.PrimaryKey.Value)}
-	case t.Constraints != nil && !slices.Equal(t.Constraints.Value, keys.Constraints):
-		return &Error{t.Constraints.At, fmt.Sprintf("the keys are %v, not %v", keys.Constraints, t.Constraints.Value)}
+	case t.PrimaryKey != nil && !slices.Equal(t.PrimaryKey.Value, source.PrimaryKey):
+		return &Error{t.PrimaryKey.At, fmt.Sprintf("the primary key is %v, not %v", source.PrimaryKey, t.PrimaryKey.Value)}
+	case t.Constraints != nil && !slices.Equal(t.Constraints.Value, source.Constraints):
+		return &Error{t.Constraints.At, fmt.Sprintf("the keys are %v, not %v", source.Constraints, t.Constraints.Value)}
 	case t.Columns == nil:
 		return nil
 	}

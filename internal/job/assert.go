@@ -22,13 +22,13 @@ type ruleOptions struct {
 	Equals *hocon.Node `key:"equals_to"`
 }
 
-// Keys returns those that the feed's schema declares.
-func (f *Feed) Keys() assertion.Keys {
-	keys := assertion.Keys{Primary: f.declared.primaryKey}
+// Declared returns what Assert needs of the feed's schema.
+func (f *Feed) Declared() assertion.Declared {
+	declared := assertion.Declared{Shape: f.Format.Shape(), PrimaryKey: f.declared.primaryKey}
 	for _, index := range f.declared.indexes {
-		keys.Constraints = append(keys.Constraints, assertion.Key(index.Unique, index.Columns))
+		declared.Constraints = append(declared.Constraints, assertion.Key(index.Unique, index.Columns))
 	}
-	return keys
+	return declared
 }
 
 func expected[T any](node *hocon.Node, value T) *assertion.Expected[T] {

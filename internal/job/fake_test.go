@@ -124,7 +124,7 @@ func TestAssertRules(t *testing.T) {
 	} {
 		for rules, says := range map[string]string{c.holds: "", c.breaks: c.says} {
 			j, rows := fakeRows(t, fakeJob(source, rules, ""), 1)
-			broken := j.Sinks[0].Assert.CheckRow(rows[0], j.Source.Feeds[0].Keys(), j.Coercer)
+			broken := j.Sinks[0].Assert.CheckRow(rows[0], j.Source.Feeds[0].Declared(), j.Coercer)
 			if broken == nil {
 				broken = j.Sinks[0].Assert.CheckCounts(map[string]int64{"db.t": 1})
 			}

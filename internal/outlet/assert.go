@@ -20,8 +20,8 @@ const maxShownRow = 2000
 type asserter struct {
 	rules *assertion.Rules
 	job   *job.Job
-	// keys follows the source's feeds.
-	keys []assertion.Keys
+	// declared follows the source's feeds.
+	declared []assertion.Declared
 
 	mu sync.Mutex
 	// counts has the committed rows of each table.
@@ -31,7 +31,7 @@ type asserter struct {
 func newAsserter(j *job.Job, rules *assertion.Rules) *asserter {
 	a := &asserter{rules: rules, job: j, counts: map[string]int64{}}
 	for i := range j.Source.Feeds {
-		a.keys = append(a.keys, j.Source.Feeds[i].Keys())
+		a.declared = append(a.declared, j.Source.Feeds[i].Declared())
 	}
 	return a
 }
@@ -82,7 +82,7 @@ func (s *specimens) send(_ context.Context, accepted func(int) bool) error {
 			continue
 		}
 		s.passed[r.Table]++
-		if broken := s.rules.CheckRow(r, s.keys[s.job.Source.FeedOf(s.sources[i].topic)], s.job.Coercer); broken != nil {
+		if broken := s.rules.CheckRow(r, s.declared[s.job.Source.FeedOf(s.sources[i].topic)], s.job.Coercer); broken != nil {
 			broken.Problem += ", in " + s.describe(r)
 			return outage.Permanent(broken)
 		}

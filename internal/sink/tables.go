@@ -173,7 +173,11 @@ func (s *Sink) applySaveModes(ctx context.Context, q sqldb.Querier, t *target) e
 		}
 	}
 	if len(statements) > 0 {
-		s.log.Info("save modes applied; they never act on this table again", "table", t.Table, "created", !exists, "data_save_mode", options.DataMode)
+		applied := "save modes applied; they never act on this table again"
+		if s.job.Source.IsFake() {
+			applied = "save modes applied"
+		}
+		s.log.Info(applied, "table", t.Table, "created", !exists, "data_save_mode", options.DataMode)
 	}
 	return nil
 }
