@@ -34,9 +34,29 @@ const windowsAndAlerts = `env { error_handler {
   window = 10m, max_error_ratio = 0.5, alerts = [{ ratio = 0.005, action = NOTIFY }, { ratio = 0.5, action = PAUSE }]
 } }`
 
+// chain gives the same rows as no chain: the lookup restores the sku that the query has put in lower case.
+const chain = `transform {
+  Extract { columns = [
+    { path = id, type = bigint }, { path = customer, type = string }, { path = sku, type = string }, { path = city, type = string }
+    { path = status, type = string, default = CREATED }, { path = note, type = string }, { path = quantity, type = int }
+    { path = amount, type = "decimal(12,2)" }, { path = ordered_at, type = timestamp }
+  ] }
+  Sql { query = """select id, customer, lower(sku) as sku, city, upper(status) as status, note, quantity, amount, ordered_at
+    from dual where quantity > 0 and amount >= 1""" }
+  Lookup { jdbc { url = ${url}, user = ${user}, password = ${password}, table = products, match { code = sku } }, fields = [{ name = sku }] }
+}`
+
+func fillProducts() []string {
+	tuples := make([]string, products)
+	for i := range tuples {
+		tuples[i] = fmt.Sprintf("('sku-%05d','SKU-%05[1]d')", i)
+	}
+	return []string{"CREATE TABLE products (code VARCHAR(16) PRIMARY KEY, sku VARCHAR(16))", "INSERT INTO products VALUES " + strings.Join(tuples, ",")}
+}
+
 // runJob times bin/spillway from process start to exit, and verifies what it did.
-func (s *stage) runJob(ctx context.Context, w workload, more string) (measurement, error) {
-	if err := s.emptyDatabase(ctx); err != nil {
+func (s *stage) runJob(ctx context.Context, w workload, more string, setUp ...string) (measurement, error) {
+	if err := errors.Join(s.emptyDatabase(ctx), s.exec(ctx, setUp...)); err != nil {
 		return measurement{}, err
 	}
 	if w.badEvery > 0 {

@@ -14,10 +14,11 @@ import (
 
 // The targets, as ratios within one run.
 const (
-	targetShare     = 0.4
-	targetPeakMB    = 200
-	targetGrowth    = 1.2
-	targetAlertCost = 0.03
+	targetShare      = 0.4
+	targetPeakMB     = 200
+	targetGrowth     = 1.2
+	targetAlertCost  = 0.03
+	targetChainShare = 0.7
 )
 
 type measurement struct {
@@ -75,6 +76,9 @@ func compareSpeeds(ctx context.Context, s *stage, rows, rounds int) error {
 		{name: "Spillway, 1% bad, windows and alerts", run: func(ctx context.Context) (measurement, error) {
 			return s.runJob(ctx, dirty, windowsAndAlerts)
 		}},
+		{name: "Spillway, clean, Extract, Sql and Lookup", run: func(ctx context.Context) (measurement, error) {
+			return s.runJob(ctx, clean, chain, fillProducts()...)
+		}},
 	}
 	for round := range rounds {
 		for turn := range contenders {
@@ -109,6 +113,9 @@ func compareSpeeds(ctx context.Context, s *stage, rows, rounds int) error {
 	_, judged, _ := spread(contenders[3].results, speed)
 	fmt.Fprintf(table, "Windows and alerts cost %.1f%% of the speed; the aim is under %.0f%%: %s\n", 100*(1-judged/plain), 100*targetAlertCost,
 		verdict(1-judged/plain < targetAlertCost))
+	_, bare, _ := spread(contenders[1].results, speed)
+	_, chained, _ := spread(contenders[4].results, speed)
+	fmt.Fprintf(table, "The chain keeps %.2f of the speed; the target is %.1f: %s\n", chained/bare, targetChainShare, verdict(chained/bare >= targetChainShare))
 	return table.Flush()
 }
 

@@ -8,6 +8,7 @@ import (
 
 const (
 	partitions  = 4
+	products    = 20_011
 	createTable = `CREATE TABLE orders (
 		id BIGINT PRIMARY KEY, customer VARCHAR(32) NOT NULL, sku VARCHAR(16) NOT NULL, city VARCHAR(32), status VARCHAR(16),
 		note VARCHAR(64), quantity INT NOT NULL, amount DECIMAL(12,2) NOT NULL, ordered_at DATETIME(3) NOT NULL)`
@@ -42,7 +43,7 @@ func (w workload) order(id int) order {
 	mixed := int(uint64(id) * 0x9E3779B97F4A7C15 >> 34)
 	o := order{
 		id: id, quantity: 1 + mixed%9, cents: 100 + mixed%99_900,
-		customer: fmt.Sprintf("customer-%06d", mixed%500_000), sku: fmt.Sprintf("SKU-%05d", mixed%20_011),
+		customer: fmt.Sprintf("customer-%06d", mixed%500_000), sku: fmt.Sprintf("SKU-%05d", mixed%products),
 		city: cities[mixed%len(cities)], status: statuses[mixed%len(statuses)], note: fmt.Sprintf("gate code %d", mixed%9973),
 		orderedAt: start.Add(time.Duration(id) * 37 * time.Millisecond),
 	}
