@@ -65,6 +65,9 @@ func (l *lane) commit(ctx context.Context, b *batch) error {
 		if len(b.entries) == 0 || l.m.pause.isOn() {
 			return nil
 		}
+		if err := l.markStamped(ctx); err != nil {
+			return err
+		}
 		inDoubt = true
 		t := newTransaction(l.m, b.entries[:min(len(b.entries), l.limit)])
 		for _, p := range t.partitions {

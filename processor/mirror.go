@@ -2,10 +2,12 @@ package processor
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/spillway/spillway/internal/job"
 	"github.com/spillway/spillway/internal/step"
+	"github.com/spillway/spillway/offsets"
 )
 
 // mirrorInterval is the least time between two commits to the group.
@@ -76,4 +78,23 @@ func (m *member) safeOffsets(parting []*partition) ([]*partition, map[job.Partit
 		}
 	}
 	return changed, safe
+}
+
+// markStamped records that the group holds an offset of ours, from when one without our stamp is news.
+// The caller has the lane's turn.
+func (l *lane) markStamped(ctx context.Context) error {
+	var partitions []*partition
+	var positions []offsets.Position
+	for _, p := range l.m.ownedPartitions() {
+		if state := p.progress(); p.lane == l && !state.Stamped && p.mirrored.Load() >= 0 {
+			partitions, positions = append(partitions, p), append(positions, state.Position)
+		}
+	}
+	if err := l.m.positions.MarkStamped(ctx, l.m.db, positions); err != nil {
+		return fmt.Errorf("update positions: %w", err)
+	}
+	for _, p := range partitions {
+		p.update(func(state *progress) { state.Stamped = true })
+	}
+	return nil
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/spillway/spillway/budget"
@@ -44,7 +43,7 @@ func (m *member) monitor(ctx context.Context) error {
 				}
 				comparedAt = time.Now()
 			}
-			err := m.markStamped(ctx)
+			err := m.stampIdleLanes(ctx)
 			if err == nil && !m.job.Streaming {
 				finished, err = m.finishBatchRun(ctx)
 			}
@@ -117,20 +116,17 @@ func (m *member) comparePositions(ctx context.Context) error {
 	return offsets.OutsideChange(changes...)
 }
 
-// markStamped records that the group holds an offset of ours, from when one without our stamp is news.
-func (m *member) markStamped(ctx context.Context) error {
-	var partitions []*partition
-	var positions []offsets.Position
-	for _, p := range m.ownedPartitions() {
-		if state := p.progress(); !state.Stamped && p.mirrored.Load() >= 0 {
-			partitions, positions = append(partitions, p), append(positions, state.Position)
+// stampIdleLanes leaves a busy lane to do that itself, since its transaction may hold the positions for long.
+func (m *member) stampIdleLanes(ctx context.Context) error {
+	for _, l := range m.lanes {
+		select {
+		case l.turn <- struct{}{}:
+			err := l.markStamped(ctx)
+			if l.endTurn(); err != nil {
+				return err
+			}
+		default:
 		}
-	}
-	if err := m.positions.MarkStamped(ctx, m.db, positions); err != nil {
-		return fmt.Errorf("update positions: %w", err)
-	}
-	for _, p := range partitions {
-		p.update(func(state *progress) { state.Stamped = true })
 	}
 	return nil
 }

@@ -123,8 +123,6 @@ func TestAlertsAndRowsDoNotWaitForOneConnection(t *testing.T) {
 			WHILE NOT EXISTS (SELECT FROM released) LOOP PERFORM pg_sleep(0.05); END LOOP; RETURN NEW; END $$`,
 		"CREATE TRIGGER hold BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION hold()")
 	g.start(rig.Job{Env: alertAtOnce + "\nparallelism = 1"})
-	// A new job's stamp would wait for the position that the row holds, and that is a stall of its own.
-	rig.Eventually(t, "the position to be stamped", func() bool { return len(g.Rows("SELECT 1 FROM spillway_positions WHERE stamped = 1")) > 0 })
 	g.Produce(good)
 	rig.Eventually(t, "the row to hold a connection", func() bool {
 		return len(g.Rows("SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'PgSleep'")) > 0
