@@ -124,7 +124,7 @@ func (l *loader) rule(node *hocon.Node) (rule assertion.Rule, ok bool) {
 	rule = assertion.Rule{At: placeOf(node), Type: options.Type}
 	if options.Equals != nil {
 		var err error
-		if rule.Equals, err = row.ParseJSON(string(appendJSON(nil, options.Equals))); err != nil {
+		if rule.Equals, err = row.ParseJSON(string(options.Equals.AppendJSON(nil))); err != nil {
 			l.fail(options.Equals.Errorf("%v", err))
 		}
 	} else if rule.Type == "" {

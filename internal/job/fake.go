@@ -136,7 +136,7 @@ func (l *loader) readFakeTable(block *hocon.Node, options fakeTableOptions, defa
 func (l *loader) listedRow(fields *hocon.Node, columns []fake.Column) []byte {
 	switch {
 	case fields.Kind == hocon.Object:
-		return appendJSON(nil, fields)
+		return fields.AppendJSON(nil)
 	case fields.Kind != hocon.List:
 		l.fail(fields.Errorf("must list the row's values").Suggest(`write [1, "a"]`))
 	case len(fields.Children) > len(columns):
@@ -151,7 +151,7 @@ func (l *loader) listedRow(fields *hocon.Node, columns []fake.Column) []byte {
 		}
 		named.Children = append(named.Children, &value)
 	}
-	return appendJSON(nil, named)
+	return named.AppendJSON(nil)
 }
 
 func (l *loader) checkFakeSize(block *hocon.Node) {

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/spillway/spillway/internal/hocon"
-	"github.com/spillway/spillway/internal/jsonscan"
 	"github.com/spillway/spillway/internal/wasm"
 	"github.com/spillway/spillway/row"
 	"github.com/spillway/spillway/transforms"
@@ -65,7 +64,7 @@ func newWasm(options wasmOptions, env transforms.Env) (transforms.Transform, err
 	} else if options.Options.Kind != hocon.Object {
 		return nil, badOption("options", "must be a block")
 	}
-	greeting := appendNode(fmt.Appendf(nil, `{"protocol":%d,"options":`, wasmProtocol), options.Options)
+	greeting := options.Options.AppendJSON(fmt.Appendf(nil, `{"protocol":%d,"options":`, wasmProtocol))
 	s := &sandbox{env: env, leases: map[transforms.Emitter]*wasm.Lease{}, config: wasm.Config{
 		Path: options.Path, CacheDir: options.CacheDir, MemoryMiB: options.MemoryMiB, Timeout: options.Timeout,
 		Greeting: append(greeting, "}\n"...), Greeted: checkGreeting,
@@ -75,32 +74,6 @@ func newWasm(options wasmOptions, env transforms.Env) (transforms.Transform, err
 		names, s.outputs = append(names, fieldName{"fields", field.Name}), append(s.outputs, row.Field{Name: field.Name, Type: field.Type})
 	}
 	return s, checkOutputs(names)
-}
-
-func appendNode(dst []byte, node *hocon.Node) []byte {
-	switch {
-	case node.Kind == hocon.Null:
-		return append(dst, "null"...)
-	case node.Kind != hocon.String && node.IsScalar() && json.Valid([]byte(node.Text)):
-		return append(dst, node.Text...)
-	case node.IsScalar():
-		return jsonscan.AppendQuoted(dst, node.Text)
-	}
-	brackets := "[]"
-	if node.Kind == hocon.Object {
-		brackets = "{}"
-	}
-	dst = append(dst, brackets[0])
-	for i, child := range node.Children {
-		if i > 0 {
-			dst = append(dst, ',')
-		}
-		if node.Kind == hocon.Object {
-			dst = append(jsonscan.AppendQuoted(dst, child.Key), ':')
-		}
-		dst = appendNode(dst, child)
-	}
-	return append(dst, brackets[1])
 }
 
 func checkGreeting(answer []byte) error {
