@@ -60,7 +60,7 @@ func TestWasmOptionsBecomeJSON(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if got, want := string(appendNode(nil, node)), `{"a":1.50,"b":"7","c":[true,null,{"d\"":"x"}],"e":"007"}`; got != want {
+	if got, want := string(node.AppendJSON(nil)), `{"a":1.50,"b":"7","c":[true,null,{"d\"":"x"}],"e":"007"}`; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
