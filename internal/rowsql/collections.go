@@ -37,9 +37,9 @@ func (s *Scope) typed(e *Expr, value row.Value, t *row.Type) row.Value {
 }
 
 // lacking is the value of a member or an element that is not there. An update that carries the parent has
-// removed it, so the stored value must go.
-func (s *Scope) lacking(e *Expr) row.Value {
-	if s.missing = e; s.current.Change == row.Insert {
+// removed it, so the stored value must go. Otherwise only JSON that has no declared type can leave it out.
+func (s *Scope) lacking(e *Expr, t *row.Type) row.Value {
+	if s.missing = e; s.current.Change == row.Insert && t.Kind == row.Absent {
 		return row.Value{}
 	}
 	return null
@@ -147,7 +147,7 @@ func subscript(c *call) Term {
 			return c.fail(parent.expr, row.BadValue, "is neither an array nor an object")
 		}
 		if found.Kind() == row.Absent {
-			return c.lacking(c.expr)
+			return c.lacking(c.expr, &t)
 		}
 		return c.read(c.expr, c.typed(c.expr, found, &t))
 	})

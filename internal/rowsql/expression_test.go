@@ -300,7 +300,10 @@ func TestNestedValues(t *testing.T) {
 		text.a.b → 1
 		cut.a → !cut is not valid JSON
 		m.a → 1 : int
-		m.A → absent
+		m.A → null
+		m['b'] → null
+		days[3] → null
+		split(s, ' ')[1] → null
 		i.a → !has no members
 		days[0] → 2024-05-01 : date
 		array_min(days) → 2023-01-01 : date

@@ -64,7 +64,7 @@ func (s *Scope) member(e *Expr) Term {
 			}
 			return null
 		case n.value.Kind() == row.Absent:
-			return s.lacking(e)
+			return s.lacking(e, &n.t)
 		default:
 			return s.read(e, s.typed(e, n.value, &n.t))
 		}
