@@ -40,6 +40,22 @@ func tokenValue(token jsonscan.Token) Value {
 	}
 }
 
+// AppendJSON appends r as a compact JSON object, without its absent fields.
+func (r Row) AppendJSON(dst []byte) []byte {
+	dst = append(dst, '{')
+	start := len(dst)
+	for i, v := range r.Values {
+		if v.kind == Absent {
+			continue
+		}
+		if len(dst) > start {
+			dst = append(dst, ',')
+		}
+		dst = v.AppendJSON(append(jsonscan.AppendQuoted(dst, r.Schema.Field(i).Name), ':'))
+	}
+	return append(dst, '}')
+}
+
 // AppendJSON appends v as compact JSON. A missing value is null and Bytes are a string in base64.
 // Dates, times and a Float that is not finite are their Text as a string.
 func (v Value) AppendJSON(dst []byte) []byte {

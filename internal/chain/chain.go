@@ -4,7 +4,9 @@ package chain
 import (
 	"errors"
 	"fmt"
+	"slices"
 
+	"github.com/spillway/spillway/internal/tablepath"
 	"github.com/spillway/spillway/row"
 	"github.com/spillway/spillway/transforms"
 )
@@ -19,9 +21,21 @@ type Link struct {
 	Inputs []int
 	// Takes, unless nil, chooses the tables whose rows the link reads. Other links see to the rest.
 	Takes func(table string) bool
+	// Gate is set for a link that stands for one of several sources.
+	Gate *Gate
+	// Into is set for a Diverter's second link, whose rows belong to that table.
+	Into tablepath.Path
 	// Position counts the job's transforms from 1. One with options for each table has several links.
 	Position int
 }
+
+// Gate lets only the rows of some feeds into a link.
+type Gate struct {
+	Feeds  []int
+	FeedOf func(topic string) int
+}
+
+func (g *Gate) admits(feed int) bool { return g == nil || slices.Contains(g.Feeds, feed) }
 
 func inputsOf(links []Link, index int) []int {
 	if len(links[index].Inputs) == 0 {

@@ -56,9 +56,12 @@ func (e *emitter) apply(ctx context.Context, s *stage, bound *binding, in row.Ro
 	if failed(err) {
 		return err
 	}
-	for _, emitted := range e.rows[first:] {
+	for i, emitted := range e.rows[first:] {
 		if emitted.Schema != step.Output || len(emitted.Values) != step.Output.Len() {
 			return errors.New("the step emitted a row that does not have the shape of its Output")
+		}
+		if s.Diverts() {
+			e.rows[first+i].Table = s.Into.Spell(e.Message().Topic)
 		}
 	}
 	return nil

@@ -20,6 +20,8 @@ type Flow struct {
 	Shape *row.Schema
 	// Maybe is set once a link has chosen among such tables, so that there may be no such rows.
 	Maybe bool
+	// Diverted is set for the rows of a Diverter's own table, which have nothing of their feed's keys.
+	Diverted bool
 }
 
 // Known reports whether the flow's table is.
@@ -45,7 +47,7 @@ func planLink(links []Link, index int, in []Flow) (out []Flow, misfit error) {
 	}
 	link, outputs := &links[index], map[*row.Schema]*row.Schema{}
 	for _, flow := range in {
-		if flow.Known() && !link.takes(flow.Table) {
+		if !link.Gate.admits(flow.Feed) || flow.Known() && !link.takes(flow.Table) {
 			continue
 		}
 		flow.Maybe = flow.Maybe || !flow.Known() && link.Takes != nil
@@ -58,6 +60,12 @@ func planLink(links []Link, index int, in []Flow) (out []Flow, misfit error) {
 				continue
 			}
 			outputs[flow.Shape] = step.Output
+		}
+		if link.Diverts() {
+			if flow.Table == link.Into {
+				return nil, fmt.Errorf("%s is a table that its rows come from, so it cannot take the bad ones", link.Into)
+			}
+			flow.Table, flow.Diverted, flow.Maybe = link.Into, true, false
 		}
 		var keep bool
 		if flow.Table, keep = link.route(flow.Table); keep {

@@ -22,6 +22,17 @@ type TableRouter interface {
 	RouteTable(from tablepath.Path) (to tablepath.Path, keep bool)
 }
 
+// Diverter is a transform that may turn some rows into those of a table of its own. A second link beside its
+// own does that, since a link has one output.
+type Diverter interface {
+	transforms.Transform
+	// Diversion returns what makes that table's rows of the same input, or nil.
+	Diversion() (maker transforms.Transform, into tablepath.Path)
+}
+
+// Diverts reports whether the link is a Diverter's second.
+func (l *Link) Diverts() bool { return l.Into != tablepath.Path{} }
+
 // Unchanged is the transform that passes every row.
 type Unchanged struct{}
 
@@ -35,7 +46,7 @@ func (Unchanged) Bind(in *row.Schema) (transforms.Step, error) {
 
 func (l *Link) dependsOnTable() bool {
 	_, routes := l.Transform.(TableRouter)
-	return routes || l.Takes != nil
+	return routes || l.Takes != nil || l.Gate != nil
 }
 
 func (l *Link) takes(table tablepath.Path) bool { return l.Takes == nil || l.Takes(table.String()) }
@@ -72,7 +83,7 @@ func (s *stage) learnFate(of rowTable) tableFate {
 	of.table = strings.Clone(of.table)
 	fate := tableFate{of: of}
 	from := tablepath.Parse(of.table, of.topic)
-	if fate.taken = s.takes(from); fate.taken {
+	if fate.taken = s.takes(from) && (s.Gate == nil || s.Gate.admits(s.Gate.FeedOf(of.topic))); fate.taken {
 		to, keep := s.route(from)
 		if fate.dropped = !keep; to != from {
 			fate.renamed = to.Spell(of.topic)
@@ -93,7 +104,7 @@ func (r *Runner) RouteKey(key row.Row, sinks [][]int, out []Output) []Output {
 		s := &r.stages[i]
 		for _, stream := range s.Inputs {
 			for _, input := range r.streams[stream] {
-				if _, passes := r.admit(s, &input); passes && !holdsTable(r.streams[i+1], input.Table) {
+				if _, passes := r.admit(s, &input); passes && !s.Diverts() && !holdsTable(r.streams[i+1], input.Table) {
 					r.streams[i+1] = append(r.streams[i+1], input)
 				}
 			}

@@ -9,7 +9,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/spillway/spillway/internal/chain"
-	"github.com/spillway/spillway/internal/jsonscan"
 	"github.com/spillway/spillway/row"
 )
 
@@ -85,13 +84,8 @@ func (r *Reader) TotalOf(key chain.StateKey, window []byte, offset int64) (Sourc
 	if err != nil {
 		return Source{}, fmt.Errorf("read a stored window of %s: %w", key.Name, err)
 	}
-	object := []byte{'{'}
-	for i, value := range total.Values {
-		object = append(value.AppendJSON(append(jsonscan.AppendQuoted(object, total.Schema.Field(i).Name), ':')), ',')
-	}
-	object[len(object)-1] = '}'
 	source := Source{Feed: r.job.Source.FeedOf(key.Topic), Window: key.Name, Record: &kgo.Record{
-		Topic: key.Topic, Partition: key.Partition, Offset: offset, Timestamp: time.Now(), Value: object,
+		Topic: key.Topic, Partition: key.Partition, Offset: offset, Timestamp: time.Now(), Value: total.AppendJSON(nil),
 		Headers: []kgo.RecordHeader{{Key: windowHeader, Value: []byte(key.Name)}, {Key: tableHeader, Value: []byte(total.Table)}},
 	}}
 	source.Row = total

@@ -207,3 +207,25 @@ func TestAChangeEventHasItsOwnTime(t *testing.T) {
 		}
 	}
 }
+
+func TestAValidatorsErrorTableIsOneApart(t *testing.T) {
+	const validator = `DataValidator { field_rules = [{ field_name = id, rule_type = NOT_NULL }], error_handle_way = ROUTE_TO_TABLE, error_table = %s }`
+	const bad = "bad(source_table_id,source_table_path,original_data,validation_errors,create_time)"
+	for _, sink := range []string{byName, "table = a"} {
+		j := mustLoad(t, "topic = a, "+declared, fmt.Sprintf(validator, "bad"), sink+", primary_keys = [id], delete_on_tombstone = true")
+		for want, record := range map[string]*kgo.Record{"a(id)": {Key: []byte("7")}, bad: {Value: []byte("{}")}} {
+			record.Topic = "a"
+			if got := destinations(t, j, record); got != want {
+				t.Errorf("%s: got %s, want %s", sink, got, want)
+			}
+		}
+	}
+	for _, c := range []struct{ table, sink, want string }{
+		{"a", byName, "cannot take the bad ones"},
+		{"bad", `query = "insert into t values (:id)"`, "cannot apply to the table of ROUTE_TO_TABLE"},
+	} {
+		if _, err := load(topics, fmt.Sprintf(validator, c.table), c.sink); err == nil || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%s: got %v, want %s", c.sink, err, c.want)
+		}
+	}
+}

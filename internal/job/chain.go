@@ -22,15 +22,27 @@ type transformOptions struct {
 }
 
 // readChain builds the transforms and connects the sinks. It reports whether it has found the shapes
-// of the rows that reach them, for which the source must be sound. Either node may be nil.
-func (l *loader) readChain(source, section *hocon.Node, sinkBlocks []*hocon.Node, sourceIsSound bool) bool {
-	steps, sinks := stepsOf(source), stepsOf(sinkBlocks...)
+// of the rows that reach them, for which the source must be sound. The section may be nil.
+func (l *loader) readChain(sourceBlocks []*hocon.Node, section *hocon.Node, sinkBlocks []*hocon.Node, sourceIsSound bool) bool {
+	sources, sinks := stepsOf(sourceBlocks...), stepsOf(sinkBlocks...)
+	var steps []*step
 	if section != nil {
-		steps = append(steps, stepsOf(section.Children...)...)
+		steps = stepsOf(section.Children...)
 	}
 	var links []variant
 	// outputs are the streams that each step makes.
-	outputs := map[*step][]int{steps[0]: {0}}
+	outputs := map[*step][]int{}
+	add := func(s *step, v variant) {
+		links, l.job.Chain, l.job.lifecycle = append(links, v), append(l.job.Chain, v.Link), &chain.Lifecycle{}
+		outputs[s] = append(outputs[s], len(links))
+	}
+	for _, s := range sources {
+		if len(sources) == 1 {
+			outputs[s] = []int{0}
+		} else {
+			add(s, l.gate(s.block))
+		}
+	}
 	inputsOf := func(s *step) (streams []int) {
 		for _, upstream := range s.upstream {
 			streams = append(streams, outputs[upstream]...)
@@ -38,14 +50,13 @@ func (l *loader) readChain(source, section *hocon.Node, sinkBlocks []*hocon.Node
 		return streams
 	}
 	sound := l.succeeds(func() {
-		if source != nil && len(sinks) > 0 {
-			steps = l.wire(steps, sinks)
+		if len(sources) > 0 && len(sinks) > 0 {
+			steps = l.wire(sources, steps, sinks)
 		}
-		for i, s := range steps[1:] {
+		for i, s := range steps {
 			for _, v := range l.links(l.unshade(s.block)) {
 				v.Inputs, v.Position = inputsOf(s), i+1
-				links, l.job.Chain, l.job.lifecycle = append(links, v), append(l.job.Chain, v.Link), &chain.Lifecycle{}
-				outputs[s] = append(outputs[s], len(links))
+				add(s, v)
 				if _, keeps := chain.StateOf(v.Link); keeps {
 					l.stateful = s.block
 				}
@@ -87,7 +98,7 @@ func (l *loader) links(block *hocon.Node) []variant {
 		}
 		return nil
 	}
-	return l.variants(name, block)
+	return withDiversions(l.variants(name, block))
 }
 
 // build makes a transform of a block, whose other keys are those of common.

@@ -51,9 +51,15 @@ type fakeTableOptions struct {
 
 var changeNames = []string{row.Insert: "INSERT", row.UpdateBefore: "UPDATE_BEFORE", row.UpdateAfter: "UPDATE_AFTER", row.Delete: "DELETE"}
 
+func (l *loader) readFakeSources(blocks []*hocon.Node, env *hocon.Node) {
+	l.job.Source = Source{Fakes: []*fake.Table{}, Group: "spillway", DiscoveryInterval: defaultDiscoveryInterval, UnknownFields: IgnoreUnknown}
+	for _, block := range blocks {
+		l.readFakeSource(block, env)
+	}
+	l.checkFakeSize(blocks[0])
+}
+
 func (l *loader) readFakeSource(block, env *hocon.Node) {
-	source := &l.job.Source
-	*source = Source{Fakes: []*fake.Table{}, Group: "spillway", DiscoveryInterval: defaultDiscoveryInterval, UnknownFields: IgnoreUnknown}
 	var options struct {
 		Tables *hocon.Node `key:"tables_configs"`
 		pluginOptions
@@ -74,7 +80,7 @@ func (l *loader) readFakeSource(block, env *hocon.Node) {
 	name := cmp.Or(options.Output, "fake")
 	switch list := options.Tables; {
 	case list == nil:
-		l.readFakeTable(block, options.fakeTableOptions, name, parallel.Readers)
+		l.readFakeTable(block, block, options.fakeTableOptions, name, parallel.Readers)
 	case list.Kind != hocon.List || len(list.Children) == 0:
 		l.fail(list.Errorf("must list at least one block").Suggest("write [{ schema { table = a, fields { id = int } } }]"))
 	case options.Schema != nil:
@@ -83,14 +89,14 @@ func (l *loader) readFakeSource(block, env *hocon.Node) {
 		for _, entry := range list.Children {
 			var own fakeTableOptions
 			if l.decode(entry, &own, l.warn) {
-				l.readFakeTable(entry, own, name, parallel.Readers)
+				l.readFakeTable(block, entry, own, name, parallel.Readers)
 			}
 		}
 	}
-	l.checkFakeSize(block)
 }
 
-func (l *loader) readFakeTable(block *hocon.Node, options fakeTableOptions, defaultName string, copies int) {
+// readFakeTable reads a block that is the source's own, or an entry of its tables_configs.
+func (l *loader) readFakeTable(owner, block *hocon.Node, options fakeTableOptions, defaultName string, copies int) {
 	source := &l.job.Source
 	feed := Feed{Start: Start{Mode: StartEarliest}, Format: format.Config{Name: format.JSON, Coercer: l.job.Coercer}}
 	if options.Schema == nil || options.Schema.Kind != hocon.Object {
@@ -103,7 +109,7 @@ func (l *loader) readFakeTable(block *hocon.Node, options fakeTableOptions, defa
 	if feed.Table == "" {
 		feed.Table, feed.declared.Name = defaultName, defaultName
 	}
-	if slices.ContainsFunc(source.Feeds, func(other Feed) bool { return other.Table == feed.Table }) {
+	if slices.ContainsFunc(l.feedsOf[owner], func(other int) bool { return source.Feeds[other].Table == feed.Table }) {
 		l.fail(options.Schema.Errorf("an earlier entry has the same table").Suggest("give each its own schema.table"))
 	}
 	for _, name := range options.Backwards() {
@@ -129,7 +135,8 @@ func (l *loader) readFakeTable(block *hocon.Node, options fakeTableOptions, defa
 		table.Listed = append(table.Listed, fake.Message{Change: change, JSON: l.listedRow(listed.Fields, table.Columns)})
 	}
 	feed.Topics, feed.Format.Marked = []string{table.Topic}, table.HasChanges()
-	source.Topics, source.Feeds, source.Fakes = append(source.Topics, table.Topic), append(source.Feeds, feed), append(source.Fakes, table)
+	source.Fakes = append(source.Fakes, table)
+	l.addFeed(owner, feed)
 }
 
 // listedRow leaves the values unchecked: one that does not fit is a bad row, for a test of the error handlers.

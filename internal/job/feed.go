@@ -48,7 +48,7 @@ func (l *loader) readFeeds(block *hocon.Node, options sourceOptions) {
 	source := &l.job.Source
 	switch list := options.Tables; {
 	case list == nil:
-		l.readFeed(block, options.feedOptions, options.decodingOptions)
+		l.addFeed(block, l.readFeed(block, options.feedOptions, options.decodingOptions))
 	case list.Kind != hocon.List || len(list.Children) == 0:
 		l.fail(list.Errorf("must list at least one block").Suggest("write [{ topic = orders, schema = auto }]"))
 	case options.Topic != nil:
@@ -62,7 +62,7 @@ func (l *loader) readFeeds(block *hocon.Node, options sourceOptions) {
 		for _, entry := range list.Children {
 			var own feedOptions
 			if l.decode(entry, &own, l.warn) {
-				l.readFeed(entry, own, options.decodingOptions)
+				l.addFeed(block, l.readFeed(entry, own, options.decodingOptions))
 			}
 		}
 	}
@@ -82,7 +82,7 @@ func (l *loader) readFeeds(block *hocon.Node, options sourceOptions) {
 	source.Pattern = regexp.MustCompile(strings.Join(patterns, "|"))
 }
 
-func (l *loader) readFeed(block *hocon.Node, options feedOptions, shared decodingOptions) {
+func (l *loader) readFeed(block *hocon.Node, options feedOptions, shared decodingOptions) Feed {
 	source := &l.job.Source
 	var feed Feed
 	switch {
@@ -100,6 +100,12 @@ func (l *loader) readFeed(block *hocon.Node, options feedOptions, shared decodin
 	}
 	l.readStart(&feed, block, options.startOptions)
 	l.readFormat(&feed, block, options.formatOptions, shared)
+	return feed
+}
+
+func (l *loader) addFeed(owner *hocon.Node, feed Feed) {
+	source := &l.job.Source
+	l.feedsOf[owner] = append(l.feedsOf[owner], len(source.Feeds))
 	source.Topics, source.Feeds = append(source.Topics, feed.Topics...), append(source.Feeds, feed)
 }
 

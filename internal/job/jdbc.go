@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/spillway/spillway/internal/chain"
 	"github.com/spillway/spillway/internal/hocon"
 	"github.com/spillway/spillway/row"
 )
@@ -120,6 +121,10 @@ func (l *loader) checkQueryOptions(block *hocon.Node, options jdbcOptions) {
 func (l *loader) checkTableOptions(sink *Sink, block *hocon.Node) {
 	jdbc := sink.Jdbc
 	for feed := range l.job.Source.Feeds {
+		flows := slices.DeleteFunc(ofFeed(sink.flows, feed), isDiverted)
+		if len(flows) == 0 {
+			continue
+		}
 		f := &l.job.Source.Feeds[feed]
 		keys, ownKey := jdbc.route.keysOf(f)
 		keyed := len(keys) > 0 || ownKey
@@ -131,7 +136,7 @@ func (l *loader) checkTableOptions(sink *Sink, block *hocon.Node) {
 		if jdbc.VersionField != "" && (!keyed || jdbc.InsertOnly) {
 			l.fail(at(block, "version_field").Errorf("applies only to an upsert").Suggest("add primary_keys"))
 		}
-		for _, shape := range sink.Shapes[feed] {
+		for _, shape := range chain.ShapesOf(flows) {
 			l.requireFields(at(block, "primary_keys"), shape, keys...)
 			l.requireFields(at(block, "version_field"), shape, jdbc.VersionField)
 			l.requireFields(at(block, "table"), shape, jdbc.RouteFields...)

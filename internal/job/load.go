@@ -28,7 +28,7 @@ func Parse(file string, text []byte, vars []string, registry *transforms.Registr
 	if err != nil {
 		return nil, &Error{Mistakes: mistakesIn(err, &hocon.Node{})}
 	}
-	l := &loader{job: &Job{File: file}, registry: registry, warnings: root.Warnings}
+	l := &loader{job: &Job{File: file}, registry: registry, warnings: root.Warnings, feedsOf: map[*hocon.Node][]int{}}
 	l.read(root)
 	for _, warning := range inFileOrder(l.warnings) {
 		l.job.Warnings = append(l.job.Warnings, warning.Error())
@@ -45,6 +45,8 @@ type loader struct {
 	registry *transforms.Registry
 	// shaded are the plugin options that are written in base64.
 	shaded []string
+	// feedsOf has the positions of each source block's feeds.
+	feedsOf map[*hocon.Node][]int
 	// pausedBy are the options that can pause the job.
 	pausedBy []*hocon.Node
 	// stateful is a transform that keeps state, if any does.
@@ -61,21 +63,16 @@ func (l *loader) read(root *hocon.Node) {
 	if env == nil {
 		env = &hocon.Node{Position: root.Position, Path: "env", Kind: hocon.Object}
 	}
-	var source *hocon.Node
-	if sources := l.plugins(root, "source", []string{"Kafka", fakeSource, "KafkaSource"}); len(sources) > 1 {
-		l.fail(notSupported(sources[1], "more than one source").Suggest("list their tables in one source's tables_configs"))
-	} else if len(sources) == 1 {
-		source = sources[0]
-	}
-	readSource := func() { l.readSource(source) }
-	if isFakeSource(source) {
-		env, readSource = withDefaultName(env), func() { l.readFakeSource(source, env) }
+	sources := l.sourceBlocks(root)
+	readSources := func() { l.readKafkaSources(sources) }
+	if len(sources) > 0 && isFakeSource(sources[0]) {
+		env, readSources = withDefaultName(env), func() { l.readFakeSources(sources, env) }
 	}
 	handlers := l.readEnv(env)
 	sinks := l.plugins(root, "sink", sinkPlugins)
 	l.job.Sinks = make([]Sink, len(sinks))
-	sourceIsSound := source != nil && l.succeeds(readSource)
-	l.readSinks(sinks, l.readChain(source, root.Get("transform"), sinks, sourceIsSound))
+	sourceIsSound := len(sources) > 0 && l.succeeds(readSources)
+	l.readSinks(sinks, l.readChain(sources, root.Get("transform"), sinks, sourceIsSound))
 	l.readHandlers(handlers)
 	if l.job.Source.IsFake() {
 		l.keepNothing(env)

@@ -2,6 +2,7 @@ package job
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 )
@@ -131,7 +132,7 @@ func TestMistakes(t *testing.T) {
 		{file{env: "job.mode = STREAMING", sink: "commit = ALL_OR_NOTHING"}, "use job.mode = BATCH"},
 		{file{sink: "commit = ALL_OR_NOTHING", top: "sink { Console {} }"}, "the Console sink"},
 		{file{source: wired, transform: "Mark { adds = a }", sink: "plugin_input = s"}, "no sink or transform reads"},
-		{file{source: wired, transform: "Mark { adds = a }, Mark { adds = b, plugin_input = s }"}, "the transforms branch"},
+		{file{source: wired, transform: "Mark { adds = a }, Mark { adds = b, plugin_input = s }"}, "the rows take several ways"},
 		{file{source: "topic = null, tables_configs = [{ topic = a }, { topic = a }]"}, "an earlier entry reads a"},
 		{file{top: `sink { Kafka { bootstrap.servers = k, topic = in } }`}, "its rows would loop"},
 		{file{top: `sink { Kafka { bootstrap.servers = k, topic = out, semantics = EXACTLY_ONCE } }`}, "use AT_LEAST_ONCE"},
@@ -152,7 +153,7 @@ func TestUnsupportedOptionsAreNeverIgnored(t *testing.T) {
 		kafka("security.protocol = SASL_SSL"), kafka("security.protocol = SASL_SSL, sasl.mechanism = GSSAPI"),
 		kafka("security.protocol = SSL, ssl { cipher.suites = x }"),
 		kafka("isolation.level = read_uncommitted"), kafka("auto.offset.reset = none"),
-		{sink: "plugin_name = Doris"}, {top: "source { Kafka {} }"}, {sink: `url = "jdbc:oracle:thin:@db"`}, {sink: "compatible_mode = oracle"},
+		{sink: "plugin_name = Doris"}, {top: "source { FakeSource {} }"}, {sink: `url = "jdbc:oracle:thin:@db"`}, {sink: "compatible_mode = oracle"},
 	} {
 		expectOneMistake(t, f.String(), "is not supported yet; ")
 	}
@@ -194,5 +195,24 @@ warning: job.conf:4: sink.Jdbc.tabel: unknown key; did you mean table?`
 	_, err = parse("")
 	if failure, ok := errors.AsType[*Error](err); !ok || len(failure.Mistakes) != 3 {
 		t.Errorf("an empty file lacks a name, a source and a sink; got\n%v", err)
+	}
+}
+
+func TestMistakesWithSeveralSources(t *testing.T) {
+	const job = `env { job.name = j }
+		source { Kafka { bootstrap.servers = k, topic = a, plugin_output = a }, Kafka { bootstrap.servers = k, topic = b, plugin_output = b, %s } }
+		transform { %s }
+		sink { Console { %s } }`
+	const both = "plugin_input = [a, b]"
+	for _, c := range []struct{ source, transform, sink, want string }{
+		{"bootstrap.servers = other", "", both, "bootstrap.servers differs from the first source's"},
+		{"kafka.config { client.id = x }", "", both, "kafka.config.client.id differs"},
+		{"topic = a", "", both, "reads a too"},
+		{"pattern = true", "", both, "a topic pattern in a job with several sources"},
+		{"", "Mark { adds = x }", "", "the job has several sources"},
+		{"", "", "", "plugin_input: is required"},
+		{"", "", "plugin_input = a", "no sink or transform reads these rows"},
+	} {
+		expectOneMistake(t, fmt.Sprintf(job, c.source, c.transform, c.sink), c.want)
 	}
 }

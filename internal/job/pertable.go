@@ -72,6 +72,20 @@ func (l *loader) variants(name string, block *hocon.Node) (variants []variant) {
 	return append(variants, passing)
 }
 
+// withDiversions puts a Diverter's second link before its own.
+func withDiversions(variants []variant) (all []variant) {
+	for _, v := range variants {
+		if diverter, diverts := v.Transform.(chain.Diverter); diverts {
+			second := v
+			if second.Transform, second.Into = diverter.Diversion(); second.Transform != nil {
+				all = append(all, second)
+			}
+		}
+		all = append(all, v)
+	}
+	return all
+}
+
 // tablePattern returns nil for every table.
 func (l *loader) tablePattern(block *hocon.Node, written *string) *regexp.Regexp {
 	if written == nil || slices.Contains([]string{".*", ".+", "^.*$", "^.+$"}, *written) {
@@ -88,7 +102,7 @@ func (l *loader) tablePattern(block *hocon.Node, written *string) *regexp.Regexp
 func (l *loader) warnOfUnmatched(v variant, in []chain.Flow) {
 	var tables []string
 	for _, flow := range in {
-		if !flow.Known() || v.Takes == nil || v.Takes(flow.Table.String()) {
+		if !flow.Known() || v.Takes == nil || v.Diverts() || v.Takes(flow.Table.String()) {
 			return
 		}
 		tables = append(tables, flow.Table.String())

@@ -114,6 +114,8 @@ func (r *route) isOpenEnded() bool {
 
 func isUnknown(flow chain.Flow) bool { return !flow.Known() }
 
+func isDiverted(flow chain.Flow) bool { return flow.Diverted }
+
 func (f Feed) hasUnknownTables() bool {
 	return f.Table == "" && (f.Pattern != nil || f.Format.HasChanges())
 }
@@ -140,7 +142,9 @@ func (r *route) target(source *Source, feed int, table TableName, flows []chain.
 		table.Name = strings.ToLower(table.Name)
 	}
 	target := Target{Table: table, Feed: feed, Shapes: chain.ShapesOf(flows), flows: flows}
-	target.Keys, target.OwnKey = r.keysOf(&source.Feeds[feed])
+	if !slices.ContainsFunc(flows, isDiverted) {
+		target.Keys, target.OwnKey = r.keysOf(&source.Feeds[feed])
+	}
 	return target
 }
 
@@ -151,6 +155,10 @@ func (r *route) tableOf(o origin) (TableName, error) {
 		if absentQualifier := name == "" && part != "" && i < len(r.parts)-1; !absentQualifier {
 			parts = append(parts, name)
 		}
+	}
+	// A transform's own table is one apart, even where the sink has one table for all others.
+	if last := len(r.parts) - 1; !strings.Contains(r.parts[last], "${table_") && slices.ContainsFunc(ofTable(r.flows, o.Path), isDiverted) {
+		parts[len(parts)-1] = o.Name
 	}
 	return r.place(parts, o)
 }
@@ -173,6 +181,8 @@ func (s *Jdbc) Resolve(source *Source, topic string, of row.Row, values []string
 	// A table that is known at start has flows of its own.
 	if own := ofTable(flows, o.Path); len(own) > 0 {
 		flows = own
+	} else {
+		flows = slices.DeleteFunc(flows, isDiverted)
 	}
 	o.fields = map[string]string{}
 	for i, name := range s.RouteFields {

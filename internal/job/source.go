@@ -34,7 +34,9 @@ type sourceOptions struct {
 	Reader *hocon.Node `key:"commit_on_checkpoint,poll.timeout,reader_cache_queue_size,ignore_no_leader_partition"`
 }
 
-func (l *loader) readSource(block *hocon.Node) {
+// readKafkaSources takes from the first block all but the feeds.
+func (l *loader) readKafkaSources(blocks []*hocon.Node) {
+	block := blocks[0]
 	var options sourceOptions
 	sound := l.decode(block, &options, l.onUnknownPluginKeys)
 	l.refuse(options.Client.unsupportedKafkaConfig)
@@ -50,6 +52,9 @@ func (l *loader) readSource(block *hocon.Node) {
 
 	l.readDecoding(block, options.decodingOptions)
 	l.readFeeds(block, options)
+	for _, further := range blocks[1:] {
+		l.readFurtherSource(block, further)
+	}
 	l.checkUnknownFields(block)
 	l.readKafkaConfig(block, options.Client)
 	source.ClientOptions = append(source.ClientOptions, l.secureKafka(options.Client.kafkaSecurity, at(block, "bootstrap.servers"), options.Brokers)...)

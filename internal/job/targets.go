@@ -48,6 +48,9 @@ func (l *loader) readRoute(sink *Sink, block *hocon.Node, options jdbcOptions, o
 	switch {
 	case r.query != "" && (jdbc.RouteFields != nil || r.isOpenEnded()):
 		l.fail(node.Errorf("would be made of names that messages or a pattern choose").Suggest("route with table in place of query"))
+	case slices.ContainsFunc(r.flows, isDiverted) && (r.query != "" || len(r.Tables) > 0 || jdbc.VersionField != ""):
+		l.fail(at(block, "query", "tables", "version_field").Errorf("cannot apply to the table of ROUTE_TO_TABLE").
+			Suggest("give that table a sink of its own, with a TableFilter before each sink"))
 	case slices.Contains(jdbc.RouteFields, ""):
 		l.fail(node.Errorf("names no field").Suggest("write ${field:kind}"))
 	case jdbc.RouteFields != nil && len(r.Tables) == 0:
@@ -139,7 +142,8 @@ func (l *loader) readKnownTargets(jdbc *Jdbc, node *hocon.Node) {
 				l.fail(nameMistake(node, err))
 				return
 			}
-			target = r.target(&l.job.Source, flow.Feed, name, nil)
+			target = r.target(&l.job.Source, flow.Feed, name, []chain.Flow{flow})
+			target.flows = nil
 		} else {
 			o.shape = chain.ShapesOf(ofTable(ofFeed(r.flows, flow.Feed), flow.Table))[0]
 			if o.shape.Open() && strings.Contains(r.query, "${field_names") {

@@ -53,12 +53,11 @@ func (s *step) streams(ordered []*step) []int {
 	return positions
 }
 
-// wire connects the source and the transforms, which are the steps, and the sinks. It returns the steps
-// with each after those that it reads, or as they are listed if it fails.
-func (l *loader) wire(steps, sinks []*step) []*step {
-	outputs := map[string]*step{}
+// wire connects the plugins. It returns the transforms with each after those that it reads, or as they are listed if it fails.
+func (l *loader) wire(sources, transforms, sinks []*step) []*step {
+	steps, outputs := slices.Concat(sources, transforms), map[string]*step{}
 	// As in SeaTunnel, a wrong name is harmless in a job that can be wired in only one way.
-	isSimple := len(steps) <= 2 && len(sinks) == 1
+	isSimple := len(sources) == 1 && len(transforms) <= 1 && len(sinks) == 1
 	connect := func(s, fallback *step) {
 		for _, name := range s.Inputs {
 			switch upstream := outputs[name]; {
@@ -77,7 +76,7 @@ func (l *loader) wire(steps, sinks []*step) []*step {
 			s.read(fallback)
 		}
 	}
-	ordered := steps
+	ordered := transforms
 	_ = l.succeeds(func() {
 		for _, s := range steps {
 			if outputs[s.Output] != nil && !isSimple {
@@ -87,14 +86,17 @@ func (l *loader) wire(steps, sinks []*step) []*step {
 			}
 		}
 	}) && l.succeeds(func() {
-		for i, s := range steps[1:] {
-			connect(s, steps[i])
+		for i, s := range transforms {
+			if i == 0 && len(s.Inputs) == 0 && len(sources) > 1 {
+				l.fail(s.block.Missing("plugin_input").Suggest("the job has several sources, so name the output that this transform reads"))
+			}
+			connect(s, steps[len(sources)+i-1])
 		}
-	}) && l.succeeds(func() { ordered = l.inOrder(steps) }) && l.succeeds(func() {
+	}) && l.succeeds(func() { ordered = l.inOrder(sources, transforms) }) && l.succeeds(func() {
 		ends := slices.DeleteFunc(slices.Clone(steps), func(s *step) bool { return s.isRead })
 		for _, sink := range sinks {
 			if len(sink.Inputs) == 0 && len(ends) > 1 {
-				l.fail(sink.block.Missing("plugin_input").Suggest("the transforms branch, so name the output that this sink reads"))
+				l.fail(sink.block.Missing("plugin_input").Suggest("the rows take several ways, so name the output that this sink reads"))
 			}
 			connect(sink, ends[0])
 		}
@@ -108,17 +110,17 @@ func (l *loader) wire(steps, sinks []*step) []*step {
 	return ordered
 }
 
-func (l *loader) inOrder(steps []*step) []*step {
-	ordered, waiting := steps[:1:1], slices.Clone(steps[1:])
+func (l *loader) inOrder(sources, transforms []*step) []*step {
+	ordered, waiting := slices.Clone(sources), slices.Clone(transforms)
 	for len(waiting) > 0 {
 		ready := slices.IndexFunc(waiting, func(s *step) bool { return !slices.Contains(s.streams(ordered), -1) })
 		if ready < 0 {
 			l.fail(waiting[0].inputNode().Errorf("no rows of the source reach this transform").
 				Suggest("check that plugin_input and plugin_output do not form a circle"))
-			return steps
+			return transforms
 		}
 		ordered = append(ordered, waiting[ready])
 		waiting = slices.Delete(waiting, ready, ready+1)
 	}
-	return ordered
+	return ordered[len(sources):]
 }

@@ -95,16 +95,6 @@ func (p *printout) send(ctx context.Context, accepted func(int) bool) error {
 // AppendLine appends a row as a line of JSON, without its absent fields.
 func AppendLine(dst []byte, r row.Row) []byte {
 	dst = jsonscan.AppendQuoted(append(dst, `{"table":`...), tablepath.Readable(r.Table))
-	dst = append(append(append(dst, `,"kind":"`...), r.Change.String()...), `","row":{`...)
-	start := len(dst)
-	for i, v := range r.Values {
-		if v.Kind() == row.Absent {
-			continue
-		}
-		if len(dst) > start {
-			dst = append(dst, ',')
-		}
-		dst = v.AppendJSON(append(jsonscan.AppendQuoted(dst, r.Schema.Field(i).Name), ':'))
-	}
-	return append(dst, "}}\n"...)
+	dst = append(append(append(dst, `,"kind":"`...), r.Change.String()...), `","row":`...)
+	return append(r.AppendJSON(dst), "}\n"...)
 }

@@ -1,10 +1,14 @@
 package builtin
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
+	"strings"
+	"time"
 
+	"github.com/spillway/spillway/internal/tablepath"
 	"github.com/spillway/spillway/row"
 	"github.com/spillway/spillway/transforms"
 )
@@ -48,9 +52,10 @@ var dataValidatorSpec = transforms.Spec[dataValidatorOptions]{
 }
 
 type dataValidatorOptions struct {
-	FieldRules []fieldRuleOptions `key:"field_rules" required:"true" help:"a list of blocks, each with a field and one rule or several"`
-	OnNull     string             `key:"on_null" default:"PASS" enum:"PASS,REJECT" help:"with PASS a null or absent value breaks only NOT_NULL, and with REJECT any rule"`
-	rowErrorOptions
+	FieldRules  []fieldRuleOptions `key:"field_rules" required:"true" help:"a list of blocks, each with a field and one rule or several"`
+	OnNull      string             `key:"on_null" default:"PASS" enum:"PASS,REJECT" help:"with PASS a null or absent value breaks only NOT_NULL, and with REJECT any rule"`
+	RowErrorWay errorWay           `key:"row_error_handle_way,error_handle_way" default:"FAIL" enum:"FAIL,SKIP,ROUTE_TO_TABLE" help:"FAIL rejects a bad row, SKIP filters it, and ROUTE_TO_TABLE makes it a row of a second table"`
+	ErrorTable  string             `key:"row_error_handle_way.error_table,error_table" help:"that table; without one, ROUTE_TO_TABLE filters the row"`
 }
 
 // fieldRuleOptions has both layouts: one rule beside the field's name, or a list of them.
@@ -60,14 +65,17 @@ type fieldRuleOptions struct {
 	Rules []ruleOptions `key:"rules" help:"several rules for the field, each a block of the options above"`
 }
 
-func newDataValidator(options dataValidatorOptions, _ transforms.Env) (transforms.Transform, error) {
-	if err := options.check(); err != nil {
-		return nil, err
-	}
+func newDataValidator(options dataValidatorOptions, env transforms.Env) (transforms.Transform, error) {
 	if len(options.FieldRules) == 0 {
 		return nil, badOption("field_rules", "must have at least one rule")
 	}
-	v := &validator{skip: options.RowErrorWay == waySkip}
+	v := &validator{skip: options.RowErrorWay == waySkip || options.RowErrorWay == wayRouteToTable, zone: cmp.Or(env.Coercer.Zone, time.UTC)}
+	if options.RowErrorWay == wayRouteToTable && options.ErrorTable != "" {
+		if parts := strings.Split(options.ErrorTable, "."); len(parts) > 3 || slices.Contains(parts, "") {
+			return nil, badOption("row_error_handle_way.error_table", "must be table, database.table or database.schema.table")
+		}
+		v.errorTable = tablepath.Parse(options.ErrorTable, "")
+	}
 	for i, entry := range options.FieldRules {
 		key := fmt.Sprintf("field_rules[%d]", i)
 		field := fieldName{key + ".field_name", entry.Field}
@@ -101,6 +109,9 @@ func (v *validator) requireValues() {
 type validator struct {
 	rules []fieldRule
 	skip  bool
+	// errorTable, unless zero, gets the rows that are skipped.
+	errorTable tablepath.Path
+	zone       *time.Location
 }
 
 type fieldRule struct {
@@ -119,37 +130,49 @@ func (v *validator) addRule(key string, field fieldName, options ruleOptions) er
 	return nil
 }
 
-func (v *validator) Bind(schema *row.Schema) (transforms.Step, error) {
+// judge returns a function that gives a row's faults, one for each rule that it breaks.
+func (v *validator) judge(schema *row.Schema) (func(row.Row) []*row.Rejection, error) {
 	positions := make([]int, len(v.rules))
 	for i, rule := range v.rules {
 		field, err := rule.field.find(schema)
 		if err != nil {
-			return transforms.Step{}, err
+			return nil, err
 		}
 		if rule.kind == ruleRange && !mayBe(field, row.Int, row.Float, row.Decimal, row.String) {
-			return transforms.Step{}, badOption(rule.field.key, "RANGE needs a number, and %s is of type %s", field.Name, field.Type)
+			return nil, badOption(rule.field.key, "RANGE needs a number, and %s is of type %s", field.Name, field.Type)
 		}
 		positions[i] = field.position
 	}
-	return transforms.Step{Output: schema, Apply: func(_ context.Context, in row.Row, out transforms.Emitter) error {
+	return func(in row.Row) (faults []*row.Rejection) {
 		if in.Change.Retracts() { // it may hold only its key, and removing a bad row is no fault
-			out.Pass()
 			return nil
 		}
-		var faults *row.Rejection
 		for i, position := range positions {
 			// An update that leaves a field out keeps what is stored.
 			if value := in.At(position); value.Kind() != row.Absent || in.Change != row.UpdateAfter {
-				faults = faults.And(v.rules[i].fault(value))
+				if fault := v.rules[i].fault(value); fault != nil {
+					faults = append(faults, fault)
+				}
 			}
 		}
-		if faults == nil {
+		return faults
+	}, nil
+}
+
+func (v *validator) Bind(schema *row.Schema) (transforms.Step, error) {
+	judge, err := v.judge(schema)
+	return transforms.Step{Output: schema, Apply: func(_ context.Context, in row.Row, out transforms.Emitter) error {
+		var all *row.Rejection
+		for _, fault := range judge(in) {
+			all = all.And(fault)
+		}
+		if all == nil {
 			out.Pass()
 		} else if !v.skip {
-			return faults
+			return all
 		}
 		return nil
-	}}, nil
+	}}, err
 }
 
 func (r *fieldRule) fault(value row.Value) *row.Rejection {

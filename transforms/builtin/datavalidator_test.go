@@ -32,7 +32,7 @@ func TestDataValidator(t *testing.T) {
 		{ruleOn("name", `rule_type = REGEX, pattern = "(a)\\1"`), "field_rules[0].pattern: uses a backreference"},
 		{ruleOn("name", `rule_type = UDF`), "needs function_name"},
 		{ruleOn("name", `rule_type = UDF, function_name = PHONE`), "must be one of EMAIL"},
-		{ruleOn("id", `rule_type = NOT_NULL`) + "\nrow_error_handle_way = ROUTE_TO_TABLE", "transform_error_handler"},
+		{ruleOn("id", `rule_type = NOT_NULL`) + "\nrow_error_handle_way = ROUTE_TO_TABLE\nerror_table = \"a..b\"", "must be table"},
 	})
 }
 

@@ -10,15 +10,3 @@ const (
 	waySkipRow      errorWay = "SKIP_ROW"
 	wayRouteToTable errorWay = "ROUTE_TO_TABLE"
 )
-
-type rowErrorOptions struct {
-	RowErrorWay errorWay `key:"row_error_handle_way" default:"FAIL" enum:"FAIL,SKIP,ROUTE_TO_TABLE" help:"FAIL rejects a bad row, and SKIP filters it"`
-}
-
-func (o rowErrorOptions) check() error {
-	if o.RowErrorWay == wayRouteToTable {
-		return badOption("row_error_handle_way", "ROUTE_TO_TABLE is not supported: remove this option, and give "+
-			"env.transform_error_handler mode = ROUTE and a sink with an error_table")
-	}
-	return nil
-}

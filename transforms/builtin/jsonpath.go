@@ -43,8 +43,8 @@ var jsonPathSpec = transforms.Spec[jsonPathOptions]{
 }
 
 type jsonPathOptions struct {
-	Columns []columnOptions `key:"columns" required:"true" help:"a list of blocks"`
-	rowErrorOptions
+	Columns     []columnOptions `key:"columns" required:"true" help:"a list of blocks"`
+	RowErrorWay errorWay        `key:"row_error_handle_way" default:"FAIL" enum:"FAIL,SKIP" help:"FAIL rejects a bad row, and SKIP filters it"`
 }
 
 type columnOptions struct {
@@ -56,9 +56,6 @@ type columnOptions struct {
 }
 
 func newJSONPath(options jsonPathOptions, env transforms.Env) (transforms.Transform, error) {
-	if err := options.check(); err != nil {
-		return nil, err
-	}
 	e := &extractor{coercer: env.Coercer}
 	var outputs []fieldName
 	for i, entry := range options.Columns {

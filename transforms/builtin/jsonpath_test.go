@@ -53,7 +53,7 @@ func TestJSONPath(t *testing.T) {
 		{`columns = [{ src_field = name, path = [a, b], dest_field = a }]`, "has 1 names for 2 paths"},
 		{`columns = [{ src_field = name, path = a, dest_field = a, dest_type = [int, int] }]`, "has 2 types for 1 paths"},
 		{`columns = [{ src_field = name, path = [a, b], dest_field = [a, a] }]`, "made twice"},
-		{column("") + "\nrow_error_handle_way = ROUTE_TO_TABLE", "transform_error_handler"},
+		{column("") + "\nrow_error_handle_way = ROUTE_TO_TABLE", "must be one of FAIL"},
 	})
 }
 

@@ -11,7 +11,6 @@ import (
 
 	"github.com/spillway/spillway/internal/chain"
 	"github.com/spillway/spillway/internal/format"
-	"github.com/spillway/spillway/internal/jsonscan"
 	"github.com/spillway/spillway/internal/tablepath"
 	"github.com/spillway/spillway/row"
 	"github.com/spillway/spillway/transforms"
@@ -99,7 +98,7 @@ func (j *Job) try(ctx context.Context, from transforms.Message, input string) (o
 		return nil, trace, failure.Rejection
 	}
 	for _, emitted := range rows {
-		objects, j.tables = append(objects, objectOf(emitted)), append(j.tables, tablepath.Readable(emitted.Table))
+		objects, j.tables = append(objects, string(emitted.AppendJSON(nil))), append(j.tables, tablepath.Readable(emitted.Table))
 	}
 	return objects, trace, nil
 }
@@ -122,21 +121,7 @@ func (j *Job) Totals() (objects []string, err error) {
 		if err != nil {
 			return nil, err
 		}
-		objects = append(objects, objectOf(total))
+		objects = append(objects, string(total.AppendJSON(nil)))
 	}
 	return objects, nil
-}
-
-func objectOf(r row.Row) string {
-	object := []byte{'{'}
-	for i, value := range r.Values {
-		if value.Kind() == row.Absent {
-			continue
-		}
-		if len(object) > 1 {
-			object = append(object, ',')
-		}
-		object = value.AppendJSON(append(jsonscan.AppendQuoted(object, r.Schema.Field(i).Name), ':'))
-	}
-	return string(append(object, '}'))
 }
