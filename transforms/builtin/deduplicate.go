@@ -1,7 +1,10 @@
 package builtin
 
 import (
+	"bytes"
 	"context"
+	"fmt"
+	"strconv"
 	"time"
 
 	"github.com/spillway/spillway/row"
@@ -47,6 +50,10 @@ type deduplicator struct {
 func (d deduplicator) Bind(in *row.Schema) (transforms.Step, error) {
 	fields, err := findAll(d.fields, in)
 	return transforms.Step{Output: in, Apply: func(_ context.Context, in row.Row, out transforms.Emitter) error {
+		state := out.State()
+		if in.Change == row.Delete {
+			state.Set(lastDelete(in), placeOf(out.Message()))
+		}
 		if in.Change.Retracts() {
 			out.Pass()
 			return nil
@@ -56,10 +63,17 @@ func (d deduplicator) Bind(in *row.Schema) (transforms.Step, error) {
 				return row.Reject(row.MissingKey, field.Name, field.Name+" is missing, and repeats are told by it")
 			}
 		}
-		if state, item := out.State(), itemOf(in, fields); state.Get(item) == nil {
-			state.Set(item, []byte("true"))
+		item := strconv.Quote(in.Table) + itemOf(in, fields)
+		if seen := state.Get(item); seen == nil || bytes.Compare(seen, state.Get(lastDelete(in))) < 0 {
+			state.Set(item, placeOf(out.Message()))
 			out.Pass()
 		}
 		return nil
 	}}, err
 }
+
+// lastDelete names the item that outdates all earlier ones of a key, since a delete may not say which those are.
+func lastDelete(in row.Row) string { return "deleted" + strconv.Quote(in.Table) }
+
+// placeOf spells where a row is in its partition, in a way that sorts.
+func placeOf(m transforms.Message) []byte { return fmt.Appendf(nil, "%016x.%08x", m.Offset, m.Index) }

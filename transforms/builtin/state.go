@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/cockroachdb/apd/v3"
@@ -46,12 +47,16 @@ func findAll(names []fieldName, in *row.Schema) ([]input, error) {
 	return inputs, nil
 }
 
-// itemOf names the item of state for a row's values in some fields. A number equals its text, and all missing values are one.
+// itemOf names the item of state for a row's values in some fields. A number equals its text, 1.50 is 1.5, and all missing values are one.
 func itemOf(in row.Row, fields []input) string {
 	var item []byte
 	for _, field := range fields {
 		if value := in.At(field.position); !value.IsMissing() {
-			item = strconv.AppendQuote(item, value.Text())
+			text := value.Text()
+			if value.Kind() == row.Decimal && strings.Contains(text, ".") && !strings.ContainsAny(text, "eE") {
+				text = strings.TrimSuffix(strings.TrimRight(text, "0"), ".")
+			}
+			item = strconv.AppendQuote(item, text)
 		}
 		item = append(item, ',')
 	}

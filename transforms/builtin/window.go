@@ -5,8 +5,10 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"reflect"
 	"slices"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/spillway/spillway/internal/chain"
@@ -49,7 +51,10 @@ type windows struct {
 	keeping
 	options windowOptions
 	coercer row.Coercer
-	shape   *row.Schema
+	// untyped is a total's shape with no types for the fields of its group. typed gets those of the first input that is bound,
+	// which in every process is the same one, at start.
+	untyped *row.Schema
+	typed   *atomic.Pointer[row.Schema]
 }
 
 // window is one group's, as it is stored. It goes by names, so that it outlasts a change to the options.
@@ -81,10 +86,37 @@ func newWindow(options windowOptions, env transforms.Env) (transforms.Transform,
 		}
 		names, fields = append(names, fieldName{key, field.Name}), append(fields, field)
 	}
-	return windows{options.keep(0), options, env.Coercer, row.NewSchema(fields...)}, checkOutputs(names)
+	return windows{options.keep(0), options, env.Coercer, row.NewSchema(fields...), new(atomic.Pointer[row.Schema])}, checkOutputs(names)
 }
 
-func (w windows) TotalShape() *row.Schema { return w.shape }
+func (w windows) TotalShape() *row.Schema { return cmp.Or(w.typed.Load(), w.untyped) }
+
+// shapeFor returns the shape of the totals of some groups.
+func (w windows) shapeFor(groups []input) *row.Schema {
+	fields := make([]row.Field, w.untyped.Len())
+	for i := range fields {
+		if fields[i] = w.untyped.Field(i); i < len(groups) {
+			fields[i].Type = groups[i].Type
+		}
+	}
+	shape := row.NewSchema(fields...)
+	if w.typed.CompareAndSwap(nil, shape); !reflect.DeepEqual(shape, w.typed.Load()) {
+		return w.untyped
+	}
+	return w.typed.Load()
+}
+
+// withTypes leaves a total as it is if a group does not fit, as one from before a change to the job may not.
+func (w windows) withTypes(total row.Row) row.Row {
+	typed := row.Row{Schema: w.TotalShape(), Values: slices.Clone(total.Values), Table: total.Table}
+	for i := range w.options.GroupBy {
+		var misfit *row.Rejection
+		if typed.Values[i], misfit = w.coercer.To(total.Values[i], typed.Schema.Field(i).Type); misfit != nil {
+			return total
+		}
+	}
+	return typed
+}
 
 func (w windows) IdleTimeout() time.Duration {
 	return cmp.Or(w.options.Idle, w.options.Size+w.options.Lateness)
@@ -107,7 +139,7 @@ func (w windows) Total(stored []byte) (row.Row, error) {
 	for _, a := range w.options.Aggregates {
 		values = append(values, a.value(closed.Totals[a.As]))
 	}
-	return row.Row{Schema: w.shape, Values: values, Table: closed.Table}, nil
+	return w.withTypes(row.Row{Schema: w.untyped, Values: values, Table: closed.Table}), nil
 }
 
 // folder is a windows bound to a shape.
@@ -127,7 +159,7 @@ func (w windows) Bind(in *row.Schema) (transforms.Step, error) {
 			f.amounts[i], err = fieldName{fmt.Sprintf("aggregates[%d].field", i), a.Field}.find(in)
 		}
 	}
-	return transforms.Step{Output: w.shape, Apply: f.fold}, cmp.Or(clockErr, err)
+	return transforms.Step{Output: w.shapeFor(groups), Apply: f.fold}, cmp.Or(clockErr, err)
 }
 
 func (f folder) fold(_ context.Context, in row.Row, out transforms.Emitter) error {
@@ -143,7 +175,7 @@ func (f folder) fold(_ context.Context, in row.Row, out transforms.Emitter) erro
 	case start+size <= state.Watermark():
 		return row.Reject(row.RuleError, f.clock.name(), "the row is late: its window has closed")
 	}
-	item := strconv.FormatInt(start, 10) + "+" + strconv.FormatInt(size, 10) + itemOf(in, f.groups)
+	item := strconv.FormatInt(start, 10) + "+" + strconv.FormatInt(size, 10) + strconv.Quote(in.Table) + itemOf(in, f.groups)
 	open := window{Table: in.Table, Start: start, End: start + size, Groups: map[string]json.RawMessage{}, Totals: map[string]string{}}
 	for i, group := range f.groups {
 		open.Groups[f.options.GroupBy[i]] = in.At(group.position).AppendJSON(nil)
