@@ -27,6 +27,11 @@ var fieldRenameSpec = transforms.Spec[fieldRenameOptions]{
 		Input:   `{"user_id":1,"idle":true}`,
 		Output:  []string{`{"user_no":1,"idle":true}`},
 	}, {
+		Summary: "A replacement may use groups, and its case is then converted too",
+		Options: `convert_case = LOWER, replacements_with_regex = [{ replace_from = "([a-z])([A-Z])", replace_to = "$1_$2", is_regex = true }]`,
+		Input:   `{"userId":1,"lastSeenAt":2}`,
+		Output:  []string{`{"user_id":1,"last_seen_at":2}`},
+	}, {
 		Summary:   "Two fields never become one",
 		Options:   `convert_case = LOWER`,
 		Input:     `{"ID":1,"id":2}`,
@@ -36,11 +41,15 @@ var fieldRenameSpec = transforms.Spec[fieldRenameOptions]{
 
 type nameReplacement struct {
 	From    string `key:"replace_from" required:"true" help:"a whole name, or with is_regex a part of one"`
-	To      string `key:"replace_to" help:"what takes its place, as it is written"`
+	To      string `key:"replace_to" help:"what takes its place, as it is written but for the $1 of a group"`
 	IsRegex bool   `key:"is_regex" help:"replace_from is a regular expression"`
 
 	pattern *regexp.Regexp
+	// template is set if To refers to the pattern's groups.
+	template string
 }
+
+var groupReference = regexp.MustCompile(`\$[0-9]`)
 
 type fieldRenameOptions struct {
 	Specific []struct {
@@ -71,11 +80,16 @@ func (o nameRules) compile() error {
 				return badOption(fmt.Sprintf("replacements_with_regex[%d].replace_from", i), "%v", err)
 			}
 		}
+		if r.To = strings.TrimSpace(r.To); r.pattern.NumSubexp() > 0 && groupReference.MatchString(r.To) {
+			if r.template, err = javaregex.Template(r.pattern, r.To); err != nil {
+				return badOption(fmt.Sprintf("replacements_with_regex[%d].replace_to", i), "%v", err)
+			}
+		}
 	}
 	return nil
 }
 
-// rename matches replacements against the name as it came, and leaves what they put in as it is written.
+// rename matches replacements against the name as it came, and leaves what they put in as it is written, unless that has groups.
 func (o nameRules) rename(name string) string {
 	convert := func(text string) string { return text }
 	switch o.Case {
@@ -86,9 +100,13 @@ func (o nameRules) rename(name string) string {
 	}
 	renamed, done := strings.TrimSpace(o.Prefix), 0
 	for _, r := range slices.Backward(o.Replacements) {
-		matches := r.pattern.FindAllStringIndex(name, -1)
+		matches := r.pattern.FindAllStringSubmatchIndex(name, -1)
 		for _, match := range matches {
-			renamed, done = renamed+convert(name[done:match[0]])+strings.TrimSpace(r.To), match[1]
+			replacement := r.To
+			if r.template != "" {
+				replacement = convert(string(r.pattern.ExpandString(nil, r.template, name, match)))
+			}
+			renamed, done = renamed+convert(name[done:match[0]])+replacement, match[1]
 		}
 		if matches != nil {
 			break

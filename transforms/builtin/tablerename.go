@@ -27,7 +27,7 @@ type tableRenameOptions struct {
 	Case         string `key:"convert_case" enum:"UPPER,LOWER" help:"the case of the database, the schema and the table"`
 	Replacements []struct {
 		From string `key:"replace_from" required:"true" help:"a regular expression for a part of the table's name"`
-		To   string `key:"replace_to" help:"what takes the place of each match, as it is written"`
+		To   string `key:"replace_to" help:"what takes the place of each match, as it is written but for the $1 of a group"`
 	} `key:"replacements_with_regex" help:"a list, of which the last that matches the name as it came applies"`
 	Prefix string `key:"prefix" help:"put before the table's name"`
 	Suffix string `key:"suffix" help:"put after it"`
