@@ -40,7 +40,11 @@ type Table struct {
 	Name                    *Expected[string]
 	Columns                 *Expected[[]row.Field]
 	PrimaryKey, Constraints *Expected[[]string]
+	Details                 []Expected[Detail]
 }
+
+// Detail is one thing that is said of a column besides its type, under its key in column_rule.
+type Detail struct{ Column, Key, Value string }
 
 // Key spells an index.
 func Key(unique bool, columns []string) string {
@@ -55,6 +59,8 @@ func Key(unique bool, columns []string) string {
 type Declared struct {
 	Shape                   *row.Schema
 	PrimaryKey, Constraints []string
+	// Details has each key of each of its columns.
+	Details []Detail
 }
 
 // CheckRow returns the first rule that a row breaks, or nil. Its problem quotes none of the row's values.
@@ -94,6 +100,13 @@ func (t *Table) checkCatalog(r row.Row, source Declared) *Error {
 	if !sameFields(columns, t.Columns.Value) {
 		spell := func(fields []row.Field) row.Type { return row.Type{Kind: row.Object, Fields: fields} }
 		return &Error{t.Columns.At, fmt.Sprintf("the columns are %s, not %s", spell(columns), spell(t.Columns.Value))}
+	}
+	for _, want := range t.Details {
+		for _, got := range source.Details {
+			if got.Column == want.Value.Column && got.Key == want.Value.Key && got != want.Value {
+				return &Error{want.At, fmt.Sprintf("%s has %s %q, not %q", got.Column, got.Key, got.Value, want.Value.Value)}
+			}
+		}
 	}
 	return nil
 }

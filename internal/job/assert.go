@@ -1,8 +1,8 @@
 package job
 
 import (
-	"cmp"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/spillway/spillway/internal/assertion"
@@ -27,6 +27,14 @@ func (f *Feed) Declared() assertion.Declared {
 	declared := assertion.Declared{Shape: f.Format.Shape(), PrimaryKey: f.declared.primaryKey}
 	for _, index := range f.declared.indexes {
 		declared.Constraints = append(declared.Constraints, assertion.Key(index.Unique, index.Columns))
+	}
+	for _, name := range declared.Shape.Names() {
+		column := f.declared.columns[name]
+		for key, value := range map[string]string{
+			"column_length": strconv.Itoa(column.Length), "nullable": strconv.FormatBool(!column.NotNull), "default_value": column.Default, "comment": column.Comment,
+		} {
+			declared.Details = append(declared.Details, assertion.Detail{Column: name, Key: key, Value: value})
+		}
 	}
 	return declared
 }
@@ -162,9 +170,12 @@ type catalogRuleOptions struct {
 		Name *hocon.Node `key:"constraint_key_name"`
 	} `key:"constraint_key_rule"`
 	Columns []struct {
-		Name    string      `key:"name" required:"true"`
-		Type    *hocon.Node `key:"type" required:"true"`
-		Details *hocon.Node `key:"column_length,nullable,default_value,comment"`
+		Name     string      `key:"name" required:"true"`
+		Type     *hocon.Node `key:"type" required:"true"`
+		Length   *hocon.Node `key:"column_length"`
+		Nullable *hocon.Node `key:"nullable"`
+		Default  *hocon.Node `key:"default_value"`
+		Comment  *hocon.Node `key:"comment"`
 	} `key:"column_rule"`
 	// SeaTunnel does not read this one either.
 	Path *hocon.Node `key:"table_path"`
@@ -191,12 +202,13 @@ func (l *loader) readCatalogRule(table *assertion.Table, block *hocon.Node) {
 		table.Constraints = expected(at(block, "constraint_key_rule"), keys)
 	}
 	var columns []row.Field
-	var unchecked *hocon.Node
 	for _, column := range options.Columns {
-		columns, unchecked = append(columns, row.Field{Name: column.Name, Type: l.fieldType(column.Type)}), cmp.Or(unchecked, column.Details)
+		columns = append(columns, row.Field{Name: column.Name, Type: l.fieldType(column.Type)})
 		table.Columns = expected(at(block, "column_rule"), columns)
-	}
-	if unchecked != nil {
-		l.warn(unchecked.Errorf("is not checked").Suggest("column_rule compares only names and types"))
+		for _, detail := range []*hocon.Node{column.Length, column.Nullable, column.Default, column.Comment} {
+			if detail != nil {
+				table.Details = append(table.Details, *expected(detail, assertion.Detail{Column: column.Name, Key: detail.Key, Value: detail.Text}))
+			}
+		}
 	}
 }

@@ -22,6 +22,8 @@ type Column struct {
 	Scale   *int
 	NotNull bool
 	Comment string
+	// Default is only for Assert to compare: as in SeaTunnel, neither a row nor a table gets it.
+	Default string
 }
 
 // Index is a secondary index.

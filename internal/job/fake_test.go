@@ -135,6 +135,20 @@ func TestAssertRules(t *testing.T) {
 	}
 }
 
+func TestAssertComparesWhatIsDeclaredOfAColumn(t *testing.T) {
+	const source = "row.num = 1, schema { columns = [{ name = s, type = string, columnLength = 9, nullable = false, defaultValue = x, comment = note }] }"
+	for details, says := range map[string]string{
+		"column_length = 9, nullable = false, default_value = x, comment = note": "",
+		"column_length = 8": `s has column_length "9", not "8"`, "nullable = true": "nullable", "default_value = y": "default_value", "comment = other": "comment",
+	} {
+		j, rows := fakeRows(t, fakeJob(source, "catalog_table_rule { column_rule = [{ name = s, type = string, "+details+" }] }", ""), 1)
+		broken := j.Sinks[0].Assert.CheckRow(rows[0], j.Source.Feeds[0].Declared(), j.Coercer)
+		if (broken == nil) != (says == "") || broken != nil && !strings.Contains(broken.Error(), says) {
+			t.Errorf("%s: got %v, want %q", details, broken, says)
+		}
+	}
+}
+
 func TestMistakesInTestJobs(t *testing.T) {
 	for _, c := range []struct{ source, rules, top, want string }{
 		{source: "schema = auto", want: "schema: is required"},

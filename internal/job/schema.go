@@ -178,6 +178,10 @@ func (table *declaredTable) define(options schemaOptions) {
 	}
 	table.columns = map[string]Column{}
 	for _, c := range options.Columns {
-		table.columns[c.Name] = Column{Length: c.Length, Scale: c.Scale, NotNull: !c.Nullable, Comment: c.Comment}
+		column := Column{Length: c.Length, Scale: c.Scale, NotNull: !c.Nullable, Comment: c.Comment}
+		if c.Default != nil {
+			column.Default = c.Default.Text
+		}
+		table.columns[c.Name] = column
 	}
 }
