@@ -160,6 +160,16 @@ func TestABareKeyFollowsItsTable(t *testing.T) {
 	}
 }
 
+func TestABareKeyKnowsWhatTableToCreate(t *testing.T) {
+	j := mustLoad(t, `topic = ".+", pattern = true, `+declared, `Copy { table_match_regex = a, fields { p = id } }, TableRename { prefix = x_ }`,
+		byName+", primary_keys = [id], delete_on_tombstone = true")
+	for topic, want := range map[string]string{"a": "x_a(id,p)", "b": "x_b(id)"} {
+		if got := destinations(t, j, &kgo.Record{Topic: topic, Key: []byte("7")}); got != want {
+			t.Errorf("a tombstone of %s: got %s, want %s", topic, got, want)
+		}
+	}
+}
+
 func TestMistakesAboutTables(t *testing.T) {
 	for _, c := range []struct{ source, chain, want string }{
 		{feeds, `TableMerge { table = t }`, "one has (id int) where another has (id int, x int)"},

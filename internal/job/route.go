@@ -42,6 +42,9 @@ type route struct {
 	keys             []string
 	listed           []TableName
 	flows            []chain.Flow
+	// links are the job's chain, and inputs the streams of it that make the flows.
+	links  []chain.Link
+	inputs []int
 	// own is the sink's connection, and home the job's.
 	own, home Database
 }
@@ -202,10 +205,24 @@ func (s *Jdbc) Resolve(source *Source, topic string, of row.Row, values []string
 	target := r.target(source, feed, name, flows)
 	target.Unlisted = r.namesOrigin() && slices.ContainsFunc(flows, isUnknown)
 	// Where the shape depends on the table, only the row can say what table to create.
-	if slices.ContainsFunc(flows, func(flow chain.Flow) bool { return flow.Maybe }) && of.Schema != format.BareKey {
-		target.Shapes = []*row.Schema{of.Schema}
+	if slices.ContainsFunc(flows, func(flow chain.Flow) bool { return flow.Maybe }) {
+		if of.Schema != format.BareKey {
+			target.Shapes = []*row.Schema{of.Schema}
+		} else if shapes := r.shapesFrom(source, topic, o.Path); len(shapes) > 0 {
+			target.Shapes = shapes
+		}
 	}
 	return target, nil
+}
+
+// shapesFrom returns the shapes that a topic's rows will have in a table, for a bare key that comes before any of them.
+func (r *route) shapesFrom(source *Source, topic string, table tablepath.Path) []*row.Schema {
+	feed := source.FeedOf(topic)
+	streams, err := chain.Plan(r.links, []chain.Flow{{Feed: feed, Table: tablepath.Path{Name: topic}, Shape: source.Feeds[feed].Format.Shape()}})
+	if err != nil { // the topic's first row will report it
+		return nil
+	}
+	return chain.ShapesOf(ofTable(chain.Merged(streams, r.inputs), table))
 }
 
 func (s *Jdbc) queryFor(feed int, table tablepath.Path) (Target, error) {
