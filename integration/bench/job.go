@@ -1,7 +1,7 @@
 package main
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,7 +10,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
 )
 
 // jobFile has default options, and limits that make Redis count without stopping the run.
@@ -25,8 +26,8 @@ env {
     sink { plugin_name = Jdbc, url = ${url}, user = ${user}, password = ${password}, error_table = orders_error }
   }
 }
-source { Kafka { bootstrap.servers = ${broker}, topic = ${topic}, schema = auto } }
-sink { Jdbc { url = ${url}, user = ${user}, password = ${password}, table = orders } }
+source { Kafka { bootstrap.servers = ${broker}, topic = ${topic}, schema = auto, %s } }
+sink { Jdbc { url = ${url}, user = ${user}, password = ${password}, table = orders, %s } }
 `
 
 // windowsAndAlerts has the gate judge every batch, and refuse none.
@@ -54,80 +55,88 @@ func fillProducts() []string {
 	return []string{"CREATE TABLE products (code VARCHAR(16) PRIMARY KEY, sku VARCHAR(16))", "INSERT INTO products VALUES " + strings.Join(tuples, ",")}
 }
 
-// runJob times bin/spillway from process start to exit, and verifies what it did.
-func (s *stage) runJob(ctx context.Context, w workload, more string, setUp ...string) (measurement, error) {
-	if err := errors.Join(s.emptyDatabase(ctx), s.exec(ctx, setUp...)); err != nil {
-		return measurement{}, err
+// variant is how a job differs from jobFile.
+type variant struct {
+	// source and sink are more keys of those blocks, and more is text for the end of the file.
+	source, sink, more string
+	urlParameters      string
+	// databaseHost and redisURL are those of proxies.
+	databaseHost, redisURL string
+	setUp                  []string
+	// upserts finds every other row stored.
+	upserts bool
+}
+
+// job is a job file that has been written.
+type job struct{ name, path, binary string }
+
+func (s *stage) writeJob(d *database, topic string, v variant) (job, error) {
+	j := job{name: s.newRun(), path: filepath.Join(s.folder, "job.conf"), binary: s.binary}
+	s.created = append(s.created, j.name+".dlq")
+	if v.upserts {
+		v.sink += "primary_keys = [id]"
 	}
-	if w.badEvery > 0 {
-		if err := s.load(ctx, w); err != nil {
-			return measurement{}, err
-		}
-	}
-	name, err := s.writeJob(s.topic(w), more)
+	user, password := d.login()
+	values := fmt.Sprintf("name = %q\nredis = %q\nurl = %q\nuser = %q\npassword = %q\nbroker = %q\ntopic = %q\n",
+		j.name, cmp.Or(v.redisURL, s.redis), d.jdbcURL(cmp.Or(v.databaseHost, d.address.Host))+v.urlParameters, user, password, s.broker, topic)
+	return j, os.WriteFile(j.path, []byte(values+fmt.Sprintf(jobFile, v.source, v.sink)+v.more), 0o600)
+}
+
+func (j job) start(ctx context.Context, stdout io.Writer, args ...string) (*process, error) {
+	command := exec.CommandContext(ctx, j.binary, append(args, j.path)...)
+	command.Stdout = stdout
+	return startProcess(command)
+}
+
+// measure times a command on the job file, from process start to exit.
+func (j job) measure(ctx context.Context, stdout io.Writer, args ...string) (measurement, error) {
+	p, err := j.start(ctx, stdout, args...)
 	if err != nil {
 		return measurement{}, err
 	}
-	result, err := s.spillway(ctx, io.Discard, "run")
+	return p.wait()
+}
+
+// prepareJob readies the database for a topic, and writes a new job.
+func (s *stage) prepareJob(ctx context.Context, d *database, t *topic, v variant) (job, error) {
+	stored := t.duplicated
+	if v.upserts {
+		stored = t.halved
+	}
+	if t.avro {
+		v.source += `format = avro, avro_schema = """` + avroSchema + `"""`
+	}
+	if err := d.renew(ctx, stored, v.setUp...); err != nil {
+		return job{}, err
+	}
+	return s.writeJob(d, t.name, v)
+}
+
+// runJob measures one member, and verifies what it did.
+func (s *stage) runJob(ctx context.Context, d *database, t *topic, v variant) (measurement, error) {
+	j, err := s.prepareJob(ctx, d, t, v)
+	if err != nil {
+		return measurement{}, err
+	}
+	result, err := j.measure(ctx, nil, "run")
 	if err != nil {
 		return result, err
 	}
-	return result, errors.Join(s.verifyRows(ctx, w), s.verifyLetters(ctx, w, name+".dlq"))
+	return result, s.verifyJob(ctx, d, t, j)
 }
 
-func (s *stage) jobPath() string { return filepath.Join(s.folder, "job.conf") }
-
-// writeJob writes the file of a new job, with more text at its end.
-func (s *stage) writeJob(topic, more string) (name string, err error) {
-	s.runs++
-	name = fmt.Sprintf("%s_run%d", s.name, s.runs)
-	s.topics = append(s.topics, name+".dlq")
-	password, _ := s.mysql.User.Password()
-	// The benchmark's bulk load has no TLS either.
-	url := "jdbc:mysql://" + s.mysql.Host + "/" + s.name + "?useSSL=false"
-	values := fmt.Sprintf("name = %q\nredis = %q\nurl = %q\nuser = %q\npassword = %q\nbroker = %q\ntopic = %q\n",
-		name, s.redis, url, s.mysql.User.Username(), password, s.broker, topic)
-	return name, os.WriteFile(s.jobPath(), []byte(values+jobFile+more), 0o600)
+func (s *stage) verifyJob(ctx context.Context, d *database, t *topic, j job) error {
+	inTable, tableErr := d.count(ctx, "orders_error")
+	onTopic, topicErr := s.countRecords(ctx, j.name+".dlq")
+	err := errors.Join(d.verify(ctx, t.want), tableErr, topicErr)
+	if err == nil && (inTable != t.bad || onTopic != t.bad) {
+		err = fmt.Errorf("%d letters are in the table and %d on the topic, want %d", inTable, onTopic, t.bad)
+	}
+	return err
 }
 
-// spillway measures a command on the job file, from process start to exit.
-func (s *stage) spillway(ctx context.Context, stdout io.Writer, args ...string) (measurement, error) {
-	var log bytes.Buffer
-	command := exec.CommandContext(ctx, "bin/spillway", append(args, s.jobPath())...)
-	command.Stdout, command.Stderr = stdout, &log
-	began := time.Now()
-	if err := command.Start(); err != nil {
-		return measurement{}, err
-	}
-	peak := make(chan float64)
-	running, exited := context.WithCancel(ctx)
-	go func() { peak <- watchMemory(running, command.Process.Pid) }()
-	err := command.Wait()
-	exited()
-	result := measurement{took: time.Since(began), cpu: command.ProcessState.UserTime() + command.ProcessState.SystemTime(), peakMB: <-peak}
-	switch {
-	case err != nil:
-		return result, fmt.Errorf("%w\n%s", err, &log)
-	case result.peakMB == 0:
-		return result, errors.New("cannot read the process's memory: that needs Linux's /proc")
-	}
-	return result, nil
-}
-
-// watchMemory returns a process's peak resident memory. Its rusage would not do, as that starts from its parent's.
-func watchMemory(ctx context.Context, pid int) (peakMB float64) {
-	for {
-		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid)) // it is gone once the process is
-		var kilobytes float64
-		if _, rest, found := strings.Cut(string(status), "VmHWM:"); found {
-			if _, err := fmt.Sscan(rest, &kilobytes); err == nil {
-				peakMB = max(peakMB, kilobytes*1024/1e6)
-			}
-		}
-		select {
-		case <-time.After(20 * time.Millisecond):
-		case <-ctx.Done():
-			return peakMB
-		}
-	}
+func (s *stage) countRecords(ctx context.Context, topic string) (records int64, err error) {
+	ends, err := kadm.NewClient(s.kafka).ListEndOffsets(ctx, topic)
+	ends.Each(func(end kadm.ListedOffset) { records += end.Offset })
+	return records, err
 }

@@ -3,14 +3,12 @@ package main
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
-	"io"
 	"os"
 	"strings"
-	"text/tabwriter"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
@@ -38,28 +36,22 @@ func badOrder(id int) []byte {
 	}
 }
 
-func (s *stage) fillQueue(ctx context.Context, letters int) error {
-	topic := s.name + "_bad"
-	s.topics = append(s.topics, topic)
-	if _, err := kadm.NewClient(s.kafka).CreateTopic(ctx, partitions, -1, nil, topic); err != nil {
-		return err
+func (s *stage) fillQueue(ctx context.Context, d *database) (job, error) {
+	topic, err := s.createTopic(ctx, orders(0).partitions)
+	if err != nil {
+		return job{}, err
 	}
 	produced := kgo.AbortingFirstErrPromise(s.kafka)
-	for id := range letters {
+	for id := range s.rows {
 		s.kafka.Produce(ctx, &kgo.Record{Topic: topic, Key: fmt.Append(nil, id), Value: badOrder(id)}, produced.Promise())
 	}
-	if err := produced.Err(); err != nil {
-		return err
+	j, err := s.writeJob(d, topic, variant{})
+	if err = errors.Join(err, produced.Err(), d.renew(ctx, nil)); err != nil {
+		return j, err
 	}
-	if err := s.emptyDatabase(ctx); err != nil {
-		return err
-	}
-	if _, err := s.writeJob(topic, ""); err != nil {
-		return err
-	}
-	result, err := s.spillway(ctx, io.Discard, "run")
-	fmt.Fprintf(os.Stderr, "made %d letters in %s\n", letters, result.took.Round(time.Second))
-	return err
+	result, err := j.measure(ctx, nil, "run")
+	fmt.Fprintf(os.Stderr, "made %d letters in %s\n", s.rows, result.took.Round(time.Second))
+	return j, err
 }
 
 type lineCounter int
@@ -70,21 +62,23 @@ func (c *lineCounter) Write(p []byte) (int, error) {
 }
 
 // dlq measures a command that must print so many lines.
-func (s *stage) dlq(ctx context.Context, lines int, command string) (measurement, error) {
+func (j job) dlq(ctx context.Context, lines int, command string) (measurement, error) {
 	var printed lineCounter
-	result, err := s.spillway(ctx, &printed, append([]string{"dlq"}, strings.Fields(command+" --json")...)...)
+	result, err := j.measure(ctx, &printed, append([]string{"dlq"}, strings.Fields(command+" --json")...)...)
 	if err == nil && int(printed) != lines {
 		err = fmt.Errorf("dlq %s printed %d lines, want %d", command, printed, lines)
 	}
 	return result, err
 }
 
-func measureQueue(ctx context.Context, s *stage, letters, rounds int) error {
-	if err := s.fillQueue(ctx, letters); err != nil {
+func measureQueue(ctx context.Context, s *stage) error {
+	d, letters, rounds := s.databases[0], s.rows, s.rounds
+	j, err := s.fillQueue(ctx, d)
+	if err != nil {
 		return err
 	}
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintf(table, "%d letters in %s; times are medians of %d rounds\n\n", letters, s.version, rounds)
+	table := newTable()
+	fmt.Fprintf(table, "%d letters in %s; times are medians of %d rounds\n\n", letters, d, rounds)
 	page := fmt.Sprint("list --limit ", pageLetters)
 	for _, query := range []struct {
 		command string
@@ -99,8 +93,7 @@ func measureQueue(ctx context.Context, s *stage, letters, rounds int) error {
 	} {
 		results := make([]measurement, rounds)
 		for i := range results {
-			var err error
-			if results[i], err = s.dlq(ctx, query.lines, query.command); err != nil {
+			if results[i], err = j.dlq(ctx, query.lines, query.command); err != nil {
 				return err
 			}
 		}
@@ -108,13 +101,13 @@ func measureQueue(ctx context.Context, s *stage, letters, rounds int) error {
 		fmt.Fprintf(table, "%s\t%.0f ms\tunder %s\t%s\n", query.command, 1000*median, query.target, verdict(median < query.target.Seconds()))
 	}
 
-	export, err := s.dlq(ctx, letters, "export")
+	export, err := j.dlq(ctx, letters, "export")
 	if err != nil {
 		return err
 	}
 	fmt.Fprintf(table, "export\t%.0f MB, %s\tunder %d MB\t%s\n", export.peakMB, export.took.Round(time.Second), targetExportMB, verdict(export.peakMB < targetExportMB))
 
-	rate, err := s.replayRate(ctx, letters/10)
+	rate, err := j.replayRate(ctx, d, letters/10)
 	fmt.Fprintf(table, "replay of %d\t%.0f a second\tat least %d\t%s\n", letters/10, rate, targetReplayRate, verdict(rate >= targetReplayRate))
 	if err != nil {
 		return err
@@ -122,16 +115,16 @@ func measureQueue(ctx context.Context, s *stage, letters, rounds int) error {
 	return table.Flush()
 }
 
-func (s *stage) replayRate(ctx context.Context, fixed int) (float64, error) {
-	if err := s.exec(ctx, "ALTER TABLE orders MODIFY note VARCHAR(100)"); err != nil {
+func (j job) replayRate(ctx context.Context, d *database, fixed int) (float64, error) {
+	if err := d.exec(ctx, d.widenNote); err != nil {
 		return 0, err
 	}
-	result, err := s.dlq(ctx, 1, "replay --code TOO_LONG --yes")
+	result, err := j.dlq(ctx, 1, "replay --code TOO_LONG --yes")
 	if err != nil {
 		return 0, err
 	}
-	var rows int
-	if err = s.db.QueryRowContext(ctx, "SELECT COUNT(*) FROM orders").Scan(&rows); err == nil && rows != fixed {
+	rows, err := d.count(ctx, "orders")
+	if err == nil && rows != int64(fixed) {
 		err = fmt.Errorf("the replay wrote %d rows, want %d", rows, fixed)
 	}
 	return float64(fixed) / result.took.Seconds(), err

@@ -2,30 +2,43 @@ package main
 
 import (
 	"fmt"
+	"math/big"
 	"strings"
 	"time"
+
+	"github.com/linkedin/goavro/v2"
 )
 
 const (
-	partitions  = 4
-	products    = 20_011
-	createTable = `CREATE TABLE orders (
-		id BIGINT PRIMARY KEY, customer VARCHAR(32) NOT NULL, sku VARCHAR(16) NOT NULL, city VARCHAR(32), status VARCHAR(16),
-		note VARCHAR(64), quantity INT NOT NULL, amount DECIMAL(12,2) NOT NULL, ordered_at DATETIME(3) NOT NULL)`
+	products = 20_011
+	// refusedNote is what the table's trigger refuses.
+	refusedNote = "fraud suspected"
+	avroSchema  = `{"type":"record","name":"order","fields":[{"name":"id","type":"long"},{"name":"customer","type":"string"},
+		{"name":"sku","type":"string"},{"name":"city","type":"string"},{"name":"status","type":"string"},{"name":"note","type":"string"},
+		{"name":"quantity","type":"int"},{"name":"amount","type":{"type":"bytes","logicalType":"decimal","precision":12,"scale":2}},
+		{"name":"ordered_at","type":{"type":"long","logicalType":"timestamp-millis"}}]}`
 )
 
 // workload is a topic's worth of orders, each a function of its id.
 type workload struct {
-	rows int
-	// badEvery, unless zero, makes one row in so many bad: by turns too long, and a duplicate of a stored key.
+	rows       int
+	partitions int32
+	// badEvery, unless zero, makes one row in so many bad: by turns too long and a duplicate of a stored key, or else refused.
 	badEvery int
+	refused  bool
+	avro     bool
 }
 
-func (w workload) isTooLong(id int) bool { return w.badEvery > 0 && id%(2*w.badEvery) == 37 }
+func orders(rows int) workload { return workload{rows: rows, partitions: 4} }
 
-func (w workload) isDuplicate(id int) bool {
-	return w.badEvery > 0 && id%(2*w.badEvery) == w.badEvery+38
+func (w workload) withBad(every int) workload {
+	w.badEvery = every
+	return w
 }
+
+func (w workload) isBad(id int) bool { return w.badEvery > 0 && id%w.badEvery == w.badEvery/3 }
+
+func (w workload) isDuplicate(id int) bool { return w.isBad(id) && !w.refused && id/w.badEvery%2 == 1 }
 
 type order struct {
 	id, quantity, cents               int
@@ -47,18 +60,35 @@ func (w workload) order(id int) order {
 		city: cities[mixed%len(cities)], status: statuses[mixed%len(statuses)], note: fmt.Sprintf("gate code %d", mixed%9973),
 		orderedAt: start.Add(time.Duration(id) * 37 * time.Millisecond),
 	}
-	if w.isTooLong(id) {
+	switch {
+	case !w.isBad(id), w.isDuplicate(id):
+	case w.refused:
+		o.note = refusedNote
+	default:
 		o.note = strings.Repeat("call first ", 8)
 	}
 	return o
 }
 
-func (o order) json() []byte {
-	return fmt.Appendf(nil, `{"id":%d,"customer":%q,"sku":%q,"city":%q,"status":%q,"note":%q,"quantity":%d,"amount":%d.%02d,"ordered_at":%q}`,
-		o.id, o.customer, o.sku, o.city, o.status, o.note, o.quantity, o.cents/100, o.cents%100, o.orderedAt.Format("2006-01-02T15:04:05.000Z"))
+// stored is the row that an order finds under its key.
+func (o order) stored() order {
+	o.status = "STORED"
+	return o
 }
 
-// line is the row as LOAD DATA reads it, and as CONCAT_WS prints it.
+func (o order) json() []byte {
+	return fmt.Appendf(nil, `{"id":%d,"customer":%q,"sku":%q,"city":%q,"status":%q,"note":%q,"quantity":%d,"amount":%d.%02d,"ordered_at":%q}`,
+		o.id, o.customer, o.sku, o.city, o.status, o.note, o.quantity, o.cents/100, o.cents%100, o.orderedAt.Format("2006-01-02T15:04:05.000"))
+}
+
+func (o order) avro(codec *goavro.Codec) ([]byte, error) {
+	return codec.BinaryFromNative(nil, map[string]any{
+		"id": o.id, "customer": o.customer, "sku": o.sku, "city": o.city, "status": o.status, "note": o.note,
+		"quantity": o.quantity, "amount": big.NewRat(int64(o.cents), 100), "ordered_at": o.orderedAt,
+	})
+}
+
+// line is the row as a bulk load reads it, and as the checksum prints it.
 func (o order) line() string {
 	return fmt.Sprintf("%d\t%s\t%s\t%s\t%s\t%s\t%d\t%d.%02d\t%s",
 		o.id, o.customer, o.sku, o.city, o.status, o.note, o.quantity, o.cents/100, o.cents%100, o.orderedAt.Format("2006-01-02 15:04:05.000"))

@@ -1,0 +1,130 @@
+package main
+
+import (
+	"context"
+	"embed"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"text/template"
+	"time"
+)
+
+// peerFiles has a folder for each peer: the pom that names its jars, and its settings as templates.
+//
+//go:embed peers
+var peerFiles embed.FS
+
+// peerSettings fills in those templates.
+type peerSettings struct {
+	Name, Folder, Broker, Topic string
+	URL, Driver, User, Password string
+}
+
+// stopError is a peer that wrote no more.
+type stopError struct{ written int64 }
+
+func (e *stopError) Error() string { return fmt.Sprintf("stops, with %d rows written", e.written) }
+
+func (s *stage) runConnect(ctx context.Context, d *database, t *topic) (measurement, error) {
+	return s.runPeer(ctx, d, t, "connect", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+		"org.apache.kafka.connect.cli.ConnectStandalone", "worker.properties", "sink.properties")
+}
+
+func (s *stage) runSeaTunnel(ctx context.Context, d *database, t *topic) (measurement, error) {
+	return s.runPeer(ctx, d, t, "seatunnel", "-Dhazelcast.config=hazelcast.yaml", "-Dseatunnel.config=seatunnel.yaml", "-DSEATUNNEL_HOME=.",
+		"org.apache.seatunnel.core.starter.seatunnel.SeaTunnelClient", "--master", "local", "--config", "job.conf")
+}
+
+// runPeer times a peer from its first row that can be read to its last, which leaves out its start and its first batch.
+func (s *stage) runPeer(ctx context.Context, d *database, t *topic, peer string, args ...string) (measurement, error) {
+	folder, err := s.configurePeer(d, t, peer)
+	if err != nil {
+		return measurement{}, err
+	}
+	jars, err := fetchJars(ctx, peer, folder)
+	if err = errors.Join(err, d.renew(ctx, t.duplicated)); err != nil {
+		return measurement{}, err
+	}
+	command := exec.CommandContext(ctx, "java", append([]string{"-Xms2g", "-Xmx2g", "-Duser.timezone=UTC", "-cp", jars + "/*"}, args...)...)
+	command.Dir = folder
+	p, err := startProcess(command)
+	if err != nil {
+		return measurement{}, err
+	}
+	var began time.Time
+	var cpuBefore time.Duration
+	if err = awaitRows(ctx, p, d, t, t.first, 1); err == nil {
+		began, cpuBefore = time.Now(), p.cpuSoFar()
+		err = awaitRows(ctx, p, d, t, t.last, len(t.last))
+	}
+	took := time.Since(began)
+	result, _ := p.stop(syscall.SIGKILL) // its exit says nothing
+	if err != nil {
+		return result, fmt.Errorf("%w\n%s", err, p.tail())
+	}
+	return measurement{took: took, cpu: result.cpu - cpuBefore, peakMB: result.peakMB}, d.verify(ctx, t.want)
+}
+
+// awaitRows returns once so many of the ids are in the table, or a *stopError if the peer exits or goes idle first.
+func awaitRows(ctx context.Context, p *process, d *database, t *topic, ids map[int32]int, wanted int) error {
+	const patience, idleShare = 15 * time.Second, 10
+	list := strings.Trim(strings.ReplaceAll(fmt.Sprint(slices.Collect(maps.Values(ids))), " ", ","), "[]")
+	checkedAt, cpu := time.Now(), p.cpuSoFar()
+	err := p.await(ctx, 50*time.Millisecond, func() (bool, error) {
+		if time.Since(checkedAt) > patience {
+			if p.cpuSoFar()-cpu < patience/idleShare {
+				return false, errGone
+			}
+			checkedAt, cpu = time.Now(), p.cpuSoFar()
+		}
+		found, err := d.count(ctx, "orders WHERE id IN ("+list+")")
+		return found >= int64(wanted), err
+	})
+	if !errors.Is(err, errGone) {
+		return err
+	}
+	rows, err := d.count(ctx, "orders")
+	return errors.Join(err, &stopError{written: rows - int64(strings.Count(string(t.duplicated), "\n"))})
+}
+
+func (s *stage) configurePeer(d *database, t *topic, peer string) (folder string, err error) {
+	settings := peerSettings{Name: s.newRun(), Broker: s.broker, Topic: t.name, URL: d.jdbcURL(d.address.Host) + d.peerParameters, Driver: d.peerDriver}
+	settings.Folder = filepath.Join(s.folder, settings.Name)
+	s.created = append(s.created, settings.Name+".dlq")
+	settings.User, settings.Password = d.login()
+	templates, err := template.ParseFS(peerFiles, "peers/"+peer+"/*")
+	if err = errors.Join(err, os.Mkdir(settings.Folder, 0o700)); err != nil {
+		return "", err
+	}
+	for _, file := range templates.Templates() {
+		var text strings.Builder
+		if err := file.Execute(&text, settings); err != nil {
+			return "", err
+		}
+		if err := os.WriteFile(filepath.Join(settings.Folder, file.Name()), []byte(text.String()), 0o600); err != nil {
+			return "", err
+		}
+	}
+	return settings.Folder, nil
+}
+
+// fetchJars copies the jars that a peer's pom names, once for all its runs.
+func fetchJars(ctx context.Context, peer, folder string) (string, error) {
+	jars := filepath.Join(filepath.Dir(folder), peer)
+	if _, err := os.Stat(jars); err == nil {
+		return jars, nil
+	}
+	output, err := exec.CommandContext(ctx, "mvn", "--batch-mode", "--quiet", "--file", filepath.Join(folder, "pom.xml"),
+		"org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies", "-DincludeScope=runtime", "-DoutputDirectory="+jars).CombinedOutput()
+	if err != nil {
+		return "", fmt.Errorf("fetch the jars of %s, or leave it out with -only: %w\n%s", peer, err, output)
+	}
+	return jars, nil
+}

@@ -1,0 +1,81 @@
+package main
+
+import (
+	"bytes"
+	"net"
+	"sync/atomic"
+	"time"
+)
+
+// relay is a proxy on loopback that delays all that passes, and counts it.
+type relay struct {
+	net.Listener
+	target string
+	delay  time.Duration
+	// trips counts the requests that follow an answer, commits the COMMITs, and batches the saved positions.
+	trips, commits, batches atomic.Int64
+}
+
+func newRelay(target string, delay time.Duration) (*relay, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	r := &relay{Listener: listener, target: target, delay: delay}
+	go func() {
+		for {
+			client, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			go r.serve(client)
+		}
+	}()
+	return r, nil
+}
+
+func (r *relay) serve(client net.Conn) {
+	server, err := net.Dial("tcp", r.target)
+	if err != nil {
+		_ = client.Close()
+		return
+	}
+	var waiting atomic.Bool
+	go r.pass(server, client, func([]byte) { waiting.Store(false) })
+	r.pass(client, server, func(request []byte) {
+		if waiting.Swap(true) {
+			return
+		}
+		r.trips.Add(1)
+		if head := request[:min(len(request), 48)]; bytes.Contains(head, []byte("COMMIT")) && len(request) < 16 {
+			r.commits.Add(1)
+		} else if bytes.Contains(head, []byte("INSERT")) && bytes.Contains(head, []byte("spillway_positions")) {
+			r.batches.Add(1)
+		}
+	})
+}
+
+// pass delays each read by the same time, however many are on their way, as a long wire does.
+func (r *relay) pass(from, to net.Conn, see func([]byte)) {
+	type parcel struct {
+		data []byte
+		due  time.Time
+	}
+	wire := make(chan parcel, 1024)
+	defer close(wire)
+	go func() {
+		defer to.Close()
+		for p := range wire {
+			time.Sleep(time.Until(p.due))
+			_, _ = to.Write(p.data) // the other direction notices a broken link
+		}
+	}()
+	for buffer := make([]byte, 64<<10); ; {
+		n, err := from.Read(buffer)
+		if err != nil {
+			return
+		}
+		see(buffer[:n])
+		wire <- parcel{data: bytes.Clone(buffer[:n]), due: time.Now().Add(r.delay)}
+	}
+}

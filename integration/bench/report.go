@@ -1,0 +1,63 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+const targetPeakMB = 200
+
+// target is the least that a contender's speed may be, as a multiple of the best of some others.
+type target struct {
+	name  string
+	least float64
+	of    []string
+}
+
+var targets = []target{
+	{clean, 0.6, []string{limit}},
+	{noInfile, 0.6, []string{limit}},
+	{clean, 3, []string{connect, seaTunnel}},
+	{onePercent, 0.4, []string{limit}},
+	{onePercent, 0.7, []string{clean}},
+	{onePercent, 20, []string{connectBad, seaTunnelBad, baselineOne}},
+	{judged, 0.97, []string{onePercent}},
+	{tenPercent, 0.4, []string{clean}},
+	{refused, 0.25, []string{triggered}},
+	{upserts, 0.5, []string{clean}},
+	{avro, 0.5, []string{clean}},
+	{chained, 0.7, []string{clean}},
+}
+
+func (r race) report(rounds int) error {
+	table := newTable()
+	fmt.Fprintf(table, "%s: medians of %d rounds, each verified\n\n\tROWS\tROWS/S\tSLOWEST\tFASTEST\tCPU S\tPEAK MB\n", r.on, rounds)
+	var ourPeak float64
+	for _, c := range r.contenders {
+		if fmt.Fprintf(table, "%s\t%d\t", c.name, c.reads.rows); c.stopped != nil {
+			fmt.Fprintf(table, "-\t-\t-\t-\t%s\n", c.stopped)
+			continue
+		}
+		slowest, median, fastest := c.speeds()
+		_, cpu, _ := spread(c.results, func(m measurement) float64 { return m.cpu.Seconds() })
+		_, _, peak := spread(c.results, func(m measurement) float64 { return m.peakMB })
+		if fmt.Fprintf(table, "%.0f\t%.0f\t%.0f\t", median, slowest, fastest); peak == 0 {
+			fmt.Fprintln(table, "-\t-")
+			continue
+		}
+		if fmt.Fprintf(table, "%.1f\t%.0f\n", cpu, peak); !slices.Contains([]string{connect, connectBad, seaTunnel, seaTunnelBad}, c.name) {
+			ourPeak = max(ourPeak, peak)
+		}
+	}
+	fmt.Fprintln(table)
+	for _, t := range targets {
+		if own, other := r.speed(t.name), r.speed(t.of...); own > 0 && other > 0 {
+			fmt.Fprintf(table, "%s\t%.2f of\t%s\tat least %g\t%s\n", t.name, own/other, strings.Join(t.of, " or "), t.least, verdict(own/other >= t.least))
+		}
+	}
+	if ourPeak > 0 {
+		fmt.Fprintf(table, "Peak memory\t%.0f MB\t\tunder %d\t%s\n\n", ourPeak, targetPeakMB, verdict(ourPeak < targetPeakMB))
+	}
+	return table.Flush()
+}

@@ -1,0 +1,103 @@
+package main
+
+import (
+	"context"
+	"crypto/md5"
+	"encoding/binary"
+	"fmt"
+	"strconv"
+
+	"github.com/linkedin/goavro/v2"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// topic is a workload that has been produced.
+type topic struct {
+	workload
+	name string
+	// all is every row as a file for a bulk load, duplicated those whose keys bad rows repeat, and halved every other one.
+	all, duplicated, halved []byte
+	// want is the table once the topic has been read.
+	want contents
+	bad  int64
+	// first and last hold the ids of each partition's first and last good rows.
+	first, last map[int32]int
+}
+
+// contents sums up a table.
+type contents struct{ rows, checksum int64 }
+
+func (c *contents) add(o order) {
+	digest := md5.Sum([]byte(o.line()))
+	c.rows, c.checksum = c.rows+1, c.checksum+int64(binary.BigEndian.Uint32(digest[:])>>4)
+}
+
+func (s *stage) createTopic(ctx context.Context, partitions int32) (string, error) {
+	name := fmt.Sprint(s.name, "_", len(s.created))
+	s.created = append(s.created, name)
+	_, err := kadm.NewClient(s.kafka).CreateTopic(ctx, partitions, -1, nil, name)
+	return name, err
+}
+
+// topic produces a workload, unless that has been done.
+func (s *stage) topic(ctx context.Context, w workload) (*topic, error) {
+	if t := s.topics[w]; t != nil {
+		return t, nil
+	}
+	codec, err := goavro.NewCodec(avroSchema)
+	if err != nil {
+		return nil, err
+	}
+	t := &topic{workload: w, first: map[int32]int{}, last: map[int32]int{}}
+	if t.name, err = s.createTopic(ctx, w.partitions); err != nil {
+		return nil, err
+	}
+	produced := kgo.AbortingFirstErrPromise(s.kafka)
+	for id := range w.rows {
+		o := w.order(id)
+		record, promise := &kgo.Record{Topic: t.name, Key: []byte(strconv.Itoa(id))}, produced.Promise()
+		if !w.avro {
+			record.Value = o.json()
+		} else if record.Value, err = o.avro(codec); err != nil {
+			return nil, err
+		}
+		s.kafka.Produce(ctx, record, func(record *kgo.Record, err error) {
+			t.place(id, record.Partition)
+			promise(record, err)
+		})
+		t.expect(o)
+	}
+	s.topics[w] = t
+	return t, produced.Err()
+}
+
+// place is called by one goroutine at a time, in each partition's order.
+func (t *topic) place(id int, partition int32) {
+	if t.isBad(id) {
+		return
+	}
+	if _, begun := t.first[partition]; !begun {
+		t.first[partition] = id
+	}
+	t.last[partition] = id
+}
+
+func (t *topic) expect(o order) {
+	switch {
+	case t.isDuplicate(o.id):
+		t.bad++
+		t.want.add(o.stored())
+		t.duplicated = append(t.duplicated, o.stored().line()+"\n"...)
+	case t.isBad(o.id):
+		t.bad++
+	default:
+		t.want.add(o)
+	}
+	if t.workload != orders(t.rows) {
+		return
+	}
+	if t.all = append(t.all, o.line()+"\n"...); o.id%2 == 0 {
+		t.halved = append(t.halved, o.stored().line()+"\n"...)
+	}
+}
