@@ -25,9 +25,7 @@ func (d *dialect) Load(ctx context.Context, tx *sqldb.Tx, table *sqldb.Table, co
 	}
 	// A server names the reader that it wants, so no server may be able to guess another's.
 	reader := rand.Text()
-	gomysql.RegisterReaderHandler(reader, func() io.Reader {
-		return sqldb.NewRowReader(nil, rows, func(dst []byte, values []row.Value) []byte { return appendLine(dst, columns, values) })
-	})
+	gomysql.RegisterReaderHandler(reader, func() io.Reader { return newLineReader(columns, rows) })
 	defer gomysql.DeregisterReaderHandler(reader)
 
 	loaded, err := sqldb.Update(ctx, tx, d.loadStatement(reader, table, columns))
@@ -64,6 +62,10 @@ func (d *dialect) loadStatement(reader string, table *sqldb.Table, columns []int
 		statement += " SET " + strings.Join(assignments, ", ")
 	}
 	return statement
+}
+
+func newLineReader(columns []int, rows [][]row.Value) io.Reader {
+	return sqldb.NewRowReader(nil, rows, func(dst []byte, values []row.Value) []byte { return appendLine(dst, columns, values) })
 }
 
 func appendLine(dst []byte, columns []int, values []row.Value) []byte {
