@@ -81,7 +81,7 @@ func keysByHash(ctx context.Context, q sqldb.Querier, hashes []int64) (keys []st
 func keysByLetter(ctx context.Context, q sqldb.Querier, ids []string) (map[string][]storedKey, error) {
 	byLetter := map[string][]storedKey{}
 	for chunk := range slices.Chunk(ids, pageLetters) {
-		keys, err := appendKeys(ctx, q, nil, "error_id IN "+sqldb.List(q.Dialect(), chunk))
+		keys, err := appendKeys(ctx, q, nil, sqldb.In(q.Dialect(), idColumn, chunk))
 		if err != nil {
 			return nil, err
 		}

@@ -192,6 +192,22 @@ func originalOf(record *kgo.Record) *original {
 	return o
 }
 
+// detached returns a copy that keeps no batch of Kafka's alive, or nil if its message is large.
+func (l *letter) detached() *letter {
+	if l.size > maxInline {
+		return nil
+	}
+	kept := *l
+	kept.table, kept.message, kept.fields = strings.Clone(l.table), strings.Clone(l.message), strings.Clone(l.fields)
+	if o := l.original; o != nil {
+		kept.original = &original{key: bytes.Clone(o.key), value: bytes.Clone(o.value), headers: make([]header, len(o.headers))}
+		for i, h := range o.headers {
+			kept.original.headers[i] = header{Key: strings.Clone(h.Key), Value: bytes.Clone(h.Value)}
+		}
+	}
+	return &kept
+}
+
 // record returns the letter's message as it was consumed. The letter must have its original.
 func (l *letter) record() *kgo.Record {
 	record := &kgo.Record{

@@ -170,7 +170,7 @@ func (office *Office) storeAs(ctx context.Context, tx *sqldb.Tx, failures []Fail
 		}
 		if letters[i] = l; l.unsent != 0 {
 			tickets = append(tickets, Ticket{
-				id: l.id, stage: l.stage, partition: l.partition, offset: l.offset, size: l.original.size(), unsent: l.unsent,
+				id: l.id, stage: l.stage, partition: l.partition, offset: l.offset, size: l.original.size(), unsent: l.unsent, letter: l.detached(),
 			})
 		}
 	}
@@ -212,6 +212,9 @@ func (office *Office) replace(partitions []job.Partition, tickets []Ticket) {
 		box.change(func() {
 			box.queue = slices.DeleteFunc(box.queue, func(t Ticket) bool { return slices.Contains(partitions, t.partition) })
 			for _, ticket := range tickets {
+				if len(box.queue) >= keptLetters {
+					ticket.letter = nil
+				}
 				if ticket.stage == box.stage {
 					box.queue = append(box.queue, ticket)
 				}

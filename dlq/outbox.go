@@ -15,10 +15,11 @@ import (
 	"github.com/spillway/spillway/row"
 )
 
-// One page of letters is all that publishing holds in memory.
+// Publishing holds in memory one page of letters, and so many small ones at the head of each queue.
 const (
 	pageLetters = 1000
 	pageBytes   = 2 << 20
+	keptLetters = 2000
 )
 
 // outbox publishes one stage's stored letters, oldest first.
@@ -99,10 +100,7 @@ func (o *outbox) publishPage(ctx context.Context) error {
 	if len(page) == 0 {
 		return nil
 	}
-	letters, err := o.office.store.load(ctx, o.office.db, ticketIDs(page))
-	if err == nil {
-		err = loadMessages(ctx, o.office.db, letters)
-	}
+	letters, err := o.lettersOf(ctx, page)
 	if err != nil {
 		return err
 	}
@@ -123,6 +121,24 @@ func (o *outbox) publishPage(ctx context.Context) error {
 		return err
 	}
 	return failure
+}
+
+// lettersOf reads back those that their tickets do not hold.
+func (o *outbox) lettersOf(ctx context.Context, page []Ticket) ([]*letter, error) {
+	var held []*letter
+	var missing []string
+	for _, ticket := range page {
+		if ticket.letter != nil {
+			held = append(held, ticket.letter)
+		} else {
+			missing = append(missing, ticket.id)
+		}
+	}
+	loaded, err := o.office.store.load(ctx, o.office.db, missing)
+	if err != nil {
+		return nil, err
+	}
+	return append(held, loaded...), loadMessages(ctx, o.office.db, loaded)
 }
 
 func (o *outbox) nextPage() []Ticket {

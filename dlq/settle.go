@@ -65,7 +65,7 @@ func purge(ctx context.Context, a *action) error {
 
 // sharedMessages returns the ids of the letters' messages that are stored apart.
 func sharedMessages(ctx context.Context, q sqldb.Querier, ids []string) ([]string, error) {
-	return sqldb.Texts(ctx, q, "SELECT DISTINCT message_id FROM spillway_letters WHERE message_id <> '' AND error_id IN "+sqldb.List(q.Dialect(), ids))
+	return sqldb.Texts(ctx, q, "SELECT DISTINCT message_id FROM spillway_letters WHERE message_id <> '' AND "+sqldb.In(q.Dialect(), idColumn, ids))
 }
 
 // sweep changes the selection a batch at a time, while it holds the batch's partition.

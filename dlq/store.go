@@ -34,6 +34,8 @@ type Ticket struct {
 	offset    int64
 	size      int
 	unsent    destinations
+	// letter, if set, spares reading it back.
+	letter *letter
 }
 
 // faultColumns hold a fault, in the order of its values.
@@ -44,21 +46,21 @@ var faultColumns = []string{
 
 // add stores new letters.
 func (s store) add(ctx context.Context, tx *sqldb.Tx, letters []*letter) error {
-	insert := sqldb.NewInsert(tx, books.Letters.Name, books.Letters.ColumnNames(), "")
 	messages := newMessageWriter(tx)
-	for _, l := range letters {
-		stored, err := messages.add(ctx, l)
-		if err == nil {
-			err = insert.Add(ctx, s.values(l, stored)...)
+	for page := range slices.Chunk(letters, pageLetters) {
+		rows := make([][]row.Value, len(page))
+		for i, l := range page {
+			stored, err := messages.add(ctx, l)
+			if err != nil {
+				return err
+			}
+			rows[i] = s.values(l, stored)
 		}
-		if err != nil {
+		if err := sqldb.InsertAll(ctx, tx, sqldb.Untyped(books.Letters.Name, books.Letters.ColumnNames()), rows, ""); err != nil {
 			return err
 		}
 	}
-	if err := messages.flush(ctx); err != nil {
-		return err
-	}
-	return insert.Flush(ctx)
+	return messages.flush(ctx)
 }
 
 // failAgain stores new faults of letters that the transaction has locked. It is an upsert only to be one statement.
@@ -122,7 +124,7 @@ func idsOf(letters []*letter) []string {
 func (s store) load(ctx context.Context, q sqldb.Querier, ids []string) ([]*letter, error) {
 	byID := make(map[string]*letter, len(ids))
 	for chunk := range slices.Chunk(ids, pageLetters) {
-		letters, err := s.read(ctx, q, "error_id IN "+sqldb.List(q.Dialect(), chunk))
+		letters, err := s.read(ctx, q, sqldb.In(q.Dialect(), idColumn, chunk))
 		if err != nil {
 			return nil, err
 		}
@@ -175,7 +177,7 @@ func (store) standings(ctx context.Context, q sqldb.Querier, ids []string) (map[
 		err := rows.Scan(&id, &s.status, &s.unsent, &s.attempts, &s.retries, &s.retryAt, &s.action)
 		found[id] = s
 		return err
-	}, "SELECT error_id, status, unsent, attempts, retries, retry_at, action_id FROM spillway_letters WHERE error_id IN "+sqldb.List(q.Dialect(), ids))
+	}, "SELECT error_id, status, unsent, attempts, retries, retry_at, action_id FROM spillway_letters WHERE "+sqldb.In(q.Dialect(), idColumn, ids))
 	return found, err
 }
 
@@ -192,7 +194,7 @@ func (s store) settle(ctx context.Context, q sqldb.Querier, ids []string, as Sta
 // deleteByID removes some letters' rows from a table.
 func deleteByID(ctx context.Context, q sqldb.Querier, table sqldb.TableDef, ids []string) error {
 	for chunk := range slices.Chunk(ids, pageLetters) {
-		if _, err := q.ExecContext(ctx, "DELETE FROM "+table.Name.Name+" WHERE error_id IN "+sqldb.List(q.Dialect(), chunk)); err != nil {
+		if _, err := q.ExecContext(ctx, "DELETE FROM "+table.Name.Name+" WHERE "+sqldb.In(q.Dialect(), idColumn, chunk)); err != nil {
 			return fmt.Errorf("delete from %s: %w", table.Name, err)
 		}
 	}
@@ -222,7 +224,7 @@ func (s store) markDropped(ctx context.Context, q sqldb.Querier, tickets []Ticke
 
 func (store) update(ctx context.Context, q sqldb.Querier, ids []string, set string) error {
 	for chunk := range slices.Chunk(ids, pageLetters) {
-		if _, err := q.ExecContext(ctx, "UPDATE spillway_letters SET "+set+" WHERE error_id IN "+sqldb.List(q.Dialect(), chunk)); err != nil {
+		if _, err := q.ExecContext(ctx, "UPDATE spillway_letters SET "+set+" WHERE "+sqldb.In(q.Dialect(), idColumn, chunk)); err != nil {
 			return fmt.Errorf("update spillway_letters: %w", err)
 		}
 	}

@@ -29,6 +29,7 @@ type tableLayout struct {
 	names   []string
 	sources []column
 	targets []*sqldb.Column
+	noLoad  bool
 	// noRollback is a table that would keep a letter whose transaction was undone.
 	noRollback bool
 }
@@ -67,7 +68,7 @@ func (t *errorTable) describe(ctx context.Context, q sqldb.Querier) (*tableLayou
 			return nil, outage.Permanent(fmt.Errorf("error table %s has no column %s, which column_names gives for %s", t.name, name, c.name))
 		}
 	}
-	layout := &tableLayout{noRollback: table.NoRollback != ""}
+	layout := &tableLayout{noLoad: table.NoLoad, noRollback: table.NoRollback != ""}
 	for i := range table.Columns {
 		target := &table.Columns[i]
 		source := slices.IndexFunc(columns, func(c column) bool { return strings.EqualFold(t.renamed.Of(c.name), target.Name) })
@@ -87,7 +88,7 @@ func (t *errorTable) describe(ctx context.Context, q sqldb.Querier) (*tableLayou
 }
 
 // write inserts letters. Where error_id is a unique key, a letter that is already there stays as it is.
-func (t *errorTable) write(ctx context.Context, q sqldb.Querier, letters []*letter) error {
+func (t *errorTable) write(ctx context.Context, q *sqldb.Tx, letters []*letter) error {
 	err := t.insert(ctx, q, letters)
 	if err == nil {
 		return nil
@@ -99,7 +100,7 @@ func (t *errorTable) write(ctx context.Context, q sqldb.Querier, letters []*lett
 	return fmt.Errorf("error table %s: %w", t.name, err)
 }
 
-func (t *errorTable) insert(ctx context.Context, q sqldb.Querier, letters []*letter) error {
+func (t *errorTable) insert(ctx context.Context, q *sqldb.Tx, letters []*letter) error {
 	layout, err := t.describe(ctx, q)
 	if err != nil {
 		return err
@@ -110,17 +111,26 @@ func (t *errorTable) insert(ctx context.Context, q sqldb.Querier, letters []*let
 	}
 	// Three long texts, each perhaps doubled by escapes, must fit in one statement.
 	maxText := q.Dialect().MaxStatement() / 16
-	insert := sqldb.NewInsert(q, t.name, layout.names, onConflict)
-	values := make([]row.Value, len(layout.names))
-	for _, l := range letters {
+	table := sqldb.Untyped(t.name, layout.names)
+	table.NoLoad = layout.noLoad
+	var rows [][]row.Value
+	size := 0
+	for place, l := range letters {
+		values := make([]row.Value, len(layout.names))
 		for i, source := range layout.sources {
-			values[i] = t.fit(l, source, layout.targets[i], maxText)
+			if values[i] = t.fit(l, source, layout.targets[i], maxText); values[i].Kind() == row.String {
+				size += len(values[i].Text())
+			}
 		}
-		if err := insert.Add(ctx, values...); err != nil {
+		if rows = append(rows, values); size < pageBytes && place < len(letters)-1 {
+			continue
+		}
+		if err := sqldb.InsertAll(ctx, q, table, rows, onConflict); err != nil {
 			return err
 		}
+		rows, size = rows[:0], 0
 	}
-	return insert.Flush(ctx)
+	return nil
 }
 
 // fit returns a letter's value in a form that the column cannot refuse.
@@ -145,12 +155,15 @@ func (t *errorTable) fit(l *letter, source column, target *sqldb.Column, maxByte
 	}
 	switch v.Kind() {
 	case row.String:
-		text := strings.Map(func(r rune) rune {
-			if lacks(r) {
-				return '?'
-			}
-			return r
-		}, sqldb.CutChars(v.Text(), chars))
+		text := sqldb.CutChars(v.Text(), chars)
+		if target.Charset != sqldb.Unicode {
+			text = strings.Map(func(r rune) rune {
+				if lacks(r) {
+					return '?'
+				}
+				return r
+			}, text)
+		}
 		return row.StringValue(sqldb.CutBytes(text, maxBytes))
 	case row.Instant:
 		return fitTime(v.Time(), target, l.occurred)

@@ -17,6 +17,20 @@ import (
 // would, or what the value rules forbid; the rest is the server's to judge.
 type converter struct{ row.Coercer }
 
+// fitsAsItIs spares the commonest values the way through convert, which would return them unchanged.
+func fitsAsItIs(v row.Value, column *sqldb.Column) bool {
+	switch {
+	case v.Kind() == row.Int:
+		return column.Class == sqldb.Integer && isInRange(v.Int(), column)
+	case v.Kind() != row.String || column.Class != sqldb.Text:
+		return false
+	}
+	text := v.Text()
+	size := int64(len(text))
+	return (size <= column.MaxChars || column.MaxChars == 0) && (size <= column.MaxBytes || column.MaxBytes == 0) &&
+		isASCII(text) && (!column.NoNUL || strings.IndexByte(text, 0) < 0)
+}
+
 // convert takes a value that is not missing. Its rejection is a predicate that does not name the column.
 func (c converter) convert(v row.Value, to *slot) (row.Value, *row.Rejection) {
 	column := to.column

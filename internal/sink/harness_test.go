@@ -206,6 +206,10 @@ func (s *subject) Exec(ctx context.Context, tx *sqldb.Tx, statement string) (int
 	s.paths["statement"]++
 	s.longest = max(s.longest, len(statement))
 	rows := strings.Count(statement, "),(") + 1
+	if strings.Contains(statement, " FROM unnest(") {
+		s.paths["arrays"]++
+		rows = sqldb.MinArray
+	}
 	switch {
 	case err == nil && rows >= minLoad && s.db.Settings.NoLocalInfile:
 		s.paths["INSERT in place of a load"]++
@@ -225,6 +229,8 @@ func (s *subject) Load(ctx context.Context, tx *sqldb.Tx, table *sqldb.Table, co
 	case err == nil:
 		s.paths["load"]++
 	case errors.Is(err, sqldb.ErrNoLoad):
+	case len(rows) < minLoad && s.Fault(err) != nil && s.Fault(err).Row > 0:
+		s.paths["window that names its row"]++
 	case strings.HasSuffix(err.Error(), " warnings"):
 		s.paths["load that warns"]++
 	default:

@@ -74,3 +74,24 @@ func presentColumns(ops []*op) []int {
 	}
 	return columns
 }
+
+func valuesOf(ops []*op) [][]row.Value {
+	rows := make([][]row.Value, len(ops))
+	for i, o := range ops {
+		rows[i] = o.values
+	}
+	return rows
+}
+
+// holderOf returns the place of the item that has a row of the live ones, which count from 1.
+func holderOf(items []item, number int) (int, bool) {
+	for i := 0; i < len(items) && number > 0; i++ {
+		if !items[i].live() {
+			continue
+		}
+		if number -= len(items[i].ops); number <= 0 {
+			return i, true
+		}
+	}
+	return 0, false
+}

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/spillway/spillway/internal/sqldb"
-	"github.com/spillway/spillway/row"
 )
 
 const (
@@ -45,6 +44,8 @@ type run struct {
 	// into is set if the items do nothing but insert into one target. Only then are they probed or loaded.
 	into   *target
 	probed bool
+	// cannotLoad is set once a window's load has failed through no fault of a row.
+	cannotLoad bool
 	// depth counts the guards that are open.
 	depth int
 }
@@ -82,11 +83,7 @@ func (r *run) load(ctx context.Context) error {
 	if r.into.templated() || len(ops) < minLoad || slices.ContainsFunc(r.items, unfit) {
 		return sqldb.ErrNoLoad
 	}
-	rows := make([][]row.Value, len(ops))
-	for i, o := range ops {
-		rows[i] = o.values
-	}
-	err := r.sink.dialect.Load(ctx, r.tx, r.into.table, presentColumns(ops), rows)
+	err := r.sink.dialect.Load(ctx, r.tx, r.into.table, presentColumns(ops), valuesOf(ops))
 	switch {
 	case err == nil:
 		r.lastLoadPause = 0
@@ -100,6 +97,19 @@ func (r *run) load(ctx context.Context) error {
 		r.loadPause = r.lastLoadPause
 	}
 	return ErrRestart
+}
+
+// loadWindow is for servers that undo a failed load, and say at which row it stopped. It reports whether it applied.
+func (r *run) loadWindow(ctx context.Context, ops []*op) (fault *sqldb.Fault, applied bool) {
+	d := r.sink.dialect
+	if !d.Syntax().FailureUndoesLoad || r.into == nil || r.into.templated() || r.cannotLoad || len(ops) < minWindow {
+		return nil, false
+	}
+	err := d.Load(ctx, r.tx, r.into.table, presentColumns(ops), valuesOf(ops))
+	fault = d.Fault(err)
+	applied = err == nil || fault != nil
+	r.cannotLoad = !applied && !errors.Is(err, sqldb.ErrNoLoad) // if it is an outage, the INSERT will say so
+	return fault, applied
 }
 
 // liveOps returns a list that is good until the next call.

@@ -15,6 +15,10 @@ func outOfRange(v row.Value, column *sqldb.Column) (row.Value, *row.Rejection) {
 	return refuse(row.OutOfRange, v, "is out of range for %s", column.Type)
 }
 
+func isInRange(n int64, column *sqldb.Column) bool {
+	return n >= column.Min && (n <= 0 || uint64(n) <= column.Max)
+}
+
 func (c converter) integer(v row.Value, column *sqldb.Column) (row.Value, *row.Rejection) {
 	converted := v
 	if v.Kind() != row.Int {
@@ -23,7 +27,7 @@ func (c converter) integer(v row.Value, column *sqldb.Column) (row.Value, *row.R
 			return c.unusualInteger(v, column, rejection)
 		}
 	}
-	if n := converted.Int(); n < column.Min || n > 0 && uint64(n) > column.Max {
+	if !isInRange(converted.Int(), column) {
 		return outOfRange(v, column)
 	}
 	return converted, nil
@@ -56,7 +60,7 @@ func (c converter) decimal(v row.Value, column *sqldb.Column) (row.Value, *row.R
 	text := exact.Text()
 	digits, negative := strings.CutPrefix(text, "-")
 	mantissa := digits
-	if exponent := strings.IndexAny(digits, "eE"); exponent >= 0 {
+	if exponent := max(strings.IndexByte(digits, 'e'), strings.IndexByte(digits, 'E')); exponent >= 0 {
 		mantissa = digits[:exponent]
 	}
 	if negative && column.Unsigned && strings.Trim(mantissa, "0.") != "" {

@@ -7,11 +7,12 @@ import (
 	"testing"
 
 	"github.com/spillway/spillway/internal/chain"
+	"github.com/spillway/spillway/internal/sqldb"
 	"github.com/spillway/spillway/row"
 )
 
 // A bulk load that fails is made good by INSERTs, so only this shows that each type really has one.
-func TestEveryTypeIsCopiedAsItIsInserted(t *testing.T) {
+func TestEveryTypeIsCopiedAndUpsertedAsItIsInserted(t *testing.T) {
 	onPostgresAlone(t, func(t *testing.T, d database) {
 		d.exec(t, postgresSetUp...)
 		shape := row.NewOpenSchema(row.Field{Name: "id"}, row.Field{Name: "v"})
@@ -20,10 +21,12 @@ func TestEveryTypeIsCopiedAsItIsInserted(t *testing.T) {
 			must(t, err)
 			return Unit{Rows: []chain.Output{{Row: row.Row{Schema: shape, Values: []row.Value{row.IntValue(int64(id)), v}}}}}
 		}
+		arrays := 0
 		for i, kind := range postgresTypes {
-			inserted, copied := fmt.Sprint("inserted", i), fmt.Sprint("copied", i)
-			d.exec(t, "CREATE TABLE "+inserted+" (id int, v "+kind.sql+")", "CREATE TABLE "+copied+" (id int, v "+kind.sql+")")
-			alone, inBulk := d.open(t, "table = "+inserted), d.open(t, "table = "+copied)
+			inserted, copied, upserted := fmt.Sprint("inserted", i), fmt.Sprint("copied", i), fmt.Sprint("upserted", i)
+			d.exec(t, "CREATE TABLE "+inserted+" (id int, v "+kind.sql+"); CREATE TABLE "+copied+" (LIKE "+inserted+"); "+
+				"CREATE TABLE "+upserted+" (LIKE "+inserted+", PRIMARY KEY (id))")
+			alone, inBulk, inArrays := d.open(t, "table = "+inserted), d.open(t, "table = "+copied), d.open(t, "primary_keys = [id], table = "+upserted)
 			for id, s := range all(kind.good, kind.odd, []sample{null}) {
 				one := []Unit{unitOf(id, s)}
 				if must(t, alone.try(t.Context(), one)); one[0].Rejection != nil {
@@ -33,11 +36,45 @@ func TestEveryTypeIsCopiedAsItIsInserted(t *testing.T) {
 				if must(t, inBulk.try(t.Context(), slices.Repeat([]Unit{unitOf(id, s)}, minLoad))); inBulk.paths["load"] != 1 {
 					t.Errorf("%s as %s was not copied: %v", s.json, kind.sql, inBulk.paths)
 				}
+				var several []Unit
+				for k := range sqldb.MinArray {
+					several = append(several, unitOf(1000*k+id, s))
+				}
+				clear(inArrays.paths)
+				if must(t, inArrays.try(t.Context(), several)); inArrays.paths["statement"] != 1 {
+					t.Errorf("%s as %s was not upserted at once: %v", s.json, kind.sql, inArrays.paths)
+				}
+				arrays += inArrays.paths["arrays"]
 			}
-			const show = "SELECT DISTINCT id, v::text FROM %s ORDER BY 1"
-			d.holds(t, fmt.Sprintf(show, copied), strings.Join(d.lines(t, fmt.Sprintf(show, inserted)), " "))
+			const show = "SELECT DISTINCT id %% 1000, v::text FROM %s ORDER BY 1"
+			want := strings.Join(d.lines(t, fmt.Sprintf(show, inserted)), " ")
+			d.holds(t, fmt.Sprintf(show, copied), want)
+			d.holds(t, fmt.Sprintf(show, upserted), want)
 			alone.db.Close()
 			inBulk.db.Close()
+			inArrays.db.Close()
+		}
+		if arrays < len(postgresTypes) {
+			t.Errorf("only %d values were sent in arrays", arrays)
+		}
+	})
+}
+
+func TestTextInAnArrayStaysText(t *testing.T) {
+	onPostgresAlone(t, func(t *testing.T, d database) {
+		d.exec(t, "CREATE TABLE t (v text PRIMARY KEY)")
+		texts := []string{"NULL", "", " a ", `"`, `\`, `\"`, "'", "''", "{", "}", "a,b", `'}'::text[]); --`, "é\n"}
+		var messages []string
+		for _, text := range texts {
+			messages = append(messages, `{"v":`+string(row.StringValue(text).AppendJSON(nil))+`}`)
+		}
+		upserts, inserts := d.open(t, "table = t, primary_keys = [v]"), d.open(t, "table = t")
+		if upserts.write(t, messages...); upserts.paths["arrays"] != 1 {
+			t.Errorf("no array was sent: %v", upserts.paths)
+		}
+		d.holds(t, `SELECT v FROM t ORDER BY v COLLATE "C"`, strings.Join(slices.Sorted(slices.Values(texts)), " "))
+		if inserts.write(t, messages...); inserts.paths["probe: DUPLICATE_KEY"] != len(texts) {
+			t.Errorf("the probe did not find every key: %v", inserts.paths)
 		}
 	})
 }

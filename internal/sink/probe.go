@@ -5,7 +5,6 @@ import (
 	"database/sql"
 	"encoding/binary"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spillway/spillway/internal/job"
@@ -129,33 +128,37 @@ func (r *run) releaseTwins(failed *item) {
 	}
 }
 
-// eachKey visits the rows of live items that give every column of a key a comparable value.
-func (r *run) eachKey(items []item, key *sqldb.Key, visit func(it *item, values []row.Value, encoded []byte)) {
-	for _, column := range key.Columns {
-		if !isComparable(r.into.table.Columns[column].Class) {
-			return
-		}
+// eachValue visits the rows of live items that give every column of a key a comparable value.
+func (r *run) eachValue(items []item, key *sqldb.Key, visit func(it *item, values []row.Value)) {
+	if slices.ContainsFunc(key.Columns, func(column int) bool { return !isComparable(r.into.table.Columns[column].Class) }) {
+		return
 	}
-	var encoded, text []byte
 	for i := range items {
 		it := &items[i]
 		for k := range it.ops {
 			values := it.ops[k].values
-			if !it.live() || slices.ContainsFunc(key.Columns, func(column int) bool { return values[column].IsMissing() }) {
-				continue
+			if it.live() && !slices.ContainsFunc(key.Columns, func(column int) bool { return values[column].IsMissing() }) {
+				visit(it, values)
 			}
-			encoded = encoded[:0]
-			for _, column := range key.Columns {
-				if v := values[column]; v.Kind() == row.Instant {
-					text = sqldb.AppendTime(text[:0], v)
-				} else {
-					text = v.AppendText(text[:0])
-				}
-				encoded = appendKeyPart(encoded, text)
-			}
-			visit(it, values, encoded)
 		}
 	}
+}
+
+// eachKey is eachValue with the key as lookUp encodes it.
+func (r *run) eachKey(items []item, key *sqldb.Key, visit func(it *item, values []row.Value, encoded []byte)) {
+	var encoded, text []byte
+	r.eachValue(items, key, func(it *item, values []row.Value) {
+		encoded = encoded[:0]
+		for _, column := range key.Columns {
+			if v := values[column]; v.Kind() == row.Instant {
+				text = sqldb.AppendTime(text[:0], v)
+			} else {
+				text = v.AppendText(text[:0])
+			}
+			encoded = appendKeyPart(encoded, text)
+		}
+		visit(it, values, encoded)
+	})
 }
 
 func isComparable(class sqldb.Class) bool {
@@ -166,36 +169,44 @@ func appendKeyPart(encoded, part []byte) []byte {
 	return append(binary.AppendUvarint(encoded, uint64(len(part))), part...)
 }
 
-// lookUp returns those values of the items' key that a table holds in the named columns.
-func (r *run) lookUp(ctx context.Context, items []item, key *sqldb.Key, table job.TableName, columns []string) (map[string]bool, error) {
-	d := r.sink.dialect
-	list := sqldb.QuoteAll(d, columns)
-	head := "SELECT " + list + " FROM " + sqldb.QuoteTable(d, table) + " WHERE (" + list + ") IN ("
+// conditions returns what follows the key's columns in the queries for the items' values of it.
+func (r *run) conditions(items []item, key *sqldb.Key, table job.TableName) (conditions []string) {
+	d, rows := r.sink.dialect, make([][]row.Value, 0, len(items))
+	r.eachValue(items, key, func(_ *item, values []row.Value) { rows = append(rows, values) })
+	// An array has the type of our column, which a parent's may not share.
+	column := &r.into.table.Columns[key.Columns[0]]
+	if arrays := d.Syntax().Arrays; arrays != nil && len(key.Columns) == 1 && (table == r.into.table.Name || column.Class == sqldb.Integer) {
+		if condition, ok := arrays.AppendAny(nil, column, key.Columns[0], rows); ok {
+			return []string{string(condition)}
+		}
+	}
 	most := sqldb.StatementSize(d) / 4
-	if len(columns) > 1 {
+	if len(key.Columns) > 1 {
 		most = min(most, 16<<10) // a server may take a long list of rows as a deeply nested condition
 	}
-	var lists []string
 	var tuples []byte
-	tuple := make([]row.Value, len(columns))
-	r.eachKey(items, key, func(_ *item, values []row.Value, _ []byte) {
-		for i, column := range key.Columns {
-			tuple[i] = values[column]
+	tuple := make([]row.Value, len(key.Columns))
+	for i, values := range rows {
+		for k, column := range key.Columns {
+			tuple[k] = values[column]
 		}
-		if tuples = append(sqldb.AppendTuple(tuples, d, tuple), ','); len(tuples) > most {
-			lists, tuples = append(lists, string(tuples)), tuples[:0]
+		if tuples = append(sqldb.AppendTuple(tuples, d, tuple), ','); len(tuples) > most || i == len(rows)-1 {
+			conditions, tuples = append(conditions, " IN ("+string(tuples[:len(tuples)-1])+")"), tuples[:0]
 		}
-	})
-	if len(tuples) > 0 {
-		lists = append(lists, string(tuples))
 	}
+	return conditions
+}
 
+// lookUp returns those values of the items' key that a table holds in the named columns.
+func (r *run) lookUp(ctx context.Context, items []item, key *sqldb.Key, table job.TableName, columns []string) (map[string]bool, error) {
+	list := sqldb.QuoteAll(r.sink.dialect, columns)
+	head := "SELECT " + list + " FROM " + sqldb.QuoteTable(r.sink.dialect, table) + " WHERE (" + list + ")"
 	stored := map[string]bool{}
 	parts, targets := make([]sql.RawBytes, len(columns)), make([]any, len(columns))
 	for i := range parts {
 		targets[i] = &parts[i]
 	}
-	for _, tuples := range lists {
+	for _, condition := range r.conditions(items, key, table) {
 		err := sqldb.Select(ctx, r.tx, func(rows *sql.Rows) error {
 			err := rows.Scan(targets...)
 			var encoded []byte
@@ -204,7 +215,7 @@ func (r *run) lookUp(ctx context.Context, items []item, key *sqldb.Key, table jo
 			}
 			stored[string(encoded)] = true
 			return err
-		}, head+strings.TrimSuffix(tuples, ",")+")")
+		}, head+condition)
 		if err != nil {
 			return nil, err
 		}

@@ -48,6 +48,8 @@ func TestBatchesEqualOneRowInserts(t *testing.T) {
 		}
 		if d.settings.Engine == job.MySQL {
 			want = append(want, "load that warns", "INSERT in place of a load")
+		} else if d.engine == onPostgres {
+			want = append(want, "window that names its row")
 		}
 		for _, path := range want {
 			if paths[path] == 0 {

@@ -108,6 +108,7 @@ func (w *Writer) convertValues(it *item, o *op, b *binding, r row.Row) (size int
 		switch {
 		case column.Generated && !templated:
 			v = row.Value{}
+		case fitsAsItIs(v, column):
 		case !v.IsMissing():
 			v, fault = w.converter.convert(v, slot)
 		case v.Kind() == row.Null && column.NullIsNow && !slot.indirect:

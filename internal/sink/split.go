@@ -58,9 +58,20 @@ func (r *run) sendWindow(ctx context.Context, rest []item) (int, error) {
 	}
 
 	// Halve the part that is known to fail: a first half that goes in leaves the fault in the second.
-	good, failing := 0, len(window)
+	// Where the server names a row, the part is split there instead.
+	good, failing, shrink := 0, len(window), 3
+	if fault.Row > 0 {
+		shrink = 2 // a long window costs no more to search
+	}
 	for failing-good > 1 {
 		middle := (good + failing) / 2
+		if fault != nil {
+			if blamed, ok := holderOf(window[good:failing], fault.Row); ok {
+				if middle, failing = good+blamed, good+blamed+1; blamed == 0 {
+					break
+				}
+			}
+		}
 		if fault, err = r.send(ctx, window[good:middle]); err != nil {
 			return 0, err
 		} else if fault == nil {
@@ -69,7 +80,7 @@ func (r *run) sendWindow(ctx context.Context, rest []item) (int, error) {
 			failing = middle
 		}
 	}
-	r.window = max(minWindow, (min(r.window, len(window))+good)/3)
+	r.window = max(minWindow, (min(r.window, len(window))+good)/shrink)
 	if !window[good].live() {
 		return failing, nil
 	}
@@ -97,6 +108,9 @@ func (r *run) send(ctx context.Context, items []item) (*sqldb.Fault, error) {
 	ops := r.liveOps(items)
 	if len(ops) == 0 {
 		return nil, nil
+	}
+	if fault, applied := r.loadWindow(ctx, ops); applied {
+		return fault, nil
 	}
 	groups := plan(ops, r.touched)
 	sendAll := func() (*sqldb.Fault, error) {

@@ -51,7 +51,13 @@ func (t *target) appendInsert(dst []byte, ops []*op) []byte {
 	if len(columns) == 0 {
 		return append(dst, d.Syntax().NoColumns...)
 	}
-	dst = append(dst, " ("+sqldb.QuoteAll(d, t.table.Names(columns))+")"+d.Syntax().KeepIdentity+" VALUES "...)
+	dst = append(dst, " ("+sqldb.QuoteAll(d, t.table.Names(columns))+")"+d.Syntax().KeepIdentity+" "...)
+	if arrays := d.Syntax().Arrays; arrays != nil && len(ops) >= sqldb.MinArray {
+		if spelled, ok := arrays.AppendRows(dst, t.table, columns, valuesOf(ops)); ok {
+			return spelled
+		}
+	}
+	dst = append(dst, "VALUES "...)
 	for _, o := range ops {
 		dst = append(dst, '(')
 		for _, column := range columns {

@@ -40,7 +40,7 @@ type Dialect interface {
 	// Try asks whether the server understands and allows a statement with Params, and changes nothing.
 	Try(ctx context.Context, conn *Tx, statement string) error
 	// Load writes rows by the server's fastest means, with the result of a strict INSERT. It returns
-	// ErrNoLoad if it did nothing; after any other error the transaction must be rolled back.
+	// ErrNoLoad if it did nothing; after any other error the transaction must be rolled back, but see FailureUndoesLoad.
 	Load(ctx context.Context, tx *Tx, table *Table, columns []int, rows [][]row.Value) error
 
 	// Fault returns what an error says about a row, or nil unless it is on the list of row errors.
@@ -83,7 +83,22 @@ type Syntax struct {
 	// FailureUndoesStatement is true where a failed INSERT leaves no trace and the transaction goes on.
 	// Elsewhere a savepoint guards each one.
 	FailureUndoesStatement bool
+	// FailureUndoesLoad is the same for Load.
+	FailureUndoesLoad bool
+	// Arrays is nil where a list of constants is the fastest way to give many values.
+	Arrays Arrays
 }
+
+// Arrays spells many values as one constant. Each method reports whether it could, and else returns dst as it was.
+type Arrays interface {
+	// AppendRows appends what stands for the VALUES of an INSERT.
+	AppendRows(dst []byte, table *Table, columns []int, rows [][]row.Value) ([]byte, bool)
+	// AppendAny appends what stands for IN and a list of each row's value at a position. A nil column means text.
+	AppendAny(dst []byte, column *Column, position int, rows [][]row.Value) ([]byte, bool)
+}
+
+// MinArray is the fewest values that are worth an array.
+const MinArray = 8
 
 // ErrNoLoad says that these rows must be written with INSERT.
 var ErrNoLoad = errors.New("bulk loading does not apply")
@@ -100,6 +115,8 @@ type Fault struct {
 	Direct bool
 	// Position, unless zero, is the character of the statement at which the server stopped, from 1.
 	Position int
+	// Row, unless zero, is the row of a Load at which it stopped, from 1. An earlier one may be bad too.
+	Row int
 	// Entry is the value of a duplicate key, as the server printed it.
 	Entry string
 	// Text is the server's own message, which may quote the row.

@@ -2,6 +2,8 @@ package sqldb
 
 import (
 	"context"
+	"errors"
+	"slices"
 
 	"github.com/spillway/spillway/internal/job"
 	"github.com/spillway/spillway/row"
@@ -51,6 +53,36 @@ func (in *Insert) Flush(ctx context.Context) error {
 	return err
 }
 
+// Untyped returns a table with no more than the names of some columns, so that only the server reads their values.
+func Untyped(name job.TableName, columns []string) *Table {
+	table := &Table{Name: name, Columns: make([]Column, len(columns))}
+	for i, column := range columns {
+		table.Columns[i].Name = column
+	}
+	return table
+}
+
+// InsertAll is Insert for rows that are all at hand. It loads them in bulk where a failure of that does no harm.
+func InsertAll(ctx context.Context, tx *Tx, table *Table, rows [][]row.Value, tail string) error {
+	d, columns := tx.Dialect(), make([]int, len(table.Columns))
+	for i := range columns {
+		columns[i] = i
+	}
+	if len(rows) >= MinArray && d.Syntax().FailureUndoesLoad {
+		// A load has no tail, and so may fail where the INSERT does not.
+		if err := d.Load(ctx, tx, table, columns, rows); err == nil || !errors.Is(err, ErrNoLoad) && d.Fault(err) == nil && !d.Refused(err) {
+			return err
+		}
+	}
+	in := NewInsert(tx, table.Name, table.Names(columns), tail)
+	for _, values := range rows {
+		if err := in.Add(ctx, values...); err != nil {
+			return err
+		}
+	}
+	return in.Flush(ctx)
+}
+
 // AppendTuple appends values as a parenthesised list of literals.
 func AppendTuple(dst []byte, d Dialect, values []row.Value) []byte {
 	dst = append(dst, '(')
@@ -70,11 +102,25 @@ func Literal(d Dialect, text string) string {
 
 // List returns texts as a parenthesised list of constants.
 func List[T ~string](d Dialect, texts []T) string {
+	return string(AppendTuple(nil, d, textValues(texts)))
+}
+
+func textValues[T ~string](texts []T) []row.Value {
 	values := make([]row.Value, len(texts))
 	for i, text := range texts {
 		values[i] = row.StringValue(string(text))
 	}
-	return string(AppendTuple(nil, d, values))
+	return values
+}
+
+// In returns the condition that a column has one of some texts.
+func In(d Dialect, column string, texts []string) string {
+	if arrays := d.Syntax().Arrays; arrays != nil && len(texts) >= MinArray {
+		if condition, ok := arrays.AppendAny([]byte(column), nil, 0, slices.Collect(slices.Chunk(textValues(texts), 1))); ok {
+			return string(condition)
+		}
+	}
+	return column + " IN " + List(d, texts)
 }
 
 // Flag returns a boolean as the bookkeeping tables hold it.

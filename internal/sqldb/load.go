@@ -3,6 +3,7 @@ package sqldb
 import (
 	"encoding/hex"
 	"io"
+	"slices"
 	"strconv"
 
 	"github.com/spillway/spillway/row"
@@ -10,11 +11,11 @@ import (
 
 // Loadable reports whether a bulk load can say what the rows mean: it has no way to ask for a default.
 func Loadable(table *Table, columns []int, rows [][]row.Value) bool {
-	for _, position := range columns {
-		if column := &table.Columns[position]; column.Default == NullDefault || column.NullIsIdentity {
-			continue
-		}
-		for _, values := range rows {
+	needed := slices.DeleteFunc(slices.Clone(columns), func(position int) bool {
+		return table.Columns[position].Default == NullDefault || table.Columns[position].NullIsIdentity
+	})
+	for _, values := range rows {
+		for _, position := range needed {
 			if values[position].Kind() == row.Absent {
 				return false
 			}

@@ -31,11 +31,13 @@ var binaryKinds = map[sqldb.Class]row.Kind{
 }
 
 func fitsBinary(table *sqldb.Table, columns []int, rows [][]row.Value) bool {
-	for _, position := range columns {
-		column := &table.Columns[position]
-		kind := binaryKinds[column.Class]
-		for _, values := range rows {
-			if v := values[position]; !v.IsMissing() && (v.Kind() != kind || needsServer(v, column)) {
+	kinds := make([]row.Kind, len(columns))
+	for i, position := range columns {
+		kinds[i] = binaryKinds[table.Columns[position].Class]
+	}
+	for _, values := range rows {
+		for i, position := range columns {
+			if v := values[position]; !v.IsMissing() && (v.Kind() != kinds[i] || needsServer(v, &table.Columns[position])) {
 				return false
 			}
 		}
@@ -47,7 +49,7 @@ func fitsBinary(table *sqldb.Table, columns []int, rows [][]row.Value) bool {
 func needsServer(v row.Value, column *sqldb.Column) bool {
 	switch v.Kind() {
 	case row.Decimal:
-		return len(v.Text()) > maxNumericText || strings.ContainsAny(v.Text(), "eE")
+		return len(v.Text()) > maxNumericText || strings.IndexByte(v.Text(), 'e') >= 0 || strings.IndexByte(v.Text(), 'E') >= 0
 	case row.Float:
 		return column.Precision == 32 && (v.Float() != 0 && float32(v.Float()) == 0 || math.Abs(v.Float()) > math.MaxFloat32)
 	case row.Time, row.Timestamp, row.Instant:

@@ -24,14 +24,20 @@ func (d dialect) Load(ctx context.Context, tx *sqldb.Tx, table *sqldb.Table, col
 			return appendTuple(dst, table, columns, values)
 		})
 	}
-	return tx.Raw(func(driverConn any) error {
+	err := tx.Raw(func(driverConn any) error {
 		conn, ok := driverConn.(*stdlib.Conn)
 		if !ok {
 			return fmt.Errorf("a %T cannot COPY", driverConn)
 		}
-		_, err := conn.Conn().PgConn().CopyFrom(ctx, reader, statement)
+		_, err := conn.Conn().PgConn().CopyFrom(ctx, reader, "SAVEPOINT spillway_load; "+statement+"; RELEASE spillway_load")
 		return err
 	})
+	if err != nil {
+		if _, undo := tx.ExecContext(ctx, "ROLLBACK TO spillway_load; RELEASE spillway_load"); undo != nil {
+			return fmt.Errorf("%w, after: %s", undo, err.Error()) // the first error must not pass for a row's
+		}
+	}
+	return err
 }
 
 var copyEscapes = [256]byte{0: '0', '\t': 't', '\n': 'n', '\r': 'r', '\\': '\\'}

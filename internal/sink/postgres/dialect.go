@@ -14,19 +14,21 @@ type dialect struct{}
 
 var syntax = sqldb.Syntax{
 	// A deferred constraint would fail the COMMIT, and name no row.
-	Begin:           "BEGIN; SET CONSTRAINTS ALL IMMEDIATE",
-	ForUpdate:       " FOR UPDATE",
-	HasBytes:        "position(CAST(%[2]s AS bytea) IN %[1]s) > 0",
-	NowMillis:       "(EXTRACT(EPOCH FROM clock_timestamp()) * 1000)::bigint",
-	CurrentSchema:   "current_schema()",
-	AnyDatabase:     "postgres",
-	LockSchema:      "BEGIN; SELECT pg_advisory_xact_lock(hashtext('spillway'))",
-	UnlockSchema:    "COMMIT",
-	Truncate:        "TRUNCATE TABLE ",
-	NoColumns:       " DEFAULT VALUES",
-	KeepIdentity:    " OVERRIDING SYSTEM VALUE",
-	NumberedParams:  true,
-	UntypedLiterals: true,
+	Begin:             "BEGIN; SET CONSTRAINTS ALL IMMEDIATE",
+	ForUpdate:         " FOR UPDATE",
+	HasBytes:          "position(CAST(%[2]s AS bytea) IN %[1]s) > 0",
+	NowMillis:         "(EXTRACT(EPOCH FROM clock_timestamp()) * 1000)::bigint",
+	CurrentSchema:     "current_schema()",
+	AnyDatabase:       "postgres",
+	LockSchema:        "BEGIN; SELECT pg_advisory_xact_lock(hashtext('spillway'))",
+	UnlockSchema:      "COMMIT",
+	Truncate:          "TRUNCATE TABLE ",
+	NoColumns:         " DEFAULT VALUES",
+	KeepIdentity:      " OVERRIDING SYSTEM VALUE",
+	NumberedParams:    true,
+	UntypedLiterals:   true,
+	FailureUndoesLoad: true,
+	Arrays:            arrays{},
 }
 
 func (dialect) Syntax() *sqldb.Syntax { return &syntax }

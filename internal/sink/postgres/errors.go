@@ -4,6 +4,7 @@ import (
 	"errors"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -41,7 +42,11 @@ var systemErrors = []string{
 // systemClasses mean an outage even from a trigger, which may raise again what it has caught.
 var systemClasses = []string{"08", "25", "28", "40", "42", "53", "55", "57", "58", "XX"}
 
-var keyDetail = regexp.MustCompile(`^[^(]*\((.+?)\)=\(`)
+var (
+	keyDetail = regexp.MustCompile(`^[^(]*\((.+?)\)=\(`)
+	// copyLine matches "COPY orders, line 7" in any language.
+	copyLine = regexp.MustCompile(`(?m)^COPY [^,]*, \D*(\d{1,9})`)
+)
 
 func (dialect) Fault(err error) *sqldb.Fault {
 	failure, ok := errors.AsType[*pgconn.PgError](err)
@@ -57,6 +62,9 @@ func (dialect) Fault(err error) *sqldb.Fault {
 	// Outside a trigger the table is ours, whichever of its partitions the server names.
 	if fault.Direct = failure.Where == ""; !fault.Direct {
 		fault.Table = failure.TableName
+	}
+	if match := copyLine.FindStringSubmatch(failure.Where); match != nil {
+		fault.Row, _ = strconv.Atoi(match[1])
 	}
 	if failure.ColumnName != "" {
 		fault.Columns = []string{failure.ColumnName}
