@@ -71,8 +71,10 @@ func (c Coercer) parseTemporal(v Value, text string) (Value, *Rejection) {
 			unknown = notReal + " as date_format reads it"
 		}
 	}
-	if n, isNumber := parseNumber(text); isNumber {
-		return c.numericTemporal(v, &n, len(n.whole) == len(text))
+	if startsWithYear := len(text) > 4 && text[4] == '-' && isDigit(text[3]); !startsWithYear {
+		if n, isNumber := parseNumber(text); isNumber {
+			return c.numericTemporal(v, &n, len(n.whole) == len(text))
+		}
 	}
 	var written civil
 	if !written.readStandard(text) {

@@ -127,13 +127,16 @@ func (v Value) Time() time.Time { return time.Unix(v.bits, int64(v.nanos)).UTC()
 
 // Text returns any value as text: Bytes as they are, an Array or Object as JSON, and "" for a missing value.
 func (v Value) Text() string {
-	switch v.kind {
-	case Bool, Int, Float, Date, Time, Timestamp, Instant:
-		var buf [40]byte
-		return string(v.AppendText(buf[:0]))
-	default:
+	if v.text != "" {
 		return v.text
 	}
+	return v.format()
+}
+
+// format is apart from Text so that the compiler inlines that.
+func (v Value) format() string {
+	var buf [40]byte
+	return string(v.AppendText(buf[:0]))
 }
 
 // AppendText appends what Text returns.

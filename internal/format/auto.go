@@ -31,8 +31,19 @@ func (r *autoReader) image(object row.Value) (logical.Image, *row.Rejection) {
 }
 
 func (r *autoReader) scan(scanner *jsonscan.Scanner) (logical.Image, *row.Rejection) {
-	r.names, r.values = r.names[:0], r.values[:0]
-	for i := 0; scanner.Member(i); i++ {
+	// Most objects have the names of the last, which then need only be compared.
+	last := r.shapes.last
+	values, same := r.slab.take(len(last.names)), 0
+	more := scanner.Member(0)
+	for ; more && same < len(values) && scanner.SkipName(last.spelled[same]); more = scanner.Member(same) {
+		values[same] = logical.TokenValue(scanner.Value())
+		same++
+	}
+	if !more && same == len(values) && same > 0 && scanner.Err() == nil {
+		return logical.Image{Shape: last.schema, Values: values}, nil
+	}
+	r.names, r.values = append(r.names[:0], last.names[:same]...), append(r.values[:0], values[:same]...)
+	for r.slab.giveBack(values); more; more = scanner.Member(len(r.names)) {
 		r.names = append(r.names, scanner.Name().Text())
 		r.values = append(r.values, logical.TokenValue(scanner.Value()))
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/spillway/spillway/internal/jsonscan"
 	"github.com/spillway/spillway/row"
 )
 
@@ -19,8 +20,10 @@ const (
 )
 
 type shape struct {
-	names  []string
-	schema *row.Schema
+	names []string
+	// spelled has each name as compact JSON has it, with its colon.
+	spelled []string
+	schema  *row.Schema
 }
 
 // shapeCache gives each sequence of keys one *row.Schema. When full it starts afresh, which only a
@@ -46,7 +49,7 @@ func (c *shapeCache) intern(names []string) (*row.Schema, *row.Rejection) {
 			return nil, repeatedKey(fmt.Sprintf("%.*s", maxReportedName, name))
 		}
 		found = newShape(names)
-		size := 2*len(key) + fieldBytes*len(names)
+		size := 3*len(key) + fieldBytes*len(names)
 		if size > maxShapeBytes {
 			return found.schema, nil
 		}
@@ -62,12 +65,12 @@ func (c *shapeCache) intern(names []string) (*row.Schema, *row.Rejection) {
 
 // newShape copies the names, which would otherwise keep their message alive.
 func newShape(names []string) shape {
-	fields := make([]row.Field, len(names))
+	fields, spelled := make([]row.Field, len(names)), make([]string, len(names))
 	for i, name := range names {
-		fields[i].Name = strings.Clone(name)
+		fields[i].Name, spelled[i] = strings.Clone(name), string(append(jsonscan.AppendQuoted(nil, name), ':'))
 	}
 	schema := row.NewOpenSchema(fields...)
-	return shape{names: schema.Names(), schema: schema}
+	return shape{names: schema.Names(), spelled: spelled, schema: schema}
 }
 
 func firstRepeat(names []string) (string, bool) {

@@ -1,6 +1,7 @@
 package format
 
 import (
+	"fmt"
 	"strconv"
 	"strings"
 	"testing"
@@ -34,6 +35,32 @@ func TestTheCacheIsBounded(t *testing.T) {
 			}
 			if kept := len(cache.byKey); kept > maxShapes || kept*len(name) > maxShapeBytes {
 				t.Fatalf("%d shapes of %d bytes are kept", kept, len(name))
+			}
+		}
+	}
+}
+
+func TestAMessageDecodesTheSameWhateverCameBefore(t *testing.T) {
+	messages := []string{
+		`{"a":1,"b":2}`, `{ "a" : 1, "b":2 }`, `{"a":1}`, `{"a":1,"b":2,"c":3}`, `{"b":2,"a":1}`, `{"a":1,"a":2}`, `{"\u0061":1,"b":2}`, `{}`,
+		`{"a\"":1,"b":2}`, `{"a":1,"b":}`, `{"a":1,"b":2`, `{"a":1,"b":2,}`, `{"ab":1}`, `[{"a":1,"b":2},{"a":3}]`,
+	}
+	describe := func(decoder Decoder, message string) (text string) {
+		for _, d := range decoder.Decode([]byte(message), nil) {
+			if d.Rejection != nil {
+				text += d.Rejection.Error()
+			} else {
+				text += fmt.Sprint(d.Row.Schema.Names(), d.Row.Values)
+			}
+		}
+		return text
+	}
+	for _, before := range messages {
+		for _, message := range messages {
+			used := New(auto)
+			describe(used, before)
+			if got, want := describe(used, message), describe(New(auto), message); got != want {
+				t.Errorf("%s after %s: got %s, want %s", message, before, got, want)
 			}
 		}
 	}

@@ -10,18 +10,23 @@ const (
 
 // slab hands out rows' values from chunks that are never reused, so a row needs no allocation of its own.
 type slab struct {
-	free   []row.Value
-	pinned int
+	chunk        []row.Value
+	used, pinned int
 }
 
 // take returns n Absent values.
 func (s *slab) take(n int) []row.Value {
-	if n > len(s.free) {
-		s.free, s.pinned = make([]row.Value, max(n, slabValues)), 0
+	if s.used+n > len(s.chunk) {
+		*s = slab{chunk: make([]row.Value, max(n, slabValues))}
 	}
-	values := s.free[:n:n]
-	s.free = s.free[n:]
-	return values
+	s.used += n
+	return s.chunk[s.used-n : s.used : s.used]
+}
+
+// giveBack undoes the last take.
+func (s *slab) giveBack(values []row.Value) {
+	clear(values)
+	s.used -= len(values)
 }
 
 // pin notes a message that the chunk may point into. The chunk keeps all such messages alive, so it

@@ -140,6 +140,16 @@ func (s *Scanner) Name() Token {
 	return name
 }
 
+// SkipName reads a member's name and its colon, if they are spelled exactly so.
+func (s *Scanner) SkipName(spelled string) bool {
+	s.Peek()
+	found := strings.HasPrefix(s.text[s.pos:], spelled)
+	if found {
+		s.pos += len(spelled)
+	}
+	return found
+}
+
 func (s *Scanner) more(index int, closer byte, problem string) bool {
 	if index == 0 && !s.open() {
 		return false
