@@ -24,8 +24,10 @@ test:
 	$(SERVICES) promtool
 	go test -race -count=1 -parallel=4 -timeout=40m ./...
 
+# It takes over half an hour. BENCH passes flags, such as BENCH="-db mysql -only Clean".
 bench: build services-up
-	go run ./integration/bench
+	go test ./internal/sink/mysql -run '^$$' -bench Pipeline -benchtime 10s -count 3
+	go run ./integration/bench $(BENCH)
 
 # The long fault run starts servers of its own. SEED=2 gives other rows and faults, and DB=postgres another sink.
 chaos:

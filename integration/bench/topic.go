@@ -45,31 +45,42 @@ func (s *stage) topic(ctx context.Context, w workload) (*topic, error) {
 	if t := s.topics[w]; t != nil {
 		return t, nil
 	}
-	codec, err := goavro.NewCodec(avroSchema)
+	t, err := s.emptyTopic(ctx, w)
 	if err != nil {
 		return nil, err
 	}
-	t := &topic{workload: w, first: map[int32]int{}, last: map[int32]int{}}
-	if t.name, err = s.createTopic(ctx, w.partitions); err != nil {
-		return nil, err
+	s.topics[w] = t
+	return t, s.produce(ctx, t)
+}
+
+func (s *stage) emptyTopic(ctx context.Context, w workload) (t *topic, err error) {
+	t = &topic{workload: w, first: map[int32]int{}, last: map[int32]int{}}
+	for id := range w.rows {
+		t.expect(w.order(id))
+	}
+	t.name, err = s.createTopic(ctx, w.partitions)
+	return t, err
+}
+
+func (s *stage) produce(ctx context.Context, t *topic) error {
+	codec, err := goavro.NewCodec(avroSchema)
+	if err != nil {
+		return err
 	}
 	produced := kgo.AbortingFirstErrPromise(s.kafka)
-	for id := range w.rows {
-		o := w.order(id)
+	for id := range t.rows {
 		record, promise := &kgo.Record{Topic: t.name, Key: []byte(strconv.Itoa(id))}, produced.Promise()
-		if !w.avro {
-			record.Value = o.json()
-		} else if record.Value, err = o.avro(codec); err != nil {
-			return nil, err
+		if !t.avro {
+			record.Value = t.order(id).json()
+		} else if record.Value, err = t.order(id).avro(codec); err != nil {
+			return err
 		}
 		s.kafka.Produce(ctx, record, func(record *kgo.Record, err error) {
 			t.place(id, record.Partition)
 			promise(record, err)
 		})
-		t.expect(o)
 	}
-	s.topics[w] = t
-	return t, produced.Err()
+	return produced.Err()
 }
 
 // place is called by one goroutine at a time, in each partition's order.
