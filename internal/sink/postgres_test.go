@@ -5,8 +5,10 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/spillway/spillway/internal/chain"
+	"github.com/spillway/spillway/internal/job"
 	"github.com/spillway/spillway/internal/sqldb"
 	"github.com/spillway/spillway/row"
 )
@@ -146,5 +148,29 @@ func TestASickPostgresTableBlamesNoRow(t *testing.T) {
 		} {
 			failsWith(t, d.open(t, "table = "+table).try(t.Context(), unitsOf(t, `{"n":5}`, `{"n":6}`)), cause)
 		}
+	})
+}
+
+func TestANullInAnArrayIsNullWhateverTheDatabaseSays(t *testing.T) {
+	onPostgresAlone(t, func(t *testing.T, d database) {
+		d.exec(t, "CREATE TABLE t (id int PRIMARY KEY, v text)", "ALTER DATABASE "+d.settings.Name+" SET array_nulls = off")
+		d.open(t, "table = t, primary_keys = [id]").write(t, numbered(`{"id":#,"v":null}`, 1, sqldb.MinArray)...)
+		d.holds(t, "SELECT DISTINCT v FROM t", "<null>")
+	})
+}
+
+func TestUpsertsOutliveAChangeOfType(t *testing.T) {
+	onPostgresAlone(t, func(t *testing.T, d database) {
+		d.exec(t, "CREATE TABLE t (id int PRIMARY KEY, v text)", "CREATE TYPE mood AS ENUM ('glad')")
+		s := d.open(t, "table = t, primary_keys = [id]")
+		s.write(t, `{"id":1,"v":"glad"}`)
+		name := job.TableName{Name: "t"}
+		s.sink.catalogs[name] = catalog{table: s.sink.catalogs[name].table, readAt: time.Now().Add(time.Hour)} // however slow the test
+		d.exec(t, "ALTER TABLE t ALTER v TYPE mood USING v::mood")
+		equal(t, "verdicts", verdicts(s.write(t, numbered(`{"id":#,"v":"glad"}`, 1, 40)...)), "")
+		d.holds(t, "SELECT COUNT(v) FROM t", "40")
+
+		d.exec(t, "ALTER TABLE t DROP v")
+		failsWith(t, s.try(t.Context(), unitsOf(t, numbered(`{"id":#,"v":"glad"}`, 1, 40)...)), "42703")
 	})
 }

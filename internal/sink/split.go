@@ -133,7 +133,8 @@ func (r *run) send(ctx context.Context, items []item) (*sqldb.Fault, error) {
 	return fault, err
 }
 
-// missed is the fault of an UPDATE that did not find one row for each of its ops. It is never a verdict.
+// missed is the fault of a statement that fewer ops may not have, such as an UPDATE that did not find one
+// row for each. It is never a verdict.
 var missed = &sqldb.Fault{}
 
 func (r *run) sendGroup(ctx context.Context, g *group) (*sqldb.Fault, error) {
@@ -143,6 +144,10 @@ func (r *run) sendGroup(ctx context.Context, g *group) (*sqldb.Fault, error) {
 	}
 	matched, fault, err := r.exec(ctx, g.action, ops)
 	if fault == nil && err == nil && (g.action == patch || g.action == update) && (matched != int64(len(ops)) || !g.to.hasArbiter) {
+		return missed, nil
+	}
+	// Arrays have types, which an ALTER TABLE may just have outdated. Shorter statements have none.
+	if d := g.to.dialect; err != nil && d.Syntax().Arrays != nil && len(ops) >= sqldb.MinArray && d.Refused(err) {
 		return missed, nil
 	}
 	return fault, err

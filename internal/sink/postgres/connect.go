@@ -58,7 +58,7 @@ func prepare(ctx context.Context, conn *pgconn.PgConn, searchPath string) error 
 	if encoding := conn.ParameterStatus("server_encoding"); encoding != "UTF8" && encoding != "SQL_ASCII" {
 		return outage.Permanent(fmt.Errorf("the database's encoding is %s, which could not hold every dead letter; use one in UTF8", encoding))
 	}
-	settings := fmt.Sprintf("SET standard_conforming_strings = on; SET TimeZone = 'UTC'; SET DateStyle = 'ISO, YMD'; "+
+	settings := fmt.Sprintf("SET standard_conforming_strings = on; SET array_nulls = on; SET TimeZone = 'UTC'; SET DateStyle = 'ISO, YMD'; "+
 		"SET default_transaction_isolation = 'read committed'; SET idle_in_transaction_session_timeout = %d; SET lock_timeout = %d",
 		sqldb.IdleTimeout.Milliseconds(), sqldb.LockTimeout.Milliseconds())
 	if err := conn.Exec(ctx, settings).Close(); err != nil {
