@@ -71,11 +71,11 @@ func (p *process) memoryMB(kind string) (megabytes float64) {
 // cpuSoFar is the time that a running process has used.
 func (p *process) cpuSoFar() time.Duration {
 	const userField, tick = 11, 10 * time.Millisecond
-	var user, system time.Duration
+	var user, system int64
 	if fields := p.status("stat", ")"); len(fields) > userField+1 {
 		_, _ = fmt.Sscan(fields[userField]+" "+fields[userField+1], &user, &system)
 	}
-	return (user + system) * tick
+	return time.Duration(user+system) * tick
 }
 
 func (p *process) wait() (measurement, error) {

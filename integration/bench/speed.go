@@ -136,7 +136,7 @@ func compareSpeeds(ctx context.Context, s *stage) error {
 
 func (s *stage) takeTurn(ctx context.Context, d *database, c *contender) error {
 	if c.stopped != nil {
-		return nil
+		return nil //nolint:nilerr // that a peer stops at bad rows is a result
 	}
 	result, err := c.run(ctx, d, s.topics[c.reads])
 	if errors.As(err, &c.stopped) && c.reads.badEvery > 0 {

@@ -25,7 +25,8 @@ func (arrays) AppendRows(dst []byte, table *sqldb.Table, columns []int, rows [][
 	if table.NoLoad || !sqldb.Loadable(table, columns, rows) {
 		return dst, false
 	}
-	spelled := append(dst, "SELECT * FROM unnest("...)
+	spelled := dst
+	spelled = append(spelled, "SELECT * FROM unnest("...)
 	for _, position := range columns {
 		var ok bool
 		if spelled, ok = appendArray(spelled, arrayTypes[table.Columns[position].NativeType], position, rows); !ok {
