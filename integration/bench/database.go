@@ -21,18 +21,22 @@ type server struct {
 	// parameters turn TLS off, as the bulk load has none either. Those for peers are what their docs advise.
 	parameters, peerParameters, peerDriver   string
 	version, dropSuffix, timeType, widenNote string
-	// checksum is contents.add in SQL.
-	checksum string
-	trigger  []string
-	open     func(address url.URL, database string) (*sql.DB, error)
-	load     func(context.Context, *sql.DB, io.Reader) error
+	// durable tells whether a commit waits for the disk.
+	durable string
+	// line is order.line in SQL, and digest the format of what contents.add sums.
+	line, digest string
+	trigger      []string
+	open         func(address url.URL, database string) (*sql.DB, error)
+	load         func(context.Context, *sql.DB, io.Reader) error
 }
 
 var onMySQL = &server{
 	name: "MySQL", service: "MYSQL", scheme: "mysql", parameters: "useSSL=false",
 	peerParameters: "&rewriteBatchedStatements=true&allowPublicKeyRetrieval=true", peerDriver: "com.mysql.cj.jdbc.Driver",
 	version: "SELECT @@version", timeType: "DATETIME(3)", widenNote: "ALTER TABLE orders MODIFY note VARCHAR(100)",
-	checksum: `CAST(CONV(LEFT(MD5(CONCAT_WS('\t', id, customer, sku, city, status, note, quantity, amount, ordered_at)), 7), 16, 10) AS UNSIGNED)`,
+	durable: "SELECT @@innodb_flush_log_at_trx_commit = 1 AND @@sync_binlog = 1",
+	line:    `CONCAT_WS('\t', id, customer, sku, city, status, note, quantity, amount, ordered_at)`,
+	digest:  "CAST(CONV(LEFT(MD5(%s), 7), 16, 10) AS UNSIGNED)",
 	trigger: []string{`CREATE TRIGGER screen BEFORE INSERT ON orders FOR EACH ROW
 		IF NEW.note = '` + refusedNote + `' THEN SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = 'refused'; END IF`},
 	open: func(address url.URL, database string) (*sql.DB, error) {
@@ -52,8 +56,9 @@ var onPostgres = &server{
 	name: "PostgreSQL", service: "POSTGRES", scheme: "postgresql", parameters: "sslmode=disable",
 	peerParameters: "&reWriteBatchedInserts=true&stringtype=unspecified", peerDriver: "org.postgresql.Driver",
 	version: "SHOW server_version", dropSuffix: " WITH (FORCE)", timeType: "TIMESTAMP(3)", widenNote: "ALTER TABLE orders ALTER note TYPE VARCHAR(100)",
-	checksum: `('x' || left(md5(concat_ws(E'\t', id, customer, sku, city, status, note, quantity, amount,
-		to_char(ordered_at, 'YYYY-MM-DD HH24:MI:SS.MS'))), 7))::bit(28)::int`,
+	durable: "SELECT current_setting('fsync') = 'on' AND current_setting('synchronous_commit') <> 'off'",
+	line:    `concat_ws(E'\t', id, customer, sku, city, status, note, quantity, amount, to_char(ordered_at, 'YYYY-MM-DD HH24:MI:SS.MS'))`,
+	digest:  "('x' || left(md5(%s), 7))::bit(28)::int",
 	trigger: []string{
 		`CREATE FUNCTION screen() RETURNS trigger LANGUAGE plpgsql AS
 			$$ BEGIN IF NEW.note = '` + refusedNote + `' THEN RAISE 'refused'; END IF; RETURN NEW; END $$`,
@@ -94,7 +99,12 @@ func openDatabase(ctx context.Context, on *server, name string) (*database, erro
 	if d.admin, err = on.open(*address, ""); err != nil {
 		return nil, err
 	}
-	return d, d.admin.QueryRowContext(ctx, on.version).Scan(&d.release)
+	durable := false
+	err = errors.Join(d.admin.QueryRowContext(ctx, on.version).Scan(&d.release), d.admin.QueryRowContext(ctx, on.durable).Scan(&durable))
+	if err == nil && !durable {
+		err = fmt.Errorf("%s does not flush its commits, so its figures would flatter everyone", d)
+	}
+	return d, err
 }
 
 func (d *database) String() string { return d.server.name + " " + strings.Fields(d.release)[0] }
@@ -150,10 +160,14 @@ func (d *database) count(ctx context.Context, from string) (rows int64, err erro
 }
 
 func (d *database) verify(ctx context.Context, want contents) error {
+	return d.verifyTable(ctx, "orders", d.line, want)
+}
+
+func (d *database) verifyTable(ctx context.Context, table, text string, want contents) error {
 	var got contents
-	err := d.QueryRowContext(ctx, "SELECT COUNT(*), COALESCE(SUM("+d.checksum+"), 0) FROM orders").Scan(&got.rows, &got.checksum)
+	err := d.QueryRowContext(ctx, "SELECT COUNT(*), COALESCE(SUM("+fmt.Sprintf(d.digest, text)+"), 0) FROM "+table).Scan(&got.rows, &got.checksum)
 	if err == nil && got != want {
-		err = fmt.Errorf("the table holds %+v, want %+v", got, want)
+		err = fmt.Errorf("%s holds %+v, want %+v", table, got, want)
 	}
 	return err
 }

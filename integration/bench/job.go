@@ -126,13 +126,11 @@ func (s *stage) runJob(ctx context.Context, d *database, t *topic, v variant) (m
 }
 
 func (s *stage) verifyJob(ctx context.Context, d *database, t *topic, j job) error {
-	inTable, tableErr := d.count(ctx, "orders_error")
-	onTopic, topicErr := s.countRecords(ctx, j.name+".dlq")
-	err := errors.Join(d.verify(ctx, t.want), tableErr, topicErr)
-	if err == nil && (inTable != t.bad || onTopic != t.bad) {
-		err = fmt.Errorf("%d letters are in the table and %d on the topic, want %d", inTable, onTopic, t.bad)
+	onTopic, err := s.countRecords(ctx, j.name+".dlq")
+	if err == nil && onTopic != t.bad.rows {
+		err = fmt.Errorf("%d letters are on the topic, want %d", onTopic, t.bad.rows)
 	}
-	return err
+	return errors.Join(err, d.verify(ctx, t.want), d.verifyTable(ctx, "orders_error", "original_data", t.bad))
 }
 
 func (s *stage) countRecords(ctx context.Context, topic string) (records int64, err error) {

@@ -61,7 +61,7 @@ func (s *stage) trickle(ctx context.Context, p *process, d *database, topic stri
 	defer cancel()
 	var want contents
 	for id := range trickleRows {
-		want.add(workload{}.order(id))
+		want.add(workload{}.order(id).line())
 	}
 	began := time.Now()
 	due := func(id int) time.Time { return began.Add(time.Duration(id) * trickleGap) }

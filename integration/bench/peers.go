@@ -1,6 +1,8 @@
 package main
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"embed"
 	"errors"
@@ -9,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -28,9 +31,15 @@ type peerSettings struct {
 }
 
 // stopError is a peer that wrote no more.
-type stopError struct{ written int64 }
+type stopError struct {
+	written int64
+	cause   string
+}
 
-func (e *stopError) Error() string { return fmt.Sprintf("stops, with %d rows written", e.written) }
+func (e *stopError) Error() string { return fmt.Sprintf("stops after %d rows: %s", e.written, e.cause) }
+
+// refusal matches what a database says of a bad row.
+var refusal = regexp.MustCompile(`(?i)(data too long|value too long|duplicate entry|duplicate key value).{0,40}`)
 
 func (s *stage) runConnect(ctx context.Context, d *database, t *topic) (measurement, error) {
 	return s.runPeer(ctx, d, t, "connect", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
@@ -60,38 +69,40 @@ func (s *stage) runPeer(ctx context.Context, d *database, t *topic, peer string,
 	}
 	var began time.Time
 	var cpuBefore time.Duration
-	if err = awaitRows(ctx, p, d, t, t.first, 1); err == nil {
+	if err = awaitRows(ctx, p, d, t.first, 1); err == nil {
 		began, cpuBefore = time.Now(), p.cpuSoFar()
-		err = awaitRows(ctx, p, d, t, t.last, len(t.last))
+		err = awaitRows(ctx, p, d, t.last, len(t.last))
 	}
 	took := time.Since(began)
 	result, _ := p.stop(syscall.SIGKILL) // its exit says nothing
-	if err != nil {
+	if cause := refusal.Find(p.log.Bytes()); errors.Is(err, errGone) && cause != nil {
+		rows, err := d.count(ctx, "orders")
+		return result, cmp.Or[error](err, &stopError{written: rows - int64(bytes.Count(t.duplicated, []byte("\n"))), cause: string(cause)})
+	} else if err != nil {
 		return result, fmt.Errorf("%w\n%s", err, p.tail())
 	}
 	return measurement{took: took, cpu: result.cpu - cpuBefore, peakMB: result.peakMB}, d.verify(ctx, t.want)
 }
 
-// awaitRows returns once so many of the ids are in the table, or a *stopError if the peer exits or goes idle first.
-func awaitRows(ctx context.Context, p *process, d *database, t *topic, ids map[int32]int, wanted int) error {
-	const patience, idleShare = 15 * time.Second, 10
+// awaitRows returns once so many of the ids are in the table. A peer that neither works nor writes counts as gone.
+func awaitRows(ctx context.Context, p *process, d *database, ids map[int32]int, wanted int) error {
+	const patience, idleShare = 8 * time.Second, 10
 	list := strings.Trim(strings.ReplaceAll(fmt.Sprint(slices.Collect(maps.Values(ids))), " ", ","), "[]")
-	checkedAt, cpu := time.Now(), p.cpuSoFar()
-	err := p.await(ctx, 50*time.Millisecond, func() (bool, error) {
+	checkedAt, cpu, rows := time.Now(), p.cpuSoFar(), int64(-1)
+	return p.await(ctx, 50*time.Millisecond, func() (bool, error) {
 		if time.Since(checkedAt) > patience {
 			if p.cpuSoFar()-cpu < patience/idleShare {
-				return false, errGone
+				now, err := d.count(ctx, "orders")
+				if now == rows || err != nil {
+					return false, cmp.Or(err, errGone)
+				}
+				rows = now
 			}
 			checkedAt, cpu = time.Now(), p.cpuSoFar()
 		}
 		found, err := d.count(ctx, "orders WHERE id IN ("+list+")")
 		return found >= int64(wanted), err
 	})
-	if !errors.Is(err, errGone) {
-		return err
-	}
-	rows, err := d.count(ctx, "orders")
-	return errors.Join(err, &stopError{written: rows - int64(strings.Count(string(t.duplicated), "\n"))})
 }
 
 func (s *stage) configurePeer(d *database, t *topic, peer string) (folder string, err error) {

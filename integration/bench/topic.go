@@ -18,9 +18,8 @@ type topic struct {
 	name string
 	// all is every row as a file for a bulk load, duplicated those whose keys bad rows repeat, and halved every other one.
 	all, duplicated, halved []byte
-	// want is the table once the topic has been read.
-	want contents
-	bad  int64
+	// want is the table once the topic has been read, and bad the messages in the error table.
+	want, bad contents
 	// first and last hold the ids of each partition's first and last good rows.
 	first, last map[int32]int
 }
@@ -28,8 +27,8 @@ type topic struct {
 // contents sums up a table.
 type contents struct{ rows, checksum int64 }
 
-func (c *contents) add(o order) {
-	digest := md5.Sum([]byte(o.line()))
+func (c *contents) add(text string) {
+	digest := md5.Sum([]byte(text))
 	c.rows, c.checksum = c.rows+1, c.checksum+int64(binary.BigEndian.Uint32(digest[:])>>4)
 }
 
@@ -97,13 +96,13 @@ func (t *topic) place(id int, partition int32) {
 func (t *topic) expect(o order) {
 	switch {
 	case t.isDuplicate(o.id):
-		t.bad++
-		t.want.add(o.stored())
+		t.bad.add(string(o.json()))
+		t.want.add(o.stored().line())
 		t.duplicated = append(t.duplicated, o.stored().line()+"\n"...)
 	case t.isBad(o.id):
-		t.bad++
+		t.bad.add(string(o.json()))
 	default:
-		t.want.add(o)
+		t.want.add(o.line())
 	}
 	if t.workload != orders(t.rows) {
 		return

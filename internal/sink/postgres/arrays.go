@@ -12,10 +12,10 @@ import (
 // arrays spells a column of values as one constant, which the server reads several times faster than as many constants.
 type arrays struct{}
 
-// arrayTypes have no length, as a cast to one would cut what an assignment refuses.
+// arrayTypes leave cutting and rounding to the assignment, which refuses what a cast to a length would cut.
 var arrayTypes = map[uint32]string{
 	pgtype.BoolOID: "bool", pgtype.Int2OID: "int2", pgtype.Int4OID: "int4", pgtype.Int8OID: "int8",
-	pgtype.Float4OID: "float4", pgtype.Float8OID: "float8", pgtype.NumericOID: "numeric",
+	pgtype.Float4OID: "float8", pgtype.Float8OID: "float8", pgtype.NumericOID: "numeric",
 	pgtype.TextOID: "text", pgtype.VarcharOID: "text", pgtype.BPCharOID: "bpchar", pgtype.ByteaOID: "bytea",
 	pgtype.JSONOID: "json", pgtype.JSONBOID: "jsonb", pgtype.UUIDOID: "uuid",
 	pgtype.DateOID: "date", pgtype.TimeOID: "time", pgtype.TimestampOID: "timestamp", pgtype.TimestamptzOID: "timestamptz",
