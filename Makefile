@@ -3,6 +3,8 @@ GOLANGCI_LINT_VERSION := v2.15.0
 CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/spillway
 GOLANGCI_LINT_DIR := $(CACHE)/golangci-lint-$(GOLANGCI_LINT_VERSION)
 SERVICES := integration/services/services.sh
+# The race detector leaves out SQLite's translated C, which it would make many times slower.
+RACE := -race -gcflags=modernc.org/sqlite/lib=-race=false -gcflags=modernc.org/libc/...=-race=false
 
 .PHONY: build lint test bench chaos services-up services-down
 
@@ -17,12 +19,13 @@ lint:
 	"$(GOLANGCI_LINT_DIR)/golangci-lint" run ./...
 
 # With a Docker engine the tests start containers. Without one they would start the local servers
-# themselves, but the downloads would then count against their timeout.
+# themselves, but the downloads would then count against their timeout. The slow unit package goes first, so that
+# it does not run alone at the end; vet is part of lint.
 test:
 	docker info >/dev/null 2>&1 || $(SERVICES) up
 	$(SERVICES) browser
 	$(SERVICES) promtool
-	go test -race -count=1 -parallel=4 -timeout=40m ./...
+	go test $(RACE) -vet=off -count=1 -parallel=4 -timeout=40m ./internal/sink ./...
 
 # It takes over half an hour. BENCH passes flags, such as BENCH="-db mysql -only Clean".
 bench: build services-up
