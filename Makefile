@@ -27,7 +27,7 @@ test:
 	$(SERVICES) promtool
 	go test $(RACE) -vet=off -count=1 -parallel=4 -timeout=40m ./internal/sink ./...
 
-# It takes over half an hour. BENCH passes flags, such as BENCH="-db mysql -only Clean".
+# BENCH passes flags, such as BENCH="-db mysql -only Clean".
 bench: build services-up
 	go test ./internal/sink/mysql -run '^$$' -bench Pipeline -benchtime 10s -count 3
 	go run ./integration/bench $(BENCH)

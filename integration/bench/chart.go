@@ -6,7 +6,7 @@ import (
 )
 
 const (
-	panelWidth, panelHeight = 430, 310
+	panelWidth, panelHeight = 490, 300
 	plotLeft, plotRight     = 30, 290
 	plotTop, plotBottom     = 50, 260
 )
@@ -20,7 +20,7 @@ type series struct {
 }
 
 var allSeries = []series{
-	{"Bulk load, clean", "#57606a", "5 4", []string{limit, limit, limit}},
+	{"Clean bulk load", "#57606a", "5 4", []string{limit, limit, limit}},
 	{"Spillway", "#0969da", "none", []string{clean, onePercent, tenPercent}},
 	{"SeaTunnel", "#bc4c00", "none", []string{seaTunnel, seaTunnelBad}},
 	{"Kafka Connect", "#8250df", "none", []string{connect, connectBad}},
@@ -56,7 +56,8 @@ func drawPanel(r race) string {
 			continue
 		}
 		var points []string
-		label := s.label
+		// The clean figures stand in the legend, as those of the peers lie too close together.
+		label := fmt.Sprintf("%s: %.3g", s.label, r.speed(s.contenders[0])/1000)
 		for i, name := range s.contenders {
 			speed := r.speed(name)
 			if speed == 0 {
@@ -64,9 +65,9 @@ func drawPanel(r race) string {
 				break
 			}
 			points = append(points, fmt.Sprintf("%d,%.0f", xOf(i), yOf(speed)))
-			if i == 0 || name != s.contenders[0] {
-				fmt.Fprintf(&svg, `<circle cx="%d" cy="%.0f" r="3" fill="%s"/>`, xOf(i), yOf(speed), s.colour)
-				svg.WriteString(drawFigure(i, yOf(speed), speed, s.colour))
+			fmt.Fprintf(&svg, `<circle cx="%d" cy="%.0f" r="3" fill="%s"/>`, xOf(i), yOf(speed), s.colour)
+			if name != s.contenders[0] {
+				fmt.Fprintf(&svg, `<text x="%d" y="%.0f" text-anchor="middle" fill="%s">%.3g</text>`+"\n", xOf(i), yOf(speed)-8, s.colour, speed/1000)
 			}
 		}
 		fmt.Fprintf(&svg, `<polyline points="%s" fill="none" stroke="%s" stroke-width="2" stroke-dasharray="%s"/>`, strings.Join(points, " "), s.colour, s.dashes)
@@ -75,19 +76,10 @@ func drawPanel(r race) string {
 	return svg.String()
 }
 
-// drawFigure writes a speed to the left of the first point, and above the others.
-func drawFigure(share int, y, speed float64, colour string) string {
-	x, anchor := xOf(share), "middle"
-	if y -= 8; share == 0 {
-		x, y, anchor = x-8, y+12, "end"
-	}
-	return fmt.Sprintf(`<text x="%d" y="%.0f" text-anchor="%s" fill="%s">%.3g</text>`+"\n", x, y, anchor, colour, speed/1000)
-}
-
 func (r race) noteIfStopped(name string) string {
 	for _, c := range r.contenders {
 		if c.name == name && c.stopped != nil {
-			return " (stops)"
+			return ", then stops"
 		}
 	}
 	return ""
