@@ -36,6 +36,9 @@ func TestMessagesAreRetriedInOrderAndOutliveTheirRun(t *testing.T) {
 }
 
 func TestAHangingReceiverHoldsUpNoRowAndAKilledSenderLosesNothing(t *testing.T) {
+	if testing.Short() {
+		t.Skip("-short: this test waits out a killed sender's lease")
+	}
 	t.Parallel()
 	g := newGroup(t, rig.Embedded(t), 1)
 	g.hanging.Store(true)

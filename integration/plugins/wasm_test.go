@@ -29,6 +29,9 @@ func (g guests) block(path, more string) string {
 }
 
 func TestWasm(t *testing.T) {
+	if testing.Short() {
+		t.Skip("-short: this test compiles its modules")
+	}
 	t.Parallel()
 	g := buildGuests(t)
 	for name, test := range map[string]func(*testing.T, *rig.Sandbox){

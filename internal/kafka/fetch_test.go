@@ -188,6 +188,9 @@ func TestTransactions(t *testing.T) {
 }
 
 func TestFetchFailsWhenTheBrokerIsDown(t *testing.T) {
+	if testing.Short() {
+		t.Skip("-short: this test waits out the client's retries")
+	}
 	cluster, err := kfake.NewCluster(kfake.NumBrokers(1))
 	if err != nil {
 		t.Fatal(err)
