@@ -212,7 +212,7 @@ func (f Filter) within(d sqldb.Dialect) string {
 	add(!f.since.IsZero(), "occurred_at >= %d", f.since.UnixMilli())
 	add(!f.until.IsZero(), "occurred_at < %d", f.until.UnixMilli())
 	add(f.pinned, "first_at <= %d", f.asOf)
-	add(f.published, "unsent = 0")
+	add(f.published, isPublished)
 	add(!f.settledBefore.IsZero(), "settled_at < %d", f.settledBefore.UnixMilli())
 	add(f.text.Search != "", "(%s)", searchFor(d, f.text.Search))
 	return where.String()

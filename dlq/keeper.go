@@ -87,7 +87,7 @@ func (k *Keeper) due(ctx context.Context, partitions []job.Partition) ([]*letter
 	}
 	width := len(prefixes[0])
 	ids, err := sqldb.Texts(ctx, db, fmt.Sprintf(`SELECT error_id FROM spillway_letters
-		WHERE job = ? AND unsent = 0 AND dropped IN (0, 1) AND retry_at BETWEEN 1 AND %d AND SUBSTR(error_id, 1, %d) IN %s
+		WHERE job = ? AND dropped IN (0, 1) AND retry_at BETWEEN 1 AND %d AND SUBSTR(error_id, 1, %d) IN %s AND `+isPublished+`
 		ORDER BY dropped, retry_at LIMIT %d`, time.Now().UnixMilli(), width, sqldb.List(db.Dialect(), prefixes), min(pageLetters, r.job.BatchSize)), r.owner.Name)
 	if err != nil || len(ids) == 0 {
 		return nil, err

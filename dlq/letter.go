@@ -119,7 +119,6 @@ func newFault(j *job.Job, f Failure, now time.Time) fault {
 // standing is what has been done about a letter.
 type standing struct {
 	status Status
-	unsent destinations
 	// attempts counts the first failure too, and retries only the job's own replays.
 	attempts, retries int
 	// retryAt is in milliseconds, and zero unless the job is to replay the letter.
@@ -138,6 +137,8 @@ type letter struct {
 	partition           job.Partition
 	offset              int64
 	index, rows         int32
+	// parcel is known only of a new letter, and zero if that has nowhere to go.
+	parcel int64
 	// settledAt is in milliseconds, and zero for a pending letter.
 	settledAt int64
 	// size is that of the stored message, and -1 unless include_original_data was on.
@@ -206,6 +207,15 @@ func (l *letter) detached() *letter {
 		}
 	}
 	return &kept
+}
+
+// memory is about how many bytes a letter takes, and zero for nil.
+func (l *letter) memory() int {
+	const fixed = 500
+	if l == nil {
+		return 0
+	}
+	return fixed + max(l.size, 0) + len(l.message) + len(l.stacktrace) + len(l.fields)
 }
 
 // record returns the letter's message as it was consumed. The letter must have its original.

@@ -162,19 +162,18 @@ func (office *Office) storeAs(ctx context.Context, tx *sqldb.Tx, failures []Fail
 	}
 	now := time.Now()
 	letters := make([]*letter, len(failures))
-	var tickets []Ticket
 	for i, failure := range failures {
 		l := newLetter(office.job, office.owner, failure, now)
-		if l.status, l.unsent = as, unsent[l.stage]; as != Pending {
+		if letters[i], l.status = l, as; as != Pending {
 			l.retryAt = 0
 		}
-		if letters[i] = l; l.unsent != 0 {
-			tickets = append(tickets, Ticket{
-				id: l.id, stage: l.stage, partition: l.partition, offset: l.offset, size: l.original.size(), unsent: l.unsent, letter: l.detached(),
-			})
-		}
 	}
-	if err := office.store.add(ctx, tx, letters); err != nil {
+	parcels, tickets := pack(letters, unsent)
+	err := office.store.add(ctx, tx, letters)
+	if err == nil {
+		err = office.store.addParcels(ctx, tx, parcels)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("store dead letters: %w", err)
 	}
 	for _, box := range office.outboxes {
@@ -211,13 +210,18 @@ func (office *Office) replace(partitions []job.Partition, tickets []Ticket) {
 	for _, box := range office.outboxes {
 		box.change(func() {
 			box.queue = slices.DeleteFunc(box.queue, func(t Ticket) bool { return slices.Contains(partitions, t.partition) })
+			kept := 0
+			for _, ticket := range box.queue {
+				kept += ticket.letter.memory()
+			}
 			for _, ticket := range tickets {
-				if len(box.queue) >= keptLetters {
+				if ticket.stage != box.stage {
+					continue
+				}
+				if kept += ticket.letter.memory(); kept > keptBytes {
 					ticket.letter = nil
 				}
-				if ticket.stage == box.stage {
-					box.queue = append(box.queue, ticket)
-				}
+				box.queue = append(box.queue, ticket)
 			}
 		})
 	}
@@ -228,11 +232,7 @@ func (office *Office) Holds() map[job.Partition]int64 {
 	holds := map[job.Partition]int64{}
 	for _, box := range office.outboxes {
 		box.mu.Lock()
-		for _, ticket := range box.queue {
-			if held, found := holds[ticket.partition]; !found || ticket.offset < held {
-				holds[ticket.partition] = ticket.offset
-			}
-		}
+		addHolds(holds, box.queue)
 		box.mu.Unlock()
 	}
 	return holds
@@ -242,10 +242,16 @@ func (office *Office) Holds() map[job.Partition]int64 {
 func StoredHolds(ctx context.Context, q sqldb.Querier, jobName string, partitions []job.Partition) (map[job.Partition]int64, error) {
 	tickets, err := store{job: jobName}.unsent(ctx, q, partitions)
 	holds := map[job.Partition]int64{}
-	for _, ticket := range slices.Backward(tickets) {
-		holds[ticket.partition] = ticket.offset
-	}
+	addHolds(holds, tickets)
 	return holds, err
+}
+
+func addHolds(holds map[job.Partition]int64, tickets []Ticket) {
+	for _, ticket := range tickets {
+		if held, found := holds[ticket.partition]; !found || ticket.offset < held {
+			holds[ticket.partition] = ticket.offset
+		}
+	}
 }
 
 // AwaitRoom returns once every stage's queue is within its capacity.

@@ -15,11 +15,11 @@ import (
 	"github.com/spillway/spillway/row"
 )
 
-// Publishing holds in memory one page of letters, and so many small ones at the head of each queue.
+// Publishing holds in memory one page of letters, and so many bytes of small ones at the head of each queue.
 const (
 	pageLetters = 1000
 	pageBytes   = 2 << 20
-	keptLetters = 2000
+	keptBytes   = 8 << 20
 )
 
 // outbox publishes one stage's stored letters, oldest first.
@@ -149,7 +149,7 @@ func (o *outbox) nextPage() []Ticket {
 		size += o.queue[length].size
 		length++
 	}
-	return slices.Clone(o.queue[:length])
+	return slices.Clone(o.queue[:length+restOfParcel(o.queue, length)])
 }
 
 // send offers a page to each destination that it still lacks, and returns those that now have all of it.
@@ -228,16 +228,16 @@ func (o *outbox) overflow(ctx context.Context) error {
 func (o *outbox) shed(ctx context.Context, keep int) error {
 	o.mu.Lock()
 	dropped := slices.Clone(o.queue[:max(len(o.queue)-keep, 0)])
-	first := !o.shedding
+	spared, first := restOfParcel(o.queue, len(dropped)), !o.shedding
 	o.shedding = true
 	o.mu.Unlock()
-	if err := o.office.store.markDropped(ctx, o.office.db, dropped); err != nil {
+	if err := o.office.store.markDropped(ctx, o.office.db, dropped, spared); err != nil {
 		return err
 	}
 	if first {
 		o.office.log.Warn("queue_overflow_policy is DROP: letters are stored but not published while their destination fails", "stage", o.stage)
 	}
-	o.settle(dropped, toTopic|toErrorSink)
+	o.settle(dropped, everywhere)
 	return nil
 }
 

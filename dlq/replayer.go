@@ -219,9 +219,6 @@ func (r *replayer) fail(d *round, c *candidate, failure Failure, now time.Time) 
 	l.fault, l.action = newFault(r.job, failure, now), r.action
 	l.attempts++
 	d.history = append(d.history, attemptValues(l.id, l.attempts, r.action, failedOutcome, l.fault))
-	if l.unsent != 0 && r.job.Handlers[l.stage].Mode != job.Route {
-		l.stage = c.stage // the stage says where it has yet to be published
-	}
 	if r.automatic {
 		l.retries++
 	}

@@ -5,38 +5,15 @@ import (
 	"database/sql"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spillway/spillway/internal/books"
-	"github.com/spillway/spillway/internal/job"
 	"github.com/spillway/spillway/internal/sqldb"
 	"github.com/spillway/spillway/row"
 )
 
-// destinations is a set of places that a letter has still to be published to.
-type destinations uint8
-
-const (
-	toTopic destinations = 1 << iota
-	// toErrorSink is the error table or the error file.
-	toErrorSink
-)
-
 // store is the system of record for one job's letters.
 type store struct{ job string }
-
-// Ticket stands for a stored letter that has yet to be published.
-type Ticket struct {
-	id        string
-	stage     row.Stage
-	partition job.Partition
-	offset    int64
-	size      int
-	unsent    destinations
-	// letter, if set, spares reading it back.
-	letter *letter
-}
 
 // faultColumns hold a fault, in the order of its values.
 var faultColumns = []string{
@@ -79,7 +56,7 @@ func (s store) failAgain(ctx context.Context, tx *sqldb.Tx, letters []*letter) e
 func (s store) values(l *letter, m storedMessage) []row.Value {
 	text, number := row.StringValue, row.IntValue
 	return []row.Value{
-		text(l.id), text(s.job), text(string(l.status)), number(int64(l.unsent)), number(0), number(l.jobID), number(l.firstAt.UnixMilli()),
+		text(l.id), text(s.job), text(string(l.status)), number(l.parcel), number(0), number(l.jobID), number(l.firstAt.UnixMilli()),
 		text(l.partition.Topic), number(int64(l.partition.Number)), number(l.offset), number(int64(l.index)), number(int64(l.rows)),
 		number(l.sourceTime.UnixMilli()),
 		number(int64(l.stage)), text(l.plugin), text(l.table), text(string(l.code)), text(l.message),
@@ -87,29 +64,6 @@ func (s store) values(l *letter, m storedMessage) []row.Value {
 		text(l.cause()), number(l.valueLength()), number(int64(l.attempts)), number(int64(l.retries)), number(l.retryAt), text(l.action), number(0),
 		number(int64(l.size)), text(m.id), text(m.text), sqldb.Flag(m.textIsValue), blobValue(m.blobs[0]), blobValue(m.blobs[1]), blobValue(m.blobs[2]),
 	}
-}
-
-// unsent returns a ticket for each unpublished letter of the partitions, in their order.
-func (s store) unsent(ctx context.Context, q sqldb.Querier, partitions []job.Partition) ([]Ticket, error) {
-	var tickets []Ticket
-	err := sqldb.Select(ctx, q, func(rows *sql.Rows) error {
-		var t Ticket
-		err := rows.Scan(&t.id, &t.stage, &t.partition.Topic, &t.partition.Number, &t.offset, &t.size, &t.unsent)
-		if slices.Contains(partitions, t.partition) {
-			tickets = append(tickets, t)
-		}
-		return err
-	}, `SELECT error_id, stage, topic, partition_id, source_offset, original_size, unsent FROM spillway_letters
-		WHERE job = ? AND unsent > 0 ORDER BY source_offset, source_index`, s.job)
-	return tickets, err
-}
-
-func ticketIDs(tickets []Ticket) []string {
-	ids := make([]string, len(tickets))
-	for i, t := range tickets {
-		ids[i] = t.id
-	}
-	return ids
 }
 
 func idsOf(letters []*letter) []string {
@@ -148,7 +102,7 @@ func (s store) read(ctx context.Context, q sqldb.Querier, condition string) (let
 		var owner string
 		var first, occurred, sourceTime int64
 		var blobs [3]sql.Null[[]byte]
-		err := rows.Scan(&l.id, &owner, &l.status, &l.unsent, &l.jobID, &first, &l.partition.Topic, &l.partition.Number, &l.offset, &l.index, &l.rows,
+		err := rows.Scan(&l.id, &owner, &l.status, &l.jobID, &first, &l.partition.Topic, &l.partition.Number, &l.offset, &l.index, &l.rows,
 			&sourceTime, &l.stage, &l.plugin, &l.table, &l.code, &l.message, &l.class, &l.stacktrace, &l.fields, &l.faults, &l.nativeCode, &occurred,
 			&l.attempts, &l.retries, &l.retryAt, &l.action, &l.settledAt, &l.size, &m.id, &m.text, &m.textIsValue, &blobs[0], &blobs[1], &blobs[2])
 		if err != nil || owner != s.job {
@@ -160,7 +114,7 @@ func (s store) read(ctx context.Context, q sqldb.Querier, condition string) (let
 			l.original, err = m.parse()
 		}
 		return err
-	}, `SELECT error_id, job, status, unsent, job_id, first_at, topic, partition_id, source_offset, source_index, source_rows,
+	}, `SELECT error_id, job, status, job_id, first_at, topic, partition_id, source_offset, source_index, source_rows,
 			source_timestamp, stage, plugin_name, table_path, code, message, exception_class, stacktrace, fields, faults, native_code, occurred_at,
 			attempts, retries, retry_at, action_id, settled_at, original_size, message_id, original_text, text_is_value,
 			original_key, original_value, original_headers
@@ -174,10 +128,10 @@ func (store) standings(ctx context.Context, q sqldb.Querier, ids []string) (map[
 	err := sqldb.Select(ctx, q, func(rows *sql.Rows) error {
 		var id string
 		var s standing
-		err := rows.Scan(&id, &s.status, &s.unsent, &s.attempts, &s.retries, &s.retryAt, &s.action)
+		err := rows.Scan(&id, &s.status, &s.attempts, &s.retries, &s.retryAt, &s.action)
 		found[id] = s
 		return err
-	}, "SELECT error_id, status, unsent, attempts, retries, retry_at, action_id FROM spillway_letters WHERE "+sqldb.In(q.Dialect(), idColumn, ids))
+	}, "SELECT error_id, status, attempts, retries, retry_at, action_id FROM spillway_letters WHERE "+sqldb.In(q.Dialect(), idColumn, ids))
 	return found, err
 }
 
@@ -206,20 +160,14 @@ func (s store) remove(ctx context.Context, q sqldb.Querier, of Status) error {
 	const from = " FROM spillway_letters WHERE job = ? AND status = ?"
 	found := false
 	err := sqldb.Select(ctx, q, sqldb.Into(&found), "SELECT TRUE"+from+" LIMIT 1", s.job, string(of))
-	if found {
-		_, err = q.ExecContext(ctx, "DELETE"+from, s.job, string(of))
+	if !found {
+		return err
 	}
+	if _, err := q.ExecContext(ctx, "DELETE FROM spillway_parcels WHERE parcel IN (SELECT parcel"+from+")", s.job, string(of)); err != nil {
+		return err
+	}
+	_, err = q.ExecContext(ctx, "DELETE"+from, s.job, string(of))
 	return err
-}
-
-// markSent records that letters have reached some destinations.
-func (s store) markSent(ctx context.Context, q sqldb.Querier, tickets []Ticket, reached destinations) error {
-	return s.update(ctx, q, ticketIDs(tickets), fmt.Sprintf("unsent = unsent & %d", (toTopic|toErrorSink)&^reached))
-}
-
-// markDropped records that letters will not be published.
-func (s store) markDropped(ctx context.Context, q sqldb.Querier, tickets []Ticket) error {
-	return s.update(ctx, q, ticketIDs(tickets), "dropped = 1, unsent = 0")
 }
 
 func (store) update(ctx context.Context, q sqldb.Querier, ids []string, set string) error {
@@ -242,10 +190,9 @@ type Totals struct {
 // Count returns the totals of a job's letters.
 func Count(ctx context.Context, q sqldb.Querier, jobName string) (Totals, error) {
 	var t Totals
-	conditions := []string{"status = 'pending'", "unsent > 0", "unsent = 0 AND dropped = 1"}
-	for i, condition := range conditions {
-		conditions[i] = "(SELECT COUNT(*) FROM spillway_letters WHERE job = ? AND " + condition + ")"
-	}
-	err := sqldb.Select(ctx, q, sqldb.Into(&t.Pending, &t.Unpublished, &t.Dropped), "SELECT "+strings.Join(conditions, ", "), jobName, jobName, jobName)
+	err := sqldb.Select(ctx, q, sqldb.Into(&t.Pending, &t.Unpublished, &t.Dropped), `SELECT
+		(SELECT COUNT(*) FROM spillway_letters WHERE job = ? AND status = 'pending'),
+		(SELECT COALESCE(SUM(letters), 0) FROM spillway_parcels WHERE job = ?),
+		(SELECT COUNT(*) FROM spillway_letters WHERE job = ? AND dropped = 1)`, jobName, jobName, jobName)
 	return t, err
 }

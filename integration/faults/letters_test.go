@@ -74,6 +74,34 @@ func TestAFullQueueUnderDrop(t *testing.T) {
 	rig.Equal(t, "letters in the table", p.Count("errors"), 40)
 }
 
+func TestWhatDropSparesOfATransactionIsPublishedByTheNextMember(t *testing.T) {
+	t.Parallel()
+	for _, server := range testenv.SQLServers(t) {
+		t.Run(server.Name, func(t *testing.T) {
+			t.Parallel()
+			p := newPipeline(t, rig.Options{SQL: server}, keylessTable)
+			p.CreateTopic(p.LetterTopic, 1, map[string]string{"max.message.bytes": "80"})
+			p.WriteJob(rig.Job{Streaming: true, Env: "error_handler { queue_capacity = 300, queue_overflow_policy = DROP }"})
+			p.feedBad(700)
+			member := p.start()
+			rig.Eventually(t, "the oldest letters to be dropped", func() bool { return p.Committed()[0] == 400 })
+			member.Stop(syscall.SIGKILL)
+			status := p.Status()
+			rig.Equal(t, "letters dropped", status.DroppedLetters, 400)
+			rig.Equal(t, "letters waiting", status.Unpublished, 300)
+
+			p.healLetterTopic()
+			member = p.start()
+			p.awaitCaughtUp()
+			member.Stop(syscall.SIGTERM).Expect(0)
+			letters := p.Letters()
+			rig.Equal(t, "letters on the topic", len(letters), 300)
+			rig.Equal(t, "the first one's offset", letters[0].Offset, 400)
+			rig.Equal(t, "parcels left", p.Count("spillway_parcels"), 0)
+		})
+	}
+}
+
 func TestARemoteErrorTableThatIsDownHoldsTheOffset(t *testing.T) {
 	t.Parallel()
 	p := newPipeline(t, rig.Options{}, keylessTable)

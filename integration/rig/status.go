@@ -12,6 +12,7 @@ type Status struct {
 	Ledger
 	PendingLetters int         `json:"pending_letters"`
 	DroppedLetters int         `json:"dropped_letters"`
+	Unpublished    int         `json:"unpublished_letters"`
 	Budgets        []Budget    `json:"budgets"`
 	Partitions     []Partition `json:"partitions"`
 	Warnings       []string    `json:"warnings"`

@@ -80,7 +80,7 @@ var (
 	Letters = sqldb.TableDef{
 		Name: job.TableName{Name: "spillway_letters"},
 		Columns: []column{
-			letterColumn, jobColumn, opaque("status", 16), small("unsent"), small("dropped"), large("job_id"), large("first_at"),
+			letterColumn, jobColumn, opaque("status", 16), large("parcel"), small("dropped"), large("job_id"), large("first_at"),
 			topicColumn, partitionColumn, large("source_offset"), small("source_index"), small("source_rows"), large("source_timestamp"),
 			// These describe the latest failure, and what was last done about it.
 			small("stage"), name("plugin_name", 100), name("table_path", 255), name("code", 32), text("message"),
@@ -93,10 +93,19 @@ var (
 		},
 		PrimaryKey: []string{"error_id"},
 		Indexes: []sqldb.IndexDef{
-			{Suffix: "by_duty", Columns: []string{"job", "unsent", "dropped", "retry_at"}},
+			{Suffix: "by_duty", Columns: []string{"job", "dropped", "retry_at"}},
 			// The last two are there so that statistics need read nothing else.
 			{Suffix: "by_cause", Columns: []string{"job", "status", "cause", "occurred_at", "error_id", "first_at", "value_length"}},
 		},
+	}
+	// Parcels holds the groups of letters that have yet to be published.
+	Parcels = sqldb.TableDef{
+		Name: job.TableName{Name: "spillway_parcels"},
+		Columns: []column{
+			jobColumn, large("parcel"), topicColumn, partitionColumn, small("stage"), small("unsent"),
+			opaque("first_id", 64), opaque("last_id", 64), small("letters"),
+		},
+		PrimaryKey: []string{"job", "parcel"},
 	}
 	// Messages holds large messages once for all their letters, in parts that fit any packet.
 	Messages = sqldb.TableDef{
@@ -165,7 +174,9 @@ var (
 
 // Tables returns every bookkeeping table.
 func Tables() []sqldb.TableDef {
-	return []sqldb.TableDef{jobs, members, met, Positions, Budgets, Letters, Messages, Attempts, Keys, Memories, activity, levels, notifications, deliveries, format}
+	return []sqldb.TableDef{
+		jobs, members, met, Positions, Budgets, Letters, Parcels, Messages, Attempts, Keys, Memories, activity, levels, notifications, deliveries, format,
+	}
 }
 
 // Statements returns what makes the bookkeeping tables. Running them again does no harm.
@@ -218,7 +229,10 @@ func Create(ctx context.Context, db *sqldb.DB) error {
 
 // CheckPrivileges fails unless the user may read and write every bookkeeping table. It writes nothing.
 func CheckPrivileges(ctx context.Context, db *sqldb.DB) error {
-	trials := []string{"DELETE FROM spillway_members", "DELETE FROM spillway_keys", "DELETE FROM spillway_state", "DELETE FROM spillway_budgets"}
+	var trials []string
+	for _, table := range []sqldb.TableDef{members, Parcels, Keys, Memories, Budgets} {
+		trials = append(trials, "DELETE FROM "+table.Name.Name)
+	}
 	for _, table := range Tables() {
 		if first := table.Columns[0].Name; table.Name != format.Name {
 			trials = append(trials,
