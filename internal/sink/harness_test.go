@@ -206,7 +206,7 @@ func (s *subject) Exec(ctx context.Context, tx *sqldb.Tx, statement string) (int
 	s.paths["statement"]++
 	s.longest = max(s.longest, len(statement))
 	rows := strings.Count(statement, "),(") + 1
-	if strings.Contains(statement, " FROM unnest(") {
+	if strings.Contains(statement, " SELECT unnest(") {
 		s.paths["arrays"]++
 		rows = sqldb.MinArray
 	}

@@ -21,20 +21,21 @@ var arrayTypes = map[uint32]string{
 	pgtype.DateOID: "date", pgtype.TimeOID: "time", pgtype.TimestampOID: "timestamp", pgtype.TimestamptzOID: "timestamptz",
 }
 
+// AppendRows unnests in the select list, which streams. In FROM, the server would first store each column.
 func (arrays) AppendRows(dst []byte, table *sqldb.Table, columns []int, rows [][]row.Value) ([]byte, bool) {
 	if table.NoLoad || !sqldb.Loadable(table, columns, rows) {
 		return dst, false
 	}
 	spelled := dst
-	spelled = append(spelled, "SELECT * FROM unnest("...)
+	spelled = append(spelled, "SELECT "...)
 	for _, position := range columns {
 		var ok bool
-		if spelled, ok = appendArray(spelled, arrayTypes[table.Columns[position].NativeType], position, rows); !ok {
+		if spelled, ok = appendArray(append(spelled, "unnest("...), arrayTypes[table.Columns[position].NativeType], position, rows); !ok {
 			return dst, false
 		}
-		spelled = append(spelled, ',')
+		spelled = append(spelled, ')', ',')
 	}
-	return append(spelled[:len(spelled)-1], ')'), true
+	return spelled[:len(spelled)-1], true
 }
 
 // AppendAny hides the array in a subquery. Seeing its length, the planner would scan a table that has no statistics yet.
