@@ -26,9 +26,8 @@ type overLimit struct{ rejection *row.Rejection }
 
 // emitter collects what one link makes of one source row.
 type emitter struct {
-	rows []row.Row
-	// slab is the unused end of a block of values. A block is never reused, so emitted rows stay valid.
-	slab       []row.Value
+	rows       []row.Row
+	slab       *[]row.Value
 	input      row.Row
 	output     *row.Schema
 	overflowed bool
@@ -42,7 +41,7 @@ type emitter struct {
 
 func (e *emitter) apply(ctx context.Context, s *stage, bound *binding, in row.Row) error {
 	step := &bound.step
-	e.input, e.output, e.overflowed, e.stateful = in, step.Output, false, s.state != nil
+	e.input, e.output, e.slab, e.overflowed, e.stateful = in, step.Output, &s.slab, false, s.state != nil
 	if e.stateful {
 		if rejection := e.state.enter(s.state, e.Message(), in.At(bound.key)); rejection != nil {
 			return rejection
@@ -75,12 +74,12 @@ func (e *emitter) Pass() {
 func (e *emitter) Add() *row.Row {
 	e.checkFanOut()
 	width := e.output.Len()
-	if len(e.slab) < width {
-		e.slab = make([]row.Value, max(width, slabValues))
+	if len(*e.slab) < width {
+		*e.slab = make([]row.Value, max(width, slabValues))
 	}
 	added := e.input
-	added.Schema, added.Values = e.output, e.slab[:width:width]
-	e.slab = e.slab[width:]
+	added.Schema, added.Values = e.output, (*e.slab)[:width:width]
+	*e.slab = (*e.slab)[width:]
 	e.rows = append(e.rows, added)
 	return &e.rows[len(e.rows)-1]
 }
