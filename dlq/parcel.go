@@ -57,8 +57,8 @@ type Ticket struct {
 	letter *letter
 }
 
-// isPublished is a condition on spillway_letters.
-const isPublished = "parcel NOT IN (SELECT p.parcel FROM spillway_parcels p)"
+// isPublished is a condition on spillway_letters. MySQL would make NOT IN a join, which loses the index's order.
+const isPublished = "(SELECT COUNT(*) FROM spillway_parcels p WHERE p.job = spillway_letters.job AND p.parcel = spillway_letters.parcel) = 0"
 
 // pack puts new letters in parcels, but for those whose stage has no destination.
 // Among a stage's tickets, those of one parcel lie together.
@@ -143,11 +143,26 @@ func ticketsOf(ctx context.Context, q sqldb.Querier, parcels []parcel) (tickets 
 
 // markSent records that whole parcels have reached some destinations.
 func (s store) markSent(ctx context.Context, q sqldb.Querier, tickets []Ticket, reached destinations) error {
-	left := fmt.Sprintf("(unsent & %d)", everywhere&^reached)
-	where := " WHERE job = ? AND " + inParcels(q.Dialect(), tickets) + " AND " + left
-	_, err := q.ExecContext(ctx, "DELETE FROM spillway_parcels"+where+" = 0", s.job)
-	if err == nil && slices.ContainsFunc(tickets, func(t Ticket) bool { return t.unsent&^reached != 0 }) {
-		_, err = q.ExecContext(ctx, "UPDATE spillway_parcels SET unsent = "+left+where+" <> 0", s.job)
+	var done, waiting []row.Value
+	for i, t := range tickets {
+		switch {
+		case i > 0 && t.parcel == tickets[i-1].parcel:
+		case t.unsent&^reached == 0:
+			done = append(done, row.IntValue(t.parcel))
+		default:
+			waiting = append(waiting, row.IntValue(t.parcel))
+		}
+	}
+	among := func(parcels []row.Value) string {
+		return " WHERE job = ? AND parcel IN " + string(sqldb.AppendTuple(nil, q.Dialect(), parcels))
+	}
+	var err error
+	if done != nil {
+		_, err = q.ExecContext(ctx, "DELETE FROM spillway_parcels"+among(done), s.job)
+	}
+	// A former owner may have reached the others. A row never says that nothing is left, as nobody would delete it.
+	if left := fmt.Sprintf("(unsent & %d)", everywhere&^reached); waiting != nil && err == nil {
+		_, err = q.ExecContext(ctx, "UPDATE spillway_parcels SET unsent = "+left+among(waiting)+" AND "+left+" <> 0", s.job)
 	}
 	if err != nil {
 		return fmt.Errorf("update spillway_parcels: %w", err)
@@ -187,16 +202,6 @@ func restOfParcel(tickets []Ticket, few int) (rest int) {
 		rest++
 	}
 	return rest
-}
-
-func inParcels(d sqldb.Dialect, tickets []Ticket) string {
-	var numbers []row.Value
-	for i, t := range tickets {
-		if i == 0 || t.parcel != tickets[i-1].parcel {
-			numbers = append(numbers, row.IntValue(t.parcel))
-		}
-	}
-	return "parcel IN " + string(sqldb.AppendTuple(nil, d, numbers))
 }
 
 func ticketIDs(tickets []Ticket) []string {
