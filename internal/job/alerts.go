@@ -45,9 +45,12 @@ func (a Alert) String() string {
 }
 
 type budgetOptions struct {
-	Window   span          `key:"window" default:"forever"`
-	OnExceed Action        `key:"on_exceed" enum:"FAIL,PAUSE" default:"FAIL"`
-	Alerts   []*hocon.Node `key:"alerts" split:"false"`
+	// From `1s` to `366d`: limits and alerts count [only so far back](budgets.md#windows).
+	Window span `key:"window" default:"forever"`
+	// `FAIL` has every member exit 3; `PAUSE` keeps them up.
+	OnExceed Action `key:"on_exceed" enum:"FAIL,PAUSE" default:"FAIL"`
+	// Up to ten [thresholds for each table](budgets.md#alerts).
+	Alerts []*hocon.Node `key:"alerts" split:"false"`
 }
 
 func (l *loader) readBudget(block *hocon.Node, options budgetOptions, into *Handler) {

@@ -42,19 +42,29 @@ func (d Database) SameServer(other Database) bool {
 
 // connectionOptions are those that the sink and the error sink share.
 type connectionOptions struct {
-	URL         Secret      `key:"url,base-url" required:"true" help:"such as \"jdbc:mysql://localhost:3306/shop\""`
-	User        string      `key:"username,user"`
-	Password    Secret      `key:"password"`
-	Properties  *hocon.Node `key:"properties"`
-	Database    string      `key:"database"`
-	Schema      string      `key:"schema"`
-	CreateIndex bool        `key:"create_index" default:"true"`
+	// `jdbc:mysql://[user:password@]host[:port]/database[?parameters]`, the same with `jdbc:mariadb:` or `jdbc:postgresql:`,
+	// or `jdbc:sqlite:FILE`.
+	URL Secret `key:"url,base-url" required:"true" help:"such as \"jdbc:mysql://localhost:3306/shop\""`
+	// Wins over `properties` and the URL.
+	User string `key:"username,user"`
+	// Likewise.
+	Password Secret `key:"password"`
+	// URL parameters; they win over the URL's.
+	Properties *hocon.Node `key:"properties"`
+	// The table's database, if it is not the URL's. On PostgreSQL it must be the URL's.
+	Database string `key:"database"`
+	// Wins over the `db` of `db.t`, as that does over `database`.
+	Schema string `key:"schema"`
+	// False creates a table with no key or index.
+	CreateIndex bool `key:"create_index" default:"true"`
 	unsupportedConnection
 
-	// Spillway's own transactions, retries and bulk loads take the place of these.
-	Driver       *hocon.Node `key:"driver,connection_check_timeout_sec,max_retries,auto_commit"`
+	// No effect: Spillway's own transactions, retries and bulk loads take the place of these.
+	Driver *hocon.Node `key:"driver,connection_check_timeout_sec,max_retries,auto_commit"`
+	// No effect.
 	Transactions *hocon.Node `key:"is_exactly_once,xa_data_source_class_name,max_commit_attempts,transaction_timeout_sec"`
-	Loading      *hocon.Node `key:"use_copy_statement,multi_table_sink_replica"`
+	// No effect.
+	Loading *hocon.Node `key:"use_copy_statement,multi_table_sink_replica"`
 }
 
 var jdbcURL = regexp.MustCompile(`(?is)^jdbc:([a-z0-9]+)([:+].*)$`)

@@ -11,12 +11,18 @@ import (
 )
 
 type letterTopicOptions struct {
-	Name              string `key:"topic"`
-	Format            string `key:"format" enum:"json,avro"`
-	Enabled           bool   `key:"enabled" default:"true"`
-	Partitions        int32  `key:"partitions" min:"-1" default:"-1"`
-	ReplicationFactor int16  `key:"replication_factor" min:"-1" default:"-1"`
-	Retention         span   `key:"retention" default:"30d"`
+	// The dead-letter topic. The source may not list it. Default: `<job.name>.dlq`.
+	Name string `key:"topic"`
+	// How letters are encoded. Default: `json`.
+	Format string `key:"format" enum:"json,avro"`
+	// False sends letters to the error table alone.
+	Enabled bool `key:"enabled" default:"true"`
+	// For a topic that has to be created; -1 is the broker's default.
+	Partitions int32 `key:"partitions" min:"-1" default:"-1"`
+	// Likewise.
+	ReplicationFactor int16 `key:"replication_factor" min:"-1" default:"-1"`
+	// Likewise; or `forever`.
+	Retention span `key:"retention" default:"30d"`
 }
 
 func (l *loader) letterTopic(handler *hocon.Node, options letterTopicOptions) *LetterTopic {
@@ -58,15 +64,21 @@ func (l *loader) letterTopic(handler *hocon.Node, options letterTopicOptions) *L
 }
 
 type errorSinkOptions struct {
-	Plugin     string      `key:"plugin_name"`
-	ErrorTable string      `key:"error_table"`
-	Table      string      `key:"table"`
-	Columns    *hocon.Node `key:"column_names"`
+	// `Jdbc`, with the [connection keys](#connection), or `LocalFile` with a `path`. Default: required in `sink`.
+	Plugin string `key:"plugin_name"`
+	// The error table. Default: `st_error_data`.
+	ErrorTable string `key:"error_table"`
+	// The same, and wins over it.
+	Table string `key:"table"`
+	// Renames columns, as in `{ error_message = err_desc }`.
+	Columns *hocon.Node `key:"column_names"`
 	connectionOptions
 	unsupportedErrorSink
 
+	// No effect.
 	Batching *hocon.Node `key:"batch_size,batch_interval_ms"`
-	Upserts  *hocon.Node `key:"generate_sink_sql,enable_upsert,support_upsert_by_insert_only,is_primary_key_updated"`
+	// No effect.
+	Upserts *hocon.Node `key:"generate_sink_sql,enable_upsert,support_upsert_by_insert_only,is_primary_key_updated"`
 }
 
 func (l *loader) errorTable(block *hocon.Node) *ErrorTable {

@@ -17,27 +17,44 @@ import (
 const maxNameLength = 128
 
 type envOptions struct {
-	Name          string      `key:"job.name" required:"true" help:"positions and dead letters are kept under it"`
-	Mode          string      `key:"job.mode" enum:"BATCH,STREAMING" default:"BATCH"`
-	ID            *int64      `key:"job.id" min:"0"`
-	Parallelism   int         `key:"parallelism,execution.parallelism" default:"2" min:"1" max:"1024"`
-	Zone          zone        `key:"job.time_zone" default:"UTC"`
-	OutageTimeout span        `key:"outage_timeout" default:"5m"`
-	HTTP          *hocon.Node `key:"http"`
-	Notify        *hocon.Node `key:"notify"`
-	RedisURL      Secret      `key:"budget.redis_url"`
-	Redis         *hocon.Node `key:"budget.redis"`
-	MaxPending    int64       `key:"budget.max_pending_letters" min:"0"`
-	Shade         string      `key:"shade.identifier" enum:"default,base64"`
-	ShadeOptions  []string    `key:"shade.options"`
-	Bookkeeping   *hocon.Node `key:"bookkeeping"`
-	Retention     span        `key:"error_queue.retention" default:"forever"`
+	// At most 128 characters. Positions and dead letters are kept under it. FakeSource needs none.
+	Name string `key:"job.name" required:"true" help:"positions and dead letters are kept under it"`
+	// `BATCH` stops at the end offsets seen at start; `STREAMING` goes on.
+	Mode string `key:"job.mode" enum:"BATCH,STREAMING" default:"BATCH"`
+	// The `job_id` of dead letters. Default: derived from the name.
+	ID *int64 `key:"job.id" min:"0"`
+	// Transactions, and so database connections, that one member has at a time: 1 to 1024.
+	Parallelism int `key:"parallelism,execution.parallelism" default:"2" min:"1" max:"1024"`
+	// For times and columns that have no zone: `Asia/Shanghai`, `"+08:00"`. See [values](values.md).
+	Zone zone `key:"job.time_zone" default:"UTC"`
+	// How long a failing server is retried before exit 1, or `forever`.
+	OutageTimeout span `key:"outage_timeout" default:"5m"`
+	// Serves the [console](console.md#access), `/metrics`, `/healthz` and `/readyz`.
+	HTTP *hocon.Node `key:"http"`
+	// Where [notifications](notifications.md) go.
+	Notify *hocon.Node `key:"notify"`
+	// `redis://`, `rediss://` or `unix://`. Without it, error limits are counted in the process.
+	RedisURL Secret `key:"budget.redis_url"`
+	// [Logins, certificates, Sentinel and Cluster](security.md#redis).
+	Redis *hocon.Node `key:"budget.redis"`
+	// The [cap](budgets.md#the-cap-on-letters) on pending letters; 0 is none.
+	MaxPending int64 `key:"budget.max_pending_letters" min:"0"`
+	// `base64` decodes `username`, `password`, `auth`, `token`, `access_key` and `secret_key` in plugins and error sinks. Default: `default`.
+	Shade string `key:"shade.identifier" enum:"default,base64"`
+	// More keys to decode, such as `user`.
+	ShadeOptions []string `key:"shade.options"`
+	// Keeps Spillway's tables elsewhere, by the [connection keys](#connection). Delivery is then
+	// [at least once](guarantees.md#at-least-once). Default: the sink's database.
+	Bookkeeping *hocon.Node `key:"bookkeeping"`
+	// How long a letter is kept once it is no longer pending, such as `30d`.
+	Retention span `key:"error_queue.retention" default:"forever"`
 	handlerBlocks
 	unsupportedEnv
 
-	// These tune the engines that SeaTunnel runs on.
+	// No effect: these tune the engines that SeaTunnel runs on.
 	Checkpoints *hocon.Node `key:"checkpoint,min-pause,job.retry,savemode.execute.location"`
-	Engines     *hocon.Node `key:"jars,tag_filter,custom_parameters,spark,flink,execution"`
+	// No effect.
+	Engines *hocon.Node `key:"jars,tag_filter,custom_parameters,spark,flink,execution"`
 }
 
 // readEnv reads all of env but the error handlers, which depend on the source and the sink.

@@ -37,8 +37,10 @@ func (s *Source) FeedOf(topic string) int {
 func (s *Source) StartOf(topic string) Start { return s.Feeds[s.FeedOf(topic)].Start }
 
 type feedOptions struct {
-	Topic   *hocon.Node `key:"topic,topics"`
-	Pattern bool        `key:"pattern"`
+	// One topic or a list. Default: required.
+	Topic *hocon.Node `key:"topic,topics"`
+	// `topic` is a regular expression, in Go's syntax, that must match a whole name.
+	Pattern bool `key:"pattern"`
 	startOptions
 	formatOptions
 }

@@ -12,39 +12,62 @@ import (
 
 // decodingOptions apply to every feed of the source.
 type decodingOptions struct {
-	DateFormat    string        `key:"date_format"`
-	EpochUnit     epochUnit     `key:"epoch_unit"`
+	// A Java pattern, such as `"dd/MM/yyyy"`.
+	DateFormat string `key:"date_format"`
+	// `s`, `ms`, `us` or `ns`. Default: by size.
+	EpochUnit epochUnit `key:"epoch_unit"`
+	// With `auto`, for a field that the table lacks: `reject` refuses the row, and `add_column` [adds one](sql-sink.md#changing-tables).
 	UnknownFields UnknownFields `key:"unknown_fields" enum:"ignore,reject,add_column" default:"ignore"`
-	MaxBytes      int           `key:"max_message_bytes" min:"1" max:"104857600"`
-	Registry      *hocon.Node   `key:"schema_registry"`
+	// A larger message is `TOO_LARGE`. At most 100 MiB. Default: 16 MiB.
+	MaxBytes int `key:"max_message_bytes" min:"1" max:"104857600"`
+	// The [registry](formats.md#schema-registry) of framed messages.
+	Registry *hocon.Node `key:"schema_registry"`
 }
 
 // formatOptions are each feed's own. Those of other formats than the feed's mean nothing.
 type formatOptions struct {
-	Format      string      `key:"format" default:"json"`
-	Schema      *hocon.Node `key:"schema"`
-	OnMalformed string      `key:"format_error_handle_way" enum:"fail,skip"`
-	Framed      *bool       `key:"registry_framed"`
-	StripHeader bool        `key:"strip_schema_registry_header"`
+	// See [formats](formats.md), also for the keys that each has.
+	Format string `key:"format" default:"json"`
+	// `auto` reads fields by name; a block declares them; with none, the message is one column, `content`.
+	Schema *hocon.Node `key:"schema"`
+	// `fail` leaves an undecodable message to the handler; `skip` logs it and counts it as filtered. Default: `fail`.
+	OnMalformed string `key:"format_error_handle_way" enum:"fail,skip"`
+	encodingOptions
+}
 
-	Delimiter       string `key:"field_delimiter" default:","`
-	AvroSchema      string `key:"avro_schema"`
-	ProtobufSchema  string `key:"protobuf_schema"`
+type encodingOptions struct {
+	// Whether messages start with a registry's frame. Default: [see below](#schema-registry).
+	Framed *bool `key:"registry_framed"`
+	// Drops a frame without asking a registry; the job's own schema applies.
+	StripHeader bool `key:"strip_schema_registry_header"`
+
+	// For `text` and `csv`; literal, of any length.
+	Delimiter string `key:"field_delimiter" default:","`
+	// The writer's schema, where messages are not framed. Default: derived from `schema`.
+	AvroSchema string `key:"avro_schema"`
+	// The `.proto` text.
+	ProtobufSchema string `key:"protobuf_schema"`
+	// A message in it, unless there is only one.
 	ProtobufMessage string `key:"protobuf_message_name"`
-	WrappedKeys     bool   `key:"key_converter_schema_enabled" default:"true"`
-	WrappedValues   bool   `key:"value_converter_schema_enabled" default:"true"`
+	// False if Kafka Connect wrote keys with no wrapper.
+	WrappedKeys bool `key:"key_converter_schema_enabled" default:"true"`
+	// The same for values.
+	WrappedValues bool `key:"value_converter_schema_enabled" default:"true"`
 	debeziumOptions
 }
 
 type debeziumOptions struct {
-	// Wrapped is checked and not used: the wrapper is detected.
+	// No effect: the wrapper is detected.
 	Wrapped bool `key:"debezium_record_include_schema"`
-	Only    *struct {
+	// A block of `database_name`, `schema_name` and `table_name`. Filters the events of other tables, and all tombstones, which name no table.
+	Only *struct {
 		Database string `key:"database_name"`
 		Schema   string `key:"schema_name"`
 		Table    string `key:"table_name"`
 	} `key:"debezium_record_table_filter"`
-	TimeUnit epochUnit          `key:"debezium_time_unit"`
+	// For times of day [without the wrapper](#without-the-wrapper).
+	TimeUnit epochUnit `key:"debezium_time_unit"`
+	// Likewise, for decimals.
 	Decimals format.DecimalText `key:"debezium_decimal_mode" enum:"precise,string"`
 }
 

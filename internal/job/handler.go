@@ -25,21 +25,33 @@ func resemblesHandler(key string) bool {
 }
 
 type handlerOptions struct {
-	Mode                  Mode     `key:"mode" enum:"DISABLE,LOG,ROUTE" default:"DISABLE"`
-	MaxErrorRecords       int64    `key:"max_error_records" min:"0"`
-	MaxErrorRatio         float64  `key:"max_error_ratio" min:"0" max:"1"`
-	RatioMinRecords       int64    `key:"max_error_ratio_min_records" min:"0" default:"10000"`
-	QueueCapacity         int      `key:"queue_capacity" min:"0" max:"2147483647"`
-	Overflow              Overflow `key:"queue_overflow_policy" enum:"FAIL,BLOCK,DROP" default:"FAIL"`
-	IncludeOriginalData   bool     `key:"include_original_data"`
-	IncludeStacktrace     bool     `key:"include_stacktrace"`
-	OriginalDataMaxLength int      `key:"original_data_max_length" min:"0" max:"2147483647" default:"8192"`
-	OriginalDataFormat    string   `key:"original_data_format" enum:"TEXT"`
-	OnPanic               string   `key:"on_panic" enum:"FAIL,REJECT"`
+	// `DISABLE` stops the job at a bad row; `LOG` logs it and goes on; `ROUTE` also makes a letter.
+	Mode Mode `key:"mode" enum:"DISABLE,LOG,ROUTE" default:"DISABLE"`
+	// Rows that the stage may reject, across members and restarts; 0 is no limit.
+	MaxErrorRecords int64 `key:"max_error_records" min:"0"`
+	// 0 to 1: the share of the stage's rows that it may reject; 0 is no limit.
+	MaxErrorRatio float64 `key:"max_error_ratio" min:"0" max:"1"`
+	// Rows that must enter the stage before the ratio applies.
+	RatioMinRecords int64 `key:"max_error_ratio_min_records" min:"0" default:"10000"`
+	// Letters that may wait for their destinations. Default: 10000, also for 0.
+	QueueCapacity int `key:"queue_capacity" min:"0" max:"2147483647"`
+	// What happens when the queue is full and a [destination](dead-letters.md#destinations) is failing.
+	Overflow Overflow `key:"queue_overflow_policy" enum:"FAIL,BLOCK,DROP" default:"FAIL"`
+	// Keep the message in the letter.
+	IncludeOriginalData bool `key:"include_original_data"`
+	// Keep the chain of causes, and a panic's stack.
+	IncludeStacktrace bool `key:"include_stacktrace"`
+	// Characters kept in `original_data`.
+	OriginalDataMaxLength int `key:"original_data_max_length" min:"0" max:"2147483647" default:"8192"`
+	// `TEXT` is the only value. Default: `TEXT`.
+	OriginalDataFormat string `key:"original_data_format" enum:"TEXT"`
+	// `REJECT` makes a transform's panic or unclassified error a `RULE_ERROR`. Default: `FAIL`.
+	OnPanic string `key:"on_panic" enum:"FAIL,REJECT"`
 
-	Topic     letterTopicOptions `key:"dlq"`
-	ErrorSink *hocon.Node        `key:"sink"`
-	Retry     retryOptions       `key:"retry"`
+	Topic letterTopicOptions `key:"dlq"`
+	// The error table or file. `sink = null` in a stage drops the global one.
+	ErrorSink *hocon.Node  `key:"sink"`
+	Retry     retryOptions `key:"retry"`
 	budgetOptions
 }
 

@@ -59,22 +59,36 @@ func (s *Jdbc) Destroys() bool {
 }
 
 type jdbcOptions struct {
-	Query         string        `key:"query"`
-	OnDuplicate   string        `key:"on_duplicate" enum:"reject,skip"`
-	BatchSize     int           `key:"batch_size" min:"1" max:"10000000"`
+	// A statement with `?` or `:name` parameters. It wins over `table`, and turns keys and save modes off.
+	Query string `key:"query"`
+	// `skip` filters rows that repeat a unique key. Default: `reject`.
+	OnDuplicate string `key:"on_duplicate" enum:"reject,skip"`
+	// The most source rows in a transaction. The tightest of all sinks applies. Default: 5000.
+	BatchSize int `key:"batch_size" min:"1" max:"10000000"`
+	// Likewise, the longest time spent gathering them.
 	BatchInterval time.Duration `key:"batch_interval_ms" unit:"ms" min:"0"`
-	Commit        string        `key:"commit" enum:"EACH_BATCH,ALL_OR_NOTHING"`
+	// `ALL_OR_NOTHING` makes a BATCH run one transaction. Default: `EACH_BATCH`.
+	Commit string `key:"commit" enum:"EACH_BATCH,ALL_OR_NOTHING"`
 
-	PrimaryKeys  []string `key:"primary_keys"`
-	Upsert       bool     `key:"enable_upsert" default:"true"`
-	InsertOnly   bool     `key:"support_upsert_by_insert_only"`
-	UpdateKeys   bool     `key:"is_primary_key_updated"`
-	Tombstones   bool     `key:"delete_on_tombstone"`
-	VersionField string   `key:"version_field"`
+	// The columns that an upsert or a delete matches on. Default: the schema's.
+	PrimaryKeys []string `key:"primary_keys"`
+	// False inserts an insert and updates an update.
+	Upsert bool `key:"enable_upsert" default:"true"`
+	// True inserts both.
+	InsertOnly bool `key:"support_upsert_by_insert_only"`
+	// No effect.
+	UpdateKeys bool `key:"is_primary_key_updated"`
+	// Delete by a tombstone's key; otherwise tombstones are filtered.
+	Tombstones bool `key:"delete_on_tombstone"`
+	// Filter a change that is older in this column than the stored row.
+	VersionField string `key:"version_field"`
 
+	// What is done about a table when the job [first meets it](sql-sink.md#save-modes).
 	SchemaMode SchemaMode `key:"schema_save_mode" enum:"CREATE_SCHEMA_WHEN_NOT_EXIST,RECREATE_SCHEMA,ERROR_WHEN_SCHEMA_NOT_EXIST,IGNORE" default:"CREATE_SCHEMA_WHEN_NOT_EXIST"`
-	DataMode   DataMode   `key:"data_save_mode" enum:"APPEND_DATA,DROP_DATA,ERROR_WHEN_DATA_EXISTS,CUSTOM_PROCESSING"`
-	CustomSQL  string     `key:"custom_sql"`
+	// The same for its rows. Default: `APPEND_DATA`.
+	DataMode DataMode `key:"data_save_mode" enum:"APPEND_DATA,DROP_DATA,ERROR_WHEN_DATA_EXISTS,CUSTOM_PROCESSING"`
+	// The statement of `CUSTOM_PROCESSING`.
+	CustomSQL string `key:"custom_sql"`
 
 	pluginOptions
 	connectionOptions

@@ -31,8 +31,10 @@ func (j *Job) Retries() bool {
 }
 
 type retryOptions struct {
+	// Letters with these codes are [replayed](error-queue.md#automatic-retry) by the job.
 	Codes []string `key:"codes"`
-	After []span   `key:"after"`
+	// The wait before each such replay; at most 100.
+	After []span `key:"after"`
 }
 
 func (l *loader) retry(handler *hocon.Node, options retryOptions) Retry {

@@ -21,16 +21,21 @@ const (
 )
 
 type sourceOptions struct {
-	Brokers           []string      `key:"bootstrap.servers" required:"true" help:"such as \"localhost:9092\""`
-	Tables            *hocon.Node   `key:"tables_configs,table_list"`
-	Group             string        `key:"consumer.group,group.id"`
+	// `"host:port,host:port"`; the port defaults to 9092.
+	Brokers []string `key:"bootstrap.servers" required:"true" help:"such as \"localhost:9092\""`
+	// In place of `topic`: a list of blocks, each with its own `topic`, `pattern`, `start_mode`, `schema`, `format` and that format's keys.
+	Tables *hocon.Node `key:"tables_configs,table_list"`
+	// The consumer group. Default: `spillway-<job.name>`.
+	Group string `key:"consumer.group,group.id"`
+	// How often new topics and partitions are looked for, from 100 ms to an hour. Default: 10000.
 	DiscoveryInterval time.Duration `key:"partition-discovery.interval-millis" unit:"ms"`
-	Client            kafkaConfig   `key:"kafka.config"`
+	// [Properties](#kafkaconfig) of the client.
+	Client kafkaConfig `key:"kafka.config"`
 	pluginOptions
 	feedOptions
 	decodingOptions
 
-	// These tune SeaTunnel's reader.
+	// No effect: these tune SeaTunnel's reader.
 	Reader *hocon.Node `key:"commit_on_checkpoint,poll.timeout,reader_cache_queue_size,ignore_no_leader_partition"`
 }
 

@@ -10,10 +10,14 @@ import (
 )
 
 type startOptions struct {
-	Mode      StartMode   `key:"start_mode" enum:"group_offsets,earliest,latest,timestamp,specific_offsets" default:"group_offsets"`
-	Timestamp *int64      `key:"start_mode.timestamp" min:"0"`
-	End       *int64      `key:"start_mode.end_timestamp" min:"0"`
-	Offsets   *hocon.Node `key:"start_mode.offsets"`
+	// Where the job starts if it has no position yet.
+	Mode StartMode `key:"start_mode" enum:"group_offsets,earliest,latest,timestamp,specific_offsets" default:"group_offsets"`
+	// Milliseconds since 1970, not in the future.
+	Timestamp *int64 `key:"start_mode.timestamp" min:"0"`
+	// Ends a `BATCH` run.
+	End *int64 `key:"start_mode.end_timestamp" min:"0"`
+	// As in `{ "orders-0" = 5 }`.
+	Offsets *hocon.Node `key:"start_mode.offsets"`
 }
 
 func (l *loader) readStart(feed *Feed, block *hocon.Node, options startOptions) {

@@ -10,12 +10,18 @@ import (
 )
 
 type tableOptions struct {
-	Table    string   `key:"table"`
-	Tables   []string `key:"tables"`
-	Generate bool     `key:"generate_sink_sql"`
-	Prefix   string   `key:"tablePrefix"`
-	Suffix   string   `key:"tableSuffix"`
-	Case     string   `key:"field_ide" enum:"ORIGINAL,UPPERCASE,LOWERCASE"`
+	// `t`, `db.t`, or on PostgreSQL `schema.t`, with backticks around a name that has a dot.
+	Table string `key:"table"`
+	// The tables that a placeholder in `table` may lead to. `${field:name}` needs it. Default: any.
+	Tables []string `key:"tables"`
+	// Makes `table` default to `${table_name}`.
+	Generate bool `key:"generate_sink_sql"`
+	// Goes before the table's name.
+	Prefix string `key:"tablePrefix"`
+	// Goes after it.
+	Suffix string `key:"tableSuffix"`
+	// Changes the case of the table's name, and of created columns. Default: `ORIGINAL`.
+	Case string `key:"field_ide" enum:"ORIGINAL,UPPERCASE,LOWERCASE"`
 }
 
 var wholeNames = strings.NewReplacer(
