@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/spillway/spillway/internal/shell"
 	"github.com/spillway/spillway/row"
 )
 
@@ -31,20 +32,10 @@ func (f *fault) valueLength() int64 {
 	return length
 }
 
-var plainWord = regexp.MustCompile(`^[\pL\pN_.-]+$`)
-
-// shellWord quotes a name that a shell would take apart.
-func shellWord(name string) string {
-	if plainWord.MatchString(name) {
-		return name
-	}
-	return "'" + strings.ReplaceAll(name, "'", `'\''`) + "'"
-}
-
 // hint suggests the cure for letters like this one, the longest of whose values has some length.
 func (f *fault) hint(longest int64) string {
 	first, _, _ := strings.Cut(f.fields, ",")
-	field, set := "the field", "--set "+shellWord(cmp.Or(first, "FIELD"))+"="
+	field, set := "the field", "--set "+shell.Word(cmp.Or(first, "FIELD"))+"="
 	if first != "" {
 		field = "`" + first + "`"
 	}

@@ -26,6 +26,8 @@ const (
 // cuts are the ever smaller forms in which a letter is offered to its topic.
 var cuts = []int{whole, 1024, 100}
 
+var letterHeaders = []kgo.RecordHeader{{Key: VersionHeader, Value: []byte(strconv.Itoa(SchemaVersion))}}
+
 // TopicExists reports whether a topic is there.
 func TopicExists(ctx context.Context, client *kgo.Client, name string) (bool, error) {
 	details, err := kadm.NewClient(client).ListTopics(ctx, name)
@@ -180,5 +182,5 @@ func (w *topicWriter) encode(l *letter, cut int) (*kgo.Record, error) {
 	if w.registry != nil {
 		value = append(registry.AppendHeader(nil, w.schemaID), value...)
 	}
-	return &kgo.Record{Key: []byte(l.id), Value: value, Timestamp: l.occurred}, err
+	return &kgo.Record{Key: []byte(l.id), Value: value, Headers: letterHeaders, Timestamp: l.occurred}, err
 }

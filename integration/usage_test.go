@@ -29,3 +29,16 @@ func TestHelpListsTheCommandsAndExitCodes(t *testing.T) {
 	t.Parallel()
 	rig.Contains(t, "the help", rig.Run(t, "--help").Expect(0).Stdout, "Exit codes", "\n  demo ", "\n  check ", "\n  run ", "\n  status ", "\n  ddl ")
 }
+
+func TestVersionTellsItsFormats(t *testing.T) {
+	t.Parallel()
+	rig.Run(t, "version").Expect(0, "spillway ", "tables 1, Redis 1, letters 1")
+	rig.Run(t, "--version").Expect(0, "spillway version ")
+}
+
+func TestCompletionOffersCommandsAndFlags(t *testing.T) {
+	t.Parallel()
+	rig.Run(t, "completion", "bash").Expect(0, "__complete")
+	rig.Run(t, "__complete", "dlq", "re").Expect(0, "replay", "redrive")
+	rig.Run(t, "__complete", "init", "--pri").Expect(0, "--primary-keys")
+}

@@ -149,7 +149,10 @@ func (m *member) openBooks(ctx context.Context) (err error) {
 	}
 	m.books, err = books.Open(ctx, m.db, m.job.Name)
 	m.group = offsets.NewGroup(m.admin, m.job.Source, m.books.Job)
-	return err
+	if limits := budget.LimitsOf(m.job); err != nil || m.job.Redis == nil || !limits.UsesCounter() {
+		return err
+	}
+	return budget.ClaimKeys(ctx, m.job.Redis, m.books.Job)
 }
 
 func (m *member) openLetters(ctx context.Context) (err error) {

@@ -14,6 +14,7 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/spillway/spillway/budget"
 	"github.com/spillway/spillway/dlq"
@@ -26,6 +27,7 @@ import (
 	"github.com/spillway/spillway/internal/redrive"
 	"github.com/spillway/spillway/internal/reset"
 	"github.com/spillway/spillway/internal/sink"
+	"github.com/spillway/spillway/internal/starter"
 	"github.com/spillway/spillway/processor"
 	"github.com/spillway/spillway/transforms"
 	"github.com/spillway/spillway/transforms/builtin"
@@ -96,6 +98,7 @@ func exitCode(err error) int {
 	case errors.As(err, new(*job.Error)), errors.As(err, new(*sink.ConfigError)), errors.As(err, new(*reset.UsageError)),
 		errors.As(err, new(*datafile.Error)), errors.As(err, new(usageError)), errors.As(err, new(*redrive.UsageError)),
 		errors.As(err, new(*dlq.RequestError)), errors.Is(err, dlq.ErrNoLetter), errors.As(err, new(*control.UsageError)),
+		errors.As(err, new(starter.UsageError)),
 		errors.Is(err, processor.ErrSecondMember), errors.Is(err, errNotConfirmed), errors.Is(err, console.ErrNeedsToken):
 		return exitUsage
 	default:
@@ -113,6 +116,7 @@ dead letter, on a topic and in an error table, and the good rows around it land.
 Exit codes: 0 finished or stopped cleanly, 1 a system failure, 2 bad usage or a bad job file,
 3 stopped by the data.`,
 		Example:       "  spillway demo\n  spillway check orders.conf\n  spillway run orders.conf",
+		Version:       moduleVersion(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
@@ -121,8 +125,9 @@ Exit codes: 0 finished or stopped cleanly, 1 a system failure, 2 bad usage or a 
 	root.SetErr(a.stderr)
 	root.PersistentFlags().StringArrayVarP(&a.variables, "variable", "i", nil, "set a variable of the job file, as `name=value`")
 	a.logFlags(root)
-	root.AddCommand(a.demoCommand(), a.checkCommand(), a.runCommand(), a.tryCommand(), a.feedCommand(), a.statusCommand(), a.resetCommand(), a.ddlCommand(),
-		a.pauseCommand(), a.resumeCommand(), a.dlqCommand(), a.consoleCommand())
+	root.AddCommand(a.demoCommand(), a.initCommand(), a.checkCommand(), a.runCommand(), a.tryCommand(), a.feedCommand(), a.statusCommand(),
+		a.resetCommand(), a.ddlCommand(), a.pauseCommand(), a.resumeCommand(), a.dlqCommand(), a.consoleCommand(), a.versionCommand())
+	addBuiltInCommands(root)
 	return root
 }
 
@@ -175,6 +180,14 @@ func (a *app) closeJobs() {
 			a.log.Warn("a transform did not close", "error", err)
 		}
 	}
+}
+
+// clusterFlags are for a command that reaches Kafka without a job file.
+func clusterFlags(flags *pflag.FlagSet, cluster *job.ClusterFlags, defaultBrokers ...string) {
+	flags.StringSliceVar(&cluster.Brokers, "brokers", defaultBrokers, "the brokers, as `host:port,...`")
+	flags.StringArrayVar(&cluster.KafkaConfig, "kafka-config", nil, "a property of a job's kafka.config, as `name=value`")
+	flags.StringVar(&cluster.Registry, "registry", "", "the schema registry's `URL`")
+	flags.StringArrayVar(&cluster.RegistryConfig, "registry-config", nil, "a key of a job's schema_registry, as `name=value`")
 }
 
 // reporting gives a command the --json flag.

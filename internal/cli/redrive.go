@@ -63,11 +63,8 @@ The exit code is 3 if letters are left refused or unreadable.`,
 	}
 	flags := command.Flags()
 	flags.SortFlags = false
-	flags.StringSliceVar(&request.cluster.Brokers, "brokers", nil, "the brokers, as `host:port,...`")
 	flags.StringVar(&request.Topic, "topic", "", "the dead-letter topic (default: the job's)")
-	flags.StringArrayVar(&request.cluster.KafkaConfig, "kafka-config", nil, "a property of a job's kafka.config, as `name=value`")
-	flags.StringVar(&request.cluster.Registry, "registry", "", "the schema registry's `URL`, for letters in a schema that this version lacks")
-	flags.StringArrayVar(&request.cluster.RegistryConfig, "registry-config", nil, "a key of a job's schema_registry, as `name=value`")
+	clusterFlags(flags, &request.cluster)
 	flags.StringSliceVar(&request.Filter.IDs, "id", nil, "only the letters with these ids")
 	flags.StringSliceVar(&request.Filter.Codes, "code", nil, "only these codes, or Kafka Connect's exception classes")
 	flags.StringSliceVar(&request.Filter.Stages, "stage", nil, "only these stages")

@@ -33,10 +33,8 @@ func ListDDL(j *job.Job) (*DDL, error) {
 	if !j.Bookkeeping.InMemory() {
 		err = ddl.add(j.Bookkeeping, books.Statements)
 	}
-	for _, table := range rows.Definitions() {
-		if err == nil {
-			err = ddl.add(j.Database, func(d sqldb.Dialect) []string { return d.CreateTable(table) })
-		}
+	if statements := rows.Statements(); statements != nil && err == nil {
+		err = ddl.add(j.Database, func(sqldb.Dialect) []string { return statements })
 	}
 	for _, table := range errorTables(j) {
 		database := table.Database
@@ -49,6 +47,15 @@ func ListDDL(j *job.Job) (*DDL, error) {
 		}
 	}
 	return ddl, err
+}
+
+// SinkDDL returns the part of ListDDL that makes the tables for the job's rows.
+func SinkDDL(j *job.Job) ([]string, error) {
+	rows, err := offlineSink(j)
+	if err != nil {
+		return nil, err
+	}
+	return rows.Statements(), nil
 }
 
 func (ddl *DDL) add(database job.Database, statements func(sqldb.Dialect) []string) error {

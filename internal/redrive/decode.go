@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
+	"strconv"
 	"sync"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -39,6 +40,8 @@ func (d *decoder) decode(ctx context.Context, record *kgo.Record) (*entry, error
 	switch {
 	case isFromConnect(record):
 		e.letter, problem = parseConnect(record)
+	case versionOf(record) > dlq.SchemaVersion:
+		e.leave(NewerVersion, "version %d", versionOf(record))
 	case bytes.HasPrefix(bytes.TrimSpace(record.Value), []byte("{")):
 		e.letter, problem = parseOwn(record.Value)
 	default:
@@ -65,6 +68,16 @@ func (d *decoder) decode(ctx context.Context, record *kgo.Record) (*entry, error
 		e.leave(NotALetter, "%v", problem)
 	}
 	return e, nil
+}
+
+// versionOf is zero for a record that tells none.
+func versionOf(record *kgo.Record) (version int) {
+	for _, h := range record.Headers {
+		if h.Key == dlq.VersionHeader {
+			version, _ = strconv.Atoi(string(h.Value))
+		}
+	}
+	return version
 }
 
 func (d *decoder) schema(ctx context.Context, id uint32) (*avro.Schema, error) {

@@ -22,6 +22,7 @@ const (
 	NoDestination Reason = "no_destination"
 	NotAccepted   Reason = "not_accepted"
 	UnknownSchema Reason = "unknown_schema"
+	NewerVersion  Reason = "newer_version"
 	NotALetter    Reason = "not_a_letter"
 )
 
@@ -31,6 +32,7 @@ var advice = map[Reason]string{
 	NoDestination: "its topic or partition is missing; create it and run again",
 	NotAccepted:   "its topic does not take the message; change the topic's settings and run again",
 	UnknownSchema: "framed with a schema that is unknown; name the registry that has it",
+	NewerVersion:  "written by a newer Spillway; upgrade this one",
 	NotALetter:    "not a dead letter; Kafka Connect's need errors.deadletterqueue.context.headers.enable = true",
 }
 

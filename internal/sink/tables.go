@@ -39,15 +39,15 @@ func CreateDatabase(ctx context.Context, db *sqldb.DB) error {
 	return nil
 }
 
-// Definitions returns the tables that the sink knows of at start and would create if they were missing.
-func (s *Sink) Definitions() (tables []sqldb.TableDef) {
+// Statements returns what makes the tables that the sink knows of at start and would create if they were missing.
+func (s *Sink) Statements() (statements []string) {
 	seen := map[job.TableName]bool{}
 	for owner, known := range s.knownTargets {
 		if blueprint := owner.Blueprint(&s.job.Source, known); blueprint != nil && !seen[known.Table] {
-			tables, seen[known.Table] = append(tables, sqldb.Define(known.Table, blueprint)), true
+			statements, seen[known.Table] = append(statements, s.dialect.CreateTable(sqldb.Define(known.Table, blueprint))...), true
 		}
 	}
-	return tables
+	return statements
 }
 
 // PrepareTables applies the save modes to the tables that are known at start.

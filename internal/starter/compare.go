@@ -1,0 +1,54 @@
+package starter
+
+import (
+	"strings"
+
+	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/sink"
+	"github.com/spillway/spillway/internal/sqldb"
+)
+
+// compare notes where the sample and an existing table disagree.
+func (d *draft) compare(found *findings, table *sqldb.Table, j *job.Job) error {
+	d.LikelyKey = table.Names(table.PrimaryKey)
+	if err := d.chooseKey(d.LikelyKey); err != nil {
+		return err
+	}
+	for _, name := range d.PrimaryKeys {
+		if table.Find(name) < 0 {
+			return refuse("--primary-keys: table %s has no column %q", table.Name, name)
+		}
+	}
+	if found.rows == 0 {
+		d.note("The topic has no row to compare with the table, so the job reads %s. --format chooses another.", d.Format)
+		return nil
+	}
+	filled := make([]int, len(table.Columns))
+	var unknown []string
+	for _, f := range found.fields {
+		position := table.Find(f.name)
+		if position < 0 {
+			unknown = append(unknown, sqldb.CutChars(f.name, 64))
+			continue
+		}
+		filled[position] += len(f.values)
+		column, misfits := &table.Columns[position], 0
+		for _, v := range f.values {
+			if _, fits := sink.Convert(j.Coercer, v, column); !fits && !column.Generated {
+				misfits++
+			}
+		}
+		if misfits > 0 {
+			d.note("%d of %d sampled rows have a value that %s (%s) cannot hold, and will be dead letters.", misfits, found.rows, column.Name, column.Type)
+		}
+	}
+	if unknown != nil {
+		d.note("The table has no column for %s, which the job will ignore. A FieldMapper renames fields.", strings.Join(unknown, ", "))
+	}
+	for i, column := range table.Columns {
+		if lacking := found.rows - filled[i]; lacking > 0 && column.Default == sqldb.NoDefault && !column.Generated && !found.tooWide {
+			d.note("%d of %d sampled rows have nothing for %s, which is NOT NULL with no default.", lacking, found.rows, column.Name)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,113 @@
+package starter
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/spillway/spillway/internal/format"
+	"github.com/spillway/spillway/internal/registry"
+)
+
+// Formats are those whose messages say what their fields are. The more particular come first, and win a tie.
+var Formats = []format.Name{
+	format.DebeziumJSON, format.CanalJSON, format.MaxwellJSON, format.OggJSON, format.ConnectJSON, format.JSON,
+	format.DebeziumAvro, format.Avro, format.Protobuf,
+}
+
+// envelopes lists the members by which each JSON format is known.
+var envelopes = map[format.Name][]string{
+	format.DebeziumJSON: {"op", "source", "after"},
+	format.CanalJSON:    {"type", "data", "isDdl"},
+	format.MaxwellJSON:  {"type", "data", "database", "table"},
+	format.OggJSON:      {"op_type", "table"},
+	format.ConnectJSON:  {"schema", "payload"},
+}
+
+func mostAreFramed(records []*kgo.Record) bool {
+	framed := 0
+	for _, record := range records {
+		if _, _, is := registry.CutHeader(string(record.Value)); is {
+			framed++
+		}
+	}
+	return 2*framed > len(records)
+}
+
+// detect returns the format of most of the messages that have one, and JSON for no messages at all.
+func detect(ctx context.Context, records []*kgo.Record, schemas *registry.Client) (format.Name, error) {
+	if schemas == nil && mostAreFramed(records) {
+		return "", refuse("the messages are framed for a schema registry; give its URL with --registry")
+	}
+	votes := map[format.Name]int{}
+	for _, record := range records {
+		name, err := formatOf(ctx, record.Value, schemas)
+		if err != nil {
+			return "", err
+		}
+		votes[name]++
+	}
+	best := slices.MaxFunc(Formats, func(a, b format.Name) int { return votes[a] - votes[b] })
+	switch {
+	case len(records) == 0:
+		return format.JSON, nil
+	case votes[best] == 0:
+		return "", refuse("the messages are neither JSON nor in a schema that a registry knows, so they do not say what their fields are; " +
+			"write a job with a format and a schema, as docs/formats.md shows")
+	}
+	return best, nil
+}
+
+// formatOf returns no name for a message that is in none of the Formats.
+func formatOf(ctx context.Context, value []byte, schemas *registry.Client) (format.Name, error) {
+	id, body, framed := registry.CutHeader(string(value))
+	if !framed || schemas == nil {
+		return formatOfJSON(value), nil
+	}
+	schema, err := schemas.Schema(ctx, id)
+	switch {
+	case errors.Is(err, registry.ErrUnknownID):
+		return "", nil
+	case err != nil:
+		return "", err
+	case schema.Type == registry.JSON:
+		return formatOfJSON([]byte(body)), nil
+	case schema.Type == registry.Protobuf:
+		return format.Protobuf, nil
+	}
+	var record struct{ Fields []struct{ Name string } }
+	_ = json.Unmarshal([]byte(schema.Text), &record) // the decoder judges a schema that is no record
+	lacks := func(name string) bool {
+		return !slices.ContainsFunc(record.Fields, func(field struct{ Name string }) bool { return field.Name == name })
+	}
+	if slices.ContainsFunc(envelopes[format.DebeziumJSON], lacks) {
+		return format.Avro, nil
+	}
+	return format.DebeziumAvro, nil
+}
+
+func formatOfJSON(value []byte) format.Name {
+	value = bytes.TrimSpace(bytes.TrimPrefix(value, []byte("\uFEFF")))
+	var first json.RawMessage
+	if json.NewDecoder(bytes.NewReader(value)).Decode(&first) != nil || !strings.ContainsRune("{[", rune(first[0])) {
+		return ""
+	}
+	var members map[string]json.RawMessage
+	_ = json.Unmarshal(first, &members) // an array has none
+	for _, name := range Formats {
+		envelope := envelopes[name]
+		if envelope == nil || slices.ContainsFunc(envelope, func(member string) bool { return members[member] == nil }) {
+			continue
+		}
+		if name == format.ConnectJSON && formatOfJSON(members["payload"]) == format.DebeziumJSON {
+			return format.DebeziumJSON
+		}
+		return name
+	}
+	return format.JSON
+}

@@ -1,0 +1,167 @@
+// Package starter is the init command: it writes a first job from a sample of a topic, and a table if there is one.
+package starter
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spillway/spillway/internal/format"
+	"github.com/spillway/spillway/internal/inspect"
+	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/sink"
+	"github.com/spillway/spillway/internal/sqldb"
+)
+
+// PasswordVariable is the environment variable from which the job takes the database's password.
+const PasswordVariable = "DB_PASSWORD"
+
+// patience bounds all that is asked of the servers.
+const patience = time.Minute
+
+// Options are the command's flags. An empty one takes its default.
+type Options struct {
+	job.ClusterFlags
+	Topic, URL, User, Table string
+	Name, Redis, File       string
+	Format                  format.Name
+	PrimaryKeys             []string
+	// Sample is how many messages to read.
+	Sample int
+	Force  bool
+}
+
+// UsageError is a request that more or other flags would mend.
+type UsageError string
+
+func (e UsageError) Error() string { return string(e) }
+
+func refuse(format string, args ...any) error { return UsageError(fmt.Sprintf(format, args...)) }
+
+// Run writes the job file, and changes nothing else.
+func Run(ctx context.Context, o Options) (*Result, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	o.Name = cmp.Or(o.Name, o.Topic)
+	o.Table, o.File = cmp.Or(o.Table, plainName(o.Topic)), cmp.Or(o.File, plainName(o.Name)+".conf")
+	if _, err := os.Lstat(o.File); err == nil && !o.Force {
+		return nil, refuse("%s exists; name another file, or pass --force", o.File)
+	}
+	d, err := newDraft(o)
+	if err != nil {
+		return nil, err
+	}
+	j, err := d.parse()
+	if err != nil {
+		return nil, err
+	}
+	table, err := describe(ctx, j)
+	if err != nil {
+		return nil, err
+	}
+	found, err := d.survey(ctx, j)
+	if err != nil {
+		return nil, err
+	}
+	if table == nil {
+		err = d.propose(found, j.Database.Engine)
+	} else {
+		err = d.compare(found, table, j)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return d.finish(found, table != nil)
+}
+
+// describe returns the sink's table, or nil if there is none.
+func describe(ctx context.Context, j *job.Job) (*sqldb.Table, error) {
+	db, err := sink.Connect(j.Database, 1, false)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	defer db.Close()
+	table, err := db.Dialect().Describe(ctx, db, j.Sinks[0].Jdbc.Targets[0].Table)
+	switch {
+	case sqldb.IsNoTable(err), db.Dialect().IsNoDatabase(err):
+		return nil, nil
+	case err != nil && db.Dialect().Refused(err) && os.Getenv(PasswordVariable) == "":
+		return nil, fmt.Errorf("%w; a password is read from %s, which is not set", err, PasswordVariable)
+	}
+	return table, err
+}
+
+// survey samples the topic, settles the draft's format, and decodes the sample in it.
+func (d *draft) survey(ctx context.Context, j *job.Job) (*findings, error) {
+	records, err := sample(ctx, j.Source, d.Sample)
+	if err != nil {
+		return nil, err
+	}
+	if d.Options.Format == "" {
+		if d.Format, err = detect(ctx, records, j.Cluster().Registry); err != nil {
+			return nil, err
+		}
+	}
+	d.Unframed = d.Registry != "" && len(records) > 0 && !mostAreFramed(records)
+	if j, err = d.parse(); err != nil {
+		return nil, err
+	}
+	found, err := examine(ctx, j.Source.Feeds[0].Format, records)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(found.tables) > 1:
+		return nil, refuse("the topic has changes of several tables, such as %s; write a job with table = \"${table_name}\", as docs/sql-sink.md shows",
+			inspect.Printable(strings.Join(found.tables[:2], " and ")))
+	case found.rows == 0 && found.problem != nil:
+		return nil, refuse("no message of the sample can be read as %s: %s", d.Format, found.problem.Message)
+	case found.problem != nil:
+		d.note("%d sampled rows cannot be decoded, and will be dead letters. The first: %s.", found.undecoded, found.problem.Message)
+	}
+	return found, nil
+}
+
+func (d *draft) finish(found *findings, tableExists bool) (*Result, error) {
+	j, err := d.parse()
+	if err != nil {
+		return nil, err
+	}
+	result := &Result{File: d.File, Format: d.Format, Rows: found.rows, Table: j.Sinks[0].Jdbc.Targets[0].Table.String(), TableExists: tableExists}
+	if !tableExists {
+		if result.DDL, err = inspect.SinkDDL(j); err != nil {
+			return nil, err
+		}
+	}
+	mode := fs.FileMode(0o644)
+	if d.holdsSecret() {
+		mode = 0o600
+		d.note("The file holds a secret from the command line, so only you may read it. Put a ${VARIABLE} in its place before you share it.")
+	}
+	result.Notes = slices.Concat([]string{}, d.notes, j.Warnings)
+	return result, d.write(mode)
+}
+
+// write makes a new file, so that one which it replaces lends it no mode.
+func (d *draft) write(mode fs.FileMode) error {
+	if info, err := os.Lstat(d.File); err == nil && !info.Mode().IsRegular() {
+		return refuse("%s is not an ordinary file", d.File)
+	} else if err == nil && d.Force {
+		if err := os.Remove(d.File); err != nil {
+			return err
+		}
+	}
+	file, err := os.OpenFile(d.File, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	if err != nil {
+		return refuse("cannot write the job: %v", err)
+	}
+	_, err = file.WriteString(d.text())
+	return errors.Join(err, file.Close())
+}
