@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"text/tabwriter"
+	"time"
 )
 
 type options struct {
@@ -18,17 +19,19 @@ type options struct {
 	servers       []*server
 	only          *regexp.Regexp
 	binary, chart string
+	soak          time.Duration
 }
 
 var suites = map[string]func(context.Context, *stage) error{
 	"speed": compareSpeeds, "latency": measureLatency, "memory": measureMemory, "members": compareMembers,
-	"backlog": compareBacklogs, "queue": measureQueue,
+	"backlog": compareBacklogs, "queue": measureQueue, "soak": soak,
 }
 
 func main() {
 	o := options{servers: []*server{onMySQL, onPostgres}, only: regexp.MustCompile("")}
 	chosen := flag.String("suite", "speed,latency,memory,members",
-		"those, backlog for peak memory at -rows and at ten times as many, or queue for as many dead letters")
+		"those, backlog for peak memory at -rows and at ten times as many, queue for as many dead letters, or soak")
+	flag.DurationVar(&o.soak, "soak", 30*time.Minute, "how long the soak lasts; at least a minute")
 	flag.IntVar(&o.rows, "rows", 1_000_000, "orders in each topic")
 	flag.IntVar(&o.rounds, "rounds", 3, "turns that each contender takes")
 	flag.StringVar(&o.binary, "binary", "bin/spillway", "the program to measure")
@@ -44,6 +47,7 @@ func main() {
 		return nil
 	})
 	flag.Parse()
+	o.soak = max(o.soak, time.Minute)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	err := bench(ctx, o, strings.Split(*chosen, ","))
 	stop()
