@@ -6,10 +6,21 @@ SERVICES := integration/services/services.sh
 # The race detector leaves out SQLite's translated C, which it would make many times slower.
 RACE := -race -gcflags=modernc.org/sqlite/lib=-race=false -gcflags=modernc.org/libc/...=-race=false
 
-.PHONY: build lint test bench chaos services-up services-down
+PLATFORMS := linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
+
+.PHONY: build dist lint test bench chaos services-up services-down
 
 build:
 	CGO_ENABLED=0 go build -o bin/spillway ./cmd/spillway
+
+dist:
+	rm -rf dist
+	for platform in $(PLATFORMS); do \
+		CGO_ENABLED=0 GOOS=$${platform%-*} GOARCH=$${platform#*-} \
+			go build -trimpath -ldflags='-s -w' -o dist/spillway-$$platform ./cmd/spillway || exit; \
+	done
+	cp LICENSE dist/
+	cd dist && $$(command -v sha256sum || echo shasum -a 256) spillway-* >SHA256SUMS
 
 lint:
 	go build ./...

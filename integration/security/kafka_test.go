@@ -34,7 +34,9 @@ listener.name.sasl_ssl.scram-sha-256.sasl.jaas.config=org.apache.kafka.common.se
 listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required;
 listener.name.sasl_ssl.oauthbearer.sasl.jaas.config=org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule required unsecuredLoginStringClaim_sub="broker";
 listener.name.sasl_plaintext.sasl.enabled.mechanisms=PLAIN
-listener.name.sasl_plaintext.plain.sasl.jaas.config=org.apache.kafka.common.security.plain.PlainLoginModule required user_etl="PW";
+listener.name.sasl_plaintext.plain.sasl.jaas.config=org.apache.kafka.common.security.plain.PlainLoginModule required user_etl="PW" user_least="PW";
+authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer
+super.users=User:ANONYMOUS;User:etl;User:CN=client
 `
 
 // securedKafka is a real broker with a listener for each kind of security.
@@ -136,6 +138,7 @@ func TestKafka(t *testing.T) {
 	const trustingEndpoint = ` ssl.truststore.location="@ca.crt" extension_logicalCluster="a";`
 
 	t.Run("every client", func(t *testing.T) { testEveryClient(t, k) })
+	t.Run("the least ACLs", func(t *testing.T) { testLeastACLs(t, k) })
 
 	for name, c := range map[string]struct{ listener, properties string }{
 		"SCRAM-SHA-256":      {"SASL_SSL://" + k.saslTLS, saslOverTLS + scramUser + "sasl.mechanism=SCRAM-SHA-256"},

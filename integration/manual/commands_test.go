@@ -1,0 +1,151 @@
+package manual
+
+import (
+	"bytes"
+	"compress/gzip"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/sr/srfake"
+
+	"github.com/spillway/spillway/integration/rig"
+)
+
+// shop is what the examples take for granted: a job called orders that has run, and has letters whose causes are cured.
+type shop struct {
+	*rig.Sandbox
+	t *testing.T
+	// local turns the examples' addresses, logins and ids into the test's own.
+	local *strings.Replacer
+}
+
+const orderCount = 4
+
+func newShop(t *testing.T, hasRun bool) *shop {
+	s := rig.New(t, rig.Options{Kafka: rig.FakeKafka(t), Partitions: orderCount})
+	s.Name, s.LetterTopic, s.Group, s.JobFile = "orders", "orders.dlq", "spillway-orders", filepath.Join(s.Dir, "orders.conf")
+	s.CreateTopic(s.Name, orderCount, nil)
+	s.Exec("CREATE TABLE orders (id int PRIMARY KEY, country char(2) NOT NULL, note varchar(3))")
+	s.Produce(`{"id":1,"country":"NO"}`, `{"id":2,"country":"NO","note":"too long"}`, `{"id":3}`, `{"id":1,"country":"SE"}`)
+	registry := srfake.New()
+	t.Cleanup(registry.Close)
+	own := []string{
+		"localhost:9092", s.Kafka, "jdbc:mysql://localhost:3306/shop", s.URL(), "--user etl", "--user " + s.User, `user = "etl"`, fmt.Sprintf("user = %q", s.User),
+		"http://localhost:8081", registry.URL(), "--listen 8080", "--listen 0", "--to 120000", "--to 1", "--topic users", "--topic orders",
+		"| mysql shop", "> shop.sql", "spillway demo", "spillway demo --orders 100",
+	}
+	if hasRun {
+		hook := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+		t.Cleanup(hook.Close)
+		job := rig.Job{Sink: "table = orders", Env: fmt.Sprintf(`job.mode = "${mode:STREAMING}", http { listen = 0 }, notify { webhook { url = %q } }`, hook.URL)}
+		s.WriteJob(job)
+		s.Run("run", "-i", "mode=BATCH").Expect(0)
+		s.Exec("ALTER TABLE orders MODIFY note varchar(100)")
+		own = append(own, "5b1f0c9e7a2d44-0001-00000000002a-00000", s.Queue("--code", "DUPLICATE_KEY")[0].ID)
+		job.Env += `, job.name = payments`
+		writeFiles(t, s.Dir, s.JobText(job))
+	}
+	return &shop{s, t, strings.NewReplacer(own...)}
+}
+
+func writeFiles(t *testing.T, folder, otherJob string) {
+	const csv = "id,country\n10,NO\n"
+	var zipped bytes.Buffer
+	zipper := gzip.NewWriter(&zipped)
+	_, err := zipper.Write([]byte(csv))
+	must(t, err)
+	must(t, zipper.Close())
+	for name, content := range map[string]string{
+		"payments.conf": otherJob, "orders.jsonl": `{"id":11,"country":"NO"}`, "fixed.json": `{"id":12,"country":"SE"}`, "export.csv": csv, "export.csv.gz": zipped.String(),
+	} {
+		must(t, os.WriteFile(filepath.Join(folder, name), []byte(content), 0o600))
+	}
+}
+
+// serves reports whether a command goes on until it is stopped.
+func serves(line string) bool {
+	return regexp.MustCompile(`^spillway (console|run|demo.* --keep)`).MatchString(line) && !strings.Contains(line, "mode=BATCH")
+}
+
+func (s *shop) isAtWork(line, output string) bool {
+	if !strings.HasPrefix(line, "spillway run") {
+		return strings.Contains(output, "http://127.0.0.1")
+	}
+	return strings.Contains(output, "partitions assigned") && s.Rows("SELECT SUM(consumed) FROM spillway_positions")[0] == fmt.Sprint(orderCount)
+}
+
+// run gives a line to a shell, answers yes, and expects success. It stops a server once that is at work.
+func (s *shop) run(line string) {
+	s.t.Helper()
+	self, err := os.Executable()
+	must(s.t, err)
+	bin := s.t.TempDir()
+	must(s.t, os.Symlink(self, filepath.Join(bin, "spillway")))
+	line = s.local.Replace(line)
+	script := "set -o pipefail; " + line
+	if serves(line) {
+		script = "exec " + line
+	}
+	process := rig.Start(s.t, rig.Command{
+		Program: "bash", Args: []string{"-c", script}, Dir: s.Dir, Stdin: "y\n",
+		Env: []string{"PATH=" + bin + ":" + os.Getenv("PATH"), "DB_PASSWORD=" + s.Password},
+	})
+	if serves(line) {
+		rig.Eventually(s.t, line, func() bool { return process.Exited() || s.isAtWork(line, process.Log()+process.Stdout()) })
+		if !process.Exited() {
+			process.Signal(syscall.SIGTERM)
+		}
+	}
+	process.Wait().Expect(0)
+}
+
+// runAll runs in order those lines of a text that use spillway.
+func runAll(t *testing.T, name, text string) {
+	lines := slices.DeleteFunc(strings.Split(text, "\n"), func(line string) bool { return !strings.Contains(" "+line, " spillway ") })
+	if len(lines) == 0 {
+		return
+	}
+	t.Run(name, func(t *testing.T) {
+		t.Parallel()
+		s := newShop(t, !strings.Contains(text, "spillway init"))
+		for _, line := range lines {
+			s.run(strings.TrimSpace(line))
+		}
+	})
+}
+
+func TestTheManualsCommandsRun(t *testing.T) {
+	t.Parallel()
+	for _, page := range pages(t) {
+		for _, text := range blocks(t, page, "sh") {
+			runAll(t, filepath.Base(page), text)
+		}
+	}
+}
+
+func TestEveryCommandHasAnExampleThatRuns(t *testing.T) {
+	t.Parallel()
+	section := func(help, title string) string {
+		_, text, _ := strings.Cut(help, "\n"+title+":\n")
+		text, _, _ = strings.Cut(text, "\n\n")
+		return text
+	}
+	var visit func(command []string)
+	visit = func(command []string) {
+		name, help := strings.Join(append([]string{"spillway"}, command...), " "), rig.Run(t, append(command, "--help")...).Expect(0).Stdout
+		rig.Contains(t, "the examples of "+name, section(help, "Examples"), name)
+		runAll(t, name, section(help, "Examples"))
+		for line := range strings.Lines(section(help, "Available Commands")) {
+			visit(slices.Concat(command, strings.Fields(line)[:1]))
+		}
+	}
+	visit(nil)
+}

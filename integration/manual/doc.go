@@ -1,0 +1,2 @@
+// Package manual runs the jobs, commands and grants that the manual and --help show.
+package manual

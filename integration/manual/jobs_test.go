@@ -1,0 +1,88 @@
+package manual
+
+import (
+	"encoding/pem"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/spillway/spillway/integration/rig"
+)
+
+func TestTheManualsWholeJobsRun(t *testing.T) {
+	t.Parallel()
+	for _, page := range pages(t) {
+		for _, text := range blocks(t, page, "hocon") {
+			if !strings.Contains(text, "\nsource {") {
+				continue
+			}
+			t.Run(filepath.Base(page), func(t *testing.T) {
+				t.Parallel()
+				s := newShop(t, false)
+				must(t, os.WriteFile(s.JobFile, []byte(s.local.Replace(text)), 0o600))
+				s.run("spillway check orders.conf")
+				s.run("spillway run orders.conf")
+			})
+		}
+	}
+}
+
+// homes says where in a job a fragment goes, by its first word.
+var homes = map[string]string{
+	"env": "<top>", "transform": "<top>", "budget": "<env>", "error_handler": "<env>", "sink": "<handler>", "format": "<source>",
+	"kafka.config": "<source>", "Lookup": "<transform>", "TableMerge": "<transform>",
+}
+
+const frame = `env { job.name = orders, error_handler { mode = ROUTE, dlq.topic = letters
+<handler>
+}
+<env>
+}
+<top>
+source { Kafka { bootstrap.servers = "localhost:9092", topic = orders, schema = auto
+<source>
+} }
+transform {
+<transform>
+}
+sink { Jdbc { url = "jdbc:mysql://localhost/shop", table = orders } }
+`
+
+var (
+	place       = regexp.MustCompile(`<[a-z]+>`)
+	variable    = regexp.MustCompile(`\$\{([A-Z_]+)}`)
+	authorities = regexp.MustCompile(`/etc/[a-z/]+\.(jks|crt)`)
+)
+
+// A fragment names servers that are not there, so it is checked and not run.
+func TestTheManualsFragmentsPassCheck(t *testing.T) {
+	t.Parallel()
+	issuer := httptest.NewTLSServer(nil)
+	issuer.Close()
+	certificate := filepath.Join(t.TempDir(), "ca.crt")
+	must(t, os.WriteFile(certificate, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: issuer.Certificate().Raw}), 0o600))
+	for _, page := range pages(t) {
+		for _, text := range blocks(t, page, "hocon") {
+			if strings.Contains(text, "source {") {
+				continue
+			}
+			home, known := homes[strings.Fields(text)[0]]
+			if !known {
+				t.Fatalf("%s: no home for %s", page, text)
+			}
+			path := filepath.Join(t.TempDir(), filepath.Base(page)+".conf")
+			job := place.ReplaceAllString(strings.Replace(frame, home, authorities.ReplaceAllString(text, certificate), 1), "")
+			must(t, os.WriteFile(path, []byte(job), 0o600))
+			var env []string
+			for _, name := range variable.FindAllStringSubmatch(text, -1) {
+				env = append(env, name[1]+"=a-long-secret-for-"+name[1])
+			}
+			env = append(env, "SLACK_WEBHOOK=https://hooks.example.com/a",
+				`KAFKA_JAAS=org.apache.kafka.common.security.scram.ScramLoginModule required username="etl" password="secret";`)
+			rig.Equal(t, "warnings for "+page, rig.Start(t, rig.Command{Args: []string{"check", "--offline", path}, Env: env}).Wait().Expect(0).Stderr, "")
+		}
+	}
+}
