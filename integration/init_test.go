@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sr"
 
 	"github.com/spillway/spillway/integration/rig"
+	"github.com/spillway/spillway/integration/testenv"
 )
 
 // initJob has init write the sandbox's job file, for the table t.
@@ -51,7 +52,7 @@ func TestInitProposesATableAndChangesNothing(t *testing.T) {
 		s.Produce(`{"id":"oops"}`, "{broken", `{"id":40,"price":3,"note":null}`)
 		initJob(t, s).Expect(0, "CREATE TABLE", "1 sampled rows cannot be decoded", "spillway check")
 		rig.EqualList(t, "the tables after init", s.Tables())
-		rig.Contains(t, "the job", jobText(t, s), `id = "bigint"  # 1 of 42 sampled values do not fit`, `price = "decimal(38,9)"`, `paid = "boolean"`,
+		rig.Contains(t, "the job", jobText(t, s), `id = "bigint"  # 1 of 42 sampled values do not fit`, `price = "decimal(38,18)"`, `paid = "boolean"`,
 			`at = "timestamp`, `day = "date"`, `code = "string"`, `tags = "string"`, `# primary_keys = ["id"]`)
 
 		s.Produce(`{"id":41,"price":0.125}`)
@@ -73,6 +74,19 @@ func TestInitSaysWhereASampleDoesNotFitItsTable(t *testing.T) {
 		expectRows(t, s, "1|tea|Oslo")
 		rig.Equal(t, "letters", len(s.Letters()), 2)
 	})
+}
+
+func TestInitSamplesBothEndsAndTellsWhatItCannotKnow(t *testing.T) {
+	t.Parallel()
+	s := sandbox(t, rig.Options{SQL: testenv.PostgresServer(t)})
+	s.Produce(slices.Concat([]string{`{"id":0,"old":1,"xmin":1}`}, series(50, func(int) bool { return false }), []string{`{"id":0,"new":1}`})...)
+	s.ProduceRecords(&kgo.Record{Key: []byte("0")})
+	initJob(t, s, "--sample", "10").Expect(0, `"old" bigint`, `"new" bigint`, `"xmin" is left out`, "only a part of the topic", "delete_on_tombstone")
+	checkAndRun(t, s)
+
+	s.Exec("DROP TABLE t", idTable)
+	output := initJob(t, s, "--force").Expect(0, "2 sampled rows repeat the key id").Stdout
+	expectAbsent(t, "the output", output, "only a part")
 }
 
 func TestInitKnowsAFormatByItsMessages(t *testing.T) {
@@ -141,6 +155,7 @@ func TestInitRefusesAndWritesNoFile(t *testing.T) {
 		`no field "sku"`:               {2, ids(1), []string{"--primary-keys", "sku"}},
 		"--url: is not a JDBC URL":     {2, nil, []string{"--url", "mysql://127.0.0.1/shop"}},
 		"DB_PASSWORD":                  {2, nil, []string{"--url", "jdbc:mysql://etl:hunter2@127.0.0.1/shop"}},
+		"the folder of":                {2, nil, []string{"--url", "jdbc:sqlite:nowhere/shop.db"}},
 		"no ${variable}":               {2, nil, []string{"--table", "${table_name}"}},
 	} {
 		t.Run(says, func(t *testing.T) {

@@ -36,13 +36,14 @@ var homes = map[string]string{
 	"kafka.config": "<source>", "Lookup": "<transform>", "TableMerge": "<transform>",
 }
 
+// frame reads change events, which may be of any table that a fragment names.
 const frame = `env { job.name = orders, error_handler { mode = ROUTE, dlq.topic = letters
 <handler>
 }
 <env>
 }
 <top>
-source { Kafka { bootstrap.servers = "localhost:9092", topic = orders, schema = auto
+source { Kafka { bootstrap.servers = "localhost:9092", topic = orders, schema = auto, format = debezium_json
 <source>
 } }
 transform {

@@ -15,9 +15,9 @@ func (a *app) initCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "init [FILE] --topic TOPIC --url JDBC_URL",
 		Short: "Write a starter job from a topic and a table",
-		Long: `Sample a topic's newest messages, and write a commented job to FILE, by default <name>.conf. If the table
-exists, init says where the sample does not fit it. If not, init proposes one, which the first run creates.
-The database's password is read from ` + starter.PasswordVariable + `. Nothing but the file is changed.`,
+		Long: `Sample a topic's oldest and newest messages, and write a commented job to FILE, by default <name>.conf.
+If the table exists, init says what it would refuse of the sample. If not, init proposes one, which the first run
+creates. The database's password is read from ` + starter.PasswordVariable + `. Nothing but the file is changed.`,
 		Example: "  spillway init --brokers localhost:9092 --topic orders --url jdbc:mysql://localhost:3306/shop --user etl\n" +
 			"  spillway init users.conf --brokers localhost:9092 --topic users --registry http://localhost:8081 --url jdbc:sqlite:users.db --primary-keys id",
 		Args: cobra.MaximumNArgs(1),
@@ -46,7 +46,7 @@ The database's password is read from ` + starter.PasswordVariable + `. Nothing b
 	flags.StringVar(&o.Name, "name", "", "the job's name (default: the topic's)")
 	flags.StringVar(&o.Redis, "redis", "", "the `URL` of a Redis, through which several members share the error limit")
 	flags.Var(oneOf(&o.Format, starter.Formats...), "format", "the messages' `format` (default: detected)")
-	flags.IntVar(&o.Sample, "sample", 1000, "how many `messages` to read")
+	flags.IntVar(&o.Sample, "sample", 1000, "about how many `messages` to read")
 	clusterFlags(flags, &o.ClusterFlags, "localhost:9092")
 	flags.BoolVar(&o.Force, "force", false, "replace FILE if it exists")
 	return a.reporting(command)

@@ -1,6 +1,7 @@
 package starter
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/spillway/spillway/internal/job"
@@ -32,6 +33,9 @@ func (d *draft) compare(found *findings, table *sqldb.Table, j *job.Job) error {
 			continue
 		}
 		filled[position] += len(f.values)
+		if repeats := f.repeats(); repeats > 0 && d.PrimaryKeys == nil && slices.Equal(table.PrimaryKey, []int{position}) {
+			d.note("%d sampled rows repeat the key %s, and will be dead letters. If they are updates, set primary_keys.", repeats, f.name)
+		}
 		column, misfits := &table.Columns[position], 0
 		for _, v := range f.values {
 			if _, fits := sink.Convert(j.Coercer, v, column); !fits && !column.Generated {

@@ -37,9 +37,10 @@ type draft struct {
 	// Fields is nil for schema = auto.
 	Fields []declaredField
 	// LikelyKey is what the user might want to upsert by.
-	LikelyKey []string
-	HasLogin  bool
-	notes     []string
+	LikelyKey  []string
+	HasLogin   bool
+	Tombstones bool
+	notes      []string
 }
 
 type declaredField struct{ Name, Type, Remark string }

@@ -20,6 +20,8 @@ const (
 // findings is what a sample's rows have.
 type findings struct {
 	rows, undecoded int
+	// partial is a sample that is not the whole topic.
+	partial bool
 	// problem is that of the first row that could not be decoded.
 	problem *row.Rejection
 	// fields are in the order of their first appearance. With tooWide, some are left out.
@@ -86,11 +88,11 @@ func (f *findings) add(d format.Decoded, byName map[string]*field) {
 	}
 }
 
-// isUnique reports whether each of so many rows has a value of its own.
-func (f *field) isUnique(rows int) bool {
+// repeats counts the values that an earlier row has too.
+func (f *field) repeats() int {
 	seen := map[string]bool{}
 	for _, v := range f.values {
-		seen[string(v.AppendText(nil))] = true
+		seen[v.Text()] = true
 	}
-	return len(seen) == rows
+	return len(f.values) - len(seen)
 }

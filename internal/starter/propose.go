@@ -25,19 +25,22 @@ func (d *draft) propose(found *findings, engine job.Engine) error {
 		return refuse("the sample has more than %d different fields; create table %s with those that you want, and run init again", maxFields, d.Table)
 	}
 	for _, f := range found.fields {
-		if why := unfitName(f, found.fields); why != "" {
+		if why := unfitName(f, found.fields, engine); why != "" {
 			d.note("The field %.80q is left out: %s. A FieldMapper can rename it.", f.name, why)
 			continue
 		}
 		declared := typeOf(f.values, engine)
 		declared.Name = f.name
 		d.Fields = append(d.Fields, declared)
-		if strings.EqualFold(f.name, "id") && f.isUnique(found.rows) {
+		if strings.EqualFold(f.name, "id") && len(f.values) == found.rows {
 			d.LikelyKey = []string{f.name}
 		}
 	}
 	if d.Fields == nil {
 		return refuse("no field of the sample has a name that a column could have; create table %s, and run init again", d.Table)
+	}
+	if found.partial {
+		d.note("The sample is only a part of the topic. The job stores no field that its schema lacks, so compare that with what the producer may send.")
 	}
 	if err := d.chooseKey(found.key); err != nil {
 		return err
@@ -61,8 +64,11 @@ func (d *draft) chooseKey(natural []string) error {
 	return nil
 }
 
-// unfitName says why a field's name cannot be a column's on every server.
-func unfitName(f *field, all []*field) string {
+// postgresOwn are columns that every PostgreSQL table has.
+var postgresOwn = []string{"tableoid", "xmin", "xmax", "cmin", "cmax", "ctid"}
+
+// unfitName says why a field's name cannot be a column's.
+func unfitName(f *field, all []*field, engine job.Engine) string {
 	const longest = 63
 	commonest := f
 	for _, other := range slices.Backward(all) {
@@ -74,6 +80,8 @@ func unfitName(f *field, all []*field) string {
 	case f.name == "" || len(f.name) > longest || f.name != strings.TrimSpace(f.name) || strings.Contains(f.name, "${") ||
 		strings.ContainsFunc(f.name, func(r rune) bool { return unicode.IsControl(r) || r > 0xFFFF }):
 		return "no column can have its name"
+	case engine == job.Postgres && slices.Contains(postgresOwn, f.name):
+		return "PostgreSQL keeps its name for itself"
 	case commonest != f:
 		return fmt.Sprintf("it differs only in case from %q", commonest.name)
 	}
@@ -144,7 +152,9 @@ func typeOf(values []row.Value, engine job.Engine) declaredField {
 	case float64(len(values)-len(typical)) > strays*float64(len(values)):
 		declared.Remark = "of mixed types in the sample"
 	case commonest == number:
-		declared.Type = numberType(typical)
+		if declared.Type = numberType(typical); strings.HasPrefix(declared.Type, "decimal") {
+			declared.Remark = "further places would be rounded"
+		}
 	case commonest == boolean:
 		declared.Type = "boolean"
 	case commonest == binary:
@@ -189,7 +199,7 @@ func numberType(values []row.Value) string {
 	if allInts {
 		return "bigint"
 	}
-	for _, scale := range []int{9, 24} {
+	for _, scale := range []int{18, 30} {
 		if after <= scale && before <= precision-scale {
 			return fmt.Sprintf("decimal(%d,%d)", precision, scale)
 		}

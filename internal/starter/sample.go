@@ -26,50 +26,61 @@ type span struct {
 	end int64
 }
 
-// sample returns about count of a topic's newest messages, whose shape is the likeliest to last. It joins no group.
-func sample(ctx context.Context, source job.Source, count int) (records []*kgo.Record, err error) {
+// excerpt is some of a topic's messages.
+type excerpt struct {
+	records    []*kgo.Record
+	tombstones int
+	partial    bool
+}
+
+// sample reads about count messages: half of them the oldest, with which a job starts, and half the newest, whose
+// shape is the likeliest to last. It joins no group.
+func sample(ctx context.Context, source job.Source, count int) (*excerpt, error) {
 	spans, err := filledSpans(ctx, source)
 	if err != nil {
 		return nil, err
 	}
 	fetcher := kafka.NewFetcher(kafka.Options(source))
 	defer fetcher.Close()
-	spans = spans[:min(len(spans), sampledPartitions, count)]
-	for _, s := range spans {
-		share := (count + len(spans) - 1) / len(spans)
-		// Markers and compaction leave offsets that hold nothing, so a stretch may have to start further back.
-		var found []*kgo.Record
-		for back, whole := int64(share), false; len(found) <= share/4 && !whole; back *= 8 {
-			tail := s
-			tail.Offset, whole = max(s.Offset, s.end-back), s.end-back <= s.Offset
-			var full bool
-			if found, full, err = readSpan(ctx, fetcher, tail, share, sampleBytes/len(spans)); err != nil {
-				return nil, err
-			}
-			whole = whole || full
+	taken := min(len(spans), sampledPartitions, count)
+	e := &excerpt{partial: taken < len(spans)}
+	for _, s := range spans[:taken] {
+		share, bytes := (count+2*taken-1)/(2*taken), sampleBytes/(2*taken)
+		if s.Offset, err = e.read(ctx, fetcher, s, share, bytes); err != nil {
+			return nil, err
 		}
-		records = append(records, found...)
+		// A transaction's marker may take every other offset.
+		if newest := s.end - 2*int64(share); newest > s.Offset {
+			s.Offset, e.partial = newest, true
+		}
+		if s.Offset, err = e.read(ctx, fetcher, s, 2*share, bytes); err != nil {
+			return nil, err
+		}
+		e.partial = e.partial || s.Offset < s.end
 	}
-	return records, nil
+	return e, nil
 }
 
-func readSpan(ctx context.Context, fetcher *kafka.Fetcher, s span, count, bytes int) (records []*kgo.Record, full bool, err error) {
+// read adds messages from the start of a span, and returns the offset at which it stopped.
+func (e *excerpt) read(ctx context.Context, fetcher *kafka.Fetcher, s span, count, bytes int) (int64, error) {
 	for s.Offset < s.end {
 		stretch, err := fetcher.Read(ctx, s.Place)
 		if err != nil || stretch.Next <= s.Offset {
-			return records, false, err
+			return s.end, err
 		}
 		for _, record := range stretch.Records {
-			if len(record.Value) == 0 {
-				continue
+			if record.Value == nil {
+				e.tombstones++
+			} else if len(record.Value) > 0 {
+				e.records = append(e.records, kafka.Detach(record))
 			}
-			if records, bytes = append(records, kafka.Detach(record)), bytes-len(record.Value); len(records) == count || bytes <= 0 {
-				return records, true, nil
+			if count, bytes = count-1, bytes-len(record.Value); count == 0 || bytes <= 0 {
+				return record.Offset + 1, nil
 			}
 		}
 		s.Offset = stretch.Next
 	}
-	return records, false, nil
+	return s.end, nil
 }
 
 func filledSpans(ctx context.Context, source job.Source) (spans []span, err error) {

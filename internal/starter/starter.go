@@ -2,12 +2,14 @@
 package starter
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -84,6 +86,9 @@ func Run(ctx context.Context, o Options) (*Result, error) {
 func describe(ctx context.Context, j *job.Job) (*sqldb.Table, error) {
 	db, err := sink.Connect(j.Database, 1, false)
 	if errors.Is(err, fs.ErrNotExist) {
+		if _, err := os.Stat(filepath.Dir(j.Database.Name)); err != nil {
+			return nil, refuse("--url: the folder of %s does not exist", j.Database.Name)
+		}
 		return nil, nil
 	} else if err != nil {
 		return nil, err
@@ -101,10 +106,11 @@ func describe(ctx context.Context, j *job.Job) (*sqldb.Table, error) {
 
 // survey samples the topic, settles the draft's format, and decodes the sample in it.
 func (d *draft) survey(ctx context.Context, j *job.Job) (*findings, error) {
-	records, err := sample(ctx, j.Source, d.Sample)
+	sampled, err := sample(ctx, j.Source, d.Sample)
 	if err != nil {
 		return nil, err
 	}
+	records := sampled.records
 	if d.Options.Format == "" {
 		if d.Format, err = detect(ctx, records, j.Cluster().Registry); err != nil {
 			return nil, err
@@ -122,9 +128,17 @@ func (d *draft) survey(ctx context.Context, j *job.Job) (*findings, error) {
 		return nil, refuse("the topic has changes of several tables, such as %s; write a job with table = \"${table_name}\", as docs/sql-sink.md shows",
 			inspect.Printable(strings.Join(found.tables[:2], " and ")))
 	case found.rows == 0 && found.problem != nil:
-		return nil, refuse("no message of the sample can be read as %s: %s", d.Format, found.problem.Message)
+		return nil, refuse("no message of the sample can be read as %s: %s; --format chooses another", d.Format, found.problem.Message)
 	case found.problem != nil:
 		d.note("%d sampled rows cannot be decoded, and will be dead letters. The first: %s.", found.undecoded, found.problem.Message)
+	}
+	found.partial = sampled.partial
+	if d.Tombstones = sampled.tombstones > 0 && !j.Source.Feeds[0].Format.HasChanges(); d.Tombstones {
+		d.note("The topic has tombstones, which the job passes over. With primary_keys, delete_on_tombstone = true deletes their rows.")
+	}
+	if d.Format == format.DebeziumJSON && len(records) > 0 && !bytes.Contains(records[0].Value, []byte(`"payload"`)) {
+		d.note("These events do not say their types, so a decimal may arrive as base64 and a date or a time as a number. " +
+			`Declare such fields in a schema; see "Without the wrapper" in docs/formats.md.`)
 	}
 	return found, nil
 }
