@@ -17,7 +17,7 @@ dist:
 	rm -rf dist
 	for platform in $(PLATFORMS); do \
 		CGO_ENABLED=0 GOOS=$${platform%-*} GOARCH=$${platform#*-} \
-			go build -trimpath -ldflags='-s -w' -o dist/spillway-$$platform ./cmd/spillway || exit; \
+			go build -trimpath -buildvcs=auto -ldflags='-s -w' -o dist/spillway-$$platform ./cmd/spillway || exit; \
 	done
 	cp LICENSE dist/
 	cd dist && $$(command -v sha256sum || echo shasum -a 256) spillway-* >SHA256SUMS

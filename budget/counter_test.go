@@ -3,11 +3,8 @@ package budget
 import (
 	"crypto/rand"
 	"errors"
-	"flag"
 	"fmt"
-	"log"
 	"log/slog"
-	"os"
 	"strings"
 	"testing"
 	"time"
@@ -21,14 +18,6 @@ import (
 	"github.com/spillway/spillway/offsets"
 	"github.com/spillway/spillway/row"
 )
-
-// TestMain seeds the property test, so that a run is repeatable. -rapid.seed=0 picks a new seed.
-func TestMain(m *testing.M) {
-	if err := errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.nofailfile", "true")); err != nil {
-		log.Fatal(err)
-	}
-	os.Exit(m.Run())
-}
 
 func newTestRedisCounter(t *testing.T) *redisCounter {
 	t.Helper()

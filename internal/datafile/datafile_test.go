@@ -2,11 +2,8 @@ package datafile
 
 import (
 	"errors"
-	"flag"
 	"fmt"
 	"io"
-	"log"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -15,16 +12,6 @@ import (
 	"github.com/spillway/spillway/internal/format"
 	"github.com/spillway/spillway/row"
 )
-
-// TestMain seeds the property tests, so that a run is repeatable. -rapid.seed=0 picks a new seed.
-func TestMain(m *testing.M) {
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "500", "rapid.nofailfile": "true"} {
-		if err := flag.Set(name, value); err != nil {
-			log.Fatal(err)
-		}
-	}
-	os.Exit(m.Run())
-}
 
 var (
 	shape = row.NewSchema(row.Field{Name: "id", Type: row.Type{Kind: row.Decimal}}, row.Field{Name: "full_name", Type: row.Type{Kind: row.String}})

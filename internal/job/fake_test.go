@@ -45,7 +45,7 @@ func fakeRows(t rapid.TB, text string, seed uint64) (j *Job, rows []row.Row) {
 func TestRandomRowsFitAnySchema(t *testing.T) {
 	scalar := rapid.SampledFrom(strings.Fields("string boolean tinyint smallint int bigint float double bytes date time timestamp timestamp_tz " +
 		"decimal(30,8) decimal(3,3) decimal(1,0)"))
-	checkSeeded(t, func(t *rapid.T) {
+	rapid.Check(t, func(t *rapid.T) {
 		name := scalar.Draw(t, "type")
 		for range rapid.IntRange(0, 2).Draw(t, "depth") {
 			name = rapid.SampledFrom([]string{"array<", "map<" + scalar.Draw(t, "key") + ","}).Draw(t, "wrapper") + name + ">"

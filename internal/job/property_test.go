@@ -2,7 +2,6 @@ package job
 
 import (
 	"encoding/json"
-	"flag"
 	"fmt"
 	"reflect"
 	"slices"
@@ -11,17 +10,6 @@ import (
 
 	"pgregory.net/rapid"
 )
-
-// checkSeeded runs a property on the same cases every time, unless -rapid.seed asks for others.
-func checkSeeded(t *testing.T, property func(*rapid.T)) {
-	t.Helper()
-	if seed := flag.Lookup("rapid.seed").Value; seed.String() == "0" {
-		if err := seed.Set("1"); err != nil {
-			t.Fatal(err)
-		}
-	}
-	rapid.Check(t, property)
-}
 
 // block is an object whose values are strings, numbers, booleans or blocks.
 type block []entry
@@ -65,7 +53,7 @@ func (b block) hocon(t *rapid.T) string {
 
 func TestHOCONAndJSONGiveTheSameJob(t *testing.T) {
 	name := rapid.StringMatching(`[a-z][a-z0-9_]{0,8}`)
-	checkSeeded(t, func(t *rapid.T) {
+	rapid.Check(t, func(t *rapid.T) {
 		oneOf := func(values ...string) string { return rapid.SampledFrom(values).Draw(t, "value") }
 		var fields, chain block
 		for _, field := range rapid.SliceOfNDistinct(name, 1, 5, rapid.ID).Draw(t, "fields") {
@@ -164,7 +152,7 @@ func TestNoSingleSlipShowsAPassword(t *testing.T) {
 }
 
 func TestNoMutationShowsAPassword(t *testing.T) {
-	checkSeeded(t, func(t *rapid.T) {
+	rapid.Check(t, func(t *rapid.T) {
 		lines := strings.SplitAfter(jobWithPasswords, "\n")
 		for range rapid.IntRange(1, 4).Draw(t, "mutations") {
 			line := rapid.IntRange(0, len(lines)-1).Draw(t, "line")

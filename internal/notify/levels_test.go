@@ -1,9 +1,6 @@
 package notify
 
 import (
-	"flag"
-	"log"
-	"os"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -12,15 +9,6 @@ import (
 	"github.com/spillway/spillway/internal/books"
 	"github.com/spillway/spillway/internal/job"
 )
-
-func TestMain(m *testing.M) {
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "500", "rapid.nofailfile": "true"} {
-		if err := flag.Set(name, value); err != nil {
-			log.Fatal(err)
-		}
-	}
-	os.Exit(m.Run())
-}
 
 var graded = budget.Limit{MinRecords: 1000, Alerts: []job.Alert{{Ratio: 0.1}, {Ratio: 0.2}}}
 

@@ -5,12 +5,9 @@ import (
 	"database/sql"
 	"encoding/json"
 	"errors"
-	"flag"
 	"fmt"
-	"log"
 	"log/slog"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -23,16 +20,6 @@ import (
 	"github.com/spillway/spillway/row"
 	"github.com/spillway/spillway/transforms"
 )
-
-// TestMain seeds the property tests, so that a run is repeatable. -rapid.seed=0 picks a new seed.
-func TestMain(m *testing.M) {
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.nofailfile": "true", "rapid.shrinktime": "5s"} {
-		if err := flag.Set(name, value); err != nil {
-			log.Fatal(err)
-		}
-	}
-	os.Exit(m.Run())
-}
 
 const onMariaDB, onPostgres, onSQLite = "mariadb", "postgres", "sqlite"
 

@@ -2,7 +2,6 @@ package builtin
 
 import (
 	"encoding/json"
-	"flag"
 	"fmt"
 	"math/big"
 	"slices"
@@ -12,16 +11,6 @@ import (
 	"github.com/theory/jsonpath"
 	"pgregory.net/rapid"
 )
-
-// TestMain makes the property tests repeatable. -rapid.seed=0 tries new cases.
-func TestMain(m *testing.M) {
-	for _, setting := range [][2]string{{"rapid.seed", "1"}, {"rapid.checks", "1000"}} {
-		if err := flag.Set(setting[0], setting[1]); err != nil {
-			panic(err)
-		}
-	}
-	m.Run()
-}
 
 func jsonOf(t *rapid.T, value any) string {
 	text, err := json.Marshal(value)
