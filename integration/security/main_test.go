@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -108,9 +109,20 @@ func (p pki) pair(name string) tls.Certificate {
 	return pair
 }
 
+// A PEM block is matched whole, because its base64 may spell PW.
+var markOrPEM = regexp.MustCompile(`(?s)-----BEGIN.*?-----END|@|PW`)
+
 // fill puts the folder in place of @, and the secret in place of PW.
 func (p pki) fill(text string) string {
-	return strings.NewReplacer("@", p.folder+"/", "PW", secret).Replace(text)
+	return markOrPEM.ReplaceAllStringFunc(text, func(match string) string {
+		switch match {
+		case "@":
+			return p.folder + "/"
+		case "PW":
+			return secret
+		}
+		return match
+	})
 }
 
 // convert makes stores with the tools that users make theirs with.
