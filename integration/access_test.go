@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/spillway/spillway/integration/rig"
+	"github.com/spillway/spillway/internal/testkit/rig"
 )
 
 // useOwnUser makes the sandbox's jobs log in as a new user, with these privileges on its database.

@@ -3,7 +3,7 @@ package integration_test
 import (
 	"testing"
 
-	"github.com/spillway/spillway/integration/rig"
+	"github.com/spillway/spillway/internal/testkit/rig"
 )
 
 func TestDDLPrintsExactlyWhatARunCreates(t *testing.T) {

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/spillway/spillway/integration/rig"
-	"github.com/spillway/spillway/integration/testenv"
+	"github.com/spillway/spillway/internal/testkit/rig"
+	"github.com/spillway/spillway/internal/testkit/testenv"
 )
 
 func TestATenColumnErrorTableIsUsedAsItIs(t *testing.T) {

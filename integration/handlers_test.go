@@ -8,7 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/spillway/spillway/integration/rig"
+	"github.com/spillway/spillway/internal/testkit/rig"
 )
 
 const positiveIDs = "DataValidator { field_rules = [{ field_name = id, rule_type = RANGE, min_value = 1 }] }"

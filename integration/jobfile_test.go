@@ -5,8 +5,8 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/spillway/spillway/integration/rig"
 	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/testkit/rig"
 	"github.com/spillway/spillway/transforms"
 	"github.com/spillway/spillway/transforms/builtin"
 )

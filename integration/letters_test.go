@@ -13,7 +13,7 @@ import (
 	"github.com/linkedin/goavro/v2"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/spillway/spillway/integration/rig"
+	"github.com/spillway/spillway/internal/testkit/rig"
 )
 
 func TestALetterHasEveryFieldOfTheSchema(t *testing.T) {
@@ -86,7 +86,7 @@ func TestALetterKeepsTheExactBytes(t *testing.T) {
 
 func TestAvroLettersFollowThePublishedSchema(t *testing.T) {
 	t.Parallel()
-	schema, err := os.ReadFile("../dlq/letter.avsc")
+	schema, err := os.ReadFile("../internal/dlq/letter.avsc")
 	must(t, err)
 	codec, err := goavro.NewCodec(string(schema))
 	must(t, err)

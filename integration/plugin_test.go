@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/spillway/spillway/integration/rig"
 	"github.com/spillway/spillway/internal/job"
-	"github.com/spillway/spillway/processor"
+	"github.com/spillway/spillway/internal/processor"
+	"github.com/spillway/spillway/internal/testkit/rig"
 	"github.com/spillway/spillway/row"
 	"github.com/spillway/spillway/transforms"
 )
@@ -37,7 +37,7 @@ func (words) Bind(schema *row.Schema) (transforms.Step, error) {
 	}}, err
 }
 
-// runWords runs a BATCH job in this process, as a program that embeds Spillway does.
+// runWords runs a BATCH job in this process, with a transform of its own.
 func runWords(t *testing.T, env string, texts ...string) (*rig.Sandbox, error) {
 	t.Helper()
 	s := sandbox(t, rig.Embedded(t), "CREATE TABLE t (word text PRIMARY KEY)")
@@ -45,15 +45,15 @@ func runWords(t *testing.T, env string, texts ...string) (*rig.Sandbox, error) {
 		s.Produce(fmt.Sprintf(`{"text":%q}`, text))
 	}
 	registry := transforms.NewRegistry()
-	must(t, transforms.Register(registry, transforms.Spec[struct{}]{
+	must(t, transforms.Spec[struct{}]{
 		Name: "Words", New: func(struct{}, transforms.Env) (transforms.Transform, error) { return words{}, nil },
-	}))
+	}.Register(registry))
 	text := s.JobText(rig.Job{Env: env, Source: "schema { fields { text = string } }", Transform: "Words {}"})
 	j, err := job.Parse(s.JobFile, []byte(text), nil, registry)
 	must(t, err)
 	ctx, cancel := context.WithTimeout(t.Context(), rig.Patience)
 	defer cancel()
-	_, err = processor.Run(ctx, j, slog.New(slog.NewTextHandler(t.Output(), nil)))
+	_, err = processor.New(j, slog.New(slog.NewTextHandler(t.Output(), nil))).Run(ctx)
 	must(t, ctx.Err())
 	return s, err
 }

@@ -9,8 +9,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/spillway/spillway/integration/rig"
-	"github.com/spillway/spillway/integration/testenv"
+	"github.com/spillway/spillway/internal/testkit/rig"
+	"github.com/spillway/spillway/internal/testkit/testenv"
 )
 
 // addSinks puts more blocks in the sink section of the job file.

@@ -84,15 +84,15 @@ type plugin struct {
 // NewRegistry returns an empty registry. Package builtin adds Spillway's own transforms to one.
 func NewRegistry() *Registry { return &Registry{} }
 
-// Register adds a transform to a registry. Its name must not be taken, in any case.
-func Register[C any](registry *Registry, spec Spec[C]) error {
-	if spec.Name == "" {
+// Register adds the transform to a registry. Its name must not be taken, in any case.
+func (s Spec[C]) Register(registry *Registry) error {
+	if s.Name == "" {
 		return errors.New("a transform needs a Name")
 	}
-	if spec.New == nil {
-		return fmt.Errorf("transform %s needs a New function", spec.Name)
+	if s.New == nil {
+		return fmt.Errorf("transform %s needs a New function", s.Name)
 	}
-	if taken, found := registry.find(spec.Name); found {
+	if taken, found := registry.find(s.Name); found {
 		return fmt.Errorf("transform %s is already registered", taken.name)
 	}
 	build := func(decode func(options any) error, env Env) (Transform, error) {
@@ -100,17 +100,14 @@ func Register[C any](registry *Registry, spec Spec[C]) error {
 		if err := decode(&options); err != nil {
 			return nil, err
 		}
-		return spec.New(options, env)
+		return s.New(options, env)
 	}
-	registry.plugins = append(registry.plugins, plugin{name: spec.Name, build: build})
+	registry.plugins = append(registry.plugins, plugin{name: s.Name, build: build})
 	return nil
 }
 
 // Plugin is a Spec, whatever its options.
 type Plugin interface{ Register(*Registry) error }
-
-// Register adds the transform to a registry.
-func (s Spec[C]) Register(registry *Registry) error { return Register(registry, s) }
 
 // Names returns the names of the transforms, sorted and spelt as they were registered.
 func (r *Registry) Names() []string {

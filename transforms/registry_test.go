@@ -15,7 +15,7 @@ func registryOf(t *testing.T, specs ...transforms.Spec[wordsOptions]) *transform
 	t.Helper()
 	registry := transforms.NewRegistry()
 	for _, spec := range specs {
-		if err := transforms.Register(registry, spec); err != nil {
+		if err := spec.Register(registry); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -63,7 +63,7 @@ func TestBuildErrors(t *testing.T) {
 func TestRegisterRefusesBadSpecs(t *testing.T) {
 	registry := registryOf(t, wordsSpec)
 	for _, spec := range []transforms.Spec[wordsOptions]{{New: wordsSpec.New}, {Name: "Other"}, {Name: "words", New: wordsSpec.New}} {
-		if transforms.Register(registry, spec) == nil {
+		if spec.Register(registry) == nil {
 			t.Errorf("%q was registered", spec.Name)
 		}
 	}

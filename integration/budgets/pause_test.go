@@ -6,7 +6,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/spillway/spillway/integration/rig"
+	"github.com/spillway/spillway/internal/testkit/rig"
 )
 
 func TestASpentBudgetPausesTheGroupUntilItIsReset(t *testing.T) {

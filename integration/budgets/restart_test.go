@@ -5,8 +5,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/spillway/spillway/integration/mischief"
-	"github.com/spillway/spillway/integration/rig"
+	"github.com/spillway/spillway/internal/testkit/mischief"
+	"github.com/spillway/spillway/internal/testkit/rig"
 )
 
 func TestABatchRunThatWasResetLeavesTheNextAWholeBudget(t *testing.T) {

@@ -3,7 +3,7 @@ package budgets
 import (
 	"testing"
 
-	"github.com/spillway/spillway/integration/rig"
+	"github.com/spillway/spillway/internal/testkit/rig"
 )
 
 func (g *group) awaitEmptyWindow() {

@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/spillway/spillway/integration/mischief"
-	"github.com/spillway/spillway/integration/rig"
 	"github.com/spillway/spillway/internal/step"
+	"github.com/spillway/spillway/internal/testkit/mischief"
+	"github.com/spillway/spillway/internal/testkit/rig"
 )
 
 var (

@@ -4,8 +4,8 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/spillway/spillway/integration/mischief"
 	"github.com/spillway/spillway/internal/step"
+	"github.com/spillway/spillway/internal/testkit/mischief"
 )
 
 // fault feeds the group and harms it. It returns only once the harm has been done.

@@ -10,8 +10,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/spillway/spillway/integration/rig"
-	"github.com/spillway/spillway/integration/testenv"
+	"github.com/spillway/spillway/internal/testkit/rig"
+	"github.com/spillway/spillway/internal/testkit/testenv"
 )
 
 func TestTheAPIEmptiesAQueue(t *testing.T) {

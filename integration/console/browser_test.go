@@ -13,8 +13,8 @@ import (
 	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
 
-	"github.com/spillway/spillway/integration/rig"
-	"github.com/spillway/spillway/integration/testenv"
+	"github.com/spillway/spillway/internal/testkit/rig"
+	"github.com/spillway/spillway/internal/testkit/testenv"
 )
 
 // tab is a page in a headless Chromium, worked with a real mouse and keyboard. A script's error, or a breach of the

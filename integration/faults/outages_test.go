@@ -11,10 +11,10 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/redis/go-redis/v9"
 
-	"github.com/spillway/spillway/integration/mischief"
-	"github.com/spillway/spillway/integration/rig"
-	"github.com/spillway/spillway/integration/testenv"
 	"github.com/spillway/spillway/internal/step"
+	"github.com/spillway/spillway/internal/testkit/mischief"
+	"github.com/spillway/spillway/internal/testkit/rig"
+	"github.com/spillway/spillway/internal/testkit/testenv"
 )
 
 const oneBadRowAllowed = "error_handler { max_error_records = 1 }"

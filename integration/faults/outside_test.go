@@ -3,7 +3,7 @@ package faults
 import (
 	"testing"
 
-	"github.com/spillway/spillway/integration/rig"
+	"github.com/spillway/spillway/internal/testkit/rig"
 )
 
 // afterARun returns a job that has written five rows.

@@ -16,7 +16,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/sr/srfake"
 
-	"github.com/spillway/spillway/integration/rig"
+	"github.com/spillway/spillway/internal/testkit/rig"
 )
 
 // shop is what the examples take for granted: a job called orders that has run, and has letters whose causes are cured.

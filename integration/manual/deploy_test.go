@@ -9,8 +9,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/spillway/spillway/integration/mischief"
-	"github.com/spillway/spillway/integration/rig"
+	"github.com/spillway/spillway/internal/testkit/mischief"
+	"github.com/spillway/spillway/internal/testkit/rig"
 )
 
 // grantAsDocumented makes the sandbox's jobs log in as a user with no other rights than those of the manual.

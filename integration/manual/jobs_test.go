@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/spillway/spillway/integration/rig"
+	"github.com/spillway/spillway/internal/testkit/rig"
 )
 
 func TestTheManualsWholeJobsRun(t *testing.T) {

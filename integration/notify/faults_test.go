@@ -6,9 +6,9 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/spillway/spillway/integration/mischief"
-	"github.com/spillway/spillway/integration/rig"
-	"github.com/spillway/spillway/integration/testenv"
+	"github.com/spillway/spillway/internal/testkit/mischief"
+	"github.com/spillway/spillway/internal/testkit/rig"
+	"github.com/spillway/spillway/internal/testkit/testenv"
 )
 
 const alertAtOnce = "sink_error_handler { alerts = [{ records = 1 }] }"

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/spillway/spillway/integration/rig"
+	"github.com/spillway/spillway/internal/testkit/rig"
 )
 
 func inserts(table string, count int, data string) []string {

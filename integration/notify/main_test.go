@@ -7,7 +7,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/spillway/spillway/integration/rig"
+	"github.com/spillway/spillway/internal/testkit/rig"
 )
 
 func TestMain(m *testing.M) { rig.Main(m) }

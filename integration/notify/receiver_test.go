@@ -12,7 +12,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/spillway/spillway/integration/rig"
+	"github.com/spillway/spillway/internal/testkit/rig"
 )
 
 const hookSecret = "hush-hush"

@@ -9,9 +9,9 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/spillway/spillway/integration/mischief"
-	"github.com/spillway/spillway/integration/rig"
-	"github.com/spillway/spillway/integration/testenv"
+	"github.com/spillway/spillway/internal/testkit/mischief"
+	"github.com/spillway/spillway/internal/testkit/rig"
+	"github.com/spillway/spillway/internal/testkit/testenv"
 )
 
 // fillRedis stores some keys that start with the sandbox's name, and returns the server's address.

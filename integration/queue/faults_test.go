@@ -11,9 +11,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/spillway/spillway/integration/mischief"
-	"github.com/spillway/spillway/integration/rig"
 	"github.com/spillway/spillway/internal/step"
+	"github.com/spillway/spillway/internal/testkit/mischief"
+	"github.com/spillway/spillway/internal/testkit/rig"
 )
 
 func longNotes(count int) (messages []string) {

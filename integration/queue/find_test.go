@@ -8,7 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/spillway/spillway/integration/rig"
+	"github.com/spillway/spillway/internal/testkit/rig"
 )
 
 const orders = "CREATE TABLE t (id bigint PRIMARY KEY, note varchar(10), qty int NOT NULL)"

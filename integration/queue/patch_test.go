@@ -3,7 +3,7 @@ package queue
 import (
 	"testing"
 
-	"github.com/spillway/spillway/integration/rig"
+	"github.com/spillway/spillway/internal/testkit/rig"
 )
 
 func TestAPatchComputesFieldsOfEachRow(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/spillway/spillway/integration/rig"
+	"github.com/spillway/spillway/internal/testkit/rig"
 )
 
 func TestIgnoreAndPurge(t *testing.T) {

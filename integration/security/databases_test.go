@@ -4,9 +4,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/spillway/spillway/integration/mischief"
-	"github.com/spillway/spillway/integration/rig"
-	"github.com/spillway/spillway/integration/testenv"
+	"github.com/spillway/spillway/internal/testkit/mischief"
+	"github.com/spillway/spillway/internal/testkit/rig"
+	"github.com/spillway/spillway/internal/testkit/testenv"
 )
 
 // attempt is a URL's parameters, and the cause for which the job is refused, if it is.

@@ -17,7 +17,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/spillway/spillway/integration/rig"
+	"github.com/spillway/spillway/internal/testkit/rig"
 )
 
 func TestMain(m *testing.M) { rig.Main(m) }

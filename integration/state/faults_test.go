@@ -7,9 +7,9 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/spillway/spillway/integration/mischief"
-	"github.com/spillway/spillway/integration/rig"
 	"github.com/spillway/spillway/internal/step"
+	"github.com/spillway/spillway/internal/testkit/mischief"
+	"github.com/spillway/spillway/internal/testkit/rig"
 )
 
 const partitions = 2

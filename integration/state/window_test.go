@@ -4,7 +4,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/spillway/spillway/integration/rig"
+	"github.com/spillway/spillway/internal/testkit/rig"
 )
 
 func expectSums(t *testing.T, s *rig.Sandbox, want ...string) {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/spillway/spillway/dlq"
+	"github.com/spillway/spillway/internal/dlq"
 	"github.com/spillway/spillway/internal/job"
 )
 

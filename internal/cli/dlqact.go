@@ -16,8 +16,8 @@ import (
 	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
 
-	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/books"
+	"github.com/spillway/spillway/internal/dlq"
 	"github.com/spillway/spillway/internal/inspect"
 	"github.com/spillway/spillway/internal/job"
 )

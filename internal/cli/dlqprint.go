@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/spillway/spillway/dlq"
+	"github.com/spillway/spillway/internal/dlq"
 	"github.com/spillway/spillway/internal/inspect"
 	"github.com/spillway/spillway/internal/sqldb"
 )

@@ -10,7 +10,7 @@ import (
 
 	"github.com/spillway/spillway/internal/console"
 	"github.com/spillway/spillway/internal/job"
-	"github.com/spillway/spillway/processor"
+	"github.com/spillway/spillway/internal/processor"
 )
 
 func (a *app) runCommand() *cobra.Command {

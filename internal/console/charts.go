@@ -5,7 +5,7 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/spillway/spillway/dlq"
+	"github.com/spillway/spillway/internal/dlq"
 	"github.com/spillway/spillway/internal/inspect"
 )
 

@@ -13,7 +13,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/spillway/spillway/dlq"
+	"github.com/spillway/spillway/internal/dlq"
 	"github.com/spillway/spillway/internal/job"
 )
 

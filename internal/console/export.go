@@ -7,8 +7,8 @@ import (
 	"regexp"
 	"time"
 
-	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/books"
+	"github.com/spillway/spillway/internal/dlq"
 )
 
 // writePatience is how long a client may leave its download unread.

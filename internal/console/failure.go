@@ -6,9 +6,9 @@ import (
 	"net/http"
 	"net/url"
 
-	"github.com/spillway/spillway/budget"
-	"github.com/spillway/spillway/dlq"
+	"github.com/spillway/spillway/internal/budget"
 	"github.com/spillway/spillway/internal/control"
+	"github.com/spillway/spillway/internal/dlq"
 )
 
 // failure is a refusal that knows its HTTP status.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"net/http"
 
-	"github.com/spillway/spillway/budget"
+	"github.com/spillway/spillway/internal/budget"
 	"github.com/spillway/spillway/internal/inspect"
 )
 

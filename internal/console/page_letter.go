@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/spillway/spillway/dlq"
+	"github.com/spillway/spillway/internal/dlq"
 	"github.com/spillway/spillway/internal/sqldb"
 )
 

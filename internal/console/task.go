@@ -9,8 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/books"
+	"github.com/spillway/spillway/internal/dlq"
 )
 
 // Limits on one job's tasks in this process. The activity log is their lasting record.

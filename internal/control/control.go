@@ -8,8 +8,8 @@ import (
 	"io"
 	"time"
 
-	"github.com/spillway/spillway/budget"
 	"github.com/spillway/spillway/internal/books"
+	"github.com/spillway/spillway/internal/budget"
 	"github.com/spillway/spillway/internal/job"
 	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/internal/sqldb"

@@ -22,9 +22,9 @@ import (
 	"github.com/spillway/spillway/internal/console"
 	"github.com/spillway/spillway/internal/inspect"
 	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/processor"
 	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/internal/sqldb"
-	"github.com/spillway/spillway/processor"
 )
 
 const (

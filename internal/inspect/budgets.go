@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/spillway/spillway/budget"
+	"github.com/spillway/spillway/internal/budget"
 	"github.com/spillway/spillway/internal/job"
 	"github.com/spillway/spillway/internal/sqldb"
 	"github.com/spillway/spillway/row"

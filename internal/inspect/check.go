@@ -13,15 +13,15 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/spillway/spillway/budget"
-	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/books"
+	"github.com/spillway/spillway/internal/budget"
+	"github.com/spillway/spillway/internal/dlq"
 	"github.com/spillway/spillway/internal/job"
 	"github.com/spillway/spillway/internal/kafka"
+	"github.com/spillway/spillway/internal/offsets"
 	"github.com/spillway/spillway/internal/outlet"
 	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/internal/sqldb"
-	"github.com/spillway/spillway/offsets"
 )
 
 // Report is what checking a job found.

@@ -5,8 +5,8 @@ import (
 	"io"
 	"slices"
 
-	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/books"
+	"github.com/spillway/spillway/internal/dlq"
 	"github.com/spillway/spillway/internal/job"
 	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/internal/sqldb"

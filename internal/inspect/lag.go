@@ -9,7 +9,7 @@ import (
 
 	"github.com/spillway/spillway/internal/books"
 	"github.com/spillway/spillway/internal/job"
-	"github.com/spillway/spillway/offsets"
+	"github.com/spillway/spillway/internal/offsets"
 )
 
 // readGroup is all that can be known of a job that has no database.

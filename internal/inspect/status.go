@@ -12,15 +12,15 @@ import (
 	"strings"
 	"time"
 
-	"github.com/spillway/spillway/budget"
-	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/books"
+	"github.com/spillway/spillway/internal/budget"
+	"github.com/spillway/spillway/internal/dlq"
 	"github.com/spillway/spillway/internal/job"
 	"github.com/spillway/spillway/internal/kafka"
+	"github.com/spillway/spillway/internal/offsets"
 	"github.com/spillway/spillway/internal/outage"
 	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/internal/sqldb"
-	"github.com/spillway/spillway/offsets"
 )
 
 // askTimeout is how long one server gets to answer.

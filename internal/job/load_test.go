@@ -41,7 +41,7 @@ func (m mark) Bind(in *row.Schema) (transforms.Step, error) {
 
 func testRegistry() *transforms.Registry {
 	registry := transforms.NewRegistry()
-	err := transforms.Register(registry, transforms.Spec[mark]{
+	err := transforms.Spec[mark]{
 		Name: "Mark",
 		New: func(options mark, _ transforms.Env) (transforms.Transform, error) {
 			if options.Adds == options.Needs {
@@ -49,7 +49,7 @@ func testRegistry() *transforms.Registry {
 			}
 			return options, nil
 		},
-	})
+	}.Register(registry)
 	if err != nil {
 		panic(err)
 	}

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/spillway/spillway/budget"
 	"github.com/spillway/spillway/internal/books"
+	"github.com/spillway/spillway/internal/budget"
 	"github.com/spillway/spillway/row"
 )
 

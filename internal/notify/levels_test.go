@@ -5,8 +5,8 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/spillway/spillway/budget"
 	"github.com/spillway/spillway/internal/books"
+	"github.com/spillway/spillway/internal/budget"
 	"github.com/spillway/spillway/internal/job"
 )
 

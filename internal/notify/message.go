@@ -13,8 +13,8 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/spillway/spillway/budget"
 	"github.com/spillway/spillway/internal/books"
+	"github.com/spillway/spillway/internal/budget"
 	"github.com/spillway/spillway/internal/job"
 	"github.com/spillway/spillway/internal/sqldb"
 	"github.com/spillway/spillway/row"

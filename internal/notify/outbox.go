@@ -8,8 +8,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/books"
+	"github.com/spillway/spillway/internal/dlq"
 	"github.com/spillway/spillway/internal/sqldb"
 	"github.com/spillway/spillway/row"
 )

@@ -11,7 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/spillway/spillway/internal/job"
-	"github.com/spillway/spillway/offsets"
+	"github.com/spillway/spillway/internal/offsets"
 	"github.com/spillway/spillway/row"
 )
 

@@ -10,15 +10,15 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/books"
 	"github.com/spillway/spillway/internal/chain"
+	"github.com/spillway/spillway/internal/dlq"
 	"github.com/spillway/spillway/internal/job"
 	"github.com/spillway/spillway/internal/kafka"
+	"github.com/spillway/spillway/internal/offsets"
 	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/internal/sqldb"
 	"github.com/spillway/spillway/internal/state"
-	"github.com/spillway/spillway/offsets"
 )
 
 // AllPartitions is the Partition of a request that names none.

@@ -13,10 +13,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/spillway/spillway/integration/testenv"
 	"github.com/spillway/spillway/internal/chain"
 	"github.com/spillway/spillway/internal/job"
 	"github.com/spillway/spillway/internal/sqldb"
+	"github.com/spillway/spillway/internal/testkit/testenv"
 	"github.com/spillway/spillway/row"
 	"github.com/spillway/spillway/transforms"
 )

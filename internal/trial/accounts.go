@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/spillway/spillway/budget"
+	"github.com/spillway/spillway/internal/budget"
 	"github.com/spillway/spillway/internal/job"
-	"github.com/spillway/spillway/offsets"
-	"github.com/spillway/spillway/processor"
+	"github.com/spillway/spillway/internal/offsets"
+	"github.com/spillway/spillway/internal/processor"
 )
 
 // accounts counts source rows, and finds the first that would stop a job whose budgets are fresh.

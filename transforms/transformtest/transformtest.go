@@ -74,7 +74,7 @@ func check[C any](t *testing.T, spec transforms.Spec[C], example transforms.Exam
 // written as in a transforms.Example.
 func Start[C any](spec transforms.Spec[C], options, fields string, env transforms.Env) (*Job, error) {
 	registry := transforms.NewRegistry()
-	if err := transforms.Register(registry, spec); err != nil {
+	if err := spec.Register(registry); err != nil {
 		return nil, err
 	}
 	transform, err := registry.Build(spec.Name, func(into any) error { return decode("options", options, into) }, env)

@@ -1,0 +1,111 @@
+package processor
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spillway/spillway/internal/budget"
+	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/offsets"
+	"github.com/spillway/spillway/internal/sqldb"
+	"github.com/spillway/spillway/internal/step"
+)
+
+// claim is the one recovery path. It serves a new assignment, being fenced, a lost connection and a
+// COMMIT that was never answered, by trusting nothing in memory: it takes the position rows, which waits
+// out any transaction in doubt, and queues the letters that SQL holds unpublished.
+func (m *Member) claim(ctx context.Context, partitions []*partition) error {
+	ids := idsOf(partitions)
+	survey, _, err := m.survey(ctx, job.TopicsOf(ids), false)
+	if err != nil {
+		return err
+	}
+	policy := *m.policy.Load()
+	var claimed map[job.Partition]offsets.Position
+	var counts map[job.Partition]budget.Counts
+	err = m.db.InTx(ctx, func(tx *sqldb.Tx) (err error) {
+		// With no database to share, the group's offsets are all that a new owner knows of the others' work.
+		if isNew := partitions[0].lane == nil; isNew && m.db.Settings.InMemory() {
+			if err := m.positions.Move(ctx, tx, survey.Resumed(ids, &m.job.Source)); err != nil {
+				return err
+			}
+		}
+		if claimed, err = m.positions.Claim(ctx, tx, m.id, ids); err != nil {
+			return err
+		}
+		counts, err = m.counts.Load(ctx, tx, policy.Generation)
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("claim positions: %w", err)
+	}
+	step.Reached(step.Claimed)
+
+	positions := make([]offsets.Position, len(partitions))
+	for i, p := range partitions {
+		position, found := claimed[p.id]
+		if !found {
+			return fmt.Errorf("kafka does not list %s yet", p.id)
+		}
+		if known := p.progress().Next; position.Next.Before(known) {
+			return offsets.OutsideChange(offsets.Restored(position, known.Offset))
+		}
+		positions[i] = position
+	}
+	if err := survey.Verify(ctx, positions); err != nil {
+		return err
+	}
+	// Letters first: the group's offset may follow a position as soon as it is visible.
+	if err := m.letters.Resume(ctx, ids); err != nil {
+		return fmt.Errorf("read unpublished letters: %w", err)
+	}
+	shares := make([]budget.Share, len(partitions))
+	for i, p := range partitions {
+		fresh := progress{Position: positions[i], counts: counts[p.id], countsFor: policy.Generation}
+		p.update(func(state *progress) { *state = fresh })
+		p.mirrored.Store(-1)
+		shares[i] = fresh.share()
+	}
+	m.gate.ReportClaim(policy, shares)
+	m.mirrorDue.raise()
+	return nil
+}
+
+// reclaim claims partitions again after a failed transaction. Being fenced may mean that they are no
+// longer ours, so it asks the group first.
+func (m *Member) reclaim(ctx context.Context, partitions []*partition) error {
+	if err := m.group.Confirm(ctx, m.membership); err != nil {
+		return err
+	}
+	var ours []*partition
+	for _, p := range partitions {
+		if !p.revoked.Load() {
+			ours = append(ours, p)
+		}
+	}
+	if len(ours) == 0 {
+		return nil
+	}
+	return m.claim(ctx, ours)
+}
+
+// survey reads Kafka's side of some topics, gives a position to each partition that lacks one, and
+// returns the positions that were already there.
+func (m *Member) survey(ctx context.Context, topics []string, atStart bool) (*offsets.Survey, []offsets.Position, error) {
+	survey, err := m.group.Survey(ctx, topics)
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := m.checkPartitionCounts(ctx, survey.Logs); err != nil {
+		return nil, nil, err
+	}
+	known, err := m.positions.List(ctx, m.db)
+	if err != nil {
+		return nil, nil, fmt.Errorf("read positions: %w", err)
+	}
+	missing, err := survey.Missing(ctx, known, &m.job.Source, atStart)
+	if err != nil || len(missing) == 0 {
+		return survey, known, err
+	}
+	return survey, known, m.db.InTx(ctx, func(tx *sqldb.Tx) error { return m.positions.Create(ctx, tx, missing) })
+}

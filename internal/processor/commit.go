@@ -1,0 +1,216 @@
+package processor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spillway/spillway/internal/dlq"
+	"github.com/spillway/spillway/internal/sink"
+	"github.com/spillway/spillway/internal/sqldb"
+	"github.com/spillway/spillway/internal/step"
+)
+
+// write commits batches until intake ends. The batch in hand is finished under work.
+func (l *lane) write(intake, work context.Context, batches <-chan *batch) error {
+	if l.m.job.AllOrNothing {
+		return l.writeWhole(intake, work, batches)
+	}
+	var windowsDue <-chan time.Time
+	if len(l.m.folders) > 0 {
+		windowsDue = time.Tick(windowInterval)
+	}
+	for {
+		b := &batch{}
+		select {
+		case b = <-batches:
+		case <-windowsDue:
+			if err := l.closeWindows(intake, work); err != nil {
+				return err
+			}
+		case <-intake.Done():
+			return nil
+		}
+		// A message of many rows can make a batch longer than one transaction may be.
+		for len(b.entries) > 0 {
+			l.m.pause.await(intake)
+			if err := l.m.letters.AwaitRoom(intake); err != nil || intake.Err() != nil {
+				return err
+			}
+			if err := l.commit(work, b); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// commit commits rows from the start of a batch, and takes them off it. After any failure it claims the
+// partitions again, which tells whether the rows landed after all.
+func (l *lane) commit(ctx context.Context, b *batch) error {
+	var stop error
+	inDoubt := false
+	err := l.m.watch.Retry(ctx, "write a batch", func(ctx context.Context) error {
+		if !l.takeTurn(ctx) {
+			return ctx.Err()
+		}
+		defer l.endTurn()
+		if b.dropSettled(); inDoubt && len(b.entries) > 0 {
+			if err := l.m.reclaim(ctx, b.partitions); err != nil {
+				return err
+			}
+			b.dropSettled()
+		}
+		if len(b.entries) == 0 || l.m.pause.isOn() {
+			return nil
+		}
+		if err := l.markStamped(ctx); err != nil {
+			return err
+		}
+		inDoubt = true
+		t := newTransaction(l.m, b.entries[:min(len(b.entries), l.limit)])
+		for _, p := range t.partitions {
+			p.activeAt = time.Now()
+		}
+		err := l.land(ctx, t)
+		if err == nil {
+			b.entries, stop = b.entries[len(t.entries):], t.stop
+		}
+		return err
+	})
+	return l.conclude(stop, err)
+}
+
+// land commits a transaction, which may have been cut short by then.
+func (l *lane) land(ctx context.Context, t *transaction) error {
+	began := time.Now()
+	step.Reached(step.Batched)
+	if l.reader.Memory != nil {
+		t.weaver = l.newWeaver(t)
+		defer l.reader.DrainMeters(l.m.metrics.CountTransform)
+		defer l.reader.EndBatch()
+	}
+	err := l.run(ctx, t)
+	if l.adjustLimit(len(t.entries), time.Since(began)); err != nil {
+		return err
+	}
+	l.m.metrics.CountCommit(time.Since(began))
+	step.Reached(step.Committed)
+	l.outlets.Committed()
+	t.publish()
+	return nil
+}
+
+// conclude returns what stops the member, of a row that has cut a transaction short and of a failure.
+func (l *lane) conclude(stop, err error) error {
+	if pause, ok := errors.AsType[*pauseError](stop); ok {
+		l.m.pause.begin(pause.reason, l.m.log)
+		return nil
+	}
+	return cmp.Or(err, stop)
+}
+
+// adjustLimit keeps transactions short where rows are slow, as under a heavy trigger, so that no timeout
+// takes a healthy server for a dead one.
+func (l *lane) adjustLimit(rows int, took time.Duration) {
+	const brisk, aim, slow = time.Second, 2 * time.Second, 4 * time.Second
+	switch {
+	case took > slow:
+		l.limit = max(1, int(time.Duration(rows)*aim/took))
+	case took < brisk && rows == l.limit:
+		l.limit = min(2*l.limit, l.m.job.BatchSize)
+	}
+}
+
+// run repeats a transaction for as long as it asks to be rolled back and done another way.
+func (l *lane) run(ctx context.Context, t *transaction) error {
+	if err := l.outlets.Pack(ctx, t.units); err != nil {
+		return err
+	}
+	for {
+		if t.weaver != nil {
+			if err := t.weaver.fetch(ctx); err != nil {
+				return err
+			}
+		}
+		if err := l.writer.Prepare(ctx, sink.Databases{Rows: l.m.sinkDB, Books: l.m.db}); err != nil {
+			return err
+		}
+		if err := l.m.gate.Prepare(ctx, t.policy); err != nil {
+			return fmt.Errorf("rebuild the budget's counts: %w", err)
+		}
+		err := l.m.db.InTx(ctx, func(tx *sqldb.Tx) error {
+			if l.m.sinkDB == l.m.db {
+				return l.transact(ctx, tx, tx, t)
+			}
+			// The rows commit first, so that a crash between the two commits repeats them and loses none.
+			err := l.m.sinkDB.InTx(ctx, func(sinkTx *sqldb.Tx) error { return l.transact(ctx, tx, sinkTx, t) })
+			if err == nil {
+				step.Reached(step.SinkCommitted)
+			}
+			return err
+		})
+		if !errors.Is(err, sqldb.ErrRollback) {
+			return err
+		}
+	}
+}
+
+func (l *lane) writeRows(ctx context.Context, tx, sinkTx *sqldb.Tx, t *transaction) error {
+	if t.weaver == nil {
+		return l.writer.Write(ctx, sinkTx, t.units)
+	}
+	if err := t.weaver.write(ctx, tx, sinkTx); err != nil {
+		return err
+	}
+	return t.dropWindows(ctx, tx)
+}
+
+// transact is the commit protocol: rows, letters, counts and positions land together or not at all.
+func (l *lane) transact(ctx context.Context, tx, sinkTx *sqldb.Tx, t *transaction) error {
+	m := l.m
+	if err := m.positions.Fence(ctx, tx, positionsOf(t.before)); err != nil {
+		return fmt.Errorf("check positions: %w", err)
+	}
+	if err := t.refreshCounts(ctx, tx); err != nil {
+		return err
+	}
+	step.Reached(step.Fenced)
+
+	if err := l.writeRows(ctx, tx, sinkTx, t); err != nil {
+		return err
+	}
+	step.Reached(step.RowsWritten)
+
+	err := t.admit(ctx, tx)
+	if err != nil {
+		return err
+	}
+	step.Reached(step.BudgetReserved)
+
+	t.tally()
+	if t.tickets, err = m.letters.Store(ctx, tx, t.routed); err != nil {
+		return err
+	}
+	txs := dlq.Txs{Books: tx, Rows: sinkTx}
+	if err := l.guard.Note(ctx, txs, t.routed); err != nil {
+		return err
+	}
+	if err := l.guard.Supersede(ctx, txs, idsOf(t.partitions), t.written); err != nil {
+		return err
+	}
+	step.Reached(step.LettersStored)
+
+	if err := m.counts.Save(ctx, tx, t.grant); err != nil {
+		return fmt.Errorf("save budget counts: %w", err)
+	}
+	if err := m.positions.Save(ctx, tx, positionsOf(t.after)); err != nil {
+		return fmt.Errorf("save positions: %w", err)
+	}
+	if err := t.recordStop(ctx, tx); err != nil {
+		return fmt.Errorf("record why the job stops: %w", err)
+	}
+	step.Reached(step.PositionSaved)
+	return l.outlets.Send(ctx, t.units)
+}

@@ -1,0 +1,169 @@
+package processor
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/spillway/spillway/internal/dlq"
+	"github.com/spillway/spillway/internal/intake"
+	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/outlet"
+	"github.com/spillway/spillway/internal/sink"
+)
+
+const (
+	// laneBytes is how much may wait in a lane before fetching for it stops.
+	laneBytes = 4 << 20
+	// recordOverhead is the memory that a record takes besides its key, value and headers.
+	recordOverhead = 200
+)
+
+// lane takes some of a member's partitions from records to commits, one transaction at a time.
+type lane struct {
+	m       *Member
+	writer  *sink.Writer
+	guard   *dlq.Guard
+	outlets *outlet.Batch
+	// reader is the writing goroutine's, for a chain that keeps state.
+	reader *intake.Reader
+	// limit is the most source rows in the next transaction.
+	limit int
+	// turn is held during each try at a transaction.
+	turn             chan struct{}
+	arrived, drained signal
+
+	mu     sync.Mutex
+	queue  []chunk
+	bytes  int
+	paused []job.Partition
+}
+
+// chunk is consecutive records of one partition.
+type chunk struct {
+	partition *partition
+	records   []*kgo.Record
+	// next is the offset after the chunk, which is past its last record where the log has a gap.
+	next int64
+}
+
+func newLane(m *Member) *lane {
+	writer := m.sink.NewWriter()
+	return &lane{
+		m: m, writer: writer, guard: dlq.NewGuard(m.books.Job, writer), outlets: m.outlets.NewBatch(), reader: intake.New(m.job), limit: m.job.BatchSize,
+		turn: make(chan struct{}, 1), arrived: newSignal(), drained: newSignal(),
+	}
+}
+
+func recordSize(record *kgo.Record) int {
+	size := recordOverhead + len(record.Key) + len(record.Value)
+	for _, header := range record.Headers {
+		size += len(header.Key) + len(header.Value)
+	}
+	return size
+}
+
+func sizeOf(records []*kgo.Record) (size int) {
+	for _, record := range records {
+		size += recordSize(record)
+	}
+	return size
+}
+
+// enqueue never blocks; throttle keeps the queue bounded.
+func (l *lane) enqueue(p *partition, records []*kgo.Record, next int64) {
+	size := sizeOf(records)
+	l.mu.Lock()
+	if next > p.fetched.Load() {
+		p.fetched.Store(next)
+		l.queue, l.bytes = append(l.queue, chunk{partition: p, records: records, next: next}), l.bytes+size
+	}
+	l.mu.Unlock()
+	l.arrived.raise()
+}
+
+// dequeue returns the oldest records, at most limit of them.
+func (l *lane) dequeue(limit int) (chunk, bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if len(l.queue) == 0 {
+		return chunk{}, false
+	}
+	taken := l.queue[0]
+	if len(taken.records) > limit {
+		l.queue[0].records = taken.records[limit:]
+		taken.records, taken.next = taken.records[:limit], taken.records[limit-1].Offset+1
+	} else {
+		l.queue = slices.Delete(l.queue, 0, 1)
+	}
+	if l.bytes -= sizeOf(taken.records); l.bytes < laneBytes {
+		l.drained.raise()
+	}
+	if len(l.paused) > 0 && l.bytes < laneBytes/2 {
+		l.m.consumer.Load().ResumeFetchPartitions(byTopic(l.paused))
+		l.paused = nil
+	}
+	return taken, true
+}
+
+// throttle waits a little for a full lane, then pauses its partitions so that the other lanes go on.
+func (l *lane) throttle(ctx context.Context) {
+	var timeout <-chan time.Time
+	for {
+		l.mu.Lock()
+		full, paused := l.bytes >= laneBytes, len(l.paused) > 0
+		l.mu.Unlock()
+		if !full {
+			return
+		}
+		if paused {
+			l.pause() // for partitions gained since
+			return
+		}
+		if timeout == nil {
+			timeout = time.After(laneWait)
+		}
+		select {
+		case <-l.drained:
+		case <-timeout:
+			l.pause()
+			return
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (l *lane) pause() {
+	owned := l.m.ownedPartitions()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.bytes < laneBytes {
+		return
+	}
+	var ids []job.Partition
+	for _, p := range owned {
+		if p.lane != l {
+			continue
+		}
+		if ids = append(ids, p.id); !slices.Contains(l.paused, p.id) {
+			l.paused = append(l.paused, p.id)
+		}
+	}
+	l.m.consumer.Load().PauseFetchPartitions(byTopic(ids))
+}
+
+// takeTurn reports whether it got the turn before ctx ended.
+func (l *lane) takeTurn(ctx context.Context) bool {
+	select {
+	case l.turn <- struct{}{}:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+func (l *lane) endTurn() { <-l.turn }

@@ -1,0 +1,100 @@
+package processor
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/offsets"
+	"github.com/spillway/spillway/internal/step"
+)
+
+// mirrorInterval is the least time between two commits to the group.
+const mirrorInterval = 50 * time.Millisecond
+
+// mirror keeps the group's offsets at the positions in SQL, but never past an unpublished letter.
+func (m *Member) mirror(ctx context.Context) error {
+	for {
+		select {
+		case <-m.mirrorDue:
+		case <-ctx.Done():
+			return nil
+		}
+		err := m.watch.Retry(ctx, "commit the group's offsets", func(ctx context.Context) error { return m.commitOffsets(ctx, nil) })
+		if err != nil {
+			return err
+		}
+		if !m.job.Streaming {
+			m.reviewDue.raise()
+		}
+		sleep(ctx, mirrorInterval)
+	}
+}
+
+// commitOffsets commits the safe offset of every partition that we own, and of those being given up.
+func (m *Member) commitOffsets(ctx context.Context, parting []*partition) error {
+	select {
+	case m.mirroring <- struct{}{}:
+		defer func() { <-m.mirroring }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	undecided := m.undecided.Load() // read first, so that the letters of a run that has just committed are seen
+	partitions, safe := m.safeOffsets(parting)
+	if len(safe) == 0 || undecided {
+		return nil
+	}
+	if err := m.group.Commit(ctx, m.membership, safe); err != nil {
+		return err
+	}
+	step.Reached(step.OffsetCommitted)
+	for _, p := range partitions {
+		p.mirrored.Store(safe[p.id])
+	}
+	return nil
+}
+
+// safeOffsets returns the partitions whose group offset should change, and to what.
+func (m *Member) safeOffsets(parting []*partition) ([]*partition, map[job.Partition]int64) {
+	m.holding.Lock()
+	defer m.holding.Unlock()
+	// Positions are read before holds, and written after them, so no position is seen without its letters.
+	safe := map[job.Partition]int64{}
+	candidates := append(m.ownedPartitions(), parting...)
+	for _, p := range candidates {
+		safe[p.id] = p.progress().Next.Offset
+	}
+	holds := m.letters.Holds()
+	var changed []*partition
+	for _, p := range candidates {
+		if held, found := holds[p.id]; found {
+			safe[p.id] = min(safe[p.id], held)
+		}
+		if safe[p.id] == p.mirrored.Load() {
+			delete(safe, p.id)
+		} else {
+			changed = append(changed, p)
+		}
+	}
+	return changed, safe
+}
+
+// markStamped records that the group holds an offset of ours, from when one without our stamp is news.
+// The caller has the lane's turn.
+func (l *lane) markStamped(ctx context.Context) error {
+	var partitions []*partition
+	var positions []offsets.Position
+	for _, p := range l.m.ownedPartitions() {
+		if state := p.progress(); p.lane == l && !state.Stamped && p.mirrored.Load() >= 0 {
+			partitions, positions = append(partitions, p), append(positions, state.Position)
+		}
+	}
+	if err := l.m.positions.MarkStamped(ctx, l.m.db, positions); err != nil {
+		return fmt.Errorf("update positions: %w", err)
+	}
+	for _, p := range partitions {
+		p.update(func(state *progress) { state.Stamped = true })
+	}
+	return nil
+}

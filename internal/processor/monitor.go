@@ -1,0 +1,132 @@
+package processor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/spillway/spillway/internal/books"
+	"github.com/spillway/spillway/internal/budget"
+	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/offsets"
+)
+
+// reviewInterval is how soon a member notices another's halt or limits.
+const reviewInterval = 500 * time.Millisecond
+
+// compareInterval is how soon a member with nothing to write notices that its database was restored.
+const compareInterval = 3 * time.Second
+
+// monitor is the member's line to the rest of the group, through SQL.
+func (m *Member) monitor(ctx context.Context) error {
+	var reported books.Member
+	var reportedAt, comparedAt time.Time
+	for {
+		finished := false
+		err := m.watch.Retry(ctx, "reach the bookkeeping", func(ctx context.Context) error {
+			if m.undecided.Load() && m.db.Settings.Engine == job.SQLite {
+				return nil // the run has the only connection
+			}
+			if now := m.self(); now != reported || time.Since(reportedAt) >= books.Heartbeat {
+				if err := m.report(ctx); err != nil {
+					return err
+				}
+				reported, reportedAt = now, time.Now()
+			}
+			if err := m.followState(ctx); err != nil {
+				return err
+			}
+			if time.Since(comparedAt) >= compareInterval {
+				if err := m.comparePositions(ctx); err != nil {
+					return err
+				}
+				comparedAt = time.Now()
+			}
+			err := m.stampIdleLanes(ctx)
+			if err == nil && !m.job.Streaming {
+				finished, err = m.finishBatchRun(ctx)
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		if finished {
+			m.stopIntake()
+		}
+		select {
+		case <-m.reviewDue:
+		case <-time.After(reviewInterval):
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+func (m *Member) self() books.Member {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return books.Member{ID: m.id, Joined: m.joined, SharesBudget: m.sharesBudget(), Stall: m.watch.Reason()}
+}
+
+func (m *Member) report(ctx context.Context) error { return m.books.Report(ctx, m.db, m.self()) }
+
+// followState adopts the newest member's limits and the pause, and stops if another member has halted.
+func (m *Member) followState(ctx context.Context) error {
+	mark := m.pause.mark()
+	state, err := books.Read(ctx, m.db, m.job.Name)
+	if errors.Is(err, books.ErrNoJob) || err == nil && state.Job != m.books.Job {
+		return offsets.OutsideChange("the job's bookkeeping was reset or replaced while this member ran")
+	} else if err != nil {
+		return err
+	}
+	if state.Halts > m.books.Halts {
+		m.fail(&HaltError{Reason: cmp.Or(state.HaltReason, "another member met a bad row that it may not pass")})
+	}
+	policy, err := budget.ParsePolicy(state.BudgetGeneration, state.Limits)
+	if err != nil {
+		return err
+	}
+	m.policy.Store(&policy)
+	m.pause.follow(mark, state.PauseReason, m.log)
+	return nil
+}
+
+// comparePositions reads memory first: SQL is never behind what that held, unless it has lost commits.
+func (m *Member) comparePositions(ctx context.Context) error {
+	if m.undecided.Load() {
+		return nil
+	}
+	known := map[job.Partition]offsets.Cursor{}
+	for _, p := range m.ownedPartitions() {
+		known[p.id] = p.progress().Next
+	}
+	stored, err := m.positions.List(ctx, m.db)
+	if err != nil {
+		return err
+	}
+	m.journal.addPositions(stored)
+	var changes []string
+	for _, position := range stored {
+		if reached := known[position.Partition]; position.Next.Before(reached) {
+			changes = append(changes, offsets.Restored(position, reached.Offset))
+		}
+	}
+	return offsets.OutsideChange(changes...)
+}
+
+// stampIdleLanes leaves a busy lane to do that itself, since its transaction may hold the positions for long.
+func (m *Member) stampIdleLanes(ctx context.Context) error {
+	for _, l := range m.lanes {
+		select {
+		case l.turn <- struct{}{}:
+			err := l.markStamped(ctx)
+			if l.endTurn(); err != nil {
+				return err
+			}
+		default:
+		}
+	}
+	return nil
+}

@@ -1,0 +1,83 @@
+package processor
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/spillway/spillway/internal/budget"
+	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/offsets"
+)
+
+// partition is one assignment of a partition to this member. A later assignment is a new value.
+type partition struct {
+	id   job.Partition
+	lane *lane
+	// feed is a position in the source's feeds.
+	feed int
+	// revoked is set when the assignment ends. What is queued for it is then dropped.
+	revoked atomic.Bool
+	// fetched is the offset after the last record that was given to the lane.
+	fetched atomic.Int64
+	// mirrored is the offset that the group is known to hold, or -1.
+	mirrored atomic.Int64
+	// activeAt is when the partition was claimed, or last had a message. It is for whoever has the lane's turn.
+	activeAt time.Time
+	// windowsClosed is set once a BATCH run has written all its totals.
+	windowsClosed atomic.Bool
+
+	mu    sync.Mutex
+	state progress
+}
+
+// progress is what SQL holds for a partition, as of our last claim or commit.
+type progress struct {
+	offsets.Position
+	// counts are read and changed only by whoever has the lane's turn.
+	counts budget.Counts
+	// countsFor is the budget generation of counts.
+	countsFor int64
+}
+
+func (p progress) share() budget.Share {
+	return budget.Share{Partition: p.Partition, Epoch: p.Epoch, Consumed: p.Rows(), Counts: p.counts}
+}
+
+func (p *partition) progress() progress {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.state
+}
+
+func (p *partition) update(edit func(*progress)) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	edit(&p.state)
+}
+
+func idsOf(partitions []*partition) []job.Partition {
+	ids := make([]job.Partition, len(partitions))
+	for i, p := range partitions {
+		ids[i] = p.id
+	}
+	return ids
+}
+
+func byTopic(partitions []job.Partition) map[string][]int32 {
+	topics := map[string][]int32{}
+	for _, p := range partitions {
+		topics[p.Topic] = append(topics[p.Topic], p.Number)
+	}
+	return topics
+}
+
+func flatten(topics map[string][]int32) []job.Partition {
+	var partitions []job.Partition
+	for topic, numbers := range topics {
+		for _, number := range numbers {
+			partitions = append(partitions, job.Partition{Topic: topic, Number: number})
+		}
+	}
+	return partitions
+}

@@ -1,0 +1,270 @@
+// Package processor runs one member of a job.
+//
+//	Kafka ─▶ decode ─▶ transforms ─▶ ┌─ one SQL transaction ───────┐ ─▶ publish letters ─▶ commit the
+//	          │           │          │ check position and epoch    │                       group offset
+//	          └─ rejected ┴─────────▶│ write rows, isolate the bad │
+//	                                 │ reserve budget              │
+//	                                 │ store letters and counts    │
+//	                                 └─────────────────────────────┘
+//
+// consumer.go polls the group and deals partitions to lanes. Each lane decodes its next batch
+// (decode.go) while it commits this one (commit.go). The dlq package publishes letters, and mirror.go
+// commits the group's offsets behind them. keep.go retries and expires letters, state.go runs a chain that keeps state,
+// and windows.go writes its totals.
+// claim.go is the one way back from every failure.
+package processor
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/spillway/spillway/internal/books"
+	"github.com/spillway/spillway/internal/budget"
+	"github.com/spillway/spillway/internal/chain"
+	"github.com/spillway/spillway/internal/dlq"
+	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/metrics"
+	"github.com/spillway/spillway/internal/notify"
+	"github.com/spillway/spillway/internal/offsets"
+	"github.com/spillway/spillway/internal/outage"
+	"github.com/spillway/spillway/internal/outlet"
+	"github.com/spillway/spillway/internal/sink"
+	"github.com/spillway/spillway/internal/sqldb"
+	"github.com/spillway/spillway/internal/state"
+)
+
+const (
+	// A stopping member finishes its work within stopGrace, or within stalledGrace if a server is failing.
+	// What it leaves undone is safe in SQL or still in Kafka.
+	stopGrace    = 20 * time.Second
+	stalledGrace = 2 * time.Second
+	// partingTimeout bounds each last word to Kafka and the database.
+	partingTimeout = 3 * time.Second
+)
+
+// HaltError is a stop caused by the data: a budget is spent, or a row failed under mode = DISABLE.
+type HaltError struct {
+	Reason string
+	notice *notify.Stop
+}
+
+func (e *HaltError) Error() string { return "halted: " + e.Reason }
+
+// Member is one process of a job.
+type Member struct {
+	// These may be changed before Run. OnProgress is told often how many of a BATCH run's messages the group has done.
+	ProgressInterval time.Duration
+	OnProgress       func(done, total int64)
+
+	id      string
+	job     *job.Job
+	log     *slog.Logger
+	watch   *outage.Watch
+	metrics *metrics.Member
+	journal *journal
+
+	// db holds the bookkeeping. It is sinkDB too, unless the job keeps its books apart from a SQL sink.
+	db, sinkDB *sqldb.DB
+	admin      *kgo.Client
+	sink       *sink.Sink
+	outlets    *outlet.Outlets
+	books      books.State
+	positions  offsets.Store
+	counts     budget.Store
+	group      *offsets.Group
+	gate       *budget.Gate
+	presence   *budget.Presence
+	cap        budget.Cap
+	letters    *dlq.Office
+	notifier   *notify.Notifier
+
+	state   state.Store
+	folders map[string]chain.Folder
+	// partitionCounts has those of topics whose state is known to fit them.
+	partitionCounts sync.Map
+	// ends is where a BATCH run stops in each partition.
+	ends map[job.Partition]int64
+
+	consumer atomic.Pointer[kgo.Client]
+	policy   atomic.Pointer[budget.Policy]
+	lanes    []*lane
+	pause    pause
+	// undecided is set until an ALL_OR_NOTHING run has committed. Positions in memory are then ahead of SQL.
+	undecided atomic.Bool
+	// stopped is set once no lane is writing any more.
+	stopped atomic.Bool
+	// mirrorDue and reviewDue wake the goroutines of mirror.go and monitor.go.
+	mirrorDue, reviewDue signal
+	// mirroring keeps group commits in order.
+	mirroring chan struct{}
+	// holding keeps letters from being forgotten while safe offsets are worked out.
+	holding sync.Mutex
+	// stopIntake ends polling and the starting of batches.
+	stopIntake context.CancelFunc
+
+	mu    sync.Mutex
+	owned map[job.Partition]*partition
+	// joined is set by the first assignment, and unclaimed holds what has been assigned and not yet claimed.
+	joined    bool
+	unclaimed map[job.Partition]bool
+	ledger    offsets.Ledger
+	verdict   error
+}
+
+// New returns a Member that has connected to nothing yet.
+func New(j *job.Job, log *slog.Logger) *Member {
+	m := &Member{
+		ProgressInterval: ProgressInterval, journal: newJournal(),
+		id: newMemberID(), job: j, log: log, watch: outage.NewWatch(j.OutageTimeout, log),
+		positions: offsets.Store{Job: j.Name}, counts: budget.Store{Job: j.Name}, state: state.Store{Job: j.Name}, folders: chain.Folders(j.Chain),
+		mirrorDue: newSignal(), reviewDue: newSignal(), mirroring: make(chan struct{}, 1),
+		owned: map[job.Partition]*partition{}, unclaimed: map[job.Partition]bool{},
+	}
+	m.metrics = metrics.NewMember(j, m.Ready)
+	return m
+}
+
+// Metrics returns those of the member's own work.
+func (m *Member) Metrics() prometheus.Gatherer { return m.metrics.Registry }
+
+// Ready returns nil while the member is in its group and no server is failing it. A paused member is ready.
+func (m *Member) Ready() error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	switch stall := m.watch.Reason(); {
+	case m.verdict != nil:
+		return m.verdict
+	case stall != "":
+		return errors.New(stall)
+	case !m.joined:
+		return errors.New("not yet in the consumer group")
+	}
+	return nil
+}
+
+// Run joins the job's consumer group and processes until ctx ends, a BATCH run is complete, or the job
+// fails. It returns what this member committed. When ctx ends it finishes its batches, commits and
+// leaves the group, and that is no error. It may be called once.
+func (m *Member) Run(ctx context.Context) (offsets.Ledger, error) {
+	defer m.close()
+	if err := m.start(ctx); err != nil {
+		if errors.Is(err, context.Canceled) && ctx.Err() != nil {
+			err = nil
+		}
+		return offsets.Ledger{}, err
+	}
+	var telling sync.WaitGroup
+	running, stopTelling := context.WithCancel(ctx)
+	telling.Go(func() { m.logProgress(running, m.ProgressInterval) })
+	telling.Go(func() { m.showProgress(running, m.OnProgress) })
+	m.process(ctx)
+	stopTelling()
+	telling.Wait()
+	m.logCauses()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.verdict == nil {
+		return m.ledger, m.outlets.Finish()
+	}
+	return m.ledger, m.verdict
+}
+
+func (m *Member) process(ctx context.Context) {
+	intake, stopIntake := context.WithCancel(ctx)
+	defer stopIntake()
+	m.stopIntake = stopIntake
+	// Work in hand outlives intake, until patience runs out.
+	work, abandon := context.WithCancel(context.WithoutCancel(ctx))
+	defer abandon()
+
+	m.undecided.Store(m.job.AllOrNothing)
+	for len(m.lanes) == 0 || len(m.lanes) < m.job.Parallelism && !m.job.AllOrNothing {
+		m.lanes = append(m.lanes, newLane(m))
+	}
+	m.startNotifier()
+	defer m.closeNotifier()
+	consumer, err := m.join()
+	if err != nil {
+		m.fail(err)
+		return
+	}
+	var pipeline, background sync.WaitGroup
+	pipeline.Go(func() { m.poll(intake, consumer) })
+	for _, l := range m.lanes {
+		batches := make(chan *batch)
+		pipeline.Go(func() { l.decode(intake, batches) })
+		pipeline.Go(func() { m.fail(l.write(intake, work, batches)) })
+	}
+	background.Go(func() { m.fail(m.letters.Run(work)); abandon() })
+	background.Go(func() { m.fail(m.mirror(work)) })
+	background.Go(func() { m.gate.Run(work) })
+	background.Go(func() { m.fail(m.monitor(intake)) })
+	background.Go(func() { m.fail(m.watchTopics(intake)) })
+	background.Go(func() { m.expireState(intake) })
+	pipeline.Go(func() { m.fail(m.keepLetters(ctx, intake, work)) })
+
+	<-intake.Done()
+	background.Go(func() { m.runOutOfPatience(work); abandon() })
+	pipeline.Wait()
+	if err := m.letters.Drain(work); err != nil {
+		m.log.Warn("some dead letters are stored but not yet published; the next owner of their partitions publishes them")
+	}
+	abandon()
+	background.Wait()
+	m.leave(consumer)
+}
+
+func (m *Member) runOutOfPatience(work context.Context) {
+	const tick = 100 * time.Millisecond
+	var stalled time.Duration
+	for began := time.Now(); time.Since(began) < stopGrace && stalled < stalledGrace; {
+		if !sleep(work, tick) {
+			return
+		}
+		if stalled += tick; m.watch.Reason() == "" {
+			stalled = 0
+		}
+	}
+}
+
+// fail stops the member for a reason, unless the reason is nil or only that it is already stopping.
+func (m *Member) fail(err error) {
+	if err == nil || errors.Is(err, context.Canceled) {
+		return
+	}
+	m.mu.Lock()
+	if m.verdict == nil {
+		m.verdict = err
+	}
+	m.mu.Unlock()
+	m.stopIntake()
+}
+
+// signal wakes one goroutine, however often it is raised meanwhile.
+type signal chan struct{}
+
+func newSignal() signal { return make(signal, 1) }
+
+func (s signal) raise() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}
+
+// sleep reports whether the time passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

@@ -1,0 +1,120 @@
+package processor
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spillway/spillway/internal/books"
+	"github.com/spillway/spillway/internal/budget"
+	"github.com/spillway/spillway/internal/offsets"
+	"github.com/spillway/spillway/internal/outage"
+)
+
+// ErrSecondMember refuses a member of a job that can have only one.
+var ErrSecondMember = errors.New("this job can have only one member")
+
+func (m *Member) secondMemberError(found string) error {
+	why := "several share an error limit only through Redis; set env.budget.redis_url on all of them"
+	if m.job.AllOrNothing {
+		why = "commit = ALL_OR_NOTHING makes its run one transaction"
+	}
+	return outage.Permanent(fmt.Errorf("%s, and %w: %s", found, ErrSecondMember, why))
+}
+
+func newMemberID() string {
+	host, _ := os.Hostname()
+	return fmt.Sprintf("%.80s-%d-%s", strings.ToValidUTF8(host, ""), os.Getpid(), strings.ToLower(rand.Text()[:6]))
+}
+
+// register makes the member known, and its limits the group's.
+func (m *Member) register(ctx context.Context) error {
+	limits := budget.LimitsOf(m.job)
+	m.announce()
+	if err := m.report(ctx); err != nil {
+		return err
+	}
+	if limits.Gated() || m.job.AllOrNothing {
+		if err := m.refuseSecondMember(ctx); err != nil {
+			return err
+		}
+		if err := m.refuseOtherRedis(ctx); err != nil {
+			return err
+		}
+	}
+	if err := m.letters.ForgetRolledBack(ctx, m.db); err != nil {
+		return err
+	}
+	// Read before clearing the halt, so that a halt in between is still seen.
+	state, err := books.Read(ctx, m.db, m.job.Name)
+	if err != nil {
+		return err
+	}
+	m.books = state
+	if err := m.refuseAtCap(ctx, &limits); err != nil {
+		return err
+	}
+	m.pause.follow(m.pause.mark(), state.PauseReason, m.log)
+	m.policy.Store(&budget.Policy{Generation: state.BudgetGeneration, Limits: limits})
+	return m.books.Start(ctx, m.db, limits.Encode())
+}
+
+// refuseAtCap keeps a job from starting while letters are at their cap. One that is running or paused has started.
+func (m *Member) refuseAtCap(ctx context.Context, limits *budget.Limits) error {
+	if limits.MaxPendingLetters == 0 || m.books.PauseReason != "" {
+		return nil
+	}
+	members, err := m.books.Members(ctx, m.db)
+	if err != nil || slices.ContainsFunc(members, func(other books.Member) bool { return other.Joined && other.Alive() }) {
+		return err
+	}
+	if err = budget.CheckCap(ctx, m.db, limits); errors.As(err, new(*budget.CapError)) {
+		return outage.Permanent(fmt.Errorf("the job may not start: %w", err))
+	}
+	return err
+}
+
+// refuseSecondMember fails if an older member is running that this one cannot count with. One that was
+// just killed looks the same, until it has missed its heartbeats.
+func (m *Member) refuseSecondMember(ctx context.Context) error {
+	if m.db.Settings.InMemory() {
+		count, err := offsets.CountMembers(ctx, m.admin, m.job.Source.Group)
+		if count > 0 {
+			return m.secondMemberError("the group has a member, or one that was killed within its session timeout")
+		}
+		return err
+	}
+	firstSeen := map[string]int64{}
+	for {
+		members, err := m.books.Members(ctx, m.db)
+		if err != nil {
+			return err
+		}
+		inDoubt := false
+		for _, other := range members {
+			if other.ID == m.id {
+				break
+			}
+			if !other.Alive() || other.SharesBudget && m.sharesBudget() {
+				continue
+			}
+			if seenAt, known := firstSeen[other.ID]; known && other.SeenAt != seenAt {
+				return m.secondMemberError("member " + other.ID + " is running")
+			}
+			firstSeen[other.ID], inDoubt = other.SeenAt, true
+		}
+		if !inDoubt {
+			return nil
+		}
+		if !sleep(ctx, books.Heartbeat/4) {
+			return ctx.Err()
+		}
+		if err := m.report(ctx); err != nil {
+			return err
+		}
+	}
+}

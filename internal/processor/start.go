@@ -1,0 +1,227 @@
+package processor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/spillway/spillway/internal/books"
+	"github.com/spillway/spillway/internal/budget"
+	"github.com/spillway/spillway/internal/dlq"
+	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/kafka"
+	"github.com/spillway/spillway/internal/offsets"
+	"github.com/spillway/spillway/internal/outage"
+	"github.com/spillway/spillway/internal/outlet"
+	"github.com/spillway/spillway/internal/redisdb"
+	"github.com/spillway/spillway/internal/sink"
+	"github.com/spillway/spillway/internal/sqldb"
+)
+
+// start does all that comes before joining the group. A server that is down is waited for; one that
+// refuses the job's settings is not.
+func (m *Member) start(ctx context.Context) (err error) {
+	for _, notice := range m.job.Notices() {
+		m.log.Warn(notice)
+	}
+	if err := m.connect(); err != nil {
+		return err
+	}
+	if m.sink, err = sink.New(m.job, m.sinkDB.Dialect(), m.log); err != nil {
+		return err
+	}
+	if m.outlets, err = outlet.Open(m.job, os.Stdout); err != nil {
+		return err
+	}
+	if m.admin, err = kafka.NewAdmin(m.job.Source); err != nil {
+		return fmt.Errorf("kafka.config: %w", err)
+	}
+	for _, phase := range []struct {
+		name string
+		run  func(context.Context) error
+	}{
+		{"check the source", m.checkSource},
+		{"check the sink", m.checkSink},
+		{"check Redis", m.checkRedis},
+		{"open the transforms", m.job.OpenChain},
+		{"open the bookkeeping", m.openBooks},
+		{"open the dead-letter destinations", m.openLetters},
+		{"find the job's positions", m.findPositions},
+		{"read the state", m.warnOfOrphans},
+		{"register as a member", m.register},
+		{"prepare the sink's tables", m.prepareTables},
+	} {
+		err := m.watch.Retry(ctx, phase.name, func(ctx context.Context) error {
+			err := phase.run(ctx)
+			if errors.Is(err, offsets.ErrNoTopic) && m.job.Source.Pattern == nil {
+				return outage.Permanent(err)
+			}
+			return kafka.Final(m.db.Final(err))
+		})
+		if err != nil {
+			return err
+		}
+	}
+	var shared *redisdb.Settings
+	if m.sharesBudget() {
+		shared = m.job.Redis
+	}
+	m.gate = budget.NewGate(m.db, m.books.Job, shared, m.log)
+	m.log.Info("starting", "job", m.job.Name, "member", m.id, "group", m.job.Source.Group)
+	return nil
+}
+
+func (m *Member) sharesBudget() bool {
+	return m.job.Redis != nil && !m.job.AllOrNothing && !m.job.Bookkeeping.InMemory()
+}
+
+// connect makes pools, which connect when they are first used.
+func (m *Member) connect() (err error) {
+	database, connections := m.job.Database, m.job.Parallelism
+	if limits := budget.LimitsOf(m.job); limits.HasAlerts() {
+		connections++ // so that judging them, and seeking their causes, holds up no lane
+	}
+	if m.job.AllOrNothing {
+		// MySQL's driver hangs up when a bulk load fails, which would end the run.
+		database.NoLocalInfile, connections = true, 2
+	}
+	if m.job.HasSQL() {
+		if m.sinkDB, err = sink.Connect(database, connections, sink.Creates(m.job)); err != nil {
+			return err
+		}
+	}
+	if m.db = m.sinkDB; m.job.BooksApart {
+		m.db, err = sink.Connect(m.job.Bookkeeping, connections, true)
+	}
+	m.sinkDB = cmp.Or(m.sinkDB, m.db)
+	return err
+}
+
+// checkSink changes nothing in a database that exists, so that a job which cannot run leaves no trace.
+func (m *Member) checkSink(ctx context.Context) error {
+	if sink.Creates(m.job) {
+		if err := sink.CreateDatabase(ctx, m.sinkDB); err != nil {
+			return m.sinkDB.Final(err)
+		}
+	}
+	if _, err := m.sink.Verify(ctx, m.sinkDB); err != nil {
+		return m.sinkDB.Final(err)
+	}
+	return m.outlets.Verify(ctx)
+}
+
+func (m *Member) prepareTables(ctx context.Context) error {
+	if err := m.sink.PrepareTables(ctx, sink.Databases{Rows: m.sinkDB, Books: m.db}); err != nil {
+		return m.sinkDB.Final(err)
+	}
+	warnings, err := m.sink.Verify(ctx, m.sinkDB)
+	for _, warning := range warnings {
+		m.log.Warn(warning)
+	}
+	return m.sinkDB.Final(err)
+}
+
+func (m *Member) checkSource(ctx context.Context) error {
+	topics, err := offsets.Topics(ctx, m.admin, m.job)
+	if err == nil && len(topics) == 0 {
+		m.log.Warn("no topic matches the pattern", "pattern", m.job.Source.Pattern)
+	}
+	return err
+}
+
+// checkRedis does not wait for a Redis that is down, since clean rows can flow without it.
+func (m *Member) checkRedis(ctx context.Context) error {
+	if limits := budget.LimitsOf(m.job); m.job.Redis == nil || !limits.UsesCounter() {
+		return nil
+	}
+	if err := budget.Ping(ctx, m.job.Redis); outage.IsPermanent(err) {
+		return err
+	}
+	return nil
+}
+
+func (m *Member) openBooks(ctx context.Context) (err error) {
+	if err := books.Create(ctx, m.db); err != nil {
+		return err
+	}
+	m.books, err = books.Open(ctx, m.db, m.job.Name)
+	m.group = offsets.NewGroup(m.admin, m.job.Source, m.books.Job)
+	if limits := budget.LimitsOf(m.job); err != nil || m.job.Redis == nil || !limits.UsesCounter() {
+		return err
+	}
+	return budget.ClaimKeys(ctx, m.job.Redis, m.books.Job)
+}
+
+func (m *Member) openLetters(ctx context.Context) (err error) {
+	m.letters, err = dlq.Open(ctx, dlq.Setup{
+		Job: m.job, Owner: m.books.Job, DB: m.db, Kafka: m.admin, KafkaOptions: kafka.Options(m.job.Source),
+		Watch: m.watch, Log: m.log, OnPublished: m.mirrorDue.raise,
+	})
+	return err
+}
+
+// findPositions gives every partition a position at once, so that "latest" means the job's start for all.
+func (m *Member) findPositions(ctx context.Context) error {
+	topics, err := offsets.Topics(ctx, m.admin, m.job)
+	if err != nil {
+		return err
+	}
+	survey, known, err := m.survey(ctx, topics, true)
+	if err != nil {
+		return err
+	}
+	if err := survey.Verify(ctx, known); err != nil || m.job.Streaming {
+		return err
+	}
+	positions, err := m.positions.List(ctx, m.db)
+	if err != nil {
+		return err
+	}
+	m.journal.addPositions(positions)
+	m.ends = map[job.Partition]int64{}
+	byTime := map[time.Time]map[job.Partition]int64{}
+	for partition, log := range survey.Logs {
+		end := m.job.Source.StartOf(partition.Topic).End
+		if m.ends[partition] = log.End; end.IsZero() {
+			continue
+		}
+		if byTime[end] == nil {
+			if byTime[end], err = survey.Logs.After(ctx, m.admin, end); err != nil {
+				return err
+			}
+		}
+		m.ends[partition] = byTime[end][partition]
+	}
+	return nil
+}
+
+func (m *Member) close() {
+	if m.books.UID != "" {
+		ctx, cancel := context.WithTimeout(context.Background(), partingTimeout)
+		defer cancel()
+		_ = m.books.Leave(ctx, m.db, m.id) // a member that cannot say goodbye is seen to be gone within seconds
+	}
+	if m.presence != nil {
+		m.presence.Close()
+	}
+	if m.gate != nil {
+		m.gate.Close()
+	}
+	if m.letters != nil {
+		m.letters.Close()
+	}
+	if m.outlets != nil {
+		m.outlets.Close()
+	}
+	if m.admin != nil {
+		m.admin.Close()
+	}
+	for _, db := range []*sqldb.DB{m.db, m.sinkDB} {
+		if db != nil {
+			db.Close()
+		}
+	}
+}

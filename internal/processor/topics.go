@@ -1,0 +1,66 @@
+package processor
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/offsets"
+)
+
+// topicInterval is how often the cluster is asked about the topics that we own.
+const topicInterval = 2 * time.Second
+
+// watchTopics notices what the consumer keeps quiet about: a cluster that is down, a topic that is
+// gone or was made again, and the end of a log that compaction has emptied.
+func (m *Member) watchTopics(ctx context.Context) error {
+	lastFetched := map[*partition]int64{}
+	for sleep(ctx, topicInterval) {
+		err := m.watch.Retry(ctx, "reach Kafka", func(ctx context.Context) error {
+			owned := m.ownedPartitions()
+			if len(owned) == 0 {
+				return m.admin.Ping(ctx)
+			}
+			logs, err := offsets.ReadLogs(ctx, m.admin, job.TopicsOf(idsOf(owned)))
+			if errors.Is(err, offsets.ErrNoTopic) && m.job.Source.Pattern != nil && m.job.Streaming {
+				return nil // the group lets go of a deleted topic that only a pattern named
+			} else if err != nil {
+				return err
+			}
+			if err := m.checkPartitionCounts(ctx, logs); err != nil {
+				return err
+			}
+			fetched := make(map[*partition]int64, len(owned))
+			for _, p := range owned {
+				fetched[p] = p.fetched.Load()
+				before, known := lastFetched[p]
+				if err := m.checkLog(ctx, p, logs[p.id], known && before == fetched[p]); err != nil {
+					return err
+				}
+			}
+			lastFetched = fetched
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (m *Member) checkLog(ctx context.Context, p *partition, log offsets.Log, idle bool) error {
+	state, fetched := p.progress(), p.fetched.Load()
+	if log.TopicID != state.TopicID {
+		return offsets.OutsideChange(offsets.Recreated(state.Position))
+	}
+	end := m.ends[p.id]
+	if !idle || fetched >= end || state.Next.Offset < fetched {
+		return nil
+	}
+	empty, err := offsets.IsEmptyRange(ctx, m.admin, p.id, log, fetched, end)
+	if empty {
+		p.lane.enqueue(p, nil, end)
+	}
+	return err
+}

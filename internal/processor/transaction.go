@@ -1,0 +1,221 @@
+package processor
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/spillway/spillway/internal/budget"
+	"github.com/spillway/spillway/internal/dlq"
+	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/offsets"
+	"github.com/spillway/spillway/internal/sink"
+	"github.com/spillway/spillway/internal/sqldb"
+	"github.com/spillway/spillway/row"
+)
+
+// transaction is the accounts of one try at committing some entries.
+type transaction struct {
+	m       *Member
+	policy  budget.Policy
+	entries []entry
+	// units follows entries, and holds the sink's verdicts.
+	units []sink.Unit
+	// weaver is nil unless the chain keeps state.
+	weaver *weaver
+	// before and after follow partitions.
+	partitions    []*partition
+	before, after []progress
+	// stop is why the entries were cut short. If that is a row that would have been a letter, it is in stoppedBy.
+	stop      error
+	stoppedBy []dlq.Failure
+	grant     *budget.Grant
+
+	// These are worked out by tally.
+	ledger                  offsets.Ledger
+	routed, logged, skipped []dlq.Failure
+	tickets                 []dlq.Ticket
+	fates                   fates
+}
+
+func newTransaction(m *Member, entries []entry) *transaction {
+	t := &transaction{m: m, policy: *m.policy.Load(), entries: entries, units: make([]sink.Unit, len(entries))}
+	for i := range entries {
+		e := &entries[i]
+		if e.record != nil {
+			t.units[i] = sink.Unit{Topic: e.record.Topic, Partition: e.record.Partition, Rows: e.Rows}
+		}
+		if (i == 0 || e.partition != entries[i-1].partition) && !slices.Contains(t.partitions, e.partition) {
+			t.partitions, t.before = append(t.partitions, e.partition), append(t.before, e.partition.progress())
+		}
+	}
+	return t
+}
+
+// each visits the first length entries, with the place of each one's partition.
+func (t *transaction) each(length int, visit func(i int, e *entry, place int)) {
+	place := 0
+	for i := range length {
+		e := &t.entries[i]
+		if t.partitions[place] != e.partition {
+			place = slices.Index(t.partitions, e.partition)
+		}
+		visit(i, e, place)
+	}
+}
+
+// refreshCounts reads the counts again if budgets have started afresh since they were read.
+func (t *transaction) refreshCounts(ctx context.Context, tx *sqldb.Tx) error {
+	if !slices.ContainsFunc(t.before, func(p progress) bool { return p.countsFor != t.policy.Generation }) {
+		return nil
+	}
+	counts, err := t.m.counts.Load(ctx, tx, t.policy.Generation)
+	if err != nil {
+		return fmt.Errorf("read budget counts: %w", err)
+	}
+	for i := range t.before {
+		t.before[i].counts, t.before[i].countsFor = counts[t.before[i].Partition], t.policy.Generation
+	}
+	return nil
+}
+
+// rejection returns why an entry's row is bad, or nil.
+func (t *transaction) rejection(i int) *row.Rejection {
+	if failure := t.entries[i].Failure; failure != nil {
+		return failure.Rejection
+	}
+	return t.units[i].Rejection
+}
+
+// isRejected is false for a bad row that format_error_handle_way = skip filters.
+func (t *transaction) isRejected(i int) bool {
+	return t.rejection(i) != nil && (t.entries[i].Reached != row.Source || !t.m.job.Source.Feeds[t.entries[i].partition.feed].SkipMalformed)
+}
+
+func (t *transaction) isRouted(i int) bool {
+	return t.isRejected(i) && t.m.job.Handlers[t.entries[i].Reached].Mode == job.Route
+}
+
+func (t *transaction) failure(i int) dlq.Failure {
+	e := &t.entries[i]
+	failure := dlq.Failure{
+		Record: e.record, Index: e.index, Rows: e.count, Unit: &t.units[i], Stage: e.Reached, Plugin: cmp.Or(t.units[i].RejectedBy, "Jdbc"),
+		Table: e.Table, Rejection: t.rejection(i),
+	}
+	if e.Failure != nil {
+		failure.Plugin, failure.Stack = e.Failure.Plugin, e.Failure.Stack
+	}
+	return failure
+}
+
+// describe names an entry's row, and says what is wrong with it if anything is.
+func (t *transaction) describe(i int) string {
+	e := &t.entries[i]
+	text := fmt.Sprintf("%s offset %d", e.partition.id, e.record.Offset)
+	if e.isTotal() {
+		text = fmt.Sprintf("a total of %s in %s", e.source.Window, e.partition.id)
+	} else if e.index > 0 || e.after.Index > 0 {
+		text += fmt.Sprintf(" row %d", e.index)
+	}
+	if rejection := t.rejection(i); rejection != nil {
+		text += fmt.Sprintf(": %s: %s", rejection.Code, t.failure(i).Message(t.m.job.Handlers[e.Reached]))
+	}
+	return text
+}
+
+// tally puts every source row under exactly one of written, filtered and rejected.
+func (t *transaction) tally() {
+	t.after, t.ledger = slices.Clone(t.before), offsets.Ledger{}
+	t.routed, t.logged, t.skipped, t.fates = nil, nil, nil, fates{}
+	t.each(len(t.entries), func(i int, e *entry, place int) {
+		after := &t.after[place]
+		after.Next = e.after
+		if e.record == nil {
+			return
+		}
+		one := offsets.Ledger{Consumed: 1}
+		switch {
+		case t.isRouted(i):
+			one.Rejected, t.routed = 1, append(t.routed, t.failure(i))
+		case t.isRejected(i):
+			one.Rejected, t.logged = 1, append(t.logged, t.failure(i))
+		case t.rejection(i) != nil:
+			one.Filtered, t.skipped = 1, append(t.skipped, t.failure(i))
+		case !e.Folded && (e.Reached != row.Sink || t.units[i].Skipped):
+			one.Filtered = 1
+		default:
+			one.Written = 1
+		}
+		if e.isTotal() {
+			after.Totals++
+			return
+		}
+		after.Ledger.Add(one)
+		t.ledger.Add(one)
+		t.fates.add(t.fate(i, one))
+	})
+}
+
+// written returns the source rows that the sink has taken.
+func (t *transaction) written() []dlq.Written {
+	written := make([]dlq.Written, 0, t.ledger.Written)
+	for i := range t.entries {
+		if e, unit := &t.entries[i], &t.units[i]; len(unit.Rows) > 0 && unit.Rejection == nil && !unit.Skipped {
+			written = append(written, dlq.Written{Record: e.record, Index: e.index, Unit: unit})
+		}
+	}
+	return written
+}
+
+// publish makes a committed transaction known to the rest of the member.
+func (t *transaction) publish() {
+	// Letters first: the group's offset may follow a position as soon as it is visible.
+	t.m.letters.Post(t.tickets)
+	t.advance()
+}
+
+func (t *transaction) advance() {
+	m := t.m
+	for i, p := range t.partitions {
+		p.update(func(state *progress) {
+			t.after[i].Stamped, t.after[i].AtEnd = state.Stamped, false
+			*state = t.after[i]
+			state.counts = t.grant.AddTo(i, state.counts)
+		})
+	}
+	m.gate.Report(t.grant)
+	m.mirrorDue.raise()
+	m.mu.Lock()
+	m.ledger.Add(t.ledger)
+	m.mu.Unlock()
+	t.fates.addTo(m.metrics)
+	m.journal.addLetters(t.routed)
+	m.journal.addPositions(positionsOf(t.after))
+	t.logRows()
+}
+
+func (t *transaction) logRows() {
+	for _, failure := range t.logged {
+		t.m.logRow("row rejected", failure)
+	}
+	for _, failure := range t.skipped {
+		t.m.logRow("row skipped", failure)
+	}
+}
+
+func positionsOf(states []progress) []offsets.Position {
+	positions := make([]offsets.Position, len(states))
+	for i, state := range states {
+		positions[i] = state.Position
+	}
+	return positions
+}
+
+func sharesOf(states []progress) []budget.Share {
+	shares := make([]budget.Share, len(states))
+	for i, state := range states {
+		shares[i] = state.share()
+	}
+	return shares
+}
