@@ -32,7 +32,8 @@ type Config struct {
 
 // Client is safe for concurrent use. Its errors never hold a password or a token.
 type Client struct {
-	api     *sr.Client
+	// apis has one client for each URL, since one for all would pass on to the next only if it had no answer at all.
+	apis    []*sr.Client
 	address string
 	cache   cache
 	fetches singleflight.Group
@@ -60,7 +61,6 @@ func New(c Config) (*Client, error) {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.TLSClientConfig = c.TLS
 	options := []sr.ClientOpt{
-		sr.URLs(addresses...),
 		sr.UserAgent("spillway"),
 		sr.HTTPClient(&http.Client{Transport: transport, Timeout: cmp.Or(c.Timeout, defaultTimeout)}),
 		sr.BearerToken(c.Token),
@@ -68,11 +68,29 @@ func New(c Config) (*Client, error) {
 	if c.User != "" {
 		options = append(options, sr.BasicAuth(c.User, c.Password))
 	}
-	api, err := sr.NewClient(options...)
-	if err != nil {
-		return nil, err
+	client := &Client{address: addresses[0], cache: cache{now: time.Now}}
+	for _, address := range addresses {
+		api, err := sr.NewClient(append(options, sr.URLs(address))...)
+		if err != nil {
+			return nil, err
+		}
+		client.apis = append(client.apis, api)
 	}
-	return &Client{api: api, address: addresses[0], cache: cache{now: time.Now}}, nil
+	return client, nil
+}
+
+// ask tries each URL until one succeeds. Of the failures it returns a "not found", or else the first.
+func (c *Client) ask(request func(*sr.Client) error) (failure error) {
+	for _, api := range c.apis {
+		err := request(api)
+		if err == nil {
+			return nil
+		}
+		if failure == nil || isNotFound(err) {
+			failure = err
+		}
+	}
+	return failure
 }
 
 // String returns the first URL, without credentials.
@@ -80,11 +98,14 @@ func (c *Client) String() string { return c.address }
 
 // Ping checks that a registry answers and takes the credentials.
 func (c *Client) Ping(ctx context.Context) error {
-	_, err := c.api.SupportedTypes(ctx)
-	if refusal, ok := errors.AsType[*sr.ResponseError](err); ok && refusal.StatusCode == http.StatusNotFound {
-		// Older registries list no types, but all can say whether they have a schema.
-		_, err = c.api.SchemaByID(ctx, 1)
-	}
+	err := c.ask(func(api *sr.Client) error {
+		_, err := api.SupportedTypes(ctx)
+		if refusal, ok := errors.AsType[*sr.ResponseError](err); ok && refusal.StatusCode == http.StatusNotFound {
+			// Older registries list no types, but all can say whether they have a schema.
+			_, err = api.SchemaByID(ctx, 1)
+		}
+		return err
+	})
 	if err == nil || isNotFound(err) {
 		return nil
 	}
@@ -94,10 +115,14 @@ func (c *Client) Ping(ctx context.Context) error {
 // RegisterAvro returns the id of an Avro schema, which it adds to the subject unless it is there.
 func (c *Client) RegisterAvro(ctx context.Context, subject, schema string) (uint32, error) {
 	const assigned = -1
-	id, err := c.api.RegisterSchema(ctx, subject, sr.Schema{Schema: schema, Type: sr.TypeAvro}, assigned, assigned)
-	if err == nil && id <= 0 {
-		err = errors.New("the answer has no id")
-	}
+	var id int
+	err := c.ask(func(api *sr.Client) (err error) {
+		id, err = api.RegisterSchema(ctx, subject, sr.Schema{Schema: schema, Type: sr.TypeAvro}, assigned, assigned)
+		if err == nil && id <= 0 {
+			err = errors.New("the answer has no id")
+		}
+		return err
+	})
 	if err != nil {
 		return 0, c.failure("register a schema under "+subject, err)
 	}

@@ -65,6 +65,26 @@ func TestOnlyTheRegistrysOwnWordMakesAnIDUnknown(t *testing.T) {
 	}
 }
 
+func TestAnyFailurePassesOnToTheNextURL(t *testing.T) {
+	sound := srfake.New()
+	t.Cleanup(sound.Close)
+	for status, body := range map[int]string{503: "no upstream", 404: notFound, 200: "<html>log in</html>"} {
+		sick := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+			w.WriteHeader(status)
+			_, _ = w.Write([]byte(body))
+		})
+		client := connect(t, Config{URLs: []string{sick, sound.URL()}})
+		id, registering := client.RegisterAvro(t.Context(), "s", `"long"`)
+		_, reading := client.Schema(t.Context(), id)
+		if err := errors.Join(client.Ping(t.Context()), registering, reading); err != nil {
+			t.Errorf("after %d: %v", status, err)
+		}
+		if _, err := client.Schema(t.Context(), id+1); !errors.Is(err, ErrUnknownID) {
+			t.Errorf("an unknown id after %d: %v", status, err)
+		}
+	}
+}
+
 func TestASlowRegistryIsAnOutage(t *testing.T) {
 	url := serve(t, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
 	if _, err := connect(t, Config{URLs: []string{url}, Timeout: time.Millisecond}).Schema(t.Context(), 1); err == nil || errors.Is(err, ErrUnknownID) {

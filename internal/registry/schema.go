@@ -84,11 +84,20 @@ func orUnknown(schema *Schema) (*Schema, error) {
 }
 
 // fetch returns nil for an unknown id.
-func (c *Client) fetch(ctx context.Context, id int) (*Schema, error) {
-	found, err := c.api.SchemaByID(ctx, id)
-	switch {
-	case isNotFound(err):
+func (c *Client) fetch(ctx context.Context, id int) (schema *Schema, err error) {
+	err = c.ask(func(api *sr.Client) (err error) {
+		schema, err = fetchFrom(ctx, api, id)
+		return err
+	})
+	if isNotFound(err) {
 		return nil, nil
+	}
+	return schema, err
+}
+
+func fetchFrom(ctx context.Context, api *sr.Client, id int) (*Schema, error) {
+	found, err := api.SchemaByID(ctx, id)
+	switch {
 	case err != nil:
 		return nil, err
 	case found.Schema == "":
@@ -96,13 +105,15 @@ func (c *Client) fetch(ctx context.Context, id int) (*Schema, error) {
 	}
 	schema := &Schema{Type: found.Type, Text: found.Schema}
 	// Messages outlive the deletion of a version that their schema refers to.
-	if err := c.resolve(sr.WithParams(ctx, sr.ShowDeleted), schema, found.References, map[sr.SchemaReference]bool{}); err != nil {
+	if err := resolve(sr.WithParams(ctx, sr.ShowDeleted), api, schema, found.References, map[sr.SchemaReference]bool{}); isNotFound(err) {
+		return nil, errors.New("a schema that it refers to is missing")
+	} else if err != nil {
 		return nil, err
 	}
 	return schema, nil
 }
 
-func (c *Client) resolve(ctx context.Context, into *Schema, references []sr.SchemaReference, seen map[sr.SchemaReference]bool) error {
+func resolve(ctx context.Context, api *sr.Client, into *Schema, references []sr.SchemaReference, seen map[sr.SchemaReference]bool) error {
 	for _, reference := range references {
 		if seen[reference] {
 			continue
@@ -110,14 +121,14 @@ func (c *Client) resolve(ctx context.Context, into *Schema, references []sr.Sche
 		if seen[reference] = true; len(seen) > maxReferences {
 			return fmt.Errorf("it has more than %d references", maxReferences)
 		}
-		found, err := c.api.SchemaByVersion(ctx, reference.Subject, reference.Version)
+		found, err := api.SchemaByVersion(ctx, reference.Subject, reference.Version)
 		if err != nil {
 			return err
 		}
 		if found.Schema.Schema == "" {
 			return errors.New("the answer for a reference has no schema")
 		}
-		if err := c.resolve(ctx, into, found.References, seen); err != nil {
+		if err := resolve(ctx, api, into, found.References, seen); err != nil {
 			return err
 		}
 		into.References = append(into.References, Reference{Name: reference.Name, Text: found.Schema.Schema})
