@@ -30,14 +30,11 @@ var letterHeaders = []kgo.RecordHeader{{Key: VersionHeader, Value: []byte(strcon
 
 // TopicExists reports whether a topic is there.
 func TopicExists(ctx context.Context, client *kgo.Client, name string) (bool, error) {
-	details, err := kadm.NewClient(client).ListTopics(ctx, name)
-	if err == nil {
-		err = details[name].Err
-	}
-	if err != nil && !errors.Is(err, kerr.UnknownTopicOrPartition) {
+	exists, err := kafka.TopicExists(ctx, client, name)
+	if err != nil {
 		return false, fmt.Errorf("dead-letter topic %s: %w", name, err)
 	}
-	return err == nil, nil
+	return exists, nil
 }
 
 func createTopic(ctx context.Context, client *kgo.Client, topic *job.LetterTopic) error {
@@ -110,8 +107,10 @@ func (w *topicWriter) connect(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	const largestBatch = 64 << 20
-	w.limit = min(max(kafka.MessageLimit(ctx, w.admin, w.topic.Name), kafka.SmallestBatch), largestBatch)
+	// Of a missing topic, the produce request tells.
+	if w.limit, err = kafka.MessageLimit(ctx, w.admin, w.topic.Name); err != nil && !errors.Is(err, kerr.UnknownTopicOrPartition) {
+		return err
+	}
 	w.producer, err = kgo.NewClient(append(slices.Clone(w.options),
 		kgo.DefaultProduceTopic(w.topic.Name),
 		kgo.ProducerBatchMaxBytes(int32(w.limit)),

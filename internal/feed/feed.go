@@ -92,7 +92,9 @@ func Run(ctx context.Context, source job.Source, o Options) (*Result, error) {
 		err = fmt.Errorf("topic %s does not exist; --create-topic makes it", o.Topic)
 	}
 	if err == nil {
-		f.limit = to.readLimit(ctx)
+		f.limit, err = to.readLimit(ctx)
+	}
+	if err == nil {
 		err = f.preview(ctx)
 	}
 	if err == nil && !exists {

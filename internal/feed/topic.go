@@ -4,12 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/spillway/spillway/internal/kafka"
 )
 
 const askTimeout = 15 * time.Second
@@ -22,14 +23,11 @@ type topic struct {
 func (t topic) exists(ctx context.Context) (bool, error) {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	details, err := kadm.NewClient(t.admin).ListTopics(ctx, t.name)
-	if err == nil {
-		err = details[t.name].Err
-	}
-	if err != nil && !errors.Is(err, kerr.UnknownTopicOrPartition) {
+	exists, err := kafka.TopicExists(ctx, t.admin, t.name)
+	if err != nil {
 		return false, fmt.Errorf("ask Kafka about topic %s: %w", t.name, err)
 	}
-	return err == nil, nil
+	return exists, nil
 }
 
 func (t topic) create(ctx context.Context, partitions int32) error {
@@ -42,18 +40,12 @@ func (t topic) create(ctx context.Context, partitions int32) error {
 	return nil
 }
 
-// readLimit returns max.message.bytes within what the client can send, or the brokers' default if we may not know it.
-func (t topic) readLimit(ctx context.Context) int {
-	const smallest, usual, largest = 512, 1 << 20, 64 << 20
+func (t topic) readLimit(ctx context.Context) (int, error) {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	described, _ := kadm.NewClient(t.admin).DescribeTopicConfigs(ctx, t.name)
-	for _, resource := range described {
-		for _, config := range resource.Configs {
-			if limit, err := strconv.Atoi(config.MaybeValue()); config.Key == "max.message.bytes" && err == nil {
-				return min(max(limit, smallest), largest)
-			}
-		}
+	limit, err := kafka.MessageLimit(ctx, t.admin, t.name)
+	if err != nil && !errors.Is(err, kerr.UnknownTopicOrPartition) {
+		return 0, fmt.Errorf("ask Kafka about topic %s: %w", t.name, err)
 	}
-	return usual
+	return limit, nil
 }

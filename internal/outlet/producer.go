@@ -23,19 +23,18 @@ const (
 	// topicLifetime bounds how stale a topic's size limit and partitions can be.
 	topicLifetime = 5 * time.Second
 	maxTopics     = 4096
-	// largestMessage bounds a topic that sets no real limit.
-	largestMessage = 64 << 20
 )
 
 // producer is a Kafka sink.
 type producer struct {
 	*job.KafkaSink
-	job    *job.Job
-	client *kgo.Client
+	job     *job.Job
+	admin   *kgo.Client
+	clients clients
 
 	mu     sync.Mutex
 	topics map[string]topicFacts
-	// batchLimits is what the client asks about a topic, once.
+	// batchLimits is what each client asks about a topic, once.
 	batchLimits sync.Map
 }
 
@@ -47,14 +46,15 @@ type topicFacts struct {
 
 func newProducer(j *job.Job, settings *job.KafkaSink) (p *producer, err error) {
 	p = &producer{KafkaSink: settings, job: j, topics: map[string]topicFacts{}}
-	p.client, err = kgo.NewClient(slices.Concat(kafka.Options(job.Source{Brokers: settings.Brokers}), []kgo.Opt{
+	p.clients.options = slices.Concat(kafka.Options(job.Source{Brokers: settings.Brokers}), []kgo.Opt{
 		kgo.RetryTimeout(2 * time.Second),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()),
 		kgo.ProducerLinger(0),
 		kgo.ProducerBatchMaxBytesFn(p.batchLimit),
 		kgo.RecordRetries(3), // so that the broker's reason is reported, and not a timeout
 		kgo.AllowIdempotentProduceCancellation(),
-	}, settings.Options)...)
+	}, settings.Options)
+	p.admin, err = kgo.NewClient(p.clients.options...)
 	return p, err
 }
 
@@ -65,11 +65,14 @@ func (p *producer) batchLimit(topic string) int32 {
 	return kafka.DefaultMessageLimit
 }
 
-func (p *producer) close() { p.client.Close() }
+func (p *producer) close() {
+	p.clients.renew()
+	p.admin.Close()
+}
 
 func (p *producer) verify(ctx context.Context) error {
 	if p.FixedTopic == "" {
-		return p.client.Ping(ctx)
+		return p.admin.Ping(ctx)
 	}
 	topic, err := p.describe(ctx, p.FixedTopic)
 	if wanted := max(int(p.Partition), len(p.Markers)); errors.Is(err, errNoTopic) {
@@ -91,21 +94,25 @@ func (p *producer) describe(ctx context.Context, name string) (topicFacts, error
 		return facts, nil
 	}
 	facts = topicFacts{readAt: time.Now()}
-	details, err := kadm.NewClient(p.client).ListTopics(ctx, name)
+	details, err := kadm.NewClient(p.admin).ListTopics(ctx, name)
 	if err == nil {
 		err = details[name].Err
 	}
-	switch missing := errors.Is(err, kerr.UnknownTopicOrPartition); {
+	missing := errors.Is(err, kerr.UnknownTopicOrPartition)
+	var limit int
+	if err == nil {
+		limit, err = kafka.MessageLimit(ctx, p.admin, name)
+	}
+	switch {
 	case missing && p.FixedTopic != "":
 		return facts, fmt.Errorf("the Kafka sink's topic %s %w", name, errNoTopic)
 	case err != nil && !missing:
 		return facts, fmt.Errorf("the Kafka sink's topic %s: %w", name, err)
 	case !missing:
-		limit := kafka.MessageLimit(ctx, p.client, name)
-		facts.partitions, facts.limit = len(details[name].Partitions), min(limit, p.MaxMessageBytes, largestMessage)
+		facts.partitions, facts.limit = len(details[name].Partitions), min(limit, p.MaxMessageBytes)
 		batchLimit := int32(max(facts.limit, kafka.SmallestBatch))
 		if old, known := p.batchLimits.Swap(name, batchLimit); known && old != batchLimit {
-			p.client.PurgeTopicsFromProducing(name) // so that the client asks again
+			p.clients.renew()
 		}
 	}
 	if len(p.topics) >= maxTopics {
@@ -118,15 +125,16 @@ func (p *producer) describe(ctx context.Context, name string) (topicFacts, error
 func (p *producer) produce(ctx context.Context, records []*kgo.Record) error {
 	ctx, cancel := context.WithTimeout(ctx, deliveryTimeout)
 	defer cancel()
-	for _, result := range p.client.ProduceSync(ctx, records...) {
+	results, err := p.clients.produce(ctx, records)
+	for _, result := range results {
 		if topic := result.Record.Topic; result.Err != nil {
 			// The topic may have changed, or been made again.
 			p.mu.Lock()
 			delete(p.topics, topic)
 			p.mu.Unlock()
-			p.client.PurgeTopicsFromProducing(topic)
+			p.clients.renew()
 			return fmt.Errorf("produce to %s: %w", topic, result.Err)
 		}
 	}
-	return nil
+	return err
 }

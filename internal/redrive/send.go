@@ -15,7 +15,6 @@ import (
 
 const (
 	deliveryTimeout = 30 * time.Second
-	largestBatch    = 64 << 20
 )
 
 // sender produces messages to the partitions that they came from.
@@ -52,7 +51,7 @@ func (s *sender) send(ctx context.Context, entries []*entry) error {
 
 func (s *sender) limit(ctx context.Context, topic string) int {
 	if s.limits[topic] == 0 {
-		s.limits[topic] = min(max(kafka.MessageLimit(ctx, s.client, topic), kafka.SmallestBatch), largestBatch)
+		s.limits[topic], _ = kafka.MessageLimit(ctx, s.client, topic) // a wrong guess costs only time
 	}
 	return s.limits[topic]
 }
@@ -71,7 +70,7 @@ func (s *sender) sendInOrder(ctx context.Context, limit int, entries []*entry) e
 		tried := min(fitting+1, len(entries))
 		for _, e := range entries[:tried] {
 			if e.fate != sent {
-				if err := s.produce(ctx, largestBatch, e); err != nil {
+				if err := s.produce(ctx, kafka.LargestBatch, e); err != nil {
 					return err
 				}
 			}
@@ -117,7 +116,7 @@ func (s *sender) producer(limit int) (*kgo.Client, error) {
 		return producer, nil
 	}
 	codec := kgo.SnappyCompression()
-	if limit == largestBatch {
+	if limit == kafka.LargestBatch {
 		codec = kgo.GzipCompression()
 	}
 	producer, err := kgo.NewClient(append(kafka.Options(s.Cluster.Source),
