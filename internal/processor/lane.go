@@ -156,6 +156,12 @@ func (l *lane) pause() {
 	l.m.consumer.Load().PauseFetchPartitions(byTopic(ids))
 }
 
+func (l *lane) isPaused() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.paused) > 0
+}
+
 // takeTurn reports whether it got the turn before ctx ended.
 func (l *lane) takeTurn(ctx context.Context) bool {
 	select {

@@ -28,6 +28,7 @@ func (m *Member) onAssigned(_ context.Context, _ *kgo.Client, assigned map[strin
 // onOffsetsFetched claims new partitions and starts each at its position in SQL, whatever the group
 // holds. A rebalance cancels it, and then calls it again for those that are still ours.
 func (m *Member) onOffsetsFetched(ctx context.Context, starts map[string]map[int32]kgo.Offset) (map[string]map[int32]kgo.Offset, error) {
+	m.addUnclaimed(starts)
 	var partitions []*partition
 	for topic, numbers := range starts {
 		for number := range numbers {
@@ -51,6 +52,18 @@ func (m *Member) onOffsetsFetched(ctx context.Context, starts map[string]map[int
 	m.log.Info("partitions assigned", "partitions", len(partitions))
 	m.mirrorDue.raise()
 	return starts, nil
+}
+
+// addUnclaimed puts back what the client leaves out: a partition whose group offset it could not read.
+func (m *Member) addUnclaimed(starts map[string]map[int32]kgo.Offset) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for id := range m.unclaimed {
+		if starts[id.Topic] == nil {
+			starts[id.Topic] = map[int32]kgo.Offset{}
+		}
+		starts[id.Topic][id.Number] = kgo.NewOffset()
+	}
 }
 
 // own gives each partition to the lane that has fewest.

@@ -3,6 +3,7 @@ package processor
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/spillway/spillway/internal/job"
@@ -13,7 +14,7 @@ import (
 const topicInterval = 2 * time.Second
 
 // watchTopics notices what the consumer keeps quiet about: a cluster that is down, a topic that is
-// gone or was made again, and the end of a log that compaction has emptied.
+// gone or was made again, a partition that cannot be fetched, and the end of a log that compaction has emptied.
 func (m *Member) watchTopics(ctx context.Context) error {
 	lastFetched := map[*partition]int64{}
 	for sleep(ctx, topicInterval) {
@@ -55,12 +56,18 @@ func (m *Member) checkLog(ctx context.Context, p *partition, log offsets.Log, id
 		return offsets.OutsideChange(offsets.Recreated(state.Position))
 	}
 	end := m.ends[p.id]
-	if !idle || fetched >= end || state.Next.Offset < fetched {
+	if m.job.Streaming {
+		end = log.End
+	}
+	if !idle || fetched >= end || state.Next.Offset < fetched || p.lane.isPaused() {
 		return nil
 	}
 	empty, err := offsets.IsEmptyRange(ctx, m.admin, p.id, log, fetched, end)
-	if empty {
+	if err != nil {
+		return fmt.Errorf("fetch %s at offset %d: %w", p.id, fetched, err)
+	}
+	if empty && !m.job.Streaming {
 		p.lane.enqueue(p, nil, end)
 	}
-	return err
+	return nil
 }
