@@ -26,6 +26,19 @@ func TestABatchRunThatWasResetLeavesTheNextAWholeBudget(t *testing.T) {
 	rig.Equal(t, "the ledger", g.Status().Ledger, rig.Ledger{Consumed: 10, Written: 2, Rejected: 8})
 }
 
+func TestAHaltedJobIsResetAndToldOfTheWarmUp(t *testing.T) {
+	t.Parallel()
+	s := rig.New(t, rig.Options{})
+	s.Exec(keylessTable)
+	s.WriteJob(rig.Job{Env: "error_handler { max_error_ratio = 0.1, max_error_ratio_min_records = 10 }"})
+	s.Produce(slices.Concat(times(9, good), times(3, bad))...)
+	s.Run("run").Expect(3)
+	s.Run("run").Expect(3)
+	s.Run("resume", "--reset-budget").Expect(0, "max_error_ratio_min_records = 10", "start them again")
+	s.Run("run").Expect(0)
+	rig.Equal(t, "the ledger", s.Status().Ledger, rig.Ledger{Consumed: 12, Written: 9, Rejected: 3})
+}
+
 func TestMembersMustCountInOneRedis(t *testing.T) {
 	t.Parallel()
 	limited := rig.Job{Streaming: true, Env: "error_handler { max_error_records = 3 }"}

@@ -27,7 +27,7 @@ func (a *app) resumeCommand() *cobra.Command {
 	var resetBudget bool
 	command := a.withJob(&cobra.Command{
 		Use:     "resume JOB",
-		Short:   "Let a paused job go on, from the row at which it stopped",
+		Short:   "Let a paused or halted job go on, from the row at which it stopped",
 		Example: "  spillway resume orders.conf\n  spillway resume orders.conf --reset-budget",
 	}, func(ctx context.Context, j *job.Job) error {
 		outcome, err := control.Resume(ctx, j, who(), resetBudget)
@@ -36,6 +36,6 @@ func (a *app) resumeCommand() *cobra.Command {
 		}
 		return a.report(outcome)
 	})
-	command.Flags().BoolVar(&resetBudget, "reset-budget", false, "start counting errors afresh")
+	command.Flags().BoolVar(&resetBudget, "reset-budget", false, "start counting rows and errors afresh, so that a ratio warms up again")
 	return a.reporting(command)
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/spillway/spillway/internal/books"
@@ -90,6 +91,7 @@ func Resume(ctx context.Context, j *job.Job, who string, resetBudget bool) (*Out
 		}
 		if resetBudget {
 			outcome.Message += "; budgets start afresh"
+			outcome.Warnings = warmUps(policy)
 			err = state.CloseBudgets(ctx, tx, state.BudgetGeneration)
 		} else {
 			outcome.Warnings, err = spentBudgets(ctx, tx, j, policy)
@@ -106,6 +108,20 @@ func Resume(ctx context.Context, j *job.Job, who string, resetBudget bool) (*Out
 		_, err = state.Log(ctx, tx, books.Action{Who: who, Action: "resume", Note: reason, Outcome: outcome.Message})
 		return err
 	})
+}
+
+// warmUps warns that a fresh ratio does not protect the job at once.
+func warmUps(policy budget.Policy) []string {
+	var longest int64
+	for _, limit := range policy.Stages {
+		if limit.MaxRatio > 0 || slices.ContainsFunc(limit.Alerts, func(a job.Alert) bool { return a.Ratio > 0 }) {
+			longest = max(longest, limit.MinRecords)
+		}
+	}
+	if longest <= 1 {
+		return []string{}
+	}
+	return []string{fmt.Sprintf("no ratio applies until max_error_ratio_min_records = %d rows have entered again", longest)}
 }
 
 // spentBudgets warns of each budget that has no room left.
