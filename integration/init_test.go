@@ -76,6 +76,16 @@ func TestInitSaysWhereASampleDoesNotFitItsTable(t *testing.T) {
 	})
 }
 
+func TestInitSuggestsOnlyAKeyThatMessagesHave(t *testing.T) {
+	t.Parallel()
+	for message, suggests := range map[string]bool{`{"id":1,"name":"tea"}`: true, `{"name":"tea"}`: false} {
+		s := sandbox(t, rig.Options{}, "CREATE TABLE t (id int AUTO_INCREMENT PRIMARY KEY, name varchar(3))")
+		s.Produce(message)
+		initJob(t, s).Expect(0)
+		rig.Equal(t, "a key is suggested for "+message, strings.Contains(jobText(t, s), "primary_keys"), suggests)
+	}
+}
+
 func TestInitSamplesBothEndsAndTellsWhatItCannotKnow(t *testing.T) {
 	t.Parallel()
 	s := sandbox(t, rig.Options{SQL: testenv.PostgresServer(t)})

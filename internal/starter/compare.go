@@ -46,6 +46,9 @@ func (d *draft) compare(found *findings, table *sqldb.Table, j *job.Job) error {
 			d.note("%d of %d sampled rows have a value that %s (%s) cannot hold, and will be dead letters.", misfits, found.rows, column.Name, column.Type)
 		}
 	}
+	if slices.ContainsFunc(table.PrimaryKey, func(position int) bool { return filled[position] == 0 }) {
+		d.LikelyKey = nil // rows cannot be upserted by a key that the table gives them
+	}
 	if unknown != nil {
 		d.note("The table has no column for %s, which the job will ignore. A FieldMapper renames fields.", strings.Join(unknown, ", "))
 	}
