@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"regexp"
-	"strings"
 	"syscall"
 	"testing"
 
@@ -32,8 +31,7 @@ func TestDemoEndsWithTheLedgerAndWhatToTry(t *testing.T) {
 	t.Parallel()
 	result := startDemo(t).Wait().Expect(0)
 	rig.Contains(t, "the progress", result.Stderr, "100%")
-	rig.Contains(t, "the summary", result.Stdout, "2,000 consumed = ", "MALFORMED", "RULE_ERROR", "DUPLICATE_KEY",
-		"demo --keep", "check "+strings.TrimPrefix(exampleJob, "../"))
+	rig.Contains(t, "the summary", result.Stdout, "2,000 consumed = ", "MALFORMED", "RULE_ERROR", "DUPLICATE_KEY", "demo --keep", "init --help")
 }
 
 func TestDemoInJSONAccountsForEveryOrder(t *testing.T) {

@@ -11,6 +11,7 @@ func TestBadUsageIsExit2AndSaysWhy(t *testing.T) {
 	t.Parallel()
 	for line, says := range map[string]string{
 		"statsu job.conf":     "status",
+		"dlq repaly job.conf": "did you mean replay?",
 		"run":                 "one job file",
 		"ddl a.conf b.conf":   "one job file",
 		"run job.conf --json": "--json",
@@ -41,4 +42,6 @@ func TestCompletionOffersCommandsAndFlags(t *testing.T) {
 	rig.Run(t, "completion", "bash").Expect(0, "__complete")
 	rig.Run(t, "__complete", "dlq", "re").Expect(0, "replay", "redrive")
 	rig.Run(t, "__complete", "init", "--pri").Expect(0, "--primary-keys")
+	rig.Run(t, "__complete", "dlq", "replay", "--code", "").Expect(0, "TOO_LONG")
+	rig.Run(t, "__complete", "reset", "--to", "").Expect(0, "earliest")
 }

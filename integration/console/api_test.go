@@ -142,7 +142,7 @@ func TestAMemberServesTheConsoleAndItsProbes(t *testing.T) {
 	api.post("/resume", `{"reset_budget":true}`).expect(http.StatusOK, "resumed")
 	rig.EqualList(t, "the activity", api.activity(), "on-call resume done", "on-call pause done")
 
-	rig.Run(t, "console", s.JobFile, "--listen", strings.TrimPrefix(api.root, "http://")).Expect(1, "serve the console", "in use")
+	rig.Run(t, "console", s.JobFile, "--listen", strings.TrimPrefix(api.root, "http://")).Expect(1, "serve the console", "in use", "--listen")
 	expectAbsent(t, "the log", api.process.Stop(syscall.SIGTERM).Expect(0).Output(), operatorToken)
 }
 

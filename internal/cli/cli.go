@@ -128,6 +128,7 @@ Exit codes: 0 finished or stopped cleanly, 1 a system failure, 2 bad usage or a 
 	root.AddCommand(a.demoCommand(), a.initCommand(), a.checkCommand(), a.runCommand(), a.tryCommand(), a.feedCommand(), a.statusCommand(),
 		a.resetCommand(), a.ddlCommand(), a.pauseCommand(), a.resumeCommand(), a.dlqCommand(), a.consoleCommand(), a.versionCommand())
 	addBuiltInCommands(root)
+	completeValues(root)
 	return root
 }
 

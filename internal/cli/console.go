@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -47,7 +48,9 @@ func (a *app) runConsole(ctx context.Context, files []string, listen job.Address
 	}
 	options.HTTP.Listen = cmp.Or(options.HTTP.Listen, console.DefaultAddress)
 	served, err := a.serve(options)
-	if err != nil {
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return fmt.Errorf("%w; a running member may serve its console there already, and --listen chooses another port", err)
+	} else if err != nil {
 		return err
 	}
 	defer served.Close()

@@ -20,12 +20,24 @@ func (a *app) dlqCommand() *cobra.Command {
 		Example: "  spillway dlq stats orders.conf\n  spillway dlq list orders.conf --code TOO_LONG\n" +
 			"  spillway dlq replay orders.conf --code TOO_LONG --dry-run",
 		// Without these, a misspelt subcommand would print the help and exit 0.
-		Args: cobra.NoArgs,
+		Args: refuseUnknownCommand,
 		RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
 	}
 	command.AddCommand(a.statsCommand(), a.listCommand(), a.showCommand(), a.replayCommand(), a.ignoreCommand(), a.exportCommand(),
 		a.purgeCommand(), a.redriveCommand())
 	return command
+}
+
+func refuseUnknownCommand(parent *cobra.Command, args []string) error {
+	err := cobra.NoArgs(parent, args)
+	if err == nil {
+		return nil
+	}
+	parent.SuggestionsMinimumDistance = 2
+	if near := parent.SuggestionsFor(args[0]); len(near) > 0 {
+		return fmt.Errorf("%w; did you mean %s?", err, near[0])
+	}
+	return err
 }
 
 // withSelection completes a command whose argument is a job file, and whose flags select some of its letters.

@@ -70,7 +70,7 @@ func (s *Summary) Print(w io.Writer) {
 	program := programName()
 	if s.JobFile == "" {
 		fmt.Fprintf(w, "\nTry next:\n\n  %s demo --keep\n      leaves this running, with a web console in which to fix these letters and replay them\n", program)
-		fmt.Fprintf(w, "  %s check configs/orders-mysql.conf\n      checks the repository's example job for MySQL; docs/job-file.md explains its keys\n", program)
+		fmt.Fprintf(w, "  %s init --help\n      shows how to write a job for a topic and a table of your own\n", program)
 		return
 	}
 	fmt.Fprintf(w, "\nThe job is still running, until you press Ctrl-C.\n\n  Console   %s\n  Job file  %s\n  Broker    %s\n  Database  %s\n",
