@@ -131,6 +131,22 @@ func TestTheManualsCommandsRun(t *testing.T) {
 	}
 }
 
+func TestTheManualsRequestsAreAnswered(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, true)
+	console := rig.Start(t, rig.Command{Args: []string{"console", s.JobFile}})
+	rig.Eventually(t, "the console", func() bool { return consoleURL.MatchString(console.Stdout()) })
+	script := strings.NewReplacer(
+		"http://127.0.0.1:7745", consoleURL.FindString(console.Stdout()),
+		`curl "$api/replay"`, `curl -o task.json "$api/replay"`,
+		"tasks/ID", `tasks/$(grep -o '"id":"[^"]*' task.json | head -1 | cut -c7-)`,
+	).Replace(strings.Join(blocks(t, "../../docs/console.md", "sh"), ""))
+	const strictly = "set -e; curl() { command curl --fail --silent --show-error --noproxy '*' \"$@\"; }\n"
+	rig.Start(t, rig.Command{Program: "bash", Args: []string{"-c", strictly + script}, Dir: s.Dir}).Wait().Expect(0, "TOO_LONG")
+	rig.EqualList(t, "the repaired row", s.Rows("SELECT country FROM orders WHERE id = 3"), "DE")
+	rig.Contains(t, "the export", read(t, filepath.Join(s.Dir, "letters.csv")), "DUPLICATE_KEY")
+}
+
 func TestEveryCommandHasAnExampleThatRuns(t *testing.T) {
 	t.Parallel()
 	section := func(help, title string) string {
