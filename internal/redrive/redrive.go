@@ -109,18 +109,6 @@ func (r *Redrive) Size() (offsets int64) {
 	return offsets
 }
 
-// Selection says in flags which letters a run sends.
-func (r *Redrive) Selection() string {
-	selection := "topic " + r.Topic + ": " + r.Filter.String()
-	if r.Force {
-		selection += " --force"
-	}
-	if r.FromStart {
-		selection += " --from-start"
-	}
-	return selection
-}
-
 func (r *Redrive) retry(ctx context.Context, activity string, try func(context.Context) error) error {
 	return r.watch.Retry(ctx, activity, func(ctx context.Context) error { return kafka.Final(try(ctx)) })
 }

@@ -12,14 +12,13 @@ import (
 // Proxy relays TCP on loopback, and breaks it on demand.
 type Proxy struct {
 	listener net.Listener
+	target   string
 	// loseCommits is how many COMMITs are still to go unanswered, and lostCommits how many have.
 	loseCommits, lostCommits atomic.Int64
 
 	mu       sync.Mutex
-	target   string
 	refusing bool
 	links    map[*link]struct{}
-	accepted int
 }
 
 type link struct {
@@ -84,20 +83,6 @@ func (p *Proxy) Refuse(refusing bool) {
 	}
 }
 
-// Retarget sends new connections elsewhere and leaves the open ones be, as a failover by DNS does.
-func (p *Proxy) Retarget(target string) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.target = target
-}
-
-// Connections returns how many connections are open, and how many there have been.
-func (p *Proxy) Connections() (open, ever int) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return len(p.links), p.accepted
-}
-
 // LoseCommitAnswer lets the next batch's COMMIT through to the SQL server, then hangs up in place of
 // passing on the answer. It needs a connection without TLS.
 func (p *Proxy) LoseCommitAnswer() { p.loseCommits.Add(1) }
@@ -112,10 +97,7 @@ func (l *link) close() {
 
 func (p *Proxy) serve(client net.Conn) {
 	defer client.Close()
-	p.mu.Lock()
-	target := p.target
-	p.mu.Unlock()
-	server, err := net.Dial("tcp", target)
+	server, err := net.Dial("tcp", p.target)
 	if err != nil {
 		return
 	}
@@ -125,7 +107,6 @@ func (p *Proxy) serve(client net.Conn) {
 	refusing := p.refusing
 	if !refusing {
 		p.links[l] = struct{}{}
-		p.accepted++
 	}
 	p.mu.Unlock()
 	if refusing {

@@ -39,11 +39,6 @@ func (trap *Trap) Set(at step.Step, how syscall.Signal) {
 	}
 }
 
-// Unset takes the trap away, and reports whether that was before it sprang.
-func (trap *Trap) Unset(at step.Step) bool {
-	return os.Remove(filepath.Join(trap.folder, string(at))) == nil
-}
-
 // Victim returns, once, the process that sprang the trap.
 func (trap *Trap) Victim() (pid int, sprung bool) {
 	entries, _ := os.ReadDir(trap.folder) // a folder that cannot be read shows as no victim

@@ -48,15 +48,6 @@ func Kafka(t testing.TB) string {
 	return kafkaService.require(t)
 }
 
-// MySQL returns the URL of a MySQL 8 server, or that of MariaDB where MySQLFamily goes on without MySQL.
-func MySQL(t testing.TB) string {
-	t.Helper()
-	if url, available := optionalMySQL(t); available {
-		return url
-	}
-	return MariaDB(t)
-}
-
 // MariaDB returns a URL like mysql://root@127.0.0.1:13307.
 func MariaDB(t testing.TB) string {
 	t.Helper()
