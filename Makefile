@@ -8,7 +8,7 @@ RACE := -race -gcflags=modernc.org/sqlite/lib=-race=false -gcflags=modernc.org/l
 
 PLATFORMS := linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 
-.PHONY: build dist lint test bench chaos services-up services-down
+.PHONY: build dist test-dist lint test bench chaos services-up services-down
 
 build:
 	CGO_ENABLED=0 go build -o bin/spillway ./cmd/spillway
@@ -21,6 +21,9 @@ dist:
 	done
 	cp LICENSE dist/
 	cd dist && $$(command -v sha256sum || echo shasum -a 256) spillway-* >SHA256SUMS
+
+test-dist: dist
+	integration/release/check.sh
 
 lint:
 	go build ./...
