@@ -31,8 +31,8 @@ type Opener interface {
 type Step struct {
 	// Output is the shape of the rows that Apply emits.
 	Output *row.Schema
-	// Apply handles one row. Emitting one row maps, none filters, and several fan out. It must not
-	// change the input or keep it, and it may be given a row more than once.
+	// Apply handles one row. Emitting one row maps, none filters, and several fan out. It may be given a row
+	// more than once. It must not change the input, nor keep the Values of any row: their memory is used again.
 	//
 	// A *row.Rejection takes the source row, with all that it has fanned out to, out of the chain.
 	// After ErrFetch or an *OutageError the row comes again. Any other error, and a panic, is a bug: the

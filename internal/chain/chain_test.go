@@ -89,7 +89,7 @@ func TestEmittedRowsStayValid(t *testing.T) {
 	})))
 	var out []row.Row
 	var want []int64
-	for n := range int64(3 * slabValues) {
+	for n := range int64(3 * blockValues) {
 		var failure *Failure
 		if out, failure = runner.Run(t.Context(), number(n), out); failure != nil {
 			t.Fatal(failure.Bug)

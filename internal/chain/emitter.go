@@ -12,12 +12,8 @@ import (
 	"github.com/spillway/spillway/transforms"
 )
 
-const (
-	// maxFanOut is the most rows that a link may make of one source row.
-	maxFanOut = 100_000
-	// slabValues is how many values are allocated at once.
-	slabValues = 1024
-)
+// maxFanOut is the most rows that a link may make of one source row.
+const maxFanOut = 100_000
 
 var errFanOut = row.Reject(row.TooLarge, "", fmt.Sprintf("the row fans out to more than %d rows", maxFanOut))
 
@@ -27,8 +23,8 @@ type overLimit struct{ rejection *row.Rejection }
 // emitter collects what one link makes of one source row.
 type emitter struct {
 	rows       []row.Row
-	slab       *[]row.Value
-	input      row.Row
+	scratch    scratch
+	input      *row.Row
 	output     *row.Schema
 	overflowed bool
 	// record is nil for a row that came from no message.
@@ -39,28 +35,29 @@ type emitter struct {
 	stateful  bool
 }
 
-func (e *emitter) apply(ctx context.Context, s *stage, bound *binding, in row.Row) error {
+func (e *emitter) apply(ctx context.Context, s *stage, bound *binding, in *row.Row) error {
 	step := &bound.step
-	e.input, e.output, e.slab, e.overflowed, e.stateful = in, step.Output, &s.slab, false, s.state != nil
+	e.input, e.output, e.overflowed, e.stateful = in, step.Output, false, s.state != nil
 	if e.stateful {
 		if rejection := e.state.enter(s.state, e.Message(), in.At(bound.key)); rejection != nil {
 			return rejection
 		}
 	}
 	first := len(e.rows)
-	err := step.Apply(ctx, in, e)
+	err := step.Apply(ctx, *in, e)
 	if e.overflowed { // The step has recovered the panic itself.
 		return errFanOut
 	}
 	if failed(err) {
 		return err
 	}
-	for i, emitted := range e.rows[first:] {
+	for i := first; i < len(e.rows); i++ {
+		emitted := &e.rows[i]
 		if emitted.Schema != step.Output || len(emitted.Values) != step.Output.Len() {
 			return errors.New("the step emitted a row that does not have the shape of its Output")
 		}
-		if s.Diverts() {
-			e.rows[first+i].Table = s.Into.Spell(e.Message().Topic)
+		if s.diverts {
+			emitted.Table = s.Into.Spell(e.Message().Topic)
 		}
 	}
 	return nil
@@ -68,19 +65,12 @@ func (e *emitter) apply(ctx context.Context, s *stage, bound *binding, in row.Ro
 
 func (e *emitter) Pass() {
 	e.checkFanOut()
-	e.rows = append(e.rows, e.input)
+	e.rows = append(e.rows, *e.input)
 }
 
 func (e *emitter) Add() *row.Row {
 	e.checkFanOut()
-	width := e.output.Len()
-	if len(*e.slab) < width {
-		*e.slab = make([]row.Value, max(width, slabValues))
-	}
-	added := e.input
-	added.Schema, added.Values = e.output, (*e.slab)[:width:width]
-	*e.slab = (*e.slab)[width:]
-	e.rows = append(e.rows, added)
+	e.rows = append(e.rows, row.Row{Schema: e.output, Values: e.scratch.take(e.output.Len()), Table: e.input.Table, Change: e.input.Change})
 	return &e.rows[len(e.rows)-1]
 }
 

@@ -3,7 +3,6 @@ package chain
 import (
 	"context"
 	"slices"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -28,6 +27,10 @@ type Runner struct {
 	emitter emitter
 	// streams holds the source row, then what each link has made of it.
 	streams [][]row.Row
+	// renamed is a link's input under its new table.
+	renamed   row.Row
+	slab      slab
+	stopwatch stopwatch
 }
 
 // New returns a runner of the links, which other runners may share.
@@ -35,7 +38,7 @@ func New(links []Link) *Runner {
 	r := &Runner{stages: make([]stage, len(links)), streams: make([][]row.Row, len(links)+1)}
 	for i, link := range links {
 		link.Inputs = inputsOf(links, i)
-		if r.stages[i].Link = link; link.dependsOnTable() {
+		if r.stages[i].Link, r.stages[i].diverts = link, link.Diverts(); link.dependsOnTable() {
 			r.stages[i].fates = map[rowTable]tableFate{}
 		}
 		if spec, keeps := StateOf(link); keeps {
@@ -62,7 +65,7 @@ func (r *Runner) Folded() bool { return r.emitter.state.folded }
 func (r *Runner) Run(ctx context.Context, in row.Row, out []row.Row) ([]row.Row, *Failure) {
 	failure := r.flow(ctx, 0, in)
 	if failure == nil {
-		out = append(out, r.streams[len(r.stages)]...)
+		out = append(out, r.leaving(len(r.stages), in.Values)...)
 	}
 	r.drain()
 	return out, failure
@@ -102,7 +105,7 @@ func (r *Runner) route(ctx context.Context, stream int, in row.Row, sinks [][]in
 	}
 	for sink, inputs := range sinks {
 		for _, input := range inputs {
-			for _, reached := range r.streams[input] {
+			for _, reached := range r.leaving(input, in.Values) {
 				out = append(out, Output{Row: reached, Sink: sink})
 			}
 		}
@@ -129,7 +132,7 @@ func (r *Runner) flow(ctx context.Context, stream int, in row.Row) (failure *Fai
 		}
 	}()
 	r.streams[stream] = append(r.streams[stream], in)
-	for began := time.Since(origin); current < len(r.stages) && failure == nil; current++ {
+	for r.stopwatch.start(); current < len(r.stages) && failure == nil; current++ {
 		s := &r.stages[current]
 		r.emitter.rows = r.streams[current+1]
 		var given int64
@@ -145,9 +148,8 @@ func (r *Runner) flow(ctx context.Context, stream int, in row.Row) (failure *Fai
 		if failure == nil {
 			s.meter.Out += int64(len(r.emitter.rows))
 		}
-		now := time.Since(origin)
-		s.meter.Time, began = s.meter.Time+now-began, now
-		r.streams[current+1], r.emitter.rows = r.emitter.rows, nil
+		s.meter.Time += r.stopwatch.lap()
+		r.streams[current+1], r.emitter.rows, s.inScratch = r.emitter.rows, nil, true
 	}
 	return failure
 }
@@ -155,8 +157,12 @@ func (r *Runner) flow(ctx context.Context, stream int, in row.Row) (failure *Fai
 // runLink goes on after a row that waits, so that one fetch serves all that the source row has fanned out to.
 func (r *Runner) runLink(ctx context.Context, s *stage) (given int64, failure *Failure) {
 	for _, stream := range s.Inputs {
-		for _, input := range r.streams[stream] {
-			taken, passes := r.admit(s, &input)
+		for i := range r.streams[stream] {
+			input, taken, passes := &r.streams[stream][i], true, true
+			if s.fates != nil {
+				r.renamed, input = *input, &r.renamed
+				taken, passes = r.admit(s, input)
+			}
 			if taken {
 				given++
 			}
@@ -186,6 +192,7 @@ func (r *Runner) drain() {
 	const keepUpTo = 1024
 	clear(r.emitter.rows)
 	r.emitter.rows = nil
+	r.emitter.scratch.reset()
 	for i, rows := range r.streams {
 		clear(rows)
 		if r.streams[i] = rows[:0]; cap(rows) > keepUpTo {

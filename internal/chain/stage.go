@@ -19,9 +19,9 @@ type stage struct {
 	lastShape *row.Schema
 	last      *binding
 	meter     Meter
-	// slab is the unused end of a block of values. A block is never reused, so emitted rows stay valid.
-	// Each link has its own, so that the rows which wait for a sink keep no earlier link's alive.
-	slab []row.Value
+	diverts   bool
+	// inScratch means that the values of the link's rows may yet be overwritten.
+	inScratch bool
 	// fates is nil unless the link depends on a row's table.
 	fates    map[rowTable]tableFate
 	lastFate tableFate

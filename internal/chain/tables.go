@@ -104,7 +104,7 @@ func (r *Runner) RouteKey(key row.Row, sinks [][]int, out []Output) []Output {
 		s := &r.stages[i]
 		for _, stream := range s.Inputs {
 			for _, input := range r.streams[stream] {
-				if _, passes := r.admit(s, &input); passes && !s.Diverts() && !holdsTable(r.streams[i+1], input.Table) {
+				if _, passes := r.admit(s, &input); passes && !s.diverts && !holdsTable(r.streams[i+1], input.Table) {
 					r.streams[i+1] = append(r.streams[i+1], input)
 				}
 			}

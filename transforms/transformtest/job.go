@@ -77,6 +77,7 @@ func (j *Job) try(ctx context.Context, from transforms.Message, input string) (o
 		eventTime = from.EventTime.UnixMilli()
 	}
 	before := slices.Clone(in.Values)
+	defer clear(in.Values) // as a chain does, so that a transform which keeps its input fails its tests too
 	var rows []row.Row
 	var failure *chain.Failure
 	defer j.runner.EndBatch()

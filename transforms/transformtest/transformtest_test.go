@@ -16,6 +16,7 @@ type flawed struct {
 
 func (f flawed) Bind(schema *row.Schema) (transforms.Step, error) {
 	seen := false
+	var kept []row.Value
 	return transforms.Step{Output: schema, Apply: func(_ context.Context, in row.Row, out transforms.Emitter) error {
 		switch {
 		case f.Flaw == "mutates":
@@ -24,8 +25,11 @@ func (f flawed) Bind(schema *row.Schema) (transforms.Step, error) {
 			panic("oops")
 		case f.Flaw == "remembers" && seen:
 			return nil
+		case f.Flaw == "keeps" && seen:
+			copy(out.Add().Values, kept)
+			return nil
 		}
-		seen = true
+		seen, kept = true, in.Values
 		out.Pass()
 		return nil
 	}}, nil
@@ -45,6 +49,7 @@ func TestAWrongExampleFails(t *testing.T) {
 		"one JSON object":       {Input: `[]`},
 		"changed its input":     {Options: `flaw = mutates`, Input: input},
 		"panic: oops":           {Options: `flaw = panics`, Input: input},
+		"second time":           {Options: `flaw = keeps`, Input: input, Output: []string{input}},
 		"the second time":       {Options: `flaw = remembers`, Input: input, Output: []string{input}},
 	} {
 		if err := check(t, spec, example); err == nil || !strings.Contains(err.Error(), says) {
