@@ -206,6 +206,7 @@ func TestText(t *testing.T) {
 		length(s) → 6 : bigint
 		octet_length(s) + bit_length(raw) + char_length(raw) → 28
 		ucase(s) || lower('É') → "HÉLLO😀é"
+		lower('@AZ[az~') || upper('AZ{az') || upper('SO') || lower('') || lower(i) → "@az[az~AZ{AZSO7"
 		'it''s ' || none || i + 1 → "it's 8"
 		concat_ws('-', 'a', null, '', array(1, 2)) → "a--1-2"
 		concat(raw) → !is not UTF-8

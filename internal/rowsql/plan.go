@@ -34,6 +34,8 @@ type column struct {
 	term     *Term
 	variable *Variable
 	position int
+	// named is set for an item that is no star.
+	named bool
 }
 
 type explosion struct {
@@ -99,7 +101,7 @@ func (p *Plan) bindItems(items []Item) {
 	put := func(field row.Field, source column, replaces bool) {
 		if position := p.find(field.Name, folds); position < 0 {
 			p.fields, p.columns = append(p.fields, field), append(p.columns, source)
-		} else if replaces || p.columns[position].term == nil {
+		} else if replaces || !p.columns[position].named {
 			p.columns[p.place(field, folds)] = source
 		}
 	}
@@ -107,7 +109,11 @@ func (p *Plan) bindItems(items []Item) {
 	for _, item := range items {
 		if item.Expr != nil {
 			term := s.compile(item.Expr)
-			put(row.Field{Name: item.Name, Type: term.Type, SinkType: p.sinkTypeOf(item.Expr)}, column{term: &term}, true)
+			source := column{position: s.Position(item.Expr), named: true}
+			if source.position < 0 {
+				source.term = &term
+			}
+			put(row.Field{Name: item.Name, Type: term.Type, SinkType: p.sinkTypeOf(item.Expr)}, source, true)
 			continue
 		}
 		if starred {
@@ -212,9 +218,9 @@ func (p *Plan) project(out Emitter) *row.Rejection {
 	if p.late == nil {
 		values = out.Add().Values
 	}
-	for i, c := range p.columns {
+	for i := range p.columns {
 		var value row.Value
-		switch {
+		switch c := &p.columns[i]; {
 		case c.term != nil:
 			var rejection *row.Rejection
 			if value, rejection = s.Eval(c.term); rejection != nil {

@@ -77,6 +77,16 @@ func (s *Scope) Compile(e *Expr) (Term, error) {
 	return term, s.mistake
 }
 
+// Position returns that of the field which an expression is, or -1 if there is more to it than reading a field.
+func (s *Scope) Position(e *Expr) int {
+	if e.form == fieldForm {
+		if _, from := s.field(e); from.variable == nil {
+			return from.position
+		}
+	}
+	return -1
+}
+
 // Load makes a row the current one, until Release.
 func (s *Scope) Load(current row.Row) { s.current, s.made = current, 0 }
 

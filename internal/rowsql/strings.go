@@ -79,10 +79,22 @@ func byteLength(perByte int64) function {
 }
 
 func mapping(change func(rune) rune) function {
+	var ascii [utf8.RuneSelf]byte
+	for r := range rune(utf8.RuneSelf) {
+		ascii[r] = byte(change(r))
+	}
 	return plain(stringType, 1, func(c *call, args []row.Value) row.Value {
-		built := c.scratch[:0]
-		for _, r := range args[0].Text() {
-			built = utf8.AppendRune(built, change(r))
+		built, text := c.scratch[:0], args[0].Text()
+		for _, r := range text {
+			if r < utf8.RuneSelf {
+				built = append(built, ascii[r])
+			} else {
+				built = utf8.AppendRune(built, change(r))
+			}
+		}
+		if string(built) == text {
+			c.scratch = built
+			return args[0]
 		}
 		return c.keepString(built)
 	}, aText)

@@ -73,6 +73,18 @@ type pathColumn struct {
 	fallback row.Value
 }
 
+// takesAsItIs reports whether every value of a kind is already of the column's type.
+func (c *pathColumn) takesAsItIs(kind row.Kind) bool {
+	switch c.Type.Kind {
+	case row.Absent:
+		return kind > row.Null
+	case row.String, row.Decimal, row.Bool:
+		return kind == c.Type.Kind
+	default:
+		return kind == row.Int && c.Type.Kind == row.Int && c.Type.Bits == 64
+	}
+}
+
 func newExtract(options extractOptions, env transforms.Env) (transforms.Transform, error) {
 	if len(options.Columns) == 0 && !options.KeepOthers {
 		return nil, badOption("columns", "must have at least one column, unless keep_other_fields is set")

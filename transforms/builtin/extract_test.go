@@ -1,6 +1,7 @@
 package builtin
 
 import (
+	"math"
 	"slices"
 	"testing"
 
@@ -133,5 +134,21 @@ func BenchmarkExtractAndSql(b *testing.B) {
 	b.ReportAllocs()
 	for b.Loop() {
 		out, _ = runner.Run(b.Context(), in, out[:0])
+	}
+}
+
+func TestAColumnSkipsOnlyAConversionThatChangesNothing(t *testing.T) {
+	values := []row.Value{
+		{}, row.NullValue(), row.BoolValue(true), row.IntValue(1), row.IntValue(math.MinInt64), row.FloatValue(1e300), row.DecimalValue("1.50"),
+		row.StringValue("1"), row.BytesValue([]byte{0xff}), row.ArrayValue(`[ "1" ]`), row.ObjectValue(`{ }`),
+	}
+	for _, name := range []string{"", "boolean", "tinyint", "int", "bigint", "float", "decimal(3,1)", "string", "bytes", "date", "array<int>"} {
+		var c pathColumn
+		c.Type, _ = row.ParseType(name)
+		for _, value := range values {
+			if converted, rejection := c.coercer.To(value, c.Type); c.takesAsItIs(value.Kind()) && (value.IsMissing() || converted != value) {
+				t.Errorf("%s is taken as a %s, but converts to %s, %v", value, name, converted, rejection)
+			}
+		}
 	}
 }

@@ -15,10 +15,17 @@ type flattening struct {
 	columns []pathColumn
 	scope   *rowsql.Scope
 	// kept are positions of the input.
-	kept         []int
-	paths, flags []rowsql.Term
+	kept  []int
+	paths []boundPath
+	flags []rowsql.Term
 	// variables show the flags each field of the output that comes before them.
 	variables []*rowsql.Variable
+}
+
+type boundPath struct {
+	term rowsql.Term
+	// position is that of the input's field, if the path is no more than that, else -1.
+	position int
 }
 
 func (f *flattener) Bind(in *row.Schema) (transforms.Step, error) {
@@ -35,7 +42,7 @@ func (f *flattener) Bind(in *row.Schema) (transforms.Step, error) {
 		if c.Type.Kind == row.Absent && (c.fallback.IsMissing() || c.fallback.Kind() == term.Type.Kind) {
 			c.Type = term.Type
 		}
-		x.paths, fields = append(x.paths, term), append(fields, c.Field)
+		x.paths, fields = append(x.paths, boundPath{term, x.scope.Position(c.path.Expr)}), append(fields, c.Field)
 	}
 	for _, flag := range f.flags {
 		for _, field := range fields[len(x.variables):] {
@@ -88,6 +95,10 @@ func (x *flattening) apply(_ context.Context, in row.Row, out transforms.Emitter
 	}
 	var faults *row.Rejection
 	for i := range x.paths {
+		if position := x.paths[i].position; position >= 0 && x.columns[i].takesAsItIs(in.Values[position].Kind()) {
+			values = append(values, in.Values[position])
+			continue
+		}
 		value, fault := x.column(i, in.Change)
 		// A broken object breaks every column in it, and is reported once.
 		if fault != nil && (faults == nil || !slices.Contains(faults.Fields, fault.Fields[0])) {
@@ -114,7 +125,7 @@ func (x *flattening) apply(_ context.Context, in row.Row, out transforms.Emitter
 
 func (x *flattening) column(index int, change row.Change) (row.Value, *row.Rejection) {
 	c := &x.columns[index]
-	value, fault := x.scope.Eval(&x.paths[index])
+	value, fault := x.scope.Eval(&x.paths[index].term)
 	switch {
 	case fault != nil:
 		return value, fault
