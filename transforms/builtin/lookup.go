@@ -66,18 +66,35 @@ type looker struct {
 	outputs  []row.Field
 	defaults []row.Value
 	// missed is the answer for every key that is not there.
-	missed *lookedUp
+	missed lookedUp
 	// cache is nil until Open, and if nothing is to be remembered.
-	cache *otter.Cache[string, *lookedUp]
+	cache *otter.Cache[string, lookedUp]
 }
 
-// lookedUp is what becomes of the rows that have one key.
+// lookedUp is what becomes of the rows that have one key. The cache holds it in place, since each pointer that a
+// hit follows is a wait for memory.
 type lookedUp struct {
-	// values are the defaults, unless found is set.
-	values    []row.Value
-	found     bool
+	// first and rest are the fields' values, which are the defaults unless found is set.
+	first     row.Value
+	rest      []row.Value
 	rejection *row.Rejection
-	bytes     int
+	found     bool
+}
+
+func (l *looker) notFound(rejection *row.Rejection) lookedUp {
+	return lookedUp{first: l.defaults[0], rest: l.defaults[1:], rejection: rejection}
+}
+
+// weight is one for each KiB that has been begun.
+func weight(key string, answer lookedUp) uint32 {
+	bytes := len(key)
+	if answer.found {
+		bytes += len(answer.first.Text())
+		for _, value := range answer.rest {
+			bytes += len(value.Text())
+		}
+	}
+	return uint32(1 + bytes>>10)
 }
 
 func newLookup(options lookupOptions, env transforms.Env) (transforms.Transform, error) {
@@ -101,7 +118,7 @@ func newLookup(options lookupOptions, env transforms.Env) (transforms.Transform,
 	if err := l.choose(settings); err != nil {
 		return nil, err
 	}
-	l.missed = &lookedUp{values: l.defaults}
+	l.missed = l.notFound(nil)
 	if keys := l.service.KeyFields(); options.OnMiss == missReject {
 		l.missed.rejection = &row.Rejection{Code: row.RuleError, Fields: keys, Message: "the lookup found nothing for " + strings.Join(keys, ", ")}
 	}
@@ -142,10 +159,10 @@ func (l *looker) Open(ctx context.Context) error {
 		return &transforms.OutageError{Err: err}
 	}
 	if l.options.CacheSize > 0 {
-		l.cache = otter.Must(&otter.Options[string, *lookedUp]{
+		l.cache = otter.Must(&otter.Options[string, lookedUp]{
 			MaximumWeight:    uint64(l.options.CacheSize),
-			Weigher:          func(key string, answer *lookedUp) uint32 { return uint32(1 + (len(key)+answer.bytes)>>10) },
-			ExpiryCalculator: otter.ExpiryWritingFunc(func(e otter.Entry[string, *lookedUp]) time.Duration { return l.lifetime(e.Value) }),
+			Weigher:          weight,
+			ExpiryCalculator: otter.ExpiryWritingFunc(func(e otter.Entry[string, lookedUp]) time.Duration { return l.lifetime(e.Value) }),
 		})
 	}
 	return nil
@@ -158,7 +175,7 @@ func (l *looker) Close() error {
 	return l.service.Close()
 }
 
-func (l *looker) lifetime(answer *lookedUp) time.Duration {
+func (l *looker) lifetime(answer lookedUp) time.Duration {
 	if answer.found {
 		return l.options.CacheTTL
 	}
@@ -166,11 +183,11 @@ func (l *looker) lifetime(answer *lookedUp) time.Duration {
 }
 
 // learn converts an answer once, for all the rows that will have it.
-func (l *looker) learn(key string, q *lookup.Question) *lookedUp {
+func (l *looker) learn(key string, q *lookup.Question) lookedUp {
 	answer := l.missed
 	if q.Rejection != nil {
 		q.Rejection.Fields = l.service.KeyFields()
-		answer = &lookedUp{values: l.defaults, rejection: q.Rejection}
+		answer = l.notFound(q.Rejection)
 	} else if q.Values != nil {
 		answer = l.typed(q.Values)
 	}
@@ -180,16 +197,18 @@ func (l *looker) learn(key string, q *lookup.Question) *lookedUp {
 	return answer
 }
 
-func (l *looker) typed(values []row.Value) *lookedUp {
-	answer := &lookedUp{values: values, found: true}
+func (l *looker) typed(values []row.Value) lookedUp {
 	for i, value := range values {
 		var rejection *row.Rejection
 		if value.IsMissing() {
 			values[i] = l.defaults[i]
 		} else if values[i], rejection = l.coercer.To(detached(value), l.outputs[i].Type); rejection != nil {
-			return &lookedUp{values: l.defaults, rejection: rejection.About(l.outputs[i].Name)}
+			return l.notFound(rejection.About(l.outputs[i].Name))
 		}
-		answer.bytes += len(value.Text())
+	}
+	answer := lookedUp{first: values[0], found: true}
+	if len(values) > 1 {
+		answer.rest = values[1:]
 	}
 	return answer
 }

@@ -210,6 +210,25 @@ func TestLookupBoundsItsRequestsAndItsCache(t *testing.T) {
 	}
 }
 
+func TestACachedAnswerHasEveryFieldAndWeighsItsSize(t *testing.T) {
+	large := strings.Repeat("c", 2048)
+	l, run := lookupChain(t, serve(t, "/{k}", func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/1" {
+			w.WriteHeader(http.StatusNotFound)
+		}
+		fmt.Fprintf(w, `{"a":"found","c":%q}`, large)
+	})+`, fields = [{ name = a, default = A }, { name = b, default = B }, { name = c, default = C }]`)
+	for _, batch := range []string{"fetched", "cached"} {
+		out := run(keyedRows(2)...)
+		if got, want := fmt.Sprint(out[0].Values, out[1].Values), `[0 "found" "B" "`+large+`"] [1 "A" "B" "C"]`; got != want {
+			t.Errorf("%s: got %s, want %s", batch, got, want)
+		}
+	}
+	if l.cache.CleanUp(); l.cache.WeightedSize() != 3+1 {
+		t.Errorf("an answer of 2 KiB and a miss weigh %d", l.cache.WeightedSize())
+	}
+}
+
 func TestLookupLetsChangesThrough(t *testing.T) {
 	_, run := lookupChain(t, "on_miss = REJECT, "+serve(t, "/{k}", http.NotFound))
 	rows := keyedRows(3)

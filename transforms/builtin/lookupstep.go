@@ -20,7 +20,7 @@ type lookupStep struct {
 	key                   []byte
 	// wanted are the keys for the next Fetch. fetched holds the batch's answers, which the cache may have let go.
 	wanted  map[string]*lookup.Question
-	fetched map[string]*lookedUp
+	fetched map[string]lookedUp
 }
 
 func (l *looker) Bind(in *row.Schema) (transforms.Step, error) {
@@ -53,8 +53,9 @@ func (s *lookupStep) apply(_ context.Context, in row.Row, out transforms.Emitter
 		return nil
 	}
 	values := addCopy(in, out)
-	for i, destination := range s.destinations {
-		values[destination] = answer.values[i]
+	values[s.destinations[0]] = answer.first
+	for i, destination := range s.destinations[1:] {
+		values[destination] = answer.rest[i]
 	}
 	return nil
 }
@@ -68,7 +69,7 @@ func (s *lookupStep) leavesKeyOut(in row.Row) bool {
 	return false
 }
 
-func (s *lookupStep) answerFor(in row.Row) (*lookedUp, error) {
+func (s *lookupStep) answerFor(in row.Row) (lookedUp, error) {
 	s.key = s.key[:0]
 	for i, source := range s.sources {
 		part, start := in.At(source), len(s.key)
@@ -77,12 +78,12 @@ func (s *lookupStep) answerFor(in row.Row) (*lookedUp, error) {
 		}
 		if s.key = part.AppendText(s.key); len(s.key)-start > maxLookupKey {
 			s.key = nil
-			return &lookedUp{values: s.defaults, rejection: row.Reject(row.TooLarge, s.keys[i].name, s.keys[i].name+" is longer than a key may be, 4096 bytes")}, nil
+			return s.notFound(row.Reject(row.TooLarge, s.keys[i].name, s.keys[i].name+" is longer than a key may be, 4096 bytes")), nil
 		}
 		s.key = append(binary.BigEndian.AppendUint16(s.key, uint16(len(s.key)-start)), byte(part.Kind()))
 	}
 	key := unsafe.String(unsafe.SliceData(s.key), len(s.key)) // only for reading by, so that a hit allocates nothing
-	if answer := s.fetched[key]; answer != nil {
+	if answer, fetched := s.fetched[key]; fetched {
 		return answer, nil
 	}
 	if s.cache != nil {
@@ -93,7 +94,7 @@ func (s *lookupStep) answerFor(in row.Row) (*lookedUp, error) {
 	if s.wanted[key] == nil {
 		s.want(in)
 	}
-	return nil, transforms.ErrFetch
+	return lookedUp{}, transforms.ErrFetch
 }
 
 func (s *lookupStep) want(in row.Row) {
@@ -111,7 +112,7 @@ func (s *lookupStep) want(in row.Row) {
 func (s *lookupStep) fetch(ctx context.Context) error {
 	wanted := s.wanted
 	if s.wanted = nil; s.fetched == nil {
-		s.fetched = make(map[string]*lookedUp, len(wanted))
+		s.fetched = make(map[string]lookedUp, len(wanted))
 	}
 	questions := make([]*lookup.Question, 0, len(wanted))
 	for key, question := range wanted {
