@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"hash/fnv"
 	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -22,6 +23,7 @@ type mailbag struct {
 	units   []int
 	values  []string
 	hasher  kgo.TopicPartitioner
+	began   time.Time
 }
 
 func (p *producer) newParcel() parcel {
@@ -30,7 +32,7 @@ func (p *producer) newParcel() parcel {
 
 func (m *mailbag) reset() {
 	clear(m.records)
-	m.records, m.units = m.records[:0], m.units[:0]
+	m.records, m.units, m.began = m.records[:0], m.units[:0], time.Now()
 }
 
 func (m *mailbag) add(ctx context.Context, from source, r row.Row, before *row.Row) (*row.Rejection, error) {
@@ -55,7 +57,20 @@ func (m *mailbag) add(ctx context.Context, from source, r row.Row, before *row.R
 }
 
 func (m *mailbag) put(ctx context.Context, from source, record *kgo.Record) (*row.Rejection, error) {
-	topic, err := m.describe(ctx, record.Topic)
+	rejection, err := m.address(ctx, from, record, time.Time{})
+	if rejection != nil {
+		// The topic may have been made or enlarged just before this row was sent, so only fresh facts reject it.
+		rejection, err = m.address(ctx, from, record, m.began)
+	}
+	if rejection == nil && err == nil {
+		m.records, m.units = append(m.records, record), append(m.units, from.unit)
+	}
+	return rejection, err
+}
+
+// address chooses a record's partition, by what has been read of its topic since a time.
+func (m *mailbag) address(ctx context.Context, from source, record *kgo.Record, since time.Time) (*row.Rejection, error) {
+	topic, err := m.describe(ctx, record.Topic, since)
 	switch size := len(record.Key) + len(record.Value) + kafka.BatchOverhead; {
 	case err != nil:
 		return nil, err
@@ -67,7 +82,6 @@ func (m *mailbag) put(ctx context.Context, from source, record *kgo.Record) (*ro
 	if record.Partition = m.partition(record, from, topic.partitions); int(record.Partition) >= topic.partitions {
 		return m.noRoute(fmt.Sprintf("has no partition %d", record.Partition), record.Topic), nil
 	}
-	m.records, m.units = append(m.records, record), append(m.units, from.unit)
 	return nil, nil
 }
 

@@ -8,9 +8,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/spillway/spillway/internal/job"
 	"github.com/spillway/spillway/internal/kafka"
@@ -74,7 +74,7 @@ func (p *producer) verify(ctx context.Context) error {
 	if p.FixedTopic == "" {
 		return p.admin.Ping(ctx)
 	}
-	topic, err := p.describe(ctx, p.FixedTopic)
+	topic, err := p.describe(ctx, p.FixedTopic, time.Now())
 	if wanted := max(int(p.Partition), len(p.Markers)); errors.Is(err, errNoTopic) {
 		return outage.Permanent(err)
 	} else if err == nil && wanted >= topic.partitions {
@@ -85,19 +85,16 @@ func (p *producer) verify(ctx context.Context) error {
 
 var errNoTopic = errors.New("does not exist")
 
-// describe fails for a missing topic only if the job file names it.
-func (p *producer) describe(ctx context.Context, name string) (topicFacts, error) {
+// describe returns facts that were read after since. It fails for a missing topic only if the job file names it.
+func (p *producer) describe(ctx context.Context, name string, since time.Time) (topicFacts, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	facts := p.topics[name]
-	if time.Since(facts.readAt) < topicLifetime {
+	if facts.readAt.After(since) && time.Since(facts.readAt) < topicLifetime {
 		return facts, nil
 	}
 	facts = topicFacts{readAt: time.Now()}
-	details, err := kadm.NewClient(p.admin).ListTopics(ctx, name)
-	if err == nil {
-		err = details[name].Err
-	}
+	partitions, err := p.countPartitions(ctx, name)
 	missing := errors.Is(err, kerr.UnknownTopicOrPartition)
 	var limit int
 	if err == nil {
@@ -109,7 +106,7 @@ func (p *producer) describe(ctx context.Context, name string) (topicFacts, error
 	case err != nil && !missing:
 		return facts, fmt.Errorf("the Kafka sink's topic %s: %w", name, err)
 	case !missing:
-		facts.partitions, facts.limit = len(details[name].Partitions), min(limit, p.MaxMessageBytes)
+		facts.partitions, facts.limit = partitions, min(limit, p.MaxMessageBytes)
 		batchLimit := int32(max(facts.limit, kafka.SmallestBatch))
 		if old, known := p.batchLimits.Swap(name, batchLimit); known && old != batchLimit {
 			p.clients.renew()
@@ -120,6 +117,20 @@ func (p *producer) describe(ctx context.Context, name string) (topicFacts, error
 	}
 	p.topics[name] = facts
 	return facts, nil
+}
+
+// countPartitions asks the broker, where kadm would answer from the client's cache.
+func (p *producer) countPartitions(ctx context.Context, topic string) (int, error) {
+	request := kmsg.NewPtrMetadataRequest()
+	request.Topics = []kmsg.MetadataRequestTopic{{Topic: &topic}}
+	response, err := request.RequestWith(ctx, p.admin)
+	if err != nil {
+		return 0, err
+	}
+	if len(response.Topics) != 1 {
+		return 0, errors.New("the broker's answer leaves it out")
+	}
+	return len(response.Topics[0].Partitions), kerr.ErrorForCode(response.Topics[0].ErrorCode)
 }
 
 func (p *producer) produce(ctx context.Context, records []*kgo.Record) error {

@@ -97,8 +97,7 @@ func TestEveryAcknowledgedRecordIsOnTheTopic(t *testing.T) {
 			_, err := kadm.NewClient(p.admin).AlterTopicConfigs(t.Context(), []kadm.AlterConfig{{Name: "max.message.bytes", Value: new("500000")}}, p.FixedTopic)
 			must(t, err)
 			await(t, "the new limit", func() bool {
-				clear(p.topics)
-				facts, err := p.describe(t.Context(), p.FixedTopic)
+				facts, err := p.describe(t.Context(), p.FixedTopic, time.Now())
 				return err == nil && facts.limit == 500000
 			})
 		},
@@ -123,6 +122,35 @@ func TestEveryAcknowledgedRecordIsOnTheTopic(t *testing.T) {
 				t.Errorf("the topic holds %s", values)
 			}
 		})
+	}
+}
+
+func TestATopicThatWasJustMadeTakesTheNextBatch(t *testing.T) {
+	t.Parallel()
+	address := testenv.Kafka(t)
+	client, existing := newTopic(t, address, "900000")
+	admin, name := kadm.NewClient(client), existing+"_later"
+	bag := producerOf(t, address, "").newParcel().(*mailbag)
+	put := func() *row.Rejection {
+		rejection, err := bag.put(t.Context(), source{}, &kgo.Record{Topic: name, Value: []byte("A")})
+		must(t, err)
+		return rejection
+	}
+	bag.reset()
+	if rejection := put(); rejection == nil || rejection.Code != row.NoRoute {
+		t.Fatalf("before the topic exists: %v", rejection)
+	}
+
+	_, err := admin.CreateTopic(t.Context(), 1, 1, nil, name)
+	must(t, err)
+	t.Cleanup(func() { _, _ = admin.DeleteTopic(context.Background(), name) })
+	await(t, "the topic", func() bool {
+		ends, err := admin.ListEndOffsets(t.Context(), name)
+		return err == nil && ends.Error() == nil
+	})
+	bag.reset()
+	if rejection := put(); rejection != nil {
+		t.Errorf("once it exists: %v", rejection)
 	}
 }
 
