@@ -108,6 +108,21 @@ func TestTheCapOnLettersIsTold(t *testing.T) {
 	g.stop("paused")
 }
 
+func TestAResumeIsToldThoughTheJobPausesAgainAtOnce(t *testing.T) {
+	t.Parallel()
+	rig.OnServers(t, func(t *testing.T, o rig.Options) {
+		g := newGroup(t, o, 2)
+		g.start(rig.Job{Env: "sink_error_handler { max_error_records = 2, on_exceed = PAUSE }"})
+		g.Produce(times(3, bad)...)
+		g.await(1, "paused")
+		for _, told := range []int{3, 5} {
+			g.Run("resume").Expect(0)
+			g.await(told, "paused")
+		}
+		g.stop("paused", "resumed", "paused", "resumed", "paused")
+	})
+}
+
 func TestEachBatchRunIsJudgedBeforeItsBudgetsClose(t *testing.T) {
 	t.Parallel()
 	g := newGroup(t, rig.Embedded(t), 1)

@@ -38,7 +38,11 @@ func (n *Notifier) add(ctx context.Context, tx *sqldb.Tx, m Message) error {
 	if err != nil {
 		return err
 	}
-	m.stamp(n.Job, now)
+	return n.addAt(ctx, tx, m, now)
+}
+
+func (n *Notifier) addAt(ctx context.Context, tx *sqldb.Tx, m Message, at time.Time) error {
+	m.stamp(n.Job, at)
 	needsCauses := len(m.Causes) > 0 || m.Figures != nil && m.Event != recovered
 	return n.Books.AddNotification(ctx, tx, books.Notification{ID: m.ID, Body: m.encode(), Draft: needsCauses, Deliveries: n.newDeliveries()}, 0)
 }

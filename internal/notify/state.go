@@ -13,7 +13,10 @@ import (
 	"github.com/spillway/spillway/row"
 )
 
-var stateSubject = books.Subject{Name: "state"}
+var (
+	stateSubject   = books.Subject{Name: "state"}
+	resumedMessage = Message{Event: resumed, Summary: "An operator has resumed the job."}
+)
 
 // The levels of stateSubject.
 const (
@@ -68,7 +71,28 @@ func (s *Stop) message(event Event, outcome string) Message {
 
 // Paused adds the message of a pause, in the transaction that has begun it.
 func (n *Notifier) Paused(ctx context.Context, tx *sqldb.Tx, stop *Stop) error {
+	if err := n.tellMissedResume(ctx, tx); err != nil {
+		return err
+	}
 	return n.stopped(ctx, tx, stop, books.Level{Value: isPaused}, stop.message(paused, "Every member waits for spillway resume."))
+}
+
+// tellMissedResume covers a job that pauses again before judgeState has seen it running.
+func (n *Notifier) tellMissedResume(ctx context.Context, tx *sqldb.Tx) error {
+	levels, err := n.Books.Levels(ctx, tx)
+	last := levels[stateSubject]
+	if err != nil || last.Value != isPaused {
+		return err
+	}
+	if won, err := n.Books.SetLevel(ctx, tx, stateSubject, books.Level{Value: running, Revision: last.Revision}); !won {
+		return err
+	}
+	now, err := books.Now(ctx, tx)
+	if err != nil {
+		return err
+	}
+	// Messages go out in the order of their times, and the pause's may have the same millisecond.
+	return n.addAt(ctx, tx, resumedMessage, now.Add(-time.Millisecond))
 }
 
 // Halting adds the message of a halt, in the transaction that is about to store it.
@@ -110,7 +134,7 @@ func (n *Notifier) judgeState(ctx context.Context, last books.Level, state books
 	case now == isPaused:
 		m = Message{Event: paused, Summary: "An operator has paused the job. The activity log says who."}
 	case last.Value == isPaused:
-		m = Message{Event: resumed, Summary: "An operator has resumed the job."}
+		m = resumedMessage
 	default:
 		m = Message{Event: restarted, Summary: "The job has started again after its halt."}
 	}
