@@ -38,7 +38,8 @@ func TestRedriveSendsOurLettersBackOnce(t *testing.T) {
 			s.DLQ("redrive", "--yes", "--force").Expect(0)
 			redrive("--yes", "--force").Expect(0)
 			rig.EqualList(t, "after the others", sentAfter(s, 3), "m "+string(many.Value)+" []")
-			rig.EqualList(t, "the activity log", s.Rows("SELECT action, outcome FROM spillway_activity"), "redrive|1 sent back, 0 left")
+			rig.EqualList(t, "the activity log", s.Rows("SELECT action, note, outcome FROM spillway_activity"),
+				"redrive|from "+s.LetterTopic+" --force|1 sent back, 0 left")
 		})
 	}
 }

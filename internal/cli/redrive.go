@@ -169,6 +169,12 @@ func (a *app) logRedrive(ctx context.Context, request *redriveRequest, result *r
 		Action: "redrive", Selection: request.Filter.String(), Note: "from " + request.Topic,
 		Outcome: fmt.Sprintf("%d sent back, %d left", result.Sent, result.Refused+result.Unreadable),
 	}
+	if request.Force {
+		action.Note += " --force"
+	}
+	if request.FromStart {
+		action.Note += " --from-start"
+	}
 	if failure != nil {
 		action.State, action.Outcome = books.Failed, action.Outcome+"; "+failure.Error()
 	} else if result.Interrupted {
