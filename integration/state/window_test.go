@@ -23,6 +23,9 @@ func TestWindowsCloseByEventTimeAndAtTheEndOfARun(t *testing.T) {
 		awaitCaughtUp(t, s)
 		member.Stop(syscall.SIGTERM).Expect(0)
 		expectSums(t, s, "7|00|2|5")
+		rig.EqualList(t, "the budgets, of which only the sink's counts totals", s.Status().Budgets,
+			rig.Budget{Stage: "SOURCE", Mode: "ROUTE", Entered: 5}, rig.Budget{Stage: "TRANSFORM", Mode: "ROUTE", Entered: 5, Rejected: 1},
+			rig.Budget{Stage: "SINK", Mode: "ROUTE", Entered: 1})
 
 		j.Streaming = false
 		s.WriteJob(j)

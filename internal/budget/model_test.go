@@ -23,7 +23,18 @@ type modelRow struct {
 	table    string
 	last     row.Stage
 	rejected bool
+	isTotal  bool
 	at       int64
+}
+
+func (r modelRow) stages() []row.Stage {
+	switch {
+	case !r.isTotal:
+		return []row.Stage{row.Source, row.Transform, row.Sink}[:r.last+1]
+	case r.last == row.Transform && !r.rejected:
+		return nil
+	}
+	return []row.Stage{r.last}
 }
 
 // modelPartition is a partition's bookkeeping, and the rows that its owner has reserved.
@@ -46,7 +57,7 @@ type model struct {
 
 func (m *model) count(rows []modelRow, stage row.Stage, table string) (c Count) {
 	for _, r := range rows {
-		if r.last >= stage && (table == "" || r.table == table) {
+		if slices.Contains(r.stages(), stage) && (table == "" || r.table == table) {
 			if c.Entered++; r.rejected && r.last == stage {
 				c.Rejected++
 			}
@@ -73,7 +84,7 @@ func (m *model) counted(stage row.Stage) (rows []modelRow) {
 func (m *model) verdict(rows []modelRow) (int64, job.Action) {
 	for i, r := range rows {
 		var actions []job.Action
-		for stage := range r.last + 1 {
+		for _, stage := range r.stages() {
 			limit, isRejection, all := m.policy.Stages[stage], r.rejected && r.last == stage, append(m.counted(stage), rows[:i+1]...)
 			isJudged := func(c Count) bool {
 				return c.Entered == limit.MinRecords || isRejection && c.Entered > limit.MinRecords
@@ -122,13 +133,18 @@ func (m *model) ask(t *rapid.T) {
 	p := m.pick(t)
 	request, badShare := NewRequest(m.policy, []Share{p.stored}), rapid.SampledFrom([]int{0, 10, 50}).Draw(t, "bad")
 	rows := make([]modelRow, rapid.IntRange(1, 12).Draw(t, "rows"))
+	areTotals := rapid.IntRange(0, 3).Draw(t, "totals") == 3
 	for i := range rows {
 		r := modelRow{
 			table: rapid.SampledFrom([]string{"a", "b c"}).Draw(t, "table"), last: row.Sink - row.Stage(rapid.IntRange(0, 2).Draw(t, "stage")),
 			rejected: rapid.IntRange(0, 99).Draw(t, "luck") >= 100-badShare, at: m.clock.millis,
 		}
+		if r.isTotal = areTotals && r.last != row.Source; r.isTotal {
+			request.AddTotal(0, r.table, r.last, r.rejected)
+		} else {
+			request.Add(0, r.table, r.last, r.rejected)
+		}
 		rows[i] = r
-		request.Add(0, r.table, r.last, r.rejected)
 	}
 	// Other members' reports arrive within moments, and this one's go with its call.
 	for _, other := range m.partitions {

@@ -36,6 +36,15 @@ type fate struct {
 	table    string
 	last     row.Stage
 	rejected bool
+	isTotal  bool
+}
+
+// enters leaves a total out of the stages that its source rows have been counted in, where it would dilute a ratio.
+func (f fate) enters(stage row.Stage) bool {
+	if f.isTotal {
+		return stage == f.last && (f.rejected || stage == row.Sink)
+	}
+	return stage <= f.last
 }
 
 // kind is the rows of one fate, so that a row costs next to nothing to add.
@@ -62,7 +71,15 @@ func NewRequest(policy Policy, shares []Share) *Request {
 
 // Add appends a row of one of the shares that got as far as a stage, and was rejected there or not.
 func (r *Request) Add(share int, table string, last row.Stage, rejected bool) {
-	f := fate{share: share, last: last, rejected: rejected}
+	r.add(fate{share: share, last: last, rejected: rejected}, table)
+}
+
+// AddTotal is Add for a window's total.
+func (r *Request) AddTotal(share int, table string, last row.Stage, rejected bool) {
+	r.add(fate{share: share, last: last, rejected: rejected, isTotal: true}, table)
+}
+
+func (r *Request) add(f fate, table string) {
 	if r.byTable {
 		f.table = table
 	}
@@ -79,7 +96,10 @@ func (r *Request) kindFor(f fate) int {
 		return known
 	}
 	k := kind{fate: f}
-	for stage := range f.last + 1 {
+	for stage := range row.Stage(row.Stages) {
+		if !f.enters(stage) {
+			continue
+		}
 		k.demands = append(k.demands, r.demandFor(Scope{Stage: stage}))
 		if len(r.policy.Stages[stage].Alerts) > 0 {
 			// MySQL's keys ignore trailing spaces.
@@ -172,9 +192,12 @@ type Grant struct {
 
 func (r *Request) grant(now int64) *Grant {
 	g := &Grant{shares: slices.Clone(r.shares), opensSlot: make([]bool, len(r.shares)), policy: r.policy, now: now}
+	for _, k := range r.kinds {
+		g.shares[k.share].Consumed += k.rows
+	}
 	for i, added := range r.additions() {
 		share := &g.shares[i]
-		share.Counts, share.Consumed = make(Counts, len(added)), share.Consumed+added[Scope{Stage: row.Source}].Entered
+		share.Counts = make(Counts, len(added))
 		for scope, count := range added {
 			at := cell{Scope: scope, slotEnd: r.policy.Stages[scope.Stage].slotEnd(now)}
 			before, known := r.shares[i].Counts[at]

@@ -83,7 +83,9 @@ func (t *transaction) firstOverCap(ctx context.Context, tx *sqldb.Tx, length int
 func (t *transaction) request(length int) *budget.Request {
 	request := budget.NewRequest(t.policy, sharesOf(t.before))
 	t.each(length, func(i int, e *entry, place int) {
-		if e.record != nil {
+		if e.isTotal() {
+			request.AddTotal(place, e.Table, e.Reached, t.isRejected(i))
+		} else if e.record != nil {
 			request.Add(place, e.Table, e.Reached, t.isRejected(i))
 		}
 	})
