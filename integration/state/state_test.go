@@ -61,6 +61,7 @@ func TestASessionRefusesAReplay(t *testing.T) {
 		"CREATE TABLE t (amount int CHECK (amount > 0), session_position int)")
 	pay(s, payment{1, 7, 1, 0}, payment{2, 7, -1, 1}, payment{3, 7, 3, 2})
 	s.Run("run").Expect(0)
+	s.DLQ("stats").Expect(0, "But a row that goes through Session cannot be replayed")
 	s.DLQ("replay", "--yes", "--set", "amount=2").Expect(3, "cannot be replayed through Session")
 	rig.EqualList(t, "the rows", s.Rows("SELECT * FROM t ORDER BY 1"), "1|1", "3|2")
 }

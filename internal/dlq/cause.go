@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/spillway/spillway/internal/chain"
 	"github.com/spillway/spillway/internal/shell"
 	"github.com/spillway/spillway/row"
 )
@@ -73,4 +74,14 @@ func (f *fault) hint(longest int64) string {
 	default:
 		return f.plugin + " refuses these rows. Change its rule and replay, replay with " + set + "VALUE, or ignore them."
 	}
+}
+
+// replayCaveat ends a hint, each of which advises a replay, if a transform of the job refuses those.
+func (q *Queue) replayCaveat() string {
+	for _, link := range q.job.Chain {
+		if spec, _ := chain.StateOf(link); spec.NoReplay != "" {
+			return " But a row that goes through " + spec.Name + " cannot be replayed: " + spec.NoReplay + "."
+		}
+	}
+	return ""
 }

@@ -116,7 +116,8 @@ func (q *Queue) Show(ctx context.Context, id string) (*Detail, error) {
 			return err
 		}
 		l := letters[0]
-		detail = &Detail{Entry: q.entry(l), More: More{Rows: l.rows, Stacktrace: l.stacktrace, Hint: l.hint(l.valueLength()), Headers: []Header{}}}
+		hint := l.hint(l.valueLength()) + q.replayCaveat()
+		detail = &Detail{Entry: q.entry(l), More: More{Rows: l.rows, Stacktrace: l.stacktrace, Hint: hint, Headers: []Header{}}}
 		if l.retryAt > 0 {
 			detail.RetryAt = time.UnixMilli(l.retryAt).UTC()
 		}

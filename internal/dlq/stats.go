@@ -142,7 +142,7 @@ func (q *Queue) Stats(ctx context.Context, f Filter) (*Stats, error) {
 		stats.Causes = append(stats.Causes, Cause{
 			ID: g.cause, Stage: g.example.stage.String(), Code: g.example.code, Table: g.example.table, Field: g.example.fields, Count: g.count,
 			FirstSeen: time.UnixMilli(g.first).UTC(), LastSeen: time.UnixMilli(g.last).UTC(),
-			ExampleID: g.exampleID, Example: g.example.message, Hint: g.example.hint(g.longest),
+			ExampleID: g.exampleID, Example: g.example.message, Hint: g.example.hint(g.longest) + q.replayCaveat(),
 		})
 	}
 	slices.SortFunc(stats.Tables, func(a, b TableCount) int { return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Table, b.Table)) })
