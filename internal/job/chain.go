@@ -92,7 +92,7 @@ func (l *loader) links(block *hocon.Node) []variant {
 	if !ok {
 		choices := "the transforms are " + strings.Join(known, ", ")
 		if name, lacking := hocon.Choose(written, slices.Collect(maps.Keys(unsupportedTransforms))); lacking {
-			l.fail(notSupported(block, "this transform").Suggest("%s", unsupportedTransforms[name]))
+			l.fail(block.Errorf("this transform is not supported").Suggest("%s", unsupportedTransforms[name]))
 		} else {
 			l.fail(block.Errorf("unknown transform").Suggest("%s", choices).SuggestNearest(written, known))
 		}

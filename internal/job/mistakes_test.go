@@ -97,6 +97,9 @@ func TestMistakes(t *testing.T) {
 		{file{source: `date_format = "'open"`}, "write a Java pattern"},
 		{kafka("session.timeout.ms = 1000, heartbeat.interval.ms = 1000"), "must be less than session.timeout.ms"},
 
+		{file{transform: "DynamicCompile {}"}, "this transform is not supported; use Sql, Wasm, or a Go transform"},
+		{file{transform: "LLM {}"}, "this transform is not supported; call the model's service with Lookup"},
+		{file{transform: "Embedding {}"}, "this transform is not supported; call the model's service with Lookup"},
 		{file{transform: "Mrak {}"}, "job.conf:3: transform.Mrak: unknown transform; did you mean Mark?"},
 		{file{transform: "Mark {}"}, "transform.Mark.adds: is required"},
 		{file{transform: "Mark { needs = a\n adds = a }"}, "job.conf:4: transform.Mark.adds: must be new"},

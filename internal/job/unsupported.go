@@ -48,7 +48,7 @@ const (
 	aModel  = "call the model's service with Lookup; see docs/lookup.md"
 )
 
-// notSupported is the error for all of the above, and for the lacking features that no one key names:
+// notSupported is the error for a lacking option, and for the lacking features that no one key names:
 // search for its callers.
 func notSupported(node *hocon.Node, what string) *hocon.Error {
 	return node.Errorf("%s is not supported yet", what)
