@@ -1,6 +1,8 @@
 package certs
 
 import (
+	"crypto/rsa"
+	"crypto/x509"
 	"encoding/base64"
 	"errors"
 	"regexp"
@@ -15,6 +17,21 @@ var (
 
 // IsPEM tells a PEM text from the path of a file.
 func IsPEM(text string) bool { return strings.Contains(text, "-----BEGIN") }
+
+// RSAPublicKey returns the first in a PEM text.
+func RSAPublicKey(content []byte) (*rsa.PublicKey, error) {
+	for _, block := range pemBlock.FindAllStringSubmatch(string(content), -1) {
+		der, err := base64.StdEncoding.DecodeString(pemSpace.ReplaceAllString(block[2], ""))
+		if err != nil {
+			continue
+		}
+		parsed, _ := x509.ParsePKIXPublicKey(der) // nil for any other kind of block
+		if key, ok := parsed.(*rsa.PublicKey); ok {
+			return key, nil
+		}
+	}
+	return nil, errors.New("holds no RSA public key in PEM")
+}
 
 func readPEM(content []byte, keyPassword string) (store Store, _ error) {
 	for _, block := range pemBlock.FindAllStringSubmatch(string(content), -1) {

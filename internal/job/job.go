@@ -2,6 +2,7 @@
 package job
 
 import (
+	"crypto/rsa"
 	"crypto/tls"
 	"regexp"
 	"time"
@@ -210,6 +211,10 @@ type Database struct {
 	// TLS is nil for a plain connection. With TLSOptional, a server that has no TLS is used without.
 	TLS         *tls.Config `json:"-"`
 	TLSOptional bool
+	// ServerKey is MySQL's public key, which encrypts the password where there is no TLS. If it is nil,
+	// FetchServerKey allows asking the server for it.
+	ServerKey      *rsa.PublicKey `json:"-"`
+	FetchServerKey bool
 	// ConnectTimeout and SocketTimeout are zero unless the URL sets them.
 	ConnectTimeout, SocketTimeout time.Duration
 	// NoLocalInfile is an explicit allowLoadLocalInfile=false.

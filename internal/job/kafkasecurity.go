@@ -115,6 +115,9 @@ func (l *loader) javaTLS(block *hocon.Node) *tls.Config {
 	}
 	switch {
 	case o.Identification == nil, strings.EqualFold(*o.Identification, "https"):
+	case *o.Identification == "" && storesAt(o.TrustStore, o.Trusted) == nil:
+		l.fail(at(block, "endpoint.identification.algorithm").Errorf(trustsAnyone).
+			Suggest("remove it, or name the server's own authority with ssl.truststore.location"))
 	case *o.Identification == "":
 		certs.IgnoreName(config)
 	default:

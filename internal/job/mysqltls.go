@@ -46,7 +46,7 @@ var (
 
 	tlsParameterNames = slices.Concat(tlsVersionParameters, trustStoreParameters, storeParameters, javaTLSParameters, strings.Fields(`sslMode useSSL
 		requireSSL verifyServerCertificate trustServerCertificate disableSslHostnameVerification
-		allowPublicKeyRetrieval`))
+		allowPublicKeyRetrieval serverRSAPublicKeyFile`))
 )
 
 // tlsParameters are a connection's security settings, by their spelling in tlsParameterNames.
@@ -60,12 +60,45 @@ func (t tlsParameters) take(p parameter) bool {
 	return ok
 }
 
+// first returns the first of some parameters that is given.
+func (t tlsParameters) first(names ...string) parameter {
+	for _, name := range names {
+		if p, ok := t[name]; ok {
+			return p
+		}
+	}
+	return parameter{}
+}
+
+// trustsAnyone describes a check of the authority alone, against the system's list. Public authorities sign for anybody.
+const trustsAnyone = "would accept any publicly issued certificate, whatever its name"
+
+// applyServerKey reads where the key comes from that encrypts the password on a connection without TLS.
+func (l *loader) applyServerKey(database *Database, given tlsParameters) {
+	if p, ok := given["allowPublicKeyRetrieval"]; ok {
+		database.FetchServerKey = l.boolean(p)
+	}
+	for _, setting := range given.stores("serverRSAPublicKeyFile") {
+		content, ok := l.storeContent(setting)
+		if !ok {
+			return
+		}
+		key, err := certs.RSAPublicKey(content)
+		if err != nil {
+			l.fail(setting.errorf("%v", err).Suggest("copy public_key.pem from the server's data folder"))
+		}
+		database.ServerKey = key
+	}
+}
+
 func (l *loader) applyTLS(database *Database, mariadb bool, given tlsParameters) {
 	mode := l.tlsMode(mariadb, given)
-	if p, ok := given["allowPublicKeyRetrieval"]; ok && !l.boolean(p) && mode < tlsRequired {
-		l.fail(notSupported(p.node, "allowPublicKeyRetrieval=false without TLS").Suggest("add sslMode=REQUIRED, or remove it"))
-	}
+	l.applyServerKey(database, given)
 	trustStores := given.stores(trustStoreParameters...)
+	if trustStores == nil && mode == tlsVerifyCA {
+		l.fail(given.first("sslMode", "verifyServerCertificate", "disableSslHostnameVerification").errorf(trustsAnyone).
+			Suggest("name the server's own authority with serverSslCert, or use sslMode=VERIFY_IDENTITY"))
+	}
 	if trustStores != nil && mode < tlsVerifyCA {
 		l.warn(trustStores[0].errorf("is ignored, because the server is not verified").Suggest("use sslMode=VERIFY_CA or VERIFY_IDENTITY"))
 	}

@@ -44,7 +44,7 @@ var (
 	refusedParameters = strings.Fields(`sessionVariables initSql socketFactory socksProxyHost socksProxyPort
 		localSocket pipe namedPipePath dnsSrv authenticationPlugins defaultAuthenticationPlugin
 		disabledAuthenticationPlugins restrictedAuth credentialType password1 password2 password3
-		serverRSAPublicKeyFile servicePrincipalName queryInterceptors statementInterceptors propertiesTransform`)
+		servicePrincipalName queryInterceptors statementInterceptors propertiesTransform`)
 )
 
 func (l *loader) applyMySQLParameters(database *Database, mariadb bool, parameters []parameter) {

@@ -1,11 +1,20 @@
 package job
 
 import (
+	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/spillway/spillway/internal/hocon"
+)
+
+// These values of sslrootcert and of sslfactory ask for the system's authorities.
+const (
+	systemAuthorities = "system"
+	javaSSLFactory    = "org.postgresql.ssl.DefaultJavaSSLFactory"
 )
 
 // The parameters of pgJDBC that are not honoured.
@@ -71,9 +80,12 @@ func (l *loader) applyPostgresTLS(database *Database, given tlsParameters) {
 	if p, ok := given["ssl"]; ok && l.boolean(p) {
 		mode = tlsVerifyIdentity
 	}
+	if given["sslrootcert"].value == systemAuthorities { // as in libpq
+		mode = tlsVerifyIdentity
+	}
 	if p, ok := given["sslfactory"]; ok && strings.HasSuffix(p.value, ".NonValidatingFactory") {
 		mode = min(mode, tlsRequired)
-	} else if ok && !slices.Contains([]string{"org.postgresql.ssl.DefaultJavaSSLFactory", "org.postgresql.ssl.LibPQFactory"}, p.value) {
+	} else if ok && !slices.Contains([]string{javaSSLFactory, "org.postgresql.ssl.LibPQFactory"}, p.value) {
 		l.fail(notSupported(p.node, p.subject()).Suggest("use sslmode and sslrootcert"))
 	}
 	if p, ok := given["sslmode"]; ok {
@@ -86,15 +98,44 @@ func (l *loader) applyPostgresTLS(database *Database, given tlsParameters) {
 			l.fail(p.errorf("must be one of disable, prefer, require"))
 		}
 	}
-	authority, hasAuthority := given["sslrootcert"]
 	if mode == tlsDisabled {
 		return
-	} else if hasAuthority && mode == tlsRequired { // as in libpq
+	}
+	if _, hasAuthority := given["sslrootcert"]; hasAuthority && mode == tlsRequired { // as in libpq
 		mode = tlsVerifyCA
 	}
-	if authority.value == "system" {
-		delete(given, "sslrootcert")
+	authorities := postgresAuthorities(given, mode)
+	switch {
+	case authorities == nil && mode == tlsVerifyCA:
+		l.fail(given.first("sslmode", "sslrootcert").errorf(trustsAnyone).
+			Suggest("name the server's own authority with sslrootcert, or use sslmode=verify-full"))
+	case authorities != nil && mode < tlsVerifyCA:
+		l.warn(authorities[0].errorf("is ignored, because the server is not verified").Suggest("use sslmode=verify-full"))
 	}
-	l.secure(database, mode, given.stores("sslrootcert"), "")
+	l.secure(database, mode, authorities, "")
 	database.TLS.Certificates = l.identity(given.stores("sslcert", "sslkey"), "", given["sslpassword"].value)
+}
+
+// postgresAuthorities returns nil for the system's. Like pgJDBC, it prefers the root certificate in the home folder to those.
+func postgresAuthorities(given tlsParameters, mode tlsMode) []storeSetting {
+	if given["sslrootcert"].value == systemAuthorities {
+		return nil
+	}
+	named := given.stores("sslrootcert")
+	if named != nil || mode < tlsVerifyCA || given["sslfactory"].value == javaSSLFactory {
+		return named
+	}
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return nil
+	}
+	path := filepath.Join(home, ".postgresql", "root.crt")
+	if _, err := os.Stat(path); err != nil {
+		return nil
+	}
+	node := given.first("sslmode", "ssl", "sslrootcert").node
+	errorf := func(format string, args ...any) *hocon.Error {
+		return node.Errorf("the default sslrootcert, ~/.postgresql/root.crt, %s", fmt.Sprintf(format, args...))
+	}
+	return []storeSetting{{value: path, errorf: errorf}}
 }

@@ -29,7 +29,7 @@ func (c alertedConnector) Connect(ctx context.Context) (driver.Conn, error) {
 	if alert := log.alert.Load(); err != nil && alert != nil {
 		return nil, *alert
 	}
-	return conn, err
+	return conn, explainMissingKey(&config, err)
 }
 
 type alertLog struct{ alert atomic.Pointer[error] }
