@@ -28,7 +28,7 @@ func TestARollingRestartWithMoreMembersThanPartitions(t *testing.T) {
 }
 
 func (p *pipeline) claims() []string {
-	return p.Rows("SELECT partition_id, owner, epoch FROM spillway_positions ORDER BY 1")
+	return p.Rows("SELECT partition_id, owner, owner_epoch FROM spillway_positions ORDER BY 1")
 }
 
 func inBoth(a, b []string) []string {

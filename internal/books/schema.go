@@ -4,14 +4,11 @@ package books
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/spillway/spillway/internal/job"
-	"github.com/spillway/spillway/internal/outage"
 	"github.com/spillway/spillway/internal/sqldb"
 )
-
-// Version is the format of the bookkeeping tables that this program reads and writes.
-const Version = 1
 
 type column = sqldb.ColumnDef
 
@@ -38,95 +35,6 @@ var (
 		Name:       job.TableName{Name: "spillway_format"},
 		Columns:    []column{small("version")},
 		PrimaryKey: []string{"version"},
-	}
-	jobs = sqldb.TableDef{
-		Name: job.TableName{Name: "spillway_jobs"},
-		Columns: []column{
-			jobColumn, name("uid", 32), large("generation"), large("budget_generation"), text("limits"), large("halts"), text("halt_reason"),
-			text("pause_reason"),
-		},
-		PrimaryKey: []string{"job"},
-	}
-	members = sqldb.TableDef{
-		Name: job.TableName{Name: "spillway_members"},
-		Columns: []column{
-			jobColumn, name("member_id", 128), large("started_at"), large("seen_at"), small("joined"), small("shares_budget"), text("stall"),
-		},
-		PrimaryKey: []string{"job", "member_id"},
-	}
-	// met lists the sink's tables whose save modes have been applied.
-	met = sqldb.TableDef{
-		Name:       job.TableName{Name: "spillway_tables"},
-		Columns:    []column{jobColumn, name("table_schema", 128), name("table_name", 255)},
-		PrimaryKey: []string{"job", "table_schema", "table_name"},
-	}
-	Positions = sqldb.TableDef{
-		Name: job.TableName{Name: "spillway_positions"},
-		Columns: []column{
-			jobColumn, topicColumn, partitionColumn, name("topic_id", 32), large("epoch"), name("owner", 128), small("stamped"), small("at_end"),
-			large("next_offset"), small("next_index"), large("consumed"), large("written"), large("filtered"), large("rejected"), large("totals"),
-		},
-		PrimaryKey: []string{"job", "topic", "partition_id"},
-	}
-	Budgets = sqldb.TableDef{
-		Name: job.TableName{Name: "spillway_budgets"},
-		Columns: []column{
-			// The table is empty for a whole stage, and the slot's end is 0 where there is no window.
-			jobColumn, large("generation"), topicColumn, partitionColumn, small("stage"), name("table_path", 255), large("slot_end"),
-			large("entered"), large("rejected"),
-		},
-		PrimaryKey: []string{"job", "generation", "topic", "partition_id", "stage", "table_path", "slot_end"},
-	}
-	Letters = sqldb.TableDef{
-		Name: job.TableName{Name: "spillway_letters"},
-		Columns: []column{
-			letterColumn, jobColumn, opaque("status", 16), large("parcel"), small("dropped"), large("job_id"), large("first_at"),
-			topicColumn, partitionColumn, large("source_offset"), small("source_index"), small("source_rows"), large("source_timestamp"),
-			// These describe the latest failure, and what was last done about it.
-			small("stage"), name("plugin_name", 100), name("table_path", 255), name("code", 32), text("message"),
-			name("exception_class", 255), text("stacktrace"), text("fields"), small("faults"), name("native_code", 32), large("occurred_at"),
-			opaque("cause", 16), large("value_length"), small("attempts"), small("retries"), large("retry_at"), name("action_id", 32), large("settled_at"),
-			// The message is here if it is small, in Messages if message_id is set, and nowhere if its size is -1.
-			// Its start is in original_text, to be searched; if that is all of it, original_value is left null.
-			large("original_size"), name("message_id", 64), text("original_text"), small("text_is_value"),
-			blob("original_key"), blob("original_value"), blob("original_headers"),
-		},
-		PrimaryKey: []string{"error_id"},
-		Indexes: []sqldb.IndexDef{
-			{Suffix: "by_duty", Columns: []string{"job", "dropped", "retry_at"}},
-			// The last two are there so that statistics need read nothing else.
-			{Suffix: "by_cause", Columns: []string{"job", "status", "cause", "occurred_at", "error_id", "first_at", "value_length"}},
-		},
-	}
-	// Parcels holds the groups of letters that have yet to be published.
-	Parcels = sqldb.TableDef{
-		Name: job.TableName{Name: "spillway_parcels"},
-		Columns: []column{
-			jobColumn, large("parcel"), topicColumn, partitionColumn, small("stage"), small("unsent"),
-			opaque("first_id", 64), opaque("last_id", 64), small("letters"),
-		},
-		PrimaryKey: []string{"job", "parcel"},
-	}
-	// Messages holds large messages once for all their letters, in parts that fit any packet.
-	Messages = sqldb.TableDef{
-		Name:       job.TableName{Name: "spillway_messages"},
-		Columns:    []column{name("message_id", 64), small("field"), large("byte_offset"), blob("bytes")},
-		PrimaryKey: []string{"message_id", "field", "byte_offset"},
-	}
-	// Attempts is the history of the letters that have been replayed.
-	Attempts = sqldb.TableDef{
-		Name: job.TableName{Name: "spillway_attempts"},
-		Columns: []column{
-			letterColumn, small("attempt"), large("made_at"), name("action_id", 32), name("outcome", 16), small("stage"), name("code", 32), text("message"),
-		},
-		PrimaryKey: []string{"error_id", "attempt"},
-	}
-	// Keys holds digests of the keys that open letters would overwrite.
-	Keys = sqldb.TableDef{
-		Name:       job.TableName{Name: "spillway_keys"},
-		Columns:    []column{letterColumn, small("place"), small("state"), large("key_hash"), text("spellings")},
-		PrimaryKey: []string{"error_id", "place"},
-		Indexes:    []sqldb.IndexDef{{Suffix: "by_hash", Columns: []string{"key_hash"}}},
 	}
 	// Memories holds the state of transforms.
 	Memories = sqldb.TableDef{
@@ -174,57 +82,8 @@ var (
 
 // Tables returns every bookkeeping table.
 func Tables() []sqldb.TableDef {
-	return []sqldb.TableDef{
-		jobs, members, met, Positions, Budgets, Letters, Parcels, Messages, Attempts, Keys, Memories, activity, levels, notifications, deliveries, format,
-	}
-}
-
-// Statements returns what makes the bookkeeping tables. Running them again does no harm.
-func Statements(d sqldb.Dialect) []string {
-	var statements []string
-	for _, table := range Tables() {
-		statements = append(statements, d.CreateTable(table)...)
-	}
-	return append(statements, recordVersion(d))
-}
-
-// recordVersion comes last, so that the version's presence vouches for the rest.
-func recordVersion(d sqldb.Dialect) string {
-	return fmt.Sprintf("INSERT INTO spillway_format (version) VALUES (%d)%s", Version, d.OnConflict(format.PrimaryKey, nil))
-}
-
-// Exist reports whether the bookkeeping tables are there. A format newer than ours is an error.
-func Exist(ctx context.Context, q sqldb.Querier) (bool, error) {
-	if _, err := q.Dialect().Describe(ctx, q, format.Name); sqldb.IsNoTable(err) {
-		return false, nil
-	} else if err != nil {
-		return false, err
-	}
-	var version int
-	if err := sqldb.Select(ctx, q, sqldb.Into(&version), "SELECT COALESCE(MAX(version), 0) FROM spillway_format"); err != nil {
-		return false, err
-	}
-	if version > Version {
-		return false, outage.Permanent(fmt.Errorf(
-			"the spillway_* tables have format %d, and this version of Spillway knows only up to %d; upgrade it", version, Version))
-	}
-	return version == Version, nil
-}
-
-// Create makes the bookkeeping tables unless they exist, in which case it needs no privilege to.
-func Create(ctx context.Context, db *sqldb.DB) error {
-	if exist, err := Exist(ctx, db); exist || err != nil {
-		return err
-	}
-	return db.WithSchemaLock(ctx, func(conn *sqldb.Tx) error {
-		for _, table := range Tables() {
-			if err := sqldb.CreateMissing(ctx, conn, table); err != nil {
-				return err
-			}
-		}
-		_, err := conn.ExecContext(ctx, recordVersion(db.Dialect()))
-		return err
-	})
+	others := []sqldb.TableDef{Memories, activity, levels, notifications, deliveries, format}
+	return slices.Concat(groupTables, sinkTables, versionTables, letterTables, others)
 }
 
 // CheckPrivileges fails unless the user may read and write every bookkeeping table. It writes nothing.

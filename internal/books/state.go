@@ -51,7 +51,7 @@ func Read(ctx context.Context, q sqldb.Querier, name string) (State, error) {
 }
 
 // Find is Read where there may be no bookkeeping tables, which is ErrNoJob too.
-func Find(ctx context.Context, q sqldb.Querier, name string) (State, error) {
+func Find(ctx context.Context, q *sqldb.DB, name string) (State, error) {
 	if exist, err := Exist(ctx, q); err != nil || !exist {
 		return State{}, cmp.Or(err, ErrNoJob)
 	}

@@ -31,9 +31,6 @@ func NewGuard(owner books.Job, writer *sink.Writer) *Guard {
 	return g
 }
 
-// Txs are the transactions of the bookkeeping and of the rows, which are usually one.
-type Txs struct{ Books, Rows *sqldb.Tx }
-
 // Written is a source row that a transaction has written.
 type Written struct {
 	Record *kgo.Record
@@ -44,7 +41,7 @@ type Written struct {
 }
 
 // Note stores the keys of failures that the transaction has made letters of.
-func (g *Guard) Note(ctx context.Context, txs Txs, failures []Failure) error {
+func (g *Guard) Note(ctx context.Context, txs sink.Txs, failures []Failure) error {
 	if !g.active {
 		return nil
 	}
@@ -95,13 +92,13 @@ func (g *Guard) keysOf(ctx context.Context, tx *sqldb.Tx, f Failure) (stored []s
 }
 
 // Supersede marks what the transaction's rows have overtaken. The transaction must hold their partitions.
-func (g *Guard) Supersede(ctx context.Context, txs Txs, partitions []job.Partition, written func() []Written) error {
+func (g *Guard) Supersede(ctx context.Context, txs sink.Txs, partitions []job.Partition, written func() []Written) error {
 	_, err := g.supersede(ctx, txs, partitions, written)
 	return err
 }
 
 // supersede returns the letters that it has superseded, as they were.
-func (g *Guard) supersede(ctx context.Context, txs Txs, partitions []job.Partition, written func() []Written) ([]*letter, error) {
+func (g *Guard) supersede(ctx context.Context, txs sink.Txs, partitions []job.Partition, written func() []Written) ([]*letter, error) {
 	overtaken, err := g.overtaken(ctx, txs.Books, txs.Rows, partitions, written)
 	if err != nil {
 		return nil, fmt.Errorf("look for superseded letters: %w", err)

@@ -95,12 +95,15 @@ func (q *Queue) read(ctx context.Context, body func(*sqldb.DB, books.Job) error)
 
 func (q *Queue) state(ctx context.Context, db *sqldb.DB) (books.State, error) {
 	q.mu.Lock()
-	find := books.Find
-	if q.hasTables {
-		find = books.Read
-	}
+	hasTables := q.hasTables
 	q.mu.Unlock()
-	state, err := find(ctx, db, q.job.Name)
+	var state books.State
+	var err error
+	if hasTables {
+		state, err = books.Read(ctx, db, q.job.Name)
+	} else {
+		state, err = books.Find(ctx, db, q.job.Name)
+	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.hasTables = err == nil

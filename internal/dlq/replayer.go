@@ -62,10 +62,10 @@ func (r *replayer) commit(ctx context.Context, batch []candidate) (*round, error
 		}
 		err := r.dbs.Books.InTx(ctx, func(tx *sqldb.Tx) error {
 			if r.dbs.Rows == r.dbs.Books {
-				return r.transact(ctx, Txs{Books: tx, Rows: tx}, batch, done)
+				return r.transact(ctx, sink.Txs{Books: tx, Rows: tx}, batch, done)
 			}
 			// The rows commit first, so that a crash between the two commits repeats them and loses none.
-			return r.dbs.Rows.InTx(ctx, func(rows *sqldb.Tx) error { return r.transact(ctx, Txs{Books: tx, Rows: rows}, batch, done) })
+			return r.dbs.Rows.InTx(ctx, func(rows *sqldb.Tx) error { return r.transact(ctx, sink.Txs{Books: tx, Rows: rows}, batch, done) })
 		})
 		if err == nil {
 			step.Reached(step.ReplayCommitted)
@@ -78,7 +78,7 @@ func (r *replayer) commit(ctx context.Context, batch []candidate) (*round, error
 
 // transact holds the partition's position, as its owner's transactions and all other actions do. So nothing
 // about its letters changes between reading where they stand and settling them.
-func (r *replayer) transact(ctx context.Context, txs Txs, batch []candidate, done *round) error {
+func (r *replayer) transact(ctx context.Context, txs sink.Txs, batch []candidate, done *round) error {
 	partition := batch[0].partition
 	if err := (offsets.Store{Job: r.owner.Name}).Hold(ctx, txs.Books, partition); err != nil {
 		return fmt.Errorf("lock the position of %s: %w", partition, err)
@@ -90,7 +90,7 @@ func (r *replayer) transact(ctx context.Context, txs Txs, batch []candidate, don
 		return err
 	}
 	done.keepVerdicts(&earlier)
-	if err := r.writer.Write(ctx, txs.Rows, done.units); err != nil {
+	if err := r.writer.Write(ctx, txs, done.units); err != nil {
 		return err
 	}
 	step.Reached(step.ReplayWritten)

@@ -87,6 +87,8 @@ type checker struct {
 	// topics and owner are what earlier checks found.
 	topics []string
 	owner  books.Job
+	// migrates is set if the bookkeeping has an older format, which check leaves as it is.
+	migrates bool
 }
 
 // Check tries all that a job needs. Its error is for a mistake in the job file; the rest is in the report.
@@ -128,7 +130,7 @@ func Check(ctx context.Context, j *job.Job, offline bool) (*Report, error) {
 		c.try(ctx, "other sinks", func(ctx context.Context) (string, error) { return "ready", outlets.Verify(ctx) })
 	}
 	mayBeNew := j.BooksApart && j.Bookkeeping.Engine == job.SQLite || !j.BooksApart && createsDatabase
-	if !j.Bookkeeping.InMemory() && c.try(ctx, "bookkeeping", onDatabase(j.Bookkeeping, mayBeNew, c.checkBooks)) && sourceOK {
+	if !j.Bookkeeping.InMemory() && c.try(ctx, "bookkeeping", onDatabase(j.Bookkeeping, mayBeNew, c.checkBooks)) && sourceOK && !c.migrates {
 		c.try(ctx, "positions", onDatabase(j.Bookkeeping, mayBeNew, c.checkPositions))
 	}
 	for _, table := range errorTables(j) {
@@ -238,42 +240,6 @@ func (c *checker) checkSink(ctx context.Context, db *sqldb.DB) (string, error) {
 	warnings, err := c.sink.Verify(ctx, db)
 	c.Warnings = append(c.Warnings, warnings...)
 	return c.sink.String() + " in " + db.Settings.String(), err
-}
-
-func (c *checker) checkBooks(ctx context.Context, db *sqldb.DB) (string, error) {
-	exist, err := books.Exist(ctx, db)
-	if err != nil {
-		return "", err
-	}
-	if !exist {
-		return "the spillway_* tables will be created in " + db.Settings.String(), mayCreate(ctx, db, books.Positions)
-	}
-	if err := books.CheckPrivileges(ctx, db); err != nil {
-		return "", err
-	}
-	if state, err := books.Read(ctx, db, c.job.Name); err == nil {
-		c.owner = state.Job
-	} else if !errors.Is(err, books.ErrNoJob) {
-		return "", err
-	}
-	return fmt.Sprintf("format %d in %s", books.Version, db.Settings), nil
-}
-
-func (c *checker) checkPositions(ctx context.Context, db *sqldb.DB) (string, error) {
-	survey, err := offsets.NewGroup(c.client, c.job.Source, c.owner).Survey(ctx, c.topics)
-	if err != nil {
-		return "", err
-	}
-	var positions []offsets.Position
-	if c.owner.Generation > 0 {
-		if positions, err = (offsets.Store{Job: c.job.Name}).List(ctx, db); err != nil {
-			return "", err
-		}
-	}
-	if _, err := survey.Missing(ctx, positions, &c.job.Source, true); err != nil || len(positions) == 0 {
-		return "none stored yet", err
-	}
-	return "the database and Kafka agree", survey.Verify(ctx, positions)
 }
 
 func checkErrorTable(ctx context.Context, db *sqldb.DB, table *job.ErrorTable) (string, error) {

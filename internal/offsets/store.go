@@ -35,7 +35,7 @@ func (s Store) Lock(ctx context.Context, tx *sqldb.Tx) ([]Position, error) {
 
 // Hold keeps a partition's owner from committing until the transaction ends, and does not fence it.
 func (s Store) Hold(ctx context.Context, tx *sqldb.Tx, partition job.Partition) error {
-	_, err := s.update(ctx, tx, "epoch = epoch", []Position{{Partition: partition}}, nil)
+	_, err := s.update(ctx, tx, "owner_epoch = owner_epoch", []Position{{Partition: partition}}, nil)
 	return err
 }
 
@@ -47,7 +47,7 @@ func (s Store) list(ctx context.Context, q sqldb.Querier, suffix string) ([]Posi
 			&p.Ledger.Consumed, &p.Ledger.Written, &p.Ledger.Filtered, &p.Ledger.Rejected, &p.Totals)
 		positions = append(positions, p)
 		return err
-	}, `SELECT topic, partition_id, topic_id, epoch, owner, stamped, at_end, next_offset, next_index, consumed, written, filtered, rejected, totals
+	}, `SELECT topic, partition_id, topic_id, owner_epoch, owner, stamped, at_end, next_offset, next_index, consumed, written, filtered, rejected, totals
 		FROM spillway_positions WHERE job = ? ORDER BY topic, partition_id`+suffix, s.Job)
 	return positions, err
 }
@@ -67,7 +67,7 @@ func (s Store) Move(ctx context.Context, tx *sqldb.Tx, positions []Position) err
 	if err := s.write(ctx, tx, positions, []string{"topic_id", "stamped", "at_end", "next_offset", "next_index"}); err != nil {
 		return err
 	}
-	_, err := s.update(ctx, tx, "epoch = epoch + 1", positions, nil)
+	_, err := s.update(ctx, tx, "owner_epoch = owner_epoch + 1", positions, nil)
 	return err
 }
 
@@ -93,7 +93,7 @@ func (s Store) Claim(ctx context.Context, tx *sqldb.Tx, owner string, partitions
 	for i, partition := range partitions {
 		wanted[i].Partition = partition
 	}
-	set := "epoch = epoch + 1, at_end = 0, owner = " + string(tx.Dialect().AppendLiteral(nil, row.StringValue(owner)))
+	set := "owner_epoch = owner_epoch + 1, at_end = 0, owner = " + string(tx.Dialect().AppendLiteral(nil, row.StringValue(owner)))
 	if _, err := s.update(ctx, tx, set, wanted, nil); err != nil {
 		return nil, err
 	}
@@ -111,7 +111,7 @@ func (s Store) Claim(ctx context.Context, tx *sqldb.Tx, owner string, partitions
 // of any has changed.
 func (s Store) Fence(ctx context.Context, tx *sqldb.Tx, positions []Position) error {
 	matched, err := s.update(ctx, tx, "at_end = 0", positions, func(p Position) string {
-		return fmt.Sprintf(" AND epoch = %d AND next_offset = %d AND next_index = %d", p.Epoch, p.Next.Offset, p.Next.Index)
+		return fmt.Sprintf(" AND owner_epoch = %d AND next_offset = %d AND next_index = %d", p.Epoch, p.Next.Offset, p.Next.Index)
 	})
 	if err == nil && matched != int64(len(positions)) {
 		return ErrFenced
@@ -127,7 +127,7 @@ func (s Store) MarkStamped(ctx context.Context, q sqldb.Querier, positions []Pos
 
 // MarkAtEnd sets AtEnd, or fails with ErrFenced if another member has claimed any of the positions.
 func (s Store) MarkAtEnd(ctx context.Context, q sqldb.Querier, positions []Position) error {
-	matched, err := s.update(ctx, q, "at_end = 1", positions, func(p Position) string { return fmt.Sprintf(" AND epoch = %d", p.Epoch) })
+	matched, err := s.update(ctx, q, "at_end = 1", positions, func(p Position) string { return fmt.Sprintf(" AND owner_epoch = %d", p.Epoch) })
 	if err == nil && matched != int64(len(positions)) {
 		return ErrFenced
 	}

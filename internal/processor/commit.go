@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/spillway/spillway/internal/dlq"
 	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/internal/sqldb"
 	"github.com/spillway/spillway/internal/step"
@@ -159,7 +158,7 @@ func (l *lane) run(ctx context.Context, t *transaction) error {
 
 func (l *lane) writeRows(ctx context.Context, tx, sinkTx *sqldb.Tx, t *transaction) error {
 	if t.weaver == nil {
-		return l.writer.Write(ctx, sinkTx, t.units)
+		return l.writer.Write(ctx, sink.Txs{Books: tx, Rows: sinkTx}, t.units)
 	}
 	if err := t.weaver.write(ctx, tx, sinkTx); err != nil {
 		return err
@@ -193,7 +192,7 @@ func (l *lane) transact(ctx context.Context, tx, sinkTx *sqldb.Tx, t *transactio
 	if t.tickets, err = m.letters.Store(ctx, tx, t.routed); err != nil {
 		return err
 	}
-	txs := dlq.Txs{Books: tx, Rows: sinkTx}
+	txs := sink.Txs{Books: tx, Rows: sinkTx}
 	if err := l.guard.Note(ctx, txs, t.routed); err != nil {
 		return err
 	}

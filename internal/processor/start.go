@@ -144,6 +144,9 @@ func (m *Member) checkRedis(ctx context.Context) error {
 }
 
 func (m *Member) openBooks(ctx context.Context) (err error) {
+	if err := books.Migrate(ctx, m.db, m.log); err != nil {
+		return err
+	}
 	if err := books.Create(ctx, m.db); err != nil {
 		return err
 	}

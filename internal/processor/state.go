@@ -118,7 +118,7 @@ func (w *weaver) write(ctx context.Context, tx, sinkTx *sqldb.Tx) error {
 		_, err = w.weave(ctx, tx)
 	}
 	if err == nil {
-		err = w.lane.writer.Write(ctx, sinkTx, w.units)
+		err = w.lane.writer.Write(ctx, sink.Txs{Books: tx, Rows: sinkTx}, w.units)
 	}
 	if err == nil {
 		err = w.checkGuess(ctx, tx)

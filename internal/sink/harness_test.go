@@ -230,7 +230,7 @@ func (s *subject) Load(ctx context.Context, tx *sqldb.Tx, table *sqldb.Table, co
 func (s *subject) try(ctx context.Context, units []Unit) error {
 	clear(s.twins)
 	for range 2*len(units) + 10 {
-		err := s.db.InTx(ctx, func(tx *sqldb.Tx) error { return s.writer.Write(ctx, tx, units) })
+		err := s.db.InTx(ctx, func(tx *sqldb.Tx) error { return s.writer.Write(ctx, Txs{Books: tx, Rows: tx}, units) })
 		if errors.Is(err, ErrRestart) {
 			s.paths["restart"]++
 			continue

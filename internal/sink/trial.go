@@ -86,7 +86,7 @@ func (t *Trial) Write(ctx context.Context, units []Unit) error {
 		return err
 	}
 	for {
-		err := t.Writer.Write(ctx, t.Tx, units)
+		err := t.Writer.Write(ctx, Txs{Rows: t.Tx}, units)
 		if err == nil {
 			_, err = t.Tx.ExecContext(ctx, "RELEASE SAVEPOINT spillway_trial")
 		}

@@ -1,8 +1,6 @@
 package sink
 
 import (
-	"cmp"
-	"context"
 	"fmt"
 	"log/slog"
 	"regexp"
@@ -10,7 +8,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/spillway/spillway/internal/sqldb"
 	"github.com/spillway/spillway/row"
 )
 
@@ -97,21 +94,4 @@ func (w *Writer) askForColumns(t *target, b *binding, r row.Row) *row.Rejection 
 	}
 	w.newColumns = wanted
 	return nil
-}
-
-// addColumn looks first, under the lock, since another worker may have met the same field.
-func (s *Sink) addColumn(ctx context.Context, db *sqldb.DB, c newColumn) error {
-	defer s.forgetCatalog(c.to.Table)
-	return db.WithSchemaLock(ctx, func(conn *sqldb.Tx) error {
-		table, err := s.dialect.Describe(ctx, conn, c.to.Table)
-		if err != nil || table.Find(c.Name) >= 0 {
-			return err
-		}
-		spelt := cmp.Or(c.SinkType, s.dialect.SpellType(sqldb.ColumnDef{Type: sqldb.Declared, Declared: c.Type, Nullable: true}))
-		if _, err := conn.ExecContext(ctx, "ALTER TABLE "+sqldb.QuoteTable(s.dialect, table.Name)+" ADD COLUMN "+s.dialect.Quote(c.Name)+" "+spelt); err != nil {
-			return fmt.Errorf("add the column %s to %s: %w", c.Name, table.Name, err)
-		}
-		s.log.Info("column added", "table", table.Name, "column", c.Name, "type", spelt)
-		return nil
-	})
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -45,11 +44,14 @@ func (s *Sink) NewWriter() *Writer {
 	}
 }
 
+// Txs are the transactions of the bookkeeping and of the rows, which are usually one. A Trial has no Books.
+type Txs struct{ Books, Rows *sqldb.Tx }
+
 // Write writes units in order and gives a verdict on each that does not land. After any error the
 // transaction must be rolled back; verdicts are worth keeping only after ErrRestart.
-func (w *Writer) Write(ctx context.Context, tx *sqldb.Tx, units []Unit) error {
+func (w *Writer) Write(ctx context.Context, txs Txs, units []Unit) error {
 	w.touched = w.touched[:0]
-	err := w.write(ctx, tx, units)
+	err := w.write(ctx, txs, units)
 	// Values point into messages, which must not outlive their batch.
 	clear(w.values)
 	clear(w.ops)
@@ -74,53 +76,9 @@ func (w *Writer) Write(ctx context.Context, tx *sqldb.Tx, units []Unit) error {
 	return fmt.Errorf("write to %s: %w", strings.Join(names, ", "), err)
 }
 
-func (w *Writer) write(ctx context.Context, tx *sqldb.Tx, units []Unit) error {
-	if err := w.prepare(ctx, tx, units); err != nil {
+func (w *Writer) write(ctx context.Context, txs Txs, units []Unit) error {
+	if err := w.prepare(ctx, txs.Rows, units); err != nil {
 		return err
 	}
-	if len(w.touched) > 1 {
-		if !w.targetsAreIndependent() {
-			return (&run{Writer: w, pace: &w.mixed, tx: tx, items: w.items}).split(ctx)
-		}
-		// One order for all workers, so that they do not lock tables against each other.
-		slices.SortStableFunc(w.items, func(a, b item) int { return compareTargets(a.ops[0].to, b.ops[0].to) })
-	}
-	for rest := w.items; len(rest) > 0; {
-		t, length, insertsOnly := rest[0].ops[0].to, 0, true
-		for ; length < len(rest) && rest[length].ops[0].to == t; length++ {
-			for i := range rest[length].ops {
-				insertsOnly = insertsOnly && rest[length].ops[i].action == insert
-			}
-		}
-		r := &run{Writer: w, pace: &t.pace, tx: tx, items: rest[:length]}
-		write := r.split
-		if insertsOnly {
-			r.into, write = t, r.insertAll
-		}
-		if err := write(ctx); err != nil {
-			return err
-		}
-		rest = rest[length:]
-	}
-	return nil
-}
-
-func compareTargets(a, b *target) int { return strings.Compare(a.Table.Name, b.Table.Name) }
-
-// targetsAreIndependent reports whether each target's rows can be written without regard to the others'.
-func (w *Writer) targetsAreIndependent() bool {
-	for _, t := range w.touched {
-		if t.isOpaque() || slices.ContainsFunc(w.touched, func(other *target) bool { return other != t && (t.refersTo(other) || t.isSameTable(other)) }) {
-			return false
-		}
-	}
-	hasParents := slices.ContainsFunc(w.touched, func(t *target) bool { return len(t.table.ForeignKeys) > 0 })
-	for i := range w.items {
-		ops := w.items[i].ops
-		// A delete may cascade through a table that we do not write.
-		if slices.ContainsFunc(ops, func(o op) bool { return o.to != ops[0].to || hasParents && o.removesKey() }) {
-			return false
-		}
-	}
-	return true
+	return w.sendItems(ctx, txs)
 }

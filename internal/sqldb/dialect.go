@@ -103,26 +103,6 @@ const MinArray = 8
 // ErrNoLoad says that these rows must be written with INSERT.
 var ErrNoLoad = errors.New("bulk loading does not apply")
 
-// Fault is a server's reason for refusing a row.
-type Fault struct {
-	Code   row.Code
-	Native string
-	// Columns, Constraint and Table are what the server named, if it did.
-	Columns    []string
-	Constraint string
-	Table      string
-	// Direct is set if the server says that no trigger was running.
-	Direct bool
-	// Position, unless zero, is the character of the statement at which the server stopped, from 1.
-	Position int
-	// Row, unless zero, is the row of a Load at which it stopped, from 1. An earlier one may be bad too.
-	Row int
-	// Entry is the value of a duplicate key, as the server printed it.
-	Entry string
-	// Text is the server's own message, which may quote the row.
-	Text string
-}
-
 // NoTableError is a table that does not exist, or that the user may not see.
 type NoTableError struct{ Table job.TableName }
 

@@ -60,7 +60,7 @@ func (p *pipeline) run(t testing.TB) {
 		outcome, outputs = p.reader.Transform(ctx, intake.Source{Decoded: sources[0], Record: record}, outputs)
 		units = append(units, sink.Unit{Topic: record.Topic, Rows: outcome.Rows})
 	}
-	if err := p.writer.Write(ctx, nil, units); err != nil || p.server.Loaded != before+batchRows {
+	if err := p.writer.Write(ctx, sink.Txs{}, units); err != nil || p.server.Loaded != before+batchRows {
 		t.Fatalf("loaded %d rows: %v", p.server.Loaded-before, err)
 	}
 }

@@ -1,0 +1,82 @@
+package books
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spillway/spillway/internal/outage"
+	"github.com/spillway/spillway/internal/sqldb"
+)
+
+// Version is the format of the bookkeeping tables that this program reads and writes.
+const Version = 2
+
+// Format returns the format of the bookkeeping tables, or 0 if there are none. One newer than ours is an error.
+//
+// A migration adds its row to spillway_format first, and deletes the older row last. So older programs
+// refuse the tables from its start, and the lowest row is the format that the tables are sure to have.
+func Format(ctx context.Context, q sqldb.Querier) (int, error) {
+	_, err := q.Dialect().Describe(ctx, q, format.Name)
+	if sqldb.IsNoTable(err) {
+		return 0, nil
+	}
+	if err != nil {
+		return 0, err
+	}
+	var lowest, highest int
+	err = sqldb.Select(ctx, q, sqldb.Into(&lowest, &highest),
+		"SELECT COALESCE(MIN(version), 0), COALESCE(MAX(version), 0) FROM spillway_format")
+	if err != nil {
+		return 0, err
+	}
+	if highest > Version {
+		return 0, outage.Permanent(fmt.Errorf(
+			"the spillway_* tables have format %d, and this version of Spillway knows only up to %d; upgrade it", highest, Version))
+	}
+	return lowest, nil
+}
+
+// Exist reports whether the bookkeeping tables are there. It migrates older ones, unless members still use them.
+func Exist(ctx context.Context, db *sqldb.DB) (bool, error) {
+	found, err := Format(ctx, db)
+	if found == 0 || err != nil {
+		return false, err
+	}
+	if found < Version {
+		if err := migrateIfUnused(ctx, db, found); err != nil {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+// Create makes the bookkeeping tables unless they exist, in which case it needs no privilege to.
+func Create(ctx context.Context, db *sqldb.DB) error {
+	exist, err := Exist(ctx, db)
+	if exist || err != nil {
+		return err
+	}
+	return db.WithSchemaLock(ctx, func(conn *sqldb.Tx) error {
+		for _, table := range Tables() {
+			if err := sqldb.CreateMissing(ctx, conn, table); err != nil {
+				return err
+			}
+		}
+		_, err := conn.ExecContext(ctx, recordVersion(db.Dialect(), Version))
+		return err
+	})
+}
+
+// Statements returns what makes the bookkeeping tables. Running them again does no harm.
+func Statements(d sqldb.Dialect) []string {
+	var statements []string
+	for _, table := range Tables() {
+		statements = append(statements, d.CreateTable(table)...)
+	}
+	// The version comes last, so that its presence vouches for the rest.
+	return append(statements, recordVersion(d, Version))
+}
+
+func recordVersion(d sqldb.Dialect, version int) string {
+	return fmt.Sprintf("INSERT INTO spillway_format (version) VALUES (%d)%s", version, d.OnConflict(format.PrimaryKey, nil))
+}

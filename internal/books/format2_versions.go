@@ -1,0 +1,3 @@
+package books
+
+var format2Versions []step

@@ -1,0 +1,44 @@
+package books
+
+import (
+	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/sqldb"
+)
+
+// These tables hold what a job's members share.
+var (
+	jobs = sqldb.TableDef{
+		Name: job.TableName{Name: "spillway_jobs"},
+		Columns: []column{
+			jobColumn, name("uid", 32), large("generation"), large("budget_generation"), text("limits"), large("halts"), text("halt_reason"),
+			text("pause_reason"),
+		},
+		PrimaryKey: []string{"job"},
+	}
+	members = sqldb.TableDef{
+		Name: job.TableName{Name: "spillway_members"},
+		Columns: []column{
+			jobColumn, name("member_id", 128), large("started_at"), large("seen_at"), small("joined"), small("shares_budget"), text("stall"),
+		},
+		PrimaryKey: []string{"job", "member_id"},
+	}
+	Positions = sqldb.TableDef{
+		Name: job.TableName{Name: "spillway_positions"},
+		Columns: []column{
+			jobColumn, topicColumn, partitionColumn, name("topic_id", 32), large("owner_epoch"), name("owner", 128), small("stamped"), small("at_end"),
+			large("next_offset"), small("next_index"), large("consumed"), large("written"), large("filtered"), large("rejected"), large("totals"),
+		},
+		PrimaryKey: []string{"job", "topic", "partition_id"},
+	}
+	Budgets = sqldb.TableDef{
+		Name: job.TableName{Name: "spillway_budgets"},
+		Columns: []column{
+			// The table is empty for a whole stage, and the slot's end is 0 where there is no window.
+			jobColumn, large("generation"), topicColumn, partitionColumn, small("stage"), name("table_path", 255), large("slot_end"),
+			large("entered"), large("rejected"),
+		},
+		PrimaryKey: []string{"job", "generation", "topic", "partition_id", "stage", "table_path", "slot_end"},
+	}
+)
+
+var groupTables = []sqldb.TableDef{jobs, members, Positions, Budgets}
