@@ -1,3 +1,6 @@
 package books
 
-var format2Sink []step
+var format2Sink = []step{
+	addColumn(met, "found_in", "''"),
+	addColumn(met, "created", "0"),
+}

@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"errors"
 
-	"github.com/spillway/spillway/internal/job"
 	"github.com/spillway/spillway/internal/sqldb"
 )
 
@@ -117,19 +116,6 @@ func (j Job) CloseBudgets(ctx context.Context, q sqldb.Querier, generation int64
 		// A member that has yet to hear of this may be writing the one that is closed.
 		_, err = q.ExecContext(ctx, "DELETE FROM spillway_budgets WHERE job = ? AND generation < ?", j.Name, generation)
 	}
-	return err
-}
-
-// HasMet reports whether any member of the job has made a table ready for rows.
-func (j Job) HasMet(ctx context.Context, q sqldb.Querier, table job.TableName) (found bool, err error) {
-	err = sqldb.Select(ctx, q, sqldb.Into(&found), "SELECT TRUE FROM spillway_tables WHERE job = ? AND table_schema = ? AND table_name = ?",
-		j.Name, table.Schema, table.Name)
-	return found, err
-}
-
-// Meet records that a table is ready for rows.
-func (j Job) Meet(ctx context.Context, q sqldb.Querier, table job.TableName) error {
-	_, err := q.ExecContext(ctx, "INSERT INTO spillway_tables (job, table_schema, table_name) VALUES (?, ?, ?)", j.Name, table.Schema, table.Name)
 	return err
 }
 

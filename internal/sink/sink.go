@@ -16,6 +16,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/spillway/spillway/internal/books"
 	"github.com/spillway/spillway/internal/chain"
 	"github.com/spillway/spillway/internal/job"
 	"github.com/spillway/spillway/internal/outage"
@@ -77,6 +78,11 @@ type Sink struct {
 	catalogs map[job.TableName]catalog
 	// prepared are the tables whose save modes have been seen to.
 	prepared map[job.TableName]bool
+	// created are the tables that the job has made, in this run or an earlier one.
+	created map[job.TableName]bool
+	// recalled is what Recall has read of those, for a Trial that meets an unlisted table.
+	recalled    []books.MetTable
+	hasRecalled bool
 }
 
 type catalog struct {
@@ -88,7 +94,8 @@ type catalog struct {
 func New(j *job.Job, dialect sqldb.Dialect, log *slog.Logger) (*Sink, error) {
 	s := &Sink{
 		job: j, dialect: dialect, log: log, unknown: unknownFields{log: log},
-		queries: map[string]*query{}, catalogs: map[job.TableName]catalog{}, prepared: map[job.TableName]bool{},
+		queries: map[string]*query{}, catalogs: map[job.TableName]catalog{},
+		prepared: map[job.TableName]bool{}, created: map[job.TableName]bool{},
 	}
 	for owner, known := range s.knownTargets {
 		if known.Query == "" {

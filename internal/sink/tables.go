@@ -59,12 +59,18 @@ func (s *Sink) PrepareTables(ctx context.Context, dbs Databases) error {
 			}
 		}
 	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.hasRecalled = true
 	return nil
 }
 
 // Prepare does what the last Write could not inside a transaction: it makes tables and adds columns.
 // The caller must hold none.
 func (w *Writer) Prepare(ctx context.Context, dbs Databases) error {
+	if err := w.sink.recallOnce(ctx, dbs); err != nil {
+		return err
+	}
 	unprepared, newColumns := w.unprepared, w.newColumns
 	w.unprepared, w.newColumns = nil, nil
 	for _, t := range unprepared {
@@ -108,46 +114,77 @@ func (s *Sink) prepareTable(ctx context.Context, dbs Databases, t *target) error
 	if s.isPrepared(t.Table) {
 		return nil
 	}
-	owner := books.Job{Name: s.job.Name}
-	met, err := owner.HasMet(ctx, dbs.Books, t.Table)
-	if err == nil && !met {
-		err = dbs.Books.WithSchemaLock(ctx, func(locked *sqldb.Tx) error {
-			if met, err := owner.HasMet(ctx, locked, t.Table); met || err != nil {
-				return err
-			}
+	past, err := s.readHistory(ctx, dbs.Books, dbs.Rows, t.Table)
+	if err != nil {
+		return err
+	}
+	if !past.met && !past.Exists && t.owner.Blueprint(&s.job.Source, t.Target) == nil {
+		return &sqldb.NoTableError{Table: t.Table}
+	}
+	if !past.recorded {
+		err := dbs.Books.WithSchemaLock(ctx, func(locked *sqldb.Tx) (err error) {
 			var rows sqldb.Querier = dbs.Rows
 			if dbs.Rows == dbs.Books {
 				rows = locked
 			}
-			if err := s.applySaveModes(ctx, rows, t); err != nil {
-				return err
-			}
-			return owner.Meet(ctx, locked, t.Table)
+			past.created, err = s.meet(ctx, locked, rows, t)
+			return err
 		})
-	}
-	if err != nil {
-		return err
+		if err != nil {
+			return err
+		}
 	}
 	s.forgetCatalog(t.Table)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.prepared[t.Table] = true
+	s.created[t.Table] = past.created
 	return nil
 }
 
-func (s *Sink) applySaveModes(ctx context.Context, q sqldb.Querier, t *target) error {
+func (s *Sink) readHistory(ctx context.Context, records, rows sqldb.Querier, name job.TableName) (history, error) {
+	met, err := books.Job{Name: s.job.Name}.MetTables(ctx, records)
+	if err != nil {
+		return history{}, err
+	}
+	return s.historyOf(ctx, rows, name, met)
+}
+
+// meet runs under the schema lock, and so looks again whether another member was first.
+func (s *Sink) meet(ctx context.Context, records, rows sqldb.Querier, t *target) (created bool, err error) {
+	past, err := s.readHistory(ctx, records, rows, t.Table)
+	if err != nil || past.recorded {
+		return past.created, err
+	}
+	created = past.created
+	if !past.met {
+		created, err = s.applySaveModes(ctx, rows, t)
+		if err != nil {
+			return false, err
+		}
+	}
+	// A table that is made anew may not be where the search path found the old one.
+	at, err := s.dialect.Locate(ctx, rows, t.Table)
+	if err != nil {
+		return false, err
+	}
+	entry := books.MetTable{Name: t.Table, FoundIn: at.Table.Schema, Created: created}
+	return created, books.Job{Name: s.job.Name}.Meet(ctx, records, entry)
+}
+
+func (s *Sink) applySaveModes(ctx context.Context, q sqldb.Querier, t *target) (created bool, err error) {
 	options, quoted := t.owner.Jdbc, sqldb.QuoteTable(s.dialect, t.Table)
 	blueprint := t.owner.Blueprint(&s.job.Source, t.Target)
-	_, err := s.dialect.Describe(ctx, q, t.Table)
+	_, err = s.dialect.Describe(ctx, q, t.Table)
 	exists := err == nil
 	if !exists && (blueprint == nil || !sqldb.IsNoTable(err)) {
-		return err
+		return false, err
 	}
 	var statements []string
 	switch {
 	case !exists:
 		if statements, err = s.createSchema(ctx, q, t.Table.Schema); err != nil {
-			return err
+			return false, err
 		}
 	case options.SchemaMode == job.Recreate:
 		statements, exists = []string{"DROP TABLE " + quoted}, false
@@ -156,9 +193,9 @@ func (s *Sink) applySaveModes(ctx context.Context, q sqldb.Querier, t *target) e
 	case options.DataMode == job.RequireEmpty:
 		hasRows := false
 		if err := sqldb.Select(ctx, q, sqldb.Into(&hasRows), "SELECT TRUE FROM "+quoted+" LIMIT 1"); err != nil {
-			return err
+			return false, err
 		} else if hasRows {
-			return outage.Permanent(fmt.Errorf("table %s already has rows, and data_save_mode is ERROR_WHEN_DATA_EXISTS", t))
+			return false, outage.Permanent(fmt.Errorf("table %s already has rows, and data_save_mode is ERROR_WHEN_DATA_EXISTS", t))
 		}
 	}
 	if !exists {
@@ -169,7 +206,7 @@ func (s *Sink) applySaveModes(ctx context.Context, q sqldb.Querier, t *target) e
 	}
 	for _, statement := range statements {
 		if _, err := q.ExecContext(ctx, statement); err != nil {
-			return fmt.Errorf("apply the save modes to %s: %w", t, err)
+			return false, fmt.Errorf("apply the save modes to %s: %w", t, err)
 		}
 	}
 	if len(statements) > 0 {
@@ -179,7 +216,7 @@ func (s *Sink) applySaveModes(ctx context.Context, q sqldb.Querier, t *target) e
 		}
 		s.log.Info(applied, "table", t.Table, "created", !exists, "data_save_mode", options.DataMode)
 	}
-	return nil
+	return !exists, nil
 }
 
 // createSchema looks first, since even IF NOT EXISTS needs the privilege to create.

@@ -24,6 +24,8 @@ type target struct {
 
 	// These follow the catalog.
 	table *sqldb.Table
+	// created is set if the job made the table, in this run or an earlier one.
+	created bool
 	// key is nil for a target that only inserts, and version -1 for one that has none.
 	key     []int
 	version int
@@ -72,8 +74,12 @@ func (t *target) width() int {
 // refresh brings the target up to the table's catalog.
 func (t *target) refresh(ctx context.Context, q sqldb.Querier) error {
 	table, err := t.sink.currentCatalog(ctx, q, t.Table)
-	if err != nil || table == t.table {
+	if err != nil {
 		return err
+	}
+	created := t.sink.isCreated(t.Table)
+	if table == t.table && created == t.created {
+		return nil
 	}
 	key, version := []int(nil), -1
 	if t.OwnKey {
@@ -91,6 +97,7 @@ func (t *target) refresh(ctx context.Context, q sqldb.Querier) error {
 		}
 	}
 	t.table, t.key, t.version, t.lastShape = table, key, version, nil
+	t.created = created
 	clear(t.bindings)
 	t.alike = map[difference]bool{}
 	isKey := func(index sqldb.Key) bool {

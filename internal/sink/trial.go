@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"time"
 
 	"github.com/spillway/spillway/internal/chain"
@@ -33,6 +34,9 @@ type Trial struct {
 // Try runs body and rolls back what it wrote. The pool must have NoLocalInfile set, and the Sink is good
 // for nothing else afterwards.
 func (s *Sink) Try(ctx context.Context, db *sqldb.DB, body func(*Trial) error) error {
+	if err := s.recallForTrial(ctx, db); err != nil {
+		return err
+	}
 	trial := &Trial{Writer: s.NewWriter()}
 	for owner, known := range s.knownTargets {
 		if known.Query != "" {
@@ -63,6 +67,27 @@ func (s *Sink) Try(ctx context.Context, db *sqldb.DB, body func(*Trial) error) e
 	return err
 }
 
+// recallForTrial lets rows meet the tables that the job created as they would in a run.
+func (s *Sink) recallForTrial(ctx context.Context, db *sqldb.DB) error {
+	dbs := Databases{Rows: db, Books: db}
+	if s.job.BooksApart {
+		apart, err := Connect(s.job.Bookkeeping, 1, false)
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		defer apart.Close()
+		dbs.Books = apart
+	}
+	err := s.recallOnce(ctx, dbs)
+	if err != nil && dbs.Books.Dialect().Refused(err) {
+		return nil // a trial needs no right to the bookkeeping
+	}
+	return err
+}
+
 // takeAsItIs stands in for prepareTable. A missing table is an error unless rows for it would be NO_ROUTE.
 func (s *Sink) takeAsItIs(ctx context.Context, q sqldb.Querier, t *target) (exists bool, err error) {
 	_, err = s.dialect.Describe(ctx, q, t.Table)
@@ -75,9 +100,10 @@ func (s *Sink) takeAsItIs(ctx context.Context, q sqldb.Querier, t *target) (exis
 		return false, err
 	}
 	s.mu.Lock()
-	defer s.mu.Unlock()
 	s.prepared[t.Table] = true
-	return true, nil
+	recalled := s.recalled
+	s.mu.Unlock()
+	return true, s.recallTable(ctx, q, t.Table, recalled)
 }
 
 // Write is Writer.Write. Units see the rows of earlier calls.

@@ -34,6 +34,8 @@ type Dialect interface {
 
 	// Describe reads a table's catalog. A table that is not there is a *NoTableError.
 	Describe(ctx context.Context, q Querier, name job.TableName) (*Table, error)
+	// Locate says which table a name leads to.
+	Locate(ctx context.Context, q Querier, name job.TableName) (Location, error)
 	// Exec runs one statement that writes users' rows, with every constraint checked by its end.
 	// It returns how many rows it matched.
 	Exec(ctx context.Context, tx *Tx, statement string) (int64, error)
@@ -50,6 +52,13 @@ type Dialect interface {
 	Refused(err error) bool
 	// IsNoDatabase reports whether a connection failed because its database does not exist.
 	IsNoDatabase(err error) bool
+}
+
+// Location is where a table is, or would be created.
+type Location struct {
+	// Table has its schema, and is the same for every spelling that the server takes for this table.
+	Table  job.TableName
+	Exists bool
 }
 
 // Syntax holds a dialect's fixed spellings.

@@ -37,6 +37,7 @@ func Open(settings job.Database, connections int) (*sqldb.DB, error) {
 	config.ClientFoundRows = true
 	config.MaxAllowedPacket = 1 << 30 // the server's limit is kept by MaxStatement
 	config.ConnectionAttributes = "program_name:spillway"
+	config.ServerPubKey = serverKeyName(settings)
 	base, err := gomysql.NewConnector(config)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", settings, err)
