@@ -17,7 +17,7 @@ address_of() {
   local at
   at=127.0.0.1:$(port_of "$1")
   case $1 in
-    kafka) echo "$at" ;;
+    kafka | broker?) echo "$at" ;;
     mysql | mariadb) echo "mysql://root@$at" ;;
     postgres) echo "postgres://postgres@$at" ;;
     redis) echo "redis://$at/0" ;;

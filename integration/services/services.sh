@@ -8,6 +8,7 @@ usage() {
 Usage: services.sh [--state DIR [--port-offset N]] COMMAND [SERVER...]
 
 Servers: kafka mysql mariadb postgres redis (all of them by default)
+         broker1 broker2 broker3 (a Kafka cluster, only when named)
 
   up       Install and start what is not running, wait until it is ready, write DIR/env and print it.
            A server whose SPILLWAY_TEST_* variable is set is not started: the variable wins.
@@ -57,6 +58,9 @@ all_servers=(kafka mysql mariadb postgres redis)
 . "$here/process.sh"
 # shellcheck source=integration/services/servers.sh
 . "$here/servers.sh"
+# shellcheck source=integration/services/brokers.sh
+. "$here/brokers.sh"
+known_servers=("${all_servers[@]}" "${cluster_brokers[@]}")
 
 variable_of() { echo "SPILLWAY_TEST_${1^^}"; }
 
@@ -69,7 +73,7 @@ preset() {
 
 write_env() {
   local server address
-  for server in "${all_servers[@]}"; do
+  for server in "${known_servers[@]}"; do
     address=$(preset "$server")
     if [[ -z $address ]] && is_running "$server"; then address=$(address_of "$server"); fi
     if [[ -n $address ]]; then echo "$(variable_of "$server")=$address"; fi
@@ -131,7 +135,7 @@ settle_port_offset() {
   [[ ! -e $state/port-offset ]] || remembered=$(<"$state/port-offset")
   port_offset=${port_offset:-$remembered}
   ((port_offset != remembered)) || return 0
-  for server in "${all_servers[@]}"; do
+  for server in "${known_servers[@]}"; do
     ! is_running "$server" || die "$server is running in $state with port offset $remembered"
   done
   echo "$port_offset" >"$state/port-offset"
@@ -179,7 +183,7 @@ main() {
   shift
   (($#)) || set -- "${all_servers[@]}"
   for server; do
-    [[ " ${all_servers[*]} " == *" $server "* ]] || usage
+    [[ " ${known_servers[*]} " == *" $server "* ]] || usage
     if [[ $command != up || -z $(preset "$server") ]]; then wanted+=("$server"); fi
   done
 
