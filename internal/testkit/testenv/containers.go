@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/client"
 	"github.com/docker/go-connections/nat"
 	"github.com/testcontainers/testcontainers-go"
@@ -61,10 +62,21 @@ func startContainer(start starter) (string, error) {
 	return start(ctx)
 }
 
+// onLoopback publishes a port to this machine alone, as the servers ask for no password.
+func onLoopback(port nat.Port) testcontainers.CustomizeRequestOption {
+	return testcontainers.WithHostConfigModifier(func(config *container.HostConfig) {
+		config.PortBindings = nat.PortMap{port: {{HostIP: "127.0.0.1"}}}
+	})
+}
+
+// kafkaPort is the one that the Kafka module exposes.
+const kafkaPort nat.Port = "9093/tcp"
+
 // startKafkaContainer runs Kafka 3.5: the module's start script is written for this image.
 func startKafkaContainer(ctx context.Context) (string, error) {
-	container, err := kafka.Run(ctx, "confluentinc/confluent-local:7.5.0",
+	server, err := kafka.Run(ctx, "confluentinc/confluent-local:7.5.0",
 		kafka.WithClusterID("spillway-tests"),
+		onLoopback(kafkaPort),
 		testcontainers.WithEnv(map[string]string{
 			"KAFKA_AUTO_CREATE_TOPICS_ENABLE":            "false",
 			"KAFKA_GROUP_MIN_SESSION_TIMEOUT_MS":         "500",
@@ -75,7 +87,7 @@ func startKafkaContainer(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	brokers, err := container.Brokers(ctx)
+	brokers, err := server.Brokers(ctx)
 	if err != nil {
 		return "", err
 	}
@@ -120,8 +132,9 @@ var (
 )
 
 func (i image) start(ctx context.Context) (string, error) {
-	container, err := testcontainers.Run(ctx, i.name,
+	server, err := testcontainers.Run(ctx, i.name,
 		testcontainers.WithExposedPorts(string(i.port)),
+		onLoopback(i.port),
 		testcontainers.WithEnv(i.env),
 		testcontainers.WithCmd(i.command...),
 		testcontainers.WithWaitStrategyAndDeadline(readyTimeout,
@@ -130,7 +143,7 @@ func (i image) start(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("starting %s: %w", i.name, err)
 	}
-	endpoint, err := container.PortEndpoint(ctx, i.port, "")
+	endpoint, err := server.PortEndpoint(ctx, i.port, "")
 	if err != nil {
 		return "", fmt.Errorf("finding the port of %s: %w", i.name, err)
 	}
