@@ -12,6 +12,7 @@ import (
 func (a *app) initCommand() *cobra.Command {
 	const largestSample = 100_000
 	var o starter.Options
+	var files configFiles
 	command := &cobra.Command{
 		Use:   "init [FILE] --topic TOPIC --url JDBC_URL",
 		Short: "Write a starter job from a topic and a table",
@@ -29,6 +30,9 @@ creates. The database's password is read from ` + starter.PasswordVariable + `. 
 				return errors.New("--sample must be from 1 to 100000")
 			}
 			a.began, o.File = true, strings.Join(args, "")
+			if err := a.completeCluster(&o.ClusterFlags, files); err != nil {
+				return err
+			}
 			result, err := starter.Run(command.Context(), o)
 			if err != nil {
 				return err
@@ -48,6 +52,7 @@ creates. The database's password is read from ` + starter.PasswordVariable + `. 
 	flags.Var(oneOf(&o.Format, starter.Formats...), "format", "the messages' `format` (default: detected)")
 	flags.IntVar(&o.Sample, "sample", 1000, "about how many `messages` to read")
 	clusterFlags(flags, &o.ClusterFlags, "localhost:9092")
+	files.addFlags(flags)
 	flags.BoolVar(&o.Force, "force", false, "replace FILE if it exists")
 	return a.reporting(command)
 }

@@ -21,11 +21,14 @@ import (
 type redriveRequest struct {
 	redrive.Options
 	cluster      job.ClusterFlags
+	configFiles  configFiles
 	since, until string
 	dryRun, yes  bool
 	// job is nil without a job file.
 	job *job.Job
 }
+
+var clusterFlagNames = []string{"brokers", "kafka-config", "kafka-config-file", "registry", "registry-config", "registry-config-file"}
 
 func (a *app) redriveCommand() *cobra.Command {
 	var request redriveRequest
@@ -48,8 +51,8 @@ The exit code is 3 if letters are left refused or unreadable.`,
 				return fmt.Errorf("redrive takes at most one job file, and was given %d", len(args))
 			case len(args) == 0 && (len(request.cluster.Brokers) == 0 || request.Topic == ""):
 				return errors.New("redrive needs --brokers and --topic, or a job file")
-			case len(args) == 1 && slices.ContainsFunc([]string{"brokers", "kafka-config", "registry", "registry-config"}, command.Flags().Changed):
-				return errors.New("a job file names the cluster, so leave out --brokers, --kafka-config, --registry and --registry-config")
+			case len(args) == 1 && slices.ContainsFunc(clusterFlagNames, command.Flags().Changed):
+				return errors.New("a job file names the cluster, so leave out --" + strings.Join(clusterFlagNames, ", --"))
 			}
 			return nil
 		},
@@ -65,6 +68,7 @@ The exit code is 3 if letters are left refused or unreadable.`,
 	flags.SortFlags = false
 	flags.StringVar(&request.Topic, "topic", "", "the dead-letter topic (default: the job's)")
 	clusterFlags(flags, &request.cluster)
+	request.configFiles.addFlags(flags)
 	flags.StringSliceVar(&request.Filter.IDs, "id", nil, "only the letters with these ids")
 	flags.StringSliceVar(&request.Filter.Codes, "code", nil, "only these codes, or Kafka Connect's exception classes")
 	flags.StringSliceVar(&request.Filter.Stages, "stage", nil, "only these stages")
@@ -83,7 +87,11 @@ The exit code is 3 if letters are left refused or unreadable.`,
 // completeRedrive fills in the options from the job file, or else from the flags.
 func (a *app) completeRedrive(r *redriveRequest, args []string) (err error) {
 	var coercer row.Coercer
-	if r.Log = a.log; len(args) == 0 {
+	r.Log = a.log
+	if len(args) == 0 {
+		if err := a.completeCluster(&r.cluster, r.configFiles); err != nil {
+			return err
+		}
 		if r.Cluster, err = job.ParseCluster(r.cluster); err != nil {
 			return err
 		}

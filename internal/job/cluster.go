@@ -1,6 +1,8 @@
 package job
 
 import (
+	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/spillway/spillway/internal/hocon"
@@ -14,6 +16,13 @@ type ClusterFlags struct {
 	KafkaConfig    []string
 	Registry       string
 	RegistryConfig []string
+}
+
+var secretSetting = regexp.MustCompile(`(?i)^[^=]*(password|secret|token\s*=|jaas|user\.info|keystore\.key)`)
+
+// HoldsSecret reports whether any of the flags has a password, a key or a token in it.
+func (f ClusterFlags) HoldsSecret() bool {
+	return strings.Contains(f.Registry, "@") || slices.ContainsFunc(slices.Concat(f.KafkaConfig, f.RegistryConfig), secretSetting.MatchString)
 }
 
 // Cluster is how to reach Kafka and its schema registry.

@@ -112,15 +112,12 @@ func (d *draft) LetterTopic() string {
 	return d.Topic + ".dlq"
 }
 
-var secretSetting = regexp.MustCompile(`(?i)^[^=]*(password|secret|token|jaas|user\.info|keystore\.key)[^=]*=`)
-
 func (d *draft) holdsSecret() bool {
 	hasLogin := func(address string) bool {
 		parsed, err := url.Parse(address)
 		return err != nil || parsed.User != nil
 	}
-	return slices.ContainsFunc(slices.Concat(d.KafkaConfig, d.RegistryConfig), secretSetting.MatchString) ||
-		hasLogin(d.Redis) || hasLogin(d.Registry) || strings.Contains(strings.ToLower(d.URL), "password=")
+	return d.ClusterFlags.HoldsSecret() || hasLogin(d.Redis) || strings.Contains(strings.ToLower(d.URL), "password=")
 }
 
 var (

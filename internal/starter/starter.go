@@ -157,7 +157,7 @@ func (d *draft) finish(found *findings, tableExists bool) (*Result, error) {
 	mode := fs.FileMode(0o644)
 	if d.holdsSecret() {
 		mode = 0o600
-		d.note("The file holds a secret from the command line, so only you may read it. Put a ${VARIABLE} in its place before you share it.")
+		d.note("The file holds a secret, so only you may read it. Put a ${VARIABLE} in its place before you share it.")
 	}
 	result.Notes = slices.Concat([]string{}, d.notes, j.Warnings)
 	return result, d.write(mode)
