@@ -32,6 +32,8 @@ type schemaRegistryOptions struct {
 	StoreType    string `key:"ssl.truststore.type,ssl.keystore.type,schema.registry.ssl.truststore.type,schema.registry.ssl.keystore.type" enum:"PEM"`
 }
 
+const registryReplicaLag = 5 * time.Second
+
 // nextURL finds the commas between URLs, and not one in a password.
 var nextURL = regexp.MustCompile(`\s*,\s*(https?://)`)
 
@@ -50,7 +52,10 @@ func (l *loader) schemaRegistry(block *hocon.Node) *registry.Client {
 	if !l.decode(l.unshade(block), &options, l.warn) {
 		return nil
 	}
-	config := registry.Config{User: options.User, Password: options.Password, Token: options.Token, Timeout: options.Timeout, TLS: l.registryTLS(options)}
+	config := registry.Config{
+		User: options.User, Password: options.Password, Token: options.Token, TLS: l.registryTLS(options),
+		Timeout: options.Timeout, ReplicaLag: registryReplicaLag,
+	}
 	urlAt := at(block, "url", "schema.registry.url")
 	for _, list := range options.URLs {
 		if !l.isFilledIn(urlAt, list) {

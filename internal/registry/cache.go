@@ -10,6 +10,8 @@ const (
 	maxCachedBytes = 32 << 20
 	// unknownFor is short, because the id may be one that a lagging replica is about to learn.
 	unknownFor = 5 * time.Second
+	// An id that is asked for again within this time has had its wait.
+	waitedFor = time.Minute
 )
 
 // cache holds schemas for good, since an id never changes its meaning, and unknown ids for a moment.
@@ -29,6 +31,13 @@ func (c *cache) get(id uint32) (schema *Schema, cached bool) {
 	defer c.mu.Unlock()
 	schema = c.schemas[id]
 	return schema, schema != nil || c.now().Before(c.unknownUntil[id])
+}
+
+// wasUnknown reports whether an id was found to be unknown a short time ago.
+func (c *cache) wasUnknown(id uint32) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.now().Before(c.unknownUntil[id].Add(waitedFor))
 }
 
 func (c *cache) put(id uint32, schema *Schema) {

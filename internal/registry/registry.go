@@ -28,15 +28,23 @@ type Config struct {
 	TLS *tls.Config
 	// Timeout bounds one request. Zero is 10 seconds.
 	Timeout time.Duration
+	// ReplicaLag is how long an unknown id is asked for again, in case a replica has yet to learn it.
+	ReplicaLag time.Duration
 }
 
 // Client is safe for concurrent use. Its errors never hold a password or a token.
 type Client struct {
 	// apis has one client for each URL, since one for all would pass on to the next only if it had no answer at all.
-	apis    []*sr.Client
+	apis     []endpoint
+	address  string
+	cache    cache
+	fetches  singleflight.Group
+	patience patience
+}
+
+type endpoint struct {
+	*sr.Client
 	address string
-	cache   cache
-	fetches singleflight.Group
 }
 
 // New checks the configuration and makes no request.
@@ -68,29 +76,33 @@ func New(c Config) (*Client, error) {
 	if c.User != "" {
 		options = append(options, sr.BasicAuth(c.User, c.Password))
 	}
-	client := &Client{address: addresses[0], cache: cache{now: time.Now}}
+	client := &Client{address: addresses[0], cache: cache{now: time.Now}, patience: patience{full: c.ReplicaLag}}
 	for _, address := range addresses {
 		api, err := sr.NewClient(append(options, sr.URLs(address))...)
 		if err != nil {
 			return nil, err
 		}
-		client.apis = append(client.apis, api)
+		client.apis = append(client.apis, endpoint{Client: api, address: address})
 	}
 	return client, nil
 }
 
-// ask tries each URL until one succeeds. Of the failures it returns a "not found", or else the first.
-func (c *Client) ask(request func(*sr.Client) error) (failure error) {
+// ask tries each URL until one succeeds. It returns a "not found" only if all of them say so, since one that is
+// failing may be the only one that knows.
+func (c *Client) ask(action string, request func(*sr.Client) error) error {
+	var outage, notFound error
 	for _, api := range c.apis {
-		err := request(api)
-		if err == nil {
+		err := request(api.Client)
+		switch {
+		case err == nil:
 			return nil
-		}
-		if failure == nil || isNotFound(err) {
-			failure = err
+		case isNotFound(err):
+			notFound = err
+		case outage == nil:
+			outage = api.failure(action, err)
 		}
 	}
-	return failure
+	return cmp.Or(outage, notFound)
 }
 
 // String returns the first URL, without credentials.
@@ -98,33 +110,35 @@ func (c *Client) String() string { return c.address }
 
 // Ping checks that a registry answers and takes the credentials.
 func (c *Client) Ping(ctx context.Context) error {
-	err := c.ask(func(api *sr.Client) error {
+	return c.ask("connect", func(api *sr.Client) error {
 		_, err := api.SupportedTypes(ctx)
 		if refusal, ok := errors.AsType[*sr.ResponseError](err); ok && refusal.StatusCode == http.StatusNotFound {
 			// Older registries list no types, but all can say whether they have a schema.
 			_, err = api.SchemaByID(ctx, 1)
 		}
+		if isNotFound(err) {
+			return nil
+		}
 		return err
 	})
-	if err == nil || isNotFound(err) {
-		return nil
-	}
-	return c.failure("connect", err)
 }
 
 // RegisterAvro returns the id of an Avro schema, which it adds to the subject unless it is there.
 func (c *Client) RegisterAvro(ctx context.Context, subject, schema string) (uint32, error) {
 	const assigned = -1
 	var id int
-	err := c.ask(func(api *sr.Client) (err error) {
+	err := c.ask("register a schema under "+subject, func(api *sr.Client) (err error) {
 		id, err = api.RegisterSchema(ctx, subject, sr.Schema{Schema: schema, Type: sr.TypeAvro}, assigned, assigned)
 		if err == nil && id <= 0 {
 			err = errors.New("the answer has no id")
 		}
+		if isNotFound(err) { // ask would hand its body on
+			err = errors.New("the registry answers that it has no such schema")
+		}
 		return err
 	})
 	if err != nil {
-		return 0, c.failure("register a schema under "+subject, err)
+		return 0, err
 	}
 	return uint32(id), nil
 }
@@ -136,7 +150,7 @@ func isNotFound(err error) bool {
 }
 
 // failure leaves out the body of a refusal, in which a proxy may repeat the request's credentials.
-func (c *Client) failure(action string, err error) error {
+func (e endpoint) failure(action string, err error) error {
 	if refusal, ok := errors.AsType[*sr.ResponseError](err); ok {
 		status := fmt.Sprintf("HTTP %d %s", refusal.StatusCode, http.StatusText(refusal.StatusCode))
 		if known := refusal.SchemaError(); known != nil {
@@ -144,7 +158,7 @@ func (c *Client) failure(action string, err error) error {
 		}
 		err = errors.New(status)
 	}
-	return fmt.Errorf("schema registry %s: %s: %w", c.address, action, err)
+	return fmt.Errorf("schema registry %s: %s: %w", e.address, action, err)
 }
 
 func hasStrayAt(address *url.URL) bool {

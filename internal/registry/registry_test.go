@@ -79,7 +79,7 @@ func TestAnyFailurePassesOnToTheNextURL(t *testing.T) {
 		if err := errors.Join(client.Ping(t.Context()), registering, reading); err != nil {
 			t.Errorf("after %d: %v", status, err)
 		}
-		if _, err := client.Schema(t.Context(), id+1); !errors.Is(err, ErrUnknownID) {
+		if _, err := client.Schema(t.Context(), id+1); err == nil || errors.Is(err, ErrUnknownID) != (status == 404) {
 			t.Errorf("an unknown id after %d: %v", status, err)
 		}
 	}

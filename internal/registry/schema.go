@@ -6,11 +6,15 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/sr"
 )
 
-const maxReferences = 1000
+const (
+	maxReferences = 1000
+	pollInterval  = 200 * time.Millisecond
+)
 
 // ErrUnknownID is the registry's own word that it has no schema of an id. Any other error is an outage.
 var ErrUnknownID = errors.New("the schema registry has no such schema")
@@ -59,7 +63,7 @@ func (c *Client) Schema(ctx context.Context, id uint32) (*Schema, error) {
 			return schema, nil // another fetch has just ended
 		}
 		// One caller that gives up must not fail the others.
-		schema, err := c.fetch(context.WithoutCancel(ctx), int(id))
+		schema, err := c.fetchPatiently(context.WithoutCancel(ctx), id)
 		if err == nil {
 			c.cache.put(id, schema)
 		}
@@ -68,7 +72,7 @@ func (c *Client) Schema(ctx context.Context, id uint32) (*Schema, error) {
 	select {
 	case result := <-fetched:
 		if result.Err != nil {
-			return nil, c.failure(fmt.Sprint("read schema ", id), result.Err)
+			return nil, result.Err
 		}
 		return orUnknown(result.Val.(*Schema))
 	case <-ctx.Done():
@@ -83,9 +87,28 @@ func orUnknown(schema *Schema) (*Schema, error) {
 	return schema, nil
 }
 
+// fetchPatiently is fetch, repeated for a while for an unknown id. A producer may send a message the moment
+// that it has registered its schema with another replica.
+func (c *Client) fetchPatiently(ctx context.Context, id uint32) (*Schema, error) {
+	schema, err := c.fetch(ctx, int(id))
+	if schema != nil || err != nil || c.cache.wasUnknown(id) {
+		return schema, err
+	}
+	polls := int(c.patience.allowance(c.cache.now()) / pollInterval)
+	for range polls {
+		time.Sleep(pollInterval)
+		schema, err = c.fetch(ctx, int(id))
+		if schema != nil || err != nil {
+			return schema, err
+		}
+	}
+	c.patience.spend(time.Duration(polls) * pollInterval)
+	return nil, nil
+}
+
 // fetch returns nil for an unknown id.
 func (c *Client) fetch(ctx context.Context, id int) (schema *Schema, err error) {
-	err = c.ask(func(api *sr.Client) (err error) {
+	err = c.ask(fmt.Sprint("read schema ", id), func(api *sr.Client) (err error) {
 		schema, err = fetchFrom(ctx, api, id)
 		return err
 	})
