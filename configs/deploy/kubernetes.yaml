@@ -20,6 +20,9 @@ spec:
         - name: spillway
           image: spillway
           args: [run, /etc/spillway/orders.conf]
+          env:
+            - name: POD_NAMESPACE
+              valueFrom: { fieldRef: { fieldPath: metadata.namespace } }
           envFrom:
             - configMapRef: { name: spillway-orders-env }
             - secretRef: { name: spillway-orders }

@@ -71,6 +71,7 @@ func TestTheDeployedJobRunsOnTwoMembersAndAnswersItsProbes(t *testing.T) {
 		member := rig.Start(t, rig.Command{Args: []string{"run", "../../configs/deploy/orders.conf"}, Env: []string{
 			"JOB_NAME=" + s.Name, "KAFKA_TOPIC=" + s.Name, "KAFKA_BROKERS=" + s.Kafka, "REDIS_URL=" + s.Redis, "SPILLWAY_LISTEN=0",
 			"DB_URL=" + s.URL(), "DB_USER=" + s.User, "DB_PASSWORD=" + s.Password, "SPILLWAY_TOKEN=a-token-that-is-long-enough",
+			"POD_NAMESPACE=shop",
 		}})
 		awaitProbe(member, "/healthz", http.StatusOK)
 		awaitProbe(member, "/readyz", http.StatusServiceUnavailable)
@@ -79,6 +80,20 @@ func TestTheDeployedJobRunsOnTwoMembersAndAnswersItsProbes(t *testing.T) {
 	proxy.Refuse(false)
 	for _, member := range members {
 		awaitProbe(member, "/readyz", http.StatusOK)
+	}
+	for host, want := range map[string]int{
+		"member-1": http.StatusOK, "member-2": http.StatusOK, "spillway-orders": http.StatusOK, "spillway-orders.shop": http.StatusOK,
+		"spillway-orders.shop.svc": http.StatusOK, "spillway-orders.shop.svc.cluster.local": http.StatusOK,
+		"spillway-orders.example": http.StatusForbidden,
+	} {
+		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, consoleURL.FindString(members[0].Log())+"/metrics", nil)
+		must(t, err)
+		request.Host = host + ":7745"
+		request.Header.Set("Authorization", "Bearer a-token-that-is-long-enough")
+		response, err := http.DefaultClient.Do(request)
+		must(t, err)
+		must(t, response.Body.Close())
+		rig.Equal(t, "the answer under the name "+host, response.StatusCode, want)
 	}
 	s.Produce(`{"id":1,"email":"a@example.com","sku":"MUG","quantity":1,"total":2.50,"ordered_at":"2026-03-02T08:00:00Z"}`, `{"id":2}`)
 	rig.Eventually(t, "a row and a letter", func() bool { return s.Count("orders") == 1 && s.Count("orders_error") == 1 })
