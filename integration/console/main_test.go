@@ -100,7 +100,7 @@ func serve(t *testing.T, s *rig.Sandbox, more ...string) client {
 	return connect(t, rig.Start(t, rig.Command{Args: append([]string{"console", "--listen", "0", s.JobFile}, more...)}), s.Name)
 }
 
-var servedAt = regexp.MustCompile(`(?:url=|Console +)(http://\S+)\s`)
+var servedAt = regexp.MustCompile(`(?:url=|Console +)(https?://\S+)\s`)
 
 func connect(t *testing.T, process *rig.Process, job string) client {
 	t.Helper()

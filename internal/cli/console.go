@@ -74,6 +74,7 @@ func addJob(options *console.Options, j *job.Job) error {
 	options.Jobs = append(options.Jobs, j)
 	settings := &options.HTTP
 	settings.Listen, settings.Hosts = cmp.Or(settings.Listen, j.HTTP.Listen), append(settings.Hosts, j.HTTP.Hosts...)
+	settings.TLS = cmp.Or(settings.TLS, j.HTTP.TLS)
 	if j.HTTP.Tokens != nil {
 		settings.Tokens = j.HTTP.Tokens
 	}

@@ -3,17 +3,12 @@ package console
 import (
 	"crypto/hmac"
 	"crypto/sha256"
-	"encoding/hex"
 	"net/http"
-	"net/url"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/spillway/spillway/internal/job"
 )
-
-const sessionLifetime = 12 * time.Hour
 
 // role is what a visitor may do. Each includes those before it.
 type role int
@@ -45,29 +40,44 @@ func (v visitor) require(needed role) error {
 	}
 }
 
+func holderOf(token job.Token) visitor {
+	if token.Operator {
+		return visitor{Name: token.Name, role: operator, HasToken: true}
+	}
+	return visitor{Name: token.Name, role: reader, HasToken: true}
+}
+
+// identify returns a stranger for a request with neither a token nor an open session.
+func (c *Console) identify(r *http.Request) (visitor, error) {
+	if len(c.keyring) == 0 {
+		return visitor{Name: "console", role: operator}, nil
+	}
+	scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if strings.EqualFold(scheme, "Bearer") {
+		token, found := c.keyring.bySecret(secret)
+		err := c.guesses.admit(guess{from: r.RemoteAddr, secret: secret, wrong: !found, inHeader: true}, time.Now())
+		if err != nil || !found {
+			return visitor{}, err
+		}
+		return holderOf(token), nil
+	}
+	s, signed := c.keyring.sessionOf(r)
+	if !signed {
+		return visitor{}, nil
+	}
+	open, err := c.sessions.isOpen(r.Context(), s)
+	if err != nil {
+		// The error may name servers, and the visitor may be a stranger. Signing in again works.
+		c.log.Warn("the console asks a visitor to sign in again", "error", err)
+	}
+	if !open {
+		return visitor{}, nil
+	}
+	return holderOf(s.token), nil
+}
+
 // keyring is the tokens that open the console.
 type keyring []job.Token
-
-func (k keyring) identify(r *http.Request, now time.Time) visitor {
-	if len(k) == 0 {
-		return visitor{Name: "console", role: operator}
-	}
-	var token job.Token
-	var found bool
-	if scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
-		token, found = k.bySecret(secret)
-	} else if cookie, err := r.Cookie(cookieName(r)); err == nil {
-		token, found = k.bySession(cookie.Value, now)
-	}
-	switch {
-	case !found:
-		return visitor{}
-	case token.Operator:
-		return visitor{Name: token.Name, role: operator, HasToken: true}
-	default:
-		return visitor{Name: token.Name, role: reader, HasToken: true}
-	}
-}
 
 // bySecret compares digests, so that its time tells nothing of a token or its length.
 func (k keyring) bySecret(secret string) (job.Token, bool) {
@@ -78,37 +88,4 @@ func (k keyring) bySecret(secret string) (job.Token, bool) {
 		}
 	}
 	return job.Token{}, false
-}
-
-func (k keyring) bySession(value string, now time.Time) (job.Token, bool) {
-	seconds, _, _ := strings.Cut(value, ".")
-	expiry, err := strconv.ParseInt(seconds, 10, 64)
-	if err != nil || now.Unix() >= expiry {
-		return job.Token{}, false
-	}
-	for _, token := range k {
-		if hmac.Equal([]byte(value), []byte(session(token, time.Unix(expiry, 0)))) {
-			return token, true
-		}
-	}
-	return job.Token{}, false
-}
-
-// session is an expiry signed with a token. So the cookie does not hold the token, every member accepts it,
-// and it ends when the token is changed.
-func session(token job.Token, expiry time.Time) string {
-	seconds := strconv.FormatInt(expiry.Unix(), 10)
-	signature := hmac.New(sha256.New, []byte(token.Secret.Reveal()))
-	signature.Write([]byte("spillway session " + seconds))
-	return seconds + "." + hex.EncodeToString(signature.Sum(nil))
-}
-
-// cookieName has the port in it, since browsers share cookies among the ports of a host.
-func cookieName(r *http.Request) string { return "spillway" + (&url.URL{Host: r.Host}).Port() }
-
-func setSessionCookie(w http.ResponseWriter, r *http.Request, value string, seconds int) {
-	http.SetCookie(w, &http.Cookie{
-		Name: cookieName(r), Value: value, MaxAge: seconds, Path: "/", HttpOnly: true, SameSite: http.SameSiteLaxMode,
-		Secure: strings.HasPrefix(r.Header.Get("Origin"), "https://"),
-	})
 }

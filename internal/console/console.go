@@ -3,6 +3,7 @@ package console
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -25,7 +26,7 @@ var ErrNeedsToken = errors.New("an address beyond loopback needs a token: set en
 
 // Options says what a console shows, and to whom.
 type Options struct {
-	// Jobs have distinct names.
+	// Jobs have distinct names. There is at least one, and sessions are kept in the bookkeeping of the first.
 	Jobs []*job.Job
 	HTTP job.HTTP
 	// Ready answers /readyz. With none, the process is ready as soon as it serves.
@@ -37,12 +38,15 @@ type Options struct {
 
 // Console is a running server.
 type Console struct {
-	jobs    []*servedJob
-	guard   guard
-	keyring keyring
-	ready   func() error
-	member  prometheus.Gatherer
-	log     *slog.Logger
+	jobs     []*servedJob
+	guard    guard
+	keyring  keyring
+	guesses  guessLimiter
+	sessions *sessionStore
+	hasTLS   bool
+	ready    func() error
+	member   prometheus.Gatherer
+	log      *slog.Logger
 
 	listener net.Listener
 	server   *http.Server
@@ -68,7 +72,9 @@ func Start(options Options) (*Console, error) {
 		return nil, fmt.Errorf("serve the console: %w", err)
 	}
 	c := &Console{
-		guard: newGuard(options.HTTP), keyring: options.HTTP.Tokens, ready: options.Ready, member: options.Member, log: options.Log, listener: listener,
+		guard: newGuard(options.HTTP), keyring: options.HTTP.Tokens, hasTLS: options.HTTP.TLS != nil,
+		sessions: newSessionStore(options.Jobs[0].Bookkeeping, options.Log),
+		ready:    options.Ready, member: options.Member, log: options.Log, listener: listener,
 	}
 	for _, j := range options.Jobs {
 		queue, err := dlq.OpenQueue(j, options.Log)
@@ -101,7 +107,14 @@ func listen(settings job.HTTP) (net.Listener, error) {
 	if len(settings.Tokens) == 0 && !address.IP.IsLoopback() {
 		return nil, ErrNeedsToken
 	}
-	return net.ListenTCP("tcp", address)
+	listener, err := net.ListenTCP("tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	if settings.TLS != nil {
+		return tls.NewListener(listener, settings.TLS), nil
+	}
+	return listener, nil
 }
 
 // URL is where a browser on this machine finds the console.
@@ -110,6 +123,9 @@ func (c *Console) URL() string {
 	if net.ParseIP(host).IsUnspecified() {
 		host = "localhost"
 	}
+	if c.hasTLS {
+		return "https://" + net.JoinHostPort(host, port)
+	}
 	return "http://" + net.JoinHostPort(host, port)
 }
 
@@ -117,6 +133,7 @@ func (c *Console) URL() string {
 func (c *Console) Close() {
 	c.end()
 	_ = c.server.Close() // it can only fail to close a listener that is of no more use
+	c.sessions.close()
 	c.closeJobs()
 }
 

@@ -73,14 +73,15 @@ func TestTheDescriptionHasEveryFieldOfARequest(t *testing.T) {
 
 func TestASessionEndsWithItsTimeOrItsToken(t *testing.T) {
 	token, expiry := job.Token{Name: "on-call", Secret: "one"}, time.Unix(2_000_000_000, 0)
-	cookie, before := session(token, expiry), expiry.Add(-time.Second)
-	if got, _ := (keyring{{Secret: "two"}, token}).bySession(cookie, before); got != token {
-		t.Errorf("a live session is %q's", got.Name)
+	cookie := session{id: "A", token: token, expiry: expiry}.cookie()
+	before := expiry.Add(-time.Second)
+	if got, _ := (keyring{{Secret: "two"}, token}).byCookie(cookie, before); got.token != token {
+		t.Errorf("a live session is %q's", got.token.Name)
 	}
-	if _, found := (keyring{token}).bySession(cookie, expiry); found {
+	if _, found := (keyring{token}).byCookie(cookie, expiry); found {
 		t.Error("a session outlives its time")
 	}
-	if _, found := (keyring{{Name: "on-call", Secret: "two"}}).bySession(cookie, before); found {
+	if _, found := (keyring{{Name: "on-call", Secret: "two"}}).byCookie(cookie, before); found {
 		t.Error("a session outlives its token")
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"strconv"
 
 	"github.com/spillway/spillway/internal/budget"
 	"github.com/spillway/spillway/internal/control"
@@ -29,6 +30,8 @@ func statusOf(err error) int {
 		return refusal.status
 	}
 	switch {
+	case errors.As(err, new(*throttledError)):
+		return http.StatusTooManyRequests
 	case errors.Is(err, dlq.ErrNoLetter):
 		return http.StatusNotFound
 	case errors.As(err, new(*dlq.RequestError)), errors.As(err, new(*control.UsageError)):
@@ -37,6 +40,12 @@ func statusOf(err error) int {
 		return http.StatusConflict
 	default:
 		return http.StatusServiceUnavailable
+	}
+}
+
+func setRetryAfter(w http.ResponseWriter, err error) {
+	if throttled, ok := errors.AsType[*throttledError](err); ok {
+		w.Header().Set("Retry-After", strconv.Itoa(throttled.seconds))
 	}
 }
 
@@ -60,6 +69,7 @@ var failureTitles = map[int]string{
 // fail answers the API in JSON, and a person with a page.
 func (c *Console) fail(w http.ResponseWriter, r *request, cause error) {
 	status := statusOf(cause)
+	setRetryAfter(w, cause)
 	var err error
 	switch {
 	case isAPI(r.Request):

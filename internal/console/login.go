@@ -9,8 +9,9 @@ import (
 
 type loginView struct {
 	frame
-	Next    string
-	Refused bool
+	Next string
+	// Refusal says why the last attempt failed.
+	Refusal string
 }
 
 func (c *Console) loginPage(w http.ResponseWriter, r *request) error {
@@ -27,16 +28,29 @@ func (c *Console) login(w http.ResponseWriter, r *request) error {
 		return err
 	}
 	next := localPath(form.Get("next"))
-	token, found := c.keyring.bySecret(form.Get("token"))
+	secret := form.Get("token")
+	token, found := c.keyring.bySecret(secret)
+	view := loginView{frame: c.frame(r, "Sign in"), Next: next}
+	if err := c.guesses.admit(guess{from: r.RemoteAddr, secret: secret, wrong: !found}, time.Now()); err != nil {
+		setRetryAfter(w, err)
+		view.Refusal = err.Error()
+		return render(w, http.StatusTooManyRequests, "login", view)
+	}
 	if !found {
 		c.log.Warn("a sign-in to the console was refused", "from", r.RemoteAddr)
-		return render(w, http.StatusUnauthorized, "login", loginView{frame: c.frame(r, "Sign in"), Next: next, Refused: true})
+		view.Refusal = "That is not one of this console's tokens."
+		return render(w, http.StatusUnauthorized, "login", view)
 	}
-	setSessionCookie(w, r.Request, session(token, time.Now().Add(sessionLifetime)), int(sessionLifetime.Seconds()))
+	s := newSession(token, time.Now())
+	c.sessions.begin(r.Context(), s)
+	setSessionCookie(w, r.Request, s.cookie(), int(sessionLifetime.Seconds()))
 	return redirect(w, r, next)
 }
 
-func logout(w http.ResponseWriter, r *request) error {
+func (c *Console) logout(w http.ResponseWriter, r *request) error {
+	if s, signed := c.keyring.sessionOf(r.Request); signed {
+		c.sessions.end(c.lifetime, s)
+	}
 	setSessionCookie(w, r.Request, "", -1)
 	return redirect(w, r, "/login")
 }

@@ -206,7 +206,8 @@ components:
   responses:
     Error:
       description: |
-        400 a bad request; 401 no valid token; 403 a read-only token, another origin or a foreign Host;
+        400 a bad request; 401 no valid token; 429 too many wrong tokens from this address;
+        403 a read-only token, another origin or a foreign Host;
         404 no such job, letter or task; 413 a body over 3 MiB; 429 four actions are running; 503 a server of the job failed
       content: { application/json: { schema: { $ref: "#/components/schemas/Error" } } }
     Outcome: { description: What came of it, content: { application/json: { schema: { $ref: "#/components/schemas/Outcome" } } } }

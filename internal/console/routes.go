@@ -62,7 +62,7 @@ func (c *Console) pageRoutes() []route {
 		{get, "/assets/{file}", stranger, serveAsset},
 		{get, "/login", stranger, c.loginPage},
 		{post, "/login", stranger, c.login},
-		{post, "/logout", stranger, logout},
+		{post, "/logout", stranger, c.logout},
 		{get, metricsPath, reader, c.serveMetrics},
 		{get, "/{$}", reader, c.jobsPage},
 		{get, "/jobs/{name}", reader, c.overviewPage},
@@ -116,7 +116,14 @@ func (c *Console) admit(r *request, needs role) error {
 	if err := c.guard.check(r.Request); err != nil {
 		return err
 	}
-	r.visitor = c.keyring.identify(r.Request, time.Now())
+	if strings.HasPrefix(r.URL.Path, "/assets/") && needs == stranger {
+		return nil // the same for everyone, so not worth a query for the session
+	}
+	var err error
+	r.visitor, err = c.identify(r.Request)
+	if err != nil {
+		return err
+	}
 	if err := r.visitor.require(needs); err != nil {
 		return err
 	}

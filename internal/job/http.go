@@ -1,6 +1,7 @@
 package job
 
 import (
+	"crypto/tls"
 	"errors"
 	"net"
 	"net/netip"
@@ -29,6 +30,8 @@ type HTTP struct {
 	Hosts []string
 	// With no Tokens, whoever can connect is an operator.
 	Tokens []Token
+	// TLS is nil for plain HTTP.
+	TLS *tls.Config
 }
 
 // Token lets its holder into the console.
@@ -82,6 +85,13 @@ type httpOptions struct {
 	Hosts  []string      `key:"hosts"`
 	Token  *Secret       `key:"token"`
 	Tokens []*hocon.Node `key:"tokens" split:"false"`
+	TLS    *hocon.Node   `key:"tls"`
+}
+
+type serverTLSOptions struct {
+	Certificate *hocon.Node `key:"cert_file"`
+	Key         *hocon.Node `key:"key_file"`
+	Password    Secret      `key:"key_password"`
 }
 
 type tokenOptions struct {
@@ -98,6 +108,9 @@ func (l *loader) readHTTP(block *hocon.Node) {
 	}
 	settings := &l.job.HTTP
 	settings.Listen = options.Listen
+	if options.TLS != nil {
+		settings.TLS = l.serverTLS(options.TLS)
+	}
 	for _, host := range options.Hosts {
 		if !hostName.MatchString(host) {
 			l.fail(at(block, "hosts").Errorf("must be names such as spillway.example.com, with no scheme, port or wildcard"))
@@ -122,6 +135,19 @@ func (l *loader) readHTTP(block *hocon.Node) {
 	} else if len(options.Hosts) > 0 {
 		l.fail(at(block, "hosts").Errorf("opens the console to other machines, so it needs a token").Suggest("%s", addToken))
 	}
+}
+
+func (l *loader) serverTLS(block *hocon.Node) *tls.Config {
+	var options serverTLSOptions
+	if !l.decode(block, &options, l.fail) {
+		return nil
+	}
+	if storesAt(options.Certificate) == nil {
+		l.fail(block.Missing("cert_file").Suggest("name the console's certificate, or remove tls"))
+		return nil
+	}
+	certificates := l.identity(storesAt(options.Certificate, options.Key), "", options.Password.Reveal())
+	return &tls.Config{MinVersion: tls.VersionTLS12, Certificates: certificates}
 }
 
 func (l *loader) addToken(block *hocon.Node, token Token) {
