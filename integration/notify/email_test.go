@@ -34,6 +34,8 @@ type mailbox struct {
 
 	mu    sync.Mutex
 	mails []string
+	// refusals has the codes with which a recipient is refused, one for each attempt.
+	refusals map[string][]int
 }
 
 // newMailbox takes a value of the key tls.
@@ -95,6 +97,12 @@ func (s *session) Mail(string, *smtp.MailOptions) error {
 }
 
 func (s *session) Rcpt(to string, _ *smtp.RcptOptions) error {
+	s.box.mu.Lock()
+	defer s.box.mu.Unlock()
+	if codes := s.box.refusals[to]; len(codes) > 0 {
+		s.box.refusals[to] = codes[1:]
+		return &smtp.SMTPError{Code: codes[0], Message: "not for this mailbox"}
+	}
 	s.to = append(s.to, to)
 	return nil
 }

@@ -115,18 +115,33 @@ func (j Job) ForgetNotifications(ctx context.Context, q sqldb.Querier, before ti
 type Lease struct {
 	ID, Body string
 	Delivery
+	// Overtaken means that the channel has taken a later notification.
+	Overtaken bool
 }
 
-// LeaseDelivery takes a channel's oldest waiting notification, so that none overtakes another. It returns nil if
-// that is a draft, is another member's, or is not due yet and early is not set.
-func (j Job) LeaseDelivery(ctx context.Context, q sqldb.Querier, channel string, term time.Duration, early bool) (*Lease, error) {
+// DeliveryOrder chooses among a channel's waiting notifications. Its value is SQL.
+type DeliveryOrder string
+
+const (
+	// Oldest keeps one notification from overtaking another.
+	Oldest DeliveryOrder = "ORDER BY d.notification_id"
+	// LeastTried finds another to try when the oldest keeps failing.
+	LeastTried DeliveryOrder = `AND d.notification_id > (SELECT MIN(oldest.notification_id) FROM spillway_deliveries oldest
+		WHERE oldest.job = d.job AND oldest.channel = d.channel AND oldest.state = 'pending') ORDER BY d.attempts, d.notification_id`
+)
+
+// LeaseDelivery takes a channel's first waiting notification in an order. It returns nil if that is a draft,
+// is another member's, or is not due yet and early is not set.
+func (j Job) LeaseDelivery(ctx context.Context, q sqldb.Querier, channel string, order DeliveryOrder, term time.Duration, early bool) (*Lease, error) {
 	now, lease := q.Dialect().Syntax().NowMillis, &Lease{Delivery: Delivery{Channel: channel, State: Waiting}}
 	var draft bool
 	var dueIn, freeIn int64
-	err := sqldb.Select(ctx, q, sqldb.Into(&lease.ID, &lease.Body, &draft, &lease.Attempts, &dueIn, &freeIn),
-		"SELECT n.notification_id, n.body, n.draft, d.attempts, d.due_at - "+now+", d.leased_until - "+now+`
+	err := sqldb.Select(ctx, q, sqldb.Into(&lease.ID, &lease.Body, &draft, &lease.Attempts, &dueIn, &freeIn, &lease.Overtaken),
+		"SELECT n.notification_id, n.body, n.draft, d.attempts, d.due_at - "+now+", d.leased_until - "+now+`,
+		EXISTS (SELECT 1 FROM spillway_deliveries later
+			WHERE later.job = d.job AND later.channel = d.channel AND later.state = 'delivered' AND later.notification_id > d.notification_id)
 		FROM spillway_deliveries d JOIN spillway_notifications n ON n.job = d.job AND n.notification_id = d.notification_id
-		WHERE d.job = ? AND d.channel = ? AND d.state = 'pending' ORDER BY d.notification_id LIMIT 1`, j.Name, channel)
+		WHERE d.job = ? AND d.channel = ? AND d.state = 'pending' `+string(order)+" LIMIT 1", j.Name, channel)
 	if err != nil || lease.ID == "" || draft || freeIn > 0 || dueIn > 0 && !early {
 		return nil, err
 	}

@@ -35,10 +35,12 @@ const (
 	PresetSlack    Preset = "SLACK"
 	PresetDingTalk Preset = "DINGTALK"
 	PresetFeishu   Preset = "FEISHU"
+	PresetWeCom    Preset = "WECOM"
 )
 
 var presetOfHost = map[string]Preset{
 	"hooks.slack.com": PresetSlack, "oapi.dingtalk.com": PresetDingTalk, "open.feishu.cn": PresetFeishu, "open.larksuite.com": PresetFeishu,
+	"qyapi.weixin.qq.com": PresetWeCom,
 }
 
 // Webhook is an address to post to.
@@ -46,7 +48,7 @@ type Webhook struct {
 	// Name stands for the URL wherever that would be shown or stored.
 	Name   string
 	URL    Secret `key:"url" required:"true"`
-	Preset Preset `key:"preset" enum:"JSON,SLACK,DINGTALK,FEISHU"`
+	Preset Preset `key:"preset" enum:"JSON,SLACK,DINGTALK,FEISHU,WECOM"`
 	// Secret, if any, signs each request.
 	Secret Secret `key:"secret"`
 }
@@ -121,6 +123,9 @@ func (h HTTP) guessURL() string {
 	if host == "" || port == "" || port == "0" {
 		return ""
 	}
+	if h.TLS != nil {
+		return "https://" + net.JoinHostPort(host, port)
+	}
 	return "http://" + net.JoinHostPort(host, port)
 }
 
@@ -147,6 +152,9 @@ func (l *loader) readWebhook(block *hocon.Node) {
 	hook.Preset = cmp.Or(hook.Preset, presetOfHost[strings.ToLower(address.Hostname())], PresetJSON)
 	if hook.Preset == PresetSlack && hook.Secret != "" {
 		l.fail(at(block, "secret").Errorf("has no use with Slack, whose URL is the secret").Suggest("remove it"))
+	}
+	if hook.Preset == PresetWeCom && hook.Secret != "" {
+		l.fail(at(block, "secret").Errorf("has no use with WeCom, whose URL is the secret").Suggest("remove it"))
 	}
 	if hook.Name = strings.ToLower(string(hook.Preset)); hook.Preset == PresetJSON {
 		hook.Name = "webhook"

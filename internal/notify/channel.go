@@ -27,7 +27,7 @@ func Channels(j *job.Job) (channels []Channel) {
 		channels = append(channels, Channel{Name: hook.Name, transmit: webhook(hook).post})
 	}
 	if j.Notify.Email != nil {
-		channels = append(channels, Channel{Name: "email", transmit: mailer(*j.Notify.Email).mail})
+		channels = append(channels, Channel{Name: "email", transmit: mailer{Email: *j.Notify.Email}.mail})
 	}
 	return channels
 }
@@ -47,6 +47,13 @@ func (c Channel) send(ctx context.Context, m *Message) error {
 
 // unfitError is a receiver's objection to one message, which the next may not meet.
 type unfitError struct{ error }
+
+// partialError means that a mail has reached some of its recipients, and names the others.
+type partialError struct {
+	error
+	// retry writes to those that the server has only deferred. It is nil if there are none.
+	retry func(context.Context, *Message) error
+}
 
 // withoutAddress says why a connection failed in words of our own, since any part of a URL may be its secret.
 func withoutAddress(err error) error {

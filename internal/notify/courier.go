@@ -14,9 +14,11 @@ const (
 	leaseTerm = 2 * sendTimeout
 	// The wait after a failed attempt doubles from firstWait to longestWait.
 	firstWait, longestWait = time.Second, time.Minute
-	// A message is given up when it fails at this age, or after so many attempts if the receiver calls it unfit.
-	maxAge        = 24 * time.Hour
-	unfitAttempts = 5
+	// A message is given up when it fails at this age.
+	maxAge = 24 * time.Hour
+	// After so many attempts a message no longer holds up later ones. It is given up if the receiver calls it
+	// unfit, or has taken a later one.
+	patientAttempts = 5
 )
 
 // courier delivers to one channel, so that a slow one holds up no other.
@@ -31,12 +33,15 @@ type courier struct {
 	held  *books.Lease
 	alone *Message
 	due   time.Time
+
+	followUps []followUp
 }
 
 // run has a last turn, which waits for no backoff, once wake is closed.
 func (c *courier) run(ctx context.Context) {
 	for range c.wake {
 		c.deliver(ctx, false)
+		c.followUp(ctx)
 	}
 	c.deliver(ctx, true)
 }
@@ -55,37 +60,74 @@ func (c *courier) deliver(ctx context.Context, last bool) {
 		}
 		return
 	}
-	for c.settle(ctx) && ctx.Err() == nil && !c.n.Member.HoldsDatabase() {
-		asking, cancel := context.WithTimeout(ctx, askTimeout)
-		c.held, _ = c.n.Books.LeaseDelivery(asking, c.n.DB, c.Name, leaseTerm, last)
-		if cancel(); c.held == nil {
-			return
+	for early := last; c.deliverOne(ctx, books.Oldest, early); {
+		if c.held.State != books.Waiting {
+			continue
 		}
-		if m, err := decode(c.held.Body); err != nil {
-			c.held.State, c.held.Error = books.GivenUp, err.Error()
-		} else if c.attempt(ctx, &m); c.held.State == books.Waiting {
-			c.settle(ctx)
-			return
+		// Only another message can show whether the channel is down, or will not take this one.
+		stuck := c.held.Attempts >= patientAttempts && !last
+		if !stuck || !c.deliverOne(ctx, books.LeastTried, true) {
+			break
 		}
+		if c.held.State != books.Delivered {
+			c.due = time.Time{} // the trial must not delay its proper turn
+			break
+		}
+		early = true
 	}
+	c.settle(ctx)
+}
+
+// deliverOne reports whether it has leased a message, whose outcome is then in c.held.
+func (c *courier) deliverOne(ctx context.Context, order books.DeliveryOrder, early bool) bool {
+	if !c.settle(ctx) || ctx.Err() != nil || c.n.Member.HoldsDatabase() {
+		return false
+	}
+	asking, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	c.held, _ = c.n.Books.LeaseDelivery(asking, c.n.DB, c.Name, order, leaseTerm, early)
+	if c.held == nil {
+		return false
+	}
+	m, err := decode(c.held.Body)
+	if err != nil {
+		c.held.State = books.GivenUp
+		c.held.Error = err.Error()
+		return true
+	}
+	c.attempt(ctx, &m)
+	return true
 }
 
 func (c *courier) attempt(ctx context.Context, m *Message) {
-	held, log := c.held, c.n.Log.With("channel", c.Name, "event", m.Event)
+	held := c.held
+	log := c.n.Log.With("channel", c.Name, "event", m.Event)
 	err := c.send(ctx, m)
 	if err == nil {
-		held.State, held.Error = books.Delivered, ""
+		held.State = books.Delivered
+		held.Error = ""
 		log.Info("notification delivered")
 		return
 	}
-	held.Error, c.due = err.Error(), time.Now().Add(min(firstWait<<min(held.Attempts-1, 10), longestWait))
-	isUnfit := errors.As(err, new(unfitError)) && held.Attempts >= unfitAttempts
-	if ctx.Err() == nil && (isUnfit || time.Since(m.Time) > maxAge) {
+	held.Error = err.Error()
+	if partial, ok := errors.AsType[*partialError](err); ok {
+		held.State = books.Delivered
+		log.Warn("notification delivered to some of its recipients", "error", err)
+		c.addFollowUp(m, partial, 1)
+		return
+	}
+	c.due = nextAttempt(held.Attempts)
+	neverTaken := held.Attempts >= patientAttempts && (held.Overtaken || errors.As(err, new(unfitError)))
+	if ctx.Err() == nil && (neverTaken || time.Since(m.Time) > maxAge) {
 		held.State = books.GivenUp
 		log.Error("notification given up", "error", err)
 	} else {
 		log.Warn("notification not delivered; will retry", "error", err)
 	}
+}
+
+func nextAttempt(attempts int64) time.Time {
+	return time.Now().Add(min(firstWait<<min(attempts-1, 10), longestWait))
 }
 
 // settle reports whether the bookkeeping knows of every attempt. It outlasts ctx, since an outcome that is lost is a message sent twice.

@@ -4,7 +4,9 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"net"
+	"net/textproto"
 	"slices"
 	"strings"
 
@@ -14,7 +16,11 @@ import (
 	"github.com/spillway/spillway/internal/job"
 )
 
-type mailer job.Email
+type mailer struct {
+	job.Email
+	// only, unless nil, has the recipients that are still to get a mail.
+	only []string
+}
 
 func (e mailer) mail(ctx context.Context, m *Message) error {
 	letter := mail.NewMsg(mail.WithNoDefaultUserAgent())
@@ -27,10 +33,89 @@ func (e mailer) mail(ctx context.Context, m *Message) error {
 	letter.SetGenHeader("Auto-Submitted", "auto-generated")
 	letter.SetBodyString(mail.TypeTextPlain, strings.Join(append(m.lines(), m.Link), "\n")+"\n")
 
-	err := e.submit(ctx, letter)
+	session, err := e.connect(ctx)
+	if err != nil {
+		return e.safe(ctx, err)
+	}
+	defer func() { _ = session.Quit() }() // the mail is delivered, or not, whatever goes wrong afterwards
+	return e.submit(ctx, session, letter)
+}
+
+// submit sends to the recipients that the server takes. The library would send to none if it refused one.
+func (e mailer) submit(ctx context.Context, session *smtp.Client, letter *mail.Msg) error {
+	sender, err := letter.GetSender(false)
+	if err != nil {
+		return err
+	}
+	if err := session.Mail(sender); err != nil {
+		return e.safe(ctx, err)
+	}
+	recipients, err := letter.GetRecipients()
+	if err != nil {
+		return err
+	}
+	var refusals, deferred []string
+	taken := false
+	for _, recipient := range recipients {
+		if e.only != nil && !slices.Contains(e.only, recipient) {
+			continue
+		}
+		err := session.Rcpt(recipient)
+		if err == nil {
+			taken = true
+			continue
+		}
+		if !errors.As(err, new(*textproto.Error)) {
+			return e.safe(ctx, err)
+		}
+		refusals = append(refusals, fmt.Sprintf("not taken for %s: %v", recipient, err))
+		if !isPermanent(err) {
+			deferred = append(deferred, recipient)
+		}
+	}
+	refused := e.safe(ctx, errors.New(strings.Join(refusals, "; ")))
 	switch {
-	case err == nil:
-		return nil
+	case !taken && deferred == nil:
+		return unfitError{refused}
+	case !taken:
+		return refused
+	}
+
+	err = writeMail(session, letter)
+	switch {
+	case isPermanent(err):
+		return unfitError{e.safe(ctx, err)}
+	case err != nil:
+		return e.safe(ctx, err)
+	case deferred != nil:
+		e.only = deferred
+		return &partialError{error: refused, retry: e.mail}
+	case refusals != nil:
+		return &partialError{error: refused}
+	}
+	return nil
+}
+
+func writeMail(session *smtp.Client, letter *mail.Msg) error {
+	body, err := session.Data()
+	if err != nil {
+		return err
+	}
+	if _, err := letter.WriteTo(body); err != nil {
+		return err
+	}
+	return body.Close()
+}
+
+// isPermanent reports whether the server has answered with a code of the class 5xx.
+func isPermanent(err error) bool {
+	reply, ok := errors.AsType[*textproto.Error](err)
+	return ok && reply.Code >= 500
+}
+
+// safe returns an error that can be shown: one line, with no password in it.
+func (e mailer) safe(ctx context.Context, err error) error {
+	switch {
 	case ctx.Err() != nil:
 		return withoutAddress(ctx.Err())
 	case e.Password != "":
@@ -40,7 +125,8 @@ func (e mailer) mail(ctx context.Context, m *Message) error {
 	}
 }
 
-func (e mailer) submit(ctx context.Context, letter *mail.Msg) error {
+// connect returns a session that is signed in, and is closed when ctx ends.
+func (e mailer) connect(ctx context.Context) (*smtp.Client, error) {
 	// The library heeds a context only while it dials.
 	dial := func(dialing context.Context, network, address string) (net.Conn, error) {
 		conn, err := new(net.Dialer).DialContext(dialing, network, address)
@@ -66,18 +152,9 @@ func (e mailer) submit(ctx context.Context, letter *mail.Msg) error {
 	}
 	client, err := mail.NewClient(host, options...)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	session, err := client.DialToSMTPClientWithContext(ctx)
-	if err != nil {
-		return err
-	}
-	err = client.SendWithSMTPClient(session, letter)
-	_ = client.CloseWithSMTPClient(session)
-	if letter.IsDelivered() {
-		return nil // whatever went wrong afterwards
-	}
-	return err
+	return client.DialToSMTPClientWithContext(ctx)
 }
 
 // signIn uses PLAIN, or LOGIN on a server that lacks it.

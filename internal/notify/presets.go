@@ -5,15 +5,13 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/hex"
-	"encoding/json"
-	"errors"
-	"fmt"
 	"net/http"
 	"net/url"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/spillway/spillway/internal/sqldb"
 )
 
 func sign(key, text string) []byte {
@@ -61,32 +59,36 @@ func slackRequest(m *Message, _ string, _ time.Time) request {
 	}{Text: slackEscapes.Replace(defused.Replace(m.title())), Blocks: blocks})}
 }
 
-var slackErrors = []string{
-	"action_prohibited", "channel_is_archived", "channel_not_found", "invalid_blocks", "invalid_payload", "invalid_token", "no_active_hooks",
-	"no_service", "no_service_id", "no_team", "no_text", "posting_to_general_channel_denied", "rate_limited", "team_disabled",
-}
-
-func slackObjection(_ int, body []byte) error {
-	if word := strings.TrimSpace(string(body)); slices.Contains(slackErrors, word) {
-		return errors.New(word)
-	}
-	return nil
-}
-
 // defused has look-alikes for what begins a mention or a tag in a chat, which has no escape for them.
 var defused = strings.NewReplacer("@", "＠", "<", "‹", ">", "›")
 
+// textBody is a message for DingTalk or WeCom.
+type textBody struct {
+	Type string `json:"msgtype"`
+	Text struct {
+		Content string `json:"content"`
+	} `json:"text"`
+}
+
+// textRequest cuts the text, and not the link, to fit a limit.
+func textRequest(m *Message, maxBytes int) request {
+	link := "\n" + m.Link
+	text := defused.Replace(m.title() + "\n" + strings.Join(m.lines(), "\n"))
+	body := textBody{Type: "text"}
+	body.Text.Content = strings.TrimSpace(sqldb.CutBytes(text, max(maxBytes-len(link), 0)) + link)
+	return request{body: marshal(body)}
+}
+
+const (
+	dingTalkMaxBytes = 20_000
+	weComMaxBytes    = 2048
+)
+
+func weComRequest(m *Message, _ string, _ time.Time) request { return textRequest(m, weComMaxBytes) }
+
 // dingTalkRequest is signed in its query, with the secret as the key.
 func dingTalkRequest(m *Message, secret string, now time.Time) request {
-	var body struct {
-		Type string `json:"msgtype"`
-		Text struct {
-			Content string `json:"content"`
-		} `json:"text"`
-	}
-	body.Type = "text"
-	body.Text.Content = strings.TrimSpace(defused.Replace(m.title()+"\n"+strings.Join(m.lines(), "\n")) + "\n" + m.Link)
-	r := request{body: marshal(body)}
+	r := textRequest(m, dingTalkMaxBytes)
 	if secret != "" {
 		millis := strconv.FormatInt(now.UnixMilli(), 10)
 		r.query = url.Values{"timestamp": {millis}, "sign": {base64.StdEncoding.EncodeToString(sign(secret, millis+"\n"+secret))}}
@@ -127,49 +129,4 @@ func feishuRequest(m *Message, secret string, now time.Time) request {
 		body.Sign = base64.StdEncoding.EncodeToString(sign(body.Timestamp+"\n"+secret, ""))
 	}
 	return request{body: marshal(body)}
-}
-
-// robotAnswer is DingTalk's or Feishu's. Both refuse a message with status 200.
-type robotAnswer struct {
-	DingTalk  *int `json:"errcode"`
-	Feishu    *int `json:"code"`
-	OldFeishu *int `json:"StatusCode"`
-}
-
-func readRobotAnswer(body []byte) (answer robotAnswer) {
-	if json.Unmarshal(body, &answer) != nil {
-		return robotAnswer{}
-	}
-	if answer.Feishu == nil {
-		answer.Feishu = answer.OldFeishu
-	}
-	return answer
-}
-
-func dingTalkObjection(status int, body []byte) error {
-	return robotObjection("DingTalk", status, readRobotAnswer(body).DingTalk, map[int]string{
-		310000: "the secret, the clock, the keyword or this machine's address does not meet the robot's security settings",
-		300001: "the URL's token is wrong", 300005: "the URL's token is wrong", 400101: "the URL's token is wrong",
-		130101: "too many messages", 410100: "too many messages",
-	})
-}
-
-func feishuObjection(status int, body []byte) error {
-	return robotObjection("Feishu", status, readRobotAnswer(body).Feishu, map[int]string{
-		19001: "the URL's token is wrong", 19021: "the secret or the clock is wrong", 19022: "this machine's address is not allowed",
-		19024: "the message has none of the robot's keywords", 11232: "too many messages",
-	})
-}
-
-func robotObjection(service string, status int, code *int, meanings map[int]string) error {
-	switch {
-	case code == nil && isSuccess(status):
-		return fmt.Errorf("the answer is not one of %s's", service)
-	case code == nil || *code == 0:
-		return nil
-	case meanings[*code] != "":
-		return fmt.Errorf("%s's error %d: %s", service, *code, meanings[*code])
-	default:
-		return fmt.Errorf("%s's error %d", service, *code)
-	}
 }

@@ -36,10 +36,11 @@ type preset struct {
 }
 
 var presets = map[job.Preset]preset{
-	job.PresetJSON:     {jsonRequest, func(int, []byte) error { return nil }},
+	job.PresetJSON:     {jsonRequest, commonObjection},
 	job.PresetSlack:    {slackRequest, slackObjection},
 	job.PresetDingTalk: {dingTalkRequest, dingTalkObjection},
 	job.PresetFeishu:   {feishuRequest, feishuObjection},
+	job.PresetWeCom:    {weComRequest, weComObjection},
 }
 
 func (w webhook) post(ctx context.Context, m *Message) error {
