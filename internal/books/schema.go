@@ -82,14 +82,14 @@ var (
 
 // Tables returns every bookkeeping table.
 func Tables() []sqldb.TableDef {
-	others := []sqldb.TableDef{Memories, activity, levels, notifications, deliveries, format}
+	others := []sqldb.TableDef{Memories, activity, levels, notifications, deliveries, sessions, format}
 	return slices.Concat(groupTables, sinkTables, versionTables, letterTables, others)
 }
 
 // CheckPrivileges fails unless the user may read and write every bookkeeping table. It writes nothing.
 func CheckPrivileges(ctx context.Context, db *sqldb.DB) error {
 	var trials []string
-	for _, table := range []sqldb.TableDef{members, Parcels, Keys, Memories, Budgets} {
+	for _, table := range []sqldb.TableDef{members, Parcels, Keys, Memories, Budgets, sessions} {
 		trials = append(trials, "DELETE FROM "+table.Name.Name)
 	}
 	for _, table := range Tables() {
