@@ -10,8 +10,14 @@ import (
 	"github.com/spillway/spillway/transforms"
 )
 
-// openDeclared is open for a job that declares the field id, and so may create its table. It makes the bookkeeping.
+// openDeclared opens a job that declares the field id, and so may create its table.
 func (d database) openDeclared(t *testing.T, options string) *subject {
+	t.Helper()
+	return d.openJob(t, "schema { fields { id = int } }", options)
+}
+
+// openJob is open with options for the source. It also makes the bookkeeping.
+func (d database) openJob(t *testing.T, source, options string) *subject {
 	t.Helper()
 	url := "jdbc:mysql://unused/other"
 	switch d.engine {
@@ -21,8 +27,8 @@ func (d database) openDeclared(t *testing.T, options string) *subject {
 		url = "jdbc:postgresql://unused/" + d.settings.Name
 	}
 	text := fmt.Sprintf(`env { job.name = test }
-		source { Kafka { bootstrap.servers = unused, topic = in, schema { fields { id = int } } } }
-		sink { Jdbc { url = %q, %s } }`, url, options)
+		source { Kafka { bootstrap.servers = unused, topic = in, %s } }
+		sink { Jdbc { url = %q, %s } }`, source, url, options)
 	j, err := job.Parse("test.conf", []byte(text), nil, transforms.NewRegistry())
 	must(t, err)
 	s := d.open(t, "table = unused")

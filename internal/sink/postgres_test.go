@@ -5,10 +5,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/spillway/spillway/internal/chain"
-	"github.com/spillway/spillway/internal/job"
 	"github.com/spillway/spillway/internal/sqldb"
 	"github.com/spillway/spillway/row"
 )
@@ -164,13 +162,8 @@ func TestUpsertsOutliveAChangeOfType(t *testing.T) {
 		d.exec(t, "CREATE TABLE t (id int PRIMARY KEY, v text)", "CREATE TYPE mood AS ENUM ('glad')")
 		s := d.open(t, "table = t, primary_keys = [id]")
 		s.write(t, `{"id":1,"v":"glad"}`)
-		name := job.TableName{Name: "t"}
-		s.sink.catalogs[name] = catalog{table: s.sink.catalogs[name].table, readAt: time.Now().Add(time.Hour)} // however slow the test
 		d.exec(t, "ALTER TABLE t ALTER v TYPE mood USING v::mood")
 		equal(t, "verdicts", verdicts(s.write(t, numbered(`{"id":#,"v":"glad"}`, 1, 40)...)), "")
 		d.holds(t, "SELECT COUNT(v) FROM t", "40")
-
-		d.exec(t, "ALTER TABLE t DROP v")
-		failsWith(t, s.try(t.Context(), unitsOf(t, numbered(`{"id":#,"v":"glad"}`, 1, 40)...)), "42703")
 	})
 }

@@ -2,7 +2,6 @@ package sink
 
 import (
 	"cmp"
-	"context"
 	"slices"
 
 	"github.com/spillway/spillway/internal/sqldb"
@@ -10,7 +9,7 @@ import (
 )
 
 // prepare makes an item of each unit that has no verdict yet and may fit, and rejects those that cannot.
-func (w *Writer) prepare(ctx context.Context, tx *sqldb.Tx, units []Unit) error {
+func (w *Writer) prepare(units []Unit) error {
 	w.values, w.ops, w.items = w.values[:0], w.ops[:0], slices.Grow(w.items[:0], len(units))
 	for i := range units {
 		unit := &units[i]
@@ -18,7 +17,7 @@ func (w *Writer) prepare(ctx context.Context, tx *sqldb.Tx, units []Unit) error 
 			continue
 		}
 		it, first := item{Unit: unit, position: i}, len(w.ops)
-		if err := w.convertUnit(ctx, tx, &it); err != nil {
+		if err := w.convertUnit(&it); err != nil {
 			return err
 		}
 		if it.ops = w.ops[first:len(w.ops):len(w.ops)]; unit.Rejection != nil || len(it.ops) == 0 {
@@ -30,7 +29,7 @@ func (w *Writer) prepare(ctx context.Context, tx *sqldb.Tx, units []Unit) error 
 		}
 		w.items = append(w.items, it)
 	}
-	if len(w.unprepared)+len(w.newColumns) > 0 {
+	if len(w.newColumns) > 0 {
 		return ErrRestart
 	}
 	return nil
@@ -46,7 +45,7 @@ func (w *Writer) takeValues(count int) []row.Value {
 }
 
 // convertUnit appends the unit's ops to w.ops.
-func (w *Writer) convertUnit(ctx context.Context, tx *sqldb.Tx, it *item) error {
+func (w *Writer) convertUnit(it *item) error {
 	first, goesElsewhere := len(w.ops), false
 	var oldImages []op
 	for i := range it.Rows {
@@ -56,16 +55,8 @@ func (w *Writer) convertUnit(ctx context.Context, tx *sqldb.Tx, it *item) error 
 			continue
 		}
 		to := w.router.route(it.Topic, out)
-		if to.rejection == nil {
-			ready, err := w.enter(ctx, tx, to.target)
-			switch {
-			case err != nil:
-				return err
-			case !ready && !w.absent[to.target.Table]:
-				return nil
-			case !ready:
-				to.rejection = noRoute(to.target.owner, "does not exist", address{table: to.target.String()})
-			}
+		if to.rejection == nil && to.target.absentIn != nil {
+			to.rejection = noRoute(to.target.owner, "does not exist", address{table: to.target.String()})
 		}
 		o, rejection := op{to: to.target, source: int32(i)}, to.rejection
 		if rejection == nil {

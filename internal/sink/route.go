@@ -1,7 +1,6 @@
 package sink
 
 import (
-	"context"
 	"regexp"
 	"slices"
 	"strings"
@@ -114,21 +113,4 @@ func (s *Sink) isOffLimits(name job.TableName) bool {
 	return !isPlain(name.Name) || name.Schema != "" && !isPlain(name.Schema) ||
 		reservedTable.MatchString(name.Name) || systemSchema.MatchString(name.Schema) ||
 		slices.ContainsFunc(s.job.Handlers[:], func(h job.Handler) bool { return h.Table != nil && strings.EqualFold(h.Table.Table.Name, name.Name) })
-}
-
-// enter readies a target for the batch in hand. It is not ready if it has no table, or must wait for Prepare.
-func (w *Writer) enter(ctx context.Context, tx *sqldb.Tx, t *target) (ready bool, err error) {
-	switch {
-	case slices.Contains(w.touched, t):
-		return true, nil
-	case w.absent[t.Table]:
-		return false, nil
-	case t.Unlisted && !w.sink.isPrepared(t.Table):
-		if !slices.Contains(w.unprepared, t) {
-			w.unprepared = append(w.unprepared, t)
-		}
-		return false, nil
-	}
-	w.touched = append(w.touched, t)
-	return true, t.refresh(ctx, tx)
 }

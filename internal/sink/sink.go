@@ -7,28 +7,22 @@
 package sink
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/spillway/spillway/internal/books"
 	"github.com/spillway/spillway/internal/chain"
 	"github.com/spillway/spillway/internal/job"
-	"github.com/spillway/spillway/internal/outage"
 	"github.com/spillway/spillway/internal/sink/mysql"
 	"github.com/spillway/spillway/internal/sink/postgres"
 	"github.com/spillway/spillway/internal/sink/sqlite"
 	"github.com/spillway/spillway/internal/sqldb"
 	"github.com/spillway/spillway/row"
 )
-
-// catalogLifetime bounds how stale the catalog behind a rejection can be.
-const catalogLifetime = time.Second
 
 // Connect returns a pool for a database, in its dialect. Only with create may that make an SQLite file.
 func Connect(settings job.Database, connections int, create bool) (*sqldb.DB, error) {
@@ -55,6 +49,8 @@ type Unit struct {
 	InsertOnly bool
 	// RejectedBy is the plugin behind Rejection, unless that is Jdbc.
 	RejectedBy string
+	// Outdated is set for a rejected unit whose row the table already had in a newer version.
+	Outdated bool
 }
 
 // ErrRestart asks for a rollback, a call of Prepare, and another Write of the same units, which will go
@@ -73,9 +69,9 @@ type Sink struct {
 	log     *slog.Logger
 	queries map[string]*query
 	unknown unknownFields
+	catalog *sqldb.Catalog
 
-	mu       sync.Mutex
-	catalogs map[job.TableName]catalog
+	mu sync.Mutex
 	// prepared are the tables whose save modes have been seen to.
 	prepared map[job.TableName]bool
 	// created are the tables that the job has made, in this run or an earlier one.
@@ -85,16 +81,11 @@ type Sink struct {
 	hasRecalled bool
 }
 
-type catalog struct {
-	table  *sqldb.Table
-	readAt time.Time
-}
-
 // New returns the sink of a job, without touching its database.
 func New(j *job.Job, dialect sqldb.Dialect, log *slog.Logger) (*Sink, error) {
 	s := &Sink{
 		job: j, dialect: dialect, log: log, unknown: unknownFields{log: log},
-		queries: map[string]*query{}, catalogs: map[job.TableName]catalog{},
+		queries: map[string]*query{}, catalog: sqldb.NewCatalog(dialect),
 		prepared: map[job.TableName]bool{}, created: map[job.TableName]bool{},
 	}
 	for owner, known := range s.knownTargets {
@@ -141,46 +132,6 @@ func (s *Sink) String() string {
 		return "the tables that messages name"
 	}
 	return strings.Join(names, ", ")
-}
-
-// currentCatalog returns a table's catalog, read within the last second. While the table stays the
-// same, so does the pointer.
-func (s *Sink) currentCatalog(ctx context.Context, q sqldb.Querier, name job.TableName) (*sqldb.Table, error) {
-	if name.Name == "" {
-		return noCatalog, nil
-	}
-	s.mu.Lock()
-	known := s.catalogs[name]
-	s.mu.Unlock()
-	if time.Since(known.readAt) < catalogLifetime {
-		return known.table, nil
-	}
-	began := time.Now()
-	table, err := s.dialect.Describe(ctx, q, name)
-	if err != nil {
-		return nil, err
-	}
-	if table.NoRollback != "" {
-		return nil, outage.Permanent(fmt.Errorf("table %s uses the %s engine, which cannot roll back, so rows could be repeated or "+
-			"half written; convert it with ALTER TABLE ... ENGINE = InnoDB", name, table.NoRollback))
-	}
-	if table.Equal(known.table) {
-		table = known.table
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.catalogs[name] = catalog{table: table, readAt: began}
-	return table, nil
-}
-
-// noCatalog stands in for the table of a query that names none, such as a CALL.
-var noCatalog = &sqldb.Table{Triggers: sqldb.HasTriggers}
-
-// forgetCatalog makes the next batch read a table's catalog again.
-func (s *Sink) forgetCatalog(name job.TableName) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.catalogs[name] = catalog{table: s.catalogs[name].table}
 }
 
 func asRejection(err error) *row.Rejection {

@@ -3,9 +3,7 @@ package sink
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
-	"time"
 
 	"github.com/spillway/spillway/internal/books"
 	"github.com/spillway/spillway/internal/job"
@@ -75,9 +73,6 @@ func (w *Writer) Prepare(ctx context.Context, dbs Databases) error {
 	w.unprepared, w.newColumns = nil, nil
 	for _, t := range unprepared {
 		if err := w.sink.prepareTable(ctx, dbs, t); sqldb.IsNoTable(err) {
-			if len(w.absent) == 0 {
-				w.absentAt = time.Now()
-			}
 			w.absent[t.Table] = true
 		} else if err != nil {
 			return err
@@ -89,17 +84,6 @@ func (w *Writer) Prepare(ctx context.Context, dbs Databases) error {
 		}
 	}
 	return nil
-}
-
-// forgetAbsent has missing tables looked for again, as they may have been made since.
-func (w *Writer) forgetAbsent() {
-	if len(w.absent) == 0 || time.Since(w.absentAt) < catalogLifetime {
-		return
-	}
-	maps.DeleteFunc(w.router.targets, func(id targetID, _ *target) bool { return w.absent[id.table] })
-	clear(w.router.routes)
-	clear(w.absent)
-	w.router.last = destination{}
 }
 
 func (s *Sink) isPrepared(table job.TableName) bool {

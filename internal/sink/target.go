@@ -1,7 +1,6 @@
 package sink
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -21,6 +20,11 @@ type target struct {
 	// query is nil when rows go to a table by name. Otherwise Table is the query's, if it reveals one.
 	query          *query
 	skipDuplicates bool
+
+	// enteredBy is the last Write that had rows for the target.
+	enteredBy uint64
+	// lockedIn is the last transaction that locked the table, and absentIn the last that found none.
+	lockedIn, absentIn *sqldb.Tx
 
 	// These follow the catalog.
 	table *sqldb.Table
@@ -71,11 +75,11 @@ func (t *target) width() int {
 	return len(t.table.Columns)
 }
 
-// refresh brings the target up to the table's catalog.
-func (t *target) refresh(ctx context.Context, q sqldb.Querier) error {
-	table, err := t.sink.currentCatalog(ctx, q, t.Table)
-	if err != nil {
-		return err
+// follow brings the target up to a description of its table.
+func (t *target) follow(table *sqldb.Table) error {
+	if table.NoRollback != "" {
+		return outage.Permanent(fmt.Errorf("table %s uses the %s engine, which cannot roll back, so rows could be repeated or "+
+			"half written; convert it with ALTER TABLE ... ENGINE = InnoDB", t.Table, table.NoRollback))
 	}
 	created := t.sink.isCreated(t.Table)
 	if table == t.table && created == t.created {

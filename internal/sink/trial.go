@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"time"
 
 	"github.com/spillway/spillway/internal/chain"
 	"github.com/spillway/spillway/internal/sqldb"
@@ -138,7 +137,7 @@ func (t *Trial) prepare(ctx context.Context) error {
 		if exists, err := w.sink.takeAsItIs(ctx, t.Tx, unprepared); err != nil {
 			return err
 		} else if !exists {
-			w.absent[unprepared.Table], w.absentAt = true, time.Now()
+			w.absent[unprepared.Table] = true
 		}
 	}
 	w.unprepared = nil

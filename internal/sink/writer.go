@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/spillway/spillway/internal/job"
 	"github.com/spillway/spillway/internal/sqldb"
@@ -23,9 +22,10 @@ type Writer struct {
 	// These wait for Prepare.
 	unprepared []*target
 	newColumns []newColumn
-	// absent are the unlisted tables that were not there at absentAt.
-	absent   map[job.TableName]bool
-	absentAt time.Time
+	// absent are the unlisted tables that were not there when they were last looked for.
+	absent map[job.TableName]bool
+	// writes counts the calls of Write.
+	writes uint64
 
 	// These describe the batch in hand, and are reused for the next.
 	touched []*target
@@ -60,7 +60,7 @@ func (w *Writer) Write(ctx context.Context, txs Txs, units []Unit) error {
 	if errors.Is(err, ErrRestart) {
 		return err
 	}
-	w.forgetAbsent()
+	w.limitAbsent()
 	w.mixed.careful = false
 	for _, t := range w.touched {
 		t.careful = false
@@ -77,7 +77,13 @@ func (w *Writer) Write(ctx context.Context, txs Txs, units []Unit) error {
 }
 
 func (w *Writer) write(ctx context.Context, txs Txs, units []Unit) error {
-	if err := w.prepare(ctx, txs.Rows, units); err != nil {
+	if err := w.enterTables(ctx, txs.Rows, units); err != nil {
+		return err
+	}
+	if err := w.prepare(units); err != nil {
+		return err
+	}
+	if err := w.markOutdated(ctx, txs.Rows, units); err != nil {
 		return err
 	}
 	return w.sendItems(ctx, txs)

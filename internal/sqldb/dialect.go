@@ -34,6 +34,9 @@ type Dialect interface {
 
 	// Describe reads a table's catalog. A table that is not there is a *NoTableError.
 	Describe(ctx context.Context, q Querier, name job.TableName) (*Table, error)
+	// LockTables keeps tables from changing until the transaction ends. It returns for each a fingerprint that
+	// changes whenever its description does, or an empty one if only Describe can tell. See ErrTableGone.
+	LockTables(ctx context.Context, tx *Tx, tables []*Table) ([]string, error)
 	// Locate says which table a name leads to.
 	Locate(ctx context.Context, q Querier, name job.TableName) (Location, error)
 	// Exec runs one statement that writes users' rows, with every constraint checked by its end.

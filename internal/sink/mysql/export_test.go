@@ -31,6 +31,10 @@ func (*Serverless) Describe(_ context.Context, _ sqldb.Querier, name job.TableNa
 	return table, nil
 }
 
+func (*Serverless) LockTables(context.Context, *sqldb.Tx, []*sqldb.Table) ([]string, error) {
+	return []string{"always the same"}, nil
+}
+
 func (s *Serverless) Load(_ context.Context, _ *sqldb.Tx, table *sqldb.Table, columns []int, rows [][]row.Value) error {
 	if !sqldb.Loadable(table, columns, rows) {
 		return sqldb.ErrNoLoad
