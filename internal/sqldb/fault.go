@@ -20,4 +20,8 @@ type Fault struct {
 	Entry string
 	// Text is the server's own message, which may quote the row.
 	Text string
+	// Unproven is the error itself if it is on no list. Then only an experiment can blame the row.
+	Unproven error
+	// Rejection is set if it is not the server that refuses the row.
+	Rejection *row.Rejection
 }
