@@ -18,8 +18,8 @@ address_of() {
   at=127.0.0.1:$(port_of "$1")
   case $1 in
     kafka | broker?) echo "$at" ;;
-    mysql | mariadb) echo "mysql://root@$at" ;;
-    postgres) echo "postgres://postgres@$at" ;;
+    mysql | mariadb | galera) echo "mysql://root@$at" ;;
+    postgres | pgbouncer) echo "postgres://postgres@$at" ;;
     redis) echo "redis://$at/0" ;;
   esac
 }
@@ -106,12 +106,12 @@ launch_mysql() {
 }
 
 prepare_mariadb() {
-  local root
+  local root server=${1:-mariadb}
   root=$(debian_root mariadb)
-  mkdir "$state/mariadb/tmp"
+  mkdir "$state/$server/tmp"
   # The installer splits paths at spaces, so it gets relative ones.
-  ln -s "$root/usr" "$state/mariadb/base"
-  logged "$state/mariadb.log" env -C "$state/mariadb" LD_LIBRARY_PATH="$(libraries_in "$root")" \
+  ln -s "$root/usr" "$state/$server/base"
+  logged "$state/$server.log" env -C "$state/$server" LD_LIBRARY_PATH="$(libraries_in "$root")" \
     base/bin/mariadb-install-db --no-defaults --basedir=./base --datadir=./data \
     --auth-root-authentication-method=normal --skip-test-db --force
 }

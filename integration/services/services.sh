@@ -9,6 +9,7 @@ Usage: services.sh [--state DIR [--port-offset N]] COMMAND [SERVER...]
 
 Servers: kafka mysql mariadb postgres redis (all of them by default)
          broker1 broker2 broker3 (a Kafka cluster, only when named)
+         pgbouncer galera (a pooler for postgres, and a MariaDB cluster of one node; only when named)
 
   up       Install and start what is not running, wait until it is ready, write DIR/env and print it.
            A server whose SPILLWAY_TEST_* variable is set is not started: the variable wins.
@@ -60,7 +61,11 @@ all_servers=(kafka mysql mariadb postgres redis)
 . "$here/servers.sh"
 # shellcheck source=integration/services/brokers.sh
 . "$here/brokers.sh"
-known_servers=("${all_servers[@]}" "${cluster_brokers[@]}")
+# shellcheck source=integration/services/pgbouncer.sh
+. "$here/pgbouncer.sh"
+# shellcheck source=integration/services/galera.sh
+. "$here/galera.sh"
+known_servers=("${all_servers[@]}" "${cluster_brokers[@]}" pgbouncer galera)
 
 variable_of() { echo "SPILLWAY_TEST_${1^^}"; }
 
