@@ -49,8 +49,10 @@ type Unit struct {
 	InsertOnly bool
 	// RejectedBy is the plugin behind Rejection, unless that is Jdbc.
 	RejectedBy string
-	// Outdated is set for a rejected unit whose row the table already had in a newer version.
-	Outdated bool
+	// Outdated has the places of a rejected unit's rows that the table already had in a newer version.
+	Outdated []int
+	// Keyless is set if the message has no key, so that other partitions may hold changes of the same rows.
+	Keyless bool
 }
 
 // ErrRestart asks for a rollback, a call of Prepare, and another Write of the same units, which will go
