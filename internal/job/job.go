@@ -18,7 +18,9 @@ import (
 // Job is a job file with its defaults filled in.
 type Job struct {
 	File string
-	Name string
+	// FileVersion is the same for files that say the same, apart from what may differ between members.
+	FileVersion string
+	Name        string
 	// ID is env.job.id, else a stable number derived from Name.
 	ID int64
 	// Streaming is false for a BATCH run.
@@ -77,14 +79,16 @@ const (
 
 // Handler is one stage's error handler.
 type Handler struct {
-	Mode                  Mode
-	MaxErrorRecords       int64
-	MaxErrorRatio         float64
-	RatioMinRecords       int64
-	OnExceed              Action
-	QueueCapacity         int
-	Overflow              Overflow
-	IncludeOriginalData   bool
+	Mode                Mode
+	MaxErrorRecords     int64
+	MaxErrorRatio       float64
+	RatioMinRecords     int64
+	OnExceed            Action
+	QueueCapacity       int
+	Overflow            Overflow
+	IncludeOriginalData bool
+	// KeepsMessage stores a letter's message. IncludeOriginalData publishes it too.
+	KeepsMessage          bool
 	IncludeStacktrace     bool
 	OriginalDataMaxLength int
 	// Window is zero where rows are counted for good. Alerts have the mildest first.
@@ -167,6 +171,8 @@ type Source struct {
 	// InstanceID is group.instance.id.
 	InstanceID    string
 	UnknownFields UnknownFields
+	// IgnoredFields are those that the Jdbc sinks drop.
+	IgnoredFields []string
 }
 
 // UnknownFields is what becomes of a field that has no column, under schema = auto.
@@ -174,9 +180,11 @@ type UnknownFields string
 
 // The values of unknown_fields.
 const (
-	IgnoreUnknown UnknownFields = "ignore"
-	RejectUnknown UnknownFields = "reject"
-	AddUnknown    UnknownFields = "add_column"
+	// DefaultUnknown leaves the choice to each table.
+	DefaultUnknown UnknownFields = ""
+	IgnoreUnknown  UnknownFields = "ignore"
+	RejectUnknown  UnknownFields = "reject"
+	AddUnknown     UnknownFields = "add_column"
 )
 
 // TableName is an unquoted table name. An empty Schema is the connection's own database.
