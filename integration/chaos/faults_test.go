@@ -160,7 +160,7 @@ var (
 func everyFaultOnce() []fault {
 	faults := []fault{
 		freezeAt(step.RowsWritten), freezeAt(step.Committed), freezeWithGoodRows, killAtRandom, freezeAtRandom, stopGracefully,
-		loseCommitAnswer, emptyRedis, cutSink, cutRedis, refuseErrorTable, refuseLetters,
+		loseCommitAnswer, emptyRedis, cutSink, cutRedis, refuseErrorTable, refuseLetters, changeType, addColumn, renameTable,
 	}
 	for _, at := range steps {
 		faults = append(faults, killAt(at))
@@ -174,6 +174,7 @@ func (g *group) plan(count int) []fault {
 	faults := everyFaultOnce()
 	if count > len(faults) {
 		faults = append(faults, crash(g.box.Server.Name), crash(g.box.Server.Name), crash("kafka"), crash("redis"), crash("redis"))
+		faults = append(faults, changeType, changeType, addColumn, addColumn, renameTable, renameTable)
 		for _, at := range steps {
 			faults = append(faults, freezeAt(at))
 		}
