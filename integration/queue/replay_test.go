@@ -120,7 +120,7 @@ func TestALetterWithNoRowKey(t *testing.T) {
 	t.Parallel()
 	rig.Everywhere(t, func(t *testing.T, o rig.Options) {
 		s := newJob(t, o, rig.Job{Sink: upsert}, keyedNotes)
-		s.ProduceRecords(keyed("a", "{"), keyed("a", note(1, "new")), keyed("", "{"), keyed("", note(2, "new")))
+		s.ProduceRecords(keyed(`{"id":1}`, "{"), keyed(`{"id":1}`, note(1, "new")), keyed("", "{"), keyed("", note(2, "new")))
 		s.Run("run").Expect(0)
 		rig.EqualList(t, "by the message's key", s.Statuses(), "superseded", "pending")
 

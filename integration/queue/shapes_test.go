@@ -98,7 +98,8 @@ func TestEvenForceYieldsToAVersion(t *testing.T) {
 		"CREATE TABLE t (id int PRIMARY KEY, note varchar(50), v int, CONSTRAINT short CHECK (LENGTH(note) < 5))")
 	consume(s, `{"id":1,"note":"the higher","v":5}`, `{"id":1,"note":"a","v":3}`, `{"id":2,"note":"the lower","v":1}`, `{"id":2,"note":"b","v":3}`)
 	allowLongNotes(s)
-	s.Act(0, "replay", "--status", "superseded", "--force")
+	rig.EqualList(t, "the statuses", s.Statuses(), "pending", "superseded")
+	s.Act(0, "replay", "--status", "all", "--force")
 	expectRows(t, s, "1|the higher|5", "2|b|3")
 }
 

@@ -41,17 +41,13 @@ func changeSteps(from int) []step {
 	return steps
 }
 
-// MigrationStatements returns what makes our format of an older one.
-func MigrationStatements(d sqldb.Dialect, from int) []string {
-	var statements []string
-	for _, s := range slices.Concat(stopSteps(), changeSteps(from)) {
-		statements = append(statements, s.statements(d)...)
+// MigrationStatements returns what is left to do to give the bookkeeping tables our format. That is nothing
+// if they have it, or if there are none.
+func MigrationStatements(ctx context.Context, q sqldb.Querier) ([]string, error) {
+	from, err := Format(ctx, q)
+	if err != nil || from == 0 || from == Version {
+		return nil, err
 	}
-	return statements
-}
-
-// RemainingStatements is MigrationStatements without the steps that an interrupted migration has done.
-func RemainingStatements(ctx context.Context, q sqldb.Querier, from int) ([]string, error) {
 	var statements []string
 	for _, s := range slices.Concat(stopSteps(), changeSteps(from)) {
 		remaining, err := s.remaining(ctx, q)

@@ -18,6 +18,7 @@ var (
 			opaque("cause", 16), large("value_length"), small("attempts"), small("retries"), large("retry_at"), name("action_id", 32), large("settled_at"),
 			// The message is here if it is small, in Messages if message_id is set, and nowhere if its size is -1.
 			// Its start is in original_text, to be searched; if that is all of it, original_value is left null.
+			// Of the many letters of one message, only the first have that text.
 			large("original_size"), name("message_id", 64), text("original_text"), small("text_is_value"),
 			blob("original_key"), blob("original_value"), blob("original_headers"),
 		},
@@ -51,13 +52,25 @@ var (
 		},
 		PrimaryKey: []string{"error_id", "attempt"},
 	}
-	// Keys holds digests of the keys that open letters would overwrite.
+	// Keys holds digests of the keys that open letters would overwrite, and of the columns that later rows have set.
 	Keys = sqldb.TableDef{
-		Name:       job.TableName{Name: "spillway_keys"},
-		Columns:    []column{letterColumn, small("place"), small("state"), large("key_hash"), text("spellings")},
+		Name: job.TableName{Name: "spillway_keys"},
+		Columns: []column{
+			letterColumn, small("place"), small("state"), large("key_hash"), text("spellings"),
+			text("own_columns"), text("overwritten"), text("version"), small("outdated"),
+		},
+		PrimaryKey: []string{"error_id", "place"},
+		Indexes:    []sqldb.IndexDef{{Suffix: "by_hash", Columns: []string{"key_hash"}}},
+	}
+	// ReplayedKeys holds what replays have written. The source topic cannot tell that, since a replay may repair a row.
+	ReplayedKeys = sqldb.TableDef{
+		Name: job.TableName{Name: "spillway_replayed_keys"},
+		Columns: []column{
+			letterColumn, small("place"), small("effect"), large("key_hash"), text("spellings"), text("own_columns"), text("version"),
+		},
 		PrimaryKey: []string{"error_id", "place"},
 		Indexes:    []sqldb.IndexDef{{Suffix: "by_hash", Columns: []string{"key_hash"}}},
 	}
 )
 
-var letterTables = []sqldb.TableDef{Letters, Parcels, Messages, Attempts, Keys}
+var letterTables = []sqldb.TableDef{Letters, Parcels, Messages, Attempts, Keys, ReplayedKeys}

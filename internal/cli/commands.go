@@ -57,10 +57,10 @@ func (a *app) statusCommand() *cobra.Command {
 func (a *app) ddlCommand() *cobra.Command {
 	return a.reporting(a.withJob(&cobra.Command{
 		Use:     "ddl JOB",
-		Short:   "Print every table that the job would create, for an administrator to apply",
+		Short:   "Print the tables that the job would create or migrate, for an administrator to apply",
 		Example: "  spillway ddl orders.conf | mysql shop",
-	}, func(_ context.Context, j *job.Job) error {
-		ddl, err := inspect.ListDDL(j)
+	}, func(ctx context.Context, j *job.Job) error {
+		ddl, err := inspect.ListDDL(ctx, j)
 		if err != nil {
 			return err
 		}

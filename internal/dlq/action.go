@@ -164,7 +164,7 @@ func (q *Queue) pin(ctx context.Context, a *action, applies Filter) error {
 	}
 	a.result.Selected, applies.pinned = selection.Count, true
 	applies.asOf, _ = strconv.ParseInt(selection.AsOf, 10, 64) // Select wrote it
-	if d := a.db.Dialect(); a.Filter.where(d) != a.Filter.only(applies.statuses...).where(d) || applies.published {
+	if d := a.db.Dialect(); a.Filter.where(d) != a.Filter.only(applies.statuses...).where(d) || applies.published || applies.onlyDoubtful {
 		all, err := q.Select(ctx, a.Filter)
 		if err != nil {
 			return err
@@ -197,9 +197,12 @@ func (a *action) run(ctx context.Context, p plan) (err error) {
 			return err
 		}
 	}
-	p.entry.Who, p.entry.Selection, p.entry.State, p.entry.Selected = a.Who, a.walk.filter.String(), books.Running, a.result.Selected
+	p.entry.Who = a.Who
+	p.entry.Selection = a.walk.filter.logged()
+	p.entry.State = books.Running
+	p.entry.Selected = a.result.Selected
 	if a.Confirm != nil {
-		if err := a.Confirm(a.result.Selected, p.entry.Selection); err != nil {
+		if err := a.Confirm(a.result.Selected, a.walk.filter.String()); err != nil {
 			return err
 		}
 	}

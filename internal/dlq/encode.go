@@ -32,12 +32,16 @@ const whole = 0
 func newRecord(l *letter, dataChars, cut int) record {
 	r := record{values: make([]row.Value, len(columns)), original: l.original, rows: l.rows}
 	if cut != whole {
-		r.original, r.truncated, dataChars = nil, true, min(dataChars, cut)
+		dataChars = min(dataChars, cut)
+	}
+	if cut != whole || l.brief {
+		r.original = nil
+		r.truncated = true
 	}
 	for i, c := range columns {
 		v := c.value(l)
 		if c.name == originalDataColumn {
-			if data, present := l.original.data(dataChars, nil); present {
+			if data, present := l.originalData(dataChars, nil); present {
 				v = row.StringValue(data)
 			}
 		} else if cut != whole && v.Kind() == row.String && (c.kind == sqldb.LongText || c.name == "error_field") {

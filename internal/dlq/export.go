@@ -42,6 +42,7 @@ func (q *Queue) Export(ctx context.Context, request Request, format ExportFormat
 
 func (q *Queue) export(ctx context.Context, a *action, out *bufio.Writer, format ExportFormat) error {
 	var line []byte
+	var copies abridger
 	logged, loggedAt := int64(0), time.Now()
 	for {
 		letters, err := a.walk.peekLetters(ctx, a.db, pageLetters)
@@ -49,6 +50,7 @@ func (q *Queue) export(ctx context.Context, a *action, out *bufio.Writer, format
 			return err
 		}
 		for _, l := range letters {
+			copies.abridge(l)
 			if format == CSV {
 				line = appendCSVLine(line[:0], q.entry(l))
 			} else if line, err = appendJSONLine(line[:0], q.entry(l)); err != nil {

@@ -8,6 +8,7 @@ import (
 	"time"
 	"unicode/utf16"
 
+	"github.com/spillway/spillway/internal/books"
 	"github.com/spillway/spillway/internal/job"
 	"github.com/spillway/spillway/internal/sqldb"
 	"github.com/spillway/spillway/row"
@@ -66,6 +67,8 @@ type Filter struct {
 	// published leaves out the letters that wait for a destination, and settledBefore those settled since.
 	published     bool
 	settledBefore time.Time
+	// onlyDoubtful leaves out the superseded letters, but for those that may still hold data.
+	onlyDoubtful bool
 }
 
 // Filter checks a selection. Its error is a *RequestError.
@@ -141,6 +144,15 @@ func (f Filter) only(allowed ...Status) Filter {
 	return f
 }
 
+// logged describes the selection without the text of its search, which may be a person's data.
+func (f Filter) logged() string {
+	if f.text.Search == "" {
+		return f.String()
+	}
+	f.text.Search = ""
+	return strings.TrimPrefix(f.String()+"; a search", "; ")
+}
+
 // String describes the selection for people.
 func (f Filter) String() string {
 	var parts []string
@@ -212,6 +224,7 @@ func (f Filter) within(d sqldb.Dialect) string {
 	add(!f.since.IsZero(), "occurred_at >= %d", f.since.UnixMilli())
 	add(!f.until.IsZero(), "occurred_at < %d", f.until.UnixMilli())
 	add(f.pinned, "first_at <= %d", f.asOf)
+	add(f.onlyDoubtful, "(status <> 'superseded' OR action_id = '%s')", books.SupersededByKeyAlone)
 	add(f.published, isPublished)
 	add(!f.settledBefore.IsZero(), "settled_at < %d", f.settledBefore.UnixMilli())
 	add(f.text.Search != "", "(%s)", searchFor(d, f.text.Search))
@@ -233,7 +246,10 @@ func searchFor(d sqldb.Dialect, text string) string {
 	slices.Sort(spellings)
 	for _, spelling := range slices.Compact(spellings) {
 		inPart := fmt.Sprintf(d.Syntax().HasBytes, "m.bytes", d.AppendLiteral(nil, row.BytesValue([]byte(spelling))))
-		terms = append(terms, like("original_text", spelling), `message_id <> '' AND
+		// Of the many letters of one message, only the first have its text.
+		inSibling := "original_text = '' AND message_id IN (SELECT s.message_id FROM spillway_letters s WHERE s.message_id <> '' AND " +
+			like("s.original_text", spelling) + ")"
+		terms = append(terms, like("original_text", spelling), "message_id <> '' AND "+inSibling, `message_id <> '' AND
 			(SELECT COUNT(*) FROM spillway_messages m WHERE m.message_id = spillway_letters.message_id AND m.field = 1 AND `+inPart+") > 0")
 	}
 	return strings.Join(terms, " OR ")

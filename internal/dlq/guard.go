@@ -15,18 +15,19 @@ import (
 	"github.com/spillway/spillway/row"
 )
 
-// Guard keeps a replay from writing over newer data. It stores the keys that each letter would overwrite,
-// and marks one stale when a later row of the partition is written under it. It is for one goroutine.
+// Guard keeps a replay from writing over newer data. It stores the keys that each letter would be written under,
+// and notes which columns later rows of the partition set there. It is for one goroutine.
 type Guard struct {
 	owner  books.Job
 	writer *sink.Writer
 	// active is false for a job that only inserts, and alsoInserts for one that only overwrites.
 	active, alsoInserts bool
+	earlier             earlierLetters
 }
 
 // NewGuard returns the Guard for a writer's transactions.
 func NewGuard(owner books.Job, writer *sink.Writer) *Guard {
-	g := &Guard{owner: owner, writer: writer}
+	g := &Guard{owner: owner, writer: writer, earlier: earlierLetters{owner: owner}}
 	g.active, g.alsoInserts = writer.Overwrites()
 	return g
 }
@@ -42,149 +43,155 @@ type Written struct {
 
 // Note stores the keys of failures that the transaction has made letters of.
 func (g *Guard) Note(ctx context.Context, txs sink.Txs, failures []Failure) error {
-	if !g.active {
-		return nil
+	inherited, err := g.earlier.supersede(ctx, txs.Books, placesOfFailures(failures))
+	if err != nil || !g.active {
+		return err
 	}
-	insert := sqldb.NewInsert(txs.Books, books.Keys.Name, books.Keys.ColumnNames(), "")
+	var all []letterKey
 	for _, f := range failures {
 		keys, err := g.keysOf(ctx, txs.Rows, f)
 		if err != nil {
 			return fmt.Errorf("work out a dead letter's key: %w", err)
 		}
 		for _, key := range keys {
-			err := insert.Add(ctx, row.StringValue(letterID(g.owner, f.Record, f.Index)), row.IntValue(int64(key.place)),
-				row.IntValue(int64(key.state)), row.IntValue(key.hash), row.StringValue(key.spellings))
-			if err != nil {
-				return err
-			}
+			key.inherit(inherited[key.letter])
+			all = append(all, key)
 		}
 	}
-	return insert.Flush(ctx)
+	return saveKeys(ctx, txs.Books, all)
 }
 
-func (g *Guard) keysOf(ctx context.Context, tx *sqldb.Tx, f Failure) (stored []storedKey, err error) {
-	inserts, unknown := g.alsoInserts, true
+func (g *Guard) keysOf(ctx context.Context, tx *sqldb.Tx, f Failure) (stored []letterKey, err error) {
+	id := letterID(g.owner, f.Record, f.Index)
+	var keys []sink.Key
+	inserts := g.alsoInserts
 	if f.Stage == row.Sink {
-		var keys []sink.Key
-		if keys, inserts, err = g.writer.Keys(ctx, tx, f.Unit); err != nil {
+		keys, inserts, err = g.writer.Keys(ctx, tx, f.Unit)
+		if err != nil {
 			return nil, err
 		}
-		for _, key := range keys {
-			if !key.Known() {
-				continue
-			}
-			spellings, err := key.Spellings(ctx, tx)
-			if err != nil {
-				return nil, err
-			}
-			stored = append(stored, storedKey{place: key.Row, hash: keyHash(f.Record, key.Rough()), spellings: spellings})
-		}
-		unknown = len(stored) < len(keys)
 	}
+	for _, key := range keys {
+		if !key.Known() {
+			continue
+		}
+		k, err := newLetterKey(ctx, tx, id, keyHash(f.Record, key.Rough()), key)
+		if err != nil {
+			return nil, err
+		}
+		k.outdated = slices.Contains(f.Unit.Outdated, key.Row)
+		stored = append(stored, k)
+	}
+	unknown := f.Stage != row.Sink || len(stored) < len(keys)
 	// The key of a message with several rows is no one row's.
-	if unknown && len(f.Record.Key) > 0 && f.Rows == 1 {
-		stored, unknown = append(stored, messageKey(f.Record)), false
+	if unknown && len(stored) == 0 && len(f.Record.Key) > 0 && f.Rows == 1 {
+		stored = append(stored, newMessageKey(id, f.Record))
+		unknown = false
 	}
 	if len(stored) > 0 && (inserts || unknown) {
-		stored = append(stored, storedKey{place: lastingPlace, state: lasting})
+		stored = append(stored, letterKey{letter: id, place: lastingPlace, state: lasting})
 	}
 	return stored, nil
 }
 
-// Supersede marks what the transaction's rows have overtaken. The transaction must hold their partitions.
+// Supersede notes what the transaction's rows have overwritten. The transaction must hold their partitions.
 func (g *Guard) Supersede(ctx context.Context, txs sink.Txs, partitions []job.Partition, written func() []Written) error {
+	if g.earlier.mayExist() {
+		if _, err := g.earlier.supersede(ctx, txs.Books, placesOfWritten(written())); err != nil {
+			return err
+		}
+	}
 	_, err := g.supersede(ctx, txs, partitions, written)
 	return err
 }
 
 // supersede returns the letters that it has superseded, as they were.
 func (g *Guard) supersede(ctx context.Context, txs sink.Txs, partitions []job.Partition, written func() []Written) ([]*letter, error) {
-	overtaken, err := g.overtaken(ctx, txs.Books, txs.Rows, partitions, written)
+	found, err := g.overwrites(ctx, txs.Books, txs.Rows, partitions, written)
 	if err != nil {
 		return nil, fmt.Errorf("look for superseded letters: %w", err)
 	}
-	byPlace, letters := map[int][]string{}, store{job: g.owner.Name}
-	for _, key := range overtaken {
-		byPlace[key.place] = append(byPlace[key.place], key.letter)
+	if err := saveKeys(ctx, txs.Books, found.changed); err != nil {
+		return nil, fmt.Errorf("update spillway_keys: %w", err)
 	}
-	for place, ids := range byPlace {
-		for chunk := range slices.Chunk(ids, pageLetters) {
-			_, err := txs.Books.ExecContext(ctx, fmt.Sprintf("UPDATE spillway_keys SET state = %d WHERE place = %d AND error_id IN %s",
-				stale, place, sqldb.List(txs.Books.Dialect(), chunk)))
-			if err != nil {
-				return nil, fmt.Errorf("update spillway_keys: %w", err)
-			}
-		}
-	}
-	superseded, err := g.whollyStale(ctx, txs.Books, overtaken)
-	if err == nil {
-		err = letters.settle(ctx, txs.Books, idsOf(superseded), Superseded, "")
-	}
+	superseded, err := g.whollyStale(ctx, txs.Books, found)
 	if err != nil {
 		return nil, err
 	}
-	return superseded, deleteByID(ctx, txs.Books, books.Keys, idsOf(superseded))
+	ids := idsOf(superseded)
+	if err := (store{job: g.owner.Name}).settle(ctx, txs.Books, ids, Superseded, ""); err != nil {
+		return nil, err
+	}
+	return superseded, deleteByID(ctx, txs.Books, books.Keys, ids)
 }
 
-// whollyStale returns the pending letters that have no key left but those.
-func (g *Guard) whollyStale(ctx context.Context, q sqldb.Querier, overtaken []storedKey) ([]*letter, error) {
-	places := map[string][]int{}
-	for _, key := range overtaken {
-		places[key.letter] = append(places[key.letter], key.place)
-	}
-	ids := slices.Sorted(maps.Keys(places))
+// overwritten is what some writes have done to the keys of letters.
+type overwritten struct {
+	changed []letterKey
+	// stale has, for each letter, the places that the writes are sure to have overwritten in full.
+	stale map[string][]int
+}
+
+// whollyStale returns the pending letters that have no row left.
+func (g *Guard) whollyStale(ctx context.Context, q sqldb.Querier, found overwritten) ([]*letter, error) {
+	ids := slices.Sorted(maps.Keys(found.stale))
 	keys, err := keysByLetter(ctx, q, ids)
 	if err != nil {
 		return nil, err
 	}
-	letters, err := store{job: g.owner.Name}.load(ctx, q, slices.DeleteFunc(ids, func(id string) bool {
-		return slices.ContainsFunc(keys[id], func(key storedKey) bool { return key.state != stale && !slices.Contains(places[id], key.place) })
-	}))
+	hasRowLeft := func(id string) bool {
+		return slices.ContainsFunc(keys[id], func(k letterKey) bool { return k.state != stale && !slices.Contains(found.stale[id], k.place) })
+	}
+	letters, err := store{job: g.owner.Name}.load(ctx, q, slices.DeleteFunc(ids, hasRowLeft))
 	return slices.DeleteFunc(letters, func(l *letter) bool { return l.status != Pending }), err
 }
 
-// fewKeys is how many keys are cheaper to read than to look up.
-const fewKeys = 500
-
-// overtaken returns the live keys that newer rows have been written under, and changes nothing.
-func (g *Guard) overtaken(ctx context.Context, keys sqldb.Querier, rows *sqldb.Tx, partitions []job.Partition, written func() []Written) ([]storedKey, error) {
+// overwrites holds the stored keys of letters against written rows, and changes nothing.
+func (g *Guard) overwrites(
+	ctx context.Context, bookkeeping sqldb.Querier, rows *sqldb.Tx, partitions []job.Partition, written func() []Written,
+) (overwritten, error) {
+	found := overwritten{stale: map[string][]int{}}
 	if !g.active {
-		return nil, nil
+		return found, nil
 	}
-	candidates, err := g.someKeys(ctx, keys, partitions)
+	candidates, err := someKeys(ctx, bookkeeping, g.owner, partitions)
 	if err != nil || len(candidates) == 0 {
-		return nil, err
+		return found, err
 	}
-	writes, err := g.writesByHash(ctx, rows, written())
+	byHash, err := g.writtenByHash(ctx, rows, written())
 	if err == nil && len(candidates) > fewKeys {
-		candidates, err = keysByHash(ctx, keys, slices.Collect(maps.Keys(writes)))
+		candidates, err = keysByHash(ctx, bookkeeping, slices.Collect(maps.Keys(byHash)))
 	}
 	if err != nil {
-		return nil, err
+		return found, err
 	}
-	var overtaken []storedKey
-	for _, key := range candidates {
-		if key.state != live {
-			continue
+	for _, before := range candidates {
+		key := before
+		sure, err := g.noteWrites(ctx, rows, &key, byHash[key.hash])
+		if err != nil {
+			return found, err
 		}
-		if found, err := g.isOvertaken(ctx, rows, key, writes[key.hash]); err != nil {
-			return nil, err
-		} else if found {
-			overtaken = append(overtaken, key)
+		if key != before {
+			found.changed = append(found.changed, key)
+		}
+		if sure {
+			found.stale[key.letter] = append(found.stale[key.letter], key.place)
 		}
 	}
-	return overtaken, nil
+	return found, nil
 }
 
-// write is a row's key, or else its message's.
-type write struct {
+// writtenKey is one key of a written row. It is described only if a letter has its hash.
+type writtenKey struct {
 	*Written
-	key       sink.Key
-	spellings string
+	key sink.Key
+	// all are the keys of the row's unit.
+	all       []sink.Key
+	described *write
 }
 
-func (g *Guard) writesByHash(ctx context.Context, tx *sqldb.Tx, written []Written) (map[int64][]*write, error) {
-	writes := make(map[int64][]*write, 2*len(written))
+func (g *Guard) writtenByHash(ctx context.Context, tx *sqldb.Tx, written []Written) (map[int64][]*writtenKey, error) {
+	byHash := make(map[int64][]*writtenKey, 2*len(written))
 	for i := range written {
 		w := &written[i]
 		keys, _, err := g.writer.Keys(ctx, tx, w.Unit)
@@ -194,33 +201,83 @@ func (g *Guard) writesByHash(ctx context.Context, tx *sqldb.Tx, written []Writte
 		for _, key := range keys {
 			if key.Known() {
 				hash := keyHash(w.Record, key.Rough())
-				writes[hash] = append(writes[hash], &write{Written: w, key: key})
+				byHash[hash] = append(byHash[hash], &writtenKey{Written: w, key: key})
 			}
 		}
 		if len(w.Record.Key) > 0 && len(keys) > 0 {
-			key := messageKey(w.Record)
-			writes[key.hash] = append(writes[key.hash], &write{Written: w, spellings: key.spellings})
+			hash := messageHash(w.Record)
+			byHash[hash] = append(byHash[hash], &writtenKey{Written: w, key: keys[0], all: keys})
 		}
 	}
-	return writes, nil
+	return byHash, nil
 }
 
-func (g *Guard) isOvertaken(ctx context.Context, tx *sqldb.Tx, key storedKey, writes []*write) (_ bool, err error) {
-	for _, w := range slices.Backward(writes) {
+// noteWrites reports whether the writes are sure to have overwritten the key's row in full.
+func (g *Guard) noteWrites(ctx context.Context, tx *sqldb.Tx, key *letterKey, writes []*writtenKey) (bool, error) {
+	for _, w := range writes {
+		if !key.isOpen() {
+			break
+		}
 		if w.id == "" {
 			w.id = letterID(g.owner, w.Record, w.Index)
 		}
-		if w.id <= key.letter {
-			return false, nil // and so are the writes before it
-		}
-		if w.spellings == "" {
-			if w.spellings, err = w.key.Spellings(ctx, tx); err != nil {
-				return false, err
+		later := w.id > key.letter
+		shown := sameFields
+		if key.place == messagePlace {
+			if !later || messageSpelling(w.Record) != key.spellings {
+				continue
+			}
+			shown = likenessOf(w.Record.Key, w.all)
+			if shown == unrelated {
+				key.state = undecidable
+				break
 			}
 		}
-		if sink.SameKey(w.spellings, key.spellings) {
-			return true, nil
+		if w.described == nil {
+			described, err := newWrite(ctx, tx, w.id, key.hash, w.key)
+			if err != nil {
+				return false, err
+			}
+			w.described = &described
+		}
+		switch {
+		case key.place != messagePlace && !sink.SameKey(w.described.spellings, key.spellings):
+		case !later:
+			key.noteEarlier(w.described)
+		case rowOf(w.id) < rowOf(key.letter):
+			// After a reset this is an older row that is read again. In a topic that was made anew it is a newer one.
+			key.state = unsure
+		default:
+			key.noteLater(w.described)
+			if key.state == stale {
+				return shown == sameFields, nil
+			}
 		}
 	}
 	return false, nil
+}
+
+// recordReplayed stores what replayed letters have written.
+func (g *Guard) recordReplayed(ctx context.Context, txs sink.Txs, written []Written) error {
+	if !g.active {
+		return nil
+	}
+	var writes []write
+	for _, w := range written {
+		keys, _, err := g.writer.Keys(ctx, txs.Rows, w.Unit)
+		if err != nil {
+			return err
+		}
+		for _, key := range keys {
+			if !key.Known() {
+				continue
+			}
+			described, err := newWrite(ctx, txs.Rows, w.id, keyHash(w.Record, key.Rough()), key)
+			if err != nil {
+				return err
+			}
+			writes = append(writes, described)
+		}
+	}
+	return saveReplayed(ctx, txs.Books, writes)
 }

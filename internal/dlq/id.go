@@ -42,3 +42,11 @@ func digest(text string) string {
 	sum := sha256.Sum256([]byte(text))
 	return hex.EncodeToString(sum[:8])
 }
+
+// offsetID starts the id of every letter of one message.
+func offsetID(prefix string, generation, offset int64) string {
+	return fmt.Sprintf("%s%04x-%012x", prefix, generation, offset)
+}
+
+// rowOf is an id's offset and index, which order the rows of one topic whatever their generation.
+func rowOf(id string) string { return strings.SplitN(id, "-", 3)[2] }

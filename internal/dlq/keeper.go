@@ -28,10 +28,11 @@ type Keeper struct {
 // NewKeeper returns a Keeper that writes through a member's own pools.
 func (office *Office) NewKeeper(dbs sink.Databases, writer *sink.Writer, outlets *outlet.Batch) *Keeper {
 	j := office.job
+	fetcher := kafka.NewFetcher(kafka.Options(j.Source))
 	return &Keeper{
 		replayer: &replayer{
 			job: j, owner: office.owner, dbs: dbs, writer: writer, guard: NewGuard(office.owner, writer), outlets: outlets, automatic: true,
-			rereader: newRereader(&repair{job: j}, kafka.NewFetcher(kafka.Options(j.Source)), ReplayOptions{}),
+			rereader: newRereader(&repair{job: j}, fetcher, ReplayOptions{}), history: newHistory(j, office.owner, fetcher),
 			eligible: func(s standing) bool {
 				return s.status == Pending && s.retryAt > 0 && s.retryAt <= time.Now().UnixMilli()
 			},

@@ -10,18 +10,10 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/spillway/spillway/internal/books"
 	"github.com/spillway/spillway/internal/job"
 	"github.com/spillway/spillway/internal/sqldb"
 	"github.com/spillway/spillway/row"
-)
-
-type keyState uint8
-
-const (
-	live keyState = iota
-	stale
-	// lasting stands for a letter's rows that are inserted, which nothing supersedes.
-	lasting
 )
 
 // The places of a letter's keys that are not positions among its rows.
@@ -30,14 +22,8 @@ const (
 	lastingPlace = -2
 )
 
-type storedKey struct {
-	letter string
-	place  int
-	state  keyState
-	// hash is the same for keys that may be equal, and spellings tells whether they are.
-	hash      int64
-	spellings string
-}
+// fewKeys is how many keys are cheaper to read than to look up.
+const fewKeys = 500
 
 func keyHash(record *kgo.Record, rough string) int64 {
 	hash := fnv.New64a()
@@ -45,41 +31,59 @@ func keyHash(record *kgo.Record, rough string) int64 {
 	return int64(hash.Sum64() >> 1)
 }
 
-func messageKey(record *kgo.Record) storedKey {
-	return storedKey{place: messagePlace, hash: keyHash(record, "\x00"+string(record.Key)), spellings: digest(string(record.Key))}
+// saveKeys stores keys, or what has changed of them.
+func saveKeys(ctx context.Context, q sqldb.Querier, keys []letterKey) error {
+	table := books.Keys
+	changed := q.Dialect().OnConflict(table.PrimaryKey, []string{"state", "overwritten", "outdated"})
+	insert := sqldb.NewInsert(q, table.Name, table.ColumnNames(), changed)
+	text, number := row.StringValue, row.IntValue
+	for _, k := range keys {
+		err := insert.Add(ctx, text(k.letter), number(int64(k.place)), number(int64(k.state)), number(k.hash), text(k.spellings),
+			text(string(k.columns)), text(string(k.overwritten)), text(string(k.version)), sqldb.Flag(k.outdated))
+		if err != nil {
+			return err
+		}
+	}
+	return insert.Flush(ctx)
 }
 
 // someKeys returns all the keys of the partitions' letters, or else more than fewKeys of them.
-func (g *Guard) someKeys(ctx context.Context, q sqldb.Querier, partitions []job.Partition) (keys []storedKey, err error) {
+func someKeys(ctx context.Context, q sqldb.Querier, owner books.Job, partitions []job.Partition) (keys []letterKey, err error) {
 	const perStatement = 128
 	for chunk := range slices.Chunk(partitions, perStatement) {
 		ranges := make([]string, len(chunk))
 		for i, partition := range chunk {
-			prefix := idPrefix(g.owner, partition)
+			prefix := idPrefix(owner, partition)
 			ranges[i] = idsBetween(q.Dialect(), prefix, prefix)
 		}
-		if keys, err = appendKeys(ctx, q, keys, fmt.Sprintf("%s LIMIT %d", strings.Join(ranges, " OR "), fewKeys+1)); err != nil || len(keys) > fewKeys {
+		keys, err = appendKeys(ctx, q, keys, fmt.Sprintf("%s LIMIT %d", strings.Join(ranges, " OR "), fewKeys+1))
+		if err != nil || len(keys) > fewKeys {
 			break
 		}
 	}
 	return keys, err
 }
 
-func keysByHash(ctx context.Context, q sqldb.Querier, hashes []int64) (keys []storedKey, err error) {
+func hashIn(d sqldb.Dialect, hashes []int64) string {
+	values := make([]row.Value, len(hashes))
+	for i, hash := range hashes {
+		values[i] = row.IntValue(hash)
+	}
+	return "key_hash IN " + string(sqldb.AppendTuple(nil, d, values))
+}
+
+func keysByHash(ctx context.Context, q sqldb.Querier, hashes []int64) (keys []letterKey, err error) {
 	for chunk := range slices.Chunk(hashes, 2*pageLetters) {
-		values := make([]row.Value, len(chunk))
-		for i, hash := range chunk {
-			values[i] = row.IntValue(hash)
-		}
-		if keys, err = appendKeys(ctx, q, keys, "key_hash IN "+string(sqldb.AppendTuple(nil, q.Dialect(), values))); err != nil {
+		keys, err = appendKeys(ctx, q, keys, hashIn(q.Dialect(), chunk))
+		if err != nil {
 			return nil, err
 		}
 	}
 	return keys, nil
 }
 
-func keysByLetter(ctx context.Context, q sqldb.Querier, ids []string) (map[string][]storedKey, error) {
-	byLetter := map[string][]storedKey{}
+func keysByLetter(ctx context.Context, q sqldb.Querier, ids []string) (map[string][]letterKey, error) {
+	byLetter := map[string][]letterKey{}
 	for chunk := range slices.Chunk(ids, pageLetters) {
 		keys, err := appendKeys(ctx, q, nil, sqldb.In(q.Dialect(), idColumn, chunk))
 		if err != nil {
@@ -92,12 +96,62 @@ func keysByLetter(ctx context.Context, q sqldb.Querier, ids []string) (map[strin
 	return byLetter, nil
 }
 
-func appendKeys(ctx context.Context, q sqldb.Querier, keys []storedKey, condition string) ([]storedKey, error) {
+func appendKeys(ctx context.Context, q sqldb.Querier, keys []letterKey, condition string) ([]letterKey, error) {
 	err := sqldb.Select(ctx, q, func(rows *sql.Rows) error {
-		var key storedKey
-		err := rows.Scan(&key.letter, &key.place, &key.state, &key.hash, &key.spellings)
-		keys = append(keys, key)
+		var k letterKey
+		err := rows.Scan(&k.letter, &k.place, &k.state, &k.hash, &k.spellings, &k.columns, &k.overwritten, &k.version, &k.outdated)
+		keys = append(keys, k)
 		return err
-	}, "SELECT error_id, place, state, key_hash, spellings FROM spillway_keys WHERE "+condition)
+	}, "SELECT error_id, place, state, key_hash, spellings, own_columns, overwritten, version, outdated FROM spillway_keys WHERE "+condition)
 	return keys, err
 }
+
+// saveReplayed records what a replay has written.
+func saveReplayed(ctx context.Context, q sqldb.Querier, writes []write) error {
+	table := books.ReplayedKeys
+	insert := sqldb.NewInsert(q, table.Name, table.ColumnNames(), "")
+	text, number := row.StringValue, row.IntValue
+	for _, w := range writes {
+		err := insert.Add(ctx, text(w.id), number(int64(w.place)), number(int64(w.effect)), number(w.hash), text(w.spellings),
+			text(string(w.columns)), text(string(w.version)))
+		if err != nil {
+			return err
+		}
+	}
+	return insert.Flush(ctx)
+}
+
+// replayedByHash returns what replays have written under some hashes, in the order of the letters.
+func replayedByHash(ctx context.Context, q sqldb.Querier, hashes []int64) (map[int64][]write, error) {
+	found := map[int64][]write{}
+	for chunk := range slices.Chunk(hashes, 2*pageLetters) {
+		err := sqldb.Select(ctx, q, func(rows *sql.Rows) error {
+			var w write
+			err := rows.Scan(&w.id, &w.effect, &w.hash, &w.spellings, &w.columns, &w.version)
+			found[w.hash] = append(found[w.hash], w)
+			return err
+		}, "SELECT error_id, effect, key_hash, spellings, own_columns, version FROM spillway_replayed_keys WHERE "+
+			hashIn(q.Dialect(), chunk)+" ORDER BY error_id, place")
+		if err != nil {
+			return nil, err
+		}
+	}
+	return found, nil
+}
+
+// forgetReplayed deletes the records of a partition's replays that come before all of its open letters.
+func forgetReplayed(ctx context.Context, q sqldb.Querier, prefix string) error {
+	d := q.Dialect()
+	ofPartition := idsBetween(d, prefix, prefix)
+	firstOpen := prefix + "~"
+	err := sqldb.Select(ctx, q, sqldb.Into(&firstOpen),
+		"SELECT error_id FROM spillway_letters WHERE "+ofPartition+" AND "+isOpenLetter+" ORDER BY error_id LIMIT 1")
+	if err != nil {
+		return err
+	}
+	_, err = q.ExecContext(ctx, "DELETE FROM spillway_replayed_keys WHERE "+ofPartition+" AND error_id < "+sqldb.Literal(d, firstOpen))
+	return err
+}
+
+// isOpenLetter is the condition for letters whose rows have not been written, and may yet be.
+const isOpenLetter = "status IN ('pending', 'ignored')"

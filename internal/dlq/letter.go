@@ -141,11 +141,13 @@ type letter struct {
 	parcel int64
 	// settledAt is in milliseconds, and zero for a pending letter.
 	settledAt int64
-	// size is that of the stored message, and -1 unless include_original_data was on.
+	// size is that of the stored message, and -1 if there is none.
 	size int
 	// original is nil if there is none, and until a message that is stored apart has been loaded.
 	original *original
 	apart    bool
+	// brief is a letter that leaves the bytes of its message to the message's first letters.
+	brief bool
 }
 
 // original is a message as it arrived. Nil and empty differ, as they do in Kafka.
@@ -171,7 +173,7 @@ func newLetter(j *job.Job, owner books.Job, f Failure, now time.Time) *letter {
 		l.index, l.rows = 0, totalRows
 	}
 	// A total is on no topic, so it could never be read again.
-	if j.Handlers[f.Stage].IncludeOriginalData || l.rows == totalRows {
+	if j.Handlers[f.Stage].KeepsMessage || l.rows == totalRows {
 		l.original = originalOf(record)
 		l.size = l.original.size()
 	}
@@ -195,7 +197,7 @@ func originalOf(record *kgo.Record) *original {
 
 // detached returns a copy that keeps no batch of Kafka's alive, or nil if its message is large.
 func (l *letter) detached() *letter {
-	if l.size > maxInline {
+	if l.size > maxInline || l.brief {
 		return nil
 	}
 	kept := *l

@@ -89,16 +89,26 @@ func (w *messageWriter) add(ctx context.Context, l *letter) (storedMessage, erro
 	if l.original == nil {
 		return storedMessage{}, nil
 	}
+	id := messageID(l.id)
+	if l.brief && id == w.last {
+		return storedMessage{id: id}, nil
+	}
 	value := l.original.value
-	m := storedMessage{blobs: l.original.blobs(), text: sqldb.Storable(string(value[:min(len(value), maxInline)]), maxInline)}
-	if len(m.blobs[0])+len(m.blobs[1])+len(m.blobs[2]) <= maxInline {
-		if m.textIsValue = value != nil && isStorable(value); m.textIsValue {
+	m := storedMessage{blobs: l.original.blobs()}
+	if !l.brief {
+		m.text = sqldb.Storable(string(value[:min(len(value), maxInline)]), maxInline)
+	}
+	if !l.brief && len(m.blobs[0])+len(m.blobs[1])+len(m.blobs[2]) <= maxInline {
+		m.textIsValue = value != nil && isStorable(value)
+		if m.textIsValue {
 			m.blobs[1] = nil
 		}
 		return m, nil
 	}
 	blobs := m.blobs
-	if m.id, m.blobs = messageID(l.id), [3][]byte{}; m.id == w.last {
+	m.id = id
+	m.blobs = [3][]byte{}
+	if m.id == w.last {
 		return m, nil
 	}
 	w.last = m.id
@@ -171,12 +181,13 @@ func loadMessage(ctx context.Context, q sqldb.Querier, id string) (*original, er
 	return m.parse()
 }
 
+func (l *letter) place() kafka.Place {
+	return kafka.Place{Topic: l.partition.Topic, Partition: l.partition.Number, Offset: l.offset}
+}
+
 // fetchMessages reads from the source topic the messages that were not stored, and returns the first letters,
 // as many as take about so much memory. One whose message is gone is left without.
 func fetchMessages(ctx context.Context, fetcher *kafka.Fetcher, letters []*letter, limit int) ([]*letter, error) {
-	place := func(l *letter) kafka.Place {
-		return kafka.Place{Topic: l.partition.Topic, Partition: l.partition.Number, Offset: l.offset}
-	}
 	// Their sizes are unknown, so the reads start small and grow while the messages are small.
 	done, size := 0, 0
 	for stride := 8; done < len(letters) && size < limit; stride *= 4 {
@@ -184,7 +195,7 @@ func fetchMessages(ctx context.Context, fetcher *kafka.Fetcher, letters []*lette
 		var places []kafka.Place
 		for _, l := range next {
 			if l.size < 0 {
-				places = append(places, place(l))
+				places = append(places, l.place())
 			}
 		}
 		records, err := fetcher.Fetch(ctx, places)
@@ -193,7 +204,7 @@ func fetchMessages(ctx context.Context, fetcher *kafka.Fetcher, letters []*lette
 		}
 		for _, l := range next {
 			// A topic that was made again has other messages at the same offsets.
-			if record := records[place(l)]; l.size < 0 && record != nil && record.Timestamp.UnixMilli() == l.sourceTime.UnixMilli() {
+			if record := records[l.place()]; l.size < 0 && record != nil && record.Timestamp.UnixMilli() == l.sourceTime.UnixMilli() {
 				l.original = originalOf(record)
 				size += l.original.size()
 			}
@@ -205,4 +216,4 @@ func fetchMessages(ctx context.Context, fetcher *kafka.Fetcher, letters []*lette
 	return letters[:done], nil
 }
 
-const messageGone = "the message was not stored, as include_original_data was off, and the source topic no longer has it"
+const messageGone = "the message was not stored, as include_original_data was false, and the source topic no longer has it"

@@ -168,6 +168,9 @@ func (office *Office) storeAs(ctx context.Context, tx *sqldb.Tx, failures []Fail
 			l.retryAt = 0
 		}
 	}
+	if err := markBrief(ctx, tx, letters); err != nil {
+		return nil, fmt.Errorf("store dead letters: %w", err)
+	}
 	parcels, tickets := pack(letters, unsent)
 	err := office.store.add(ctx, tx, letters)
 	if err == nil {
@@ -177,7 +180,12 @@ func (office *Office) storeAs(ctx context.Context, tx *sqldb.Tx, failures []Fail
 		return nil, fmt.Errorf("store dead letters: %w", err)
 	}
 	for _, box := range office.outboxes {
-		own := slices.DeleteFunc(slices.Clone(letters), func(l *letter) bool { return l.stage != box.stage })
+		var own []*letter
+		for _, l := range letters {
+			if l.stage == box.stage {
+				own = append(own, l.forDestinations(box.handler))
+			}
+		}
 		if box.table == nil || box.remote != nil || len(own) == 0 {
 			continue
 		}

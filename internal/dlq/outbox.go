@@ -156,7 +156,7 @@ func (o *outbox) nextPage() []Ticket {
 func (o *outbox) send(ctx context.Context, page []Ticket, loaded []*letter) (reached destinations, failure error) {
 	stored := make(map[string]*letter, len(loaded))
 	for _, l := range loaded {
-		stored[l.id] = l
+		stored[l.id] = l.forDestinations(o.handler)
 	}
 	for _, destination := range []destinations{toErrorSink, toTopic} {
 		var letters []*letter

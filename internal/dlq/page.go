@@ -126,7 +126,9 @@ func (q *Queue) Page(ctx context.Context, f Filter, cursor string, limit int) (*
 			page.Next = fmt.Sprint(marks[shown-1].occurred, ".", marks[shown-1].id)
 		}
 		err = loadMessages(ctx, db, letters)
+		var copies abridger
 		for _, l := range letters {
+			copies.abridge(l)
 			page.Letters = append(page.Letters, q.entry(l))
 		}
 		return err

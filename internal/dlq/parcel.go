@@ -68,7 +68,7 @@ func pack(letters []*letter, unsent [row.Stages]destinations) (parcels []*parcel
 		if unsent[l.stage] == 0 {
 			continue
 		}
-		p, size := open[l.stage], l.original.size()
+		p, size := open[l.stage], l.publishedSize()
 		if p == nil || p.partition != l.partition || p.letters == parcelLetters || p.bytes+size > parcelBytes {
 			p = &parcel{number: 1 + rand.Int64N(math.MaxInt64), stage: l.stage, partition: l.partition, unsent: unsent[l.stage], first: l.id}
 			open[l.stage], parcels = p, append(parcels, p)

@@ -32,12 +32,15 @@ func (r *replay) rehearse(ctx context.Context, a *action) error {
 				if finished = len(batch) == 0; err != nil || finished {
 					return err
 				}
+				if err := w.replayer.readHistory(ctx, within(books, trial.Tx), batch); err != nil {
+					return err
+				}
 				batchBegan := time.Now()
 				done, err := w.replayer.rehearse(ctx, books, trial, batch, failing)
 				if err != nil {
 					return err
 				}
-				pace.took(len(batch), batchBegan)
+				pace.took(done.length, batchBegan)
 				w.count(batch, done)
 			}
 			return nil
@@ -65,11 +68,11 @@ func (r *replayer) rehearse(ctx context.Context, books sqldb.Querier, trial *sin
 	for _, l := range done.failed {
 		failing[l.id] = l.cause()
 	}
-	overtaken, err := r.guard.overtaken(ctx, books, trial.Tx, []job.Partition{batch[0].partition}, func() []Written { return done.written })
+	found, err := r.guard.overwrites(ctx, books, trial.Tx, []job.Partition{batch[0].partition}, func() []Written { return done.written })
 	if err != nil {
 		return nil, err
 	}
-	superseded, err := r.guard.whollyStale(ctx, books, overtaken)
+	superseded, err := r.guard.whollyStale(ctx, books, found)
 	for _, l := range superseded {
 		if cause, found := failing[l.id]; found {
 			delete(failing, l.id)

@@ -71,10 +71,8 @@ func (q *Queue) Replay(ctx context.Context, request Request, options ReplayOptio
 			return nil, err
 		}
 	}
-	allowed := []Status{Pending, Ignored}
-	if options.Force {
-		allowed = append(allowed, Superseded)
-	}
+	applies := request.Filter.only(Pending, Ignored, Superseded)
+	applies.onlyDoubtful = !options.Force && slices.Contains(applies.statuses, Superseded)
 	keepsData := !slices.ContainsFunc(q.job.Handlers[:], func(h job.Handler) bool { return h.Mode == job.Route && !h.IncludeOriginalData })
 	entry := books.Action{Action: replaying, Note: options.note(repair.patch, keepsData)}
 	if keepsData {
@@ -82,7 +80,7 @@ func (q *Queue) Replay(ctx context.Context, request Request, options ReplayOptio
 	}
 	r := &replay{queue: q, options: options}
 	defer r.close()
-	return q.act(ctx, request, plan{entry: entry, dryRun: options.DryRun, applies: request.Filter.only(allowed...), check: r.open, run: r.run})
+	return q.act(ctx, request, plan{entry: entry, dryRun: options.DryRun, applies: applies, check: r.open, run: r.run})
 }
 
 // replay is one call of Replay.

@@ -26,7 +26,10 @@ type replayer struct {
 	writer   *sink.Writer
 	guard    *Guard
 	rereader *rereader
-	outlets  *outlet.Batch
+	history  *history
+	// following, unless nil, returns the next letters of the selection in a letter's partition.
+	following func(context.Context, useDatabases, *letter) ([]candidate, error)
+	outlets   *outlet.Batch
 	// action is the entry of the activity log that the work counts toward.
 	action string
 	// eligible reports whether a letter, as it now stands, is still to be replayed.
@@ -37,10 +40,11 @@ type replayer struct {
 
 // round is one try at a batch.
 type round struct {
-	// candidates are those that are still eligible. units and overtaken follow them.
+	// length is how many of the batch's letters the round deals with.
+	length int
+	// candidates are those that are still eligible, and units has what is written of each.
 	candidates []*candidate
 	units      []sink.Unit
-	overtaken  []bool
 
 	replayed, superseded, skipped []string
 	// failed have their new faults, and history the attempts that are to be recorded.
@@ -58,6 +62,9 @@ type round struct {
 func (r *replayer) commit(ctx context.Context, batch []candidate) (*round, error) {
 	for done := (&round{}); ; {
 		if err := r.writer.Prepare(ctx, r.dbs); err != nil {
+			return nil, err
+		}
+		if err := r.readHistory(ctx, briefly(ctx, r.dbs), batch); err != nil {
 			return nil, err
 		}
 		err := r.dbs.Books.InTx(ctx, func(tx *sqldb.Tx) error {
@@ -102,6 +109,9 @@ func (r *replayer) transact(ctx context.Context, txs sink.Txs, batch []candidate
 	if err := r.settle(ctx, txs.Books, done); err != nil {
 		return fmt.Errorf("update letters: %w", err)
 	}
+	if err := r.guard.recordReplayed(ctx, txs, done.written); err != nil {
+		return fmt.Errorf("record what the replay has written: %w", err)
+	}
 	superseded, err := r.guard.supersede(ctx, txs, []job.Partition{partition}, func() []Written { return done.written })
 	if err != nil {
 		return err
@@ -118,51 +128,6 @@ func (r *replayer) transact(ctx context.Context, txs sink.Txs, batch []candidate
 	return r.outlets.Send(ctx, done.units)
 }
 
-// admit starts a round with the letters that are still eligible, less their rows that newer ones have overtaken.
-func (r *replayer) admit(ctx context.Context, books sqldb.Querier, rows *sqldb.Tx, batch []candidate, into *round) error {
-	if err := r.recall(ctx, books, batch); err != nil {
-		return err
-	}
-	ids := make([]string, len(batch))
-	for i := range batch {
-		ids[i] = batch[i].id
-	}
-	now, err := store{}.standings(ctx, books, ids)
-	var keys map[string][]storedKey
-	if err == nil && r.guard.active && !r.force {
-		keys, err = keysByLetter(ctx, books, ids)
-	}
-	if err != nil {
-		return fmt.Errorf("read letters: %w", err)
-	}
-	*into = round{}
-	for i := range batch {
-		c := &batch[i]
-		if c.standing = now[c.id]; !r.eligible(c.standing) {
-			continue
-		}
-		unit, overtaken := sink.Unit{Topic: c.partition.Topic, Partition: c.partition.Number, Rows: c.Rows}, false
-		if !r.force {
-			if overtaken, err = r.guard.screen(ctx, rows, &unit, keys[c.id], c.keeps); err != nil {
-				return err
-			}
-		}
-		if overtaken {
-			unit.Rows = nil
-		}
-		into.candidates, into.units, into.overtaken = append(into.candidates, c), append(into.units, unit), append(into.overtaken, overtaken)
-	}
-	return r.outlets.Pack(ctx, into.units)
-}
-
-// keepVerdicts takes over those of a round that the sink rolled back, unless the batch has changed since.
-func (d *round) keepVerdicts(earlier *round) {
-	sameRows := func(a, b sink.Unit) bool { return len(a.Rows) == len(b.Rows) && a.InsertOnly == b.InsertOnly }
-	if slices.Equal(d.candidates, earlier.candidates) && slices.EqualFunc(d.units, earlier.units, sameRows) {
-		d.units = earlier.units
-	}
-}
-
 // judge puts every letter under exactly one of replayed, superseded, failing and skipped.
 func (r *replayer) judge(d *round) {
 	now := time.Now()
@@ -176,7 +141,10 @@ func (r *replayer) judge(d *round) {
 				d.bug = fmt.Errorf("letter %s: %s; on_panic = REJECT would count such a letter as still failing", c.id, c.obstacle)
 			}
 			d.problems = append(d.problems, problem)
-		case d.overtaken[i]:
+		case c.screening.obstacle != "":
+			d.skipped = append(d.skipped, c.id)
+			d.problems = append(d.problems, Problem{ID: c.id, Message: c.screening.obstacle, Count: 1, cause: c.screening.obstacle})
+		case c.screening.superseded:
 			d.superseded = append(d.superseded, c.id)
 		case c.Failure != nil:
 			r.fail(d, c, Failure{Stage: c.Reached, Plugin: c.Failure.Plugin, Table: c.Table, Rejection: c.Failure.Rejection, Stack: c.Failure.Stack}, now)
@@ -187,10 +155,11 @@ func (r *replayer) judge(d *round) {
 			switch {
 			case c.Folded && len(unit.Rows) == 0:
 				outcome.message = "the row went into a window"
-			case len(unit.Rows) == 0 || unit.Skipped:
+			case (len(unit.Rows) == 0 || unit.Skipped) && c.screening.resets == nil:
 				outcome.message = "the row was filtered"
 			default:
-				d.written = append(d.written, Written{Record: c.record, Unit: unit, id: c.id})
+				// What was left out of it is overwritten for earlier letters too.
+				d.written = append(d.written, Written{Record: c.record, Unit: new(c.unit()), id: c.id})
 			}
 			d.replayed = append(d.replayed, c.id)
 			// Otherwise the letter itself says all there is to say of its last attempt.
@@ -222,7 +191,10 @@ func (r *replayer) fail(d *round, c *candidate, failure Failure, now time.Time) 
 	if r.automatic {
 		l.retries++
 	}
-	// One that was ignored or superseded stays so.
+	// One that was ignored or superseded stays so, unless the guard has just found data in it.
+	if l.status == Superseded && !r.force {
+		l.status = Pending
+	}
 	if l.status == Pending {
 		l.scheduleRetry(r.job)
 	}

@@ -30,6 +30,13 @@ type candidate struct {
 	keeps func(sink.Key) bool
 	// patched is what a patch has changed in the row.
 	patched []assignment
+	// screening is that of the latest round.
+	screening screening
+}
+
+// unit returns all of the letter's rows for the sinks.
+func (c *candidate) unit() sink.Unit {
+	return sink.Unit{Topic: c.partition.Topic, Partition: c.partition.Number, Rows: c.Rows}
 }
 
 // rereader takes letters from their messages to the rows that reach the sinks.

@@ -42,6 +42,7 @@ func (q *Queue) Purge(ctx context.Context, request Request) (*Result, error) {
 }
 
 func purge(ctx context.Context, a *action) error {
+	partitions := a.walk.partitions
 	err := a.sweep(ctx, func(ctx context.Context, tx *sqldb.Tx, ids []string) error {
 		shared, err := sharedMessages(ctx, tx, ids)
 		for _, table := range []sqldb.TableDef{books.Letters, books.Attempts, books.Keys} {
@@ -59,6 +60,11 @@ func purge(ctx context.Context, a *action) error {
 	})
 	if err != nil {
 		return err
+	}
+	for _, partition := range partitions {
+		if err := forgetReplayed(ctx, a.db, idPrefix(a.owner, partition)); err != nil {
+			return fmt.Errorf("delete from spillway_replayed_keys: %w", err)
+		}
 	}
 	return a.owner.ForgetPayloads(ctx, a.db)
 }

@@ -116,6 +116,7 @@ func (q *Queue) Show(ctx context.Context, id string) (*Detail, error) {
 			return err
 		}
 		l := letters[0]
+		l.brief = false
 		hint := l.hint(l.valueLength()) + q.replayCaveat()
 		detail = &Detail{Entry: q.entry(l), More: More{Rows: l.rows, Stacktrace: l.stacktrace, Hint: hint, Headers: []Header{}}}
 		if l.retryAt > 0 {
@@ -210,10 +211,21 @@ func (d *Detail) readHistory(ctx context.Context, db *sqldb.DB, owner books.Job)
 			d.Reason += ": " + ignoring.Note
 		}
 	case Superseded:
-		d.Reason = "a newer row of its partition has been written under its key; only --force replays it"
+		d.Reason = supersededReason(l.action)
 	case RolledBack:
 		d.Reason = "its run was undone, and the next run reads the row again"
 	default:
 	}
 	return nil
+}
+
+func supersededReason(action string) string {
+	switch action {
+	case books.SupersededByRereading:
+		return "its row was read again after a reset, and was then written or got a new letter; only --force replays it"
+	case books.SupersededByKeyAlone:
+		return "an earlier version of Spillway superseded it by its key alone; a replay writes what newer rows have not overwritten"
+	default:
+		return "newer rows of its partition have overwritten all of it; only --force replays it"
+	}
 }

@@ -109,7 +109,9 @@ func (s store) read(ctx context.Context, q sqldb.Querier, condition string) (let
 			return err
 		}
 		l.firstAt, l.occurred, l.sourceTime, letters = time.UnixMilli(first), time.UnixMilli(occurred), time.UnixMilli(sourceTime), append(letters, l)
-		if l.apart = m.id != ""; !l.apart && l.size >= 0 {
+		l.apart = m.id != ""
+		l.brief = l.apart && m.text == "" && l.rows > 1
+		if !l.apart && l.size >= 0 {
 			m.blobs = [3][]byte{orNil(blobs[0]), orNil(blobs[1]), orNil(blobs[2])}
 			l.original, err = m.parse()
 		}

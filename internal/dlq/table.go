@@ -149,7 +149,7 @@ func (t *errorTable) fit(l *letter, source column, target *sqldb.Column, maxByte
 	}
 	v := source.value(l)
 	if source.name == originalDataColumn {
-		if data, present := l.original.data(min(t.dataChars, chars, maxBytes), lacks); present {
+		if data, present := l.originalData(min(t.dataChars, chars, maxBytes), lacks); present {
 			v = row.StringValue(data)
 		}
 	}

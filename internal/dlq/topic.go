@@ -125,7 +125,7 @@ func (w *topicWriter) produce(ctx context.Context, letters []*letter) error {
 	records := make([]*kgo.Record, len(letters))
 	for i, l := range letters {
 		for _, cut := range cuts {
-			if cut == whole && l.original.size() > w.limit {
+			if cut == whole && l.publishedSize() > w.limit {
 				continue
 			}
 			var err error

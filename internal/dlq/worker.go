@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/spillway/spillway/internal/books"
 	"github.com/spillway/spillway/internal/job"
 	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/internal/sqldb"
@@ -17,6 +18,8 @@ type worker struct {
 	action   *action
 	walk     *walk
 	replayer *replayer
+	// lookAhead reads the letters after the batch in hand.
+	lookAhead *rereader
 }
 
 func (r *replay) newWorker(a *action, writer *sink.Writer, partitions []job.Partition) (*worker, error) {
@@ -24,14 +27,40 @@ func (r *replay) newWorker(a *action, writer *sink.Writer, partitions []job.Part
 	if err != nil {
 		return nil, err
 	}
-	return &worker{replay: r, action: a, walk: &walk{owner: a.owner, filter: a.walk.filter, partitions: partitions}, replayer: &replayer{
+	w := &worker{replay: r, action: a, walk: &walk{owner: a.owner, filter: a.walk.filter, partitions: partitions}}
+	w.lookAhead = newRereader(repair, r.queue.fetcher, r.options)
+	w.replayer = &replayer{
 		job: r.queue.job, owner: a.owner, dbs: r.dbs, writer: writer, guard: NewGuard(a.owner, writer), outlets: r.outlets.NewBatch(),
 		rereader: newRereader(repair, r.queue.fetcher, r.options), action: a.id, force: r.options.Force,
-		// A letter that bears this action is from a commit whose answer was lost.
-		eligible: func(s standing) bool {
-			return slices.Contains(a.walk.filter.statuses, s.status) && (s.action != a.id || a.id == "")
-		},
-	}}, nil
+		history: newHistory(r.queue.job, a.owner, r.queue.fetcher), following: w.following, eligible: w.isEligible,
+	}
+	return w, nil
+}
+
+func (w *worker) isEligible(s standing) bool {
+	filter := w.walk.filter
+	if s.status == Superseded && filter.onlyDoubtful && s.action != books.SupersededByKeyAlone {
+		return false
+	}
+	// A letter that bears this action is from a commit whose answer was lost.
+	return slices.Contains(filter.statuses, s.status) && (s.action != w.action.id || w.action.id == "")
+}
+
+func (w *worker) following(ctx context.Context, use useDatabases, last *letter) ([]candidate, error) {
+	ahead := walk{owner: w.walk.owner, filter: w.walk.filter, partitions: []job.Partition{last.partition}, after: last.id}
+	limit := pageLetters
+	if w.lookAhead.reader.Memory != nil {
+		limit = 1
+	}
+	var letters []*letter
+	err := use(func(bookkeeping sqldb.Querier, _ *sqldb.Tx) (err error) {
+		letters, err = ahead.peekLetters(ctx, bookkeeping, limit)
+		return err
+	})
+	if err != nil || len(letters) == 0 {
+		return nil, err
+	}
+	return w.lookAhead.read(ctx, letters)
 }
 
 func (w *worker) next(ctx context.Context, q sqldb.Querier, limit int) ([]candidate, error) {
@@ -43,7 +72,7 @@ func (w *worker) next(ctx context.Context, q sqldb.Querier, limit int) ([]candid
 }
 
 func (w *worker) count(batch []candidate, done *round) {
-	w.walk.pass(batch[len(batch)-1].id)
+	w.walk.pass(batch[done.length-1].id)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.action.result.Add(done.tally)
@@ -73,8 +102,16 @@ func (w *worker) write(ctx context.Context) error {
 			if batch, err = w.next(ctx, w.action.db, pace.size()); err != nil || len(batch) == 0 {
 				return err
 			}
-			defer pace.took(len(batch), time.Now())
+			// A long reading of the partition says nothing about the pace of transactions.
+			if err := w.replayer.readHistory(ctx, briefly(ctx, w.dbs), batch); err != nil {
+				return w.dbs.Books.Final(w.dbs.Rows.Final(err))
+			}
+			commitBegan := time.Now()
 			done, err := w.replayer.commit(ctx, batch)
+			if err == nil {
+				batch = batch[:done.length]
+			}
+			pace.took(len(batch), commitBegan)
 			if err == nil {
 				w.count(batch, done)
 			} else if w.done() == 0 {

@@ -1,9 +1,14 @@
 package inspect
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
+	"log/slog"
 	"slices"
+	"time"
 
 	"github.com/spillway/spillway/internal/books"
 	"github.com/spillway/spillway/internal/dlq"
@@ -23,15 +28,19 @@ type DatabaseDDL struct {
 	Statements []string `json:"statements"`
 }
 
-// ListDDL returns every table that a job would create. It connects to nothing.
-func ListDDL(j *job.Job) (*DDL, error) {
+// lookTimeout is how long ListDDL waits for the database, which whoever prints the tables need not reach.
+const lookTimeout = 3 * time.Second
+
+// ListDDL returns every table that a job would create. Where the bookkeeping has an older format, it returns
+// the statements that migrate it instead of those that create it.
+func ListDDL(ctx context.Context, j *job.Job) (*DDL, error) {
 	ddl := &DDL{Databases: []DatabaseDDL{}}
 	rows, err := offlineSink(j)
 	if err != nil {
 		return nil, err
 	}
 	if !j.Bookkeeping.InMemory() {
-		err = ddl.add(j.Bookkeeping, books.Statements)
+		err = ddl.add(j.Bookkeeping, bookkeepingStatements(ctx, j.Bookkeeping))
 	}
 	if statements := rows.Statements(); statements != nil && err == nil {
 		err = ddl.add(j.Database, func(sqldb.Dialect) []string { return statements })
@@ -47,6 +56,35 @@ func ListDDL(j *job.Job) (*DDL, error) {
 		}
 	}
 	return ddl, err
+}
+
+func bookkeepingStatements(ctx context.Context, database job.Database) func(sqldb.Dialect) []string {
+	migration, err := findMigration(ctx, database)
+	if err != nil {
+		slog.Warn("the script is for a database with no spillway_* tables of an older format, as this one could not be asked", "error", err)
+	}
+	if len(migration) == 0 {
+		return books.Statements
+	}
+	return func(sqldb.Dialect) []string { return migration }
+}
+
+func findMigration(ctx context.Context, database job.Database) ([]string, error) {
+	db, err := sink.Connect(database, 1, false)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	defer db.Close()
+	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
+	defer cancel()
+	statements, err := books.MigrationStatements(ctx, db)
+	if db.Dialect().IsNoDatabase(err) {
+		return nil, nil
+	}
+	return statements, err
 }
 
 // SinkDDL returns the part of ListDDL that makes the tables for the job's rows.

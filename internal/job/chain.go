@@ -73,6 +73,9 @@ func (l *loader) readChain(sourceBlocks []*hocon.Node, section *hocon.Node, sink
 	}
 	for _, v := range links {
 		l.warnOfUnmatched(v, chain.Merged(streams, v.Inputs))
+		if l.concealing == "" && v.Conceals(chain.Merged(streams, v.Inputs)) {
+			l.concealing = v.Name
+		}
 	}
 	for i, s := range sinks {
 		sink := &l.job.Sinks[i]

@@ -37,8 +37,9 @@ type handlerOptions struct {
 	QueueCapacity int `key:"queue_capacity" min:"0" max:"2147483647"`
 	// What happens when the queue is full and a [destination](dead-letters.md#destinations) is failing.
 	Overflow Overflow `key:"queue_overflow_policy" enum:"FAIL,BLOCK,DROP" default:"FAIL"`
-	// Keep the message in the letter.
-	IncludeOriginalData bool `key:"include_original_data"`
+	// `true` publishes the message with its letter, and `false` keeps no copy of it. Default: it is
+	// [kept in the bookkeeping](dead-letters.md#the-message) and nowhere else.
+	IncludeOriginalData *bool `key:"include_original_data"`
 	// Keep the chain of causes, and a panic's stack.
 	IncludeStacktrace bool `key:"include_stacktrace"`
 	// Characters kept in `original_data`.
@@ -89,7 +90,8 @@ func (l *loader) readHandler(block *hocon.Node) Handler {
 		RatioMinRecords:       options.RatioMinRecords,
 		QueueCapacity:         cmp.Or(options.QueueCapacity, defaultQueueCapacity),
 		Overflow:              options.Overflow,
-		IncludeOriginalData:   options.IncludeOriginalData,
+		IncludeOriginalData:   options.IncludeOriginalData != nil && *options.IncludeOriginalData,
+		KeepsMessage:          options.IncludeOriginalData == nil || *options.IncludeOriginalData,
 		IncludeStacktrace:     options.IncludeStacktrace,
 		OriginalDataMaxLength: options.OriginalDataMaxLength,
 		RejectOnPanic:         options.OnPanic == "REJECT",
@@ -115,6 +117,10 @@ func (l *loader) readHandler(block *hocon.Node) Handler {
 		l.fail(at(block, "mode").Errorf("ROUTE needs somewhere to send dead letters").
 			Suggest(`add dlq { topic = "..." } or sink { plugin_name = Jdbc, ... }, or use mode = LOG`))
 		return handler
+	}
+	if options.IncludeOriginalData == nil && l.concealing != "" && !l.job.Source.IsFake() {
+		l.fail(at(block, "mode").Errorf("a dead letter keeps its message as it came, with any field that %s encrypts, masks or drops", l.concealing).
+			Suggest("set include_original_data = true to keep and publish the message, or false to keep no copy"))
 	}
 	handler.Retry = l.retry(block, options.Retry)
 	if options.Topic.Enabled {

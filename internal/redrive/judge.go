@@ -16,12 +16,14 @@ type judge struct {
 	met map[digest]struct{}
 	// partitionCounts holds zero for a topic that is missing.
 	partitionCounts map[string]int
+	copies          *copyFinder
 }
 
 type digest [16]byte
 
 func (r *Redrive) newJudge() *judge {
-	return &judge{Redrive: r, met: map[digest]struct{}{}, partitionCounts: map[string]int{}}
+	copies := &copyFinder{Redrive: r, decoder: newDecoder(r.Cluster.Registry)}
+	return &judge{Redrive: r, met: map[digest]struct{}{}, partitionCounts: map[string]int{}, copies: copies}
 }
 
 // isRepeat reports whether the run has met these parts before.
@@ -118,7 +120,16 @@ func (j *judge) fetchMissing(ctx context.Context, batch []*entry) error {
 			return err
 		}
 		for _, e := range lacking {
-			switch l, record := e.letter, found[e.letter.source]; {
+			l := e.letter
+			record := found[l.source]
+			if record == nil || record.Timestamp.UnixMilli() != l.sourceTime.UnixMilli() {
+				l.message, err = j.copies.find(ctx, l)
+				if err != nil {
+					return err
+				}
+			}
+			switch {
+			case l.message != nil:
 			case record == nil:
 				e.leave(Gone, "%s has been deleted", describe(l.source))
 			case l.sourceTime.IsZero():

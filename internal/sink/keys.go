@@ -16,6 +16,10 @@ type Key struct {
 	Row   int
 	to    *target
 	parts []keyPart
+	// values is the row that sets columns, and binding its binding. For the old key of a move it is the new image.
+	values  row.Row
+	binding *binding
+	effect  Effect
 }
 
 // Known is false for a row that lacks its key, has no table, or goes to a query that does not reveal one.
@@ -35,6 +39,8 @@ func (k Key) Parts() iter.Seq2[string, string] {
 type keyPart struct {
 	column *sqldb.Column
 	text   string
+	// value is absent if it does not fit the column.
+	value row.Value
 }
 
 // Overwrites reports whether any row of the job may change a stored one, and whether any can only be inserted.
@@ -68,6 +74,7 @@ func (t *target) overwrites() bool {
 }
 
 // Keys returns a Key for each row of a unit that may change a stored one, and whether it has other rows for SQL.
+// An update's old image has one only if the update leaves that key.
 func (w *Writer) Keys(ctx context.Context, tx *sqldb.Tx, unit *Unit) (keys []Key, inserts bool, err error) {
 	for i := range unit.Rows {
 		out := &unit.Rows[i]
@@ -75,13 +82,11 @@ func (w *Writer) Keys(ctx context.Context, tx *sqldb.Tx, unit *Unit) (keys []Key
 			continue
 		}
 		t := w.router.route(unit.Topic, out).target
-		var b *binding
-		if t != nil && !w.absent[t.Table] {
-			if b, err = t.currentBinding(ctx, tx, out.Schema); err != nil && !sqldb.IsNoTable(err) {
-				return nil, false, err
-			}
+		b, err := w.bindingIfPresent(ctx, tx, t, out.Schema)
+		if err != nil {
+			return nil, false, err
 		}
-		key := Key{Row: i, to: t}
+		key := Key{Row: i, to: t, values: out.Row, binding: b, effect: effectOf(t, out.Change)}
 		switch {
 		case b != nil && !t.overwrites():
 			inserts = true
@@ -94,7 +99,79 @@ func (w *Writer) Keys(ctx context.Context, tx *sqldb.Tx, unit *Unit) (keys []Key
 			keys = append(keys, key)
 		}
 	}
-	return keys, inserts, nil
+	keys, err = followOldImages(ctx, tx, keys)
+	return keys, inserts, err
+}
+
+// followOldImages is followKeys for Keys. It leaves out an old image whose key stays, and marks one whose row moves.
+func followOldImages(ctx context.Context, tx *sqldb.Tx, keys []Key) ([]Key, error) {
+	isOld := func(k Key) bool { return k.values.Change == row.UpdateBefore }
+	if !slices.ContainsFunc(keys, isOld) {
+		return keys, nil
+	}
+	var followed []Key
+	for _, key := range keys {
+		if !isOld(key) {
+			followed = append(followed, key)
+			continue
+		}
+		successors := slices.DeleteFunc(slices.Clone(keys), func(k Key) bool {
+			return isOld(k) || k.to != nil && k.to.owner != key.to.owner
+		})
+		stays, err := key.isAmong(ctx, tx, successors)
+		if err != nil {
+			return nil, err
+		}
+		if stays || len(successors) == 0 {
+			continue
+		}
+		if successor := successors[0]; len(successors) == 1 && successor.to == key.to {
+			key.effect = Moves
+			key.values = successor.values
+			key.binding = successor.binding
+		}
+		followed = append(followed, key)
+	}
+	return followed, nil
+}
+
+func (k Key) isAmong(ctx context.Context, tx *sqldb.Tx, others []Key) (bool, error) {
+	for _, other := range others {
+		if other.to != k.to || !other.Known() {
+			continue
+		}
+		if slices.Equal(k.parts, other.parts) {
+			return true, nil
+		}
+		if k.Rough() != other.Rough() {
+			continue
+		}
+		own, err := k.Spellings(ctx, tx)
+		if err != nil {
+			return false, err
+		}
+		theirs, err := other.Spellings(ctx, tx)
+		if err != nil || SameKey(own, theirs) {
+			return err == nil, err
+		}
+	}
+	return false, nil
+}
+
+// bindingIfPresent returns nil for a row that has no table.
+func (w *Writer) bindingIfPresent(ctx context.Context, tx *sqldb.Tx, t *target, shape *row.Schema) (*binding, error) {
+	if t == nil {
+		return nil, nil
+	}
+	absent, err := w.isAbsent(ctx, tx, t)
+	if absent || err != nil {
+		return nil, err
+	}
+	b, err := t.currentBinding(ctx, tx, shape)
+	if sqldb.IsNoTable(err) {
+		return nil, nil
+	}
+	return b, err
 }
 
 func (t *target) currentBinding(ctx context.Context, tx *sqldb.Tx, shape *row.Schema) (*binding, error) {
@@ -116,10 +193,13 @@ func (w *Writer) keyParts(t *target, b *binding, r row.Row) (parts []keyPart) {
 			return nil
 		}
 		// A value that does not fit is kept as it is, for the day that its column is widened.
+		part := keyPart{column: slot.column}
 		if converted, rejection := w.converter.convert(v, slot); rejection == nil {
 			v = converted
+			part.value = converted
 		}
-		parts = append(parts, keyPart{column: slot.column, text: storedText(v, slot.column)})
+		part.text = storedText(v, slot.column)
+		parts = append(parts, part)
 	}
 	return parts
 }

@@ -6,4 +6,40 @@ import (
 	"github.com/spillway/spillway/internal/sqldb"
 )
 
-func (w *Writer) markOutdated(context.Context, *sqldb.Tx, []Unit) error { return nil }
+// markOutdated looks at the stored versions of the rows that conversion has rejected. It comes before the batch
+// is sent, since a later row of it may hide that the table had a newer version already.
+func (w *Writer) markOutdated(ctx context.Context, tx *sqldb.Tx, units []Unit) error {
+	for i := range units {
+		unit := &units[i]
+		if unit.Rejection == nil || !w.hasVersions(unit) {
+			continue
+		}
+		keys, _, err := w.Keys(ctx, tx, unit)
+		if err != nil {
+			return err
+		}
+		unit.Outdated = nil
+		for _, key := range keys {
+			if !key.Known() {
+				continue
+			}
+			older, err := key.isOlderThanStored(ctx, tx)
+			if err != nil {
+				return err
+			}
+			if older {
+				unit.Outdated = append(unit.Outdated, key.Row)
+			}
+		}
+	}
+	return nil
+}
+
+func (w *Writer) hasVersions(unit *Unit) bool {
+	for _, out := range unit.Rows {
+		if options := w.sink.job.Sinks[out.Sink].Jdbc; options != nil && options.VersionField != "" {
+			return true
+		}
+	}
+	return false
+}

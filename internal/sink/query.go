@@ -29,6 +29,7 @@ type query struct {
 	mayDelete bool
 	// overwrites is a statement that may change or delete a stored row.
 	overwrites bool
+	effect     Effect
 	// ignores is set if the statement had IGNORE, which has been taken out.
 	ignores bool
 	// isAliasFree is set if the table's own name qualifies its columns.
@@ -86,6 +87,7 @@ func parseQuery(sql string, syntax *sqldb.Syntax) (*query, error) {
 		from = mark.end
 	}
 	q.pieces = append(q.pieces, sql[from:to])
+	q.effect = readEffect(q)
 	return q, nil
 }
 

@@ -39,7 +39,8 @@ type fieldEncryptOptions struct {
 }
 
 type encrypter struct {
-	fields []fieldName
+	fields   []fieldName
+	decrypts bool
 	// convert reports whether it could.
 	convert func(text string) (string, bool)
 }
@@ -66,6 +67,7 @@ func newFieldEncrypt(options fieldEncryptOptions, _ transforms.Env) (transforms.
 		return base64.StdEncoding.EncodeToString(seal([]byte(text))), true
 	}}
 	if options.Mode == "DECRYPT" {
+		e.decrypts = true
 		e.convert = func(text string) (string, bool) {
 			sealed, err := base64.StdEncoding.DecodeString(text)
 			plain, opened := open(sealed)

@@ -1,0 +1,128 @@
+package queue
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/spillway/spillway/internal/testkit/rig"
+)
+
+const (
+	quantities         = "CREATE TABLE t (id int PRIMARY KEY, qty int)"
+	declaredQuantities = "schema { fields { id = int, qty = int } }"
+	// A street that is no number is rejected before the server sees its row, even by SQLite.
+	visits = "CREATE TABLE t (id int PRIMARY KEY, street int, visits int, v int)"
+)
+
+func quantity(id int, qty string) string { return fmt.Sprintf(`{"id":%d,"qty":%s}`, id, qty) }
+
+func TestAMessagesKeyStandsForTheRowsOnlyWhereThatIsShown(t *testing.T) {
+	t.Parallel()
+	s := newJob(t, rig.Embedded(t), rig.Job{Source: declaredQuantities, Sink: upsert}, quantities)
+	s.ProduceRecords(
+		keyed("customer-7", quantity(1, `"two"`)), keyed("customer-7", quantity(2, "5")),
+		keyed("event-1", quantity(7, `"two"`)), keyed("event-2", quantity(7, "5")),
+		// A customer's number is also one of its orders' by chance.
+		keyed("3", quantity(4, `"two"`)), keyed("3", quantity(3, "5")),
+		keyed(`{"id":8}`, quantity(8, `"two"`)), keyed(`{"id":8}`, quantity(8, "5")))
+	s.Run("run").Expect(0)
+	rig.EqualList(t, "before the replay", s.Statuses(), "pending", "pending", "pending", "superseded")
+	want := rig.Outcome{Selected: 3, Done: 3, Replayed: 2, Superseded: 1}
+	rig.Equal(t, "the dry run", s.Act(0, "replay", "--set", "qty=2", "--dry-run"), want)
+	rig.Equal(t, "the replay", s.Act(0, "replay", "--set", "qty=2"), want)
+	expectRows(t, s, "1|2", "2|5", "3|5", "4|2", "7|5", "8|5")
+}
+
+func TestALetterWaitsIfTheTopicCannotTellWhatCameAfterIt(t *testing.T) {
+	t.Parallel()
+	s := newJob(t, rig.Options{}, rig.Job{Source: declaredQuantities, Sink: upsert}, quantities)
+	s.ProduceRecords(
+		keyed("event-1", quantity(7, `"two"`)), keyed("event-2", quantity(7, "5")),
+		keyed("8", quantity(8, `"two"`)), keyed(`{"id":9}`, quantity(9, `"two"`)),
+		keyed("10", quantity(10, `"two"`)), keyed("10", quantity(10, "5")))
+	s.Run("run").Expect(0)
+	s.DeleteRecords(s.Name, 0, 6)
+	s.DLQ("replay", "--yes", "--set", "qty=2").Expect(3, "2 replayed, 1 superseded", "1 could not be tried", "no longer has", "--force")
+	expectRows(t, s, "7|5", "8|2", "9|2", "10|5")
+	rig.EqualList(t, "the statuses", s.Statuses(), "pending", "replayed", "replayed", "superseded")
+}
+
+func TestALaterRowTakesOnlyTheColumnsThatItSets(t *testing.T) {
+	t.Parallel()
+	s := newJob(t, rig.Embedded(t), rig.Job{Sink: upsert}, visits)
+	consume(s, `{"id":1,"street":"x","visits":1}`, `{"id":1,"visits":2}`,
+		`{"id":2,"street":"x","visits":1}`, `{"id":2,"visits":2}`, `{"id":2,"street":5}`)
+	rig.EqualList(t, "the statuses", s.Statuses(), "pending", "superseded")
+	s.Act(0, "replay", "--set", "street=9")
+	expectRows(t, s, "1|9|2|NULL", "2|5|2|NULL")
+}
+
+func TestVersionsDecideWhatIsLater(t *testing.T) {
+	t.Parallel()
+	rig.Everywhere(t, func(t *testing.T, o rig.Options) {
+		s := newJob(t, o, rig.Job{Sink: upsert + ", version_field = v"}, visits, "INSERT INTO t VALUES (2, 1, 0, 1), (3, 1, 0, 7)")
+		consume(s,
+			`{"id":1,"street":"x","v":10}`, `{"id":1,"street":3,"v":9}`,
+			`{"id":2,"street":"x","v":5}`, `{"id":2,"visits":2,"v":8}`,
+			// These letters were out of date when they came.
+			`{"id":3,"street":"x","v":5}`, `{"id":3,"visits":2,"v":8}`,
+			`{"id":4,"street":1,"v":7}`, `{"id":4,"street":"x","v":5}`, `{"id":4,"visits":2,"v":8}`)
+		rig.Equal(t, "the replay", s.Act(0, "replay", "--set", "street=9"), rig.Outcome{Selected: 4, Done: 4, Replayed: 2, Superseded: 2})
+		expectRows(t, s, "1|9|NULL|10", "2|9|2|8", "3|1|2|8", "4|1|2|8")
+	})
+}
+
+func TestAFieldWithNoColumnKeepsItsLetterOpen(t *testing.T) {
+	t.Parallel()
+	s := newJob(t, rig.Embedded(t), rig.Job{Source: "schema = auto, unknown_fields = reject", Sink: upsert}, quantities)
+	consume(s, `{"id":1,"qty":1,"colour":"red"}`, quantity(1, "2"))
+	s.Exec("ALTER TABLE t ADD colour text")
+	s.Act(0, "replay")
+	expectRows(t, s, "1|2|red")
+}
+
+func TestALetterWaitsIfItsRowMovedWithoutItsColumns(t *testing.T) {
+	t.Parallel()
+	s := newJob(t, rig.Embedded(t), debezium, visits, "INSERT INTO t VALUES (1, 1, 0, 0)")
+	consume(s, change("u", "null", `{"id":1,"street":"x"}`), change("u", `{"id":1}`, `{"id":2,"visits":1}`))
+	s.DLQ("replay", "--yes", "--set", "street=9").Expect(3, "cannot be told apart")
+	expectRows(t, s, "2|1|1|0")
+}
+
+func TestAQueryThatAddsUpSupersedesNothing(t *testing.T) {
+	t.Parallel()
+	s := newJob(t, rig.Embedded(t), rig.Job{Sink: `query = "INSERT INTO t VALUES (:id, :qty) ON CONFLICT (id) DO UPDATE SET qty = qty + excluded.qty"`}, quantities)
+	consume(s, quantity(1, `"two"`), quantity(1, "5"))
+	rig.EqualList(t, "the statuses", s.Statuses(), "pending")
+	s.Act(0, "replay", "--set", "qty=2", "--force")
+	expectRows(t, s, "1|7")
+}
+
+func TestARowThatIsReadAgainHasOneOpenLetter(t *testing.T) {
+	t.Parallel()
+	s := newJob(t, rig.Options{}, rig.Job{}, keylessNotes)
+	consume(s, note(1, "too long"))
+	s.Run("reset", "--to", "earliest", "--yes").Expect(0)
+	rig.EqualList(t, "before it is read again", s.Statuses(), "pending")
+	s.Run("run").Expect(0)
+	rig.Equal(t, "open letters", len(s.Queue()), 1)
+
+	allowLongNotes(s)
+	s.Run("reset", "--to", "earliest", "--yes").Expect(0)
+	s.Run("run").Expect(0)
+	rig.Equal(t, "the replay", s.Act(0, "replay"), rig.Outcome{})
+	expectRows(t, s, "1|too long")
+}
+
+func TestAnOlderRowThatIsReadAgainSupersedesNothing(t *testing.T) {
+	t.Parallel()
+	s := newJob(t, rig.Options{}, rig.Job{Sink: upsert}, keyedNotes)
+	consume(s, note(1, "old"), note(1, "the newest"))
+	s.Run("reset", "--to", "earliest", "--yes").Expect(0)
+	// The job stops before the letter's row, having written the older one again.
+	s.WriteJob(rig.Job{Sink: upsert, Env: "error_handler.mode = DISABLE"})
+	s.Run("run").Expect(3)
+	allowLongNotes(s)
+	s.Act(0, "replay")
+	expectRows(t, s, "1|the newest")
+}

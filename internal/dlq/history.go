@@ -1,0 +1,297 @@
+package dlq
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/spillway/spillway/internal/books"
+	"github.com/spillway/spillway/internal/intake"
+	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/kafka"
+	"github.com/spillway/spillway/internal/offsets"
+	"github.com/spillway/spillway/internal/sink"
+	"github.com/spillway/spillway/internal/sqldb"
+)
+
+// history reads a partition again, to learn what was written under keys that letters did not have when they failed.
+// It reads the partition once for many letters, and after that only what the job has committed meanwhile.
+type history struct {
+	job     *job.Job
+	owner   books.Job
+	fetcher *kafka.Fetcher
+	// reader has a memory of its own. So a chain that keeps state may pass rows here that it filtered in the job.
+	reader *intake.Reader
+
+	partition job.Partition
+	watched   map[int64][]*watchedKey
+	next      offsets.Cursor
+	// wholeFrom is the offset from which no message can be missing.
+	wholeFrom int64
+	compacted bool
+}
+
+// watchedKey is a key of a letter that the history is read for.
+type watchedKey struct {
+	letterKey
+	// from is the first offset that may hold a later row, and gone is set if the topic is no longer the letter's.
+	from int64
+	gone bool
+}
+
+// useDatabases lends a caller's view of the bookkeeping and of the rows.
+type useDatabases func(func(bookkeeping sqldb.Querier, rows *sqldb.Tx) error) error
+
+func newHistory(j *job.Job, owner books.Job, fetcher *kafka.Fetcher) *history {
+	return &history{job: j, owner: owner, fetcher: fetcher, reader: intake.New(j)}
+}
+
+// find returns what is known so far of a key, or nil if it is not watched.
+func (h *history) find(key letterKey) *watchedKey {
+	for _, w := range h.watched[key.hash] {
+		if w.letter == key.letter && w.version == key.version && w.columns == key.columns && sink.SameKey(w.spellings, key.spellings) {
+			return w
+		}
+	}
+	return nil
+}
+
+// isWhole reports whether every row after the letter's has been seen.
+func (h *history) isWhole(w *watchedKey) bool { return !w.gone && h.wholeFrom <= w.from }
+
+// unknownKey is a key of a letter that the bookkeeping cannot vouch for.
+type unknownKey struct {
+	letterKey
+	of *letter
+}
+
+// watch starts anew with other keys, all of one partition.
+func (h *history) watch(ctx context.Context, keys []unknownKey) error {
+	messages, err := h.messagesOfEarlierGenerations(ctx, keys)
+	if err != nil {
+		return err
+	}
+	h.partition = keys[0].of.partition
+	h.watched = map[int64][]*watchedKey{}
+	h.next = offsets.Cursor{Offset: keys[0].of.offset}
+	for _, key := range keys {
+		l := key.of
+		w := &watchedKey{letterKey: key.letterKey, from: l.offset}
+		if l.index == l.rows-1 {
+			w.from++
+		}
+		if !h.isCurrent(l) {
+			message := messages[l.place()]
+			w.gone = message == nil || message.Timestamp.UnixMilli() != l.sourceTime.UnixMilli()
+		}
+		h.watched[key.hash] = append(h.watched[key.hash], w)
+		h.next.Offset = min(h.next.Offset, l.offset)
+		if key.version != sink.NoVersion {
+			h.next.Offset = 0 // an earlier row may have had a newer version
+		}
+	}
+	h.wholeFrom = h.next.Offset
+	return nil
+}
+
+// isCurrent reports whether a letter's offset is surely one of the topic as it is now.
+func (h *history) isCurrent(l *letter) bool {
+	return strings.HasPrefix(l.id, offsetID(idPrefix(h.owner, l.partition), h.owner.Generation, l.offset))
+}
+
+func (h *history) messagesOfEarlierGenerations(ctx context.Context, keys []unknownKey) (map[kafka.Place]*kgo.Record, error) {
+	found := map[kafka.Place]*kgo.Record{}
+	const atOnce = 100
+	for chunk := range slices.Chunk(keys, atOnce) {
+		var places []kafka.Place
+		for _, key := range chunk {
+			if !h.isCurrent(key.of) {
+				places = append(places, key.of.place())
+			}
+		}
+		records, err := h.fetcher.Fetch(ctx, places)
+		if err != nil {
+			return nil, fmt.Errorf("read messages from the source topic: %w", err)
+		}
+		for place, record := range records {
+			found[place] = &kgo.Record{Timestamp: record.Timestamp}
+		}
+	}
+	return found, nil
+}
+
+// catchUp reads the partition up to the job's position.
+func (h *history) catchUp(ctx context.Context, g *Guard, use useDatabases) error {
+	var end offsets.Cursor
+	err := use(func(bookkeeping sqldb.Querier, _ *sqldb.Tx) error {
+		positions, err := offsets.Store{Job: h.owner.Name}.List(ctx, bookkeeping)
+		for _, position := range positions {
+			if position.Partition == h.partition {
+				end = position.Next
+			}
+		}
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("read positions: %w", err)
+	}
+	for h.next.Before(end) {
+		if err := h.readStretch(ctx, g, use, end); err != nil {
+			return fmt.Errorf("look in %s for newer rows: %w", h.partition, err)
+		}
+	}
+	return nil
+}
+
+func (h *history) readStretch(ctx context.Context, g *Guard, use useDatabases, end offsets.Cursor) error {
+	from := kafka.Place{Topic: h.partition.Topic, Partition: h.partition.Number, Offset: h.next.Offset}
+	stretch, err := h.fetcher.Read(ctx, from)
+	if err != nil {
+		return err
+	}
+	if stretch.Next == from.Offset { // the topic is gone, or ends before the position
+		h.wholeFrom = end.Offset + 1
+		h.next = end
+		return nil
+	}
+	if err := h.noteGaps(ctx, from, stretch); err != nil {
+		return err
+	}
+	defer h.reader.EndBatch()
+	written, err := h.transform(ctx, stretch.Records, end)
+	if err != nil {
+		return err
+	}
+	err = use(func(bookkeeping sqldb.Querier, rows *sqldb.Tx) error {
+		return h.noteWritten(ctx, g, bookkeeping, rows, written)
+	})
+	if err != nil {
+		return err
+	}
+	h.next = offsets.Cursor{Offset: stretch.Next}
+	if end.Before(h.next) {
+		h.next = end
+	}
+	return nil
+}
+
+// noteGaps tells offsets that retention or compaction has emptied from those of transaction markers.
+func (h *history) noteGaps(ctx context.Context, from kafka.Place, stretch kafka.Stretch) error {
+	if int64(len(stretch.Records)) == stretch.Next-from.Offset {
+		return nil
+	}
+	retention, err := h.fetcher.Retention(ctx, from)
+	if err != nil {
+		return err
+	}
+	h.compacted = retention.Compacted
+	afterGaps := stretch.Next
+	for _, record := range slices.Backward(stretch.Records) {
+		if record.Offset == afterGaps-1 {
+			afterGaps--
+		}
+	}
+	if !retention.Compacted {
+		afterGaps = min(afterGaps, retention.Start)
+	}
+	if afterGaps > from.Offset {
+		h.wholeFrom = max(h.wholeFrom, afterGaps)
+	}
+	return nil
+}
+
+// transform returns what the source rows from h.next up to end bring to the sinks.
+func (h *history) transform(ctx context.Context, records []*kgo.Record, end offsets.Cursor) ([]Written, error) {
+	feed := h.job.Source.FeedOf(h.partition.Topic)
+	var written []Written
+	for _, record := range records {
+		decoded, err := h.reader.Decode(ctx, feed, record)
+		if err != nil {
+			return nil, err
+		}
+		for i := range decoded {
+			at := offsets.Cursor{Offset: record.Offset, Index: int32(i)}
+			if at.Before(h.next) || !at.Before(end) {
+				continue
+			}
+			unit, err := h.unitOf(ctx, intake.Source{Decoded: decoded[i], Feed: feed, Record: record, Index: at.Index})
+			if err != nil {
+				return nil, err
+			}
+			if len(unit.Rows) > 0 {
+				written = append(written, Written{Record: record, Index: at.Index, Unit: unit})
+			}
+		}
+	}
+	return written, ctx.Err() // a transform may have failed only because of that
+}
+
+// unitOf runs source rows through the chain as if it remembered nothing.
+func (h *history) unitOf(ctx context.Context, sources ...intake.Source) (*sink.Unit, error) {
+	if h.reader.Memory != nil {
+		h.reader.Memory.Forget()
+	}
+	outcome, _, err := h.reader.Finish(ctx, nil, sources...)
+	return &sink.Unit{Topic: sources[0].Record.Topic, Partition: sources[0].Record.Partition, Rows: outcome.Rows}, err
+}
+
+func (h *history) noteWritten(ctx context.Context, g *Guard, bookkeeping sqldb.Querier, rows *sqldb.Tx, written []Written) error {
+	if len(written) == 0 {
+		return nil
+	}
+	first, last := written[0].Record.Offset, written[len(written)-1].Record.Offset
+	open, err := openLetters(ctx, bookkeeping, idPrefix(h.owner, h.partition), h.owner.Generation, first, last)
+	if err != nil {
+		return err
+	}
+	for _, w := range written {
+		if open[sourceRowOf(w.Record, w.Index)] != nil {
+			continue // it was rejected too
+		}
+		keys, _, err := g.writer.Keys(ctx, rows, w.Unit)
+		if err != nil {
+			return err
+		}
+		for _, key := range keys {
+			if err := h.noteKey(ctx, rows, w, key); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (h *history) noteKey(ctx context.Context, rows *sqldb.Tx, written Written, key sink.Key) error {
+	if !key.Known() {
+		return nil
+	}
+	hash := keyHash(written.Record, key.Rough())
+	if !slices.ContainsFunc(h.watched[hash], (*watchedKey).isOpen) {
+		return nil
+	}
+	w, err := newWrite(ctx, rows, letterID(h.owner, written.Record, written.Index), hash, key)
+	if err != nil {
+		return err
+	}
+	for _, watched := range h.watched[hash] {
+		if !watched.gone {
+			watched.noteInOrder(&w)
+		}
+	}
+	return nil
+}
+
+// noteInOrder takes in a write of the same topic, wherever it stands.
+func (k *letterKey) noteInOrder(w *write) {
+	if !k.isOpen() || !sink.SameKey(w.spellings, k.spellings) {
+		return
+	}
+	if rowOf(w.id) > rowOf(k.letter) {
+		k.noteLater(w)
+	} else {
+		k.noteEarlier(w)
+	}
+}

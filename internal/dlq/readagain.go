@@ -1,0 +1,168 @@
+package dlq
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/spillway/spillway/internal/books"
+	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/sqldb"
+)
+
+// earlierLetters supersedes the open letters of earlier generations when their rows are read again. The row has
+// then been written, or has a new letter, and replaying the old one would write it twice.
+type earlierLetters struct {
+	owner books.Job
+	// lastOffsets has the highest offset of such a letter in each partition that has been looked at, or -1.
+	lastOffsets map[job.Partition]int64
+}
+
+// sourceRow identifies a row across generations. A topic that was made anew has other timestamps at its offsets.
+type sourceRow struct {
+	offset, timestamp int64
+	index             int32
+}
+
+func sourceRowOf(record *kgo.Record, index int32) sourceRow {
+	return sourceRow{offset: record.Offset, timestamp: record.Timestamp.UnixMilli(), index: index}
+}
+
+// places are source rows by partition, each in the order of their offsets.
+type places map[job.Partition][]sourceRow
+
+func (p places) add(record *kgo.Record, index int32) {
+	if index >= 0 { // a window's total is no row of the topic
+		partition := job.Partition{Topic: record.Topic, Number: record.Partition}
+		p[partition] = append(p[partition], sourceRowOf(record, index))
+	}
+}
+
+func placesOfFailures(failures []Failure) places {
+	p := places{}
+	for _, f := range failures {
+		p.add(f.Record, f.Index)
+	}
+	return p
+}
+
+func placesOfWritten(written []Written) places {
+	p := places{}
+	for _, w := range written {
+		p.add(w.Record, w.Index)
+	}
+	return p
+}
+
+func (e *earlierLetters) mayExist() bool { return e.owner.Generation > 1 }
+
+// find returns the open letters of rows that have been read again, under the ids that those rows have now.
+func (e *earlierLetters) find(ctx context.Context, q sqldb.Querier, read places) (map[string][]string, error) {
+	found := map[string][]string{}
+	for partition, rows := range read {
+		last, err := e.lastOffset(ctx, q, partition)
+		if err != nil {
+			return nil, err
+		}
+		first := rows[0].offset
+		if first > last {
+			continue
+		}
+		open, err := openLetters(ctx, q, idPrefix(e.owner, partition), e.owner.Generation-1, first, rows[len(rows)-1].offset)
+		if err != nil {
+			return nil, err
+		}
+		for _, r := range rows {
+			if ids := open[r]; ids != nil {
+				record := &kgo.Record{Topic: partition.Topic, Partition: partition.Number, Offset: r.offset}
+				found[letterID(e.owner, record, r.index)] = ids
+			}
+		}
+	}
+	return found, nil
+}
+
+// supersede returns the keys that the superseded letters had, under the ids that their rows have now.
+func (e *earlierLetters) supersede(ctx context.Context, tx *sqldb.Tx, read places) (map[string][]letterKey, error) {
+	if !e.mayExist() {
+		return nil, nil
+	}
+	found, err := e.find(ctx, tx, read)
+	if err != nil {
+		return nil, fmt.Errorf("look for letters from before a reset: %w", err)
+	}
+	ids := slices.Concat(slices.Collect(maps.Values(found))...)
+	keys, err := keysByLetter(ctx, tx, ids)
+	if err != nil {
+		return nil, err
+	}
+	inherited := map[string][]letterKey{}
+	for now, earlier := range found {
+		inherited[now] = keys[slices.Max(earlier)]
+	}
+	if err := (store{job: e.owner.Name}).settle(ctx, tx, ids, Superseded, books.SupersededByRereading); err != nil {
+		return nil, err
+	}
+	return inherited, deleteByID(ctx, tx, books.Keys, ids)
+}
+
+// inherit takes over what the row's earlier letter knew. The table now holds rows from after this one, and
+// they must not pass for rows from before it.
+func (k *letterKey) inherit(earlier []letterKey) {
+	for _, known := range earlier {
+		if known.place == k.place && known.spellings == k.spellings && known.state != stale {
+			k.state = known.state
+			k.overwritten = known.overwritten
+			k.outdated = known.outdated
+		}
+	}
+}
+
+// lastOffset is read once, as an earlier generation gets no new letters.
+func (e *earlierLetters) lastOffset(ctx context.Context, q sqldb.Querier, partition job.Partition) (int64, error) {
+	if last, known := e.lastOffsets[partition]; known {
+		return last, nil
+	}
+	d, prefix := q.Dialect(), idPrefix(e.owner, partition)
+	var last int64
+	err := sqldb.Select(ctx, q, sqldb.Into(&last), fmt.Sprintf(
+		"SELECT COALESCE(MAX(source_offset), -1) FROM spillway_letters WHERE error_id > %s AND error_id < %s AND %s",
+		sqldb.Literal(d, prefix), sqldb.Literal(d, offsetID(prefix, e.owner.Generation, 0)), isOpenLetter))
+	if err != nil {
+		return 0, err
+	}
+	if e.lastOffsets == nil {
+		e.lastOffsets = map[job.Partition]int64{}
+	}
+	e.lastOffsets[partition] = last
+	return last, nil
+}
+
+// openLetters returns the ids of a partition's open letters from one offset to another, up to a generation.
+func openLetters(ctx context.Context, q sqldb.Querier, prefix string, generation, from, to int64) (map[sourceRow][]string, error) {
+	const perStatement = 128
+	found := map[sourceRow][]string{}
+	for first := int64(1); first <= generation; first += perStatement {
+		var ranges []string
+		for g := first; g <= generation && g < first+perStatement; g++ {
+			ranges = append(ranges, idsBetween(q.Dialect(), offsetID(prefix, g, from), offsetID(prefix, g, to)))
+		}
+		err := sqldb.Select(ctx, q, func(rows *sql.Rows) error {
+			var id string
+			var r sourceRow
+			err := rows.Scan(&id, &r.offset, &r.timestamp, &r.index)
+			found[r] = append(found[r], id)
+			return err
+		}, "SELECT error_id, source_offset, source_timestamp, source_index FROM spillway_letters WHERE ("+
+			strings.Join(ranges, " OR ")+") AND source_rows > 0 AND "+isOpenLetter)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return found, nil
+}
