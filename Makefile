@@ -6,9 +6,12 @@ SERVICES := integration/services/services.sh
 # The race detector leaves out SQLite's translated C, which it would make many times slower.
 RACE := -race -gcflags=modernc.org/sqlite/lib=-race=false -gcflags=modernc.org/libc/...=-race=false
 
+# The commit of the last release.
+RELEASE := 9d5b4c477f54d3ce91fe45218dc0075c87a00c94
+
 PLATFORMS := linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 
-.PHONY: build dist test-dist lint test bench chaos services-up services-down
+.PHONY: build dist test-dist test-upgrade lint test bench chaos services-up services-down
 
 build:
 	CGO_ENABLED=0 go build -o bin/spillway ./cmd/spillway
@@ -24,6 +27,14 @@ dist:
 
 test-dist: dist
 	integration/release/check.sh
+
+test-upgrade:
+	rm -rf bin/release
+	mkdir -p bin/release
+	git archive $(RELEASE) | tar -x -C bin/release
+	cd bin/release && CGO_ENABLED=0 go build -buildvcs=false -o ../spillway-release ./cmd/spillway
+	rm -rf bin/release
+	go test ./integration/upgrade -count=1 -release=$(CURDIR)/bin/spillway-release
 
 lint:
 	go build ./...

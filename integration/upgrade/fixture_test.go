@@ -106,8 +106,8 @@ func dump(t *testing.T, s *rig.Sandbox, name string) (dumped table) {
 	return dumped
 }
 
-// restore changes nothing of a fixture but its topic's id, which a broker chooses.
-func (f fixture) restore(t *testing.T, s *rig.Sandbox) {
+// restoreTables changes nothing of a fixture but its topic's id, which a broker chooses.
+func (f fixture) restoreTables(t *testing.T, s *rig.Sandbox) {
 	s.Exec(f.DDL...)
 	for name, dumped := range f.Tables {
 		dumped.load(t, s, name)
@@ -116,7 +116,10 @@ func (f fixture) restore(t *testing.T, s *rig.Sandbox) {
 	must(t, err)
 	id := topics[s.Name].ID
 	s.Exec("UPDATE spillway_positions SET topic_id = '" + hex.EncodeToString(id[:]) + "'")
+}
 
+func (f fixture) restore(t *testing.T, s *rig.Sandbox) {
+	f.restoreTables(t, s)
 	client := connectRedis(t, s)
 	for key, fields := range f.Redis {
 		must(t, client.Del(t.Context(), key).Err())

@@ -92,21 +92,32 @@ func TestAJobGoesOnFromWhatEachFormatStored(t *testing.T) {
 	t.Parallel()
 	rig.On(t, append(testenv.SQLServers(t), rig.SQLite), func(t *testing.T, o rig.Options) {
 		for format := 1; format <= books.Version; format++ {
-			path := fmt.Sprintf("testdata/format-%d/%s.json", format, o.SQL.Name)
 			if *record && format == books.Version {
-				recordFixture(t, o, path)
+				recordFixture(t, o, fixturePath(o, format))
 			}
-			text, err := os.ReadFile(path)
-			must(t, err)
-			var f fixture
-			must(t, json.Unmarshal(text, &f))
-			s := pinned(t, o)
-			sendEarlier(s)
-			sendLast(s)
-			f.restore(t, s)
-			goOn(t, s)
+			goOn(t, restored(t, o, format))
 		}
 	})
+}
+
+func fixturePath(o rig.Options, format int) string {
+	return fmt.Sprintf("testdata/format-%d/%s.json", format, o.SQL.Name)
+}
+
+func readFixture(t *testing.T, o rig.Options, format int) (f fixture) {
+	text, err := os.ReadFile(fixturePath(o, format))
+	must(t, err)
+	must(t, json.Unmarshal(text, &f))
+	return f
+}
+
+// restored returns a sandbox as the binary of a format left it.
+func restored(t *testing.T, o rig.Options, format int) *rig.Sandbox {
+	s := pinned(t, o)
+	sendEarlier(s)
+	sendLast(s)
+	readFixture(t, o, format).restore(t, s)
+	return s
 }
 
 func goOn(t *testing.T, s *rig.Sandbox) {
