@@ -135,15 +135,21 @@ func TestInitKeepsAFieldsNameAsText(t *testing.T) {
 		s := sandbox(t, o)
 		kept := []string{"a.b", "a->b", `say "hi"`, "x`); DROP TABLE t; --", "# no", "include", "größe", "}"}
 		fields := map[string]int{}
-		for _, name := range slices.Concat(kept, []string{"", "${HOME:x}", "line\nbreak", "padded ", "😀", strings.Repeat("long", 16), "INCLUDE"}) {
+		for _, name := range kept {
+			fields[name] = 1
+		}
+		fitting, err := json.Marshal(fields)
+		must(t, err)
+		for _, name := range []string{"", "${HOME:x}", "line\nbreak", "padded ", "😀", strings.Repeat("long", 16), "INCLUDE"} {
 			fields[name] = 1
 		}
 		message, err := json.Marshal(fields)
 		must(t, err)
-		s.Produce(string(message), `{"include":1}`)
+		s.Produce(string(message), string(fitting))
 		rig.Equal(t, "fields left out", strings.Count(initJob(t, s).Expect(0).Stdout, "is left out"), 7)
 		checkAndRun(t, s)
 		rig.Contains(t, "the rows", strings.Join(s.Rows("SELECT * FROM t"), "\n"), strings.Repeat("1|", len(kept)-1)+"1")
+		rig.Equal(t, "letters for the fields that no column can hold", len(s.Letters()), 1)
 	})
 }
 

@@ -13,6 +13,7 @@ import (
 type csvFormat struct {
 	fitter    *fitter
 	delimiter string
+	cutExtra  bool
 	maxRows   int
 }
 
@@ -27,18 +28,23 @@ func (f *csvFormat) decode(message string, out []Decoded) []Decoded {
 		for i := range image.Values {
 			image.Values[i] = row.NullValue()
 		}
-		for i, more := 0, true; more; i++ {
+		fields := 0
+		for more := true; more; fields++ {
 			text, after, fault := f.cutField(rest)
 			if fault != "" {
 				return replace(out, first, rejected(row.Malformed, fmt.Sprintf("the message is not valid CSV: %s at byte %d", fault, len(message)-len(rest))))
 			}
-			if written := len(after) < len(rest); written && i < len(image.Values) {
+			if written := len(after) < len(rest); written && fields < len(image.Values) {
 				value, problem := logical.Text(text)
-				image.Set(i, value, problem)
+				image.Set(fields, value, problem)
 			}
 			rest, more = strings.CutPrefix(after, f.delimiter)
 		}
-		out = append(out, f.fitter.whole(image))
+		if fields > schema.Len() && !f.cutExtra {
+			out = append(out, extraFields(fields, schema))
+		} else {
+			out = append(out, f.fitter.whole(image))
+		}
 	}
 	if len(out) == first {
 		return append(out, Decoded{Filtered: true})

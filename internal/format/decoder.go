@@ -47,9 +47,9 @@ func New(c Config) Decoder {
 		d.format = rawFormat{slab: &d.slab}
 	case Native:
 	case Text:
-		d.format = &textFormat{fitter: &d.fitter, delimiter: delimiter}
+		d.format = &textFormat{fitter: &d.fitter, delimiter: delimiter, cutExtra: c.CutExtraFields}
 	case CSV:
-		d.format = &csvFormat{fitter: &d.fitter, delimiter: delimiter, maxRows: maxRows}
+		d.format = &csvFormat{fitter: &d.fitter, delimiter: delimiter, cutExtra: c.CutExtraFields, maxRows: maxRows}
 	case Avro, DebeziumAvro:
 		d.format = d.avroFormat(c.Avro)
 	case Protobuf:

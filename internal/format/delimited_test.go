@@ -12,7 +12,9 @@ import (
 
 var textExamples = []example{
 	{"1||a", `id=1 s="a"`},
-	{"\uFEFF 1 || \"a|b\" ||extra", `id=1 s=" \"a|b\" "`},
+	{"\uFEFF 1 || \"a|b\" ", `id=1 s=" \"a|b\" "`},
+	{"1||a||extra", "MALFORMED"},
+	{"1||a||", "MALFORMED"},
 	{"3||", "id=3 s=null"},
 	{"3", "id=3 s=null"},
 	{"x||\xff", "BAD_VALUE id s"},
@@ -31,7 +33,8 @@ func TestText(t *testing.T) {
 var csvExamples = []example{
 	{`1,"a,""b"""`, `id=1 s="a,\"b\""`},
 	{"\uFEFF1,\"\"\r\n\r\n2,\r\n3", `id=1 s="" | id=2 s=null | id=3 s=null`},
-	{"\"1\",\"a\r\nb\",extra\n", `id=1 s="a\r\nb"`},
+	{"\"1\",\"a\r\nb\"\n", `id=1 s="a\r\nb"`},
+	{"1,a,extra\n2,\"b,c\"\n3,d,", `MALFORMED | id=2 s="b,c" | MALFORMED`},
 	{`1,5" nail`, `id=1 s="5\" nail"`},
 	{"x,a\n2,\xff\n3,c", `BAD_VALUE id | BAD_VALUE s | id=3 s="c"`},
 	{"1,a\n2,\"b", "MALFORMED"},

@@ -84,6 +84,8 @@ type Config struct {
 	Protobuf *protobuf.Message
 	// FieldDelimiter is a comma if it is empty.
 	FieldDelimiter string
+	// CutExtraFields drops the fields of Text and CSV that come after the schema's. Otherwise they make the row MALFORMED.
+	CutExtraFields bool
 	// BareValues and BareKeys say that Kafka Connect wrote them without its wrapper.
 	BareValues, BareKeys bool
 	Debezium             DebeziumConfig

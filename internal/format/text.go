@@ -1,6 +1,7 @@
 package format
 
 import (
+	"fmt"
 	"strings"
 
 	"github.com/spillway/spillway/internal/format/logical"
@@ -15,6 +16,7 @@ const levelSeparators = "\x02\x03\x04\x05\x06\x07\x08"
 type textFormat struct {
 	fitter    *fitter
 	delimiter string
+	cutExtra  bool
 }
 
 func (f *textFormat) decode(message string, out []Decoded) []Decoded {
@@ -23,6 +25,9 @@ func (f *textFormat) decode(message string, out []Decoded) []Decoded {
 		return append(out, Decoded{Filtered: true})
 	}
 	schema := f.fitter.declared
+	if fields := strings.Count(rest, f.delimiter) + 1; fields > schema.Len() && !f.cutExtra {
+		return append(out, extraFields(fields, schema))
+	}
 	image := logical.Image{Shape: schema, Values: f.fitter.slab.take(schema.Len())}
 	for i := range image.Values {
 		var text string
@@ -31,6 +36,12 @@ func (f *textFormat) decode(message string, out []Decoded) []Decoded {
 		image.Set(i, value, problem)
 	}
 	return append(out, f.fitter.whole(image))
+}
+
+// extraFields rejects a row even if its extra fields are empty: a delimiter inside any value shifts all that follow.
+func extraFields(count int, schema *row.Schema) Decoded {
+	return rejected(row.Malformed, fmt.Sprintf("the row has %d fields and the schema has %d, so a value may hold the delimiter; "+
+		"declare the others, or set unknown_fields = ignore to drop them", count, schema.Len()))
 }
 
 // textValue leaves a nested value as JSON of texts, for the Coercer to convert.

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/spillway/spillway/internal/chain"
+	"github.com/spillway/spillway/internal/hocon"
 	"github.com/spillway/spillway/row"
 )
 
@@ -36,13 +37,42 @@ func (s *Jdbc) mayCreate() bool { return s.SchemaMode == CreateIfMissing || s.Sc
 
 // Creates reports whether the sink makes any of its tables when they are missing.
 func (s *Sink) Creates() bool {
-	return s.Jdbc != nil && s.Jdbc.mayCreate() && slices.ContainsFunc(s.flows, func(flow chain.Flow) bool { return !flow.Shape.Open() })
+	isDeclared := func(flow chain.Flow) bool { return !flow.Shape.Open() }
+	return s.Jdbc != nil && s.Jdbc.mayCreate() && (s.columns != nil || slices.ContainsFunc(s.flows, isDeclared))
+}
+
+// HasOpenShape reports whether any of the sink's rows have fields that only their messages tell.
+func (s *Sink) HasOpenShape() bool {
+	return slices.ContainsFunc(s.flows, func(flow chain.Flow) bool { return flow.Shape.Open() })
+}
+
+// readColumns reads what a table is created with when no declared schema says so.
+func (l *loader) readColumns(sink *Sink, block *hocon.Node) {
+	node := sink.Jdbc.route.Columns
+	switch {
+	case node == nil:
+	case sink.Jdbc.route.query != "":
+		l.fail(node.Errorf("cannot apply, because a query creates no table").Suggest("remove it"))
+	case !sink.HasOpenShape():
+		l.fail(node.Errorf("cannot apply, because the table is created from the declared schema").Suggest("remove it, or use schema = auto"))
+	default:
+		sink.columns = row.NewSchema(l.fields(node)...)
+		l.requireFields(at(block, "primary_keys"), sink.columns, sink.Jdbc.route.keys...)
+		l.requireFields(at(block, "version_field"), sink.columns, sink.Jdbc.VersionField)
+	}
 }
 
 // Blueprint returns the table that the sink creates for a target, or nil if it creates none.
 func (s *Sink) Blueprint(source *Source, target Target) *Blueprint {
 	jdbc, declared := s.Jdbc, source.Feeds[target.Feed].declared
-	if !jdbc.mayCreate() || slices.ContainsFunc(target.Shapes, (*row.Schema).Open) {
+	shapes := target.Shapes
+	if slices.ContainsFunc(shapes, (*row.Schema).Open) {
+		if s.columns == nil {
+			return nil
+		}
+		shapes = []*row.Schema{s.columns}
+	}
+	if !jdbc.mayCreate() {
 		return nil
 	}
 	b := &Blueprint{}
@@ -57,7 +87,7 @@ func (s *Sink) Blueprint(source *Source, target Target) *Blueprint {
 		}
 		return columns
 	}
-	for _, shape := range target.Shapes {
+	for _, shape := range shapes {
 		for i := range shape.Len() {
 			column := declared.columns[shape.Field(i).Name]
 			switch column.Field = shape.Field(i); jdbc.route.Case {
@@ -66,7 +96,7 @@ func (s *Sink) Blueprint(source *Source, target Target) *Blueprint {
 			case "LOWERCASE":
 				column.Name = strings.ToLower(column.Name)
 			}
-			if spell([]string{column.Name}) == nil {
+			if spell([]string{column.Name}) == nil && !source.Ignores(column.Name) {
 				b.Columns = append(b.Columns, column)
 			}
 		}

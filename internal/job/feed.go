@@ -111,9 +111,19 @@ func (l *loader) addFeed(owner *hocon.Node, feed Feed) {
 	source.Topics, source.Feeds = append(source.Topics, feed.Topics...), append(source.Feeds, feed)
 }
 
+// Ignores reports whether ignore_fields lists a name, in any case, as columns are matched.
+func (s *Source) Ignores(field string) bool {
+	return slices.ContainsFunc(s.IgnoredFields, func(name string) bool { return strings.EqualFold(name, field) })
+}
+
+// checkUnknownFields fails for a policy that would seem to protect the fields which a declared schema leaves out.
 func (l *loader) checkUnknownFields(block *hocon.Node) {
-	source := l.job.Source
-	if source.UnknownFields != IgnoreUnknown && !slices.ContainsFunc(source.Feeds, func(f Feed) bool { return f.Format.Shape().Open() }) {
+	policy := l.job.Source.UnknownFields
+	applies := func(f Feed) bool {
+		delimited := f.Format.Name == format.Text || f.Format.Name == format.CSV
+		return f.Format.Shape().Open() || delimited && policy == RejectUnknown
+	}
+	if policy != DefaultUnknown && policy != IgnoreUnknown && !slices.ContainsFunc(l.job.Source.Feeds, applies) {
 		l.fail(at(block, "unknown_fields").Errorf("applies only with schema = auto").Suggest("remove it, or use schema = auto"))
 	}
 }

@@ -16,8 +16,11 @@ type decodingOptions struct {
 	DateFormat string `key:"date_format"`
 	// `s`, `ms`, `us` or `ns`. Default: by size.
 	EpochUnit epochUnit `key:"epoch_unit"`
-	// With `auto`, for a field that the table lacks: `reject` refuses the row, and `add_column` [adds one](sql-sink.md#changing-tables).
-	UnknownFields UnknownFields `key:"unknown_fields" enum:"ignore,reject,add_column" default:"ignore"`
+	// For a field that has no column: `reject` refuses the row, `add_column` [adds one](sql-sink.md#changing-tables), and `ignore` drops the field.
+	// Default: `add_column` for change events and for tables that the job created, else `reject`.
+	UnknownFields UnknownFields `key:"unknown_fields" enum:"ignore,reject,add_column"`
+	// Fields that no table gets, even one that has their column. Transforms still see them.
+	IgnoreFields []string `key:"ignore_fields"`
 	// A larger message is `TOO_LARGE`. At most 100 MiB. Default: 16 MiB.
 	MaxBytes int `key:"max_message_bytes" min:"1" max:"104857600"`
 	// The [registry](formats.md#schema-registry) of framed messages.
@@ -90,6 +93,7 @@ func (u *epochUnit) UnmarshalText(text []byte) error {
 
 func (l *loader) readDecoding(block *hocon.Node, options decodingOptions) {
 	l.job.Source.UnknownFields = options.UnknownFields
+	l.job.Source.IgnoredFields = options.IgnoreFields
 	l.job.Coercer.EpochUnit = time.Duration(options.EpochUnit)
 	if options.DateFormat != "" {
 		var err error
@@ -117,6 +121,7 @@ func (l *loader) readFormat(feed *Feed, block *hocon.Node, options formatOptions
 	}
 	switch config.Name {
 	case format.Text, format.CSV:
+		config.CutExtraFields = shared.UnknownFields == IgnoreUnknown
 		l.readDelimited(config, block, options.Delimiter)
 	case format.Avro:
 		l.readAvroSchema(config, block, options.AvroSchema)

@@ -24,7 +24,7 @@ const (
 
 func TestEachFormatReadsItsMessage(t *testing.T) {
 	for source, message := range map[string]string{
-		`format = TEXT, field_delimiter = "|", ` + idField:                             "7|x",
+		`format = TEXT, field_delimiter = "|", unknown_fields = ignore, ` + idField: "7|x",
 		"format = csv, " + idField:                                                     `"7"`,
 		"format = avro, " + idField:                                                    "\x02\x0e",
 		"format = avro, schema = null, " + idAvroSchema:                                "\x0e",

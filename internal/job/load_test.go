@@ -89,7 +89,7 @@ func TestDefaults(t *testing.T) {
 		File: "job.conf", Name: "orders", ID: 2524137002961, Parallelism: 2, Coercer: coercer, OutageTimeout: 5 * time.Minute,
 		Handlers: [row.Stages]Handler{handler, handler, handler}, Notify: Notifications{StallAfter: 30 * time.Second},
 		Source: Source{
-			Brokers: []string{"k:9092"}, Topics: []string{"in"}, Group: "spillway-orders", DiscoveryInterval: 10 * time.Second, UnknownFields: IgnoreUnknown,
+			Brokers: []string{"k:9092"}, Topics: []string{"in"}, Group: "spillway-orders", DiscoveryInterval: 10 * time.Second,
 			Feeds: []Feed{{Topics: []string{"in"}, Start: Start{Mode: StartGroupOffsets}, Format: format.Config{Name: format.JSON, Coercer: coercer}}},
 		},
 		Database: Database{Engine: MySQL, Address: "db:3306", Name: "shop"}, BatchSize: 5000,

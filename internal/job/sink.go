@@ -22,6 +22,8 @@ type Sink struct {
 	// A feed whose tables are all filtered has none.
 	Shapes [][]*row.Schema
 	flows  []chain.Flow
+	// columns is nil unless the sink lists those with which it creates a table.
+	columns *row.Schema
 
 	Jdbc    *Jdbc
 	Kafka   *KafkaSink

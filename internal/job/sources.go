@@ -14,6 +14,7 @@ import (
 // sharedSourceKeys are the options that hold for all of a job's feeds.
 var sharedSourceKeys = []string{
 	"bootstrap.servers", "consumer.group", "group.id", "partition-discovery", "kafka.config", "date_format", "epoch_unit", "unknown_fields",
+	"ignore_fields",
 }
 
 // sourceBlocks returns blocks of one plugin, or none.

@@ -22,6 +22,8 @@ type tableOptions struct {
 	Suffix string `key:"tableSuffix"`
 	// Changes the case of the table's name, and of created columns. Default: `ORIGINAL`.
 	Case string `key:"field_ide" enum:"ORIGINAL,UPPERCASE,LOWERCASE"`
+	// With `schema = auto`, the columns with which a missing table is [created](sql-sink.md#save-modes), such as `{ id = bigint }`.
+	Columns *hocon.Node `key:"columns"`
 }
 
 var wholeNames = strings.NewReplacer(
@@ -37,6 +39,7 @@ func (l *loader) readRoute(sink *Sink, block *hocon.Node, options jdbcOptions, o
 		links: l.job.Chain, inputs: sink.Inputs,
 	}
 	r := &jdbc.route
+	l.readColumns(sink, block)
 	if r.query != "" {
 		node = at(block, "query")
 	} else if !l.isFilledIn(node, origin{}.fill(options.Table)) {

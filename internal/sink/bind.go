@@ -21,7 +21,8 @@ type binding struct {
 	slots []slot
 	// rejection is the fate of every row of this shape that is written, and keyRejection that of every delete.
 	rejection, keyRejection *row.Rejection
-	// ignored are the fields that no slot takes. Under unknown_fields = add_column, addable are their positions.
+	// ignored are the fields that no slot takes and that the job does not drop on purpose. Where a value
+	// in one needs a new column, addable are their positions.
 	ignored []string
 	addable []int
 }
@@ -50,13 +51,9 @@ func (t *target) binding(shape *row.Schema) (*binding, error) {
 		if t.losesDeclaredFields(shape, b) {
 			return nil, fmt.Errorf("table %s has no column for %s", t, b.ignored[0])
 		}
-		// A producer may send a new field the moment that its column is there.
-		if shape.Open() && t.sink.unknown.areNew(t.String(), b.ignored) {
-			t.sink.forgetCatalog(t.Table)
-			return nil, ErrRestart
-		}
-		if shape.Open() && t.sink.job.Source.UnknownFields != job.RejectUnknown && b.addable == nil {
-			t.sink.unknown.warn(t.String(), b.ignored)
+		t.sink.unknown.hintAtEnvelope(b.ignored)
+		if shape.Open() && t.unknownPolicy() == job.IgnoreUnknown {
+			t.sink.unknown.warn(t.String(), b.ignored, "ignoring a field that has no column, because unknown_fields is ignore")
 		}
 		if len(t.bindings) >= maxBindings {
 			clear(t.bindings)
@@ -101,30 +98,25 @@ func (t *target) bind(shape *row.Schema) (*binding, error) {
 			taken[field], b.slots[i].untyped = true, shape.Field(field).Type.Kind == row.Absent
 		}
 	}
-	policy := t.sink.job.Source.UnknownFields
+	var unmatched []int
 	for field, isTaken := range taken {
 		name := shape.Field(field).Name
-		if isTaken || slices.ContainsFunc(t.owner.Jdbc.RouteFields, func(routing string) bool { return strings.EqualFold(routing, name) }) {
-			continue
-		}
-		if b.ignored = append(b.ignored, name); policy == job.AddUnknown && shape.Open() && t.query == nil {
-			b.addable = append(b.addable, field)
+		routes := slices.ContainsFunc(t.owner.Jdbc.RouteFields, func(routing string) bool { return strings.EqualFold(routing, name) })
+		if !isTaken && !routes && !t.sink.job.Source.Ignores(name) {
+			unmatched = append(unmatched, field)
 		}
 	}
-	if policy == job.RejectUnknown && shape.Open() && len(b.ignored) > 0 {
-		b.rejection = b.rejection.And(t.unknownField(b.ignored, ""))
-	}
+	t.applyUnknownPolicy(b, shape, unmatched)
 	return b, nil
-}
-
-func (t *target) unknownField(names []string, reason string) *row.Rejection {
-	return &row.Rejection{Code: row.UnknownField, Fields: names, Message: t.String() + " has no column for " + strings.Join(names, ", ") + reason}
 }
 
 // bindColumns ignores case, for a declared schema too, except between columns that differ in nothing else.
 func (t *target) bindColumns(b *binding, shape *row.Schema) {
 	lenient := openCopy(shape)
 	for i := range b.slots {
+		if t.sink.job.Source.Ignores(t.table.Columns[i].Name) {
+			continue
+		}
 		field, err := lenient.Find(t.table.Columns[i].Name)
 		if b.rejection = b.rejection.And(asRejection(err)); slices.Contains(t.key, i) {
 			b.keyRejection = b.keyRejection.And(asRejection(err))

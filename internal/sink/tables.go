@@ -78,12 +78,7 @@ func (w *Writer) Prepare(ctx context.Context, dbs Databases) error {
 			return err
 		}
 	}
-	for _, column := range newColumns {
-		if err := w.sink.addColumn(ctx, dbs.Rows, column); err != nil {
-			return err
-		}
-	}
-	return nil
+	return w.sink.addColumns(ctx, dbs.Rows, newColumns)
 }
 
 func (s *Sink) isPrepared(table job.TableName) bool {

@@ -30,6 +30,7 @@ func (d *draft) compare(found *findings, table *sqldb.Table, j *job.Job) error {
 		position := table.Find(f.name)
 		if position < 0 {
 			unknown = append(unknown, sqldb.CutChars(f.name, 64))
+			d.suggestIgnoring(f.name)
 			continue
 		}
 		filled[position] += len(f.values)
@@ -50,7 +51,11 @@ func (d *draft) compare(found *findings, table *sqldb.Table, j *job.Job) error {
 		d.LikelyKey = nil // rows cannot be upserted by a key that the table gives them
 	}
 	if unknown != nil {
-		d.note("The table has no column for %s, which the job will ignore. A FieldMapper renames fields.", strings.Join(unknown, ", "))
+		fate := "Rows with them will be dead letters, until you add the columns or a FieldRename renames them"
+		if d.Format.HasChanges() {
+			fate = "The job will add the columns, if it may alter the table"
+		}
+		d.note("The table has no column for %s. %s. ignore_fields drops them on purpose.", strings.Join(unknown, ", "), fate)
 	}
 	for i, column := range table.Columns {
 		if lacking := found.rows - filled[i]; lacking > 0 && column.Default == sqldb.NoDefault && !column.Generated && !found.tooWide {

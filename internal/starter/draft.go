@@ -34,8 +34,9 @@ type draft struct {
 	Format format.Name
 	// Unframed is a topic whose values carry no schema id, although there is a registry.
 	Unframed bool
-	// Fields is nil for schema = auto.
-	Fields []declaredField
+	// Fields are the columns of a table that the job is to create. Unmatched are the sampled fields that have no column.
+	Fields    []declaredField
+	Unmatched []string
 	// LikelyKey is what the user might want to upsert by.
 	LikelyKey  []string
 	HasLogin   bool
@@ -71,6 +72,12 @@ func newDraft(o Options) (*draft, error) {
 
 func (d *draft) note(format string, args ...any) {
 	d.notes = append(d.notes, inspect.Printable(fmt.Sprintf(format, args...)))
+}
+
+func (d *draft) suggestIgnoring(field string) {
+	if !strings.Contains(field, "${") { // a job file would read it as a variable
+		d.Unmatched = append(d.Unmatched, field)
+	}
 }
 
 func (d *draft) text() string {

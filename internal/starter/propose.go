@@ -16,7 +16,7 @@ import (
 // strays is the share of a field's values that may be of another sort without making text of it.
 const strays = 0.05
 
-// propose declares the fields from which the job will make its table.
+// propose chooses the columns with which the job will make its table.
 func (d *draft) propose(found *findings, engine job.Engine) error {
 	switch {
 	case len(found.fields) == 0:
@@ -26,7 +26,9 @@ func (d *draft) propose(found *findings, engine job.Engine) error {
 	}
 	for _, f := range found.fields {
 		if why := unfitName(f, found.fields, engine); why != "" {
-			d.note("The field %.80q is left out: %s. A FieldMapper can rename it.", f.name, why)
+			d.note("The field %.80q is left out of the table: %s. Rows with it will be dead letters, "+
+				"until a FieldRename renames it or ignore_fields drops it.", f.name, why)
+			d.suggestIgnoring(f.name)
 			continue
 		}
 		declared := typeOf(f.values, engine)
@@ -40,7 +42,7 @@ func (d *draft) propose(found *findings, engine job.Engine) error {
 		return refuse("no field of the sample has a name that a column could have; create table %s, and run init again", d.Table)
 	}
 	if found.partial {
-		d.note("The sample is only a part of the topic. The job stores no field that its schema lacks, so compare that with what the producer may send.")
+		d.note("The sample is only a part of the topic. The job adds a column for any further field that it meets.")
 	}
 	if err := d.chooseKey(found.key); err != nil {
 		return err

@@ -25,7 +25,7 @@ type Result struct {
 func (r *Result) Print(w io.Writer) {
 	fmt.Fprintf(w, "Wrote %s, from a sample of %s rows in %s.\n", inspect.Printable(r.File), inspect.Grouped(int64(r.Rows)), r.Format)
 	if !r.TableExists {
-		fmt.Fprintf(w, "\nTable %s does not exist. The first run creates it as below; to change that, edit the job's schema.\n", inspect.Printable(r.Table))
+		fmt.Fprintf(w, "\nTable %s does not exist. The first run creates it as below; to change that, edit the sink's columns.\n", inspect.Printable(r.Table))
 	}
 	for _, statement := range r.DDL {
 		fmt.Fprintf(w, "\n%s;\n", statement)

@@ -106,11 +106,11 @@ func describe(ctx context.Context, j *job.Job) (*sqldb.Table, error) {
 
 // survey samples the topic, settles the draft's format, and decodes the sample in it.
 func (d *draft) survey(ctx context.Context, j *job.Job) (*findings, error) {
-	sampled, err := sample(ctx, j.Source, d.Sample)
+	sampled, err := inspect.Sample(ctx, j.Source, d.Topic, d.Sample)
 	if err != nil {
 		return nil, err
 	}
-	records := sampled.records
+	records := sampled.Records
 	if d.Options.Format == "" {
 		if d.Format, err = detect(ctx, records, j.Cluster().Registry); err != nil {
 			return nil, err
@@ -132,8 +132,8 @@ func (d *draft) survey(ctx context.Context, j *job.Job) (*findings, error) {
 	case found.problem != nil:
 		d.note("%d sampled rows cannot be decoded, and will be dead letters. The first: %s.", found.undecoded, found.problem.Message)
 	}
-	found.partial = sampled.partial
-	if d.Tombstones = sampled.tombstones > 0 && !j.Source.Feeds[0].Format.HasChanges(); d.Tombstones {
+	found.partial = sampled.Partial
+	if d.Tombstones = sampled.Tombstones > 0 && !j.Source.Feeds[0].Format.HasChanges(); d.Tombstones {
 		d.note("The topic has tombstones, which the job passes over. With primary_keys, delete_on_tombstone = true deletes their rows.")
 	}
 	if d.Format == format.DebeziumJSON && len(records) > 0 && !bytes.Contains(records[0].Value, []byte(`"payload"`)) {

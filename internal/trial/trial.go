@@ -84,6 +84,7 @@ func Run(ctx context.Context, j *job.Job, o Options) error {
 	if err != nil {
 		return err
 	}
+	tables.AddNoColumns()
 	r := &run{
 		Options: o, job: j, feed: j.Source.FeedOf(o.Topic), reader: intake.New(j), router: tables.NewWriter(),
 		out: bufio.NewWriter(o.Out), accounts: newAccounts(j),
@@ -109,10 +110,6 @@ func adapted(j *job.Job, o Options) *job.Job {
 	own.Source.Feeds = slices.Clone(j.Source.Feeds)
 	if !o.Framed {
 		own.Source.Feeds[j.Source.FeedOf(o.Topic)].Format.Framing = format.Unframed
-	}
-	if o.AgainstSink && own.Source.UnknownFields == job.AddUnknown {
-		o.Log.Warn("a trial adds no column, so it leaves out the fields that the job would add one for")
-		own.Source.UnknownFields = job.IgnoreUnknown
 	}
 	return &own
 }

@@ -1,4 +1,4 @@
-package starter
+package inspect
 
 import (
 	"context"
@@ -26,24 +26,25 @@ type span struct {
 	end int64
 }
 
-// excerpt is some of a topic's messages.
-type excerpt struct {
-	records    []*kgo.Record
-	tombstones int
-	partial    bool
+// Excerpt is some of a topic's messages.
+type Excerpt struct {
+	Records    []*kgo.Record
+	Tombstones int
+	// Partial is set unless it is the whole topic.
+	Partial bool
 }
 
-// sample reads about count messages: half of them the oldest, with which a job starts, and half the newest, whose
+// Sample reads about count messages: half of them the oldest, with which a job starts, and half the newest, whose
 // shape is the likeliest to last. It joins no group.
-func sample(ctx context.Context, source job.Source, count int) (*excerpt, error) {
-	spans, err := filledSpans(ctx, source)
+func Sample(ctx context.Context, source job.Source, topic string, count int) (*Excerpt, error) {
+	spans, err := filledSpans(ctx, source, topic)
 	if err != nil {
 		return nil, err
 	}
 	fetcher := kafka.NewFetcher(kafka.Options(source))
 	defer fetcher.Close()
 	taken := min(len(spans), sampledPartitions, count)
-	e := &excerpt{partial: taken < len(spans)}
+	e := &Excerpt{Partial: taken < len(spans)}
 	for _, s := range spans[:taken] {
 		share, bytes := (count+2*taken-1)/(2*taken), sampleBytes/(2*taken)
 		if s.Offset, err = e.read(ctx, fetcher, s, share, bytes); err != nil {
@@ -51,18 +52,18 @@ func sample(ctx context.Context, source job.Source, count int) (*excerpt, error)
 		}
 		// A transaction's marker may take every other offset.
 		if newest := s.end - 2*int64(share); newest > s.Offset {
-			s.Offset, e.partial = newest, true
+			s.Offset, e.Partial = newest, true
 		}
 		if s.Offset, err = e.read(ctx, fetcher, s, 2*share, bytes); err != nil {
 			return nil, err
 		}
-		e.partial = e.partial || s.Offset < s.end
+		e.Partial = e.Partial || s.Offset < s.end
 	}
 	return e, nil
 }
 
 // read adds messages from the start of a span, and returns the offset at which it stopped.
-func (e *excerpt) read(ctx context.Context, fetcher *kafka.Fetcher, s span, count, bytes int) (int64, error) {
+func (e *Excerpt) read(ctx context.Context, fetcher *kafka.Fetcher, s span, count, bytes int) (int64, error) {
 	for s.Offset < s.end {
 		stretch, err := fetcher.Read(ctx, s.Place)
 		if err != nil || stretch.Next <= s.Offset {
@@ -70,9 +71,9 @@ func (e *excerpt) read(ctx context.Context, fetcher *kafka.Fetcher, s span, coun
 		}
 		for _, record := range stretch.Records {
 			if record.Value == nil {
-				e.tombstones++
+				e.Tombstones++
 			} else if len(record.Value) > 0 {
-				e.records = append(e.records, kafka.Detach(record))
+				e.Records = append(e.Records, kafka.Detach(record))
 			}
 			if count, bytes = count-1, bytes-len(record.Value); count == 0 || bytes <= 0 {
 				return record.Offset + 1, nil
@@ -83,13 +84,13 @@ func (e *excerpt) read(ctx context.Context, fetcher *kafka.Fetcher, s span, coun
 	return s.end, nil
 }
 
-func filledSpans(ctx context.Context, source job.Source) (spans []span, err error) {
+func filledSpans(ctx context.Context, source job.Source, topic string) (spans []span, err error) {
 	client, err := kafka.NewAdmin(source)
 	if err != nil {
 		return nil, err
 	}
 	defer client.Close()
-	admin, topic := kadm.NewClient(client), source.Topics[0]
+	admin := kadm.NewClient(client)
 	var starts, ends kadm.ListedOffsets
 	if starts, err = admin.ListStartOffsets(ctx, topic); err == nil {
 		ends, err = admin.ListCommittedOffsets(ctx, topic)

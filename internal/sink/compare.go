@@ -1,0 +1,75 @@
+package sink
+
+import (
+	"context"
+
+	"github.com/spillway/spillway/internal/chain"
+	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/sqldb"
+)
+
+// Comparer holds rows against their tables, and writes nothing.
+type Comparer struct {
+	writer *Writer
+	// exists has the targets whose catalogs have been read.
+	exists map[*target]bool
+}
+
+// NewComparer returns a Comparer for one goroutine.
+func (s *Sink) NewComparer() *Comparer {
+	return &Comparer{writer: s.NewWriter(), exists: map[*target]bool{}}
+}
+
+// Unmatched is some fields of a row that its table has no column for, and what a run does about that.
+type Unmatched struct {
+	Table  string
+	Fields []string
+	Policy job.UnknownFields
+}
+
+// FindUnmatched takes a row for a Jdbc sink. It finds no fields in a delete, or in a row that has no table yet.
+func (c *Comparer) FindUnmatched(ctx context.Context, q sqldb.Querier, topic string, out *chain.Output) (Unmatched, error) {
+	t := c.writer.router.route(topic, out).target
+	if t == nil || out.Change.Retracts() {
+		return Unmatched{}, nil
+	}
+	exists, err := c.describe(ctx, q, t)
+	if !exists {
+		return Unmatched{}, err
+	}
+	b, err := t.bind(out.Schema)
+	if err != nil {
+		return Unmatched{}, err
+	}
+	found := Unmatched{Table: t.String(), Policy: t.unknownPolicy()}
+	for _, position := range b.addable {
+		if !out.Values[position].IsMissing() {
+			found.Fields = append(found.Fields, out.Schema.Field(position).Name)
+		}
+	}
+	switch {
+	case b.addable == nil && out.Schema.Open():
+		found.Fields = b.ignored
+	case t.whyNoNewColumn(out.Schema) != "":
+		found.Policy = job.RejectUnknown
+	}
+	return found, nil
+}
+
+// describe reads a target's catalog once, and reports whether its table exists.
+func (c *Comparer) describe(ctx context.Context, q sqldb.Querier, t *target) (bool, error) {
+	if exists, known := c.exists[t]; known {
+		return exists, nil
+	}
+	if t.Unlisted {
+		if err := t.sink.recallTable(ctx, q, t.Table, t.sink.recalled); err != nil {
+			return false, err
+		}
+	}
+	err := t.refresh(ctx, q)
+	if err != nil && !sqldb.IsNoTable(err) {
+		return false, err
+	}
+	c.exists[t] = err == nil
+	return c.exists[t], nil
+}
