@@ -12,6 +12,8 @@ import (
 
 // Dialect is all that differs between families of servers.
 type Dialect interface {
+	Failures
+
 	// Syntax returns the dialect's fixed spellings.
 	Syntax() *Syntax
 	// Quote makes a name an identifier.
