@@ -69,6 +69,7 @@ func TestMetrics(t *testing.T) {
 	s := rig.New(t, rig.Options{})
 	s.Exec(table)
 	s.WriteJob(rig.Job{
+		Source:    "schema = auto, ignore_fields = [qty]",
 		Streaming: true, Transform: "DataValidator { field_rules = [{ field_name = qty, rule_type = RANGE, min_value = 1 }] }",
 		Env: fmt.Sprintf("http { listen = 0, token = %q }\n", token) +
 			"sink_error_handler { max_error_records = 2, on_exceed = PAUSE, max_error_ratio_min_records = 1, alerts = [{ ratio = 0.1 }] }",

@@ -35,11 +35,11 @@ func TestAnHTTPServiceThatFailsStallsTheJob(t *testing.T) {
 	down.Store(true)
 	s.Produce(keyed(`"a"`, `"private"`, `"b"`))
 
-	s.WriteJob(rig.Job{Env: "outage_timeout = 1s", Transform: lookUp})
+	s.WriteJob(rig.Job{Env: "outage_timeout = 1s", Source: keyIsNotStored, Transform: lookUp})
 	expectAbsent(t, s.Run("run").Expect(1, "still failing after outage_timeout", server.URL).Output(), "secret", "private")
 	rig.Equal(t, "what was consumed", s.Status().Consumed, 0)
 
-	s.WriteJob(rig.Job{Streaming: true, Transform: lookUp})
+	s.WriteJob(rig.Job{Streaming: true, Source: keyIsNotStored, Transform: lookUp})
 	member := s.StartMember()
 	awaitOutage(t, member)
 	member.Stop(syscall.SIGTERM).Expect(0)

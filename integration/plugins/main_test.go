@@ -60,5 +60,7 @@ func awaitRows(t *testing.T, s *rig.Sandbox, count int) {
 
 const (
 	namedTable = "CREATE TABLE t (id int PRIMARY KEY, name varchar(50))"
-	namedRows  = "SELECT id, name FROM t ORDER BY id"
+	// keyIsNotStored is the source of rows whose field k only a Lookup reads.
+	keyIsNotStored = "schema = auto, ignore_fields = [k]"
+	namedRows      = "SELECT id, name FROM t ORDER BY id"
 )

@@ -35,7 +35,7 @@ func TestRedisStringsAndHashes(t *testing.T) {
 	s.Exec("CREATE TABLE t (id int PRIMARY KEY, whole text, city text, region int, name text)")
 	fillRedis(t, s, []any{"SET", "s:a", `{"at":{"city":"Oslo"}}`}, []any{"HSET", "h:a", "region_id", "12"},
 		[]any{"SET", "s:plain", "text"}, []any{"HSET", "h:bad", "region_id", "north"}, []any{"SET", "h:string", "x"}, []any{"HSET", "h:7", "name", "seven"})
-	s.WriteJob(rig.Job{Transform: fmt.Sprintf(`
+	s.WriteJob(rig.Job{Source: keyIsNotStored, Transform: fmt.Sprintf(`
 		Lookup { redis { url = %q, key = "%s:s:{k}" }, fields = [{ name = whole }, { name = city, from = "at.city" }] }
 		Lookup {
 			redis { url = %[1]q, key = "%[2]s:h:{k}", data_type = hash }, on_miss = FILTER

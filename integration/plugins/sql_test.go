@@ -55,10 +55,11 @@ func TestKeysAreEqualAsTheServerSeesThem(t *testing.T) {
 		s := rig.New(t, o)
 		s.Exec("CREATE TABLE t (id int PRIMARY KEY)")
 		var chain string
-		var lines, want []string
+		var keys, lines, want []string
 		for i, c := range cases {
 			s.Exec(fmt.Sprintf("CREATE TABLE p%d (k %s, name varchar(9))", i, c.column), fmt.Sprintf("INSERT INTO p%d VALUES (%s, 'hit')", i, c.stored),
 				fmt.Sprintf("ALTER TABLE t ADD name%d varchar(9)", i))
+			keys = append(keys, fmt.Sprint("k", i))
 			chain += fmt.Sprintf("Lookup { jdbc { %s, table = p%d, match { k = k%[2]d } }, fields = [{ name = name%[2]d, from = name }] }\n", s.Connection(""), i)
 			for n, key := range append(c.hits, c.misses...) {
 				if id := 100*(i+1) + n; n < len(c.hits) {
@@ -67,7 +68,7 @@ func TestKeysAreEqualAsTheServerSeesThem(t *testing.T) {
 				lines = append(lines, fmt.Sprintf(`{"id":%d,"k%d":%s}`, 100*(i+1)+n, i, key))
 			}
 		}
-		s.WriteJob(rig.Job{Transform: chain})
+		s.WriteJob(rig.Job{Source: "schema = auto, ignore_fields = [" + strings.Join(keys, ", ") + "]", Transform: chain})
 		s.Produce("[" + strings.Join(lines, ",") + "]")
 		s.Run("run").Expect(0)
 		var hits []string
@@ -100,7 +101,7 @@ func TestOneQueryServesABatch(t *testing.T) {
 	s := rig.New(t, rig.Options{SQL: testenv.PostgresServer(t)})
 	s.Exec(namedTable, "CREATE SEQUENCE queries",
 		"CREATE VIEW p AS SELECT k, 'n' || k AS name FROM generate_series(0, 99) k WHERE (SELECT nextval('queries')) > 0")
-	s.WriteJob(rig.Job{Streaming: true, Transform: lookUpIn(s.Database, "cache.miss_ttl = 5m"), Sink: "table = t, primary_keys = [id]"})
+	s.WriteJob(rig.Job{Streaming: true, Source: keyIsNotStored, Transform: lookUpIn(s.Database, "cache.miss_ttl = 5m"), Sink: "table = t, primary_keys = [id]"})
 	member := s.StartMember()
 	var keys []string
 	for i := range 600 {
@@ -123,7 +124,7 @@ func TestAMissIsRejectedAndReplayed(t *testing.T) {
 	rig.Everywhere(t, func(t *testing.T, o rig.Options) {
 		s := rig.New(t, o)
 		s.Exec(namedTable)
-		s.WriteJob(rig.Job{Transform: lookUpIn(s.Database, "on_miss = REJECT")})
+		s.WriteJob(rig.Job{Source: keyIsNotStored, Transform: lookUpIn(s.Database, "on_miss = REJECT")})
 		rig.Contains(t, "check", s.Run("check").Output(), "table p does not exist")
 		s.Exec("CREATE TABLE p (k int)")
 		rig.Contains(t, "run", s.Run("run").Expect(1).Output(), `no column "name"`)
@@ -146,7 +147,7 @@ func TestADatabaseThatIsDownStallsTheJob(t *testing.T) {
 		s.Exec(namedTable, "CREATE TABLE p (k int, name varchar(9))", "INSERT INTO p VALUES (1, 'one'), (2, 'two')")
 		proxy, behind := mischief.NewProxy(t, s.Address), *s.Database
 		behind.Address = proxy.Address()
-		s.WriteJob(rig.Job{Streaming: true, Transform: lookUpIn(&behind, "")})
+		s.WriteJob(rig.Job{Streaming: true, Source: keyIsNotStored, Transform: lookUpIn(&behind, "")})
 		member := s.StartMember()
 		s.Produce(`{"id":1,"k":1}`)
 		awaitRows(t, s, 1)
@@ -163,7 +164,7 @@ func TestADatabaseThatIsDownStallsTheJob(t *testing.T) {
 
 		behind.Password = "not-the-password"
 		behind.User = "nobody_" + s.Name
-		s.WriteJob(rig.Job{Transform: lookUpIn(&behind, "")})
+		s.WriteJob(rig.Job{Source: keyIsNotStored, Transform: lookUpIn(&behind, "")})
 		expectAbsent(t, s.Run("run").Expect(1, "transform Lookup").Output(), behind.Password)
 	})
 }

@@ -15,8 +15,10 @@ import (
 func TestMain(m *testing.M) { rig.Main(m, mischief.MindTraps) }
 
 const (
-	runningTotal = "RunningTotal { key_field = account, field = amount, output_field = balance }"
-	window       = `Window { key_field = account, time_field = at, size = 1m, allowed_lateness = 10s, start_field = began
+	// amountsAreNotStored is the source for the table of balances.
+	amountsAreNotStored = "schema = auto, ignore_fields = [amount, at]"
+	runningTotal        = "RunningTotal { key_field = account, field = amount, output_field = balance }"
+	window              = `Window { key_field = account, time_field = at, size = 1m, allowed_lateness = 10s, start_field = began
 		aggregates = [{ function = COUNT, as = payments }, { function = SUM, field = amount, as = total }]`
 	// No balance may be negative, so what the sink rejects depends on what it rejected before.
 	balances = "CREATE TABLE t (id int NOT NULL, account int NOT NULL, balance int NOT NULL, CONSTRAINT covered CHECK (balance >= 0))"

@@ -19,7 +19,7 @@ func expectBalances(t *testing.T, s *rig.Sandbox, want ...string) {
 func TestARejectedRowLeavesNoTraceAndAReplayedOneDoes(t *testing.T) {
 	t.Parallel()
 	rig.Everywhere(t, func(t *testing.T, o rig.Options) {
-		s := newJob(t, o, rig.Job{Transform: "Deduplicate { key_field = account, fields = [id] }\n" + runningTotal}, balances)
+		s := newJob(t, o, rig.Job{Source: amountsAreNotStored, Transform: "Deduplicate { key_field = account, fields = [id] }\n" + runningTotal}, balances)
 		pay(s, payment{1, 7, 10, 0}, payment{2, 7, -15, 0}, payment{3, 7, -5, 0}, payment{3, 7, -5, 0})
 		s.Run("run").Expect(0)
 		s.Act(3, "replay")
@@ -38,17 +38,17 @@ func TestARejectedRowLeavesNoTraceAndAReplayedOneDoes(t *testing.T) {
 
 func TestARowThatABudgetRefusesLeavesNoTrace(t *testing.T) {
 	t.Parallel()
-	s := newJob(t, rig.Embedded(t), rig.Job{Transform: runningTotal, Env: "error_handler.mode = DISABLE"}, balances)
+	s := newJob(t, rig.Embedded(t), rig.Job{Source: amountsAreNotStored, Transform: runningTotal, Env: "error_handler.mode = DISABLE"}, balances)
 	pay(s, payment{1, 7, 10, 0}, payment{2, 7, -15, 0}, payment{3, 7, 1, 0})
 	s.Run("run").Expect(3)
-	s.WriteJob(rig.Job{Transform: runningTotal})
+	s.WriteJob(rig.Job{Source: amountsAreNotStored, Transform: runningTotal})
 	s.Run("run").Expect(0)
 	expectBalances(t, s, "1|10", "3|11")
 }
 
 func TestARowMustHaveItsMessagesKey(t *testing.T) {
 	t.Parallel()
-	s := newJob(t, rig.Embedded(t), rig.Job{Transform: runningTotal}, balances)
+	s := newJob(t, rig.Embedded(t), rig.Job{Source: amountsAreNotStored, Transform: runningTotal}, balances)
 	value := payment{1, 7, 10, 0}.record(1).Value
 	s.ProduceRecords(&kgo.Record{Key: []byte("8"), Value: value}, &kgo.Record{Value: value}, &kgo.Record{Key: []byte("7"), Value: []byte("{}")})
 	s.Run("run").Expect(0)
@@ -57,7 +57,7 @@ func TestARowMustHaveItsMessagesKey(t *testing.T) {
 
 func TestASessionRefusesAReplay(t *testing.T) {
 	t.Parallel()
-	s := newJob(t, rig.Embedded(t), rig.Job{Transform: "Session { key_field = account, time_field = at, gap = 1m }"},
+	s := newJob(t, rig.Embedded(t), rig.Job{Source: "schema = auto, unknown_fields = ignore", Transform: "Session { key_field = account, time_field = at, gap = 1m }"},
 		"CREATE TABLE t (amount int CHECK (amount > 0), session_position int)")
 	pay(s, payment{1, 7, 1, 0}, payment{2, 7, -1, 1}, payment{3, 7, 3, 2})
 	s.Run("run").Expect(0)
@@ -68,7 +68,7 @@ func TestASessionRefusesAReplay(t *testing.T) {
 
 func TestStateHasALifetime(t *testing.T) {
 	t.Parallel()
-	s := newJob(t, rig.Options{}, rig.Job{Transform: "Deduplicate { key_field = account, lifetime = 1ms }"}, "CREATE TABLE t (id int)")
+	s := newJob(t, rig.Options{}, rig.Job{Source: "schema = auto, unknown_fields = ignore", Transform: "Deduplicate { key_field = account, lifetime = 1ms }"}, "CREATE TABLE t (id int)")
 	for id := range 2 {
 		pay(s, payment{id, 7, 0, 0})
 		s.Run("run").Expect(0)
@@ -82,7 +82,7 @@ func TestStateHasALifetime(t *testing.T) {
 
 func TestMorePartitionsStopTheJob(t *testing.T) {
 	t.Parallel()
-	s := newJob(t, rig.Options{}, rig.Job{Streaming: true, Transform: runningTotal}, balances)
+	s := newJob(t, rig.Options{}, rig.Job{Streaming: true, Source: amountsAreNotStored, Transform: runningTotal}, balances)
 	member := s.StartMember()
 	pay(s, payment{1, 7, 10, 0})
 	awaitCaughtUp(t, s)
@@ -90,7 +90,7 @@ func TestMorePartitionsStopTheJob(t *testing.T) {
 		t.Fatal(err)
 	}
 	member.Wait().Expect(1, "has 2 partitions, and had 1", "--drop-state")
-	s.WriteJob(rig.Job{Transform: runningTotal})
+	s.WriteJob(rig.Job{Source: amountsAreNotStored, Transform: runningTotal})
 	s.Run("reset", "--to", "group", "--yes").Expect(0, "state stays")
 	s.Run("run").Expect(1, "--drop-state")
 
