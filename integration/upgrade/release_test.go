@@ -81,7 +81,9 @@ func TestLettersThatTheReleaseSupersededWronglyAreRecovered(t *testing.T) {
 		s := rig.New(t, o)
 		s.Exec("CREATE TABLE parents (id int PRIMARY KEY)",
 			"CREATE TABLE t (id int PRIMARY KEY, parent int, qty int, FOREIGN KEY (parent) REFERENCES parents (id))")
-		s.WriteJob(rig.Job{Source: "schema { fields { id = int, parent = int, qty = int } }", Sink: "table = t, primary_keys = [id]"})
+		s.WriteJob(rig.Job{
+			Transform: `Sql { query = "select * from t where qty is null or cast(qty as int) > 0" }`, Sink: "table = t, primary_keys = [id]",
+		})
 		s.ProduceRecords(
 			&kgo.Record{Key: []byte("customer"), Value: []byte(`{"id":1,"qty":"two"}`)},
 			&kgo.Record{Key: []byte("customer"), Value: []byte(`{"id":2,"qty":5}`)})
@@ -94,7 +96,7 @@ func TestLettersThatTheReleaseSupersededWronglyAreRecovered(t *testing.T) {
 
 		rig.Equal(t, "open letters", len(s.Queue()), 2)
 		s.Exec("INSERT INTO parents VALUES (9)")
-		s.Act(0, "replay", "--stage", "SOURCE", "--set", "qty=2")
+		s.Act(0, "replay", "--stage", "TRANSFORM", "--set", "qty=2")
 		s.Act(0, "replay")
 		rig.Equal(t, "a second look", s.Act(0, "replay", "--status", "superseded"),
 			rig.Outcome{Selected: 2, Done: 2, Replayed: 1, Superseded: 1, LeftAlone: 1})

@@ -28,8 +28,8 @@ type DatabaseDDL struct {
 	Statements []string `json:"statements"`
 }
 
-// lookTimeout is how long ListDDL waits for the database, which whoever prints the tables need not reach.
-const lookTimeout = 3 * time.Second
+// connectTimeout is how long ListDDL waits for the database, which whoever prints the tables need not reach.
+const connectTimeout = 5 * time.Second
 
 // ListDDL returns every table that a job would create. Where the bookkeeping has an older format, it returns
 // the statements that migrate it instead of those that create it.
@@ -40,7 +40,7 @@ func ListDDL(ctx context.Context, j *job.Job) (*DDL, error) {
 		return nil, err
 	}
 	if !j.Bookkeeping.InMemory() {
-		err = ddl.add(j.Bookkeeping, bookkeepingStatements(ctx, j.Bookkeeping))
+		err = ddl.addBookkeeping(ctx, j.Bookkeeping)
 	}
 	if statements := rows.Statements(); statements != nil && err == nil {
 		err = ddl.add(j.Database, func(sqldb.Dialect) []string { return statements })
@@ -58,17 +58,18 @@ func ListDDL(ctx context.Context, j *job.Job) (*DDL, error) {
 	return ddl, err
 }
 
-func bookkeepingStatements(ctx context.Context, database job.Database) func(sqldb.Dialect) []string {
+func (ddl *DDL) addBookkeeping(ctx context.Context, database job.Database) error {
 	migration, err := findMigration(ctx, database)
 	if err != nil {
-		slog.Warn("the script is for a database with no spillway_* tables of an older format, as this one could not be asked", "error", err)
+		return err
 	}
 	if len(migration) == 0 {
-		return books.Statements
+		return ddl.add(database, books.Statements)
 	}
-	return func(sqldb.Dialect) []string { return migration }
+	return ddl.add(database, func(sqldb.Dialect) []string { return migration })
 }
 
+// findMigration returns nothing for a database that is not there, or cannot be reached.
 func findMigration(ctx context.Context, database job.Database) ([]string, error) {
 	db, err := sink.Connect(database, 1, false)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -78,13 +79,17 @@ func findMigration(ctx context.Context, database job.Database) ([]string, error)
 		return nil, err
 	}
 	defer db.Close()
-	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
+	connecting, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
-	statements, err := books.MigrationStatements(ctx, db)
-	if db.Dialect().IsNoDatabase(err) {
-		return nil, nil
+	_, unreachable := db.ExecContext(connecting, "SELECT 1")
+	if unreachable == nil {
+		return books.MigrationStatements(ctx, db)
 	}
-	return statements, err
+	if !db.Dialect().IsNoDatabase(unreachable) {
+		slog.Warn("the database could not be asked for its format, so the script creates the spillway_* tables and migrates none",
+			"error", unreachable)
+	}
+	return nil, nil
 }
 
 // SinkDDL returns the part of ListDDL that makes the tables for the job's rows.
