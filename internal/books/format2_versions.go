@@ -1,3 +1,3 @@
 package books
 
-var format2Versions []step
+var format2Versions = []step{createTable(Deletes), createTable(Locks)}

@@ -1,6 +1,28 @@
 package books
 
-import "github.com/spillway/spillway/internal/sqldb"
+import (
+	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/sqldb"
+)
 
-// versionTables hold what version_field needs besides the rows themselves.
-var versionTables []sqldb.TableDef
+// These tables put changes of one row in order when they come from several partitions.
+var (
+	// Deletes remembers the versions at which rows were deleted. Tables and keys are digests.
+	Deletes = sqldb.TableDef{
+		Name: job.TableName{Name: "spillway_deletes"},
+		Columns: []column{
+			jobColumn, opaque("table_id", 32), opaque("key_id", 32), blob("version"),
+			topicColumn, partitionColumn, small("found_row"), large("deleted_at"),
+		},
+		PrimaryKey: []string{"job", "table_id", "key_id"},
+		Indexes:    []sqldb.IndexDef{{Suffix: "by_age", Columns: []string{"job", "table_id", "deleted_at"}}},
+	}
+	// Locks has a row for each table at which writers take turns, where the server has no advisory locks.
+	Locks = sqldb.TableDef{
+		Name:       job.TableName{Name: "spillway_locks"},
+		Columns:    []column{large("lock_id"), large("turns")},
+		PrimaryKey: []string{"lock_id"},
+	}
+)
+
+var versionTables = []sqldb.TableDef{Deletes, Locks}

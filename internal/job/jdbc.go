@@ -25,6 +25,8 @@ type Jdbc struct {
 	NoUpsert, InsertOnly bool
 	DeleteOnTombstone    bool
 	VersionField         string
+	// RememberDeletes is for how long a deleted row's version is kept.
+	RememberDeletes time.Duration
 
 	SchemaMode SchemaMode
 	DataMode   DataMode
@@ -80,8 +82,10 @@ type jdbcOptions struct {
 	UpdateKeys bool `key:"is_primary_key_updated"`
 	// Delete by a tombstone's key; otherwise tombstones are filtered.
 	Tombstones bool `key:"delete_on_tombstone"`
-	// Filter a change that is older in this column than the stored row.
+	// Filter a change that is older in this column than the stored row, or than its delete.
 	VersionField string `key:"version_field"`
+	// With `version_field`, for how long a late change cannot bring a deleted row back.
+	RememberDeletes time.Duration `key:"remember_deletes" default:"7d" min:"1s"`
 
 	// What is done about a table when the job [first meets it](sql-sink.md#save-modes).
 	SchemaMode SchemaMode `key:"schema_save_mode" enum:"CREATE_SCHEMA_WHEN_NOT_EXIST,RECREATE_SCHEMA,ERROR_WHEN_SCHEMA_NOT_EXIST,IGNORE" default:"CREATE_SCHEMA_WHEN_NOT_EXIST"`
@@ -101,6 +105,7 @@ func (l *loader) readJdbc(sink *Sink, block *hocon.Node, shapesAreKnown bool) {
 	jdbc := &Jdbc{
 		SkipDuplicates: options.OnDuplicate == "skip", NoUpsert: !options.Upsert, InsertOnly: options.InsertOnly,
 		DeleteOnTombstone: options.Tombstones, VersionField: options.VersionField, noIndexes: !options.CreateIndex,
+		RememberDeletes: options.RememberDeletes,
 	}
 	if sink.Jdbc = jdbc; !sound {
 		return

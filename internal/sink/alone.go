@@ -12,8 +12,13 @@ import (
 
 // sendAlone writes one item or gives it its verdict. It defines what sending several must come to.
 func (r *run) sendAlone(ctx context.Context, it *item) error {
-	var culprit *op
-	fault, err := r.guardIf(ctx, len(it.ops) > 1 || it.ops[0].old != nil, func() (*sqldb.Fault, error) { return r.applyEach(ctx, it, &culprit) })
+	culprit, fault, err := r.tryAlone(ctx, it)
+	if isUnproven(fault) && err == nil {
+		culprit, fault, err = r.tryAgain(ctx, it, fault)
+	}
+	if isUnproven(fault) && err != nil {
+		return fault.Unproven
+	}
 	if fault == nil {
 		r.trustSuspicion = r.trustSuspicion && !it.suspect
 		r.window = max(r.window, 2)
@@ -33,6 +38,14 @@ func (r *run) sendAlone(ctx context.Context, it *item) error {
 	}
 	r.releaseTwins(it)
 	return err
+}
+
+// tryAlone writes all of an item, or else none of it and says which op failed.
+func (r *run) tryAlone(ctx context.Context, it *item) (culprit *op, fault *sqldb.Fault, err error) {
+	fault, err = r.guardIf(ctx, len(it.ops) > 1 || it.ops[0].old != nil, func() (*sqldb.Fault, error) {
+		return r.applyEach(ctx, it, &culprit)
+	})
+	return culprit, fault, err
 }
 
 // applyEach does the ops of one item until one fails, and points culprit at that one.
@@ -71,7 +84,7 @@ func (r *run) applyEach(ctx context.Context, it *item, culprit **op) (*sqldb.Fau
 	return skipped, nil
 }
 
-// try runs one statement for one op, unless the op is older than its stored row. A fault means that it left no trace.
+// try runs one statement for one op, unless the op is too old. A fault means that it left no trace.
 func (r *run) try(ctx context.Context, act action, o *op) (matched int64, fault *sqldb.Fault, err error) {
 	fault, err = r.guardIf(ctx, o.to.needsGuard(), func() (fault *sqldb.Fault, err error) {
 		ops, err := r.withoutOlder(ctx, []*op{o})
@@ -122,7 +135,8 @@ func (r *run) updateOrInsert(ctx context.Context, o *op) (fault *sqldb.Fault, er
 // is another row's, that row is overwritten and the old one deleted.
 func (r *run) move(ctx context.Context, o *op) (*sqldb.Fault, error) {
 	t := o.to
-	former := op{to: t, action: remove, values: slices.Clone(o.old)}
+	former := op{to: t, unit: o.unit, change: row.UpdateBefore, action: remove, values: slices.Clone(o.old)}
+	o.moved = true
 	if t.version >= 0 {
 		former.values[t.version] = o.values[t.version]
 	}
@@ -132,16 +146,12 @@ func (r *run) move(ctx context.Context, o *op) (*sqldb.Fault, error) {
 			return nil, err
 		}
 		isOld := string(t.appendMatch(nil, o.old))
-		err := sqldb.Select(ctx, r.tx, func(rows *sql.Rows) error {
+		return nil, r.query(ctx, func(rows *sql.Rows) error {
 			var old bool
 			err := rows.Scan(&old)
 			hasOld, newIsTaken = hasOld || old, newIsTaken || !old
 			return err
 		}, "SELECT "+isOld+" FROM "+sqldb.QuoteTable(t.dialect, t.Table)+" WHERE "+isOld+" OR "+string(t.appendMatch(nil, o.values)))
-		if fault := t.dialect.Fault(err); fault != nil {
-			return fault, nil
-		}
-		return nil, err
 	})
 	if o.filtered = former.filtered; fault != nil || err != nil || o.filtered {
 		return fault, err
@@ -149,7 +159,10 @@ func (r *run) move(ctx context.Context, o *op) (*sqldb.Fault, error) {
 	keyIsFrozen := slices.ContainsFunc(t.key, func(column int) bool { return t.table.Columns[column].Frozen })
 	if hasOld && !newIsTaken && !keyIsFrozen {
 		_, fault, err := r.try(ctx, update, o)
-		return fault, err
+		// If the new key has been deleted since, the row is gone under both.
+		if fault != nil || err != nil || !o.buried {
+			return fault, err
+		}
 	}
 	if _, fault, err := r.try(ctx, remove, &former); fault != nil || err != nil {
 		return fault, err

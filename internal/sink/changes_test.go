@@ -64,10 +64,15 @@ func (s *shop) create(suffix string) []string {
 	when := func(wanted bool, text string) string { return map[bool]string{true: text}[wanted] }
 	columns := fmt.Sprintf("id %s NOT NULL, part INT NOT NULL DEFAULT 0, v INT, n INT%s CHECK (n <> 13), note VARCHAR(9) DEFAULT 'none', u INT%s, up %[1]s, PRIMARY KEY (%[4]s)",
 		key, when(s.required, " NOT NULL"), when(s.secondKey, " UNIQUE"), strings.Join(s.keys(), ", "))
-	return []string{
+	statements := []string{
 		"DROP TABLE IF EXISTS c" + suffix, "DROP TABLE IF EXISTS p" + suffix, "CREATE TABLE p" + suffix + " (" + columns + ")",
 		"CREATE TABLE c" + suffix + " (" + columns + when(s.related, ", FOREIGN KEY (up) REFERENCES p"+suffix+" (id)"+when(s.cascades, " ON DELETE CASCADE")) + ")",
 	}
+	if s.versioned && suffix != "" {
+		statements = append(statements, "DROP TABLE IF EXISTS deleted",
+			"CREATE TABLE deleted (kind CHAR(1), id "+key+", part INT DEFAULT 0, v INT)")
+	}
+	return statements
 }
 
 // image is a row as SQL literals, which are also JSON but for their quotes.
@@ -152,6 +157,7 @@ func (s *shop) compare(t *rapid.T, d database, o oracle) map[string]int {
 	d.exec(t, append(s.create(""), s.create("_expected")...)...)
 
 	subject, units := d.open(t, options), unitsOf(t, messages...)
+	d.exec(t, "DELETE FROM spillway_deletes")
 	for part := range slices.Chunk(units, batch) {
 		must(t, subject.try(t.Context(), part))
 	}
@@ -199,12 +205,33 @@ func (s *shop) statementsFor(t *rapid.T, o oracle, c change) []string {
 		}
 		return "(" + strings.Join(terms, " AND ") + ")"
 	}
-	exists := func(condition string) bool {
+	existsIn := func(table, condition string) bool {
 		var count int
 		must(t, o.QueryRowContext(t.Context(), "SELECT COUNT(*) FROM "+table+" WHERE "+condition).Scan(&count))
 		return count > 0
 	}
-	isNewer := func(key image) bool { return c.values["v"] != "" && exists(match(key)+" AND v > "+c.values["v"]) }
+	exists := func(condition string) bool { return existsIn(table, condition) }
+	version := c.values["v"]
+	if c.kind == "-D" && version == "0" { // it is only filled in
+		version = ""
+	}
+	isNewer := func(key image) bool { return version != "" && exists(match(key)+" AND v > "+version) }
+	deleteOf := func(key image) string { return "kind = '" + c.table + "' AND " + match(key) }
+	wasDeleted := func(key image, comparison string) bool {
+		return version != "" && !exists(match(key)) && existsIn("deleted", deleteOf(key)+" AND v "+comparison+" "+version)
+	}
+	remember := func(key image) []string {
+		forget := "DELETE FROM deleted WHERE " + deleteOf(key)
+		insert := fmt.Sprintf("INSERT INTO deleted SELECT '%s', %s, %s, ", c.table, key["id"], cmp.Or(key["part"], "0"))
+		switch {
+		case version != "" && !wasDeleted(key, ">="):
+			return []string{forget, insert + version}
+		case version == "" && s.versioned && exists(match(key)+" AND v IS NOT NULL"):
+			return []string{forget, insert + "v FROM " + table + " WHERE " + match(key)}
+		default:
+			return nil
+		}
+	}
 	var names, literals []string
 	set := func(withKey bool) string {
 		assignments := []string{"part = part"}
@@ -225,23 +252,29 @@ func (s *shop) statementsFor(t *rapid.T, o oracle, c change) []string {
 		return []string{"a null in a column that is NOT NULL"}
 	}
 	var statements []string
+	isLate, removesOld := isNewer(c.values) || c.kind != "-D" && wasDeleted(c.values, ">="), false
 	if c.old != nil && match(c.old) != match(c.values) {
-		switch {
-		case isNewer(c.old):
+		if isNewer(c.old) {
 			return []string{""}
-		case exists(match(c.old)) && !exists(match(c.values)+" AND NOT "+match(c.old)):
-			return []string{set(true) + match(c.old)}
-		case exists(match(c.old)):
-			statements = []string{"DELETE FROM " + table + " WHERE " + match(c.old)}
 		}
+		statements = remember(c.old)
+		isLate = isNewer(c.values) || wasDeleted(c.values, ">")
+		if wasDeleted(c.values, "=") {
+			statements = append(statements, "DELETE FROM deleted WHERE "+deleteOf(c.values))
+		}
+		removesOld = exists(match(c.old))
+		if removesOld && !isLate && !exists(match(c.values)+" AND NOT "+match(c.old)) {
+			return append(statements, set(true)+match(c.old))
+		}
+		statements = append(statements, "DELETE FROM "+table+" WHERE "+match(c.old))
 	}
 	switch {
-	case c.kind == "-D":
-		return []string{"DELETE FROM " + table + " WHERE " + match(c.values)}
-	case isNewer(c.values) && statements != nil:
+	case isLate && removesOld:
 		return statements
-	case isNewer(c.values):
-		return []string{""}
+	case isLate:
+		return append(statements, "")
+	case c.kind == "-D":
+		return append(remember(c.values), "DELETE FROM "+table+" WHERE "+match(c.values))
 	case exists(match(c.values)):
 		return append(statements, set(false)+match(c.values))
 	default:

@@ -32,7 +32,7 @@ func TestConformance(t *testing.T) {
 			tables: []string{"CREATE TABLE t (id int, n int)"}, sinks: []string{pair},
 			messages: []string{`{"id":1,"n":1}`, `{"id":1,"n":2}`, `{"id":2,"n":3}`, `{"_":"-D","id":2}`}, rows: "1,2",
 		},
-		"an older version is filtered and an equal one overwrites, and a delete has none": {
+		"an older version is filtered and an equal one overwrites, and a delete with none applies": {
 			tables: []string{keyed}, sinks: []string{pair + ", version_field = b"},
 			messages: []string{`{"id":1,"a":"x","b":5}`, `{"id":1,"a":"old","b":4}`, `{"id":1,"a":"same","b":5}`, `{"id":2,"a":"x","b":5}`, `{"_":"-D","id":2,"b":0}`},
 			verdicts: "1:skipped", rows: "1,same,5",
@@ -52,7 +52,7 @@ func TestConformance(t *testing.T) {
 			messages: []string{`{"id":1}`, `{"_":"+U","id":1}`, `{"_":"-D","id":1}`}, verdicts: "1:MISSING_KEY() 2:MISSING_KEY()", rows: "1",
 		},
 		"two sinks land together, the parent first": {
-			tables: []string{"CREATE TABLE p (id int PRIMARY KEY)", "CREATE TABLE t (id int, n int CHECK (n > 0), FOREIGN KEY (id) REFERENCES p (id))"},
+			tables: []string{"CREATE TABLE p (id int PRIMARY KEY, n int)", "CREATE TABLE t (id int, n int CHECK (n > 0), FOREIGN KEY (id) REFERENCES p (id))"},
 			sinks:  []string{"table = t", "table = p"}, messages: []string{`{"id":1,"n":1}`, `{"id":2,"n":0}`, `{"id":3,"n":3}`, `{"id":1,"n":4}`},
 			verdicts: "1:CHECK_FAILED 3:DUPLICATE_KEY(id)", query: "SELECT p.id, t.n FROM p LEFT JOIN t ON t.id = p.id ORDER BY 1", rows: "1,1 3,3",
 		},

@@ -142,7 +142,7 @@ func (c converter) text(v row.Value, column *sqldb.Column) (row.Value, *row.Reje
 	if column.NoNUL && strings.IndexByte(text, 0) >= 0 {
 		return refuse(row.BadValue, v, "has a NUL character, which its column cannot hold")
 	}
-	if column.Class == sqldb.Enum && !slices.Contains(column.Members, text) && (column.ExactText || isNoMember(text, column.Members)) {
+	if column.Class == sqldb.Enum && !slices.Contains(column.Members, text) && (column.ExactText || column.PlainASCII && isNoMember(text, column.Members)) {
 		return refuse(row.BadValue, v, "is not a member of %.300s", column.Type)
 	}
 	size := chars
@@ -172,7 +172,7 @@ func isASCII(text string) bool {
 	return bits < utf8.RuneSelf
 }
 
-// isNoMember is sure only among printable ASCII, where collations differ in nothing but case and
+// isNoMember is sure only among printable ASCII, where plain collations differ in nothing but case and
 // trailing spaces. A number may be a member's index, but 0 would store MySQL's mark of an invalid value.
 func isNoMember(text string, members []string) bool {
 	text = strings.TrimRight(text, " ")
@@ -228,7 +228,11 @@ var timeKinds = [...]row.Kind{sqldb.Date: row.Date, sqldb.Time: row.Time, sqldb.
 var elapsedTime = regexp.MustCompile(`^-?\d{1,3}:[0-5]\d:[0-5]\d(\.\d{1,6})?$`)
 
 func (c converter) time(v row.Value, column *sqldb.Column) (row.Value, *row.Rejection) {
-	converted, rejection := c.To(v, row.Type{Kind: timeKinds[column.Class]})
+	kind := timeKinds[column.Class]
+	if column.InUTC {
+		kind = row.Instant
+	}
+	converted, rejection := c.To(v, row.Type{Kind: kind})
 	if rejection != nil {
 		if column.Class == sqldb.Time && v.Kind() == row.String && elapsedTime.MatchString(v.Text()) {
 			return v, nil
@@ -236,6 +240,9 @@ func (c converter) time(v row.Value, column *sqldb.Column) (row.Value, *row.Reje
 		return v, rejection
 	}
 	t := converted.Time()
+	if column.InUTC {
+		converted = row.TimestampValue(t)
+	}
 	if !column.Latest.IsZero() && (t.Before(column.Earliest) || t.After(column.Latest)) {
 		return refuse(row.OutOfRange, v, "is outside the years %d to %d that a %s holds", column.Earliest.UTC().Year(), column.Latest.UTC().Year(), column.Type)
 	}

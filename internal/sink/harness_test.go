@@ -13,6 +13,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/spillway/spillway/internal/books"
 	"github.com/spillway/spillway/internal/chain"
 	"github.com/spillway/spillway/internal/job"
 	"github.com/spillway/spillway/internal/sqldb"
@@ -168,6 +169,9 @@ func (d database) open(t failer, sinks ...string) *subject {
 	if d.engine == onSQLite {
 		_, err = db.ExecContext(t.Context(), "PRAGMA synchronous = OFF")
 		must(t, err)
+	}
+	for _, table := range []sqldb.TableDef{books.Deletes, books.Locks} {
+		d.exec(t, db.Dialect().CreateTable(table)...)
 	}
 	s := &subject{Dialect: db.Dialect(), db: db, paths: map[string]int{}, twins: map[*Unit]bool{}}
 	s.sink, err = New(j, s, slog.New(slog.DiscardHandler))

@@ -42,6 +42,9 @@ const (
 // op is one row, converted for its target.
 type op struct {
 	to *target
+	// unit is the source row, and change what this row of it says has happened.
+	unit   *Unit
+	change row.Change
 	// values has one for each column of the table, or for each placeholder of a template.
 	values []row.Value
 	// old holds the key that the row had, if an update changes that.
@@ -51,8 +54,12 @@ type op struct {
 	// source is the row's place in its unit.
 	source int32
 	action action
-	// filtered is set when the last try found a newer version, or nothing to update.
+	// filtered is set when the last try found a newer version or nothing to update, or a trigger dropped the row.
 	filtered bool
+	// buried is set if that newer version is a remembered delete.
+	buried bool
+	// moved is a row that has come from another key.
+	moved bool
 }
 
 func (o *op) removesKey() bool { return o.action == remove || o.old != nil }
@@ -94,4 +101,12 @@ func holderOf(items []item, number int) (int, bool) {
 		}
 	}
 	return 0, false
+}
+
+// formerKey returns values that hold the key under which the op's row is stored.
+func (o *op) formerKey() []row.Value {
+	if o.old != nil {
+		return o.old
+	}
+	return o.values
 }

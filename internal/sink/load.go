@@ -31,6 +31,8 @@ type pace struct {
 	// step, so units from the position proven on are sent alone.
 	careful bool
 	proven  int
+	// contendedUntil is when to stop taking turns, after a clash with another writer.
+	contendedUntil time.Time
 }
 
 func newPace() pace { return pace{window: maxWindow, trustSuspicion: true} }
@@ -39,7 +41,7 @@ func newPace() pace { return pace{window: maxWindow, trustSuspicion: true} }
 type run struct {
 	*Writer
 	*pace
-	tx    *sqldb.Tx
+	*attempt
 	items []item
 	// into is set if the items do nothing but insert into one target. Only then are they probed or loaded.
 	into   *target
@@ -89,6 +91,9 @@ func (r *run) load(ctx context.Context) error {
 		r.lastLoadPause = 0
 		return nil
 	case errors.Is(err, sqldb.ErrNoLoad):
+		r.cannotLoad = errors.Is(err, sqldb.ErrRowsDropped)
+		return err
+	case r.sink.dialect.Conflict(err) == sqldb.Deadlock:
 		return err
 	case !r.probed && r.canProbe():
 		r.probeFor = probeMemory
@@ -108,7 +113,11 @@ func (r *run) loadWindow(ctx context.Context, ops []*op) (fault *sqldb.Fault, ap
 	err := d.Load(ctx, r.tx, r.into.table, presentColumns(ops), valuesOf(ops))
 	fault = d.Fault(err)
 	applied = err == nil || fault != nil
-	r.cannotLoad = !applied && !errors.Is(err, sqldb.ErrNoLoad) // if it is an outage, the INSERT will say so
+	if err == nil {
+		r.accepting[r.into] = true
+	}
+	// If it is an outage, the INSERT will say so.
+	r.cannotLoad = !applied && !errors.Is(err, sqldb.ErrNoLoad) || errors.Is(err, sqldb.ErrRowsDropped)
 	return fault, applied
 }
 

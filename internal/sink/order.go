@@ -2,40 +2,108 @@ package sink
 
 import (
 	"context"
+	"iter"
 	"slices"
-	"strings"
+
+	"github.com/spillway/spillway/internal/sqldb"
 )
 
-// sendItems writes the converted items of the batch, one table after another where their order allows it.
+// attempt is what the runs of one Write share.
+type attempt struct {
+	tx      *sqldb.Tx
+	deletes *deleteLog
+	// accepting are the targets that have taken a row.
+	accepting map[*target]bool
+}
+
+// sendItems writes the converted items of the batch.
 func (w *Writer) sendItems(ctx context.Context, txs Txs) error {
-	if len(w.touched) > 1 {
-		if !w.targetsAreIndependent() {
-			return (&run{Writer: w, pace: &w.mixed, tx: txs.Rows, items: w.items}).split(ctx)
-		}
-		// One order for all workers, so that they do not lock tables against each other.
-		slices.SortStableFunc(w.items, func(a, b item) int { return compareTargets(a.ops[0].to, b.ops[0].to) })
+	if len(w.items) == 0 {
+		return nil
 	}
-	for rest := w.items; len(rest) > 0; {
-		t, length, insertsOnly := rest[0].ops[0].to, 0, true
-		for ; length < len(rest) && rest[length].ops[0].to == t; length++ {
-			for i := range rest[length].ops {
-				insertsOnly = insertsOnly && rest[length].ops[i].action == insert
-			}
-		}
-		r := &run{Writer: w, pace: &t.pace, tx: txs.Rows, items: rest[:length]}
+	independent := len(w.touched) == 1 || w.targetsAreIndependent()
+	inLockOrder := independent && w.sortItems()
+	impatient, err := w.takeTurn(ctx, txs, inLockOrder)
+	if err != nil {
+		return w.afterConflict(txs, err, true)
+	}
+	deletes, err := w.openDeletes(ctx, txs)
+	if err != nil {
+		return w.afterConflict(txs, err, impatient)
+	}
+	mark := deletes.mark()
+	err = w.sendRuns(ctx, &attempt{tx: txs.Rows, deletes: deletes, accepting: map[*target]bool{}}, independent)
+	if err == nil {
+		err = deletes.save(ctx)
+	}
+	if err == nil && impatient {
+		err = w.sink.dialect.LimitLockWait(ctx, txs.Rows, sqldb.LockTimeout)
+	}
+	if err == nil {
+		return nil
+	}
+	deletes.undo(mark)
+	w.reopenFiltered()
+	return w.afterConflict(txs, err, impatient)
+}
+
+// sendRuns writes one table after another if they are independent.
+func (w *Writer) sendRuns(ctx context.Context, shared *attempt, independent bool) error {
+	if !independent {
+		r := &run{Writer: w, pace: &w.mixed, attempt: shared, items: w.items}
+		return r.split(ctx)
+	}
+	for items := range byTarget(w.items) {
+		t := items[0].ops[0].to
+		r := &run{Writer: w, pace: &t.pace, attempt: shared, items: items}
 		write := r.split
-		if insertsOnly {
-			r.into, write = t, r.insertAll
+		if onlyInserts(items) && !shared.deletes.hasAny(t) {
+			r.into = t
+			write = r.insertAll
 		}
 		if err := write(ctx); err != nil {
 			return err
 		}
-		rest = rest[length:]
 	}
 	return nil
 }
 
-func compareTargets(a, b *target) int { return strings.Compare(a.Table.Name, b.Table.Name) }
+// reopenFiltered has the next try send again what this one filtered, as a trigger's work is undone too.
+func (w *Writer) reopenFiltered() {
+	for i := range w.items {
+		it := &w.items[i]
+		if !slices.ContainsFunc(it.ops, func(o op) bool { return !o.filtered }) {
+			it.Skipped = false
+		}
+	}
+}
+
+// byTarget yields each stretch of items that begin with a row for the same target.
+func byTarget(items []item) iter.Seq[[]item] {
+	return func(yield func([]item) bool) {
+		for rest := items; len(rest) > 0; {
+			length := 1
+			for length < len(rest) && rest[length].ops[0].to == rest[0].ops[0].to {
+				length++
+			}
+			if !yield(rest[:length]) {
+				return
+			}
+			rest = rest[length:]
+		}
+	}
+}
+
+func onlyInserts(items []item) bool {
+	for i := range items {
+		for k := range items[i].ops {
+			if items[i].ops[k].action != insert {
+				return false
+			}
+		}
+	}
+	return true
+}
 
 // targetsAreIndependent reports whether each target's rows can be written without regard to the others'.
 func (w *Writer) targetsAreIndependent() bool {

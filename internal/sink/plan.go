@@ -39,7 +39,9 @@ type planner struct {
 	floor int
 	// written and referred hold the last group that wrote, or referred to, a key with some hash.
 	written, referred map[uint64]int
-	targets           []*target
+	// changed is written by hashes that are sharpened.
+	changed map[uint64]int
+	targets []*target
 }
 
 // lane is the groups that touch one table.
@@ -52,12 +54,12 @@ type lane struct {
 
 // plan takes ops that the server would take in their order, or else refuses some statement of the plan.
 func plan(ops []*op, targets []*target) []*group {
-	if first := ops[0]; first.action == insert && !slices.ContainsFunc(ops, func(o *op) bool { return signatureOf(o) != signatureOf(first) }) {
+	if first := ops[0]; first.action == insert && first.to.version < 0 && !slices.ContainsFunc(ops, func(o *op) bool { return signatureOf(o) != signatureOf(first) }) {
 		return []*group{{signature: signatureOf(first), ops: ops}}
 	}
 	p := planner{
 		open: map[signature][]int{}, tables: map[string]*lane{}, targets: targets,
-		written: make(map[uint64]int, len(ops)), referred: map[uint64]int{},
+		changed: make(map[uint64]int, len(ops)), written: map[uint64]int{}, referred: map[uint64]int{},
 	}
 	for _, o := range ops {
 		p.add(o)
@@ -82,7 +84,8 @@ func (p *planner) add(o *op) {
 	if o.action != insert {
 		key, sure = hashKey(t, t.key, t.Table.Name, t.table.Names(t.key), o.values)
 	}
-	if at, repeated := p.written[key]; sure && repeated {
+	ownKey := t.sharpen(key, o.values)
+	if at, repeated := p.changed[ownKey]; sure && repeated {
 		if earliest = max(earliest, at); !t.takesRepeats(o) {
 			earliest = max(earliest, at+1)
 		}
@@ -111,7 +114,10 @@ func (p *planner) add(o *op) {
 		p.floor = at
 	}
 	if sure {
-		p.written[key] = at
+		p.changed[ownKey] = at
+	}
+	if sure && several {
+		p.written[key] = max(p.written[key], at)
 	}
 	if several && !t.templated() {
 		p.noteReferences(o, at)
@@ -198,7 +204,7 @@ func (p *planner) join(o *op, earliest int, apart bool) int {
 	}
 	g := p.groups[at]
 	g.ops = append(g.ops, o)
-	if o.action == patch || o.action == update || o.action == upsert && t.version >= 0 || o.action == remove && len(t.key) > 1 {
+	if o.action == patch || o.action == update || t.version >= 0 || o.action == remove && len(t.key) > 1 {
 		// The key is written again for each column.
 		for _, column := range t.key {
 			g.size += (sizeOf(o.values[column]) + len(t.table.Columns[column].Name)) * len(o.values)
@@ -216,7 +222,7 @@ func (t *target) takesRepeats(o *op) bool {
 // generatesID reports whether the server may number the row, which it must do in the rows' order.
 func (t *target) generatesID(o *op) bool {
 	for i := range t.table.Columns {
-		if o.action == upsert && t.table.Columns[i].Identity && o.values[i].IsMissing() {
+		if (o.action == upsert || o.action == insert) && t.table.Columns[i].Identity && o.values[i].IsMissing() {
 			return true
 		}
 	}
@@ -251,6 +257,23 @@ func hashKey(t *target, columns []int, table string, names []string, values []ro
 	return hash, true
 }
 
+// sharpen makes a key's hash tell apart more of what its own table does, though a table that refers to it may not.
+// A key that is mistaken for a repeat goes in a later statement, and so is locked out of order.
+func (t *target) sharpen(hash uint64, values []row.Value) uint64 {
+	for _, position := range t.key {
+		column := &t.table.Columns[position]
+		switch v := values[position]; {
+		case column.Class == sqldb.Integer:
+			hash = maphash.Comparable(hashSeed, hash+uint64(v.Int()))
+		case column.Class == sqldb.Text && column.Canonical == "":
+			hash = maphash.Comparable(hashSeed, hash+maphash.String(hashSeed, strings.TrimRight(v.Text(), " ")))
+		case column.RoundsTime:
+			hash = maphash.Comparable(hashSeed, hash+uint64(v.Time().Nanosecond()))
+		}
+	}
+	return hash
+}
+
 func hashValue(v row.Value, column *sqldb.Column) (hash uint64, sure bool) {
 	switch {
 	case v.IsMissing():
@@ -267,9 +290,9 @@ func hashValue(v row.Value, column *sqldb.Column) (hash uint64, sure bool) {
 	case column.Class == sqldb.Binary:
 		return maphash.String(hashSeed, strings.TrimRight(v.Text(), "\x00")), true
 	case column.Class == sqldb.Text, column.Class == sqldb.UUID:
-		// Among printable ASCII, collations differ in nothing but case and trailing spaces.
 		text := strings.TrimRight(v.Text(), " ")
-		return maphash.String(hashSeed, strings.ToLower(text)), column.ExactText || isPrintableASCII(text) && !column.IsSet
+		isPlain := column.Class == sqldb.UUID || column.PlainASCII && isPrintableASCII(text)
+		return maphash.String(hashSeed, strings.ToLower(text)), !column.IsSet && (column.ExactText || isPlain)
 	default:
 		return 0, false
 	}

@@ -34,6 +34,8 @@ func (t *target) actionFor(change row.Change) (action, *row.Rejection) {
 // convertRow fills in an op, or returns every fault of the row.
 func (w *Writer) convertRow(it *item, o *op, r row.Row) (faults *row.Rejection, err error) {
 	t := o.to
+	o.unit = it.Unit
+	o.change = r.Change
 	if o.action, faults = t.actionFor(r.Change); faults != nil {
 		return faults, nil
 	}
@@ -59,6 +61,9 @@ func (w *Writer) convertRow(it *item, o *op, r row.Row) (faults *row.Rejection, 
 			return missing, nil
 		}
 	}
+	if faults == nil && t.version >= 0 {
+		faults = w.convertVersion(o, b, r)
+	}
 	if faults == nil && size > sqldb.StatementSize(t.dialect) {
 		faults = w.checkSize(o)
 	}
@@ -80,7 +85,7 @@ func sizeOf(v row.Value) int {
 	return perValue
 }
 
-// convertKey takes only what a delete needs. The rest of an old image may be made up, its version included.
+// convertKey takes only the key of a delete. The rest of an old image may be made up.
 func (w *Writer) convertKey(o *op, b *binding, r row.Row) (size int, faults *row.Rejection) {
 	faults = b.keyRejection
 	for _, column := range o.to.key {

@@ -3,7 +3,8 @@
 //
 // It routes, converts and validates in the process (prepare.go), loads in bulk (load.go), probes for keys
 // that would fail (probe.go), and splits what still fails until each bad row has failed alone (split.go).
-// Upserts, deletes and rows for several tables are first gathered into few statements (plan.go).
+// Upserts, deletes and rows for several tables are first gathered into few statements (plan.go), held against
+// newer versions (versions.go), and kept from clashing with other writers (lockorder.go, turns.go).
 package sink
 
 import (

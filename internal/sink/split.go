@@ -2,12 +2,9 @@ package sink
 
 import (
 	"context"
-	"database/sql"
 	"errors"
-	"fmt"
 	"slices"
 
-	"github.com/spillway/spillway/internal/outage"
 	"github.com/spillway/spillway/internal/sqldb"
 	"github.com/spillway/spillway/row"
 )
@@ -145,92 +142,6 @@ func (r *run) sendGroup(ctx context.Context, g *group) (*sqldb.Fault, error) {
 	matched, fault, err := r.exec(ctx, g.action, ops)
 	if fault == nil && err == nil && (g.action == patch || g.action == update) && (matched != int64(len(ops)) || !g.to.hasArbiter) {
 		return missed, nil
-	}
-	// Arrays have types, which an ALTER TABLE may just have outdated. Shorter statements have none.
-	if d := g.to.dialect; err != nil && d.Syntax().Arrays != nil && len(ops) >= sqldb.MinArray && d.Refused(err) {
-		return missed, nil
-	}
-	return fault, err
-}
-
-// withoutOlder marks and leaves out the ops that are older than their stored rows. Their keys must differ.
-func (r *run) withoutOlder(ctx context.Context, ops []*op) ([]*op, error) {
-	t := ops[0].to
-	if ops[0].action == insert {
-		return ops, nil
-	}
-	for _, o := range ops {
-		o.filtered = false
-	}
-	if t.version < 0 || ops[0].values[t.version].Kind() == row.Absent {
-		return ops, nil
-	}
-	err := sqldb.Select(ctx, r.tx, func(rows *sql.Rows) error {
-		var place int
-		err := rows.Scan(&place)
-		if err == nil && place >= 0 {
-			ops[place].filtered = true
-		}
-		return err
-	}, t.newerQuery(ops))
-	if fault := t.dialect.Fault(err); fault != nil {
-		return nil, faultError{fault}
-	}
-	return slices.DeleteFunc(slices.Clone(ops), func(o *op) bool { return o.filtered }), err
-}
-
-// faultError carries a row's fault out of a query, to the guard around it.
-type faultError struct{ *sqldb.Fault }
-
-func (e faultError) Error() string { return "a row was refused with error " + e.Native }
-
-// exec runs one statement, unguarded.
-func (r *run) exec(ctx context.Context, act action, ops []*op) (matched int64, fault *sqldb.Fault, err error) {
-	t, statement := ops[0].to, string(r.statement(act, ops))
-	matched, err = t.dialect.Exec(ctx, r.tx, statement)
-	if fault = t.dialect.Fault(err); fault != nil {
-		t.resolveNames(fault, statement, ops[0])
-		return 0, fault, nil
-	}
-	return matched, nil, err
-}
-
-// needsGuard reports whether a statement that fails may leave a trace, or end the transaction.
-func (t *target) needsGuard() bool {
-	return !t.dialect.Syntax().FailureUndoesStatement || t.query != nil && t.query.procedure
-}
-
-// errTransactionLost comes with a fault that took the whole transaction with it, as SQLite's
-// RAISE(ROLLBACK) does.
-var errTransactionLost = errors.New("a bad row rolled the transaction back")
-
-var errCommits = errors.New("the sink's query commits by itself, so its rows cannot be written exactly once; " +
-	"take START TRANSACTION, COMMIT and DDL out of the procedure")
-
-// guardIf undoes what do did if that ends in a fault, unless that is not needed. Guards may nest.
-func (r *run) guardIf(ctx context.Context, needed bool, do func() (*sqldb.Fault, error)) (*sqldb.Fault, error) {
-	savepoint := fmt.Sprint("spillway_", r.depth)
-	if needed {
-		if _, err := r.tx.ExecContext(ctx, "SAVEPOINT "+savepoint); err != nil {
-			return nil, err
-		}
-	}
-	r.depth++
-	fault, err := do()
-	r.depth--
-	if carried, ok := errors.AsType[faultError](err); ok {
-		fault, err = carried.Fault, nil
-	}
-	if err != nil || !needed {
-		return fault, err
-	}
-	if fault != nil {
-		if _, err := r.tx.ExecContext(ctx, "ROLLBACK TO SAVEPOINT "+savepoint); err != nil {
-			return fault, fmt.Errorf("%w: %w", errTransactionLost, err)
-		}
-	}
-	if _, err = r.tx.ExecContext(ctx, "RELEASE SAVEPOINT "+savepoint); err != nil && r.sink.dialect.Refused(err) {
-		return nil, outage.Permanent(errCommits)
 	}
 	return fault, err
 }

@@ -1,8 +1,8 @@
 package sink
 
 import (
+	"fmt"
 	"slices"
-	"strconv"
 
 	"github.com/spillway/spillway/internal/sqldb"
 	"github.com/spillway/spillway/row"
@@ -139,13 +139,27 @@ func (t *target) appendMatchAny(dst []byte, ops []*op) []byte {
 	return dst
 }
 
-// newerQuery returns a query that locks the ops' stored rows, and gives the place of each op that is older than its row.
-func (t *target) newerQuery(ops []*op) string {
+// storedQuery returns a query that locks the ops' stored rows. For each it gives the place of its op, counted
+// from 1 and negative if the op is older, and the row's version.
+func (t *target) storedQuery(ops []*op) string {
 	dst := []byte("SELECT CASE")
 	for i, o := range ops {
-		dst = append(t.appendMatch(append(dst, " WHEN "...), o.values), " AND "+t.quoted(t.version)+" > "...)
-		dst = strconv.AppendInt(append(t.dialect.AppendLiteral(dst, o.values[t.version]), " THEN "...), int64(i), 10)
+		dst = t.appendMatch(append(dst, " WHEN "...), o.values)
+		dst = append(dst, " THEN CASE WHEN "+t.quoted(t.version)+" > "...)
+		dst = t.dialect.AppendLiteral(dst, o.values[t.version])
+		dst = fmt.Appendf(dst, " THEN -%d ELSE %[1]d END", i+1)
 	}
-	dst = t.appendMatchAny(append(dst, " ELSE -1 END FROM "+sqldb.QuoteTable(t.dialect, t.Table)+" WHERE "...), ops)
-	return string(dst) + t.dialect.Syntax().ForUpdate
+	dst = append(dst, " END, "+t.quoted(t.version)+" FROM "+sqldb.QuoteTable(t.dialect, t.Table)+" WHERE "...)
+	return string(t.appendMatchAny(dst, ops)) + t.dialect.Syntax().ForUpdate
+}
+
+// asColumn returns a derived table of values that have a column's type and collation. They are in k, and
+// their places in n.
+func (t *target) asColumn(column int, values []row.Value) string {
+	dst := fmt.Appendf(nil, "(SELECT %s AS k, 0 AS n FROM %s WHERE 1 = 0", t.quoted(column), sqldb.QuoteTable(t.dialect, t.Table))
+	for i, v := range values {
+		dst = t.dialect.AppendLiteral(append(dst, " UNION ALL SELECT "...), v)
+		dst = fmt.Append(dst, ", ", i)
+	}
+	return string(dst) + ") u"
 }

@@ -20,6 +20,8 @@ type target struct {
 	// query is nil when rows go to a table by name. Otherwise Table is the query's, if it reveals one.
 	query          *query
 	skipDuplicates bool
+	// location is the table's full name, once that was needed.
+	location job.TableName
 
 	// enteredBy is the last Write that had rows for the target.
 	enteredBy uint64

@@ -168,6 +168,9 @@ var faultWords = map[row.Code]string{
 
 // serverRejection says a server's fault in words of our own, since the server's may quote the row.
 func (t *target) serverRejection(ctx context.Context, tx *sqldb.Tx, fault *sqldb.Fault, values []row.Value) (*row.Rejection, error) {
+	if fault.Rejection != nil {
+		return fault.Rejection, nil
+	}
 	rejection := &row.Rejection{Code: fault.Code, Fields: fault.Columns, NativeCode: fault.Native, Detail: fault.Text}
 	predicate := faultWords[fault.Code]
 	var key *sqldb.Key

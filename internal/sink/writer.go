@@ -18,6 +18,8 @@ type Writer struct {
 	router    router
 	// mixed is the pace of batches whose targets cannot be written one after the other.
 	mixed pace
+	// trialDeletes are a Trial's, which has no bookkeeping to keep them in.
+	trialDeletes *deleteLog
 
 	// These wait for Prepare.
 	unprepared []*target

@@ -32,6 +32,10 @@ type Table struct {
 	NoProbe bool
 	// RowByRow is a table for which one statement of several rows is not the same as a statement for each.
 	RowByRow bool
+	// MayDrop is a table whose triggers or rules may take a row out of its statement. WriteCount, if set, is a
+	// query for how many rows the transaction has written where such a row may go instead.
+	MayDrop    bool
+	WriteCount string
 	// NoRollback names the storage engine of a table that cannot undo a write.
 	NoRollback string
 }
@@ -107,6 +111,8 @@ type Column struct {
 	Default   Default
 	// DefaultSQL stands for an omitted value in a VALUES list.
 	DefaultSQL string
+	// Preset is the default as the catalog spells it.
+	Preset string
 
 	// Min and Max bound an Integer or Bits.
 	Min int64
@@ -118,6 +124,10 @@ type Column struct {
 	Precision, Scale int
 	// Tick, if set, is what the server cuts a time down to.
 	Tick time.Duration
+	// RoundsTime is set where the server rounds a time to Scale.
+	RoundsTime bool
+	// InUTC is a DateTime that was created for moments. It holds their time in UTC, whatever the job's zone.
+	InUTC bool
 	// Earliest and Latest bound an Instant.
 	Earliest, Latest   time.Time
 	MaxChars, MaxBytes int64
@@ -126,6 +136,11 @@ type Column struct {
 	// ExactText is text that equals only itself, but perhaps for ASCII case and trailing spaces.
 	// IsSet is text that the server reorders.
 	ExactText, IsSet bool
+	// PlainASCII is a collation that overlooks at most case and trailing spaces among printable ASCII.
+	PlainASCII bool
+	// Canonical is an expression of a value k that is the same for all values that the column takes for equal,
+	// and for no others. It is empty where the value's text will do.
+	Canonical string
 	// NoNUL is text that cannot hold that character, and NonFinite a column that holds infinity.
 	NoNUL, NonFinite bool
 	// Padded is a Binary that the server fills to MaxBytes with zeros, or a BitString of exactly Precision bits.

@@ -1,6 +1,13 @@
 package sqldb
 
-import "github.com/spillway/spillway/row"
+import (
+	"fmt"
+
+	"github.com/spillway/spillway/row"
+)
+
+// ErrRowsDropped says that a load was undone because a trigger took rows out of it, and it cannot tell which.
+var ErrRowsDropped = fmt.Errorf("a trigger took rows: %w", ErrNoLoad)
 
 // Fault is a server's reason for refusing a row.
 type Fault struct {

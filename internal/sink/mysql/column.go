@@ -13,6 +13,7 @@ import (
 // columnEntry is a row of information_schema.columns.
 type columnEntry struct {
 	name, dataType, columnType, nullable, extra, charset, collation string
+	comment                                                         string
 	preset                                                          sql.NullString
 	chars, bytes                                                    int64
 	precision, scale                                                int
@@ -27,6 +28,14 @@ var charsets = map[string]sqldb.Charset{
 // mariaDBConstant matches a default that MariaDB prints as a literal rather than as an expression.
 var mariaDBConstant = regexp.MustCompile(`^(?:[bx]?'|-?[\d.]+$|current_timestamp\(\d?\)$)`)
 
+// plainCollation matches the collations that follow no language. The others may equate i with j, or ch with a
+// letter of its own.
+var plainCollation = regexp.MustCompile(
+	`^(latin1_swedish|(ascii|utf8|utf8mb[34])_(general|unicode|unicode_520|0900|uca1400))(_nopad)?(_a[is])?_c[is]$|_bin$`)
+
+// collationWeights leaves out trailing spaces where the collation overlooks them.
+const collationWeights = "HEX(WEIGHT_STRING(IF(k = RTRIM(k), RTRIM(k), k)))"
+
 func (e columnEntry) column(mariaDB bool) sqldb.Column {
 	c := sqldb.Column{
 		Name:       e.name,
@@ -35,8 +44,14 @@ func (e columnEntry) column(mariaDB bool) sqldb.Column {
 		Generated:  strings.Contains(e.extra, "virtual generated") || strings.Contains(e.extra, "stored generated"),
 		Identity:   strings.Contains(e.extra, "auto_increment"),
 		DefaultSQL: "DEFAULT",
+		Preset:     e.preset.String,
 	}
 	e.setType(&c, mariaDB)
+	if c.Class == sqldb.Text || c.Class == sqldb.Enum {
+		c.ExactText = c.Class == sqldb.Text && strings.HasSuffix(e.collation, "_bin")
+		c.PlainASCII = plainCollation.MatchString(e.collation)
+		c.Canonical = collationWeights
+	}
 	noPreset := !e.preset.Valid || mariaDB && e.preset.String == "NULL"
 	switch {
 	case c.Identity:
@@ -82,7 +97,7 @@ func (e columnEntry) setType(c *sqldb.Column, mariaDB bool) {
 	case "double":
 		c.Class, c.Precision = sqldb.Float, 64
 	case "char", "varchar":
-		c.Class, c.MaxChars, c.ExactText = sqldb.Text, e.chars, strings.HasSuffix(e.collation, "_bin")
+		c.Class, c.MaxChars = sqldb.Text, e.chars
 	case "tinytext", "text", "mediumtext", "longtext":
 		c.Class, c.MaxBytes = sqldb.Text, e.bytes
 	case "binary", "varbinary", "tinyblob", "blob", "mediumblob", "longblob":
@@ -99,6 +114,7 @@ func (e columnEntry) setType(c *sqldb.Column, mariaDB bool) {
 		c.Class = sqldb.Time
 	case "datetime":
 		c.Class = sqldb.DateTime
+		c.InUTC = strings.HasSuffix(e.comment, utcMark)
 	case "timestamp":
 		// Each bound is a second wide, since the server may round a value into range.
 		c.Class, c.Earliest, c.Latest = sqldb.Instant, time.Unix(0, 0), time.Unix(math.MaxInt32+1, 0)
@@ -108,7 +124,9 @@ func (e columnEntry) setType(c *sqldb.Column, mariaDB bool) {
 		}
 	}
 	if c.Class == sqldb.Time || c.Class == sqldb.DateTime || c.Class == sqldb.Instant {
-		if c.Scale = e.scale; mariaDB {
+		c.Scale = e.scale
+		c.RoundsTime = !mariaDB
+		if mariaDB {
 			c.Tick = time.Second / time.Duration(math.Pow10(e.scale))
 		}
 	}

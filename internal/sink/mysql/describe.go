@@ -68,12 +68,13 @@ func (r catalogReader) readKind(ctx context.Context) error {
 func (r catalogReader) readColumns(ctx context.Context) error {
 	err := r.each(ctx, `SELECT column_name, LOWER(data_type), column_type, is_nullable, column_default, LOWER(extra),
 			COALESCE(character_maximum_length, 0), COALESCE(character_octet_length, 0), COALESCE(numeric_precision, 0),
-			COALESCE(numeric_scale, datetime_precision, 0), COALESCE(character_set_name, ''), COALESCE(collation_name, '')
+			COALESCE(numeric_scale, datetime_precision, 0), COALESCE(character_set_name, ''), COALESCE(collation_name, ''),
+			column_comment
 		FROM information_schema.columns WHERE table_schema = ? AND table_name = ? ORDER BY ordinal_position`,
 		func(rows *sql.Rows) error {
 			var e columnEntry
 			err := rows.Scan(&e.name, &e.dataType, &e.columnType, &e.nullable, &e.preset, &e.extra,
-				&e.chars, &e.bytes, &e.precision, &e.scale, &e.charset, &e.collation)
+				&e.chars, &e.bytes, &e.precision, &e.scale, &e.charset, &e.collation, &e.comment)
 			r.table.Columns = append(r.table.Columns, e.column(r.mariaDB))
 			return err
 		})
@@ -85,13 +86,16 @@ func (r catalogReader) readColumns(ctx context.Context) error {
 
 func (r catalogReader) readUniqueKeys(ctx context.Context) error {
 	var keys []sqldb.Key
-	err := r.each(ctx, `SELECT index_name, COALESCE(column_name, '') FROM information_schema.statistics
+	hasPrefixes := false
+	err := r.each(ctx, `SELECT index_name, COALESCE(column_name, ''), sub_part IS NOT NULL FROM information_schema.statistics
 		WHERE table_schema = ? AND table_name = ? AND non_unique = 0 ORDER BY index_name, seq_in_index`,
 		func(rows *sql.Rows) error {
 			var name, column string
-			if err := rows.Scan(&name, &column); err != nil {
+			var isPrefix bool
+			if err := rows.Scan(&name, &column, &isPrefix); err != nil {
 				return err
 			}
+			hasPrefixes = hasPrefixes || isPrefix
 			if len(keys) == 0 || keys[len(keys)-1].Name != name {
 				keys = append(keys, sqldb.Key{Name: name})
 			}
@@ -101,7 +105,8 @@ func (r catalogReader) readUniqueKeys(ctx context.Context) error {
 		})
 	// A key on an expression has no columns to probe.
 	r.table.UniqueKeys = slices.DeleteFunc(keys, func(key sqldb.Key) bool { return slices.Contains(key.Columns, -1) })
-	r.table.OtherIndexes = len(r.table.UniqueKeys) < len(keys)
+	// One on a prefix takes for equal what its column does not.
+	r.table.OtherIndexes = len(r.table.UniqueKeys) < len(keys) || hasPrefixes
 	// The server checks the primary key first.
 	if primary := slices.IndexFunc(r.table.UniqueKeys, func(key sqldb.Key) bool { return key.Name == "PRIMARY" }); primary >= 0 {
 		keys[0], keys[primary] = keys[primary], keys[0]

@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/jackc/pgx/v5/stdlib"
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/spillway/spillway/internal/sqldb"
 	"github.com/spillway/spillway/row"
@@ -24,14 +24,20 @@ func (d dialect) Load(ctx context.Context, tx *sqldb.Tx, table *sqldb.Table, col
 			return appendTuple(dst, table, columns, values)
 		})
 	}
-	err := tx.Raw(func(driverConn any) error {
-		conn, ok := driverConn.(*stdlib.Conn)
-		if !ok {
-			return fmt.Errorf("a %T cannot COPY", driverConn)
+	statement = "SAVEPOINT spillway_load; " + statement
+	if !table.MayDrop {
+		statement += "; RELEASE spillway_load"
+	}
+	err := withPgConn(tx, func(conn *pgconn.PgConn) error {
+		done, err := conn.CopyFrom(ctx, reader, statement)
+		if err == nil && table.MayDrop && done.RowsAffected() < int64(len(rows)) {
+			return sqldb.ErrRowsDropped
 		}
-		_, err := conn.Conn().PgConn().CopyFrom(ctx, reader, "SAVEPOINT spillway_load; "+statement+"; RELEASE spillway_load")
 		return err
 	})
+	if err == nil && table.MayDrop {
+		_, err = tx.ExecContext(ctx, "RELEASE spillway_load")
+	}
 	if err != nil {
 		if _, undo := tx.ExecContext(ctx, "ROLLBACK TO spillway_load; RELEASE spillway_load"); undo != nil {
 			return fmt.Errorf("%w, after: %s", undo, err.Error()) // the first error must not pass for a row's

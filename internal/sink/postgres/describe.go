@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/jackc/pgx/v5/pgtype"
+
 	"github.com/spillway/spillway/internal/job"
 	"github.com/spillway/spillway/internal/sqldb"
 )
@@ -36,9 +38,11 @@ func (r *catalogReader) readKind(ctx context.Context) error {
 	var kind string
 	var rowSecurity, rules, inherited, triggers bool
 	t := r.table
-	err := sqldb.Select(ctx, r.q, sqldb.Into(&r.oid, &kind, &rowSecurity, &rules, &inherited, &triggers, &t.Checked),
+	err := sqldb.Select(ctx, r.q, sqldb.Into(&r.oid, &kind, &rowSecurity, &rules, &inherited, &triggers, &t.MayDrop, &t.Checked),
 		`SELECT c.oid::int8, c.relkind::text, c.relrowsecurity, c.relhasrules, c.relhassubclass,
 			EXISTS (SELECT 1 FROM pg_trigger g WHERE NOT g.tgisinternal AND g.tgenabled <> 'D'
+				AND (g.tgrelid = c.oid OR g.tgrelid IN (SELECT relid FROM pg_partition_tree(c.oid)))),
+			EXISTS (SELECT 1 FROM pg_trigger g WHERE g.tgenabled <> 'D' AND `+mayDropRow+`
 				AND (g.tgrelid = c.oid OR g.tgrelid IN (SELECT relid FROM pg_partition_tree(c.oid)))),
 			EXISTS (SELECT 1 FROM pg_constraint WHERE conrelid = c.oid AND contype IN ('c', 'x'))
 		FROM pg_class c WHERE c.oid = to_regclass(?) AND c.relkind IN ('r', 'p', 'v', 'f')`, sqldb.QuoteTable(dialect{}, t.Name))
@@ -52,7 +56,27 @@ func (r *catalogReader) readKind(ctx context.Context) error {
 		t.Triggers = sqldb.HasTriggers
 	}
 	t.OtherIndexes = kind == "p" // a partition may have unique indexes of its own
+	t.MayDrop = t.MayDrop || rules
+	if t.MayDrop {
+		t.WriteCount = writeCount(r.oid, t.View)
+		t.NoLoad = t.NoLoad || inherited && kind == "r" // its trigger probably moves every row
+	}
 	return err
+}
+
+// mayDropRow picks the triggers for each row (1) that run before it is written (2) or instead of that (64).
+const mayDropRow = "g.tgtype & 1 <> 0 AND g.tgtype & 66 <> 0"
+
+// writeCount counts the writes to a table and its children, or for a view to any table. It is null if the
+// server keeps no counts.
+func writeCount(oid int64, isView bool) string {
+	tables := fmt.Sprintf(`WITH RECURSIVE family (id) AS (SELECT %d::oid
+		UNION SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = id) SELECT id FROM family`, oid)
+	if isView {
+		tables = "SELECT oid FROM pg_class WHERE relkind = 'r'"
+	}
+	return `SELECT SUM(pg_stat_get_xact_tuples_inserted(id) + pg_stat_get_xact_tuples_updated(id)
+		+ pg_stat_get_xact_tuples_deleted(id))::int8 FROM (` + tables + `) t (id) WHERE current_setting('track_counts')::bool`
 }
 
 func (r *catalogReader) readColumns(ctx context.Context) error {
@@ -62,6 +86,7 @@ func (r *catalogReader) readColumns(ctx context.Context) error {
 		var number, identity, preset string
 		var of typeRef
 		err := rows.Scan(&number, &c.Name, &c.Type, &of.oid, &of.modifier, &c.Nullable, &identity, &c.Generated, &preset, &c.ExactText)
+		c.Preset = preset
 		c.Identity, c.Frozen = identity != "" || strings.HasPrefix(preset, "nextval("), identity == "a"
 		if c.Identity && preset != "" {
 			c.Counter = "CAST(" + preset + " AS " + c.Type + ")"
@@ -85,8 +110,20 @@ func (r *catalogReader) readColumns(ctx context.Context) error {
 		if err = r.setType(ctx, column, types[i]); r.table.View && column.Default == sqldb.NullDefault {
 			column.Default = sqldb.ComputedDefault // only leaving it out reaches the default underneath
 		}
+		column.Canonical = canonical(column)
 	}
 	return err
+}
+
+func canonical(c *sqldb.Column) string {
+	switch {
+	case c.Class == sqldb.Text && !c.ExactText: // the type's hash follows its collation
+		return "hash_array_extended(ARRAY[k], 0) || ' ' || hash_array_extended(ARRAY[k], 1)"
+	case c.NativeType == pgtype.BPCharOID, c.Class == sqldb.Other, c.Class == sqldb.Array:
+		return "k::text"
+	default:
+		return ""
+	}
 }
 
 func (r *catalogReader) columnsOf(numbers string) (columns []int, found bool) {
@@ -105,10 +142,12 @@ func (r *catalogReader) readUniqueKeys(ctx context.Context) error {
 		var key sqldb.Key
 		var numbers string
 		var length int
-		var primary, ordinary bool
-		if err := rows.Scan(&key.Name, &numbers, &length, &primary, &key.Deferrable, &ordinary); err != nil {
+		var primary, ordinary, ownCollation bool
+		if err := rows.Scan(&key.Name, &numbers, &length, &primary, &key.Deferrable, &ordinary, &ownCollation); err != nil {
 			return err
 		}
+		// Such an index may take for equal what its columns do not.
+		r.table.OtherIndexes = r.table.OtherIndexes || ownCollation
 		// An INCLUDE's columns come after the key's.
 		columns, found := r.columnsOf(strings.Join(strings.Fields(numbers)[:length], " "))
 		if key.Columns = columns; !found || !ordinary {
@@ -120,7 +159,10 @@ func (r *catalogReader) readUniqueKeys(ctx context.Context) error {
 		}
 		return nil
 	}, `SELECT c.relname::text, i.indkey::text, i.indnkeyatts, i.indisprimary, NOT i.indimmediate,
-			i.indisunique AND i.indisvalid AND i.indpred IS NULL
+			i.indisunique AND i.indisvalid AND i.indpred IS NULL,
+			EXISTS (SELECT 1 FROM unnest(i.indkey::int2[], i.indcollation::oid[]) u (number, coll)
+				JOIN pg_collation l ON l.oid = u.coll AND NOT l.collisdeterministic
+				JOIN pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = u.number AND a.attcollation <> u.coll)
 		FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid
 		WHERE i.indrelid = ? AND (i.indisunique OR i.indisexclusion) ORDER BY i.indexrelid`, r.oid)
 }

@@ -44,6 +44,7 @@ func (r *catalogReader) setType(ctx context.Context, c *sqldb.Column, of typeRef
 		}, "SELECT enumlabel::text FROM pg_enum WHERE enumtypid = ? ORDER BY enumsortorder", int64(of.oid))
 	case name == "citext":
 		c.Class, c.ExactText = sqldb.Text, false
+		c.PlainASCII = true
 	case element.oid != 0:
 		c.Class, c.Element, element.modifier = sqldb.Array, &sqldb.Column{Type: c.Type}, of.modifier
 		return r.setType(ctx, c.Element, element)
@@ -89,6 +90,7 @@ func setBuiltIn(c *sqldb.Column, of typeRef) bool {
 		if c.Scale, c.NonFinite = of.modifier, of.oid != pgtype.TimeOID; of.modifier < 0 {
 			c.Scale = 6
 		}
+		c.RoundsTime = true
 	default:
 		return false
 	}

@@ -31,6 +31,7 @@ func (dialect) Describe(ctx context.Context, q sqldb.Querier, name job.TableName
 		} else if column.Nullable {
 			column.Default = sqldb.NullDefault
 		}
+		column.Preset = preset.String
 		setClass(&column)
 		if inKey != 0 {
 			keyColumns = append(keyColumns, len(table.Columns))
@@ -64,6 +65,8 @@ func (dialect) Describe(ctx context.Context, q sqldb.Querier, name job.TableName
 	}
 	if changers > 0 {
 		table.Triggers = sqldb.HasTriggers
+		table.MayDrop = true
+		table.WriteCount = "SELECT total_changes()"
 	}
 	if err := readForeignKeys(ctx, q, table); err != nil {
 		return nil, fmt.Errorf("read the foreign keys of %s: %w", name, err)
@@ -125,6 +128,9 @@ func setClass(column *sqldb.Column) {
 		column.Class, column.Boolean, column.Min, column.Max = sqldb.Integer, true, math.MinInt64, math.MaxInt64
 	case has("CHAR"), has("CLOB"), has("TEXT"):
 		column.Class, column.ExactText = sqldb.Text, true
+		// The collations are NOCASE, RTRIM and BINARY.
+		column.Canonical = "CASE WHEN k = lower(rtrim(k)) THEN lower(rtrim(k)) WHEN k = lower(k) THEN lower(k) " +
+			"WHEN k = rtrim(k) THEN rtrim(k) ELSE k END"
 	case has("BLOB"):
 		column.Class = sqldb.Binary
 	case has("REAL"), has("FLOA"), has("DOUB"): //nolint:misspell // SQLite looks for these four letters

@@ -1,0 +1,120 @@
+package sink
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+
+	"github.com/spillway/spillway/internal/outage"
+	"github.com/spillway/spillway/internal/sqldb"
+)
+
+// faultError carries a row's fault out of a query, to the guard around it.
+type faultError struct{ *sqldb.Fault }
+
+func (e faultError) Error() string { return "a row was refused with error " + e.Native }
+
+// exec runs one statement, unguarded. It marks as filtered the ops that a trigger drops.
+func (r *run) exec(ctx context.Context, act action, ops []*op) (matched int64, fault *sqldb.Fault, err error) {
+	if ops[0].to.mayDropRows() {
+		return r.execWatched(ctx, act, ops)
+	}
+	return r.execOps(ctx, act, ops)
+}
+
+func (r *run) execOps(ctx context.Context, act action, ops []*op) (matched int64, fault *sqldb.Fault, err error) {
+	t := ops[0].to
+	statement := string(r.statement(act, ops))
+	matched, err = t.dialect.Exec(ctx, r.tx, statement)
+	fault, err = r.faultOf(ctx, err, statement)
+	switch {
+	case fault != nil:
+		t.resolveNames(fault, statement, ops[0])
+	case err == nil && (matched > 0 || t.templated()):
+		r.accepting[t] = true
+	}
+	return matched, fault, err
+}
+
+// faultOf returns a statement's error as a fault if a row may have caused it.
+func (r *run) faultOf(ctx context.Context, err error, statement string) (*sqldb.Fault, error) {
+	if err == nil {
+		return nil, nil
+	}
+	d := r.sink.dialect
+	if fault := d.Fault(err); fault != nil {
+		return fault, nil
+	}
+	fault := d.Unexplained(err, statement)
+	if fault == nil || !r.isStillInTransaction(ctx) {
+		return nil, err
+	}
+	return fault, nil
+}
+
+// isStillInTransaction is for after an error that we do not know. Had MySQL rolled everything back, the next
+// statement would commit by itself. A savepoint outlives its statement only in a transaction.
+func (r *run) isStillInTransaction(ctx context.Context) bool {
+	if !r.sink.dialect.Syntax().FailureUndoesStatement {
+		return true // the guard will tell
+	}
+	if _, err := r.tx.ExecContext(ctx, "SAVEPOINT spillway_check"); err != nil {
+		return false
+	}
+	_, err := r.tx.ExecContext(ctx, "RELEASE SAVEPOINT spillway_check")
+	return err == nil
+}
+
+// query is for a query that holds values of rows, inside a guard. What a value may have caused is a faultError.
+func (r *run) query(ctx context.Context, scan func(*sql.Rows) error, query string) error {
+	fault, err := r.faultOf(ctx, sqldb.Select(ctx, r.tx, scan, query), query)
+	if fault != nil {
+		return faultError{fault}
+	}
+	return err
+}
+
+// needsGuard reports whether a statement that fails may leave a trace, or end the transaction.
+func (t *target) needsGuard() bool {
+	return !t.dialect.Syntax().FailureUndoesStatement || t.query != nil && t.query.procedure
+}
+
+// errTransactionLost comes with a fault that took the whole transaction with it, as SQLite's
+// RAISE(ROLLBACK) does.
+var errTransactionLost = errors.New("a bad row rolled the transaction back")
+
+var errCommits = errors.New("the sink's query commits by itself, so its rows cannot be written exactly once; " +
+	"take START TRANSACTION, COMMIT and DDL out of the procedure")
+
+// guardIf undoes what do did if that ends in a fault, unless that is not needed. Guards may nest.
+func (r *run) guardIf(ctx context.Context, needed bool, do func() (*sqldb.Fault, error)) (*sqldb.Fault, error) {
+	savepoint := fmt.Sprint("spillway_", r.depth)
+	if needed {
+		if _, err := r.tx.ExecContext(ctx, "SAVEPOINT "+savepoint); err != nil {
+			return nil, err
+		}
+	}
+	mark := r.deletes.mark()
+	r.depth++
+	fault, err := do()
+	r.depth--
+	if carried, ok := errors.AsType[faultError](err); ok {
+		fault, err = carried.Fault, nil
+	}
+	if fault != nil {
+		r.deletes.undo(mark)
+	}
+	if err != nil || !needed {
+		return fault, err
+	}
+	if fault != nil {
+		if _, err := r.tx.ExecContext(ctx, "ROLLBACK TO SAVEPOINT "+savepoint); err != nil {
+			return fault, fmt.Errorf("%w: %w", errTransactionLost, err)
+		}
+	}
+	if _, err = r.tx.ExecContext(ctx, "RELEASE SAVEPOINT "+savepoint); err != nil && r.sink.dialect.Refused(err) {
+		return nil, outage.Permanent(errCommits)
+	}
+	return fault, err
+}

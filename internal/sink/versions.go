@@ -1,0 +1,159 @@
+package sink
+
+import (
+	"context"
+	"database/sql"
+	"slices"
+	"strings"
+
+	"github.com/spillway/spillway/internal/books"
+	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/sqldb"
+	"github.com/spillway/spillway/row"
+)
+
+// withoutOlder marks and leaves out the ops of one statement that are older than their stored rows, or than the
+// deletes of those. It notes the deletes among the rest, so it must be called inside the statement's guard.
+// The ops' keys must differ, unless they are inserts.
+func (r *run) withoutOlder(ctx context.Context, ops []*op) ([]*op, error) {
+	t := ops[0].to
+	for _, o := range ops {
+		o.filtered = false
+		o.buried = false
+	}
+	if t.version < 0 {
+		return ops, nil
+	}
+	if ops[0].action != remove && !slices.ContainsFunc(ops, (*op).hasVersion) {
+		return ops, nil
+	}
+	stored, err := r.meetStoredRows(ctx, ops)
+	if err != nil {
+		return nil, err
+	}
+	if ops[0].action == remove {
+		err = r.rememberDeletes(ctx, ops, stored)
+	} else if r.deletes.hasAny(t) {
+		err = r.meetDeletes(ctx, ops, stored)
+	}
+	return slices.DeleteFunc(slices.Clone(ops), func(o *op) bool { return o.filtered }), err
+}
+
+func (o *op) version() row.Value { return o.values[o.to.version] }
+
+func (o *op) hasVersion() bool { return !o.version().IsMissing() }
+
+func (o *op) partition() job.Partition {
+	return job.Partition{Topic: o.unit.Topic, Number: o.unit.Partition}
+}
+
+// meetStoredRows filters the ops that are older than their rows, and returns the version of each row that is there.
+func (r *run) meetStoredRows(ctx context.Context, ops []*op) (map[*op]sql.NullString, error) {
+	stored := map[*op]sql.NullString{}
+	if ops[0].action == insert { // it is a duplicate of any stored row
+		return stored, nil
+	}
+	scan := func(rows *sql.Rows) error {
+		var place int
+		var version sql.NullString
+		if err := rows.Scan(&place, &version); err != nil {
+			return err
+		}
+		o := ops[max(place, -place)-1]
+		o.filtered = o.filtered || place < 0
+		stored[o] = version
+		return nil
+	}
+	return stored, r.query(ctx, scan, ops[0].to.storedQuery(ops))
+}
+
+// keyHistory is an op beside what is remembered of its key.
+type keyHistory struct {
+	*op
+	key string
+	// deleted is nil if no delete is remembered. Otherwise order compares the op's version, if any, with that one's.
+	deleted *books.Delete
+	order   int
+}
+
+func (r *run) historiesOf(ctx context.Context, ops []*op) ([]keyHistory, error) {
+	if len(ops) == 0 {
+		return nil, nil
+	}
+	keys, err := r.keyDigests(ctx, ops)
+	if err != nil {
+		return nil, err
+	}
+	deletes, err := r.deletes.find(ctx, ops[0].to, keys)
+	if err != nil {
+		return nil, err
+	}
+	histories := make([]keyHistory, len(ops))
+	for i, o := range ops {
+		histories[i] = keyHistory{op: o, key: keys[i], deleted: deletes[i]}
+	}
+	return histories, r.compareVersions(ctx, histories)
+}
+
+func (r *run) rememberDeletes(ctx context.Context, ops []*op, stored map[*op]sql.NullString) error {
+	histories, err := r.historiesOf(ctx, slices.DeleteFunc(slices.Clone(ops), func(o *op) bool { return o.filtered }))
+	if err != nil {
+		return err
+	}
+	for _, h := range histories {
+		version, foundRow := stored[h.op]
+		if h.hasVersion() {
+			version = sql.NullString{String: strings.Clone(h.version().Text()), Valid: true}
+		}
+		// A row that was there came after any earlier delete, whatever their versions.
+		if version.Valid && (foundRow || h.deleted == nil || h.order > 0) {
+			r.deletes.set(h.to, h.key, &books.Delete{Version: version.String, From: h.partition(), FoundRow: foundRow})
+		}
+	}
+	return nil
+}
+
+// meetDeletes filters the ops that would bring back a row which was deleted after them.
+func (r *run) meetDeletes(ctx context.Context, ops []*op, stored map[*op]sql.NullString) error {
+	histories, err := r.historiesOf(ctx, slices.DeleteFunc(slices.Clone(ops), func(o *op) bool {
+		_, isThere := stored[o]
+		return isThere || !o.hasVersion()
+	}))
+	if err != nil {
+		return err
+	}
+	for _, h := range histories {
+		if h.deleted == nil || h.order > 0 {
+			continue
+		}
+		// Only within a partition does an insert's place say that it came after the delete.
+		follows := h.change == row.Insert && h.partition() == h.deleted.From
+		startsAgain := follows && h.saysItIsNew()
+		switch {
+		case h.order == 0 && (follows || h.moved), startsAgain && h.deleted.FoundRow:
+			r.deletes.set(h.to, h.key, nil)
+		case startsAgain:
+			return h.to.newOrLate()
+		default:
+			h.filtered = true
+			h.buried = true
+		}
+	}
+	return nil
+}
+
+// saysItIsNew reports whether an insert is the start of a row. Every plain message is an insert, so there only
+// the version can tell.
+func (o *op) saysItIsNew() bool {
+	t := o.to
+	isFirst := o.version().Kind() == row.Int && (o.version().Int() == 0 || o.version().Int() == 1)
+	return isFirst || t.sink.job.Source.Feeds[t.Feed].Format.HasChanges()
+}
+
+// newOrLate is the fault of an insert that follows the delete of a row which was never seen.
+func (t *target) newOrLate() error {
+	name := t.table.Columns[t.version].Name
+	rejection := row.Reject(row.BadValue, name, name+" is lower than that of a delete which found no row, so this "+
+		"insert may be the deleted row or a new one; to write it, replay it with a higher "+name)
+	return faultError{&sqldb.Fault{Code: rejection.Code, Rejection: rejection}}
+}
