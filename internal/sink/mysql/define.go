@@ -3,6 +3,7 @@ package mysql
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
 	"github.com/spillway/spillway/internal/sqldb"
 	"github.com/spillway/spillway/row"
@@ -10,10 +11,10 @@ import (
 
 func (d *dialect) CreateTable(def sqldb.TableDef) []string {
 	clauses := def.Clauses(d, func(column sqldb.ColumnDef) string {
-		if column.Comment == "" {
+		if column.Comment == "" || holdsMoments(column) {
 			return ""
 		}
-		return " COMMENT " + string(d.AppendLiteral(nil, row.StringValue(column.Comment)))
+		return " COMMENT " + sqldb.Literal(d, column.Comment)
 	})
 	for _, index := range def.Indexes {
 		if !index.Unique {
@@ -23,7 +24,22 @@ func (d *dialect) CreateTable(def sqldb.TableDef) []string {
 	return []string{def.CreateStatement(d, clauses) + " ENGINE = InnoDB ROW_FORMAT = DYNAMIC DEFAULT CHARSET = utf8mb4"}
 }
 
-func (*dialect) SpellType(column sqldb.ColumnDef) string {
+// utcMark ends the comment of a DATETIME that holds moments, for which TIMESTAMP has too few years.
+const utcMark = "spillway:utc"
+
+func holdsMoments(column sqldb.ColumnDef) bool {
+	return column.Type == sqldb.Declared && column.Declared.Kind == row.Instant && column.SinkType == ""
+}
+
+// exactCollation tells all texts apart, where utf8mb4_bin overlooks trailing spaces. The two servers have
+// different names for it, and each reads only the comment that is meant for it.
+const exactCollation = "/*!80017 COLLATE utf8mb4_0900_bin */ /*M! COLLATE utf8mb4_nopad_bin */"
+
+func (d *dialect) SpellType(column sqldb.ColumnDef) string {
+	if holdsMoments(column) {
+		comment := strings.TrimSpace(column.Comment + " " + utcMark)
+		return fmt.Sprintf("DATETIME(%d) COMMENT %s", column.Fraction(), sqldb.Literal(d, comment))
+	}
 	switch column.Type {
 	case sqldb.Declared:
 		return spellDeclared(column)
@@ -62,10 +78,8 @@ func spellDeclared(column sqldb.ColumnDef) string {
 		return "DATE"
 	case row.Time:
 		return fmt.Sprintf("TIME(%d)", column.Fraction())
-	case row.Timestamp:
+	case row.Timestamp, row.Instant:
 		return fmt.Sprintf("DATETIME(%d)", column.Fraction())
-	case row.Instant:
-		return fmt.Sprintf("TIMESTAMP(%d)", column.Fraction())
 	case row.Array, row.Object:
 		return "JSON"
 	case row.Bytes:
@@ -76,7 +90,7 @@ func spellDeclared(column sqldb.ColumnDef) string {
 	}
 	switch {
 	case column.Indexed: // the default collation would merge keys that differ in case or accents
-		return fmt.Sprintf("VARCHAR(%d) CHARACTER SET utf8mb4 COLLATE utf8mb4_bin", cmp.Or(column.Size, longestInline))
+		return fmt.Sprintf("VARCHAR(%d) CHARACTER SET utf8mb4 %s", cmp.Or(column.Size, longestInline), exactCollation)
 	case inline:
 		return fmt.Sprintf("VARCHAR(%d)", column.Size)
 	default:
