@@ -13,7 +13,7 @@ import (
 	"github.com/spillway/spillway/internal/testkit/rig"
 )
 
-func TestMain(m *testing.M) { rig.Main(m, mischief.MindTraps) }
+func TestMain(m *testing.M) { rig.Main(m, mischief.MindTraps, plantBug) }
 
 // The table has no key, so that a repeated row shows.
 const keylessTable = "CREATE TABLE t (id int NOT NULL)"

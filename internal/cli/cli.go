@@ -20,6 +20,7 @@ import (
 	"github.com/spillway/spillway/internal/budget"
 	"github.com/spillway/spillway/internal/console"
 	"github.com/spillway/spillway/internal/control"
+	"github.com/spillway/spillway/internal/crash"
 	"github.com/spillway/spillway/internal/datafile"
 	"github.com/spillway/spillway/internal/dlq"
 	"github.com/spillway/spillway/internal/job"
@@ -61,6 +62,7 @@ type app struct {
 
 // Main runs a command line and returns its exit code. Job files may name the extra transforms too.
 func Main(args []string, stdin io.Reader, stdout, stderr io.Writer, extra ...transforms.Plugin) int {
+	crash.Prepare()
 	a := &app{stdin: stdin, stdout: stdout, stderr: stderr, registry: transforms.NewRegistry()}
 	if err := a.register(extra); err != nil {
 		fmt.Fprintln(stderr, "spillway:", err)
@@ -114,7 +116,7 @@ func (a *app) rootCommand() *cobra.Command {
 dead letter, on a topic and in an error table, and the good rows around it land.
 
 Exit codes: 0 finished or stopped cleanly, 1 a system failure, 2 bad usage or a bad job file,
-3 stopped by the data.`,
+3 stopped by the data. A crash ends it with SIGABRT, which a shell shows as 134.`,
 		Example:       "  spillway demo\n  spillway check orders.conf\n  spillway run orders.conf",
 		Version:       moduleVersion(),
 		SilenceErrors: true,
