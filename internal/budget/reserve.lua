@@ -9,9 +9,10 @@
 local UNBUILT, FENCED, GRANTED, REFUSED = 0, 1, 2, 3
 local key, call = KEYS[1], cjson.decode(ARGV[1])
 
-if call.rebuild then
-  redis.call('HSET', key, 'built', 1)
-elseif redis.call('EXISTS', key) == 0 then
+-- Every call begins with a write, so that a server which refuses them is never taken for one that is back.
+redis.call('HSET', key, call.rebuild and 'built' or 'asked', 1)
+if not redis.call('HGET', key, 'built') then
+  redis.call('EXPIRE', key, 0)
   return { UNBUILT }
 end
 
