@@ -1,3 +1,9 @@
 package books
 
-var format2Group []step
+var format2Group = []step{
+	addColumn(Positions, "leader_epochs", "''"),
+	addColumn(jobs, "setup", "''"),
+	addColumn(members, "setup", "''"),
+	createTable(truncations),
+	createTable(Caps),
+}

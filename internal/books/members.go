@@ -23,6 +23,7 @@ type Member struct {
 	SharesBudget bool
 	// Stall says what it is waiting for, if anything.
 	Stall string
+	Setup Setup
 	// SeenAt and Silence come from the database's clock.
 	SeenAt  int64
 	Silence time.Duration
@@ -31,14 +32,28 @@ type Member struct {
 // Alive reports whether the member has been heard from lately.
 func (m Member) Alive() bool { return m.Silence < MemberLifetime }
 
-// Report records that a member is alive.
-func (j Job) Report(ctx context.Context, q sqldb.Querier, m Member) error {
+// Enrol adds a member, unless it is there.
+func (j Job) Enrol(ctx context.Context, q sqldb.Querier, m Member) error {
 	d := q.Dialect()
 	now := d.Syntax().NowMillis
-	_, err := q.ExecContext(ctx, "INSERT INTO spillway_members (job, member_id, started_at, seen_at, joined, shares_budget, stall) "+
-		"VALUES (?, ?, "+now+", "+now+", ?, ?, ?)"+d.OnConflict(members.PrimaryKey, []string{"seen_at", "joined", "stall"}),
-		j.Name, m.ID, sqldb.Flag(m.Joined).Int(), sqldb.Flag(m.SharesBudget).Int(), sqldb.Storable(m.Stall, maxReason))
+	statement := "INSERT INTO spillway_members (job, member_id, started_at, seen_at, joined, shares_budget, stall, setup) " +
+		"VALUES (?, ?, " + now + ", " + now + ", 0, ?, '', ?)" + d.OnConflict(members.PrimaryKey, []string{"seen_at", "joined"})
+	_, err := q.ExecContext(ctx, statement, j.Name, m.ID, sqldb.Flag(m.SharesBudget).Int(), m.Setup.encode())
 	return err
+}
+
+// Report records that a member is alive, and returns false if it has been removed.
+func (j Job) Report(ctx context.Context, q sqldb.Querier, m Member) (bool, error) {
+	statement := "UPDATE spillway_members SET seen_at = " + q.Dialect().Syntax().NowMillis +
+		", joined = ?, stall = ? WHERE job = ? AND member_id = ?"
+	matched, err := sqldb.Update(ctx, q, statement, sqldb.Flag(m.Joined).Int(), sqldb.Storable(m.Stall, maxReason), j.Name, m.ID)
+	return matched > 0, err
+}
+
+// HasMember reports whether a member is enrolled.
+func (j Job) HasMember(ctx context.Context, q sqldb.Querier, id string) (found bool, err error) {
+	err = sqldb.Select(ctx, q, sqldb.Into(&found), "SELECT TRUE FROM spillway_members WHERE job = ? AND member_id = ?", j.Name, id)
+	return found, err
 }
 
 // Leave removes a member, and those that died long ago without leaving.
@@ -54,11 +69,16 @@ func (j Job) Members(ctx context.Context, q sqldb.Querier) ([]Member, error) {
 	err := sqldb.Select(ctx, q, func(rows *sql.Rows) error {
 		var m Member
 		var now int64
-		err := rows.Scan(&m.ID, &m.Joined, &m.SharesBudget, &m.Stall, &m.SeenAt, &now)
+		var setup string
+		err := rows.Scan(&m.ID, &m.Joined, &m.SharesBudget, &m.Stall, &setup, &m.SeenAt, &now)
+		if err != nil {
+			return err
+		}
 		m.Silence = time.Duration(now-m.SeenAt) * time.Millisecond
+		m.Setup, err = decodeSetup(setup)
 		found = append(found, m)
 		return err
-	}, "SELECT member_id, joined, shares_budget, stall, seen_at, "+q.Dialect().Syntax().NowMillis+
+	}, "SELECT member_id, joined, shares_budget, stall, setup, seen_at, "+q.Dialect().Syntax().NowMillis+
 		" FROM spillway_members WHERE job = ? ORDER BY started_at, member_id", j.Name)
 	return found, err
 }

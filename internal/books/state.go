@@ -63,8 +63,8 @@ func Open(ctx context.Context, q *sqldb.DB, name string) (State, error) {
 	if q.Settings.InMemory() {
 		uid = NoUID
 	}
-	_, err := q.ExecContext(ctx, `INSERT INTO spillway_jobs (job, uid, generation, budget_generation, limits, halts, halt_reason, pause_reason)
-		VALUES (?, ?, 1, 1, '', 0, '', '')`+q.Dialect().OnConflict(jobs.PrimaryKey, nil), name, uid)
+	_, err := q.ExecContext(ctx, `INSERT INTO spillway_jobs (job, uid, generation, budget_generation, limits, halts, halt_reason, pause_reason, setup)
+		VALUES (?, ?, 1, 1, '', 0, '', '', '')`+q.Dialect().OnConflict(jobs.PrimaryKey, nil), name, uid)
 	if err != nil {
 		return State{}, err
 	}

@@ -11,7 +11,7 @@ var (
 		Name: job.TableName{Name: "spillway_jobs"},
 		Columns: []column{
 			jobColumn, name("uid", 32), large("generation"), large("budget_generation"), text("limits"), large("halts"), text("halt_reason"),
-			text("pause_reason"),
+			text("pause_reason"), text("setup"),
 		},
 		PrimaryKey: []string{"job"},
 	}
@@ -19,6 +19,7 @@ var (
 		Name: job.TableName{Name: "spillway_members"},
 		Columns: []column{
 			jobColumn, name("member_id", 128), large("started_at"), large("seen_at"), small("joined"), small("shares_budget"), text("stall"),
+			text("setup"),
 		},
 		PrimaryKey: []string{"job", "member_id"},
 	}
@@ -27,6 +28,7 @@ var (
 		Columns: []column{
 			jobColumn, topicColumn, partitionColumn, name("topic_id", 32), large("owner_epoch"), name("owner", 128), small("stamped"), small("at_end"),
 			large("next_offset"), small("next_index"), large("consumed"), large("written"), large("filtered"), large("rejected"), large("totals"),
+			name("leader_epochs", 512),
 		},
 		PrimaryKey: []string{"job", "topic", "partition_id"},
 	}
@@ -39,6 +41,19 @@ var (
 		},
 		PrimaryKey: []string{"job", "generation", "topic", "partition_id", "stage", "table_path", "slot_end"},
 	}
+	truncations = sqldb.TableDef{
+		Name: job.TableName{Name: "spillway_truncations"},
+		Columns: []column{
+			jobColumn, large("generation"), topicColumn, partitionColumn, large("from_offset"), large("to_offset"), large("found_at"),
+		},
+		PrimaryKey: []string{"job", "generation", "topic", "partition_id"},
+	}
+	// Caps has a row to lock for each job that has had max_pending_letters.
+	Caps = sqldb.TableDef{
+		Name:       job.TableName{Name: "spillway_caps"},
+		Columns:    []column{jobColumn},
+		PrimaryKey: []string{"job"},
+	}
 )
 
-var groupTables = []sqldb.TableDef{jobs, members, Positions, Budgets}
+var groupTables = []sqldb.TableDef{jobs, members, Positions, Budgets, truncations, Caps}

@@ -25,6 +25,7 @@ import (
 	"github.com/spillway/spillway/internal/dlq"
 	"github.com/spillway/spillway/internal/job"
 	"github.com/spillway/spillway/internal/logs"
+	"github.com/spillway/spillway/internal/offsets"
 	"github.com/spillway/spillway/internal/processor"
 	"github.com/spillway/spillway/internal/redrive"
 	"github.com/spillway/spillway/internal/reset"
@@ -100,7 +101,7 @@ func exitCode(err error) int {
 	case errors.As(err, new(*job.Error)), errors.As(err, new(*sink.ConfigError)), errors.As(err, new(*reset.UsageError)),
 		errors.As(err, new(*datafile.Error)), errors.As(err, new(usageError)), errors.As(err, new(*redrive.UsageError)),
 		errors.As(err, new(*dlq.RequestError)), errors.Is(err, dlq.ErrNoLetter), errors.As(err, new(*control.UsageError)),
-		errors.As(err, new(starter.UsageError)),
+		errors.As(err, new(starter.UsageError)), errors.Is(err, offsets.ErrRival),
 		errors.Is(err, processor.ErrSecondMember), errors.Is(err, errNotConfirmed), errors.Is(err, console.ErrNeedsToken):
 		return exitUsage
 	default:

@@ -130,7 +130,11 @@ func Check(ctx context.Context, j *job.Job, offline bool) (*Report, error) {
 		c.try(ctx, "other sinks", func(ctx context.Context) (string, error) { return "ready", outlets.Verify(ctx) })
 	}
 	mayBeNew := j.BooksApart && j.Bookkeeping.Engine == job.SQLite || !j.BooksApart && createsDatabase
-	if !j.Bookkeeping.InMemory() && c.try(ctx, "bookkeeping", onDatabase(j.Bookkeeping, mayBeNew, c.checkBooks)) && sourceOK && !c.migrates {
+	booksOK := j.Bookkeeping.InMemory() || c.try(ctx, "bookkeeping", onDatabase(j.Bookkeeping, mayBeNew, c.checkBooks))
+	if booksOK && sourceOK && !j.Source.IsFake() {
+		c.try(ctx, "group", c.checkGroup)
+	}
+	if booksOK && sourceOK && !j.Bookkeeping.InMemory() && !c.migrates {
 		c.try(ctx, "positions", onDatabase(j.Bookkeeping, mayBeNew, c.checkPositions))
 	}
 	for _, table := range errorTables(j) {

@@ -21,5 +21,14 @@ func (c *checker) checkPositions(ctx context.Context, db *sqldb.DB) (string, err
 	if _, err := survey.Missing(ctx, positions, &c.job.Source, true); err != nil || len(positions) == 0 {
 		return "none stored yet", err
 	}
-	return "the database and Kafka agree", survey.Verify(ctx, positions)
+	rewound, truncations, err := survey.Rewind(ctx, positions)
+	if err != nil {
+		return "", err
+	}
+	detail := "the database and Kafka agree"
+	for _, truncation := range truncations {
+		c.Warnings = append(c.Warnings, truncation.String())
+		detail = "`run` will move back to where Kafka's log was cut"
+	}
+	return detail, survey.Verify(ctx, rewound)
 }

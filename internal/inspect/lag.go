@@ -46,7 +46,14 @@ func (s *Status) readLag(ctx context.Context, client *kgo.Client, j *job.Job) er
 	}
 	// A running job may have moved on since its positions were read.
 	if s.State == Stopped {
-		if change, found := errors.AsType[*offsets.OutsideChangeError](survey.Verify(ctx, s.positions)); found {
+		rewound, truncations, err := survey.Rewind(ctx, s.positions)
+		if err != nil {
+			return err
+		}
+		for _, truncation := range truncations {
+			s.Warnings = append(s.Warnings, truncation.String())
+		}
+		if change, found := errors.AsType[*offsets.OutsideChangeError](survey.Verify(ctx, rewound)); found {
 			s.Reason = change.Error()
 		}
 	}

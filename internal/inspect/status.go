@@ -144,6 +144,9 @@ func (s *Status) readBooks(ctx context.Context, j *job.Job) (silent string, err 
 	if err := s.readCounts(ctx, db, j, state, members); err != nil {
 		return "", err
 	}
+	if err := s.readChanges(ctx, db, j, members); err != nil {
+		return "", err
+	}
 	return whySilent(ctx, db, members), nil
 }
 

@@ -13,11 +13,14 @@ import (
 	"github.com/spillway/spillway/internal/outage"
 )
 
+// ClientID is that of a job which sets none.
+const ClientID = "spillway"
+
 // Options returns what every client of a source's cluster needs.
 func Options(source job.Source) []kgo.Opt {
 	return append([]kgo.Opt{
 		kgo.SeedBrokers(source.Brokers...),
-		kgo.ClientID("spillway"),
+		kgo.ClientID(ClientID),
 		kgo.MetadataMinAge(250 * time.Millisecond),
 		kgo.DisableClientMetrics(),
 	}, source.ClientOptions...)
@@ -25,7 +28,7 @@ func Options(source job.Source) []kgo.Opt {
 
 // NewAdmin returns a client for single requests. It gives up soon, so that its caller can report an outage.
 func NewAdmin(source job.Source) (*kgo.Client, error) {
-	return kgo.NewClient(append(Options(source), kgo.RetryTimeout(2*time.Second))...)
+	return kgo.NewClient(append(Options(source), kgo.RetryTimeout(2*time.Second), boundBatches)...)
 }
 
 // refusals come from a cluster that is up, and are not cured by waiting.

@@ -9,6 +9,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/spillway/spillway/internal/outage"
 )
 
 // These are single requests to a partition's leader. A consumer cannot tell an offset that is gone from
@@ -31,7 +33,6 @@ const (
 var (
 	errNoPartition = errors.New("no such partition")
 	errNoAnswer    = errors.New("the broker sent none of the records that it holds")
-	decompressor   = kgo.DefaultDecompressor()
 )
 
 // Stretch is a run of a partition's offsets.
@@ -44,7 +45,7 @@ type Stretch struct {
 	bytesPerRecord int64
 }
 
-// Read returns about a megabyte of the committed records from a place on. Offsets that hold no record
+// Read returns up to a few megabytes of the committed records from a place on. Offsets that hold no record
 // are passed over: transaction markers, aborted records, and what retention or compaction has removed.
 func (f *Fetcher) Read(ctx context.Context, from Place) (Stretch, error) {
 	return f.read(ctx, from, largestRead, committed)
@@ -62,13 +63,13 @@ func (f *Fetcher) read(ctx context.Context, from Place, size int32, level isolat
 			return Stretch{Next: from.Offset}, nil
 		}
 		if err == nil {
-			if stretch, err = l.read(ctx, from, size, level); err == nil {
+			if stretch, err = l.read(ctx, client, from, size, level); err == nil {
 				return stretch, nil
 			}
 		}
 		f.forgetLeader(from.log())
 		var refusal *kerr.Error
-		if errors.As(err, &refusal) && !refusal.Retriable || time.Now().After(deadline) {
+		if errors.As(err, &refusal) && !refusal.Retriable || outage.IsPermanent(err) || time.Now().After(deadline) {
 			return Stretch{}, Final(fmt.Errorf("read topic %s, partition %d: %w", from.Topic, from.Partition, err))
 		}
 		select {
@@ -130,7 +131,7 @@ func (f *Fetcher) leaderOf(ctx context.Context, client *kgo.Client, log Place) (
 	return l, nil
 }
 
-func (l leader) read(ctx context.Context, from Place, size int32, level isolation) (Stretch, error) {
+func (l leader) read(ctx context.Context, client *kgo.Client, from Place, size int32, level isolation) (Stretch, error) {
 	partition := kmsg.NewFetchRequestTopicPartition()
 	partition.Partition, partition.FetchOffset, partition.PartitionMaxBytes = from.Partition, from.Offset, size
 	request := kmsg.NewPtrFetchRequest()
@@ -152,25 +153,21 @@ func (l leader) read(ctx context.Context, from Place, size int32, level isolatio
 		options.IsolationLevel = kgo.ReadCommitted()
 	}
 	answer := &response.Topics[0].Partitions[0]
-	const batchHeader = 61
-	var bytes, records int
-	fetched, next := kgo.ProcessFetchPartition(options, answer, decompressor, func(batch kgo.FetchBatchMetrics) {
-		bytes, records = bytes+batchHeader+batch.CompressedBytes, records+batch.NumRecords
-	})
+	stretch, err := Unpack(client, options, answer)
 	end := answer.HighWatermark
 	if level == committed {
 		end = answer.LastStableOffset
 	}
 	switch {
-	case errors.Is(fetched.Err, kerr.OffsetOutOfRange):
+	case errors.Is(err, kerr.OffsetOutOfRange):
 		start, err := l.start(ctx, from)
 		return Stretch{Next: max(start, from.Offset)}, err
-	case fetched.Err != nil:
-		return Stretch{}, fetched.Err
-	case next <= from.Offset && from.Offset < end: // compaction keeps a log's last batch, so there is one to come
+	case err != nil:
+		return Stretch{}, err
+	case stretch.Next == from.Offset && from.Offset < end: // compaction keeps a log's last batch, so there is one to come
 		return Stretch{}, errNoAnswer
 	default:
-		return Stretch{Records: fetched.Records, Next: max(next, from.Offset), bytesPerRecord: int64(bytes / max(records, 1))}, nil
+		return stretch, nil
 	}
 }
 

@@ -34,12 +34,14 @@ const (
 	restarted Event = "restarted"
 	stalled   Event = "stalled"
 	unstalled Event = "unstalled"
+	truncated Event = "truncated"
 	test      Event = "test"
 )
 
 var headlines = map[Event]string{
 	alert: "too many bad rows", eased: "fewer bad rows", recovered: "recovered", paused: "paused", resumed: "resumed",
 	halted: "halted", restarted: "running again", stalled: "stalled", unstalled: "no longer stalled", test: "a test",
+	truncated: "Kafka has lost messages that the job had read",
 }
 
 // Message is a notification, as the JSON preset sends it. It has names and counts, and no value from any row.

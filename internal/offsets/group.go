@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -20,20 +19,17 @@ import (
 // Group is a job's consumer group. Its offsets follow the positions, for tools that watch lag, and
 // carry a stamp by which a change from outside is noticed.
 type Group struct {
-	client         *kgo.Client
-	name           string
-	instance       *string
-	stamp, jobName string
+	client   *kgo.Client
+	name     string
+	instance *string
+	owner    books.Job
 	// isThePosition is set for a job that has no database.
 	isThePosition bool
 }
 
-// A stamp is this, the id of the job's bookkeeping, a colon and the job's name.
-const stampPrefix = "spillway:1:"
-
 // NewGroup returns the group of a job. The client need not be a member of it.
 func NewGroup(client *kgo.Client, source job.Source, j books.Job) *Group {
-	g := &Group{client: client, name: source.Group, stamp: stampPrefix + j.UID + ":" + j.Name, jobName: j.Name, isThePosition: j.UID == books.NoUID}
+	g := &Group{client: client, name: source.Group, owner: j, isThePosition: j.UID == books.NoUID}
 	if source.InstanceID != "" {
 		g.instance = &source.InstanceID
 	}
@@ -42,8 +38,14 @@ func NewGroup(client *kgo.Client, source job.Source, j books.Job) *Group {
 
 // groupOffset is what the group holds for a partition.
 type groupOffset struct {
-	offset  int64
-	stamped bool
+	offset int64
+	// epoch is the leader epoch that it was committed with, or NoEpoch.
+	epoch int32
+	// stamped is an offset of this very job, and generation is then the one in its stamp.
+	stamped    bool
+	generation int64
+	// outdated is a stamped offset from before the position was moved back.
+	outdated bool
 	// byOurName is an offset from this job or from a namesake, whatever has become of its bookkeeping.
 	byOurName bool
 }
@@ -56,27 +58,46 @@ func (g *Group) fetch(ctx context.Context) (map[job.Partition]groupOffset, error
 	offsets := map[job.Partition]groupOffset{}
 	fetched.Each(func(o kadm.OffsetResponse) {
 		if o.At >= 0 {
-			stamp, isStamp := strings.CutPrefix(o.Metadata, stampPrefix)
-			uid, name, _ := strings.Cut(stamp, ":")
-			offsets[job.Partition{Topic: o.Topic, Number: o.Partition}] = groupOffset{
-				offset: o.At, stamped: o.Metadata == g.stamp, byOurName: isStamp && uid != books.NoUID && name == g.jobName,
-			}
+			offsets[job.Partition{Topic: o.Topic, Number: o.Partition}] = g.interpret(o.Offset)
 		}
 	})
 	return offsets, nil
+}
+
+func (g *Group) interpret(committed kadm.Offset) groupOffset {
+	held := groupOffset{offset: committed.At, epoch: committed.LeaderEpoch}
+	by, isStamp := parseStamp(committed.Metadata)
+	if !isStamp || by.Name != g.owner.Name {
+		return held
+	}
+	held.byOurName = by.UID != books.NoUID
+	held.stamped = by.UID == g.owner.UID
+	held.generation = by.Generation
+	held.outdated = held.stamped && by.Generation != noGeneration && by.Generation < g.owner.Generation
+	return held
+}
+
+// Mark is an offset for the group, and the newest leader epoch that was read before it.
+type Mark struct {
+	Offset int64
+	Epoch  int32
 }
 
 // Membership returns a consumer's member id and generation, as kgo.Client.GroupMetadata does.
 type Membership func() (string, int32)
 
 // Commit sets the group's offsets.
-func (g *Group) Commit(ctx context.Context, member Membership, offsets map[job.Partition]int64) error {
+func (g *Group) Commit(ctx context.Context, member Membership, marks map[job.Partition]Mark) error {
 	request := kmsg.NewPtrOffsetCommitRequest()
 	request.Group, request.InstanceID = g.name, g.instance
 	byTopic := map[string][]kmsg.OffsetCommitRequestTopicPartition{}
-	for partition, offset := range offsets {
+	metadata := stamp(g.owner).String()
+	for partition, mark := range marks {
 		entry := kmsg.NewOffsetCommitRequestTopicPartition()
-		entry.Partition, entry.Offset, entry.Metadata = partition.Number, offset, &g.stamp
+		entry.Partition, entry.Offset, entry.Metadata = partition.Number, mark.Offset, &metadata
+		if g.isThePosition {
+			entry.LeaderEpoch = mark.Epoch
+		}
 		byTopic[partition.Topic] = append(byTopic[partition.Topic], entry)
 	}
 	for topic, partitions := range byTopic {
@@ -134,9 +155,6 @@ func (g *Group) Confirm(ctx context.Context, member Membership) error {
 
 // CountMembers returns how many members the coordinator counts in a group.
 func CountMembers(ctx context.Context, client *kgo.Client, group string) (int, error) {
-	described, err := kafka.AskCoordinator(ctx, func() (kadm.DescribedGroups, error) { return kadm.NewClient(client).DescribeGroups(ctx, group) })
-	if err != nil {
-		return 0, fmt.Errorf("describe group %s: %w", group, err)
-	}
-	return len(described[group].Members), nil
+	described, err := kafka.DescribeGroup(ctx, client, group)
+	return len(described.Members), err
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/kafka"
 )
 
 // Log is what Kafka holds of one partition.
@@ -23,6 +24,8 @@ type Log struct {
 	Start   int64
 	// End is as far as a read-committed consumer can read now.
 	End int64
+	// LeaderEpoch rises with each election.
+	LeaderEpoch int32
 
 	// highWatermark is past End while a transaction is open.
 	highWatermark int64
@@ -79,7 +82,7 @@ func ReadLogs(ctx context.Context, client *kgo.Client, topics []string) (Logs, e
 		}
 		for _, partition := range topic.Partitions {
 			logs[job.Partition{Topic: topic.Topic, Number: partition.Partition}] = Log{
-				TopicID: hex.EncodeToString(topic.ID[:]), topicID: topic.ID, leader: partition.Leader,
+				TopicID: hex.EncodeToString(topic.ID[:]), LeaderEpoch: partition.LeaderEpoch, topicID: topic.ID, leader: partition.Leader,
 			}
 		}
 	}
@@ -157,18 +160,18 @@ func IsEmptyRange(ctx context.Context, client *kgo.Client, partition job.Partiti
 			return false, err
 		}
 		raw := &response.Topics[0].Partitions[0]
-		fetched, next := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{
+		fetched, err := kafka.Unpack(client, kgo.ProcessFetchPartitionOpts{
 			KeepControlRecords: true, Offset: from, IsolationLevel: kgo.ReadCommitted(), Topic: partition.Topic, Partition: partition.Number,
-		}, raw, kgo.DefaultDecompressor(), nil)
+		}, raw)
 		switch {
-		case fetched.Err != nil:
-			return false, fetched.Err
+		case err != nil:
+			return false, err
 		case len(fetched.Records) > 0:
 			return fetched.Records[0].Offset >= end, nil
-		case next <= from:
+		case fetched.Next == from:
 			return len(raw.RecordBatches) == 0 && raw.LastStableOffset >= end, nil
 		}
-		from = next
+		from = fetched.Next
 	}
 	return true, nil
 }

@@ -19,6 +19,22 @@ func (c Cursor) Before(other Cursor) bool {
 	return c.Offset < other.Offset || c.Offset == other.Offset && c.Index < other.Index
 }
 
+// Reached returns the offset after the last message that has a row before the cursor.
+func (c Cursor) Reached() int64 {
+	if c.Index > 0 {
+		return c.Offset + 1
+	}
+	return c.Offset
+}
+
+// noTopicID is what brokers before Kafka 2.8 give for every topic.
+const noTopicID = "00000000000000000000000000000000"
+
+// SameTopic reports whether two ids may be those of one topic.
+func SameTopic(a, b string) bool {
+	return a == b || a == noTopicID && b != "" || b == noTopicID && a != ""
+}
+
 // Ledger counts source rows. Consumed is always the sum of the other three.
 type Ledger struct {
 	Consumed int64 `json:"consumed"`
@@ -40,7 +56,9 @@ type Position struct {
 	job.Partition
 	TopicID string
 	// Next is the first row that has not been committed.
-	Next   Cursor
+	Next Cursor
+	// Epochs tells the log that was read from another with the same offsets. It is empty if that is unknown.
+	Epochs Epochs
 	Ledger Ledger
 	// Totals counts the windows that have closed. Their totals are no source rows, and so not in the ledger.
 	Totals int64

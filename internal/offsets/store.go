@@ -43,11 +43,17 @@ func (s Store) list(ctx context.Context, q sqldb.Querier, suffix string) ([]Posi
 	var positions []Position
 	err := sqldb.Select(ctx, q, func(rows *sql.Rows) error {
 		var p Position
+		var epochs string
 		err := rows.Scan(&p.Topic, &p.Number, &p.TopicID, &p.Epoch, &p.Owner, &p.Stamped, &p.AtEnd, &p.Next.Offset, &p.Next.Index,
-			&p.Ledger.Consumed, &p.Ledger.Written, &p.Ledger.Filtered, &p.Ledger.Rejected, &p.Totals)
+			&p.Ledger.Consumed, &p.Ledger.Written, &p.Ledger.Filtered, &p.Ledger.Rejected, &p.Totals, &epochs)
+		if err != nil {
+			return err
+		}
+		p.Epochs, err = parseEpochs(epochs)
 		positions = append(positions, p)
 		return err
-	}, `SELECT topic, partition_id, topic_id, owner_epoch, owner, stamped, at_end, next_offset, next_index, consumed, written, filtered, rejected, totals
+	}, `SELECT topic, partition_id, topic_id, owner_epoch, owner, stamped, at_end, next_offset, next_index,
+		consumed, written, filtered, rejected, totals, leader_epochs
 		FROM spillway_positions WHERE job = ? ORDER BY topic, partition_id`+suffix, s.Job)
 	return positions, err
 }
@@ -59,14 +65,21 @@ func (s Store) Create(ctx context.Context, q sqldb.Querier, positions []Position
 
 // Save stores the progress of positions that the transaction has fenced.
 func (s Store) Save(ctx context.Context, tx *sqldb.Tx, positions []Position) error {
-	return s.write(ctx, tx, positions, []string{"next_offset", "next_index", "consumed", "written", "filtered", "rejected", "totals"})
+	return s.write(ctx, tx, positions, []string{
+		"topic_id", "next_offset", "next_index", "leader_epochs", "consumed", "written", "filtered", "rejected", "totals",
+	})
 }
 
 // Move puts positions somewhere else, keeping their ledgers, and fences out whoever had them.
 func (s Store) Move(ctx context.Context, tx *sqldb.Tx, positions []Position) error {
-	if err := s.write(ctx, tx, positions, []string{"topic_id", "stamped", "at_end", "next_offset", "next_index"}); err != nil {
+	if err := s.write(ctx, tx, positions, []string{"topic_id", "stamped", "at_end", "next_offset", "next_index", "leader_epochs"}); err != nil {
 		return err
 	}
+	return s.FenceOut(ctx, tx, positions)
+}
+
+// FenceOut makes the owners of some positions claim them again before they commit.
+func (s Store) FenceOut(ctx context.Context, tx *sqldb.Tx, positions []Position) error {
 	_, err := s.update(ctx, tx, "owner_epoch = owner_epoch + 1", positions, nil)
 	return err
 }
@@ -78,7 +91,8 @@ func (s Store) write(ctx context.Context, q sqldb.Querier, positions []Position,
 	for _, p := range sorted(positions) {
 		err := insert.Add(ctx, text(s.Job), text(p.Topic), number(int64(p.Number)), text(p.TopicID), number(p.Epoch), text(p.Owner),
 			sqldb.Flag(p.Stamped), sqldb.Flag(p.AtEnd), number(p.Next.Offset), number(int64(p.Next.Index)),
-			number(p.Ledger.Consumed), number(p.Ledger.Written), number(p.Ledger.Filtered), number(p.Ledger.Rejected), number(p.Totals))
+			number(p.Ledger.Consumed), number(p.Ledger.Written), number(p.Ledger.Filtered), number(p.Ledger.Rejected), number(p.Totals),
+			text(p.Epochs.String()))
 		if err != nil {
 			return err
 		}

@@ -10,8 +10,8 @@ import (
 	"github.com/spillway/spillway/internal/outage"
 )
 
-// Survey is Kafka's side of some topics. Take it before reading positions: they only move forward, so
-// the group then cannot be ahead of them unless something is wrong.
+// Survey is Kafka's side of some topics. Take it before reading positions: within a generation they only move
+// forward, so the group then cannot be ahead of them unless something is wrong.
 type Survey struct {
 	Logs    Logs
 	group   *Group
@@ -60,17 +60,20 @@ func (s *Survey) Missing(ctx context.Context, known []Position, source *job.Sour
 		}
 		log, start := s.Logs[partition], source.StartOf(partition.Topic)
 		offset := log.Start
+		adopts := false
 		held, inGroup := s.offsets[partition]
 		chosen, isChosen := start.Offsets[partition]
 		latest := start.Mode == job.StartLatest || start.Mode == job.StartGroupOffsets && start.LatestWithoutGroupOffset
 		switch {
 		case held.stamped && s.group.isThePosition:
 			offset = held.offset
+			adopts = true
 		case start.Mode == job.StartGroupOffsets && held.byOurName:
 			return nil, OutsideChange(fmt.Sprintf("%s: this job has committed offset %d to its group, but the database has no position for it, "+
 				"as after a restore or a move; the rows before that offset may be missing", partition, held.offset))
 		case start.Mode == job.StartGroupOffsets && inGroup:
 			offset = held.offset
+			adopts = true
 		case latest && atStart && !knownTopic[partition.Topic]:
 			offset = log.End
 		case start.Mode == job.StartSpecific && isChosen:
@@ -84,13 +87,31 @@ func (s *Survey) Missing(ctx context.Context, known []Position, source *job.Sour
 			}
 			offset = byTime[start.Timestamp][partition]
 		}
-		if offset < log.Start || offset > log.highWatermark {
+		position := log.PositionAt(partition, offset)
+		if adopts {
+			position = s.adopted(partition)
+		}
+		_, wasTruncated, err := log.FindTruncation(ctx, s.group.client, position)
+		if err != nil {
+			return nil, err
+		}
+		if offset < log.Start || offset > log.highWatermark && !wasTruncated {
 			return nil, outage.Permanent(fmt.Errorf("start_mode = %s would start %s at offset %d, but its log holds %d to %d; "+
 				"choose another start_mode, or use `spillway reset`", start.Mode, partition, offset, log.Start, log.highWatermark))
 		}
-		missing = append(missing, Position{Partition: partition, TopicID: log.TopicID, Next: Cursor{Offset: offset}})
+		missing = append(missing, position)
 	}
 	return missing, nil
+}
+
+// adopted returns a position at the group's offset.
+func (s *Survey) adopted(partition job.Partition) Position {
+	held := s.offsets[partition]
+	position := s.Logs[partition].PositionAt(partition, held.offset)
+	if held.epoch >= 0 {
+		position.Epochs = EpochsAt(held.epoch, held.offset)
+	}
+	return position
 }
 
 // Resumed returns positions at the group's offsets, for a job that has nothing else to go by.
@@ -99,13 +120,14 @@ func (s *Survey) Resumed(partitions []job.Partition, source *job.Source) []Posit
 	for _, partition := range partitions {
 		held, inGroup := s.offsets[partition]
 		if held.stamped || inGroup && source.StartOf(partition.Topic).Mode == job.StartGroupOffsets {
-			positions = append(positions, Position{Partition: partition, TopicID: s.Logs[partition].TopicID, Next: Cursor{Offset: held.offset}})
+			positions = append(positions, s.adopted(partition))
 		}
 	}
 	return positions
 }
 
 // Verify returns an *OutsideChangeError if Kafka and the positions disagree in a way that only a person can settle.
+// The positions must have been through Rewind.
 func (s *Survey) Verify(ctx context.Context, positions []Position) error {
 	var changes []string
 	refreshed := false
@@ -137,9 +159,9 @@ func (s *Survey) change(p Position, log Log) string {
 	next := p.Next.Offset
 	held, inGroup := s.offsets[p.Partition]
 	switch {
-	case log.TopicID != p.TopicID:
+	case !SameTopic(log.TopicID, p.TopicID):
 		return Recreated(p)
-	case inGroup && held.stamped && held.offset > next:
+	case inGroup && held.stamped && !held.outdated && !s.group.isThePosition && held.offset > next:
 		return Restored(p, held.offset)
 	case inGroup && !held.stamped && p.Stamped && held.offset != next:
 		return fmt.Sprintf("%s: something else moved the group's offset to %d, while the database is at %d%s",

@@ -75,7 +75,13 @@ func (t *transaction) firstOverCap(ctx context.Context, tx *sqldb.Tx, length int
 			letters = append(letters, i)
 		}
 	}
-	allowed, err := t.m.cap.Allow(ctx, tx, &t.policy.Limits, len(letters))
+	var earlier int64
+	if t.m.job.AllOrNothing { // its one transaction holds all that the member has counted
+		t.m.mu.Lock()
+		earlier = t.m.ledger.Rejected
+		t.m.mu.Unlock()
+	}
+	allowed, err := t.m.cap.Allow(ctx, tx, &t.policy.Limits, len(letters), earlier)
 	return append(letters, length)[allowed], err
 }
 

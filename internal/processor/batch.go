@@ -31,8 +31,11 @@ type entry struct {
 	record *kgo.Record
 	// index is the row's place among the record's, of which there are count.
 	index, count int32
-	// after is the position once this entry is committed.
-	after offsets.Cursor
+	// after and epochs are the position once this entry is committed.
+	after  offsets.Cursor
+	epochs offsets.Epochs
+	// logged is set once the row's rejection is in the log.
+	logged bool
 	intake.Outcome
 	// source is nil unless the row may have to be transformed again.
 	source *intake.Source
@@ -62,7 +65,7 @@ func (b *batch) dropSettled() {
 		}
 		if e.record != nil && e.cursor().Before(next) {
 			// The message decodes to fewer rows than are committed of it, as after a change of format.
-			e = entry{partition: e.partition, after: e.after}
+			e = entry{partition: e.partition, after: e.after, epochs: e.epochs}
 		}
 		kept = append(kept, e)
 	}

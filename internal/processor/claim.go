@@ -16,21 +16,26 @@ import (
 // out any transaction in doubt, and queues the letters that SQL holds unpublished.
 func (m *Member) claim(ctx context.Context, partitions []*partition) error {
 	ids := idsOf(partitions)
-	survey, _, err := m.survey(ctx, job.TopicsOf(ids), false)
+	survey, err := m.survey(ctx, job.TopicsOf(ids), false)
 	if err != nil {
 		return err
 	}
 	policy := *m.policy.Load()
 	var claimed map[job.Partition]offsets.Position
 	var counts map[job.Partition]budget.Counts
+	isNew := partitions[0].lane == nil
+	// With no database to share, the group's offsets are all that a new owner knows of the others' work.
+	followsGroup := isNew && m.db.Settings.InMemory()
 	err = m.db.InTx(ctx, func(tx *sqldb.Tx) (err error) {
-		// With no database to share, the group's offsets are all that a new owner knows of the others' work.
-		if isNew := partitions[0].lane == nil; isNew && m.db.Settings.InMemory() {
+		if followsGroup {
 			if err := m.positions.Move(ctx, tx, survey.Resumed(ids, &m.job.Source)); err != nil {
 				return err
 			}
 		}
 		if claimed, err = m.positions.Claim(ctx, tx, m.id, ids); err != nil {
+			return err
+		}
+		if err := m.confirmSession(ctx, tx); err != nil {
 			return err
 		}
 		counts, err = m.counts.Load(ctx, tx, policy.Generation)
@@ -52,7 +57,8 @@ func (m *Member) claim(ctx context.Context, partitions []*partition) error {
 		}
 		positions[i] = position
 	}
-	if err := survey.Verify(ctx, positions); err != nil {
+	positions, err = m.reconcile(ctx, survey, positions, followsGroup)
+	if err != nil {
 		return err
 	}
 	// Letters first: the group's offset may follow a position as soon as it is visible.
@@ -64,11 +70,26 @@ func (m *Member) claim(ctx context.Context, partitions []*partition) error {
 		fresh := progress{Position: positions[i], counts: counts[p.id], countsFor: policy.Generation}
 		p.update(func(state *progress) { *state = fresh })
 		p.mirrored.Store(-1)
+		if isNew {
+			p.begin(positions[i], survey.Logs[p.id])
+		}
 		shares[i] = fresh.share()
 	}
 	m.gate.ReportClaim(policy, shares)
 	m.mirrorDue.raise()
 	return nil
+}
+
+// confirmSession comes after the positions are locked, as whoever moves them or evicts a member locks them first.
+func (m *Member) confirmSession(ctx context.Context, tx *sqldb.Tx) error {
+	if _, err := m.readState(ctx, tx); err != nil {
+		return err
+	}
+	enrolled, err := m.books.HasMember(ctx, tx, m.id)
+	if err == nil && !enrolled {
+		return evicted()
+	}
+	return err
 }
 
 // reclaim claims partitions again after a failed transaction. Being fenced may mean that they are no
@@ -89,23 +110,22 @@ func (m *Member) reclaim(ctx context.Context, partitions []*partition) error {
 	return m.claim(ctx, ours)
 }
 
-// survey reads Kafka's side of some topics, gives a position to each partition that lacks one, and
-// returns the positions that were already there.
-func (m *Member) survey(ctx context.Context, topics []string, atStart bool) (*offsets.Survey, []offsets.Position, error) {
+// survey reads Kafka's side of some topics, and gives a position to each partition that lacks one.
+func (m *Member) survey(ctx context.Context, topics []string, atStart bool) (*offsets.Survey, error) {
 	survey, err := m.group.Survey(ctx, topics)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	if err := m.checkPartitionCounts(ctx, survey.Logs); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	known, err := m.positions.List(ctx, m.db)
 	if err != nil {
-		return nil, nil, fmt.Errorf("read positions: %w", err)
+		return nil, fmt.Errorf("read positions: %w", err)
 	}
 	missing, err := survey.Missing(ctx, known, &m.job.Source, atStart)
 	if err != nil || len(missing) == 0 {
-		return survey, known, err
+		return survey, err
 	}
-	return survey, known, m.db.InTx(ctx, func(tx *sqldb.Tx) error { return m.positions.Create(ctx, tx, missing) })
+	return survey, m.db.InTx(ctx, func(tx *sqldb.Tx) error { return m.positions.Create(ctx, tx, missing) })
 }

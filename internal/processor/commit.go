@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/spillway/spillway/internal/budget"
 	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/internal/sqldb"
 	"github.com/spillway/spillway/internal/step"
@@ -49,16 +50,21 @@ func (l *lane) write(intake, work context.Context, batches <-chan *batch) error 
 // partitions again, which tells whether the rows landed after all.
 func (l *lane) commit(ctx context.Context, b *batch) error {
 	var stop error
-	inDoubt := false
+	var inDoubt *transaction
 	err := l.m.watch.Retry(ctx, "write a batch", func(ctx context.Context) error {
 		if !l.takeTurn(ctx) {
 			return ctx.Err()
 		}
 		defer l.endTurn()
-		if b.dropSettled(); inDoubt && len(b.entries) > 0 {
+		if b.dropSettled(); inDoubt != nil && len(b.entries) > 0 {
 			if err := l.m.reclaim(ctx, b.partitions); err != nil {
 				return err
 			}
+			if inDoubt.hasLanded() {
+				l.outlets.Committed()
+				inDoubt.count()
+			}
+			inDoubt = nil
 			b.dropSettled()
 		}
 		if len(b.entries) == 0 || l.m.pause.isOn() {
@@ -67,8 +73,8 @@ func (l *lane) commit(ctx context.Context, b *batch) error {
 		if err := l.markStamped(ctx); err != nil {
 			return err
 		}
-		inDoubt = true
 		t := newTransaction(l.m, b.entries[:min(len(b.entries), l.limit)])
+		inDoubt = t
 		for _, p := range t.partitions {
 			p.activeAt = time.Now()
 		}
@@ -122,12 +128,15 @@ func (l *lane) adjustLimit(rows int, took time.Duration) {
 	}
 }
 
+// maxRebuilds is how often in a row a budget's counts may be lost before that is an outage.
+const maxRebuilds = 5
+
 // run repeats a transaction for as long as it asks to be rolled back and done another way.
 func (l *lane) run(ctx context.Context, t *transaction) error {
 	if err := l.outlets.Pack(ctx, t.units); err != nil {
 		return err
 	}
-	for {
+	for rebuilds := 0; rebuilds < maxRebuilds; {
 		if t.weaver != nil {
 			if err := t.weaver.fetch(ctx); err != nil {
 				return err
@@ -153,7 +162,11 @@ func (l *lane) run(ctx context.Context, t *transaction) error {
 		if !errors.Is(err, sqldb.ErrRollback) {
 			return err
 		}
+		if errors.Is(err, budget.ErrRebuild) {
+			rebuilds++
+		}
 	}
+	return errors.New("reserve error budget: Redis loses the counts as soon as they are rebuilt")
 }
 
 func (l *lane) writeRows(ctx context.Context, tx, sinkTx *sqldb.Tx, t *transaction) error {
@@ -211,5 +224,9 @@ func (l *lane) transact(ctx context.Context, tx, sinkTx *sqldb.Tx, t *transactio
 		return fmt.Errorf("record why the job stops: %w", err)
 	}
 	step.Reached(step.PositionSaved)
-	return l.outlets.Send(ctx, t.units)
+	if err := l.outlets.Send(ctx, t.units); err != nil {
+		return err
+	}
+	t.logRows()
+	return nil
 }

@@ -17,19 +17,15 @@ import (
 	"github.com/spillway/spillway/internal/outage"
 )
 
-const (
-	// maxBatchBytes is the most that one of Kafka's record batches may decompress to.
-	maxBatchBytes = 128 << 20
-	// laneWait is how long polling waits for a full lane before it pauses that lane's partitions.
-	// Waiting is cheaper, since a pause throws away what has been fetched.
-	laneWait = 500 * time.Millisecond
-)
+// laneWait is how long polling waits for a full lane before it pauses that lane's partitions.
+// Waiting is cheaper, since a pause throws away what has been fetched.
+const laneWait = 500 * time.Millisecond
 
-func (m *Member) join() (*kgo.Client, error) {
+func (m *Member) join(allowance *kafka.Allowance) (*kgo.Client, error) {
 	source := m.job.Source
 	options := append(kafka.Options(source),
 		kgo.ConsumerGroup(source.Group),
-		kgo.Balancers(kgo.CooperativeStickyBalancer()),
+		kgo.Balancers(m.balancers()...),
 		kgo.DisableAutoCommit(),
 		kgo.BlockRebalanceOnPoll(),
 		kgo.OnPartitionsAssigned(m.onAssigned),
@@ -45,9 +41,9 @@ func (m *Member) join() (*kgo.Client, error) {
 		kgo.FetchMaxPartitionBytes(256<<10),
 		kgo.MaxConcurrentFetches(4),
 		kgo.FetchMaxWait(250*time.Millisecond),
-		kgo.MaxDecompressBatchBytes(maxBatchBytes),
 		kgo.MetadataMaxAge(max(source.DiscoveryInterval, time.Second)),
 	)
+	options = append(options, allowance.Options()...)
 	if source.Pattern == nil {
 		options = append(options, kgo.ConsumeTopics(source.Topics...))
 	} else {
@@ -81,24 +77,32 @@ func (m *Member) leave(consumer *kgo.Client) {
 	ctx, cancel = context.WithTimeout(context.Background(), partingTimeout)
 	defer cancel()
 	consumer.AllowRebalance()
-	if consumer.LeaveGroupContext(ctx) == nil {
+	left := consumer.LeaveGroupContext(ctx) == nil
+	closed := make(chan struct{})
+	m.consumerClosed = closed
+	go func() {
+		defer close(closed)
 		consumer.Close()
-	} else {
-		go consumer.Close() // it would wait on the same broker
+	}()
+	if left { // else it would wait on the same broker
+		<-closed
 	}
 }
 
 // poll gives fetched records to their lanes. It holds off rebalances only while it does so, and never blocks then.
-func (m *Member) poll(ctx context.Context, consumer *kgo.Client) {
+func (m *Member) poll(ctx context.Context, consumer *kgo.Client, allowance *kafka.Allowance) {
 	for ctx.Err() == nil {
 		fetches := consumer.PollFetches(ctx)
-		fetches.EachPartition(func(fetched kgo.FetchTopicPartition) {
-			id := job.Partition{Topic: fetched.Topic, Number: fetched.Partition}
-			m.dispatch(consumer, id, fetched.Records)
-			if fetched.Err != nil {
-				m.fail(m.fetchError(id, fetched.Err))
-			}
+		allowance.Polled(consumer, fetches)
+		// Errors come first: the records beside the news of a truncation may be of the new log.
+		fetches.EachError(func(topic string, number int32, err error) {
+			m.fail(m.fetchError(job.Partition{Topic: topic, Number: number}, err))
 		})
+		if ctx.Err() == nil {
+			fetches.EachPartition(func(fetched kgo.FetchTopicPartition) {
+				m.dispatch(consumer, job.Partition{Topic: fetched.Topic, Number: fetched.Partition}, fetched.Records)
+			})
+		}
 		consumer.AllowRebalance()
 		for _, l := range m.lanes {
 			l.throttle(ctx)
@@ -131,16 +135,17 @@ func (m *Member) fetchError(id job.Partition, err error) error {
 	var lost *kgo.ErrDataLoss
 	var tooLarge *kgo.ErrDecompressTooLarge
 	switch {
-	case errors.Is(err, context.Canceled), errors.Is(err, kgo.ErrClientClosed):
+	case errors.Is(err, context.Canceled), errors.Is(err, kgo.ErrClientClosed), errors.Is(err, kafka.ErrNoRoom):
 		return nil
 	case errors.As(err, &lost):
-		return offsets.OutsideChange(fmt.Sprintf("%s: the log was cut back to offset %d after we had read to %d", id, lost.ResetTo, lost.ConsumedTo))
+		return rejoin("the log of %s was cut back to offset %d", id, lost.ResetTo)
 	case errors.Is(err, kerr.OffsetOutOfRange):
-		return offsets.OutsideChange(fmt.Sprintf("%s: offset %d is no longer in the log", id, m.fetchOffset(id)))
+		return rejoin("offset %d is no longer in the log of %s", m.fetchOffset(id), id) // the next session finds out why
 	case errors.As(err, &tooLarge):
-		return fmt.Errorf("%s: the batch at offsets %d to %d decompresses to more than %d MiB and cannot be read; "+
-			"to give it up, run `spillway reset JOB --topic %s --partition %d --to %d`",
-			id, tooLarge.Offset, tooLarge.NextOffset-1, maxBatchBytes>>20, id.Topic, id.Number, tooLarge.NextOffset)
+		return fmt.Errorf("%s: %s; to give it up, run `spillway reset JOB --topic %s --partition %d --to %d`",
+			id, kafka.DescribeTooLarge(tooLarge), id.Topic, id.Number, tooLarge.NextOffset)
+	case errors.Is(err, kerr.InconsistentGroupProtocol):
+		return offsets.RefuseGroup(fmt.Sprintf("group %s has members that this one may not run beside", m.job.Source.Group))
 	case errors.Is(err, kerr.FencedInstanceID):
 		return fmt.Errorf("another member has joined with this one's group.instance.id, %s; give each its own", m.job.Source.InstanceID)
 	case outage.IsPermanent(kafka.Final(err)):

@@ -87,18 +87,31 @@ func (d *decoder) add(ctx context.Context, b *batch, c chunk) []*kgo.Record {
 	if !slices.Contains(b.partitions, c.partition) {
 		b.partitions = append(b.partitions, c.partition)
 	}
+	p := c.partition
 	reached := int64(-1)
 	for i, record := range c.records {
 		if i > 0 && d.isFull(b) || d.failed {
 			return c.records[i:]
 		}
+		if record.LeaderEpoch != p.epochs.Last() {
+			if err := d.enterEpoch(ctx, p, record.LeaderEpoch); err != nil {
+				d.failed = true
+				d.m.fail(err)
+				return nil
+			}
+		}
+		p.decoded = record.Offset + 1
 		if !record.Attrs.IsControl() {
-			d.addMessage(ctx, b, c.partition, record)
+			d.addMessage(ctx, b, p, record)
 			reached = record.Offset + 1
 		}
 	}
+	if p.decoded < c.next { // no record says under which leaders this gap was written
+		p.epochs = offsets.EpochsAt(p.leaderEpoch, c.next)
+		p.decoded = c.next
+	}
 	if reached < c.next {
-		b.entries = append(b.entries, entry{partition: c.partition, after: offsets.Cursor{Offset: c.next}})
+		b.entries = append(b.entries, entry{partition: p, after: offsets.Cursor{Offset: c.next}, epochs: p.epochs})
 	}
 	return nil
 }
@@ -107,7 +120,8 @@ func (d *decoder) addMessage(ctx context.Context, b *batch, p *partition, record
 	b.bytes += recordSize(record)
 	sources := d.read(ctx, p.feed, record)
 	for i := range sources {
-		e := entry{partition: p, record: record, index: int32(i), count: int32(len(sources)), after: offsets.Cursor{Offset: record.Offset, Index: int32(i) + 1}}
+		e := entry{partition: p, record: record, index: int32(i), count: int32(len(sources)), epochs: p.epochs}
+		e.after = offsets.Cursor{Offset: record.Offset, Index: int32(i) + 1}
 		if i == len(sources)-1 {
 			e.after = offsets.Cursor{Offset: record.Offset + 1}
 		}

@@ -11,16 +11,13 @@ import (
 	"github.com/spillway/spillway/internal/dlq"
 	"github.com/spillway/spillway/internal/intake"
 	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/internal/outlet"
 	"github.com/spillway/spillway/internal/sink"
 )
 
-const (
-	// laneBytes is how much may wait in a lane before fetching for it stops.
-	laneBytes = 4 << 20
-	// recordOverhead is the memory that a record takes besides its key, value and headers.
-	recordOverhead = 200
-)
+// laneBytes is how much may wait in a lane before fetching for it stops.
+const laneBytes = 4 << 20
 
 // lane takes some of a member's partitions from records to commits, one transaction at a time.
 type lane struct {
@@ -59,7 +56,7 @@ func newLane(m *Member) *lane {
 }
 
 func recordSize(record *kgo.Record) int {
-	size := recordOverhead + len(record.Key) + len(record.Value)
+	size := kafka.RecordOverhead + len(record.Key) + len(record.Value)
 	for _, header := range record.Headers {
 		size += len(header.Key) + len(header.Value)
 	}

@@ -50,28 +50,29 @@ func (m *Member) commitOffsets(ctx context.Context, parting []*partition) error 
 	}
 	step.Reached(step.OffsetCommitted)
 	for _, p := range partitions {
-		p.mirrored.Store(safe[p.id])
+		p.mirrored.Store(safe[p.id].Offset)
 	}
 	return nil
 }
 
 // safeOffsets returns the partitions whose group offset should change, and to what.
-func (m *Member) safeOffsets(parting []*partition) ([]*partition, map[job.Partition]int64) {
+func (m *Member) safeOffsets(parting []*partition) ([]*partition, map[job.Partition]offsets.Mark) {
 	m.holding.Lock()
 	defer m.holding.Unlock()
 	// Positions are read before holds, and written after them, so no position is seen without its letters.
-	safe := map[job.Partition]int64{}
+	safe := map[job.Partition]offsets.Mark{}
 	candidates := append(m.ownedPartitions(), parting...)
 	for _, p := range candidates {
-		safe[p.id] = p.progress().Next.Offset
+		state := p.progress()
+		safe[p.id] = offsets.Mark{Offset: state.Next.Offset, Epoch: state.Epochs.Last()}
 	}
 	holds := m.letters.Holds()
 	var changed []*partition
 	for _, p := range candidates {
-		if held, found := holds[p.id]; found {
-			safe[p.id] = min(safe[p.id], held)
+		if held, found := holds[p.id]; found && held < safe[p.id].Offset {
+			safe[p.id] = offsets.Mark{Offset: held, Epoch: offsets.NoEpoch}
 		}
-		if safe[p.id] == p.mirrored.Load() {
+		if safe[p.id].Offset == p.mirrored.Load() {
 			delete(safe, p.id)
 		} else {
 			changed = append(changed, p)

@@ -3,13 +3,13 @@ package processor
 import (
 	"cmp"
 	"context"
-	"errors"
 	"time"
 
 	"github.com/spillway/spillway/internal/books"
 	"github.com/spillway/spillway/internal/budget"
 	"github.com/spillway/spillway/internal/job"
 	"github.com/spillway/spillway/internal/offsets"
+	"github.com/spillway/spillway/internal/outage"
 )
 
 // reviewInterval is how soon a member notices another's halt or limits.
@@ -20,7 +20,7 @@ const compareInterval = 3 * time.Second
 
 // monitor is the member's line to the rest of the group, through SQL.
 func (m *Member) monitor(ctx context.Context) error {
-	var reported books.Member
+	var reported standing
 	var reportedAt, comparedAt time.Time
 	for {
 		finished := false
@@ -64,25 +64,36 @@ func (m *Member) monitor(ctx context.Context) error {
 	}
 }
 
-func (m *Member) self() books.Member {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return books.Member{ID: m.id, Joined: m.joined, SharesBudget: m.sharesBudget(), Stall: m.watch.Reason()}
+// standing is what a member reports of itself.
+type standing struct {
+	joined bool
+	stall  string
 }
 
-func (m *Member) report(ctx context.Context) error { return m.books.Report(ctx, m.db, m.self()) }
+func (m *Member) self() standing {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return standing{joined: m.joined, stall: m.watch.Reason()}
+}
 
-// followState adopts the newest member's limits and the pause, and stops if another member has halted.
+func (m *Member) report(ctx context.Context) error {
+	self := m.self()
+	enrolled, err := m.books.Report(ctx, m.db, books.Member{ID: m.id, Joined: self.joined, Stall: self.stall})
+	if err == nil && !enrolled {
+		return evicted()
+	}
+	return err
+}
+
+// followState adopts the newest member's limits and the pause, and fails if another member has halted.
 func (m *Member) followState(ctx context.Context) error {
 	mark := m.pause.mark()
-	state, err := books.Read(ctx, m.db, m.job.Name)
-	if errors.Is(err, books.ErrNoJob) || err == nil && state.Job != m.books.Job {
-		return offsets.OutsideChange("the job's bookkeeping was reset or replaced while this member ran")
-	} else if err != nil {
+	state, err := m.readState(ctx, m.db)
+	if err != nil {
 		return err
 	}
 	if state.Halts > m.books.Halts {
-		m.fail(&HaltError{Reason: cmp.Or(state.HaltReason, "another member met a bad row that it may not pass")})
+		return outage.Permanent(&HaltError{Reason: cmp.Or(state.HaltReason, "another member met a bad row that it may not pass")})
 	}
 	policy, err := budget.ParsePolicy(state.BudgetGeneration, state.Limits)
 	if err != nil {
@@ -113,7 +124,7 @@ func (m *Member) comparePositions(ctx context.Context) error {
 			changes = append(changes, offsets.Restored(position, reached.Offset))
 		}
 	}
-	return offsets.OutsideChange(changes...)
+	return m.unlessMoved(ctx, offsets.OutsideChange(changes...))
 }
 
 // stampIdleLanes leaves a busy lane to do that itself, since its transaction may hold the positions for long.

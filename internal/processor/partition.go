@@ -27,8 +27,25 @@ type partition struct {
 	// windowsClosed is set once a BATCH run has written all its totals.
 	windowsClosed atomic.Bool
 
+	// leaderEpoch is the log's when the partition was assigned.
+	leaderEpoch int32
+	// epochs is the history of the offsets before decoded. Both are for the lane's decoder.
+	epochs  offsets.Epochs
+	decoded int64
+	// checkedEpoch is the last leader epoch in which the position was found sound. It is for watchTopics.
+	checkedEpoch int32
+
 	mu    sync.Mutex
 	state progress
+}
+
+// begin sets where a new assignment reads from.
+func (p *partition) begin(position offsets.Position, log offsets.Log) {
+	p.leaderEpoch = log.LeaderEpoch
+	p.checkedEpoch = log.LeaderEpoch
+	p.epochs = position.Epochs
+	p.decoded = position.Next.Reached()
+	p.fetched.Store(position.Next.Offset)
 }
 
 // progress is what SQL holds for a partition, as of our last claim or commit.

@@ -11,7 +11,7 @@
 // (decode.go) while it commits this one (commit.go). The dlq package publishes letters, and mirror.go
 // commits the group's offsets behind them. keep.go retries and expires letters, state.go runs a chain that keeps state,
 // and windows.go writes its totals.
-// claim.go is the one way back from every failure.
+// claim.go is the one way back from every failure, and session.go from positions that have been moved.
 package processor
 
 import (
@@ -30,6 +30,7 @@ import (
 	"github.com/spillway/spillway/internal/chain"
 	"github.com/spillway/spillway/internal/dlq"
 	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/internal/metrics"
 	"github.com/spillway/spillway/internal/notify"
 	"github.com/spillway/spillway/internal/offsets"
@@ -76,6 +77,7 @@ type Member struct {
 	sink       *sink.Sink
 	outlets    *outlet.Outlets
 	books      books.State
+	setup      books.Setup
 	positions  offsets.Store
 	counts     budget.Store
 	group      *offsets.Group
@@ -91,6 +93,13 @@ type Member struct {
 	partitionCounts sync.Map
 	// ends is where a BATCH run stops in each partition.
 	ends map[job.Partition]int64
+
+	// started is set once the first session has begun.
+	started bool
+	// amongOlder is set while the group may have members of format 1, as only that of a job with no database can.
+	amongOlder bool
+	// consumerClosed is closed unless the session has a consumer that may still call back.
+	consumerClosed chan struct{}
 
 	consumer atomic.Pointer[kgo.Client]
 	policy   atomic.Pointer[budget.Policy]
@@ -126,7 +135,9 @@ func New(j *job.Job, log *slog.Logger) *Member {
 		positions: offsets.Store{Job: j.Name}, counts: budget.Store{Job: j.Name}, state: state.Store{Job: j.Name}, folders: chain.Folders(j.Chain),
 		mirrorDue: newSignal(), reviewDue: newSignal(), mirroring: make(chan struct{}, 1),
 		owned: map[job.Partition]*partition{}, unclaimed: map[job.Partition]bool{},
+		cap: budget.Cap{Job: j.Name}, consumerClosed: make(chan struct{}),
 	}
+	close(m.consumerClosed)
 	m.metrics = metrics.NewMember(j, m.Ready)
 	return m
 }
@@ -154,26 +165,20 @@ func (m *Member) Ready() error {
 // leaves the group, and that is no error. It may be called once.
 func (m *Member) Run(ctx context.Context) (offsets.Ledger, error) {
 	defer m.close()
-	if err := m.start(ctx); err != nil {
-		if errors.Is(err, context.Canceled) && ctx.Err() != nil {
-			err = nil
-		}
-		return offsets.Ledger{}, err
+	err := m.start(ctx)
+	if err == nil {
+		err = m.runSessions(ctx)
 	}
-	var telling sync.WaitGroup
-	running, stopTelling := context.WithCancel(ctx)
-	telling.Go(func() { m.logProgress(running, m.ProgressInterval) })
-	telling.Go(func() { m.showProgress(running, m.OnProgress) })
-	m.process(ctx)
-	stopTelling()
-	telling.Wait()
-	m.logCauses()
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.verdict == nil {
+	switch {
+	case err == nil:
 		return m.ledger, m.outlets.Finish()
+	case errors.Is(err, context.Canceled) && ctx.Err() != nil:
+		return m.ledger, nil
+	default:
+		return m.ledger, err
 	}
-	return m.ledger, m.verdict
 }
 
 func (m *Member) process(ctx context.Context) {
@@ -190,13 +195,14 @@ func (m *Member) process(ctx context.Context) {
 	}
 	m.startNotifier()
 	defer m.closeNotifier()
-	consumer, err := m.join()
+	allowance := kafka.NewAllowance(m.admin)
+	consumer, err := m.join(allowance)
 	if err != nil {
 		m.fail(err)
 		return
 	}
 	var pipeline, background sync.WaitGroup
-	pipeline.Go(func() { m.poll(intake, consumer) })
+	pipeline.Go(func() { m.poll(intake, consumer, allowance) })
 	for _, l := range m.lanes {
 		batches := make(chan *batch)
 		pipeline.Go(func() { l.decode(intake, batches) })

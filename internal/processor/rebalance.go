@@ -44,9 +44,7 @@ func (m *Member) onOffsetsFetched(ctx context.Context, starts map[string]map[int
 		return nil, err
 	}
 	for _, p := range partitions {
-		next := p.progress().Next.Offset
-		p.fetched.Store(next)
-		starts[p.id.Topic][p.id.Number] = kgo.NewOffset().At(next).WithEpoch(-1)
+		starts[p.id.Topic][p.id.Number] = kgo.NewOffset().At(p.fetched.Load()).WithEpoch(-1)
 	}
 	m.own(partitions)
 	m.log.Info("partitions assigned", "partitions", len(partitions))

@@ -31,26 +31,24 @@ func newMemberID() string {
 	return fmt.Sprintf("%.80s-%d-%s", strings.ToValidUTF8(host, ""), os.Getpid(), strings.ToLower(rand.Text()[:6]))
 }
 
-// register makes the member known, and its limits the group's.
+// register checks that the member can count budgets with the others, and at first makes its limits the group's.
 func (m *Member) register(ctx context.Context) error {
-	limits := budget.LimitsOf(m.job)
 	m.announce()
 	if err := m.report(ctx); err != nil {
 		return err
 	}
-	if limits.Gated() || m.job.AllOrNothing {
-		if err := m.refuseSecondMember(ctx); err != nil {
-			return err
-		}
-		if err := m.refuseOtherRedis(ctx); err != nil {
-			return err
-		}
+	if m.started {
+		return m.registerAgain(ctx)
+	}
+	limits := budget.LimitsOf(m.job)
+	if err := m.secureBudget(ctx, &limits); err != nil {
+		return err
 	}
 	if err := m.letters.ForgetRolledBack(ctx, m.db); err != nil {
 		return err
 	}
 	// Read before clearing the halt, so that a halt in between is still seen.
-	state, err := books.Read(ctx, m.db, m.job.Name)
+	state, err := m.readState(ctx, m.db)
 	if err != nil {
 		return err
 	}
@@ -58,9 +56,53 @@ func (m *Member) register(ctx context.Context) error {
 	if err := m.refuseAtCap(ctx, &limits); err != nil {
 		return err
 	}
+	if limits.MaxPendingLetters > 0 {
+		if err := m.cap.Register(ctx, m.db); err != nil {
+			return err
+		}
+	}
 	m.pause.follow(m.pause.mark(), state.PauseReason, m.log)
 	m.policy.Store(&budget.Policy{Generation: state.BudgetGeneration, Limits: limits})
 	return m.books.Start(ctx, m.db, limits.Encode())
+}
+
+// registerAgain leaves the group's limits and its halt as they are.
+func (m *Member) registerAgain(ctx context.Context) error {
+	if err := m.followState(ctx); err != nil {
+		return err
+	}
+	if m.db.Settings.InMemory() {
+		return nil // its protocol keeps a second member out
+	}
+	return m.secureBudget(ctx, &m.policy.Load().Limits)
+}
+
+// secureBudget sees to it that no older member can spend the budget a second time, in a counter of its own.
+func (m *Member) secureBudget(ctx context.Context, limits *budget.Limits) error {
+	if !limits.Gated() && !m.job.AllOrNothing {
+		return nil
+	}
+	if err := m.refuseSecondMember(ctx); err != nil {
+		return err
+	}
+	if err := m.refuseOtherRedis(ctx); err != nil {
+		return err
+	}
+	// Those that are left have fallen silent, but may be only frozen.
+	members, err := m.books.Members(ctx, m.db)
+	if err != nil {
+		return err
+	}
+	var silent []books.Member
+	for _, other := range members {
+		if other.ID == m.id {
+			break
+		}
+		if !other.SharesBudget || !m.sharesBudget() || other.Silence > 2*books.Heartbeat && m.presence.Lacks(ctx, other.ID) {
+			silent = append(silent, other)
+		}
+	}
+	return m.evict(ctx, silent)
 }
 
 // refuseAtCap keeps a job from starting while letters are at their cap. One that is running or paused has started.

@@ -16,12 +16,11 @@ import (
 	"github.com/spillway/spillway/internal/offsets"
 	"github.com/spillway/spillway/internal/outage"
 	"github.com/spillway/spillway/internal/outlet"
-	"github.com/spillway/spillway/internal/redisdb"
 	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/internal/sqldb"
 )
 
-// start does all that comes before joining the group. A server that is down is waited for; one that
+// start does all that comes before the first session. A server that is down is waited for; one that
 // refuses the job's settings is not.
 func (m *Member) start(ctx context.Context) (err error) {
 	for _, notice := range m.job.Notices() {
@@ -39,39 +38,48 @@ func (m *Member) start(ctx context.Context) (err error) {
 	if m.admin, err = kafka.NewAdmin(m.job.Source); err != nil {
 		return fmt.Errorf("kafka.config: %w", err)
 	}
-	for _, phase := range []struct {
-		name string
-		run  func(context.Context) error
-	}{
+	err = m.runPhases(ctx, []phase{
 		{"check the source", m.checkSource},
 		{"check the sink", m.checkSink},
+		{"name the sink's tables", m.describeSetup},
 		{"check Redis", m.checkRedis},
 		{"open the transforms", m.job.OpenChain},
 		{"open the bookkeeping", m.openBooks},
-		{"open the dead-letter destinations", m.openLetters},
-		{"find the job's positions", m.findPositions},
-		{"read the state", m.warnOfOrphans},
-		{"register as a member", m.register},
-		{"prepare the sink's tables", m.prepareTables},
-	} {
-		err := m.watch.Retry(ctx, phase.name, func(ctx context.Context) error {
-			err := phase.run(ctx)
-			if errors.Is(err, offsets.ErrNoTopic) && m.job.Source.Pattern == nil {
-				return outage.Permanent(err)
-			}
-			return kafka.Final(m.db.Final(err))
-		})
-		if err != nil {
+	})
+	if err != nil {
+		return err
+	}
+	return m.checkGroup(ctx)
+}
+
+type phase struct {
+	name string
+	run  func(context.Context) error
+}
+
+func (m *Member) runPhases(ctx context.Context, phases []phase) error {
+	for _, next := range phases {
+		if err := m.runPhase(ctx, next.name, next.run); err != nil {
 			return err
 		}
 	}
-	var shared *redisdb.Settings
-	if m.sharesBudget() {
-		shared = m.job.Redis
-	}
-	m.gate = budget.NewGate(m.db, m.books.Job, shared, m.log)
-	m.log.Info("starting", "job", m.job.Name, "member", m.id, "group", m.job.Source.Group)
 	return nil
+}
+
+func (m *Member) runPhase(ctx context.Context, name string, run func(context.Context) error) error {
+	return m.watch.Retry(ctx, name, func(ctx context.Context) error {
+		err := run(ctx)
+		if errors.Is(err, offsets.ErrNoTopic) && m.job.Source.Pattern == nil {
+			return outage.Permanent(err)
+		}
+		return kafka.Final(m.db.Final(err))
+	})
+}
+
+func (m *Member) describeSetup(ctx context.Context) error {
+	destinations, err := m.sink.Destinations(ctx, m.sinkDB)
+	m.setup = books.SetupOf(m.job, destinations)
+	return m.sinkDB.Final(err)
 }
 
 func (m *Member) sharesBudget() bool {
@@ -114,6 +122,9 @@ func (m *Member) checkSink(ctx context.Context) error {
 }
 
 func (m *Member) prepareTables(ctx context.Context) error {
+	if m.started {
+		return nil
+	}
 	if err := m.sink.PrepareTables(ctx, sink.Databases{Rows: m.sinkDB, Books: m.db}); err != nil {
 		return m.sinkDB.Final(err)
 	}
@@ -172,12 +183,18 @@ func (m *Member) findPositions(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	survey, known, err := m.survey(ctx, topics, true)
+	survey, err := m.survey(ctx, topics, !m.started)
 	if err != nil {
 		return err
 	}
-	if err := survey.Verify(ctx, known); err != nil || m.job.Streaming {
-		return err
+	// With no database, a position is the group's offset, and is verified when it is claimed.
+	if !m.db.Settings.InMemory() {
+		if err := m.verifyPositions(ctx, survey); err != nil {
+			return err
+		}
+	}
+	if m.job.Streaming {
+		return nil
 	}
 	positions, err := m.positions.List(ctx, m.db)
 	if err != nil {
@@ -210,12 +227,7 @@ func (m *Member) close() {
 	if m.presence != nil {
 		m.presence.Close()
 	}
-	if m.gate != nil {
-		m.gate.Close()
-	}
-	if m.letters != nil {
-		m.letters.Close()
-	}
+	m.closeSession()
 	if m.outlets != nil {
 		m.outlets.Close()
 	}

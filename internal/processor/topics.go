@@ -19,6 +19,9 @@ func (m *Member) watchTopics(ctx context.Context) error {
 	lastFetched := map[*partition]int64{}
 	for sleep(ctx, topicInterval) {
 		err := m.watch.Retry(ctx, "reach Kafka", func(ctx context.Context) error {
+			if err := m.closeGroupIfUpgraded(ctx); err != nil {
+				return err
+			}
 			owned := m.ownedPartitions()
 			if len(owned) == 0 {
 				return m.admin.Ping(ctx)
@@ -52,8 +55,14 @@ func (m *Member) watchTopics(ctx context.Context) error {
 
 func (m *Member) checkLog(ctx context.Context, p *partition, log offsets.Log, idle bool) error {
 	state, fetched := p.progress(), p.fetched.Load()
-	if log.TopicID != state.TopicID {
+	if !offsets.SameTopic(log.TopicID, state.TopicID) {
 		return offsets.OutsideChange(offsets.Recreated(state.Position))
+	}
+	if log.NamesTopicOf(state.Position) {
+		return rejoin("Kafka has been upgraded, and now gives topic %s an id", p.id.Topic)
+	}
+	if err := m.checkEpoch(ctx, p, log); err != nil {
+		return err
 	}
 	end := m.ends[p.id]
 	if m.job.Streaming {

@@ -33,10 +33,10 @@ type transaction struct {
 	grant     *budget.Grant
 
 	// These are worked out by tally.
-	ledger                  offsets.Ledger
-	routed, logged, skipped []dlq.Failure
-	tickets                 []dlq.Ticket
-	fates                   fates
+	ledger  offsets.Ledger
+	routed  []dlq.Failure
+	tickets []dlq.Ticket
+	fates   fates
 }
 
 func newTransaction(m *Member, entries []entry) *transaction {
@@ -44,7 +44,7 @@ func newTransaction(m *Member, entries []entry) *transaction {
 	for i := range entries {
 		e := &entries[i]
 		if e.record != nil {
-			t.units[i] = sink.Unit{Topic: e.record.Topic, Partition: e.record.Partition, Rows: e.Rows}
+			t.units[i] = sink.Unit{Topic: e.record.Topic, Partition: e.record.Partition, Rows: e.Rows, Keyless: len(e.record.Key) == 0}
 		}
 		if (i == 0 || e.partition != entries[i-1].partition) && !slices.Contains(t.partitions, e.partition) {
 			t.partitions, t.before = append(t.partitions, e.partition), append(t.before, e.partition.progress())
@@ -127,10 +127,12 @@ func (t *transaction) describe(i int) string {
 // tally puts every source row under exactly one of written, filtered and rejected.
 func (t *transaction) tally() {
 	t.after, t.ledger = slices.Clone(t.before), offsets.Ledger{}
-	t.routed, t.logged, t.skipped, t.fates = nil, nil, nil, fates{}
+	t.routed = nil
+	t.fates = fates{}
 	t.each(len(t.entries), func(i int, e *entry, place int) {
 		after := &t.after[place]
 		after.Next = e.after
+		after.Epochs = e.epochs
 		if e.record == nil {
 			return
 		}
@@ -139,9 +141,9 @@ func (t *transaction) tally() {
 		case t.isRouted(i):
 			one.Rejected, t.routed = 1, append(t.routed, t.failure(i))
 		case t.isRejected(i):
-			one.Rejected, t.logged = 1, append(t.logged, t.failure(i))
+			one.Rejected = 1
 		case t.rejection(i) != nil:
-			one.Filtered, t.skipped = 1, append(t.skipped, t.failure(i))
+			one.Filtered = 1
 		case !e.Folded && (e.Reached != row.Sink || t.units[i].Skipped):
 			one.Filtered = 1
 		default:
@@ -186,21 +188,43 @@ func (t *transaction) advance() {
 	}
 	m.gate.Report(t.grant)
 	m.mirrorDue.raise()
+	t.count()
+}
+
+// count adds a committed transaction to what the member tells of its work.
+func (t *transaction) count() {
+	m := t.m
 	m.mu.Lock()
 	m.ledger.Add(t.ledger)
 	m.mu.Unlock()
 	t.fates.addTo(m.metrics)
 	m.journal.addLetters(t.routed)
 	m.journal.addPositions(positionsOf(t.after))
-	t.logRows()
 }
 
-func (t *transaction) logRows() {
-	for _, failure := range t.logged {
-		t.m.logRow("row rejected", failure)
+// hasLanded reports whether a transaction whose COMMIT went unanswered is in positions that were claimed since.
+func (t *transaction) hasLanded() bool {
+	for i, after := range t.after {
+		if now := t.partitions[i].progress(); now.Next != t.before[i].Next {
+			return now.Next == after.Next && now.Ledger == after.Ledger
+		}
 	}
-	for _, failure := range t.skipped {
-		t.m.logRow("row skipped", failure)
+	return false
+}
+
+// logRows comes before the commit. The log is the only trace of these rows, and a member may never learn that it committed.
+func (t *transaction) logRows() {
+	for i := range t.entries {
+		e := &t.entries[i]
+		if e.logged || t.rejection(i) == nil || t.isRouted(i) {
+			continue
+		}
+		what := "row skipped"
+		if t.isRejected(i) {
+			what = "row rejected"
+		}
+		t.m.logRow(what, t.failure(i))
+		e.logged = true
 	}
 }
 

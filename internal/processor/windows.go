@@ -121,7 +121,7 @@ func (l *lane) writeTotals(ctx context.Context, p *partition, mark state.Waterma
 		}
 		entries[i] = entry{
 			partition: p, record: total.Record, index: -1 - int32((position.Totals+int64(i))%math.MaxInt32), after: position.Next,
-			source: &total, window: window.ID,
+			epochs: position.Epochs, source: &total, window: window.ID,
 		}
 	}
 	t := newTransaction(l.m, entries)

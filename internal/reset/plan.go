@@ -114,18 +114,19 @@ func newPlan(request Request, to target, survey *offsets.Survey, known []offsets
 			return nil, usage("offset %d is outside %s, which holds %d to %d", offset, partition, log.Start, log.End)
 		}
 		move := Move{Topic: partition.Topic, Partition: partition.Number, To: offset}
-		next := offsets.Cursor{Offset: offset}
-		if old, found := stored[partition]; found && old.TopicID == log.TopicID {
+		position := log.PositionAt(partition, offset)
+		if old, found := stored[partition]; found && offsets.SameTopic(old.TopicID, log.TopicID) {
 			// An offset of our own only lags behind letters or a crash. Nobody has chosen it.
 			if strings.EqualFold(request.To, "group") && survey.IsOurs(partition) && offset < old.Next.Offset {
 				move.To = old.Next.Offset
 			}
 			if move.From = &old.Next.Offset; old.Next.Offset == move.To {
-				next = old.Next // the rows of a message that is partly done must not be written again
+				position.Next = old.Next     // the rows of a message that is partly done must not be written again
+				position.Epochs = old.Epochs // and the next run must still notice a truncation
 			}
 		}
 		plan.Moves = append(plan.Moves, move)
-		plan.positions = append(plan.positions, offsets.Position{Partition: partition, TopicID: log.TopicID, Next: next})
+		plan.positions = append(plan.positions, position)
 	}
 	switch {
 	case selected == 0:

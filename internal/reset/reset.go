@@ -162,8 +162,13 @@ func (r resetter) apply(ctx context.Context, plan *Plan) error {
 	for partition, held := range holds { // the group's offset never passes a letter that is not yet published
 		moved[partition] = min(moved[partition], held)
 	}
+	marks := map[job.Partition]offsets.Mark{}
 	for i, position := range plan.positions {
-		_, plan.positions[i].Stamped = moved[position.Partition]
+		offset, isMoved := moved[position.Partition]
+		plan.positions[i].Stamped = isMoved
+		if isMoved {
+			marks[position.Partition] = offsets.Mark{Offset: offset, Epoch: position.Epochs.Last()}
+		}
 	}
 	source := r.job.Source
 	source.InstanceID = ""
@@ -177,7 +182,8 @@ func (r resetter) apply(ctx context.Context, plan *Plan) error {
 		if err := state.NewGeneration(ctx, tx); err != nil {
 			return err
 		}
+		state.Generation++
 		// The broker takes a commit from outside the group only while the group is empty.
-		return offsets.NewGroup(r.client, source, state.Job).Commit(ctx, func() (string, int32) { return "", -1 }, moved)
+		return offsets.NewGroup(r.client, source, state.Job).Commit(ctx, func() (string, int32) { return "", -1 }, marks)
 	})
 }

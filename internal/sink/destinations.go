@@ -1,0 +1,62 @@
+package sink
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/spillway/spillway/internal/sqldb"
+)
+
+// Destinations names all that a job writes rows to, in order. A table has one name, however the job file spells it.
+func (s *Sink) Destinations(ctx context.Context, q sqldb.Querier) ([]string, error) {
+	names, err := s.tableNames(ctx, q)
+	if err != nil {
+		return nil, err
+	}
+	if s.job.BooksApart {
+		// Here one bookkeeping does not imply one database.
+		database := s.job.Database
+		database.User = ""
+		for i := range names {
+			names[i] += " in " + database.String()
+		}
+	}
+	for _, other := range s.job.Sinks {
+		if other.Kafka != nil {
+			names = append(names, "topic "+other.Kafka.TopicPattern())
+		} else if other.Jdbc == nil {
+			names = append(names, "the "+other.Plugin()+" sink")
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names), nil
+}
+
+func (s *Sink) tableNames(ctx context.Context, q sqldb.Querier) ([]string, error) {
+	var names []string
+	for _, owner := range s.job.Sinks {
+		if owner.Jdbc == nil {
+			continue
+		}
+		if pattern, found := owner.Jdbc.TablePattern(); found {
+			names = append(names, "tables "+pattern)
+		}
+	}
+	for owner, known := range s.knownTargets {
+		t := s.newTarget(owner, known)
+		switch {
+		case t.Table.Name != "":
+			at, err := s.dialect.Locate(ctx, q, t.Table)
+			if err != nil {
+				return nil, fmt.Errorf("find table %s: %w", t, err)
+			}
+			names = append(names, "table "+at.Table.String())
+		case t.query != nil && t.query.procedure:
+			names = append(names, "procedure "+t.query.callee.String())
+		default:
+			names = append(names, t.String())
+		}
+	}
+	return names, nil
+}
