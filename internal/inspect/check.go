@@ -152,6 +152,7 @@ func Check(ctx context.Context, j *job.Job, offline bool) (*Report, error) {
 	if j.Redis != nil {
 		c.try(ctx, "redis", func(ctx context.Context) (string, error) { return j.Redis.String(), budget.Ping(ctx, j.Redis) })
 	}
+	c.checkFields(ctx)
 	return c.Report, nil
 }
 

@@ -227,8 +227,8 @@ func (s *Status) readCounts(ctx context.Context, db *sqldb.DB, j *job.Job, state
 // Cautions lists what a job's settings allow and its operator should know.
 func Cautions(j *job.Job) []string {
 	cautions := append([]string{}, j.Notices()...)
-	if !j.Source.IsFake() && slices.ContainsFunc(j.Handlers[:], func(h job.Handler) bool { return h.Mode == job.Route && !h.IncludeOriginalData }) {
-		cautions = append(cautions, "include_original_data is off, so a letter's message is only on the source topic and expires with it")
+	if !j.Source.IsFake() && slices.ContainsFunc(j.Handlers[:], func(h job.Handler) bool { return h.Mode == job.Route && !h.KeepsMessage }) {
+		cautions = append(cautions, "include_original_data is false, so a letter's message is only on the source topic and expires with it")
 	}
 	return cautions
 }

@@ -29,6 +29,7 @@ func Parse(file string, text []byte, vars []string, registry *transforms.Registr
 		return nil, &Error{Mistakes: mistakesIn(err, &hocon.Node{})}
 	}
 	l := &loader{job: &Job{File: file}, registry: registry, warnings: root.Warnings, feedsOf: map[*hocon.Node][]int{}}
+	l.job.FileVersion = fileVersion(root)
 	l.read(root)
 	for _, warning := range inFileOrder(l.warnings) {
 		l.job.Warnings = append(l.job.Warnings, warning.Error())
