@@ -60,7 +60,7 @@ func TestManyLettersReadAsFewCauses(t *testing.T) {
 func TestFiltersAndSearchCombine(t *testing.T) {
 	t.Parallel()
 	rig.Everywhere(t, func(t *testing.T, o rig.Options) {
-		s := newJob(t, o, rig.Job{}, "CREATE TABLE t (id int PRIMARY KEY, qty int NOT NULL)")
+		s := newJob(t, o, rig.Job{Source: "schema = auto, ignore_fields = [who, pad]"}, "CREATE TABLE t (id int PRIMARY KEY, qty int NOT NULL)")
 		consume(s, `{"id":0,"qty":null,"who":"100% Acme"}`, `{"id":1,"qty":"many","who":"100x acme"}`, `not JSON, o'Acme\`,
 			`{"id":3,"qty":null,"who":"Zo\u00eb \"Z\" C:\\x"}`, `{"id":4,"qty":null,"pad":"`+strings.Repeat("p", 9000)+`","who":"needle"}`)
 		for flags, want := range map[string][]int64{

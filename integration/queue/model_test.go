@@ -43,6 +43,7 @@ var producers = []producer{
 	{name: "events-declared", events: true, declared: true, key: bareKey},
 	{name: "rising-versions", partial: true, versions: true, key: objectKey},
 	{name: "rising-versions-checked", partial: true, versions: true, checked: true, key: objectKey},
+	{name: "versioned-events", events: true, versions: true, declared: true, key: objectKey},
 	{name: "shuffled-versions", versions: true, shuffled: true, declared: true, key: customerKey},
 }
 
@@ -129,9 +130,9 @@ func (m *model) produce(count int) {
 	for i := range records {
 		id := m.random.IntN(modelKeys)
 		switch {
-		case m.chance(15) && !m.versions:
+		case m.chance(15):
 			records[i] = m.remove(id)
-		case m.chance(10) && m.events:
+		case m.chance(10) && m.events && !m.versions:
 			records[i] = m.move(id, m.random.IntN(modelKeys))
 		default:
 			records[i] = m.upsert(id)
@@ -151,7 +152,13 @@ func (m *model) record(id int, value string) *kgo.Record {
 }
 
 func (m *model) remove(id int) *kgo.Record {
+	if m.shuffled {
+		return m.upsert(id) // what a delete leaves of an older row depends on which rows had landed by then
+	}
 	delete(m.table, id)
+	if m.events && m.versions {
+		return m.record(id, change("d", fmt.Sprintf(`{"id":%d,"v":%d}`, id, 4000+m.sent), "null"))
+	}
 	if m.events {
 		return m.record(id, change("d", objectKey(id, nil), "null"))
 	}

@@ -32,7 +32,7 @@ func TestAPatchedKeyDoesNotOverwrite(t *testing.T) {
 		chain: {"10", "20"},
 		"DataValidator { field_rules = [{ field_name = qty, rule_type = RANGE, min_value = 1 }] }": {"1", "2"},
 	} {
-		s := newJob(t, rig.Embedded(t), rig.Job{Transform: transform, Sink: upsert},
+		s := newJob(t, rig.Embedded(t), rig.Job{Source: "schema = auto, ignore_fields = [parent]", Transform: transform, Sink: upsert},
 			"CREATE TABLE t (id int PRIMARY KEY, qty int)", "INSERT INTO t VALUES ("+stored[0]+", 9)")
 		s.ProduceRecords(keyed(stored[0], `{"id":1,"qty":0,"parent":{"id":2}}`), keyed(stored[1], `{"id":2,"qty":10}`))
 		s.Run("run").Expect(0)

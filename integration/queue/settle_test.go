@@ -11,7 +11,7 @@ import (
 func TestIgnoreAndPurge(t *testing.T) {
 	t.Parallel()
 	rig.Everywhere(t, func(t *testing.T, o rig.Options) {
-		s := newJob(t, o, rig.Job{Sink: upsert}, keyedNotes)
+		s := newJob(t, o, rig.Job{Source: "schema = auto, ignore_fields = [pad]", Sink: upsert}, keyedNotes)
 		// The two letters of this large message share its stored copy.
 		consume(s, `[{"id":1,"note":"too long","pad":"`+strings.Repeat("p", 9000)+`"},`+note(2, "too long")+"]", "{")
 		first := s.Queue()[0].ID

@@ -62,7 +62,7 @@ func TestAReplayIntoRoutedTablesAndASecondSink(t *testing.T) {
 		s := rig.New(t, o)
 		s.Exec(keyedNotes, "CREATE TABLE u (id int PRIMARY KEY, note varchar(50))", "CREATE TABLE history (id int, note varchar(50))")
 		route := func(tables string) {
-			s.WriteJob(rig.Job{Sink: `table = "${field:kind}", primary_keys = [id], tables = [` + tables + "] }\nJdbc { " + s.Connection("") + ", table = history"})
+			s.WriteJob(rig.Job{Source: "schema = auto, ignore_fields = [kind]", Sink: `table = "${field:kind}", primary_keys = [id], tables = [` + tables + "] }\nJdbc { " + s.Connection("") + ", table = history"})
 		}
 		route("t")
 		consume(s, `{"kind":"t","id":1,"note":"overtaken"}`, `{"kind":"t","id":1,"note":"new"}`, `{"kind":"u","id":2,"note":"unrouted"}`, `{"kind":"t","id":2,"note":"late but good"}`)

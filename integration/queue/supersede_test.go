@@ -126,3 +126,19 @@ func TestAnOlderRowThatIsReadAgainSupersedesNothing(t *testing.T) {
 	s.Act(0, "replay")
 	expectRows(t, s, "1|the newest")
 }
+
+func TestALaterRowSupersedesUnderAnyCollation(t *testing.T) {
+	t.Parallel()
+	rig.OnServers(t, func(t *testing.T, o rig.Options) {
+		s := rig.New(t, o)
+		key, first, second := "varchar(9) COLLATE utf8mb4_roman_ci", "iulius", "julius"
+		if o.SQL.IsPostgres() {
+			s.Exec("CREATE COLLATION shifted (provider = icu, locale = 'und-u-ka-shifted', deterministic = false)")
+			key, first, second = "text COLLATE shifted", "ab", "a-b"
+		}
+		s.Exec("CREATE TABLE t (id " + key + " PRIMARY KEY, qty int)")
+		s.WriteJob(rig.Job{Sink: upsert})
+		consume(s, `{"id":"`+first+`","qty":"two"}`, `{"id":"other","qty":"two"}`, `{"id":"`+second+`","qty":5}`)
+		rig.EqualList(t, "the statuses", s.Statuses(), "superseded", "pending")
+	})
+}

@@ -37,7 +37,7 @@ func pinned(t *testing.T, o rig.Options) *rig.Sandbox {
 	s.CreateTopic(s.LetterTopic, 1, nil)
 	s.Exec("CREATE TABLE t (id int PRIMARY KEY, qty int NOT NULL, note text)")
 	s.WriteJob(rig.Job{
-		Streaming: true, Env: "error_handler { max_error_records = 6 }", Sink: "table = t, primary_keys = [id]",
+		Streaming: true, Source: "schema = auto, ignore_fields = [event]", Env: "error_handler { max_error_records = 6 }", Sink: "table = t, primary_keys = [id]",
 		Transform: "Deduplicate { key_field = id, fields = [event], lifetime = 0s }",
 	})
 	return s

@@ -109,13 +109,11 @@ func (r *replay) open(ctx context.Context, a *action) (err error) {
 			r.dbs.Books = r.dbs.Rows
 		}
 	}
-	if r.options.DryRun && j.Source.UnknownFields == job.AddUnknown {
-		r.queue.log.Warn("a dry run adds no column, so it leaves out the fields that the replay would add one for")
-		j = new(*j)
-		j.Source.UnknownFields = job.IgnoreUnknown
-	}
 	if r.sink, err = sink.New(j, r.dbs.Rows.Dialect(), r.queue.log); err != nil {
 		return err
+	}
+	if r.options.DryRun {
+		r.sink.AddNoColumns()
 	}
 	if r.outlets, err = outlet.Open(j, os.Stdout); err != nil {
 		return err

@@ -194,13 +194,18 @@ func (k Key) versionValue() (v row.Value, fits bool) {
 	if k.VersionColumn() == "" {
 		return row.Value{}, true
 	}
-	s := &k.binding.slots[k.to.version]
+	t := k.to
+	w := Writer{converter: converter{t.sink.job.Coercer}}
+	s := &k.binding.slots[t.version]
 	v = k.values.At(s.field)
-	if v.IsMissing() {
+	if v.IsMissing() || k.effect == Removes && w.lacksVersion(t, k.binding, k.values) {
 		return row.Value{}, true
 	}
-	v, rejection := converter{k.to.sink.job.Coercer}.convert(v, s)
-	return v, rejection == nil
+	v, rejection := w.converter.convert(v, s)
+	if rejection != nil {
+		return row.Value{}, false
+	}
+	return roundTime(v, s.column), true
 }
 
 // isOlderThanStored reports whether the table has the row in a newer version.

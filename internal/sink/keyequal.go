@@ -3,6 +3,7 @@ package sink
 import (
 	"context"
 	"crypto/sha256"
+	"database/sql"
 	"encoding/hex"
 	"fmt"
 	"math"
@@ -79,10 +80,35 @@ func general(text string) string {
 	}, text))
 }
 
+// askIdentities is for collations that no fold describes, such as those that overlook punctuation.
+func (k Key) askIdentities(ctx context.Context, tx *sqldb.Tx) error {
+	for i := range k.parts {
+		part := &k.parts[i]
+		column := part.column
+		if column.Class != sqldb.Text || column.ExactText || column.PlainASCII || column.Canonical == "" || part.value.IsMissing() {
+			continue
+		}
+		if column.Charset == sqldb.OtherCharset && !isASCII(part.text) {
+			continue // the server may refuse a character
+		}
+		var identity sql.NullString
+		query := "SELECT " + column.Canonical + " FROM " + k.to.asColumn(k.to.table.Find(column.Name), []row.Value{part.value})
+		if err := sqldb.Select(ctx, tx, sqldb.Into(&identity), query); err != nil {
+			return err
+		}
+		part.identity = "=" + identity.String
+	}
+	return nil
+}
+
 // Rough is the same for any two keys that may be equal.
 func (k Key) Rough() string {
 	rough := strings.ToLower(k.to.Table.Name)
 	for _, part := range k.parts {
+		if part.identity != "" {
+			rough += "\x00" + part.identity
+			continue
+		}
 		text := general(unpadded(part.text))
 		for strings.Contains(text, "ss") {
 			text = strings.ReplaceAll(text, "ss", "s")
@@ -96,6 +122,10 @@ func (k Key) Rough() string {
 func (k Key) Spellings(ctx context.Context, tx *sqldb.Tx) (string, error) {
 	columns := make([]string, len(k.parts))
 	for i, part := range k.parts {
+		if part.identity != "" {
+			columns[i] = k.digest(part.identity)
+			continue
+		}
 		tried, digests := []string{part.text}, []string{k.digest(part.text)}
 		for _, text := range []string{part.text, unpadded(part.text)} {
 			for _, folded := range []string{text, strings.ToLower(text), unaccented(text), general(text)} {

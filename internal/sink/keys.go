@@ -41,6 +41,8 @@ type keyPart struct {
 	text   string
 	// value is absent if it does not fit the column.
 	value row.Value
+	// identity, unless empty, is the server's word for all the texts that equal this one.
+	identity string
 }
 
 // Overwrites reports whether any row of the job may change a stored one, and whether any can only be inserted.
@@ -93,6 +95,9 @@ func (w *Writer) Keys(ctx context.Context, tx *sqldb.Tx, unit *Unit) (keys []Key
 			continue
 		case b != nil:
 			key.parts = w.keyParts(t, b, out.Row)
+			if err := key.askIdentities(ctx, tx); err != nil {
+				return nil, false, err
+			}
 		}
 		// An old image without its key names no row, and the sink passes over it.
 		if key.Known() || out.Change != row.UpdateBefore {
