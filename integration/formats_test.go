@@ -74,7 +74,7 @@ func TestMessagesOfOtherLibrariesReachTheirColumns(t *testing.T) {
 			rig.OnServers(t, func(t *testing.T, options rig.Options) {
 				s := sandbox(t, options, "CREATE TABLE t (status varchar(9), "+c.columns+")")
 				s.Produce(c.message, c.message[:len(c.message)-1])
-				s.WriteJob(rig.Job{Source: c.source})
+				s.WriteJob(rig.Job{Source: "unknown_fields = ignore, " + c.source})
 				s.Run("run").Expect(0)
 				expectRows(t, s, "SENT|"+c.want)
 				expectLetters(t, s, "1 SOURCE MALFORMED")

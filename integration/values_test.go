@@ -116,7 +116,7 @@ func TestNamesMayBeReservedWordsAndDifferInCase(t *testing.T) {
 		}
 		s := sandbox(t, o, strings.ReplaceAll("CREATE TABLE `select` (id int PRIMARY KEY, `from` text, `postCode` int)", "`", quote))
 		s.Produce(`{"id":1,"from":"Oslo","postCode":150}`, `{"Id":2,"POSTCODE":5003,"mood":"fine"}`)
-		s.WriteJob(rig.Job{Sink: `table = "select"`})
+		s.WriteJob(rig.Job{Source: "schema = auto, unknown_fields = ignore", Sink: `table = "select"`})
 		s.Run("run").Expect(0, "field=mood")
 		rig.EqualList(t, "the rows", s.Rows("SELECT * FROM "+quote+"select"+quote+" ORDER BY 1"), "1|Oslo|150", "2|NULL|5003")
 		expectLetters(t, s)

@@ -50,7 +50,7 @@ func TestBranchesLandTogetherOrNotAtAll(t *testing.T) {
 	t.Parallel()
 	rig.Everywhere(t, func(t *testing.T, o rig.Options) {
 		s := sandbox(t, o, "CREATE TABLE people (id int PRIMARY KEY)", "CREATE TABLE t (id int, n int NOT NULL, FOREIGN KEY (id) REFERENCES people (id))",
-			"CREATE TABLE both_ways (id int)")
+			"CREATE TABLE both_ways (id int, n int)")
 		s.Produce(`{"id":1,"n":1}`, `{"id":2,"n":null}`, `{"id":3,"n":3}`)
 		addSinks(t, s, rig.Job{
 			Source: "schema = auto, plugin_output = orders", Sink: "table = t, plugin_input = orders",
@@ -59,7 +59,7 @@ func TestBranchesLandTogetherOrNotAtAll(t *testing.T) {
 		s.Run("run").Expect(0)
 		expectRows(t, s, "1|1", "3|3")
 		rig.EqualList(t, "the parents", s.Rows("SELECT * FROM people ORDER BY 1"), "1", "3")
-		rig.EqualList(t, "the merged rows", s.Rows("SELECT * FROM both_ways ORDER BY 1"), "1", "1", "3", "3")
+		rig.EqualList(t, "the merged rows", s.Rows("SELECT id FROM both_ways ORDER BY 1"), "1", "1", "3", "3")
 		expectLetters(t, s, "1 SINK NULL_NOT_ALLOWED n")
 		rig.Equal(t, "the ledger", s.Status().Ledger, rig.Ledger{Consumed: 3, Written: 2, Rejected: 1})
 	})

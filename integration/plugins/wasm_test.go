@@ -24,6 +24,9 @@ func buildGuests(t *testing.T) guests {
 	return g
 }
 
+// guestInput is the source of rows with fields that only the modules read.
+const guestInput = "schema = auto, ignore_fields = [do, at, price]"
+
 func (g guests) block(path, more string) string {
 	return fmt.Sprintf("Wasm { path = %q, cache_dir = %q, fields { id = int, name = string, band = string }\n%s }\n", path, g.cache, more)
 }
@@ -56,7 +59,7 @@ func (g guests) testBugs(t *testing.T, s *rig.Sandbox) {
 		s.Produce(fmt.Sprintf(`{"do":%q}`, bug.do), fmt.Sprintf(`{"id":%d}`, i))
 	}
 	s.Produce(`{"do":"twice"}`)
-	s.WriteJob(rig.Job{Env: "transform_error_handler { on_panic = REJECT }", Transform: g.block(g.moody, "timeout = 3s, max_memory_mb = 32")})
+	s.WriteJob(rig.Job{Env: "transform_error_handler { on_panic = REJECT }", Source: guestInput, Transform: g.block(g.moody, "timeout = 3s, max_memory_mb = 32")})
 	s.Run("run").Expect(0)
 	rig.EqualList(t, "the rows", s.Rows("SELECT name, COUNT(*) FROM t GROUP BY 1 ORDER BY 1"), "NULL|1", "+I|1", fmt.Sprint("calm|", len(bugs)))
 	letters := s.Letters()
@@ -70,9 +73,9 @@ func (g guests) testBugs(t *testing.T, s *rig.Sandbox) {
 
 func (g guests) testFailure(t *testing.T, s *rig.Sandbox) {
 	s.Produce(`{"id":1}`, `{"id":2,"do":"panic"}`, `{"id":3}`)
-	s.WriteJob(rig.Job{Transform: g.block(g.moody, "options { colour = red }")})
+	s.WriteJob(rig.Job{Source: guestInput, Transform: g.block(g.moody, "options { colour = red }")})
 	s.Run("run").Expect(1, "does not start", `unknown field "colour"`)
-	s.WriteJob(rig.Job{Transform: g.block(g.moody, "")})
+	s.WriteJob(rig.Job{Source: guestInput, Transform: g.block(g.moody, "")})
 	s.Run("run").Expect(1, "Wasm", "offset 1", "out of sorts")
 	rig.EqualList(t, "the rows", s.Rows(namedRows), "1|calm")
 	expectLetters(t, s)
@@ -84,7 +87,7 @@ func (g guests) testConfinement(t *testing.T, s *rig.Sandbox) {
 	defer listener.Close()
 	s.Produce(fmt.Sprintf(`{"id":1,"do":"read","at":%q}`, s.JobFile), `{"id":2,"do":"read","at":"job.conf"}`,
 		fmt.Sprintf(`{"id":3,"do":"dial","at":%q}`, listener.Addr()))
-	s.WriteJob(rig.Job{Transform: g.block(g.moody, "")})
+	s.WriteJob(rig.Job{Source: guestInput, Transform: g.block(g.moody, "")})
 	s.Run("run").Expect(0)
 	rig.EqualList(t, "the rows", s.Rows(namedRows), "1|read false, variables 0", "2|read false, variables 0", "3|dialled false")
 }
@@ -98,7 +101,7 @@ func (g guests) testReplacing(t *testing.T, s *rig.Sandbox) {
 		must(t, os.Rename(path+".new", path))
 	}
 	install(g.moody, 1)
-	s.WriteJob(rig.Job{Streaming: true, Transform: g.block(path, "")})
+	s.WriteJob(rig.Job{Streaming: true, Source: guestInput, Transform: g.block(path, "")})
 	member, sent := s.StartMember(), 0
 	sendOnceItSays := func(phrase string) {
 		rig.Eventually(t, "the log to say "+phrase, func() bool { return strings.Contains(member.Log(), phrase) })
