@@ -26,6 +26,17 @@ func TestACreatedTableKeepsEveryKeyAndMoment(t *testing.T) {
 	})
 }
 
+func TestACreatedTableWithNoIndexKeepsEveryKey(t *testing.T) {
+	t.Parallel()
+	rig.On(t, testenv.MySQLFamily(t), func(t *testing.T, o rig.Options) {
+		s := sandbox(t, o)
+		s.WriteJob(rig.Job{Source: "schema { fields { k = string } }", Sink: "table = t, primary_keys = [k], create_index = false"})
+		s.Produce(`{"k":"a"}`, `{"k":"a "}`, `{"k":"A"}`, `{"k":"a"}`)
+		s.Run("run").Expect(0)
+		expectRows(t, s, "A", "a", "a ")
+	})
+}
+
 func TestADatetimeThatTheJobDidNotCreateHoldsItsWallClock(t *testing.T) {
 	t.Parallel()
 	rig.On(t, testenv.MySQLFamily(t), func(t *testing.T, o rig.Options) {

@@ -11,7 +11,9 @@ import (
 
 // Blueprint describes a table that a sink creates.
 type Blueprint struct {
-	Columns    []Column
+	Columns []Column
+	// Keys are the columns that rows are matched on, even if the table gets no index.
+	Keys       []string
 	PrimaryKey []string
 	Indexes    []Index
 }
@@ -101,10 +103,11 @@ func (s *Sink) Blueprint(source *Source, target Target) *Blueprint {
 			}
 		}
 	}
+	b.Keys = spell(target.Keys)
 	if jdbc.noIndexes {
 		return b
 	}
-	b.PrimaryKey = spell(target.Keys)
+	b.PrimaryKey = b.Keys
 	for _, index := range append([]Index{{Unique: true, Columns: declared.primaryKey}}, declared.indexes...) {
 		if index.Columns = spell(index.Columns); index.Columns != nil && !slices.Equal(index.Columns, b.PrimaryKey) {
 			b.Indexes = append(b.Indexes, index)

@@ -34,6 +34,8 @@ type ColumnDef struct {
 	SinkType string
 	Comment  string
 	Indexed  bool
+	// Matched is a column that rows are matched on, with or without an index.
+	Matched bool
 	// Opaque is a Name that is only ever compared, which MySQL does much faster as bytes.
 	Opaque bool
 }
@@ -58,6 +60,7 @@ func Define(name job.TableName, b *job.Blueprint) TableDef {
 		def.Columns = append(def.Columns, ColumnDef{
 			Name: c.Name, Type: Declared, Declared: c.Type, Size: c.Length, Scale: c.Scale, Comment: c.Comment, SinkType: c.SinkType,
 			Nullable: !c.NotNull && !slices.Contains(b.PrimaryKey, c.Name), Indexed: slices.Contains(indexed, c.Name),
+			Matched: slices.Contains(b.Keys, c.Name),
 		})
 	}
 	return def

@@ -88,12 +88,12 @@ func spellDeclared(column sqldb.ColumnDef) string {
 		}
 		return "LONGBLOB"
 	}
-	switch {
-	case column.Indexed: // the default collation would merge keys that differ in case or accents
-		return fmt.Sprintf("VARCHAR(%d) CHARACTER SET utf8mb4 %s", cmp.Or(column.Size, longestInline), exactCollation)
-	case inline:
-		return fmt.Sprintf("VARCHAR(%d)", column.Size)
-	default:
-		return "LONGTEXT CHARACTER SET utf8mb4"
+	spelt := "LONGTEXT CHARACTER SET utf8mb4"
+	if inline {
+		spelt = fmt.Sprintf("VARCHAR(%d) CHARACTER SET utf8mb4", cmp.Or(column.Size, longestInline))
 	}
+	if column.Indexed || column.Matched { // the default collation would merge keys that differ in case or accents
+		spelt += " " + exactCollation
+	}
+	return spelt
 }
