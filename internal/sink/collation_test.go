@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/spillway/spillway/internal/job"
 )
 
 // createTable makes the table t anew. Among its columns, the type FOLDED is text that ignores case.
@@ -89,5 +91,38 @@ func TestAMemberOfAnEnumFollowsItsCollation(t *testing.T) {
 		d.createTable(t, "s enum('iu') COLLATE utf8mb4_roman_ci")
 		equal(t, "verdicts", verdicts(d.open(t, "table = t").write(t, `{"s":"jv"}`)), "")
 		d.holds(t, "SELECT * FROM t", "iu")
+	})
+}
+
+// The planner lets ASCII keys pass each other only under the collations that the catalog calls plain.
+func TestPlainCollationsOverlookOnlyCaseAndTrailingSpaces(t *testing.T) {
+	t.Parallel()
+	onMySQLFamily(t, func(t *testing.T, d database) {
+		var columns, letters []string
+		for _, name := range d.lines(t, `SELECT collation_name FROM information_schema.collations
+			WHERE character_set_name IN ('utf8mb4', 'latin1', 'ascii')`) {
+			columns = append(columns, name+" varchar(2) COLLATE "+name)
+		}
+		for code := ' '; code <= '~'; code++ {
+			letters = append(letters, fmt.Sprintf("(CHAR(%d))", code))
+		}
+		d.createTable(t, strings.Join(columns, ", "))
+		d.exec(t, "CREATE TABLE letters (c varchar(1) CHARACTER SET ascii)", "INSERT INTO letters VALUES "+strings.Join(letters, ", "))
+		s := d.open(t, "table = t")
+		table, err := s.Describe(t.Context(), s.db, job.TableName{Name: "t"})
+		must(t, err)
+		tried := 0
+		for _, column := range table.Columns {
+			if !column.PlainASCII {
+				continue
+			}
+			tried++
+			charset, _, _ := strings.Cut(column.Name, "_")
+			d.holds(t, fmt.Sprintf(`SELECT '%[2]s', MIN(s), MAX(s) FROM (SELECT CONCAT(a.c, b.c) s FROM letters a, letters b) pairs
+				GROUP BY CONVERT(s USING %[1]s) COLLATE %[2]s HAVING COUNT(DISTINCT HEX(LOWER(s))) > 1`, charset, column.Name), "")
+		}
+		if tried < 8 {
+			t.Errorf("only %d collations are plain", tried)
+		}
 	})
 }
