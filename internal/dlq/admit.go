@@ -30,7 +30,7 @@ func (r *replayer) readHistory(ctx context.Context, use useDatabases, batch []ca
 		if err != nil {
 			return err
 		}
-		if err := r.history.watch(ctx, slices.Concat(keys, following)); err != nil {
+		if err := r.history.watch(ctx, use, slices.Concat(keys, following)); err != nil {
 			return err
 		}
 	}

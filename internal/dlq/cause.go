@@ -66,7 +66,7 @@ func (f *fault) hint(longest int64) string {
 	case row.TooLarge:
 		return "These rows pass a size limit. Raise the one that the example names, then replay."
 	case row.UnknownField:
-		return "The table has no column for " + field + ". Add one, or change unknown_fields, then replay."
+		return "The table has no column for " + field + ". Add one, or list the field in ignore_fields, then replay."
 	case row.MissingKey:
 		return "These rows lack their key. Replay each with " + set + "VALUE, or ignore them."
 	case row.NoRoute:

@@ -167,7 +167,7 @@ func (g *Guard) overwrites(
 	}
 	for _, before := range candidates {
 		key := before
-		sure, err := g.noteWrites(ctx, rows, &key, byHash[key.hash])
+		sure, err := g.noteWrites(ctx, bookkeeping, rows, &key, byHash[key.hash])
 		if err != nil {
 			return found, err
 		}
@@ -213,7 +213,7 @@ func (g *Guard) writtenByHash(ctx context.Context, tx *sqldb.Tx, written []Writt
 }
 
 // noteWrites reports whether the writes are sure to have overwritten the key's row in full.
-func (g *Guard) noteWrites(ctx context.Context, tx *sqldb.Tx, key *letterKey, writes []*writtenKey) (bool, error) {
+func (g *Guard) noteWrites(ctx context.Context, bookkeeping sqldb.Querier, tx *sqldb.Tx, key *letterKey, writes []*writtenKey) (bool, error) {
 	for _, w := range writes {
 		if !key.isOpen() {
 			break
@@ -240,11 +240,15 @@ func (g *Guard) noteWrites(ctx context.Context, tx *sqldb.Tx, key *letterKey, wr
 			}
 			w.described = &described
 		}
+		lost, err := g.earlier.isLost(ctx, bookkeeping, job.Partition{Topic: w.Record.Topic, Number: w.Record.Partition}, key.letter)
+		if err != nil {
+			return false, err
+		}
 		switch {
 		case key.place != messagePlace && !sink.SameKey(w.described.spellings, key.spellings):
 		case !later:
 			key.noteEarlier(w.described)
-		case rowOf(w.id) < rowOf(key.letter):
+		case rowOf(w.id) < rowOf(key.letter) && !lost:
 			// After a reset this is an older row that is read again. In a topic that was made anew it is a newer one.
 			key.state = unsure
 		default:

@@ -3,8 +3,8 @@ package dlq
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
-	"strings"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -69,7 +69,15 @@ type unknownKey struct {
 }
 
 // watch starts anew with other keys, all of one partition.
-func (h *history) watch(ctx context.Context, keys []unknownKey) error {
+func (h *history) watch(ctx context.Context, use useDatabases, keys []unknownKey) error {
+	var truncations books.Truncations
+	err := use(func(bookkeeping sqldb.Querier, _ *sqldb.Tx) (err error) {
+		truncations, err = h.owner.Truncations(ctx, bookkeeping)
+		return err
+	})
+	if err != nil {
+		return err
+	}
 	messages, err := h.messagesOfEarlierGenerations(ctx, keys)
 	if err != nil {
 		return err
@@ -85,7 +93,9 @@ func (h *history) watch(ctx context.Context, keys []unknownKey) error {
 		}
 		if !h.isCurrent(l) {
 			message := messages[l.place()]
-			w.gone = message == nil || message.Timestamp.UnixMilli() != l.sourceTime.UnixMilli()
+			// Rows that Kafka has lost are in the table, and may have come after the letter's.
+			lostLaterRows := truncations.Lost(l.partition, generationOf(l.id), math.MaxInt64)
+			w.gone = lostLaterRows || message == nil || message.Timestamp.UnixMilli() != l.sourceTime.UnixMilli()
 		}
 		h.watched[key.hash] = append(h.watched[key.hash], w)
 		h.next.Offset = min(h.next.Offset, l.offset)
@@ -98,9 +108,7 @@ func (h *history) watch(ctx context.Context, keys []unknownKey) error {
 }
 
 // isCurrent reports whether a letter's offset is surely one of the topic as it is now.
-func (h *history) isCurrent(l *letter) bool {
-	return strings.HasPrefix(l.id, offsetID(idPrefix(h.owner, l.partition), h.owner.Generation, l.offset))
-}
+func (h *history) isCurrent(l *letter) bool { return generationOf(l.id) == h.owner.Generation }
 
 func (h *history) messagesOfEarlierGenerations(ctx context.Context, keys []unknownKey) (map[kafka.Place]*kgo.Record, error) {
 	found := map[kafka.Place]*kgo.Record{}
@@ -243,7 +251,7 @@ func (h *history) noteWritten(ctx context.Context, g *Guard, bookkeeping sqldb.Q
 		return nil
 	}
 	first, last := written[0].Record.Offset, written[len(written)-1].Record.Offset
-	open, err := openLetters(ctx, bookkeeping, idPrefix(h.owner, h.partition), h.owner.Generation, first, last)
+	open, err := g.earlier.openLetters(ctx, bookkeeping, h.partition, h.owner.Generation, first, last)
 	if err != nil {
 		return err
 	}

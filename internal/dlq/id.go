@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -50,3 +51,18 @@ func offsetID(prefix string, generation, offset int64) string {
 
 // rowOf is an id's offset and index, which order the rows of one topic whatever their generation.
 func rowOf(id string) string { return strings.SplitN(id, "-", 3)[2] }
+
+// isLost reports whether a letter's message was in a part of the log that Kafka has lost. Its offset then
+// stands for another message, which may even have the same timestamp.
+func isLost(truncations books.Truncations, partition job.Partition, id string) bool {
+	parts := strings.Split(id, "-")
+	offset, _, _ := strings.Cut(parts[2], ".")
+	return truncations.Lost(partition, fromHex(parts[1]), fromHex(offset))
+}
+
+func generationOf(id string) int64 { return fromHex(strings.Split(id, "-")[1]) }
+
+func fromHex(digits string) int64 {
+	number, _ := strconv.ParseInt(digits, 16, 64) // letterID wrote them
+	return number
+}

@@ -25,6 +25,9 @@ const (
 // fewKeys is how many keys are cheaper to read than to look up.
 const fewKeys = 500
 
+// rangesPerStatement keeps a condition within every server's limit on the depth of an expression.
+const rangesPerStatement = 128
+
 func keyHash(record *kgo.Record, rough string) int64 {
 	hash := fnv.New64a()
 	_, _ = fmt.Fprintf(hash, "%s\x00%d\x00%s", record.Topic, record.Partition, rough)
@@ -49,8 +52,7 @@ func saveKeys(ctx context.Context, q sqldb.Querier, keys []letterKey) error {
 
 // someKeys returns all the keys of the partitions' letters, or else more than fewKeys of them.
 func someKeys(ctx context.Context, q sqldb.Querier, owner books.Job, partitions []job.Partition) (keys []letterKey, err error) {
-	const perStatement = 128
-	for chunk := range slices.Chunk(partitions, perStatement) {
+	for chunk := range slices.Chunk(partitions, rangesPerStatement) {
 		ranges := make([]string, len(chunk))
 		for i, partition := range chunk {
 			prefix := idPrefix(owner, partition)

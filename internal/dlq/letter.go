@@ -146,6 +146,8 @@ type letter struct {
 	// original is nil if there is none, and until a message that is stored apart has been loaded.
 	original *original
 	apart    bool
+	// lost is set if the message is not stored, and was in a part of the log that Kafka has lost.
+	lost bool
 	// brief is a letter that leaves the bytes of its message to the message's first letters.
 	brief bool
 }

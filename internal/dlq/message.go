@@ -194,7 +194,7 @@ func fetchMessages(ctx context.Context, fetcher *kafka.Fetcher, letters []*lette
 		next := letters[done:min(done+stride, len(letters))]
 		var places []kafka.Place
 		for _, l := range next {
-			if l.size < 0 {
+			if l.size < 0 && !l.lost {
 				places = append(places, l.place())
 			}
 		}
@@ -204,7 +204,7 @@ func fetchMessages(ctx context.Context, fetcher *kafka.Fetcher, letters []*lette
 		}
 		for _, l := range next {
 			// A topic that was made again has other messages at the same offsets.
-			if record := records[l.place()]; l.size < 0 && record != nil && record.Timestamp.UnixMilli() == l.sourceTime.UnixMilli() {
+			if record := records[l.place()]; l.size < 0 && !l.lost && record != nil && record.Timestamp.UnixMilli() == l.sourceTime.UnixMilli() {
 				l.original = originalOf(record)
 				size += l.original.size()
 			}

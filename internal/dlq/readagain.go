@@ -21,6 +21,23 @@ type earlierLetters struct {
 	owner books.Job
 	// lastOffsets has the highest offset of such a letter in each partition that has been looked at, or -1.
 	lastOffsets map[job.Partition]int64
+	// truncations is nil until it has been read. A new one raises the generation, and so ends the Guard.
+	truncations *books.Truncations
+}
+
+// isLost reports whether Kafka has lost the message of a letter.
+func (e *earlierLetters) isLost(ctx context.Context, q sqldb.Querier, partition job.Partition, id string) (bool, error) {
+	if generationOf(id) == e.owner.Generation {
+		return false, nil
+	}
+	if e.truncations == nil {
+		truncations, err := e.owner.Truncations(ctx, q)
+		if err != nil {
+			return false, err
+		}
+		e.truncations = &truncations
+	}
+	return isLost(*e.truncations, partition, id), nil
 }
 
 // sourceRow identifies a row across generations. A topic that was made anew has other timestamps at its offsets.
@@ -73,7 +90,7 @@ func (e *earlierLetters) find(ctx context.Context, q sqldb.Querier, read places)
 		if first > last {
 			continue
 		}
-		open, err := openLetters(ctx, q, idPrefix(e.owner, partition), e.owner.Generation-1, first, rows[len(rows)-1].offset)
+		open, err := e.openLetters(ctx, q, partition, e.owner.Generation-1, first, rows[len(rows)-1].offset)
 		if err != nil {
 			return nil, err
 		}
@@ -143,25 +160,39 @@ func (e *earlierLetters) lastOffset(ctx context.Context, q sqldb.Querier, partit
 	return last, nil
 }
 
-// openLetters returns the ids of a partition's open letters from one offset to another, up to a generation.
-func openLetters(ctx context.Context, q sqldb.Querier, prefix string, generation, from, to int64) (map[sourceRow][]string, error) {
-	const perStatement = 128
-	found := map[sourceRow][]string{}
-	for first := int64(1); first <= generation; first += perStatement {
-		var ranges []string
-		for g := first; g <= generation && g < first+perStatement; g++ {
-			ranges = append(ranges, idsBetween(q.Dialect(), offsetID(prefix, g, from), offsetID(prefix, g, to)))
+// openLetters returns the ids of the open letters whose rows are in a partition from one offset to another, up to
+// a generation.
+func (e *earlierLetters) openLetters(
+	ctx context.Context, q sqldb.Querier, partition job.Partition, generation, from, to int64,
+) (map[sourceRow][]string, error) {
+	prefix := idPrefix(e.owner, partition)
+	var ranges []string
+	for g := int64(1); g <= generation; g++ {
+		ranges = append(ranges, idsBetween(q.Dialect(), offsetID(prefix, g, from), offsetID(prefix, g, to)))
+	}
+	rowsByID := map[string]sourceRow{}
+	scan := func(rows *sql.Rows) error {
+		var id string
+		var r sourceRow
+		err := rows.Scan(&id, &r.offset, &r.timestamp, &r.index)
+		rowsByID[id] = r
+		return err
+	}
+	for chunk := range slices.Chunk(ranges, rangesPerStatement) {
+		query := "SELECT error_id, source_offset, source_timestamp, source_index FROM spillway_letters WHERE (" +
+			strings.Join(chunk, " OR ") + ") AND source_rows > 0 AND " + isOpenLetter
+		if err := sqldb.Select(ctx, q, scan, query); err != nil {
+			return nil, err
 		}
-		err := sqldb.Select(ctx, q, func(rows *sql.Rows) error {
-			var id string
-			var r sourceRow
-			err := rows.Scan(&id, &r.offset, &r.timestamp, &r.index)
-			found[r] = append(found[r], id)
-			return err
-		}, "SELECT error_id, source_offset, source_timestamp, source_index FROM spillway_letters WHERE ("+
-			strings.Join(ranges, " OR ")+") AND source_rows > 0 AND "+isOpenLetter)
+	}
+	found := map[sourceRow][]string{}
+	for id, r := range rowsByID {
+		lost, err := e.isLost(ctx, q, partition, id)
 		if err != nil {
 			return nil, err
+		}
+		if !lost {
+			found[r] = append(found[r], id)
 		}
 	}
 	return found, nil

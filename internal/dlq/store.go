@@ -121,7 +121,21 @@ func (s store) read(ctx context.Context, q sqldb.Querier, condition string) (let
 			attempts, retries, retry_at, action_id, settled_at, original_size, message_id, original_text, text_is_value,
 			original_key, original_value, original_headers
 		FROM spillway_letters WHERE `+condition)
-	return letters, err
+	if err != nil {
+		return nil, err
+	}
+	return letters, s.markLost(ctx, q, letters)
+}
+
+func (s store) markLost(ctx context.Context, q sqldb.Querier, letters []*letter) error {
+	if !slices.ContainsFunc(letters, func(l *letter) bool { return l.size < 0 }) {
+		return nil
+	}
+	truncations, err := books.Job{Name: s.job}.Truncations(ctx, q)
+	for _, l := range letters {
+		l.lost = l.size < 0 && isLost(truncations, l.partition, l.id)
+	}
+	return err
 }
 
 // standings reads again where letters stand. That lasts only if the transaction holds their partition.
