@@ -33,7 +33,7 @@ func TestHelpListsTheCommandsAndExitCodes(t *testing.T) {
 
 func TestVersionTellsItsFormats(t *testing.T) {
 	t.Parallel()
-	rig.Run(t, "version").Expect(0, "spillway ", "tables 1, Redis 1, letters 1")
+	rig.Run(t, "version").Expect(0, "spillway ", "tables 2, Redis 1, letters 1")
 	rig.Run(t, "--version").Expect(0, "spillway version ")
 }
 

@@ -37,7 +37,7 @@ var homes = map[string]string{
 }
 
 // frame reads change events, which may be of any table that a fragment names.
-const frame = `env { job.name = orders, error_handler { mode = ROUTE, dlq.topic = letters
+const frame = `env { job.name = orders, error_handler { mode = ROUTE, include_original_data = true, dlq.topic = letters
 <handler>
 }
 <env>

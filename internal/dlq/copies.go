@@ -52,8 +52,7 @@ func markBrief(ctx context.Context, q sqldb.Querier, letters []*letter) error {
 
 // forDestinations returns the letter as the topic, the error table and the error file get it.
 func (l *letter) forDestinations(handler job.Handler) *letter {
-	// A total is on no topic, so its letter is all that tells of it.
-	if handler.IncludeOriginalData || l.rows == totalRows {
+	if handler.IncludeOriginalData {
 		return l
 	}
 	without := *l
