@@ -19,6 +19,8 @@ type Group struct {
 	// Protocol is the one that all members have agreed on. A broker does not tell it during a rebalance.
 	Protocol string
 	Members  []GroupMember
+	// Assigned has the partitions of all members. It is known when Protocol is, except for a group that the broker assigns.
+	Assigned map[job.Partition]bool
 }
 
 // GroupMember is a consumer that is in a group. One that has died stays until its session times out.
@@ -51,9 +53,10 @@ func DescribeGroup(ctx context.Context, client *kgo.Client, name string) (Group,
 	if classic.Err != nil || classic.State == "Dead" {
 		return describeServerSideGroup(ctx, admin, name)
 	}
-	var group Group
+	group := Group{Assigned: map[job.Partition]bool{}}
 	if classic.State == "Stable" {
 		group.Protocol = classic.Protocol
+		classic.AssignedPartitions().Each(func(topic string, number int32) { group.Assigned[job.Partition{Topic: topic, Number: number}] = true })
 	}
 	for _, member := range classic.Members {
 		group.Members = append(group.Members, GroupMember{ClientID: member.ClientID, Host: member.ClientHost, InstanceID: member.InstanceID})

@@ -166,7 +166,7 @@ func (l *lane) run(ctx context.Context, t *transaction) error {
 			rebuilds++
 		}
 	}
-	return errors.New("reserve error budget: Redis loses the counts as soon as they are rebuilt")
+	return errors.New("reserve error budget: the counter loses the counts as soon as they are rebuilt")
 }
 
 func (l *lane) writeRows(ctx context.Context, tx, sinkTx *sqldb.Tx, t *transaction) error {

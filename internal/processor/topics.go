@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"time"
 
 	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/internal/offsets"
 )
 
@@ -17,10 +19,17 @@ const topicInterval = 2 * time.Second
 // gone or was made again, a partition that cannot be fetched, and the end of a log that compaction has emptied.
 func (m *Member) watchTopics(ctx context.Context) error {
 	lastFetched := map[*partition]int64{}
+	mayBeStale := m.job.Source.InstanceID != ""
 	for sleep(ctx, topicInterval) {
 		err := m.watch.Retry(ctx, "reach Kafka", func(ctx context.Context) error {
 			if err := m.closeGroupIfUpgraded(ctx); err != nil {
 				return err
+			}
+			if mayBeStale && m.self().joined {
+				if err := m.renewStaleAssignment(ctx); err != nil {
+					return err
+				}
+				mayBeStale = false
 			}
 			owned := m.ownedPartitions()
 			if len(owned) == 0 {
@@ -49,6 +58,27 @@ func (m *Member) watchTopics(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// renewStaleAssignment is for a static member, which comes back to its old partitions even if the job's topics have changed.
+// The client sees to that only under the names of its own protocols.
+func (m *Member) renewStaleAssignment(ctx context.Context) error {
+	group, err := kafka.DescribeGroup(ctx, m.admin, m.job.Source.Group)
+	if err != nil || group.Protocol == "" { // a rebalance renews it anyway
+		return err
+	}
+	topics, err := offsets.Topics(ctx, m.admin, m.job)
+	if err != nil {
+		return err
+	}
+	logs, err := offsets.ReadLogs(ctx, m.admin, topics)
+	if err != nil {
+		return err
+	}
+	if !maps.EqualFunc(group.Assigned, logs, func(bool, offsets.Log) bool { return true }) {
+		m.consumer.Load().ForceRebalance()
 	}
 	return nil
 }
