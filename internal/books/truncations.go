@@ -22,8 +22,9 @@ type Truncation struct {
 }
 
 func (t Truncation) String() string {
-	return fmt.Sprintf("Kafka no longer has the messages that were at offsets %d to %d of %s, as after an unclean leader election; "+
-		"rows and letters that were written from them stay, and the job goes on from offset %[1]d of the new log", t.From, t.To-1, t.Partition)
+	return fmt.Sprintf("Kafka no longer has the messages that were at offsets %d to %d of %s, "+
+		"as after an unclean leader election; rows and letters that were written from them stay, "+
+		"and the job goes on from offset %[1]d of the new log", t.From, t.To-1, t.Partition)
 }
 
 // Truncations are a job's, newest first.
@@ -45,7 +46,8 @@ func (j Job) AddTruncation(ctx context.Context, tx *sqldb.Tx, t Truncation) erro
 		return err
 	}
 	outcome := fmt.Sprintf("moved back from offset %d to %d", t.To, t.From)
-	_, err := j.Log(ctx, tx, Action{Who: TheJob, Action: "rewind", Selection: t.Partition.String(), Note: t.String(), Outcome: outcome})
+	action := Action{Who: TheJob, Action: "rewind", Selection: t.Partition.String(), Note: t.String(), Outcome: outcome}
+	_, err := j.Log(ctx, tx, action)
 	return err
 }
 

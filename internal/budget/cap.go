@@ -61,7 +61,8 @@ func (c *Cap) Register(ctx context.Context, q sqldb.Querier) error {
 	if err != nil || registered {
 		return err
 	}
-	_, err = q.ExecContext(ctx, "INSERT INTO spillway_caps (job) VALUES (?)"+q.Dialect().OnConflict(books.Caps.PrimaryKey, nil), c.Job)
+	insert := "INSERT INTO spillway_caps (job) VALUES (?)" + q.Dialect().OnConflict(books.Caps.PrimaryKey, nil)
+	_, err = q.ExecContext(ctx, insert, c.Job)
 	return err
 }
 
@@ -86,7 +87,9 @@ func (c *Cap) Allow(ctx context.Context, tx *sqldb.Tx, limits *Limits, letters i
 func (c *Cap) takeShare(ctx context.Context, tx *sqldb.Tx, limit, letters int64) (bool, error) {
 	isWithin := func() (bool, error) {
 		half := limit / 2
-		pending, jobs, err := c.measure(ctx, tx, func(bound int64) bool { return bound > half && time.Since(c.countedAt) > recountInterval })
+		pending, jobs, err := c.measure(ctx, tx, func(bound int64) bool {
+			return bound > half && time.Since(c.countedAt) > recountInterval
+		})
 		return pending <= half && letters*jobs <= half, err
 	}
 	// Two transactions that each held their own row and then wanted all would deadlock, so the first look takes no lock.

@@ -56,22 +56,26 @@ func DescribeGroup(ctx context.Context, client *kgo.Client, name string) (Group,
 	group := Group{Assigned: map[job.Partition]bool{}}
 	if classic.State == "Stable" {
 		group.Protocol = classic.Protocol
-		classic.AssignedPartitions().Each(func(topic string, number int32) { group.Assigned[job.Partition{Topic: topic, Number: number}] = true })
+		classic.AssignedPartitions().Each(func(topic string, number int32) {
+			group.Assigned[job.Partition{Topic: topic, Number: number}] = true
+		})
 	}
-	for _, member := range classic.Members {
-		group.Members = append(group.Members, GroupMember{ClientID: member.ClientID, Host: member.ClientHost, InstanceID: member.InstanceID})
+	for _, m := range classic.Members {
+		group.Members = append(group.Members, GroupMember{ClientID: m.ClientID, Host: m.ClientHost, InstanceID: m.InstanceID})
 	}
 	return group, nil
 }
 
 func describeServerSideGroup(ctx context.Context, admin *kadm.Client, name string) (Group, error) {
-	described, err := AskCoordinator(ctx, func() (kadm.DescribedConsumerGroups, error) { return admin.DescribeConsumerGroups(ctx, name) })
+	described, err := AskCoordinator(ctx, func() (kadm.DescribedConsumerGroups, error) {
+		return admin.DescribeConsumerGroups(ctx, name)
+	})
 	if err != nil && !isUntold(err) {
 		return Group{}, fmt.Errorf("describe group %s: %w", name, err)
 	}
 	group := Group{Protocol: serverSideProtocol}
-	for _, member := range described[name].Members {
-		group.Members = append(group.Members, GroupMember{ClientID: member.ClientID, Host: member.ClientHost, InstanceID: member.InstanceID})
+	for _, m := range described[name].Members {
+		group.Members = append(group.Members, GroupMember{ClientID: m.ClientID, Host: m.ClientHost, InstanceID: m.InstanceID})
 	}
 	return group, nil
 }

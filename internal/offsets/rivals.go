@@ -44,7 +44,8 @@ func Rival(setup books.Setup, other books.Member) error {
 	case !theirs.IsKnown():
 		return nil
 	case !slices.Equal(theirs.Destinations, setup.Destinations):
-		difference = fmt.Sprintf("writes to %s, while this file names %s", listSome(theirs.Destinations), listSome(setup.Destinations))
+		difference = fmt.Sprintf("writes to %s, while this file names %s",
+			listSome(theirs.Destinations), listSome(setup.Destinations))
 	case theirs.Group != setup.Group:
 		difference = fmt.Sprintf("is in group %s, while this file names %s", theirs.Group, setup.Group)
 	default:
@@ -183,7 +184,8 @@ func awaitHeartbeat(ctx context.Context, db *sqldb.DB, owner books.Job, watched 
 			return books.Member{}, false, err
 		}
 		for _, now := range members {
-			if slices.ContainsFunc(watched, func(before books.Member) bool { return before.ID == now.ID && before.SeenAt != now.SeenAt }) {
+			isEarlier := func(before books.Member) bool { return before.ID == now.ID && before.SeenAt != now.SeenAt }
+			if slices.ContainsFunc(watched, isEarlier) {
 				return now, true, nil
 			}
 		}

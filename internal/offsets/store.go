@@ -72,7 +72,8 @@ func (s Store) Save(ctx context.Context, tx *sqldb.Tx, positions []Position) err
 
 // Move puts positions somewhere else, keeping their ledgers, and fences out whoever had them.
 func (s Store) Move(ctx context.Context, tx *sqldb.Tx, positions []Position) error {
-	if err := s.write(ctx, tx, positions, []string{"topic_id", "stamped", "at_end", "next_offset", "next_index", "leader_epochs"}); err != nil {
+	moved := []string{"topic_id", "stamped", "at_end", "next_offset", "next_index", "leader_epochs"}
+	if err := s.write(ctx, tx, positions, moved); err != nil {
 		return err
 	}
 	return s.FenceOut(ctx, tx, positions)

@@ -92,7 +92,8 @@ func (w *weaver) weave(ctx context.Context, tx *sqldb.Tx) (changed int, err erro
 	changed = len(w.units)
 	for i := range w.units {
 		if unit := &w.units[i]; i >= changed || !slices.EqualFunc(unit.Rows, w.entries[i].Rows, sameOutput) {
-			changed, *unit = min(changed, i), sink.Unit{Topic: unit.Topic, Partition: unit.Partition, Rows: w.entries[i].Rows, Keyless: unit.Keyless}
+			changed = min(changed, i)
+			*unit = sink.Unit{Topic: unit.Topic, Partition: unit.Partition, Rows: w.entries[i].Rows, Keyless: unit.Keyless}
 		}
 	}
 	if changed < len(w.units) {

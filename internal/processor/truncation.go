@@ -84,7 +84,9 @@ func (m *Member) logTruncations(truncations []books.Truncation) {
 
 // reconcile checks claimed positions against their logs, and stores what they lacked. With mayRewind it also moves
 // them back, which only a job that has no database may do here: it makes no letters, and shares no generation.
-func (m *Member) reconcile(ctx context.Context, survey *offsets.Survey, claimed []offsets.Position, mayRewind bool) ([]offsets.Position, error) {
+func (m *Member) reconcile(
+	ctx context.Context, survey *offsets.Survey, claimed []offsets.Position, mayRewind bool,
+) ([]offsets.Position, error) {
 	positions, truncations, err := survey.Rewind(ctx, claimed)
 	if err != nil {
 		return nil, err
