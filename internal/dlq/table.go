@@ -21,11 +21,13 @@ type errorTable struct {
 	name      job.TableName
 	renamed   job.ColumnNames
 	dataChars int
-	// layout is read again after a failure, in case the table has changed.
+	catalog   atomic.Pointer[sqldb.Catalog]
+	// layout is for the table as it was last seen.
 	layout atomic.Pointer[tableLayout]
 }
 
 type tableLayout struct {
+	table   *sqldb.Table
 	names   []string
 	sources []column
 	targets []*sqldb.Column
@@ -56,19 +58,33 @@ func (t *errorTable) create(ctx context.Context, db *sqldb.DB) error {
 }
 
 func (t *errorTable) describe(ctx context.Context, q sqldb.Querier) (*tableLayout, error) {
-	if layout := t.layout.Load(); layout != nil {
-		return layout, nil
-	}
 	table, err := q.Dialect().Describe(ctx, q, t.name)
 	if err != nil {
 		return nil, err
+	}
+	return t.layoutOf(table)
+}
+
+// lock keeps the table from changing in a transaction, and returns its layout.
+func (t *errorTable) lock(ctx context.Context, tx *sqldb.Tx) (*tableLayout, error) {
+	t.catalog.CompareAndSwap(nil, sqldb.NewCatalog(tx.Dialect()))
+	tables, err := t.catalog.Load().Lock(ctx, tx, t.name)
+	if err != nil {
+		return nil, err
+	}
+	return t.layoutOf(tables[0])
+}
+
+func (t *errorTable) layoutOf(table *sqldb.Table) (*tableLayout, error) {
+	if layout := t.layout.Load(); layout != nil && layout.table == table {
+		return layout, nil
 	}
 	for _, c := range columns {
 		if name, renamed := t.renamed[c.name]; renamed && !slices.ContainsFunc(table.Columns, func(own sqldb.Column) bool { return strings.EqualFold(own.Name, name) }) {
 			return nil, outage.Permanent(fmt.Errorf("error table %s has no column %s, which column_names gives for %s", t.name, name, c.name))
 		}
 	}
-	layout := &tableLayout{noLoad: table.NoLoad, noRollback: table.NoRollback != ""}
+	layout := &tableLayout{table: table, noLoad: table.NoLoad, noRollback: table.NoRollback != ""}
 	for i := range table.Columns {
 		target := &table.Columns[i]
 		source := slices.IndexFunc(columns, func(c column) bool { return strings.EqualFold(t.renamed.Of(c.name), target.Name) })
@@ -93,7 +109,6 @@ func (t *errorTable) write(ctx context.Context, q *sqldb.Tx, letters []*letter) 
 	if err == nil {
 		return nil
 	}
-	t.layout.Store(nil)
 	if fault := q.Dialect().Fault(err); fault != nil { // the server's words may quote the letter
 		return fmt.Errorf("error table %s refuses a letter: %s (error %s) %s", t.name, fault.Code, fault.Native, strings.Join(fault.Columns, ", "))
 	}
@@ -101,7 +116,7 @@ func (t *errorTable) write(ctx context.Context, q *sqldb.Tx, letters []*letter) 
 }
 
 func (t *errorTable) insert(ctx context.Context, q *sqldb.Tx, letters []*letter) error {
-	layout, err := t.describe(ctx, q)
+	layout, err := t.lock(ctx, q)
 	if err != nil {
 		return err
 	}
@@ -189,5 +204,9 @@ func fitTime(t time.Time, target *sqldb.Column, fallback time.Time) row.Value {
 	if target.Class == sqldb.Integer {
 		return row.IntValue(t.UnixMilli())
 	}
-	return row.InstantValue(t.Truncate(time.Second / time.Duration(math.Pow10(min(target.Scale, 3)))))
+	t = t.Truncate(time.Second / time.Duration(math.Pow10(min(target.Scale, 3))))
+	if target.Class == sqldb.Instant {
+		return row.InstantValue(t)
+	}
+	return row.TimestampValue(t.UTC())
 }

@@ -56,7 +56,7 @@ func (c *cell) fromText(text string) row.Value {
 	return c.asTime(textOrBytes(text))
 }
 
-// asTime converts in UTC, which is the session's zone. It leaves alone a value that is no time.
+// asTime converts in UTC, in which the query gives a moment that shows no zone. It leaves alone a value that is no time.
 func (c *cell) asTime(v row.Value) row.Value {
 	if kind, isTime := timeKinds[c.column.Class]; isTime {
 		if converted, rejection := (row.Coercer{}).To(v, row.Type{Kind: kind}); rejection == nil {

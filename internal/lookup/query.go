@@ -67,7 +67,9 @@ func newQuery(db *sqldb.DB, table *sqldb.Table, keyColumns []string, wanted []Wa
 		if position < 0 {
 			return nil, noColumnError{table, w.source()}
 		}
-		q.wanted, selected = append(q.wanted, &table.Columns[position]), selected+", t."+d.Quote(table.Columns[position].Name)
+		column := &table.Columns[position]
+		q.wanted = append(q.wanted, column)
+		selected += ", " + d.ReadColumn("t."+d.Quote(column.Name), column)
 	}
 	q.head = "WITH spillway_asked (n" + names + ") AS ("
 	q.tail = ") SELECT k.n" + selected + " FROM spillway_asked k JOIN " + from + " t ON " + strings.Join(conditions, " AND ")

@@ -3,12 +3,14 @@ package sink
 import (
 	"cmp"
 	"context"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/spillway/spillway/internal/job"
 	"github.com/spillway/spillway/internal/sqldb"
+	"github.com/spillway/spillway/row"
 )
 
 // noCatalog stands in for the table of a query that names none, such as a CALL.
@@ -18,29 +20,43 @@ var noCatalog = &sqldb.Table{Triggers: sqldb.HasTriggers}
 // converted for, and judged by, the very table that it lands in.
 func (w *Writer) enterTables(ctx context.Context, tx *sqldb.Tx, units []Unit) error {
 	w.writes++
-	for i := range units {
-		unit := &units[i]
-		if unit.Rejection != nil || unit.Skipped {
+	for t := range w.routedRows(units) {
+		if t.enteredBy == w.writes {
 			continue
 		}
-		for k := range unit.Rows {
-			out := &unit.Rows[k]
-			if w.sink.job.Sinks[out.Sink].Jdbc == nil {
-				continue
-			}
-			t := w.router.route(unit.Topic, out).target
-			if t == nil || t.enteredBy == w.writes {
-				continue
-			}
-			if err := w.enter(ctx, tx, t); err != nil {
-				return err
-			}
+		if err := w.enter(ctx, tx, t); err != nil {
+			return err
 		}
 	}
 	if len(w.unprepared) > 0 {
 		return ErrRestart
 	}
-	return w.sink.lock(ctx, tx, w.touched...)
+	if err := w.sink.lock(ctx, tx, w.touched...); err != nil {
+		return err
+	}
+	return w.keepLooseMomentsExact(ctx, tx, units)
+}
+
+// routedRows yields each row that has a target, of the units that have no verdict yet.
+func (w *Writer) routedRows(units []Unit) iter.Seq2[*target, *row.Row] {
+	return func(yield func(*target, *row.Row) bool) {
+		for i := range units {
+			unit := &units[i]
+			if unit.Rejection != nil || unit.Skipped {
+				continue
+			}
+			for k := range unit.Rows {
+				out := &unit.Rows[k]
+				if w.sink.job.Sinks[out.Sink].Jdbc == nil {
+					continue
+				}
+				t := w.router.route(unit.Topic, out).target
+				if t != nil && !yield(t, &out.Row) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // enter notes a target as touched, as waiting for Prepare, or as having no table.

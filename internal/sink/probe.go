@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"encoding/binary"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spillway/spillway/internal/job"
@@ -199,8 +200,12 @@ func (r *run) conditions(items []item, key *sqldb.Key, table job.TableName) (con
 
 // lookUp returns those values of the items' key that a table holds in the named columns.
 func (r *run) lookUp(ctx context.Context, items []item, key *sqldb.Key, table job.TableName, columns []string) (map[string]bool, error) {
-	list := sqldb.QuoteAll(r.sink.dialect, columns)
-	head := "SELECT " + list + " FROM " + sqldb.QuoteTable(r.sink.dialect, table) + " WHERE (" + list + ")"
+	d := r.sink.dialect
+	read := make([]string, len(columns))
+	for i, name := range columns {
+		read[i] = d.ReadColumn(d.Quote(name), &r.into.table.Columns[key.Columns[i]])
+	}
+	head := "SELECT " + strings.Join(read, ", ") + " FROM " + sqldb.QuoteTable(d, table) + " WHERE (" + sqldb.QuoteAll(d, columns) + ")"
 	stored := map[string]bool{}
 	parts, targets := make([]sql.RawBytes, len(columns)), make([]any, len(columns))
 	for i := range parts {

@@ -31,7 +31,12 @@ func CreateDatabase(ctx context.Context, db *sqldb.DB) error {
 		return err
 	}
 	defer server.Close()
-	if _, err := server.ExecContext(ctx, "CREATE DATABASE "+db.Dialect().Quote(db.Settings.Name)); err != nil {
+	// This is the one statement that cannot run in a transaction.
+	err = server.OnConn(ctx, func(conn *sqldb.Tx) error {
+		_, err := conn.ExecContext(ctx, "CREATE DATABASE "+db.Dialect().Quote(db.Settings.Name))
+		return err
+	})
+	if err != nil {
 		return fmt.Errorf("create the database %s: %w", db.Settings.Name, err)
 	}
 	return nil

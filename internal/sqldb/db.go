@@ -1,6 +1,7 @@
 package sqldb
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"database/sql/driver"
@@ -24,7 +25,7 @@ const LockTimeout = 5 * time.Second
 type Querier interface {
 	Dialect() Dialect
 	ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error)
-	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+	selectRows(ctx context.Context, scan func(*sql.Rows) error, query string, args []any) error
 }
 
 // DB is a bounded pool of connections to one database. Whoever holds a Tx must not use the pool, which
@@ -60,16 +61,31 @@ func (db *DB) Close() {
 
 // ExecContext runs a statement in a transaction of its own.
 func (db *DB) ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error) {
-	result, err := db.pool.ExecContext(ctx, numberParams(db.dialect, query, args), args...)
+	result, err := db.pool.ExecContext(ctx, db.dialect.LocalSettings()+numberParams(db.dialect, query, args), args...)
 	if err != nil {
 		db.DropIdle()
 	}
 	return result, err
 }
 
-// QueryContext runs a query.
-func (db *DB) QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
-	return db.pool.QueryContext(ctx, numberParams(db.dialect, query, args), args...)
+func (db *DB) selectRows(ctx context.Context, scan func(*sql.Rows) error, query string, args []any) error {
+	if db.dialect.LocalSettings() == "" {
+		rows, err := db.pool.QueryContext(ctx, numberParams(db.dialect, query, args), args...)
+		if err != nil {
+			return err
+		}
+		return scanAll(rows, scan)
+	}
+	// The driver reads only the first result of a message, so the settings cannot share the query's.
+	var failure error
+	err := db.InTx(ctx, func(tx *Tx) error {
+		failure = tx.selectRows(ctx, scan, query, args)
+		if failure != nil {
+			return ErrRollback // which keeps the connection
+		}
+		return nil
+	})
+	return cmp.Or(failure, err)
 }
 
 // Try asks the server whether it understands and allows a statement with Params, and changes nothing.
@@ -80,15 +96,13 @@ func (db *DB) Try(ctx context.Context, statement string) error {
 // WithSchemaLock runs body while no other process of ours changes tables in this database.
 func (db *DB) WithSchemaLock(ctx context.Context, body func(*Tx) error) error {
 	return db.OnConn(ctx, func(conn *Tx) error {
-		if _, err := conn.ExecContext(ctx, db.dialect.Syntax().LockSchema); err != nil {
-			return fmt.Errorf("wait for another member's change of tables: %w", err)
-		}
-		if err := body(conn); err != nil {
-			return err // the connection ends, and the lock with it
-		}
-		_, err := conn.ExecContext(ctx, db.dialect.Syntax().UnlockSchema)
-		return err
+		return db.dialect.WithSchemaLock(ctx, conn, func() error { return body(conn) })
 	})
+}
+
+// SchemaLockError says that the schema lock could not be had.
+func SchemaLockError(cause error) error {
+	return fmt.Errorf("wait for another member's change of tables: %w", cause)
 }
 
 // DropIdle closes the connections that are not in use. After a failover they may lead to a server that
@@ -105,7 +119,7 @@ var ErrRollback = errors.New("rolled back")
 // InTx runs body in a transaction and commits it. If the error is from COMMIT, the outcome is unknown.
 func (db *DB) InTx(ctx context.Context, body func(*Tx) error) error {
 	return db.OnConn(ctx, func(tx *Tx) error {
-		if _, err := tx.ExecContext(ctx, db.dialect.Syntax().Begin); err != nil {
+		if err := db.dialect.Begin(ctx, tx); err != nil {
 			return err
 		}
 		if err := body(tx); err != nil {
@@ -123,6 +137,7 @@ func (db *DB) InTx(ctx context.Context, body func(*Tx) error) error {
 }
 
 // OnConn runs body on one connection, which is thrown away, with the idle ones, if body fails.
+// Behind a pooler, only a transaction keeps its statements together.
 func (db *DB) OnConn(ctx context.Context, body func(*Tx) error) error {
 	conn, err := db.pool.Conn(ctx)
 	if err != nil {
@@ -161,6 +176,14 @@ func (tx *Tx) QueryContext(ctx context.Context, query string, args ...any) (*sql
 	return tx.Conn.QueryContext(ctx, numberParams(tx.dialect, query, args), args...)
 }
 
+func (tx *Tx) selectRows(ctx context.Context, scan func(*sql.Rows) error, query string, args []any) error {
+	rows, err := tx.QueryContext(ctx, query, args...)
+	if err != nil {
+		return err
+	}
+	return scanAll(rows, scan)
+}
+
 // Prepare has the server compile a statement with Params, without running it.
 func (tx *Tx) Prepare(ctx context.Context, query string) error {
 	statement, err := tx.PrepareContext(ctx, strings.ReplaceAll(query, Param, "?"))
@@ -172,10 +195,10 @@ func (tx *Tx) Prepare(ctx context.Context, query string) error {
 
 // Select runs a query and calls scan for each row of its result.
 func Select(ctx context.Context, q Querier, scan func(*sql.Rows) error, query string, args ...any) error {
-	rows, err := q.QueryContext(ctx, query, args...)
-	if err != nil {
-		return err
-	}
+	return q.selectRows(ctx, scan, query, args)
+}
+
+func scanAll(rows *sql.Rows, scan func(*sql.Rows) error) error {
 	defer func() { _ = rows.Close() }()
 	for rows.Next() {
 		if err := scan(rows); err != nil {

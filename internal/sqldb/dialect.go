@@ -18,8 +18,12 @@ type Dialect interface {
 	Syntax() *Syntax
 	// Quote makes a name an identifier.
 	Quote(name string) string
-	// AppendLiteral appends a value as a constant that cannot be read as anything else.
+	// AppendLiteral appends a value as a constant that cannot be read as anything else. An Instant is for a
+	// column that holds moments; one that holds a wall clock takes a Timestamp.
 	AppendLiteral(dst []byte, v row.Value) []byte
+	// ReadColumn returns what selects a column, whose name is already quoted. A moment that the server would
+	// show without its zone comes in UTC.
+	ReadColumn(quoted string, column *Column) string
 	// OnConflict returns the clause that makes an INSERT overwrite the given columns of a row with the
 	// same key; with none, leave that row as it is.
 	OnConflict(key, overwrite []string) string
@@ -33,6 +37,15 @@ type Dialect interface {
 	CreateTable(def TableDef) []string
 	// MaxStatement returns the size in bytes of the largest statement that the server takes.
 	MaxStatement() int
+
+	// Begin opens a transaction, with the settings that all our statements rely on.
+	Begin(ctx context.Context, conn *Tx) error
+	// LocalSettings returns statements that give those settings to what follows them in one message. It is
+	// empty where only the session can hold them.
+	LocalSettings() string
+	// WithSchemaLock runs body while no other process of ours changes tables in the database. After an error
+	// the connection must be closed.
+	WithSchemaLock(ctx context.Context, conn *Tx, body func() error) error
 
 	// Describe reads a table's catalog. A table that is not there is a *NoTableError.
 	Describe(ctx context.Context, q Querier, name job.TableName) (*Table, error)
@@ -68,7 +81,8 @@ type Location struct {
 
 // Syntax holds a dialect's fixed spellings.
 type Syntax struct {
-	Begin string
+	// UseUTC puts the rest of a transaction in UTC. It is empty where there are no zones.
+	UseUTC string
 	// ForUpdate follows a SELECT that locks what it reads.
 	ForUpdate string
 	// HasBytes is the format of a condition: that its first value holds its second, both being bytes.
@@ -77,8 +91,6 @@ type Syntax struct {
 	NowMillis string
 	// CurrentSchema is where names that are not qualified lead, and AnyDatabase one that can always be connected to.
 	CurrentSchema, AnyDatabase string
-	// LockSchema fails unless it keeps other processes from changing tables until UnlockSchema or the connection's end.
-	LockSchema, UnlockSchema string
 	// Truncate comes before the name of a table to empty.
 	Truncate string
 	// KeepIdentity comes before the VALUES of an INSERT that may supply a value which the server would generate.

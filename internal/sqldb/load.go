@@ -71,8 +71,10 @@ func AppendPlain(dst []byte, v row.Value) []byte {
 		return strconv.AppendFloat(dst, v.Float(), 'g', -1, 64)
 	case row.Bytes:
 		return hex.AppendEncode(append(dst, `\x`...), []byte(v.Text()))
-	case row.Date, row.Time, row.Timestamp, row.Instant:
+	case row.Date, row.Time, row.Timestamp:
 		return AppendTime(dst, v)
+	case row.Instant:
+		return append(AppendTime(dst, row.TimestampValue(v.Time().UTC())), "+00"...)
 	default:
 		return v.AppendText(dst)
 	}

@@ -1,6 +1,7 @@
 package sqldb
 
 import (
+	"context"
 	"slices"
 	"strconv"
 	"strings"
@@ -37,6 +38,18 @@ func OnUpsert(d Dialect, table *Table, key, set []int, version int) string {
 		clause += " WHERE (" + d.Quote(table.Name.Name) + "." + name + " > excluded." + name + ") IS NOT TRUE"
 	}
 	return clause
+}
+
+// WithLockingTx is Dialect.WithSchemaLock where DDL can be rolled back. Begin opens a transaction that holds the lock.
+func WithLockingTx(ctx context.Context, conn *Tx, begin string, body func() error) error {
+	if _, err := conn.ExecContext(ctx, begin); err != nil {
+		return SchemaLockError(err)
+	}
+	if err := body(); err != nil {
+		return err // the connection ends, and the lock with it
+	}
+	_, err := conn.ExecContext(ctx, "COMMIT")
+	return err
 }
 
 // Param stands for a value in a statement that is given to Try. No name and no query can hold it.

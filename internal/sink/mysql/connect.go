@@ -17,15 +17,7 @@ import (
 	"github.com/spillway/spillway/internal/sqldb"
 )
 
-// strictMode replaces the server's sql_mode. It must never hold NO_BACKSLASH_ESCAPES, which would
-// change the meaning of our literals.
-const strictMode = "STRICT_ALL_TABLES,NO_ZERO_DATE,NO_ZERO_IN_DATE,ERROR_FOR_DIVISION_BY_ZERO," +
-	"NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION"
-
-// keptModes change only how a user's query reads, so a server that has them keeps them.
-var keptModes = []string{"ANSI_QUOTES", "PIPES_AS_CONCAT"}
-
-// Open returns a pool of connections that are all strict, utf8mb4, in UTC and READ COMMITTED.
+// Open returns a pool of connections that are all strict, utf8mb4 and READ COMMITTED.
 func Open(settings job.Database, connections int) (*sqldb.DB, error) {
 	config := gomysql.NewConfig()
 	config.Net, config.Addr, config.DBName = "tcp", settings.Address, settings.Name
@@ -44,7 +36,8 @@ func Open(settings job.Database, connections int) (*sqldb.DB, error) {
 	}
 	d := &dialect{noLocalInfile: settings.NoLocalInfile}
 	d.server.Store(&server{maxPacket: 4 << 20})
-	return sqldb.NewDB(settings, connector{Connector: alertedConnector{base, config}, dialect: d, name: settings.String()}, d, connections), nil
+	d.connector = connector{Connector: alertedConnector{base, config}, dialect: d, name: settings.String()}
+	return sqldb.NewDB(settings, d.connector, d, connections), nil
 }
 
 // server is what the newest connection learnt of the server behind it.
@@ -52,6 +45,8 @@ type server struct {
 	mariaDB     bool
 	maxPacket   int
 	localInfile bool
+	// mode is our sql_mode, and isolationVariable the server's name for the isolation level.
+	mode, isolationVariable string
 }
 
 type connector struct {
@@ -86,42 +81,45 @@ func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
 }
 
 func (c connector) prepare(ctx context.Context, s session) error {
-	rows, err := s.QueryContext(ctx, "SELECT @@version, CONCAT(@@max_allowed_packet), CONCAT(@@local_infile + 0), @@sql_mode", nil)
+	var version, packet, infile, modes, zone, systemZone string
+	err := selectTexts(ctx, s, "SELECT @@version, CONCAT(@@max_allowed_packet), CONCAT(@@local_infile + 0), @@sql_mode, "+
+		"@@time_zone, @@system_time_zone", &version, &packet, &infile, &modes, &zone, &systemZone)
 	if err != nil {
-		return err
-	}
-	values := make([]driver.Value, 4)
-	err = rows.Next(values)
-	var version, packet, infile, modes string
-	if err == nil {
-		version, packet = fmt.Sprintf("%s", values[0]), fmt.Sprintf("%s", values[1])
-		infile, modes = fmt.Sprintf("%s", values[2]), fmt.Sprintf("%s", values[3])
-	}
-	if err := errors.Join(err, rows.Close()); err != nil {
 		return err
 	}
 	maxPacket, err := strconv.Atoi(packet)
 	if err != nil {
 		return fmt.Errorf("max_allowed_packet: %w", err)
 	}
-	c.dialect.server.Store(&server{mariaDB: strings.Contains(version, "MariaDB"), maxPacket: maxPacket, localInfile: infile == "1"})
-
-	mode := strictMode
-	for _, kept := range keptModes {
-		if strings.Contains(modes, kept) {
-			mode += "," + kept
-		}
+	found := &server{
+		mariaDB: strings.Contains(version, "MariaDB"), maxPacket: maxPacket, localInfile: infile == "1",
+		mode: modeFor(modes), isolationVariable: "transaction_isolation",
 	}
-	idle, lock := int(sqldb.IdleTimeout.Seconds()), int(sqldb.LockTimeout.Seconds())
-	for _, statement := range []string{
-		fmt.Sprintf("SET NAMES utf8mb4, sql_mode = '%s', time_zone = '+00:00', autocommit = 1, sql_notes = 1, "+
-			"sql_safe_updates = 0, wait_timeout = %d, net_read_timeout = %d, net_write_timeout = %d, "+
-			"innodb_lock_wait_timeout = %d, lock_wait_timeout = %d", mode, idle, idle, idle, lock, lock),
-		"SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED",
-	} {
+	if found.mariaDB && (strings.HasPrefix(version, "10.") || strings.HasPrefix(version, "11.0.")) {
+		found.isolationVariable = "tx_isolation"
+	}
+	c.dialect.server.Store(found)
+	c.dialect.learnZone(zone, systemZone)
+
+	for _, statement := range c.dialect.sessionStatements() {
 		if _, err := s.ExecContext(ctx, statement, nil); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// selectTexts reads the one row of a query.
+func selectTexts(ctx context.Context, s session, query string, texts ...*string) error {
+	rows, err := s.QueryContext(ctx, query, nil)
+	if err != nil {
+		return err
+	}
+	values := make([]driver.Value, len(texts))
+	err = rows.Next(values)
+	for i, value := range values {
+		bytes, _ := value.([]byte)
+		*texts[i] = string(bytes)
+	}
+	return errors.Join(err, rows.Close())
 }

@@ -2,6 +2,7 @@ package mysql
 
 import (
 	"context"
+	"database/sql/driver"
 	"encoding/hex"
 	"fmt"
 	"slices"
@@ -15,19 +16,20 @@ import (
 
 type dialect struct {
 	noLocalInfile bool
+	connector     driver.Connector
 	server        atomic.Pointer[server]
+	// zone is the one that the server gives its clients, or empty for UTC.
+	zone atomic.Pointer[string]
 }
 
 var syntax = sqldb.Syntax{
-	Begin:                  "BEGIN",
+	UseUTC:                 "SET time_zone = '+00:00'",
 	ForUpdate:              " FOR UPDATE",
 	HasBytes:               "INSTR(%s, %s) > 0",
-	NowMillis:              "CAST(UNIX_TIMESTAMP(NOW(3)) * 1000 AS SIGNED)",
-	LockSchema:             "SELECT " + failUnless("GET_LOCK(CONCAT('spillway.', LEFT(DATABASE(), 50)), 30) <=> 1"),
+	NowMillis:              "(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(3)) DIV 1000)",
 	CurrentSchema:          "DATABASE()",
 	Truncate:               "TRUNCATE TABLE ",
 	UpsertsInOrder:         true,
-	UnlockSchema:           "DO RELEASE_LOCK(CONCAT('spillway.', LEFT(DATABASE(), 50)))",
 	NoColumns:              " () VALUES ()",
 	BackslashEscapes:       true,
 	HashComments:           true,
@@ -80,7 +82,7 @@ func (d *dialect) OnConflict(key, overwrite []string) string {
 	return " ON DUPLICATE KEY UPDATE " + strings.Join(assignments, ", ")
 }
 
-func (*dialect) AppendLiteral(dst []byte, v row.Value) []byte {
+func (d *dialect) AppendLiteral(dst []byte, v row.Value) []byte {
 	switch v.Kind() {
 	case row.Absent, row.Null:
 		return append(dst, "NULL"...)
@@ -93,8 +95,12 @@ func (*dialect) AppendLiteral(dst []byte, v row.Value) []byte {
 	case row.String, row.Array, row.Object:
 		return append(sqldb.AppendEscaped(append(dst, '\''), v.Text(), &literalEscapes), '\'')
 	default:
-		return append(sqldb.AppendTime(append(dst, '\''), v), '\'')
 	}
+	if v.Kind() == row.Instant && d.isShifted() {
+		dst = sqldb.AppendTime(append(dst, "('"...), v)
+		return append(dst, "'+"+sessionOffset+")"...)
+	}
+	return append(sqldb.AppendTime(append(dst, '\''), v), '\'')
 }
 
 // The letter that follows a backslash for each byte that needs one.

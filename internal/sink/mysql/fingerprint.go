@@ -3,31 +3,13 @@ package mysql
 import (
 	"context"
 	"database/sql"
-	"errors"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
-	gomysql "github.com/go-sql-driver/mysql"
-
 	"github.com/spillway/spillway/internal/sqldb"
 )
-
-const (
-	errNoDatabase    = 1049
-	errNoColumn      = 1054
-	errTableDenied   = 1142
-	errColumnDenied  = 1143
-	errNoTable       = 1146
-	errNoDefault     = 1364
-	errViewNoDefault = 1423
-)
-
-func hasNumber(err error, numbers ...uint16) bool {
-	failure, ok := errors.AsType[*gomysql.MySQLError](err)
-	return ok && slices.Contains(numbers, failure.Number)
-}
 
 // LockTables takes one round trip for the locks and one for each table's definition. The information schema
 // could say it all in one, but takes several times as long over it.

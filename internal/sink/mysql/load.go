@@ -47,10 +47,12 @@ func (d *dialect) loadStatement(reader string, table *sqldb.Table, columns []int
 	var assignments []string
 	for i, position := range columns {
 		name, variable := d.Quote(table.Columns[position].Name), "@v"+strconv.Itoa(i)
-		switch table.Columns[position].Class {
-		case sqldb.Binary:
+		switch column := &table.Columns[position]; {
+		case d.isShiftedColumn(column):
+			targets[i], assignments = variable, append(assignments, name+" = "+variable+" + "+sessionOffset)
+		case column.Class == sqldb.Binary:
 			targets[i], assignments = variable, append(assignments, name+" = UNHEX("+variable+")")
-		case sqldb.Bits:
+		case column.Class == sqldb.Bits:
 			targets[i], assignments = variable, append(assignments, name+" = CAST("+variable+" AS UNSIGNED)")
 		default:
 			targets[i] = name

@@ -6,7 +6,9 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"slices"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -18,7 +20,7 @@ import (
 	"github.com/spillway/spillway/internal/sqldb"
 )
 
-// Open returns a pool of connections that are all UTF-8 and in UTC.
+// Open returns a pool of connections that are all UTF-8, and keep nothing else in their sessions.
 func Open(settings job.Database, connections int) (*sqldb.DB, error) {
 	config, err := pgx.ParseConfig("sslmode=disable channel_binding=" + cmp.Or(settings.ChannelBinding, "prefer"))
 	if err != nil {
@@ -33,19 +35,28 @@ func Open(settings job.Database, connections int) (*sqldb.DB, error) {
 	}
 	config.ConnectTimeout = cmp.Or(settings.ConnectTimeout, 10*time.Second)
 	config.DefaultQueryExecMode = pgx.QueryExecModeSimpleProtocol // one round trip, and nothing kept in the session
-	config.RuntimeParams = map[string]string{"application_name": "spillway", "client_encoding": "UTF8"}
-	if settings.Options != "" {
-		config.RuntimeParams["options"] = settings.Options
+	// Every pooler keeps these for each client. The last must hold before a message is parsed.
+	config.RuntimeParams = map[string]string{"application_name": "spillway", "client_encoding": "UTF8", "standard_conforming_strings": "on"}
+	given, options := givenSettings(settings)
+	if options != "" {
+		config.RuntimeParams["options"] = options
 	}
+	d := dialect{settings: localSettings(given)}
+	var pathIsSettled atomic.Bool
+	pathIsSettled.Store(slices.ContainsFunc(given, isSearchPath))
 	connector := stdlib.GetConnector(*config, stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
-		err := prepare(ctx, conn.PgConn(), settings.SearchPath)
+		err := prepare(ctx, conn.PgConn())
+		if err == nil && !pathIsSettled.Load() {
+			err = checkSearchPath(ctx, conn)
+			pathIsSettled.CompareAndSwap(false, err == nil)
+		}
 		if err != nil {
 			_ = conn.Close(ctx)
 			return fmt.Errorf("set up a session on %s: %w", settings, err)
 		}
 		return nil
 	}))
-	return sqldb.NewDB(settings, connector, dialect{}, connections), nil
+	return sqldb.NewDB(settings, connector, d, connections), nil
 }
 
 // evictFrozen ends the sessions of members that froze in the middle of a COPY, where no timeout of the
@@ -54,21 +65,21 @@ var evictFrozen = fmt.Sprintf(`SELECT pg_terminate_backend(pid) FROM pg_stat_act
 	WHERE application_name = 'spillway' AND usename = current_user AND datname = current_database() AND state = 'active'
 	AND wait_event IN ('ClientRead', 'ClientWrite') AND query_start < now() - interval '%d ms'`, sqldb.IdleTimeout.Milliseconds())
 
-func prepare(ctx context.Context, conn *pgconn.PgConn, searchPath string) error {
+func prepare(ctx context.Context, conn *pgconn.PgConn) error {
 	if encoding := conn.ParameterStatus("server_encoding"); encoding != "UTF8" && encoding != "SQL_ASCII" {
 		return outage.Permanent(fmt.Errorf("the database's encoding is %s, which could not hold every dead letter; use one in UTF8", encoding))
 	}
-	settings := fmt.Sprintf("SET standard_conforming_strings = on; SET array_nulls = on; SET TimeZone = 'UTC'; SET DateStyle = 'ISO, YMD'; "+
-		"SET default_transaction_isolation = 'read committed'; SET idle_in_transaction_session_timeout = %d; SET lock_timeout = %d",
-		sqldb.IdleTimeout.Milliseconds(), sqldb.LockTimeout.Milliseconds())
-	if err := conn.Exec(ctx, settings).Close(); err != nil {
-		return err
-	}
-	if searchPath != "" {
-		if _, err := conn.ExecParams(ctx, "SELECT set_config('search_path', $1, false)", [][]byte{[]byte(searchPath)}, nil, nil, nil).Close(); err != nil {
-			return err
-		}
-	}
 	_ = conn.Exec(ctx, evictFrozen).Close() // a hosted server may forbid it, and all else works without
 	return nil
+}
+
+// checkSearchPath refuses to guess whether a pooler set the session's path on purpose, or another client left it there.
+func checkSearchPath(ctx context.Context, conn *pgx.Conn) error {
+	var found, usual string
+	err := conn.QueryRow(ctx, "SELECT current_setting('search_path'), set_config('search_path', NULL, TRUE)").Scan(&found, &usual)
+	if err != nil || found == usual {
+		return err
+	}
+	return outage.Permanent(fmt.Errorf("the pooler's connection has the search path %q, and the server's is %q; "+
+		"say which is meant with currentSchema in the URL", found, usual))
 }

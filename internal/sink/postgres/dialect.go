@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strconv"
@@ -10,18 +11,18 @@ import (
 	"github.com/spillway/spillway/row"
 )
 
-type dialect struct{}
+type dialect struct {
+	// settings are the statements with which every transaction begins.
+	settings string
+}
 
 var syntax = sqldb.Syntax{
-	// A deferred constraint would fail the COMMIT, and name no row.
-	Begin:             "BEGIN; SET CONSTRAINTS ALL IMMEDIATE",
+	UseUTC:            "SET LOCAL TimeZone = 'UTC'",
 	ForUpdate:         " FOR UPDATE",
 	HasBytes:          "position(CAST(%[2]s AS bytea) IN %[1]s) > 0",
 	NowMillis:         "(EXTRACT(EPOCH FROM clock_timestamp()) * 1000)::bigint",
 	CurrentSchema:     "current_schema()",
 	AnyDatabase:       "postgres",
-	LockSchema:        "BEGIN; SELECT pg_advisory_xact_lock(hashtext('spillway'))",
-	UnlockSchema:      "COMMIT",
 	Truncate:          "TRUNCATE TABLE ",
 	NoColumns:         " DEFAULT VALUES",
 	KeepIdentity:      " OVERRIDING SYSTEM VALUE",
@@ -35,6 +36,20 @@ func (dialect) Syntax() *sqldb.Syntax { return &syntax }
 
 func (dialect) Quote(name string) string { return sqldb.DoubleQuote(name) }
 
+func (dialect) ReadColumn(quoted string, _ *sqldb.Column) string { return quoted }
+
+// Begin checks constraints at once, as a deferred one would fail the COMMIT and name no row.
+func (d dialect) Begin(ctx context.Context, conn *sqldb.Tx) error {
+	_, err := conn.ExecContext(ctx, "BEGIN; "+d.settings+"SET CONSTRAINTS ALL IMMEDIATE")
+	return err
+}
+
+func (d dialect) LocalSettings() string { return d.settings }
+
+func (d dialect) WithSchemaLock(ctx context.Context, conn *sqldb.Tx, body func() error) error {
+	return sqldb.WithLockingTx(ctx, conn, "BEGIN; "+d.settings+"SELECT pg_advisory_xact_lock(hashtext('spillway'))", body)
+}
+
 // MaxStatement stays well below the protocol's gigabyte.
 func (dialect) MaxStatement() int { return 512 << 20 }
 
@@ -42,14 +57,23 @@ func (dialect) Exec(ctx context.Context, tx *sqldb.Tx, statement string) (int64,
 	return sqldb.Update(ctx, tx, statement)
 }
 
-// Try explains a statement, as preparing it checks no privilege. What cannot be explained is run and undone.
+// Try uses a transaction that it rolls back.
 func (d dialect) Try(ctx context.Context, conn *sqldb.Tx, statement string) error {
+	if err := d.Begin(ctx, conn); err != nil {
+		return err
+	}
+	verdict := d.try(ctx, conn, statement)
+	_, err := conn.ExecContext(ctx, "ROLLBACK")
+	return cmp.Or(verdict, err)
+}
+
+// try explains a statement, as preparing it checks no privilege. What cannot be explained is run.
+func (d dialect) try(ctx context.Context, conn *sqldb.Tx, statement string) error {
 	statement = strings.ReplaceAll(statement, sqldb.Param, " NULL ")
 	switch verb, _, _ := strings.Cut(strings.ToUpper(statement), " "); verb {
 	case "CALL":
 		return conn.Prepare(ctx, statement)
 	case "CREATE":
-		statement = "BEGIN; " + statement + "; ROLLBACK"
 	default:
 		statement = "EXPLAIN " + statement
 	}

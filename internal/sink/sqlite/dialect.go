@@ -55,18 +55,31 @@ func openInMemory(settings job.Database) (*sqldb.DB, error) {
 type dialect struct{}
 
 var syntax = sqldb.Syntax{
-	Begin:        "BEGIN IMMEDIATE",
-	HasBytes:     "instr(%s, %s) > 0",
-	NowMillis:    "CAST(unixepoch('subsec') * 1000 AS INTEGER)",
-	NoColumns:    " DEFAULT VALUES",
-	LockSchema:   "BEGIN IMMEDIATE",
-	UnlockSchema: "COMMIT",
-	Truncate:     "DELETE FROM ",
+	HasBytes:  "instr(%s, %s) > 0",
+	NowMillis: "CAST(unixepoch('subsec') * 1000 AS INTEGER)",
+	NoColumns: " DEFAULT VALUES",
+	Truncate:  "DELETE FROM ",
 }
 
 func (dialect) Syntax() *sqldb.Syntax { return &syntax }
 
 func (dialect) Quote(name string) string { return sqldb.DoubleQuote(name) }
+
+func (dialect) ReadColumn(quoted string, _ *sqldb.Column) string { return quoted }
+
+// begin takes the file's one lock for writing.
+const begin = "BEGIN IMMEDIATE"
+
+func (dialect) Begin(ctx context.Context, conn *sqldb.Tx) error {
+	_, err := conn.ExecContext(ctx, begin)
+	return err
+}
+
+func (dialect) LocalSettings() string { return "" }
+
+func (dialect) WithSchemaLock(ctx context.Context, conn *sqldb.Tx, body func() error) error {
+	return sqldb.WithLockingTx(ctx, conn, begin, body)
+}
 
 func (dialect) MaxStatement() int { return 1_000_000_000 }
 

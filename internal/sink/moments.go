@@ -1,0 +1,40 @@
+package sink
+
+import (
+	"context"
+	"slices"
+
+	"github.com/spillway/spillway/internal/sqldb"
+	"github.com/spillway/spillway/row"
+)
+
+// keepLooseMomentsExact puts the transaction in UTC if a query gets a moment outside any column of a known
+// type. Such a value is sent as the job's wall clock, which the server may read in the session's zone. A
+// wrong moment would be worse than a default in the wrong zone.
+func (w *Writer) keepLooseMomentsExact(ctx context.Context, tx *sqldb.Tx, units []Unit) error {
+	statement := w.sink.dialect.Syntax().UseUTC
+	jobIsInUTC := slices.Contains([]string{"UTC", "Etc/UTC", "+00:00"}, w.converter.Zone.String())
+	if statement == "" || !jobIsInUTC || !slices.ContainsFunc(w.touched, (*target).templated) {
+		return nil
+	}
+	for t, r := range w.routedRows(units) {
+		if !t.templated() {
+			continue
+		}
+		b, err := t.binding(r.Schema)
+		if err != nil {
+			return err
+		}
+		if hasLooseMoment(b, r) {
+			_, err := tx.ExecContext(ctx, statement)
+			return err
+		}
+	}
+	return nil
+}
+
+func hasLooseMoment(b *binding, r *row.Row) bool {
+	return slices.ContainsFunc(b.slots, func(s slot) bool {
+		return s.column.Class == sqldb.Other && r.At(s.field).Kind() == row.Instant
+	})
+}
