@@ -11,6 +11,7 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -28,8 +29,10 @@ type replicated struct {
 	webhooks []string
 }
 
-// The bad messages of the old log and of the new one have the same offset.
+// The bad messages of the old log and of the new one have the same offset, and the same timestamp.
 const badOffset = 1500
+
+var eventTime = time.Date(2026, time.March, 1, 0, 0, 0, 0, time.UTC)
 
 func newReplicated(t *testing.T, cluster *mischief.Servers, server testenv.Server, partitions int32) *replicated {
 	t.Helper()
@@ -92,7 +95,7 @@ func (r *replicated) send(log, from, to int) {
 				qty = "null"
 			}
 			value := fmt.Appendf(nil, `{"id":%d,"qty":%s}`, log*100_000+partition*10_000+offset, qty)
-			records = append(records, &kgo.Record{Topic: r.Name, Partition: int32(partition), Value: value})
+			records = append(records, &kgo.Record{Topic: r.Name, Partition: int32(partition), Value: value, Timestamp: eventTime})
 		}
 	}
 	must(r.t, producer.ProduceSync(r.t.Context(), records...).FirstErr())
