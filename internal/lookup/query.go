@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/cockroachdb/apd/v3"
 
@@ -23,6 +24,7 @@ type query struct {
 	model string
 	// opener and closer go around each of the other entries.
 	opener, closer string
+	madeAt         time.Time
 }
 
 // asked is a question whose key has been written as SQL, each part after a comma.
@@ -42,7 +44,7 @@ func (e noColumnError) Error() string {
 
 func newQuery(db *sqldb.DB, table *sqldb.Table, keyColumns []string, wanted []Wanted) (*query, error) {
 	d := db.Dialect()
-	q, from := &query{dialect: d}, sqldb.QuoteTable(d, table.Name)
+	q, from := &query{dialect: d, madeAt: time.Now()}, sqldb.QuoteTable(d, table.Name)
 	var selected, names, model string
 	var conditions []string
 	for i, name := range keyColumns {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/go-sql-driver/mysql"
 
@@ -20,6 +21,10 @@ import (
 
 // maxKeys is the most keys in one query.
 const maxKeys = 5000
+
+// queryLifetime bounds for how long a column is read as a type that it no longer has. A lookup cannot lock
+// its table as the sink does, since the server may be a read-only replica.
+const queryLifetime = time.Second
 
 type sqlService struct {
 	Settings
@@ -81,7 +86,7 @@ func (s *sqlService) Close() error {
 }
 
 func (s *sqlService) describe(ctx context.Context) (*query, error) {
-	if known := s.query.Load(); known != nil {
+	if known := s.query.Load(); known != nil && time.Since(known.madeAt) < queryLifetime {
 		return known, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, s.Timeout)
