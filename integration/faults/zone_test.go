@@ -55,10 +55,25 @@ func TestOnPrivateMySQLServers(t *testing.T) {
 					localNow: "UTC_TIMESTAMP() - INTERVAL 5 HOUR", literal: "FROM_UNIXTIME(%d)",
 				})
 			})
+			t.Run("a deleted row's version stays exact", func(t *testing.T) { checkDeletedVersion(t, rig.New(t, rig.Options{SQL: server})) })
 			t.Run("a connection follows the clocks", func(t *testing.T) { checkClockChange(t, s.Database) })
 			t.Run("the schema lock", func(t *testing.T) { checkSchemaLock(t, rig.NewDatabase(t, server), name == "galera") })
 		})
 	}
+}
+
+// checkDeletedVersion has a delete with no version take that of its row, which is a TIMESTAMP.
+func checkDeletedVersion(t *testing.T, s *rig.Sandbox) {
+	s.Exec("CREATE TABLE t (id int PRIMARY KEY, v timestamp NULL)")
+	s.WriteJob(rig.Job{Source: "format = debezium_json, schema = auto", Sink: "table = t, version_field = v"})
+	for id, next := range []string{"11:59", "12:01"} {
+		s.Produce(
+			fmt.Sprintf(`{"op":"c","after":{"id":%d,"v":"2024-01-01T12:00:00Z"}}`, id),
+			fmt.Sprintf(`{"op":"d","before":{"id":%d}}`, id),
+			fmt.Sprintf(`{"op":"u","after":{"id":%d,"v":"2024-01-01T%s:00Z"}}`, id, next))
+	}
+	s.Run("run").Expect(0)
+	rig.EqualList(t, "the rows", s.Rows("SELECT id FROM t"), "1")
 }
 
 // zoneSQL is how a server spells what checkZones needs.

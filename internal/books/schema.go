@@ -89,7 +89,7 @@ func Tables() []sqldb.TableDef {
 // CheckPrivileges fails unless the user may read and write every bookkeeping table. It writes nothing.
 func CheckPrivileges(ctx context.Context, db *sqldb.DB) error {
 	var trials []string
-	for _, table := range []sqldb.TableDef{members, Parcels, Keys, ReplayedKeys, Memories, Budgets, sessions} {
+	for _, table := range []sqldb.TableDef{members, Parcels, Keys, ReplayedKeys, Memories, Budgets, Deletes, sessions} {
 		trials = append(trials, "DELETE FROM "+table.Name.Name)
 	}
 	for _, table := range Tables() {

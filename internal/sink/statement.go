@@ -149,7 +149,8 @@ func (t *target) storedQuery(ops []*op) string {
 		dst = t.dialect.AppendLiteral(dst, o.values[t.version])
 		dst = fmt.Appendf(dst, " THEN -%d ELSE %[1]d END", i+1)
 	}
-	dst = append(dst, " END, "+t.quoted(t.version)+" FROM "+sqldb.QuoteTable(t.dialect, t.Table)+" WHERE "...)
+	version := t.dialect.ReadColumn(t.quoted(t.version), &t.table.Columns[t.version])
+	dst = append(dst, " END, "+version+" FROM "+sqldb.QuoteTable(t.dialect, t.Table)+" WHERE "...)
 	return string(t.appendMatchAny(dst, ops)) + t.dialect.Syntax().ForUpdate
 }
 
