@@ -11,7 +11,7 @@ const (
 	batchEntries = 1000
 	batchBytes   = 16 << 20
 	// A letter that lacks its message is taken to need this much.
-	assumedBytes = 64 << 10
+	assumedBytes = 256 << 10
 )
 
 // Progress is told of each batch: the offsets passed, out of Size, and the result so far.
