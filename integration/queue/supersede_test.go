@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/spillway/spillway/internal/testkit/rig"
+	"github.com/spillway/spillway/internal/testkit/testenv"
 )
 
 const (
@@ -141,4 +142,13 @@ func TestALaterRowSupersedesUnderAnyCollation(t *testing.T) {
 		consume(s, `{"id":"`+first+`","qty":"two"}`, `{"id":"other","qty":"two"}`, `{"id":"`+second+`","qty":5}`)
 		rig.EqualList(t, "the statuses", s.Statuses(), "superseded", "pending")
 	})
+}
+
+func TestALaterRowThatChangedNothingIsNotOverwritten(t *testing.T) {
+	t.Parallel()
+	s := newJob(t, rig.Options{SQL: testenv.PostgresServer(t)}, rig.Job{Sink: upsert}, quantities, "INSERT INTO t VALUES (1, 5)",
+		"CREATE TRIGGER quiet BEFORE UPDATE ON t FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger()")
+	consume(s, quantity(1, `"two"`), quantity(1, "5"))
+	s.DLQ("replay", "--yes", "--set", "qty=2").Expect(3, "cannot be told apart")
+	expectRows(t, s, "1|5")
 }

@@ -58,7 +58,11 @@ func (c *cell) fromText(text string) row.Value {
 
 // asTime converts in UTC, in which the query gives a moment that shows no zone. It leaves alone a value that is no time.
 func (c *cell) asTime(v row.Value) row.Value {
-	if kind, isTime := timeKinds[c.column.Class]; isTime {
+	kind, isTime := timeKinds[c.column.Class]
+	if c.column.InUTC {
+		kind = row.Instant
+	}
+	if isTime {
 		if converted, rejection := (row.Coercer{}).To(v, row.Type{Kind: kind}); rejection == nil {
 			return converted
 		}

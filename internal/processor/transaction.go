@@ -163,7 +163,8 @@ func (t *transaction) tally() {
 func (t *transaction) written() []dlq.Written {
 	written := make([]dlq.Written, 0, t.ledger.Written)
 	for i := range t.entries {
-		if e, unit := &t.entries[i], &t.units[i]; len(unit.Rows) > 0 && unit.Rejection == nil && !unit.Skipped {
+		e, unit := &t.entries[i], &t.units[i]
+		if len(unit.Rows) > 0 && unit.Rejection == nil && (!unit.Skipped || unit.Dropped) {
 			written = append(written, dlq.Written{Record: e.record, Index: e.index, Unit: unit})
 		}
 	}

@@ -43,6 +43,7 @@ func (r *run) execWatched(ctx context.Context, act action, ops []*op) (int64, *s
 	case matched == 0 && written == 0 && mustWrite:
 		for _, o := range ops {
 			o.filtered = true
+			o.unit.Dropped = true
 		}
 		return 0, nil, nil
 	case count > 1:
@@ -53,6 +54,7 @@ func (r *run) execWatched(ctx context.Context, act action, ops []*op) (int64, *s
 	err = r.query(ctx, sqldb.Into(&isThere), query)
 	// An upsert of nothing but a key should have left a row. The others should have changed any that is there.
 	ops[0].filtered = isThere != (act == upsert)
+	ops[0].unit.Dropped = ops[0].filtered
 	return 0, nil, err
 }
 

@@ -89,6 +89,9 @@ func (w *Writer) Keys(ctx context.Context, tx *sqldb.Tx, unit *Unit) (keys []Key
 			return nil, false, err
 		}
 		key := Key{Row: i, to: t, values: out.Row, binding: b, effect: effectOf(t, out.Change)}
+		if unit.Skipped && unit.Dropped {
+			key.effect = Computes
+		}
 		switch {
 		case b != nil && !t.overwrites():
 			inserts = true

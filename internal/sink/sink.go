@@ -46,6 +46,8 @@ type Unit struct {
 	// Rejection and Skipped are the verdict on a unit that did not land. Write passes over a unit that has one.
 	Rejection *row.Rejection
 	Skipped   bool
+	// Dropped is set beside Skipped if a trigger took the row, perhaps because the table already had its values.
+	Dropped bool
 	// InsertOnly makes an insert of each upsert, and rejects the unit if it would change a stored row any other way.
 	InsertOnly bool
 	// RejectedBy is the plugin behind Rejection, unless that is Jdbc.
