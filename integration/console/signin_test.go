@@ -16,9 +16,9 @@ import (
 )
 
 // signIn returns the value of a new session's cookie.
-func (c client) signIn(token string) string {
+func (c client) signIn() string {
 	c.t.Helper()
-	return c.send(http.MethodPost, "/login", "token="+token).expect(http.StatusSeeOther).Cookies()[0].Value
+	return c.send(http.MethodPost, "/login", "token="+operatorToken).expect(http.StatusSeeOther).Cookies()[0].Value
 }
 
 // in sends a session's cookie, whose name has the console's port in it.
@@ -32,8 +32,8 @@ func TestSigningOutEndsTheSessionOnEveryConsole(t *testing.T) {
 	s := finishedJob(t, embedded(t), withTokens, 1)
 	one := serve(t, s)
 	other := serve(t, s)
-	ended := one.signIn(operatorToken)
-	kept := one.signIn(operatorToken)
+	ended := one.signIn()
+	kept := one.signIn()
 	other.in(ended).get("/stats").expect(http.StatusOK)
 
 	other.in(ended).send(http.MethodPost, "/logout", "").expect(http.StatusSeeOther)
@@ -53,10 +53,10 @@ func TestSessionsBeginAndEndWhileTheDatabaseIsDown(t *testing.T) {
 	cutOff := serve(t, s)
 	const needsNoDatabase = "/api/v1/openapi.yaml"
 
-	before := cutOff.signIn(operatorToken)
+	before := cutOff.signIn()
 	proxy.Refuse(true)
 	proxy.Cut()
-	during := cutOff.signIn(operatorToken)
+	during := cutOff.signIn()
 	for _, session := range []string{before, during} {
 		cutOff.in(session).page(needsNoDatabase).expect(http.StatusOK)
 		cutOff.in(session).send(http.MethodPost, "/logout", "").expect(http.StatusSeeOther)
@@ -76,7 +76,7 @@ func TestGuessesAtATokenAreLimited(t *testing.T) {
 		"header": func(c client, token string) answer { return c.as(token).get("/stats") },
 	} {
 		console := serve(t, s)
-		session := console.signIn(operatorToken)
+		session := console.signIn()
 		for i := range 10 {
 			try(console, fmt.Sprint("wrong-", i)).expect(http.StatusUnauthorized)
 		}

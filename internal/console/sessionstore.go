@@ -75,7 +75,7 @@ func (st *sessionStore) isOpen(ctx context.Context, s session) (bool, error) {
 	})
 	switch {
 	case err != nil && state == sessionStored:
-		return true, nil //nolint:nilerr // an outage signs nobody out
+		return true, nil // an outage signs nobody out
 	case err != nil:
 		return false, fmt.Errorf("look for a session in the bookkeeping: %w", err)
 	case found:

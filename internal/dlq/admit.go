@@ -227,7 +227,7 @@ func (s *screening) resetColumns(ctx context.Context, rows *sqldb.Tx) (err error
 			return err
 		}
 	}
-	return nil
+	return nil //nolint:nilerr // a rejection is a verdict, not a failure
 }
 
 // keepVerdicts takes over those of a round that the sink rolled back, unless the batch has changed since.

@@ -173,7 +173,7 @@ func (l *keyedLetter) consult(h *history, replayed map[int64][]write, r *keyedRo
 		return repairedKeyIsNewer
 	case r.since.state == stale:
 		return ""
-	case !whole && !(keyIsShown && r.since.adopt(l.byMessage)):
+	case !whole && (!keyIsShown || !r.since.adopt(l.byMessage)):
 		return obstacle
 	case r.losesVersion() && !r.isOverwritten() && !r.since.outdated && h.wholeFrom > 0:
 		return versionUnclear

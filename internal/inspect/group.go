@@ -132,7 +132,7 @@ func (s *Status) readChanges(ctx context.Context, db *sqldb.DB, j *job.Job, memb
 	setup, err := setupOf(ctx, j, db)
 	if err != nil {
 		s.Warnings = append(s.Warnings, "the sink's tables cannot be compared with those of the last run: "+err.Error())
-		return nil
+		return nil //nolint:nilerr // the rest of the status is still worth having
 	}
 	omissions, err := offsets.Omissions(ctx, db, s.owner, setup.Destinations)
 	if omissions != "" {

@@ -83,7 +83,10 @@ func mustParse(t *testing.T, f file) *Job {
 const errorSink = `sink { plugin_name = Jdbc, url = "jdbc:mysql://db/shop" }`
 
 func TestDefaults(t *testing.T) {
-	handler := Handler{Mode: Disable, RatioMinRecords: 10000, OnExceed: Fail, QueueCapacity: 10000, Overflow: OverflowFail, OriginalDataMaxLength: 8192}
+	handler := Handler{
+		Mode: Disable, RatioMinRecords: 10000, OnExceed: Fail, QueueCapacity: 10000, Overflow: OverflowFail,
+		KeepsMessage: true, OriginalDataMaxLength: 8192,
+	}
 	coercer := row.Coercer{Zone: time.UTC}
 	want := &Job{
 		File: "job.conf", Name: "orders", ID: 2524137002961, Parallelism: 2, Coercer: coercer, OutageTimeout: 5 * time.Minute,
@@ -96,6 +99,7 @@ func TestDefaults(t *testing.T) {
 	}
 	want.Bookkeeping = want.Database
 	got := mustParse(t, file{sink: "properties { useSSL = false }"})
+	want.FileVersion = got.FileVersion
 	shapes, flows := []*row.Schema{row.NewOpenSchema()}, got.Sinks[0].flows
 	want.Sinks = []Sink{{Inputs: []int{0}, Shapes: [][]*row.Schema{shapes}, flows: flows, Jdbc: &Jdbc{
 		Targets: []Target{{Table: TableName{Name: "t"}, Shapes: shapes, flows: flows}}, SchemaMode: CreateIfMissing, route: got.Sinks[0].Jdbc.route,
@@ -199,7 +203,7 @@ func TestStagesOverrideTheGlobalHandler(t *testing.T) {
 		sink_error_handler { max_error_records = 0, sink { username = b, database = audit }, sink.error_table = errors }`})
 
 	global := Handler{
-		Mode: Route, MaxErrorRecords: 5, IncludeOriginalData: true,
+		Mode: Route, MaxErrorRecords: 5, IncludeOriginalData: true, KeepsMessage: true,
 		RatioMinRecords: 10000, OnExceed: Fail, QueueCapacity: 10000, Overflow: OverflowFail, OriginalDataMaxLength: 8192,
 	}
 	want := [row.Stages]Handler{global, global, global}

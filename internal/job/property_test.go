@@ -89,6 +89,9 @@ func TestHOCONAndJSONGiveTheSameJob(t *testing.T) {
 
 		fromJSON, jsonErr := parse(string(asJSON))
 		fromHOCON, hoconErr := parse(asHOCON)
+		if jsonErr == nil && hoconErr == nil {
+			fromJSON.FileVersion = fromHOCON.FileVersion // it tells files apart, and these are two
+		}
 		if jsonErr != nil || hoconErr != nil || !reflect.DeepEqual(fromJSON, fromHOCON) {
 			t.Fatalf("%s\n%+v, %v\n%s\n%+v, %v", asJSON, fromJSON, jsonErr, asHOCON, fromHOCON, hoconErr)
 		}

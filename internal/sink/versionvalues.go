@@ -25,8 +25,8 @@ func (w *Writer) convertVersion(o *op, b *binding, r row.Row) *row.Rejection {
 		switch {
 		case fault != nil && r.Change == row.Delete:
 			return fault.About(slot.column.Name)
-		case fault != nil: // an update's own version is in its new image
-			return nil
+		case fault != nil:
+			return nil //nolint:nilerr // an update's own version is in its new image
 		}
 		o.values[t.version] = v
 	}

@@ -124,7 +124,7 @@ func (d *draft) holdsSecret() bool {
 		parsed, err := url.Parse(address)
 		return err != nil || parsed.User != nil
 	}
-	return d.ClusterFlags.HoldsSecret() || hasLogin(d.Redis) || strings.Contains(strings.ToLower(d.URL), "password=")
+	return d.HoldsSecret() || hasLogin(d.Redis) || strings.Contains(strings.ToLower(d.URL), "password=")
 }
 
 var (

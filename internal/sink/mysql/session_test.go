@@ -75,7 +75,8 @@ func TestATransactionDoesNotRelyOnItsSession(t *testing.T) {
 	})
 }
 
-func underLease(t *testing.T, db *sqldb.DB, lifetime time.Duration, body func(*sqldb.Tx) error) error {
+func underLease(t *testing.T, db *sqldb.DB, body func(*sqldb.Tx) error) error {
+	const lifetime = 1500 * time.Millisecond
 	d, _ := db.Dialect().(*dialect)
 	return db.OnConn(t.Context(), func(conn *sqldb.Tx) error {
 		return d.withLease(t.Context(), conn, lifetime, func() error { return body(conn) })
@@ -83,14 +84,13 @@ func underLease(t *testing.T, db *sqldb.DB, lifetime time.Duration, body func(*s
 }
 
 func TestALeaseIsKeptOnlyByALiveHolder(t *testing.T) {
-	const lifetime = 1500 * time.Millisecond
 	onServers(t, func(t *testing.T, open func() *sqldb.DB) {
 		first, second := open(), open()
 		execute(t, first, createLeaseTable, "INSERT INTO spillway_schema_lock VALUES (1, 'crashed', 3)", "CREATE TABLE t (id int)")
 		waiter := make(chan error, 1)
-		must(t, underLease(t, first, lifetime, func(conn *sqldb.Tx) error {
+		must(t, underLease(t, first, func(conn *sqldb.Tx) error {
 			go func() {
-				waiter <- underLease(t, second, lifetime, func(conn *sqldb.Tx) error {
+				waiter <- underLease(t, second, func(conn *sqldb.Tx) error {
 					_, err := conn.ExecContext(t.Context(), "UPDATE t SET id = 2")
 					return err
 				})
@@ -102,12 +102,12 @@ func TestALeaseIsKeptOnlyByALiveHolder(t *testing.T) {
 		expect(t, first, "SELECT id FROM t", "2")
 
 		failure := errors.New("the work fails")
-		if err := underLease(t, first, lifetime, func(*sqldb.Tx) error { return failure }); !errors.Is(err, failure) {
+		if err := underLease(t, first, func(*sqldb.Tx) error { return failure }); !errors.Is(err, failure) {
 			t.Errorf("got %v, want the work's error", err)
 		}
 		expect(t, first, "SELECT holder FROM spillway_schema_lock", "")
 
-		err := underLease(t, first, lifetime, func(conn *sqldb.Tx) error {
+		err := underLease(t, first, func(conn *sqldb.Tx) error {
 			execute(t, second, "UPDATE spillway_schema_lock SET holder = 'successor'")
 			for range 600 {
 				if _, err := conn.ExecContext(t.Context(), "DO SLEEP(0.05)"); err != nil {
