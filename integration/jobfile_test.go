@@ -16,7 +16,7 @@ func TestAJobFileInJSONWithVariables(t *testing.T) {
 	s := sandbox(t, rig.Embedded(t), idTable)
 	s.JobFile = filepath.Join(s.Dir, "job.json")
 	must(t, os.WriteFile(s.JobFile, []byte(`{
-		"env": {"job.name": "${name}", "error_handler": {"mode": "ROUTE", "dlq": {"topic": "${name}.dlq"}}},
+		"env": {"job.name": "${name}", "error_handler": {"mode": "ROUTE", "include_original_data": false, "dlq": {"topic": "${name}.dlq"}}},
 		"source": [{"plugin_name": "Kafka", "bootstrap.servers": "${broker}", "topic": "${name}", "schema": "auto"}],
 		"transform": [{"plugin_name": "FieldMapper", "field_mapper": {"number": "id"}}],
 		"sink": [{"plugin_name": "Jdbc", "url": "${url}", "table": "${into:t}"}]

@@ -34,6 +34,10 @@ var (
 
 	renameTable = stall("the table renamed and renamed back", "does not exist", func(g *group, broken bool) {
 		if broken {
+			// A member that finds no table at its start exits, as that is a mistake in its job file.
+			for _, member := range g.members {
+				g.awaitStarted(member)
+			}
 			g.box.Exec("ALTER TABLE t RENAME TO away")
 		} else {
 			g.box.Exec("ALTER TABLE away RENAME TO t")

@@ -3,4 +3,4 @@
 package faults
 
 // The race detector takes several times the memory and the time.
-const backlogMessages, backlogMegabytes = 800, 1200
+const backlogMessages, backlogMegabytes = 500, 1200

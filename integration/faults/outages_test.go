@@ -210,6 +210,10 @@ func TestServersThatGoAway(t *testing.T) {
 		servers.Kill("kafka")
 		p.awaitStall("reach Kafka")
 		servers.Start("kafka")
+		rig.Eventually(t, "the test's own connections", func() bool {
+			_, err := p.Admin.FetchOffsets(t.Context(), p.Group)
+			return err == nil
+		})
 		p.feed(1000)
 		p.feedBad(3)
 		p.finish(member)

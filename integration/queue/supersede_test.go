@@ -152,3 +152,64 @@ func TestALaterRowThatChangedNothingIsNotOverwritten(t *testing.T) {
 	s.DLQ("replay", "--yes", "--set", "qty=2").Expect(3, "cannot be told apart")
 	expectRows(t, s, "1|5")
 }
+
+func TestALaterRowThatTheJobNoLongerReadsIsNotOverwritten(t *testing.T) {
+	t.Parallel()
+	separated := func(delimiter string) rig.Job {
+		return rig.Job{Source: fmt.Sprintf("format = text, field_delimiter = %q, %s", delimiter, declaredQuantities), Sink: upsert}
+	}
+	s := newJob(t, rig.Embedded(t), separated(","), quantities)
+	s.ProduceRecords(keyed("1", "1;2"), keyed("1", "1,5"), keyed("a", "2;2"), keyed("b", "2,5"))
+	s.Run("run").Expect(0)
+	s.WriteJob(separated(";"))
+	rig.Equal(t, "the replay", s.Act(3, "replay"), rig.Outcome{Selected: 2, Done: 2, Superseded: 1, Skipped: 1})
+	expectRows(t, s, "1|5", "2|5")
+}
+
+func TestARowThatWasNeverWrittenSupersedesNothing(t *testing.T) {
+	t.Parallel()
+	const small = "CREATE TABLE t (id int PRIMARY KEY, qty int CHECK (qty < 9))"
+	j := rig.Job{Source: declaredQuantities, Sink: upsert}
+	rig.Everywhere(t, func(t *testing.T, o rig.Options) {
+		s := newJob(t, o, j, small)
+		consume(s, quantity(1, `"two"`), quantity(1, "50"), quantity(2, `"two"`))
+		s.Act(0, "ignore", "--stage", "SINK")
+		s.Act(0, "purge")
+		s.Produce(quantity(2, "5"))
+		s.Run("reset", "--to", "latest", "--yes").Expect(0)
+		s.DLQ("replay", "--yes", "--set", "qty=2").Expect(3, "1 replayed, 0 superseded", "nothing tells whether it was written")
+		expectRows(t, s, "1|2")
+	})
+	logging := j
+	logging.Env = "sink_error_handler.mode = LOG"
+	s := newJob(t, rig.Embedded(t), logging, small)
+	consume(s, quantity(1, `"two"`), quantity(1, "50"))
+	s.DLQ("replay", "--yes", "--set", "qty=2").Expect(3, "nothing tells whether it was written")
+}
+
+func TestAnUpdateThatMissedARejectedInsertIsNotUndone(t *testing.T) {
+	t.Parallel()
+	s := newJob(t, rig.Embedded(t), rig.Job{Source: debezium.Source, Sink: upsert + ", enable_upsert = false"}, quantities)
+	consume(s, change("c", "null", quantity(1, `"two"`)), change("u", "null", quantity(1, "5")))
+	s.DLQ("replay", "--yes", "--set", "qty=2").Expect(3, "cannot be told apart")
+}
+
+func TestACopiedJobFileDoesNotReplayIntoItsOwnTable(t *testing.T) {
+	t.Parallel()
+	s := newJob(t, rig.Options{}, rig.Job{Streaming: true}, quantities, "CREATE TABLE u (id int, qty int)")
+	s.Produce(quantity(1, `"two"`))
+	s.StartMember()
+	rig.Eventually(t, "the letter", func() bool { return s.Count("errors") == 1 })
+	s.WriteJob(rig.Job{Streaming: true, Sink: "table = u"})
+	s.DLQ("replay", "--yes", "--set", "qty=2").Expect(2)
+	rig.Equal(t, "rows in the copy's table", s.Count("u"), 0)
+}
+
+func TestANestedRowWithExtraPartsIsRejected(t *testing.T) {
+	t.Parallel()
+	s := newJob(t, rig.Embedded(t), rig.Job{Source: "format = text, schema { fields { id = int, r { a = string, b = string } } }"},
+		"CREATE TABLE t (id int, r text)")
+	consume(s, "1,x\x02y", "2,x\x02y\x02z")
+	expectRows(t, s, `1|{"a":"x","b":"y"}`)
+	rig.Equal(t, "the letter", s.Queue()[0].Code, "MALFORMED")
+}

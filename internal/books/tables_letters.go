@@ -63,6 +63,7 @@ var (
 		Indexes:    []sqldb.IndexDef{{Suffix: "by_hash", Columns: []string{"key_hash"}}},
 	}
 	// ReplayedKeys holds what replays have written. The source topic cannot tell that, since a replay may repair a row.
+	// Negative places mark the messages that were never written.
 	ReplayedKeys = sqldb.TableDef{
 		Name: job.TableName{Name: "spillway_replayed_keys"},
 		Columns: []column{

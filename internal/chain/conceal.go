@@ -13,8 +13,8 @@ type concealer interface {
 
 // transparent are the built-in transforms that pass on every value they are given.
 var transparent = []string{
-	"Copy", "DataValidator", "Deduplicate", "DefineSinkType", "FieldRename", "FilterRowKind", "JsonPath", "Lookup", "Metadata",
-	"RegexExtract", "RowKindExtractor", "RunningTotal", "Sequence", "Session", "Split", "TableFilter", "TableMerge", "TableRename",
+	"DataValidator", "Deduplicate", "DefineSinkType", "FieldRename", "FilterRowKind", "Lookup", "Metadata", "RowKindExtractor",
+	"RunningTotal", "Sequence", "Session", "TableFilter", "TableMerge", "TableRename",
 }
 
 // Conceals reports whether a link may encrypt, mask or drop a field of some flows. A plugin may.

@@ -15,6 +15,7 @@ import (
 	"github.com/spillway/spillway/internal/offsets"
 	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/internal/sqldb"
+	"github.com/spillway/spillway/row"
 )
 
 // history reads a partition again, to learn what was written under keys that letters did not have when they failed.
@@ -32,6 +33,7 @@ type history struct {
 	// wholeFrom is the offset from which no message can be missing.
 	wholeFrom int64
 	compacted bool
+	skipped   []offsetRange
 }
 
 // watchedKey is a key of a letter that the history is read for.
@@ -40,6 +42,8 @@ type watchedKey struct {
 	// from is the first offset that may hold a later row, and gone is set if the topic is no longer the letter's.
 	from int64
 	gone bool
+	// doubtful is set if a later row with the key may or may not have been written.
+	doubtful bool
 }
 
 // useDatabases lends a caller's view of the bookkeeping and of the rows.
@@ -73,6 +77,10 @@ func (h *history) watch(ctx context.Context, use useDatabases, keys []unknownKey
 	var truncations books.Truncations
 	err := use(func(bookkeeping sqldb.Querier, _ *sqldb.Tx) (err error) {
 		truncations, err = h.owner.Truncations(ctx, bookkeeping)
+		if err != nil {
+			return err
+		}
+		h.skipped, err = skippedRanges(ctx, bookkeeping, idPrefix(h.owner, keys[0].of.partition))
 		return err
 	})
 	if err != nil {
@@ -229,7 +237,7 @@ func (h *history) transform(ctx context.Context, records []*kgo.Record, end offs
 			if err != nil {
 				return nil, err
 			}
-			if len(unit.Rows) > 0 {
+			if len(unit.Rows) > 0 || unit.Rejection != nil {
 				written = append(written, Written{Record: record, Index: at.Index, Unit: unit})
 			}
 		}
@@ -237,13 +245,26 @@ func (h *history) transform(ctx context.Context, records []*kgo.Record, end offs
 	return written, ctx.Err() // a transform may have failed only because of that
 }
 
-// unitOf runs source rows through the chain as if it remembered nothing.
+// unitOf runs source rows through the chain as if it remembered nothing. The unit has a rejection only if
+// that would have left a letter.
 func (h *history) unitOf(ctx context.Context, sources ...intake.Source) (*sink.Unit, error) {
 	if h.reader.Memory != nil {
 		h.reader.Memory.Forget()
 	}
 	outcome, _, err := h.reader.Finish(ctx, nil, sources...)
-	return &sink.Unit{Topic: sources[0].Record.Topic, Partition: sources[0].Record.Partition, Rows: outcome.Rows}, err
+	first := sources[0]
+	unit := &sink.Unit{Topic: first.Record.Topic, Partition: first.Record.Partition, Rows: outcome.Rows}
+	skipped := outcome.Reached == row.Source && h.job.Source.Feeds[first.Feed].SkipMalformed
+	if outcome.Failure != nil && !skipped && h.job.Handlers[outcome.Reached].Mode != job.Log {
+		unit.Rejection = outcome.Failure.Rejection
+	}
+	return unit, err
+}
+
+// surelyLanded reports whether a row that reaches the sink today, and has no letter, was written in its day.
+func (h *history) surelyLanded(offset int64) bool {
+	wasSkipped := slices.ContainsFunc(h.skipped, func(r offsetRange) bool { return r.from <= offset && offset < r.to })
+	return !wasSkipped && h.reader.Memory == nil && h.job.Handlers[row.Sink].Mode != job.Log
 }
 
 func (h *history) noteWritten(ctx context.Context, g *Guard, bookkeeping sqldb.Querier, rows *sqldb.Tx, written []Written) error {
@@ -255,9 +276,18 @@ func (h *history) noteWritten(ctx context.Context, g *Guard, bookkeeping sqldb.Q
 	if err != nil {
 		return err
 	}
+	settled, err := settledRows(ctx, bookkeeping, h.owner, h.partition, first, last)
+	if err != nil {
+		return err
+	}
 	for _, w := range written {
-		if open[sourceRowOf(w.Record, w.Index)] != nil {
+		replayed, isSettled := settled[rowOf(letterID(h.owner, w.Record, w.Index))]
+		switch {
+		case open[sourceRowOf(w.Record, w.Index)] != nil, isSettled && !replayed:
 			continue // it was rejected too
+		case w.Unit.Rejection != nil && !isSettled:
+			// An earlier job file, or a repair, has made something of this row, and nothing tells under which key.
+			h.wholeFrom = max(h.wholeFrom, w.Record.Offset+1)
 		}
 		keys, _, err := g.writer.Keys(ctx, rows, w.Unit)
 		if err != nil {
@@ -285,8 +315,13 @@ func (h *history) noteKey(ctx context.Context, rows *sqldb.Tx, written Written, 
 		return err
 	}
 	for _, watched := range h.watched[hash] {
-		if !watched.gone {
-			watched.noteInOrder(&w)
+		if watched.gone {
+			continue
+		}
+		before := watched.letterKey
+		watched.noteInOrder(&w)
+		if watched.letterKey != before && !h.surelyLanded(written.Record.Offset) {
+			watched.doubtful = true
 		}
 	}
 	return nil

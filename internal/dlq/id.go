@@ -55,9 +55,12 @@ func rowOf(id string) string { return strings.SplitN(id, "-", 3)[2] }
 // isLost reports whether a letter's message was in a part of the log that Kafka has lost. Its offset then
 // stands for another message, which may even have the same timestamp.
 func isLost(truncations books.Truncations, partition job.Partition, id string) bool {
-	parts := strings.Split(id, "-")
-	offset, _, _ := strings.Cut(parts[2], ".")
-	return truncations.Lost(partition, fromHex(parts[1]), fromHex(offset))
+	return truncations.Lost(partition, generationOf(id), offsetOf(id))
+}
+
+func offsetOf(id string) int64 {
+	offset, _, _ := strings.Cut(strings.Split(id, "-")[2], ".")
+	return fromHex(offset)
 }
 
 func generationOf(id string) int64 { return fromHex(strings.Split(id, "-")[1]) }

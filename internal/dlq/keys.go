@@ -133,7 +133,7 @@ func replayedByHash(ctx context.Context, q sqldb.Querier, hashes []int64) (map[i
 			found[w.hash] = append(found[w.hash], w)
 			return err
 		}, "SELECT error_id, effect, key_hash, spellings, own_columns, version FROM spillway_replayed_keys WHERE "+
-			hashIn(q.Dialect(), chunk)+" ORDER BY error_id, place")
+			hashIn(q.Dialect(), chunk)+" AND place >= 0 ORDER BY error_id, place")
 		if err != nil {
 			return nil, err
 		}

@@ -71,7 +71,9 @@ func placesOfFailures(failures []Failure) places {
 func placesOfWritten(written []Written) places {
 	p := places{}
 	for _, w := range written {
-		p.add(w.Record, w.Index)
+		if !w.Unit.Skipped {
+			p.add(w.Record, w.Index)
+		}
 	}
 	return p
 }

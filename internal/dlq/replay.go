@@ -13,6 +13,7 @@ import (
 
 	"github.com/spillway/spillway/internal/books"
 	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/offsets"
 	"github.com/spillway/spillway/internal/outlet"
 	"github.com/spillway/spillway/internal/sink"
 )
@@ -119,6 +120,14 @@ func (r *replay) open(ctx context.Context, a *action) (err error) {
 		return err
 	}
 	if _, err := r.sink.Verify(ctx, r.dbs.Rows); err != nil {
+		return err
+	}
+	// A copy of the job file that names other tables must not take the running job's letters there.
+	destinations, err := r.sink.Destinations(ctx, r.dbs.Rows)
+	if err != nil {
+		return err
+	}
+	if err := offsets.RefuseRunningRival(ctx, a.db, a.owner, books.SetupOf(j, destinations)); err != nil {
 		return err
 	}
 	return r.outlets.Verify(ctx)

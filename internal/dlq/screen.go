@@ -14,9 +14,9 @@ const needsForce = "the letter has no key to show that the stored row is older, 
 
 // Why a letter cannot be replayed safely.
 const (
-	historyGone = "the source topic no longer has all the messages after this one, so newer rows under its key cannot be ruled out; " +
-		"--force writes it all the same"
-	maybeOverwritten = "a later message has this row's key, and the chain's state does not tell whether it was written; " +
+	historyGone = "the source topic no longer has all the messages after this one, or the job no longer reads them all, " +
+		"so newer rows under its key cannot be ruled out; --force writes it all the same"
+	maybeOverwritten = "a later message has this row's key, and nothing tells whether it was written; " +
 		"--force writes the letter all the same"
 	repairedKeyIsNewer = "a later row has been written under the key that the repair gives this one; --force writes over it"
 	notSeparable       = "a later row has changed this one, and the two cannot be told apart by column; " +
@@ -155,7 +155,7 @@ func (l *keyedLetter) consult(h *history, replayed map[int64][]write, r *keyedRo
 	}
 	whole := h.isWhole(watched)
 	obstacle = historyGone
-	if h.reader.Memory == nil || watched.state == live {
+	if !watched.doubtful {
 		r.since = watched.letterKey
 	} else {
 		whole = false
@@ -168,12 +168,14 @@ func (l *keyedLetter) consult(h *history, replayed map[int64][]write, r *keyedRo
 	}
 	// On a compacted topic a message's key is its row's by definition.
 	keyIsShown := !r.repaired && (l.likeness == sameValue || h.compacted && !watched.gone)
+	// The job file may have changed, so what was noted under such a key counts even if the history is whole.
+	vouched := keyIsShown && r.since.adopt(l.byMessage)
 	switch {
 	case r.repaired && r.since.state != live:
 		return repairedKeyIsNewer
 	case r.since.state == stale:
 		return ""
-	case !whole && (!keyIsShown || !r.since.adopt(l.byMessage)):
+	case !whole && !vouched:
 		return obstacle
 	case r.losesVersion() && !r.isOverwritten() && !r.since.outdated && h.wholeFrom > 0:
 		return versionUnclear

@@ -44,6 +44,9 @@ func (q *Queue) Purge(ctx context.Context, request Request) (*Result, error) {
 func purge(ctx context.Context, a *action) error {
 	partitions := a.walk.partitions
 	err := a.sweep(ctx, func(ctx context.Context, tx *sqldb.Tx, ids []string) error {
+		if err := markPurged(ctx, tx, ids); err != nil {
+			return err
+		}
 		shared, err := sharedMessages(ctx, tx, ids)
 		for _, table := range []sqldb.TableDef{books.Letters, books.Attempts, books.Keys} {
 			if err == nil {

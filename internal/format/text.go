@@ -32,7 +32,7 @@ func (f *textFormat) decode(message string, out []Decoded) []Decoded {
 	for i := range image.Values {
 		var text string
 		text, rest, _ = strings.Cut(rest, f.delimiter)
-		value, problem := textValue(text, schema.Field(i).Type, 0, logical.ExpansionOf(len(text)))
+		value, problem := f.textValue(text, schema.Field(i).Type, 0, logical.ExpansionOf(len(text)))
 		image.Set(i, value, problem)
 	}
 	return append(out, f.fitter.whole(image))
@@ -45,7 +45,7 @@ func extraFields(count int, schema *row.Schema) Decoded {
 }
 
 // textValue leaves a nested value as JSON of texts, for the Coercer to convert.
-func textValue(text string, t row.Type, level int, bound logical.Expansion) (row.Value, *row.Rejection) {
+func (f *textFormat) textValue(text string, t row.Type, level int, bound logical.Expansion) (row.Value, *row.Rejection) {
 	switch {
 	case text == "":
 		return row.NullValue(), nil
@@ -62,6 +62,10 @@ func textValue(text string, t row.Type, level int, bound logical.Expansion) (row
 		json[0] = '{'
 	}
 	for part := range strings.SplitSeq(text, levelSeparators[level:level+1]) {
+		if t.Element == nil && position == len(t.Fields) && !f.cutExtra {
+			return row.Value{}, row.Reject(row.Malformed, "", fmt.Sprintf("has more than its %d parts, so one may hold the separator; "+
+				"declare the others, or set unknown_fields = ignore to drop them", len(t.Fields)))
+		}
 		json = appendSeparator(json)
 		partType := partTypeOf(t, position)
 		if position++; isMap {
@@ -72,7 +76,7 @@ func textValue(text string, t row.Type, level int, bound logical.Expansion) (row
 			}
 			json = append(jsonscan.AppendQuoted(json, key), ':')
 		}
-		value, problem := textValue(part, partType, level+1, bound)
+		value, problem := f.textValue(part, partType, level+1, bound)
 		if problem != nil {
 			return row.Value{}, logical.Within("a part", problem)
 		}

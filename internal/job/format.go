@@ -94,6 +94,9 @@ func (u *epochUnit) UnmarshalText(text []byte) error {
 func (l *loader) readDecoding(block *hocon.Node, options decodingOptions) {
 	l.job.Source.UnknownFields = options.UnknownFields
 	l.job.Source.IgnoredFields = options.IgnoreFields
+	if len(options.IgnoreFields) > 0 {
+		l.concealing = "ignore_fields"
+	}
 	l.job.Coercer.EpochUnit = time.Duration(options.EpochUnit)
 	if options.DateFormat != "" {
 		var err error

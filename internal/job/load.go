@@ -52,7 +52,7 @@ type loader struct {
 	pausedBy []*hocon.Node
 	// stateful is a transform that keeps state, if any does.
 	stateful *hocon.Node
-	// concealing names the first transform that may encrypt, mask or drop a field.
+	// concealing names the first transform or option that may encrypt, mask or drop a field.
 	concealing string
 
 	mistakes, warnings []*hocon.Error

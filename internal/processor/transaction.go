@@ -159,12 +159,12 @@ func (t *transaction) tally() {
 	})
 }
 
-// written returns the source rows that the sink has taken.
+// written returns the source rows that the sink has taken, also if it has then skipped them.
 func (t *transaction) written() []dlq.Written {
 	written := make([]dlq.Written, 0, t.ledger.Written)
 	for i := range t.entries {
 		e, unit := &t.entries[i], &t.units[i]
-		if len(unit.Rows) > 0 && unit.Rejection == nil && (!unit.Skipped || unit.Dropped) {
+		if len(unit.Rows) > 0 && unit.Rejection == nil {
 			written = append(written, dlq.Written{Record: e.record, Index: e.index, Unit: unit})
 		}
 	}

@@ -179,6 +179,15 @@ func (r resetter) apply(ctx context.Context, plan *Plan) error {
 		if err := memories.Drop(ctx, tx, plan.stateless); err != nil {
 			return err
 		}
+		for _, move := range plan.Moves {
+			if move.From == nil || move.To <= *move.From {
+				continue
+			}
+			partition := job.Partition{Topic: move.Topic, Number: move.Partition}
+			if err := dlq.MarkSkipped(ctx, tx, state.Job, partition, *move.From, move.To); err != nil {
+				return err
+			}
+		}
 		if err := state.NewGeneration(ctx, tx); err != nil {
 			return err
 		}

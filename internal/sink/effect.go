@@ -22,7 +22,7 @@ const (
 	Removes
 	// Moves gives the stored row another key. It takes along the columns that the row has no values for.
 	Moves
-	// Computes is a query, or a row that a trigger dropped, whose result may depend on what was stored.
+	// Computes is a query, or a row that was skipped, whose result may depend on what was stored.
 	Computes
 )
 

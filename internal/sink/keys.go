@@ -89,7 +89,11 @@ func (w *Writer) Keys(ctx context.Context, tx *sqldb.Tx, unit *Unit) (keys []Key
 			return nil, false, err
 		}
 		key := Key{Row: i, to: t, values: out.Row, binding: b, effect: effectOf(t, out.Change)}
-		if unit.Skipped && unit.Dropped {
+		if unit.Skipped {
+			// A trigger may drop a row that changes nothing, and an update may have missed a row that is a letter.
+			if !unit.Dropped && !w.sink.job.Sinks[out.Sink].Jdbc.NoUpsert {
+				continue
+			}
 			key.effect = Computes
 		}
 		switch {

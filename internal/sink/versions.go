@@ -64,7 +64,23 @@ func (r *run) meetStoredRows(ctx context.Context, ops []*op) (map[*op]sql.NullSt
 		stored[o] = version
 		return nil
 	}
-	return stored, r.query(ctx, scan, ops[0].to.storedQuery(ops))
+	if err := r.query(ctx, scan, ops[0].to.storedQuery(ops)); err != nil {
+		return nil, err
+	}
+	for _, o := range ops {
+		if o.filtered && o.change == row.Delete && r.isFiller(o.unit.Rows[o.source].Row, o.to, o.to.version) {
+			return nil, o.to.olderOrFilledIn()
+		}
+	}
+	return stored, nil
+}
+
+// olderOrFilledIn is the fault of a delete whose version looks filled in, while the rest of its old image does not.
+func (t *target) olderOrFilledIn() error {
+	name := t.table.Columns[t.version].Name
+	rejection := row.Reject(row.BadValue, name, name+" is lower than the stored row's, and may be only a default that the "+
+		"producer filled in; to delete the row, replay this with "+name+" set to null")
+	return faultError{&sqldb.Fault{Code: rejection.Code, Rejection: rejection}}
 }
 
 // keyHistory is an op beside what is remembered of its key.
@@ -142,12 +158,10 @@ func (r *run) meetDeletes(ctx context.Context, ops []*op, stored map[*op]sql.Nul
 	return nil
 }
 
-// saysItIsNew reports whether an insert is the start of a row. Every plain message is an insert, so there only
-// the version can tell.
+// saysItIsNew reports whether an insert is the start of a row. Only a counter starts again, and from its first
+// value: any other lower version is that of a late message or snapshot.
 func (o *op) saysItIsNew() bool {
-	t := o.to
-	isFirst := o.version().Kind() == row.Int && (o.version().Int() == 0 || o.version().Int() == 1)
-	return isFirst || t.sink.job.Source.Feeds[t.Feed].Format.HasChanges()
+	return o.version().Kind() == row.Int && (o.version().Int() == 0 || o.version().Int() == 1)
 }
 
 // newOrLate is the fault of an insert that follows the delete of a row which was never seen.

@@ -37,28 +37,32 @@ func (w *Writer) convertVersion(o *op, b *binding, r row.Row) *row.Rejection {
 // lacksVersion reports whether an old image has no version, or one that its producer only filled in. Where a
 // source logs nothing but the key, Debezium gives each NOT NULL column its default, or else a blank value.
 func (w *Writer) lacksVersion(t *target, b *binding, r row.Row) bool {
-	isFiller := func(column int) bool {
-		v := r.At(b.slots[column].field)
-		return w.isBlank(v, &t.table.Columns[column]) || v.Text() == t.table.Columns[column].Preset
+	version := r.At(b.slots[t.version].field)
+	fillers, values := 0, 0
+	for column, slot := range b.slots {
+		switch {
+		case column == t.version || slices.Contains(t.key, column) || r.At(slot.field).Kind() == row.Absent:
+		case w.isFiller(r, t, column):
+			fillers++
+		default:
+			values++
+		}
 	}
-	if isFiller(t.version) {
-		return true
+	if w.isFiller(r, t, t.version) {
+		return version.IsMissing() || fillers > 0 || values == 0
 	}
 	// The source's default may be 1 where the table has none. Then the rest of the image gives it away.
-	if r.At(b.slots[t.version].field).Text() != "1" {
+	return version.Text() == "1" && fillers > 0 && values == 0
+}
+
+// isFiller reports whether a row that has been bound holds a blank or the default for a column.
+func (w *Writer) isFiller(r row.Row, t *target, column int) bool {
+	b, err := t.binding(r.Schema)
+	if err != nil {
 		return false
 	}
-	hasOthers := false
-	for column, slot := range b.slots {
-		if column == t.version || slices.Contains(t.key, column) || r.At(slot.field).Kind() == row.Absent {
-			continue
-		}
-		if !isFiller(column) {
-			return false
-		}
-		hasOthers = true
-	}
-	return hasOthers
+	v := r.At(b.slots[column].field)
+	return w.isBlank(v, &t.table.Columns[column]) || v.Text() == t.table.Columns[column].Preset
 }
 
 // isBlank reports whether a value is missing, empty, false, zero or the epoch.

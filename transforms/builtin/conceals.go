@@ -1,6 +1,11 @@
 package builtin
 
-import "github.com/spillway/spillway/row"
+import (
+	"slices"
+	"strings"
+
+	"github.com/spillway/spillway/row"
+)
 
 // A dead letter holds its message as it came. These say when that is more than the transform lets through.
 
@@ -23,3 +28,29 @@ func (f *flattener) Conceals(*row.Schema) bool { return !f.keepOthers }
 
 // Conceals reports whether the query leaves a field out, or puts another value under its name.
 func (q sqlQuery) Conceals(in *row.Schema) bool { return !q.query.KeepsFields(in) }
+
+// Conceals reports whether a copy takes the place of a field.
+func (c copier) Conceals(in *row.Schema) bool {
+	return slices.ContainsFunc(c.outputs, func(output fieldName) bool { return replaces(output.name, in, c.sources...) })
+}
+
+// Conceals reports whether a group takes the place of a field.
+func (r regexExtractor) Conceals(in *row.Schema) bool {
+	return slices.ContainsFunc(r.outputs, func(output row.Field) bool { return replaces(output.Name, in, r.field) })
+}
+
+// Conceals reports whether a part takes the place of a field.
+func (s splitter) Conceals(in *row.Schema) bool {
+	return slices.ContainsFunc(s.outputs, func(output row.Field) bool { return replaces(output.Name, in, s.field) })
+}
+
+// Conceals reports whether a path's value takes the place of a field.
+func (e extractor) Conceals(in *row.Schema) bool {
+	return slices.ContainsFunc(e.columns, func(c column) bool { return replaces(c.output.Name, in, e.sources...) })
+}
+
+// replaces reports whether an output has the name of a field that is known to be there.
+func replaces(output string, in *row.Schema, sources ...fieldName) bool {
+	isSource := func(source fieldName) bool { return strings.EqualFold(source.name, output) }
+	return slices.Contains(in.Names(), output) || slices.ContainsFunc(sources, isSource)
+}
