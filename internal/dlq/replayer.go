@@ -47,6 +47,8 @@ type round struct {
 	units      []sink.Unit
 
 	replayed, superseded, skipped []string
+	// filtered are the replayed ones that wrote nothing.
+	filtered []string
 	// failed have their new faults, and history the attempts that are to be recorded.
 	failed  []*letter
 	history [][]row.Value
@@ -162,6 +164,9 @@ func (r *replayer) judge(d *round) {
 				d.written = append(d.written, Written{Record: c.record, Unit: new(c.unit()), id: c.id})
 			}
 			d.replayed = append(d.replayed, c.id)
+			if outcome.message != "" {
+				d.filtered = append(d.filtered, c.id)
+			}
 			// Otherwise the letter itself says all there is to say of its last attempt.
 			if outcome.message != "" || r.rereader.payload != nil {
 				d.history = append(d.history, attemptValues(c.id, c.attempts+1, r.action, string(Replayed), outcome))
@@ -235,6 +240,7 @@ func (r *replayer) settle(ctx context.Context, tx *sqldb.Tx, d *round) error {
 	}
 	if r.guard.active {
 		steps = append(steps, func() error { return deleteByID(ctx, tx, books.Keys, slices.Concat(d.replayed, d.superseded)) })
+		steps = append(steps, func() error { return markUnwritten(ctx, tx, d.filtered, "status = 'replayed'") })
 	}
 	if r.automatic {
 		steps = append(steps, func() error { return letters.update(ctx, tx, d.skipped, "retry_at = 0") })

@@ -44,7 +44,7 @@ func (q *Queue) Purge(ctx context.Context, request Request) (*Result, error) {
 func purge(ctx context.Context, a *action) error {
 	partitions := a.walk.partitions
 	err := a.sweep(ctx, func(ctx context.Context, tx *sqldb.Tx, ids []string) error {
-		if err := markPurged(ctx, tx, ids); err != nil {
+		if err := markUnwritten(ctx, tx, ids, wasGivenUp); err != nil {
 			return err
 		}
 		shared, err := sharedMessages(ctx, tx, ids)

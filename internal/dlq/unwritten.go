@@ -13,8 +13,8 @@ import (
 // The history takes a message with no open letter for one that was written. These places in
 // spillway_replayed_keys mark the messages for which that is not so.
 const (
-	// purgedPlace is a letter that was purged without having been written.
-	purgedPlace = -1
+	// unwrittenPlace is a letter that was purged without having been written, or whose replay was filtered.
+	unwrittenPlace = -1
 	// skippedPlace is a run of offsets that a reset has skipped. Its id has the end, and key_hash the start.
 	skippedPlace = -2
 )
@@ -24,10 +24,13 @@ const insertMark = "INSERT INTO spillway_replayed_keys (error_id, place, effect,
 // wasGivenUp is the condition for letters that the job never wrote, and that no replay has.
 const wasGivenUp = "status IN ('ignored', 'superseded') AND action_id <> '" + books.SupersededByRereading + "'"
 
-// markPurged comes before letters are deleted.
-func markPurged(ctx context.Context, q sqldb.Querier, ids []string) error {
+// markUnwritten marks those of some letters that meet a condition.
+func markUnwritten(ctx context.Context, q sqldb.Querier, ids []string, condition string) error {
+	if len(ids) == 0 {
+		return nil
+	}
 	_, err := q.ExecContext(ctx, fmt.Sprintf("%sSELECT error_id, %d, 0, 0, '', '', '' FROM spillway_letters WHERE %s AND %s",
-		insertMark, purgedPlace, wasGivenUp, sqldb.In(q.Dialect(), idColumn, ids)))
+		insertMark, unwrittenPlace, condition, sqldb.In(q.Dialect(), idColumn, ids)))
 	return err
 }
 
@@ -74,7 +77,7 @@ func settledRows(ctx context.Context, q sqldb.Querier, owner books.Job, partitio
 	for generation := int64(1); generation <= owner.Generation; generation++ {
 		among := idsBetween(q.Dialect(), offsetID(prefix, generation, from), offsetID(prefix, generation, to))
 		query := fmt.Sprintf("SELECT error_id, place FROM spillway_replayed_keys WHERE %s AND place <> %d "+
-			"UNION ALL SELECT error_id, %d FROM spillway_letters WHERE %[1]s AND %[4]s", among, skippedPlace, purgedPlace, wasGivenUp)
+			"UNION ALL SELECT error_id, %d FROM spillway_letters WHERE %[1]s AND %[4]s", among, skippedPlace, unwrittenPlace, wasGivenUp)
 		if err := sqldb.Select(ctx, q, scan, query); err != nil {
 			return nil, err
 		}
