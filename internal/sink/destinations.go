@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/spillway/spillway/internal/sqldb"
 )
@@ -39,9 +40,15 @@ func (s *Sink) tableNames(ctx context.Context, q sqldb.Querier) ([]string, error
 		if owner.Jdbc == nil {
 			continue
 		}
-		if pattern, found := owner.Jdbc.TablePattern(); found {
-			names = append(names, "tables "+pattern)
+		pattern, found := owner.Jdbc.TablePattern()
+		if !found {
+			continue
 		}
+		name, err := s.patternName(ctx, q, pattern)
+		if err != nil {
+			return nil, fmt.Errorf("find the schema of tables %s: %w", pattern, err)
+		}
+		names = append(names, name)
 	}
 	for owner, known := range s.knownTargets {
 		t := s.newTarget(owner, known)
@@ -59,4 +66,18 @@ func (s *Sink) tableNames(ctx context.Context, q sqldb.Querier) ([]string, error
 		}
 	}
 	return names, nil
+}
+
+// patternName adds the connection's schema to a pattern that may leave the choice to it. A placeholder may
+// be empty, and on PostgreSQL the database's name chooses no schema.
+func (s *Sink) patternName(ctx context.Context, q sqldb.Querier, pattern string) (string, error) {
+	qualifier := pattern[:max(strings.LastIndex(pattern, "."), 0)]
+	hasSchema := qualifier != "" && qualifier != s.job.Database.Name && !strings.Contains(qualifier, "${")
+	current := s.dialect.Syntax().CurrentSchema
+	if hasSchema || current == "" {
+		return "tables " + pattern, nil
+	}
+	var schema string
+	err := sqldb.Select(ctx, q, sqldb.Into(&schema), "SELECT COALESCE("+current+", '')")
+	return "tables " + pattern + " of schema " + schema, err
 }
