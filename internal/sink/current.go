@@ -34,6 +34,9 @@ func (w *Writer) enterTables(ctx context.Context, tx *sqldb.Tx, units []Unit) er
 	if err := w.sink.lock(ctx, tx, w.touched...); err != nil {
 		return err
 	}
+	if err := w.readTextInJobZone(ctx, tx, units); err != nil {
+		return err
+	}
 	return w.keepLooseMomentsExact(ctx, tx, units)
 }
 

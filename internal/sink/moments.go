@@ -38,3 +38,32 @@ func hasLooseMoment(b *binding, r *row.Row) bool {
 		return s.column.Class == sqldb.Other && r.At(s.field).Kind() == row.Instant
 	})
 }
+
+// readTextInJobZone puts the transaction in the job's zone if a row has a value, such as a range of moments,
+// whose times only the server reads.
+func (w *Writer) readTextInJobZone(ctx context.Context, tx *sqldb.Tx, units []Unit) error {
+	if !slices.ContainsFunc(w.touched, (*target).readsZone) {
+		return nil
+	}
+	for t, r := range w.routedRows(units) {
+		if t.lockedIn != tx || !t.readsZone() {
+			continue
+		}
+		b, err := t.binding(r.Schema)
+		if err != nil {
+			return err
+		}
+		hasZonedText := slices.ContainsFunc(b.slots, func(s slot) bool {
+			return s.column.ReadsZone && s.field >= 0 && !r.At(s.field).IsMissing()
+		})
+		if hasZonedText {
+			_, err := tx.ExecContext(ctx, w.sink.dialect.Syntax().UseZone(w.converter.Zone.String()))
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *target) readsZone() bool {
+	return slices.ContainsFunc(t.table.Columns, func(c sqldb.Column) bool { return c.ReadsZone })
+}

@@ -33,7 +33,8 @@ type Table struct {
 	// RowByRow is a table for which one statement of several rows is not the same as a statement for each.
 	RowByRow bool
 	// MayDrop is a table whose triggers or rules may take a row out of its statement. WriteCount, if set, is a
-	// query for how many rows the transaction has written where such a row may go instead.
+	// query for how many rows the transaction has written where such a row may go instead, and how many
+	// of them it has inserted, if the server can tell.
 	MayDrop    bool
 	WriteCount string
 	// NoRollback names the storage engine of a table that cannot undo a write.
@@ -128,6 +129,8 @@ type Column struct {
 	RoundsTime bool
 	// InUTC is a DateTime that was created for moments. It holds their time in UTC, whatever the job's zone.
 	InUTC bool
+	// ReadsZone is a type that gets a value's text, and reads the times in that in the session's zone.
+	ReadsZone bool
 	// Earliest and Latest bound an Instant.
 	Earliest, Latest   time.Time
 	MaxChars, MaxBytes int64

@@ -83,6 +83,8 @@ type Location struct {
 type Syntax struct {
 	// UseUTC puts the rest of a transaction in UTC. It is empty where there are no zones.
 	UseUTC string
+	// UseZone is like UseUTC for a zone's name or an offset. It is set where a Column may have ReadsZone.
+	UseZone func(zone string) string
 	// ForUpdate follows a SELECT that locks what it reads.
 	ForUpdate string
 	// HasBytes is the format of a condition: that its first value holds its second, both being bytes.
@@ -106,6 +108,8 @@ type Syntax struct {
 	UntypedLiterals bool
 	// UpsertsInOrder is true where one upsert may hold a key twice, and each row is judged in its turn.
 	UpsertsInOrder bool
+	// WritesInWith is true where a WITH may hold a write, and a query read what that returns.
+	WritesInWith bool
 	// FailureUndoesStatement is true where a failed INSERT leaves no trace and the transaction goes on.
 	// Elsewhere a savepoint guards each one.
 	FailureUndoesStatement bool

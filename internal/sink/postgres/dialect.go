@@ -18,6 +18,8 @@ type dialect struct {
 
 var syntax = sqldb.Syntax{
 	UseUTC:            "SET LOCAL TimeZone = 'UTC'",
+	UseZone:           useZone,
+	WritesInWith:      true,
 	ForUpdate:         " FOR UPDATE",
 	HasBytes:          "position(CAST(%[2]s AS bytea) IN %[1]s) > 0",
 	NowMillis:         "(EXTRACT(EPOCH FROM clock_timestamp()) * 1000)::bigint",
@@ -30,6 +32,15 @@ var syntax = sqldb.Syntax{
 	UntypedLiterals:   true,
 	FailureUndoesLoad: true,
 	Arrays:            arrays{},
+}
+
+// useZone gives an offset as an interval. As a zone's name, its sign would mean the opposite.
+func useZone(zone string) string {
+	literal := sqldb.Literal(dialect{}, zone)
+	if strings.HasPrefix(zone, "+") || strings.HasPrefix(zone, "-") {
+		return "SET LOCAL TIME ZONE INTERVAL " + literal + " HOUR TO MINUTE"
+	}
+	return "SET LOCAL TIME ZONE " + literal
 }
 
 func (dialect) Syntax() *sqldb.Syntax { return &syntax }

@@ -47,10 +47,23 @@ func (r *catalogReader) setType(ctx context.Context, c *sqldb.Column, of typeRef
 		c.PlainASCII = true
 	case element.oid != 0:
 		c.Class, c.Element, element.modifier = sqldb.Array, &sqldb.Column{Type: c.Type}, of.modifier
-		return r.setType(ctx, c.Element, element)
+		err = r.setType(ctx, c.Element, element)
+		c.ReadsZone = c.Element.ReadsZone
+		return err
+	default:
+		return sqldb.Select(ctx, r.q, sqldb.Into(&c.ReadsZone), holdsZonedTime, int64(of.oid))
 	}
 	return nil
 }
+
+// holdsZonedTime asks whether a type is made of a time with a zone, at any depth. Older servers have no multiranges.
+const holdsZonedTime = `WITH RECURSIVE part (id) AS (SELECT oid FROM pg_type WHERE oid = ?
+		UNION SELECT unnest(ARRAY[t.typbasetype, t.typelem]
+			|| ARRAY(SELECT atttypid FROM pg_attribute WHERE attrelid = t.typrelid AND attnum > 0)
+			|| ARRAY(SELECT rngsubtype FROM pg_range g
+				WHERE rngtypid = t.oid OR to_jsonb(g) ->> 'rngmultitypid' = t.oid::text))
+		FROM part JOIN pg_type t ON t.oid = part.id)
+	SELECT EXISTS (SELECT 1 FROM part WHERE id IN ('timestamptz'::regtype::oid, 'timetz'::regtype::oid))`
 
 func setBuiltIn(c *sqldb.Column, of typeRef) bool {
 	const header = 4 // what the modifier of a type of variable length counts besides
