@@ -49,6 +49,25 @@ func (e *entry) cursor() offsets.Cursor {
 	return offsets.Cursor{Offset: e.record.Offset, Index: e.index}
 }
 
+// takeWaiting adds the batches that are ready, while there is room. Their rows may show that a table is in
+// order, and the row that it refuses is bad.
+func (b *batch) takeWaiting(batches <-chan *batch, limit int) {
+	for len(b.entries) < limit && b.bytes < laneBytes {
+		select {
+		case next := <-batches:
+			b.entries = slices.Concat(b.entries, next.entries)
+			b.bytes += next.bytes
+			for _, p := range next.partitions {
+				if !slices.Contains(b.partitions, p) {
+					b.partitions = append(b.partitions, p)
+				}
+			}
+		default:
+			return
+		}
+	}
+}
+
 // dropSettled removes what is committed already, by us or by another owner, and what is no longer ours.
 func (b *batch) dropSettled() {
 	b.partitions = slices.DeleteFunc(b.partitions, func(p *partition) bool { return p.revoked.Load() })

@@ -39,7 +39,7 @@ func (l *lane) write(intake, work context.Context, batches <-chan *batch) error 
 			if err := l.m.letters.AwaitRoom(intake); err != nil || intake.Err() != nil {
 				return err
 			}
-			if err := l.commit(work, b); err != nil {
+			if err := l.commit(work, b, batches); err != nil {
 				return err
 			}
 		}
@@ -48,7 +48,7 @@ func (l *lane) write(intake, work context.Context, batches <-chan *batch) error 
 
 // commit commits rows from the start of a batch, and takes them off it. After any failure it claims the
 // partitions again, which tells whether the rows landed after all.
-func (l *lane) commit(ctx context.Context, b *batch) error {
+func (l *lane) commit(ctx context.Context, b *batch, next <-chan *batch) error {
 	var stop error
 	var inDoubt *transaction
 	err := l.m.watch.Retry(ctx, "write a batch", func(ctx context.Context) error {
@@ -81,6 +81,9 @@ func (l *lane) commit(ctx context.Context, b *batch) error {
 		err := l.land(ctx, t)
 		if err == nil {
 			b.entries, stop = b.entries[len(t.entries):], t.stop
+		}
+		if errors.Is(err, sink.ErrNoWitness) {
+			b.takeWaiting(next, l.limit)
 		}
 		return err
 	})

@@ -97,6 +97,7 @@ func (r *run) try(ctx context.Context, act action, o *op) (matched int64, fault 
 }
 
 func (r *run) apply(ctx context.Context, o *op) (*sqldb.Fault, error) {
+	r.lastAction = o.action
 	switch {
 	case o.old != nil:
 		return r.move(ctx, o)

@@ -3,6 +3,7 @@ package sink
 import (
 	"context"
 	"database/sql"
+	"fmt"
 	"strings"
 
 	"github.com/spillway/spillway/internal/sqldb"
@@ -23,6 +24,11 @@ func (r *run) execWatched(ctx context.Context, act action, ops []*op) (int64, *s
 	if err != nil {
 		return 0, nil, err
 	}
+	// These write a row whether or not the table has it already.
+	mustWrite := act == insert || act == upsert && len(t.settable(ops[0])) > 0
+	if t.dropsSome && act == upsert && mustWrite && count > 1 && t.dialect.Syntax().WritesInWith {
+		return r.upsertReturning(ctx, ops, before)
+	}
 	matched, fault, err := r.execOps(ctx, act, ops)
 	if fault != nil || err != nil || matched >= count {
 		return matched, fault, err
@@ -31,14 +37,14 @@ func (r *run) execWatched(ctx context.Context, act action, ops []*op) (int64, *s
 	if err != nil {
 		return 0, nil, err
 	}
-	written := after.Int64 - before.Int64
-	// These write a row whether or not the table has it already.
-	mustWrite := act == insert || act == upsert && len(t.settable(ops[0])) > 0
+	written := after.all.Int64 - before.all.Int64
+	// A trigger that deletes and inserts writes twice for one row, which could hide another that it drops.
+	insertedEach := written == count && after.inserted.Int64-before.inserted.Int64 == count
 	switch {
-	case matched == 0 && (written == count || written > 0 && count == 1):
-		r.accepting[t] = true
+	case matched == 0 && (insertedEach || written > 0 && count == 1):
+		r.accepting[abilityOf(t, act)] = true
 		return count, nil, nil
-	case !after.Valid && mustWrite: // moved or dropped, the server does not say
+	case !after.all.Valid && mustWrite: // moved or dropped, the server does not say
 		return count, nil, nil
 	case matched == 0 && written == 0 && mustWrite:
 		for _, o := range ops {
@@ -47,6 +53,7 @@ func (r *run) execWatched(ctx context.Context, act action, ops []*op) (int64, *s
 		}
 		return 0, nil, nil
 	case count > 1:
+		t.dropsSome = t.dropsSome || written == matched
 		return 0, missed, nil
 	}
 	isThere := false
@@ -58,7 +65,64 @@ func (r *run) execWatched(ctx context.Context, act action, ops []*op) (int64, *s
 	return 0, nil, err
 }
 
-func (r *run) countWrites(ctx context.Context, t *target) (count sql.NullInt64, err error) {
-	err = sqldb.Select(ctx, r.tx, sqldb.Into(&count), t.table.WriteCount)
+// upsertReturning upserts, and marks the ops whose keys do not come back as dropped. Its fault is missed if a
+// trigger has changed a key or written other rows.
+func (r *run) upsertReturning(ctx context.Context, ops []*op, before writeCount) (int64, *sqldb.Fault, error) {
+	t := ops[0].to
+	var matched, returned int64
+	landed := map[int]bool{}
+	query := t.returningQuery(string(r.statement(upsert, ops)), ops)
+	err := sqldb.Select(ctx, r.tx, func(rows *sql.Rows) error {
+		var place int
+		err := rows.Scan(&place, &matched)
+		landed[place] = true
+		returned++
+		return err
+	}, query)
+	if err != nil {
+		fault, err := r.faultOf(ctx, err, query)
+		return 0, fault, err
+	}
+	if matched == int64(len(ops)) {
+		return matched, nil, nil
+	}
+	after, err := r.countWrites(ctx, t)
+	if err != nil {
+		return 0, nil, err
+	}
+	if landed[-1] || returned != matched || after.all.Int64-before.all.Int64 != matched {
+		return 0, missed, nil
+	}
+	for i, o := range ops {
+		if !landed[i] {
+			o.filtered = true
+			o.unit.Dropped = true
+		}
+	}
+	return matched, nil, nil
+}
+
+// returningQuery gives, for each row that a statement writes, the place of its op or -1, and how many there are.
+func (t *target) returningQuery(statement string, ops []*op) string {
+	key := sqldb.QuoteAll(t.dialect, t.table.Names(t.key))
+	dst := fmt.Appendf(nil, "WITH spillway_landed AS (%s RETURNING %s) ", statement, key)
+	dst = append(dst, "SELECT COALESCE(spillway_place, -1), (SELECT COUNT(*) FROM spillway_landed) "...)
+	dst = append(dst, "FROM spillway_landed LEFT JOIN (VALUES "...)
+	for i, o := range ops {
+		dst = fmt.Appendf(dst, "(%d", i)
+		for _, column := range t.key {
+			dst = t.dialect.AppendLiteral(append(dst, ", CAST("...), o.values[column])
+			dst = append(dst, " AS "+t.table.Columns[column].Type+")"...)
+		}
+		dst = append(dst, "),"...)
+	}
+	return string(fmt.Appendf(dst[:len(dst)-1], ") sent (spillway_place, %s) USING (%[1]s)", key))
+}
+
+// writeCount is the answer to a table's WriteCount.
+type writeCount struct{ all, inserted sql.NullInt64 }
+
+func (r *run) countWrites(ctx context.Context, t *target) (count writeCount, err error) {
+	err = sqldb.Select(ctx, r.tx, sqldb.Into(&count.all, &count.inserted), t.table.WriteCount)
 	return count, err
 }

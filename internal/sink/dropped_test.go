@@ -84,3 +84,31 @@ func TestARowThatAViewPassesOnIsWritten(t *testing.T) {
 	t.Run(onSQLite, func(t *testing.T) { test(t, newSQLite(t)) })
 	onPostgresAlone(t, test)
 }
+
+func TestUnchangedRowsAreFoundWithoutAStatementForEach(t *testing.T) {
+	t.Parallel()
+	onPostgresAlone(t, func(t *testing.T, d database) {
+		d.exec(t, "CREATE TABLE t (id int, at timestamptz, v int CHECK (v <> 7), PRIMARY KEY (id, at))",
+			"INSERT INTO t SELECT i, '2024-01-01Z', i * (i % 2 * 2 - 1) FROM generate_series(11, 500) i",
+			"CREATE TRIGGER z BEFORE UPDATE ON t FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger()")
+		s := d.open(t, "table = t, primary_keys = [id, at]")
+		units := s.write(t, numbered(`{"id":#,"at":"2024-01-01T00:00:00Z","v":#}`, 1, 500)...)
+		equal(t, "verdicts", verdicts(units), "6:CHECK_FAILED() "+skippedOf(500, func(id int) bool { return id > 10 && id%2 == 1 }))
+		for i, unit := range units {
+			equal(t, fmt.Sprint("whether unit ", i, " is dropped"), fmt.Sprint(unit.Dropped), fmt.Sprint(unit.Skipped))
+		}
+		d.holds(t, "SELECT COUNT(*) FROM t WHERE v = id", "499")
+		if s.paths["statement"] > 30 {
+			t.Errorf("took %d statements", s.paths["statement"])
+		}
+	})
+}
+
+func TestARowThatIsWrittenTwiceHidesNoDroppedOne(t *testing.T) {
+	t.Parallel()
+	onPostgresAlone(t, func(t *testing.T, d database) {
+		d.exec(t, "CREATE TABLE t (id int)", "CREATE TABLE child () INHERITS (t)", "INSERT INTO child VALUES (1)")
+		d.exec(t, beforeTrigger("INSERT", `IF NEW.id = 1 THEN DELETE FROM child; INSERT INTO child VALUES (1); END IF; RETURN NULL;`)...)
+		equal(t, "verdicts", verdicts(d.open(t, "table = t").write(t, `{"id":1}`, `{"id":2}`)), "1:skipped")
+	})
+}

@@ -25,6 +25,7 @@ func (r *run) exec(ctx context.Context, act action, ops []*op) (matched int64, f
 
 func (r *run) execOps(ctx context.Context, act action, ops []*op) (matched int64, fault *sqldb.Fault, err error) {
 	t := ops[0].to
+	r.lastAction = act
 	statement := string(r.statement(act, ops))
 	matched, err = t.dialect.Exec(ctx, r.tx, statement)
 	fault, err = r.faultOf(ctx, err, statement)
@@ -32,7 +33,7 @@ func (r *run) execOps(ctx context.Context, act action, ops []*op) (matched int64
 	case fault != nil:
 		t.resolveNames(fault, statement, ops[0])
 	case err == nil && (matched > 0 || t.templated()):
-		r.accepting[t] = true
+		r.accepting[abilityOf(t, act)] = true
 	}
 	return matched, fault, err
 }

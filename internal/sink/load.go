@@ -48,6 +48,8 @@ type run struct {
 	probed bool
 	// cannotLoad is set once a window's load has failed through no fault of a row.
 	cannotLoad bool
+	// lastAction is that of the last statement, or of the op that has not come to one.
+	lastAction action
 	// depth counts the guards that are open.
 	depth int
 }
@@ -114,7 +116,7 @@ func (r *run) loadWindow(ctx context.Context, ops []*op) (fault *sqldb.Fault, ap
 	fault = d.Fault(err)
 	applied = err == nil || fault != nil
 	if err == nil {
-		r.accepting[r.into] = true
+		r.accepting[abilityOf(r.into, insert)] = true
 	}
 	// If it is an outage, the INSERT will say so.
 	r.cannotLoad = !applied && !errors.Is(err, sqldb.ErrNoLoad) || errors.Is(err, sqldb.ErrRowsDropped)

@@ -12,8 +12,8 @@ import (
 type attempt struct {
 	tx      *sqldb.Tx
 	deletes *deleteLog
-	// accepting are the targets that have taken a row.
-	accepting map[*target]bool
+	// accepting are what the targets have been seen to do.
+	accepting map[ability]bool
 }
 
 // sendItems writes the converted items of the batch.
@@ -32,7 +32,7 @@ func (w *Writer) sendItems(ctx context.Context, txs Txs) error {
 		return w.afterConflict(txs, err, impatient)
 	}
 	mark := deletes.mark()
-	err = w.sendRuns(ctx, &attempt{tx: txs.Rows, deletes: deletes, accepting: map[*target]bool{}}, independent)
+	err = w.sendRuns(ctx, &attempt{tx: txs.Rows, deletes: deletes, accepting: map[ability]bool{}}, independent)
 	if err == nil {
 		err = deletes.save(ctx)
 	}

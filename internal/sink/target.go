@@ -39,6 +39,8 @@ type target struct {
 	hasArbiter bool
 	// entangled is a table in which rows with different keys can stand in each other's way.
 	entangled bool
+	// dropsSome is set once a trigger has dropped only some rows of a statement.
+	dropsSome bool
 	// alike remembers which kinds of difference between ASCII texts a column overlooks.
 	alike       map[difference]bool
 	bindings    map[*row.Schema]*binding
@@ -104,6 +106,7 @@ func (t *target) follow(table *sqldb.Table) error {
 	}
 	t.table, t.key, t.version, t.lastShape = table, key, version, nil
 	t.created = created
+	t.dropsSome = false
 	clear(t.bindings)
 	t.alike = map[difference]bool{}
 	isKey := func(index sqldb.Key) bool {

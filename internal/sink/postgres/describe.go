@@ -76,7 +76,8 @@ func writeCount(oid int64, isView bool) string {
 		tables = "SELECT oid FROM pg_class WHERE relkind = 'r'"
 	}
 	return `SELECT SUM(pg_stat_get_xact_tuples_inserted(id) + pg_stat_get_xact_tuples_updated(id)
-		+ pg_stat_get_xact_tuples_deleted(id))::int8 FROM (` + tables + `) t (id) WHERE current_setting('track_counts')::bool`
+		+ pg_stat_get_xact_tuples_deleted(id))::int8, SUM(pg_stat_get_xact_tuples_inserted(id))::int8
+		FROM (` + tables + `) t (id) WHERE current_setting('track_counts')::bool`
 }
 
 func (r *catalogReader) readColumns(ctx context.Context) error {

@@ -66,7 +66,7 @@ func (dialect) Describe(ctx context.Context, q sqldb.Querier, name job.TableName
 	if changers > 0 {
 		table.Triggers = sqldb.HasTriggers
 		table.MayDrop = true
-		table.WriteCount = "SELECT total_changes()"
+		table.WriteCount = "SELECT total_changes(), NULL"
 	}
 	if err := readForeignKeys(ctx, q, table); err != nil {
 		return nil, fmt.Errorf("read the foreign keys of %s: %w", name, err)

@@ -1,0 +1,259 @@
+package sink
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/spillway/spillway/internal/sqldb"
+	"github.com/spillway/spillway/row"
+)
+
+// maxStoredWitnesses is how many of a table's own rows are tried.
+const maxStoredWitnesses = 4
+
+// plainNumbers are what made-up rows are made of.
+var plainNumbers = []int64{1, 100, 0}
+
+// witness is a write that shows, if it has no fault, that a table has an ability.
+type witness func() (*sqldb.Fault, error)
+
+// tryWitnesses tries made-up and stored rows until the table has shown the ability.
+func (r *run) tryWitnesses(ctx context.Context, culprit *op, needed ability) error {
+	if r.accepting[needed] {
+		return nil
+	}
+	t := culprit.to
+	witnesses := r.madeUpWitnesses(ctx, culprit, needed.action)
+	if !t.templated() {
+		stored, err := r.readStoredRows(ctx, t)
+		if err != nil {
+			return err
+		}
+		for _, values := range stored {
+			witnesses = append(witnesses, func() (*sqldb.Fault, error) {
+				return r.rewrite(ctx, culprit, needed.action, values)
+			})
+		}
+	}
+	for i, try := range witnesses {
+		fault, err := r.experiment(ctx, try)
+		if err != nil {
+			return err
+		}
+		// All that can be made up for a query's function is a null. If only its column refuses that, and no
+		// trigger was still to come, the query works.
+		queryWorks := i == 0 && t.templated() && t.table.Triggers == sqldb.NoTriggers &&
+			fault != nil && fault.Code == row.NullNotAllowed
+		if fault == nil || queryWorks {
+			r.accepting[needed] = true
+			return nil
+		}
+	}
+	return nil
+}
+
+func (r *run) madeUpWitnesses(ctx context.Context, culprit *op, act action) []witness {
+	if act == remove {
+		return nil
+	}
+	t := culprit.to
+	var witnesses []witness
+	if act == insert && !t.templated() {
+		for _, borrows := range []bool{true, false} {
+			witnesses = append(witnesses, func() (*sqldb.Fault, error) { return r.copyStoredRow(ctx, culprit, borrows) })
+		}
+	}
+	add := func(values []row.Value) {
+		if act == update {
+			for _, column := range t.key {
+				values[column] = culprit.formerKey()[column]
+			}
+		}
+		witnesses = append(witnesses, func() (*sqldb.Fault, error) { return r.execWitness(ctx, t, act, values) })
+	}
+	for _, number := range plainNumbers {
+		add(plainRow(culprit, number))
+	}
+	// Where a check refuses simple values, the culprit may do with only one of its own replaced.
+	plain := plainRow(culprit, 1)
+	for _, column := range presentColumns([]*op{culprit}) {
+		if len(witnesses) < 2*maxWitnesses && !t.templated() {
+			values := slices.Clone(culprit.values)
+			values[column] = plain[column]
+			add(values)
+		}
+	}
+	return witnesses
+}
+
+// execWitness writes one row. Its fault is missed if an update or a delete finds none.
+func (r *run) execWitness(ctx context.Context, t *target, act action, values []row.Value) (*sqldb.Fault, error) {
+	matched, fault, err := r.exec(ctx, act, []*op{{to: t, unit: &Unit{}, action: act, values: values}})
+	if fault == nil && err == nil && matched == 0 && act != insert {
+		return missed, nil
+	}
+	return fault, err
+}
+
+// readStoredRows returns a few rows of a table, as text that the server can read back. It returns none if
+// the user may not see them.
+func (r *run) readStoredRows(ctx context.Context, t *target) ([][]row.Value, error) {
+	columns := t.table.Columns
+	selected := make([]string, len(columns))
+	texts := make([]sql.NullString, len(columns))
+	targets := make([]any, len(columns))
+	for i := range columns {
+		targets[i] = &texts[i]
+		selected[i] = t.quoted(i)
+		if columns[i].Class != sqldb.Binary {
+			selected[i] = fmt.Sprintf("CASE WHEN %s IS NULL THEN NULL ELSE CONCAT(%[1]s) END", t.quoted(i))
+		}
+	}
+	var stored [][]row.Value
+	scan := func(rows *sql.Rows) error {
+		if err := rows.Scan(targets...); err != nil {
+			return err
+		}
+		values := make([]row.Value, len(columns))
+		for i, text := range texts {
+			switch {
+			case columns[i].Generated:
+			case !text.Valid:
+				values[i] = row.NullValue()
+			case columns[i].Class == sqldb.Binary || !utf8.ValidString(text.String):
+				values[i] = row.BytesValue([]byte(text.String))
+			default:
+				values[i] = row.StringValue(text.String)
+			}
+		}
+		stored = append(stored, values)
+		return nil
+	}
+	query := fmt.Sprintf("SELECT %s FROM %s LIMIT %d",
+		strings.Join(selected, ", "), sqldb.QuoteTable(t.dialect, t.Table), maxStoredWitnesses)
+	_, err := r.experiment(ctx, func() (*sqldb.Fault, error) { return nil, r.query(ctx, scan, query) })
+	return stored, err
+}
+
+// rewrite deletes a stored row, updates it to what it is, or deletes it and inserts it again.
+func (r *run) rewrite(ctx context.Context, culprit *op, act action, stored []row.Value) (*sqldb.Fault, error) {
+	t := culprit.to
+	if act != insert {
+		for i, v := range culprit.values {
+			if v.Kind() == row.Absent && !slices.Contains(t.key, i) {
+				stored[i] = v
+			}
+		}
+		return r.execWitness(ctx, t, act, stored)
+	}
+	place := slices.IndexFunc(t.table.UniqueKeys, func(key sqldb.Key) bool {
+		return !slices.ContainsFunc(key.Columns, func(column int) bool { return stored[column].IsMissing() })
+	})
+	if place >= 0 {
+		var conditions []string
+		for _, column := range t.table.UniqueKeys[place].Columns {
+			conditions = append(conditions, t.quoted(column)+" = "+string(t.dialect.AppendLiteral(nil, stored[column])))
+		}
+		statement := "DELETE FROM " + sqldb.QuoteTable(t.dialect, t.Table) + " WHERE " + strings.Join(conditions, " AND ")
+		if _, err := t.dialect.Exec(ctx, r.tx, statement); err != nil {
+			return r.faultOf(ctx, err, statement)
+		}
+	}
+	return r.execWitness(ctx, t, insert, stored)
+}
+
+// copyStoredRow inserts a row that the table once took, with the next number in a key. If it borrows, the other
+// unique columns get the culprit's values. Its fault is missed if there is no such row.
+func (r *run) copyStoredRow(ctx context.Context, culprit *op, borrows bool) (*sqldb.Fault, error) {
+	t := culprit.to
+	var names, values []string
+	order := ""
+	for i := range t.table.Columns {
+		column := &t.table.Columns[i]
+		if column.Generated || column.Identity && culprit.values[i].IsMissing() {
+			continue
+		}
+		leadsKey := func(key sqldb.Key) bool { return key.Columns[0] == i }
+		isInKey := func(key sqldb.Key) bool { return slices.Contains(key.Columns, i) }
+		value := t.quoted(i)
+		switch {
+		case order == "" && column.Class == sqldb.Integer && slices.ContainsFunc(t.table.UniqueKeys, leadsKey):
+			order = " ORDER BY " + value + " DESC"
+			value += " + 1"
+		case borrows && !culprit.values[i].IsMissing() && slices.ContainsFunc(t.table.UniqueKeys, isInKey):
+			value = string(t.dialect.AppendLiteral(nil, culprit.values[i]))
+		}
+		names = append(names, t.quoted(i))
+		values = append(values, value)
+	}
+	statement := fmt.Sprintf("INSERT INTO %s (%s)%s SELECT %s FROM %[1]s%[5]s LIMIT 1", sqldb.QuoteTable(t.dialect, t.Table),
+		strings.Join(names, ", "), t.dialect.Syntax().KeepIdentity, strings.Join(values, ", "), order)
+	copied, err := t.dialect.Exec(ctx, r.tx, statement)
+	if err == nil && copied == 0 {
+		return missed, nil
+	}
+	return r.faultOf(ctx, err, statement)
+}
+
+// plainRow returns a row with the culprit's parents, and otherwise only the simplest values.
+func plainRow(culprit *op, number int64) []row.Value {
+	t := culprit.to
+	plain := make([]row.Value, len(culprit.values))
+	for i, slot := range t.lastBinding.slots {
+		hasColumn := func(key sqldb.ForeignKey) bool { return slices.Contains(key.Columns, i) }
+		switch {
+		case !t.templated() && slices.ContainsFunc(t.table.ForeignKeys, hasColumn):
+			plain[i] = culprit.values[i]
+		case culprit.values[i].Kind() != row.Absent || slot.column.Default == sqldb.NoDefault && !slot.column.Generated:
+			plain[i] = plainValue(slot.column, number)
+		}
+	}
+	return plain
+}
+
+func plainValue(column *sqldb.Column, number int64) row.Value {
+	switch column.Class {
+	case sqldb.Integer, sqldb.Decimal, sqldb.Float, sqldb.Bits:
+		return row.IntValue(number)
+	case sqldb.Boolean:
+		return row.BoolValue(number == 1)
+	case sqldb.Date:
+		return row.DateValue(time.Now())
+	case sqldb.DateTime, sqldb.Instant:
+		return row.TimestampValue(time.Now())
+	case sqldb.UUID:
+		return row.StringValue(fmt.Sprintf("%032d", number))
+	default:
+	}
+	if column.Nullable {
+		return row.NullValue()
+	}
+	return plainText(column, number)
+}
+
+// plainText is for a column that must have a value.
+func plainText(column *sqldb.Column, number int64) row.Value {
+	isText := column.Class == sqldb.Text || column.Class == sqldb.Binary
+	switch {
+	case isText && number == 0:
+		return row.StringValue("")
+	case isText:
+		return row.StringValue(strconv.FormatInt(number, 10))
+	case column.Class == sqldb.JSON && number == 1:
+		return row.StringValue("[]")
+	case column.Class == sqldb.JSON, column.Class == sqldb.Array:
+		return row.StringValue("{}")
+	case column.Class == sqldb.Time:
+		return row.StringValue("00:00:00")
+	case len(column.Members) > 0:
+		return row.StringValue(column.Members[0])
+	default:
+		return row.NullValue()
+	}
+}
