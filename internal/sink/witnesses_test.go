@@ -69,3 +69,12 @@ func TestEmptyTextShowsThatALoneValueIsBad(t *testing.T) {
 		equal(t, "codes", codesOf(d.open(t, "table = t").write(t, `{"raw":"a=>"}`)), "[0:XX000]")
 	})
 }
+
+func TestALoneValueThatAQuerysFunctionRefusesIsBad(t *testing.T) {
+	t.Parallel()
+	onMySQLFamily(t, func(t *testing.T, d database) {
+		d.createTable(t, "id int PRIMARY KEY, g geometry NOT NULL")
+		s := d.open(t, byQuery("INSERT INTO t (id, g) VALUES (:id, ST_GeomFromGeoJSON(:g))"))
+		equal(t, "fate", fateOf(s.write(t, `{"id":1,"g":"{\"type\":\"Pointy\"}"}`)[0]), "rejected")
+	})
+}

@@ -29,8 +29,9 @@ var rowErrors = map[uint16]row.Code{
 	1366: row.BadValue,
 	1369: row.CheckFailed, // a view's CHECK OPTION
 	1406: row.TooLong,
-	1416: row.BadValue, // not a geometry
-	1411: row.BadValue, // a function's argument, such as STR_TO_DATE's
+	1416: row.BadValue,       // not a geometry
+	3673: row.NullNotAllowed, // for a geometry
+	1411: row.BadValue,       // a function's argument, such as STR_TO_DATE's
 	1451: row.ForeignKey,
 	1452: row.ForeignKey,
 	1526: row.NoRoute,
