@@ -59,11 +59,12 @@ func TestARejectedTotalIsInItsLetter(t *testing.T) {
 		s.Run("run").Expect(0)
 		expectSums(t, s, "8|00|1|1")
 		rig.Equal(t, "the ledger", s.Status().Ledger, rig.Ledger{Consumed: 4, Written: 4})
-		letters := s.Letters()
-		if len(letters) != 2 {
-			t.Fatalf("the letters: %+v", letters)
+		published, stored := s.Letters(), s.Queue()
+		if len(published) != 2 || len(stored) != 2 {
+			t.Fatalf("the letters: %+v and %+v", published, stored)
 		}
-		rig.Contains(t, "the letters", string(letters[0].Value)+string(letters[1].Value), `"payments":2,"total":120`, `"total":500`)
+		rig.Contains(t, "the stored letters", string(stored[0].Value)+string(stored[1].Value), `"payments":2,"total":120`, `"total":500`)
+		rig.Equal(t, "what the topic has of the totals", string(published[0].Value)+string(published[1].Value), "")
 
 		s.DLQ("redrive", "--yes", "--force").Expect(3, "a window's total")
 		s.Exec("ALTER TABLE sums DROP CONSTRAINT small")

@@ -76,6 +76,9 @@ func recordFixture(t *testing.T, o rig.Options, path string) {
 	awaitConsumed(t, s, 5)
 	member.Kill()
 	s.Exec("DELETE FROM spillway_members", "UPDATE spillway_positions SET owner = 'member'", "UPDATE spillway_activity SET who = 'operator'")
+	if s.File != "" {
+		s.Exec("UPDATE spillway_jobs SET setup = REPLACE(setup, '" + s.File + "', 'test.db')")
+	}
 	f := capture(t, s)
 	for key := range f.Redis {
 		if strings.Contains(key, ":member:") { // it expires in a minute, and names this machine

@@ -103,6 +103,7 @@ func TestDefaults(t *testing.T) {
 	shapes, flows := []*row.Schema{row.NewOpenSchema()}, got.Sinks[0].flows
 	want.Sinks = []Sink{{Inputs: []int{0}, Shapes: [][]*row.Schema{shapes}, flows: flows, Jdbc: &Jdbc{
 		Targets: []Target{{Table: TableName{Name: "t"}, Shapes: shapes, flows: flows}}, SchemaMode: CreateIfMissing, route: got.Sinks[0].Jdbc.route,
+		RememberDeletes: 7 * 24 * time.Hour,
 	}}}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got  %+v\nwant %+v", got, want)

@@ -66,7 +66,7 @@ func TestHOCONAndJSONGiveTheSameJob(t *testing.T) {
 		env := block{
 			{"job.name", name.Draw(t, "name")}, {"job.mode", oneOf("BATCH", "streaming")},
 			{"error_handler", block{
-				{"mode", oneOf("LOG", "ROUTE")}, {"dlq", block{{"topic", "letters"}}},
+				{"mode", oneOf("LOG", "ROUTE")}, {"dlq", block{{"topic", "letters"}}}, {"include_original_data", false},
 				{"max_error_records", rapid.Int64Min(0).Draw(t, "limit")}, {"max_error_ratio", rapid.Float64Range(0, 1).Draw(t, "ratio")},
 			}},
 			{"sink_error_handler", block{{"include_original_data", rapid.Bool().Draw(t, "keep")}}},
