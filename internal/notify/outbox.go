@@ -10,6 +10,7 @@ import (
 
 	"github.com/spillway/spillway/internal/books"
 	"github.com/spillway/spillway/internal/dlq"
+	"github.com/spillway/spillway/internal/job"
 	"github.com/spillway/spillway/internal/sqldb"
 	"github.com/spillway/spillway/row"
 )
@@ -71,6 +72,7 @@ func (n *Notifier) completeDrafts(ctx context.Context) error {
 		if m.Figures != nil {
 			window = m.Figures.window()
 		}
+		n.awaitLetters(ctx, &m, window)
 		if _, known := byWindow[window]; !known {
 			if byWindow[window], err = n.readCauses(ctx, window, m.Time); err != nil {
 				n.Log.Warn("a notification goes without its causes", "error", err)
@@ -82,6 +84,31 @@ func (n *Notifier) completeDrafts(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// lettersPatience is how long the message of a stop waits for the letters that have spent its budget.
+// It must leave a member that is stopping the time to complete the message.
+const lettersPatience = partingAskTimeout / 2
+
+// awaitLetters lets other workers commit the letters that they had reserved when one was refused.
+func (n *Notifier) awaitLetters(ctx context.Context, m *Message, window time.Duration) {
+	isStop := len(m.Causes) > 0 && m.Figures != nil
+	routes := slices.ContainsFunc(n.Job.Handlers[:], func(h job.Handler) bool { return h.Mode == job.Route })
+	for began := time.Now(); isStop && routes && time.Since(began) < lettersPatience; {
+		causes, err := n.readCauses(ctx, window, m.Time)
+		counted := int64(1) // the refused row
+		for _, c := range causes {
+			counted += c.Count
+		}
+		if err != nil || counted >= m.Figures.Rejected {
+			return
+		}
+		select {
+		case <-time.After(lettersPatience / 10):
+		case <-ctx.Done():
+			return
+		}
+	}
 }
 
 // letterCause has the whole name of its table.
