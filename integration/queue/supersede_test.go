@@ -213,3 +213,15 @@ func TestANestedRowWithExtraPartsIsRejected(t *testing.T) {
 	expectRows(t, s, `1|{"a":"x","b":"y"}`)
 	rig.Equal(t, "the letter", s.Queue()[0].Code, "MALFORMED")
 }
+
+func TestATombstoneThatIsReadAgainBuriesNoLaterRow(t *testing.T) {
+	t.Parallel()
+	s := newJob(t, rig.Options{}, rig.Job{Sink: upsert + ", version_field = v, delete_on_tombstone = true"}, visits)
+	tombstone := keyed("1", "")
+	tombstone.Value = nil
+	s.ProduceRecords(keyed("1", `{"id":1,"v":5}`), tombstone)
+	consume(s, `{"id":1,"street":9,"v":6}`, `{"id":1,"visits":2,"v":7}`)
+	s.Run("reset", "--to", "earliest", "--yes").Expect(0)
+	s.Run("run").Expect(0)
+	expectRows(t, s, "1|9|2|7")
+}

@@ -23,11 +23,13 @@ type Guard struct {
 	// active is false for a job that only inserts, and alsoInserts for one that only overwrites.
 	active, alsoInserts bool
 	earlier             earlierLetters
+	// repeated has the offsets that resets have gone back over, in each partition that has been looked at.
+	repeated map[job.Partition][]offsetRange
 }
 
 // NewGuard returns the Guard for a writer's transactions.
 func NewGuard(owner books.Job, writer *sink.Writer) *Guard {
-	g := &Guard{owner: owner, writer: writer, earlier: earlierLetters{owner: owner}}
+	g := &Guard{owner: owner, writer: writer, earlier: earlierLetters{owner: owner}, repeated: map[job.Partition][]offsetRange{}}
 	g.active, g.alsoInserts = writer.Overwrites()
 	return g
 }

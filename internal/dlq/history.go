@@ -33,7 +33,8 @@ type history struct {
 	// wholeFrom is the offset from which no message can be missing.
 	wholeFrom int64
 	compacted bool
-	skipped   []offsetRange
+	// These are the offsets that resets have passed over, and gone back over.
+	skipped, repeated []offsetRange
 }
 
 // watchedKey is a key of a letter that the history is read for.
@@ -80,7 +81,12 @@ func (h *history) watch(ctx context.Context, use useDatabases, keys []unknownKey
 		if err != nil {
 			return err
 		}
-		h.skipped, err = skippedRanges(ctx, bookkeeping, idPrefix(h.owner, keys[0].of.partition))
+		prefix := idPrefix(h.owner, keys[0].of.partition)
+		h.skipped, err = markedRanges(ctx, bookkeeping, prefix, skippedPlace)
+		if err != nil {
+			return err
+		}
+		h.repeated, err = markedRanges(ctx, bookkeeping, prefix, repeatedPlace)
 		return err
 	})
 	if err != nil {

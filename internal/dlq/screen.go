@@ -162,7 +162,9 @@ func (l *keyedLetter) consult(h *history, replayed map[int64][]write, r *keyedRo
 		obstacle = maybeOverwritten
 	}
 	for _, w := range replayed[r.since.hash] {
-		if w.id > l.id || rowOf(w.id) < rowOf(l.id) {
+		// A replay from before a reset is of the same log if the reset went back over it.
+		sameLog := slices.ContainsFunc(h.repeated, func(back offsetRange) bool { return offsetOf(w.id) < back.to })
+		if w.id > l.id || rowOf(w.id) < rowOf(l.id) || sameLog {
 			r.since.noteInOrder(&w)
 		}
 	}

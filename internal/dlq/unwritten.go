@@ -4,6 +4,9 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/spillway/spillway/internal/books"
 	"github.com/spillway/spillway/internal/job"
@@ -17,6 +20,8 @@ const (
 	unwrittenPlace = -1
 	// skippedPlace is a run of offsets that a reset has skipped. Its id has the end, and key_hash the start.
 	skippedPlace = -2
+	// repeatedPlace is the same for a run that a reset has gone back over.
+	repeatedPlace = -3
 )
 
 const insertMark = "INSERT INTO spillway_replayed_keys (error_id, place, effect, key_hash, spellings, own_columns, version) "
@@ -34,16 +39,38 @@ func markUnwritten(ctx context.Context, q sqldb.Querier, ids []string, condition
 	return err
 }
 
-// MarkSkipped records that a reset passes over a partition's offsets, from one up to another.
-func MarkSkipped(ctx context.Context, q sqldb.Querier, owner books.Job, partition job.Partition, from, to int64) error {
-	id := offsetID(idPrefix(owner, partition), owner.Generation, to) + "-00000"
-	_, err := q.ExecContext(ctx, insertMark+"VALUES (?, ?, 0, ?, '', '', '')", id, skippedPlace, from)
+// MarkReset records the offsets that a reset passes over or goes back over, as it moves a partition's position.
+func MarkReset(ctx context.Context, q sqldb.Querier, owner books.Job, partition job.Partition, from, to int64) error {
+	place := skippedPlace
+	if to < from {
+		place = repeatedPlace
+	}
+	id := offsetID(idPrefix(owner, partition), owner.Generation, max(from, to)) + "-00000"
+	_, err := q.ExecContext(ctx, insertMark+"VALUES (?, ?, 0, ?, '', '', '')", id, place, min(from, to))
 	return err
+}
+
+// IsReadAgain reports whether the job had passed a record before a reset.
+func (g *Guard) IsReadAgain(ctx context.Context, q sqldb.Querier, record *kgo.Record) (bool, error) {
+	if !g.active || !g.earlier.mayExist() {
+		return false, nil
+	}
+	partition := job.Partition{Topic: record.Topic, Number: record.Partition}
+	ranges, known := g.repeated[partition]
+	if !known {
+		var err error
+		ranges, err = markedRanges(ctx, q, idPrefix(g.owner, partition), repeatedPlace)
+		if err != nil {
+			return false, fmt.Errorf("read the offsets that a reset went back over: %w", err)
+		}
+		g.repeated[partition] = ranges
+	}
+	return slices.ContainsFunc(ranges, func(r offsetRange) bool { return record.Offset < r.to }), nil
 }
 
 type offsetRange struct{ from, to int64 }
 
-func skippedRanges(ctx context.Context, q sqldb.Querier, prefix string) ([]offsetRange, error) {
+func markedRanges(ctx context.Context, q sqldb.Querier, prefix string, place int) ([]offsetRange, error) {
 	var ranges []offsetRange
 	scan := func(rows *sql.Rows) error {
 		var id string
@@ -56,8 +83,9 @@ func skippedRanges(ctx context.Context, q sqldb.Querier, prefix string) ([]offse
 		return nil
 	}
 	query := fmt.Sprintf("SELECT error_id, key_hash FROM spillway_replayed_keys WHERE %s AND place = %d",
-		idsBetween(q.Dialect(), prefix, prefix), skippedPlace)
-	return ranges, sqldb.Select(ctx, q, scan, query)
+		idsBetween(q.Dialect(), prefix, prefix), place)
+	err := sqldb.Select(ctx, q, scan, query)
+	return ranges, err
 }
 
 // settledRows says, for each rowOf a settled letter from one offset to another, whether a replay has written it.
@@ -76,7 +104,7 @@ func settledRows(ctx context.Context, q sqldb.Querier, owner books.Job, partitio
 	prefix := idPrefix(owner, partition)
 	for generation := int64(1); generation <= owner.Generation; generation++ {
 		among := idsBetween(q.Dialect(), offsetID(prefix, generation, from), offsetID(prefix, generation, to))
-		query := fmt.Sprintf("SELECT error_id, place FROM spillway_replayed_keys WHERE %s AND place <> %d "+
+		query := fmt.Sprintf("SELECT error_id, place FROM spillway_replayed_keys WHERE %s AND place > %d "+
 			"UNION ALL SELECT error_id, %d FROM spillway_letters WHERE %[1]s AND %[4]s", among, skippedPlace, unwrittenPlace, wasGivenUp)
 		if err := sqldb.Select(ctx, q, scan, query); err != nil {
 			return nil, err

@@ -174,12 +174,27 @@ func (l *lane) run(ctx context.Context, t *transaction) error {
 
 func (l *lane) writeRows(ctx context.Context, tx, sinkTx *sqldb.Tx, t *transaction) error {
 	if t.weaver == nil {
+		if err := l.markReadAgain(ctx, tx, t); err != nil {
+			return err
+		}
 		return l.writer.Write(ctx, sink.Txs{Books: tx, Rows: sinkTx}, t.units)
 	}
 	if err := t.weaver.write(ctx, tx, sinkTx); err != nil {
 		return err
 	}
 	return t.dropWindows(ctx, tx)
+}
+
+func (l *lane) markReadAgain(ctx context.Context, tx *sqldb.Tx, t *transaction) (err error) {
+	for i := range t.entries {
+		if record := t.entries[i].record; record != nil {
+			t.units[i].ReadAgain, err = l.guard.IsReadAgain(ctx, tx, record)
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // transact is the commit protocol: rows, letters, counts and positions land together or not at all.

@@ -180,11 +180,11 @@ func (r resetter) apply(ctx context.Context, plan *Plan) error {
 			return err
 		}
 		for _, move := range plan.Moves {
-			if move.From == nil || move.To <= *move.From {
+			if move.From == nil || move.To == *move.From {
 				continue
 			}
 			partition := job.Partition{Topic: move.Topic, Number: move.Partition}
-			if err := dlq.MarkSkipped(ctx, tx, state.Job, partition, *move.From, move.To); err != nil {
+			if err := dlq.MarkReset(ctx, tx, state.Job, partition, *move.From, move.To); err != nil {
 				return err
 			}
 		}

@@ -54,6 +54,8 @@ type Unit struct {
 	RejectedBy string
 	// Outdated has the places of a rejected unit's rows that the table already had in a newer version.
 	Outdated []int
+	// ReadAgain is set if the job had passed the message before a reset, so that the table may hold later rows.
+	ReadAgain bool
 	// Keyless is set if the message has no key, so that other partitions may hold changes of the same rows.
 	Keyless bool
 }

@@ -117,6 +117,9 @@ func (r *run) rememberDeletes(ctx context.Context, ops []*op, stored map[*op]sql
 		return err
 	}
 	for _, h := range histories {
+		if h.unit.ReadAgain && !h.hasVersion() {
+			continue // the row that it removes may be a later one, which is about to be written again
+		}
 		version, foundRow := stored[h.op]
 		if h.hasVersion() {
 			version = sql.NullString{String: strings.Clone(h.version().Text()), Valid: true}
