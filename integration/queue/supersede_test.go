@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
 	"github.com/spillway/spillway/internal/testkit/rig"
 	"github.com/spillway/spillway/internal/testkit/testenv"
 )
@@ -224,4 +226,28 @@ func TestATombstoneThatIsReadAgainBuriesNoLaterRow(t *testing.T) {
 	s.Run("reset", "--to", "earliest", "--yes").Expect(0)
 	s.Run("run").Expect(0)
 	expectRows(t, s, "1|9|2|7")
+}
+
+func TestATombstoneThatIsRejectedWhenReadAgainResetsNoLaterColumn(t *testing.T) {
+	t.Parallel()
+	s := newJob(t, rig.Embedded(t), rig.Job{Sink: upsert + ", version_field = v, delete_on_tombstone = true"},
+		visits, "CREATE TABLE kids (parent int REFERENCES t (id))")
+	s.ProduceRecords(keyed(`{"id":1}`, `{"id":1,"v":1}`), &kgo.Record{Key: []byte(`{"id":1}`)},
+		keyed(`{"id":1}`, `{"id":1,"street":5,"v":2}`), keyed(`{"id":1}`, `{"id":1,"visits":6,"v":3}`))
+	s.Run("run").Expect(0)
+	s.Exec("INSERT INTO kids VALUES (1)")
+	s.Run("reset", "--to", "1", "--yes").Expect(0)
+	s.Run("run").Expect(0)
+	rig.EqualList(t, "the statuses", s.Statuses(), "pending")
+	s.Act(0, "replay")
+	expectRows(t, s, "1|5|6|3")
+}
+
+func TestAReplayRightAfterAResetKnowsTheRowsBeyondThePosition(t *testing.T) {
+	t.Parallel()
+	s := newJob(t, rig.Embedded(t), rig.Job{Source: declaredQuantities, Sink: upsert}, quantities)
+	consume(s, quantity(1, `"two"`), quantity(1, "5"))
+	s.Run("reset", "--to", "1", "--yes").Expect(0)
+	rig.Equal(t, "the replay", s.Act(0, "replay", "--set", "qty=2"), rig.Outcome{Selected: 1, Done: 1, Superseded: 1})
+	expectRows(t, s, "1|5")
 }

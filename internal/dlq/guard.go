@@ -56,6 +56,10 @@ func (g *Guard) Note(ctx context.Context, txs sink.Txs, failures []Failure) erro
 			return fmt.Errorf("work out a dead letter's key: %w", err)
 		}
 		for _, key := range keys {
+			// The table may hold later rows already, and a version keeps them from being written and noted again.
+			if f.Unit.ReadAgain && key.state == live && g.writer.HasVersions() {
+				key.state = unsure
+			}
 			key.inherit(inherited[key.letter])
 			all = append(all, key)
 		}

@@ -2,6 +2,7 @@ package dlq
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -145,14 +146,14 @@ func (h *history) messagesOfEarlierGenerations(ctx context.Context, keys []unkno
 	return found, nil
 }
 
-// catchUp reads the partition up to the job's position.
+// catchUp reads the partition as far as the job has ever written it. After a reset that is beyond its position.
 func (h *history) catchUp(ctx context.Context, g *Guard, use useDatabases) error {
-	var end offsets.Cursor
+	var committed offsets.Cursor
 	err := use(func(bookkeeping sqldb.Querier, _ *sqldb.Tx) error {
 		positions, err := offsets.Store{Job: h.owner.Name}.List(ctx, bookkeeping)
 		for _, position := range positions {
 			if position.Partition == h.partition {
-				end = position.Next
+				committed = position.Next
 			}
 		}
 		return err
@@ -160,13 +161,29 @@ func (h *history) catchUp(ctx context.Context, g *Guard, use useDatabases) error
 	if err != nil {
 		return fmt.Errorf("read positions: %w", err)
 	}
+	end := committed
+	for _, back := range h.repeated {
+		if end.Offset < back.to {
+			end = offsets.Cursor{Offset: back.to}
+		}
+	}
 	for h.next.Before(end) {
-		if err := h.readStretch(ctx, g, use, end); err != nil {
+		err := h.readStretch(ctx, g, use, end)
+		if errors.Is(err, errTopicEnds) {
+			if h.next.Before(committed) {
+				h.wholeFrom = committed.Offset + 1
+				h.next = committed
+			}
+			return nil
+		}
+		if err != nil {
 			return fmt.Errorf("look in %s for newer rows: %w", h.partition, err)
 		}
 	}
 	return nil
 }
+
+var errTopicEnds = errors.New("the topic is gone or has no more messages")
 
 func (h *history) readStretch(ctx context.Context, g *Guard, use useDatabases, end offsets.Cursor) error {
 	from := kafka.Place{Topic: h.partition.Topic, Partition: h.partition.Number, Offset: h.next.Offset}
@@ -174,10 +191,8 @@ func (h *history) readStretch(ctx context.Context, g *Guard, use useDatabases, e
 	if err != nil {
 		return err
 	}
-	if stretch.Next == from.Offset { // the topic is gone, or ends before the position
-		h.wholeFrom = end.Offset + 1
-		h.next = end
-		return nil
+	if stretch.Next == from.Offset {
+		return errTopicEnds
 	}
 	if err := h.noteGaps(ctx, from, stretch); err != nil {
 		return err

@@ -173,10 +173,10 @@ func (l *lane) run(ctx context.Context, t *transaction) error {
 }
 
 func (l *lane) writeRows(ctx context.Context, tx, sinkTx *sqldb.Tx, t *transaction) error {
+	if err := l.markReadAgain(ctx, tx, t); err != nil {
+		return err
+	}
 	if t.weaver == nil {
-		if err := l.markReadAgain(ctx, tx, t); err != nil {
-			return err
-		}
 		return l.writer.Write(ctx, sink.Txs{Books: tx, Rows: sinkTx}, t.units)
 	}
 	if err := t.weaver.write(ctx, tx, sinkTx); err != nil {

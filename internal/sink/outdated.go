@@ -2,7 +2,9 @@ package sink
 
 import (
 	"context"
+	"slices"
 
+	"github.com/spillway/spillway/internal/job"
 	"github.com/spillway/spillway/internal/sqldb"
 )
 
@@ -33,6 +35,11 @@ func (w *Writer) markOutdated(ctx context.Context, tx *sqldb.Tx, units []Unit) e
 		}
 	}
 	return nil
+}
+
+// HasVersions reports whether any of the job's sinks has a version_field.
+func (w *Writer) HasVersions() bool {
+	return slices.ContainsFunc(w.sink.job.Sinks, func(s job.Sink) bool { return s.Jdbc != nil && s.Jdbc.VersionField != "" })
 }
 
 func (w *Writer) hasVersions(unit *Unit) bool {
