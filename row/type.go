@@ -14,4 +14,13 @@ type Type struct {
 	Element *Type
 	// Fields are those of an Object that is a nested row.
 	Fields []Field
+	// Reader is set where a message does not say what a field's values mean, and only the producer's habits do.
+	Reader Reader
+}
+
+// Reader reads a producer's values once it is known what they are for.
+type Reader interface {
+	// Read takes a value that is not missing and the type of its declared field or its column. It returns
+	// what the value means there, which is then converted like any other. It rejects as Coercer.To does.
+	Read(v Value, as Type) (Value, *Rejection)
 }

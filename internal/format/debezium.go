@@ -13,10 +13,7 @@ import (
 type DebeziumConfig struct {
 	// Only filters the events of other tables. An empty part matches any.
 	Only TablePath
-	// TimeUnit is what a time of day counts where no wrapper says. Zero goes by the number's size.
-	TimeUnit time.Duration
-	// Decimals says what text is in a declared decimal, where no wrapper says.
-	Decimals DecimalText
+	DebeziumValues
 }
 
 func (p TablePath) admits(other TablePath) bool {
@@ -28,6 +25,7 @@ func (p TablePath) admits(other TablePath) bool {
 type debeziumEvent struct {
 	operation row.Value
 	source    TablePath
+	connector string
 	members   int
 	// changedAt is the source's time, and seenAt the connector's, which stands in where a snapshot has none.
 	changedAt, seenAt int64
@@ -59,6 +57,8 @@ func (e *debeziumEvent) addSource(name string, value row.Value) {
 		e.source.Database = cmp.Or(textOf(value), e.source.Database)
 	case "ts_ms":
 		e.changedAt = millisOf(value, time.Millisecond)
+	case "connector":
+		e.connector = textOf(value)
 	case "schema":
 		e.source.Schema = textOf(value)
 	case "table", "collection":
@@ -89,7 +89,8 @@ func (e *debeziumEvent) classify(config DebeziumConfig, name Name, table string)
 
 type debeziumFormat struct {
 	eventReader
-	config DebeziumConfig
+	config        DebeziumConfig
+	untypedValues *debeziumValues
 }
 
 // debeziumObject is a JSON object that may be an envelope or its wrapper.
@@ -150,6 +151,9 @@ func (f *debeziumFormat) row(e *debeziumObject, schema *connectSchema) Decoded {
 	}
 	// The two images have one type, which a wrapper might give only once.
 	types := cmp.Or(schema.field("after"), schema.field("before"))
+	if types == nil {
+		types = f.untypedValues.typesOf(e.connector, table)
+	}
 	c := change{kind: kind, how: fitting{placeholders: true}}
 	var badBefore, badAfter *row.Rejection
 	if kind != row.Insert {

@@ -2,49 +2,18 @@ package format
 
 import (
 	"encoding/base64"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/spillway/spillway/internal/format/logical"
-	"github.com/spillway/spillway/internal/jsonscan"
 	"github.com/spillway/spillway/row"
 )
 
-// unavailable is what Debezium sends for a large value that an update has left as it was.
-const unavailable = "__debezium_unavailable_value"
-
-var unavailableBase64 = base64.StdEncoding.EncodeToString([]byte(unavailable))
-
-// nestedUnavailable is the placeholder in an array of text, of bytes, of UUIDs and of numbers, and in an hstore.
-var nestedUnavailable = func() map[string]bool {
-	var numbers []string
-	for _, b := range []byte(unavailable) {
-		numbers = append(numbers, strconv.Itoa(int(b)))
-	}
-	return map[string]bool{
-		`["` + unavailable + `"]`:                       true,
-		`["` + unavailableBase64 + `"]`:                 true,
-		`["b68a35a7-17ad-35b3-af2a-ae46edb4545a"]`:      true,
-		"[" + strings.Join(numbers, ",") + "]":          true,
-		"[" + strings.Join(numbers, ".0,") + ".0]":      true,
-		`{"` + unavailable + `":"` + unavailable + `"}`: true,
-	}
-}()
-
-func isUnavailable(v row.Value) bool {
-	const longestNested = 512
-	switch v.Kind() {
-	case row.String:
-		text := v.Text()
-		return text == unavailable || text == unavailableBase64 || strings.HasPrefix(text, `{"__debezium`) && nestedUnavailable[text]
-	case row.Bytes:
-		return v.Text() == unavailable
-	case row.Array, row.Object:
-		return len(v.Text()) < longestNested && nestedUnavailable[jsonscan.Compact(v.Text())]
-	default:
-		return false
-	}
+// DebeziumValues settles what the values of a message with no schema cannot tell.
+type DebeziumValues struct {
+	// TimeUnit is what a time of day counts. Zero goes by the number's size.
+	TimeUnit time.Duration
+	// Decimals says what text is in a decimal.
+	Decimals DecimalText
 }
 
 // DecimalText follows Debezium's decimal.handling.mode.
@@ -56,8 +25,27 @@ const (
 	StringDecimals  DecimalText = "string"
 )
 
-// adapter reads by their declared types the values of an event that has no wrapper to explain them.
-func (c DebeziumConfig) adapter(coercer row.Coercer) adapter {
+// readerFunc is a row.Reader that keeps no state.
+type readerFunc func(v row.Value, as row.Type) (row.Value, *row.Rejection)
+
+func (f readerFunc) Read(v row.Value, as row.Type) (row.Value, *row.Rejection) { return f(v, as) }
+
+// readAllWith returns the types of an object all of whose fields one reader reads.
+func readAllWith(reader row.Reader) *connectSchema {
+	return &connectSchema{items: &connectSchema{Type: logical.Type{Row: row.Type{Reader: reader}}}}
+}
+
+// debeziumValues reads the values of Debezium's messages that have no schema to explain them.
+type debeziumValues struct{ types *connectSchema }
+
+func newDebeziumValues(config DebeziumConfig, coercer row.Coercer) *debeziumValues {
+	return &debeziumValues{types: readAllWith(config.reader(coercer))}
+}
+
+// typesOf returns what stands for the schema of a table's rows. The connector's name may be empty.
+func (d *debeziumValues) typesOf(_, _ string) *connectSchema { return d.types }
+
+func (c DebeziumValues) reader(coercer row.Coercer) readerFunc {
 	// Debezium counts a timestamp with no zone as if it were in UTC.
 	wallClock := coercer
 	wallClock.Zone = nil
@@ -84,7 +72,7 @@ func (c DebeziumConfig) adapter(coercer row.Coercer) adapter {
 
 // timeOfDay takes the coarsest unit that keeps a count within a day. A count that is also a whole
 // second in the next unit, and so as likely to be just after midnight, is refused.
-func (c DebeziumConfig) timeOfDay(count int64) (row.Value, *row.Rejection) {
+func (c DebeziumValues) timeOfDay(count int64) (row.Value, *row.Rejection) {
 	unit := c.TimeUnit
 	if unit == 0 {
 		for unit = time.Millisecond; unit > time.Nanosecond && count >= int64(logical.Day/unit); {
@@ -97,7 +85,7 @@ func (c DebeziumConfig) timeOfDay(count int64) (row.Value, *row.Rejection) {
 	return logical.Clock{Kind: row.Time, Unit: unit}.Value(count)
 }
 
-func (c DebeziumConfig) decimal(v row.Value, declared row.Type) (row.Value, *row.Rejection) {
+func (c DebeziumValues) decimal(v row.Value, declared row.Type) (row.Value, *row.Rejection) {
 	if c.Decimals == StringDecimals {
 		return v, nil
 	}

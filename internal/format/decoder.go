@@ -61,14 +61,12 @@ func New(c Config) Decoder {
 	case ConnectJSON:
 		objects = &connectFormat{eventReader: events, bare: c.BareValues, maxRows: maxRows}
 	case DebeziumJSON:
-		d.fitter.adapt = c.Debezium.adapter(c.Coercer)
-		objects = &debeziumFormat{eventReader: events, config: c.Debezium}
+		objects = &debeziumFormat{eventReader: events, config: c.Debezium, untypedValues: newDebeziumValues(c.Debezium, c.Coercer)}
 	case CanalJSON:
 		objects = &canalFormat{eventReader: events, maxRows: maxRows}
 	case MaxwellJSON:
 		objects = &maxwellFormat{events}
 	case OggJSON:
-		d.fitter.adapt = adaptOggTime
 		objects = &oggFormat{events}
 	default:
 		panic(fmt.Sprintf("format: there is no format %q", c.Name))

@@ -7,16 +7,11 @@ import (
 	"github.com/spillway/spillway/row"
 )
 
-// adapter reads a value that its format spells in a way of its own, given its declared type.
-type adapter func(v row.Value, declared row.Type) (row.Value, *row.Rejection)
-
 // fitter makes a row of an image: with schema = auto the image itself, else the declared fields by name.
 type fitter struct {
 	declared *row.Schema
 	coercer  row.Coercer
-	// adapt is for the fields that an image has no type for. It may be nil.
-	adapt adapter
-	slab  *slab
+	slab     *slab
 	// sources has, for a shape, the position in it of each declared field, or -1.
 	sources memo[*row.Schema, []int]
 }
@@ -100,9 +95,9 @@ func problemAt(faults []logical.Fault, position int) *row.Rejection {
 }
 
 func (f *fitter) convert(v row.Value, written, declared row.Type) (row.Value, *row.Rejection) {
-	if f.adapt != nil && written.Kind == row.Absent && !v.IsMissing() {
+	if written.Reader != nil && !v.IsMissing() {
 		var problem *row.Rejection
-		if v, problem = f.adapt(v, declared); problem != nil {
+		if v, problem = written.Reader.Read(v, declared); problem != nil {
 			return row.Value{}, problem
 		}
 	}

@@ -76,8 +76,16 @@ func (f *oggFormat) row(kind row.Change, before, after row.Value) Decoded {
 	if c.before.Shape != nil && c.after.Shape != nil && c.before.Shape != c.after.Shape {
 		c.after = f.connect.objects.overlay(c.before, c.after)
 	}
+	if c.before.Shape != nil {
+		c.before = f.connect.typed(c.before, oggTypes)
+	}
+	if c.after.Shape != nil {
+		c.after = f.connect.typed(c.after, oggTypes)
+	}
 	return f.fitter.change(c)
 }
+
+var oggTypes = readAllWith(readerFunc(adaptOggTime))
 
 // adaptOggTime reads 2024-03-10:02:30:00, in which a colon joins the date and the time.
 func adaptOggTime(v row.Value, declared row.Type) (row.Value, *row.Rejection) {

@@ -68,10 +68,7 @@ type debeziumOptions struct {
 		Schema   string `key:"schema_name"`
 		Table    string `key:"table_name"`
 	} `key:"debezium_record_table_filter"`
-	// For times of day [without the wrapper](#without-the-wrapper).
-	TimeUnit epochUnit `key:"debezium_time_unit"`
-	// Likewise, for decimals.
-	Decimals format.DecimalText `key:"debezium_decimal_mode" enum:"precise,string"`
+	debeziumValueOptions
 }
 
 var formatNames = []string{
@@ -169,7 +166,7 @@ func (l *loader) readDelimited(config *format.Config, block *hocon.Node, delimit
 }
 
 func (o debeziumOptions) debezium() format.DebeziumConfig {
-	config := format.DebeziumConfig{TimeUnit: time.Duration(o.TimeUnit), Decimals: o.Decimals}
+	config := format.DebeziumConfig{DebeziumValues: o.values()}
 	if o.Only != nil {
 		config.Only = format.TablePath(*o.Only)
 	}

@@ -33,6 +33,8 @@ type slot struct {
 	column *sqldb.Column
 	// untyped is a value that has only its JSON type.
 	untyped bool
+	// from is the field's type.
+	from row.Type
 	// These are for a template: indirect is a value that is not simply stored, and ifAbsent the SQL for none.
 	indirect bool
 	ifAbsent string
@@ -95,7 +97,9 @@ func (t *target) bind(shape *row.Schema) (*binding, error) {
 	taken := make([]bool, shape.Len())
 	for i := range b.slots {
 		if field := b.slots[i].field; field >= 0 {
-			taken[field], b.slots[i].untyped = true, shape.Field(field).Type.Kind == row.Absent
+			taken[field] = true
+			b.slots[i].from = shape.Field(field).Type
+			b.slots[i].untyped = b.slots[i].from.Kind == row.Absent
 		}
 	}
 	var unmatched []int

@@ -34,6 +34,12 @@ func fitsAsItIs(v row.Value, column *sqldb.Column) bool {
 // convert takes a value that is not missing. Its rejection is a predicate that does not name the column.
 func (c converter) convert(v row.Value, to *slot) (row.Value, *row.Rejection) {
 	column := to.column
+	if to.from.Reader != nil {
+		var rejection *row.Rejection
+		if v, rejection = readForColumn(v, to); rejection != nil {
+			return v, rejection
+		}
+	}
 	if column.NonFinite && isNonFinite(v) {
 		return row.StringValue(v.Text()), nil
 	}
