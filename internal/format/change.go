@@ -1,7 +1,6 @@
 package format
 
 import (
-	"log/slog"
 	"math"
 	"strconv"
 	"strings"
@@ -95,12 +94,6 @@ func millisOf(v row.Value, unit time.Duration) int64 {
 		return int64(millis)
 	}
 	return 0
-}
-
-// truncated filters a TRUNCATE like any other DDL, but not silently: the target now differs from its source.
-func truncated(table string) Decoded {
-	slog.Warn("a source table was truncated; its rows stay in the target", "table", table)
-	return Decoded{Filtered: true}
 }
 
 // eventReader is what the JSON formats with an envelope share.

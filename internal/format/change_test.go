@@ -1,8 +1,6 @@
 package format
 
 import (
-	"bytes"
-	"log/slog"
 	"strings"
 	"testing"
 	"time"
@@ -158,22 +156,6 @@ func TestOggsTimesHaveADateFormat(t *testing.T) {
 	coercer := row.Coercer{DateFormat: sure(row.ParseDateFormat("yyyy-MM-dd:HH:mm:ss[.S]"))}
 	if got, _ := coercer.To(row.StringValue("2024-03-10:02:30:00.123456000"), row.Type{Kind: row.Timestamp}); got.Text() != "2024-03-10 02:30:00.123456" {
 		t.Error(got)
-	}
-}
-
-func TestATruncateIsFilteredWithAWarning(t *testing.T) {
-	defer slog.SetDefault(slog.Default())
-	for name, message := range map[Name]string{
-		DebeziumJSON: `{"op":"t","source":{"db":"d","table":"t"}}`,
-		CanalJSON:    `{"type":"TRUNCATE","isDdl":true,"database":"d","table":"t"}`,
-		OggJSON:      `{"op_type":"T","table":"d.t"}`,
-	} {
-		var log bytes.Buffer
-		slog.SetDefault(slog.New(slog.NewTextHandler(&log, nil)))
-		expect(t, Config{Name: name}, example{message, "filtered"})
-		if !strings.Contains(log.String(), "WARN") || !strings.Contains(log.String(), "table=d.t") {
-			t.Errorf("%s logs %q", name, log.String())
-		}
 	}
 }
 

@@ -25,7 +25,7 @@ func (p TablePath) admits(other TablePath) bool {
 type debeziumEvent struct {
 	operation row.Value
 	source    TablePath
-	connector string
+	origin    Origin
 	members   int
 	// changedAt is the source's time, and seenAt the connector's, which stands in where a snapshot has none.
 	changedAt, seenAt int64
@@ -58,12 +58,20 @@ func (e *debeziumEvent) addSource(name string, value row.Value) {
 	case "ts_ms":
 		e.changedAt = millisOf(value, time.Millisecond)
 	case "connector":
-		e.connector = textOf(value)
+		e.origin.Connector = textOf(value)
 	case "schema":
 		e.source.Schema = textOf(value)
 	case "table", "collection":
 		e.source.Table = cmp.Or(textOf(value), e.source.Table)
+	default:
+		e.origin.Position.addDebezium(name, value)
 	}
+}
+
+// stamp gives a source row what the envelope says of it.
+func (e *debeziumEvent) stamp(d Decoded, table string) Decoded {
+	d.Origin = e.origin
+	return d.from(table).at(cmp.Or(e.changedAt, e.seenAt))
 }
 
 // classify returns the kind of change, or else the source row of an event that changes no row.
@@ -81,7 +89,7 @@ func (e *debeziumEvent) classify(config DebeziumConfig, name Name, table string)
 	case operation == "d":
 		return row.Delete, nil
 	case operation == "t":
-		return 0, new(truncated(table))
+		return 0, new(e.stamp(truncated(table), table))
 	default:
 		return 0, new(unknownOperation(name, "op", e.operation).from(table))
 	}
@@ -152,7 +160,7 @@ func (f *debeziumFormat) row(e *debeziumObject, schema *connectSchema) Decoded {
 	// The two images have one type, which a wrapper might give only once.
 	types := cmp.Or(schema.field("after"), schema.field("before"))
 	if types == nil {
-		types = f.untypedValues.typesOf(e.connector, table)
+		types = f.untypedValues.typesOf(e.origin.Connector, table)
 	}
 	c := change{kind: kind, how: fitting{placeholders: true}}
 	var badBefore, badAfter *row.Rejection
@@ -163,9 +171,9 @@ func (f *debeziumFormat) row(e *debeziumObject, schema *connectSchema) Decoded {
 		c.after, badAfter = f.image(e.after, types)
 	}
 	if failure := cmp.Or(badAfter, badBefore); failure != nil {
-		return Decoded{Rejection: failure}.from(table)
+		return e.stamp(Decoded{Rejection: failure}, table)
 	}
-	return f.fitter.change(c).from(table).at(cmp.Or(e.changedAt, e.seenAt))
+	return e.stamp(f.fitter.change(c), table)
 }
 
 func (f *debeziumFormat) image(object row.Value, types *connectSchema) (logical.Image, *row.Rejection) {
@@ -209,7 +217,7 @@ func (e *debeziumEnvelope) rows(envelope logical.Image) Decoded {
 		return *instead
 	}
 	c := change{kind: kind, before: e.before, after: e.after, how: fitting{placeholders: true}}
-	return e.fitter.change(c).from(table).at(cmp.Or(e.event.changedAt, e.event.seenAt))
+	return e.event.stamp(e.fitter.change(c), table)
 }
 
 type debeziumAvroFormat struct {

@@ -19,12 +19,13 @@ type messageFormat interface {
 
 // decoder does what all formats have in common.
 type decoder struct {
-	config   Config
-	format   messageFormat
-	maxBytes int
-	slab     slab
-	fitter   fitter
-	connect  connectReader
+	config        Config
+	format        messageFormat
+	maxBytes      int
+	slab          slab
+	fitter        fitter
+	connect       connectReader
+	untypedValues *debeziumValues
 	// writers read the messages that are framed with an id.
 	writers memo[uint32, messageFormat]
 	keys    memo[uint32, keyReader]
@@ -35,6 +36,7 @@ func New(c Config) Decoder {
 	d := &decoder{config: c, maxBytes: cmp.Or(c.MaxMessageBytes, defaultMaxMessageBytes)}
 	d.fitter = fitter{declared: c.Schema, coercer: c.Coercer, slab: &d.slab}
 	d.connect = connectReader{objects: newAutoReader(&d.slab)}
+	d.untypedValues = newDebeziumValues(c.Debezium, c.Coercer)
 	maxRows := maxRowsPerMessage
 	if c.Schema != nil {
 		maxRows = min(maxRows, maxValuesPerMessage/max(c.Schema.Len(), 1))
@@ -61,7 +63,7 @@ func New(c Config) Decoder {
 	case ConnectJSON:
 		objects = &connectFormat{eventReader: events, bare: c.BareValues, maxRows: maxRows}
 	case DebeziumJSON:
-		objects = &debeziumFormat{eventReader: events, config: c.Debezium, untypedValues: newDebeziumValues(c.Debezium, c.Coercer)}
+		objects = &debeziumFormat{eventReader: events, config: c.Debezium, untypedValues: d.untypedValues}
 	case CanalJSON:
 		objects = &canalFormat{eventReader: events, maxRows: maxRows}
 	case MaxwellJSON:

@@ -121,6 +121,9 @@ type Decoded struct {
 	// Tombstone is a Delete that was made of the message's key.
 	Tombstone bool
 	Filtered  bool
+	// Truncate is set beside Filtered for an event that empties Row.Table.
+	Truncate bool
+	Origin   Origin
 }
 
 // Decoder reads messages. One goroutine uses it at a time.

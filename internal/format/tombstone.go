@@ -49,6 +49,9 @@ func (d *decoder) tombstone(ctx context.Context, key []byte) (Decoded, error) {
 	case image.Shape == nil:
 		return Decoded{Row: row.Row{Schema: BareKey, Values: image.Values, Change: row.Delete}, Tombstone: true}, nil
 	}
+	if d.config.Name == DebeziumJSON && image.Shape.Len() > 0 && image.Shape.Field(0).Type.Kind == row.Absent {
+		image = d.connect.typed(image, d.untypedValues.typesOf("", ""))
+	}
 	fitted, faults := d.fitter.fit(image, fitting{partial: true})
 	if faults != nil {
 		return Decoded{Rejection: faults}, nil
