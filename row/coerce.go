@@ -2,6 +2,7 @@ package row
 
 import (
 	"encoding/base64"
+	"encoding/hex"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -88,6 +89,9 @@ func toString(v Value) (Value, *Rejection) {
 		}
 		return StringValue(v.text), nil
 	default:
+		if v.kind == Instant && v.text != "" {
+			return StringValue(v.text), nil
+		}
 		return StringValue(v.Text()), nil
 	}
 }
@@ -95,6 +99,13 @@ func toString(v Value) (Value, *Rejection) {
 func toBytes(v Value) (Value, *Rejection) {
 	if v.kind == Bytes {
 		return v, nil
+	}
+	if digits, isHex := strings.CutPrefix(v.text, `\x`); isHex && v.kind == String {
+		decoded, err := hex.DecodeString(digits)
+		if err != nil {
+			return refuse(v, BadValue, `is not pairs of hex digits after its \x`)
+		}
+		return BytesValue(decoded), nil
 	}
 	if v.kind == String {
 		text, encoding := strings.TrimSpace(v.text), base64.RawStdEncoding

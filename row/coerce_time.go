@@ -77,7 +77,8 @@ func (c Coercer) parseTemporal(v Value, text string) (Value, *Rejection) {
 		}
 	}
 	var written civil
-	if !written.readStandard(text) {
+	// The copy keeps the text of an epoch number off the heap.
+	if !written.readStandard(text) && !written.readWorded(strings.Clone(text)) {
 		return refuse(v, BadValue, unknown)
 	}
 	moment, exists := written.value()

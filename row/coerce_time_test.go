@@ -33,6 +33,9 @@ var timeConversions = []conversion{
 	{`"20240310"`, "date", "2024-03-10"},
 	{`20240310`, "date", "2024-03-10"},
 	{`"02:30:00.25"`, "time", "02:30:00.25"},
+	{`"10 Sept. 2024"`, "date", "2024-09-10"},
+	{`"12:05 AM"`, "time", "00:05:00"},
+	{`"12:05 pm"`, "time", "12:05:00"},
 	{`"2:30"`, "time", "02:30:00"},
 	{`"02:30:00+08:00"`, "time", "18:30:00"},
 	{`1710037800.048491`, "timestamp", "2024-03-10 02:30:00.048491"},
@@ -46,6 +49,11 @@ var timeConversions = []conversion{
 	{`86400000`, "timestamp", "BAD_VALUE: epoch_unit"},
 	{`1e999999999`, "timestamp", "BAD_VALUE: epoch_unit"},
 	{`"03/04/2024"`, "timestamp", "BAD_VALUE: date_format"},
+	{`"10-Mar-24"`, "date", "BAD_VALUE: date_format"},
+	{`"10 Marx 2024"`, "date", "BAD_VALUE: date_format"},
+	{`"Sun, 10 Mar 2024 02:30:00 CST"`, "timestamp", "BAD_VALUE: date_format"},
+	{`"Mar 10, 2024 13:30 PM"`, "timestamp", "BAD_VALUE: date_format"},
+	{`"Mon, 10 Mar 2024"`, "date", "BAD_VALUE: not a real"},
 	{`"24-03-10"`, "date", "BAD_VALUE: date_format"},
 	{`"2024-03/10"`, "date", "BAD_VALUE: date_format"},
 	{`"2024-03-10 02:30:00 CST"`, "timestamp", "BAD_VALUE: date_format"},
@@ -74,6 +82,11 @@ func TestSpellingsOfOneMoment(t *testing.T) {
 		`"20240310023000"`, `20240310023000`, `"20240310T023000Z"`, `"2024-03-10 08:00:00 +0530"`,
 		`"2024-03-09 23:30:00-03"`, `"2024-03-10 02:30:00 UTC"`, `"2024-03-10T03:30+01:00[Europe/Paris]"`,
 		`1710037800`, `1710037800000`, `"1710037800000000"`, `1710037800000000000`, `1.7100378E9`,
+		`"Sun, 10 Mar 2024 02:30:00 GMT"`, `"Sat, 9 Mar 2024 21:30 -0500"`, `"Sunday, 10-Mar-2024 02:30:00 UT"`,
+		`"Mar 10, 2024, 2:30:00\u202fAM"`, `"March 10th, 2024 at 2:30am"`, `"10/Mar/2024:03:30:00 +0100"`,
+		`"Sun Mar 10 02:30:00 2024"`, `"Sun Mar 10 02:30:00 UTC 2024"`, `"Sat Mar  9 23:30:00 -0300 2024"`,
+		`"Sun Mar 10 2024 03:30:00 GMT+0100 (Central European Time)"`, `"2024-03-10 03:30:00 +0100 CET"`,
+		`"2024-03-10 2:30 AM"`, `"2024-03-10:02:30:00"`, `"2024-MAR-10 02:30"`,
 	} {
 		checkOne(t, row.Coercer{}, valueOf(t, text), typeOf(t, "timestamp"), "2024-03-10 02:30:00")
 	}

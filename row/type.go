@@ -1,5 +1,7 @@
 package row
 
+import "time"
+
 // Type is a field's declared type. The zero Type is "any": each value keeps the kind that it came with.
 type Type struct {
 	// Kind is the kind of the type's values.
@@ -16,6 +18,22 @@ type Type struct {
 	Fields []Field
 	// Reader is set where a message does not say what a field's values mean, and only the producer's habits do.
 	Reader Reader
+	// Wire is what a message's own schema says of the field besides.
+	Wire Wire
+}
+
+// Wire says how a producer sends a field's values. A column of another type may call for that form.
+type Wire struct {
+	// Unit is what a date, a time or a duration is sent as a count of.
+	Unit time.Duration
+	// Bits is the declared length of a string of bits.
+	Bits int
+	// Document is text that holds JSON.
+	Document bool
+	// Set is text that lists members, with commas between them.
+	Set bool
+	// Numbers has the number that is sent for each name of an enum.
+	Numbers map[string]int64
 }
 
 // Reader reads a producer's values once it is known what they are for.

@@ -101,6 +101,15 @@ func InstantValue(t time.Time) Value {
 	return Value{kind: Instant, bits: t.Unix(), nanos: int32(t.Nanosecond())}
 }
 
+// Spelled returns an Instant that remembers the text that it came as, and becomes that text as a string.
+// Any other value stays as it is.
+func (v Value) Spelled(text string) Value {
+	if v.kind == Instant {
+		v.text = text
+	}
+	return v
+}
+
 // ArrayValue returns an Array. The text must be a valid JSON array.
 func ArrayValue(json string) Value { return Value{kind: Array, text: json} }
 
@@ -127,7 +136,7 @@ func (v Value) Time() time.Time { return time.Unix(v.bits, int64(v.nanos)).UTC()
 
 // Text returns any value as text: Bytes as they are, an Array or Object as JSON, and "" for a missing value.
 func (v Value) Text() string {
-	if v.text != "" {
+	if v.text != "" && v.kind != Instant {
 		return v.text
 	}
 	return v.format()

@@ -11,6 +11,8 @@ import (
 // connectSchema is a type in Kafka Connect's wrapper. A nil one knows nothing, and converts nothing.
 type connectSchema struct {
 	logical.Type
+	// column is the name that the field has in its source, where the wrapper gives it.
+	column string
 	fields map[string]*connectSchema
 	// items is the type of an array's elements or of a map's values.
 	items *connectSchema
@@ -62,15 +64,18 @@ func (w *writtenConnectSchema) compile() *connectSchema {
 		}
 	}
 	if known, ok := logical.Connect(w.Name, parameters); ok {
-		return &connectSchema{Type: known}
+		return &connectSchema{Type: known, column: parameters[logical.SourceColumn]}
 	}
-	s := &connectSchema{Type: logical.Type{Row: connectTypes[w.Type]}}
+	s := &connectSchema{Type: logical.Type{Row: connectTypes[w.Type]}, column: parameters[logical.SourceColumn]}
 	var nestedConverts bool
 	switch w.Type {
 	case "bytes":
 		s.Convert = func(raw row.Value) (row.Value, *row.Rejection) { return row.Coercer{}.To(raw, s.Row) }
 	case "array":
 		s.items = w.Items.compile()
+		if s.items != nil {
+			s.Row.Element = &s.items.Row
+		}
 	case "map":
 		s.items = w.Values.compile()
 	case "struct":

@@ -92,6 +92,7 @@ func (t *target) bind(shape *row.Schema) (*binding, error) {
 		return b, nil
 	default:
 		t.bindColumns(b, shape)
+		t.bindAlteredNames(b, shape)
 	}
 
 	taken := make([]bool, shape.Len())
@@ -126,7 +127,7 @@ func (t *target) bindColumns(b *binding, shape *row.Schema) {
 			b.keyRejection = b.keyRejection.And(asRejection(err))
 		}
 		if field >= 0 {
-			if own := t.table.Find(shape.Field(field).Name); own >= 0 && own != i {
+			if own := t.table.Find(shape.Field(field).Name); own >= 0 && own != i || t.sink.job.Source.Ignores(shape.Field(field).Name) {
 				continue
 			}
 		}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/spillway/spillway/internal/format/logical"
 	"github.com/spillway/spillway/internal/sqldb"
 	"github.com/spillway/spillway/row"
 )
@@ -40,6 +41,7 @@ func (c converter) convert(v row.Value, to *slot) (row.Value, *row.Rejection) {
 			return v, rejection
 		}
 	}
+	v = asSent(v, to)
 	if column.NonFinite && isNonFinite(v) {
 		return row.StringValue(v.Text()), nil
 	}
@@ -67,7 +69,7 @@ func (c converter) convert(v row.Value, to *slot) (row.Value, *row.Rejection) {
 	case sqldb.Date, sqldb.Time, sqldb.DateTime, sqldb.Instant:
 		return c.time(v, column)
 	default:
-		return c.asIs(v)
+		return c.other(v, to)
 	}
 }
 
@@ -107,6 +109,33 @@ func (c converter) boolean(v row.Value) (row.Value, *row.Rejection) {
 		}
 	}
 	return converted, rejection
+}
+
+func (c converter) other(v row.Value, to *slot) (row.Value, *row.Rejection) {
+	switch to.column.Structure {
+	case sqldb.Composite:
+		return c.composite(v, to)
+	case sqldb.Hstore:
+		return c.hstore(v)
+	case sqldb.Point:
+		return c.point(v)
+	case sqldb.Spatial:
+		return spatial(v, to.column)
+	case sqldb.PostGIS:
+		return c.postGIS(v)
+	case sqldb.Vector, sqldb.SparseVector:
+		return c.vector(v, to.column)
+	default:
+	}
+	if to.column.Structure == sqldb.Textual && v.Kind() == row.Bytes {
+		return c.serverText(v)
+	}
+	return c.asIs(v)
+}
+
+// serverText is for a spelling that PostgreSQL reads itself. Debezium sends that as bytes for a type that it does not know.
+func (c converter) serverText(v row.Value) (row.Value, *row.Rejection) {
+	return c.text(v, &sqldb.Column{NoNUL: true})
 }
 
 func (c converter) asIs(v row.Value) (row.Value, *row.Rejection) {
@@ -243,6 +272,9 @@ func (c converter) time(v row.Value, column *sqldb.Column) (row.Value, *row.Reje
 		if column.Class == sqldb.Time && v.Kind() == row.String && elapsedTime.MatchString(v.Text()) {
 			return v, nil
 		}
+		if column.Class != sqldb.Time && v.Kind() == row.String {
+			return farDate(v, column, rejection)
+		}
 		return v, rejection
 	}
 	t := converted.Time()
@@ -266,8 +298,26 @@ func (c converter) time(v row.Value, column *sqldb.Column) (row.Value, *row.Reje
 	}
 }
 
+// farDate takes the text of a date that only PostgreSQL holds. Other text keeps its rejection.
+func farDate(v row.Value, column *sqldb.Column, rejection *row.Rejection) (row.Value, *row.Rejection) {
+	switch isFar := logical.IsFar(v.Text()); {
+	case isFar && column.NonFinite:
+		return v, nil
+	case isFar:
+		return refuse(row.OutOfRange, v, "is outside the years that a %s holds", column.Type)
+	case strings.EqualFold(strings.TrimLeft(v.Text(), "+-"), "infinity"):
+		return refuse(row.OutOfRange, v, "is infinite, which a %s cannot hold", column.Type)
+	default:
+		return v, rejection
+	}
+}
+
 func (c converter) float(v row.Value, column *sqldb.Column) (row.Value, *row.Rejection) {
 	converted, rejection := c.To(v, row.Type{Kind: row.Float, Bits: 64})
+	// The shortest digits of the largest float are a little above it.
+	if f := converted.Float(); column.Precision == 32 && math.Abs(f) > math.MaxFloat32 && math.Abs(f) <= 3.4028235e38 {
+		converted = row.FloatValue(math.Copysign(math.MaxFloat32, f))
+	}
 	switch f := converted.Float(); {
 	case rejection != nil:
 		return v, rejection

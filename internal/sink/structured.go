@@ -1,13 +1,13 @@
 package sink
 
 import (
+	"cmp"
 	"encoding/hex"
 	"encoding/json"
 	"regexp"
-	"strconv"
 	"strings"
 
-	"github.com/spillway/spillway/internal/jsonscan"
+	"github.com/spillway/spillway/internal/format/logical"
 	"github.com/spillway/spillway/internal/sqldb"
 	"github.com/spillway/spillway/row"
 )
@@ -47,75 +47,62 @@ func isCanonicalUUID(text string) bool {
 
 // array writes a JSON array as PostgreSQL's literal. Text in that form is left to the server.
 func (c converter) array(v row.Value, to *slot) (row.Value, *row.Rejection) {
-	if v.Kind() == row.String {
-		parsed, err := row.ParseJSON(v.Text())
-		if err != nil || parsed.Kind() != row.Array {
-			return c.text(v, &sqldb.Column{NoNUL: true})
-		}
-		v = parsed
-	}
-	if v.Kind() != row.Array {
+	nested, _ := asNested(v)
+	switch {
+	case nested.Kind() == row.Array:
+	case v.Kind() == row.String, v.Kind() == row.Bytes:
+		return c.serverText(v)
+	default:
 		return refuse(row.BadValue, v, "is not an array")
 	}
-	literal, rejection := c.appendArray(nil, v, &slot{column: to.column.Element, untyped: true})
+	element := &slot{column: to.column.Element, untyped: true}
+	if to.from.Element != nil {
+		element.from = *to.from.Element
+	}
+	literal, rejection := c.appendArray(nil, nested, element)
 	return row.StringValue(string(literal)), rejection
 }
 
-var arrayEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
-
 func (c converter) appendArray(dst []byte, array row.Value, to *slot) ([]byte, *row.Rejection) {
-	scanner := jsonscan.New(array.Text())
+	// An array inside is a further dimension, unless it is one value of the element's type.
+	structure := to.column.Structure
+	takesArrays := to.column.Class == sqldb.JSON || to.column.Class == sqldb.Array || structure == sqldb.Vector || structure == sqldb.SparseVector
 	dst = append(dst, '{')
-	for i := 0; scanner.Element(i); i++ {
+	for i, v := range logical.Elements(array) {
 		if i > 0 {
-			dst = append(dst, ',')
-		}
-		token := scanner.Value()
-		v := row.StringValue(token.Text())
-		if token.Kind != jsonscan.String {
-			v, _ = row.ParseJSON(token.Text()) // it has been scanned once
+			dst = append(dst, cmp.Or(to.column.Delimiter, ",")...)
 		}
 		var rejection *row.Rejection
 		switch {
 		case v.IsMissing():
 			dst = append(dst, "NULL"...)
-			continue
-		case to.column.Class == sqldb.JSON:
-			v = row.StringValue(string(v.AppendJSON(nil)))
-		case v.Kind() == row.Array:
-			if dst, rejection = c.appendArray(dst, v, to); rejection != nil {
-				return nil, rejection
-			}
-			continue
+		case v.Kind() == row.Array && !takesArrays:
+			dst, rejection = c.appendArray(dst, v, to)
 		default:
-			if v, rejection = c.convert(v, to); rejection != nil {
-				element := *rejection
-				element.Message = "has an element that " + element.Message
-				return nil, &element
-			}
+			v, rejection = c.part(v, to)
+			rejection = logical.Within("an element", rejection)
+			dst = appendQuotedPart(dst, v)
 		}
-		dst = append(append(append(dst, '"'), arrayEscapes.Replace(string(sqldb.AppendPlain(nil, v)))...), '"')
+		if rejection != nil {
+			return nil, rejection
+		}
 	}
 	return append(dst, '}'), nil
 }
 
-// bitString takes a number or a boolean by its value, and leaves text to the server.
-func bitString(v row.Value, column *sqldb.Column) (row.Value, *row.Rejection) {
-	if v.Kind() == row.Bool {
-		v = sqldb.Flag(v.Bool())
+// part converts a value inside a nested one. There, text is a JSON string unless a schema calls it a document.
+func (c converter) part(v row.Value, to *slot) (row.Value, *row.Rejection) {
+	if to.column.Class == sqldb.JSON && !to.from.Wire.Document {
+		return row.StringValue(string(v.AppendJSON(nil))), nil
 	}
-	if v.Kind() != row.Int && v.Kind() != row.Decimal {
-		return v, nil
-	}
-	number, err := strconv.ParseUint(v.Text(), 10, 64)
-	if err != nil {
-		return refuse(row.BadValue, v, "is neither a string of bits nor a number of up to 64")
-	}
-	bits := strconv.FormatUint(number, 2)
-	if column.Padded {
-		bits = strings.Repeat("0", max(column.Precision-len(bits), 0)) + bits
-	}
-	return row.StringValue(bits), nil
+	return c.convert(v, to)
+}
+
+var partEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
+
+// appendQuotedPart writes a value inside the literal of an array, a composite type or an hstore.
+func appendQuotedPart(dst []byte, v row.Value) []byte {
+	return append(append(append(dst, '"'), partEscapes.Replace(string(sqldb.AppendPlain(nil, v)))...), '"')
 }
 
 // setMembers writes a JSON array, as Maxwell sends a SET, in the server's spelling.

@@ -16,6 +16,8 @@ import (
 type Table struct {
 	Name    job.TableName
 	Columns []Column
+	// NameLimit, if set, is the number of bytes to which the server cuts a column's name.
+	NameLimit int
 	// PrimaryKey is nil for a table that has none. It is among the UniqueKeys too.
 	PrimaryKey []int
 	UniqueKeys []Key
@@ -93,6 +95,24 @@ const (
 	BitString
 )
 
+// Structure is what is known of a column of the class Other.
+type Structure uint8
+
+// The structures that values are converted to.
+const (
+	Unstructured Structure = iota
+	// Textual is a type that the server reads only from its text.
+	Textual
+	Composite
+	Hstore
+	// Point is PostgreSQL's own, and Spatial any geometry of MySQL's.
+	Point
+	Spatial
+	PostGIS
+	Vector
+	SparseVector
+)
+
 // Column is one column of a table. A limit of zero is no limit.
 type Column struct {
 	Name string
@@ -150,6 +170,14 @@ type Column struct {
 	Padded bool
 	// Element describes the items of an Array.
 	Element *Column
+	// Delimiter parts the items of an array of this type, unless a comma does.
+	Delimiter string
+	Structure Structure
+	// Fields are the attributes of a Composite.
+	Fields []Column
+	// SRID is the only one that a Spatial column takes, if it HasSRID. A Geographic one counts in degrees.
+	SRID                uint32
+	HasSRID, Geographic bool
 	// NativeType is the dialect's own name for the type.
 	NativeType uint32
 }
@@ -202,6 +230,9 @@ func (c Charset) IsUTF8() bool { return c == Unicode || c == BasicPlane }
 
 // Find returns the position of a column, in another case if there is none in this one, or -1.
 func (t *Table) Find(name string) int {
+	if t.NameLimit > 0 {
+		name = CutBytes(name, t.NameLimit)
+	}
 	if exact := slices.IndexFunc(t.Columns, func(c Column) bool { return c.Name == name }); exact >= 0 {
 		return exact
 	}

@@ -45,6 +45,9 @@ func (n *node) annotate(a *annotations) {
 	connectName, _ := a.ConnectName.(string)
 	precision, _ := a.Precision.(float64)
 	scale, _ := a.Scale.(float64)
+	var parameters map[string]string
+	_ = json.Unmarshal(a.ConnectParameters, &parameters) // a type that needs one says so
+	n.column = parameters[logical.SourceColumn]
 	clock, isClock := clocks[name]
 	if !isClock {
 		clock, isClock = logical.ConnectClock(connectName)
@@ -52,6 +55,9 @@ func (n *node) annotate(a *annotations) {
 	switch {
 	case isClock && (n.kind == intKind || n.kind == longKind):
 		n.meaning = meaning{logical: logical.Counted(clock), clock: clock}
+		if connectName != "" {
+			n.logical = logical.DebeziumCounted(clock)
+		}
 	case name == "decimal" && (n.kind == bytesKind || n.kind == fixedKind):
 		n.logical = logical.Scaled(int(int32(precision)), int(int32(scale)))
 	case name == "uuid" && n.kind == fixedKind && n.size == 16:
@@ -59,10 +65,8 @@ func (n *node) annotate(a *annotations) {
 	case name == "duration" && n.kind == fixedKind && n.size == 12:
 		n.meaning = meaning{logical: logical.Type{Row: row.Type{Kind: row.String}, Convert: durationText}, readOnly: true}
 	default:
-		var parameters map[string]string
-		_ = json.Unmarshal(a.ConnectParameters, &parameters) // a type that needs one says so
 		if connect, ok := logical.Connect(connectName, parameters); ok {
-			n.meaning = meaning{logical: connect, readOnly: true}
+			n.meaning = meaning{logical: connect, readOnly: connect.Convert != nil}
 		}
 	}
 }
@@ -97,7 +101,7 @@ var rowTypes = [...]row.Type{
 // rowType is "any" for a union of several types besides null.
 func (n *node) rowType() row.Type {
 	switch {
-	case n.logical.Convert != nil:
+	case n.logical.Convert != nil, n.kind == stringKind && n.logical.Row.Kind == row.String:
 		return n.logical.Row
 	case n.kind == arrayKind:
 		element := n.element.rowType()
@@ -109,4 +113,14 @@ func (n *node) rowType() row.Type {
 	default:
 		return rowTypes[n.kind]
 	}
+}
+
+// sourceColumn looks through the union that makes a field optional.
+func (n *node) sourceColumn() string {
+	for _, branch := range n.branches {
+		if branch.column != "" {
+			return branch.column
+		}
+	}
+	return n.column
 }

@@ -54,6 +54,8 @@ type node struct {
 	meaning
 	// hasLogicalType is set even for one that is unknown.
 	hasLogicalType bool
+	// column is the name that a field of this type has in its source, where the schema gives it.
+	column string
 }
 
 func (n *node) isNested() bool {
@@ -98,7 +100,7 @@ func Parse(text string, references ...string) (*Schema, error) {
 	for _, record := range o.records {
 		fields := make([]row.Field, len(record.fields))
 		for i, f := range record.fields {
-			fields[i] = row.Field{Name: f.name, Type: f.node.rowType()}
+			fields[i] = row.Field{Name: f.name, Type: f.node.rowType(), Alias: f.node.sourceColumn()}
 		}
 		record.shape = row.NewOpenSchema(fields...)
 	}

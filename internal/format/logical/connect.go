@@ -1,6 +1,7 @@
 package logical
 
 import (
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -50,15 +51,10 @@ var connectTexts = map[string]row.Kind{
 // Connect returns the type that Kafka Connect or Debezium knows by a name, if it needs converting.
 func Connect(name string, parameters map[string]string) (Type, bool) {
 	if clock, ok := connectClocks[name]; ok {
-		return Counted(clock), true
+		return DebeziumCounted(clock), true
 	}
 	if kind, ok := connectTexts[name]; ok {
-		return Type{row.Type{Kind: kind}, func(raw row.Value) (row.Value, *row.Rejection) {
-			if kind == row.Date {
-				raw = row.StringValue(strings.TrimSuffix(raw.Text(), "Z"))
-			}
-			return row.Coercer{}.To(raw, row.Type{Kind: kind})
-		}}, true
+		return Type{row.Type{Kind: kind}, func(raw row.Value) (row.Value, *row.Rejection) { return ISOText(raw, kind) }}, true
 	}
 	switch name {
 	case "org.apache.kafka.connect.data.Decimal":
@@ -73,20 +69,51 @@ func Connect(name string, parameters map[string]string) (Type, bool) {
 	case "io.debezium.data.VariableScaleDecimal":
 		return Type{row.Type{Kind: row.Decimal}, VariableScale}, true
 	case "io.debezium.time.MicroDuration":
-		return Type{row.Type{Kind: row.String}, microDuration}, true
+		return Type{row.Type{Kind: row.String, Wire: row.Wire{Unit: time.Microsecond}}, microDuration}, true
+	case "io.debezium.data.Json":
+		return Type{Row: row.Type{Kind: row.String, Wire: row.Wire{Document: true}}}, true
+	case "io.debezium.data.EnumSet":
+		return Type{Row: row.Type{Kind: row.String, Wire: row.Wire{Set: true}}}, true
 	case "io.debezium.data.Bits":
-		if length, err := strconv.Atoi(parameters["length"]); err == nil && length <= 64 {
-			return Type{row.Type{Kind: row.Decimal, Precision: 20}, bitsAsNumber}, true
-		}
-		return Type{row.Type{Kind: row.Bytes}, bigEndian}, true
+		return Bits(parameters["length"]), true
 	default:
 		return Type{}, false
 	}
 }
 
+// ISOText reads one of Debezium's dates or times that is sent as text.
+func ISOText(raw row.Value, kind row.Kind) (row.Value, *row.Rejection) {
+	text := raw.Text()
+	if kind == row.Date {
+		raw = row.StringValue(strings.TrimSuffix(text, "Z"))
+	}
+	value, problem := row.Coercer{}.To(raw, row.Type{Kind: kind})
+	if problem != nil && kind != row.Time {
+		if far, isFar := readFar(text, kind); isFar {
+			return far, nil
+		}
+	}
+	return value.Spelled(text), problem
+}
+
+// Bits returns the type of Debezium's little-endian bits, of a length that may be unknown.
+func Bits(declared string) Type {
+	length, err := strconv.Atoi(declared)
+	if err != nil || length < 1 {
+		length = math.MaxInt32
+	}
+	if length <= 64 {
+		return Type{row.Type{Kind: row.Decimal, Precision: 20, Wire: row.Wire{Bits: length}}, bitsAsNumber}
+	}
+	return Type{row.Type{Kind: row.Bytes, Wire: row.Wire{Bits: length}}, bigEndian}
+}
+
+// SourceColumn is the parameter in which Debezium gives the name of a field's column, if it is asked to.
+const SourceColumn = "__debezium.source.column.name"
+
 // Counted returns the type of a clock's counts.
 func Counted(clock Clock) Type {
-	return Type{row.Type{Kind: clock.Kind}, func(raw row.Value) (row.Value, *row.Rejection) {
+	return Type{row.Type{Kind: clock.Kind, Wire: row.Wire{Unit: clock.Unit}}, func(raw row.Value) (row.Value, *row.Rejection) {
 		if raw.Kind() != row.Int {
 			return refuse(row.BadValue, "is not the whole number that its schema calls for")
 		}
@@ -94,6 +121,25 @@ func Counted(clock Clock) Type {
 		// MySQL's TIME holds more than a time of day, and PostgreSQL's 24:00:00.
 		if limit := int64(839 * time.Hour / clock.Unit); problem != nil && clock.Kind == row.Time && raw.Int() < limit && raw.Int() > -limit {
 			return elapsed(raw.Int() * int64(clock.Unit) / int64(time.Microsecond)), nil
+		}
+		return value, problem
+	}}
+}
+
+// DebeziumCounted is Counted for a producer that also sends PostgreSQL's infinity, and its years outside 1 to 9999.
+func DebeziumCounted(clock Clock) Type {
+	counted := Counted(clock)
+	return Type{counted.Row, func(raw row.Value) (row.Value, *row.Rejection) {
+		value, problem := counted.Convert(raw)
+		// Only in nanoseconds is a mark within those years.
+		if raw.Kind() != row.Int || problem == nil && clock.Unit != time.Nanosecond {
+			return value, problem
+		}
+		if word, isInfinite := clock.Infinity(raw.Int()); isInfinite {
+			return word, nil
+		}
+		if far, isFar := clock.far(raw.Int()); isFar && (clock.Kind == row.Date || clock.Kind == row.Timestamp) {
+			return far, nil
 		}
 		return value, problem
 	}}

@@ -1,9 +1,7 @@
 package logical
 
 import (
-	"fmt"
 	"math"
-	"strings"
 	"time"
 
 	"github.com/spillway/spillway/row"
@@ -71,13 +69,7 @@ func microDuration(raw row.Value) (row.Value, *row.Rejection) {
 
 // elapsed writes microseconds as hours, minutes and seconds.
 func elapsed(count int64) row.Value {
-	sign, micros := "", uint64(count)
-	if count < 0 {
-		sign, micros = "-", -micros
-	}
-	seconds := micros / 1e6
-	text := fmt.Sprintf("%s%02d:%02d:%02d.%06d", sign, seconds/3600, seconds/60%60, seconds%60, micros%1e6)
-	return row.StringValue(strings.TrimSuffix(text, ".000000"))
+	return row.StringValue(Span{Seconds: count / 1e6, Nanos: count % 1e6 * 1000}.String())
 }
 
 // Count is the reverse of Value. It drops what is finer than the unit.

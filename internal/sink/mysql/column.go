@@ -108,6 +108,8 @@ func (e columnEntry) setType(c *sqldb.Column, mariaDB bool) {
 		c.Class, c.IsSet = sqldb.Text, true
 	case "json":
 		c.Class = sqldb.JSON
+	case "geometry", "point", "linestring", "polygon", "multipoint", "multilinestring", "multipolygon", "geometrycollection", "geomcollection":
+		c.Structure = sqldb.Spatial
 	case "date":
 		c.Class = sqldb.Date
 	case "time":

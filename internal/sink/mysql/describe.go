@@ -22,7 +22,8 @@ func (d *dialect) Describe(ctx context.Context, q sqldb.Querier, name job.TableN
 	}
 	reader := catalogReader{q: q, table: table, schema: schema, mariaDB: d.server.Load().mariaDB}
 	for _, read := range []func(context.Context) error{
-		reader.readKind, reader.readColumns, reader.readUniqueKeys, reader.readForeignKeys, reader.readChecks, reader.readTriggers,
+		reader.readKind, reader.readColumns, reader.readSRIDs,
+		reader.readUniqueKeys, reader.readForeignKeys, reader.readChecks, reader.readTriggers,
 	} {
 		if err := read(ctx); sqldb.IsNoTable(err) {
 			return nil, err
@@ -82,6 +83,31 @@ func (r catalogReader) readColumns(ctx context.Context) error {
 		return &sqldb.NoTableError{Table: r.table.Name}
 	}
 	return err
+}
+
+// readSRIDs is not for MariaDB, which binds no column to an SRID.
+func (r catalogReader) readSRIDs(ctx context.Context) error {
+	if r.mariaDB || !slices.ContainsFunc(r.table.Columns, func(c sqldb.Column) bool { return c.Structure == sqldb.Spatial }) {
+		return nil
+	}
+	return r.each(ctx, `SELECT c.column_name, c.srs_id, s.definition LIKE 'GEOGCS%'
+		FROM information_schema.columns c JOIN information_schema.st_spatial_reference_systems s ON s.srs_id = c.srs_id
+		WHERE c.table_schema = ? AND c.table_name = ?`,
+		func(rows *sql.Rows) error {
+			var name string
+			var srid uint32
+			var geographic bool
+			if err := rows.Scan(&name, &srid, &geographic); err != nil {
+				return err
+			}
+			if position := r.table.Find(name); position >= 0 {
+				column := &r.table.Columns[position]
+				column.SRID = srid
+				column.HasSRID = true
+				column.Geographic = geographic
+			}
+			return nil
+		})
 }
 
 func (r catalogReader) readUniqueKeys(ctx context.Context) error {

@@ -14,8 +14,10 @@ import (
 	"github.com/spillway/spillway/internal/sqldb"
 )
 
+const nameLimit = 63
+
 func (d dialect) Describe(ctx context.Context, q sqldb.Querier, name job.TableName) (*sqldb.Table, error) {
-	r := &catalogReader{q: q, table: &sqldb.Table{Name: name}, positions: map[string]int{}}
+	r := &catalogReader{q: q, table: &sqldb.Table{Name: name, NameLimit: nameLimit}, positions: map[string]int{}}
 	for _, read := range []func(context.Context) error{r.readKind, r.readColumns, r.readUniqueKeys, r.readForeignKeys} {
 		if err := read(ctx); sqldb.IsNoTable(err) {
 			return nil, err

@@ -27,9 +27,11 @@ const fingerprints = `SELECT encode(sha256(concat_ws('|', c.oid, c.xmin,
 		ARRAY(SELECT xmin FROM pg_rewrite WHERE ev_class = c.oid),
 		ARRAY(SELECT xmin FROM pg_trigger WHERE tgrelid = c.oid),
 		CASE WHEN c.relhassubclass THEN ARRAY(SELECT xmin FROM pg_trigger WHERE NOT tgisinternal) END,
-		ARRAY(SELECT (oid, xmin) FROM pg_enum WHERE enumtypid = ANY (asked.enums))
+		ARRAY(SELECT (oid, xmin) FROM pg_enum WHERE enumtypid = ANY (asked.types)),
+		ARRAY(SELECT a.xmin FROM pg_attribute a
+			WHERE a.attrelid = ANY (ARRAY(SELECT typrelid FROM pg_type WHERE oid = ANY (asked.types))))
 	)::bytea), 'hex')
-	FROM (VALUES %s) AS asked (place, name, enums)
+	FROM (VALUES %s) AS asked (place, name, types)
 	LEFT JOIN pg_class c ON c.oid = to_regclass(asked.name)
 	ORDER BY asked.place`
 
@@ -77,19 +79,20 @@ func (d dialect) fingerprintQuery(tables []*sqldb.Table) string {
 	asked := make([]string, len(tables))
 	for i, table := range tables {
 		name := sqldb.Literal(d, sqldb.QuoteTable(d, table.Name))
-		asked[i] = fmt.Sprintf("(%d, %s, '{%s}'::oid[])", i, name, strings.Join(enumsOf(table), ","))
+		asked[i] = fmt.Sprintf("(%d, %s, '{%s}'::oid[])", i, name, strings.Join(alterableTypes(table.Columns), ","))
 	}
 	return fmt.Sprintf(fingerprints, strings.Join(asked, ", "))
 }
 
-// enumsOf returns the enum types of a table's columns, whose members can change while the table does not.
-func enumsOf(table *sqldb.Table) []string {
+// alterableTypes returns the enums and composite types of columns, which can change while their table does not.
+func alterableTypes(columns []sqldb.Column) []string {
 	var oids []string
-	for i := range table.Columns {
-		for column := &table.Columns[i]; column != nil; column = column.Element {
-			if column.Class == sqldb.Enum {
+	for i := range columns {
+		for column := &columns[i]; column != nil; column = column.Element {
+			if column.Class == sqldb.Enum || column.Structure == sqldb.Composite {
 				oids = append(oids, strconv.FormatUint(uint64(column.NativeType), 10))
 			}
+			oids = append(oids, alterableTypes(column.Fields)...)
 		}
 	}
 	return oids

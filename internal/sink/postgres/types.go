@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"math"
@@ -21,12 +22,12 @@ func (r *catalogReader) setType(ctx context.Context, c *sqldb.Column, of typeRef
 	if c.NoNUL, c.NativeType = true, of.oid; setBuiltIn(c, of) {
 		return nil
 	}
-	var name, kind string
+	var name, kind, delimiter string
 	var base, element typeRef
 	var hasDefault bool
-	err := sqldb.Select(ctx, r.q, sqldb.Into(&name, &kind, &base.oid, &base.modifier, &hasDefault, &element.oid),
+	err := sqldb.Select(ctx, r.q, sqldb.Into(&name, &kind, &base.oid, &base.modifier, &hasDefault, &element.oid, &delimiter),
 		`SELECT typname::text, typtype::text, typbasetype::int8, typtypmod, typdefault IS NOT NULL,
-			CASE WHEN typcategory = 'A' AND typlen = -1 AND typdelim = ',' THEN typelem::int8 ELSE 0 END
+			CASE WHEN typcategory = 'A' AND typlen = -1 THEN typelem::int8 ELSE 0 END, typdelim::text
 		FROM pg_type WHERE oid = ?`, int64(of.oid))
 	switch {
 	case err != nil:
@@ -47,10 +48,19 @@ func (r *catalogReader) setType(ctx context.Context, c *sqldb.Column, of typeRef
 		c.PlainASCII = true
 	case element.oid != 0:
 		c.Class, c.Element, element.modifier = sqldb.Array, &sqldb.Column{Type: c.Type}, of.modifier
+		if delimiter != "," {
+			c.Element.Delimiter = delimiter
+		}
 		err = r.setType(ctx, c.Element, element)
 		c.ReadsZone = c.Element.ReadsZone
 		return err
 	default:
+		c.Structure = cmp.Or(structures[name], sqldb.Textual)
+		if kind == "c" {
+			if err := r.setFields(ctx, c, of); err != nil {
+				return err
+			}
+		}
 		return sqldb.Select(ctx, r.q, sqldb.Into(&c.ReadsZone), holdsZonedTime, int64(of.oid))
 	}
 	return nil

@@ -1,0 +1,60 @@
+package sink
+
+import (
+	"strings"
+
+	"github.com/spillway/spillway/internal/format/logical"
+	"github.com/spillway/spillway/internal/sqldb"
+	"github.com/spillway/spillway/row"
+)
+
+// asSent gives a value the form that its column calls for, where its message's schema allows for several.
+func asSent(v row.Value, to *slot) row.Value {
+	wire := &to.from.Wire
+	hasDocuments := to.from.Element != nil && to.from.Element.Wire.Document
+	switch class := to.column.Class; {
+	case class == sqldb.Integer, class == sqldb.Bits, class == sqldb.Decimal, class == sqldb.Float:
+		return logical.WireNumber(v, to.from)
+	case wire.Bits > 0:
+		return bitsInPlaceOf(v, wire.Bits, to.column)
+	case wire.Set && v.Kind() == row.String && (class == sqldb.Array || class == sqldb.JSON):
+		return arrayOf(strings.FieldsFunc(v.Text(), func(r rune) bool { return r == ',' }))
+	case v.Kind() == row.Array && hasDocuments && (class == sqldb.JSON || class == sqldb.Text): // MariaDB's JSON is text
+		return embedDocuments(v)
+	default:
+		return v
+	}
+}
+
+func arrayOf(texts []string) row.Value {
+	values := make([]row.Value, len(texts))
+	for i, text := range texts {
+		values[i] = row.StringValue(text)
+	}
+	return joinArray(values)
+}
+
+// embedDocuments makes one document of an array of their texts.
+func embedDocuments(array row.Value) row.Value {
+	elements := elementsOf(array)
+	for i, element := range elements {
+		if element.Kind() != row.String {
+			continue
+		}
+		if document, err := row.ParseJSON(element.Text()); err == nil {
+			elements[i] = document
+		}
+	}
+	return joinArray(elements)
+}
+
+func joinArray(elements []row.Value) row.Value {
+	json := []byte{'['}
+	for i, element := range elements {
+		if i > 0 {
+			json = append(json, ',')
+		}
+		json = element.AppendJSON(json)
+	}
+	return row.ArrayValue(string(append(json, ']')))
+}
