@@ -30,6 +30,8 @@ type Wire struct {
 	Bits int
 	// Document is text that holds JSON.
 	Document bool
+	// JSONValue is any value of JSON's, so that text is a string and never a document.
+	JSONValue bool
 	// Set is text that lists members, with commas between them.
 	Set bool
 	// Numbers has the number that is sent for each name of an enum.

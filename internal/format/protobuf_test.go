@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/spillway/spillway/internal/format/protobuf"
 )
@@ -28,9 +30,12 @@ func TestProtobufThatGooglesLibraryWrote(t *testing.T) {
 	expect(t, config, example{string(written), fullProtobufOrder}, example{unhex("0000000001 0202") + full, fullProtobufOrder})
 }
 
+const explicitEntry = "message AEntry { option map_entry = true; optional string key = 1; optional int32 value = 2; }"
+
 func TestProtobufFields(t *testing.T) {
 	const imports = `import "confluent/type/decimal.proto"; import "confluent/meta.proto"; import "google/type/date.proto";
-		import "google/type/timeofday.proto"; import "google/protobuf/timestamp.proto";`
+		import "google/type/timeofday.proto"; import "google/protobuf/timestamp.proto"; import "google/type/decimal.proto";
+		import "google/protobuf/struct.proto"; import "google/protobuf/duration.proto";`
 	var deep []byte
 	for range 500 {
 		deep = protowire.AppendBytes([]byte{0x0a}, deep)
@@ -54,6 +59,11 @@ func TestProtobufFields(t *testing.T) {
 		{"proto3", "google.type.Date a = 1;", unhex("0a07 08e80f 1002 181e"), "BAD_VALUE a"},
 		{"proto3", "google.type.TimeOfDay a = 1;", unhex("0a04 0802 101e"), "a=02:30:00"},
 		{"proto3", "google.protobuf.Timestamp a = 1;", unhex("0a0a 08ffffffffffffffff7f"), "OUT_OF_RANGE a"},
+		{"proto3", "repeated AEntry a = 1; " + explicitEntry, unhex("0a050a016b1001 0a00"), `a={"k":1,"":0}`},
+		{"proto3", "google.protobuf.Duration a = 1;", unhex("0a0a 08cdbf05 1080cab5ee01"), `a="25:01:01.500000"`},
+		{"proto3", "google.protobuf.Duration a = 1;", unhex("0a0d 0801 10ffffffffffffffffff01"), "BAD_VALUE a"},
+		{"proto3", "google.protobuf.Value a = 1;", unhex("0a03 1a0178"), `a="x"`},
+		{"proto3", "google.type.Decimal a = 1;", unhex("0a05 0a032e3530"), "a=0.50"},
 		{"proto2", "optional int32 a = 1 [default = 5]; optional int32 b = 2; required int32 c = 3;", unhex("1801"), "a=5 b=null c=1"},
 		{"proto2", "optional int32 a = 1; required int32 c = 3;", unhex("0801"), "MALFORMED c"},
 		{"proto2", "optional group G = 1 { optional int32 x = 2; }", unhex("0b 1001 0c"), `g={"x":1}`},
@@ -66,5 +76,41 @@ func TestAProtobufSchemaImportsNothingFromTheDisk(t *testing.T) {
 	_, err := protobuf.Parse(`syntax = "proto3"; import "testdata/fixtures/order.proto"; message M {}`, nil)
 	if err == nil || !strings.Contains(err.Error(), "is not available") {
 		t.Error(err)
+	}
+}
+
+func TestProtobufAsARegistryHoldsIt(t *testing.T) {
+	var imports string
+	for name := range strings.FieldsSeq(`calendar_period color date datetime dayofweek decimal expr fraction interval latlng
+		localized_text money month phone_number postal_address quaternion timeofday`) {
+		imports += `import "google/type/` + name + `.proto";`
+	}
+	file := sure(protobuf.Parse(`syntax = "proto3"; package shop; `+imports+` option (confluent.file_meta) = { doc: "x" };
+		message M {
+			repeated .shop.M.AEntry a = 1; `+explicitEntry+`
+			message Inner { google.type.Month month = 1 [(confluent.field_meta) = { params: [{ key: "k", value: "v" }] }, deprecated = true]; }
+		}`, nil))
+	// The path to Inner counts the entry before it.
+	message, body, failure := file.CutIndexes(unhex("04 00 02 0803"))
+	if inner, _ := file.Message("Inner"); failure != nil || message != inner || body != unhex("0803") {
+		t.Errorf("got the body %x and %v", body, failure)
+	}
+}
+
+func TestAProtobufStructIsJSON(t *testing.T) {
+	const schema = `syntax = "proto3"; import "google/protobuf/struct.proto"; message M { google.protobuf.Struct a = 1; }`
+	const document = `{"k":[1.5,null,"",false,{"n":null},[]]}`
+	var original, again structpb.Struct
+	if err := original.UnmarshalJSON([]byte(document)); err != nil {
+		t.Fatal(err)
+	}
+	message := protowire.AppendBytes([]byte{0x0a}, sure(proto.Marshal(&original)))
+	config := protobufConfig(schema, "")
+	expect(t, config, example{string(message), "a=" + document})
+
+	written, _ := sure(NewEncoder(EncoderConfig{Name: Protobuf, ProtobufSchema: schema})).Encode(nil, New(config).Decode(message, nil)[0].Row, nil)
+	content, _ := protowire.ConsumeBytes(written[1:])
+	if err := proto.Unmarshal(content, &again); err != nil || !proto.Equal(&original, &again) {
+		t.Errorf("wrote %v, %v", &again, err)
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spillway/spillway/internal/chain"
 	"github.com/spillway/spillway/internal/format"
+	"github.com/spillway/spillway/internal/format/protobuf"
 	"github.com/spillway/spillway/internal/sqldb"
 	"github.com/spillway/spillway/row"
 )
@@ -265,5 +266,18 @@ func TestAlteredNamesFindTheirColumns(t *testing.T) {
 		units := s.write(t, `{"id":1,"`+long+`":1,"unit_price":2,"_1st":3,"a_u002db":4}`, `{"id":2,"a_b":1}`, `{"id":3,"unit price":1,"unit_price":2}`)
 		equal(t, "verdicts", verdicts(units), "1:UNKNOWN_FIELD(a_b) 2:UNKNOWN_FIELD(unit_price)")
 		d.holds(t, "SELECT * FROM t", "1,1,2,3,<null>,4")
+	})
+}
+
+func TestProtobufValuesSuitTheirColumns(t *testing.T) {
+	file, err := protobuf.Parse(`syntax = "proto3"; import "google/protobuf/struct.proto"; enum S { NEW = 0; PAID = 4; }
+		message M { S number = 1; S name = 2; repeated S list = 3; google.protobuf.Value j = 4; }`, nil)
+	must(t, err)
+	message, _ := file.Message("M")
+	decoded := format.New(format.Config{Name: format.Protobuf, Protobuf: message}).Decode([]byte("\x08\x04\x10\x04\x1a\x02\x04\x07\x22\x03\x1a\x011"), nil)
+	onPostgresAlone(t, func(t *testing.T, d database) {
+		d.exec(t, "CREATE TABLE t (number smallint, name text, list int[], j jsonb)")
+		must(t, d.open(t, "table = t").try(t.Context(), []Unit{{Rows: []chain.Output{{Row: decoded[0].Row}}}}))
+		d.holds(t, "SELECT * FROM t", `4,PAID,{4,7},"1"`)
 	})
 }

@@ -17,6 +17,8 @@ func asSent(v row.Value, to *slot) row.Value {
 		return logical.WireNumber(v, to.from)
 	case wire.Bits > 0:
 		return bitsInPlaceOf(v, wire.Bits, to.column)
+	case wire.JSONValue && v.Kind() == row.String && class == sqldb.JSON:
+		return row.StringValue(string(v.AppendJSON(nil)))
 	case wire.Set && v.Kind() == row.String && (class == sqldb.Array || class == sqldb.JSON):
 		return arrayOf(strings.FieldsFunc(v.Text(), func(r rune) bool { return r == ',' }))
 	case v.Kind() == row.Array && hasDocuments && (class == sqldb.JSON || class == sqldb.Text): // MariaDB's JSON is text

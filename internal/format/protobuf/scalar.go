@@ -47,6 +47,12 @@ func (f *field) rowType() row.Type {
 	if f.message != nil && f.message.scalar != nil {
 		element = f.message.scalar.row
 	}
+	if enum := f.descriptor.Enum(); enum != nil {
+		element.Wire.Numbers = map[string]int64{}
+		for i := range enum.Values().Len() {
+			element.Wire.Numbers[string(enum.Values().Get(i).Name())] = int64(enum.Values().Get(i).Number())
+		}
+	}
 	if f.repeated && !f.isMap {
 		return row.Type{Kind: row.Array, Element: &element}
 	}
@@ -54,14 +60,14 @@ func (f *field) rowType() row.Type {
 }
 
 // unsetValue is null for a field that can tell being unset from being zero, unless it names a default.
-func (f *field) unsetValue() row.Value {
+func (f *field) unsetValue(inEntry bool) row.Value {
 	d := f.descriptor
 	switch {
 	case f.isMap:
 		return row.ObjectValue("{}")
 	case f.repeated:
 		return row.ArrayValue("[]")
-	case f.message != nil, d.HasPresence() && !d.HasDefault() && !d.ContainingMessage().IsMapEntry():
+	case f.message != nil, d.HasPresence() && !d.HasDefault() && !inEntry:
 		return row.NullValue()
 	}
 	switch fallback := d.Default().Interface().(type) {

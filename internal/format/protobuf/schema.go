@@ -3,11 +3,8 @@ package protobuf
 
 import (
 	"context"
-	"embed"
 	"encoding/binary"
 	"errors"
-	"fmt"
-	"io"
 	"slices"
 	"strings"
 
@@ -18,14 +15,10 @@ import (
 	"github.com/spillway/spillway/row"
 )
 
-// builtin declares the types that a registry lets a schema import without a reference.
-//
-//go:embed builtin
-var builtin embed.FS
-
 // File is a compiled .proto file. It is immutable.
 type File struct {
 	descriptor protoreflect.FileDescriptor
+	sources    *sources
 	messages   map[protoreflect.FullName]*Message
 	// declared are the file's own messages, nested ones included.
 	declared []*Message
@@ -57,26 +50,13 @@ type field struct {
 
 // Parse compiles a file. It may import the given files, Google's and Confluent's, and none from the disk.
 func Parse(text string, imports map[string]string) (*File, error) {
-	const name = "<schema>"
-	compiler := protocompile.Compiler{MaxParallelism: 1, Resolver: protocompile.WithStandardImports(&protocompile.SourceResolver{
-		Accessor: func(path string) (io.ReadCloser, error) {
-			if path == name {
-				return io.NopCloser(strings.NewReader(text)), nil
-			}
-			if imported, given := imports[path]; given {
-				return io.NopCloser(strings.NewReader(imported)), nil
-			}
-			if file, err := builtin.Open("builtin/" + path); err == nil {
-				return file, nil
-			}
-			return nil, fmt.Errorf("the import %.200q is not available", path)
-		},
-	})}
-	compiled, err := compiler.Compile(context.Background(), name)
+	texts := &sources{main: text, imports: imports, entries: map[protoreflect.FullName]bool{}}
+	compiler := protocompile.Compiler{MaxParallelism: 1, Resolver: protocompile.WithStandardImports(texts)}
+	compiled, err := compiler.Compile(context.Background(), mainPath)
 	if err != nil {
-		return nil, errors.New(strings.Replace(err.Error(), name+":", "line ", 1))
+		return nil, errors.New(strings.Replace(err.Error(), mainPath+":", "line ", 1))
 	}
-	f := &File{descriptor: compiled[0], messages: map[protoreflect.FullName]*Message{}}
+	f := &File{descriptor: compiled[0], sources: texts, messages: map[protoreflect.FullName]*Message{}}
 	f.declare(f.descriptor.Messages())
 	if len(f.declared) == 0 {
 		return nil, errors.New("it declares no message")
@@ -103,16 +83,17 @@ func (f *File) compile(descriptor protoreflect.MessageDescriptor) *Message {
 	shape := make([]row.Field, count)
 	for i := range m.fields {
 		d := descriptor.Fields().Get(i)
-		compiled := field{descriptor: d, name: string(d.Name()), kind: d.Kind(), repeated: d.Cardinality() == protoreflect.Repeated, isMap: d.IsMap()}
+		compiled := field{descriptor: d, name: string(d.Name()), kind: d.Kind(), repeated: d.Cardinality() == protoreflect.Repeated}
 		if d.Message() != nil {
 			compiled.message = f.compile(d.Message())
+			compiled.isMap = compiled.repeated && f.sources.isEntry(d.Message())
 		}
 		for j := 0; d.ContainingOneof() != nil && j < d.ContainingOneof().Fields().Len(); j++ {
 			if rival := d.ContainingOneof().Fields().Get(j).Index(); rival != i {
 				compiled.rivals = append(compiled.rivals, rival)
 			}
 		}
-		compiled.unset = compiled.unsetValue()
+		compiled.unset = compiled.unsetValue(f.sources.isEntry(descriptor))
 		m.fields[i], m.positions[d.Number()] = compiled, i
 		shape[i] = row.Field{Name: compiled.name, Type: compiled.rowType()}
 	}
@@ -157,7 +138,7 @@ func (f *File) CutIndexes(data string) (*Message, string, *row.Rejection) {
 	var message protoreflect.MessageDescriptor
 	choices := f.descriptor.Messages()
 	body, failure := cutIndexes(data, func(index int64) bool {
-		// Map entries are made by the compiler, so a writer does not count them.
+		// A writer does not count the entries of maps, unless its text spells them out.
 		for i := range choices.Len() {
 			if message = choices.Get(i); message.IsMapEntry() {
 				continue

@@ -1,6 +1,7 @@
 package protobuf
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -32,6 +33,21 @@ var wellKnowns = map[protoreflect.FullName]*wellKnown{
 		split: func(v row.Value) ([]row.Value, *row.Rejection) {
 			return []row.Value{row.IntValue(v.Time().Unix()), row.IntValue(int64(v.Time().Nanosecond()))}, nil
 		},
+	},
+	"google.protobuf.Duration": {
+		row:   row.Type{Kind: row.String},
+		kinds: []protoreflect.Kind{protoreflect.Int64Kind, int32Kind},
+		join:  joinDuration,
+		split: splitDuration,
+	},
+	"google.type.Decimal": {
+		row:   row.Type{Kind: row.Decimal},
+		kinds: []protoreflect.Kind{protoreflect.StringKind},
+		join: func(f []row.Value) (row.Value, *row.Rejection) {
+			// Its definition says that no digits are zero.
+			return row.Coercer{}.To(row.StringValue(cmp.Or(f[0].Text(), "0")), row.Type{Kind: row.Decimal})
+		},
+		split: func(v row.Value) ([]row.Value, *row.Rejection) { return []row.Value{v}, nil },
 	},
 	"google.type.Date": {
 		row:   row.Type{Kind: row.Date},
@@ -79,25 +95,57 @@ var wellKnowns = map[protoreflect.FullName]*wellKnown{
 	},
 }
 
+func joinDuration(f []row.Value) (row.Value, *row.Rejection) {
+	const longest = 315_576_000_000
+	span := logical.Span{Seconds: f[0].Int(), Nanos: f[1].Int()}
+	inRange := span.Seconds >= -longest && span.Seconds <= longest && time.Duration(span.Nanos).Abs() < time.Second
+	if !inRange || span.Seconds < 0 && span.Nanos > 0 || span.Seconds > 0 && span.Nanos < 0 {
+		return row.Value{}, row.Reject(row.BadValue, "", "is not a valid duration")
+	}
+	return row.StringValue(span.String()), nil
+}
+
+func splitDuration(v row.Value) ([]row.Value, *row.Rejection) {
+	span, ok := logical.Elapsed(v.Text())
+	if !ok {
+		return nil, row.Reject(row.BadValue, "", "is not a duration such as 25:01:01.5")
+	}
+	return []row.Value{row.IntValue(span.Seconds), row.IntValue(span.Nanos)}, nil
+}
+
+// wrapperOf returns the type of a message that stands for its one field.
+func wrapperOf(t row.Type, kind protoreflect.Kind) *wellKnown {
+	return &wellKnown{
+		row:   t,
+		kinds: []protoreflect.Kind{kind},
+		join:  func(f []row.Value) (row.Value, *row.Rejection) { return f[0], nil },
+		split: func(v row.Value) ([]row.Value, *row.Rejection) { return []row.Value{v}, nil },
+	}
+}
+
 func wellKnownOf(message protoreflect.MessageDescriptor) *wellKnown {
 	var fieldKinds []protoreflect.Kind
+	isFlat := true
 	for i := range message.Fields().Len() {
-		if f := message.Fields().Get(i); f.IsList() || f.HasPresence() || f.Message() != nil {
-			return nil
-		}
-		fieldKinds = append(fieldKinds, message.Fields().Get(i).Kind())
+		f := message.Fields().Get(i)
+		isFlat = isFlat && !f.IsList() && !f.HasPresence() && f.Message() == nil
+		fieldKinds = append(fieldKinds, f.Kind())
 	}
-	if name := string(message.FullName()); strings.HasPrefix(name, "google.protobuf.") && strings.HasSuffix(name, "Value") && len(fieldKinds) == 1 {
-		return &wellKnown{
-			row:   kinds[fieldKinds[0]].row,
-			join:  func(f []row.Value) (row.Value, *row.Rejection) { return f[0], nil },
-			split: func(v row.Value) ([]row.Value, *row.Rejection) { return []row.Value{v}, nil },
-		}
+	name := message.FullName()
+	known := dynamicTypes[name]
+	switch {
+	case known != nil:
+	case !isFlat:
+		return nil
+	case name.Parent() == "google.protobuf" && strings.HasSuffix(string(name), "Value") && len(fieldKinds) == 1:
+		return wrapperOf(kinds[fieldKinds[0]].row, fieldKinds[0])
+	default:
+		known = wellKnowns[name]
 	}
-	if known := wellKnowns[message.FullName()]; known != nil && slices.Equal(known.kinds, fieldKinds) {
-		return known
+	if known == nil || !slices.Equal(known.kinds, fieldKinds) {
+		return nil
 	}
-	return nil
+	return known
 }
 
 func integers(numbers ...int) []row.Value {

@@ -40,7 +40,8 @@ type getter func(position int) (row.Value, row.Type)
 func (w Writer) appendField(dst []byte, m *Message, position int, get getter, depth int) ([]byte, *row.Rejection) {
 	f := &m.fields[position]
 	v, from := get(position)
-	if v.IsMissing() {
+	isNestedNull := v.Kind() == row.Null && depth > 0 && f.holdsNull() && !f.repeated
+	if v.IsMissing() && !isNestedNull {
 		if f.descriptor.Cardinality() == protoreflect.Required {
 			return nil, row.Reject(row.NullNotAllowed, "", "is null, and its Protobuf field is required")
 		}
@@ -63,7 +64,7 @@ func (w Writer) appendField(dst []byte, m *Message, position int, get getter, de
 		return nil, problem
 	}
 	for _, element := range logical.Elements(v) {
-		if element.IsMissing() {
+		if element.IsMissing() && !f.holdsNull() {
 			return nil, row.Reject(row.NullNotAllowed, "", "has a null element, which Protobuf cannot hold")
 		}
 		if dst, problem = w.appendOne(dst, f, element, row.Type{}, depth); problem != nil {
