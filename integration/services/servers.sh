@@ -21,6 +21,7 @@ address_of() {
     mysql | mariadb | galera) echo "mysql://root@$at" ;;
     postgres | pgbouncer) echo "postgres://postgres@$at" ;;
     redis) echo "redis://$at/0" ;;
+    connect | apicurio) echo "http://$at" ;;
   esac
 }
 

@@ -10,10 +10,12 @@ Usage: services.sh [--state DIR [--port-offset N]] COMMAND [SERVER...]
 Servers: kafka mysql mariadb postgres redis (all of them by default)
          broker1 broker2 broker3 (a Kafka cluster, only when named)
          pgbouncer galera (a pooler for postgres, and a MariaDB cluster of one node; only when named)
+         connect apicurio (Kafka Connect with Debezium, for kafka, and a schema registry; only when named)
 
   up       Install and start what is not running, wait until it is ready, write DIR/env and print it.
            A server whose SPILLWAY_TEST_* variable is set is not started: the variable wins.
   start    Like up, whatever the variables say.
+  install  Only install.
   stop     Shut down, and keep the data.
   kill     Crash with SIGKILL, and keep the data.
   down     Stop, and delete the data. The logs stay.
@@ -65,7 +67,9 @@ all_servers=(kafka mysql mariadb postgres redis)
 . "$here/pgbouncer.sh"
 # shellcheck source=integration/services/galera.sh
 . "$here/galera.sh"
-known_servers=("${all_servers[@]}" "${cluster_brokers[@]}" pgbouncer galera)
+# shellcheck source=integration/services/connect.sh
+. "$here/connect.sh"
+known_servers=("${all_servers[@]}" "${cluster_brokers[@]}" pgbouncer galera connect apicurio)
 
 variable_of() { echo "SPILLWAY_TEST_${1^^}"; }
 
@@ -183,7 +187,7 @@ main() {
   if [[ -n $port_offset ]]; then
     { $private && [[ $port_offset =~ ^(0|[1-9][0-9]{0,2}0|10000)$ ]]; } || usage
   fi
-  [[ ${1:-} =~ ^(up|start|stop|kill|down|running)$ ]] || usage
+  [[ ${1:-} =~ ^(up|start|install|stop|kill|down|running)$ ]] || usage
   local command=$1 server wanted=()
   shift
   (($#)) || set -- "${all_servers[@]}"
@@ -191,6 +195,10 @@ main() {
     [[ " ${known_servers[*]} " == *" $server "* ]] || usage
     if [[ $command != up || -z $(preset "$server") ]]; then wanted+=("$server"); fi
   done
+  if [[ $command == install ]]; then
+    for server; do "install_$server"; done
+    return
+  fi
 
   mkdir -p "$state"
   state=$(cd "$state" && pwd)
