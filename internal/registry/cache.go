@@ -20,13 +20,13 @@ type cache struct {
 	now func() time.Time
 
 	mu           sync.Mutex
-	schemas      map[uint32]*Schema
+	schemas      map[ID]*Schema
 	bytes        int
-	unknownUntil map[uint32]time.Time
+	unknownUntil map[ID]time.Time
 }
 
 // get returns a nil schema for an id that is known to be unknown.
-func (c *cache) get(id uint32) (schema *Schema, cached bool) {
+func (c *cache) get(id ID) (schema *Schema, cached bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	schema = c.schemas[id]
@@ -34,24 +34,24 @@ func (c *cache) get(id uint32) (schema *Schema, cached bool) {
 }
 
 // wasUnknown reports whether an id was found to be unknown a short time ago.
-func (c *cache) wasUnknown(id uint32) bool {
+func (c *cache) wasUnknown(id ID) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.now().Before(c.unknownUntil[id].Add(waitedFor))
 }
 
-func (c *cache) put(id uint32, schema *Schema) {
+func (c *cache) put(id ID, schema *Schema) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if schema == nil {
 		if c.unknownUntil == nil || len(c.unknownUntil) >= maxCached {
-			c.unknownUntil = map[uint32]time.Time{}
+			c.unknownUntil = map[ID]time.Time{}
 		}
 		c.unknownUntil[id] = c.now().Add(unknownFor)
 		return
 	}
 	if c.schemas == nil || len(c.schemas) >= maxCached || c.bytes+schema.Size() > maxCachedBytes {
-		c.schemas, c.bytes = map[uint32]*Schema{}, 0
+		c.schemas, c.bytes = map[ID]*Schema{}, 0
 	}
 	c.schemas[id] = schema
 	c.bytes += schema.Size()

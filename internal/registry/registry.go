@@ -45,6 +45,8 @@ type Client struct {
 type endpoint struct {
 	*sr.Client
 	address string
+	// apicurio is that registry's own API, and nil for any other.
+	apicurio *sr.Client
 }
 
 // New checks the configuration and makes no request.
@@ -82,17 +84,21 @@ func New(c Config) (*Client, error) {
 		if err != nil {
 			return nil, err
 		}
-		client.apis = append(client.apis, endpoint{Client: api, address: address})
+		apicurio, err := newApicurio(address, options)
+		if err != nil {
+			return nil, err
+		}
+		client.apis = append(client.apis, endpoint{Client: api, address: address, apicurio: apicurio})
 	}
 	return client, nil
 }
 
 // ask tries each URL until one succeeds. It returns a "not found" only if all of them say so, since one that is
 // failing may be the only one that knows.
-func (c *Client) ask(action string, request func(*sr.Client) error) error {
+func (c *Client) ask(action string, request func(endpoint) error) error {
 	var outage, notFound error
 	for _, api := range c.apis {
-		err := request(api.Client)
+		err := request(api)
 		switch {
 		case err == nil:
 			return nil
@@ -110,7 +116,7 @@ func (c *Client) String() string { return c.address }
 
 // Ping checks that a registry answers and takes the credentials.
 func (c *Client) Ping(ctx context.Context) error {
-	return c.ask("connect", func(api *sr.Client) error {
+	return c.ask("connect", func(api endpoint) error {
 		_, err := api.SupportedTypes(ctx)
 		if refusal, ok := errors.AsType[*sr.ResponseError](err); ok && refusal.StatusCode == http.StatusNotFound {
 			// Older registries list no types, but all can say whether they have a schema.
@@ -127,7 +133,7 @@ func (c *Client) Ping(ctx context.Context) error {
 func (c *Client) RegisterAvro(ctx context.Context, subject, schema string) (uint32, error) {
 	const assigned = -1
 	var id int
-	err := c.ask("register a schema under "+subject, func(api *sr.Client) (err error) {
+	err := c.ask("register a schema under "+subject, func(api endpoint) (err error) {
 		id, err = api.RegisterSchema(ctx, subject, sr.Schema{Schema: schema, Type: sr.TypeAvro}, assigned, assigned)
 		if err == nil && id <= 0 {
 			err = errors.New("the answer has no id")
@@ -146,7 +152,7 @@ func (c *Client) RegisterAvro(ctx context.Context, subject, schema string) (uint
 // isNotFound tells the registry's own answer from the 404 of a proxy or a wrong path.
 func isNotFound(err error) bool {
 	refusal, ok := errors.AsType[*sr.ResponseError](err)
-	return ok && refusal.StatusCode == http.StatusNotFound && refusal.ErrorCode == sr.ErrSchemaNotFound.Code
+	return ok && refusal.StatusCode == http.StatusNotFound && refusal.ErrorCode == sr.ErrSchemaNotFound.Code || isNotInApicurio(err)
 }
 
 // failure leaves out the body of a refusal, in which a proxy may repeat the request's credentials.

@@ -124,8 +124,8 @@ func TestTheCacheIsBounded(t *testing.T) {
 	c := cache{now: time.Now}
 	large := &Schema{Text: strings.Repeat(" ", 1<<20)}
 	for id := range uint32(3 * maxCached) {
-		c.put(id, large)
-		c.put(id, nil)
+		c.put(FrameID(id), large)
+		c.put(FrameID(id), nil)
 	}
 	if len(c.schemas) > maxCachedBytes>>20 || len(c.unknownUntil) > maxCached {
 		t.Errorf("%d schemas and %d unknown ids", len(c.schemas), len(c.unknownUntil))

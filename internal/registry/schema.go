@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"strconv"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/sr"
@@ -16,8 +16,11 @@ const (
 	pollInterval  = 200 * time.Millisecond
 )
 
-// ErrUnknownID is the registry's own word that it has no schema of an id. Any other error is an outage.
+// ErrUnknownID is the registry's own word that it has no schema of an id. Any other error but
+// ErrNotApicurio is an outage.
 var ErrUnknownID = errors.New("the schema registry has no such schema")
+
+var errMissingReference = errors.New("a schema that it refers to is missing")
 
 // Type is the language of a schema.
 type Type = sr.SchemaType
@@ -49,16 +52,24 @@ func (s *Schema) Size() int {
 	return size
 }
 
-// Schema returns the schema of an id. Callers that ask at the same time share one request.
+// Schema is Find for the id of a frame.
 func (c *Client) Schema(ctx context.Context, id uint32) (*Schema, error) {
+	return c.Find(ctx, FrameID(id))
+}
+
+// Find returns the schema of an id. Callers that ask at the same time share one request.
+func (c *Client) Find(ctx context.Context, id ID) (*Schema, error) {
+	if id.isApicurios() && !slices.ContainsFunc(c.apis, func(api endpoint) bool { return api.apicurio != nil }) {
+		return nil, ErrNotApicurio
+	}
 	// Ids are signed. A registry answers a larger one with a bare 404, which would pass for an outage.
-	if id > math.MaxInt32 {
+	if id.kind == confluentID && id.number > math.MaxInt32 {
 		return nil, ErrUnknownID
 	}
 	if schema, cached := c.cache.get(id); cached {
 		return orUnknown(schema)
 	}
-	fetched := c.fetches.DoChan(strconv.Itoa(int(id)), func() (any, error) {
+	fetched := c.fetches.DoChan(id.String(), func() (any, error) {
 		if schema, cached := c.cache.get(id); cached {
 			return schema, nil // another fetch has just ended
 		}
@@ -89,15 +100,15 @@ func orUnknown(schema *Schema) (*Schema, error) {
 
 // fetchPatiently is fetch, repeated for a while for an unknown id. A producer may send a message the moment
 // that it has registered its schema with another replica.
-func (c *Client) fetchPatiently(ctx context.Context, id uint32) (*Schema, error) {
-	schema, err := c.fetch(ctx, int(id))
+func (c *Client) fetchPatiently(ctx context.Context, id ID) (*Schema, error) {
+	schema, err := c.fetch(ctx, id)
 	if schema != nil || err != nil || c.cache.wasUnknown(id) {
 		return schema, err
 	}
 	polls := int(c.patience.allowance(c.cache.now()) / pollInterval)
 	for range polls {
 		time.Sleep(pollInterval)
-		schema, err = c.fetch(ctx, int(id))
+		schema, err = c.fetch(ctx, id)
 		if schema != nil || err != nil {
 			return schema, err
 		}
@@ -107,9 +118,16 @@ func (c *Client) fetchPatiently(ctx context.Context, id uint32) (*Schema, error)
 }
 
 // fetch returns nil for an unknown id.
-func (c *Client) fetch(ctx context.Context, id int) (schema *Schema, err error) {
-	err = c.ask(fmt.Sprint("read schema ", id), func(api *sr.Client) (err error) {
-		schema, err = fetchFrom(ctx, api, id)
+func (c *Client) fetch(ctx context.Context, id ID) (schema *Schema, err error) {
+	err = c.ask("read schema "+id.String(), func(api endpoint) (err error) {
+		switch {
+		case !id.isApicurios():
+			schema, err = fetchFrom(ctx, api.Client, id)
+		case api.apicurio == nil:
+			err = errors.New("it is not Apicurio, whose id this is")
+		default:
+			schema, err = fetchFromApicurio(ctx, api.apicurio, id)
+		}
 		return err
 	})
 	if isNotFound(err) {
@@ -118,8 +136,16 @@ func (c *Client) fetch(ctx context.Context, id int) (schema *Schema, err error) 
 	return schema, err
 }
 
-func fetchFrom(ctx context.Context, api *sr.Client, id int) (*Schema, error) {
-	found, err := api.SchemaByID(ctx, id)
+func schemaOf(ctx context.Context, api *sr.Client, id ID) (sr.Schema, error) {
+	if id.kind == confluentID {
+		return api.SchemaByID(ctx, int(id.number))
+	}
+	found, err := api.SchemaByGUID(ctx, id.String())
+	return found.Schema, err
+}
+
+func fetchFrom(ctx context.Context, api *sr.Client, id ID) (*Schema, error) {
+	found, err := schemaOf(ctx, api, id)
 	switch {
 	case err != nil:
 		return nil, err
@@ -129,7 +155,7 @@ func fetchFrom(ctx context.Context, api *sr.Client, id int) (*Schema, error) {
 	schema := &Schema{Type: found.Type, Text: found.Schema}
 	// Messages outlive the deletion of a version that their schema refers to.
 	if err := resolve(sr.WithParams(ctx, sr.ShowDeleted), api, schema, found.References, map[sr.SchemaReference]bool{}); isNotFound(err) {
-		return nil, errors.New("a schema that it refers to is missing")
+		return nil, errMissingReference
 	} else if err != nil {
 		return nil, err
 	}

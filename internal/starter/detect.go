@@ -32,7 +32,8 @@ var envelopes = map[format.Name][]string{
 func mostAreFramed(records []*kgo.Record) bool {
 	framed := 0
 	for _, record := range records {
-		if _, _, is := registry.CutHeader(string(record.Value)); is {
+		_, _, hasFrame := registry.CutHeader(string(record.Value))
+		if _, isLabelled := binaryLabel(record); hasFrame || isLabelled {
 			framed++
 		}
 	}
@@ -46,7 +47,7 @@ func detect(ctx context.Context, records []*kgo.Record, schemas *registry.Client
 	}
 	votes := map[format.Name]int{}
 	for _, record := range records {
-		name, err := formatOf(ctx, record.Value, schemas)
+		name, err := formatOf(ctx, record, schemas)
 		if err != nil {
 			return "", err
 		}
@@ -63,13 +64,23 @@ func detect(ctx context.Context, records []*kgo.Record, schemas *registry.Client
 	return best, nil
 }
 
+// binaryLabel returns the id that a record's headers give a value which cannot be read without it.
+func binaryLabel(record *kgo.Record) (registry.ID, bool) {
+	label, found, err := registry.Value.Label(record.Headers)
+	return label.ID, found && err == nil && !json.Valid(record.Value)
+}
+
 // formatOf returns no name for a message that is in none of the Formats.
-func formatOf(ctx context.Context, value []byte, schemas *registry.Client) (format.Name, error) {
-	id, body, framed := registry.CutHeader(string(value))
-	if !framed || schemas == nil {
-		return formatOfJSON(value), nil
+func formatOf(ctx context.Context, message *kgo.Record, schemas *registry.Client) (format.Name, error) {
+	number, body, framed := registry.CutHeader(string(message.Value))
+	id, isLabelled := binaryLabel(message)
+	if !framed && !isLabelled || schemas == nil {
+		return formatOfJSON(message.Value), nil
 	}
-	schema, err := schemas.Schema(ctx, id)
+	if !isLabelled {
+		id = registry.FrameID(number)
+	}
+	schema, err := schemas.Find(ctx, id)
 	switch {
 	case errors.Is(err, registry.ErrUnknownID):
 		return "", nil
