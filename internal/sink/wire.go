@@ -17,6 +17,11 @@ func asSent(v row.Value, to *slot) row.Value {
 		return logical.WireNumber(v, to.from)
 	case wire.Bits > 0:
 		return bitsInPlaceOf(v, wire.Bits, to.column)
+	case class == sqldb.Time && v.Kind() == row.String && strings.HasPrefix(v.Text(), "P"):
+		if span, isSpan := logical.ISOSpan(v.Text()); isSpan {
+			return row.StringValue(span.String())
+		}
+		return v
 	case wire.JSONValue && v.Kind() == row.String && class == sqldb.JSON:
 		return row.StringValue(string(v.AppendJSON(nil)))
 	case wire.Set && v.Kind() == row.String && (class == sqldb.Array || class == sqldb.JSON):

@@ -2,6 +2,7 @@ package logical
 
 import (
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -73,6 +74,26 @@ func Elapsed(text string) (Span, bool) {
 		return Span{Seconds: -span.Seconds, Nanos: -span.Nanos}, true
 	}
 	return span, true
+}
+
+// isoSpan has no years or months, whose length is unknown. Debezium gives each part its own sign.
+var isoSpan = regexp.MustCompile(`^P(?:0Y)?(?:0M)?(?:(-?\d{1,3})D)?(?:T(?:(-?\d{1,5})H)?(?:(-?\d{1,6})M)?(?:(-?\d{1,8}(?:\.\d{1,9})?)S)?)?$`)
+
+// ISOSpan reads a duration as ISO 8601 writes it, with days of 24 hours.
+func ISOSpan(text string) (Span, bool) {
+	parts := isoSpan.FindStringSubmatch(text)
+	if parts == nil || !strings.ContainsAny(text, "YMDHS") {
+		return Span{}, false
+	}
+	var total time.Duration
+	for i, unit := range []string{"h", "h", "m", "s"} {
+		part, _ := time.ParseDuration(parts[i+1] + unit) // one that is left out gives zero
+		if i == 0 {
+			part *= 24
+		}
+		total += part
+	}
+	return Span{Seconds: int64(total / time.Second), Nanos: int64(total % time.Second)}, true
 }
 
 // String writes hours, minutes and seconds, as an interval and MySQL's TIME take them.
