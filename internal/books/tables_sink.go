@@ -17,4 +17,4 @@ var (
 	}
 )
 
-var sinkTables = []sqldb.TableDef{met}
+var sinkTables = []sqldb.TableDef{met, tableSources, movedValues}

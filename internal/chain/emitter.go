@@ -35,7 +35,10 @@ type emitter struct {
 	stateful  bool
 }
 
-func (e *emitter) apply(ctx context.Context, s *stage, bound *binding, in *row.Row) error {
+type applyFunc = func(context.Context, row.Row, transforms.Emitter) error
+
+// apply calls one of a step's functions with a row. What that emits has the table and the change of in.
+func (e *emitter) apply(ctx context.Context, s *stage, bound *binding, in *row.Row, call applyFunc, given row.Row) error {
 	step := &bound.step
 	e.input, e.output, e.overflowed, e.stateful = in, step.Output, false, s.state != nil
 	if e.stateful {
@@ -44,7 +47,7 @@ func (e *emitter) apply(ctx context.Context, s *stage, bound *binding, in *row.R
 		}
 	}
 	first := len(e.rows)
-	err := step.Apply(ctx, *in, e)
+	err := call(ctx, given, e)
 	if e.overflowed { // The step has recovered the panic itself.
 		return errFanOut
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/spillway/spillway/internal/event"
 	"github.com/spillway/spillway/row"
 )
 
@@ -14,6 +15,8 @@ type Output struct {
 	row.Row
 	// Sink is a position among the job's sinks.
 	Sink int
+	// Details are those of the source row, and nil for most.
+	Details *event.Details
 }
 
 // Runner runs rows through a chain. One goroutine uses it at a time.
@@ -28,9 +31,10 @@ type Runner struct {
 	// streams holds the source row, then what each link has made of it.
 	streams [][]row.Row
 	// renamed is a link's input under its new table.
-	renamed   row.Row
-	slab      slab
-	stopwatch stopwatch
+	renamed    row.Row
+	slab       slab
+	stopwatch  stopwatch
+	retracting retraction
 }
 
 // New returns a runner of the links, which other runners may share.
@@ -135,6 +139,7 @@ func (r *Runner) flow(ctx context.Context, stream int, in row.Row) (failure *Fai
 	for r.stopwatch.start(); current < len(r.stages) && failure == nil; current++ {
 		s := &r.stages[current]
 		r.emitter.rows = r.streams[current+1]
+		s.filtered = s.filtered && r.retracting != notRetracting
 		var given int64
 		if given, failure = r.runLink(ctx, s); failure != Waiting {
 			s.meter.In += given
@@ -173,7 +178,7 @@ func (r *Runner) runLink(ctx context.Context, s *stage) (given int64, failure *F
 			}
 			bound, err := s.bindingFor(input.Schema)
 			if err == nil {
-				err = r.emitter.apply(ctx, s, bound, input)
+				err = r.applyTo(ctx, s, bound, input)
 			}
 			switch {
 			case err == nil:

@@ -20,6 +20,9 @@ type stage struct {
 	last      *binding
 	meter     Meter
 	diverts   bool
+	// filtered is set if the link has filtered a row, of that change, in the last run.
+	filtered       bool
+	filteredChange row.Change
 	// inScratch means that the values of the link's rows may yet be overwritten.
 	inScratch bool
 	// fates is nil unless the link depends on a row's table.

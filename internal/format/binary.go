@@ -99,6 +99,9 @@ type avroFormat struct {
 
 func (d *decoder) avroFormat(schema *avro.Schema) messageFormat {
 	f := &avroFormat{schema: schema, singleObjects: schema == d.config.Avro, reader: avro.Reader{Take: d.slab.take}, rows: d.fitter.whole}
+	if d.producer.flattening != NotFlattened {
+		f.reader.Placeholder = d.producer.placeholder.text
+	}
 	if d.config.Name == DebeziumAvro {
 		envelope := &debeziumEnvelope{fitter: &d.fitter, config: d.config.Debezium}
 		f.reader.Part, f.rows = envelope.addPart, envelope.rows
@@ -120,7 +123,7 @@ func (f *avroFormat) decode(message string, out []Decoded) []Decoded {
 	case image.Shape != nil:
 		return append(out, f.rows(image))
 	case image.Values[0].Kind() == row.Null:
-		return append(out, Decoded{Filtered: true})
+		return append(out, nullValue)
 	default:
 		return append(out, rejected(row.Malformed, "a row must be an Avro record"))
 	}

@@ -41,15 +41,19 @@ type change struct {
 	kind          row.Change
 	before, after logical.Image
 	how           fitting
+	// madeUp is set if a delete may hold values that its source did not log.
+	madeUp bool
 }
 
 // change makes the source row of an event.
 func (f *fitter) change(c change) Decoded {
 	if c.kind == row.Delete {
 		if c.before.Shape == nil {
-			return rejected(row.Malformed, "the delete event has no image of its row")
+			deleted := rejected(row.Malformed, "the delete event has no image of its row, and the record has no key")
+			deleted.lacks = lacksImage
+			return deleted
 		}
-		return f.deletion(c.before, c.how.placeholders)
+		return f.deletion(c.before, c.madeUp)
 	}
 	if c.after.Shape == nil {
 		return rejected(row.Malformed, "the change event has no image of its new row")
@@ -59,13 +63,16 @@ func (f *fitter) change(c change) Decoded {
 		return Decoded{Rejection: faults}
 	}
 	after.Change = c.kind
+	decoded := Decoded{Row: after}
+	decoded.noteIfIncomplete()
 	if c.kind == row.Insert || c.before.Shape == nil {
-		return Decoded{Row: after}
+		return decoded
 	}
-	// Only the old key matters, and one that does not fit was never stored.
-	before, _ := f.fit(c.before, fitting{partial: true, placeholders: c.how.placeholders})
+	// The old image only finds the stored row, and one that does not fit was never stored.
+	before, _ := f.fit(c.before, fitting{partial: true})
 	before.Change = row.UpdateBefore
-	return Decoded{Row: after, Before: &before}
+	decoded.Before = &before
+	return decoded
 }
 
 func (d Decoded) from(table string) Decoded {

@@ -107,7 +107,8 @@ func TestDebeziumUnderADeclaredSchema(t *testing.T) {
 		expect(t, Config{Name: DebeziumJSON, Schema: declare("v " + c.declared), Coercer: east, Debezium: c.config}, c.example)
 	}
 	expect(t, Config{Name: DebeziumJSON, Schema: declare("id int", "n int")},
-		example{`{"op":"u","before":{"id":1,"n":"bad"},"after":{"id":2}}`, "-U id=1 n=absent +U id=2 n=null"},
+		example{`{"op":"u","before":{"id":1,"n":"bad"},"after":{"id":2}}`, "-U id=1 n=absent +U id=2 n=absent"},
+		example{`{"op":"c","after":{"id":2}}`, "id=2 n=null"},
 		example{`{"op":"u","before":{"id":1},"after":{"id":1,"n":"bad"}}`, "BAD_VALUE n"},
 		example{`{"op":"d","before":{"id":1,"n":"bad"}}`, "-D id=1 n=absent"},
 		example{`{"op":"d","before":{"id":"bad"}}`, "BAD_VALUE id"})

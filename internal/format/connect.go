@@ -39,7 +39,8 @@ func (w *wrapper) isWrapper() bool {
 
 // connectReader reads JSON objects whose types may be given beside them.
 type connectReader struct {
-	objects *autoReader
+	objects  *autoReader
+	producer *producer
 	// schemas are kept by their text, which every message repeats.
 	schemas  memo[string, *connectSchema]
 	bindings memo[bindingKey, binding]
@@ -79,7 +80,7 @@ func (r *connectReader) image(object row.Value, schema *connectSchema) (logical.
 	if failure != nil {
 		return image, failure
 	}
-	return r.typed(image, schema), nil
+	return r.producer.typed(r, image, schema), nil
 }
 
 func (r *connectReader) typed(image logical.Image, schema *connectSchema) logical.Image {
@@ -129,6 +130,9 @@ func (f *connectFormat) readObject(scanner *jsonscan.Scanner, out []Decoded) []D
 	schema, failure := f.connect.schema(wrapped.schema)
 	if failure != nil {
 		return append(out, Decoded{Rejection: failure})
+	}
+	if wrapped.payload.Kind() == row.Null {
+		return append(out, nullValue)
 	}
 	if wrapped.payload.Kind() != row.Array {
 		return append(out, f.row(wrapped.payload, schema))

@@ -104,9 +104,8 @@ func (s *connectSchema) field(name string) *connectSchema {
 	}
 }
 
-// convert leaves Debezium's placeholder as it is, whatever the type.
 func (s *connectSchema) convert(raw row.Value) (row.Value, *row.Rejection) {
-	if s == nil || s.Convert == nil || isUnavailable(raw) {
+	if s == nil || s.Convert == nil {
 		return raw, nil
 	}
 	return s.Apply(raw)

@@ -12,7 +12,10 @@ import (
 // DebeziumConfig holds what Debezium's events do not say themselves.
 type DebeziumConfig struct {
 	// Only filters the events of other tables. An empty part matches any.
-	Only TablePath
+	Only       TablePath
+	Flattening Flattening
+	// Placeholder stands for a value that an event does not carry. Empty is the connector's default.
+	Placeholder string
 	DebeziumValues
 }
 
@@ -68,6 +71,12 @@ func (e *debeziumEvent) addSource(name string, value row.Value) {
 	}
 }
 
+// change has no images yet. Debezium writes every column, so a declared field that an event lacks is no longer
+// in the source, and a stored row keeps its value.
+func (e *debeziumEvent) change(kind row.Change) change {
+	return change{kind: kind, how: fitting{partial: textOf(e.operation) != "c"}, madeUp: makesUpValues(e.origin.Connector)}
+}
+
 // stamp gives a source row what the envelope says of it.
 func (e *debeziumEvent) stamp(d Decoded, table string) Decoded {
 	d.Origin = e.origin
@@ -90,6 +99,9 @@ func (e *debeziumEvent) classify(config DebeziumConfig, name Name, table string)
 		return row.Delete, nil
 	case operation == "t":
 		return 0, new(e.stamp(truncated(table), table))
+	case e.operation.IsMissing():
+		return 0, new(rejected(row.Malformed, "the message is not a "+string(name)+" event: it has no op; if the topic is "+
+			"flattened, use a format of plain rows with debezium_flattened = true").from(table))
 	default:
 		return 0, new(unknownOperation(name, "op", e.operation).from(table))
 	}
@@ -97,8 +109,7 @@ func (e *debeziumEvent) classify(config DebeziumConfig, name Name, table string)
 
 type debeziumFormat struct {
 	eventReader
-	config        DebeziumConfig
-	untypedValues *debeziumValues
+	config DebeziumConfig
 }
 
 // debeziumObject is a JSON object that may be an envelope or its wrapper.
@@ -138,7 +149,7 @@ func (f *debeziumFormat) readObject(scanner *jsonscan.Scanner, out []Decoded) []
 	case outer.payload.Kind() == row.Absent || !outer.operation.IsMissing():
 		return append(out, f.row(&outer, nil))
 	case outer.payload.Kind() == row.Null:
-		return append(out, Decoded{Filtered: true})
+		return append(out, nullValue)
 	}
 	schema, failure := f.connect.schema(outer.schema)
 	if failure != nil {
@@ -159,10 +170,9 @@ func (f *debeziumFormat) row(e *debeziumObject, schema *connectSchema) Decoded {
 	}
 	// The two images have one type, which a wrapper might give only once.
 	types := cmp.Or(schema.field("after"), schema.field("before"))
-	if types == nil {
-		types = f.untypedValues.typesOf(e.origin.Connector, table)
-	}
-	c := change{kind: kind, how: fitting{placeholders: true}}
+	f.fitter.producer.connector = e.origin.Connector
+	f.fitter.producer.table = table
+	c := e.change(kind)
 	var badBefore, badAfter *row.Rejection
 	if kind != row.Insert {
 		c.before, badBefore = f.image(e.before, types)
@@ -181,7 +191,7 @@ func (f *debeziumFormat) image(object row.Value, types *connectSchema) (logical.
 	if image.Shape == nil {
 		return image, failure
 	}
-	return f.connect.typed(image, types), nil
+	return f.fitter.producer.typed(f.connect, image, types), nil
 }
 
 // debeziumEnvelope gathers an Avro event, whose records are read before the rest of it is known.
@@ -195,6 +205,7 @@ type debeziumEnvelope struct {
 }
 
 func (e *debeziumEnvelope) addPart(name string, image logical.Image) {
+	e.fitter.producer.placeholder.replaceIn(image.Values)
 	switch name {
 	case "before":
 		e.before = image
@@ -216,7 +227,9 @@ func (e *debeziumEnvelope) rows(envelope logical.Image) Decoded {
 	if instead != nil {
 		return *instead
 	}
-	c := change{kind: kind, before: e.before, after: e.after, how: fitting{placeholders: true}}
+	c := e.event.change(kind)
+	c.before = e.before
+	c.after = e.after
 	return e.event.stamp(e.fitter.change(c), table)
 }
 

@@ -19,13 +19,15 @@ type messageFormat interface {
 
 // decoder does what all formats have in common.
 type decoder struct {
-	config        Config
-	format        messageFormat
-	maxBytes      int
-	slab          slab
-	fitter        fitter
-	connect       connectReader
-	untypedValues *debeziumValues
+	config   Config
+	format   messageFormat
+	maxBytes int
+	slab     slab
+	fitter   fitter
+	connect  connectReader
+	producer producer
+	// marked reads the plain JSON that may have Debezium's markers.
+	marked messageFormat
 	// writers read the messages that are framed with an id.
 	writers memo[uint32, messageFormat]
 	keys    memo[uint32, keyReader]
@@ -34,9 +36,9 @@ type decoder struct {
 // New returns a Decoder. It panics on a Name that is not one of this package's.
 func New(c Config) Decoder {
 	d := &decoder{config: c, maxBytes: cmp.Or(c.MaxMessageBytes, defaultMaxMessageBytes)}
-	d.fitter = fitter{declared: c.Schema, coercer: c.Coercer, slab: &d.slab}
-	d.connect = connectReader{objects: newAutoReader(&d.slab)}
-	d.untypedValues = newDebeziumValues(c.Debezium, c.Coercer)
+	d.producer = newProducer(c)
+	d.fitter = fitter{declared: c.Schema, coercer: c.Coercer, producer: &d.producer, slab: &d.slab}
+	d.connect = connectReader{objects: newAutoReader(&d.slab), producer: &d.producer}
 	maxRows := maxRowsPerMessage
 	if c.Schema != nil {
 		maxRows = min(maxRows, maxValuesPerMessage/max(c.Schema.Len(), 1))
@@ -60,10 +62,12 @@ func New(c Config) Decoder {
 		if objects = d.connect.objects; c.Schema != nil {
 			objects = newDeclaredReader(c.Schema, c.Coercer, &d.slab)
 		}
+		positional, _ := objects.(*declaredReader)
+		d.marked = &jsonFormat{objects: &connectFormat{eventReader: events, bare: true}, positional: positional, maxRows: maxRows}
 	case ConnectJSON:
 		objects = &connectFormat{eventReader: events, bare: c.BareValues, maxRows: maxRows}
 	case DebeziumJSON:
-		objects = &debeziumFormat{eventReader: events, config: c.Debezium, untypedValues: d.untypedValues}
+		objects = &debeziumFormat{eventReader: events, config: c.Debezium}
 	case CanalJSON:
 		objects = &canalFormat{eventReader: events, maxRows: maxRows}
 	case MaxwellJSON:
@@ -84,6 +88,7 @@ func (d *decoder) Decode(value []byte, out []Decoded) []Decoded {
 	if d.config.Name == Native {
 		return append(out, d.native(&kgo.Record{Value: value}))
 	}
+	d.producer.begin(&kgo.Record{})
 	out, err := d.decodeValue(context.Background(), value, out)
 	if err != nil {
 		return append(out, rejected(row.Malformed, "the message's schema could not be read: "+err.Error()))
@@ -92,28 +97,37 @@ func (d *decoder) Decode(value []byte, out []Decoded) []Decoded {
 }
 
 func (d *decoder) DecodeRecord(ctx context.Context, record *kgo.Record, out []Decoded) ([]Decoded, error) {
-	switch {
-	// A key names no table, so among the events of several tables a tombstone may be another's.
-	case record.Value == nil && d.config.Tombstones && d.config.Debezium.Only == (TablePath{}):
-		deleted, err := d.tombstone(ctx, record.Key)
-		if err != nil {
+	if d.config.Name == Native && (record.Value != nil || !d.config.Tombstones) {
+		return append(out, d.native(record)), nil
+	}
+	d.producer.begin(record)
+	all, err := d.decodeValue(ctx, record.Value, out)
+	if err != nil {
+		return out, err
+	}
+	rows := all[len(out):]
+	// The key of a message with several rows is no one row's.
+	if len(rows) == 1 {
+		if err := d.consultKey(ctx, record, &rows[0]); err != nil {
 			return out, err
 		}
-		return append(out, deleted), nil
-	case d.config.Name == Native:
-		return append(out, d.native(record)), nil
-	case d.config.Marked:
-		all, err := d.decodeValue(ctx, record.Value, out)
-		for i := len(out); i < len(all); i++ {
-			all[i].Row.Change = changeOf(record)
-		}
-		return all, err
-	default:
-		return d.decodeValue(ctx, record.Value, out)
 	}
+	for i := range rows {
+		if d.config.Marked && !rows[i].IsTombstone() {
+			rows[i].Row.Change = changeOf(record)
+		}
+		if d.producer.flattening == Flattened {
+			rows[i].Row.Table = d.producer.table
+			rows[i].Origin.Connector = d.producer.connector
+		}
+	}
+	return all, nil
 }
 
 func (d *decoder) decodeValue(ctx context.Context, value []byte, out []Decoded) ([]Decoded, error) {
+	if value == nil {
+		return append(out, nullValue), nil
+	}
 	if len(value) == 0 {
 		return append(out, Decoded{Filtered: true}), nil
 	}
@@ -136,6 +150,9 @@ func (d *decoder) decodeValue(ctx context.Context, value []byte, out []Decoded) 
 			}
 		}
 		message = body
+	}
+	if d.marked != nil && format == d.format && d.producer.mayHaveMarkers(message) {
+		format = d.marked
 	}
 	out = format.decode(message, out)
 	d.slab.pin(len(value))

@@ -2,6 +2,7 @@ package format
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/spillway/spillway/internal/format/logical"
 	"github.com/spillway/spillway/row"
@@ -11,6 +12,7 @@ import (
 type fitter struct {
 	declared *row.Schema
 	coercer  row.Coercer
+	producer *producer
 	slab     *slab
 	// sources has, for a shape, the position in it of each declared field, or -1.
 	sources memo[*row.Schema, []int]
@@ -20,42 +22,25 @@ type fitter struct {
 type fitting struct {
 	// partial leaves Absent the declared fields that the image lacks, which are otherwise null.
 	partial bool
-	// placeholders makes Absent what Debezium sends for a value that has not changed.
-	placeholders bool
-}
-
-// whole returns the source row of an image that is not part of a change.
-func (f *fitter) whole(image logical.Image) Decoded {
-	fitted, faults := f.fit(image, fitting{})
-	if faults != nil {
-		return Decoded{Rejection: faults}
-	}
-	return Decoded{Row: fitted}
 }
 
 // deletion needs only a key, which it cannot tell from the other fields. So it is rejected only if its
 // faults leave nothing; if they take the key, the sink misses it.
-func (f *fitter) deletion(image logical.Image, placeholders bool) Decoded {
-	fitted, faults := f.fit(image, fitting{partial: true, placeholders: placeholders})
-	fitted.Change = row.Delete
-	for _, value := range fitted.Values {
-		if !value.IsMissing() {
-			return Decoded{Row: fitted}
-		}
-	}
-	if faults != nil {
+func (f *fitter) deletion(image logical.Image, madeUp bool) Decoded {
+	fitted, faults := f.fit(image, fitting{partial: true})
+	if faults != nil && !slices.ContainsFunc(fitted.Values, func(v row.Value) bool { return !v.IsMissing() }) {
 		return Decoded{Rejection: faults}
 	}
-	return Decoded{Row: fitted}
+	fitted.Change = row.Delete
+	deleted := Decoded{Row: fitted}
+	if madeUp {
+		deleted.lacks = lacksCertainty
+	}
+	return deleted
 }
 
 // fit returns a row even with faults, whose fields are then Absent.
 func (f *fitter) fit(image logical.Image, how fitting) (fitted row.Row, faults *row.Rejection) {
-	for i := 0; how.placeholders && i < len(image.Values); i++ {
-		if isUnavailable(image.Values[i]) {
-			image.Values[i] = row.Value{}
-		}
-	}
 	if f.declared == nil {
 		for _, fault := range image.Faults[:min(len(image.Faults), maxReportedFaults)] {
 			faults = faults.And(fault.Problem.About(fmt.Sprintf("%.*s", maxReportedName, image.Shape.Field(fault.Position).Name)))

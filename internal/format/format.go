@@ -4,9 +4,11 @@ package format
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/spillway/spillway/internal/event"
 	"github.com/spillway/spillway/internal/format/avro"
 	"github.com/spillway/spillway/internal/format/protobuf"
 	"github.com/spillway/spillway/internal/registry"
@@ -71,8 +73,13 @@ type Config struct {
 	Coercer row.Coercer
 	// MaxMessageBytes is the size above which a message is TOO_LARGE. Zero is 16 MiB.
 	MaxMessageBytes int
-	// Tombstones makes a Delete of each tombstone's key. Otherwise a tombstone is filtered.
+	// Tombstones makes a Delete of the key of each message whose value is null. Otherwise those are filtered.
 	Tombstones bool
+	KeyFormat  KeyFormat
+	// KeyColumns has the record's key read for the rows that lack one of them.
+	KeyColumns KeyColumns
+	// StoresDeletes is set if a delete's values may be written somewhere, and not only find its row.
+	StoresDeletes bool
 	// Marked takes the kind of a message's rows from SetChange.
 	Marked bool
 
@@ -107,7 +114,9 @@ func (c Config) Shape() *row.Schema {
 }
 
 // HasChanges reports whether the messages are change events, which update and delete rows and name their tables.
-func (c Config) HasChanges() bool { return c.Name.HasChanges() || c.Marked }
+func (c Config) HasChanges() bool {
+	return c.Name.HasChanges() || c.Marked || c.Debezium.Flattening == Flattened
+}
 
 // Decoded is one source row: rejected, filtered, or else a Row.
 type Decoded struct {
@@ -115,15 +124,32 @@ type Decoded struct {
 	Row row.Row
 	// Before is the old image of an update, if the message has one.
 	Before *row.Row
+	// KeyOnly is a delete without the values that its producer may have made up, if Row still has some.
+	KeyOnly *row.Row
+	// Details is nil for most rows.
+	Details *event.Details
 	// EventTime is when a change event says that its change was made, in milliseconds, else 0.
 	EventTime int64
 	Rejection *row.Rejection
-	// Tombstone is a Delete that was made of the message's key.
-	Tombstone bool
 	Filtered  bool
 	// Truncate is set beside Filtered for an event that empties Row.Table.
 	Truncate bool
 	Origin   Origin
+
+	lacks lack
+}
+
+func (d *Decoded) details() *event.Details {
+	if d.Details == nil {
+		d.Details = &event.Details{}
+	}
+	return d.Details
+}
+
+func (d *Decoded) noteIfIncomplete() {
+	if slices.ContainsFunc(d.Row.Values, row.Value.IsUnavailable) {
+		d.details().Incomplete = true
+	}
 }
 
 // Decoder reads messages. One goroutine uses it at a time.

@@ -92,7 +92,7 @@ func expectKeys(t *testing.T, config Config, examples ...example) {
 	decoder := New(config)
 	for _, e := range examples {
 		rows, err := decoder.DecodeRecord(t.Context(), &kgo.Record{Key: []byte(e.message)}, nil)
-		if got := showChanges(rows); err != nil || got != e.want || rows[0].Tombstone != strings.HasPrefix(got, "-D") {
+		if got := showChanges(rows); err != nil || got != e.want || rows[0].IsTombstone() != strings.HasPrefix(got, "-D") {
 			t.Errorf("the key %q (%v)\n got %s\nwant %s", e.message, err, got, e.want)
 		}
 	}

@@ -60,7 +60,7 @@ func (f *jsonFormat) readMessage(out []Decoded) []Decoded {
 		out = replace(out, first, notAnObject(jsonscan.Array))
 	case 'n':
 		if scanner.Value(); !scanner.NextLine() {
-			return out
+			return append(out, nullValue)
 		}
 		out = append(out, notAnObject(jsonscan.Null))
 	}

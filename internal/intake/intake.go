@@ -48,26 +48,36 @@ type Reader struct {
 	// formats follows the source's feeds.
 	formats []format.Decoder
 	folders map[string]chain.Folder
-	// sinks holds the streams that each sink reads, and deleters the same for the sinks that take tombstones.
-	sinks, deleters [][]int
-	decoded         []format.Decoded
+	// sinks holds the streams that each sink reads. deleters has the same, by feed, for the sinks that take tombstones.
+	sinks    [][]int
+	deleters [][][]int
+	decoded  []format.Decoded
 }
 
 // New returns a Reader of a job's messages.
 func New(j *job.Job) *Reader {
-	r := &Reader{Runner: chain.New(j.Chain), job: j, folders: chain.Folders(j.Chain), deleters: make([][]int, len(j.Sinks))}
+	r := &Reader{Runner: chain.New(j.Chain), job: j, folders: chain.Folders(j.Chain)}
 	if r.Memory != nil {
 		r.Memory.AnyKey = j.Source.IsFake() // each of its tables has one partition
 	}
 	for _, feed := range j.Source.Feeds {
 		r.formats = append(r.formats, format.New(feed.Format))
+		r.deleters = append(r.deleters, deletersOf(j, &feed))
 	}
-	for i, sink := range j.Sinks {
-		if r.sinks = append(r.sinks, sink.Inputs); sink.Jdbc != nil && sink.Jdbc.DeleteOnTombstone {
-			r.deleters[i] = sink.Inputs
-		}
+	for _, sink := range j.Sinks {
+		r.sinks = append(r.sinks, sink.Inputs)
 	}
 	return r
+}
+
+func deletersOf(j *job.Job, feed *job.Feed) [][]int {
+	deleters := make([][]int, len(j.Sinks))
+	for i, sink := range j.Sinks {
+		if sink.Jdbc != nil && sink.Jdbc.TombstonesOf(feed) != job.FilterTombstones {
+			deleters[i] = sink.Inputs
+		}
+	}
+	return deleters
 }
 
 // Open opens the job's transforms, unless they are.
@@ -117,17 +127,40 @@ func (r *Reader) Transform(ctx context.Context, source Source, slab []chain.Outp
 	if source.Rejection != nil || source.Filtered {
 		return outcome, slab
 	}
-	first, sinks := len(slab), r.sinks
-	if source.Row.Table = r.rowTableOf(&source); source.Tombstone {
-		sinks = r.deleters
-	}
+	first := len(slab)
+	source.Row.Table = r.rowTableOf(&source)
 	r.Begin(source.Record, source.Index, source.EventTime)
-	oldImageWaits := false
+	outcome.Reached = row.Transform
+	slab = r.route(ctx, &source, slab, &outcome)
+	switch {
+	case outcome.IsWaiting():
+	case outcome.Failure == nil && slices.ContainsFunc(slab[first:], standsAlone):
+		outcome.Reached = row.Sink
+		outcome.Rows = slab[first:len(slab):len(slab)]
+		for i := range outcome.Rows {
+			outcome.Rows[i].Details = source.Details
+		}
+		return outcome, slab
+	case outcome.Failure != nil && outcome.Failure.Bug != nil:
+		outcome.Failure = judgeBug(r.job.Handlers[row.Transform], outcome.Failure, source.Row)
+	}
+	return outcome, slab[:first]
+}
+
+// route appends all that a source row brings to the sinks, and sets the outcome's Failure and Folded.
+func (r *Reader) route(ctx context.Context, source *Source, slab []chain.Output, outcome *Outcome) []chain.Output {
+	first, sinks := len(slab), r.sinks
+	if source.IsTombstone() {
+		sinks = r.deleters[source.Feed]
+	}
+	waiting := false
 	if source.Before != nil {
 		source.Before.Table = source.Row.Table
-		slab, oldImageWaits = r.RouteOldImage(ctx, *source.Before, sinks, slab)
+		slab, waiting = r.RouteOldImage(ctx, *source.Before, sinks, slab)
+		if len(slab) == first {
+			source.Details = enteringFilter(source.Details)
+		}
 	}
-	oldImages := len(slab)
 	switch {
 	case source.Window != "":
 		slab, outcome.Failure = r.RouteTotal(ctx, source.Window, source.Row, sinks, slab)
@@ -136,14 +169,16 @@ func (r *Reader) Transform(ctx context.Context, source Source, slab []chain.Outp
 	default:
 		slab, outcome.Failure = r.Route(ctx, source.Row, sinks, slab)
 	}
-	switch outcome.Reached, outcome.Folded = row.Transform, outcome.Failure == nil && r.Folded(); {
-	case oldImageWaits, outcome.IsWaiting():
-		outcome.Failure = chain.Waiting
-	case outcome.Failure == nil && (len(slab) > oldImages || slices.ContainsFunc(slab[first:], standsAlone)):
-		outcome.Reached, outcome.Rows = row.Sink, slab[first:len(slab):len(slab)]
-		return outcome, slab
-	case outcome.Failure != nil && outcome.Failure.Bug != nil:
-		outcome.Failure = judgeBug(r.job.Handlers[row.Transform], outcome.Failure, source.Row)
+	outcome.Folded = outcome.Failure == nil && r.Folded()
+	switch {
+	case waiting || outcome.IsWaiting() || len(r.job.Chain) == 0:
+	case source.KeyOnly != nil:
+		slab, outcome.Failure = r.deleteByKey(ctx, source, slab, first)
+	case outcome.Failure == nil && mayLeaveFilter(source):
+		slab, waiting = r.retract(ctx, source, slab, first)
 	}
-	return outcome, slab[:first]
+	if waiting {
+		outcome.Failure = chain.Waiting
+	}
+	return slab
 }

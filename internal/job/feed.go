@@ -43,6 +43,7 @@ type feedOptions struct {
 	Pattern bool `key:"pattern"`
 	startOptions
 	formatOptions
+	markerOptions
 }
 
 // readFeeds reads tables_configs, whose entries inherit nothing of feedOptions, or else the block itself.
@@ -102,6 +103,7 @@ func (l *loader) readFeed(block *hocon.Node, options feedOptions, shared decodin
 	}
 	l.readStart(&feed, block, options.startOptions)
 	l.readFormat(&feed, block, options.formatOptions, shared)
+	l.readMarkers(&feed.Format, block, options)
 	return feed
 }
 

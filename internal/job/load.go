@@ -76,6 +76,7 @@ func (l *loader) read(root *hocon.Node) {
 	l.job.Sinks = make([]Sink, len(sinks))
 	sourceIsSound := len(sources) > 0 && l.succeeds(readSources)
 	l.readSinks(sinks, l.readChain(sources, root.Get("transform"), sinks, sourceIsSound))
+	l.tellDecoders()
 	l.readHandlers(handlers)
 	if l.job.Source.IsFake() {
 		l.keepNothing(env)

@@ -27,6 +27,8 @@ type Target struct {
 	Shapes []*row.Schema
 	// Unlisted is a table that only a message, or a topic found by a pattern, has named.
 	Unlisted bool
+	// OneSource is a table that is named after its source table, and must not take the rows of a namesake.
+	OneSource bool
 
 	// flows are those that a known target is for.
 	flows []chain.Flow
@@ -47,6 +49,8 @@ type route struct {
 	inputs []int
 	// own is the sink's connection, and home the job's.
 	own, home Database
+	// saysTombstones is set if the job file has delete_on_tombstone, whatever its value.
+	saysTombstones bool
 }
 
 // origin is all that a placeholder may stand for.
@@ -148,6 +152,9 @@ func (r *route) target(source *Source, feed int, table TableName, flows []chain.
 	if !slices.ContainsFunc(flows, isDiverted) {
 		target.Keys, target.OwnKey = r.keysOf(&source.Feeds[feed])
 	}
+	from := &source.Feeds[feed]
+	namedAfterEvent := from.Table == "" && from.Format.HasChanges() && strings.Contains(r.parts[len(r.parts)-1], "${table_name")
+	target.OneSource = namedAfterEvent && !r.MergeNamesakes && (target.OwnKey || target.Keys != nil)
 	return target
 }
 

@@ -16,6 +16,8 @@ type tableOptions struct {
 	Tables []string `key:"tables"`
 	// Makes `table` default to `${table_name}`.
 	Generate bool `key:"generate_sink_sql"`
+	// Lets `${table_name}` lead source tables of one name, such as shards, to one table.
+	MergeNamesakes bool `key:"merge_namesakes"`
 	// Goes before the table's name.
 	Prefix string `key:"tablePrefix"`
 	// Goes after it.
@@ -36,7 +38,7 @@ func (l *loader) readRoute(sink *Sink, block *hocon.Node, options jdbcOptions, o
 	jdbc.route = route{
 		tableOptions: options.tableOptions, parts: splitQualified(wholeNames.Replace(cmp.Or(options.Table, "${table_name}"))),
 		query: options.Query, database: options.Database, schema: options.Schema, keys: options.PrimaryKeys, own: own, flows: sink.flows,
-		links: l.job.Chain, inputs: sink.Inputs,
+		links: l.job.Chain, inputs: sink.Inputs, saysTombstones: block.Get("delete_on_tombstone") != nil,
 	}
 	r := &jdbc.route
 	l.readColumns(sink, block)

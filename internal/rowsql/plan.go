@@ -22,11 +22,14 @@ type Plan struct {
 	fields  []row.Field
 	columns []column
 	where   func() row.Value
+	// conjuncts are the conditions that AND joins in where.
+	conjuncts []Term
 	// early views run before the condition and the columns, and late ones after them.
 	early, late []explosion
 	// selected holds the columns' values for the late views.
-	selected []*Variable
-	elements int
+	selected   []*Variable
+	elements   int
+	retracting bool
 }
 
 // column is where a value of the output comes from: a term, else a variable, else a position of the input.
@@ -56,6 +59,7 @@ func (q *Query) Bind(in *row.Schema, options Options) (*Plan, error) {
 	}
 	if q.where != nil {
 		p.where = s.decide(s.compile(q.where))
+		p.conjuncts = s.compileConjuncts(q.where)
 	}
 	p.bindItems(q.items)
 	if !q.explodesFirst && len(q.views) > 0 {
@@ -163,6 +167,14 @@ func (p *Plan) Run(in row.Row, out Emitter) *row.Rejection {
 	return rejection
 }
 
+// Retract is Run for a delete that must reach its row whatever its values. It ignores WHERE, and leaves absent
+// what cannot be computed.
+func (p *Plan) Retract(in row.Row, out Emitter) *row.Rejection {
+	p.retracting = true
+	defer func() { p.retracting = false }()
+	return p.Run(in, out)
+}
+
 func (p *Plan) explode(views []explosion, out Emitter, then func(*Plan, Emitter) *row.Rejection) *row.Rejection {
 	if len(views) == 0 {
 		return then(p, out)
@@ -203,15 +215,9 @@ func (p *Plan) explode(views []explosion, out Emitter, then func(*Plan, Emitter)
 
 func (p *Plan) project(out Emitter) *row.Rejection {
 	s := p.scope
-	if p.where != nil {
-		s.fault, s.leftOut = nil, false
-		truth := p.where()
-		if s.fault != nil {
-			return s.fault
-		}
-		// An old image that holds too little to tell goes on, or the stored row would stay for good.
-		if unknown := s.current.Change.Retracts() && (truth.IsMissing() || s.leftOut); !isTrue(truth) && !unknown {
-			return nil
+	if p.where != nil && !p.retracting {
+		if passes, rejection := p.passes(); !passes {
+			return rejection
 		}
 	}
 	var values []row.Value
@@ -222,8 +228,10 @@ func (p *Plan) project(out Emitter) *row.Rejection {
 		var value row.Value
 		switch c := &p.columns[i]; {
 		case c.term != nil:
-			var rejection *row.Rejection
-			if value, rejection = s.Eval(c.term); rejection != nil {
+			computed, rejection := s.Eval(c.term)
+			if rejection == nil {
+				value = computed
+			} else if !p.retracting {
 				return rejection
 			}
 		case c.variable != nil:

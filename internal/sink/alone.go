@@ -98,10 +98,30 @@ func (r *run) try(ctx context.Context, act action, o *op) (matched int64, fault 
 
 func (r *run) apply(ctx context.Context, o *op) (*sqldb.Fault, error) {
 	r.lastAction = o.action
+	if o.keyChange == "" {
+		return r.applyChange(ctx, o)
+	}
+	if o.unit.Rows[o.source].Change == row.Delete {
+		if fault, err := r.saveLargeValues(ctx, o); fault != nil || err != nil {
+			return fault, err
+		}
+		return r.applyChange(ctx, o)
+	}
+	if fault, err := r.applyChange(ctx, o); fault != nil || err != nil {
+		return fault, err
+	}
+	return nil, r.forgetLargeValues(ctx, o)
+}
+
+func (r *run) applyChange(ctx context.Context, o *op) (*sqldb.Fault, error) {
 	switch {
+	case o.action == insert:
+		return r.insertWhole(ctx, o)
+	case o.to.key == nil:
+		return r.changeOneRow(ctx, o)
 	case o.old != nil:
 		return r.move(ctx, o)
-	case o.action == insert, o.action == remove:
+	case o.action == remove:
 		_, fault, err := r.try(ctx, o.action, o)
 		return fault, err
 	case o.action == upsert && o.to.hasArbiter:
@@ -125,7 +145,7 @@ func (r *run) updateOrInsert(ctx context.Context, o *op) (fault *sqldb.Fault, er
 		if o.filtered = o.action == update; o.filtered || round == 1 {
 			break
 		}
-		if _, fault, err = r.try(ctx, insert, o); fault == nil || err != nil || fault.Code != row.DuplicateKey {
+		if fault, err = r.insertWhole(ctx, o); fault == nil || err != nil || fault.Code != row.DuplicateKey {
 			return fault, err
 		}
 	}

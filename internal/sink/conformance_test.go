@@ -47,9 +47,10 @@ func TestConformance(t *testing.T) {
 			messages: []string{`{"id":1,"a":"x"}`, `{"id":1,"a":"y"}`, `{"_":"+U","id":1,"a":"z"}`, `{"_":"+U","id":2,"a":"z"}`},
 			verdicts: "1:DUPLICATE_KEY(id) 3:skipped", rows: "1,z,<null>",
 		},
-		"a table with no key takes no update or delete": {
+		"a table with no key takes changes only by their old images": {
 			tables: []string{"CREATE TABLE t (id int)"}, sinks: []string{`table = t, primary_keys = ["${primary_key}"]`},
-			messages: []string{`{"id":1}`, `{"_":"+U","id":1}`, `{"_":"-D","id":1}`}, verdicts: "1:MISSING_KEY() 2:MISSING_KEY()", rows: "1",
+			messages: []string{`{"id":1}`, `{"_":"+U","id":1}`, `{"id":1}`, `{"_":"-D","id":1}`, `{"_":"-D","id":2}`},
+			verdicts: "1:MISSING_KEY() 4:MISSING_KEY()", rows: "1",
 		},
 		"two sinks land together, the parent first": {
 			tables: []string{"CREATE TABLE p (id int PRIMARY KEY, n int)", "CREATE TABLE t (id int, n int CHECK (n > 0), FOREIGN KEY (id) REFERENCES p (id))"},

@@ -28,7 +28,7 @@ func (w *Writer) enterTables(ctx context.Context, tx *sqldb.Tx, units []Unit) er
 			return err
 		}
 	}
-	if len(w.unprepared) > 0 {
+	if len(w.unprepared) > 0 || w.hasClaims() {
 		return ErrRestart
 	}
 	if err := w.sink.lock(ctx, tx, w.touched...); err != nil {

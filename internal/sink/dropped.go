@@ -57,7 +57,11 @@ func (r *run) execWatched(ctx context.Context, act action, ops []*op) (int64, *s
 		return 0, missed, nil
 	}
 	isThere := false
-	query := "SELECT TRUE FROM " + sqldb.QuoteTable(t.dialect, t.Table) + " WHERE " + string(t.appendMatch(nil, ops[0].formerKey()))
+	appendCondition := t.appendMatch
+	if t.key == nil {
+		appendCondition = t.appendOneRow
+	}
+	query := "SELECT TRUE FROM " + sqldb.QuoteTable(t.dialect, t.Table) + " WHERE " + string(appendCondition(nil, ops[0].formerKey()))
 	err = r.query(ctx, sqldb.Into(&isThere), query)
 	// An upsert of nothing but a key should have left a row. The others should have changed any that is there.
 	ops[0].filtered = isThere != (act == upsert)

@@ -60,6 +60,11 @@ type op struct {
 	buried bool
 	// moved is a row that has come from another key.
 	moved bool
+	// unavailable are the columns whose values only a stored row has, and binding names them.
+	unavailable []int
+	binding     *binding
+	// keyChange is set for either half of a change of the row's key.
+	keyChange string
 }
 
 func (o *op) removesKey() bool { return o.action == remove || o.old != nil }

@@ -6,6 +6,7 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/spillway/spillway/internal/chain"
 	"github.com/spillway/spillway/internal/sqldb"
 	"github.com/spillway/spillway/row"
 )
@@ -84,11 +85,12 @@ func (w *Writer) Keys(ctx context.Context, tx *sqldb.Tx, unit *Unit) (keys []Key
 			continue
 		}
 		t := w.router.route(unit.Topic, out).target
-		b, err := w.bindingIfPresent(ctx, tx, t, out.Schema)
+		key, err := w.keyOf(ctx, tx, t, out)
 		if err != nil {
 			return nil, false, err
 		}
-		key := Key{Row: i, to: t, values: out.Row, binding: b, effect: effectOf(t, out.Change)}
+		key.Row = i
+		b := key.binding
 		if unit.Skipped {
 			// A trigger may drop a row that changes nothing, and an update may have missed a row that is a letter.
 			if !unit.Dropped && !w.sink.job.Sinks[out.Sink].Jdbc.NoUpsert {
@@ -101,7 +103,7 @@ func (w *Writer) Keys(ctx context.Context, tx *sqldb.Tx, unit *Unit) (keys []Key
 			inserts = true
 			continue
 		case b != nil:
-			key.parts = w.keyParts(t, b, out.Row)
+			key.parts = w.keyParts(t, b, key.values)
 			if err := key.askIdentities(ctx, tx); err != nil {
 				return nil, false, err
 			}
@@ -113,6 +115,23 @@ func (w *Writer) Keys(ctx context.Context, tx *sqldb.Tx, unit *Unit) (keys []Key
 	}
 	keys, err = followOldImages(ctx, tx, keys)
 	return keys, inserts, err
+}
+
+// keyOf returns a row as its target takes it, with no parts yet. It has no binding if it has no table.
+func (w *Writer) keyOf(ctx context.Context, tx *sqldb.Tx, t *target, out *chain.Output) (key Key, err error) {
+	key = Key{to: t, values: out.Row, effect: effectOf(t, out.Change)}
+	key.binding, err = w.bindingIfPresent(ctx, tx, t, out.Schema)
+	if key.binding == nil || err != nil {
+		return key, err
+	}
+	key.values = t.withRecordKey(out)
+	key.values.Change, _ = t.changeOf(out)
+	key.effect = effectOf(t, key.values.Change)
+	if key.effect == Removes && out.Details != nil && out.Details.KeyChange != "" {
+		key.effect = Moves
+	}
+	key.binding, err = t.currentBinding(ctx, tx, key.values.Schema)
+	return key, err
 }
 
 // followOldImages is followKeys for Keys. It leaves out an old image whose key stays, and marks one whose row moves.

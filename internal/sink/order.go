@@ -10,7 +10,9 @@ import (
 
 // attempt is what the runs of one Write share.
 type attempt struct {
-	tx      *sqldb.Tx
+	tx *sqldb.Tx
+	// books is nil in a Trial.
+	books   *sqldb.Tx
 	deletes *deleteLog
 	// accepting are what the targets have been seen to do.
 	accepting map[ability]bool
@@ -32,7 +34,7 @@ func (w *Writer) sendItems(ctx context.Context, txs Txs) error {
 		return w.afterConflict(txs, err, impatient)
 	}
 	mark := deletes.mark()
-	err = w.sendRuns(ctx, &attempt{tx: txs.Rows, deletes: deletes, accepting: map[ability]bool{}}, independent)
+	err = w.sendRuns(ctx, &attempt{tx: txs.Rows, books: txs.Books, deletes: deletes, accepting: map[ability]bool{}}, independent)
 	if err == nil {
 		err = deletes.save(ctx)
 	}
@@ -97,7 +99,7 @@ func byTarget(items []item) iter.Seq[[]item] {
 func onlyInserts(items []item) bool {
 	for i := range items {
 		for k := range items[i].ops {
-			if items[i].ops[k].action != insert {
+			if o := &items[i].ops[k]; o.action != insert || o.keyChange != "" {
 				return false
 			}
 		}

@@ -47,7 +47,7 @@ func (w *Writer) takeValues(count int) []row.Value {
 // convertUnit appends the unit's ops to w.ops.
 func (w *Writer) convertUnit(it *item) error {
 	first, goesElsewhere := len(w.ops), false
-	var oldImages []op
+	var oldImages, wholeOldImages []op
 	for i := range it.Rows {
 		out := &it.Rows[i]
 		if w.sink.job.Sinks[out.Sink].Jdbc == nil {
@@ -61,14 +61,17 @@ func (w *Writer) convertUnit(it *item) error {
 		o, rejection := op{to: to.target, source: int32(i)}, to.rejection
 		if rejection == nil {
 			var err error
-			if rejection, err = w.convertRow(it, &o, out.Row); err != nil {
+			if rejection, err = w.convertRow(it, &o, out); err != nil {
 				return err
 			}
 		}
 		switch {
+		case out.Change == row.UpdateBefore && rejection == nil && o.to.key == nil:
+			wholeOldImages = append(wholeOldImages, o)
 		case out.Change == row.UpdateBefore && rejection == nil:
 			oldImages = append(oldImages, o)
-		case out.Change == row.UpdateBefore: // it names no row that could have been written
+		case out.Change == row.UpdateBefore && (o.to == nil || !o.to.takesOldImages() || to.rejection != nil):
+			// It names no row that could have been written.
 		case rejection != nil:
 			it.Rejection = rejection
 			return nil //nolint:nilerr // a rejection is a verdict, not a failure
@@ -79,6 +82,12 @@ func (w *Writer) convertUnit(it *item) error {
 	if len(oldImages) > 0 {
 		w.ops = slices.Insert(w.ops, first, followKeys(it, oldImages, w.ops[first:])...)
 	}
+	deletes, rejection := pairOldImages(it.Unit, wholeOldImages, w.ops[first:])
+	if rejection != nil {
+		it.Rejection = rejection
+		return nil //nolint:nilerr // a rejection is a verdict, not a failure
+	}
+	w.ops = slices.Insert(w.ops, first, deletes...)
 	it.Skipped = len(w.ops) == first && !goesElsewhere
 	return nil
 }

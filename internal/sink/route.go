@@ -32,6 +32,9 @@ type router struct {
 	sink    *Sink
 	routes  map[address]destination
 	targets map[targetID]*target
+	// sources has the source table of each target that takes only one, and claims wait for Prepare to find more.
+	sources map[job.TableName]string
+	claims  []sourceClaim
 
 	lastAddress address
 	last        destination
@@ -67,6 +70,15 @@ func (r *router) route(topic string, out *chain.Output) destination {
 		// The names may point into a message, which the cache must not keep alive.
 		at.table, at.fields = strings.Clone(at.table), strings.Clone(at.fields)
 		found = r.resolve(owner, at, out.Schema)
+		if found.target != nil {
+			rejection, final := r.checkSource(found.target, at)
+			if !final {
+				return found
+			}
+			if rejection != nil {
+				found = destination{rejection: rejection}
+			}
+		}
 		r.routes[at] = found
 	}
 	r.lastAddress, r.last = at, found

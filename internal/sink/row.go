@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/spillway/spillway/internal/chain"
 	"github.com/spillway/spillway/internal/sqldb"
 	"github.com/spillway/spillway/row"
 )
@@ -18,10 +19,12 @@ func (t *target) actionFor(change row.Change) (action, *row.Rejection) {
 		return 0, row.Reject(row.NoRoute, "", "the row is a delete, which the sink's query cannot do; use table with primary_keys")
 	case t.query != nil, t.key == nil && change == row.Insert:
 		return insert, nil
-	case t.key == nil:
-		return 0, row.Reject(row.MissingKey, "", "the row is an update or a delete, and table "+t.String()+" has no primary key; set primary_keys")
+	case t.key == nil && !t.takesOldImages():
+		return 0, t.lacksKey("; set primary_keys")
 	case change.Retracts():
 		return remove, nil
+	case t.key == nil:
+		return update, nil
 	case options.InsertOnly, options.NoUpsert && change == row.Insert:
 		return insert, nil
 	case options.NoUpsert:
@@ -32,10 +35,18 @@ func (t *target) actionFor(change row.Change) (action, *row.Rejection) {
 }
 
 // convertRow fills in an op, or returns every fault of the row.
-func (w *Writer) convertRow(it *item, o *op, r row.Row) (faults *row.Rejection, err error) {
+func (w *Writer) convertRow(it *item, o *op, out *chain.Output) (faults *row.Rejection, err error) {
 	t := o.to
+	r := t.withRecordKey(out)
+	r.Change, faults = t.changeOf(out)
+	if faults != nil {
+		return faults, nil
+	}
 	o.unit = it.Unit
 	o.change = r.Change
+	if out.Details != nil && t.key != nil {
+		o.keyChange = out.Details.KeyChange
+	}
 	if o.action, faults = t.actionFor(r.Change); faults != nil {
 		return faults, nil
 	}
@@ -51,17 +62,28 @@ func (w *Writer) convertRow(it *item, o *op, r row.Row) (faults *row.Rejection, 
 	}
 	o.values = w.takeValues(t.width())
 	var size int
-	if o.action == remove {
-		size, faults = w.convertKey(o, b, r)
-	} else {
+	if out.Details != nil && out.Details.Incomplete && o.action != remove {
+		if faults = o.noteUnavailable(b, r); faults != nil {
+			return faults, nil
+		}
+	}
+	switch {
+	case o.action != remove:
 		size, faults = w.convertValues(it, o, b, r)
+	case t.key == nil:
+		size, faults = w.convertOldImage(o, b, r)
+	default:
+		size, faults = w.convertKey(o, b, r)
 	}
 	if o.action != insert && (faults == nil || faults.Code == row.NullNotAllowed) {
 		if missing := t.missingKey(o.values, faults); missing != nil {
-			return missing, nil
+			faults = missing
 		}
 	}
-	if faults == nil && t.version >= 0 {
+	if faults != nil {
+		return t.explainKeyFault(out, faults), nil
+	}
+	if t.version >= 0 {
 		faults = w.convertVersion(o, b, r)
 	}
 	if faults == nil && size > sqldb.StatementSize(t.dialect) {
@@ -72,6 +94,7 @@ func (w *Writer) convertRow(it *item, o *op, r row.Row) (faults *row.Rejection, 
 	}
 	it.size += size
 	it.alone = it.alone || t.table.RowByRow || t.templated() && !t.query.manyRows || o.action == upsert && !t.hasArbiter
+	it.alone = it.alone || o.keyChange != "" || t.key == nil && o.action != insert
 	return faults, nil
 }
 
@@ -126,7 +149,7 @@ func (w *Writer) convertValues(it *item, o *op, b *binding, r row.Row) (size int
 		case v.Kind() == row.Null && !column.Nullable:
 			fault = t.missingValue(it, nullInNotNull)
 		case v.Kind() == row.Null:
-		case o.action != insert:
+		case o.action != insert || slices.Contains(o.unavailable, i):
 			if o.omitted = withColumn(o.omitted, i); column.Default == sqldb.NoDefault && o.action == upsert {
 				o.action = patch
 			}

@@ -18,6 +18,8 @@ func (w *Writer) statement(act action, ops []*op) []byte {
 		w.text = t.appendInsert(dst, ops)
 	case act == upsert:
 		w.text = append(t.appendInsert(dst, ops), t.dialect.OnUpsert(t.table, t.key, t.settable(ops[0]), t.version)...)
+	case act == remove && t.key == nil:
+		w.text = t.appendOneRow(append(dst, "DELETE FROM "+sqldb.QuoteTable(t.dialect, t.Table)+" WHERE "...), ops[0].values)
 	case act == remove:
 		w.text = t.appendMatchAny(append(dst, "DELETE FROM "+sqldb.QuoteTable(t.dialect, t.Table)+" WHERE "...), ops)
 	default:
@@ -105,10 +107,15 @@ func (t *target) appendUpdate(dst []byte, ops []*op) []byte {
 		}
 		dst = append(dst, " END,"...)
 	}
-	if dst = append(dst[:len(dst)-1], " WHERE "...); ops[0].old != nil {
+	dst = append(dst[:len(dst)-1], " WHERE "...)
+	switch {
+	case t.key == nil:
+		return t.appendOneRow(dst, ops[0].formerKey())
+	case ops[0].old != nil:
 		return t.appendMatch(dst, ops[0].old)
+	default:
+		return t.appendMatchAny(dst, ops)
 	}
-	return t.appendMatchAny(dst, ops)
 }
 
 // appendMatch appends the condition that a stored row has the key among these values.

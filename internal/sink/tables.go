@@ -83,6 +83,9 @@ func (w *Writer) Prepare(ctx context.Context, dbs Databases) error {
 			return err
 		}
 	}
+	if err := w.settleClaims(ctx, dbs.Books); err != nil {
+		return err
+	}
 	return w.sink.addColumns(ctx, dbs.Rows, newColumns)
 }
 

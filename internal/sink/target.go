@@ -44,6 +44,7 @@ type target struct {
 	// alike remembers which kinds of difference between ASCII texts a column overlooks.
 	alike       map[difference]bool
 	bindings    map[*row.Schema]*binding
+	keyedShapes map[shapePair]keyedShape
 	lastShape   *row.Schema
 	lastBinding *binding
 
@@ -108,6 +109,7 @@ func (t *target) follow(table *sqldb.Table) error {
 	t.created = created
 	t.dropsSome = false
 	clear(t.bindings)
+	clear(t.keyedShapes)
 	t.alike = map[difference]bool{}
 	isKey := func(index sqldb.Key) bool {
 		return slices.Equal(slices.Sorted(slices.Values(index.Columns)), slices.Sorted(slices.Values(key)))

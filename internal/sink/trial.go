@@ -14,6 +14,7 @@ import (
 // Destination names the table or query that a row for a Jdbc sink goes to, without asking the database.
 func (w *Writer) Destination(topic string, out *chain.Output) (string, *row.Rejection) {
 	to := w.router.route(topic, out)
+	w.router.grantClaims()
 	if to.rejection != nil {
 		return "", to.rejection
 	}
@@ -141,5 +142,6 @@ func (t *Trial) prepare(ctx context.Context) error {
 		}
 	}
 	w.unprepared = nil
+	w.router.grantClaims()
 	return nil
 }

@@ -70,12 +70,13 @@ func (t *target) unknownPolicy() job.UnknownFields {
 
 // applyUnknownPolicy decides on the fields that no slot takes, given by their positions.
 func (t *target) applyUnknownPolicy(b *binding, shape *row.Schema, positions []int) {
+	positions = slices.DeleteFunc(positions, func(position int) bool { return t.isDeletedMark(shape.Field(position).Name) })
 	for _, position := range positions {
 		b.ignored = append(b.ignored, shape.Field(position).Name)
 	}
 	policy := t.unknownPolicy()
 	switch {
-	case positions == nil || policy == job.IgnoreUnknown:
+	case len(positions) == 0 || policy == job.IgnoreUnknown:
 	case !shape.Open() && t.query != nil: // the query is a choice among the declared fields
 	case !shape.Open() || policy == job.AddUnknown:
 		b.addable = positions

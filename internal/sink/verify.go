@@ -104,7 +104,7 @@ func (t *target) trials(b *binding) []string {
 	if settable := slices.IndexFunc(columns, func(c int) bool { return !slices.Contains(t.key, c) && !t.table.Columns[c].Frozen }); settable >= 0 {
 		trials = append(trials, "UPDATE "+table+" SET "+t.quoted(columns[settable])+" = "+sqldb.Param+where)
 	}
-	if t.owner.Jdbc.DeleteOnTombstone || t.sink.job.Source.Feeds[t.Feed].Format.HasChanges() {
+	if t.tombstones() == job.DeleteTombstones || t.sink.job.Source.Feeds[t.Feed].Format.HasChanges() {
 		trials = append(trials, "DELETE FROM "+table+where)
 	}
 	return trials

@@ -41,7 +41,7 @@ func (w *Writer) lacksVersion(t *target, b *binding, r row.Row) bool {
 	fillers, values := 0, 0
 	for column, slot := range b.slots {
 		switch {
-		case column == t.version || slices.Contains(t.key, column) || r.At(slot.field).Kind() == row.Absent:
+		case column == t.version || slices.Contains(t.key, column) || r.At(slot.field) == row.Value{}:
 		case w.isFiller(r, t, column):
 			fillers++
 		default:

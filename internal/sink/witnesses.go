@@ -2,13 +2,11 @@ package sink
 
 import (
 	"context"
-	"database/sql"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/spillway/spillway/internal/sqldb"
 	"github.com/spillway/spillway/row"
@@ -101,43 +99,12 @@ func (r *run) execWitness(ctx context.Context, t *target, act action, values []r
 	return fault, err
 }
 
-// readStoredRows returns a few rows of a table, as text that the server can read back. It returns none if
-// the user may not see them.
-func (r *run) readStoredRows(ctx context.Context, t *target) ([][]row.Value, error) {
-	columns := t.table.Columns
-	selected := make([]string, len(columns))
-	texts := make([]sql.NullString, len(columns))
-	targets := make([]any, len(columns))
-	for i := range columns {
-		targets[i] = &texts[i]
-		selected[i] = t.quoted(i)
-		if columns[i].Class != sqldb.Binary {
-			selected[i] = fmt.Sprintf("CASE WHEN %s IS NULL THEN NULL ELSE CONCAT(%[1]s) END", t.quoted(i))
-		}
-	}
-	var stored [][]row.Value
-	scan := func(rows *sql.Rows) error {
-		if err := rows.Scan(targets...); err != nil {
-			return err
-		}
-		values := make([]row.Value, len(columns))
-		for i, text := range texts {
-			switch {
-			case columns[i].Generated:
-			case !text.Valid:
-				values[i] = row.NullValue()
-			case columns[i].Class == sqldb.Binary || !utf8.ValidString(text.String):
-				values[i] = row.BytesValue([]byte(text.String))
-			default:
-				values[i] = row.StringValue(text.String)
-			}
-		}
-		stored = append(stored, values)
-		return nil
-	}
-	query := fmt.Sprintf("SELECT %s FROM %s LIMIT %d",
-		strings.Join(selected, ", "), sqldb.QuoteTable(t.dialect, t.Table), maxStoredWitnesses)
-	_, err := r.experiment(ctx, func() (*sqldb.Fault, error) { return nil, r.query(ctx, scan, query) })
+// readStoredRows returns a few rows of a table. It returns none if the user may not see them.
+func (r *run) readStoredRows(ctx context.Context, t *target) (stored [][]row.Value, err error) {
+	_, err = r.experiment(ctx, func() (_ *sqldb.Fault, err error) {
+		stored, err = r.readRows(ctx, t, fmt.Sprint("LIMIT ", maxStoredWitnesses))
+		return nil, err
+	})
 	return stored, err
 }
 

@@ -42,7 +42,7 @@ type Writer struct {
 func (s *Sink) NewWriter() *Writer {
 	return &Writer{
 		sink: s, converter: converter{s.job.Coercer}, mixed: newPace(), absent: map[job.TableName]bool{},
-		router: router{sink: s, routes: map[address]destination{}, targets: map[targetID]*target{}},
+		router: router{sink: s, routes: map[address]destination{}, targets: map[targetID]*target{}, sources: map[job.TableName]string{}},
 	}
 }
 

@@ -51,7 +51,7 @@ func examine(ctx context.Context, config format.Config, records []*kgo.Record) (
 		if found.key == nil && config.HasChanges() && record.Key != nil {
 			// A message with no value is read as its key.
 			asKey, err := decoder.DecodeRecord(ctx, &kgo.Record{Topic: record.Topic, Key: record.Key}, nil)
-			if err == nil && asKey[0].Tombstone && asKey[0].Rejection == nil && asKey[0].Row.Schema != format.BareKey {
+			if err == nil && asKey[0].IsTombstone() && asKey[0].Rejection == nil && asKey[0].Row.Schema != format.BareKey {
 				found.key = asKey[0].Row.Schema.Names()
 			}
 		}
@@ -61,7 +61,7 @@ func examine(ctx context.Context, config format.Config, records []*kgo.Record) (
 
 func (f *findings) add(d format.Decoded, byName map[string]*field) {
 	switch {
-	case d.Filtered || d.Tombstone:
+	case d.Filtered || d.IsTombstone():
 		return
 	case d.Rejection != nil:
 		if f.undecoded++; f.problem == nil {

@@ -161,7 +161,7 @@ func (v *validator) judge(schema *row.Schema) (func(row.Row) []*row.Rejection, e
 
 func (v *validator) Bind(schema *row.Schema) (transforms.Step, error) {
 	judge, err := v.judge(schema)
-	return transforms.Step{Output: schema, Apply: func(_ context.Context, in row.Row, out transforms.Emitter) error {
+	apply := func(_ context.Context, in row.Row, out transforms.Emitter) error {
 		var all *row.Rejection
 		for _, fault := range judge(in) {
 			all = all.And(fault)
@@ -172,7 +172,8 @@ func (v *validator) Bind(schema *row.Schema) (transforms.Step, error) {
 			return all
 		}
 		return nil
-	}}, err
+	}
+	return transforms.Step{Output: schema, Apply: apply, Retract: apply}, err
 }
 
 func (r *fieldRule) fault(value row.Value) *row.Rejection {

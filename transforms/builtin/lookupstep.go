@@ -34,7 +34,7 @@ func (l *looker) Bind(in *row.Schema) (transforms.Step, error) {
 	}
 	output, destinations := extend(in, l.outputs)
 	s.destinations = destinations
-	return transforms.Step{Output: output, Apply: s.apply, Fetch: s.fetch, EndBatch: func() { s.wanted, s.fetched = nil, nil }}, nil
+	return transforms.Step{Output: output, Apply: s.apply, Retract: s.apply, Fetch: s.fetch, EndBatch: func() { s.wanted, s.fetched = nil, nil }}, nil
 }
 
 func (s *lookupStep) apply(_ context.Context, in row.Row, out transforms.Emitter) error {

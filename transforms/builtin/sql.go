@@ -69,12 +69,16 @@ func (q sqlQuery) Bind(in *row.Schema) (transforms.Step, error) {
 	if err != nil {
 		return transforms.Step{}, blameSQL("query", err)
 	}
-	return transforms.Step{Output: plan.Output, Apply: func(_ context.Context, in row.Row, out transforms.Emitter) error {
-		if rejection := plan.Run(in, out); rejection != nil {
+	return transforms.Step{Output: plan.Output, Apply: applying(plan.Run), Retract: applying(plan.Retract)}, nil
+}
+
+func applying(run func(row.Row, rowsql.Emitter) *row.Rejection) func(context.Context, row.Row, transforms.Emitter) error {
+	return func(_ context.Context, in row.Row, out transforms.Emitter) error {
+		if rejection := run(in, out); rejection != nil {
 			return rejection
 		}
 		return nil
-	}}, nil
+	}
 }
 
 // blameSQL points at the option that holds the SQL, unless it is the row's shape that is at fault.

@@ -18,6 +18,8 @@ type Reader struct {
 	Take func(n int) []row.Value
 	// Part, if set, is given each record that is a field of the message's, in place of its JSON.
 	Part func(name string, image logical.Image)
+	// Placeholder, if set, is the text that Debezium sends for a field's value that it does not have.
+	Placeholder string
 
 	failure *row.Rejection
 	// json gathers all the nested values of one message, so that its length measures their expansion.
@@ -87,6 +89,10 @@ func (r *Reader) record(n *node, native any, inParts bool) logical.Image {
 }
 
 func (r *Reader) field(image *logical.Image, position int, n *node, native any) {
+	if r.Placeholder != "" && isPlaceholder(native, r.Placeholder) {
+		image.Values[position] = row.UnavailableValue()
+		return
+	}
 	r.problem = nil
 	value := r.value(n, native, false)
 	image.Set(position, value, r.problem)

@@ -1,0 +1,211 @@
+package integration_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/spillway/spillway/internal/testkit/rig"
+)
+
+const (
+	events      = "format = debezium_json, schema = auto"
+	statusTable = "CREATE TABLE t (id int PRIMARY KEY, status varchar(9))"
+	unavailable = `"__debezium_unavailable_value"`
+)
+
+// record takes headers as names and values in turn. An empty key or value is null.
+func record(key, value string, headers ...string) *kgo.Record {
+	r := &kgo.Record{}
+	if key != "" {
+		r.Key = []byte(key)
+	}
+	if value != "" {
+		r.Value = []byte(value)
+	}
+	for i := 0; i < len(headers); i += 2 {
+		r.Headers = append(r.Headers, kgo.RecordHeader{Key: headers[i], Value: []byte(headers[i+1])})
+	}
+	return r
+}
+
+func idKey(id int) string { return fmt.Sprintf(`{"id":%d}`, id) }
+
+func envelope(op, before, after string) string {
+	return fmt.Sprintf(`{"op":%q,"before":%s,"after":%s,"source":{"connector":"postgresql","table":"t"}}`, op, before, after)
+}
+
+func runOn(s *rig.Sandbox, j rig.Job, records ...*kgo.Record) {
+	s.WriteJob(j)
+	s.ProduceRecords(records...)
+	s.Run("run").Expect(0)
+}
+
+func TestADeleteGoesByItsKeyAndNotByMadeUpValues(t *testing.T) {
+	t.Parallel()
+	s := sandbox(t, rig.Embedded(t), statusTable, "INSERT INTO t VALUES (1, 'open'), (2, 'open'), (3, 'open'), (4, 'open'), (11, 'open')")
+	runOn(s, rig.Job{Source: events, Transform: `Sql { query = "select id, status from t where status = 'open' and id < 10 and 1 / qty > 0" }`},
+		record(idKey(1), envelope("d", `{"id":1,"status":"","qty":0}`, "null")),
+		record(idKey(2), envelope("d", `{"id":2,"status":"new","qty":0}`, "null")), // the column's default
+		record(idKey(3), envelope("d", "null", "null")),
+		record(idKey(11), envelope("d", `{"id":11,"status":"","qty":0}`, "null")),
+		record("", envelope("d", "null", "null")))
+	expectRows(t, s, "4|open", "11|open")
+	expectLetters(t, s, "4 SOURCE MALFORMED")
+}
+
+func TestAMadeUpValueIsNoKeyToDeleteBy(t *testing.T) {
+	t.Parallel()
+	s := sandbox(t, rig.Embedded(t), "CREATE TABLE t (code int PRIMARY KEY, id int)", "INSERT INTO t VALUES (0, 9), (5, 1), (6, 2)")
+	runOn(s, rig.Job{Source: events},
+		record(idKey(1), envelope("d", `{"id":1,"code":0}`, "null")),
+		record(idKey(2), envelope("d", `{"id":2,"code":6}`, "null")))
+	expectRows(t, s, "0|9", "5|1")
+	expectLetters(t, s, "0 SINK MISSING_KEY code")
+}
+
+func TestAnUpdateThatLeavesAFilterDeletesItsRow(t *testing.T) {
+	t.Parallel()
+	const open, closed = `{"id":%d,"status":"open"}`, `{"id":%d,"status":"closed"}`
+	for transform, want := range map[string][]string{
+		`Sql { query = "select * from t where status = 'open'" }`:                                                                   {"3|open"},
+		`Sql { query = "select * from t where status <> 'closed'" }, Sql { query = "select * from t where status = 'open'" }`:       {"3|open"},
+		`DataValidator { row_error_handle_way = SKIP, field_rules = [{ field_name = status, rule_type = REGEX, pattern = open }] }`: {"3|open"},
+		`FilterRowKind { include_kinds = [UPDATE_BEFORE, DELETE] }`:                                                                 {"1|open", "2|open"},
+	} {
+		s := sandbox(t, rig.Embedded(t), statusTable, "INSERT INTO t VALUES (1, 'open'), (2, 'open')")
+		runOn(s, rig.Job{Source: events, Transform: transform},
+			record("", envelope("u", fmt.Sprintf(open, 1), fmt.Sprintf(closed, 1))),
+			record("", envelope("u", "null", fmt.Sprintf(closed, 2))),
+			record("", envelope("u", fmt.Sprintf(closed, 3), fmt.Sprintf(open, 3))))
+		rig.EqualList(t, transform, s.Rows("SELECT * FROM t ORDER BY 1"), want...)
+		expectLetters(t, s)
+	}
+}
+
+func TestLargeValuesFollowAChangeOfKey(t *testing.T) {
+	t.Parallel()
+	rig.Everywhere(t, func(t *testing.T, o rig.Options) {
+		o.Partitions = 2
+		binary, asText := "blob", "hex(b)"
+		if o.SQL.Name == "postgres" {
+			binary, asText = "bytea", "upper(encode(b, 'hex'))"
+		}
+		s := sandbox(t, o, "CREATE TABLE t (id int PRIMARY KEY, body text NOT NULL, b "+binary+", n int)")
+		lacking := func(op string, id int) string {
+			return envelope(op, "null", fmt.Sprintf(`{"id":%d,"body":%s,"b":"X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ==","n":%[1]d}`, id, unavailable))
+		}
+		whole := func(id int) *kgo.Record {
+			return record(idKey(id), envelope("c", "null", fmt.Sprintf(`{"id":%d,"body":"it's\\ é%[1]d","b":"AP8=","n":0}`, id)))
+		}
+		leaves := func(from, to int) *kgo.Record {
+			return record(idKey(from), envelope("d", fmt.Sprintf(`{"id":%d,"body":""}`, from), "null"), "__debezium.newkey", idKey(to))
+		}
+		arrives := func(from, to int) *kgo.Record {
+			return record(idKey(to), lacking("c", to), "__debezium.oldkey", idKey(from))
+		}
+		send := func(partition int32, records ...*kgo.Record) {
+			for _, r := range records {
+				r.Topic = s.Name
+				r.Partition = partition
+			}
+			s.Send(records...)
+			s.Run("run").Expect(0)
+		}
+		s.WriteJob(rig.Job{Source: events + ", debezium_binary_mode = bytes"})
+		// The old key is used again before the row arrives at its new one.
+		send(0, whole(1), whole(3), whole(5), leaves(1, 2), arrives(1, 2), leaves(3, 4), whole(3), record(idKey(9), lacking("u", 9)))
+		send(1, arrives(3, 4), arrives(5, 6))
+		send(0, leaves(5, 6))
+		expectLetters(t, s, "7 SINK BAD_VALUE body,b", "1 SINK BAD_VALUE body,b")
+		rig.Equal(t, "the replay", s.Act(3, "replay"), rig.Outcome{Selected: 2, Done: 2, Replayed: 1, Failing: 1})
+		rig.EqualList(t, "the rows", s.Rows("SELECT id, body, "+asText+", n FROM t ORDER BY 1"),
+			`2|it's\ é1|00FF|2`, `3|it's\ é3|00FF|0`, `4|it's\ é3|00FF|4`, `6|it's\ é5|00FF|6`)
+		rig.Equal(t, "the values that are left over", s.Count("spillway_moved_values"), 0)
+	})
+}
+
+func TestATableWithNoKeyChangesOneRowForEachEvent(t *testing.T) {
+	t.Parallel()
+	rig.Everywhere(t, func(t *testing.T, o rig.Options) {
+		s := sandbox(t, o, "CREATE TABLE t (name varchar(9), n int, price decimal(6,2), share float, code char(4), j json, own int DEFAULT 7)")
+		image := func(name, n string) string {
+			return fmt.Sprintf(`{"name":%q,"n":%s,"price":1.50,"share":0.1,"code":"x  ","j":{"a": [1, 2]}}`, name, n)
+		}
+		var records []*kgo.Record
+		for _, e := range [][3]string{
+			{"c", "null", image("a", "null")}, {"c", "null", image("A", "null")}, {"c", "null", image("A", "null")},
+			{"c", "null", image("b", "1")}, {"c", "null", image("b", "1")},
+			{"u", image("A", "null"), image("A", "5")}, {"d", image("A", "null"), "null"}, {"d", image("b", "1"), "null"},
+			{"u", image("b", "1"), image("b", "1")},
+			// These have no row to change, or do not say which.
+			{"d", image("A", "null"), "null"}, {"u", "null", image("b", "2")},
+		} {
+			records = append(records, record("", envelope(e[0], e[1], e[2])))
+		}
+		runOn(s, rig.Job{Source: events}, records...)
+		rig.EqualList(t, "the rows", s.Rows("SELECT name, n, own FROM t ORDER BY COALESCE(n, 0)"), "a|NULL|7", "b|1|7", "A|5|7")
+		expectLetters(t, s, "9 SINK MISSING_KEY", "10 SINK MISSING_KEY")
+	})
+}
+
+func TestAFilterMovesRowsInAndOutOfATableWithNoKey(t *testing.T) {
+	t.Parallel()
+	s := sandbox(t, rig.Embedded(t), "CREATE TABLE t (n int)", "INSERT INTO t VALUES (1), (1)")
+	runOn(s, rig.Job{Source: events, Transform: `Sql { query = "select * from t where n < 10" }`},
+		record("", envelope("u", `{"n":1}`, `{"n":11}`)), record("", envelope("u", `{"n":12}`, `{"n":2}`)))
+	expectRows(t, s, "1", "2")
+	expectLetters(t, s)
+}
+
+func TestARenamedSourceColumnLeavesTheOldOneAsItIs(t *testing.T) {
+	t.Parallel()
+	s := sandbox(t, rig.Embedded(t), statusTable, "INSERT INTO t VALUES (1, 'open'), (2, 'open')")
+	runOn(s, rig.Job{Source: "format = debezium_json, schema { fields { id = int, status = string } }"},
+		record("", envelope("u", "null", `{"id":1,"state":"open"}`)), record("", envelope("r", "null", `{"id":2,"state":"open"}`)))
+	expectRows(t, s, "1|open", "2|open")
+}
+
+func TestNamesakeTablesDoNotOverwriteEachOther(t *testing.T) {
+	t.Parallel()
+	rig.Everywhere(t, func(t *testing.T, o rig.Options) {
+		s := sandbox(t, o, statusTable)
+		from := func(schema string) *kgo.Record {
+			return record("", fmt.Sprintf(`{"op":"c","after":{"id":1,"status":%q},"source":{"db":"shop","schema":%[1]q,"table":"t"}}`, schema))
+		}
+		j := rig.Job{Source: events, Sink: `table = "${table_name}"`}
+		runOn(s, j, from("public"), from("billing"))
+		runOn(s, j, from("billing"), from("public"))
+		expectRows(t, s, "1|public")
+		letters := expectLetters(t, s, "1 SINK NO_ROUTE", "2 SINK NO_ROUTE")
+		rig.Contains(t, "the message", letters[0].Message, "shop.public.t", "merge_namesakes")
+		rig.EqualList(t, "the statuses", s.Statuses(), "pending", "pending")
+		if o.SQL == rig.SQLite {
+			j.Sink += ", merge_namesakes = true"
+			runOn(s, j, from("billing"))
+			expectRows(t, s, "1|billing")
+		}
+	})
+}
+
+func TestAKeyColumnIsReadFromTheRecordsKey(t *testing.T) {
+	t.Parallel()
+	const wrapped = `{"schema":{"type":"struct","fields":[{"field":"ID","type":"int32"}]},"payload":{"ID":2}}`
+	for _, source := range []string{"schema = auto", "schema { fields { id = bigint, status = string } }"} {
+		s := sandbox(t, rig.Embedded(t), statusTable)
+		value := `{"status":"a"}`
+		runOn(s, rig.Job{Source: source, Sink: upsertByID + ", delete_on_tombstone = true"},
+			record(idKey(1), value), record(wrapped, value), record("3", value), record(`"4"`, value),
+			record("\x00\x00\x00\x05", value), record(strings.Repeat("\xff", 8), value),
+			record("\x00\x00\x00\x00\x00\x00\x00\x07", value), record("\x00\x00\x00\x00\x00\x00\x00\x07", ""),
+			record("8", `{"id":9,"status":"own"}`),
+			record("", value), record("abcd", value), record("10", value+"\n"+`{"id":11,"status":"b"}`))
+		expectRows(t, s, "-1|a", "1|a", "2|a", "3|a", "4|a", "5|a", "9|own", "11|b")
+		letters := expectLetters(t, s, "9 SINK MISSING_KEY id", "10 SINK BAD_VALUE id", "11 SINK MISSING_KEY id")
+		rig.Contains(t, "the message", letters[1].Message, "key_format = binary")
+		runOn(s, rig.Job{Source: source + ", key_format = binary", Sink: upsertByID}, record("1234", value))
+		rig.EqualList(t, "the binary key", s.Rows("SELECT MAX(id) FROM t"), "825373492")
+	}
+}

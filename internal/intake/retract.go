@@ -1,0 +1,83 @@
+package intake
+
+import (
+	"context"
+	"slices"
+
+	"github.com/spillway/spillway/internal/chain"
+	"github.com/spillway/spillway/internal/event"
+	"github.com/spillway/spillway/row"
+)
+
+// mayLeaveFilter reports whether a sink may hold the row from a time when it passed the transforms.
+func mayLeaveFilter(source *Source) bool {
+	return source.Row.Change == row.UpdateAfter || source.Details != nil && source.Details.MayBeUpdate
+}
+
+func reaches(rows []chain.Output, sink int) bool {
+	return slices.ContainsFunc(rows, func(out chain.Output) bool { return out.Sink == sink && standsAlone(out) })
+}
+
+// retract appends a delete for each sink whose filter an update no longer passes. The update's rows are those from first on.
+func (r *Reader) retract(ctx context.Context, source *Source, slab []chain.Output, first int) (_ []chain.Output, waiting bool) {
+	image := source.Row
+	if source.Before != nil {
+		image = *source.Before
+	}
+	var sinks [][]int
+	for sink, inputs := range r.sinks {
+		if r.takesRetraction(sink, source.Before != nil) && !reaches(slab[first:], sink) && r.FilteredBefore(inputs) {
+			sinks = append(sinks, make([][]int, sink+1-len(sinks))...)
+			sinks[sink] = inputs
+		}
+	}
+	if sinks == nil {
+		return slab, false
+	}
+	routed := len(slab)
+	slab, waiting = r.Retract(ctx, image, sinks, slab)
+	// A transform that turns changes into inserts keeps a log, and nothing was deleted.
+	deletes := slices.DeleteFunc(slab[routed:], func(out chain.Output) bool { return out.Change != row.Delete })
+	return slab[:routed+len(deletes)], waiting
+}
+
+// takesRetraction reports whether a sink can delete. Only a table gets the new image, as it uses nothing but
+// the key. A topic would show the values that the filter is there to keep from it.
+func (r *Reader) takesRetraction(sink int, hasOldImage bool) bool {
+	switch settings := &r.job.Sinks[sink]; {
+	case settings.Jdbc != nil:
+		return settings.Jdbc.QueryAt == ""
+	case settings.Kafka != nil:
+		return hasOldImage && (settings.Kafka.HasChanges || settings.Kafka.KeyFields != nil)
+	default:
+		return hasOldImage
+	}
+}
+
+// deleteByKey routes a delete's key to the sinks that its other values, which may be made up, have kept it from.
+func (r *Reader) deleteByKey(ctx context.Context, source *Source, slab []chain.Output, first int) ([]chain.Output, *chain.Failure) {
+	sinks := make([][]int, len(r.sinks))
+	missed := false
+	for sink, inputs := range r.sinks {
+		if !reaches(slab[first:], sink) {
+			sinks[sink] = inputs
+			missed = true
+		}
+	}
+	if !missed {
+		return slab, nil
+	}
+	key := *source.KeyOnly
+	key.Table = source.Row.Table
+	return r.Route(ctx, key, sinks, slab)
+}
+
+// enteringFilter returns a copy, as a row that waits is transformed again.
+func enteringFilter(details *event.Details) *event.Details {
+	var entering event.Details
+	if details != nil {
+		entering = *details
+	}
+	entering.EntersFilter = true
+	return &entering
+}

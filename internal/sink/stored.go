@@ -1,0 +1,57 @@
+package sink
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/spillway/spillway/internal/sqldb"
+	"github.com/spillway/spillway/row"
+)
+
+// readRows returns the rows that a clause selects, as values that the server can read back. It must be guarded.
+func (r *run) readRows(ctx context.Context, t *target, clause string) ([][]row.Value, error) {
+	columns := t.table.Columns
+	selected := make([]string, len(columns))
+	texts := make([]sql.NullString, len(columns))
+	targets := make([]any, len(columns))
+	for i := range columns {
+		targets[i] = &texts[i]
+		selected[i] = t.quoted(i)
+		if columns[i].Class != sqldb.Binary {
+			selected[i] = fmt.Sprintf("CASE WHEN %s IS NULL THEN NULL ELSE CONCAT(%[1]s) END", t.quoted(i))
+		}
+	}
+	var stored [][]row.Value
+	scan := func(rows *sql.Rows) error {
+		if err := rows.Scan(targets...); err != nil {
+			return err
+		}
+		values := make([]row.Value, len(columns))
+		for i, text := range texts {
+			switch {
+			case columns[i].Generated:
+			case text.Valid:
+				values[i] = storedValue(text.String, &columns[i])
+			default:
+				values[i] = row.NullValue()
+			}
+		}
+		stored = append(stored, values)
+		return nil
+	}
+	query := fmt.Sprintf("SELECT %s FROM %s %s", strings.Join(selected, ", "), sqldb.QuoteTable(t.dialect, t.Table), clause)
+	err := r.query(ctx, scan, query)
+	return stored, err
+}
+
+// storedValue returns what the server has given for a column as the value that writes it again.
+func storedValue(content string, column *sqldb.Column) row.Value {
+	isBinary := !utf8.ValidString(content) || column.Class != sqldb.Text && strings.Contains(content, "\x00")
+	if column.Class == sqldb.Binary || isBinary {
+		return row.BytesValue([]byte(content))
+	}
+	return row.StringValue(content)
+}

@@ -1,0 +1,126 @@
+package sink
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spillway/spillway/internal/books"
+	"github.com/spillway/spillway/internal/sqldb"
+	"github.com/spillway/spillway/row"
+)
+
+// Debezium leaves a large value out of an event that did not change it. Such a row must meet the stored one. If its
+// key has changed, the delete of the old key saves the values, and the insert of the new one takes them.
+
+// noteUnavailable makes sure that an op whose row lacks values is not inserted without them.
+func (o *op) noteUnavailable(b *binding, r row.Row) *row.Rejection {
+	t := o.to
+	o.binding = b
+	for i, s := range b.slots {
+		keepsStored := t.templated() && t.query.params[i].use == assigned
+		if s.field >= 0 && r.Values[s.field].Kind() == row.Absent && !s.column.Generated && !keepsStored {
+			o.unavailable = append(o.unavailable, i)
+		}
+	}
+	switch {
+	case o.unavailable == nil:
+	case o.action == insert && (t.key == nil || o.keyChange == ""):
+		return unavailableValues(b, o.unavailable)
+	case o.action == upsert:
+		o.action = patch
+	}
+	return nil
+}
+
+func unavailableValues(b *binding, slots []int) *row.Rejection {
+	names := make([]string, len(slots))
+	for i, position := range slots {
+		names[i] = b.slots[position].column.Name
+	}
+	return &row.Rejection{Code: row.BadValue, Fields: names, Message: "the event has a placeholder for " + strings.Join(names, ", ") +
+		", and no stored row has the value; replay it once the earlier row is written, or give the source table REPLICA IDENTITY FULL"}
+}
+
+// mayBeLarge reports whether the source may store a column's values apart from their row.
+func mayBeLarge(column *sqldb.Column) bool {
+	switch column.Class {
+	case sqldb.Text, sqldb.Binary, sqldb.JSON, sqldb.Array, sqldb.BitString, sqldb.Decimal, sqldb.Other:
+		return !column.Generated
+	default:
+		return false
+	}
+}
+
+func (r *run) movedRow(o *op) books.MovedRow {
+	id := digestOf(fmt.Appendf(nil, "%q %q", o.to.Table, o.keyChange))
+	return books.MovedRow{Job: books.Job{Name: r.sink.job.Name}, ID: id}
+}
+
+// saveLargeValues comes before the delete of a key that a row has left.
+func (r *run) saveLargeValues(ctx context.Context, o *op) (*sqldb.Fault, error) {
+	t := o.to
+	if r.books == nil {
+		return nil, nil
+	}
+	var stored [][]row.Value
+	fault, err := r.guardIf(ctx, t.needsGuard(), func() (_ *sqldb.Fault, err error) {
+		stored, err = r.readRows(ctx, t, "WHERE "+string(t.appendMatch(nil, o.values)))
+		return nil, err
+	})
+	if fault != nil || err != nil || stored == nil {
+		return fault, err
+	}
+	values := map[string][]byte{}
+	for i, v := range stored[0] {
+		if column := &t.table.Columns[i]; mayBeLarge(column) && !v.IsMissing() {
+			values[column.Name] = []byte(v.Text())
+		}
+	}
+	if err := r.movedRow(o).Save(ctx, r.books, values, t.owner.Jdbc.RememberDeletes); err != nil {
+		return nil, fmt.Errorf("write spillway_moved_values: %w", err)
+	}
+	return nil, nil
+}
+
+// insertWhole inserts an op with the values that were saved for it, if it lacks any.
+func (r *run) insertWhole(ctx context.Context, o *op) (*sqldb.Fault, error) {
+	if o.unavailable == nil {
+		_, fault, err := r.try(ctx, insert, o)
+		return fault, err
+	}
+	var saved map[string][]byte
+	if o.keyChange != "" && r.books != nil {
+		var err error
+		saved, err = r.movedRow(o).Load(ctx, r.books)
+		if err != nil {
+			return nil, fmt.Errorf("read spillway_moved_values: %w", err)
+		}
+	}
+	whole := *o
+	whole.values = slices.Clone(o.values)
+	for _, position := range o.unavailable {
+		column := &o.to.table.Columns[position]
+		content, found := saved[column.Name]
+		if !found {
+			rejection := unavailableValues(o.binding, o.unavailable)
+			return &sqldb.Fault{Code: rejection.Code, Rejection: rejection}, nil
+		}
+		whole.values[position] = storedValue(string(content), column)
+	}
+	_, fault, err := r.try(ctx, insert, &whole)
+	o.filtered = whole.filtered
+	return fault, err
+}
+
+// forgetLargeValues follows the row's arrival at its new key.
+func (r *run) forgetLargeValues(ctx context.Context, o *op) error {
+	if r.books == nil {
+		return nil
+	}
+	if err := r.movedRow(o).Forget(ctx, r.books); err != nil {
+		return fmt.Errorf("write spillway_moved_values: %w", err)
+	}
+	return nil
+}
