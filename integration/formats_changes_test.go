@@ -23,7 +23,7 @@ func TestChangeEventsMirrorTheirTable(t *testing.T) {
 			`{"op":"u","before":null,"after":{"id":1,"s":"__debezium_unavailable_value"}}`,
 			`{"op":"u","before":{"id":1},"after":{"id":9,"s":"a"}}`,
 			`{"op":"d","before":{"id":2}}`,
-			`{"op":"t"}`,
+			`{"ddl":"ALTER TABLE t COMMENT 'x'"}`,
 		},
 		"canal_json": {
 			`{"type":"INSERT","data":[{"id":"1","s":"a"}]}`,
@@ -31,7 +31,7 @@ func TestChangeEventsMirrorTheirTable(t *testing.T) {
 			`{"type":"INSERT","data":[{"id":"3","s":"too long"}]}`,
 			`{"type":"UPDATE","data":[{"id":"9","s":"a"}],"old":[{"id":"1"}]}`,
 			`{"type":"DELETE","data":[{"id":"2","s":"b"}]}`,
-			`{"type":"TRUNCATE","isDdl":true}`,
+			`{"type":"ALTER","isDdl":true}`,
 		},
 		"maxwell_json": {
 			`{"type":"bootstrap-insert","data":{"id":1,"s":"a"}}`,
@@ -47,7 +47,7 @@ func TestChangeEventsMirrorTheirTable(t *testing.T) {
 			`{"op_type":"I","after":{"ID":3,"S":"too long"}}`,
 			`{"op_type":"U","before":{"ID":1,"S":"a"},"after":{"ID":9}}`,
 			`{"op_type":"D","before":{"ID":2}}`,
-			`{"op_type":"T"}`,
+			`{"op_type":"DDL"}`,
 		},
 	} {
 		t.Run(format, func(t *testing.T) {

@@ -108,6 +108,12 @@ func (s *DeleteStore) Save(ctx context.Context, deletes map[string]*Delete) erro
 	return insert.Flush(ctx)
 }
 
+// ForgetAll drops all deletes of the table.
+func (s *DeleteStore) ForgetAll(ctx context.Context) error {
+	_, err := s.tx.ExecContext(ctx, "DELETE FROM spillway_deletes WHERE "+s.scope())
+	return err
+}
+
 // Forget drops the deletes of some keys.
 func (s *DeleteStore) Forget(ctx context.Context, keys []string) error {
 	for chunk := range slices.Chunk(keys, deletesPerStatement) {

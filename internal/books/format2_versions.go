@@ -1,3 +1,3 @@
 package books
 
-var format2Versions = []step{createTable(Deletes), createTable(Locks)}
+var format2Versions = []step{createTable(Deletes), createTable(sources), createTable(emptied), createTable(Locks)}

@@ -5,7 +5,9 @@ import (
 	"github.com/spillway/spillway/internal/sqldb"
 )
 
-// These tables put changes of one row in order when they come from several partitions.
+var sourceTableColumn = name("source_table", maxSourceTable)
+
+// These tables put changes in order when they come from several partitions.
 var (
 	// Deletes remembers the versions at which rows were deleted. Tables and keys are digests.
 	Deletes = sqldb.TableDef{
@@ -17,6 +19,21 @@ var (
 		PrimaryKey: []string{"job", "table_id", "key_id"},
 		Indexes:    []sqldb.IndexDef{{Suffix: "by_age", Columns: []string{"job", "table_id", "deleted_at"}}},
 	}
+	// sources says how far each source table's events have got in each partition, as JSON.
+	sources = sqldb.TableDef{
+		Name:       job.TableName{Name: "spillway_source_progress"},
+		Columns:    []column{jobColumn, topicColumn, sourceTableColumn, partitionColumn, text("progress")},
+		PrimaryKey: []string{"job", "topic", "source_table", "partition_id"},
+	}
+	// emptied has the latest TRUNCATE of each source table.
+	emptied = sqldb.TableDef{
+		Name: job.TableName{Name: "spillway_emptied"},
+		Columns: []column{
+			jobColumn, topicColumn, sourceTableColumn, partitionColumn,
+			large("generation"), large("source_offset"), small("topic_partitions"), text("source_position"),
+		},
+		PrimaryKey: []string{"job", "topic", "source_table"},
+	}
 	// Locks has a row for each table at which writers take turns, where the server has no advisory locks.
 	Locks = sqldb.TableDef{
 		Name:       job.TableName{Name: "spillway_locks"},
@@ -25,4 +42,4 @@ var (
 	}
 )
 
-var versionTables = []sqldb.TableDef{Deletes, Locks}
+var versionTables = []sqldb.TableDef{Deletes, sources, emptied, Locks}

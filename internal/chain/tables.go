@@ -98,6 +98,25 @@ func (s *stage) learnFate(of rowTable) tableFate {
 
 // RouteKey is Route for a tombstone's bare key. That has no fields to transform, but follows its table.
 func (r *Runner) RouteKey(key row.Row, sinks [][]int, out []Output) []Output {
+	return r.followTable(key, sinks, out, func(*stage, *row.Row) {})
+}
+
+// DeleteHider is a transform that may keep deletes from what follows it.
+type DeleteHider interface {
+	transforms.Transform
+	HidesDeletes() bool
+}
+
+// RouteTruncate is RouteKey for the delete of a whole table. That arrives as an insert where deletes do not.
+func (r *Runner) RouteTruncate(key row.Row, sinks [][]int) []Output {
+	return r.followTable(key, sinks, nil, func(s *stage, passed *row.Row) {
+		if hider, ok := s.Transform.(DeleteHider); ok && hider.HidesDeletes() {
+			passed.Change = row.Insert
+		}
+	})
+}
+
+func (r *Runner) followTable(key row.Row, sinks [][]int, out []Output, pass func(*stage, *row.Row)) []Output {
 	defer r.drain()
 	r.streams[0] = append(r.streams[0], key)
 	for i := range r.stages {
@@ -106,6 +125,7 @@ func (r *Runner) RouteKey(key row.Row, sinks [][]int, out []Output) []Output {
 			for _, input := range r.streams[stream] {
 				if _, passes := r.admit(s, &input); passes && !s.diverts && !holdsTable(r.streams[i+1], input.Table) {
 					r.streams[i+1] = append(r.streams[i+1], input)
+					pass(s, &r.streams[i+1][len(r.streams[i+1])-1])
 				}
 			}
 		}

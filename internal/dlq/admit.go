@@ -154,11 +154,24 @@ func (r *replayer) screen(ctx context.Context, bookkeeping sqldb.Querier, rows *
 	units := make([]sink.Unit, len(batch))
 	for i := range batch {
 		units[i] = batch[i].unit()
+	}
+	truncated, err := r.dropTruncated(ctx, bookkeeping, batch, units)
+	if err != nil {
+		return err
+	}
+	for i := range batch {
 		batch[i].screening = screening{unit: units[i]}
 	}
-	if !r.isGuarded() {
-		return nil
+	if r.isGuarded() {
+		err = r.screenKeys(ctx, bookkeeping, rows, batch, units)
 	}
+	for i, settled := range truncated {
+		batch[i].screening = settled
+	}
+	return err
+}
+
+func (r *replayer) screenKeys(ctx context.Context, bookkeeping sqldb.Querier, rows *sqldb.Tx, batch []candidate, units []sink.Unit) error {
 	letters, err := r.keyLetters(ctx, bookkeeping, rows, batch, units)
 	if err != nil {
 		return err

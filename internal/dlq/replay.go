@@ -34,6 +34,8 @@ type ReplayOptions struct {
 	Payload []byte
 }
 
+const forcedNote = "forced"
+
 // note describes the repair, and quotes no data unless the job keeps that.
 func (o ReplayOptions) note(patch *patch, keepsData bool) string {
 	var parts []string
@@ -52,7 +54,7 @@ func (o ReplayOptions) note(patch *patch, keepsData bool) string {
 		parts = append(parts, "payload replaced")
 	}
 	if o.Force {
-		parts = append(parts, "forced")
+		parts = append(parts, forcedNote)
 	}
 	return strings.Join(parts, "; ")
 }

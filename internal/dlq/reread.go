@@ -29,14 +29,15 @@ type candidate struct {
 	// keeps is nil unless the row is repaired. It reports whether a key is still the one that the message was about.
 	keeps func(sink.Key) bool
 	// patched is what a patch has changed in the row.
-	patched []assignment
+	patched       []assignment
+	hidesCascades bool
 	// screening is that of the latest round.
 	screening screening
 }
 
 // unit returns all of the letter's rows for the sinks.
 func (c *candidate) unit() sink.Unit {
-	return sink.Unit{Topic: c.partition.Topic, Partition: c.partition.Number, Rows: c.Rows}
+	return sink.Unit{Topic: c.partition.Topic, Partition: c.partition.Number, Rows: c.Rows, HidesCascades: c.hidesCascades}
 }
 
 // rereader takes letters from their messages to the rows that reach the sinks.
@@ -104,6 +105,7 @@ func (r *rereader) read(ctx context.Context, letters []*letter) ([]candidate, er
 		}
 		for i, source := range r.own(l, sources) {
 			c.patched = append(c.patched, r.repair.apply(feed, &source)...)
+			c.hidesCascades = from.Format.Name.HidesCascades(source.Origin)
 			c.sources = append(c.sources, intake.Source{Decoded: source, Feed: feed, Record: c.record, Index: l.index + int32(i)})
 		}
 		if r.reader.Memory != nil {

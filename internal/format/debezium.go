@@ -80,6 +80,8 @@ func (e *debeziumEvent) change(kind row.Change) change {
 // stamp gives a source row what the envelope says of it.
 func (e *debeziumEvent) stamp(d Decoded, table string) Decoded {
 	d.Origin = e.origin
+	d.Origin.Position.ChangedAt = e.changedAt
+	d.Origin.Position.SentAt = e.seenAt
 	return d.from(table).at(cmp.Or(e.changedAt, e.seenAt))
 }
 

@@ -1,6 +1,7 @@
 package format
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,17 +21,47 @@ func (n Name) HidesCascades(origin Origin) bool {
 	return n == CanalJSON || n == MaxwellJSON || origin.Connector == "mysql" || origin.Connector == "mariadb"
 }
 
-// Position is an event's place in its source's log.
+// Position is an event's place in its source's log. It is stored as JSON.
 type Position struct {
-	// Log is empty if the event gives no position. Only positions in one log have an order.
-	Log string
+	// Log is empty if the event gives no place. Only places in one log have an order.
+	Log string `json:"log,omitempty"`
 	// At is the file, the place in it, and the row of a statement, as far as the log has them.
-	At [3]int64
+	At [3]int64 `json:"at"`
+	// ChangedAt is the source's time and SentAt the connector's, in milliseconds, or 0. Only the connector's
+	// follows the log: MySQL gives the time at which a statement began, before it waited for its locks.
+	ChangedAt int64 `json:"changed_at,omitempty"`
+	SentAt    int64 `json:"sent_at,omitempty"`
 }
 
-// Compare returns the order of two positions, and whether they have one.
+// clockMargin is by how many milliseconds the clocks of a connector's workers may differ.
+const clockMargin = 10_000
+
+// IsKnown reports whether the position may have an order with another.
+func (p Position) IsKnown() bool { return p.Log != "" || p.SentAt != 0 }
+
+// Compare returns the order of a truncate and another event of its table, and whether they have one. For any two
+// events it would not hold, as PostgreSQL sends transactions whose places interleave.
 func (p Position) Compare(other Position) (order int, known bool) {
-	return slices.Compare(p.At[:], other.At[:]), p.Log != "" && p.Log == other.Log
+	switch {
+	case p.happenedAfterSending(other):
+		return 1, true
+	case other.happenedAfterSending(p):
+		return -1, true
+	case p.Log != "" && p.Log == other.Log && p.At != other.At:
+		return slices.Compare(p.At[:], other.At[:]), true
+	default:
+		return cmp.Compare(p.SentAt, other.SentAt), p.SentAt != 0 && other.SentAt != 0 && p.SentAt != other.SentAt
+	}
+}
+
+// IsSame reports whether two events have one place, as a message has that is delivered again.
+func (p Position) IsSame(other Position) bool {
+	return p.Log != "" && p.Log == other.Log && p.At == other.At
+}
+
+// happenedAfterSending outranks the log, whose places start again after a failover or a restore.
+func (p Position) happenedAfterSending(other Position) bool {
+	return other.SentAt != 0 && min(p.ChangedAt, p.SentAt) > other.SentAt+clockMargin
 }
 
 // addDebezium takes in a member of an event's source block.
@@ -39,7 +70,8 @@ func (p *Position) addDebezium(name string, value row.Value) {
 	case name == "file":
 		file := textOf(value)
 		dot := strings.LastIndexByte(file, '.')
-		if number, err := strconv.ParseInt(file[dot+1:], 10, 64); err == nil && dot > 0 {
+		number, err := strconv.ParseInt(file[dot+1:], 10, 64)
+		if err == nil && dot > 0 {
 			p.Log = file[:dot]
 			p.At[0] = number
 		}

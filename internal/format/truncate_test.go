@@ -1,24 +1,61 @@
 package format
 
 import (
-	"bytes"
-	"log/slog"
-	"strings"
 	"testing"
+
+	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-func TestATruncateIsFilteredWithAWarning(t *testing.T) {
-	defer slog.SetDefault(slog.Default())
+func decodeEvent(t *testing.T, name Name, message string) Decoded {
+	t.Helper()
+	decoder := New(Config{Name: name})
+	decoded, err := decoder.DecodeRecord(t.Context(), &kgo.Record{Value: []byte(message)}, nil)
+	if err != nil || len(decoded) != 1 {
+		t.Fatalf("%s gives %v, %v", message, decoded, err)
+	}
+	return decoded[0]
+}
+
+func TestATruncateNamesItsTable(t *testing.T) {
 	for name, message := range map[Name]string{
 		DebeziumJSON: `{"op":"t","source":{"db":"d","table":"t"}}`,
 		CanalJSON:    `{"type":"TRUNCATE","isDdl":true,"database":"d","table":"t"}`,
 		OggJSON:      `{"op_type":"T","table":"d.t"}`,
 	} {
-		var log bytes.Buffer
-		slog.SetDefault(slog.New(slog.NewTextHandler(&log, nil)))
-		expect(t, Config{Name: name}, example{message, "d.t: filtered"})
-		if !strings.Contains(log.String(), "WARN") || !strings.Contains(log.String(), "table=d.t") {
-			t.Errorf("%s logs %q", name, log.String())
+		if got := decodeEvent(t, name, message); !got.Truncate || !got.Filtered || got.Row.Table != "d.t" {
+			t.Errorf("%s gives %+v", name, got)
+		}
+	}
+}
+
+func TestPositionsOrderAnEventAndATruncate(t *testing.T) {
+	const hour = 3_600_000
+	binlog := func(file, pos int64) Position { return Position{Log: "bin", At: [3]int64{file, pos}} }
+	timed := func(p Position, changedAt, sentAt int64) Position {
+		p.ChangedAt = changedAt
+		p.SentAt = sentAt
+		return p
+	}
+	for name, c := range map[string]struct {
+		earlier, later Position
+		known          bool
+	}{
+		"by the place in a file":     {binlog(1, 4), binlog(1, 5), true},
+		"by the file":                {binlog(9, 500), binlog(10, 4), true},
+		"a message sent again":       {timed(binlog(1, 4), hour, 9*hour), timed(binlog(1, 5), hour, hour), true},
+		"a log that starts again":    {timed(binlog(7, 4), hour, hour), timed(binlog(1, 4), 2*hour, 2*hour), true},
+		"a source's clock, ahead":    {timed(binlog(1, 4), 9*hour, hour), timed(binlog(1, 5), hour, hour), true},
+		"by the connector's time":    {Position{SentAt: 5}, timed(binlog(1, 4), 0, 6), true},
+		"not by the source's time":   {Position{ChangedAt: 5}, Position{ChangedAt: hour}, false},
+		"not in one millisecond":     {Position{SentAt: 5}, Position{SentAt: 5}, false},
+		"not in two logs":            {binlog(1, 4), Position{Log: "lsn", At: [3]int64{0, 9}}, false},
+		"not at one and the same":    {binlog(1, 4), binlog(1, 4), false},
+		"not with nothing to go by ": {Position{}, binlog(1, 4), false},
+	} {
+		forth, known := c.earlier.Compare(c.later)
+		back, knownBack := c.later.Compare(c.earlier)
+		if known != c.known || knownBack != c.known || known && (forth >= 0 || back <= 0) {
+			t.Errorf("%s: got %d, %t and back %d, %t", name, forth, known, back, knownBack)
 		}
 	}
 }

@@ -27,6 +27,8 @@ type Jdbc struct {
 	VersionField         string
 	// RememberDeletes is for how long a deleted row's version is kept.
 	RememberDeletes time.Duration
+	// SkipTruncates is on_truncate = SKIP.
+	SkipTruncates bool
 
 	SchemaMode SchemaMode
 	DataMode   DataMode
@@ -86,6 +88,8 @@ type jdbcOptions struct {
 	VersionField string `key:"version_field"`
 	// With `version_field`, for how long a late change cannot bring a deleted row back.
 	RememberDeletes time.Duration `key:"remember_deletes" default:"7d" min:"1s"`
+	// `SKIP` keeps the rows of a source table that is [truncated](sql-sink.md#truncates). Default: `APPLY`.
+	OnTruncate string `key:"on_truncate" enum:"APPLY,SKIP"`
 
 	// What is done about a table when the job [first meets it](sql-sink.md#save-modes).
 	SchemaMode SchemaMode `key:"schema_save_mode" enum:"CREATE_SCHEMA_WHEN_NOT_EXIST,RECREATE_SCHEMA,ERROR_WHEN_SCHEMA_NOT_EXIST,IGNORE" default:"CREATE_SCHEMA_WHEN_NOT_EXIST"`
@@ -105,7 +109,7 @@ func (l *loader) readJdbc(sink *Sink, block *hocon.Node, shapesAreKnown bool) {
 	jdbc := &Jdbc{
 		SkipDuplicates: options.OnDuplicate == "skip", NoUpsert: !options.Upsert, InsertOnly: options.InsertOnly,
 		DeleteOnTombstone: options.Tombstones, VersionField: options.VersionField, noIndexes: !options.CreateIndex,
-		RememberDeletes: options.RememberDeletes,
+		RememberDeletes: options.RememberDeletes, SkipTruncates: options.OnTruncate == "SKIP",
 	}
 	if sink.Jdbc = jdbc; !sound {
 		return

@@ -39,6 +39,22 @@ func (s Store) Hold(ctx context.Context, tx *sqldb.Tx, partition job.Partition) 
 	return err
 }
 
+// HoldTopic is Hold for every partition of a topic, and returns their positions.
+func (s Store) HoldTopic(ctx context.Context, tx *sqldb.Tx, topic string) ([]Position, error) {
+	ofTopic := func() ([]Position, error) {
+		all, err := s.List(ctx, tx)
+		return slices.DeleteFunc(all, func(p Position) bool { return p.Topic != topic }), err
+	}
+	positions, err := ofTopic()
+	if err != nil {
+		return nil, err
+	}
+	if _, err := s.update(ctx, tx, "owner_epoch = owner_epoch", positions, nil); err != nil {
+		return nil, err
+	}
+	return ofTopic() // their owners may have committed meanwhile
+}
+
 func (s Store) list(ctx context.Context, q sqldb.Querier, suffix string) ([]Position, error) {
 	var positions []Position
 	err := sqldb.Select(ctx, q, func(rows *sql.Rows) error {

@@ -39,6 +39,8 @@ type entry struct {
 	intake.Outcome
 	// source is nil unless the row may have to be transformed again.
 	source *intake.Source
+	// change is nil unless the row is from a change event.
+	change *change
 	// window is the id of the window whose total this is, in place of a source row. Its index is then negative.
 	window string
 }

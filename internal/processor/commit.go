@@ -73,7 +73,7 @@ func (l *lane) commit(ctx context.Context, b *batch, next <-chan *batch) error {
 		if err := l.markStamped(ctx); err != nil {
 			return err
 		}
-		t := newTransaction(l.m, b.entries[:min(len(b.entries), l.limit)])
+		t := newTransaction(l.m, b.nextEntries(l.limit))
 		inDoubt = t
 		for _, p := range t.partitions {
 			p.activeAt = time.Now()
@@ -94,6 +94,12 @@ func (l *lane) commit(ctx context.Context, b *batch, next <-chan *batch) error {
 func (l *lane) land(ctx context.Context, t *transaction) error {
 	began := time.Now()
 	step.Reached(step.Batched)
+	if t.isTruncate() {
+		// It must hold every partition of its topic, and a new one may have no position yet.
+		if _, err := l.m.survey(ctx, []string{t.entries[0].record.Topic}, false); err != nil {
+			return err
+		}
+	}
 	if l.reader.Memory != nil {
 		t.weaver = l.newWeaver(t)
 		defer l.reader.DrainMeters(l.m.metrics.CountTransform)
@@ -176,6 +182,9 @@ func (l *lane) writeRows(ctx context.Context, tx, sinkTx *sqldb.Tx, t *transacti
 	if err := l.markReadAgain(ctx, tx, t); err != nil {
 		return err
 	}
+	if err := l.dropTruncated(ctx, tx, t); err != nil {
+		return err
+	}
 	if t.weaver == nil {
 		return l.writer.Write(ctx, sink.Txs{Books: tx, Rows: sinkTx}, t.units)
 	}
@@ -200,6 +209,11 @@ func (l *lane) markReadAgain(ctx context.Context, tx *sqldb.Tx, t *transaction) 
 // transact is the commit protocol: rows, letters, counts and positions land together or not at all.
 func (l *lane) transact(ctx context.Context, tx, sinkTx *sqldb.Tx, t *transaction) error {
 	m := l.m
+	txs := sink.Txs{Books: tx, Rows: sinkTx}
+	held, err := t.holdTopic(ctx, tx)
+	if err != nil {
+		return fmt.Errorf("lock the topic's positions: %w", err)
+	}
 	if err := m.positions.Fence(ctx, tx, positionsOf(t.before)); err != nil {
 		return fmt.Errorf("check positions: %w", err)
 	}
@@ -208,13 +222,17 @@ func (l *lane) transact(ctx context.Context, tx, sinkTx *sqldb.Tx, t *transactio
 	}
 	step.Reached(step.Fenced)
 
-	if err := l.writeRows(ctx, tx, sinkTx, t); err != nil {
+	if t.isTruncate() {
+		err = l.truncate(ctx, txs, t, held)
+	} else {
+		err = l.writeRows(ctx, tx, sinkTx, t)
+	}
+	if err != nil {
 		return err
 	}
 	step.Reached(step.RowsWritten)
 
-	err := t.admit(ctx, tx)
-	if err != nil {
+	if err := t.admit(ctx, tx); err != nil {
 		return err
 	}
 	step.Reached(step.BudgetReserved)
@@ -223,7 +241,6 @@ func (l *lane) transact(ctx context.Context, tx, sinkTx *sqldb.Tx, t *transactio
 	if t.tickets, err = m.letters.Store(ctx, tx, t.routed); err != nil {
 		return err
 	}
-	txs := sink.Txs{Books: tx, Rows: sinkTx}
 	if err := l.guard.Note(ctx, txs, t.routed); err != nil {
 		return err
 	}
@@ -232,6 +249,9 @@ func (l *lane) transact(ctx context.Context, tx, sinkTx *sqldb.Tx, t *transactio
 	}
 	step.Reached(step.LettersStored)
 
+	if err := l.noteSources(ctx, txs, t); err != nil {
+		return err
+	}
 	if err := m.counts.Save(ctx, tx, t.grant); err != nil {
 		return fmt.Errorf("save budget counts: %w", err)
 	}

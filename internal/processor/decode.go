@@ -125,7 +125,9 @@ func (d *decoder) addMessage(ctx context.Context, b *batch, p *partition, record
 		if i == len(sources)-1 {
 			e.after = offsets.Cursor{Offset: record.Offset + 1}
 		}
-		if source := (intake.Source{Decoded: sources[i], Feed: p.feed, Record: record, Index: e.index}); d.reader.Memory == nil {
+		source := intake.Source{Decoded: sources[i], Feed: p.feed, Record: record, Index: e.index}
+		e.change = d.changeOf(&source)
+		if d.reader.Memory == nil {
 			d.transform(ctx, b, &e, source)
 		} else {
 			e.source = new(source) // for the weaver
@@ -133,6 +135,26 @@ func (d *decoder) addMessage(ctx context.Context, b *batch, p *partition, record
 		}
 		b.entries = append(b.entries, e)
 	}
+}
+
+// changeOf returns nil for a plain message.
+func (d *decoder) changeOf(source *intake.Source) *change {
+	config := &d.job.Source.Feeds[source.Feed].Format
+	if !config.HasChanges() {
+		return nil
+	}
+	c := &change{
+		table: source.Row.Table, position: source.Origin.Position,
+		isTombstone: source.IsTombstone(), hidesCascades: config.Name.HidesCascades(source.Origin),
+	}
+	if source.Truncate {
+		emptied, goesElsewhere := d.reader.Reach(*source)
+		c.truncates = len(emptied) > 0
+		if goesElsewhere {
+			d.m.log.Warn("a source table was truncated, which only a Jdbc sink can apply; other sinks are not told", "table", c.table)
+		}
+	}
+	return c
 }
 
 func (d *decoder) transform(ctx context.Context, b *batch, e *entry, source intake.Source) {

@@ -11,6 +11,7 @@
 // (decode.go) while it commits this one (commit.go). The dlq package publishes letters, and mirror.go
 // commits the group's offsets behind them. keep.go retries and expires letters, state.go runs a chain that keeps state,
 // and windows.go writes its totals.
+// empty.go applies a source's TRUNCATE.
 // claim.go is the one way back from every failure, and session.go from positions that have been moved.
 package processor
 

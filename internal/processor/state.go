@@ -93,7 +93,10 @@ func (w *weaver) weave(ctx context.Context, tx *sqldb.Tx) (changed int, err erro
 	for i := range w.units {
 		if unit := &w.units[i]; i >= changed || !slices.EqualFunc(unit.Rows, w.entries[i].Rows, sameOutput) {
 			changed = min(changed, i)
-			*unit = sink.Unit{Topic: unit.Topic, Partition: unit.Partition, Rows: w.entries[i].Rows, Keyless: unit.Keyless, ReadAgain: unit.ReadAgain}
+			*unit = sink.Unit{
+				Topic: unit.Topic, Partition: unit.Partition, Rows: w.entries[i].Rows,
+				Keyless: unit.Keyless, ReadAgain: unit.ReadAgain, HidesCascades: unit.HidesCascades,
+			}
 		}
 	}
 	if changed < len(w.units) {

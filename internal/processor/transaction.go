@@ -45,6 +45,7 @@ func newTransaction(m *Member, entries []entry) *transaction {
 		e := &entries[i]
 		if e.record != nil {
 			t.units[i] = sink.Unit{Topic: e.record.Topic, Partition: e.record.Partition, Rows: e.Rows, Keyless: len(e.record.Key) == 0}
+			t.units[i].HidesCascades = e.change != nil && e.change.hidesCascades
 		}
 		if (i == 0 || e.partition != entries[i-1].partition) && !slices.Contains(t.partitions, e.partition) {
 			t.partitions, t.before = append(t.partitions, e.partition), append(t.before, e.partition.progress())

@@ -78,7 +78,7 @@ func (w *wholeRun) writeAll(intake, work context.Context, tx *sqldb.Tx, batches 
 		select {
 		case b := <-next:
 			for b.dropSettled(); len(b.entries) > 0 && err == nil; {
-				t := newTransaction(w.m, b.entries[:min(len(b.entries), w.m.job.BatchSize)])
+				t := newTransaction(w.m, b.nextEntries(w.m.job.BatchSize))
 				b.entries = b.entries[len(t.entries):]
 				err = w.writePart(work, tx, t)
 			}

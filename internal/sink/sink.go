@@ -58,6 +58,8 @@ type Unit struct {
 	ReadAgain bool
 	// Keyless is set if the message has no key, so that other partitions may hold changes of the same rows.
 	Keyless bool
+	// HidesCascades is set if the source's log lacks the changes that its foreign keys make.
+	HidesCascades bool
 }
 
 // ErrRestart asks for a rollback, a call of Prepare, and another Write of the same units, which will go

@@ -49,8 +49,17 @@ func newFilterRowKind(options filterRowKindOptions, _ transforms.Env) (transform
 		}
 		listed[kind] = true
 	}
-	return rowFilter(func(in row.Row, _ transforms.Emitter) bool { return listed[in.Change] == includes }), nil
+	passes := func(in row.Row, _ transforms.Emitter) bool { return listed[in.Change] == includes }
+	return kindFilter{rowFilter: passes, hidesDeletes: listed[row.Delete] != includes}, nil
 }
+
+type kindFilter struct {
+	rowFilter
+	hidesDeletes bool
+}
+
+// HidesDeletes implements chain.DeleteHider.
+func (f kindFilter) HidesDeletes() bool { return f.hidesDeletes }
 
 // rowFilter passes the rows for which it holds.
 type rowFilter func(row.Row, transforms.Emitter) bool
@@ -86,6 +95,9 @@ type rowKindExtractor struct {
 	Field string `key:"custom_field_name" default:"row_kind" help:"the new field"`
 	Form  string `key:"transform_type" enum:"SHORT,FULL" default:"SHORT" help:"SHORT writes +I, and FULL writes INSERT"`
 }
+
+// HidesDeletes implements chain.DeleteHider.
+func (rowKindExtractor) HidesDeletes() bool { return true }
 
 func (e rowKindExtractor) Bind(in *row.Schema) (transforms.Step, error) {
 	output, position := in.With(row.Field{Name: e.Field, Type: stringType})

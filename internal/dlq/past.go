@@ -1,0 +1,84 @@
+package dlq
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/spillway/spillway/internal/books"
+	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/sqldb"
+)
+
+// Fate is what has become of a source row that the job has passed.
+type Fate uint8
+
+const (
+	// Taken is a row that the job or a replay has taken as its message has it.
+	Taken Fate = iota
+	// LeftOut is a row whose letter was never written, or that a reset has skipped.
+	LeftOut
+	// Repaired is a row that a replay has written with other values than its message has.
+	Repaired
+)
+
+// Past tells the fates of the rows in a stretch of a partition.
+type Past struct {
+	owner             books.Job
+	open              map[sourceRow][]string
+	settled           map[string]bool
+	repaired          map[string]bool
+	skipped, repeated []offsetRange
+}
+
+// ReadPast is for a transaction that holds the partition.
+func (g *Guard) ReadPast(ctx context.Context, q sqldb.Querier, partition job.Partition, first, last int64) (*Past, error) {
+	p := &Past{owner: g.owner}
+	var err error
+	if p.open, err = g.earlier.openLetters(ctx, q, partition, g.owner.Generation, first, last); err != nil {
+		return nil, err
+	}
+	if p.settled, err = settledRows(ctx, q, g.owner, partition, first, last); err != nil {
+		return nil, err
+	}
+	prefix := idPrefix(g.owner, partition)
+	if p.repaired, err = repairedRows(ctx, q, g.owner, prefix, first, last); err != nil {
+		return nil, err
+	}
+	if p.skipped, err = markedRanges(ctx, q, prefix, skippedPlace); err != nil {
+		return nil, err
+	}
+	p.repeated, err = markedRanges(ctx, q, prefix, repeatedPlace)
+	return p, err
+}
+
+// repairedRows has the rowOf each letter whose replay the activity log notes a repair for.
+func repairedRows(ctx context.Context, q sqldb.Querier, owner books.Job, prefix string, first, last int64) (map[string]bool, error) {
+	among := idsBetween(q.Dialect(), offsetID(prefix, owner.Generation, first), offsetID(prefix, owner.Generation, last))
+	ids, err := sqldb.Texts(ctx, q, fmt.Sprintf("SELECT error_id FROM spillway_letters l JOIN spillway_activity a "+
+		"ON a.job = l.job AND a.action_id = l.action_id WHERE %s AND l.status = 'replayed' AND a.note NOT IN ('', '%s')", among, forcedNote))
+	repaired := map[string]bool{}
+	for _, id := range ids {
+		repaired[rowOf(id)] = true
+	}
+	return repaired, err
+}
+
+// FateOf is for a row of the stretch.
+func (p *Past) FateOf(record *kgo.Record, index int32) Fate {
+	place := rowOf(letterID(p.owner, record, index))
+	holds := func(r offsetRange) bool { return r.from <= record.Offset && record.Offset < r.to }
+	written, isSettled := p.settled[place]
+	switch {
+	case p.repaired[place]:
+		return Repaired
+	case p.open[sourceRowOf(record, index)] != nil, isSettled && !written:
+		return LeftOut
+	case slices.ContainsFunc(p.skipped, holds) && !slices.ContainsFunc(p.repeated, holds):
+		return LeftOut
+	default:
+		return Taken
+	}
+}
