@@ -23,13 +23,13 @@ func (m malformed) decode(_ string, out []Decoded) []Decoded {
 }
 
 // writerFormat returns the format of the messages that are framed with an id. Its error is an outage.
-func (d *decoder) writerFormat(ctx context.Context, id uint32) (messageFormat, error) {
+func (d *decoder) writerFormat(ctx context.Context, id registry.ID) (messageFormat, error) {
 	if format, known := d.writers.get(id); known {
 		return format, nil
 	}
-	schema, err := d.config.Registry.Schema(ctx, id)
-	if errors.Is(err, registry.ErrUnknownID) {
-		return unknownID(id), nil
+	schema, err := d.config.Registry.Find(ctx, id)
+	if unknown, isUnknown := unknownID(id, err); isUnknown {
+		return unknown, nil
 	} else if err != nil {
 		return nil, err
 	}
@@ -41,12 +41,20 @@ func (d *decoder) writerFormat(ctx context.Context, id uint32) (messageFormat, e
 	return format, nil
 }
 
-func unknownID(id uint32) malformed {
-	return malformed(fmt.Sprintf("the schema registry has no schema with the id %d", id))
+// unknownID tells the errors that are a message's fault from an outage.
+func unknownID(id registry.ID, err error) (malformed, bool) {
+	switch {
+	case errors.Is(err, registry.ErrUnknownID):
+		return malformed("the schema registry has no schema with the id " + id.String()), true
+	case errors.Is(err, registry.ErrNotApicurio):
+		return malformed(err.Error()), true
+	default:
+		return "", false
+	}
 }
 
-func unusable(id uint32, err error) malformed {
-	return malformed(fmt.Sprintf("schema %d of the registry cannot be used: %v", id, err))
+func unusable(id registry.ID, err error) malformed {
+	return malformed(fmt.Sprintf("schema %s of the registry cannot be used: %v", id, err))
 }
 
 // compile goes by the job's format where the schema's type is Avro, which is also what no type means.

@@ -95,6 +95,7 @@ func (r *connectReader) typed(image logical.Image, schema *connectSchema) logica
 		for i, name := range image.Shape.Names() {
 			if fields[i].Name, bound.fields[i] = name, schema.field(name); bound.fields[i] != nil {
 				fields[i].Type = bound.fields[i].Row
+				fields[i].Alias = bound.fields[i].column
 			}
 		}
 		bound.shape = row.NewOpenSchema(fields...)

@@ -29,8 +29,8 @@ type decoder struct {
 	// marked reads the plain JSON that may have Debezium's markers.
 	marked messageFormat
 	// writers read the messages that are framed with an id.
-	writers memo[uint32, messageFormat]
-	keys    memo[uint32, keyReader]
+	writers memo[registry.ID, messageFormat]
+	keys    memo[registry.ID, labelledReader]
 }
 
 // New returns a Decoder. It panics on a Name that is not one of this package's.
@@ -89,7 +89,7 @@ func (d *decoder) Decode(value []byte, out []Decoded) []Decoded {
 		return append(out, d.native(&kgo.Record{Value: value}))
 	}
 	d.producer.begin(&kgo.Record{})
-	out, err := d.decodeValue(context.Background(), value, out)
+	out, err := d.decodeValue(context.Background(), &kgo.Record{Value: value}, out)
 	if err != nil {
 		return append(out, rejected(row.Malformed, "the message's schema could not be read: "+err.Error()))
 	}
@@ -101,7 +101,7 @@ func (d *decoder) DecodeRecord(ctx context.Context, record *kgo.Record, out []De
 		return append(out, d.native(record)), nil
 	}
 	d.producer.begin(record)
-	all, err := d.decodeValue(ctx, record.Value, out)
+	all, err := d.decodeValue(ctx, record, out)
 	if err != nil {
 		return out, err
 	}
@@ -124,32 +124,20 @@ func (d *decoder) DecodeRecord(ctx context.Context, record *kgo.Record, out []De
 	return all, nil
 }
 
-func (d *decoder) decodeValue(ctx context.Context, value []byte, out []Decoded) ([]Decoded, error) {
+func (d *decoder) decodeValue(ctx context.Context, record *kgo.Record, out []Decoded) ([]Decoded, error) {
+	value := record.Value
 	if value == nil {
 		return append(out, nullValue), nil
 	}
-	if len(value) == 0 {
+	if len(value) == 0 && !d.isEmptyRow(record) {
 		return append(out, Decoded{Filtered: true}), nil
 	}
 	if len(value) > d.maxBytes {
 		return append(out, d.tooLarge(len(value))), nil
 	}
-	format, message := d.format, view(value)
-	if framing := d.config.Framing; framing != Unframed {
-		id, body, framed := registry.CutHeader(message)
-		switch {
-		case !framed && framing == Framed:
-			return append(out, rejected(row.Malformed, "the message lacks the schema registry's frame, a zero byte and a schema id; "+
-				"set registry_framed = false if the topic has no frames")), nil
-		case framed && framing == Stripped:
-			format = d.strippedFormat()
-		case framed:
-			var err error
-			if format, err = d.writerFormat(ctx, id); err != nil {
-				return out, err
-			}
-		}
-		message = body
+	format, message, err := d.formatOf(ctx, record)
+	if err != nil {
+		return out, err
 	}
 	if d.marked != nil && format == d.format && d.producer.mayHaveMarkers(message) {
 		format = d.marked

@@ -86,6 +86,9 @@ func (f *fitter) convert(v row.Value, written, declared row.Type) (row.Value, *r
 			return row.Value{}, problem
 		}
 	}
+	if declared.Kind == row.Int || declared.Kind == row.Decimal || declared.Kind == row.Float {
+		v = logical.WireNumber(v, written)
+	}
 	return f.coercer.To(v, declared)
 }
 

@@ -2,7 +2,6 @@ package format
 
 import (
 	"context"
-	"errors"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -36,7 +35,7 @@ func (d *decoder) readKey(ctx context.Context, record *kgo.Record) (logical.Imag
 	if len(record.Key) > d.maxBytes {
 		return logical.Image{}, d.tooLarge(len(record.Key)).Rejection, nil
 	}
-	read, text, err := d.keyReaderFor(ctx, view(record.Key))
+	read, text, err := d.keyReaderFor(ctx, record)
 	if err != nil {
 		return logical.Image{}, nil, err
 	}
@@ -68,22 +67,41 @@ func withKeyFormatHint(failure *row.Rejection, key []byte) *row.Rejection {
 }
 
 // keyReaderFor also cuts the key's frame off. No schema has the id 0, which is how a small number begins.
-func (d *decoder) keyReaderFor(ctx context.Context, key string) (read keyReader, body string, err error) {
+func (d *decoder) keyReaderFor(ctx context.Context, record *kgo.Record) (read keyReader, body string, err error) {
+	key := view(record.Key)
+	label, isLabelled, fault := registry.Key.Label(record.Headers)
+	isLabelled = isLabelled && record.Key != nil
 	id, body, framed := registry.CutHeader(key)
 	framed = framed && id != 0
 	switch {
 	case d.config.KeyFormat != "" && key != "":
 		return d.statedKey, key, nil
+	case isLabelled && d.config.Registry == nil:
+		return d.keyOfUnknownSchema, key, nil
+	case isLabelled && fault != nil:
+		return malformed(fault.Error()).key, key, nil
+	case isLabelled && label.AvroJSON:
+		return avroInJSON.key, key, nil
+	case isLabelled:
+		held := label // only a labelled key pays for the allocation
+		read, err = d.registeredKeyReader(ctx, label.ID, &held)
+		return read, key, err
 	case framed && d.config.Registry != nil:
-		read, err = d.framedKeyReader(ctx, id)
+		read, err = d.registeredKeyReader(ctx, registry.FrameID(id), nil)
 		return read, body, err
 	case !framed || d.config.Framing != Stripped:
 		return d.plainKey, key, nil
-	case strings.HasPrefix(body, "{") || strings.HasPrefix(body, `"`):
-		return d.plainKey, body, nil
 	default:
-		return malformed("it is framed, and its schema is unknown without a schema_registry").key, body, nil
+		return d.keyOfUnknownSchema, body, nil
 	}
+}
+
+// keyOfUnknownSchema reads a key that names a schema, where there is no registry to ask. Only JSON needs none.
+func (d *decoder) keyOfUnknownSchema(key string) (logical.Image, *row.Rejection) {
+	if strings.HasPrefix(key, "{") || strings.HasPrefix(key, `"`) {
+		return d.plainKey(key)
+	}
+	return malformed("it names its schema, which is unknown without a schema_registry").key(key)
 }
 
 func (d *decoder) statedKey(key string) (logical.Image, *row.Rejection) {
@@ -143,36 +161,48 @@ func (d *decoder) isConnect() bool {
 	return d.config.Name == ConnectJSON || d.config.Name == DebeziumJSON
 }
 
-// framedKeyReader goes by the type of the key's own schema, which need not be that of the values.
-func (d *decoder) framedKeyReader(ctx context.Context, id uint32) (keyReader, error) {
-	if read, known := d.keys.get(id); known {
-		return read, nil
+// labelledReader is a keyReader for a key of a registered schema. The label is nil if the key was framed.
+type labelledReader func(key string, label *registry.Label) (logical.Image, *row.Rejection)
+
+// registeredKeyReader goes by the type of the key's own schema, which need not be that of the values.
+func (d *decoder) registeredKeyReader(ctx context.Context, id registry.ID, label *registry.Label) (keyReader, error) {
+	read, known := d.keys.get(id)
+	if !known {
+		schema, err := d.config.Registry.Find(ctx, id)
+		if unknown, isUnknown := unknownID(id, err); isUnknown {
+			return unknown.key, nil
+		} else if err != nil {
+			return nil, err
+		}
+		if read, err = d.compileKey(schema); err != nil {
+			read = whateverTheLabel(unusable(id, err).key)
+		}
+		d.keys.put(id, read, compiledBytes*schema.Size())
 	}
-	schema, err := d.config.Registry.Schema(ctx, id)
-	if errors.Is(err, registry.ErrUnknownID) {
-		return unknownID(id).key, nil
-	} else if err != nil {
-		return nil, err
-	}
-	read, err := d.compileKey(schema)
-	if err != nil {
-		read = unusable(id, err).key
-	}
-	d.keys.put(id, read, compiledBytes*schema.Size())
-	return read, nil
+	return func(key string) (logical.Image, *row.Rejection) { return read(key, label) }, nil
 }
 
-func (d *decoder) compileKey(schema *registry.Schema) (keyReader, error) {
+func whateverTheLabel(read keyReader) labelledReader {
+	return func(key string, _ *registry.Label) (logical.Image, *row.Rejection) { return read(key) }
+}
+
+func (d *decoder) compileKey(schema *registry.Schema) (labelledReader, error) {
 	switch schema.Type {
 	case registry.Protobuf:
 		file, err := parseProtobuf(schema)
-		return d.protobufFormat(file).read, err
+		format := d.protobufFormat(file)
+		return func(key string, label *registry.Label) (logical.Image, *row.Rejection) {
+			if label == nil {
+				return format.read(key)
+			}
+			return format.readLabelled(key, *label)
+		}, err
 	case registry.JSON:
-		return d.plainKey, nil
+		return whateverTheLabel(d.plainKey), nil
 	default:
 		parsed, err := parseAvro(schema)
 		reader := &avro.Reader{Take: d.slab.take}
-		return func(key string) (logical.Image, *row.Rejection) { return reader.Read(parsed, key) }, err
+		return whateverTheLabel(func(key string) (logical.Image, *row.Rejection) { return reader.Read(parsed, key) }), err
 	}
 }
 

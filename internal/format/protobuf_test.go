@@ -43,6 +43,7 @@ func TestProtobufFields(t *testing.T) {
 	for _, c := range []struct{ syntax, fields, message, want string }{
 		{"proto3", "int32 a = 1;", unhex("0801 1005 0802"), "a=2"},
 		{"proto3", "int32 a = 1;", unhex("0a0178"), "MALFORMED"},
+		{"proto3", "int32 a = 1;", "", "a=0"},
 		{"proto3", "int32 a = 1;", unhex("00"), "MALFORMED"},
 		{"proto3", "string a = 1;", unhex("0a01ff"), "BAD_VALUE a"},
 		{"proto3", "bytes a = 1;", unhex("0affffffffffffffff7f"), "MALFORMED"},
@@ -113,4 +114,10 @@ func TestAProtobufStructIsJSON(t *testing.T) {
 	if err := proto.Unmarshal(content, &again); err != nil || !proto.Equal(&original, &again) {
 		t.Errorf("wrote %v, %v", &again, err)
 	}
+}
+
+func TestADeclaredIntegerTakesAnEnumsNumber(t *testing.T) {
+	config := protobufConfig(`syntax = "proto3"; enum S { NEW = 0; PAID = 4; } message M { S a = 1; S b = 2; }`, "")
+	config.Schema = declare("a smallint", "b string")
+	expect(t, config, example{unhex("0804 1004"), `a=4 b="PAID"`})
 }

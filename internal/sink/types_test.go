@@ -9,6 +9,7 @@ import (
 
 	"github.com/spillway/spillway/internal/chain"
 	"github.com/spillway/spillway/internal/format"
+	"github.com/spillway/spillway/internal/format/avro"
 	"github.com/spillway/spillway/internal/format/protobuf"
 	"github.com/spillway/spillway/internal/sqldb"
 	"github.com/spillway/spillway/row"
@@ -184,6 +185,7 @@ var mysqlCells = []cell{
 	{column: "time", schema: debeziumType("time.Interval"), value: `"P0Y0M0DT-838H-59M-59S"`, want: "-838:59:59"},
 	{column: "time(1)", schema: debeziumType("time.Interval"), value: `"P0Y0M1DT0H0M-1.5S"`, want: "23:59:58.5"},
 	{column: "time", schema: debeziumType("time.Interval"), value: `"P0Y-1M0DT0H0M0S"`, want: "BAD_VALUE"},
+	{column: "enum('a,b','c')", value: `"a\\,b"`, want: "a,b"},
 	{column: "year", schema: `"type":"int32",` + debeziumType("time.Year"), value: `2155`, want: "2155"},
 	{column: "double", schema: `"type":"double"`, value: `"NaN"`, want: "BAD_VALUE"},
 	{column: "float", value: `-3.4028235E38`, read: "%s < -3.4028234e38", want: "1"},
@@ -270,6 +272,20 @@ func TestAlteredNamesFindTheirColumns(t *testing.T) {
 		equal(t, "verdicts", verdicts(units), "1:UNKNOWN_FIELD(a_b) 2:UNKNOWN_FIELD(unit_price)")
 		d.holds(t, "SELECT * FROM t", "1,1,2,3,<null>,4")
 	})
+}
+
+func TestAFieldFindsTheColumnThatItsSchemaNames(t *testing.T) {
+	const parameters = `{"__debezium.source.column.name":"a-b"}`
+	schema, err := avro.Parse(`{"type":"record","name":"r","fields":[{"name":"a_b","type":["null",{"type":"int","connect.parameters":` + parameters + `}]}]}`)
+	must(t, err)
+	fromAvro := format.New(format.Config{Name: format.Avro, Avro: schema}).Decode([]byte{2, 4}, nil)[0].Row
+	d := newSQLite(t)
+	d.exec(t, `CREATE TABLE t ("a b" int, "a-b" int)`)
+	must(t, d.open(t, "table = t").try(t.Context(), []Unit{
+		connectUnit(t, `{"schema":{"type":"struct","fields":[{"field":"a_b","type":"int32","parameters":`+parameters+`}]},"payload":{"a_b":1}}`),
+		{Rows: []chain.Output{{Row: fromAvro}}},
+	}))
+	d.holds(t, "SELECT * FROM t ORDER BY 2", "<null>,1 <null>,2")
 }
 
 func TestProtobufValuesSuitTheirColumns(t *testing.T) {

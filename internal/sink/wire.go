@@ -1,6 +1,7 @@
 package sink
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/spillway/spillway/internal/format/logical"
@@ -22,6 +23,8 @@ func asSent(v row.Value, to *slot) row.Value {
 			return row.StringValue(span.String())
 		}
 		return v
+	case class == sqldb.Enum && v.Kind() == row.String:
+		return unescapedMember(v, to.column.Members)
 	case wire.JSONValue && v.Kind() == row.String && class == sqldb.JSON:
 		return row.StringValue(string(v.AppendJSON(nil)))
 	case wire.Set && v.Kind() == row.String && (class == sqldb.Array || class == sqldb.JSON):
@@ -31,6 +34,15 @@ func asSent(v row.Value, to *slot) row.Value {
 	default:
 		return v
 	}
+}
+
+// unescapedMember undoes the backslash that Debezium puts before a comma in a member that it reads from MySQL's log.
+func unescapedMember(v row.Value, members []string) row.Value {
+	plain := strings.ReplaceAll(v.Text(), `\,`, ",")
+	if plain != v.Text() && slices.Contains(members, plain) && !slices.Contains(members, v.Text()) {
+		return row.StringValue(plain)
+	}
+	return v
 }
 
 func arrayOf(texts []string) row.Value {
