@@ -44,6 +44,10 @@ func (d *decoder) writerFormat(ctx context.Context, id registry.ID) (messageForm
 // unknownID tells the errors that are a message's fault from an outage.
 func unknownID(id registry.ID, err error) (malformed, bool) {
 	switch {
+	case errors.Is(err, registry.ErrUnknownID) && id == registry.FrameID(0):
+		// The frame does not say which of Apicurio's two kinds of id it holds.
+		return "the schema registry has no schema with the id 0; if the frame is Apicurio's, with an id of eight bytes, " +
+			"set apicurio.registry.headers.enabled = true in the producer", true
 	case errors.Is(err, registry.ErrUnknownID):
 		return malformed("the schema registry has no schema with the id " + id.String()), true
 	case errors.Is(err, registry.ErrNotApicurio):

@@ -95,3 +95,12 @@ func TestApicuriosIDsInHeaders(t *testing.T) {
 		labelled{Avro, "\x02k", []string{"apicurio.key.contentId", id(1)}, `-D ="k"`},
 		labelled{Avro, "\x08\x05", []string{"apicurio.key.globalId", id(3), "apicurio.protobuf.type.key", "A"}, "-D a=5"})
 }
+
+func TestAFrameWithALongIDNamesTheProducersSetting(t *testing.T) {
+	_, client := seededRegistry(t)
+	decoder := New(Config{Name: Avro, Registry: client, Framing: Framed})
+	rows, err := decoder.DecodeRecord(t.Context(), &kgo.Record{Value: []byte(unhex("00000000000000000102"))}, nil)
+	if err != nil || rows[0].Rejection == nil || !strings.Contains(rows[0].Rejection.Message, "apicurio.registry.headers.enabled") {
+		t.Errorf("got %+v, %v", rows, err)
+	}
+}

@@ -72,6 +72,8 @@ func Connect(name string, parameters map[string]string) (Type, bool) {
 		return Type{row.Type{Kind: row.String, Wire: row.Wire{Unit: time.Microsecond}}, microDuration}, true
 	case "io.debezium.data.Json":
 		return Type{Row: row.Type{Kind: row.String, Wire: row.Wire{Document: true}}}, true
+	case "io.debezium.data.Enum":
+		return enum(parameters["allowed"])
 	case "io.debezium.data.EnumSet":
 		return Type{Row: row.Type{Kind: row.String, Wire: row.Wire{Set: true}}}, true
 	case "io.debezium.data.Bits":
