@@ -72,7 +72,10 @@ build_apicurio() {
 
 prepare_apicurio() { :; }
 
+# Its database deadlocks when two schemas are registered at once, so it gets one connection.
 launch_apicurio() {
-  spawn apicurio env -C "$state/apicurio" "${light_java[@]}" -Dquarkus.http.host=127.0.0.1 \
-    -Dquarkus.http.port="$(port_of apicurio)" -Dregistry.auth.enabled=false -jar "$apicurio_root/registry.jar"
+  spawn apicurio env -C "$state/apicurio" "${light_java[@]}" -Dregistry.auth.enabled=false \
+    -Dquarkus.http.host=127.0.0.1 -Dquarkus.http.port="$(port_of apicurio)" \
+    -Dquarkus.datasource.jdbc.{initial,min,max}-size=1 -Dquarkus.datasource.jdbc.acquisition-timeout=60 \
+    -jar "$apicurio_root/registry.jar"
 }

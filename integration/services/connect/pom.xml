@@ -26,7 +26,7 @@
     <dependency>
       <groupId>io.apicurio</groupId>
       <artifactId>apicurio-registry-utils-converter</artifactId>
-      <version>${apicurio.version}</version>
+      <version>2.6.13.Final</version>
     </dependency>
     <dependency>
       <groupId>org.slf4j</groupId>
