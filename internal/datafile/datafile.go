@@ -10,6 +10,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/spillway/spillway/internal/format"
 )
@@ -28,10 +31,12 @@ const (
 	Lines  Layout = "lines"
 	Base64 Layout = "base64"
 	Whole  Layout = "whole"
+	// Kcat is what kcat -J prints: a whole record on each line.
+	Kcat Layout = "kcat"
 )
 
 // IsVerbatim reports whether messages are exact bytes, and so bring any registry's frame with them.
-func (l Layout) IsVerbatim() bool { return l == Base64 || l == Whole }
+func (l Layout) IsVerbatim() bool { return l == Base64 || l == Whole || l == Kcat }
 
 // Empty is what an empty CSV cell becomes. The zero Empty is EmptyNull.
 type Empty string
@@ -81,8 +86,12 @@ func (o Options) IsBinary() bool {
 // Message is one message of a file. Its bytes are the caller's.
 type Message struct {
 	// Line is where it starts, from 1.
-	Line       int
+	Line int
+	// Value is nil for a tombstone.
 	Key, Value []byte
+	Headers    []kgo.RecordHeader
+	// Time is zero unless the file gives one.
+	Time time.Time
 }
 
 // Error is a file that cannot be read as it is.
@@ -155,9 +164,9 @@ func (r *reader) start(input io.Reader) (next nextMessage, err error) {
 		return nil, r.errorf(0, "--key cannot look inside messages that are read with --as %s", r.Layout)
 	case r.Layout == Whole:
 		return r.whole(input), nil
-	case r.Layout != Base64 && r.IsBinary():
+	case !r.Layout.IsVerbatim() && r.IsBinary():
 		return nil, r.errorf(0, "the job reads %s, and JSON or CSV is not converted to that; pass --as whole for a file that is one "+
-			"encoded message, or --as base64 for one on each line", name)
+			"encoded message, --as base64 for one on each line, or --as kcat for what kcat -J prints", name)
 	}
 	if r.text, err = r.openText(input); err != nil {
 		return nil, err
@@ -169,6 +178,8 @@ func (r *reader) start(input io.Reader) (next nextMessage, err error) {
 	switch {
 	case layout == Base64:
 		return r.base64Line, nil
+	case layout == Kcat:
+		return r.startKcat(), nil
 	case layout == Lines:
 		return r.line, nil
 	case layout == JSON && r.isDelimited():

@@ -23,6 +23,8 @@ const (
 	deliveryTimeout = 30 * time.Second
 	// batchOverhead is more than a record batch adds to its one record.
 	batchOverhead = 128
+	// headerOverhead is the most that the two lengths of a header take.
+	headerOverhead = 10
 	// bufferedBytes bounds the messages that wait for their acknowledgement.
 	bufferedBytes = 16 << 20
 )
@@ -130,11 +132,15 @@ func (f *feeder) preview(ctx context.Context) error {
 
 // record checks the size itself, as the client would refuse one record and send those after it.
 func (f *feeder) record(message datafile.Message) (*kgo.Record, error) {
-	record := &kgo.Record{Topic: f.Topic, Key: message.Key, Value: message.Value}
-	if f.SchemaID != 0 {
+	record := &kgo.Record{Topic: f.Topic, Key: message.Key, Value: message.Value, Headers: message.Headers}
+	if f.SchemaID != 0 && record.Value != nil {
 		record.Value = append(registry.AppendHeader(nil, f.SchemaID), record.Value...)
 	}
-	if size := len(record.Key) + len(record.Value); size+batchOverhead > f.limit {
+	size := len(record.Key) + len(record.Value)
+	for _, header := range record.Headers {
+		size += len(header.Key) + len(header.Value) + headerOverhead
+	}
+	if size+batchOverhead > f.limit {
 		return nil, &datafile.Error{File: f.File, Line: message.Line, Problem: fmt.Sprintf(
 			"this message has %d bytes, too many for the max.message.bytes of topic %s, which is %d", size, f.Topic, f.limit)}
 	}

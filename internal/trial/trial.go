@@ -138,7 +138,10 @@ func (r *run) readAll(ctx context.Context) error {
 }
 
 func (r *run) add(ctx context.Context, message datafile.Message, offset int64) error {
-	record := &kgo.Record{Topic: r.Topic, Offset: offset, Key: message.Key, Value: message.Value, Timestamp: time.Now()}
+	record := &kgo.Record{Topic: r.Topic, Offset: offset, Key: message.Key, Value: message.Value, Headers: message.Headers, Timestamp: message.Time}
+	if record.Timestamp.IsZero() {
+		record.Timestamp = time.Now()
+	}
 	sources, err := r.reader.Decode(ctx, r.feed, record)
 	for i := 0; i < len(sources) && err == nil; i++ {
 		err = r.transform(ctx, entry{line: message.Line, index: i, shared: len(sources) > 1},
