@@ -195,7 +195,8 @@ func TestUnknownFieldsBecomeColumns(t *testing.T) {
 		s.Produce(`{"id":1,"never":null}`, `{"id":2,"note":"x","count":3}`, `{"id":"bad","wasted":1}`, `{"id":4,"a b; --":1}`, `{"id":5,"NOTE":"y","done":true}`)
 		s.WriteJob(rig.Job{Source: "schema = auto, unknown_fields = add_column"})
 		s.Run("run").Expect(0, "column added")
-		expectRows(t, s, "1|NULL|NULL|NULL", "2|x|3|NULL", "5|y|NULL|1")
+		rig.EqualList(t, "the rows", s.Rows("SELECT id, note, count - 3 = 0, done FROM t ORDER BY id"), "1|NULL|NULL|NULL", "2|x|1|NULL", "5|y|NULL|1")
+		rig.EqualList(t, "the columns", []int{strings.Count(s.Rows("SELECT * FROM t")[0], "|") + 1}, 4)
 		expectLetters(t, s, "2 SINK BAD_VALUE id", "3 SINK UNKNOWN_FIELD")
 	})
 }

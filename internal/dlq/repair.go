@@ -18,6 +18,8 @@ const rememberedShapes = 1000
 type assignment struct {
 	field string
 	value row.Value
+	// own is a value that a person wrote, even if it equals the producer's.
+	own bool
 }
 
 // repair changes source rows between decoding and the chain.
@@ -30,10 +32,17 @@ type repair struct {
 	targets []string
 	// widened has, for the shape of a row under schema = auto, that shape with the fields that it lacked.
 	widened map[*row.Schema]*row.Schema
+	// plain has, for a field of a shape, that shape with no reader on the field.
+	plain map[shapeField]*row.Schema
+}
+
+type shapeField struct {
+	shape    *row.Schema
+	position int
 }
 
 func newRepair(j *job.Job, options ReplayOptions) (*repair, error) {
-	r := &repair{job: j, widened: map[*row.Schema]*row.Schema{}}
+	r := &repair{job: j, widened: map[*row.Schema]*row.Schema{}, plain: map[shapeField]*row.Schema{}}
 	for _, text := range options.Set {
 		field, spelled, found := strings.Cut(text, "=")
 		if field = strings.TrimSpace(field); !found || field == "" || !sqldb.IsStorable(text) {
@@ -43,7 +52,7 @@ func newRepair(j *job.Job, options ReplayOptions) (*repair, error) {
 		if err != nil {
 			value = row.StringValue(spelled)
 		}
-		a := assignment{field: field, value: value}
+		a := assignment{field: field, value: value, own: true}
 		if err := r.check("set", a); err != nil {
 			return nil, err
 		}
@@ -136,7 +145,7 @@ func (r *repair) forOldImage(declared *row.Schema, before, after row.Row) []assi
 				continue
 			}
 		}
-		assignments[i].value = before.At(was)
+		assignments[i] = assignment{field: a.field, value: before.At(was)}
 	}
 	return assignments
 }
@@ -152,7 +161,12 @@ func (r *repair) assign(declared *row.Schema, target *row.Row, assignments []ass
 	var changed []int
 	for _, a := range assignments {
 		if position, path := locate(target.Schema, a.field); position >= 0 {
-			values[position], changed = withMember(values[position], path, a.value), append(changed, position)
+			repaired := withMember(values[position], path, a.value)
+			if len(path) == 0 && (a.own || repaired != values[position]) {
+				target.Schema = r.withoutReader(target.Schema, position)
+			}
+			values[position] = repaired
+			changed = append(changed, position)
 		}
 	}
 	slices.Sort(changed)
@@ -164,6 +178,23 @@ func (r *repair) assign(declared *row.Schema, target *row.Row, assignments []ass
 	}
 	target.Values = values
 	return faults
+}
+
+// withoutReader keeps a value that a person gives from being read as a producer's, such as digits as base64.
+func (r *repair) withoutReader(shape *row.Schema, position int) *row.Schema {
+	field := shape.Field(position)
+	if field.Type.Reader == nil {
+		return shape
+	}
+	key := shapeField{shape, position}
+	if r.plain[key] == nil {
+		if len(r.plain) == rememberedShapes {
+			clear(r.plain)
+		}
+		field.Type.Reader = nil
+		r.plain[key], _ = shape.With(field)
+	}
+	return r.plain[key]
 }
 
 func (r *repair) widen(shape *row.Schema) *row.Schema {

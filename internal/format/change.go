@@ -47,6 +47,8 @@ type change struct {
 
 // change makes the source row of an event.
 func (f *fitter) change(c change) Decoded {
+	c.before = f.producer.explained(c.before)
+	c.after = f.producer.explained(c.after)
 	if c.kind == row.Delete {
 		if c.before.Shape == nil {
 			deleted := rejected(row.Malformed, "the delete event has no image of its row, and the record has no key")

@@ -97,10 +97,10 @@ func (s *connectSchema) field(name string) *connectSchema {
 	switch {
 	case s == nil:
 		return nil
-	case s.items != nil:
-		return s.items
-	default:
+	case s.fields[name] != nil:
 		return s.fields[name]
+	default:
+		return s.items
 	}
 }
 

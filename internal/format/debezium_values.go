@@ -1,8 +1,8 @@
 package format
 
 import (
-	"encoding/base64"
-	"time"
+	"errors"
+	"strings"
 
 	"github.com/spillway/spillway/internal/format/logical"
 	"github.com/spillway/spillway/row"
@@ -10,97 +10,221 @@ import (
 
 // DebeziumValues settles what the values of a message with no schema cannot tell.
 type DebeziumValues struct {
-	// TimeUnit is what a time of day counts. Zero goes by the number's size.
-	TimeUnit time.Duration
-	// Decimals says what text is in a decimal.
-	Decimals DecimalText
+	TimeUnit ByColumn[TimeUnit]
+	Decimals ByColumn[DecimalText]
+	Binary   ByColumn[BinaryText]
 }
 
-// DecimalText follows Debezium's decimal.handling.mode.
-type DecimalText string
+// ByColumn is a setting that columns may each have their own value of.
+type ByColumn[T ~string] struct {
+	// Single is the value for the whole source.
+	Single T
+	// Named is keyed by a column, which may follow the last parts of its table's path. The column * is any other.
+	Named map[string]T
+}
 
-// The modes. With neither, text is whichever of the two it can be.
+const anyColumn = "*"
+
+// setting is what a ByColumn comes to for one column.
+type setting[T ~string] struct {
+	value T
+	scope scope
+}
+
+// scope says how much a setting knows of a column.
+type scope uint8
+
 const (
-	PreciseDecimals DecimalText = "precise"
-	StringDecimals  DecimalText = "string"
+	wholeSource scope = iota
+	everyColumn
+	oneColumn
 )
 
-// readerFunc is a row.Reader that keeps no state.
-type readerFunc func(v row.Value, as row.Type) (row.Value, *row.Rejection)
+func (b ByColumn[T]) of(table, column string) setting[T] {
+	if value, found := b.find(table, column); found && column != anyColumn {
+		return setting[T]{value, oneColumn}
+	}
+	if value, found := b.find(table, anyColumn); found {
+		return setting[T]{value, everyColumn}
+	}
+	return setting[T]{b.Single, wholeSource}
+}
 
-func (f readerFunc) Read(v row.Value, as row.Type) (row.Value, *row.Rejection) { return f(v, as) }
+// find prefers the key that names most of the table's path.
+func (b ByColumn[T]) find(table, column string) (T, bool) {
+	for ; table != ""; _, table, _ = strings.Cut(table, ".") {
+		if value, found := b.Named[table+"."+column]; found {
+			return value, true
+		}
+	}
+	value, found := b.Named[column]
+	return value, found
+}
+
+func (b ByColumn[T]) columns() []string {
+	var columns []string
+	for key := range b.Named {
+		columns = append(columns, key[strings.LastIndexByte(key, '.')+1:])
+	}
+	return columns
+}
 
 // readAllWith returns the types of an object all of whose fields one reader reads.
 func readAllWith(reader row.Reader) *connectSchema {
-	return &connectSchema{items: &connectSchema{Type: logical.Type{Row: row.Type{Reader: reader}}}}
+	return &connectSchema{items: readWith(reader)}
+}
+
+func readWith(reader row.Reader) *connectSchema {
+	return &connectSchema{Type: logical.Type{Row: row.Type{Reader: reader}}}
 }
 
 // debeziumValues reads the values of Debezium's messages that have no schema to explain them.
-type debeziumValues struct{ types *connectSchema }
+type debeziumValues struct {
+	config  DebeziumValues
+	coercer row.Coercer
+	// named are the columns that have a setting of their own in some table.
+	named  []string
+	types  memo[debeziumTable, *connectSchema]
+	shapes memo[tableShape, debeziumShape]
+}
+
+type debeziumTable struct{ connector, table string }
 
 func newDebeziumValues(config DebeziumConfig, coercer row.Coercer) *debeziumValues {
-	return &debeziumValues{types: readAllWith(config.reader(coercer))}
+	d := &debeziumValues{config: config.DebeziumValues, coercer: coercer}
+	d.named = append(d.named, config.TimeUnit.columns()...)
+	d.named = append(d.named, config.Decimals.columns()...)
+	d.named = append(d.named, config.Binary.columns()...)
+	return d
 }
 
 // typesOf returns what stands for the schema of a table's rows. The connector's name may be empty.
-func (d *debeziumValues) typesOf(_, _ string) *connectSchema { return d.types }
+func (d *debeziumValues) typesOf(connector, table string) *connectSchema {
+	if d.named == nil {
+		table = "" // all tables are read alike
+	}
+	if types, known := d.types.get(debeziumTable{connector, table}); known {
+		return types
+	}
+	key := debeziumTable{strings.Clone(connector), strings.Clone(table)}
+	types := readAllWith(d.readerOf(key, anyColumn))
+	types.fields = map[string]*connectSchema{}
+	for _, column := range d.named {
+		types.fields[column] = readWith(d.readerOf(key, column))
+	}
+	d.types.put(key, types, len(connector)+len(table)+fieldBytes*(1+len(d.named)))
+	return types
+}
 
-func (c DebeziumValues) reader(coercer row.Coercer) readerFunc {
-	// Debezium counts a timestamp with no zone as if it were in UTC.
-	wallClock := coercer
-	wallClock.Zone = nil
-	return func(v row.Value, declared row.Type) (row.Value, *row.Rejection) {
-		const lastDay = 2_932_896 // 9999-12-31
+func (d *debeziumValues) readerOf(source debeziumTable, column string) *debeziumReader {
+	return &debeziumReader{
+		times: debeziumTimes{
+			connector: source.connector,
+			coercer:   d.coercer,
+			unit:      d.config.TimeUnit.of(source.table, column),
+		},
+		decimals: d.config.Decimals.of(source.table, column),
+		binary:   d.config.Binary.of(source.table, column),
+	}
+}
+
+// debeziumReader reads one column's values. It keeps no state, so a replay reads a value as the job did.
+type debeziumReader struct {
+	times    debeziumTimes
+	decimals setting[DecimalText]
+	binary   setting[BinaryText]
+}
+
+func (r *debeziumReader) Read(v row.Value, as row.Type) (row.Value, *row.Rejection) {
+	return r.ReadFor(v, logical.Declared(as))
+}
+
+func (r *debeziumReader) ReadFor(v row.Value, to logical.Destination) (row.Value, *row.Rejection) {
+	isNumber := to.Kind == row.Int || to.Kind == row.Float || to.Kind == row.Decimal
+	isText := v.Kind() == row.String
+	switch {
+	case to.Element != nil && v.Kind() == row.Array:
+		return readElements(v, *to.Element, r)
+	case isText && to.Form == logical.BitField:
+		return readBits(v, to)
+	case isText && r.binary == setting[BinaryText]{BitsBinary, oneColumn} && (isNumber || to.Kind == row.Bytes):
+		return readBits(v, to)
+	case isText && to.Kind == row.Bytes:
+		return readBytes(v, r.binary.value)
+	case isText && to.Form == logical.Literal:
+		return readLiteral(v, r.binary)
+	case isNumber:
+		return readDecimal(v, to, r.decimals)
+	case to.Form == logical.Interval && v.Kind() == row.Int:
+		return r.times.interval(v)
+	case to.Kind >= row.Date && to.Kind <= row.Instant:
+		return r.times.read(v, to)
+	default:
+		return v, nil
+	}
+}
+
+func readElements(array row.Value, to logical.Destination, r logical.ColumnReader) (row.Value, *row.Rejection) {
+	json := []byte{'['}
+	for _, element := range logical.Elements(array) {
+		var problem *row.Rejection
 		switch {
-		case declared.Kind == row.Decimal && v.Kind() == row.Object:
-			return logical.VariableScale(v)
-		case declared.Kind == row.Decimal && v.Kind() == row.String:
-			return c.decimal(v, declared)
-		case v.Kind() != row.Int:
-			return v, nil
-		case declared.Kind == row.Date && v.Int() <= lastDay && v.Int() >= -lastDay:
-			return logical.Clock{Kind: row.Date, Unit: logical.Day}.Value(v.Int())
-		case declared.Kind == row.Date || declared.Kind == row.Timestamp:
-			return wallClock.To(v, declared)
-		case declared.Kind == row.Time:
-			return c.timeOfDay(v.Int())
-		default:
-			return v, nil
+		case element.Kind() == row.Array && to.Element == nil:
+			element, problem = readElements(element, to, r)
+		case element.Kind() == row.String && to.Form == logical.Document:
+			element = embedded(element)
+		case !element.IsMissing():
+			element, problem = r.ReadFor(element, to)
 		}
+		if problem != nil {
+			return row.Value{}, logical.Within("an element", problem)
+		}
+		json = element.AppendJSON(appendSeparator(json))
+	}
+	return row.ArrayValue(string(append(json, ']'))), nil
+}
+
+// embedded returns the document that text holds, as Debezium sends each element of a jsonb[].
+func embedded(text row.Value) row.Value {
+	document, err := row.ParseJSON(text.Text())
+	if err != nil {
+		return text
+	}
+	return document
+}
+
+// NewColumn returns the type for a column that is added for a field with no schema. It is the zero Type
+// where nothing says that the value is encoded.
+func NewColumn(v row.Value, reader row.Reader) (row.Type, *row.Rejection) {
+	r, isDebezium := reader.(*debeziumReader)
+	switch {
+	case !isDebezium:
+		return row.Type{}, nil
+	case isVariableScale(v), r.decimals == setting[DecimalText]{StringDecimals, oneColumn}:
+		return row.Type{Kind: row.Decimal}, nil
+	case r.binary.scope == oneColumn && v.Kind() == row.String:
+		return row.Type{Kind: row.Bytes}, nil
+	case r.decimals.scope == oneColumn:
+		return row.Type{}, row.Reject(row.UnknownField, "", "its message does not say how many decimal places a new one needs")
+	case r.times.unit.scope != oneColumn:
+		return row.Type{}, nil
+	case r.times.unit.value == Days && v.Kind() == row.Int:
+		return row.Type{Kind: row.Date}, nil
+	default:
+		return row.Type{}, row.Reject(row.UnknownField, "", "its message does not say which type of time a new one needs")
 	}
 }
 
-// timeOfDay takes the coarsest unit that keeps a count within a day. A count that is also a whole
-// second in the next unit, and so as likely to be just after midnight, is refused.
-func (c DebeziumValues) timeOfDay(count int64) (row.Value, *row.Rejection) {
-	unit := c.TimeUnit
-	if unit == 0 {
-		for unit = time.Millisecond; unit > time.Nanosecond && count >= int64(logical.Day/unit); {
-			unit /= 1000
-		}
-		if unit == time.Millisecond && count > 0 && count%1_000_000 == 0 {
-			return row.Value{}, row.Reject(row.BadValue, "", "could count milliseconds or microseconds; set debezium_time_unit")
-		}
-	}
-	return logical.Clock{Kind: row.Time, Unit: unit}.Value(count)
+// IsUnexplained reports whether a field is of one of Debezium's messages that have no schema.
+func IsUnexplained(t row.Type) bool {
+	_, isDebezium := t.Reader.(*debeziumReader)
+	return isDebezium
 }
 
-func (c DebeziumValues) decimal(v row.Value, declared row.Type) (row.Value, *row.Rejection) {
-	if c.Decimals == StringDecimals {
-		return v, nil
-	}
-	unscaled, err := base64.StdEncoding.Strict().DecodeString(v.Text())
-	isBase64 := err == nil
-	if !isBase64 && c.Decimals == PreciseDecimals {
-		return row.Value{}, row.Reject(row.BadValue, "", "is not base64 text")
-	}
-	if !isBase64 {
-		return v, nil
-	}
-	if c.Decimals == "" {
-		if _, notANumber := (row.Coercer{}).To(v, declared); notANumber == nil {
-			return row.Value{}, row.Reject(row.BadValue, "", "could be digits or base64; set debezium_decimal_mode")
-		}
-	}
-	return logical.Decimal(view(unscaled), int64(declared.Scale))
+// ErrUnsettled is the cause of rejecting a value that has more than one reading.
+var ErrUnsettled = errors.New("the message does not say how to read the value")
+
+// twoReadings rejects a value that only a setting of the job can explain.
+func twoReadings(predicate string) (row.Value, *row.Rejection) {
+	return row.Value{}, &row.Rejection{Code: row.BadValue, Message: predicate, Cause: ErrUnsettled}
 }

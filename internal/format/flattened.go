@@ -100,7 +100,7 @@ func (p *producer) typed(connect *connectReader, image logical.Image, schema *co
 	if schema != nil {
 		return connect.typed(image, schema)
 	}
-	if !p.certain && !p.likely && p.markersIn(image.Shape).deleted < 0 {
+	if !p.isDebezium(image.Shape) {
 		return image
 	}
 	image = connect.typed(image, p.values.typesOf(p.connector, p.table))
@@ -108,6 +108,18 @@ func (p *producer) typed(connect *connectReader, image logical.Image, schema *co
 		image.Shape = p.inDoubt(image.Shape)
 	}
 	return image
+}
+
+func (p *producer) isDebezium(shape *row.Schema) bool {
+	return p.certain || p.likely || p.markersIn(shape).deleted >= 0
+}
+
+// explained adds Debezium's conventions to an image that has a schema, if the message is Debezium's.
+func (p *producer) explained(image logical.Image) logical.Image {
+	if image.Shape == nil || !p.isDebezium(image.Shape) {
+		return image
+	}
+	return p.values.explain(image, p.table)
 }
 
 // inDoubt returns a shape whose fields refuse what Debezium and other producers would mean differently.
@@ -119,7 +131,7 @@ func (p *producer) inDoubt(shape *row.Schema) *row.Schema {
 	fields := make([]row.Field, shape.Len())
 	for i := range fields {
 		fields[i] = shape.Field(i)
-		if reader := fields[i].Type.Reader; reader != nil {
+		if reader, hasReader := fields[i].Type.Reader.(logical.ColumnReader); hasReader {
 			fields[i].Type.Reader = doubtfulReader{debezium: reader, coercer: p.coercer}
 		}
 	}
@@ -129,22 +141,32 @@ func (p *producer) inDoubt(shape *row.Schema) *row.Schema {
 }
 
 type doubtfulReader struct {
-	debezium row.Reader
+	debezium logical.ColumnReader
 	coercer  row.Coercer
 }
 
 func (r doubtfulReader) Read(v row.Value, as row.Type) (row.Value, *row.Rejection) {
-	const settle = "; set debezium_flattened to true or false"
 	read, failure := r.debezium.Read(v, as)
+	return r.compare(v, as, read, failure)
+}
+
+func (r doubtfulReader) ReadFor(v row.Value, to logical.Destination) (row.Value, *row.Rejection) {
+	read, failure := r.debezium.ReadFor(v, to)
+	return r.compare(v, row.Type{Kind: to.Kind}, read, failure)
+}
+
+// compare holds Debezium's reading of a value against any other producer's.
+func (r doubtfulReader) compare(v row.Value, as row.Type, read row.Value, failure *row.Rejection) (row.Value, *row.Rejection) {
+	const settle = "; set debezium_flattened to true or false"
 	plain, plainFailure := r.coercer.To(v, as)
 	switch {
 	case plainFailure != nil || read == v:
 		return read, failure
 	case failure != nil:
-		return row.Value{}, row.Reject(failure.Code, "", failure.Message+", or the message is not Debezium's"+settle)
+		return twoReadings(failure.Message + ", or the message is not Debezium's" + settle)
 	}
 	if converted, _ := r.coercer.To(read, as); converted.Text() != plain.Text() {
-		return row.Value{}, row.Reject(row.BadValue, "", "means one thing if Debezium wrote it, and another if not"+settle)
+		return twoReadings("means one thing if Debezium wrote it, and another if not" + settle)
 	}
 	return read, nil
 }
@@ -168,6 +190,7 @@ func (f *fitter) whole(image logical.Image) Decoded {
 	if p.flattening != NotFlattened {
 		p.placeholder.replaceIn(image.Values)
 	}
+	image = p.explained(image)
 	at, values := p.markersIn(image.Shape), row.Row{Values: image.Values}
 	if values.At(at.deleted).Text() == "true" {
 		deleted := f.deletion(image, makesUpValues(p.connector))

@@ -36,11 +36,11 @@ func (f *maxwellFormat) readObject(scanner *jsonscan.Scanner, out []Decoded) []D
 	var decoded Decoded
 	switch table := f.tables.join(path); strings.ToLower(textOf(operation)) {
 	case "insert", "bootstrap-insert":
-		decoded = f.withOld(row.Insert, data, old, nil).from(table)
+		decoded = f.withOld(row.Insert, data, old, maxwellTypes).from(table)
 	case "update":
-		decoded = f.withOld(row.UpdateAfter, data, old, nil).from(table)
+		decoded = f.withOld(row.UpdateAfter, data, old, maxwellTypes).from(table)
 	case "delete":
-		decoded = f.withOld(row.Delete, data, old, nil).from(table)
+		decoded = f.withOld(row.Delete, data, old, maxwellTypes).from(table)
 	case "table-truncate":
 		decoded = truncated(table)
 	case "bootstrap-start", "bootstrap-complete", "heartbeat", "ddl",
@@ -50,4 +50,28 @@ func (f *maxwellFormat) readObject(scanner *jsonscan.Scanner, out []Decoded) []D
 		decoded = unknownOperation(MaxwellJSON, "type", operation).from(table)
 	}
 	return append(out, decoded.at(millisOf(seconds, time.Second)))
+}
+
+var maxwellTypes = readAllWith(maxwellReader{})
+
+// maxwellReader reads what Maxwell writes alike for columns of different types.
+type maxwellReader struct{}
+
+func (r maxwellReader) Read(v row.Value, as row.Type) (row.Value, *row.Rejection) {
+	return r.ReadFor(v, logical.Declared(as))
+}
+
+func (maxwellReader) ReadFor(v row.Value, to logical.Destination) (row.Value, *row.Rejection) {
+	if v.Kind() != row.String {
+		return v, nil
+	}
+	switch {
+	case to.Form == logical.Document: // the document is embedded, so this text is a JSON string
+		return row.StringValue(string(v.AppendJSON(nil))), nil
+	case to.Kind == row.Instant: // a TIMESTAMP is in UTC, and does not say so
+		if moment, notATime := (row.Coercer{}).To(v, row.Type{Kind: row.Instant}); notATime == nil {
+			v = moment
+		}
+	}
+	return logical.Exact{}.ReadFor(v, to)
 }

@@ -85,7 +85,13 @@ func (f *oggFormat) row(kind row.Change, before, after row.Value) Decoded {
 	return f.fitter.change(c)
 }
 
-var oggTypes = readAllWith(readerFunc(adaptOggTime))
+var oggTypes = readAllWith(oggReader{})
+
+type oggReader struct{}
+
+func (oggReader) Read(v row.Value, as row.Type) (row.Value, *row.Rejection) {
+	return adaptOggTime(v, as)
+}
 
 // adaptOggTime reads 2024-03-10:02:30:00, in which a colon joins the date and the time.
 func adaptOggTime(v row.Value, declared row.Type) (row.Value, *row.Rejection) {

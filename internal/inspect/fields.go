@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/spillway/spillway/internal/chain"
+	"github.com/spillway/spillway/internal/format"
 	"github.com/spillway/spillway/internal/intake"
 	"github.com/spillway/spillway/internal/job"
 	"github.com/spillway/spillway/internal/sink"
@@ -31,10 +32,13 @@ var unmatchedFates = map[job.UnknownFields]string{
 	job.IgnoreUnknown: "they are dropped, because unknown_fields is ignore",
 }
 
-// checkFields names the fields of a sample that have no column. It gives notes and never fails the check,
-// since one stray message must not keep a job from starting.
+// checkFields names the fields of a sample that have no column, or whose values are in doubt. It gives notes
+// and never fails the check, since one stray message must not keep a job from starting.
 func (c *checker) checkFields(ctx context.Context) {
-	if !c.OK || !c.job.HasSQL() || c.job.Source.IsFake() || !slices.ContainsFunc(c.job.Sinks, mayMeetUnknownFields) {
+	if !c.OK || !c.job.HasSQL() || c.job.Source.IsFake() {
+		return
+	}
+	if !slices.ContainsFunc(c.job.Sinks, mayMeetUnknownFields) && !slices.ContainsFunc(c.job.Source.Feeds, mayHaveDoubts) {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
@@ -54,6 +58,9 @@ func (c *checker) checkFields(ctx context.Context) {
 			found.Table, strings.Join(found.Fields, ", "), unmatchedFates[found.Policy])
 		c.Warnings = append(c.Warnings, Printable(note))
 	}
+	for _, note := range sampler.doubts.notes() {
+		c.Warnings = append(c.Warnings, Printable(note))
+	}
 	if err != nil {
 		c.Warnings = append(c.Warnings, Printable("the search for fields that have no column is incomplete: "+err.Error()))
 	}
@@ -62,6 +69,10 @@ func (c *checker) checkFields(ctx context.Context) {
 // mayMeetUnknownFields is false where the declared fields have been compared with the table already.
 func mayMeetUnknownFields(s job.Sink) bool {
 	return s.Jdbc != nil && (s.Jdbc.RouteFields != nil || s.HasOpenShape())
+}
+
+func mayHaveDoubts(feed job.Feed) bool {
+	return feed.Format.HasChanges() || feed.Format.Name == format.ConnectJSON
 }
 
 func (c *checker) recallCreatedTables(ctx context.Context, db *sqldb.DB) error {
@@ -85,7 +96,8 @@ type fieldSampler struct {
 	reader   *intake.Reader
 	comparer *sink.Comparer
 	// found has an entry for each table and policy.
-	found []sink.Unmatched
+	found  []sink.Unmatched
+	doubts doubts
 }
 
 func (s *fieldSampler) readTopics(ctx context.Context, db *sqldb.DB, topics []string) error {
@@ -94,6 +106,7 @@ func (s *fieldSampler) readTopics(ctx context.Context, db *sqldb.DB, topics []st
 		if err != nil {
 			return err
 		}
+		s.doubts.addTopic(topic, excerpt.Records)
 		for _, record := range excerpt.Records {
 			if err := s.readMessage(ctx, db, record, max(maxSampledRows/len(excerpt.Records), 1)); err != nil {
 				return err
@@ -115,14 +128,15 @@ func (s *fieldSampler) readMessage(ctx context.Context, db *sqldb.DB, record *kg
 		if err != nil {
 			return err
 		}
-		if err := s.compare(ctx, db, record.Topic, outcome.Rows); err != nil {
+		s.doubts.addOutcome(outcome)
+		if err := s.compare(ctx, db, record.Topic, source.Origin.Connector, outcome.Rows); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s *fieldSampler) compare(ctx context.Context, db *sqldb.DB, topic string, rows []chain.Output) error {
+func (s *fieldSampler) compare(ctx context.Context, db *sqldb.DB, topic, connector string, rows []chain.Output) error {
 	for i := range rows {
 		if s.job.Sinks[rows[i].Sink].Jdbc == nil {
 			continue
@@ -134,6 +148,11 @@ func (s *fieldSampler) compare(ctx context.Context, db *sqldb.DB, topic string, 
 		if len(unmatched.Fields) > 0 {
 			s.add(unmatched)
 		}
+		found, err := s.comparer.FindDoubts(ctx, db, topic, &rows[i])
+		if err != nil {
+			return err
+		}
+		s.doubts.addColumns(found, connector)
 	}
 	return nil
 }

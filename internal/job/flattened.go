@@ -42,7 +42,7 @@ func (l *loader) readMarkers(config *format.Config, block *hocon.Node, options f
 	}
 	switch config.Name {
 	case format.JSON, format.ConnectJSON, format.Avro, format.Protobuf:
-		config.Debezium.DebeziumValues = options.debezium().DebeziumValues
+		config.Debezium.DebeziumValues = l.debeziumValues(options.debeziumValueOptions)
 		if flattened {
 			config.Debezium.Flattening = format.Flattened
 		} else if options.Flattened != nil {

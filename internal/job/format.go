@@ -131,9 +131,9 @@ func (l *loader) readFormat(feed *Feed, block *hocon.Node, options formatOptions
 		config.BareKeys, config.BareValues = !options.WrappedKeys, !options.WrappedValues
 	case format.DebeziumAvro:
 		l.readAvroSchema(config, block, options.AvroSchema)
-		config.Debezium = options.debezium()
+		config.Debezium = l.debezium(options.debeziumOptions)
 	case format.DebeziumJSON:
-		config.Debezium = options.debezium()
+		config.Debezium = l.debezium(options.debeziumOptions)
 	}
 }
 
@@ -165,8 +165,8 @@ func (l *loader) readDelimited(config *format.Config, block *hocon.Node, delimit
 	}
 }
 
-func (o debeziumOptions) debezium() format.DebeziumConfig {
-	config := format.DebeziumConfig{DebeziumValues: o.values()}
+func (l *loader) debezium(o debeziumOptions) format.DebeziumConfig {
+	config := format.DebeziumConfig{DebeziumValues: l.debeziumValues(o.debeziumValueOptions)}
 	if o.Only != nil {
 		config.Only = format.TablePath(*o.Only)
 	}

@@ -14,6 +14,7 @@ import (
 var casts = map[string]function{"CAST,TRY_CAST": {least: 1, most: 1, compile: cast}}
 
 func cast(c *call) Term {
+	c.args[0] = c.explained(c.args[0], c.expr.target.Kind)
 	from, to, tries := c.args[0], c.expr.target, c.expr.name == "TRY_CAST"
 	if !canCast(from.Type.Kind, to.Kind) {
 		c.mismatch("%s is of type %s, which cannot be cast to %s", from.expr, from.Type, to)

@@ -93,6 +93,8 @@ func (s *Scope) undecided(condition *Expr) {
 func (s *Scope) against(term, other Term) Term {
 	a, b := term.Type.Kind, other.Type.Kind
 	switch {
+	case isUnexplained(term):
+		return s.explained(term, b)
 	case a == row.String && term.constant && isNumeric(b):
 		return s.as(term, aNumber)
 	case a == row.String && term.constant && isTemporal(b):
@@ -148,7 +150,9 @@ func (c *call) isOrdered(a, b row.Value, least, most int) row.Value {
 }
 
 func between(c *call) Term {
-	subject, low, high := c.args[0].eval, c.against(c.args[1], c.args[0]).eval, c.against(c.args[2], c.args[0]).eval
+	subject := c.explained(c.args[0], c.args[1].Type.Kind).eval
+	low := c.against(c.args[1], c.args[0]).eval
+	high := c.against(c.args[2], c.args[0]).eval
 	return Term{Type: boolType, eval: func() row.Value {
 		value := subject()
 		above, below := c.isOrdered(value, low(), 0, 1), c.isOrdered(value, high(), -1, 0)
@@ -160,7 +164,7 @@ func between(c *call) Term {
 }
 
 func membership(c *call) Term {
-	subject := c.args[0].eval
+	subject := c.explained(c.args[0], c.args[len(c.args)-1].Type.Kind).eval
 	var list []func() row.Value
 	for _, member := range c.args[1:] {
 		list = append(list, c.against(member, c.args[0]).eval)

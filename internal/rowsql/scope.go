@@ -144,6 +144,9 @@ func (s *Scope) call(e *Expr) Term {
 		return constant(null, row.Type{})
 	}
 	term := f.compile(c)
+	if _, passesOn := choices[e.name]; !passesOn {
+		term.Type.Reader = nil // a computed value is not the producer's
+	}
 	if f.volatile || slices.ContainsFunc(c.args, func(arg Term) bool { return !arg.constant }) {
 		return term
 	}

@@ -3,7 +3,6 @@ package rowsql
 import (
 	"math"
 	"reflect"
-	"slices"
 	"strings"
 
 	"github.com/spillway/spillway/row"
@@ -101,6 +100,10 @@ func (s *Scope) commonType(a, b Term) row.Type {
 		return x
 	case x.Kind == row.Null || spells(a, y):
 		return y
+	case isUnexplained(a) && b.constant:
+		return x
+	case isUnexplained(b) && a.constant:
+		return y
 	case x.Kind == row.Absent || y.Kind == row.Absent:
 		return row.Type{}
 	case isNumeric(x.Kind) && isNumeric(y.Kind):
@@ -116,6 +119,7 @@ func (s *Scope) commonType(a, b Term) row.Type {
 
 // unify converts terms to their common type, and returns it.
 func (s *Scope) unify(terms []Term) ([]Term, row.Type) {
+	terms = s.explainedAlike(terms)
 	common := Term{Type: row.Type{Kind: row.Null}, constant: true, eval: func() row.Value { return null }}
 	for i, term := range terms {
 		if i == 0 {
@@ -124,7 +128,6 @@ func (s *Scope) unify(terms []Term) ([]Term, row.Type) {
 		}
 		common.Type, common.constant = s.commonType(common, term), common.constant && term.constant
 	}
-	terms = slices.Clone(terms)
 	for i, term := range terms {
 		if common.Type.Kind != row.Absent && term.Type.Kind != common.Type.Kind {
 			terms[i] = s.converted(term, common.Type)
@@ -135,6 +138,7 @@ func (s *Scope) unify(terms []Term) ([]Term, row.Type) {
 
 // converted returns a term whose values are of type t.
 func (s *Scope) converted(term Term, t row.Type) Term {
+	term = s.explained(term, t.Kind)
 	eval, e, kind := term.eval, term.expr, t.Kind
 	term.Type = t
 	term.eval = func() row.Value {
@@ -188,10 +192,10 @@ func (s *Scope) as(term Term, p param) Term {
 		return s.converted(term, boolType)
 	case aNumber:
 		require(isNumeric(kind), "a number")
-		return s.narrowed(term, isNumeric, toNumber)
+		return s.narrowed(s.explained(term, row.Decimal), isNumeric, toNumber)
 	case aMoment:
 		require(isTemporal(kind) || isNumeric(kind), "a date or a time")
-		return s.narrowed(term, isTemporal, s.Coercer.Temporal)
+		return s.narrowed(s.explained(term, row.Instant), isTemporal, s.Coercer.Temporal)
 	case anArray:
 		require(kind == row.Array, "an array")
 		return s.narrowed(term, func(k row.Kind) bool { return k == row.Array }, func(v row.Value) (row.Value, *row.Rejection) {

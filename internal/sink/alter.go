@@ -5,7 +5,9 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/spillway/spillway/internal/format"
 	"github.com/spillway/spillway/internal/sqldb"
+	"github.com/spillway/spillway/row"
 )
 
 // addColumn looks first, under the lock, since another worker may have met the same field.
@@ -21,6 +23,10 @@ func (s *Sink) addColumn(ctx context.Context, db *sqldb.DB, c newColumn) error {
 			return fmt.Errorf("add the column %s to %s: %w", c.Name, table.Name, err)
 		}
 		s.log.Info("column added", "table", table.Name, "column", c.Name, "type", spelt)
+		if format.IsUnexplained(c.Type) && c.Type.Kind != row.Bool {
+			s.log.Warn("the events have no schema, so the new column holds its values as Debezium sends them: a date as a count, a decimal as base64; "+
+				"for such a column, add it yourself first or turn the converter's schemas on", "table", table.Name, "column", c.Name)
+		}
 		return nil
 	})
 }

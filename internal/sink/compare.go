@@ -29,16 +29,8 @@ type Unmatched struct {
 
 // FindUnmatched takes a row for a Jdbc sink. It finds no fields in a delete, or in a row that has no table yet.
 func (c *Comparer) FindUnmatched(ctx context.Context, q sqldb.Querier, topic string, out *chain.Output) (Unmatched, error) {
-	t := c.writer.router.route(topic, out).target
-	if t == nil || out.Change.Retracts() {
-		return Unmatched{}, nil
-	}
-	exists, err := c.describe(ctx, q, t)
-	if !exists {
-		return Unmatched{}, err
-	}
-	b, err := t.bind(out.Schema)
-	if err != nil {
+	t, b, err := c.bind(ctx, q, topic, out)
+	if b == nil {
 		return Unmatched{}, err
 	}
 	found := Unmatched{Table: t.String(), Policy: t.unknownPolicy()}
@@ -54,6 +46,20 @@ func (c *Comparer) FindUnmatched(ctx context.Context, q sqldb.Querier, topic str
 		found.Policy = job.RejectUnknown
 	}
 	return found, nil
+}
+
+// bind returns no binding for a delete, or for a row that has no table yet.
+func (c *Comparer) bind(ctx context.Context, q sqldb.Querier, topic string, out *chain.Output) (*target, *binding, error) {
+	t := c.writer.router.route(topic, out).target
+	if t == nil || out.Change.Retracts() {
+		return nil, nil, nil
+	}
+	exists, err := c.describe(ctx, q, t)
+	if !exists {
+		return nil, nil, err
+	}
+	b, err := t.bind(out.Schema)
+	return t, b, err
 }
 
 // describe reads a target's catalog once, and reports whether its table exists.

@@ -23,7 +23,7 @@ func fitsAsItIs(v row.Value, column *sqldb.Column) bool {
 	switch {
 	case v.Kind() == row.Int:
 		return column.Class == sqldb.Integer && isInRange(v.Int(), column)
-	case v.Kind() != row.String || column.Class != sqldb.Text:
+	case v.Kind() != row.String || column.Class != sqldb.Text || column.HoldsJSON:
 		return false
 	}
 	text := v.Text()

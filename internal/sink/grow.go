@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/spillway/spillway/internal/format"
 	"github.com/spillway/spillway/internal/job"
 	"github.com/spillway/spillway/internal/sqldb"
 	"github.com/spillway/spillway/row"
@@ -62,7 +63,10 @@ func (w *Writer) askForColumns(t *target, b *binding, r row.Row) *row.Rejection 
 			continue
 		}
 		if field.Type.Kind == row.Absent {
-			field.Type = row.Type{Kind: v.Kind(), Bits: 64}
+			var untold *row.Rejection
+			if field.Type, untold = typeForValue(v, field.Type); untold != nil {
+				return t.unknownField([]string{field.Name}, ", and "+untold.Message)
+			}
 		}
 		fields = append(fields, field)
 	}
@@ -73,6 +77,19 @@ func (w *Writer) askForColumns(t *target, b *binding, r row.Row) *row.Rejection 
 		return t.unknownField(namesOf(fields), ", and "+why)
 	}
 	return w.queueColumns(t, fields)
+}
+
+// typeForValue returns a type that takes the later values of a field with no type too.
+func typeForValue(v row.Value, field row.Type) (row.Type, *row.Rejection) {
+	told, untold := format.NewColumn(v, field.Reader)
+	switch {
+	case untold != nil || told.Kind != row.Absent:
+		return told, untold
+	case v.Kind() == row.Int: // JSON writes 10.0 as 10
+		return row.Type{Kind: row.Decimal, Reader: field.Reader}, nil
+	default:
+		return row.Type{Kind: v.Kind(), Bits: 64, Reader: field.Reader}, nil
+	}
 }
 
 // queueColumns queues all of a row's new columns, or none.

@@ -1,16 +1,83 @@
 package sink
 
 import (
+	"math"
+	"strings"
+
+	"github.com/spillway/spillway/internal/format/logical"
 	"github.com/spillway/spillway/internal/sqldb"
 	"github.com/spillway/spillway/row"
 )
 
-// readForColumn gives a value whose message has no types the meaning that its column calls for.
+// readForColumn gives a value the meaning that its producer has for such a column.
 func readForColumn(v row.Value, to *slot) (row.Value, *row.Rejection) {
-	switch column := to.column; column.Class {
-	case sqldb.Date, sqldb.Time, sqldb.DateTime, sqldb.Instant:
-		return to.from.Reader.Read(v, row.Type{Kind: timeKinds[column.Class]})
+	destination := destinationOf(to.column)
+	if reader, readsColumns := to.from.Reader.(logical.ColumnReader); readsColumns {
+		return reader.ReadFor(v, destination)
+	}
+	return to.from.Reader.Read(v, row.Type{Kind: destination.Kind})
+}
+
+func destinationOf(column *sqldb.Column) logical.Destination {
+	to := logical.Destination{IsColumn: true, Places: column.Scale}
+	switch column.Class {
+	case sqldb.Integer:
+		to.Kind = row.Int
+		if column.Max > math.MaxInt64 {
+			to.Form = logical.Unsigned64
+		}
+	case sqldb.Decimal:
+		to.Kind = row.Decimal
+		to.HasPlaces = column.Precision > 0
+	case sqldb.Float:
+		to.Kind = row.Float
+	case sqldb.Bits:
+		to.Kind = row.Int
+		to.Form = logical.BitField
+	case sqldb.BitString:
+		to.Form = logical.BitField
+		if column.Padded {
+			to.Length = column.Precision
+		}
+	case sqldb.Binary:
+		to.Kind = row.Bytes
+	case sqldb.JSON:
+		to.Form = logical.Document
+	case sqldb.Text, sqldb.Enum:
+		to.Kind = row.String
+		to.Members = column.Members
+		if column.IsSet {
+			to.Form = logical.Set
+		}
+		if column.HoldsJSON {
+			to.Form = logical.Document
+		}
+	case sqldb.Date:
+		to.Kind = row.Date
+	case sqldb.Time, sqldb.DateTime, sqldb.Instant:
+		to.Kind = timeKinds[column.Class]
+		if column.InUTC {
+			to.Kind = row.Instant
+		}
+		to.HasPlaces = column.RoundsTime || column.Tick > 0
+		to.StatesPlaces = strings.Contains(column.Type, "(")
+	case sqldb.Array:
+		to.Kind = row.Array
+		to.Element = new(destinationOf(column.Element))
+	case sqldb.Other:
+		return otherDestination(column)
+	case sqldb.Boolean, sqldb.UUID:
+	}
+	return to
+}
+
+func otherDestination(column *sqldb.Column) logical.Destination {
+	switch {
+	case strings.HasPrefix(column.Type, "interval"):
+		return logical.Destination{IsColumn: true, Form: logical.Interval}
+	case strings.TrimSuffix(column.Type, "[]") == "money": // Debezium's money.fraction.digits is 2 by default
+		return logical.Destination{IsColumn: true, Kind: row.Decimal, Places: 2, HasPlaces: true}
 	default:
-		return v, nil
+		return logical.Destination{IsColumn: true, Form: logical.Literal}
 	}
 }

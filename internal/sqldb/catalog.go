@@ -159,6 +159,8 @@ type Column struct {
 	// ExactText is text that equals only itself, but perhaps for ASCII case and trailing spaces.
 	// IsSet is text that the server reorders.
 	ExactText, IsSet bool
+	// HoldsJSON is text that must be a JSON document, which is what MariaDB makes of the type JSON.
+	HoldsJSON bool
 	// PlainASCII is a collation that overlooks at most case and trailing spaces among printable ASCII.
 	PlainASCII bool
 	// Canonical is an expression of a value k that is the same for all values that the column takes for equal,

@@ -130,7 +130,10 @@ func (x *flattening) column(index int, change row.Change) (row.Value, *row.Rejec
 	case fault != nil:
 		return value, fault
 	case !value.IsMissing():
-		value, fault = c.coercer.To(value, c.Type)
+		value, fault = x.read(index, value)
+		if fault == nil {
+			value, fault = c.coercer.To(value, c.Type)
+		}
 		return value, fault.About(c.Name)
 	case c.fallback.Kind() == row.Absent, value.Kind() == row.Absent && change != row.Insert:
 		// A change event that leaves a field out keeps what is stored.
@@ -138,4 +141,12 @@ func (x *flattening) column(index int, change row.Change) (row.Value, *row.Rejec
 	default:
 		return c.fallback, nil
 	}
+}
+
+// read gives a value the meaning that its producer has for the column's type.
+func (x *flattening) read(index int, value row.Value) (row.Value, *row.Rejection) {
+	if reader := x.paths[index].term.Type.Reader; reader != nil {
+		return reader.Read(value, x.columns[index].Type)
+	}
+	return value, nil
 }

@@ -102,12 +102,17 @@ func (c cbc) open(sealed []byte) ([]byte, bool) {
 
 func (e encrypter) Bind(in *row.Schema) (transforms.Step, error) {
 	fields, err := findAll(e.fields, in)
+	output := in
 	for _, field := range fields {
 		if !mayBe(field, row.String) {
 			return transforms.Step{}, badOption("fields", "%s is not a string", field.Name)
 		}
+		if field.Type.Reader != nil { // the new text is not the producer's
+			field.Type.Reader = nil
+			output, _ = output.With(field.Field)
+		}
 	}
-	return transforms.Step{Output: in, Apply: func(_ context.Context, in row.Row, out transforms.Emitter) error {
+	return transforms.Step{Output: output, Apply: func(_ context.Context, in row.Row, out transforms.Emitter) error {
 		values := addCopy(in, out)
 		for _, field := range fields {
 			// Under schema = auto a number is encrypted as its text, and never passes in the clear.

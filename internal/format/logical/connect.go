@@ -67,7 +67,7 @@ func Connect(name string, parameters map[string]string) (Type, bool) {
 		precision, _ := strconv.Atoi(parameters["connect.decimal.precision"])
 		return Scaled(precision, scale), true
 	case "io.debezium.data.VariableScaleDecimal":
-		return Type{row.Type{Kind: row.Decimal}, VariableScale}, true
+		return Type{row.Type{Kind: row.Decimal, Reader: Exact{}}, VariableScale}, true
 	case "io.debezium.time.MicroDuration":
 		return Type{row.Type{Kind: row.String, Wire: row.Wire{Unit: time.Microsecond}}, microDuration}, true
 	case "io.debezium.data.Json":
@@ -149,7 +149,7 @@ func DebeziumCounted(clock Clock) Type {
 
 // Scaled returns the type of unscaled bytes. Connect may also write such a decimal as a plain number.
 func Scaled(precision, scale int) Type {
-	return Type{row.Type{Kind: row.Decimal, Precision: precision, Scale: scale}, func(raw row.Value) (row.Value, *row.Rejection) {
+	return Type{row.Type{Kind: row.Decimal, Precision: precision, Scale: scale, Reader: Exact{}}, func(raw row.Value) (row.Value, *row.Rejection) {
 		if raw.Kind() == row.Int || raw.Kind() == row.Decimal {
 			return row.Coercer{}.To(raw, row.Type{Kind: row.Decimal})
 		}

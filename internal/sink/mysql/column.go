@@ -106,6 +106,7 @@ func (e columnEntry) setType(c *sqldb.Column, mariaDB bool) {
 		c.Class, c.Members = sqldb.Enum, enumMembers(e.columnType)
 	case "set":
 		c.Class, c.IsSet = sqldb.Text, true
+		c.Members = enumMembers(e.columnType)
 	case "json":
 		c.Class = sqldb.JSON
 	case "geometry", "point", "linestring", "polygon", "multipoint", "multilinestring", "multipolygon", "geometrycollection", "geomcollection":

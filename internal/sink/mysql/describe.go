@@ -172,7 +172,28 @@ func (r catalogReader) readChecks(ctx context.Context) error {
 	err := r.each(ctx, `SELECT COUNT(*) FROM information_schema.table_constraints
 		WHERE table_schema = ? AND table_name = ? AND constraint_type = 'CHECK'`, sqldb.Into(&checks))
 	r.table.Checked = r.table.Checked || checks > 0
-	return err
+	if err != nil || checks == 0 || !r.mariaDB {
+		return err
+	}
+	return r.readJSONChecks(ctx)
+}
+
+var jsonCheck = regexp.MustCompile("^json_valid\\([`\"](.+)[`\"]\\)$")
+
+func (r catalogReader) readJSONChecks(ctx context.Context) error {
+	return r.each(ctx, `SELECT check_clause FROM information_schema.check_constraints WHERE constraint_schema = ? AND table_name = ?`,
+		func(rows *sql.Rows) error {
+			var clause string
+			if err := rows.Scan(&clause); err != nil {
+				return err
+			}
+			if match := jsonCheck.FindStringSubmatch(clause); match != nil {
+				if position := r.table.Find(match[1]); position >= 0 {
+					r.table.Columns[position].HoldsJSON = true
+				}
+			}
+			return nil
+		})
 }
 
 var triggerGrant = regexp.MustCompile(`^GRANT (?:ALL PRIVILEGES|(?:.*, )?TRIGGER(?:, .*)?) ON (\S+) TO `)
