@@ -229,6 +229,7 @@ func (e *debeziumEnvelope) rows(envelope logical.Image) Decoded {
 	if instead != nil {
 		return *instead
 	}
+	e.fitter.producer.table = table
 	c := e.event.change(kind)
 	c.before = e.before
 	c.after = e.after

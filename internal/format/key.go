@@ -45,7 +45,7 @@ func (d *decoder) readKey(ctx context.Context, record *kgo.Record) (logical.Imag
 	case failure != nil:
 		return image, withKeyFormatHint(failure, record.Key), nil
 	case image.Shape != nil:
-		return image, nil, nil
+		return d.producer.explained(image), nil, nil
 	case len(image.Faults) > 0:
 		problem := image.Faults[0].Problem
 		return image, row.Reject(problem.Code, "", "the record's key "+problem.Message), nil

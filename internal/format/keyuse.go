@@ -73,7 +73,6 @@ func (d *decoder) consultKey(ctx context.Context, record *kgo.Record, source *De
 	}
 	key, failure, err := d.readKey(ctx, record)
 	if failure == nil {
-		key = d.producer.explained(key)
 		source.details().Key = &row.Row{Schema: key.Shape, Values: key.Values}
 	}
 	source.details().KeyFault = failure
@@ -86,6 +85,6 @@ func (d *decoder) keyRow(ctx context.Context, record *kgo.Record) (row.Row, *row
 	if failure != nil || err != nil || key.Shape == BareKey {
 		return row.Row{Schema: key.Shape, Values: key.Values}, failure, err
 	}
-	fitted, faults := d.fitter.fit(d.producer.explained(key), fitting{partial: true})
+	fitted, faults := d.fitter.fit(key, fitting{partial: true})
 	return fitted, faults, nil
 }
