@@ -100,6 +100,24 @@ func TestATruncateIsPartOfARunThatIsAllOrNothing(t *testing.T) {
 	expectRows(t, s, "2|new", "4|new")
 }
 
+func TestCanalsTimesOrderATruncateUnlessTheyAreEqual(t *testing.T) {
+	t.Parallel()
+	o := rig.Embedded(t)
+	o.Partitions = 2
+	s := sandbox(t, o, idTable)
+	s.WriteJob(rig.Job{Source: "format = canal_json, schema = auto"})
+	insert := func(id, sentAt int) string {
+		return fmt.Sprintf(`{"type":"INSERT","table":"t","data":[{"id":"%d"}],"ts":%d}`, id, sentAt)
+	}
+	produceTo(s, 0, `{"type":"TRUNCATE","table":"t","isDdl":true,"ts":5}`, insert(1, 5))
+	produceTo(s, 1, insert(2, 4), insert(3, 6))
+	s.Run("run").Expect(0)
+	expectRows(t, s, "1", "3")
+	produceTo(s, 1, insert(4, 5))
+	s.Run("run").Expect(3, "do not say which", "offset 2")
+	expectRows(t, s, "1", "3")
+}
+
 func TestAPauseVouchesForEventsThatHaveExpired(t *testing.T) {
 	t.Parallel()
 	o := rig.Embedded(t)

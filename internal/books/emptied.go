@@ -30,14 +30,16 @@ const (
 	After
 )
 
-// SideOf places an event of the mark's table. One that only its offset places, in the mark's own partition, counts as
-// After: if it is read again, so is the truncate.
+// SideOf places an event of the mark's table. In the mark's own partition no clock may overrule the offsets, and an
+// event with no place in the log counts as After: if it is read again, so is the truncate.
 func (m *Mark) SideOf(partition job.Partition, position events.Position) Side {
 	order, known := position.Compare(m.Position)
 	switch {
+	case partition == m.Partition && (!known || !position.SharesLog(m.Position)):
+		return After
 	case known && order < 0:
 		return Before
-	case known, partition == m.Partition, partition.Number >= m.Partitions:
+	case known, partition.Number >= m.Partitions:
 		return After
 	default:
 		return UnknownSide

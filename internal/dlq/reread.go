@@ -105,7 +105,7 @@ func (r *rereader) read(ctx context.Context, letters []*letter) ([]candidate, er
 		}
 		for i, source := range r.own(l, sources) {
 			c.patched = append(c.patched, r.repair.apply(feed, &source)...)
-			c.hidesCascades = from.Format.Name.HidesCascades(source.Origin)
+			c.hidesCascades = from.Format.HidesCascades(source.Origin)
 			c.sources = append(c.sources, intake.Source{Decoded: source, Feed: feed, Record: c.record, Index: l.index + int32(i)})
 		}
 		if r.reader.Memory != nil {

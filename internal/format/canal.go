@@ -19,7 +19,7 @@ type canalFormat struct {
 
 type canalEvent struct {
 	operation, data, old, mysqlTypes, sqlTypes row.Value
-	time                                       int64
+	time, sentAt                               int64
 	isDDL                                      bool
 	path                                       TablePath
 }
@@ -40,6 +40,8 @@ func (f *canalFormat) readObject(scanner *jsonscan.Scanner, out []Decoded) []Dec
 			e.sqlTypes = value
 		case "es":
 			e.time = millisOf(value, time.Millisecond)
+		case "ts":
+			e.sentAt = millisOf(value, time.Millisecond)
 		case "isDdl":
 			e.isDDL = value == row.BoolValue(true)
 		case "database":
@@ -51,6 +53,15 @@ func (f *canalFormat) readObject(scanner *jsonscan.Scanner, out []Decoded) []Dec
 	if scanner.Err() != nil {
 		return out
 	}
+	first := len(out)
+	out = f.appendEvent(out, &e)
+	for i := first; i < len(out); i++ {
+		out[i].Origin.Position = Position{ChangedAt: e.time, SentAt: e.sentAt}
+	}
+	return out
+}
+
+func (f *canalFormat) appendEvent(out []Decoded, e *canalEvent) []Decoded {
 	table := f.tables.join(e.path)
 	switch operation := strings.ToUpper(textOf(e.operation)); operation {
 	case "TRUNCATE":
@@ -67,7 +78,7 @@ func (f *canalFormat) readObject(scanner *jsonscan.Scanner, out []Decoded) []Dec
 		case e.data.Kind() != row.Array || !e.old.IsMissing() && e.old.Kind() != row.Array && kind == row.UpdateAfter:
 			return append(out, rejected(row.Malformed, "the change event's data and old must be arrays of rows").from(table))
 		}
-		return f.appendRows(out, kind, &e, table)
+		return f.appendRows(out, kind, e, table)
 	}
 }
 

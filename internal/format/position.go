@@ -17,9 +17,14 @@ type Origin struct {
 }
 
 // HidesCascades reports whether the source's log lacks the changes that its foreign keys make, as MySQL's does.
-func (n Name) HidesCascades(origin Origin) bool {
-	return n == CanalJSON || n == MaxwellJSON || origin.Connector == "mysql" || origin.Connector == "mariadb"
+// A flattened message that names no connector may be from such a source.
+func (c Config) HidesCascades(origin Origin) bool {
+	return c.Name.IsMySQL() || origin.Connector == "mysql" || origin.Connector == "mariadb" ||
+		origin.Connector == "" && c.Debezium.Flattening == Flattened
 }
+
+// IsMySQL reports whether the format's events can only come from MySQL's log.
+func (n Name) IsMySQL() bool { return n == CanalJSON || n == MaxwellJSON }
 
 // Position is an event's place in its source's log. It is stored as JSON.
 type Position struct {
@@ -47,7 +52,7 @@ func (p Position) Compare(other Position) (order int, known bool) {
 		return 1, true
 	case other.happenedAfterSending(p):
 		return -1, true
-	case p.Log != "" && p.Log == other.Log && p.At != other.At:
+	case p.SharesLog(other) && p.At != other.At:
 		return slices.Compare(p.At[:], other.At[:]), true
 	default:
 		return cmp.Compare(p.SentAt, other.SentAt), p.SentAt != 0 && other.SentAt != 0 && p.SentAt != other.SentAt
@@ -55,9 +60,10 @@ func (p Position) Compare(other Position) (order int, known bool) {
 }
 
 // IsSame reports whether two events have one place, as a message has that is delivered again.
-func (p Position) IsSame(other Position) bool {
-	return p.Log != "" && p.Log == other.Log && p.At == other.At
-}
+func (p Position) IsSame(other Position) bool { return p.SharesLog(other) && p.At == other.At }
+
+// SharesLog reports whether both events have a place in one log.
+func (p Position) SharesLog(other Position) bool { return p.Log != "" && p.Log == other.Log }
 
 // happenedAfterSending outranks the log, whose places start again after a failover or a restore.
 func (p Position) happenedAfterSending(other Position) bool {

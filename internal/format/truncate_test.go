@@ -28,6 +28,23 @@ func TestATruncateNamesItsTable(t *testing.T) {
 	}
 }
 
+func TestAnEventHasItsPosition(t *testing.T) {
+	for _, c := range []struct {
+		name    Name
+		message string
+		want    Position
+	}{
+		{DebeziumJSON, `{"op":"t","ts_ms":9,"source":{"lsn":7,"ts_ms":8}}`, Position{Log: "lsn", At: [3]int64{0, 7}, ChangedAt: 8, SentAt: 9}},
+		{DebeziumJSON, `{"op":"c","after":{"id":1},"source":{"file":"a.b.000012","pos":7,"row":2}}`, Position{Log: "a.b", At: [3]int64{12, 7, 2}}},
+		{DebeziumJSON, `{"op":"r","after":{"id":1},"ts_ms":9,"source":{"file":"","pos":0,"lsn":null}}`, Position{SentAt: 9}},
+		{CanalJSON, `{"type":"INSERT","data":[{"id":"1"}],"es":8,"ts":9}`, Position{ChangedAt: 8, SentAt: 9}},
+	} {
+		if got := decodeEvent(t, c.name, c.message).Origin.Position; got != c.want {
+			t.Errorf("%s is at %+v, want %+v", c.message, got, c.want)
+		}
+	}
+}
+
 func TestPositionsOrderAnEventAndATruncate(t *testing.T) {
 	const hour = 3_600_000
 	binlog := func(file, pos int64) Position { return Position{Log: "bin", At: [3]int64{file, pos}} }

@@ -211,6 +211,7 @@ func (c *checker) checkSource(ctx context.Context) (detail string, err error) {
 	if err != nil {
 		return "", err
 	}
+	c.sink.NotePartitions(survey.Logs.Partitions())
 	detail = fmt.Sprintf("%s (%d partitions), group %s", strings.Join(c.topics, ", "), len(survey.Logs), c.job.Source.Group)
 	return detail, c.requireOperation(ctx, kadm.OpRead, c.topics...)
 }
@@ -244,6 +245,9 @@ func (c *checker) checkLetterTopic(ctx context.Context, topic string) (string, e
 func (c *checker) checkSink(ctx context.Context, db *sqldb.DB) (string, error) {
 	warnings, err := c.sink.Verify(ctx, db)
 	c.Warnings = append(c.Warnings, warnings...)
+	if err == nil {
+		err = c.checkCascades(ctx)
+	}
 	return c.sink.String() + " in " + db.Settings.String(), err
 }
 

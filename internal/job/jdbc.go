@@ -29,6 +29,7 @@ type Jdbc struct {
 	RememberDeletes time.Duration
 	// SkipTruncates is on_truncate = SKIP.
 	SkipTruncates bool
+	ForeignKeys   ForeignKeys
 
 	SchemaMode SchemaMode
 	DataMode   DataMode
@@ -55,6 +56,15 @@ const (
 	DropData     DataMode = "DROP_DATA"
 	RequireEmpty DataMode = "ERROR_WHEN_DATA_EXISTS"
 	RunCustomSQL DataMode = "CUSTOM_PROCESSING"
+)
+
+// ForeignKeys is the user's choice of what the keys of a sink's tables do. It is empty if there is none.
+type ForeignKeys string
+
+// The values of foreign_keys.
+const (
+	EnforceKeys ForeignKeys = "ENFORCE"
+	IgnoreKeys  ForeignKeys = "IGNORE"
 )
 
 // Destroys reports whether a save mode may remove rows.
@@ -90,6 +100,8 @@ type jdbcOptions struct {
 	RememberDeletes time.Duration `key:"remember_deletes" default:"7d" min:"1s"`
 	// `SKIP` keeps the rows of a source table that is [truncated](sql-sink.md#truncates). Default: `APPLY`.
 	OnTruncate string `key:"on_truncate" enum:"APPLY,SKIP"`
+	// `ENFORCE` or `IGNORE` all [foreign keys](sql-sink.md#foreign-keys). Default: only those between copied tables are off.
+	ForeignKeys ForeignKeys `key:"foreign_keys" enum:"ENFORCE,IGNORE"`
 
 	// What is done about a table when the job [first meets it](sql-sink.md#save-modes).
 	SchemaMode SchemaMode `key:"schema_save_mode" enum:"CREATE_SCHEMA_WHEN_NOT_EXIST,RECREATE_SCHEMA,ERROR_WHEN_SCHEMA_NOT_EXIST,IGNORE" default:"CREATE_SCHEMA_WHEN_NOT_EXIST"`
@@ -109,7 +121,7 @@ func (l *loader) readJdbc(sink *Sink, block *hocon.Node, shapesAreKnown bool) {
 	jdbc := &Jdbc{
 		SkipDuplicates: options.OnDuplicate == "skip", NoUpsert: !options.Upsert, InsertOnly: options.InsertOnly,
 		DeleteOnTombstone: options.Tombstones, VersionField: options.VersionField, noIndexes: !options.CreateIndex,
-		RememberDeletes: options.RememberDeletes, SkipTruncates: options.OnTruncate == "SKIP",
+		RememberDeletes: options.RememberDeletes, SkipTruncates: options.OnTruncate == "SKIP", ForeignKeys: options.ForeignKeys,
 	}
 	if sink.Jdbc = jdbc; !sound {
 		return

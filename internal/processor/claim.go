@@ -116,6 +116,7 @@ func (m *Member) survey(ctx context.Context, topics []string, atStart bool) (*of
 	if err != nil {
 		return nil, err
 	}
+	m.sink.NotePartitions(survey.Logs.Partitions())
 	if err := m.checkPartitionCounts(ctx, survey.Logs); err != nil {
 		return nil, err
 	}

@@ -145,7 +145,7 @@ func (d *decoder) changeOf(source *intake.Source) *change {
 	}
 	c := &change{
 		table: source.Row.Table, position: source.Origin.Position,
-		isTombstone: source.IsTombstone(), hidesCascades: config.Name.HidesCascades(source.Origin),
+		isTombstone: source.IsTombstone(), hidesCascades: config.HidesCascades(source.Origin),
 	}
 	if source.Truncate {
 		emptied, goesElsewhere := d.reader.Reach(*source)

@@ -206,7 +206,7 @@ func (r *rewriter) unitOf(ctx context.Context, source intake.Source, partition j
 	rows, _ := r.reach.Split(outcome.Rows)
 	return sink.Unit{
 		Topic: partition.Topic, Partition: partition.Number, Rows: rows, Keyless: len(source.Record.Key) == 0,
-		HidesCascades: r.m.job.Source.Feeds[r.feed].Format.Name.HidesCascades(source.Origin),
+		HidesCascades: r.m.job.Source.Feeds[r.feed].Format.HidesCascades(source.Origin),
 	}, nil
 }
 

@@ -140,6 +140,14 @@ func (m *Member) checkSource(ctx context.Context) error {
 	if err == nil && len(topics) == 0 {
 		m.log.Warn("no topic matches the pattern", "pattern", m.job.Source.Pattern)
 	}
+	if err != nil || len(topics) == 0 || !m.job.CopiesChanges() {
+		return err
+	}
+	// Whether the sink may let a foreign key cascade depends on the partitions.
+	survey, err := offsets.NewGroup(m.admin, m.job.Source, books.Job{}).Survey(ctx, topics)
+	if err == nil {
+		m.sink.NotePartitions(survey.Logs.Partitions())
+	}
 	return err
 }
 

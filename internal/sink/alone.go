@@ -101,6 +101,9 @@ func (r *run) apply(ctx context.Context, o *op) (*sqldb.Fault, error) {
 	if o.keyChange == "" {
 		return r.applyChange(ctx, o)
 	}
+	if r.movesWithChildren(o) {
+		return r.moveWithChildren(ctx, o)
+	}
 	if o.unit.Rows[o.source].Change == row.Delete {
 		if fault, err := r.saveLargeValues(ctx, o); fault != nil || err != nil {
 			return fault, err

@@ -43,7 +43,7 @@ func (w *Writer) Empty(ctx context.Context, txs Txs, topic string, keys []chain.
 	}
 	var names []string
 	for _, t := range targets {
-		if err := w.deleteAll(ctx, txs.Rows, t); err != nil {
+		if err := w.sink.emptyTable(ctx, txs.Rows, t); err != nil {
 			return nil, err
 		}
 		// The source starts its versions afresh.
@@ -57,7 +57,25 @@ func (w *Writer) Empty(ctx context.Context, txs Txs, topic string, keys []chain.
 	return names, nil
 }
 
-func (w *Writer) deleteAll(ctx context.Context, tx *sqldb.Tx, t *target) error {
+// emptyTable turns keys off as for any change of the table, since the source sends a truncate for each table that it empties.
+func (s *Sink) emptyTable(ctx context.Context, tx *sqldb.Tx, t *target) error {
+	if !s.maySuspendKeys() {
+		return t.deleteAll(ctx, tx)
+	}
+	keys, err := s.keysAround(ctx, tx, []*target{t})
+	if err != nil {
+		return err
+	}
+	if len(keys.linksOf(t)) == 0 {
+		return t.deleteAll(ctx, tx)
+	}
+	if err := t.keepTriggers(ctx, tx); err != nil {
+		return err
+	}
+	return s.withoutKeys(ctx, tx, func() error { return t.deleteAll(ctx, tx) })
+}
+
+func (t *target) deleteAll(ctx context.Context, tx *sqldb.Tx) error {
 	_, err := t.dialect.Exec(ctx, tx, "DELETE FROM "+sqldb.QuoteTable(t.dialect, t.Table))
 	if err == nil {
 		return nil

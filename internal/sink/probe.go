@@ -70,6 +70,9 @@ func (r *run) probeDuplicates(ctx context.Context, items []item) error {
 }
 
 func (r *run) probeParents(ctx context.Context, items []item) error {
+	if r.keysAreOff {
+		return nil
+	}
 	// When skipping, a duplicate key that the probe misses may be what the server meets first.
 	certain := r.into.table.Triggers == sqldb.NoTriggers && !r.into.skipDuplicates
 	for i := range r.into.table.ForeignKeys {

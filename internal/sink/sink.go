@@ -79,6 +79,7 @@ type Sink struct {
 	queries map[string]*query
 	unknown unknownFields
 	catalog *sqldb.Catalog
+	copies  copies
 
 	mu sync.Mutex
 	// prepared are the tables whose save modes have been seen to.

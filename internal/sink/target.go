@@ -39,6 +39,8 @@ type target struct {
 	hasArbiter bool
 	// entangled is a table in which rows with different keys can stand in each other's way.
 	entangled bool
+	// cascades is set if a change of its rows may change those of a table that the job copies too.
+	cascades bool
 	// dropsSome is set once a trigger has dropped only some rows of a statement.
 	dropsSome bool
 	// alike remembers which kinds of difference between ASCII texts a column overlooks.

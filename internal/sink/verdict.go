@@ -210,7 +210,6 @@ func (t *target) serverRejection(ctx context.Context, tx *sqldb.Tx, fault *sqldb
 
 // brokenKey returns the foreign key that a fault names or, if it names none, one that has no parent.
 func (t *target) brokenKey(ctx context.Context, tx *sqldb.Tx, fault *sqldb.Fault, values []row.Value) (*sqldb.ForeignKey, error) {
-	d := t.dialect
 	for i := range t.table.ForeignKeys {
 		key := &t.table.ForeignKeys[i]
 		if key.Name != "" && key.Name == fault.Constraint {
@@ -219,21 +218,28 @@ func (t *target) brokenKey(ctx context.Context, tx *sqldb.Tx, fault *sqldb.Fault
 		if key.Name != "" || t.templated() {
 			continue
 		}
-		tuple := make([]row.Value, len(key.Columns))
-		for i, column := range key.Columns {
-			tuple[i] = values[column]
-		}
-		if slices.ContainsFunc(tuple, row.Value.IsMissing) {
-			continue
-		}
-		found := false
-		query := fmt.Sprintf("SELECT TRUE FROM %s WHERE (%s) = %s LIMIT 1",
-			sqldb.QuoteTable(d, key.Parent), sqldb.QuoteAll(d, key.ParentColumns), sqldb.AppendTuple(nil, d, tuple))
-		if err := sqldb.Select(ctx, tx, sqldb.Into(&found), query); err != nil || !found {
+		if orphaned, err := t.lacksParent(ctx, tx, key, values); err != nil || orphaned {
 			return key, err
 		}
 	}
 	return nil, nil
+}
+
+// lacksParent is false for a row that leaves a column of the key without a value.
+func (t *target) lacksParent(ctx context.Context, tx *sqldb.Tx, key *sqldb.ForeignKey, values []row.Value) (bool, error) {
+	tuple := make([]row.Value, len(key.Columns))
+	for i, column := range key.Columns {
+		tuple[i] = values[column]
+	}
+	if slices.ContainsFunc(tuple, row.Value.IsMissing) {
+		return false, nil
+	}
+	d := t.dialect
+	found := false
+	query := fmt.Sprintf("SELECT TRUE FROM %s WHERE (%s) = %s LIMIT 1",
+		sqldb.QuoteTable(d, key.Parent), sqldb.QuoteAll(d, key.ParentColumns), sqldb.AppendTuple(nil, d, tuple))
+	err := sqldb.Select(ctx, tx, sqldb.Into(&found), query)
+	return !found, err
 }
 
 func missingParent(key *sqldb.ForeignKey) string { return "has no parent in " + key.Parent.String() }

@@ -40,7 +40,7 @@ func (s *Sink) Verify(ctx context.Context, db *sqldb.DB) (warnings []string, err
 			warnings = append(warnings, found...)
 		}
 	}
-	return slices.Compact(warnings), nil
+	return slices.Compact(warnings), s.verifyKeys(ctx, db)
 }
 
 func (t *target) whyNotCreated() string {

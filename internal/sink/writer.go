@@ -28,6 +28,8 @@ type Writer struct {
 	absent map[job.TableName]bool
 	// writes counts the calls of Write.
 	writes uint64
+	// keysAreOff is set while the server checks no foreign key.
+	keysAreOff bool
 
 	// These describe the batch in hand, and are reused for the next.
 	touched []*target
@@ -88,5 +90,5 @@ func (w *Writer) write(ctx context.Context, txs Txs, units []Unit) error {
 	if err := w.markOutdated(ctx, txs.Rows, units); err != nil {
 		return err
 	}
-	return w.sendItems(ctx, txs)
+	return w.sendUnderKeys(ctx, txs)
 }

@@ -13,6 +13,7 @@ import (
 // Dialect is all that differs between families of servers.
 type Dialect interface {
 	Failures
+	KeySwitch
 	Matcher
 
 	// Syntax returns the dialect's fixed spellings.

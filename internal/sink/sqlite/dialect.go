@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"modernc.org/sqlite"
 
@@ -39,7 +40,7 @@ func Open(settings job.Database, create bool) (*sqldb.DB, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open %s: %w", settings, err)
 	}
-	return sqldb.NewDB(settings, connector, dialect{}, 1), nil
+	return sqldb.NewDB(settings, connector, newDialect(), 1), nil
 }
 
 func openInMemory(settings job.Database) (*sqldb.DB, error) {
@@ -47,12 +48,17 @@ func openInMemory(settings job.Database) (*sqldb.DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	db := sqldb.NewDB(settings, connector, dialect{}, 1)
+	db := sqldb.NewDB(settings, connector, newDialect(), 1)
 	db.Anchor, err = connector.Connect(context.Background())
 	return db, err
 }
 
-type dialect struct{}
+type dialect struct {
+	// keysOff is set once the pool's transactions go without foreign keys.
+	keysOff *atomic.Bool
+}
+
+func newDialect() dialect { return dialect{keysOff: &atomic.Bool{}} }
 
 var syntax = sqldb.Syntax{
 	HasBytes:  "instr(%s, %s) > 0",
@@ -70,7 +76,12 @@ func (dialect) ReadColumn(quoted string, _ *sqldb.Column) string { return quoted
 // begin takes the file's one lock for writing.
 const begin = "BEGIN IMMEDIATE"
 
-func (dialect) Begin(ctx context.Context, conn *sqldb.Tx) error {
+func (d dialect) Begin(ctx context.Context, conn *sqldb.Tx) error {
+	if d.keysOff.Load() {
+		if _, err := conn.ExecContext(ctx, "PRAGMA foreign_keys = OFF"); err != nil {
+			return err
+		}
+	}
 	_, err := conn.ExecContext(ctx, begin)
 	return err
 }

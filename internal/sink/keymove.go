@@ -1,0 +1,73 @@
+package sink
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spillway/spillway/internal/books"
+	"github.com/spillway/spillway/internal/sqldb"
+	"github.com/spillway/spillway/row"
+)
+
+// Debezium sends a change of a key as a delete and an insert. Where the target's foreign keys must repeat the source's
+// cascades, that would delete the row's children. So the delete only saves the old key, and the insert moves the row.
+
+// movesWithChildren reports whether the op is half of such a change.
+func (r *run) movesWithChildren(o *op) bool {
+	return o.keyChange != "" && o.unit.HidesCascades && o.to.cascades && o.to.key != nil && r.books != nil
+}
+
+func (r *run) leftKey(o *op) books.MovedRow {
+	saved := r.movedRow(o)
+	saved.ID = digestOf([]byte("key " + saved.ID))
+	return saved
+}
+
+func (r *run) moveWithChildren(ctx context.Context, o *op) (*sqldb.Fault, error) {
+	if o.action == remove {
+		return r.saveLeftKey(ctx, o)
+	}
+	saved, err := r.leftKey(o).Load(ctx, r.books)
+	if err != nil {
+		return nil, fmt.Errorf("read spillway_moved_values: %w", err)
+	}
+	if len(saved) == 0 {
+		return r.applyChange(ctx, o)
+	}
+	t := o.to
+	moving := *o
+	moving.old = make([]row.Value, t.width())
+	for _, position := range t.key {
+		column := &t.table.Columns[position]
+		moving.old[position] = storedValue(string(saved[column.Name]), column)
+	}
+	fault, err := r.guardIf(ctx, true, func() (*sqldb.Fault, error) { return r.applyChange(ctx, &moving) })
+	o.filtered = moving.filtered
+	if fault != nil || err != nil {
+		return fault, err
+	}
+	if err := r.leftKey(o).Forget(ctx, r.books); err != nil {
+		return nil, fmt.Errorf("write spillway_moved_values: %w", err)
+	}
+	return nil, nil
+}
+
+func (r *run) saveLeftKey(ctx context.Context, o *op) (*sqldb.Fault, error) {
+	t := o.to
+	var stored [][]row.Value
+	fault, err := r.guardIf(ctx, t.needsGuard(), func() (_ *sqldb.Fault, err error) {
+		stored, err = r.readRows(ctx, t, "WHERE "+string(t.appendMatch(nil, o.values)))
+		return nil, err
+	})
+	if fault != nil || err != nil || stored == nil {
+		return fault, err
+	}
+	key := map[string][]byte{}
+	for _, position := range t.key {
+		key[t.table.Columns[position].Name] = []byte(stored[0][position].Text())
+	}
+	if err := r.leftKey(o).Save(ctx, r.books, key, t.owner.Jdbc.RememberDeletes); err != nil {
+		return nil, fmt.Errorf("write spillway_moved_values: %w", err)
+	}
+	return nil, nil
+}
