@@ -79,7 +79,7 @@ func (d *decoder) keyReaderFor(ctx context.Context, record *kgo.Record) (read ke
 	case isLabelled && d.config.Registry == nil:
 		return d.keyOfUnknownSchema, key, nil
 	case isLabelled && fault != nil:
-		return malformed(fault.Error()).key, key, nil
+		return malformed(fault.Error()).key, key, nil //nolint:nilerr // the record's fault is no outage
 	case isLabelled && label.AvroJSON:
 		return avroInJSON.key, key, nil
 	case isLabelled:

@@ -18,12 +18,14 @@ const (
 )
 
 func headerOf(record *kgo.Record, name string) (value []byte, found bool) {
-	for _, header := range slices.Backward(record.Headers) {
+	// The last one counts. An iterator would allocate for every message.
+	for _, header := range record.Headers {
 		if header.Key == name {
-			return header.Value, true
+			value = header.Value
+			found = true
 		}
 	}
-	return nil, false
+	return value, found
 }
 
 // noteKeyChange gives both halves of a key change one name: their place in the source's log, else their two keys.

@@ -61,6 +61,9 @@ func (c converter) convert(v row.Value, to *slot) (row.Value, *row.Rejection) {
 	case sqldb.Float:
 		return c.float(v, column)
 	case sqldb.Text, sqldb.Enum:
+		if isUnnamed(v, to) {
+			return refuse(row.BadValue, v, "is a number that its enum has no name for")
+		}
 		return c.text(v, column)
 	case sqldb.Binary:
 		return c.binary(v, column, to.untyped)

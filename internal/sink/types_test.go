@@ -186,6 +186,8 @@ var mysqlCells = []cell{
 	{column: "time(1)", schema: debeziumType("time.Interval"), value: `"P0Y0M1DT0H0M-1.5S"`, want: "23:59:58.5"},
 	{column: "time", schema: debeziumType("time.Interval"), value: `"P0Y-1M0DT0H0M0S"`, want: "BAD_VALUE"},
 	{column: "enum('a,b','c')", value: `"a\\,b"`, want: "a,b"},
+	{column: "json", schema: `"type":"map"`, value: `{"a":["x\",:\\",1],"b":{}}`, want: `{"a": ["x\",:\\", 1], "b": {}}`},
+	{column: "json", schema: debeziumType("data.EnumSet"), value: `"a,b"`, read: "JSON_LENGTH(%s)", want: "2"},
 	{column: "year", schema: `"type":"int32",` + debeziumType("time.Year"), value: `2155`, want: "2155"},
 	{column: "double", schema: `"type":"double"`, value: `"NaN"`, want: "BAD_VALUE"},
 	{column: "float", value: `-3.4028235E38`, read: "%s < -3.4028234e38", want: "1"},
@@ -298,5 +300,13 @@ func TestProtobufValuesSuitTheirColumns(t *testing.T) {
 		d.exec(t, "CREATE TABLE t (number smallint, name text, list int[], j jsonb)")
 		must(t, d.open(t, "table = t").try(t.Context(), []Unit{{Rows: []chain.Output{{Row: decoded[0].Row}}}}))
 		d.holds(t, "SELECT * FROM t", `4,PAID,{4,7},"1"`)
+	})
+	onMySQLFamily(t, func(t *testing.T, d database) {
+		d.exec(t, "CREATE TABLE t (number smallint, name enum('NEW','PAID'), list json, j json)")
+		unnamed := format.New(format.Config{Name: format.Protobuf, Protobuf: message}).Decode([]byte("\x10\x02"), nil)
+		units := []Unit{{Rows: []chain.Output{{Row: decoded[0].Row}}}, {Rows: []chain.Output{{Row: unnamed[0].Row}}}}
+		must(t, d.open(t, "table = t").try(t.Context(), units))
+		equal(t, "verdicts", verdicts(units), "1:BAD_VALUE(name)")
+		d.holds(t, "SELECT number, name, j FROM t", `4,PAID,"1"`)
 	})
 }

@@ -2,6 +2,7 @@ package sink
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spillway/spillway/internal/format/logical"
@@ -13,6 +14,7 @@ import (
 func asSent(v row.Value, to *slot) row.Value {
 	wire := &to.from.Wire
 	hasDocuments := to.from.Element != nil && to.from.Element.Wire.Document
+	isJSON := to.column.Class == sqldb.JSON || to.column.HoldsJSON
 	switch class := to.column.Class; {
 	case class == sqldb.Integer, class == sqldb.Bits, class == sqldb.Decimal, class == sqldb.Float:
 		return logical.WireNumber(v, to.from)
@@ -25,15 +27,39 @@ func asSent(v row.Value, to *slot) row.Value {
 		return v
 	case class == sqldb.Enum && v.Kind() == row.String:
 		return unescapedMember(v, to.column.Members)
-	case wire.JSONValue && v.Kind() == row.String && class == sqldb.JSON:
+	case wire.JSONValue && v.Kind() == row.String && isJSON:
 		return row.StringValue(string(v.AppendJSON(nil)))
-	case wire.Set && v.Kind() == row.String && (class == sqldb.Array || class == sqldb.JSON):
+	case wire.Set && v.Kind() == row.String && (class == sqldb.Array || isJSON):
 		return arrayOf(strings.FieldsFunc(v.Text(), func(r rune) bool { return r == ',' }))
-	case v.Kind() == row.Array && hasDocuments && (class == sqldb.JSON || class == sqldb.Text): // MariaDB's JSON is text
+	case v.Kind() == row.Array && hasDocuments && (isJSON || class == sqldb.Text):
 		return embedDocuments(v)
+	case to.column.HoldsJSON && to.from.Kind == row.Object && v.Kind() == row.Object:
+		return spacedJSON(v)
 	default:
 		return v
 	}
+}
+
+// spacedJSON writes a record or a map, which came with no text of its own, as MySQL shows JSON. MariaDB keeps
+// whatever text it is given.
+func spacedJSON(v row.Value) row.Value {
+	compact := v.AppendJSON(nil)
+	spaced := make([]byte, 0, len(compact)+len(compact)/4)
+	var inString, escaped bool
+	for _, char := range compact {
+		spaced = append(spaced, char)
+		switch {
+		case escaped:
+			escaped = false
+		case char == '\\':
+			escaped = true
+		case char == '"':
+			inString = !inString
+		case !inString && (char == ':' || char == ','):
+			spaced = append(spaced, ' ')
+		}
+	}
+	return row.StringValue(string(spaced))
 }
 
 // unescapedMember undoes the backslash that Debezium puts before a comma in a member that it reads from MySQL's log.
@@ -76,4 +102,13 @@ func joinArray(elements []row.Value) row.Value {
 		json = element.AppendJSON(json)
 	}
 	return row.ArrayValue(string(append(json, ']')))
+}
+
+// isUnnamed reports whether a value is the digits of an enum's unknown number, which an ENUM would take for a position.
+func isUnnamed(v row.Value, to *slot) bool {
+	if to.from.Wire.Numbers == nil || to.column.Class != sqldb.Enum {
+		return false
+	}
+	_, err := strconv.Atoi(v.Text())
+	return err == nil && !slices.Contains(to.column.Members, v.Text())
 }
