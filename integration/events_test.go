@@ -209,3 +209,22 @@ func TestAKeyColumnIsReadFromTheRecordsKey(t *testing.T) {
 		rig.EqualList(t, "the binary key", s.Rows("SELECT MAX(id) FROM t"), "825373492")
 	}
 }
+
+func TestKeysThatOneEventSwaps(t *testing.T) {
+	t.Parallel()
+	s := sandbox(t, rig.Embedded(t), statusTable, "INSERT INTO t VALUES (1, 'oak'), (2, 'elm'), (5, 'ash'), (6, 'fir')")
+	const update = `{"type":"UPDATE","table":"t","pkNames":["id"],"data":[{"id":"%d","status":%q},{"id":"%d","status":%q}],"old":[{"id":"%d"},{"id":"%d"}]}`
+	runOn(s, rig.Job{Source: "format = canal_json, schema = auto"},
+		record("", fmt.Sprintf(update, 2, "oak", 1, "elm", 1, 2)), record("", fmt.Sprintf(update, 6, "ash", 7, "fir", 5, 6)))
+	expectRows(t, s, "1|elm", "2|oak", "6|ash", "7|fir")
+}
+
+func TestAFilterNeverDecidesOnAValueThatTheEventLacks(t *testing.T) {
+	t.Parallel()
+	s := sandbox(t, rig.Embedded(t), statusTable, "INSERT INTO t VALUES (1, 'open')")
+	runOn(s, rig.Job{Source: events, Transform: `Sql { query = "select * from t where status = 'open'" }`},
+		record("", envelope("u", "null", `{"id":1,"status":`+unavailable+`}`)),
+		record("", envelope("c", "null", `{"id":2,"status":`+unavailable+`}`)))
+	expectRows(t, s, "1|open")
+	expectLetters(t, s, "0 TRANSFORM RULE_ERROR", "1 TRANSFORM RULE_ERROR")
+}

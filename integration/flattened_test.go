@@ -95,3 +95,14 @@ func TestAFlattenedTableWithNoKeyNeedsTheOperation(t *testing.T) {
 	expectRows(t, s, "2")
 	expectLetters(t, s, "3 SINK MISSING_KEY", "4 SINK MISSING_KEY")
 }
+
+func TestAMessageThatOnlyLooksLikeDebeziumsIsNotGuessedAt(t *testing.T) {
+	t.Parallel()
+	s := sandbox(t, rig.Embedded(t), "CREATE TABLE t (id int PRIMARY KEY, at timestamp, day date)")
+	header := []string{"__debezium.context.connectorName", "mysql"}
+	runOn(s, rig.Job{Sink: upsertByID},
+		record("", `{"id":1,"at":1710037800000,"day":19792}`, header...),
+		record("", `{"id":2,"at":1209600000}`, header...))
+	rig.EqualList(t, "the rows", s.Rows("SELECT id, datetime(at), date(day) FROM t"), "1|2024-03-10 02:30:00|2024-03-10")
+	rig.Contains(t, "the message", expectLetters(t, s, "1 SINK BAD_VALUE at")[0].Message, "debezium_flattened")
+}

@@ -19,6 +19,7 @@ type canalFormat struct {
 
 type canalEvent struct {
 	operation, data, old, mysqlTypes, sqlTypes row.Value
+	keyNames                                   row.Value
 	time, sentAt                               int64
 	isDDL                                      bool
 	path                                       TablePath
@@ -34,6 +35,8 @@ func (f *canalFormat) readObject(scanner *jsonscan.Scanner, out []Decoded) []Dec
 			e.data = value
 		case "old":
 			e.old = value
+		case "pkNames":
+			e.keyNames = value
 		case "mysqlType":
 			e.mysqlTypes = value
 		case "sqlType":
@@ -99,6 +102,9 @@ func (f *canalFormat) appendRows(out []Decoded, kind row.Change, e *canalEvent, 
 	}
 	if len(out) == first {
 		return append(out, Decoded{Filtered: true})
+	}
+	if kind == row.UpdateAfter {
+		keepTakenKeys(out[first:], e.keyNames)
 	}
 	return out
 }

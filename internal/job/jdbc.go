@@ -23,8 +23,9 @@ type Jdbc struct {
 	SkipDuplicates bool
 	// With keys, NoUpsert makes an insert an INSERT and an update an UPDATE; InsertOnly makes both an INSERT.
 	NoUpsert, InsertOnly bool
-	DeleteOnTombstone    bool
-	VersionField         string
+	// SaysTombstones is set if the job file has delete_on_tombstone, whatever its value. See TombstonesOf.
+	DeleteOnTombstone, SaysTombstones bool
+	VersionField                      string
 	// RememberDeletes is for how long a deleted row's version is kept.
 	RememberDeletes time.Duration
 	// SkipTruncates is on_truncate = SKIP.
@@ -92,8 +93,8 @@ type jdbcOptions struct {
 	InsertOnly bool `key:"support_upsert_by_insert_only"`
 	// No effect.
 	UpdateKeys bool `key:"is_primary_key_updated"`
-	// Delete by a tombstone's key; otherwise tombstones are filtered.
-	Tombstones bool `key:"delete_on_tombstone"`
+	// True deletes by a [tombstone's](formats.md#tombstones) key, and false filters tombstones. Default: a letter among upserts of plain messages, a delete in a flattened topic, else filtered.
+	Tombstones *bool `key:"delete_on_tombstone"`
 	// Filter a change that is older in this column than the stored row, or than its delete.
 	VersionField string `key:"version_field"`
 	// With `version_field`, for how long a late change cannot bring a deleted row back.
@@ -120,7 +121,8 @@ func (l *loader) readJdbc(sink *Sink, block *hocon.Node, shapesAreKnown bool) {
 	sound := l.decode(block, &options, l.onUnknownPluginKeys)
 	jdbc := &Jdbc{
 		SkipDuplicates: options.OnDuplicate == "skip", NoUpsert: !options.Upsert, InsertOnly: options.InsertOnly,
-		DeleteOnTombstone: options.Tombstones, VersionField: options.VersionField, noIndexes: !options.CreateIndex,
+		DeleteOnTombstone: options.deletesOnTombstone(), SaysTombstones: options.Tombstones != nil,
+		VersionField: options.VersionField, noIndexes: !options.CreateIndex,
 		RememberDeletes: options.RememberDeletes, SkipTruncates: options.OnTruncate == "SKIP", ForeignKeys: options.ForeignKeys,
 	}
 	if sink.Jdbc = jdbc; !sound {
@@ -148,7 +150,7 @@ func (l *loader) checkQueryOptions(block *hocon.Node, options jdbcOptions) {
 	if len(options.PrimaryKeys) > 0 {
 		l.warn(at(block, "primary_keys").Errorf("is ignored, %s", why))
 	}
-	if options.Tombstones || options.VersionField != "" || len(options.Tables) > 0 {
+	if options.deletesOnTombstone() || options.VersionField != "" || len(options.Tables) > 0 {
 		l.fail(at(block, "version_field", "tables", "delete_on_tombstone").Errorf("cannot apply, %s", why).Suggest("use table in place of query"))
 	}
 }
@@ -163,9 +165,9 @@ func (l *loader) checkTableOptions(sink *Sink, block *hocon.Node) {
 		f := &l.job.Source.Feeds[feed]
 		keys, ownKey := jdbc.route.keysOf(f)
 		keyed := len(keys) > 0 || ownKey
-		if jdbc.DeleteOnTombstone && f.Format.HasChanges() && f.Table == "" && jdbc.route.namesOrigin() {
+		if jdbc.DeleteOnTombstone && jdbc.ignoresTombstones(f) {
 			l.warn(at(block, "delete_on_tombstone").Errorf("is ignored: a tombstone names no table, and the delete event before it does the work"))
-		} else if f.Format.Tombstones = f.Format.Tombstones || jdbc.DeleteOnTombstone; jdbc.DeleteOnTombstone && !keyed {
+		} else if jdbc.DeleteOnTombstone && !keyed {
 			l.fail(at(block, "delete_on_tombstone").Errorf("needs a key to delete by").Suggest("add primary_keys"))
 		}
 		if jdbc.VersionField != "" && (!keyed || jdbc.InsertOnly) {

@@ -49,8 +49,6 @@ type route struct {
 	inputs []int
 	// own is the sink's connection, and home the job's.
 	own, home Database
-	// saysTombstones is set if the job file has delete_on_tombstone, whatever its value.
-	saysTombstones bool
 }
 
 // origin is all that a placeholder may stand for.

@@ -38,7 +38,7 @@ func (l *loader) readRoute(sink *Sink, block *hocon.Node, options jdbcOptions, o
 	jdbc.route = route{
 		tableOptions: options.tableOptions, parts: splitQualified(wholeNames.Replace(cmp.Or(options.Table, "${table_name}"))),
 		query: options.Query, database: options.Database, schema: options.Schema, keys: options.PrimaryKeys, own: own, flows: sink.flows,
-		links: l.job.Chain, inputs: sink.Inputs, saysTombstones: block.Get("delete_on_tombstone") != nil,
+		links: l.job.Chain, inputs: sink.Inputs,
 	}
 	r := &jdbc.route
 	l.readColumns(sink, block)

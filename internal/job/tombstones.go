@@ -25,17 +25,16 @@ func (s *Jdbc) TombstonesOf(feed *Feed) Tombstones {
 	switch {
 	case s.QueryAt != "" || len(keys) == 0 && !ownKey || s.ignoresTombstones(feed):
 		return FilterTombstones
-	case s.DeleteOnTombstone, flattened && !s.SaysTombstones():
+	case s.DeleteOnTombstone, flattened && !s.SaysTombstones:
 		return DeleteTombstones
-	case s.SaysTombstones(), feed.Format.HasChanges(), s.InsertOnly, s.NoUpsert:
+	case s.SaysTombstones, feed.Format.HasChanges(), s.InsertOnly, s.NoUpsert:
 		return FilterTombstones
 	default:
 		return RejectTombstones
 	}
 }
 
-// SaysTombstones reports whether the job file sets delete_on_tombstone.
-func (s *Jdbc) SaysTombstones() bool { return s.route.saysTombstones }
+func (o jdbcOptions) deletesOnTombstone() bool { return o.Tombstones != nil && *o.Tombstones }
 
 // ignoresTombstones is for events that name their tables, which a tombstone does not.
 func (s *Jdbc) ignoresTombstones(feed *Feed) bool {

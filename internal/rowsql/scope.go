@@ -205,7 +205,7 @@ func (s *Scope) field(e *Expr) (Term, origin) {
 func (s *Scope) read(e *Expr, value row.Value) row.Value {
 	if value.IsMissing() {
 		s.missing = e
-		s.leftOut = s.leftOut || value.Kind() == row.Absent && s.current.Change != row.Insert
+		s.leftOut = s.leftOut || value.IsUnavailable() || value.Kind() == row.Absent && s.current.Change != row.Insert
 	}
 	return value
 }

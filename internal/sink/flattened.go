@@ -41,7 +41,7 @@ func (t *target) markedDelete(out *chain.Output) (row.Change, *row.Rejection) {
 	switch {
 	case t.query != nil, t.key == nil && (storesMark || !t.OwnKey):
 		return row.Insert, nil
-	case storesMark || options.SaysTombstones() && !options.DeleteOnTombstone:
+	case storesMark || options.SaysTombstones && !options.DeleteOnTombstone:
 		return row.UpdateAfter, nil
 	case options.DeleteOnTombstone || !t.mayStoreMarkElsewhere(out):
 		return row.Delete, nil
