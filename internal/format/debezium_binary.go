@@ -77,7 +77,7 @@ func readLiteral(v row.Value, mode setting[BinaryText]) (row.Value, *row.Rejecti
 func readBits(v row.Value, to logical.Destination) (row.Value, *row.Rejection) {
 	bytes, err := base64.StdEncoding.DecodeString(v.Text())
 	if err != nil {
-		return v, nil
+		return v, nil //nolint:nilerr // other text is its column's to judge
 	}
 	slices.Reverse(bytes)
 	if to.Kind == row.Bytes {

@@ -58,7 +58,7 @@ func readDecimalText(v row.Value, to logical.Destination, mode setting[DecimalTe
 		return row.Value{}, row.Reject(row.BadValue, "", "is not base64 text")
 	}
 	if err != nil || len(unscaled) == 0 {
-		return v, nil
+		return v, nil //nolint:nilerr // what is not base64 can only be digits
 	}
 	_, notDigits := row.Coercer{}.To(v, row.Type{Kind: row.Decimal})
 	isPrecise := mode.value == PreciseDecimals

@@ -94,7 +94,7 @@ func (t *debeziumTimes) text(v row.Value, to logical.Destination) (row.Value, *r
 	wallClock, notATime := t.coercer.To(row.StringValue(bare), row.Type{Kind: to.Kind})
 	moment, _ := t.coercer.To(v, row.Type{Kind: to.Kind})
 	if notATime != nil || wallClock == moment {
-		return v, nil
+		return v, nil //nolint:nilerr // text that is no time is rejected when it is converted
 	}
 	return twoReadings("could be a moment or a wall clock, which differ in job.time_zone; set debezium_time_unit to zoned or isostring")
 }
