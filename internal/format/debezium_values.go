@@ -159,9 +159,20 @@ func (r *debeziumReader) ReadFor(v row.Value, to logical.Destination) (row.Value
 		return r.times.interval(v)
 	case to.Kind >= row.Date && to.Kind <= row.Instant:
 		return r.times.read(v, to)
+	case r.times.unit == setting[TimeUnit]{Days, oneColumn} && (to.Kind == row.String || to.Form == logical.Document):
+		return r.readDays(v)
 	default:
 		return v, nil
 	}
+}
+
+// readDays is for a column of text or JSON, whose type does not say that it holds dates.
+func (r *debeziumReader) readDays(v row.Value) (row.Value, *row.Rejection) {
+	date := logical.Destination{Kind: row.Date, IsColumn: true}
+	if v.Kind() == row.Array {
+		return readElements(v, date, r)
+	}
+	return r.times.read(v, date)
 }
 
 func readElements(array row.Value, to logical.Destination, r logical.ColumnReader) (row.Value, *row.Rejection) {

@@ -127,6 +127,14 @@ func TestBareDatesAndTimestamps(t *testing.T) {
 		bareExample{"postgresql", "189302400000000", bareTimestamp, "1976-01-01 00:00:00"})
 }
 
+func TestDaysThatTheJobNamesAreDatesInTextAndJSON(t *testing.T) {
+	document := logical.Destination{Form: logical.Document, IsColumn: true}
+	expectBare(t, unitOfV(Days),
+		bareExample{"", "14", columnOf(row.String), "1970-01-15"},
+		bareExample{"", "[14,null]", document, `["1970-01-15",null]`})
+	expectBare(t, DebeziumValues{}, bareExample{"", "[14]", document, "[14]"})
+}
+
 func TestBareTimesAndIntervals(t *testing.T) {
 	time0 := columnWith(row.Time, 0)
 	time6 := columnWith(row.Time, 6)
