@@ -11,7 +11,7 @@ RELEASE := 9d5b4c477f54d3ce91fe45218dc0075c87a00c94
 
 PLATFORMS := linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 
-.PHONY: build dist test-dist test-upgrade lint test bench chaos services-up services-down
+.PHONY: build dist test-dist test-upgrade test-debezium lint test bench chaos services-up services-down
 
 build:
 	CGO_ENABLED=0 go build -o bin/spillway ./cmd/spillway
@@ -36,6 +36,11 @@ test-upgrade:
 	rm -rf bin/release
 	go test ./integration/upgrade -count=1 -release=$(CURDIR)/bin/spillway-release
 
+# SEED=2 gives another workload.
+test-debezium:
+	$(SERVICES) install connect apicurio
+	go test ./integration/debezium -v -count=1 -timeout=30m -whole -changes=100 -seed=$(or $(SEED),1)
+
 lint:
 	go build ./...
 	go vet ./...
@@ -50,6 +55,7 @@ test:
 	docker info >/dev/null 2>&1 || $(SERVICES) up
 	$(SERVICES) browser
 	$(SERVICES) promtool
+	$(SERVICES) install connect
 	go test $(RACE) -vet=off -count=1 -parallel=4 -timeout=40m ./internal/sink ./...
 
 # BENCH passes flags, such as BENCH="-db mysql -only Clean".

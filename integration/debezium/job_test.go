@@ -1,0 +1,85 @@
+package debezium
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/spillway/spillway/internal/testkit/rig"
+)
+
+const jobTemplate = `
+env {
+  job.name = %[1]q
+  job.mode = BATCH
+  error_handler { mode = ROUTE, dlq.topic = "%[1]s.letters" }
+}
+source {
+  Kafka {
+    bootstrap.servers = %q
+    topic = %q
+    pattern = true
+    schema = auto
+    %s
+  }
+}
+sink {
+  Jdbc {
+    %s
+    table = "${table_name}"
+  }
+}
+`
+
+// runJob copies some tables, and reports the letters.
+func runJob(t *testing.T, s servers, c *connector, target *rig.Database, tables []table) {
+	t.Helper()
+	topics := c.topicsOf(tables)
+	for i, topic := range topics {
+		topics[i] = regexp.QuoteMeta(topic)
+	}
+	source := strings.ReplaceAll(c.encoding.source, "<registry>", s.registry)
+	text := fmt.Sprintf(jobTemplate, target.Name+"_"+tables[0].name, s.kafka, strings.Join(topics, "|"), source, target.Connection(""))
+	file := filepath.Join(t.TempDir(), "job.conf")
+	if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	rig.Run(t, "run", file).Expect(0)
+
+	letters := listLetters(t, file)
+	if others := slices.DeleteFunc(slices.Clone(letters), isEarly); len(others) < len(letters) {
+		t.Logf("replaying %d changes that were read before the old key's row", len(letters)-len(others))
+		rig.Run(t, "dlq", "replay", file, "--yes")
+		letters = slices.Concat(others, listLetters(t, file))
+	}
+	seen := map[string]bool{}
+	for _, letter := range letters {
+		kind := fmt.Sprintf("%s: a letter, %s at %s, for %q", strings.TrimPrefix(letter.Topic, c.topicPrefix()), letter.Code, letter.Stage, letter.Field)
+		if !seen[kind] {
+			t.Errorf("%s: %s", kind, letter.Message)
+		}
+		seen[kind] = true
+	}
+}
+
+func listLetters(t *testing.T, file string) (letters []rig.Letter) {
+	t.Helper()
+	for line := range strings.Lines(rig.Run(t, "dlq", "list", file, "--json").Expect(0).Stdout) {
+		var letter rig.Letter
+		if err := json.Unmarshal([]byte(line), &letter); err != nil {
+			t.Fatal(err)
+		}
+		letters = append(letters, letter)
+	}
+	return letters
+}
+
+// isEarly is for a row whose large values are still under its old key, which another partition has yet to write.
+func isEarly(letter rig.Letter) bool {
+	return strings.HasSuffix(letter.Topic, ".large") && strings.Contains(letter.Message, "replay it once the earlier row is written")
+}
