@@ -18,7 +18,7 @@ const (
 )
 
 func headerOf(record *kgo.Record, name string) (value []byte, found bool) {
-	// The last one counts. An iterator would allocate for every message.
+	// The last one counts.
 	for _, header := range record.Headers {
 		if header.Key == name {
 			value = header.Value
