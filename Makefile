@@ -1,7 +1,8 @@
-GOLANGCI_LINT_VERSION := v2.15.0
+GOLANGCI_LINT_VERSION := 2.12.2
 
 CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/spillway
 GOLANGCI_LINT_DIR := $(CACHE)/golangci-lint-$(GOLANGCI_LINT_VERSION)
+GOLANGCI_LINT := $(GOLANGCI_LINT_DIR)/bin/golangci-lint
 SERVICES := integration/services/services.sh
 # The race detector leaves out SQLite's translated C, which it would make many times slower.
 RACE := -race -gcflags=modernc.org/sqlite/lib=-race=false -gcflags=modernc.org/libc/...=-race=false
@@ -41,12 +42,16 @@ test-debezium:
 	$(SERVICES) install connect apicurio
 	go test ./integration/debezium -v -count=1 -timeout=30m -whole -changes=100 -seed=$(or $(SEED),1)
 
-lint:
+lint: $(GOLANGCI_LINT)
 	go build ./...
 	go vet ./...
-	test -x "$(GOLANGCI_LINT_DIR)/golangci-lint" || GOBIN="$(GOLANGCI_LINT_DIR)" \
-		go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
-	"$(GOLANGCI_LINT_DIR)/golangci-lint" run ./...
+	"$(GOLANGCI_LINT)" run ./...
+
+# Compiling the linter takes minutes, so conda-forge's build comes first.
+$(GOLANGCI_LINT):
+	micromamba create --quiet --yes --prefix "$(GOLANGCI_LINT_DIR)" --override-channels --channel conda-forge --no-deps \
+		golangci-lint=$(GOLANGCI_LINT_VERSION) || \
+		GOBIN="$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_LINT_VERSION)
 
 # With a Docker engine the tests start containers. Without one they would start the local servers
 # themselves, but the downloads would then count against their timeout. The slow unit package goes first, so that

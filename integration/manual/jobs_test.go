@@ -33,7 +33,7 @@ func TestTheManualsWholeJobsRun(t *testing.T) {
 // homes says where in a job a fragment goes, by its first word.
 var homes = map[string]string{
 	"env": "<top>", "transform": "<top>", "budget": "<env>", "error_handler": "<env>", "sink": "<handler>", "format": "<source>",
-	"kafka.config": "<source>", "Lookup": "<transform>", "TableMerge": "<transform>",
+	"kafka.config": "<source>", "debezium_decimal_mode": "<source>", "Lookup": "<transform>", "TableMerge": "<transform>",
 }
 
 // frame reads change events, which may be of any table that a fragment names.

@@ -28,6 +28,11 @@ func headerOf(record *kgo.Record, name string) (value []byte, found bool) {
 	return value, found
 }
 
+func leavesKey(record *kgo.Record) bool {
+	_, found := headerOf(record, newKeyHeader)
+	return found
+}
+
 // noteKeyChange gives both halves of a key change one name: their place in the source's log, else their two keys.
 func (d *decoder) noteKeyChange(ctx context.Context, record *kgo.Record, source *Decoded) error {
 	isDelete := source.Row.Change == row.Delete

@@ -49,6 +49,8 @@ func findFolded(shape *row.Schema, name string) int {
 // consultKey completes a message's only row from the record's key and headers. Its error is an outage.
 func (d *decoder) consultKey(ctx context.Context, record *kgo.Record, source *Decoded) (err error) {
 	switch {
+	case source.lacks == lacksValue && d.config.Name.HasChanges() && leavesKey(record):
+		return nil // the row may be on its way to its new key, with its children
 	// A key names no table, so among the events of several tables a tombstone may be another's.
 	case source.lacks == lacksValue && d.config.Tombstones && d.config.Debezium.Only == (TablePath{}):
 		*source, err = d.tombstone(ctx, record)
@@ -58,7 +60,7 @@ func (d *decoder) consultKey(ctx context.Context, record *kgo.Record, source *De
 		deleted.Origin = source.Origin
 		*source = deleted.from(source.Row.Table).at(source.EventTime)
 	case source.Rejection != nil || source.Filtered || len(record.Key) == 0:
-		return nil
+		return nil //nolint:nilerr // a rejection is a verdict, not a failure
 	case source.lacks == lacksCertainty:
 		err = d.dropMadeUpValues(ctx, record, source)
 	}

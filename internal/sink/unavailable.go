@@ -40,7 +40,7 @@ func unavailableValues(b *binding, slots []int) *row.Rejection {
 		names[i] = b.slots[position].column.Name
 	}
 	return &row.Rejection{Code: row.BadValue, Fields: names, Message: "the event has a placeholder for " + strings.Join(names, ", ") +
-		", and no stored row has the value; replay it once the earlier row is written, or give the source table REPLICA IDENTITY FULL"}
+		", and no stored row has the value; replay it once the earlier row is written, or have the source send the whole row, as with REPLICA IDENTITY FULL"}
 }
 
 // mayBeLarge reports whether the source may store a column's values apart from their row.
