@@ -58,12 +58,47 @@ func TestADeleteGoesByItsKeyAndNotByMadeUpValues(t *testing.T) {
 
 func TestAMadeUpValueIsNoKeyToDeleteBy(t *testing.T) {
 	t.Parallel()
-	s := sandbox(t, rig.Embedded(t), "CREATE TABLE t (code int PRIMARY KEY, id int)", "INSERT INTO t VALUES (0, 9), (5, 1), (6, 2)")
-	runOn(s, rig.Job{Source: events},
-		record(idKey(1), envelope("d", `{"id":1,"code":0}`, "null")),
-		record(idKey(2), envelope("d", `{"id":2,"code":6}`, "null")))
-	expectRows(t, s, "0|9", "5|1")
-	expectLetters(t, s, "0 SINK MISSING_KEY code")
+	rig.Everywhere(t, func(t *testing.T, o rig.Options) {
+		s := sandbox(t, o, "CREATE TABLE t (code int PRIMARY KEY, id int, n int)", "INSERT INTO t VALUES (0, 9, 1), (5, 1, 1), (6, 2, 1), (7, 3, 1)")
+		runOn(s, rig.Job{Source: events},
+			record(idKey(1), envelope("d", `{"id":1,"code":0,"n":null}`, "null")),
+			record(idKey(2), envelope("d", `{"id":2,"code":7,"n":null}`, "null")), // the column's default
+			record(idKey(4), envelope("d", `{"id":4,"code":7,"n":null}`, "null")),
+			record(idKey(9), envelope("d", `{"id":9,"code":0,"n":1}`, "null")))
+		expectRows(t, s, "5|1|1", "6|2|1", "7|3|1")
+		expectLetters(t, s, "0 SINK MISSING_KEY code", "1 SINK MISSING_KEY code")
+	})
+}
+
+func TestAFilterOnWhatNeverChangesDeletesNothing(t *testing.T) {
+	t.Parallel()
+	s := sandbox(t, rig.Embedded(t), statusTable, threeOpen)
+	transform := `Metadata { metadata_fields { Table = origin } }
+		Sql { query = "select id, status from t where origin = 't' and tenant = 1 and status = 'open'" }`
+	change := func(op string, tenant, id int, status string) *kgo.Record {
+		key := fmt.Sprintf(`{"tenant":%d,"id":%d}`, tenant, id)
+		return record(key, envelope(op, "null", fmt.Sprintf(`{"tenant":%d,"id":%d,"status":%q}`, tenant, id, status)))
+	}
+	ofOtherTable := func(r *kgo.Record, key []byte) *kgo.Record {
+		return &kgo.Record{Key: key, Value: []byte(strings.Replace(string(r.Value), `"table":"t"`, `"table":"other"`, 1))}
+	}
+	first := change("u", 1, 1, "open")
+	runOn(s, rig.Job{Source: events, Transform: transform},
+		change("u", 2, 1, "open"), ofOtherTable(first, first.Key), ofOtherTable(first, nil),
+		change("u", 1, 2, "closed"), change("r", 1, 3, "closed"))
+	expectRows(t, s, "1|open")
+	expectLetters(t, s)
+}
+
+func TestAFilteredRowDeletesNoOtherRowWithItsValues(t *testing.T) {
+	t.Parallel()
+	s := sandbox(t, rig.Embedded(t), "CREATE TABLE t (email varchar(9) PRIMARY KEY, id int, status varchar(9))", "INSERT INTO t VALUES ('a', 1, 'open')")
+	closed := func(id int) *kgo.Record {
+		return record(idKey(id), envelope("u", "null", fmt.Sprintf(`{"id":%d,"email":"a","status":"closed"}`, id)))
+	}
+	runOn(s, rig.Job{Source: events, Transform: `Sql { query = "select * from t where status = 'open'" }`}, closed(2), closed(1))
+	expectRows(t, s, "a|1|open")
+	expectLetters(t, s, "1 SINK MISSING_KEY email")
 }
 
 func TestAnUpdateThatLeavesAFilterDeletesItsRow(t *testing.T) {
@@ -227,4 +262,39 @@ func TestAFilterNeverDecidesOnAValueThatTheEventLacks(t *testing.T) {
 		record("", envelope("c", "null", `{"id":2,"status":`+unavailable+`}`)))
 	expectRows(t, s, "1|open")
 	expectLetters(t, s, "0 TRANSFORM RULE_ERROR", "1 TRANSFORM RULE_ERROR")
+}
+
+func TestATruncateThatIsReadLateKeepsARowWhoseKeyHasChanged(t *testing.T) {
+	t.Parallel()
+	o := rig.Embedded(t)
+	o.Partitions = 3
+	s := sandbox(t, o, statusTable, "INSERT INTO t VALUES (9, 'old')")
+	s.WriteJob(rig.Job{Source: events})
+	send := func(partition int32, lsn int, r *kgo.Record) {
+		r.Topic = s.Name
+		r.Partition = partition
+		r.Value = []byte(strings.Replace(string(r.Value), `"table"`, fmt.Sprintf(`"lsn":%d,"table"`, lsn), 1))
+		s.Send(r)
+		s.Run("run").Expect(0)
+	}
+	send(2, 20, record(idKey(2), envelope("c", "null", `{"id":2,"status":"large"}`)))
+	send(2, 30, record(idKey(2), envelope("d", `{"id":2}`, "null"), "__debezium.newkey", idKey(3)))
+	send(1, 30, record(idKey(3), envelope("c", "null", `{"id":3,"status":`+unavailable+`}`), "__debezium.oldkey", idKey(2)))
+	send(0, 10, record("", envelope("t", "null", "null")))
+	expectRows(t, s, "3|large")
+}
+
+func TestAnExpressionOfAChangedValueAndAPlaceholderIsALetter(t *testing.T) {
+	t.Parallel()
+	s := sandbox(t, rig.Embedded(t), statusTable, threeOpen)
+	update := record("", envelope("u", "null", `{"id":1,"a":"x","b":`+unavailable+`}`))
+	runOn(s, rig.Job{Source: events, Transform: `Sql { query = "select id, concat(a, b) as status from t" }`}, update)
+	expectLetters(t, s, "0 TRANSFORM RULE_ERROR")
+}
+
+func TestADeleteWhoseVersionMayBeTheSourcesDefaultIsALetter(t *testing.T) {
+	t.Parallel()
+	s := sandbox(t, rig.Embedded(t), "CREATE TABLE t (id int PRIMARY KEY, v int)", "INSERT INTO t VALUES (1, 5)")
+	runOn(s, rig.Job{Source: events, Sink: "table = t, version_field = v"}, record(idKey(1), envelope("d", `{"id":1,"v":1}`, "null")))
+	expectLetters(t, s, "0 SINK BAD_VALUE v")
 }

@@ -153,7 +153,9 @@ func TestInitWritesAJobThatKeepsWhatItsSampleLacked(t *testing.T) {
 		s.Produce(`{"id":3,"amount":7}`)
 		inSandbox(t, s, "check", s.JobFile).Expect(0, "no column for amount", "will add")
 		run()
-		expectRows(t, s, "1|NULL|NULL", "2|Oslo|NULL", "3|NULL|7")
+		// The column also takes fractions, so servers print its 7 with different numbers of zeros.
+		rig.EqualList(t, "the rows", s.Rows("SELECT id, city, CASE amount WHEN 7 THEN 'seven' ELSE CAST(amount AS char) END FROM t ORDER BY 1"),
+			"1|NULL|NULL", "2|Oslo|NULL", "3|NULL|seven")
 	})
 }
 

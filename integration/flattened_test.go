@@ -34,8 +34,9 @@ func TestEveryModeOfFlattenedDeletes(t *testing.T) {
 		record(wrap(idKey(1)), wrap("null")),
 		record(wrap(idKey(2)), ""),
 		record(wrap(idKey(3)), wrap(`{"id":3,"status":"","__deleted":"true"}`)),
-		record(wrap(idKey(4)), wrap(`{"id":4,"status":`+unavailable+`,"__deleted":"false"}`)))
-	expectRows(t, s, "4|open", "5|open")
+		record(wrap(idKey(4)), wrap(`{"id":4,"status":`+unavailable+`,"__deleted":"false"}`)),
+		record(wrap(idKey(5)), wrap(`{"id":5,"status":"","__op":"d"}`)))
+	expectRows(t, s, "4|open")
 	expectLetters(t, s)
 }
 
@@ -71,7 +72,7 @@ func TestTheMarkOfADeleteIsHeededWithNoOption(t *testing.T) {
 		},
 		{
 			name: "not Debezium's", table: softTable, job: rig.Job{Source: "schema = auto, debezium_flattened = false", Sink: upsertByID},
-			want: []string{"1||true|NULL"},
+			want: []string{"1|new|true|NULL"},
 		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -79,7 +80,7 @@ func TestTheMarkOfADeleteIsHeededWithNoOption(t *testing.T) {
 			s := sandbox(t, rig.Embedded(t), c.table)
 			runOn(s, c.job,
 				record(idKey(1), `{"id":1,"status":"open","__deleted":"false"}`),
-				record(idKey(1), `{"id":1,"status":"","__deleted":"true"}`))
+				record(idKey(1), `{"id":1,"status":"new","__deleted":"true"}`))
 			expectRows(t, s, c.want...)
 			expectLetters(t, s, c.letters...)
 		})
@@ -90,9 +91,9 @@ func TestAFlattenedTableWithNoKeyNeedsTheOperation(t *testing.T) {
 	t.Parallel()
 	s := sandbox(t, rig.Embedded(t), "CREATE TABLE t (n int)")
 	runOn(s, rig.Job{Source: "debezium_flattened = true"},
-		record("", `{"n":1}`, "__op", "c"), record("", `{"n":2}`, "__op", "c"), record("", `{"n":1,"__deleted":"true"}`),
+		record("", `{"n":1,"__op":"c"}`), record("", `{"n":2}`, "__op", "c"), record("", `{"n":1,"__op":"d","__deleted":"true"}`),
 		record("", `{"n":3}`, "__op", "u"), record("", `{"n":4}`))
-	expectRows(t, s, "2")
+	expectRows(t, s, "2|NULL")
 	expectLetters(t, s, "3 SINK MISSING_KEY", "4 SINK MISSING_KEY")
 }
 

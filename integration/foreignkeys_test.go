@@ -161,3 +161,17 @@ func TestPostgresTurnsKeysOffOnlyWithLeaveAndWithItsTriggers(t *testing.T) {
 	s.Run("run").Expect(0)
 	expectShop(t, s, nil, "1|2")
 }
+
+func TestOnlyWhatTheSourceHasDeletedCascades(t *testing.T) {
+	t.Parallel()
+	rig.OnServers(t, func(t *testing.T, o rig.Options) {
+		s := shop(t, o)
+		s.WriteJob(rig.Job{Source: debeziumSource, Sink: copiedTables, Transform: `Sql { query = "select * from t where follows is null" }`})
+		leavesFilter := logged("orders", 6, "u", `{"id":1,"follows":2}`)
+		s.Produce(fromMySQL(order(1, "c", 1), order(2, "c", 2), item(3, 1, 1, 1), item(4, 2, 2, 9), order(5, "d", 2), leavesFilter)...)
+		s.Run("run").Expect(0)
+		s.Exec("INSERT INTO products VALUES (9)")
+		rig.Equal(t, "the replay of an item whose order is gone", s.Act(3, "replay").Failing, 1)
+		expectShop(t, s, nil, "1|1")
+	})
+}

@@ -39,7 +39,7 @@ func newShop(t *testing.T, hasRun bool) *shop {
 	t.Cleanup(registry.Close)
 	own := []string{
 		"localhost:9092", s.Kafka, "jdbc:mysql://localhost:3306/shop", s.URL(), "--user etl", "--user " + s.User, `user = "etl"`, fmt.Sprintf("user = %q", s.User),
-		"http://localhost:8081", registry.URL(), "--listen 8080", "--listen 0", "--to 120000", "--to 1", "--topic users", "--topic orders",
+		"http://localhost:8081", registry.URL(), "--listen 8080", "--listen 0", "--to 120000", "--to 1", `cdc\\.shop\\..*`, "orders", "--topic users", "--topic orders",
 		"| mysql shop", "> shop.sql", "spillway demo", "spillway demo --orders 100",
 	}
 	if hasRun {
@@ -65,6 +65,7 @@ func writeFiles(t *testing.T, folder, otherJob string) {
 	must(t, zipper.Close())
 	for name, content := range map[string]string{
 		"payments.conf": otherJob, "orders.jsonl": `{"id":11,"country":"NO"}`, "fixed.json": `{"id":12,"country":"SE"}`, "export.csv": csv, "export.csv.gz": zipped.String(),
+		"records.jsonl": `{"topic":"orders","partition":0,"offset":0,"key":"13","payload":"{\"id\":13,\"country\":\"NO\"}"}`,
 	} {
 		must(t, os.WriteFile(filepath.Join(folder, name), []byte(content), 0o600))
 	}

@@ -20,7 +20,7 @@ func (a *app) tryCommand() *cobra.Command {
 		Long: `Send a file's messages through decoding and the transforms, and print each row or rejection. FILE is
 JSON Lines, a JSON array or CSV, or - for standard input. The exit code is 3 if a row would stop the job.`,
 		Example: "  spillway try orders.conf orders.jsonl\n  spillway try orders.conf export.csv --against-sink\n" +
-			"  kcat -b kafka:9092 -t orders -Ce -J | spillway try orders.conf - --as kcat",
+			"  spillway try orders.conf records.jsonl --as kcat",
 	}, func(ctx context.Context, j *job.Job, in *input) error {
 		var p pass
 		if !isTerminal(a.stdout) { // there the rows show the progress, and would tear a bar

@@ -37,7 +37,7 @@ type candidate struct {
 
 // unit returns all of the letter's rows for the sinks.
 func (c *candidate) unit() sink.Unit {
-	return sink.Unit{Topic: c.partition.Topic, Partition: c.partition.Number, Rows: c.Rows, HidesCascades: c.hidesCascades}
+	return sink.Unit{Topic: c.partition.Topic, Partition: c.partition.Number, Rows: c.Rows, HidesCascades: c.hidesCascades, IsLetter: true}
 }
 
 // rereader takes letters from their messages to the rows that reach the sinks.

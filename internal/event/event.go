@@ -1,10 +1,17 @@
 // Package event holds what a message says about its row besides the row's values.
 package event
 
-import "github.com/spillway/spillway/row"
+import (
+	"strings"
+
+	"github.com/spillway/spillway/row"
+)
 
 // DeletedField is the marker that Debezium's ExtractNewRecordState adds to a flattened row.
 const DeletedField = "__deleted"
+
+// IsAddedField goes by the prefix that ExtractNewRecordState gives its fields.
+func IsAddedField(name string) bool { return strings.HasPrefix(name, "__") }
 
 // Details go with a source row from the decoder to the sinks, past the transforms. Most rows have none.
 type Details struct {
@@ -21,6 +28,14 @@ type Details struct {
 	Incomplete bool
 	// KeyChange is the same for the delete and the insert into which Debezium splits a change of a row's key.
 	KeyChange string
+	// HasPosition is set if KeyChange is a place in the source's log, which no other change has.
+	HasPosition bool
+	// Doubtful is a Delete of which only the fields of Key are sure to be the row's.
+	Doubtful bool
+	// FromPostgres is set beside it if the message names that connector, which is known to make values up.
+	FromPostgres bool
+	// Retraction is a Delete that the source never made: the row no longer passes the transforms.
+	Retraction bool
 	// Key is the record's key, where a sink may need a column from it. KeyFault says why it could not be read.
 	Key      *row.Row
 	KeyFault *row.Rejection

@@ -42,7 +42,7 @@ type change struct {
 	before, after logical.Image
 	how           fitting
 	// madeUp is set if a delete may hold values that its source did not log.
-	madeUp bool
+	madeUp, isSnapshot bool
 }
 
 // change makes the source row of an event.
@@ -67,6 +67,9 @@ func (f *fitter) change(c change) Decoded {
 	after.Change = c.kind
 	decoded := Decoded{Row: after}
 	decoded.noteIfIncomplete()
+	if c.isSnapshot {
+		decoded.lacks = lacksOldImage
+	}
 	if c.kind == row.Insert || c.before.Shape == nil {
 		return decoded
 	}

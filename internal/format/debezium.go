@@ -74,7 +74,8 @@ func (e *debeziumEvent) addSource(name string, value row.Value) {
 // change has no images yet. Debezium writes every column, so a declared field that an event lacks is no longer
 // in the source, and a stored row keeps its value.
 func (e *debeziumEvent) change(kind row.Change) change {
-	return change{kind: kind, how: fitting{partial: textOf(e.operation) != "c"}, madeUp: makesUpValues(e.origin.Connector)}
+	operation := textOf(e.operation)
+	return change{kind: kind, how: fitting{partial: operation != "c"}, madeUp: makesUpValues(e.origin.Connector), isSnapshot: operation == "r"}
 }
 
 // stamp gives a source row what the envelope says of it.

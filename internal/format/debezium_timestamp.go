@@ -86,7 +86,7 @@ func (t *debeziumTimes) unitOfTimestamp(count int64, to logical.Destination) tim
 	if single := t.singleUnit(to); single != 0 {
 		return single
 	}
-	mayBeDays := count >= -lastDay && count <= lastDay && count%1e3 != 0
+	mayBeDays := count >= -lastDay && count <= lastDay && (count%1e3 != 0 || count > 3650 && count < 73_000) // 1980 to 2170
 	switch {
 	case mayBeDays || !holds(to, count, unit):
 		return 0
@@ -109,15 +109,13 @@ func (t *debeziumTimes) expectsMicros(to logical.Destination) bool {
 func (t *debeziumTimes) isTelling(count int64, rival time.Duration, to logical.Destination) bool {
 	var round time.Duration
 	switch {
-	case isCoarse(to), rival == time.Nanosecond && !t.sendsNanos():
+	case isCoarse(to) && !t.isPostgres(), rival == time.Nanosecond && !t.sendsNanos():
 		return false
-	case rival == time.Nanosecond:
+	case rival == time.Nanosecond, isCoarse(to):
 		round = logical.Day
 	case t.expectsMicros(to):
 		// Only whole seconds are like a plain DATETIME that was given a finer column.
-		return count%1e3 != 0 || count%1e6 == 0
-	case t.isMySQL():
-		round = logical.Day
+		return t.isPostgres() || count%1e3 != 0 || count%1e6 == 0
 	default:
 		round = time.Hour
 	}

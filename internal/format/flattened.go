@@ -192,7 +192,8 @@ func (f *fitter) whole(image logical.Image) Decoded {
 	}
 	image = p.explained(image)
 	at, values := p.markersIn(image.Shape), row.Row{Values: image.Values}
-	if values.At(at.deleted).Text() == "true" {
+	operation := cmp.Or(textOf(values.At(at.operation)), p.operation)
+	if values.At(at.deleted).Text() == "true" || p.certain && operation == "d" {
 		deleted := f.deletion(image, makesUpValues(p.connector))
 		deleted.details().Marked = true
 		deleted.details().Fields = image.Shape.Names()
@@ -207,9 +208,11 @@ func (f *fitter) whole(image logical.Image) Decoded {
 	if !p.certain {
 		return decoded
 	}
-	switch cmp.Or(textOf(values.At(at.operation)), p.operation) {
+	switch operation {
 	case "u":
 		decoded.Row.Change = row.UpdateAfter
+	case "r":
+		decoded.lacks = lacksOldImage
 	case "":
 		decoded.details().MayBeUpdate = true
 	}

@@ -78,8 +78,8 @@ type Config struct {
 	KeyFormat  KeyFormat
 	// KeyColumns has the record's key read for the rows that lack one of them.
 	KeyColumns KeyColumns
-	// StoresDeletes is set if a delete's values may be written somewhere, and not only find its row.
-	StoresDeletes bool
+	// MayFilter is set if the job has transforms, which may keep a row from a table that still holds it.
+	MayFilter bool
 	// Marked takes the kind of a message's rows from SetChange.
 	Marked bool
 
@@ -124,8 +124,9 @@ type Decoded struct {
 	Row row.Row
 	// Before is the old image of an update, if the message has one.
 	Before *row.Row
-	// KeyOnly is a delete without the values that its producer may have made up, if Row still has some.
-	KeyOnly *row.Row
+	// Key is the record's, for a delete that may hold made-up values, and for a row with no old image that may
+	// replace a stored one. See KeyOnly.
+	Key *row.Row
 	// Details is nil for most rows.
 	Details *event.Details
 	// EventTime is when a change event says that its change was made, in milliseconds, else 0.

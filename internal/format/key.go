@@ -117,7 +117,7 @@ func (d *decoder) statedKey(key string) (logical.Image, *row.Rejection) {
 func (d *decoder) plainKey(key string) (logical.Image, *row.Rejection) {
 	value := row.StringValue(key)
 	switch text := strings.TrimSpace(strings.TrimPrefix(key, byteOrderMark)); {
-	case !utf8.ValidString(key) || strings.ContainsFunc(text, isBinary):
+	case !utf8.ValidString(key) || strings.ContainsFunc(text, isBinary) || text == "" && key != "":
 		value = logical.Bytes(key)
 	case text == "" || text == "null":
 		value = row.NullValue()

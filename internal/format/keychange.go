@@ -46,6 +46,7 @@ func (d *decoder) noteKeyChange(ctx context.Context, record *kgo.Record, source 
 	}
 	if position := source.Origin.Position; position.Log != "" {
 		source.details().KeyChange = fmt.Sprint(position.Log, position.At)
+		source.details().HasPosition = true
 		return nil
 	}
 	own, ownFailure, err := d.readKey(ctx, record)

@@ -20,6 +20,8 @@ const (
 	lacksImage
 	// lacksCertainty is a delete whose producer may have made up the values outside its key.
 	lacksCertainty
+	// lacksOldImage is a snapshot's row, which may replace a stored one.
+	lacksOldImage
 )
 
 // KeyColumns are the columns that a job's sinks match rows on.
@@ -70,6 +72,11 @@ func (d *decoder) consultKey(ctx context.Context, record *kgo.Record, source *De
 	if err := d.noteKeyChange(ctx, record, source); err != nil {
 		return err
 	}
+	if d.config.MayFilter && source.mayReplace() {
+		if err := d.noteKey(ctx, record, source); err != nil {
+			return err
+		}
+	}
 	if source.IsTombstone() || !d.config.KeyColumns.areMissingFrom(source.Row) {
 		return nil
 	}
@@ -79,6 +86,12 @@ func (d *decoder) consultKey(ctx context.Context, record *kgo.Record, source *De
 	}
 	source.details().KeyFault = failure
 	return err
+}
+
+// mayReplace reports whether the row may take the place of a stored one that it has no image of.
+func (d *Decoded) mayReplace() bool {
+	mayBeMoved := d.Details != nil && (d.Details.MayBeUpdate || d.Details.KeyChange != "")
+	return d.Before == nil && (d.Row.Change == row.UpdateAfter || d.Row.Change == row.Insert && (d.lacks == lacksOldImage || mayBeMoved))
 }
 
 // keyRow returns the record's key with the declared fields, if it has names.

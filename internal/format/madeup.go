@@ -1,12 +1,14 @@
 package format
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/spillway/spillway/internal/event"
 	"github.com/spillway/spillway/row"
 )
 
@@ -14,48 +16,55 @@ import (
 // the key by default, and Debezium gives each other column its default, a null or a blank.
 func makesUpValues(connector string) bool { return connector == "postgresql" || connector == "" }
 
-// dropMadeUpValues makes unavailable the blanks that a delete has outside the record's key. Any other value there
-// may be real or a default, so it stays, and KeyOnly is the delete without it.
+// dropMadeUpValues makes unavailable what a delete has outside the record's key, if that is all blank. Otherwise
+// each value may be real or a default, and only the stored row can tell.
 func (d *decoder) dropMadeUpValues(ctx context.Context, record *kgo.Record, deleted *Decoded) error {
-	key, failure, err := d.readKey(ctx, record)
-	if failure != nil || err != nil || key.Shape == BareKey {
+	if err := d.noteKey(ctx, record, deleted); err != nil || deleted.Key == nil {
 		return err
 	}
-	image := deleted.Row
-	var blanks, others []int
-	hasKey := false
-	for i, v := range image.Values {
-		switch name := image.Schema.Field(i).Name; {
-		case findFolded(key.Shape, name) >= 0:
-			hasKey = true
-		case isAddedByDebezium(name) || v.Kind() == row.Absent:
-		case isBlank(v):
-			blanks = append(blanks, i)
-		default:
-			others = append(others, i)
-		}
-	}
-	if !hasKey {
-		return nil
-	}
-	if others != nil {
-		deleted.KeyOnly = new(withUnavailable(image, slices.Concat(blanks, others)))
-	}
-	if others == nil || !d.config.StoresDeletes {
-		deleted.Row = withUnavailable(image, blanks)
+	details := deleted.details()
+	details.Doubtful = true
+	details.FromPostgres = cmp.Or(deleted.Origin.Connector, d.producer.connector) != ""
+	details.Key = deleted.Key
+	hasOthers := false
+	withoutBlanks := deleted.withoutValues(func(v row.Value) bool {
+		hasOthers = hasOthers || !IsBlank(v)
+		return IsBlank(v)
+	})
+	if !hasOthers {
+		deleted.Row = withoutBlanks
 	}
 	return nil
 }
 
-// isAddedByDebezium goes by the prefix that ExtractNewRecordState gives its fields.
-func isAddedByDebezium(field string) bool {
-	return strings.HasPrefix(field, "__")
+// noteKey sets the row's Key, if the record's key names some of its fields.
+func (d *decoder) noteKey(ctx context.Context, record *kgo.Record, source *Decoded) error {
+	key, failure, err := d.readKey(ctx, record)
+	if failure != nil || err != nil || key.Shape == BareKey {
+		return err
+	}
+	for i := range key.Shape.Len() {
+		if findFolded(source.Row.Schema, key.Shape.Field(i).Name) >= 0 {
+			source.Key = &row.Row{Schema: key.Shape, Values: key.Values}
+			break
+		}
+	}
+	return nil
 }
 
-func withUnavailable(r row.Row, positions []int) row.Row {
+// KeyOnly returns the row with only the fields of its Key, and those that Debezium has added.
+func (d *Decoded) KeyOnly() row.Row { return d.withoutValues(func(row.Value) bool { return true }) }
+
+// withoutValues returns the row with some of the values outside its Key unavailable.
+func (d *Decoded) withoutValues(drops func(row.Value) bool) row.Row {
+	r := d.Row
 	r.Values = slices.Clone(r.Values)
-	for _, position := range positions {
-		r.Values[position] = row.UnavailableValue()
+	for i, v := range r.Values {
+		name := r.Schema.Field(i).Name
+		isKey := d.Key != nil && findFolded(d.Key.Schema, name) >= 0
+		if !isKey && !event.IsAddedField(name) && drops(v) {
+			r.Values[i] = row.UnavailableValue()
+		}
 	}
 	return r
 }
@@ -63,7 +72,8 @@ func withUnavailable(r row.Row, positions []int) row.Row {
 // blankTexts are what Debezium makes up for the types that it writes as text or as a struct.
 var blankTexts = []string{"{}", "[]", "AA==", "1970-01-01T00:00:00Z", "1970-01-01T00:00:00.000000Z", "00:00:00Z", `{"scale":0,"value":"AA=="}`}
 
-func isBlank(v row.Value) bool {
+// IsBlank reports whether a value is one that Debezium makes up for a column with no default.
+func IsBlank(v row.Value) bool {
 	switch v.Kind() {
 	case row.Bool:
 		return !v.Bool()

@@ -134,11 +134,11 @@ func (r *Reader) Transform(ctx context.Context, source Source, slab []chain.Outp
 	slab = r.route(ctx, &source, slab, &outcome)
 	switch {
 	case outcome.IsWaiting():
-	case outcome.Failure == nil && slices.ContainsFunc(slab[first:], standsAlone):
+	case outcome.Failure == nil && len(slab) > first && (source.Before == nil || slices.ContainsFunc(slab[first:], standsAlone)):
 		outcome.Reached = row.Sink
 		outcome.Rows = slab[first:len(slab):len(slab)]
 		for i := range outcome.Rows {
-			outcome.Rows[i].Details = source.Details
+			outcome.Rows[i].Details = cmp.Or(outcome.Rows[i].Details, source.Details)
 		}
 		return outcome, slab
 	case outcome.Failure != nil && outcome.Failure.Bug != nil:
@@ -172,7 +172,7 @@ func (r *Reader) route(ctx context.Context, source *Source, slab []chain.Output,
 	outcome.Folded = outcome.Failure == nil && r.Folded()
 	switch {
 	case waiting || outcome.IsWaiting() || len(r.job.Chain) == 0:
-	case source.KeyOnly != nil:
+	case source.Key != nil && source.Row.Change == row.Delete:
 		slab, outcome.Failure = r.deleteByKey(ctx, source, slab, first)
 	case outcome.Failure == nil && mayLeaveFilter(source):
 		slab, waiting = r.retract(ctx, source, slab, first)

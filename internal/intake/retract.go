@@ -11,7 +11,7 @@ import (
 
 // mayLeaveFilter reports whether a sink may hold the row from a time when it passed the transforms.
 func mayLeaveFilter(source *Source) bool {
-	return source.Row.Change == row.UpdateAfter || source.Details != nil && source.Details.MayBeUpdate
+	return source.Row.Change == row.UpdateAfter || source.Key != nil
 }
 
 func reaches(rows []chain.Output, sink int) bool {
@@ -20,10 +20,6 @@ func reaches(rows []chain.Output, sink int) bool {
 
 // retract appends a delete for each sink whose filter an update no longer passes. The update's rows are those from first on.
 func (r *Reader) retract(ctx context.Context, source *Source, slab []chain.Output, first int) (_ []chain.Output, waiting bool) {
-	image := source.Row
-	if source.Before != nil {
-		image = *source.Before
-	}
 	var sinks [][]int
 	for sink, inputs := range r.sinks {
 		if r.takesRetraction(sink, source.Before != nil) && !reaches(slab[first:], sink) && r.FilteredBefore(inputs) {
@@ -35,14 +31,41 @@ func (r *Reader) retract(ctx context.Context, source *Source, slab []chain.Outpu
 		return slab, false
 	}
 	routed := len(slab)
-	slab, waiting = r.Retract(ctx, image, sinks, slab)
+	slab, waiting = r.routeRetraction(ctx, source, sinks, slab)
 	// A transform that turns changes into inserts keeps a log, and nothing was deleted.
 	deletes := slices.DeleteFunc(slab[routed:], func(out chain.Output) bool { return out.Change != row.Delete })
+	details := &event.Details{Retraction: true, Doubtful: source.Key != nil, Key: source.Key}
+	if source.Details != nil {
+		details.KeyChange = source.Details.KeyChange
+	}
+	for i := range deletes {
+		deletes[i].Details = details
+	}
 	return slab[:routed+len(deletes)], waiting
 }
 
-// takesRetraction reports whether a sink can delete. Only a table gets the new image, as it uses nothing but
-// the key. A topic would show the values that the filter is there to keep from it.
+// routeRetraction goes by the best image that there is of the stored row.
+func (r *Reader) routeRetraction(ctx context.Context, source *Source, sinks [][]int, slab []chain.Output) (_ []chain.Output, waiting bool) {
+	if source.Before != nil {
+		return r.Retract(ctx, *source.Before, sinks, slab)
+	}
+	// A filter that stops the key alone, or the table, has never let this row pass.
+	key := source.KeyOnly()
+	key.Change = row.UpdateBefore
+	routed := len(slab)
+	slab, waiting = r.Retract(ctx, key, sinks, slab)
+	if waiting || source.Key != nil {
+		return slab, waiting
+	}
+	reached := make([][]int, len(sinks))
+	for _, out := range slab[routed:] {
+		reached[out.Sink] = sinks[out.Sink]
+	}
+	return r.Retract(ctx, source.Row, reached, slab[:routed])
+}
+
+// takesRetraction reports whether a sink can delete. With no old image only a table does: the row may never have
+// passed, and a topic would show what the filter is there to keep from it.
 func (r *Reader) takesRetraction(sink int, hasOldImage bool) bool {
 	switch settings := &r.job.Sinks[sink]; {
 	case settings.Jdbc != nil:
@@ -67,9 +90,7 @@ func (r *Reader) deleteByKey(ctx context.Context, source *Source, slab []chain.O
 	if !missed {
 		return slab, nil
 	}
-	key := *source.KeyOnly
-	key.Table = source.Row.Table
-	return r.Route(ctx, key, sinks, slab)
+	return r.Route(ctx, source.KeyOnly(), sinks, slab)
 }
 
 // enteringFilter returns a copy, as a row that waits is transformed again.

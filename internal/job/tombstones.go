@@ -1,9 +1,6 @@
 package job
 
 import (
-	"slices"
-
-	"github.com/spillway/spillway/internal/chain"
 	"github.com/spillway/spillway/internal/format"
 )
 
@@ -44,12 +41,10 @@ func (s *Jdbc) ignoresTombstones(feed *Feed) bool {
 // tellDecoders has each feed's decoder read of a record's key what the sinks need.
 func (l *loader) tellDecoders() {
 	j := l.job
-	storesDeletes := slices.ContainsFunc(j.Chain, func(link chain.Link) bool { return link.Name == "RowKindExtractor" }) ||
-		slices.ContainsFunc(j.Sinks, func(s Sink) bool { return s.Jdbc == nil || s.Jdbc.QueryAt != "" })
 	for i := range j.Source.Feeds {
 		feed := &j.Source.Feeds[i]
 		config := &feed.Format
-		config.StoresDeletes = storesDeletes
+		config.MayFilter = len(j.Chain) > 0
 		for _, sink := range j.Sinks {
 			if sink.Jdbc == nil || sink.Jdbc.QueryAt != "" || len(ofFeed(sink.flows, i)) == 0 {
 				continue

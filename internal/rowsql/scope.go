@@ -36,6 +36,8 @@ type Scope struct {
 	missing *Expr
 	// leftOut means that a field was read which a change event does not carry.
 	leftOut bool
+	// readUnavailable and readOther say which kinds of value the last Eval has read.
+	readUnavailable, readOther bool
 	texts
 }
 
@@ -108,7 +110,12 @@ func (s *Scope) Release() {
 // out is absent, even through COALESCE, since a value in its place would overwrite the stored one.
 func (s *Scope) Eval(t *Term) (row.Value, *row.Rejection) {
 	s.fault, s.leftOut = nil, false
+	s.readUnavailable = false
+	s.readOther = false
 	value := t.eval()
+	if s.readUnavailable && s.readOther && !s.current.Change.Retracts() { // the stored result may be out of date
+		return row.Value{}, row.Reject(row.RuleError, "", t.expr.String()+" needs a value that the change event leaves out; "+wholeRows)
+	}
 	if s.leftOut {
 		return row.Value{}, nil
 	}
@@ -203,6 +210,11 @@ func (s *Scope) field(e *Expr) (Term, origin) {
 }
 
 func (s *Scope) read(e *Expr, value row.Value) row.Value {
+	if value.IsUnavailable() {
+		s.readUnavailable = true
+	} else {
+		s.readOther = true
+	}
 	if value.IsMissing() {
 		s.missing = e
 		s.leftOut = s.leftOut || value.IsUnavailable() || value.Kind() == row.Absent && s.current.Change != row.Insert

@@ -6,6 +6,8 @@ import (
 	"github.com/spillway/spillway/row"
 )
 
+const wholeRows = "have the source send whole rows, as with REPLICA IDENTITY FULL"
+
 func (s *Scope) compileConjuncts(condition *Expr) []Term {
 	if condition.form == callForm && condition.name == "AND" {
 		return slices.Concat(s.compileConjuncts(condition.args[0]), s.compileConjuncts(condition.args[1]))
@@ -28,8 +30,7 @@ func (p *Plan) passes() (bool, *row.Rejection) {
 	case s.current.Change.Retracts():
 		return isTrue(truth) || truth.IsMissing() || leftOut, nil
 	case leftOut && (!isTrue(truth) || slices.ContainsFunc(s.current.Values, row.Value.IsUnavailable)):
-		return false, row.Reject(row.RuleError, "", "WHERE reads a field that the change event leaves out; "+
-			"have the source send whole rows, as with REPLICA IDENTITY FULL")
+		return false, row.Reject(row.RuleError, "", "WHERE reads a field that the change event leaves out; "+wholeRows)
 	default:
 		return isTrue(truth), nil
 	}

@@ -104,7 +104,7 @@ func (r *run) apply(ctx context.Context, o *op) (*sqldb.Fault, error) {
 	if r.movesWithChildren(o) {
 		return r.moveWithChildren(ctx, o)
 	}
-	if o.unit.Rows[o.source].Change == row.Delete {
+	if o.unit.Rows[o.source].Change == row.Delete && !o.details().Retraction {
 		if fault, err := r.saveLargeValues(ctx, o); fault != nil || err != nil {
 			return fault, err
 		}
@@ -122,6 +122,8 @@ func (r *run) applyChange(ctx context.Context, o *op) (*sqldb.Fault, error) {
 		return r.insertWhole(ctx, o)
 	case o.to.key == nil:
 		return r.changeOneRow(ctx, o)
+	case o.sure != nil:
+		return r.removeConfirmed(ctx, o)
 	case o.old != nil:
 		return r.move(ctx, o)
 	case o.action == remove:

@@ -51,6 +51,18 @@ func (t *target) markedDelete(out *chain.Output) (row.Change, *row.Rejection) {
 	}
 }
 
+// onlyMark keeps the values that a delete may have made up from overwriting those of the row that stays.
+func (t *target) onlyMark(r row.Row, details *event.Details) row.Row {
+	r.Values = slices.Clone(r.Values)
+	for i, name := range r.Schema.Names() {
+		isKey := slices.Contains(t.key, t.table.Find(name))
+		if !isKey && !event.IsAddedField(name) && (slices.Contains(details.Fields, name) || format.IsBlank(r.Values[i])) {
+			r.Values[i] = row.Value{}
+		}
+	}
+	return r
+}
+
 // mayStoreMarkElsewhere reports whether the transforms have made a field that may stand for the mark.
 func (t *target) mayStoreMarkElsewhere(out *chain.Output) bool {
 	return slices.ContainsFunc(out.Schema.Names(), func(name string) bool { return !slices.Contains(out.Details.Fields, name) })

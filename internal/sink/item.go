@@ -3,6 +3,7 @@ package sink
 import (
 	"slices"
 
+	"github.com/spillway/spillway/internal/event"
 	"github.com/spillway/spillway/internal/sqldb"
 	"github.com/spillway/spillway/row"
 )
@@ -65,6 +66,15 @@ type op struct {
 	binding     *binding
 	// keyChange is set for either half of a change of the row's key.
 	keyChange string
+	// sure is set for a delete whose key may be made up. It has the columns of the record's key.
+	sure []row.Value
+}
+
+func (o *op) details() event.Details {
+	if details := o.unit.Rows[o.source].Details; details != nil {
+		return *details
+	}
+	return event.Details{}
 }
 
 func (o *op) removesKey() bool { return o.action == remove || o.old != nil }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/spillway/spillway/internal/chain"
+	"github.com/spillway/spillway/internal/event"
 	"github.com/spillway/spillway/internal/sqldb"
 	"github.com/spillway/spillway/row"
 )
@@ -26,7 +27,7 @@ func (w *Writer) convertOldImage(o *op, b *binding, r row.Row) (size int, faults
 		slot := &b.slots[i]
 		v := r.At(slot.field)
 		switch {
-		case slot.field < 0 || slot.column.Generated:
+		case slot.field < 0 || slot.column.Generated || o.details().Marked && event.IsAddedField(slot.column.Name):
 			continue
 		case v.IsUnavailable():
 			return 0, o.to.lacksKey(", and the event lacks the old " + slot.column.Name + "; set primary_keys")

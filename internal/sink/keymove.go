@@ -24,7 +24,7 @@ func (r *run) leftKey(o *op) books.MovedRow {
 }
 
 func (r *run) moveWithChildren(ctx context.Context, o *op) (*sqldb.Fault, error) {
-	if o.action == remove {
+	if o.action == remove && !o.details().Retraction {
 		return r.saveLeftKey(ctx, o)
 	}
 	saved, err := r.leftKey(o).Load(ctx, r.books)
@@ -40,6 +40,10 @@ func (r *run) moveWithChildren(ctx context.Context, o *op) (*sqldb.Fault, error)
 	for _, position := range t.key {
 		column := &t.table.Columns[position]
 		moving.old[position] = storedValue(string(saved[column.Name]), column)
+	}
+	if o.action == remove { // the row does not pass the transforms under its new key
+		moving.values = moving.old
+		moving.old = nil
 	}
 	fault, err := r.guardIf(ctx, true, func() (*sqldb.Fault, error) { return r.applyChange(ctx, &moving) })
 	o.filtered = moving.filtered

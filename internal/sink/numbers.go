@@ -71,9 +71,13 @@ func (c converter) decimal(v row.Value, column *sqldb.Column) (row.Value, *row.R
 		return exact, nil
 	}
 	// Sent as it is, an exponent would pass through a float and extra places would spoil a bulk load.
-	rounded, _, fits := round(text, column.Precision, column.Scale)
+	rounded, changed, fits := round(text, column.Precision, column.Scale)
 	if !fits {
 		return outOfRange(v, column)
+	}
+	// MySQL's widest decimal, which an added column is, stands for any number and not for a wish to round.
+	if changed && column.Precision == 65 && column.Scale == 30 {
+		return refuse(row.BadValue, v, "has more than the 30 decimal places that its column keeps")
 	}
 	return row.DecimalValue(rounded), nil
 }

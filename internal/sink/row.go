@@ -42,6 +42,9 @@ func (w *Writer) convertRow(it *item, o *op, out *chain.Output) (faults *row.Rej
 	if faults != nil {
 		return faults, nil
 	}
+	if r.Change == row.UpdateAfter && out.Details != nil && out.Details.Doubtful {
+		r = t.onlyMark(r, out.Details)
+	}
 	o.unit = it.Unit
 	o.change = r.Change
 	if out.Details != nil && t.key != nil {
@@ -75,7 +78,10 @@ func (w *Writer) convertRow(it *item, o *op, out *chain.Output) (faults *row.Rej
 	default:
 		size, faults = w.convertKey(o, b, r)
 	}
-	if o.action != insert && (faults == nil || faults.Code == row.NullNotAllowed) {
+	if faults == nil && o.action == remove && t.key != nil && out.Details != nil && out.Details.Doubtful {
+		faults = w.confirmKey(o, b, r, *out.Details.Key)
+	}
+	if o.action != insert && o.sure == nil && (faults == nil || faults.Code == row.NullNotAllowed) {
 		if missing := t.missingKey(o.values, faults); missing != nil {
 			faults = missing
 		}
@@ -94,7 +100,7 @@ func (w *Writer) convertRow(it *item, o *op, out *chain.Output) (faults *row.Rej
 	}
 	it.size += size
 	it.alone = it.alone || t.table.RowByRow || t.templated() && !t.query.manyRows || o.action == upsert && !t.hasArbiter
-	it.alone = it.alone || o.keyChange != "" || t.key == nil && o.action != insert
+	it.alone = it.alone || o.keyChange != "" || o.sure != nil || t.key == nil && o.action != insert
 	return faults, nil
 }
 

@@ -60,6 +60,8 @@ type Unit struct {
 	Keyless bool
 	// HidesCascades is set if the source's log lacks the changes that its foreign keys make.
 	HidesCascades bool
+	// IsLetter is set in a replay.
+	IsLetter bool
 }
 
 // ErrRestart asks for a rollback, a call of Prepare, and another Write of the same units, which will go

@@ -43,22 +43,12 @@ func unavailableValues(b *binding, slots []int) *row.Rejection {
 		", and no stored row has the value; replay it once the earlier row is written, or have the source send the whole row, as with REPLICA IDENTITY FULL"}
 }
 
-// mayBeLarge reports whether the source may store a column's values apart from their row.
-func mayBeLarge(column *sqldb.Column) bool {
-	switch column.Class {
-	case sqldb.Text, sqldb.Binary, sqldb.JSON, sqldb.Array, sqldb.BitString, sqldb.Decimal, sqldb.Other:
-		return !column.Generated
-	default:
-		return false
-	}
-}
-
 func (r *run) movedRow(o *op) books.MovedRow {
 	id := digestOf(fmt.Appendf(nil, "%q %q", o.to.Table, o.keyChange))
 	return books.MovedRow{Job: books.Job{Name: r.sink.job.Name}, ID: id}
 }
 
-// saveLargeValues comes before the delete of a key that a row has left.
+// saveLargeValues comes before the delete of a key that a row has left. Any column may be computed from a large value.
 func (r *run) saveLargeValues(ctx context.Context, o *op) (*sqldb.Fault, error) {
 	t := o.to
 	if r.books == nil {
@@ -74,8 +64,8 @@ func (r *run) saveLargeValues(ctx context.Context, o *op) (*sqldb.Fault, error) 
 	}
 	values := map[string][]byte{}
 	for i, v := range stored[0] {
-		if column := &t.table.Columns[i]; mayBeLarge(column) && !v.IsMissing() {
-			values[column.Name] = []byte(v.Text())
+		if !v.IsMissing() {
+			values[t.table.Columns[i].Name] = []byte(v.Text())
 		}
 	}
 	if err := r.movedRow(o).Save(ctx, r.books, values, t.owner.Jdbc.RememberDeletes); err != nil {
@@ -114,9 +104,10 @@ func (r *run) insertWhole(ctx context.Context, o *op) (*sqldb.Fault, error) {
 	return fault, err
 }
 
-// forgetLargeValues follows the row's arrival at its new key.
+// forgetLargeValues follows the row's arrival at its new key. Values that it has used stay until they expire, since
+// a truncate may have it written again.
 func (r *run) forgetLargeValues(ctx context.Context, o *op) error {
-	if r.books == nil {
+	if r.books == nil || o.unavailable != nil && o.details().HasPosition {
 		return nil
 	}
 	if err := r.movedRow(o).Forget(ctx, r.books); err != nil {

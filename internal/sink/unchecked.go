@@ -120,8 +120,15 @@ func (m *keyMap) linksOf(t *target) []link {
 	}
 }
 
-// setsOff reports whether the op may make a link cascade.
+// setsOff reports whether the op needs a link to be on, as where it may cascade.
 func (o *op) setsOff(l link) bool {
+	if o.details().Retraction { // the source still has the row, and its children
+		return false
+	}
+	// The source may have deleted a letter's parent since, and the letter's row with it.
+	if o.unit.IsLetter && o.action != remove && l.OnDelete && !l.ignored && folded(l.Child) == folded(o.to.location) {
+		return true
+	}
 	updates := o.change == row.UpdateAfter || o.keyChange != ""
 	return (l.OnDelete && o.action == remove || l.OnUpdate && updates) && l.startsAt(o.to)
 }

@@ -68,11 +68,17 @@ func (r *run) meetStoredRows(ctx context.Context, ops []*op) (map[*op]sql.NullSt
 		return nil, err
 	}
 	for _, o := range ops {
-		if o.filtered && o.change == row.Delete && r.isFiller(o.unit.Rows[o.source].Row, o.to, o.to.version) {
+		if o.filtered && o.change == row.Delete && r.mayBeFilledIn(o) {
 			return nil, o.to.olderOrFilledIn()
 		}
 	}
 	return stored, nil
+}
+
+// mayBeFilledIn also holds for a counter's first value, which may be the default of the source's column.
+func (r *run) mayBeFilledIn(o *op) bool {
+	isFirst := o.details().FromPostgres && o.version().Text() == "1" && !o.unit.ReadAgain
+	return isFirst || r.isFiller(o.unit.Rows[o.source].Row, o.to, o.to.version)
 }
 
 // olderOrFilledIn is the fault of a delete whose version looks filled in, while the rest of its old image does not.
