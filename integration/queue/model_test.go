@@ -109,7 +109,7 @@ func newModel(t *testing.T, p producer, server testenv.Server, random *rand.Rand
 		j.Transform = `Sql { query = "select * from t where c is null or cast(c as int) > 0" }`
 	}
 	if p.events {
-		j.Source += ", format = debezium_json"
+		j.Source += ", format = debezium_json, debezium_decimal_mode = string"
 		j.Sink = upsert + ", batch_size = 40"
 	}
 	if p.versions {
