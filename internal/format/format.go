@@ -124,6 +124,8 @@ type Decoded struct {
 	Row row.Row
 	// Before is the old image of an update, if the message has one.
 	Before *row.Row
+	// Displaces is the old image of a later row of the same event, whose key this row takes.
+	Displaces *row.Row
 	// Key is the record's, for a delete that may hold made-up values, and for a row with no old image that may
 	// replace a stored one. See KeyOnly.
 	Key *row.Row

@@ -9,13 +9,14 @@ import (
 )
 
 // keepTakenKeys is for the rows of one UPDATE, which change their keys at the same time. Written in turn, a row
-// that leaves a key would take along the earlier row that has just moved there. So it loses its old image.
+// that leaves a key would take along the earlier row that has just moved there. So it loses its old image,
+// and the earlier row takes over the duty to remove it.
 func keepTakenKeys(rows []Decoded, keyNames row.Value) {
 	var names []string
 	for _, name := range logical.Elements(keyNames) {
 		names = append(names, name.Text())
 	}
-	taken := map[string]bool{}
+	taken := map[string]*Decoded{}
 	for i := range rows {
 		updated := &rows[i]
 		if updated.Before == nil {
@@ -25,10 +26,11 @@ func keepTakenKeys(rows []Decoded, keyNames row.Value) {
 		if slices.Equal(from, to) {
 			continue
 		}
-		if taken[fmt.Sprintf("%q", from)] {
+		if taker := taken[fmt.Sprintf("%q", from)]; taker != nil {
+			taker.Displaces = updated.Before
 			updated.Before = nil
 		}
-		taken[fmt.Sprintf("%q", to)] = true
+		taken[fmt.Sprintf("%q", to)] = updated
 	}
 }
 

@@ -47,7 +47,14 @@ func (r *Reader) retract(ctx context.Context, source *Source, slab []chain.Outpu
 // routeRetraction goes by the best image that there is of the stored row.
 func (r *Reader) routeRetraction(ctx context.Context, source *Source, sinks [][]int, slab []chain.Output) (_ []chain.Output, waiting bool) {
 	if source.Before != nil {
-		return r.Retract(ctx, *source.Before, sinks, slab)
+		slab, waiting = r.Retract(ctx, *source.Before, sinks, slab)
+	}
+	if source.Displaces != nil && !waiting {
+		source.Displaces.Table = source.Row.Table
+		return r.Retract(ctx, *source.Displaces, sinks, slab)
+	}
+	if source.Before != nil || waiting {
+		return slab, waiting
 	}
 	// A filter that stops the key alone, or the table, has never let this row pass.
 	key := source.KeyOnly()
