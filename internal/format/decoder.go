@@ -29,13 +29,14 @@ type decoder struct {
 	// marked reads the plain JSON that may have Debezium's markers.
 	marked messageFormat
 	// writers read the messages that are framed with an id.
-	writers memo[registry.ID, messageFormat]
-	keys    memo[registry.ID, labelledReader]
+	writers  memo[registry.ID, messageFormat]
+	keys     memo[registry.ID, labelledReader]
+	keyKinds keyKinds
 }
 
 // New returns a Decoder. It panics on a Name that is not one of this package's.
 func New(c Config) Decoder {
-	d := &decoder{config: c, maxBytes: cmp.Or(c.MaxMessageBytes, defaultMaxMessageBytes)}
+	d := &decoder{config: c, maxBytes: cmp.Or(c.MaxMessageBytes, defaultMaxMessageBytes), keyKinds: keyKinds{}}
 	d.producer = newProducer(c)
 	d.fitter = fitter{declared: c.Schema, coercer: c.Coercer, producer: &d.producer, slab: &d.slab}
 	d.connect = connectReader{objects: newAutoReader(&d.slab), producer: &d.producer}

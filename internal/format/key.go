@@ -41,6 +41,11 @@ func (d *decoder) readKey(ctx context.Context, record *kgo.Record) (logical.Imag
 	}
 	image, failure := read(text)
 	d.slab.pin(len(record.Key))
+	if failure == nil && d.config.KeyFormat == "" {
+		if doubt := d.keyKinds.check(record, image); doubt != nil {
+			return logical.Image{}, doubt, nil
+		}
+	}
 	switch {
 	case failure != nil:
 		return image, withKeyFormatHint(failure, record.Key), nil
