@@ -1,7 +1,9 @@
 package format
 
 import (
+	"encoding/base64"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/spillway/spillway/internal/format/logical"
@@ -217,12 +219,32 @@ func NewColumn(v row.Value, reader row.Reader) (row.Type, *row.Rejection) {
 		return row.Type{Kind: row.Bytes}, nil
 	case r.decimals.scope == oneColumn:
 		return row.Type{}, row.Reject(row.UnknownField, "", "its message does not say how many decimal places a new one needs")
+	case r.times.unit.scope != oneColumn && r.times.connector != "" && looksEncoded(v):
+		return row.Type{}, row.Reject(row.UnknownField, "", "its value may be a time, a decimal or bytes, which only a schema would tell; "+
+			"add the column yourself, or set the converter's schemas.enable = true")
 	case r.times.unit.scope != oneColumn:
 		return row.Type{}, nil
 	case r.times.unit.value == Days && v.Kind() == row.Int:
 		return row.Type{Kind: row.Date}, nil
 	default:
 		return row.Type{}, row.Reject(row.UnknownField, "", "its message does not say which type of time a new one needs")
+	}
+}
+
+// looksEncoded reports whether a value is padded base64, or counts a time from 1980 to 2099 in one of Debezium's units.
+func looksEncoded(v row.Value) bool {
+	const from, to = 315_532_800, 4_102_444_800 // in seconds
+	switch v.Kind() {
+	case row.String:
+		_, err := base64.StdEncoding.Strict().DecodeString(v.Text())
+		return err == nil && strings.HasSuffix(v.Text(), "=")
+	case row.Int:
+		return slices.ContainsFunc([]int64{1e3, 1e6, 1e9}, func(perSecond int64) bool {
+			seconds := v.Int() / perSecond
+			return seconds >= from && seconds < to
+		})
+	default:
+		return false
 	}
 }
 

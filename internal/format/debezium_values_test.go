@@ -227,8 +227,11 @@ func TestABareTimestampIsRightOrRefused(t *testing.T) {
 		if places == 6 {
 			count = at.UnixMicro()
 		}
-		if places == 6 && at.Sub(time.Unix(0, 0)).Abs() < 12*7*logical.Day && count%1e3 == 0 && count%1e6 != 0 {
-			t.Skip("this is also a DATETIME of whole seconds, and is read as that")
+		isEarly1970 := places == 6 && at.Sub(time.Unix(0, 0)).Abs() < 12*7*logical.Day
+		asMillis := time.UnixMilli(count).UTC()
+		isOrdinary := asMillis.Year() >= 1900 && asMillis.Year() < 1968 || asMillis.Year() >= 1978 && asMillis.Year() < 2200
+		if isEarly1970 && isOrdinary && connector == "mysql" && count%1e3 == 0 && count%1e6 != 0 {
+			at = asMillis // the very message that a plain DATETIME of that later time gives
 		}
 		got := readBare(DebeziumValues{}, connector, fmt.Sprint(count), columnWith(row.Timestamp, places))
 		if want := row.TimestampValue(at).Text(); got != want && (got != "?" || year >= 1980 && year < 2200) {
@@ -331,6 +334,18 @@ func TestDoubtsInAMessage(t *testing.T) {
 	} {
 		if got := fmt.Sprint(FindDoubts([]byte(message))); got != want {
 			t.Errorf("%s: got %s, want %s", message, got, want)
+		}
+	}
+}
+
+func TestNoColumnIsAddedForAValueThatLooksEncoded(t *testing.T) {
+	reader := newDebeziumValues(DebeziumConfig{}, row.Coercer{}).readerOf(debeziumTable{connector: "mysql"}, "v")
+	for text, refused := range map[string]bool{
+		`"BOI="`: true, `1710037800000`: true, `1710037800048491`: true, `1710037800048491000`: true,
+		`"open"`: false, `"a=b="`: false, `10`: false, `5000000000`: false, `9007199254740993`: false,
+	} {
+		if _, got := NewColumn(sure(row.ParseJSON(text)), reader); (got != nil) != refused {
+			t.Errorf("%s: got %v", text, got)
 		}
 	}
 }
