@@ -107,6 +107,11 @@ func toBytes(v Value) (Value, *Rejection) {
 		}
 		return BytesValue(decoded), nil
 	}
+	if digits, isHex := strings.CutPrefix(v.text, "0x"); isHex && v.kind == String {
+		if _, err := hex.DecodeString(digits); err == nil {
+			return refuse(v, BadValue, `could be hex or base64; write it as hex after \x`)
+		}
+	}
 	if v.kind == String {
 		text, encoding := strings.TrimSpace(v.text), base64.RawStdEncoding
 		if strings.HasSuffix(text, "=") {

@@ -231,3 +231,12 @@ func FuzzTo(f *testing.F) {
 		}
 	})
 }
+
+func TestHexAfter0xIsNotTakenForBase64(t *testing.T) {
+	for text, refused := range map[string]bool{"0xdeadbeef": true, "0xDE": true, `\xdeadbeef`: false, "0xyz": false} {
+		_, rejection := row.Coercer{}.To(row.StringValue(text), row.Type{Kind: row.Bytes})
+		if (rejection != nil) != refused {
+			t.Errorf("%s: got %v", text, rejection)
+		}
+	}
+}
