@@ -254,6 +254,37 @@ func TestKeysThatOneEventSwaps(t *testing.T) {
 	expectRows(t, s, "1|elm", "2|oak", "6|ash", "7|fir")
 }
 
+func TestSwappedKeysUnderAFilter(t *testing.T) {
+	t.Parallel()
+	s := sandbox(t, rig.Embedded(t), statusTable, "INSERT INTO t VALUES (1, 'one'), (2, 'two'), (4, 'four'), (5, 'five'), (6, 'six')")
+	swap := func(data, old string) *kgo.Record {
+		return record("", `{"type":"UPDATE","table":"t","pkNames":["id"],"data":`+data+`,"old":`+old+`}`)
+	}
+	runOn(s, rig.Job{Source: "format = canal_json, schema = auto", Transform: `Sql { query = "select * from t where status <> 'gone'" }`},
+		// The first row leaves the filter, the first never passed it, and the second leaves it.
+		swap(`[{"id":"2","status":"gone"},{"id":"1","status":"two"}]`, `[{"id":"1","status":"one"},{"id":"2"}]`),
+		swap(`[{"id":"4","status":"gone"},{"id":"3","status":"four"}]`, `[{"id":"3"},{"id":"4"}]`),
+		swap(`[{"id":"6","status":"five"},{"id":"5","status":"gone"}]`, `[{"id":"5"},{"id":"6","status":"six"}]`))
+	expectRows(t, s, "1|two", "3|four", "6|five")
+	expectLetters(t, s)
+}
+
+func TestATableWithNoKeyTakesARedeliveredEventOnce(t *testing.T) {
+	t.Parallel()
+	s := sandbox(t, rig.Embedded(t), "CREATE TABLE t (n int)")
+	insert := func(n, position, sentAt int) *kgo.Record {
+		const source = `{"connector":"mysql","table":"t","file":"log.000001","pos":%d,"row":0,"ts_ms":1000}`
+		return record("", fmt.Sprintf(`{"op":"c","after":{"n":%d},"source":`+source+`,"ts_ms":%d}`, n, position, sentAt))
+	}
+	job := rig.Job{Source: events}
+	runOn(s, job, insert(1, 10, 2000), insert(1, 20, 2001), insert(2, 30, 2002))
+	runOn(s, job, insert(1, 20, 9000), insert(2, 30, 9001), insert(3, 40, 9002))
+	runOn(s, job, insert(3, 40, 20000))
+	expectRows(t, s, "1", "1", "2", "3")
+	letters := expectLetters(t, s, "6 SINK MISSING_KEY")
+	rig.Contains(t, "the message", letters[0].Message, "may have sent this event before")
+}
+
 func TestAFilterNeverDecidesOnAValueThatTheEventLacks(t *testing.T) {
 	t.Parallel()
 	s := sandbox(t, rig.Embedded(t), statusTable, "INSERT INTO t VALUES (1, 'open')")

@@ -66,9 +66,13 @@ func startConnector(t *testing.T, s servers, w *workload, e encoding) *connector
 		t.Fatal(err)
 	}
 	call(t, http.MethodPut, c.url+"/config", body)
-	c.stop = sync.OnceFunc(func() { call(t, http.MethodDelete, c.url, nil) })
-	t.Cleanup(c.stop)
+	c.stopAtCleanup()
 	return c
+}
+
+func (c *connector) stopAtCleanup() {
+	c.stop = sync.OnceFunc(func() { call(c.t, http.MethodDelete, c.url, nil) })
+	c.t.Cleanup(c.stop)
 }
 
 func (c *connector) settings(s servers) settings {

@@ -16,6 +16,9 @@ func TestCopy(t *testing.T) {
 	}
 	s := startServers(t, names...)
 	for _, server := range []testenv.Server{s.mysql, s.postgres} {
+		if *whole {
+			t.Run(server.Name+"_rewound", func(t *testing.T) { copyAfterRewind(t, s, server) })
+		}
 		t.Run(server.Name, func(t *testing.T) {
 			t.Parallel()
 			for _, c := range capture(t, s, server, chosenEncodings(server)) {

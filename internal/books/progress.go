@@ -24,7 +24,7 @@ type SourceID struct {
 	Table string
 }
 
-// Source is what a truncate needs to know of the events that have been committed.
+// Source is what is remembered of the events that have been committed.
 type Source struct {
 	// Targets are the full names of the tables that their rows went to.
 	Targets []string `json:"targets"`
@@ -33,6 +33,8 @@ type Source struct {
 	// pause, if there is one. They vouch for messages that Kafka may no longer have.
 	Since   int64  `json:"since"`
 	Earlier *Event `json:"earlier,omitempty"`
+	// Furthest tells the events that the connector sends again.
+	Furthest events.Furthest `json:"furthest"`
 }
 
 // Event is a change event's place in Kafka and in its source.

@@ -40,3 +40,14 @@ type Details struct {
 	Key      *row.Row
 	KeyFault *row.Rejection
 }
+
+// Delivery says whether the connector has sent an event before. Its numbers are stored.
+type Delivery uint8
+
+// The deliveries.
+const (
+	FirstDelivery Delivery = iota
+	Redelivery
+	// PossibleRedelivery may also be a new event that equals an earlier one.
+	PossibleRedelivery
+)

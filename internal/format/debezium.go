@@ -60,14 +60,12 @@ func (e *debeziumEvent) addSource(name string, value row.Value) {
 		e.source.Database = cmp.Or(textOf(value), e.source.Database)
 	case "ts_ms":
 		e.changedAt = millisOf(value, time.Millisecond)
-	case "connector":
-		e.origin.Connector = textOf(value)
 	case "schema":
 		e.source.Schema = textOf(value)
 	case "table", "collection":
 		e.source.Table = cmp.Or(textOf(value), e.source.Table)
 	default:
-		e.origin.Position.addDebezium(name, value)
+		e.origin.addDebezium(name, value)
 	}
 }
 
@@ -83,6 +81,7 @@ func (e *debeziumEvent) stamp(d Decoded, table string) Decoded {
 	d.Origin = e.origin
 	d.Origin.Position.ChangedAt = e.changedAt
 	d.Origin.Position.SentAt = e.seenAt
+	d.Origin.IsSnapshot = textOf(e.operation) == "r"
 	return d.from(table).at(cmp.Or(e.changedAt, e.seenAt))
 }
 

@@ -182,6 +182,9 @@ func (l *lane) writeRows(ctx context.Context, tx, sinkTx *sqldb.Tx, t *transacti
 	if err := l.markReadAgain(ctx, tx, t); err != nil {
 		return err
 	}
+	if err := l.markRedeliveries(ctx, tx, t); err != nil {
+		return err
+	}
 	if err := l.dropTruncated(ctx, tx, t); err != nil {
 		return err
 	}

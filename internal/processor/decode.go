@@ -144,7 +144,7 @@ func (d *decoder) changeOf(source *intake.Source) *change {
 		return nil
 	}
 	c := &change{
-		table: source.Row.Table, position: source.Origin.Position,
+		table: source.Row.Table, origin: source.Origin,
 		isTombstone: source.IsTombstone(), hidesCascades: config.HidesCascades(source.Origin),
 	}
 	if source.Truncate {

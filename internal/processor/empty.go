@@ -81,7 +81,7 @@ func (l *lane) dropTruncated(ctx context.Context, tx *sqldb.Tx, t *transaction) 
 		if mark == nil {
 			continue
 		}
-		side := mark.SideOf(e.partition.id, e.change.position)
+		side := mark.SideOf(e.partition.id, e.change.origin.Position)
 		if side == books.After {
 			continue
 		}
@@ -105,7 +105,7 @@ func (l *lane) truncate(ctx context.Context, txs sink.Txs, t *transaction, held 
 	e.Outcome = intake.Outcome{Table: e.Table}
 	mark := &books.Mark{
 		SourceID:   books.SourceID{Partition: e.partition.id, Table: books.SourceTable(e.change.table)},
-		Generation: l.m.books.Generation, Offset: e.record.Offset, Partitions: int32(len(held)), Position: e.change.position,
+		Generation: l.m.books.Generation, Offset: e.record.Offset, Partitions: int32(len(held)), Position: e.change.origin.Position,
 	}
 	marks, err := l.m.books.Marks(ctx, txs.Books, []string{mark.Topic})
 	if err != nil || isOvertaken(mark, marks.Find(mark.Topic, mark.Table)) {

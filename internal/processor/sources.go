@@ -3,12 +3,15 @@ package processor
 import (
 	"context"
 	"fmt"
+	"hash/fnv"
 	"slices"
 	"time"
 
 	"github.com/spillway/spillway/internal/books"
+	"github.com/spillway/spillway/internal/event"
 	"github.com/spillway/spillway/internal/format"
 	"github.com/spillway/spillway/internal/sink"
+	"github.com/spillway/spillway/internal/sqldb"
 )
 
 // longPause is how long a table must have had no event for the next to begin a new run of them.
@@ -17,8 +20,8 @@ const longPause = 10 * time.Minute
 // change is what an entry keeps of its change event.
 type change struct {
 	// table is the source's, and empty if the event names none.
-	table    string
-	position format.Position
+	table  string
+	origin format.Origin
 	// truncates is set only if a sink applies that.
 	truncates                  bool
 	isTombstone, hidesCascades bool
@@ -42,47 +45,114 @@ func (e *entry) mayAddRows() bool {
 }
 
 func (e *entry) event() books.Event {
-	event := books.Event{Offset: e.record.Offset, Timestamp: e.record.Timestamp.UnixMilli()}
+	place := books.Event{Offset: e.record.Offset, Timestamp: e.record.Timestamp.UnixMilli()}
 	if e.change != nil {
-		event.Position = e.change.position
+		place.Position = e.change.origin.Position
 	}
-	return event
+	return place
 }
 
-// noteSources records, for the truncates to come, how far each source table has got and where its rows have gone.
-func (l *lane) noteSources(ctx context.Context, txs sink.Txs, t *transaction) error {
+// Digest is that of the entry's rows.
+func (e *entry) Digest() uint64 {
+	hash := fnv.New64a()
+	for _, out := range e.Rows {
+		_, _ = fmt.Fprint(hash, out.Change, out.Values)
+	}
+	return hash.Sum64()
+}
+
+// bySource returns the places of each source table's entries.
+func (t *transaction) bySource() map[books.SourceID][]int {
+	asSent := map[books.SourceID][]int{}
+	for i := range t.entries {
+		if e := &t.entries[i]; e.mayAddRows() {
+			asSent[e.sourceID()] = append(asSent[e.sourceID()], i)
+		}
+	}
+	places := make(map[books.SourceID][]int, len(asSent))
+	for id, own := range asSent {
+		id.Table = books.SourceTable(id.Table)
+		places[id] = own
+	}
+	return places
+}
+
+// markRedeliveries reads what is stored of the entries' source tables, and marks the events that were sent before.
+func (l *lane) markRedeliveries(ctx context.Context, tx *sqldb.Tx, t *transaction) (err error) {
 	if !l.m.job.CopiesChanges() {
 		return nil
 	}
-	places := map[books.SourceID][]int{}
-	for i := range t.entries {
-		if e := &t.entries[i]; e.mayAddRows() {
-			places[e.sourceID()] = append(places[e.sourceID()], i)
-		}
-	}
+	places := t.bySource()
 	if len(places) == 0 {
 		return nil
 	}
 	var topics, tables []string
 	for id := range places {
 		topics = append(topics, id.Topic)
-		tables = append(tables, books.SourceTable(id.Table))
+		tables = append(tables, id.Table)
 	}
-	stored, err := l.m.books.SourcesAmong(ctx, txs.Books, distinct(topics), distinct(tables))
+	t.sources, err = l.m.books.SourcesAmong(ctx, tx, distinct(topics), distinct(tables))
 	if err != nil {
 		return err
 	}
-	changed := map[books.SourceID]*books.Source{}
 	for id, own := range places {
-		id.Table = books.SourceTable(id.Table)
-		source := stored[id]
+		var source books.Source
+		if stored := t.sources[id]; stored != nil {
+			source = *stored
+		}
 		for _, i := range own {
-			source = advanced(source, t.entries[i].event())
+			delivery := t.entries[i].advanceFurthest(&source)
+			source.Last = t.entries[i].event()
+			// Among several partitions, the first copy may have been lost on its way to another one.
+			if delivery == event.Redelivery && t.hasOtherPartition(id) {
+				delivery = event.PossibleRedelivery
+			}
+			t.units[i].Delivery = delivery
+		}
+	}
+	return nil
+}
+
+func (t *transaction) hasOtherPartition(id books.SourceID) bool {
+	for other := range t.sources {
+		if other.Topic == id.Topic && other.Table == id.Table && other.Number != id.Number {
+			return true
+		}
+	}
+	return id.Number > 0
+}
+
+// advanceFurthest must be called before the entry becomes the source's last event.
+func (e *entry) advanceFurthest(source *books.Source) event.Delivery {
+	if e.change == nil {
+		return event.FirstDelivery
+	}
+	if e.record.Offset <= source.Last.Offset { // after a reset, which asks for the events again
+		source.Furthest = format.Furthest{}
+	}
+	return source.Furthest.Advance(e.change.origin, e)
+}
+
+// noteSources records, for the truncates to come, how far each source table has got and where its rows have gone.
+func (l *lane) noteSources(ctx context.Context, txs sink.Txs, t *transaction) (err error) {
+	if t.sources == nil {
+		return nil
+	}
+	changed := map[books.SourceID]*books.Source{}
+	for id, own := range t.bySource() {
+		source := t.sources[id]
+		if source == nil {
+			source = &books.Source{Since: t.entries[own[0]].record.Offset, Last: t.entries[own[0]].event()}
+		}
+		for _, i := range own {
+			t.entries[i].advanceFurthest(source)
+			advance(source, t.entries[i].event())
 			source.Targets, err = l.writer.AppendTables(ctx, txs.Rows, source.Targets, &t.units[i])
 			if err != nil {
 				return err
 			}
 		}
+		source.Furthest.Seal()
 		changed[id] = source
 	}
 	if err := l.m.books.SaveSources(ctx, txs.Books, changed); err != nil {
@@ -91,11 +161,9 @@ func (l *lane) noteSources(ctx context.Context, txs sink.Txs, t *transaction) er
 	return nil
 }
 
-// advanced takes in a source's next event. The source is nil for its first.
-func advanced(source *books.Source, next books.Event) *books.Source {
+// advance takes in a source's next event.
+func advance(source *books.Source, next books.Event) {
 	switch {
-	case source == nil:
-		source = &books.Source{Since: next.Offset}
 	case next.Offset < source.Since: // after a reset
 		source.Since = 0
 		source.Earlier = nil
@@ -104,7 +172,6 @@ func advanced(source *books.Source, next books.Event) *books.Source {
 		source.Earlier = new(source.Last)
 	}
 	source.Last = next
-	return source
 }
 
 func distinct(texts []string) []string {

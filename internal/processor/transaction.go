@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/spillway/spillway/internal/books"
 	"github.com/spillway/spillway/internal/budget"
 	"github.com/spillway/spillway/internal/dlq"
 	"github.com/spillway/spillway/internal/job"
@@ -31,6 +32,8 @@ type transaction struct {
 	stop      error
 	stoppedBy []dlq.Failure
 	grant     *budget.Grant
+	// sources is what is stored of the entries' source tables. It is nil unless the job copies change events.
+	sources map[books.SourceID]*books.Source
 
 	// These are worked out by tally.
 	ledger  offsets.Ledger

@@ -21,6 +21,11 @@ func (t *target) lacksKey(more string) *row.Rejection {
 	return row.Reject(row.MissingKey, "", "the row is an update or a delete, and table "+t.String()+" has no primary key"+more)
 }
 
+func (t *target) possibleRedelivery() *row.Rejection {
+	return row.Reject(row.MissingKey, "", "the connector may have sent this event before, and table "+t.String()+
+		" has no primary key to tell; ignore the letter if the table has the change, and else replay it")
+}
+
 // convertOldImage takes every value of an old image, as each is needed to find the row.
 func (w *Writer) convertOldImage(o *op, b *binding, r row.Row) (size int, faults *row.Rejection) {
 	for i := range b.slots {

@@ -58,11 +58,7 @@ func (r *run) moveWithChildren(ctx context.Context, o *op) (*sqldb.Fault, error)
 
 func (r *run) saveLeftKey(ctx context.Context, o *op) (*sqldb.Fault, error) {
 	t := o.to
-	var stored [][]row.Value
-	fault, err := r.guardIf(ctx, t.needsGuard(), func() (_ *sqldb.Fault, err error) {
-		stored, err = r.readRows(ctx, t, "WHERE "+string(t.appendMatch(nil, o.values)))
-		return nil, err
-	})
+	stored, fault, err := r.readStored(ctx, o)
 	if fault != nil || err != nil || stored == nil {
 		return fault, err
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/spillway/spillway/internal/event"
 	"github.com/spillway/spillway/internal/sqldb"
 	"github.com/spillway/spillway/row"
 )
@@ -57,6 +58,13 @@ func (w *Writer) convertUnit(it *item) error {
 		to := w.router.route(it.Topic, out)
 		if to.rejection == nil && to.target.absentIn != nil {
 			to.rejection = noRoute(to.target.owner, "does not exist", address{table: to.target.String()})
+		}
+		if to.rejection == nil && it.Delivery != event.FirstDelivery && to.target.takesOldImages() {
+			if it.Delivery == event.Redelivery {
+				continue
+			}
+			it.Rejection = to.target.possibleRedelivery()
+			return nil
 		}
 		o, rejection := op{to: to.target, source: int32(i)}, to.rejection
 		if rejection == nil {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/spillway/spillway/internal/books"
 	"github.com/spillway/spillway/internal/chain"
+	"github.com/spillway/spillway/internal/event"
 	"github.com/spillway/spillway/internal/job"
 	"github.com/spillway/spillway/internal/sink/mysql"
 	"github.com/spillway/spillway/internal/sink/postgres"
@@ -60,6 +61,8 @@ type Unit struct {
 	Keyless bool
 	// HidesCascades is set if the source's log lacks the changes that its foreign keys make.
 	HidesCascades bool
+	// Delivery matters only to a table with no key, which would get the row twice.
+	Delivery event.Delivery
 	// IsLetter is set in a replay.
 	IsLetter bool
 }

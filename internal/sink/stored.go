@@ -55,3 +55,13 @@ func storedValue(content string, column *sqldb.Column) row.Value {
 	}
 	return row.StringValue(content)
 }
+
+// readStored returns the rows that have the op's key.
+func (r *run) readStored(ctx context.Context, o *op) (stored [][]row.Value, fault *sqldb.Fault, err error) {
+	t := o.to
+	fault, err = r.guardIf(ctx, t.needsGuard(), func() (_ *sqldb.Fault, err error) {
+		stored, err = r.readRows(ctx, t, "WHERE "+string(t.appendMatch(nil, o.values)))
+		return nil, err
+	})
+	return stored, fault, err
+}
