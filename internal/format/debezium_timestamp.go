@@ -111,6 +111,8 @@ func (t *debeziumTimes) isTelling(count int64, rival time.Duration, to logical.D
 	switch {
 	case isCoarse(to) && !t.isPostgres(), rival == time.Nanosecond && !t.sendsNanos():
 		return false
+	case rival == time.Microsecond && isCoarse(to) && !to.StatesPlaces:
+		round = time.Second // MySQL's plain DATETIME says nothing of PostgreSQL's column
 	case rival == time.Nanosecond, isCoarse(to):
 		round = logical.Day
 	case t.expectsMicros(to):

@@ -115,6 +115,7 @@ func TestBareDatesAndTimestamps(t *testing.T) {
 		bareExample{"mysql", "1252800000000", bareTimestamp, "?"},
 		bareExample{"postgresql", "1220645123000", bareTimestamp, "?"},
 		bareExample{"postgresql", "1209600000000", datetime0, "?"},
+		bareExample{"postgresql", "1220645000000", datetime0, "?"},
 		bareExample{"", `"2024-03-10T02:30:00Z"`, datetime6, "?"},
 		bareExample{"", `"2024-03-10T02:30:00Z"`, columnWith(row.Instant, 6), "2024-03-10T02:30:00Z"},
 		bareExample{"", "1710037800048491", datetime3, "BAD_VALUE"},
@@ -214,7 +215,7 @@ func TestTheSettingThatNamesMostOfAColumnWins(t *testing.T) {
 	}
 }
 
-// A column of the source's own type gets the source's value or a letter, and from 1980 to 2199 no letter.
+// A column of the source's own type gets the source's value or a letter, and from 1980 to 2199 seldom a letter.
 func TestABareTimestampIsRightOrRefused(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		connector := rapid.SampledFrom([]string{"mysql", "postgresql"}).Draw(t, "connector")
@@ -234,7 +235,8 @@ func TestABareTimestampIsRightOrRefused(t *testing.T) {
 			at = asMillis // the very message that a plain DATETIME of that later time gives
 		}
 		got := readBare(DebeziumValues{}, connector, fmt.Sprint(count), columnWith(row.Timestamp, places))
-		if want := row.TimestampValue(at).Text(); got != want && (got != "?" || year >= 1980 && year < 2200) {
+		mayBeRefused := year < 1980 || year >= 2200 || connector == "postgresql" && places < 6 && count%1e6 == 0
+		if want := row.TimestampValue(at).Text(); got != want && (got != "?" || !mayBeRefused) {
 			t.Fatalf("%d: got %s, want %s", count, got, want)
 		}
 	})
