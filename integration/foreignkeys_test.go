@@ -175,3 +175,18 @@ func TestOnlyWhatTheSourceHasDeletedCascades(t *testing.T) {
 		expectShop(t, s, nil, "1|1")
 	})
 }
+
+func TestAReplayBringsBackNoChildOfAParentThatWasCreatedAgain(t *testing.T) {
+	t.Parallel()
+	rig.OnServers(t, func(t *testing.T, o rig.Options) {
+		s := shop(t, o)
+		s.WriteJob(rig.Job{Source: debeziumSource, Sink: copiedTables})
+		s.Produce(fromMySQL(order(1, "c", 1), item(2, 1, 1, 9), order(3, "d", 1), order(4, "c", 1), item(5, 2, 1, 9))...)
+		s.Run("run").Expect(0)
+		s.Exec("INSERT INTO products VALUES (9)")
+		rig.Equal(t, "the letters that still fail", s.Act(3, "replay").Failing, 1)
+		expectShop(t, s, []string{"1"}, "2|1")
+		s.Act(0, "replay", "--force")
+		expectShop(t, s, []string{"1"}, "1|1", "2|1")
+	})
+}

@@ -155,6 +155,9 @@ func (r *replayer) screen(ctx context.Context, bookkeeping sqldb.Querier, rows *
 	for i := range batch {
 		units[i] = batch[i].unit()
 	}
+	if err := r.markCascades(ctx, bookkeeping, batch, units); err != nil {
+		return err
+	}
 	truncated, err := r.dropTruncated(ctx, bookkeeping, batch, units)
 	if err != nil {
 		return err

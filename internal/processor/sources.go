@@ -147,6 +147,9 @@ func (l *lane) noteSources(ctx context.Context, txs sink.Txs, t *transaction) (e
 		for _, i := range own {
 			t.entries[i].advanceFurthest(source)
 			advance(source, t.entries[i].event())
+			if t.units[i].Cascaded {
+				source.LastCascade = t.entries[i].record.Offset
+			}
 			source.Targets, err = l.writer.AppendTables(ctx, txs.Rows, source.Targets, &t.units[i])
 			if err != nil {
 				return err

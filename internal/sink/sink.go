@@ -65,6 +65,10 @@ type Unit struct {
 	Delivery event.Delivery
 	// IsLetter is set in a replay.
 	IsLetter bool
+	// Cascaded is set by Write for a delete that the target's foreign keys have passed on to other rows.
+	Cascaded bool
+	// PrecedesCascade is set for a letter if a later row of its partition has Cascaded.
+	PrecedesCascade bool
 }
 
 // ErrRestart asks for a rollback, a call of Prepare, and another Write of the same units, which will go

@@ -51,6 +51,9 @@ func (w *Writer) sendUnderKeys(ctx context.Context, txs Txs) error {
 			end++
 		}
 		w.items = all[start:end]
+		if slices.ContainsFunc(w.items, isRejected) {
+			w.items = slices.DeleteFunc(slices.Clone(w.items), isRejected)
+		}
 		if off[start] {
 			err = w.sendUnchecked(ctx, txs, keys)
 		} else {
@@ -64,6 +67,8 @@ func (w *Writer) sendUnderKeys(ctx context.Context, txs Txs) error {
 	}
 	return nil
 }
+
+func isRejected(it item) bool { return it.Rejection != nil }
 
 // chooseUnchecked says for each item whether it is written with keys off.
 func (w *Writer) chooseUnchecked(keys *keyMap) ([]bool, error) {
@@ -87,6 +92,11 @@ func (w *Writer) chooseUnchecked(keys *keyMap) ([]bool, error) {
 			if it.HidesCascades && !o.to.ignoresKeys() {
 				cascading[o.to] = true
 				mustCascade = mustCascade || slices.ContainsFunc(links[o.to], o.setsOff)
+				it.Cascaded = it.Cascaded || mustCascade && o.action == remove
+				if it.PrecedesCascade && slices.ContainsFunc(links[o.to], o.mayHaveLostParent) {
+					it.Rejection = row.Reject(row.ForeignKey, "", "a later delete in the source may have cascaded to this row, "+
+						"which MySQL does not log; if the source still has the row, replay it with --force")
+				}
 			}
 		}
 		off[i] = off[i] && !mustCascade || w.sink.dialect.KeysStayOff()
@@ -125,12 +135,16 @@ func (o *op) setsOff(l link) bool {
 	if o.details().Retraction { // the source still has the row, and its children
 		return false
 	}
-	// The source may have deleted a letter's parent since, and the letter's row with it.
-	if o.unit.IsLetter && o.action != remove && l.OnDelete && !l.ignored && folded(l.Child) == folded(o.to.location) {
+	if o.mayHaveLostParent(l) {
 		return true
 	}
 	updates := o.change == row.UpdateAfter || o.keyChange != ""
 	return (l.OnDelete && o.action == remove || l.OnUpdate && updates) && l.startsAt(o.to)
+}
+
+// mayHaveLostParent is true of a letter whose parent the source may have deleted since, and the letter's row with it.
+func (o *op) mayHaveLostParent(l link) bool {
+	return o.unit.IsLetter && o.action != remove && l.OnDelete && !l.ignored && folded(l.Child) == folded(o.to.location)
 }
 
 // startsAt reports whether the target is the parent of a link that is to cascade.
