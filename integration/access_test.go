@@ -14,10 +14,14 @@ import (
 // useOwnUser makes the sandbox's jobs log in as a new user, with these privileges on its database.
 func useOwnUser(t *testing.T, s *rig.Sandbox, privileges string) {
 	t.Helper()
-	s.User, s.Password = s.Name, "pw"+rand.Text()
-	create, grant, drop := "CREATE USER %s IDENTIFIED BY '%s'", "GRANT %s ON "+s.Database.Name+".* TO %s", "DROP USER "+s.Name
+	s.User = s.Name
+	s.Password = "pw" + rand.Text()
+	create := "CREATE USER %s IDENTIFIED BY '%s'"
+	grant := "GRANT %s ON " + s.Database.Name + ".* TO %s"
+	drop := "DROP USER " + s.Name
 	if s.Server.IsPostgres() {
-		create, drop = "CREATE USER %s PASSWORD '%s'", "DROP OWNED BY "+s.Name+"; "+drop
+		create = "CREATE USER %s PASSWORD '%s'"
+		drop = "DROP OWNED BY " + s.Name + "; " + drop
 		grant = "GRANT %s ON ALL TABLES IN SCHEMA public TO %s; ALTER DEFAULT PRIVILEGES GRANT %[1]s ON TABLES TO %[2]s"
 	}
 	s.Exec(fmt.Sprintf(create, s.User, s.Password))
@@ -61,7 +65,8 @@ func TestNoOutputHasAPassword(t *testing.T) {
 		s := sandbox(t, o, idTable)
 		useOwnUser(t, s, "ALL")
 		s.Produce(ids(1, -1)...)
-		right, wrong := s.Password, "pw"+rand.Text()
+		right := s.Password
+		wrong := "pw" + rand.Text()
 		try := func(exit int, says string, commands ...string) {
 			t.Helper()
 			for _, command := range commands {
@@ -90,7 +95,8 @@ func TestNoOutputHasAPassword(t *testing.T) {
 		redis, err := url.Parse(s.Redis)
 		must(t, err)
 		redis.User = url.UserPassword(s.Name, wrong)
-		s.Password, s.Redis = right, redis.String()
+		s.Password = right
+		s.Redis = redis.String()
 		s.WriteJob(rig.Job{Env: limit})
 		try(1, "WRONGPASS", "run", "check")
 	})

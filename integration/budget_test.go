@@ -35,7 +35,8 @@ func TestThreeMembersSpendOneBudget(t *testing.T) {
 		rig.Equal(t, "letters on the topic", len(s.Letters()), 10)
 		rig.Equal(t, "letters in the table", s.Count("errors"), 10)
 
-		status, passed := s.Status(), 0
+		status := s.Status()
+		passed := 0
 		for _, offset := range s.Committed() {
 			passed += int(offset)
 		}
@@ -93,7 +94,8 @@ func TestTheRatioAppliesAfterItsWarmUp(t *testing.T) {
 				s := sandbox(t, o, idTable)
 				s.Produce(series(60, c.isBad)...)
 				s.WriteJob(rig.Job{Env: "sink_error_handler { max_error_ratio = 0.1, max_error_ratio_min_records = 40 }"})
-				if result := s.Run("run").Expect(c.exit); c.exit != 0 {
+				result := s.Run("run").Expect(c.exit)
+				if c.exit != 0 {
 					rig.Contains(t, "the log", result.Stderr, "max_error_ratio")
 				}
 				rig.Equal(t, "letters", len(s.Letters()), c.letters)

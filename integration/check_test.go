@@ -22,7 +22,8 @@ func failedChecks(t *testing.T, result rig.Result) (subjects []string, details s
 	result.Decode(&report)
 	for _, check := range report.Checks {
 		if !check.OK {
-			subjects, details = append(subjects, check.Subject), details+check.Detail+"\n"
+			subjects = append(subjects, check.Subject)
+			details = details + check.Detail + "\n"
 		}
 	}
 	rig.Equal(t, "the report's ok", report.OK, len(subjects) == 0)

@@ -13,7 +13,8 @@ func TestDDLPrintsExactlyWhatARunCreates(t *testing.T) {
 		s.WriteJob(rig.Job{Env: "sink_error_handler { sink { error_table = refused } }"})
 		s.Run("run").Expect(0)
 
-		byHand, script := rig.NewDatabase(t, o.SQL), s.Run("ddl").Expect(0).Stdout
+		byHand := rig.NewDatabase(t, o.SQL)
+		script := s.Run("ddl").Expect(0).Stdout
 		byHand.Exec(idTable)
 		applyScript(byHand, script)
 		applyScript(byHand, script) // a second time does no harm

@@ -68,7 +68,9 @@ func TestAKeptDemoServesOtherCommandsAndClients(t *testing.T) {
 		t.Fatalf("the demo has ended:\n%s", demo.Stdout())
 	}
 	t.Run("from outside", func(t *testing.T) {
-		jobFile, broker, db := found[1], rig.NewBroker(t, found[2]), rig.OpenSQLite(t, found[3])
+		jobFile := found[1]
+		broker := rig.NewBroker(t, found[2])
+		db := rig.OpenSQLite(t, found[3])
 		rig.Run(t, "check", jobFile).Expect(0)
 		var status rig.Status
 		rig.Run(t, "status", jobFile, "--json").Expect(0).Decode(&status)

@@ -124,9 +124,11 @@ func TestLargeValuesFollowAChangeOfKey(t *testing.T) {
 	t.Parallel()
 	rig.Everywhere(t, func(t *testing.T, o rig.Options) {
 		o.Partitions = 2
-		binary, asText := "blob", "hex(b)"
+		binary := "blob"
+		asText := "hex(b)"
 		if o.SQL.Name == "postgres" {
-			binary, asText = "bytea", "upper(encode(b, 'hex'))"
+			binary = "bytea"
+			asText = "upper(encode(b, 'hex'))"
 		}
 		s := sandbox(t, o, "CREATE TABLE t (id int PRIMARY KEY, body text NOT NULL, b "+binary+", n int)")
 		lacking := func(op string, id int) string {

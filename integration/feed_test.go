@@ -22,12 +22,14 @@ func TestAFedSpreadsheetKeepsTheOrderOfEachKey(t *testing.T) {
 	}
 	s.WriteJob(rig.Job{Source: `schema { fields { id = int, total = "decimal(10,2)" } }`, Sink: "table = t, primary_keys = [id]"})
 	s.Run("feed", inputFile(t, s, "in.csv", lines...), "--key", "id", "--decimal", "comma").Expect(0, "Sent 3,000 messages to "+s.Name)
-	partitions, used := map[string]int32{}, map[int32]bool{}
+	partitions := map[string]int32{}
+	used := map[int32]bool{}
 	for _, record := range s.Read(s.Name) {
 		if known, seen := partitions[string(record.Key)]; seen && known != record.Partition {
 			t.Fatalf("key %s is in two partitions", record.Key)
 		}
-		partitions[string(record.Key)], used[record.Partition] = record.Partition, true
+		partitions[string(record.Key)] = record.Partition
+		used[record.Partition] = true
 	}
 	rig.Equal(t, "the keys are spread", len(used) > 1, true)
 	s.Run("run").Expect(0)

@@ -69,7 +69,8 @@ func TestAStageOverridesTheHandlerKeyByKey(t *testing.T) {
 	s.Run("run").Expect(0)
 	expectRows(t, s, "1", "2", "3", "4")
 
-	source, transform := s.Letters(), s.ReadLetters("rules.dlq")
+	source := s.Letters()
+	transform := s.ReadLetters("rules.dlq")
 	if len(source) != 1 || len(transform) != 1 {
 		t.Fatalf("want one letter on each topic, got %+v and %+v", source, transform)
 	}

@@ -74,7 +74,8 @@ func TestTheExampleJobRuns(t *testing.T) {
 		variables := "mode=BATCH,job=" + s.Name + ",topic=" + s.Name + ",broker=" + s.Kafka +
 			",mysql=" + s.Address + ",database=" + s.Database.Name + ",user=" + s.User
 		// A default that was left in force would lead to a server that is not the test's.
-		if rig.EqualList(t, "the addresses", addressesOfExample(t, variables), s.Address, s.Address, s.Kafka); t.Failed() {
+		rig.EqualList(t, "the addresses", addressesOfExample(t, variables), s.Address, s.Address, s.Kafka)
+		if t.Failed() {
 			return
 		}
 		s.Produce(

@@ -22,7 +22,8 @@ func TestALetterHasEveryFieldOfTheSchema(t *testing.T) {
 		o.Partitions = 2
 		s := sandbox(t, o, "CREATE TABLE t (id int PRIMARY KEY, n int)")
 		const message = `{ "id": "一", "n": "二" }`
-		sent, began := time.Date(2023, time.May, 6, 7, 8, 9, 0, time.UTC), time.Now().Truncate(time.Second)
+		sent := time.Date(2023, time.May, 6, 7, 8, 9, 0, time.UTC)
+		began := time.Now().Truncate(time.Second)
 		s.ProduceRecords(&kgo.Record{Partition: 1, Value: []byte(`{"id":1}`)}, &kgo.Record{Partition: 1, Value: []byte(message), Timestamp: sent})
 		s.WriteJob(rig.Job{Env: "job.id = 77"})
 		s.Run("run").Expect(0)

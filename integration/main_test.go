@@ -32,7 +32,8 @@ func onMySQLFamily(t *testing.T, test func(*testing.T, rig.Options)) {
 func ids(numbers ...int) []string {
 	messages := make([]string, len(numbers))
 	for i, n := range numbers {
-		if messages[i] = fmt.Sprintf(`{"id":%d}`, n); n < 0 {
+		messages[i] = fmt.Sprintf(`{"id":%d}`, n)
+		if n < 0 {
 			messages[i] = `{"id":"no number"}`
 		}
 	}
@@ -43,7 +44,8 @@ func ids(numbers ...int) []string {
 func series(count int, isBad func(id int) bool) []string {
 	numbers := make([]int, count)
 	for i := range numbers {
-		if numbers[i] = i; isBad(i) {
+		numbers[i] = i
+		if isBad(i) {
 			numbers[i] = -1
 		}
 	}
@@ -66,7 +68,8 @@ func expectLetters(t *testing.T, s *rig.Sandbox, want ...string) []rig.Letter {
 		if i < len(want) && strings.HasPrefix(brief, want[i]+" ") {
 			brief = want[i]
 		}
-		briefs, onTopic = append(briefs, brief), append(onTopic, letter.ID+"|"+letter.Code)
+		briefs = append(briefs, brief)
+		onTopic = append(onTopic, letter.ID+"|"+letter.Code)
 	}
 	if !slices.Equal(briefs, want) {
 		t.Fatalf("the letters:\n got %q\nwant %q", briefs, want)

@@ -25,7 +25,8 @@ func TestASignalFinishesCommitsAndLeaves(t *testing.T) {
 			member.Stop(signal).Expect(0)
 
 			rig.Equal(t, "members after", s.GroupMembers(s.Group), 0)
-			passed, status := int(s.Committed()[0]), s.Status()
+			passed := int(s.Committed()[0])
+			status := s.Status()
 			if passed == 0 || passed == total {
 				t.Fatalf("the job stopped at offset %d, want it on its way", passed)
 			}

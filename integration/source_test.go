@@ -32,7 +32,8 @@ func TestAListOfTopics(t *testing.T) {
 func TestAPatternFindsNewTopicsButNeverTheLetters(t *testing.T) {
 	t.Parallel()
 	s := sandbox(t, rig.Options{}, idTable)
-	unrelated, late := "not."+s.Name, s.Name+".late"
+	unrelated := "not." + s.Name
+	late := s.Name + ".late"
 	s.CreateTopic(unrelated, 1, nil)
 	s.Send(recordOn(s.Name, 1), recordOn(s.Name, -1), recordOn(unrelated, 9))
 	s.WriteJob(rig.Job{Streaming: true, Source: `schema = auto, pattern = true, partition-discovery.interval-millis = 200, topic = "` + s.Name + `.*"`})
@@ -73,7 +74,8 @@ func TestWhereAJobStartsAndEnds(t *testing.T) {
 			for id := range 5 {
 				s.ProduceRecords(&kgo.Record{Value: []byte(ids(id)[0]), Timestamp: time.UnixMilli(first + 1000*int64(id))})
 			}
-			if s.Group = "old-" + s.Name; c.inherited > 0 {
+			s.Group = "old-" + s.Name
+			if c.inherited > 0 {
 				s.MoveOffset(s.Group, s.Name, c.inherited)
 			}
 			s.WriteJob(rig.Job{Source: "schema = auto, consumer.group = " + s.Group + "\n" + strings.ReplaceAll(c.source, "TOPIC", s.Name)})

@@ -17,7 +17,8 @@ func TestTopicsAreMergedRenamedAndTyped(t *testing.T) {
 	t.Parallel()
 	rig.Everywhere(t, func(t *testing.T, o rig.Options) {
 		s := sandbox(t, o)
-		shard, users := s.Name+".shard", s.Name+".users"
+		shard := s.Name + ".shard"
+		users := s.Name + ".users"
 		s.CreateTopic(shard, 1, nil)
 		s.CreateTopic(users, 1, nil)
 		s.WriteJob(rig.Job{

@@ -27,7 +27,8 @@ func fates(t *testing.T, result rig.Result) (all []string) {
 			Outcome string `json:"outcome"`
 			Code    string `json:"error_code"`
 		}
-		if must(t, json.Unmarshal([]byte(line), &fate)); fate.Line > 0 {
+		must(t, json.Unmarshal([]byte(line), &fate))
+		if fate.Line > 0 {
 			line = fmt.Sprint(fate.Line, " ", fate.Outcome, " ", fate.Code)
 		}
 		all = append(all, strings.TrimSpace(line))

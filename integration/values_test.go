@@ -59,14 +59,17 @@ const columnsOfMySQL = `price decimal(24,3), seen datetime(6), wide varchar(3) C
 func TestValuesAreStoredExactlyOrRejected(t *testing.T) {
 	t.Parallel()
 	rig.Everywhere(t, func(t *testing.T, o rig.Options) {
-		cases, columns := valuesOfEveryDatabase, columnsOfEveryDatabase
+		cases := valuesOfEveryDatabase
+		columns := columnsOfEveryDatabase
 		if o.SQL != rig.SQLite && !o.SQL.IsPostgres() {
-			cases, columns = append(valuesOfMySQL[:len(valuesOfMySQL):len(valuesOfMySQL)], cases...), columns+", "+columnsOfMySQL
+			cases = append(valuesOfMySQL[:len(valuesOfMySQL):len(valuesOfMySQL)], cases...)
+			columns = columns + ", " + columnsOfMySQL
 		}
 		s := sandbox(t, o, "CREATE TABLE t ("+columns+")")
 		var messages, letters []string
 		for id, c := range cases {
-			if messages = append(messages, fmt.Sprintf(`{"id":%d,%q:%s}`, id, c.column, c.json)); c.json == "" {
+			messages = append(messages, fmt.Sprintf(`{"id":%d,%q:%s}`, id, c.column, c.json))
+			if c.json == "" {
 				messages[id] = ids(id)[0]
 			}
 			if c.code != "" {

@@ -113,7 +113,8 @@ func toBytes(v Value) (Value, *Rejection) {
 		}
 	}
 	if v.kind == String {
-		text, encoding := strings.TrimSpace(v.text), base64.RawStdEncoding
+		text := strings.TrimSpace(v.text)
+		encoding := base64.RawStdEncoding
 		if strings.HasSuffix(text, "=") {
 			encoding = base64.StdEncoding
 		}

@@ -106,7 +106,8 @@ func readRow(scanner *jsonscan.Scanner, fields []Field) ([]Value, *Rejection) {
 		return values, nil
 	}
 	for i := 0; scanner.Member(i); i++ {
-		name, token := scanner.Name().Text(), scanner.Value()
+		name := scanner.Name().Text()
+		token := scanner.Value()
 		position := slices.IndexFunc(fields, func(f Field) bool { return f.Name == name })
 		if position < 0 {
 			continue

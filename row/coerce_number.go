@@ -7,7 +7,8 @@ import (
 )
 
 func toInt(v Value, bits int) (Value, *Rejection) {
-	whole, fits := v.bits, true
+	whole := v.bits
+	fits := true
 	if v.kind != Int && v.kind != Bool {
 		n, ok := numberOf(v)
 		if !ok || !n.isWhole() {

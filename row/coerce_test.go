@@ -194,7 +194,8 @@ func TestCommonConversionsDoNotAllocate(t *testing.T) {
 		{`"2024-03-10T02:30:00.5+08:00"`, "timestamp"}, {`"2024-03-10 02:30:00"`, "timestamp_tz"},
 		{`1710037800000`, "timestamp"}, {`1710037800.5`, "timestamp"}, {`"2024-03-10"`, "date"}, {`"10/03/2024"`, "date"},
 	} {
-		v, to := valueOf(t, c.json), typeOf(t, c.to)
+		v := valueOf(t, c.json)
+		to := typeOf(t, c.to)
 		if n := testing.AllocsPerRun(20, func() { _, _ = coercer.To(v, to) }); n != 0 {
 			t.Errorf("%s to %s: %v allocations", c.json, c.to, n)
 		}

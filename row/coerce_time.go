@@ -118,13 +118,15 @@ func (c Coercer) numericTemporal(v Value, n *number, onlyDigits bool) (Value, *R
 		}
 	}
 	whole, fits := n.magnitude()
-	count, unit := epoch{negative: n.negative, whole: whole}, c.EpochUnit
+	count := epoch{negative: n.negative, whole: whole}
+	unit := c.EpochUnit
 	if !onlyDigits {
 		count.attos = n.attos()
 	}
 	if unit <= 0 {
 		var detected bool
-		if unit, detected = count.detectUnit(); !detected {
+		unit, detected = count.detectUnit()
+		if !detected {
 			return refuse(v, BadValue, notAnEpoch)
 		}
 	}

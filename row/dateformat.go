@@ -169,9 +169,13 @@ func (r *formatReader) readParts(parts []datePart) {
 		case part.letter != 0:
 			r.readField(part.letter, part.count)
 		case part.optional != nil:
-			pos, fields := r.pos, r.formatFields
-			if r.readParts(part.optional); r.failed {
-				r.pos, r.formatFields, r.failed = pos, fields, false
+			pos := r.pos
+			fields := r.formatFields
+			r.readParts(part.optional)
+			if r.failed {
+				r.pos = pos
+				r.formatFields = fields
+				r.failed = false
 			}
 		default:
 			r.require(r.skip(part.literal))
@@ -196,14 +200,17 @@ func (r *formatReader) readField(letter byte, count int) {
 			t.month = r.name(12, count, func(n int) string { return time.Month(n).String() })
 		}
 	case 'd':
-		t.hasDate, t.day = true, r.digits(count, 2)
+		t.hasDate = true
+		t.day = r.digits(count, 2)
 	case 'E':
 		t.weekday = r.name(7, count, func(n int) string { return time.Weekday(n - 1).String() })
 	case 'H', 'h':
-		t.hasClock, t.hour = true, r.digits(count, 2)
+		t.hasClock = true
+		t.hour = r.digits(count, 2)
 		r.twelveHour = letter == 'h'
 	case 'a':
-		r.hasMeridiem, r.afternoon = true, r.skipFolded("PM")
+		r.hasMeridiem = true
+		r.afternoon = r.skipFolded("PM")
 		r.require(r.afternoon || r.skipFolded("AM"))
 	case 'm':
 		t.minute = r.digits(count, 2)
@@ -212,7 +219,8 @@ func (r *formatReader) readField(letter byte, count int) {
 	case 'S':
 		t.nanos = r.nanos()
 	default:
-		t.hasOffset, t.offset = true, r.offset()
+		t.hasOffset = true
+		t.offset = r.offset()
 	}
 }
 

@@ -37,7 +37,8 @@ func (e epoch) instant(unit time.Duration) (Value, bool) {
 	fraction, _ := bits.Div64(high, low, 1e18)
 	high, low = bits.Mul64(e.whole, uint64(unit))
 	low, carry := bits.Add64(low, fraction, 0)
-	if high += carry; high > 1e6 {
+	high += carry
+	if high > 1e6 {
 		return Value{}, false
 	}
 	seconds, nanos := bits.Div64(high, low, 1e9)

@@ -153,7 +153,8 @@ func (n *number) jsonText() string {
 	if n.json != "" {
 		return n.json
 	}
-	whole, point := strings.TrimLeft(n.whole, "0"), "."
+	whole := strings.TrimLeft(n.whole, "0")
+	point := "."
 	if whole == "" {
 		whole = "0"
 	}

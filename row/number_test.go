@@ -23,7 +23,8 @@ func exactly(t *rapid.T, text string) *big.Rat {
 
 func TestIntegersAgreeWithBig(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		text, bits := numberText.Draw(t, "text"), rapid.SampledFrom([]int{8, 16, 32, 64}).Draw(t, "bits")
+		text := numberText.Draw(t, "text")
+		bits := rapid.SampledFrom([]int{8, 16, 32, 64}).Draw(t, "bits")
 		exact := exactly(t, text)
 		bound := new(big.Int).Lsh(big.NewInt(1), uint(bits-1))
 		want := exact.Num().String()

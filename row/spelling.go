@@ -39,7 +39,9 @@ func (c *cursor) skip(prefix string) bool {
 func (c *cursor) require(matched bool) { c.failed = c.failed || !matched }
 
 func (c *cursor) digits(fewest, most int) int {
-	n, i, end := 0, c.pos, min(c.pos+most, len(c.text))
+	n := 0
+	i := c.pos
+	end := min(c.pos+most, len(c.text))
 	for ; i < end && isDigit(c.text[i]); i++ {
 		n = n*10 + int(c.text[i]-'0')
 	}
@@ -72,7 +74,9 @@ func (c *cursor) offset() int {
 		c.require(named)
 		return 0
 	}
-	hours, minutes, seconds := c.digits(2, 2), 0, 0
+	hours := c.digits(2, 2)
+	minutes := 0
+	seconds := 0
 	if c.skipByte(':') || isDigit(c.peek()) {
 		minutes = c.digits(2, 2)
 		if c.skipByte(':') {
@@ -106,7 +110,8 @@ func (t *civil) readStandard(text string) bool {
 // readCompact reads digits that are yyyyMMdd or yyyyMMddHHmmss.
 func (t *civil) readCompact(digits string) {
 	c := cursor{text: digits}
-	if t.readDate(&c); !c.atEnd() {
+	t.readDate(&c)
+	if !c.atEnd() {
 		t.readClock(&c)
 	}
 }
@@ -162,7 +167,8 @@ func (t *civil) readClock(c *cursor) {
 
 func (t *civil) readZone(c *cursor) {
 	c.skipByte(' ')
-	t.hasOffset, t.offset = true, c.offset()
+	t.hasOffset = true
+	t.offset = c.offset()
 	// Java writes the zone's name after its offset, which already settles the moment.
 	if c.skipByte('[') {
 		c.pos += strings.IndexByte(c.text[c.pos:], ']') + 1

@@ -38,9 +38,11 @@ func ParseType(name string) (Type, error) {
 	if simple, ok := simpleTypes[lower]; ok {
 		return simple, nil
 	}
-	head, arguments := lower, ""
+	head := lower
+	arguments := ""
 	if i := strings.IndexAny(lower, "(<"); i >= 0 {
-		head, arguments = strings.TrimSpace(lower[:i]), lower[i:]
+		head = strings.TrimSpace(lower[:i])
+		arguments = lower[i:]
 	}
 	switch {
 	case head == "decimal":
@@ -62,7 +64,8 @@ func splitArguments(list string, opener, closer byte) []string {
 		return nil
 	}
 	var arguments []string
-	start, depth := 1, 0
+	start := 1
+	depth := 0
 	for i := 1; i < len(list)-1; i++ {
 		switch list[i] {
 		case '(', '<':

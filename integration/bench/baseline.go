@@ -36,7 +36,8 @@ func (s *stage) runBaseline(ctx context.Context, d *database, t *topic) (measure
 			}
 			tuples = append(tuples, tuple)
 		}
-		if read += len(tuples); d.exec(ctx, "INSERT INTO orders VALUES "+strings.Join(tuples, ",")) == nil {
+		read += len(tuples)
+		if d.exec(ctx, "INSERT INTO orders VALUES "+strings.Join(tuples, ",")) == nil {
 			continue
 		}
 		for _, tuple := range tuples {

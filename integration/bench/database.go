@@ -41,7 +41,11 @@ var onMySQL = &server{
 		IF NEW.note = '` + refusedNote + `' THEN SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = 'refused'; END IF`},
 	open: func(address url.URL, database string) (*sql.DB, error) {
 		config := mysql.NewConfig()
-		config.Net, config.Addr, config.User, config.DBName, config.InterpolateParams = "tcp", address.Host, address.User.Username(), database, true
+		config.Net = "tcp"
+		config.Addr = address.Host
+		config.User = address.User.Username()
+		config.DBName = database
+		config.InterpolateParams = true
 		config.Passwd, _ = address.User.Password()
 		return sql.Open("mysql", config.FormatDSN())
 	},
@@ -65,7 +69,8 @@ var onPostgres = &server{
 		"CREATE TRIGGER screen BEFORE INSERT ON orders FOR EACH ROW EXECUTE FUNCTION screen()",
 	},
 	open: func(address url.URL, database string) (*sql.DB, error) {
-		address.Path, address.RawQuery = cmp.Or(database, "postgres"), "sslmode=disable"
+		address.Path = cmp.Or(database, "postgres")
+		address.RawQuery = "sslmode=disable"
 		return sql.Open("pgx", address.String())
 	},
 	load: func(ctx context.Context, db *sql.DB, lines io.Reader) error {
@@ -96,7 +101,8 @@ func openDatabase(ctx context.Context, on *server, name string) (*database, erro
 		return nil, fmt.Errorf("there is no %s; run make services-up", on.name)
 	}
 	d := &database{server: on, address: *address, name: name}
-	if d.admin, err = on.open(*address, ""); err != nil {
+	d.admin, err = on.open(*address, "")
+	if err != nil {
 		return nil, err
 	}
 	durable := false
@@ -134,7 +140,8 @@ func (d *database) renew(ctx context.Context, lines []byte, setUp ...string) (er
 	if _, err := d.admin.ExecContext(ctx, "CREATE DATABASE "+d.name); err != nil {
 		return err
 	}
-	if d.DB, err = d.open(d.address, d.name); err != nil {
+	d.DB, err = d.open(d.address, d.name)
+	if err != nil {
 		return err
 	}
 	err = d.exec(ctx, `CREATE TABLE orders (id BIGINT PRIMARY KEY, customer VARCHAR(32) NOT NULL, sku VARCHAR(16) NOT NULL, city VARCHAR(32),

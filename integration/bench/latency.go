@@ -71,7 +71,8 @@ func (s *stage) trickle(ctx context.Context, p *process, d *database, topic stri
 			producer.Produce(ctx, &kgo.Record{Key: []byte(strconv.Itoa(id)), Value: workload{}.order(id).json()}, nil) // a lost row times out
 		}
 	}()
-	delays, oldest := make([]time.Duration, trickleRows), 0
+	delays := make([]time.Duration, trickleRows)
+	oldest := 0
 	err = p.await(ctx, 2*time.Millisecond, func() (bool, error) {
 		rows, err := d.QueryContext(ctx, fmt.Sprint("SELECT id FROM orders WHERE id >= ", oldest))
 		if err != nil {

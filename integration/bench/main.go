@@ -41,7 +41,8 @@ func main() {
 		return err
 	})
 	flag.Func("db", "mysql or postgres, in place of both", func(name string) error {
-		if o.servers = slices.DeleteFunc(o.servers, func(s *server) bool { return !strings.EqualFold(s.service, name) }); len(o.servers) == 0 {
+		o.servers = slices.DeleteFunc(o.servers, func(s *server) bool { return !strings.EqualFold(s.service, name) })
+		if len(o.servers) == 0 {
 			return fmt.Errorf("there is no server %q", name)
 		}
 		return nil

@@ -33,7 +33,8 @@ type traffic struct{ batches, trips, commits, redisCalls, offsets float64 }
 
 // compareMembers measures groups that have settled, from the first row produced to the last offset committed.
 func compareMembers(ctx context.Context, s *stage) error {
-	w, table := orders(s.rows/10).withBad(100), newTable()
+	w := orders(s.rows / 10).withBad(100)
+	table := newTable()
 	fmt.Fprintf(table, "%d rows, 1%% bad, in batches of %d on one connection, %s each way to the database. Counts are for each batch\n\n", w.rows, smallBatch, oneWay)
 	fmt.Fprintln(table, "\tMEMBERS\tROWS/S\tROUND TRIPS\tCOMMITS\tREDIS CALLS\tOFFSETS COMMITTED")
 	for _, d := range s.databases {
@@ -59,10 +60,12 @@ func (g *group) start(ctx context.Context, d *database, t *topic, members int) e
 	if err != nil {
 		return err
 	}
-	if g.database, err = newRelay(d.address.Host, oneWay); err != nil {
+	g.database, err = newRelay(d.address.Host, oneWay)
+	if err != nil {
 		return err
 	}
-	if g.cache, err = newRelay(redisURL.Host, 0); err != nil {
+	g.cache, err = newRelay(redisURL.Host, 0)
+	if err != nil {
 		return err
 	}
 	redisURL.Host = g.cache.Addr().String()
@@ -72,7 +75,8 @@ func (g *group) start(ctx context.Context, d *database, t *topic, members int) e
 	})
 	for err == nil && len(g.members) < members {
 		var p *process
-		if p, err = g.job.start(ctx, nil, "run"); err == nil {
+		p, err = g.job.start(ctx, nil, "run")
+		if err == nil {
 			g.members = append(g.members, p)
 		}
 	}

@@ -70,7 +70,8 @@ func (s *stage) runPeer(ctx context.Context, d *database, t *topic, peer string,
 	var began time.Time
 	var cpuBefore time.Duration
 	if err = awaitRows(ctx, p, d, t.first, 1); err == nil {
-		began, cpuBefore = time.Now(), p.cpuSoFar()
+		began = time.Now()
+		cpuBefore = p.cpuSoFar()
 		err = awaitRows(ctx, p, d, t.last, len(t.last))
 	}
 	took := time.Since(began)
@@ -88,7 +89,9 @@ func (s *stage) runPeer(ctx context.Context, d *database, t *topic, peer string,
 func awaitRows(ctx context.Context, p *process, d *database, ids map[int32]int, wanted int) error {
 	const patience, idleShare = 8 * time.Second, 10
 	list := strings.Trim(strings.ReplaceAll(fmt.Sprint(slices.Collect(maps.Values(ids))), " ", ","), "[]")
-	checkedAt, cpu, rows := time.Now(), p.cpuSoFar(), int64(-1)
+	checkedAt := time.Now()
+	cpu := p.cpuSoFar()
+	rows := int64(-1)
 	return p.await(ctx, 50*time.Millisecond, func() (bool, error) {
 		if time.Since(checkedAt) > patience {
 			if p.cpuSoFar()-cpu < patience/idleShare {
@@ -98,7 +101,8 @@ func awaitRows(ctx context.Context, p *process, d *database, ids map[int32]int, 
 				}
 				rows = now
 			}
-			checkedAt, cpu = time.Now(), p.cpuSoFar()
+			checkedAt = time.Now()
+			cpu = p.cpuSoFar()
 		}
 		found, err := d.count(ctx, "orders WHERE id IN ("+list+")")
 		return found >= int64(wanted), err

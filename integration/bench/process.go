@@ -29,7 +29,8 @@ type process struct {
 
 func startProcess(command *exec.Cmd) (*process, error) {
 	p := &process{command: command, exited: make(chan struct{})}
-	if command.Stderr = &p.log; command.Stdout == nil {
+	command.Stderr = &p.log
+	if command.Stdout == nil {
 		command.Stdout = &p.log
 	}
 	began := time.Now()
@@ -46,7 +47,8 @@ func startProcess(command *exec.Cmd) (*process, error) {
 			select {
 			case <-time.After(20 * time.Millisecond):
 			case p.err = <-done:
-				p.result.took, p.result.cpu = time.Since(began), command.ProcessState.UserTime()+command.ProcessState.SystemTime()
+				p.result.took = time.Since(began)
+				p.result.cpu = command.ProcessState.UserTime() + command.ProcessState.SystemTime()
 				return
 			}
 		}
@@ -79,7 +81,8 @@ func (p *process) cpuSoFar() time.Duration {
 }
 
 func (p *process) wait() (measurement, error) {
-	switch <-p.exited; {
+	<-p.exited
+	switch {
 	case p.err != nil:
 		return p.result, fmt.Errorf("%w\n%s", p.err, p.tail())
 	case p.result.peakMB == 0:

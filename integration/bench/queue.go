@@ -72,7 +72,9 @@ func (j job) dlq(ctx context.Context, lines int, command string) (measurement, e
 }
 
 func measureQueue(ctx context.Context, s *stage) error {
-	d, letters, rounds := s.databases[0], s.rows, s.rounds
+	d := s.databases[0]
+	letters := s.rows
+	rounds := s.rounds
 	j, err := s.fillQueue(ctx, d)
 	if err != nil {
 		return err
@@ -93,7 +95,8 @@ func measureQueue(ctx context.Context, s *stage) error {
 	} {
 		results := make([]measurement, rounds)
 		for i := range results {
-			if results[i], err = j.dlq(ctx, query.lines, query.command); err != nil {
+			results[i], err = j.dlq(ctx, query.lines, query.command)
+			if err != nil {
 				return err
 			}
 		}

@@ -35,24 +35,29 @@ func (r race) report(rounds int) error {
 	fmt.Fprintf(table, "%s: medians of %d rounds, each verified\n\n\tROWS\tROWS/S\tSLOWEST\tFASTEST\tCPU S\tPEAK MB\n", r.on, rounds)
 	var ourPeak float64
 	for _, c := range r.contenders {
-		if fmt.Fprintf(table, "%s\t%d\t", c.name, c.reads.rows); c.stopped != nil {
+		fmt.Fprintf(table, "%s\t%d\t", c.name, c.reads.rows)
+		if c.stopped != nil {
 			fmt.Fprintf(table, "-\t-\t-\t-\t%s\n", c.stopped)
 			continue
 		}
 		slowest, median, fastest := c.speeds()
 		_, cpu, _ := spread(c.results, func(m measurement) float64 { return m.cpu.Seconds() })
 		_, _, peak := spread(c.results, func(m measurement) float64 { return m.peakMB })
-		if fmt.Fprintf(table, "%.0f\t%.0f\t%.0f\t", median, slowest, fastest); peak == 0 {
+		fmt.Fprintf(table, "%.0f\t%.0f\t%.0f\t", median, slowest, fastest)
+		if peak == 0 {
 			fmt.Fprintln(table, "-\t-")
 			continue
 		}
-		if fmt.Fprintf(table, "%.1f\t%.0f\n", cpu, peak); !slices.Contains([]string{connect, connectBad, seaTunnel, seaTunnelBad}, c.name) {
+		fmt.Fprintf(table, "%.1f\t%.0f\n", cpu, peak)
+		if !slices.Contains([]string{connect, connectBad, seaTunnel, seaTunnelBad}, c.name) {
 			ourPeak = max(ourPeak, peak)
 		}
 	}
 	fmt.Fprintln(table)
 	for _, t := range targets {
-		if own, other := r.speed(t.name), r.speed(t.of...); own > 0 && other > 0 {
+		own := r.speed(t.name)
+		other := r.speed(t.of...)
+		if own > 0 && other > 0 {
 			fmt.Fprintf(table, "%s\t%.2f of\t%s\tat least %g\t%s\n", t.name, own/other, strings.Join(t.of, " or "), t.least, verdict(own/other >= t.least))
 		}
 	}

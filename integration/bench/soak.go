@@ -77,7 +77,8 @@ func freeAddress() (string, error) {
 
 func (s *stage) feedSteadily(ctx context.Context, t *topic, p *process, address string) (readings []vitals, err error) {
 	const burst, scrapeRows = soakRate / 10, soakRate * int(scrapeEvery/time.Second)
-	produced, began := kgo.AbortingFirstErrPromise(s.kafka), time.Now()
+	produced := kgo.AbortingFirstErrPromise(s.kafka)
+	began := time.Now()
 	for id := range t.rows {
 		if id%burst == 0 {
 			time.Sleep(time.Until(began.Add(time.Duration(id) * time.Second / soakRate)))
@@ -107,9 +108,11 @@ func scrape(ctx context.Context, address, metric string) (sum float64, err error
 	defer response.Body.Close()
 	text, err := io.ReadAll(response.Body)
 	for line := range strings.Lines(string(text)) {
-		if fields := strings.Fields(line); strings.HasPrefix(line, metric+"{") || strings.HasPrefix(line, metric+" ") {
+		fields := strings.Fields(line)
+		if strings.HasPrefix(line, metric+"{") || strings.HasPrefix(line, metric+" ") {
 			value, badNumber := strconv.ParseFloat(fields[len(fields)-1], 64)
-			sum, err = sum+value, errors.Join(err, badNumber)
+			sum = sum + value
+			err = errors.Join(err, badNumber)
 		}
 	}
 	return sum, err

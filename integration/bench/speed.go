@@ -71,9 +71,12 @@ func (s *stage) newRace(d *database) race {
 	spillway := func(v variant) runner {
 		return func(ctx context.Context, d *database, t *topic) (measurement, error) { return s.runJob(ctx, d, t, v) }
 	}
-	all, few := orders(s.rows), orders(s.rows/baselineShare)
-	refusals, binary := all.withBad(100), all
-	refusals.refused, binary.avro = true, true
+	all := orders(s.rows)
+	few := orders(s.rows / baselineShare)
+	refusals := all.withBad(100)
+	binary := all
+	refusals.refused = true
+	binary.avro = true
 	contenders := []*contender{
 		{name: limit, reads: all, run: loadInBulk},
 		{name: clean, reads: all, run: spillway(variant{})},

@@ -52,7 +52,8 @@ func newStage(ctx context.Context, o options) (s *stage, err error) {
 		}
 		s.databases = append(s.databases, d)
 	}
-	if s.kafka, err = kgo.NewClient(kgo.SeedBrokers(s.broker)); err != nil {
+	s.kafka, err = kgo.NewClient(kgo.SeedBrokers(s.broker))
+	if err != nil {
 		return nil, err
 	}
 	s.folder, err = os.MkdirTemp("", s.name)

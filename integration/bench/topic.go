@@ -29,7 +29,8 @@ type contents struct{ rows, checksum int64 }
 
 func (c *contents) add(text string) {
 	digest := md5.Sum([]byte(text))
-	c.rows, c.checksum = c.rows+1, c.checksum+int64(binary.BigEndian.Uint32(digest[:])>>4)
+	c.rows = c.rows + 1
+	c.checksum = c.checksum + int64(binary.BigEndian.Uint32(digest[:])>>4)
 }
 
 func (s *stage) createTopic(ctx context.Context, partitions int32) (string, error) {
@@ -68,7 +69,8 @@ func (s *stage) produce(ctx context.Context, t *topic) error {
 	}
 	produced := kgo.AbortingFirstErrPromise(s.kafka)
 	for id := range t.rows {
-		record, promise := &kgo.Record{Topic: t.name, Key: []byte(strconv.Itoa(id))}, produced.Promise()
+		record := &kgo.Record{Topic: t.name, Key: []byte(strconv.Itoa(id))}
+		promise := produced.Promise()
 		if !t.avro {
 			record.Value = t.order(id).json()
 		} else if record.Value, err = t.order(id).avro(codec); err != nil {
@@ -107,7 +109,8 @@ func (t *topic) expect(o order) {
 	if t.workload != orders(t.rows) {
 		return
 	}
-	if t.all = append(t.all, o.line()+"\n"...); o.id%2 == 0 {
+	t.all = append(t.all, o.line()+"\n"...)
+	if o.id%2 == 0 {
 		t.halved = append(t.halved, o.stored().line()+"\n"...)
 	}
 }

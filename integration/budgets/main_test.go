@@ -27,7 +27,8 @@ type group struct {
 
 func startGroup(t *testing.T, o rig.Options, members int, j rig.Job) *group {
 	t.Helper()
-	o.Partitions, j.Streaming = members, true
+	o.Partitions = members
+	j.Streaming = true
 	g := &group{Sandbox: rig.New(t, o), t: t}
 	g.Exec(keylessTable)
 	g.WriteJob(j)

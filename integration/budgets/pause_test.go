@@ -80,7 +80,9 @@ func TestPendingLettersAreCappedAcrossJobs(t *testing.T) {
 	rig.OnServers(t, func(t *testing.T, o rig.Options) {
 		capped := rig.Job{Streaming: true, Env: "budget.max_pending_letters = 25", Sink: "table = t, batch_size = 3"}
 		first := startGroup(t, o, 2, capped)
-		second, healthy, late := sibling(t, first, capped), sibling(t, first, capped), sibling(t, first, capped)
+		second := sibling(t, first, capped)
+		healthy := sibling(t, first, capped)
+		late := sibling(t, first, capped)
 		for _, g := range []*group{second, healthy} {
 			g.members = append(g.members, g.StartMember())
 			g.Produce(good)

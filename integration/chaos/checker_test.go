@@ -70,7 +70,8 @@ func newChecker(t *testing.T, box *rig.Sandbox) *checker {
 func (c *checker) note(count *int, format string, args ...any) {
 	c.t.Helper()
 	const examples = 3
-	if *count++; *count <= examples {
+	*count++
+	if *count <= examples {
 		c.t.Errorf(format, args...)
 	}
 }
@@ -157,7 +158,8 @@ func (c *checker) checkAll() {
 	c.each("SELECT id, qty, price, note FROM t", func(rows *sql.Rows) error {
 		var r sourceRow
 		err := rows.Scan(&r.ID, &r.Qty, &r.Price, &r.Note)
-		if copies[r.ID]++; copies[r.ID] > 1 {
+		copies[r.ID]++
+		if copies[r.ID] > 1 {
 			c.note(&c.found.Repeated, "row %d is in the table again", r.ID)
 		} else if c.good[r.ID] != r {
 			c.note(&c.found.Altered, "the table has %+v, and the topic %+v", r, c.good[r.ID])

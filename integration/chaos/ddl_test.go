@@ -15,9 +15,11 @@ func (g *group) alter(statement string) {
 var (
 	// A real is as wide as an integer, so PostgreSQL's binary COPY would take the bytes of one for the other.
 	changeType = fault{kind: "a column's type changed and changed back", strike: func(g *group) {
-		toReal, back := "ALTER TABLE t MODIFY qty FLOAT", "ALTER TABLE t MODIFY qty INT"
+		toReal := "ALTER TABLE t MODIFY qty FLOAT"
+		back := "ALTER TABLE t MODIFY qty INT"
 		if g.box.Server.IsPostgres() {
-			toReal, back = "ALTER TABLE t ALTER qty TYPE real", "ALTER TABLE t ALTER qty TYPE integer"
+			toReal = "ALTER TABLE t ALTER qty TYPE real"
+			back = "ALTER TABLE t ALTER qty TYPE integer"
 		}
 		g.alter(toReal)
 		g.alter(back)

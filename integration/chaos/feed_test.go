@@ -47,7 +47,9 @@ func (f *feeder) next(rows int) []*kgo.Record {
 }
 
 func (f *feeder) row() string {
-	qty, price, note := 1+f.random.IntN(9), f.random.IntN(500), "fine"
+	qty := 1 + f.random.IntN(9)
+	price := f.random.IntN(500)
+	note := "fine"
 	switch dice := f.random.IntN(1000); {
 	case f.clean:
 	case dice < 3:

@@ -52,7 +52,8 @@ func newGroup(t *testing.T, servers *mischief.Servers, database, table, handlers
 	})
 	g.box.Exec(table)
 	g.box.CreateTopic(g.box.LetterTopic, 2, nil)
-	g.sinkProxy, g.errorProxy = mischief.NewProxy(t, g.box.Address), mischief.NewProxy(t, g.box.Address)
+	g.sinkProxy = mischief.NewProxy(t, g.box.Address)
+	g.errorProxy = mischief.NewProxy(t, g.box.Address)
 
 	// Under another address the error table counts as remote, so letters take both ways to it.
 	const plaintext = "?useSSL=false"

@@ -37,7 +37,8 @@ func openTab(t *testing.T, c client) *tab {
 	b := &tab{t: t, root: c.root, downloads: t.TempDir()}
 	allocator, stop := chromedp.NewExecAllocator(context.Background(), options...)
 	b.ctx, _ = chromedp.NewContext(allocator)
-	messages, listened := chromedp.Console(b.ctx), make(chan struct{})
+	messages := chromedp.Console(b.ctx)
+	listened := make(chan struct{})
 	go func() {
 		defer close(listened)
 		for message, err := range messages {

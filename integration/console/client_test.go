@@ -23,7 +23,8 @@ type client struct {
 func (c client) with(name, value string) client {
 	headers := map[string]string{}
 	maps.Copy(headers, c.headers)
-	headers[name], c.headers = value, headers
+	headers[name] = value
+	c.headers = headers
 	return c
 }
 

@@ -53,7 +53,8 @@ func checkAgainstDescription(t *testing.T, response *http.Response, body []byte)
 	t.Helper()
 	document, err := description()
 	must(t, err)
-	request, pointer := response.Request, ""
+	request := response.Request
+	pointer := ""
 	if response.StatusCode >= http.StatusBadRequest {
 		pointer = "#/components/responses/Error"
 	}

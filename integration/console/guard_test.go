@@ -76,7 +76,8 @@ func TestAListedHostIsLetIn(t *testing.T) {
 func TestUnsafeSettingsAreRefused(t *testing.T) {
 	t.Parallel()
 	options := embedded(t)
-	s, other := rig.New(t, options), rig.New(t, options)
+	s := rig.New(t, options)
+	other := rig.New(t, options)
 	s.WriteJob(rig.Job{Env: `http.listen = "0.0.0.0:0"`})
 	s.Run("run").Expect(2, "needs a token")
 	s.WriteJob(rig.Job{})

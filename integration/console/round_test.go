@@ -135,7 +135,8 @@ func TestMarkupStaysTextOnEveryPage(t *testing.T) {
 	api.job = url.PathEscape(markup)
 	api.act("ignore", fmt.Sprintf(`{"filter":{},"reason":%q}`, markup))
 
-	b, job := openTab(t, api), "/jobs/"+api.job
+	b := openTab(t, api)
+	job := "/jobs/" + api.job
 	expectText := func(selector string) {
 		t.Helper()
 		b.see(selector, "<b id=injected>")

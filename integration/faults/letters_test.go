@@ -105,7 +105,8 @@ func TestWhatDropSparesOfATransactionIsPublishedByTheNextMember(t *testing.T) {
 func TestARemoteErrorTableThatIsDownHoldsTheOffset(t *testing.T) {
 	t.Parallel()
 	p := newPipeline(t, rig.Options{}, keylessTable)
-	proxy, remote := mischief.NewProxy(t, p.Address), *p.Database
+	proxy := mischief.NewProxy(t, p.Address)
+	remote := *p.Database
 	remote.Address = proxy.Address()
 	p.WriteJob(rig.Job{Streaming: true, Env: "error_handler { sink { " + remote.Connection("") + " } }"})
 	member := p.start()

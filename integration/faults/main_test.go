@@ -110,7 +110,8 @@ func (p *pipeline) expectEveryRowOnce() {
 // useOwnUser makes the job log in as a new user, who has no privilege yet.
 func (p *pipeline) useOwnUser() {
 	p.t.Helper()
-	p.User, p.Password = p.Name, rand.Text()
+	p.User = p.Name
+	p.Password = rand.Text()
 	p.Exec(fmt.Sprintf("CREATE USER %s IDENTIFIED BY '%s'", p.User, p.Password))
 	p.t.Cleanup(func() {
 		_, err := p.DB.ExecContext(context.Background(), "DROP USER "+p.Name)

@@ -55,7 +55,8 @@ func TestAStaticMemberComesBackToItsPartitions(t *testing.T) {
 	t.Parallel()
 	p := newPipeline(t, rig.Options{Partitions: 4}, keylessTable)
 	p.WriteJob(rig.Job{Streaming: true, Source: "schema = auto, kafka.config { group.instance.id = ${INSTANCE}, session.timeout.ms = 60000 }"})
-	a, b := p.start("INSTANCE=a"), p.start("INSTANCE=b")
+	a := p.start("INSTANCE=a")
+	b := p.start("INSTANCE=b")
 	p.awaitOwners(2)
 	p.feed(100)
 	p.awaitCaughtUp()
@@ -119,7 +120,8 @@ func TestADatabaseOutageCostsNoMemberItsPlace(t *testing.T) {
 	p := newPipeline(t, rig.Options{Partitions: 4}, keylessTable)
 	proxy := p.throughProxy()
 	p.WriteJob(rig.Job{Streaming: true, Source: "schema = auto, kafka.config { session.timeout.ms = 3000, max.poll.interval.ms = 5000 }"})
-	stays, dies := p.start(), p.start()
+	stays := p.start()
+	dies := p.start()
 	p.awaitOwners(2)
 	before := p.DescribeGroup(p.Group).Members
 

@@ -31,7 +31,10 @@ const orderCount = 4
 
 func newShop(t *testing.T, hasRun bool) *shop {
 	s := rig.New(t, rig.Options{Kafka: rig.FakeKafka(t), Partitions: orderCount})
-	s.Name, s.LetterTopic, s.Group, s.JobFile = "orders", "orders.dlq", "spillway-orders", filepath.Join(s.Dir, "orders.conf")
+	s.Name = "orders"
+	s.LetterTopic = "orders.dlq"
+	s.Group = "spillway-orders"
+	s.JobFile = filepath.Join(s.Dir, "orders.conf")
 	s.CreateTopic(s.Name, orderCount, nil)
 	s.Exec("CREATE TABLE orders (id int PRIMARY KEY, country char(2) NOT NULL, note varchar(3))")
 	s.Produce(`{"id":1,"country":"NO"}`, `{"id":2,"country":"NO","note":"too long"}`, `{"id":3}`, `{"id":1,"country":"SE"}`)
@@ -157,7 +160,8 @@ func TestEveryCommandHasAnExampleThatRuns(t *testing.T) {
 	}
 	var visit func(command []string)
 	visit = func(command []string) {
-		name, help := strings.Join(append([]string{"spillway"}, command...), " "), rig.Run(t, append(command, "--help")...).Expect(0).Stdout
+		name := strings.Join(append([]string{"spillway"}, command...), " ")
+		help := rig.Run(t, append(command, "--help")...).Expect(0).Stdout
 		rig.Contains(t, "the examples of "+name, section(help, "Examples"), name)
 		runAll(t, name, section(help, "Examples"))
 		for line := range strings.Lines(section(help, "Available Commands")) {

@@ -15,10 +15,15 @@ import (
 
 // grantAsDocumented makes the sandbox's jobs log in as a user with no other rights than those of the manual.
 func grantAsDocumented(t *testing.T, s *rig.Sandbox) {
-	s.User, s.Password = s.Name, "secret-of-"+s.Name
-	create, drop, grants := "CREATE USER %s IDENTIFIED BY '%s'", "DROP USER "+s.User, blocks(t, "../../docs/deploy.md", "sql")[0]
+	s.User = s.Name
+	s.Password = "secret-of-" + s.Name
+	create := "CREATE USER %s IDENTIFIED BY '%s'"
+	drop := "DROP USER " + s.User
+	grants := blocks(t, "../../docs/deploy.md", "sql")[0]
 	if s.Server.IsPostgres() {
-		create, drop, grants = "CREATE USER %s PASSWORD '%s'", "DROP OWNED BY "+s.User+"; "+drop, blocks(t, "../../docs/deploy.md", "sql")[1]
+		create = "CREATE USER %s PASSWORD '%s'"
+		drop = "DROP OWNED BY " + s.User + "; " + drop
+		grants = blocks(t, "../../docs/deploy.md", "sql")[1]
 	}
 	s.Exec(fmt.Sprintf(create, s.User, s.Password))
 	t.Cleanup(func() {

@@ -20,7 +20,8 @@ func TestAJSONLogSumsUpLettersAndListsLoggedRows(t *testing.T) {
 	s.WriteJob(rig.Job{Env: "colour = red\nsource_error_handler { mode = LOG, max_error_records = 3 }"})
 	s.Produce(slices.Concat(slices.Repeat([]string{`{"id":null}`}, 200), slices.Repeat([]string{"{"}, 4))...)
 
-	lines, letters := map[string]int{}, 0
+	lines := map[string]int{}
+	letters := 0
 	for line := range strings.Lines(s.Run("run", "--log-format", "json").Expect(3).Stderr) {
 		var entry struct {
 			Level, Msg, Stage string

@@ -43,7 +43,8 @@ func newMailbox(t *testing.T, security string) *mailbox {
 	t.Helper()
 	lender := httptest.NewTLSServer(nil)
 	lender.Close()
-	config, file := &tls.Config{Certificates: lender.TLS.Certificates}, filepath.Join(t.TempDir(), "ca.pem")
+	config := &tls.Config{Certificates: lender.TLS.Certificates}
+	file := filepath.Join(t.TempDir(), "ca.pem")
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err = errors.Join(err, os.WriteFile(file, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: lender.Certificate().Raw}), 0o600)); err != nil {
 		t.Fatal(err)
@@ -82,7 +83,8 @@ func (s *session) Logout() error            { return nil }
 
 func (s *session) Auth(string) (sasl.Server, error) {
 	return sasl.NewPlainServer(func(_, user, password string) error {
-		if s.signedIn = user == "job" && password == mailPassword; !s.signedIn {
+		s.signedIn = user == "job" && password == mailPassword
+		if !s.signedIn {
 			return errors.New("it is not " + password)
 		}
 		return nil
@@ -122,7 +124,8 @@ func (s *session) Data(data io.Reader) error {
 
 func TestTheGroupSendsOneMailThoughItsWebhookIsDown(t *testing.T) {
 	t.Parallel()
-	g, box := newGroup(t, rig.Options{}, 2), newMailbox(t, "STARTTLS")
+	g := newGroup(t, rig.Options{}, 2)
+	box := newMailbox(t, "STARTTLS")
 	g.refusing.Store(true)
 	g.start(rig.Job{
 		Source: "schema = auto, format = maxwell_json",
@@ -142,7 +145,9 @@ func TestTheGroupSendsOneMailThoughItsWebhookIsDown(t *testing.T) {
 
 func TestCheckSendsATestToEachChannel(t *testing.T) {
 	t.Parallel()
-	g, implicit, plain := newGroup(t, rig.Embedded(t), 1), newMailbox(t, "IMPLICIT"), newMailbox(t, "NONE")
+	g := newGroup(t, rig.Embedded(t), 1)
+	implicit := newMailbox(t, "IMPLICIT")
+	plain := newMailbox(t, "NONE")
 	check := func(keys ...string) rig.Result {
 		g.writeJob(rig.Job{Env: "notify.email { " + strings.Join(keys, ", ") + " }"})
 		return g.Run("check", "--notify")

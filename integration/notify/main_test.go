@@ -46,7 +46,8 @@ func (g *group) writeJob(j rig.Job) {
 // start starts a streaming member for each partition.
 func (g *group) start(j rig.Job) {
 	g.t.Helper()
-	j.Streaming, g.members = true, nil
+	j.Streaming = true
+	g.members = nil
 	g.writeJob(j)
 	for range g.partitions {
 		g.members = append(g.members, g.StartMember())

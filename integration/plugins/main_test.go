@@ -22,7 +22,8 @@ func must(t *testing.T, err error) {
 func goInExample(t *testing.T, args ...string) {
 	t.Helper()
 	command := exec.CommandContext(t.Context(), "go", args...)
-	command.Dir, command.Env = "../../configs/vip-tag", append(os.Environ(), "GOWORK=", "GOFLAGS=-buildvcs=false")
+	command.Dir = "../../configs/vip-tag"
+	command.Env = append(os.Environ(), "GOWORK=", "GOFLAGS=-buildvcs=false")
 	if output, err := command.CombinedOutput(); err != nil {
 		t.Fatalf("go %s: %v\n%s", strings.Join(args, " "), err, output)
 	}

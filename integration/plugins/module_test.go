@@ -11,7 +11,8 @@ import (
 func TestATransformInAModuleOfItsOwn(t *testing.T) {
 	t.Parallel()
 	const jobFile = "../../configs/vip-tag/job.conf"
-	servers, program := testenv.SQLServers(t), filepath.Join(t.TempDir(), "vip-tag")
+	servers := testenv.SQLServers(t)
+	program := filepath.Join(t.TempDir(), "vip-tag")
 	goInExample(t, "build", "-o", program)
 	goInExample(t, "test", "-vet=off")
 	rig.Run(t, "check", "--offline", jobFile).Expect(2, "VipTag", "unknown transform")

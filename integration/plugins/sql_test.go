@@ -62,7 +62,8 @@ func TestKeysAreEqualAsTheServerSeesThem(t *testing.T) {
 			keys = append(keys, fmt.Sprint("k", i))
 			chain += fmt.Sprintf("Lookup { jdbc { %s, table = p%d, match { k = k%[2]d } }, fields = [{ name = name%[2]d, from = name }] }\n", s.Connection(""), i)
 			for n, key := range append(c.hits, c.misses...) {
-				if id := 100*(i+1) + n; n < len(c.hits) {
+				id := 100*(i+1) + n
+				if n < len(c.hits) {
 					want = append(want, fmt.Sprint(id))
 				}
 				lines = append(lines, fmt.Sprintf(`{"id":%d,"k%d":%s}`, 100*(i+1)+n, i, key))
@@ -83,7 +84,8 @@ func TestKeysAreEqualAsTheServerSeesThem(t *testing.T) {
 func TestColumnsKeepTheirMeaning(t *testing.T) {
 	t.Parallel()
 	rig.OnServers(t, func(t *testing.T, o rig.Options) {
-		s, wallClock := rig.New(t, o), "datetime"
+		s := rig.New(t, o)
+		wallClock := "datetime"
 		if o.SQL.IsPostgres() {
 			wallClock = "timestamp"
 		}
@@ -145,7 +147,8 @@ func TestADatabaseThatIsDownStallsTheJob(t *testing.T) {
 	rig.OnServers(t, func(t *testing.T, o rig.Options) {
 		s := rig.New(t, o)
 		s.Exec(namedTable, "CREATE TABLE p (k int, name varchar(9))", "INSERT INTO p VALUES (1, 'one'), (2, 'two')")
-		proxy, behind := mischief.NewProxy(t, s.Address), *s.Database
+		proxy := mischief.NewProxy(t, s.Address)
+		behind := *s.Database
 		behind.Address = proxy.Address()
 		s.WriteJob(rig.Job{Streaming: true, Source: keyIsNotStored, Transform: lookUpIn(&behind, "")})
 		member := s.StartMember()

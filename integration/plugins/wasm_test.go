@@ -102,7 +102,8 @@ func (g guests) testReplacing(t *testing.T, s *rig.Sandbox) {
 	}
 	install(g.moody, 1)
 	s.WriteJob(rig.Job{Streaming: true, Source: guestInput, Transform: g.block(path, "")})
-	member, sent := s.StartMember(), 0
+	member := s.StartMember()
+	sent := 0
 	sendOnceItSays := func(phrase string) {
 		rig.Eventually(t, "the log to say "+phrase, func() bool { return strings.Contains(member.Log(), phrase) })
 		sent++

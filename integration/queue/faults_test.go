@@ -32,7 +32,8 @@ func TestAReplayKilledAtEachStep(t *testing.T) {
 	t.Parallel()
 	rig.OnServers(t, func(t *testing.T, o rig.Options) {
 		o.Partitions = 2
-		s, trap := newJob(t, o, rig.Job{Env: "parallelism = 1", Sink: "table = t, batch_size = 20"}, keylessNotes), mischief.NewTrap(t)
+		s := newJob(t, o, rig.Job{Env: "parallelism = 1", Sink: "table = t, batch_size = 20"}, keylessNotes)
+		trap := mischief.NewTrap(t)
 		consume(s, longNotes(200)...)
 		allowLongNotes(s)
 		for _, at := range []step.Step{step.ReplayCommitted, step.ReplayLocked, step.ReplayWritten, step.ReplaySettled, step.ReplayCommitted} {
@@ -59,7 +60,8 @@ func TestAnInterruptedReplaySaysHowFarItGot(t *testing.T) {
 func TestAReplayWaitsOutAnOutage(t *testing.T) {
 	t.Parallel()
 	rig.OnServers(t, func(t *testing.T, o rig.Options) {
-		s, trap := newJob(t, o, rig.Job{}, keylessNotes), mischief.NewTrap(t)
+		s := newJob(t, o, rig.Job{}, keylessNotes)
+		trap := mischief.NewTrap(t)
 		consume(s, longNotes(50)...)
 		allowLongNotes(s)
 		proxy := mischief.NewProxy(t, s.Address)
@@ -81,7 +83,8 @@ func race(t *testing.T, s *rig.Sandbox, produce func()) (replayed int) {
 	t.Helper()
 	replays := []*rig.Process{s.StartDLQ(nil, "replay", "--yes", "--json", "--rate", "100"), s.StartDLQ(nil, "replay", "--yes", "--json", "--rate", "100")}
 	for range 2000 {
-		if produce(); replays[0].Exited() && replays[1].Exited() {
+		produce()
+		if replays[0].Exited() && replays[1].Exited() {
 			break
 		}
 	}
@@ -104,7 +107,8 @@ func TestTwoReplaysAndTheJobRepeatNothing(t *testing.T) {
 	rig.OnServers(t, func(t *testing.T, o rig.Options) {
 		o.Partitions = 2
 		s := newJob(t, o, rig.Job{Streaming: true}, keylessNotes)
-		member, rows := s.StartMember(), 300
+		member := s.StartMember()
+		rows := 300
 		s.Produce(longNotes(rows)...)
 		awaitCaughtUp(t, s)
 		allowLongNotes(s)
@@ -125,21 +129,27 @@ func TestTwoReplaysAndTheJobOverwriteNothingNewer(t *testing.T) {
 		const keys = 1500
 		o.Partitions = 2
 		s := newJob(t, o, rig.Job{Streaming: true, Sink: upsert + ", delete_on_tombstone = true"}, keyedNotes)
-		random, last, made := rand.New(rand.NewPCG(5, 5)), map[int]string{}, 0
+		random := rand.New(rand.NewPCG(5, 5))
+		last := map[int]string{}
+		made := 0
 		change := func(badShare float64) *kgo.Record {
 			made++
-			id, text := random.IntN(keys), strconv.FormatInt(int64(made), 36)
+			id := random.IntN(keys)
+			text := strconv.FormatInt(int64(made), 36)
 			if random.Float64() < badShare {
 				text += " is too long"
 			}
 			record := keyed(strconv.Itoa(id), note(id, text))
-			if record.Partition, last[id] = int32(id%2), text; random.IntN(10) == 0 {
+			record.Partition = int32(id % 2)
+			last[id] = text
+			if random.IntN(10) == 0 {
 				record.Value = nil
 				delete(last, id)
 			}
 			return record
 		}
-		member, backlog := s.StartMember(), make([]*kgo.Record, keys)
+		member := s.StartMember()
+		backlog := make([]*kgo.Record, keys)
 		for i := range backlog {
 			backlog[i] = change(0.7)
 		}
@@ -166,10 +176,15 @@ func TestAReplayThatLacksAPrivilegeFailsAtOnce(t *testing.T) {
 		j := rig.Job{Env: "outage_timeout = forever"}
 		s := newJob(t, o, j, keylessNotes)
 		consume(s, note(1, "too long"))
-		s.User, s.Password = s.Name, "pw"+s.Name
-		create, everything, drop := "CREATE USER %s IDENTIFIED BY '%s'", s.Database.Name+".*", "DROP USER "+s.User
+		s.User = s.Name
+		s.Password = "pw" + s.Name
+		create := "CREATE USER %s IDENTIFIED BY '%s'"
+		everything := s.Database.Name + ".*"
+		drop := "DROP USER " + s.User
 		if o.SQL.IsPostgres() {
-			create, everything, drop = "CREATE USER %s PASSWORD '%s'", "ALL TABLES IN SCHEMA public", "DROP OWNED BY "+s.User+"; "+drop
+			create = "CREATE USER %s PASSWORD '%s'"
+			everything = "ALL TABLES IN SCHEMA public"
+			drop = "DROP OWNED BY " + s.User + "; " + drop
 		}
 		s.Exec(fmt.Sprintf(create, s.User, s.Password))
 		defer s.Exec(drop)

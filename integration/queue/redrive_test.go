@@ -23,7 +23,8 @@ func TestRedriveSendsOurLettersBackOnce(t *testing.T) {
 		t.Run(handler, func(t *testing.T) {
 			t.Parallel()
 			s := newJob(t, rig.Options{}, rig.Job{Env: "error_handler { " + handler + " }"}, keylessNotes)
-			single, many := keyed("k", "\xff{"), keyed("m", "["+note(1, "ok")+","+note(2, "too long")+"]")
+			single := keyed("k", "\xff{")
+			many := keyed("m", "["+note(1, "ok")+","+note(2, "too long")+"]")
 			single.Headers = []kgo.RecordHeader{{Key: "trace", Value: []byte("7")}}
 			s.ProduceRecords(single, many)
 			s.Run("run").Expect(0)

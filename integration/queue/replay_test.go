@@ -103,11 +103,13 @@ func TestAnIgnoredLetterIsStillGuarded(t *testing.T) {
 func TestKeysAreComparedAsTheTableDoes(t *testing.T) {
 	t.Parallel()
 	rig.Everywhere(t, func(t *testing.T, o rig.Options) {
-		key, want := "varchar(20) COLLATE utf8mb4_general_ci", "superseded"
+		key := "varchar(20) COLLATE utf8mb4_general_ci"
+		want := "superseded"
 		if o.SQL == rig.SQLite {
 			key = "text COLLATE NOCASE"
 		} else if o.SQL.IsPostgres() {
-			key, want = "text", "pending"
+			key = "text"
+			want = "pending"
 		}
 		s := newJob(t, o, rig.Job{Sink: "table = t, primary_keys = [id, n]"},
 			"CREATE TABLE t (id "+key+", n decimal(5,2), qty int NOT NULL, PRIMARY KEY (id, n))")

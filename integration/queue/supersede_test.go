@@ -134,10 +134,14 @@ func TestALaterRowSupersedesUnderAnyCollation(t *testing.T) {
 	t.Parallel()
 	rig.OnServers(t, func(t *testing.T, o rig.Options) {
 		s := rig.New(t, o)
-		key, first, second := "varchar(9) COLLATE utf8mb4_roman_ci", "iulius", "julius"
+		key := "varchar(9) COLLATE utf8mb4_roman_ci"
+		first := "iulius"
+		second := "julius"
 		if o.SQL.IsPostgres() {
 			s.Exec("CREATE COLLATION shifted (provider = icu, locale = 'und-u-ka-shifted', deterministic = false)")
-			key, first, second = "text COLLATE shifted", "ab", "a-b"
+			key = "text COLLATE shifted"
+			first = "ab"
+			second = "a-b"
 		}
 		s.Exec("CREATE TABLE t (id " + key + " PRIMARY KEY, qty int)")
 		s.WriteJob(rig.Job{Sink: upsert})

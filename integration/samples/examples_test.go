@@ -89,11 +89,14 @@ func TestOrderTotalsEqualTheSumsOfTheirLines(t *testing.T) {
 	const orders, users, partitions = 1500, 12, 3
 	rig.OnServers(t, func(t *testing.T, o rig.Options) {
 		o.Partitions = partitions
-		s, random := shopSandbox(t, o), rand.New(rand.NewPCG(1, 2))
+		s := shopSandbox(t, o)
+		random := rand.New(rand.NewPCG(1, 2))
 		var records []*kgo.Record
 		var good, lines int
 		for id := range orders {
-			user, items, isBad := random.IntN(users), make([]string, 1+random.IntN(3)), random.IntN(40) == 0
+			user := random.IntN(users)
+			items := make([]string, 1+random.IntN(3))
+			isBad := random.IntN(40) == 0
 			for i := range items {
 				sku := []string{"KETTLE", "PEN-RED", fmt.Sprint("NEW-", id)}[random.IntN(3)]
 				items[i] = fmt.Sprintf(`{"sku":%q,"price":%d.%02d,"qty":%d}`, sku, random.IntN(30), random.IntN(100), 1+random.IntN(4))
@@ -101,7 +104,8 @@ func TestOrderTotalsEqualTheSumsOfTheirLines(t *testing.T) {
 			if isBad {
 				items = append(items, `{"sku":"KETTLE","price":1e12,"qty":1}`)
 			} else {
-				good, lines = good+1, lines+len(items)
+				good = good + 1
+				lines = lines + len(items)
 			}
 			records = append(records, &kgo.Record{Partition: int32(user % partitions), Key: fmt.Append(nil, "u", user), Value: fmt.Appendf(nil,
 				`{"order_id":%d,"user_id":"u%d","ordered_at":%d,"items":[%s]}`, id, user, 1740988800+2*id, strings.Join(items, ","))})

@@ -22,7 +22,9 @@ func tryAll(t *testing.T, p pki, server testenv.Server, attempts map[string]atte
 		t.Run(name, func(t *testing.T) {
 			s := rig.New(t, rig.Options{Kafka: rig.FakeKafka(t), SQL: server, NoRedis: true})
 			s.Exec(keylessTable)
-			if s.User, s.Password = "client", secret; a.byName {
+			s.User = "client"
+			s.Password = secret
+			if a.byName {
 				s.Address = strings.Replace(s.Address, "127.0.0.1", "localhost", 1)
 			}
 			j := rig.Job{URLParameters: "?" + p.fill(a.parameters)}
@@ -41,7 +43,8 @@ func tryAll(t *testing.T, p pki, server testenv.Server, attempts map[string]atte
 
 func TestMySQL(t *testing.T) {
 	t.Parallel()
-	p, name := newPKI(t), testenv.MySQLFamily(t)[0].Name
+	p := newPKI(t)
+	name := testenv.MySQLFamily(t)[0].Name
 	files := map[string]string{"ca.pem": p.read("ca.crt"), "server-cert.pem": p.read("server.crt"), "server-key.pem": p.read("server.key")}
 	server := testenv.Server{Name: name, URL: mischief.StartServersWith(t, files, name).Address(name)}
 	rig.NewDatabase(t, server).Exec(p.fill("CREATE USER client IDENTIFIED BY 'PW' REQUIRE SUBJECT '/CN=client'"), "GRANT ALL ON *.* TO client")

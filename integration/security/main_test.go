@@ -74,7 +74,9 @@ func newPKI(t *testing.T) pki {
 func (p pki) issue(name string, template x509.Certificate, by *tls.Certificate) tls.Certificate {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	must(p.t, err)
-	template.Subject, template.NotBefore, template.BasicConstraintsValid = pkix.Name{CommonName: name}, time.Now().Add(-time.Hour), true
+	template.Subject = pkix.Name{CommonName: name}
+	template.NotBefore = time.Now().Add(-time.Hour)
+	template.BasicConstraintsValid = true
 	if template.NotAfter.IsZero() {
 		template.NotAfter = time.Now().Add(time.Hour)
 	}

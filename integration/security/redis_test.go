@@ -172,7 +172,8 @@ func TestRedisWithTLSAndTheLeastRights(t *testing.T) {
 
 func TestASentinelFailsOverToAReplicaThatLagged(t *testing.T) {
 	t.Parallel()
-	p, ports := newPKI(t), mischief.ReservePorts(t)
+	p := newPKI(t)
+	ports := mischief.ReservePorts(t)
 	master := startNode(t, p, ports[0], leastACL+forSentinels, replicating)
 	replica := startNode(t, p, ports[1], leastACL+forSentinels, replicating+fmt.Sprintln("replicaof 127.0.0.1", master.port))
 	replica.await("master_link_status:up", "INFO", "replication")
@@ -211,20 +212,24 @@ func lag(master, replica *node, s *spender) {
 
 func TestAClusterMovesTheSlotAndFailsOverToAReplicaThatLagged(t *testing.T) {
 	t.Parallel()
-	p, ports := newPKI(t), mischief.ReservePorts(t)
+	p := newPKI(t)
+	ports := mischief.ReservePorts(t)
 	var nodes [3]*node
 	for i := range nodes {
 		nodes[i] = startNode(t, p, ports[i], leastACL+forACluster, replicating+fmt.Sprintln("cluster-enabled yes\ntls-cluster yes\ncluster-port", ports[5+i]))
 		nodes[i].do("CLUSTER", "SET-CONFIG-EPOCH", i+1)
 	}
-	first, second, replica := nodes[0], nodes[1], nodes[2]
+	first := nodes[0]
+	second := nodes[1]
+	replica := nodes[2]
 	first.do("CLUSTER", "ADDSLOTSRANGE", 0, 16383)
 	for i, n := range nodes {
 		for j := range i {
 			n.do("CLUSTER", "MEET", "127.0.0.1", ports[j], ports[5+j])
 		}
 	}
-	firstID, secondID := first.do("CLUSTER", "MYID"), second.do("CLUSTER", "MYID")
+	firstID := first.do("CLUSTER", "MYID")
+	secondID := second.do("CLUSTER", "MYID")
 	for _, n := range nodes {
 		n.await("cluster_state:ok", "CLUSTER", "INFO")
 		n.await(secondID, "CLUSTER", "NODES")

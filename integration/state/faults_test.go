@@ -24,14 +24,18 @@ type books struct {
 }
 
 func (b *books) add(p payment) {
-	partition, minute, balance := p.account%partitions, p.second/60, b.balances[p.account]+p.amount
+	partition := p.account % partitions
+	minute := p.second / 60
+	balance := b.balances[p.account] + p.amount
 	if balance < 0 || 60*(minute+1) <= b.watermarks[partition] {
 		b.rejected++
 		return
 	}
 	at := [2]int{p.account, minute}
-	b.balances[p.account], b.watermarks[partition] = balance, max(b.watermarks[partition], p.second-10)
-	b.windows[at], b.rows = [2]int{b.windows[at][0] + 1, b.windows[at][1] + p.amount}, append(b.rows, fmt.Sprint(p.id, "|", balance))
+	b.balances[p.account] = balance
+	b.watermarks[partition] = max(b.watermarks[partition], p.second-10)
+	b.windows[at] = [2]int{b.windows[at][0] + 1, b.windows[at][1] + p.amount}
+	b.rows = append(b.rows, fmt.Sprint(p.id, "|", balance))
 }
 
 func (b *books) sums() (sums []string) {
@@ -46,7 +50,8 @@ func TestTotalsThroughFaultsEqualThoseOfOneRowAtATime(t *testing.T) {
 	t.Parallel()
 	rig.OnServers(t, func(t *testing.T, o rig.Options) {
 		o.Partitions = partitions
-		s, trap := rig.New(t, o), mischief.NewTrap(t)
+		s := rig.New(t, o)
+		trap := mischief.NewTrap(t)
 		s.Exec(balances, sums)
 		proxy := mischief.NewProxy(t, s.Address)
 		s.Address = proxy.Address()
@@ -58,7 +63,8 @@ func TestTotalsThroughFaultsEqualThoseOfOneRowAtATime(t *testing.T) {
 		j.Sink = "table = t, plugin_input = rows }\nJdbc { " + s.Connection(j.URLParameters) + ", table = sums, plugin_input = sums"
 		s.WriteJob(j)
 
-		random, made := rand.New(rand.NewPCG(7, 7)), 0
+		random := rand.New(rand.NewPCG(7, 7))
+		made := 0
 		want := books{balances: map[int]int{}, watermarks: map[int]int{}, windows: map[[2]int][2]int{}}
 		feed := func() {
 			payments := make([]payment, 200)

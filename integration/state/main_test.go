@@ -36,7 +36,8 @@ func (p payment) record(partitions int) *kgo.Record {
 }
 
 func pay(s *rig.Sandbox, payments ...payment) {
-	records, partitions := make([]*kgo.Record, len(payments)), len(s.Ends(s.Name))
+	records := make([]*kgo.Record, len(payments))
+	partitions := len(s.Ends(s.Name))
 	for i, p := range payments {
 		records[i] = p.record(partitions)
 	}

@@ -59,7 +59,8 @@ func TestARejectedTotalIsInItsLetter(t *testing.T) {
 		s.Run("run").Expect(0)
 		expectSums(t, s, "8|00|1|1")
 		rig.Equal(t, "the ledger", s.Status().Ledger, rig.Ledger{Consumed: 4, Written: 4})
-		published, stored := s.Letters(), s.Queue()
+		published := s.Letters()
+		stored := s.Queue()
 		if len(published) != 2 || len(stored) != 2 {
 			t.Fatalf("the letters: %+v and %+v", published, stored)
 		}

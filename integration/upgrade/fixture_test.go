@@ -71,7 +71,8 @@ func capture(t *testing.T, s *rig.Sandbox) fixture {
 	}
 	offsets, err := s.Admin.FetchOffsets(t.Context(), s.Group)
 	must(t, err)
-	f.Offset, f.Stamp = offsets[s.Name][0].At, offsets[s.Name][0].Metadata
+	f.Offset = offsets[s.Name][0].At
+	f.Stamp = offsets[s.Name][0].Metadata
 	for _, record := range s.Read(s.LetterTopic) {
 		f.Letters = append(f.Letters, letter{string(record.Key), string(record.Value), record.Headers})
 	}
@@ -84,10 +85,12 @@ func dump(t *testing.T, s *rig.Sandbox, name string) (dumped table) {
 	defer rows.Close()
 	columns, err := rows.ColumnTypes()
 	must(t, err)
-	cells, targets := make([]sql.NullString, len(columns)), make([]any, len(columns))
+	cells := make([]sql.NullString, len(columns))
+	targets := make([]any, len(columns))
 	for i, column := range columns {
 		kind := column.DatabaseTypeName()
-		dumped.Columns, dumped.Binary = append(dumped.Columns, column.Name()), append(dumped.Binary, strings.HasSuffix(kind, "BLOB") || kind == "BYTEA")
+		dumped.Columns = append(dumped.Columns, column.Name())
+		dumped.Binary = append(dumped.Binary, strings.HasSuffix(kind, "BLOB") || kind == "BYTEA")
 		targets[i] = &cells[i]
 	}
 	for rows.Next() {
@@ -137,17 +140,22 @@ func (f fixture) restore(t *testing.T, s *rig.Sandbox) {
 }
 
 func (dumped table) load(t *testing.T, s *rig.Sandbox, name string) {
-	quote, columns, marks := "`", make([]string, len(dumped.Columns)), make([]string, len(dumped.Columns))
+	quote := "`"
+	columns := make([]string, len(dumped.Columns))
+	marks := make([]string, len(dumped.Columns))
 	for i, column := range dumped.Columns {
-		if marks[i] = "?"; s.Server.IsPostgres() {
-			quote, marks[i] = `"`, fmt.Sprint("$", i+1)
+		marks[i] = "?"
+		if s.Server.IsPostgres() {
+			quote = `"`
+			marks[i] = fmt.Sprint("$", i+1)
 		}
 		columns[i] = quote + column + quote
 	}
 	for _, texts := range dumped.Rows {
 		values := make([]any, len(texts))
 		for i, text := range texts {
-			if values[i] = text; text != nil && dumped.Binary[i] {
+			values[i] = text
+			if text != nil && dumped.Binary[i] {
 				content, err := base64.StdEncoding.DecodeString(*text)
 				must(t, err)
 				values[i] = content

@@ -71,7 +71,8 @@ func TestAnInterruptedMigrationEndsInTheTablesOfANewJob(t *testing.T) {
 			s.Exec(statements[:len(statements)*share/100]...)
 			expectFormats(t, s, "1", "2")
 		}
-		first, second := s.StartDLQ(nil, "stats"), s.StartDLQ(nil, "stats")
+		first := s.StartDLQ(nil, "stats")
+		second := s.StartDLQ(nil, "stats")
 		first.Wait().Expect(0)
 		second.Wait().Expect(0)
 

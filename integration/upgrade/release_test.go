@@ -43,7 +43,8 @@ func TestARollingUpgradeLosesAndRepeatsNothing(t *testing.T) {
 			messages[50] = `{"id":null}`
 			s.Produce(messages...)
 		}
-		running, frozen := startRelease(t, s, "run"), startRelease(t, s, "run")
+		running := startRelease(t, s, "run")
+		frozen := startRelease(t, s, "run")
 		rig.Eventually(t, "both members", func() bool { return s.GroupMembers(s.Group) == 2 })
 		rig.Eventually(t, "their rows", func() bool {
 			send()

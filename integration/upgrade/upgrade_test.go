@@ -30,9 +30,12 @@ func must(t *testing.T, err error) {
 
 // pinned returns a sandbox with the fixtures' names, which are part of their ids. So it needs a broker of its own.
 func pinned(t *testing.T, o rig.Options) *rig.Sandbox {
-	o.Kafka, o.NoRedis = rig.FakeKafka(t), false
+	o.Kafka = rig.FakeKafka(t)
+	o.NoRedis = false
 	s := rig.New(t, o)
-	s.Name, s.LetterTopic, s.Group = "orders", "orders.dlq", "spillway-orders"
+	s.Name = "orders"
+	s.LetterTopic = "orders.dlq"
+	s.Group = "spillway-orders"
 	s.CreateTopic(s.Name, 1, nil)
 	s.CreateTopic(s.LetterTopic, 1, nil)
 	s.Exec("CREATE TABLE t (id int PRIMARY KEY, qty int NOT NULL, note text)")
@@ -163,7 +166,8 @@ func TestANewerFormatIsRefused(t *testing.T) {
 		s.Send(&kgo.Record{Topic: s.LetterTopic, Value: newer.Value, Headers: []kgo.RecordHeader{{Key: newer.Headers[0].Key, Value: []byte("99")}}})
 		s.DLQ("redrive", "--dry-run").Expect(3, "newer Spillway")
 
-		client, key := connectRedis(t, s), "spillway:v1:format:"+s.Rows("SELECT uid FROM spillway_jobs")[0]
+		client := connectRedis(t, s)
+		key := "spillway:v1:format:" + s.Rows("SELECT uid FROM spillway_jobs")[0]
 		rig.Equal(t, "the format in Redis", client.HGet(t.Context(), key, "version").Val(), "1")
 		must(t, client.HSet(t.Context(), key, "version", 99).Err())
 		s.Run("run").Expect(1, "Redis have format 99")

@@ -35,7 +35,8 @@ func (f *Field) check(r row.Row, source *row.Schema, coercer row.Coercer) *Error
 	if err != nil {
 		return &Error{f.At, err.Error()}
 	}
-	value, declared := r.At(position), row.Type{}
+	value := r.At(position)
+	declared := row.Type{}
 	if position >= 0 {
 		declared = r.Schema.Field(position).Type
 	}
@@ -44,7 +45,8 @@ func (f *Field) check(r row.Row, source *row.Schema, coercer row.Coercer) *Error
 	case declared.Kind == row.Absent, f.isWidened(declared, source):
 		// A field that nothing has given a type has every type that it can be read as.
 		var misfit *row.Rejection
-		if value, misfit = coercer.To(value, f.Type); misfit != nil {
+		value, misfit = coercer.To(value, f.Type)
+		if misfit != nil {
 			return &Error{f.At, fmt.Sprintf("%s %s, so it is not of field_type %s", f.Name, misfit.Message, f.Type)}
 		}
 	case !sameType(declared, f.Type):
@@ -100,7 +102,9 @@ func (r Rule) checkType(value row.Value, coercer row.Coercer) (problem string) {
 	default:
 		return ""
 	}
-	if order, isMin := exact.Compare(measure, r.Bound), r.Type == "MIN" || r.Type == "MIN_LENGTH"; isMin && order < 0 || !isMin && order > 0 {
+	order := exact.Compare(measure, r.Bound)
+	isMin := r.Type == "MIN" || r.Type == "MIN_LENGTH"
+	if isMin && order < 0 || !isMin && order > 0 {
 		return "breaks " + r.Type + " " + r.Bound
 	}
 	return ""
@@ -139,7 +143,8 @@ func equal(a, b row.Value) bool {
 
 // partsOf returns an object's members by name, or an array's elements by index.
 func partsOf(nested row.Value) map[string]row.Value {
-	parts, scanner := map[string]row.Value{}, jsonscan.New(nested.Text())
+	parts := map[string]row.Value{}
+	scanner := jsonscan.New(nested.Text())
 	if scanner.Peek() == '[' {
 		for i := 0; scanner.Element(i); i++ {
 			parts[strconv.Itoa(i)] = logical.TokenValue(scanner.Value())

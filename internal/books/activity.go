@@ -82,7 +82,9 @@ func (j Job) Log(ctx context.Context, q sqldb.Querier, a Action) (string, error)
 	if a.State == "" {
 		a.State = Done
 	}
-	text, number, payload := func(s string) row.Value { return row.StringValue(sqldb.Storable(s, maxReason)) }, row.IntValue, row.NullValue()
+	text := func(s string) row.Value { return row.StringValue(sqldb.Storable(s, maxReason)) }
+	number := row.IntValue
+	payload := row.NullValue()
 	if a.Payload != nil {
 		payload = row.BytesValue(a.Payload)
 	}
@@ -139,7 +141,8 @@ func (j Job) actions(ctx context.Context, q sqldb.Querier, condition string) ([]
 		var started, updated int64
 		err := rows.Scan(&a.ID, &a.Who, &a.Action, &a.Selection, &a.Note, &a.State, &a.Outcome, &started, &updated,
 			&a.Selected, &a.Done, &a.Replayed, &a.Superseded, &a.Failing, &a.Skipped)
-		a.Started, a.Updated = time.UnixMilli(started).UTC(), time.UnixMilli(updated).UTC()
+		a.Started = time.UnixMilli(started).UTC()
+		a.Updated = time.UnixMilli(updated).UTC()
 		if a.State == Running && time.Since(a.Updated) > actionSilence {
 			a.State = Interrupted
 		}

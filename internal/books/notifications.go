@@ -133,7 +133,8 @@ const (
 // LeaseDelivery takes a channel's first waiting notification in an order. It returns nil if that is a draft,
 // is another member's, or is not due yet and early is not set.
 func (j Job) LeaseDelivery(ctx context.Context, q sqldb.Querier, channel string, order DeliveryOrder, term time.Duration, early bool) (*Lease, error) {
-	now, lease := q.Dialect().Syntax().NowMillis, &Lease{Delivery: Delivery{Channel: channel, State: Waiting}}
+	now := q.Dialect().Syntax().NowMillis
+	lease := &Lease{Delivery: Delivery{Channel: channel, State: Waiting}}
 	var draft bool
 	var dueIn, freeIn int64
 	err := sqldb.Select(ctx, q, sqldb.Into(&lease.ID, &lease.Body, &draft, &lease.Attempts, &dueIn, &freeIn, &lease.Overtaken),
@@ -147,7 +148,8 @@ func (j Job) LeaseDelivery(ctx context.Context, q sqldb.Querier, channel string,
 	}
 	matched, err := sqldb.Update(ctx, q, "UPDATE spillway_deliveries SET attempts = attempts + 1, leased_until = "+now+
 		" + ? WHERE job = ? AND notification_id = ? AND channel = ? AND attempts = ?", term.Milliseconds(), j.Name, lease.ID, channel, lease.Attempts)
-	if lease.Attempts++; matched == 0 {
+	lease.Attempts++
+	if matched == 0 {
 		return nil, err
 	}
 	return lease, nil

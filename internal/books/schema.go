@@ -93,7 +93,8 @@ func CheckPrivileges(ctx context.Context, db *sqldb.DB) error {
 		trials = append(trials, "DELETE FROM "+table.Name.Name)
 	}
 	for _, table := range Tables() {
-		if first := table.Columns[0].Name; table.Name != format.Name {
+		first := table.Columns[0].Name
+		if table.Name != format.Name {
 			trials = append(trials,
 				sqldb.TrialInsert(db.Dialect(), table.Name, []string{first}),
 				fmt.Sprintf("UPDATE %s SET %s = %s WHERE %[2]s = %[3]s", table.Name, first, sqldb.Param))

@@ -17,7 +17,10 @@ type clock struct {
 	at   time.Time
 }
 
-func (c *clock) set(now int64) { c.told, c.at = now, time.Now() }
+func (c *clock) set(now int64) {
+	c.told = now
+	c.at = time.Now()
+}
 
 func (c *clock) isSet() bool { return !c.at.IsZero() }
 

@@ -63,7 +63,8 @@ func (l *localCounter) apply(_ context.Context, c call) (outcome, error) {
 		if !c.rebuild {
 			return outcome{}, errUnbuilt
 		}
-		l.edition, l.accounts = c.policy.edition(), map[job.Partition]*account{}
+		l.edition = c.policy.edition()
+		l.accounts = map[job.Partition]*account{}
 	}
 	result := outcome{now: l.now().UnixMilli(), totals: Totals{}}
 	for _, report := range c.reports {
@@ -88,7 +89,8 @@ func (l *localCounter) apply(_ context.Context, c call) (outcome, error) {
 			result.totals[d.scope] = all[d.scope]
 		}
 	}
-	if result.refused = c.request.judge(result.totals) != nil; !result.refused {
+	result.refused = c.request.judge(result.totals) != nil
+	if !result.refused {
 		for i, added := range c.request.additions() {
 			l.accounts[c.request.shares[i].Partition].reserved = added
 		}
@@ -104,7 +106,9 @@ func (l *localCounter) advance(share Share) *account {
 		l.accounts[share.Partition] = held
 	}
 	if share.isLaterThan(held.Share) {
-		held.Epoch, held.Consumed, held.reserved = share.Epoch, share.Consumed, nil
+		held.Epoch = share.Epoch
+		held.Consumed = share.Consumed
+		held.reserved = nil
 	}
 	return held
 }

@@ -39,7 +39,8 @@ type fakeTime struct {
 func (f *fakeTime) now() time.Time { return time.UnixMilli(f.millis) }
 
 func (f *fakeTime) set(millis int64) {
-	if f.millis = millis; f.remote != nil {
+	f.millis = millis
+	if f.remote != nil {
 		f.remote.script = redis.NewScript(strings.Replace(reserveSource, "redis.call('TIME')", fmt.Sprintf("{ %d, %d }", millis/1000, millis%1000*1000), 1))
 	}
 }
@@ -134,7 +135,8 @@ func TestSpell(t *testing.T) {
 }
 
 func TestANewRedisConnectionIsNotTrusted(t *testing.T) {
-	c, policy := newTestRedisCounter(t), Policy{Generation: 1}
+	c := newTestRedisCounter(t)
+	policy := Policy{Generation: 1}
 	if _, err := c.apply(t.Context(), call{policy: policy, rebuild: true}); err != nil {
 		t.Fatal(err)
 	}

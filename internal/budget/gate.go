@@ -177,7 +177,8 @@ func (g *Gate) ReportClaim(policy Policy, shares []Share) {
 		merged := Counts{}
 		merged.raise(share.Counts)
 		if waiting := g.unreported[share.Partition]; waiting != nil {
-			if merged.raise(waiting.Counts); waiting.isLaterThan(share) {
+			merged.raise(waiting.Counts)
+			if waiting.isLaterThan(share) {
 				share = *waiting
 			}
 		}
@@ -200,7 +201,8 @@ func (g *Gate) Run(ctx context.Context) {
 		case <-ticker.C:
 		}
 		g.mu.Lock()
-		policy, due := g.reportFor, len(g.unreported) > 0
+		policy := g.reportFor
+		due := len(g.unreported) > 0
 		g.mu.Unlock()
 		if due {
 			_, _ = g.apply(ctx, call{policy: policy}) // a failure is logged, and the reports stay
@@ -230,7 +232,8 @@ func (g *Gate) apply(ctx context.Context, c call) (outcome, error) {
 	} else if g.down && !down {
 		g.log.Info("the budget's counter is back")
 	}
-	if g.down = down; down {
+	g.down = down
+	if down {
 		return result, err
 	}
 	// After errUnbuilt the rebuild reads these from SQL.
@@ -248,7 +251,8 @@ func (g *Gate) apply(ctx context.Context, c call) (outcome, error) {
 }
 
 func (g *Gate) learn(c call, result outcome) {
-	if g.clock.set(result.now); c.rebuild {
+	g.clock.set(result.now)
+	if c.rebuild {
 		g.built = c.policy.edition()
 		clear(g.warmUntil)
 	}

@@ -58,7 +58,8 @@ type model struct {
 func (m *model) count(rows []modelRow, stage row.Stage, table string) (c Count) {
 	for _, r := range rows {
 		if slices.Contains(r.stages(), stage) && (table == "" || r.table == table) {
-			if c.Entered++; r.rejected && r.last == stage {
+			c.Entered++
+			if r.rejected && r.last == stage {
 				c.Rejected++
 			}
 		}
@@ -85,11 +86,14 @@ func (m *model) verdict(rows []modelRow) (int64, job.Action) {
 	for i, r := range rows {
 		var actions []job.Action
 		for _, stage := range r.stages() {
-			limit, isRejection, all := m.policy.Stages[stage], r.rejected && r.last == stage, append(m.counted(stage), rows[:i+1]...)
+			limit := m.policy.Stages[stage]
+			isRejection := r.rejected && r.last == stage
+			all := append(m.counted(stage), rows[:i+1]...)
 			isJudged := func(c Count) bool {
 				return c.Entered == limit.MinRecords || isRejection && c.Entered > limit.MinRecords
 			}
-			whole, own := m.count(all, stage, ""), m.count(all, stage, r.table)
+			whole := m.count(all, stage, "")
+			own := m.count(all, stage, r.table)
 			if isRejection && limit.MaxRecords > 0 && whole.Rejected > limit.MaxRecords || isJudged(whole) && limit.MaxRatio > 0 && whole.Ratio() > limit.MaxRatio {
 				actions = append(actions, limit.OnExceed)
 			}
@@ -131,7 +135,8 @@ func (m *model) pick(t *rapid.T) *modelPartition {
 // ask may find a reservation of the partition's own, and is then a redelivery.
 func (m *model) ask(t *rapid.T) {
 	p := m.pick(t)
-	request, badShare := NewRequest(m.policy, []Share{p.stored}), rapid.SampledFrom([]int{0, 10, 50}).Draw(t, "bad")
+	request := NewRequest(m.policy, []Share{p.stored})
+	badShare := rapid.SampledFrom([]int{0, 10, 50}).Draw(t, "bad")
 	rows := make([]modelRow, rapid.IntRange(1, 12).Draw(t, "rows"))
 	areTotals := rapid.IntRange(0, 3).Draw(t, "totals") == 3
 	for i := range rows {
@@ -139,7 +144,8 @@ func (m *model) ask(t *rapid.T) {
 			table: rapid.SampledFrom([]string{"a", "b c"}).Draw(t, "table"), last: row.Sink - row.Stage(rapid.IntRange(0, 2).Draw(t, "stage")),
 			rejected: rapid.IntRange(0, 99).Draw(t, "luck") >= 100-badShare, at: m.clock.millis,
 		}
-		if r.isTotal = areTotals && r.last != row.Source; r.isTotal {
+		r.isTotal = areTotals && r.last != row.Source
+		if r.isTotal {
 			request.AddTotal(0, r.table, r.last, r.rejected)
 		} else {
 			request.Add(0, r.table, r.last, r.rejected)
@@ -156,13 +162,15 @@ func (m *model) ask(t *rapid.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	p.reserved, p.grant = nil, nil
+	p.reserved = nil
+	p.grant = nil
 	wantRow, wantAction := m.verdict(rows)
 	if result.refused != (wantRow >= 0) {
 		t.Fatalf("refused: %t; the model refuses row %d", result.refused, wantRow)
 	}
 	if !result.refused {
-		p.reserved, p.grant = rows, request.grant(result.now)
+		p.reserved = rows
+		p.grant = request.grant(result.now)
 		m.outcomes["granted"]++
 		return
 	}
@@ -177,9 +185,12 @@ func (m *model) commit(p *modelPartition) {
 	if p.grant == nil {
 		return
 	}
-	p.stored.Counts, p.stored.Consumed = p.grant.AddTo(0, maps.Clone(p.stored.Counts)), p.stored.Consumed+int64(len(p.reserved))
+	p.stored.Counts = p.grant.AddTo(0, maps.Clone(p.stored.Counts))
+	p.stored.Consumed = p.stored.Consumed + int64(len(p.reserved))
 	p.owner.Report(p.grant)
-	m.committed, p.reserved, p.grant = append(m.committed, p.reserved...), nil, nil
+	m.committed = append(m.committed, p.reserved...)
+	p.reserved = nil
+	p.grant = nil
 }
 
 // changeOwner loses the old owner's reservation, and the reports that it had not sent.
@@ -187,7 +198,9 @@ func (m *model) changeOwner(t *rapid.T) {
 	p := m.pick(t)
 	stale := p.stored
 	p.stored.Epoch++
-	p.owner, p.reserved, p.grant = m.newMember(), nil, nil
+	p.owner = m.newMember()
+	p.reserved = nil
+	p.grant = nil
 	p.owner.ReportClaim(m.policy, []Share{p.stored})
 	m.must(t, p.owner, call{})
 	_, err := m.counter.apply(t.Context(), call{policy: m.policy, request: NewRequest(m.policy, []Share{stale})})
@@ -219,7 +232,8 @@ func (m *model) loseCounts(t *rapid.T) {
 }
 
 func drawLimit(t *rapid.T) Limit {
-	ratios, actions := rapid.SampledFrom([]float64{0, 0.1, 0.25, 1.0 / 3}), rapid.SampledFrom([]job.Action{job.Pause, job.Fail})
+	ratios := rapid.SampledFrom([]float64{0, 0.1, 0.25, 1.0 / 3})
+	actions := rapid.SampledFrom([]job.Action{job.Pause, job.Fail})
 	limit := Limit{
 		MaxRecords: rapid.Int64Range(0, 12).Draw(t, "records"), MaxRatio: ratios.Draw(t, "ratio"), MinRecords: rapid.Int64Range(1, 30).Draw(t, "warm-up"),
 		OnExceed: actions.Draw(t, "on exceed"), WindowMillis: rapid.SampledFrom([]int64{0, 3000, 6000}).Draw(t, "window"),
@@ -234,7 +248,8 @@ func drawLimit(t *rapid.T) Limit {
 
 func TestCountersFollowTheModel(t *testing.T) {
 	onEachCounter(t, func(t *testing.T, c counter, clock *fakeTime) {
-		outcomes, generation := map[string]int{}, int64(0)
+		outcomes := map[string]int{}
+		generation := int64(0)
 		rapid.Check(t, func(t *rapid.T) {
 			generation++
 			m := &model{policy: Policy{Generation: generation}, counter: c, clock: clock, outcomes: outcomes}

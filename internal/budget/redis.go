@@ -121,7 +121,8 @@ func (c *redisCounter) run(ctx context.Context, in call, argument []byte) (reply
 		return nil, false, err
 	}
 	defer c.turn.Release(1)
-	if reply, err = c.script.Run(ctx, c.client, []string{c.key(in.policy.edition())}, argument).Int64Slice(); err != nil {
+	reply, err = c.script.Run(ctx, c.client, []string{c.key(in.policy.edition())}, argument).Int64Slice()
+	if err != nil {
 		return nil, false, err
 	}
 	history := c.connections.Load()

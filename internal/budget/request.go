@@ -107,7 +107,8 @@ func (r *Request) kindFor(f fate) int {
 			k.demands = append(k.demands, r.demandFor(Scope{Stage: stage, Table: table}))
 		}
 	}
-	r.kindOf[f], r.kinds = len(r.kinds), append(r.kinds, k)
+	r.kindOf[f] = len(r.kinds)
+	r.kinds = append(r.kinds, k)
 	return r.kindOf[f]
 }
 
@@ -172,7 +173,8 @@ func (r *Request) judge(totals Totals) *Refusal {
 					}
 				}
 			}
-			if place++; gravest != nil {
+			place++
+			if gravest != nil {
 				return gravest
 			}
 		}
@@ -213,7 +215,8 @@ func (g *Grant) AddTo(share int, counts Counts) Counts {
 	if counts == nil {
 		counts = Counts{}
 	}
-	if counts.raise(g.shares[share].Counts); g.opensSlot[share] {
+	counts.raise(g.shares[share].Counts)
+	if g.opensSlot[share] {
 		counts.expire(&g.policy.Limits, g.now)
 	}
 	return counts

@@ -49,7 +49,8 @@ func (s *Standing) Scopes() []Scope {
 // Spent returns what would refuse the next bad row, in each scope that has no room for one.
 func (s *Standing) Spent() (spent []*Refusal) {
 	for _, scope := range s.Scopes() {
-		limit, next := s.Stages[scope.Stage], s.Totals[scope].plus(Count{Entered: 1, Rejected: 1})
+		limit := s.Stages[scope.Stage]
+		next := s.Totals[scope].plus(Count{Entered: 1, Rejected: 1})
 		rules := limit.rules(scope.Table != "")
 		if i := slices.IndexFunc(rules, func(r rule) bool { return r.refuses(next, true) }); i >= 0 {
 			spent = append(spent, newRefusal(0, scope, next, rules[i], limit))

@@ -62,7 +62,9 @@ func bySlot(limits *Limits, comparison string, now int64) string {
 
 // Save stores the counts of partitions that the transaction has fenced, and drops those that have expired.
 func (s Store) Save(ctx context.Context, tx *sqldb.Tx, g *Grant) error {
-	table, text, number := books.Budgets, row.StringValue, row.IntValue
+	table := books.Budgets
+	text := row.StringValue
+	number := row.IntValue
 	insert := sqldb.NewInsert(tx, table.Name, table.ColumnNames(), tx.Dialect().OnConflict(table.PrimaryKey, []string{"entered", "rejected"}))
 	for i, share := range g.shares {
 		if g.opensSlot[i] {

@@ -79,7 +79,8 @@ func Identity(stores ...Store) (tls.Certificate, error) {
 			key = store.Key
 		}
 		for _, certificate := range store.Certificates {
-			if identity.Certificate = append(identity.Certificate, certificate.Raw); identity.Leaf == nil {
+			identity.Certificate = append(identity.Certificate, certificate.Raw)
+			if identity.Leaf == nil {
 				identity.Leaf = certificate
 			}
 		}

@@ -122,7 +122,8 @@ func derive(purpose byte, password string, salt []byte, iterations int) (derived
 			carry := 1
 			for i := width - 1; i >= 0; i-- {
 				carry += int(number[i]) + int(addend[i])
-				number[i], carry = byte(carry), carry>>8
+				number[i] = byte(carry)
+				carry = carry >> 8
 			}
 		}
 	}

@@ -35,7 +35,8 @@ func RSAPublicKey(content []byte) (*rsa.PublicKey, error) {
 
 func readPEM(content []byte, keyPassword string) (store Store, _ error) {
 	for _, block := range pemBlock.FindAllStringSubmatch(string(content), -1) {
-		kind, body := block[1], block[2]
+		kind := block[1]
+		body := block[2]
 		if strings.Contains(body, "Proc-Type:") {
 			return Store{}, errors.New("holds a key in OpenSSL's old encryption; convert it with `openssl pkcs8 -topk8`")
 		}
@@ -53,7 +54,8 @@ func readPEM(content []byte, keyPassword string) (store Store, _ error) {
 		case store.Key != nil:
 			return Store{}, errSeveralKeys
 		default:
-			if store.Key, err = parseKey(der, keyPassword); err != nil {
+			store.Key, err = parseKey(der, keyPassword)
+			if err != nil {
 				return Store{}, err
 			}
 		}

@@ -90,7 +90,8 @@ func readJKS(content []byte, password, keyPassword string) (Store, error) {
 func parseJKSCertificates(stored []keystore.Certificate) (parsed []*x509.Certificate, err error) {
 	parsed = make([]*x509.Certificate, len(stored))
 	for i, certificate := range stored {
-		if parsed[i], err = parseCertificate(certificate.Content); err != nil {
+		parsed[i], err = parseCertificate(certificate.Content)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -91,7 +91,8 @@ func TestEmittedRowsStayValid(t *testing.T) {
 	var want []int64
 	for n := range int64(3 * blockValues) {
 		var failure *Failure
-		if out, failure = runner.Run(t.Context(), number(n), out); failure != nil {
+		out, failure = runner.Run(t.Context(), number(n), out)
+		if failure != nil {
 			t.Fatal(failure.Bug)
 		}
 		want = append(want, n)
@@ -121,7 +122,8 @@ func TestAFailureTakesOutTheWholeSourceRow(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			runner := New(linksOf(countTo, applier(func(n int64, out transforms.Emitter) error {
-				if out.Pass(); n == 3 {
+				out.Pass()
+				if n == 3 {
 					return c.fail(out)
 				}
 				return none
@@ -134,7 +136,8 @@ func TestAFailureTakesOutTheWholeSourceRow(t *testing.T) {
 				!strings.Contains(fmt.Sprint(failure.Bug), c.bug) || strings.Contains(failure.Stack, "chain_test.go") != c.stack {
 				t.Errorf("got %+v", failure)
 			}
-			if out, failure = runner.Run(t.Context(), number(2), nil); failure != nil || !slices.Equal(numbers(out), []int64{1, 2}) {
+			out, failure = runner.Run(t.Context(), number(2), nil)
+			if failure != nil || !slices.Equal(numbers(out), []int64{1, 2}) {
 				t.Errorf("the next row: got %v, %+v", out, failure)
 			}
 		})
@@ -165,9 +168,11 @@ func TestFanOutIsBounded(t *testing.T) {
 }
 
 func TestEachShapeIsBoundOnce(t *testing.T) {
-	refused, binds := row.NewOpenSchema(row.Field{Name: "n"}), 0
+	refused := row.NewOpenSchema(row.Field{Name: "n"})
+	binds := 0
 	runner := New(linksOf(binder(func(in *row.Schema) (transforms.Step, error) {
-		if binds++; in == refused {
+		binds++
+		if in == refused {
 			return transforms.Step{}, row.Reject(row.BadValue, "", "refused")
 		}
 		return pass.Bind(in)
@@ -225,7 +230,8 @@ func TestCheckReturnsTheLastShape(t *testing.T) {
 func BenchmarkRun(b *testing.B) {
 	for name, links := range map[string][]Link{"empty": nil, "three links": linksOf(pass, countTo, pass)} {
 		b.Run(name, func(b *testing.B) {
-			runner, in := New(links), number(1)
+			runner := New(links)
+			in := number(1)
 			var out []row.Row
 			b.ReportAllocs()
 			for b.Loop() {

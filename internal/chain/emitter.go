@@ -40,7 +40,10 @@ type applyFunc = func(context.Context, row.Row, transforms.Emitter) error
 // apply calls one of a step's functions with a row. What that emits has the table and the change of in.
 func (e *emitter) apply(ctx context.Context, s *stage, bound *binding, in *row.Row, call applyFunc, given row.Row) error {
 	step := &bound.step
-	e.input, e.output, e.overflowed, e.stateful = in, step.Output, false, s.state != nil
+	e.input = in
+	e.output = step.Output
+	e.overflowed = false
+	e.stateful = s.state != nil
 	if e.stateful {
 		if rejection := e.state.enter(s.state, e.Message(), in.At(bound.key)); rejection != nil {
 			return rejection

@@ -35,7 +35,8 @@ func (r *Runner) Fetch(ctx context.Context) error {
 	for i := range r.stages {
 		s := &r.stages[i]
 		if s.down != nil {
-			downs, s.down = append(downs, fmt.Errorf("transform %s: %w", s.Name, s.down)), nil
+			downs = append(downs, fmt.Errorf("transform %s: %w", s.Name, s.down))
+			s.down = nil
 		}
 		for _, bound := range s.inBatch {
 			if !bound.wantsFetch {
@@ -45,7 +46,8 @@ func (r *Runner) Fetch(ctx context.Context) error {
 			if err := call(ctx, s.Name, bound.step.Fetch); err != nil {
 				return err
 			}
-			if bound.fetches++; bound.fetches > maxFetches {
+			bound.fetches++
+			if bound.fetches > maxFetches {
 				return outage.Permanent(fmt.Errorf("transform %s still asks to fetch, after %d times for one batch", s.Name, maxFetches))
 			}
 		}
@@ -68,10 +70,14 @@ func (r *Runner) EndBatch() {
 	for i := range r.stages {
 		s := &r.stages[i]
 		for _, bound := range s.inBatch {
-			if bound.inBatch, bound.wantsFetch, bound.fetches = false, false, 0; bound.step.EndBatch != nil {
+			bound.inBatch = false
+			bound.wantsFetch = false
+			bound.fetches = 0
+			if bound.step.EndBatch != nil {
 				bound.step.EndBatch()
 			}
 		}
-		s.inBatch, s.down = slices.Delete(s.inBatch, 0, len(s.inBatch)), nil
+		s.inBatch = slices.Delete(s.inBatch, 0, len(s.inBatch))
+		s.down = nil
 	}
 }

@@ -56,7 +56,8 @@ func newMemory() *Memory { return &Memory{stored: map[StateKey]Cell{}, changed: 
 
 // Forget empties the memory, since what is stored may have changed.
 func (m *Memory) Forget() {
-	m.stored, m.missed = map[StateKey]Cell{}, nil
+	m.stored = map[StateKey]Cell{}
+	m.missed = nil
 	m.Rewind()
 }
 
@@ -117,7 +118,8 @@ func (m *Memory) current(key StateKey) Cell {
 	}
 	cell, known := m.stored[key]
 	if !known {
-		m.stored[key], m.missed = Cell{}, append(m.missed, key)
+		m.stored[key] = Cell{}
+		m.missed = append(m.missed, key)
 	}
 	return cell
 }

@@ -26,7 +26,8 @@ type stopwatch struct {
 }
 
 func (w *stopwatch) start() {
-	switch w.rows++; {
+	w.rows++
+	switch {
 	case w.rows <= timedInFull:
 		w.weight = 1
 	case (w.rows-timedInFull)%timingStride == timingStride/2+1: // the middle row of its stride

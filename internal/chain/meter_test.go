@@ -5,10 +5,12 @@ import "testing"
 func TestTheTimedRowsStandForAll(t *testing.T) {
 	runner := New(linksOf(pass))
 	for range 2 {
-		standFor, timed := 0, 0
+		standFor := 0
+		timed := 0
 		for rows := 1; rows <= 5000; rows++ {
 			runner.Run(t.Context(), number(1), nil)
-			standFor, timed = standFor+runner.stopwatch.weight, timed+min(runner.stopwatch.weight, 1)
+			standFor = standFor + runner.stopwatch.weight
+			timed = timed + min(runner.stopwatch.weight, 1)
 			if off := max(standFor-rows, rows-standFor); off > timingStride/2 || rows <= timedInFull && off > 0 {
 				t.Fatalf("the timed ones of %d rows stand for %d", rows, standFor)
 			}

@@ -33,7 +33,8 @@ func Plan(links []Link, source []Flow) ([][]Flow, error) {
 	streams[0] = source
 	for i := range links {
 		var err error
-		if streams[i+1], err = planLink(links, i, Merged(streams, inputsOf(links, i))); err != nil {
+		streams[i+1], err = planLink(links, i, Merged(streams, inputsOf(links, i)))
+		if err != nil {
 			return nil, &LinkError{Index: i, Err: err}
 		}
 	}
@@ -45,7 +46,8 @@ func planLink(links []Link, index int, in []Flow) (out []Flow, misfit error) {
 	if err := checkState(links, index); err != nil {
 		return nil, err
 	}
-	link, outputs := &links[index], map[*row.Schema]*row.Schema{}
+	link := &links[index]
+	outputs := map[*row.Schema]*row.Schema{}
 	for _, flow := range in {
 		if !link.Gate.admits(flow.Feed) || flow.Known() && !link.takes(flow.Table) {
 			continue
@@ -65,10 +67,13 @@ func planLink(links []Link, index int, in []Flow) (out []Flow, misfit error) {
 			if flow.Table == link.Into {
 				return nil, fmt.Errorf("%s is a table that its rows come from, so it cannot take the bad ones", link.Into)
 			}
-			flow.Table, flow.Diverted, flow.Maybe = link.Into, true, false
+			flow.Table = link.Into
+			flow.Diverted = true
+			flow.Maybe = false
 		}
 		var keep bool
-		if flow.Table, keep = link.route(flow.Table); keep {
+		flow.Table, keep = link.route(flow.Table)
+		if keep {
 			flow.Shape = outputs[flow.Shape]
 			out = append(out, flow)
 		}
@@ -87,7 +92,9 @@ func checkMerge(link *Link, out []Flow) error {
 	}
 	declared := slices.DeleteFunc(slices.Clone(out), func(f Flow) bool { return f.Maybe || f.Shape.Open() })
 	for _, flow := range declared {
-		if first, other := fieldsOf(declared[0].Shape), fieldsOf(flow.Shape); !slices.Equal(slices.Sorted(slices.Values(first)), slices.Sorted(slices.Values(other))) {
+		first := fieldsOf(declared[0].Shape)
+		other := fieldsOf(flow.Shape)
+		if !slices.Equal(slices.Sorted(slices.Values(first)), slices.Sorted(slices.Values(other))) {
 			return fmt.Errorf("the tables that become %s must have the same fields, and one has (%s) where another has (%s)",
 				merged, strings.Join(first, ", "), strings.Join(other, ", "))
 		}

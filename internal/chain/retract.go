@@ -48,7 +48,8 @@ func (r *Runner) Retract(ctx context.Context, image row.Row, sinks [][]int, out 
 
 // applyTo gives a step a row in the way that the run calls for.
 func (r *Runner) applyTo(ctx context.Context, s *stage, bound *binding, in *row.Row) error {
-	apply, given := bound.step.Apply, *in
+	apply := bound.step.Apply
+	given := *in
 	switch {
 	case r.retracting == byNewImage && bound.step.Retract != nil:
 		apply = bound.step.Retract

@@ -42,7 +42,9 @@ func New(links []Link) *Runner {
 	r := &Runner{stages: make([]stage, len(links)), streams: make([][]row.Row, len(links)+1)}
 	for i, link := range links {
 		link.Inputs = inputsOf(links, i)
-		if r.stages[i].Link, r.stages[i].diverts = link, link.Diverts(); link.dependsOnTable() {
+		r.stages[i].Link = link
+		r.stages[i].diverts = link.Diverts()
+		if link.dependsOnTable() {
 			r.stages[i].fates = map[rowTable]tableFate{}
 		}
 		if spec, keeps := StateOf(link); keeps {
@@ -58,7 +60,10 @@ func New(links []Link) *Runner {
 
 // Begin says which of a record's source rows the next calls are about. Its event's time is in milliseconds, or 0.
 func (r *Runner) Begin(record *kgo.Record, index int32, eventTime int64) {
-	r.emitter.record, r.emitter.index, r.emitter.eventTime, r.emitter.state.folded = record, index, eventTime, false
+	r.emitter.record = record
+	r.emitter.index = index
+	r.emitter.eventTime = eventTime
+	r.emitter.state.folded = false
 }
 
 // Folded reports whether the source row has gone into a window.
@@ -141,7 +146,8 @@ func (r *Runner) flow(ctx context.Context, stream int, in row.Row) (failure *Fai
 		r.emitter.rows = r.streams[current+1]
 		s.filtered = s.filtered && r.retracting != notRetracting
 		var given int64
-		if given, failure = r.runLink(ctx, s); failure != Waiting {
+		given, failure = r.runLink(ctx, s)
+		if failure != Waiting {
 			s.meter.In += given
 		} else {
 			r.Waited = int(given)
@@ -154,7 +160,9 @@ func (r *Runner) flow(ctx context.Context, stream int, in row.Row) (failure *Fai
 			s.meter.Out += int64(len(r.emitter.rows))
 		}
 		s.meter.Time += r.stopwatch.lap()
-		r.streams[current+1], r.emitter.rows, s.inScratch = r.emitter.rows, nil, true
+		r.streams[current+1] = r.emitter.rows
+		r.emitter.rows = nil
+		s.inScratch = true
 	}
 	return failure
 }
@@ -163,7 +171,9 @@ func (r *Runner) flow(ctx context.Context, stream int, in row.Row) (failure *Fai
 func (r *Runner) runLink(ctx context.Context, s *stage) (given int64, failure *Failure) {
 	for _, stream := range s.Inputs {
 		for i := range r.streams[stream] {
-			input, taken, passes := &r.streams[stream][i], true, true
+			input := &r.streams[stream][i]
+			taken := true
+			passes := true
 			if s.fates != nil {
 				r.renamed, input = *input, &r.renamed
 				taken, passes = r.admit(s, input)
@@ -200,7 +210,8 @@ func (r *Runner) drain() {
 	r.emitter.scratch.reset()
 	for i, rows := range r.streams {
 		clear(rows)
-		if r.streams[i] = rows[:0]; cap(rows) > keepUpTo {
+		r.streams[i] = rows[:0]
+		if cap(rows) > keepUpTo {
 			r.streams[i] = nil
 		}
 	}

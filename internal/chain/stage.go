@@ -50,11 +50,13 @@ func (s *stage) bindingFor(shape *row.Schema) (*binding, error) {
 		if err != nil {
 			return &binding{}, err
 		}
-		s.lastShape, s.last = shape, bound
+		s.lastShape = shape
+		s.last = bound
 	}
 	bound := s.last
 	if !bound.inBatch && (bound.step.Fetch != nil || bound.step.EndBatch != nil) {
-		bound.inBatch, s.inBatch = true, append(s.inBatch, bound)
+		bound.inBatch = true
+		s.inBatch = append(s.inBatch, bound)
 	}
 	return bound, bound.err
 }
@@ -64,7 +66,8 @@ func (s *stage) lookUp(shape *row.Schema) (*binding, error) {
 		return bound, nil
 	}
 	bound := &binding{}
-	if bound.step, bound.err = bind(s.Transform, shape); bound.err == nil && s.state != nil {
+	bound.step, bound.err = bind(s.Transform, shape)
+	if bound.err == nil && s.state != nil {
 		bound.key, bound.err = shape.Find(s.state.KeyField)
 	}
 	if bound.err != nil && rejectionIn(bound.err) == nil {

@@ -112,7 +112,8 @@ func (s *keyState) enter(spec *transforms.StateSpec, message transforms.Message,
 	case len(message.Key) > 0 && !keyHolds(message.Key, key):
 		return row.Reject(row.RuleError, spec.KeyField, spec.KeyField+" is not the message's key, so its state may be in another partition")
 	}
-	s.spec, s.key = spec, StateKey{Topic: message.Topic, Partition: message.Partition, Name: spec.Name, Key: key}
+	s.spec = spec
+	s.key = StateKey{Topic: message.Topic, Partition: message.Partition, Name: spec.Name, Key: key}
 	return nil
 }
 

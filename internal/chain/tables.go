@@ -83,9 +83,11 @@ func (s *stage) learnFate(of rowTable) tableFate {
 	of.table = strings.Clone(of.table)
 	fate := tableFate{of: of}
 	from := tablepath.Parse(of.table, of.topic)
-	if fate.taken = s.takes(from) && (s.Gate == nil || s.Gate.admits(s.Gate.FeedOf(of.topic))); fate.taken {
+	fate.taken = s.takes(from) && (s.Gate == nil || s.Gate.admits(s.Gate.FeedOf(of.topic)))
+	if fate.taken {
 		to, keep := s.route(from)
-		if fate.dropped = !keep; to != from {
+		fate.dropped = !keep
+		if to != from {
 			fate.renamed = to.Spell(of.topic)
 		}
 	}
@@ -135,7 +137,8 @@ func (r *Runner) followTable(key row.Row, sinks [][]int, out []Output, pass func
 		for _, input := range inputs {
 			for _, reached := range r.streams[input] {
 				if !holdsTable(sent, reached.Table) {
-					sent, out = append(sent, reached), append(out, Output{Row: reached, Sink: sink})
+					sent = append(sent, reached)
+					out = append(out, Output{Row: reached, Sink: sink})
 				}
 			}
 		}

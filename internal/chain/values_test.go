@@ -91,7 +91,8 @@ func TestRowsThatReachASinkOutliveLaterOnes(t *testing.T) {
 		var want []int64
 		for _, n := range rapid.SliceOfN(rapid.Int64Range(0, 30), 2, 5).Draw(t, "sources") {
 			var failure *Failure
-			if out, failure = runner.Route(t.Context(), row.Row{Schema: schema, Values: rowOf(n)}, sinks, out); failure != nil && failure.Bug != nil {
+			out, failure = runner.Route(t.Context(), row.Row{Schema: schema, Values: rowOf(n)}, sinks, out)
+			if failure != nil && failure.Bug != nil {
 				t.Fatal(failure.Bug)
 			}
 			want = append(want, reaching(links, sinks, n)...)

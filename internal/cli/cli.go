@@ -82,7 +82,8 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer, extra ...tra
 	}
 	command, err := root.ExecuteContextC(ctx)
 	a.closeJobs()
-	if a.flushLog(); err == nil {
+	a.flushLog()
+	if err == nil {
 		return exitOK
 	}
 	a.tell(slog.LevelError, "spillway", err.Error())

@@ -62,7 +62,8 @@ func (a *app) runConsole(ctx context.Context, files []string, listen job.Address
 // addJob keeps one job's token from opening a job that has other tokens.
 func addJob(options *console.Options, j *job.Job) error {
 	for _, other := range options.Jobs {
-		ours, theirs := j.HTTP.Tokens, other.HTTP.Tokens
+		ours := j.HTTP.Tokens
+		theirs := other.HTTP.Tokens
 		foreign := func(token job.Token) bool { return !slices.Contains(theirs, token) }
 		switch {
 		case other.Name == j.Name:
@@ -73,7 +74,8 @@ func addJob(options *console.Options, j *job.Job) error {
 	}
 	options.Jobs = append(options.Jobs, j)
 	settings := &options.HTTP
-	settings.Listen, settings.Hosts = cmp.Or(settings.Listen, j.HTTP.Listen), append(settings.Hosts, j.HTTP.Hosts...)
+	settings.Listen = cmp.Or(settings.Listen, j.HTTP.Listen)
+	settings.Hosts = append(settings.Hosts, j.HTTP.Hosts...)
 	settings.TLS = cmp.Or(settings.TLS, j.HTTP.TLS)
 	if j.HTTP.Tokens != nil {
 		settings.Tokens = j.HTTP.Tokens

@@ -140,7 +140,8 @@ func (a *app) list(ctx context.Context, queue *dlq.Queue, filter dlq.Filter, lim
 		if err := a.printLetters(page.Letters, listed == 0); err != nil {
 			return err
 		}
-		cursor, listed = page.Next, listed+len(page.Letters)
+		cursor = page.Next
+		listed = listed + len(page.Letters)
 		switch {
 		case cursor == "" && listed == 0:
 			fmt.Fprintf(a.stderr, "No letter matches: %s.\n", filter)

@@ -118,7 +118,8 @@ The exit code is 3 if some of the letters fail again.`,
 		if payloadFile == "-" && !yes && !options.DryRun {
 			return usageError("--payload - takes the standard input, so pass --yes too")
 		} else if payloadFile != "" {
-			if options.Payload, err = a.readPayload(payloadFile); err != nil {
+			options.Payload, err = a.readPayload(payloadFile)
+			if err != nil {
 				return err
 			}
 		}

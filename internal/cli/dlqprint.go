@@ -66,7 +66,8 @@ func (s statsReport) Print(w io.Writer) {
 			statuses = append(statuses, inspect.Grouped(count)+" "+string(status))
 		}
 	}
-	if fmt.Fprintln(w, strings.Join(statuses, ", ")); s.Total == 0 {
+	fmt.Fprintln(w, strings.Join(statuses, ", "))
+	if s.Total == 0 {
 		return
 	}
 	table := inspect.NewTable(w)

@@ -28,7 +28,8 @@ func (a *app) runFake(ctx context.Context, j *job.Job, interval time.Duration) e
 	}
 	defer broker.Close()
 	j.Bookkeeping.Name = filepath.Join(folder, "books.db")
-	j.Source.Brokers, j.Source.ClientOptions = broker.Addresses, append(j.Source.ClientOptions, broker.Dialer)
+	j.Source.Brokers = broker.Addresses
+	j.Source.ClientOptions = append(j.Source.ClientOptions, broker.Dialer)
 
 	running, stop := context.WithCancel(ctx)
 	defer stop()

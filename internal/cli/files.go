@@ -57,7 +57,9 @@ JSON Lines, a JSON array or CSV, or - for standard input. Messages without a key
 		if in.size >= 0 {
 			options.Preview = a.messages(ctx, in, pass{activity: "checking"})
 		}
-		options.Topic, options.File, options.Key = in.topic, in.Name, in.Key
+		options.Topic = in.topic
+		options.File = in.Name
+		options.Key = in.Key
 		options.Messages = a.messages(ctx, in, pass{activity: "sending", quiet: options.Preview != nil})
 		result, err := feed.Run(ctx, j.Source, options)
 		return cmp.Or(err, a.report(result))

@@ -29,7 +29,8 @@ creates. The database's password is read from ` + starter.PasswordVariable + `. 
 			case o.Sample < 1 || o.Sample > largestSample:
 				return errors.New("--sample must be from 1 to 100000")
 			}
-			a.began, o.File = true, strings.Join(args, "")
+			a.began = true
+			o.File = strings.Join(args, "")
 			if err := a.completeCluster(&o.ClusterFlags, files); err != nil {
 				return err
 			}

@@ -49,7 +49,8 @@ func (c choice[T]) Type() string {
 }
 
 func (c choice[T]) Set(word string) error {
-	if *c.value = T(strings.ToLower(word)); !slices.Contains(c.words, *c.value) {
+	*c.value = T(strings.ToLower(word))
+	if !slices.Contains(c.words, *c.value) {
 		return errors.New("must be one of " + c.Type())
 	}
 	return nil
@@ -88,7 +89,8 @@ func (a *app) withInput(command *cobra.Command, run func(context.Context, *job.J
 		if err != nil {
 			return err
 		}
-		if in.topic, err = chooseTopic(j.Source, in.topic); err != nil {
+		in.topic, err = chooseTopic(j.Source, in.topic)
+		if err != nil {
 			return err
 		}
 		in.Format = j.Source.Feeds[j.Source.FeedOf(in.topic)].Format
@@ -124,7 +126,8 @@ func chooseTopic(source job.Source, named string) (string, error) {
 }
 
 func (in *input) open(path string) (err error) {
-	if in.Name = path; path == "-" {
+	in.Name = path
+	if path == "-" {
 		in.Name = "standard input"
 		return nil
 	}
@@ -163,12 +166,14 @@ func (a *app) messages(ctx context.Context, in *input, p pass) iter.Seq2[datafil
 		default:
 			from = interruptible(ctx, a.stdin)
 		}
-		options, clearBar := in.Options, func() {}
+		options := in.Options
+		clearBar := func() {}
 		if p.activity != "" && isTerminal(a.stderr) && (in.file != nil || !isTerminal(a.stdin)) && in.size != 0 {
 			bar := progressbar.NewOptions64(in.size, progressbar.OptionSetWriter(a.stderr), progressbar.OptionSetDescription(p.activity),
 				progressbar.OptionShowBytes(true), progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
 			defer func() { _ = bar.Finish() }()
-			from, clearBar = io.TeeReader(from, bar), func() { _ = bar.Clear() }
+			from = io.TeeReader(from, bar)
+			clearBar = func() { _ = bar.Clear() }
 		}
 		if !p.quiet {
 			options.Notice = func(notice string) {

@@ -92,24 +92,30 @@ func (a *app) completeRedrive(r *redriveRequest, args []string) (err error) {
 		if err := a.completeCluster(&r.cluster, r.configFiles); err != nil {
 			return err
 		}
-		if r.Cluster, err = job.ParseCluster(r.cluster); err != nil {
+		r.Cluster, err = job.ParseCluster(r.cluster)
+		if err != nil {
 			return err
 		}
 		for _, warning := range r.Cluster.Warnings {
 			fmt.Fprintln(a.stderr, "warning:", warning)
 		}
 	} else {
-		if r.job, err = a.loadJob(args[0]); err != nil {
+		r.job, err = a.loadJob(args[0])
+		if err != nil {
 			return err
 		}
-		r.Cluster, r.Filter.JobID, coercer = r.job.Cluster(), &r.job.ID, r.job.Coercer
+		r.Cluster = r.job.Cluster()
+		r.Filter.JobID = &r.job.ID
+		coercer = r.job.Coercer
 		if r.Topic == "" {
-			if r.Topic, err = onlyLetterTopic(r.job); err != nil {
+			r.Topic, err = onlyLetterTopic(r.job)
+			if err != nil {
 				return err
 			}
 		}
 	}
-	if r.Filter.Since, err = redriveTime("--since", r.since, coercer); err != nil {
+	r.Filter.Since, err = redriveTime("--since", r.since, coercer)
+	if err != nil {
 		return err
 	}
 	r.Filter.Until, err = redriveTime("--until", r.until, coercer)
@@ -184,7 +190,8 @@ func (a *app) logRedrive(ctx context.Context, request *redriveRequest, result *r
 		action.Note += " --from-start"
 	}
 	if failure != nil {
-		action.State, action.Outcome = books.Failed, action.Outcome+"; "+failure.Error()
+		action.State = books.Failed
+		action.Outcome = action.Outcome + "; " + failure.Error()
 	} else if result.Interrupted {
 		action.State = books.Cancelled
 	}

@@ -41,8 +41,10 @@ func (a *app) run(ctx context.Context, j *job.Job, interval time.Duration) error
 		bar = a.newBar("messages", 1)
 		a.logTo(overBar{a.stderr})
 	}
-	began, member := time.Now(), processor.New(j, a.log)
-	if member.ProgressInterval = interval; j.HTTP.Listen != "" {
+	began := time.Now()
+	member := processor.New(j, a.log)
+	member.ProgressInterval = interval
+	if j.HTTP.Listen != "" {
 		served, err := a.serve(console.Options{Jobs: []*job.Job{j}, HTTP: j.HTTP, Ready: member.Ready, Member: member.Metrics()})
 		if err != nil {
 			return err

@@ -45,7 +45,8 @@ func (c *Console) replay(w http.ResponseWriter, r *request) error {
 		return err
 	}
 	options := dlq.ReplayOptions{DryRun: body.DryRun, Force: body.Force, Rate: body.Rate, Set: body.Set, Patch: body.Patch}
-	if options.Payload, err = body.payload(); err != nil {
+	options.Payload, err = body.payload()
+	if err != nil {
 		return err
 	}
 	return c.startTask(w, r, "replay", body.Filter, func(ctx context.Context, request dlq.Request) (*dlq.Result, error) {

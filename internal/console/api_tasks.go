@@ -20,7 +20,8 @@ func getTask(r *request) (taskView, error) {
 	}
 	var wait time.Duration
 	if query.Has("wait") {
-		if wait, err = time.ParseDuration(query.Get("wait")); err != nil || wait < 0 || wait > maxWait {
+		wait, err = time.ParseDuration(query.Get("wait"))
+		if err != nil || wait < 0 || wait > maxWait {
 			return taskView{}, failf(http.StatusBadRequest, "The wait must be a duration from 0s to 60s.")
 		}
 	}

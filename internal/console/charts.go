@@ -38,7 +38,8 @@ func newBarChart(line *timeline, s span, queuePath string) *barChart {
 	var most int64
 	chart := &barChart{}
 	for _, bucket := range line.Buckets {
-		chart.Total, most = chart.Total+bucket.Count, max(most, bucket.Count)
+		chart.Total = chart.Total + bucket.Count
+		most = max(most, bucket.Count)
 	}
 	chart.Top = roundUp(most)
 	chart.Middle = chart.Top / 2
@@ -101,8 +102,11 @@ func newRing(tables []dlq.TableCount, here place) []slice {
 			arc = max(arc-0.8, 0.4) // a gap between neighbours
 		}
 		s.Share = percent(shareOf(s.Count, total))
-		s.Dashes, s.Offset = fmt.Sprintf("%.2f %.2f", arc, 100-arc), fmt.Sprintf("%.2f", -100*shareOf(before, total))
-		if ring, before = append(ring, s), before+s.Count; i == ringColours {
+		s.Dashes = fmt.Sprintf("%.2f %.2f", arc, 100-arc)
+		s.Offset = fmt.Sprintf("%.2f", -100*shareOf(before, total))
+		ring = append(ring, s)
+		before = before + s.Count
+		if i == ringColours {
 			break
 		}
 	}
@@ -121,7 +125,9 @@ func ledgerParts(s *inspect.Status) []ledgerPart {
 	var x length
 	for i := range parts {
 		share := shareOf(parts[i].Rows, s.Consumed)
-		parts[i].Share, parts[i].X, parts[i].Width = percent(share), x, length(share)
+		parts[i].Share = percent(share)
+		parts[i].X = x
+		parts[i].Width = length(share)
 		x += length(share)
 	}
 	return parts

@@ -37,7 +37,8 @@ func readDescription(t *testing.T) (description apiDescription) {
 }
 
 func TestTheDescriptionHasEveryRouteAndItsRole(t *testing.T) {
-	described, served := map[string]role{}, map[string]role{}
+	described := map[string]role{}
+	served := map[string]role{}
 	for path, item := range readDescription(t).Paths {
 		for method, operation := range map[string]*operation{"GET": item.Get, "POST": item.Post} {
 			if operation != nil {
@@ -72,7 +73,8 @@ func TestTheDescriptionHasEveryFieldOfARequest(t *testing.T) {
 }
 
 func TestASessionEndsWithItsTimeOrItsToken(t *testing.T) {
-	token, expiry := job.Token{Name: "on-call", Secret: "one"}, time.Unix(2_000_000_000, 0)
+	token := job.Token{Name: "on-call", Secret: "one"}
+	expiry := time.Unix(2_000_000_000, 0)
 	cookie := session{id: "A", token: token, expiry: expiry}.cookie()
 	before := expiry.Add(-time.Second)
 	if got, _ := (keyring{{Secret: "two"}, token}).byCookie(cookie, before); got.token != token {

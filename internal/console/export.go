@@ -43,9 +43,13 @@ func (b exportBody) stream(w http.ResponseWriter, r *request) error {
 	var format dlq.ExportFormat
 	switch b.Format {
 	case "", "csv":
-		format, file.contentType, file.name = dlq.CSV, "text/csv; charset=utf-8", file.name+".csv"
+		format = dlq.CSV
+		file.contentType = "text/csv; charset=utf-8"
+		file.name = file.name + ".csv"
 	case "json":
-		format, file.contentType, file.name = dlq.JSONLines, "application/x-ndjson", file.name+".jsonl"
+		format = dlq.JSONLines
+		file.contentType = "application/x-ndjson"
+		file.name = file.name + ".jsonl"
 	default:
 		return failf(http.StatusBadRequest, "The format must be csv or json.")
 	}

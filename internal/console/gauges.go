@@ -59,10 +59,14 @@ func alertGauge(b inspect.Budget, table inspect.TableBudget) gauge {
 	g := gauge{Key: "alerts", Table: table.Table, alerting: table.Level > 0}
 	then := " to " + strings.ToLower(string(alert.Action))
 	if alert.Records > 0 {
-		g.Used, g.Limit, g.Filled = inspect.Grouped(table.Rejected), count(alert.Records, "row")+then, length(min(shareOf(table.Rejected, alert.Records), 1))
+		g.Used = inspect.Grouped(table.Rejected)
+		g.Limit = count(alert.Records, "row") + then
+		g.Filled = length(min(shareOf(table.Rejected, alert.Records), 1))
 		return g
 	}
-	g.Used, g.Limit, g.Filled = percent(table.Ratio()), fmt.Sprintf("%.4g%%%s", 100*alert.Ratio, then), length(min(table.Ratio()/alert.Ratio, 1))
+	g.Used = percent(table.Ratio())
+	g.Limit = fmt.Sprintf("%.4g%%%s", 100*alert.Ratio, then)
+	g.Filled = length(min(table.Ratio()/alert.Ratio, 1))
 	if table.Entered < b.MinRecords {
 		g.Note = "applies from " + count(b.MinRecords, "row")
 	}

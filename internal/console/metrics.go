@@ -61,7 +61,8 @@ func (jobReports) Describe(chan<- *prometheus.Desc) {}
 func (reports jobReports) Collect(into chan<- prometheus.Metric) {
 	for _, report := range reports {
 		s := samples{job: report.Name, into: into}
-		if s.gauge(statusUp, metrics.Flag(report.Status != nil)); report.Status != nil {
+		s.gauge(statusUp, metrics.Flag(report.Status != nil))
+		if report.Status != nil {
 			s.status(report.Status)
 		}
 	}

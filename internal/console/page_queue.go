@@ -46,13 +46,15 @@ func (c *Console) queuePage(w http.ResponseWriter, r *request) error {
 }
 
 func (v *queueView) load(ctx context.Context) error {
-	queue, text := v.Job.queue, filterIn(v.Here.query)
+	queue := v.Job.queue
+	text := filterIn(v.Here.query)
 	size, err := pageSize(v.Here.query)
 	if err != nil {
 		return err
 	}
 	// The revision comes first, so that whatever happens from here on brings a notice.
-	if v.Revision, err = queue.Revision(ctx); err != nil {
+	v.Revision, err = queue.Revision(ctx)
+	if err != nil {
 		return err
 	}
 	group, ctx := errgroup.WithContext(ctx)
@@ -82,7 +84,8 @@ func (v *queueView) loadLetters(ctx context.Context, text filterBody, size int) 
 		return err
 	}
 	text.AsOf = selection.AsOf
-	if filter, err = text.parse(queue); err != nil {
+	filter, err = text.parse(queue)
+	if err != nil {
 		return err
 	}
 	page, err := queue.Page(ctx, filter, v.Here.Get("cursor"), size)
@@ -90,7 +93,10 @@ func (v *queueView) loadLetters(ctx context.Context, text filterBody, size int) 
 		return err
 	}
 	encoded, err := json.Marshal(text)
-	v.Filter, v.Matching, v.Letters, v.Pager = string(encoded), selection.Count, page.Letters, v.Here.pager(page.Next)
+	v.Filter = string(encoded)
+	v.Matching = selection.Count
+	v.Letters = page.Letters
+	v.Pager = v.Here.pager(page.Next)
 	return err
 }
 
@@ -123,7 +129,8 @@ func (v *queueView) Tabs() []statusTab {
 	var all int64
 	for _, status := range []dlq.Status{dlq.Pending, dlq.Replayed, dlq.Ignored, dlq.Superseded, dlq.RolledBack} {
 		letters := v.Causes.Statuses[status]
-		if all += letters; status != dlq.RolledBack || letters > 0 {
+		all += letters
+		if status != dlq.RolledBack || letters > 0 {
 			tabs = append(tabs, statusTab{Status: status, Count: letters, Link: v.Here.With("status", string(status))})
 		}
 	}
@@ -152,7 +159,8 @@ func (v *queueView) CauseList() (list causeList) {
 		if i < openCauses {
 			list.Open = append(list.Open, view)
 		} else {
-			list.Folded, list.Unfold = append(list.Folded, view), list.Unfold || view.Chosen
+			list.Folded = append(list.Folded, view)
+			list.Unfold = list.Unfold || view.Chosen
 		}
 	}
 	return list
@@ -177,7 +185,8 @@ func (v *queueView) Choices() []choice {
 	}
 	for i := range choices {
 		c := &choices[i]
-		if c.Chosen = v.Here.Get(c.Name); c.Chosen != "" && !slices.Contains(c.Options, c.Chosen) {
+		c.Chosen = v.Here.Get(c.Name)
+		if c.Chosen != "" && !slices.Contains(c.Options, c.Chosen) {
 			c.Options = append(c.Options, c.Chosen)
 		}
 	}

@@ -30,7 +30,8 @@ func (p place) Get(name string) string { return p.query.Get(name) }
 func (p place) With(name, value string) string {
 	query := maps.Clone(p.query)
 	query.Del("cursor")
-	if query.Set(name, value); value == "" {
+	query.Set(name, value)
+	if value == "" {
 		query.Del(name)
 	}
 	if len(query) == 0 {

@@ -68,7 +68,8 @@ func (t *task) run(filter dlq.Filter, act action) {
 	case result != nil && result.Cancelled, err != nil && t.ctx.Err() != nil:
 		t.state = books.Cancelled
 	case err != nil:
-		t.state, t.err = books.Failed, err
+		t.state = books.Failed
+		t.err = err
 	default:
 		t.state = books.Done
 	}

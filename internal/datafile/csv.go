@@ -81,22 +81,27 @@ func (t *table) nameColumns(line int, written []string) error {
 	if t.Format.Schema != nil {
 		declared = t.Format.Schema.Names()
 	}
-	names, taken := make([]string, len(written)), map[string]bool{}
+	names := make([]string, len(written))
+	taken := map[string]bool{}
 	for i, name := range written {
 		c := column{name: name, field: findName(declared, name)}
 		if c.field >= 0 {
-			c.name, c.kind = declared[c.field], t.Format.Schema.Field(c.field).Type.Kind
+			c.name = declared[c.field]
+			c.kind = t.Format.Schema.Field(c.field).Type.Kind
 		}
 		if taken[c.name] && c.name != "" {
 			return t.errorf(line, "two columns are named %.80q; rename or remove one", c.name)
 		}
-		t.columns, names[i], taken[c.name] = append(t.columns, c), c.name, true
+		t.columns = append(t.columns, c)
+		names[i] = c.name
+		taken[c.name] = true
 	}
 	if missing := slices.DeleteFunc(slices.Clone(declared), func(name string) bool { return taken[name] }); len(missing) > 0 {
 		t.notice(line, "the header lacks %s, which will be null", strings.Join(missing, ", "))
 	}
 	if t.Key != "" {
-		if t.key = findName(names, t.Key); t.key < 0 {
+		t.key = findName(names, t.Key)
+		if t.key < 0 {
 			return t.errorf(line, "--key %s is not one of the columns: %.300q", t.Key, strings.Join(names, ", "))
 		}
 	}

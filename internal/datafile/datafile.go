@@ -128,7 +128,8 @@ func Read(input io.Reader, options Options) iter.Seq2[Message, error] {
 		next, err := r.start(input)
 		for err == nil {
 			var m Message
-			if m, err = next(); err == nil && len(m.Value) > r.limit {
+			m, err = next()
+			if err == nil && len(m.Value) > r.limit {
 				err = r.tooLong(m.Line)
 			} else if err == nil && !yield(m, nil) {
 				return
@@ -168,7 +169,8 @@ func (r *reader) start(input io.Reader) (next nextMessage, err error) {
 		return nil, r.errorf(0, "the job reads %s, and JSON or CSV is not converted to that; pass --as whole for a file that is one "+
 			"encoded message, --as base64 for one on each line, or --as kcat for what kcat -J prints", name)
 	}
-	if r.text, err = r.openText(input); err != nil {
+	r.text, err = r.openText(input)
+	if err != nil {
 		return nil, err
 	}
 	layout := r.Layout

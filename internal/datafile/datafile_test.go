@@ -74,8 +74,12 @@ var examples = map[string]example{
 	"a field lacks": {declared, "id,x\n1,2\n", lines(`2 ={"id":"1","x":"2"}`), "lacks full_name"},
 	"decimal comma": {with(declared, func(o *Options) { o.Decimal = DecimalComma }), "id;full_name\n1.234,50;1,5", lines(`2 ={"id":"1234.50","full_name":"1,5"}`), ""},
 	"Windows-1252":  {with(auto, func(o *Options) { o.Encoding = "windows-1252" }), "a\n\x80\xE9", lines(`2 ={"a":"€é"}`), ""},
-	"absent cells":  {with(auto, func(o *Options) { o.Empty, o.ShortRows, o.Key = EmptyAbsent, true, "A" }), "a,b,c\n1,\n", lines(`2 1={"a":"1"}`), ""},
-	"a named line":  {with(auto, func(o *Options) { o.HeaderLine = 2 }), "x,y\na,2024\n1,2\n", lines(`3 ={"a":"1","2024":"2"}`), ""},
+	"absent cells": {with(auto, func(o *Options) {
+		o.Empty = EmptyAbsent
+		o.ShortRows = true
+		o.Key = "A"
+	}), "a,b,c\n1,\n", lines(`2 1={"a":"1"}`), ""},
+	"a named line": {with(auto, func(o *Options) { o.HeaderLine = 2 }), "x,y\na,2024\n1,2\n", lines(`3 ={"a":"1","2024":"2"}`), ""},
 
 	"a csv job, by name":     {csvJob, "Full_Name;ID\na,b;1\n", lines(`2 =1,"a,b"`), ""},
 	"a csv job, by position": {csvJob, "1,id\n2,\"\"\n3,\n", lines(`1 =1,id`, `2 =2,""`, `3 =3,`), ""},
@@ -176,9 +180,11 @@ func TestAnEndlessMessageIsRefusedSoon(t *testing.T) {
 
 func TestEndlessFilesStream(t *testing.T) {
 	for start, rest := range map[string]string{"": "{\"a\":\"1\"}\n", "[": `{"a":"1"},`, "a\n": "1\n"} {
-		input, count := &endless{text: rest}, 0
+		input := &endless{text: rest}
+		count := 0
 		for m, err := range Read(io.MultiReader(strings.NewReader(start), input), auto) {
-			if count++; err != nil || string(m.Value) != `{"a":"1"}` || input.read > count*len(rest)+2*window {
+			count++
+			if err != nil || string(m.Value) != `{"a":"1"}` || input.read > count*len(rest)+2*window {
 				t.Fatalf("%q: message %d is %q, %v, after %d bytes", start, count, m.Value, err, input.read)
 			} else if count*len(rest) > 2*window {
 				break

@@ -79,11 +79,13 @@ func (r *reader) judge(sample []byte, delimiter string) dialect {
 		d.problem = broken
 		return d
 	case r.HeaderLine > 0:
-		if at = slices.IndexFunc(rows, func(row record) bool { return row.line == r.HeaderLine }); at < 0 {
+		at = slices.IndexFunc(rows, func(row record) bool { return row.line == r.HeaderLine })
+		if at < 0 {
 			d.problem = r.errorf(r.HeaderLine, "--header-line names this line, and no row starts on it")
 		}
 	case r.Format.Schema != nil:
-		if at, d.matches = r.declaredHeader(rows); at < 0 && !r.isDelimited() {
+		at, d.matches = r.declaredHeader(rows)
+		if at < 0 && !r.isDelimited() {
 			d.problem = cmp.Or(broken, r.errorf(rows[0].line, "no header was found: no row near the top names any of the job's fields (%s)",
 				strings.Join(r.Format.Schema.Names(), ", ")))
 		}
@@ -96,7 +98,8 @@ func (r *reader) judge(sample []byte, delimiter string) dialect {
 	}
 	expected := 0
 	if at >= 0 {
-		d.header, expected = rows[at], len(rows[at].cells)
+		d.header = rows[at]
+		expected = len(rows[at].cells)
 	} else if r.isDelimited() {
 		expected = r.Format.Schema.Len()
 	}
@@ -138,9 +141,11 @@ func commonWidth(rows []record) (width int) {
 
 // declaredHeader returns the first row that names the most declared fields, or -1.
 func (r *reader) declaredHeader(rows []record) (at, matches int) {
-	at, declared := -1, r.Format.Schema.Names()
+	at = -1
+	declared := r.Format.Schema.Names()
 	for i, row := range rows {
-		names, count := row.names(), 0
+		names := row.names()
+		count := 0
 		for _, name := range names {
 			if findName(declared, name) >= 0 {
 				count++
@@ -148,7 +153,8 @@ func (r *reader) declaredHeader(rows []record) (at, matches int) {
 		}
 		// Where a header is optional, a value that happens to be a field's name must not make one.
 		if count > matches && (!r.isDelimited() || 2*count > min(len(names), len(declared))) {
-			at, matches = i, count
+			at = i
+			matches = count
 		}
 	}
 	return at, matches
@@ -164,7 +170,8 @@ func (r *reader) likelyHeader(rows []record, width int) (int, error) {
 	if below := at + 1; below < len(rows) && rows[at].width() == 1 && rows[below].width() > 1 {
 		at = below
 	}
-	header, names := rows[at], rows[at].names()
+	header := rows[at]
+	names := rows[at].names()
 	if value := slices.IndexFunc(names, looksLikeValue); value >= 0 {
 		return at, r.errorf(header.line, "no header was found: this row has the value %.40q where a column's name would be; add a header, "+
 			"quote the cells that hold a delimiter, or name the header with --header-line", names[value])

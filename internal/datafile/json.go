@@ -24,7 +24,8 @@ func (r *reader) isDocument() bool {
 	}
 	lines = r.text.peekLines(2)
 	first := lines[0]
-	isArray, inside := first[0] == '[', bytes.TrimLeft(first[1:], padding)
+	isArray := first[0] == '['
+	inside := bytes.TrimLeft(first[1:], padding)
 	if len(lines) == 1 {
 		// An array of bare values is one row by position.
 		return isArray && (len(inside) == 0 || inside[0] == '{' || inside[0] == '[')
@@ -95,7 +96,10 @@ func (d *document) message() (Message, error) {
 
 // cutValue reads as far as the next value must go if it is valid.
 func (d *document) cutValue() (value []byte, err error) {
-	line, depth, quoted, escaped := d.text.line, 0, false, false
+	line := d.text.line
+	depth := 0
+	quoted := false
+	escaped := false
 	for len(value) <= d.limit {
 		b, err := d.text.in.ReadByte()
 		if isEnd(err) {
@@ -113,13 +117,15 @@ func (d *document) cutValue() (value []byte, err error) {
 		case b == '\n':
 			d.text.line++
 		case quoted:
-			quoted, escaped = escaped || b != '"', !escaped && b == '\\'
+			quoted = escaped || b != '"'
+			escaped = !escaped && b == '\\'
 		case b == '"':
 			quoted = true
 		case b == '{' || b == '[':
 			depth++
 		case b == '}' || b == ']':
-			if depth--; depth <= 0 {
+			depth--
+			if depth <= 0 {
 				return value, nil
 			}
 		}

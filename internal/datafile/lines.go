@@ -43,7 +43,8 @@ func (r *reader) base64Line() (Message, error) {
 	if err != nil {
 		return m, err
 	}
-	if m.Value, err = base64.RawStdEncoding.AppendDecode([]byte{}, bytes.Trim(m.Value, padding+"=")); err != nil {
+	m.Value, err = base64.RawStdEncoding.AppendDecode([]byte{}, bytes.Trim(m.Value, padding+"="))
+	if err != nil {
 		return m, r.errorf(m.Line, "this line is not base64: %v", err)
 	}
 	return m, nil

@@ -81,9 +81,11 @@ func FuzzRead(f *testing.F) {
 	f.Fuzz(func(t *testing.T, file []byte, choice uint8) {
 		const limit = 200
 		options := jobs[int(choice&7)%len(jobs)]
-		options.Format.MaxMessageBytes, options.ShortRows = limit, choice&8 != 0
+		options.Format.MaxMessageBytes = limit
+		options.ShortRows = choice&8 != 0
 		if choice&16 != 0 {
-			options.Key, options.Decimal = "id", DecimalComma
+			options.Key = "id"
+			options.Decimal = DecimalComma
 		}
 		if choice&32 != 0 {
 			options.Layout = CSV
@@ -97,7 +99,8 @@ func FuzzRead(f *testing.F) {
 			if m.Line < line || m.Line > len(file) || m.Value == nil || len(m.Value) > limit {
 				t.Fatalf("after line %d comes %+v", line, m)
 			}
-			if line = m.Line; options.Layout == CSV && options.Format.FieldDelimiter == "" && !json.Valid(m.Value) {
+			line = m.Line
+			if options.Layout == CSV && options.Format.FieldDelimiter == "" && !json.Valid(m.Value) {
 				t.Fatalf("a row has become %q", m.Value)
 			}
 		}

@@ -101,7 +101,9 @@ func (p *records) advance(rowLine int) error {
 	} else if err != nil {
 		return err
 	}
-	if p.rest, p.room = string(line), p.room-len(line)-1; strings.Contains(p.rest, "\x00") {
+	p.rest = string(line)
+	p.room = p.room - len(line) - 1
+	if strings.Contains(p.rest, "\x00") {
 		return p.errorf(number, "this line has a zero byte, so it is not text; if the file is UTF-16, pass --encoding utf-16le")
 	}
 	return p.checkText(number, line)
@@ -125,7 +127,8 @@ func (p *records) quotedCell(rowLine int) (string, error) {
 			text.WriteByte('"')
 			p.rest = rest[1:]
 		default:
-			if p.rest = p.skipSpaces(rest); trim(p.rest) != "" && !strings.HasPrefix(p.rest, p.delimiter) {
+			p.rest = p.skipSpaces(rest)
+			if trim(p.rest) != "" && !strings.HasPrefix(p.rest, p.delimiter) {
 				return "", p.errorf(opened, `a quoted cell has more text after its closing quote; write a quote inside a cell as ""`)
 			}
 			return text.String(), nil

@@ -45,7 +45,8 @@ func (l *lineEnds) Read(p []byte) (kept int, err error) {
 		n, l.err = l.from.Read(p)
 		for _, b := range p[:n] {
 			skip := l.afterCR && b == '\n'
-			if l.afterCR = b == '\r'; l.afterCR {
+			l.afterCR = b == '\r'
+			if l.afterCR {
 				b = '\n'
 			}
 			if !skip {
@@ -62,7 +63,8 @@ func (t *text) readLine(limit int) ([]byte, error) {
 	var line []byte
 	for {
 		part, err := t.in.ReadSlice('\n')
-		if line = append(line, bytes.TrimSuffix(part, []byte("\n"))...); len(line) > limit {
+		line = append(line, bytes.TrimSuffix(part, []byte("\n"))...)
+		if len(line) > limit {
 			return nil, errTooLong
 		}
 		if err == nil || isEnd(err) && len(line) > 0 {
@@ -87,7 +89,8 @@ func (t *text) peek(count int) []byte {
 			if !isBlank(seen[end:searched]) {
 				count--
 			}
-			if end = searched + 1; count == 0 {
+			end = searched + 1
+			if count == 0 {
 				return seen[:end]
 			}
 		}

@@ -135,7 +135,8 @@ func feed(ctx context.Context, j *job.Job, orderCount int) error {
 // process runs the job until the orders are through, and beyond that with Keep.
 func process(ctx context.Context, j *job.Job, db *sqldb.DB, options Options) error {
 	log := slog.New(warningsOnly{options.Log.Handler()})
-	member, consoleURL := processor.New(j, log), ""
+	member := processor.New(j, log)
+	consoleURL := ""
 	if options.Keep {
 		served, err := console.Start(console.Options{Jobs: []*job.Job{j}, HTTP: job.HTTP{Listen: options.Listen}, Ready: member.Ready, Member: member.Metrics(), Log: log})
 		if err != nil {
@@ -160,7 +161,8 @@ func process(ctx context.Context, j *job.Job, db *sqldb.DB, options Options) err
 	took := time.Since(began)
 	if err != nil || !options.Keep {
 		stop()
-		if <-stopped; failure != nil || err != nil {
+		<-stopped
+		if failure != nil || err != nil {
 			return cmp.Or(failure, err)
 		}
 	}
@@ -169,7 +171,10 @@ func process(ctx context.Context, j *job.Job, db *sqldb.DB, options Options) err
 		return err
 	}
 	if options.Keep {
-		summary.Console, summary.JobFile, summary.Broker, summary.Database = consoleURL, j.File, j.Source.Brokers[0], j.Database.Name
+		summary.Console = consoleURL
+		summary.JobFile = j.File
+		summary.Broker = j.Source.Brokers[0]
+		summary.Database = j.Database.Name
 		if err := addProduct(ctx, db, lateProduct); err != nil {
 			return err
 		}

@@ -59,7 +59,8 @@ func generateOrders(count int) ([]*kgo.Record, error) {
 	first := time.Date(2026, time.March, 2, 8, 0, 0, 0, time.UTC)
 	records := make([]*kgo.Record, count)
 	for i := range records {
-		product, quantity := products[random.IntN(len(products))], 1+random.IntN(4)
+		product := products[random.IntN(len(products))]
+		quantity := 1 + random.IntN(4)
 		o := order{
 			ID: 100_000 + i, Email: fmt.Sprintf("customer%d@example.com", random.IntN(5000)), SKU: product.sku, Quantity: quantity,
 			Total:   json.Number(fmt.Sprintf("%d.%02d", product.cents*quantity/100, product.cents*quantity%100)),

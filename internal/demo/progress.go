@@ -23,7 +23,8 @@ func followProgress(ctx context.Context, j *job.Job, orderCount int64, to io.Wri
 			return err
 		}
 		if status.Ledger != nil {
-			if show(status); status.Consumed >= orderCount && status.Unpublished == 0 {
+			show(status)
+			if status.Consumed >= orderCount && status.Unpublished == 0 {
 				return nil
 			}
 		}

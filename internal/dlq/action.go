@@ -88,7 +88,8 @@ func (r Result) Summary() string {
 	var text string
 	switch r.Action {
 	case replaying, retrying:
-		if text = grouped("%d replayed, %d superseded, %d still failing", r.Replayed, r.Superseded, r.Failing); r.Skipped > 0 {
+		text = grouped("%d replayed, %d superseded, %d still failing", r.Replayed, r.Superseded, r.Failing)
+		if r.Skipped > 0 {
 			text += grouped(", %d could not be tried", r.Skipped)
 		}
 	default:
@@ -140,7 +141,11 @@ type plan struct {
 func (q *Queue) act(ctx context.Context, request Request, p plan) (*Result, error) {
 	a := &action{Request: request, watch: outage.NewWatch(q.job.OutageTimeout, q.log)}
 	a.result = Result{Action: p.entry.Action, DryRun: p.dryRun, Problems: []Problem{}}
-	err := q.read(ctx, func(db *sqldb.DB, owner books.Job) error { a.db, a.owner = db, owner; return nil })
+	err := q.read(ctx, func(db *sqldb.DB, owner books.Job) error {
+		a.db = db
+		a.owner = owner
+		return nil
+	})
 	if err == nil {
 		err = q.pin(ctx, a, p.applies)
 	}
@@ -148,7 +153,8 @@ func (q *Queue) act(ctx context.Context, request Request, p plan) (*Result, erro
 		err = a.run(ctx, p)
 	}
 	if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
-		a.result.Cancelled, err = true, nil
+		a.result.Cancelled = true
+		err = nil
 	}
 	return &a.result, err
 }
@@ -162,7 +168,8 @@ func (q *Queue) pin(ctx context.Context, a *action, applies Filter) error {
 	if err != nil {
 		return err
 	}
-	a.result.Selected, applies.pinned = selection.Count, true
+	a.result.Selected = selection.Count
+	applies.pinned = true
 	applies.asOf, _ = strconv.ParseInt(selection.AsOf, 10, 64) // Select wrote it
 	if d := a.db.Dialect(); a.Filter.where(d) != a.Filter.only(applies.statuses...).where(d) || applies.published || applies.onlyDoubtful {
 		all, err := q.Select(ctx, a.Filter)
@@ -179,7 +186,8 @@ func (q *Queue) pin(ctx context.Context, a *action, applies Filter) error {
 func (q *Queue) checkIDs(ctx context.Context, db *sqldb.DB, ids []string) (err error) {
 	var letters []*letter
 	if db != nil {
-		if letters, err = q.store.load(ctx, db, ids); err != nil {
+		letters, err = q.store.load(ctx, db, ids)
+		if err != nil {
 			return err
 		}
 	}
@@ -208,14 +216,16 @@ func (a *action) run(ctx context.Context, p plan) (err error) {
 	}
 	if !p.dryRun {
 		// Someone who may only read the database can still export.
-		if a.id, err = a.owner.Log(ctx, a.db, p.entry); err != nil && (p.entry.Action != exporting || !a.db.Dialect().Refused(err)) {
+		a.id, err = a.owner.Log(ctx, a.db, p.entry)
+		if err != nil && (p.entry.Action != exporting || !a.db.Dialect().Refused(err)) {
 			return err
 		}
 	}
 	a.result.running = true
 	a.report()
 	err = p.run(ctx, a)
-	a.result.Cancelled, a.result.running = err != nil && ctx.Err() != nil, err != nil
+	a.result.Cancelled = err != nil && ctx.Err() != nil
+	a.result.running = err != nil
 	if a.result.Cancelled {
 		err = ctx.Err()
 	}
@@ -240,11 +250,13 @@ func (a *action) close(ctx context.Context, failure error) error {
 	if logged, err := a.owner.ActionsByID(ctx, a.db, a.id); err == nil {
 		a.result.Tally = logged[a.id].Tally
 	}
-	state, outcome := books.Done, a.result.Summary()
+	state := books.Done
+	outcome := a.result.Summary()
 	if a.result.Cancelled {
 		state = books.Cancelled
 	} else if failure != nil {
-		state, outcome = books.Failed, outcome+"; "+failure.Error()
+		state = books.Failed
+		outcome = outcome + "; " + failure.Error()
 	}
 	if err := a.owner.Finish(ctx, a.db, a.id, state, outcome); err != nil && failure == nil {
 		return errors.Join(errors.New(outcome+", but the activity log does not say that it has ended"), err)

@@ -36,7 +36,8 @@ func (f *fault) valueLength() int64 {
 // hint suggests the cure for letters like this one, the longest of whose values has some length.
 func (f *fault) hint(longest int64) string {
 	first, _, _ := strings.Cut(f.fields, ",")
-	field, set := "the field", "--set "+shell.Word(cmp.Or(first, "FIELD"))+"="
+	field := "the field"
+	set := "--set " + shell.Word(cmp.Or(first, "FIELD")) + "="
 	if first != "" {
 		field = "`" + first + "`"
 	}

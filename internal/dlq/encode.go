@@ -101,9 +101,11 @@ func (r record) avro() ([]byte, error) {
 		case row.Int:
 			native[c.name] = v.Int()
 		case row.Instant:
-			native[c.name], branch = v.Time(), "long.timestamp-millis"
+			native[c.name] = v.Time()
+			branch = "long.timestamp-millis"
 		default:
-			native[c.name], branch = v.Text(), "string"
+			native[c.name] = v.Text()
+			branch = "string"
 		}
 		if slices.Contains(nullableInAvro, c.name) {
 			native[c.name] = goavro.Union(branch, native[c.name])
@@ -114,7 +116,8 @@ func (r record) avro() ([]byte, error) {
 		for i, h := range o.headers {
 			headers[i] = map[string]any{"key": strings.ToValidUTF8(h.Key, "\uFFFD"), "value": avroBytes(h.Value)}
 		}
-		native["original_key"], native["original_value"] = avroBytes(o.key), avroBytes(o.value)
+		native["original_key"] = avroBytes(o.key)
+		native["original_value"] = avroBytes(o.value)
 		native["original_headers"] = goavro.Union("array", headers)
 	}
 	return codec.BinaryFromNative(nil, native)

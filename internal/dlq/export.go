@@ -43,7 +43,8 @@ func (q *Queue) Export(ctx context.Context, request Request, format ExportFormat
 func (q *Queue) export(ctx context.Context, a *action, out *bufio.Writer, format ExportFormat) error {
 	var line []byte
 	var copies abridger
-	logged, loggedAt := int64(0), time.Now()
+	logged := int64(0)
+	loggedAt := time.Now()
 	for {
 		letters, err := a.walk.peekLetters(ctx, a.db, pageLetters)
 		if err != nil {
@@ -66,7 +67,8 @@ func (q *Queue) export(ctx context.Context, a *action, out *bufio.Writer, format
 			if err := a.owner.Count(ctx, a.db, a.id, books.Tally{Done: a.result.Done - logged}); err != nil {
 				return err
 			}
-			logged, loggedAt = a.result.Done, time.Now()
+			logged = a.result.Done
+			loggedAt = time.Now()
 		}
 		if len(letters) == 0 {
 			return out.Flush()

@@ -98,7 +98,8 @@ func (f *errorFile) appendLocked(ctx context.Context, text []byte) (err error) {
 	if err != nil {
 		return err
 	}
-	if _, err = file.WriteAt(append(lead, text...), end); err == nil {
+	_, err = file.WriteAt(append(lead, text...), end)
+	if err == nil {
 		err = file.Sync()
 	}
 	if err == nil && end == 0 {

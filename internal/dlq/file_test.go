@@ -93,7 +93,8 @@ func TestWritersDoNotInterleave(t *testing.T) {
 		}
 		group.Wait()
 		ids := readColumn(t, f, idColumn)
-		if slices.Sort(ids); len(ids) != writers*each || len(slices.Compact(ids)) != writers*each {
+		slices.Sort(ids)
+		if len(ids) != writers*each || len(slices.Compact(ids)) != writers*each {
 			t.Errorf("the file has %q", ids)
 		}
 	}
@@ -105,7 +106,9 @@ func TestNoCellIsAFormula(t *testing.T) {
 	} {
 		f := testFile(t, true)
 		must(t, f.write(t.Context(), testLetter("a", data)))
-		if got, id := readColumn(t, f, originalDataColumn)[0], readColumn(t, f, "job_id")[0]; got != want || id != "-5" {
+		got := readColumn(t, f, originalDataColumn)[0]
+		id := readColumn(t, f, "job_id")[0]
+		if got != want || id != "-5" {
 			t.Errorf("%q: got %q and %q, want %q and -5", data, got, id, want)
 		}
 	}

@@ -38,7 +38,8 @@ func (j jsonLayout) appendLetter(dst []byte, values []row.Value) []byte {
 	separator := byte('{')
 	for i, c := range columns {
 		dst = append(jsonscan.AppendQuoted(append(dst, separator), j.names.Of(c.name)), ':')
-		dst, separator = values[i].AppendJSON(dst), ','
+		dst = values[i].AppendJSON(dst)
+		separator = ','
 	}
 	return append(dst, '}')
 }

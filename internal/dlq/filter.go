@@ -83,14 +83,16 @@ func (q *Queue) Filter(text FilterText) (f Filter, err error) {
 	}
 	f = Filter{text: text}
 	for _, id := range text.IDs {
-		if id = strings.ToLower(strings.TrimSpace(id)); id == "" {
+		id = strings.ToLower(strings.TrimSpace(id))
+		if id == "" {
 			return f, refuse("an id is empty")
 		}
 		f.ids = append(f.ids, id)
 	}
 	slices.Sort(f.ids)
 	f.ids = slices.Compact(f.ids)
-	if f.statuses, err = parseList("status", text.Status, append(slices.Clone(statuses), AnyStatus)); err != nil {
+	f.statuses, err = parseList("status", text.Status, append(slices.Clone(statuses), AnyStatus))
+	if err != nil {
 		return f, err
 	}
 	if slices.Contains(f.statuses, AnyStatus) || f.statuses == nil && f.ids != nil {
@@ -98,20 +100,26 @@ func (q *Queue) Filter(text FilterText) (f Filter, err error) {
 	} else if f.statuses == nil {
 		f.statuses = []Status{Pending}
 	}
-	if f.stages, err = parseList("stage", text.Stage, []row.Stage{row.Source, row.Transform, row.Sink}); err != nil {
+	f.stages, err = parseList("stage", text.Stage, []row.Stage{row.Source, row.Transform, row.Sink})
+	if err != nil {
 		return f, err
 	}
-	if f.codes, err = parseList("code", text.Code, row.Codes()); err != nil {
+	f.codes, err = parseList("code", text.Code, row.Codes())
+	if err != nil {
 		return f, err
 	}
-	if f.since, err = job.ParseMoment(text.Since, q.job.Coercer); err != nil {
+	f.since, err = job.ParseMoment(text.Since, q.job.Coercer)
+	if err != nil {
 		return f, refuse("since %v", err)
 	}
-	if f.until, err = job.ParseMoment(text.Until, q.job.Coercer); err != nil {
+	f.until, err = job.ParseMoment(text.Until, q.job.Coercer)
+	if err != nil {
 		return f, refuse("until %v", err)
 	}
-	if f.pinned = text.AsOf != ""; f.pinned {
-		if f.asOf, err = strconv.ParseInt(text.AsOf, 10, 64); err != nil {
+	f.pinned = text.AsOf != ""
+	if f.pinned {
+		f.asOf, err = strconv.ParseInt(text.AsOf, 10, 64)
+		if err != nil {
 			return f, refuse("as_of must be what a count of the selection gave")
 		}
 	}
@@ -162,7 +170,8 @@ func (f Filter) String() string {
 		}
 	}
 	const shown = 3
-	if add("id", strings.Join(f.ids[:min(len(f.ids), shown)], ", ")); len(f.ids) > shown {
+	add("id", strings.Join(f.ids[:min(len(f.ids), shown)], ", "))
+	if len(f.ids) > shown {
 		parts[0] += fmt.Sprintf(" and %d more", len(f.ids)-shown)
 	}
 	if len(f.ids) == 0 || f.text.Status != "" {

@@ -292,7 +292,8 @@ func (h *history) noteWritten(ctx context.Context, g *Guard, bookkeeping sqldb.Q
 	if len(written) == 0 {
 		return nil
 	}
-	first, last := written[0].Record.Offset, written[len(written)-1].Record.Offset
+	first := written[0].Record.Offset
+	last := written[len(written)-1].Record.Offset
 	open, err := g.earlier.openLetters(ctx, bookkeeping, h.partition, h.owner.Generation, first, last)
 	if err != nil {
 		return err

@@ -49,7 +49,8 @@ func (k *Keeper) Retry(ctx context.Context, partitions []job.Partition) (found b
 	r := k.replayer
 	err = k.watch.Retry(ctx, "retry letters", func(ctx context.Context) error {
 		letters, err := k.due(ctx, partitions)
-		if found = len(letters) > 0; err != nil || !found {
+		found = len(letters) > 0
+		if err != nil || !found {
 			return err
 		}
 		batch, err := k.replayer.rereader.read(ctx, letters)
@@ -78,7 +79,8 @@ func (k *Keeper) Retry(ctx context.Context, partitions []job.Partition) (found b
 
 // due returns letters of the partition that has waited longest, in order.
 func (k *Keeper) due(ctx context.Context, partitions []job.Partition) ([]*letter, error) {
-	r, db := k.replayer, k.replayer.dbs.Books
+	r := k.replayer
+	db := k.replayer.dbs.Books
 	if len(partitions) == 0 {
 		return nil, nil
 	}
@@ -106,7 +108,8 @@ func (k *Keeper) due(ctx context.Context, partitions []job.Partition) ([]*letter
 
 // Expire purges the letters that were settled longer ago than the job's retention.
 func (k *Keeper) Expire(ctx context.Context, partitions []job.Partition) (err error) {
-	r, db := k.replayer, k.replayer.dbs.Books
+	r := k.replayer
+	db := k.replayer.dbs.Books
 	f := Filter{statuses: []Status{Replayed, Ignored, Superseded}, published: true, settledBefore: time.Now().Add(-r.job.LetterRetention)}
 	a := &action{db: db, owner: r.owner, watch: k.watch, walk: &walk{owner: r.owner, filter: f, partitions: partitions}, result: Result{Action: purging}}
 	if ids, err := a.walk.peek(ctx, db, 1); err != nil || len(ids) == 0 {

@@ -39,7 +39,8 @@ func saveKeys(ctx context.Context, q sqldb.Querier, keys []letterKey) error {
 	table := books.Keys
 	changed := q.Dialect().OnConflict(table.PrimaryKey, []string{"state", "overwritten", "outdated"})
 	insert := sqldb.NewInsert(q, table.Name, table.ColumnNames(), changed)
-	text, number := row.StringValue, row.IntValue
+	text := row.StringValue
+	number := row.IntValue
 	for _, k := range keys {
 		err := insert.Add(ctx, text(k.letter), number(int64(k.place)), number(int64(k.state)), number(k.hash), text(k.spellings),
 			text(string(k.columns)), text(string(k.overwritten)), text(string(k.version)), sqldb.Flag(k.outdated))
@@ -112,7 +113,8 @@ func appendKeys(ctx context.Context, q sqldb.Querier, keys []letterKey, conditio
 func saveReplayed(ctx context.Context, q sqldb.Querier, writes []write) error {
 	table := books.ReplayedKeys
 	insert := sqldb.NewInsert(q, table.Name, table.ColumnNames(), "")
-	text, number := row.StringValue, row.IntValue
+	text := row.StringValue
+	number := row.IntValue
 	for _, w := range writes {
 		err := insert.Add(ctx, text(w.id), number(int64(w.place)), number(int64(w.effect)), number(w.hash), text(w.spellings),
 			text(string(w.columns)), text(string(w.version)))

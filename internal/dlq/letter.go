@@ -172,7 +172,8 @@ func newLetter(j *job.Job, owner books.Job, f Failure, now time.Time) *letter {
 	}
 	l.scheduleRetry(j)
 	if f.Index < 0 {
-		l.index, l.rows = 0, totalRows
+		l.index = 0
+		l.rows = totalRows
 	}
 	// A total is on no topic, so it could never be read again.
 	if j.Handlers[f.Stage].KeepsMessage || l.rows == totalRows {
@@ -203,7 +204,9 @@ func (l *letter) detached() *letter {
 		return nil
 	}
 	kept := *l
-	kept.table, kept.message, kept.fields = strings.Clone(l.table), strings.Clone(l.message), strings.Clone(l.fields)
+	kept.table = strings.Clone(l.table)
+	kept.message = strings.Clone(l.message)
+	kept.fields = strings.Clone(l.fields)
 	if o := l.original; o != nil {
 		kept.original = &original{key: bytes.Clone(o.key), value: bytes.Clone(o.value), headers: make([]header, len(o.headers))}
 		for i, h := range o.headers {

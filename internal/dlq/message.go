@@ -78,7 +78,8 @@ type messageWriter struct {
 }
 
 func newMessageWriter(tx *sqldb.Tx) *messageWriter {
-	d, table := tx.Dialect(), books.Messages
+	d := tx.Dialect()
+	table := books.Messages
 	return &messageWriter{
 		parts: sqldb.NewInsert(tx, table.Name, table.ColumnNames(), d.OnConflict(table.PrimaryKey, nil)), partSize: sqldb.StatementSize(d) / 4,
 	}
@@ -131,7 +132,8 @@ func withinBytes(letters []*letter, limit int) []*letter {
 	size := 0
 	for i, l := range letters {
 		if i == 0 || messageID(l.id) != messageID(letters[i-1].id) {
-			if size += l.size; size > limit && i > 0 {
+			size += l.size
+			if size > limit && i > 0 {
 				return letters[:i]
 			}
 		}
@@ -148,7 +150,8 @@ func loadMessages(ctx context.Context, q sqldb.Querier, letters []*letter) (err 
 		}
 		id := messageID(l.id)
 		if loaded[id] == nil {
-			if loaded[id], err = loadMessage(ctx, q, id); err != nil {
+			loaded[id], err = loadMessage(ctx, q, id)
+			if err != nil {
 				return err
 			}
 		}
@@ -189,7 +192,8 @@ func (l *letter) place() kafka.Place {
 // as many as take about so much memory. One whose message is gone is left without.
 func fetchMessages(ctx context.Context, fetcher *kafka.Fetcher, letters []*letter, limit int) ([]*letter, error) {
 	// Their sizes are unknown, so the reads start small and grow while the messages are small.
-	done, size := 0, 0
+	done := 0
+	size := 0
 	for stride := 8; done < len(letters) && size < limit; stride *= 4 {
 		next := letters[done:min(done+stride, len(letters))]
 		var places []kafka.Place
@@ -209,7 +213,8 @@ func fetchMessages(ctx context.Context, fetcher *kafka.Fetcher, letters []*lette
 				size += l.original.size()
 			}
 		}
-		if done += len(next); size/done*stride*4 > limit {
+		done += len(next)
+		if size/done*stride*4 > limit {
 			stride = max(stride/4, 1)
 		}
 	}

@@ -100,9 +100,11 @@ func (office *Office) openTable(ctx context.Context, box *outbox) error {
 			if err != nil {
 				return outage.Permanent(err)
 			}
-			known, office.remotes = len(office.remotes), append(office.remotes, remote)
+			known = len(office.remotes)
+			office.remotes = append(office.remotes, remote)
 		}
-		db, box.remote = office.remotes[known], office.remotes[known]
+		db = office.remotes[known]
+		box.remote = office.remotes[known]
 	}
 	if err := box.table.create(ctx, db); err != nil {
 		return db.Final(err)
@@ -164,7 +166,9 @@ func (office *Office) storeAs(ctx context.Context, tx *sqldb.Tx, failures []Fail
 	letters := make([]*letter, len(failures))
 	for i, failure := range failures {
 		l := newLetter(office.job, office.owner, failure, now)
-		if letters[i], l.status = l, as; as != Pending {
+		letters[i] = l
+		l.status = as
+		if as != Pending {
 			l.retryAt = 0
 		}
 	}
@@ -226,7 +230,8 @@ func (office *Office) replace(partitions []job.Partition, tickets []Ticket) {
 				if ticket.stage != box.stage {
 					continue
 				}
-				if kept += ticket.letter.memory(); kept > keptBytes {
+				kept += ticket.letter.memory()
+				if kept > keptBytes {
 					ticket.letter = nil
 				}
 				box.queue = append(box.queue, ticket)

@@ -66,7 +66,8 @@ func (o *outbox) change(edit func()) {
 func (o *outbox) await(ctx context.Context, holds func() bool) error {
 	for {
 		o.mu.Lock()
-		done, changed := holds(), o.changed
+		done := holds()
+		changed := o.changed
 		o.mu.Unlock()
 		if done {
 			return nil
@@ -113,7 +114,10 @@ func (o *outbox) publishPage(ctx context.Context) error {
 		step.Reached(step.LettersMarked)
 	}
 	o.settle(page, reached)
-	o.change(func() { o.failure, o.shedding = failure, o.shedding && failure != nil })
+	o.change(func() {
+		o.failure = failure
+		o.shedding = o.shedding && failure != nil
+	})
 	if failure == nil {
 		return nil
 	}
@@ -144,7 +148,8 @@ func (o *outbox) lettersOf(ctx context.Context, page []Ticket) ([]*letter, error
 func (o *outbox) nextPage() []Ticket {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	length, size := 0, 0
+	length := 0
+	size := 0
 	for length < min(len(o.queue), pageLetters) && size < pageBytes {
 		size += o.queue[length].size
 		length++
@@ -211,7 +216,8 @@ func (o *outbox) settle(tickets []Ticket, reached destinations) {
 // overflow applies queue_overflow_policy if the queue is over its capacity and a destination is failing.
 func (o *outbox) overflow(ctx context.Context) error {
 	o.mu.Lock()
-	waiting, failure := len(o.queue), o.failure
+	waiting := len(o.queue)
+	failure := o.failure
 	o.mu.Unlock()
 	switch {
 	case failure == nil || waiting <= o.handler.QueueCapacity || o.handler.Overflow == job.OverflowBlock:
@@ -228,7 +234,8 @@ func (o *outbox) overflow(ctx context.Context) error {
 func (o *outbox) shed(ctx context.Context, keep int) error {
 	o.mu.Lock()
 	dropped := slices.Clone(o.queue[:max(len(o.queue)-keep, 0)])
-	spared, first := restOfParcel(o.queue, len(dropped)), !o.shedding
+	spared := restOfParcel(o.queue, len(dropped))
+	first := !o.shedding
 	o.shedding = true
 	o.mu.Unlock()
 	if err := o.office.store.markDropped(ctx, o.office.db, dropped, spared); err != nil {

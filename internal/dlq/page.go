@@ -118,7 +118,8 @@ func (q *Queue) Page(ctx context.Context, f Filter, cursor string, limit int) (*
 		if err != nil {
 			return err
 		}
-		letters, shown := withinBytes(loaded, readBytes), len(ids)
+		letters := withinBytes(loaded, readBytes)
+		shown := len(ids)
 		if len(letters) < len(loaded) {
 			shown = slices.Index(ids, loaded[len(letters)].id)
 		}
@@ -165,7 +166,8 @@ func (q *Queue) newest(ctx context.Context, db *sqldb.DB, f Filter, older string
 
 // shelves returns a condition for each status and cause that the filter takes. The index has each in order of time.
 func (q *Queue) shelves(ctx context.Context, db *sqldb.DB, f Filter) (conditions []string, err error) {
-	d, seen := db.Dialect(), 0
+	d := db.Dialect()
+	seen := 0
 	if f.ids != nil {
 		return []string{f.where(d)}, nil
 	}

@@ -68,12 +68,17 @@ func pack(letters []*letter, unsent [row.Stages]destinations) (parcels []*parcel
 		if unsent[l.stage] == 0 {
 			continue
 		}
-		p, size := open[l.stage], l.publishedSize()
+		p := open[l.stage]
+		size := l.publishedSize()
 		if p == nil || p.partition != l.partition || p.letters == parcelLetters || p.bytes+size > parcelBytes {
 			p = &parcel{number: 1 + rand.Int64N(math.MaxInt64), stage: l.stage, partition: l.partition, unsent: unsent[l.stage], first: l.id}
-			open[l.stage], parcels = p, append(parcels, p)
+			open[l.stage] = p
+			parcels = append(parcels, p)
 		}
-		p.first, p.last, p.letters, p.bytes = min(p.first, l.id), max(p.last, l.id), p.letters+1, p.bytes+size
+		p.first = min(p.first, l.id)
+		p.last = max(p.last, l.id)
+		p.letters = p.letters + 1
+		p.bytes = p.bytes + size
 		l.parcel = p.number
 		tickets = append(tickets, Ticket{
 			id: l.id, parcel: p.number, stage: l.stage, partition: l.partition, offset: l.offset, size: size, unsent: p.unsent, letter: l.detached(),
@@ -83,7 +88,8 @@ func pack(letters []*letter, unsent [row.Stages]destinations) (parcels []*parcel
 }
 
 func (s store) addParcels(ctx context.Context, tx *sqldb.Tx, parcels []*parcel) error {
-	text, number := row.StringValue, row.IntValue
+	text := row.StringValue
+	number := row.IntValue
 	insert := sqldb.NewInsert(tx, books.Parcels.Name, books.Parcels.ColumnNames(), "")
 	for _, p := range parcels {
 		err := insert.Add(ctx, text(s.job), number(p.number), text(p.partition.Topic), number(int64(p.partition.Number)), number(int64(p.stage)),
@@ -134,7 +140,9 @@ func ticketsOf(ctx context.Context, q sqldb.Querier, parcels []parcel) (tickets 
 	}, "SELECT error_id, parcel, source_offset, original_size FROM spillway_letters WHERE "+strings.Join(ranges, " OR ")+" ORDER BY error_id")
 	for _, p := range parcels {
 		for _, t := range byParcel[p.number] {
-			t.stage, t.partition, t.unsent = p.stage, p.partition, p.unsent
+			t.stage = p.stage
+			t.partition = p.partition
+			t.unsent = p.unsent
 			tickets = append(tickets, t)
 		}
 	}
@@ -161,7 +169,8 @@ func (s store) markSent(ctx context.Context, q sqldb.Querier, tickets []Ticket, 
 		_, err = q.ExecContext(ctx, "DELETE FROM spillway_parcels"+among(done), s.job)
 	}
 	// A former owner may have reached the others. A row never says that nothing is left, as nobody would delete it.
-	if left := fmt.Sprintf("(unsent & %d)", everywhere&^reached); waiting != nil && err == nil {
+	left := fmt.Sprintf("(unsent & %d)", everywhere&^reached)
+	if waiting != nil && err == nil {
 		_, err = q.ExecContext(ctx, "UPDATE spillway_parcels SET unsent = "+left+among(waiting)+" AND "+left+" <> 0", s.job)
 	}
 	if err != nil {
@@ -181,7 +190,8 @@ func (s store) markDropped(ctx context.Context, db *sqldb.DB, tickets []Ticket, 
 			return err
 		}
 		whole := tickets
-		if last := tickets[len(tickets)-1].parcel; spared > 0 {
+		last := tickets[len(tickets)-1].parcel
+		if spared > 0 {
 			whole = tickets[:slices.IndexFunc(tickets, func(t Ticket) bool { return t.parcel == last })]
 			if _, err := tx.ExecContext(ctx, "UPDATE spillway_parcels SET letters = ? WHERE job = ? AND parcel = ?", spared, s.job, last); err != nil {
 				return fmt.Errorf("update spillway_parcels: %w", err)

@@ -37,17 +37,21 @@ type Past struct {
 func (g *Guard) ReadPast(ctx context.Context, q sqldb.Querier, partition job.Partition, first, last int64) (*Past, error) {
 	p := &Past{owner: g.owner}
 	var err error
-	if p.open, err = g.earlier.openLetters(ctx, q, partition, g.owner.Generation, first, last); err != nil {
+	p.open, err = g.earlier.openLetters(ctx, q, partition, g.owner.Generation, first, last)
+	if err != nil {
 		return nil, err
 	}
-	if p.settled, err = settledRows(ctx, q, g.owner, partition, first, last); err != nil {
+	p.settled, err = settledRows(ctx, q, g.owner, partition, first, last)
+	if err != nil {
 		return nil, err
 	}
 	prefix := idPrefix(g.owner, partition)
-	if p.repaired, err = repairedRows(ctx, q, g.owner, prefix, first, last); err != nil {
+	p.repaired, err = repairedRows(ctx, q, g.owner, prefix, first, last)
+	if err != nil {
 		return nil, err
 	}
-	if p.skipped, err = markedRanges(ctx, q, prefix, skippedPlace); err != nil {
+	p.skipped, err = markedRanges(ctx, q, prefix, skippedPlace)
+	if err != nil {
 		return nil, err
 	}
 	p.repeated, err = markedRanges(ctx, q, prefix, repeatedPlace)

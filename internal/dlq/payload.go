@@ -33,7 +33,8 @@ func (q *Queue) messageFrom(ctx context.Context, ids []string, payload []byte) (
 	}
 	config := q.job.Source.Feeds[q.job.Source.FeedOf(old.Topic)].Format
 	if takesText(config, old) {
-		if payload, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), payload); err != nil {
+		payload, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), payload)
+		if err != nil {
 			return nil, refuse("the payload is not the text that its byte order mark says: %v", err)
 		}
 		// An editor ends the file with a line break, which would become part of the last field.

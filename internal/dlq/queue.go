@@ -70,7 +70,8 @@ func (q *Queue) connect() (_ *sqldb.DB, err error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.db == nil {
-		if q.db, err = sink.Connect(q.job.Bookkeeping, queueConnections, false); errors.Is(err, fs.ErrNotExist) && q.makesDatabase() {
+		q.db, err = sink.Connect(q.job.Bookkeeping, queueConnections, false)
+		if errors.Is(err, fs.ErrNotExist) && q.makesDatabase() {
 			err = books.ErrNoJob
 		}
 	}
@@ -136,8 +137,10 @@ func (q *Queue) Activity(ctx context.Context, cursor string, limit int) (*Activi
 	}
 	page := &ActivityPage{Actions: []books.Action{}}
 	err := q.read(ctx, func(db *sqldb.DB, owner books.Job) (err error) {
-		if page.Actions, err = owner.Actions(ctx, db, cursor, limit+1); len(page.Actions) > limit {
-			page.Actions, page.Next = page.Actions[:limit], page.Actions[limit-1].ID
+		page.Actions, err = owner.Actions(ctx, db, cursor, limit+1)
+		if len(page.Actions) > limit {
+			page.Next = page.Actions[limit-1].ID
+			page.Actions = page.Actions[:limit]
 		}
 		return err
 	})

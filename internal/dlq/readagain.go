@@ -147,7 +147,8 @@ func (e *earlierLetters) lastOffset(ctx context.Context, q sqldb.Querier, partit
 	if last, known := e.lastOffsets[partition]; known {
 		return last, nil
 	}
-	d, prefix := q.Dialect(), idPrefix(e.owner, partition)
+	d := q.Dialect()
+	prefix := idPrefix(e.owner, partition)
 	var last int64
 	err := sqldb.Select(ctx, q, sqldb.Into(&last), fmt.Sprintf(
 		"SELECT COALESCE(MAX(source_offset), -1) FROM spillway_letters WHERE error_id > %s AND error_id < %s AND %s",

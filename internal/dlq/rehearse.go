@@ -15,21 +15,24 @@ const rehearsalTime = sqldb.LockTimeout / 2
 
 // rehearse is a dry run. It locks no position, and changes no letter.
 func (r *replay) rehearse(ctx context.Context, a *action) error {
-	failing, pace := map[string]string{}, pacer{limit: pageLetters}
+	failing := map[string]string{}
+	pace := pacer{limit: pageLetters}
 	w, err := r.newWorker(a, r.sink.NewWriter(), a.walk.partitions)
 	if err != nil {
 		return err
 	}
 	for finished := false; !finished; {
 		err := r.sink.Try(ctx, r.dbs.Rows, func(trial *sink.Trial) error {
-			w.replayer.writer, w.replayer.guard = trial.Writer, NewGuard(a.owner, trial.Writer)
+			w.replayer.writer = trial.Writer
+			w.replayer.guard = NewGuard(a.owner, trial.Writer)
 			var books sqldb.Querier = a.db
 			if r.dbs.Books == r.dbs.Rows {
 				books = trial.Tx
 			}
 			for began := time.Now(); time.Since(began) < rehearsalTime; {
 				batch, err := w.next(ctx, books, pace.size())
-				if finished = len(batch) == 0; err != nil || finished {
+				finished = len(batch) == 0
+				if err != nil || finished {
 					return err
 				}
 				if err := w.replayer.readHistory(ctx, within(books, trial.Tx), batch); err != nil {
@@ -62,7 +65,8 @@ func (r *replayer) rehearse(ctx context.Context, books sqldb.Querier, trial *sin
 		return nil, err
 	}
 	r.judge(done)
-	if r.remember(done); !r.guard.active {
+	r.remember(done)
+	if !r.guard.active {
 		return done, nil
 	}
 	for _, l := range done.failed {

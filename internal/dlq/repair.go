@@ -45,7 +45,8 @@ func newRepair(j *job.Job, options ReplayOptions) (*repair, error) {
 	r := &repair{job: j, widened: map[*row.Schema]*row.Schema{}, plain: map[shapeField]*row.Schema{}}
 	for _, text := range options.Set {
 		field, spelled, found := strings.Cut(text, "=")
-		if field = strings.TrimSpace(field); !found || field == "" || !sqldb.IsStorable(text) {
+		field = strings.TrimSpace(field)
+		if !found || field == "" || !sqldb.IsStorable(text) {
 			return nil, refuse("set takes field=value, and was given %q", text)
 		}
 		value, err := row.ParseJSON(spelled)
@@ -56,7 +57,8 @@ func newRepair(j *job.Job, options ReplayOptions) (*repair, error) {
 		if err := r.check("set", a); err != nil {
 			return nil, err
 		}
-		r.assignments, r.targets = append(r.assignments, a), append(r.targets, field)
+		r.assignments = append(r.assignments, a)
+		r.targets = append(r.targets, field)
 	}
 	if options.Patch == "" {
 		return r, nil
@@ -85,7 +87,8 @@ func (r *repair) check(option string, a assignment) (problem error) {
 
 // locate returns the position of a name, else that of the field that its dotted path leads into, else -1.
 func locate(shape *row.Schema, name string) (position int, path []string) {
-	if position, _ = shape.Find(name); position >= 0 {
+	position, _ = shape.Find(name)
+	if position >= 0 {
 		return position, nil
 	}
 	path = strings.Split(name, ".")
@@ -224,7 +227,8 @@ func withMember(object row.Value, path []string, value row.Value) row.Value {
 	if len(path) == 0 {
 		return value
 	}
-	text, found := []byte{'{'}, false
+	text := []byte{'{'}
+	found := false
 	add := func(name string, member row.Value) {
 		if len(text) > 1 {
 			text = append(text, ',')
@@ -234,9 +238,11 @@ func withMember(object row.Value, path []string, value row.Value) row.Value {
 	if object.Kind() == row.Object {
 		scanner := jsonscan.New(object.Text())
 		for i := 0; scanner.Member(i); i++ {
-			name, member := scanner.Name().Text(), logical.TokenValue(scanner.Value())
+			name := scanner.Name().Text()
+			member := logical.TokenValue(scanner.Value())
 			if name == path[0] {
-				member, found = withMember(member, path[1:], value), true
+				member = withMember(member, path[1:], value)
+				found = true
 			}
 			add(name, member)
 		}

@@ -70,7 +70,8 @@ func (q *Queue) Replay(ctx context.Context, request Request, options ReplayOptio
 		return nil, err
 	}
 	if options.Payload != nil {
-		if options.Payload, err = q.messageFrom(ctx, request.Filter.ids, options.Payload); err != nil {
+		options.Payload, err = q.messageFrom(ctx, request.Filter.ids, options.Payload)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -101,24 +102,28 @@ type replay struct {
 // open connects, and fails at once if the job's tables cannot be written.
 func (r *replay) open(ctx context.Context, a *action) (err error) {
 	j := r.queue.job
-	if r.dbs = (sink.Databases{Rows: a.db, Books: a.db}); j.HasSQL() {
+	r.dbs = (sink.Databases{Rows: a.db, Books: a.db})
+	if j.HasSQL() {
 		database := j.Database
 		// MySQL's driver hangs up when a bulk load fails, which would end a dry run's transaction.
 		database.NoLocalInfile = database.NoLocalInfile || r.options.DryRun
-		if r.dbs.Rows, err = sink.Connect(database, r.workers(), false); err != nil {
+		r.dbs.Rows, err = sink.Connect(database, r.workers(), false)
+		if err != nil {
 			return err
 		}
 		if !j.BooksApart {
 			r.dbs.Books = r.dbs.Rows
 		}
 	}
-	if r.sink, err = sink.New(j, r.dbs.Rows.Dialect(), r.queue.log); err != nil {
+	r.sink, err = sink.New(j, r.dbs.Rows.Dialect(), r.queue.log)
+	if err != nil {
 		return err
 	}
 	if r.options.DryRun {
 		r.sink.AddNoColumns()
 	}
-	if r.outlets, err = outlet.Open(j, os.Stdout); err != nil {
+	r.outlets, err = outlet.Open(j, os.Stdout)
+	if err != nil {
 		return err
 	}
 	if _, err := r.sink.Verify(ctx, r.dbs.Rows); err != nil {

@@ -190,7 +190,8 @@ func (r *replayer) fail(d *round, c *candidate, failure Failure, now time.Time) 
 	if l.status == Ignored {
 		d.history = append(d.history, attemptValues(l.id, ignoringAttempt, l.action, string(Ignored), fault{occurred: now}))
 	}
-	l.fault, l.action = newFault(r.job, failure, now), r.action
+	l.fault = newFault(r.job, failure, now)
+	l.action = r.action
 	l.attempts++
 	d.history = append(d.history, attemptValues(l.id, l.attempts, r.action, failedOutcome, l.fault))
 	if r.automatic {

@@ -77,7 +77,8 @@ func (r *rereader) read(ctx context.Context, letters []*letter) ([]candidate, er
 	var sources []format.Decoded
 	for i, l := range letters {
 		c := &candidates[i]
-		switch c.letter = l; {
+		c.letter = l
+		switch {
 		case foreign:
 			c.obstacle = "the job no longer reads " + topic + "; put it back in the job file, or use --force to treat the message as one of the first topic's"
 			continue
@@ -96,10 +97,12 @@ func (r *rereader) read(ctx context.Context, letters []*letter) ([]candidate, er
 		if i > 0 && messageID(l.id) == messageID(letters[i-1].id) && candidates[i-1].record != nil {
 			c.record = candidates[i-1].record
 		} else {
-			if c.record = l.record(); r.payload != nil {
+			c.record = l.record()
+			if r.payload != nil {
 				c.record.Value = r.payload
 			}
-			if sources, err = r.reader.Decode(ctx, feed, c.record); err != nil {
+			sources, err = r.reader.Decode(ctx, feed, c.record)
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -150,10 +153,12 @@ func (r *rereader) own(l *letter, sources []format.Decoded) []format.Decoded {
 
 // transform leaves the state as it is, and the candidate's trace for whoever learns its fate.
 func (r *rereader) transform(ctx context.Context, c *candidate, load intake.Load) (err error) {
-	if c.Outcome, c.trace, err = r.reader.Finish(ctx, load, c.sources...); err != nil {
+	c.Outcome, c.trace, err = r.reader.Finish(ctx, load, c.sources...)
+	if err != nil {
 		return err
 	}
-	if c.obstacle = ""; c.Failure != nil && c.Failure.Bug != nil {
+	c.obstacle = ""
+	if c.Failure != nil && c.Failure.Bug != nil {
 		c.obstacle = fmt.Sprintf("transform %s failed: %v", c.Failure.Plugin, c.Failure.Bug)
 	}
 	return nil

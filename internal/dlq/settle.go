@@ -35,7 +35,8 @@ func (q *Queue) Purge(ctx context.Context, request Request) (*Result, error) {
 		f.statuses = settled
 	}
 	applies := request.Filter.only(settled...)
-	if applies.published = true; len(applies.statuses) == 0 {
+	applies.published = true
+	if len(applies.statuses) == 0 {
 		return nil, refuse("pending letters are never purged; replay or ignore them first")
 	}
 	return q.act(ctx, request, plan{entry: books.Action{Action: purging}, applies: applies, run: purge})
@@ -82,7 +83,8 @@ func (a *action) sweep(ctx context.Context, change func(context.Context, *sqldb.
 	for {
 		var ids, changed []string
 		err := a.watch.Retry(ctx, a.result.Action+" letters", func(ctx context.Context) (err error) {
-			if ids, err = a.walk.peek(ctx, a.db, pageLetters); err != nil || len(ids) == 0 {
+			ids, err = a.walk.peek(ctx, a.db, pageLetters)
+			if err != nil || len(ids) == 0 {
 				return err
 			}
 			return a.db.Final(a.db.InTx(ctx, func(tx *sqldb.Tx) error {

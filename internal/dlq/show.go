@@ -161,16 +161,19 @@ func (q *Queue) addPayload(ctx context.Context, detail *Detail) {
 }
 
 func (d *Detail) readHistory(ctx context.Context, db *sqldb.DB, owner books.Job) error {
-	l, actionIDs := d.letter, []string{d.letter.action}
+	l := d.letter
+	actionIDs := []string{d.letter.action}
 	err := sqldb.Select(ctx, db, func(rows *sql.Rows) error {
 		var a Attempt
 		var at int64
 		var stage row.Stage
 		err := rows.Scan(&a.Number, &at, &a.action, &a.Outcome, &stage, &a.Code, &a.Message)
-		if a.At = time.UnixMilli(at).UTC(); a.Outcome == failedOutcome {
+		a.At = time.UnixMilli(at).UTC()
+		if a.Outcome == failedOutcome {
 			a.Stage = stage.String()
 		}
-		d.History, actionIDs = append(d.History, a), append(actionIDs, a.action)
+		d.History = append(d.History, a)
+		actionIDs = append(actionIDs, a.action)
 		return err
 	}, "SELECT attempt, made_at, action_id, outcome, stage, code, message FROM spillway_attempts WHERE error_id = ? ORDER BY attempt", l.id)
 	if err != nil {
@@ -178,7 +181,8 @@ func (d *Detail) readHistory(ctx context.Context, db *sqldb.DB, owner books.Job)
 	}
 	ignoredIn := l.action
 	if len(d.History) > 0 && d.History[0].Number == ignoringAttempt {
-		ignoredIn, d.History = d.History[0].action, d.History[1:]
+		ignoredIn = d.History[0].action
+		d.History = d.History[1:]
 	}
 	// The first failure is copied to the history only when another takes its place in the letter.
 	if len(d.History) == 0 || d.History[0].Number > 1 {
@@ -195,19 +199,22 @@ func (d *Detail) readHistory(ctx context.Context, db *sqldb.DB, owner books.Job)
 	}
 	for i := range d.History {
 		a := &d.History[i]
-		if a.Who = theJob; a.action == "" {
+		a.Who = theJob
+		if a.action == "" {
 			continue
 		}
 		payload, err := owner.Payload(ctx, db, a.action)
 		if err != nil {
 			return err
 		}
-		a.Who, a.Repair = actions[a.action].Who, actions[a.action].Note
+		a.Who = actions[a.action].Who
+		a.Repair = actions[a.action].Note
 		a.Payload, _ = asText(payload)
 	}
 	switch ignoring := actions[ignoredIn]; l.status {
 	case Ignored:
-		if d.Reason = "ignored by " + ignoring.Who; ignoring.Note != "" {
+		d.Reason = "ignored by " + ignoring.Who
+		if ignoring.Note != "" {
 			d.Reason += ": " + ignoring.Note
 		}
 	case Superseded:

@@ -14,7 +14,8 @@ import (
 
 // readTotal makes a letter's total the source row of what follows its window.
 func (r *rereader) readTotal(feed int, c *candidate) {
-	if c.record = c.letter.record(); r.payload != nil {
+	c.record = c.letter.record()
+	if r.payload != nil {
 		c.record.Value = r.payload
 	}
 	name, shape := r.reader.WindowOf(c.record)
@@ -57,7 +58,8 @@ func (r *replayer) forgetState() {
 
 func (r *replayer) saveState(ctx context.Context, tx *sqldb.Tx, done *round) error {
 	memory := r.rereader.reader.Memory
-	if r.remember(done); memory == nil {
+	r.remember(done)
+	if memory == nil {
 		return nil
 	}
 	if err := (state.Store{Job: r.owner.Name}).Save(ctx, tx, memory.Changes()); err != nil {

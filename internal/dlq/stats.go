@@ -82,7 +82,8 @@ func (q *Queue) groups(ctx context.Context, db *sqldb.DB, f Filter, anyStatus bo
 		return nil, err
 	}
 	for chunk := range slices.Chunk(all, pageLetters) {
-		ids, examples := make([]string, len(chunk)), map[string]fault{}
+		ids := make([]string, len(chunk))
+		examples := map[string]fault{}
 		for i, g := range chunk {
 			ids[i] = g.exampleID
 		}
@@ -95,8 +96,10 @@ func (q *Queue) groups(ctx context.Context, db *sqldb.DB, f Filter, anyStatus bo
 		}
 		for _, g := range chunk {
 			// An example that has just been purged, or has failed in another way, must be replaced.
-			if g.example = examples[g.exampleID]; g.example.cause() != g.cause {
-				if g.exampleID, g.example, err = q.anotherExample(ctx, db, g); err != nil {
+			g.example = examples[g.exampleID]
+			if g.example.cause() != g.cause {
+				g.exampleID, g.example, err = q.anotherExample(ctx, db, g)
+				if err != nil {
 					return nil, err
 				}
 			}
@@ -123,15 +126,20 @@ func (q *Queue) Stats(ctx context.Context, f Filter) (*Stats, error) {
 		groups, err = q.groups(ctx, db, f, true)
 		return err
 	})
-	causes, tables := map[string]group{}, map[string]int64{}
+	causes := map[string]group{}
+	tables := map[string]int64{}
 	for _, g := range groups {
-		if stats.Statuses[g.status] += g.count; !slices.Contains(f.statuses, g.status) {
+		stats.Statuses[g.status] += g.count
+		if !slices.Contains(f.statuses, g.status) {
 			continue
 		}
 		stats.Total += g.count
 		tables[g.example.table] += g.count
 		if other, found := causes[g.cause]; found {
-			g.count, g.first, g.last, g.longest = g.count+other.count, min(g.first, other.first), max(g.last, other.last), max(g.longest, other.longest)
+			g.count = g.count + other.count
+			g.first = min(g.first, other.first)
+			g.last = max(g.last, other.last)
+			g.longest = max(g.longest, other.longest)
 		}
 		causes[g.cause] = g
 	}
@@ -148,7 +156,8 @@ func (q *Queue) Stats(ctx context.Context, f Filter) (*Stats, error) {
 	slices.SortFunc(stats.Tables, func(a, b TableCount) int { return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Table, b.Table)) })
 	slices.SortFunc(stats.Causes, func(a, b Cause) int { return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.ID, b.ID)) })
 	if len(stats.Causes) > maxCauses {
-		stats.Causes, stats.MoreCauses = stats.Causes[:maxCauses], len(stats.Causes)-maxCauses
+		stats.MoreCauses = len(stats.Causes) - maxCauses
+		stats.Causes = stats.Causes[:maxCauses]
 	}
 	return stats, err
 }
@@ -166,7 +175,8 @@ func (q *Queue) Select(ctx context.Context, f Filter) (Selection, error) {
 	err := q.read(ctx, func(db *sqldb.DB, _ books.Job) error {
 		groups, err := q.groups(ctx, db, f, false)
 		for _, g := range groups {
-			count, asOf = count+g.count, max(asOf, g.newest)
+			count = count + g.count
+			asOf = max(asOf, g.newest)
 		}
 		return err
 	})

@@ -54,7 +54,8 @@ func (s store) failAgain(ctx context.Context, tx *sqldb.Tx, letters []*letter) e
 
 // values follows books.Letters.
 func (s store) values(l *letter, m storedMessage) []row.Value {
-	text, number := row.StringValue, row.IntValue
+	text := row.StringValue
+	number := row.IntValue
 	return []row.Value{
 		text(l.id), text(s.job), text(string(l.status)), number(l.parcel), number(0), number(l.jobID), number(l.firstAt.UnixMilli()),
 		text(l.partition.Topic), number(int64(l.partition.Number)), number(l.offset), number(int64(l.index)), number(int64(l.rows)),
@@ -98,7 +99,8 @@ func (s store) load(ctx context.Context, q sqldb.Querier, ids []string) ([]*lett
 // read returns the job's letters that meet a condition, without the messages that are stored apart.
 func (s store) read(ctx context.Context, q sqldb.Querier, condition string) (letters []*letter, err error) {
 	err = sqldb.Select(ctx, q, func(rows *sql.Rows) error {
-		l, m := &letter{}, storedMessage{}
+		l := &letter{}
+		m := storedMessage{}
 		var owner string
 		var first, occurred, sourceTime int64
 		var blobs [3]sql.Null[[]byte]
@@ -108,7 +110,10 @@ func (s store) read(ctx context.Context, q sqldb.Querier, condition string) (let
 		if err != nil || owner != s.job {
 			return err
 		}
-		l.firstAt, l.occurred, l.sourceTime, letters = time.UnixMilli(first), time.UnixMilli(occurred), time.UnixMilli(sourceTime), append(letters, l)
+		l.firstAt = time.UnixMilli(first)
+		l.occurred = time.UnixMilli(occurred)
+		l.sourceTime = time.UnixMilli(sourceTime)
+		letters = append(letters, l)
 		l.apart = m.id != ""
 		l.brief = l.apart && m.text == "" && l.rows > 1
 		if !l.apart && l.size >= 0 {

@@ -90,7 +90,8 @@ func (t *errorTable) layoutOf(table *sqldb.Table) (*tableLayout, error) {
 		source := slices.IndexFunc(columns, func(c column) bool { return strings.EqualFold(t.renamed.Of(c.name), target.Name) })
 		switch {
 		case source >= 0 && !target.Generated && !target.Identity:
-			layout.names, layout.sources = append(layout.names, target.Name), append(layout.sources, columns[source])
+			layout.names = append(layout.names, target.Name)
+			layout.sources = append(layout.sources, columns[source])
 			layout.targets = append(layout.targets, target)
 		case target.Default == sqldb.NoDefault && !target.Generated && table.Triggers == sqldb.NoTriggers:
 			return nil, outage.Permanent(fmt.Errorf("error table %s: column %s is NOT NULL with no default, and letters have no such column", t.name, target.Name))
@@ -133,17 +134,20 @@ func (t *errorTable) insert(ctx context.Context, q *sqldb.Tx, letters []*letter)
 	for place, l := range letters {
 		values := make([]row.Value, len(layout.names))
 		for i, source := range layout.sources {
-			if values[i] = t.fit(l, source, layout.targets[i], maxText); values[i].Kind() == row.String {
+			values[i] = t.fit(l, source, layout.targets[i], maxText)
+			if values[i].Kind() == row.String {
 				size += len(values[i].Text())
 			}
 		}
-		if rows = append(rows, values); size < pageBytes && place < len(letters)-1 {
+		rows = append(rows, values)
+		if size < pageBytes && place < len(letters)-1 {
 			continue
 		}
 		if err := sqldb.InsertAll(ctx, q, table, rows, onConflict); err != nil {
 			return err
 		}
-		rows, size = rows[:0], 0
+		rows = rows[:0]
+		size = 0
 	}
 	return nil
 }

@@ -103,12 +103,14 @@ func (w *topicWriter) connect(ctx context.Context) (err error) {
 		return nil
 	}
 	if w.registry != nil {
-		if w.schemaID, err = w.registry.RegisterAvro(ctx, w.topic.Name+"-value", avroSchema); err != nil {
+		w.schemaID, err = w.registry.RegisterAvro(ctx, w.topic.Name+"-value", avroSchema)
+		if err != nil {
 			return err
 		}
 	}
 	// Of a missing topic, the produce request tells.
-	if w.limit, err = kafka.MessageLimit(ctx, w.admin, w.topic.Name); err != nil && !errors.Is(err, kerr.UnknownTopicOrPartition) {
+	w.limit, err = kafka.MessageLimit(ctx, w.admin, w.topic.Name)
+	if err != nil && !errors.Is(err, kerr.UnknownTopicOrPartition) {
 		return err
 	}
 	w.producer, err = kgo.NewClient(append(slices.Clone(w.options),
@@ -129,7 +131,8 @@ func (w *topicWriter) produce(ctx context.Context, letters []*letter) error {
 				continue
 			}
 			var err error
-			if records[i], err = w.encode(l, cut); err != nil {
+			records[i], err = w.encode(l, cut)
+			if err != nil {
 				return err
 			}
 			if len(records[i].Value)+kafka.BatchOverhead <= w.limit {
@@ -157,7 +160,8 @@ func (w *topicWriter) produceAlone(ctx context.Context, l *letter) error {
 	var err error
 	for _, cut := range cuts {
 		var record *kgo.Record
-		if record, err = w.encode(l, cut); err != nil {
+		record, err = w.encode(l, cut)
+		if err != nil {
 			return err
 		}
 		if err = w.producer.ProduceSync(ctx, record).FirstErr(); !isTooLarge(err) {

@@ -91,7 +91,8 @@ func (w *worker) done() int64 {
 }
 
 func (w *worker) write(ctx context.Context) error {
-	limit, rate := pageLetters, w.options.Rate
+	limit := pageLetters
+	rate := w.options.Rate
 	if rate > 0 {
 		limit = int(min(max(rate/10, 1), pageLetters))
 	}
@@ -99,7 +100,8 @@ func (w *worker) write(ctx context.Context) error {
 		var batch []candidate
 		began := time.Now()
 		err := w.action.watch.Retry(ctx, "replay letters", func(ctx context.Context) (err error) {
-			if batch, err = w.next(ctx, w.action.db, pace.size()); err != nil || len(batch) == 0 {
+			batch, err = w.next(ctx, w.action.db, pace.size())
+			if err != nil || len(batch) == 0 {
 				return err
 			}
 			// A long reading of the partition says nothing about the pace of transactions.

@@ -10,7 +10,8 @@ import (
 // Compare returns -1, 0 or +1 as a is less than, equal to or greater than b. Both are JSON numbers.
 // Its cost depends on their texts alone, so 1e999999999 is as cheap as 1.
 func Compare(a, b string) int {
-	x, y := parse(a), parse(b)
+	x := parse(a)
+	y := parse(b)
 	if x.sign != y.sign || x.sign == 0 {
 		return cmp.Compare(x.sign, y.sign)
 	}
@@ -40,7 +41,8 @@ func parse(text string) number {
 		text = text[:at]
 	}
 	whole, fraction, _ := strings.Cut(text, ".")
-	n.head, n.tail = strings.TrimLeft(whole, "0"), fraction
+	n.head = strings.TrimLeft(whole, "0")
+	n.tail = fraction
 	n.point += int64(len(n.head))
 	if n.head == "" {
 		n.tail = strings.TrimLeft(fraction, "0")

@@ -22,7 +22,9 @@ func TestCompare(t *testing.T) {
 		for j, others := range ascending {
 			for _, a := range equals {
 				for _, b := range others {
-					if got, want := Compare(a, b), cmp.Compare(i, j); got != want {
+					got := Compare(a, b)
+					want := cmp.Compare(i, j)
+					if got != want {
 						t.Errorf("Compare(%s, %s) = %d, want %d", a, b, got, want)
 					}
 				}

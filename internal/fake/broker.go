@@ -44,11 +44,15 @@ func (b *Broker) Fill(ctx context.Context, table *Table, paced bool) error {
 	}
 	defer producer.Close()
 	var batch []*kgo.Record
-	made, bytes, split := 0, 0, (table.Rows()+table.Splits-1)/table.Splits
+	made := 0
+	bytes := 0
+	split := (table.Rows() + table.Splits - 1) / table.Splits
 	for message := range table.Messages(rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64()))) {
 		record := &kgo.Record{Topic: table.Topic, Value: message.JSON}
 		format.SetChange(record, message.Change)
-		batch, made, bytes = append(batch, record), made+1, bytes+len(record.Value)
+		batch = append(batch, record)
+		made = made + 1
+		bytes = bytes + len(record.Value)
 		pauses := paced && made%split == 0 && made < table.Rows()
 		if !pauses && bytes < batchBytes && made < table.Rows() {
 			continue
@@ -56,7 +60,9 @@ func (b *Broker) Fill(ctx context.Context, table *Table, paced bool) error {
 		if err := producer.ProduceSync(ctx, batch...).FirstErr(); err != nil {
 			return fmt.Errorf("make FakeSource's rows: %w", err)
 		}
-		if batch, bytes = batch[:0], 0; pauses {
+		batch = batch[:0]
+		bytes = 0
+		if pauses {
 			select {
 			case <-time.After(table.Interval):
 			case <-ctx.Done():

@@ -52,7 +52,9 @@ func integerIn[T integer](random *rand.Rand, r Range[T], largest T) row.Value {
 }
 
 func fractionIn[T fraction](random *rand.Rand, r Range[T], largest T, bits int, scale *int) row.Value {
-	low, high, share := r.Min, *cmp.Or(r.Max, &largest), T(random.Float64())
+	low := r.Min
+	high := *cmp.Or(r.Max, &largest)
+	share := T(random.Float64())
 	number := min(max(low*(1-share)+high*share, low), high)
 	if len(r.Template) > 0 {
 		number = pick(random, r.Template)
@@ -157,7 +159,8 @@ func (g *generator) moment() time.Time {
 		}
 		return first + g.random.IntN(count)
 	}
-	year, month := part(g.Years, g.year, 1), time.Month(part(g.Months, 1, 12))
+	year := part(g.Years, g.year, 1)
+	month := time.Month(part(g.Months, 1, 12))
 	lastDay := time.Date(year, month+1, 0, 0, 0, 0, 0, time.UTC).Day()
 	return time.Date(year, month, min(part(g.Days, 1, 28), lastDay), part(g.Hours, 0, 24), part(g.Minutes, 0, 60), part(g.Seconds, 0, 60), 0, time.UTC)
 }
@@ -189,7 +192,8 @@ func (g *generator) array(element row.Type) row.Value {
 
 // mapping has fewer entries than map.size if a key comes up twice.
 func (g *generator) mapping(key, element row.Type) row.Value {
-	json, seen := []byte{'{'}, map[string]bool{}
+	json := []byte{'{'}
+	seen := map[string]bool{}
 	for range g.MapSize {
 		drawn := g.value(part(key))
 		name := drawn.Text()

@@ -108,7 +108,8 @@ func (t *Table) Messages(random *rand.Rand) iter.Seq[Message] {
 // Size returns bounds on the bytes of one message and of all. They are floats because nesting multiplies.
 func (t *Table) Size() (largest, total float64) {
 	for _, message := range t.Listed {
-		largest, total = max(largest, float64(len(message.JSON))), total+float64(len(message.JSON)*t.Copies)
+		largest = max(largest, float64(len(message.JSON)))
+		total = total + float64(len(message.JSON)*t.Copies)
 	}
 	if t.Listed == nil {
 		largest = t.rowSize(t.Columns)

@@ -120,7 +120,8 @@ func (f *feeder) preview(ctx context.Context) error {
 		if err := cmp.Or(ctx.Err(), err); err != nil {
 			return err
 		}
-		if all++; message.Key != nil {
+		all++
+		if message.Key != nil {
 			keyed++
 		}
 	}
@@ -169,13 +170,15 @@ func (f *feeder) produce(ctx context.Context, source job.Source) error {
 		if err == nil {
 			record, err = f.record(message)
 		}
-		if stop = cmp.Or(ctx.Err(), err); stop != nil || sending.Err() != nil {
+		stop = cmp.Or(ctx.Err(), err)
+		if stop != nil || sending.Err() != nil {
 			break
 		}
 		waiting.Add(1)
 		producer.Produce(sending, record, func(record *kgo.Record, err error) {
 			defer waiting.Done()
-			if f.count(message.Line, record, err); err != nil {
+			f.count(message.Line, record, err)
+			if err != nil {
 				abandon()
 			}
 		})
@@ -195,7 +198,8 @@ func (f *feeder) count(line int, record *kgo.Record, err error) {
 		f.failure = cmp.Or(f.failure, fmt.Errorf("produce line %d to %s: %w", line, f.Topic, err))
 		return
 	}
-	if f.result.Sent++; f.Key != "" && record.Key == nil {
+	f.result.Sent++
+	if f.Key != "" && record.Key == nil {
 		f.result.WithoutKey++
 	}
 }

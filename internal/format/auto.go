@@ -33,7 +33,8 @@ func (r *autoReader) image(object row.Value) (logical.Image, *row.Rejection) {
 func (r *autoReader) scan(scanner *jsonscan.Scanner) (logical.Image, *row.Rejection) {
 	// Most objects have the names of the last, which then need only be compared.
 	last := r.shapes.last
-	values, same := r.slab.take(len(last.names)), 0
+	values := r.slab.take(len(last.names))
+	same := 0
 	more := scanner.Member(0)
 	for ; more && same < len(values) && scanner.SkipName(last.spelled[same]); more = scanner.Member(same) {
 		values[same] = logical.TokenValue(scanner.Value())
@@ -42,7 +43,8 @@ func (r *autoReader) scan(scanner *jsonscan.Scanner) (logical.Image, *row.Reject
 	if !more && same == len(values) && same > 0 && scanner.Err() == nil {
 		return logical.Image{Shape: last.schema, Values: values}, nil
 	}
-	r.names, r.values = append(r.names[:0], last.names[:same]...), append(r.values[:0], values[:same]...)
+	r.names = append(r.names[:0], last.names[:same]...)
+	r.values = append(r.values[:0], values[:same]...)
 	for r.slab.giveBack(values); more; more = scanner.Member(len(r.names)) {
 		r.names = append(r.names, scanner.Name().Text())
 		r.values = append(r.values, logical.TokenValue(scanner.Value()))
@@ -56,7 +58,8 @@ func (r *autoReader) scan(scanner *jsonscan.Scanner) (logical.Image, *row.Reject
 
 // overlay returns the fields of base with those of top laid over them, and then those that only top has.
 func (r *autoReader) overlay(base, top logical.Image) logical.Image {
-	r.names, r.values = r.names[:0], append(r.values[:0], base.Values...)
+	r.names = r.names[:0]
+	r.values = append(r.values[:0], base.Values...)
 	if r.positions == nil {
 		r.positions = map[string]int{}
 	}
@@ -69,7 +72,8 @@ func (r *autoReader) overlay(base, top logical.Image) logical.Image {
 		if position, shared := r.positions[name]; shared {
 			r.values[position] = value
 		} else {
-			r.names, r.values = append(r.names, name), append(r.values, value)
+			r.names = append(r.names, name)
+			r.values = append(r.values, value)
 		}
 	}
 	for _, name := range r.names {

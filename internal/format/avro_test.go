@@ -15,7 +15,8 @@ const fullAvroOrder = `id=9223372036854775807 qty=-2147483648 paid=true weight=0
 	`tags=["a","b\""] states={"k":"NEW","none":null} part={"sku":"s1","next":{"sku":"s2","next":null}}`
 
 func TestAvroThatApachesLibraryWrote(t *testing.T) {
-	full, single := fixture("full.avro.bin"), fixture("single-object.avro.bin")
+	full := fixture("full.avro.bin")
+	single := fixture("single-object.avro.bin")
 	expect(t, avroConfig(fixture("order.avsc")),
 		example{full, fullAvroOrder},
 		example{single, fullAvroOrder},
@@ -85,7 +86,8 @@ func TestAvroKeepsWhatGoavroAloneWouldLose(t *testing.T) {
 		{`{"type":"record","name":"array","fields":[{"name":"a","type":{"type":"array","items":"int"}}]}`, "02 02 00", `v={"a":[1]}`},
 		{`["null","int"],"default":7`, "02 02", "v=1"},
 	} {
-		schema, message := avroField(c.fieldType), unhex(c.hex)
+		schema := avroField(c.fieldType)
+		message := unhex(c.hex)
 		expect(t, avroConfig(schema), example{message, c.want})
 		decoded := New(avroConfig(schema)).Decode([]byte(message), nil)[0]
 		written, rejection := sure(NewEncoder(EncoderConfig{Name: Avro, AvroSchema: schema})).Encode(nil, decoded.Row, nil)
@@ -155,7 +157,8 @@ func TestAnAvroOrderAllocatesOnlyForGoavroAndItsDecimal(t *testing.T) {
 	// Without logical types goavro allocates the least that it can.
 	codec := sure(goavro.NewCodec(strings.ReplaceAll(schema, "logicalType", "doc")))
 	goavros := testing.AllocsPerRun(1000, func() { _, _, _ = codec.NativeFromBinary(message) })
-	decoder, rows := New(config), make([]Decoded, 0, 1)
+	decoder := New(config)
+	rows := make([]Decoded, 0, 1)
 	if allocations := testing.AllocsPerRun(1000, func() { rows = decoder.Decode(message, rows[:0]) }); allocations > goavros+2 || rows[0].Row.Schema == nil {
 		t.Errorf("%v allocations, %v of them goavro's, for %s", allocations, goavros, show(rows))
 	}
@@ -165,7 +168,8 @@ func BenchmarkAvroOrder(b *testing.B) {
 	config, schema, message := avroOrder()
 	b.Run("auto", func(b *testing.B) {
 		b.ReportAllocs()
-		decoder, rows := New(config), make([]Decoded, 0, 1)
+		decoder := New(config)
+		rows := make([]Decoded, 0, 1)
 		for b.Loop() {
 			rows = decoder.Decode(message, rows[:0])
 		}

@@ -25,7 +25,8 @@ var declaredOrder = Config{Name: JSON, Schema: row.NewSchema(
 
 func TestAThousandOrdersAllocateOnlyTheirSlabs(t *testing.T) {
 	for _, config := range []Config{auto, declaredOrder, raw} {
-		decoder, rows := New(config), make([]Decoded, 0, 1)
+		decoder := New(config)
+		rows := make([]Decoded, 0, 1)
 		allocations := testing.AllocsPerRun(3, func() {
 			for range 1000 {
 				rows = decoder.Decode(order, rows[:0])
@@ -41,9 +42,11 @@ func BenchmarkOrder(b *testing.B) {
 	for name, config := range map[string]Config{"auto": auto, "declared": declaredOrder} {
 		b.Run(name, func(b *testing.B) {
 			b.ReportAllocs()
-			decoder, rows := New(config), make([]Decoded, 0, 1)
+			decoder := New(config)
+			rows := make([]Decoded, 0, 1)
 			for b.Loop() {
-				if rows = decoder.Decode(order, rows[:0]); rows[0].Rejection != nil {
+				rows = decoder.Decode(order, rows[:0])
+				if rows[0].Rejection != nil {
 					b.Fatal(rows[0].Rejection)
 				}
 			}

@@ -116,7 +116,8 @@ func (d *decoder) avroFormat(schema *avro.Schema) messageFormat {
 	}
 	if d.config.Name == DebeziumAvro {
 		envelope := &debeziumEnvelope{fitter: &d.fitter, config: d.config.Debezium}
-		f.reader.Part, f.rows = envelope.addPart, envelope.rows
+		f.reader.Part = envelope.addPart
+		f.rows = envelope.rows
 		return debeziumAvroFormat{f, envelope}
 	}
 	return f
@@ -165,7 +166,8 @@ func (f *protobufFormat) read(data string) (logical.Image, *row.Rejection) {
 	message := f.message
 	if f.file != nil {
 		var failure *row.Rejection
-		if message, data, failure = f.file.CutIndexes(data); failure != nil {
+		message, data, failure = f.file.CutIndexes(data)
+		if failure != nil {
 			return logical.Image{}, failure
 		}
 	}

@@ -28,7 +28,9 @@ type canalEvent struct {
 func (f *canalFormat) readObject(scanner *jsonscan.Scanner, out []Decoded) []Decoded {
 	var e canalEvent
 	for i := 0; scanner.Member(i); i++ {
-		switch name, value := scanner.Name().Text(), logical.TokenValue(scanner.Value()); name {
+		name := scanner.Name().Text()
+		value := logical.TokenValue(scanner.Value())
+		switch name {
 		case "type":
 			e.operation = value
 		case "data":
@@ -89,14 +91,18 @@ func (f *canalFormat) appendEvent(out []Decoded, e *canalEvent) []Decoded {
 var canalOperations = map[string]row.Change{"INSERT": row.Insert, "INIT": row.Insert, "UPDATE": row.UpdateAfter, "DELETE": row.Delete}
 
 func (f *canalFormat) appendRows(out []Decoded, kind row.Change, e *canalEvent, table string) []Decoded {
-	types, first := f.typesOf(e), len(out)
-	olds, hasOld := jsonscan.New(e.old.Text()), e.old.Kind() == row.Array
+	types := f.typesOf(e)
+	first := len(out)
+	olds := jsonscan.New(e.old.Text())
+	hasOld := e.old.Kind() == row.Array
 	for i, data := range logical.Elements(e.data) {
 		var old row.Value
-		if hasOld = hasOld && olds.Element(i); hasOld {
+		hasOld = hasOld && olds.Element(i)
+		if hasOld {
 			old = logical.TokenValue(olds.Value())
 		}
-		if out = append(out, f.withOld(kind, data, old, types).from(table).at(e.time)); i == f.maxRows {
+		out = append(out, f.withOld(kind, data, old, types).from(table).at(e.time))
+		if i == f.maxRows {
 			break
 		}
 	}

@@ -81,7 +81,8 @@ func (f *fitter) change(c change) Decoded {
 }
 
 func (d Decoded) from(table string) Decoded {
-	if d.Row.Table = table; d.Before != nil {
+	d.Row.Table = table
+	if d.Before != nil {
 		d.Before.Table = table
 	}
 	return d

@@ -176,7 +176,8 @@ func TestConnect(t *testing.T) {
 }
 
 func TestEventsOfOneShapeShareASchema(t *testing.T) {
-	decoder, message := New(Config{Name: DebeziumJSON}), wrapped(connectDecimal, `"z8c="`)
+	decoder := New(Config{Name: DebeziumJSON})
+	message := wrapped(connectDecimal, `"z8c="`)
 	rows := decoder.Decode([]byte(message), decoder.Decode([]byte(message), nil))
 	if shape := rows[0].Row.Schema; shape != rows[1].Row.Schema || !shape.Open() || shape.Field(0).Type.Kind != row.Decimal {
 		t.Errorf("%+v and %+v", shape, rows[1].Row.Schema)

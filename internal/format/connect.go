@@ -66,7 +66,8 @@ func (r *connectReader) schema(written row.Value) (*connectSchema, *row.Rejectio
 	schema, known := r.schemas.get(text)
 	if !known {
 		var failure *row.Rejection
-		if schema, failure = parseConnectSchema(text); failure != nil {
+		schema, failure = parseConnectSchema(text)
+		if failure != nil {
 			return nil, failure
 		}
 		r.schemas.put(strings.Clone(text), schema, compiledBytes*len(text))
@@ -93,7 +94,9 @@ func (r *connectReader) typed(image logical.Image, schema *connectSchema) logica
 		fields := make([]row.Field, image.Shape.Len())
 		bound.fields = make([]*connectSchema, len(fields))
 		for i, name := range image.Shape.Names() {
-			if fields[i].Name, bound.fields[i] = name, schema.field(name); bound.fields[i] != nil {
+			fields[i].Name = name
+			bound.fields[i] = schema.field(name)
+			if bound.fields[i] != nil {
 				fields[i].Type = bound.fields[i].Row
 				fields[i].Alias = bound.fields[i].column
 			}
@@ -143,7 +146,8 @@ func (f *connectFormat) readObject(scanner *jsonscan.Scanner, out []Decoded) []D
 	}
 	first := len(out)
 	for i, element := range logical.Elements(wrapped.payload) {
-		if out = append(out, f.row(element, schema)); i == f.maxRows {
+		out = append(out, f.row(element, schema))
+		if i == f.maxRows {
 			break
 		}
 	}

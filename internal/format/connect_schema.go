@@ -125,7 +125,8 @@ func (s *connectSchema) convertParts(raw row.Value) (row.Value, *row.Rejection) 
 	case raw.Kind() == row.Object:
 		json := []byte{'{'}
 		for name, member := range logical.Members(raw) {
-			if json, problem = appendPart(appendName(json, name), s.field(name), member); problem != nil {
+			json, problem = appendPart(appendName(json, name), s.field(name), member)
+			if problem != nil {
 				return row.Value{}, problem
 			}
 		}
@@ -133,7 +134,8 @@ func (s *connectSchema) convertParts(raw row.Value) (row.Value, *row.Rejection) 
 	case raw.Kind() == row.Array && s.Row.Kind == row.Array:
 		json := []byte{'['}
 		for _, element := range logical.Elements(raw) {
-			if json, problem = appendPart(appendSeparator(json), s.items, element); problem != nil {
+			json, problem = appendPart(appendSeparator(json), s.items, element)
+			if problem != nil {
 				return row.Value{}, problem
 			}
 		}

@@ -18,7 +18,8 @@ type csvFormat struct {
 }
 
 func (f *csvFormat) decode(message string, out []Decoded) []Decoded {
-	schema, first := f.fitter.declared, len(out)
+	schema := f.fitter.declared
+	first := len(out)
 	rest := strings.TrimPrefix(message, byteOrderMark)
 	for rest = strings.TrimLeft(rest, "\r\n"); rest != ""; rest = strings.TrimLeft(rest, "\r\n") {
 		if len(out)-first == f.maxRows {
@@ -67,7 +68,8 @@ func (f *csvFormat) cutField(line string) (text, rest, fault string) {
 			return "", "", "a quote that is never closed"
 		}
 		end += quote
-		switch rest = line[end+1:]; {
+		rest = line[end+1:]
+		switch {
 		case f.endsField(rest):
 			return strings.ReplaceAll(line[1:end], `""`, `"`), rest, ""
 		case rest[0] != '"':

@@ -37,7 +37,8 @@ type debeziumEvent struct {
 }
 
 func (e *debeziumEvent) add(name string, value row.Value) {
-	switch e.members++; name {
+	e.members++
+	switch name {
 	case "op":
 		e.operation = value
 	case "ddl", "tableChanges":
@@ -48,7 +49,8 @@ func (e *debeziumEvent) add(name string, value row.Value) {
 		e.hasID = true
 	case "ts_ms", "ts_us", "ts_ns":
 		e.members--
-		if e.hasTime = true; name == "ts_ms" {
+		e.hasTime = true
+		if name == "ts_ms" {
 			e.seenAt = millisOf(value, time.Millisecond)
 		}
 	}
@@ -139,7 +141,8 @@ func (o *debeziumObject) add(name string, value row.Value) {
 func (f *debeziumFormat) readObject(scanner *jsonscan.Scanner, out []Decoded) []Decoded {
 	var outer debeziumObject
 	for i := 0; scanner.Member(i); i++ {
-		name, token := scanner.Name(), scanner.Value()
+		name := scanner.Name()
+		token := scanner.Value()
 		if scanner.Err() != nil {
 			return out
 		}
@@ -243,6 +246,8 @@ type debeziumAvroFormat struct {
 
 func (f debeziumAvroFormat) decode(message string, out []Decoded) []Decoded {
 	out = f.records.decode(message, out)
-	f.envelope.event, f.envelope.before, f.envelope.after = debeziumEvent{}, logical.Image{}, logical.Image{}
+	f.envelope.event = debeziumEvent{}
+	f.envelope.before = logical.Image{}
+	f.envelope.after = logical.Image{}
 	return out
 }

@@ -37,12 +37,14 @@ func (r *declaredReader) readObject(scanner *jsonscan.Scanner, out []Decoded) []
 	values := r.slab.take(len(r.fields))
 	next := 0
 	for i := 0; scanner.Member(i); i++ {
-		name, token := scanner.Name().Text(), scanner.Value()
+		name := scanner.Name().Text()
+		token := scanner.Value()
 		// Keys usually come in the schema's order, which saves the look-up.
 		position := next
 		if position == len(r.fields) || r.fields[position].Name != name {
 			var declared bool
-			if position, declared = r.positions[name]; !declared {
+			position, declared = r.positions[name]
+			if !declared {
 				continue
 			}
 		}
@@ -56,7 +58,8 @@ func (r *declaredReader) readObject(scanner *jsonscan.Scanner, out []Decoded) []
 func (r *declaredReader) readArray(scanner *jsonscan.Scanner) Decoded {
 	values := r.slab.take(len(r.fields))
 	for i := 0; scanner.Element(i); i++ {
-		if token := scanner.Value(); i < len(values) {
+		token := scanner.Value()
+		if i < len(values) {
 			values[i] = logical.TokenValue(token)
 		}
 	}
@@ -76,7 +79,8 @@ func (r *declaredReader) convert(values []row.Value) Decoded {
 			// The commonest case needs no conversion.
 		default:
 			var rejection *row.Rejection
-			if values[i], rejection = r.coercer.To(value, field.Type); rejection != nil {
+			values[i], rejection = r.coercer.To(value, field.Type)
+			if rejection != nil {
 				faults = faults.And(rejection.About(field.Name))
 			}
 		}

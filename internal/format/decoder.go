@@ -60,7 +60,8 @@ func New(c Config) Decoder {
 	case Protobuf:
 		d.format = d.protobufFormat(nil)
 	case JSON:
-		if objects = d.connect.objects; c.Schema != nil {
+		objects = d.connect.objects
+		if c.Schema != nil {
 			objects = newDeclaredReader(c.Schema, c.Coercer, &d.slab)
 		}
 		positional, _ := objects.(*declaredReader)

@@ -94,7 +94,8 @@ func newAvroEncoder(c EncoderConfig) (Encoder, error) {
 	text := c.AvroSchema
 	if text == "" {
 		var err error
-		if text, err = avro.Derive(c.Shape); err != nil {
+		text, err = avro.Derive(c.Shape)
+		if err != nil {
 			return nil, &EncoderError{"avro_schema", fmt.Sprint("cannot be derived: ", err), "add avro_schema"}
 		}
 	}

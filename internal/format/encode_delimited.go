@@ -15,7 +15,8 @@ type textWriter string
 func (delimiter textWriter) appendRow(dst []byte, r row.Row) ([]byte, *row.Rejection) {
 	var faults *row.Rejection
 	for i, value := range r.Values {
-		field, start := r.Schema.Field(i), len(dst)
+		field := r.Schema.Field(i)
+		start := len(dst)
 		var sound bool
 		dst, sound = appendTextValue(dst, value, field.Type, 0)
 		end := len(dst)
@@ -41,7 +42,8 @@ func appendTextValue(dst []byte, v row.Value, t row.Type, level int) (_ []byte, 
 		dst = v.AppendText(dst)
 		return dst, level == 0 || !bytes.ContainsAny(dst[start:], levelSeparators)
 	}
-	if sound = level+1 < len(levelSeparators); !sound {
+	sound = level+1 < len(levelSeparators)
+	if !sound {
 		return dst, false
 	}
 	position := 0
@@ -55,7 +57,8 @@ func appendTextValue(dst []byte, v row.Value, t row.Type, level int) (_ []byte, 
 		}
 		var partIsSound bool
 		dst, partIsSound = appendTextValue(dst, part, partTypeOf(t, position), level+1)
-		position, sound = position+1, sound && partIsSound
+		position = position + 1
+		sound = sound && partIsSound
 	}
 	for _, element := range logical.Elements(v) {
 		appendPart("", element)

@@ -39,7 +39,8 @@ func appendObject(dst []byte, r row.Row, appendValue valueAppender) []byte {
 }
 
 func appendImage(dst []byte, name string, image *row.Row) []byte {
-	if dst = appendName(dst, name); image == nil {
+	dst = appendName(dst, name)
+	if image == nil {
 		return append(dst, "null"...)
 	}
 	return appendObject(dst, *image, row.Value.AppendJSON)
@@ -89,7 +90,8 @@ func pathOf(table string) TablePath {
 func appendDatabaseAndTable(dst []byte, table string) []byte {
 	database, name, qualified := strings.Cut(table, ".")
 	if !qualified {
-		database, name = "", table
+		database = ""
+		name = table
 	}
 	return appendText(appendText(dst, "database", database), "table", name)
 }

@@ -29,9 +29,11 @@ const everyTypeProto = `syntax = "proto3";
 
 // drawRow keeps to what a format can hold: text has no quoting and no empty values.
 func drawRow(t *rapid.T, name Name) row.Row {
-	text, bytes := rapid.String(), rapid.SliceOf(rapid.Byte())
+	text := rapid.String()
+	bytes := rapid.SliceOf(rapid.Byte())
 	if name == Text {
-		text, bytes = rapid.StringMatching(`[a-zé "\n]+`), rapid.SliceOfN(rapid.ByteMin('-'), 1, 9)
+		text = rapid.StringMatching(`[a-zé "\n]+`)
+		bytes = rapid.SliceOfN(rapid.ByteMin('-'), 1, 9)
 	}
 	moment := time.UnixMilli(rapid.Int64Range(-62_135_596_800_000, 253_402_300_799_999).Draw(t, "moment")).UTC()
 	values := []row.Value{

@@ -82,7 +82,8 @@ func problemAt(faults []logical.Fault, position int) *row.Rejection {
 func (f *fitter) convert(v row.Value, written, declared row.Type) (row.Value, *row.Rejection) {
 	if written.Reader != nil && !v.IsMissing() {
 		var problem *row.Rejection
-		if v, problem = written.Reader.Read(v, declared); problem != nil {
+		v, problem = written.Reader.Read(v, declared)
+		if problem != nil {
 			return row.Value{}, problem
 		}
 	}

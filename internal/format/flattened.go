@@ -191,7 +191,8 @@ func (f *fitter) whole(image logical.Image) Decoded {
 		p.placeholder.replaceIn(image.Values)
 	}
 	image = p.explained(image)
-	at, values := p.markersIn(image.Shape), row.Row{Values: image.Values}
+	at := p.markersIn(image.Shape)
+	values := row.Row{Values: image.Values}
 	operation := cmp.Or(textOf(values.At(at.operation)), p.operation)
 	if values.At(at.deleted).Text() == "true" || p.certain && operation == "d" {
 		deleted := f.deletion(image, makesUpValues(p.connector))

@@ -58,7 +58,8 @@ func protobufConfig(schema, name string) Config {
 func showChanges(rows []Decoded) string {
 	shown := make([]string, len(rows))
 	for i, d := range rows {
-		if shown[i] = show(rows[i : i+1]); d.Row.Change != row.Insert {
+		shown[i] = show(rows[i : i+1])
+		if d.Row.Change != row.Insert {
 			shown[i] = d.Row.Change.String() + " " + shown[i]
 		}
 		if d.Before != nil {

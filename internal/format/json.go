@@ -47,25 +47,29 @@ func (f *jsonFormat) decode(message string, out []Decoded) []Decoded {
 
 // readMessage appends nothing for a message that holds no row, and stops at the first row too many.
 func (f *jsonFormat) readMessage(out []Decoded) []Decoded {
-	scanner, first := &f.scanner, len(out)
+	scanner := &f.scanner
+	first := len(out)
 	if scanner.AtEnd() {
 		return out
 	}
 	switch scanner.Peek() {
 	case '[':
-		if out = f.readArray(out); len(out)-first > f.maxRows || !scanner.NextLine() {
+		out = f.readArray(out)
+		if len(out)-first > f.maxRows || !scanner.NextLine() {
 			return out
 		}
 		// The array was not the whole message after all, but the first of several lines.
 		out = replace(out, first, notAnObject(jsonscan.Array))
 	case 'n':
-		if scanner.Value(); !scanner.NextLine() {
+		scanner.Value()
+		if !scanner.NextLine() {
 			return append(out, nullValue)
 		}
 		out = append(out, notAnObject(jsonscan.Null))
 	}
 	for {
-		if out = f.readRows(out); len(out)-first > f.maxRows || !scanner.NextLine() {
+		out = f.readRows(out)
+		if len(out)-first > f.maxRows || !scanner.NextLine() {
 			return out
 		}
 	}

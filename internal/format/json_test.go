@@ -62,7 +62,8 @@ func anyObject(depth int) *rapid.Generator[map[string]any] {
 }
 
 func TestRowsAreWhatEncodingJSONWrote(t *testing.T) {
-	decoder, someObjects := New(auto), rapid.SliceOfN(anyObject(2), 1, 4)
+	decoder := New(auto)
+	someObjects := rapid.SliceOfN(anyObject(2), 1, 4)
 	rapid.Check(t, func(t *rapid.T) {
 		objects := someObjects.Draw(t, "objects")
 		var message bytes.Buffer

@@ -179,7 +179,8 @@ func (d *decoder) registeredKeyReader(ctx context.Context, id registry.ID, label
 		} else if err != nil {
 			return nil, err
 		}
-		if read, err = d.compileKey(schema); err != nil {
+		read, err = d.compileKey(schema)
+		if err != nil {
 			read = whateverTheLabel(unusable(id, err).key)
 		}
 		d.keys.put(id, read, compiledBytes*schema.Size())

@@ -15,7 +15,9 @@ func (f *maxwellFormat) readObject(scanner *jsonscan.Scanner, out []Decoded) []D
 	var operation, data, old, seconds row.Value
 	var path TablePath
 	for i := 0; scanner.Member(i); i++ {
-		switch name, value := scanner.Name().Text(), logical.TokenValue(scanner.Value()); name {
+		name := scanner.Name().Text()
+		value := logical.TokenValue(scanner.Value())
+		switch name {
 		case "type":
 			operation = value
 		case "data":

@@ -16,7 +16,8 @@ func (m *memo[K, V]) get(key K) (V, bool) {
 // put takes roughly what the entry keeps alive, in bytes.
 func (m *memo[K, V]) put(key K, value V, bytes int) {
 	if m.known == nil || len(m.known) >= maxShapes || m.bytes+bytes > maxMemoBytes {
-		m.known, m.bytes = map[K]V{}, 0
+		m.known = map[K]V{}
+		m.bytes = 0
 	}
 	m.known[key] = value
 	m.bytes += bytes

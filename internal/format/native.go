@@ -25,9 +25,11 @@ func (d *decoder) native(record *kgo.Record) Decoded {
 	if len(record.Headers) > jsonscan.MaxMembers {
 		return rejected(row.TooLarge, "the message has too many headers")
 	}
-	millis, clock := record.Timestamp.UnixMilli(), "CreateTime"
+	millis := record.Timestamp.UnixMilli()
+	clock := "CreateTime"
 	if record.Attrs.TimestampType() < 0 || record.Timestamp.IsZero() {
-		millis, clock = -1, "NoTimestampType"
+		millis = -1
+		clock = "NoTimestampType"
 	} else if record.Attrs.TimestampType() > 0 {
 		clock = "LogAppendTime"
 	}

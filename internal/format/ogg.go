@@ -16,7 +16,9 @@ func (f *oggFormat) readObject(scanner *jsonscan.Scanner, out []Decoded) []Decod
 	var operation, before, after, moment row.Value
 	var path TablePath
 	for i := 0; scanner.Member(i); i++ {
-		switch name, value := scanner.Name().Text(), logical.TokenValue(scanner.Value()); name {
+		name := scanner.Name().Text()
+		value := logical.TokenValue(scanner.Value())
+		switch name {
 		case "op_type":
 			operation = value
 		case "before":

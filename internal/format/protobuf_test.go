@@ -16,7 +16,8 @@ const fullProtobufOrder = `id=-9223372036854775808 delta=-7 big=1844674407370955
 	`parts=[{"sku":"s1","next":{"sku":"s2","next":null}},{"sku":"","next":null}] email=null phone=0`
 
 func TestProtobufThatGooglesLibraryWrote(t *testing.T) {
-	config, full := protobufConfig(fixture("order.proto"), "Order"), fixture("full.proto.bin")
+	config := protobufConfig(fixture("order.proto"), "Order")
+	full := fixture("full.proto.bin")
 	expect(t, config,
 		example{full, fullProtobufOrder},
 		example{fixture("sparse.proto.bin"), `id=1 delta=0 big=0 crc=0 balance=0 paid=false weight=0 ratio=0 name="" note=null blob= status="NEW" ` +

@@ -54,7 +54,8 @@ func (c *shapeCache) intern(names []string) (*row.Schema, *row.Rejection) {
 			return found.schema, nil
 		}
 		if c.byKey == nil || len(c.byKey) == maxShapes || c.bytes+size > maxShapeBytes {
-			c.byKey, c.bytes = map[string]shape{}, 0
+			c.byKey = map[string]shape{}
+			c.bytes = 0
 		}
 		c.byKey[string(key)] = found
 		c.bytes += size
@@ -65,9 +66,11 @@ func (c *shapeCache) intern(names []string) (*row.Schema, *row.Rejection) {
 
 // newShape copies the names, which would otherwise keep their message alive.
 func newShape(names []string) shape {
-	fields, spelled := make([]row.Field, len(names)), make([]string, len(names))
+	fields := make([]row.Field, len(names))
+	spelled := make([]string, len(names))
 	for i, name := range names {
-		fields[i].Name, spelled[i] = strings.Clone(name), string(append(jsonscan.AppendQuoted(nil, name), ':'))
+		fields[i].Name = strings.Clone(name)
+		spelled[i] = string(append(jsonscan.AppendQuoted(nil, name), ':'))
 	}
 	schema := row.NewOpenSchema(fields...)
 	return shape{names: schema.Names(), spelled: spelled, schema: schema}

@@ -59,7 +59,9 @@ func TestAMessageDecodesTheSameWhateverCameBefore(t *testing.T) {
 		for _, message := range messages {
 			used := New(auto)
 			describe(used, before)
-			if got, want := describe(used, message), describe(New(auto), message); got != want {
+			got := describe(used, message)
+			want := describe(New(auto), message)
+			if got != want {
 				t.Errorf("%s after %s: got %s, want %s", message, before, got, want)
 			}
 		}

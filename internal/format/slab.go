@@ -32,7 +32,8 @@ func (s *slab) giveBack(values []row.Value) {
 // pin notes a message that the chunk may point into. The chunk keeps all such messages alive, so it
 // is given up early when they are large.
 func (s *slab) pin(messageBytes int) {
-	if s.pinned += messageBytes; s.pinned > maxPinnedBytes {
+	s.pinned += messageBytes
+	if s.pinned > maxPinnedBytes {
 		*s = slab{}
 	}
 }

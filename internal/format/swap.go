@@ -22,7 +22,8 @@ func keepTakenKeys(rows []Decoded, keyNames row.Value) {
 		if updated.Before == nil {
 			continue
 		}
-		from, to := keyIn(*updated.Before, names), keyIn(updated.Row, names)
+		from := keyIn(*updated.Before, names)
+		to := keyIn(updated.Row, names)
 		if slices.Equal(from, to) {
 			continue
 		}

@@ -57,7 +57,8 @@ func (f *textFormat) textValue(text string, t row.Type, level int, bound logical
 		return row.Value{}, row.Reject(row.TooLarge, "", "is nested more deeply than text can be")
 	}
 	isMap := t.Key != nil
-	json, position := []byte{'['}, 0
+	json := []byte{'['}
+	position := 0
 	if isMap {
 		json[0] = '{'
 	}
@@ -68,7 +69,8 @@ func (f *textFormat) textValue(text string, t row.Type, level int, bound logical
 		}
 		json = appendSeparator(json)
 		partType := partTypeOf(t, position)
-		if position++; isMap {
+		position++
+		if isMap {
 			var key string
 			key, part, _ = strings.Cut(part, levelSeparators[level+1:level+2])
 			if _, problem := logical.Text(key); problem != nil {
@@ -80,7 +82,8 @@ func (f *textFormat) textValue(text string, t row.Type, level int, bound logical
 		if problem != nil {
 			return row.Value{}, logical.Within("a part", problem)
 		}
-		if json = value.AppendJSON(json); len(json) > int(bound) {
+		json = value.AppendJSON(json)
+		if len(json) > int(bound) {
 			return row.Value{}, row.Reject(row.TooLarge, "", "has too many parts")
 		}
 	}

@@ -120,7 +120,8 @@ func (d *decoder) structure(node *Node, options options) {
 		case option.tag.Get("required") == "true":
 			d.fail(option.missing(node))
 		case hasDefault:
-			absent.Kind, absent.Text = String, fallback
+			absent.Kind = String
+			absent.Text = fallback
 			d.value(absent, option.target, option.tag)
 		case option.target.Kind() == reflect.Struct && !readsText(option.target.Type()):
 			d.structure(absent, optionsOf(option.target))
@@ -149,7 +150,8 @@ func splitList(node *Node) []*Node {
 	}
 	var items []*Node
 	for _, piece := range pieces {
-		if piece = strings.TrimSpace(piece); piece == "" {
+		piece = strings.TrimSpace(piece)
+		if piece == "" {
 			continue
 		}
 		if bracketed {

@@ -63,19 +63,41 @@ func TestDecode(t *testing.T) {
 		{"name = 007", func(s *settings) { s.Name = "007" }},
 		{"job { name = x }", func(s *settings) { s.Name = "x" }},
 		{"job.name = literal, job { name = nested }", func(s *settings) { s.Name = "literal" }},
-		{`mode = SKIP, mode.at = "5"`, func(s *settings) { s.Mode, s.ModeAt = "skip", 5 }},
+		{`mode = SKIP, mode.at = "5"`, func(s *settings) {
+			s.Mode = "skip"
+			s.ModeAt = 5
+		}},
 		{"mode { at = 9007199254740993 }", func(s *settings) { s.ModeAt = 9007199254740993 }},
-		{`on = "True", ratio = "0.5", count = 1e2`, func(s *settings) { s.On, s.Ratio, s.Count = true, 0.5, new(uint8(100)) }},
-		{"wait = 1.5 days, wait_ms = 250", func(s *settings) { s.Wait, s.Pause = 36*time.Hour, 250*time.Millisecond }},
-		{"wait = 1h30m, wait_ms = 2s", func(s *settings) { s.Wait, s.Pause = 90*time.Minute, 2*time.Second }},
-		{`fields = "a, b", paths = "a,b"`, func(s *settings) { s.Fields, s.Paths = []string{"a", "b"}, []string{"a,b"} }},
-		{`fields = ["a,b", 1], paths = []`, func(s *settings) { s.Fields, s.Paths = []string{"a,b", "1"}, []string{} }},
+		{`on = "True", ratio = "0.5", count = 1e2`, func(s *settings) {
+			s.On = true
+			s.Ratio = 0.5
+			s.Count = new(uint8(100))
+		}},
+		{"wait = 1.5 days, wait_ms = 250", func(s *settings) {
+			s.Wait = 36 * time.Hour
+			s.Pause = 250 * time.Millisecond
+		}},
+		{"wait = 1h30m, wait_ms = 2s", func(s *settings) {
+			s.Wait = 90 * time.Minute
+			s.Pause = 2 * time.Second
+		}},
+		{`fields = "a, b", paths = "a,b"`, func(s *settings) {
+			s.Fields = []string{"a", "b"}
+			s.Paths = []string{"a,b"}
+		}},
+		{`fields = ["a,b", 1], paths = []`, func(s *settings) {
+			s.Fields = []string{"a,b", "1"}
+			s.Paths = []string{}
+		}},
 		{"fields = ${ids}", func(s *settings) { s.Fields = []string{"1", "b,c"} }},
 		{"defaults = [null, x]", func(s *settings) { s.Defaults = []*string{nil, new("x")} }},
 		{"rules { field = a }", func(s *settings) { s.Rules = []rule{{"a"}} }},
 		{"renames { z = 1, a.b = y }", func(s *settings) { s.Renames = []rename{{"z", "1"}, {"a.b", "y"}} }},
 		{`offsets { "t-0" = 5 }`, func(s *settings) { s.Offsets = map[string]int64{"t-0": 5} }},
-		{"dlq { size = 2 }, dlq.topic = t, spare {}", func(s *settings) { s.Queue, s.Spare = queue{"t", 2}, &queue{Size: 7} }},
+		{"dlq { size = 2 }, dlq.topic = t, spare {}", func(s *settings) {
+			s.Queue = queue{"t", 2}
+			s.Spare = &queue{Size: 7}
+		}},
 		{"exact = 12345678901234567890.10", func(s *settings) { s.Exact.text = "12345678901234567890.10" }},
 	} {
 		var got settings

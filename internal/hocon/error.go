@@ -67,7 +67,8 @@ func (e Errors) Unwrap() []error {
 // Nearest returns the known name that is most like name, or "" if none is close.
 func Nearest(name string, known []string) string {
 	name = spelling(name)
-	best, bestDistance := "", max(2, len(name)/3)+1
+	best := ""
+	bestDistance := max(2, len(name)/3) + 1
 	for _, candidate := range known {
 		other := spelling(candidate)
 		if max(len(name)-len(other), len(other)-len(name)) >= bestDistance {
@@ -75,7 +76,8 @@ func Nearest(name string, known []string) string {
 		}
 		distance := levenshtein.ComputeDistance(name, other)
 		if distance < bestDistance && distance < max(len(name), len(other)) {
-			best, bestDistance = candidate, distance
+			best = candidate
+			bestDistance = distance
 		}
 	}
 	return best

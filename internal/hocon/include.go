@@ -90,20 +90,25 @@ func (p *parser) includeStatement() (name string, required bool, err *Error) {
 	p.accept("include")
 	p.skipBlank()
 	parentheses := 0
-	if required = p.accept("required("); required {
+	required = p.accept("required(")
+	if required {
 		parentheses++
 	}
-	if p.spaces(); p.accept("file(") {
+	p.spaces()
+	if p.accept("file(") {
 		parentheses++
 	}
-	if p.spaces(); p.peek() != '"' {
+	p.spaces()
+	if p.peek() != '"' {
 		return "", false, malformed
 	}
-	if name, err = p.quoted(); err != nil {
+	name, err = p.quoted()
+	if err != nil {
 		return "", false, err
 	}
 	for range parentheses {
-		if p.spaces(); !p.accept(")") {
+		p.spaces()
+		if !p.accept(")") {
 			return "", false, malformed
 		}
 	}

@@ -95,7 +95,8 @@ func (n *Node) find(path string) *Node {
 
 // cutKey returns what follows key and a separator at the start of path.
 func cutKey(path, key string) (rest string, ok bool) {
-	if rest, ok = strings.CutPrefix(path, key); !ok {
+	rest, ok = strings.CutPrefix(path, key)
+	if !ok {
 		return "", false
 	}
 	if after, ok := strings.CutPrefix(rest, "."); ok {

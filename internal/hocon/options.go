@@ -88,7 +88,8 @@ func (all options) nest(key string, member *Node) bool {
 
 func (o *option) set(node *Node, literal bool) {
 	if literal || !o.literal {
-		o.node, o.literal = Merge(o.node, node), literal
+		o.node = Merge(o.node, node)
+		o.literal = literal
 	}
 }
 

@@ -20,7 +20,8 @@ func Parse(file string, text []byte, vars map[string]string) (*Node, error) {
 }
 
 func parse(file string, text []byte, vars map[string]string) (*Node, *Error) {
-	written, files := &object{}, &fileSet{}
+	written := &object{}
+	files := &fileSet{}
 	if err := (&parser{scanner: scanner{file: file}, files: files}).document(text, written); err != nil {
 		return nil, err
 	}
@@ -53,7 +54,8 @@ func (p *parser) document(raw []byte, into *object) *Error {
 		return p.errorf("%v", err)
 	}
 	defer leave()
-	if p.rest, err = normalize(raw); err != nil {
+	p.rest, err = normalize(raw)
+	if err != nil {
 		return p.errorf("%v", err).Suggest("save it as UTF-8")
 	}
 	p.line = 1
@@ -64,7 +66,8 @@ func (p *parser) document(raw []byte, into *object) *Error {
 	if err := p.braces(into); err != nil {
 		return err
 	}
-	if p.skipBlank(); p.peek() != endOfText {
+	p.skipBlank()
+	if p.peek() != endOfText {
 		return p.errorf("there is more after the closing }").Suggest("check that the braces pair up")
 	}
 	return nil
@@ -93,7 +96,8 @@ func (p *parser) members(into *object, opened *site) *Error {
 		}
 		var err *Error
 		if p.atInclude() {
-			afterPassword, err = false, p.include(into)
+			afterPassword = false
+			err = p.include(into)
 		} else {
 			afterPassword, err = p.member(into, afterPassword)
 		}
@@ -123,8 +127,14 @@ func (p *parser) member(into *object, hideKey bool) (barePassword bool, err *Err
 			Suggest("write key = value, and put a value that has commas or symbols in double quotes")
 	}
 
-	outerPath, outerKeys, outerDepth := p.path, p.keys, p.depth
-	defer func() { p.path, p.keys, p.depth = outerPath, outerKeys, outerDepth }()
+	outerPath := p.path
+	outerKeys := p.keys
+	outerDepth := p.depth
+	defer func() {
+		p.path = outerPath
+		p.keys = outerKeys
+		p.depth = outerDepth
+	}()
 	if err := p.descend(len(keys)); err != nil {
 		return false, err
 	}
@@ -136,7 +146,8 @@ func (p *parser) member(into *object, hideKey bool) (barePassword bool, err *Err
 	}
 
 	value := located{site: site{start.Position, p.path}}
-	if value.value, err = p.assignedValue(value.site); err != nil {
+	value.value, err = p.assignedValue(value.site)
+	if err != nil {
 		return false, err
 	}
 	text, isLiteral := value.value.(literal)
@@ -156,7 +167,8 @@ func (p *parser) member(into *object, hideKey bool) (barePassword bool, err *Err
 func (p *parser) inPassword() bool { return len(p.keys) > 0 && isPasswordKey(p.keys[len(p.keys)-1]) }
 
 func (p *parser) descend(levels int) *Error {
-	if p.depth += levels; p.depth > maxDepth {
+	p.depth += levels
+	if p.depth > maxDepth {
 		return p.errorf("values are nested more than %d deep", maxDepth)
 	}
 	return nil
@@ -180,7 +192,8 @@ func (p *parser) keyPath() ([]key, *Error) {
 		if len(pieces) > 1 {
 			label = strings.TrimSuffix(label, hidden) + hidden
 		}
-		keys, pieces = append(keys, key{strings.Join(pieces, ""), label}), nil
+		keys = append(keys, key{strings.Join(pieces, ""), label})
+		pieces = nil
 		return true
 	}
 	for {

@@ -17,7 +17,8 @@ import (
 func render(n *Node) string {
 	parts := make([]string, len(n.Children))
 	for i, child := range n.Children {
-		if parts[i] = render(child); n.Kind == Object {
+		parts[i] = render(child)
+		if n.Kind == Object {
 			parts[i] = child.Key + "=" + parts[i]
 		}
 	}

@@ -25,7 +25,8 @@ func listPlugins(root *Node) *Error {
 			blocks = []*Node{{Position: section.Position, Kind: Object, Children: section.Children}}
 		}
 		listed := *section
-		listed.Kind, listed.Children = List, nil
+		listed.Kind = List
+		listed.Children = nil
 		for _, block := range blocks {
 			named, ok := withPluginName(block)
 			if !ok {
@@ -50,6 +51,7 @@ func withPluginName(block *Node) (*Node, bool) {
 	} else {
 		named.label = SafeName(name.Text)
 	}
-	named.Key, named.Children = "", slices.Insert(named.Children, 0, name)
+	named.Key = ""
+	named.Children = slices.Insert(named.Children, 0, name)
 	return named, true
 }

@@ -79,7 +79,8 @@ func (r *resolver) object(at site, written *object) (*Node, *Error) {
 		}
 		if value != nil {
 			child := *value
-			child.Key, child.label = m.key, m.label
+			child.Key = m.key
+			child.label = m.label
 			node.Children = append(node.Children, &child)
 		}
 	}
@@ -99,10 +100,16 @@ func (r *resolver) layers(m *member, count int) (*Node, *Error) {
 		return value, nil
 	}
 	layer := m.layers[count-1]
-	wasBusy, wasVisible := m.busy, m.visible
-	m.busy, m.visible = true, count-1
+	wasBusy := m.busy
+	wasVisible := m.visible
+	m.busy = true
+	m.visible = count - 1
 	r.chain++
-	defer func() { m.busy, m.visible, r.chain = wasBusy, wasVisible, r.chain-1 }()
+	defer func() {
+		m.busy = wasBusy
+		m.visible = wasVisible
+		r.chain = r.chain - 1
+	}()
 	if r.chain > maxChain {
 		return nil, layer.errorf("more than %d values depend on one another", maxChain)
 	}
@@ -177,7 +184,9 @@ func (r *resolver) substitute(at site, ref reference) (*Node, *Error) {
 		found = &Node{Kind: String, Text: text, fromVariable: true}
 	}
 	value := *found
-	value.Position, value.Key, value.label = at.Position, "", ""
+	value.Position = at.Position
+	value.Key = ""
+	value.label = ""
 	return &value, r.spend(at, weight(found))
 }
 
@@ -217,7 +226,8 @@ func unresolved(at site, ref reference) *Error {
 }
 
 func (r *resolver) spend(at site, cost int) *Error {
-	if r.spent += cost; r.spent > maxExpansion {
+	r.spent += cost
+	if r.spent > maxExpansion {
 		return at.errorf("variables expand to more than %d MiB", maxExpansion>>20)
 	}
 	return nil

@@ -26,7 +26,8 @@ func (d *decoder) scalar(node *Node, target reflect.Value, tag reflect.StructTag
 	text := node.Text
 	if listed, ok := tag.Lookup("enum"); ok {
 		choices := strings.Split(listed, ",")
-		if text, ok = Choose(text, choices); !ok {
+		text, ok = Choose(text, choices)
+		if !ok {
 			d.fail(node.Errorf("must be one of %s", strings.Join(choices, ", ")).SuggestNearest(node.Text, choices))
 			return
 		}

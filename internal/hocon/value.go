@@ -130,9 +130,13 @@ func (p *parser) unexpectedSymbol() *Error {
 }
 
 func (p *parser) list() (expression, *Error) {
-	opened, outerKeys := p.here(), p.keys
+	opened := p.here()
+	outerKeys := p.keys
 	p.accept("[")
-	defer func() { p.depth, p.keys = p.depth-1, outerKeys }()
+	defer func() {
+		p.depth = p.depth - 1
+		p.keys = outerKeys
+	}()
 	if err := p.descend(1); err != nil {
 		return nil, err
 	}

@@ -63,7 +63,8 @@ func ParseVariables(arguments []string) (map[string]string, error) {
 				continue
 			}
 			name, value, ok := strings.Cut(assignment, "=")
-			if name = strings.TrimSpace(name); !ok || name == "" {
+			name = strings.TrimSpace(name)
+			if !ok || name == "" {
 				return nil, &Error{
 					Key: "-i", Message: "expected name=value",
 					Suggestion: `a value with a comma needs double quotes that get past the shell, as in -i 'name="a,b"'`,
@@ -81,7 +82,9 @@ func ParseVariables(arguments []string) (map[string]string, error) {
 // splitOutsideBrackets splits at the commas that are in neither double quotes nor square brackets.
 func splitOutsideBrackets(text string) []string {
 	var pieces []string
-	start, depth, quoted := 0, 0, false
+	start := 0
+	depth := 0
+	quoted := false
 	for i, r := range text {
 		switch {
 		case r == '"':
@@ -92,7 +95,8 @@ func splitOutsideBrackets(text string) []string {
 		case r == ']' && depth > 0:
 			depth--
 		case r == ',' && depth == 0:
-			pieces, start = append(pieces, text[start:i]), i+1
+			pieces = append(pieces, text[start:i])
+			start = i + 1
 		}
 	}
 	return append(pieces, text[start:])

@@ -35,7 +35,8 @@ func (s *Status) listBudgets(j *job.Job, standing budget.Standing) {
 		whole := budget.Scope{Stage: row.Stage(stage)}
 		b := Budget{Stage: whole.Stage.String(), Mode: j.Handlers[stage].Mode, Count: standing.Totals[whole], Limit: limit, Tables: []TableBudget{}}
 		for _, scope := range standing.Scopes() {
-			if count := standing.Totals[scope]; scope.Stage == whole.Stage && scope != whole && len(limit.Alerts) > 0 {
+			count := standing.Totals[scope]
+			if scope.Stage == whole.Stage && scope != whole && len(limit.Alerts) > 0 {
 				b.Tables = append(b.Tables, TableBudget{Table: scope.Table, Count: count, Level: limit.Level(count)})
 			}
 		}

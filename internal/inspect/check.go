@@ -73,7 +73,8 @@ func (r *Report) try(ctx context.Context, subject string, check func(context.Con
 	defer cancel()
 	detail, err := check(ctx)
 	if err != nil {
-		r.OK, detail = false, err.Error()
+		r.OK = false
+		detail = err.Error()
 	}
 	r.Findings = append(r.Findings, Finding{Subject: subject, OK: err == nil, Detail: detail})
 	return err == nil
@@ -95,7 +96,8 @@ type checker struct {
 func Check(ctx context.Context, j *job.Job, offline bool) (*Report, error) {
 	c := &checker{Report: &Report{OK: true, Warnings: Cautions(j)}, job: j, owner: books.Job{Name: j.Name}}
 	var err error
-	if c.sink, err = offlineSink(j); err != nil {
+	c.sink, err = offlineSink(j)
+	if err != nil {
 		return nil, err
 	}
 	outlets, err := outlet.Open(j, io.Discard)
@@ -112,7 +114,8 @@ func Check(ctx context.Context, j *job.Job, offline bool) (*Report, error) {
 	}
 	checkSource := c.checkFakeSource
 	if !j.Source.IsFake() {
-		if c.client, err = kafka.NewAdmin(j.Source); err != nil {
+		c.client, err = kafka.NewAdmin(j.Source)
+		if err != nil {
 			return nil, err
 		}
 		defer c.client.Close()
@@ -157,7 +160,8 @@ func Check(ctx context.Context, j *job.Job, offline bool) (*Report, error) {
 }
 
 func describe(j *job.Job) string {
-	mode, delivery := "BATCH", "exactly once"
+	mode := "BATCH"
+	delivery := "exactly once"
 	if j.Streaming {
 		mode = "STREAMING"
 	}
@@ -200,7 +204,8 @@ func onDatabase(settings job.Database, mayBeNew bool, check databaseCheck) func(
 }
 
 func (c *checker) checkSource(ctx context.Context) (detail string, err error) {
-	if c.topics, err = offsets.Topics(ctx, c.client, c.job); err != nil {
+	c.topics, err = offsets.Topics(ctx, c.client, c.job)
+	if err != nil {
 		return "", err
 	}
 	if len(c.topics) == 0 {

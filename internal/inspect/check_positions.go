@@ -14,7 +14,8 @@ func (c *checker) checkPositions(ctx context.Context, db *sqldb.DB) (string, err
 	}
 	var positions []offsets.Position
 	if c.owner.Generation > 0 {
-		if positions, err = (offsets.Store{Job: c.job.Name}).List(ctx, db); err != nil {
+		positions, err = (offsets.Store{Job: c.job.Name}).List(ctx, db)
+		if err != nil {
 			return "", err
 		}
 	}

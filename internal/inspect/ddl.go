@@ -109,7 +109,8 @@ func (ddl *DDL) add(database job.Database, statements func(sqldb.Dialect) []stri
 	defer db.Close()
 	place := slices.IndexFunc(ddl.Databases, func(known DatabaseDDL) bool { return known.Database == database.String() })
 	if place < 0 {
-		place, ddl.Databases = len(ddl.Databases), append(ddl.Databases, DatabaseDDL{Database: database.String()})
+		place = len(ddl.Databases)
+		ddl.Databases = append(ddl.Databases, DatabaseDDL{Database: database.String()})
 	}
 	ddl.Databases[place].Statements = append(ddl.Databases[place].Statements, statements(db.Dialect())...)
 	return nil

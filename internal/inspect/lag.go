@@ -16,7 +16,8 @@ import (
 func (s *Status) readGroup(ctx context.Context, client *kgo.Client, j *job.Job) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	if s.Members, err = offsets.CountMembers(ctx, client, j.Source.Group); err != nil {
+	s.Members, err = offsets.CountMembers(ctx, client, j.Source.Group)
+	if err != nil {
 		return err
 	} else if s.Members > 0 {
 		s.State = Running
@@ -62,14 +63,17 @@ func (s *Status) readLag(ctx context.Context, client *kgo.Client, j *job.Job) er
 	for _, id := range logs.Partitions() {
 		place := slices.IndexFunc(s.Partitions, func(p Partition) bool { return p.Topic == id.Topic && p.Partition == id.Number })
 		if place < 0 {
-			place, s.Partitions = len(s.Partitions), append(s.Partitions, Partition{Topic: id.Topic, Partition: id.Number})
+			place = len(s.Partitions)
+			s.Partitions = append(s.Partitions, Partition{Topic: id.Topic, Partition: id.Number})
 		}
-		log, partition := logs[id], &s.Partitions[place]
+		log := logs[id]
+		partition := &s.Partitions[place]
 		lag := log.End - log.Start
 		if partition.Offset != nil {
 			lag = max(log.End-*partition.Offset, 0)
 		}
-		partition.End, partition.Lag = &log.End, &lag
+		partition.End = &log.End
+		partition.Lag = &lag
 		*s.Lag += lag
 	}
 	return nil

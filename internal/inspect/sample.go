@@ -46,15 +46,19 @@ func Sample(ctx context.Context, source job.Source, topic string, count int) (*E
 	taken := min(len(spans), sampledPartitions, count)
 	e := &Excerpt{Partial: taken < len(spans)}
 	for _, s := range spans[:taken] {
-		share, bytes := (count+2*taken-1)/(2*taken), sampleBytes/(2*taken)
-		if s.Offset, err = e.read(ctx, fetcher, s, share, bytes); err != nil {
+		share := (count + 2*taken - 1) / (2 * taken)
+		bytes := sampleBytes / (2 * taken)
+		s.Offset, err = e.read(ctx, fetcher, s, share, bytes)
+		if err != nil {
 			return nil, err
 		}
 		// A transaction's marker may take every other offset.
 		if newest := s.end - 2*int64(share); newest > s.Offset {
-			s.Offset, e.Partial = newest, true
+			s.Offset = newest
+			e.Partial = true
 		}
-		if s.Offset, err = e.read(ctx, fetcher, s, 2*share, bytes); err != nil {
+		s.Offset, err = e.read(ctx, fetcher, s, 2*share, bytes)
+		if err != nil {
 			return nil, err
 		}
 		e.Partial = e.Partial || s.Offset < s.end
@@ -75,7 +79,9 @@ func (e *Excerpt) read(ctx context.Context, fetcher *kafka.Fetcher, s span, coun
 			} else if len(record.Value) > 0 {
 				e.Records = append(e.Records, kafka.Detach(record))
 			}
-			if count, bytes = count-1, bytes-len(record.Value); count == 0 || bytes <= 0 {
+			count = count - 1
+			bytes = bytes - len(record.Value)
+			if count == 0 || bytes <= 0 {
 				return record.Offset + 1, nil
 			}
 		}
@@ -92,7 +98,8 @@ func filledSpans(ctx context.Context, source job.Source, topic string) (spans []
 	defer client.Close()
 	admin := kadm.NewClient(client)
 	var starts, ends kadm.ListedOffsets
-	if starts, err = admin.ListStartOffsets(ctx, topic); err == nil {
+	starts, err = admin.ListStartOffsets(ctx, topic)
+	if err == nil {
 		ends, err = admin.ListCommittedOffsets(ctx, topic)
 	}
 	if err == nil {
@@ -104,7 +111,9 @@ func filledSpans(ctx context.Context, source job.Source, topic string) (spans []
 		return nil, fmt.Errorf("read topic %s: %w", topic, err)
 	}
 	for _, partition := range slices.Sorted(maps.Keys(ends[topic])) {
-		if start, end := starts[topic][partition].Offset, ends[topic][partition].Offset; start < end {
+		start := starts[topic][partition].Offset
+		end := ends[topic][partition].Offset
+		if start < end {
 			spans = append(spans, span{kafka.Place{Topic: topic, Partition: partition, Offset: start}, end})
 		}
 	}

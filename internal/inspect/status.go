@@ -90,10 +90,14 @@ func ReadStatus(ctx context.Context, j *job.Job) (*Status, error) {
 			return nil, booksErr
 		}
 		if booksErr != nil {
-			s.Ledger, s.Totals, silent = nil, nil, booksErr.Error()
+			s.Ledger = nil
+			s.Totals = nil
+			silent = booksErr.Error()
 		}
 		if members > 0 {
-			s.State, s.Reason, s.Members = Stalled, silent, members
+			s.State = Stalled
+			s.Reason = silent
+			s.Members = members
 		}
 	}
 	if booksErr == nil {
@@ -113,7 +117,8 @@ func (r refusal) Unwrap() error { return r.error }
 func (s *Status) readBooks(ctx context.Context, j *job.Job) (silent string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	s.Ledger, s.Totals = &offsets.Ledger{}, &dlq.Totals{}
+	s.Ledger = &offsets.Ledger{}
+	s.Totals = &dlq.Totals{}
 	db, err := sink.Connect(j.Bookkeeping, 1, false)
 	if (j.BooksApart || sink.Creates(j)) && errors.Is(err, fs.ErrNotExist) {
 		s.listBudgets(j, budget.Standing{Policy: budget.Policy{Limits: budget.LimitsOf(j)}})
@@ -156,7 +161,8 @@ func (s *Status) judge(state books.State, members []books.Member) {
 		if !member.Alive() {
 			continue
 		}
-		if s.State = Running; member.Joined {
+		s.State = Running
+		if member.Joined {
 			s.Members++
 		}
 		if member.Stall != "" && !slices.Contains(stalls, member.Stall) {
@@ -165,11 +171,14 @@ func (s *Status) judge(state books.State, members []books.Member) {
 	}
 	switch {
 	case state.HaltReason != "":
-		s.State, s.Reason = Halted, state.HaltReason
+		s.State = Halted
+		s.Reason = state.HaltReason
 	case state.PauseReason != "":
-		s.State, s.Reason = Paused, state.PauseReason
+		s.State = Paused
+		s.Reason = state.PauseReason
 	case len(stalls) > 0:
-		s.State, s.Reason = Stalled, strings.Join(stalls, "; ")
+		s.State = Stalled
+		s.Reason = strings.Join(stalls, "; ")
 	}
 }
 
@@ -196,7 +205,8 @@ func (s *Status) readCounts(ctx context.Context, db *sqldb.DB, j *job.Job, state
 	if err != nil {
 		return err
 	}
-	s.owner, s.positions = state.Job, positions
+	s.owner = state.Job
+	s.positions = positions
 	for _, position := range positions {
 		s.Add(position.Ledger)
 		partition := Partition{Topic: position.Topic, Partition: position.Number, Offset: &position.Next.Offset, Ledger: position.Ledger}
@@ -205,7 +215,8 @@ func (s *Status) readCounts(ctx context.Context, db *sqldb.DB, j *job.Job, state
 		}
 		s.Partitions = append(s.Partitions, partition)
 	}
-	if *s.Totals, err = dlq.Count(ctx, db, j.Name); err != nil {
+	*s.Totals, err = dlq.Count(ctx, db, j.Name)
+	if err != nil {
 		return err
 	}
 	policy, err := budget.PolicyInForce(ctx, db, j, state)
@@ -219,7 +230,8 @@ func (s *Status) readCounts(ctx context.Context, db *sqldb.DB, j *job.Job, state
 	s.listBudgets(j, standing)
 	err = budget.CheckCap(ctx, db, &policy.Limits)
 	if errors.As(err, new(*budget.CapError)) {
-		s.Warnings, err = append(s.Warnings, err.Error()), nil
+		s.Warnings = append(s.Warnings, err.Error())
+		err = nil
 	}
 	return err
 }

@@ -17,7 +17,8 @@ func judgeBug(handler job.Handler, failure *chain.Failure, input row.Row) *chain
 		judged.Bug = errors.New(withoutValues(failure.Bug.Error(), input))
 	}
 	if handler.RejectOnPanic {
-		judged.Bug, judged.Rejection = nil, &row.Rejection{
+		judged.Bug = nil
+		judged.Rejection = &row.Rejection{
 			Code: row.RuleError, Message: failure.Plugin + " failed on this row", Detail: failure.Bug.Error(), Cause: failure.Bug,
 		}
 	}

@@ -103,7 +103,8 @@ func (r *Reader) tableOf(source *Source) string {
 
 // rowTableOf is tableOf as the chain and the sinks read it.
 func (r *Reader) rowTableOf(source *Source) string {
-	feed, topic := &r.job.Source.Feeds[source.Feed], source.Record.Topic
+	feed := &r.job.Source.Feeds[source.Feed]
+	topic := source.Record.Topic
 	if source.Window != "" {
 		if table := headerOf(source.Record, tableHeader); table != "" {
 			return table
@@ -149,7 +150,8 @@ func (r *Reader) Transform(ctx context.Context, source Source, slab []chain.Outp
 
 // route appends all that a source row brings to the sinks, and sets the outcome's Failure and Folded.
 func (r *Reader) route(ctx context.Context, source *Source, slab []chain.Output, outcome *Outcome) []chain.Output {
-	first, sinks := len(slab), r.sinks
+	first := len(slab)
+	sinks := r.sinks
 	if source.IsTombstone() {
 		sinks = r.deleters[source.Feed]
 	}

@@ -29,7 +29,8 @@ func (r *Reader) Recall(ctx context.Context, load Load) (bool, error) {
 	var found map[chain.StateKey]chain.Cell
 	if load != nil {
 		var err error
-		if found, err = load(ctx, r.Memory.Missed()); err != nil {
+		found, err = load(ctx, r.Memory.Missed())
+		if err != nil {
 			return false, fmt.Errorf("read state: %w", err)
 		}
 	}
@@ -45,7 +46,8 @@ func (r *Reader) Finish(ctx context.Context, load Load, sources ...Source) (outc
 	}
 	for again := true; again && err == nil; {
 		err = r.Settle(ctx, func() bool {
-			outcome, trace = r.transformAll(ctx, sources), r.TakeTrace()
+			outcome = r.transformAll(ctx, sources)
+			trace = r.TakeTrace()
 			return outcome.IsWaiting()
 		})
 		if err == nil {
@@ -59,12 +61,15 @@ func (r *Reader) transformAll(ctx context.Context, sources []Source) (outcome Ou
 	var rows []chain.Output
 	folded := false
 	for _, source := range sources {
-		if outcome, rows = r.Transform(ctx, source, rows); outcome.Failure != nil {
+		outcome, rows = r.Transform(ctx, source, rows)
+		if outcome.Failure != nil {
 			return outcome
 		}
 		folded = folded || outcome.Folded
 	}
-	if outcome.Folded, outcome.Rows = folded, rows; len(rows) > 0 {
+	outcome.Folded = folded
+	outcome.Rows = rows
+	if len(rows) > 0 {
 		outcome.Reached = row.Sink
 	}
 	return outcome

@@ -23,7 +23,8 @@ func passing(t *testing.T, reader *Reader, events ...string) (passed []int) {
 			t.Fatal(err)
 		}
 		outcome, _ := reader.Transform(t.Context(), Source{Decoded: decoded[0], Record: record}, nil)
-		if reader.Memory.Keep(reader.TakeTrace()); outcome.Failure != nil {
+		reader.Memory.Keep(reader.TakeTrace())
+		if outcome.Failure != nil {
 			t.Fatalf("%s: %+v", event, outcome.Failure)
 		}
 		if len(outcome.Rows) > 0 {

@@ -55,7 +55,8 @@ func describe(j *job.Job, target job.Target) string {
 
 func outcomeOf(t *testing.T, j *job.Job, record *kgo.Record) Outcome {
 	t.Helper()
-	reader, feed := New(j), j.Source.FeedOf(record.Topic)
+	reader := New(j)
+	feed := j.Source.FeedOf(record.Topic)
 	decoded, err := reader.Decode(t.Context(), feed, record)
 	if err != nil {
 		t.Fatal(err)
@@ -134,7 +135,8 @@ func TestRowsGoWhereThePlanSays(t *testing.T) {
 			for _, target := range j.Sinks[0].Jdbc.Targets {
 				known = append(known, describe(j, target))
 			}
-			if slices.Sort(known); strings.Join(known, " ") != c.known || len(j.Warnings) > 0 {
+			slices.Sort(known)
+			if strings.Join(known, " ") != c.known || len(j.Warnings) > 0 {
 				t.Errorf("at start: got %s, want %s; warnings: %v", known, c.known, j.Warnings)
 			}
 			for from, want := range c.routes {

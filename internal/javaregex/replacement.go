@@ -20,7 +20,8 @@ func Template(expression *regexp.Regexp, replacement string) (string, error) {
 			rest = after
 			continue
 		}
-		if rest = strings.TrimPrefix(rest, `\`); rest == "" {
+		rest = strings.TrimPrefix(rest, `\`)
+		if rest == "" {
 			return "", errors.New("ends with a backslash")
 		}
 		template.WriteString(strings.ReplaceAll(rest[:1], "$", "$$"))
@@ -36,7 +37,8 @@ func cutGroup(expression *regexp.Regexp, text string) (group int, rest string, e
 		if !closed {
 			return 0, "", errors.New("has a ${ without its }")
 		}
-		if group = expression.SubexpIndex(name); group < 0 {
+		group = expression.SubexpIndex(name)
+		if group < 0 {
 			return 0, "", fmt.Errorf("refers to a group named %q, which the pattern does not have", name)
 		}
 		return group, after, nil
@@ -44,13 +46,15 @@ func cutGroup(expression *regexp.Regexp, text string) (group int, rest string, e
 	if !startsWithDigit(text) {
 		return 0, "", errors.New(`has a $ that names no group; write \$ for a dollar sign`)
 	}
-	group, rest = int(text[0]-'0'), text[1:]
+	group = int(text[0] - '0')
+	rest = text[1:]
 	if group > expression.NumSubexp() {
 		return 0, "", fmt.Errorf("refers to group %d, but the pattern has %d", group, expression.NumSubexp())
 	}
 	// As in Java, a further digit belongs to the number only if there is such a group.
 	for startsWithDigit(rest) && group*10+int(rest[0]-'0') <= expression.NumSubexp() {
-		group, rest = group*10+int(rest[0]-'0'), rest[1:]
+		group = group*10 + int(rest[0]-'0')
+		rest = rest[1:]
 	}
 	return group, rest, nil
 }

@@ -54,8 +54,10 @@ type budgetOptions struct {
 }
 
 func (l *loader) readBudget(block *hocon.Node, options budgetOptions, into *Handler) {
-	if into.OnExceed = options.OnExceed; options.Window != forever {
-		if into.Window = time.Duration(options.Window); into.Window < minWindow || into.Window > maxWindow {
+	into.OnExceed = options.OnExceed
+	if options.Window != forever {
+		into.Window = time.Duration(options.Window)
+		if into.Window < minWindow || into.Window > maxWindow {
 			l.fail(at(block, "window").Errorf("must be from 1s to 366d, or forever"))
 		}
 	}

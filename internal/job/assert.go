@@ -58,7 +58,8 @@ func (l *loader) readAssert(sink *Sink, block *hocon.Node) {
 		pluginOptions
 		Replicas *hocon.Node `key:"multi_table_sink_replica"`
 	}
-	if sink.Assert = (&assertion.Rules{}); !l.decode(block, &options, l.onUnknownPluginKeys) {
+	sink.Assert = (&assertion.Rules{})
+	if !l.decode(block, &options, l.onUnknownPluginKeys) {
 		return
 	}
 	rules := options.Rules
@@ -117,7 +118,8 @@ func (l *loader) fieldRules(block *hocon.Node) assertion.Field {
 	}
 	for _, node := range options.Rules {
 		rule, _ := l.rule(node)
-		if field.Rules = append(field.Rules, rule); strings.HasSuffix(rule.Type, "_ROW") {
+		field.Rules = append(field.Rules, rule)
+		if strings.HasSuffix(rule.Type, "_ROW") {
 			l.warn(node.Errorf("has no effect").Suggest("move it to row_rules"))
 		}
 	}
@@ -132,7 +134,8 @@ func (l *loader) rule(node *hocon.Node) (rule assertion.Rule, ok bool) {
 	rule = assertion.Rule{At: placeOf(node), Type: options.Type}
 	if options.Equals != nil {
 		var err error
-		if rule.Equals, err = row.ParseJSON(string(options.Equals.AppendJSON(nil))); err != nil {
+		rule.Equals, err = row.ParseJSON(string(options.Equals.AppendJSON(nil)))
+		if err != nil {
 			l.fail(options.Equals.Errorf("%v", err))
 		}
 	} else if rule.Type == "" {
@@ -146,7 +149,8 @@ func (l *loader) rule(node *hocon.Node) (rule assertion.Rule, ok bool) {
 		return rule, false
 	}
 	bound, misfit := l.job.Coercer.To(row.StringValue(options.Value.Text), row.Type{Kind: row.Decimal})
-	if rule.Bound = bound.Text(); misfit != nil {
+	rule.Bound = bound.Text()
+	if misfit != nil {
 		l.fail(options.Value.Errorf("must be a number"))
 	}
 	return rule, misfit == nil

@@ -66,7 +66,8 @@ func (l *loader) readColumns(sink *Sink, block *hocon.Node) {
 
 // Blueprint returns the table that the sink creates for a target, or nil if it creates none.
 func (s *Sink) Blueprint(source *Source, target Target) *Blueprint {
-	jdbc, declared := s.Jdbc, source.Feeds[target.Feed].declared
+	jdbc := s.Jdbc
+	declared := source.Feeds[target.Feed].declared
 	shapes := target.Shapes
 	if slices.ContainsFunc(shapes, (*row.Schema).Open) {
 		if s.columns == nil {
@@ -92,7 +93,8 @@ func (s *Sink) Blueprint(source *Source, target Target) *Blueprint {
 	for _, shape := range shapes {
 		for i := range shape.Len() {
 			column := declared.columns[shape.Field(i).Name]
-			switch column.Field = shape.Field(i); jdbc.route.Case {
+			column.Field = shape.Field(i)
+			switch jdbc.route.Case {
 			case "UPPERCASE":
 				column.Name = strings.ToUpper(column.Name)
 			case "LOWERCASE":
@@ -109,7 +111,8 @@ func (s *Sink) Blueprint(source *Source, target Target) *Blueprint {
 	}
 	b.PrimaryKey = b.Keys
 	for _, index := range append([]Index{{Unique: true, Columns: declared.primaryKey}}, declared.indexes...) {
-		if index.Columns = spell(index.Columns); index.Columns != nil && !slices.Equal(index.Columns, b.PrimaryKey) {
+		index.Columns = spell(index.Columns)
+		if index.Columns != nil && !slices.Equal(index.Columns, b.PrimaryKey) {
 			b.Indexes = append(b.Indexes, index)
 		}
 	}

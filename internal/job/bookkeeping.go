@@ -34,8 +34,10 @@ func (j *Job) HasSQL() bool { return j.Database.Engine != "" }
 
 // readBookkeeping comes after the sinks and the handlers have been read.
 func (l *loader) readBookkeeping(env *hocon.Node) {
-	j, block := l.job, env.Get("bookkeeping")
-	if j.Bookkeeping = j.Database; block == nil {
+	j := l.job
+	block := env.Get("bookkeeping")
+	j.Bookkeeping = j.Database
+	if block == nil {
 		if len(j.Sinks) > 0 && !slices.ContainsFunc(j.Sinks, func(s Sink) bool { return s.Jdbc != nil }) {
 			l.doWithoutDatabase(env)
 		}
@@ -52,7 +54,8 @@ func (l *loader) readBookkeeping(env *hocon.Node) {
 	if database.SameServer(j.Database) && database.defaultSchema() == j.Database.defaultSchema() {
 		return // it only spells out the default
 	}
-	j.Bookkeeping, j.BooksApart = database, true
+	j.Bookkeeping = database
+	j.BooksApart = true
 	if j.AllOrNothing {
 		l.fail(block.Errorf("cannot share the one transaction of commit = ALL_OR_NOTHING").Suggest("remove one of the two"))
 	}
@@ -73,14 +76,16 @@ func (s *Jdbc) rejectsRepeats(source *Source) bool {
 func (s *Jdbc) Keyed(source *Source) (some, notAll bool) {
 	for i := range source.Feeds {
 		keys, ownKey := s.route.keysOf(&source.Feeds[i])
-		some, notAll = some || len(keys) > 0 || ownKey, notAll || len(keys) == 0 && !ownKey
+		some = some || len(keys) > 0 || ownKey
+		notAll = notAll || len(keys) == 0 && !ownKey
 	}
 	return some, notAll
 }
 
 func (l *loader) doWithoutDatabase(env *hocon.Node) {
 	j := l.job
-	j.Bookkeeping, j.BooksApart = Database{Engine: SQLite}, true
+	j.Bookkeeping = Database{Engine: SQLite}
+	j.BooksApart = true
 	const add = `add bookkeeping { url = "jdbc:sqlite:spillway.db" }, or the URL of a server for several members`
 	if slices.ContainsFunc(j.Handlers[:], func(h Handler) bool { return h.Mode == Route }) {
 		l.fail(env.Missing("bookkeeping").Suggest("ROUTE stores dead letters in a database, and the job has no SQL sink; " + add))

@@ -24,7 +24,8 @@ type transformOptions struct {
 // readChain builds the transforms and connects the sinks. It reports whether it has found the shapes
 // of the rows that reach them, for which the source must be sound. The section may be nil.
 func (l *loader) readChain(sourceBlocks []*hocon.Node, section *hocon.Node, sinkBlocks []*hocon.Node, sourceIsSound bool) bool {
-	sources, sinks := stepsOf(sourceBlocks...), stepsOf(sinkBlocks...)
+	sources := stepsOf(sourceBlocks...)
+	sinks := stepsOf(sinkBlocks...)
 	var steps []*step
 	if section != nil {
 		steps = stepsOf(section.Children...)
@@ -33,7 +34,9 @@ func (l *loader) readChain(sourceBlocks []*hocon.Node, section *hocon.Node, sink
 	// outputs are the streams that each step makes.
 	outputs := map[*step][]int{}
 	add := func(s *step, v variant) {
-		links, l.job.Chain, l.job.lifecycle = append(links, v), append(l.job.Chain, v.Link), &chain.Lifecycle{}
+		links = append(links, v)
+		l.job.Chain = append(l.job.Chain, v.Link)
+		l.job.lifecycle = &chain.Lifecycle{}
 		outputs[s] = append(outputs[s], len(links))
 	}
 	for _, s := range sources {
@@ -55,7 +58,8 @@ func (l *loader) readChain(sourceBlocks []*hocon.Node, section *hocon.Node, sink
 		}
 		for i, s := range steps {
 			for _, v := range l.links(l.unshade(s.block)) {
-				v.Inputs, v.Position = inputsOf(s), i+1
+				v.Inputs = inputsOf(s)
+				v.Position = i + 1
 				add(s, v)
 				if _, keeps := chain.StateOf(v.Link); keeps {
 					l.stateful = s.block

@@ -42,20 +42,23 @@ func (j *Job) Cluster() Cluster {
 // ParseCluster checks flags as their keys in a job file are checked. The error is an *Error.
 func ParseCluster(flags ClusterFlags) (Cluster, error) {
 	l := &loader{job: &Job{}}
-	source, servers := &l.job.Source, &hocon.Node{Path: "--brokers"}
+	source := &l.job.Source
+	servers := &hocon.Node{Path: "--brokers"}
 	source.Brokers = l.brokers(servers, flags.Brokers)
 
 	var config kafkaConfig
 	properties := l.assignments("--kafka-config", flags.KafkaConfig)
 	properties.Key = "kafka.config"
 	sound := l.decode(properties, &config, l.warn)
-	if l.refuse(config.unsupportedKafkaConfig); sound {
+	l.refuse(config.unsupportedKafkaConfig)
+	if sound {
 		l.readKafkaConfig(&hocon.Node{Kind: hocon.Object, Children: []*hocon.Node{properties}}, config)
 		source.ClientOptions = append(source.ClientOptions, l.secureKafka(config.kafkaSecurity, servers, flags.Brokers)...)
 	}
 
 	cluster := Cluster{Source: l.job.Source}
-	if block := l.assignments("--registry-config", flags.RegistryConfig); flags.Registry != "" {
+	block := l.assignments("--registry-config", flags.RegistryConfig)
+	if flags.Registry != "" {
 		block.Children = append(block.Children, &hocon.Node{Kind: hocon.String, Key: "url", Path: "--registry", Text: flags.Registry})
 		cluster.Registry = l.schemaRegistry(block)
 	} else if len(block.Children) > 0 {
@@ -75,7 +78,8 @@ func (l *loader) assignments(flag string, arguments []string) *hocon.Node {
 	block := &hocon.Node{Kind: hocon.Object, Path: flag}
 	for _, argument := range arguments {
 		name, value, found := strings.Cut(argument, "=")
-		if name = strings.TrimSpace(name); !found || name == "" {
+		name = strings.TrimSpace(name)
+		if !found || name == "" {
 			l.fail(block.Errorf("expected name=value"))
 			continue
 		}

@@ -88,7 +88,9 @@ func (l *loader) database(block *hocon.Node, options connectionOptions) (databas
 	}
 	ok = l.succeeds(func() {
 		properties := l.properties(options.Properties)
-		switch driver, rest := strings.ToLower(parts[1]), parts[2]; driver {
+		driver := strings.ToLower(parts[1])
+		rest := parts[2]
+		switch driver {
 		case "mysql", "mariadb":
 			database = l.mysqlDatabase(node, driver == "mariadb", rest, properties)
 		case "sqlite":
@@ -100,7 +102,8 @@ func (l *loader) database(block *hocon.Node, options connectionOptions) (databas
 		}
 	})
 	if database.Engine != SQLite {
-		database.User, database.Password = cmp.Or(options.User, database.User), cmp.Or(options.Password, database.Password)
+		database.User = cmp.Or(options.User, database.User)
+		database.Password = cmp.Or(options.Password, database.Password)
 	}
 	return database, ok
 }

@@ -209,7 +209,8 @@ func TestSameServer(t *testing.T) {
 		{"sqlite:a.db", "sqlite:new.db", false},
 		{"sqlite:a.db", "mysql://db/a", false},
 	} {
-		one, other := mustParse(t, withURL("jdbc:"+c.one)).Database, mustParse(t, withURL("jdbc:"+c.other)).Database
+		one := mustParse(t, withURL("jdbc:"+c.one)).Database
+		other := mustParse(t, withURL("jdbc:"+c.other)).Database
 		if one.SameServer(other) != c.same {
 			t.Errorf("%s and %s: want %v", one, other, c.same)
 		}

@@ -63,7 +63,8 @@ func (l *loader) readEnv(block *hocon.Node) handlerBlocks {
 	sound := l.decode(block, &options, l.onUnknownEnvKeys)
 	l.refuse(options.unsupportedEnv)
 
-	l.job.Name, l.job.ID = options.Name, derivedID(options.Name)
+	l.job.Name = options.Name
+	l.job.ID = derivedID(options.Name)
 	if options.ID != nil {
 		l.job.ID = *options.ID
 	}
@@ -81,7 +82,8 @@ func (l *loader) readEnv(block *hocon.Node) handlerBlocks {
 		l.checkName(at(block, "job.name"), options.Name)
 	}
 	l.job.Redis = l.redisSettings(at(block, "budget.redis_url"), options.RedisURL, options.Redis)
-	if l.job.MaxPendingLetters = options.MaxPending; options.MaxPending > 0 {
+	l.job.MaxPendingLetters = options.MaxPending
+	if options.MaxPending > 0 {
 		l.pausedBy = append(l.pausedBy, at(block, "budget.max_pending_letters"))
 	}
 	l.readHTTP(options.HTTP)

@@ -26,7 +26,9 @@ func TestErrorFilePaths(t *testing.T) {
 func TestAStageMayChooseAFileOverTheSharedTable(t *testing.T) {
 	j := mustParse(t, file{env: `error_handler { mode = ROUTE, sink { plugin_name = Jdbc, url = "jdbc:sqlite:e.db" } }
 		sink_error_handler.sink { plugin_name = LocalFile, path = e }`})
-	if source, sink := j.Handlers[row.Source], j.Handlers[row.Sink]; source.Table == nil || source.File != nil || sink.Table != nil || sink.File == nil {
+	source := j.Handlers[row.Source]
+	sink := j.Handlers[row.Sink]
+	if source.Table == nil || source.File != nil || sink.Table != nil || sink.File == nil {
 		t.Errorf("got %+v", j.Handlers)
 	}
 }

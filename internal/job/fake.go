@@ -107,7 +107,8 @@ func (l *loader) readFakeTable(owner, block *hocon.Node, options fakeTableOption
 		return
 	}
 	if feed.Table == "" {
-		feed.Table, feed.declared.Name = defaultName, defaultName
+		feed.Table = defaultName
+		feed.declared.Name = defaultName
 	}
 	if slices.ContainsFunc(l.feedsOf[owner], func(other int) bool { return source.Feeds[other].Table == feed.Table }) {
 		l.fail(options.Schema.Errorf("an earlier entry has the same table").Suggest("give each its own schema.table"))
@@ -134,7 +135,8 @@ func (l *loader) readFakeTable(owner, block *hocon.Node, options fakeTableOption
 		change := row.Change(slices.Index(changeNames, listed.Kind))
 		table.Listed = append(table.Listed, fake.Message{Change: change, JSON: l.listedRow(listed.Fields, table.Columns)})
 	}
-	feed.Topics, feed.Format.Marked = []string{table.Topic}, table.HasChanges()
+	feed.Topics = []string{table.Topic}
+	feed.Format.Marked = table.HasChanges()
 	source.Fakes = append(source.Fakes, table)
 	l.addFeed(owner, feed)
 }
@@ -151,9 +153,11 @@ func (l *loader) listedRow(fields *hocon.Node, columns []fake.Column) []byte {
 	}
 	named := &hocon.Node{Kind: hocon.Object}
 	for i, written := range fields.Children[:min(len(fields.Children), len(columns))] {
-		value, kind := *written, columns[i].Type.Kind
+		value := *written
+		kind := columns[i].Type.Kind
 		_, isNow := hocon.Choose(value.Text, []string{"CURRENT_DATE", "CURRENT_TIME", "CURRENT_TIMESTAMP"})
-		if value.Key = columns[i].Name; isNow && kind >= row.Date && kind <= row.Instant {
+		value.Key = columns[i].Name
+		if isNow && kind >= row.Date && kind <= row.Instant {
 			value.Text = fake.TimeValue(kind, time.Now().Truncate(time.Second).In(cmp.Or(l.job.Coercer.Zone, time.UTC))).Text()
 		}
 		named.Children = append(named.Children, &value)
@@ -166,7 +170,9 @@ func (l *loader) checkFakeSize(block *hocon.Node) {
 	var largest, bytes float64
 	for _, table := range l.job.Source.Fakes {
 		one, all := table.Size()
-		rows, largest, bytes = rows+table.Rows(), max(largest, one), bytes+all
+		rows = rows + table.Rows()
+		largest = max(largest, one)
+		bytes = bytes + all
 	}
 	switch {
 	case largest > fake.MaxRowBytes:
@@ -180,7 +186,9 @@ func (l *loader) checkFakeSize(block *hocon.Node) {
 // keepNothing takes the place of readBookkeeping: each run's books, budget and broker end with it.
 func (l *loader) keepNothing(env *hocon.Node) {
 	j := l.job
-	j.Bookkeeping, j.BooksApart, j.Redis = Database{Engine: SQLite}, true, nil
+	j.Bookkeeping = Database{Engine: SQLite}
+	j.BooksApart = true
+	j.Redis = nil
 	for _, key := range []string{"bookkeeping", "budget.redis_url", "budget.redis"} {
 		if ignored := env.Get(key); ignored != nil {
 			l.warn(ignored.Errorf("is ignored, because a FakeSource job keeps nothing between runs"))

@@ -110,7 +110,8 @@ func (l *loader) readFeed(block *hocon.Node, options feedOptions, shared decodin
 func (l *loader) addFeed(owner *hocon.Node, feed Feed) {
 	source := &l.job.Source
 	l.feedsOf[owner] = append(l.feedsOf[owner], len(source.Feeds))
-	source.Topics, source.Feeds = append(source.Topics, feed.Topics...), append(source.Feeds, feed)
+	source.Topics = append(source.Topics, feed.Topics...)
+	source.Feeds = append(source.Feeds, feed)
 }
 
 // Ignores reports whether ignore_fields lists a name, in any case, as columns are matched.

@@ -97,7 +97,8 @@ func (l *loader) readDecoding(block *hocon.Node, options decodingOptions) {
 	l.job.Coercer.EpochUnit = time.Duration(options.EpochUnit)
 	if options.DateFormat != "" {
 		var err error
-		if l.job.Coercer.DateFormat, err = row.ParseDateFormat(options.DateFormat); err != nil {
+		l.job.Coercer.DateFormat, err = row.ParseDateFormat(options.DateFormat)
+		if err != nil {
 			l.fail(at(block, "date_format").Errorf("%v", err).Suggest(`write a Java pattern such as "dd/MM/yyyy HH:mm:ss"`))
 		}
 	}
@@ -128,7 +129,8 @@ func (l *loader) readFormat(feed *Feed, block *hocon.Node, options formatOptions
 	case format.Protobuf:
 		l.readProtobufSchema(config, block, options)
 	case format.ConnectJSON:
-		config.BareKeys, config.BareValues = !options.WrappedKeys, !options.WrappedValues
+		config.BareKeys = !options.WrappedKeys
+		config.BareValues = !options.WrappedValues
 	case format.DebeziumAvro:
 		l.readAvroSchema(config, block, options.AvroSchema)
 		config.Debezium = l.debezium(options.debeziumOptions)

@@ -105,7 +105,8 @@ func TestARegistryWithAClientCertificateAndALogin(t *testing.T) {
 		}
 		return path
 	}
-	certificate, keyFile := write("CERTIFICATE", server.Certificate().Raw), write("PRIVATE KEY", key)
+	certificate := write("CERTIFICATE", server.Certificate().Raw)
+	keyFile := write("PRIVATE KEY", key)
 	withLogin := strings.Replace(server.URL, "//", "//me:a:b,c@", 1)
 	for keys, url := range map[string]string{
 		`user = me, password = "a:b,c", ca_file = %q, cert_file = %q, key_file = %q`: server.URL,

@@ -72,7 +72,8 @@ func inherited(global, own *hocon.Node) *hocon.Node {
 	if global == nil || own == nil {
 		return global
 	}
-	shared, sink := global.Get("sink"), own.Get("sink")
+	shared := global.Get("sink")
+	sink := own.Get("sink")
 	if shared != nil && sink != nil && sink.Get(hocon.PluginName) != nil && isLocalFile(shared) != isLocalFile(sink) {
 		return global.Without("sink")
 	}

@@ -48,7 +48,8 @@ type Address string
 func (a *Address) UnmarshalText(text []byte) error {
 	host, port, err := net.SplitHostPort(string(text))
 	if err != nil {
-		host, port = "127.0.0.1", string(text)
+		host = "127.0.0.1"
+		port = string(text)
 	}
 	_, badPort := strconv.ParseUint(port, 10, 16)
 	_, notIP := netip.ParseAddr(host)
@@ -151,8 +152,10 @@ func (l *loader) serverTLS(block *hocon.Node) *tls.Config {
 }
 
 func (l *loader) addToken(block *hocon.Node, token Token) {
-	known, secret := l.job.HTTP.Tokens, token.Secret.Reveal()
-	nameNode, secretNode := at(block, "name"), at(block, "token")
+	known := l.job.HTTP.Tokens
+	secret := token.Secret.Reveal()
+	nameNode := at(block, "name")
+	secretNode := at(block, "token")
 	switch {
 	case strings.TrimSpace(token.Name) == "", utf8.RuneCountInString(token.Name) > maxTokenName, strings.ContainsFunc(token.Name, unicode.IsControl):
 		l.fail(nameNode.Errorf("must have 1 to %d printable characters", maxTokenName))

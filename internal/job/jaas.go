@@ -42,7 +42,8 @@ func (l *loader) jaasOptions(node *hocon.Node, modules ...string) *hocon.Node {
 			return nil
 		}
 		value := jaasEscape.ReplaceAllStringFunc(option[2]+option[3], unescapeJAAS) + option[4]
-		block, rest = block.Without(option[1]), rest[len(option[0]):]
+		block = block.Without(option[1])
+		rest = rest[len(option[0]):]
 		block.Children = append(block.Children, &hocon.Node{Position: node.Position, Path: node.Path, Kind: hocon.String, Key: option[1], Text: value})
 	}
 	return block

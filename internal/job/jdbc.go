@@ -125,19 +125,23 @@ func (l *loader) readJdbc(sink *Sink, block *hocon.Node, shapesAreKnown bool) {
 		VersionField: options.VersionField, noIndexes: !options.CreateIndex,
 		RememberDeletes: options.RememberDeletes, SkipTruncates: options.OnTruncate == "SKIP", ForeignKeys: options.ForeignKeys,
 	}
-	if sink.Jdbc = jdbc; !sound {
+	sink.Jdbc = jdbc
+	if !sound {
 		return
 	}
 	l.boundBatches(options.BatchSize, options.BatchInterval)
 	l.job.AllOrNothing = l.job.AllOrNothing || options.Commit == "ALL_OR_NOTHING"
-	if options.Query = strings.TrimSpace(options.Query); options.Query != "" {
+	options.Query = strings.TrimSpace(options.Query)
+	if options.Query != "" {
 		jdbc.QueryAt = at(block, "query").String()
 		l.checkQueryOptions(block, options)
 	} else if options.Table == "" && !options.Generate {
 		l.fail(block.Missing("table").Suggest(`add table = "...", or a query`))
 		return
 	} else {
-		jdbc.SchemaMode, jdbc.DataMode, jdbc.CustomSQL = options.SchemaMode, options.DataMode, options.CustomSQL
+		jdbc.SchemaMode = options.SchemaMode
+		jdbc.DataMode = options.DataMode
+		jdbc.CustomSQL = options.CustomSQL
 	}
 	database, ok := l.database(block, options.connectionOptions)
 	if ok && shapesAreKnown && l.succeeds(func() { l.readRoute(sink, block, options, database) }) && options.Query == "" {

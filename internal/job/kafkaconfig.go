@@ -94,7 +94,8 @@ func (l *loader) readKafkaConfig(source *hocon.Node, config kafkaConfig) {
 	for i := range l.job.Source.Feeds {
 		l.job.Source.Feeds[i].Start.LatestWithoutGroupOffset = config.OffsetReset == "latest"
 	}
-	l.job.Source.ClientOptions, l.job.Source.ConsumerOptions = config.clientOptions(), config.consumerOptions()
+	l.job.Source.ClientOptions = config.clientOptions()
+	l.job.Source.ConsumerOptions = config.consumerOptions()
 }
 
 // appendIfSet adds the option that a property stands for, unless the property is unset.

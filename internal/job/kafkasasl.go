@@ -119,7 +119,8 @@ func (l *loader) oauthMechanism(o saslOptions, mechanism *hocon.Node) sasl.Mecha
 		}
 		for key, option := range options.Leaves() {
 			if name := extensionOption.FindStringSubmatch(key); name != nil {
-				extensions[name[1]], options = option.Text, options.Without(key)
+				extensions[name[1]] = option.Text
+				options = options.Without(key)
 			}
 		}
 		if !l.decodeJAAS(options, &login, "clientId, clientSecret, scope, extension_NAME and ssl.*") {

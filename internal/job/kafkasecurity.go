@@ -99,7 +99,8 @@ func (l *loader) javaTLS(block *hocon.Node) *tls.Config {
 	config := &tls.Config{MinVersion: tls.VersionTLS12}
 	var o sslOptions
 	sound := l.decode(block, &o, l.onUnknownSecurityKeys)
-	if l.refuse(o.unsupportedSSL); !sound {
+	l.refuse(o.unsupportedSSL)
+	if !sound {
 		return config
 	}
 	config.RootCAs = l.authorities(storesAt(o.TrustStore, o.Trusted), o.TrustPassword.Reveal())

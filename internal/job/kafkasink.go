@@ -84,10 +84,12 @@ func (l *loader) readKafkaSink(sink *Sink, block *hocon.Node, shapesAreKnown boo
 	l.refuse(options.unsupportedKafkaSink)
 	l.refuse(options.Client.unsupportedKafkaConfig)
 	k := &KafkaSink{Partition: options.Partition, KeyFields: options.KeyFields, Markers: options.Markers, MaxMessageBytes: math.MaxInt32}
-	if sink.Kafka = k; !sound {
+	sink.Kafka = k
+	if !sound {
 		return
 	}
-	k.Brokers, k.Options = l.brokers(at(block, "bootstrap.servers"), options.Brokers), appendIfSet(nil, kgo.ClientID, options.Client.ClientID)
+	k.Brokers = l.brokers(at(block, "bootstrap.servers"), options.Brokers)
+	k.Options = appendIfSet(nil, kgo.ClientID, options.Client.ClientID)
 	k.Options = append(k.Options, l.secureKafka(options.Client.kafkaSecurity, at(block, "bootstrap.servers"), options.Brokers)...)
 	if codec, chosen := compressions[options.Client.Compression]; chosen {
 		k.Options = append(k.Options, kgo.ProducerBatchCompression(codec))
@@ -133,7 +135,8 @@ func (l *loader) readSinkTopic(k *KafkaSink, node *hocon.Node, written string) {
 	if hocon.HasVariable(k.topic) || !l.checkTopicName(node, k.topic) {
 		return
 	}
-	if k.FixedTopic = k.topic; k.loops(&l.job.Source, k.topic) {
+	k.FixedTopic = k.topic
+	if k.loops(&l.job.Source, k.topic) {
 		l.fail(node.Errorf("is also read by the source, so its rows would loop").Suggest("give it a name that the source does not read"))
 	}
 }

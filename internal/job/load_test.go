@@ -100,7 +100,8 @@ func TestDefaults(t *testing.T) {
 	want.Bookkeeping = want.Database
 	got := mustParse(t, file{sink: "properties { useSSL = false }"})
 	want.FileVersion = got.FileVersion
-	shapes, flows := []*row.Schema{row.NewOpenSchema()}, got.Sinks[0].flows
+	shapes := []*row.Schema{row.NewOpenSchema()}
+	flows := got.Sinks[0].flows
 	want.Sinks = []Sink{{Inputs: []int{0}, Shapes: [][]*row.Schema{shapes}, flows: flows, Jdbc: &Jdbc{
 		Targets: []Target{{Table: TableName{Name: "t"}, Shapes: shapes, flows: flows}}, SchemaMode: CreateIfMissing, route: got.Sinks[0].Jdbc.route,
 		RememberDeletes: 7 * 24 * time.Hour,
@@ -208,7 +209,8 @@ func TestStagesOverrideTheGlobalHandler(t *testing.T) {
 		RatioMinRecords: 10000, OnExceed: Fail, QueueCapacity: 10000, Overflow: OverflowFail, OriginalDataMaxLength: 8192,
 	}
 	want := [row.Stages]Handler{global, global, global}
-	want[row.Source].Mode, want[row.Source].MaxErrorRatio = Log, 0.5
+	want[row.Source].Mode = Log
+	want[row.Source].MaxErrorRatio = 0.5
 	want[row.Transform].RejectOnPanic = true
 	want[row.Transform].Topic = &LetterTopic{Name: "bad", Avro: true, Partitions: 3, ReplicationFactor: -1, Retention: -time.Millisecond}
 	want[row.Sink].MaxErrorRecords = 0

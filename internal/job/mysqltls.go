@@ -131,7 +131,8 @@ func (l *loader) secure(database *Database, mode tlsMode, trustStores []storeSet
 	if mode == tlsVerifyCA {
 		certs.IgnoreName(config)
 	}
-	database.TLS, database.TLSOptional = config, mode == tlsPreferred
+	database.TLS = config
+	database.TLSOptional = mode == tlsPreferred
 }
 
 // tlsMode follows the URL's own driver where the two read the older parameters differently.

@@ -156,7 +156,8 @@ func (l *loader) readWebhook(block *hocon.Node) {
 	if hook.Preset == PresetWeCom && hook.Secret != "" {
 		l.fail(at(block, "secret").Errorf("has no use with WeCom, whose URL is the secret").Suggest("remove it"))
 	}
-	if hook.Name = strings.ToLower(string(hook.Preset)); hook.Preset == PresetJSON {
+	hook.Name = strings.ToLower(string(hook.Preset))
+	if hook.Preset == PresetJSON {
 		hook.Name = "webhook"
 	}
 	nth := 1

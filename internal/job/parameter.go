@@ -72,7 +72,8 @@ func queryParameters(node *hocon.Node, query string) []parameter {
 	afterPassword := false
 	for pair := range strings.SplitSeq(query, "&") {
 		name, value, hasValue := strings.Cut(pair, "=")
-		if name = strings.TrimSpace(name); name != "" {
+		name = strings.TrimSpace(name)
+		if name != "" {
 			parameters = append(parameters, parameter{name, unescape(value), node, afterPassword, !hasValue})
 			afterPassword = afterPassword || strings.Contains(strings.ToLower(name), "pass")
 		}

@@ -49,7 +49,8 @@ func (l *loader) variants(name string, block *hocon.Node) (variants []variant) {
 		if err != nil {
 			l.blame(entry, err)
 		}
-		link.Takes, listed[own.Path] = func(table string) bool { return table == own.Path }, true
+		link.Takes = func(table string) bool { return table == own.Path }
+		listed[own.Path] = true
 		variants = append(variants, variant{Link: link, block: entry, table: own.Path})
 	}
 
@@ -65,7 +66,8 @@ func (l *loader) variants(name string, block *hocon.Node) (variants []variant) {
 	if pattern != nil || len(listed) > 0 {
 		link.Takes = isOwn
 	}
-	if variants = append(variants, variant{Link: link, block: block}); pattern == nil {
+	variants = append(variants, variant{Link: link, block: block})
+	if pattern == nil {
 		return variants
 	}
 	passing.Takes = func(table string) bool { return !listed[table] && !isOwn(table) }
@@ -77,7 +79,8 @@ func withDiversions(variants []variant) (all []variant) {
 	for _, v := range variants {
 		if diverter, diverts := v.Transform.(chain.Diverter); diverts {
 			second := v
-			if second.Transform, second.Into = diverter.Diversion(); second.Transform != nil {
+			second.Transform, second.Into = diverter.Diversion()
+			if second.Transform != nil {
 				all = append(all, second)
 			}
 		}

@@ -89,12 +89,14 @@ func (l *loader) applyPostgresTLS(database *Database, given tlsParameters) {
 		l.fail(notSupported(p.node, p.subject()).Suggest("use sslmode and sslrootcert"))
 	}
 	if p, ok := given["sslmode"]; ok {
-		if mode, ok = postgresTLSModes[strings.ToLower(p.value)]; !ok {
+		mode, ok = postgresTLSModes[strings.ToLower(p.value)]
+		if !ok {
 			l.fail(p.errorf("must be one of disable, allow, prefer, require, verify-ca, verify-full"))
 		}
 	}
 	if p, ok := given["channelbinding"]; ok {
-		if database.ChannelBinding, ok = hocon.Choose(p.value, []string{"disable", "prefer", "require"}); !ok {
+		database.ChannelBinding, ok = hocon.Choose(p.value, []string{"disable", "prefer", "require"})
+		if !ok {
 			l.fail(p.errorf("must be one of disable, prefer, require"))
 		}
 	}

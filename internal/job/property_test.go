@@ -139,7 +139,8 @@ func TestNoSingleSlipShowsAPassword(t *testing.T) {
 	}
 	for i := range len(jobWithPasswords) {
 		// Slips far from a password are left to the property below.
-		before, after := jobWithPasswords[max(i-8, 0):i], jobWithPasswords[i:min(i+11, len(jobWithPasswords))]
+		before := jobWithPasswords[max(i-8, 0):i]
+		after := jobWithPasswords[i:min(i+11, len(jobWithPasswords))]
 		if !strings.Contains(before, "hunter2") && !strings.Contains(after, "hunter2") {
 			continue
 		}
@@ -162,7 +163,8 @@ func TestNoMutationShowsAPassword(t *testing.T) {
 			other := rapid.IntRange(0, len(lines)-1).Draw(t, "other")
 			switch text := lines[line]; rapid.IntRange(0, 3).Draw(t, "kind") {
 			case 0:
-				lines[line], lines[other] = lines[other], text
+				lines[line] = lines[other]
+				lines[other] = text
 			case 1:
 				lines[line] = lines[other]
 			default:

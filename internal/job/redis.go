@@ -52,7 +52,8 @@ func (l *loader) redisWith(fromURL *redis.Options, o redisOptions, block *hocon.
 		Options: *fromURL, Mode: o.Mode,
 		MasterName: o.MasterName, SentinelUser: o.SentinelUser, SentinelPassword: o.SentinelPassword.Reveal(),
 	}
-	s.Username, s.Password = cmp.Or(o.User, s.Username), cmp.Or(o.Password.Reveal(), s.Password)
+	s.Username = cmp.Or(o.User, s.Username)
+	s.Password = cmp.Or(o.Password.Reveal(), s.Password)
 	if o.User != "" && s.Password == "" { // the client would go on as the default user
 		l.fail(at(block, "user", "username").Errorf("needs a password"))
 	}

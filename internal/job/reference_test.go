@@ -71,7 +71,8 @@ func keyTable(t *testing.T, structs map[string]*ast.StructType, names []string) 
 			if field.Tag == nil {
 				continue
 			}
-			tag, kind := reflect.StructTag(strings.Trim(field.Tag.Value, "`")), fmt.Sprint(field.Type)
+			tag := reflect.StructTag(strings.Trim(field.Tag.Value, "`"))
+			kind := fmt.Sprint(field.Type)
 			keys := "`" + block + strings.ReplaceAll(tag.Get("key"), ",", "`, `"+block) + "`"
 			meaning, told, _ := strings.Cut(strings.TrimSuffix(strings.Join(strings.Fields(field.Doc.Text()), " "), "."), ". Default: ")
 			switch {

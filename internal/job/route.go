@@ -132,7 +132,8 @@ func (r *route) keysOf(feed *Feed) (keys []string, ownKey bool) {
 		keys = append(keys, strings.FieldsFunc(origin{declaredTable: feed.declared}.fill(key), func(r rune) bool { return r == ',' })...)
 	}
 	if len(keys) == 0 {
-		if keys = feed.declared.primaryKey; keys == nil {
+		keys = feed.declared.primaryKey
+		if keys == nil {
 			keys = feed.declared.uniqueKey
 		}
 	}
@@ -140,7 +141,8 @@ func (r *route) keysOf(feed *Feed) (keys []string, ownKey bool) {
 }
 
 func (r *route) target(source *Source, feed int, table TableName, flows []chain.Flow) Target {
-	switch table.Name = r.Prefix + table.Name + r.Suffix; r.Case {
+	table.Name = r.Prefix + table.Name + r.Suffix
+	switch r.Case {
 	case "UPPERCASE":
 		table.Name = strings.ToUpper(table.Name)
 	case "LOWERCASE":
@@ -181,8 +183,10 @@ var errNotListed = errors.New("is not among the sink's tables")
 // Resolve returns the target of a row from its topic and its values of RouteFields. The error
 // says what is wrong with the name of a table that it has none for.
 func (s *Jdbc) Resolve(source *Source, topic string, of row.Row, values []string) (Target, error) {
-	r, feed := &s.route, source.FeedOf(topic)
-	o, flows := originOf(&source.Feeds[feed], topic, of.Table), ofFeed(r.flows, feed)
+	r := &s.route
+	feed := source.FeedOf(topic)
+	o := originOf(&source.Feeds[feed], topic, of.Table)
+	flows := ofFeed(r.flows, feed)
 	if r.query != "" {
 		return s.queryFor(feed, o.Path)
 	}

@@ -108,8 +108,10 @@ func (l *loader) fieldType(node *hocon.Node) row.Type {
 		return row.Type{}
 	}
 	// A row may stand as the last part of a type, as in "map<string, {id = int}>".
-	opening, closing := strings.Index(node.Text, "{"), strings.LastIndex(node.Text, "}")
-	text, hasRow := node.Text, opening >= 0 && closing > opening
+	opening := strings.Index(node.Text, "{")
+	closing := strings.LastIndex(node.Text, "}")
+	text := node.Text
+	hasRow := opening >= 0 && closing > opening
 	if hasRow {
 		text = node.Text[:opening] + "null" + node.Text[closing+1:]
 	}
@@ -149,11 +151,15 @@ func (l *loader) declareName(table *declaredTable, node *hocon.Node, options sch
 	case len(parts) > 3 || slices.Contains(parts, ""):
 		l.fail(node.Errorf("must be table, database.table or database.schema.table"))
 	case len(parts) == 3:
-		table.Database, table.Schema, table.Name = parts[0], parts[1], parts[2]
+		table.Database = parts[0]
+		table.Schema = parts[1]
+		table.Name = parts[2]
 	case len(parts) == 2 && options.SchemaFirst:
-		table.Schema, table.Name = parts[0], parts[1]
+		table.Schema = parts[0]
+		table.Name = parts[1]
 	case len(parts) == 2:
-		table.Database, table.Name = parts[0], parts[1]
+		table.Database = parts[0]
+		table.Name = parts[1]
 	default:
 		table.Name = parts[0]
 	}

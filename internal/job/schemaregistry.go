@@ -39,7 +39,8 @@ var nextURL = regexp.MustCompile(`\s*,\s*(https?://)`)
 
 // schemaRegistry returns the one client that all feeds share, or nil.
 func (l *loader) schemaRegistry(block *hocon.Node) *registry.Client {
-	if feeds := l.job.Source.Feeds; block == nil {
+	feeds := l.job.Source.Feeds
+	if block == nil {
 		return nil
 	} else if len(feeds) > 0 {
 		return feeds[0].Format.Registry
@@ -78,7 +79,8 @@ func (l *loader) readRegistryLogin(config *registry.Config, block *hocon.Node, u
 			l.fail(at(block, "basic.auth.user.info", "schema.registry.basic.auth.user.info").
 				Errorf("must be user:password, and the only login").Suggest("write user and password instead"))
 		}
-		config.User, config.Password = user, password
+		config.User = user
+		config.Password = password
 	}
 	switch {
 	case config.User == "" && config.Password != "":

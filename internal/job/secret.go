@@ -48,7 +48,8 @@ func (l *loader) unshade(block *hocon.Node) *hocon.Node {
 			continue
 		}
 		decoded := *option
-		decoded.Kind, decoded.Text = hocon.String, string(text)
+		decoded.Kind = hocon.String
+		decoded.Text = string(text)
 		plain.Children[i] = &decoded
 	}
 	return &plain

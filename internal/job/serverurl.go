@@ -31,7 +31,9 @@ func (l *loader) serverURL(node *hocon.Node, engine Engine, rest string) (Databa
 	database := Database{Engine: engine, Name: unescape(strings.TrimSuffix(name, "/"))}
 	if end := strings.LastIndex(host, "@"); end >= 0 {
 		user, password, _ := strings.Cut(host[:end], ":")
-		database.User, database.Password, host = unescape(user), Secret(unescape(password)), host[end+1:]
+		database.User = unescape(user)
+		database.Password = Secret(unescape(password))
+		host = host[end+1:]
 	}
 	if host == "" || host[0] == ':' {
 		host = "localhost" + host

@@ -19,13 +19,15 @@ func ReadTable(block *hocon.Node, own any) (database Database, table TableName, 
 	if !l.decodeAll(block, &options, own) {
 		return database, table, nil, l.err()
 	}
-	parts, qualifier := splitQualified(options.Table), ""
+	parts := splitQualified(options.Table)
+	qualifier := ""
 	if len(parts) == 2 {
 		qualifier = parts[0]
 	}
 	database, ok := l.database(block, options.connectionOptions)
 	if ok && l.settle(block, &database, options.Database, options.Schema, qualifier) {
-		if table, err = database.qualify(parts, options.Database, options.Schema); err != nil {
+		table, err = database.qualify(parts, options.Database, options.Schema)
+		if err != nil {
 			l.fail(nameMistake(at(block, "table"), err))
 		}
 	}
@@ -49,7 +51,8 @@ func ReadRedis(block *hocon.Node, own any) (*redisdb.Settings, error) {
 // decodeAll fails for an unknown key.
 func (l *loader) decodeAll(block *hocon.Node, structs ...any) bool {
 	unknown, err := hocon.DecodeAll(block, structs...)
-	if l.fail(unknown...); err != nil {
+	l.fail(unknown...)
+	if err != nil {
 		l.fail(mistakesIn(err, block)...)
 	}
 	return len(l.mistakes) == 0

@@ -81,7 +81,8 @@ func (l *loader) readConsole(sink *Sink, block *hocon.Node) {
 		Replicas *hocon.Node `key:"multi_table_sink_replica"`
 	}
 	l.decode(block, &options, l.onUnknownPluginKeys)
-	if sink.Console = &options.Console; options.Delay > 0 {
+	sink.Console = &options.Console
+	if options.Delay > 0 {
 		// Rows are printed inside their transaction, which must not be silent for long.
 		l.boundBatches(int(5*time.Second/options.Delay), 0)
 	}

@@ -35,7 +35,8 @@ func (l *loader) readFurtherSource(first, block *hocon.Node) {
 	if !l.decode(block, &options, l.onUnknownPluginKeys) {
 		return
 	}
-	theirs, own := sharedOptionsOf(first), sharedOptionsOf(block)
+	theirs := sharedOptionsOf(first)
+	own := sharedOptionsOf(block)
 	either := maps.Clone(theirs)
 	maps.Copy(either, own)
 	for _, key := range slices.Sorted(maps.Keys(either)) {
@@ -45,7 +46,8 @@ func (l *loader) readFurtherSource(first, block *hocon.Node) {
 			return
 		}
 	}
-	if l.readFeeds(block, options); l.job.Source.Pattern != nil {
+	l.readFeeds(block, options)
+	if l.job.Source.Pattern != nil {
 		l.fail(notSupported(block, "a topic pattern in a job with several sources").Suggest("list the topics, or use one source's tables_configs"))
 	}
 }
@@ -56,7 +58,8 @@ func sharedOptionsOf(block *hocon.Node) map[string]string {
 		if !slices.ContainsFunc(sharedSourceKeys, func(key string) bool { return path == key || strings.HasPrefix(path, key+".") }) {
 			continue
 		}
-		if options[path] = leaf.Text; !leaf.IsScalar() {
+		options[path] = leaf.Text
+		if !leaf.IsScalar() {
 			options[path] = string(leaf.AppendJSON(nil))
 		}
 	}

@@ -47,7 +47,8 @@ func (l *loader) readStart(feed *Feed, block *hocon.Node, options startOptions) 
 	case l.job.Streaming:
 		l.warn(end.Errorf("is ignored").Suggest("it goes with job.mode = BATCH"))
 	default:
-		if start.End = l.pastMoment(end, *options.End); start.End.Before(start.Timestamp) {
+		start.End = l.pastMoment(end, *options.End)
+		if start.End.Before(start.Timestamp) {
 			l.fail(end.Errorf("is before start_mode.timestamp"))
 		}
 	}

@@ -84,7 +84,8 @@ func (l *loader) identity(given []storeSetting, password, keyPassword string) []
 			return nil
 		}
 		var err error
-		if stores[i], err = certs.Read(content, password, keyPassword); err != nil {
+		stores[i], err = certs.Read(content, password, keyPassword)
+		if err != nil {
 			l.fail(setting.errorf("%v", err))
 			return nil
 		}
@@ -98,7 +99,8 @@ func (l *loader) identity(given []storeSetting, password, keyPassword string) []
 
 // tlsVersions reads a list of Java's names for them.
 func (l *loader) tlsVersions(list string, errorf func(string, ...any) *hocon.Error) (lowest, highest uint16) {
-	lowest, highest = tls.VersionTLS13, tls.VersionTLS12
+	lowest = tls.VersionTLS13
+	highest = tls.VersionTLS12
 	for name := range strings.FieldsFuncSeq(strings.ToLower(list), func(r rune) bool { return strings.ContainsRune(",; ", r) }) {
 		switch name {
 		case "tlsv1.2":

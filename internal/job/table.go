@@ -70,7 +70,8 @@ func (d Database) qualify(parts []string, database, schema string) (TableName, e
 	case Postgres:
 		table.Schema = cmp.Or(schema, table.Schema)
 	default:
-		if table.Schema = cmp.Or(schema, table.Schema, database); table.Schema == d.Name {
+		table.Schema = cmp.Or(schema, table.Schema, database)
+		if table.Schema == d.Name {
 			table.Schema = ""
 		}
 	}

@@ -34,7 +34,8 @@ var wholeNames = strings.NewReplacer(
 
 // readRoute works out a sink's route, and the targets that are known at start.
 func (l *loader) readRoute(sink *Sink, block *hocon.Node, options jdbcOptions, own Database) {
-	jdbc, node := sink.Jdbc, at(block, "table", "generate_sink_sql")
+	jdbc := sink.Jdbc
+	node := at(block, "table", "generate_sink_sql")
 	jdbc.route = route{
 		tableOptions: options.tableOptions, parts: splitQualified(wholeNames.Replace(cmp.Or(options.Table, "${table_name}"))),
 		query: options.Query, database: options.Database, schema: options.Schema, keys: options.PrimaryKeys, own: own, flows: sink.flows,
@@ -87,7 +88,8 @@ func (l *loader) joinHome(block *hocon.Node, r *route) bool {
 	if l.job.Database.Engine == "" {
 		l.job.Database = r.own
 	}
-	switch r.home = l.job.Database; {
+	r.home = l.job.Database
+	switch {
 	case !r.home.SameServer(r.own):
 		l.fail(at(block, "url", "base-url").Errorf("differs from the first sink's server or user, so the two cannot share a transaction").
 			Suggest("write a job for each"))
@@ -108,7 +110,8 @@ func (l *loader) firstOrigin(flows []chain.Flow) origin {
 }
 
 func (l *loader) readListedTargets(jdbc *Jdbc, node *hocon.Node) {
-	r, source := &jdbc.route, &l.job.Source
+	r := &jdbc.route
+	source := &l.job.Source
 	r.listed = []TableName{}
 	var feeds []int
 	for _, written := range r.Tables {
@@ -123,7 +126,8 @@ func (l *loader) readListedTargets(jdbc *Jdbc, node *hocon.Node) {
 				l.fail(nameMistake(node, err))
 				return
 			}
-			r.listed, feeds = append(r.listed, name), append(feeds, feed)
+			r.listed = append(r.listed, name)
+			feeds = append(feeds, feed)
 		}
 	}
 	for i, listed := range r.listed {
@@ -147,7 +151,8 @@ func (l *loader) readKnownTargets(jdbc *Jdbc, node *hocon.Node) {
 		if r.namesOrigin() && !flow.Known() {
 			continue
 		}
-		o, target := l.job.Source.Feeds[flow.Feed].origin(flow.Table), Target{Feed: flow.Feed}
+		o := l.job.Source.Feeds[flow.Feed].origin(flow.Table)
+		target := Target{Feed: flow.Feed}
 		if r.query == "" {
 			name, err := r.tableOf(o)
 			if err != nil {
@@ -168,7 +173,8 @@ func (l *loader) readKnownTargets(jdbc *Jdbc, node *hocon.Node) {
 			return t.Feed == target.Feed && t.Table == target.Table && t.Query == target.Query
 		})
 		if found < 0 {
-			found, jdbc.Targets = len(jdbc.Targets), append(jdbc.Targets, target)
+			found = len(jdbc.Targets)
+			jdbc.Targets = append(jdbc.Targets, target)
 		}
 		known := &jdbc.Targets[found]
 		known.flows = append(known.flows, flow)

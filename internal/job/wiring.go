@@ -40,7 +40,8 @@ func stepsOf(blocks ...*hocon.Node) []*step {
 
 func (s *step) read(upstream *step) {
 	if !slices.Contains(s.upstream, upstream) {
-		s.upstream, upstream.isRead = append(s.upstream, upstream), true
+		s.upstream = append(s.upstream, upstream)
+		upstream.isRead = true
 	}
 }
 
@@ -55,7 +56,8 @@ func (s *step) streams(ordered []*step) []int {
 
 // wire connects the plugins. It returns the transforms with each after those that it reads, or as they are listed if it fails.
 func (l *loader) wire(sources, transforms, sinks []*step) []*step {
-	steps, outputs := slices.Concat(sources, transforms), map[string]*step{}
+	steps := slices.Concat(sources, transforms)
+	outputs := map[string]*step{}
 	// As in SeaTunnel, a wrong name is harmless in a job that can be wired in only one way.
 	isSimple := len(sources) == 1 && len(transforms) <= 1 && len(sinks) == 1
 	connect := func(s, fallback *step) {
@@ -111,7 +113,8 @@ func (l *loader) wire(sources, transforms, sinks []*step) []*step {
 }
 
 func (l *loader) inOrder(sources, transforms []*step) []*step {
-	ordered, waiting := slices.Clone(sources), slices.Clone(transforms)
+	ordered := slices.Clone(sources)
+	waiting := slices.Clone(transforms)
 	for len(waiting) > 0 {
 		ready := slices.IndexFunc(waiting, func(s *step) bool { return !slices.Contains(s.streams(ordered), -1) })
 		if ready < 0 {

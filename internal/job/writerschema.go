@@ -43,7 +43,8 @@ func (l *loader) readAvroSchema(config *format.Config, block *hocon.Node, text s
 		return
 	case text == "":
 		var err error
-		if text, err = avro.Derive(config.Schema); err != nil {
+		text, err = avro.Derive(config.Schema)
+		if err != nil {
 			l.fail(node.Errorf("gives no Avro schema: %v", err).Suggest("add avro_schema"))
 			return
 		}
@@ -74,7 +75,8 @@ func (l *loader) readProtobufSchema(config *format.Config, block *hocon.Node, op
 		return
 	}
 	var found bool
-	if config.Protobuf, found = file.Message(options.ProtobufMessage); !found {
+	config.Protobuf, found = file.Message(options.ProtobufMessage)
+	if !found {
 		mistake := block.Missing("protobuf_message_name")
 		if node := block.Get("protobuf_message_name"); node != nil {
 			mistake = node.Errorf("does not name one message of protobuf_schema")

@@ -193,7 +193,8 @@ func (s *Scanner) literal(word string, kind Kind) Token {
 }
 
 func (s *Scanner) number() Token {
-	text, from := s.text, s.pos
+	text := s.text
+	from := s.pos
 	if text[from] == '-' {
 		from++
 	}

@@ -24,7 +24,8 @@ const (
 const unicodeEscapeSize = len(`\u0000`)
 
 func (s *Scanner) quoted() Token {
-	text, start := s.text, s.pos+1
+	text := s.text
+	start := s.pos + 1
 	escaped := false
 	for i := start; ; {
 		for i < len(text) && plain[text[i]] {

@@ -15,7 +15,8 @@ func TestOnlyAMissingCoordinatorIsWaitedFor(t *testing.T) {
 	for last, want := range map[error]error{nil: nil, kerr.GroupIDNotFound: nil, kerr.GroupAuthorizationFailed: kerr.GroupAuthorizationFailed} {
 		asked := 0
 		_, err := kafka.AskCoordinator(t.Context(), func() (kadm.DescribedGroups, error) {
-			switch asked++; asked {
+			asked++
+			switch asked {
 			case 1:
 				return nil, &kadm.ShardErrors{Errs: []kadm.ShardError{{Err: kerr.CoordinatorNotAvailable}}}
 			case 2:

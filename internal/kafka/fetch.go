@@ -51,7 +51,8 @@ func (f *Fetcher) Close() {
 	if f.client != nil {
 		f.client.Close()
 	}
-	f.client, f.closed = nil, true
+	f.client = nil
+	f.closed = true
 }
 
 func (f *Fetcher) connect() (_ *kgo.Client, err error) {
@@ -141,7 +142,10 @@ func readSize(offsets []int64, bytesPerOffset int64) int32 {
 // Detach copies a record out of the buffer that it shares with its neighbours. Nil and empty stay apart.
 func Detach(r *kgo.Record) *kgo.Record {
 	detached := *r
-	detached.Key, detached.Value, detached.Headers, detached.Context = bytes.Clone(r.Key), bytes.Clone(r.Value), nil, nil
+	detached.Key = bytes.Clone(r.Key)
+	detached.Value = bytes.Clone(r.Value)
+	detached.Headers = nil
+	detached.Context = nil
 	for _, h := range r.Headers {
 		detached.Headers = append(detached.Headers, kgo.RecordHeader{Key: strings.Clone(h.Key), Value: bytes.Clone(h.Value)})
 	}

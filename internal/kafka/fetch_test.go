@@ -131,7 +131,8 @@ func TestFetchIsCheapForDenseAndSparseOffsets(t *testing.T) {
 	if read := f.bytes.Load(); read > count*size/20 {
 		t.Errorf("four messages took %d bytes", read)
 	}
-	all, before := make([]int64, count), f.answers.Load()
+	all := make([]int64, count)
+	before := f.answers.Load()
 	for i := range all {
 		all[i] = int64(i)
 	}

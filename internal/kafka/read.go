@@ -63,7 +63,8 @@ func (f *Fetcher) read(ctx context.Context, from Place, size int32, level isolat
 			return Stretch{Next: from.Offset}, nil
 		}
 		if err == nil {
-			if stretch, err = l.read(ctx, client, from, size, level); err == nil {
+			stretch, err = l.read(ctx, client, from, size, level)
+			if err == nil {
 				return stretch, nil
 			}
 		}
@@ -125,7 +126,8 @@ func (f *Fetcher) leaderOf(ctx context.Context, client *kgo.Client, log Place) (
 			f.leaders[Place{Topic: log.Topic, Partition: partition.Partition}] = leader{client.Broker(int(partition.Leader)), topic.TopicID}
 		}
 	}
-	if l, known = f.leaders[log]; !known {
+	l, known = f.leaders[log]
+	if !known {
 		return leader{}, err
 	}
 	return l, nil
@@ -133,9 +135,12 @@ func (f *Fetcher) leaderOf(ctx context.Context, client *kgo.Client, log Place) (
 
 func (l leader) read(ctx context.Context, client *kgo.Client, from Place, size int32, level isolation) (Stretch, error) {
 	partition := kmsg.NewFetchRequestTopicPartition()
-	partition.Partition, partition.FetchOffset, partition.PartitionMaxBytes = from.Partition, from.Offset, size
+	partition.Partition = from.Partition
+	partition.FetchOffset = from.Offset
+	partition.PartitionMaxBytes = size
 	request := kmsg.NewPtrFetchRequest()
-	request.MaxBytes, request.IsolationLevel = size, int8(level)
+	request.MaxBytes = size
+	request.IsolationLevel = int8(level)
 	request.Topics = []kmsg.FetchRequestTopic{{Topic: from.Topic, TopicID: l.topicID, Partitions: []kmsg.FetchRequestTopicPartition{partition}}}
 	response, err := request.RequestWith(ctx, l.broker)
 	if err == nil {
@@ -175,7 +180,8 @@ func (l leader) read(ctx context.Context, client *kgo.Client, from Place, size i
 func (l leader) start(ctx context.Context, log Place) (int64, error) {
 	const earliest = -2
 	partition := kmsg.NewListOffsetsRequestTopicPartition()
-	partition.Partition, partition.Timestamp = log.Partition, earliest
+	partition.Partition = log.Partition
+	partition.Timestamp = earliest
 	request := kmsg.NewPtrListOffsetsRequest()
 	request.Topics = []kmsg.ListOffsetsRequestTopic{{Topic: log.Topic, Partitions: []kmsg.ListOffsetsRequestTopicPartition{partition}}}
 	response, err := request.RequestWith(ctx, l.broker)

@@ -80,7 +80,8 @@ func keyOf(record slog.Record) (key string, isError bool) {
 	for attribute := range record.Attrs {
 		text := attribute.Value.String()
 		if attribute.Key == "error" {
-			text, isError = strings.Join(strings.FieldsFunc(text, unicode.IsDigit), ""), true
+			text = strings.Join(strings.FieldsFunc(text, unicode.IsDigit), "")
+			isError = true
 		}
 		key += "\x00" + text
 	}
@@ -104,7 +105,8 @@ func (r *repeats) count(key string, handler slog.Handler, record slog.Record) bo
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if known := r.seen[key]; known != nil {
-		known.last, known.times = record.Clone(), known.times+1
+		known.last = record.Clone()
+		known.times = known.times + 1
 		return true
 	}
 	if len(r.seen) < maxRemembered {

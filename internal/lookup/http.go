@@ -58,7 +58,8 @@ func NewHTTP(block *hocon.Node, settings Settings) (Service, error) {
 		Settings: settings, slots: semaphore.NewWeighted(int64(settings.Concurrency)),
 		header: http.Header{"Accept": {"application/json"}, "User-Agent": {"spillway"}},
 	}
-	if s.address, err = parseAddress(options.URL.Reveal()); err != nil {
+	s.address, err = parseAddress(options.URL.Reveal())
+	if err != nil {
 		return nil, block.Locate("url").Errorf("%v", err)
 	}
 	for _, header := range options.Headers {
@@ -96,7 +97,8 @@ func (s *httpService) Ask(ctx context.Context, questions []*Question) error {
 	group, unfailed := errgroup.WithContext(ctx)
 	var cutShort error
 	for _, q := range questions {
-		if cutShort = s.slots.Acquire(unfailed, 1); cutShort != nil {
+		cutShort = s.slots.Acquire(unfailed, 1)
+		if cutShort != nil {
 			break
 		}
 		group.Go(func() error {
@@ -125,7 +127,8 @@ func (s *httpService) get(ctx context.Context, q *Question) error {
 	if err != nil {
 		return s.withoutURL(err)
 	}
-	request.Header, request.Host = s.header.Clone(), s.header.Get("Host")
+	request.Header = s.header.Clone()
+	request.Host = s.header.Get("Host")
 	response, err := s.client.Do(request)
 	if err != nil {
 		return s.withoutURL(err)

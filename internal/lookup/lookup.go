@@ -58,10 +58,15 @@ func (w Wanted) source() string { return cmp.Or(w.From, w.Name) }
 
 func (q *Question) miss() { q.Answered = true }
 
-func (q *Question) find(values []row.Value) { q.Answered, q.Values = true, values }
+func (q *Question) find(values []row.Value) {
+	q.Answered = true
+	q.Values = values
+}
 
 func (q *Question) reject(code row.Code, message string) {
-	q.Answered, q.Values, q.Rejection = true, nil, row.Reject(code, "", message)
+	q.Answered = true
+	q.Values = nil
+	q.Rejection = row.Reject(code, "", message)
 }
 
 func (q *Question) rejectAsTooLarge() {
@@ -77,7 +82,9 @@ func member(document row.Value, path string) row.Value {
 		scanner := jsonscan.New(document.Text())
 		document = row.NullValue()
 		for i := 0; scanner.Member(i); i++ {
-			if found, value := scanner.Name().Text() == name, scanner.Value(); found && value.Kind == jsonscan.String {
+			found := scanner.Name().Text() == name
+			value := scanner.Value()
+			if found && value.Kind == jsonscan.String {
 				document = row.StringValue(value.Text())
 			} else if found {
 				document, _ = row.ParseJSON(value.Text()) // the whole has been parsed

@@ -44,7 +44,8 @@ func (e noColumnError) Error() string {
 
 func newQuery(db *sqldb.DB, table *sqldb.Table, keyColumns []string, wanted []Wanted) (*query, error) {
 	d := db.Dialect()
-	q, from := &query{dialect: d, madeAt: time.Now()}, sqldb.QuoteTable(d, table.Name)
+	q := &query{dialect: d, madeAt: time.Now()}
+	from := sqldb.QuoteTable(d, table.Name)
 	var selected, names, model string
 	var conditions []string
 	for i, name := range keyColumns {
@@ -52,8 +53,10 @@ func newQuery(db *sqldb.DB, table *sqldb.Table, keyColumns []string, wanted []Wa
 		if position < 0 {
 			return nil, noColumnError{table, name}
 		}
-		column, part := d.Quote(table.Columns[position].Name), "k"+strconv.Itoa(i)
-		q.keys, names = append(q.keys, &table.Columns[position]), names+", "+part
+		column := d.Quote(table.Columns[position].Name)
+		part := "k" + strconv.Itoa(i)
+		q.keys = append(q.keys, &table.Columns[position])
+		names = names + ", " + part
 		conditions = append(conditions, "t."+column+" = k."+part)
 		switch db.Settings.Engine {
 		case job.MySQL:
@@ -76,9 +79,12 @@ func newQuery(db *sqldb.DB, table *sqldb.Table, keyColumns []string, wanted []Wa
 	q.head = "WITH spillway_asked (n" + names + ") AS ("
 	q.tail = ") SELECT k.n" + selected + " FROM spillway_asked k JOIN " + from + " t ON " + strings.Join(conditions, " AND ")
 	if db.Settings.Engine == job.MySQL {
-		q.model, q.opener = "SELECT -1"+model+" FROM "+from+" WHERE FALSE", " UNION ALL SELECT "
+		q.model = "SELECT -1" + model + " FROM " + from + " WHERE FALSE"
+		q.opener = " UNION ALL SELECT "
 	} else {
-		q.model, q.opener, q.closer = "VALUES (-1"+model+")", ", (", ")"
+		q.model = "VALUES (-1" + model + ")"
+		q.opener = ", ("
+		q.closer = ")"
 	}
 	return q, nil
 }
@@ -87,7 +93,8 @@ func newQuery(db *sqldb.DB, table *sqldb.Table, keyColumns []string, wanted []Wa
 func (q *query) convert(coercer row.Coercer, key []row.Value) (converted []row.Value, fits bool) {
 	converted = make([]row.Value, len(key))
 	for i, part := range key {
-		if converted[i], fits = sink.Convert(coercer, part, q.keys[i]); !fits || q.keys[i].Class == sqldb.Decimal && wasRounded(part, converted[i]) {
+		converted[i], fits = sink.Convert(coercer, part, q.keys[i])
+		if !fits || q.keys[i].Class == sqldb.Decimal && wasRounded(part, converted[i]) {
 			return nil, false
 		}
 	}

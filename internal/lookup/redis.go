@@ -36,7 +36,8 @@ func NewRedis(block *hocon.Node, settings Settings) (Service, error) {
 	}
 	server.ReadTimeout = cmp.Or(server.ReadTimeout, settings.Timeout)
 	s := &redisService{Settings: settings, server: server}
-	if s.key, err = parseTemplate(options.Key); err != nil {
+	s.key, err = parseTemplate(options.Key)
+	if err != nil {
 		return nil, block.Locate("key").Errorf("%v", err)
 	}
 	if options.Type == "HASH" {
@@ -56,7 +57,8 @@ func (s *redisService) Open(ctx context.Context) error {
 	if err == nil {
 		return nil
 	}
-	if _ = s.Close(); s.server.Refused(err) {
+	_ = s.Close()
+	if s.server.Refused(err) {
 		return outage.Permanent(err)
 	}
 	return err
@@ -68,9 +70,11 @@ func (s *redisService) Close() error { return s.client.Close() }
 func (s *redisService) Ask(ctx context.Context, questions []*Question) error {
 	ctx, cancel := context.WithTimeout(ctx, s.Timeout)
 	defer cancel()
-	pipeline, commands := s.client.Pipeline(), make([]redis.Cmder, len(questions))
+	pipeline := s.client.Pipeline()
+	commands := make([]redis.Cmder, len(questions))
 	for i, q := range questions {
-		if key := s.key.fill(q.Key, func(_ int, text string) string { return text }); s.hashFields == nil {
+		key := s.key.fill(q.Key, func(_ int, text string) string { return text })
+		if s.hashFields == nil {
 			commands[i] = pipeline.Get(ctx, key)
 		} else {
 			commands[i] = pipeline.HMGet(ctx, key, s.hashFields...)
@@ -80,7 +84,9 @@ func (s *redisService) Ask(ctx context.Context, questions []*Question) error {
 		return s.explain(err)
 	}
 	for i, command := range commands {
-		switch q, err := questions[i], command.Err(); {
+		q := questions[i]
+		err := command.Err()
+		switch {
 		case isFailure(err):
 			return s.explain(err)
 		case errors.Is(err, redis.Nil):
@@ -121,11 +127,15 @@ func (s *redisService) answer(q *Question, command redis.Cmder) {
 	case *redis.StringCmd:
 		s.answerString(q, command.Val())
 	case *redis.SliceCmd:
-		values, size, found := make([]row.Value, len(s.Wanted)), 0, false
+		values := make([]row.Value, len(s.Wanted))
+		size := 0
+		found := false
 		for i, reply := range command.Val() {
 			values[i] = row.NullValue()
 			if text, isThere := reply.(string); isThere {
-				values[i], size, found = textOrBytes(text), size+len(text), true
+				values[i] = textOrBytes(text)
+				size = size + len(text)
+				found = true
 			}
 		}
 		switch {

@@ -54,7 +54,8 @@ func NewSQL(block *hocon.Node, settings Settings) (Service, error) {
 	}
 	s := &sqlService{Settings: settings, database: database, table: table}
 	for _, pair := range options.Match {
-		s.keyColumns, s.keyFields = append(s.keyColumns, pair.Column), append(s.keyFields, pair.Field)
+		s.keyColumns = append(s.keyColumns, pair.Column)
+		s.keyFields = append(s.keyFields, pair.Field)
 	}
 	return s, nil
 }
@@ -63,7 +64,8 @@ func (s *sqlService) KeyFields() []string { return s.keyFields }
 
 // Open runs the query for a key of nulls, which tries the user's rights too.
 func (s *sqlService) Open(ctx context.Context) (err error) {
-	if s.db, err = sink.Connect(s.database, s.Concurrency, false); err != nil {
+	s.db, err = sink.Connect(s.database, s.Concurrency, false)
+	if err != nil {
 		return outage.Permanent(err)
 	}
 	q, err := s.describe(ctx)
@@ -127,11 +129,13 @@ func (s *sqlService) ask(ctx context.Context, questions []*Question) error {
 			continue
 		}
 		keys = append(keys, asked{question, q.appendKey(nil, key)})
-		if size += len(keys[len(keys)-1].literals); len(keys) == maxKeys || size > sqldb.StatementSize(q.dialect)/2 {
+		size += len(keys[len(keys)-1].literals)
+		if len(keys) == maxKeys || size > sqldb.StatementSize(q.dialect)/2 {
 			if err := s.askAbout(ctx, q, keys); err != nil {
 				return err
 			}
-			keys, size = nil, 0
+			keys = nil
+			size = 0
 		}
 	}
 	return s.askAbout(ctx, q, keys)
@@ -169,18 +173,22 @@ func (s *sqlService) mayBlameAKey(err error) bool {
 
 func (s *sqlService) join(ctx context.Context, q *query, keys []asked) error {
 	var index int
-	cells, targets := make([]cell, len(q.wanted)), []any{&index}
+	cells := make([]cell, len(q.wanted))
+	targets := []any{&index}
 	for i := range cells {
-		cells[i].column, targets = q.wanted[i], append(targets, &cells[i])
+		cells[i].column = q.wanted[i]
+		targets = append(targets, &cells[i])
 	}
 	answers := make([]Question, len(keys))
 	err := s.run(ctx, q.text(keys), func(rows *sql.Rows) error {
 		if err := rows.Scan(targets...); err != nil {
 			return err
 		}
-		values, size := make([]row.Value, len(cells)), 0
+		values := make([]row.Value, len(cells))
+		size := 0
 		for i := range cells {
-			values[i], size = cells[i].value, size+len(cells[i].value.Text())
+			values[i] = cells[i].value
+			size = size + len(cells[i].value.Text())
 		}
 		switch answer := &answers[index]; {
 		case answer.Answered:
@@ -196,7 +204,9 @@ func (s *sqlService) join(ctx context.Context, q *query, keys []asked) error {
 		return err
 	}
 	for i, key := range keys {
-		key.Answered, key.Values, key.Rejection = true, answers[i].Values, answers[i].Rejection
+		key.Answered = true
+		key.Values = answers[i].Values
+		key.Rejection = answers[i].Rejection
 	}
 	return nil
 }

@@ -21,15 +21,19 @@ func parseTemplate(written string) (template, error) {
 		case strings.HasPrefix(written, "${"):
 			return t, errors.New("has a ${variable} that is not set; a field is written {name}")
 		case strings.HasPrefix(written, "{{"), strings.HasPrefix(written, "}}"):
-			*last, written = *last+written[:1], written[2:]
+			*last = *last + written[:1]
+			written = written[2:]
 		case written[0] == '{' || written[0] == '}':
 			name, rest, closed := strings.Cut(written[1:], "}")
 			if written[0] == '}' || !closed || name == "" || strings.Contains(name, "{") {
 				return t, errors.New("has a brace that is no part of a {field}; double one that stands for itself")
 			}
-			t.texts, t.fields, written = append(t.texts, ""), append(t.fields, name), rest
+			t.texts = append(t.texts, "")
+			t.fields = append(t.fields, name)
+			written = rest
 		default:
-			*last, written = *last+written[:1], written[1:]
+			*last = *last + written[:1]
+			written = written[1:]
 		}
 	}
 	if len(t.fields) == 0 {

@@ -50,7 +50,8 @@ func (c *courier) run(ctx context.Context) {
 func (c *courier) deliver(ctx context.Context, last bool) {
 	if m := c.unstored.Swap(nil); m != nil {
 		c.settle(ctx)
-		c.alone, c.due = m, time.Time{}
+		c.alone = m
+		c.due = time.Time{}
 		c.held = &books.Lease{ID: m.ID, Delivery: books.Delivery{Channel: c.Name, State: books.Waiting}}
 	}
 	if c.alone != nil && c.stored.Load() != c.alone {
@@ -140,6 +141,7 @@ func (c *courier) settle(ctx context.Context) bool {
 	if c.n.Books.EndLease(ctx, c.n.DB, c.held, max(time.Until(c.due), 0)) != nil {
 		return false
 	}
-	c.held, c.alone = nil, nil
+	c.held = nil
+	c.alone = nil
 	return true
 }

@@ -165,7 +165,8 @@ type signIn struct {
 }
 
 func (s *signIn) Start(server *smtp.ServerInfo) (string, []byte, error) {
-	if s.Auth = smtp.PlainAuth("", s.user, s.password.Reveal(), server.Name, false); !slices.Contains(server.Auth, "PLAIN") {
+	s.Auth = smtp.PlainAuth("", s.user, s.password.Reveal(), server.Name, false)
+	if !slices.Contains(server.Auth, "PLAIN") {
 		s.Auth = smtp.LoginAuth(s.user, s.password.Reveal(), server.Name, false)
 	}
 	return s.Auth.Start(server)

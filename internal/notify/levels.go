@@ -72,11 +72,14 @@ func (s standing) message(scope budget.Scope, level int) Message {
 	m := Message{Stage: scope.Stage.String(), Table: scope.Table, Figures: figuresOf(s.count, s.limit, level)}
 	switch {
 	case level == 0:
-		m.Event, m.Summary = recovered, fmt.Sprintf("Table %s is below all the %s stage's alerts again.", scope.Table, scope.Stage)
+		m.Event = recovered
+		m.Summary = fmt.Sprintf("Table %s is below all the %s stage's alerts again.", scope.Table, scope.Stage)
 	case level < s.last.Value && !s.afresh:
-		m.Event, m.Summary = eased, fmt.Sprintf("Table %s is down to the %s stage's alert %s.", scope.Table, scope.Stage, s.limit.Alerts[level-1])
+		m.Event = eased
+		m.Summary = fmt.Sprintf("Table %s is down to the %s stage's alert %s.", scope.Table, scope.Stage, s.limit.Alerts[level-1])
 	default:
-		m.Event, m.Summary = alert, fmt.Sprintf("Table %s has reached the %s stage's alert %s.", scope.Table, scope.Stage, s.limit.Alerts[level-1])
+		m.Event = alert
+		m.Summary = fmt.Sprintf("Table %s has reached the %s stage's alert %s.", scope.Table, scope.Stage, s.limit.Alerts[level-1])
 	}
 	return m
 }

@@ -16,7 +16,10 @@ func TestLevelsRiseAtOnceAndFallSlowly(t *testing.T) {
 	held := func(s *standing) { s.last.Held = dwell }
 	stopped := func(s *standing) { s.mayFall = false }
 	afresh := func(s *standing) { s.afresh = true }
-	midRun := func(s *standing) { s.afresh, s.complete = true, false }
+	midRun := func(s *standing) {
+		s.afresh = true
+		s.complete = false
+	}
 	for name, c := range map[string]struct {
 		last              int
 		rejected, entered int64
@@ -75,7 +78,8 @@ func TestOneCountIsNewsOnce(t *testing.T) {
 		if m := s.message(budget.Scope{Table: "t"}, level); m.Figures.Level != level {
 			t.Fatalf("the message has level %d, want %d", m.Figures.Level, level)
 		}
-		s.last, s.afresh = books.Level{Value: level}, false
+		s.last = books.Level{Value: level}
+		s.afresh = false
 		if again, news := s.next(); news {
 			t.Fatalf("level %d is followed by %d", level, again)
 		}

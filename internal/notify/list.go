@@ -32,7 +32,8 @@ func List(ctx context.Context, j *job.Job, cursor string, limit int) (*Page, err
 	}
 	page := &Page{Notifications: []Entry{}}
 	if len(stored) > limit {
-		stored, page.Next = stored[:limit], stored[limit-1].ID
+		page.Next = stored[limit-1].ID
+		stored = stored[:limit]
 	}
 	for _, one := range stored {
 		m, err := decode(one.Body)

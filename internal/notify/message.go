@@ -113,14 +113,17 @@ func (c Cause) String() string {
 
 // stamp fills in all that does not depend on the event.
 func (m *Message) stamp(j *job.Job, now time.Time) {
-	m.ID, m.Time, m.Job = books.ActionID(now, rand.Text()[:8]), now.UTC().Truncate(time.Millisecond), j.Name
+	m.ID = books.ActionID(now, rand.Text()[:8])
+	m.Time = now.UTC().Truncate(time.Millisecond)
+	m.Job = j.Name
 	if m.Causes == nil {
 		m.Causes = []Cause{}
 	}
 	if j.Notify.ConsoleURL == "" {
 		return
 	}
-	if m.Link = j.Notify.ConsoleURL + "/jobs/" + url.PathEscape(j.Name); m.Event == alert {
+	m.Link = j.Notify.ConsoleURL + "/jobs/" + url.PathEscape(j.Name)
+	if m.Event == alert {
 		m.Link += "/letters?table=" + url.QueryEscape(m.Table)
 	}
 }

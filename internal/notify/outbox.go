@@ -74,7 +74,8 @@ func (n *Notifier) completeDrafts(ctx context.Context) error {
 		}
 		n.awaitLetters(ctx, &m, window)
 		if _, known := byWindow[window]; !known {
-			if byWindow[window], err = n.readCauses(ctx, window, m.Time); err != nil {
+			byWindow[window], err = n.readCauses(ctx, window, m.Time)
+			if err != nil {
 				n.Log.Warn("a notification goes without its causes", "error", err)
 			}
 		}

@@ -117,7 +117,8 @@ func feishuRequest(m *Message, secret string, now time.Time) request {
 		} `json:"content"`
 	}
 	post := &body.Content.Post.English
-	body.Type, post.Title = "post", defused.Replace(m.title())
+	body.Type = "post"
+	post.Title = defused.Replace(m.title())
 	for _, line := range m.lines() {
 		post.Paragraphs = append(post.Paragraphs, []element{{Tag: "text", Text: defused.Replace(line)}})
 	}

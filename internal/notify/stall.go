@@ -30,18 +30,22 @@ type stall struct {
 }
 
 func (s *stall) observe(waits []string) {
-	if s.waits = waits; len(waits) == 0 {
+	s.waits = waits
+	if len(waits) == 0 {
 		s.since = time.Time{}
 		return
 	}
-	if s.troubled = time.Now(); s.since.IsZero() {
+	s.troubled = time.Now()
+	if s.since.IsZero() {
 		s.since = s.troubled
 	}
 }
 
 // giveUp makes a stall due at once, as the member is about to exit over it.
 func (s *stall) giveUp(activity string, lasted time.Duration) {
-	s.waits, s.since, s.troubled = []string{activity}, time.Now().Add(-lasted), time.Now()
+	s.waits = []string{activity}
+	s.since = time.Now().Add(-lasted)
+	s.troubled = time.Now()
 }
 
 func (s *stall) isDue(after time.Duration) bool {
@@ -70,7 +74,8 @@ func (n *Notifier) judgeStall(ctx context.Context, last books.Level, after time.
 	if slices.ContainsFunc(members, func(m books.Member) bool { return m.Stall != "" }) {
 		s.troubled = time.Now()
 	}
-	switch s.told = last.Value > 0; {
+	s.told = last.Value > 0
+	switch {
 	case s.isDue(after) && (s.isSpeaker || time.Since(s.cutOff) >= calm):
 		return n.change(ctx, stallSubject, books.Level{Value: 1, Revision: last.Revision}, s.message(n.Member.RedisIsDown()))
 	case s.told && time.Since(s.troubled) >= calm:
@@ -86,12 +91,14 @@ func (n *Notifier) endStall(ctx context.Context, last books.Level) error {
 // speakAlone tells of a stall while the bookkeeping cannot.
 func (n *Notifier) speakAlone(after time.Duration) {
 	s := &n.stall
-	if s.cutOff = time.Now(); !s.isSpeaker || !s.isDue(after) || s.unstored != nil {
+	s.cutOff = time.Now()
+	if !s.isSpeaker || !s.isDue(after) || s.unstored != nil {
 		return
 	}
 	m := s.message(n.Member.RedisIsDown())
 	m.stamp(n.Job, time.Now())
-	s.unstored, s.told = &m, true
+	s.unstored = &m
+	s.told = true
 	for _, c := range n.couriers {
 		c.unstored.Store(&m)
 	}

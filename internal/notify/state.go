@@ -57,11 +57,14 @@ type Stop struct {
 func (s *Stop) message(event Event, outcome string) Message {
 	m := Message{Event: event, Summary: fmt.Sprintf("%s%s. %s", strings.ToUpper(s.Why[:1]), s.Why[1:], outcome), Stage: s.Stage.String(), Table: s.Table}
 	if r := s.Refusal; r != nil {
-		limit, level := s.Policy.Stages[r.Stage], 0
+		limit := s.Policy.Stages[r.Stage]
+		level := 0
 		if r.Table != "" {
 			level = limit.Level(r.Count)
 		}
-		m.Stage, m.Table, m.Figures = r.Stage.String(), r.Table, figuresOf(r.Count, limit, level)
+		m.Stage = r.Stage.String()
+		m.Table = r.Table
+		m.Figures = figuresOf(r.Count, limit, level)
 	}
 	if s.Rejection != nil && m.Stage == s.Stage.String() {
 		m.Causes = []Cause{newCause(s.Stage, s.Rejection.Code, s.Table, strings.Join(s.Rejection.Fields, ","), 1)}
@@ -101,7 +104,8 @@ func (n *Notifier) Halting(ctx context.Context, tx *sqldb.Tx, stop *Stop) error 
 		return err
 	}
 	levels, err := n.Books.Levels(ctx, tx)
-	last, digest := levels[stateSubject], fmt.Sprintf("%.16x", sha256.Sum256([]byte(stop.Why)))
+	last := levels[stateSubject]
+	digest := fmt.Sprintf("%.16x", sha256.Sum256([]byte(stop.Why)))
 	if err != nil || last.Value == isHalted && last.Digest == digest && last.Held < haltReminder {
 		return err
 	}

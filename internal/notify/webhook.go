@@ -53,7 +53,8 @@ func (w webhook) post(ctx context.Context, m *Message) error {
 	if len(made.query) > 0 && post.URL.RawQuery != "" {
 		post.URL.RawQuery += "&"
 	}
-	if post.URL.RawQuery += made.query.Encode(); made.header != nil {
+	post.URL.RawQuery += made.query.Encode()
+	if made.header != nil {
 		post.Header = made.header
 	}
 	post.Header.Set("Content-Type", "application/json; charset=utf-8")

@@ -103,7 +103,8 @@ func TestAnswersAreJudgedAndNeverQuoted(t *testing.T) {
 			fmt.Fprint(w, c.body)
 		}))
 		err := webhook{URL: job.Secret(server.URL + "/hush"), Preset: c.preset}.post(t.Context(), &Message{})
-		if server.Close(); fmt.Sprint(err) != c.want || errors.As(err, new(unfitError)) != c.unfit {
+		server.Close()
+		if fmt.Sprint(err) != c.want || errors.As(err, new(unfitError)) != c.unfit {
 			t.Errorf("%s, %d %s: got %#v, want %s", c.preset, c.status, c.body, err, c.want)
 		}
 	}

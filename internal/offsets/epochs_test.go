@@ -58,7 +58,8 @@ func TestAReaderGoesOnFromWhereTheLogsPart(t *testing.T) {
 				history = history.With(next, int64(len(read)))
 				read = append(read, next)
 			}
-			if history, err = parseEpochs(history.String()); err != nil {
+			history, err = parseEpochs(history.String())
+			if err != nil {
 				t.Fatal(err)
 			}
 		}

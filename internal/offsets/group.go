@@ -89,12 +89,15 @@ type Membership func() (string, int32)
 // Commit sets the group's offsets.
 func (g *Group) Commit(ctx context.Context, member Membership, marks map[job.Partition]Mark) error {
 	request := kmsg.NewPtrOffsetCommitRequest()
-	request.Group, request.InstanceID = g.name, g.instance
+	request.Group = g.name
+	request.InstanceID = g.instance
 	byTopic := map[string][]kmsg.OffsetCommitRequestTopicPartition{}
 	metadata := stamp(g.owner).String()
 	for partition, mark := range marks {
 		entry := kmsg.NewOffsetCommitRequestTopicPartition()
-		entry.Partition, entry.Offset, entry.Metadata = partition.Number, mark.Offset, &metadata
+		entry.Partition = partition.Number
+		entry.Offset = mark.Offset
+		entry.Metadata = &metadata
 		if g.isThePosition {
 			entry.LeaderEpoch = mark.Epoch
 		}
@@ -140,7 +143,8 @@ func (g *Group) sendCommit(ctx context.Context, request *kmsg.OffsetCommitReques
 // Confirm asks the coordinator whether a consumer is still a member, and so still has what it was assigned.
 func (g *Group) Confirm(ctx context.Context, member Membership) error {
 	request := kmsg.NewPtrHeartbeatRequest()
-	request.Group, request.InstanceID = g.name, g.instance
+	request.Group = g.name
+	request.InstanceID = g.instance
 	request.MemberID, request.Generation = member()
 	response, err := request.RequestWith(ctx, g.client)
 	if err == nil {

@@ -151,9 +151,12 @@ func IsEmptyRange(ctx context.Context, client *kgo.Client, partition job.Partiti
 	const readCommitted = 1
 	for from < end {
 		wanted := kmsg.NewFetchRequestTopicPartition()
-		wanted.Partition, wanted.FetchOffset, wanted.PartitionMaxBytes = partition.Number, from, 1<<16
+		wanted.Partition = partition.Number
+		wanted.FetchOffset = from
+		wanted.PartitionMaxBytes = 1 << 16
 		request := kmsg.NewPtrFetchRequest()
-		request.IsolationLevel, request.MaxBytes = readCommitted, 1<<16
+		request.IsolationLevel = readCommitted
+		request.MaxBytes = 1 << 16
 		request.Topics = []kmsg.FetchRequestTopic{{Topic: partition.Topic, TopicID: log.topicID, Partitions: []kmsg.FetchRequestTopicPartition{wanted}}}
 		response, err := request.RequestWith(ctx, client.Broker(int(log.leader)))
 		if err != nil || len(response.Topics) != 1 || len(response.Topics[0].Partitions) != 1 {

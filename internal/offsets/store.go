@@ -104,7 +104,8 @@ func (s Store) FenceOut(ctx context.Context, tx *sqldb.Tx, positions []Position)
 func (s Store) write(ctx context.Context, q sqldb.Querier, positions []Position, overwrite []string) error {
 	table := books.Positions
 	insert := sqldb.NewInsert(q, table.Name, table.ColumnNames(), q.Dialect().OnConflict(table.PrimaryKey, overwrite))
-	text, number := row.StringValue, row.IntValue
+	text := row.StringValue
+	number := row.IntValue
 	for _, p := range sorted(positions) {
 		err := insert.Add(ctx, text(s.Job), text(p.Topic), number(int64(p.Number)), text(p.TopicID), number(p.Epoch), text(p.Owner),
 			sqldb.Flag(p.Stamped), sqldb.Flag(p.AtEnd), number(p.Next.Offset), number(int64(p.Next.Index)),

@@ -41,9 +41,11 @@ func (s *Survey) IsOurs(partition job.Partition) bool { return s.offsets[partiti
 // that is starting: what appears while a job runs, like a new partition of a topic that it knows, has
 // nothing old in it to skip, so "latest" does not apply.
 func (s *Survey) Missing(ctx context.Context, known []Position, source *job.Source, atStart bool) ([]Position, error) {
-	hasPosition, knownTopic := map[job.Partition]bool{}, map[string]bool{}
+	hasPosition := map[job.Partition]bool{}
+	knownTopic := map[string]bool{}
 	for _, position := range known {
-		hasPosition[position.Partition], knownTopic[position.Topic] = true, true
+		hasPosition[position.Partition] = true
+		knownTopic[position.Topic] = true
 	}
 	for _, topic := range job.TopicsOf(s.Logs.Partitions()) {
 		for partition := range source.StartOf(topic).Offsets {
@@ -58,7 +60,8 @@ func (s *Survey) Missing(ctx context.Context, known []Position, source *job.Sour
 		if hasPosition[partition] {
 			continue
 		}
-		log, start := s.Logs[partition], source.StartOf(partition.Topic)
+		log := s.Logs[partition]
+		start := source.StartOf(partition.Topic)
 		offset := log.Start
 		adopts := false
 		held, inGroup := s.offsets[partition]
@@ -81,7 +84,8 @@ func (s *Survey) Missing(ctx context.Context, known []Position, source *job.Sour
 		case start.Mode == job.StartTimestamp:
 			if byTime[start.Timestamp] == nil {
 				var err error
-				if byTime[start.Timestamp], err = s.Logs.After(ctx, s.group.client, start.Timestamp); err != nil {
+				byTime[start.Timestamp], err = s.Logs.After(ctx, s.group.client, start.Timestamp)
+				if err != nil {
 					return nil, err
 				}
 			}
@@ -146,7 +150,8 @@ func (s *Survey) Verify(ctx context.Context, positions []Position) error {
 				old.highWatermark = logs[partition].highWatermark
 				s.Logs[partition] = old
 			}
-			log, refreshed = s.Logs[p.Partition], true
+			log = s.Logs[p.Partition]
+			refreshed = true
 		}
 		if change := s.change(p, log); change != "" {
 			changes = append(changes, change)

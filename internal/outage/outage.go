@@ -82,7 +82,8 @@ func (w *Watch) Retry(ctx context.Context, name string, try func(context.Context
 	}
 	// The outage counts from the first failure, so one dead connection or a frozen process always gets another try.
 	var began, logged time.Time
-	limit, left := firstAttempt, w.timeout
+	limit := firstAttempt
+	left := w.timeout
 	for {
 		unanswered, err := w.attempt(ctx, act, max(min(limit, left), shortestAttempt), try)
 		if unanswered {
@@ -126,7 +127,8 @@ func (w *Watch) attempt(ctx context.Context, act *activity, limit time.Duration,
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	err = try(ctx)
-	if unanswered = err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded); unanswered {
+	unanswered = err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded)
+	if unanswered {
 		err = fmt.Errorf("no answer within %s: %w", limit.Round(time.Second), err)
 	}
 

@@ -66,12 +66,14 @@ type specimens struct {
 
 func (s *specimens) reset() {
 	clear(s.rows)
-	s.rows, s.sources = s.rows[:0], s.sources[:0]
+	s.rows = s.rows[:0]
+	s.sources = s.sources[:0]
 }
 
 func (s *specimens) add(_ context.Context, from source, r row.Row, _ *row.Row) (*row.Rejection, error) {
 	r.Table = tablepath.Readable(r.Table)
-	s.rows, s.sources = append(s.rows, r), append(s.sources, from)
+	s.rows = append(s.rows, r)
+	s.sources = append(s.sources, from)
 	return nil, nil
 }
 

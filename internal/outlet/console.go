@@ -60,11 +60,13 @@ type printout struct {
 
 func (p *printout) reset() {
 	clear(p.rows)
-	p.rows, p.units = p.rows[:0], p.units[:0]
+	p.rows = p.rows[:0]
+	p.units = p.units[:0]
 }
 
 func (p *printout) add(_ context.Context, from source, r row.Row, _ *row.Row) (*row.Rejection, error) {
-	p.rows, p.units = append(p.rows, r), append(p.units, from.unit)
+	p.rows = append(p.rows, r)
+	p.units = append(p.units, from.unit)
 	return nil, nil
 }
 

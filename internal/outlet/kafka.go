@@ -32,7 +32,9 @@ func (p *producer) newParcel() parcel {
 
 func (m *mailbag) reset() {
 	clear(m.records)
-	m.records, m.units, m.began = m.records[:0], m.units[:0], time.Now()
+	m.records = m.records[:0]
+	m.units = m.units[:0]
+	m.began = time.Now()
 }
 
 func (m *mailbag) add(ctx context.Context, from source, r row.Row, before *row.Row) (*row.Rejection, error) {
@@ -63,7 +65,8 @@ func (m *mailbag) put(ctx context.Context, from source, record *kgo.Record) (*ro
 		rejection, err = m.address(ctx, from, record, m.began)
 	}
 	if rejection == nil && err == nil {
-		m.records, m.units = append(m.records, record), append(m.units, from.unit)
+		m.records = append(m.records, record)
+		m.units = append(m.units, from.unit)
 	}
 	return rejection, err
 }
@@ -79,7 +82,8 @@ func (m *mailbag) address(ctx context.Context, from source, record *kgo.Record, 
 	case size > topic.limit:
 		return row.Reject(row.TooLarge, "", fmt.Sprintf("the message takes %d bytes, and its topic takes %d", size, topic.limit)), nil
 	}
-	if record.Partition = m.partition(record, from, topic.partitions); int(record.Partition) >= topic.partitions {
+	record.Partition = m.partition(record, from, topic.partitions)
+	if int(record.Partition) >= topic.partitions {
 		return m.noRoute(fmt.Sprintf("has no partition %d", record.Partition), record.Topic), nil
 	}
 	return nil, nil
@@ -101,7 +105,8 @@ func (m *mailbag) encode(from source, r row.Row, before *row.Row) (*kgo.Record, 
 			m.values = append(m.values, r.At(position).Text())
 		}
 		var allowed bool
-		if record.Topic, allowed = m.Topic(m.job, from.topic, r.Table, m.values); !allowed {
+		record.Topic, allowed = m.Topic(m.job, from.topic, r.Table, m.values)
+		if !allowed {
 			return nil, m.noRoute("is not one that rows may be sent to", record.Topic)
 		}
 	}
@@ -113,7 +118,8 @@ func (m *mailbag) encode(from source, r row.Row, before *row.Row) (*kgo.Record, 
 		record.Key = r.At(position).AppendJSON(append(jsonscan.AppendQuoted(append(record.Key, ','), name), ':'))
 	}
 	if record.Key != nil {
-		record.Key[0], record.Key = '{', append(record.Key, '}')
+		record.Key[0] = '{'
+		record.Key = append(record.Key, '}')
 	}
 	if r.Change == row.Delete && !m.HasChanges {
 		if record.Key == nil {

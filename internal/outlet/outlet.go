@@ -46,7 +46,8 @@ type Outlets struct {
 
 // Open connects to nothing yet.
 func Open(j *job.Job, stdout io.Writer) (*Outlets, error) {
-	o, screen := &Outlets{job: j, bySink: make([]outlet, len(j.Sinks))}, &screen{to: stdout, busy: make(chan struct{}, 1)}
+	o := &Outlets{job: j, bySink: make([]outlet, len(j.Sinks))}
+	screen := &screen{to: stdout, busy: make(chan struct{}, 1)}
 	for i, settings := range j.Sinks {
 		switch {
 		case settings.Console != nil:
@@ -124,7 +125,8 @@ func (b *Batch) Pack(ctx context.Context, units []sink.Unit) error {
 				continue
 			}
 			var err error
-			if unit.Rejection, err = b.parcels[out.Sink].add(ctx, source{i, unit.Topic, unit.Partition}, out.Row, oldImage(unit.Rows[:k], out)); err != nil {
+			unit.Rejection, err = b.parcels[out.Sink].add(ctx, source{i, unit.Topic, unit.Partition}, out.Row, oldImage(unit.Rows[:k], out))
+			if err != nil {
 				return err
 			} else if unit.Rejection != nil {
 				unit.RejectedBy = b.job.Sinks[out.Sink].Plugin()

@@ -75,7 +75,8 @@ func (p *producer) verify(ctx context.Context) error {
 		return p.admin.Ping(ctx)
 	}
 	topic, err := p.describe(ctx, p.FixedTopic, time.Now())
-	if wanted := max(int(p.Partition), len(p.Markers)); errors.Is(err, errNoTopic) {
+	wanted := max(int(p.Partition), len(p.Markers))
+	if errors.Is(err, errNoTopic) {
 		return outage.Permanent(err)
 	} else if err == nil && wanted >= topic.partitions {
 		return outage.Permanent(fmt.Errorf("the Kafka sink needs partition %d, and topic %s has only %d", wanted, p.FixedTopic, topic.partitions))
@@ -106,7 +107,8 @@ func (p *producer) describe(ctx context.Context, name string, since time.Time) (
 	case err != nil && !missing:
 		return facts, fmt.Errorf("the Kafka sink's topic %s: %w", name, err)
 	case !missing:
-		facts.partitions, facts.limit = partitions, min(limit, p.MaxMessageBytes)
+		facts.partitions = partitions
+		facts.limit = min(limit, p.MaxMessageBytes)
 		batchLimit := int32(max(facts.limit, kafka.SmallestBatch))
 		if old, known := p.batchLimits.Swap(name, batchLimit); known && old != batchLimit {
 			p.clients.renew()
@@ -138,7 +140,8 @@ func (p *producer) produce(ctx context.Context, records []*kgo.Record) error {
 	defer cancel()
 	results, err := p.clients.produce(ctx, records)
 	for _, result := range results {
-		if topic := result.Record.Topic; result.Err != nil {
+		topic := result.Record.Topic
+		if result.Err != nil {
 			// The topic may have changed, or been made again.
 			p.mu.Lock()
 			delete(p.topics, topic)

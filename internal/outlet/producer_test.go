@@ -129,7 +129,8 @@ func TestATopicThatWasJustMadeTakesTheNextBatch(t *testing.T) {
 	t.Parallel()
 	address := testenv.Kafka(t)
 	client, existing := newTopic(t, address, "900000")
-	admin, name := kadm.NewClient(client), existing+"_later"
+	admin := kadm.NewClient(client)
+	name := existing + "_later"
 	bag := producerOf(t, address, "").newParcel().(*mailbag)
 	put := func() *row.Rejection {
 		rejection, err := bag.put(t.Context(), source{}, &kgo.Record{Topic: name, Value: []byte("A")})
@@ -158,13 +159,15 @@ func TestOnlyARefusalToDescribeATopicMeansTheDefaultLimit(t *testing.T) {
 	cluster, err := kfake.NewCluster(kfake.NumBrokers(1))
 	must(t, err)
 	t.Cleanup(cluster.Close)
-	address, large := cluster.ListenAddrs()[0], strings.Repeat("x", 2<<20)
+	address := cluster.ListenAddrs()[0]
+	large := strings.Repeat("x", 2<<20)
 	_, wide := newTopic(t, address, "8000000")
 	answer := func(refusal *kerr.Error) *kfake.FaultHandle {
 		return cluster.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.DescribeConfigs}, Err: refusal, Count: -1})
 	}
 
-	p, fault := producerOf(t, address, wide), answer(kerr.RequestTimedOut)
+	p := producerOf(t, address, wide)
+	fault := answer(kerr.RequestTimedOut)
 	if rejection, err := sendOne(t.Context(), p, large); rejection != nil || !errors.Is(err, kerr.RequestTimedOut) {
 		t.Errorf("while the broker fails: %v, %v", rejection, err)
 	}

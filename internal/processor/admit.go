@@ -32,13 +32,15 @@ func (t *transaction) admit(ctx context.Context, tx *sqldb.Tx) error {
 		return fmt.Errorf("count pending letters: %w", err)
 	} else if capped < length {
 		why := (&budget.CapError{Cap: t.policy.MaxPendingLetters}).Error()
-		length, stop = capped, &pauseError{reason: t.stopsBefore(capped, why), notice: t.notice(capped, why, nil)}
+		length = capped
+		stop = &pauseError{reason: t.stopsBefore(capped, why), notice: t.notice(capped, why, nil)}
 	}
 	grant, refusal, err := t.m.gate.Admit(ctx, t.request(length))
 	if err != nil {
 		return err
 	}
-	if t.grant = grant; refusal != nil {
+	t.grant = grant
+	if refusal != nil {
 		length, stop = t.refused(refusal)
 	}
 	if stop != nil {
@@ -106,7 +108,8 @@ func (t *transaction) refused(refusal *budget.Refusal) (int, error) {
 			rows--
 		}
 	}
-	reason, notice := t.stopsBefore(i, refusal.String()), t.notice(i, refusal.String(), refusal)
+	reason := t.stopsBefore(i, refusal.String())
+	notice := t.notice(i, refusal.String(), refusal)
 	if refusal.Action == job.Pause {
 		return i, &pauseError{reason: reason, notice: notice}
 	}
@@ -122,7 +125,9 @@ func (t *transaction) cut(length int, stop error) {
 	if t.isRouted(length) {
 		t.stoppedBy = []dlq.Failure{t.failure(length)}
 	}
-	t.entries, t.units, t.stop = t.entries[:length], t.units[:length], stop
+	t.entries = t.entries[:length]
+	t.units = t.units[:length]
+	t.stop = stop
 }
 
 // recordStop tells the other members of a halt or a pause.

@@ -79,7 +79,9 @@ func (b *batch) dropSettled() {
 	kept := b.entries[:0]
 	for _, e := range b.entries {
 		if e.partition != current {
-			current, next, ours = e.partition, e.partition.progress().Next, slices.Contains(b.partitions, e.partition)
+			current = e.partition
+			next = e.partition.progress().Next
+			ours = slices.Contains(b.partitions, e.partition)
 		}
 		if !ours || !next.Before(e.after) {
 			continue

@@ -32,7 +32,8 @@ func (m *Member) claim(ctx context.Context, partitions []*partition) error {
 				return err
 			}
 		}
-		if claimed, err = m.positions.Claim(ctx, tx, m.id, ids); err != nil {
+		claimed, err = m.positions.Claim(ctx, tx, m.id, ids)
+		if err != nil {
 			return err
 		}
 		if err := m.confirmSession(ctx, tx); err != nil {

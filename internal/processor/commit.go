@@ -56,7 +56,8 @@ func (l *lane) commit(ctx context.Context, b *batch, next <-chan *batch) error {
 			return ctx.Err()
 		}
 		defer l.endTurn()
-		if b.dropSettled(); inDoubt != nil && len(b.entries) > 0 {
+		b.dropSettled()
+		if inDoubt != nil && len(b.entries) > 0 {
 			if err := l.m.reclaim(ctx, b.partitions); err != nil {
 				return err
 			}
@@ -80,7 +81,8 @@ func (l *lane) commit(ctx context.Context, b *batch, next <-chan *batch) error {
 		}
 		err := l.land(ctx, t)
 		if err == nil {
-			b.entries, stop = b.entries[len(t.entries):], t.stop
+			b.entries = b.entries[len(t.entries):]
+			stop = t.stop
 		}
 		if errors.Is(err, sink.ErrNoWitness) {
 			b.takeWaiting(next, l.limit)
@@ -106,7 +108,8 @@ func (l *lane) land(ctx context.Context, t *transaction) error {
 		defer l.reader.EndBatch()
 	}
 	err := l.run(ctx, t)
-	if l.adjustLimit(len(t.entries), time.Since(began)); err != nil {
+	l.adjustLimit(len(t.entries), time.Since(began))
+	if err != nil {
 		return err
 	}
 	l.m.metrics.CountCommit(time.Since(began))
@@ -241,7 +244,8 @@ func (l *lane) transact(ctx context.Context, tx, sinkTx *sqldb.Tx, t *transactio
 	step.Reached(step.BudgetReserved)
 
 	t.tally()
-	if t.tickets, err = m.letters.Store(ctx, tx, t.routed); err != nil {
+	t.tickets, err = m.letters.Store(ctx, tx, t.routed)
+	if err != nil {
 		return err
 	}
 	if err := l.guard.Note(ctx, txs, t.routed); err != nil {

@@ -43,23 +43,27 @@ func (l *lane) decode(ctx context.Context, batches chan<- *batch) {
 		for !d.isFull(b) && ctx.Err() == nil {
 			if len(next.records) == 0 {
 				var found bool
-				if next, found = l.dequeue(decodeStride); !found {
+				next, found = l.dequeue(decodeStride)
+				if !found {
 					break
 				}
 			}
 			next.records = d.add(ctx, b, next)
 		}
-		if d.settle(ctx, b); ctx.Err() != nil {
+		d.settle(ctx, b)
+		if ctx.Err() != nil {
 			return // a transform may have failed only because of that
 		}
 		d.reader.DrainMeters(l.m.metrics.CountTransform)
-		send, arrived := batches, l.arrived
+		send := batches
+		arrived := l.arrived
 		if len(b.entries) == 0 {
 			send = nil
 		} else if d.isFull(b) {
 			arrived = nil
 		}
-		entries, rows := min(len(b.entries), batchRows), min(len(b.rows), batchRows) // once sent, b is the writer's
+		entries := min(len(b.entries), batchRows)
+		rows := min(len(b.rows), batchRows) // once sent, b is the writer's
 		select {
 		case send <- b:
 			b = &batch{entries: make([]entry, 0, entries), rows: make([]chain.Output, 0, rows)}
@@ -158,8 +162,10 @@ func (d *decoder) changeOf(source *intake.Source) *change {
 }
 
 func (d *decoder) transform(ctx context.Context, b *batch, e *entry, source intake.Source) {
-	if e.Outcome, b.rows = d.reader.Transform(ctx, source, b.rows); e.IsWaiting() {
-		e.source, b.waiting = new(source), b.waiting+max(d.reader.Waited, 1)
+	e.Outcome, b.rows = d.reader.Transform(ctx, source, b.rows)
+	if e.IsWaiting() {
+		e.source = new(source)
+		b.waiting = b.waiting + max(d.reader.Waited, 1)
 	}
 	for k := range e.Rows {
 		b.bytes += valueBytes * len(e.Rows[k].Values)
@@ -184,7 +190,8 @@ func (d *decoder) settle(ctx context.Context, b *batch) {
 			b.waiting = 0
 			for i := range b.entries {
 				if e := &b.entries[i]; e.IsWaiting() && ctx.Err() == nil {
-					if d.transform(ctx, b, e, *e.source); ctx.Err() != nil {
+					d.transform(ctx, b, e, *e.source)
+					if ctx.Err() != nil {
 						e.Failure = chain.Waiting // it may have failed only because of that
 					}
 				}
@@ -192,7 +199,8 @@ func (d *decoder) settle(ctx context.Context, b *batch) {
 			return b.waiting > 0
 		})
 	})
-	if d.failed = err != nil; d.failed {
+	d.failed = err != nil
+	if d.failed {
 		d.m.fail(err)
 	}
 }
@@ -207,7 +215,8 @@ func (d *decoder) read(ctx context.Context, feed int, record *kgo.Record) []form
 		sources, err = d.reader.Decode(ctx, feed, record)
 		return err
 	})
-	if d.failed = err != nil; d.failed {
+	d.failed = err != nil
+	if d.failed {
 		d.m.fail(err)
 		return nil
 	}

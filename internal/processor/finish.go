@@ -63,7 +63,8 @@ func (m *Member) markOwnEnds(ctx context.Context) (bool, error) {
 	done := m.joined && len(m.unclaimed) == 0 || len(m.ends) == 0
 	m.mu.Unlock()
 	// Read before the holds, which the last totals' letters may add to.
-	partitions, open := m.ownedPartitions(), map[*partition]bool{}
+	partitions := m.ownedPartitions()
+	open := map[*partition]bool{}
 	for _, p := range partitions {
 		open[p] = len(m.folders) > 0 && !p.windowsClosed.Load()
 	}

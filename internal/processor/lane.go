@@ -76,7 +76,8 @@ func (l *lane) enqueue(p *partition, records []*kgo.Record, next int64) {
 	l.mu.Lock()
 	if next > p.fetched.Load() {
 		p.fetched.Store(next)
-		l.queue, l.bytes = append(l.queue, chunk{partition: p, records: records, next: next}), l.bytes+size
+		l.queue = append(l.queue, chunk{partition: p, records: records, next: next})
+		l.bytes = l.bytes + size
 	}
 	l.mu.Unlock()
 	l.arrived.raise()
@@ -92,11 +93,13 @@ func (l *lane) dequeue(limit int) (chunk, bool) {
 	taken := l.queue[0]
 	if len(taken.records) > limit {
 		l.queue[0].records = taken.records[limit:]
-		taken.records, taken.next = taken.records[:limit], taken.records[limit-1].Offset+1
+		taken.next = taken.records[limit-1].Offset + 1
+		taken.records = taken.records[:limit]
 	} else {
 		l.queue = slices.Delete(l.queue, 0, 1)
 	}
-	if l.bytes -= sizeOf(taken.records); l.bytes < laneBytes {
+	l.bytes -= sizeOf(taken.records)
+	if l.bytes < laneBytes {
 		l.drained.raise()
 	}
 	if len(l.paused) > 0 && l.bytes < laneBytes/2 {
@@ -111,7 +114,8 @@ func (l *lane) throttle(ctx context.Context) {
 	var timeout <-chan time.Time
 	for {
 		l.mu.Lock()
-		full, paused := l.bytes >= laneBytes, len(l.paused) > 0
+		full := l.bytes >= laneBytes
+		paused := len(l.paused) > 0
 		l.mu.Unlock()
 		if !full {
 			return
@@ -146,7 +150,8 @@ func (l *lane) pause() {
 		if p.lane != l {
 			continue
 		}
-		if ids = append(ids, p.id); !slices.Contains(l.paused, p.id) {
+		ids = append(ids, p.id)
+		if !slices.Contains(l.paused, p.id) {
 			l.paused = append(l.paused, p.id)
 		}
 	}

@@ -17,7 +17,9 @@ func (f *fates) add(fate metrics.Fate) {
 		if f.counts == nil {
 			f.counts = map[metrics.Fate]*int64{}
 		}
-		if f.last, f.count = fate, f.counts[fate]; f.count == nil {
+		f.last = fate
+		f.count = f.counts[fate]
+		if f.count == nil {
 			f.count = new(int64)
 			f.counts[fate] = f.count
 		}
@@ -35,7 +37,8 @@ func (f *fates) addTo(m *metrics.Member) {
 func (t *transaction) fate(i int, one offsets.Ledger) metrics.Fate {
 	fate := metrics.Fate{Outcome: metrics.Written, Stage: t.entries[i].Reached, Table: t.entries[i].Table}
 	if one.Rejected > 0 {
-		fate.Outcome, fate.Code = metrics.Rejected, t.rejection(i).Code
+		fate.Outcome = metrics.Rejected
+		fate.Code = t.rejection(i).Code
 	} else if one.Filtered > 0 {
 		fate.Outcome = metrics.Filtered
 	}

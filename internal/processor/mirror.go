@@ -88,7 +88,8 @@ func (l *lane) markStamped(ctx context.Context) error {
 	var positions []offsets.Position
 	for _, p := range l.m.ownedPartitions() {
 		if state := p.progress(); p.lane == l && !state.Stamped && p.mirrored.Load() >= 0 {
-			partitions, positions = append(partitions, p), append(positions, state.Position)
+			partitions = append(partitions, p)
+			positions = append(positions, state.Position)
 		}
 	}
 	if err := l.m.positions.MarkStamped(ctx, l.m.db, positions); err != nil {

@@ -32,7 +32,8 @@ func (m *Member) monitor(ctx context.Context) error {
 				if err := m.report(ctx); err != nil {
 					return err
 				}
-				reported, reportedAt = now, time.Now()
+				reported = now
+				reportedAt = time.Now()
 			}
 			if err := m.followState(ctx); err != nil {
 				return err
@@ -133,7 +134,8 @@ func (m *Member) stampIdleLanes(ctx context.Context) error {
 		select {
 		case l.turn <- struct{}{}:
 			err := l.markStamped(ctx)
-			if l.endTurn(); err != nil {
+			l.endTurn()
+			if err != nil {
 				return err
 			}
 		default:

@@ -37,7 +37,8 @@ func (m *Member) refuseOtherRedis(ctx context.Context) error {
 			if other.Silence > 2*books.Heartbeat || !other.SharesBudget || !m.presence.Lacks(ctx, other.ID) {
 				continue
 			}
-			heartbeats[other.ID], inDoubt = slices.Compact(append(heartbeats[other.ID], other.SeenAt)), true
+			heartbeats[other.ID] = slices.Compact(append(heartbeats[other.ID], other.SeenAt))
+			inDoubt = true
 			if len(heartbeats[other.ID]) > missedHeartbeats {
 				return outage.Permanent(fmt.Errorf("member %s is running and uses another Redis, or cannot reach this one, so %w: "+
 					"several must have one Redis in env.budget.redis_url; stop them all to change it", other.ID, ErrSecondMember))

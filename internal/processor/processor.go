@@ -235,7 +235,8 @@ func (m *Member) runOutOfPatience(work context.Context) {
 		if !sleep(work, tick) {
 			return
 		}
-		if stalled += tick; m.watch.Reason() == "" {
+		stalled += tick
+		if m.watch.Reason() == "" {
 			stalled = 0
 		}
 	}

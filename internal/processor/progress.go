@@ -70,7 +70,8 @@ func (j *journal) toward(ends map[job.Partition]int64) (done, total int64) {
 	defer j.mu.Unlock()
 	for partition, began := range j.began {
 		end := max(ends[partition], began)
-		done, total = done+min(j.reached[partition], end)-began, total+end-began
+		done = done + min(j.reached[partition], end) - began
+		total = total + end - began
 	}
 	return done, total
 }

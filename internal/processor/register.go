@@ -147,7 +147,8 @@ func (m *Member) refuseSecondMember(ctx context.Context) error {
 			if seenAt, known := firstSeen[other.ID]; known && other.SeenAt != seenAt {
 				return m.secondMemberError("member " + other.ID + " is running")
 			}
-			firstSeen[other.ID], inDoubt = other.SeenAt, true
+			firstSeen[other.ID] = other.SeenAt
+			inDoubt = true
 		}
 		if !inDoubt {
 			return nil

@@ -29,13 +29,16 @@ func (m *Member) start(ctx context.Context) (err error) {
 	if err := m.connect(); err != nil {
 		return err
 	}
-	if m.sink, err = sink.New(m.job, m.sinkDB.Dialect(), m.log); err != nil {
+	m.sink, err = sink.New(m.job, m.sinkDB.Dialect(), m.log)
+	if err != nil {
 		return err
 	}
-	if m.outlets, err = outlet.Open(m.job, os.Stdout); err != nil {
+	m.outlets, err = outlet.Open(m.job, os.Stdout)
+	if err != nil {
 		return err
 	}
-	if m.admin, err = kafka.NewAdmin(m.job.Source); err != nil {
+	m.admin, err = kafka.NewAdmin(m.job.Source)
+	if err != nil {
 		return fmt.Errorf("kafka.config: %w", err)
 	}
 	err = m.runPhases(ctx, []phase{
@@ -88,20 +91,24 @@ func (m *Member) sharesBudget() bool {
 
 // connect makes pools, which connect when they are first used.
 func (m *Member) connect() (err error) {
-	database, connections := m.job.Database, m.job.Parallelism
+	database := m.job.Database
+	connections := m.job.Parallelism
 	if limits := budget.LimitsOf(m.job); limits.HasAlerts() {
 		connections++ // so that judging them, and seeking their causes, holds up no lane
 	}
 	if m.job.AllOrNothing {
 		// MySQL's driver hangs up when a bulk load fails, which would end the run.
-		database.NoLocalInfile, connections = true, 2
+		database.NoLocalInfile = true
+		connections = 2
 	}
 	if m.job.HasSQL() {
-		if m.sinkDB, err = sink.Connect(database, connections, sink.Creates(m.job)); err != nil {
+		m.sinkDB, err = sink.Connect(database, connections, sink.Creates(m.job))
+		if err != nil {
 			return err
 		}
 	}
-	if m.db = m.sinkDB; m.job.BooksApart {
+	m.db = m.sinkDB
+	if m.job.BooksApart {
 		m.db, err = sink.Connect(m.job.Bookkeeping, connections, true)
 	}
 	m.sinkDB = cmp.Or(m.sinkDB, m.db)
@@ -213,11 +220,13 @@ func (m *Member) findPositions(ctx context.Context) error {
 	byTime := map[time.Time]map[job.Partition]int64{}
 	for partition, log := range survey.Logs {
 		end := m.job.Source.StartOf(partition.Topic).End
-		if m.ends[partition] = log.End; end.IsZero() {
+		m.ends[partition] = log.End
+		if end.IsZero() {
 			continue
 		}
 		if byTime[end] == nil {
-			if byTime[end], err = survey.Logs.After(ctx, m.admin, end); err != nil {
+			byTime[end], err = survey.Logs.After(ctx, m.admin, end)
+			if err != nil {
 				return err
 			}
 		}

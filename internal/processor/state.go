@@ -64,7 +64,8 @@ func (w *weaver) pass(ctx context.Context) (waiting bool) {
 			e.Outcome, rows = w.reader.Transform(ctx, *e.source, rows)
 			w.traces[i] = memory.TakeTrace()
 		}
-		if waiting = waiting || e.IsWaiting(); e.Failure == nil && !w.traceless[i] {
+		waiting = waiting || e.IsWaiting()
+		if e.Failure == nil && !w.traceless[i] {
 			memory.Keep(w.traces[i])
 		}
 	}
@@ -83,7 +84,8 @@ func (w *weaver) fetch(ctx context.Context) error {
 func (w *weaver) weave(ctx context.Context, tx *sqldb.Tx) (changed int, err error) {
 	for again := true; again; {
 		waiting := w.pass(ctx)
-		if again, err = w.reader.Recall(ctx, w.m.state.Loader(tx)); err != nil {
+		again, err = w.reader.Recall(ctx, w.m.state.Loader(tx))
+		if err != nil {
 			return 0, err
 		} else if waiting && !again {
 			return 0, errFetch
@@ -140,7 +142,8 @@ func (w *weaver) checkGuess(ctx context.Context, tx *sqldb.Tx) error {
 	borneOut := true
 	for i := range w.units {
 		rejected := w.units[i].Rejection != nil
-		borneOut, w.traceless[i] = borneOut && w.traceless[i] == rejected, rejected
+		borneOut = borneOut && w.traceless[i] == rejected
+		w.traceless[i] = rejected
 	}
 	if borneOut {
 		return nil
@@ -149,8 +152,11 @@ func (w *weaver) checkGuess(ctx context.Context, tx *sqldb.Tx) error {
 	if err != nil || changed == len(w.units) {
 		return err
 	}
-	if w.guesses++; w.guesses >= maxGuesses {
-		w.entries, w.units, w.stop = w.entries[:changed], w.units[:changed], nil
+	w.guesses++
+	if w.guesses >= maxGuesses {
+		w.entries = w.entries[:changed]
+		w.units = w.units[:changed]
+		w.stop = nil
 	}
 	return errGuess
 }

@@ -84,7 +84,8 @@ func (m *Member) renewStaleAssignment(ctx context.Context) error {
 }
 
 func (m *Member) checkLog(ctx context.Context, p *partition, log offsets.Log, idle bool) error {
-	state, fetched := p.progress(), p.fetched.Load()
+	state := p.progress()
+	fetched := p.fetched.Load()
 	if !offsets.SameTopic(log.TopicID, state.TopicID) {
 		return offsets.OutsideChange(offsets.Recreated(state.Position))
 	}

@@ -51,7 +51,8 @@ func newTransaction(m *Member, entries []entry) *transaction {
 			t.units[i].HidesCascades = e.change != nil && e.change.hidesCascades
 		}
 		if (i == 0 || e.partition != entries[i-1].partition) && !slices.Contains(t.partitions, e.partition) {
-			t.partitions, t.before = append(t.partitions, e.partition), append(t.before, e.partition.progress())
+			t.partitions = append(t.partitions, e.partition)
+			t.before = append(t.before, e.partition.progress())
 		}
 	}
 	return t
@@ -79,7 +80,8 @@ func (t *transaction) refreshCounts(ctx context.Context, tx *sqldb.Tx) error {
 		return fmt.Errorf("read budget counts: %w", err)
 	}
 	for i := range t.before {
-		t.before[i].counts, t.before[i].countsFor = counts[t.before[i].Partition], t.policy.Generation
+		t.before[i].counts = counts[t.before[i].Partition]
+		t.before[i].countsFor = t.policy.Generation
 	}
 	return nil
 }
@@ -108,7 +110,8 @@ func (t *transaction) failure(i int) dlq.Failure {
 		Table: e.Table, Rejection: t.rejection(i),
 	}
 	if e.Failure != nil {
-		failure.Plugin, failure.Stack = e.Failure.Plugin, e.Failure.Stack
+		failure.Plugin = e.Failure.Plugin
+		failure.Stack = e.Failure.Stack
 	}
 	return failure
 }
@@ -130,7 +133,8 @@ func (t *transaction) describe(i int) string {
 
 // tally puts every source row under exactly one of written, filtered and rejected.
 func (t *transaction) tally() {
-	t.after, t.ledger = slices.Clone(t.before), offsets.Ledger{}
+	t.after = slices.Clone(t.before)
+	t.ledger = offsets.Ledger{}
 	t.routed = nil
 	t.fates = fates{}
 	t.each(len(t.entries), func(i int, e *entry, place int) {
@@ -143,7 +147,8 @@ func (t *transaction) tally() {
 		one := offsets.Ledger{Consumed: 1}
 		switch {
 		case t.isRouted(i):
-			one.Rejected, t.routed = 1, append(t.routed, t.failure(i))
+			one.Rejected = 1
+			t.routed = append(t.routed, t.failure(i))
 		case t.isRejected(i):
 			one.Rejected = 1
 		case t.rejection(i) != nil:
@@ -167,7 +172,8 @@ func (t *transaction) tally() {
 func (t *transaction) written() []dlq.Written {
 	written := make([]dlq.Written, 0, t.ledger.Written)
 	for i := range t.entries {
-		e, unit := &t.entries[i], &t.units[i]
+		e := &t.entries[i]
+		unit := &t.units[i]
 		if len(unit.Rows) > 0 && unit.Rejection == nil {
 			written = append(written, dlq.Written{Record: e.record, Index: e.index, Unit: unit})
 		}
@@ -186,7 +192,8 @@ func (t *transaction) advance() {
 	m := t.m
 	for i, p := range t.partitions {
 		p.update(func(state *progress) {
-			t.after[i].Stamped, t.after[i].AtEnd = state.Stamped, false
+			t.after[i].Stamped = state.Stamped
+			t.after[i].AtEnd = false
 			*state = t.after[i]
 			state.counts = t.grant.AddTo(i, state.counts)
 		})

@@ -30,7 +30,8 @@ type wholeRun struct {
 }
 
 func (l *lane) writeWhole(intake, work context.Context, batches <-chan *batch) error {
-	m, w := l.m, &wholeRun{lane: l}
+	m := l.m
+	w := &wholeRun{lane: l}
 	for len(w.partitions) < len(m.ends) {
 		if !sleep(intake, 20*time.Millisecond) {
 			return nil
@@ -120,15 +121,20 @@ func (w *wholeRun) remember(failures []dlq.Failure) {
 	for _, failure := range failures {
 		// A record would keep its whole fetch in memory.
 		own := *failure.Record
-		own.Key, own.Value, own.Headers = bytes.Clone(own.Key), bytes.Clone(own.Value), slices.Clone(own.Headers)
+		own.Key = bytes.Clone(own.Key)
+		own.Value = bytes.Clone(own.Value)
+		own.Headers = slices.Clone(own.Headers)
 		for i := range own.Headers {
 			own.Headers[i].Value = bytes.Clone(own.Headers[i].Value)
 		}
-		failure.Record, failure.Unit = &own, nil
-		w.culprits, w.culpritBytes = append(w.culprits, failure), w.culpritBytes+recordSize(&own)
+		failure.Record = &own
+		failure.Unit = nil
+		w.culprits = append(w.culprits, failure)
+		w.culpritBytes = w.culpritBytes + recordSize(&own)
 		for len(w.culprits) > maxCulprits || w.culpritBytes > maxCulpritBytes && len(w.culprits) > 1 {
 			w.culpritBytes -= recordSize(w.culprits[0].Record)
-			w.culprits[0], w.culprits = dlq.Failure{}, w.culprits[1:]
+			w.culprits[0] = dlq.Failure{}
+			w.culprits = w.culprits[1:]
 		}
 	}
 }
@@ -136,7 +142,8 @@ func (w *wholeRun) remember(failures []dlq.Failure) {
 func (w *wholeRun) report(ctx context.Context, halt *HaltError) error {
 	var tickets []dlq.Ticket
 	err := w.m.db.InTx(ctx, func(tx *sqldb.Tx) (err error) {
-		if tickets, err = w.m.letters.StoreRolledBack(ctx, tx, w.culprits); err != nil {
+		tickets, err = w.m.letters.StoreRolledBack(ctx, tx, w.culprits)
+		if err != nil {
 			return err
 		}
 		return w.m.halt(ctx, tx, halt)

@@ -56,7 +56,8 @@ func (l *lane) partitions() []*partition {
 // closeSome does the next thing that windows need, and sets more unless there was none.
 func (l *lane) closeSome(ctx context.Context, more *bool) (*transaction, error) {
 	partitions := l.partitions()
-	if *more = false; len(partitions) == 0 {
+	*more = false
+	if len(partitions) == 0 {
 		return nil, nil
 	}
 	marks, err := l.m.state.Watermarks(ctx, l.m.db)
@@ -69,10 +70,12 @@ func (l *lane) closeSome(ctx context.Context, more *bool) (*transaction, error) 
 			continue
 		}
 		p := partitions[place]
-		if *more = mark.Earliest <= mark.At; *more {
+		*more = mark.Earliest <= mark.At
+		if *more {
 			return l.writeTotals(ctx, p, mark)
 		}
-		if *more, err = l.isOver(ctx, p, mark); err != nil {
+		*more, err = l.isOver(ctx, p, mark)
+		if err != nil {
 			return nil, err
 		} else if *more {
 			return nil, l.m.db.InTx(ctx, func(tx *sqldb.Tx) error {
@@ -113,7 +116,8 @@ func (l *lane) writeTotals(ctx context.Context, p *partition, mark state.Waterma
 	if err != nil || len(windows) == 0 {
 		return nil, err
 	}
-	position, entries := p.progress(), make([]entry, len(windows))
+	position := p.progress()
+	entries := make([]entry, len(windows))
 	for i, window := range windows {
 		total, err := l.reader.TotalOf(mark.StateKey, window.Content, position.Next.Offset)
 		if err != nil {

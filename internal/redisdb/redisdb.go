@@ -66,10 +66,17 @@ var silence = sync.OnceFunc(logging.Disable)
 func (s *Settings) Connect(connections int, onConnect func()) redis.UniversalClient {
 	silence()
 	o := s.Options
-	o.PoolSize, o.PipelinePoolSize, o.MinIdleConns, o.MaxRetries, o.DialerRetries = connections, -1, 0, 1, 1
-	o.DialTimeout, o.ReadTimeout, o.ContextTimeoutEnabled = cmp.Or(o.DialTimeout, Timeout), cmp.Or(o.ReadTimeout, Timeout), true
+	o.PoolSize = connections
+	o.PipelinePoolSize = -1
+	o.MinIdleConns = 0
+	o.MaxRetries = 1
+	o.DialerRetries = 1
+	o.DialTimeout = cmp.Or(o.DialTimeout, Timeout)
+	o.ReadTimeout = cmp.Or(o.ReadTimeout, Timeout)
+	o.ContextTimeoutEnabled = true
 	// These two would send commands that a user with the least rights may not.
-	o.DisableIdentity, o.MaintNotificationsConfig = true, &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
+	o.DisableIdentity = true
+	o.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
 	if o.TLSConfig != nil {
 		o.Dialer = dialTLS(o.TLSConfig, o.DialTimeout)
 	}
@@ -91,12 +98,14 @@ func (s *Settings) Connect(connections int, onConnect func()) redis.UniversalCli
 	}
 	if s.Mode == Sentinel {
 		failover := many.Failover()
-		failover.PipelinePoolSize, failover.MaxRetries = -1, o.MaxRetries
+		failover.PipelinePoolSize = -1
+		failover.MaxRetries = o.MaxRetries
 		return redis.NewFailoverClient(failover)
 	}
 	cluster := many.Cluster()
 	// A node that is gone redirects nobody, so only a fresh map of the slots finds its successor.
-	cluster.PipelinePoolSize, cluster.ClusterStateReloadInterval = -1, time.Second
+	cluster.PipelinePoolSize = -1
+	cluster.ClusterStateReloadInterval = time.Second
 	return redis.NewClusterClient(cluster)
 }
 

@@ -52,14 +52,16 @@ func (d *decoder) decode(ctx context.Context, record *kgo.Record) (*entry, error
 		id, body, framed := registry.CutHeader(string(record.Value))
 		var registered *avro.Schema
 		if framed {
-			if registered, err = d.schema(ctx, id); err != nil {
+			registered, err = d.schema(ctx, id)
+			if err != nil {
 				return nil, err
 			}
 		}
 		if registered != nil {
 			schemas = []*avro.Schema{registered}
 		}
-		if e.letter, problem = d.parseAvro(schemas, body); problem != nil && framed && registered == nil {
+		e.letter, problem = d.parseAvro(schemas, body)
+		if problem != nil && framed && registered == nil {
 			e.leave(UnknownSchema, "schema %d", id)
 			return e, nil
 		}
@@ -88,7 +90,8 @@ func (d *decoder) schema(ctx context.Context, id uint32) (*avro.Schema, error) {
 	if err != nil && !errors.Is(err, registry.ErrUnknownID) {
 		return nil, err
 	}
-	if d.schemas[id] = nil; err == nil && registered.Type == registry.Avro {
+	d.schemas[id] = nil
+	if err == nil && registered.Type == registry.Avro {
 		var references []string
 		for _, reference := range registered.References {
 			references = append(references, reference.Text)

@@ -108,7 +108,8 @@ func (j *judge) fetchMissing(ctx context.Context, batch []*entry) error {
 	var places []kafka.Place
 	for _, e := range batch {
 		if e.fate == undecided && e.letter.message == nil {
-			lacking, places = append(lacking, e), append(places, e.letter.source)
+			lacking = append(lacking, e)
+			places = append(places, e.letter.source)
 		}
 	}
 	if len(lacking) == 0 {

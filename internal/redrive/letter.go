@@ -151,7 +151,8 @@ func parseConnect(record *kgo.Record) (*letter, error) {
 		case !isConnects:
 			l.message.headers = append(l.message.headers, h)
 		case name == "topic":
-			l.source.Topic, l.table = string(h.Value), string(h.Value)
+			l.source.Topic = string(h.Value)
+			l.table = string(h.Value)
 		case name == "partition":
 			partition = string(h.Value)
 		case name == "offset":
@@ -167,6 +168,7 @@ func parseConnect(record *kgo.Record) (*letter, error) {
 	if !job.IsTopicName(l.source.Topic) || badPartition != nil || badOffset != nil {
 		return nil, errors.New("its " + connectPrefix + "topic, partition or offset header is missing or impossible")
 	}
-	l.source.Partition, l.source.Offset = int32(number), position
+	l.source.Partition = int32(number)
+	l.source.Offset = position
 	return l, nil
 }

@@ -81,12 +81,14 @@ func (t *tracker) note(e *entry) {
 	} else if isHeld {
 		t.held = append(t.held, span{e.offset, e.offset + 1})
 	}
-	t.holding, t.run.End = isHeld, e.offset+1
+	t.holding = isHeld
+	t.run.End = e.offset + 1
 }
 
 // memory returns what the next run is to know.
 func (t *tracker) memory() memory {
-	m, run := memory{first: t.first, held: slices.Clone(t.held)}, t.run
+	m := memory{first: t.first, held: slices.Clone(t.held)}
+	run := t.run
 	if m.first < 0 {
 		m.first = t.run.End
 	}
@@ -118,7 +120,8 @@ type stored struct {
 // gone, and never that they have not.
 func (m memory) metadata(topicID string) (metadata string, exact bool) {
 	for exact = true; ; exact = false {
-		s, last := stored{TopicID: topicID, Sweeps: m.sweeps}, m.first
+		s := stored{TopicID: topicID, Sweeps: m.sweeps}
+		last := m.first
 		for _, held := range m.held {
 			s.Held = binary.AppendVarint(binary.AppendVarint(s.Held, held.from-last), held.to-held.from)
 			last = held.to
@@ -167,7 +170,8 @@ func recall(offset int64, metadata, topicID string) memory {
 	m := memory{first: offset, sweeps: s.Sweeps}
 	next := func() int64 {
 		distance, size := binary.Varint(s.Held)
-		s.Held, offset = s.Held[max(size, min(len(s.Held), 1)):], offset+distance
+		s.Held = s.Held[max(size, min(len(s.Held), 1)):]
+		offset = offset + distance
 		return offset
 	}
 	for len(s.Held) > 0 {

@@ -23,7 +23,8 @@ func (p *partitionModel) run(filter Filter, force bool, stop int, fails func(off
 	tracker := newTracker(before, filter, force)
 	for offset := before.first; offset < int64(stop); offset++ {
 		e := &entry{offset: offset, letter: &p.letters[offset]}
-		if j.screen(e); e.fate == undecided && fails(offset) {
+		j.screen(e)
+		if e.fate == undecided && fails(offset) {
 			e.leave(NoDestination, "missing")
 		} else if e.fate == undecided {
 			e.fate = sent
@@ -33,7 +34,9 @@ func (p *partitionModel) run(filter Filter, force bool, stop int, fails func(off
 	}
 	after := tracker.memory()
 	metadata, exact := after.metadata("id")
-	p.offset, p.metadata, p.inexact = after.first, metadata, p.inexact || !exact
+	p.offset = after.first
+	p.metadata = metadata
+	p.inexact = p.inexact || !exact
 }
 
 func newPartitionModel(size int, fill func(offset int, l *letter)) *partitionModel {
@@ -51,7 +54,10 @@ func TestAnyRunsSendEachLetterOnceInTheEnd(t *testing.T) {
 	code := rapid.SampledFrom([]string{"A", "B", "C"})
 	rapid.Check(t, func(t *rapid.T) {
 		size := rapid.IntRange(0, 30).Draw(t, "size")
-		p := newPartitionModel(size, func(_ int, l *letter) { l.code, l.rows = code.Draw(t, "code"), rapid.IntRange(1, 2).Draw(t, "rows") })
+		p := newPartitionModel(size, func(_ int, l *letter) {
+			l.code = code.Draw(t, "code")
+			l.rows = rapid.IntRange(1, 2).Draw(t, "rows")
+		})
 		for range rapid.IntRange(0, 8).Draw(t, "runs") {
 			p.run(Filter{Codes: rapid.SliceOfN(code, 0, 2).Draw(t, "codes")}, rapid.Bool().Draw(t, "force"), rapid.IntRange(0, size).Draw(t, "stop"),
 				func(int64) bool { return rapid.Bool().Draw(t, "fails") })
@@ -81,7 +87,8 @@ func TestTooMuchToRememberRepeatsLettersAndLosesNone(t *testing.T) {
 		},
 	} {
 		p := newPartitionModel(size, func(int, *letter) {})
-		if runs(p); !p.inexact || len(p.metadata) > largestMetadata {
+		runs(p)
+		if !p.inexact || len(p.metadata) > largestMetadata {
 			t.Errorf("%s: inexact is %t, with %d bytes", name, p.inexact, len(p.metadata))
 		}
 		p.run(Filter{}, false, size, never)

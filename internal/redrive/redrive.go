@@ -146,7 +146,9 @@ func (r *Redrive) survey(ctx context.Context) error {
 	if err = cmp.Or(err, ends.Error()); err != nil {
 		return fmt.Errorf("find the end of topic %s: %w", r.Topic, err)
 	}
-	r.topicID, r.partitions, r.resumed = topic.ID.String(), map[int32]partition{}, false
+	r.topicID = topic.ID.String()
+	r.partitions = map[int32]partition{}
+	r.resumed = false
 	for number, end := range ends[r.Topic] {
 		var m memory
 		if offset, found := committed.Lookup(r.Topic, number); found && offset.At >= 0 {

@@ -64,7 +64,9 @@ type entry struct {
 }
 
 func (e *entry) leave(reason Reason, format string, args ...any) {
-	e.fate, e.reason, e.detail = left, reason, fmt.Sprintf(format, args...)
+	e.fate = left
+	e.reason = reason
+	e.detail = fmt.Sprintf(format, args...)
 }
 
 // Result counts each record that a run has read once. In a dry run, it is what would happen.
@@ -135,9 +137,11 @@ func (r *Result) countLeft(e *entry) {
 	}
 	i := slices.IndexFunc(r.Left, func(l *Leftovers) bool { return l.Reason == e.reason })
 	if i < 0 {
-		i, r.Left = len(r.Left), append(r.Left, &Leftovers{Reason: e.reason, Advice: advice[e.reason]})
+		i = len(r.Left)
+		r.Left = append(r.Left, &Leftovers{Reason: e.reason, Advice: advice[e.reason]})
 	}
-	if r.Left[i].Count++; len(r.Left[i].Examples) < examplesKept {
+	r.Left[i].Count++
+	if len(r.Left[i].Examples) < examplesKept {
 		r.Left[i].Examples = append(r.Left[i].Examples, example)
 	}
 }

@@ -57,7 +57,8 @@ func (r *Redrive) run(ctx context.Context, dry bool, progress Progress) (*Result
 		progress(u.passed(), u.result)
 	}
 	if err != nil && errors.Is(err, ctx.Err()) {
-		u.result.Interrupted, err = true, nil
+		u.result.Interrupted = true
+		err = nil
 	}
 	return u.result, err
 }
@@ -113,7 +114,8 @@ func (u *run) gather(ctx context.Context) (batch []*entry, atEnd bool, _ error) 
 			return batch, err == nil, err
 		}
 		batch = append(batch, e)
-		if u.judge.screen(e); e.fate == undecided {
+		u.judge.screen(e)
+		if e.fate == undecided {
 			candidates++
 		}
 		if e.letter != nil && e.letter.message != nil {

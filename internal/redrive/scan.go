@@ -52,7 +52,8 @@ func (s *scanner) next(ctx context.Context) (*entry, error) {
 		return nil, nil
 	}
 	e := earliest.waiting[0]
-	earliest.waiting[0], earliest.waiting = nil, earliest.waiting[1:]
+	earliest.waiting[0] = nil
+	earliest.waiting = earliest.waiting[1:]
 	return e, nil
 }
 
@@ -86,6 +87,7 @@ func (s *scanner) fill(ctx context.Context, c *cursor) error {
 		}
 		entries = append(entries, e)
 	}
-	c.waiting, c.next.Offset = entries, stretch.Next
+	c.waiting = entries
+	c.next.Offset = stretch.Next
 	return nil
 }

@@ -85,10 +85,12 @@ func (s *sender) produce(ctx context.Context, limit int, entries ...*entry) (fai
 	if err != nil {
 		return err
 	}
-	records, entryOf := make([]*kgo.Record, len(entries)), make(map[*kgo.Record]*entry, len(entries))
+	records := make([]*kgo.Record, len(entries))
+	entryOf := make(map[*kgo.Record]*entry, len(entries))
 	for i, e := range entries {
 		// The timestamp is the present, since retention might take a message with its old one at once.
-		to, m := e.letter.source, e.letter.message
+		to := e.letter.source
+		m := e.letter.message
 		records[i] = &kgo.Record{Topic: to.Topic, Partition: to.Partition, Key: m.key, Value: m.value, Headers: m.headers}
 		entryOf[records[i]] = e
 	}

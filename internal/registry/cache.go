@@ -51,7 +51,8 @@ func (c *cache) put(id ID, schema *Schema) {
 		return
 	}
 	if c.schemas == nil || len(c.schemas) >= maxCached || c.bytes+schema.Size() > maxCachedBytes {
-		c.schemas, c.bytes = map[ID]*Schema{}, 0
+		c.schemas = map[ID]*Schema{}
+		c.bytes = 0
 	}
 	c.schemas[id] = schema
 	c.bytes += schema.Size()

@@ -95,7 +95,8 @@ func TestASlowRegistryIsAnOutage(t *testing.T) {
 func TestSchemasAreKeptAndUnknownIDsBriefly(t *testing.T) {
 	var requests atomic.Int32
 	client := connect(t, Config{URLs: []string{serve(t, func(w http.ResponseWriter, r *http.Request) {
-		if requests.Add(1); r.URL.Path == "/schemas/ids/1" {
+		requests.Add(1)
+		if r.URL.Path == "/schemas/ids/1" {
 			_, _ = w.Write([]byte(`{"schema":"\"int\""}`))
 		} else {
 			http.Error(w, notFound, http.StatusNotFound)
@@ -113,7 +114,8 @@ func TestSchemasAreKeptAndUnknownIDsBriefly(t *testing.T) {
 				}
 			})
 		}
-		if callers.Wait(); requests.Load() != want {
+		callers.Wait()
+		if requests.Load() != want {
 			t.Errorf("%d requests, not %d", requests.Load(), want)
 		}
 		now = now.Add(unknownFor)

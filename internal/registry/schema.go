@@ -167,7 +167,8 @@ func resolve(ctx context.Context, api *sr.Client, into *Schema, references []sr.
 		if seen[reference] {
 			continue
 		}
-		if seen[reference] = true; len(seen) > maxReferences {
+		seen[reference] = true
+		if len(seen) > maxReferences {
 			return fmt.Errorf("it has more than %d references", maxReferences)
 		}
 		found, err := api.SchemaByVersion(ctx, reference.Subject, reference.Version)

@@ -40,9 +40,11 @@ func (p *Plan) Print(w io.Writer) {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "TOPIC\tPARTITION\tFROM\tTO\tEFFECT")
 	for _, move := range p.Moves {
-		from, effect := "-", "starts here"
+		from := "-"
+		effect := "starts here"
 		if move.From != nil {
-			switch from = strconv.FormatInt(*move.From, 10); {
+			from = strconv.FormatInt(*move.From, 10)
+			switch {
 			case move.To < *move.From:
 				effect = fmt.Sprintf("reads %d offsets again", *move.From-move.To)
 			case move.To > *move.From:
@@ -120,7 +122,8 @@ func newPlan(request Request, to target, survey *offsets.Survey, known []offsets
 			if strings.EqualFold(request.To, "group") && survey.IsOurs(partition) && offset < old.Next.Offset {
 				move.To = old.Next.Offset
 			}
-			if move.From = &old.Next.Offset; old.Next.Offset == move.To {
+			move.From = &old.Next.Offset
+			if old.Next.Offset == move.To {
 				position.Next = old.Next     // the rows of a message that is partly done must not be written again
 				position.Epochs = old.Epochs // and the next run must still notice a truncation
 			}

@@ -120,7 +120,8 @@ func (o *operator) compile(c *call) Term {
 		wholeB, scaleB := digitsOf(c.args[1].Type)
 		t = decimalOf(o.digits(wholeA, scaleA, wholeB, scaleB))
 	}
-	left, right := c.args[0].eval, c.args[1].eval
+	left := c.args[0].eval
+	right := c.args[1].eval
 	return Term{Type: t, eval: func() row.Value { return o.apply(c, left(), right(), &t) }}
 }
 

@@ -58,7 +58,8 @@ func dateAdd(c *call) Term {
 		return kind
 	}
 	term := c.strict(row.Type{Kind: resultOf(c.args[0].Type.Kind)}, c.args[:2], func(args []row.Value) row.Value {
-		moment, count := args[0], args[1].Int()
+		moment := args[0]
+		count := args[1].Int()
 		longest := max(unit.span, time.Duration(unit.months)*31*day)
 		switch {
 		case !suits(moment):
@@ -100,7 +101,8 @@ func dateDiff(c *call) Term {
 	suits := c.needsDate(unit.ofCalendar())
 	c.take(anything, aMoment)
 	return c.strict(bigintType, c.args[:2], func(args []row.Value) row.Value {
-		a, b := args[0], args[1]
+		a := args[0]
+		b := args[1]
 		switch {
 		case !suits(a):
 			return null
@@ -111,7 +113,8 @@ func dateDiff(c *call) Term {
 		case unit.span == day && !unit.elapses:
 			return row.IntValue((c.wall(1, b).Truncate(day).Unix() - c.wall(0, a).Truncate(day).Unix()) / secondsPerDay)
 		case a.Kind() == row.Instant || b.Kind() == row.Instant:
-			a, b = c.convert(c.expr, a, instantType), c.convert(c.expr, b, instantType)
+			a = c.convert(c.expr, a, instantType)
+			b = c.convert(c.expr, b, instantType)
 		}
 		return row.IntValue((b.Time().UnixMicro() - a.Time().UnixMicro()) / unit.span.Microseconds())
 	})

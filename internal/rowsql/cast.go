@@ -15,7 +15,9 @@ var casts = map[string]function{"CAST,TRY_CAST": {least: 1, most: 1, compile: ca
 
 func cast(c *call) Term {
 	c.args[0] = c.explained(c.args[0], c.expr.target.Kind)
-	from, to, tries := c.args[0], c.expr.target, c.expr.name == "TRY_CAST"
+	from := c.args[0]
+	to := c.expr.target
+	tries := c.expr.name == "TRY_CAST"
 	if !canCast(from.Type.Kind, to.Kind) {
 		c.mismatch("%s is of type %s, which cannot be cast to %s", from.expr, from.Type, to)
 	}
@@ -53,7 +55,8 @@ func (c *call) caster(from Term, to row.Type) func(row.Value) row.Value {
 		return func(v row.Value) row.Value { return row.BytesValue([]byte(v.Text())) }
 	case to.Kind == row.String && to.Precision > 0:
 		return func(v row.Value) row.Value {
-			if v = c.convert(from.expr, v, to); utf8.RuneCountInString(v.Text()) > to.Precision {
+			v = c.convert(from.expr, v, to)
+			if utf8.RuneCountInString(v.Text()) > to.Precision {
 				return c.fail(from.expr, row.TooLong, fmt.Sprintf("is longer than %d characters", to.Precision))
 			}
 			return v
@@ -67,7 +70,8 @@ func (c *call) caster(from Term, to row.Type) func(row.Value) row.Value {
 
 func (c *call) toDecimal(v row.Value, to row.Type) row.Value {
 	if !isNumeric(v.Kind()) {
-		if v = c.convert(c.args[0].expr, v, to); v.IsMissing() {
+		v = c.convert(c.args[0].expr, v, to)
+		if v.IsMissing() {
 			return v
 		}
 	}
@@ -80,7 +84,8 @@ func (c *call) toDecimal(v row.Value, to row.Type) row.Value {
 
 // toTemporal reads declared integers as SeaTunnel does: milliseconds, yyyyMMdd or HHmmss.
 func (c *call) toTemporal(v row.Value, to row.Type) row.Value {
-	from, coercer := &c.args[0], c.Coercer
+	from := &c.args[0]
+	coercer := c.Coercer
 	coercer.Zone = c.zoneOf(from)
 	switch n := v.Int(); {
 	case v.Kind() != row.Int:

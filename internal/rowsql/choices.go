@@ -21,7 +21,8 @@ var choices = map[string]function{
 func (c *call) branches(args []Term) (whens []Term, results []func() row.Value, t row.Type) {
 	var thens []Term
 	for pair := range slices.Chunk(args, 2) {
-		whens, thens = append(whens, pair[:len(pair)-1]...), append(thens, pair[len(pair)-1])
+		whens = append(whens, pair[:len(pair)-1]...)
+		thens = append(thens, pair[len(pair)-1])
 	}
 	thens, t = c.unify(thens)
 	return whens, evalsOf(thens), t
@@ -37,7 +38,8 @@ func searchedCase(c *call) Term {
 		tests = append(tests, c.decide(when))
 	}
 	return Term{Type: t, eval: func() row.Value {
-		before, chosen := c.missing, 0
+		before := c.missing
+		chosen := 0
 		for chosen < len(tests) && !isTrue(tests[chosen]()) {
 			chosen++
 		}
@@ -84,9 +86,11 @@ func coalesce(c *call) Term {
 }
 
 func nullIf(c *call) Term {
-	left, right := c.args[0].eval, c.against(c.args[1], c.args[0]).eval
+	left := c.args[0].eval
+	right := c.against(c.args[1], c.args[0]).eval
 	return Term{Type: c.args[0].Type, eval: func() row.Value {
-		a, b := left(), right()
+		a := left()
+		b := right()
 		if !a.IsMissing() && !b.IsMissing() && c.equal(a, b) {
 			return null
 		}

@@ -71,7 +71,8 @@ func hexToRaw(c *call, args []row.Value) row.Value {
 	for ; len(raw) > 0; raw = raw[2:] {
 		r := rune(binary.BigEndian.Uint16(raw))
 		if utf16.IsSurrogate(r) {
-			if raw = raw[2:]; len(raw) > 0 {
+			raw = raw[2:]
+			if len(raw) > 0 {
 				r = utf16.DecodeRune(r, rune(binary.BigEndian.Uint16(raw)))
 			}
 			if r <= 0xFFFF {
@@ -86,13 +87,15 @@ func hexToRaw(c *call, args []row.Value) row.Value {
 func soundex(c *call, args []row.Value) row.Value {
 	// A vowel (0) parts two consonants of one group, and H and W (-) do not.
 	const letters, groups, length = "ABCDEFGHIJKLMNOPQRSTUVWXYZ", "0123012-02245501262301-202", 4
-	built, last := c.scratch[:0], byte(0)
+	built := c.scratch[:0]
+	last := byte(0)
 	for _, r := range args[0].Text() {
 		at := strings.IndexRune(letters, unicode.ToUpper(r))
 		switch {
 		case at < 0 || len(built) == length:
 		case len(built) == 0:
-			built, last = append(built, letters[at]), groups[at]
+			built = append(built, letters[at])
+			last = groups[at]
 		case groups[at] != '-':
 			if groups[at] != '0' && groups[at] != last {
 				built = append(built, groups[at])

@@ -39,7 +39,8 @@ func (s *Scope) typed(e *Expr, value row.Value, t *row.Type) row.Value {
 // lacking is the value of a member or an element that is not there. An update that carries the parent has
 // removed it, so the stored value must go. Otherwise only JSON that has no declared type can leave it out.
 func (s *Scope) lacking(e *Expr, t *row.Type) row.Value {
-	if s.missing = e; s.current.Change == row.Insert && t.Kind == row.Absent {
+	s.missing = e
+	if s.current.Change == row.Insert && t.Kind == row.Absent {
 		return row.Value{}
 	}
 	return null
@@ -47,7 +48,8 @@ func (s *Scope) lacking(e *Expr, t *row.Type) row.Value {
 
 // gather returns a term that evaluates all its parts, missing or not, and then builds JSON of them.
 func (c *call) gather(t row.Type, parts []Term, build func(values []row.Value) row.Value) Term {
-	evals, values := evalsOf(parts), make([]row.Value, len(parts))
+	evals := evalsOf(parts)
+	values := make([]row.Value, len(parts))
 	return Term{Type: t, eval: func() row.Value {
 		for i, eval := range evals {
 			values[i] = eval()
@@ -68,9 +70,12 @@ func declared(t row.Type) *row.Type {
 func makeArray(c *call) Term {
 	elements, t := c.unify(c.args)
 	return c.gather(row.Type{Kind: row.Array, Element: declared(t)}, elements, func(values []row.Value) row.Value {
-		built, lead := c.opening('['), ""
+		built := c.opening('[')
+		lead := ""
 		for _, value := range values {
-			if built, lead = value.AppendJSON(append(built, lead...)), ","; !c.hasRoom(len(built)) {
+			built = value.AppendJSON(append(built, lead...))
+			lead = ","
+			if !c.hasRoom(len(built)) {
 				return null
 			}
 		}
@@ -84,17 +89,21 @@ func makeMap(c *call) Term {
 	}
 	var keys, members []Term
 	for pair := range slices.Chunk(c.args, 2) {
-		keys, members = append(keys, c.as(pair[0], aText)), append(members, pair[len(pair)-1])
+		keys = append(keys, c.as(pair[0], aText))
+		members = append(members, pair[len(pair)-1])
 	}
 	members, t := c.unify(members)
 	return c.gather(row.Type{Kind: row.Object, Key: &stringType, Element: declared(t)}, slices.Concat(keys, members), func(values []row.Value) row.Value {
-		built, lead := c.opening('{'), ""
+		built := c.opening('{')
+		lead := ""
 		for i, key := range values[:len(keys)] {
 			if key.IsMissing() || slices.Contains(values[:i], key) {
 				return c.fail(c.expr, row.RuleError, "has a key that is null or appears twice")
 			}
-			built, lead = append(jsonscan.AppendQuoted(append(built, lead...), key.Text()), ':'), ","
-			if built = values[len(keys)+i].AppendJSON(built); !c.hasRoom(len(built)) {
+			built = append(jsonscan.AppendQuoted(append(built, lead...), key.Text()), ':')
+			lead = ","
+			built = values[len(keys)+i].AppendJSON(built)
+			if !c.hasRoom(len(built)) {
 				return null
 			}
 		}
@@ -109,7 +118,8 @@ func extreme(sign int) function {
 		return c.strict(t, c.args, func(args []row.Value) row.Value {
 			best := null
 			for element := range elementsOf(args[0]) {
-				if element = c.typed(c.expr, element, &t); best.IsMissing() || isTrue(c.isOrdered(element, best, sign, sign)) {
+				element = c.typed(c.expr, element, &t)
+				if best.IsMissing() || isTrue(c.isOrdered(element, best, sign, sign)) {
 					best = element
 				}
 			}
@@ -126,7 +136,8 @@ func subscript(c *call) Term {
 	}
 	t := elementType(parent.Type)
 	return c.strict(t, c.args, func(args []row.Value) row.Value {
-		container, found := args[0], row.Value{}
+		container := args[0]
+		found := row.Value{}
 		if container.Kind() == row.String {
 			container, _ = row.ParseJSON(container.Text())
 		}
@@ -136,10 +147,13 @@ func subscript(c *call) Term {
 				found = elementAt(container, index.Int())
 			}
 		case row.Object:
-			scanner, wanted := jsonscan.New(container.Text()), args[1].Text()
+			scanner := jsonscan.New(container.Text())
+			wanted := args[1].Text()
 			scanner.Peek()
 			for i := 0; scanner.Member(i); i++ {
-				if name, member := scanner.Name(), scanner.Value(); name.Text() == wanted {
+				name := scanner.Name()
+				member := scanner.Value()
+				if name.Text() == wanted {
 					found = logical.TokenValue(member)
 				}
 			}

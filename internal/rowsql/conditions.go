@@ -33,7 +33,8 @@ func connective(decides bool) function {
 	decided := row.BoolValue(decides)
 	return function{compile: func(c *call) Term {
 		c.take(aTruth, aTruth)
-		left, right := c.args[0].eval, c.args[1].eval
+		left := c.args[0].eval
+		right := c.args[1].eval
 		return Term{Type: boolType, eval: func() row.Value {
 			before := c.missing
 			a := left()
@@ -91,7 +92,8 @@ func (s *Scope) undecided(condition *Expr) {
 
 // against readies a term to be compared with another. Constant text takes the other's type at once.
 func (s *Scope) against(term, other Term) Term {
-	a, b := term.Type.Kind, other.Type.Kind
+	a := term.Type.Kind
+	b := other.Type.Kind
 	switch {
 	case isUnexplained(term):
 		return s.explained(term, b)
@@ -119,7 +121,9 @@ func equality(c *call, wanted bool) Term {
 	// As in SeaTunnel, a null differs from every value.
 	nullDiffers := !wanted && !c.RejectUndecided
 	return Term{Type: boolType, eval: func() row.Value {
-		switch a, b := left(), right(); {
+		a := left()
+		b := right()
+		switch {
 		case !a.IsMissing() && !b.IsMissing():
 			return row.BoolValue(c.equal(a, b) == wanted)
 		case nullDiffers && a.IsMissing() != b.IsMissing():
@@ -155,7 +159,8 @@ func between(c *call) Term {
 	high := c.against(c.args[2], c.args[0]).eval
 	return Term{Type: boolType, eval: func() row.Value {
 		value := subject()
-		above, below := c.isOrdered(value, low(), 0, 1), c.isOrdered(value, high(), -1, 0)
+		above := c.isOrdered(value, low(), 0, 1)
+		below := c.isOrdered(value, high(), -1, 0)
 		if isTrue(above) || below == row.BoolValue(false) {
 			return below
 		}
@@ -170,7 +175,8 @@ func membership(c *call) Term {
 		list = append(list, c.against(member, c.args[0]).eval)
 	}
 	return Term{Type: boolType, eval: func() row.Value {
-		value, result := subject(), row.BoolValue(false)
+		value := subject()
+		result := row.BoolValue(false)
 		if value.IsMissing() {
 			return value
 		}
@@ -193,7 +199,8 @@ func (s *Scope) equal(a, b row.Value) bool {
 
 // compare orders values that are not missing. Text is read as what it is compared with.
 func (s *Scope) compare(a, b row.Value) (int, *row.Rejection) {
-	x, y := a.Kind(), b.Kind()
+	x := a.Kind()
+	y := b.Kind()
 	var convert func(row.Value) (row.Value, *row.Rejection)
 	switch {
 	case isNumeric(x) && isNumeric(y):

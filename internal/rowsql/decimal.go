@@ -86,8 +86,10 @@ func (f fixed) appendText(dst []byte) []byte {
 	if f.units < 0 {
 		dst = append(dst, '-')
 	}
-	size, one := magnitude(f.units), uint64(powerOfTen(f.scale))
-	if dst = strconv.AppendUint(dst, size/one, 10); f.scale == 0 {
+	size := magnitude(f.units)
+	one := uint64(powerOfTen(f.scale))
+	dst = strconv.AppendUint(dst, size/one, 10)
+	if f.scale == 0 {
 		return dst
 	}
 	// The leading 1 keeps the fraction's zeros, and becomes the point.
@@ -171,7 +173,8 @@ func (c *call) keepBig(d *apd.Decimal, err error) row.Value {
 		return c.tooManyDigits()
 	}
 	if d.IsZero() {
-		d.Negative, d.Exponent = false, min(d.Exponent, 0)
+		d.Negative = false
+		d.Exponent = min(d.Exponent, 0)
 	}
 	return c.keep(d.Append(c.scratch[:0], 'f'), row.DecimalValue)
 }
@@ -184,7 +187,8 @@ func divideBig(quotient, a, b *apd.Decimal) (apd.Condition, error) {
 	context := apd.BaseContext.WithPrecision(uint32(max(quotientDigits, a.NumDigits()+b.NumDigits())))
 	context.Rounding = apd.RoundHalfUp
 	condition, err := context.Quo(quotient, a, b)
-	if quotient.Reduce(quotient); err == nil && quotient.Exponent > a.Exponent {
+	quotient.Reduce(quotient)
+	if err == nil && quotient.Exponent > a.Exponent {
 		return exactContext.Quantize(quotient, quotient, a.Exponent)
 	}
 	return condition, err
@@ -197,7 +201,8 @@ func (c *call) rounded(v row.Value, scale int, rounding apd.Rounder) row.Value {
 			unit := powerOfTen(f.scale - scale)
 			return c.keepFixed(fixed{f.units/unit + carry(f.units%unit, unit, rounding), scale})
 		}
-		if f, fits = f.rescaled(scale); fits {
+		f, fits = f.rescaled(scale)
+		if fits {
 			return c.keepFixed(f)
 		}
 	}
@@ -208,7 +213,8 @@ func (c *call) rounded(v row.Value, scale int, rounding apd.Rounder) row.Value {
 	var shift, unit, rest apd.BigInt
 	dropped := int64(-scale) - int64(d.Exponent)
 	unit.Exp(apd.NewBigInt(10), shift.SetUint64(magnitude(dropped)), nil)
-	if d.Exponent = int32(-scale); dropped <= 0 {
+	d.Exponent = int32(-scale)
+	if dropped <= 0 {
 		d.Coeff.Mul(&d.Coeff, &unit)
 		return c.keepBig(&d, nil)
 	}

@@ -24,7 +24,8 @@ var sample = func() row.Row {
 		t, _ := row.ParseType(f[1])
 		value, _ := row.ParseJSON(f[2])
 		value, _ = row.Coercer{}.To(value, t)
-		fields, values = append(fields, row.Field{Name: f[0], Type: t}), append(values, value)
+		fields = append(fields, row.Field{Name: f[0], Type: t})
+		values = append(values, value)
 	}
 	return row.Row{Schema: row.NewSchema(fields...), Values: values}
 }()

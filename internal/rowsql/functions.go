@@ -56,10 +56,12 @@ func unknownFunction(name string) string {
 	case strings.HasPrefix(name, "VECTOR_") || strings.HasSuffix(name, "_DISTANCE") || name == "INNER_PRODUCT":
 		return "vector functions such as " + name + " are not supported"
 	}
-	nearest, least := "", min(3, len(name)-1)
+	nearest := ""
+	least := min(3, len(name)-1)
 	for _, known := range slices.Sorted(maps.Keys(functions)) {
 		if distance := levenshtein.ComputeDistance(shorten(name), known); distance < least {
-			nearest, least = "; did you mean "+known+"?", distance
+			nearest = "; did you mean " + known + "?"
+			least = distance
 		}
 	}
 	return "there is no function " + shorten(name) + nearest
@@ -95,7 +97,8 @@ func (c *call) take(params ...param) {
 
 // strict returns a term that is missing if one of its operands is, and absent rather than null.
 func (c *call) strict(result row.Type, operands []Term, body func(args []row.Value) row.Value) Term {
-	evals, values := evalsOf(operands), make([]row.Value, len(operands))
+	evals := evalsOf(operands)
+	values := make([]row.Value, len(operands))
 	return Term{Type: result, eval: func() (value row.Value) {
 		least := row.Bool
 		for i, eval := range evals {
@@ -155,7 +158,8 @@ func prepare[T any](c *call, arg Term, compile func(string) (T, error)) func(row
 		compiled, found := arg.expr.prepared.Load().(T)
 		if !found {
 			var err error
-			if compiled, err = compile(arg.eval().Text()); err != nil {
+			compiled, err = compile(arg.eval().Text())
+			if err != nil {
 				c.refuse(fmt.Errorf("%s %w", arg.expr, err))
 				return func(row.Value) (T, bool) { return compiled, false }
 			}
@@ -178,7 +182,8 @@ func prepare[T any](c *call, arg Term, compile func(string) (T, error)) func(row
 			var err error
 			last.text = strings.Clone(text)
 			last.compiled, err = compile(last.text)
-			if last.valid = err == nil; err != nil {
+			last.valid = err == nil
+			if err != nil {
 				c.reject(arg.expr, &row.Rejection{Code: row.RuleError, Message: "is not valid in " + c.expr.name, Detail: "it " + err.Error()})
 			}
 		}

@@ -19,28 +19,33 @@ type layoutPart func(dst []byte, t time.Time) []byte
 func compileLayout(pattern string) (*layout, error) {
 	l := &layout{}
 	for rest := pattern; rest != ""; {
-		first, length := rest[0], 1
+		first := rest[0]
+		length := 1
 		var part layoutPart
 		switch {
 		case strings.HasPrefix(rest, "''"):
-			part, length = literalPart("'"), 2
+			part = literalPart("'")
+			length = 2
 		case first == '\'':
 			quoted, quotedLength, problem := readQuoted(rest, stringToken)
 			if problem != "" {
 				return nil, errors.New("has a quote that is never closed")
 			}
-			part, length = literalPart(quoted.text), quotedLength
+			part = literalPart(quoted.text)
+			length = quotedLength
 		case first == '[' || first == ']':
 			part = literalPart("")
 		case first|0x20 < 'a' || first|0x20 > 'z':
 			part = literalPart(rest[:1])
 		default:
 			length = len(rest) - len(strings.TrimLeft(rest, rest[:1]))
-			if part = l.field(first, length); part == nil {
+			part = l.field(first, length)
+			if part == nil {
 				return nil, fmt.Errorf("has %s, which is not supported; put literal letters in single quotes", shorten(rest[:length]))
 			}
 		}
-		l.parts, rest = append(l.parts, part), rest[length:]
+		l.parts = append(l.parts, part)
+		rest = rest[length:]
 	}
 	return l, nil
 }
@@ -82,7 +87,9 @@ func (l *layout) field(letter byte, count int) layoutPart {
 	default:
 		l.hasDate = true
 	}
-	names, number, isYear := layoutNames[letter], layoutNumbers[letter], strings.IndexByte("yuY", letter) >= 0
+	names := layoutNames[letter]
+	number := layoutNumbers[letter]
+	isYear := strings.IndexByte("yuY", letter) >= 0
 	switch {
 	case count < len(names) && names[count] != "":
 		return func(dst []byte, t time.Time) []byte {

@@ -60,11 +60,13 @@ func tokenize(text string) ([]token, error) {
 		if problem != "" {
 			return nil, errorAt(text, at, problem)
 		}
-		next.start, next.end = at, at+length
+		next.start = at
+		next.end = at + length
 		if next.kind == numberToken && patterns[0].pattern.MatchString(text[next.end:]) {
 			return nil, errorAt(text, at, "a name that starts with a digit needs `backticks`")
 		}
-		tokens, at = append(tokens, next), next.end
+		tokens = append(tokens, next)
+		at = next.end
 	}
 }
 

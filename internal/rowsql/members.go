@@ -114,7 +114,8 @@ func (s *Scope) documentOf(e *Expr) *document {
 	} else {
 		source = s.compile(e)
 	}
-	d.source, d.root = source.eval, node{expr: e, t: source.Type}
+	d.source = source.eval
+	d.root = node{expr: e, t: source.Type}
 	s.documents = append(s.documents, d)
 	return d
 }
@@ -155,7 +156,9 @@ func (d *document) load(source row.Value) {
 // fill gives everything below a node one value or fault.
 func (n *node) fill(value row.Value, fault *row.Rejection) {
 	for _, child := range n.children {
-		child.value, child.match, child.fault = value, noMatch, fault
+		child.value = value
+		child.match = noMatch
+		child.fault = fault
 		child.fill(value, fault)
 	}
 }
@@ -166,7 +169,8 @@ func (n *node) rejection(code row.Code, predicate string) *row.Rejection {
 
 // set takes a node's whole value. Text may hold an object as JSON.
 func (n *node) set(value row.Value) {
-	if n.value = value; len(n.children) == 0 {
+	n.value = value
+	if len(n.children) == 0 {
 		return
 	}
 	if value.IsMissing() {
@@ -179,7 +183,8 @@ func (n *node) set(value row.Value) {
 		return
 	}
 	n.scan(&scanner)
-	if scanner.End(); scanner.Err() != nil {
+	scanner.End()
+	if scanner.Err() != nil {
 		n.fill(null, n.rejection(row.BadValue, "is not valid JSON: "+scanner.Err().Error()))
 	}
 }
@@ -187,15 +192,19 @@ func (n *node) set(value row.Value) {
 func (n *node) scan(scanner *jsonscan.Scanner) {
 	for i := 0; scanner.Member(i); i++ {
 		name := scanner.Name().Text()
-		start, end, found := *scanner, *scanner, false
+		start := *scanner
+		end := *scanner
+		found := false
 		for _, child := range n.children {
 			if child.accepts(name) {
 				*scanner = start
 				child.read(scanner)
-				end, found = *scanner, true
+				end = *scanner
+				found = true
 			}
 		}
-		if *scanner = end; !found {
+		*scanner = end
+		if !found {
 			scanner.Value()
 		}
 	}

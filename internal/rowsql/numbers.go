@@ -78,7 +78,8 @@ func rounding(mode apd.Rounder) function {
 			t = decimalOf(t.Precision-t.Scale+1, t.Scale)
 		}
 		return c.strict(t, c.args, func(args []row.Value) row.Value {
-			value, scale := args[0], int(min(max(wholeOr(args, 1, 0), -maxDigits), maxDigits))
+			value := args[0]
+			scale := int(min(max(wholeOr(args, 1, 0), -maxDigits), maxDigits))
 			if f, fits := fixedOf(value); fits && f.scale <= scale {
 				return value
 			}

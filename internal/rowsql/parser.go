@@ -110,7 +110,8 @@ func (p *parser) call(start int, name string, args ...*Expr) *Expr {
 }
 
 func (p *parser) nested(inner func() *Expr) *Expr {
-	if p.depth++; p.depth > maxDepth {
+	p.depth++
+	if p.depth > maxDepth {
 		p.fail("expressions are nested more than %d deep", maxDepth)
 		return &Expr{}
 	}
@@ -130,7 +131,8 @@ func (p *parser) product() *Expr       { return p.chain(p.signed, "*", "/", "%")
 
 // chain reads operands with operators of one precedence between them.
 func (p *parser) chain(operand func() *Expr, operators ...string) *Expr {
-	start, left := p.peek().start, operand()
+	start := p.peek().start
+	left := operand()
 	for {
 		operator := p.takeAny(operators...)
 		if operator == "" {
@@ -141,7 +143,8 @@ func (p *parser) chain(operand func() *Expr, operators ...string) *Expr {
 }
 
 func (p *parser) negation() *Expr {
-	if start := p.peek().start; p.take("NOT") {
+	start := p.peek().start
+	if p.take("NOT") {
 		return p.call(start, "NOT", p.nested(p.negation))
 	}
 	return p.predicate()
@@ -153,23 +156,29 @@ func (p *parser) predicate() *Expr {
 	if operator := p.takeAny("=", "<>", "!=", "<=", ">=", "<", ">"); operator != "" {
 		return p.call(start, operator, args[0], p.concatenation())
 	}
-	is, not := p.take("IS"), p.take("NOT")
+	is := p.take("IS")
+	not := p.take("NOT")
 	var name string
 	switch {
 	case is:
-		if name = "IS " + p.takeAny("NULL", "TRUE", "FALSE"); name == "IS " {
+		name = "IS " + p.takeAny("NULL", "TRUE", "FALSE")
+		if name == "IS " {
 			p.fail("expected NULL, TRUE or FALSE")
 		}
 	case p.take("IN"):
 		p.expect("(")
-		name, args = "IN", append(args, p.list()...)
+		name = "IN"
+		args = append(args, p.list()...)
 		p.expect(")")
 	case p.take("BETWEEN"):
 		args = append(args, p.concatenation())
 		p.expect("AND")
-		name, args = "BETWEEN", append(args, p.concatenation())
+		name = "BETWEEN"
+		args = append(args, p.concatenation())
 	case p.take("LIKE"):
-		if name, args = "LIKE", append(args, p.concatenation()); p.take("ESCAPE") {
+		name = "LIKE"
+		args = append(args, p.concatenation())
+		if p.take("ESCAPE") {
 			args = append(args, p.concatenation())
 		}
 	case not:

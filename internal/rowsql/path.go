@@ -31,10 +31,14 @@ func ParsePath(text string) (Path, error) {
 		e := &Expr{name: step[1] + step[2], loose: true, text: dotted[1 : len(dotted)-len(rest)]}
 		switch index, err := strconv.ParseInt(step[3], 10, 64); {
 		case err == nil:
-			e.form, e.name, e.args = callForm, "[]", []*Expr{path.Expr, {value: row.IntValue(index), text: step[3]}}
+			e.form = callForm
+			e.name = "[]"
+			e.args = []*Expr{path.Expr, {value: row.IntValue(index), text: step[3]}}
 			path.Leaf += step[0]
 		case path.Expr == nil:
-			e.form, path.Field, path.Leaf = fieldForm, e.name, e.name
+			e.form = fieldForm
+			path.Field = e.name
+			path.Leaf = e.name
 		default:
 			e.form, e.args, path.Leaf = memberForm, []*Expr{path.Expr}, e.name
 		}

@@ -39,7 +39,9 @@ func like(c *call) Term {
 
 func compileLike(pattern, escape string) (func(string) bool, error) {
 	if inner := strings.Trim(pattern, "%"); !strings.ContainsAny(inner, "%_"+escape) && escape != "%" {
-		switch openStart, openEnd := strings.HasPrefix(pattern, "%"), strings.HasSuffix(pattern, "%"); {
+		openStart := strings.HasPrefix(pattern, "%")
+		openEnd := strings.HasSuffix(pattern, "%")
+		switch {
 		case openStart && openEnd:
 			return func(text string) bool { return strings.Contains(text, inner) }, nil
 		case openStart:
@@ -121,7 +123,9 @@ func regexpReplace(c *call) Term {
 			if err != nil {
 				return "", err
 			}
-			last.pattern, last.replacement, last.template = pattern, strings.Clone(replacement), template
+			last.pattern = pattern
+			last.replacement = strings.Clone(replacement)
+			last.template = template
 		}
 		return last.template, nil
 	}
@@ -150,12 +154,15 @@ func (c *call) replaceAll(text string, pattern *regexp.Regexp, template string) 
 	if len(matches) == maxMatches {
 		return c.tooManyMatches()
 	}
-	built, end, references := c.scratch[:0], 0, strings.Count(template, "${")
+	built := c.scratch[:0]
+	end := 0
+	references := strings.Count(template, "${")
 	for _, match := range matches {
 		if !c.hasRoom(len(built) + references*(match[1]-match[0])) {
 			return null
 		}
-		built, end = pattern.ExpandString(append(built, text[end:match[0]]...), template, text, match), match[1]
+		built = pattern.ExpandString(append(built, text[end:match[0]]...), template, text, match)
+		end = match[1]
 	}
 	return c.keepString(append(built, text[end:]...))
 }
@@ -169,7 +176,9 @@ func regexpSubstring(c *call) Term {
 	}
 	return c.strict(stringType, c.args, func(args []row.Value) row.Value {
 		pattern, ok := compiled(args[1])
-		start, occurrence, group := wholeOr(args, 2, 1), wholeOr(args, 3, 1), wholeOr(args, 5, 0)
+		start := wholeOr(args, 2, 1)
+		occurrence := wholeOr(args, 3, 1)
+		group := wholeOr(args, 5, 0)
 		switch {
 		case !ok || start < 1 || occurrence < 1:
 			return null
@@ -192,14 +201,17 @@ func regexpSubstring(c *call) Term {
 func split(c *call) Term {
 	compiled := c.regexp(2)
 	return c.strict(row.Type{Kind: row.Array, Element: &stringType}, c.args, func(args []row.Value) row.Value {
-		text, separator := args[0].Text(), args[1].Text()
+		text := args[0].Text()
+		separator := args[1].Text()
 		pattern, ok := compiled(args[1])
 		if !ok || text == "" {
 			return null
 		}
-		built, kept := c.opening('['), 1
+		built := c.opening('[')
+		kept := 1
 		add := func(part string) bool {
-			if built = append(jsonscan.AppendQuoted(built, part), ','); part != "" {
+			built = append(jsonscan.AppendQuoted(built, part), ',')
+			if part != "" {
 				kept = len(built) - 1
 			}
 			return true

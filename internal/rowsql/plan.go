@@ -104,7 +104,8 @@ func (p *Plan) bindItems(items []Item) {
 	folds := s.shape.Open() && slices.Contains(items, Item{})
 	put := func(field row.Field, source column, replaces bool) {
 		if position := p.find(field.Name, folds); position < 0 {
-			p.fields, p.columns = append(p.fields, field), append(p.columns, source)
+			p.fields = append(p.fields, field)
+			p.columns = append(p.columns, source)
 		} else if replaces || !p.columns[position].named {
 			p.columns[p.place(field, folds)] = source
 		}
@@ -128,7 +129,8 @@ func (p *Plan) bindItems(items []Item) {
 		for position := range s.shape.Len() {
 			field := s.shape.Field(position)
 			if !slices.ContainsFunc(p.fields[:named], func(f row.Field) bool { return sameName(f.Name, field.Name, folds) }) {
-				p.fields, p.columns = append(p.fields, field), append(p.columns, column{position: position})
+				p.fields = append(p.fields, field)
+				p.columns = append(p.columns, column{position: position})
 			}
 		}
 		for _, x := range p.early {
@@ -179,7 +181,8 @@ func (p *Plan) explode(views []explosion, out Emitter, then func(*Plan, Emitter)
 	if len(views) == 0 {
 		return then(p, out)
 	}
-	s, x := p.scope, &views[0]
+	s := p.scope
+	x := &views[0]
 	array, rejection := s.Eval(&x.array)
 	if rejection != nil {
 		return rejection
@@ -191,14 +194,17 @@ func (p *Plan) explode(views []explosion, out Emitter, then func(*Plan, Emitter)
 	empty := true
 	if !array.IsMissing() {
 		for element := range elementsOf(array) {
-			if p.elements++; p.elements > maxElements {
+			p.elements++
+			if p.elements > maxElements {
 				return row.Reject(row.TooLarge, "", fmt.Sprintf("the row explodes to more than %d elements", maxElements))
 			}
-			if empty = false; element.IsMissing() && !x.outer {
+			empty = false
+			if element.IsMissing() && !x.outer {
 				continue
 			}
 			s.fault = nil
-			if x.element.Value = s.typed(x.array.expr, element, &x.element.field.Type); s.fault != nil {
+			x.element.Value = s.typed(x.array.expr, element, &x.element.field.Type)
+			if s.fault != nil {
 				return s.fault
 			}
 			if rejection := p.explode(views[1:], out, then); rejection != nil {

@@ -94,9 +94,11 @@ func (p *parser) arguments(start int, name string) *Expr {
 
 // choice reads the rest of a CASE. Its last argument is always the ELSE.
 func (p *parser) choice(start int) *Expr {
-	name, args := "MULTI_IF", []*Expr(nil)
+	name := "MULTI_IF"
+	args := []*Expr(nil)
 	if !p.sees("WHEN") {
-		name, args = "CASE", append(args, p.expression())
+		name = "CASE"
+		args = append(args, p.expression())
 	}
 	p.expect("WHEN")
 	for more := true; more; more = p.take("WHEN") {
@@ -136,7 +138,8 @@ func (p *parser) typeName() row.Type {
 	case t.Kind == row.Timestamp && p.take("WITH", "TIME", "ZONE"):
 		t.Kind = row.Instant
 	case (t.Kind == row.Decimal || t.Kind == row.String) && p.take("("):
-		if t.Precision = p.size(); t.Kind == row.Decimal && p.take(",") {
+		t.Precision = p.size()
+		if t.Kind == row.Decimal && p.take(",") {
 			t.Scale = p.size()
 		}
 		p.expect(")")

@@ -48,12 +48,15 @@ func TestDecimalsAgreeWithFractions(t *testing.T) {
 	number := rapid.StringMatching(`-?(0|[1-9][0-9]{0,20})(\.[0-9]{1,20})?`)
 	shape := row.NewSchema(row.Field{Name: "a"}, row.Field{Name: "b"})
 	rapid.Check(t, func(t *rapid.T) {
-		textA, textB, scale := number.Draw(t, "a"), number.Draw(t, "b"), rapid.IntRange(0, 20).Draw(t, "scale")
+		textA := number.Draw(t, "a")
+		textB := number.Draw(t, "b")
+		scale := rapid.IntRange(0, 20).Draw(t, "scale")
 		fraction := func(text string) *big.Rat {
 			r, _ := new(big.Rat).SetString(text)
 			return r
 		}
-		a, b := fraction(textA), fraction(textB)
+		a := fraction(textA)
+		b := fraction(textB)
 		valueA, _ := row.ParseJSON(textA)
 		valueB, _ := row.ParseJSON(textB)
 		wants := map[string]*big.Rat{
@@ -64,7 +67,8 @@ func TestDecimalsAgreeWithFractions(t *testing.T) {
 		if b.Sign() != 0 {
 			quotient := new(big.Rat).Quo(a, b)
 			whole := new(big.Rat).SetInt(new(big.Int).Quo(quotient.Num(), quotient.Denom()))
-			wants["a * b / b"], wants["a % b"] = a, new(big.Rat).Sub(a, whole.Mul(whole, b))
+			wants["a * b / b"] = a
+			wants["a % b"] = new(big.Rat).Sub(a, whole.Mul(whole, b))
 		}
 		for text, want := range wants {
 			_, got, err := evaluate(text, row.Row{Schema: shape, Values: []row.Value{valueA, valueB}}, Options{})

@@ -90,7 +90,10 @@ func (s *Scope) Position(e *Expr) int {
 }
 
 // Load makes a row the current one, until Release.
-func (s *Scope) Load(current row.Row) { s.current, s.made = current, 0 }
+func (s *Scope) Load(current row.Row) {
+	s.current = current
+	s.made = 0
+}
 
 // Release lets go of the row, so that the scope of each shape does not hold on to a message.
 func (s *Scope) Release() {
@@ -109,7 +112,8 @@ func (s *Scope) Release() {
 // Eval returns a term's value for the current row. What is made from a field that a change event leaves
 // out is absent, even through COALESCE, since a value in its place would overwrite the stored one.
 func (s *Scope) Eval(t *Term) (row.Value, *row.Rejection) {
-	s.fault, s.leftOut = nil, false
+	s.fault = nil
+	s.leftOut = false
 	s.readUnavailable = false
 	s.readOther = false
 	value := t.eval()
@@ -143,7 +147,8 @@ func constant(value row.Value, t row.Type) Term {
 }
 
 func (s *Scope) call(e *Expr) Term {
-	f, c := functions[e.name], &call{Scope: s, expr: e}
+	f := functions[e.name]
+	c := &call{Scope: s, expr: e}
 	for _, arg := range e.args {
 		c.args = append(c.args, s.compile(arg))
 	}
@@ -170,7 +175,8 @@ func (s *Scope) fold(term Term) Term {
 	if s.fault != nil {
 		s.refuse(errors.New(s.fault.Message))
 	}
-	term.constant, term.eval = true, func() row.Value { return value }
+	term.constant = true
+	term.eval = func() row.Value { return value }
 	return term
 }
 

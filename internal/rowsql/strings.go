@@ -84,7 +84,8 @@ func mapping(change func(rune) rune) function {
 		ascii[r] = byte(change(r))
 	}
 	return plain(stringType, 1, func(c *call, args []row.Value) row.Value {
-		built, text := c.scratch[:0], args[0].Text()
+		built := c.scratch[:0]
+		text := args[0].Text()
 		for _, r := range text {
 			if r < utf8.RuneSelf {
 				built = append(built, ascii[r])
@@ -109,7 +110,8 @@ func trimming(trim func(text, characters string) string) function {
 func padding(onLeft bool) function {
 	return plain(stringType, 2, func(c *call, args []row.Value) row.Value {
 		text, _ := cut(args[0].Text(), args[1].Int())
-		pad, lacking := textOr(args, 2, " "), min(max(args[1].Int(), 0)-lengthOf(text), math.MaxInt32)
+		pad := textOr(args, 2, " ")
+		lacking := min(max(args[1].Int(), 0)-lengthOf(text), math.MaxInt32)
 		if pad == "" {
 			pad = " "
 		}
@@ -146,7 +148,8 @@ func (c *call) repeat(text string, count int64) row.Value {
 
 // join passes over nulls. CONCAT_WS joins the elements of an array too.
 func join(c *call, separator Term, parts []Term) Term {
-	evals, spreads := evalsOf(parts), c.expr.name == "CONCAT_WS"
+	evals := evalsOf(parts)
+	spreads := c.expr.name == "CONCAT_WS"
 	var values []row.Value
 	return Term{Type: stringType, eval: func() row.Value {
 		between := separator.eval().Text()
@@ -163,13 +166,16 @@ func join(c *call, separator Term, parts []Term) Term {
 				values = append(values, value)
 			}
 		}
-		built, lead := c.scratch[:0], ""
+		built := c.scratch[:0]
+		lead := ""
 		for _, value := range values {
 			if !value.IsMissing() && c.hasRoom(len(built)) {
-				built, lead = value.AppendText(append(built, lead...)), between
+				built = value.AppendText(append(built, lead...))
+				lead = between
 			}
 		}
-		if clear(values); len(values) > blockBytes {
+		clear(values)
+		if len(values) > blockBytes {
 			values = nil
 		}
 		return c.keepString(built)
@@ -187,7 +193,8 @@ func locate(text, wanted string, start int64) row.Value {
 		at = strings.LastIndex(text[:min(len(before)+len(wanted), len(text))], wanted)
 	} else {
 		before, after := cut(text, start-1)
-		if at = strings.Index(after, wanted); at >= 0 {
+		at = strings.Index(after, wanted)
+		if at >= 0 {
 			at += len(before)
 		}
 	}
@@ -198,10 +205,14 @@ func locate(text, wanted string, start int64) row.Value {
 }
 
 func substring(_ *call, args []row.Value) row.Value {
-	text, start, length := args[0].Text(), args[1].Int(), max(wholeOr(args, 2, math.MaxInt64), 0)
+	text := args[0].Text()
+	start := args[1].Int()
+	length := max(wholeOr(args, 2, math.MaxInt64), 0)
 	if start < 0 {
-		if start += lengthOf(text) + 1; start < 1 {
-			start, length = 1, length+start-1
+		start += lengthOf(text) + 1
+		if start < 1 {
+			length = length + start - 1
+			start = 1
 		}
 	}
 	_, rest := cut(text, start-1)
@@ -213,7 +224,9 @@ func substring(_ *call, args []row.Value) row.Value {
 }
 
 func insert(c *call, args []row.Value) row.Value {
-	text, start, length := args[0].Text(), args[1].Int(), args[2].Int()
+	text := args[0].Text()
+	start := args[1].Int()
+	length := args[2].Int()
 	if start < 1 || length < 0 || start > lengthOf(text)+1 {
 		return args[0]
 	}
@@ -223,23 +236,29 @@ func insert(c *call, args []row.Value) row.Value {
 }
 
 func replace(c *call, args []row.Value) row.Value {
-	text, old, replacement := args[0].Text(), args[1].Text(), textOr(args, 2, "")
+	text := args[0].Text()
+	old := args[1].Text()
+	replacement := textOr(args, 2, "")
 	if old == "" || !strings.Contains(text, old) {
 		return args[0]
 	}
 	if !c.hasRoom(strings.Count(text, old) * len(replacement)) {
 		return null
 	}
-	built, lead := c.scratch[:0], ""
+	built := c.scratch[:0]
+	lead := ""
 	for part := range strings.SplitSeq(text, old) {
-		built, lead = append(append(built, lead...), part...), replacement
+		built = append(append(built, lead...), part...)
+		lead = replacement
 	}
 	return c.keepString(built)
 }
 
 // translate drops a character that has no counterpart.
 func translate(c *call, args []row.Value) row.Value {
-	from, to, built := args[1].Text(), args[2].Text(), c.scratch[:0]
+	from := args[1].Text()
+	to := args[2].Text()
+	built := c.scratch[:0]
 	if len(from) > maxPatternBytes {
 		return c.fail(c.expr, row.TooLarge, "has too many characters to translate")
 	}

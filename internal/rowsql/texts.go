@@ -33,7 +33,8 @@ func (c *call) hasRoom(bytes int) bool {
 
 // keep turns what was appended to scratch[:0] into a value.
 func (c *call) keep(built []byte, as func(string) row.Value) row.Value {
-	if c.scratch = built; !c.hasRoom(len(built)) {
+	c.scratch = built
+	if !c.hasRoom(len(built)) {
 		return null
 	}
 	c.made += len(built)

@@ -54,7 +54,8 @@ func (c *call) clock(index int, v row.Value) time.Time {
 // needsDate takes the first argument as a moment, and returns a check that it is more than a time of day.
 func (c *call) needsDate(needed bool) func(row.Value) bool {
 	const problem = "is a time of day with no date"
-	if c.take(aMoment); needed && c.args[0].Type.Kind == row.Time {
+	c.take(aMoment)
+	if needed && c.args[0].Type.Kind == row.Time {
 		c.mismatch("%s %s", c.args[0].expr, problem)
 	}
 	return func(v row.Value) bool {
@@ -104,7 +105,8 @@ func partNamed(name string) function {
 }
 
 func (p timePart) compile(c *call) Term {
-	suits, t := c.needsDate(!p.ofClock), intType
+	suits := c.needsDate(!p.ofClock)
+	t := intType
 	if p.isEpoch {
 		t = bigintType
 	}
@@ -135,7 +137,8 @@ func nameOf(name func(time.Time) string) function {
 // atTimeZone keeps the moment. An Instant has no offset of its own, so the term carries the zone.
 func atTimeZone(c *call) Term {
 	c.take(aMoment, aText)
-	zoneNamed, zone := prepare(c, c.args[1], timezone.Parse), c.Coercer.Zone
+	zoneNamed := prepare(c, c.args[1], timezone.Parse)
+	zone := c.Coercer.Zone
 	term := c.strict(instantType, c.args, func(args []row.Value) row.Value {
 		named, ok := zoneNamed(args[1])
 		if !ok {

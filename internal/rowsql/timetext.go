@@ -18,7 +18,8 @@ func formatDateTime(c *call) Term {
 			return null
 		}
 		if l.hasZone || l.hasDate && moment.Kind() == row.Time { // A time of day has neither, and is rejected.
-			if moment = c.convert(c.args[0].expr, moment, instantType); moment.IsMissing() {
+			moment = c.convert(c.args[0].expr, moment, instantType)
+			if moment.IsMissing() {
 				return null
 			}
 		}
@@ -36,7 +37,8 @@ func toChar(c *call) Term {
 
 func fromUnixTime(c *call) Term {
 	c.take(aNumber, aText, aText)
-	layoutOf, seconds := prepare(c, c.args[1], compileLayout), row.Coercer{EpochUnit: time.Second}
+	layoutOf := prepare(c, c.args[1], compileLayout)
+	seconds := row.Coercer{EpochUnit: time.Second}
 	var zoneNamed func(row.Value) (*time.Location, bool)
 	if len(c.args) > 2 {
 		zoneNamed = prepare(c, c.args[2], timezone.Parse)

@@ -72,7 +72,9 @@ func bitsOf(t row.Type) int {
 // whereas a literal such as 0.5 leaves a double a double.
 func widerNumber(a, b Term) row.Type {
 	isExact := func(t Term) bool { return t.Type.Kind == row.Decimal && !t.constant }
-	switch x, y := a.Type, b.Type; {
+	x := a.Type
+	y := b.Type
+	switch {
 	case !isNumeric(x.Kind) || !isNumeric(y.Kind):
 		return row.Type{}
 	case x.Kind == row.Int && y.Kind == row.Int:
@@ -95,7 +97,9 @@ func (s *Scope) commonType(a, b Term) row.Type {
 		_, rejection := s.Coercer.To(text.eval(), t)
 		return rejection == nil
 	}
-	switch x, y := a.Type, b.Type; {
+	x := a.Type
+	y := b.Type
+	switch {
 	case y.Kind == row.Null || reflect.DeepEqual(x, y) || spells(b, x):
 		return x
 	case x.Kind == row.Null || spells(a, y):
@@ -126,7 +130,8 @@ func (s *Scope) unify(terms []Term) ([]Term, row.Type) {
 			common = term
 			continue
 		}
-		common.Type, common.constant = s.commonType(common, term), common.constant && term.constant
+		common.Type = s.commonType(common, term)
+		common.constant = common.constant && term.constant
 	}
 	for i, term := range terms {
 		if common.Type.Kind != row.Absent && term.Type.Kind != common.Type.Kind {
@@ -139,7 +144,9 @@ func (s *Scope) unify(terms []Term) ([]Term, row.Type) {
 // converted returns a term whose values are of type t.
 func (s *Scope) converted(term Term, t row.Type) Term {
 	term = s.explained(term, t.Kind)
-	eval, e, kind := term.eval, term.expr, t.Kind
+	eval := term.eval
+	e := term.expr
+	kind := t.Kind
 	term.Type = t
 	term.eval = func() row.Value {
 		value := eval()
@@ -211,7 +218,8 @@ func (s *Scope) narrowed(term Term, suits func(row.Kind) bool, convert func(row.
 	if suits(term.Type.Kind) {
 		return term
 	}
-	eval, e := term.eval, term.expr
+	eval := term.eval
+	e := term.expr
 	term.Type = row.Type{}
 	term.eval = func() row.Value {
 		value := eval()

@@ -147,10 +147,12 @@ func (r *run) updateOrInsert(ctx context.Context, o *op) (fault *sqldb.Fault, er
 		if updateFault != nil || err != nil || matched > 0 || o.filtered {
 			return updateFault, err
 		}
-		if o.filtered = o.action == update; o.filtered || round == 1 {
+		o.filtered = o.action == update
+		if o.filtered || round == 1 {
 			break
 		}
-		if fault, err = r.insertWhole(ctx, o); fault == nil || err != nil || fault.Code != row.DuplicateKey {
+		fault, err = r.insertWhole(ctx, o)
+		if fault == nil || err != nil || fault.Code != row.DuplicateKey {
 			return fault, err
 		}
 	}
@@ -166,7 +168,8 @@ func (r *run) move(ctx context.Context, o *op) (*sqldb.Fault, error) {
 	if t.version >= 0 {
 		former.values[t.version] = o.values[t.version]
 	}
-	hasOld, newIsTaken := false, false
+	hasOld := false
+	newIsTaken := false
 	fault, err := r.guardIf(ctx, t.needsGuard(), func() (*sqldb.Fault, error) {
 		if _, err := r.withoutOlder(ctx, []*op{&former}); err != nil {
 			return nil, err
@@ -175,11 +178,13 @@ func (r *run) move(ctx context.Context, o *op) (*sqldb.Fault, error) {
 		return nil, r.query(ctx, func(rows *sql.Rows) error {
 			var old bool
 			err := rows.Scan(&old)
-			hasOld, newIsTaken = hasOld || old, newIsTaken || !old
+			hasOld = hasOld || old
+			newIsTaken = newIsTaken || !old
 			return err
 		}, "SELECT "+isOld+" FROM "+sqldb.QuoteTable(t.dialect, t.Table)+" WHERE "+isOld+" OR "+string(t.appendMatch(nil, o.values)))
 	})
-	if o.filtered = former.filtered; fault != nil || err != nil || o.filtered {
+	o.filtered = former.filtered
+	if fault != nil || err != nil || o.filtered {
 		return fault, err
 	}
 	keyIsFrozen := slices.ContainsFunc(t.key, func(column int) bool { return t.table.Columns[column].Frozen })

@@ -47,7 +47,8 @@ func (t *target) binding(shape *row.Schema) (*binding, error) {
 	b := t.bindings[shape]
 	if b == nil {
 		var err error
-		if b, err = t.bind(shape); err != nil {
+		b, err = t.bind(shape)
+		if err != nil {
 			return nil, err
 		}
 		if t.losesDeclaredFields(shape, b) {
@@ -62,7 +63,8 @@ func (t *target) binding(shape *row.Schema) (*binding, error) {
 		}
 		t.bindings[shape] = b
 	}
-	t.lastShape, t.lastBinding = shape, b
+	t.lastShape = shape
+	t.lastBinding = b
 	return b, nil
 }
 
@@ -123,7 +125,8 @@ func (t *target) bindColumns(b *binding, shape *row.Schema) {
 			continue
 		}
 		field, err := lenient.Find(t.table.Columns[i].Name)
-		if b.rejection = b.rejection.And(asRejection(err)); slices.Contains(t.key, i) {
+		b.rejection = b.rejection.And(asRejection(err))
+		if slices.Contains(t.key, i) {
 			b.keyRejection = b.keyRejection.And(asRejection(err))
 		}
 		if field >= 0 {
@@ -160,7 +163,8 @@ func (t *target) bindParams(b *binding, shape *row.Schema) error {
 		} else if shape.Open() {
 			next.field, err = shape.Find(next.column.Name)
 		}
-		if b.rejection = b.rejection.And(asRejection(err)); t.templated() {
+		b.rejection = b.rejection.And(asRejection(err))
+		if t.templated() {
 			b.slots = append(b.slots, next)
 		} else {
 			b.slots[position] = next

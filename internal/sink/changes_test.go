@@ -18,7 +18,8 @@ func TestChangesEqualOneRowStatements(t *testing.T) {
 		if d.engine == onPostgres {
 			d.exec(t, foldedCollation)
 		}
-		o, paths := newOracle(t, d), map[string]int{}
+		o := newOracle(t, d)
+		paths := map[string]int{}
 		checkFewer(t, 40, func(t *rapid.T) {
 			seed := rapid.Uint64().Draw(t, "seed") ^ rapid.Uint64().Draw(t, "salt")<<20
 			for path, count := range newShop(d.engine, rand.New(rand.NewPCG(seed, 0))).compare(t, d, o) {
@@ -43,8 +44,13 @@ type shop struct {
 
 func newShop(engine string, r *rand.Rand) *shop {
 	s := &shop{scenario: scenario{engine: engine, random: r, oddness: pick(r, 0, 0.01, 0.1)}, keyCount: pick(r, 4, 30, 200)}
-	s.textKeys, s.pairKeys, s.versioned, s.secondKey = s.chance(0.4), s.chance(0.25), s.chance(0.3), s.chance(0.3)
-	s.required, s.related, s.cascades = s.chance(0.5), s.chance(0.5), s.chance(0.5)
+	s.textKeys = s.chance(0.4)
+	s.pairKeys = s.chance(0.25)
+	s.versioned = s.chance(0.3)
+	s.secondKey = s.chance(0.3)
+	s.required = s.chance(0.5)
+	s.related = s.chance(0.5)
+	s.cascades = s.chance(0.5)
 	s.related = s.related && !s.pairKeys
 	return s
 }
@@ -143,8 +149,12 @@ func (c change) message() string {
 
 func (s *shop) compare(t *rapid.T, d database, o oracle) map[string]int {
 	r := s.random
-	tables, absence, deletes := pick(r, []string{"p"}, []string{"p", "c"}, []string{"p", "c"}), pick(r, 0, 0.1, 0.5), pick(r, 0, 0.1, 0.4)
-	changes, messages, batch := make([]change, 150), make([]string, 150), pick(r, 2, 10, 50, 150)
+	tables := pick(r, []string{"p"}, []string{"p", "c"}, []string{"p", "c"})
+	absence := pick(r, 0, 0.1, 0.5)
+	deletes := pick(r, 0, 0.1, 0.4)
+	changes := make([]change, 150)
+	messages := make([]string, 150)
+	batch := pick(r, 2, 10, 50, 150)
 	for i := range changes {
 		changes[i] = s.drawChange(tables, absence, deletes)
 		messages[i] = changes[i].message()
@@ -156,19 +166,22 @@ func (s *shop) compare(t *rapid.T, d database, o oracle) map[string]int {
 	t.Logf("batches of %d, %s: %s", batch, options, s.create("")[3])
 	d.exec(t, append(s.create(""), s.create("_expected")...)...)
 
-	subject, units := d.open(t, options), unitsOf(t, messages...)
+	subject := d.open(t, options)
+	units := unitsOf(t, messages...)
 	d.exec(t, "DELETE FROM spillway_deletes")
 	for part := range slices.Chunk(units, batch) {
 		must(t, subject.try(t.Context(), part))
 	}
 	for i, want := range s.applyInTurn(t, o, changes) {
 		got := fateOf(units[i])
-		if subject.paths[got]++; !strings.HasPrefix(want, got) {
+		subject.paths[got]++
+		if !strings.HasPrefix(want, got) {
 			t.Fatalf("change %d %s was %s (%v), and alone is %s", i, messages[i], got, units[i].Rejection, want)
 		}
 	}
 	for _, table := range tables {
-		got, want := d.lines(t, "SELECT * FROM "+table), d.lines(t, "SELECT * FROM "+table+"_expected")
+		got := d.lines(t, "SELECT * FROM "+table)
+		want := d.lines(t, "SELECT * FROM "+table+"_expected")
 		equal(t, "table "+table, fmt.Sprint(slices.Sorted(slices.Values(got))), fmt.Sprint(slices.Sorted(slices.Values(want))))
 	}
 	return subject.paths
@@ -246,13 +259,15 @@ func (s *shop) statementsFor(t *rapid.T, o oracle, c change) []string {
 		return "UPDATE " + table + " SET " + strings.Join(assignments, ", ") + " WHERE "
 	}
 	for name, literal := range c.values {
-		names, literals = append(names, name), append(literals, literal)
+		names = append(names, name)
+		literals = append(literals, literal)
 	}
 	if s.required && c.values["n"] == "null" { // a bad value is rejected whatever its version
 		return []string{"a null in a column that is NOT NULL"}
 	}
 	var statements []string
-	isLate, removesOld := isNewer(c.values) || c.kind != "-D" && wasDeleted(c.values, ">="), false
+	isLate := isNewer(c.values) || c.kind != "-D" && wasDeleted(c.values, ">=")
+	removesOld := false
 	if c.old != nil && match(c.old) != match(c.values) {
 		if isNewer(c.old) {
 			return []string{""}

@@ -100,7 +100,8 @@ func TestMixedChangesTakeFewStatements(t *testing.T) {
 			}
 			clear(s.paths)
 			equal(t, "verdicts", verdicts(s.write(t, messages...)), "")
-			if d.holds(t, step.query, step.want); s.paths["statement"] > len(step.pattern) {
+			d.holds(t, step.query, step.want)
+			if s.paths["statement"] > len(step.pattern) {
 				t.Errorf("%s took %d statements", step.pattern, s.paths["statement"])
 			}
 		}
@@ -111,13 +112,15 @@ func TestAWideTableStaysUnderEveryLimit(t *testing.T) {
 	onAll(t, func(t *testing.T, d database) {
 		var columns, fields string
 		for i := range 900 {
-			columns, fields = columns+fmt.Sprintf(", c%d int", i), fields+fmt.Sprintf(`,"c%d":#`, i)
+			columns = columns + fmt.Sprintf(", c%d int", i)
+			fields = fields + fmt.Sprintf(`,"c%d":#`, i)
 		}
 		d.exec(t, "CREATE TABLE t (id int PRIMARY KEY, required int NOT NULL"+columns+")")
 		s := d.open(t, "table = t, primary_keys = [id]")
 		s.limit = 1 << 20
 		equal(t, "verdicts", verdicts(s.write(t, append(numbered(`{"id":#,"required":0`+fields+"}", 1, 80), numbered(`{"id":#`+fields+"}", 1, 20)...)...)), "")
-		if d.holds(t, "SELECT COUNT(*), SUM(c899) FROM t", "80,3240"); s.longest > s.limit {
+		d.holds(t, "SELECT COUNT(*), SUM(c899) FROM t", "80,3240")
+		if s.longest > s.limit {
 			t.Errorf("a statement had %d bytes", s.longest)
 		}
 	})

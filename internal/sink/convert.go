@@ -37,7 +37,8 @@ func (c converter) convert(v row.Value, to *slot) (row.Value, *row.Rejection) {
 	column := to.column
 	if to.from.Reader != nil {
 		var rejection *row.Rejection
-		if v, rejection = readForColumn(v, to); rejection != nil {
+		v, rejection = readForColumn(v, to)
+		if rejection != nil {
 			return v, rejection
 		}
 	}
@@ -162,7 +163,8 @@ func (c converter) text(v row.Value, column *sqldb.Column) (row.Value, *row.Reje
 		v = row.StringValue(v.Text())
 	default:
 		var rejection *row.Rejection
-		if v, rejection = c.To(v, row.Type{Kind: row.String}); rejection != nil {
+		v, rejection = c.To(v, row.Type{Kind: row.String})
+		if rejection != nil {
 			return v, rejection
 		}
 	}
@@ -187,7 +189,8 @@ func (c converter) text(v row.Value, column *sqldb.Column) (row.Value, *row.Reje
 	if column.Charset.IsUTF8() {
 		size = len(text)
 	}
-	tooMany, tooBig := column.MaxChars > 0 && int64(chars) > column.MaxChars, column.MaxBytes > 0 && int64(size) > column.MaxBytes
+	tooMany := column.MaxChars > 0 && int64(chars) > column.MaxChars
+	tooBig := column.MaxBytes > 0 && int64(size) > column.MaxBytes
 	if !tooMany && !tooBig {
 		return v, nil
 	}
@@ -231,7 +234,8 @@ func (c converter) binary(v row.Value, column *sqldb.Column, untyped bool) (row.
 	case v.Kind() == row.Bytes:
 	case v.Kind() == row.String && untyped: // JSON carries bytes as base64
 		var rejection *row.Rejection
-		if v, rejection = c.To(v, row.Type{Kind: row.Bytes}); rejection != nil {
+		v, rejection = c.To(v, row.Type{Kind: row.Bytes})
+		if rejection != nil {
 			return v, rejection
 		}
 	default:
@@ -291,7 +295,8 @@ func (c converter) time(v row.Value, column *sqldb.Column) (row.Value, *row.Reje
 		return converted, nil
 	}
 	// The server would cut it too, but with a note that spoils a bulk load.
-	switch t = t.Truncate(column.Tick); column.Class {
+	t = t.Truncate(column.Tick)
+	switch column.Class {
 	case sqldb.Time:
 		return row.TimeValue(t), nil
 	case sqldb.Instant:

@@ -127,7 +127,8 @@ func (s *Sink) readKeys(ctx context.Context, q sqldb.Querier, schemas []string) 
 	keys := &keyMap{schemas: schemas, readAt: time.Now(), byTable: map[job.TableName][]link{}}
 	var references []sqldb.Reference
 	if len(schemas) > 0 {
-		if references, err = s.dialect.References(ctx, q, schemas); err != nil {
+		references, err = s.dialect.References(ctx, q, schemas)
+		if err != nil {
 			return nil, fmt.Errorf("read the foreign keys between tables: %w", err)
 		}
 	}

@@ -98,9 +98,13 @@ func TestRowsAreConvertedForTheTableThatTheyLandIn(t *testing.T) {
 	t.Run("a wall clock becomes a moment", func(t *testing.T) {
 		t.Parallel()
 		onServers(t, func(t *testing.T, d database) {
-			kind, alter, seconds := "datetime", "ALTER TABLE t MODIFY v timestamp NULL", "UNIX_TIMESTAMP(v)"
+			kind := "datetime"
+			alter := "ALTER TABLE t MODIFY v timestamp NULL"
+			seconds := "UNIX_TIMESTAMP(v)"
 			if d.engine == onPostgres {
-				kind, alter, seconds = "timestamp", "ALTER TABLE t ALTER v TYPE timestamptz", "extract(epoch FROM v)::int"
+				kind = "timestamp"
+				alter = "ALTER TABLE t ALTER v TYPE timestamptz"
+				seconds = "extract(epoch FROM v)::int"
 			}
 			d.exec(t, create("t", kind))
 			s := d.open(t, "table = t")
@@ -158,17 +162,23 @@ func TestATableCannotChangeBetweenConvertingAndWriting(t *testing.T) {
 	t.Parallel()
 	onServers(t, func(t *testing.T, d database) {
 		user := "u" + strings.ToLower(rand.Text()[:12])
-		account, impatient, alter := user+"@'%'", "SET lock_wait_timeout = 1", "ALTER TABLE t MODIFY v text"
+		account := user + "@'%'"
+		impatient := "SET lock_wait_timeout = 1"
+		alter := "ALTER TABLE t MODIFY v text"
 		create := "CREATE USER " + account + " IDENTIFIED BY 'secret'"
 		if d.engine == onPostgres {
-			account, impatient, alter = user, "SET lock_timeout = 50", "ALTER TABLE t ALTER v TYPE text"
+			account = user
+			impatient = "SET lock_timeout = 50"
+			alter = "ALTER TABLE t ALTER v TYPE text"
 			create = "CREATE USER " + account + " PASSWORD 'secret'"
 		}
 		d.plain.SetMaxOpenConns(1)
 		d.exec(t, "CREATE TABLE t (id int NOT NULL, v int NOT NULL)", create, "GRANT INSERT (id, v) ON t TO "+account, impatient)
 		defer d.exec(t, "DROP TABLE t", "DROP USER "+account)
 		limited := d
-		limited.settings.User, limited.settings.Password, limited.settings.FetchServerKey = user, "secret", true
+		limited.settings.User = user
+		limited.settings.Password = "secret"
+		limited.settings.FetchServerKey = true
 
 		for _, writer := range []database{d, limited} {
 			s := writer.open(t, "table = t")

@@ -88,7 +88,8 @@ func (l *deleteLog) find(ctx context.Context, t *target, keys []string) ([]*book
 	var stored map[string]*books.Delete
 	if rows.store != nil && !rows.store.IsEmpty() {
 		var err error
-		if stored, err = rows.store.Load(ctx, keys); err != nil {
+		stored, err = rows.store.Load(ctx, keys)
+		if err != nil {
 			return nil, fmt.Errorf("read spillway_deletes: %w", err)
 		}
 	}

@@ -101,7 +101,8 @@ func (r *run) guardIf(ctx context.Context, needed bool, do func() (*sqldb.Fault,
 	fault, err := do()
 	r.depth--
 	if carried, ok := errors.AsType[faultError](err); ok {
-		fault, err = carried.Fault, nil
+		fault = carried.Fault
+		err = nil
 	}
 	if fault != nil {
 		r.deletes.undo(mark)
@@ -114,7 +115,8 @@ func (r *run) guardIf(ctx context.Context, needed bool, do func() (*sqldb.Fault,
 			return fault, fmt.Errorf("%w: %w", errTransactionLost, err)
 		}
 	}
-	if _, err = r.tx.ExecContext(ctx, "RELEASE SAVEPOINT "+savepoint); err != nil && r.sink.dialect.Refused(err) {
+	_, err = r.tx.ExecContext(ctx, "RELEASE SAVEPOINT "+savepoint)
+	if err != nil && r.sink.dialect.Refused(err) {
 		return nil, outage.Permanent(errCommits)
 	}
 	return fault, err

@@ -71,7 +71,8 @@ func TestAValueWithAnUnlistedErrorIsABadRow(t *testing.T) {
 			t.Run(fmt.Sprint(i, "-", c.native), func(t *testing.T) {
 				d.createTable(t, "id int PRIMARY KEY, "+c.columns)
 				d.exec(t, c.more...)
-				good, bad := `{"id":#,"v":`+c.good+"}", `{"id":#,"v":`+c.bad+"}"
+				good := `{"id":#,"v":` + c.good + "}"
+				bad := `{"id":#,"v":` + c.bad + "}"
 				for _, options := range []string{"table = t", "table = t, primary_keys = [id]"} {
 					d.exec(t, "DELETE FROM t")
 					s := d.open(t, options)

@@ -64,7 +64,8 @@ func (w *Writer) askForColumns(t *target, b *binding, r row.Row) *row.Rejection 
 		}
 		if field.Type.Kind == row.Absent {
 			var untold *row.Rejection
-			if field.Type, untold = typeForValue(v, field.Type); untold != nil {
+			field.Type, untold = typeForValue(v, field.Type)
+			if untold != nil {
 				return t.unknownField([]string{field.Name}, ", and "+untold.Message)
 			}
 		}

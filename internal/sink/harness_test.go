@@ -45,7 +45,8 @@ func on(t *testing.T, servers func(testing.TB) []testenv.Server, test func(*test
 	t.Run("server", func(t *testing.T) {
 		for _, server := range servers(t) {
 			t.Run(server.Name, func(t *testing.T) {
-				d, engine := testenv.NewDatabase(t, server), job.MySQL
+				d := testenv.NewDatabase(t, server)
+				engine := job.MySQL
 				if server.IsPostgres() {
 					engine = job.Postgres
 				}
@@ -116,7 +117,9 @@ func (d database) lines(t failer, query string) []string {
 	defer rows.Close()
 	columns, err := rows.Columns()
 	must(t, err)
-	values, targets, texts := make([]sql.NullString, len(columns)), make([]any, len(columns)), make([]string, len(columns))
+	values := make([]sql.NullString, len(columns))
+	targets := make([]any, len(columns))
+	texts := make([]string, len(columns))
 	for i := range values {
 		targets[i] = &values[i]
 	}
@@ -124,7 +127,8 @@ func (d database) lines(t failer, query string) []string {
 	for rows.Next() {
 		must(t, rows.Scan(targets...))
 		for i, value := range values {
-			if texts[i] = value.String; !value.Valid {
+			texts[i] = value.String
+			if !value.Valid {
 				texts[i] = "<null>"
 			}
 		}
@@ -207,7 +211,8 @@ func (s *subject) Exec(ctx context.Context, tx *sqldb.Tx, statement string) (int
 	case err != nil && rows > 1 && s.lastFailed:
 		s.paths["split"]++
 	}
-	if verb, _, _ := strings.Cut(statement, " "); err == nil && matched > 1 {
+	verb, _, _ := strings.Cut(statement, " ")
+	if err == nil && matched > 1 {
 		s.paths["bulk "+verb]++
 	}
 	s.lastFailed = err != nil && rows > 1
@@ -289,7 +294,8 @@ func unitsOf(t failer, messages ...string) []Unit {
 					change = map[string]row.Change{"-U": row.UpdateBefore, "+U": row.UpdateAfter, "-D": row.Delete}[value.Text()]
 					continue
 				}
-				fields, values = append(fields, row.Field{Name: name}), append(values, value)
+				fields = append(fields, row.Field{Name: name})
+				values = append(values, value)
 			}
 			units[i].Rows = append(units[i].Rows, chain.Output{Row: row.Row{Schema: row.NewOpenSchema(fields...), Values: values, Change: change}})
 		}

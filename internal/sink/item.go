@@ -111,7 +111,8 @@ func holderOf(items []item, number int) (int, bool) {
 		if !items[i].live() {
 			continue
 		}
-		if number -= len(items[i].ops); number <= 0 {
+		number -= len(items[i].ops)
+		if number <= 0 {
 			return i, true
 		}
 	}

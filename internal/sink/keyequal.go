@@ -126,7 +126,8 @@ func (k Key) Spellings(ctx context.Context, tx *sqldb.Tx) (string, error) {
 			columns[i] = k.digest(part.identity)
 			continue
 		}
-		tried, digests := []string{part.text}, []string{k.digest(part.text)}
+		tried := []string{part.text}
+		digests := []string{k.digest(part.text)}
 		for _, text := range []string{part.text, unpadded(part.text)} {
 			for _, folded := range []string{text, strings.ToLower(text), unaccented(text), general(text)} {
 				if slices.Contains(tried, folded) {
@@ -164,7 +165,8 @@ type difference struct {
 }
 
 func (t *target) takesForEqual(ctx context.Context, tx *sqldb.Tx, part keyPart, folded string) (bool, error) {
-	column, both := part.column, part.text+folded
+	column := part.column
+	both := part.text + folded
 	lacks := column.Charset.Lacks
 	if column.Charset == sqldb.OtherCharset {
 		lacks = sqldb.ASCII.Lacks
@@ -184,7 +186,8 @@ func (t *target) takesForEqual(ctx context.Context, tx *sqldb.Tx, part keyPart, 
 	err := sqldb.Select(ctx, tx, sqldb.Into(&distinct), fmt.Sprintf("SELECT COUNT(*) FROM (SELECT %s FROM %s WHERE 1 = 0 UNION SELECT %s UNION SELECT %s) u",
 		t.dialect.Quote(column.Name), sqldb.QuoteTable(t.dialect, t.Table), sqldb.Literal(t.dialect, part.text), sqldb.Literal(t.dialect, folded)))
 	if err != nil && t.dialect.Refused(err) && t.dialect.Syntax().FailureUndoesStatement {
-		distinct, err = 1, nil // with no privilege to ask, take the side that overwrites nothing
+		distinct = 1
+		err = nil // with no privilege to ask, take the side that overwrites nothing
 	}
 	if err == nil && isASCII(both) {
 		t.alike[kind] = distinct == 1

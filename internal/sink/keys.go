@@ -57,7 +57,8 @@ func (w *Writer) Overwrites() (some, notAll bool) {
 			keyed = slices.ContainsFunc(w.sink.allQueries(), func(q *query) bool { return q.overwrites })
 			unkeyed = slices.ContainsFunc(w.sink.allQueries(), func(q *query) bool { return !q.overwrites })
 		}
-		some, notAll = some || keyed, notAll || unkeyed
+		some = some || keyed
+		notAll = notAll || unkeyed
 	}
 	return some, notAll
 }

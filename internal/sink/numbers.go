@@ -23,7 +23,8 @@ func (c converter) integer(v row.Value, column *sqldb.Column) (row.Value, *row.R
 	converted := v
 	if v.Kind() != row.Int {
 		var rejection *row.Rejection
-		if converted, rejection = c.To(v, row.Type{Kind: row.Int, Bits: 64}); rejection != nil {
+		converted, rejection = c.To(v, row.Type{Kind: row.Int, Bits: 64})
+		if rejection != nil {
 			return c.unusualInteger(v, column, rejection)
 		}
 	}

@@ -68,7 +68,8 @@ func (q *query) assignColumns(columns, items [][]token, whole use) (bare int) {
 			case len(columns) == 0:
 				p.item = i
 			case len(columns[i]) == 1:
-				p.column, p.listed = columns[i][0].text, true
+				p.column = columns[i][0].text
+				p.listed = true
 			default:
 				continue
 			}
@@ -107,14 +108,16 @@ func (q *query) readEquations(tokens []token) {
 	}
 	hasAlias := slices.ContainsFunc(tokens, func(t token) bool { return t.is("AS") }) || !q.isAliasFree
 	for i := 1; i+2 < len(tokens); i++ {
-		before, sets := tokens[i-1], slices.ContainsFunc([]string{"SET", "UPDATE", ","}, tokens[i-1].is)
+		before := tokens[i-1]
+		sets := slices.ContainsFunc([]string{"SET", "UPDATE", ","}, tokens[i-1].is)
 		if !tokens[i].isName() || !tokens[i+1].is("=") || !sets && !before.is("WHERE") && !before.is("AND") && !before.is("OR") {
 			continue
 		}
 		expression := tokens[i+2:][:expressionLength(tokens[i+2:])]
 		for _, value := range valuesIn(expression) {
 			p := q.paramAt(value)
-			if p.column = tokens[i].text; sets && len(expression) == 1 && !hasAlias {
+			p.column = tokens[i].text
+			if sets && len(expression) == 1 && !hasAlias {
 				p.use = assigned
 			}
 		}

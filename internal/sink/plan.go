@@ -78,15 +78,19 @@ func (p *planner) lane(table string) *lane {
 }
 
 func (p *planner) add(o *op) {
-	t, own, several := o.to, p.lane(o.to.Table.Name), len(p.targets) > 1
+	t := o.to
+	own := p.lane(o.to.Table.Name)
+	several := len(p.targets) > 1
 	earliest := max(p.floor, own.floor)
-	key, sure := uint64(0), false
+	key := uint64(0)
+	sure := false
 	if o.action != insert {
 		key, sure = hashKey(t, t.key, t.Table.Name, t.table.Names(t.key), o.values)
 	}
 	ownKey := t.sharpen(key, o.values)
 	if at, repeated := p.changed[ownKey]; sure && repeated {
-		if earliest = max(earliest, at); !t.takesRepeats(o) {
+		earliest = max(earliest, at)
+		if !t.takesRepeats(o) {
 			earliest = max(earliest, at+1)
 		}
 	}
@@ -107,7 +111,8 @@ func (p *planner) add(o *op) {
 	// A key that may come twice could hide an older version, or a missing parent that is judged at the statement's end.
 	hidesRepeats := t.version >= 0 || !t.takesRepeats(o) && len(t.table.ForeignKeys) > 0
 	at := p.join(o, earliest, !sure && o.action != insert && hidesRepeats)
-	if own.last = max(own.last, at); keepsOrder {
+	own.last = max(own.last, at)
+	if keepsOrder {
 		own.floor = at
 	}
 	if isBarrier {
@@ -187,7 +192,8 @@ func (p *planner) noteReferences(o *op, at int) {
 
 // join puts an op in the first group from earliest on that can take it, or in a new one.
 func (p *planner) join(o *op, earliest int, apart bool) int {
-	t, id := o.to, signatureOf(o)
+	t := o.to
+	id := signatureOf(o)
 	apart = apart || (o.action == patch || o.action == update || o.action == remove) && t.isOrderSensitive() || t.updatesUniqueKey(o)
 	candidates := p.open[id]
 	place, _ := slices.BinarySearch(candidates, earliest)
@@ -196,7 +202,8 @@ func (p *planner) join(o *op, earliest int, apart bool) int {
 	}
 	at := len(p.groups)
 	if apart || place == len(candidates) {
-		if p.groups = append(p.groups, &group{signature: id}); !apart {
+		p.groups = append(p.groups, &group{signature: id})
+		if !apart {
 			p.open[id] = append(candidates, at)
 		}
 	} else {

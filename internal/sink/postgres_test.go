@@ -23,17 +23,23 @@ func TestEveryTypeIsCopiedAndUpsertedAsItIsInserted(t *testing.T) {
 		}
 		arrays := 0
 		for i, kind := range postgresTypes {
-			inserted, copied, upserted := fmt.Sprint("inserted", i), fmt.Sprint("copied", i), fmt.Sprint("upserted", i)
+			inserted := fmt.Sprint("inserted", i)
+			copied := fmt.Sprint("copied", i)
+			upserted := fmt.Sprint("upserted", i)
 			d.exec(t, "CREATE TABLE "+inserted+" (id int, v "+kind.sql+"); CREATE TABLE "+copied+" (LIKE "+inserted+"); "+
 				"CREATE TABLE "+upserted+" (LIKE "+inserted+", PRIMARY KEY (id))")
-			alone, inBulk, inArrays := d.open(t, "table = "+inserted), d.open(t, "table = "+copied), d.open(t, "primary_keys = [id], table = "+upserted)
+			alone := d.open(t, "table = "+inserted)
+			inBulk := d.open(t, "table = "+copied)
+			inArrays := d.open(t, "primary_keys = [id], table = "+upserted)
 			for id, s := range all(kind.good, kind.odd, []sample{null}) {
 				one := []Unit{unitOf(id, s)}
-				if must(t, alone.try(t.Context(), one)); one[0].Rejection != nil {
+				must(t, alone.try(t.Context(), one))
+				if one[0].Rejection != nil {
 					continue
 				}
 				clear(inBulk.paths)
-				if must(t, inBulk.try(t.Context(), slices.Repeat([]Unit{unitOf(id, s)}, minLoad))); inBulk.paths["load"] != 1 {
+				must(t, inBulk.try(t.Context(), slices.Repeat([]Unit{unitOf(id, s)}, minLoad)))
+				if inBulk.paths["load"] != 1 {
 					t.Errorf("%s as %s was not copied: %v", s.json, kind.sql, inBulk.paths)
 				}
 				var several []Unit
@@ -41,7 +47,8 @@ func TestEveryTypeIsCopiedAndUpsertedAsItIsInserted(t *testing.T) {
 					several = append(several, unitOf(1000*k+id, s))
 				}
 				clear(inArrays.paths)
-				if must(t, inArrays.try(t.Context(), several)); inArrays.paths["statement"] != 1 {
+				must(t, inArrays.try(t.Context(), several))
+				if inArrays.paths["statement"] != 1 {
 					t.Errorf("%s as %s was not upserted at once: %v", s.json, kind.sql, inArrays.paths)
 				}
 				arrays += inArrays.paths["arrays"]
@@ -68,12 +75,15 @@ func TestTextInAnArrayStaysText(t *testing.T) {
 		for _, text := range texts {
 			messages = append(messages, `{"v":`+string(row.StringValue(text).AppendJSON(nil))+`}`)
 		}
-		upserts, inserts := d.open(t, "table = t, primary_keys = [v]"), d.open(t, "table = t")
-		if upserts.write(t, messages...); upserts.paths["arrays"] != 1 {
+		upserts := d.open(t, "table = t, primary_keys = [v]")
+		inserts := d.open(t, "table = t")
+		upserts.write(t, messages...)
+		if upserts.paths["arrays"] != 1 {
 			t.Errorf("no array was sent: %v", upserts.paths)
 		}
 		d.holds(t, `SELECT v FROM t ORDER BY v COLLATE "C"`, strings.Join(slices.Sorted(slices.Values(texts)), " "))
-		if inserts.write(t, messages...); inserts.paths["probe: DUPLICATE_KEY"] != len(texts) {
+		inserts.write(t, messages...)
+		if inserts.paths["probe: DUPLICATE_KEY"] != len(texts) {
 			t.Errorf("the probe did not find every key: %v", inserts.paths)
 		}
 	})

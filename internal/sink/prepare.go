@@ -11,17 +11,21 @@ import (
 
 // prepare makes an item of each unit that has no verdict yet and may fit, and rejects those that cannot.
 func (w *Writer) prepare(units []Unit) error {
-	w.values, w.ops, w.items = w.values[:0], w.ops[:0], slices.Grow(w.items[:0], len(units))
+	w.values = w.values[:0]
+	w.ops = w.ops[:0]
+	w.items = slices.Grow(w.items[:0], len(units))
 	for i := range units {
 		unit := &units[i]
 		if unit.Rejection != nil || unit.Skipped || len(unit.Rows) == 0 {
 			continue
 		}
-		it, first := item{Unit: unit, position: i}, len(w.ops)
+		it := item{Unit: unit, position: i}
+		first := len(w.ops)
 		if err := w.convertUnit(&it); err != nil {
 			return err
 		}
-		if it.ops = w.ops[first:len(w.ops):len(w.ops)]; unit.Rejection != nil || len(it.ops) == 0 {
+		it.ops = w.ops[first:len(w.ops):len(w.ops)]
+		if unit.Rejection != nil || len(it.ops) == 0 {
 			continue
 		}
 		if len(it.ops) > 1 {
@@ -47,7 +51,8 @@ func (w *Writer) takeValues(count int) []row.Value {
 
 // convertUnit appends the unit's ops to w.ops.
 func (w *Writer) convertUnit(it *item) error {
-	first, goesElsewhere := len(w.ops), false
+	first := len(w.ops)
+	goesElsewhere := false
 	var oldImages, wholeOldImages []op
 	for i := range it.Rows {
 		out := &it.Rows[i]
@@ -66,10 +71,12 @@ func (w *Writer) convertUnit(it *item) error {
 			it.Rejection = to.target.possibleRedelivery()
 			return nil
 		}
-		o, rejection := op{to: to.target, source: int32(i)}, to.rejection
+		o := op{to: to.target, source: int32(i)}
+		rejection := to.rejection
 		if rejection == nil {
 			var err error
-			if rejection, err = w.convertRow(it, &o, out); err != nil {
+			rejection, err = w.convertRow(it, &o, out)
+			if err != nil {
 				return err
 			}
 		}
@@ -116,7 +123,8 @@ func followKeys(it *item, oldImages, ops []op) (deletes []op) {
 		switch {
 		case kept || len(successors) == 0: // with its new image filtered out, an update does nothing
 		case len(successors) == 1 && !hasRival && successors[0].to == old.to:
-			successors[0].old, it.alone = old.values, true
+			successors[0].old = old.values
+			it.alone = true
 		default:
 			deletes = append(deletes, old)
 		}

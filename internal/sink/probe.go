@@ -40,7 +40,8 @@ func (r *run) probe(ctx context.Context, items []item) error {
 }
 
 func (r *run) probeKeys(ctx context.Context, items []item) error {
-	first, second := r.probeDuplicates, r.probeParents
+	first := r.probeDuplicates
+	second := r.probeParents
 	if r.into.skipDuplicates {
 		first, second = second, first // a row with no parent is not merely a duplicate
 	}
@@ -114,7 +115,8 @@ func (r *run) findTwins(items []item, key *sqldb.Key) {
 			first[string(encoded)] = it
 		// Skipping may land some rows of an item and not others, so such an item proves nothing.
 		case r.foretell(it, r.into.duplicateDecides(it) && len(earlier.ops) == 1):
-			it.twin, it.twinKey = earlier, key
+			it.twin = earlier
+			it.twinKey = key
 			r.releaseTwins(it)
 		}
 	})
@@ -175,7 +177,8 @@ func appendKeyPart(encoded, part []byte) []byte {
 
 // conditions returns what follows the key's columns in the queries for the items' values of it.
 func (r *run) conditions(items []item, key *sqldb.Key, table job.TableName) (conditions []string) {
-	d, rows := r.sink.dialect, make([][]row.Value, 0, len(items))
+	d := r.sink.dialect
+	rows := make([][]row.Value, 0, len(items))
 	r.eachValue(items, key, func(_ *item, values []row.Value) { rows = append(rows, values) })
 	// An array has the type of our column, which a parent's may not share.
 	column := &r.into.table.Columns[key.Columns[0]]
@@ -194,8 +197,10 @@ func (r *run) conditions(items []item, key *sqldb.Key, table job.TableName) (con
 		for k, column := range key.Columns {
 			tuple[k] = values[column]
 		}
-		if tuples = append(sqldb.AppendTuple(tuples, d, tuple), ','); len(tuples) > most || i == len(rows)-1 {
-			conditions, tuples = append(conditions, " IN ("+string(tuples[:len(tuples)-1])+")"), tuples[:0]
+		tuples = append(sqldb.AppendTuple(tuples, d, tuple), ',')
+		if len(tuples) > most || i == len(rows)-1 {
+			conditions = append(conditions, " IN ("+string(tuples[:len(tuples)-1])+")")
+			tuples = tuples[:0]
 		}
 	}
 	return conditions
@@ -210,7 +215,8 @@ func (r *run) lookUp(ctx context.Context, items []item, key *sqldb.Key, table jo
 	}
 	head := "SELECT " + strings.Join(read, ", ") + " FROM " + sqldb.QuoteTable(d, table) + " WHERE (" + sqldb.QuoteAll(d, columns) + ")"
 	stored := map[string]bool{}
-	parts, targets := make([]sql.RawBytes, len(columns)), make([]any, len(columns))
+	parts := make([]sql.RawBytes, len(columns))
+	targets := make([]any, len(columns))
 	for i := range parts {
 		targets[i] = &parts[i]
 	}

@@ -29,7 +29,8 @@ func TestBatchesEqualOneRowInserts(t *testing.T) {
 			d.exec(t, postgresSetUp...)
 		}
 		o := newOracle(t, d)
-		paths, cases := map[string]int{}, map[uint64]bool{}
+		paths := map[string]int{}
+		cases := map[uint64]bool{}
 		checks := 100
 		if d.engine == onSQLite { // under the race detector it is the slowest, and it has the fewest paths
 			checks = 40
@@ -84,7 +85,8 @@ func fateOf(unit Unit) string {
 
 func compareWithOracle(t *rapid.T, d database, o oracle, r *rand.Rand) map[string]int {
 	s := drawScenario(t, d.engine, r)
-	batch, skip := pick(r, 1, 3, 20, 70, 70, 100, 100, 1000), s.chance(0.3)
+	batch := pick(r, 1, 3, 20, 70, 70, 100, 100, 1000)
+	skip := s.chance(0.3)
 	d.settings.NoLocalInfile = s.chance(0.2)
 	samples := s.units(min(20*batch, 240) - rapid.IntRange(0, 19).Draw(t, "fewer"))
 	t.Logf("batches of %d, skip %v, no load %v: %s", batch, skip, d.settings.NoLocalInfile, s.create("actual")[1:])
@@ -94,7 +96,8 @@ func compareWithOracle(t *rapid.T, d database, o oracle, r *rand.Rand) map[strin
 	for i, column := range s.columns {
 		fields[i].Name = column.name
 	}
-	shape, units := row.NewOpenSchema(fields...), make([]Unit, len(samples))
+	shape := row.NewOpenSchema(fields...)
+	units := make([]Unit, len(samples))
 	for i, rows := range samples {
 		for _, fields := range rows {
 			values := make([]row.Value, len(fields))
@@ -115,11 +118,13 @@ func compareWithOracle(t *rapid.T, d database, o oracle, r *rand.Rand) map[strin
 
 	for i, want := range o.write(t, s, samples, skip) {
 		got := fateOf(units[i])
-		if subject.paths[got]++; !strings.HasPrefix(want, got) {
+		subject.paths[got]++
+		if !strings.HasPrefix(want, got) {
 			t.Fatalf("unit %d %.600s was %s (%v), and alone is %s", i, fmt.Sprint(samples[i]), got, units[i].Rejection, want)
 		}
 	}
-	got, want := d.lines(t, s.dump("actual")), d.lines(t, s.dump("expected"))
+	got := d.lines(t, s.dump("actual"))
+	want := d.lines(t, s.dump("expected"))
 	if !s.identity { // else the order shows that ids were given in turn
 		slices.Sort(got)
 		slices.Sort(want)
@@ -138,8 +143,12 @@ func newOracle(t *testing.T, d database) oracle {
 	pool := d.plain
 	if d.settings.Engine == job.MySQL {
 		config := gomysql.NewConfig()
-		config.Net, config.Addr, config.DBName = "tcp", d.settings.Address, d.settings.Name
-		config.User, config.Passwd, config.InterpolateParams = d.settings.User, d.settings.Password.Reveal(), true
+		config.Net = "tcp"
+		config.Addr = d.settings.Address
+		config.DBName = d.settings.Name
+		config.User = d.settings.User
+		config.Passwd = d.settings.Password.Reveal()
+		config.InterpolateParams = true
 		// A supplied identity value is kept, even zero.
 		config.Params = map[string]string{"time_zone": "'+00:00'", "sql_mode": "'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO'"}
 		connector, err := gomysql.NewConnector(config)
@@ -200,14 +209,17 @@ func (o oracle) insert(t *rapid.T, s *scenario, fields []sample) (duplicate bool
 			return false, errors.New("by the value rules")
 		}
 		if field.json != "" && !s.columns[i].generated { // generated columns are skipped
-			names, args = append(names, s.columns[i].name), append(args, field.arg)
+			names = append(names, s.columns[i].name)
+			args = append(args, field.arg)
 		}
 	}
 	marks := slices.Repeat([]string{"?"}, len(args))
 	keepID := ""
 	if s.engine == onPostgres { // each value goes as text, for the server to read as its column's type
 		for i, arg := range args {
-			if marks[i], keepID = fmt.Sprint("$", i+1), " OVERRIDING SYSTEM VALUE"; arg != nil {
+			marks[i] = fmt.Sprint("$", i+1)
+			keepID = " OVERRIDING SYSTEM VALUE"
+			if arg != nil {
 				args[i] = fmt.Sprint(arg)
 			}
 			if blob, ok := arg.([]byte); ok {
@@ -223,7 +235,8 @@ func (o oracle) insert(t *rapid.T, s *scenario, fields []sample) (duplicate bool
 		o.run(t, "SAVEPOINT one")
 		defer o.run(t, "RELEASE one")
 	}
-	if _, err = o.ExecContext(t.Context(), statement, args...); err != nil && s.engine == onPostgres {
+	_, err = o.ExecContext(t.Context(), statement, args...)
+	if err != nil && s.engine == onPostgres {
 		o.run(t, "ROLLBACK TO one")
 	}
 	if failure, ok := errors.AsType[*pgconn.PgError](err); ok && (failure.Code[:2] != "42" || strings.Contains(failure.Message, "tsvector")) {

@@ -76,10 +76,14 @@ func parseQuery(sql string, syntax *sqldb.Syntax) (*query, error) {
 		return nil, errors.New("it has no ? or :name placeholder, so no row would be written")
 	}
 
-	from, to := tokens[0].start, tokens[len(tokens)-1].end
-	if tuple := q.readTarget(tokens); q.manyRows {
-		q.head, q.tail = sql[from:tuple[0].start], sql[tuple[len(tuple)-1].end:to]
-		from, to = tuple[0].start, tuple[len(tuple)-1].end
+	from := tokens[0].start
+	to := tokens[len(tokens)-1].end
+	tuple := q.readTarget(tokens)
+	if q.manyRows {
+		q.head = sql[from:tuple[0].start]
+		q.tail = sql[tuple[len(tuple)-1].end:to]
+		from = tuple[0].start
+		to = tuple[len(tuple)-1].end
 	}
 	q.rowSize = to - from
 	for _, mark := range marks {
@@ -94,7 +98,8 @@ func parseQuery(sql string, syntax *sqldb.Syntax) (*query, error) {
 // withoutIgnore takes out the word that would turn a bad row into a changed or a missing one.
 func withoutIgnore(sql string, tokens []token) (string, bool) {
 	for i := 1; i < len(tokens) && slices.ContainsFunc(modifiers, tokens[i].is); i++ {
-		if start := tokens[i].start; tokens[i].is("IGNORE") {
+		start := tokens[i].start
+		if tokens[i].is("IGNORE") {
 			if tokens[i-1].is("OR") {
 				start = tokens[i-1].start
 			}
@@ -106,9 +111,11 @@ func withoutIgnore(sql string, tokens []token) (string, bool) {
 
 // readName reads a name that may be qualified, and keeps its last two parts.
 func readName(tokens []token) (name job.TableName, rest []token) {
-	name, rest = job.TableName{Name: tokens[0].text}, tokens[1:]
+	name = job.TableName{Name: tokens[0].text}
+	rest = tokens[1:]
 	for len(rest) > 1 && rest[0].is(".") && rest[1].isName() {
-		name, rest = job.TableName{Schema: name.Name, Name: rest[1].text}, rest[2:]
+		name = job.TableName{Schema: name.Name, Name: rest[1].text}
+		rest = rest[2:]
 	}
 	return name, rest
 }
@@ -118,7 +125,8 @@ var modifiers = []string{"LOW_PRIORITY", "HIGH_PRIORITY", "QUICK", "IGNORE", "OR
 // readTarget learns the table and, of an INSERT with one VALUES tuple, which column each placeholder
 // fills. It returns that tuple with its parentheses.
 func (q *query) readTarget(tokens []token) []token {
-	verb, rest := tokens[0], tokens[1:]
+	verb := tokens[0]
+	rest := tokens[1:]
 	plain := verb.is("INSERT")
 	for len(rest) > 0 && slices.ContainsFunc(modifiers, rest[0].is) {
 		plain = plain && rest[0].is("INTO")
@@ -135,8 +143,10 @@ func (q *query) readTarget(tokens []token) []token {
 	if verb.is("DELETE") && (len(rest) == 0 || !rest[0].is("WHERE")) {
 		return nil // the name may be an alias
 	}
-	q.table, q.isAliasFree = name, !verb.is("UPDATE") || len(rest) > 0 && rest[0].is("SET")
-	if q.readEquations(rest); !verb.is("INSERT") && !verb.is("REPLACE") {
+	q.table = name
+	q.isAliasFree = !verb.is("UPDATE") || len(rest) > 0 && rest[0].is("SET")
+	q.readEquations(rest)
+	if !verb.is("INSERT") && !verb.is("REPLACE") {
 		return nil
 	}
 	if len(rest) > 2 && rest[0].is("AS") {
@@ -144,7 +154,8 @@ func (q *query) readTarget(tokens []token) []token {
 	}
 
 	columns, length := listItems(rest)
-	if rest = rest[length:]; len(rest) > 0 && rest[0].is("SELECT") {
+	rest = rest[length:]
+	if len(rest) > 0 && rest[0].is("SELECT") {
 		var items [][]token
 		for ; len(rest) > 0 && (len(items) == 0 || rest[0].is(",")); rest = rest[1+len(items[len(items)-1]):] {
 			items = append(items, rest[1:][:expressionLength(rest[1:])])
@@ -158,7 +169,8 @@ func (q *query) readTarget(tokens []token) []token {
 		return nil
 	}
 	items, length := listItems(rest[1:])
-	tuple, tail := rest[1:1+length], rest[1+length:]
+	tuple := rest[1 : 1+length]
+	tail := rest[1+length:]
 	if len(items) == 0 || len(columns) > 0 && len(columns) != len(items) || len(tail) > 0 && tail[0].is(",") {
 		return nil
 	}
@@ -175,7 +187,8 @@ func listItems(tokens []token) (items [][]token, length int) {
 	if len(tokens) == 0 || !tokens[0].is("(") {
 		return nil, 0
 	}
-	depth, start := 0, 1
+	depth := 0
+	start := 1
 	for i, t := range tokens {
 		switch {
 		case t.is("("):
@@ -185,7 +198,8 @@ func listItems(tokens []token) (items [][]token, length int) {
 		case t.is(")"):
 			return append(items, tokens[start:i]), i + 1
 		case t.is(",") && depth == 1:
-			items, start = append(items, tokens[start:i]), i+1
+			items = append(items, tokens[start:i])
+			start = i + 1
 		}
 	}
 	return nil, 0

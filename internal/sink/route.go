@@ -50,7 +50,8 @@ type targetID struct {
 }
 
 func (r *router) route(topic string, out *chain.Output) destination {
-	owner, at := &r.sink.job.Sinks[out.Sink], address{sink: out.Sink, topic: topic, table: out.Table}
+	owner := &r.sink.job.Sinks[out.Sink]
+	at := address{sink: out.Sink, topic: topic, table: out.Table}
 	r.values = r.values[:0]
 	for _, name := range owner.Jdbc.RouteFields {
 		position, _ := out.Schema.Find(name)
@@ -59,7 +60,8 @@ func (r *router) route(topic string, out *chain.Output) destination {
 		}
 		r.values = append(r.values, out.At(position).Text())
 	}
-	if at.fields = strings.Join(r.values, "\x00"); at == r.lastAddress && r.last != (destination{}) {
+	at.fields = strings.Join(r.values, "\x00")
+	if at == r.lastAddress && r.last != (destination{}) {
 		return r.last
 	}
 	found, known := r.routes[at]
@@ -68,7 +70,8 @@ func (r *router) route(topic string, out *chain.Output) destination {
 			clear(r.routes)
 		}
 		// The names may point into a message, which the cache must not keep alive.
-		at.table, at.fields = strings.Clone(at.table), strings.Clone(at.fields)
+		at.table = strings.Clone(at.table)
+		at.fields = strings.Clone(at.fields)
 		found = r.resolve(owner, at, out.Schema)
 		if found.target != nil {
 			rejection, final := r.checkSource(found.target, at)
@@ -81,7 +84,8 @@ func (r *router) route(topic string, out *chain.Output) destination {
 		}
 		r.routes[at] = found
 	}
-	r.lastAddress, r.last = at, found
+	r.lastAddress = at
+	r.last = found
 	return found
 }
 

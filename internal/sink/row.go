@@ -50,7 +50,8 @@ func (w *Writer) convertRow(it *item, o *op, out *chain.Output) (faults *row.Rej
 	if out.Details != nil && t.key != nil {
 		o.keyChange = out.Details.KeyChange
 	}
-	if o.action, faults = t.actionFor(r.Change); faults != nil {
+	o.action, faults = t.actionFor(r.Change)
+	if faults != nil {
 		return faults, nil
 	}
 	if it.InsertOnly && t.overwrites() {
@@ -66,7 +67,8 @@ func (w *Writer) convertRow(it *item, o *op, out *chain.Output) (faults *row.Rej
 	o.values = w.takeValues(t.width())
 	var size int
 	if out.Details != nil && out.Details.Incomplete && o.action != remove {
-		if faults = o.noteUnavailable(b, r); faults != nil {
+		faults = o.noteUnavailable(b, r)
+		if faults != nil {
 			return faults, nil
 		}
 	}
@@ -122,7 +124,8 @@ func (w *Writer) convertKey(o *op, b *binding, r row.Row) (size int, faults *row
 		if v := r.At(slot.field); !v.IsMissing() {
 			var fault *row.Rejection
 			o.values[column], fault = w.converter.convert(v, slot)
-			size, faults = size+sizeOf(o.values[column]), faults.And(fault.About(slot.column.Name))
+			size = size + sizeOf(o.values[column])
+			faults = faults.And(fault.About(slot.column.Name))
 		}
 	}
 	return size, faults
@@ -137,7 +140,8 @@ func (w *Writer) convertValues(it *item, o *op, b *binding, r row.Row) (size int
 	}
 	for i := range b.slots {
 		slot := &b.slots[i]
-		column, v := slot.column, r.At(slot.field)
+		column := slot.column
+		v := r.At(slot.field)
 		var fault *row.Rejection
 		switch {
 		case column.Generated && !templated:
@@ -150,17 +154,20 @@ func (w *Writer) convertValues(it *item, o *op, b *binding, r row.Row) (size int
 		case templated:
 		case v.Kind() == row.Null && column.NullIsIdentity:
 			if o.action != insert { // an update would store the null
-				v, o.omitted = row.Value{}, withColumn(o.omitted, i)
+				v = row.Value{}
+				o.omitted = withColumn(o.omitted, i)
 			}
 		case v.Kind() == row.Null && !column.Nullable:
 			fault = t.missingValue(it, nullInNotNull)
 		case v.Kind() == row.Null:
 		case o.action != insert || slices.Contains(o.unavailable, i):
-			if o.omitted = withColumn(o.omitted, i); column.Default == sqldb.NoDefault && o.action == upsert {
+			o.omitted = withColumn(o.omitted, i)
+			if column.Default == sqldb.NoDefault && o.action == upsert {
 				o.action = patch
 			}
 		case column.Default == sqldb.NoDefault || column.Default == sqldb.ComputedDefault:
-			if o.omitted = withColumn(o.omitted, i); column.Default == sqldb.NoDefault && b.rejection == nil {
+			o.omitted = withColumn(o.omitted, i)
+			if column.Default == sqldb.NoDefault && b.rejection == nil {
 				fault = t.missingValue(it, "is missing, and its column is NOT NULL with no default")
 			}
 		}
@@ -203,7 +210,8 @@ func (t *target) missingValue(it *item, message string) *row.Rejection {
 
 // checkSize rejects a row whose own statement would make the server hang up.
 func (w *Writer) checkSize(o *op) *row.Rejection {
-	size, limit := len(w.statement(o.action, []*op{o})), w.sink.dialect.MaxStatement()
+	size := len(w.statement(o.action, []*op{o}))
+	limit := w.sink.dialect.MaxStatement()
 	if size <= limit {
 		return nil
 	}

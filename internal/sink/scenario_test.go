@@ -58,12 +58,15 @@ func (s *scenario) textKey(n int) sample {
 // drawScenario leaves the details to a drawn seed, as rapid's own choices favour the first few.
 func drawScenario(t *rapid.T, engine string, r *rand.Rand) *scenario {
 	s := &scenario{engine: engine, random: r, oddness: pick(r, 0, 0.003, 0.02, 0.1), clashes: pick(r, 0, 0.02, 0.1, 0.3)}
-	types, folded := serverTypes, "VARCHAR(12)"
+	types := serverTypes
+	folded := "VARCHAR(12)"
 	if engine == onSQLite {
-		types, folded = sqliteTypes, "TEXT COLLATE NOCASE"
+		types = sqliteTypes
+		folded = "TEXT COLLATE NOCASE"
 	}
 	if engine == onPostgres {
-		types, folded = postgresTypes, `VARCHAR(12) COLLATE folded`
+		types = postgresTypes
+		folded = `VARCHAR(12) COLLATE folded`
 	}
 	s.addPrimaryKey(folded)
 	s.add("n", "INT", func(int) sample {
@@ -127,8 +130,10 @@ func (s *scenario) addPrimaryKey(folded string) {
 		s.add("id", folded+" NOT NULL PRIMARY KEY", s.textKey)
 		return
 	case 2:
-		definition, given := "INT AUTO_INCREMENT PRIMARY KEY", pick(r, 0, 0.5, 1)
-		if s.identity = s.engine != onSQLite; !s.identity {
+		definition := "INT AUTO_INCREMENT PRIMARY KEY"
+		given := pick(r, 0, 0.5, 1)
+		s.identity = s.engine != onSQLite
+		if !s.identity {
 			definition = "INTEGER PRIMARY KEY"
 		} else if s.engine == onPostgres {
 			definition = fmt.Sprintf("INT GENERATED %s AS IDENTITY (START %d) PRIMARY KEY", pick(r, "ALWAYS", "BY DEFAULT"), firstGeneratedID)
@@ -155,7 +160,8 @@ func (s *scenario) addPrimaryKey(folded string) {
 
 func (s *scenario) addColumn(name string, kind columnType) {
 	r := s.random
-	nullable, preset := s.chance(0.5), s.chance(0.4)
+	nullable := s.chance(0.5)
+	preset := s.chance(0.4)
 	definition := kind.sql + map[bool]string{true: " NULL", false: " NOT NULL"}[nullable]
 	if preset {
 		definition += " DEFAULT " + kind.preset
@@ -240,14 +246,17 @@ func (s *scenario) dump(table string) string {
 
 // units returns units of rows of samples.
 func (s *scenario) units(count int) [][][]sample {
-	units, n, several := make([][][]sample, count), 0, pick(s.random, 0, 0, 0.2)
+	units := make([][][]sample, count)
+	n := 0
+	several := pick(s.random, 0, 0, 0.2)
 	for i := range units {
 		for more := true; more; more = s.chance(several) {
 			fields := make([]sample, len(s.columns))
 			for j, column := range s.columns {
 				fields[j] = column.value(n)
 			}
-			units[i], n = append(units[i], fields), n+1
+			units[i] = append(units[i], fields)
+			n = n + 1
 		}
 	}
 	return units

@@ -24,7 +24,8 @@ func (t *target) duplicateDecides(it *item) bool {
 	for i := range t.table.ForeignKeys {
 		key := &t.table.ForeignKeys[i]
 		for _, position := range key.Columns {
-			column, v := &t.table.Columns[position], values[position]
+			column := &t.table.Columns[position]
+			v := values[position]
 			isNull := v.Kind() == row.Null || v.Kind() == row.Absent && column.Default == sqldb.NullDefault
 			if probed := !v.IsMissing() && isComparable(column.Class) && !t.isParentOf(key); !isNull && !probed {
 				return false

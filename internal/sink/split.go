@@ -26,7 +26,8 @@ func (r *run) split(ctx context.Context) error {
 		}
 		settled, err := r.sendWindow(ctx, rest)
 		if errors.Is(err, errTransactionLost) {
-			r.careful, r.proven = true, rest[0].position
+			r.careful = true
+			r.proven = rest[0].position
 			return ErrRestart
 		} else if err != nil {
 			return err
@@ -56,7 +57,9 @@ func (r *run) sendWindow(ctx context.Context, rest []item) (int, error) {
 
 	// Halve the part that is known to fail: a first half that goes in leaves the fault in the second.
 	// Where the server names a row, the part is split there instead.
-	good, failing, shrink := 0, len(window), 3
+	good := 0
+	failing := len(window)
+	shrink := 3
 	if fault.Row > 0 {
 		shrink = 2 // a long window costs no more to search
 	}
@@ -64,12 +67,15 @@ func (r *run) sendWindow(ctx context.Context, rest []item) (int, error) {
 		middle := (good + failing) / 2
 		if fault != nil {
 			if blamed, ok := holderOf(window[good:failing], fault.Row); ok {
-				if middle, failing = good+blamed, good+blamed+1; blamed == 0 {
+				middle = good + blamed
+				failing = good + blamed + 1
+				if blamed == 0 {
 					break
 				}
 			}
 		}
-		if fault, err = r.send(ctx, window[good:middle]); err != nil {
+		fault, err = r.send(ctx, window[good:middle])
+		if err != nil {
 			return 0, err
 		} else if fault == nil {
 			good = middle
@@ -93,7 +99,8 @@ func (r *run) windowLength(rest []item) int {
 		if !it.live() {
 			continue
 		}
-		if room -= it.size; room < 0 || it.alone || it.suspect && r.trustSuspicion || r.careful && it.position >= r.proven {
+		room -= it.size
+		if room < 0 || it.alone || it.suspect && r.trustSuspicion || r.careful && it.position >= r.proven {
 			return max(i, 1)
 		}
 	}

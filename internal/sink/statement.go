@@ -34,7 +34,8 @@ func (t *target) appendTemplate(dst []byte, ops []*op) []byte {
 	for _, o := range ops {
 		for i, v := range o.values {
 			// Spaces keep a literal from fusing with its neighbours, as in 1-? with a negative number.
-			if dst = append(append(dst, q.pieces[i]...), ' '); v.Kind() == row.Absent {
+			dst = append(append(dst, q.pieces[i]...), ' ')
+			if v.Kind() == row.Absent {
 				dst = append(dst, t.lastBinding.slots[i].ifAbsent...)
 			} else {
 				dst = t.dialect.AppendLiteral(dst, v)
@@ -94,7 +95,8 @@ func (t *target) appendUpdate(dst []byte, ops []*op) []byte {
 		dst = append(dst, t.quoted(idle)+" = "+t.quoted(idle)+","...)
 	}
 	for _, column := range columns {
-		if dst = append(dst, t.quoted(column)+" = "...); len(ops) == 1 {
+		dst = append(dst, t.quoted(column)+" = "...)
+		if len(ops) == 1 {
 			dst = append(t.dialect.AppendLiteral(dst, ops[0].values[column]), ',')
 			continue
 		}

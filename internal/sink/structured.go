@@ -37,7 +37,8 @@ func uuid(v row.Value) (row.Value, *row.Rejection) {
 
 func isCanonicalUUID(text string) bool {
 	for i := range len(text) {
-		c, dash := text[i], i == 8 || i == 13 || i == 18 || i == 23
+		c := text[i]
+		dash := i == 8 || i == 13 || i == 18 || i == 23
 		if dash != (c == '-') || !dash && (c < '0' || c > '9') && (c < 'a' || c > 'f') {
 			return false
 		}

@@ -47,7 +47,8 @@ func (s *Sink) Statements() (statements []string) {
 	seen := map[job.TableName]bool{}
 	for owner, known := range s.knownTargets {
 		if blueprint := owner.Blueprint(&s.job.Source, known); blueprint != nil && !seen[known.Table] {
-			statements, seen[known.Table] = append(statements, s.dialect.CreateTable(sqldb.Define(known.Table, blueprint))...), true
+			statements = append(statements, s.dialect.CreateTable(sqldb.Define(known.Table, blueprint))...)
+			seen[known.Table] = true
 		}
 	}
 	return statements
@@ -74,8 +75,10 @@ func (w *Writer) Prepare(ctx context.Context, dbs Databases) error {
 	if err := w.sink.recallOnce(ctx, dbs); err != nil {
 		return err
 	}
-	unprepared, newColumns := w.unprepared, w.newColumns
-	w.unprepared, w.newColumns = nil, nil
+	unprepared := w.unprepared
+	newColumns := w.newColumns
+	w.unprepared = nil
+	w.newColumns = nil
 	for _, t := range unprepared {
 		if err := w.sink.prepareTable(ctx, dbs, t); sqldb.IsNoTable(err) {
 			w.absent[t.Table] = true
@@ -160,7 +163,8 @@ func (s *Sink) meet(ctx context.Context, records, rows sqldb.Querier, t *target)
 }
 
 func (s *Sink) applySaveModes(ctx context.Context, q sqldb.Querier, t *target) (created bool, err error) {
-	options, quoted := t.owner.Jdbc, sqldb.QuoteTable(s.dialect, t.Table)
+	options := t.owner.Jdbc
+	quoted := sqldb.QuoteTable(s.dialect, t.Table)
 	blueprint := t.owner.Blueprint(&s.job.Source, t.Target)
 	_, err = s.dialect.Describe(ctx, q, t.Table)
 	exists := err == nil
@@ -170,11 +174,13 @@ func (s *Sink) applySaveModes(ctx context.Context, q sqldb.Querier, t *target) (
 	var statements []string
 	switch {
 	case !exists:
-		if statements, err = s.createSchema(ctx, q, t.Table.Schema); err != nil {
+		statements, err = s.createSchema(ctx, q, t.Table.Schema)
+		if err != nil {
 			return false, err
 		}
 	case options.SchemaMode == job.Recreate:
-		statements, exists = []string{"DROP TABLE " + quoted}, false
+		statements = []string{"DROP TABLE " + quoted}
+		exists = false
 	case options.DataMode == job.DropData:
 		statements = []string{s.dialect.Syntax().Truncate + quoted}
 	case options.DataMode == job.RequireEmpty:

@@ -59,7 +59,8 @@ func (s *Sink) newTarget(owner *job.Sink, settings job.Target) *target {
 		skipDuplicates: owner.Jdbc.SkipDuplicates, bindings: map[*row.Schema]*binding{}, pace: newPace(),
 	}
 	if t.query != nil {
-		t.Table, t.skipDuplicates = t.query.table, t.skipDuplicates || t.query.ignores
+		t.Table = t.query.table
+		t.skipDuplicates = t.skipDuplicates || t.query.ignores
 	}
 	return t
 }
@@ -92,22 +93,28 @@ func (t *target) follow(table *sqldb.Table) error {
 	if table == t.table && created == t.created {
 		return nil
 	}
-	key, version := []int(nil), -1
+	key := []int(nil)
+	version := -1
 	if t.OwnKey {
 		key = table.PrimaryKey
 	}
 	for _, name := range t.Keys {
 		position := table.Find(name)
-		if key = append(key, position); position < 0 || table.Columns[position].Generated {
+		key = append(key, position)
+		if position < 0 || table.Columns[position].Generated {
 			return outage.Permanent(fmt.Errorf("primary_keys names %s, which is not a column that can be written in table %s", name, t))
 		}
 	}
 	if name := t.owner.Jdbc.VersionField; name != "" {
-		if version = table.Find(name); version < 0 {
+		version = table.Find(name)
+		if version < 0 {
 			return outage.Permanent(fmt.Errorf("version_field names %s, which is not a column of table %s", name, t))
 		}
 	}
-	t.table, t.key, t.version, t.lastShape = table, key, version, nil
+	t.table = table
+	t.key = key
+	t.version = version
+	t.lastShape = nil
 	t.created = created
 	t.dropsSome = false
 	clear(t.bindings)

@@ -49,11 +49,14 @@ func tokenize(sql string, syntax *sqldb.Syntax) ([]token, error) {
 		case c == 0:
 			return nil, errors.New("it has a NUL character")
 		case syntax.NumberedParams && (c == '$' || c|0x20 == 'e') && postgresStringLength(rest) != 0:
-			if next.kind, length = stringConstant, postgresStringLength(rest); length < 0 {
+			next.kind = stringConstant
+			length = postgresStringLength(rest)
+			if length < 0 {
 				return nil, errors.New("a quote is never closed")
 			}
 		case c == '\'' || c == '"' || c == '`':
-			if length = quotedLength(rest, syntax.BackslashEscapes && c != '`'); length < 0 {
+			length = quotedLength(rest, syntax.BackslashEscapes && c != '`')
+			if length < 0 {
 				return nil, errors.New("a quote is never closed")
 			}
 			next = token{kind: quotedName, text: strings.ReplaceAll(rest[1:length-1], rest[:1]+rest[:1], rest[:1])}
@@ -69,11 +72,13 @@ func tokenize(sql string, syntax *sqldb.Syntax) ([]token, error) {
 			next = token{kind: placeholder, text: rest[1:length]}
 		case wordLength(rest) > 0:
 			length = wordLength(rest)
-			if next = (token{kind: word, text: rest[:length]}); syntax.NumberedParams {
+			next = (token{kind: word, text: rest[:length]})
+			if syntax.NumberedParams {
 				next.text = strings.ToLower(next.text)
 			}
 		}
-		next.start, next.end = at, at+length
+		next.start = at
+		next.end = at + length
 		tokens = append(tokens, next)
 		at += length
 	}

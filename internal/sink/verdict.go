@@ -24,7 +24,8 @@ func (t *target) condemnDuplicate(it *item, key *sqldb.Key) {
 }
 
 func (t *target) keyRejection(code row.Code, key *sqldb.Key, values []row.Value, predicate string) *row.Rejection {
-	names, shown := t.table.Names(key.Columns), make([]string, len(key.Columns))
+	names := t.table.Names(key.Columns)
+	shown := make([]string, len(key.Columns))
 	for i, column := range key.Columns {
 		shown[i] = fmt.Sprintf("%.100s", values[column])
 	}
@@ -65,7 +66,8 @@ func (t *target) resolveNames(fault *sqldb.Fault, statement string, first *op) {
 	}
 	own := t.table.Name.Name + "."
 	if rest, dotted := strings.CutPrefix(own, fault.Table+"."); dotted && rest != "" {
-		fault.Table, fault.Constraint = t.table.Name.Name, strings.TrimPrefix(fault.Constraint, rest)
+		fault.Table = t.table.Name.Name
+		fault.Constraint = strings.TrimPrefix(fault.Constraint, rest)
 		own = rest
 	}
 	named := fault.Columns
@@ -176,12 +178,14 @@ func (t *target) serverRejection(ctx context.Context, tx *sqldb.Tx, fault *sqldb
 	var key *sqldb.Key
 	switch fault.Code {
 	case row.DuplicateKey:
-		key, predicate = t.uniqueKey(fault), "is already in "+t.String()
+		key = t.uniqueKey(fault)
+		predicate = "is already in " + t.String()
 	case row.ForeignKey:
 		if foreign, err := t.brokenKey(ctx, tx, fault, values); err != nil {
 			return nil, err
 		} else if foreign != nil && !slices.ContainsFunc(foreign.Columns, func(c int) bool { return !t.templated() && values[c].IsMissing() }) {
-			key, predicate = &foreign.Key, missingParent(foreign)
+			key = &foreign.Key
+			predicate = missingParent(foreign)
 		}
 	default:
 	}

@@ -195,7 +195,8 @@ func TestShuffledVersionsEndInTheNewest(t *testing.T) {
 			d.exec(t, "DELETE FROM t", "DELETE FROM spillway_deletes")
 			var messages, want []string
 			for id := range 20 {
-				last, isDeleted := 10*id+2+r.IntN(6), false
+				last := 10*id + 2 + r.IntN(6)
+				isDeleted := false
 				for v := 10*id + 2; v <= last; v++ {
 					kind := pick(r, "+U", "+U", "-D")
 					isDeleted = kind == "-D"

@@ -38,7 +38,8 @@ func (w *Writer) convertVersion(o *op, b *binding, r row.Row) *row.Rejection {
 // source logs nothing but the key, Debezium gives each NOT NULL column its default, or else a blank value.
 func (w *Writer) lacksVersion(t *target, b *binding, r row.Row) bool {
 	version := r.At(b.slots[t.version].field)
-	fillers, values := 0, 0
+	fillers := 0
+	values := 0
 	for column, slot := range b.slots {
 		switch {
 		case column == t.version || slices.Contains(t.key, column) || r.At(slot.field) == row.Value{}:

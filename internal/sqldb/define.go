@@ -51,7 +51,8 @@ func (c ColumnDef) Fraction() int {
 
 // Define describes a table that a sink creates.
 func Define(name job.TableName, b *job.Blueprint) TableDef {
-	def, indexed := TableDef{Name: name, PrimaryKey: b.PrimaryKey}, slices.Clone(b.PrimaryKey)
+	def := TableDef{Name: name, PrimaryKey: b.PrimaryKey}
+	indexed := slices.Clone(b.PrimaryKey)
 	for i, index := range b.Indexes {
 		def.Indexes = append(def.Indexes, IndexDef{Suffix: fmt.Sprint("key", i+1), Columns: index.Columns, Unique: index.Unique})
 		indexed = append(indexed, index.Columns...)

@@ -64,7 +64,8 @@ func Untyped(name job.TableName, columns []string) *Table {
 
 // InsertAll is Insert for rows that are all at hand. It loads them in bulk where a failure of that does no harm.
 func InsertAll(ctx context.Context, tx *Tx, table *Table, rows [][]row.Value, tail string) error {
-	d, columns := tx.Dialect(), make([]int, len(table.Columns))
+	d := tx.Dialect()
+	columns := make([]int, len(table.Columns))
 	for i := range columns {
 		columns[i] = i
 	}

@@ -38,7 +38,8 @@ type rowReader struct {
 
 func (r *rowReader) Read(p []byte) (int, error) {
 	if r.sent == len(r.buffer) {
-		r.buffer, r.sent = r.buffer[:0], 0
+		r.buffer = r.buffer[:0]
+		r.sent = 0
 		for len(r.rows) > 0 && len(r.buffer) < 64<<10 {
 			r.buffer = r.appendRow(r.buffer, r.rows[0])
 			r.rows = r.rows[1:]

@@ -37,7 +37,8 @@ func (d *draft) compare(found *findings, table *sqldb.Table, j *job.Job) error {
 		if repeats := f.repeats(); repeats > 0 && d.PrimaryKeys == nil && slices.Equal(table.PrimaryKey, []int{position}) {
 			d.note("%d sampled rows repeat the key %s, and will be dead letters. If they are updates, set primary_keys.", repeats, f.name)
 		}
-		column, misfits := &table.Columns[position], 0
+		column := &table.Columns[position]
+		misfits := 0
 		for _, v := range f.values {
 			if _, fits := sink.Convert(j.Coercer, v, column); !fits && !column.Generated {
 				misfits++

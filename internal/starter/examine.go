@@ -39,7 +39,9 @@ type field struct {
 
 func examine(ctx context.Context, config format.Config, records []*kgo.Record) (*findings, error) {
 	config.Tombstones = true
-	decoder, found, byName := format.New(config), &findings{}, map[string]*field{}
+	decoder := format.New(config)
+	found := &findings{}
+	byName := map[string]*field{}
 	for _, record := range records {
 		decoded, err := decoder.DecodeRecord(ctx, record, nil)
 		if err != nil {
@@ -64,7 +66,8 @@ func (f *findings) add(d format.Decoded, byName map[string]*field) {
 	case d.Filtered || d.IsTombstone():
 		return
 	case d.Rejection != nil:
-		if f.undecoded++; f.problem == nil {
+		f.undecoded++
+		if f.problem == nil {
 			f.problem = d.Rejection
 		}
 		return

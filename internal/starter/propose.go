@@ -60,7 +60,8 @@ func (d *draft) chooseKey(natural []string) error {
 	if d.PrimaryKeys != nil || !(format.Config{Name: d.Format}).HasChanges() {
 		return nil
 	}
-	if d.PrimaryKeys = natural; len(natural) == 0 {
+	d.PrimaryKeys = natural
+	if len(natural) == 0 {
 		return refuse("change events update and delete rows by a key, and none is known; name its fields with --primary-keys")
 	}
 	return nil
@@ -138,7 +139,8 @@ func typeOf(values []row.Value, engine job.Engine) declaredField {
 	commonest := text
 	for _, v := range values {
 		s, read := sortOf(v)
-		if bySort[s] = append(bySort[s], read); len(bySort[s]) > len(bySort[commonest]) {
+		bySort[s] = append(bySort[s], read)
+		if len(bySort[s]) > len(bySort[commonest]) {
 			commonest = s
 		}
 	}
@@ -154,7 +156,8 @@ func typeOf(values []row.Value, engine job.Engine) declaredField {
 	case float64(len(values)-len(typical)) > strays*float64(len(values)):
 		declared.Remark = "of mixed types in the sample"
 	case commonest == number:
-		if declared.Type = numberType(typical); strings.HasPrefix(declared.Type, "decimal") {
+		declared.Type = numberType(typical)
+		if strings.HasPrefix(declared.Type, "decimal") {
 			declared.Remark = "further places would be rounded"
 		}
 	case commonest == boolean:
@@ -189,14 +192,17 @@ func countMisfits(values []row.Value, name string) (misfits int) {
 // numberType keeps every digit of the sample, and leaves room for more on both sides of the point.
 func numberType(values []row.Value) string {
 	const precision = 38
-	before, after, allInts := 0, 0, true
+	before := 0
+	after := 0
+	allInts := true
 	for _, v := range values {
 		exact, _, err := apd.NewFromString(string(v.AppendText(nil)))
 		if v.Kind() == row.Float || err != nil {
 			return "double"
 		}
 		allInts = allInts && v.Kind() == row.Int
-		before, after = max(before, int(exact.NumDigits())+int(exact.Exponent)), max(after, -int(exact.Exponent))
+		before = max(before, int(exact.NumDigits())+int(exact.Exponent))
+		after = max(after, -int(exact.Exponent))
 	}
 	if allInts {
 		return "bigint"

@@ -51,7 +51,8 @@ func Run(ctx context.Context, o Options) (*Result, error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	o.Name = cmp.Or(o.Name, o.Topic)
-	o.Table, o.File = cmp.Or(o.Table, plainName(o.Topic)), cmp.Or(o.File, plainName(o.Name)+".conf")
+	o.Table = cmp.Or(o.Table, plainName(o.Topic))
+	o.File = cmp.Or(o.File, plainName(o.Name)+".conf")
 	if _, err := os.Lstat(o.File); err == nil && !o.Force {
 		return nil, refuse("%s exists; name another file, or pass --force", o.File)
 	}
@@ -112,12 +113,14 @@ func (d *draft) survey(ctx context.Context, j *job.Job) (*findings, error) {
 	}
 	records := sampled.Records
 	if d.Options.Format == "" {
-		if d.Format, err = detect(ctx, records, j.Cluster().Registry); err != nil {
+		d.Format, err = detect(ctx, records, j.Cluster().Registry)
+		if err != nil {
 			return nil, err
 		}
 	}
 	d.Unframed = d.Registry != "" && len(records) > 0 && !mostAreFramed(records)
-	if j, err = d.parse(); err != nil {
+	j, err = d.parse()
+	if err != nil {
 		return nil, err
 	}
 	found, err := examine(ctx, j.Source.Feeds[0].Format, records)
@@ -133,7 +136,8 @@ func (d *draft) survey(ctx context.Context, j *job.Job) (*findings, error) {
 		d.note("%d sampled rows cannot be decoded, and will be dead letters. The first: %s.", found.undecoded, found.problem.Message)
 	}
 	found.partial = sampled.Partial
-	if d.Tombstones = sampled.Tombstones > 0 && !j.Source.Feeds[0].Format.HasChanges(); d.Tombstones {
+	d.Tombstones = sampled.Tombstones > 0 && !j.Source.Feeds[0].Format.HasChanges()
+	if d.Tombstones {
 		d.note("The topic has tombstones, which the job passes over. With primary_keys, delete_on_tombstone = true deletes their rows.")
 	}
 	if d.Format == format.DebeziumJSON && len(records) > 0 && !bytes.Contains(records[0].Value, []byte(`"payload"`)) {
@@ -150,7 +154,8 @@ func (d *draft) finish(found *findings, tableExists bool) (*Result, error) {
 	}
 	result := &Result{File: d.File, Format: d.Format, Rows: found.rows, Table: j.Sinks[0].Jdbc.Targets[0].Table.String(), TableExists: tableExists}
 	if !tableExists {
-		if result.DDL, err = inspect.SinkDDL(j); err != nil {
+		result.DDL, err = inspect.SinkDDL(j)
+		if err != nil {
 			return nil, err
 		}
 	}

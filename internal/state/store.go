@@ -73,7 +73,8 @@ func (s Store) inserter(q sqldb.Querier, overwrite ...string) *sqldb.Insert {
 
 // values follows books.Memories.
 func (s Store) values(key chain.StateKey, kind int64, cell chain.Cell) []row.Value {
-	text, number := row.StringValue, row.IntValue
+	text := row.StringValue
+	number := row.IntValue
 	return []row.Value{
 		text(s.Job), text(idOf(key)), number(kind), text(key.Topic), number(int64(key.Partition)), text(key.Name),
 		number(cell.Due), number(cell.Expires), row.BytesValue(cell.Value),
@@ -129,7 +130,8 @@ func (s Store) Expire(ctx context.Context, q sqldb.Querier) (bool, error) {
 
 // Partitions returns how many a topic had when its state began, which is now if it has none.
 func (s Store) Partitions(ctx context.Context, q sqldb.Querier, topic string, now int64) (then int64, err error) {
-	key, insert := chain.StateKey{Topic: topic, Partition: -1}, s.inserter(q)
+	key := chain.StateKey{Topic: topic, Partition: -1}
+	insert := s.inserter(q)
 	if err = insert.Add(ctx, s.values(key, topicKind, chain.Cell{Due: now})...); err == nil {
 		err = insert.Flush(ctx)
 	}

@@ -31,7 +31,9 @@ func (s Store) Watermarks(ctx context.Context, q sqldb.Querier) (marks []Waterma
 		var w Watermark
 		var earliest, latest sql.NullInt64
 		err := rows.Scan(&w.Topic, &w.Partition, &w.Name, &w.At, &earliest, &latest)
-		if w.Earliest, w.Latest = earliest.Int64, latest.Int64; earliest.Valid {
+		w.Earliest = earliest.Int64
+		w.Latest = latest.Int64
+		if earliest.Valid {
 			marks = append(marks, w)
 		}
 		return err

@@ -40,10 +40,16 @@ func (r *run) describe(f fate) report {
 		d.Rows = append(d.Rows, rowReport{Sink: r.job.Sinks[out.Sink].Plugin(), Table: f.tables[i], Kind: out.Change.String(), Row: object(out.Row)})
 	}
 	if f.verdict == failed {
-		d.Stage, d.Plugin, d.Message = f.Reached.String(), f.plugin, f.Failure.Bug.Error()
+		d.Stage = f.Reached.String()
+		d.Plugin = f.plugin
+		d.Message = f.Failure.Bug.Error()
 	} else if bad := f.rejection; bad != nil {
-		d.Stage, d.Plugin, d.Message = f.Reached.String(), f.plugin, bad.Message
-		d.Code, d.Fields, d.NativeCode = bad.Code, strings.Join(bad.Fields, ","), bad.NativeCode
+		d.Stage = f.Reached.String()
+		d.Plugin = f.plugin
+		d.Message = bad.Message
+		d.Code = bad.Code
+		d.Fields = strings.Join(bad.Fields, ",")
+		d.NativeCode = bad.NativeCode
 		if bad.Detail != "" {
 			d.Message += " (" + bad.Detail + ")"
 		}

@@ -124,7 +124,8 @@ func (r *run) readAll(ctx context.Context) error {
 			// The rows before it are shown, and no ledger, which would pass for the whole file's.
 			return cmp.Or(ctx.Err(), errors.Join(err, r.settle(ctx)))
 		}
-		if offset++; r.trial == nil || len(r.entries) >= batchRows || r.bytes >= batchBytes {
+		offset++
+		if r.trial == nil || len(r.entries) >= batchRows || r.bytes >= batchBytes {
 			if err := r.settle(ctx); err != nil {
 				return err
 			}
@@ -153,10 +154,12 @@ func (r *run) add(ctx context.Context, message datafile.Message, offset int64) e
 
 // transform settles a row at once where the next may depend on its fate.
 func (r *run) transform(ctx context.Context, e entry, source intake.Source) (err error) {
-	if e.Outcome, e.trace, err = r.reader.Finish(ctx, nil, source); err != nil {
+	e.Outcome, e.trace, err = r.reader.Finish(ctx, nil, source)
+	if err != nil {
 		return err
 	}
-	if r.entries = append(r.entries, e); r.reader.Memory != nil {
+	r.entries = append(r.entries, e)
+	if r.reader.Memory != nil {
 		return r.settle(ctx)
 	}
 	return nil
@@ -192,12 +195,14 @@ func (r *run) settle(ctx context.Context) error {
 	}
 	for i := range r.entries {
 		f := r.fateOf(&r.entries[i], &units[i])
-		if r.accounts.add(f); f.rejection == nil && f.verdict != failed && r.reader.Memory != nil {
+		r.accounts.add(f)
+		if f.rejection == nil && f.verdict != failed && r.reader.Memory != nil {
 			r.reader.Memory.Keep(f.trace)
 		}
 		r.print(f)
 	}
-	r.entries, r.bytes = r.entries[:0], 0
+	r.entries = r.entries[:0]
+	r.bytes = 0
 	r.reader.EndBatch()
 	return r.out.Flush()
 }
@@ -229,13 +234,15 @@ func (r *run) fateOf(e *entry, unit *sink.Unit) fate {
 	for i := range e.Rows {
 		if out := &e.Rows[i]; r.job.Sinks[out.Sink].Jdbc != nil {
 			var noRoute *row.Rejection
-			if f.tables[i], noRoute = r.router.Destination(r.Topic, out); out.Change != row.UpdateBefore {
+			f.tables[i], noRoute = r.router.Destination(r.Topic, out)
+			if out.Change != row.UpdateBefore {
 				f.rejection = cmp.Or(f.rejection, noRoute)
 			}
 		}
 	}
 	if e.Failure != nil {
-		f.plugin, f.rejection = e.Failure.Plugin, e.Failure.Rejection
+		f.plugin = e.Failure.Plugin
+		f.rejection = e.Failure.Rejection
 	}
 	switch {
 	case e.Failure != nil && e.Failure.Bug != nil:

@@ -72,7 +72,8 @@ func (h *Host) watch(seen os.FileInfo) {
 			continue
 		}
 		var next *module
-		if seen = file; err == nil {
+		seen = file
+		if err == nil {
 			next, err = h.load(file)
 		}
 		if err == nil {
@@ -126,8 +127,10 @@ func (h *Host) Lease() *Lease {
 	defer h.mu.Unlock()
 	m := h.current
 	lease := &Lease{host: h, module: m}
-	if m.leases++; len(m.idle) > 0 {
-		lease.instance, m.idle = m.idle[len(m.idle)-1], m.idle[:len(m.idle)-1]
+	m.leases++
+	if len(m.idle) > 0 {
+		lease.instance = m.idle[len(m.idle)-1]
+		m.idle = m.idle[:len(m.idle)-1]
 	}
 	return lease
 }
@@ -138,11 +141,13 @@ var ErrNoInstance = errors.New("the module has to be started again")
 // Call gives the module a line, and returns an answer that is good until the next call.
 func (l *Lease) Call(ctx context.Context, line []byte) (answer []byte, err error) {
 	if l.instance == nil {
-		if l.instance, err = l.module.start(ctx); err != nil {
+		l.instance, err = l.module.start(ctx)
+		if err != nil {
 			return nil, fmt.Errorf("%w: %w", ErrNoInstance, err)
 		}
 	}
-	if answer, err = l.instance.call(ctx, line, l.host.config.Timeout); err != nil {
+	answer, err = l.instance.call(ctx, line, l.host.config.Timeout)
+	if err != nil {
 		l.instance = nil
 	}
 	return answer, err
@@ -152,7 +157,8 @@ func (l *Lease) Call(ctx context.Context, line []byte) (answer []byte, err error
 func (l *Lease) Release() {
 	l.host.mu.Lock()
 	defer l.host.mu.Unlock()
-	if l.module.leases--; l.instance != nil {
+	l.module.leases--
+	if l.instance != nil {
 		l.module.idle = append(l.module.idle, l.instance)
 	}
 	l.host.closeIfUnused(l.module)

@@ -49,7 +49,8 @@ func newInstance(m *module) *instance {
 			return
 		}
 		ran, err := m.runtime.InstantiateModule(i.life, m.compiled, config)
-		if i.exit = err; err == nil && ran != nil {
+		i.exit = err
+		if err == nil && ran != nil {
 			_ = ran.Close(i.life)
 		}
 	})
@@ -71,7 +72,8 @@ func (i *instance) Read(p []byte) (int, error) {
 		return 0, io.EOF
 	}
 	if len(i.input) == 0 {
-		if i.answered <- struct{}{}; !i.awaitTurn() {
+		i.answered <- struct{}{}
+		if !i.awaitTurn() {
 			return 0, io.EOF
 		}
 	}
@@ -105,7 +107,9 @@ func (i *instance) sleep(nanoseconds int64) {
 
 // call returns an answer that is good until the next call. After an error the instance has stopped.
 func (i *instance) call(ctx context.Context, line []byte, timeout time.Duration) ([]byte, error) {
-	i.input, i.answer, i.complaint = line, i.answer[:0], i.complaint[:0]
+	i.input = line
+	i.answer = i.answer[:0]
+	i.complaint = i.complaint[:0]
 	timer := time.NewTimer(timeout)
 	defer timer.Stop()
 	i.asked <- struct{}{}

@@ -52,7 +52,8 @@ func load(life context.Context, config *Config, code []byte) (_ *module, err err
 	m := &module{config: config}
 	settings := wazero.NewRuntimeConfig().WithMemoryLimitPages(uint32(config.MemoryMiB * pagesPerMiB)).WithCloseOnContextDone(true).WithDebugInfoEnabled(false)
 	if config.CacheDir != "" {
-		if m.cache, err = wazero.NewCompilationCacheWithDir(config.CacheDir); err != nil {
+		m.cache, err = wazero.NewCompilationCacheWithDir(config.CacheDir)
+		if err != nil {
 			return nil, fmt.Errorf("cache_dir: %w", err)
 		}
 		settings = settings.WithCompilationCache(m.cache)
@@ -75,7 +76,8 @@ func (m *module) prepare(code []byte) (err error) {
 	if _, err := wasi_snapshot_preview1.Instantiate(m.life, m.runtime); err != nil {
 		return err
 	}
-	if m.compiled, err = m.runtime.CompileModule(m.life, code); err != nil {
+	m.compiled, err = m.runtime.CompileModule(m.life, code)
+	if err != nil {
 		return fmt.Errorf("it is no WebAssembly module that fits max_memory_mb: %w", err)
 	}
 	if m.compiled.ExportedFunctions()["_start"] == nil {
@@ -103,7 +105,8 @@ func (m *module) start(ctx context.Context) (*instance, error) {
 func (m *module) close() {
 	m.end()
 	m.running.Wait()
-	if _ = m.runtime.Close(context.Background()); m.cache != nil {
+	_ = m.runtime.Close(context.Background())
+	if m.cache != nil {
 		_ = m.cache.Close(context.Background())
 	}
 }

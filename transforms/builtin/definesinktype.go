@@ -64,7 +64,8 @@ func newDefineSinkType(options defineSinkType, _ transforms.Env) (transforms.Tra
 }
 
 func (d defineSinkType) Bind(in *row.Schema) (transforms.Step, error) {
-	output, sources := in, make([]int, in.Len())
+	output := in
+	sources := make([]int, in.Len())
 	for i := range sources {
 		sources[i] = i
 	}

@@ -40,7 +40,8 @@ func TestASinkTypeIsATypeAndNothingMore(t *testing.T) {
 
 func TestNoSinkTypeLeavesItsColumn(t *testing.T) {
 	pieces := []string{"int", "enum", "(", ")", "(1)", "('a')", "'", `"`, ",", " ", ";", "--", "/*", "#", `\`, " unsigned", " collate ", "[]", "`"}
-	enclosed, plain := regexp.MustCompile(`\((?:[\w ,]|'[^'\\]*')*\)|"\w+"`), regexp.MustCompile(`^[\w \[\]]+$`)
+	enclosed := regexp.MustCompile(`\((?:[\w ,]|'[^'\\]*')*\)|"\w+"`)
+	plain := regexp.MustCompile(`^[\w \[\]]+$`)
 	rapid.Check(t, func(t *rapid.T) {
 		text := "int" + strings.Join(rapid.SliceOfN(rapid.SampledFrom(pieces), 0, 4).Draw(t, "pieces"), "")
 		_, err := transformtest.Start(defineSinkTypeSpec, defining(text), mistakeFields, transforms.Env{})

@@ -34,7 +34,8 @@ func (e errorRows) Bind(schema *row.Schema) (transforms.Step, error) {
 	judge, err := e.validator.judge(schema)
 	return transforms.Step{Output: errorTableShape, Apply: func(_ context.Context, in row.Row, out transforms.Emitter) error {
 		if faults := judge(in); len(faults) > 0 {
-			added, table := out.Add(), row.StringValue(tablepath.Readable(in.Table))
+			added := out.Add()
+			table := row.StringValue(tablepath.Readable(in.Table))
 			added.Change = row.Insert
 			copy(added.Values, []row.Value{
 				table, table, row.StringValue(string(in.AppendJSON(nil))), faultsAsJSON(faults),

@@ -97,7 +97,8 @@ func newExtract(options extractOptions, env transforms.Env) (transforms.Transfor
 		if err != nil {
 			return nil, err
 		}
-		f.columns, outputs = append(f.columns, c), append(outputs, fieldName{key, c.Name})
+		f.columns = append(f.columns, c)
+		outputs = append(outputs, fieldName{key, c.Name})
 	}
 	for _, flag := range options.Flags {
 		key := "flags." + flag.Name
@@ -105,13 +106,15 @@ func newExtract(options extractOptions, env transforms.Env) (transforms.Transfor
 		if err != nil {
 			return nil, blameSQL(key, err)
 		}
-		f.flags, outputs = append(f.flags, rowsql.Item{Name: flag.Name, Expr: e}), append(outputs, fieldName{key, flag.Name})
+		f.flags = append(f.flags, rowsql.Item{Name: flag.Name, Expr: e})
+		outputs = append(outputs, fieldName{key, flag.Name})
 	}
 	return f, checkOutputs(outputs)
 }
 
 func (o extractColumnOptions) compile(key string, coercer row.Coercer) (c pathColumn, err error) {
-	if c.path, err = rowsql.ParsePath(o.Path); err != nil {
+	c.path, err = rowsql.ParsePath(o.Path)
+	if err != nil {
 		return c, badOption(key+".path", "%v", err)
 	}
 	c.Field = row.Field{Name: cmp.Or(o.Name, snakeCase(c.path.Leaf)), Type: valueOr(o.Type, row.Type{})}
@@ -121,7 +124,8 @@ func (o extractColumnOptions) compile(key string, coercer row.Coercer) (c pathCo
 	c.coercer = coercer
 	c.coercer.EpochUnit = cmp.Or(extractEpochUnits[o.EpochUnit], coercer.EpochUnit)
 	if o.DateFormat != "" {
-		if c.coercer.DateFormat, err = row.ParseDateFormat(o.DateFormat); err != nil {
+		c.coercer.DateFormat, err = row.ParseDateFormat(o.DateFormat)
+		if err != nil {
 			return c, badOption(key+".date_format", "%v", err)
 		}
 	}
@@ -133,7 +137,8 @@ func (o extractColumnOptions) compile(key string, coercer row.Coercer) (c pathCo
 		c.fallback = parsed
 	}
 	var rejection *row.Rejection
-	if c.fallback, rejection = c.coercer.To(c.fallback, c.Type); rejection != nil {
+	c.fallback, rejection = c.coercer.To(c.fallback, c.Type)
+	if rejection != nil {
 		return c, badOption(key+".default", "%s", rejection.Message)
 	}
 	return c, nil
@@ -143,7 +148,9 @@ func (o extractColumnOptions) compile(key string, coercer row.Coercer) (c pathCo
 // Leading underscores stay, since _id and id are often two fields.
 func snakeCase(name string) string {
 	rest := strings.TrimLeft(name, "_")
-	letters, snake, parted := []rune(rest), []rune(nil), false
+	letters := []rune(rest)
+	snake := []rune(nil)
+	parted := false
 	for i, r := range letters {
 		if !unicode.In(r, unicode.Letter, unicode.Mark, unicode.Number) {
 			parted = true
@@ -155,7 +162,8 @@ func snakeCase(name string) string {
 				snake = append(snake, '_')
 			}
 		}
-		snake, parted = append(snake, unicode.ToLower(r)), false
+		snake = append(snake, unicode.ToLower(r))
+		parted = false
 	}
 	return cmp.Or(name[:len(name)-len(rest)]+string(snake), name)
 }

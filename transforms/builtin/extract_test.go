@@ -86,7 +86,8 @@ func TestChangeEventsKeepWhatTheyLeaveOut(t *testing.T) {
 		"select id, a, b, coalesce(b, 2) as c from dual where qty > 0")
 	shape := row.NewOpenSchema(row.Field{Name: "id"}, row.Field{Name: "qty"}, row.Field{Name: "o"})
 	var absent row.Value
-	one, two := row.IntValue(1), row.IntValue(2)
+	one := row.IntValue(1)
+	two := row.IntValue(2)
 	for _, c := range []struct {
 		change   row.Change
 		in, want []row.Value

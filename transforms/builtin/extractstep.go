@@ -42,7 +42,8 @@ func (f *flattener) Bind(in *row.Schema) (transforms.Step, error) {
 		if c.Type.Kind == row.Absent && (c.fallback.IsMissing() || c.fallback.Kind() == term.Type.Kind) {
 			c.Type = term.Type
 		}
-		x.paths, fields = append(x.paths, boundPath{term, x.scope.Position(c.path.Expr)}), append(fields, c.Field)
+		x.paths = append(x.paths, boundPath{term, x.scope.Position(c.path.Expr)})
+		fields = append(fields, c.Field)
 	}
 	for _, flag := range f.flags {
 		for _, field := range fields[len(x.variables):] {
@@ -52,7 +53,8 @@ func (f *flattener) Bind(in *row.Schema) (transforms.Step, error) {
 		if err != nil {
 			return transforms.Step{}, blameSQL("flags."+flag.Name, err)
 		}
-		x.flags, fields = append(x.flags, term), append(fields, row.Field{Name: flag.Name, Type: term.Type})
+		x.flags = append(x.flags, term)
+		fields = append(fields, row.Field{Name: flag.Name, Type: term.Type})
 	}
 	if f.keepOthers && in.Open() {
 		return transforms.Step{Output: row.NewOpenSchema(fields...), Apply: x.apply}, nil
@@ -80,8 +82,10 @@ func (x *flattening) keep(f *flattener, in *row.Schema) (fields []row.Field, err
 			}
 			return nil, badOption("keep_other_fields", "%s", clash)
 		}
-		origins[name], field.Name = field.Name, name
-		x.kept, fields = append(x.kept, position), append(fields, field)
+		origins[name] = field.Name
+		field.Name = name
+		x.kept = append(x.kept, position)
+		fields = append(fields, field)
 	}
 	return fields, nil
 }

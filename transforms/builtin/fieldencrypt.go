@@ -61,7 +61,8 @@ func newFieldEncrypt(options fieldEncryptOptions, _ transforms.Env) (transforms.
 		return plain, err == nil
 	}
 	if options.Algorithm == "AES_CBC" {
-		seal, open = cbc{block}.seal, cbc{block}.open
+		seal = cbc{block}.seal
+		open = cbc{block}.open
 	}
 	e := encrypter{fields: namesOf("fields", options.Fields), convert: func(text string) (string, bool) {
 		return base64.StdEncoding.EncodeToString(seal([]byte(text))), true
@@ -83,7 +84,8 @@ type cbc struct{ cipher.Block }
 func (c cbc) seal(plain []byte) []byte {
 	padding := aes.BlockSize - len(plain)%aes.BlockSize
 	sealed := append(append(make([]byte, aes.BlockSize), plain...), bytes.Repeat([]byte{byte(padding)}, padding)...)
-	iv, body := sealed[:aes.BlockSize], sealed[aes.BlockSize:]
+	iv := sealed[:aes.BlockSize]
+	body := sealed[aes.BlockSize:]
 	_, _ = rand.Read(iv) // it never fails
 	cipher.NewCBCEncrypter(c, iv).CryptBlocks(body, body)
 	return sealed

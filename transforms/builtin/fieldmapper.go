@@ -45,13 +45,15 @@ type selection struct{ sources, outputs []fieldName }
 
 // Bind gives a declared schema even for an open one, since every field that comes out is known.
 func (s selection) Bind(in *row.Schema) (transforms.Step, error) {
-	fields, positions := make([]row.Field, len(s.sources)), make([]int, len(s.sources))
+	fields := make([]row.Field, len(s.sources))
+	positions := make([]int, len(s.sources))
 	for i, name := range s.sources {
 		source, err := name.find(in)
 		if err != nil {
 			return transforms.Step{}, err
 		}
-		fields[i], positions[i] = row.Field{Name: s.outputs[i].name, Type: source.Type, SinkType: source.SinkType}, source.position
+		fields[i] = row.Field{Name: s.outputs[i].name, Type: source.Type, SinkType: source.SinkType}
+		positions[i] = source.position
 	}
 	return rearrange(row.NewSchema(fields...), positions), nil
 }

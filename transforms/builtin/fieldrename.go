@@ -75,13 +75,17 @@ func (o nameRules) compile() error {
 	for i := range o.Replacements {
 		r := &o.Replacements[i]
 		var err error
-		if r.pattern = regexp.MustCompile(`\A` + regexp.QuoteMeta(r.From) + `\z`); r.IsRegex {
-			if r.pattern, err = javaregex.Compile(r.From); err != nil {
+		r.pattern = regexp.MustCompile(`\A` + regexp.QuoteMeta(r.From) + `\z`)
+		if r.IsRegex {
+			r.pattern, err = javaregex.Compile(r.From)
+			if err != nil {
 				return badOption(fmt.Sprintf("replacements_with_regex[%d].replace_from", i), "%v", err)
 			}
 		}
-		if r.To = strings.TrimSpace(r.To); r.pattern.NumSubexp() > 0 && groupReference.MatchString(r.To) {
-			if r.template, err = javaregex.Template(r.pattern, r.To); err != nil {
+		r.To = strings.TrimSpace(r.To)
+		if r.pattern.NumSubexp() > 0 && groupReference.MatchString(r.To) {
+			r.template, err = javaregex.Template(r.pattern, r.To)
+			if err != nil {
 				return badOption(fmt.Sprintf("replacements_with_regex[%d].replace_to", i), "%v", err)
 			}
 		}
@@ -98,7 +102,8 @@ func (o nameRules) rename(name string) string {
 	case "LOWER":
 		convert = strings.ToLower
 	}
-	renamed, done := strings.TrimSpace(o.Prefix), 0
+	renamed := strings.TrimSpace(o.Prefix)
+	done := 0
 	for _, r := range slices.Backward(o.Replacements) {
 		matches := r.pattern.FindAllStringSubmatchIndex(name, -1)
 		for _, match := range matches {
@@ -106,7 +111,8 @@ func (o nameRules) rename(name string) string {
 			if r.template != "" {
 				replacement = convert(string(r.pattern.ExpandString(nil, r.template, name, match)))
 			}
-			renamed, done = renamed+convert(name[done:match[0]])+replacement, match[1]
+			renamed = renamed + convert(name[done:match[0]]) + replacement
+			done = match[1]
 		}
 		if matches != nil {
 			break
@@ -116,9 +122,11 @@ func (o nameRules) rename(name string) string {
 }
 
 func (o fieldRenameOptions) Bind(in *row.Schema) (transforms.Step, error) {
-	fields, sources := make([]row.Field, in.Len()), make([]int, in.Len())
+	fields := make([]row.Field, in.Len())
+	sources := make([]int, in.Len())
 	for i := range fields {
-		fields[i], sources[i] = row.Field{Name: o.rename(in.Field(i).Name), Type: in.Field(i).Type, SinkType: in.Field(i).SinkType}, i
+		fields[i] = row.Field{Name: o.rename(in.Field(i).Name), Type: in.Field(i).Type, SinkType: in.Field(i).SinkType}
+		sources[i] = i
 	}
 	for i, specific := range o.Specific {
 		field, err := fieldName{fmt.Sprintf("specific[%d].field_name", i), specific.Field}.find(in)

@@ -57,7 +57,8 @@ func (e exclusion) Bind(in *row.Schema) (transforms.Step, error) {
 	var positions []int
 	for position := range in.Len() {
 		if !dropped[position] {
-			fields, positions = append(fields, in.Field(position)), append(positions, position)
+			fields = append(fields, in.Field(position))
+			positions = append(positions, position)
 		}
 	}
 	switch {

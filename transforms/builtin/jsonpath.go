@@ -99,7 +99,8 @@ func (e *extractor) addColumns(key string, entry columnOptions) error {
 	}
 	source := slices.IndexFunc(e.sources, func(known fieldName) bool { return known.name == entry.Source })
 	if source < 0 {
-		source, e.sources = len(e.sources), append(e.sources, fieldName{key + ".src_field", entry.Source})
+		source = len(e.sources)
+		e.sources = append(e.sources, fieldName{key + ".src_field", entry.Source})
 	}
 	for i, text := range entry.Paths {
 		path, err := jsonquery.Compile(text)
@@ -127,7 +128,8 @@ func (e *extractor) Bind(in *row.Schema) (transforms.Step, error) {
 	}
 	outputs := make([]row.Field, len(e.columns))
 	for i, c := range e.columns {
-		outputs[i], step.columns[i].path = c.output, c.path.InRow(step.sources[c.source].Type.Fields)
+		outputs[i] = c.output
+		step.columns[i].path = c.path.InRow(step.sources[c.source].Type.Fields)
 	}
 	output, positions := extend(in, outputs)
 	step.positions = positions
@@ -155,7 +157,9 @@ type jsonSource struct {
 }
 
 func (s *jsonSource) load(in row.Row) {
-	s.value, s.fault, s.reported = in.At(s.position), nil, false
+	s.value = in.At(s.position)
+	s.fault = nil
+	s.reported = false
 	if s.value.IsMissing() {
 		return
 	}
@@ -188,7 +192,8 @@ func (x *extraction) apply(_ context.Context, in row.Row, out transforms.Emitter
 				return nil
 			}
 		case !source.reported:
-			faults, source.reported = faults.And(fault), fault == source.fault
+			faults = faults.And(fault)
+			source.reported = fault == source.fault
 		}
 	}
 	if faults != nil {

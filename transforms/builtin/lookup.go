@@ -102,15 +102,19 @@ func newLookup(options lookupOptions, env transforms.Env) (transforms.Transform,
 	settings := lookup.Settings{Timeout: options.Timeout, Concurrency: options.Concurrency, Coercer: env.Coercer, Log: env.Logger}
 	var names []fieldName
 	for i, field := range options.Fields {
-		key, fallback := fmt.Sprintf("fields[%d]", i), row.NullValue()
+		key := fmt.Sprintf("fields[%d]", i)
+		fallback := row.NullValue()
 		if field.Default != nil {
 			var rejection *row.Rejection
-			if fallback, rejection = env.Coercer.To(row.StringValue(*field.Default), field.Type); rejection != nil {
+			fallback, rejection = env.Coercer.To(row.StringValue(*field.Default), field.Type)
+			if rejection != nil {
 				return nil, badOption(key+".default", "%s", rejection.Message)
 			}
 		}
-		names, settings.Wanted = append(names, fieldName{key + ".name", field.Name}), append(settings.Wanted, lookup.Wanted{Name: field.Name, From: field.From})
-		l.outputs, l.defaults = append(l.outputs, row.Field{Name: field.Name, Type: field.Type}), append(l.defaults, fallback)
+		names = append(names, fieldName{key + ".name", field.Name})
+		settings.Wanted = append(settings.Wanted, lookup.Wanted{Name: field.Name, From: field.From})
+		l.outputs = append(l.outputs, row.Field{Name: field.Name, Type: field.Type})
+		l.defaults = append(l.defaults, fallback)
 	}
 	if len(names) == 0 {
 		return nil, badOption("fields", "must list at least one field")
@@ -119,7 +123,8 @@ func newLookup(options lookupOptions, env transforms.Env) (transforms.Transform,
 		return nil, err
 	}
 	l.missed = l.notFound(nil)
-	if keys := l.service.KeyFields(); options.OnMiss == missReject {
+	keys := l.service.KeyFields()
+	if options.OnMiss == missReject {
 		l.missed.rejection = &row.Rejection{Code: row.RuleError, Fields: keys, Message: "the lookup found nothing for " + strings.Join(keys, ", ")}
 	}
 	return l, checkOutputs(names)
@@ -141,7 +146,8 @@ func (l *looker) choose(settings lookup.Settings) (err error) {
 		if l.service != nil {
 			return badOption(kind.key, "a Lookup takes only one of jdbc, redis and http")
 		}
-		if l.service, err = kind.read(kind.block, settings); err != nil {
+		l.service, err = kind.read(kind.block, settings)
+		if err != nil {
 			return err
 		}
 		l.keys = namesOf(kind.keyOption, l.service.KeyFields())

@@ -121,7 +121,8 @@ func TestLookupRemembersAsItIsTold(t *testing.T) {
 	for options, want := range map[string]int64{"": 2, "cache.miss_ttl = 0s": 4, "cache.ttl = 0s": 6, "cache.size = 0": 6} {
 		var requests atomic.Int64
 		job := startLookup(t, serve(t, "/{k}", func(w http.ResponseWriter, r *http.Request) {
-			if requests.Add(1); r.URL.Path == "/miss" {
+			requests.Add(1)
+			if r.URL.Path == "/miss" {
 				w.WriteHeader(http.StatusNotFound)
 			}
 			fmt.Fprint(w, `{}`)
@@ -142,7 +143,8 @@ func TestLookupForgetsAfterTheLifetime(t *testing.T) {
 	job := startLookup(t, "cache.ttl = 10ms, "+serve(t, "/{k}", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintf(w, `{"x":%d}`, version.Add(1)) }))
 	for rows := []string{""}; !strings.Contains(rows[0], `"x":"2"`); {
 		var err error
-		if rows, err = job.Run(t.Context(), `{"k":1}`); err != nil {
+		rows, err = job.Run(t.Context(), `{"k":1}`)
+		if err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -159,7 +161,8 @@ func lookupChain(t testing.TB, options string) (*looker, func(...row.Row) []row.
 	if err = errors.Join(err, newErr); err != nil {
 		t.Fatal(err)
 	}
-	l, runner := transform.(*looker), chain.New([]chain.Link{{Name: "Lookup", Transform: transform}})
+	l := transform.(*looker)
+	runner := chain.New([]chain.Link{{Name: "Lookup", Transform: transform}})
 	if err := l.Open(t.Context()); err != nil {
 		t.Fatal(err)
 	}
@@ -205,7 +208,8 @@ func TestLookupBoundsItsRequestsAndItsCache(t *testing.T) {
 		fmt.Fprint(w, `{}`)
 	}))
 	out := run(slices.Repeat(keyedRows(100), 2)...)
-	if l.cache.CleanUp(); len(out) != 200 || requests.Load() != 100 || l.cache.EstimatedSize() > 10 {
+	l.cache.CleanUp()
+	if len(out) != 200 || requests.Load() != 100 || l.cache.EstimatedSize() > 10 {
 		t.Errorf("%d rows, %d requests and %d keys in the cache", len(out), requests.Load(), l.cache.EstimatedSize())
 	}
 }
@@ -220,11 +224,14 @@ func TestACachedAnswerHasEveryFieldAndWeighsItsSize(t *testing.T) {
 	})+`, fields = [{ name = a, default = A }, { name = b, default = B }, { name = c, default = C }]`)
 	for _, batch := range []string{"fetched", "cached"} {
 		out := run(keyedRows(2)...)
-		if got, want := fmt.Sprint(out[0].Values, out[1].Values), `[0 "found" "B" "`+large+`"] [1 "A" "B" "C"]`; got != want {
+		got := fmt.Sprint(out[0].Values, out[1].Values)
+		want := `[0 "found" "B" "` + large + `"] [1 "A" "B" "C"]`
+		if got != want {
 			t.Errorf("%s: got %s, want %s", batch, got, want)
 		}
 	}
-	if l.cache.CleanUp(); l.cache.WeightedSize() != 3+1 {
+	l.cache.CleanUp()
+	if l.cache.WeightedSize() != 3+1 {
 		t.Errorf("an answer of 2 KiB and a miss weigh %d", l.cache.WeightedSize())
 	}
 }
@@ -232,7 +239,9 @@ func TestACachedAnswerHasEveryFieldAndWeighsItsSize(t *testing.T) {
 func TestLookupLetsChangesThrough(t *testing.T) {
 	_, run := lookupChain(t, "on_miss = REJECT, "+serve(t, "/{k}", http.NotFound))
 	rows := keyedRows(3)
-	rows[1].Change, rows[2].Change, rows[2].Values[0] = row.Delete, row.UpdateAfter, row.Value{}
+	rows[1].Change = row.Delete
+	rows[2].Change = row.UpdateAfter
+	rows[2].Values[0] = row.Value{}
 	if out := run(rows...); len(out) != 2 || out[0].Change != row.Delete || out[1].Values[1].Kind() != row.Absent {
 		t.Errorf("got %v, want the delete, and the update with its field left out", out)
 	}

@@ -34,7 +34,10 @@ func (l *looker) Bind(in *row.Schema) (transforms.Step, error) {
 	}
 	output, destinations := extend(in, l.outputs)
 	s.destinations = destinations
-	return transforms.Step{Output: output, Apply: s.apply, Retract: s.apply, Fetch: s.fetch, EndBatch: func() { s.wanted, s.fetched = nil, nil }}, nil
+	return transforms.Step{Output: output, Apply: s.apply, Retract: s.apply, Fetch: s.fetch, EndBatch: func() {
+		s.wanted = nil
+		s.fetched = nil
+	}}, nil
 }
 
 func (s *lookupStep) apply(_ context.Context, in row.Row, out transforms.Emitter) error {
@@ -72,11 +75,13 @@ func (s *lookupStep) leavesKeyOut(in row.Row) bool {
 func (s *lookupStep) answerFor(in row.Row) (lookedUp, error) {
 	s.key = s.key[:0]
 	for i, source := range s.sources {
-		part, start := in.At(source), len(s.key)
+		part := in.At(source)
+		start := len(s.key)
 		if part.IsMissing() {
 			return s.missed, nil
 		}
-		if s.key = part.AppendText(s.key); len(s.key)-start > maxLookupKey {
+		s.key = part.AppendText(s.key)
+		if len(s.key)-start > maxLookupKey {
 			s.key = nil
 			return s.notFound(row.Reject(row.TooLarge, s.keys[i].name, s.keys[i].name+" is longer than a key may be, 4096 bytes")), nil
 		}
@@ -111,7 +116,8 @@ func (s *lookupStep) want(in row.Row) {
 // fetch keeps the answers that came before a failure, so that a slow service is asked less each time.
 func (s *lookupStep) fetch(ctx context.Context) error {
 	wanted := s.wanted
-	if s.wanted = nil; s.fetched == nil {
+	s.wanted = nil
+	if s.fetched == nil {
 		s.fetched = make(map[string]lookedUp, len(wanted))
 	}
 	questions := make([]*lookup.Question, 0, len(wanted))

@@ -98,10 +98,12 @@ func lastHeaders(headers []transforms.Header) map[string][]byte {
 }
 
 func headersObject(headers []transforms.Header) row.Value {
-	object, left := []byte{'{'}, lastHeaders(headers)
+	object := []byte{'{'}
+	left := lastHeaders(headers)
 	for _, header := range headers {
 		if value, isNew := left[header.Key]; isNew {
-			if delete(left, header.Key); len(object) > 1 {
+			delete(left, header.Key)
+			if len(object) > 1 {
 				object = append(object, ',')
 			}
 			object = readable(value).AppendJSON(append(jsonscan.AppendQuoted(object, strings.ToValidUTF8(header.Key, "\uFFFD")), ':'))
@@ -140,7 +142,8 @@ func newMetadata(options metadataOptions, _ transforms.Env) (transforms.Transfor
 			}
 			return nil, badOption(key, `is none of %s, or "%sNAME"`, strings.Join(names, ", "), headerPrefix)
 		}
-		m.facts, m.fields = append(m.facts, found), append(m.fields, row.Field{Name: entry.Name, Type: row.Type{Kind: found.kind}})
+		m.facts = append(m.facts, found)
+		m.fields = append(m.fields, row.Field{Name: entry.Name, Type: row.Type{Kind: found.kind}})
 		outputs = append(outputs, fieldName{key, entry.Name})
 	}
 	return m, checkOutputs(outputs)

@@ -25,7 +25,8 @@ func TestRangeAgreesWithRationals(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		limit := numbers.Draw(t, "limit")
 		value := rapid.OneOf(numbers, rapid.Just(limit)).Draw(t, "value")
-		side, inclusive := rapid.SampledFrom([]string{"min", "max"}).Draw(t, "side"), rapid.Bool().Draw(t, "inclusive")
+		side := rapid.SampledFrom([]string{"min", "max"}).Draw(t, "side")
+		inclusive := rapid.Bool().Draw(t, "inclusive")
 
 		exactValue, _ := new(big.Rat).SetString(value)
 		exactLimit, _ := new(big.Rat).SetString(limit)

@@ -64,7 +64,8 @@ var generated = regexp.MustCompile(`(?s)<!-- generated: (\w+) -->\n.*?<!-- end -
 
 func TestTheReferenceIsCurrent(t *testing.T) {
 	paths, _ := filepath.Glob("../../docs/*.md")
-	pages, homes := map[string]string{}, map[string][]string{}
+	pages := map[string]string{}
+	homes := map[string][]string{}
 	for _, path := range paths {
 		content, err := os.ReadFile(path)
 		if err != nil {

@@ -52,7 +52,8 @@ func newRegexExtract(options regexExtractOptions, _ transforms.Env) (transforms.
 	}
 	e := regexExtractor{field: fieldName{"source_field", options.Field}, pattern: pattern}
 	for i, name := range options.Outputs {
-		e.outputs, e.defaults = append(e.outputs, row.Field{Name: name, Type: stringType}), append(e.defaults, row.NullValue())
+		e.outputs = append(e.outputs, row.Field{Name: name, Type: stringType})
+		e.defaults = append(e.defaults, row.NullValue())
 		if len(options.Defaults) > 0 {
 			e.defaults[i] = row.StringValue(options.Defaults[i])
 		}
@@ -69,7 +70,8 @@ func (e regexExtractor) Bind(in *row.Schema) (transforms.Step, error) {
 		var match []int
 		if !source.IsMissing() {
 			var rejection *row.Rejection
-			if text, rejection = textOf(source, field.Name); rejection != nil {
+			text, rejection = textOf(source, field.Name)
+			if rejection != nil {
 				return rejection
 			}
 			match = e.pattern.FindStringSubmatchIndex(text)

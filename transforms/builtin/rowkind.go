@@ -34,7 +34,8 @@ type filterRowKindOptions struct {
 }
 
 func newFilterRowKind(options filterRowKindOptions, _ transforms.Env) (transforms.Transform, error) {
-	includes, key := len(options.Include) > 0, "exclude_kinds"
+	includes := len(options.Include) > 0
+	key := "exclude_kinds"
 	if includes {
 		key = "include_kinds"
 	}
@@ -107,7 +108,9 @@ func (e rowKindExtractor) Bind(in *row.Schema) (transforms.Step, error) {
 	return transforms.Step{Output: output, Apply: func(_ context.Context, in row.Row, out transforms.Emitter) error {
 		added := out.Add()
 		copy(added.Values, in.Values)
-		if added.Change, added.Values[position] = row.Insert, row.StringValue(in.Change.String()); e.Form == "FULL" {
+		added.Change = row.Insert
+		added.Values[position] = row.StringValue(in.Change.String())
+		if e.Form == "FULL" {
 			added.Values[position] = row.StringValue(kindNames[in.Change])
 		}
 		return nil

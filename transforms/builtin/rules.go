@@ -151,15 +151,20 @@ func numberIn(value row.Value) (row.Value, bool) {
 }
 
 func (o ruleOptions) rangeCheck(key string) (check, error) {
-	lower, upper := o.MinValue, o.MaxValue
+	lower := o.MinValue
+	upper := o.MaxValue
 	// A number passes if its order against lower is at least least, and against upper at most most.
-	least, above := 0, "must be at least "
+	least := 0
+	above := "must be at least "
 	if !valueOr(o.MinInclusive, true) {
-		least, above = 1, "must be more than "
+		least = 1
+		above = "must be more than "
 	}
-	most, below := 0, "must be at most "
+	most := 0
+	below := "must be at most "
 	if !valueOr(o.MaxInclusive, true) {
-		most, below = -1, "must be less than "
+		most = -1
+		below = "must be less than "
 	}
 	if lower == nil && upper == nil {
 		return nil, badOption(key, "RANGE needs a min_value or a max_value")
@@ -182,7 +187,8 @@ func (o ruleOptions) rangeCheck(key string) (check, error) {
 }
 
 func (o ruleOptions) lengthCheck(key string) (check, error) {
-	least, most := valueOr(o.MinLength, 0), valueOr(o.MaxLength, math.MaxInt)
+	least := valueOr(o.MinLength, 0)
+	most := valueOr(o.MaxLength, math.MaxInt)
 	switch bounded := o.MinLength != nil || o.MaxLength != nil; {
 	case o.ExactLength != nil && bounded:
 		return nil, badOption(key+".exact_length", "cannot be used together with min_length or max_length")

@@ -50,10 +50,12 @@ func (r runningTotal) Bind(in *row.Schema) (transforms.Step, error) {
 	output, position := in.With(row.Field{Name: r.options.Output, Type: decimalType})
 	return transforms.Step{Output: output, Apply: func(_ context.Context, in row.Row, out transforms.Emitter) (err error) {
 		amount, rejection := amountOf(in, field, r.coercer)
-		if rejection = cmp.Or(insertsOnly(in, "RunningTotal"), rejection); rejection != nil {
+		rejection = cmp.Or(insertsOnly(in, "RunningTotal"), rejection)
+		if rejection != nil {
 			return rejection
 		}
-		state, item := out.State(), itemOf(in, groups)
+		state := out.State()
+		item := itemOf(in, groups)
 		total := cmp.Or(string(state.Get(item)), "0")
 		if amount != nil {
 			total, err = plus(total, amount)

@@ -73,7 +73,8 @@ func newSequence(options sequenceOptions, _ transforms.Env) (transforms.Transfor
 		if step == "" || slices.Contains(options.Steps[:i], step) {
 			return nil, badOption("steps", "must list distinct steps, none of them empty")
 		}
-		s.next[from], from = []string{step}, step
+		s.next[from] = []string{step}
+		from = step
 	}
 	if from == "" {
 		return nil, badOption("steps", "must have at least one step")
@@ -117,7 +118,8 @@ func (s sequence) violation(field, from, to string) *row.Rejection {
 
 func (s sequence) Bind(in *row.Schema) (transforms.Step, error) {
 	field, err := fieldName{"field", s.options.Field}.find(in)
-	output, flag := in, -1
+	output := in
+	flag := -1
 	if s.options.OnViolation == "FLAG" {
 		output, flag = in.With(row.Field{Name: s.options.Flag, Type: row.Type{Kind: row.Bool}})
 	}
@@ -127,7 +129,8 @@ func (s sequence) Bind(in *row.Schema) (transforms.Step, error) {
 			addCopy(in, out)
 			return nil
 		}
-		from, to := string(out.State().Get("")), value.Text()
+		from := string(out.State().Get(""))
+		to := value.Text()
 		allowed := slices.Contains(s.next[from], to) || s.options.AllowRepeat && from == to && to != ""
 		if !allowed && flag < 0 {
 			return s.violation(field.Name, from, to)
@@ -135,7 +138,8 @@ func (s sequence) Bind(in *row.Schema) (transforms.Step, error) {
 		if allowed || s.leads(from, to) {
 			out.State().Set("", []byte(to))
 		}
-		if values := addCopy(in, out); flag >= 0 {
+		values := addCopy(in, out)
+		if flag >= 0 {
 			values[flag] = row.BoolValue(!allowed)
 		}
 		return nil

@@ -93,11 +93,14 @@ func (s sessions) Bind(in *row.Schema) (transforms.Step, error) {
 		case current.Earliest-at > gap:
 			return row.Reject(row.RuleError, clock.name(), "the row is late: it is more than the gap before its key's session")
 		}
-		current.Earliest, current.Latest, current.Rows = min(current.Earliest, at), max(current.Latest, at), current.Rows+1
+		current.Earliest = min(current.Earliest, at)
+		current.Latest = max(current.Latest, at)
+		current.Rows = current.Rows + 1
 		stored, err := json.Marshal(current)
 		out.State().Set("", stored)
 		values := addCopy(in, out)
-		values[positions[0]], values[positions[1]] = row.StringValue(fmt.Sprint(in.At(key.position).Text(), "-", current.First)), row.IntValue(current.Rows)
+		values[positions[0]] = row.StringValue(fmt.Sprint(in.At(key.position).Text(), "-", current.First))
+		values[positions[1]] = row.IntValue(current.Rows)
 		return err
 	}}, err
 }

@@ -89,7 +89,8 @@ func (s splitter) Bind(schema *row.Schema) (transforms.Step, error) {
 			if rejection != nil {
 				return rejection
 			}
-			parts, filler = s.split(text, scratch), row.NullValue()
+			parts = s.split(text, scratch)
+			filler = row.NullValue()
 		}
 		values := addCopy(in, out)
 		for i, position := range positions {
@@ -113,7 +114,8 @@ func (s splitter) split(text string, parts []string) []string {
 		if !found {
 			break
 		}
-		parts, text = append(parts, part), rest
+		parts = append(parts, part)
+		text = rest
 	}
 	return append(parts, text)
 }

@@ -40,7 +40,8 @@ func findAll(names []fieldName, in *row.Schema) ([]input, error) {
 	inputs := make([]input, len(names))
 	for i, name := range names {
 		var err error
-		if inputs[i], err = name.find(in); err != nil {
+		inputs[i], err = name.find(in)
+		if err != nil {
 			return nil, err
 		}
 	}

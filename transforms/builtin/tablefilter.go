@@ -47,7 +47,8 @@ func newTableFilter(options tableFilterOptions, _ transforms.Env) (transforms.Tr
 		if pattern == nil {
 			continue
 		}
-		if patterns[i], err = javaregex.CompileWhole(*pattern); err != nil {
+		patterns[i], err = javaregex.CompileWhole(*pattern)
+		if err != nil {
 			return nil, badOption([]string{"database_pattern", "schema_pattern", "table_pattern"}[i], "%v", err)
 		}
 	}

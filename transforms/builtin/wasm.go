@@ -71,7 +71,8 @@ func newWasm(options wasmOptions, env transforms.Env) (transforms.Transform, err
 	}}
 	var names []fieldName
 	for _, field := range options.Fields {
-		names, s.outputs = append(names, fieldName{"fields", field.Name}), append(s.outputs, row.Field{Name: field.Name, Type: field.Type})
+		names = append(names, fieldName{"fields", field.Name})
+		s.outputs = append(s.outputs, row.Field{Name: field.Name, Type: field.Type})
 	}
 	return s, checkOutputs(names)
 }

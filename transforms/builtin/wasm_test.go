@@ -17,7 +17,8 @@ func TestWasmExamples(t *testing.T) {
 	dir := t.TempDir()
 	wasmtest.Build(t, "../../configs/wasm-prices", filepath.Join(dir, "prices.wasm"), filepath.Join(dir, "compiled"))
 	t.Chdir(dir)
-	spec, options := wasmSpec, wasmSpec.Examples[0].Options
+	spec := wasmSpec
+	options := wasmSpec.Examples[0].Options
 	spec.Examples = append(slices.Clone(spec.Examples),
 		transforms.Example{Summary: "No rows is a filter", Options: options, Input: `{"price":0}`},
 		transforms.Example{
@@ -60,7 +61,9 @@ func TestWasmOptionsBecomeJSON(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if got, want := string(node.AppendJSON(nil)), `{"a":1.50,"b":"7","c":[true,null,{"d\"":"x"}],"e":"007"}`; got != want {
+	got := string(node.AppendJSON(nil))
+	want := `{"a":1.50,"b":"7","c":[true,null,{"d\"":"x"}],"e":"007"}`
+	if got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

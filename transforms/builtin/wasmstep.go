@@ -40,7 +40,8 @@ func (s *sandbox) Bind(in *row.Schema) (transforms.Step, error) {
 }
 
 func (s *wasmStep) apply(ctx context.Context, in row.Row, out transforms.Emitter) error {
-	s.worker, s.line = out, appendRequest(s.line[:0], in)
+	s.worker = out
+	s.line = appendRequest(s.line[:0], in)
 	text, err := s.leaseFor(out).Call(ctx, s.line)
 	if errors.Is(err, wasm.ErrNoInstance) {
 		return &transforms.OutageError{Err: err}
@@ -91,7 +92,8 @@ func (s *wasmStep) set(values []row.Value, changes string) error {
 		return errors.New("the module's rows must be JSON objects")
 	}
 	for i := 0; scanner.Member(i); i++ {
-		name, token := scanner.Name().Text(), scanner.Value()
+		name := scanner.Name().Text()
+		token := scanner.Value()
 		if scanner.Err() != nil {
 			break
 		}
@@ -110,7 +112,8 @@ func (s *wasmStep) set(values []row.Value, changes string) error {
 	}
 	for i, destination := range s.destinations {
 		var rejection *row.Rejection
-		if values[destination], rejection = s.env.Coercer.To(values[destination], s.outputs[i].Type); rejection != nil {
+		values[destination], rejection = s.env.Coercer.To(values[destination], s.outputs[i].Type)
+		if rejection != nil {
 			return rejection.About(s.outputs[i].Name)
 		}
 	}

@@ -84,7 +84,8 @@ func newWindow(options windowOptions, env transforms.Env) (transforms.Transform,
 		if err != nil {
 			return nil, err
 		}
-		names, fields = append(names, fieldName{key, field.Name}), append(fields, field)
+		names = append(names, fieldName{key, field.Name})
+		fields = append(fields, field)
 	}
 	return windows{options.keep(0), options, env.Coercer, row.NewSchema(fields...), new(atomic.Pointer[row.Schema])}, checkOutputs(names)
 }
@@ -95,12 +96,14 @@ func (w windows) TotalShape() *row.Schema { return cmp.Or(w.typed.Load(), w.unty
 func (w windows) shapeFor(groups []input) *row.Schema {
 	fields := make([]row.Field, w.untyped.Len())
 	for i := range fields {
-		if fields[i] = w.untyped.Field(i); i < len(groups) {
+		fields[i] = w.untyped.Field(i)
+		if i < len(groups) {
 			fields[i].Type = groups[i].Type
 		}
 	}
 	shape := row.NewSchema(fields...)
-	if w.typed.CompareAndSwap(nil, shape); !reflect.DeepEqual(shape, w.typed.Load()) {
+	w.typed.CompareAndSwap(nil, shape)
+	if !reflect.DeepEqual(shape, w.typed.Load()) {
 		return w.untyped
 	}
 	return w.typed.Load()
@@ -111,7 +114,8 @@ func (w windows) withTypes(total row.Row) row.Row {
 	typed := row.Row{Schema: w.TotalShape(), Values: slices.Clone(total.Values), Table: total.Table}
 	for i := range w.options.GroupBy {
 		var misfit *row.Rejection
-		if typed.Values[i], misfit = w.coercer.To(total.Values[i], typed.Schema.Field(i).Type); misfit != nil {
+		typed.Values[i], misfit = w.coercer.To(total.Values[i], typed.Schema.Field(i).Type)
+		if misfit != nil {
 			return total
 		}
 	}
@@ -164,10 +168,12 @@ func (w windows) Bind(in *row.Schema) (transforms.Step, error) {
 
 func (f folder) fold(_ context.Context, in row.Row, out transforms.Emitter) error {
 	at, rejection := f.clock.of(in, out)
-	if rejection = cmp.Or(insertsOnly(in, "Window"), rejection); rejection != nil {
+	rejection = cmp.Or(insertsOnly(in, "Window"), rejection)
+	if rejection != nil {
 		return rejection
 	}
-	state, size := out.State().(chain.Windows), f.options.Size.Milliseconds()
+	state := out.State().(chain.Windows)
+	size := f.options.Size.Milliseconds()
 	start := at - (at%size+size)%size
 	switch {
 	case at > time.Now().Add(f.options.MaxAhead).UnixMilli():

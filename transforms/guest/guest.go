@@ -53,13 +53,15 @@ type answer[Out any] struct {
 }
 
 func serve[Options, In, Out any](input io.Reader, output io.Writer, apply func(Call[Options], In) ([]Out, error)) error {
-	lines, answers := json.NewDecoder(input), json.NewEncoder(output)
+	lines := json.NewDecoder(input)
+	answers := json.NewEncoder(output)
 	var greeting struct{ Options json.RawMessage }
 	if err := lines.Decode(&greeting); err != nil {
 		return err
 	}
 	var options Options
-	next, strict := answer[Out]{Protocol: protocol}, json.NewDecoder(bytes.NewReader(greeting.Options))
+	next := answer[Out]{Protocol: protocol}
+	strict := json.NewDecoder(bytes.NewReader(greeting.Options))
 	strict.DisallowUnknownFields()
 	if err := strict.Decode(&options); err != nil {
 		next.Error = "options: " + err.Error()
@@ -84,7 +86,8 @@ func answerRow[Options, In, Out any](call Call[Options], object []byte, apply fu
 	if err := json.Unmarshal(object, &in); err != nil { // its text may quote the row
 		misfit := &rejection{Code: "BAD_VALUE", Message: "the row does not have the types that the module takes"}
 		if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && mismatch.Field != "" {
-			misfit.Field, misfit.Message = mismatch.Field, mismatch.Field+" is not of the type that the module takes"
+			misfit.Field = mismatch.Field
+			misfit.Message = mismatch.Field + " is not of the type that the module takes"
 		}
 		return answer[Out]{Reject: misfit}
 	}

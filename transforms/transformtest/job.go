@@ -70,8 +70,10 @@ func (j *Job) try(ctx context.Context, from transforms.Message, input string) (o
 	if err := j.lifecycle.Open(ctx, j.links); err != nil {
 		return nil, trace, err
 	}
-	in, record := decoded[0].Row, recordOf(from)
-	in.Table, j.tables = cmp.Or(j.table, from.Topic), nil
+	in := decoded[0].Row
+	record := recordOf(from)
+	in.Table = cmp.Or(j.table, from.Topic)
+	j.tables = nil
 	var eventTime int64
 	if !from.EventTime.IsZero() {
 		eventTime = from.EventTime.UnixMilli()
@@ -83,7 +85,8 @@ func (j *Job) try(ctx context.Context, from transforms.Message, input string) (o
 	defer j.runner.EndBatch()
 	err = j.runner.Settle(ctx, func() bool {
 		j.runner.Begin(record, int32(from.Index), eventTime)
-		if rows, failure = j.runner.Run(ctx, in, nil); j.runner.Memory != nil {
+		rows, failure = j.runner.Run(ctx, in, nil)
+		if j.runner.Memory != nil {
 			trace = j.runner.Memory.TakeTrace()
 		}
 		return failure == chain.Waiting
@@ -99,7 +102,8 @@ func (j *Job) try(ctx context.Context, from transforms.Message, input string) (o
 		return nil, trace, failure.Rejection
 	}
 	for _, emitted := range rows {
-		objects, j.tables = append(objects, string(emitted.AppendJSON(nil))), append(j.tables, tablepath.Readable(emitted.Table))
+		objects = append(objects, string(emitted.AppendJSON(nil)))
+		j.tables = append(j.tables, tablepath.Readable(emitted.Table))
 	}
 	return objects, trace, nil
 }

@@ -83,7 +83,8 @@ func Start[C any](spec transforms.Spec[C], options, fields string, env transform
 	}
 	source := format.Config{Name: format.JSON, Coercer: env.Coercer}
 	if fields != "" {
-		if source.Schema, err = declare(fields); err != nil {
+		source.Schema, err = declare(fields)
+		if err != nil {
 			return nil, err
 		}
 	}

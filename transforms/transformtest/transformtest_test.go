@@ -29,7 +29,8 @@ func (f flawed) Bind(schema *row.Schema) (transforms.Step, error) {
 			copy(out.Add().Values, kept)
 			return nil
 		}
-		seen, kept = true, in.Values
+		seen = true
+		kept = in.Values
 		out.Pass()
 		return nil
 	}}, nil

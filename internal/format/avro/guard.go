@@ -35,12 +35,15 @@ func screen(root *node, message []byte, inParts bool) *row.Rejection {
 	g := guard{message: message, memory: min(memoryPerExpansion*int(logical.ExpansionOf(len(message))), maxMemory)}
 	// Records that become rows are no levels of nesting.
 	depth := 0
-	if root = g.branch(root); root.kind == recordKind {
-		if depth--; inParts {
+	root = g.branch(root)
+	if root.kind == recordKind {
+		depth--
+		if inParts {
 			depth--
 		}
 	}
-	if g.skip(root, depth); g.at < len(message) {
+	g.skip(root, depth)
+	if g.at < len(message) {
 		g.fail("more bytes after the last field")
 	}
 	return g.failure
@@ -48,7 +51,8 @@ func screen(root *node, message []byte, inParts bool) *row.Rejection {
 
 func (g *guard) skip(n *node, depth int) {
 	g.spend(valueBytes)
-	if n = g.branch(n); n.isNested() && depth >= logical.MaxDepth {
+	n = g.branch(n)
+	if n.isNested() && depth >= logical.MaxDepth {
 		g.stop(logical.TooDeep())
 	}
 	switch n.kind {
@@ -86,7 +90,8 @@ func (g *guard) skipItems(n *node, depth int) {
 	for count := g.block(); count > 0; count = g.block() {
 		for ; count > 0 && g.failure == nil; count-- {
 			if n.kind == mapKind {
-				if entries++; entries > jsonscan.MaxMembers {
+				entries++
+				if entries > jsonscan.MaxMembers {
 					g.stop(row.Reject(row.TooLarge, "", fmt.Sprintf("the message has a map of more than %d entries", jsonscan.MaxMembers)))
 				}
 				g.spend(wrapperBytes + valueBytes)
@@ -144,7 +149,8 @@ func (g *guard) skipBytes(size int64) {
 }
 
 func (g *guard) spend(bytes int) {
-	if g.spent += bytes; g.spent > g.memory && g.failure == nil {
+	g.spent += bytes
+	if g.spent > g.memory && g.failure == nil {
 		g.stop(row.Reject(row.TooLarge, "", fmt.Sprintf("the message's values take more than %d bytes of memory", g.memory)))
 	}
 }

@@ -78,7 +78,8 @@ func uuidText(raw row.Value) (row.Value, *row.Rejection) {
 
 // durationText spells months, days and milliseconds as ISO 8601 does.
 func durationText(raw row.Value) (row.Value, *row.Rejection) {
-	b, number := []byte(raw.Text()), binary.LittleEndian.Uint32
+	b := []byte(raw.Text())
+	number := binary.LittleEndian.Uint32
 	return row.StringValue(fmt.Sprintf("P%dM%dDT%d.%03dS", number(b), number(b[4:]), number(b[8:])/1000, number(b[8:])%1000)), nil
 }
 

@@ -121,7 +121,8 @@ func (o *outliner) object(d *definition, namespace string, depth int) (n *node, 
 		n = &node{kind: mapKind, label: o.labels.take("map"), entryLabel: o.labels.take("map")}
 		n.element, err = o.outline(d.Values, namespace, depth+1)
 	default:
-		if n, err = o.outline(d.Type, namespace, depth+1); err == nil && n.kind > stringKind {
+		n, err = o.outline(d.Type, namespace, depth+1)
+		if err == nil && n.kind > stringKind {
 			return n, nil // a named type keeps the meaning that it was defined with
 		}
 	}

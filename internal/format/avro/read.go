@@ -36,7 +36,10 @@ func (r *Reader) Read(s *Schema, data string) (image logical.Image, failure *row
 	if failure != nil {
 		return image, failure
 	}
-	r.failure, r.json, r.spent, r.expansion = nil, r.json[:0], 0, logical.ExpansionOf(len(data))
+	r.failure = nil
+	r.json = r.json[:0]
+	r.spent = 0
+	r.expansion = logical.ExpansionOf(len(data))
 	if root, native := unwrap(s.root, native); root.kind == recordKind {
 		image = r.record(root, native, r.Part != nil)
 	} else {
@@ -136,7 +139,8 @@ func (r *Reader) raw(n *node, native any, nested bool) row.Value {
 		return r.note(logical.Text(v))
 	}
 	start := len(r.json)
-	if r.appendNested(n, native); r.failure != nil {
+	r.appendNested(n, native)
+	if r.failure != nil {
 		return row.NullValue()
 	}
 	text := string(r.json[start:])
@@ -164,7 +168,8 @@ func (r *Reader) appendValue(n *node, native any) {
 
 // spend counts work that leaves nothing in r.json, and checks the expansion.
 func (r *Reader) spend(bytes int) {
-	if r.spent += bytes; r.failure == nil && r.spent+len(r.json) > int(r.expansion) {
+	r.spent += bytes
+	if r.failure == nil && r.spent+len(r.json) > int(r.expansion) {
 		r.failure = r.expansion.Exceeded()
 	}
 }

@@ -122,7 +122,8 @@ func (w Writer) union(union *node, v row.Value, from row.Type, depth int) (any, 
 			if problem == nil {
 				return goavro.Union(branch.label, native), nil
 			}
-			if *w.misses++; *w.misses > maxMisses {
+			*w.misses++
+			if *w.misses > maxMisses {
 				return nil, row.Reject(row.TooLarge, "", "takes too long to match to its Avro unions")
 			}
 			if first == nil {

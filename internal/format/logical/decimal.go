@@ -25,9 +25,11 @@ func Decimal(unscaled string, scale int64) (row.Value, *row.Rejection) {
 		return refuse(row.TooLarge, "is a decimal with too many digits")
 	}
 	var digitBuf, textBuf [48]byte
-	digits, text := appendSigned(digitBuf[:0], unscaled), textBuf[:0]
+	digits := appendSigned(digitBuf[:0], unscaled)
+	text := textBuf[:0]
 	if digits[0] == '-' {
-		digits, text = digits[1:], append(text, '-')
+		digits = digits[1:]
+		text = append(text, '-')
 	}
 	whole := len(digits) - int(scale)
 	switch {

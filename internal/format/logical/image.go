@@ -30,7 +30,8 @@ type Fault struct {
 // Set stores a value, or leaves it Absent and notes its problem.
 func (m *Image) Set(position int, value row.Value, problem *row.Rejection) {
 	if problem != nil {
-		value, m.Faults = row.Value{}, append(m.Faults, Fault{position, problem})
+		value = row.Value{}
+		m.Faults = append(m.Faults, Fault{position, problem})
 	}
 	m.Values[position] = value
 }

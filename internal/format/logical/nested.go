@@ -95,7 +95,8 @@ func Convert(v row.Value, from, to row.Type, coercer row.Coercer) (row.Value, *r
 // Find returns a row's field by name, with its type. One that the row lacks is Absent.
 func Find(r row.Row, name string, likely int) (row.Value, row.Type) {
 	if likely >= r.Schema.Len() || r.Schema.Field(likely).Name != name {
-		if likely, _ = r.Schema.Find(name); likely < 0 {
+		likely, _ = r.Schema.Find(name)
+		if likely < 0 {
 			return row.Value{}, row.Type{}
 		}
 	}

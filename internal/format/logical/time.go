@@ -30,9 +30,11 @@ func (c Clock) Value(count int64) (row.Value, *row.Rejection) {
 		seconds = max(min(count, math.MaxInt32), math.MinInt32) * int64(Day/time.Second)
 	} else {
 		perSecond := int64(time.Second / c.Unit)
-		seconds, nanos = count/perSecond, count%perSecond*int64(c.Unit)
+		seconds = count / perSecond
+		nanos = count % perSecond * int64(c.Unit)
 		if nanos < 0 {
-			seconds, nanos = seconds-1, nanos+int64(time.Second)
+			seconds = seconds - 1
+			nanos = nanos + int64(time.Second)
 		}
 	}
 	return Moment(c.Kind, seconds, nanos)

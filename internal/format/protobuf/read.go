@@ -46,7 +46,9 @@ type entries struct {
 
 // Read returns the fields of a message.
 func (r *Reader) Read(m *Message, data string) (logical.Image, *row.Rejection) {
-	r.failure, r.spent, r.expansion = nil, 0, logical.ExpansionOf(len(data))
+	r.failure = nil
+	r.spent = 0
+	r.expansion = logical.ExpansionOf(len(data))
 	image := logical.Image{Shape: m.shape, Values: r.Take(len(m.fields))}
 	slots := r.gather(m, bytesOf(data), 0)
 	for i := range slots {
@@ -68,7 +70,8 @@ func (r *Reader) fail(problem string) {
 }
 
 func (r *Reader) spend(bytes int) {
-	if r.spent += bytes; r.spent > int(r.expansion) && r.failure == nil {
+	r.spent += bytes
+	if r.spent > int(r.expansion) && r.failure == nil {
 		r.stop(r.expansion.Exceeded())
 	}
 }
@@ -168,7 +171,8 @@ func (r *Reader) element(f *field, s *slot, data []byte, depth int) (size int) {
 	default:
 		value = f.number(bits)
 	}
-	if s.note(problem); f.repeated {
+	s.note(problem)
+	if f.repeated {
 		before := len(s.json)
 		s.json = value.AppendJSON(append(s.json, ','))
 		r.spend(len(s.json) - before)
@@ -194,7 +198,8 @@ func (r *Reader) entry(f *field, s *slot, data []byte, depth int) {
 	if _, repeated := s.entries.values[key]; !repeated {
 		s.entries.keys = append(s.entries.keys, key)
 	}
-	if s.entries.values[key] = pair[1]; len(s.entries.keys) > jsonscan.MaxMembers {
+	s.entries.values[key] = pair[1]
+	if len(s.entries.keys) > jsonscan.MaxMembers {
 		r.stop(row.Reject(row.TooLarge, "", fmt.Sprintf("the message has a map of more than %d entries", jsonscan.MaxMembers)))
 	}
 }
@@ -232,7 +237,8 @@ func (r *Reader) fields(m *Message, data []byte, depth int, visit func(position 
 	slots := r.gather(m, data, depth)
 	for i := range slots {
 		value, problem := r.finish(&m.fields[i], &slots[i], depth)
-		if visit(i, value); first == nil && problem != nil {
+		visit(i, value)
+		if first == nil && problem != nil {
 			first = logical.Within("a field "+m.fields[i].name, problem)
 		}
 	}

@@ -94,7 +94,8 @@ func (f *File) compile(descriptor protoreflect.MessageDescriptor) *Message {
 			}
 		}
 		compiled.unset = compiled.unsetValue(f.sources.isEntry(descriptor))
-		m.fields[i], m.positions[d.Number()] = compiled, i
+		m.fields[i] = compiled
+		m.positions[d.Number()] = i
 		shape[i] = row.Field{Name: compiled.name, Type: compiled.rowType()}
 	}
 	m.shape = row.NewOpenSchema(shape...)
@@ -140,10 +141,12 @@ func (f *File) CutIndexes(data string) (*Message, string, *row.Rejection) {
 	body, failure := cutIndexes(data, func(index int64) bool {
 		// A writer does not count the entries of maps, unless its text spells them out.
 		for i := range choices.Len() {
-			if message = choices.Get(i); message.IsMapEntry() {
+			message = choices.Get(i)
+			if message.IsMapEntry() {
 				continue
 			}
-			if index--; index < 0 {
+			index--
+			if index < 0 {
 				choices = message.Messages()
 				return true
 			}

@@ -67,7 +67,8 @@ func (w Writer) appendField(dst []byte, m *Message, position int, get getter, de
 		if element.IsMissing() && !f.holdsNull() {
 			return nil, row.Reject(row.NullNotAllowed, "", "has a null element, which Protobuf cannot hold")
 		}
-		if dst, problem = w.appendOne(dst, f, element, row.Type{}, depth); problem != nil {
+		dst, problem = w.appendOne(dst, f, element, row.Type{}, depth)
+		if problem != nil {
 			return nil, logical.Within("an element", problem)
 		}
 	}
@@ -75,7 +76,8 @@ func (w Writer) appendField(dst []byte, m *Message, position int, get getter, de
 		if value.IsMissing() && f.message.fields[1].message == nil {
 			return nil, row.Reject(row.NullNotAllowed, "", "has a null value, which Protobuf cannot hold")
 		}
-		if dst, problem = w.appendMessage(dst, f, positional(row.StringValue(key), value), depth); problem != nil {
+		dst, problem = w.appendMessage(dst, f, positional(row.StringValue(key), value), depth)
+		if problem != nil {
 			return nil, logical.Within("an entry", problem)
 		}
 	}
@@ -127,7 +129,8 @@ func (w Writer) appendMessage(dst []byte, f *field, get getter, depth int) ([]by
 	start := len(dst)
 	for i := range f.message.fields {
 		var problem *row.Rejection
-		if dst, problem = w.appendField(dst, f.message, i, get, depth+1); problem != nil {
+		dst, problem = w.appendField(dst, f.message, i, get, depth+1)
+		if problem != nil {
 			return nil, logical.Within("a field "+f.message.fields[i].name, problem)
 		}
 	}

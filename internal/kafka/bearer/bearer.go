@@ -92,7 +92,9 @@ func (c Client) source(now func() time.Time) Source {
 		granted, err := c.request(ctx, web)
 		if err == nil {
 			lifetime := granted.lifetime(asked)
-			token, renewAt, endsAt = granted.Token, asked.Add(lifetime/5*4), asked.Add(lifetime)
+			token = granted.Token
+			renewAt = asked.Add(lifetime / 5 * 4)
+			endsAt = asked.Add(lifetime)
 		} else if !now().Before(endsAt) {
 			return "", err
 		}
@@ -122,7 +124,8 @@ func (c Client) request(ctx context.Context, web *http.Client) (granted answer, 
 	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	request.Header.Set("Accept", "application/json")
 	if c.Escape {
-		c.ID, c.Secret = url.QueryEscape(c.ID), url.QueryEscape(c.Secret)
+		c.ID = url.QueryEscape(c.ID)
+		c.Secret = url.QueryEscape(c.Secret)
 	}
 	request.SetBasicAuth(c.ID, c.Secret)
 	response, err := web.Do(request)

@@ -56,7 +56,9 @@ func (e columnEntry) column(mariaDB bool) sqldb.Column {
 	switch {
 	case c.Identity:
 		// DEFAULT would be zero, which our sql_mode stores as it is.
-		c.Default, c.DefaultSQL, c.NullIsIdentity = sqldb.ValueDefault, "NULL", true
+		c.Default = sqldb.ValueDefault
+		c.DefaultSQL = "NULL"
+		c.NullIsIdentity = true
 	case noPreset && c.Nullable:
 		c.Default = sqldb.NullDefault
 	case noPreset && c.Class == sqldb.Enum:
@@ -83,29 +85,44 @@ func (e columnEntry) setType(c *sqldb.Column, mariaDB bool) {
 	switch e.dataType {
 	case "tinyint", "smallint", "mediumint", "int", "bigint":
 		bits := integerBits[e.dataType]
-		c.Class, c.Boolean = sqldb.Integer, bits == 8
-		c.Min, c.Max = math.MinInt64>>(64-bits), math.MaxInt64>>(64-bits)
+		c.Class = sqldb.Integer
+		c.Boolean = bits == 8
+		c.Min = math.MinInt64 >> (64 - bits)
+		c.Max = math.MaxInt64 >> (64 - bits)
 		if c.Unsigned {
-			c.Min, c.Max = 0, math.MaxUint64>>(64-bits)
+			c.Min = 0
+			c.Max = math.MaxUint64 >> (64 - bits)
 		}
 	case "bit":
-		c.Class, c.Boolean, c.Max = sqldb.Bits, true, math.MaxUint64>>(64-e.precision)
+		c.Class = sqldb.Bits
+		c.Boolean = true
+		c.Max = math.MaxUint64 >> (64 - e.precision)
 	case "decimal":
-		c.Class, c.Precision, c.Scale = sqldb.Decimal, e.precision, e.scale
+		c.Class = sqldb.Decimal
+		c.Precision = e.precision
+		c.Scale = e.scale
 	case "float":
-		c.Class, c.Precision = sqldb.Float, 32
+		c.Class = sqldb.Float
+		c.Precision = 32
 	case "double":
-		c.Class, c.Precision = sqldb.Float, 64
+		c.Class = sqldb.Float
+		c.Precision = 64
 	case "char", "varchar":
-		c.Class, c.MaxChars = sqldb.Text, e.chars
+		c.Class = sqldb.Text
+		c.MaxChars = e.chars
 	case "tinytext", "text", "mediumtext", "longtext":
-		c.Class, c.MaxBytes = sqldb.Text, e.bytes
+		c.Class = sqldb.Text
+		c.MaxBytes = e.bytes
 	case "binary", "varbinary", "tinyblob", "blob", "mediumblob", "longblob":
-		c.Class, c.MaxBytes, c.Padded = sqldb.Binary, e.bytes, e.dataType == "binary"
+		c.Class = sqldb.Binary
+		c.MaxBytes = e.bytes
+		c.Padded = e.dataType == "binary"
 	case "enum":
-		c.Class, c.Members = sqldb.Enum, enumMembers(e.columnType)
+		c.Class = sqldb.Enum
+		c.Members = enumMembers(e.columnType)
 	case "set":
-		c.Class, c.IsSet = sqldb.Text, true
+		c.Class = sqldb.Text
+		c.IsSet = true
 		c.Members = enumMembers(e.columnType)
 	case "json":
 		c.Class = sqldb.JSON
@@ -120,7 +137,9 @@ func (e columnEntry) setType(c *sqldb.Column, mariaDB bool) {
 		c.InUTC = strings.HasSuffix(e.comment, utcMark)
 	case "timestamp":
 		// Each bound is a second wide, since the server may round a value into range.
-		c.Class, c.Earliest, c.Latest = sqldb.Instant, time.Unix(0, 0), time.Unix(math.MaxInt32+1, 0)
+		c.Class = sqldb.Instant
+		c.Earliest = time.Unix(0, 0)
+		c.Latest = time.Unix(math.MaxInt32+1, 0)
 		if mariaDB {
 			c.NullIsNow = !c.Nullable
 			c.Latest = time.Unix(math.MaxUint32+1, 0) // from 11.5 on; an older server refuses the rest itself

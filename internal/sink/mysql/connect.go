@@ -20,11 +20,16 @@ import (
 // Open returns a pool of connections that are all strict, utf8mb4 and READ COMMITTED.
 func Open(settings job.Database, connections int) (*sqldb.DB, error) {
 	config := gomysql.NewConfig()
-	config.Net, config.Addr, config.DBName = "tcp", settings.Address, settings.Name
-	config.User, config.Passwd = settings.User, settings.Password.Reveal()
-	config.TLS, config.AllowFallbackToPlaintext = settings.TLS, settings.TLSOptional
+	config.Net = "tcp"
+	config.Addr = settings.Address
+	config.DBName = settings.Name
+	config.User = settings.User
+	config.Passwd = settings.Password.Reveal()
+	config.TLS = settings.TLS
+	config.AllowFallbackToPlaintext = settings.TLSOptional
 	config.Timeout = cmp.Or(settings.ConnectTimeout, 10*time.Second)
-	config.ReadTimeout, config.WriteTimeout = settings.SocketTimeout, settings.SocketTimeout
+	config.ReadTimeout = settings.SocketTimeout
+	config.WriteTimeout = settings.SocketTimeout
 	config.InterpolateParams = true
 	config.ClientFoundRows = true
 	config.MaxAllowedPacket = 1 << 30 // the server's limit is kept by MaxStatement

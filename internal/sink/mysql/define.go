@@ -61,7 +61,8 @@ func (d *dialect) SpellType(column sqldb.ColumnDef) string {
 func spellDeclared(column sqldb.ColumnDef) string {
 	// Longer text is kept off the row, and an index needs a length.
 	const longestInline = 255
-	declared, inline := column.Declared, column.Indexed || column.Size > 0 && column.Size <= longestInline
+	declared := column.Declared
+	inline := column.Indexed || column.Size > 0 && column.Size <= longestInline
 	switch declared.Kind {
 	case row.Bool:
 		return "TINYINT(1)"

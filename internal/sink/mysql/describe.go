@@ -59,7 +59,8 @@ func (r catalogReader) readKind(ctx context.Context) error {
 		return &sqldb.NoTableError{Table: r.table.Name}
 	case kind == "VIEW":
 		// What lies under a view is unknown, so the server must judge as if a trigger were there.
-		r.table.View, r.table.Triggers = true, sqldb.HasTriggers
+		r.table.View = true
+		r.table.Triggers = sqldb.HasTriggers
 	case transactions != "YES":
 		r.table.NoRollback = engine
 	}
@@ -160,7 +161,8 @@ func (r catalogReader) readForeignKeys(ctx context.Context) error {
 				keys = append(keys, sqldb.ForeignKey{Key: sqldb.Key{Name: name}, Parent: parent})
 			}
 			key := &keys[len(keys)-1]
-			key.Columns, key.ParentColumns = append(key.Columns, r.table.Find(column)), append(key.ParentColumns, parentColumn)
+			key.Columns = append(key.Columns, r.table.Find(column))
+			key.ParentColumns = append(key.ParentColumns, parentColumn)
 			return nil
 		})
 	r.table.ForeignKeys = slices.DeleteFunc(keys, func(key sqldb.ForeignKey) bool { return slices.Contains(key.Columns, -1) })

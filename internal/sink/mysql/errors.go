@@ -86,9 +86,11 @@ func (d *dialect) Fault(err error) *sqldb.Fault {
 	switch {
 	case code == row.DuplicateKey:
 		if match := duplicatePattern.FindStringSubmatch(failure.Message); match != nil {
-			fault.Entry, fault.Constraint = match[1], match[2]
+			fault.Entry = match[1]
+			fault.Constraint = match[2]
 			if table, key, found := strings.Cut(match[2], "."); found && !d.server.Load().mariaDB {
-				fault.Table, fault.Constraint = table, key
+				fault.Table = table
+				fault.Constraint = key
 			}
 		}
 	case code == row.ForeignKey, failure.Number == 3819, failure.Number == 4025:

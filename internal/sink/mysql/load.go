@@ -46,14 +46,18 @@ func (d *dialect) loadStatement(reader string, table *sqldb.Table, columns []int
 	targets := make([]string, len(columns))
 	var assignments []string
 	for i, position := range columns {
-		name, variable := d.Quote(table.Columns[position].Name), "@v"+strconv.Itoa(i)
+		name := d.Quote(table.Columns[position].Name)
+		variable := "@v" + strconv.Itoa(i)
 		switch column := &table.Columns[position]; {
 		case d.isShiftedColumn(column):
-			targets[i], assignments = variable, append(assignments, name+" = "+variable+" + "+sessionOffset)
+			targets[i] = variable
+			assignments = append(assignments, name+" = "+variable+" + "+sessionOffset)
 		case column.Class == sqldb.Binary:
-			targets[i], assignments = variable, append(assignments, name+" = UNHEX("+variable+")")
+			targets[i] = variable
+			assignments = append(assignments, name+" = UNHEX("+variable+")")
 		case column.Class == sqldb.Bits:
-			targets[i], assignments = variable, append(assignments, name+" = CAST("+variable+" AS UNSIGNED)")
+			targets[i] = variable
+			assignments = append(assignments, name+" = CAST("+variable+" AS UNSIGNED)")
 		default:
 			targets[i] = name
 		}

@@ -49,8 +49,10 @@ func newPipeline(t testing.TB) *pipeline {
 }
 
 func (p *pipeline) run(t testing.TB) {
-	ctx, before := t.Context(), p.server.Loaded
-	units, outputs := make([]sink.Unit, 0, batchRows), make([]chain.Output, 0, batchRows)
+	ctx := t.Context()
+	before := p.server.Loaded
+	units := make([]sink.Unit, 0, batchRows)
+	outputs := make([]chain.Output, 0, batchRows)
 	for _, record := range p.records {
 		sources, err := p.reader.Decode(ctx, 0, record)
 		if err != nil {
@@ -79,7 +81,8 @@ func BenchmarkPipeline(b *testing.B) {
 	for b.Loop() {
 		began := time.Now()
 		p.run(b)
-		ours, began = ours+time.Since(began), time.Now()
+		ours = ours + time.Since(began)
+		began = time.Now()
 		for _, record := range p.records {
 			var order struct {
 				ID        int64       `json:"id"`

@@ -56,7 +56,8 @@ func expect(t *testing.T, q sqldb.Querier, query, want string) {
 // A proxy may run a transaction on a server connection that has never seen our settings.
 func TestATransactionDoesNotRelyOnItsSession(t *testing.T) {
 	onServers(t, func(t *testing.T, open func() *sqldb.DB) {
-		db, other := open(), open()
+		db := open()
+		other := open()
 		execute(t, other, "CREATE TABLE t (id int)")
 		for _, level := range []string{"READ COMMITTED", "REPEATABLE READ"} {
 			execute(t, db, "DELETE FROM t", "SET NAMES latin1, sql_mode = '', wait_timeout = 999, innodb_lock_wait_timeout = 99",
@@ -85,7 +86,8 @@ func underLease(t *testing.T, db *sqldb.DB, body func(*sqldb.Tx) error) error {
 
 func TestALeaseIsKeptOnlyByALiveHolder(t *testing.T) {
 	onServers(t, func(t *testing.T, open func() *sqldb.DB) {
-		first, second := open(), open()
+		first := open()
+		second := open()
 		execute(t, first, createLeaseTable, "INSERT INTO spillway_schema_lock VALUES (1, 'crashed', 3)", "CREATE TABLE t (id int)")
 		waiter := make(chan error, 1)
 		must(t, underLease(t, first, func(conn *sqldb.Tx) error {

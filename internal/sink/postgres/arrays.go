@@ -30,7 +30,8 @@ func (arrays) AppendRows(dst []byte, table *sqldb.Table, columns []int, rows [][
 	spelled = append(spelled, "SELECT "...)
 	for _, position := range columns {
 		var ok bool
-		if spelled, ok = appendArray(append(spelled, "unnest("...), arrayTypes[table.Columns[position].NativeType], position, rows); !ok {
+		spelled, ok = appendArray(append(spelled, "unnest("...), arrayTypes[table.Columns[position].NativeType], position, rows)
+		if !ok {
 			return dst, false
 		}
 		spelled = append(spelled, ')', ',')
@@ -82,7 +83,8 @@ func appendElement(dst []byte, text string) []byte {
 	start := 0
 	for i := range len(text) {
 		if escape := elementEscapes[text[i]]; escape != 0 {
-			dst, start = append(append(dst, text[start:i]...), escape), i
+			dst = append(append(dst, text[start:i]...), escape)
+			start = i
 		}
 	}
 	return append(dst, text[start:]...)

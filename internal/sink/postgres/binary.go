@@ -63,7 +63,9 @@ func appendTuple(dst []byte, table *sqldb.Table, columns []int, values []row.Val
 	dst = binary.BigEndian.AppendUint16(dst, uint16(len(columns)))
 	for _, position := range columns {
 		dst = append(dst, 0xFF, 0xFF, 0xFF, 0xFF) // the length of a null
-		if v, start := values[position], len(dst); !v.IsMissing() {
+		v := values[position]
+		start := len(dst)
+		if !v.IsMissing() {
 			dst = appendValue(dst, v, table.Columns[position].NativeType)
 			binary.BigEndian.PutUint32(dst[start-4:], uint32(len(dst)-start))
 		}
@@ -112,7 +114,9 @@ func appendNumeric(dst []byte, text string) []byte {
 	const negativeSign, groupSize = 0x4000, 4
 	digits, negative := strings.CutPrefix(text, "-")
 	whole, fraction, _ := strings.Cut(digits, ".")
-	before, after, sign := (len(whole)+groupSize-1)/groupSize, (len(fraction)+groupSize-1)/groupSize, 0
+	before := (len(whole) + groupSize - 1) / groupSize
+	after := (len(fraction) + groupSize - 1) / groupSize
+	sign := 0
 	if negative {
 		sign = negativeSign
 	}
@@ -123,7 +127,8 @@ func appendNumeric(dst []byte, text string) []byte {
 		for start := from; start < from+groups*groupSize; start += groupSize {
 			group := uint16(0)
 			for i := start; i < start+groupSize; i++ {
-				if group *= 10; i >= 0 && i < len(digits) {
+				group *= 10
+				if i >= 0 && i < len(digits) {
 					group += uint16(digits[i] - '0')
 				}
 			}

@@ -28,9 +28,14 @@ func Open(settings job.Database, connections int) (*sqldb.DB, error) {
 	}
 	host, portText, _ := net.SplitHostPort(settings.Address)
 	port, _ := strconv.ParseUint(portText, 10, 16) // the job file's reader has checked it
-	config.Host, config.Port, config.Database, config.TLSConfig = host, uint16(port), settings.Name, settings.TLS
-	config.User, config.Password = cmp.Or(settings.User, config.User), settings.Password.Reveal()
-	if config.Fallbacks = nil; settings.TLSOptional {
+	config.Host = host
+	config.Port = uint16(port)
+	config.Database = settings.Name
+	config.TLSConfig = settings.TLS
+	config.User = cmp.Or(settings.User, config.User)
+	config.Password = settings.Password.Reveal()
+	config.Fallbacks = nil
+	if settings.TLSOptional {
 		config.Fallbacks = []*pgconn.FallbackConfig{{Host: host, Port: uint16(port)}}
 	}
 	config.ConnectTimeout = cmp.Or(settings.ConnectTimeout, 10*time.Second)

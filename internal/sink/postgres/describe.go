@@ -51,9 +51,11 @@ func (r *catalogReader) readKind(ctx context.Context) error {
 	if err == nil && kind == "" {
 		return &sqldb.NoTableError{Table: t.Name}
 	}
-	t.View, t.Checked = kind == "v" || kind == "f", t.Checked || kind == "p" || rowSecurity
+	t.View = kind == "v" || kind == "f"
+	t.Checked = t.Checked || kind == "p" || rowSecurity
 	// COPY passes rules by, and a query sees other rows than the keys cover.
-	t.NoLoad, t.NoProbe = t.View || rules || rowSecurity, rowSecurity || inherited && kind == "r"
+	t.NoLoad = t.View || rules || rowSecurity
+	t.NoProbe = rowSecurity || inherited && kind == "r"
 	if triggers || rules || t.View {
 		t.Triggers = sqldb.HasTriggers
 	}
@@ -90,7 +92,8 @@ func (r *catalogReader) readColumns(ctx context.Context) error {
 		var of typeRef
 		err := rows.Scan(&number, &c.Name, &c.Type, &of.oid, &of.modifier, &c.Nullable, &identity, &c.Generated, &preset, &c.ExactText)
 		c.Preset = preset
-		c.Identity, c.Frozen = identity != "" || strings.HasPrefix(preset, "nextval("), identity == "a"
+		c.Identity = identity != "" || strings.HasPrefix(preset, "nextval(")
+		c.Frozen = identity == "a"
 		if c.Identity && preset != "" {
 			c.Counter = "CAST(" + preset + " AS " + c.Type + ")"
 		}
@@ -100,7 +103,8 @@ func (r *catalogReader) readColumns(ctx context.Context) error {
 			c.Default = sqldb.NullDefault
 		}
 		r.positions[number] = len(r.table.Columns)
-		r.table.Columns, types = append(r.table.Columns, c), append(types, of)
+		r.table.Columns = append(r.table.Columns, c)
+		types = append(types, of)
 		return err
 	}, `SELECT a.attnum::text, a.attname::text, format_type(a.atttypid, a.atttypmod), a.atttypid::int8, a.atttypmod, NOT a.attnotnull,
 			a.attidentity::text, a.attgenerated <> '', COALESCE(pg_get_expr(d.adbin, d.adrelid), ''), COALESCE(l.collisdeterministic, TRUE)
@@ -110,7 +114,8 @@ func (r *catalogReader) readColumns(ctx context.Context) error {
 		WHERE a.attrelid = ? AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attnum`, r.oid)
 	for i := 0; i < len(types) && err == nil; i++ {
 		column := &r.table.Columns[i]
-		if err = r.setType(ctx, column, types[i]); r.table.View && column.Default == sqldb.NullDefault {
+		err = r.setType(ctx, column, types[i])
+		if r.table.View && column.Default == sqldb.NullDefault {
 			column.Default = sqldb.ComputedDefault // only leaving it out reaches the default underneath
 		}
 		column.Canonical = canonical(column)
@@ -153,11 +158,13 @@ func (r *catalogReader) readUniqueKeys(ctx context.Context) error {
 		r.table.OtherIndexes = r.table.OtherIndexes || ownCollation
 		// An INCLUDE's columns come after the key's.
 		columns, found := r.columnsOf(strings.Join(strings.Fields(numbers)[:length], " "))
-		if key.Columns = columns; !found || !ordinary {
+		key.Columns = columns
+		if !found || !ordinary {
 			r.table.OtherIndexes = true
 			return nil
 		}
-		if r.table.UniqueKeys = append(r.table.UniqueKeys, key); primary {
+		r.table.UniqueKeys = append(r.table.UniqueKeys, key)
+		if primary {
 			r.table.PrimaryKey = columns
 		}
 		return nil
@@ -183,7 +190,8 @@ func (r *catalogReader) readForeignKeys(ctx context.Context) error {
 			t.ForeignKeys = append(t.ForeignKeys, key)
 		}
 		last := &t.ForeignKeys[len(t.ForeignKeys)-1]
-		last.Columns, last.ParentColumns = append(last.Columns, r.positions[number]), append(last.ParentColumns, parentColumn)
+		last.Columns = append(last.Columns, r.positions[number])
+		last.ParentColumns = append(last.ParentColumns, parentColumn)
 		return nil
 	}, `SELECT k.conname::text, u.n, u.child::text, CASE WHEN pg_table_is_visible(p.oid) THEN '' ELSE s.nspname::text END,
 			p.relname::text, a.attname::text, p.relrowsecurity

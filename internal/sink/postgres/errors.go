@@ -60,7 +60,8 @@ func (dialect) Fault(err error) *sqldb.Fault {
 		return nil
 	}
 	// Outside a trigger the table is ours, whichever of its partitions the server names.
-	if fault.Direct = failure.Where == ""; !fault.Direct {
+	fault.Direct = failure.Where == ""
+	if !fault.Direct {
 		fault.Table = failure.TableName
 	}
 	if match := copyLine.FindStringSubmatch(failure.Where); match != nil {
@@ -78,7 +79,9 @@ func (dialect) Fault(err error) *sqldb.Fault {
 
 // codeOf goes by the server's routine where a code is shared, since messages depend on its language.
 func codeOf(failure *pgconn.PgError) row.Code {
-	switch code, routine := failure.Code, failure.Routine; {
+	code := failure.Code
+	routine := failure.Routine
+	switch {
 	case code == "23514" && (routine == "ExecFindPartition" || routine == "ExecPartitionCheckEmitError"):
 		return row.NoRoute
 	case code == "42501" && routine == "ExecWithCheckOptions": // row security

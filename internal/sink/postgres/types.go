@@ -19,7 +19,9 @@ type typeRef struct {
 
 // setType looks through domains, and into arrays.
 func (r *catalogReader) setType(ctx context.Context, c *sqldb.Column, of typeRef) error {
-	if c.NoNUL, c.NativeType = true, of.oid; setBuiltIn(c, of) {
+	c.NoNUL = true
+	c.NativeType = of.oid
+	if setBuiltIn(c, of) {
 		return nil
 	}
 	var name, kind, delimiter string
@@ -33,21 +35,26 @@ func (r *catalogReader) setType(ctx context.Context, c *sqldb.Column, of typeRef
 	case err != nil:
 		return err
 	case kind == "d":
-		if r.table.Checked = true; hasDefault {
+		r.table.Checked = true
+		if hasDefault {
 			c.Default = sqldb.ValueDefault
 		}
 		return r.setType(ctx, c, base)
 	case kind == "e":
-		c.Class, c.ExactText = sqldb.Enum, true
+		c.Class = sqldb.Enum
+		c.ExactText = true
 		return sqldb.Select(ctx, r.q, func(rows *sql.Rows) error {
 			c.Members = append(c.Members, "")
 			return rows.Scan(&c.Members[len(c.Members)-1])
 		}, "SELECT enumlabel::text FROM pg_enum WHERE enumtypid = ? ORDER BY enumsortorder", int64(of.oid))
 	case name == "citext":
-		c.Class, c.ExactText = sqldb.Text, false
+		c.Class = sqldb.Text
+		c.ExactText = false
 		c.PlainASCII = true
 	case element.oid != 0:
-		c.Class, c.Element, element.modifier = sqldb.Array, &sqldb.Column{Type: c.Type}, of.modifier
+		c.Class = sqldb.Array
+		c.Element = &sqldb.Column{Type: c.Type}
+		element.modifier = of.modifier
 		if delimiter != "," {
 			c.Element.Delimiter = delimiter
 		}
@@ -81,36 +88,55 @@ func setBuiltIn(c *sqldb.Column, of typeRef) bool {
 	case pgtype.BoolOID:
 		c.Class = sqldb.Boolean
 	case pgtype.Int2OID:
-		c.Class, c.Min, c.Max = sqldb.Integer, math.MinInt16, math.MaxInt16
+		c.Class = sqldb.Integer
+		c.Min = math.MinInt16
+		c.Max = math.MaxInt16
 	case pgtype.Int4OID:
-		c.Class, c.Min, c.Max = sqldb.Integer, math.MinInt32, math.MaxInt32
+		c.Class = sqldb.Integer
+		c.Min = math.MinInt32
+		c.Max = math.MaxInt32
 	case pgtype.Int8OID:
-		c.Class, c.Min, c.Max = sqldb.Integer, math.MinInt64, math.MaxInt64
+		c.Class = sqldb.Integer
+		c.Min = math.MinInt64
+		c.Max = math.MaxInt64
 	case pgtype.Float4OID:
-		c.Class, c.Precision, c.NonFinite = sqldb.Float, 32, true
+		c.Class = sqldb.Float
+		c.Precision = 32
+		c.NonFinite = true
 	case pgtype.Float8OID:
-		c.Class, c.Precision, c.NonFinite = sqldb.Float, 64, true
+		c.Class = sqldb.Float
+		c.Precision = 64
+		c.NonFinite = true
 	case pgtype.NumericOID:
-		c.Class, c.NonFinite = sqldb.Decimal, true
+		c.Class = sqldb.Decimal
+		c.NonFinite = true
 		// A scale that is negative, or above the precision, is left to the server.
-		if precision, scale := (of.modifier-header)>>16, (of.modifier-header)&0xFFFF; of.modifier >= header && scale <= precision {
-			c.Precision, c.Scale = precision, scale
+		precision := (of.modifier - header) >> 16
+		scale := (of.modifier - header) & 0xFFFF
+		if of.modifier >= header && scale <= precision {
+			c.Precision = precision
+			c.Scale = scale
 		}
 	case pgtype.TextOID, pgtype.VarcharOID, pgtype.BPCharOID:
-		c.Class, c.MaxChars = sqldb.Text, int64(max(of.modifier-header, 0))
+		c.Class = sqldb.Text
+		c.MaxChars = int64(max(of.modifier-header, 0))
 	case pgtype.ByteaOID:
 		c.Class = sqldb.Binary
 	case pgtype.JSONOID, pgtype.JSONBOID:
 		c.Class = sqldb.JSON
 	case pgtype.BitOID, pgtype.VarbitOID:
-		c.Class, c.Precision, c.Padded = sqldb.BitString, of.modifier, of.oid == pgtype.BitOID
+		c.Class = sqldb.BitString
+		c.Precision = of.modifier
+		c.Padded = of.oid == pgtype.BitOID
 	case pgtype.UUIDOID:
 		c.Class = sqldb.UUID
 	case pgtype.DateOID:
 		c.Class = sqldb.Date
 	case pgtype.TimeOID, pgtype.TimestampOID, pgtype.TimestamptzOID:
 		c.Class = map[uint32]sqldb.Class{pgtype.TimeOID: sqldb.Time, pgtype.TimestampOID: sqldb.DateTime, pgtype.TimestamptzOID: sqldb.Instant}[of.oid]
-		if c.Scale, c.NonFinite = of.modifier, of.oid != pgtype.TimeOID; of.modifier < 0 {
+		c.Scale = of.modifier
+		c.NonFinite = of.oid != pgtype.TimeOID
+		if of.modifier < 0 {
 			c.Scale = 6
 		}
 		c.RoundsTime = true

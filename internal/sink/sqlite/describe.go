@@ -24,10 +24,13 @@ func (dialect) Describe(ctx context.Context, q sqldb.Querier, name job.TableName
 		if err := rows.Scan(&column.Name, &column.Type, &notNull, &preset, &inKey, &hidden); err != nil {
 			return err
 		}
-		column.Nullable, column.Generated, column.DefaultSQL = notNull == 0, hidden != 0, "NULL"
+		column.Nullable = notNull == 0
+		column.Generated = hidden != 0
+		column.DefaultSQL = "NULL"
 		if preset.Valid {
 			// VALUES has no DEFAULT here, so the column is left out wherever it can be.
-			column.Default, column.DefaultSQL = sqldb.ComputedDefault, "("+preset.String+")"
+			column.Default = sqldb.ComputedDefault
+			column.DefaultSQL = "(" + preset.String + ")"
 		} else if column.Nullable {
 			column.Default = sqldb.NullDefault
 		}
@@ -47,7 +50,10 @@ func (dialect) Describe(ctx context.Context, q sqldb.Querier, name job.TableName
 	}
 	if len(keyColumns) == 1 {
 		if key := &table.Columns[keyColumns[0]]; strings.EqualFold(key.Type, "INTEGER") {
-			key.Identity, key.NullIsIdentity, key.Default, key.DefaultSQL = true, true, sqldb.ValueDefault, "NULL"
+			key.Identity = true
+			key.NullIsIdentity = true
+			key.Default = sqldb.ValueDefault
+			key.DefaultSQL = "NULL"
 			table.UniqueKeys = []sqldb.Key{{Name: "PRIMARY", Columns: keyColumns}} // the rowid has no index
 		}
 	}
@@ -113,7 +119,8 @@ func readForeignKeys(ctx context.Context, q sqldb.Querier, table *sqldb.Table) e
 			table.ForeignKeys = append(table.ForeignKeys, sqldb.ForeignKey{Parent: job.TableName{Schema: table.Name.Schema, Name: parent}})
 		}
 		key := &table.ForeignKeys[len(table.ForeignKeys)-1]
-		key.Columns, key.ParentColumns = append(key.Columns, table.Find(column)), append(key.ParentColumns, parentColumn)
+		key.Columns = append(key.Columns, table.Find(column))
+		key.ParentColumns = append(key.ParentColumns, parentColumn)
 		return nil
 	}, `SELECT f.seq, f."table", f."from", COALESCE(f."to", (SELECT name FROM pragma_table_info(f."table", ?2) WHERE pk = f.seq + 1), '')
 		FROM pragma_foreign_key_list(?1, ?2) f ORDER BY f.id, f.seq`, table.Name.Name, cmp.Or(table.Name.Schema, "main"))
@@ -125,16 +132,21 @@ func setClass(column *sqldb.Column) {
 	has := func(part string) bool { return strings.Contains(declared, part) }
 	switch {
 	case has("INT"), has("BOOL"):
-		column.Class, column.Boolean, column.Min, column.Max = sqldb.Integer, true, math.MinInt64, math.MaxInt64
+		column.Class = sqldb.Integer
+		column.Boolean = true
+		column.Min = math.MinInt64
+		column.Max = math.MaxInt64
 	case has("CHAR"), has("CLOB"), has("TEXT"):
-		column.Class, column.ExactText = sqldb.Text, true
+		column.Class = sqldb.Text
+		column.ExactText = true
 		// The collations are NOCASE, RTRIM and BINARY.
 		column.Canonical = "CASE WHEN k = lower(rtrim(k)) THEN lower(rtrim(k)) WHEN k = lower(k) THEN lower(k) " +
 			"WHEN k = rtrim(k) THEN rtrim(k) ELSE k END"
 	case has("BLOB"):
 		column.Class = sqldb.Binary
 	case has("REAL"), has("FLOA"), has("DOUB"): //nolint:misspell // SQLite looks for these four letters
-		column.Class, column.Precision = sqldb.Float, 64
+		column.Class = sqldb.Float
+		column.Precision = 64
 	case has("DEC"), has("NUMERIC"):
 		column.Class = sqldb.Decimal
 	case has("DATETIME"), has("TIMESTAMP"):

@@ -52,7 +52,8 @@ func (dialect) Fault(err error) *sqldb.Fault {
 	default:
 		for qualified := range strings.SplitSeq(match[1], ", ") {
 			if table, column, found := strings.Cut(qualified, "."); found {
-				fault.Table, fault.Columns = table, append(fault.Columns, column)
+				fault.Table = table
+				fault.Columns = append(fault.Columns, column)
 			}
 		}
 	}

@@ -87,7 +87,9 @@ func StartRedis(t testing.TB, configuration string, flags ...string) (kill func(
 	}
 	command := exec.Command(scriptPath(), append([]string{"redis-server", "redis.conf"}, flags...)...)
 	var log strings.Builder
-	command.Dir, command.Stdout, command.Stderr = t.TempDir(), &log, &log
+	command.Dir = t.TempDir()
+	command.Stdout = &log
+	command.Stderr = &log
 	configuration = "bind 127.0.0.1\nsave \"\"\n" + configuration
 	if err := errors.Join(os.WriteFile(filepath.Join(command.Dir, "redis.conf"), []byte(configuration), 0o600), command.Start()); err != nil {
 		t.Fatal(err)
@@ -97,7 +99,8 @@ func StartRedis(t testing.TB, configuration string, flags ...string) (kill func(
 		_ = command.Wait()
 	})
 	t.Cleanup(func() {
-		if kill(); t.Failed() {
+		kill()
+		if t.Failed() {
 			t.Logf("the log of a redis-server:\n%s", &log)
 		}
 	})

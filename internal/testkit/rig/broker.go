@@ -137,7 +137,8 @@ func (b *Broker) Ends(topic string) []int64 {
 // Read returns all the records of a topic that has had none deleted; a missing topic has none.
 func (b *Broker) Read(topic string) []*kgo.Record {
 	b.t.Helper()
-	starts, total := map[int32]kgo.Offset{}, 0
+	starts := map[int32]kgo.Offset{}
+	total := 0
 	for partition, end := range b.Ends(topic) {
 		starts[int32(partition)] = kgo.NewOffset().At(0)
 		total += int(end)

@@ -84,7 +84,9 @@ func (d *Database) Rows(query string, args ...any) []string {
 	must(d.t, query, err)
 	types, err := rows.ColumnTypes()
 	must(d.t, query, err)
-	values, targets, cells := make([]sql.NullString, len(columns)), make([]any, len(columns)), make([]string, len(columns))
+	values := make([]sql.NullString, len(columns))
+	targets := make([]any, len(columns))
+	cells := make([]string, len(columns))
 	for i := range values {
 		targets[i] = &values[i]
 	}
@@ -92,7 +94,8 @@ func (d *Database) Rows(query string, args ...any) []string {
 	for rows.Next() {
 		must(d.t, query, rows.Scan(targets...))
 		for i, value := range values {
-			if cells[i] = value.String; !value.Valid {
+			cells[i] = value.String
+			if !value.Valid {
 				cells[i] = "NULL"
 			} else if types[i].DatabaseTypeName() == "BOOL" { // as the other servers show it
 				cells[i] = map[string]string{"true": "1", "false": "0"}[value.String]

@@ -66,7 +66,8 @@ func (b *Broker) ReadLetters(topic string) []Letter {
 			b.t.Errorf("a letter has the key %q and the error_id %q", record.Key, letter.ID)
 		}
 		if !seen[letter.ID] {
-			seen[letter.ID], letters = true, append(letters, letter)
+			seen[letter.ID] = true
+			letters = append(letters, letter)
 		}
 	}
 	slices.SortFunc(letters, bySource)

@@ -58,8 +58,10 @@ func Start(t testing.TB, c Command) *Process {
 	p := &Process{t: t, command: exec.Command(cmp.Or(c.Program, self), c.Args...), done: make(chan struct{})}
 	p.command.Env = append(os.Environ(), childVariable+"=1", "TZ=America/Los_Angeles", "GORACE=atexit_sleep_ms=0")
 	p.command.Env = append(p.command.Env, c.Env...)
-	p.command.Dir, p.command.Stdin = c.Dir, strings.NewReader(c.Stdin)
-	p.command.Stdout, p.command.Stderr = &p.stdout, &p.stderr
+	p.command.Dir = c.Dir
+	p.command.Stdin = strings.NewReader(c.Stdin)
+	p.command.Stdout = &p.stdout
+	p.command.Stderr = &p.stderr
 	if c.Terminal != nil {
 		p.command.Stderr = c.Terminal
 	}

@@ -54,7 +54,8 @@ func New(t testing.TB, o Options) *Sandbox {
 	if o.Redis == "" && !o.NoRedis {
 		o.Redis = testenv.Redis(t)
 	}
-	name, dir := "t"+strings.ToLower(rand.Text()[:12]), t.TempDir()
+	name := "t" + strings.ToLower(rand.Text()[:12])
+	dir := t.TempDir()
 	s := &Sandbox{
 		Broker: NewBroker(t, o.Kafka), Database: NewDatabase(t, o.SQL),
 		Name: name, LetterTopic: name + ".dlq", Group: "spillway-" + name, Kafka: o.Kafka, Redis: o.Redis,
@@ -112,7 +113,8 @@ sink {
 
 // JobText returns what WriteJob writes.
 func (s *Sandbox) JobText(j Job) string {
-	mode, budget := "BATCH", ""
+	mode := "BATCH"
+	budget := ""
 	if j.Streaming {
 		mode = "STREAMING"
 	}

@@ -36,9 +36,15 @@ func NewDatabase(t testing.TB, server Server) Database {
 	}
 	database := Database{Name: "test_" + strings.ToLower(rand.Text()[:16]), Address: at.Host, User: at.User.Username()}
 	database.Password, _ = at.User.Password()
-	port, anyDatabase, create, drop := "3306", "", " CHARACTER SET utf8mb4", ""
+	port := "3306"
+	anyDatabase := ""
+	create := " CHARACTER SET utf8mb4"
+	drop := ""
 	if server.IsPostgres() {
-		port, anyDatabase, create, drop = "5432", "postgres", "", " WITH (FORCE)"
+		port = "5432"
+		anyDatabase = "postgres"
+		create = ""
+		drop = " WITH (FORCE)"
 	}
 	if at.Port() == "" {
 		database.Address = net.JoinHostPort(at.Hostname(), port)
@@ -63,12 +69,18 @@ func NewDatabase(t testing.TB, server Server) Database {
 func (d Database) connect(t testing.TB, server Server, name string) *sql.DB {
 	t.Helper()
 	config := mysql.NewConfig()
-	config.Net, config.Addr, config.User, config.Passwd, config.DBName = "tcp", d.Address, d.User, d.Password, name
+	config.Net = "tcp"
+	config.Addr = d.Address
+	config.User = d.User
+	config.Passwd = d.Password
+	config.DBName = name
 	config.Params = map[string]string{"time_zone": "'+00:00'"}
-	driver, source := "mysql", config.FormatDSN()
+	driver := "mysql"
+	source := config.FormatDSN()
 	if server.IsPostgres() {
 		at := url.URL{Scheme: "postgres", User: url.UserPassword(d.User, d.Password), Host: d.Address, Path: name}
-		driver, source = "pgx", at.String()+"?TimeZone=UTC&default_query_exec_mode=exec"
+		driver = "pgx"
+		source = at.String() + "?TimeZone=UTC&default_query_exec_mode=exec"
 	}
 	db, err := sql.Open(driver, source)
 	if err != nil {

@@ -79,7 +79,9 @@ func (d *Document) open(parent int, scanner *jsonscan.Scanner) {
 		}
 	}
 	opened := &d.nodes[parent]
-	opened.opened, opened.first, opened.end = true, first, len(d.nodes)
+	opened.opened = true
+	opened.first = first
+	opened.end = len(d.nodes)
 }
 
 // children returns the range of a node's members or elements, which is empty for a scalar.

@@ -59,7 +59,8 @@ func numberFunction(args []spec.PathValue) spec.PathValue {
 }
 
 func compareFunction(args []spec.PathValue) spec.PathValue {
-	left, right := argument(args[0]), argument(args[2])
+	left := argument(args[0])
+	right := argument(args[2])
 	switch argument(args[1]) {
 	case "==":
 		return spec.Logical(equal(left, right))

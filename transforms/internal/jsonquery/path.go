@@ -60,7 +60,8 @@ func Compile(path string) (*Path, error) {
 		return nil, errors.New("ends with several names, which is not supported; give each a path of its own")
 	}
 	for len(p.segments) > 0 && isStep(p.segments[0]) {
-		p.steps, p.segments = append(p.steps, p.segments[0].Selectors()[0]), p.segments[1:]
+		p.steps = append(p.steps, p.segments[0].Selectors()[0])
+		p.segments = p.segments[1:]
 	}
 	if length && len(p.segments) > 0 {
 		return nil, errors.New("has length() after a path that selects several values, which is not supported")
@@ -105,7 +106,8 @@ func (p *Path) Select(d *Document) (row.Value, error) {
 	at := root
 	for _, step := range p.steps {
 		var found bool
-		if at, found = d.step(at, step); !found {
+		at, found = d.step(at, step)
+		if !found {
 			return row.Value{}, ErrNotFound
 		}
 	}
@@ -138,7 +140,8 @@ func (p *Path) selectAll(d *Document, from int) (row.Value, error) {
 		parents := w.selected
 		w.selected = nil
 		for _, parent := range parents {
-			if w.segment(parent, segment); len(w.selected) > maxSelectedValues {
+			w.segment(parent, segment)
+			if len(w.selected) > maxSelectedValues {
 				return row.Value{}, ErrTooLarge
 			}
 		}
@@ -148,7 +151,8 @@ func (p *Path) selectAll(d *Document, from int) (row.Value, error) {
 		if i > 0 {
 			array = append(array, ',')
 		}
-		if array = d.value(at).AppendJSON(array); len(array) > maxSelectedBytes {
+		array = d.value(at).AppendJSON(array)
+		if len(array) > maxSelectedBytes {
 			return row.Value{}, ErrTooLarge
 		}
 	}

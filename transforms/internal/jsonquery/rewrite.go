@@ -34,7 +34,8 @@ type rewriter struct {
 }
 
 func (r *rewriter) rewrite(path string) (standard string, length bool, err error) {
-	if r.rest = strings.TrimSpace(path); r.rest == "" {
+	r.rest = strings.TrimSpace(path)
+	if r.rest == "" {
 		return "", false, errors.New("is empty")
 	}
 	if !r.take("$") {
@@ -147,7 +148,8 @@ func (r *rewriter) condition() string {
 	if membership == "" {
 		return left
 	}
-	if r.skipSpace(); !r.take("[") {
+	r.skipSpace()
+	if !r.take("[") {
 		r.unexpected()
 	}
 	choices := r.operands("]")
