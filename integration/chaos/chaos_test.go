@@ -47,13 +47,13 @@ func TestChaos(t *testing.T) {
 	}
 }
 
-func (g *group) endure(faults []fault, rows int) {
+func (g *group) endure(injected []fault, rows int) {
 	began := time.Now()
-	g.rowsPerFault = (rows + len(faults) - 1) / len(faults)
+	g.rowsPerFault = (rows + len(injected) - 1) / len(injected)
 	g.start()
 	g.await("the group to form", func() bool { return g.box.Status().Members == groupSize })
 	struck := map[string]int{}
-	for i, f := range faults {
+	for i, f := range injected {
 		g.t.Logf("%4.0fs fault %d: %s %s", time.Since(began).Seconds(), i+1, f.kind, f.detail)
 		f.strike(g)
 		struck[f.kind]++
@@ -67,7 +67,7 @@ func (g *group) endure(faults []fault, rows int) {
 		g.t.Logf("%4d %s", struck[kind], kind)
 	}
 	g.t.Logf("seed %d, %d faults in %s: %+v, %+v; the topic repeated %d letters under their own ids",
-		*seed, len(faults), time.Since(began).Round(time.Second), g.checker.ledger(), g.checker.found, g.checker.redelivered)
+		*seed, len(injected), time.Since(began).Round(time.Second), g.checker.ledger(), g.checker.found, g.checker.redelivered)
 }
 
 // A member dies with allowance reserved, and Redis forgets everything, while the group runs into its limit.

@@ -158,38 +158,38 @@ var (
 
 // everyFaultOnce is the short run.
 func everyFaultOnce() []fault {
-	faults := []fault{
+	injected := []fault{
 		freezeAt(step.RowsWritten), freezeAt(step.Committed), freezeWithGoodRows, killAtRandom, freezeAtRandom, stopGracefully,
 		loseCommitAnswer, emptyRedis, cutSink, cutRedis, refuseErrorTable, refuseLetters, changeType, addColumn, renameTable,
 	}
 	for _, at := range steps {
-		faults = append(faults, killAt(at))
+		injected = append(injected, killAt(at))
 	}
-	return faults
+	return injected
 }
 
 // plan returns at least count faults in a random order. A long plan has all that a short one has,
 // a freeze at every step, and crashes of the servers.
 func (g *group) plan(count int) []fault {
-	faults := everyFaultOnce()
-	if count > len(faults) {
-		faults = append(faults, crash(g.box.Server.Name), crash(g.box.Server.Name), crash("kafka"), crash("redis"), crash("redis"))
-		faults = append(faults, changeType, changeType, addColumn, addColumn, renameTable, renameTable)
+	injected := everyFaultOnce()
+	if count > len(injected) {
+		injected = append(injected, crash(g.box.Server.Name), crash(g.box.Server.Name), crash("kafka"), crash("redis"), crash("redis"))
+		injected = append(injected, changeType, changeType, addColumn, addColumn, renameTable, renameTable)
 		for _, at := range steps {
-			faults = append(faults, freezeAt(at))
+			injected = append(injected, freezeAt(at))
 		}
 	}
 	common := []fault{killAtRandom, stopGracefully, loseCommitAnswer, loseCommitAnswer, emptyRedis, cutSink, cutSink, cutRedis, refuseErrorTable, refuseLetters}
-	for len(faults) < count {
+	for len(injected) < count {
 		switch dice := g.random.IntN(100); {
 		case dice < 30:
-			faults = append(faults, killAt(steps[g.random.IntN(len(steps))]))
+			injected = append(injected, killAt(steps[g.random.IntN(len(steps))]))
 		case dice < 35:
-			faults = append(faults, freezeAtRandom)
+			injected = append(injected, freezeAtRandom)
 		default:
-			faults = append(faults, common[g.random.IntN(len(common))])
+			injected = append(injected, common[g.random.IntN(len(common))])
 		}
 	}
-	g.random.Shuffle(len(faults), func(i, j int) { faults[i], faults[j] = faults[j], faults[i] })
-	return faults
+	g.random.Shuffle(len(injected), func(i, j int) { injected[i], injected[j] = injected[j], injected[i] })
+	return injected
 }

@@ -132,18 +132,18 @@ func checkZones(t *testing.T, s *rig.Sandbox, spell zoneSQL) {
 	rig.EqualList(t, "the bookkeeping's clock", s.Rows("SELECT 1 WHERE "+isRecent(serverMillis(t, s.Database)+" / 1000")), "1")
 }
 
-func connect(t *testing.T, d *rig.Database) *sqldb.DB {
+func connect(t *testing.T, d *rig.Database) *sqldb.Pool {
 	t.Helper()
 	settings := job.Database{Engine: job.MySQL, Address: d.Address, Name: d.Name, User: d.User, Password: job.Secret(d.Password)}
 	if d.Server.IsPostgres() {
 		settings.Engine = job.Postgres
 	}
-	db, err := sink.Connect(settings, 1, false)
+	pool, err := sink.Connect(settings, 1, false)
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(db.Close)
-	return db
+	t.Cleanup(pool.Close)
+	return pool
 }
 
 func selectText(t *testing.T, q sqldb.Querier, query string) string {
@@ -156,20 +156,20 @@ func selectText(t *testing.T, q sqldb.Querier, query string) string {
 }
 
 func serverMillis(t *testing.T, d *rig.Database) string {
-	db := connect(t, d)
-	return selectText(t, db, "SELECT "+db.Dialect().Syntax().NowMillis)
+	pool := connect(t, d)
+	return selectText(t, pool, "SELECT "+pool.Dialect().Syntax().NowMillis)
 }
 
 // checkClockChange sets one connection's clock to each side of the change.
 func checkClockChange(t *testing.T, d *rig.Database) {
-	db := connect(t, d)
+	pool := connect(t, d)
 	for _, now := range []int{clocksGoBack - 1800, clocksGoBack + 1800} {
-		if _, err := db.ExecContext(t.Context(), fmt.Sprint("SET timestamp = ", now)); err != nil {
+		if _, err := pool.ExecContext(t.Context(), fmt.Sprint("SET timestamp = ", now)); err != nil {
 			t.Fatal(err)
 		}
-		err := db.InTx(t.Context(), func(tx *sqldb.Tx) error {
+		err := pool.InTx(t.Context(), func(tx *sqldb.Tx) error {
 			rig.Equal(t, "the wall clock", selectText(t, tx, "SELECT NOW()"), "2025-11-02 01:30:00")
-			rig.Equal(t, "the bookkeeping's clock", selectText(t, tx, "SELECT "+db.Dialect().Syntax().NowMillis), fmt.Sprint(now, "000"))
+			rig.Equal(t, "the bookkeeping's clock", selectText(t, tx, "SELECT "+pool.Dialect().Syntax().NowMillis), fmt.Sprint(now, "000"))
 			return nil
 		})
 		if err != nil {
@@ -183,9 +183,9 @@ func checkSchemaLock(t *testing.T, d *rig.Database, isCluster bool) {
 	var holders atomic.Int32
 	var members sync.WaitGroup
 	for member := range 4 {
-		db := connect(t, d)
+		pool := connect(t, d)
 		members.Go(func() {
-			err := db.WithSchemaLock(t.Context(), func(conn *sqldb.Tx) error {
+			err := pool.WithSchemaLock(t.Context(), func(conn *sqldb.Tx) error {
 				defer holders.Add(-1)
 				rig.Equal(t, "holders", holders.Add(1), 1)
 				var named bool

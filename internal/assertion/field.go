@@ -102,7 +102,7 @@ func (r Rule) checkType(value row.Value, coercer row.Coercer) (problem string) {
 	default:
 		return ""
 	}
-	order := exact.Compare(measure, r.Bound)
+	order := exact.CompareNumbers(measure, r.Bound)
 	isMin := r.Type == "MIN" || r.Type == "MIN_LENGTH"
 	if isMin && order < 0 || !isMin && order > 0 {
 		return "breaks " + r.Type + " " + r.Bound
@@ -131,7 +131,7 @@ func equal(a, b row.Value) bool {
 	isExact := func(v row.Value) bool { return v.Kind() == row.Int || v.Kind() == row.Decimal }
 	switch {
 	case isExact(a) && isExact(b):
-		return exact.Compare(a.Text(), b.Text()) == 0
+		return exact.CompareNumbers(a.Text(), b.Text()) == 0
 	case a.Kind() == row.Float && b.Kind() == row.Float:
 		return math.Nextafter(a.Float(), b.Float()) == b.Float() // Go's and Java's logarithms differ in the last bit
 	case a.Kind() == b.Kind() && (a.Kind() == row.Array || a.Kind() == row.Object):

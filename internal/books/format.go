@@ -37,13 +37,13 @@ func Format(ctx context.Context, q sqldb.Querier) (int, error) {
 }
 
 // Exist reports whether the bookkeeping tables are there. It migrates older ones, unless members still use them.
-func Exist(ctx context.Context, db *sqldb.DB) (bool, error) {
-	found, err := Format(ctx, db)
+func Exist(ctx context.Context, pool *sqldb.Pool) (bool, error) {
+	found, err := Format(ctx, pool)
 	if found == 0 || err != nil {
 		return false, err
 	}
 	if found < Version {
-		if err := migrateIfUnused(ctx, db, found); err != nil {
+		if err := migrateIfUnused(ctx, pool, found); err != nil {
 			return false, err
 		}
 	}
@@ -51,18 +51,18 @@ func Exist(ctx context.Context, db *sqldb.DB) (bool, error) {
 }
 
 // Create makes the bookkeeping tables unless they exist, in which case it needs no privilege to.
-func Create(ctx context.Context, db *sqldb.DB) error {
-	exist, err := Exist(ctx, db)
+func Create(ctx context.Context, pool *sqldb.Pool) error {
+	exist, err := Exist(ctx, pool)
 	if exist || err != nil {
 		return err
 	}
-	return db.WithSchemaLock(ctx, func(conn *sqldb.Tx) error {
+	return pool.WithSchemaLock(ctx, func(conn *sqldb.Tx) error {
 		for _, table := range Tables() {
 			if err := sqldb.CreateMissing(ctx, conn, table); err != nil {
 				return err
 			}
 		}
-		_, err := conn.ExecContext(ctx, recordVersion(db.Dialect(), Version))
+		_, err := conn.ExecContext(ctx, recordVersion(pool.Dialect(), Version))
 		return err
 	})
 }

@@ -60,15 +60,15 @@ func MigrationStatements(ctx context.Context, q sqldb.Querier) ([]string, error)
 }
 
 // Migrate brings older bookkeeping tables to our format, and first stops the older members that use them.
-func Migrate(ctx context.Context, db *sqldb.DB, log *slog.Logger) error {
-	from, err := Format(ctx, db)
+func Migrate(ctx context.Context, pool *sqldb.Pool, log *slog.Logger) error {
+	from, err := Format(ctx, pool)
 	if err != nil || from == 0 || from == Version {
 		return err
 	}
-	if err := CheckMigration(ctx, db); err != nil {
+	if err := CheckMigration(ctx, pool); err != nil {
 		return err
 	}
-	running, err := RunningJobs(ctx, db)
+	running, err := RunningJobs(ctx, pool)
 	if err != nil {
 		return err
 	}
@@ -76,13 +76,13 @@ func Migrate(ctx context.Context, db *sqldb.DB, log *slog.Logger) error {
 		log.Warn("stopping the older members that use the spillway_* tables; run each of these jobs with this version",
 			"jobs", strings.Join(running, ", "))
 	}
-	if err := runSteps(ctx, db, func(int) []step { return stopSteps() }); err != nil {
+	if err := runSteps(ctx, pool, func(int) []step { return stopSteps() }); err != nil {
 		return err
 	}
-	if err := awaitOlderMembers(ctx, db); err != nil {
+	if err := awaitOlderMembers(ctx, pool); err != nil {
 		return err
 	}
-	if err := runSteps(ctx, db, changeSteps); err != nil {
+	if err := runSteps(ctx, pool, changeSteps); err != nil {
 		return err
 	}
 	log.Info("the spillway_* tables are migrated", "from_format", from, "to_format", Version)
@@ -90,8 +90,8 @@ func Migrate(ctx context.Context, db *sqldb.DB, log *slog.Logger) error {
 }
 
 // migrateIfUnused is for commands other than run, which must not stop a job.
-func migrateIfUnused(ctx context.Context, db *sqldb.DB, from int) error {
-	running, err := RunningJobs(ctx, db)
+func migrateIfUnused(ctx context.Context, pool *sqldb.Pool, from int) error {
+	running, err := RunningJobs(ctx, pool)
 	if err != nil {
 		return err
 	}
@@ -99,30 +99,30 @@ func migrateIfUnused(ctx context.Context, db *sqldb.DB, from int) error {
 		return outage.Permanent(fmt.Errorf("the spillway_* tables have format %d, and an older Spillway is running %s on them; "+
 			"use that version for this command, or upgrade the jobs first with `spillway run`", from, strings.Join(running, ", ")))
 	}
-	return Migrate(ctx, db, slog.Default())
+	return Migrate(ctx, pool, slog.Default())
 }
 
 // CheckMigration fails unless the user may change the bookkeeping tables. It comes before anything that
 // would stop an older member, so that an upgrade which cannot finish leaves the jobs running.
-func CheckMigration(ctx context.Context, db *sqldb.DB) error {
-	if db.Settings.Engine == job.SQLite {
+func CheckMigration(ctx context.Context, pool *sqldb.Pool) error {
+	if pool.Settings.Engine == job.SQLite {
 		return nil // it has no privileges
 	}
-	for _, trial := range []string{db.Dialect().CreateTable(format)[0], "DELETE FROM spillway_format"} {
-		if err := db.Try(ctx, trial); err != nil {
+	for _, trial := range []string{pool.Dialect().CreateTable(format)[0], "DELETE FROM spillway_format"} {
+		if err := pool.Try(ctx, trial); err != nil {
 			return migrationError(err)
 		}
 	}
 	// A server checks the right to alter only when it runs the statement. The column has no default to drop.
-	if _, err := db.ExecContext(ctx, "ALTER TABLE spillway_format ALTER COLUMN version DROP DEFAULT"); err != nil {
+	if _, err := pool.ExecContext(ctx, "ALTER TABLE spillway_format ALTER COLUMN version DROP DEFAULT"); err != nil {
 		return migrationError(err)
 	}
 	return nil
 }
 
 // runSteps reads the format again under the lock, as another process may have been first.
-func runSteps(ctx context.Context, db *sqldb.DB, stepsFrom func(format int) []step) error {
-	return db.WithSchemaLock(ctx, func(conn *sqldb.Tx) error {
+func runSteps(ctx context.Context, pool *sqldb.Pool, stepsFrom func(format int) []step) error {
+	return pool.WithSchemaLock(ctx, func(conn *sqldb.Tx) error {
 		from, err := Format(ctx, conn)
 		if err != nil || from == Version {
 			return err
@@ -147,13 +147,13 @@ func migrationError(cause error) error {
 		Version, cause)
 }
 
-func awaitOlderMembers(ctx context.Context, db *sqldb.DB) error {
+func awaitOlderMembers(ctx context.Context, pool *sqldb.Pool) error {
 	for began := time.Now(); time.Since(began) < stopWait; {
-		found, err := Format(ctx, db)
+		found, err := Format(ctx, pool)
 		if err != nil || found == Version {
 			return err
 		}
-		running, err := RunningJobs(ctx, db)
+		running, err := RunningJobs(ctx, pool)
 		if err != nil || len(running) == 0 {
 			return err
 		}

@@ -87,21 +87,21 @@ func Tables() []sqldb.TableDef {
 }
 
 // CheckPrivileges fails unless the user may read and write every bookkeeping table. It writes nothing.
-func CheckPrivileges(ctx context.Context, db *sqldb.DB) error {
+func CheckPrivileges(ctx context.Context, pool *sqldb.Pool) error {
 	var trials []string
-	for _, table := range []sqldb.TableDef{members, Parcels, Keys, ReplayedKeys, Memories, Budgets, Deletes, sessions} {
+	for _, table := range []sqldb.TableDef{members, Outbox, Keys, ReplayedKeys, Memories, Budgets, Deletes, sessions} {
 		trials = append(trials, "DELETE FROM "+table.Name.Name)
 	}
 	for _, table := range Tables() {
 		first := table.Columns[0].Name
 		if table.Name != format.Name {
 			trials = append(trials,
-				sqldb.TrialInsert(db.Dialect(), table.Name, []string{first}),
+				sqldb.TrialInsert(pool.Dialect(), table.Name, []string{first}),
 				fmt.Sprintf("UPDATE %s SET %s = %s WHERE %[2]s = %[3]s", table.Name, first, sqldb.Param))
 		}
 	}
 	for _, trial := range trials {
-		if err := db.Try(ctx, trial); err != nil {
+		if err := pool.Try(ctx, trial); err != nil {
 			return fmt.Errorf("use the spillway_* tables: %w", err)
 		}
 	}

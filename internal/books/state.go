@@ -50,7 +50,7 @@ func Read(ctx context.Context, q sqldb.Querier, name string) (State, error) {
 }
 
 // Find is Read where there may be no bookkeeping tables, which is ErrNoJob too.
-func Find(ctx context.Context, q *sqldb.DB, name string) (State, error) {
+func Find(ctx context.Context, q *sqldb.Pool, name string) (State, error) {
 	if exist, err := Exist(ctx, q); err != nil || !exist {
 		return State{}, cmp.Or(err, ErrNoJob)
 	}
@@ -58,7 +58,7 @@ func Find(ctx context.Context, q *sqldb.DB, name string) (State, error) {
 }
 
 // Open returns a job's state, which it makes if the job is new.
-func Open(ctx context.Context, q *sqldb.DB, name string) (State, error) {
+func Open(ctx context.Context, q *sqldb.Pool, name string) (State, error) {
 	uid := rand.Text()
 	if q.Settings.InMemory() {
 		uid = NoUID

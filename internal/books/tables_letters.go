@@ -29,8 +29,8 @@ var (
 			{Suffix: "by_cause", Columns: []string{"job", "status", "cause", "occurred_at", "error_id", "first_at", "value_length"}},
 		},
 	}
-	// Parcels holds the groups of letters that have yet to be published.
-	Parcels = sqldb.TableDef{
+	// Outbox holds the groups of letters that have yet to be published.
+	Outbox = sqldb.TableDef{
 		Name: job.TableName{Name: "spillway_parcels"},
 		Columns: []column{
 			jobColumn, large("parcel"), topicColumn, partitionColumn, small("stage"), small("unsent"),
@@ -74,4 +74,4 @@ var (
 	}
 )
 
-var letterTables = []sqldb.TableDef{Letters, Parcels, Messages, Attempts, Keys, ReplayedKeys}
+var letterTables = []sqldb.TableDef{Letters, Outbox, Messages, Attempts, Keys, ReplayedKeys}

@@ -25,7 +25,7 @@ type call struct {
 	// rebuild says that reports are all that SQL holds.
 	rebuild bool
 	// reports are committed shares.
-	reports []Share
+	reports []PartitionCounts
 	// request, unless nil, is reserved whole or not at all.
 	request *Request
 }
@@ -44,13 +44,13 @@ var errUnbuilt = errors.New("the counter must be rebuilt")
 type localCounter struct {
 	now func() time.Time
 
-	mu       sync.Mutex
-	edition  edition
-	accounts map[job.Partition]*account
+	mu         sync.Mutex
+	counterKey counterKey
+	accounts   map[job.Partition]*account
 }
 
 type account struct {
-	Share
+	PartitionCounts
 	reserved Totals
 }
 
@@ -59,11 +59,11 @@ func (*localCounter) close() {}
 func (l *localCounter) apply(_ context.Context, c call) (outcome, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.accounts == nil || l.edition != c.policy.edition() {
+	if l.accounts == nil || l.counterKey != c.policy.counterKey() {
 		if !c.rebuild {
 			return outcome{}, errUnbuilt
 		}
-		l.edition = c.policy.edition()
+		l.counterKey = c.policy.counterKey()
 		l.accounts = map[job.Partition]*account{}
 	}
 	result := outcome{now: l.now().UnixMilli(), totals: Totals{}}
@@ -84,7 +84,7 @@ func (l *localCounter) apply(_ context.Context, c call) (outcome, error) {
 	if c.request == nil {
 		return result, nil
 	}
-	for _, d := range c.request.demands {
+	for _, d := range c.request.scopeRequests {
 		if len(d.rules) > 0 {
 			result.totals[d.scope] = all[d.scope]
 		}
@@ -99,13 +99,13 @@ func (l *localCounter) apply(_ context.Context, c call) (outcome, error) {
 }
 
 // advance returns a partition's account, without a reservation that the share has outdated.
-func (l *localCounter) advance(share Share) *account {
+func (l *localCounter) advance(share PartitionCounts) *account {
 	held := l.accounts[share.Partition]
 	if held == nil {
-		held = &account{Share: Share{Counts: Counts{}}}
+		held = &account{PartitionCounts: PartitionCounts{Counts: Counts{}}}
 		l.accounts[share.Partition] = held
 	}
-	if share.isLaterThan(held.Share) {
+	if share.isLaterThan(held.PartitionCounts) {
 		held.Epoch = share.Epoch
 		held.Consumed = share.Consumed
 		held.reserved = nil

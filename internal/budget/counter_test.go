@@ -59,8 +59,8 @@ func onEachCounter(t *testing.T, test func(*testing.T, counter, *fakeTime)) {
 var sink = Scope{Stage: row.Sink}
 
 // share has committed some rows, and rejected them all.
-func share(partition int32, epoch, rejected int64) Share {
-	return Share{
+func share(partition int32, epoch, rejected int64) PartitionCounts {
+	return PartitionCounts{
 		Partition: job.Partition{Topic: "in", Number: partition}, Epoch: epoch, Consumed: rejected,
 		Counts: Counts{{Scope: sink}: {Entered: rejected, Rejected: rejected}},
 	}
@@ -69,8 +69,8 @@ func share(partition int32, epoch, rejected int64) Share {
 func TestCounterRules(t *testing.T) {
 	policy := Policy{Generation: 1}
 	policy.Stages[row.Sink] = Limit{MaxRecords: 10, MinRecords: 1}
-	rejecting := func(from Share, rows int) call {
-		request := NewRequest(policy, []Share{from})
+	rejecting := func(from PartitionCounts, rows int) call {
+		request := NewRequest(policy, []PartitionCounts{from})
 		for range rows {
 			request.Add(0, "t", row.Sink, true)
 		}
@@ -85,14 +85,14 @@ func TestCounterRules(t *testing.T) {
 			spent   int64
 		}{
 			{rule: "nothing is granted before a rebuild", call: rejecting(share(0, 1, 0), 1), err: errUnbuilt},
-			{rule: "a rebuild brings the stored counts", call: call{rebuild: true, reports: []Share{share(0, 1, 2)}}, spent: 2},
+			{rule: "a rebuild brings the stored counts", call: call{rebuild: true, reports: []PartitionCounts{share(0, 1, 2)}}, spent: 2},
 			{rule: "a request reserves", call: rejecting(share(0, 1, 2), 4), spent: 6},
 			{rule: "a redelivery charges nothing twice", call: rejecting(share(0, 1, 2), 4), spent: 6},
-			{rule: "a late report keeps the reservation", call: call{reports: []Share{share(0, 1, 2)}}, spent: 6},
+			{rule: "a late report keeps the reservation", call: call{reports: []PartitionCounts{share(0, 1, 2)}}, spent: 6},
 			{rule: "partitions share the limit", call: rejecting(share(1, 1, 0), 5), refused: true, spent: 6},
 			{rule: "what fits is granted", call: rejecting(share(1, 1, 0), 4), spent: 10},
-			{rule: "a commit takes the place of its reservation", call: call{reports: []Share{share(1, 1, 4)}}, spent: 10},
-			{rule: "a new owner cancels a dead one's reservation", call: call{reports: []Share{share(0, 2, 2)}}, spent: 6},
+			{rule: "a commit takes the place of its reservation", call: call{reports: []PartitionCounts{share(1, 1, 4)}}, spent: 10},
+			{rule: "a new owner cancels a dead one's reservation", call: call{reports: []PartitionCounts{share(0, 2, 2)}}, spent: 6},
 			{rule: "a stale owner cannot reserve", call: rejecting(share(0, 1, 2), 1), err: offsets.ErrFenced, spent: 6},
 		} {
 			step.call.policy = policy

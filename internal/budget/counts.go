@@ -50,8 +50,8 @@ func (c Counts) expire(limits *Limits, now int64) {
 	maps.DeleteFunc(c, func(at cell, _ Count) bool { return at.slotEnd <= limits.Stages[at.Stage].horizon(now) })
 }
 
-// Share is some or all of a partition's counts, as of one commit by one owner.
-type Share struct {
+// PartitionCounts is some or all of a partition's counts, as of one commit by one owner.
+type PartitionCounts struct {
 	Partition job.Partition
 	Epoch     int64
 	// Consumed counts the partition's rows at that commit, which tells a later commit from an earlier one.
@@ -59,6 +59,6 @@ type Share struct {
 	Counts   Counts
 }
 
-func (s Share) isLaterThan(other Share) bool {
+func (s PartitionCounts) isLaterThan(other PartitionCounts) bool {
 	return s.Epoch > other.Epoch || s.Epoch == other.Epoch && s.Consumed > other.Consumed
 }

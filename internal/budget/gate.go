@@ -26,7 +26,7 @@ const reportInterval = 200 * time.Millisecond
 
 // Gate is one member's access to the group's budgets. A job without limits never touches the counter.
 type Gate struct {
-	db      *sqldb.DB
+	db      *sqldb.Pool
 	store   Store
 	counter counter
 	log     *slog.Logger
@@ -35,7 +35,7 @@ type Gate struct {
 
 	mu sync.Mutex
 	// built is the edition for which the counter is known to hold all that SQL does.
-	built edition
+	built counterKey
 	// warmUntil is how long each scope is taken to be past its warm-up, by the clock.
 	warmUntil map[Scope]int64
 	clock     clock
@@ -43,20 +43,20 @@ type Gate struct {
 	down bool
 	// unreported are committed shares, of the generation of reportFor, that the counter may not have. Each is
 	// replaced and never changed, since a call in flight may hold it.
-	unreported map[job.Partition]*Share
+	unreported map[job.Partition]*PartitionCounts
 	reportFor  Policy
 }
 
 // NewGate returns a gate that counts in Redis, or in the process if settings is nil.
-func NewGate(db *sqldb.DB, j books.Job, settings *redisdb.Settings, log *slog.Logger) *Gate {
+func NewGate(pool *sqldb.Pool, j books.Job, settings *redisdb.Settings, log *slog.Logger) *Gate {
 	if settings == nil {
-		return newGate(db, j, &localCounter{now: time.Now}, log)
+		return newGate(pool, j, &localCounter{now: time.Now}, log)
 	}
-	return newGate(db, j, newRedisCounter(settings, j), log)
+	return newGate(pool, j, newRedisCounter(settings, j), log)
 }
 
-func newGate(db *sqldb.DB, j books.Job, c counter, log *slog.Logger) *Gate {
-	return &Gate{db: db, store: Store{Job: j.Name}, counter: c, log: log, warmUntil: map[Scope]int64{}, unreported: map[job.Partition]*Share{}}
+func newGate(pool *sqldb.Pool, j books.Job, c counter, log *slog.Logger) *Gate {
+	return &Gate{db: pool, store: Store{Job: j.Name}, counter: c, log: log, warmUntil: map[Scope]int64{}, unreported: map[job.Partition]*PartitionCounts{}}
 }
 
 // Now returns the time at which windows end, in milliseconds since 1970.
@@ -81,7 +81,7 @@ func (g *Gate) Prepare(ctx context.Context, policy Policy) error {
 	g.rebuilding.Lock()
 	defer g.rebuilding.Unlock()
 	g.mu.Lock()
-	needless := !policy.UsesCounter() || g.built == policy.edition() || g.down
+	needless := !policy.UsesCounter() || g.built == policy.counterKey() || g.down
 	g.mu.Unlock()
 	if needless {
 		return nil
@@ -96,9 +96,9 @@ func (g *Gate) Prepare(ctx context.Context, policy Policy) error {
 		if err != nil {
 			return err
 		}
-		shares := make([]Share, len(positions))
+		shares := make([]PartitionCounts, len(positions))
 		for i, position := range positions {
-			shares[i] = Share{Partition: position.Partition, Epoch: position.Epoch, Consumed: position.Rows(), Counts: counts[position.Partition]}
+			shares[i] = PartitionCounts{Partition: position.Partition, Epoch: position.Epoch, Consumed: position.Rows(), Counts: counts[position.Partition]}
 		}
 		if _, err := g.apply(ctx, call{policy: policy, rebuild: true, reports: shares}); err != nil {
 			// The first batch that needs allowance will say that the counter is down.
@@ -124,7 +124,7 @@ func (g *Gate) borrowClock(ctx context.Context, q sqldb.Querier) error {
 func (g *Gate) Admit(ctx context.Context, request *Request) (*Grant, *Refusal, error) {
 	needsAllowance := request.needsAllowance()
 	g.mu.Lock()
-	built := g.built == request.policy.edition()
+	built := g.built == request.policy.counterKey()
 	passes := !needsAllowance && (g.down || !g.mayEndWarmUp(request, built))
 	g.mu.Unlock()
 	if passes {
@@ -150,7 +150,7 @@ func (g *Gate) Admit(ctx context.Context, request *Request) (*Grant, *Refusal, e
 }
 
 func (g *Gate) mayEndWarmUp(request *Request, built bool) bool {
-	return slices.ContainsFunc(request.demands, func(d demand) bool {
+	return slices.ContainsFunc(request.scopeRequests, func(d scopeRequest) bool {
 		return slices.ContainsFunc(d.rules, func(r rule) bool { return r.Ratio > 0 }) && (!built || g.warmUntil[d.scope] <= g.clock.now())
 	})
 }
@@ -159,11 +159,11 @@ func (g *Gate) mayEndWarmUp(request *Request, built bool) bool {
 func (g *Gate) Report(grant *Grant) { g.ReportClaim(grant.policy, grant.shares) }
 
 // ReportClaim tells the counter, soon, of the whole shares of partitions that have a new epoch.
-func (g *Gate) ReportClaim(policy Policy, shares []Share) {
+func (g *Gate) ReportClaim(policy Policy, shares []PartitionCounts) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if !policy.UsesCounter() {
-		g.built = edition{} // it misses these, should limits come back
+		g.built = counterKey{} // it misses these, should limits come back
 		return
 	}
 	if policy.Generation < g.reportFor.Generation {
@@ -212,7 +212,7 @@ func (g *Gate) Run(ctx context.Context) {
 
 // apply makes a call, with the reports that are due, and learns the counter's state from its answer.
 func (g *Gate) apply(ctx context.Context, c call) (outcome, error) {
-	var due []*Share
+	var due []*PartitionCounts
 	g.mu.Lock()
 	if g.reportFor.Generation == c.policy.Generation {
 		due = slices.Collect(maps.Values(g.unreported))
@@ -243,7 +243,7 @@ func (g *Gate) apply(ctx context.Context, c call) (outcome, error) {
 		}
 	}
 	if errors.Is(err, errUnbuilt) {
-		g.built = edition{}
+		g.built = counterKey{}
 	} else if err == nil {
 		g.learn(c, result)
 	}
@@ -253,7 +253,7 @@ func (g *Gate) apply(ctx context.Context, c call) (outcome, error) {
 func (g *Gate) learn(c call, result outcome) {
 	g.clock.set(result.now)
 	if c.rebuild {
-		g.built = c.policy.edition()
+		g.built = c.policy.counterKey()
 		clear(g.warmUntil)
 	}
 	for scope, count := range result.totals {

@@ -126,14 +126,14 @@ func ParsePolicy(generation int64, limits string) (Policy, error) {
 	return policy, nil
 }
 
-// edition is all of a policy that decides how rows are counted. A counter starts empty for each.
-type edition struct {
+// counterKey is all of a policy that decides how rows are counted. A counter starts empty for each.
+type counterKey struct {
 	generation int64
 	windows    [row.Stages]int64
 }
 
-func (p *Policy) edition() edition {
-	e := edition{generation: p.Generation}
+func (p *Policy) counterKey() counterKey {
+	e := counterKey{generation: p.Generation}
 	for stage, limit := range p.Stages {
 		e.windows[stage] = limit.WindowMillis
 	}

@@ -39,7 +39,7 @@ func (r modelRow) stages() []row.Stage {
 
 // modelPartition is a partition's bookkeeping, and the rows that its owner has reserved.
 type modelPartition struct {
-	stored   Share
+	stored   PartitionCounts
 	owner    *Gate
 	reserved []modelRow
 	grant    *Grant
@@ -135,7 +135,7 @@ func (m *model) pick(t *rapid.T) *modelPartition {
 // ask may find a reservation of the partition's own, and is then a redelivery.
 func (m *model) ask(t *rapid.T) {
 	p := m.pick(t)
-	request := NewRequest(m.policy, []Share{p.stored})
+	request := NewRequest(m.policy, []PartitionCounts{p.stored})
 	badShare := rapid.SampledFrom([]int{0, 10, 50}).Draw(t, "bad")
 	rows := make([]modelRow, rapid.IntRange(1, 12).Draw(t, "rows"))
 	areTotals := rapid.IntRange(0, 3).Draw(t, "totals") == 3
@@ -201,9 +201,9 @@ func (m *model) changeOwner(t *rapid.T) {
 	p.owner = m.newMember()
 	p.reserved = nil
 	p.grant = nil
-	p.owner.ReportClaim(m.policy, []Share{p.stored})
+	p.owner.ReportClaim(m.policy, []PartitionCounts{p.stored})
 	m.must(t, p.owner, call{})
-	_, err := m.counter.apply(t.Context(), call{policy: m.policy, request: NewRequest(m.policy, []Share{stale})})
+	_, err := m.counter.apply(t.Context(), call{policy: m.policy, request: NewRequest(m.policy, []PartitionCounts{stale})})
 	if !errors.Is(err, offsets.ErrFenced) {
 		t.Fatalf("a stale owner got %v", err)
 	}
@@ -219,7 +219,7 @@ func (m *model) loseCounts(t *rapid.T) {
 	case *localCounter:
 		c.accounts = nil
 	case *redisCounter:
-		c.client.Del(t.Context(), c.key(m.policy.edition()))
+		c.client.Del(t.Context(), c.key(m.policy.counterKey()))
 	}
 	first := m.pick(t).owner
 	if _, err := first.apply(t.Context(), call{policy: m.policy}); !errors.Is(err, errUnbuilt) {
@@ -257,7 +257,7 @@ func TestCountersFollowTheModel(t *testing.T) {
 				m.policy.Stages[stage] = drawLimit(t)
 			}
 			for number := range int32(3) {
-				m.partitions = append(m.partitions, &modelPartition{stored: Share{Partition: job.Partition{Topic: "in", Number: number}, Epoch: 1}, owner: m.newMember()})
+				m.partitions = append(m.partitions, &modelPartition{stored: PartitionCounts{Partition: job.Partition{Topic: "in", Number: number}, Epoch: 1}, owner: m.newMember()})
 			}
 			clock.set(start)
 			m.rebuild(t, m.partitions[0].owner)

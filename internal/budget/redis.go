@@ -88,7 +88,7 @@ func Ping(ctx context.Context, settings *redisdb.Settings) error {
 
 func (c *redisCounter) close() { _ = c.client.Close() }
 
-func (c *redisCounter) key(e edition) string {
+func (c *redisCounter) key(e counterKey) string {
 	return fmt.Sprintf("%s%d:%d-%d-%d", c.prefix, e.generation, e.windows[0], e.windows[1], e.windows[2])
 }
 
@@ -121,7 +121,7 @@ func (c *redisCounter) run(ctx context.Context, in call, argument []byte) (reply
 		return nil, false, err
 	}
 	defer c.turn.Release(1)
-	reply, err = c.script.Run(ctx, c.client, []string{c.key(in.policy.edition())}, argument).Int64Slice()
+	reply, err = c.script.Run(ctx, c.client, []string{c.key(in.policy.counterKey())}, argument).Int64Slice()
 	if err != nil {
 		return nil, false, err
 	}

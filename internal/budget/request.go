@@ -15,23 +15,23 @@ const maxTableChars = 255
 type Request struct {
 	policy Policy
 	// shares have all the committed counts of the batch's partitions.
-	shares   []Share
-	byTable  bool
-	demands  []demand
-	demandOf map[Scope]int
-	kinds    []kind
-	kindOf   map[fate]int
-	runs     []run
+	shares         []PartitionCounts
+	byTable        bool
+	scopeRequests  []scopeRequest
+	scopeRequestOf map[Scope]int
+	kinds          []kind
+	kindOf         map[rowOutcome]int
+	runs           []run
 }
 
-// demand is a scope that some of a request's rows enter.
-type demand struct {
+// scopeRequest is a scope that some of a request's rows enter.
+type scopeRequest struct {
 	scope Scope
 	rules []rule
 }
 
-// fate is all that the budget knows of a row.
-type fate struct {
+// rowOutcome is all that the budget knows of a row.
+type rowOutcome struct {
 	share    int
 	table    string
 	last     row.Stage
@@ -40,7 +40,7 @@ type fate struct {
 }
 
 // enters leaves a total out of the stages that its source rows have been counted in, where it would dilute a ratio.
-func (f fate) enters(stage row.Stage) bool {
+func (f rowOutcome) enters(stage row.Stage) bool {
 	if f.isTotal {
 		return stage == f.last && (f.rejected || stage == row.Sink)
 	}
@@ -49,10 +49,10 @@ func (f fate) enters(stage row.Stage) bool {
 
 // kind is the rows of one fate, so that a row costs next to nothing to add.
 type kind struct {
-	fate
+	rowOutcome
 	rows int64
-	// demands are those that each of its rows enters.
-	demands []int
+	// scopeRequests are those that each of its rows enters.
+	scopeRequests []int
 }
 
 // run is consecutive rows of one kind.
@@ -62,28 +62,28 @@ type run struct {
 }
 
 // NewRequest returns a request with no rows yet, for partitions that have committed some shares.
-func NewRequest(policy Policy, shares []Share) *Request {
+func NewRequest(policy Policy, shares []PartitionCounts) *Request {
 	return &Request{
-		policy: policy, shares: shares, demandOf: map[Scope]int{}, kindOf: map[fate]int{},
+		policy: policy, shares: shares, scopeRequestOf: map[Scope]int{}, kindOf: map[rowOutcome]int{},
 		byTable: policy.HasAlerts(),
 	}
 }
 
 // Add appends a row of one of the shares that got as far as a stage, and was rejected there or not.
 func (r *Request) Add(share int, table string, last row.Stage, rejected bool) {
-	r.add(fate{share: share, last: last, rejected: rejected}, table)
+	r.add(rowOutcome{share: share, last: last, rejected: rejected}, table)
 }
 
 // AddTotal is Add for a window's total.
 func (r *Request) AddTotal(share int, table string, last row.Stage, rejected bool) {
-	r.add(fate{share: share, last: last, rejected: rejected, isTotal: true}, table)
+	r.add(rowOutcome{share: share, last: last, rejected: rejected, isTotal: true}, table)
 }
 
-func (r *Request) add(f fate, table string) {
+func (r *Request) add(f rowOutcome, table string) {
 	if r.byTable {
 		f.table = table
 	}
-	if n := len(r.runs); n == 0 || r.kinds[r.runs[n-1].kind].fate != f {
+	if n := len(r.runs); n == 0 || r.kinds[r.runs[n-1].kind].rowOutcome != f {
 		r.runs = append(r.runs, run{kind: r.kindFor(f)})
 	}
 	current := &r.runs[len(r.runs)-1]
@@ -91,20 +91,20 @@ func (r *Request) add(f fate, table string) {
 	r.kinds[current.kind].rows++
 }
 
-func (r *Request) kindFor(f fate) int {
+func (r *Request) kindFor(f rowOutcome) int {
 	if known, found := r.kindOf[f]; found {
 		return known
 	}
-	k := kind{fate: f}
+	k := kind{rowOutcome: f}
 	for stage := range row.Stage(row.Stages) {
 		if !f.enters(stage) {
 			continue
 		}
-		k.demands = append(k.demands, r.demandFor(Scope{Stage: stage}))
+		k.scopeRequests = append(k.scopeRequests, r.scopeRequestFor(Scope{Stage: stage}))
 		if len(r.policy.Stages[stage].Alerts) > 0 {
 			// MySQL's keys ignore trailing spaces.
 			table := cmp.Or(strings.TrimSpace(sqldb.Storable(f.table, maxTableChars)), "?")
-			k.demands = append(k.demands, r.demandFor(Scope{Stage: stage, Table: table}))
+			k.scopeRequests = append(k.scopeRequests, r.scopeRequestFor(Scope{Stage: stage, Table: table}))
 		}
 	}
 	r.kindOf[f] = len(r.kinds)
@@ -112,12 +112,12 @@ func (r *Request) kindFor(f fate) int {
 	return r.kindOf[f]
 }
 
-func (r *Request) demandFor(scope Scope) int {
-	if _, found := r.demandOf[scope]; !found {
-		r.demandOf[scope] = len(r.demands)
-		r.demands = append(r.demands, demand{scope: scope, rules: r.policy.Stages[scope.Stage].rules(scope.Table != "")})
+func (r *Request) scopeRequestFor(scope Scope) int {
+	if _, found := r.scopeRequestOf[scope]; !found {
+		r.scopeRequestOf[scope] = len(r.scopeRequests)
+		r.scopeRequests = append(r.scopeRequests, scopeRequest{scope: scope, rules: r.policy.Stages[scope.Stage].rules(scope.Table != "")})
 	}
-	return r.demandOf[scope]
+	return r.scopeRequestOf[scope]
 }
 
 // count returns what some rows of a kind add to a scope that they enter.
@@ -135,8 +135,8 @@ func (r *Request) additions() []Totals {
 		added[i] = Totals{}
 	}
 	for _, k := range r.kinds {
-		for _, d := range k.demands {
-			scope := r.demands[d].scope
+		for _, d := range k.scopeRequests {
+			scope := r.scopeRequests[d].scope
 			added[k.share][scope] = added[k.share][scope].plus(k.count(scope, k.rows))
 		}
 	}
@@ -146,28 +146,28 @@ func (r *Request) additions() []Totals {
 // needsAllowance reports whether any row is rejected in a scope that has a rule.
 func (r *Request) needsAllowance() bool {
 	return slices.ContainsFunc(r.kinds, func(k kind) bool {
-		return slices.ContainsFunc(k.demands, func(d int) bool {
-			return len(r.demands[d].rules) > 0 && k.count(r.demands[d].scope, 1).Rejected > 0
+		return slices.ContainsFunc(k.scopeRequests, func(d int) bool {
+			return len(r.scopeRequests[d].rules) > 0 && k.count(r.scopeRequests[d].scope, 1).Rejected > 0
 		})
 	})
 }
 
 // judge returns the first row that a rule refuses, on top of some totals.
 func (r *Request) judge(totals Totals) *Refusal {
-	counts := make([]Count, len(r.demands))
+	counts := make([]Count, len(r.scopeRequests))
 	for d := range counts {
-		counts[d] = totals[r.demands[d].scope]
+		counts[d] = totals[r.scopeRequests[d].scope]
 	}
 	var place int64
 	for _, next := range r.runs {
 		k := &r.kinds[next.kind]
 		for range next.rows {
 			var gravest *Refusal
-			for _, d := range k.demands {
-				scope := r.demands[d].scope
+			for _, d := range k.scopeRequests {
+				scope := r.scopeRequests[d].scope
 				one := k.count(scope, 1)
 				counts[d] = counts[d].plus(one)
-				for _, broken := range r.demands[d].rules {
+				for _, broken := range r.scopeRequests[d].rules {
 					if broken.refuses(counts[d], one.Rejected > 0) && (gravest == nil || broken.action.IsGraverThan(gravest.Action)) {
 						gravest = newRefusal(place, scope, counts[d], broken, r.policy.Stages[scope.Stage])
 					}
@@ -185,7 +185,7 @@ func (r *Request) judge(totals Totals) *Refusal {
 // Grant is a request that the gate has let through.
 type Grant struct {
 	// shares follow the request's, and have only the cells that change.
-	shares []Share
+	shares []PartitionCounts
 	// opensSlot marks the shares that begin a new slot, which is when their old ones are dropped.
 	opensSlot []bool
 	policy    Policy

@@ -23,13 +23,13 @@ type scriptCall struct {
 	Rebuild  bool              `json:"rebuild"`
 	Lifetime int               `json:"lifetime"`
 	Windows  [row.Stages]int64 `json:"windows"`
-	Reports  []scriptShare     `json:"reports"`
-	// Shares have what the request adds to each partition, and Demands what it adds to each scope with a rule.
-	Shares  []scriptShare  `json:"shares"`
-	Demands []scriptDemand `json:"demands"`
+	Reports  []scriptPartition `json:"reports"`
+	// Partitions have what the request adds to each partition, and Demands what it adds to each scope with a rule.
+	Partitions []scriptPartition `json:"shares"`
+	Demands    []scriptScope     `json:"demands"`
 }
 
-type scriptShare struct {
+type scriptPartition struct {
 	Partition string       `json:"partition"`
 	Epoch     int64        `json:"epoch"`
 	Consumed  int64        `json:"consumed"`
@@ -42,7 +42,7 @@ type scriptCell struct {
 	Count
 }
 
-type scriptDemand struct {
+type scriptScope struct {
 	Scope      string  `json:"scope"`
 	Rules      []rule  `json:"rules"`
 	Entered    int64   `json:"entered"`
@@ -53,14 +53,14 @@ type scriptDemand struct {
 
 func (s Scope) forScript() string { return strconv.Itoa(int(s.Stage)) + s.Table }
 
-func (s Share) forScript() scriptShare {
-	return scriptShare{Partition: s.Partition.String(), Epoch: s.Epoch, Consumed: s.Consumed, Cells: []scriptCell{}}
+func (s PartitionCounts) forScript() scriptPartition {
+	return scriptPartition{Partition: s.Partition.String(), Epoch: s.Epoch, Consumed: s.Consumed, Cells: []scriptCell{}}
 }
 
 func (c *call) forScript() scriptCall {
 	encoded := scriptCall{
-		Rebuild: c.rebuild, Lifetime: int(keyLifetime.Seconds()), Windows: c.policy.edition().windows,
-		Reports: []scriptShare{}, Shares: []scriptShare{}, Demands: []scriptDemand{},
+		Rebuild: c.rebuild, Lifetime: int(keyLifetime.Seconds()), Windows: c.policy.counterKey().windows,
+		Reports: []scriptPartition{}, Partitions: []scriptPartition{}, Demands: []scriptScope{},
 	}
 	for _, report := range c.reports {
 		share := report.forScript()
@@ -77,9 +77,9 @@ func (c *call) forScript() scriptCall {
 		for scope, count := range added {
 			share.Cells = append(share.Cells, scriptCell{Scope: scope.forScript(), Count: count})
 		}
-		encoded.Shares = append(encoded.Shares, share)
+		encoded.Partitions = append(encoded.Partitions, share)
 	}
-	for _, d := range c.request.scriptDemands() {
+	for _, d := range c.request.scriptScopes() {
 		if len(d.Rules) > 0 {
 			encoded.Demands = append(encoded.Demands, d)
 		}
@@ -87,21 +87,21 @@ func (c *call) forScript() scriptCall {
 	return encoded
 }
 
-// scriptDemands leaves clean rows out but for their number, so that the script's work follows the rejections.
-func (r *Request) scriptDemands() []scriptDemand {
-	demands := make([]scriptDemand, len(r.demands))
-	for i, d := range r.demands {
-		demands[i] = scriptDemand{Scope: d.scope.forScript(), Rules: d.rules, Rejections: []int64{}, scope: d.scope}
+// scriptScopes leaves clean rows out but for their number, so that the script's work follows the rejections.
+func (r *Request) scriptScopes() []scriptScope {
+	scopeRequests := make([]scriptScope, len(r.scopeRequests))
+	for i, d := range r.scopeRequests {
+		scopeRequests[i] = scriptScope{Scope: d.scope.forScript(), Rules: d.rules, Rejections: []int64{}, scope: d.scope}
 	}
 	for _, next := range r.runs {
 		k := &r.kinds[next.kind]
-		for _, i := range k.demands {
-			d := &demands[i]
+		for _, i := range k.scopeRequests {
+			d := &scopeRequests[i]
 			for place := range k.count(d.scope, next.rows).Rejected {
 				d.Rejections = append(d.Rejections, d.Entered+place+1)
 			}
 			d.Entered += next.rows
 		}
 	}
-	return demands
+	return scopeRequests
 }

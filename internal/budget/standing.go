@@ -61,7 +61,7 @@ func (s *Standing) Spent() (spent []*Refusal) {
 
 // Add counts one more row, in memory, and returns what would have refused it.
 func (s *Standing) Add(table string, last row.Stage, rejected bool) *Refusal {
-	request := NewRequest(s.Policy, make([]Share, 1))
+	request := NewRequest(s.Policy, make([]PartitionCounts, 1))
 	request.Add(0, table, last, rejected)
 	refusal := request.judge(s.Totals)
 	if s.Totals == nil {

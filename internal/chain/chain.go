@@ -24,7 +24,7 @@ type Link struct {
 	// Gate is set for a link that stands for one of several sources.
 	Gate *Gate
 	// Into is set for a Diverter's second link, whose rows belong to that table.
-	Into tablepath.Path
+	Into tablepath.TablePath
 	// Position counts the job's transforms from 1. One with options for each table has several links.
 	Position int
 }

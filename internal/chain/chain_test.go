@@ -90,7 +90,7 @@ func TestEmittedRowsStayValid(t *testing.T) {
 	var out []row.Row
 	var want []int64
 	for n := range int64(3 * blockValues) {
-		var failure *Failure
+		var failure *StepRejection
 		out, failure = runner.Run(t.Context(), number(n), out)
 		if failure != nil {
 			t.Fatal(failure.Bug)

@@ -8,8 +8,8 @@ import (
 	"github.com/spillway/spillway/row"
 )
 
-// Failure is why a source row left the chain. Exactly one of Rejection and Bug is set.
-type Failure struct {
+// StepRejection is why a source row left the chain. Exactly one of Rejection and Bug is set.
+type StepRejection struct {
 	// Plugin is the Name of the link at fault.
 	Plugin    string
 	Rejection *row.Rejection
@@ -19,20 +19,20 @@ type Failure struct {
 	Stack string
 }
 
-func errorFailure(plugin string, err error) *Failure {
+func errorFailure(plugin string, err error) *StepRejection {
 	if rejection := rejectionIn(err); rejection != nil {
 		// One rejection may serve many rows, so each row gets a copy that is its own to change.
 		own := *rejection
-		return &Failure{Plugin: plugin, Rejection: &own}
+		return &StepRejection{Plugin: plugin, Rejection: &own}
 	}
-	return &Failure{Plugin: plugin, Bug: err}
+	return &StepRejection{Plugin: plugin, Bug: err}
 }
 
-func panicFailure(plugin string, cause any) *Failure {
+func panicFailure(plugin string, cause any) *StepRejection {
 	if over, isOver := cause.(overLimit); isOver {
 		return errorFailure(plugin, over.rejection)
 	}
-	return &Failure{Plugin: plugin, Bug: panicError(cause), Stack: string(debug.Stack())}
+	return &StepRejection{Plugin: plugin, Bug: panicError(cause), Stack: string(debug.Stack())}
 }
 
 // panicError does not wrap its cause: a panic is a bug even when its value is a rejection.

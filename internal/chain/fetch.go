@@ -14,7 +14,7 @@ import (
 const maxFetches = 1000
 
 // Waiting is the Failure of a row that must come again after Fetch.
-var Waiting = &Failure{Bug: transforms.ErrFetch}
+var Waiting = &StepRejection{Bug: transforms.ErrFetch}
 
 // waits reports whether an error puts a row aside, and notes what Fetch is to do about it.
 func (s *stage) waits(bound *binding, err error) bool {

@@ -16,7 +16,7 @@ type Flow struct {
 	// Feed is the position of the feed that they come from.
 	Feed int
 	// Table is zero where only messages, or topics that a pattern finds, will tell.
-	Table tablepath.Path
+	Table tablepath.TablePath
 	Shape *row.Schema
 	// Maybe is set once a link has chosen among such tables, so that there may be no such rows.
 	Maybe bool
@@ -25,7 +25,7 @@ type Flow struct {
 }
 
 // Known reports whether the flow's table is.
-func (f Flow) Known() bool { return f.Table != tablepath.Path{} }
+func (f Flow) Known() bool { return f.Table != tablepath.TablePath{} }
 
 // Plan binds the links to the source's flows, and returns those of each stream. Its error is a *LinkError.
 func Plan(links []Link, source []Flow) ([][]Flow, error) {
@@ -86,7 +86,7 @@ func planLink(links []Link, index int, in []Flow) (out []Flow, misfit error) {
 
 // checkMerge refuses to make one table of several that declare different fields.
 func checkMerge(link *Link, out []Flow) error {
-	merged, _ := link.route(tablepath.Path{})
+	merged, _ := link.route(tablepath.TablePath{})
 	if merged.Name == "" {
 		return nil
 	}

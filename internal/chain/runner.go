@@ -66,12 +66,12 @@ func (r *Runner) Begin(record *kgo.Record, index int32, eventTime int64) {
 	r.emitter.state.folded = false
 }
 
-// Folded reports whether the source row has gone into a window.
-func (r *Runner) Folded() bool { return r.emitter.state.folded }
+// Aggregated reports whether the source row has gone into a window.
+func (r *Runner) Aggregated() bool { return r.emitter.state.folded }
 
 // Run appends to out the rows that the last link makes of a source row: none if it is filtered, and none
 // if it fails. They stay valid for good, but may share their values with in and with each other.
-func (r *Runner) Run(ctx context.Context, in row.Row, out []row.Row) ([]row.Row, *Failure) {
+func (r *Runner) Run(ctx context.Context, in row.Row, out []row.Row) ([]row.Row, *StepRejection) {
 	failure := r.flow(ctx, 0, in)
 	if failure == nil {
 		out = append(out, r.leaving(len(r.stages), in.Values)...)
@@ -81,7 +81,7 @@ func (r *Runner) Run(ctx context.Context, in row.Row, out []row.Row) ([]row.Row,
 }
 
 // Route is Run for sinks, each given as the streams that it reads.
-func (r *Runner) Route(ctx context.Context, in row.Row, sinks [][]int, out []Output) ([]Output, *Failure) {
+func (r *Runner) Route(ctx context.Context, in row.Row, sinks [][]int, out []Output) ([]Output, *StepRejection) {
 	if len(r.stages) == 0 {
 		return deliver(in, sinks, out), nil
 	}
@@ -91,7 +91,7 @@ func (r *Runner) Route(ctx context.Context, in row.Row, sinks [][]int, out []Out
 // RouteOldImage is Route for the old image of an update, which changes no state. One that the chain refuses was
 // never written, and must not hold up the update that mends it.
 func (r *Runner) RouteOldImage(ctx context.Context, in row.Row, sinks [][]int, out []Output) (_ []Output, waiting bool) {
-	var failure *Failure
+	var failure *StepRejection
 	route := func() { out, failure = r.Route(ctx, in, sinks, out) }
 	if r.Memory == nil {
 		route()
@@ -102,12 +102,12 @@ func (r *Runner) RouteOldImage(ctx context.Context, in row.Row, sinks [][]int, o
 }
 
 // RouteTotal is Route for a total of the window whose state has a name.
-func (r *Runner) RouteTotal(ctx context.Context, name string, total row.Row, sinks [][]int, out []Output) ([]Output, *Failure) {
+func (r *Runner) RouteTotal(ctx context.Context, name string, total row.Row, sinks [][]int, out []Output) ([]Output, *StepRejection) {
 	link := slices.IndexFunc(r.stages, func(s stage) bool { return s.state != nil && s.state.Name == name })
 	return r.route(ctx, link+1, total, sinks, out)
 }
 
-func (r *Runner) route(ctx context.Context, stream int, in row.Row, sinks [][]int, out []Output) ([]Output, *Failure) {
+func (r *Runner) route(ctx context.Context, stream int, in row.Row, sinks [][]int, out []Output) ([]Output, *StepRejection) {
 	defer r.drain()
 	if failure := r.flow(ctx, stream, in); failure != nil {
 		return out, failure
@@ -133,7 +133,7 @@ func deliver(in row.Row, sinks [][]int, out []Output) []Output {
 }
 
 // flow puts a row in a stream, and runs the links that come after that.
-func (r *Runner) flow(ctx context.Context, stream int, in row.Row) (failure *Failure) {
+func (r *Runner) flow(ctx context.Context, stream int, in row.Row) (failure *StepRejection) {
 	current := stream
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -168,7 +168,7 @@ func (r *Runner) flow(ctx context.Context, stream int, in row.Row) (failure *Fai
 }
 
 // runLink goes on after a row that waits, so that one fetch serves all that the source row has fanned out to.
-func (r *Runner) runLink(ctx context.Context, s *stage) (given int64, failure *Failure) {
+func (r *Runner) runLink(ctx context.Context, s *stage) (given int64, failure *StepRejection) {
 	for _, stream := range s.Inputs {
 		for i := range r.streams[stream] {
 			input := &r.streams[stream][i]

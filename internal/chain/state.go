@@ -17,8 +17,8 @@ import (
 
 const maxItemBytes = 256 << 10
 
-// Folder is a transform that emits nothing for a row, and a total for each window once that closes.
-type Folder interface {
+// Aggregator is a transform that emits nothing for a row, and a total for each window once that closes.
+type Aggregator interface {
 	transforms.Stateful
 	// Total returns a window's row, which has the shape of TotalShape.
 	Total(window []byte) (row.Row, error)
@@ -51,11 +51,11 @@ func KeepsState(links []Link) bool {
 	return slices.ContainsFunc(links, func(link Link) bool { _, keeps := StateOf(link); return keeps })
 }
 
-// Folders returns the links that fold, by the names of their states.
-func Folders(links []Link) map[string]Folder {
-	folders := map[string]Folder{}
+// Aggregators returns the links that fold, by the names of their states.
+func Aggregators(links []Link) map[string]Aggregator {
+	folders := map[string]Aggregator{}
 	for _, link := range links {
-		if folder, folds := link.Transform.(Folder); folds {
+		if folder, folds := link.Transform.(Aggregator); folds {
 			spec, _ := StateOf(link)
 			folders[spec.Name] = folder
 		}
@@ -85,7 +85,7 @@ func followsFolder(links []Link, index int) bool {
 		if stream == 0 {
 			return false
 		}
-		_, folds := links[stream-1].Transform.(Folder)
+		_, folds := links[stream-1].Transform.(Aggregator)
 		return folds || followsFolder(links, stream-1)
 	})
 }

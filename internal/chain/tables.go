@@ -19,7 +19,7 @@ const maxTables = 4096
 type TableRouter interface {
 	transforms.Transform
 	// RouteTable returns what a table becomes. Given the zero Path, it answers for a table that could be any.
-	RouteTable(from tablepath.Path) (to tablepath.Path, keep bool)
+	RouteTable(from tablepath.TablePath) (to tablepath.TablePath, keep bool)
 }
 
 // Diverter is a transform that may turn some rows into those of a table of its own. A second link beside its
@@ -27,11 +27,11 @@ type TableRouter interface {
 type Diverter interface {
 	transforms.Transform
 	// Diversion returns what makes that table's rows of the same input, or nil.
-	Diversion() (maker transforms.Transform, into tablepath.Path)
+	Diversion() (maker transforms.Transform, into tablepath.TablePath)
 }
 
 // Diverts reports whether the link is a Diverter's second.
-func (l *Link) Diverts() bool { return l.Into != tablepath.Path{} }
+func (l *Link) Diverts() bool { return l.Into != tablepath.TablePath{} }
 
 // Unchanged is the transform that passes every row.
 type Unchanged struct{}
@@ -49,9 +49,11 @@ func (l *Link) dependsOnTable() bool {
 	return routes || l.Takes != nil || l.Gate != nil
 }
 
-func (l *Link) takes(table tablepath.Path) bool { return l.Takes == nil || l.Takes(table.String()) }
+func (l *Link) takes(table tablepath.TablePath) bool {
+	return l.Takes == nil || l.Takes(table.String())
+}
 
-func (l *Link) route(from tablepath.Path) (to tablepath.Path, keep bool) {
+func (l *Link) route(from tablepath.TablePath) (to tablepath.TablePath, keep bool) {
 	if router, routes := l.Transform.(TableRouter); routes {
 		return router.RouteTable(from)
 	}
@@ -82,7 +84,7 @@ func (s *stage) learnFate(of rowTable) tableFate {
 	// The name may point into a message, which the cache must not keep alive.
 	of.table = strings.Clone(of.table)
 	fate := tableFate{of: of}
-	from := tablepath.Parse(of.table, of.topic)
+	from := tablepath.ParseTablePath(of.table, of.topic)
 	fate.taken = s.takes(from) && (s.Gate == nil || s.Gate.admits(s.Gate.FeedOf(of.topic)))
 	if fate.taken {
 		to, keep := s.route(from)

@@ -90,7 +90,7 @@ func TestRowsThatReachASinkOutliveLaterOnes(t *testing.T) {
 		var out []Output
 		var want []int64
 		for _, n := range rapid.SliceOfN(rapid.Int64Range(0, 30), 2, 5).Draw(t, "sources") {
-			var failure *Failure
+			var failure *StepRejection
 			out, failure = runner.Route(t.Context(), row.Row{Schema: schema, Values: rowOf(n)}, sinks, out)
 			if failure != nil && failure.Bug != nil {
 				t.Fatal(failure.Bug)

@@ -72,10 +72,10 @@ JSON Lines, a JSON array or CSV, or - for standard input. Messages without a key
 }
 
 func checkFraming(in *input, schemaID uint32) error {
-	switch config := in.Format; {
-	case schemaID != 0 && config.Framing == format.Unframed:
+	switch settings := in.Format; {
+	case schemaID != 0 && settings.Framing == format.Unframed:
 		return usageError("--schema-id frames messages for a schema registry, and the job reads no frames")
-	case schemaID == 0 && config.Framing == format.Framed && !in.Layout.IsVerbatim() && !in.IsBinary():
+	case schemaID == 0 && settings.Framing == format.Framed && !in.Layout.IsVerbatim() && !in.IsBinary():
 		return usageError("the job reads messages that are framed for a schema registry; give their schema's id with --schema-id")
 	default:
 		return nil

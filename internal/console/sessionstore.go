@@ -28,7 +28,7 @@ type sessionStore struct {
 	retries  sync.WaitGroup
 
 	mu    sync.Mutex
-	db    *sqldb.DB
+	db    *sqldb.Pool
 	known map[string]knownSession
 }
 
@@ -53,7 +53,7 @@ func newSessionStore(database job.Database, log *slog.Logger) *sessionStore {
 }
 
 func (st *sessionStore) begin(ctx context.Context, s session) {
-	err := st.query(ctx, func(ctx context.Context, db *sqldb.DB) error { return books.AddSession(ctx, db, s.id, s.expiry) })
+	err := st.query(ctx, func(ctx context.Context, pool *sqldb.Pool) error { return books.AddSession(ctx, pool, s.id, s.expiry) })
 	if err != nil {
 		st.log.Info("a session cannot be stored in the bookkeeping, so only this process knows it", "error", err)
 		st.remember(s, sessionLocal)
@@ -69,8 +69,8 @@ func (st *sessionStore) isOpen(ctx context.Context, s session) (bool, error) {
 		return state == sessionLocal, nil
 	}
 	var found bool
-	err := st.query(ctx, func(ctx context.Context, db *sqldb.DB) (err error) {
-		found, err = books.HasSession(ctx, db, s.id)
+	err := st.query(ctx, func(ctx context.Context, pool *sqldb.Pool) (err error) {
+		found, err = books.HasSession(ctx, pool, s.id)
 		return err
 	})
 	switch {
@@ -93,7 +93,7 @@ func (st *sessionStore) end(ctx context.Context, s session) {
 	if state == sessionLocal {
 		return
 	}
-	remove := func(ctx context.Context, db *sqldb.DB) error { return books.DeleteSession(ctx, db, s.id) }
+	remove := func(ctx context.Context, pool *sqldb.Pool) error { return books.DeleteSession(ctx, pool, s.id) }
 	err := st.query(ctx, remove)
 	if err == nil || state == sessionEnded { // the first sign-out is still trying
 		return
@@ -130,18 +130,18 @@ func (st *sessionStore) remember(s session, state sessionState) {
 	st.known[s.id] = knownSession{state: state, expiry: s.expiry}
 }
 
-func (st *sessionStore) query(ctx context.Context, run func(context.Context, *sqldb.DB) error) error {
-	db, err := st.connect()
+func (st *sessionStore) query(ctx context.Context, run func(context.Context, *sqldb.Pool) error) error {
+	pool, err := st.connect()
 	if err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, sessionTimeout)
 	defer cancel()
-	return run(ctx, db)
+	return run(ctx, pool)
 }
 
 // connect waits for the first use, since an SQLite file does not exist before the job has run.
-func (st *sessionStore) connect() (_ *sqldb.DB, err error) {
+func (st *sessionStore) connect() (_ *sqldb.Pool, err error) {
 	st.mu.Lock()
 	defer st.mu.Unlock()
 	if st.db == nil {

@@ -42,19 +42,19 @@ func withState(ctx context.Context, j *job.Job, body func(*sqldb.Tx, books.State
 	if j.Bookkeeping.InMemory() {
 		return &UsageError{}
 	}
-	db, err := sink.Connect(j.Bookkeeping, 1, j.BooksApart || sink.Creates(j))
+	pool, err := sink.Connect(j.Bookkeeping, 1, j.SeparateStore || sink.Creates(j))
 	if err != nil {
 		return err
 	}
-	defer db.Close()
-	if err := books.Create(ctx, db); err != nil {
+	defer pool.Close()
+	if err := books.Create(ctx, pool); err != nil {
 		return fmt.Errorf("open the bookkeeping in %s: %w", j.Bookkeeping, err)
 	}
-	state, err := books.Open(ctx, db, j.Name)
+	state, err := books.Open(ctx, pool, j.Name)
 	if err != nil {
 		return err
 	}
-	return db.InTx(ctx, func(tx *sqldb.Tx) error { return body(tx, state) })
+	return pool.InTx(ctx, func(tx *sqldb.Tx) error { return body(tx, state) })
 }
 
 // Pause keeps every member from writing until Resume, across restarts.

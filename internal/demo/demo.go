@@ -74,19 +74,19 @@ func run(ctx context.Context, options Options) error {
 	if err != nil {
 		return err
 	}
-	db, err := sink.Connect(j.Database, 1, true)
+	pool, err := sink.Connect(j.Database, 1, true)
 	if err != nil {
 		return err
 	}
-	defer db.Close()
-	if err := createTables(ctx, db); err != nil {
+	defer pool.Close()
+	if err := createTables(ctx, pool); err != nil {
 		return fmt.Errorf("create the demo's tables: %w", err)
 	}
 	fmt.Fprintf(options.Progress, "Sending %s orders, some of them bad, from an embedded Kafka broker to SQLite.\n", inspect.Grouped(options.Orders))
 	if err := feed(ctx, j, int(options.Orders)); err != nil {
 		return err
 	}
-	return process(ctx, j, db, options)
+	return process(ctx, j, pool, options)
 }
 
 func writeJob(folder, broker string, load func(string) (*job.Job, error)) (*job.Job, error) {
@@ -100,22 +100,22 @@ func writeJob(folder, broker string, load func(string) (*job.Job, error)) (*job.
 	return load(path)
 }
 
-func createTables(ctx context.Context, db *sqldb.DB) error {
+func createTables(ctx context.Context, pool *sqldb.Pool) error {
 	for _, statement := range schema {
-		if _, err := db.ExecContext(ctx, statement); err != nil {
+		if _, err := pool.ExecContext(ctx, statement); err != nil {
 			return err
 		}
 	}
 	for _, p := range products {
-		if err := addProduct(ctx, db, p); err != nil {
+		if err := addProduct(ctx, pool, p); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func addProduct(ctx context.Context, db *sqldb.DB, p product) error {
-	_, err := db.ExecContext(ctx, "INSERT INTO products VALUES (?, ? / 100.0)", p.sku, p.cents)
+func addProduct(ctx context.Context, pool *sqldb.Pool, p product) error {
+	_, err := pool.ExecContext(ctx, "INSERT INTO products VALUES (?, ? / 100.0)", p.sku, p.cents)
 	return err
 }
 
@@ -133,7 +133,7 @@ func feed(ctx context.Context, j *job.Job, orderCount int) error {
 }
 
 // process runs the job until the orders are through, and beyond that with Keep.
-func process(ctx context.Context, j *job.Job, db *sqldb.DB, options Options) error {
+func process(ctx context.Context, j *job.Job, pool *sqldb.Pool, options Options) error {
 	log := slog.New(warningsOnly{options.Log.Handler()})
 	member := processor.New(j, log)
 	consoleURL := ""
@@ -166,7 +166,7 @@ func process(ctx context.Context, j *job.Job, db *sqldb.DB, options Options) err
 			return cmp.Or(failure, err)
 		}
 	}
-	summary, err := summarize(ctx, j, db, took)
+	summary, err := summarize(ctx, j, pool, took)
 	if err != nil {
 		return err
 	}
@@ -175,7 +175,7 @@ func process(ctx context.Context, j *job.Job, db *sqldb.DB, options Options) err
 		summary.JobFile = j.File
 		summary.Broker = j.Source.Brokers[0]
 		summary.Database = j.Database.Name
-		if err := addProduct(ctx, db, lateProduct); err != nil {
+		if err := addProduct(ctx, pool, lateProduct); err != nil {
 			return err
 		}
 	}

@@ -36,13 +36,13 @@ type Cause struct {
 	Example string `json:"example"`
 }
 
-func summarize(ctx context.Context, j *job.Job, db *sqldb.DB, took time.Duration) (*Summary, error) {
+func summarize(ctx context.Context, j *job.Job, pool *sqldb.Pool, took time.Duration) (*Summary, error) {
 	status, err := inspect.ReadStatus(ctx, j)
 	if err != nil {
 		return nil, err
 	}
 	s := &Summary{Status: status, took: took}
-	return s, sqldb.Select(ctx, db, func(rows *sql.Rows) error {
+	return s, sqldb.Select(ctx, pool, func(rows *sql.Rows) error {
 		var cause Cause
 		err := rows.Scan(&cause.Letters, &cause.Stage, &cause.Code, &cause.Example)
 		s.Causes = append(s.Causes, cause)

@@ -54,13 +54,13 @@ type Result struct {
 	LeftAlone int64 `json:"left_alone"`
 	Cancelled bool  `json:"cancelled"`
 	// Problems are the commonest reasons for Failing and Skipped.
-	Problems []Problem `json:"problems"`
+	Problems []Unreplayed `json:"problems"`
 
 	running bool
 }
 
-// Problem is why some letters are still pending, in the words of one of them.
-type Problem struct {
+// Unreplayed is why some letters are still pending, in the words of one of them.
+type Unreplayed struct {
 	ID string `json:"id"`
 	// Code is empty for letters that were skipped.
 	Code    row.Code `json:"code"`
@@ -70,16 +70,16 @@ type Problem struct {
 	cause string
 }
 
-func (r *Result) addProblem(p Problem) {
-	found := slices.IndexFunc(r.Problems, func(known Problem) bool { return known.cause == p.cause })
+func (r *Result) addProblem(p Unreplayed) {
+	found := slices.IndexFunc(r.Problems, func(known Unreplayed) bool { return known.cause == p.cause })
 	switch {
 	case found >= 0:
 		r.Problems[found].Count += p.Count
 	case len(r.Problems) < maxProblems:
 		r.Problems = append(r.Problems, p)
 	}
-	r.Problems = slices.DeleteFunc(r.Problems, func(p Problem) bool { return p.Count <= 0 })
-	slices.SortStableFunc(r.Problems, func(a, b Problem) int { return cmp.Compare(b.Count, a.Count) })
+	r.Problems = slices.DeleteFunc(r.Problems, func(p Unreplayed) bool { return p.Count <= 0 })
+	slices.SortStableFunc(r.Problems, func(a, b Unreplayed) int { return cmp.Compare(b.Count, a.Count) })
 }
 
 // Summary says in a line what has come of the action.
@@ -117,7 +117,7 @@ func (r Result) Summary() string {
 // action is a Request under way.
 type action struct {
 	Request
-	db    *sqldb.DB
+	db    *sqldb.Pool
 	owner books.Job
 	watch *outage.Watch
 	walk  *walk
@@ -140,9 +140,9 @@ type plan struct {
 // act counts a selection, has it confirmed, and runs a plan on it under an entry of the activity log.
 func (q *Queue) act(ctx context.Context, request Request, p plan) (*Result, error) {
 	a := &action{Request: request, watch: outage.NewWatch(q.job.OutageTimeout, q.log)}
-	a.result = Result{Action: p.entry.Action, DryRun: p.dryRun, Problems: []Problem{}}
-	err := q.read(ctx, func(db *sqldb.DB, owner books.Job) error {
-		a.db = db
+	a.result = Result{Action: p.entry.Action, DryRun: p.dryRun, Problems: []Unreplayed{}}
+	err := q.read(ctx, func(pool *sqldb.Pool, owner books.Job) error {
+		a.db = pool
 		a.owner = owner
 		return nil
 	})
@@ -183,10 +183,10 @@ func (q *Queue) pin(ctx context.Context, a *action, applies Filter) error {
 }
 
 // checkIDs keeps a mistyped id from passing for a letter that needs nothing done.
-func (q *Queue) checkIDs(ctx context.Context, db *sqldb.DB, ids []string) (err error) {
+func (q *Queue) checkIDs(ctx context.Context, pool *sqldb.Pool, ids []string) (err error) {
 	var letters []*letter
-	if db != nil {
-		letters, err = q.store.load(ctx, db, ids)
+	if pool != nil {
+		letters, err = q.letters.load(ctx, pool, ids)
 		if err != nil {
 			return err
 		}

@@ -14,11 +14,11 @@ import (
 // maxWatched bounds the keys that one reading of a partition looks for.
 const maxWatched = 50_000
 
-func (r *replayer) isGuarded() bool { return r.guard.active && !r.force }
+func (r *replayer) checksKeys() bool { return r.keyIndex.active && !r.force }
 
 // readHistory does the slow part of admit before the partition is locked.
 func (r *replayer) readHistory(ctx context.Context, use useDatabases, batch []candidate) error {
-	if !r.isGuarded() {
+	if !r.checksKeys() {
 		return nil
 	}
 	keys, err := r.unknownKeys(ctx, use, batch)
@@ -36,7 +36,7 @@ func (r *replayer) readHistory(ctx context.Context, use useDatabases, batch []ca
 	}
 	// The first reading may take long, and the job goes on meanwhile.
 	for range 2 {
-		if err := r.history.catchUp(ctx, r.guard, use); err != nil {
+		if err := r.history.catchUp(ctx, r.keyIndex, use); err != nil {
 			return err
 		}
 	}
@@ -100,7 +100,7 @@ func (r *replayer) keyLetters(ctx context.Context, bookkeeping sqldb.Querier, ro
 		if len(units[i].Rows) == 0 {
 			continue
 		}
-		letters[i], err = r.guard.keyLetter(ctx, rows, &batch[i], units[i], stored[batch[i].id])
+		letters[i], err = r.keyIndex.keyLetter(ctx, rows, &batch[i], units[i], stored[batch[i].id])
 		if err != nil {
 			return nil, err
 		}
@@ -121,7 +121,7 @@ func (r *replayer) admit(ctx context.Context, bookkeeping sqldb.Querier, rows *s
 	if err := r.recall(ctx, bookkeeping, batch); err != nil {
 		return err
 	}
-	now, err := store{}.standings(ctx, bookkeeping, candidateIDs(batch))
+	now, err := letterStore{}.standings(ctx, bookkeeping, candidateIDs(batch))
 	if err != nil {
 		return fmt.Errorf("read letters: %w", err)
 	}
@@ -165,7 +165,7 @@ func (r *replayer) screen(ctx context.Context, bookkeeping sqldb.Querier, rows *
 	for i := range batch {
 		batch[i].screening = screening{unit: units[i]}
 	}
-	if r.isGuarded() {
+	if r.checksKeys() {
 		err = r.screenKeys(ctx, bookkeeping, rows, batch, units)
 	}
 	for i, settled := range truncated {
@@ -186,7 +186,7 @@ func (r *replayer) screenKeys(ctx context.Context, bookkeeping sqldb.Querier, ro
 		}
 	}
 	if len(hashes) > 0 && r.history.partition == batch[0].partition {
-		if err := r.history.catchUp(ctx, r.guard, within(bookkeeping, rows)); err != nil {
+		if err := r.history.catchUp(ctx, r.keyIndex, within(bookkeeping, rows)); err != nil {
 			return err
 		}
 	}
@@ -209,10 +209,10 @@ func within(bookkeeping sqldb.Querier, rows *sqldb.Tx) useDatabases {
 func briefly(ctx context.Context, dbs sink.Databases) useDatabases {
 	return func(body func(sqldb.Querier, *sqldb.Tx) error) error {
 		return dbs.Rows.InTx(ctx, func(rows *sqldb.Tx) error {
-			if dbs.Books == dbs.Rows {
+			if dbs.Store == dbs.Rows {
 				return body(rows, rows)
 			}
-			return body(dbs.Books, rows)
+			return body(dbs.Store, rows)
 		})
 	}
 }

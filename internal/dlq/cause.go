@@ -13,7 +13,7 @@ import (
 )
 
 // cause is the same for all letters with one stage, code, table and field.
-func (f *fault) cause() string {
+func (f *storedRejection) cause() string {
 	return digest(fmt.Sprintf("%d %q %q %q", f.stage, f.code, f.table, f.fields))
 }
 
@@ -21,7 +21,7 @@ func (f *fault) cause() string {
 var overLength = regexp.MustCompile(`has (\d+) (characters|bytes), and its column allows (\d+)`)
 
 // valueLength is that of a value which is too long, or zero.
-func (f *fault) valueLength() int64 {
+func (f *storedRejection) valueLength() int64 {
 	if f.code != row.TooLong {
 		return 0
 	}
@@ -34,7 +34,7 @@ func (f *fault) valueLength() int64 {
 }
 
 // hint suggests the cure for letters like this one, the longest of whose values has some length.
-func (f *fault) hint(longest int64) string {
+func (f *storedRejection) hint(longest int64) string {
 	first, _, _ := strings.Cut(f.fields, ",")
 	field := "the field"
 	set := "--set " + shell.Word(cmp.Or(first, "FIELD")) + "="

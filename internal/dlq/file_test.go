@@ -21,7 +21,7 @@ func testFile(t *testing.T, isCSV bool) *errorFile {
 }
 
 func testLetter(id, data string) []*letter {
-	return []*letter{{id: id, fault: fault{message: "bad", occurred: time.Unix(1, 0)}, jobID: -5, original: &original{value: []byte(data)}}}
+	return []*letter{{id: id, storedRejection: storedRejection{message: "bad", occurred: time.Unix(1, 0)}, jobID: -5, original: &original{value: []byte(data)}}}
 }
 
 func must(t *testing.T, err error) {

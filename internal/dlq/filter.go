@@ -193,7 +193,7 @@ func (f Filter) String() string {
 }
 
 // covers reports whether the filter takes letters of this one's cause.
-func (f Filter) covers(example *fault) bool {
+func (f Filter) covers(example *storedRejection) bool {
 	return (f.stages == nil || slices.Contains(f.stages, example.stage)) && (f.codes == nil || slices.Contains(f.codes, example.code)) &&
 		(f.text.Table == "" || f.text.Table == example.table)
 }
@@ -251,9 +251,9 @@ func searchFor(d sqldb.Dialect, text string) string {
 	}
 	terms := []string{like("table_path", text), like("code", text), like("message", text)}
 	quoted := inJSONString.Replace(text)
-	spellings := []string{text, asJSONEscapes(text), quoted, asJSONEscapes(quoted)}
-	slices.Sort(spellings)
-	for _, spelling := range slices.Compact(spellings) {
+	digests := []string{text, asJSONEscapes(text), quoted, asJSONEscapes(quoted)}
+	slices.Sort(digests)
+	for _, spelling := range slices.Compact(digests) {
 		inPart := fmt.Sprintf(d.Syntax().HasBytes, "m.bytes", d.AppendLiteral(nil, row.BytesValue([]byte(spelling))))
 		// Of the many letters of one message, only the first have its text.
 		inSibling := "original_text = '' AND message_id IN (SELECT s.message_id FROM spillway_letters s WHERE s.message_id <> '' AND " +

@@ -58,7 +58,7 @@ func newHistory(j *job.Job, owner books.Job, fetcher *kafka.Fetcher) *history {
 // find returns what is known so far of a key, or nil if it is not watched.
 func (h *history) find(key letterKey) *watchedKey {
 	for _, w := range h.watched[key.hash] {
-		if w.letter == key.letter && w.version == key.version && w.columns == key.columns && sink.SameKey(w.spellings, key.spellings) {
+		if w.letter == key.letter && w.version == key.version && w.columns == key.columns && sink.SameKey(w.digests, key.digests) {
 			return w
 		}
 	}
@@ -147,7 +147,7 @@ func (h *history) messagesOfEarlierGenerations(ctx context.Context, keys []unkno
 }
 
 // catchUp reads the partition as far as the job has ever written it. After a reset that is beyond its position.
-func (h *history) catchUp(ctx context.Context, g *Guard, use useDatabases) error {
+func (h *history) catchUp(ctx context.Context, g *KeyIndex, use useDatabases) error {
 	var committed offsets.Cursor
 	err := use(func(bookkeeping sqldb.Querier, _ *sqldb.Tx) error {
 		positions, err := offsets.Store{Job: h.owner.Name}.List(ctx, bookkeeping)
@@ -185,7 +185,7 @@ func (h *history) catchUp(ctx context.Context, g *Guard, use useDatabases) error
 
 var errTopicEnds = errors.New("the topic is gone or has no more messages")
 
-func (h *history) readStretch(ctx context.Context, g *Guard, use useDatabases, end offsets.Cursor) error {
+func (h *history) readStretch(ctx context.Context, g *KeyIndex, use useDatabases, end offsets.Cursor) error {
 	from := kafka.Place{Topic: h.partition.Topic, Partition: h.partition.Number, Offset: h.next.Offset}
 	stretch, err := h.fetcher.Read(ctx, from)
 	if err != nil {
@@ -282,13 +282,13 @@ func (h *history) unitOf(ctx context.Context, sources ...intake.Source) (*sink.U
 	return unit, err
 }
 
-// surelyLanded reports whether a row that reaches the sink today, and has no letter, was written in its day.
-func (h *history) surelyLanded(offset int64) bool {
+// surelyWritten reports whether a row that reaches the sink today, and has no letter, was written in its day.
+func (h *history) surelyWritten(offset int64) bool {
 	wasSkipped := slices.ContainsFunc(h.skipped, func(r offsetRange) bool { return r.from <= offset && offset < r.to })
 	return !wasSkipped && h.reader.Memory == nil && h.job.Handlers[row.Sink].Mode != job.Log
 }
 
-func (h *history) noteWritten(ctx context.Context, g *Guard, bookkeeping sqldb.Querier, rows *sqldb.Tx, written []Written) error {
+func (h *history) noteWritten(ctx context.Context, g *KeyIndex, bookkeeping sqldb.Querier, rows *sqldb.Tx, written []Written) error {
 	if len(written) == 0 {
 		return nil
 	}
@@ -328,7 +328,7 @@ func (h *history) noteKey(ctx context.Context, rows *sqldb.Tx, written Written, 
 	if !key.Known() {
 		return nil
 	}
-	hash := keyHash(written.Record, key.Rough())
+	hash := keyHash(written.Record, key.BucketKey())
 	if !slices.ContainsFunc(h.watched[hash], (*watchedKey).isOpen) {
 		return nil
 	}
@@ -342,7 +342,7 @@ func (h *history) noteKey(ctx context.Context, rows *sqldb.Tx, written Written, 
 		}
 		before := watched.letterKey
 		watched.noteInOrder(&w)
-		if watched.letterKey != before && !h.surelyLanded(written.Record.Offset) {
+		if watched.letterKey != before && !h.surelyWritten(written.Record.Offset) {
 			watched.doubtful = true
 		}
 	}
@@ -351,7 +351,7 @@ func (h *history) noteKey(ctx context.Context, rows *sqldb.Tx, written Written, 
 
 // noteInOrder takes in a write of the same topic, wherever it stands.
 func (k *letterKey) noteInOrder(w *write) {
-	if !k.isOpen() || !sink.SameKey(w.spellings, k.spellings) {
+	if !k.isOpen() || !sink.SameKey(w.digests, k.digests) {
 		return
 	}
 	if rowOf(w.id) > rowOf(k.letter) {

@@ -42,7 +42,7 @@ func saveKeys(ctx context.Context, q sqldb.Querier, keys []letterKey) error {
 	text := row.StringValue
 	number := row.IntValue
 	for _, k := range keys {
-		err := insert.Add(ctx, text(k.letter), number(int64(k.place)), number(int64(k.state)), number(k.hash), text(k.spellings),
+		err := insert.Add(ctx, text(k.letter), number(int64(k.place)), number(int64(k.state)), number(k.hash), text(k.digests),
 			text(string(k.columns)), text(string(k.overwritten)), text(string(k.version)), sqldb.Flag(k.outdated))
 		if err != nil {
 			return err
@@ -102,7 +102,7 @@ func keysByLetter(ctx context.Context, q sqldb.Querier, ids []string) (map[strin
 func appendKeys(ctx context.Context, q sqldb.Querier, keys []letterKey, condition string) ([]letterKey, error) {
 	err := sqldb.Select(ctx, q, func(rows *sql.Rows) error {
 		var k letterKey
-		err := rows.Scan(&k.letter, &k.place, &k.state, &k.hash, &k.spellings, &k.columns, &k.overwritten, &k.version, &k.outdated)
+		err := rows.Scan(&k.letter, &k.place, &k.state, &k.hash, &k.digests, &k.columns, &k.overwritten, &k.version, &k.outdated)
 		keys = append(keys, k)
 		return err
 	}, "SELECT error_id, place, state, key_hash, spellings, own_columns, overwritten, version, outdated FROM spillway_keys WHERE "+condition)
@@ -116,7 +116,7 @@ func saveReplayed(ctx context.Context, q sqldb.Querier, writes []write) error {
 	text := row.StringValue
 	number := row.IntValue
 	for _, w := range writes {
-		err := insert.Add(ctx, text(w.id), number(int64(w.place)), number(int64(w.effect)), number(w.hash), text(w.spellings),
+		err := insert.Add(ctx, text(w.id), number(int64(w.place)), number(int64(w.effect)), number(w.hash), text(w.digests),
 			text(string(w.columns)), text(string(w.version)))
 		if err != nil {
 			return err
@@ -131,7 +131,7 @@ func replayedByHash(ctx context.Context, q sqldb.Querier, hashes []int64) (map[i
 	for chunk := range slices.Chunk(hashes, 2*pageLetters) {
 		err := sqldb.Select(ctx, q, func(rows *sql.Rows) error {
 			var w write
-			err := rows.Scan(&w.id, &w.effect, &w.hash, &w.spellings, &w.columns, &w.version)
+			err := rows.Scan(&w.id, &w.effect, &w.hash, &w.digests, &w.columns, &w.version)
 			found[w.hash] = append(found[w.hash], w)
 			return err
 		}, "SELECT error_id, effect, key_hash, spellings, own_columns, version FROM spillway_replayed_keys WHERE "+

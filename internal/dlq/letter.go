@@ -30,8 +30,8 @@ const (
 // totalRows stands for the number of rows in a letter's message, if it holds a window's total.
 const totalRows = -1
 
-// Failure is a rejected source row and all that is known about it.
-type Failure struct {
+// RejectedRow is a rejected source row and all that is known about it.
+type RejectedRow struct {
 	Record *kgo.Record
 	// Index counts the record's source rows from 0, and Rows is how many it has. A window's total has a
 	// negative Index, which is its own in the partition, and a Record that was made for it.
@@ -47,7 +47,7 @@ type Failure struct {
 }
 
 // Message says what is wrong, quoting the row only if the handler allows that.
-func (f Failure) Message(handler job.Handler) string {
+func (f RejectedRow) Message(handler job.Handler) string {
 	message := f.Rejection.Message
 	if handler.IncludeOriginalData && f.Rejection.Detail != "" {
 		message += " (" + f.Rejection.Detail + ")"
@@ -56,7 +56,7 @@ func (f Failure) Message(handler job.Handler) string {
 }
 
 // Stacktrace lists the chain of causes, then the stack of a panic.
-func (f Failure) Stacktrace(handler job.Handler) string {
+func (f RejectedRow) Stacktrace(handler job.Handler) string {
 	lines := []string{f.Rejection.Error()}
 	for cause := f.Rejection.Cause; cause != nil; cause = errors.Unwrap(cause) {
 		if handler.IncludeOriginalData {
@@ -72,13 +72,13 @@ func (f Failure) Stacktrace(handler job.Handler) string {
 }
 
 // OriginalData returns the start of the message, as a letter shows it.
-func (f Failure) OriginalData(handler job.Handler) string {
+func (f RejectedRow) OriginalData(handler job.Handler) string {
 	data, _ := (&original{value: f.Record.Value}).data(handler.OriginalDataMaxLength, nil)
 	return data
 }
 
 // class names the kind of error, in words that do not change with the program's packages.
-func (f Failure) class() string {
+func (f RejectedRow) class() string {
 	switch {
 	case f.Stack != "":
 		return "spillway.TransformPanic"
@@ -89,8 +89,8 @@ func (f Failure) class() string {
 	}
 }
 
-// fault is why a letter's row failed, the last time that it did.
-type fault struct {
+// storedRejection is why a letter's row failed, the last time that it did.
+type storedRejection struct {
 	stage          row.Stage
 	plugin, table  string
 	code           row.Code
@@ -102,9 +102,9 @@ type fault struct {
 	occurred       time.Time
 }
 
-func newFault(j *job.Job, f Failure, now time.Time) fault {
+func newStoredRejection(j *job.Job, f RejectedRow, now time.Time) storedRejection {
 	handler := j.Handlers[f.Stage]
-	described := fault{
+	described := storedRejection{
 		stage: f.Stage, plugin: sqldb.Storable(f.Plugin, 100), table: sqldb.Storable(f.Table, 255),
 		code: row.Code(sqldb.Storable(string(f.Rejection.Code), 32)), message: f.Message(handler), class: f.class(),
 		fields: sqldb.Storable(strings.Join(f.Rejection.Fields, ","), maxMessage), faults: f.Rejection.Faults(),
@@ -130,15 +130,15 @@ type standing struct {
 // letter is a dead letter.
 type letter struct {
 	id string
-	fault
+	storedRejection
 	standing
 	jobID               int64
 	firstAt, sourceTime time.Time
 	partition           job.Partition
 	offset              int64
 	index, rows         int32
-	// parcel is known only of a new letter, and zero if that has nowhere to go.
-	parcel int64
+	// outboxBatch is known only of a new letter, and zero if that has nowhere to go.
+	outboxBatch int64
 	// settledAt is in milliseconds, and zero for a pending letter.
 	settledAt int64
 	// size is that of the stored message, and -1 if there is none.
@@ -163,10 +163,10 @@ type header struct {
 	Value []byte `json:"value"`
 }
 
-func newLetter(j *job.Job, owner books.Job, f Failure, now time.Time) *letter {
+func newLetter(j *job.Job, owner books.Job, f RejectedRow, now time.Time) *letter {
 	record := f.Record
 	l := &letter{
-		id: letterID(owner, record, f.Index), fault: newFault(j, f, now), standing: standing{status: Pending, attempts: 1},
+		id: letterID(owner, record, f.Index), storedRejection: newStoredRejection(j, f, now), standing: standing{status: Pending, attempts: 1},
 		jobID: j.ID, firstAt: now, sourceTime: record.Timestamp, size: -1,
 		partition: job.Partition{Topic: record.Topic, Number: record.Partition}, offset: record.Offset, index: f.Index, rows: f.Rows,
 	}

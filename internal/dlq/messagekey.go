@@ -29,7 +29,7 @@ func messageSpelling(record *kgo.Record) string { return digest(string(record.Ke
 
 func newMessageKey(id string, record *kgo.Record) letterKey {
 	return letterKey{
-		letter: id, place: messagePlace, hash: messageHash(record), spellings: messageSpelling(record),
+		letter: id, place: messagePlace, hash: messageHash(record), digests: messageSpelling(record),
 		columns: unknownColumns, version: sink.UnknownVersion,
 	}
 }

@@ -24,17 +24,17 @@ const (
 
 // outbox publishes one stage's stored letters, oldest first.
 type outbox struct {
-	office  *Office
-	stage   row.Stage
-	handler job.Handler
+	publisher *Publisher
+	stage     row.Stage
+	handler   job.Handler
 	// topic, file and table are nil where the stage has none. The table is written here only if remote is set.
 	topic  *topicWriter
 	file   *errorFile
 	table  *errorTable
-	remote *sqldb.DB
+	remote *sqldb.Pool
 
 	mu    sync.Mutex
-	queue []Ticket
+	queue []OutboxRef
 	// failure is why the last try at a destination failed.
 	failure error
 	// changed is closed and replaced when queue or failure changes.
@@ -86,7 +86,7 @@ func (o *outbox) run(ctx context.Context) error {
 		if err := o.await(ctx, func() bool { return len(o.queue) > 0 }); err != nil {
 			return err
 		}
-		err := o.office.watch.Retry(ctx, name, o.publishPage)
+		err := o.publisher.watch.Retry(ctx, name, o.publishPage)
 		if errors.As(err, new(*outage.TimeoutError)) && o.handler.Overflow == job.OverflowDrop {
 			err = o.shed(ctx, 0)
 		}
@@ -108,7 +108,7 @@ func (o *outbox) publishPage(ctx context.Context) error {
 	reached, failure := o.send(ctx, page, letters)
 	step.Reached(step.LettersSent)
 	if reached != 0 {
-		if err := o.office.store.markSent(ctx, o.office.db, page, reached); err != nil {
+		if err := o.publisher.letters.markSent(ctx, o.publisher.db, page, reached); err != nil {
 			return err
 		}
 		step.Reached(step.LettersMarked)
@@ -128,24 +128,24 @@ func (o *outbox) publishPage(ctx context.Context) error {
 }
 
 // lettersOf reads back those that their tickets do not hold.
-func (o *outbox) lettersOf(ctx context.Context, page []Ticket) ([]*letter, error) {
+func (o *outbox) lettersOf(ctx context.Context, page []OutboxRef) ([]*letter, error) {
 	var held []*letter
 	var missing []string
-	for _, ticket := range page {
-		if ticket.letter != nil {
-			held = append(held, ticket.letter)
+	for _, ref := range page {
+		if ref.letter != nil {
+			held = append(held, ref.letter)
 		} else {
-			missing = append(missing, ticket.id)
+			missing = append(missing, ref.id)
 		}
 	}
-	loaded, err := o.office.store.load(ctx, o.office.db, missing)
+	loaded, err := o.publisher.letters.load(ctx, o.publisher.db, missing)
 	if err != nil {
 		return nil, err
 	}
-	return append(held, loaded...), loadMessages(ctx, o.office.db, loaded)
+	return append(held, loaded...), loadMessages(ctx, o.publisher.db, loaded)
 }
 
-func (o *outbox) nextPage() []Ticket {
+func (o *outbox) nextPage() []OutboxRef {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	length := 0
@@ -154,11 +154,11 @@ func (o *outbox) nextPage() []Ticket {
 		size += o.queue[length].size
 		length++
 	}
-	return slices.Clone(o.queue[:length+restOfParcel(o.queue, length)])
+	return slices.Clone(o.queue[:length+restOfOutboxBatch(o.queue, length)])
 }
 
 // send offers a page to each destination that it still lacks, and returns those that now have all of it.
-func (o *outbox) send(ctx context.Context, page []Ticket, loaded []*letter) (reached destinations, failure error) {
+func (o *outbox) send(ctx context.Context, page []OutboxRef, loaded []*letter) (reached destinations, failure error) {
 	stored := make(map[string]*letter, len(loaded))
 	for _, l := range loaded {
 		stored[l.id] = l.forDestinations(o.handler)
@@ -166,12 +166,12 @@ func (o *outbox) send(ctx context.Context, page []Ticket, loaded []*letter) (rea
 	for _, destination := range []destinations{toErrorSink, toTopic} {
 		var letters []*letter
 		lacks := false
-		for _, ticket := range page {
-			if ticket.unsent&destination == 0 {
+		for _, ref := range page {
+			if ref.unsent&destination == 0 {
 				continue
 			}
 			lacks = true
-			if l := stored[ticket.id]; l != nil {
+			if l := stored[ref.id]; l != nil {
 				letters = append(letters, l)
 			}
 		}
@@ -184,9 +184,9 @@ func (o *outbox) send(ctx context.Context, page []Ticket, loaded []*letter) (rea
 		case destination == toErrorSink && o.file != nil:
 			err = o.file.write(ctx, letters)
 		case destination == toErrorSink && o.table != nil:
-			err = cmp.Or(o.remote, o.office.db).InTx(ctx, func(tx *sqldb.Tx) error { return o.table.write(ctx, tx, letters) })
+			err = cmp.Or(o.remote, o.publisher.db).InTx(ctx, func(tx *sqldb.Tx) error { return o.table.write(ctx, tx, letters) })
 		default:
-			o.office.log.Warn("stored letters were waiting for a destination that the job no longer has", "stage", o.stage, "letters", len(letters))
+			o.publisher.log.Warn("stored letters were waiting for a destination that the job no longer has", "stage", o.stage, "letters", len(letters))
 		}
 		if err == nil {
 			reached |= destination
@@ -197,10 +197,10 @@ func (o *outbox) send(ctx context.Context, page []Ticket, loaded []*letter) (rea
 }
 
 // settle takes destinations off tickets, and tickets that have none left off the queue.
-func (o *outbox) settle(tickets []Ticket, reached destinations) {
-	settled := make(map[string]bool, len(tickets))
-	for _, ticket := range tickets {
-		settled[ticket.id] = true
+func (o *outbox) settle(refs []OutboxRef, reached destinations) {
+	settled := make(map[string]bool, len(refs))
+	for _, ref := range refs {
+		settled[ref.id] = true
 	}
 	o.change(func() {
 		for i := range o.queue {
@@ -208,9 +208,9 @@ func (o *outbox) settle(tickets []Ticket, reached destinations) {
 				o.queue[i].unsent &^= reached
 			}
 		}
-		o.queue = slices.DeleteFunc(o.queue, func(t Ticket) bool { return t.unsent == 0 })
+		o.queue = slices.DeleteFunc(o.queue, func(t OutboxRef) bool { return t.unsent == 0 })
 	})
-	o.office.onPublished()
+	o.publisher.onPublished()
 }
 
 // overflow applies queue_overflow_policy if the queue is over its capacity and a destination is failing.
@@ -234,15 +234,15 @@ func (o *outbox) overflow(ctx context.Context) error {
 func (o *outbox) shed(ctx context.Context, keep int) error {
 	o.mu.Lock()
 	dropped := slices.Clone(o.queue[:max(len(o.queue)-keep, 0)])
-	spared := restOfParcel(o.queue, len(dropped))
+	spared := restOfOutboxBatch(o.queue, len(dropped))
 	first := !o.shedding
 	o.shedding = true
 	o.mu.Unlock()
-	if err := o.office.store.markDropped(ctx, o.office.db, dropped, spared); err != nil {
+	if err := o.publisher.letters.markDropped(ctx, o.publisher.db, dropped, spared); err != nil {
 		return err
 	}
 	if first {
-		o.office.log.Warn("queue_overflow_policy is DROP: letters are stored but not published while their destination fails", "stage", o.stage)
+		o.publisher.log.Warn("queue_overflow_policy is DROP: letters are stored but not published while their destination fails", "stage", o.stage)
 	}
 	o.settle(dropped, everywhere)
 	return nil
@@ -259,7 +259,7 @@ func (o *outbox) awaitAtMost(ctx context.Context, room int) error {
 		if fits || err != nil {
 			return err
 		}
-		if err := o.office.watch.Retry(ctx, "drop dead letters", func(ctx context.Context) error { return o.shed(ctx, room) }); err != nil {
+		if err := o.publisher.watch.Retry(ctx, "drop dead letters", func(ctx context.Context) error { return o.shed(ctx, room) }); err != nil {
 			return err
 		}
 	}

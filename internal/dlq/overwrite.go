@@ -33,8 +33,8 @@ type letterKey struct {
 	place int
 	state keyState
 	// hash is the same for keys that may be equal, and spellings tells whether they are.
-	hash      int64
-	spellings string
+	hash    int64
+	digests string
 	// columns are those that the row sets, and overwritten those that later rows have set.
 	columns, overwritten columnSet
 	version              sink.Version
@@ -45,12 +45,12 @@ type letterKey struct {
 // write is what a row that has landed did under one key.
 type write struct {
 	// id is that of the row's letter, or the one that its letter would have.
-	id        string
-	place     int
-	hash      int64
-	spellings string
-	effect    sink.Effect
-	columns   columnSet
+	id      string
+	place   int
+	hash    int64
+	digests string
+	effect  sink.Effect
+	columns columnSet
 	// setsAll is true if those are all of the table's columns.
 	setsAll bool
 	version sink.Version
@@ -58,8 +58,8 @@ type write struct {
 
 // newLetterKey describes a row of a letter under its partition's hash.
 func newLetterKey(ctx context.Context, tx *sqldb.Tx, id string, hash int64, key sink.Key) (letterKey, error) {
-	spellings, err := key.Spellings(ctx, tx)
-	k := letterKey{letter: id, place: key.Row, hash: hash, spellings: spellings, version: key.Version()}
+	digests, err := key.CollationDigests(ctx, tx)
+	k := letterKey{letter: id, place: key.Row, hash: hash, digests: digests, version: key.Version()}
 	if key.Effect() == sink.Removes || key.Effect() == sink.Moves {
 		// A delete takes every column's value away. Later rows undo that only for the columns that they set.
 		k.columns = columnsOf(key.AllColumns())
@@ -70,8 +70,8 @@ func newLetterKey(ctx context.Context, tx *sqldb.Tx, id string, hash int64, key 
 }
 
 func newWrite(ctx context.Context, tx *sqldb.Tx, id string, hash int64, key sink.Key) (write, error) {
-	spellings, err := key.Spellings(ctx, tx)
-	w := write{id: id, place: key.Row, hash: hash, spellings: spellings, effect: key.Effect(), version: key.Version()}
+	digests, err := key.CollationDigests(ctx, tx)
+	w := write{id: id, place: key.Row, hash: hash, digests: digests, effect: key.Effect(), version: key.Version()}
 	w.columns = columnsOf(key.Columns())
 	w.setsAll = w.columns.covers(columnsOf(key.AllColumns()))
 	return w, err

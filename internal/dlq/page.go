@@ -101,12 +101,12 @@ func (q *Queue) Page(ctx context.Context, f Filter, cursor string, limit int) (*
 		return nil, errBadCursor
 	}
 	page := &Page{Letters: []Entry{}}
-	return page, q.read(ctx, func(db *sqldb.DB, _ books.Job) error {
+	return page, q.read(ctx, func(pool *sqldb.Pool, _ books.Job) error {
 		older := ""
 		if cursor != "" {
-			older = fmt.Sprintf(" AND occurred_at <= %d AND (occurred_at < %[1]d OR error_id < %s)", after, sqldb.Literal(db.Dialect(), id))
+			older = fmt.Sprintf(" AND occurred_at <= %d AND (occurred_at < %[1]d OR error_id < %s)", after, sqldb.Literal(pool.Dialect(), id))
 		}
-		marks, err := q.newest(ctx, db, f, older, limit+1)
+		marks, err := q.newest(ctx, pool, f, older, limit+1)
 		if err != nil {
 			return err
 		}
@@ -114,7 +114,7 @@ func (q *Queue) Page(ctx context.Context, f Filter, cursor string, limit int) (*
 		for i := range ids {
 			ids[i] = marks[i].id
 		}
-		loaded, err := q.store.load(ctx, db, ids)
+		loaded, err := q.letters.load(ctx, pool, ids)
 		if err != nil {
 			return err
 		}
@@ -126,7 +126,7 @@ func (q *Queue) Page(ctx context.Context, f Filter, cursor string, limit int) (*
 		if shown < len(marks) {
 			page.Next = fmt.Sprint(marks[shown-1].occurred, ".", marks[shown-1].id)
 		}
-		err = loadMessages(ctx, db, letters)
+		err = loadMessages(ctx, pool, letters)
 		var copies abridger
 		for _, l := range letters {
 			copies.abridge(l)
@@ -137,9 +137,9 @@ func (q *Queue) Page(ctx context.Context, f Filter, cursor string, limit int) (*
 }
 
 // newest merges the newest letters of each shelf, so that a rare kind is found without reading the common ones.
-func (q *Queue) newest(ctx context.Context, db *sqldb.DB, f Filter, older string, limit int) ([]mark, error) {
-	d := db.Dialect()
-	conditions, err := q.shelves(ctx, db, f)
+func (q *Queue) newest(ctx context.Context, pool *sqldb.Pool, f Filter, older string, limit int) ([]mark, error) {
+	d := pool.Dialect()
+	conditions, err := q.shelves(ctx, pool, f)
 	if err != nil {
 		return nil, err
 	}
@@ -148,7 +148,7 @@ func (q *Queue) newest(ctx context.Context, db *sqldb.DB, f Filter, older string
 		if len(marks) == limit {
 			condition += fmt.Sprintf(" AND occurred_at >= %d", marks[limit-1].occurred)
 		}
-		err := sqldb.Select(ctx, db, func(rows *sql.Rows) error {
+		err := sqldb.Select(ctx, pool, func(rows *sql.Rows) error {
 			var m mark
 			err := rows.Scan(&m.occurred, &m.id)
 			marks = append(marks, m)
@@ -165,8 +165,8 @@ func (q *Queue) newest(ctx context.Context, db *sqldb.DB, f Filter, older string
 }
 
 // shelves returns a condition for each status and cause that the filter takes. The index has each in order of time.
-func (q *Queue) shelves(ctx context.Context, db *sqldb.DB, f Filter) (conditions []string, err error) {
-	d := db.Dialect()
+func (q *Queue) shelves(ctx context.Context, pool *sqldb.Pool, f Filter) (conditions []string, err error) {
+	d := pool.Dialect()
 	seen := 0
 	if f.ids != nil {
 		return []string{f.where(d)}, nil
@@ -177,9 +177,9 @@ func (q *Queue) shelves(ctx context.Context, db *sqldb.DB, f Filter) (conditions
 			if seen > maxShelves {
 				return []string{f.where(d)}, nil
 			}
-			var example fault
+			var example storedRejection
 			last := cause
-			err := sqldb.Select(ctx, db, sqldb.Into(&cause, &example.stage, &example.code, &example.table),
+			err := sqldb.Select(ctx, pool, sqldb.Into(&cause, &example.stage, &example.code, &example.table),
 				"SELECT cause, stage, code, table_path FROM spillway_letters WHERE job = "+sqldb.Literal(d, q.job.Name)+" AND "+shelf+"> "+
 					sqldb.Literal(d, last)+" ORDER BY cause LIMIT 1")
 			if err != nil {

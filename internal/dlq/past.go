@@ -12,12 +12,12 @@ import (
 	"github.com/spillway/spillway/internal/sqldb"
 )
 
-// Fate is what has become of a source row that the job has passed.
-type Fate uint8
+// Outcome is what has become of a source row that the job has passed.
+type Outcome uint8
 
 const (
 	// Taken is a row that the job or a replay has taken as its message has it.
-	Taken Fate = iota
+	Taken Outcome = iota
 	// LeftOut is a row whose letter was never written, or that a reset has skipped.
 	LeftOut
 	// Repaired is a row that a replay has written with other values than its message has.
@@ -34,7 +34,7 @@ type Past struct {
 }
 
 // ReadPast is for a transaction that holds the partition.
-func (g *Guard) ReadPast(ctx context.Context, q sqldb.Querier, partition job.Partition, first, last int64) (*Past, error) {
+func (g *KeyIndex) ReadPast(ctx context.Context, q sqldb.Querier, partition job.Partition, first, last int64) (*Past, error) {
 	p := &Past{owner: g.owner}
 	var err error
 	p.open, err = g.earlier.openLetters(ctx, q, partition, g.owner.Generation, first, last)
@@ -70,8 +70,8 @@ func repairedRows(ctx context.Context, q sqldb.Querier, owner books.Job, prefix 
 	return repaired, err
 }
 
-// FateOf is for a row of the stretch.
-func (p *Past) FateOf(record *kgo.Record, index int32) Fate {
+// OutcomeOf is for a row of the stretch.
+func (p *Past) OutcomeOf(record *kgo.Record, index int32) Outcome {
 	place := rowOf(letterID(p.owner, record, index))
 	holds := func(r offsetRange) bool { return r.from <= record.Offset && record.Offset < r.to }
 	written, isSettled := p.settled[place]

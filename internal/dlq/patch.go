@@ -73,7 +73,7 @@ func (p *patch) bind(shape *row.Schema) *boundPatch {
 
 // evaluate returns an assignment for each item, whose value is absent if it cannot be computed. A rejection
 // quotes the patch only in its Detail, since the patch may hold data.
-func (p *patch) evaluate(source row.Row) (assignments []assignment, faults *row.Rejection) {
+func (p *patch) evaluate(source row.Row) (assignments []assignment, rejections *row.Rejection) {
 	if p == nil {
 		return nil, nil
 	}
@@ -93,11 +93,11 @@ func (p *patch) evaluate(source row.Row) (assignments []assignment, faults *row.
 			assignments[i].value = value
 			continue
 		}
-		fault := row.Reject(cause.Code, item.Name, "the patch cannot compute "+item.Name)
-		fault.Detail = strings.TrimSuffix(cause.Message+", "+cause.Detail, ", ")
-		faults = faults.And(fault)
+		rejection := row.Reject(cause.Code, item.Name, "the patch cannot compute "+item.Name)
+		rejection.Detail = strings.TrimSuffix(cause.Message+", "+cause.Detail, ", ")
+		rejections = rejections.And(rejection)
 	}
-	return assignments, faults
+	return assignments, rejections
 }
 
 // changesAmong returns the assignments that would change a row.

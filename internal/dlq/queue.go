@@ -22,12 +22,12 @@ const queueConnections = 4
 var ErrNoLetter = errors.New("the job has no such letter")
 
 // RequestError is a request that cannot be met as it stands.
-type RequestError struct{ Problem string }
+type RequestError struct{ Unreplayed string }
 
-func (e *RequestError) Error() string { return e.Problem }
+func (e *RequestError) Error() string { return e.Unreplayed }
 
 func refuse(format string, args ...any) error {
-	return &RequestError{Problem: fmt.Sprintf(format, args...)}
+	return &RequestError{Unreplayed: fmt.Sprintf(format, args...)}
 }
 
 // Queue is a job's letters, for the command line, the API and the console. It works whether or not the job
@@ -35,18 +35,18 @@ func refuse(format string, args ...any) error {
 type Queue struct {
 	job     *job.Job
 	log     *slog.Logger
-	store   store
+	letters letterStore
 	fetcher *kafka.Fetcher
 
 	mu sync.Mutex
-	db *sqldb.DB
+	db *sqldb.Pool
 	// hasTables is set once the bookkeeping has been seen to exist.
 	hasTables bool
 }
 
 // OpenQueue connects to nothing yet.
 func OpenQueue(j *job.Job, log *slog.Logger) (*Queue, error) {
-	q := &Queue{job: j, log: log, store: store{job: j.Name}, fetcher: kafka.NewFetcher(kafka.Options(j.Source))}
+	q := &Queue{job: j, log: log, letters: letterStore{job: j.Name}, fetcher: kafka.NewFetcher(kafka.Options(j.Source))}
 	if _, err := q.connect(); err != nil && !errors.Is(err, books.ErrNoJob) {
 		return nil, err
 	}
@@ -64,9 +64,9 @@ func (q *Queue) Close() {
 }
 
 // makesDatabase reports whether the job's first run creates the database of its bookkeeping.
-func (q *Queue) makesDatabase() bool { return q.job.BooksApart || sink.Creates(q.job) }
+func (q *Queue) makesDatabase() bool { return q.job.SeparateStore || sink.Creates(q.job) }
 
-func (q *Queue) connect() (_ *sqldb.DB, err error) {
+func (q *Queue) connect() (_ *sqldb.Pool, err error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.db == nil {
@@ -79,31 +79,31 @@ func (q *Queue) connect() (_ *sqldb.DB, err error) {
 }
 
 // read runs body on the job's bookkeeping, unless it has none yet.
-func (q *Queue) read(ctx context.Context, body func(*sqldb.DB, books.Job) error) error {
-	db, err := q.connect()
+func (q *Queue) read(ctx context.Context, body func(*sqldb.Pool, books.Job) error) error {
+	pool, err := q.connect()
 	var state books.State
 	if err == nil {
-		state, err = q.state(ctx, db)
+		state, err = q.state(ctx, pool)
 	}
 	switch {
-	case errors.Is(err, books.ErrNoJob), err != nil && db != nil && !q.job.BooksApart && q.makesDatabase() && db.Dialect().IsNoDatabase(err):
+	case errors.Is(err, books.ErrNoJob), err != nil && pool != nil && !q.job.SeparateStore && q.makesDatabase() && pool.Dialect().IsNoDatabase(err):
 		return nil
 	case err != nil:
 		return fmt.Errorf("read the bookkeeping in %s: %w", q.job.Bookkeeping, err)
 	}
-	return body(db, state.Job)
+	return body(pool, state.Job)
 }
 
-func (q *Queue) state(ctx context.Context, db *sqldb.DB) (books.State, error) {
+func (q *Queue) state(ctx context.Context, pool *sqldb.Pool) (books.State, error) {
 	q.mu.Lock()
 	hasTables := q.hasTables
 	q.mu.Unlock()
 	var state books.State
 	var err error
 	if hasTables {
-		state, err = books.Read(ctx, db, q.job.Name)
+		state, err = books.Read(ctx, pool, q.job.Name)
 	} else {
-		state, err = books.Find(ctx, db, q.job.Name)
+		state, err = books.Find(ctx, pool, q.job.Name)
 	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -114,8 +114,8 @@ func (q *Queue) state(ctx context.Context, db *sqldb.DB) (books.State, error) {
 // Revision changes when letters arrive, and when someone acts on them.
 func (q *Queue) Revision(ctx context.Context) (string, error) {
 	var rejected, acted int64
-	err := q.read(ctx, func(db *sqldb.DB, owner books.Job) error {
-		return sqldb.Select(ctx, db, sqldb.Into(&rejected, &acted), `SELECT
+	err := q.read(ctx, func(pool *sqldb.Pool, owner books.Job) error {
+		return sqldb.Select(ctx, pool, sqldb.Into(&rejected, &acted), `SELECT
 			(SELECT COALESCE(SUM(rejected), 0) FROM spillway_positions WHERE job = ?),
 			(SELECT COALESCE(MAX(updated_at), 0) FROM spillway_activity WHERE job = ? AND action IN ('replay', 'retry', 'ignore', 'purge'))`,
 			owner.Name, owner.Name)
@@ -136,8 +136,8 @@ func (q *Queue) Activity(ctx context.Context, cursor string, limit int) (*Activi
 		return nil, err
 	}
 	page := &ActivityPage{Actions: []books.Action{}}
-	err := q.read(ctx, func(db *sqldb.DB, owner books.Job) (err error) {
-		page.Actions, err = owner.Actions(ctx, db, cursor, limit+1)
+	err := q.read(ctx, func(pool *sqldb.Pool, owner books.Job) (err error) {
+		page.Actions, err = owner.Actions(ctx, pool, cursor, limit+1)
 		if len(page.Actions) > limit {
 			page.Next = page.Actions[limit-1].ID
 			page.Actions = page.Actions[:limit]
@@ -149,8 +149,8 @@ func (q *Queue) Activity(ctx context.Context, cursor string, limit int) (*Activi
 
 // Log adds to the activity log something that was done outside the queue.
 func (q *Queue) Log(ctx context.Context, action books.Action) error {
-	return q.read(ctx, func(db *sqldb.DB, owner books.Job) error {
-		_, err := owner.Log(ctx, db, action)
+	return q.read(ctx, func(pool *sqldb.Pool, owner books.Job) error {
+		_, err := owner.Log(ctx, pool, action)
 		return err
 	})
 }

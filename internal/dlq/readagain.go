@@ -60,9 +60,9 @@ func (p places) add(record *kgo.Record, index int32) {
 	}
 }
 
-func placesOfFailures(failures []Failure) places {
+func placesOfFailures(rejectedRows []RejectedRow) places {
 	p := places{}
-	for _, f := range failures {
+	for _, f := range rejectedRows {
 		p.add(f.Record, f.Index)
 	}
 	return p
@@ -124,7 +124,7 @@ func (e *earlierLetters) supersede(ctx context.Context, tx *sqldb.Tx, read place
 	for now, earlier := range found {
 		inherited[now] = keys[slices.Max(earlier)]
 	}
-	if err := (store{job: e.owner.Name}).settle(ctx, tx, ids, Superseded, books.SupersededByRereading); err != nil {
+	if err := (letterStore{job: e.owner.Name}).settle(ctx, tx, ids, Superseded, books.SupersededByRereading); err != nil {
 		return nil, err
 	}
 	return inherited, deleteByID(ctx, tx, books.Keys, ids)
@@ -134,7 +134,7 @@ func (e *earlierLetters) supersede(ctx context.Context, tx *sqldb.Tx, read place
 // they must not pass for rows from before it.
 func (k *letterKey) inherit(earlier []letterKey) {
 	for _, known := range earlier {
-		if known.place == k.place && known.spellings == k.spellings && known.state != stale {
+		if known.place == k.place && known.digests == k.digests && known.state != stale {
 			k.state = known.state
 			k.overwritten = known.overwritten
 			k.outdated = known.outdated

@@ -24,22 +24,22 @@ func (r *replay) rehearse(ctx context.Context, a *action) error {
 	for finished := false; !finished; {
 		err := r.sink.Try(ctx, r.dbs.Rows, func(trial *sink.Trial) error {
 			w.replayer.writer = trial.Writer
-			w.replayer.guard = NewGuard(a.owner, trial.Writer)
-			var books sqldb.Querier = a.db
-			if r.dbs.Books == r.dbs.Rows {
-				books = trial.Tx
+			w.replayer.keyIndex = NewKeyIndex(a.owner, trial.Writer)
+			var storeDB sqldb.Querier = a.db
+			if r.dbs.Store == r.dbs.Rows {
+				storeDB = trial.Tx
 			}
 			for began := time.Now(); time.Since(began) < rehearsalTime; {
-				batch, err := w.next(ctx, books, pace.size())
+				batch, err := w.next(ctx, storeDB, pace.size())
 				finished = len(batch) == 0
 				if err != nil || finished {
 					return err
 				}
-				if err := w.replayer.readHistory(ctx, within(books, trial.Tx), batch); err != nil {
+				if err := w.replayer.readHistory(ctx, within(storeDB, trial.Tx), batch); err != nil {
 					return err
 				}
 				batchBegan := time.Now()
-				done, err := w.replayer.rehearse(ctx, books, trial, batch, failing)
+				done, err := w.replayer.rehearse(ctx, storeDB, trial, batch, failing)
 				if err != nil {
 					return err
 				}
@@ -56,9 +56,9 @@ func (r *replay) rehearse(ctx context.Context, a *action) error {
 }
 
 // rehearse is transact with nothing settled. Failing has the causes of the letters that a later one may supersede.
-func (r *replayer) rehearse(ctx context.Context, books sqldb.Querier, trial *sink.Trial, batch []candidate, failing map[string]string) (*round, error) {
+func (r *replayer) rehearse(ctx context.Context, storeDB sqldb.Querier, trial *sink.Trial, batch []candidate, failing map[string]string) (*round, error) {
 	done := &round{}
-	if err := r.admit(ctx, books, trial.Tx, batch, done); err != nil {
+	if err := r.admit(ctx, storeDB, trial.Tx, batch, done); err != nil {
 		return nil, err
 	}
 	if err := trial.Write(ctx, done.units); err != nil {
@@ -66,17 +66,17 @@ func (r *replayer) rehearse(ctx context.Context, books sqldb.Querier, trial *sin
 	}
 	r.judge(done)
 	r.remember(done)
-	if !r.guard.active {
+	if !r.keyIndex.active {
 		return done, nil
 	}
 	for _, l := range done.failed {
 		failing[l.id] = l.cause()
 	}
-	found, err := r.guard.overwrites(ctx, books, trial.Tx, []job.Partition{batch[0].partition}, func() []Written { return done.written })
+	found, err := r.keyIndex.overwrites(ctx, storeDB, trial.Tx, []job.Partition{batch[0].partition}, func() []Written { return done.written })
 	if err != nil {
 		return nil, err
 	}
-	superseded, err := r.guard.whollyStale(ctx, books, found)
+	superseded, err := r.keyIndex.whollyStale(ctx, storeDB, found)
 	for _, l := range superseded {
 		if cause, found := failing[l.id]; found {
 			delete(failing, l.id)

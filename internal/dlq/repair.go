@@ -101,13 +101,13 @@ func (r *repair) lenient() *job.Job {
 	own := *r.job
 	own.Source.Feeds = slices.Clone(own.Source.Feeds)
 	for i := range own.Source.Feeds {
-		config := &own.Source.Feeds[i].Format
+		settings := &own.Source.Feeds[i].Format
 		for _, target := range r.targets {
-			if config.Schema == nil {
+			if settings.Schema == nil {
 				break
 			}
-			if position, _ := locate(config.Schema, target); position >= 0 {
-				config.Schema, _ = config.Schema.With(row.Field{Name: config.Schema.Field(position).Name})
+			if position, _ := locate(settings.Schema, target); position >= 0 {
+				settings.Schema, _ = settings.Schema.With(row.Field{Name: settings.Schema.Field(position).Name})
 			}
 		}
 	}
@@ -153,7 +153,7 @@ func (r *repair) forOldImage(declared *row.Schema, before, after row.Row) []assi
 	return assignments
 }
 
-func (r *repair) assign(declared *row.Schema, target *row.Row, assignments []assignment) (faults *row.Rejection) {
+func (r *repair) assign(declared *row.Schema, target *row.Row, assignments []assignment) (rejections *row.Rejection) {
 	if target.Schema.Open() {
 		target.Schema = r.widen(target.Schema)
 	} else {
@@ -177,10 +177,10 @@ func (r *repair) assign(declared *row.Schema, target *row.Row, assignments []ass
 		field := target.Schema.Field(position)
 		var rejection *row.Rejection
 		values[position], rejection = r.job.Coercer.To(values[position], field.Type)
-		faults = faults.And(rejection.About(field.Name))
+		rejections = rejections.And(rejection.About(field.Name))
 	}
 	target.Values = values
-	return faults
+	return rejections
 }
 
 // withoutReader keeps a value that a person gives from being read as a producer's, such as digits as base64.

@@ -102,7 +102,7 @@ type replay struct {
 // open connects, and fails at once if the job's tables cannot be written.
 func (r *replay) open(ctx context.Context, a *action) (err error) {
 	j := r.queue.job
-	r.dbs = (sink.Databases{Rows: a.db, Books: a.db})
+	r.dbs = (sink.Databases{Rows: a.db, Store: a.db})
 	if j.HasSQL() {
 		database := j.Database
 		// MySQL's driver hangs up when a bulk load fails, which would end a dry run's transaction.
@@ -111,8 +111,8 @@ func (r *replay) open(ctx context.Context, a *action) (err error) {
 		if err != nil {
 			return err
 		}
-		if !j.BooksApart {
-			r.dbs.Books = r.dbs.Rows
+		if !j.SeparateStore {
+			r.dbs.Store = r.dbs.Rows
 		}
 	}
 	r.sink, err = sink.New(j, r.dbs.Rows.Dialect(), r.queue.log)

@@ -24,7 +24,7 @@ type replayer struct {
 	owner    books.Job
 	dbs      sink.Databases
 	writer   *sink.Writer
-	guard    *Guard
+	keyIndex *KeyIndex
 	rereader *rereader
 	history  *history
 	// following, unless nil, returns the next letters of the selection in a letter's partition.
@@ -55,7 +55,7 @@ type round struct {
 	written []Written
 	tally   books.Tally
 	// problems may have a negative count, for a letter that had failed and is now superseded.
-	problems []Problem
+	problems []Unreplayed
 	// bug is a transform's, on one of the letters.
 	bug error
 }
@@ -69,12 +69,12 @@ func (r *replayer) commit(ctx context.Context, batch []candidate) (*round, error
 		if err := r.readHistory(ctx, briefly(ctx, r.dbs), batch); err != nil {
 			return nil, err
 		}
-		err := r.dbs.Books.InTx(ctx, func(tx *sqldb.Tx) error {
-			if r.dbs.Rows == r.dbs.Books {
-				return r.transact(ctx, sink.Txs{Books: tx, Rows: tx}, batch, done)
+		err := r.dbs.Store.InTx(ctx, func(tx *sqldb.Tx) error {
+			if r.dbs.Rows == r.dbs.Store {
+				return r.transact(ctx, sink.Txs{Store: tx, Rows: tx}, batch, done)
 			}
 			// The rows commit first, so that a crash between the two commits repeats them and loses none.
-			return r.dbs.Rows.InTx(ctx, func(rows *sqldb.Tx) error { return r.transact(ctx, sink.Txs{Books: tx, Rows: rows}, batch, done) })
+			return r.dbs.Rows.InTx(ctx, func(rows *sqldb.Tx) error { return r.transact(ctx, sink.Txs{Store: tx, Rows: rows}, batch, done) })
 		})
 		if err == nil {
 			step.Reached(step.ReplayCommitted)
@@ -89,13 +89,13 @@ func (r *replayer) commit(ctx context.Context, batch []candidate) (*round, error
 // about its letters changes between reading where they stand and settling them.
 func (r *replayer) transact(ctx context.Context, txs sink.Txs, batch []candidate, done *round) error {
 	partition := batch[0].partition
-	if err := (offsets.Store{Job: r.owner.Name}).Hold(ctx, txs.Books, partition); err != nil {
+	if err := (offsets.Store{Job: r.owner.Name}).Hold(ctx, txs.Store, partition); err != nil {
 		return fmt.Errorf("lock the position of %s: %w", partition, err)
 	}
 	step.Reached(step.ReplayLocked)
 	r.forgetState()
 	earlier := *done
-	if err := r.admit(ctx, txs.Books, txs.Rows, batch, done); err != nil {
+	if err := r.admit(ctx, txs.Store, txs.Rows, batch, done); err != nil {
 		return err
 	}
 	done.keepVerdicts(&earlier)
@@ -105,16 +105,16 @@ func (r *replayer) transact(ctx context.Context, txs sink.Txs, batch []candidate
 	step.Reached(step.ReplayWritten)
 
 	r.judge(done)
-	if err := r.saveState(ctx, txs.Books, done); err != nil {
+	if err := r.saveState(ctx, txs.Store, done); err != nil {
 		return err
 	}
-	if err := r.settle(ctx, txs.Books, done); err != nil {
+	if err := r.settle(ctx, txs.Store, done); err != nil {
 		return fmt.Errorf("update letters: %w", err)
 	}
-	if err := r.guard.recordReplayed(ctx, txs, done.written); err != nil {
+	if err := r.keyIndex.recordReplayed(ctx, txs, done.written); err != nil {
 		return fmt.Errorf("record what the replay has written: %w", err)
 	}
-	superseded, err := r.guard.supersede(ctx, txs, []job.Partition{partition}, func() []Written { return done.written })
+	superseded, err := r.keyIndex.supersede(ctx, txs, []job.Partition{partition}, func() []Written { return done.written })
 	if err != nil {
 		return err
 	}
@@ -123,7 +123,7 @@ func (r *replayer) transact(ctx context.Context, txs sink.Txs, batch []candidate
 			done.recount(l.cause())
 		}
 	}
-	if err := r.owner.Count(ctx, txs.Books, r.action, done.tally); err != nil {
+	if err := r.owner.Count(ctx, txs.Store, r.action, done.tally); err != nil {
 		return fmt.Errorf("write the activity log: %w", err)
 	}
 	step.Reached(step.ReplaySettled)
@@ -137,7 +137,7 @@ func (r *replayer) judge(d *round) {
 		switch unit := &d.units[i]; {
 		case c.obstacle != "":
 			d.skipped = append(d.skipped, c.id)
-			problem := Problem{ID: c.id, Message: c.obstacle, Count: 1, cause: c.obstacle}
+			problem := Unreplayed{ID: c.id, Message: c.obstacle, Count: 1, cause: c.obstacle}
 			if c.Failure != nil {
 				problem.cause = "a bug in " + c.Failure.Plugin
 				d.bug = fmt.Errorf("letter %s: %s; on_panic = REJECT would count such a letter as still failing", c.id, c.obstacle)
@@ -145,17 +145,17 @@ func (r *replayer) judge(d *round) {
 			d.problems = append(d.problems, problem)
 		case c.screening.obstacle != "":
 			d.skipped = append(d.skipped, c.id)
-			d.problems = append(d.problems, Problem{ID: c.id, Message: c.screening.obstacle, Count: 1, cause: c.screening.obstacle})
+			d.problems = append(d.problems, Unreplayed{ID: c.id, Message: c.screening.obstacle, Count: 1, cause: c.screening.obstacle})
 		case c.screening.superseded:
 			d.superseded = append(d.superseded, c.id)
 		case c.Failure != nil:
-			r.fail(d, c, Failure{Stage: c.Reached, Plugin: c.Failure.Plugin, Table: c.Table, Rejection: c.Failure.Rejection, Stack: c.Failure.Stack}, now)
+			r.fail(d, c, RejectedRow{Stage: c.Reached, Plugin: c.Failure.Plugin, Table: c.Table, Rejection: c.Failure.Rejection, Stack: c.Failure.Stack}, now)
 		case unit.Rejection != nil:
-			r.fail(d, c, Failure{Stage: row.Sink, Plugin: cmp.Or(unit.RejectedBy, "Jdbc"), Table: c.Table, Rejection: explained(unit)}, now)
+			r.fail(d, c, RejectedRow{Stage: row.Sink, Plugin: cmp.Or(unit.RejectedBy, "Jdbc"), Table: c.Table, Rejection: explained(unit)}, now)
 		default:
-			outcome := fault{occurred: now}
+			outcome := storedRejection{occurred: now}
 			switch {
-			case c.Folded && len(unit.Rows) == 0:
+			case c.Aggregated && len(unit.Rows) == 0:
 				outcome.message = "the row went into a window"
 			case (len(unit.Rows) == 0 || unit.Skipped) && c.screening.resets == nil:
 				outcome.message = "the row was filtered"
@@ -182,18 +182,18 @@ func (r *replayer) judge(d *round) {
 	}
 }
 
-func (r *replayer) fail(d *round, c *candidate, failure Failure, now time.Time) {
+func (r *replayer) fail(d *round, c *candidate, rejected RejectedRow, now time.Time) {
 	l := *c.letter
 	if l.attempts == 1 {
-		d.history = append(d.history, attemptValues(l.id, 1, "", failedOutcome, l.fault))
+		d.history = append(d.history, attemptValues(l.id, 1, "", failedOutcome, l.storedRejection))
 	}
 	if l.status == Ignored {
-		d.history = append(d.history, attemptValues(l.id, ignoringAttempt, l.action, string(Ignored), fault{occurred: now}))
+		d.history = append(d.history, attemptValues(l.id, ignoringAttempt, l.action, string(Ignored), storedRejection{occurred: now}))
 	}
-	l.fault = newFault(r.job, failure, now)
+	l.storedRejection = newStoredRejection(r.job, rejected, now)
 	l.action = r.action
 	l.attempts++
-	d.history = append(d.history, attemptValues(l.id, l.attempts, r.action, failedOutcome, l.fault))
+	d.history = append(d.history, attemptValues(l.id, l.attempts, r.action, failedOutcome, l.storedRejection))
 	if r.automatic {
 		l.retries++
 	}
@@ -205,18 +205,18 @@ func (r *replayer) fail(d *round, c *candidate, failure Failure, now time.Time) 
 		l.scheduleRetry(r.job)
 	}
 	d.failed = append(d.failed, &l)
-	d.problems = append(d.problems, Problem{ID: l.id, Code: l.code, Message: l.message, Count: 1, cause: l.cause()})
+	d.problems = append(d.problems, Unreplayed{ID: l.id, Code: l.code, Message: l.message, Count: 1, cause: l.cause()})
 }
 
 // recount moves a letter from failing to superseded.
 func (d *round) recount(cause string) {
 	d.tally.Failing--
 	d.tally.Superseded++
-	d.problems = append(d.problems, Problem{Count: -1, cause: cause})
+	d.problems = append(d.problems, Unreplayed{Count: -1, cause: cause})
 }
 
 // attemptValues follows books.Attempts.
-func attemptValues(id string, number int, action, outcome string, f fault) []row.Value {
+func attemptValues(id string, number int, action, outcome string, f storedRejection) []row.Value {
 	text := row.StringValue
 	return []row.Value{
 		text(id), row.IntValue(int64(number)), row.IntValue(f.occurred.UnixMilli()), text(action), text(outcome),
@@ -225,7 +225,7 @@ func attemptValues(id string, number int, action, outcome string, f fault) []row
 }
 
 func (r *replayer) settle(ctx context.Context, tx *sqldb.Tx, d *round) error {
-	letters := store{job: r.owner.Name}
+	letters := letterStore{job: r.owner.Name}
 	// Only the first ignoringAttempt names the action that ignored the letter, and so later ones give way to it.
 	history := sqldb.NewInsert(tx, books.Attempts.Name, books.Attempts.ColumnNames(), tx.Dialect().OnConflict(books.Attempts.PrimaryKey, nil))
 	for _, values := range d.history {
@@ -239,7 +239,7 @@ func (r *replayer) settle(ctx context.Context, tx *sqldb.Tx, d *round) error {
 		func() error { return letters.settle(ctx, tx, d.superseded, Superseded, r.action) },
 		func() error { return letters.failAgain(ctx, tx, d.failed) },
 	}
-	if r.guard.active {
+	if r.keyIndex.active {
 		steps = append(steps, func() error { return deleteByID(ctx, tx, books.Keys, slices.Concat(d.replayed, d.superseded)) })
 		steps = append(steps, func() error { return markUnwritten(ctx, tx, d.filtered, "status = 'replayed'") })
 	}

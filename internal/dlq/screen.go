@@ -69,7 +69,7 @@ type keyedLetter struct {
 }
 
 // keyLetter finds out what the bookkeeping knows of each row of a unit.
-func (g *Guard) keyLetter(ctx context.Context, tx *sqldb.Tx, c *candidate, unit sink.Unit, stored []letterKey) (keyedLetter, error) {
+func (g *KeyIndex) keyLetter(ctx context.Context, tx *sqldb.Tx, c *candidate, unit sink.Unit, stored []letterKey) (keyedLetter, error) {
 	keys, inserts, err := g.writer.Keys(ctx, tx, &unit)
 	if err != nil {
 		return keyedLetter{}, err
@@ -82,7 +82,7 @@ func (g *Guard) keyLetter(ctx context.Context, tx *sqldb.Tx, c *candidate, unit 
 	for _, key := range keys {
 		r := keyedRow{key: key}
 		if key.Known() {
-			r.since, err = newLetterKey(ctx, tx, c.id, keyHash(c.record, key.Rough()), key)
+			r.since, err = newLetterKey(ctx, tx, c.id, keyHash(c.record, key.BucketKey()), key)
 			if err != nil {
 				return keyedLetter{}, err
 			}
@@ -94,7 +94,7 @@ func (g *Guard) keyLetter(ctx context.Context, tx *sqldb.Tx, c *candidate, unit 
 }
 
 func (l *keyedLetter) recall(r *keyedRow, stored []letterKey) {
-	isOwn := func(s letterKey) bool { return s.place >= 0 && sink.SameKey(s.spellings, r.since.spellings) }
+	isOwn := func(s letterKey) bool { return s.place >= 0 && sink.SameKey(s.digests, r.since.digests) }
 	i := slices.IndexFunc(stored, func(s letterKey) bool { return isOwn(s) && s.place == r.since.place })
 	if i < 0 {
 		i = slices.IndexFunc(stored, isOwn)

@@ -21,7 +21,7 @@ func (q *Queue) Ignore(ctx context.Context, request Request, reason string) (*Re
 		entry: books.Action{Action: ignoring, Note: reason}, applies: request.Filter.only(Pending),
 		run: func(ctx context.Context, a *action) error {
 			return a.sweep(ctx, func(ctx context.Context, tx *sqldb.Tx, ids []string) error {
-				return q.store.settle(ctx, tx, ids, Ignored, a.id)
+				return q.letters.settle(ctx, tx, ids, Ignored, a.id)
 			})
 		},
 	})
@@ -91,7 +91,7 @@ func (a *action) sweep(ctx context.Context, change func(context.Context, *sqldb.
 				if err := (offsets.Store{Job: a.owner.Name}).Hold(ctx, tx, a.walk.partitions[0]); err != nil {
 					return fmt.Errorf("lock the position of %s: %w", a.walk.partitions[0], err)
 				}
-				now, err := store{}.standings(ctx, tx, ids)
+				now, err := letterStore{}.standings(ctx, tx, ids)
 				if err != nil {
 					return err
 				}

@@ -107,12 +107,12 @@ func (q *Queue) Show(ctx context.Context, id string) (*Detail, error) {
 		return nil, err
 	}
 	var detail *Detail
-	err = q.read(ctx, func(db *sqldb.DB, owner books.Job) error {
-		letters, err := q.store.load(ctx, db, f.ids)
+	err = q.read(ctx, func(pool *sqldb.Pool, owner books.Job) error {
+		letters, err := q.letters.load(ctx, pool, f.ids)
 		if err != nil || len(letters) == 0 {
 			return err
 		}
-		if err := loadMessages(ctx, db, letters); err != nil {
+		if err := loadMessages(ctx, pool, letters); err != nil {
 			return err
 		}
 		l := letters[0]
@@ -122,7 +122,7 @@ func (q *Queue) Show(ctx context.Context, id string) (*Detail, error) {
 		if l.retryAt > 0 {
 			detail.RetryAt = time.UnixMilli(l.retryAt).UTC()
 		}
-		return detail.readHistory(ctx, db, owner)
+		return detail.readHistory(ctx, pool, owner)
 	})
 	if err != nil {
 		return nil, err
@@ -160,10 +160,10 @@ func (q *Queue) addPayload(ctx context.Context, detail *Detail) {
 	}
 }
 
-func (d *Detail) readHistory(ctx context.Context, db *sqldb.DB, owner books.Job) error {
+func (d *Detail) readHistory(ctx context.Context, pool *sqldb.Pool, owner books.Job) error {
 	l := d.letter
 	actionIDs := []string{d.letter.action}
-	err := sqldb.Select(ctx, db, func(rows *sql.Rows) error {
+	err := sqldb.Select(ctx, pool, func(rows *sql.Rows) error {
 		var a Attempt
 		var at int64
 		var stage row.Stage
@@ -193,7 +193,7 @@ func (d *Detail) readHistory(ctx context.Context, db *sqldb.DB, owner books.Job)
 	if l.status == Replayed && d.History[len(d.History)-1].Number < l.attempts {
 		d.History = append(d.History, Attempt{Number: l.attempts, At: time.UnixMilli(l.settledAt).UTC(), Outcome: string(Replayed), action: l.action})
 	}
-	actions, err := owner.ActionsByID(ctx, db, actionIDs...)
+	actions, err := owner.ActionsByID(ctx, pool, actionIDs...)
 	if err != nil {
 		return err
 	}
@@ -203,7 +203,7 @@ func (d *Detail) readHistory(ctx context.Context, db *sqldb.DB, owner books.Job)
 		if a.action == "" {
 			continue
 		}
-		payload, err := owner.Payload(ctx, db, a.action)
+		payload, err := owner.Payload(ctx, pool, a.action)
 		if err != nil {
 			return err
 		}

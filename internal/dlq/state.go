@@ -36,11 +36,11 @@ func (r *rereader) readTotal(feed int, c *candidate) {
 }
 
 // recall transforms a batch's letter, unless that has been done without state.
-func (r *replayer) recall(ctx context.Context, books sqldb.Querier, batch []candidate) error {
+func (r *replayer) recall(ctx context.Context, storeDB sqldb.Querier, batch []candidate) error {
 	if r.rereader.reader.Memory == nil || batch[0].sources == nil {
 		return nil
 	}
-	return r.rereader.transform(ctx, &batch[0], state.Store{Job: r.owner.Name}.Loader(books))
+	return r.rereader.transform(ctx, &batch[0], state.Store{Job: r.owner.Name}.Loader(storeDB))
 }
 
 // remember keeps, in memory, the trace of a letter that has been replayed.

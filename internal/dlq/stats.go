@@ -58,12 +58,12 @@ type group struct {
 	status                              Status
 	cause, exampleID                    string
 	count, first, newest, last, longest int64
-	example                             fault
+	example                             storedRejection
 }
 
 // groups sums up a selection, of any status if asked. Unless it searches, the counting reads only an index.
-func (q *Queue) groups(ctx context.Context, db *sqldb.DB, f Filter, anyStatus bool) ([]group, error) {
-	d := db.Dialect()
+func (q *Queue) groups(ctx context.Context, pool *sqldb.Pool, f Filter, anyStatus bool) ([]group, error) {
+	d := pool.Dialect()
 	where := "job = " + sqldb.Literal(d, q.job.Name) + f.within(d)
 	if len(f.statuses) == 0 {
 		return nil, nil
@@ -71,7 +71,7 @@ func (q *Queue) groups(ctx context.Context, db *sqldb.DB, f Filter, anyStatus bo
 		where += " AND status IN " + sqldb.List(d, f.statuses)
 	}
 	var all, covered []group
-	err := sqldb.Select(ctx, db, func(rows *sql.Rows) error {
+	err := sqldb.Select(ctx, pool, func(rows *sql.Rows) error {
 		var g group
 		err := rows.Scan(&g.status, &g.cause, &g.count, &g.first, &g.newest, &g.last, &g.longest, &g.exampleID)
 		all = append(all, g)
@@ -83,22 +83,22 @@ func (q *Queue) groups(ctx context.Context, db *sqldb.DB, f Filter, anyStatus bo
 	}
 	for chunk := range slices.Chunk(all, pageLetters) {
 		ids := make([]string, len(chunk))
-		examples := map[string]fault{}
+		examples := map[string]storedRejection{}
 		for i, g := range chunk {
 			ids[i] = g.exampleID
 		}
-		letters, err := q.store.load(ctx, db, ids)
+		letters, err := q.letters.load(ctx, pool, ids)
 		if err != nil {
 			return nil, err
 		}
 		for _, l := range letters {
-			examples[l.id] = l.fault
+			examples[l.id] = l.storedRejection
 		}
 		for _, g := range chunk {
 			// An example that has just been purged, or has failed in another way, must be replaced.
 			g.example = examples[g.exampleID]
 			if g.example.cause() != g.cause {
-				g.exampleID, g.example, err = q.anotherExample(ctx, db, g)
+				g.exampleID, g.example, err = q.anotherExample(ctx, pool, g)
 				if err != nil {
 					return nil, err
 				}
@@ -111,8 +111,8 @@ func (q *Queue) groups(ctx context.Context, db *sqldb.DB, f Filter, anyStatus bo
 	return covered, nil
 }
 
-func (q *Queue) anotherExample(ctx context.Context, db *sqldb.DB, g group) (id string, f fault, err error) {
-	err = sqldb.Select(ctx, db, sqldb.Into(&id, &f.stage, &f.plugin, &f.table, &f.code, &f.message, &f.fields),
+func (q *Queue) anotherExample(ctx context.Context, pool *sqldb.Pool, g group) (id string, f storedRejection, err error) {
+	err = sqldb.Select(ctx, pool, sqldb.Into(&id, &f.stage, &f.plugin, &f.table, &f.code, &f.message, &f.fields),
 		"SELECT error_id, stage, plugin_name, table_path, code, message, fields FROM spillway_letters WHERE job = ? AND status = ? AND cause = ? LIMIT 1",
 		q.job.Name, string(g.status), g.cause)
 	return id, f, err
@@ -122,8 +122,8 @@ func (q *Queue) anotherExample(ctx context.Context, db *sqldb.DB, g group) (id s
 func (q *Queue) Stats(ctx context.Context, f Filter) (*Stats, error) {
 	stats := &Stats{Statuses: map[Status]int64{Pending: 0, Replayed: 0, Ignored: 0, Superseded: 0}, Tables: []TableCount{}, Causes: []Cause{}}
 	var groups []group
-	err := q.read(ctx, func(db *sqldb.DB, _ books.Job) (err error) {
-		groups, err = q.groups(ctx, db, f, true)
+	err := q.read(ctx, func(pool *sqldb.Pool, _ books.Job) (err error) {
+		groups, err = q.groups(ctx, pool, f, true)
 		return err
 	})
 	causes := map[string]group{}
@@ -172,8 +172,8 @@ type Selection struct {
 // Select counts a filter's letters.
 func (q *Queue) Select(ctx context.Context, f Filter) (Selection, error) {
 	var count, asOf int64
-	err := q.read(ctx, func(db *sqldb.DB, _ books.Job) error {
-		groups, err := q.groups(ctx, db, f, false)
+	err := q.read(ctx, func(pool *sqldb.Pool, _ books.Job) error {
+		groups, err := q.groups(ctx, pool, f, false)
 		for _, g := range groups {
 			count = count + g.count
 			asOf = max(asOf, g.newest)
@@ -200,8 +200,8 @@ func (q *Queue) Timeline(ctx context.Context, since time.Time, step time.Duratio
 	for at := first; at <= time.Now().UnixMilli(); at += width {
 		buckets = append(buckets, Bucket{Start: time.UnixMilli(at).UTC()})
 	}
-	return buckets, q.read(ctx, func(db *sqldb.DB, _ books.Job) error {
-		return sqldb.Select(ctx, db, func(rows *sql.Rows) error {
+	return buckets, q.read(ctx, func(pool *sqldb.Pool, _ books.Job) error {
+		return sqldb.Select(ctx, pool, func(rows *sql.Rows) error {
 			var at, count int64
 			err := rows.Scan(&at, &count)
 			if len(buckets) > 0 { // a member's clock may be ahead of ours

@@ -12,8 +12,8 @@ import (
 	"github.com/spillway/spillway/row"
 )
 
-// store is the system of record for one job's letters.
-type store struct{ job string }
+// letterStore is the system of record for one job's letters.
+type letterStore struct{ job string }
 
 // faultColumns hold a fault, in the order of its values.
 var faultColumns = []string{
@@ -22,7 +22,7 @@ var faultColumns = []string{
 }
 
 // add stores new letters.
-func (s store) add(ctx context.Context, tx *sqldb.Tx, letters []*letter) error {
+func (s letterStore) add(ctx context.Context, tx *sqldb.Tx, letters []*letter) error {
 	messages := newMessageWriter(tx)
 	for page := range slices.Chunk(letters, pageLetters) {
 		rows := make([][]row.Value, len(page))
@@ -41,7 +41,7 @@ func (s store) add(ctx context.Context, tx *sqldb.Tx, letters []*letter) error {
 }
 
 // failAgain stores new faults of letters that the transaction has locked. It is an upsert only to be one statement.
-func (s store) failAgain(ctx context.Context, tx *sqldb.Tx, letters []*letter) error {
+func (s letterStore) failAgain(ctx context.Context, tx *sqldb.Tx, letters []*letter) error {
 	changed := append([]string{"status", "attempts", "retries", "retry_at", "action_id"}, faultColumns...)
 	insert := sqldb.NewInsert(tx, books.Letters.Name, books.Letters.ColumnNames(), tx.Dialect().OnConflict(books.Letters.PrimaryKey, changed))
 	for _, l := range letters {
@@ -53,11 +53,11 @@ func (s store) failAgain(ctx context.Context, tx *sqldb.Tx, letters []*letter) e
 }
 
 // values follows books.Letters.
-func (s store) values(l *letter, m storedMessage) []row.Value {
+func (s letterStore) values(l *letter, m storedMessage) []row.Value {
 	text := row.StringValue
 	number := row.IntValue
 	return []row.Value{
-		text(l.id), text(s.job), text(string(l.status)), number(l.parcel), number(0), number(l.jobID), number(l.firstAt.UnixMilli()),
+		text(l.id), text(s.job), text(string(l.status)), number(l.outboxBatch), number(0), number(l.jobID), number(l.firstAt.UnixMilli()),
 		text(l.partition.Topic), number(int64(l.partition.Number)), number(l.offset), number(int64(l.index)), number(int64(l.rows)),
 		number(l.sourceTime.UnixMilli()),
 		number(int64(l.stage)), text(l.plugin), text(l.table), text(string(l.code)), text(l.message),
@@ -76,7 +76,7 @@ func idsOf(letters []*letter) []string {
 }
 
 // load returns those of some letters that there are, in the order given, without the messages that are stored apart.
-func (s store) load(ctx context.Context, q sqldb.Querier, ids []string) ([]*letter, error) {
+func (s letterStore) load(ctx context.Context, q sqldb.Querier, ids []string) ([]*letter, error) {
 	byID := make(map[string]*letter, len(ids))
 	for chunk := range slices.Chunk(ids, pageLetters) {
 		letters, err := s.read(ctx, q, sqldb.In(q.Dialect(), idColumn, chunk))
@@ -97,7 +97,7 @@ func (s store) load(ctx context.Context, q sqldb.Querier, ids []string) ([]*lett
 }
 
 // read returns the job's letters that meet a condition, without the messages that are stored apart.
-func (s store) read(ctx context.Context, q sqldb.Querier, condition string) (letters []*letter, err error) {
+func (s letterStore) read(ctx context.Context, q sqldb.Querier, condition string) (letters []*letter, err error) {
 	err = sqldb.Select(ctx, q, func(rows *sql.Rows) error {
 		l := &letter{}
 		m := storedMessage{}
@@ -132,7 +132,7 @@ func (s store) read(ctx context.Context, q sqldb.Querier, condition string) (let
 	return letters, s.markLost(ctx, q, letters)
 }
 
-func (s store) markLost(ctx context.Context, q sqldb.Querier, letters []*letter) error {
+func (s letterStore) markLost(ctx context.Context, q sqldb.Querier, letters []*letter) error {
 	if !slices.ContainsFunc(letters, func(l *letter) bool { return l.size < 0 }) {
 		return nil
 	}
@@ -144,7 +144,7 @@ func (s store) markLost(ctx context.Context, q sqldb.Querier, letters []*letter)
 }
 
 // standings reads again where letters stand. That lasts only if the transaction holds their partition.
-func (store) standings(ctx context.Context, q sqldb.Querier, ids []string) (map[string]standing, error) {
+func (letterStore) standings(ctx context.Context, q sqldb.Querier, ids []string) (map[string]standing, error) {
 	found := make(map[string]standing, len(ids))
 	err := sqldb.Select(ctx, q, func(rows *sql.Rows) error {
 		var id string
@@ -157,7 +157,7 @@ func (store) standings(ctx context.Context, q sqldb.Querier, ids []string) (map[
 }
 
 // settle takes letters out of the queue.
-func (s store) settle(ctx context.Context, q sqldb.Querier, ids []string, as Status, action string) error {
+func (s letterStore) settle(ctx context.Context, q sqldb.Querier, ids []string, as Status, action string) error {
 	d := q.Dialect()
 	set := fmt.Sprintf("status = %s, action_id = %s, retry_at = 0, settled_at = %d", sqldb.Literal(d, string(as)), sqldb.Literal(d, action), time.Now().UnixMilli())
 	if as == Replayed {
@@ -177,7 +177,7 @@ func deleteByID(ctx context.Context, q sqldb.Querier, table sqldb.TableDef, ids 
 }
 
 // remove looks first, so that a job which has no such letter needs no privilege to delete.
-func (s store) remove(ctx context.Context, q sqldb.Querier, of Status) error {
+func (s letterStore) remove(ctx context.Context, q sqldb.Querier, of Status) error {
 	const from = " FROM spillway_letters WHERE job = ? AND status = ?"
 	found := false
 	err := sqldb.Select(ctx, q, sqldb.Into(&found), "SELECT TRUE"+from+" LIMIT 1", s.job, string(of))
@@ -191,7 +191,7 @@ func (s store) remove(ctx context.Context, q sqldb.Querier, of Status) error {
 	return err
 }
 
-func (store) update(ctx context.Context, q sqldb.Querier, ids []string, set string) error {
+func (letterStore) update(ctx context.Context, q sqldb.Querier, ids []string, set string) error {
 	for chunk := range slices.Chunk(ids, pageLetters) {
 		if _, err := q.ExecContext(ctx, "UPDATE spillway_letters SET "+set+" WHERE "+sqldb.In(q.Dialect(), idColumn, chunk)); err != nil {
 			return fmt.Errorf("update spillway_letters: %w", err)

@@ -37,24 +37,24 @@ type tableLayout struct {
 }
 
 // CheckErrorTable reports whether an error table exists, and fails if it could not take letters.
-func CheckErrorTable(ctx context.Context, db *sqldb.DB, name job.TableName, renamed job.ColumnNames) (bool, error) {
-	layout, err := (&errorTable{name: name, renamed: renamed}).describe(ctx, db)
+func CheckErrorTable(ctx context.Context, pool *sqldb.Pool, name job.TableName, renamed job.ColumnNames) (bool, error) {
+	layout, err := (&errorTable{name: name, renamed: renamed}).describe(ctx, pool)
 	if sqldb.IsNoTable(err) {
 		return false, nil
 	} else if err != nil {
 		return false, err
 	}
-	if err := db.Try(ctx, sqldb.TrialInsert(db.Dialect(), name, layout.names)); err != nil {
+	if err := pool.Try(ctx, sqldb.TrialInsert(pool.Dialect(), name, layout.names)); err != nil {
 		return true, fmt.Errorf("error table %s: %w", name, err)
 	}
 	return true, nil
 }
 
-func (t *errorTable) create(ctx context.Context, db *sqldb.DB) error {
-	if exists, err := CheckErrorTable(ctx, db, t.name, t.renamed); exists || err != nil {
+func (t *errorTable) create(ctx context.Context, pool *sqldb.Pool) error {
+	if exists, err := CheckErrorTable(ctx, pool, t.name, t.renamed); exists || err != nil {
 		return err
 	}
-	return db.WithSchemaLock(ctx, func(conn *sqldb.Tx) error { return sqldb.CreateMissing(ctx, conn, ErrorTableDef(t.name, t.renamed)) })
+	return pool.WithSchemaLock(ctx, func(conn *sqldb.Tx) error { return sqldb.CreateMissing(ctx, conn, ErrorTableDef(t.name, t.renamed)) })
 }
 
 func (t *errorTable) describe(ctx context.Context, q sqldb.Querier) (*tableLayout, error) {
@@ -110,8 +110,8 @@ func (t *errorTable) write(ctx context.Context, q *sqldb.Tx, letters []*letter) 
 	if err == nil {
 		return nil
 	}
-	if fault := q.Dialect().Fault(err); fault != nil { // the server's words may quote the letter
-		return fmt.Errorf("error table %s refuses a letter: %s (error %s) %s", t.name, fault.Code, fault.Native, strings.Join(fault.Columns, ", "))
+	if rowErr := q.Dialect().RowError(err); rowErr != nil { // the server's words may quote the letter
+		return fmt.Errorf("error table %s refuses a letter: %s (error %s) %s", t.name, rowErr.Code, rowErr.Native, strings.Join(rowErr.Columns, ", "))
 	}
 	return fmt.Errorf("error table %s: %w", t.name, err)
 }

@@ -51,7 +51,7 @@ func MarkReset(ctx context.Context, q sqldb.Querier, owner books.Job, partition 
 }
 
 // IsReadAgain reports whether the job had passed a record before a reset.
-func (g *Guard) IsReadAgain(ctx context.Context, q sqldb.Querier, record *kgo.Record) (bool, error) {
+func (g *KeyIndex) IsReadAgain(ctx context.Context, q sqldb.Querier, record *kgo.Record) (bool, error) {
 	if !g.active || !g.earlier.mayExist() {
 		return false, nil
 	}

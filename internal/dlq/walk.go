@@ -43,7 +43,9 @@ func (w *walk) peek(ctx context.Context, q sqldb.Querier, limit int) ([]string, 
 
 // peekLetters is peek for whole letters, as many as fit in memory.
 func (w *walk) peekLetters(ctx context.Context, q sqldb.Querier, limit int) ([]*letter, error) {
-	letters, err := peek(w, q.Dialect(), limit, func(condition string) ([]*letter, error) { return store{job: w.owner.Name}.read(ctx, q, condition) })
+	letters, err := peek(w, q.Dialect(), limit, func(condition string) ([]*letter, error) {
+		return letterStore{job: w.owner.Name}.read(ctx, q, condition)
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -30,7 +30,7 @@ func (r *replay) newWorker(a *action, writer *sink.Writer, partitions []job.Part
 	w := &worker{replay: r, action: a, walk: &walk{owner: a.owner, filter: a.walk.filter, partitions: partitions}}
 	w.lookAhead = newRereader(repair, r.queue.fetcher, r.options)
 	w.replayer = &replayer{
-		job: r.queue.job, owner: a.owner, dbs: r.dbs, writer: writer, guard: NewGuard(a.owner, writer), outlets: r.outlets.NewBatch(),
+		job: r.queue.job, owner: a.owner, dbs: r.dbs, writer: writer, keyIndex: NewKeyIndex(a.owner, writer), outlets: r.outlets.NewBatch(),
 		rereader: newRereader(repair, r.queue.fetcher, r.options), action: a.id, force: r.options.Force,
 		history: newHistory(r.queue.job, a.owner, r.queue.fetcher), following: w.following, eligible: w.isEligible,
 	}
@@ -106,7 +106,7 @@ func (w *worker) write(ctx context.Context) error {
 			}
 			// A long reading of the partition says nothing about the pace of transactions.
 			if err := w.replayer.readHistory(ctx, briefly(ctx, w.dbs), batch); err != nil {
-				return w.dbs.Books.Final(w.dbs.Rows.Final(err))
+				return w.dbs.Store.Final(w.dbs.Rows.Final(err))
 			}
 			commitBegan := time.Now()
 			done, err := w.replayer.commit(ctx, batch)
@@ -117,7 +117,7 @@ func (w *worker) write(ctx context.Context) error {
 			if err == nil {
 				w.count(batch, done)
 			} else if w.done() == 0 {
-				return w.dbs.Books.Final(w.dbs.Rows.Final(err)) // a missing privilege is no outage to wait out
+				return w.dbs.Store.Final(w.dbs.Rows.Final(err)) // a missing privilege is no outage to wait out
 			}
 			return err
 		})

@@ -7,11 +7,11 @@ import (
 	"strings"
 )
 
-// Compare returns -1, 0 or +1 as a is less than, equal to or greater than b. Both are JSON numbers.
+// CompareNumbers returns -1, 0 or +1 as a is less than, equal to or greater than b. Both are JSON numbers.
 // Its cost depends on their texts alone, so 1e999999999 is as cheap as 1.
-func Compare(a, b string) int {
-	x := parse(a)
-	y := parse(b)
+func CompareNumbers(a, b string) int {
+	x := parseDigits(a)
+	y := parseDigits(b)
 	if x.sign != y.sign || x.sign == 0 {
 		return cmp.Compare(x.sign, y.sign)
 	}
@@ -22,15 +22,15 @@ func Compare(a, b string) int {
 	return x.sign * order
 }
 
-// number is sign × 0.{head}{tail} × 10^point, where the first digit is not 0.
-type number struct {
+// digitString is sign × 0.{head}{tail} × 10^point, where the first digit is not 0.
+type digitString struct {
 	sign       int
 	head, tail string
 	point      int64
 }
 
-func parse(text string) number {
-	n := number{sign: 1}
+func parseDigits(text string) digitString {
+	n := digitString{sign: 1}
 	text, negative := strings.CutPrefix(text, "-")
 	if negative {
 		n.sign = -1
@@ -54,9 +54,9 @@ func parse(text string) number {
 	return n
 }
 
-func (n number) length() int { return len(n.head) + len(n.tail) }
+func (n digitString) length() int { return len(n.head) + len(n.tail) }
 
-func (n number) digit(index int) byte {
+func (n digitString) digit(index int) byte {
 	switch {
 	case index < len(n.head):
 		return n.head[index]

@@ -22,7 +22,7 @@ func TestCompare(t *testing.T) {
 		for j, others := range ascending {
 			for _, a := range equals {
 				for _, b := range others {
-					got := Compare(a, b)
+					got := CompareNumbers(a, b)
 					want := cmp.Compare(i, j)
 					if got != want {
 						t.Errorf("Compare(%s, %s) = %d, want %d", a, b, got, want)

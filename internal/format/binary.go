@@ -128,11 +128,11 @@ func (f *avroFormat) decode(message string, out []Decoded) []Decoded {
 	if f.singleObjects {
 		message, foreign = f.schema.CutSingleObject(message)
 	}
-	switch image, failure := f.reader.Read(f.schema, message); {
-	case failure != nil && foreign:
+	switch image, rejection := f.reader.Read(f.schema, message); {
+	case rejection != nil && foreign:
 		return append(out, rejected(row.Malformed, "the message is a single Avro object with the fingerprint of another schema"))
-	case failure != nil:
-		return append(out, Decoded{Rejection: failure})
+	case rejection != nil:
+		return append(out, Decoded{Rejection: rejection})
 	case image.Shape != nil:
 		return append(out, f.rows(image))
 	case image.Values[0].Kind() == row.Null:
@@ -155,9 +155,9 @@ func (d *decoder) protobufFormat(file *protobuf.File) *protobufFormat {
 }
 
 func (f *protobufFormat) decode(message string, out []Decoded) []Decoded {
-	image, failure := f.read(message)
-	if failure != nil {
-		return append(out, Decoded{Rejection: failure})
+	image, rejection := f.read(message)
+	if rejection != nil {
+		return append(out, Decoded{Rejection: rejection})
 	}
 	return append(out, f.fitter.whole(image))
 }
@@ -165,10 +165,10 @@ func (f *protobufFormat) decode(message string, out []Decoded) []Decoded {
 func (f *protobufFormat) read(data string) (logical.Image, *row.Rejection) {
 	message := f.message
 	if f.file != nil {
-		var failure *row.Rejection
-		message, data, failure = f.file.CutIndexes(data)
-		if failure != nil {
-			return logical.Image{}, failure
+		var rejection *row.Rejection
+		message, data, rejection = f.file.CutIndexes(data)
+		if rejection != nil {
+			return logical.Image{}, rejection
 		}
 	}
 	return f.reader.Read(message, data)
@@ -177,9 +177,9 @@ func (f *protobufFormat) read(data string) (logical.Image, *row.Rejection) {
 type strippedProtobuf struct{ bare *protobufFormat }
 
 func (f strippedProtobuf) decode(message string, out []Decoded) []Decoded {
-	body, failure := protobuf.SkipIndexes(message)
-	if failure != nil {
-		return append(out, Decoded{Rejection: failure})
+	body, rejection := protobuf.SkipIndexes(message)
+	if rejection != nil {
+		return append(out, Decoded{Rejection: rejection})
 	}
 	return f.bare.decode(body, out)
 }

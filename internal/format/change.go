@@ -60,9 +60,9 @@ func (f *fitter) change(c change) Decoded {
 	if c.after.Shape == nil {
 		return rejected(row.Malformed, "the change event has no image of its new row")
 	}
-	after, faults := f.fit(c.after, c.how)
-	if faults != nil {
-		return Decoded{Rejection: faults}
+	after, rejections := f.fit(c.after, c.how)
+	if rejections != nil {
+		return Decoded{Rejection: rejections}
 	}
 	after.Change = c.kind
 	decoded := Decoded{Row: after}
@@ -130,10 +130,10 @@ func (r *eventReader) untyped(object row.Value) (logical.Image, *row.Rejection) 
 
 // withOld reads an event whose one image is data, and whose update has the former values of what changed in old.
 func (r *eventReader) withOld(kind row.Change, data, old row.Value, types *connectSchema) Decoded {
-	image, failure := r.untyped(data)
+	image, rejection := r.untyped(data)
 	switch {
-	case failure != nil:
-		return Decoded{Rejection: failure}
+	case rejection != nil:
+		return Decoded{Rejection: rejection}
 	case image.Shape == nil:
 		return rejected(row.Malformed, "the change event has no data")
 	case kind == row.Delete:
@@ -141,9 +141,9 @@ func (r *eventReader) withOld(kind row.Change, data, old row.Value, types *conne
 	}
 	c := change{kind: kind, after: image, how: fitting{partial: kind == row.UpdateAfter}}
 	if kind == row.UpdateAfter && !old.IsMissing() {
-		former, failure := r.untyped(old)
-		if failure != nil {
-			return Decoded{Rejection: failure}
+		former, rejection := r.untyped(old)
+		if rejection != nil {
+			return Decoded{Rejection: rejection}
 		}
 		c.before = r.connect.objects.overlay(image, former)
 		if len(c.before.Values) > len(image.Values) {

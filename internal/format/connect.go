@@ -65,10 +65,10 @@ func (r *connectReader) schema(written row.Value) (*connectSchema, *row.Rejectio
 	text := written.Text()
 	schema, known := r.schemas.get(text)
 	if !known {
-		var failure *row.Rejection
-		schema, failure = parseConnectSchema(text)
-		if failure != nil {
-			return nil, failure
+		var rejection *row.Rejection
+		schema, rejection = parseConnectSchema(text)
+		if rejection != nil {
+			return nil, rejection
 		}
 		r.schemas.put(strings.Clone(text), schema, compiledBytes*len(text))
 	}
@@ -77,9 +77,9 @@ func (r *connectReader) schema(written row.Value) (*connectSchema, *row.Rejectio
 
 // image reads an Object. The schema may be nil.
 func (r *connectReader) image(object row.Value, schema *connectSchema) (logical.Image, *row.Rejection) {
-	image, failure := r.objects.image(object)
-	if failure != nil {
-		return image, failure
+	image, rejection := r.objects.image(object)
+	if rejection != nil {
+		return image, rejection
 	}
 	return r.producer.typed(r, image, schema), nil
 }
@@ -106,8 +106,8 @@ func (r *connectReader) typed(image logical.Image, schema *connectSchema) logica
 	}
 	image.Shape = bound.shape
 	for i, field := range bound.fields {
-		value, problem := field.convert(image.Values[i])
-		image.Set(i, value, problem)
+		value, rejection := field.convert(image.Values[i])
+		image.Set(i, value, rejection)
 	}
 	return image
 }
@@ -131,9 +131,9 @@ func (f *connectFormat) readObject(scanner *jsonscan.Scanner, out []Decoded) []D
 		return append(out, rejected(row.Malformed,
 			"the message is not a schema and a payload; set value_converter_schema_enabled = false if the topic has no wrappers"))
 	}
-	schema, failure := f.connect.schema(wrapped.schema)
-	if failure != nil {
-		return append(out, Decoded{Rejection: failure})
+	schema, rejection := f.connect.schema(wrapped.schema)
+	if rejection != nil {
+		return append(out, Decoded{Rejection: rejection})
 	}
 	if wrapped.payload.Kind() == row.Null {
 		return append(out, nullValue)
@@ -164,9 +164,9 @@ func (f *connectFormat) row(payload row.Value, schema *connectSchema) Decoded {
 	if payload.Kind() != row.Object {
 		return rejected(row.Malformed, "a row of the payload must be a JSON object")
 	}
-	image, failure := f.connect.image(payload, schema)
-	if failure != nil {
-		return Decoded{Rejection: failure}
+	image, rejection := f.connect.image(payload, schema)
+	if rejection != nil {
+		return Decoded{Rejection: rejection}
 	}
 	return f.fitter.whole(image)
 }

@@ -117,26 +117,26 @@ func (s *connectSchema) convertParts(raw row.Value) (row.Value, *row.Rejection) 
 		if len(json) > bound {
 			return nil, row.Reject(row.TooLarge, "", "is too large once its parts are converted")
 		}
-		value, problem := part.convert(raw)
-		return value.AppendJSON(json), logical.Within("a part", problem)
+		value, rejection := part.convert(raw)
+		return value.AppendJSON(json), logical.Within("a part", rejection)
 	}
-	var problem *row.Rejection
+	var rejection *row.Rejection
 	switch {
 	case raw.Kind() == row.Object:
 		json := []byte{'{'}
 		for name, member := range logical.Members(raw) {
-			json, problem = appendPart(appendName(json, name), s.field(name), member)
-			if problem != nil {
-				return row.Value{}, problem
+			json, rejection = appendPart(appendName(json, name), s.field(name), member)
+			if rejection != nil {
+				return row.Value{}, rejection
 			}
 		}
 		return row.ObjectValue(string(append(json, '}'))), nil
 	case raw.Kind() == row.Array && s.Row.Kind == row.Array:
 		json := []byte{'['}
 		for _, element := range logical.Elements(raw) {
-			json, problem = appendPart(appendSeparator(json), s.items, element)
-			if problem != nil {
-				return row.Value{}, problem
+			json, rejection = appendPart(appendSeparator(json), s.items, element)
+			if rejection != nil {
+				return row.Value{}, rejection
 			}
 		}
 		return row.ArrayValue(string(append(json, ']'))), nil

@@ -36,8 +36,8 @@ func (f *csvFormat) decode(message string, out []Decoded) []Decoded {
 				return replace(out, first, rejected(row.Malformed, fmt.Sprintf("the message is not valid CSV: %s at byte %d", fault, len(message)-len(rest))))
 			}
 			if written := len(after) < len(rest); written && fields < len(image.Values) {
-				value, problem := logical.Text(text)
-				image.Set(fields, value, problem)
+				value, rejection := logical.Text(text)
+				image.Set(fields, value, rejection)
 			}
 			rest, more = strings.CutPrefix(after, f.delimiter)
 		}

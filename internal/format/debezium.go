@@ -156,9 +156,9 @@ func (f *debeziumFormat) readObject(scanner *jsonscan.Scanner, out []Decoded) []
 	case outer.payload.Kind() == row.Null:
 		return append(out, nullValue)
 	}
-	schema, failure := f.connect.schema(outer.schema)
-	if failure != nil {
-		return append(out, Decoded{Rejection: failure})
+	schema, rejection := f.connect.schema(outer.schema)
+	if rejection != nil {
+		return append(out, Decoded{Rejection: rejection})
 	}
 	var inner debeziumObject
 	for name, value := range logical.Members(outer.payload) {
@@ -185,16 +185,16 @@ func (f *debeziumFormat) row(e *debeziumObject, schema *connectSchema) Decoded {
 	if kind != row.Delete {
 		c.after, badAfter = f.image(e.after, types)
 	}
-	if failure := cmp.Or(badAfter, badBefore); failure != nil {
-		return e.stamp(Decoded{Rejection: failure}, table)
+	if rejection := cmp.Or(badAfter, badBefore); rejection != nil {
+		return e.stamp(Decoded{Rejection: rejection}, table)
 	}
 	return e.stamp(f.fitter.change(c), table)
 }
 
 func (f *debeziumFormat) image(object row.Value, types *connectSchema) (logical.Image, *row.Rejection) {
-	image, failure := f.untyped(object)
+	image, rejection := f.untyped(object)
 	if image.Shape == nil {
-		return image, failure
+		return image, rejection
 	}
 	return f.fitter.producer.typed(f.connect, image, types), nil
 }

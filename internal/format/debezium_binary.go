@@ -62,11 +62,11 @@ func isHex(text string) bool {
 // readLiteral reads a value of a type that Debezium may not know, and then sends as the bytes of its text.
 // Text in brackets, as of a composite type, is never base64 itself.
 func readLiteral(v row.Value, mode setting[BinaryText]) (row.Value, *row.Rejection) {
-	bytes, problem := readBytes(v, mode.value)
+	bytes, rejection := readBytes(v, mode.value)
 	switch text := bytes.Text(); {
-	case problem != nil && mode.scope == oneColumn:
-		return row.Value{}, problem
-	case problem == nil && (mode.scope == oneColumn || strings.HasPrefix(text, "(") && strings.HasSuffix(text, ")")):
+	case rejection != nil && mode.scope == oneColumn:
+		return row.Value{}, rejection
+	case rejection == nil && (mode.scope == oneColumn || strings.HasPrefix(text, "(") && strings.HasSuffix(text, ")")):
 		return logical.Text(text)
 	default:
 		return v, nil

@@ -23,17 +23,17 @@ var nonFiniteDecimals = map[string]string{
 
 // readDecimal reads a value for any kind of number, since a source's decimal may be copied to each.
 func readDecimal(v row.Value, to logical.Destination, mode setting[DecimalText]) (row.Value, *row.Rejection) {
-	var problem *row.Rejection
+	var rejection *row.Rejection
 	switch {
 	case isVariableScale(v):
-		v, problem = logical.VariableScale(v)
+		v, rejection = logical.VariableScale(v)
 	case v.Kind() == row.String:
-		v, problem = readDecimalText(v, to, mode)
+		v, rejection = readDecimalText(v, to, mode)
 	default:
 		return v, nil
 	}
-	if problem != nil {
-		return row.Value{}, problem
+	if rejection != nil {
+		return row.Value{}, rejection
 	}
 	return logical.Exact{}.ReadFor(v, to)
 }

@@ -55,27 +55,27 @@ func holds(to logical.Destination, count int64, unit time.Duration) bool {
 }
 
 func (t *debeziumTimes) read(v row.Value, to logical.Destination) (row.Value, *row.Rejection) {
-	var problem *row.Rejection
+	var rejection *row.Rejection
 	switch {
 	case v.Kind() == row.String:
-		v, problem = t.text(v, to)
+		v, rejection = t.text(v, to)
 	case v.Kind() != row.Int:
 	case to.Kind == row.Time:
-		v, problem = t.timeOfDay(v, to)
+		v, rejection = t.timeOfDay(v, to)
 	case to.Kind == row.Date:
-		v, problem = t.date(v, to)
+		v, rejection = t.date(v, to)
 	default:
-		v, problem = t.timestamp(v, to)
+		v, rejection = t.timestamp(v, to)
 	}
-	if problem != nil {
-		return row.Value{}, problem
+	if rejection != nil {
+		return row.Value{}, rejection
 	}
 	return logical.Exact{}.ReadFor(v, to)
 }
 
 // text minds the Z that time.precision.mode = isostring puts after a wall clock.
 func (t *debeziumTimes) text(v row.Value, to logical.Destination) (row.Value, *row.Rejection) {
-	if far, problem := logical.ISOText(v, to.Kind); problem == nil && far.Kind() == row.String {
+	if far, rejection := logical.ISOText(v, to.Kind); rejection == nil && far.Kind() == row.String {
 		return far, nil // infinite, or outside the years 1 to 9999
 	}
 	bare, endsInZ := strings.CutSuffix(v.Text(), "Z")
@@ -109,8 +109,8 @@ func counted(count row.Value, kind row.Kind, unit time.Duration) (row.Value, *ro
 
 func (t *debeziumTimes) interval(count row.Value) (row.Value, *row.Rejection) {
 	if unit := unitDurations[t.unit.value]; t.unit.scope == oneColumn && unit != 0 && unit != logical.Day && unit != time.Microsecond {
-		elapsed, problem := counted(count, row.Time, unit)
-		return row.StringValue(elapsed.Text()), problem
+		elapsed, rejection := counted(count, row.Time, unit)
+		return row.StringValue(elapsed.Text()), rejection
 	}
 	duration, _ := logical.Connect("io.debezium.time.MicroDuration", nil)
 	return duration.Apply(count)

@@ -180,17 +180,17 @@ func (r *debeziumReader) readDays(v row.Value) (row.Value, *row.Rejection) {
 func readElements(array row.Value, to logical.Destination, r logical.ColumnReader) (row.Value, *row.Rejection) {
 	json := []byte{'['}
 	for _, element := range logical.Elements(array) {
-		var problem *row.Rejection
+		var rejection *row.Rejection
 		switch {
 		case element.Kind() == row.Array && to.Element == nil:
-			element, problem = readElements(element, to, r)
+			element, rejection = readElements(element, to, r)
 		case element.Kind() == row.String && to.Form == logical.Document:
 			element = embedded(element)
 		case !element.IsMissing():
-			element, problem = r.ReadFor(element, to)
+			element, rejection = r.ReadFor(element, to)
 		}
-		if problem != nil {
-			return row.Value{}, logical.Within("an element", problem)
+		if rejection != nil {
+			return row.Value{}, logical.Within("an element", rejection)
 		}
 		json = element.AppendJSON(appendSeparator(json))
 	}

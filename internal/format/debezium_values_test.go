@@ -37,20 +37,20 @@ var (
 func readField(config Config, message string, to logical.Destination) string {
 	config.Coercer = shanghai
 	decoded := New(config).Decode([]byte(message), nil)[0]
-	problem := decoded.Rejection
+	rejection := decoded.Rejection
 	var v row.Value
-	if problem == nil {
+	if rejection == nil {
 		position := sure(decoded.Row.Schema.Find("v"))
 		v = decoded.Row.Values[position]
 		if reader := decoded.Row.Schema.Field(position).Type.Reader; reader != nil {
-			v, problem = reader.(logical.ColumnReader).ReadFor(v, to)
+			v, rejection = reader.(logical.ColumnReader).ReadFor(v, to)
 		}
 	}
 	switch {
-	case problem != nil && errors.Is(problem, ErrUnsettled):
+	case rejection != nil && errors.Is(rejection, ErrUnsettled):
 		return "?"
-	case problem != nil:
-		return string(problem.Code)
+	case rejection != nil:
+		return string(rejection.Code)
 	case v.Kind() == row.Bytes:
 		return "0x" + hex.EncodeToString([]byte(v.Text()))
 	default:

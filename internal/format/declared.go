@@ -67,26 +67,26 @@ func (r *declaredReader) readArray(scanner *jsonscan.Scanner) Decoded {
 }
 
 func (r *declaredReader) convert(values []row.Value) Decoded {
-	var faults *row.Rejection
+	var rejections *row.Rejection
 	for i, value := range values {
 		switch field := &r.fields[i]; {
 		case value.Kind() == row.Absent:
 			values[i] = row.NullValue()
 		case r.repeated[i]:
 			r.repeated[i] = false
-			faults = faults.And(repeatedKey(field.Name))
+			rejections = rejections.And(repeatedKey(field.Name))
 		case value.Kind() == row.String && field.Type.Kind == row.String:
 			// The commonest case needs no conversion.
 		default:
 			var rejection *row.Rejection
 			values[i], rejection = r.coercer.To(value, field.Type)
 			if rejection != nil {
-				faults = faults.And(rejection.About(field.Name))
+				rejections = rejections.And(rejection.About(field.Name))
 			}
 		}
 	}
-	if faults != nil {
-		return Decoded{Rejection: faults}
+	if rejections != nil {
+		return Decoded{Rejection: rejections}
 	}
 	return Decoded{Row: row.Row{Schema: r.schema, Values: values}}
 }

@@ -13,7 +13,7 @@ import (
 type textWriter string
 
 func (delimiter textWriter) appendRow(dst []byte, r row.Row) ([]byte, *row.Rejection) {
-	var faults *row.Rejection
+	var rejections *row.Rejection
 	for i, value := range r.Values {
 		field := r.Schema.Field(i)
 		start := len(dst)
@@ -23,13 +23,13 @@ func (delimiter textWriter) appendRow(dst []byte, r row.Row) ([]byte, *row.Rejec
 		// The end of a value and the start of a long delimiter can spell that delimiter too.
 		dst = append(dst, delimiter...)
 		if !sound || start+bytes.Index(dst[start:], []byte(delimiter)) != end {
-			faults = faults.And(row.Reject(row.BadValue, "", "holds a delimiter, which text cannot quote; use csv").About(field.Name))
+			rejections = rejections.And(row.Reject(row.BadValue, "", "holds a delimiter, which text cannot quote; use csv").About(field.Name))
 		}
 		if i == len(r.Values)-1 {
 			dst = dst[:end]
 		}
 	}
-	return dst, faults
+	return dst, rejections
 }
 
 // appendTextValue reports whether the value can be read back. One with no declared parts is JSON.

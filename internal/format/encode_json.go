@@ -12,14 +12,14 @@ import (
 // checked refuses text that is not UTF-8, which JSON would change.
 func checked(appendMessage func(dst []byte, r row.Row, before *row.Row) []byte) encoder {
 	return func(dst []byte, r row.Row, before *row.Row) ([]byte, *row.Rejection) {
-		var faults *row.Rejection
+		var rejections *row.Rejection
 		for i, value := range r.Values {
-			if _, problem := logical.Text(textOf(value)); problem != nil {
-				faults = faults.And(problem.About(r.Schema.Field(i).Name))
+			if _, rejection := logical.Text(textOf(value)); rejection != nil {
+				rejections = rejections.And(rejection.About(r.Schema.Field(i).Name))
 			}
 		}
-		if faults != nil {
-			return dst, faults
+		if rejections != nil {
+			return dst, rejections
 		}
 		return appendMessage(dst, r, before), nil
 	}
@@ -82,7 +82,7 @@ func images(r, before *row.Row) (old, current *row.Row) {
 type operations [4]string
 
 func pathOf(table string) TablePath {
-	path := tablepath.Parse(table, "")
+	path := tablepath.ParseTablePath(table, "")
 	return TablePath{path.Database, path.Schema, path.Name}
 }
 
@@ -107,7 +107,7 @@ func appendDebezium(dst []byte, r row.Row, before *row.Row) []byte {
 
 func appendOgg(dst []byte, r row.Row, before *row.Row) []byte {
 	old, current := images(&r, before)
-	dst = appendText(appendText(append(dst, '{'), "table", tablepath.Readable(r.Table)), "op_type", operations{"I", "D", "U", "D"}[r.Change])
+	dst = appendText(appendText(append(dst, '{'), "table", tablepath.ReadableTable(r.Table)), "op_type", operations{"I", "D", "U", "D"}[r.Change])
 	return append(appendImage(appendImage(dst, "before", old), "after", current), '}')
 }
 

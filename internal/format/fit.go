@@ -27,9 +27,9 @@ type fitting struct {
 // deletion needs only a key, which it cannot tell from the other fields. So it is rejected only if its
 // faults leave nothing; if they take the key, the sink misses it.
 func (f *fitter) deletion(image logical.Image, madeUp bool) Decoded {
-	fitted, faults := f.fit(image, fitting{partial: true})
-	if faults != nil && !slices.ContainsFunc(fitted.Values, func(v row.Value) bool { return !v.IsMissing() }) {
-		return Decoded{Rejection: faults}
+	fitted, rejections := f.fit(image, fitting{partial: true})
+	if rejections != nil && !slices.ContainsFunc(fitted.Values, func(v row.Value) bool { return !v.IsMissing() }) {
+		return Decoded{Rejection: rejections}
 	}
 	fitted.Change = row.Delete
 	deleted := Decoded{Row: fitted}
@@ -40,12 +40,12 @@ func (f *fitter) deletion(image logical.Image, madeUp bool) Decoded {
 }
 
 // fit returns a row even with faults, whose fields are then Absent.
-func (f *fitter) fit(image logical.Image, how fitting) (fitted row.Row, faults *row.Rejection) {
+func (f *fitter) fit(image logical.Image, how fitting) (fitted row.Row, rejections *row.Rejection) {
 	if f.declared == nil {
-		for _, fault := range image.Faults[:min(len(image.Faults), maxReportedFaults)] {
-			faults = faults.And(fault.Problem.About(fmt.Sprintf("%.*s", maxReportedName, image.Shape.Field(fault.Position).Name)))
+		for _, fault := range image.Rejections[:min(len(image.Rejections), maxReportedFaults)] {
+			rejections = rejections.And(fault.Rejection.About(fmt.Sprintf("%.*s", maxReportedName, image.Shape.Field(fault.Position).Name)))
 		}
-		return row.Row{Schema: image.Shape, Values: image.Values}, faults
+		return row.Row{Schema: image.Shape, Values: image.Values}, rejections
 	}
 	values := f.slab.take(f.declared.Len())
 	for i, source := range f.sourcesIn(image.Shape) {
@@ -56,24 +56,24 @@ func (f *fitter) fit(image logical.Image, how fitting) (fitted row.Row, faults *
 			continue
 		}
 		field := f.declared.Field(i)
-		problem := problemAt(image.Faults, source)
-		if problem == nil {
-			values[i], problem = f.convert(image.Values[source], image.Shape.Field(source).Type, field.Type)
+		rejection := problemAt(image.Rejections, source)
+		if rejection == nil {
+			values[i], rejection = f.convert(image.Values[source], image.Shape.Field(source).Type, field.Type)
 		}
-		if problem != nil {
-			faults = faults.And(problem.About(field.Name))
+		if rejection != nil {
+			rejections = rejections.And(rejection.About(field.Name))
 		}
 	}
-	return row.Row{Schema: f.declared, Values: values}, faults
+	return row.Row{Schema: f.declared, Values: values}, rejections
 }
 
 // maxReportedFaults bounds the work of joining faults, which grows with their square.
 const maxReportedFaults = 100
 
-func problemAt(faults []logical.Fault, position int) *row.Rejection {
+func problemAt(faults []logical.FieldRejection, position int) *row.Rejection {
 	for _, fault := range faults {
 		if fault.Position == position {
-			return fault.Problem
+			return fault.Rejection
 		}
 	}
 	return nil
@@ -81,10 +81,10 @@ func problemAt(faults []logical.Fault, position int) *row.Rejection {
 
 func (f *fitter) convert(v row.Value, written, declared row.Type) (row.Value, *row.Rejection) {
 	if written.Reader != nil && !v.IsMissing() {
-		var problem *row.Rejection
-		v, problem = written.Reader.Read(v, declared)
-		if problem != nil {
-			return row.Value{}, problem
+		var rejection *row.Rejection
+		v, rejection = written.Reader.Read(v, declared)
+		if rejection != nil {
+			return row.Value{}, rejection
 		}
 	}
 	if declared.Kind == row.Int || declared.Kind == row.Decimal || declared.Kind == row.Float {

@@ -146,24 +146,24 @@ type doubtfulReader struct {
 }
 
 func (r doubtfulReader) Read(v row.Value, as row.Type) (row.Value, *row.Rejection) {
-	read, failure := r.debezium.Read(v, as)
-	return r.compare(v, as, read, failure)
+	read, rejection := r.debezium.Read(v, as)
+	return r.compare(v, as, read, rejection)
 }
 
 func (r doubtfulReader) ReadFor(v row.Value, to logical.Destination) (row.Value, *row.Rejection) {
-	read, failure := r.debezium.ReadFor(v, to)
-	return r.compare(v, row.Type{Kind: to.Kind}, read, failure)
+	read, rejection := r.debezium.ReadFor(v, to)
+	return r.compare(v, row.Type{Kind: to.Kind}, read, rejection)
 }
 
 // compare holds Debezium's reading of a value against any other producer's.
-func (r doubtfulReader) compare(v row.Value, as row.Type, read row.Value, failure *row.Rejection) (row.Value, *row.Rejection) {
+func (r doubtfulReader) compare(v row.Value, as row.Type, read row.Value, rejection *row.Rejection) (row.Value, *row.Rejection) {
 	const settle = "; set debezium_flattened to true or false"
 	plain, plainFailure := r.coercer.To(v, as)
 	switch {
 	case plainFailure != nil || read == v:
-		return read, failure
-	case failure != nil:
-		return twoReadings(failure.Message + ", or the message is not Debezium's" + settle)
+		return read, rejection
+	case rejection != nil:
+		return twoReadings(rejection.Message + ", or the message is not Debezium's" + settle)
 	}
 	if converted, _ := r.coercer.To(read, as); converted.Text() != plain.Text() {
 		return twoReadings("means one thing if Debezium wrote it, and another if not" + settle)
@@ -200,9 +200,9 @@ func (f *fitter) whole(image logical.Image) Decoded {
 		deleted.details().Fields = image.Shape.Names()
 		return deleted
 	}
-	fitted, faults := f.fit(image, fitting{partial: p.certain})
-	if faults != nil {
-		return Decoded{Rejection: faults}
+	fitted, rejections := f.fit(image, fitting{partial: p.certain})
+	if rejections != nil {
+		return Decoded{Rejection: rejections}
 	}
 	decoded := Decoded{Row: fitted}
 	decoded.noteIfIncomplete()

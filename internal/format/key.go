@@ -39,20 +39,20 @@ func (d *decoder) readKey(ctx context.Context, record *kgo.Record) (logical.Imag
 	if err != nil {
 		return logical.Image{}, nil, err
 	}
-	image, failure := read(text)
+	image, rejection := read(text)
 	d.slab.pin(len(record.Key))
-	if failure == nil && d.config.KeyFormat == "" {
+	if rejection == nil && d.config.KeyFormat == "" {
 		if doubt := d.keyKinds.check(record, image); doubt != nil {
 			return logical.Image{}, doubt, nil
 		}
 	}
 	switch {
-	case failure != nil:
-		return image, withKeyFormatHint(failure, record.Key), nil
+	case rejection != nil:
+		return image, withKeyFormatHint(rejection, record.Key), nil
 	case image.Shape != nil:
 		return d.producer.explained(image), nil, nil
-	case len(image.Faults) > 0:
-		problem := image.Faults[0].Problem
+	case len(image.Rejections) > 0:
+		problem := image.Rejections[0].Rejection
 		return image, row.Reject(problem.Code, "", "the record's key "+problem.Message), nil
 	case image.Values[0].IsMissing():
 		return image, row.Reject(row.MissingKey, "", "the record has no key"), nil
@@ -62,11 +62,11 @@ func (d *decoder) readKey(ctx context.Context, record *kgo.Record) (logical.Imag
 }
 
 // withKeyFormatHint is for a key that looks framed, as a big-endian number of eight bytes does too.
-func withKeyFormatHint(failure *row.Rejection, key []byte) *row.Rejection {
+func withKeyFormatHint(rejection *row.Rejection, key []byte) *row.Rejection {
 	if len(key) != 8 || key[0] != 0 {
-		return failure
+		return rejection
 	}
-	hinted := *failure
+	hinted := *rejection
 	hinted.Message += "; set key_format = binary if keys are big-endian numbers"
 	return &hinted
 }
@@ -112,8 +112,8 @@ func (d *decoder) keyOfUnknownSchema(key string) (logical.Image, *row.Rejection)
 func (d *decoder) statedKey(key string) (logical.Image, *row.Rejection) {
 	image := logical.Image{Values: []row.Value{logical.Bytes(key)}}
 	if d.config.KeyFormat == TextKeys {
-		text, problem := logical.Text(key)
-		image.Set(0, text, problem)
+		text, rejection := logical.Text(key)
+		image.Set(0, text, rejection)
 	}
 	return image, nil
 }
@@ -148,9 +148,9 @@ func (d *decoder) objectKey(object row.Value) (logical.Image, *row.Rejection) {
 	if d.config.BareKeys || !wrapped.isWrapper() || wrapped.schema.Kind() == row.Absent && !d.isConnect() {
 		return d.connect.image(object, nil)
 	}
-	schema, failure := d.connect.schema(wrapped.schema)
-	if failure != nil {
-		return logical.Image{}, failure
+	schema, rejection := d.connect.schema(wrapped.schema)
+	if rejection != nil {
+		return logical.Image{}, rejection
 	}
 	if wrapped.payload.Kind() == row.Object {
 		return d.connect.image(wrapped.payload, schema)

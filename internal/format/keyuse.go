@@ -80,11 +80,11 @@ func (d *decoder) consultKey(ctx context.Context, record *kgo.Record, source *De
 	if source.IsTombstone() || !d.config.KeyColumns.areMissingFrom(source.Row) {
 		return nil
 	}
-	key, failure, err := d.readKey(ctx, record)
-	if failure == nil {
+	key, rejection, err := d.readKey(ctx, record)
+	if rejection == nil {
 		source.details().Key = &row.Row{Schema: key.Shape, Values: key.Values}
 	}
-	source.details().KeyFault = failure
+	source.details().KeyFault = rejection
 	return err
 }
 
@@ -96,10 +96,10 @@ func (d *Decoded) mayReplace() bool {
 
 // keyRow returns the record's key with the declared fields, if it has names.
 func (d *decoder) keyRow(ctx context.Context, record *kgo.Record) (row.Row, *row.Rejection, error) {
-	key, failure, err := d.readKey(ctx, record)
-	if failure != nil || err != nil || key.Shape == BareKey {
-		return row.Row{Schema: key.Shape, Values: key.Values}, failure, err
+	key, rejection, err := d.readKey(ctx, record)
+	if rejection != nil || err != nil || key.Shape == BareKey {
+		return row.Row{Schema: key.Shape, Values: key.Values}, rejection, err
 	}
-	fitted, faults := d.fitter.fit(key, fitting{partial: true})
-	return fitted, faults, nil
+	fitted, rejections := d.fitter.fit(key, fitting{partial: true})
+	return fitted, rejections, nil
 }

@@ -71,18 +71,18 @@ type labelledProtobuf struct {
 }
 
 func (f labelledProtobuf) decode(message string, out []Decoded) []Decoded {
-	image, failure := f.format.readLabelled(message, f.label)
-	if failure != nil {
-		return append(out, Decoded{Rejection: failure})
+	image, rejection := f.format.readLabelled(message, f.label)
+	if rejection != nil {
+		return append(out, Decoded{Rejection: rejection})
 	}
 	return append(out, f.format.fitter.whole(image))
 }
 
 func (f *protobufFormat) readLabelled(data string, label registry.Label) (logical.Image, *row.Rejection) {
 	if label.Indexes != "" {
-		message, _, failure := f.file.CutIndexes(label.Indexes)
-		if failure != nil {
-			return logical.Image{}, failure
+		message, _, rejection := f.file.CutIndexes(label.Indexes)
+		if rejection != nil {
+			return logical.Image{}, rejection
 		}
 		return f.reader.Read(message, data)
 	}

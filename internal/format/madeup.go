@@ -39,8 +39,8 @@ func (d *decoder) dropMadeUpValues(ctx context.Context, record *kgo.Record, dele
 
 // noteKey sets the row's Key, if the record's key names some of its fields.
 func (d *decoder) noteKey(ctx context.Context, record *kgo.Record, source *Decoded) error {
-	key, failure, err := d.readKey(ctx, record)
-	if failure != nil || err != nil || key.Shape == BareKey {
+	key, rejection, err := d.readKey(ctx, record)
+	if rejection != nil || err != nil || key.Shape == BareKey {
 		return err
 	}
 	for i := range key.Shape.Len() {

@@ -71,8 +71,8 @@ func (f *oggFormat) row(kind row.Change, before, after row.Value) Decoded {
 	var badBefore, badAfter *row.Rejection
 	c.before, badBefore = f.untyped(before)
 	c.after, badAfter = f.untyped(after)
-	if failure := cmp.Or(badAfter, badBefore); failure != nil {
-		return Decoded{Rejection: failure}
+	if rejection := cmp.Or(badAfter, badBefore); rejection != nil {
+		return Decoded{Rejection: rejection}
 	}
 	// A compressed update has only what changed, which may leave its key in the old image alone.
 	if c.before.Shape != nil && c.after.Shape != nil && c.before.Shape != c.after.Shape {

@@ -93,9 +93,9 @@ func TestProtobufAsARegistryHoldsIt(t *testing.T) {
 			message Inner { google.type.Month month = 1 [(confluent.field_meta) = { params: [{ key: "k", value: "v" }] }, deprecated = true]; }
 		}`, nil))
 	// The path to Inner counts the entry before it.
-	message, body, failure := file.CutIndexes(unhex("04 00 02 0803"))
-	if inner, _ := file.Message("Inner"); failure != nil || message != inner || body != unhex("0803") {
-		t.Errorf("got the body %x and %v", body, failure)
+	message, body, rejection := file.CutIndexes(unhex("04 00 02 0803"))
+	if inner, _ := file.Message("Inner"); rejection != nil || message != inner || body != unhex("0803") {
+		t.Errorf("got the body %x and %v", body, rejection)
 	}
 }
 

@@ -32,8 +32,8 @@ func (f *textFormat) decode(message string, out []Decoded) []Decoded {
 	for i := range image.Values {
 		var text string
 		text, rest, _ = strings.Cut(rest, f.delimiter)
-		value, problem := f.textValue(text, schema.Field(i).Type, 0, logical.ExpansionOf(len(text)))
-		image.Set(i, value, problem)
+		value, rejection := f.textValue(text, schema.Field(i).Type, 0, logical.ExpansionOf(len(text)))
+		image.Set(i, value, rejection)
 	}
 	return append(out, f.fitter.whole(image))
 }
@@ -73,14 +73,14 @@ func (f *textFormat) textValue(text string, t row.Type, level int, bound logical
 		if isMap {
 			var key string
 			key, part, _ = strings.Cut(part, levelSeparators[level+1:level+2])
-			if _, problem := logical.Text(key); problem != nil {
-				return row.Value{}, logical.Within("a key", problem)
+			if _, rejection := logical.Text(key); rejection != nil {
+				return row.Value{}, logical.Within("a key", rejection)
 			}
 			json = append(jsonscan.AppendQuoted(json, key), ':')
 		}
-		value, problem := f.textValue(part, partType, level+1, bound)
-		if problem != nil {
-			return row.Value{}, logical.Within("a part", problem)
+		value, rejection := f.textValue(part, partType, level+1, bound)
+		if rejection != nil {
+			return row.Value{}, logical.Within("a part", rejection)
 		}
 		json = value.AppendJSON(json)
 		if len(json) > int(bound) {

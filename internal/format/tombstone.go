@@ -27,9 +27,9 @@ func (d *decoder) tombstone(ctx context.Context, record *kgo.Record) (Decoded, e
 }
 
 func (d *decoder) deleteByKey(ctx context.Context, record *kgo.Record) (Decoded, error) {
-	key, failure, err := d.keyRow(ctx, record)
-	if failure != nil || err != nil {
-		return Decoded{Rejection: failure}, err
+	key, rejection, err := d.keyRow(ctx, record)
+	if rejection != nil || err != nil {
+		return Decoded{Rejection: rejection}, err
 	}
 	key.Change = row.Delete
 	return Decoded{Row: key}, nil

@@ -132,18 +132,18 @@ func Check(ctx context.Context, j *job.Job, offline bool) (*Report, error) {
 	if slices.ContainsFunc(j.Sinks, func(s job.Sink) bool { return s.Jdbc == nil }) {
 		c.try(ctx, "other sinks", func(ctx context.Context) (string, error) { return "ready", outlets.Verify(ctx) })
 	}
-	mayBeNew := j.BooksApart && j.Bookkeeping.Engine == job.SQLite || !j.BooksApart && createsDatabase
-	booksOK := j.Bookkeeping.InMemory() || c.try(ctx, "bookkeeping", onDatabase(j.Bookkeeping, mayBeNew, c.checkBooks))
-	if booksOK && sourceOK && !j.Source.IsFake() {
+	mayBeNew := j.SeparateStore && j.Bookkeeping.Engine == job.SQLite || !j.SeparateStore && createsDatabase
+	storeOK := j.Bookkeeping.InMemory() || c.try(ctx, "bookkeeping", onDatabase(j.Bookkeeping, mayBeNew, c.checkStore))
+	if storeOK && sourceOK && !j.Source.IsFake() {
 		c.try(ctx, "group", c.checkGroup)
 	}
-	if booksOK && sourceOK && !j.Bookkeeping.InMemory() && !c.migrates {
+	if storeOK && sourceOK && !j.Bookkeeping.InMemory() && !c.migrates {
 		c.try(ctx, "positions", onDatabase(j.Bookkeeping, mayBeNew, c.checkPositions))
 	}
 	for _, table := range errorTables(j) {
 		mayBeNew := table.Database.Engine == job.SQLite || createsDatabase && table.Database.String() == j.Database.String()
-		c.try(ctx, "error table", onDatabase(table.Database, mayBeNew, func(ctx context.Context, db *sqldb.DB) (string, error) {
-			return checkErrorTable(ctx, db, table)
+		c.try(ctx, "error table", onDatabase(table.Database, mayBeNew, func(ctx context.Context, pool *sqldb.Pool) (string, error) {
+			return checkErrorTable(ctx, pool, table)
 		}))
 	}
 	for _, file := range j.ErrorFiles() {
@@ -183,20 +183,20 @@ func offlineSink(j *job.Job) (*sink.Sink, error) {
 	return sink.New(j, idle.Dialect(), slog.Default())
 }
 
-type databaseCheck func(context.Context, *sqldb.DB) (string, error)
+type databaseCheck func(context.Context, *sqldb.Pool) (string, error)
 
 // onDatabase connects for one check. With mayBeNew, a database that is not there yet passes.
 func onDatabase(settings job.Database, mayBeNew bool, check databaseCheck) func(context.Context) (string, error) {
 	return func(ctx context.Context) (string, error) {
-		db, err := sink.Connect(settings, 1, false)
+		pool, err := sink.Connect(settings, 1, false)
 		if mayBeNew && errors.Is(err, fs.ErrNotExist) {
 			return settings.String() + " will be created", nil
 		} else if err != nil {
 			return "", err
 		}
-		defer db.Close()
-		detail, err := check(ctx, db)
-		if mayBeNew && db.Dialect().IsNoDatabase(err) {
+		defer pool.Close()
+		detail, err := check(ctx, pool)
+		if mayBeNew && pool.Dialect().IsNoDatabase(err) {
 			return settings.String() + " will be created", nil
 		}
 		return detail, err
@@ -212,12 +212,12 @@ func (c *checker) checkSource(ctx context.Context) (detail string, err error) {
 		c.Warnings = append(c.Warnings, "no topic matches the pattern yet")
 		return "no topics", nil
 	}
-	survey, err := offsets.NewGroup(c.client, c.job.Source, books.Job{}).Survey(ctx, c.topics)
+	snapshot, err := offsets.NewGroup(c.client, c.job.Source, books.Job{}).Snapshot(ctx, c.topics)
 	if err != nil {
 		return "", err
 	}
-	c.sink.NotePartitions(survey.Logs.Partitions())
-	detail = fmt.Sprintf("%s (%d partitions), group %s", strings.Join(c.topics, ", "), len(survey.Logs), c.job.Source.Group)
+	c.sink.NotePartitions(snapshot.Logs.Partitions())
+	detail = fmt.Sprintf("%s (%d partitions), group %s", strings.Join(c.topics, ", "), len(snapshot.Logs), c.job.Source.Group)
 	return detail, c.requireOperation(ctx, kadm.OpRead, c.topics...)
 }
 
@@ -247,26 +247,26 @@ func (c *checker) checkLetterTopic(ctx context.Context, topic string) (string, e
 	return topic, c.requireOperation(ctx, kadm.OpWrite, topic)
 }
 
-func (c *checker) checkSink(ctx context.Context, db *sqldb.DB) (string, error) {
-	warnings, err := c.sink.Verify(ctx, db)
+func (c *checker) checkSink(ctx context.Context, pool *sqldb.Pool) (string, error) {
+	warnings, err := c.sink.Verify(ctx, pool)
 	c.Warnings = append(c.Warnings, warnings...)
 	if err == nil {
 		err = c.checkCascades(ctx)
 	}
-	return c.sink.String() + " in " + db.Settings.String(), err
+	return c.sink.String() + " in " + pool.Settings.String(), err
 }
 
-func checkErrorTable(ctx context.Context, db *sqldb.DB, table *job.ErrorTable) (string, error) {
+func checkErrorTable(ctx context.Context, pool *sqldb.Pool, table *job.ErrorTable) (string, error) {
 	name := table.Table
-	exists, err := dlq.CheckErrorTable(ctx, db, name, table.Columns)
+	exists, err := dlq.CheckErrorTable(ctx, pool, name, table.Columns)
 	if err != nil || exists {
-		return name.String() + " in " + db.Settings.String(), err
+		return name.String() + " in " + pool.Settings.String(), err
 	}
-	return name.String() + " will be created in " + db.Settings.String(), mayCreate(ctx, db, dlq.ErrorTableDef(name, table.Columns))
+	return name.String() + " will be created in " + pool.Settings.String(), mayCreate(ctx, pool, dlq.ErrorTableDef(name, table.Columns))
 }
 
-func mayCreate(ctx context.Context, db *sqldb.DB, table sqldb.TableDef) error {
-	if err := db.Try(ctx, db.Dialect().CreateTable(table)[0]); err != nil {
+func mayCreate(ctx context.Context, pool *sqldb.Pool, table sqldb.TableDef) error {
+	if err := pool.Try(ctx, pool.Dialect().CreateTable(table)[0]); err != nil {
 		return fmt.Errorf("cannot create %s (`spillway ddl` prints the tables for an administrator): %w", table.Name, err)
 	}
 	return nil

@@ -10,32 +10,32 @@ import (
 	"github.com/spillway/spillway/internal/sqldb"
 )
 
-func (c *checker) checkBooks(ctx context.Context, db *sqldb.DB) (string, error) {
-	format, err := books.Format(ctx, db)
+func (c *checker) checkStore(ctx context.Context, pool *sqldb.Pool) (string, error) {
+	format, err := books.Format(ctx, pool)
 	if err != nil {
 		return "", err
 	}
 	if format == 0 {
-		return "the spillway_* tables will be created in " + db.Settings.String(), mayCreate(ctx, db, books.Positions)
+		return "the spillway_* tables will be created in " + pool.Settings.String(), mayCreate(ctx, pool, books.Positions)
 	}
 	if format < books.Version {
-		return c.checkMigration(ctx, db, format)
+		return c.checkMigration(ctx, pool, format)
 	}
-	if err := books.CheckPrivileges(ctx, db); err != nil {
+	if err := books.CheckPrivileges(ctx, pool); err != nil {
 		return "", err
 	}
-	state, err := books.Read(ctx, db, c.job.Name)
+	state, err := books.Read(ctx, pool, c.job.Name)
 	if err == nil {
 		c.owner = state.Job
 	} else if !errors.Is(err, books.ErrNoJob) {
 		return "", err
 	}
-	return fmt.Sprintf("format %d in %s", format, db.Settings), nil
+	return fmt.Sprintf("format %d in %s", format, pool.Settings), nil
 }
 
-func (c *checker) checkMigration(ctx context.Context, db *sqldb.DB, format int) (string, error) {
+func (c *checker) checkMigration(ctx context.Context, pool *sqldb.Pool, format int) (string, error) {
 	c.migrates = true
-	running, err := books.RunningJobs(ctx, db)
+	running, err := books.RunningJobs(ctx, pool)
 	if err != nil {
 		return "", err
 	}
@@ -43,6 +43,6 @@ func (c *checker) checkMigration(ctx context.Context, db *sqldb.DB, format int) 
 		c.Warnings = append(c.Warnings, "`run` will stop the older members of these jobs, which must then run with this version: "+
 			strings.Join(running, ", "))
 	}
-	detail := fmt.Sprintf("format %d in %s; `run` will migrate it to format %d, and check the positions then", format, db.Settings, books.Version)
-	return detail, books.CheckMigration(ctx, db)
+	detail := fmt.Sprintf("format %d in %s; `run` will migrate it to format %d, and check the positions then", format, pool.Settings, books.Version)
+	return detail, books.CheckMigration(ctx, pool)
 }

@@ -7,22 +7,22 @@ import (
 	"github.com/spillway/spillway/internal/sqldb"
 )
 
-func (c *checker) checkPositions(ctx context.Context, db *sqldb.DB) (string, error) {
-	survey, err := offsets.NewGroup(c.client, c.job.Source, c.owner).Survey(ctx, c.topics)
+func (c *checker) checkPositions(ctx context.Context, pool *sqldb.Pool) (string, error) {
+	snapshot, err := offsets.NewGroup(c.client, c.job.Source, c.owner).Snapshot(ctx, c.topics)
 	if err != nil {
 		return "", err
 	}
 	var positions []offsets.Position
 	if c.owner.Generation > 0 {
-		positions, err = (offsets.Store{Job: c.job.Name}).List(ctx, db)
+		positions, err = (offsets.Store{Job: c.job.Name}).List(ctx, pool)
 		if err != nil {
 			return "", err
 		}
 	}
-	if _, err := survey.Missing(ctx, positions, &c.job.Source, true); err != nil || len(positions) == 0 {
+	if _, err := snapshot.Missing(ctx, positions, &c.job.Source, true); err != nil || len(positions) == 0 {
 		return "none stored yet", err
 	}
-	rewound, truncations, err := survey.Rewind(ctx, positions)
+	rewound, truncations, err := snapshot.Rewind(ctx, positions)
 	if err != nil {
 		return "", err
 	}
@@ -31,5 +31,5 @@ func (c *checker) checkPositions(ctx context.Context, db *sqldb.DB) (string, err
 		c.Warnings = append(c.Warnings, truncation.String())
 		detail = "`run` will move back to where Kafka's log was cut"
 	}
-	return detail, survey.Verify(ctx, rewound)
+	return detail, snapshot.Verify(ctx, rewound)
 }

@@ -71,21 +71,21 @@ func (ddl *DDL) addBookkeeping(ctx context.Context, database job.Database) error
 
 // findMigration returns nothing for a database that is not there, or cannot be reached.
 func findMigration(ctx context.Context, database job.Database) ([]string, error) {
-	db, err := sink.Connect(database, 1, false)
+	pool, err := sink.Connect(database, 1, false)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
 	if err != nil {
 		return nil, err
 	}
-	defer db.Close()
+	defer pool.Close()
 	connecting, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
-	_, unreachable := db.ExecContext(connecting, "SELECT 1")
+	_, unreachable := pool.ExecContext(connecting, "SELECT 1")
 	if unreachable == nil {
-		return books.MigrationStatements(ctx, db)
+		return books.MigrationStatements(ctx, pool)
 	}
-	if !db.Dialect().IsNoDatabase(unreachable) {
+	if !pool.Dialect().IsNoDatabase(unreachable) {
 		slog.Warn("the database could not be asked for its format, so the script creates the spillway_* tables and migrates none",
 			"error", unreachable)
 	}
@@ -102,17 +102,17 @@ func SinkDDL(j *job.Job) ([]string, error) {
 }
 
 func (ddl *DDL) add(database job.Database, statements func(sqldb.Dialect) []string) error {
-	db, err := sink.Connect(database, 1, true)
+	pool, err := sink.Connect(database, 1, true)
 	if err != nil {
 		return err
 	}
-	defer db.Close()
+	defer pool.Close()
 	place := slices.IndexFunc(ddl.Databases, func(known DatabaseDDL) bool { return known.Database == database.String() })
 	if place < 0 {
 		place = len(ddl.Databases)
 		ddl.Databases = append(ddl.Databases, DatabaseDDL{Database: database.String()})
 	}
-	ddl.Databases[place].Statements = append(ddl.Databases[place].Statements, statements(db.Dialect())...)
+	ddl.Databases[place].Statements = append(ddl.Databases[place].Statements, statements(pool.Dialect())...)
 	return nil
 }
 

@@ -47,11 +47,11 @@ func (c *checker) checkFields(ctx context.Context) {
 	if sampler.reader.Memory != nil {
 		sampler.reader.Memory.AnyKey = true
 	}
-	_, err := onDatabase(c.job.Database, true, func(ctx context.Context, db *sqldb.DB) (string, error) {
-		if err := c.recallCreatedTables(ctx, db); err != nil {
+	_, err := onDatabase(c.job.Database, true, func(ctx context.Context, pool *sqldb.Pool) (string, error) {
+		if err := c.recallCreatedTables(ctx, pool); err != nil {
 			return "", err
 		}
-		return "", sampler.readTopics(ctx, db, c.topics)
+		return "", sampler.readTopics(ctx, pool, c.topics)
 	})(ctx)
 	for _, found := range sampler.found {
 		note := fmt.Sprintf("%s has no column for %s, which sampled messages have; %s",
@@ -75,9 +75,9 @@ func mayHaveDoubts(feed job.Feed) bool {
 	return feed.Format.HasChanges() || feed.Format.Name == format.ConnectJSON
 }
 
-func (c *checker) recallCreatedTables(ctx context.Context, db *sqldb.DB) error {
-	if !c.job.BooksApart {
-		return c.sink.Recall(ctx, sink.Databases{Rows: db, Books: db})
+func (c *checker) recallCreatedTables(ctx context.Context, pool *sqldb.Pool) error {
+	if !c.job.SeparateStore {
+		return c.sink.Recall(ctx, sink.Databases{Rows: pool, Store: pool})
 	}
 	apart, err := sink.Connect(c.job.Bookkeeping, 1, false)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -87,7 +87,7 @@ func (c *checker) recallCreatedTables(ctx context.Context, db *sqldb.DB) error {
 		return err
 	}
 	defer apart.Close()
-	return c.sink.Recall(ctx, sink.Databases{Rows: db, Books: apart})
+	return c.sink.Recall(ctx, sink.Databases{Rows: pool, Store: apart})
 }
 
 // fieldSampler takes messages through the job's decoder and transforms, and compares the rows with their tables.
@@ -100,7 +100,7 @@ type fieldSampler struct {
 	doubts doubts
 }
 
-func (s *fieldSampler) readTopics(ctx context.Context, db *sqldb.DB, topics []string) error {
+func (s *fieldSampler) readTopics(ctx context.Context, pool *sqldb.Pool, topics []string) error {
 	for _, topic := range topics {
 		excerpt, err := Sample(ctx, s.job.Source, topic, max(sampledMessages/len(topics), minTopicSample))
 		if err != nil {
@@ -108,7 +108,7 @@ func (s *fieldSampler) readTopics(ctx context.Context, db *sqldb.DB, topics []st
 		}
 		s.doubts.addTopic(topic, excerpt.Records)
 		for _, record := range excerpt.Records {
-			if err := s.readMessage(ctx, db, record, max(maxSampledRows/len(excerpt.Records), 1)); err != nil {
+			if err := s.readMessage(ctx, pool, record, max(maxSampledRows/len(excerpt.Records), 1)); err != nil {
 				return err
 			}
 		}
@@ -116,7 +116,7 @@ func (s *fieldSampler) readTopics(ctx context.Context, db *sqldb.DB, topics []st
 	return nil
 }
 
-func (s *fieldSampler) readMessage(ctx context.Context, db *sqldb.DB, record *kgo.Record, maxRows int) error {
+func (s *fieldSampler) readMessage(ctx context.Context, pool *sqldb.Pool, record *kgo.Record, maxRows int) error {
 	defer s.reader.EndBatch()
 	feed := s.job.Source.FeedOf(record.Topic)
 	decoded, err := s.reader.Decode(ctx, feed, record)
@@ -129,26 +129,26 @@ func (s *fieldSampler) readMessage(ctx context.Context, db *sqldb.DB, record *kg
 			return err
 		}
 		s.doubts.addOutcome(outcome)
-		if err := s.compare(ctx, db, record.Topic, source.Origin.Connector, outcome.Rows); err != nil {
+		if err := s.compare(ctx, pool, record.Topic, source.Origin.Connector, outcome.Rows); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s *fieldSampler) compare(ctx context.Context, db *sqldb.DB, topic, connector string, rows []chain.Output) error {
+func (s *fieldSampler) compare(ctx context.Context, pool *sqldb.Pool, topic, connector string, rows []chain.Output) error {
 	for i := range rows {
 		if s.job.Sinks[rows[i].Sink].Jdbc == nil {
 			continue
 		}
-		unmatched, err := s.comparer.FindUnmatched(ctx, db, topic, &rows[i])
+		unmatched, err := s.comparer.FindUnmatched(ctx, pool, topic, &rows[i])
 		if err != nil {
 			return err
 		}
 		if len(unmatched.Fields) > 0 {
 			s.add(unmatched)
 		}
-		found, err := s.comparer.FindDoubts(ctx, db, topic, &rows[i])
+		found, err := s.comparer.FindDoubts(ctx, pool, topic, &rows[i])
 		if err != nil {
 			return err
 		}

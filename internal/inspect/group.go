@@ -25,13 +25,13 @@ const (
 )
 
 // setupOf returns what a member would store if it started with this file.
-func setupOf(ctx context.Context, j *job.Job, bookkeeping *sqldb.DB) (books.Setup, error) {
+func setupOf(ctx context.Context, j *job.Job, bookkeeping *sqldb.Pool) (books.Setup, error) {
 	sinks, err := offlineSink(j)
 	if err != nil {
 		return books.Setup{}, err
 	}
 	rows := bookkeeping
-	if j.BooksApart && j.HasSQL() {
+	if j.SeparateStore && j.HasSQL() {
 		rows, err = sink.Connect(j.Database, 1, false)
 		if err != nil {
 			return books.Setup{}, err
@@ -60,39 +60,39 @@ func (c *checker) checkGroup(ctx context.Context) (string, error) {
 	}
 }
 
-func (c *checker) checkGroupBeforeMigration(ctx context.Context, db *sqldb.DB) (string, error) {
-	state, err := books.Read(ctx, db, c.job.Name)
+func (c *checker) checkGroupBeforeMigration(ctx context.Context, pool *sqldb.Pool) (string, error) {
+	state, err := books.Read(ctx, pool, c.job.Name)
 	if err != nil && !errors.Is(err, books.ErrNoJob) {
 		return "", err
 	}
 	return c.checkOccupants(ctx, state.Job, nil, books.Setup{})
 }
 
-func (c *checker) checkMembers(ctx context.Context, db *sqldb.DB) (string, error) {
-	setup, err := setupOf(ctx, c.job, db)
+func (c *checker) checkMembers(ctx context.Context, pool *sqldb.Pool) (string, error) {
+	setup, err := setupOf(ctx, c.job, pool)
 	if err != nil {
 		// The sink's own check says what is wrong with a database of its own, or that it will be created.
 		c.Warnings = append(c.Warnings, "the sink's tables cannot be compared with those of the job's members: "+err.Error())
-		return c.checkOccupants(ctx, c.owner, db, books.SetupOf(c.job, nil))
+		return c.checkOccupants(ctx, c.owner, pool, books.SetupOf(c.job, nil))
 	}
-	detail, err := c.checkOccupants(ctx, c.owner, db, setup)
+	detail, err := c.checkOccupants(ctx, c.owner, pool, setup)
 	if err != nil {
 		return "", err
 	}
-	if err := offsets.RefuseRunningRival(ctx, db, c.owner, setup); err != nil {
+	if err := offsets.RefuseRunningRival(ctx, pool, c.owner, setup); err != nil {
 		return "", err
 	}
-	omissions, err := offsets.Omissions(ctx, db, c.owner, setup.Destinations)
+	omissions, err := offsets.Omissions(ctx, pool, c.owner, setup.Destinations)
 	if omissions != "" {
 		c.Warnings = append(c.Warnings, omissions)
 	}
 	return detail, err
 }
 
-func (c *checker) checkOccupants(ctx context.Context, owner books.Job, db *sqldb.DB, setup books.Setup) (string, error) {
+func (c *checker) checkOccupants(ctx context.Context, owner books.Job, pool *sqldb.Pool, setup books.Setup) (string, error) {
 	group := offsets.NewGroup(c.client, c.job.Source, owner)
 	for began := time.Now(); ; {
-		found, err := group.Occupancy(ctx, db, setup)
+		found, err := group.Occupancy(ctx, pool, setup)
 		switch {
 		case err != nil:
 			return "", err
@@ -113,8 +113,8 @@ func (c *checker) checkOccupants(ctx context.Context, owner books.Job, db *sqldb
 }
 
 // readChanges warns of what has changed under the job: Kafka's logs, its members' files and its tables.
-func (s *Status) readChanges(ctx context.Context, db *sqldb.DB, j *job.Job, members []books.Member) error {
-	truncations, err := s.owner.Truncations(ctx, db)
+func (s *Status) readChanges(ctx context.Context, pool *sqldb.Pool, j *job.Job, members []books.Member) error {
+	truncations, err := s.owner.Truncations(ctx, pool)
 	if err != nil {
 		return err
 	}
@@ -129,12 +129,12 @@ func (s *Status) readChanges(ctx context.Context, db *sqldb.DB, j *job.Job, memb
 	if slices.ContainsFunc(members, books.Member.Alive) {
 		return nil
 	}
-	setup, err := setupOf(ctx, j, db)
+	setup, err := setupOf(ctx, j, pool)
 	if err != nil {
 		s.Warnings = append(s.Warnings, "the sink's tables cannot be compared with those of the last run: "+err.Error())
 		return nil //nolint:nilerr // the rest of the status is still worth having
 	}
-	omissions, err := offsets.Omissions(ctx, db, s.owner, setup.Destinations)
+	omissions, err := offsets.Omissions(ctx, pool, s.owner, setup.Destinations)
 	if omissions != "" {
 		s.Warnings = append(s.Warnings, omissions)
 	}

@@ -26,11 +26,11 @@ func (s *Status) readGroup(ctx context.Context, client *kgo.Client, j *job.Job) 
 	if err != nil {
 		return err
 	}
-	survey, err := offsets.NewGroup(client, j.Source, books.Job{Name: j.Name, UID: books.NoUID}).Survey(ctx, topics)
+	snapshot, err := offsets.NewGroup(client, j.Source, books.Job{Name: j.Name, UID: books.NoUID}).Snapshot(ctx, topics)
 	if err != nil {
 		return err
 	}
-	for _, position := range survey.Resumed(survey.Logs.Partitions(), &j.Source) {
+	for _, position := range snapshot.Resumed(snapshot.Logs.Partitions(), &j.Source) {
 		s.Partitions = append(s.Partitions, Partition{Topic: position.Topic, Partition: position.Number, Offset: &position.Next.Offset})
 	}
 	return s.readLag(ctx, client, j)
@@ -41,24 +41,24 @@ func (s *Status) readLag(ctx context.Context, client *kgo.Client, j *job.Job) er
 	if err != nil {
 		return err
 	}
-	survey, err := offsets.NewGroup(client, j.Source, s.owner).Survey(ctx, topics)
+	snapshot, err := offsets.NewGroup(client, j.Source, s.owner).Snapshot(ctx, topics)
 	if err != nil {
 		return err
 	}
 	// A running job may have moved on since its positions were read.
 	if s.State == Stopped {
-		rewound, truncations, err := survey.Rewind(ctx, s.positions)
+		rewound, truncations, err := snapshot.Rewind(ctx, s.positions)
 		if err != nil {
 			return err
 		}
 		for _, truncation := range truncations {
 			s.Warnings = append(s.Warnings, truncation.String())
 		}
-		if change, found := errors.AsType[*offsets.OutsideChangeError](survey.Verify(ctx, rewound)); found {
+		if change, found := errors.AsType[*offsets.OutsideChangeError](snapshot.Verify(ctx, rewound)); found {
 			s.Reason = change.Error()
 		}
 	}
-	logs := survey.Logs
+	logs := snapshot.Logs
 	s.Lag = new(int64)
 	for _, id := range logs.Partitions() {
 		place := slices.IndexFunc(s.Partitions, func(p Partition) bool { return p.Topic == id.Topic && p.Partition == id.Number })

@@ -79,20 +79,20 @@ func ReadStatus(ctx context.Context, j *job.Job) (*Status, error) {
 	if j.Bookkeeping.InMemory() {
 		return s, s.readGroup(ctx, client, j)
 	}
-	silent, booksErr := s.readBooks(ctx, j)
+	silent, storeErr := s.readStore(ctx, j)
 
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	if booksErr != nil || silent != "" {
+	if storeErr != nil || silent != "" {
 		// Members cannot report through a database that is failing, but the group still counts them.
 		members, _ := offsets.CountMembers(ctx, client, j.Source.Group)
-		if booksErr != nil && (members == 0 || errors.As(booksErr, new(refusal))) {
-			return nil, booksErr
+		if storeErr != nil && (members == 0 || errors.As(storeErr, new(refusal))) {
+			return nil, storeErr
 		}
-		if booksErr != nil {
+		if storeErr != nil {
 			s.Ledger = nil
 			s.Totals = nil
-			silent = booksErr.Error()
+			silent = storeErr.Error()
 		}
 		if members > 0 {
 			s.State = Stalled
@@ -100,7 +100,7 @@ func ReadStatus(ctx context.Context, j *job.Job) (*Status, error) {
 			s.Members = members
 		}
 	}
-	if booksErr == nil {
+	if storeErr == nil {
 		if err := s.readLag(ctx, client, j); err != nil {
 			s.Warnings = append(s.Warnings, "the lag is unknown: "+err.Error())
 		}
@@ -113,27 +113,27 @@ type refusal struct{ error }
 
 func (r refusal) Unwrap() error { return r.error }
 
-// readBooks also says, if the members have fallen silent, what is known of why.
-func (s *Status) readBooks(ctx context.Context, j *job.Job) (silent string, err error) {
+// readStore also says, if the members have fallen silent, what is known of why.
+func (s *Status) readStore(ctx context.Context, j *job.Job) (silent string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
 	s.Ledger = &offsets.Ledger{}
 	s.Totals = &dlq.Totals{}
-	db, err := sink.Connect(j.Bookkeeping, 1, false)
-	if (j.BooksApart || sink.Creates(j)) && errors.Is(err, fs.ErrNotExist) {
+	pool, err := sink.Connect(j.Bookkeeping, 1, false)
+	if (j.SeparateStore || sink.Creates(j)) && errors.Is(err, fs.ErrNotExist) {
 		s.listBudgets(j, budget.Standing{Policy: budget.Policy{Limits: budget.LimitsOf(j)}})
 		return "", nil
 	} else if err != nil {
 		return "", err
 	}
-	defer db.Close()
+	defer pool.Close()
 	defer func() {
-		if outage.IsPermanent(db.Final(err)) {
+		if outage.IsPermanent(pool.Final(err)) {
 			err = refusal{err}
 		}
 	}()
 
-	state, err := books.Find(ctx, db, j.Name)
+	state, err := books.Find(ctx, pool, j.Name)
 	if errors.Is(err, books.ErrNoJob) {
 		s.Reason = "it has not run yet"
 		s.listBudgets(j, budget.Standing{Policy: budget.Policy{Limits: budget.LimitsOf(j)}})
@@ -141,18 +141,18 @@ func (s *Status) readBooks(ctx context.Context, j *job.Job) (silent string, err 
 	} else if err != nil {
 		return "", err
 	}
-	members, err := state.Members(ctx, db)
+	members, err := state.Members(ctx, pool)
 	if err != nil {
 		return "", err
 	}
 	s.judge(state, members)
-	if err := s.readCounts(ctx, db, j, state, members); err != nil {
+	if err := s.readCounts(ctx, pool, j, state, members); err != nil {
 		return "", err
 	}
-	if err := s.readChanges(ctx, db, j, members); err != nil {
+	if err := s.readChanges(ctx, pool, j, members); err != nil {
 		return "", err
 	}
-	return whySilent(ctx, db, members), nil
+	return whySilent(ctx, pool, members), nil
 }
 
 func (s *Status) judge(state books.State, members []books.Member) {
@@ -182,7 +182,7 @@ func (s *Status) judge(state books.State, members []books.Member) {
 	}
 }
 
-func whySilent(ctx context.Context, db *sqldb.DB, members []books.Member) string {
+func whySilent(ctx context.Context, pool *sqldb.Pool, members []books.Member) string {
 	if len(members) == 0 {
 		return ""
 	}
@@ -191,7 +191,7 @@ func whySilent(ctx context.Context, db *sqldb.DB, members []books.Member) string
 		return ""
 	}
 	// Whoever asks for the status may be allowed only to read.
-	if err := books.TryWrite(ctx, db); err != nil && !db.Dialect().Refused(err) {
+	if err := books.TryWrite(ctx, pool); err != nil && !pool.Dialect().Refused(err) {
 		return "the database refuses writes: " + err.Error()
 	}
 	if silence < books.MemberLifetime {
@@ -200,8 +200,8 @@ func whySilent(ctx context.Context, db *sqldb.DB, members []books.Member) string
 	return fmt.Sprintf("no member has reported for %s: they cannot write to the database, have no connection free, or were killed", silence.Round(time.Second))
 }
 
-func (s *Status) readCounts(ctx context.Context, db *sqldb.DB, j *job.Job, state books.State, members []books.Member) error {
-	positions, err := offsets.Store{Job: j.Name}.List(ctx, db)
+func (s *Status) readCounts(ctx context.Context, pool *sqldb.Pool, j *job.Job, state books.State, members []books.Member) error {
+	positions, err := offsets.Store{Job: j.Name}.List(ctx, pool)
 	if err != nil {
 		return err
 	}
@@ -215,20 +215,20 @@ func (s *Status) readCounts(ctx context.Context, db *sqldb.DB, j *job.Job, state
 		}
 		s.Partitions = append(s.Partitions, partition)
 	}
-	*s.Totals, err = dlq.Count(ctx, db, j.Name)
+	*s.Totals, err = dlq.Count(ctx, pool, j.Name)
 	if err != nil {
 		return err
 	}
-	policy, err := budget.PolicyInForce(ctx, db, j, state)
+	policy, err := budget.PolicyInForce(ctx, pool, j, state)
 	if err != nil {
 		return err
 	}
-	standing, err := budget.ReadStanding(ctx, db, j, policy)
+	standing, err := budget.ReadStanding(ctx, pool, j, policy)
 	if err != nil {
 		return err
 	}
 	s.listBudgets(j, standing)
-	err = budget.CheckCap(ctx, db, &policy.Limits)
+	err = budget.CheckCap(ctx, pool, &policy.Limits)
 	if errors.As(err, new(*budget.CapError)) {
 		s.Warnings = append(s.Warnings, err.Error())
 		err = nil

@@ -11,7 +11,7 @@ import (
 )
 
 // judgeBug applies on_panic to a transform's panic or unclassified error.
-func judgeBug(handler job.Handler, failure *chain.Failure, input row.Row) *chain.Failure {
+func judgeBug(handler job.Handler, failure *chain.StepRejection, input row.Row) *chain.StepRejection {
 	judged := *failure
 	if !handler.IncludeOriginalData {
 		judged.Bug = errors.New(withoutValues(failure.Bug.Error(), input))

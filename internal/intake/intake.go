@@ -31,11 +31,11 @@ type Outcome struct {
 	Table string
 	// Reached is the last stage that the row entered.
 	Reached row.Stage
-	// Folded is set for a row that has gone into a window.
-	Folded bool
-	Rows   []chain.Output
+	// Aggregated is set for a row that has gone into a window.
+	Aggregated bool
+	Rows       []chain.Output
 	// Failure is set for a row that the source or a transform refused.
-	Failure *chain.Failure
+	Failure *chain.StepRejection
 }
 
 // IsWaiting reports whether the row must be transformed again, after Fetch.
@@ -46,8 +46,8 @@ type Reader struct {
 	*chain.Runner
 	job *job.Job
 	// formats follows the source's feeds.
-	formats []format.Decoder
-	folders map[string]chain.Folder
+	formats     []format.Decoder
+	aggregators map[string]chain.Aggregator
 	// sinks holds the streams that each sink reads. deleters has the same, by feed, for the sinks that take tombstones.
 	sinks    [][]int
 	deleters [][][]int
@@ -56,7 +56,7 @@ type Reader struct {
 
 // New returns a Reader of a job's messages.
 func New(j *job.Job) *Reader {
-	r := &Reader{Runner: chain.New(j.Chain), job: j, folders: chain.Folders(j.Chain)}
+	r := &Reader{Runner: chain.New(j.Chain), job: j, aggregators: chain.Aggregators(j.Chain)}
 	if r.Memory != nil {
 		r.Memory.AnyKey = j.Source.IsFake() // each of its tables has one partition
 	}
@@ -96,7 +96,7 @@ func (r *Reader) Untransformed(source *Source) Outcome {
 
 func (r *Reader) tableOf(source *Source) string {
 	if source.Window != "" {
-		return tablepath.Readable(r.rowTableOf(source))
+		return tablepath.ReadableTable(r.rowTableOf(source))
 	}
 	return cmp.Or(r.job.Source.Feeds[source.Feed].Table, source.Row.Table, source.Record.Topic)
 }
@@ -123,7 +123,7 @@ func standsAlone(out chain.Output) bool { return out.Change != row.UpdateBefore 
 func (r *Reader) Transform(ctx context.Context, source Source, slab []chain.Output) (Outcome, []chain.Output) {
 	outcome := Outcome{Table: r.tableOf(&source)}
 	if source.Rejection != nil {
-		outcome.Failure = &chain.Failure{Plugin: r.job.Source.Plugin(), Rejection: source.Rejection}
+		outcome.Failure = &chain.StepRejection{Plugin: r.job.Source.Plugin(), Rejection: source.Rejection}
 	}
 	if source.Rejection != nil || source.Filtered {
 		return outcome, slab
@@ -171,7 +171,7 @@ func (r *Reader) route(ctx context.Context, source *Source, slab []chain.Output,
 	default:
 		slab, outcome.Failure = r.Route(ctx, source.Row, sinks, slab)
 	}
-	outcome.Folded = outcome.Failure == nil && r.Folded()
+	outcome.Aggregated = outcome.Failure == nil && r.Aggregated()
 	switch {
 	case waiting || outcome.IsWaiting() || len(r.job.Chain) == 0:
 	case source.Key != nil && source.Row.Change == row.Delete:

@@ -85,7 +85,7 @@ func (r *Reader) takesRetraction(sink int, hasOldImage bool) bool {
 }
 
 // deleteByKey routes a delete's key to the sinks that its other values, which may be made up, have kept it from.
-func (r *Reader) deleteByKey(ctx context.Context, source *Source, slab []chain.Output, first int) ([]chain.Output, *chain.Failure) {
+func (r *Reader) deleteByKey(ctx context.Context, source *Source, slab []chain.Output, first int) ([]chain.Output, *chain.StepRejection) {
 	sinks := make([][]int, len(r.sinks))
 	missed := false
 	for sink, inputs := range r.sinks {

@@ -65,9 +65,9 @@ func (r *Reader) transformAll(ctx context.Context, sources []Source) (outcome Ou
 		if outcome.Failure != nil {
 			return outcome
 		}
-		folded = folded || outcome.Folded
+		folded = folded || outcome.Aggregated
 	}
-	outcome.Folded = folded
+	outcome.Aggregated = folded
 	outcome.Rows = rows
 	if len(rows) > 0 {
 		outcome.Reached = row.Sink
@@ -85,7 +85,7 @@ func (r *Reader) TakeTrace() chain.Trace {
 
 // TotalOf returns a closed window's total, as a source row of a record that holds it in JSON.
 func (r *Reader) TotalOf(key chain.StateKey, window []byte, offset int64) (Source, error) {
-	total, err := r.folders[key.Name].Total(window)
+	total, err := r.aggregators[key.Name].Total(window)
 	if err != nil {
 		return Source{}, fmt.Errorf("read a stored window of %s: %w", key.Name, err)
 	}
@@ -101,7 +101,7 @@ func (r *Reader) TotalOf(key chain.StateKey, window []byte, offset int64) (Sourc
 // if the job no longer has that window.
 func (r *Reader) WindowOf(record *kgo.Record) (name string, shape *row.Schema) {
 	name = headerOf(record, windowHeader)
-	if folder := r.folders[name]; folder != nil {
+	if folder := r.aggregators[name]; folder != nil {
 		shape = folder.TotalShape()
 	}
 	return name, shape

@@ -12,7 +12,7 @@ func (j *Job) Notices() []string {
 		return nil // it has no position to go on from
 	}
 	var notices []string
-	if j.BooksApart && j.HasSQL() {
+	if j.SeparateStore && j.HasSQL() {
 		notices = append(notices, "delivery is at least once: env.bookkeeping keeps positions outside the sink's transaction, "+
 			"so after a crash the last batch is written again, and only a unique key keeps its rows from repeating")
 	}
@@ -55,7 +55,7 @@ func (l *loader) readBookkeeping(env *hocon.Node) {
 		return // it only spells out the default
 	}
 	j.Bookkeeping = database
-	j.BooksApart = true
+	j.SeparateStore = true
 	if j.AllOrNothing {
 		l.fail(block.Errorf("cannot share the one transaction of commit = ALL_OR_NOTHING").Suggest("remove one of the two"))
 	}
@@ -85,7 +85,7 @@ func (s *Jdbc) Keyed(source *Source) (some, notAll bool) {
 func (l *loader) doWithoutDatabase(env *hocon.Node) {
 	j := l.job
 	j.Bookkeeping = Database{Engine: SQLite}
-	j.BooksApart = true
+	j.SeparateStore = true
 	const add = `add bookkeeping { url = "jdbc:sqlite:spillway.db" }, or the URL of a server for several members`
 	if slices.ContainsFunc(j.Handlers[:], func(h Handler) bool { return h.Mode == Route }) {
 		l.fail(env.Missing("bookkeeping").Suggest("ROUTE stores dead letters in a database, and the job has no SQL sink; " + add))

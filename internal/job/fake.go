@@ -187,7 +187,7 @@ func (l *loader) checkFakeSize(block *hocon.Node) {
 func (l *loader) keepNothing(env *hocon.Node) {
 	j := l.job
 	j.Bookkeeping = Database{Engine: SQLite}
-	j.BooksApart = true
+	j.SeparateStore = true
 	j.Redis = nil
 	for _, key := range []string{"bookkeeping", "budget.redis_url", "budget.redis"} {
 		if ignored := env.Get(key); ignored != nil {

@@ -49,8 +49,8 @@ type Job struct {
 	BatchInterval time.Duration
 	AllOrNothing  bool
 	// Bookkeeping is the database of Spillway's own tables. Unless BooksApart, that is Database.
-	Bookkeeping Database
-	BooksApart  bool
+	Bookkeeping   Database
+	SeparateStore bool
 	// LetterRetention is how long a letter is kept once it is no longer pending; zero is for ever.
 	LetterRetention time.Duration
 	// Warnings are ready to print, each with its file and line.

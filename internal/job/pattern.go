@@ -32,9 +32,9 @@ func (r *route) openName() (TableName, bool) {
 		return TableName{}, false
 	}
 	// Not every server has room for every part.
-	for _, path := range []tablepath.Path{{Database: anyName, Schema: anyName}, {Database: r.own.Name, Schema: anyName}, {Database: anyName}, {}} {
+	for _, path := range []tablepath.TablePath{{Database: anyName, Schema: anyName}, {Database: r.own.Name, Schema: anyName}, {Database: anyName}, {}} {
 		path.Name = anyName
-		if name, err := r.tableOf(origin{declaredTable: declaredTable{Path: path}}); err == nil {
+		if name, err := r.tableOf(origin{declaredTable: declaredTable{TablePath: path}}); err == nil {
 			name.Name = r.Prefix + name.Name + r.Suffix
 			return name, true
 		}

@@ -124,13 +124,13 @@ func (l *loader) warnOfUnmatched(v variant, in []chain.Flow) {
 // flows returns the source's tables.
 func (s *Source) flows() (flows []chain.Flow) {
 	for i, feed := range s.Feeds {
-		flow := chain.Flow{Feed: i, Table: feed.declared.Path, Shape: feed.Format.Shape()}
+		flow := chain.Flow{Feed: i, Table: feed.declared.TablePath, Shape: feed.Format.Shape()}
 		if flow.Known() || feed.hasUnknownTables() || len(feed.Topics) == 0 {
 			flows = append(flows, flow)
 			continue
 		}
 		for _, topic := range feed.Topics {
-			flow.Table = tablepath.Path{Name: topic}
+			flow.Table = tablepath.TablePath{Name: topic}
 			flows = append(flows, flow)
 		}
 	}
@@ -150,6 +150,6 @@ func ofFeed(flows []chain.Flow, feed int) []chain.Flow {
 	return slices.DeleteFunc(slices.Clone(flows), func(flow chain.Flow) bool { return flow.Feed != feed })
 }
 
-func ofTable(flows []chain.Flow, table tablepath.Path) []chain.Flow {
+func ofTable(flows []chain.Flow, table tablepath.TablePath) []chain.Flow {
 	return slices.DeleteFunc(slices.Clone(flows), func(flow chain.Flow) bool { return flow.Table != table })
 }

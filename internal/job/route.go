@@ -60,12 +60,12 @@ type origin struct {
 }
 
 func originOf(feed *Feed, topic, table string) origin {
-	return feed.origin(tablepath.Parse(table, topic))
+	return feed.origin(tablepath.ParseTablePath(table, topic))
 }
 
-func (f *Feed) origin(table tablepath.Path) origin {
+func (f *Feed) origin(table tablepath.TablePath) origin {
 	o := origin{declaredTable: f.declared}
-	o.Path = table
+	o.TablePath = table
 	return o
 }
 
@@ -167,7 +167,7 @@ func (r *route) tableOf(o origin) (TableName, error) {
 		}
 	}
 	// A transform's own table is one apart, even where the sink has one table for all others.
-	if last := len(r.parts) - 1; !strings.Contains(r.parts[last], "${table_") && slices.ContainsFunc(ofTable(r.flows, o.Path), isDiverted) {
+	if last := len(r.parts) - 1; !strings.Contains(r.parts[last], "${table_") && slices.ContainsFunc(ofTable(r.flows, o.TablePath), isDiverted) {
 		parts[len(parts)-1] = o.Name
 	}
 	return r.place(parts, o)
@@ -188,10 +188,10 @@ func (s *Jdbc) Resolve(source *Source, topic string, of row.Row, values []string
 	o := originOf(&source.Feeds[feed], topic, of.Table)
 	flows := ofFeed(r.flows, feed)
 	if r.query != "" {
-		return s.queryFor(feed, o.Path)
+		return s.queryFor(feed, o.TablePath)
 	}
 	// A table that is known at start has flows of its own.
-	if own := ofTable(flows, o.Path); len(own) > 0 {
+	if own := ofTable(flows, o.TablePath); len(own) > 0 {
 		flows = own
 	} else {
 		flows = slices.DeleteFunc(flows, isDiverted)
@@ -217,7 +217,7 @@ func (s *Jdbc) Resolve(source *Source, topic string, of row.Row, values []string
 	if slices.ContainsFunc(flows, func(flow chain.Flow) bool { return flow.Maybe }) {
 		if of.Schema != format.BareKey {
 			target.Shapes = []*row.Schema{of.Schema}
-		} else if shapes := r.shapesFrom(source, topic, o.Path); len(shapes) > 0 {
+		} else if shapes := r.shapesFrom(source, topic, o.TablePath); len(shapes) > 0 {
 			target.Shapes = shapes
 		}
 	}
@@ -225,17 +225,17 @@ func (s *Jdbc) Resolve(source *Source, topic string, of row.Row, values []string
 }
 
 // shapesFrom returns the shapes that a topic's rows will have in a table, for a bare key that comes before any of them.
-func (r *route) shapesFrom(source *Source, topic string, table tablepath.Path) []*row.Schema {
+func (r *route) shapesFrom(source *Source, topic string, table tablepath.TablePath) []*row.Schema {
 	feed := source.FeedOf(topic)
-	streams, err := chain.Plan(r.links, []chain.Flow{{Feed: feed, Table: tablepath.Path{Name: topic}, Shape: source.Feeds[feed].Format.Shape()}})
+	streams, err := chain.Plan(r.links, []chain.Flow{{Feed: feed, Table: tablepath.TablePath{Name: topic}, Shape: source.Feeds[feed].Format.Shape()}})
 	if err != nil { // the topic's first row will report it
 		return nil
 	}
 	return chain.ShapesOf(ofTable(chain.Merged(streams, r.inputs), table))
 }
 
-func (s *Jdbc) queryFor(feed int, table tablepath.Path) (Target, error) {
-	for _, table := range []tablepath.Path{table, {}} {
+func (s *Jdbc) queryFor(feed int, table tablepath.TablePath) (Target, error) {
+	for _, table := range []tablepath.TablePath{table, {}} {
 		for _, target := range s.Targets {
 			if target.Feed == feed && len(ofTable(target.flows, table)) > 0 {
 				return target, nil

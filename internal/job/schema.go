@@ -46,7 +46,7 @@ type constraintOptions struct {
 
 // declaredTable is what a schema block says about the table that its rows come from.
 type declaredTable struct {
-	tablepath.Path
+	tablepath.TablePath
 	// exact spells the table for a topic of any name.
 	exact                 string
 	primaryKey, uniqueKey []string

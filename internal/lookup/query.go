@@ -42,8 +42,8 @@ func (e noColumnError) Error() string {
 	return fmt.Sprintf("table %s has no column %q that this user may see", e.table.Name, e.name)
 }
 
-func newQuery(db *sqldb.DB, table *sqldb.Table, keyColumns []string, wanted []Wanted) (*query, error) {
-	d := db.Dialect()
+func newQuery(pool *sqldb.Pool, table *sqldb.Table, keyColumns []string, wanted []Wanted) (*query, error) {
+	d := pool.Dialect()
 	q := &query{dialect: d, madeAt: time.Now()}
 	from := sqldb.QuoteTable(d, table.Name)
 	var selected, names, model string
@@ -58,7 +58,7 @@ func newQuery(db *sqldb.DB, table *sqldb.Table, keyColumns []string, wanted []Wa
 		q.keys = append(q.keys, &table.Columns[position])
 		names = names + ", " + part
 		conditions = append(conditions, "t."+column+" = k."+part)
-		switch db.Settings.Engine {
+		switch pool.Settings.Engine {
 		case job.MySQL:
 			model += ", " + column
 		case job.Postgres:
@@ -78,7 +78,7 @@ func newQuery(db *sqldb.DB, table *sqldb.Table, keyColumns []string, wanted []Wa
 	}
 	q.head = "WITH spillway_asked (n" + names + ") AS ("
 	q.tail = ") SELECT k.n" + selected + " FROM spillway_asked k JOIN " + from + " t ON " + strings.Join(conditions, " AND ")
-	if db.Settings.Engine == job.MySQL {
+	if pool.Settings.Engine == job.MySQL {
 		q.model = "SELECT -1" + model + " FROM " + from + " WHERE FALSE"
 		q.opener = " UNION ALL SELECT "
 	} else {

@@ -32,7 +32,7 @@ type sqlService struct {
 	table                 job.TableName
 	keyColumns, keyFields []string
 
-	db *sqldb.DB
+	db *sqldb.Pool
 	// query is nil after a failure, which a change of the table may have caused.
 	query atomic.Pointer[query]
 }
@@ -109,8 +109,8 @@ func (s *sqlService) Ask(ctx context.Context, questions []*Question) error {
 	}
 	s.query.Store(nil)
 	s.db.DropIdle()
-	if fault := s.db.Dialect().Fault(err); fault != nil { // its text may quote a key
-		err = fmt.Errorf("reading %s fails with the error %s", s.table, fault.Native)
+	if rowErr := s.db.Dialect().RowError(err); rowErr != nil { // its text may quote a key
+		err = fmt.Errorf("reading %s fails with the error %s", s.table, rowErr.Native)
 	}
 	return fmt.Errorf("%s: %w", s.database, err)
 }
@@ -168,7 +168,7 @@ var mixedCollations = []uint16{1267, 1270, 1271}
 
 func (s *sqlService) mayBlameAKey(err error) bool {
 	failure, isMySQL := errors.AsType[*mysql.MySQLError](err)
-	return err != nil && s.db.Dialect().Fault(err) != nil || isMySQL && slices.Contains(mixedCollations, failure.Number)
+	return err != nil && s.db.Dialect().RowError(err) != nil || isMySQL && slices.Contains(mixedCollations, failure.Number)
 }
 
 func (s *sqlService) join(ctx context.Context, q *query, keys []asked) error {

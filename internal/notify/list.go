@@ -46,18 +46,18 @@ func List(ctx context.Context, j *job.Job, cursor string, limit int) (*Page, err
 }
 
 func readStored(ctx context.Context, j *job.Job, before string, limit int) ([]books.Notification, error) {
-	db, err := sink.Connect(j.Bookkeeping, 1, false)
-	if errors.Is(err, fs.ErrNotExist) && (j.BooksApart || sink.Creates(j)) {
+	pool, err := sink.Connect(j.Bookkeeping, 1, false)
+	if errors.Is(err, fs.ErrNotExist) && (j.SeparateStore || sink.Creates(j)) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
 	}
-	defer db.Close()
-	state, err := books.Find(ctx, db, j.Name)
-	if errors.Is(err, books.ErrNoJob) || err != nil && !j.BooksApart && sink.Creates(j) && db.Dialect().IsNoDatabase(err) {
+	defer pool.Close()
+	state, err := books.Find(ctx, pool, j.Name)
+	if errors.Is(err, books.ErrNoJob) || err != nil && !j.SeparateStore && sink.Creates(j) && pool.Dialect().IsNoDatabase(err) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
 	}
-	return state.Notifications(ctx, db, before, limit)
+	return state.Notifications(ctx, pool, before, limit)
 }

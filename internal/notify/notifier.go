@@ -35,7 +35,7 @@ type Member interface {
 type Setup struct {
 	Job      *job.Job
 	Books    books.Job
-	DB       *sqldb.DB
+	DB       *sqldb.Pool
 	Watch    *outage.Watch
 	Log      *slog.Logger
 	MemberID string

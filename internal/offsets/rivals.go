@@ -61,12 +61,12 @@ func Rivals(setup books.Setup, members []books.Member) []books.Member {
 }
 
 // RefuseRunningRival fails if one of the Rivals reports within a few heartbeats.
-func RefuseRunningRival(ctx context.Context, db *sqldb.DB, owner books.Job, setup books.Setup) error {
-	members, err := owner.Members(ctx, db)
+func RefuseRunningRival(ctx context.Context, pool *sqldb.Pool, owner books.Job, setup books.Setup) error {
+	members, err := owner.Members(ctx, pool)
 	if err != nil {
 		return err
 	}
-	rival, found, err := awaitHeartbeat(ctx, db, owner, Rivals(setup, members))
+	rival, found, err := awaitHeartbeat(ctx, pool, owner, Rivals(setup, members))
 	if err != nil || !found {
 		return err
 	}
@@ -100,7 +100,7 @@ type Occupancy struct {
 }
 
 // Occupancy judges the group's members. The bookkeeping is nil unless it has our format and knows the job.
-func (g *Group) Occupancy(ctx context.Context, bookkeeping *sqldb.DB, setup books.Setup) (Occupancy, error) {
+func (g *Group) Occupancy(ctx context.Context, bookkeeping *sqldb.Pool, setup books.Setup) (Occupancy, error) {
 	described, err := kafka.DescribeGroup(ctx, g.client, g.name)
 	found := Occupancy{group: g.name, members: described.Members}
 	if err != nil || len(described.Members) == 0 {
@@ -136,18 +136,18 @@ func (g *Group) olderOrStrangers(ctx context.Context, members []kafka.GroupMembe
 	return Strangers, err
 }
 
-func (g *Group) judgeByBookkeeping(ctx context.Context, db *sqldb.DB, setup books.Setup, hasOurProtocol bool, found *Occupancy) error {
+func (g *Group) judgeByBookkeeping(ctx context.Context, pool *sqldb.Pool, setup books.Setup, hasOurProtocol bool, found *Occupancy) error {
 	if !hasOurProtocol {
 		found.Occupants = Unsettled
 	}
-	if db == nil {
+	if pool == nil {
 		return nil
 	}
-	members, err := g.owner.Members(ctx, db)
+	members, err := g.owner.Members(ctx, pool)
 	if err != nil {
 		return err
 	}
-	last, err := g.owner.LastSetup(ctx, db)
+	last, err := g.owner.LastSetup(ctx, pool)
 	if err != nil {
 		return err
 	}
@@ -160,7 +160,7 @@ func (g *Group) judgeByBookkeeping(ctx context.Context, db *sqldb.DB, setup book
 		return nil
 	}
 	// A fresh copy has the members' rows too, but nobody renews them.
-	_, beating, err := awaitHeartbeat(ctx, db, g.owner, members)
+	_, beating, err := awaitHeartbeat(ctx, pool, g.owner, members)
 	if beating {
 		found.Occupants = Ours
 	} else if hasOurProtocol {
@@ -171,7 +171,7 @@ func (g *Group) judgeByBookkeeping(ctx context.Context, db *sqldb.DB, setup book
 }
 
 // awaitHeartbeat returns the first of some members to report again, if one does so soon.
-func awaitHeartbeat(ctx context.Context, db *sqldb.DB, owner books.Job, watched []books.Member) (books.Member, bool, error) {
+func awaitHeartbeat(ctx context.Context, pool *sqldb.Pool, owner books.Job, watched []books.Member) (books.Member, bool, error) {
 	const patience = 4 * books.Heartbeat
 	for began := time.Now(); slices.ContainsFunc(watched, books.Member.Alive) && time.Since(began) < patience; {
 		select {
@@ -179,7 +179,7 @@ func awaitHeartbeat(ctx context.Context, db *sqldb.DB, owner books.Job, watched 
 		case <-ctx.Done():
 			return books.Member{}, false, ctx.Err()
 		}
-		members, err := owner.Members(ctx, db)
+		members, err := owner.Members(ctx, pool)
 		if err != nil {
 			return books.Member{}, false, err
 		}

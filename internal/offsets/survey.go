@@ -10,37 +10,37 @@ import (
 	"github.com/spillway/spillway/internal/outage"
 )
 
-// Survey is Kafka's side of some topics. Take it before reading positions: within a generation they only move
+// KafkaSnapshot is Kafka's side of some topics. Take it before reading positions: within a generation they only move
 // forward, so the group then cannot be ahead of them unless something is wrong.
-type Survey struct {
+type KafkaSnapshot struct {
 	Logs    Logs
 	group   *Group
 	offsets map[job.Partition]groupOffset
 }
 
-// Survey reads the group's offsets and the topics' logs.
-func (g *Group) Survey(ctx context.Context, topics []string) (*Survey, error) {
+// Snapshot reads the group's offsets and the topics' logs.
+func (g *Group) Snapshot(ctx context.Context, topics []string) (*KafkaSnapshot, error) {
 	offsets, err := g.fetch(ctx)
 	if err != nil {
 		return nil, err
 	}
 	logs, err := ReadLogs(ctx, g.client, topics)
-	return &Survey{Logs: logs, group: g, offsets: offsets}, err
+	return &KafkaSnapshot{Logs: logs, group: g, offsets: offsets}, err
 }
 
 // GroupOffset returns the group's offset in a partition, if it has one.
-func (s *Survey) GroupOffset(partition job.Partition) (int64, bool) {
+func (s *KafkaSnapshot) GroupOffset(partition job.Partition) (int64, bool) {
 	held, found := s.offsets[partition]
 	return held.offset, found
 }
 
 // IsOurs reports whether the group's offset in a partition was committed by a job of this one's name.
-func (s *Survey) IsOurs(partition job.Partition) bool { return s.offsets[partition].byOurName }
+func (s *KafkaSnapshot) IsOurs(partition job.Partition) bool { return s.offsets[partition].byOurName }
 
 // Missing returns a first position for each surveyed partition that has none. Set atStart for a member
 // that is starting: what appears while a job runs, like a new partition of a topic that it knows, has
 // nothing old in it to skip, so "latest" does not apply.
-func (s *Survey) Missing(ctx context.Context, known []Position, source *job.Source, atStart bool) ([]Position, error) {
+func (s *KafkaSnapshot) Missing(ctx context.Context, known []Position, source *job.Source, atStart bool) ([]Position, error) {
 	hasPosition := map[job.Partition]bool{}
 	knownTopic := map[string]bool{}
 	for _, position := range known {
@@ -109,7 +109,7 @@ func (s *Survey) Missing(ctx context.Context, known []Position, source *job.Sour
 }
 
 // adopted returns a position at the group's offset.
-func (s *Survey) adopted(partition job.Partition) Position {
+func (s *KafkaSnapshot) adopted(partition job.Partition) Position {
 	held := s.offsets[partition]
 	position := s.Logs[partition].PositionAt(partition, held.offset)
 	if held.epoch >= 0 {
@@ -119,7 +119,7 @@ func (s *Survey) adopted(partition job.Partition) Position {
 }
 
 // Resumed returns positions at the group's offsets, for a job that has nothing else to go by.
-func (s *Survey) Resumed(partitions []job.Partition, source *job.Source) []Position {
+func (s *KafkaSnapshot) Resumed(partitions []job.Partition, source *job.Source) []Position {
 	var positions []Position
 	for _, partition := range partitions {
 		held, inGroup := s.offsets[partition]
@@ -132,12 +132,12 @@ func (s *Survey) Resumed(partitions []job.Partition, source *job.Source) []Posit
 
 // Verify returns an *OutsideChangeError if Kafka and the positions disagree in a way that only a person can settle.
 // The positions must have been through Rewind.
-func (s *Survey) Verify(ctx context.Context, positions []Position) error {
+func (s *KafkaSnapshot) Verify(ctx context.Context, positions []Position) error {
 	var changes []string
 	refreshed := false
 	for _, p := range positions {
-		log, surveyed := s.Logs[p.Partition]
-		if !surveyed {
+		log, inSnapshot := s.Logs[p.Partition]
+		if !inSnapshot {
 			continue
 		}
 		// Another member may have gone past the end that the survey saw.
@@ -160,7 +160,7 @@ func (s *Survey) Verify(ctx context.Context, positions []Position) error {
 	return OutsideChange(changes...)
 }
 
-func (s *Survey) change(p Position, log Log) string {
+func (s *KafkaSnapshot) change(p Position, log Log) string {
 	next := p.Next.Offset
 	held, inGroup := s.offsets[p.Partition]
 	switch {

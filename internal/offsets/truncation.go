@@ -34,13 +34,13 @@ func (log Log) FindTruncation(ctx context.Context, client *kgo.Client, p Positio
 }
 
 // Rewind returns the positions, with those that have passed lost messages moved back to where the logs part.
-func (s *Survey) Rewind(ctx context.Context, positions []Position) ([]Position, []books.Truncation, error) {
+func (s *KafkaSnapshot) Rewind(ctx context.Context, positions []Position) ([]Position, []books.Truncation, error) {
 	rewound := make([]Position, len(positions))
 	var truncations []books.Truncation
 	for i, p := range positions {
 		rewound[i] = p
-		log, surveyed := s.Logs[p.Partition]
-		if !surveyed {
+		log, inSnapshot := s.Logs[p.Partition]
+		if !inSnapshot {
 			continue
 		}
 		truncation, found, err := log.FindTruncation(ctx, s.group.client, p)

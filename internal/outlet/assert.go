@@ -71,7 +71,7 @@ func (s *specimens) reset() {
 }
 
 func (s *specimens) add(_ context.Context, from source, r row.Row, _ *row.Row) (*row.Rejection, error) {
-	r.Table = tablepath.Readable(r.Table)
+	r.Table = tablepath.ReadableTable(r.Table)
 	s.rows = append(s.rows, r)
 	s.sources = append(s.sources, from)
 	return nil, nil

@@ -96,7 +96,7 @@ func (p *printout) send(ctx context.Context, accepted func(int) bool) error {
 
 // AppendLine appends a row as a line of JSON, without its absent fields.
 func AppendLine(dst []byte, r row.Row) []byte {
-	dst = jsonscan.AppendQuoted(append(dst, `{"table":`...), tablepath.Readable(r.Table))
+	dst = jsonscan.AppendQuoted(append(dst, `{"table":`...), tablepath.ReadableTable(r.Table))
 	dst = append(append(append(dst, `,"kind":"`...), r.Change.String()...), `","row":`...)
 	return append(r.AppendJSON(dst), "}\n"...)
 }

@@ -89,7 +89,7 @@ func (t *transaction) firstOverCap(ctx context.Context, tx *sqldb.Tx, length int
 
 // request asks the budget for the first length entries.
 func (t *transaction) request(length int) *budget.Request {
-	request := budget.NewRequest(t.policy, sharesOf(t.before))
+	request := budget.NewRequest(t.policy, partitionCountsOf(t.before))
 	t.each(length, func(i int, e *entry, place int) {
 		if e.isTotal() {
 			request.AddTotal(place, e.Table, e.Reached, t.isRejected(i))
@@ -123,7 +123,7 @@ func (t *transaction) stopsBefore(i int, why string) string {
 // cut keeps the entries before one that stops the job. Their verdicts still hold, as none depends on a later row.
 func (t *transaction) cut(length int, stop error) {
 	if t.isRouted(length) {
-		t.stoppedBy = []dlq.Failure{t.failure(length)}
+		t.stoppedBy = []dlq.RejectedRow{t.failure(length)}
 	}
 	t.entries = t.entries[:length]
 	t.units = t.units[:length]
@@ -132,7 +132,7 @@ func (t *transaction) cut(length int, stop error) {
 
 // recordStop tells the other members of a halt or a pause.
 func (t *transaction) recordStop(ctx context.Context, tx *sqldb.Tx) error {
-	state := t.m.books
+	state := t.m.jobState
 	if halt, ok := errors.AsType[*HaltError](t.stop); ok {
 		return t.m.halt(ctx, tx, halt)
 	}

@@ -54,7 +54,7 @@ func (e *entry) cursor() offsets.Cursor {
 // takeWaiting adds the batches that are ready, while there is room. Their rows may show that a table is in
 // order, and the row that it refuses is bad.
 func (b *batch) takeWaiting(batches <-chan *batch, limit int) {
-	for len(b.entries) < limit && b.bytes < laneBytes {
+	for len(b.entries) < limit && b.bytes < workerQueueBytes {
 		select {
 		case next := <-batches:
 			b.entries = slices.Concat(b.entries, next.entries)

@@ -16,19 +16,19 @@ import (
 // out any transaction in doubt, and queues the letters that SQL holds unpublished.
 func (m *Member) claim(ctx context.Context, partitions []*partition) error {
 	ids := idsOf(partitions)
-	survey, err := m.survey(ctx, job.TopicsOf(ids), false)
+	snapshot, err := m.snapshot(ctx, job.TopicsOf(ids), false)
 	if err != nil {
 		return err
 	}
 	policy := *m.policy.Load()
 	var claimed map[job.Partition]offsets.Position
 	var counts map[job.Partition]budget.Counts
-	isNew := partitions[0].lane == nil
+	isNew := partitions[0].worker == nil
 	// With no database to share, the group's offsets are all that a new owner knows of the others' work.
 	followsGroup := isNew && m.db.Settings.InMemory()
 	err = m.db.InTx(ctx, func(tx *sqldb.Tx) (err error) {
 		if followsGroup {
-			if err := m.positions.Move(ctx, tx, survey.Resumed(ids, &m.job.Source)); err != nil {
+			if err := m.positions.Move(ctx, tx, snapshot.Resumed(ids, &m.job.Source)); err != nil {
 				return err
 			}
 		}
@@ -58,7 +58,7 @@ func (m *Member) claim(ctx context.Context, partitions []*partition) error {
 		}
 		positions[i] = position
 	}
-	positions, err = m.reconcile(ctx, survey, positions, followsGroup)
+	positions, err = m.reconcile(ctx, snapshot, positions, followsGroup)
 	if err != nil {
 		return err
 	}
@@ -66,18 +66,18 @@ func (m *Member) claim(ctx context.Context, partitions []*partition) error {
 	if err := m.letters.Resume(ctx, ids); err != nil {
 		return fmt.Errorf("read unpublished letters: %w", err)
 	}
-	shares := make([]budget.Share, len(partitions))
+	shares := make([]budget.PartitionCounts, len(partitions))
 	for i, p := range partitions {
 		fresh := progress{Position: positions[i], counts: counts[p.id], countsFor: policy.Generation}
 		p.update(func(state *progress) { *state = fresh })
-		p.mirrored.Store(-1)
+		p.committedOffset.Store(-1)
 		if isNew {
-			p.begin(positions[i], survey.Logs[p.id])
+			p.begin(positions[i], snapshot.Logs[p.id])
 		}
-		shares[i] = fresh.share()
+		shares[i] = fresh.partitionCounts()
 	}
 	m.gate.ReportClaim(policy, shares)
-	m.mirrorDue.raise()
+	m.offsetsDue.raise()
 	return nil
 }
 
@@ -86,7 +86,7 @@ func (m *Member) confirmSession(ctx context.Context, tx *sqldb.Tx) error {
 	if _, err := m.readState(ctx, tx); err != nil {
 		return err
 	}
-	enrolled, err := m.books.HasMember(ctx, tx, m.id)
+	enrolled, err := m.jobState.HasMember(ctx, tx, m.id)
 	if err == nil && !enrolled {
 		return evicted()
 	}
@@ -111,23 +111,23 @@ func (m *Member) reclaim(ctx context.Context, partitions []*partition) error {
 	return m.claim(ctx, ours)
 }
 
-// survey reads Kafka's side of some topics, and gives a position to each partition that lacks one.
-func (m *Member) survey(ctx context.Context, topics []string, atStart bool) (*offsets.Survey, error) {
-	survey, err := m.group.Survey(ctx, topics)
+// snapshot reads Kafka's side of some topics, and gives a position to each partition that lacks one.
+func (m *Member) snapshot(ctx context.Context, topics []string, atStart bool) (*offsets.KafkaSnapshot, error) {
+	snapshot, err := m.group.Snapshot(ctx, topics)
 	if err != nil {
 		return nil, err
 	}
-	m.sink.NotePartitions(survey.Logs.Partitions())
-	if err := m.checkPartitionCounts(ctx, survey.Logs); err != nil {
+	m.sink.NotePartitions(snapshot.Logs.Partitions())
+	if err := m.checkPartitionCounts(ctx, snapshot.Logs); err != nil {
 		return nil, err
 	}
 	known, err := m.positions.List(ctx, m.db)
 	if err != nil {
 		return nil, fmt.Errorf("read positions: %w", err)
 	}
-	missing, err := survey.Missing(ctx, known, &m.job.Source, atStart)
+	missing, err := snapshot.Missing(ctx, known, &m.job.Source, atStart)
 	if err != nil || len(missing) == 0 {
-		return survey, err
+		return snapshot, err
 	}
-	return survey, m.db.InTx(ctx, func(tx *sqldb.Tx) error { return m.positions.Create(ctx, tx, missing) })
+	return snapshot, m.db.InTx(ctx, func(tx *sqldb.Tx) error { return m.positions.Create(ctx, tx, missing) })
 }

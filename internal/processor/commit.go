@@ -14,12 +14,12 @@ import (
 )
 
 // write commits batches until intake ends. The batch in hand is finished under work.
-func (l *lane) write(intake, work context.Context, batches <-chan *batch) error {
+func (l *worker) write(pollCtx, work context.Context, batches <-chan *batch) error {
 	if l.m.job.AllOrNothing {
-		return l.writeWhole(intake, work, batches)
+		return l.writeWhole(pollCtx, work, batches)
 	}
 	var windowsDue <-chan time.Time
-	if len(l.m.folders) > 0 {
+	if len(l.m.aggregators) > 0 {
 		windowsDue = time.Tick(windowInterval)
 	}
 	for {
@@ -27,16 +27,16 @@ func (l *lane) write(intake, work context.Context, batches <-chan *batch) error 
 		select {
 		case b = <-batches:
 		case <-windowsDue:
-			if err := l.closeWindows(intake, work); err != nil {
+			if err := l.closeWindows(pollCtx, work); err != nil {
 				return err
 			}
-		case <-intake.Done():
+		case <-pollCtx.Done():
 			return nil
 		}
 		// A message of many rows can make a batch longer than one transaction may be.
 		for len(b.entries) > 0 {
-			l.m.pause.await(intake)
-			if err := l.m.letters.AwaitRoom(intake); err != nil || intake.Err() != nil {
+			l.m.pause.await(pollCtx)
+			if err := l.m.letters.AwaitRoom(pollCtx); err != nil || pollCtx.Err() != nil {
 				return err
 			}
 			if err := l.commit(work, b, batches); err != nil {
@@ -48,7 +48,7 @@ func (l *lane) write(intake, work context.Context, batches <-chan *batch) error 
 
 // commit commits rows from the start of a batch, and takes them off it. After any failure it claims the
 // partitions again, which tells whether the rows landed after all.
-func (l *lane) commit(ctx context.Context, b *batch, next <-chan *batch) error {
+func (l *worker) commit(ctx context.Context, b *batch, next <-chan *batch) error {
 	var stop error
 	var inDoubt *transaction
 	err := l.m.watch.Retry(ctx, "write a batch", func(ctx context.Context) error {
@@ -61,7 +61,7 @@ func (l *lane) commit(ctx context.Context, b *batch, next <-chan *batch) error {
 			if err := l.m.reclaim(ctx, b.partitions); err != nil {
 				return err
 			}
-			if inDoubt.hasLanded() {
+			if inDoubt.isCommitted() {
 				l.outlets.Committed()
 				inDoubt.count()
 			}
@@ -89,21 +89,21 @@ func (l *lane) commit(ctx context.Context, b *batch, next <-chan *batch) error {
 		}
 		return err
 	})
-	return l.conclude(stop, err)
+	return l.stopReason(stop, err)
 }
 
 // land commits a transaction, which may have been cut short by then.
-func (l *lane) land(ctx context.Context, t *transaction) error {
+func (l *worker) land(ctx context.Context, t *transaction) error {
 	began := time.Now()
 	step.Reached(step.Batched)
 	if t.isTruncate() {
 		// It must hold every partition of its topic, and a new one may have no position yet.
-		if _, err := l.m.survey(ctx, []string{t.entries[0].record.Topic}, false); err != nil {
+		if _, err := l.m.snapshot(ctx, []string{t.entries[0].record.Topic}, false); err != nil {
 			return err
 		}
 	}
 	if l.reader.Memory != nil {
-		t.weaver = l.newWeaver(t)
+		t.statefulRun = l.newStatefulRun(t)
 		defer l.reader.DrainMeters(l.m.metrics.CountTransform)
 		defer l.reader.EndBatch()
 	}
@@ -119,8 +119,8 @@ func (l *lane) land(ctx context.Context, t *transaction) error {
 	return nil
 }
 
-// conclude returns what stops the member, of a row that has cut a transaction short and of a failure.
-func (l *lane) conclude(stop, err error) error {
+// stopReason returns what stops the member, of a row that has cut a transaction short and of a failure.
+func (l *worker) stopReason(stop, err error) error {
 	if pause, ok := errors.AsType[*pauseError](stop); ok {
 		l.m.pause.begin(pause.reason, l.m.log)
 		return nil
@@ -130,7 +130,7 @@ func (l *lane) conclude(stop, err error) error {
 
 // adjustLimit keeps transactions short where rows are slow, as under a heavy trigger, so that no timeout
 // takes a healthy server for a dead one.
-func (l *lane) adjustLimit(rows int, took time.Duration) {
+func (l *worker) adjustLimit(rows int, took time.Duration) {
 	const brisk, aim, slow = time.Second, 2 * time.Second, 4 * time.Second
 	switch {
 	case took > slow:
@@ -144,17 +144,17 @@ func (l *lane) adjustLimit(rows int, took time.Duration) {
 const maxRebuilds = 5
 
 // run repeats a transaction for as long as it asks to be rolled back and done another way.
-func (l *lane) run(ctx context.Context, t *transaction) error {
+func (l *worker) run(ctx context.Context, t *transaction) error {
 	if err := l.outlets.Pack(ctx, t.units); err != nil {
 		return err
 	}
 	for rebuilds := 0; rebuilds < maxRebuilds; {
-		if t.weaver != nil {
-			if err := t.weaver.fetch(ctx); err != nil {
+		if t.statefulRun != nil {
+			if err := t.statefulRun.fetch(ctx); err != nil {
 				return err
 			}
 		}
-		if err := l.writer.Prepare(ctx, sink.Databases{Rows: l.m.sinkDB, Books: l.m.db}); err != nil {
+		if err := l.writer.Prepare(ctx, sink.Databases{Rows: l.m.sinkDB, Store: l.m.db}); err != nil {
 			return err
 		}
 		if err := l.m.gate.Prepare(ctx, t.policy); err != nil {
@@ -181,7 +181,7 @@ func (l *lane) run(ctx context.Context, t *transaction) error {
 	return errors.New("reserve error budget: the counter loses the counts as soon as they are rebuilt")
 }
 
-func (l *lane) writeRows(ctx context.Context, tx, sinkTx *sqldb.Tx, t *transaction) error {
+func (l *worker) writeRows(ctx context.Context, tx, sinkTx *sqldb.Tx, t *transaction) error {
 	if err := l.markReadAgain(ctx, tx, t); err != nil {
 		return err
 	}
@@ -191,19 +191,19 @@ func (l *lane) writeRows(ctx context.Context, tx, sinkTx *sqldb.Tx, t *transacti
 	if err := l.dropTruncated(ctx, tx, t); err != nil {
 		return err
 	}
-	if t.weaver == nil {
-		return l.writer.Write(ctx, sink.Txs{Books: tx, Rows: sinkTx}, t.units)
+	if t.statefulRun == nil {
+		return l.writer.Write(ctx, sink.Txs{Store: tx, Rows: sinkTx}, t.units)
 	}
-	if err := t.weaver.write(ctx, tx, sinkTx); err != nil {
+	if err := t.statefulRun.write(ctx, tx, sinkTx); err != nil {
 		return err
 	}
 	return t.dropWindows(ctx, tx)
 }
 
-func (l *lane) markReadAgain(ctx context.Context, tx *sqldb.Tx, t *transaction) (err error) {
+func (l *worker) markReadAgain(ctx context.Context, tx *sqldb.Tx, t *transaction) (err error) {
 	for i := range t.entries {
 		if record := t.entries[i].record; record != nil {
-			t.units[i].ReadAgain, err = l.guard.IsReadAgain(ctx, tx, record)
+			t.units[i].ReadAgain, err = l.keyIndex.IsReadAgain(ctx, tx, record)
 			if err != nil {
 				return err
 			}
@@ -213,9 +213,9 @@ func (l *lane) markReadAgain(ctx context.Context, tx *sqldb.Tx, t *transaction) 
 }
 
 // transact is the commit protocol: rows, letters, counts and positions land together or not at all.
-func (l *lane) transact(ctx context.Context, tx, sinkTx *sqldb.Tx, t *transaction) error {
+func (l *worker) transact(ctx context.Context, tx, sinkTx *sqldb.Tx, t *transaction) error {
 	m := l.m
-	txs := sink.Txs{Books: tx, Rows: sinkTx}
+	txs := sink.Txs{Store: tx, Rows: sinkTx}
 	held, err := t.holdTopic(ctx, tx)
 	if err != nil {
 		return fmt.Errorf("lock the topic's positions: %w", err)
@@ -244,14 +244,14 @@ func (l *lane) transact(ctx context.Context, tx, sinkTx *sqldb.Tx, t *transactio
 	step.Reached(step.BudgetReserved)
 
 	t.tally()
-	t.tickets, err = m.letters.Store(ctx, tx, t.routed)
+	t.outboxRefs, err = m.letters.Store(ctx, tx, t.routed)
 	if err != nil {
 		return err
 	}
-	if err := l.guard.Note(ctx, txs, t.routed); err != nil {
+	if err := l.keyIndex.Note(ctx, txs, t.routed); err != nil {
 		return err
 	}
-	if err := l.guard.Supersede(ctx, txs, idsOf(t.partitions), t.written); err != nil {
+	if err := l.keyIndex.Supersede(ctx, txs, idsOf(t.partitions), t.written); err != nil {
 		return err
 	}
 	step.Reached(step.LettersStored)

@@ -17,9 +17,9 @@ import (
 	"github.com/spillway/spillway/internal/outage"
 )
 
-// laneWait is how long polling waits for a full lane before it pauses that lane's partitions.
+// workerQueueWait is how long polling waits for a full lane before it pauses that lane's partitions.
 // Waiting is cheaper, since a pause throws away what has been fetched.
-const laneWait = 500 * time.Millisecond
+const workerQueueWait = 500 * time.Millisecond
 
 func (m *Member) join(allowance *kafka.Allowance) (*kgo.Client, error) {
 	source := m.job.Source
@@ -104,7 +104,7 @@ func (m *Member) poll(ctx context.Context, consumer *kgo.Client, allowance *kafk
 			})
 		}
 		consumer.AllowRebalance()
-		for _, l := range m.lanes {
+		for _, l := range m.workers {
 			l.throttle(ctx)
 		}
 	}
@@ -120,14 +120,14 @@ func (m *Member) dispatch(consumer *kgo.Client, id job.Partition, records []*kgo
 	next := records[len(records)-1].Offset + 1
 	end := m.ends[id]
 	if m.job.Streaming || next < end {
-		p.lane.enqueue(p, records, next)
+		p.worker.enqueue(p, records, next)
 		return
 	}
 	consumer.PauseFetchPartitions(byTopic([]job.Partition{id}))
 	for len(records) > 0 && records[len(records)-1].Offset >= end {
 		records = records[:len(records)-1]
 	}
-	p.lane.enqueue(p, records, end)
+	p.worker.enqueue(p, records, end)
 }
 
 // fetchError returns the reason to stop, or nil for a failure that the client gets over by itself.

@@ -35,7 +35,7 @@ type decoder struct {
 }
 
 // decode builds batches until ctx ends. A batch never waits to fill: it grows only while the writer is busy.
-func (l *lane) decode(ctx context.Context, batches chan<- *batch) {
+func (l *worker) decode(ctx context.Context, batches chan<- *batch) {
 	d := &decoder{m: l.m, job: l.m.job, reader: intake.New(l.m.job)}
 	b := &batch{}
 	var next chunk
@@ -143,13 +143,13 @@ func (d *decoder) addMessage(ctx context.Context, b *batch, p *partition, record
 
 // changeOf returns nil for a plain message.
 func (d *decoder) changeOf(source *intake.Source) *change {
-	config := &d.job.Source.Feeds[source.Feed].Format
-	if !config.HasChanges() {
+	settings := &d.job.Source.Feeds[source.Feed].Format
+	if !settings.HasChanges() {
 		return nil
 	}
 	c := &change{
 		table: source.Row.Table, origin: source.Origin,
-		isTombstone: source.IsTombstone(), hidesCascades: config.HidesCascades(source.Origin),
+		isTombstone: source.IsTombstone(), hidesCascades: settings.HidesCascades(source.Origin),
 	}
 	if source.Truncate {
 		emptied, goesElsewhere := d.reader.Reach(*source)

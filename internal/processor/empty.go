@@ -63,11 +63,11 @@ func (t *transaction) stopAt(i int, cause *sink.TruncateError) error {
 }
 
 // dropTruncated takes from the units the rows that a truncate has removed before they came.
-func (l *lane) dropTruncated(ctx context.Context, tx *sqldb.Tx, t *transaction) error {
-	if !l.m.job.CopiesChanges() || t.weaver != nil || len(t.entries) == 0 {
+func (l *worker) dropTruncated(ctx context.Context, tx *sqldb.Tx, t *transaction) error {
+	if !l.m.job.CopiesChanges() || t.statefulRun != nil || len(t.entries) == 0 {
 		return nil
 	}
-	marks, err := l.m.books.Marks(ctx, tx, job.TopicsOf(idsOf(t.partitions)))
+	marks, err := l.m.jobState.Marks(ctx, tx, job.TopicsOf(idsOf(t.partitions)))
 	if err != nil {
 		return err
 	}
@@ -100,14 +100,14 @@ func (l *lane) dropTruncated(ctx context.Context, tx *sqldb.Tx, t *transaction) 
 }
 
 // truncate is writeRows for a transaction that holds the positions of a truncate's topic.
-func (l *lane) truncate(ctx context.Context, txs sink.Txs, t *transaction, held []offsets.Position) error {
+func (l *worker) truncate(ctx context.Context, txs sink.Txs, t *transaction, held []offsets.Position) error {
 	e := &t.entries[0]
 	e.Outcome = intake.Outcome{Table: e.Table}
 	mark := &books.Mark{
 		SourceID:   books.SourceID{Partition: e.partition.id, Table: books.SourceTable(e.change.table)},
-		Generation: l.m.books.Generation, Offset: e.record.Offset, Partitions: int32(len(held)), Position: e.change.origin.Position,
+		Generation: l.m.jobState.Generation, Offset: e.record.Offset, Partitions: int32(len(held)), Position: e.change.origin.Position,
 	}
-	marks, err := l.m.books.Marks(ctx, txs.Books, []string{mark.Topic})
+	marks, err := l.m.jobState.Marks(ctx, txs.Store, []string{mark.Topic})
 	if err != nil || isOvertaken(mark, marks.Find(mark.Topic, mark.Table)) {
 		return err
 	}
@@ -123,7 +123,7 @@ func (l *lane) truncate(ctx context.Context, txs sink.Txs, t *transaction, held 
 		e.Reached = row.Sink
 		l.m.log.Info("applying a TRUNCATE", "source", e.Table, "tables", emptied, "at", t.describe(0))
 	}
-	return l.m.books.SaveMark(ctx, txs.Books, mark)
+	return l.m.jobState.SaveMark(ctx, txs.Store, mark)
 }
 
 // isOvertaken reports whether the applied truncate, which may be nil, is a later one or another delivery of this one.
@@ -136,7 +136,7 @@ func isOvertaken(mark, applied *books.Mark) bool {
 }
 
 // empty returns the tables that it has emptied.
-func (l *lane) empty(ctx context.Context, txs sink.Txs, mark *books.Mark, reach intake.Reach, held []offsets.Position) ([]string, error) {
+func (l *worker) empty(ctx context.Context, txs sink.Txs, mark *books.Mark, reach intake.Reach, held []offsets.Position) ([]string, error) {
 	if chain.KeepsState(l.m.job.Chain) {
 		return nil, &sink.TruncateError{Why: "a transform keeps state, which still holds the old rows"}
 	}
@@ -148,7 +148,7 @@ func (l *lane) empty(ctx context.Context, txs sink.Txs, mark *books.Mark, reach 
 		return nil, err
 	}
 	// Only now: whoever committed a row that has just been deleted has committed its source too.
-	sources, err := l.m.books.Sources(ctx, txs.Books)
+	sources, err := l.m.jobState.Sources(ctx, txs.Store)
 	if err != nil {
 		return nil, err
 	}
@@ -196,10 +196,10 @@ func refuseSharedTables(mark *books.Mark, emptied []string, sources map[books.So
 }
 
 // refuseUnrecordedTopics judges by the job file those topics that wrote their rows before sources were recorded.
-func (l *lane) refuseUnrecordedTopics(
+func (l *worker) refuseUnrecordedTopics(
 	ctx context.Context, txs sink.Txs, mark *books.Mark, emptied []string, sources map[books.SourceID]*books.Source,
 ) error {
-	positions, err := l.m.positions.List(ctx, txs.Books)
+	positions, err := l.m.positions.List(ctx, txs.Store)
 	if err != nil {
 		return err
 	}

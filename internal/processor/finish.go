@@ -25,7 +25,7 @@ func (m *Member) finishBatchRun(ctx context.Context) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	members, err := m.books.Members(ctx, m.db)
+	members, err := m.jobState.Members(ctx, m.db)
 	if err != nil {
 		return false, err
 	}
@@ -40,16 +40,16 @@ func (m *Member) finishBatchRun(ctx context.Context) (bool, error) {
 	if err := m.notifier.Finish(ctx); err != nil {
 		return false, err
 	}
-	return true, m.books.CloseBudgets(ctx, m.db, m.policy.Load().Generation)
+	return true, m.jobState.CloseBudgets(ctx, m.db, m.policy.Load().Generation)
 }
 
 func (m *Member) groupIsAtEnds(ctx context.Context) (bool, error) {
-	survey, err := m.group.Survey(ctx, nil)
+	snapshot, err := m.group.Snapshot(ctx, nil)
 	if err != nil {
 		return false, err
 	}
 	for partition, end := range m.ends {
-		if offset, _ := survey.GroupOffset(partition); offset < end {
+		if offset, _ := snapshot.GroupOffset(partition); offset < end {
 			return false, nil
 		}
 	}
@@ -66,13 +66,13 @@ func (m *Member) markOwnEnds(ctx context.Context) (bool, error) {
 	partitions := m.ownedPartitions()
 	open := map[*partition]bool{}
 	for _, p := range partitions {
-		open[p] = len(m.folders) > 0 && !p.windowsClosed.Load()
+		open[p] = len(m.aggregators) > 0 && !p.windowsClosed.Load()
 	}
 	holds := m.letters.Holds()
 	for _, p := range partitions {
 		state := p.progress()
 		_, held := holds[p.id]
-		if open[p] || state.Next.Offset < m.ends[p.id] || held || p.mirrored.Load() != state.Next.Offset || !state.Stamped {
+		if open[p] || state.Next.Offset < m.ends[p.id] || held || p.committedOffset.Load() != state.Next.Offset || !state.Stamped {
 			done = false
 			continue
 		}
@@ -102,9 +102,9 @@ func (m *Member) reclaimIfOurs(ctx context.Context, position offsets.Position) e
 
 // reclaimIdle takes back a partition that a former owner claimed late, when no transaction will.
 func (m *Member) reclaimIdle(ctx context.Context, p *partition) error {
-	if !p.lane.takeTurn(ctx) {
+	if !p.worker.takeTurn(ctx) {
 		return ctx.Err()
 	}
-	defer p.lane.endTurn()
+	defer p.worker.endTurn()
 	return m.reclaim(ctx, []*partition{p})
 }

@@ -17,23 +17,23 @@ const (
 
 // keepLetters retries and expires the letters of the member's partitions until intake ends. A BATCH run that
 // is complete then has a last turn, under work; a signal, which ends ctx, does not wait for one.
-func (m *Member) keepLetters(ctx, intake, work context.Context) error {
+func (m *Member) keepLetters(ctx, pollCtx, work context.Context) error {
 	retention := m.job.LetterRetention
 	if !m.job.Retries() && retention == 0 {
 		return nil
 	}
-	keeper := m.letters.NewKeeper(sink.Databases{Rows: m.sinkDB, Books: m.db}, m.sink.NewWriter(), m.outlets.NewBatch())
-	defer keeper.Close()
+	retrier := m.letters.NewRetrier(sink.Databases{Rows: m.sinkDB, Store: m.db}, m.sink.NewWriter(), m.outlets.NewBatch())
+	defer retrier.Close()
 	var expiredAt time.Time
-	for sleep(intake, retryInterval) {
+	for sleep(pollCtx, retryInterval) {
 		if m.pause.isOn() || m.undecided.Load() || len(m.ownedPartitions()) == 0 {
 			continue
 		}
-		if err := m.retryDue(intake, keeper); err != nil && intake.Err() == nil {
+		if err := m.retryDue(pollCtx, retrier); err != nil && pollCtx.Err() == nil {
 			return err
 		}
 		if time.Since(expiredAt) >= min(expiryInterval, retention/2) {
-			m.expire(intake, keeper)
+			m.expire(pollCtx, retrier)
 			expiredAt = time.Now()
 		}
 	}
@@ -43,23 +43,23 @@ func (m *Member) keepLetters(ctx, intake, work context.Context) error {
 	if !complete || m.pause.isOn() {
 		return nil
 	}
-	m.expire(work, keeper)
-	return m.retryDue(work, keeper)
+	m.expire(work, retrier)
+	return m.retryDue(work, retrier)
 }
 
-func (m *Member) retryDue(ctx context.Context, keeper *dlq.Keeper) (err error) {
+func (m *Member) retryDue(ctx context.Context, retrier *dlq.Retrier) (err error) {
 	for found := m.job.Retries(); found && err == nil && !m.pause.isOn(); {
-		found, err = keeper.Retry(ctx, idsOf(m.ownedPartitions()))
+		found, err = retrier.Retry(ctx, idsOf(m.ownedPartitions()))
 	}
 	return err
 }
 
 // expire never stops the job, as old letters harm no row.
-func (m *Member) expire(ctx context.Context, keeper *dlq.Keeper) {
+func (m *Member) expire(ctx context.Context, retrier *dlq.Retrier) {
 	if m.job.LetterRetention == 0 {
 		return
 	}
-	if err := keeper.Expire(ctx, idsOf(m.ownedPartitions())); err != nil && ctx.Err() == nil {
+	if err := retrier.Expire(ctx, idsOf(m.ownedPartitions())); err != nil && ctx.Err() == nil {
 		m.log.Warn("letters past their retention could not be purged", "error", err)
 	}
 }

@@ -7,18 +7,18 @@ import (
 	"github.com/spillway/spillway/internal/logs"
 )
 
-func (m *Member) logRow(what string, failure dlq.Failure) {
-	handler := m.job.Handlers[failure.Stage]
+func (m *Member) logRow(what string, rejected dlq.RejectedRow) {
+	handler := m.job.Handlers[rejected.Stage]
 	attributes := []any{
-		"stage", failure.Stage, "code", failure.Rejection.Code, "field", strings.Join(failure.Rejection.Fields, ","),
-		"error", failure.Message(handler), "topic", failure.Record.Topic, "partition", failure.Record.Partition,
-		"offset", failure.Record.Offset, "index", failure.Index,
+		"stage", rejected.Stage, "code", rejected.Rejection.Code, "field", strings.Join(rejected.Rejection.Fields, ","),
+		"error", rejected.Message(handler), "topic", rejected.Record.Topic, "partition", rejected.Record.Partition,
+		"offset", rejected.Record.Offset, "index", rejected.Index,
 	}
 	if handler.IncludeOriginalData {
-		attributes = append(attributes, "original_data", failure.OriginalData(handler))
+		attributes = append(attributes, "original_data", rejected.OriginalData(handler))
 	}
 	if handler.IncludeStacktrace {
-		attributes = append(attributes, "stacktrace", failure.Stacktrace(handler))
+		attributes = append(attributes, "stacktrace", rejected.Stacktrace(handler))
 	}
 	m.log.WarnContext(logs.Every, what, attributes...)
 }

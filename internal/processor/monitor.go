@@ -44,7 +44,7 @@ func (m *Member) monitor(ctx context.Context) error {
 				}
 				comparedAt = time.Now()
 			}
-			err := m.stampIdleLanes(ctx)
+			err := m.stampIdleWorkers(ctx)
 			if err == nil && !m.job.Streaming {
 				finished, err = m.finishBatchRun(ctx)
 			}
@@ -54,7 +54,7 @@ func (m *Member) monitor(ctx context.Context) error {
 			return err
 		}
 		if finished {
-			m.stopIntake()
+			m.stopPolling()
 		}
 		select {
 		case <-m.reviewDue:
@@ -79,7 +79,7 @@ func (m *Member) self() standing {
 
 func (m *Member) report(ctx context.Context) error {
 	self := m.self()
-	enrolled, err := m.books.Report(ctx, m.db, books.Member{ID: m.id, Joined: self.joined, Stall: self.stall})
+	enrolled, err := m.jobState.Report(ctx, m.db, books.Member{ID: m.id, Joined: self.joined, Stall: self.stall})
 	if err == nil && !enrolled {
 		return evicted()
 	}
@@ -93,7 +93,7 @@ func (m *Member) followState(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if state.Halts > m.books.Halts {
+	if state.Halts > m.jobState.Halts {
 		return outage.Permanent(&HaltError{Reason: cmp.Or(state.HaltReason, "another member met a bad row that it may not pass")})
 	}
 	policy, err := budget.ParsePolicy(state.BudgetGeneration, state.Limits)
@@ -128,9 +128,9 @@ func (m *Member) comparePositions(ctx context.Context) error {
 	return m.unlessMoved(ctx, offsets.OutsideChange(changes...))
 }
 
-// stampIdleLanes leaves a busy lane to do that itself, since its transaction may hold the positions for long.
-func (m *Member) stampIdleLanes(ctx context.Context) error {
-	for _, l := range m.lanes {
+// stampIdleWorkers leaves a busy lane to do that itself, since its transaction may hold the positions for long.
+func (m *Member) stampIdleWorkers(ctx context.Context) error {
+	for _, l := range m.workers {
 		select {
 		case l.turn <- struct{}{}:
 			err := l.markStamped(ctx)

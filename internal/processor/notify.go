@@ -22,7 +22,7 @@ func (n notified) HoldsDatabase() bool {
 
 func (m *Member) startNotifier() {
 	m.notifier = notify.Start(notify.Setup{
-		Job: m.job, Books: m.books.Job, DB: m.db, Watch: m.watch, Log: m.log, MemberID: m.id, Member: notified{m},
+		Job: m.job, Books: m.jobState.Job, DB: m.db, Watch: m.watch, Log: m.log, MemberID: m.id, Member: notified{m},
 	})
 }
 
@@ -48,5 +48,5 @@ func (m *Member) halt(ctx context.Context, tx *sqldb.Tx, halt *HaltError) error 
 	if err := m.notifier.Halting(ctx, tx, halt.notice); err != nil {
 		return err
 	}
-	return m.books.Halt(ctx, tx, halt.Reason)
+	return m.jobState.Halt(ctx, tx, halt.Reason)
 }

@@ -12,16 +12,16 @@ import (
 
 // partition is one assignment of a partition to this member. A later assignment is a new value.
 type partition struct {
-	id   job.Partition
-	lane *lane
+	id     job.Partition
+	worker *worker
 	// feed is a position in the source's feeds.
 	feed int
 	// revoked is set when the assignment ends. What is queued for it is then dropped.
 	revoked atomic.Bool
 	// fetched is the offset after the last record that was given to the lane.
 	fetched atomic.Int64
-	// mirrored is the offset that the group is known to hold, or -1.
-	mirrored atomic.Int64
+	// committedOffset is the offset that the group is known to hold, or -1.
+	committedOffset atomic.Int64
 	// activeAt is when the partition was claimed, or last had a message. It is for whoever has the lane's turn.
 	activeAt time.Time
 	// windowsClosed is set once a BATCH run has written all its totals.
@@ -57,8 +57,8 @@ type progress struct {
 	countsFor int64
 }
 
-func (p progress) share() budget.Share {
-	return budget.Share{Partition: p.Partition, Epoch: p.Epoch, Consumed: p.Rows(), Counts: p.counts}
+func (p progress) partitionCounts() budget.PartitionCounts {
+	return budget.PartitionCounts{Partition: p.Partition, Epoch: p.Epoch, Consumed: p.Rows(), Counts: p.counts}
 }
 
 func (p *partition) progress() progress {

@@ -16,7 +16,7 @@ const missedHeartbeats = 5
 // announce does so even without limits, since a newer member may bring some.
 func (m *Member) announce() {
 	if m.presence == nil && m.sharesBudget() {
-		m.presence = budget.Announce(m.job.Redis, m.books.Job, m.id)
+		m.presence = budget.Announce(m.job.Redis, m.jobState.Job, m.id)
 	}
 }
 
@@ -24,7 +24,7 @@ func (m *Member) announce() {
 func (m *Member) refuseOtherRedis(ctx context.Context) error {
 	heartbeats := map[string][]int64{}
 	for m.presence != nil {
-		members, err := m.books.Members(ctx, m.db)
+		members, err := m.jobState.Members(ctx, m.db)
 		if err != nil {
 			return err
 		}

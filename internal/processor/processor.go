@@ -73,11 +73,11 @@ type Member struct {
 	journal *journal
 
 	// db holds the bookkeeping. It is sinkDB too, unless the job keeps its books apart from a SQL sink.
-	db, sinkDB *sqldb.DB
+	db, sinkDB *sqldb.Pool
 	admin      *kgo.Client
 	sink       *sink.Sink
 	outlets    *outlet.Outlets
-	books      books.State
+	jobState   books.State
 	setup      books.Setup
 	positions  offsets.Store
 	counts     budget.Store
@@ -85,11 +85,11 @@ type Member struct {
 	gate       *budget.Gate
 	presence   *budget.Presence
 	cap        budget.Cap
-	letters    *dlq.Office
+	letters    *dlq.Publisher
 	notifier   *notify.Notifier
 
-	state   state.Store
-	folders map[string]chain.Folder
+	state       state.Store
+	aggregators map[string]chain.Aggregator
 	// partitionCounts has those of topics whose state is known to fit them.
 	partitionCounts sync.Map
 	// ends is where a BATCH run stops in each partition.
@@ -104,20 +104,20 @@ type Member struct {
 
 	consumer atomic.Pointer[kgo.Client]
 	policy   atomic.Pointer[budget.Policy]
-	lanes    []*lane
+	workers  []*worker
 	pause    pause
 	// undecided is set until an ALL_OR_NOTHING run has committed. Positions in memory are then ahead of SQL.
 	undecided atomic.Bool
 	// stopped is set once no lane is writing any more.
 	stopped atomic.Bool
-	// mirrorDue and reviewDue wake the goroutines of mirror.go and monitor.go.
-	mirrorDue, reviewDue signal
-	// mirroring keeps group commits in order.
-	mirroring chan struct{}
+	// offsetsDue and reviewDue wake the goroutines of mirror.go and monitor.go.
+	offsetsDue, reviewDue signal
+	// committingOffsets keeps group commits in order.
+	committingOffsets chan struct{}
 	// holding keeps letters from being forgotten while safe offsets are worked out.
 	holding sync.Mutex
-	// stopIntake ends polling and the starting of batches.
-	stopIntake context.CancelFunc
+	// stopPolling ends polling and the starting of batches.
+	stopPolling context.CancelFunc
 
 	mu    sync.Mutex
 	owned map[job.Partition]*partition
@@ -133,8 +133,8 @@ func New(j *job.Job, log *slog.Logger) *Member {
 	m := &Member{
 		ProgressInterval: ProgressInterval, journal: newJournal(),
 		id: newMemberID(), job: j, log: log, watch: outage.NewWatch(j.OutageTimeout, log),
-		positions: offsets.Store{Job: j.Name}, counts: budget.Store{Job: j.Name}, state: state.Store{Job: j.Name}, folders: chain.Folders(j.Chain),
-		mirrorDue: newSignal(), reviewDue: newSignal(), mirroring: make(chan struct{}, 1),
+		positions: offsets.Store{Job: j.Name}, counts: budget.Store{Job: j.Name}, state: state.Store{Job: j.Name}, aggregators: chain.Aggregators(j.Chain),
+		offsetsDue: newSignal(), reviewDue: newSignal(), committingOffsets: make(chan struct{}, 1),
 		owned: map[job.Partition]*partition{}, unclaimed: map[job.Partition]bool{},
 		cap: budget.Cap{Job: j.Name}, consumerClosed: make(chan struct{}),
 	}
@@ -183,16 +183,16 @@ func (m *Member) Run(ctx context.Context) (offsets.Ledger, error) {
 }
 
 func (m *Member) process(ctx context.Context) {
-	intake, stopIntake := context.WithCancel(ctx)
-	defer stopIntake()
-	m.stopIntake = stopIntake
+	pollCtx, stopPolling := context.WithCancel(ctx)
+	defer stopPolling()
+	m.stopPolling = stopPolling
 	// Work in hand outlives intake, until patience runs out.
 	work, abandon := context.WithCancel(context.WithoutCancel(ctx))
 	defer abandon()
 
 	m.undecided.Store(m.job.AllOrNothing)
-	for len(m.lanes) == 0 || len(m.lanes) < m.job.Parallelism && !m.job.AllOrNothing {
-		m.lanes = append(m.lanes, newLane(m))
+	for len(m.workers) == 0 || len(m.workers) < m.job.Parallelism && !m.job.AllOrNothing {
+		m.workers = append(m.workers, newWorker(m))
 	}
 	m.startNotifier()
 	defer m.closeNotifier()
@@ -203,21 +203,21 @@ func (m *Member) process(ctx context.Context) {
 		return
 	}
 	var pipeline, background sync.WaitGroup
-	pipeline.Go(func() { m.poll(intake, consumer, allowance) })
-	for _, l := range m.lanes {
+	pipeline.Go(func() { m.poll(pollCtx, consumer, allowance) })
+	for _, l := range m.workers {
 		batches := make(chan *batch)
-		pipeline.Go(func() { l.decode(intake, batches) })
-		pipeline.Go(func() { m.fail(l.write(intake, work, batches)) })
+		pipeline.Go(func() { l.decode(pollCtx, batches) })
+		pipeline.Go(func() { m.fail(l.write(pollCtx, work, batches)) })
 	}
 	background.Go(func() { m.fail(m.letters.Run(work)); abandon() })
-	background.Go(func() { m.fail(m.mirror(work)) })
+	background.Go(func() { m.fail(m.commitOffsetsOften(work)) })
 	background.Go(func() { m.gate.Run(work) })
-	background.Go(func() { m.fail(m.monitor(intake)) })
-	background.Go(func() { m.fail(m.watchTopics(intake)) })
-	background.Go(func() { m.expireState(intake) })
-	pipeline.Go(func() { m.fail(m.keepLetters(ctx, intake, work)) })
+	background.Go(func() { m.fail(m.monitor(pollCtx)) })
+	background.Go(func() { m.fail(m.watchTopics(pollCtx)) })
+	background.Go(func() { m.expireState(pollCtx) })
+	pipeline.Go(func() { m.fail(m.keepLetters(ctx, pollCtx, work)) })
 
-	<-intake.Done()
+	<-pollCtx.Done()
 	background.Go(func() { m.runOutOfPatience(work); abandon() })
 	pipeline.Wait()
 	if err := m.letters.Drain(work); err != nil {
@@ -252,7 +252,7 @@ func (m *Member) fail(err error) {
 		m.verdict = err
 	}
 	m.mu.Unlock()
-	m.stopIntake()
+	m.stopPolling()
 }
 
 // signal wakes one goroutine, however often it is raised meanwhile.

@@ -42,10 +42,10 @@ func newJournal() *journal {
 	return &journal{causes: map[cause]int{}, began: map[job.Partition]int64{}, reached: map[job.Partition]int64{}}
 }
 
-func (j *journal) addLetters(failures []dlq.Failure) {
+func (j *journal) addLetters(rejectedRows []dlq.RejectedRow) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	for _, f := range failures {
+	for _, f := range rejectedRows {
 		c := cause{stage: f.Stage, code: f.Rejection.Code, table: f.Table, field: strings.Join(f.Rejection.Fields, ",")}
 		if len(j.causes) < maxCauses || j.causes[c] > 0 {
 			j.causes[c]++

@@ -48,7 +48,7 @@ func (m *Member) onOffsetsFetched(ctx context.Context, starts map[string]map[int
 	}
 	m.own(partitions)
 	m.log.Info("partitions assigned", "partitions", len(partitions))
-	m.mirrorDue.raise()
+	m.offsetsDue.raise()
 	return starts, nil
 }
 
@@ -68,13 +68,13 @@ func (m *Member) addUnclaimed(starts map[string]map[int32]kgo.Offset) {
 func (m *Member) own(partitions []*partition) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	load := map[*lane]int{}
+	load := map[*worker]int{}
 	for _, p := range m.owned {
-		load[p.lane]++
+		load[p.worker]++
 	}
 	for _, p := range partitions {
-		p.lane = slices.MinFunc(m.lanes, func(a, b *lane) int { return load[a] - load[b] })
-		load[p.lane]++
+		p.worker = slices.MinFunc(m.workers, func(a, b *worker) int { return load[a] - load[b] })
+		load[p.worker]++
 		m.owned[p.id] = p
 		delete(m.unclaimed, p.id)
 	}
@@ -106,8 +106,8 @@ func (m *Member) onRevoked(ctx context.Context, consumer *kgo.Client, revoked ma
 	if gone := m.disown(flatten(revoked)); len(gone) > 0 {
 		wait, cancel := context.WithTimeout(ctx, handoverWait)
 		defer cancel()
-		for _, l := range m.lanes {
-			if slices.ContainsFunc(gone, func(p *partition) bool { return p.lane == l }) && l.takeTurn(wait) {
+		for _, l := range m.workers {
+			if slices.ContainsFunc(gone, func(p *partition) bool { return p.worker == l }) && l.takeTurn(wait) {
 				l.endTurn()
 			}
 		}

@@ -52,7 +52,7 @@ func (m *Member) register(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	m.books = state
+	m.jobState = state
 	if err := m.refuseAtCap(ctx, &limits); err != nil {
 		return err
 	}
@@ -63,7 +63,7 @@ func (m *Member) register(ctx context.Context) error {
 	}
 	m.pause.follow(m.pause.mark(), state.PauseReason, m.log)
 	m.policy.Store(&budget.Policy{Generation: state.BudgetGeneration, Limits: limits})
-	return m.books.Start(ctx, m.db, limits.Encode())
+	return m.jobState.Start(ctx, m.db, limits.Encode())
 }
 
 // registerAgain leaves the group's limits and its halt as they are.
@@ -89,7 +89,7 @@ func (m *Member) secureBudget(ctx context.Context, limits *budget.Limits) error 
 		return err
 	}
 	// Those that are left have fallen silent, but may be only frozen.
-	members, err := m.books.Members(ctx, m.db)
+	members, err := m.jobState.Members(ctx, m.db)
 	if err != nil {
 		return err
 	}
@@ -107,10 +107,10 @@ func (m *Member) secureBudget(ctx context.Context, limits *budget.Limits) error 
 
 // refuseAtCap keeps a job from starting while letters are at their cap. One that is running or paused has started.
 func (m *Member) refuseAtCap(ctx context.Context, limits *budget.Limits) error {
-	if limits.MaxPendingLetters == 0 || m.books.PauseReason != "" {
+	if limits.MaxPendingLetters == 0 || m.jobState.PauseReason != "" {
 		return nil
 	}
-	members, err := m.books.Members(ctx, m.db)
+	members, err := m.jobState.Members(ctx, m.db)
 	if err != nil || slices.ContainsFunc(members, func(other books.Member) bool { return other.Joined && other.Alive() }) {
 		return err
 	}
@@ -132,7 +132,7 @@ func (m *Member) refuseSecondMember(ctx context.Context) error {
 	}
 	firstSeen := map[string]int64{}
 	for {
-		members, err := m.books.Members(ctx, m.db)
+		members, err := m.jobState.Members(ctx, m.db)
 		if err != nil {
 			return err
 		}

@@ -22,7 +22,7 @@ const firstStepBack = 256
 // rewriter puts back into emptied tables the events from after a truncate that other partitions had committed
 // before it was read. They have been counted, so it touches neither ledger nor letters.
 type rewriter struct {
-	*lane
+	*worker
 	txs     sink.Txs
 	mark    *books.Mark
 	reach   intake.Reach
@@ -30,10 +30,10 @@ type rewriter struct {
 	fetcher *kafka.Fetcher
 }
 
-func (l *lane) newRewriter(txs sink.Txs, mark *books.Mark, reach intake.Reach) *rewriter {
+func (l *worker) newRewriter(txs sink.Txs, mark *books.Mark, reach intake.Reach) *rewriter {
 	source := l.m.job.Source
 	return &rewriter{
-		lane: l, txs: txs, mark: mark, reach: reach, feed: source.FeedOf(mark.Topic), fetcher: kafka.NewFetcher(kafka.Options(source)),
+		worker: l, txs: txs, mark: mark, reach: reach, feed: source.FeedOf(mark.Topic), fetcher: kafka.NewFetcher(kafka.Options(source)),
 	}
 }
 
@@ -118,8 +118,8 @@ func (r *rewriter) read(ctx context.Context, partition job.Partition, from, end 
 
 // keepAlive speaks to the servers, which end a transaction that stays silent.
 func (r *rewriter) keepAlive(ctx context.Context) error {
-	_, err := r.txs.Books.ExecContext(ctx, "SELECT 1")
-	if err == nil && r.txs.Rows != r.txs.Books {
+	_, err := r.txs.Store.ExecContext(ctx, "SELECT 1")
+	if err == nil && r.txs.Rows != r.txs.Store {
 		_, err = r.txs.Rows.ExecContext(ctx, "SELECT 1")
 	}
 	return err
@@ -150,7 +150,7 @@ func (r *rewriter) writeStretch(ctx context.Context, records []*kgo.Record, comm
 		return nil
 	}
 	defer r.reader.EndBatch()
-	past, err := r.guard.ReadPast(ctx, r.txs.Books, committed.Partition, records[0].Offset, records[len(records)-1].Offset)
+	past, err := r.keyIndex.ReadPast(ctx, r.txs.Store, committed.Partition, records[0].Offset, records[len(records)-1].Offset)
 	if err != nil {
 		return err
 	}
@@ -160,7 +160,7 @@ func (r *rewriter) writeStretch(ctx context.Context, records []*kgo.Record, comm
 		if !(offsets.Cursor{Offset: source.Record.Offset, Index: source.Index}).Before(committed.Next) {
 			return nil
 		}
-		unit, err := r.unitOf(ctx, source, committed.Partition, past.FateOf(source.Record, source.Index))
+		unit, err := r.unitOf(ctx, source, committed.Partition, past.OutcomeOf(source.Record, source.Index))
 		if len(unit.Rows) > 0 {
 			units = append(units, unit)
 			origins = append(origins, source.Record)
@@ -182,7 +182,7 @@ func (r *rewriter) writeStretch(ctx context.Context, records []*kgo.Record, comm
 }
 
 // unitOf returns the rows that a source row has left in the emptied tables.
-func (r *rewriter) unitOf(ctx context.Context, source intake.Source, partition job.Partition, fate dlq.Fate) (sink.Unit, error) {
+func (r *rewriter) unitOf(ctx context.Context, source intake.Source, partition job.Partition, fate dlq.Outcome) (sink.Unit, error) {
 	isOwn := r.isOwn(&source)
 	switch {
 	case fate == dlq.Repaired && (isOwn || source.Row.Table == ""):

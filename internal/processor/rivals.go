@@ -27,7 +27,7 @@ type namedBalancer struct {
 func (b namedBalancer) ProtocolName() string { return b.protocol }
 
 func (m *Member) balancers() []kgo.GroupBalancer {
-	protocol := offsets.Protocol(m.books.Job, m.setup)
+	protocol := offsets.Protocol(m.jobState.Job, m.setup)
 	if limits := budget.LimitsOf(m.job); m.db.Settings.InMemory() && limits.Gated() {
 		protocol += "-" + m.id // no other member may count beside this one, and only the broker can keep it out
 	}
@@ -84,7 +84,7 @@ func (m *Member) closeGroupIfUpgraded(ctx context.Context) error {
 		return nil
 	}
 	group, err := kafka.DescribeGroup(ctx, m.admin, m.job.Source.Group)
-	if err != nil || group.Protocol != offsets.Protocol(m.books.Job, m.setup) {
+	if err != nil || group.Protocol != offsets.Protocol(m.jobState.Job, m.setup) {
 		return err
 	}
 	m.amongOlder = false
@@ -127,10 +127,10 @@ func (m *Member) enrol(ctx context.Context) error {
 // enrolUnlessRivals holds the job's row, so that of two that start at once the second sees the first.
 func (m *Member) enrolUnlessRivals(ctx context.Context) (rivals []books.Member, err error) {
 	err = m.db.InTx(ctx, func(tx *sqldb.Tx) error {
-		if err := m.books.Lock(ctx, tx); err != nil {
+		if err := m.jobState.Lock(ctx, tx); err != nil {
 			return err
 		}
-		members, err := m.books.Members(ctx, tx)
+		members, err := m.jobState.Members(ctx, tx)
 		if err != nil {
 			return err
 		}
@@ -138,7 +138,7 @@ func (m *Member) enrolUnlessRivals(ctx context.Context) (rivals []books.Member, 
 		if len(rivals) > 0 {
 			return nil
 		}
-		return m.books.Enrol(ctx, tx, books.Member{ID: m.id, SharesBudget: m.sharesBudget(), Setup: m.setup})
+		return m.jobState.Enrol(ctx, tx, books.Member{ID: m.id, SharesBudget: m.sharesBudget(), Setup: m.setup})
 	})
 	return rivals, err
 }
@@ -173,7 +173,7 @@ func (m *Member) evict(ctx context.Context, silent []books.Member) error {
 			if err := m.positions.FenceOut(ctx, tx, owned); err != nil {
 				return err
 			}
-			if err := m.books.Leave(ctx, tx, other.ID); err != nil {
+			if err := m.jobState.Leave(ctx, tx, other.ID); err != nil {
 				return err
 			}
 		}
@@ -190,16 +190,16 @@ func (m *Member) recordSetup(ctx context.Context) error {
 	if m.started {
 		return nil
 	}
-	omissions, err := offsets.Omissions(ctx, m.db, m.books.Job, m.setup.Destinations)
+	omissions, err := offsets.Omissions(ctx, m.db, m.jobState.Job, m.setup.Destinations)
 	if err != nil {
 		return fmt.Errorf("compare the job's tables with its last run's: %w", err)
 	}
 	if omissions != "" {
 		m.log.Warn(omissions)
 		action := books.Action{Who: books.TheJob, Action: "redirect", Note: omissions, Outcome: "writing to other tables"}
-		if _, err := m.books.Log(ctx, m.db, action); err != nil {
+		if _, err := m.jobState.Log(ctx, m.db, action); err != nil {
 			return err
 		}
 	}
-	return m.books.SetLastSetup(ctx, m.db, m.setup)
+	return m.jobState.SetLastSetup(ctx, m.db, m.setup)
 }

@@ -90,7 +90,7 @@ func (m *Member) beginSession(ctx context.Context) error {
 	if m.sharesBudget() {
 		shared = m.job.Redis
 	}
-	m.gate = budget.NewGate(m.db, m.books.Job, shared, m.log)
+	m.gate = budget.NewGate(m.db, m.jobState.Job, shared, m.log)
 	if !m.started {
 		m.log.Info("starting", "job", m.job.Name, "member", m.id, "group", m.job.Source.Group)
 		m.started = true
@@ -100,7 +100,7 @@ func (m *Member) beginSession(ctx context.Context) error {
 
 func (m *Member) forgetSession() {
 	m.closeSession()
-	m.lanes = nil
+	m.workers = nil
 	m.stopped.Store(false)
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -126,8 +126,8 @@ func (m *Member) adoptGeneration(ctx context.Context) error {
 	if err != nil && !errors.As(err, new(*rejoinError)) {
 		return err
 	}
-	m.books.Generation = state.Generation
-	m.group = offsets.NewGroup(m.admin, m.job.Source, m.books.Job)
+	m.jobState.Generation = state.Generation
+	m.group = offsets.NewGroup(m.admin, m.job.Source, m.jobState.Job)
 	return nil
 }
 
@@ -137,9 +137,9 @@ func (m *Member) readState(ctx context.Context, q sqldb.Querier) (books.State, e
 	switch {
 	case err != nil && !errors.Is(err, books.ErrNoJob):
 		return state, err
-	case state.UID != m.books.UID || state.Generation < m.books.Generation:
+	case state.UID != m.jobState.UID || state.Generation < m.jobState.Generation:
 		return state, offsets.OutsideChange("the job's bookkeeping was reset or replaced while this member ran")
-	case state.Generation > m.books.Generation:
+	case state.Generation > m.jobState.Generation:
 		return state, rejoin("the job's positions have been moved")
 	}
 	return state, nil

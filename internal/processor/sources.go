@@ -78,7 +78,7 @@ func (t *transaction) bySource() map[books.SourceID][]int {
 }
 
 // markRedeliveries reads what is stored of the entries' source tables, and marks the events that were sent before.
-func (l *lane) markRedeliveries(ctx context.Context, tx *sqldb.Tx, t *transaction) (err error) {
+func (l *worker) markRedeliveries(ctx context.Context, tx *sqldb.Tx, t *transaction) (err error) {
 	if !l.m.job.CopiesChanges() {
 		return nil
 	}
@@ -91,7 +91,7 @@ func (l *lane) markRedeliveries(ctx context.Context, tx *sqldb.Tx, t *transactio
 		topics = append(topics, id.Topic)
 		tables = append(tables, id.Table)
 	}
-	t.sources, err = l.m.books.SourcesAmong(ctx, tx, distinct(topics), distinct(tables))
+	t.sources, err = l.m.jobState.SourcesAmong(ctx, tx, distinct(topics), distinct(tables))
 	if err != nil {
 		return err
 	}
@@ -134,7 +134,7 @@ func (e *entry) advanceFurthest(source *books.Source) event.Delivery {
 }
 
 // noteSources records, for the truncates to come, how far each source table has got and where its rows have gone.
-func (l *lane) noteSources(ctx context.Context, txs sink.Txs, t *transaction) (err error) {
+func (l *worker) noteSources(ctx context.Context, txs sink.Txs, t *transaction) (err error) {
 	if t.sources == nil {
 		return nil
 	}
@@ -158,7 +158,7 @@ func (l *lane) noteSources(ctx context.Context, txs sink.Txs, t *transaction) (e
 		source.Furthest.Seal()
 		changed[id] = source
 	}
-	if err := l.m.books.SaveSources(ctx, txs.Books, changed); err != nil {
+	if err := l.m.jobState.SaveSources(ctx, txs.Store, changed); err != nil {
 		return fmt.Errorf("write spillway_source_progress: %w", err)
 	}
 	return nil

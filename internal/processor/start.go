@@ -47,7 +47,7 @@ func (m *Member) start(ctx context.Context) (err error) {
 		{"name the sink's tables", m.describeSetup},
 		{"check Redis", m.checkRedis},
 		{"open the transforms", m.job.OpenChain},
-		{"open the bookkeeping", m.openBooks},
+		{"open the bookkeeping", m.openStore},
 	})
 	if err != nil {
 		return err
@@ -108,7 +108,7 @@ func (m *Member) connect() (err error) {
 		}
 	}
 	m.db = m.sinkDB
-	if m.job.BooksApart {
+	if m.job.SeparateStore {
 		m.db, err = sink.Connect(m.job.Bookkeeping, connections, true)
 	}
 	m.sinkDB = cmp.Or(m.sinkDB, m.db)
@@ -132,7 +132,7 @@ func (m *Member) prepareTables(ctx context.Context) error {
 	if m.started {
 		return nil
 	}
-	if err := m.sink.PrepareTables(ctx, sink.Databases{Rows: m.sinkDB, Books: m.db}); err != nil {
+	if err := m.sink.PrepareTables(ctx, sink.Databases{Rows: m.sinkDB, Store: m.db}); err != nil {
 		return m.sinkDB.Final(err)
 	}
 	warnings, err := m.sink.Verify(ctx, m.sinkDB)
@@ -151,9 +151,9 @@ func (m *Member) checkSource(ctx context.Context) error {
 		return err
 	}
 	// Whether the sink may let a foreign key cascade depends on the partitions.
-	survey, err := offsets.NewGroup(m.admin, m.job.Source, books.Job{}).Survey(ctx, topics)
+	snapshot, err := offsets.NewGroup(m.admin, m.job.Source, books.Job{}).Snapshot(ctx, topics)
 	if err == nil {
-		m.sink.NotePartitions(survey.Logs.Partitions())
+		m.sink.NotePartitions(snapshot.Logs.Partitions())
 	}
 	return err
 }
@@ -169,25 +169,25 @@ func (m *Member) checkRedis(ctx context.Context) error {
 	return nil
 }
 
-func (m *Member) openBooks(ctx context.Context) (err error) {
+func (m *Member) openStore(ctx context.Context) (err error) {
 	if err := books.Migrate(ctx, m.db, m.log); err != nil {
 		return err
 	}
 	if err := books.Create(ctx, m.db); err != nil {
 		return err
 	}
-	m.books, err = books.Open(ctx, m.db, m.job.Name)
-	m.group = offsets.NewGroup(m.admin, m.job.Source, m.books.Job)
+	m.jobState, err = books.Open(ctx, m.db, m.job.Name)
+	m.group = offsets.NewGroup(m.admin, m.job.Source, m.jobState.Job)
 	if limits := budget.LimitsOf(m.job); err != nil || m.job.Redis == nil || !limits.UsesCounter() {
 		return err
 	}
-	return budget.ClaimKeys(ctx, m.job.Redis, m.books.Job)
+	return budget.ClaimKeys(ctx, m.job.Redis, m.jobState.Job)
 }
 
 func (m *Member) openLetters(ctx context.Context) (err error) {
 	m.letters, err = dlq.Open(ctx, dlq.Setup{
-		Job: m.job, Owner: m.books.Job, DB: m.db, Kafka: m.admin, KafkaOptions: kafka.Options(m.job.Source),
-		Watch: m.watch, Log: m.log, OnPublished: m.mirrorDue.raise,
+		Job: m.job, Owner: m.jobState.Job, DB: m.db, Kafka: m.admin, KafkaOptions: kafka.Options(m.job.Source),
+		Watch: m.watch, Log: m.log, OnPublished: m.offsetsDue.raise,
 	})
 	return err
 }
@@ -198,13 +198,13 @@ func (m *Member) findPositions(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	survey, err := m.survey(ctx, topics, !m.started)
+	snapshot, err := m.snapshot(ctx, topics, !m.started)
 	if err != nil {
 		return err
 	}
 	// With no database, a position is the group's offset, and is verified when it is claimed.
 	if !m.db.Settings.InMemory() {
-		if err := m.verifyPositions(ctx, survey); err != nil {
+		if err := m.verifyPositions(ctx, snapshot); err != nil {
 			return err
 		}
 	}
@@ -218,14 +218,14 @@ func (m *Member) findPositions(ctx context.Context) error {
 	m.journal.addPositions(positions)
 	m.ends = map[job.Partition]int64{}
 	byTime := map[time.Time]map[job.Partition]int64{}
-	for partition, log := range survey.Logs {
+	for partition, log := range snapshot.Logs {
 		end := m.job.Source.StartOf(partition.Topic).End
 		m.ends[partition] = log.End
 		if end.IsZero() {
 			continue
 		}
 		if byTime[end] == nil {
-			byTime[end], err = survey.Logs.After(ctx, m.admin, end)
+			byTime[end], err = snapshot.Logs.After(ctx, m.admin, end)
 			if err != nil {
 				return err
 			}
@@ -236,10 +236,10 @@ func (m *Member) findPositions(ctx context.Context) error {
 }
 
 func (m *Member) close() {
-	if m.books.UID != "" {
+	if m.jobState.UID != "" {
 		ctx, cancel := context.WithTimeout(context.Background(), partingTimeout)
 		defer cancel()
-		_ = m.books.Leave(ctx, m.db, m.id) // a member that cannot say goodbye is seen to be gone within seconds
+		_ = m.jobState.Leave(ctx, m.db, m.id) // a member that cannot say goodbye is seen to be gone within seconds
 	}
 	if m.presence != nil {
 		m.presence.Close()
@@ -251,9 +251,9 @@ func (m *Member) close() {
 	if m.admin != nil {
 		m.admin.Close()
 	}
-	for _, db := range []*sqldb.DB{m.db, m.sinkDB} {
-		if db != nil {
-			db.Close()
+	for _, pool := range []*sqldb.Pool{m.db, m.sinkDB} {
+		if pool != nil {
+			pool.Close()
 		}
 	}
 }

@@ -29,10 +29,10 @@ var (
 	errGuess = fmt.Errorf("a rejected row has changed later ones: %w", sqldb.ErrRollback)
 )
 
-// weaver runs one transaction's entries through a chain that keeps state.
-type weaver struct {
+// statefulRun runs one transaction's entries through a chain that keeps state.
+type statefulRun struct {
 	*transaction
-	lane   *lane
+	worker *worker
 	reader *intake.Reader
 	// traces and traceless follow the entries. A traceless row is one that the sink is expected to reject.
 	traces    []chain.Trace
@@ -40,18 +40,18 @@ type weaver struct {
 	guesses   int
 }
 
-func (l *lane) newWeaver(t *transaction) *weaver {
+func (l *worker) newStatefulRun(t *transaction) *statefulRun {
 	l.reader.Memory.Forget()
 	for i := range t.entries {
 		if e := &t.entries[i]; e.source != nil {
 			e.Outcome = l.reader.Untransformed(e.source)
 		}
 	}
-	return &weaver{transaction: t, lane: l, reader: l.reader, traces: make([]chain.Trace, len(t.entries)), traceless: make([]bool, len(t.entries))}
+	return &statefulRun{transaction: t, worker: l, reader: l.reader, traces: make([]chain.Trace, len(t.entries)), traceless: make([]bool, len(t.entries))}
 }
 
 // pass runs again only the rows that would read another state, so that a random value in one row is drawn once.
-func (w *weaver) pass(ctx context.Context) (waiting bool) {
+func (w *statefulRun) pass(ctx context.Context) (waiting bool) {
 	memory := w.reader.Memory
 	memory.Rewind()
 	var rows []chain.Output
@@ -73,15 +73,15 @@ func (w *weaver) pass(ctx context.Context) (waiting bool) {
 }
 
 // fetch has transforms call their services, which must not happen while a transaction is open.
-func (w *weaver) fetch(ctx context.Context) error {
+func (w *statefulRun) fetch(ctx context.Context) error {
 	if !slices.ContainsFunc(w.entries, func(e entry) bool { return e.IsWaiting() }) {
 		return nil
 	}
 	return w.reader.Settle(ctx, func() bool { return w.pass(ctx) })
 }
 
-// weave brings the units up to date with the stored state and the guess, and returns the first that has changed.
-func (w *weaver) weave(ctx context.Context, tx *sqldb.Tx) (changed int, err error) {
+// rerun brings the units up to date with the stored state and the guess, and returns the first that has changed.
+func (w *statefulRun) rerun(ctx context.Context, tx *sqldb.Tx) (changed int, err error) {
 	for again := true; again; {
 		waiting := w.pass(ctx)
 		again, err = w.reader.Recall(ctx, w.m.state.Loader(tx))
@@ -102,7 +102,7 @@ func (w *weaver) weave(ctx context.Context, tx *sqldb.Tx) (changed int, err erro
 		}
 	}
 	if changed < len(w.units) {
-		err = w.lane.outlets.Pack(ctx, w.units)
+		err = w.worker.outlets.Pack(ctx, w.units)
 	}
 	return changed, err
 }
@@ -112,7 +112,7 @@ func sameOutput(a, b chain.Output) bool {
 }
 
 // write is the writer's Write, and stores the state that goes with its verdicts.
-func (w *weaver) write(ctx context.Context, tx, sinkTx *sqldb.Tx) error {
+func (w *statefulRun) write(ctx context.Context, tx, sinkTx *sqldb.Tx) error {
 	// A replay may have changed the state since the last try.
 	memory := w.reader.Memory
 	memory.Forget()
@@ -121,10 +121,10 @@ func (w *weaver) write(ctx context.Context, tx, sinkTx *sqldb.Tx) error {
 	}
 	_, err := w.reader.Recall(ctx, w.m.state.Loader(tx))
 	if err == nil {
-		_, err = w.weave(ctx, tx)
+		_, err = w.rerun(ctx, tx)
 	}
 	if err == nil {
-		err = w.lane.writer.Write(ctx, sink.Txs{Books: tx, Rows: sinkTx}, w.units)
+		err = w.worker.writer.Write(ctx, sink.Txs{Store: tx, Rows: sinkTx}, w.units)
 	}
 	if err == nil {
 		err = w.checkGuess(ctx, tx)
@@ -138,7 +138,7 @@ func (w *weaver) write(ctx context.Context, tx, sinkTx *sqldb.Tx) error {
 	return nil
 }
 
-func (w *weaver) checkGuess(ctx context.Context, tx *sqldb.Tx) error {
+func (w *statefulRun) checkGuess(ctx context.Context, tx *sqldb.Tx) error {
 	borneOut := true
 	for i := range w.units {
 		rejected := w.units[i].Rejection != nil
@@ -148,7 +148,7 @@ func (w *weaver) checkGuess(ctx context.Context, tx *sqldb.Tx) error {
 	if borneOut {
 		return nil
 	}
-	changed, err := w.weave(ctx, tx)
+	changed, err := w.rerun(ctx, tx)
 	if err != nil || changed == len(w.units) {
 		return err
 	}

@@ -99,7 +99,7 @@ func (m *Member) checkLog(ctx context.Context, p *partition, log offsets.Log, id
 	if m.job.Streaming {
 		end = log.End
 	}
-	if !idle || fetched >= end || state.Next.Offset < fetched || p.lane.isPaused() {
+	if !idle || fetched >= end || state.Next.Offset < fetched || p.worker.isPaused() {
 		return nil
 	}
 	empty, err := offsets.IsEmptyRange(ctx, m.admin, p.id, log, fetched, end)
@@ -107,7 +107,7 @@ func (m *Member) checkLog(ctx context.Context, p *partition, log offsets.Log, id
 		return fmt.Errorf("fetch %s at offset %d: %w", p.id, fetched, err)
 	}
 	if empty && !m.job.Streaming {
-		p.lane.enqueue(p, nil, end)
+		p.worker.enqueue(p, nil, end)
 	}
 	return nil
 }

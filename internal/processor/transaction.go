@@ -23,23 +23,23 @@ type transaction struct {
 	entries []entry
 	// units follows entries, and holds the sink's verdicts.
 	units []sink.Unit
-	// weaver is nil unless the chain keeps state.
-	weaver *weaver
+	// statefulRun is nil unless the chain keeps state.
+	statefulRun *statefulRun
 	// before and after follow partitions.
 	partitions    []*partition
 	before, after []progress
 	// stop is why the entries were cut short. If that is a row that would have been a letter, it is in stoppedBy.
 	stop      error
-	stoppedBy []dlq.Failure
+	stoppedBy []dlq.RejectedRow
 	grant     *budget.Grant
 	// sources is what is stored of the entries' source tables. It is nil unless the job copies change events.
 	sources map[books.SourceID]*books.Source
 
 	// These are worked out by tally.
-	ledger  offsets.Ledger
-	routed  []dlq.Failure
-	tickets []dlq.Ticket
-	fates   fates
+	ledger     offsets.Ledger
+	routed     []dlq.RejectedRow
+	outboxRefs []dlq.OutboxRef
+	outcomes   outcomes
 }
 
 func newTransaction(m *Member, entries []entry) *transaction {
@@ -103,17 +103,17 @@ func (t *transaction) isRouted(i int) bool {
 	return t.isRejected(i) && t.m.job.Handlers[t.entries[i].Reached].Mode == job.Route
 }
 
-func (t *transaction) failure(i int) dlq.Failure {
+func (t *transaction) failure(i int) dlq.RejectedRow {
 	e := &t.entries[i]
-	failure := dlq.Failure{
+	rejected := dlq.RejectedRow{
 		Record: e.record, Index: e.index, Rows: e.count, Unit: &t.units[i], Stage: e.Reached, Plugin: cmp.Or(t.units[i].RejectedBy, "Jdbc"),
 		Table: e.Table, Rejection: t.rejection(i),
 	}
 	if e.Failure != nil {
-		failure.Plugin = e.Failure.Plugin
-		failure.Stack = e.Failure.Stack
+		rejected.Plugin = e.Failure.Plugin
+		rejected.Stack = e.Failure.Stack
 	}
-	return failure
+	return rejected
 }
 
 // describe names an entry's row, and says what is wrong with it if anything is.
@@ -136,7 +136,7 @@ func (t *transaction) tally() {
 	t.after = slices.Clone(t.before)
 	t.ledger = offsets.Ledger{}
 	t.routed = nil
-	t.fates = fates{}
+	t.outcomes = outcomes{}
 	t.each(len(t.entries), func(i int, e *entry, place int) {
 		after := &t.after[place]
 		after.Next = e.after
@@ -153,7 +153,7 @@ func (t *transaction) tally() {
 			one.Rejected = 1
 		case t.rejection(i) != nil:
 			one.Filtered = 1
-		case !e.Folded && (e.Reached != row.Sink || t.units[i].Skipped):
+		case !e.Aggregated && (e.Reached != row.Sink || t.units[i].Skipped):
 			one.Filtered = 1
 		default:
 			one.Written = 1
@@ -164,7 +164,7 @@ func (t *transaction) tally() {
 		}
 		after.Ledger.Add(one)
 		t.ledger.Add(one)
-		t.fates.add(t.fate(i, one))
+		t.outcomes.add(t.outcome(i, one))
 	})
 }
 
@@ -184,7 +184,7 @@ func (t *transaction) written() []dlq.Written {
 // publish makes a committed transaction known to the rest of the member.
 func (t *transaction) publish() {
 	// Letters first: the group's offset may follow a position as soon as it is visible.
-	t.m.letters.Post(t.tickets)
+	t.m.letters.Enqueue(t.outboxRefs)
 	t.advance()
 }
 
@@ -199,7 +199,7 @@ func (t *transaction) advance() {
 		})
 	}
 	m.gate.Report(t.grant)
-	m.mirrorDue.raise()
+	m.offsetsDue.raise()
 	t.count()
 }
 
@@ -209,13 +209,13 @@ func (t *transaction) count() {
 	m.mu.Lock()
 	m.ledger.Add(t.ledger)
 	m.mu.Unlock()
-	t.fates.addTo(m.metrics)
+	t.outcomes.addTo(m.metrics)
 	m.journal.addLetters(t.routed)
 	m.journal.addPositions(positionsOf(t.after))
 }
 
-// hasLanded reports whether a transaction whose COMMIT went unanswered is in positions that were claimed since.
-func (t *transaction) hasLanded() bool {
+// isCommitted reports whether a transaction whose COMMIT went unanswered is in positions that were claimed since.
+func (t *transaction) isCommitted() bool {
 	for i, after := range t.after {
 		if now := t.partitions[i].progress(); now.Next != t.before[i].Next {
 			return now.Next == after.Next && now.Ledger == after.Ledger
@@ -248,10 +248,10 @@ func positionsOf(states []progress) []offsets.Position {
 	return positions
 }
 
-func sharesOf(states []progress) []budget.Share {
-	shares := make([]budget.Share, len(states))
+func partitionCountsOf(states []progress) []budget.PartitionCounts {
+	shares := make([]budget.PartitionCounts, len(states))
 	for i, state := range states {
-		shares[i] = state.share()
+		shares[i] = state.partitionCounts()
 	}
 	return shares
 }

@@ -17,20 +17,20 @@ import (
 func truncated(p *partition) error { return rejoin("the log of %s may have been cut back", p.id) }
 
 // verifyPositions moves positions back where their logs have been cut, and fails on any other outside change.
-func (m *Member) verifyPositions(ctx context.Context, survey *offsets.Survey) error {
+func (m *Member) verifyPositions(ctx context.Context, snapshot *offsets.KafkaSnapshot) error {
 	positions, err := m.positions.List(ctx, m.db)
 	if err != nil {
 		return fmt.Errorf("read positions: %w", err)
 	}
-	rewound, truncations, err := survey.Rewind(ctx, positions)
+	rewound, truncations, err := snapshot.Rewind(ctx, positions)
 	if err != nil {
 		return err
 	}
-	if err := m.unlessMoved(ctx, survey.Verify(ctx, rewound)); err != nil || len(truncations) == 0 {
+	if err := m.unlessMoved(ctx, snapshot.Verify(ctx, rewound)); err != nil || len(truncations) == 0 {
 		return err
 	}
 	err = m.db.InTx(ctx, func(tx *sqldb.Tx) (err error) {
-		truncations, err = m.rewind(ctx, tx, survey)
+		truncations, err = m.rewind(ctx, tx, snapshot)
 		return err
 	})
 	if err != nil {
@@ -41,7 +41,7 @@ func (m *Member) verifyPositions(ctx context.Context, survey *offsets.Survey) er
 }
 
 // rewind looks again under the lock, as other members may be writing, or may have been first.
-func (m *Member) rewind(ctx context.Context, tx *sqldb.Tx, survey *offsets.Survey) ([]books.Truncation, error) {
+func (m *Member) rewind(ctx context.Context, tx *sqldb.Tx, snapshot *offsets.KafkaSnapshot) ([]books.Truncation, error) {
 	positions, err := m.positions.Lock(ctx, tx)
 	if err != nil {
 		return nil, err
@@ -49,7 +49,7 @@ func (m *Member) rewind(ctx context.Context, tx *sqldb.Tx, survey *offsets.Surve
 	if _, err := m.readState(ctx, tx); err != nil {
 		return nil, err
 	}
-	rewound, truncations, err := survey.Rewind(ctx, positions)
+	rewound, truncations, err := snapshot.Rewind(ctx, positions)
 	if err != nil || len(truncations) == 0 {
 		return nil, err
 	}
@@ -57,7 +57,7 @@ func (m *Member) rewind(ctx context.Context, tx *sqldb.Tx, survey *offsets.Surve
 	if err := m.positions.Move(ctx, tx, rewound); err != nil {
 		return nil, err
 	}
-	owner, err := m.books.RaiseGeneration(ctx, tx)
+	owner, err := m.jobState.RaiseGeneration(ctx, tx)
 	if err != nil {
 		return nil, err
 	}
@@ -85,21 +85,21 @@ func (m *Member) logTruncations(truncations []books.Truncation) {
 // reconcile checks claimed positions against their logs, and stores what they lacked. With mayRewind it also moves
 // them back, which only a job that has no database may do here: it makes no letters, and shares no generation.
 func (m *Member) reconcile(
-	ctx context.Context, survey *offsets.Survey, claimed []offsets.Position, mayRewind bool,
+	ctx context.Context, snapshot *offsets.KafkaSnapshot, claimed []offsets.Position, mayRewind bool,
 ) ([]offsets.Position, error) {
-	positions, truncations, err := survey.Rewind(ctx, claimed)
+	positions, truncations, err := snapshot.Rewind(ctx, claimed)
 	if err != nil {
 		return nil, err
 	}
 	if len(truncations) > 0 && !mayRewind {
 		return nil, rejoin("the log of %s has been cut back", truncations[0].Partition)
 	}
-	if err := survey.Verify(ctx, positions); err != nil {
+	if err := snapshot.Verify(ctx, positions); err != nil {
 		return nil, err
 	}
 	changed := len(truncations) > 0
 	for i, position := range positions {
-		if log, surveyed := survey.Logs[position.Partition]; surveyed {
+		if log, surveyed := snapshot.Logs[position.Partition]; surveyed {
 			completed, lacked := log.Complete(position)
 			positions[i] = completed
 			changed = changed || lacked
@@ -115,7 +115,7 @@ func (m *Member) reconcile(
 		if err := m.positions.Save(ctx, tx, positions); err != nil {
 			return err
 		}
-		return m.recordTruncations(ctx, tx, m.books.Job, truncations)
+		return m.recordTruncations(ctx, tx, m.jobState.Job, truncations)
 	})
 	if err != nil {
 		return nil, fmt.Errorf("update positions: %w", err)

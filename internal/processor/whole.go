@@ -22,18 +22,18 @@ const (
 
 // wholeRun is commit = ALL_OR_NOTHING: the lane's batches, positions and letters are one transaction.
 type wholeRun struct {
-	*lane
+	*worker
 	partitions []*partition
 	// culprits are kept outside the transaction, which would take their letters with it.
-	culprits     []dlq.Failure
+	culprits     []dlq.RejectedRow
 	culpritBytes int
 }
 
-func (l *lane) writeWhole(intake, work context.Context, batches <-chan *batch) error {
+func (l *worker) writeWhole(pollCtx, work context.Context, batches <-chan *batch) error {
 	m := l.m
-	w := &wholeRun{lane: l}
+	w := &wholeRun{worker: l}
 	for len(w.partitions) < len(m.ends) {
-		if !sleep(intake, 20*time.Millisecond) {
+		if !sleep(pollCtx, 20*time.Millisecond) {
 			return nil
 		}
 		w.partitions = m.ownedPartitions()
@@ -43,14 +43,14 @@ func (l *lane) writeWhole(intake, work context.Context, batches <-chan *batch) e
 	}
 	complete := false
 	err := m.db.InTx(work, func(tx *sqldb.Tx) error {
-		err := w.writeAll(intake, work, tx, batches)
+		err := w.writeAll(pollCtx, work, tx, batches)
 		complete = err == nil
 		return err
 	})
 	if err == nil {
 		err = m.watch.Retry(work, "read unpublished letters", func(ctx context.Context) error { return m.letters.Resume(ctx, idsOf(w.partitions)) })
 		m.undecided.Store(err != nil)
-		m.mirrorDue.raise()
+		m.offsetsDue.raise()
 		return err
 	}
 	m.mu.Lock()
@@ -66,7 +66,7 @@ func (l *lane) writeWhole(intake, work context.Context, batches <-chan *batch) e
 	return err
 }
 
-func (w *wholeRun) writeAll(intake, work context.Context, tx *sqldb.Tx, batches <-chan *batch) error {
+func (w *wholeRun) writeAll(pollCtx, work context.Context, tx *sqldb.Tx, batches <-chan *batch) error {
 	for slices.ContainsFunc(w.partitions, func(p *partition) bool { return p.progress().Next.Offset < w.m.ends[p.id] }) {
 		if slices.ContainsFunc(w.partitions, func(p *partition) bool { return p.revoked.Load() }) {
 			return errors.New("the group has taken partitions away from the run's only member")
@@ -85,8 +85,8 @@ func (w *wholeRun) writeAll(intake, work context.Context, tx *sqldb.Tx, batches 
 			}
 		case <-time.After(time.Second):
 			_, err = tx.ExecContext(work, "SELECT 1") // the server ends a transaction that stays silent
-		case <-intake.Done():
-			err = intake.Err()
+		case <-pollCtx.Done():
+			err = pollCtx.Err()
 		}
 		if err != nil {
 			return err
@@ -117,39 +117,39 @@ func (w *wholeRun) writePart(ctx context.Context, tx *sqldb.Tx, t *transaction) 
 	return err
 }
 
-func (w *wholeRun) remember(failures []dlq.Failure) {
-	for _, failure := range failures {
+func (w *wholeRun) remember(rejectedRows []dlq.RejectedRow) {
+	for _, rejected := range rejectedRows {
 		// A record would keep its whole fetch in memory.
-		own := *failure.Record
+		own := *rejected.Record
 		own.Key = bytes.Clone(own.Key)
 		own.Value = bytes.Clone(own.Value)
 		own.Headers = slices.Clone(own.Headers)
 		for i := range own.Headers {
 			own.Headers[i].Value = bytes.Clone(own.Headers[i].Value)
 		}
-		failure.Record = &own
-		failure.Unit = nil
-		w.culprits = append(w.culprits, failure)
+		rejected.Record = &own
+		rejected.Unit = nil
+		w.culprits = append(w.culprits, rejected)
 		w.culpritBytes = w.culpritBytes + recordSize(&own)
 		for len(w.culprits) > maxCulprits || w.culpritBytes > maxCulpritBytes && len(w.culprits) > 1 {
 			w.culpritBytes -= recordSize(w.culprits[0].Record)
-			w.culprits[0] = dlq.Failure{}
+			w.culprits[0] = dlq.RejectedRow{}
 			w.culprits = w.culprits[1:]
 		}
 	}
 }
 
 func (w *wholeRun) report(ctx context.Context, halt *HaltError) error {
-	var tickets []dlq.Ticket
+	var outboxRefs []dlq.OutboxRef
 	err := w.m.db.InTx(ctx, func(tx *sqldb.Tx) (err error) {
-		tickets, err = w.m.letters.StoreRolledBack(ctx, tx, w.culprits)
+		outboxRefs, err = w.m.letters.StoreRolledBack(ctx, tx, w.culprits)
 		if err != nil {
 			return err
 		}
 		return w.m.halt(ctx, tx, halt)
 	})
 	if err == nil {
-		w.m.letters.Post(tickets)
+		w.m.letters.Enqueue(outboxRefs)
 	}
 	return err
 }

@@ -18,9 +18,9 @@ import (
 const windowInterval = 250 * time.Millisecond
 
 // closeWindows writes the totals of the lane's partitions, until none is due.
-func (l *lane) closeWindows(intake, work context.Context) error {
+func (l *worker) closeWindows(pollCtx, work context.Context) error {
 	for more := true; more && !l.m.pause.isOn(); {
-		if err := l.m.letters.AwaitRoom(intake); err != nil || intake.Err() != nil {
+		if err := l.m.letters.AwaitRoom(pollCtx); err != nil || pollCtx.Err() != nil {
 			return err
 		}
 		var stop error
@@ -42,19 +42,19 @@ func (l *lane) closeWindows(intake, work context.Context) error {
 			}
 			return err
 		})
-		if err := l.conclude(stop, err); err != nil {
+		if err := l.stopReason(stop, err); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (l *lane) partitions() []*partition {
-	return slices.DeleteFunc(l.m.ownedPartitions(), func(p *partition) bool { return p.lane != l })
+func (l *worker) partitions() []*partition {
+	return slices.DeleteFunc(l.m.ownedPartitions(), func(p *partition) bool { return p.worker != l })
 }
 
 // closeSome does the next thing that windows need, and sets more unless there was none.
-func (l *lane) closeSome(ctx context.Context, more *bool) (*transaction, error) {
+func (l *worker) closeSome(ctx context.Context, more *bool) (*transaction, error) {
 	partitions := l.partitions()
 	*more = false
 	if len(partitions) == 0 {
@@ -66,7 +66,7 @@ func (l *lane) closeSome(ctx context.Context, more *bool) (*transaction, error) 
 	}
 	for _, mark := range marks {
 		place := slices.IndexFunc(partitions, func(p *partition) bool { return p.id == mark.In() })
-		if place < 0 || l.m.folders[mark.Name] == nil {
+		if place < 0 || l.m.aggregators[mark.Name] == nil {
 			continue
 		}
 		p := partitions[place]
@@ -100,8 +100,8 @@ func (m *Member) isAtEnd(p *partition) bool {
 
 // isOver reports whether a partition's open windows should wait no longer. Silence is idleness only if Kafka
 // says that there is nothing to read: it may also be an outage, or a pause.
-func (l *lane) isOver(ctx context.Context, p *partition, mark state.Watermark) (bool, error) {
-	if !l.m.job.Streaming || time.Since(p.activeAt) < l.m.folders[mark.Name].IdleTimeout() {
+func (l *worker) isOver(ctx context.Context, p *partition, mark state.Watermark) (bool, error) {
+	if !l.m.job.Streaming || time.Since(p.activeAt) < l.m.aggregators[mark.Name].IdleTimeout() {
 		return l.m.isAtEnd(p), nil
 	}
 	logs, err := offsets.ReadLogs(ctx, l.m.admin, job.TopicsOf([]job.Partition{p.id}))
@@ -111,7 +111,7 @@ func (l *lane) isOver(ctx context.Context, p *partition, mark state.Watermark) (
 	return p.progress().Next.Offset >= logs[p.id].End, nil
 }
 
-func (l *lane) writeTotals(ctx context.Context, p *partition, mark state.Watermark) (*transaction, error) {
+func (l *worker) writeTotals(ctx context.Context, p *partition, mark state.Watermark) (*transaction, error) {
 	windows, err := l.m.state.Closed(ctx, l.m.db, mark, l.limit)
 	if err != nil || len(windows) == 0 {
 		return nil, err
@@ -146,7 +146,7 @@ func (m *Member) warnOfOrphans(ctx context.Context) error {
 	marks, err := m.state.Watermarks(ctx, m.db)
 	var names []string
 	for _, mark := range marks {
-		if m.folders[mark.Name] == nil && !slices.Contains(names, mark.Name) {
+		if m.aggregators[mark.Name] == nil && !slices.Contains(names, mark.Name) {
 			names = append(names, mark.Name)
 		}
 	}

@@ -104,8 +104,8 @@ func (d *decoder) schema(ctx context.Context, id uint32) (*avro.Schema, error) {
 // parseAvro goes by way of JSON, so that one function judges a letter's fields.
 func (d *decoder) parseAvro(schemas []*avro.Schema, body string) (*letter, error) {
 	for _, schema := range schemas {
-		image, failure := d.reader.Read(schema, body)
-		if failure != nil || image.Shape == nil {
+		image, rejection := d.reader.Read(schema, body)
+		if rejection != nil || image.Shape == nil {
 			continue
 		}
 		text := []byte("{")

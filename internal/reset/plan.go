@@ -70,14 +70,14 @@ func (p *Plan) Print(w io.Writer) {
 // target gives the offset that a partition moves to, or false if it has no opinion.
 type target func(job.Partition) (int64, bool)
 
-func parseTarget(ctx context.Context, client *kgo.Client, j *job.Job, to string, survey *offsets.Survey) (target, error) {
+func parseTarget(ctx context.Context, client *kgo.Client, j *job.Job, to string, snapshot *offsets.KafkaSnapshot) (target, error) {
 	switch strings.ToLower(to) {
 	case "earliest":
-		return func(p job.Partition) (int64, bool) { return survey.Logs[p].Start, true }, nil
+		return func(p job.Partition) (int64, bool) { return snapshot.Logs[p].Start, true }, nil
 	case "latest":
-		return func(p job.Partition) (int64, bool) { return survey.Logs[p].End, true }, nil
+		return func(p job.Partition) (int64, bool) { return snapshot.Logs[p].End, true }, nil
 	case "group":
-		return survey.GroupOffset, nil
+		return snapshot.GroupOffset, nil
 	}
 	if offset, err := strconv.ParseInt(to, 10, 64); err == nil {
 		return func(job.Partition) (int64, bool) { return offset, true }, nil
@@ -86,28 +86,28 @@ func parseTarget(ctx context.Context, client *kgo.Client, j *job.Job, to string,
 	if rejection != nil {
 		return nil, usage("--to must be earliest, latest, group, an offset, or a time such as 2026-03-01T00:00:00Z")
 	}
-	after, err := survey.Logs.After(ctx, client, instant.Time())
+	after, err := snapshot.Logs.After(ctx, client, instant.Time())
 	return func(p job.Partition) (int64, bool) { return after[p], true }, err
 }
 
-func newPlan(request Request, to target, survey *offsets.Survey, known []offsets.Position) (*Plan, error) {
+func newPlan(request Request, to target, snapshot *offsets.KafkaSnapshot, known []offsets.Position) (*Plan, error) {
 	stored := map[job.Partition]offsets.Position{}
 	plan := &Plan{}
 	for _, position := range known {
 		stored[position.Partition] = position
 		// A topic that was made again with fewer partitions may get the others back, empty.
-		first, topicExists := survey.Logs[job.Partition{Topic: position.Topic}]
-		if _, exists := survey.Logs[position.Partition]; topicExists && !exists && request.selects(position.Partition) {
+		first, topicExists := snapshot.Logs[job.Partition{Topic: position.Topic}]
+		if _, exists := snapshot.Logs[position.Partition]; topicExists && !exists && request.selects(position.Partition) {
 			plan.positions = append(plan.positions, offsets.Position{Partition: position.Partition, TopicID: first.TopicID})
 		}
 	}
 	selected := 0
-	for _, partition := range survey.Logs.Partitions() {
+	for _, partition := range snapshot.Logs.Partitions() {
 		if !request.selects(partition) {
 			continue
 		}
 		selected++
-		log := survey.Logs[partition]
+		log := snapshot.Logs[partition]
 		offset, found := to(partition)
 		if !found {
 			continue
@@ -119,7 +119,7 @@ func newPlan(request Request, to target, survey *offsets.Survey, known []offsets
 		position := log.PositionAt(partition, offset)
 		if old, found := stored[partition]; found && offsets.SameTopic(old.TopicID, log.TopicID) {
 			// An offset of our own only lags behind letters or a crash. Nobody has chosen it.
-			if strings.EqualFold(request.To, "group") && survey.IsOurs(partition) && offset < old.Next.Offset {
+			if strings.EqualFold(request.To, "group") && snapshot.IsOurs(partition) && offset < old.Next.Offset {
 				move.To = old.Next.Offset
 			}
 			move.From = &old.Next.Offset

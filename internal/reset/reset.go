@@ -49,7 +49,7 @@ func usage(format string, args ...any) error { return &UsageError{fmt.Sprintf(fo
 
 type resetter struct {
 	job    *job.Job
-	db     *sqldb.DB
+	db     *sqldb.Pool
 	client *kgo.Client
 }
 
@@ -58,18 +58,18 @@ func Run(ctx context.Context, j *job.Job, request Request, confirm func(*Plan) e
 	if request.To == "" {
 		return nil, usage("say where to with --to earliest, latest, group, a time or an offset")
 	}
-	db, err := sink.Connect(j.Bookkeeping, 1, j.BooksApart)
+	pool, err := sink.Connect(j.Bookkeeping, 1, j.SeparateStore)
 	if err != nil {
 		return nil, err
 	}
-	defer db.Close()
+	defer pool.Close()
 	client, err := kafka.NewAdmin(j.Source)
 	if err != nil {
 		return nil, err
 	}
 	defer client.Close()
 
-	r := resetter{job: j, db: db, client: client}
+	r := resetter{job: j, db: pool, client: client}
 	plan, err := r.plan(ctx, request)
 	if err != nil {
 		return nil, err
@@ -97,11 +97,11 @@ func (r resetter) plan(ctx context.Context, request Request) (*Plan, error) {
 	if request.Partition != AllPartitions && request.Topic == "" && len(topics) > 1 {
 		return nil, usage("--partition needs --topic, as the job reads several")
 	}
-	survey, err := offsets.NewGroup(r.client, r.job.Source, books.Job{Name: r.job.Name, UID: books.NoUID}).Survey(ctx, topics)
+	snapshot, err := offsets.NewGroup(r.client, r.job.Source, books.Job{Name: r.job.Name, UID: books.NoUID}).Snapshot(ctx, topics)
 	if err != nil {
 		return nil, err
 	}
-	to, err := parseTarget(ctx, r.client, r.job, request.To, survey)
+	to, err := parseTarget(ctx, r.client, r.job, request.To, snapshot)
 	if err != nil {
 		return nil, err
 	}
@@ -114,9 +114,9 @@ func (r resetter) plan(ctx context.Context, request Request) (*Plan, error) {
 		return nil, err
 	}
 	if r.db.Settings.InMemory() {
-		known = survey.Resumed(survey.Logs.Partitions(), &r.job.Source)
+		known = snapshot.Resumed(snapshot.Logs.Partitions(), &r.job.Source)
 	}
-	plan, err := newPlan(request, to, survey, known)
+	plan, err := newPlan(request, to, snapshot, known)
 	if err == nil && request.DropState {
 		plan.State = "dropped"
 		for _, position := range known {

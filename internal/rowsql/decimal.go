@@ -136,7 +136,7 @@ func compareNumbers(a, b row.Value) int {
 	if x, y, fits := aligned(a, b); fits {
 		return cmp.Compare(x.units, y.units)
 	}
-	return exact.Compare(a.Text(), b.Text())
+	return exact.CompareNumbers(a.Text(), b.Text())
 }
 
 func signOf(v row.Value) int { return compareNumbers(v, row.IntValue(0)) }

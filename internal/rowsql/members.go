@@ -154,12 +154,12 @@ func (d *document) load(source row.Value) {
 }
 
 // fill gives everything below a node one value or fault.
-func (n *node) fill(value row.Value, fault *row.Rejection) {
+func (n *node) fill(value row.Value, rejection *row.Rejection) {
 	for _, child := range n.children {
 		child.value = value
 		child.match = noMatch
-		child.fault = fault
-		child.fill(value, fault)
+		child.fault = rejection
+		child.fill(value, rejection)
 	}
 }
 

@@ -39,7 +39,7 @@ func (p *Plan) passes() (bool, *row.Rejection) {
 // failsAnyway reports whether a part of WHERE is false by the fields that the event has.
 func (p *Plan) failsAnyway() bool {
 	for i := range p.conjuncts {
-		if truth, fault := p.scope.Eval(&p.conjuncts[i]); fault == nil && truth == row.BoolValue(false) {
+		if truth, rejection := p.scope.Eval(&p.conjuncts[i]); rejection == nil && truth == row.BoolValue(false) {
 			return true
 		}
 	}

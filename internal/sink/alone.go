@@ -11,15 +11,15 @@ import (
 )
 
 // sendAlone writes one item or gives it its verdict. It defines what sending several must come to.
-func (r *run) sendAlone(ctx context.Context, it *item) error {
-	culprit, fault, err := r.tryAlone(ctx, it)
-	if isUnproven(fault) && err == nil {
-		culprit, fault, err = r.tryAgain(ctx, it, fault)
+func (r *tableWrite) sendAlone(ctx context.Context, it *item) error {
+	failedOp, rowErr, err := r.tryAlone(ctx, it)
+	if isUnproven(rowErr) && err == nil {
+		failedOp, rowErr, err = r.tryAgain(ctx, it, rowErr)
 	}
-	if isUnproven(fault) && err != nil {
-		return fault.Unproven
+	if isUnproven(rowErr) && err != nil {
+		return rowErr.Unproven
 	}
-	if fault == nil {
+	if rowErr == nil {
 		r.trustSuspicion = r.trustSuspicion && !it.suspect
 		r.window = max(r.window, 2)
 		return err
@@ -27,55 +27,55 @@ func (r *run) sendAlone(ctx context.Context, it *item) error {
 	if err != nil && !errors.Is(err, errTransactionLost) {
 		return err
 	}
-	rejection, failure := culprit.to.serverRejection(ctx, r.tx, fault, culprit.values)
+	rejection, failure := failedOp.to.serverRejection(ctx, r.tx, rowErr, failedOp.values)
 	if failure != nil {
 		return failure
 	}
-	culprit.to.condemn(it, rejection)
+	failedOp.to.reject(it, rejection)
 	r.trustSuspicion = true
 	if !it.suspect {
 		r.loadPause = max(r.loadPause, 1) // nothing foretold this, so the next bulk load would likely fail
 	}
-	r.releaseTwins(it)
+	r.releaseDuplicates(it)
 	return err
 }
 
 // tryAlone writes all of an item, or else none of it and says which op failed.
-func (r *run) tryAlone(ctx context.Context, it *item) (culprit *op, fault *sqldb.Fault, err error) {
-	fault, err = r.guardIf(ctx, len(it.ops) > 1 || it.ops[0].old != nil, func() (*sqldb.Fault, error) {
-		return r.applyEach(ctx, it, &culprit)
+func (r *tableWrite) tryAlone(ctx context.Context, it *item) (failedOp *op, rowErr *sqldb.RowError, err error) {
+	rowErr, err = r.guardIf(ctx, len(it.ops) > 1 || it.ops[0].old != nil, func() (*sqldb.RowError, error) {
+		return r.applyEach(ctx, it, &failedOp)
 	})
-	return culprit, fault, err
+	return failedOp, rowErr, err
 }
 
 // applyEach does the ops of one item until one fails, and points culprit at that one.
-func (r *run) applyEach(ctx context.Context, it *item, culprit **op) (*sqldb.Fault, error) {
-	var skipped *sqldb.Fault
+func (r *tableWrite) applyEach(ctx context.Context, it *item, failedOp **op) (*sqldb.RowError, error) {
+	var skipped *sqldb.RowError
 	landed := false
 	for i := range it.ops {
 		o := &it.ops[i]
-		fault, err := r.apply(ctx, o)
-		if fault == nil && err == nil {
+		rowErr, err := r.apply(ctx, o)
+		if rowErr == nil && err == nil {
 			landed = landed || !o.filtered
 			continue
 		}
-		*culprit = o
-		if fault == nil {
+		*failedOp = o
+		if rowErr == nil {
 			return nil, err
 		}
-		if err := o.to.blameRow(ctx, r.tx, fault, o.values); err != nil {
+		if err := o.to.blameRow(ctx, r.tx, rowErr, o.values); err != nil {
 			return nil, err
 		}
-		skip := fault.Code == row.DuplicateKey && o.to.skipDuplicates
+		skip := rowErr.Code == row.DuplicateKey && o.to.skipDuplicates
 		if skip && len(it.ops) > 1 && errors.Is(err, errTransactionLost) {
 			// The other rows must still land, so the next try goes without this one.
 			it.Rows = slices.Delete(slices.Clone(it.Rows), int(o.source), int(o.source)+1)
 			return nil, err
 		}
 		if err != nil || !skip {
-			return fault, err
+			return rowErr, err
 		}
-		skipped = fault
+		skipped = rowErr
 	}
 	if landed {
 		return nil, nil
@@ -85,18 +85,18 @@ func (r *run) applyEach(ctx context.Context, it *item, culprit **op) (*sqldb.Fau
 }
 
 // try runs one statement for one op, unless the op is too old. A fault means that it left no trace.
-func (r *run) try(ctx context.Context, act action, o *op) (matched int64, fault *sqldb.Fault, err error) {
-	fault, err = r.guardIf(ctx, o.to.needsGuard(), func() (fault *sqldb.Fault, err error) {
+func (r *tableWrite) try(ctx context.Context, act action, o *op) (matched int64, rowErr *sqldb.RowError, err error) {
+	rowErr, err = r.guardIf(ctx, o.to.needsGuard(), func() (rowErr *sqldb.RowError, err error) {
 		ops, err := r.withoutOlder(ctx, []*op{o})
 		if err == nil && len(ops) > 0 {
-			matched, fault, err = r.exec(ctx, act, ops)
+			matched, rowErr, err = r.exec(ctx, act, ops)
 		}
-		return fault, err
+		return rowErr, err
 	})
-	return matched, fault, err
+	return matched, rowErr, err
 }
 
-func (r *run) apply(ctx context.Context, o *op) (*sqldb.Fault, error) {
+func (r *tableWrite) apply(ctx context.Context, o *op) (*sqldb.RowError, error) {
 	r.lastAction = o.action
 	if o.keyChange == "" {
 		return r.applyChange(ctx, o)
@@ -105,18 +105,18 @@ func (r *run) apply(ctx context.Context, o *op) (*sqldb.Fault, error) {
 		return r.moveWithChildren(ctx, o)
 	}
 	if o.unit.Rows[o.source].Change == row.Delete && !o.details().Retraction {
-		if fault, err := r.saveLargeValues(ctx, o); fault != nil || err != nil {
-			return fault, err
+		if rowErr, err := r.saveLargeValues(ctx, o); rowErr != nil || err != nil {
+			return rowErr, err
 		}
 		return r.applyChange(ctx, o)
 	}
-	if fault, err := r.applyChange(ctx, o); fault != nil || err != nil {
-		return fault, err
+	if rowErr, err := r.applyChange(ctx, o); rowErr != nil || err != nil {
+		return rowErr, err
 	}
 	return nil, r.forgetLargeValues(ctx, o)
 }
 
-func (r *run) applyChange(ctx context.Context, o *op) (*sqldb.Fault, error) {
+func (r *tableWrite) applyChange(ctx context.Context, o *op) (*sqldb.RowError, error) {
 	switch {
 	case o.action == insert:
 		return r.insertWhole(ctx, o)
@@ -127,41 +127,41 @@ func (r *run) applyChange(ctx context.Context, o *op) (*sqldb.Fault, error) {
 	case o.old != nil:
 		return r.move(ctx, o)
 	case o.action == remove:
-		_, fault, err := r.try(ctx, o.action, o)
-		return fault, err
+		_, rowErr, err := r.try(ctx, o.action, o)
+		return rowErr, err
 	case o.action == upsert && o.to.hasArbiter:
 		// The server's own upsert also judges the row as an insert, and on MySQL may meet another unique
 		// key first. So only a trigger's refusal is final.
-		_, fault, err := r.try(ctx, upsert, o)
-		if fault == nil || err != nil || fault.Code == row.CheckFailed && fault.Constraint == "" {
-			return fault, err
+		_, rowErr, err := r.try(ctx, upsert, o)
+		if rowErr == nil || err != nil || rowErr.Code == row.CheckFailed && rowErr.Constraint == "" {
+			return rowErr, err
 		}
 	}
 	return r.updateOrInsert(ctx, o)
 }
 
-func (r *run) updateOrInsert(ctx context.Context, o *op) (fault *sqldb.Fault, err error) {
+func (r *tableWrite) updateOrInsert(ctx context.Context, o *op) (rowErr *sqldb.RowError, err error) {
 	// The second round is for a row that another worker inserts between our two statements.
 	for round := range 2 {
-		matched, updateFault, err := r.try(ctx, update, o)
-		if updateFault != nil || err != nil || matched > 0 || o.filtered {
-			return updateFault, err
+		matched, updateErr, err := r.try(ctx, update, o)
+		if updateErr != nil || err != nil || matched > 0 || o.filtered {
+			return updateErr, err
 		}
 		o.filtered = o.action == update
 		if o.filtered || round == 1 {
 			break
 		}
-		fault, err = r.insertWhole(ctx, o)
-		if fault == nil || err != nil || fault.Code != row.DuplicateKey {
-			return fault, err
+		rowErr, err = r.insertWhole(ctx, o)
+		if rowErr == nil || err != nil || rowErr.Code != row.DuplicateKey {
+			return rowErr, err
 		}
 	}
-	return fault, nil
+	return rowErr, nil
 }
 
 // move gives a stored row its new key, so that it keeps what the change does not mention. If the new key
 // is another row's, that row is overwritten and the old one deleted.
-func (r *run) move(ctx context.Context, o *op) (*sqldb.Fault, error) {
+func (r *tableWrite) move(ctx context.Context, o *op) (*sqldb.RowError, error) {
 	t := o.to
 	former := op{to: t, unit: o.unit, change: row.UpdateBefore, action: remove, values: slices.Clone(o.old)}
 	o.moved = true
@@ -170,7 +170,7 @@ func (r *run) move(ctx context.Context, o *op) (*sqldb.Fault, error) {
 	}
 	hasOld := false
 	newIsTaken := false
-	fault, err := r.guardIf(ctx, t.needsGuard(), func() (*sqldb.Fault, error) {
+	rowErr, err := r.guardIf(ctx, t.needsGuard(), func() (*sqldb.RowError, error) {
 		if _, err := r.withoutOlder(ctx, []*op{&former}); err != nil {
 			return nil, err
 		}
@@ -184,23 +184,23 @@ func (r *run) move(ctx context.Context, o *op) (*sqldb.Fault, error) {
 		}, "SELECT "+isOld+" FROM "+sqldb.QuoteTable(t.dialect, t.Table)+" WHERE "+isOld+" OR "+string(t.appendMatch(nil, o.values)))
 	})
 	o.filtered = former.filtered
-	if fault != nil || err != nil || o.filtered {
-		return fault, err
+	if rowErr != nil || err != nil || o.filtered {
+		return rowErr, err
 	}
 	keyIsFrozen := slices.ContainsFunc(t.key, func(column int) bool { return t.table.Columns[column].Frozen })
 	if hasOld && !newIsTaken && !keyIsFrozen {
-		_, fault, err := r.try(ctx, update, o)
+		_, rowErr, err := r.try(ctx, update, o)
 		// If the new key has been deleted since, the row is gone under both.
-		if fault != nil || err != nil || !o.buried {
-			return fault, err
+		if rowErr != nil || err != nil || !o.buried {
+			return rowErr, err
 		}
 	}
-	if _, fault, err := r.try(ctx, remove, &former); fault != nil || err != nil {
-		return fault, err
+	if _, rowErr, err := r.try(ctx, remove, &former); rowErr != nil || err != nil {
+		return rowErr, err
 	}
 	successor := *o
 	successor.old = nil
-	fault, err = r.apply(ctx, &successor)
+	rowErr, err = r.apply(ctx, &successor)
 	o.filtered = successor.filtered && !hasOld
-	return fault, err
+	return rowErr, err
 }

@@ -11,9 +11,9 @@ import (
 )
 
 // addColumn looks first, under the lock, since another worker may have met the same field.
-func (s *Sink) addColumn(ctx context.Context, db *sqldb.DB, c newColumn) error {
+func (s *Sink) addColumn(ctx context.Context, pool *sqldb.Pool, c newColumn) error {
 	defer s.forgetCatalog(c.to.Table)
-	return db.WithSchemaLock(ctx, func(conn *sqldb.Tx) error {
+	return pool.WithSchemaLock(ctx, func(conn *sqldb.Tx) error {
 		table, err := s.dialect.Describe(ctx, conn, c.to.Table)
 		if err != nil || table.Find(c.Name) >= 0 {
 			return err

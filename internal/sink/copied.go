@@ -207,15 +207,15 @@ func (s *Sink) fillersOf(table job.TableName, known map[job.TableName][]filler, 
 }
 
 // verifyKeys refuses the keys between copied tables that cannot be turned off, or not without harm.
-func (s *Sink) verifyKeys(ctx context.Context, db *sqldb.DB) error {
+func (s *Sink) verifyKeys(ctx context.Context, pool *sqldb.Pool) error {
 	if !s.maySuspendKeys() {
 		return nil
 	}
-	keys, err := s.readKeys(ctx, db, nil)
+	keys, err := s.readKeys(ctx, pool, nil)
 	if err != nil {
 		return err
 	}
-	known, _, err := s.locateKnown(ctx, db)
+	known, _, err := s.locateKnown(ctx, pool)
 	if err != nil {
 		return err
 	}
@@ -231,7 +231,7 @@ func (s *Sink) verifyKeys(ctx context.Context, db *sqldb.DB) error {
 				continue
 			}
 			needsSuspension = true
-			if err := s.verifyLink(ctx, db, l, table, fillers); err != nil {
+			if err := s.verifyLink(ctx, pool, l, table, fillers); err != nil {
 				return err
 			}
 		}
@@ -239,7 +239,7 @@ func (s *Sink) verifyKeys(ctx context.Context, db *sqldb.DB) error {
 	if !needsSuspension {
 		return nil
 	}
-	err = db.InTx(ctx, func(tx *sqldb.Tx) error {
+	err = pool.InTx(ctx, func(tx *sqldb.Tx) error {
 		return s.withoutKeys(ctx, tx, func() error { return nil })
 	})
 	if errors.Is(err, sqldb.ErrKeysOffFromNow) {

@@ -228,7 +228,7 @@ func TestARowFindsATableThatHasJustBeenCreated(t *testing.T) {
 			for {
 				must(t, s.writer.Prepare(t.Context(), s.databases()))
 				err := s.db.InTx(t.Context(), func(tx *sqldb.Tx) error {
-					return s.writer.Write(t.Context(), Txs{Books: tx, Rows: tx}, units)
+					return s.writer.Write(t.Context(), Txs{Store: tx, Rows: tx}, units)
 				})
 				if !errors.Is(err, ErrRestart) {
 					must(t, err)

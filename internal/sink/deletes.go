@@ -46,7 +46,7 @@ func (w *Writer) openDeletes(ctx context.Context, txs Txs) (*deleteLog, error) {
 	if log == nil {
 		log = &deleteLog{tables: map[*target]*deletedRows{}, byID: map[string]*deletedRows{}}
 	}
-	if txs.Books == nil {
+	if txs.Store == nil {
 		w.trialDeletes = log
 	}
 	for _, t := range w.touched {
@@ -65,10 +65,10 @@ func (w *Writer) openDeletes(ctx context.Context, txs Txs) (*deleteLog, error) {
 		}
 		rows := log.byID[id]
 		log.tables[t] = rows
-		if txs.Books == nil || rows.store != nil {
+		if txs.Store == nil || rows.store != nil {
 			continue
 		}
-		rows.store, err = books.Job{Name: w.sink.job.Name}.OpenDeletes(ctx, txs.Books, id, t.owner.Jdbc.RememberDeletes)
+		rows.store, err = books.Job{Name: w.sink.job.Name}.OpenDeletes(ctx, txs.Store, id, t.owner.Jdbc.RememberDeletes)
 		if err != nil {
 			return nil, fmt.Errorf("read spillway_deletes: %w", err)
 		}
@@ -152,7 +152,7 @@ func (l *deleteLog) save(ctx context.Context) error {
 
 // keyDigests returns for each op a digest that is the same for all keys that its table takes for equal. They are
 // stored, so changing them makes a job forget its deletes.
-func (r *run) keyDigests(ctx context.Context, ops []*op) ([]string, error) {
+func (r *tableWrite) keyDigests(ctx context.Context, ops []*op) ([]string, error) {
 	t := ops[0].to
 	encoded := make([][]byte, len(ops))
 	values := make([]row.Value, len(ops))
@@ -175,7 +175,7 @@ func (r *run) keyDigests(ctx context.Context, ops []*op) ([]string, error) {
 	return digests, nil
 }
 
-func (r *run) canonicalTexts(ctx context.Context, t *target, position int, values []row.Value) ([]string, error) {
+func (r *tableWrite) canonicalTexts(ctx context.Context, t *target, position int, values []row.Value) ([]string, error) {
 	column := &t.table.Columns[position]
 	texts := make([]string, len(values))
 	if column.Canonical == "" {

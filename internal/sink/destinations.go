@@ -15,7 +15,7 @@ func (s *Sink) Destinations(ctx context.Context, q sqldb.Querier) ([]string, err
 	if err != nil {
 		return nil, err
 	}
-	if s.job.BooksApart {
+	if s.job.SeparateStore {
 		// Here one bookkeeping does not imply one database.
 		database := s.job.Database
 		database.User = ""

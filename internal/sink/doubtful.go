@@ -54,30 +54,30 @@ func (t *target) unknownOldKey(columns []int) *row.Rejection {
 
 // removeConfirmed deletes the row that has both the op's key and the record's. If only the record's key is there,
 // the op's was made up. If neither is, there is nothing to delete.
-func (r *run) removeConfirmed(ctx context.Context, o *op) (*sqldb.Fault, error) {
+func (r *tableWrite) removeConfirmed(ctx context.Context, o *op) (*sqldb.RowError, error) {
 	t := o.to
 	both := slices.Clone(o.sure)
 	for _, column := range t.key {
 		both[column] = o.values[column]
 	}
 	if t.missingKey(both, nil) == nil {
-		found, fault, err := r.holdsRow(ctx, t, both)
+		found, rowErr, err := r.holdsRow(ctx, t, both)
 		if found {
-			_, fault, err = r.try(ctx, remove, o)
+			_, rowErr, err = r.try(ctx, remove, o)
 		}
-		if found || fault != nil || err != nil {
-			return fault, err
+		if found || rowErr != nil || err != nil {
+			return rowErr, err
 		}
 	}
-	found, fault, err := r.holdsRow(ctx, t, o.sure)
+	found, rowErr, err := r.holdsRow(ctx, t, o.sure)
 	if !found {
-		return fault, err
+		return rowErr, err
 	}
 	rejection := t.unknownOldKey(slices.DeleteFunc(slices.Clone(t.key), func(column int) bool { return !o.sure[column].IsMissing() }))
-	return &sqldb.Fault{Code: rejection.Code, Rejection: rejection}, nil
+	return &sqldb.RowError{Code: rejection.Code, Rejection: rejection}, nil
 }
 
-func (r *run) holdsRow(ctx context.Context, t *target, values []row.Value) (found bool, fault *sqldb.Fault, err error) {
+func (r *tableWrite) holdsRow(ctx context.Context, t *target, values []row.Value) (found bool, rowErr *sqldb.RowError, err error) {
 	var conditions []string
 	for column, v := range values {
 		if !v.IsMissing() {
@@ -85,6 +85,6 @@ func (r *run) holdsRow(ctx context.Context, t *target, values []row.Value) (foun
 		}
 	}
 	query := "SELECT TRUE FROM " + t.quotedName() + " WHERE " + strings.Join(conditions, " AND ") + " LIMIT 1"
-	fault, err = r.guardIf(ctx, t.needsGuard(), func() (*sqldb.Fault, error) { return nil, r.query(ctx, sqldb.Into(&found), query) })
-	return found, fault, err
+	rowErr, err = r.guardIf(ctx, t.needsGuard(), func() (*sqldb.RowError, error) { return nil, r.query(ctx, sqldb.Into(&found), query) })
+	return found, rowErr, err
 }

@@ -33,8 +33,8 @@ func (c *Comparer) FindDoubts(ctx context.Context, q sqldb.Querier, topic string
 		if v.IsMissing() {
 			continue
 		}
-		if _, fault := c.writer.converter.convert(v, slot); fault != nil && errors.Is(fault, format.ErrUnsettled) {
-			doubts.Unsettled = append(doubts.Unsettled, fault.About(slot.column.Name))
+		if _, rejection := c.writer.converter.convert(v, slot); rejection != nil && errors.Is(rejection, format.ErrUnsettled) {
+			doubts.Unsettled = append(doubts.Unsettled, rejection.About(slot.column.Name))
 		}
 		if v.Kind() == row.Int && v.Int() < 0 && isForUnsignedBigint(slot.column) {
 			doubts.Negative = append(doubts.Negative, slot.column.Name)

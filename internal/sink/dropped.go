@@ -17,7 +17,7 @@ func (t *target) mayDropRows() bool {
 
 // execWatched is exec where a trigger may take a row. If it writes the row to a child table instead, the row
 // counts as matched. The statement must be guarded.
-func (r *run) execWatched(ctx context.Context, act action, ops []*op) (int64, *sqldb.Fault, error) {
+func (r *tableWrite) execWatched(ctx context.Context, act action, ops []*op) (int64, *sqldb.RowError, error) {
 	t := ops[0].to
 	count := int64(len(ops))
 	before, err := r.countWrites(ctx, t)
@@ -29,9 +29,9 @@ func (r *run) execWatched(ctx context.Context, act action, ops []*op) (int64, *s
 	if t.dropsSome && act == upsert && mustWrite && count > 1 && t.dialect.Syntax().WritesInWith {
 		return r.upsertReturning(ctx, ops, before)
 	}
-	matched, fault, err := r.execOps(ctx, act, ops)
-	if fault != nil || err != nil || matched >= count {
-		return matched, fault, err
+	matched, rowErr, err := r.execOps(ctx, act, ops)
+	if rowErr != nil || err != nil || matched >= count {
+		return matched, rowErr, err
 	}
 	after, err := r.countWrites(ctx, t)
 	if err != nil {
@@ -71,7 +71,7 @@ func (r *run) execWatched(ctx context.Context, act action, ops []*op) (int64, *s
 
 // upsertReturning upserts, and marks the ops whose keys do not come back as dropped. Its fault is missed if a
 // trigger has changed a key or written other rows.
-func (r *run) upsertReturning(ctx context.Context, ops []*op, before writeCount) (int64, *sqldb.Fault, error) {
+func (r *tableWrite) upsertReturning(ctx context.Context, ops []*op, before writeCount) (int64, *sqldb.RowError, error) {
 	t := ops[0].to
 	var matched, returned int64
 	landed := map[int]bool{}
@@ -84,8 +84,8 @@ func (r *run) upsertReturning(ctx context.Context, ops []*op, before writeCount)
 		return err
 	}, query)
 	if err != nil {
-		fault, err := r.faultOf(ctx, err, query)
-		return 0, fault, err
+		rowErr, err := r.rowErrorOf(ctx, err, query)
+		return 0, rowErr, err
 	}
 	if matched == int64(len(ops)) {
 		return matched, nil, nil
@@ -126,7 +126,7 @@ func (t *target) returningQuery(statement string, ops []*op) string {
 // writeCount is the answer to a table's WriteCount.
 type writeCount struct{ all, inserted sql.NullInt64 }
 
-func (r *run) countWrites(ctx context.Context, t *target) (count writeCount, err error) {
+func (r *tableWrite) countWrites(ctx context.Context, t *target) (count writeCount, err error) {
 	err = sqldb.Select(ctx, r.tx, sqldb.Into(&count.all, &count.inserted), t.table.WriteCount)
 	return count, err
 }

@@ -119,13 +119,13 @@ func (k Key) ResetColumns(ctx context.Context, tx *sqldb.Tx, kept func(column st
 		return nil, err
 	}
 	_, err := t.dialect.Exec(ctx, tx, statement)
-	fault := t.dialect.Fault(err)
-	if fault == nil {
+	rowErr := t.dialect.RowError(err)
+	if rowErr == nil {
 		return nil, err
 	}
 	_, err = tx.ExecContext(ctx, "ROLLBACK TO SAVEPOINT spillway_reset")
 	message := "the row was deleted and written again in part, and the table refuses the defaults of its other columns"
-	return &row.Rejection{Code: fault.Code, NativeCode: fault.Native, Message: message, Detail: fault.Text}, err
+	return &row.Rejection{Code: rowErr.Code, NativeCode: rowErr.Native, Message: message, Detail: rowErr.Text}, err
 }
 
 func (t *target) quotedName() string { return sqldb.QuoteTable(t.dialect, t.table.Name) }
@@ -156,7 +156,7 @@ func (v Version) Compare(other Version) int {
 	case v == NoVersion || other == NoVersion || v[0] != other[0]:
 		return 0
 	case v[0] == 'n':
-		return exact.Compare(string(v[1:]), string(other[1:]))
+		return exact.CompareNumbers(string(v[1:]), string(other[1:]))
 	default:
 		return strings.Compare(string(v), string(other))
 	}

@@ -80,8 +80,8 @@ func (t *target) deleteAll(ctx context.Context, tx *sqldb.Tx) error {
 	if err == nil {
 		return nil
 	}
-	if fault := t.dialect.Fault(err); fault != nil {
-		why := fmt.Sprintf("table %s refuses to lose its rows (%s, error %s)", t, fault.Code, fault.Native)
+	if rowErr := t.dialect.RowError(err); rowErr != nil {
+		why := fmt.Sprintf("table %s refuses to lose its rows (%s, error %s)", t, rowErr.Code, rowErr.Native)
 		return &TruncateError{Why: why, Choice: "remove the rows or the trigger that stand in the way"}
 	}
 	return fmt.Errorf("empty table %s: %w", t, err)

@@ -10,53 +10,53 @@ import (
 	"github.com/spillway/spillway/internal/sqldb"
 )
 
-// faultError carries a row's fault out of a query, to the guard around it.
-type faultError struct{ *sqldb.Fault }
+// carriedRowError carries a row's fault out of a query, to the guard around it.
+type carriedRowError struct{ *sqldb.RowError }
 
-func (e faultError) Error() string { return "a row was refused with error " + e.Native }
+func (e carriedRowError) Error() string { return "a row was refused with error " + e.Native }
 
 // exec runs one statement, unguarded. It marks as filtered the ops that a trigger drops.
-func (r *run) exec(ctx context.Context, act action, ops []*op) (matched int64, fault *sqldb.Fault, err error) {
+func (r *tableWrite) exec(ctx context.Context, act action, ops []*op) (matched int64, rowErr *sqldb.RowError, err error) {
 	if ops[0].to.mayDropRows() {
 		return r.execWatched(ctx, act, ops)
 	}
 	return r.execOps(ctx, act, ops)
 }
 
-func (r *run) execOps(ctx context.Context, act action, ops []*op) (matched int64, fault *sqldb.Fault, err error) {
+func (r *tableWrite) execOps(ctx context.Context, act action, ops []*op) (matched int64, rowErr *sqldb.RowError, err error) {
 	t := ops[0].to
 	r.lastAction = act
 	statement := string(r.statement(act, ops))
 	matched, err = t.dialect.Exec(ctx, r.tx, statement)
-	fault, err = r.faultOf(ctx, err, statement)
+	rowErr, err = r.rowErrorOf(ctx, err, statement)
 	switch {
-	case fault != nil:
-		t.resolveNames(fault, statement, ops[0])
+	case rowErr != nil:
+		t.resolveNames(rowErr, statement, ops[0])
 	case err == nil && (matched > 0 || t.templated()):
 		r.accepting[abilityOf(t, act)] = true
 	}
-	return matched, fault, err
+	return matched, rowErr, err
 }
 
-// faultOf returns a statement's error as a fault if a row may have caused it.
-func (r *run) faultOf(ctx context.Context, err error, statement string) (*sqldb.Fault, error) {
+// rowErrorOf returns a statement's error as a fault if a row may have caused it.
+func (r *tableWrite) rowErrorOf(ctx context.Context, err error, statement string) (*sqldb.RowError, error) {
 	if err == nil {
 		return nil, nil
 	}
 	d := r.sink.dialect
-	if fault := d.Fault(err); fault != nil {
-		return fault, nil
+	if rowErr := d.RowError(err); rowErr != nil {
+		return rowErr, nil
 	}
-	fault := d.Unexplained(err, statement)
-	if fault == nil || !r.isStillInTransaction(ctx) {
+	rowErr := d.Unexplained(err, statement)
+	if rowErr == nil || !r.isStillInTransaction(ctx) {
 		return nil, err
 	}
-	return fault, nil
+	return rowErr, nil
 }
 
 // isStillInTransaction is for after an error that we do not know. Had MySQL rolled everything back, the next
 // statement would commit by itself. A savepoint outlives its statement only in a transaction.
-func (r *run) isStillInTransaction(ctx context.Context) bool {
+func (r *tableWrite) isStillInTransaction(ctx context.Context) bool {
 	if !r.sink.dialect.Syntax().FailureUndoesStatement {
 		return true // the guard will tell
 	}
@@ -68,10 +68,10 @@ func (r *run) isStillInTransaction(ctx context.Context) bool {
 }
 
 // query is for a query that holds values of rows, inside a guard. What a value may have caused is a faultError.
-func (r *run) query(ctx context.Context, scan func(*sql.Rows) error, query string) error {
-	fault, err := r.faultOf(ctx, sqldb.Select(ctx, r.tx, scan, query), query)
-	if fault != nil {
-		return faultError{fault}
+func (r *tableWrite) query(ctx context.Context, scan func(*sql.Rows) error, query string) error {
+	rowErr, err := r.rowErrorOf(ctx, sqldb.Select(ctx, r.tx, scan, query), query)
+	if rowErr != nil {
+		return carriedRowError{rowErr}
 	}
 	return err
 }
@@ -89,7 +89,7 @@ var errCommits = errors.New("the sink's query commits by itself, so its rows can
 	"take START TRANSACTION, COMMIT and DDL out of the procedure")
 
 // guardIf undoes what do did if that ends in a fault, unless that is not needed. Guards may nest.
-func (r *run) guardIf(ctx context.Context, needed bool, do func() (*sqldb.Fault, error)) (*sqldb.Fault, error) {
+func (r *tableWrite) guardIf(ctx context.Context, needed bool, do func() (*sqldb.RowError, error)) (*sqldb.RowError, error) {
 	savepoint := fmt.Sprint("spillway_", r.depth)
 	if needed {
 		if _, err := r.tx.ExecContext(ctx, "SAVEPOINT "+savepoint); err != nil {
@@ -98,26 +98,26 @@ func (r *run) guardIf(ctx context.Context, needed bool, do func() (*sqldb.Fault,
 	}
 	mark := r.deletes.mark()
 	r.depth++
-	fault, err := do()
+	rowErr, err := do()
 	r.depth--
-	if carried, ok := errors.AsType[faultError](err); ok {
-		fault = carried.Fault
+	if carried, ok := errors.AsType[carriedRowError](err); ok {
+		rowErr = carried.RowError
 		err = nil
 	}
-	if fault != nil {
+	if rowErr != nil {
 		r.deletes.undo(mark)
 	}
 	if err != nil || !needed {
-		return fault, err
+		return rowErr, err
 	}
-	if fault != nil {
+	if rowErr != nil {
 		if _, err := r.tx.ExecContext(ctx, "ROLLBACK TO SAVEPOINT "+savepoint); err != nil {
-			return fault, fmt.Errorf("%w: %w", errTransactionLost, err)
+			return rowErr, fmt.Errorf("%w: %w", errTransactionLost, err)
 		}
 	}
 	_, err = r.tx.ExecContext(ctx, "RELEASE SAVEPOINT "+savepoint)
 	if err != nil && r.sink.dialect.Refused(err) {
 		return nil, outage.Permanent(errCommits)
 	}
-	return fault, err
+	return rowErr, err
 }

@@ -38,46 +38,46 @@ func abilityOf(t *target, act action) ability {
 // maxWitnesses is how many other rows of the batch are tried.
 const maxWitnesses = 16
 
-func isUnproven(fault *sqldb.Fault) bool { return fault != nil && fault.Unproven != nil }
+func isUnproven(rowErr *sqldb.RowError) bool { return rowErr != nil && rowErr.Unproven != nil }
 
 // tryAgain is tryAlone for an item that has failed with an unproven fault. It returns such a fault only if
 // the row is to blame.
-func (r *run) tryAgain(ctx context.Context, it *item, first *sqldb.Fault) (*op, *sqldb.Fault, error) {
-	culprit, fault, err := r.tryAlone(ctx, it)
-	if err != nil || !isUnproven(fault) {
-		return culprit, fault, err
+func (r *tableWrite) tryAgain(ctx context.Context, it *item, first *sqldb.RowError) (*op, *sqldb.RowError, error) {
+	failedOp, rowErr, err := r.tryAlone(ctx, it)
+	if err != nil || !isUnproven(rowErr) {
+		return failedOp, rowErr, err
 	}
-	if fault.Native != first.Native {
-		return nil, nil, fault.Unproven
+	if rowErr.Native != first.Native {
+		return nil, nil, rowErr.Unproven
 	}
-	needed, err := r.neededBy(ctx, culprit)
+	needed, err := r.neededBy(ctx, failedOp)
 	if err != nil {
 		return nil, nil, err
 	}
 	if err := r.tryOtherRows(ctx, it, needed); err != nil {
 		return nil, nil, err
 	}
-	if err := r.tryWitnesses(ctx, culprit, needed); err != nil {
+	if err := r.tryWitnesses(ctx, failedOp, needed); err != nil {
 		return nil, nil, err
 	}
 	if !r.accepting[needed] {
-		return nil, nil, fmt.Errorf("%w: %w", ErrNoWitness, fault.Unproven)
+		return nil, nil, fmt.Errorf("%w: %w", ErrNoWitness, rowErr.Unproven)
 	}
-	return culprit, fault, nil
+	return failedOp, rowErr, nil
 }
 
 // neededBy returns what the op that has just failed was doing. An upsert was updating if an update fails too.
-func (r *run) neededBy(ctx context.Context, culprit *op) (ability, error) {
-	needed := abilityOf(culprit.to, r.lastAction)
+func (r *tableWrite) neededBy(ctx context.Context, failedOp *op) (ability, error) {
+	needed := abilityOf(failedOp.to, r.lastAction)
 	if needed.action != upsert {
 		return needed, nil
 	}
-	fault, err := r.experiment(ctx, func() (*sqldb.Fault, error) {
-		_, fault, err := r.try(ctx, update, detached(culprit))
-		return fault, err
+	rowErr, err := r.experiment(ctx, func() (*sqldb.RowError, error) {
+		_, rowErr, err := r.try(ctx, update, detached(failedOp))
+		return rowErr, err
 	})
 	needed.action = insert
-	if isUnproven(fault) {
+	if isUnproven(rowErr) {
 		needed.action = update
 	}
 	return needed, err
@@ -85,14 +85,14 @@ func (r *run) neededBy(ctx context.Context, culprit *op) (ability, error) {
 
 // detached returns a copy of an op, whose fate does not become its unit's.
 func detached(o *op) *op {
-	twin := *o
+	duplicateOf := *o
 	unit := *o.unit
-	twin.unit = &unit
-	return &twin
+	duplicateOf.unit = &unit
+	return &duplicateOf
 }
 
 // tryOtherRows tries rows from all over the batch until the table has shown the ability.
-func (r *run) tryOtherRows(ctx context.Context, failed *item, needed ability) error {
+func (r *tableWrite) tryOtherRows(ctx context.Context, failed *item, needed ability) error {
 	stride := len(r.items)/maxWitnesses + 1
 	for i := len(r.items) - 1; i >= 0 && !r.accepting[needed]; i -= stride {
 		it := &r.items[i]
@@ -101,7 +101,7 @@ func (r *run) tryOtherRows(ctx context.Context, failed *item, needed ability) er
 			continue
 		}
 		witness := detached(&it.ops[place])
-		_, err := r.experiment(ctx, func() (*sqldb.Fault, error) {
+		_, err := r.experiment(ctx, func() (*sqldb.RowError, error) {
 			if witness.action == upsert && witness.old == nil {
 				return r.updateOrInsert(ctx, witness)
 			}
@@ -115,14 +115,14 @@ func (r *run) tryOtherRows(ctx context.Context, failed *item, needed ability) er
 }
 
 // experiment undoes what do does. Its fault is missed if the user may not do that.
-func (r *run) experiment(ctx context.Context, do func() (*sqldb.Fault, error)) (outcome *sqldb.Fault, err error) {
-	_, err = r.guardIf(ctx, true, func() (*sqldb.Fault, error) {
-		fault, err := do()
+func (r *tableWrite) experiment(ctx context.Context, do func() (*sqldb.RowError, error)) (outcome *sqldb.RowError, err error) {
+	_, err = r.guardIf(ctx, true, func() (*sqldb.RowError, error) {
+		rowErr, err := do()
 		if err != nil && r.sink.dialect.Refused(err) {
 			outcome = missed
 			return missed, nil
 		}
-		outcome = fault
+		outcome = rowErr
 		return missed, err
 	})
 	return outcome, err

@@ -131,22 +131,22 @@ func namesOf(fields []row.Field) []string {
 
 // addColumns takes a refusal for an outage only if the job file asks for add_column. Where that is just the
 // default, nobody has promised the right to alter the table, and the rows become letters.
-func (s *Sink) addColumns(ctx context.Context, db *sqldb.DB, columns []newColumn) error {
+func (s *Sink) addColumns(ctx context.Context, pool *sqldb.Pool, columns []newColumn) error {
 	for _, column := range columns {
 		table := column.to.Table
 		if s.unknown.refusals.reason(table) != "" {
 			continue
 		}
-		err := s.addColumn(ctx, db, column)
+		err := s.addColumn(ctx, pool, column)
 		if err == nil {
 			continue
 		}
-		refused := s.dialect.Refused(err) || s.dialect.Fault(err) != nil
+		refused := s.dialect.Refused(err) || s.dialect.RowError(err) != nil
 		if !refused || s.job.Source.UnknownFields == job.AddUnknown {
 			return err
 		}
 		// A refused login or a missing table looks the same, and is an outage.
-		if _, err := s.dialect.Describe(ctx, db, table); err != nil {
+		if _, err := s.dialect.Describe(ctx, pool, table); err != nil {
 			return err
 		}
 		s.log.Warn("a column cannot be added, so rows that need it are rejected", "table", table, "error", err)

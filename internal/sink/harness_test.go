@@ -146,13 +146,13 @@ func (d database) holds(t failer, query, want string) {
 // subject is a sink with one writer, and a record of how it went about its batches.
 type subject struct {
 	sqldb.Dialect
-	db     *sqldb.DB
+	db     *sqldb.Pool
 	sink   *Sink
 	writer *Writer
 	// paths counts the ways taken, by name.
-	paths   map[string]int
-	twins   map[*Unit]bool
-	longest int
+	paths      map[string]int
+	duplicates map[*Unit]bool
+	longest    int
 	// limit, if set, stands in for the server's largest statement.
 	limit      int
 	lastFailed bool
@@ -167,17 +167,17 @@ func (d database) open(t failer, sinks ...string) *subject {
 	}
 	j, err := job.Parse("test.conf", []byte(text+"}"), nil, transforms.NewRegistry())
 	must(t, err)
-	db, err := Connect(d.settings, 1, false)
+	pool, err := Connect(d.settings, 1, false)
 	must(t, err)
-	t.Cleanup(db.Close)
+	t.Cleanup(pool.Close)
 	if d.engine == onSQLite {
-		_, err = db.ExecContext(t.Context(), "PRAGMA synchronous = OFF")
+		_, err = pool.ExecContext(t.Context(), "PRAGMA synchronous = OFF")
 		must(t, err)
 	}
 	for _, table := range []sqldb.TableDef{books.Deletes, books.Locks} {
-		d.exec(t, db.Dialect().CreateTable(table)...)
+		d.exec(t, pool.Dialect().CreateTable(table)...)
 	}
-	s := &subject{Dialect: db.Dialect(), db: db, paths: map[string]int{}, twins: map[*Unit]bool{}}
+	s := &subject{Dialect: pool.Dialect(), db: pool, paths: map[string]int{}, duplicates: map[*Unit]bool{}}
 	s.sink, err = New(j, s, slog.New(slog.DiscardHandler))
 	must(t, err)
 	s.writer = s.sink.NewWriter()
@@ -193,8 +193,8 @@ func (s *subject) MaxStatement() int {
 
 func (s *subject) Exec(ctx context.Context, tx *sqldb.Tx, statement string) (int64, error) {
 	for i := range s.writer.items {
-		if it := &s.writer.items[i]; it.twin != nil {
-			s.twins[it.Unit] = true
+		if it := &s.writer.items[i]; it.duplicateOf != nil {
+			s.duplicates[it.Unit] = true
 		}
 	}
 	matched, err := s.Dialect.Exec(ctx, tx, statement)
@@ -225,7 +225,7 @@ func (s *subject) Load(ctx context.Context, tx *sqldb.Tx, table *sqldb.Table, co
 	case err == nil:
 		s.paths["load"]++
 	case errors.Is(err, sqldb.ErrNoLoad):
-	case len(rows) < minLoad && s.Fault(err) != nil && s.Fault(err).Row > 0:
+	case len(rows) < minLoad && s.RowError(err) != nil && s.RowError(err).Row > 0:
 		s.paths["window that names its row"]++
 	case strings.HasSuffix(err.Error(), " warnings"):
 		s.paths["load that warns"]++
@@ -237,16 +237,16 @@ func (s *subject) Load(ctx context.Context, tx *sqldb.Tx, table *sqldb.Table, co
 
 // try writes one batch as the processor does.
 func (s *subject) try(ctx context.Context, units []Unit) error {
-	clear(s.twins)
+	clear(s.duplicates)
 	for range 2*len(units) + 10 {
-		err := s.db.InTx(ctx, func(tx *sqldb.Tx) error { return s.writer.Write(ctx, Txs{Books: tx, Rows: tx}, units) })
+		err := s.db.InTx(ctx, func(tx *sqldb.Tx) error { return s.writer.Write(ctx, Txs{Store: tx, Rows: tx}, units) })
 		if errors.Is(err, ErrRestart) {
 			s.paths["restart"]++
 			continue
 		}
 		for i := range units {
 			switch r := units[i].Rejection; {
-			case r == nil && !units[i].Skipped && s.twins[&units[i]]:
+			case r == nil && !units[i].Skipped && s.duplicates[&units[i]]:
 				s.paths["twin whose first is rejected"]++
 			case r != nil && r.NativeCode == "" && (r.Code == row.DuplicateKey || r.Code == row.ForeignKey):
 				s.paths["probe: "+string(r.Code)]++

@@ -20,13 +20,13 @@ type item struct {
 	alone bool
 	// suspect is an item that will probably fail, though only the server can tell.
 	suspect bool
-	// twin is an earlier item with the same unique key. If that one lands, this one is a duplicate.
-	twin    *item
-	twinKey *sqldb.Key
+	// duplicateOf is an earlier item with the same unique key. If that one lands, this one is a duplicate.
+	duplicateOf  *item
+	duplicateKey *sqldb.Key
 }
 
 // live reports whether the item is still to be sent.
-func (it *item) live() bool { return it.Rejection == nil && !it.Skipped && it.twin == nil }
+func (it *item) live() bool { return it.Rejection == nil && !it.Skipped && it.duplicateOf == nil }
 
 // action is what is done with a row.
 type action uint8

@@ -101,8 +101,8 @@ func (k Key) askIdentities(ctx context.Context, tx *sqldb.Tx) error {
 	return nil
 }
 
-// Rough is the same for any two keys that may be equal.
-func (k Key) Rough() string {
+// BucketKey is the same for any two keys that may be equal.
+func (k Key) BucketKey() string {
 	rough := strings.ToLower(k.to.Table.Name)
 	for _, part := range k.parts {
 		if part.identity != "" {
@@ -118,8 +118,8 @@ func (k Key) Rough() string {
 	return rough
 }
 
-// Spellings returns digests of the key's equal spellings: columns apart by spaces, spellings by commas.
-func (k Key) Spellings(ctx context.Context, tx *sqldb.Tx) (string, error) {
+// CollationDigests returns digests of the key's equal spellings: columns apart by spaces, spellings by commas.
+func (k Key) CollationDigests(ctx context.Context, tx *sqldb.Tx) (string, error) {
 	columns := make([]string, len(k.parts))
 	for i, part := range k.parts {
 		if part.identity != "" {

@@ -27,7 +27,7 @@ func (t *target) possibleRedelivery() *row.Rejection {
 }
 
 // convertOldImage takes every value of an old image, as each is needed to find the row.
-func (w *Writer) convertOldImage(o *op, b *binding, r row.Row) (size int, faults *row.Rejection) {
+func (w *Writer) convertOldImage(o *op, b *binding, r row.Row) (size int, rejections *row.Rejection) {
 	for i := range b.slots {
 		slot := &b.slots[i]
 		v := r.At(slot.field)
@@ -37,17 +37,17 @@ func (w *Writer) convertOldImage(o *op, b *binding, r row.Row) (size int, faults
 		case v.IsUnavailable():
 			return 0, o.to.lacksKey(", and the event lacks the old " + slot.column.Name + "; set primary_keys")
 		case !v.IsMissing():
-			var fault *row.Rejection
-			v, fault = w.converter.convert(v, slot)
-			faults = faults.And(fault.About(slot.column.Name))
+			var rejection *row.Rejection
+			v, rejection = w.converter.convert(v, slot)
+			rejections = rejections.And(rejection.About(slot.column.Name))
 		}
 		o.values[i] = roundTime(v, slot.column)
 		size += 2 * sizeOf(v)
 	}
-	if faults == nil && len(presentColumns([]*op{o})) == 0 {
+	if rejections == nil && len(presentColumns([]*op{o})) == 0 {
 		return 0, o.to.lacksKey("; set primary_keys")
 	}
-	return size, faults
+	return size, rejections
 }
 
 // pairOldImages is followKeys for tables with no key. Where one row has become one other, that is an update.
@@ -84,13 +84,13 @@ func pairOldImages(unit *Unit, oldImages, ops []op) (deletes []op, rejection *ro
 
 // changeOneRow updates or deletes a row that equals the op's old image. If there is none, its insert may be a
 // letter or in another partition, and passing over the change would leave that row for good.
-func (r *run) changeOneRow(ctx context.Context, o *op) (*sqldb.Fault, error) {
-	matched, fault, err := r.try(ctx, o.action, o)
-	if fault != nil || err != nil || matched > 0 || o.filtered {
-		return fault, err
+func (r *tableWrite) changeOneRow(ctx context.Context, o *op) (*sqldb.RowError, error) {
+	matched, rowErr, err := r.try(ctx, o.action, o)
+	if rowErr != nil || err != nil || matched > 0 || o.filtered {
+		return rowErr, err
 	}
 	rejection := o.to.lacksKey(" and no row that equals the event's old image")
-	return &sqldb.Fault{Code: rejection.Code, Rejection: rejection}, nil
+	return &sqldb.RowError{Code: rejection.Code, Rejection: rejection}, nil
 }
 
 // appendOneRow appends what follows WHERE to find one row with these values.

@@ -13,21 +13,21 @@ import (
 // cascades, that would delete the row's children. So the delete only saves the old key, and the insert moves the row.
 
 // movesWithChildren reports whether the op is half of such a change.
-func (r *run) movesWithChildren(o *op) bool {
-	return o.keyChange != "" && o.unit.HidesCascades && o.to.cascades && o.to.key != nil && r.books != nil
+func (r *tableWrite) movesWithChildren(o *op) bool {
+	return o.keyChange != "" && o.unit.HidesCascades && o.to.cascades && o.to.key != nil && r.store != nil
 }
 
-func (r *run) leftKey(o *op) books.MovedRow {
+func (r *tableWrite) leftKey(o *op) books.MovedRow {
 	saved := r.movedRow(o)
 	saved.ID = digestOf([]byte("key " + saved.ID))
 	return saved
 }
 
-func (r *run) moveWithChildren(ctx context.Context, o *op) (*sqldb.Fault, error) {
+func (r *tableWrite) moveWithChildren(ctx context.Context, o *op) (*sqldb.RowError, error) {
 	if o.action == remove && !o.details().Retraction {
 		return r.saveLeftKey(ctx, o)
 	}
-	saved, err := r.leftKey(o).Load(ctx, r.books)
+	saved, err := r.leftKey(o).Load(ctx, r.store)
 	if err != nil {
 		return nil, fmt.Errorf("read spillway_moved_values: %w", err)
 	}
@@ -45,28 +45,28 @@ func (r *run) moveWithChildren(ctx context.Context, o *op) (*sqldb.Fault, error)
 		moving.values = moving.old
 		moving.old = nil
 	}
-	fault, err := r.guardIf(ctx, true, func() (*sqldb.Fault, error) { return r.applyChange(ctx, &moving) })
+	rowErr, err := r.guardIf(ctx, true, func() (*sqldb.RowError, error) { return r.applyChange(ctx, &moving) })
 	o.filtered = moving.filtered
-	if fault != nil || err != nil {
-		return fault, err
+	if rowErr != nil || err != nil {
+		return rowErr, err
 	}
-	if err := r.leftKey(o).Forget(ctx, r.books); err != nil {
+	if err := r.leftKey(o).Forget(ctx, r.store); err != nil {
 		return nil, fmt.Errorf("write spillway_moved_values: %w", err)
 	}
 	return nil, nil
 }
 
-func (r *run) saveLeftKey(ctx context.Context, o *op) (*sqldb.Fault, error) {
+func (r *tableWrite) saveLeftKey(ctx context.Context, o *op) (*sqldb.RowError, error) {
 	t := o.to
-	stored, fault, err := r.readStored(ctx, o)
-	if fault != nil || err != nil || stored == nil {
-		return fault, err
+	stored, rowErr, err := r.readStored(ctx, o)
+	if rowErr != nil || err != nil || stored == nil {
+		return rowErr, err
 	}
 	key := map[string][]byte{}
 	for _, position := range t.key {
 		key[t.table.Columns[position].Name] = []byte(stored[0][position].Text())
 	}
-	if err := r.leftKey(o).Save(ctx, r.books, key, t.owner.Jdbc.RememberDeletes); err != nil {
+	if err := r.leftKey(o).Save(ctx, r.store, key, t.owner.Jdbc.RememberDeletes); err != nil {
 		return nil, fmt.Errorf("write spillway_moved_values: %w", err)
 	}
 	return nil, nil

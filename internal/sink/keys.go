@@ -175,14 +175,14 @@ func (k Key) isAmong(ctx context.Context, tx *sqldb.Tx, others []Key) (bool, err
 		if slices.Equal(k.parts, other.parts) {
 			return true, nil
 		}
-		if k.Rough() != other.Rough() {
+		if k.BucketKey() != other.BucketKey() {
 			continue
 		}
-		own, err := k.Spellings(ctx, tx)
+		own, err := k.CollationDigests(ctx, tx)
 		if err != nil {
 			return false, err
 		}
-		theirs, err := other.Spellings(ctx, tx)
+		theirs, err := other.CollationDigests(ctx, tx)
 		if err != nil || SameKey(own, theirs) {
 			return err == nil, err
 		}

@@ -37,8 +37,8 @@ type pace struct {
 
 func newPace() pace { return pace{window: maxWindow, trustSuspicion: true} }
 
-// run is items that are written in their order.
-type run struct {
+// tableWrite is items that are written in their order.
+type tableWrite struct {
 	*Writer
 	*pace
 	*attempt
@@ -54,7 +54,7 @@ type run struct {
 	depth int
 }
 
-func (r *run) insertAll(ctx context.Context) error {
+func (r *tableWrite) insertAll(ctx context.Context) error {
 	if r.probeFor > 0 {
 		r.probeFor--
 		if err := r.probe(ctx, r.items); err != nil {
@@ -69,15 +69,15 @@ func (r *run) insertAll(ctx context.Context) error {
 		return err
 	}
 	for i := range r.items {
-		if it := &r.items[i]; it.twin != nil {
-			r.into.condemnDuplicate(it, it.twinKey)
+		if it := &r.items[i]; it.duplicateOf != nil {
+			r.into.rejectDuplicate(it, it.duplicateKey)
 		}
 	}
 	return nil
 }
 
 // load tries all the live items at once. Its failure says nothing reliable about any one row.
-func (r *run) load(ctx context.Context) error {
+func (r *tableWrite) load(ctx context.Context) error {
 	if r.loadPause > 0 {
 		r.loadPause--
 		return sqldb.ErrNoLoad
@@ -107,20 +107,20 @@ func (r *run) load(ctx context.Context) error {
 }
 
 // loadWindow is for servers that undo a failed load, and say at which row it stopped. It reports whether it applied.
-func (r *run) loadWindow(ctx context.Context, ops []*op) (fault *sqldb.Fault, applied bool) {
+func (r *tableWrite) loadWindow(ctx context.Context, ops []*op) (rowErr *sqldb.RowError, applied bool) {
 	d := r.sink.dialect
 	if !d.Syntax().FailureUndoesLoad || r.into == nil || r.into.templated() || r.cannotLoad || len(ops) < minWindow {
 		return nil, false
 	}
 	err := d.Load(ctx, r.tx, r.into.table, presentColumns(ops), valuesOf(ops))
-	fault = d.Fault(err)
-	applied = err == nil || fault != nil
+	rowErr = d.RowError(err)
+	applied = err == nil || rowErr != nil
 	if err == nil {
 		r.accepting[abilityOf(r.into, insert)] = true
 	}
 	// If it is an outage, the INSERT will say so.
 	r.cannotLoad = !applied && !errors.Is(err, sqldb.ErrNoLoad) || errors.Is(err, sqldb.ErrRowsDropped)
-	return fault, applied
+	return rowErr, applied
 }
 
 // liveOps returns a list that is good until the next call.

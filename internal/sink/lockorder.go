@@ -85,7 +85,7 @@ func compareKeyPart(a, b row.Value, column *sqldb.Column) int {
 	switch column.Class {
 	case sqldb.Integer, sqldb.Boolean, sqldb.Decimal:
 		if a.Kind() == row.Decimal || b.Kind() == row.Decimal {
-			return exact.Compare(a.Text(), b.Text())
+			return exact.CompareNumbers(a.Text(), b.Text())
 		}
 		return cmp.Compare(a.Int(), b.Int())
 	case sqldb.Date, sqldb.DateTime, sqldb.Instant:

@@ -61,13 +61,13 @@ func mayBeSameName(a, b string) bool {
 // Recall learns which tables the job has created, and changes nothing. It is for commands that do not
 // call PrepareTables. The bookkeeping need not exist.
 func (s *Sink) Recall(ctx context.Context, dbs Databases) error {
-	format, err := books.Format(ctx, dbs.Books)
+	format, err := books.Format(ctx, dbs.Store)
 	if err != nil {
 		return err
 	}
 	var met []books.MetTable
 	if format == books.Version {
-		met, err = books.Job{Name: s.job.Name}.MetTables(ctx, dbs.Books)
+		met, err = books.Job{Name: s.job.Name}.MetTables(ctx, dbs.Store)
 		if err != nil {
 			return err
 		}

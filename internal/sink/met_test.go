@@ -39,7 +39,7 @@ func (d database) openJob(t *testing.T, source, options string) *subject {
 	return s
 }
 
-func (s *subject) databases() Databases { return Databases{Rows: s.db, Books: s.db} }
+func (s *subject) databases() Databases { return Databases{Rows: s.db, Store: s.db} }
 
 // otherSpelling returns another name of the table t.
 func (d database) otherSpelling() string {

@@ -26,7 +26,7 @@ func (r *router) checkSource(t *target, at address) (rejection *row.Rejection, f
 	if !t.OneSource {
 		return nil, true
 	}
-	source := sqldb.Storable(tablepath.Readable(at.table), maxSourceChars)
+	source := sqldb.Storable(tablepath.ReadableTable(at.table), maxSourceChars)
 	owner, known := r.sources[t.Table]
 	switch {
 	case !known:

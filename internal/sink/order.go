@@ -11,8 +11,8 @@ import (
 // attempt is what the runs of one Write share.
 type attempt struct {
 	tx *sqldb.Tx
-	// books is nil in a Trial.
-	books   *sqldb.Tx
+	// store is nil in a Trial.
+	store   *sqldb.Tx
 	deletes *deleteLog
 	// accepting are what the targets have been seen to do.
 	accepting map[ability]bool
@@ -34,7 +34,7 @@ func (w *Writer) sendItems(ctx context.Context, txs Txs) error {
 		return w.afterConflict(txs, err, impatient)
 	}
 	mark := deletes.mark()
-	err = w.sendRuns(ctx, &attempt{tx: txs.Rows, books: txs.Books, deletes: deletes, accepting: map[ability]bool{}}, independent)
+	err = w.sendRuns(ctx, &attempt{tx: txs.Rows, store: txs.Store, deletes: deletes, accepting: map[ability]bool{}}, independent)
 	if err == nil {
 		err = deletes.save(ctx)
 	}
@@ -52,12 +52,12 @@ func (w *Writer) sendItems(ctx context.Context, txs Txs) error {
 // sendRuns writes one table after another if they are independent.
 func (w *Writer) sendRuns(ctx context.Context, shared *attempt, independent bool) error {
 	if !independent {
-		r := &run{Writer: w, pace: &w.mixed, attempt: shared, items: w.items}
+		r := &tableWrite{Writer: w, pace: &w.mixed, attempt: shared, items: w.items}
 		return r.split(ctx)
 	}
 	for items := range byTarget(w.items) {
 		t := items[0].ops[0].to
-		r := &run{Writer: w, pace: &t.pace, attempt: shared, items: items}
+		r := &tableWrite{Writer: w, pace: &t.pace, attempt: shared, items: items}
 		write := r.split
 		if onlyInserts(items) && !shared.deletes.hasAny(t) {
 			r.into = t

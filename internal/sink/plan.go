@@ -34,7 +34,7 @@ type planner struct {
 	groups []*group
 	// open lists, in order, the groups of each signature.
 	open   map[signature][]int
-	tables map[string]*lane
+	tables map[string]*statementOrder
 	// floor is the last group that no op may come before.
 	floor int
 	// written and referred hold the last group that wrote, or referred to, a key with some hash.
@@ -44,8 +44,8 @@ type planner struct {
 	targets []*target
 }
 
-// lane is the groups that touch one table.
-type lane struct {
+// statementOrder is the groups that touch one table.
+type statementOrder struct {
 	// floor is the last group that no op on this table may come before.
 	floor, last int
 	// blind is the last group that may refer to any row of the table.
@@ -58,7 +58,7 @@ func plan(ops []*op, targets []*target) []*group {
 		return []*group{{signature: signatureOf(first), ops: ops}}
 	}
 	p := planner{
-		open: map[signature][]int{}, tables: map[string]*lane{}, targets: targets,
+		open: map[signature][]int{}, tables: map[string]*statementOrder{}, targets: targets,
 		changed: make(map[uint64]int, len(ops)), written: map[uint64]int{}, referred: map[uint64]int{},
 	}
 	for _, o := range ops {
@@ -69,10 +69,10 @@ func plan(ops []*op, targets []*target) []*group {
 
 func signatureOf(o *op) signature { return signature{to: o.to, action: o.action, omitted: o.omitted} }
 
-func (p *planner) lane(table string) *lane {
+func (p *planner) lane(table string) *statementOrder {
 	name := strings.ToLower(table)
 	if p.tables[name] == nil {
-		p.tables[name] = &lane{}
+		p.tables[name] = &statementOrder{}
 	}
 	return p.tables[name]
 }

@@ -16,7 +16,7 @@ import (
 // probePause is how long a failed probe, as for lack of the SELECT privilege, makes us do without.
 const probePause = time.Minute
 
-func (r *run) canProbe() bool {
+func (r *tableWrite) canProbe() bool {
 	return r.into != nil && !r.into.templated() && !r.into.table.NoProbe && len(r.into.table.UniqueKeys)+len(r.into.table.ForeignKeys) > 0 && time.Now().After(r.noProbeUntil)
 }
 
@@ -24,7 +24,7 @@ func (r *run) canProbe() bool {
 //
 // Keys are compared here byte for byte, and the server's equality is wider. So a match proves a
 // duplicate, while what is missed is left to fail on the server.
-func (r *run) probe(ctx context.Context, items []item) error {
+func (r *tableWrite) probe(ctx context.Context, items []item) error {
 	if !r.canProbe() {
 		return nil
 	}
@@ -34,12 +34,12 @@ func (r *run) probe(ctx context.Context, items []item) error {
 		return ErrRestart
 	}
 	for i := range r.into.table.UniqueKeys {
-		r.findTwins(items, &r.into.table.UniqueKeys[i])
+		r.findDuplicates(items, &r.into.table.UniqueKeys[i])
 	}
 	return nil
 }
 
-func (r *run) probeKeys(ctx context.Context, items []item) error {
+func (r *tableWrite) probeKeys(ctx context.Context, items []item) error {
 	first := r.probeDuplicates
 	second := r.probeParents
 	if r.into.skipDuplicates {
@@ -51,7 +51,7 @@ func (r *run) probeKeys(ctx context.Context, items []item) error {
 	return second(ctx, items)
 }
 
-func (r *run) probeDuplicates(ctx context.Context, items []item) error {
+func (r *tableWrite) probeDuplicates(ctx context.Context, items []item) error {
 	for i := range r.into.table.UniqueKeys {
 		key := &r.into.table.UniqueKeys[i]
 		stored, err := r.lookUp(ctx, items, key, r.into.table.Name, r.into.table.Names(key.Columns))
@@ -62,15 +62,15 @@ func (r *run) probeDuplicates(ctx context.Context, items []item) error {
 			continue
 		}
 		r.eachKey(items, key, func(it *item, _ []row.Value, encoded []byte) {
-			if stored[string(encoded)] && r.foretell(it, r.into.duplicateDecides(it)) {
-				r.into.condemnDuplicate(it, key)
+			if stored[string(encoded)] && r.predict(it, r.into.duplicateDecides(it)) {
+				r.into.rejectDuplicate(it, key)
 			}
 		})
 	}
 	return nil
 }
 
-func (r *run) probeParents(ctx context.Context, items []item) error {
+func (r *tableWrite) probeParents(ctx context.Context, items []item) error {
 	if r.keysAreOff {
 		return nil
 	}
@@ -88,16 +88,16 @@ func (r *run) probeParents(ctx context.Context, items []item) error {
 		// Only integers have one spelling, so that no match proves no parent.
 		exact := !slices.ContainsFunc(key.Columns, func(column int) bool { return r.into.table.Columns[column].Class != sqldb.Integer })
 		r.eachKey(items, &key.Key, func(it *item, values []row.Value, encoded []byte) {
-			if !stored[string(encoded)] && r.foretell(it, certain && exact && !key.Veiled) {
-				r.into.condemn(it, r.into.keyRejection(row.ForeignKey, &key.Key, values, missingParent(key)))
+			if !stored[string(encoded)] && r.predict(it, certain && exact && !key.Veiled) {
+				r.into.reject(it, r.into.keyRejection(row.ForeignKey, &key.Key, values, missingParent(key)))
 			}
 		})
 	}
 	return nil
 }
 
-// foretell notes that an item is expected to fail, and reports whether it may be judged without the server.
-func (r *run) foretell(it *item, certain bool) bool {
+// predict notes that an item is expected to fail, and reports whether it may be judged without the server.
+func (r *tableWrite) predict(it *item, certain bool) bool {
 	r.probeFor = probeMemory
 	if certain && len(it.ops) == 1 {
 		return true
@@ -106,36 +106,36 @@ func (r *run) foretell(it *item, certain bool) bool {
 	return false
 }
 
-// findTwins marks the items that repeat the key of an earlier one.
-func (r *run) findTwins(items []item, key *sqldb.Key) {
+// findDuplicates marks the items that repeat the key of an earlier one.
+func (r *tableWrite) findDuplicates(items []item, key *sqldb.Key) {
 	first := make(map[string]*item, len(items))
 	r.eachKey(items, key, func(it *item, _ []row.Value, encoded []byte) {
 		switch earlier := first[string(encoded)]; {
 		case earlier == nil:
 			first[string(encoded)] = it
 		// Skipping may land some rows of an item and not others, so such an item proves nothing.
-		case r.foretell(it, r.into.duplicateDecides(it) && len(earlier.ops) == 1):
-			it.twin = earlier
-			it.twinKey = key
-			r.releaseTwins(it)
+		case r.predict(it, r.into.duplicateDecides(it) && len(earlier.ops) == 1):
+			it.duplicateOf = earlier
+			it.duplicateKey = key
+			r.releaseDuplicates(it)
 		}
 	})
 }
 
-// releaseTwins lets the server judge the items that were counted as duplicates of one that will not land.
-func (r *run) releaseTwins(failed *item) {
+// releaseDuplicates lets the server judge the items that were counted as duplicates of one that will not land.
+func (r *tableWrite) releaseDuplicates(failed *item) {
 	if !r.probed {
 		return
 	}
 	for i := range r.items {
-		if it := &r.items[i]; it.twin == failed {
-			it.twin = nil
+		if it := &r.items[i]; it.duplicateOf == failed {
+			it.duplicateOf = nil
 		}
 	}
 }
 
 // eachValue visits the rows of live items that give every column of a key a comparable value.
-func (r *run) eachValue(items []item, key *sqldb.Key, visit func(it *item, values []row.Value)) {
+func (r *tableWrite) eachValue(items []item, key *sqldb.Key, visit func(it *item, values []row.Value)) {
 	if slices.ContainsFunc(key.Columns, func(column int) bool { return !isComparable(r.into.table.Columns[column].Class) }) {
 		return
 	}
@@ -151,7 +151,7 @@ func (r *run) eachValue(items []item, key *sqldb.Key, visit func(it *item, value
 }
 
 // eachKey is eachValue with the key as lookUp encodes it.
-func (r *run) eachKey(items []item, key *sqldb.Key, visit func(it *item, values []row.Value, encoded []byte)) {
+func (r *tableWrite) eachKey(items []item, key *sqldb.Key, visit func(it *item, values []row.Value, encoded []byte)) {
 	var encoded, text []byte
 	r.eachValue(items, key, func(it *item, values []row.Value) {
 		encoded = encoded[:0]
@@ -176,7 +176,7 @@ func appendKeyPart(encoded, part []byte) []byte {
 }
 
 // conditions returns what follows the key's columns in the queries for the items' values of it.
-func (r *run) conditions(items []item, key *sqldb.Key, table job.TableName) (conditions []string) {
+func (r *tableWrite) conditions(items []item, key *sqldb.Key, table job.TableName) (conditions []string) {
 	d := r.sink.dialect
 	rows := make([][]row.Value, 0, len(items))
 	r.eachValue(items, key, func(_ *item, values []row.Value) { rows = append(rows, values) })
@@ -207,7 +207,7 @@ func (r *run) conditions(items []item, key *sqldb.Key, table job.TableName) (con
 }
 
 // lookUp returns those values of the items' key that a table holds in the named columns.
-func (r *run) lookUp(ctx context.Context, items []item, key *sqldb.Key, table job.TableName, columns []string) (map[string]bool, error) {
+func (r *tableWrite) lookUp(ctx context.Context, items []item, key *sqldb.Key, table job.TableName, columns []string) (map[string]bool, error) {
 	d := r.sink.dialect
 	read := make([]string, len(columns))
 	for i, name := range columns {

@@ -142,16 +142,16 @@ type oracle struct{ *sql.Conn }
 func newOracle(t *testing.T, d database) oracle {
 	pool := d.plain
 	if d.settings.Engine == job.MySQL {
-		config := gomysql.NewConfig()
-		config.Net = "tcp"
-		config.Addr = d.settings.Address
-		config.DBName = d.settings.Name
-		config.User = d.settings.User
-		config.Passwd = d.settings.Password.Reveal()
-		config.InterpolateParams = true
+		settings := gomysql.NewConfig()
+		settings.Net = "tcp"
+		settings.Addr = d.settings.Address
+		settings.DBName = d.settings.Name
+		settings.User = d.settings.User
+		settings.Passwd = d.settings.Password.Reveal()
+		settings.InterpolateParams = true
 		// A supplied identity value is kept, even zero.
-		config.Params = map[string]string{"time_zone": "'+00:00'", "sql_mode": "'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO'"}
-		connector, err := gomysql.NewConnector(config)
+		settings.Params = map[string]string{"time_zone": "'+00:00'", "sql_mode": "'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO'"}
+		connector, err := gomysql.NewConnector(settings)
 		must(t, err)
 		pool = sql.OpenDB(connector)
 		t.Cleanup(func() { pool.Close() })

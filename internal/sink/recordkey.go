@@ -106,22 +106,22 @@ func bareKeyFor(column *sqldb.Column, key row.Value) row.Value {
 }
 
 // explainKeyFault adds what the record's key has to do with a fault in a key column.
-func (t *target) explainKeyFault(out *chain.Output, fault *row.Rejection) *row.Rejection {
+func (t *target) explainKeyFault(out *chain.Output, rejection *row.Rejection) *row.Rejection {
 	key := &out.Row
 	if out.Details != nil && out.Details.Key != nil {
 		key = out.Details.Key
 	}
-	explained := *fault
+	explained := *rejection
 	switch {
-	case fault.Code == row.MissingKey && out.Details != nil && out.Details.KeyFault != nil:
+	case rejection.Code == row.MissingKey && out.Details != nil && out.Details.KeyFault != nil:
 		explained.Message += "; " + out.Details.KeyFault.Message
-	case fault.Code == row.BadValue && key.Schema == format.BareKey && len(t.key) == 1 && t.mayBeBinaryKey(key.Values[0], fault):
+	case rejection.Code == row.BadValue && key.Schema == format.BareKey && len(t.key) == 1 && t.mayBeBinaryKey(key.Values[0], rejection):
 		explained.Message += "; set key_format = binary if keys are big-endian numbers"
 	}
 	return &explained
 }
 
-func (t *target) mayBeBinaryKey(key row.Value, fault *row.Rejection) bool {
+func (t *target) mayBeBinaryKey(key row.Value, rejection *row.Rejection) bool {
 	size := len(key.Text())
-	return key.Kind() == row.String && (size == 2 || size == 4 || size == 8) && slices.Contains(fault.Fields, t.table.Columns[t.key[0]].Name)
+	return key.Kind() == row.String && (size == 2 || size == 4 || size == 8) && slices.Contains(rejection.Fields, t.table.Columns[t.key[0]].Name)
 }

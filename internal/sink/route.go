@@ -105,7 +105,7 @@ func (r *router) resolve(owner *job.Sink, at address, shape *row.Schema) destina
 }
 
 func noRoute(owner *job.Sink, predicate string, at address) *row.Rejection {
-	chosen := tablepath.Readable(at.table)
+	chosen := tablepath.ReadableTable(at.table)
 	if at.fields != "" {
 		chosen = at.fields
 	}

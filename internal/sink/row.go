@@ -35,12 +35,12 @@ func (t *target) actionFor(change row.Change) (action, *row.Rejection) {
 }
 
 // convertRow fills in an op, or returns every fault of the row.
-func (w *Writer) convertRow(it *item, o *op, out *chain.Output) (faults *row.Rejection, err error) {
+func (w *Writer) convertRow(it *item, o *op, out *chain.Output) (rejections *row.Rejection, err error) {
 	t := o.to
 	r := t.withRecordKey(out)
-	r.Change, faults = t.changeOf(out)
-	if faults != nil {
-		return faults, nil
+	r.Change, rejections = t.changeOf(out)
+	if rejections != nil {
+		return rejections, nil
 	}
 	if r.Change == row.UpdateAfter && out.Details != nil && out.Details.Doubtful {
 		r = t.onlyMark(r, out.Details)
@@ -50,9 +50,9 @@ func (w *Writer) convertRow(it *item, o *op, out *chain.Output) (faults *row.Rej
 	if out.Details != nil && t.key != nil {
 		o.keyChange = out.Details.KeyChange
 	}
-	o.action, faults = t.actionFor(r.Change)
-	if faults != nil {
-		return faults, nil
+	o.action, rejections = t.actionFor(r.Change)
+	if rejections != nil {
+		return rejections, nil
 	}
 	if it.InsertOnly && t.overwrites() {
 		if o.action == update || o.action == remove || t.query != nil {
@@ -67,43 +67,43 @@ func (w *Writer) convertRow(it *item, o *op, out *chain.Output) (faults *row.Rej
 	o.values = w.takeValues(t.width())
 	var size int
 	if out.Details != nil && out.Details.Incomplete && o.action != remove {
-		faults = o.noteUnavailable(b, r)
-		if faults != nil {
-			return faults, nil
+		rejections = o.noteUnavailable(b, r)
+		if rejections != nil {
+			return rejections, nil
 		}
 	}
 	switch {
 	case o.action != remove:
-		size, faults = w.convertValues(it, o, b, r)
+		size, rejections = w.convertValues(it, o, b, r)
 	case t.key == nil:
-		size, faults = w.convertOldImage(o, b, r)
+		size, rejections = w.convertOldImage(o, b, r)
 	default:
-		size, faults = w.convertKey(o, b, r)
+		size, rejections = w.convertKey(o, b, r)
 	}
-	if faults == nil && o.action == remove && t.key != nil && out.Details != nil && out.Details.Doubtful {
-		faults = w.confirmKey(o, b, r, *out.Details.Key)
+	if rejections == nil && o.action == remove && t.key != nil && out.Details != nil && out.Details.Doubtful {
+		rejections = w.confirmKey(o, b, r, *out.Details.Key)
 	}
-	if o.action != insert && o.sure == nil && (faults == nil || faults.Code == row.NullNotAllowed) {
-		if missing := t.missingKey(o.values, faults); missing != nil {
-			faults = missing
+	if o.action != insert && o.sure == nil && (rejections == nil || rejections.Code == row.NullNotAllowed) {
+		if missing := t.missingKey(o.values, rejections); missing != nil {
+			rejections = missing
 		}
 	}
-	if faults != nil {
-		return t.explainKeyFault(out, faults), nil
+	if rejections != nil {
+		return t.explainKeyFault(out, rejections), nil
 	}
 	if t.version >= 0 {
-		faults = w.convertVersion(o, b, r)
+		rejections = w.convertVersion(o, b, r)
 	}
-	if faults == nil && size > sqldb.StatementSize(t.dialect) {
-		faults = w.checkSize(o)
+	if rejections == nil && size > sqldb.StatementSize(t.dialect) {
+		rejections = w.checkSize(o)
 	}
-	if faults == nil && len(b.addable) > 0 && o.action != remove {
-		faults = w.askForColumns(t, b, r)
+	if rejections == nil && len(b.addable) > 0 && o.action != remove {
+		rejections = w.askForColumns(t, b, r)
 	}
 	it.size += size
 	it.alone = it.alone || t.table.RowByRow || t.templated() && !t.query.manyRows || o.action == upsert && !t.hasArbiter
 	it.alone = it.alone || o.keyChange != "" || o.sure != nil || t.key == nil && o.action != insert
-	return faults, nil
+	return rejections, nil
 }
 
 // A value takes at most twice its text, as hex or fully escaped, or this much if it has no text.
@@ -117,23 +117,23 @@ func sizeOf(v row.Value) int {
 }
 
 // convertKey takes only the key of a delete. The rest of an old image may be made up.
-func (w *Writer) convertKey(o *op, b *binding, r row.Row) (size int, faults *row.Rejection) {
-	faults = b.keyRejection
+func (w *Writer) convertKey(o *op, b *binding, r row.Row) (size int, rejections *row.Rejection) {
+	rejections = b.keyRejection
 	for _, column := range o.to.key {
 		slot := &b.slots[column]
 		if v := r.At(slot.field); !v.IsMissing() {
-			var fault *row.Rejection
-			o.values[column], fault = w.converter.convert(v, slot)
+			var rejection *row.Rejection
+			o.values[column], rejection = w.converter.convert(v, slot)
 			size = size + sizeOf(o.values[column])
-			faults = faults.And(fault.About(slot.column.Name))
+			rejections = rejections.And(rejection.About(slot.column.Name))
 		}
 	}
-	return size, faults
+	return size, rejections
 }
 
-func (w *Writer) convertValues(it *item, o *op, b *binding, r row.Row) (size int, faults *row.Rejection) {
+func (w *Writer) convertValues(it *item, o *op, b *binding, r row.Row) (size int, rejections *row.Rejection) {
 	t := o.to
-	faults = b.rejection
+	rejections = b.rejection
 	templated := t.templated()
 	if templated {
 		size = t.query.rowSize
@@ -142,15 +142,15 @@ func (w *Writer) convertValues(it *item, o *op, b *binding, r row.Row) (size int
 		slot := &b.slots[i]
 		column := slot.column
 		v := r.At(slot.field)
-		var fault *row.Rejection
+		var rejection *row.Rejection
 		switch {
 		case column.Generated && !templated:
 			v = row.Value{}
 		case fitsAsItIs(v, column):
 		case !v.IsMissing():
-			v, fault = w.converter.convert(v, slot)
+			v, rejection = w.converter.convert(v, slot)
 		case v.Kind() == row.Null && column.NullIsNow && !slot.indirect:
-			fault = row.Reject(row.NullNotAllowed, "", nullInNotNull)
+			rejection = row.Reject(row.NullNotAllowed, "", nullInNotNull)
 		case templated:
 		case v.Kind() == row.Null && column.NullIsIdentity:
 			if o.action != insert { // an update would store the null
@@ -158,7 +158,7 @@ func (w *Writer) convertValues(it *item, o *op, b *binding, r row.Row) (size int
 				o.omitted = withColumn(o.omitted, i)
 			}
 		case v.Kind() == row.Null && !column.Nullable:
-			fault = t.missingValue(it, nullInNotNull)
+			rejection = t.missingValue(it, nullInNotNull)
 		case v.Kind() == row.Null:
 		case o.action != insert || slices.Contains(o.unavailable, i):
 			o.omitted = withColumn(o.omitted, i)
@@ -168,18 +168,18 @@ func (w *Writer) convertValues(it *item, o *op, b *binding, r row.Row) (size int
 		case column.Default == sqldb.NoDefault || column.Default == sqldb.ComputedDefault:
 			o.omitted = withColumn(o.omitted, i)
 			if column.Default == sqldb.NoDefault && b.rejection == nil {
-				fault = t.missingValue(it, "is missing, and its column is NOT NULL with no default")
+				rejection = t.missingValue(it, "is missing, and its column is NOT NULL with no default")
 			}
 		}
-		if fault != nil {
-			faults = faults.And(fault.About(column.Name))
+		if rejection != nil {
+			rejections = rejections.And(rejection.About(column.Name))
 		}
 		o.values[i] = v
 		size += sizeOf(v)
 	}
 	// Not every server can say "all defaults" for several rows at once.
 	it.alone = it.alone || !slices.ContainsFunc(o.values, func(v row.Value) bool { return v.Kind() != row.Absent })
-	return size, faults
+	return size, rejections
 }
 
 // withColumn adds a column to the hash of a set of them.
@@ -189,10 +189,10 @@ func withColumn(hash uint64, column int) uint64 {
 }
 
 // missingKey passes over a key column that has a fault other than being null.
-func (t *target) missingKey(values []row.Value, faults *row.Rejection) (missing *row.Rejection) {
+func (t *target) missingKey(values []row.Value, rejections *row.Rejection) (missing *row.Rejection) {
 	for _, column := range t.key {
 		name := t.table.Columns[column].Name
-		if v := values[column]; v.Kind() == row.Null || v.Kind() == row.Absent && (faults == nil || !slices.Contains(faults.Fields, name)) {
+		if v := values[column]; v.Kind() == row.Null || v.Kind() == row.Absent && (rejections == nil || !slices.Contains(rejections.Fields, name)) {
 			missing = missing.And(row.Reject(row.MissingKey, name, name+" has no value, and rows are matched on it"))
 		}
 	}

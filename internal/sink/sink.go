@@ -27,7 +27,7 @@ import (
 )
 
 // Connect returns a pool for a database, in its dialect. Only with create may that make an SQLite file.
-func Connect(settings job.Database, connections int, create bool) (*sqldb.DB, error) {
+func Connect(settings job.Database, connections int, create bool) (*sqldb.Pool, error) {
 	switch settings.Engine {
 	case job.SQLite:
 		return sqlite.Open(settings, create)

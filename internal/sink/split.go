@@ -16,7 +16,7 @@ const (
 
 // split sends the live items in order, in windows that grow while they succeed. A window that fails
 // is searched for its first bad item, so an item is only ever rejected for failing alone.
-func (r *run) split(ctx context.Context) error {
+func (r *tableWrite) split(ctx context.Context) error {
 	for rest := r.items; ; {
 		for len(rest) > 0 && !rest[0].live() {
 			rest = rest[1:]
@@ -37,21 +37,21 @@ func (r *run) split(ctx context.Context) error {
 }
 
 // sendWindow settles some items from the start of rest, and returns how many.
-func (r *run) sendWindow(ctx context.Context, rest []item) (int, error) {
+func (r *tableWrite) sendWindow(ctx context.Context, rest []item) (int, error) {
 	window := rest[:r.windowLength(rest)]
 	if len(window) == 1 {
 		return 1, r.sendAlone(ctx, &window[0])
 	}
-	fault, err := r.send(ctx, window)
+	rowErr, err := r.send(ctx, window)
 	switch {
 	case err != nil:
 		return 0, err
-	case fault == nil:
+	case rowErr == nil:
 		if len(window) >= r.window {
 			r.window = min(r.window+r.window/4+1, maxWindow)
 		}
 		return len(window), nil
-	case (fault.Code == row.DuplicateKey || fault.Code == row.ForeignKey) && !r.probed && r.canProbe():
+	case (rowErr.Code == row.DuplicateKey || rowErr.Code == row.ForeignKey) && !r.probed && r.canProbe():
 		return 0, r.probe(ctx, rest)
 	}
 
@@ -60,13 +60,13 @@ func (r *run) sendWindow(ctx context.Context, rest []item) (int, error) {
 	good := 0
 	failing := len(window)
 	shrink := 3
-	if fault.Row > 0 {
+	if rowErr.Row > 0 {
 		shrink = 2 // a long window costs no more to search
 	}
 	for failing-good > 1 {
 		middle := (good + failing) / 2
-		if fault != nil {
-			if blamed, ok := holderOf(window[good:failing], fault.Row); ok {
+		if rowErr != nil {
+			if blamed, ok := holderOf(window[good:failing], rowErr.Row); ok {
 				middle = good + blamed
 				failing = good + blamed + 1
 				if blamed == 0 {
@@ -74,10 +74,10 @@ func (r *run) sendWindow(ctx context.Context, rest []item) (int, error) {
 				}
 			}
 		}
-		fault, err = r.send(ctx, window[good:middle])
+		rowErr, err = r.send(ctx, window[good:middle])
 		if err != nil {
 			return 0, err
-		} else if fault == nil {
+		} else if rowErr == nil {
 			good = middle
 		} else {
 			failing = middle
@@ -91,7 +91,7 @@ func (r *run) sendWindow(ctx context.Context, rest []item) (int, error) {
 }
 
 // windowLength returns how many items, live or not, can be sent together from the start of rest.
-func (r *run) windowLength(rest []item) int {
+func (r *tableWrite) windowLength(rest []item) int {
 	room := sqldb.StatementSize(r.sink.dialect)
 	length := min(len(rest), r.window)
 	for i := range length {
@@ -108,47 +108,47 @@ func (r *run) windowLength(rest []item) int {
 }
 
 // send writes the live ones among items, or none of them.
-func (r *run) send(ctx context.Context, items []item) (*sqldb.Fault, error) {
+func (r *tableWrite) send(ctx context.Context, items []item) (*sqldb.RowError, error) {
 	ops := r.liveOps(items)
 	if len(ops) == 0 {
 		return nil, nil
 	}
-	if fault, applied := r.loadWindow(ctx, ops); applied {
-		return fault, nil
+	if rowErr, applied := r.loadWindow(ctx, ops); applied {
+		return rowErr, nil
 	}
 	groups := plan(ops, r.touched)
-	sendAll := func() (*sqldb.Fault, error) {
+	sendAll := func() (*sqldb.RowError, error) {
 		for _, g := range groups {
-			if fault, err := r.sendGroup(ctx, g); fault != nil || err != nil {
-				return fault, err
+			if rowErr, err := r.sendGroup(ctx, g); rowErr != nil || err != nil {
+				return rowErr, err
 			}
 		}
 		return nil, nil
 	}
 	only := groups[0]
-	fault, err := r.guardIf(ctx, len(groups) > 1 || only.action == patch || only.action == update || only.to.needsGuard(), sendAll)
-	if fault == nil && err == nil {
+	rowErr, err := r.guardIf(ctx, len(groups) > 1 || only.action == patch || only.action == update || only.to.needsGuard(), sendAll)
+	if rowErr == nil && err == nil {
 		for i := range items {
 			if it := &items[i]; it.live() {
 				it.Skipped = !slices.ContainsFunc(it.ops, func(o op) bool { return !o.filtered })
 			}
 		}
 	}
-	return fault, err
+	return rowErr, err
 }
 
 // missed is the fault of a statement that fewer ops may not have, such as an UPDATE that did not find one
 // row for each. It is never a verdict.
-var missed = &sqldb.Fault{}
+var missed = &sqldb.RowError{}
 
-func (r *run) sendGroup(ctx context.Context, g *group) (*sqldb.Fault, error) {
+func (r *tableWrite) sendGroup(ctx context.Context, g *group) (*sqldb.RowError, error) {
 	ops, err := r.withoutOlder(ctx, g.ops)
 	if err != nil || len(ops) == 0 {
 		return nil, err
 	}
-	matched, fault, err := r.exec(ctx, g.action, ops)
-	if fault == nil && err == nil && (g.action == patch || g.action == update) && (matched != int64(len(ops)) || !g.to.hasArbiter) {
+	matched, rowErr, err := r.exec(ctx, g.action, ops)
+	if rowErr == nil && err == nil && (g.action == patch || g.action == update) && (matched != int64(len(ops)) || !g.to.hasArbiter) {
 		return missed, nil
 	}
-	return fault, err
+	return rowErr, err
 }

@@ -12,7 +12,7 @@ import (
 )
 
 // readRows returns the rows that a clause selects, as values that the server can read back. It must be guarded.
-func (r *run) readRows(ctx context.Context, t *target, clause string) ([][]row.Value, error) {
+func (r *tableWrite) readRows(ctx context.Context, t *target, clause string) ([][]row.Value, error) {
 	columns := t.table.Columns
 	selected := make([]string, len(columns))
 	texts := make([]sql.NullString, len(columns))
@@ -57,11 +57,11 @@ func storedValue(content string, column *sqldb.Column) row.Value {
 }
 
 // readStored returns the rows that have the op's key.
-func (r *run) readStored(ctx context.Context, o *op) (stored [][]row.Value, fault *sqldb.Fault, err error) {
+func (r *tableWrite) readStored(ctx context.Context, o *op) (stored [][]row.Value, rowErr *sqldb.RowError, err error) {
 	t := o.to
-	fault, err = r.guardIf(ctx, t.needsGuard(), func() (_ *sqldb.Fault, err error) {
+	rowErr, err = r.guardIf(ctx, t.needsGuard(), func() (_ *sqldb.RowError, err error) {
 		stored, err = r.readRows(ctx, t, "WHERE "+string(t.appendMatch(nil, o.values)))
 		return nil, err
 	})
-	return stored, fault, err
+	return stored, rowErr, err
 }

@@ -12,7 +12,7 @@ import (
 )
 
 // Databases are those of a job's rows and of its bookkeeping, which are usually one.
-type Databases struct{ Rows, Books *sqldb.DB }
+type Databases struct{ Rows, Store *sqldb.Pool }
 
 // Creates reports whether any of a job's sinks makes its tables when they are missing.
 func Creates(j *job.Job) bool {
@@ -20,12 +20,12 @@ func Creates(j *job.Job) bool {
 }
 
 // CreateDatabase makes the database that a pool is for, if the server says that it is missing.
-func CreateDatabase(ctx context.Context, db *sqldb.DB) error {
-	if _, err := db.ExecContext(ctx, "SELECT 1"); !db.Dialect().IsNoDatabase(err) {
+func CreateDatabase(ctx context.Context, pool *sqldb.Pool) error {
+	if _, err := pool.ExecContext(ctx, "SELECT 1"); !pool.Dialect().IsNoDatabase(err) {
 		return err
 	}
-	settings := db.Settings
-	settings.Name = db.Dialect().Syntax().AnyDatabase
+	settings := pool.Settings
+	settings.Name = pool.Dialect().Syntax().AnyDatabase
 	server, err := Connect(settings, 1, false)
 	if err != nil {
 		return err
@@ -33,11 +33,11 @@ func CreateDatabase(ctx context.Context, db *sqldb.DB) error {
 	defer server.Close()
 	// This is the one statement that cannot run in a transaction.
 	err = server.OnConn(ctx, func(conn *sqldb.Tx) error {
-		_, err := conn.ExecContext(ctx, "CREATE DATABASE "+db.Dialect().Quote(db.Settings.Name))
+		_, err := conn.ExecContext(ctx, "CREATE DATABASE "+pool.Dialect().Quote(pool.Settings.Name))
 		return err
 	})
 	if err != nil {
-		return fmt.Errorf("create the database %s: %w", db.Settings.Name, err)
+		return fmt.Errorf("create the database %s: %w", pool.Settings.Name, err)
 	}
 	return nil
 }
@@ -86,7 +86,7 @@ func (w *Writer) Prepare(ctx context.Context, dbs Databases) error {
 			return err
 		}
 	}
-	if err := w.settleClaims(ctx, dbs.Books); err != nil {
+	if err := w.settleClaims(ctx, dbs.Store); err != nil {
 		return err
 	}
 	return w.sink.addColumns(ctx, dbs.Rows, newColumns)
@@ -104,7 +104,7 @@ func (s *Sink) prepareTable(ctx context.Context, dbs Databases, t *target) error
 	if s.isPrepared(t.Table) {
 		return nil
 	}
-	past, err := s.readHistory(ctx, dbs.Books, dbs.Rows, t.Table)
+	past, err := s.readHistory(ctx, dbs.Store, dbs.Rows, t.Table)
 	if err != nil {
 		return err
 	}
@@ -112,9 +112,9 @@ func (s *Sink) prepareTable(ctx context.Context, dbs Databases, t *target) error
 		return &sqldb.NoTableError{Table: t.Table}
 	}
 	if !past.recorded {
-		err := dbs.Books.WithSchemaLock(ctx, func(locked *sqldb.Tx) (err error) {
+		err := dbs.Store.WithSchemaLock(ctx, func(locked *sqldb.Tx) (err error) {
 			var rows sqldb.Querier = dbs.Rows
-			if dbs.Rows == dbs.Books {
+			if dbs.Rows == dbs.Store {
 				rows = locked
 			}
 			past.created, err = s.meet(ctx, locked, rows, t)

@@ -33,8 +33,8 @@ type Trial struct {
 
 // Try runs body and rolls back what it wrote. The pool must have NoLocalInfile set, and the Sink is good
 // for nothing else afterwards.
-func (s *Sink) Try(ctx context.Context, db *sqldb.DB, body func(*Trial) error) error {
-	if err := s.recallForTrial(ctx, db); err != nil {
+func (s *Sink) Try(ctx context.Context, pool *sqldb.Pool, body func(*Trial) error) error {
+	if err := s.recallForTrial(ctx, pool); err != nil {
 		return err
 	}
 	trial := &Trial{Writer: s.NewWriter()}
@@ -43,20 +43,20 @@ func (s *Sink) Try(ctx context.Context, db *sqldb.DB, body func(*Trial) error) e
 			continue
 		}
 		t := s.newTarget(owner, known)
-		if _, err := s.takeAsItIs(ctx, db, t); err != nil {
+		if _, err := s.takeAsItIs(ctx, pool, t); err != nil {
 			return err
 		}
 		if owner.Jdbc.Destroys() {
 			trial.Warnings = append(trial.Warnings, "the save modes are not applied, so rows meet "+t.String()+" as it is now")
 		}
 	}
-	warnings, err := s.Verify(ctx, db)
+	warnings, err := s.Verify(ctx, pool)
 	if err != nil {
 		return err
 	}
 	trial.Warnings = append(trial.Warnings, warnings...)
 	var outcome error
-	err = db.InTx(ctx, func(tx *sqldb.Tx) error {
+	err = pool.InTx(ctx, func(tx *sqldb.Tx) error {
 		trial.Tx = tx
 		outcome = body(trial)
 		return sqldb.ErrRollback
@@ -68,9 +68,9 @@ func (s *Sink) Try(ctx context.Context, db *sqldb.DB, body func(*Trial) error) e
 }
 
 // recallForTrial lets rows meet the tables that the job created as they would in a run.
-func (s *Sink) recallForTrial(ctx context.Context, db *sqldb.DB) error {
-	dbs := Databases{Rows: db, Books: db}
-	if s.job.BooksApart {
+func (s *Sink) recallForTrial(ctx context.Context, pool *sqldb.Pool) error {
+	dbs := Databases{Rows: pool, Store: pool}
+	if s.job.SeparateStore {
 		apart, err := Connect(s.job.Bookkeeping, 1, false)
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil
@@ -79,10 +79,10 @@ func (s *Sink) recallForTrial(ctx context.Context, db *sqldb.DB) error {
 			return err
 		}
 		defer apart.Close()
-		dbs.Books = apart
+		dbs.Store = apart
 	}
 	err := s.recallOnce(ctx, dbs)
-	if err != nil && dbs.Books.Dialect().Refused(err) {
+	if err != nil && dbs.Store.Dialect().Refused(err) {
 		return nil // a trial needs no right to the bookkeeping
 	}
 	return err

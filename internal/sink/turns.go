@@ -58,7 +58,7 @@ func (w *Writer) needs() needs {
 // takeTurn waits until the batch may write. A batch that shares its tables though it locks rows in an order of
 // its own is impatient: it gives way to another writer before the two can deadlock.
 func (w *Writer) takeTurn(ctx context.Context, txs Txs, inLockOrder bool) (impatient bool, err error) {
-	if txs.Books == nil {
+	if txs.Store == nil {
 		return false, nil
 	}
 	n := w.needs()
@@ -76,7 +76,7 @@ func (w *Writer) takeTurn(ctx context.Context, txs Txs, inLockOrder bool) (impat
 		digest := sha256.Sum256([]byte(name.String()))
 		ids[i] = int64(binary.BigEndian.Uint64(digest[:]) >> 1)
 	}
-	if err := books.Lock(ctx, txs.Books, ids, exclusive); err != nil {
+	if err := books.Lock(ctx, txs.Store, ids, exclusive); err != nil {
 		return false, fmt.Errorf("wait for the other writers of the table: %w", err)
 	}
 	if exclusive || inLockOrder || len(ids) == 0 || w.sink.job.AllOrNothing {
@@ -101,10 +101,10 @@ func (t *target) fullName(ctx context.Context, tx *sqldb.Tx) (job.TableName, err
 // outage, as the next try has the tables to itself. Any other error is returned as it is.
 func (w *Writer) afterConflict(txs Txs, err error, mayTimeOut bool) error {
 	// These are part of a longer transaction, which the conflict may have ended.
-	if txs.Books == nil || w.sink.job.AllOrNothing {
+	if txs.Store == nil || w.sink.job.AllOrNothing {
 		return err
 	}
-	conflict := max(w.sink.dialect.Conflict(err), txs.Books.Dialect().Conflict(err))
+	conflict := max(w.sink.dialect.Conflict(err), txs.Store.Dialect().Conflict(err))
 	switch {
 	case conflict == sqldb.Deadlock:
 		w.sink.log.Warn("a batch lost to another transaction, and is written again", "error", err)

@@ -43,20 +43,20 @@ func unavailableValues(b *binding, slots []int) *row.Rejection {
 		", and no stored row has the value; replay it once the earlier row is written, or have the source send the whole row, as with REPLICA IDENTITY FULL"}
 }
 
-func (r *run) movedRow(o *op) books.MovedRow {
+func (r *tableWrite) movedRow(o *op) books.MovedRow {
 	id := digestOf(fmt.Appendf(nil, "%q %q", o.to.Table, o.keyChange))
 	return books.MovedRow{Job: books.Job{Name: r.sink.job.Name}, ID: id}
 }
 
 // saveLargeValues comes before the delete of a key that a row has left. Any column may be computed from a large value.
-func (r *run) saveLargeValues(ctx context.Context, o *op) (*sqldb.Fault, error) {
+func (r *tableWrite) saveLargeValues(ctx context.Context, o *op) (*sqldb.RowError, error) {
 	t := o.to
-	if r.books == nil {
+	if r.store == nil {
 		return nil, nil
 	}
-	stored, fault, err := r.readStored(ctx, o)
-	if fault != nil || err != nil || stored == nil {
-		return fault, err
+	stored, rowErr, err := r.readStored(ctx, o)
+	if rowErr != nil || err != nil || stored == nil {
+		return rowErr, err
 	}
 	values := map[string][]byte{}
 	for i, v := range stored[0] {
@@ -64,22 +64,22 @@ func (r *run) saveLargeValues(ctx context.Context, o *op) (*sqldb.Fault, error) 
 			values[t.table.Columns[i].Name] = []byte(v.Text())
 		}
 	}
-	if err := r.movedRow(o).Save(ctx, r.books, values, t.owner.Jdbc.RememberDeletes); err != nil {
+	if err := r.movedRow(o).Save(ctx, r.store, values, t.owner.Jdbc.RememberDeletes); err != nil {
 		return nil, fmt.Errorf("write spillway_moved_values: %w", err)
 	}
 	return nil, nil
 }
 
 // insertWhole inserts an op with the values that were saved for it, if it lacks any.
-func (r *run) insertWhole(ctx context.Context, o *op) (*sqldb.Fault, error) {
+func (r *tableWrite) insertWhole(ctx context.Context, o *op) (*sqldb.RowError, error) {
 	if o.unavailable == nil {
-		_, fault, err := r.try(ctx, insert, o)
-		return fault, err
+		_, rowErr, err := r.try(ctx, insert, o)
+		return rowErr, err
 	}
 	var saved map[string][]byte
-	if o.keyChange != "" && r.books != nil {
+	if o.keyChange != "" && r.store != nil {
 		var err error
-		saved, err = r.movedRow(o).Load(ctx, r.books)
+		saved, err = r.movedRow(o).Load(ctx, r.store)
 		if err != nil {
 			return nil, fmt.Errorf("read spillway_moved_values: %w", err)
 		}
@@ -91,22 +91,22 @@ func (r *run) insertWhole(ctx context.Context, o *op) (*sqldb.Fault, error) {
 		content, found := saved[column.Name]
 		if !found {
 			rejection := unavailableValues(o.binding, o.unavailable)
-			return &sqldb.Fault{Code: rejection.Code, Rejection: rejection}, nil
+			return &sqldb.RowError{Code: rejection.Code, Rejection: rejection}, nil
 		}
 		whole.values[position] = storedValue(string(content), column)
 	}
-	_, fault, err := r.try(ctx, insert, &whole)
+	_, rowErr, err := r.try(ctx, insert, &whole)
 	o.filtered = whole.filtered
-	return fault, err
+	return rowErr, err
 }
 
 // forgetLargeValues follows the row's arrival at its new key. Values that it has used stay until they expire, since
 // a truncate may have it written again.
-func (r *run) forgetLargeValues(ctx context.Context, o *op) error {
-	if r.books == nil || o.unavailable != nil && o.details().HasPosition {
+func (r *tableWrite) forgetLargeValues(ctx context.Context, o *op) error {
+	if r.store == nil || o.unavailable != nil && o.details().HasPosition {
 		return nil
 	}
-	if err := r.movedRow(o).Forget(ctx, r.books); err != nil {
+	if err := r.movedRow(o).Forget(ctx, r.store); err != nil {
 		return fmt.Errorf("write spillway_moved_values: %w", err)
 	}
 	return nil

@@ -201,7 +201,7 @@ func (w *Writer) checkOtherParents(ctx context.Context, tx *sqldb.Tx, t *target,
 	if w.sink.dialect.KeysStayOff() {
 		plain = slices.DeleteFunc(slices.Clone(singles), func(it item) bool { return w.sink.hasChanges(it.Topic) })
 	}
-	r := &run{Writer: w, attempt: &attempt{tx: tx}, into: t}
+	r := &tableWrite{Writer: w, attempt: &attempt{tx: tx}, into: t}
 	links := keys.linksOf(t)
 	for i := range t.table.ForeignKeys {
 		key := &t.table.ForeignKeys[i]
@@ -224,7 +224,7 @@ func (w *Writer) checkOtherParents(ctx context.Context, tx *sqldb.Tx, t *target,
 }
 
 // rejectOrphans asks for all parents at once, and then for each that it has missed, as the server's equality is wider.
-func (r *run) rejectOrphans(ctx context.Context, singles []item, key *sqldb.ForeignKey) error {
+func (r *tableWrite) rejectOrphans(ctx context.Context, singles []item, key *sqldb.ForeignKey) error {
 	stored, err := r.lookUp(ctx, singles, &key.Key, key.Parent, key.ParentColumns)
 	if err != nil {
 		return err
@@ -242,7 +242,7 @@ func (r *run) rejectOrphans(ctx context.Context, singles []item, key *sqldb.Fore
 			return err
 		}
 		if orphaned {
-			r.into.condemn(it, r.into.keyRejection(row.ForeignKey, &key.Key, values, missingParent(key)))
+			r.into.reject(it, r.into.keyRejection(row.ForeignKey, &key.Key, values, missingParent(key)))
 		}
 	}
 	return nil

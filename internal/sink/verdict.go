@@ -10,8 +10,8 @@ import (
 	"github.com/spillway/spillway/row"
 )
 
-// condemn gives an item its verdict.
-func (t *target) condemn(it *item, rejection *row.Rejection) {
+// reject gives an item its verdict.
+func (t *target) reject(it *item, rejection *row.Rejection) {
 	if rejection.Code == row.DuplicateKey && t.skipDuplicates {
 		it.Skipped = true
 	} else {
@@ -19,8 +19,8 @@ func (t *target) condemn(it *item, rejection *row.Rejection) {
 	}
 }
 
-func (t *target) condemnDuplicate(it *item, key *sqldb.Key) {
-	t.condemn(it, t.keyRejection(row.DuplicateKey, key, it.ops[0].values, "is already in "+t.table.Name.String()))
+func (t *target) rejectDuplicate(it *item, key *sqldb.Key) {
+	t.reject(it, t.keyRejection(row.DuplicateKey, key, it.ops[0].values, "is already in "+t.table.Name.String()))
 }
 
 func (t *target) keyRejection(code row.Code, key *sqldb.Key, values []row.Value, predicate string) *row.Rejection {
@@ -37,12 +37,12 @@ func (t *target) keyRejection(code row.Code, key *sqldb.Key, values []row.Value,
 }
 
 // uniqueKey returns the key of our table that a duplicate-key fault names.
-func (t *target) uniqueKey(fault *sqldb.Fault) *sqldb.Key {
+func (t *target) uniqueKey(rowErr *sqldb.RowError) *sqldb.Key {
 	// A partition's index has a name of its own.
 	found := slices.IndexFunc(t.table.UniqueKeys, func(key sqldb.Key) bool {
-		return key.Name == fault.Constraint || fault.Direct && slices.Equal(t.table.Names(key.Columns), fault.Columns)
+		return key.Name == rowErr.Constraint || rowErr.Direct && slices.Equal(t.table.Names(key.Columns), rowErr.Columns)
 	})
-	if found < 0 || t.isOtherTable(fault.Table) {
+	if found < 0 || t.isOtherTable(rowErr.Table) {
 		return nil
 	}
 	return &t.table.UniqueKeys[found]
@@ -54,70 +54,70 @@ func (t *target) isOtherTable(name string) bool {
 
 // resolveNames holds the names in a server's message against the catalog. Only that tells which dot
 // ends the table's name, and a column's name from row data that looks like one.
-func (t *target) resolveNames(fault *sqldb.Fault, statement string, first *op) {
-	if fault.Position > 0 && fault.Columns == nil {
-		rest := statement[len(sqldb.CutChars(statement, fault.Position-1)):]
+func (t *target) resolveNames(rowErr *sqldb.RowError, statement string, first *op) {
+	if rowErr.Position > 0 && rowErr.Columns == nil {
+		rest := statement[len(sqldb.CutChars(statement, rowErr.Position-1)):]
 		for i, v := range first.values {
 			literal := string(t.dialect.AppendLiteral(nil, v))
 			if !v.IsMissing() && strings.HasPrefix(rest, literal) && !strings.HasPrefix(rest[len(literal):], "'") {
-				fault.Columns = append(fault.Columns, t.lastBinding.slots[i].column.Name)
+				rowErr.Columns = append(rowErr.Columns, t.lastBinding.slots[i].column.Name)
 			}
 		}
 	}
 	own := t.table.Name.Name + "."
-	if rest, dotted := strings.CutPrefix(own, fault.Table+"."); dotted && rest != "" {
-		fault.Table = t.table.Name.Name
-		fault.Constraint = strings.TrimPrefix(fault.Constraint, rest)
+	if rest, dotted := strings.CutPrefix(own, rowErr.Table+"."); dotted && rest != "" {
+		rowErr.Table = t.table.Name.Name
+		rowErr.Constraint = strings.TrimPrefix(rowErr.Constraint, rest)
 		own = rest
 	}
-	named := fault.Columns
-	if fault.Code == row.CheckFailed && strings.HasPrefix(fault.Constraint, own) {
-		named = []string{fault.Constraint} // MariaDB's name for a column's own check
+	named := rowErr.Columns
+	if rowErr.Code == row.CheckFailed && strings.HasPrefix(rowErr.Constraint, own) {
+		named = []string{rowErr.Constraint} // MariaDB's name for a column's own check
 	}
-	fault.Columns = nil
+	rowErr.Columns = nil
 	for _, name := range named {
 		if t.table.Find(name) < 0 {
 			name = strings.TrimPrefix(name, own)
 		}
 		isParam := func(s slot) bool { return strings.EqualFold(s.column.Name, name) }
 		if t.table.Find(name) >= 0 || slices.ContainsFunc(t.lastBinding.slots, isParam) {
-			fault.Columns = append(fault.Columns, name)
+			rowErr.Columns = append(rowErr.Columns, name)
 		}
 	}
 }
 
 // blameRow returns an error if a fault is not the row's: good rows would all fail so.
-func (t *target) blameRow(ctx context.Context, tx *sqldb.Tx, fault *sqldb.Fault, values []row.Value) error {
-	if fault.Code == row.OutOfRange && len(fault.Columns) == 1 {
-		if position := t.table.Find(fault.Columns[0]); position >= 0 {
-			return t.checkIdentity(fault, values, position)
+func (t *target) blameRow(ctx context.Context, tx *sqldb.Tx, rowErr *sqldb.RowError, values []row.Value) error {
+	if rowErr.Code == row.OutOfRange && len(rowErr.Columns) == 1 {
+		if position := t.table.Find(rowErr.Columns[0]); position >= 0 {
+			return t.checkIdentity(rowErr, values, position)
 		}
 	}
 	for i := range t.table.Columns {
 		// A sequence that is wider than its column overflows with an error that names neither.
-		if column := &t.table.Columns[i]; fault.Code == row.OutOfRange && fault.Columns == nil && column.Counter != "" && !t.supplies(values, column) {
+		if column := &t.table.Columns[i]; rowErr.Code == row.OutOfRange && rowErr.Columns == nil && column.Counter != "" && !t.supplies(values, column) {
 			if _, err := tx.ExecContext(ctx, "SELECT "+column.Counter); err != nil {
 				return fmt.Errorf("column %s has run out of auto-increment values: %w", column.Name, err)
 			}
 		}
 	}
-	if fault.Code != row.DuplicateKey || t.table.Name.Name == "" || t.table.View {
+	if rowErr.Code != row.DuplicateKey || t.table.Name.Name == "" || t.table.View {
 		return nil
 	}
-	inTrigger := fmt.Errorf("a trigger met a duplicate key in another table (error %s, key %s)", fault.Native, fault.Constraint)
-	if t.isOtherTable(fault.Table) {
+	inTrigger := fmt.Errorf("a trigger met a duplicate key in another table (error %s, key %s)", rowErr.Native, rowErr.Constraint)
+	if t.isOtherTable(rowErr.Table) {
 		return inTrigger
 	}
-	key := t.uniqueKey(fault)
+	key := t.uniqueKey(rowErr)
 	// A server that names no table may mean one that a trigger writes, even if we have a key of that name.
-	unsure := !fault.Direct && fault.Table == "" && fault.Constraint != "" && t.table.Triggers != sqldb.NoTriggers
+	unsure := !rowErr.Direct && rowErr.Table == "" && rowErr.Constraint != "" && t.table.Triggers != sqldb.NoTriggers
 	if key == nil && unsure {
 		return inTrigger
 	} else if key == nil {
 		return nil
 	}
 	for _, position := range key.Columns {
-		if err := t.checkIdentity(fault, values, position); err != nil {
+		if err := t.checkIdentity(rowErr, values, position); err != nil {
 			return err
 		}
 	}
@@ -125,7 +125,7 @@ func (t *target) blameRow(ctx context.Context, tx *sqldb.Tx, fault *sqldb.Fault,
 		found := false
 		query := fmt.Sprintf("SELECT TRUE FROM %s WHERE %s = ?",
 			sqldb.QuoteTable(t.dialect, t.table.Name), sqldb.QuoteAll(t.dialect, t.table.Names(key.Columns)))
-		err := sqldb.Select(ctx, tx, sqldb.Into(&found), query, fault.Entry)
+		err := sqldb.Select(ctx, tx, sqldb.Into(&found), query, rowErr.Entry)
 		if err == nil && !found {
 			return inTrigger
 		} else if err != nil && !t.dialect.Refused(err) {
@@ -136,9 +136,9 @@ func (t *target) blameRow(ctx context.Context, tx *sqldb.Tx, fault *sqldb.Fault,
 }
 
 // checkIdentity returns an error if the value at fault is one that the server generated.
-func (t *target) checkIdentity(fault *sqldb.Fault, values []row.Value, position int) error {
+func (t *target) checkIdentity(rowErr *sqldb.RowError, values []row.Value, position int) error {
 	if column := &t.table.Columns[position]; column.Identity && !t.supplies(values, column) {
-		return fmt.Errorf("column %s has run out of auto-increment values, or its counter is behind its rows (error %s)", column.Name, fault.Native)
+		return fmt.Errorf("column %s has run out of auto-increment values, or its counter is behind its rows (error %s)", column.Name, rowErr.Native)
 	}
 	return nil
 }
@@ -169,19 +169,19 @@ var faultWords = map[row.Code]string{
 }
 
 // serverRejection says a server's fault in words of our own, since the server's may quote the row.
-func (t *target) serverRejection(ctx context.Context, tx *sqldb.Tx, fault *sqldb.Fault, values []row.Value) (*row.Rejection, error) {
-	if fault.Rejection != nil {
-		return fault.Rejection, nil
+func (t *target) serverRejection(ctx context.Context, tx *sqldb.Tx, rowErr *sqldb.RowError, values []row.Value) (*row.Rejection, error) {
+	if rowErr.Rejection != nil {
+		return rowErr.Rejection, nil
 	}
-	rejection := &row.Rejection{Code: fault.Code, Fields: fault.Columns, NativeCode: fault.Native, Detail: fault.Text}
-	predicate := faultWords[fault.Code]
+	rejection := &row.Rejection{Code: rowErr.Code, Fields: rowErr.Columns, NativeCode: rowErr.Native, Detail: rowErr.Text}
+	predicate := faultWords[rowErr.Code]
 	var key *sqldb.Key
-	switch fault.Code {
+	switch rowErr.Code {
 	case row.DuplicateKey:
-		key = t.uniqueKey(fault)
+		key = t.uniqueKey(rowErr)
 		predicate = "is already in " + t.String()
 	case row.ForeignKey:
-		if foreign, err := t.brokenKey(ctx, tx, fault, values); err != nil {
+		if foreign, err := t.brokenKey(ctx, tx, rowErr, values); err != nil {
 			return nil, err
 		} else if foreign != nil && !slices.ContainsFunc(foreign.Columns, func(c int) bool { return !t.templated() && values[c].IsMissing() }) {
 			key = &foreign.Key
@@ -191,20 +191,20 @@ func (t *target) serverRejection(ctx context.Context, tx *sqldb.Tx, fault *sqldb
 	}
 	switch {
 	case key != nil && !t.templated():
-		rejection = t.keyRejection(fault.Code, key, values, predicate)
-		rejection.NativeCode = fault.Native
+		rejection = t.keyRejection(rowErr.Code, key, values, predicate)
+		rejection.NativeCode = rowErr.Native
 		return rejection, nil
 	case key != nil:
 		rejection.Fields = t.table.Names(key.Columns)
 	}
 	switch {
-	case fault.Code == row.CheckFailed && fault.Constraint != "":
-		rejection.Message = "the row fails the check " + fault.Constraint
+	case rowErr.Code == row.CheckFailed && rowErr.Constraint != "":
+		rejection.Message = "the row fails the check " + rowErr.Constraint
 	case len(rejection.Fields) > 0:
 		rejection.Message = strings.Join(rejection.Fields, ", ") + " " + predicate
-	case fault.Code == row.DuplicateKey:
+	case rowErr.Code == row.DuplicateKey:
 		rejection.Message = "a key of the row " + predicate
-	case fault.Code == row.BadValue || fault.Code == row.TooLong || fault.Code == row.OutOfRange || fault.Code == row.NullNotAllowed:
+	case rowErr.Code == row.BadValue || rowErr.Code == row.TooLong || rowErr.Code == row.OutOfRange || rowErr.Code == row.NullNotAllowed:
 		rejection.Message = "a field " + predicate
 	default:
 		rejection.Message = "the row " + predicate
@@ -213,10 +213,10 @@ func (t *target) serverRejection(ctx context.Context, tx *sqldb.Tx, fault *sqldb
 }
 
 // brokenKey returns the foreign key that a fault names or, if it names none, one that has no parent.
-func (t *target) brokenKey(ctx context.Context, tx *sqldb.Tx, fault *sqldb.Fault, values []row.Value) (*sqldb.ForeignKey, error) {
+func (t *target) brokenKey(ctx context.Context, tx *sqldb.Tx, rowErr *sqldb.RowError, values []row.Value) (*sqldb.ForeignKey, error) {
 	for i := range t.table.ForeignKeys {
 		key := &t.table.ForeignKeys[i]
-		if key.Name != "" && key.Name == fault.Constraint {
+		if key.Name != "" && key.Name == rowErr.Constraint {
 			return key, nil
 		}
 		if key.Name != "" || t.templated() {

@@ -15,10 +15,10 @@ import (
 
 // Verify checks, without writing, that rows can be written to the targets that are known at start. It
 // returns what is suspicious but allowed. Before PrepareTables it passes over the tables that that makes.
-func (s *Sink) Verify(ctx context.Context, db *sqldb.DB) (warnings []string, err error) {
+func (s *Sink) Verify(ctx context.Context, pool *sqldb.Pool) (warnings []string, err error) {
 	for owner, known := range s.knownTargets {
 		t := s.newTarget(owner, known)
-		err := t.refresh(ctx, db)
+		err := t.refresh(ctx, pool)
 		mayCreate := known.Query == "" && !s.isPrepared(t.Table) && owner.Blueprint(&s.job.Source, known) != nil
 		switch {
 		case mayCreate && sqldb.IsNoTable(err):
@@ -28,19 +28,19 @@ func (s *Sink) Verify(ctx context.Context, db *sqldb.DB) (warnings []string, err
 			warnings = append(warnings, "table "+t.String()+" is dropped and made again if the job is new to it")
 			continue
 		case sqldb.IsNoTable(err):
-			return nil, outage.Permanent(fmt.Errorf("%s: %w%s", db.Settings, err, t.whyNotCreated()))
+			return nil, outage.Permanent(fmt.Errorf("%s: %w%s", pool.Settings, err, t.whyNotCreated()))
 		case err != nil:
 			return nil, err
 		}
 		for _, shape := range known.Shapes {
-			found, err := t.verify(ctx, db, shape)
+			found, err := t.verify(ctx, pool, shape)
 			if err != nil {
 				return nil, err
 			}
 			warnings = append(warnings, found...)
 		}
 	}
-	return slices.Compact(warnings), s.verifyKeys(ctx, db)
+	return slices.Compact(warnings), s.verifyKeys(ctx, pool)
 }
 
 func (t *target) whyNotCreated() string {
@@ -54,18 +54,18 @@ func (t *target) whyNotCreated() string {
 	}
 }
 
-func (t *target) verify(ctx context.Context, db *sqldb.DB, shape *row.Schema) (warnings []string, err error) {
+func (t *target) verify(ctx context.Context, pool *sqldb.Pool, shape *row.Schema) (warnings []string, err error) {
 	b, err := t.bind(shape)
 	if err != nil {
 		return nil, err
 	}
 	for _, trial := range t.trials(b) {
-		if err := db.Try(ctx, trial); err != nil {
+		if err := pool.Try(ctx, trial); err != nil {
 			return nil, fmt.Errorf("write to %s: %w", t, err)
 		}
 	}
 	if t.query != nil && t.query.procedure {
-		if err := t.checkProcedure(ctx, db); err != nil {
+		if err := t.checkProcedure(ctx, pool); err != nil {
 			return nil, err
 		}
 	}
@@ -113,9 +113,9 @@ func (t *target) trials(b *binding) []string {
 var endsTransaction = regexp.MustCompile(`(?i)(?:^|;|\b(?:begin|then|else|do|loop)\s)\s*(?:commit|start\s+transaction)\s*(?:work\s*)?;`)
 
 // checkProcedure reads a procedure's text, where the user may see it.
-func (t *target) checkProcedure(ctx context.Context, db *sqldb.DB) error {
+func (t *target) checkProcedure(ctx context.Context, pool *sqldb.Pool) error {
 	var body string
-	err := sqldb.Select(ctx, db, sqldb.Into(&body), `SELECT COALESCE(routine_definition, '') FROM information_schema.routines
+	err := sqldb.Select(ctx, pool, sqldb.Into(&body), `SELECT COALESCE(routine_definition, '') FROM information_schema.routines
 		WHERE routine_name = ? AND routine_schema IN (?, `+t.dialect.Syntax().CurrentSchema+`)`, t.query.callee.Name, t.query.callee.Schema)
 	if err == nil && endsTransaction.MatchString(body) {
 		return outage.Permanent(errCommits)

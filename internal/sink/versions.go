@@ -15,7 +15,7 @@ import (
 // withoutOlder marks and leaves out the ops of one statement that are older than their stored rows, or than the
 // deletes of those. It notes the deletes among the rest, so it must be called inside the statement's guard.
 // The ops' keys must differ, unless they are inserts.
-func (r *run) withoutOlder(ctx context.Context, ops []*op) ([]*op, error) {
+func (r *tableWrite) withoutOlder(ctx context.Context, ops []*op) ([]*op, error) {
 	t := ops[0].to
 	for _, o := range ops {
 		o.filtered = false
@@ -48,7 +48,7 @@ func (o *op) partition() job.Partition {
 }
 
 // meetStoredRows filters the ops that are older than their rows, and returns the version of each row that is there.
-func (r *run) meetStoredRows(ctx context.Context, ops []*op) (map[*op]sql.NullString, error) {
+func (r *tableWrite) meetStoredRows(ctx context.Context, ops []*op) (map[*op]sql.NullString, error) {
 	stored := map[*op]sql.NullString{}
 	if ops[0].action == insert { // it is a duplicate of any stored row
 		return stored, nil
@@ -76,7 +76,7 @@ func (r *run) meetStoredRows(ctx context.Context, ops []*op) (map[*op]sql.NullSt
 }
 
 // mayBeFilledIn also holds for a counter's first value, which may be the default of the source's column.
-func (r *run) mayBeFilledIn(o *op) bool {
+func (r *tableWrite) mayBeFilledIn(o *op) bool {
 	isFirst := o.details().FromPostgres && o.version().Text() == "1" && !o.unit.ReadAgain
 	return isFirst || r.isFiller(o.unit.Rows[o.source].Row, o.to, o.to.version)
 }
@@ -86,7 +86,7 @@ func (t *target) olderOrFilledIn() error {
 	name := t.table.Columns[t.version].Name
 	rejection := row.Reject(row.BadValue, name, name+" is lower than the stored row's, and may be only a default that the "+
 		"producer filled in; to delete the row, replay this with "+name+" set to null")
-	return faultError{&sqldb.Fault{Code: rejection.Code, Rejection: rejection}}
+	return carriedRowError{&sqldb.RowError{Code: rejection.Code, Rejection: rejection}}
 }
 
 // keyHistory is an op beside what is remembered of its key.
@@ -98,7 +98,7 @@ type keyHistory struct {
 	order   int
 }
 
-func (r *run) historiesOf(ctx context.Context, ops []*op) ([]keyHistory, error) {
+func (r *tableWrite) historiesOf(ctx context.Context, ops []*op) ([]keyHistory, error) {
 	if len(ops) == 0 {
 		return nil, nil
 	}
@@ -117,7 +117,7 @@ func (r *run) historiesOf(ctx context.Context, ops []*op) ([]keyHistory, error) 
 	return histories, r.compareVersions(ctx, histories)
 }
 
-func (r *run) rememberDeletes(ctx context.Context, ops []*op, stored map[*op]sql.NullString) error {
+func (r *tableWrite) rememberDeletes(ctx context.Context, ops []*op, stored map[*op]sql.NullString) error {
 	histories, err := r.historiesOf(ctx, slices.DeleteFunc(slices.Clone(ops), func(o *op) bool { return o.filtered }))
 	if err != nil {
 		return err
@@ -139,7 +139,7 @@ func (r *run) rememberDeletes(ctx context.Context, ops []*op, stored map[*op]sql
 }
 
 // meetDeletes filters the ops that would bring back a row which was deleted after them.
-func (r *run) meetDeletes(ctx context.Context, ops []*op, stored map[*op]sql.NullString) error {
+func (r *tableWrite) meetDeletes(ctx context.Context, ops []*op, stored map[*op]sql.NullString) error {
 	histories, err := r.historiesOf(ctx, slices.DeleteFunc(slices.Clone(ops), func(o *op) bool {
 		_, isThere := stored[o]
 		return isThere || !o.hasVersion()
@@ -178,5 +178,5 @@ func (t *target) newOrLate() error {
 	name := t.table.Columns[t.version].Name
 	rejection := row.Reject(row.BadValue, name, name+" is lower than that of a delete which found no row, so this "+
 		"insert may be the deleted row or a new one; to write it, replay it with a higher "+name)
-	return faultError{&sqldb.Fault{Code: rejection.Code, Rejection: rejection}}
+	return carriedRowError{&sqldb.RowError{Code: rejection.Code, Rejection: rejection}}
 }

@@ -21,11 +21,11 @@ func (w *Writer) convertVersion(o *op, b *binding, r row.Row) *row.Rejection {
 		if w.lacksVersion(t, b, r) {
 			return nil
 		}
-		v, fault := w.converter.convert(r.At(slot.field), slot)
+		v, rejection := w.converter.convert(r.At(slot.field), slot)
 		switch {
-		case fault != nil && r.Change == row.Delete:
-			return fault.About(slot.column.Name)
-		case fault != nil:
+		case rejection != nil && r.Change == row.Delete:
+			return rejection.About(slot.column.Name)
+		case rejection != nil:
 			return nil //nolint:nilerr // an update's own version is in its new image
 		}
 		o.values[t.version] = v
@@ -101,7 +101,7 @@ func roundTime(v row.Value, column *sqldb.Column) row.Value {
 }
 
 // compareVersions sets the order of each history that has both a version and a delete.
-func (r *run) compareVersions(ctx context.Context, histories []keyHistory) error {
+func (r *tableWrite) compareVersions(ctx context.Context, histories []keyHistory) error {
 	var unordered []*keyHistory
 	var texts []row.Value
 	for i := range histories {
@@ -148,6 +148,6 @@ func compareVersion(v row.Value, remembered string) int {
 		}
 		return v.Time().Compare(moment.Time())
 	default:
-		return exact.Compare(v.Text(), remembered)
+		return exact.CompareNumbers(v.Text(), remembered)
 	}
 }

@@ -19,36 +19,36 @@ const maxStoredWitnesses = 4
 var plainNumbers = []int64{1, 100, 0}
 
 // witness is a write that shows, if it has no fault, that a table has an ability.
-type witness func() (*sqldb.Fault, error)
+type witness func() (*sqldb.RowError, error)
 
 // tryWitnesses tries made-up and stored rows until the table has shown the ability.
-func (r *run) tryWitnesses(ctx context.Context, culprit *op, needed ability) error {
+func (r *tableWrite) tryWitnesses(ctx context.Context, failedOp *op, needed ability) error {
 	if r.accepting[needed] {
 		return nil
 	}
-	t := culprit.to
-	witnesses := r.madeUpWitnesses(ctx, culprit, needed.action)
+	t := failedOp.to
+	witnesses := r.madeUpWitnesses(ctx, failedOp, needed.action)
 	if !t.templated() {
 		stored, err := r.readStoredRows(ctx, t)
 		if err != nil {
 			return err
 		}
 		for _, values := range stored {
-			witnesses = append(witnesses, func() (*sqldb.Fault, error) {
-				return r.rewrite(ctx, culprit, needed.action, values)
+			witnesses = append(witnesses, func() (*sqldb.RowError, error) {
+				return r.rewrite(ctx, failedOp, needed.action, values)
 			})
 		}
 	}
 	for i, try := range witnesses {
-		fault, err := r.experiment(ctx, try)
+		rowErr, err := r.experiment(ctx, try)
 		if err != nil {
 			return err
 		}
 		// All that can be made up for a query's function is a null. If only its column refuses that, and no
 		// trigger was still to come, the query works.
 		queryWorks := i == 0 && t.templated() && t.table.Triggers == sqldb.NoTriggers &&
-			fault != nil && fault.Code == row.NullNotAllowed
-		if fault == nil || queryWorks {
+			rowErr != nil && rowErr.Code == row.NullNotAllowed
+		if rowErr == nil || queryWorks {
 			r.accepting[needed] = true
 			return nil
 		}
@@ -56,33 +56,33 @@ func (r *run) tryWitnesses(ctx context.Context, culprit *op, needed ability) err
 	return nil
 }
 
-func (r *run) madeUpWitnesses(ctx context.Context, culprit *op, act action) []witness {
+func (r *tableWrite) madeUpWitnesses(ctx context.Context, failedOp *op, act action) []witness {
 	if act == remove {
 		return nil
 	}
-	t := culprit.to
+	t := failedOp.to
 	var witnesses []witness
 	if act == insert && !t.templated() {
 		for _, borrows := range []bool{true, false} {
-			witnesses = append(witnesses, func() (*sqldb.Fault, error) { return r.copyStoredRow(ctx, culprit, borrows) })
+			witnesses = append(witnesses, func() (*sqldb.RowError, error) { return r.copyStoredRow(ctx, failedOp, borrows) })
 		}
 	}
 	add := func(values []row.Value) {
 		if act == update {
 			for _, column := range t.key {
-				values[column] = culprit.formerKey()[column]
+				values[column] = failedOp.formerKey()[column]
 			}
 		}
-		witnesses = append(witnesses, func() (*sqldb.Fault, error) { return r.execWitness(ctx, t, act, values) })
+		witnesses = append(witnesses, func() (*sqldb.RowError, error) { return r.execWitness(ctx, t, act, values) })
 	}
 	for _, number := range plainNumbers {
-		add(plainRow(culprit, number))
+		add(plainRow(failedOp, number))
 	}
 	// Where a check refuses simple values, the culprit may do with only one of its own replaced.
-	plain := plainRow(culprit, 1)
-	for _, column := range presentColumns([]*op{culprit}) {
+	plain := plainRow(failedOp, 1)
+	for _, column := range presentColumns([]*op{failedOp}) {
 		if len(witnesses) < 2*maxWitnesses && !t.templated() {
-			values := slices.Clone(culprit.values)
+			values := slices.Clone(failedOp.values)
 			values[column] = plain[column]
 			add(values)
 		}
@@ -91,17 +91,17 @@ func (r *run) madeUpWitnesses(ctx context.Context, culprit *op, act action) []wi
 }
 
 // execWitness writes one row. Its fault is missed if an update or a delete finds none.
-func (r *run) execWitness(ctx context.Context, t *target, act action, values []row.Value) (*sqldb.Fault, error) {
-	matched, fault, err := r.exec(ctx, act, []*op{{to: t, unit: &Unit{}, action: act, values: values}})
-	if fault == nil && err == nil && matched == 0 && act != insert {
+func (r *tableWrite) execWitness(ctx context.Context, t *target, act action, values []row.Value) (*sqldb.RowError, error) {
+	matched, rowErr, err := r.exec(ctx, act, []*op{{to: t, unit: &Unit{}, action: act, values: values}})
+	if rowErr == nil && err == nil && matched == 0 && act != insert {
 		return missed, nil
 	}
-	return fault, err
+	return rowErr, err
 }
 
 // readStoredRows returns a few rows of a table. It returns none if the user may not see them.
-func (r *run) readStoredRows(ctx context.Context, t *target) (stored [][]row.Value, err error) {
-	_, err = r.experiment(ctx, func() (_ *sqldb.Fault, err error) {
+func (r *tableWrite) readStoredRows(ctx context.Context, t *target) (stored [][]row.Value, err error) {
+	_, err = r.experiment(ctx, func() (_ *sqldb.RowError, err error) {
 		stored, err = r.readRows(ctx, t, fmt.Sprint("LIMIT ", maxStoredWitnesses))
 		return nil, err
 	})
@@ -109,10 +109,10 @@ func (r *run) readStoredRows(ctx context.Context, t *target) (stored [][]row.Val
 }
 
 // rewrite deletes a stored row, updates it to what it is, or deletes it and inserts it again.
-func (r *run) rewrite(ctx context.Context, culprit *op, act action, stored []row.Value) (*sqldb.Fault, error) {
-	t := culprit.to
+func (r *tableWrite) rewrite(ctx context.Context, failedOp *op, act action, stored []row.Value) (*sqldb.RowError, error) {
+	t := failedOp.to
 	if act != insert {
-		for i, v := range culprit.values {
+		for i, v := range failedOp.values {
 			if v.Kind() == row.Absent && !slices.Contains(t.key, i) {
 				stored[i] = v
 			}
@@ -129,7 +129,7 @@ func (r *run) rewrite(ctx context.Context, culprit *op, act action, stored []row
 		}
 		statement := "DELETE FROM " + sqldb.QuoteTable(t.dialect, t.Table) + " WHERE " + strings.Join(conditions, " AND ")
 		if _, err := t.dialect.Exec(ctx, r.tx, statement); err != nil {
-			return r.faultOf(ctx, err, statement)
+			return r.rowErrorOf(ctx, err, statement)
 		}
 	}
 	return r.execWitness(ctx, t, insert, stored)
@@ -137,13 +137,13 @@ func (r *run) rewrite(ctx context.Context, culprit *op, act action, stored []row
 
 // copyStoredRow inserts a row that the table once took, with the next number in a key. If it borrows, the other
 // unique columns get the culprit's values. Its fault is missed if there is no such row.
-func (r *run) copyStoredRow(ctx context.Context, culprit *op, borrows bool) (*sqldb.Fault, error) {
-	t := culprit.to
+func (r *tableWrite) copyStoredRow(ctx context.Context, failedOp *op, borrows bool) (*sqldb.RowError, error) {
+	t := failedOp.to
 	var names, values []string
 	order := ""
 	for i := range t.table.Columns {
 		column := &t.table.Columns[i]
-		if column.Generated || column.Identity && culprit.values[i].IsMissing() {
+		if column.Generated || column.Identity && failedOp.values[i].IsMissing() {
 			continue
 		}
 		leadsKey := func(key sqldb.Key) bool { return key.Columns[0] == i }
@@ -153,8 +153,8 @@ func (r *run) copyStoredRow(ctx context.Context, culprit *op, borrows bool) (*sq
 		case order == "" && column.Class == sqldb.Integer && slices.ContainsFunc(t.table.UniqueKeys, leadsKey):
 			order = " ORDER BY " + value + " DESC"
 			value += " + 1"
-		case borrows && !culprit.values[i].IsMissing() && slices.ContainsFunc(t.table.UniqueKeys, isInKey):
-			value = string(t.dialect.AppendLiteral(nil, culprit.values[i]))
+		case borrows && !failedOp.values[i].IsMissing() && slices.ContainsFunc(t.table.UniqueKeys, isInKey):
+			value = string(t.dialect.AppendLiteral(nil, failedOp.values[i]))
 		}
 		names = append(names, t.quoted(i))
 		values = append(values, value)
@@ -165,19 +165,19 @@ func (r *run) copyStoredRow(ctx context.Context, culprit *op, borrows bool) (*sq
 	if err == nil && copied == 0 {
 		return missed, nil
 	}
-	return r.faultOf(ctx, err, statement)
+	return r.rowErrorOf(ctx, err, statement)
 }
 
 // plainRow returns a row with the culprit's parents, and otherwise only the simplest values.
-func plainRow(culprit *op, number int64) []row.Value {
-	t := culprit.to
-	plain := make([]row.Value, len(culprit.values))
+func plainRow(failedOp *op, number int64) []row.Value {
+	t := failedOp.to
+	plain := make([]row.Value, len(failedOp.values))
 	for i, slot := range t.lastBinding.slots {
 		hasColumn := func(key sqldb.ForeignKey) bool { return slices.Contains(key.Columns, i) }
 		switch {
 		case !t.templated() && slices.ContainsFunc(t.table.ForeignKeys, hasColumn):
-			plain[i] = culprit.values[i]
-		case culprit.values[i].Kind() != row.Absent || slot.column.Default == sqldb.NoDefault && !slot.column.Generated:
+			plain[i] = failedOp.values[i]
+		case failedOp.values[i].Kind() != row.Absent || slot.column.Default == sqldb.NoDefault && !slot.column.Generated:
 			plain[i] = plainValue(slot.column, number)
 		}
 	}

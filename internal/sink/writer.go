@@ -49,7 +49,7 @@ func (s *Sink) NewWriter() *Writer {
 }
 
 // Txs are the transactions of the bookkeeping and of the rows, which are usually one. A Trial has no Books.
-type Txs struct{ Books, Rows *sqldb.Tx }
+type Txs struct{ Store, Rows *sqldb.Tx }
 
 // Write writes units in order and gives a verdict on each that does not land. After any error the
 // transaction must be rolled back; verdicts are worth keeping only after ErrRestart.

@@ -28,49 +28,49 @@ type Querier interface {
 	selectRows(ctx context.Context, scan func(*sql.Rows) error, query string, args []any) error
 }
 
-// DB is a bounded pool of connections to one database. Whoever holds a Tx must not use the pool, which
+// Pool is a bounded pool of connections to one database. Whoever holds a Tx must not use the pool, which
 // may have no other connection to give.
-type DB struct {
+type Pool struct {
 	Settings job.Database
 	// Anchor, if set, is a connection outside the pool that keeps a database in memory alive.
 	Anchor      driver.Conn
-	pool        *sql.DB
+	conns       *sql.DB
 	dialect     Dialect
 	connections int
 }
 
 // NewDB returns a pool that connects when it is first used.
-func NewDB(settings job.Database, connector driver.Connector, dialect Dialect, connections int) *DB {
+func NewDB(settings job.Database, connector driver.Connector, dialect Dialect, connections int) *Pool {
 	pool := sql.OpenDB(connector)
 	pool.SetMaxOpenConns(connections)
 	pool.SetMaxIdleConns(connections)
 	pool.SetConnMaxIdleTime(IdleTimeout / 2)
-	return &DB{Settings: settings, pool: pool, dialect: dialect, connections: connections}
+	return &Pool{Settings: settings, conns: pool, dialect: dialect, connections: connections}
 }
 
 // Dialect returns the database's dialect.
-func (db *DB) Dialect() Dialect { return db.dialect }
+func (pool *Pool) Dialect() Dialect { return pool.dialect }
 
 // Close closes every connection.
-func (db *DB) Close() {
-	_ = db.pool.Close()
-	if db.Anchor != nil {
-		_ = db.Anchor.Close()
+func (pool *Pool) Close() {
+	_ = pool.conns.Close()
+	if pool.Anchor != nil {
+		_ = pool.Anchor.Close()
 	}
 }
 
 // ExecContext runs a statement in a transaction of its own.
-func (db *DB) ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error) {
-	result, err := db.pool.ExecContext(ctx, db.dialect.LocalSettings()+numberParams(db.dialect, query, args), args...)
+func (pool *Pool) ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error) {
+	result, err := pool.conns.ExecContext(ctx, pool.dialect.LocalSettings()+numberParams(pool.dialect, query, args), args...)
 	if err != nil {
-		db.DropIdle()
+		pool.DropIdle()
 	}
 	return result, err
 }
 
-func (db *DB) selectRows(ctx context.Context, scan func(*sql.Rows) error, query string, args []any) error {
-	if db.dialect.LocalSettings() == "" {
-		rows, err := db.pool.QueryContext(ctx, numberParams(db.dialect, query, args), args...)
+func (pool *Pool) selectRows(ctx context.Context, scan func(*sql.Rows) error, query string, args []any) error {
+	if pool.dialect.LocalSettings() == "" {
+		rows, err := pool.conns.QueryContext(ctx, numberParams(pool.dialect, query, args), args...)
 		if err != nil {
 			return err
 		}
@@ -78,7 +78,7 @@ func (db *DB) selectRows(ctx context.Context, scan func(*sql.Rows) error, query 
 	}
 	// The driver reads only the first result of a message, so the settings cannot share the query's.
 	var failure error
-	err := db.InTx(ctx, func(tx *Tx) error {
+	err := pool.InTx(ctx, func(tx *Tx) error {
 		failure = tx.selectRows(ctx, scan, query, args)
 		if failure != nil {
 			return ErrRollback // which keeps the connection
@@ -89,14 +89,14 @@ func (db *DB) selectRows(ctx context.Context, scan func(*sql.Rows) error, query 
 }
 
 // Try asks the server whether it understands and allows a statement with Params, and changes nothing.
-func (db *DB) Try(ctx context.Context, statement string) error {
-	return db.OnConn(ctx, func(conn *Tx) error { return db.dialect.Try(ctx, conn, statement) })
+func (pool *Pool) Try(ctx context.Context, statement string) error {
+	return pool.OnConn(ctx, func(conn *Tx) error { return pool.dialect.Try(ctx, conn, statement) })
 }
 
 // WithSchemaLock runs body while no other process of ours changes tables in this database.
-func (db *DB) WithSchemaLock(ctx context.Context, body func(*Tx) error) error {
-	return db.OnConn(ctx, func(conn *Tx) error {
-		return db.dialect.WithSchemaLock(ctx, conn, func() error { return body(conn) })
+func (pool *Pool) WithSchemaLock(ctx context.Context, body func(*Tx) error) error {
+	return pool.OnConn(ctx, func(conn *Tx) error {
+		return pool.dialect.WithSchemaLock(ctx, conn, func() error { return body(conn) })
 	})
 }
 
@@ -107,9 +107,9 @@ func SchemaLockError(cause error) error {
 
 // DropIdle closes the connections that are not in use. After a failover they may lead to a server that
 // has become read-only, while a new one finds the primary.
-func (db *DB) DropIdle() {
-	db.pool.SetMaxIdleConns(0)
-	db.pool.SetMaxIdleConns(db.connections)
+func (pool *Pool) DropIdle() {
+	pool.conns.SetMaxIdleConns(0)
+	pool.conns.SetMaxIdleConns(pool.connections)
 }
 
 // ErrRollback is what the body of InTx returns, alone or wrapped, to undo its work when nothing is wrong
@@ -117,9 +117,9 @@ func (db *DB) DropIdle() {
 var ErrRollback = errors.New("rolled back")
 
 // InTx runs body in a transaction and commits it. If the error is from COMMIT, the outcome is unknown.
-func (db *DB) InTx(ctx context.Context, body func(*Tx) error) error {
-	return db.OnConn(ctx, func(tx *Tx) error {
-		if err := db.dialect.Begin(ctx, tx); err != nil {
+func (pool *Pool) InTx(ctx context.Context, body func(*Tx) error) error {
+	return pool.OnConn(ctx, func(tx *Tx) error {
+		if err := pool.dialect.Begin(ctx, tx); err != nil {
 			return err
 		}
 		if err := body(tx); err != nil {
@@ -138,12 +138,12 @@ func (db *DB) InTx(ctx context.Context, body func(*Tx) error) error {
 
 // OnConn runs body on one connection, which is thrown away, with the idle ones, if body fails.
 // Behind a pooler, only a transaction keeps its statements together.
-func (db *DB) OnConn(ctx context.Context, body func(*Tx) error) error {
-	conn, err := db.pool.Conn(ctx)
+func (pool *Pool) OnConn(ctx context.Context, body func(*Tx) error) error {
+	conn, err := pool.conns.Conn(ctx)
 	if err != nil {
 		return err
 	}
-	tx := &Tx{Conn: conn, dialect: db.dialect}
+	tx := &Tx{Conn: conn, dialect: pool.dialect}
 	err = body(tx)
 	failed := err != nil && !errors.Is(err, ErrRollback)
 	if failed || tx.broken {
@@ -151,7 +151,7 @@ func (db *DB) OnConn(ctx context.Context, body func(*Tx) error) error {
 	}
 	_ = conn.Close()
 	if failed {
-		db.DropIdle()
+		pool.DropIdle()
 	}
 	return err
 }
@@ -235,8 +235,8 @@ func Update(ctx context.Context, q Querier, query string, args ...any) (int64, e
 
 // Final marks an error as permanent if the server is up and refuses the job's settings. It is for a
 // start, where that is a mistake to report; to a running job the same error is an outage.
-func (db *DB) Final(err error) error {
-	if err != nil && db.dialect.Refused(err) {
+func (pool *Pool) Final(err error) error {
+	if err != nil && pool.dialect.Refused(err) {
 		return outage.Permanent(err)
 	}
 	return err

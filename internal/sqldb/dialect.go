@@ -12,7 +12,7 @@ import (
 
 // Dialect is all that differs between families of servers.
 type Dialect interface {
-	Failures
+	Errors
 	KeySwitch
 	Matcher
 
@@ -65,8 +65,8 @@ type Dialect interface {
 	// ErrNoLoad if it did nothing; after any other error the transaction must be rolled back, but see FailureUndoesLoad.
 	Load(ctx context.Context, tx *Tx, table *Table, columns []int, rows [][]row.Value) error
 
-	// Fault returns what an error says about a row, or nil unless it is on the list of row errors.
-	Fault(err error) *Fault
+	// RowError returns what an error says about a row, or nil unless it is on the list of row errors.
+	RowError(err error) *RowError
 	// Refused reports whether the server is up and refuses the job's settings: its credentials,
 	// privileges, database or SQL.
 	Refused(err error) bool

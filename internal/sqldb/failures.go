@@ -5,11 +5,11 @@ import (
 	"time"
 )
 
-// Failures is the part of a Dialect that deals with errors that are not on the list of row errors.
-type Failures interface {
+// Errors is the part of a Dialect that deals with errors that are not on the list of row errors.
+type Errors interface {
 	// Unexplained returns a fault for a server's error that is neither a row error nor a known outage, or else
 	// nil. Unless the server points at a value in the statement, the fault is Unproven.
-	Unexplained(err error, statement string) *Fault
+	Unexplained(err error, statement string) *RowError
 	// Conflict says whether an error comes from another transaction's locks.
 	Conflict(err error) Conflict
 	// LimitLockWait sets how long the rest of a transaction waits for a lock. It does nothing on a server

@@ -9,8 +9,8 @@ import (
 // ErrRowsDropped says that a load was undone because a trigger took rows out of it, and it cannot tell which.
 var ErrRowsDropped = fmt.Errorf("a trigger took rows: %w", ErrNoLoad)
 
-// Fault is a server's reason for refusing a row.
-type Fault struct {
+// RowError is a server's reason for refusing a row.
+type RowError struct {
 	Code   row.Code
 	Native string
 	// Columns, Constraint and Table are what the server named, if it did.

@@ -71,7 +71,7 @@ func InsertAll(ctx context.Context, tx *Tx, table *Table, rows [][]row.Value, ta
 	}
 	if len(rows) >= MinArray && d.Syntax().FailureUndoesLoad {
 		// A load has no tail, and so may fail where the INSERT does not.
-		if err := d.Load(ctx, tx, table, columns, rows); err == nil || !errors.Is(err, ErrNoLoad) && d.Fault(err) == nil && !d.Refused(err) {
+		if err := d.Load(ctx, tx, table, columns, rows); err == nil || !errors.Is(err, ErrNoLoad) && d.RowError(err) == nil && !d.Refused(err) {
 			return err
 		}
 	}

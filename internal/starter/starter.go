@@ -85,7 +85,7 @@ func Run(ctx context.Context, o Options) (*Result, error) {
 
 // describe returns the sink's table, or nil if there is none.
 func describe(ctx context.Context, j *job.Job) (*sqldb.Table, error) {
-	db, err := sink.Connect(j.Database, 1, false)
+	pool, err := sink.Connect(j.Database, 1, false)
 	if errors.Is(err, fs.ErrNotExist) {
 		if _, err := os.Stat(filepath.Dir(j.Database.Name)); err != nil {
 			return nil, refuse("--url: the folder of %s does not exist", j.Database.Name)
@@ -94,12 +94,12 @@ func describe(ctx context.Context, j *job.Job) (*sqldb.Table, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	defer db.Close()
-	table, err := db.Dialect().Describe(ctx, db, j.Sinks[0].Jdbc.Targets[0].Table)
+	defer pool.Close()
+	table, err := pool.Dialect().Describe(ctx, pool, j.Sinks[0].Jdbc.Targets[0].Table)
 	switch {
-	case sqldb.IsNoTable(err), db.Dialect().IsNoDatabase(err):
+	case sqldb.IsNoTable(err), pool.Dialect().IsNoDatabase(err):
 		return nil, nil
-	case err != nil && db.Dialect().Refused(err) && os.Getenv(PasswordVariable) == "":
+	case err != nil && pool.Dialect().Refused(err) && os.Getenv(PasswordVariable) == "":
 		return nil, fmt.Errorf("%w; a password is read from %s, which is not set", err, PasswordVariable)
 	}
 	return table, err

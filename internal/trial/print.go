@@ -92,7 +92,7 @@ func (r *run) print(f fate) {
 			where = cmp.Or(d.Rows[0].Table, where)
 		}
 		r.printLine(fmt.Sprintf("%s%s at %s (%s): %s", start, cmp.Or(string(d.Code), "a bug"), d.Stage, where, d.Message))
-	case len(d.Rows) == 0 && f.Folded:
+	case len(d.Rows) == 0 && f.Aggregated:
 		r.printLine(start + "into a window")
 	case len(d.Rows) == 0:
 		r.printLine(start + "at " + f.Reached.String())

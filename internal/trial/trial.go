@@ -75,12 +75,12 @@ func Run(ctx context.Context, j *job.Job, o Options) error {
 	database := j.Database
 	database.NoLocalInfile = true // MySQL's driver hangs up when a bulk load fails, which would end the transaction
 	writes := o.AgainstSink && j.HasSQL()
-	db, err := sink.Connect(database, 1, !writes)
+	pool, err := sink.Connect(database, 1, !writes)
 	if err != nil {
 		return err
 	}
-	defer db.Close()
-	tables, err := sink.New(j, db.Dialect(), o.Log)
+	defer pool.Close()
+	tables, err := sink.New(j, pool.Dialect(), o.Log)
 	if err != nil {
 		return err
 	}
@@ -95,7 +95,7 @@ func Run(ctx context.Context, j *job.Job, o Options) error {
 	if !writes {
 		return r.readAll(ctx)
 	}
-	return tables.Try(ctx, db, func(trial *sink.Trial) error {
+	return tables.Try(ctx, pool, func(trial *sink.Trial) error {
 		for _, warning := range trial.Warnings {
 			o.Log.Warn(warning)
 		}
@@ -249,7 +249,7 @@ func (r *run) fateOf(e *entry, unit *sink.Unit) fate {
 		f.verdict = failed
 	case f.rejection != nil && (e.Reached != row.Source || !r.job.Source.Feeds[r.feed].SkipMalformed):
 		f.verdict = rejected
-	case !e.Folded && (e.Reached != row.Sink || unit.Skipped):
+	case !e.Aggregated && (e.Reached != row.Sink || unit.Skipped):
 		f.verdict = filtered
 	default:
 		f.verdict = written

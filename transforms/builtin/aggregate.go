@@ -44,7 +44,7 @@ func (a *aggregate) add(total string, in row.Row, field input, coercer row.Coerc
 	case a.Function == "SUM", total == "":
 		return plus(total, amount)
 	}
-	if order := exact.Compare(amount.Text('f'), total); order < 0 && a.Function == "MIN" || order > 0 && a.Function == "MAX" {
+	if order := exact.CompareNumbers(amount.Text('f'), total); order < 0 && a.Function == "MIN" || order > 0 && a.Function == "MAX" {
 		return amount.Text('f'), nil
 	}
 	return total, nil

@@ -74,7 +74,7 @@ func newDataValidator(options dataValidatorOptions, env transforms.Env) (transfo
 		if parts := strings.Split(options.ErrorTable, "."); len(parts) > 3 || slices.Contains(parts, "") {
 			return nil, badOption("row_error_handle_way.error_table", "must be table, database.table or database.schema.table")
 		}
-		v.errorTable = tablepath.Parse(options.ErrorTable, "")
+		v.errorTable = tablepath.ParseTablePath(options.ErrorTable, "")
 	}
 	for i, entry := range options.FieldRules {
 		key := fmt.Sprintf("field_rules[%d]", i)
@@ -110,7 +110,7 @@ type validator struct {
 	rules []fieldRule
 	skip  bool
 	// errorTable, unless zero, gets the rows that are skipped.
-	errorTable tablepath.Path
+	errorTable tablepath.TablePath
 	zone       *time.Location
 }
 
@@ -143,19 +143,19 @@ func (v *validator) judge(schema *row.Schema) (func(row.Row) []*row.Rejection, e
 		}
 		positions[i] = field.position
 	}
-	return func(in row.Row) (faults []*row.Rejection) {
+	return func(in row.Row) (rejections []*row.Rejection) {
 		if in.Change.Retracts() { // it may hold only its key, and removing a bad row is no fault
 			return nil
 		}
 		for i, position := range positions {
 			// An update that leaves a field out keeps what is stored.
 			if value := in.At(position); value.Kind() != row.Absent || in.Change != row.UpdateAfter {
-				if fault := v.rules[i].fault(value); fault != nil {
-					faults = append(faults, fault)
+				if rejection := v.rules[i].fault(value); rejection != nil {
+					rejections = append(rejections, rejection)
 				}
 			}
 		}
-		return faults
+		return rejections
 	}, nil
 }
 
@@ -163,8 +163,8 @@ func (v *validator) Bind(schema *row.Schema) (transforms.Step, error) {
 	judge, err := v.judge(schema)
 	apply := func(_ context.Context, in row.Row, out transforms.Emitter) error {
 		var all *row.Rejection
-		for _, fault := range judge(in) {
-			all = all.And(fault)
+		for _, rejection := range judge(in) {
+			all = all.And(rejection)
 		}
 		if all == nil {
 			out.Pass()
@@ -184,14 +184,14 @@ func (r *fieldRule) fault(value row.Value) *row.Rejection {
 	if demand == "" {
 		return nil
 	}
-	fault := row.Reject(row.RuleError, r.field.name, r.field.name+" "+demand)
+	rejection := row.Reject(row.RuleError, r.field.name, r.field.name+" "+demand)
 	if r.customMessage != "" {
-		fault.Message = r.customMessage
+		rejection.Message = r.customMessage
 	}
 	if !value.IsMissing() {
-		fault.Detail = r.field.name + " is " + excerpt(value)
+		rejection.Detail = r.field.name + " is " + excerpt(value)
 	}
-	return fault
+	return rejection
 }
 
 func excerpt(value row.Value) string {

@@ -23,7 +23,7 @@ var errorTableShape = row.NewSchema(
 type errorRows struct{ validator *validator }
 
 // Diversion implements chain.Diverter.
-func (v *validator) Diversion() (transforms.Transform, tablepath.Path) {
+func (v *validator) Diversion() (transforms.Transform, tablepath.TablePath) {
 	if v.errorTable.Name == "" {
 		return nil, v.errorTable
 	}
@@ -33,12 +33,12 @@ func (v *validator) Diversion() (transforms.Transform, tablepath.Path) {
 func (e errorRows) Bind(schema *row.Schema) (transforms.Step, error) {
 	judge, err := e.validator.judge(schema)
 	return transforms.Step{Output: errorTableShape, Apply: func(_ context.Context, in row.Row, out transforms.Emitter) error {
-		if faults := judge(in); len(faults) > 0 {
+		if rejections := judge(in); len(rejections) > 0 {
 			added := out.Add()
-			table := row.StringValue(tablepath.Readable(in.Table))
+			table := row.StringValue(tablepath.ReadableTable(in.Table))
 			added.Change = row.Insert
 			copy(added.Values, []row.Value{
-				table, table, row.StringValue(string(in.AppendJSON(nil))), faultsAsJSON(faults),
+				table, table, row.StringValue(string(in.AppendJSON(nil))), faultsAsJSON(rejections),
 				row.TimestampValue(time.Now().Truncate(time.Second).In(e.validator.zone)),
 			})
 		}
@@ -46,14 +46,14 @@ func (e errorRows) Bind(schema *row.Schema) (transforms.Step, error) {
 	}}, err
 }
 
-func faultsAsJSON(faults []*row.Rejection) row.Value {
+func faultsAsJSON(rejections []*row.Rejection) row.Value {
 	list := []byte{'['}
-	for i, fault := range faults {
+	for i, rejection := range rejections {
 		if i > 0 {
 			list = append(list, ',')
 		}
-		list = jsonscan.AppendQuoted(append(list, `{"field_name":`...), fault.Fields[0])
-		list = append(jsonscan.AppendQuoted(append(list, `,"error_message":`...), fault.Message), '}')
+		list = jsonscan.AppendQuoted(append(list, `{"field_name":`...), rejection.Fields[0])
+		list = append(jsonscan.AppendQuoted(append(list, `,"error_message":`...), rejection.Message), '}')
 	}
 	return row.StringValue(string(append(list, ']')))
 }

@@ -97,30 +97,30 @@ func (x *flattening) apply(_ context.Context, in row.Row, out transforms.Emitter
 	for _, position := range x.kept {
 		values = append(values, in.Values[position])
 	}
-	var faults *row.Rejection
+	var rejections *row.Rejection
 	for i := range x.paths {
 		if position := x.paths[i].position; position >= 0 && x.columns[i].takesAsItIs(in.Values[position].Kind()) {
 			values = append(values, in.Values[position])
 			continue
 		}
-		value, fault := x.column(i, in.Change)
+		value, rejection := x.column(i, in.Change)
 		// A broken object breaks every column in it, and is reported once.
-		if fault != nil && (faults == nil || !slices.Contains(faults.Fields, fault.Fields[0])) {
-			faults = faults.And(fault)
+		if rejection != nil && (rejections == nil || !slices.Contains(rejections.Fields, rejection.Fields[0])) {
+			rejections = rejections.And(rejection)
 		}
 		values = append(values, value)
 	}
-	if faults != nil {
-		return faults
+	if rejections != nil {
+		return rejections
 	}
 	shown := 0
 	for i := range x.flags {
 		for ; shown < len(values); shown++ {
 			x.variables[shown].Value = values[shown]
 		}
-		value, fault := x.scope.Eval(&x.flags[i])
-		if fault != nil {
-			return fault
+		value, rejection := x.scope.Eval(&x.flags[i])
+		if rejection != nil {
+			return rejection
 		}
 		values = append(values, value)
 	}
@@ -129,16 +129,16 @@ func (x *flattening) apply(_ context.Context, in row.Row, out transforms.Emitter
 
 func (x *flattening) column(index int, change row.Change) (row.Value, *row.Rejection) {
 	c := &x.columns[index]
-	value, fault := x.scope.Eval(&x.paths[index].term)
+	value, rejection := x.scope.Eval(&x.paths[index].term)
 	switch {
-	case fault != nil:
-		return value, fault
+	case rejection != nil:
+		return value, rejection
 	case !value.IsMissing():
-		value, fault = x.read(index, value)
-		if fault == nil {
-			value, fault = c.coercer.To(value, c.Type)
+		value, rejection = x.read(index, value)
+		if rejection == nil {
+			value, rejection = c.coercer.To(value, c.Type)
 		}
-		return value, fault.About(c.Name)
+		return value, rejection.About(c.Name)
 	case c.fallback.Kind() == row.Absent, value.Kind() == row.Absent && change != row.Insert:
 		// A change event that leaves a field out keeps what is stored.
 		return value, nil

@@ -177,27 +177,27 @@ func (x *extraction) apply(_ context.Context, in row.Row, out transforms.Emitter
 	for i := range x.sources {
 		x.sources[i].load(in)
 	}
-	var faults *row.Rejection
+	var rejections *row.Rejection
 	for i := range x.columns {
 		c := &x.columns[i]
 		source := &x.sources[c.source]
-		value, fault := x.extract(c, source)
+		value, rejection := x.extract(c, source)
 		switch {
-		case fault == nil:
+		case rejection == nil:
 			x.extracted[i] = value
 		case c.errorWay == waySkip:
 			x.extracted[i] = row.NullValue()
 		case c.errorWay == waySkipRow:
-			if faults == nil { // As in SeaTunnel, the first column that fails decides.
+			if rejections == nil { // As in SeaTunnel, the first column that fails decides.
 				return nil
 			}
 		case !source.reported:
-			faults = faults.And(fault)
-			source.reported = fault == source.fault
+			rejections = rejections.And(rejection)
+			source.reported = rejection == source.fault
 		}
 	}
-	if faults != nil {
-		return faults
+	if rejections != nil {
+		return rejections
 	}
 	values := addCopy(in, out)
 	for i, position := range x.positions {
@@ -227,6 +227,6 @@ func (x *extraction) extract(c *column, source *jsonSource) (row.Value, *row.Rej
 	if err != nil {
 		return value, row.Reject(row.RuleError, name, fmt.Sprintf("%s has nothing at %s for %s", source.Name, c.pathText, name))
 	}
-	value, fault := x.coercer.To(value, c.output.Type)
-	return value, fault.About(name)
+	value, rejection := x.coercer.To(value, c.output.Type)
+	return value, rejection.About(name)
 }

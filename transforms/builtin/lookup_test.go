@@ -173,7 +173,7 @@ func lookupChain(t testing.TB, options string) (*looker, func(...row.Row) []row.
 		if err := runner.Settle(t.Context(), func() (waiting bool) {
 			out = out[:0]
 			for _, in := range rows {
-				var failure *chain.Failure
+				var failure *chain.StepRejection
 				out, failure = runner.Run(t.Context(), in, out)
 				waiting = waiting || failure == chain.Waiting
 			}

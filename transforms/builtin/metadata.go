@@ -40,10 +40,10 @@ const headerPrefix = "Header:"
 
 var facts = []fact{
 	{"Database", row.String, func(in row.Row, m *transforms.Message) row.Value {
-		return orNull(tablepath.Parse(in.Table, m.Topic).Database)
+		return orNull(tablepath.ParseTablePath(in.Table, m.Topic).Database)
 	}},
 	{"Table", row.String, func(in row.Row, m *transforms.Message) row.Value {
-		return orNull(tablepath.Parse(in.Table, m.Topic).Name)
+		return orNull(tablepath.ParseTablePath(in.Table, m.Topic).Name)
 	}},
 	{"RowKind", row.String, func(in row.Row, _ *transforms.Message) row.Value { return row.StringValue(in.Change.String()) }},
 	{"EventTime", row.Int, changeTime},

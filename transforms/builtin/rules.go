@@ -138,7 +138,7 @@ func (b *bound) order(number row.Value) int {
 	if b.isWhole && number.Kind() == row.Int {
 		return cmp.Compare(number.Int(), b.whole)
 	}
-	return exact.Compare(number.Text(), b.text)
+	return exact.CompareNumbers(number.Text(), b.text)
 }
 
 // numberIn returns a number, or text that spells one, as an Int or a Decimal.
@@ -169,7 +169,7 @@ func (o ruleOptions) rangeCheck(key string) (check, error) {
 	if lower == nil && upper == nil {
 		return nil, badOption(key, "RANGE needs a min_value or a max_value")
 	}
-	if lower != nil && upper != nil && exact.Compare(upper.text, lower.text) < max(least, -most) {
+	if lower != nil && upper != nil && exact.CompareNumbers(upper.text, lower.text) < max(least, -most) {
 		return nil, badOption(key+".max_value", "leaves no number above min_value")
 	}
 	return func(value row.Value) string {

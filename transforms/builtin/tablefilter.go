@@ -58,7 +58,7 @@ func newTableFilter(options tableFilterOptions, _ transforms.Env) (transforms.Tr
 	return tableFilter{patterns: patterns, include: options.Mode == "INCLUDE"}, nil
 }
 
-func (t tableFilter) RouteTable(from tablepath.Path) (tablepath.Path, bool) {
+func (t tableFilter) RouteTable(from tablepath.TablePath) (tablepath.TablePath, bool) {
 	matches := true
 	for i, part := range []string{from.Database, from.Schema, from.Name} {
 		matches = matches && (t.patterns[i] == nil || t.patterns[i].MatchString(part))

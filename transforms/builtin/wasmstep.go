@@ -70,7 +70,7 @@ func (s *wasmStep) apply(ctx context.Context, in row.Row, out transforms.Emitter
 }
 
 func appendRequest(line []byte, in row.Row) []byte {
-	line = jsonscan.AppendQuoted(append(line, `{"table":`...), tablepath.Readable(in.Table))
+	line = jsonscan.AppendQuoted(append(line, `{"table":`...), tablepath.ReadableTable(in.Table))
 	line = append(jsonscan.AppendQuoted(append(line, `,"change":`...), in.Change.String()), `,"row":{`...)
 	first := len(line)
 	for i, value := range in.Values {

@@ -81,7 +81,7 @@ func (j *Job) try(ctx context.Context, from transforms.Message, input string) (o
 	before := slices.Clone(in.Values)
 	defer clear(in.Values) // as a chain does, so that a transform which keeps its input fails its tests too
 	var rows []row.Row
-	var failure *chain.Failure
+	var failure *chain.StepRejection
 	defer j.runner.EndBatch()
 	err = j.runner.Settle(ctx, func() bool {
 		j.runner.Begin(record, int32(from.Index), eventTime)
@@ -103,7 +103,7 @@ func (j *Job) try(ctx context.Context, from transforms.Message, input string) (o
 	}
 	for _, emitted := range rows {
 		objects = append(objects, string(emitted.AppendJSON(nil)))
-		j.tables = append(j.tables, tablepath.Readable(emitted.Table))
+		j.tables = append(j.tables, tablepath.ReadableTable(emitted.Table))
 	}
 	return objects, trace, nil
 }
@@ -122,7 +122,7 @@ func (j *Job) Totals() (objects []string, err error) {
 		return nil, nil
 	}
 	for _, window := range j.runner.Memory.Windows() {
-		total, err := chain.Folders(j.links)[window.Name].Total(j.runner.Memory.Changes()[window].Value)
+		total, err := chain.Aggregators(j.links)[window.Name].Total(j.runner.Memory.Changes()[window].Value)
 		if err != nil {
 			return nil, err
 		}

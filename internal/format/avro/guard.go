@@ -161,9 +161,9 @@ func (g *guard) fail(problem string) {
 	}
 }
 
-func (g *guard) stop(failure *row.Rejection) {
+func (g *guard) stop(rejection *row.Rejection) {
 	if g.failure == nil {
-		g.failure = failure
+		g.failure = rejection
 	}
 	g.at = len(g.message)
 }

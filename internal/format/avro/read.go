@@ -31,10 +31,10 @@ type Reader struct {
 }
 
 // Read returns the record in a message. Any other type of value is one field with a nil Shape.
-func (r *Reader) Read(s *Schema, data string) (image logical.Image, failure *row.Rejection) {
-	native, failure := s.decode(data, r.Part != nil)
-	if failure != nil {
-		return image, failure
+func (r *Reader) Read(s *Schema, data string) (image logical.Image, rejection *row.Rejection) {
+	native, rejection := s.decode(data, r.Part != nil)
+	if rejection != nil {
+		return image, rejection
 	}
 	r.failure = nil
 	r.json = r.json[:0]
@@ -54,8 +54,8 @@ func (r *Reader) Read(s *Schema, data string) (image logical.Image, failure *row
 
 func (s *Schema) decode(data string, inParts bool) (any, *row.Rejection) {
 	message := unsafe.Slice(unsafe.StringData(data), len(data)) // goavro only reads it
-	if failure := screen(s.root, message, inParts); failure != nil {
-		return nil, failure
+	if rejection := screen(s.root, message, inParts); rejection != nil {
+		return nil, rejection
 	}
 	native, _, err := s.codec.NativeFromBinary(message)
 	if err != nil {
@@ -109,9 +109,9 @@ func (r *Reader) value(n *node, native any, nested bool) row.Value {
 	return r.note(n.logical.Apply(raw))
 }
 
-func (r *Reader) note(value row.Value, problem *row.Rejection) row.Value {
+func (r *Reader) note(value row.Value, rejection *row.Rejection) row.Value {
 	if r.problem == nil {
-		r.problem = problem
+		r.problem = rejection
 	}
 	return value
 }

@@ -30,19 +30,19 @@ func (w Writer) Append(dst []byte, r row.Row) ([]byte, *row.Rejection) {
 	if record.kind == unionKind {
 		record = record.branches[slices.IndexFunc(record.branches, func(n *node) bool { return n.kind == recordKind })]
 	}
-	var faults *row.Rejection
+	var rejections *row.Rejection
 	members := make(object, len(record.fields))
 	for i := range record.fields {
 		f := &record.fields[i]
 		value, from := logical.Find(r, f.name, i)
-		member, problem := w.field(f, value, from, 0)
-		if problem != nil {
-			faults = faults.And(problem.About(f.name))
+		member, rejection := w.field(f, value, from, 0)
+		if rejection != nil {
+			rejections = rejections.And(rejection.About(f.name))
 		}
 		members[f.label] = member
 	}
-	if faults != nil {
-		return dst, faults
+	if rejections != nil {
+		return dst, rejections
 	}
 	var native any = members
 	if record != w.Schema.root {
@@ -61,8 +61,8 @@ func (w Writer) field(f *field, v row.Value, from row.Type, depth int) (any, *ro
 	}
 	fallback, _ := row.ParseJSON(string(f.fallback))
 	if n := f.node; n.kind == unionKind && !fallback.IsMissing() && n.branches[0].kind != nullKind {
-		native, problem := w.fallback(n.branches[0], fallback, depth)
-		return goavro.Union(n.branches[0].label, native), problem
+		native, rejection := w.fallback(n.branches[0], fallback, depth)
+		return goavro.Union(n.branches[0].label, native), rejection
 	}
 	return w.fallback(f.node, fallback, depth)
 }
@@ -94,9 +94,9 @@ func (w Writer) value(n *node, v row.Value, from row.Type, depth int) (any, *row
 	case v.IsMissing():
 		return nil, nullNotAllowed()
 	}
-	raw, problem := w.toRaw(n, v)
-	if problem != nil {
-		return nil, problem
+	raw, rejection := w.toRaw(n, v)
+	if rejection != nil {
+		return nil, rejection
 	}
 	return w.raw(n, raw, from, depth)
 }
@@ -118,8 +118,8 @@ func (w Writer) union(union *node, v row.Value, from row.Type, depth int) (any, 
 			if (branch.kind == nullKind) != v.IsMissing() || alike != ownKind {
 				continue
 			}
-			native, problem := w.value(branch, v, from, depth)
-			if problem == nil {
+			native, rejection := w.value(branch, v, from, depth)
+			if rejection == nil {
 				return goavro.Union(branch.label, native), nil
 			}
 			*w.misses++
@@ -127,7 +127,7 @@ func (w Writer) union(union *node, v row.Value, from row.Type, depth int) (any, 
 				return nil, row.Reject(row.TooLarge, "", "takes too long to match to its Avro unions")
 			}
 			if first == nil {
-				first = problem
+				first = rejection
 			}
 		}
 	}
@@ -145,24 +145,24 @@ func (w Writer) union(union *node, v row.Value, from row.Type, depth int) (any, 
 func (w Writer) toRaw(n *node, v row.Value) (row.Value, *row.Rejection) {
 	switch target := n.logical.Row; {
 	case n.clock.Unit != 0:
-		moment, problem := w.Coercer.To(v, target)
-		if problem != nil {
-			return v, problem
+		moment, rejection := w.Coercer.To(v, target)
+		if rejection != nil {
+			return v, rejection
 		}
-		count, problem := n.clock.Count(moment)
-		return row.IntValue(count), problem
+		count, rejection := n.clock.Count(moment)
+		return row.IntValue(count), rejection
 	case n.readOnly && n.kind == fixedKind && n.size == 16 && v.Kind() == row.String:
 		if uuid, err := hex.DecodeString(strings.ReplaceAll(v.Text(), "-", "")); err == nil {
 			return row.BytesValue(uuid), nil
 		}
 		return v, row.Reject(row.BadValue, "", "is not a UUID")
 	case target.Kind == row.Decimal && !n.readOnly:
-		unscaled, problem := logical.Unscaled(v, target.Precision, target.Scale)
-		if problem == nil && n.kind == fixedKind && len(unscaled) < n.size {
+		unscaled, rejection := logical.Unscaled(v, target.Precision, target.Scale)
+		if rejection == nil && n.kind == fixedKind && len(unscaled) < n.size {
 			sign := byte(int8(unscaled[0]) >> 7)
 			unscaled = append(slices.Repeat([]byte{sign}, n.size-len(unscaled)), unscaled...)
 		}
-		return row.BytesValue(unscaled), problem
+		return row.BytesValue(unscaled), rejection
 	case n.readOnly && n.kind != stringKind:
 		return v, row.Reject(row.BadValue, "", "has an Avro logical type that can only be read")
 	default:
@@ -174,9 +174,9 @@ func (w Writer) raw(n *node, v row.Value, from row.Type, depth int) (any, *row.R
 	if n.kind == nullKind {
 		return nil, row.Reject(row.BadValue, "", "is not null")
 	}
-	v, problem := logical.Convert(v, from, rowTypes[n.kind], w.Coercer)
-	if problem != nil {
-		return nil, problem
+	v, rejection := logical.Convert(v, from, rowTypes[n.kind], w.Coercer)
+	if rejection != nil {
+		return nil, rejection
 	}
 	switch n.kind {
 	case booleanKind:
@@ -213,9 +213,9 @@ func (w Writer) members(n *node, v row.Value, depth int) (any, *row.Rejection) {
 	members := make(object, len(n.fields))
 	for i := range n.fields {
 		f := &n.fields[i]
-		member, problem := w.field(f, logical.Member(v, f.name), row.Type{}, depth+1)
-		if problem != nil {
-			return nil, logical.Within("a field "+f.name, problem)
+		member, rejection := w.field(f, logical.Member(v, f.name), row.Type{}, depth+1)
+		if rejection != nil {
+			return nil, logical.Within("a field "+f.name, rejection)
 		}
 		members[f.label] = member
 	}
@@ -225,9 +225,9 @@ func (w Writer) members(n *node, v row.Value, depth int) (any, *row.Rejection) {
 func (w Writer) items(n *node, v row.Value, depth int) (any, *row.Rejection) {
 	var items []any
 	for _, element := range logical.Elements(v) {
-		item, problem := w.value(n.element, element, row.Type{}, depth+1)
-		if problem != nil {
-			return nil, logical.Within("an element", problem)
+		item, rejection := w.value(n.element, element, row.Type{}, depth+1)
+		if rejection != nil {
+			return nil, logical.Within("an element", rejection)
 		}
 		items = append(items, item)
 	}
@@ -237,9 +237,9 @@ func (w Writer) items(n *node, v row.Value, depth int) (any, *row.Rejection) {
 func (w Writer) entries(n *node, v row.Value, depth int) (any, *row.Rejection) {
 	var entries []any
 	for key, member := range logical.Members(v) {
-		value, problem := w.value(n.element, member, row.Type{}, depth+1)
-		if problem != nil {
-			return nil, logical.Within("a value", problem)
+		value, rejection := w.value(n.element, member, row.Type{}, depth+1)
+		if rejection != nil {
+			return nil, logical.Within("a value", rejection)
 		}
 		entries = append(entries, object{keyLabel: key, valueLabel: value})
 	}

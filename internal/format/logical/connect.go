@@ -89,13 +89,13 @@ func ISOText(raw row.Value, kind row.Kind) (row.Value, *row.Rejection) {
 	if kind == row.Date {
 		raw = row.StringValue(strings.TrimSuffix(text, "Z"))
 	}
-	value, problem := row.Coercer{}.To(raw, row.Type{Kind: kind})
-	if problem != nil && kind != row.Time {
+	value, rejection := row.Coercer{}.To(raw, row.Type{Kind: kind})
+	if rejection != nil && kind != row.Time {
 		if far, isFar := readFar(text, kind); isFar {
 			return far, nil
 		}
 	}
-	return value.Spelled(text), problem
+	return value.Spelled(text), rejection
 }
 
 // Bits returns the type of Debezium's little-endian bits, of a length that may be unknown.
@@ -119,12 +119,12 @@ func Counted(clock Clock) Type {
 		if raw.Kind() != row.Int {
 			return refuse(row.BadValue, "is not the whole number that its schema calls for")
 		}
-		value, problem := clock.Value(raw.Int())
+		value, rejection := clock.Value(raw.Int())
 		// MySQL's TIME holds more than a time of day, and PostgreSQL's 24:00:00.
-		if limit := int64(839 * time.Hour / clock.Unit); problem != nil && clock.Kind == row.Time && raw.Int() < limit && raw.Int() > -limit {
+		if limit := int64(839 * time.Hour / clock.Unit); rejection != nil && clock.Kind == row.Time && raw.Int() < limit && raw.Int() > -limit {
 			return elapsed(raw.Int() * int64(clock.Unit) / int64(time.Microsecond)), nil
 		}
-		return value, problem
+		return value, rejection
 	}}
 }
 
@@ -132,10 +132,10 @@ func Counted(clock Clock) Type {
 func DebeziumCounted(clock Clock) Type {
 	counted := Counted(clock)
 	return Type{counted.Row, func(raw row.Value) (row.Value, *row.Rejection) {
-		value, problem := counted.Convert(raw)
+		value, rejection := counted.Convert(raw)
 		// Only in nanoseconds is a mark within those years.
-		if raw.Kind() != row.Int || problem == nil && clock.Unit != time.Nanosecond {
-			return value, problem
+		if raw.Kind() != row.Int || rejection == nil && clock.Unit != time.Nanosecond {
+			return value, rejection
 		}
 		if word, isInfinite := clock.Infinity(raw.Int()); isInfinite {
 			return word, nil
@@ -143,7 +143,7 @@ func DebeziumCounted(clock Clock) Type {
 		if far, isFar := clock.far(raw.Int()); isFar && (clock.Kind == row.Date || clock.Kind == row.Timestamp) {
 			return far, nil
 		}
-		return value, problem
+		return value, rejection
 	}}
 }
 
@@ -153,9 +153,9 @@ func Scaled(precision, scale int) Type {
 		if raw.Kind() == row.Int || raw.Kind() == row.Decimal {
 			return row.Coercer{}.To(raw, row.Type{Kind: row.Decimal})
 		}
-		bytes, problem := asBytes(raw)
-		if problem != nil {
-			return row.Value{}, problem
+		bytes, rejection := asBytes(raw)
+		if rejection != nil {
+			return row.Value{}, rejection
 		}
 		return Decimal(bytes, int64(scale))
 	}}
@@ -164,31 +164,31 @@ func Scaled(precision, scale int) Type {
 // VariableScale reads an object of a scale and an unscaled value.
 func VariableScale(raw row.Value) (row.Value, *row.Rejection) {
 	scale := Member(raw, "scale")
-	bytes, problem := asBytes(Member(raw, "value"))
-	if scale.Kind() != row.Int || problem != nil {
+	bytes, rejection := asBytes(Member(raw, "value"))
+	if scale.Kind() != row.Int || rejection != nil {
 		return refuse(row.BadValue, "is not a decimal with a scale and a value")
 	}
 	return Decimal(bytes, scale.Int())
 }
 
 func bigEndian(raw row.Value) (row.Value, *row.Rejection) {
-	littleEndian, problem := asBytes(raw)
+	littleEndian, rejection := asBytes(raw)
 	bytes := []byte(littleEndian)
 	slices.Reverse(bytes)
-	return row.BytesValue(bytes), problem
+	return row.BytesValue(bytes), rejection
 }
 
 func bitsAsNumber(raw row.Value) (row.Value, *row.Rejection) {
-	bytes, problem := bigEndian(raw)
-	if problem != nil {
-		return row.Value{}, problem
+	bytes, rejection := bigEndian(raw)
+	if rejection != nil {
+		return row.Value{}, rejection
 	}
 	return Decimal("\x00"+bytes.Text(), 0)
 }
 
 func asBytes(raw row.Value) (string, *row.Rejection) {
-	bytes, problem := row.Coercer{}.To(raw, row.Type{Kind: row.Bytes})
-	return bytes.Text(), problem
+	bytes, rejection := row.Coercer{}.To(raw, row.Type{Kind: row.Bytes})
+	return bytes.Text(), rejection
 }
 
 // ConnectClock returns the clock that Kafka Connect or Debezium knows by a name.

@@ -72,8 +72,8 @@ func (e Exact) ReadFor(v row.Value, to Destination) (row.Value, *row.Rejection) 
 	switch {
 	case to.Element != nil:
 		for _, element := range Elements(v) {
-			if _, problem := e.ReadFor(element, *to.Element); problem != nil {
-				return row.Value{}, Within("an element", problem)
+			if _, rejection := e.ReadFor(element, *to.Element); rejection != nil {
+				return row.Value{}, Within("an element", rejection)
 			}
 		}
 	case !to.HasPlaces:
@@ -96,8 +96,8 @@ func hasMorePlaces(v row.Value, places int) bool {
 			return false
 		}
 	}
-	number, problem := parseDecimal(v)
-	if problem != nil {
+	number, rejection := parseDecimal(v)
+	if rejection != nil {
 		return false
 	}
 	number.Reduce(number)
@@ -114,8 +114,8 @@ func hasFinerSeconds(v row.Value, places int) bool {
 	if v.Kind() == row.String && !strings.Contains(v.Text(), ".") {
 		return false
 	}
-	moment, problem := row.Coercer{}.Temporal(v)
-	if problem != nil {
+	moment, rejection := row.Coercer{}.Temporal(v)
+	if rejection != nil {
 		// A TIME beyond a day is text.
 		_, fraction, _ := strings.Cut(v.Text(), ".")
 		return strings.Trim(fraction, "0123456789") == "" && len(strings.TrimRight(fraction, "0")) > places

@@ -17,21 +17,21 @@ import (
 type Image struct {
 	Shape  *row.Schema
 	Values []row.Value
-	// Faults are kept by field, because one in a field that nobody reads does not spoil the row.
-	Faults []Fault
+	// Rejections are kept by field, because one in a field that nobody reads does not spoil the row.
+	Rejections []FieldRejection
 }
 
-// Fault is what is wrong with the value at a position.
-type Fault struct {
-	Position int
-	Problem  *row.Rejection
+// FieldRejection is what is wrong with the value at a position.
+type FieldRejection struct {
+	Position  int
+	Rejection *row.Rejection
 }
 
 // Set stores a value, or leaves it Absent and notes its problem.
-func (m *Image) Set(position int, value row.Value, problem *row.Rejection) {
-	if problem != nil {
+func (m *Image) Set(position int, value row.Value, rejection *row.Rejection) {
+	if rejection != nil {
 		value = row.Value{}
-		m.Faults = append(m.Faults, Fault{position, problem})
+		m.Rejections = append(m.Rejections, FieldRejection{position, rejection})
 	}
 	m.Values[position] = value
 }

@@ -70,12 +70,12 @@ func Member(object row.Value, name string) row.Value {
 }
 
 // Within turns a predicate about a part into one about the whole. It returns nil for nil.
-func Within(part string, problem *row.Rejection) *row.Rejection {
-	if problem == nil {
+func Within(part string, rejection *row.Rejection) *row.Rejection {
+	if rejection == nil {
 		return nil
 	}
-	whole := *problem
-	whole.Message = "has " + part + " that " + problem.Message
+	whole := *rejection
+	whole.Message = "has " + part + " that " + rejection.Message
 	return &whole
 }
 

@@ -20,7 +20,7 @@ func WireNumber(v row.Value, from row.Type) row.Value {
 			return row.IntValue(number)
 		}
 	case wire.Bits > 0 && v.Kind() == row.Bytes:
-		if number, problem := Decimal("\x00"+v.Text(), 0); problem == nil {
+		if number, rejection := Decimal("\x00"+v.Text(), 0); rejection == nil {
 			return number
 		}
 	case wire.Unit > 0:
@@ -46,8 +46,8 @@ func (c Clock) countAgain(v row.Value) (int64, bool) {
 	if v.Kind() != c.Kind {
 		return 0, false
 	}
-	count, problem := c.Count(v)
-	return count, problem == nil
+	count, rejection := c.Count(v)
+	return count, rejection == nil
 }
 
 // Span is a length of time, which may be longer than a time.Duration. Its parts have the same sign.

@@ -52,16 +52,16 @@ func (r *Reader) Read(m *Message, data string) (logical.Image, *row.Rejection) {
 	image := logical.Image{Shape: m.shape, Values: r.Take(len(m.fields))}
 	slots := r.gather(m, bytesOf(data), 0)
 	for i := range slots {
-		value, problem := r.finish(&m.fields[i], &slots[i], 0)
-		image.Set(i, value, problem)
+		value, rejection := r.finish(&m.fields[i], &slots[i], 0)
+		image.Set(i, value, rejection)
 	}
 	clear(slots)
 	return image, r.failure
 }
 
-func (r *Reader) stop(failure *row.Rejection) {
+func (r *Reader) stop(rejection *row.Rejection) {
 	if r.failure == nil {
-		r.failure = failure
+		r.failure = rejection
 	}
 }
 
@@ -148,7 +148,7 @@ func (r *Reader) element(f *field, s *slot, data []byte, depth int) (size int) {
 		content, size = protowire.ConsumeGroup(f.descriptor.Number(), data)
 	}
 	var value row.Value
-	var problem *row.Rejection
+	var rejection *row.Rejection
 	switch {
 	case size < 0:
 		return size
@@ -163,15 +163,15 @@ func (r *Reader) element(f *field, s *slot, data []byte, depth int) (size int) {
 		}
 		return size
 	case f.message != nil:
-		value, problem = r.nested(f.message, content, depth+1)
+		value, rejection = r.nested(f.message, content, depth+1)
 	case f.kind == protoreflect.StringKind:
-		value, problem = logical.Text(textOf(content))
+		value, rejection = logical.Text(textOf(content))
 	case f.kind == protoreflect.BytesKind:
 		value = row.BytesValue(content)
 	default:
 		value = f.number(bits)
 	}
-	s.note(problem)
+	s.note(rejection)
 	if f.repeated {
 		before := len(s.json)
 		s.json = value.AppendJSON(append(s.json, ','))
@@ -182,9 +182,9 @@ func (r *Reader) element(f *field, s *slot, data []byte, depth int) (size int) {
 	return size
 }
 
-func (s *slot) note(problem *row.Rejection) {
+func (s *slot) note(rejection *row.Rejection) {
 	if s.problem == nil {
-		s.problem = problem
+		s.problem = rejection
 	}
 }
 
@@ -236,10 +236,10 @@ func (r *Reader) fields(m *Message, data []byte, depth int, visit func(position 
 	}
 	slots := r.gather(m, data, depth)
 	for i := range slots {
-		value, problem := r.finish(&m.fields[i], &slots[i], depth)
+		value, rejection := r.finish(&m.fields[i], &slots[i], depth)
 		visit(i, value)
-		if first == nil && problem != nil {
-			first = logical.Within("a field "+m.fields[i].name, problem)
+		if first == nil && rejection != nil {
+			first = logical.Within("a field "+m.fields[i].name, rejection)
 		}
 	}
 	clear(slots)
@@ -249,17 +249,17 @@ func (r *Reader) fields(m *Message, data []byte, depth int, visit func(position 
 func (r *Reader) nested(m *Message, data []byte, depth int) (row.Value, *row.Rejection) {
 	if m.scalar != nil {
 		parts := r.Take(len(m.fields))
-		if problem := r.fields(m, data, depth, func(i int, value row.Value) { parts[i] = value }); problem != nil || r.failure != nil {
-			return row.Value{}, problem
+		if rejection := r.fields(m, data, depth, func(i int, value row.Value) { parts[i] = value }); rejection != nil || r.failure != nil {
+			return row.Value{}, rejection
 		}
 		return m.scalar.join(parts)
 	}
 	json := make([]byte, 0, 16*len(m.fields)+2)
-	problem := r.fields(m, data, depth, func(i int, value row.Value) {
+	rejection := r.fields(m, data, depth, func(i int, value row.Value) {
 		json = value.AppendJSON(append(append(append(json, `,"`...), m.fields[i].name...), `":`...))
 	})
 	r.spend(len(json))
-	return row.ObjectValue(enclose(json, '{', '}')), problem
+	return row.ObjectValue(enclose(json, '{', '}')), rejection
 }
 
 // enclose takes over a list in which each item follows a comma.

@@ -138,7 +138,7 @@ func (f *File) Message(name string) (*Message, bool) {
 func (f *File) CutIndexes(data string) (*Message, string, *row.Rejection) {
 	var message protoreflect.MessageDescriptor
 	choices := f.descriptor.Messages()
-	body, failure := cutIndexes(data, func(index int64) bool {
+	body, rejection := cutIndexes(data, func(index int64) bool {
 		// A writer does not count the entries of maps, unless its text spells them out.
 		for i := range choices.Len() {
 			message = choices.Get(i)
@@ -153,8 +153,8 @@ func (f *File) CutIndexes(data string) (*Message, string, *row.Rejection) {
 		}
 		return false
 	})
-	if failure != nil {
-		return nil, "", failure
+	if rejection != nil {
+		return nil, "", rejection
 	}
 	return f.messages[message.FullName()], body, nil
 }

@@ -85,12 +85,12 @@ var wellKnowns = map[protoreflect.FullName]*wellKnown{
 			return logical.Decimal(f[0].Text(), f[2].Int())
 		},
 		split: func(v row.Value) ([]row.Value, *row.Rejection) {
-			scale, problem := logical.ScaleOf(v)
-			if problem != nil {
-				return nil, problem
+			scale, rejection := logical.ScaleOf(v)
+			if rejection != nil {
+				return nil, rejection
 			}
-			unscaled, problem := logical.Unscaled(v, 0, scale)
-			return []row.Value{row.BytesValue(unscaled), {}, row.IntValue(int64(scale))}, problem
+			unscaled, rejection := logical.Unscaled(v, 0, scale)
+			return []row.Value{row.BytesValue(unscaled), {}, row.IntValue(int64(scale))}, rejection
 		},
 	},
 }

@@ -22,16 +22,16 @@ type Writer struct {
 // Append takes the message's fields from a row by name, and leaves unset those that are missing.
 // It writes zeros too, so that a row of zeros is not an empty message.
 func (w Writer) Append(dst []byte, r row.Row) ([]byte, *row.Rejection) {
-	var faults *row.Rejection
+	var rejections *row.Rejection
 	get := func(i int) (row.Value, row.Type) { return logical.Find(r, w.Message.fields[i].name, i) }
 	for i := range w.Message.fields {
-		if grown, problem := w.appendField(dst, w.Message, i, get, 0); problem != nil {
-			faults = faults.And(problem.About(w.Message.fields[i].name))
+		if grown, rejection := w.appendField(dst, w.Message, i, get, 0); rejection != nil {
+			rejections = rejections.And(rejection.About(w.Message.fields[i].name))
 		} else {
 			dst = grown
 		}
 	}
-	return dst, faults
+	return dst, rejections
 }
 
 // getter returns the value for a message's field, and the type that it was declared with.
@@ -59,26 +59,26 @@ func (w Writer) appendField(dst []byte, m *Message, position int, get getter, de
 	if f.isMap {
 		collection.Kind = row.Object
 	}
-	v, problem := w.Coercer.To(v, collection)
-	if problem != nil {
-		return nil, problem
+	v, rejection := w.Coercer.To(v, collection)
+	if rejection != nil {
+		return nil, rejection
 	}
 	for _, element := range logical.Elements(v) {
 		if element.IsMissing() && !f.holdsNull() {
 			return nil, row.Reject(row.NullNotAllowed, "", "has a null element, which Protobuf cannot hold")
 		}
-		dst, problem = w.appendOne(dst, f, element, row.Type{}, depth)
-		if problem != nil {
-			return nil, logical.Within("an element", problem)
+		dst, rejection = w.appendOne(dst, f, element, row.Type{}, depth)
+		if rejection != nil {
+			return nil, logical.Within("an element", rejection)
 		}
 	}
 	for key, value := range logical.Members(v) {
 		if value.IsMissing() && f.message.fields[1].message == nil {
 			return nil, row.Reject(row.NullNotAllowed, "", "has a null value, which Protobuf cannot hold")
 		}
-		dst, problem = w.appendMessage(dst, f, positional(row.StringValue(key), value), depth)
-		if problem != nil {
-			return nil, logical.Within("an entry", problem)
+		dst, rejection = w.appendMessage(dst, f, positional(row.StringValue(key), value), depth)
+		if rejection != nil {
+			return nil, logical.Within("an entry", rejection)
 		}
 	}
 	return dst, nil
@@ -93,14 +93,14 @@ func (w Writer) appendOne(dst []byte, f *field, v row.Value, from row.Type, dept
 	if f.message != nil && f.message.scalar != nil {
 		target = f.message.scalar.row
 	}
-	v, problem := logical.Convert(v, from, target, w.Coercer)
+	v, rejection := logical.Convert(v, from, target, w.Coercer)
 	switch {
-	case problem != nil:
-		return nil, problem
+	case rejection != nil:
+		return nil, rejection
 	case f.message != nil && f.message.scalar != nil:
-		parts, problem := f.message.scalar.split(v)
-		if problem != nil {
-			return nil, problem
+		parts, rejection := f.message.scalar.split(v)
+		if rejection != nil {
+			return nil, rejection
 		}
 		return w.appendMessage(dst, f, positional(parts...), depth)
 	case f.message != nil:
@@ -111,13 +111,13 @@ func (w Writer) appendOne(dst []byte, f *field, v row.Value, from row.Type, dept
 	if wire == protowire.BytesType {
 		return protowire.AppendString(dst, v.Text()), nil
 	}
-	switch bits, problem := f.bits(v); wire {
+	switch bits, rejection := f.bits(v); wire {
 	case protowire.Fixed32Type:
-		return protowire.AppendFixed32(dst, uint32(bits)), problem
+		return protowire.AppendFixed32(dst, uint32(bits)), rejection
 	case protowire.Fixed64Type:
-		return protowire.AppendFixed64(dst, bits), problem
+		return protowire.AppendFixed64(dst, bits), rejection
 	default:
-		return protowire.AppendVarint(dst, bits), problem
+		return protowire.AppendVarint(dst, bits), rejection
 	}
 }
 
@@ -128,10 +128,10 @@ func (w Writer) appendMessage(dst []byte, f *field, get getter, depth int) ([]by
 	dst = protowire.AppendTag(dst, f.descriptor.Number(), kinds[f.kind].wire)
 	start := len(dst)
 	for i := range f.message.fields {
-		var problem *row.Rejection
-		dst, problem = w.appendField(dst, f.message, i, get, depth+1)
-		if problem != nil {
-			return nil, logical.Within("a field "+f.message.fields[i].name, problem)
+		var rejection *row.Rejection
+		dst, rejection = w.appendField(dst, f.message, i, get, depth+1)
+		if rejection != nil {
+			return nil, logical.Within("a field "+f.message.fields[i].name, rejection)
 		}
 	}
 	if f.kind == protoreflect.GroupKind {
@@ -159,7 +159,7 @@ func (f *field) bits(v row.Value) (uint64, *row.Rejection) {
 			return 0, row.Reject(row.OutOfRange, "", "is not between 0 and 4294967295")
 		}
 	case protoreflect.Uint64Kind, protoreflect.Fixed64Kind:
-		if whole, problem := (row.Coercer{}).To(v, int64Type); problem == nil && whole.Int() >= 0 {
+		if whole, rejection := (row.Coercer{}).To(v, int64Type); rejection == nil && whole.Int() >= 0 {
 			return uint64(whole.Int()), nil
 		}
 		digits, fraction, _ := strings.Cut(v.Text(), ".")

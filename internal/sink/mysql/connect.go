@@ -18,7 +18,7 @@ import (
 )
 
 // Open returns a pool of connections that are all strict, utf8mb4 and READ COMMITTED.
-func Open(settings job.Database, connections int) (*sqldb.DB, error) {
+func Open(settings job.Database, connections int) (*sqldb.Pool, error) {
 	config := gomysql.NewConfig()
 	config.Net = "tcp"
 	config.Addr = settings.Address

@@ -64,7 +64,7 @@ var (
 	constraintPattern = regexp.MustCompile("(?i)constraint [`']([^`']+)[`']")
 )
 
-func (d *dialect) Fault(err error) *sqldb.Fault {
+func (d *dialect) RowError(err error) *sqldb.RowError {
 	var failure *gomysql.MySQLError
 	if !errors.As(err, &failure) || slices.Contains(systemErrors, failure.Number) {
 		return nil
@@ -82,27 +82,27 @@ func (d *dialect) Fault(err error) *sqldb.Fault {
 			return nil
 		}
 	}
-	fault := &sqldb.Fault{Code: code, Native: strconv.Itoa(int(failure.Number)), Text: failure.Message}
+	rowErr := &sqldb.RowError{Code: code, Native: strconv.Itoa(int(failure.Number)), Text: failure.Message}
 	switch {
 	case code == row.DuplicateKey:
 		if match := duplicatePattern.FindStringSubmatch(failure.Message); match != nil {
-			fault.Entry = match[1]
-			fault.Constraint = match[2]
+			rowErr.Entry = match[1]
+			rowErr.Constraint = match[2]
 			if table, key, found := strings.Cut(match[2], "."); found && !d.server.Load().mariaDB {
-				fault.Table = table
-				fault.Constraint = key
+				rowErr.Table = table
+				rowErr.Constraint = key
 			}
 		}
 	case code == row.ForeignKey, failure.Number == 3819, failure.Number == 4025:
 		if match := constraintPattern.FindStringSubmatch(failure.Message); match != nil {
-			fault.Constraint = match[1]
+			rowErr.Constraint = match[1]
 		}
 	case code != row.CheckFailed:
 		if match := columnPattern.FindStringSubmatch(failure.Message); match != nil {
-			fault.Columns = []string{match[1] + match[2]}
+			rowErr.Columns = []string{match[1] + match[2]}
 		}
 	}
-	return fault
+	return rowErr
 }
 
 func (*dialect) Refused(err error) bool {

@@ -33,7 +33,7 @@ var outages = slices.Concat(refusals, systemErrors, []uint16{
 // ownStates are those that the server itself gives to the other errors. Any else comes from a SIGNAL.
 var ownStates = []string{"HY000", "01000", "21000", "42000"}
 
-func (*dialect) Unexplained(err error, _ string) *sqldb.Fault {
+func (*dialect) Unexplained(err error, _ string) *sqldb.RowError {
 	failure, ok := errors.AsType[*gomysql.MySQLError](err)
 	if !ok || slices.Contains(outages, failure.Number) {
 		return nil
@@ -42,11 +42,11 @@ func (*dialect) Unexplained(err error, _ string) *sqldb.Fault {
 	if slices.ContainsFunc(outageStates, func(prefix string) bool { return strings.HasPrefix(state, prefix) }) {
 		return nil
 	}
-	fault := &sqldb.Fault{Code: row.BadValue, Native: strconv.Itoa(int(failure.Number)), Text: failure.Message, Unproven: err}
+	rowErr := &sqldb.RowError{Code: row.BadValue, Native: strconv.Itoa(int(failure.Number)), Text: failure.Message, Unproven: err}
 	if !slices.Contains(ownStates, state) {
-		fault.Code = row.CheckFailed
+		rowErr.Code = row.CheckFailed
 	}
-	return fault
+	return rowErr
 }
 
 func (*dialect) Conflict(err error) sqldb.Conflict {

@@ -39,8 +39,8 @@ func serverKeyName(settings job.Database) string {
 }
 
 // explainMissingKey goes by the error's text, as the driver has no type for it.
-func explainMissingKey(config *gomysql.Config, err error) error {
-	if err != nil && config.ServerPubKey == unusableKeyName && strings.Contains(err.Error(), "failed to encrypt password") {
+func explainMissingKey(settings *gomysql.Config, err error) error {
+	if err != nil && settings.ServerPubKey == unusableKeyName && strings.Contains(err.Error(), "failed to encrypt password") {
 		return outage.Permanent(errNoServerKey)
 	}
 	return err

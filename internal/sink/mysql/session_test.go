@@ -12,18 +12,18 @@ import (
 )
 
 // onServers gives a test a function that opens pools of one connection to its own database.
-func onServers(t *testing.T, test func(t *testing.T, open func() *sqldb.DB)) {
+func onServers(t *testing.T, test func(t *testing.T, open func() *sqldb.Pool)) {
 	for _, server := range testenv.MySQLFamily(t) {
 		t.Run(server.Name, func(t *testing.T) {
 			t.Parallel()
 			d := testenv.NewDatabase(t, server)
-			test(t, func() *sqldb.DB {
-				db, err := Open(job.Database{
+			test(t, func() *sqldb.Pool {
+				pool, err := Open(job.Database{
 					Engine: job.MySQL, Address: d.Address, Name: d.Name, User: d.User, Password: job.Secret(d.Password),
 				}, 1)
 				must(t, err)
-				t.Cleanup(db.Close)
-				return db
+				t.Cleanup(pool.Close)
+				return pool
 			})
 		})
 	}
@@ -55,14 +55,14 @@ func expect(t *testing.T, q sqldb.Querier, query, want string) {
 
 // A proxy may run a transaction on a server connection that has never seen our settings.
 func TestATransactionDoesNotRelyOnItsSession(t *testing.T) {
-	onServers(t, func(t *testing.T, open func() *sqldb.DB) {
-		db := open()
+	onServers(t, func(t *testing.T, open func() *sqldb.Pool) {
+		pool := open()
 		other := open()
 		execute(t, other, "CREATE TABLE t (id int)")
 		for _, level := range []string{"READ COMMITTED", "REPEATABLE READ"} {
-			execute(t, db, "DELETE FROM t", "SET NAMES latin1, sql_mode = '', wait_timeout = 999, innodb_lock_wait_timeout = 99",
+			execute(t, pool, "DELETE FROM t", "SET NAMES latin1, sql_mode = '', wait_timeout = 999, innodb_lock_wait_timeout = 99",
 				"SET SESSION TRANSACTION ISOLATION LEVEL "+level)
-			must(t, db.InTx(t.Context(), func(tx *sqldb.Tx) error {
+			must(t, pool.InTx(t.Context(), func(tx *sqldb.Tx) error {
 				expect(t, tx, "SELECT CONCAT_WS(' ', @@character_set_client, @@sql_mode LIKE '%STRICT_ALL%', "+
 					"@@wait_timeout, @@innodb_lock_wait_timeout)", "utf8mb4 1 15 5")
 				expect(t, tx, "SELECT id FROM t", "")
@@ -76,16 +76,16 @@ func TestATransactionDoesNotRelyOnItsSession(t *testing.T) {
 	})
 }
 
-func underLease(t *testing.T, db *sqldb.DB, body func(*sqldb.Tx) error) error {
+func underLease(t *testing.T, pool *sqldb.Pool, body func(*sqldb.Tx) error) error {
 	const lifetime = 1500 * time.Millisecond
-	d, _ := db.Dialect().(*dialect)
-	return db.OnConn(t.Context(), func(conn *sqldb.Tx) error {
+	d, _ := pool.Dialect().(*dialect)
+	return pool.OnConn(t.Context(), func(conn *sqldb.Tx) error {
 		return d.withLease(t.Context(), conn, lifetime, func() error { return body(conn) })
 	})
 }
 
 func TestALeaseIsKeptOnlyByALiveHolder(t *testing.T) {
-	onServers(t, func(t *testing.T, open func() *sqldb.DB) {
+	onServers(t, func(t *testing.T, open func() *sqldb.Pool) {
 		first := open()
 		second := open()
 		execute(t, first, createLeaseTable, "INSERT INTO spillway_schema_lock VALUES (1, 'crashed', 3)", "CREATE TABLE t (id int)")

@@ -21,7 +21,7 @@ import (
 )
 
 // Open returns a pool of connections that are all UTF-8, and keep nothing else in their sessions.
-func Open(settings job.Database, connections int) (*sqldb.DB, error) {
+func Open(settings job.Database, connections int) (*sqldb.Pool, error) {
 	config, err := pgx.ParseConfig("sslmode=disable channel_binding=" + cmp.Or(settings.ChannelBinding, "prefer"))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", settings, err)

@@ -88,7 +88,7 @@ func (d dialect) try(ctx context.Context, conn *sqldb.Tx, statement string) erro
 	default:
 		statement = "EXPLAIN " + statement
 	}
-	if _, err := conn.ExecContext(ctx, statement); d.Fault(err) == nil {
+	if _, err := conn.ExecContext(ctx, statement); d.RowError(err) == nil {
 		return err
 	}
 	return nil // only the nulls were refused

@@ -48,33 +48,33 @@ var (
 	copyLine = regexp.MustCompile(`(?m)^COPY [^,]*, \D*(\d{1,9})`)
 )
 
-func (dialect) Fault(err error) *sqldb.Fault {
+func (dialect) RowError(err error) *sqldb.RowError {
 	failure, ok := errors.AsType[*pgconn.PgError](err)
 	if !ok || slices.Contains(systemErrors, failure.Code) {
 		return nil
 	}
-	fault := &sqldb.Fault{
+	rowErr := &sqldb.RowError{
 		Code: codeOf(failure), Native: failure.Code, Constraint: failure.ConstraintName, Position: int(failure.Position), Text: failure.Message,
 	}
-	if fault.Code == "" {
+	if rowErr.Code == "" {
 		return nil
 	}
 	// Outside a trigger the table is ours, whichever of its partitions the server names.
-	fault.Direct = failure.Where == ""
-	if !fault.Direct {
-		fault.Table = failure.TableName
+	rowErr.Direct = failure.Where == ""
+	if !rowErr.Direct {
+		rowErr.Table = failure.TableName
 	}
 	if match := copyLine.FindStringSubmatch(failure.Where); match != nil {
-		fault.Row, _ = strconv.Atoi(match[1])
+		rowErr.Row, _ = strconv.Atoi(match[1])
 	}
 	if failure.ColumnName != "" {
-		fault.Columns = []string{failure.ColumnName}
-	} else if match := keyDetail.FindStringSubmatch(failure.Detail); match != nil && (fault.Code == row.DuplicateKey || fault.Code == row.ForeignKey) {
+		rowErr.Columns = []string{failure.ColumnName}
+	} else if match := keyDetail.FindStringSubmatch(failure.Detail); match != nil && (rowErr.Code == row.DuplicateKey || rowErr.Code == row.ForeignKey) {
 		for name := range strings.SplitSeq(match[1], ", ") {
-			fault.Columns = append(fault.Columns, strings.Trim(name, `"`))
+			rowErr.Columns = append(rowErr.Columns, strings.Trim(name, `"`))
 		}
 	}
-	return fault
+	return rowErr
 }
 
 // codeOf goes by the server's routine where a code is shared, since messages depend on its language.

@@ -36,24 +36,24 @@ func hasCode(failure *pgconn.PgError, prefixes []string) bool {
 	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(failure.Code, prefix) })
 }
 
-func (dialect) Unexplained(err error, statement string) *sqldb.Fault {
+func (dialect) Unexplained(err error, statement string) *sqldb.RowError {
 	failure, ok := errors.AsType[*pgconn.PgError](err)
 	if !ok || failure.SeverityUnlocalized != "ERROR" || hasCode(failure, outages) {
 		return nil
 	}
-	fault := &sqldb.Fault{Code: row.BadValue, Native: failure.Code, Position: int(failure.Position), Text: failure.Message}
+	rowErr := &sqldb.RowError{Code: row.BadValue, Native: failure.Code, Position: int(failure.Position), Text: failure.Message}
 	switch {
 	case failure.Routine == "exec_stmt_raise":
-		fault.Code = row.CheckFailed
+		rowErr.Code = row.CheckFailed
 	case failure.Code == "42501":
 		return nil
 	case pointsAtValue(failure, statement):
-		return fault
+		return rowErr
 	case hasCode(failure, setUpErrors):
 		return nil
 	}
-	fault.Unproven = err
-	return fault
+	rowErr.Unproven = err
+	return rowErr
 }
 
 // pointsAtValue reports whether a type's input function, such as hstore's, has refused a constant.

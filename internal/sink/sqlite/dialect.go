@@ -22,7 +22,7 @@ import (
 )
 
 // Open returns a pool of one connection, as SQLite has one writer. Unless create is set, the file must exist.
-func Open(settings job.Database, create bool) (*sqldb.DB, error) {
+func Open(settings job.Database, create bool) (*sqldb.Pool, error) {
 	if settings.InMemory() {
 		return openInMemory(settings)
 	}
@@ -43,14 +43,14 @@ func Open(settings job.Database, create bool) (*sqldb.DB, error) {
 	return sqldb.NewDB(settings, connector, newDialect(), 1), nil
 }
 
-func openInMemory(settings job.Database) (*sqldb.DB, error) {
+func openInMemory(settings job.Database) (*sqldb.Pool, error) {
 	connector, err := sqlite.NewConnector("file:/" + rand.Text() + "?vfs=memdb")
 	if err != nil {
 		return nil, err
 	}
-	db := sqldb.NewDB(settings, connector, newDialect(), 1)
-	db.Anchor, err = connector.Connect(context.Background())
-	return db, err
+	pool := sqldb.NewDB(settings, connector, newDialect(), 1)
+	pool.Anchor, err = connector.Connect(context.Background())
+	return pool, err
 }
 
 type dialect struct {

@@ -33,31 +33,31 @@ var (
 	failedPattern  = regexp.MustCompile(`(?s)^(?:UNIQUE|NOT NULL|CHECK) constraint failed: (.+)$`)
 )
 
-func (dialect) Fault(err error) *sqldb.Fault {
+func (dialect) RowError(err error) *sqldb.RowError {
 	if errors.Is(err, errDeferredKey) {
-		return &sqldb.Fault{Code: row.ForeignKey, Native: strconv.Itoa(codes.SQLITE_CONSTRAINT_FOREIGNKEY), Text: err.Error()}
+		return &sqldb.RowError{Code: row.ForeignKey, Native: strconv.Itoa(codes.SQLITE_CONSTRAINT_FOREIGNKEY), Text: err.Error()}
 	}
 	var failure *sqlite.Error
 	if !errors.As(err, &failure) || rowErrors[failure.Code()] == "" {
 		return nil
 	}
-	fault := &sqldb.Fault{
+	rowErr := &sqldb.RowError{
 		Code: rowErrors[failure.Code()], Native: strconv.Itoa(failure.Code()), Text: driverWrapping.ReplaceAllString(failure.Error(), "$1"),
 	}
-	match := failedPattern.FindStringSubmatch(fault.Text)
+	match := failedPattern.FindStringSubmatch(rowErr.Text)
 	switch {
 	case match == nil:
-	case fault.Code == row.CheckFailed:
-		fault.Constraint = match[1]
+	case rowErr.Code == row.CheckFailed:
+		rowErr.Constraint = match[1]
 	default:
 		for qualified := range strings.SplitSeq(match[1], ", ") {
 			if table, column, found := strings.Cut(qualified, "."); found {
-				fault.Table = table
-				fault.Columns = append(fault.Columns, column)
+				rowErr.Table = table
+				rowErr.Columns = append(rowErr.Columns, column)
 			}
 		}
 	}
-	return fault
+	return rowErr
 }
 
 func (dialect) Refused(err error) bool {

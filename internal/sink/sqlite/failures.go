@@ -17,7 +17,7 @@ import (
 // setUpError matches the errors about missing objects, which share their code with those of functions.
 var setUpError = regexp.MustCompile(`no such (table|column|function|collation|module)|has no column named|foreign key mismatch`)
 
-func (dialect) Unexplained(err error, _ string) *sqldb.Fault {
+func (dialect) Unexplained(err error, _ string) *sqldb.RowError {
 	failure, ok := errors.AsType[*sqlite.Error](err)
 	if !ok || setUpError.MatchString(failure.Error()) {
 		return nil
@@ -25,7 +25,7 @@ func (dialect) Unexplained(err error, _ string) *sqldb.Fault {
 	if failure.Code() != codes.SQLITE_ERROR && failure.Code()&0xFF != codes.SQLITE_CONSTRAINT {
 		return nil
 	}
-	return &sqldb.Fault{Code: row.BadValue, Native: strconv.Itoa(failure.Code()), Text: failure.Error(), Unproven: err}
+	return &sqldb.RowError{Code: row.BadValue, Native: strconv.Itoa(failure.Code()), Text: failure.Error(), Unproven: err}
 }
 
 // Conflict finds none, as a transaction has the whole file from its start.

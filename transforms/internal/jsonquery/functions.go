@@ -102,7 +102,7 @@ func less(left, right any) bool {
 func compare(left, right any) (order int, ordered bool) {
 	if leftNumber, isNumber := numberIn(left); isNumber {
 		rightNumber, isNumber := numberIn(right)
-		return exact.Compare(leftNumber, rightNumber), isNumber
+		return exact.CompareNumbers(leftNumber, rightNumber), isNumber
 	}
 	leftText, leftIsText := left.(string)
 	rightText, rightIsText := right.(string)

@@ -16,15 +16,15 @@ import (
 	"github.com/spillway/spillway/internal/sink"
 )
 
-// laneBytes is how much may wait in a lane before fetching for it stops.
-const laneBytes = 4 << 20
+// workerQueueBytes is how much may wait in a lane before fetching for it stops.
+const workerQueueBytes = 4 << 20
 
-// lane takes some of a member's partitions from records to commits, one transaction at a time.
-type lane struct {
-	m       *Member
-	writer  *sink.Writer
-	guard   *dlq.Guard
-	outlets *outlet.Batch
+// worker takes some of a member's partitions from records to commits, one transaction at a time.
+type worker struct {
+	m        *Member
+	writer   *sink.Writer
+	keyIndex *dlq.KeyIndex
+	outlets  *outlet.Batch
 	// reader is the writing goroutine's, for a chain that keeps state.
 	reader *intake.Reader
 	// limit is the most source rows in the next transaction.
@@ -47,10 +47,10 @@ type chunk struct {
 	next int64
 }
 
-func newLane(m *Member) *lane {
+func newWorker(m *Member) *worker {
 	writer := m.sink.NewWriter()
-	return &lane{
-		m: m, writer: writer, guard: dlq.NewGuard(m.books.Job, writer), outlets: m.outlets.NewBatch(), reader: intake.New(m.job), limit: m.job.BatchSize,
+	return &worker{
+		m: m, writer: writer, keyIndex: dlq.NewKeyIndex(m.jobState.Job, writer), outlets: m.outlets.NewBatch(), reader: intake.New(m.job), limit: m.job.BatchSize,
 		turn: make(chan struct{}, 1), arrived: newSignal(), drained: newSignal(),
 	}
 }
@@ -71,7 +71,7 @@ func sizeOf(records []*kgo.Record) (size int) {
 }
 
 // enqueue never blocks; throttle keeps the queue bounded.
-func (l *lane) enqueue(p *partition, records []*kgo.Record, next int64) {
+func (l *worker) enqueue(p *partition, records []*kgo.Record, next int64) {
 	size := sizeOf(records)
 	l.mu.Lock()
 	if next > p.fetched.Load() {
@@ -84,7 +84,7 @@ func (l *lane) enqueue(p *partition, records []*kgo.Record, next int64) {
 }
 
 // dequeue returns the oldest records, at most limit of them.
-func (l *lane) dequeue(limit int) (chunk, bool) {
+func (l *worker) dequeue(limit int) (chunk, bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if len(l.queue) == 0 {
@@ -99,10 +99,10 @@ func (l *lane) dequeue(limit int) (chunk, bool) {
 		l.queue = slices.Delete(l.queue, 0, 1)
 	}
 	l.bytes -= sizeOf(taken.records)
-	if l.bytes < laneBytes {
+	if l.bytes < workerQueueBytes {
 		l.drained.raise()
 	}
-	if len(l.paused) > 0 && l.bytes < laneBytes/2 {
+	if len(l.paused) > 0 && l.bytes < workerQueueBytes/2 {
 		l.m.consumer.Load().ResumeFetchPartitions(byTopic(l.paused))
 		l.paused = nil
 	}
@@ -110,11 +110,11 @@ func (l *lane) dequeue(limit int) (chunk, bool) {
 }
 
 // throttle waits a little for a full lane, then pauses its partitions so that the other lanes go on.
-func (l *lane) throttle(ctx context.Context) {
+func (l *worker) throttle(ctx context.Context) {
 	var timeout <-chan time.Time
 	for {
 		l.mu.Lock()
-		full := l.bytes >= laneBytes
+		full := l.bytes >= workerQueueBytes
 		paused := len(l.paused) > 0
 		l.mu.Unlock()
 		if !full {
@@ -125,7 +125,7 @@ func (l *lane) throttle(ctx context.Context) {
 			return
 		}
 		if timeout == nil {
-			timeout = time.After(laneWait)
+			timeout = time.After(workerQueueWait)
 		}
 		select {
 		case <-l.drained:
@@ -138,16 +138,16 @@ func (l *lane) throttle(ctx context.Context) {
 	}
 }
 
-func (l *lane) pause() {
+func (l *worker) pause() {
 	owned := l.m.ownedPartitions()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.bytes < laneBytes {
+	if l.bytes < workerQueueBytes {
 		return
 	}
 	var ids []job.Partition
 	for _, p := range owned {
-		if p.lane != l {
+		if p.worker != l {
 			continue
 		}
 		ids = append(ids, p.id)
@@ -158,14 +158,14 @@ func (l *lane) pause() {
 	l.m.consumer.Load().PauseFetchPartitions(byTopic(ids))
 }
 
-func (l *lane) isPaused() bool {
+func (l *worker) isPaused() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return len(l.paused) > 0
 }
 
 // takeTurn reports whether it got the turn before ctx ended.
-func (l *lane) takeTurn(ctx context.Context) bool {
+func (l *worker) takeTurn(ctx context.Context) bool {
 	select {
 	case l.turn <- struct{}{}:
 		return true
@@ -174,4 +174,4 @@ func (l *lane) takeTurn(ctx context.Context) bool {
 	}
 }
 
-func (l *lane) endTurn() { <-l.turn }
+func (l *worker) endTurn() { <-l.turn }

@@ -15,9 +15,9 @@ import (
 	"github.com/spillway/spillway/row"
 )
 
-// Guard keeps a replay from writing over newer data. It stores the keys that each letter would be written under,
+// KeyIndex keeps a replay from writing over newer data. It stores the keys that each letter would be written under,
 // and notes which columns later rows of the partition set there. It is for one goroutine.
-type Guard struct {
+type KeyIndex struct {
 	owner  books.Job
 	writer *sink.Writer
 	// active is false for a job that only inserts, and alsoInserts for one that only overwrites.
@@ -27,9 +27,9 @@ type Guard struct {
 	repeated map[job.Partition][]offsetRange
 }
 
-// NewGuard returns the Guard for a writer's transactions.
-func NewGuard(owner books.Job, writer *sink.Writer) *Guard {
-	g := &Guard{owner: owner, writer: writer, earlier: earlierLetters{owner: owner}, repeated: map[job.Partition][]offsetRange{}}
+// NewKeyIndex returns the Guard for a writer's transactions.
+func NewKeyIndex(owner books.Job, writer *sink.Writer) *KeyIndex {
+	g := &KeyIndex{owner: owner, writer: writer, earlier: earlierLetters{owner: owner}, repeated: map[job.Partition][]offsetRange{}}
 	g.active, g.alsoInserts = writer.Overwrites()
 	return g
 }
@@ -44,13 +44,13 @@ type Written struct {
 }
 
 // Note stores the keys of failures that the transaction has made letters of.
-func (g *Guard) Note(ctx context.Context, txs sink.Txs, failures []Failure) error {
-	inherited, err := g.earlier.supersede(ctx, txs.Books, placesOfFailures(failures))
+func (g *KeyIndex) Note(ctx context.Context, txs sink.Txs, rejectedRows []RejectedRow) error {
+	inherited, err := g.earlier.supersede(ctx, txs.Store, placesOfFailures(rejectedRows))
 	if err != nil || !g.active {
 		return err
 	}
 	var all []letterKey
-	for _, f := range failures {
+	for _, f := range rejectedRows {
 		keys, err := g.keysOf(ctx, txs.Rows, f)
 		if err != nil {
 			return fmt.Errorf("work out a dead letter's key: %w", err)
@@ -64,10 +64,10 @@ func (g *Guard) Note(ctx context.Context, txs sink.Txs, failures []Failure) erro
 			all = append(all, key)
 		}
 	}
-	return saveKeys(ctx, txs.Books, all)
+	return saveKeys(ctx, txs.Store, all)
 }
 
-func (g *Guard) keysOf(ctx context.Context, tx *sqldb.Tx, f Failure) (stored []letterKey, err error) {
+func (g *KeyIndex) keysOf(ctx context.Context, tx *sqldb.Tx, f RejectedRow) (stored []letterKey, err error) {
 	id := letterID(g.owner, f.Record, f.Index)
 	var keys []sink.Key
 	inserts := g.alsoInserts
@@ -81,7 +81,7 @@ func (g *Guard) keysOf(ctx context.Context, tx *sqldb.Tx, f Failure) (stored []l
 		if !key.Known() {
 			continue
 		}
-		k, err := newLetterKey(ctx, tx, id, keyHash(f.Record, key.Rough()), key)
+		k, err := newLetterKey(ctx, tx, id, keyHash(f.Record, key.BucketKey()), key)
 		if err != nil {
 			return nil, err
 		}
@@ -101,9 +101,9 @@ func (g *Guard) keysOf(ctx context.Context, tx *sqldb.Tx, f Failure) (stored []l
 }
 
 // Supersede notes what the transaction's rows have overwritten. The transaction must hold their partitions.
-func (g *Guard) Supersede(ctx context.Context, txs sink.Txs, partitions []job.Partition, written func() []Written) error {
+func (g *KeyIndex) Supersede(ctx context.Context, txs sink.Txs, partitions []job.Partition, written func() []Written) error {
 	if g.earlier.mayExist() {
-		if _, err := g.earlier.supersede(ctx, txs.Books, placesOfWritten(written())); err != nil {
+		if _, err := g.earlier.supersede(ctx, txs.Store, placesOfWritten(written())); err != nil {
 			return err
 		}
 	}
@@ -112,23 +112,23 @@ func (g *Guard) Supersede(ctx context.Context, txs sink.Txs, partitions []job.Pa
 }
 
 // supersede returns the letters that it has superseded, as they were.
-func (g *Guard) supersede(ctx context.Context, txs sink.Txs, partitions []job.Partition, written func() []Written) ([]*letter, error) {
-	found, err := g.overwrites(ctx, txs.Books, txs.Rows, partitions, written)
+func (g *KeyIndex) supersede(ctx context.Context, txs sink.Txs, partitions []job.Partition, written func() []Written) ([]*letter, error) {
+	found, err := g.overwrites(ctx, txs.Store, txs.Rows, partitions, written)
 	if err != nil {
 		return nil, fmt.Errorf("look for superseded letters: %w", err)
 	}
-	if err := saveKeys(ctx, txs.Books, found.changed); err != nil {
+	if err := saveKeys(ctx, txs.Store, found.changed); err != nil {
 		return nil, fmt.Errorf("update spillway_keys: %w", err)
 	}
-	superseded, err := g.whollyStale(ctx, txs.Books, found)
+	superseded, err := g.whollyStale(ctx, txs.Store, found)
 	if err != nil {
 		return nil, err
 	}
 	ids := idsOf(superseded)
-	if err := (store{job: g.owner.Name}).settle(ctx, txs.Books, ids, Superseded, ""); err != nil {
+	if err := (letterStore{job: g.owner.Name}).settle(ctx, txs.Store, ids, Superseded, ""); err != nil {
 		return nil, err
 	}
-	return superseded, deleteByID(ctx, txs.Books, books.Keys, ids)
+	return superseded, deleteByID(ctx, txs.Store, books.Keys, ids)
 }
 
 // overwritten is what some writes have done to the keys of letters.
@@ -139,7 +139,7 @@ type overwritten struct {
 }
 
 // whollyStale returns the pending letters that have no row left.
-func (g *Guard) whollyStale(ctx context.Context, q sqldb.Querier, found overwritten) ([]*letter, error) {
+func (g *KeyIndex) whollyStale(ctx context.Context, q sqldb.Querier, found overwritten) ([]*letter, error) {
 	ids := slices.Sorted(maps.Keys(found.stale))
 	keys, err := keysByLetter(ctx, q, ids)
 	if err != nil {
@@ -148,12 +148,12 @@ func (g *Guard) whollyStale(ctx context.Context, q sqldb.Querier, found overwrit
 	hasRowLeft := func(id string) bool {
 		return slices.ContainsFunc(keys[id], func(k letterKey) bool { return k.state != stale && !slices.Contains(found.stale[id], k.place) })
 	}
-	letters, err := store{job: g.owner.Name}.load(ctx, q, slices.DeleteFunc(ids, hasRowLeft))
+	letters, err := letterStore{job: g.owner.Name}.load(ctx, q, slices.DeleteFunc(ids, hasRowLeft))
 	return slices.DeleteFunc(letters, func(l *letter) bool { return l.status != Pending }), err
 }
 
 // overwrites holds the stored keys of letters against written rows, and changes nothing.
-func (g *Guard) overwrites(
+func (g *KeyIndex) overwrites(
 	ctx context.Context, bookkeeping sqldb.Querier, rows *sqldb.Tx, partitions []job.Partition, written func() []Written,
 ) (overwritten, error) {
 	found := overwritten{stale: map[string][]int{}}
@@ -196,7 +196,7 @@ type writtenKey struct {
 	described *write
 }
 
-func (g *Guard) writtenByHash(ctx context.Context, tx *sqldb.Tx, written []Written) (map[int64][]*writtenKey, error) {
+func (g *KeyIndex) writtenByHash(ctx context.Context, tx *sqldb.Tx, written []Written) (map[int64][]*writtenKey, error) {
 	byHash := make(map[int64][]*writtenKey, 2*len(written))
 	for i := range written {
 		w := &written[i]
@@ -206,7 +206,7 @@ func (g *Guard) writtenByHash(ctx context.Context, tx *sqldb.Tx, written []Writt
 		}
 		for _, key := range keys {
 			if key.Known() {
-				hash := keyHash(w.Record, key.Rough())
+				hash := keyHash(w.Record, key.BucketKey())
 				byHash[hash] = append(byHash[hash], &writtenKey{Written: w, key: key})
 			}
 		}
@@ -219,7 +219,7 @@ func (g *Guard) writtenByHash(ctx context.Context, tx *sqldb.Tx, written []Writt
 }
 
 // noteWrites reports whether the writes are sure to have overwritten the key's row in full.
-func (g *Guard) noteWrites(ctx context.Context, bookkeeping sqldb.Querier, tx *sqldb.Tx, key *letterKey, writes []*writtenKey) (bool, error) {
+func (g *KeyIndex) noteWrites(ctx context.Context, bookkeeping sqldb.Querier, tx *sqldb.Tx, key *letterKey, writes []*writtenKey) (bool, error) {
 	for _, w := range writes {
 		if !key.isOpen() {
 			break
@@ -230,7 +230,7 @@ func (g *Guard) noteWrites(ctx context.Context, bookkeeping sqldb.Querier, tx *s
 		later := w.id > key.letter
 		shown := sameFields
 		if key.place == messagePlace {
-			if !later || messageSpelling(w.Record) != key.spellings {
+			if !later || messageSpelling(w.Record) != key.digests {
 				continue
 			}
 			shown = likenessOf(w.Record.Key, w.all)
@@ -251,7 +251,7 @@ func (g *Guard) noteWrites(ctx context.Context, bookkeeping sqldb.Querier, tx *s
 			return false, err
 		}
 		switch {
-		case key.place != messagePlace && !sink.SameKey(w.described.spellings, key.spellings):
+		case key.place != messagePlace && !sink.SameKey(w.described.digests, key.digests):
 		case !later:
 			key.noteEarlier(w.described)
 		case rowOf(w.id) < rowOf(key.letter) && !lost:
@@ -268,7 +268,7 @@ func (g *Guard) noteWrites(ctx context.Context, bookkeeping sqldb.Querier, tx *s
 }
 
 // recordReplayed stores what replayed letters have written.
-func (g *Guard) recordReplayed(ctx context.Context, txs sink.Txs, written []Written) error {
+func (g *KeyIndex) recordReplayed(ctx context.Context, txs sink.Txs, written []Written) error {
 	if !g.active {
 		return nil
 	}
@@ -282,12 +282,12 @@ func (g *Guard) recordReplayed(ctx context.Context, txs sink.Txs, written []Writ
 			if !key.Known() {
 				continue
 			}
-			described, err := newWrite(ctx, txs.Rows, w.id, keyHash(w.Record, key.Rough()), key)
+			described, err := newWrite(ctx, txs.Rows, w.id, keyHash(w.Record, key.BucketKey()), key)
 			if err != nil {
 				return err
 			}
 			writes = append(writes, described)
 		}
 	}
-	return saveReplayed(ctx, txs.Books, writes)
+	return saveReplayed(ctx, txs.Store, writes)
 }

@@ -18,17 +18,17 @@ import (
 	"github.com/spillway/spillway/row"
 )
 
-// Office handles one member's letters, from a rejection to the last acknowledgement.
-type Office struct {
+// Publisher handles one member's letters, from a rejection to the last acknowledgement.
+type Publisher struct {
 	job         *job.Job
 	owner       books.Job
-	db          *sqldb.DB
-	store       store
+	db          *sqldb.Pool
+	letters     letterStore
 	watch       *outage.Watch
 	log         *slog.Logger
 	onPublished func()
 	outboxes    [row.Stages]*outbox
-	remotes     []*sqldb.DB
+	remotes     []*sqldb.Pool
 }
 
 // Setup is what an Office works with.
@@ -36,7 +36,7 @@ type Setup struct {
 	Job   *job.Job
 	Owner books.Job
 	// DB holds the bookkeeping.
-	DB    *sqldb.DB
+	DB    *sqldb.Pool
 	Kafka *kgo.Client
 	// KafkaOptions make a client of the same cluster.
 	KafkaOptions []kgo.Opt
@@ -47,17 +47,17 @@ type Setup struct {
 }
 
 // Open creates the destinations that are missing, and returns an Office that publishes once it is Run.
-func Open(ctx context.Context, setup Setup) (*Office, error) {
-	office := &Office{
-		job: setup.Job, owner: setup.Owner, db: setup.DB, store: store{job: setup.Owner.Name},
+func Open(ctx context.Context, setup Setup) (*Publisher, error) {
+	publisher := &Publisher{
+		job: setup.Job, owner: setup.Owner, db: setup.DB, letters: letterStore{job: setup.Owner.Name},
 		watch: setup.Watch, log: setup.Log, onPublished: setup.OnPublished,
 	}
 	for stage, handler := range setup.Job.Handlers {
-		box := &outbox{office: office, stage: row.Stage(stage), handler: handler, changed: make(chan struct{})}
-		office.outboxes[stage] = box
+		box := &outbox{publisher: publisher, stage: row.Stage(stage), handler: handler, changed: make(chan struct{})}
+		publisher.outboxes[stage] = box
 		var err error
 		if handler.Table != nil {
-			err = office.openTable(ctx, box)
+			err = publisher.openTable(ctx, box)
 		}
 		if handler.File != nil {
 			box.file = newErrorFile(handler.File, handler.OriginalDataMaxLength)
@@ -71,11 +71,11 @@ func Open(ctx context.Context, setup Setup) (*Office, error) {
 			err = createTopic(ctx, setup.Kafka, handler.Topic)
 		}
 		if err != nil {
-			office.Close()
+			publisher.Close()
 			return nil, err
 		}
 	}
-	return office, nil
+	return publisher, nil
 }
 
 // Reach returns the name by which a connection to home reaches an error table, if it does.
@@ -86,13 +86,13 @@ func Reach(home job.Database, table *job.ErrorTable) (job.TableName, bool) {
 	return home.NameFor(table.Database, table.Table), true
 }
 
-func (office *Office) openTable(ctx context.Context, box *outbox) error {
+func (publisher *Publisher) openTable(ctx context.Context, box *outbox) error {
 	settings := box.handler.Table
-	name, reachable := Reach(office.db.Settings, settings)
+	name, reachable := Reach(publisher.db.Settings, settings)
 	box.table = &errorTable{name: name, renamed: settings.Columns, dataChars: box.handler.OriginalDataMaxLength}
-	db := office.db
+	pool := publisher.db
 	if !reachable {
-		known := slices.IndexFunc(office.remotes, func(remote *sqldb.DB) bool {
+		known := slices.IndexFunc(publisher.remotes, func(remote *sqldb.Pool) bool {
 			return remote.Settings.SameServer(settings.Database) && remote.Settings.NameFor(settings.Database, name) == name
 		})
 		if known < 0 {
@@ -100,38 +100,38 @@ func (office *Office) openTable(ctx context.Context, box *outbox) error {
 			if err != nil {
 				return outage.Permanent(err)
 			}
-			known = len(office.remotes)
-			office.remotes = append(office.remotes, remote)
+			known = len(publisher.remotes)
+			publisher.remotes = append(publisher.remotes, remote)
 		}
-		db = office.remotes[known]
-		box.remote = office.remotes[known]
+		pool = publisher.remotes[known]
+		box.remote = publisher.remotes[known]
 	}
-	if err := box.table.create(ctx, db); err != nil {
-		return db.Final(err)
+	if err := box.table.create(ctx, pool); err != nil {
+		return pool.Final(err)
 	}
-	layout, err := box.table.describe(ctx, db)
+	layout, err := box.table.describe(ctx, pool)
 	if err == nil && layout.noRollback {
-		box.remote = db
+		box.remote = pool
 	}
 	return err
 }
 
 // Close releases producers and connections. Run must have returned.
-func (office *Office) Close() {
-	for _, box := range office.outboxes {
+func (publisher *Publisher) Close() {
+	for _, box := range publisher.outboxes {
 		if box != nil && box.topic != nil {
 			box.topic.close()
 		}
 	}
-	for _, remote := range office.remotes {
+	for _, remote := range publisher.remotes {
 		remote.Close()
 	}
 }
 
 // Run publishes letters until ctx ends or a destination has failed for good.
-func (office *Office) Run(ctx context.Context) error {
+func (publisher *Publisher) Run(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
-	for _, box := range office.outboxes {
+	for _, box := range publisher.outboxes {
 		group.Go(func() error { return box.run(ctx) })
 	}
 	return group.Wait()
@@ -139,33 +139,33 @@ func (office *Office) Run(ctx context.Context) error {
 
 // Store makes a letter of each failure and stores it, in the error table too where the transaction
 // reaches that. The tickets go to Post once the transaction has committed.
-func (office *Office) Store(ctx context.Context, tx *sqldb.Tx, failures []Failure) ([]Ticket, error) {
-	return office.storeAs(ctx, tx, failures, Pending)
+func (publisher *Publisher) Store(ctx context.Context, tx *sqldb.Tx, rejectedRows []RejectedRow) ([]OutboxRef, error) {
+	return publisher.storeAs(ctx, tx, rejectedRows, Pending)
 }
 
 // StoreRolledBack is Store for the rows of a run that has been undone. They are still to be read, so their
 // letters are only a report, and last until the job next starts.
-func (office *Office) StoreRolledBack(ctx context.Context, tx *sqldb.Tx, failures []Failure) ([]Ticket, error) {
-	if err := office.ForgetRolledBack(ctx, tx); err != nil {
+func (publisher *Publisher) StoreRolledBack(ctx context.Context, tx *sqldb.Tx, rejectedRows []RejectedRow) ([]OutboxRef, error) {
+	if err := publisher.ForgetRolledBack(ctx, tx); err != nil {
 		return nil, err
 	}
-	return office.storeAs(ctx, tx, failures, RolledBack)
+	return publisher.storeAs(ctx, tx, rejectedRows, RolledBack)
 }
 
 // ForgetRolledBack makes way for the letters that those rows may now get.
-func (office *Office) ForgetRolledBack(ctx context.Context, q sqldb.Querier) error {
-	return office.store.remove(ctx, q, RolledBack)
+func (publisher *Publisher) ForgetRolledBack(ctx context.Context, q sqldb.Querier) error {
+	return publisher.letters.remove(ctx, q, RolledBack)
 }
 
-func (office *Office) storeAs(ctx context.Context, tx *sqldb.Tx, failures []Failure, as Status) ([]Ticket, error) {
+func (publisher *Publisher) storeAs(ctx context.Context, tx *sqldb.Tx, rejectedRows []RejectedRow, as Status) ([]OutboxRef, error) {
 	var unsent [row.Stages]destinations
-	for stage, box := range office.outboxes {
+	for stage, box := range publisher.outboxes {
 		unsent[stage] = box.destinations()
 	}
 	now := time.Now()
-	letters := make([]*letter, len(failures))
-	for i, failure := range failures {
-		l := newLetter(office.job, office.owner, failure, now)
+	letters := make([]*letter, len(rejectedRows))
+	for i, rejected := range rejectedRows {
+		l := newLetter(publisher.job, publisher.owner, rejected, now)
 		letters[i] = l
 		l.status = as
 		if as != Pending {
@@ -175,15 +175,15 @@ func (office *Office) storeAs(ctx context.Context, tx *sqldb.Tx, failures []Fail
 	if err := markBrief(ctx, tx, letters); err != nil {
 		return nil, fmt.Errorf("store dead letters: %w", err)
 	}
-	parcels, tickets := pack(letters, unsent)
-	err := office.store.add(ctx, tx, letters)
+	outboxBatches, refs := pack(letters, unsent)
+	err := publisher.letters.add(ctx, tx, letters)
 	if err == nil {
-		err = office.store.addParcels(ctx, tx, parcels)
+		err = publisher.letters.addOutboxBatches(ctx, tx, outboxBatches)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("store dead letters: %w", err)
 	}
-	for _, box := range office.outboxes {
+	for _, box := range publisher.outboxes {
 		var own []*letter
 		for _, l := range letters {
 			if l.stage == box.stage {
@@ -197,53 +197,53 @@ func (office *Office) storeAs(ctx context.Context, tx *sqldb.Tx, failures []Fail
 			return nil, err
 		}
 	}
-	return tickets, nil
+	return refs, nil
 }
 
-// Post queues committed letters for publishing.
-func (office *Office) Post(tickets []Ticket) { office.replace(nil, tickets) }
+// Enqueue queues committed letters for publishing.
+func (publisher *Publisher) Enqueue(refs []OutboxRef) { publisher.replace(nil, refs) }
 
 // Resume queues what the store holds unpublished for some partitions, in place of what was queued for them.
-func (office *Office) Resume(ctx context.Context, partitions []job.Partition) error {
-	tickets, err := office.store.unsent(ctx, office.db, partitions)
+func (publisher *Publisher) Resume(ctx context.Context, partitions []job.Partition) error {
+	refs, err := publisher.letters.unsent(ctx, publisher.db, partitions)
 	if err == nil {
-		office.replace(partitions, tickets)
+		publisher.replace(partitions, refs)
 	}
 	return err
 }
 
 // Forget leaves the unpublished letters of some partitions to their next owner.
-func (office *Office) Forget(partitions []job.Partition) { office.replace(partitions, nil) }
+func (publisher *Publisher) Forget(partitions []job.Partition) { publisher.replace(partitions, nil) }
 
-func (office *Office) replace(partitions []job.Partition, tickets []Ticket) {
-	if len(partitions)+len(tickets) == 0 {
+func (publisher *Publisher) replace(partitions []job.Partition, refs []OutboxRef) {
+	if len(partitions)+len(refs) == 0 {
 		return
 	}
-	for _, box := range office.outboxes {
+	for _, box := range publisher.outboxes {
 		box.change(func() {
-			box.queue = slices.DeleteFunc(box.queue, func(t Ticket) bool { return slices.Contains(partitions, t.partition) })
+			box.queue = slices.DeleteFunc(box.queue, func(t OutboxRef) bool { return slices.Contains(partitions, t.partition) })
 			kept := 0
-			for _, ticket := range box.queue {
-				kept += ticket.letter.memory()
+			for _, ref := range box.queue {
+				kept += ref.letter.memory()
 			}
-			for _, ticket := range tickets {
-				if ticket.stage != box.stage {
+			for _, ref := range refs {
+				if ref.stage != box.stage {
 					continue
 				}
-				kept += ticket.letter.memory()
+				kept += ref.letter.memory()
 				if kept > keptBytes {
-					ticket.letter = nil
+					ref.letter = nil
 				}
-				box.queue = append(box.queue, ticket)
+				box.queue = append(box.queue, ref)
 			}
 		})
 	}
 }
 
 // Holds returns, for each partition with unpublished letters, the offset that the group must not pass.
-func (office *Office) Holds() map[job.Partition]int64 {
+func (publisher *Publisher) Holds() map[job.Partition]int64 {
 	holds := map[job.Partition]int64{}
-	for _, box := range office.outboxes {
+	for _, box := range publisher.outboxes {
 		box.mu.Lock()
 		addHolds(holds, box.queue)
 		box.mu.Unlock()
@@ -253,32 +253,32 @@ func (office *Office) Holds() map[job.Partition]int64 {
 
 // StoredHolds is Holds for a job that is not running.
 func StoredHolds(ctx context.Context, q sqldb.Querier, jobName string, partitions []job.Partition) (map[job.Partition]int64, error) {
-	tickets, err := store{job: jobName}.unsent(ctx, q, partitions)
+	refs, err := letterStore{job: jobName}.unsent(ctx, q, partitions)
 	holds := map[job.Partition]int64{}
-	addHolds(holds, tickets)
+	addHolds(holds, refs)
 	return holds, err
 }
 
-func addHolds(holds map[job.Partition]int64, tickets []Ticket) {
-	for _, ticket := range tickets {
-		if held, found := holds[ticket.partition]; !found || ticket.offset < held {
-			holds[ticket.partition] = ticket.offset
+func addHolds(holds map[job.Partition]int64, refs []OutboxRef) {
+	for _, ref := range refs {
+		if held, found := holds[ref.partition]; !found || ref.offset < held {
+			holds[ref.partition] = ref.offset
 		}
 	}
 }
 
 // AwaitRoom returns once every stage's queue is within its capacity.
-func (office *Office) AwaitRoom(ctx context.Context) error {
-	return office.awaitEach(ctx, func(box *outbox) int { return box.handler.QueueCapacity })
+func (publisher *Publisher) AwaitRoom(ctx context.Context) error {
+	return publisher.awaitEach(ctx, func(box *outbox) int { return box.handler.QueueCapacity })
 }
 
 // Drain returns once no letter is waiting.
-func (office *Office) Drain(ctx context.Context) error {
-	return office.awaitEach(ctx, func(*outbox) int { return 0 })
+func (publisher *Publisher) Drain(ctx context.Context) error {
+	return publisher.awaitEach(ctx, func(*outbox) int { return 0 })
 }
 
-func (office *Office) awaitEach(ctx context.Context, room func(*outbox) int) error {
-	for _, box := range office.outboxes {
+func (publisher *Publisher) awaitEach(ctx context.Context, room func(*outbox) int) error {
+	for _, box := range publisher.outboxes {
 		if err := box.awaitAtMost(ctx, room(box)); err != nil {
 			return err
 		}

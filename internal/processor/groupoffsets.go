@@ -10,14 +10,14 @@ import (
 	"github.com/spillway/spillway/internal/step"
 )
 
-// mirrorInterval is the least time between two commits to the group.
-const mirrorInterval = 50 * time.Millisecond
+// offsetsInterval is the least time between two commits to the group.
+const offsetsInterval = 50 * time.Millisecond
 
-// mirror keeps the group's offsets at the positions in SQL, but never past an unpublished letter.
-func (m *Member) mirror(ctx context.Context) error {
+// commitOffsetsOften keeps the group's offsets at the positions in SQL, but never past an unpublished letter.
+func (m *Member) commitOffsetsOften(ctx context.Context) error {
 	for {
 		select {
-		case <-m.mirrorDue:
+		case <-m.offsetsDue:
 		case <-ctx.Done():
 			return nil
 		}
@@ -28,15 +28,15 @@ func (m *Member) mirror(ctx context.Context) error {
 		if !m.job.Streaming {
 			m.reviewDue.raise()
 		}
-		sleep(ctx, mirrorInterval)
+		sleep(ctx, offsetsInterval)
 	}
 }
 
 // commitOffsets commits the safe offset of every partition that we own, and of those being given up.
 func (m *Member) commitOffsets(ctx context.Context, parting []*partition) error {
 	select {
-	case m.mirroring <- struct{}{}:
-		defer func() { <-m.mirroring }()
+	case m.committingOffsets <- struct{}{}:
+		defer func() { <-m.committingOffsets }()
 	case <-ctx.Done():
 		return ctx.Err()
 	}
@@ -50,7 +50,7 @@ func (m *Member) commitOffsets(ctx context.Context, parting []*partition) error 
 	}
 	step.Reached(step.OffsetCommitted)
 	for _, p := range partitions {
-		p.mirrored.Store(safe[p.id].Offset)
+		p.committedOffset.Store(safe[p.id].Offset)
 	}
 	return nil
 }
@@ -72,7 +72,7 @@ func (m *Member) safeOffsets(parting []*partition) ([]*partition, map[job.Partit
 		if held, found := holds[p.id]; found && held < safe[p.id].Offset {
 			safe[p.id] = offsets.Mark{Offset: held, Epoch: offsets.NoEpoch}
 		}
-		if safe[p.id].Offset == p.mirrored.Load() {
+		if safe[p.id].Offset == p.committedOffset.Load() {
 			delete(safe, p.id)
 		} else {
 			changed = append(changed, p)
@@ -83,11 +83,11 @@ func (m *Member) safeOffsets(parting []*partition) ([]*partition, map[job.Partit
 
 // markStamped records that the group holds an offset of ours, from when one without our stamp is news.
 // The caller has the lane's turn.
-func (l *lane) markStamped(ctx context.Context) error {
+func (l *worker) markStamped(ctx context.Context) error {
 	var partitions []*partition
 	var positions []offsets.Position
 	for _, p := range l.m.ownedPartitions() {
-		if state := p.progress(); p.lane == l && !state.Stamped && p.mirrored.Load() >= 0 {
+		if state := p.progress(); p.worker == l && !state.Stamped && p.committedOffset.Load() >= 0 {
 			partitions = append(partitions, p)
 			positions = append(positions, state.Position)
 		}

@@ -15,10 +15,10 @@ func TestAPageHoldsWholeParcelsAndEachParcelSpansItsLetters(t *testing.T) {
 		var letters []*letter
 		for range rapid.IntRange(1, 8).Draw(t, "runs") {
 			like := letter{
-				fault:     fault{stage: row.Stage(rapid.IntRange(0, 2).Draw(t, "stage"))},
-				partition: job.Partition{Number: rapid.Int32Range(0, 1).Draw(t, "partition")},
-				original:  &original{value: make([]byte, rapid.SampledFrom([]int{0, 5000, pageBytes}).Draw(t, "size"))},
-				size:      maxInline + 1,
+				storedRejection: storedRejection{stage: row.Stage(rapid.IntRange(0, 2).Draw(t, "stage"))},
+				partition:       job.Partition{Number: rapid.Int32Range(0, 1).Draw(t, "partition")},
+				original:        &original{value: make([]byte, rapid.SampledFrom([]int{0, 5000, pageBytes}).Draw(t, "size"))},
+				size:            maxInline + 1,
 			}
 			for range rapid.IntRange(1, 700).Draw(t, "letters") {
 				l := like
@@ -26,28 +26,28 @@ func TestAPageHoldsWholeParcelsAndEachParcelSpansItsLetters(t *testing.T) {
 				letters = append(letters, &l)
 			}
 		}
-		parcels, tickets := pack(letters, [row.Stages]destinations{row.Source: toTopic, row.Sink: everywhere})
-		left := map[int64]*parcel{}
-		for _, p := range parcels {
+		outboxBatches, refs := pack(letters, [row.Stages]destinations{row.Source: toTopic, row.Sink: everywhere})
+		left := map[int64]*outboxBatch{}
+		for _, p := range outboxBatches {
 			left[p.number] = p
 		}
 		for _, l := range letters {
-			p := left[l.parcel]
+			p := left[l.outboxBatch]
 			if (p == nil) != (l.stage == row.Transform) || p != nil && (p.stage != l.stage || p.partition != l.partition || l.id < p.first || l.id > p.last) {
 				t.Fatalf("letter %s of %s is in the parcel %+v", l.id, l.stage, p)
 			}
 		}
 		for stage := range row.Stage(row.Stages) {
 			box := &outbox{}
-			for _, ticket := range tickets {
-				if ticket.stage == stage {
-					box.queue = append(box.queue, ticket)
+			for _, ref := range refs {
+				if ref.stage == stage {
+					box.queue = append(box.queue, ref)
 				}
 			}
 			for page := box.nextPage(); len(page) > 0; page = box.nextPage() {
 				counts := map[int64]int{}
-				for _, ticket := range page {
-					counts[ticket.parcel]++
+				for _, ref := range page {
+					counts[ref.outboxBatch]++
 				}
 				for number, count := range counts {
 					if count != left[number].letters {

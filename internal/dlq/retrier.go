@@ -17,35 +17,35 @@ import (
 	"github.com/spillway/spillway/internal/sqldb"
 )
 
-// Keeper does what a job does by itself about the letters of one member's partitions: retries and retention.
+// Retrier does what a job does by itself about the letters of one member's partitions: retries and retention.
 // It is for one goroutine.
-type Keeper struct {
+type Retrier struct {
 	replayer *replayer
 	watch    *outage.Watch
 	log      *slog.Logger
 }
 
-// NewKeeper returns a Keeper that writes through a member's own pools.
-func (office *Office) NewKeeper(dbs sink.Databases, writer *sink.Writer, outlets *outlet.Batch) *Keeper {
-	j := office.job
+// NewRetrier returns a Keeper that writes through a member's own pools.
+func (publisher *Publisher) NewRetrier(dbs sink.Databases, writer *sink.Writer, outlets *outlet.Batch) *Retrier {
+	j := publisher.job
 	fetcher := kafka.NewFetcher(kafka.Options(j.Source))
-	return &Keeper{
+	return &Retrier{
 		replayer: &replayer{
-			job: j, owner: office.owner, dbs: dbs, writer: writer, guard: NewGuard(office.owner, writer), outlets: outlets, automatic: true,
-			rereader: newRereader(&repair{job: j}, fetcher, ReplayOptions{}), history: newHistory(j, office.owner, fetcher),
+			job: j, owner: publisher.owner, dbs: dbs, writer: writer, keyIndex: NewKeyIndex(publisher.owner, writer), outlets: outlets, automatic: true,
+			rereader: newRereader(&repair{job: j}, fetcher, ReplayOptions{}), history: newHistory(j, publisher.owner, fetcher),
 			eligible: func(s standing) bool {
 				return s.status == Pending && s.retryAt > 0 && s.retryAt <= time.Now().UnixMilli()
 			},
 		},
-		watch: office.watch, log: office.log,
+		watch: publisher.watch, log: publisher.log,
 	}
 }
 
 // Close ends the Keeper's own connections.
-func (k *Keeper) Close() { k.replayer.rereader.fetcher.Close() }
+func (k *Retrier) Close() { k.replayer.rereader.fetcher.Close() }
 
 // Retry replays a batch of the letters whose wait is over, and reports whether there were any.
-func (k *Keeper) Retry(ctx context.Context, partitions []job.Partition) (found bool, err error) {
+func (k *Retrier) Retry(ctx context.Context, partitions []job.Partition) (found bool, err error) {
 	r := k.replayer
 	err = k.watch.Retry(ctx, "retry letters", func(ctx context.Context) error {
 		letters, err := k.due(ctx, partitions)
@@ -59,7 +59,7 @@ func (k *Keeper) Retry(ctx context.Context, partitions []job.Partition) (found b
 		}
 		// All members share one entry an hour, so that retries do not drown the log.
 		hour := time.Now().Truncate(time.Hour)
-		r.action, err = r.owner.Log(ctx, r.dbs.Books, books.Action{
+		r.action, err = r.owner.Log(ctx, r.dbs.Store, books.Action{
 			ID: books.ActionID(hour, retrying), Who: theJob, Action: retrying, Selection: "letters due in the hour from " + hour.UTC().Format(time.RFC3339),
 		})
 		if err != nil {
@@ -78,9 +78,9 @@ func (k *Keeper) Retry(ctx context.Context, partitions []job.Partition) (found b
 }
 
 // due returns letters of the partition that has waited longest, in order.
-func (k *Keeper) due(ctx context.Context, partitions []job.Partition) ([]*letter, error) {
+func (k *Retrier) due(ctx context.Context, partitions []job.Partition) ([]*letter, error) {
 	r := k.replayer
-	db := k.replayer.dbs.Books
+	pool := k.replayer.dbs.Store
 	if len(partitions) == 0 {
 		return nil, nil
 	}
@@ -89,33 +89,33 @@ func (k *Keeper) due(ctx context.Context, partitions []job.Partition) ([]*letter
 		prefixes[i] = idPrefix(r.owner, partition)
 	}
 	width := len(prefixes[0])
-	ids, err := sqldb.Texts(ctx, db, fmt.Sprintf(`SELECT error_id FROM spillway_letters
+	ids, err := sqldb.Texts(ctx, pool, fmt.Sprintf(`SELECT error_id FROM spillway_letters
 		WHERE job = ? AND dropped IN (0, 1) AND retry_at BETWEEN 1 AND %d AND SUBSTR(error_id, 1, %d) IN %s AND `+isPublished+`
-		ORDER BY dropped, retry_at LIMIT %d`, time.Now().UnixMilli(), width, sqldb.List(db.Dialect(), prefixes), min(pageLetters, r.job.BatchSize)), r.owner.Name)
+		ORDER BY dropped, retry_at LIMIT %d`, time.Now().UnixMilli(), width, sqldb.List(pool.Dialect(), prefixes), min(pageLetters, r.job.BatchSize)), r.owner.Name)
 	if err != nil || len(ids) == 0 {
 		return nil, err
 	}
 	first := ids[0][:width]
 	ids = slices.DeleteFunc(ids, func(id string) bool { return !strings.HasPrefix(id, first) })
 	slices.Sort(ids)
-	letters, err := store{job: r.owner.Name}.load(ctx, db, ids)
+	letters, err := letterStore{job: r.owner.Name}.load(ctx, pool, ids)
 	if err != nil {
 		return nil, err
 	}
 	letters = withinBytes(letters, readBytes)
-	return letters, loadMessages(ctx, db, letters)
+	return letters, loadMessages(ctx, pool, letters)
 }
 
 // Expire purges the letters that were settled longer ago than the job's retention.
-func (k *Keeper) Expire(ctx context.Context, partitions []job.Partition) (err error) {
+func (k *Retrier) Expire(ctx context.Context, partitions []job.Partition) (err error) {
 	r := k.replayer
-	db := k.replayer.dbs.Books
+	pool := k.replayer.dbs.Store
 	f := Filter{statuses: []Status{Replayed, Ignored, Superseded}, published: true, settledBefore: time.Now().Add(-r.job.LetterRetention)}
-	a := &action{db: db, owner: r.owner, watch: k.watch, walk: &walk{owner: r.owner, filter: f, partitions: partitions}, result: Result{Action: purging}}
-	if ids, err := a.walk.peek(ctx, db, 1); err != nil || len(ids) == 0 {
+	a := &action{db: pool, owner: r.owner, watch: k.watch, walk: &walk{owner: r.owner, filter: f, partitions: partitions}, result: Result{Action: purging}}
+	if ids, err := a.walk.peek(ctx, pool, 1); err != nil || len(ids) == 0 {
 		return err
 	}
-	a.id, err = r.owner.Log(ctx, db, books.Action{Who: theJob, Action: purging, Selection: f.String(), Note: "retention", State: books.Running})
+	a.id, err = r.owner.Log(ctx, pool, books.Action{Who: theJob, Action: purging, Selection: f.String(), Note: "retention", State: books.Running})
 	if err != nil {
 		return err
 	}

@@ -28,13 +28,13 @@ const (
 
 // A parcel is small beside a page, which never splits one.
 const (
-	parcelLetters = pageLetters / 4
-	parcelBytes   = pageBytes / 4
+	outboxBatchLetters = pageLetters / 4
+	outboxBatchBytes   = pageBytes / 4
 )
 
-// parcel is letters of one stage, partition and transaction that are published together. Its row lasts until
+// outboxBatch is letters of one stage, partition and transaction that are published together. Its row lasts until
 // they are, which spares the database a second write of each letter.
-type parcel struct {
+type outboxBatch struct {
 	number    int64
 	stage     row.Stage
 	partition job.Partition
@@ -44,15 +44,15 @@ type parcel struct {
 	letters, bytes int
 }
 
-// Ticket stands for a stored letter that has yet to be published.
-type Ticket struct {
-	id        string
-	parcel    int64
-	stage     row.Stage
-	partition job.Partition
-	offset    int64
-	size      int
-	unsent    destinations
+// OutboxRef stands for a stored letter that has yet to be published.
+type OutboxRef struct {
+	id          string
+	outboxBatch int64
+	stage       row.Stage
+	partition   job.Partition
+	offset      int64
+	size        int
+	unsent      destinations
 	// letter, if set, spares reading it back.
 	letter *letter
 }
@@ -62,36 +62,36 @@ const isPublished = "(SELECT COUNT(*) FROM spillway_parcels p WHERE p.job = spil
 
 // pack puts new letters in parcels, but for those whose stage has no destination.
 // Among a stage's tickets, those of one parcel lie together.
-func pack(letters []*letter, unsent [row.Stages]destinations) (parcels []*parcel, tickets []Ticket) {
-	var open [row.Stages]*parcel
+func pack(letters []*letter, unsent [row.Stages]destinations) (outboxBatches []*outboxBatch, refs []OutboxRef) {
+	var open [row.Stages]*outboxBatch
 	for _, l := range letters {
 		if unsent[l.stage] == 0 {
 			continue
 		}
 		p := open[l.stage]
 		size := l.publishedSize()
-		if p == nil || p.partition != l.partition || p.letters == parcelLetters || p.bytes+size > parcelBytes {
-			p = &parcel{number: 1 + rand.Int64N(math.MaxInt64), stage: l.stage, partition: l.partition, unsent: unsent[l.stage], first: l.id}
+		if p == nil || p.partition != l.partition || p.letters == outboxBatchLetters || p.bytes+size > outboxBatchBytes {
+			p = &outboxBatch{number: 1 + rand.Int64N(math.MaxInt64), stage: l.stage, partition: l.partition, unsent: unsent[l.stage], first: l.id}
 			open[l.stage] = p
-			parcels = append(parcels, p)
+			outboxBatches = append(outboxBatches, p)
 		}
 		p.first = min(p.first, l.id)
 		p.last = max(p.last, l.id)
 		p.letters = p.letters + 1
 		p.bytes = p.bytes + size
-		l.parcel = p.number
-		tickets = append(tickets, Ticket{
-			id: l.id, parcel: p.number, stage: l.stage, partition: l.partition, offset: l.offset, size: size, unsent: p.unsent, letter: l.detached(),
+		l.outboxBatch = p.number
+		refs = append(refs, OutboxRef{
+			id: l.id, outboxBatch: p.number, stage: l.stage, partition: l.partition, offset: l.offset, size: size, unsent: p.unsent, letter: l.detached(),
 		})
 	}
-	return parcels, tickets
+	return outboxBatches, refs
 }
 
-func (s store) addParcels(ctx context.Context, tx *sqldb.Tx, parcels []*parcel) error {
+func (s letterStore) addOutboxBatches(ctx context.Context, tx *sqldb.Tx, outboxBatches []*outboxBatch) error {
 	text := row.StringValue
 	number := row.IntValue
-	insert := sqldb.NewInsert(tx, books.Parcels.Name, books.Parcels.ColumnNames(), "")
-	for _, p := range parcels {
+	insert := sqldb.NewInsert(tx, books.Outbox.Name, books.Outbox.ColumnNames(), "")
+	for _, p := range outboxBatches {
 		err := insert.Add(ctx, text(s.job), number(p.number), text(p.partition.Topic), number(int64(p.partition.Number)), number(int64(p.stage)),
 			number(int64(p.unsent)), text(p.first), text(p.last), number(int64(p.letters)))
 		if err != nil {
@@ -102,13 +102,13 @@ func (s store) addParcels(ctx context.Context, tx *sqldb.Tx, parcels []*parcel) 
 }
 
 // unsent returns a ticket for each unpublished letter of the partitions, parcel by parcel and oldest first.
-func (s store) unsent(ctx context.Context, q sqldb.Querier, partitions []job.Partition) (tickets []Ticket, err error) {
-	var parcels []parcel
+func (s letterStore) unsent(ctx context.Context, q sqldb.Querier, partitions []job.Partition) (refs []OutboxRef, err error) {
+	var outboxBatches []outboxBatch
 	err = sqldb.Select(ctx, q, func(rows *sql.Rows) error {
-		var p parcel
+		var p outboxBatch
 		err := rows.Scan(&p.number, &p.partition.Topic, &p.partition.Number, &p.stage, &p.unsent, &p.first, &p.last)
 		if slices.Contains(partitions, p.partition) {
-			parcels = append(parcels, p)
+			outboxBatches = append(outboxBatches, p)
 		}
 		return err
 	}, "SELECT parcel, topic, partition_id, stage, unsent, first_id, last_id FROM spillway_parcels WHERE job = ? ORDER BY first_id", s.job)
@@ -116,53 +116,53 @@ func (s store) unsent(ctx context.Context, q sqldb.Querier, partitions []job.Par
 		return nil, err
 	}
 	const rangesInQuery = 100
-	for some := range slices.Chunk(parcels, rangesInQuery) {
-		found, err := ticketsOf(ctx, q, some)
+	for some := range slices.Chunk(outboxBatches, rangesInQuery) {
+		found, err := refsOf(ctx, q, some)
 		if err != nil {
 			return nil, err
 		}
-		tickets = append(tickets, found...)
+		refs = append(refs, found...)
 	}
-	return tickets, nil
+	return refs, nil
 }
 
-func ticketsOf(ctx context.Context, q sqldb.Querier, parcels []parcel) (tickets []Ticket, err error) {
-	ranges := make([]string, len(parcels))
-	for i, p := range parcels {
+func refsOf(ctx context.Context, q sqldb.Querier, outboxBatches []outboxBatch) (refs []OutboxRef, err error) {
+	ranges := make([]string, len(outboxBatches))
+	for i, p := range outboxBatches {
 		ranges[i] = "error_id BETWEEN " + sqldb.Literal(q.Dialect(), p.first) + " AND " + sqldb.Literal(q.Dialect(), p.last)
 	}
-	byParcel := map[int64][]Ticket{}
+	byOutboxBatch := map[int64][]OutboxRef{}
 	err = sqldb.Select(ctx, q, func(rows *sql.Rows) error {
-		var t Ticket
-		err := rows.Scan(&t.id, &t.parcel, &t.offset, &t.size)
-		byParcel[t.parcel] = append(byParcel[t.parcel], t)
+		var t OutboxRef
+		err := rows.Scan(&t.id, &t.outboxBatch, &t.offset, &t.size)
+		byOutboxBatch[t.outboxBatch] = append(byOutboxBatch[t.outboxBatch], t)
 		return err
 	}, "SELECT error_id, parcel, source_offset, original_size FROM spillway_letters WHERE "+strings.Join(ranges, " OR ")+" ORDER BY error_id")
-	for _, p := range parcels {
-		for _, t := range byParcel[p.number] {
+	for _, p := range outboxBatches {
+		for _, t := range byOutboxBatch[p.number] {
 			t.stage = p.stage
 			t.partition = p.partition
 			t.unsent = p.unsent
-			tickets = append(tickets, t)
+			refs = append(refs, t)
 		}
 	}
-	return tickets, err
+	return refs, err
 }
 
 // markSent records that whole parcels have reached some destinations.
-func (s store) markSent(ctx context.Context, q sqldb.Querier, tickets []Ticket, reached destinations) error {
+func (s letterStore) markSent(ctx context.Context, q sqldb.Querier, refs []OutboxRef, reached destinations) error {
 	var done, waiting []row.Value
-	for i, t := range tickets {
+	for i, t := range refs {
 		switch {
-		case i > 0 && t.parcel == tickets[i-1].parcel:
+		case i > 0 && t.outboxBatch == refs[i-1].outboxBatch:
 		case t.unsent&^reached == 0:
-			done = append(done, row.IntValue(t.parcel))
+			done = append(done, row.IntValue(t.outboxBatch))
 		default:
-			waiting = append(waiting, row.IntValue(t.parcel))
+			waiting = append(waiting, row.IntValue(t.outboxBatch))
 		}
 	}
-	among := func(parcels []row.Value) string {
-		return " WHERE job = ? AND parcel IN " + string(sqldb.AppendTuple(nil, q.Dialect(), parcels))
+	among := func(outboxBatches []row.Value) string {
+		return " WHERE job = ? AND parcel IN " + string(sqldb.AppendTuple(nil, q.Dialect(), outboxBatches))
 	}
 	var err error
 	if done != nil {
@@ -181,18 +181,18 @@ func (s store) markSent(ctx context.Context, q sqldb.Querier, tickets []Ticket, 
 
 // markDropped records that letters will not be published. So many of the last one's parcel are spared, and the
 // other parcels are whole.
-func (s store) markDropped(ctx context.Context, db *sqldb.DB, tickets []Ticket, spared int) error {
-	if len(tickets) == 0 {
+func (s letterStore) markDropped(ctx context.Context, pool *sqldb.Pool, refs []OutboxRef, spared int) error {
+	if len(refs) == 0 {
 		return nil
 	}
-	return db.InTx(ctx, func(tx *sqldb.Tx) error {
-		if err := s.update(ctx, tx, ticketIDs(tickets), "dropped = 1, parcel = 0"); err != nil {
+	return pool.InTx(ctx, func(tx *sqldb.Tx) error {
+		if err := s.update(ctx, tx, refIDs(refs), "dropped = 1, parcel = 0"); err != nil {
 			return err
 		}
-		whole := tickets
-		last := tickets[len(tickets)-1].parcel
+		whole := refs
+		last := refs[len(refs)-1].outboxBatch
 		if spared > 0 {
-			whole = tickets[:slices.IndexFunc(tickets, func(t Ticket) bool { return t.parcel == last })]
+			whole = refs[:slices.IndexFunc(refs, func(t OutboxRef) bool { return t.outboxBatch == last })]
 			if _, err := tx.ExecContext(ctx, "UPDATE spillway_parcels SET letters = ? WHERE job = ? AND parcel = ?", spared, s.job, last); err != nil {
 				return fmt.Errorf("update spillway_parcels: %w", err)
 			}
@@ -206,17 +206,17 @@ func (s store) markDropped(ctx context.Context, db *sqldb.DB, tickets []Ticket, 
 	})
 }
 
-// restOfParcel returns how many tickets after the first few are of the same parcel as the last of those.
-func restOfParcel(tickets []Ticket, few int) (rest int) {
-	for few > 0 && few+rest < len(tickets) && tickets[few+rest].parcel == tickets[few-1].parcel {
+// restOfOutboxBatch returns how many tickets after the first few are of the same parcel as the last of those.
+func restOfOutboxBatch(refs []OutboxRef, few int) (rest int) {
+	for few > 0 && few+rest < len(refs) && refs[few+rest].outboxBatch == refs[few-1].outboxBatch {
 		rest++
 	}
 	return rest
 }
 
-func ticketIDs(tickets []Ticket) []string {
-	ids := make([]string, len(tickets))
-	for i, t := range tickets {
+func refIDs(refs []OutboxRef) []string {
+	ids := make([]string, len(refs))
+	for i, t := range refs {
 		ids[i] = t.id
 	}
 	return ids
