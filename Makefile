@@ -61,11 +61,11 @@ test:
 	$(SERVICES) browser
 	$(SERVICES) promtool
 	$(SERVICES) install connect
-	go test $(RACE) -vet=off -count=1 -parallel=4 -timeout=40m ./internal/sink ./...
+	go test $(RACE) -vet=off -count=1 -parallel=4 -timeout=40m ./internal/sink/sqlsink ./...
 
 # BENCH passes flags, such as BENCH="-db mysql -only Clean".
 bench: build services-up
-	go test ./internal/sink/mysql -run '^$$' -bench Pipeline -benchtime 10s -count 3
+	go test ./internal/db/mysql -run '^$$' -bench Pipeline -benchtime 10s -count 3
 	go run ./integration/bench $(BENCH)
 
 # The long fault run starts servers of its own. SEED=2 gives other rows and faults, and DB=postgres another sink.

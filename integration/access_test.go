@@ -8,11 +8,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/spillway/spillway/internal/testkit/rig"
+	"github.com/spillway/spillway/integration/testkit/e2e"
 )
 
 // useOwnUser makes the sandbox's jobs log in as a new user, with these privileges on its database.
-func useOwnUser(t *testing.T, s *rig.Sandbox, privileges string) {
+func useOwnUser(t *testing.T, s *e2e.Sandbox, privileges string) {
 	t.Helper()
 	s.User = s.Name
 	s.Password = "pw" + rand.Text()
@@ -33,7 +33,7 @@ func useOwnUser(t *testing.T, s *rig.Sandbox, privileges string) {
 }
 
 // applyScript runs statements that end in a semicolon at the end of a line.
-func applyScript(db *rig.Database, script string) {
+func applyScript(db *e2e.Database, script string) {
 	for statement := range strings.SplitSeq(script, ";\n") {
 		if strings.TrimSpace(statement) != "" {
 			db.Exec(statement)
@@ -43,10 +43,10 @@ func applyScript(db *rig.Database, script string) {
 
 func TestAfterDDLAUserNeedsNoRightToCreate(t *testing.T) {
 	t.Parallel()
-	rig.OnServers(t, func(t *testing.T, o rig.Options) {
+	e2e.OnServers(t, func(t *testing.T, o e2e.Options) {
 		s := sandbox(t, o, idTable)
 		useOwnUser(t, s, "SELECT, INSERT, UPDATE, DELETE")
-		s.WriteJob(rig.Job{Env: "error_handler { max_error_records = 5 }"})
+		s.WriteJob(e2e.Job{Env: "error_handler { max_error_records = 5 }"})
 		s.Produce(ids(1, -1, 1, 2)...)
 		s.Run("check").Expect(1, "spillway ddl")
 		s.Run("run").Expect(1, "spillway ddl")
@@ -61,7 +61,7 @@ func TestAfterDDLAUserNeedsNoRightToCreate(t *testing.T) {
 
 func TestNoOutputHasAPassword(t *testing.T) {
 	t.Parallel()
-	onMySQLFamily(t, func(t *testing.T, o rig.Options) {
+	onMySQLFamily(t, func(t *testing.T, o e2e.Options) {
 		s := sandbox(t, o, idTable)
 		useOwnUser(t, s, "ALL")
 		s.Produce(ids(1, -1)...)
@@ -77,7 +77,7 @@ func TestNoOutputHasAPassword(t *testing.T) {
 			}
 		}
 		const limit = "error_handler { max_error_records = 5, include_stacktrace = true }"
-		s.WriteJob(rig.Job{Env: limit, URLParameters: "?password=" + right})
+		s.WriteJob(e2e.Job{Env: limit, URLParameters: "?password=" + right})
 		try(0, s.Name, "run", "check", "status --json")
 		try(0, s.Database.Name, "ddl")
 		expectLetters(t, s, "1")
@@ -85,11 +85,11 @@ func TestNoOutputHasAPassword(t *testing.T) {
 			expectAbsent(t, table, strings.Join(s.Rows("SELECT * FROM "+table), "\n"), right)
 		}
 
-		s.WriteJob(rig.Job{URLParameters: "?password=" + right + "&sslMode=SOMETIMES"})
+		s.WriteJob(e2e.Job{URLParameters: "?password=" + right + "&sslMode=SOMETIMES"})
 		try(2, "sslMode", "check")
 
 		s.Password = wrong
-		s.WriteJob(rig.Job{URLParameters: "?password=" + wrong})
+		s.WriteJob(e2e.Job{URLParameters: "?password=" + wrong})
 		try(1, "Access denied", "run", "check --json", "status")
 
 		redis, err := url.Parse(s.Redis)
@@ -97,7 +97,7 @@ func TestNoOutputHasAPassword(t *testing.T) {
 		redis.User = url.UserPassword(s.Name, wrong)
 		s.Password = right
 		s.Redis = redis.String()
-		s.WriteJob(rig.Job{Env: limit})
+		s.WriteJob(e2e.Job{Env: limit})
 		try(1, "WRONGPASS", "run", "check")
 	})
 }

@@ -5,61 +5,61 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/spillway/spillway/internal/testkit/rig"
+	"github.com/spillway/spillway/integration/testkit/e2e"
 )
 
 // withEachCounter runs a test with its budget in Redis, and in the process.
-func withEachCounter(t *testing.T, test func(*testing.T, rig.Options)) {
+func withEachCounter(t *testing.T, test func(*testing.T, e2e.Options)) {
 	t.Helper()
-	rig.OnSQLite(t, test)
+	e2e.OnSQLite(t, test)
 	t.Run("redis", func(t *testing.T) {
 		t.Parallel()
-		test(t, rig.Options{})
+		test(t, e2e.Options{})
 	})
 }
 
 func TestThreeMembersSpendOneBudget(t *testing.T) {
 	t.Parallel()
-	rig.OnServers(t, func(t *testing.T, o rig.Options) {
+	e2e.OnServers(t, func(t *testing.T, o e2e.Options) {
 		o.Partitions = 6
 		s := sandbox(t, o, idTable)
-		s.WriteJob(rig.Job{Streaming: true, Env: "error_handler { max_error_records = 10 }"})
-		members := []*rig.Process{s.StartMember(), s.StartMember(), s.StartMember()}
-		rig.Eventually(t, "each member to own partitions", func() bool {
+		s.WriteJob(e2e.Job{Streaming: true, Env: "error_handler { max_error_records = 10 }"})
+		members := []*e2e.Process{s.StartMember(), s.StartMember(), s.StartMember()}
+		e2e.Eventually(t, "each member to own partitions", func() bool {
 			return s.Count("spillway_positions") == 6 && len(s.Rows("SELECT DISTINCT owner FROM spillway_positions WHERE owner <> ''")) == 3
 		})
 		s.Produce(series(3000, func(id int) bool { return id%5 == 4 })...)
 		for _, member := range members {
 			member.Wait().Expect(3, "max_error_records")
 		}
-		rig.Equal(t, "letters on the topic", len(s.Letters()), 10)
-		rig.Equal(t, "letters in the table", s.Count("errors"), 10)
+		e2e.Equal(t, "letters on the topic", len(s.Letters()), 10)
+		e2e.Equal(t, "letters in the table", s.Count("errors"), 10)
 
 		status := s.Status()
 		passed := 0
 		for _, offset := range s.Committed() {
 			passed += int(offset)
 		}
-		rig.Equal(t, "the state", status.State, "halted")
-		rig.Equal(t, "the ledger", status.Ledger, rig.Ledger{Consumed: passed, Written: s.Count("t"), Rejected: 10})
-		rig.Equal(t, "rows written", s.Count("t"), passed-10)
+		e2e.Equal(t, "the state", status.State, "halted")
+		e2e.Equal(t, "the ledger", status.Ledger, e2e.Ledger{Consumed: passed, Written: s.Count("t"), Rejected: 10})
+		e2e.Equal(t, "rows written", s.Count("t"), passed-10)
 	})
 }
 
 func TestARestartRefundsNothingButAFinishedRunDoes(t *testing.T) {
 	t.Parallel()
-	test := func(t *testing.T, o rig.Options) {
+	test := func(t *testing.T, o e2e.Options) {
 		s := sandbox(t, o, idTable)
 		s.Produce(ids(-1, 1, -1, -1, 2, -1, 3)...)
-		s.WriteJob(rig.Job{Env: "sink_error_handler { max_error_records = 3 }"})
+		s.WriteJob(e2e.Job{Env: "sink_error_handler { max_error_records = 3 }"})
 		for range 2 {
 			s.Run("run").Expect(3, "max_error_records")
 			expectRows(t, s, "1", "2")
 			expectLetters(t, s, "0", "2", "3")
-			rig.EqualList(t, "the group's offsets", s.Committed(), 5)
+			e2e.EqualList(t, "the group's offsets", s.Committed(), 5)
 		}
 
-		s.WriteJob(rig.Job{Env: "sink_error_handler { max_error_records = 4 }"})
+		s.WriteJob(e2e.Job{Env: "sink_error_handler { max_error_records = 4 }"})
 		s.Run("run").Expect(0)
 		expectRows(t, s, "1", "2", "3")
 
@@ -68,10 +68,10 @@ func TestARestartRefundsNothingButAFinishedRunDoes(t *testing.T) {
 		expectRows(t, s, "1", "2", "3", "4")
 		expectLetters(t, s, "0", "2", "3", "5", "7", "8", "9", "10")
 	}
-	rig.Everywhere(t, test)
+	e2e.Everywhere(t, test)
 	t.Run("mysql without redis", func(t *testing.T) {
 		t.Parallel()
-		test(t, rig.Options{NoRedis: true})
+		test(t, e2e.Options{NoRedis: true})
 	})
 }
 
@@ -90,17 +90,17 @@ func TestTheRatioAppliesAfterItsWarmUp(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
-			withEachCounter(t, func(t *testing.T, o rig.Options) {
+			withEachCounter(t, func(t *testing.T, o e2e.Options) {
 				s := sandbox(t, o, idTable)
 				s.Produce(series(60, c.isBad)...)
-				s.WriteJob(rig.Job{Env: "sink_error_handler { max_error_ratio = 0.1, max_error_ratio_min_records = 40 }"})
+				s.WriteJob(e2e.Job{Env: "sink_error_handler { max_error_ratio = 0.1, max_error_ratio_min_records = 40 }"})
 				result := s.Run("run").Expect(c.exit)
 				if c.exit != 0 {
-					rig.Contains(t, "the log", result.Stderr, "max_error_ratio")
+					e2e.Contains(t, "the log", result.Stderr, "max_error_ratio")
 				}
-				rig.Equal(t, "letters", len(s.Letters()), c.letters)
-				rig.Equal(t, "rows", s.Count("t"), int(c.committed)-c.letters)
-				rig.EqualList(t, "the group's offsets", s.Committed(), c.committed)
+				e2e.Equal(t, "letters", len(s.Letters()), c.letters)
+				e2e.Equal(t, "rows", s.Count("t"), int(c.committed)-c.letters)
+				e2e.EqualList(t, "the group's offsets", s.Committed(), c.committed)
 			})
 		})
 	}
@@ -108,8 +108,8 @@ func TestTheRatioAppliesAfterItsWarmUp(t *testing.T) {
 
 func TestWithoutRedisALimitAllowsOneMember(t *testing.T) {
 	t.Parallel()
-	s := sandbox(t, rig.Options{NoRedis: true}, idTable)
-	s.WriteJob(rig.Job{Streaming: true, Env: "error_handler { max_error_records = 5 }"})
+	s := sandbox(t, e2e.Options{NoRedis: true}, idTable)
+	s.WriteJob(e2e.Job{Streaming: true, Env: "error_handler { max_error_records = 5 }"})
 	s.Produce(ids(1)...)
 	first := s.StartMember()
 	awaitCommitted(t, s, 1)

@@ -3,15 +3,15 @@ package integration_test
 import (
 	"testing"
 
-	"github.com/spillway/spillway/internal/testkit/rig"
-	"github.com/spillway/spillway/internal/testkit/testenv"
+	"github.com/spillway/spillway/integration/testkit/e2e"
+	"github.com/spillway/spillway/integration/testkit/testenv"
 )
 
 func TestACreatedTableKeepsEveryKeyAndMoment(t *testing.T) {
 	t.Parallel()
-	rig.OnServers(t, func(t *testing.T, o rig.Options) {
+	e2e.OnServers(t, func(t *testing.T, o e2e.Options) {
 		s := sandbox(t, o)
-		s.WriteJob(rig.Job{
+		s.WriteJob(e2e.Job{
 			Env:    `job.time_zone = "Asia/Shanghai"`,
 			Source: "schema { fields { k = string, at = timestamp_tz } }",
 			Sink:   "table = t, primary_keys = [k]",
@@ -22,15 +22,15 @@ func TestACreatedTableKeepsEveryKeyAndMoment(t *testing.T) {
 		if o.SQL.IsPostgres() {
 			query = "SELECT k, to_char(at AT TIME ZONE 'UTC', 'YYYY-MM-DD HH24:MI') FROM t ORDER BY at"
 		}
-		rig.EqualList(t, "the rows", s.Rows(query), "a|1961-04-12 06:07", "a |2024-01-01 00:00", "A|2045-06-01 12:00")
+		e2e.EqualList(t, "the rows", s.Rows(query), "a|1961-04-12 06:07", "a |2024-01-01 00:00", "A|2045-06-01 12:00")
 	})
 }
 
 func TestACreatedTableWithNoIndexKeepsEveryKey(t *testing.T) {
 	t.Parallel()
-	rig.On(t, testenv.MySQLFamily(t), func(t *testing.T, o rig.Options) {
+	e2e.On(t, testenv.MySQLFamily(t), func(t *testing.T, o e2e.Options) {
 		s := sandbox(t, o)
-		s.WriteJob(rig.Job{Source: "schema { fields { k = string } }", Sink: "table = t, primary_keys = [k], create_index = false"})
+		s.WriteJob(e2e.Job{Source: "schema { fields { k = string } }", Sink: "table = t, primary_keys = [k], create_index = false"})
 		s.Produce(`{"k":"a"}`, `{"k":"a "}`, `{"k":"A"}`, `{"k":"a"}`)
 		s.Run("run").Expect(0)
 		expectRows(t, s, "A", "a", "a ")
@@ -39,9 +39,9 @@ func TestACreatedTableWithNoIndexKeepsEveryKey(t *testing.T) {
 
 func TestADatetimeThatTheJobDidNotCreateHoldsItsWallClock(t *testing.T) {
 	t.Parallel()
-	rig.On(t, testenv.MySQLFamily(t), func(t *testing.T, o rig.Options) {
+	e2e.On(t, testenv.MySQLFamily(t), func(t *testing.T, o e2e.Options) {
 		s := sandbox(t, o, "CREATE TABLE t (at datetime COMMENT 'not in utc')")
-		s.WriteJob(rig.Job{Env: `job.time_zone = "Asia/Shanghai"`, Source: "schema { fields { at = timestamp_tz } }"})
+		s.WriteJob(e2e.Job{Env: `job.time_zone = "Asia/Shanghai"`, Source: "schema { fields { at = timestamp_tz } }"})
 		s.Produce(`{"at":"2045-06-01T12:00:00Z"}`)
 		s.Run("run").Expect(0)
 		expectRows(t, s, "2045-06-01 20:00:00")

@@ -9,14 +9,14 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/spillway/spillway/internal/testkit/rig"
+	"github.com/spillway/spillway/integration/testkit/e2e"
 )
 
 // Under the race detector SQLite is too slow for the default.
 const demoOrders = 2000
 
 // startDemo also checks, when the test ends, that the demo has left no file behind.
-func startDemo(t *testing.T, flags ...string) *rig.Process {
+func startDemo(t *testing.T, flags ...string) *e2e.Process {
 	t.Helper()
 	folder := t.TempDir()
 	t.Cleanup(func() {
@@ -24,35 +24,35 @@ func startDemo(t *testing.T, flags ...string) *rig.Process {
 			t.Errorf("the demo has left %v (%v)", left, err)
 		}
 	})
-	return rig.Start(t, rig.Command{Args: append([]string{"demo", "--orders", fmt.Sprint(demoOrders)}, flags...), Dir: folder, Env: []string{"TMPDIR=" + folder}})
+	return e2e.Start(t, e2e.Command{Args: append([]string{"demo", "--orders", fmt.Sprint(demoOrders)}, flags...), Dir: folder, Env: []string{"TMPDIR=" + folder}})
 }
 
 func TestDemoEndsWithTheLedgerAndWhatToTry(t *testing.T) {
 	t.Parallel()
 	result := startDemo(t).Wait().Expect(0)
-	rig.Contains(t, "the progress", result.Stderr, "100%")
-	rig.Contains(t, "the summary", result.Stdout, "2,000 consumed = ", "MALFORMED", "RULE_ERROR", "DUPLICATE_KEY", "demo --keep", "init --help")
+	e2e.Contains(t, "the progress", result.Stderr, "100%")
+	e2e.Contains(t, "the summary", result.Stdout, "2,000 consumed = ", "MALFORMED", "RULE_ERROR", "DUPLICATE_KEY", "demo --keep", "init --help")
 }
 
 func TestDemoInJSONAccountsForEveryOrder(t *testing.T) {
 	t.Parallel()
 	var summary struct {
-		rig.Status
+		e2e.Status
 		Causes []struct {
 			Letters int
 			Stage   string
 		}
 	}
 	startDemo(t, "--json").Wait().Expect(0).Decode(&summary)
-	rig.Equal(t, "consumed", summary.Consumed, demoOrders)
-	rig.Equal(t, "the rows' fates", summary.Written+summary.Filtered+summary.Rejected, demoOrders)
-	rig.Equal(t, "pending letters", summary.PendingLetters, summary.Rejected)
+	e2e.Equal(t, "consumed", summary.Consumed, demoOrders)
+	e2e.Equal(t, "the rows' fates", summary.Written+summary.Filtered+summary.Rejected, demoOrders)
+	e2e.Equal(t, "pending letters", summary.PendingLetters, summary.Rejected)
 	letters := map[string]int{}
 	for _, cause := range summary.Causes {
 		letters[cause.Stage] += cause.Letters
 	}
-	rig.Equal(t, "stages with letters", len(letters), 3)
-	rig.Equal(t, "letters by cause", letters["SOURCE"]+letters["TRANSFORM"]+letters["SINK"], summary.Rejected)
+	e2e.Equal(t, "stages with letters", len(letters), 3)
+	e2e.Equal(t, "letters by cause", letters["SOURCE"]+letters["TRANSFORM"]+letters["SINK"], summary.Rejected)
 }
 
 func TestAKeptDemoServesOtherCommandsAndClients(t *testing.T) {
@@ -60,7 +60,7 @@ func TestAKeptDemoServesOtherCommandsAndClients(t *testing.T) {
 	demo := startDemo(t, "--keep")
 	var found []string
 	places := regexp.MustCompile(`Job file +(.+)\n +Broker +(.+)\n +Database +(.+)\n`)
-	rig.Eventually(t, "the demo to say where it is", func() bool {
+	e2e.Eventually(t, "the demo to say where it is", func() bool {
 		found = places.FindStringSubmatch(demo.Stdout())
 		return found != nil || demo.Exited()
 	})
@@ -69,18 +69,18 @@ func TestAKeptDemoServesOtherCommandsAndClients(t *testing.T) {
 	}
 	t.Run("from outside", func(t *testing.T) {
 		jobFile := found[1]
-		broker := rig.NewBroker(t, found[2])
-		db := rig.OpenSQLite(t, found[3])
-		rig.Run(t, "check", jobFile).Expect(0)
-		var status rig.Status
-		rig.Run(t, "status", jobFile, "--json").Expect(0).Decode(&status)
-		rig.Equal(t, "the state", status.State, "running")
-		rig.Equal(t, "orders", db.Count("orders"), status.Written)
-		rig.Equal(t, "letters", len(broker.ReadLetters("orders.dlq")), status.Rejected)
+		broker := e2e.NewBroker(t, found[2])
+		db := e2e.OpenSQLite(t, found[3])
+		e2e.Run(t, "check", jobFile).Expect(0)
+		var status e2e.Status
+		e2e.Run(t, "status", jobFile, "--json").Expect(0).Decode(&status)
+		e2e.Equal(t, "the state", status.State, "running")
+		e2e.Equal(t, "orders", db.Count("orders"), status.Written)
+		e2e.Equal(t, "letters", len(broker.ReadLetters("orders.dlq")), status.Rejected)
 
 		broker.Send(&kgo.Record{Topic: "orders", Value: []byte(`{"id": 1, "quantity": 0}`)})
-		rig.Eventually(t, "a letter for our own order", func() bool { return len(broker.ReadLetters("orders.dlq")) == status.Rejected+1 })
-		rig.Equal(t, "letters in the table", db.Count("orders_error"), status.Rejected+1)
+		e2e.Eventually(t, "a letter for our own order", func() bool { return len(broker.ReadLetters("orders.dlq")) == status.Rejected+1 })
+		e2e.Equal(t, "letters in the table", db.Count("orders_error"), status.Rejected+1)
 	})
 	demo.Stop(syscall.SIGINT).Expect(0)
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/linkedin/goavro/v2"
 	"github.com/twmb/franz-go/pkg/sr"
 
-	"github.com/spillway/spillway/internal/testkit/rig"
+	"github.com/spillway/spillway/integration/testkit/e2e"
 )
 
 // toFile replaces the sandbox's error table.
@@ -26,12 +26,12 @@ func toFile(keys string) string {
 
 func TestStagesShareAnErrorFileInAFolder(t *testing.T) {
 	t.Parallel()
-	s := sandbox(t, rig.Options{}, idTable)
+	s := sandbox(t, e2e.Options{}, idTable)
 	s.Produce(`{"id":1}`, "=1+1", `{"id":1}`)
-	s.WriteJob(rig.Job{Env: toFile(`path = "out/errors", file_format_type = csv, column_names { error_code = why }`)})
+	s.WriteJob(e2e.Job{Env: toFile(`path = "out/errors", file_format_type = csv, column_names { error_code = why }`)})
 	s.Run("check").Expect(0, s.Name+".csv will be created")
 	_, err := os.Stat(filepath.Join(s.Dir, "out"))
-	rig.Equal(t, "check has made nothing", os.IsNotExist(err), true)
+	e2e.Equal(t, "check has made nothing", os.IsNotExist(err), true)
 	s.Run("run").Expect(0)
 
 	text, err := os.ReadFile(filepath.Join(s.Dir, "out", "errors", s.Name+".csv"))
@@ -43,55 +43,55 @@ func TestStagesShareAnErrorFileInAFolder(t *testing.T) {
 		got = append(got, record[slices.Index(records[0], "why")]+" "+record[slices.Index(records[0], "original_data")])
 	}
 	slices.Sort(got)
-	rig.EqualList(t, "the file", got, `DUPLICATE_KEY {"id":1}`, "MALFORMED '=1+1")
+	e2e.EqualList(t, "the file", got, `DUPLICATE_KEY {"id":1}`, "MALFORMED '=1+1")
 }
 
 func TestAFailingErrorFileHoldsTheOffset(t *testing.T) {
 	t.Parallel()
-	s := sandbox(t, rig.Embedded(t), idTable)
-	s.WriteJob(rig.Job{Streaming: true, Env: toFile(`path = "e.jsonl"`)})
+	s := sandbox(t, e2e.Embedded(t), idTable)
+	s.WriteJob(e2e.Job{Streaming: true, Env: toFile(`path = "e.jsonl"`)})
 	member := s.StartMember()
 	path := filepath.Join(s.Dir, "e.jsonl")
-	rig.Eventually(t, "the member to start", func() bool { return strings.Contains(member.Log(), "starting") })
+	e2e.Eventually(t, "the member to start", func() bool { return strings.Contains(member.Log(), "starting") })
 	must(t, os.Remove(path))
 	must(t, os.Mkdir(path, 0o700))
 	s.Produce(ids(1, -1, 2)...)
-	rig.Eventually(t, "the outage", func() bool { return strings.Contains(member.Log(), "error file") && s.Count("t") == 2 })
+	e2e.Eventually(t, "the outage", func() bool { return strings.Contains(member.Log(), "error file") && s.Count("t") == 2 })
 	awaitCommitted(t, s, 1)
 	must(t, os.Remove(path))
 	awaitCommitted(t, s, 3)
 	text, err := os.ReadFile(path)
 	must(t, err)
-	var letter rig.Letter
+	var letter e2e.Letter
 	must(t, json.Unmarshal(text, &letter))
-	rig.Equal(t, "the letter", letter.Brief(), "1 SINK BAD_VALUE id")
+	e2e.Equal(t, "the letter", letter.Brief(), "1 SINK BAD_VALUE id")
 	member.Stop(syscall.SIGTERM).Expect(0)
 }
 
 func TestColumnNamesInAnErrorTable(t *testing.T) {
 	t.Parallel()
-	rig.Everywhere(t, func(t *testing.T, o rig.Options) {
+	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
 		s := sandbox(t, o, idTable, "CREATE TABLE own (err_desc text)")
 		const renamed = "error_handler.sink.column_names { error_message = err_desc, error_id = letter, job_id = job }"
 		s.Produce(ids(-1)...)
-		s.WriteJob(rig.Job{Env: renamed})
+		s.WriteJob(e2e.Job{Env: renamed})
 		expectAbsent(t, "the DDL", s.Run("ddl").Expect(0, "err_desc").Stdout, "error_message")
 		s.Run("run").Expect(0)
 		letter := s.Letters()[0]
-		rig.EqualList(t, "the table that was made", s.Rows("SELECT letter, err_desc FROM errors"), letter.ID+"|"+letter.Message)
+		e2e.EqualList(t, "the table that was made", s.Rows("SELECT letter, err_desc FROM errors"), letter.ID+"|"+letter.Message)
 
-		s.WriteJob(rig.Job{Env: renamed + ", error_handler.sink.error_table = own"})
+		s.WriteJob(e2e.Job{Env: renamed + ", error_handler.sink.error_table = own"})
 		s.Run("check").Expect(1, "has no column job")
 		s.Produce(ids(-1)...)
-		s.WriteJob(rig.Job{Env: "error_handler.sink { error_table = own, column_names.error_message = err_desc }"})
+		s.WriteJob(e2e.Job{Env: "error_handler.sink { error_table = own, column_names.error_message = err_desc }"})
 		s.Run("run").Expect(0)
-		rig.EqualList(t, "the table that was there", s.Rows("SELECT * FROM own"), letter.Message)
+		e2e.EqualList(t, "the table that was there", s.Rows("SELECT * FROM own"), letter.Message)
 	})
 }
 
 func TestAvroLettersAreFramedOnceTheRegistryIsUp(t *testing.T) {
 	t.Parallel()
-	s := sandbox(t, rig.Options{}, idTable)
+	s := sandbox(t, e2e.Options{}, idTable)
 	fake, registry := schemaRegistry(t, sr.Schema{Schema: idAvroSchema})
 	var healthy atomic.Bool
 	fake.Intercept(func(w http.ResponseWriter, r *http.Request) bool {
@@ -102,10 +102,10 @@ func TestAvroLettersAreFramedOnceTheRegistryIsUp(t *testing.T) {
 		return refuses
 	})
 	s.Produce(framedWith(1, "\x02"), "no frame")
-	s.WriteJob(rig.Job{Source: "format = avro, " + registry, Env: "error_handler.dlq.format = avro"})
+	s.WriteJob(e2e.Job{Source: "format = avro, " + registry, Env: "error_handler.dlq.format = avro"})
 	member := s.StartMember()
-	rig.Eventually(t, "the outage", func() bool { return strings.Contains(member.Log(), "register a schema") })
-	rig.Equal(t, "letters meanwhile", len(s.Read(s.LetterTopic)), 0)
+	e2e.Eventually(t, "the outage", func() bool { return strings.Contains(member.Log(), "register a schema") })
+	e2e.Equal(t, "letters meanwhile", len(s.Read(s.LetterTopic)), 0)
 	healthy.Store(true)
 	member.Wait().Expect(0)
 
@@ -115,10 +115,10 @@ func TestAvroLettersAreFramedOnceTheRegistryIsUp(t *testing.T) {
 	must(t, err)
 	id, body, err := new(sr.ConfluentHeader).DecodeID(s.Read(s.LetterTopic)[0].Value)
 	must(t, err)
-	rig.Equal(t, "the schema's id", id, registered.ID)
+	e2e.Equal(t, "the schema's id", id, registered.ID)
 	codec, err := goavro.NewCodec(registered.Schema.Schema)
 	must(t, err)
 	letter, _, err := codec.NativeFromBinary(body)
 	must(t, err)
-	rig.Equal(t, "the code", letter.(map[string]any)["error_code"], any("MALFORMED"))
+	e2e.Equal(t, "the code", letter.(map[string]any)["error_code"], any("MALFORMED"))
 }

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/spillway/spillway/internal/testkit/rig"
+	"github.com/spillway/spillway/integration/testkit/e2e"
 )
 
 const (
@@ -18,9 +18,9 @@ func insertEvent(fields string) string { return `{"op":"c","after":{` + fields +
 
 func TestAFieldWithNoColumnIsALetterUnlessItIsListed(t *testing.T) {
 	t.Parallel()
-	rig.Everywhere(t, func(t *testing.T, o rig.Options) {
+	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
 		s := sandbox(t, o, "CREATE TABLE t (id int PRIMARY KEY, amount int, secret int)")
-		s.WriteJob(rig.Job{Source: "schema = auto, ignore_fields = [debug, secret]"})
+		s.WriteJob(e2e.Job{Source: "schema = auto, ignore_fields = [debug, secret]"})
 		s.Produce(`{"id":1,"amount":5}`, `{"id":2,"amuont":7,"debug":1}`, `{"id":3,"Debug":1,"secret":1}`)
 		s.Run("run").Expect(0)
 		expectRows(t, s, "1|5|NULL", "3|NULL|NULL")
@@ -30,9 +30,9 @@ func TestAFieldWithNoColumnIsALetterUnlessItIsListed(t *testing.T) {
 
 func TestAChangeEventAddsItsColumn(t *testing.T) {
 	t.Parallel()
-	rig.Everywhere(t, func(t *testing.T, o rig.Options) {
+	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
 		s := sandbox(t, o, amountsTable)
-		s.WriteJob(rig.Job{Source: changeEvents + ", ignore_fields = [debug]"})
+		s.WriteJob(e2e.Job{Source: changeEvents + ", ignore_fields = [debug]"})
 		s.Produce(insertEvent(`"id":1,"amount":5`), insertEvent(`"id":2,"amount":7,"city":"Oslo","debug":1`))
 		s.Run("run").Expect(0)
 		expectRows(t, s, "1|5|NULL", "2|7|Oslo")
@@ -40,7 +40,7 @@ func TestAChangeEventAddsItsColumn(t *testing.T) {
 }
 
 // becomeWriter makes the sandbox's jobs log in as a user who may create tables, but not alter the table t.
-func becomeWriter(t *testing.T, s *rig.Sandbox) {
+func becomeWriter(t *testing.T, s *e2e.Sandbox) {
 	s.User = s.Name
 	s.Password = "secret-of-" + s.Name
 	drop := "DROP USER " + s.User
@@ -60,9 +60,9 @@ func becomeWriter(t *testing.T, s *rig.Sandbox) {
 
 func TestAColumnThatMayNotBeAddedMakesALetter(t *testing.T) {
 	t.Parallel()
-	expectOneLetter := func(t *testing.T, s *rig.Sandbox, sink, why string) {
+	expectOneLetter := func(t *testing.T, s *e2e.Sandbox, sink, why string) {
 		t.Helper()
-		s.WriteJob(rig.Job{Source: changeEvents, Sink: sink})
+		s.WriteJob(e2e.Job{Source: changeEvents, Sink: sink})
 		s.Produce(insertEvent(`"id":1,"amount":5,"city":null`), insertEvent(`"id":2,"amount":6,"city":"Oslo"`), insertEvent(`"id":3,"amount":7`))
 		s.Run("run").Expect(0)
 		expectRows(t, s, "1|5", "3|7")
@@ -71,7 +71,7 @@ func TestAColumnThatMayNotBeAddedMakesALetter(t *testing.T) {
 	}
 	t.Run("no privilege", func(t *testing.T) {
 		t.Parallel()
-		rig.OnServers(t, func(t *testing.T, o rig.Options) {
+		e2e.OnServers(t, func(t *testing.T, o e2e.Options) {
 			s := sandbox(t, o, amountsTable)
 			becomeWriter(t, s)
 			expectOneLetter(t, s, "table = t", "the server refuses")
@@ -79,41 +79,41 @@ func TestAColumnThatMayNotBeAddedMakesALetter(t *testing.T) {
 	})
 	t.Run("a view", func(t *testing.T) {
 		t.Parallel()
-		s := sandbox(t, rig.Options{}, amountsTable, "CREATE VIEW v AS SELECT * FROM t")
+		s := sandbox(t, e2e.Options{}, amountsTable, "CREATE VIEW v AS SELECT * FROM t")
 		expectOneLetter(t, s, "table = v, primary_keys = [id]", "is a view")
 	})
 	t.Run("a query", func(t *testing.T) {
 		t.Parallel()
-		s := sandbox(t, rig.Embedded(t), amountsTable)
+		s := sandbox(t, e2e.Embedded(t), amountsTable)
 		expectOneLetter(t, s, `query = "INSERT INTO t (id, amount) VALUES (:id, :amount)"`, "query")
 	})
 	t.Run("all or nothing", func(t *testing.T) {
 		t.Parallel()
-		s := sandbox(t, rig.Embedded(t), amountsTable)
+		s := sandbox(t, e2e.Embedded(t), amountsTable)
 		expectOneLetter(t, s, "table = t, commit = ALL_OR_NOTHING", "ALL_OR_NOTHING")
 	})
 }
 
 func TestADryRunAddsNoColumnByDefault(t *testing.T) {
 	t.Parallel()
-	s := sandbox(t, rig.Embedded(t), amountsTable)
+	s := sandbox(t, e2e.Embedded(t), amountsTable)
 	event := insertEvent(`"id":1,"amount":5,"city":"Oslo"`)
-	s.WriteJob(rig.Job{Source: changeEvents + ", unknown_fields = reject"})
+	s.WriteJob(e2e.Job{Source: changeEvents + ", unknown_fields = reject"})
 	s.Produce(event)
 	s.Run("run").Expect(0)
 
-	s.WriteJob(rig.Job{Source: changeEvents})
+	s.WriteJob(e2e.Job{Source: changeEvents})
 	s.Run("try", inputFile(t, s, "in.jsonl", event), "--against-sink").Expect(0, "adds no column")
 	s.DLQ("replay", "--dry-run").Expect(0, "adds no column")
-	rig.EqualList(t, "the columns", s.Rows("SELECT name FROM pragma_table_info('t')"), "id", "amount")
+	e2e.EqualList(t, "the columns", s.Rows("SELECT name FROM pragma_table_info('t')"), "id", "amount")
 	s.Act(0, "replay")
 	expectRows(t, s, "1|5|Oslo")
 }
 
 func TestARoutedRowLosesNoDeclaredValue(t *testing.T) {
 	t.Parallel()
-	s := sandbox(t, rig.Embedded(t), amountsTable)
-	s.WriteJob(rig.Job{
+	s := sandbox(t, e2e.Embedded(t), amountsTable)
+	s.WriteJob(e2e.Job{
 		Source: "schema.fields { kind = string, id = int, amount = int, city = string }",
 		Sink:   `table = "${field:kind}", tables = [t]`,
 	})
@@ -126,9 +126,9 @@ func TestARoutedRowLosesNoDeclaredValue(t *testing.T) {
 func TestDelimitedTextWithMoreFieldsThanDeclaredIsNotCut(t *testing.T) {
 	t.Parallel()
 	for _, format := range []string{"text", "csv"} {
-		run := func(policy string) *rig.Sandbox {
-			s := sandbox(t, rig.Embedded(t), "CREATE TABLE t (id int PRIMARY KEY, name text, city text)")
-			s.WriteJob(rig.Job{Source: "format = " + format + ", schema.fields { id = int, name = string, city = string }" + policy})
+		run := func(policy string) *e2e.Sandbox {
+			s := sandbox(t, e2e.Embedded(t), "CREATE TABLE t (id int PRIMARY KEY, name text, city text)")
+			s.WriteJob(e2e.Job{Source: "format = " + format + ", schema.fields { id = int, name = string, city = string }" + policy})
 			s.Produce("1,Ada,Leeds", "2,Byron, Ada,Leeds")
 			s.Run("run").Expect(0)
 			return s
@@ -142,7 +142,7 @@ func TestDelimitedTextWithMoreFieldsThanDeclaredIsNotCut(t *testing.T) {
 
 func TestInitWritesAJobThatKeepsWhatItsSampleLacked(t *testing.T) {
 	t.Parallel()
-	rig.Everywhere(t, func(t *testing.T, o rig.Options) {
+	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
 		s := sandbox(t, o)
 		s.Produce(`{"id":1}`)
 		initJob(t, s).Expect(0)
@@ -154,15 +154,15 @@ func TestInitWritesAJobThatKeepsWhatItsSampleLacked(t *testing.T) {
 		inSandbox(t, s, "check", s.JobFile).Expect(0, "no column for amount", "will add")
 		run()
 		// The column also takes fractions, so servers print its 7 with different numbers of zeros.
-		rig.EqualList(t, "the rows", s.Rows("SELECT id, city, CASE amount WHEN 7 THEN 'seven' ELSE CAST(amount AS char) END FROM t ORDER BY 1"),
+		e2e.EqualList(t, "the rows", s.Rows("SELECT id, city, CASE amount WHEN 7 THEN 'seven' ELSE CAST(amount AS char) END FROM t ORDER BY 1"),
 			"1|NULL|NULL", "2|Oslo|NULL", "3|NULL|seven")
 	})
 }
 
 func TestCheckNamesTheSampledFieldsThatHaveNoColumn(t *testing.T) {
 	t.Parallel()
-	s := sandbox(t, rig.Embedded(t), amountsTable)
-	s.WriteJob(rig.Job{
+	s := sandbox(t, e2e.Embedded(t), amountsTable)
+	s.WriteJob(e2e.Job{
 		Source:    "schema = auto, ignore_fields = [debug]",
 		Transform: "FieldRename { specific = [{ field_name = total, target_name = amount }] }",
 	})
@@ -172,5 +172,5 @@ func TestCheckNamesTheSampledFieldsThatHaveNoColumn(t *testing.T) {
 	output := s.Run("check").Expect(0, "no column for amuont, colour", "UNKNOWN_FIELD").Output()
 	expectAbsent(t, "the report", output, "debug")
 	expectAbsent(t, "the report", output, "total")
-	rig.EqualList(t, "the tables", s.Tables(), "t")
+	e2e.EqualList(t, "the tables", s.Tables(), "t")
 }

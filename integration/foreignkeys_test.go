@@ -11,14 +11,14 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/spillway/spillway/internal/testkit/rig"
-	"github.com/spillway/spillway/internal/testkit/testenv"
+	"github.com/spillway/spillway/integration/testkit/e2e"
+	"github.com/spillway/spillway/integration/testkit/testenv"
 )
 
 const copiedTables = `table = "${table_name}", tables = [orders, items]`
 
 // shop has orders, which refer to each other, and their items. The job does not copy the products.
-func shop(t *testing.T, o rig.Options) *rig.Sandbox {
+func shop(t *testing.T, o e2e.Options) *e2e.Sandbox {
 	t.Helper()
 	return sandbox(t, o,
 		"CREATE TABLE products (id int PRIMARY KEY)", "INSERT INTO products VALUES (1)",
@@ -42,18 +42,18 @@ func fromMySQL(events ...string) []string {
 	return events
 }
 
-func expectShop(t *testing.T, s *rig.Sandbox, orders []string, items ...string) {
+func expectShop(t *testing.T, s *e2e.Sandbox, orders []string, items ...string) {
 	t.Helper()
-	rig.EqualList(t, "the orders", s.Rows("SELECT id FROM orders ORDER BY id"), orders...)
-	rig.EqualList(t, "the items", s.Rows("SELECT id, order_id FROM items ORDER BY id"), items...)
+	e2e.EqualList(t, "the orders", s.Rows("SELECT id FROM orders ORDER BY id"), orders...)
+	e2e.EqualList(t, "the items", s.Rows("SELECT id, order_id FROM items ORDER BY id"), items...)
 }
 
 func TestKeysBetweenCopiedTablesLoseAndRejectNoRow(t *testing.T) {
 	t.Parallel()
-	rig.Everywhere(t, func(t *testing.T, o rig.Options) {
+	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
 		o.Partitions = 2
 		s := shop(t, o)
-		s.WriteJob(rig.Job{Source: debeziumSource, Sink: copiedTables})
+		s.WriteJob(e2e.Job{Source: debeziumSource, Sink: copiedTables})
 		// The items' partition is read first, with those of order 1 deleted and inserted again.
 		produceTo(s, 0, item(3, 1, 1, 1), logged("items", 5, "d", `{"id":1}`), item(8, 1, 1, 1), item(9, 2, 2, 1), item(10, 3, 3, 9))
 		s.Run("run").Expect(0)
@@ -61,7 +61,7 @@ func TestKeysBetweenCopiedTablesLoseAndRejectNoRow(t *testing.T) {
 		produceTo(s, 1, order(1, "r", 1), logged("orders", 2, "r", `{"id":2,"follows":4}`), order(6, "d", 1), order(7, "c", 1))
 		s.Run("run").Expect(0)
 		s.Exec("INSERT INTO products VALUES (9)")
-		rig.Equal(t, "replayed before its order", s.Act(0, "replay").Replayed, 1)
+		e2e.Equal(t, "replayed before its order", s.Act(0, "replay").Replayed, 1)
 		expectShop(t, s, []string{"1", "2"}, "1|1", "2|2", "3|3")
 
 		produceTo(s, 0, logged("items", 20, "t", ""), item(22, 4, 1, 1))
@@ -74,12 +74,12 @@ func TestKeysBetweenCopiedTablesLoseAndRejectNoRow(t *testing.T) {
 
 func TestPlainRowsAndEnforcedKeysAreStillChecked(t *testing.T) {
 	t.Parallel()
-	rig.Everywhere(t, func(t *testing.T, o rig.Options) {
+	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
 		s := shop(t, o)
 		s.Exec("CREATE TABLE notes (id int PRIMARY KEY, product int, FOREIGN KEY (product) REFERENCES products (id))")
 		plain := s.Name + "-notes"
 		s.CreateTopic(plain, 1, nil)
-		job := s.JobText(rig.Job{Sink: `table = "${table_name}"`, Source: fmt.Sprintf(
+		job := s.JobText(e2e.Job{Sink: `table = "${table_name}"`, Source: fmt.Sprintf(
 			`tables_configs = [{ topic = %q, %s }, { topic = %q, schema { table = notes, fields { id = int, product = int } } }]`,
 			s.Name, debeziumSource, plain)})
 		must(t, os.WriteFile(s.JobFile, []byte(strings.Replace(job, fmt.Sprintf("topic = %q\n", s.Name), "", 1)), 0o600))
@@ -87,9 +87,9 @@ func TestPlainRowsAndEnforcedKeysAreStillChecked(t *testing.T) {
 		s.Send(&kgo.Record{Topic: plain, Value: []byte(`{"id":1,"product":9}`)}, &kgo.Record{Topic: plain, Value: []byte(`{"id":2,"product":1}`)})
 		s.Run("run").Expect(0)
 		expectShop(t, s, nil, "1|1")
-		rig.EqualList(t, "the notes", s.Rows("SELECT id FROM notes"), "2")
+		e2e.EqualList(t, "the notes", s.Rows("SELECT id FROM notes"), "2")
 
-		s.WriteJob(rig.Job{Source: debeziumSource, Sink: copiedTables + ", foreign_keys = ENFORCE"})
+		s.WriteJob(e2e.Job{Source: debeziumSource, Sink: copiedTables + ", foreign_keys = ENFORCE"})
 		s.Produce(item(2, 2, 2, 1))
 		s.Run("run").Expect(0)
 		expectLetters(t, s, "1 SINK FOREIGN_KEY", "0 SINK FOREIGN_KEY")
@@ -98,9 +98,9 @@ func TestPlainRowsAndEnforcedKeysAreStillChecked(t *testing.T) {
 
 func TestTheTargetCascadesForMySQLInOnePartition(t *testing.T) {
 	t.Parallel()
-	rig.OnServers(t, func(t *testing.T, o rig.Options) {
+	e2e.OnServers(t, func(t *testing.T, o e2e.Options) {
 		s := shop(t, o)
-		s.WriteJob(rig.Job{Source: debeziumSource, Sink: copiedTables})
+		s.WriteJob(e2e.Job{Source: debeziumSource, Sink: copiedTables})
 		half := func(event, header, key string) *kgo.Record {
 			own := regexp.MustCompile(`\{"id":\d+\}`).FindString(event)
 			return &kgo.Record{Key: []byte(own), Value: []byte(fromMySQL(event)[0]), Headers: []kgo.RecordHeader{{Key: header, Value: []byte(key)}}}
@@ -114,26 +114,26 @@ func TestTheTargetCascadesForMySQLInOnePartition(t *testing.T) {
 		s.Run("run").Expect(0)
 		expectShop(t, s, []string{"7", "8"}, "2|7", "3|8")
 		expectLetters(t, s)
-		rig.Equal(t, "the keys left over", s.Count("spillway_moved_values"), 0)
+		e2e.Equal(t, "the keys left over", s.Count("spillway_moved_values"), 0)
 	})
 }
 
 func TestACascadeThatMySQLHidesIsRefusedOutOfOrder(t *testing.T) {
 	t.Parallel()
-	rig.Everywhere(t, func(t *testing.T, o rig.Options) {
+	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
 		o.Partitions = 2
 		s := shop(t, o)
 		says := []string{"from items to orders cascades", "foreign_keys = IGNORE"}
-		s.WriteJob(rig.Job{Source: "format = canal_json, schema = auto", Sink: copiedTables})
+		s.WriteJob(e2e.Job{Source: "format = canal_json, schema = auto", Sink: copiedTables})
 		s.Run("check").Expect(1, says...)
 		s.Run("run").Expect(1, says...)
 
 		s.Produce(fromMySQL(item(1, 1, 1, 9))...)
-		s.WriteJob(rig.Job{Source: debeziumSource, Sink: copiedTables})
+		s.WriteJob(e2e.Job{Source: debeziumSource, Sink: copiedTables})
 		s.Run("check").Expect(1, says...)
 		s.Run("run").Expect(1, says...)
 		expectShop(t, s, nil)
-		s.WriteJob(rig.Job{Source: debeziumSource, Sink: copiedTables + ", foreign_keys = IGNORE"})
+		s.WriteJob(e2e.Job{Source: debeziumSource, Sink: copiedTables + ", foreign_keys = IGNORE"})
 		s.Run("run").Expect(0)
 		expectShop(t, s, nil, "1|1")
 	})
@@ -141,7 +141,7 @@ func TestACascadeThatMySQLHidesIsRefusedOutOfOrder(t *testing.T) {
 
 func TestPostgresTurnsKeysOffOnlyWithLeaveAndWithItsTriggers(t *testing.T) {
 	t.Parallel()
-	s := shop(t, rig.Options{SQL: testenv.PostgresServer(t)})
+	s := shop(t, e2e.Options{SQL: testenv.PostgresServer(t)})
 	s.User = s.Name
 	s.Password = rand.Text()
 	s.Exec(fmt.Sprintf("CREATE USER %s PASSWORD '%s'", s.User, s.Password),
@@ -152,7 +152,7 @@ func TestPostgresTurnsKeysOffOnlyWithLeaveAndWithItsTriggers(t *testing.T) {
 		_, err := s.DB.ExecContext(context.Background(), "DROP OWNED BY "+s.Name+"; DROP USER "+s.Name)
 		must(t, err)
 	})
-	s.WriteJob(rig.Job{Source: debeziumSource, Sink: copiedTables})
+	s.WriteJob(e2e.Job{Source: debeziumSource, Sink: copiedTables})
 	s.Produce(item(1, 1, 1, 1))
 	s.Run("run").Expect(1, "ENABLE ALWAYS TRIGGER", "foreign_keys = ENFORCE")
 	s.Exec("ALTER TABLE items ENABLE ALWAYS TRIGGER next_order")
@@ -164,27 +164,27 @@ func TestPostgresTurnsKeysOffOnlyWithLeaveAndWithItsTriggers(t *testing.T) {
 
 func TestOnlyWhatTheSourceHasDeletedCascades(t *testing.T) {
 	t.Parallel()
-	rig.OnServers(t, func(t *testing.T, o rig.Options) {
+	e2e.OnServers(t, func(t *testing.T, o e2e.Options) {
 		s := shop(t, o)
-		s.WriteJob(rig.Job{Source: debeziumSource, Sink: copiedTables, Transform: `Sql { query = "select * from t where follows is null" }`})
+		s.WriteJob(e2e.Job{Source: debeziumSource, Sink: copiedTables, Transform: `Sql { query = "select * from t where follows is null" }`})
 		leavesFilter := logged("orders", 6, "u", `{"id":1,"follows":2}`)
 		s.Produce(fromMySQL(order(1, "c", 1), order(2, "c", 2), item(3, 1, 1, 1), item(4, 2, 2, 9), order(5, "d", 2), leavesFilter)...)
 		s.Run("run").Expect(0)
 		s.Exec("INSERT INTO products VALUES (9)")
-		rig.Equal(t, "the replay of an item whose order is gone", s.Act(3, "replay").Failing, 1)
+		e2e.Equal(t, "the replay of an item whose order is gone", s.Act(3, "replay").Failing, 1)
 		expectShop(t, s, nil, "1|1")
 	})
 }
 
 func TestAReplayBringsBackNoChildOfAParentThatWasCreatedAgain(t *testing.T) {
 	t.Parallel()
-	rig.OnServers(t, func(t *testing.T, o rig.Options) {
+	e2e.OnServers(t, func(t *testing.T, o e2e.Options) {
 		s := shop(t, o)
-		s.WriteJob(rig.Job{Source: debeziumSource, Sink: copiedTables})
+		s.WriteJob(e2e.Job{Source: debeziumSource, Sink: copiedTables})
 		s.Produce(fromMySQL(order(1, "c", 1), item(2, 1, 1, 9), order(3, "d", 1), order(4, "c", 1), item(5, 2, 1, 9))...)
 		s.Run("run").Expect(0)
 		s.Exec("INSERT INTO products VALUES (9)")
-		rig.Equal(t, "the letters that still fail", s.Act(3, "replay").Failing, 1)
+		e2e.Equal(t, "the letters that still fail", s.Act(3, "replay").Failing, 1)
 		expectShop(t, s, []string{"1"}, "2|1")
 		s.Act(0, "replay", "--force")
 		expectShop(t, s, []string{"1"}, "1|1", "2|1")

@@ -7,7 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sr"
 
-	"github.com/spillway/spillway/internal/testkit/rig"
+	"github.com/spillway/spillway/integration/testkit/e2e"
 )
 
 const upsertByID = `table = "t", primary_keys = [id]`
@@ -52,14 +52,14 @@ func TestChangeEventsMirrorTheirTable(t *testing.T) {
 	} {
 		t.Run(format, func(t *testing.T) {
 			t.Parallel()
-			rig.OnServers(t, func(t *testing.T, options rig.Options) {
+			e2e.OnServers(t, func(t *testing.T, options e2e.Options) {
 				s := sandbox(t, options, "CREATE TABLE t (id int PRIMARY KEY, s varchar(3))")
 				s.Produce(messages...)
-				s.WriteJob(rig.Job{Source: "schema = auto, format = " + format, Sink: upsertByID})
+				s.WriteJob(e2e.Job{Source: "schema = auto, format = " + format, Sink: upsertByID})
 				s.Run("run").Expect(0)
 				expectRows(t, s, "9|a")
 				expectLetters(t, s, "2 SINK TOO_LONG")
-				rig.Equal(t, "the ledger", s.Status().Ledger, rig.Ledger{Consumed: len(messages), Written: len(messages) - 2, Filtered: 1, Rejected: 1})
+				e2e.Equal(t, "the ledger", s.Status().Ledger, e2e.Ledger{Consumed: len(messages), Written: len(messages) - 2, Filtered: 1, Rejected: 1})
 			})
 		})
 	}
@@ -67,7 +67,7 @@ func TestChangeEventsMirrorTheirTable(t *testing.T) {
 
 func TestDebeziumInAvroWithFramedTombstones(t *testing.T) {
 	t.Parallel()
-	rig.OnServers(t, func(t *testing.T, options rig.Options) {
+	e2e.OnServers(t, func(t *testing.T, options e2e.Options) {
 		s := sandbox(t, options, "CREATE TABLE t (id bigint PRIMARY KEY, day date)")
 		_, registry := schemaRegistry(t, sr.Schema{Schema: idAvroSchema}, sr.Schema{Schema: `{"type":"record","name":"Envelope","fields":[
 			{"name":"after","type":{"type":"record","name":"Value","fields":[
@@ -75,17 +75,17 @@ func TestDebeziumInAvroWithFramedTombstones(t *testing.T) {
 			{"name":"op","type":"string"}]}`})
 		s.Produce(framedWith(2, "\x02\x00\x02c"), framedWith(2, "\x04\x00\x02c"), framedWith(2, "\x04\x02\x02u"))
 		s.ProduceRecords(&kgo.Record{Key: []byte(framedWith(1, "\x02"))})
-		s.WriteJob(rig.Job{Source: "format = debezium_avro, " + registry, Sink: upsertByID + ", delete_on_tombstone = true"})
+		s.WriteJob(e2e.Job{Source: "format = debezium_avro, " + registry, Sink: upsertByID + ", delete_on_tombstone = true"})
 		s.Run("run").Expect(0)
-		rig.EqualList(t, "the rows", s.Rows("SELECT id, CAST(day AS char(10)) FROM t"), "2|1970-01-02")
+		e2e.EqualList(t, "the rows", s.Rows("SELECT id, CAST(day AS char(10)) FROM t"), "2|1970-01-02")
 		expectLetters(t, s)
 	})
 }
 
 func TestRowKindExtractorKeepsEveryChange(t *testing.T) {
 	t.Parallel()
-	s := sandbox(t, rig.Embedded(t), "CREATE TABLE t (at int, row_kind text, qty int)")
-	s.WriteJob(rig.Job{
+	s := sandbox(t, e2e.Embedded(t), "CREATE TABLE t (at int, row_kind text, qty int)")
+	s.WriteJob(e2e.Job{
 		Source:    "schema = auto, format = debezium_json",
 		Transform: "FilterRowKind { exclude_kinds = [UPDATE_AFTER] }\nRowKindExtractor {}\nMetadata { metadata_fields { Offset = at } }",
 	})
@@ -96,8 +96,8 @@ func TestRowKindExtractorKeepsEveryChange(t *testing.T) {
 
 func TestTableFilterGoesByAChangeEventsTable(t *testing.T) {
 	t.Parallel()
-	s := sandbox(t, rig.Embedded(t), "CREATE TABLE t (db text, name text)")
-	s.WriteJob(rig.Job{
+	s := sandbox(t, e2e.Embedded(t), "CREATE TABLE t (db text, name text)")
+	s.WriteJob(e2e.Job{
 		Source:    "schema = auto, format = maxwell_json",
 		Transform: "TableFilter { database_pattern = shop, table_pattern = \"orders.*\" }\nMetadata { metadata_fields { Database = db, Table = name } }",
 	})

@@ -14,7 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sr"
 	"github.com/twmb/franz-go/pkg/sr/srfake"
 
-	"github.com/spillway/spillway/internal/testkit/rig"
+	"github.com/spillway/spillway/integration/testkit/e2e"
 )
 
 const (
@@ -44,12 +44,12 @@ func framedWith(id byte, body string) string { return string([]byte{0, 0, 0, 0, 
 
 func TestFramedAvroWhoseSchemaChanges(t *testing.T) {
 	t.Parallel()
-	rig.Everywhere(t, func(t *testing.T, options rig.Options) {
+	e2e.Everywhere(t, func(t *testing.T, options e2e.Options) {
 		s := sandbox(t, options, "CREATE TABLE t (id bigint PRIMARY KEY, note varchar(9) DEFAULT 'default')")
 		_, registry := schemaRegistry(t, sr.Schema{Schema: idAvroSchema}, sr.Schema{Schema: idNoteAvroSchema})
 		s.Produce(framedWith(1, "\x02"), framedWith(2, "\x04\x02\x04hi"), `{"id":5}`, framedWith(99, "\x02"),
 			framedWith(2, "\x06\x00"), framedWith(2, "\x08\x02\x7e"))
-		s.WriteJob(rig.Job{Source: "format = avro, " + registry})
+		s.WriteJob(e2e.Job{Source: "format = avro, " + registry})
 		s.Run("run").Expect(0)
 		expectRows(t, s, "1|default", "2|hi", "3|NULL")
 		expectLetters(t, s, "2 SOURCE MALFORMED", "3 SOURCE MALFORMED", "5 SOURCE MALFORMED")
@@ -71,10 +71,10 @@ func TestMessagesOfOtherLibrariesReachTheirColumns(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			rig.OnServers(t, func(t *testing.T, options rig.Options) {
+			e2e.OnServers(t, func(t *testing.T, options e2e.Options) {
 				s := sandbox(t, options, "CREATE TABLE t (status varchar(9), "+c.columns+")")
 				s.Produce(c.message, c.message[:len(c.message)-1])
-				s.WriteJob(rig.Job{Source: "unknown_fields = ignore, " + c.source})
+				s.WriteJob(e2e.Job{Source: "unknown_fields = ignore, " + c.source})
 				s.Run("run").Expect(0)
 				expectRows(t, s, "SENT|"+c.want)
 				expectLetters(t, s, "1 SOURCE MALFORMED")
@@ -85,7 +85,7 @@ func TestMessagesOfOtherLibrariesReachTheirColumns(t *testing.T) {
 
 func TestARegistryOutageIsWaitedOut(t *testing.T) {
 	t.Parallel()
-	s := sandbox(t, rig.Options{}, idTable)
+	s := sandbox(t, e2e.Options{}, idTable)
 	fake, registry := schemaRegistry(t, sr.Schema{Schema: idAvroSchema})
 	statuses := []int{http.StatusServiceUnavailable, http.StatusUnauthorized, http.StatusNotFound}
 	var sick atomic.Bool
@@ -97,12 +97,12 @@ func TestARegistryOutageIsWaitedOut(t *testing.T) {
 		w.WriteHeader(statuses[int(refusals.Add(1))%len(statuses)])
 		return true
 	})
-	s.WriteJob(rig.Job{Streaming: true, Source: "format = avro, " + registry})
+	s.WriteJob(e2e.Job{Streaming: true, Source: "format = avro, " + registry})
 	member := s.StartMember()
-	rig.Eventually(t, "the member to join", func() bool { return s.GroupMembers(s.Group) == 1 })
+	e2e.Eventually(t, "the member to join", func() bool { return s.GroupMembers(s.Group) == 1 })
 	sick.Store(true)
 	s.Produce(framedWith(1, "\x02"), framedWith(1, "\x04"))
-	rig.Eventually(t, "each kind of refusal", func() bool { return int(refusals.Load()) > len(statuses) })
+	e2e.Eventually(t, "each kind of refusal", func() bool { return int(refusals.Load()) > len(statuses) })
 	expectRows(t, s)
 	sick.Store(false)
 	awaitCommitted(t, s, 2)
@@ -129,9 +129,9 @@ func TestTextualFormats(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := sandbox(t, rig.Options{}, "CREATE TABLE t (id int PRIMARY KEY, s text)")
+			s := sandbox(t, e2e.Options{}, "CREATE TABLE t (id int PRIMARY KEY, s text)")
 			s.Produce(c.messages...)
-			s.WriteJob(rig.Job{Source: c.source})
+			s.WriteJob(e2e.Job{Source: c.source})
 			s.Run("run").Expect(0)
 			expectRows(t, s, "1|a,b", "3|NULL")
 			expectLetters(t, s, c.letter)
@@ -141,13 +141,13 @@ func TestTextualFormats(t *testing.T) {
 
 func TestNativeRecords(t *testing.T) {
 	t.Parallel()
-	s := sandbox(t, rig.Options{}, "CREATE TABLE t (`offset` bigint, `key` blob, `value` blob, headers text, "+
+	s := sandbox(t, e2e.Options{}, "CREATE TABLE t (`offset` bigint, `key` blob, `value` blob, headers text, "+
 		"`partition` int, `timestamp` bigint, timestampType text)")
 	now := time.Now()
 	s.ProduceRecords(
 		&kgo.Record{Value: []byte("v"), Headers: []kgo.RecordHeader{{Key: "h", Value: []byte("1")}}, Timestamp: now},
 		&kgo.Record{Key: []byte("k"), Timestamp: now})
-	s.WriteJob(rig.Job{Source: "format = NATIVE"})
+	s.WriteJob(e2e.Job{Source: "format = NATIVE"})
 	s.Run("run").Expect(0)
 	rest := fmt.Sprintf("|0|%d|CreateTime", now.UnixMilli())
 	expectRows(t, s, `0|NULL|v|{"h":"1"}`+rest, "1|k|NULL|{}"+rest)

@@ -12,29 +12,29 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sr"
 
-	"github.com/spillway/spillway/internal/testkit/rig"
-	"github.com/spillway/spillway/internal/testkit/testenv"
+	"github.com/spillway/spillway/integration/testkit/e2e"
+	"github.com/spillway/spillway/integration/testkit/testenv"
 )
 
 // initJob has init write the sandbox's job file, for the table t.
-func initJob(t *testing.T, s *rig.Sandbox, flags ...string) rig.Result {
+func initJob(t *testing.T, s *e2e.Sandbox, flags ...string) e2e.Result {
 	t.Helper()
 	arguments := []string{"init", s.JobFile, "--brokers", s.Kafka, "--topic", s.Name, "--url", s.URL(), "--user", s.User, "--table", "t"}
 	return inSandbox(t, s, append(arguments, flags...)...)
 }
 
-func inSandbox(t *testing.T, s *rig.Sandbox, arguments ...string) rig.Result {
+func inSandbox(t *testing.T, s *e2e.Sandbox, arguments ...string) e2e.Result {
 	t.Helper()
-	return rig.Start(t, rig.Command{Args: arguments, Dir: s.Dir, Env: []string{"DB_PASSWORD=" + s.Password}}).Wait()
+	return e2e.Start(t, e2e.Command{Args: arguments, Dir: s.Dir, Env: []string{"DB_PASSWORD=" + s.Password}}).Wait()
 }
 
-func checkAndRun(t *testing.T, s *rig.Sandbox) {
+func checkAndRun(t *testing.T, s *e2e.Sandbox) {
 	t.Helper()
 	inSandbox(t, s, "check", s.JobFile).Expect(0)
 	inSandbox(t, s, "run", s.JobFile, "-i", "mode=BATCH").Expect(0)
 }
 
-func jobText(t *testing.T, s *rig.Sandbox) string {
+func jobText(t *testing.T, s *e2e.Sandbox) string {
 	t.Helper()
 	text, err := os.ReadFile(s.JobFile)
 	must(t, err)
@@ -43,7 +43,7 @@ func jobText(t *testing.T, s *rig.Sandbox) string {
 
 func TestInitProposesATableAndChangesNothing(t *testing.T) {
 	t.Parallel()
-	rig.Everywhere(t, func(t *testing.T, o rig.Options) {
+	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
 		o.Partitions = 3
 		s := sandbox(t, o)
 		for id := range 40 {
@@ -51,44 +51,44 @@ func TestInitProposesATableAndChangesNothing(t *testing.T) {
 		}
 		s.Produce(`{"id":"oops"}`, "{broken", `{"id":40,"price":3,"note":null}`)
 		initJob(t, s).Expect(0, "CREATE TABLE", "1 sampled rows cannot be decoded", "spillway check")
-		rig.EqualList(t, "the tables after init", s.Tables())
-		rig.Contains(t, "the job", jobText(t, s), `id = "bigint"  # 1 of 42 sampled values do not fit`, `price = "decimal(38,18)"`, `paid = "boolean"`,
+		e2e.EqualList(t, "the tables after init", s.Tables())
+		e2e.Contains(t, "the job", jobText(t, s), `id = "bigint"  # 1 of 42 sampled values do not fit`, `price = "decimal(38,18)"`, `paid = "boolean"`,
 			`at = "timestamp`, `day = "date"`, `code = "string"`, `tags = "string"`, `# primary_keys = ["id"]`)
 
 		s.Produce(`{"id":41,"price":0.125}`)
 		checkAndRun(t, s)
-		rig.Equal(t, "rows", s.Count("t"), 42)
-		rig.Equal(t, "letters in the table", s.Count("t_error"), 2)
-		rig.EqualList(t, "digits that the sample lacked", s.Rows("SELECT id FROM t WHERE price * 8 = 1"), "41")
-		rig.EqualList(t, "a nested value", s.Rows("SELECT tags FROM t WHERE id = 0"), `["a"]`)
+		e2e.Equal(t, "rows", s.Count("t"), 42)
+		e2e.Equal(t, "letters in the table", s.Count("t_error"), 2)
+		e2e.EqualList(t, "digits that the sample lacked", s.Rows("SELECT id FROM t WHERE price * 8 = 1"), "41")
+		e2e.EqualList(t, "a nested value", s.Rows("SELECT tags FROM t WHERE id = 0"), `["a"]`)
 	})
 }
 
 func TestInitSaysWhereASampleDoesNotFitItsTable(t *testing.T) {
 	t.Parallel()
-	rig.OnServers(t, func(t *testing.T, o rig.Options) {
+	e2e.OnServers(t, func(t *testing.T, o e2e.Options) {
 		s := sandbox(t, o, "CREATE TABLE t (id int PRIMARY KEY, name varchar(3), city varchar(9) NOT NULL)")
 		s.Produce(`{"id":1,"NAME":"tea","city":"Oslo"}`, `{"id":2,"NAME":"coffee","city":"Oslo"}`, `{"id":3,"colour":"red"}`)
 		initJob(t, s).Expect(0, "1 of 3 sampled rows have a value that name", "no column for colour", "1 of 3 sampled rows have nothing for city")
 		checkAndRun(t, s)
 		expectRows(t, s, "1|tea|Oslo")
-		rig.Equal(t, "letters", len(s.Letters()), 2)
+		e2e.Equal(t, "letters", len(s.Letters()), 2)
 	})
 }
 
 func TestInitSuggestsOnlyAKeyThatMessagesHave(t *testing.T) {
 	t.Parallel()
 	for message, suggests := range map[string]bool{`{"id":1,"name":"tea"}`: true, `{"name":"tea"}`: false} {
-		s := sandbox(t, rig.Options{}, "CREATE TABLE t (id int AUTO_INCREMENT PRIMARY KEY, name varchar(3))")
+		s := sandbox(t, e2e.Options{}, "CREATE TABLE t (id int AUTO_INCREMENT PRIMARY KEY, name varchar(3))")
 		s.Produce(message)
 		initJob(t, s).Expect(0)
-		rig.Equal(t, "a key is suggested for "+message, strings.Contains(jobText(t, s), "primary_keys"), suggests)
+		e2e.Equal(t, "a key is suggested for "+message, strings.Contains(jobText(t, s), "primary_keys"), suggests)
 	}
 }
 
 func TestInitSamplesBothEndsAndTellsWhatItCannotKnow(t *testing.T) {
 	t.Parallel()
-	s := sandbox(t, rig.Options{SQL: testenv.PostgresServer(t)})
+	s := sandbox(t, e2e.Options{SQL: testenv.PostgresServer(t)})
 	s.Produce(slices.Concat([]string{`{"id":0,"old":1,"xmin":1}`}, series(50, func(int) bool { return false }), []string{`{"id":0,"new":1}`})...)
 	s.ProduceRecords(&kgo.Record{Key: []byte("0")})
 	initJob(t, s, "--sample", "10").Expect(0, `"old" bigint`, `"new" bigint`, `"xmin" is left out`, "only a part of the topic", "delete_on_tombstone")
@@ -118,11 +118,11 @@ func TestInitKnowsAFormatByItsMessages(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := sandbox(t, rig.Embedded(t))
+			s := sandbox(t, e2e.Embedded(t))
 			s.ProduceRecords(&kgo.Record{Key: []byte(`{"id":7}`), Value: []byte(c.message)})
 			var result struct{ Format string }
 			initJob(t, s, append(c.flags, "--json")...).Expect(0).Decode(&result)
-			rig.Equal(t, "the format", result.Format, c.format)
+			e2e.Equal(t, "the format", result.Format, c.format)
 			checkAndRun(t, s)
 			expectRows(t, s, "7")
 		})
@@ -131,7 +131,7 @@ func TestInitKnowsAFormatByItsMessages(t *testing.T) {
 
 func TestInitKeepsAFieldsNameAsText(t *testing.T) {
 	t.Parallel()
-	rig.Everywhere(t, func(t *testing.T, o rig.Options) {
+	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
 		s := sandbox(t, o)
 		kept := []string{"a.b", "a->b", `say "hi"`, "x`); DROP TABLE t; --", "# no", "include", "größe", "}"}
 		fields := map[string]int{}
@@ -146,10 +146,10 @@ func TestInitKeepsAFieldsNameAsText(t *testing.T) {
 		message, err := json.Marshal(fields)
 		must(t, err)
 		s.Produce(string(message), string(fitting))
-		rig.Equal(t, "fields left out", strings.Count(initJob(t, s).Expect(0).Stdout, "is left out"), 7)
+		e2e.Equal(t, "fields left out", strings.Count(initJob(t, s).Expect(0).Stdout, "is left out"), 7)
 		checkAndRun(t, s)
-		rig.Contains(t, "the rows", strings.Join(s.Rows("SELECT * FROM t"), "\n"), strings.Repeat("1|", len(kept)-1)+"1")
-		rig.Equal(t, "letters for the fields that no column can hold", len(s.Letters()), 1)
+		e2e.Contains(t, "the rows", strings.Join(s.Rows("SELECT * FROM t"), "\n"), strings.Repeat("1|", len(kept)-1)+"1")
+		e2e.Equal(t, "letters for the fields that no column can hold", len(s.Letters()), 1)
 	})
 }
 
@@ -176,7 +176,7 @@ func TestInitRefusesAndWritesNoFile(t *testing.T) {
 	} {
 		t.Run(says, func(t *testing.T) {
 			t.Parallel()
-			s := sandbox(t, rig.Embedded(t))
+			s := sandbox(t, e2e.Embedded(t))
 			s.Produce(c.messages...)
 			expectAbsent(t, "the output", initJob(t, s, c.flags...).Expect(c.exit, says).Output(), "hunter2")
 			if _, err := os.Stat(s.JobFile); err == nil {
@@ -188,16 +188,16 @@ func TestInitRefusesAndWritesNoFile(t *testing.T) {
 
 func TestInitReplacesAFileOnlyByForceAndHidesASecret(t *testing.T) {
 	t.Parallel()
-	s := sandbox(t, rig.Embedded(t), idTable)
+	s := sandbox(t, e2e.Embedded(t), idTable)
 	must(t, os.WriteFile(s.JobFile, []byte("mine"), 0o644))
 	initJob(t, s).Expect(2, "--force")
-	rig.Equal(t, "the file", jobText(t, s), "mine")
+	e2e.Equal(t, "the file", jobText(t, s), "mine")
 
 	output := initJob(t, s, "--force", "--redis", "redis://:hunter2@127.0.0.1:6379").Expect(0, "holds a secret").Output()
 	expectAbsent(t, "the output", output, "hunter2")
 	info, err := os.Stat(s.JobFile)
 	must(t, err)
-	rig.Equal(t, "the file's mode", info.Mode().Perm(), 0o600)
+	e2e.Equal(t, "the file's mode", info.Mode().Perm(), 0o600)
 
 	inSandbox(t, s, "init", "--brokers", s.Kafka, "--topic", s.Name, "--url", s.URL(), "--table", "t", "--name", "a/b").Expect(0)
 	inSandbox(t, s, "check", filepath.Join(s.Dir, "a_b.conf")).Expect(0)

@@ -7,25 +7,25 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/spillway/spillway/internal/testkit/rig"
-	"github.com/spillway/spillway/internal/testkit/testenv"
+	"github.com/spillway/spillway/integration/testkit/e2e"
+	"github.com/spillway/spillway/integration/testkit/testenv"
 )
 
-func TestMain(m *testing.M) { rig.Main(m) }
+func TestMain(m *testing.M) { e2e.Main(m) }
 
 const idTable = "CREATE TABLE t (id int PRIMARY KEY)"
 
 // sandbox makes one and runs statements in its database.
-func sandbox(t *testing.T, options rig.Options, statements ...string) *rig.Sandbox {
+func sandbox(t *testing.T, options e2e.Options, statements ...string) *e2e.Sandbox {
 	t.Helper()
-	s := rig.New(t, options)
+	s := e2e.New(t, options)
 	s.Exec(statements...)
 	return s
 }
 
-func onMySQLFamily(t *testing.T, test func(*testing.T, rig.Options)) {
+func onMySQLFamily(t *testing.T, test func(*testing.T, e2e.Options)) {
 	t.Helper()
-	rig.On(t, testenv.MySQLFamily(t), test)
+	e2e.On(t, testenv.MySQLFamily(t), test)
 }
 
 // ids returns a message for each id, which is bad where it is negative.
@@ -52,14 +52,14 @@ func series(count int, isBad func(id int) bool) []string {
 	return ids(numbers...)
 }
 
-func expectRows(t *testing.T, s *rig.Sandbox, want ...string) {
+func expectRows(t *testing.T, s *e2e.Sandbox, want ...string) {
 	t.Helper()
-	rig.EqualList(t, "the rows", s.Rows("SELECT * FROM t ORDER BY 1"), want...)
+	e2e.EqualList(t, "the rows", s.Rows("SELECT * FROM t ORDER BY 1"), want...)
 }
 
 // expectLetters checks that the topic and the error table hold the same letters, and that each one's
 // Brief begins with the words wanted.
-func expectLetters(t *testing.T, s *rig.Sandbox, want ...string) []rig.Letter {
+func expectLetters(t *testing.T, s *e2e.Sandbox, want ...string) []e2e.Letter {
 	t.Helper()
 	letters := s.Letters()
 	var briefs, onTopic, inTable []string
@@ -77,7 +77,7 @@ func expectLetters(t *testing.T, s *rig.Sandbox, want ...string) []rig.Letter {
 	if s.Count("errors") > 0 {
 		inTable = s.Rows("SELECT error_id, error_code FROM errors ORDER BY source_topic, source_partition, source_offset, source_index")
 	}
-	rig.EqualList(t, "the error table", inTable, onTopic...)
+	e2e.EqualList(t, "the error table", inTable, onTopic...)
 	return letters
 }
 
@@ -95,9 +95,9 @@ func expectAbsent(t *testing.T, where, text, secret string) {
 	}
 }
 
-func awaitCommitted(t *testing.T, s *rig.Sandbox, want ...int64) {
+func awaitCommitted(t *testing.T, s *e2e.Sandbox, want ...int64) {
 	t.Helper()
-	rig.Eventually(t, fmt.Sprint("the group's offsets to be ", want), func() bool { return slices.Equal(s.Committed(), want) })
+	e2e.Eventually(t, fmt.Sprint("the group's offsets to be ", want), func() bool { return slices.Equal(s.Committed(), want) })
 }
 
 func orNull(text *string) string {

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/spillway/spillway/internal/job"
-	"github.com/spillway/spillway/internal/processor"
-	"github.com/spillway/spillway/internal/testkit/rig"
+	"github.com/spillway/spillway/integration/testkit/e2e"
+	"github.com/spillway/spillway/internal/config"
+	"github.com/spillway/spillway/processor"
 	"github.com/spillway/spillway/row"
 	"github.com/spillway/spillway/transforms"
 )
@@ -38,9 +38,9 @@ func (words) Bind(schema *row.Schema) (transforms.Step, error) {
 }
 
 // runWords runs a BATCH job in this process, with a transform of its own.
-func runWords(t *testing.T, env string, texts ...string) (*rig.Sandbox, error) {
+func runWords(t *testing.T, env string, texts ...string) (*e2e.Sandbox, error) {
 	t.Helper()
-	s := sandbox(t, rig.Embedded(t), "CREATE TABLE t (word text PRIMARY KEY)")
+	s := sandbox(t, e2e.Embedded(t), "CREATE TABLE t (word text PRIMARY KEY)")
 	for _, text := range texts {
 		s.Produce(fmt.Sprintf(`{"text":%q}`, text))
 	}
@@ -48,10 +48,10 @@ func runWords(t *testing.T, env string, texts ...string) (*rig.Sandbox, error) {
 	must(t, transforms.Spec[struct{}]{
 		Name: "Words", New: func(struct{}, transforms.Env) (transforms.Transform, error) { return words{}, nil },
 	}.Register(registry))
-	text := s.JobText(rig.Job{Env: env, Source: "schema { fields { text = string } }", Transform: "Words {}"})
-	j, err := job.Parse(s.JobFile, []byte(text), nil, registry)
+	text := s.JobText(e2e.Job{Env: env, Source: "schema { fields { text = string } }", Transform: "Words {}"})
+	j, err := config.Parse(s.JobFile, []byte(text), nil, registry)
 	must(t, err)
-	ctx, cancel := context.WithTimeout(t.Context(), rig.Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), e2e.Patience)
 	defer cancel()
 	_, err = processor.New(j, slog.New(slog.NewTextHandler(t.Output(), nil))).Run(ctx)
 	must(t, ctx.Err())
@@ -64,7 +64,7 @@ func TestAllThatARowFansOutToLandsOrNone(t *testing.T) {
 	must(t, err)
 	expectRows(t, s, "a", "b", "c", "e", "f")
 	expectLetters(t, s, "1 SINK DUPLICATE_KEY", "3 TRANSFORM RULE_ERROR text", "4 SINK DUPLICATE_KEY")
-	rig.EqualList(t, "the ledger", s.Rows("SELECT consumed, written, filtered, rejected FROM spillway_positions"), "6|2|1|3")
+	e2e.EqualList(t, "the ledger", s.Rows("SELECT consumed, written, filtered, rejected FROM spillway_positions"), "6|2|1|3")
 }
 
 func TestABugInATransformFailsTheJob(t *testing.T) {
@@ -76,11 +76,11 @@ func TestABugInATransformFailsTheJob(t *testing.T) {
 			if err == nil || errors.As(err, new(*processor.HaltError)) {
 				t.Fatalf("got %v, want a system failure", err)
 			}
-			rig.Contains(t, "the error", err.Error(), "Words", "cannot handle", s.Name, "offset 1")
+			e2e.Contains(t, "the error", err.Error(), "Words", "cannot handle", s.Name, "offset 1")
 			expectAbsent(t, "the error", err.Error(), word)
 			expectRows(t, s, "a")
 			expectLetters(t, s)
-			rig.EqualList(t, "the group's offsets", s.Committed(), 1)
+			e2e.EqualList(t, "the group's offsets", s.Committed(), 1)
 		})
 	}
 }
@@ -91,7 +91,7 @@ func TestOnPanicRejectMakesLettersOfBugs(t *testing.T) {
 	must(t, err)
 	expectRows(t, s, "a", "d")
 	letters := expectLetters(t, s, "1 TRANSFORM RULE_ERROR", "2 TRANSFORM RULE_ERROR")
-	rig.Equal(t, "the plugin", letters[0].PluginName, "Words")
-	rig.Contains(t, "the trace of a panic", orNull(letters[0].Stacktrace), "cannot handle b explosive", "plugin_test.go")
-	rig.Contains(t, "the trace of an error", orNull(letters[1].Stacktrace), "caused by", "cannot handle c puzzling")
+	e2e.Equal(t, "the plugin", letters[0].PluginName, "Words")
+	e2e.Contains(t, "the trace of a panic", orNull(letters[0].Stacktrace), "cannot handle b explosive", "plugin_test.go")
+	e2e.Contains(t, "the trace of an error", orNull(letters[1].Stacktrace), "caused by", "cannot handle c puzzling")
 }

@@ -5,13 +5,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/spillway/spillway/internal/testkit/rig"
+	"github.com/spillway/spillway/integration/testkit/e2e"
 )
 
 const inShanghai = `job.time_zone = "Asia/Shanghai"`
 
 // tableFor spells a table that is written for PostgreSQL in the sandbox's dialect.
-func tableFor(o rig.Options, postgres string) string {
+func tableFor(o e2e.Options, postgres string) string {
 	if o.SQL.IsPostgres() {
 		return postgres
 	}
@@ -20,10 +20,10 @@ func tableFor(o rig.Options, postgres string) string {
 
 func TestDebeziumWithoutSchemasIsReadByTheColumn(t *testing.T) {
 	t.Parallel()
-	rig.OnServers(t, func(t *testing.T, o rig.Options) {
+	e2e.OnServers(t, func(t *testing.T, o e2e.Options) {
 		s := sandbox(t, o, tableFor(o, `CREATE TABLE t (id int PRIMARY KEY, born date, at timestamp(6), old timestamp(6), opens time(6),
 			price decimal(12,2), total decimal(12,2), data bytea, flags bit(12))`))
-		s.WriteJob(rig.Job{
+		s.WriteJob(e2e.Job{
 			Env: inShanghai,
 			Source: `format = debezium_json, schema = auto, ignore_fields = [day, cost]
 				debezium_time_unit { t.old = us }, debezium_decimal_mode { cost = precise }`,
@@ -44,21 +44,21 @@ func TestDebeziumWithoutSchemasIsReadByTheColumn(t *testing.T) {
 		s.Run("check").Expect(0, "total could be digits or base64", "at could count more than one unit", "data could be hex or base64")
 		s.Run("run").Expect(0, "holds its values as Debezium sends them")
 		expectLetters(t, s, "2 SINK BAD_VALUE total", "3 SINK BAD_VALUE at", "4 SINK BAD_VALUE data", "5 SINK BAD_VALUE total")
-		rig.EqualList(t, "the rows that are right", s.Rows(`SELECT id FROM t
+		e2e.EqualList(t, "the rows that are right", s.Rows(`SELECT id FROM t
 			WHERE born = '2024-03-10' AND at = '2024-03-10 02:30:00' AND opens = '00:20:00' AND price = -3036.89 AND length(data) = 4 AND flags = b'100000000001'
 				OR born = '1960-01-04' AND at = '2024-03-10 02:30:00.048491' AND old = '1970-01-15'
 				OR id = 6 AND added = 10 OR id = 7 AND added = 10.5 ORDER BY id`), "0", "1", "6", "7")
 
 		s.Act(0, "replay", "--id", s.Queue()[0].ID, "--set", `total="1234"`)
-		rig.EqualList(t, "the digits that a person gave", s.Rows("SELECT id FROM t WHERE total = 1234"), "2")
+		e2e.EqualList(t, "the digits that a person gave", s.Rows("SELECT id FROM t WHERE total = 1234"), "2")
 	})
 }
 
 func TestMaxwellsDocumentsAndTimestamps(t *testing.T) {
 	t.Parallel()
-	rig.OnServers(t, func(t *testing.T, o rig.Options) {
+	e2e.OnServers(t, func(t *testing.T, o e2e.Options) {
 		s := sandbox(t, o, tableFor(o, "CREATE TABLE t (id int PRIMARY KEY, j jsonb, moment timestamptz, wall timestamp(0))"))
-		s.WriteJob(rig.Job{Env: inShanghai, Source: "format = maxwell_json, schema = auto"})
+		s.WriteJob(e2e.Job{Env: inShanghai, Source: "format = maxwell_json, schema = auto"})
 		s.Produce(`{"type":"insert","data":{"id":1,"j":"123","moment":"1970-01-02 00:00:00","wall":"2024-03-10 02:30:00"}}`,
 			`{"type":"insert","data":{"id":2,"j":[1]}}`)
 		s.Run("run").Expect(0)
@@ -66,25 +66,25 @@ func TestMaxwellsDocumentsAndTimestamps(t *testing.T) {
 		if o.SQL.IsPostgres() {
 			epoch = "extract(epoch FROM moment)"
 		}
-		rig.EqualList(t, "the documents", s.Rows("SELECT j FROM t ORDER BY id"), `"123"`, "[1]")
-		rig.EqualList(t, "the times", s.Rows("SELECT id FROM t WHERE wall = '2024-03-10 02:30:00' AND "+epoch+" = 86400"), "1")
+		e2e.EqualList(t, "the documents", s.Rows("SELECT j FROM t ORDER BY id"), `"123"`, "[1]")
+		e2e.EqualList(t, "the times", s.Rows("SELECT id FROM t WHERE wall = '2024-03-10 02:30:00' AND "+epoch+" = 86400"), "1")
 	})
 }
 
 func TestOggsDatesNeedNoSchema(t *testing.T) {
 	t.Parallel()
-	s := sandbox(t, rig.Embedded(t), "CREATE TABLE t (id int PRIMARY KEY, seen timestamp)")
-	s.WriteJob(rig.Job{Source: "format = ogg_json, schema = auto"})
+	s := sandbox(t, e2e.Embedded(t), "CREATE TABLE t (id int PRIMARY KEY, seen timestamp)")
+	s.WriteJob(e2e.Job{Source: "format = ogg_json, schema = auto"})
 	s.Produce(`{"op_type":"I","after":{"ID":1,"SEEN":"2023-05-06:07:08:09.250000000"}}`)
 	s.Run("run").Expect(0)
-	rig.EqualList(t, "the row", s.Rows("SELECT id FROM t WHERE seen LIKE '2023-05-06 07:08:09.25%'"), "1")
+	e2e.EqualList(t, "the row", s.Rows("SELECT id FROM t WHERE seen LIKE '2023-05-06 07:08:09.25%'"), "1")
 }
 
 func TestCheckSaysWhatDebeziumHasChanged(t *testing.T) {
 	t.Parallel()
-	rig.OnServers(t, func(t *testing.T, o rig.Options) {
+	e2e.OnServers(t, func(t *testing.T, o e2e.Options) {
 		s := sandbox(t, o, "CREATE TABLE t (id int PRIMARY KEY, n int, big decimal(20,0))")
-		s.WriteJob(rig.Job{Source: "format = debezium_json, schema = auto"})
+		s.WriteJob(e2e.Job{Source: "format = debezium_json, schema = auto"})
 		event := func(fields string) string {
 			return `{"schema":{"type":"struct","fields":[{"field":"after","type":"struct","fields":[{"field":"n","type":"int32","optional":true,"default":7}]}]},` +
 				`"payload":{"op":"c","after":{"id":1,` + fields + `},"source":{"connector":"mysql"}}}`
@@ -100,8 +100,8 @@ func TestCheckSaysWhatDebeziumHasChanged(t *testing.T) {
 
 func TestAKcatFileGivesKeysHeadersAndTombstones(t *testing.T) {
 	t.Parallel()
-	s := sandbox(t, rig.Embedded(t), "CREATE TABLE t (id int PRIMARY KEY, who text)")
-	s.WriteJob(rig.Job{
+	s := sandbox(t, e2e.Embedded(t), "CREATE TABLE t (id int PRIMARY KEY, who text)")
+	s.WriteJob(e2e.Job{
 		Transform: `Metadata { metadata_fields { "Header:who" = who } }`,
 		Sink:      upsertByID + ", delete_on_tombstone = true",
 	})

@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/spillway/spillway/internal/testkit/rig"
+	"github.com/spillway/spillway/integration/testkit/e2e"
 )
 
 // laggingRegistry learns schema 1 only after it has been asked for it some times, and knows no other.
@@ -34,12 +34,12 @@ func withSchemaID(id uint32, body string) string {
 
 func TestASchemaThatAReplicaHasYetToLearnIsWaitedFor(t *testing.T) {
 	t.Parallel()
-	s := rig.New(t, rig.Embedded(t))
+	s := e2e.New(t, e2e.Embedded(t))
 	s.Exec("CREATE TABLE t (id int)")
-	s.WriteJob(rig.Job{Source: fmt.Sprintf("schema = auto, schema_registry.url = %q", laggingRegistry(t, 3))})
+	s.WriteJob(e2e.Job{Source: fmt.Sprintf("schema = auto, schema_registry.url = %q", laggingRegistry(t, 3))})
 	s.Produce(withSchemaID(1, `{"id":1}`))
 	s.Run("run").Expect(0)
-	rig.Equal(t, "rows", s.Count("t"), 1)
+	e2e.Equal(t, "rows", s.Count("t"), 1)
 }
 
 func TestAnUnknownSchemaIsNoLetterWhileAnotherRegistryIsDown(t *testing.T) {
@@ -48,13 +48,13 @@ func TestAnUnknownSchemaIsNoLetterWhileAnotherRegistryIsDown(t *testing.T) {
 		w.WriteHeader(http.StatusServiceUnavailable)
 	}))
 	defer down.Close()
-	s := rig.New(t, rig.Embedded(t))
+	s := e2e.New(t, e2e.Embedded(t))
 	s.Exec("CREATE TABLE t (id int)")
-	s.WriteJob(rig.Job{
+	s.WriteJob(e2e.Job{
 		Env:    "outage_timeout = 1s",
 		Source: fmt.Sprintf("schema = auto, schema_registry.url = [%q, %q]", laggingRegistry(t, 0), down.URL),
 	})
 	s.Produce(withSchemaID(2, `{"id":1}`))
 	s.Run("run").Expect(1, "HTTP 503", down.URL)
-	rig.Equal(t, "letters", s.Count("errors"), 0)
+	e2e.Equal(t, "letters", s.Count("errors"), 0)
 }

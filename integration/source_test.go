@@ -9,7 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/spillway/spillway/internal/testkit/rig"
+	"github.com/spillway/spillway/integration/testkit/e2e"
 )
 
 func recordOn(topic string, id int) *kgo.Record {
@@ -18,36 +18,36 @@ func recordOn(topic string, id int) *kgo.Record {
 
 func TestAListOfTopics(t *testing.T) {
 	t.Parallel()
-	s := sandbox(t, rig.Options{}, idTable)
+	s := sandbox(t, e2e.Options{}, idTable)
 	second := s.Name + ".second"
 	s.CreateTopic(second, 2, nil)
 	s.Send(recordOn(s.Name, 1), recordOn(second, 2), recordOn(second, -1))
-	s.WriteJob(rig.Job{Source: fmt.Sprintf(`schema = auto, topic = "%s,%s"`, s.Name, second)})
+	s.WriteJob(e2e.Job{Source: fmt.Sprintf(`schema = auto, topic = "%s,%s"`, s.Name, second)})
 	s.Run("run").Expect(0)
 	expectRows(t, s, "1", "2")
-	rig.Equal(t, "the letter's topic", expectLetters(t, s, "1 SINK")[0].Topic, second)
-	rig.EqualList(t, "the group's offsets", s.GroupOffsets(s.Group, second), 2, 0)
+	e2e.Equal(t, "the letter's topic", expectLetters(t, s, "1 SINK")[0].Topic, second)
+	e2e.EqualList(t, "the group's offsets", s.GroupOffsets(s.Group, second), 2, 0)
 }
 
 func TestAPatternFindsNewTopicsButNeverTheLetters(t *testing.T) {
 	t.Parallel()
-	s := sandbox(t, rig.Options{}, idTable)
+	s := sandbox(t, e2e.Options{}, idTable)
 	unrelated := "not." + s.Name
 	late := s.Name + ".late"
 	s.CreateTopic(unrelated, 1, nil)
 	s.Send(recordOn(s.Name, 1), recordOn(s.Name, -1), recordOn(unrelated, 9))
-	s.WriteJob(rig.Job{Streaming: true, Source: `schema = auto, pattern = true, partition-discovery.interval-millis = 200, topic = "` + s.Name + `.*"`})
+	s.WriteJob(e2e.Job{Streaming: true, Source: `schema = auto, pattern = true, partition-discovery.interval-millis = 200, topic = "` + s.Name + `.*"`})
 	member := s.StartMember()
 	awaitCommitted(t, s, 2)
 
 	// Whatever finds this topic sees the dead-letter topic too, with a letter on it.
 	s.CreateTopic(late, 1, nil)
 	s.Send(recordOn(late, 2))
-	rig.Eventually(t, "the new topic's row", func() bool { return s.Count("t") >= 2 })
+	e2e.Eventually(t, "the new topic's row", func() bool { return s.Count("t") >= 2 })
 	member.Stop(syscall.SIGTERM).Expect(0)
 	expectRows(t, s, "1", "2")
 	expectLetters(t, s, "1 SINK")
-	rig.EqualList(t, "the topics read", s.Rows("SELECT topic FROM spillway_positions ORDER BY 1"), s.Name, late)
+	e2e.EqualList(t, "the topics read", s.Rows("SELECT topic FROM spillway_positions ORDER BY 1"), s.Name, late)
 }
 
 func TestWhereAJobStartsAndEnds(t *testing.T) {
@@ -70,7 +70,7 @@ func TestWhereAJobStartsAndEnds(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
-			s := sandbox(t, rig.Options{}, idTable)
+			s := sandbox(t, e2e.Options{}, idTable)
 			for id := range 5 {
 				s.ProduceRecords(&kgo.Record{Value: []byte(ids(id)[0]), Timestamp: time.UnixMilli(first + 1000*int64(id))})
 			}
@@ -78,7 +78,7 @@ func TestWhereAJobStartsAndEnds(t *testing.T) {
 			if c.inherited > 0 {
 				s.MoveOffset(s.Group, s.Name, c.inherited)
 			}
-			s.WriteJob(rig.Job{Source: "schema = auto, consumer.group = " + s.Group + "\n" + strings.ReplaceAll(c.source, "TOPIC", s.Name)})
+			s.WriteJob(e2e.Job{Source: "schema = auto, consumer.group = " + s.Group + "\n" + strings.ReplaceAll(c.source, "TOPIC", s.Name)})
 			s.Run("run").Expect(0)
 			want := strings.Fields(c.want)
 			expectRows(t, s, want...)
@@ -88,7 +88,7 @@ func TestWhereAJobStartsAndEnds(t *testing.T) {
 			s.Run("run").Expect(0)
 			if c.name != "end_timestamp" {
 				want = append(want, "5")
-				rig.EqualList(t, "the group's offsets", s.Committed(), 6)
+				e2e.EqualList(t, "the group's offsets", s.Committed(), 6)
 			}
 			expectRows(t, s, want...)
 			expectLetters(t, s)
@@ -98,7 +98,7 @@ func TestWhereAJobStartsAndEnds(t *testing.T) {
 
 func TestAbortedTransactionsAreNotRead(t *testing.T) {
 	t.Parallel()
-	s := sandbox(t, rig.Options{}, idTable)
+	s := sandbox(t, e2e.Options{}, idTable)
 	producer, err := kgo.NewClient(kgo.SeedBrokers(s.Kafka), kgo.TransactionalID(s.Name))
 	must(t, err)
 	defer producer.Close()
@@ -108,24 +108,24 @@ func TestAbortedTransactionsAreNotRead(t *testing.T) {
 		must(t, producer.ProduceSync(t.Context(), recordOn(s.Name, i), recordOn(s.Name, -1)).FirstErr())
 		must(t, producer.EndTransaction(t.Context(), outcome))
 	}
-	rig.Eventually(t, "the last marker", func() bool { return s.Ends(s.Name)[0] == 9 })
-	s.WriteJob(rig.Job{})
+	e2e.Eventually(t, "the last marker", func() bool { return s.Ends(s.Name)[0] == 9 })
+	s.WriteJob(e2e.Job{})
 	s.Run("run").Expect(0)
 	expectRows(t, s, "1")
 	expectLetters(t, s, "4 SINK BAD_VALUE")
 	status := s.Status()
-	rig.Equal(t, "the ledger", status.Ledger, rig.Ledger{Consumed: 2, Written: 1, Rejected: 1})
-	rig.Equal(t, "the lag", *status.Lag, 0)
+	e2e.Equal(t, "the ledger", status.Ledger, e2e.Ledger{Consumed: 2, Written: 1, Rejected: 1})
+	e2e.Equal(t, "the lag", *status.Lag, 0)
 }
 
 func TestWithNoSchemaAMessageIsContent(t *testing.T) {
 	t.Parallel()
-	rig.Everywhere(t, func(t *testing.T, o rig.Options) {
+	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
 		s := sandbox(t, o, "CREATE TABLE t (content varchar(40))")
 		s.Produce("plain text", `[ {"not": "parsed"}, {} ]`, "", "\xff\xfe")
-		s.WriteJob(rig.Job{Source: "format = json"})
+		s.WriteJob(e2e.Job{Source: "format = json"})
 		s.Run("run").Expect(0)
-		rig.EqualList(t, "the rows", s.Rows("SELECT * FROM t ORDER BY LENGTH(content)"), "plain text", `[ {"not": "parsed"}, {} ]`)
+		e2e.EqualList(t, "the rows", s.Rows("SELECT * FROM t ORDER BY LENGTH(content)"), "plain text", `[ {"not": "parsed"}, {} ]`)
 		expectLetters(t, s, "3 SINK BAD_VALUE content")
 	})
 }

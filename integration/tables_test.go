@@ -10,18 +10,18 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/spillway/spillway/internal/testkit/rig"
+	"github.com/spillway/spillway/integration/testkit/e2e"
 )
 
 func TestTopicsAreMergedRenamedAndTyped(t *testing.T) {
 	t.Parallel()
-	rig.Everywhere(t, func(t *testing.T, o rig.Options) {
+	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
 		s := sandbox(t, o)
 		shard := s.Name + ".shard"
 		users := s.Name + ".users"
 		s.CreateTopic(shard, 1, nil)
 		s.CreateTopic(users, 1, nil)
-		s.WriteJob(rig.Job{
+		s.WriteJob(e2e.Job{
 			Source: fmt.Sprintf(`topic = "%s,%s,%s", schema { fields { id = int, code = string } }`, s.Name, shard, users),
 			Transform: fmt.Sprintf(`
 				TableMerge { table = Orders, table_transform = [{ table_path = %q, table = Users }] }
@@ -35,29 +35,29 @@ func TestTopicsAreMergedRenamedAndTyped(t *testing.T) {
 		s.Send(&kgo.Record{Topic: shard, Value: []byte(`{"id":2,"code":"b"}`)}, &kgo.Record{Topic: shard, Value: []byte(`{"id":0,"code":"c"}`)},
 			&kgo.Record{Topic: users, Value: []byte(`{"id":0,"code":"a long one"}`)})
 		script := s.Run("ddl").Expect(0, "ods_orders", "ods_users").Stdout
-		rig.Equal(t, "the columns of that type", strings.Count(script, " varchar(3) "), 1)
+		e2e.Equal(t, "the columns of that type", strings.Count(script, " varchar(3) "), 1)
 		s.Run("check").Expect(0, "ods_orders")
 
 		s.Run("run").Expect(0)
-		rig.EqualList(t, "the users", s.Rows("SELECT * FROM ods_users"), "0|a long one|a long one")
-		rig.Equal(t, "the letter's table", expectLetters(t, s, "1 TRANSFORM RULE_ERROR id")[0].Table, shard)
+		e2e.EqualList(t, "the users", s.Rows("SELECT * FROM ods_users"), "0|a long one|a long one")
+		e2e.Equal(t, "the letter's table", expectLetters(t, s, "1 TRANSFORM RULE_ERROR id")[0].Table, shard)
 		s.Act(0, "replay", "--set", "id=3")
-		rig.EqualList(t, "the orders", s.Rows("SELECT * FROM ods_orders ORDER BY id"), "1|a", "2|b", "3|c")
+		e2e.EqualList(t, "the orders", s.Rows("SELECT * FROM ods_orders ORDER BY id"), "1|a", "2|b", "3|c")
 
 		file := filepath.Join(s.Dir, "long.json")
 		must(t, os.WriteFile(file, []byte(`{"id":4,"code":"long"}`), 0o600))
 		s.Run("try", file, "--topic", shard).Expect(0, "ods_orders")
-		if o.SQL != rig.SQLite { // which ignores a length
-			rig.Contains(t, "the trial", s.Run("try", file, "--topic", shard, "--against-sink").Output(), "TOO_LONG")
+		if o.SQL != e2e.SQLite { // which ignores a length
+			e2e.Contains(t, "the trial", s.Run("try", file, "--topic", shard, "--against-sink").Output(), "TOO_LONG")
 		}
 	})
 }
 
 func TestEachTableOfChangeEventsHasItsOwnOptions(t *testing.T) {
 	t.Parallel()
-	rig.Everywhere(t, func(t *testing.T, o rig.Options) {
+	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
 		s := sandbox(t, o)
-		s.WriteJob(rig.Job{
+		s.WriteJob(e2e.Job{
 			Source: "format = maxwell_json, schema { fields { id = int } }",
 			Transform: `TableMerge { table_match_regex = "shop_\\d\\.orders_\\d", table = orders }
 				Metadata { table_transform = [{ table_path = "shop_1.users", metadata_fields { EventTime = changed } }] }`,
@@ -69,16 +69,16 @@ func TestEachTableOfChangeEventsHasItsOwnOptions(t *testing.T) {
 		s.Produce(event("insert", "orders_1", 1), event("insert", "orders_2", 2), event("insert", "users", 3), event("insert", "items", 4), event("delete", "orders_1", 1))
 		s.Run("run").Expect(0)
 		for table, want := range map[string]string{"orders": "2", "users": "3|1700000000000", "items": "4"} {
-			rig.EqualList(t, table, s.Rows("SELECT * FROM "+table), want)
+			e2e.EqualList(t, table, s.Rows("SELECT * FROM "+table), want)
 		}
 	})
 }
 
 func TestANewColumnTakesItsDefinedType(t *testing.T) {
 	t.Parallel()
-	rig.OnServers(t, func(t *testing.T, o rig.Options) {
+	e2e.OnServers(t, func(t *testing.T, o e2e.Options) {
 		s := sandbox(t, o, idTable)
-		s.WriteJob(rig.Job{Source: "schema = auto, unknown_fields = add_column", Transform: `DefineSinkType { columns = [{ column = price, type = "decimal(6,3)" }] }`})
+		s.WriteJob(e2e.Job{Source: "schema = auto, unknown_fields = add_column", Transform: `DefineSinkType { columns = [{ column = price, type = "decimal(6,3)" }] }`})
 		s.Produce(`{"id":1,"price":2}`)
 		s.Run("run").Expect(0)
 		expectRows(t, s, "1|2.000")
@@ -87,8 +87,8 @@ func TestANewColumnTakesItsDefinedType(t *testing.T) {
 
 func TestAReplayedTotalKeepsItsRenamedTable(t *testing.T) {
 	t.Parallel()
-	s := sandbox(t, rig.Embedded(t), `CREATE TABLE "shop.sums" (id int, n int CHECK (n < 2), window_start timestamp, window_end timestamp)`)
-	s.WriteJob(rig.Job{
+	s := sandbox(t, e2e.Embedded(t), `CREATE TABLE "shop.sums" (id int, n int CHECK (n < 2), window_start timestamp, window_end timestamp)`)
+	s.WriteJob(e2e.Job{
 		Env:       "error_handler { include_original_data = false }",
 		Transform: `TableMerge { table = "shop.sums" }, Window { key_field = id, size = 366d, aggregates = [{ function = COUNT, as = n }] }`,
 		Sink:      `table = "${table_name}"`,
@@ -96,7 +96,7 @@ func TestAReplayedTotalKeepsItsRenamedTable(t *testing.T) {
 	sent := time.Now()
 	s.ProduceRecords(&kgo.Record{Key: []byte("1"), Value: []byte(`{"id":1}`), Timestamp: sent}, &kgo.Record{Key: []byte("1"), Value: []byte(`{"id":1}`), Timestamp: sent})
 	s.Run("run").Expect(0)
-	rig.Equal(t, "the letter's table", s.Queue()[0].Table, "shop.sums")
+	e2e.Equal(t, "the letter's table", s.Queue()[0].Table, "shop.sums")
 	s.Act(0, "replay", "--set", "n=1")
-	rig.EqualList(t, "the totals", s.Rows(`SELECT id, n FROM "shop.sums"`), "1|1")
+	e2e.EqualList(t, "the totals", s.Rows(`SELECT id, n FROM "shop.sums"`), "1|1")
 }

@@ -8,18 +8,18 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/spillway/spillway/internal/testkit/rig"
+	"github.com/spillway/spillway/integration/testkit/e2e"
 )
 
 // inputFile writes a file in the folder where the sandbox's commands run, and returns its name.
-func inputFile(t *testing.T, s *rig.Sandbox, name string, lines ...string) string {
+func inputFile(t *testing.T, s *e2e.Sandbox, name string, lines ...string) string {
 	t.Helper()
 	must(t, os.WriteFile(filepath.Join(s.Dir, name), []byte(strings.Join(lines, "\n")), 0o600))
 	return name
 }
 
 // fates returns "line outcome code" for each row that try --json has printed, and then the ledger.
-func fates(t *testing.T, result rig.Result) (all []string) {
+func fates(t *testing.T, result e2e.Result) (all []string) {
 	t.Helper()
 	for line := range strings.Lines(result.Stdout) {
 		var fate struct {
@@ -38,12 +38,12 @@ func fates(t *testing.T, result rig.Result) (all []string) {
 
 func TestTryShowsEachRowAndExitsAsTheJobWould(t *testing.T) {
 	t.Parallel()
-	s := sandbox(t, rig.Embedded(t))
+	s := sandbox(t, e2e.Embedded(t))
 	file := inputFile(t, s, "in.jsonl", `{"id":12345678901234567890.10,"s":"\u001b[2J\u009b\u202e"}`, "", "{bad", "null", `[{"id":2},3]`)
-	s.WriteJob(rig.Job{})
+	s.WriteJob(e2e.Job{})
 	s.Run("try", file).Expect(0, `line 1     written   t +I {"id":12345678901234567890.10,"s":"\u001b[2J\u009b\u202e"}`,
 		"line 3     rejected  MALFORMED at SOURCE", "line 5[1]  rejected", "5 consumed = 2 written + 1 filtered + 2 rejected")
-	rig.EqualList(t, "the tables", s.Tables())
+	e2e.EqualList(t, "the tables", s.Tables())
 	for keys, c := range map[string]struct {
 		exit int
 		says string
@@ -53,7 +53,7 @@ func TestTryShowsEachRowAndExitsAsTheJobWould(t *testing.T) {
 		"max_error_records = 1":                                  {3, "line 5: the SOURCE stage has spent its max_error_records"},
 		"max_error_ratio = 0.3, max_error_ratio_min_records = 3": {3, "line 4: the SOURCE stage is over max_error_ratio"},
 	} {
-		s.WriteJob(rig.Job{Env: "error_handler { " + keys + " }"})
+		s.WriteJob(e2e.Job{Env: "error_handler { " + keys + " }"})
 		s.Run("try", file).Expect(c.exit, c.says, "5 consumed")
 	}
 	s.Run("try", "missing.csv").Expect(2, "missing.csv: cannot be read")
@@ -62,31 +62,31 @@ func TestTryShowsEachRowAndExitsAsTheJobWould(t *testing.T) {
 
 func TestTryAgainstTheSinkLeavesNoTrace(t *testing.T) {
 	t.Parallel()
-	rig.Everywhere(t, func(t *testing.T, o rig.Options) {
+	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
 		s := sandbox(t, o, idTable, "INSERT INTO t VALUES (0)")
 		// The last row repeats one of an earlier batch.
 		file := inputFile(t, s, "in.jsonl", append(series(2500, func(id int) bool { return id == 2 }), `{"id":1,"extra":1}`)...)
-		s.WriteJob(rig.Job{Source: "schema = auto, unknown_fields = add_column", Sink: "table = t, data_save_mode = DROP_DATA"})
+		s.WriteJob(e2e.Job{Source: "schema = auto, unknown_fields = add_column", Sink: "table = t, data_save_mode = DROP_DATA"})
 		got := fates(t, s.Run("try", file, "--against-sink", "--json").Expect(0, "save modes are not applied", "adds no column"))
-		rig.EqualList(t, "the first rows", got[:3], "1 rejected DUPLICATE_KEY", "2 written", "3 rejected BAD_VALUE")
-		rig.EqualList(t, "the end", got[2500:], "2501 rejected DUPLICATE_KEY", `{"consumed":2501,"written":2498,"filtered":0,"rejected":3}`)
+		e2e.EqualList(t, "the first rows", got[:3], "1 rejected DUPLICATE_KEY", "2 written", "3 rejected BAD_VALUE")
+		e2e.EqualList(t, "the end", got[2500:], "2501 rejected DUPLICATE_KEY", `{"consumed":2501,"written":2498,"filtered":0,"rejected":3}`)
 		expectRows(t, s, "0")
 
-		s.WriteJob(rig.Job{Source: "schema { fields { id = int } }", Sink: "table = fresh, generate_sink_sql = true"})
+		s.WriteJob(e2e.Job{Source: "schema { fields { id = int } }", Sink: "table = fresh, generate_sink_sql = true"})
 		s.Run("try", file, "--against-sink").Expect(1, "fresh", "does not exist")
-		rig.EqualList(t, "the tables", s.Tables(), "t")
+		e2e.EqualList(t, "the tables", s.Tables(), "t")
 	})
 }
 
 func TestTryFindsTheTablesThatMessagesName(t *testing.T) {
 	t.Parallel()
-	rig.Everywhere(t, func(t *testing.T, o rig.Options) {
+	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
 		s := sandbox(t, o, idTable)
 		const event = `{"type":"insert","database":"d","table":%q,"data":{"id":1}}`
 		file := inputFile(t, s, "in.jsonl", fmt.Sprintf(event, "t"), fmt.Sprintf(event, "gone"))
-		s.WriteJob(rig.Job{Source: "format = maxwell_json, schema = auto", Sink: `table = "${table_name}", primary_keys = [id]`})
-		rig.EqualList(t, "the fates", fates(t, s.Run("try", file, "--against-sink", "--json").Expect(0))[:2], "1 written", "2 rejected NO_ROUTE")
+		s.WriteJob(e2e.Job{Source: "format = maxwell_json, schema = auto", Sink: `table = "${table_name}", primary_keys = [id]`})
+		e2e.EqualList(t, "the fates", fates(t, s.Run("try", file, "--against-sink", "--json").Expect(0))[:2], "1 written", "2 rejected NO_ROUTE")
 		expectRows(t, s)
-		rig.EqualList(t, "the tables", s.Tables(), "t")
+		e2e.EqualList(t, "the tables", s.Tables(), "t")
 	})
 }

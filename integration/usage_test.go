@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/spillway/spillway/internal/testkit/rig"
+	"github.com/spillway/spillway/integration/testkit/e2e"
 )
 
 func TestBadUsageIsExit2AndSaysWhy(t *testing.T) {
@@ -20,28 +20,28 @@ func TestBadUsageIsExit2AndSaysWhy(t *testing.T) {
 		"check --offline -i valueless " + exampleJob:  "name=value",
 		"check --offline -i mode=NEVER " + exampleJob: "STREAMING",
 	} {
-		result := rig.Run(t, strings.Fields(line)...).Expect(2)
-		rig.Contains(t, "stderr of "+line, result.Stderr, says)
-		rig.Equal(t, "stdout of "+line, result.Stdout, "")
+		result := e2e.Run(t, strings.Fields(line)...).Expect(2)
+		e2e.Contains(t, "stderr of "+line, result.Stderr, says)
+		e2e.Equal(t, "stdout of "+line, result.Stdout, "")
 	}
 }
 
 func TestHelpListsTheCommandsAndExitCodes(t *testing.T) {
 	t.Parallel()
-	rig.Contains(t, "the help", rig.Run(t, "--help").Expect(0).Stdout, "Exit codes", "\n  demo ", "\n  check ", "\n  run ", "\n  status ", "\n  ddl ")
+	e2e.Contains(t, "the help", e2e.Run(t, "--help").Expect(0).Stdout, "Exit codes", "\n  demo ", "\n  check ", "\n  run ", "\n  status ", "\n  ddl ")
 }
 
 func TestVersionTellsItsFormats(t *testing.T) {
 	t.Parallel()
-	rig.Run(t, "version").Expect(0, "spillway ", "tables 2, Redis 1, letters 1")
-	rig.Run(t, "--version").Expect(0, "spillway version ")
+	e2e.Run(t, "version").Expect(0, "spillway ", "tables 2, Redis 1, letters 1")
+	e2e.Run(t, "--version").Expect(0, "spillway version ")
 }
 
 func TestCompletionOffersCommandsAndFlags(t *testing.T) {
 	t.Parallel()
-	rig.Run(t, "completion", "bash").Expect(0, "__complete")
-	rig.Run(t, "__complete", "dlq", "re").Expect(0, "replay", "redrive")
-	rig.Run(t, "__complete", "init", "--pri").Expect(0, "--primary-keys")
-	rig.Run(t, "__complete", "dlq", "replay", "--code", "").Expect(0, "TOO_LONG")
-	rig.Run(t, "__complete", "reset", "--to", "").Expect(0, "earliest")
+	e2e.Run(t, "completion", "bash").Expect(0, "__complete")
+	e2e.Run(t, "__complete", "dlq", "re").Expect(0, "replay", "redrive")
+	e2e.Run(t, "__complete", "init", "--pri").Expect(0, "--primary-keys")
+	e2e.Run(t, "__complete", "dlq", "replay", "--code", "").Expect(0, "TOO_LONG")
+	e2e.Run(t, "__complete", "reset", "--to", "").Expect(0, "earliest")
 }

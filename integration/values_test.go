@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/spillway/spillway/internal/testkit/rig"
+	"github.com/spillway/spillway/integration/testkit/e2e"
 )
 
 // valueCase is one field of a message, and either what its column then holds or the code of its letter.
@@ -58,10 +58,10 @@ const columnsOfMySQL = `price decimal(24,3), seen datetime(6), wide varchar(3) C
 
 func TestValuesAreStoredExactlyOrRejected(t *testing.T) {
 	t.Parallel()
-	rig.Everywhere(t, func(t *testing.T, o rig.Options) {
+	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
 		cases := valuesOfEveryDatabase
 		columns := columnsOfEveryDatabase
-		if o.SQL != rig.SQLite && !o.SQL.IsPostgres() {
+		if o.SQL != e2e.SQLite && !o.SQL.IsPostgres() {
 			cases = append(valuesOfMySQL[:len(valuesOfMySQL):len(valuesOfMySQL)], cases...)
 			columns = columns + ", " + columnsOfMySQL
 		}
@@ -77,7 +77,7 @@ func TestValuesAreStoredExactlyOrRejected(t *testing.T) {
 			}
 		}
 		s.Produce(messages...)
-		s.WriteJob(rig.Job{})
+		s.WriteJob(e2e.Job{})
 		s.Run("run").Expect(0)
 
 		for id, c := range cases {
@@ -85,11 +85,11 @@ func TestValuesAreStoredExactlyOrRejected(t *testing.T) {
 			if c.code == "" {
 				want = []string{c.stored}
 			}
-			rig.EqualList(t, messages[id], s.Rows(fmt.Sprintf("SELECT %s FROM t WHERE id = %d", c.column, id)), want...)
+			e2e.EqualList(t, messages[id], s.Rows(fmt.Sprintf("SELECT %s FROM t WHERE id = %d", c.column, id)), want...)
 		}
 		for _, letter := range expectLetters(t, s, letters...) {
 			if strings.Contains(string(letter.Value), "05/06/2025") {
-				rig.Contains(t, "the letter of an ambiguous date", letter.Message, "date_format")
+				e2e.Contains(t, "the letter of an ambiguous date", letter.Message, "date_format")
 			}
 		}
 	})
@@ -97,31 +97,31 @@ func TestValuesAreStoredExactlyOrRejected(t *testing.T) {
 
 func TestRowsThatOnlyTheServerCanRefuse(t *testing.T) {
 	t.Parallel()
-	onMySQLFamily(t, func(t *testing.T, o rig.Options) {
+	onMySQLFamily(t, func(t *testing.T, o e2e.Options) {
 		s := sandbox(t, o, "CREATE TABLE shelves (id int PRIMARY KEY)", "INSERT INTO shelves VALUES (1), (2)",
 			"CREATE TABLE t (id int PRIMARY KEY, shelf int NOT NULL, kind enum('tea','mug'), FOREIGN KEY (shelf) REFERENCES shelves (id))",
 			"CREATE TRIGGER full_shelf BEFORE INSERT ON t FOR EACH ROW IF NEW.shelf = 2 THEN SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = 'full'; END IF")
 		s.Produce(`{"id":1,"shelf":2}`, `{"id":2}`, `{"id":3,"shelf":1,"kind":"pot"}`, `{"id":4,"shelf":9}`, `{"id":5,"shelf":1,"kind":"tea"}`)
-		s.WriteJob(rig.Job{})
+		s.WriteJob(e2e.Job{})
 		s.Run("run").Expect(0)
 		expectRows(t, s, "5|1|tea")
 		letters := expectLetters(t, s, "0 SINK CHECK_FAILED", "1 SINK NULL_NOT_ALLOWED shelf", "2 SINK BAD_VALUE kind", "3 SINK FOREIGN_KEY")
-		rig.Equal(t, "the code of a trigger's signal", letters[0].NativeCode, "1644")
+		e2e.Equal(t, "the code of a trigger's signal", letters[0].NativeCode, "1644")
 	})
 }
 
 func TestNamesMayBeReservedWordsAndDifferInCase(t *testing.T) {
 	t.Parallel()
-	rig.Everywhere(t, func(t *testing.T, o rig.Options) {
+	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
 		quote := "`"
 		if o.SQL.IsPostgres() {
 			quote = `"`
 		}
 		s := sandbox(t, o, strings.ReplaceAll("CREATE TABLE `select` (id int PRIMARY KEY, `from` text, `postCode` int)", "`", quote))
 		s.Produce(`{"id":1,"from":"Oslo","postCode":150}`, `{"Id":2,"POSTCODE":5003,"mood":"fine"}`)
-		s.WriteJob(rig.Job{Source: "schema = auto, unknown_fields = ignore", Sink: `table = "select"`})
+		s.WriteJob(e2e.Job{Source: "schema = auto, unknown_fields = ignore", Sink: `table = "select"`})
 		s.Run("run").Expect(0, "field=mood")
-		rig.EqualList(t, "the rows", s.Rows("SELECT * FROM "+quote+"select"+quote+" ORDER BY 1"), "1|Oslo|150", "2|NULL|5003")
+		e2e.EqualList(t, "the rows", s.Rows("SELECT * FROM "+quote+"select"+quote+" ORDER BY 1"), "1|Oslo|150", "2|NULL|5003")
 		expectLetters(t, s)
 	})
 }

@@ -8,14 +8,14 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/spillway/spillway/internal/testkit/rig"
+	"github.com/spillway/spillway/integration/testkit/e2e"
 )
 
 func TestARememberedDeleteOutlivesItsRun(t *testing.T) {
 	t.Parallel()
-	rig.Everywhere(t, func(t *testing.T, o rig.Options) {
+	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
 		s := sandbox(t, o, "CREATE TABLE t (id int PRIMARY KEY, v int)")
-		s.WriteJob(rig.Job{Source: "format = debezium_json, schema = auto", Sink: "table = t, primary_keys = [id], version_field = v"})
+		s.WriteJob(e2e.Job{Source: "format = debezium_json, schema = auto", Sink: "table = t, primary_keys = [id], version_field = v"})
 		s.Produce(
 			`{"op":"c","after":{"id":1,"v":5}}`, `{"op":"d","before":{"id":1,"v":5}}`,
 			`{"op":"c","after":{"id":2,"v":9}}`, `{"op":"d","before":{"id":2,"v":3}}`,
@@ -25,17 +25,17 @@ func TestARememberedDeleteOutlivesItsRun(t *testing.T) {
 		s.Produce(`{"op":"u","after":{"id":1,"v":4}}`, `{"op":"u","after":{"id":3,"v":6}}`, `{"op":"c","after":{"id":4,"v":1}}`)
 		s.Run("run").Expect(0)
 		expectRows(t, s, "2|9", "4|1")
-		rig.Equal(t, "the ledger", s.Status().Ledger, rig.Ledger{Consumed: 11, Written: 8, Filtered: 3})
+		e2e.Equal(t, "the ledger", s.Status().Ledger, e2e.Ledger{Consumed: 11, Written: 8, Filtered: 3})
 	})
 }
 
 func TestWorkersShareKeysThatAreInEveryPartition(t *testing.T) {
 	t.Parallel()
-	rig.OnServers(t, func(t *testing.T, o rig.Options) {
+	e2e.OnServers(t, func(t *testing.T, o e2e.Options) {
 		const keys = 200
 		o.Partitions = 3
 		s := sandbox(t, o, "CREATE TABLE t (id int PRIMARY KEY, a int, b int)")
-		s.WriteJob(rig.Job{Env: "parallelism = 3", Sink: "table = t, primary_keys = [id], batch_size = 200"})
+		s.WriteJob(e2e.Job{Env: "parallelism = 3", Sink: "table = t, primary_keys = [id], batch_size = 200"})
 		r := rand.New(rand.NewPCG(1, 2))
 		var records []*kgo.Record
 		for round := range 9 {
@@ -46,7 +46,7 @@ func TestWorkersShareKeysThatAreInEveryPartition(t *testing.T) {
 		}
 		s.Send(records...)
 		output := s.Run("run").Expect(0).Output()
-		rig.Equal(t, "the rows", s.Count("t"), keys)
+		e2e.Equal(t, "the rows", s.Count("t"), keys)
 		if strings.Contains(strings.ToLower(output), "deadlock") {
 			t.Errorf("the workers deadlocked:\n%s", output)
 		}

@@ -9,12 +9,12 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/spillway/spillway/internal/testkit/rig"
-	"github.com/spillway/spillway/internal/testkit/testenv"
+	"github.com/spillway/spillway/integration/testkit/e2e"
+	"github.com/spillway/spillway/integration/testkit/testenv"
 )
 
 // addSinks puts more blocks in the sink section of the job file.
-func addSinks(t *testing.T, s *rig.Sandbox, j rig.Job, blocks string) {
+func addSinks(t *testing.T, s *e2e.Sandbox, j e2e.Job, blocks string) {
 	t.Helper()
 	must(t, os.WriteFile(s.JobFile, []byte(s.JobText(j)+"sink {\n"+blocks+"\n}"), 0o600))
 }
@@ -32,11 +32,11 @@ func keyed(key, value string) *kgo.Record {
 
 func TestTombstonesDeleteByTheirKeys(t *testing.T) {
 	t.Parallel()
-	rig.Everywhere(t, func(t *testing.T, o rig.Options) {
+	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
 		s := sandbox(t, o, "CREATE TABLE t (sku varchar(9) PRIMARY KEY, n int)", "INSERT INTO t VALUES ('007', 0), ('b', 0), ('c', 0)")
 		s.ProduceRecords(keyed("a", `{"code":"a","n":1}`), keyed(`{"code":"a"}`, ""), keyed("a", `{"code":"a","n":2}`),
 			keyed("007", ""), keyed(`"b"`, ""), keyed("", ""), keyed(`{"other":"c"}`, ""))
-		s.WriteJob(rig.Job{
+		s.WriteJob(e2e.Job{
 			Transform: "FieldMapper { field_mapper { code = sku, n = n } }, DataValidator { field_rules = [{ field_name = n, rule_type = NOT_NULL }] }",
 			Sink:      "table = t, primary_keys = [sku], delete_on_tombstone = true",
 		})
@@ -48,32 +48,32 @@ func TestTombstonesDeleteByTheirKeys(t *testing.T) {
 
 func TestBranchesLandTogetherOrNotAtAll(t *testing.T) {
 	t.Parallel()
-	rig.Everywhere(t, func(t *testing.T, o rig.Options) {
+	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
 		s := sandbox(t, o, "CREATE TABLE people (id int PRIMARY KEY)", "CREATE TABLE t (id int, n int NOT NULL, FOREIGN KEY (id) REFERENCES people (id))",
 			"CREATE TABLE both_ways (id int, n int)")
 		s.Produce(`{"id":1,"n":1}`, `{"id":2,"n":null}`, `{"id":3,"n":3}`)
-		addSinks(t, s, rig.Job{
+		addSinks(t, s, e2e.Job{
 			Source: "schema = auto, plugin_output = orders", Sink: "table = t, plugin_input = orders",
 			Transform: "Filter { plugin_input = orders, plugin_output = ids, include_fields = [id] }",
 		}, fmt.Sprintf("Jdbc { %s, table = people, plugin_input = ids }\nJdbc { %[1]s, table = both_ways, plugin_input = [ids, orders] }", s.Connection("")))
 		s.Run("run").Expect(0)
 		expectRows(t, s, "1|1", "3|3")
-		rig.EqualList(t, "the parents", s.Rows("SELECT * FROM people ORDER BY 1"), "1", "3")
-		rig.EqualList(t, "the merged rows", s.Rows("SELECT id FROM both_ways ORDER BY 1"), "1", "1", "3", "3")
+		e2e.EqualList(t, "the parents", s.Rows("SELECT * FROM people ORDER BY 1"), "1", "3")
+		e2e.EqualList(t, "the merged rows", s.Rows("SELECT id FROM both_ways ORDER BY 1"), "1", "1", "3", "3")
 		expectLetters(t, s, "1 SINK NULL_NOT_ALLOWED n")
-		rig.Equal(t, "the ledger", s.Status().Ledger, rig.Ledger{Consumed: 3, Written: 2, Rejected: 1})
+		e2e.Equal(t, "the ledger", s.Status().Ledger, e2e.Ledger{Consumed: 3, Written: 2, Rejected: 1})
 	})
 }
 
 func TestEachFeedGetsItsOwnTable(t *testing.T) {
 	t.Parallel()
-	rig.Everywhere(t, func(t *testing.T, o rig.Options) {
+	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
 		s := sandbox(t, o)
 		other := s.Name + "_stock"
 		s.CreateTopic(other, 1, nil)
 		s.Produce(`{"id":1,"tags":["a"],"at":"2024-01-02 03:04:05.678"}`, `{"id":1,"tags":[]}`)
 		s.Send(&kgo.Record{Topic: other, Value: []byte("a;2")}, &kgo.Record{Topic: other, Value: []byte("A;3")}, &kgo.Record{Topic: other, Value: []byte("b;")})
-		s.WriteJob(rig.Job{Sink: "generate_sink_sql = true, tablePrefix = new_", Source: fmt.Sprintf(`topic = null, tables_configs = [
+		s.WriteJob(e2e.Job{Sink: "generate_sink_sql = true, tablePrefix = new_", Source: fmt.Sprintf(`topic = null, tables_configs = [
 			{ topic = %s, schema { table = orders, fields { id = int, tags = "array<string>", at = timestamp }, primaryKey { columnNames = [id] } } }
 			{ topic = %s, format = text, field_delimiter = ";", schema { table = stock, columns = [
 				{ name = sku, type = string }, { name = n, type = int, nullable = false, comment = "it's left" }
@@ -81,10 +81,10 @@ func TestEachFeedGetsItsOwnTable(t *testing.T) {
 		]`, s.Name, other)})
 		s.Run("check").Expect(0, "new_orders does not exist")
 		s.Run("ddl").Expect(0, "new_orders", "new_stock")
-		rig.EqualList(t, "the tables after a check", s.Tables())
+		e2e.EqualList(t, "the tables after a check", s.Tables())
 		s.Run("run").Expect(0)
-		rig.EqualList(t, "the orders", s.Rows("SELECT id, at FROM new_orders"), "1|NULL")
-		rig.EqualList(t, "the stock", s.Rows("SELECT * FROM new_stock ORDER BY n"), "a|2", "A|3")
+		e2e.EqualList(t, "the orders", s.Rows("SELECT id, at FROM new_orders"), "1|NULL")
+		e2e.EqualList(t, "the stock", s.Rows("SELECT * FROM new_stock ORDER BY n"), "a|2", "A|3")
 		expectLetters(t, s, "2 SINK NULL_NOT_ALLOWED n")
 
 		s.Exec("DROP TABLE new_stock")
@@ -94,7 +94,7 @@ func TestEachFeedGetsItsOwnTable(t *testing.T) {
 
 func TestChangeEventsFindTheirTablesAndKeys(t *testing.T) {
 	t.Parallel()
-	rig.Everywhere(t, func(t *testing.T, o rig.Options) {
+	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
 		s := sandbox(t, o, "CREATE TABLE t (id int PRIMARY KEY, n int)", "CREATE TABLE u (code varchar(9) PRIMARY KEY)")
 		event := func(table, kind, data string) string {
 			return fmt.Sprintf(`{"database":"erp","table":%q,"type":%q,"data":%s}`, table, kind, data)
@@ -102,15 +102,15 @@ func TestChangeEventsFindTheirTablesAndKeys(t *testing.T) {
 		s.Produce(event("t", "insert", `{"id":1,"n":1}`), event("u", "insert", `{"code":"x"}`), event("t", "update", `{"id":1,"n":2}`),
 			event("u", "delete", `{"code":"x"}`), event("late", "insert", `{"id":1}`), event("errors", "insert", `{"error_id":"x"}`),
 			event("spillway_jobs", "delete", `{"job":"x"}`), event("😀", "insert", `{"id":1}`))
-		s.WriteJob(rig.Job{Streaming: true, Source: "format = maxwell_json, schema = auto", Sink: `table = "${table_name}"`})
+		s.WriteJob(e2e.Job{Streaming: true, Source: "format = maxwell_json, schema = auto", Sink: `table = "${table_name}"`})
 		member := s.StartMember()
 		awaitCommitted(t, s, 8)
 		expectRows(t, s, "1|2")
-		rig.Equal(t, "rows in u", s.Count("u"), 0)
+		e2e.Equal(t, "rows in u", s.Count("u"), 0)
 		expectLetters(t, s, "4 SINK NO_ROUTE", "5 SINK NO_ROUTE", "6 SINK NO_ROUTE", "7 SINK NO_ROUTE")
 
 		s.Exec("CREATE TABLE late (id int PRIMARY KEY)")
-		rig.Eventually(t, "the new table to be found", func() bool {
+		e2e.Eventually(t, "the new table to be found", func() bool {
 			s.Produce(event("late", "insert", `{"id":1}`))
 			return s.Count("late") == 1
 		})
@@ -125,12 +125,12 @@ func TestADestructiveModeActsOnceForTheGroup(t *testing.T) {
 	} {
 		t.Run(strings.Fields(mode)[2], func(t *testing.T) {
 			t.Parallel()
-			rig.OnServers(t, func(t *testing.T, o rig.Options) {
+			e2e.OnServers(t, func(t *testing.T, o e2e.Options) {
 				o.Partitions = 2
 				s := sandbox(t, o, idTable, "INSERT INTO t VALUES (99)")
-				s.WriteJob(rig.Job{Source: "schema.fields.id = int", Sink: "table = t, " + mode})
+				s.WriteJob(e2e.Job{Source: "schema.fields.id = int", Sink: "table = t, " + mode})
 				s.Produce(ids(1, 2)...)
-				for _, member := range []*rig.Process{s.StartMember(), s.StartMember()} {
+				for _, member := range []*e2e.Process{s.StartMember(), s.StartMember()} {
 					member.Wait().Expect(0)
 				}
 				s.Produce(ids(3)...)
@@ -143,8 +143,8 @@ func TestADestructiveModeActsOnceForTheGroup(t *testing.T) {
 
 func TestAJobMayInsistOnAnEmptyTable(t *testing.T) {
 	t.Parallel()
-	s := sandbox(t, rig.Embedded(t), idTable, "INSERT INTO t VALUES (9)")
-	s.WriteJob(rig.Job{Sink: "table = t, data_save_mode = ERROR_WHEN_DATA_EXISTS"})
+	s := sandbox(t, e2e.Embedded(t), idTable, "INSERT INTO t VALUES (9)")
+	s.WriteJob(e2e.Job{Sink: "table = t, data_save_mode = ERROR_WHEN_DATA_EXISTS"})
 	s.Produce(ids(1)...)
 	s.Run("run").Expect(1, "already has rows")
 	s.Exec("DELETE FROM t")
@@ -155,23 +155,23 @@ func TestAJobMayInsistOnAnEmptyTable(t *testing.T) {
 
 func TestAMissingDatabaseIsCreated(t *testing.T) {
 	t.Parallel()
-	rig.OnServers(t, func(t *testing.T, o rig.Options) {
+	e2e.OnServers(t, func(t *testing.T, o e2e.Options) {
 		s := sandbox(t, o)
 		s.Database.Name += "_new"
 		defer s.Exec("DROP DATABASE IF EXISTS " + s.Database.Name)
-		s.WriteJob(rig.Job{Source: "schema.fields.id = int"})
+		s.WriteJob(e2e.Job{Source: "schema.fields.id = int"})
 		s.Produce(ids(1)...)
 		s.Run("check").Expect(0, "will be created")
 		s.Run("run").Expect(0)
-		rig.Equal(t, "the ledger", s.Status().Ledger, rig.Ledger{Consumed: 1, Written: 1})
+		e2e.Equal(t, "the ledger", s.Status().Ledger, e2e.Ledger{Consumed: 1, Written: 1})
 	})
 }
 
 func TestColumnsThatChangeUnderARunningJob(t *testing.T) {
 	t.Parallel()
-	rig.OnServers(t, func(t *testing.T, o rig.Options) {
+	e2e.OnServers(t, func(t *testing.T, o e2e.Options) {
 		s := sandbox(t, o, "CREATE TABLE t (id int PRIMARY KEY, s varchar(2))")
-		s.WriteJob(rig.Job{Streaming: true})
+		s.WriteJob(e2e.Job{Streaming: true})
 		member := s.StartMember()
 		s.Produce(`{"id":1,"s":"abc"}`)
 		awaitCommitted(t, s, 1)
@@ -190,24 +190,24 @@ func TestColumnsThatChangeUnderARunningJob(t *testing.T) {
 
 func TestUnknownFieldsBecomeColumns(t *testing.T) {
 	t.Parallel()
-	rig.Everywhere(t, func(t *testing.T, o rig.Options) {
+	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
 		s := sandbox(t, o, idTable)
 		s.Produce(`{"id":1,"never":null}`, `{"id":2,"note":"x","count":3}`, `{"id":"bad","wasted":1}`, `{"id":4,"a b; --":1}`, `{"id":5,"NOTE":"y","done":true}`)
-		s.WriteJob(rig.Job{Source: "schema = auto, unknown_fields = add_column"})
+		s.WriteJob(e2e.Job{Source: "schema = auto, unknown_fields = add_column"})
 		s.Run("run").Expect(0, "column added")
-		rig.EqualList(t, "the rows", s.Rows("SELECT id, note, count - 3 = 0, done FROM t ORDER BY id"), "1|NULL|NULL|NULL", "2|x|1|NULL", "5|y|NULL|1")
-		rig.EqualList(t, "the columns", []int{strings.Count(s.Rows("SELECT * FROM t")[0], "|") + 1}, 4)
+		e2e.EqualList(t, "the rows", s.Rows("SELECT id, note, count - 3 = 0, done FROM t ORDER BY id"), "1|NULL|NULL|NULL", "2|x|1|NULL", "5|y|NULL|1")
+		e2e.EqualList(t, "the columns", []int{strings.Count(s.Rows("SELECT * FROM t")[0], "|") + 1}, 4)
 		expectLetters(t, s, "2 SINK BAD_VALUE id", "3 SINK UNKNOWN_FIELD")
 	})
 }
 
 func TestAllOrNothing(t *testing.T) {
 	t.Parallel()
-	rig.Everywhere(t, func(t *testing.T, o rig.Options) {
+	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
 		s := sandbox(t, o, idTable, "INSERT INTO t VALUES (1000)")
 		s.Produce(series(300, func(id int) bool { return id == 10 || id == 150 || id == 290 })...)
-		withLimit := func(limit int) rig.Job {
-			return rig.Job{Env: fmt.Sprint("error_handler.max_error_records = ", limit), Sink: "table = t, commit = ALL_OR_NOTHING, batch_size = 70"}
+		withLimit := func(limit int) e2e.Job {
+			return e2e.Job{Env: fmt.Sprint("error_handler.max_error_records = ", limit), Sink: "table = t, commit = ALL_OR_NOTHING, batch_size = 70"}
 		}
 		s.WriteJob(withLimit(2))
 		for range 2 {
@@ -215,30 +215,30 @@ func TestAllOrNothing(t *testing.T) {
 			expectRows(t, s, "1000")
 			expectLetters(t, s, "10", "150", "290")
 			status := s.Status()
-			rig.Equal(t, "the ledger", status.Ledger, rig.Ledger{})
-			rig.Equal(t, "letters to replay", status.PendingLetters, 0)
-			rig.EqualList(t, "the group's offsets", s.Committed(), 0)
+			e2e.Equal(t, "the ledger", status.Ledger, e2e.Ledger{})
+			e2e.Equal(t, "letters to replay", status.PendingLetters, 0)
+			e2e.EqualList(t, "the group's offsets", s.Committed(), 0)
 		}
 		s.WriteJob(withLimit(3))
 		s.Run("run").Expect(0)
-		rig.Equal(t, "rows", s.Count("t"), 298)
+		e2e.Equal(t, "rows", s.Count("t"), 298)
 		expectLetters(t, s, "10", "150", "290")
-		rig.Equal(t, "letters to replay", s.Status().PendingLetters, 3)
-		rig.EqualList(t, "the group's offsets", s.Committed(), 300)
+		e2e.Equal(t, "letters to replay", s.Status().PendingLetters, 3)
+		e2e.EqualList(t, "the group's offsets", s.Committed(), 300)
 	})
 }
 
 func TestPostgresSchemasAndRowSecurity(t *testing.T) {
 	t.Parallel()
-	s := sandbox(t, rig.Options{SQL: testenv.PostgresServer(t)}, `CREATE SCHEMA "Sales"`, "CREATE SCHEMA etl", `CREATE TABLE "Sales"."Orders" (id int PRIMARY KEY)`,
+	s := sandbox(t, e2e.Options{SQL: testenv.PostgresServer(t)}, `CREATE SCHEMA "Sales"`, "CREATE SCHEMA etl", `CREATE TABLE "Sales"."Orders" (id int PRIMARY KEY)`,
 		`ALTER TABLE "Sales"."Orders" ENABLE ROW LEVEL SECURITY`, `CREATE POLICY small ON "Sales"."Orders" USING (id < 100)`)
 	useOwnUser(t, s, "SELECT")
 	s.Exec(`GRANT ALL ON SCHEMA etl, "Sales" TO `+s.User, `GRANT SELECT, INSERT ON "Sales"."Orders" TO `+s.User)
 	s.Produce(series(101, func(int) bool { return false })...)
-	s.WriteJob(rig.Job{URLParameters: "?currentSchema=etl&reWriteBatchedInserts=true&stringtype=unspecified", Sink: `table = "Sales.Orders"`})
+	s.WriteJob(e2e.Job{URLParameters: "?currentSchema=etl&reWriteBatchedInserts=true&stringtype=unspecified", Sink: `table = "Sales.Orders"`})
 	s.Run("check").Expect(0)
 	s.Run("run").Expect(0)
-	rig.EqualList(t, "the rows", s.Rows(`SELECT COUNT(*) FROM "Sales"."Orders"`), "100")
-	rig.EqualList(t, "the letters", s.Rows("SELECT source_offset, error_code FROM etl.errors"), "100|CHECK_FAILED")
-	rig.EqualList(t, "the tables in public", s.Tables())
+	e2e.EqualList(t, "the rows", s.Rows(`SELECT COUNT(*) FROM "Sales"."Orders"`), "100")
+	e2e.EqualList(t, "the letters", s.Rows("SELECT source_offset, error_code FROM etl.errors"), "100|CHECK_FAILED")
+	e2e.EqualList(t, "the tables in public", s.Tables())
 }

@@ -7,7 +7,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/spillway/spillway/internal/jsonscan"
+	"github.com/spillway/spillway/row/jsonscan"
 )
 
 // Coercer converts values to types. The zero Coercer is ready, and one may be shared among goroutines.

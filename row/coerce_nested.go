@@ -3,7 +3,7 @@ package row
 import (
 	"slices"
 
-	"github.com/spillway/spillway/internal/jsonscan"
+	"github.com/spillway/spillway/row/jsonscan"
 )
 
 // toNested checks an array, a map or a nested row as far as its first fault, and rewrites it as compact

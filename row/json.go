@@ -4,7 +4,7 @@ import (
 	"encoding/base64"
 	"math"
 
-	"github.com/spillway/spillway/internal/jsonscan"
+	"github.com/spillway/spillway/row/jsonscan"
 )
 
 // ParseJSON reads one strict JSON value. An integer that fits is an Int; any other number, and -0, is

@@ -3,7 +3,7 @@ package row_test
 import (
 	"testing"
 
-	"github.com/spillway/spillway/internal/proptest"
+	"github.com/spillway/spillway/integration/testkit/proptest"
 )
 
 func TestMain(m *testing.M) { proptest.Main(m, 1000) }

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/spillway/spillway/internal/testkit/rig"
+	"github.com/spillway/spillway/integration/testkit/e2e"
 )
 
 // inserts returns change events of a table, of which every so many is bad.
@@ -25,8 +25,8 @@ func inserts(table string, count, badEvery int) []string {
 	return events
 }
 
-func alerting(alerts string) rig.Job {
-	return rig.Job{
+func alerting(alerts string) e2e.Job {
+	return e2e.Job{
 		Source: "schema = auto, format = maxwell_json",
 		Env:    "sink_error_handler { max_error_ratio_min_records = 200, window = 1h, alerts = [" + alerts + "] }",
 	}
@@ -34,7 +34,7 @@ func alerting(alerts string) rig.Job {
 
 func TestASmallSickTableIsNotHidden(t *testing.T) {
 	t.Parallel()
-	rig.OnServers(t, func(t *testing.T, o rig.Options) {
+	e2e.OnServers(t, func(t *testing.T, o e2e.Options) {
 		g := startGroup(t, o, 2, alerting("{ ratio = 0.01, action = PAUSE }, { ratio = 0.005, action = NOTIFY }"))
 		g.Produce(slices.Concat(inserts("large", 5000, 0), inserts("warming", 100, 2), inserts("mild", 999, 0))...)
 		g.awaitCaughtUp()
@@ -53,31 +53,31 @@ func TestASmallSickTableIsNotHidden(t *testing.T) {
 		for _, table := range status.Budgets[2].Tables {
 			levels = append(levels, fmt.Sprint(table.Table, " ", table.Rejected, "/", table.Entered, " ", table.Level))
 		}
-		rig.EqualList(t, "the levels", levels, "shop.mild 6/1005 1", "shop.warming 50/100 0", "shop.large 0/5000 0")
+		e2e.EqualList(t, "the levels", levels, "shop.mild 6/1005 1", "shop.warming 50/100 0", "shop.large 0/5000 0")
 
 		// 10 of 1009 is below 1%, and 11 of 1010 is not.
 		g.Produce(inserts("mild", 20, 1)...)
-		rig.Contains(t, "the reason", g.awaitPause().Reason, "table shop.mild", "ratio = 0.01", "11 of 1010")
+		e2e.Contains(t, "the reason", g.awaitPause().Reason, "table shop.mild", "ratio = 0.01", "11 of 1010")
 		g.stop()
-		rig.Equal(t, "letters", g.Count("errors"), 50+10)
+		e2e.Equal(t, "letters", g.Count("errors"), 50+10)
 	})
 }
 
 func TestAnAlertOnRecordsFailsTheJob(t *testing.T) {
 	t.Parallel()
-	g := startGroup(t, rig.Options{}, 2, alerting("{ records = 5, action = FAIL }"))
+	g := startGroup(t, e2e.Options{}, 2, alerting("{ records = 5, action = FAIL }"))
 	g.Produce(slices.Concat(inserts("one", 5, 1), inserts("other", 4, 1))...)
 	g.awaitCaughtUp()
 	g.Produce(inserts("other", 10, 1)...)
 	for _, member := range g.members {
 		member.Wait().Expect(3, "alerts", "shop.other", "records = 5")
 	}
-	rig.Equal(t, "letters", g.Count("errors"), 10)
+	e2e.Equal(t, "letters", g.Count("errors"), 10)
 }
 
 func TestStatusListsTheTablesThatMatterFirst(t *testing.T) {
 	t.Parallel()
-	g := startGroup(t, rig.Embedded(t), 1, alerting("{ ratio = 0.01 }"))
+	g := startGroup(t, e2e.Embedded(t), 1, alerting("{ ratio = 0.01 }"))
 	long := strings.Repeat("x", 200)
 	g.Produce(slices.Concat(inserts(long, 2, 1), inserts("clean", 1, 0), inserts("large", 300, 0), inserts("nearing", 400, 200))...)
 	g.awaitCaughtUp()
@@ -87,14 +87,14 @@ func TestStatusListsTheTablesThatMatterFirst(t *testing.T) {
 	for _, line := range strings.Split(sink, "\n")[1:5] {
 		tables = append(tables, strings.Fields(line)[0])
 	}
-	rig.EqualList(t, "the tables", tables, "shop.nearing", "shop."+long[:55]+"…", "shop.large", "shop.clean")
+	e2e.EqualList(t, "the tables", tables, "shop.nearing", "shop."+long[:55]+"…", "shop.large", "shop.clean")
 }
 
 func TestMessagesCannotMultiplyTheSeriesOfTables(t *testing.T) {
 	t.Parallel()
 	j := alerting("{ ratio = 0.01 }")
 	j.Env += "\nhttp.listen = 0"
-	g := startGroup(t, rig.Embedded(t), 1, j)
+	g := startGroup(t, e2e.Embedded(t), 1, j)
 	events := inserts("sick", 1, 1)
 	for i := range 510 {
 		events = append(events, inserts(fmt.Sprint("day", i), 1, 0)...)
@@ -114,7 +114,7 @@ func TestMessagesCannotMultiplyTheSeriesOfTables(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	rig.Equal(t, "the series", strings.Count(string(scrape), "\nspillway_alert_level{"), 500)
-	rig.Contains(t, "the metrics", string(scrape), `stage="SINK",table="shop.sick"} 1`)
+	e2e.Equal(t, "the series", strings.Count(string(scrape), "\nspillway_alert_level{"), 500)
+	e2e.Contains(t, "the metrics", string(scrape), `stage="SINK",table="shop.sick"} 1`)
 	g.stop()
 }

@@ -6,10 +6,10 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/spillway/spillway/internal/testkit/rig"
+	"github.com/spillway/spillway/integration/testkit/e2e"
 )
 
-func TestMain(m *testing.M) { rig.Main(m) }
+func TestMain(m *testing.M) { e2e.Main(m) }
 
 const (
 	keylessTable = "CREATE TABLE t (id int NOT NULL)"
@@ -20,22 +20,22 @@ func times(count int, message string) []string { return slices.Repeat([]string{m
 
 // group is a streaming job's members, each of which owns partitions.
 type group struct {
-	*rig.Sandbox
+	*e2e.Sandbox
 	t       *testing.T
-	members []*rig.Process
+	members []*e2e.Process
 }
 
-func startGroup(t *testing.T, o rig.Options, members int, j rig.Job) *group {
+func startGroup(t *testing.T, o e2e.Options, members int, j e2e.Job) *group {
 	t.Helper()
 	o.Partitions = members
 	j.Streaming = true
-	g := &group{Sandbox: rig.New(t, o), t: t}
+	g := &group{Sandbox: e2e.New(t, o), t: t}
 	g.Exec(keylessTable)
 	g.WriteJob(j)
 	for range members {
 		g.members = append(g.members, g.StartMember())
 	}
-	rig.Eventually(t, "each member to own a partition", func() bool {
+	e2e.Eventually(t, "each member to own a partition", func() bool {
 		return g.Count("spillway_positions") == members && len(g.Rows("SELECT DISTINCT owner FROM spillway_positions WHERE owner <> ''")) == members
 	})
 	return g
@@ -43,17 +43,17 @@ func startGroup(t *testing.T, o rig.Options, members int, j rig.Job) *group {
 
 func (g *group) awaitCaughtUp() {
 	g.t.Helper()
-	rig.Eventually(g.t, "the job to catch up", func() bool { return slices.Equal(g.Committed(), g.Ends(g.Name)) })
+	e2e.Eventually(g.t, "the job to catch up", func() bool { return slices.Equal(g.Committed(), g.Ends(g.Name)) })
 }
 
 // awaitPause returns the status once every member has paused.
-func (g *group) awaitPause() rig.Status {
+func (g *group) awaitPause() e2e.Status {
 	g.t.Helper()
 	for _, member := range g.members {
-		rig.Eventually(g.t, "a member to pause", func() bool { return strings.Contains(member.Log(), "paused until") })
+		e2e.Eventually(g.t, "a member to pause", func() bool { return strings.Contains(member.Log(), "paused until") })
 	}
 	status := g.Status()
-	rig.Equal(g.t, "the state", status.State, "paused")
+	e2e.Equal(g.t, "the state", status.State, "paused")
 	return status
 }
 

@@ -6,24 +6,24 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/spillway/spillway/internal/testkit/rig"
+	"github.com/spillway/spillway/integration/testkit/e2e"
 )
 
 func TestASpentBudgetPausesTheGroupUntilItIsReset(t *testing.T) {
 	t.Parallel()
-	rig.OnServers(t, func(t *testing.T, o rig.Options) {
-		g := startGroup(t, o, 3, rig.Job{Env: "error_handler { max_error_records = 10, on_exceed = PAUSE }"})
+	e2e.OnServers(t, func(t *testing.T, o e2e.Options) {
+		g := startGroup(t, o, 3, e2e.Job{Env: "error_handler { max_error_records = 10, on_exceed = PAUSE }"})
 		g.Produce(slices.Concat(times(30, good), times(18, bad), times(30, good))...)
-		rig.Contains(t, "the reason", g.awaitPause().Reason, "max_error_records = 10", "NULL_NOT_ALLOWED")
+		e2e.Contains(t, "the reason", g.awaitPause().Reason, "max_error_records = 10", "NULL_NOT_ALLOWED")
 
 		g.members[0].Stop(syscall.SIGTERM).Expect(0)
 		g.members[0] = g.StartMember()
 		g.awaitPause()
-		rig.Eventually(t, "three members in the group", func() bool { return g.GroupMembers(g.Group) == 3 })
+		e2e.Eventually(t, "three members in the group", func() bool { return g.GroupMembers(g.Group) == 3 })
 
 		g.Run("resume").Expect(0, "resumed", "no room left")
-		rig.Eventually(t, "the refused row to pause the job again", func() bool { return g.Status().State == "paused" })
-		rig.Equal(t, "rejected rows", g.Status().Rejected, 10)
+		e2e.Eventually(t, "the refused row to pause the job again", func() bool { return g.Status().State == "paused" })
+		e2e.Equal(t, "rejected rows", g.Status().Rejected, 10)
 
 		if output := g.Run("resume", "--reset-budget").Expect(0, "afresh").Output(); strings.Contains(output, "no room") {
 			t.Errorf("a fresh budget has no room: %s", output)
@@ -31,45 +31,45 @@ func TestASpentBudgetPausesTheGroupUntilItIsReset(t *testing.T) {
 		g.awaitCaughtUp()
 		g.stop()
 		status := g.Status()
-		rig.Equal(t, "the ledger", status.Ledger, rig.Ledger{Consumed: 78, Written: 60, Rejected: 18})
-		rig.Equal(t, "rows", g.Count("t"), 60)
-		rig.Equal(t, "the new budget's rejections", status.Budgets[2].Rejected, 8)
-		rig.EqualList(t, "the activity log", g.Rows("SELECT outcome FROM spillway_activity ORDER BY action_id"),
+		e2e.Equal(t, "the ledger", status.Ledger, e2e.Ledger{Consumed: 78, Written: 60, Rejected: 18})
+		e2e.Equal(t, "rows", g.Count("t"), 60)
+		e2e.Equal(t, "the new budget's rejections", status.Budgets[2].Rejected, 8)
+		e2e.EqualList(t, "the activity log", g.Rows("SELECT outcome FROM spillway_activity ORDER BY action_id"),
 			"paused", "resumed", "paused", "resumed; budgets start afresh")
 	})
 }
 
 func TestResumeTriesTheRefusedRowAgain(t *testing.T) {
 	t.Parallel()
-	g := startGroup(t, rig.Options{}, 1, rig.Job{Env: "error_handler { max_error_records = 1, on_exceed = PAUSE }"})
+	g := startGroup(t, e2e.Options{}, 1, e2e.Job{Env: "error_handler { max_error_records = 1, on_exceed = PAUSE }"})
 	g.Produce(bad, bad, good)
 	g.awaitPause()
 	g.Exec("ALTER TABLE t MODIFY id int NULL")
 	g.Run("resume").Expect(0)
 	g.awaitCaughtUp()
 	g.stop()
-	rig.EqualList(t, "the rows", g.Rows("SELECT id FROM t ORDER BY id"), "NULL", "1")
+	e2e.EqualList(t, "the rows", g.Rows("SELECT id FROM t ORDER BY id"), "NULL", "1")
 }
 
 func TestPauseHoldsEveryMember(t *testing.T) {
 	t.Parallel()
-	g := startGroup(t, rig.Options{}, 2, rig.Job{})
+	g := startGroup(t, e2e.Options{}, 2, e2e.Job{})
 	g.Run("pause").Expect(0)
 	g.awaitPause()
 	g.Produce(times(10, good)...)
 	g.members = append(g.members, g.StartMember())
-	rig.Eventually(t, "the new member to join", func() bool { return g.Status().Members == 3 })
-	rig.Equal(t, "rows consumed", g.awaitPause().Consumed, 0)
+	e2e.Eventually(t, "the new member to join", func() bool { return g.Status().Members == 3 })
+	e2e.Equal(t, "rows consumed", g.awaitPause().Consumed, 0)
 	g.Run("resume").Expect(0)
 	g.awaitCaughtUp()
 	g.stop()
-	rig.Equal(t, "rows", g.Count("t"), 10)
+	e2e.Equal(t, "rows", g.Count("t"), 10)
 }
 
 // sibling returns another job that keeps its books in the same database.
-func sibling(t *testing.T, of *group, j rig.Job) *group {
+func sibling(t *testing.T, of *group, j e2e.Job) *group {
 	t.Helper()
-	other := &group{Sandbox: rig.New(t, rig.Options{SQL: of.Server}), t: t}
+	other := &group{Sandbox: e2e.New(t, e2e.Options{SQL: of.Server}), t: t}
 	other.Database = of.Database
 	other.WriteJob(j)
 	return other
@@ -77,8 +77,8 @@ func sibling(t *testing.T, of *group, j rig.Job) *group {
 
 func TestPendingLettersAreCappedAcrossJobs(t *testing.T) {
 	t.Parallel()
-	rig.OnServers(t, func(t *testing.T, o rig.Options) {
-		capped := rig.Job{Streaming: true, Env: "budget.max_pending_letters = 25", Sink: "table = t, batch_size = 3"}
+	e2e.OnServers(t, func(t *testing.T, o e2e.Options) {
+		capped := e2e.Job{Streaming: true, Env: "budget.max_pending_letters = 25", Sink: "table = t, batch_size = 3"}
 		first := startGroup(t, o, 2, capped)
 		second := sibling(t, first, capped)
 		healthy := sibling(t, first, capped)
@@ -90,9 +90,9 @@ func TestPendingLettersAreCappedAcrossJobs(t *testing.T) {
 		}
 		first.Produce(times(26, bad)...)
 		second.Produce(times(26, bad)...)
-		rig.Contains(t, "the reason", first.awaitPause().Reason, "max_pending_letters = 25")
+		e2e.Contains(t, "the reason", first.awaitPause().Reason, "max_pending_letters = 25")
 		second.awaitPause()
-		rig.Equal(t, "letters", first.Count("spillway_letters"), 25)
+		e2e.Equal(t, "letters", first.Count("spillway_letters"), 25)
 
 		healthy.Produce(good)
 		healthy.awaitCaughtUp()
@@ -108,6 +108,6 @@ func TestPendingLettersAreCappedAcrossJobs(t *testing.T) {
 			g.stop()
 		}
 		healthy.stop()
-		rig.Equal(t, "the rows that had waited", first.Count("t"), 52-25)
+		e2e.Equal(t, "the rows that had waited", first.Count("t"), 52-25)
 	})
 }

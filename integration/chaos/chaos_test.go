@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/spillway/spillway/internal/step"
-	"github.com/spillway/spillway/internal/testkit/mischief"
-	"github.com/spillway/spillway/internal/testkit/rig"
+	"github.com/spillway/spillway/integration/testkit/e2e"
+	"github.com/spillway/spillway/integration/testkit/faults"
+	"github.com/spillway/spillway/internal/telemetry/step"
 )
 
 var (
@@ -21,14 +21,14 @@ var (
 	rowCount   = flag.Int("rows", 60_000, "rows to feed")
 )
 
-func TestMain(m *testing.M) { rig.Main(m, mischief.MindTraps) }
+func TestMain(m *testing.M) { e2e.Main(m, faults.MindTraps) }
 
 // Limits that are never reached still make every bad row ask Redis.
 const generousLimits = "error_handler { max_error_records = 100000000, max_error_ratio = 0.9, max_error_ratio_min_records = 100 }"
 
 func TestChaos(t *testing.T) {
 	names := strings.Split(*databases, ",")
-	servers := mischief.StartServers(t, append(names, "kafka", "redis")...)
+	servers := faults.StartServers(t, append(names, "kafka", "redis")...)
 	for _, name := range names {
 		t.Run(name, func(t *testing.T) {
 			if *faultCount == 0 { // a long run crashes the servers that they share
@@ -71,7 +71,7 @@ func (g *group) endure(injected []fault, rows int) {
 }
 
 // A member dies with allowance reserved, and Redis forgets everything, while the group runs into its limit.
-func testBudgetUnderFaults(t *testing.T, servers *mischief.Servers, database string) {
+func testBudgetUnderFaults(t *testing.T, servers *faults.Servers, database string) {
 	const limit = 150
 	g := newGroup(t, servers, database, keylessTable, "sink_error_handler { max_error_records = 150 }")
 	g.rowsPerFault = 4000
@@ -98,5 +98,5 @@ func testBudgetUnderFaults(t *testing.T, servers *mischief.Servers, database str
 	}
 	// What the dead member had reserved is given back once its partitions are claimed.
 	g.box.StartMember().Wait().Expect(3, "max_error_records")
-	rig.Equal(t, "rows rejected after a restart", spent(), limit)
+	e2e.Equal(t, "rows rejected after a restart", spent(), limit)
 }

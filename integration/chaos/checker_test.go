@@ -11,7 +11,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/spillway/spillway/internal/testkit/rig"
+	"github.com/spillway/spillway/integration/testkit/e2e"
 )
 
 // place is where a source row is in the topic.
@@ -41,7 +41,7 @@ func (r sourceRow) verdict() string {
 // checker works out from the source topic where each row belongs, and compares that with where it is.
 type checker struct {
 	t               *testing.T
-	box             *rig.Sandbox
+	box             *e2e.Sandbox
 	source, letters *tail
 
 	good     map[int64]sourceRow
@@ -60,7 +60,7 @@ type findings struct {
 	Overtaken int
 }
 
-func newChecker(t *testing.T, box *rig.Sandbox) *checker {
+func newChecker(t *testing.T, box *e2e.Sandbox) *checker {
 	return &checker{
 		t: t, box: box, source: newTail(t, box, box.Name), letters: newTail(t, box, box.LetterTopic),
 		good: map[int64]sourceRow{}, bad: map[place]string{}, published: map[place]string{},
@@ -104,7 +104,7 @@ func (c *checker) readSource() {
 
 func (c *checker) readLetterTopic() {
 	c.letters.catchUp(func(record *kgo.Record) {
-		var letter rig.Letter
+		var letter e2e.Letter
 		if err := json.Unmarshal(record.Value, &letter); err != nil {
 			c.t.Fatal(err)
 		}
@@ -187,18 +187,18 @@ func (c *checker) checkAll() {
 	}
 
 	status := c.box.Status()
-	rig.Equal(c.t, "the ledger", status.Ledger, c.ledger())
-	rig.Equal(c.t, "pending letters", status.PendingLetters, len(c.bad))
+	e2e.Equal(c.t, "the ledger", status.Ledger, c.ledger())
+	e2e.Equal(c.t, "pending letters", status.PendingLetters, len(c.bad))
 	spent := 0
 	for _, budget := range status.Budgets {
 		spent += budget.Rejected
 	}
-	rig.Equal(c.t, "budget spent", spent, len(c.bad))
-	rig.EqualList(c.t, "the group's offsets", c.box.Committed(), c.box.Ends(c.box.Name)...)
+	e2e.Equal(c.t, "budget spent", spent, len(c.bad))
+	e2e.EqualList(c.t, "the group's offsets", c.box.Committed(), c.box.Ends(c.box.Name)...)
 }
 
-func (c *checker) ledger() rig.Ledger {
-	return rig.Ledger{Consumed: len(c.good) + c.filtered + len(c.bad), Written: len(c.good), Filtered: c.filtered, Rejected: len(c.bad)}
+func (c *checker) ledger() e2e.Ledger {
+	return e2e.Ledger{Consumed: len(c.good) + c.filtered + len(c.bad), Written: len(c.good), Filtered: c.filtered, Rejected: len(c.bad)}
 }
 
 func (c *checker) each(query string, scan func(*sql.Rows) error) {
@@ -219,13 +219,13 @@ func (c *checker) each(query string, scan func(*sql.Rows) error) {
 // tail reads a topic from its start, a stretch at a time.
 type tail struct {
 	t      *testing.T
-	box    *rig.Sandbox
+	box    *e2e.Sandbox
 	topic  string
 	client *kgo.Client
 	next   map[int32]int64
 }
 
-func newTail(t *testing.T, box *rig.Sandbox, topic string) *tail {
+func newTail(t *testing.T, box *e2e.Sandbox, topic string) *tail {
 	client, err := kgo.NewClient(kgo.SeedBrokers(box.Kafka), kgo.ConsumeTopics(topic),
 		kgo.FetchMaxWait(100*time.Millisecond), kgo.MetadataMinAge(100*time.Millisecond))
 	if err != nil {
@@ -237,7 +237,7 @@ func newTail(t *testing.T, box *rig.Sandbox, topic string) *tail {
 
 // catchUp visits every record up to the topic's end as of now.
 func (r *tail) catchUp(visit func(*kgo.Record)) {
-	ctx, cancel := context.WithTimeout(r.t.Context(), rig.Patience)
+	ctx, cancel := context.WithTimeout(r.t.Context(), e2e.Patience)
 	defer cancel()
 	for partition, end := range r.box.Ends(r.topic) {
 		for r.next[int32(partition)] < end {

@@ -4,8 +4,8 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/spillway/spillway/internal/step"
-	"github.com/spillway/spillway/internal/testkit/mischief"
+	"github.com/spillway/spillway/integration/testkit/faults"
+	"github.com/spillway/spillway/internal/telemetry/step"
 )
 
 // fault feeds the group and harms it. It returns only once the harm has been done.
@@ -67,7 +67,7 @@ func (g *group) atWork() int {
 	return g.random.IntN(groupSize)
 }
 
-func cut(what string, proxy func(*group) *mischief.Proxy) fault {
+func cut(what string, proxy func(*group) *faults.Proxy) fault {
 	return fault{kind: what + " connections cut", strike: func(g *group) {
 		g.atWork()
 		g.await("a connection to cut", func() bool {
@@ -142,8 +142,8 @@ var (
 		}
 	}}
 
-	cutSink  = cut("sink", func(g *group) *mischief.Proxy { return g.sinkProxy })
-	cutRedis = cut("Redis", func(g *group) *mischief.Proxy { return g.redisProxy })
+	cutSink  = cut("sink", func(g *group) *faults.Proxy { return g.sinkProxy })
+	cutRedis = cut("Redis", func(g *group) *faults.Proxy { return g.redisProxy })
 
 	refuseErrorTable = stall("error table unreachable", "publish TRANSFORM dead letters", func(g *group, broken bool) { g.errorProxy.Refuse(broken) })
 

@@ -11,9 +11,9 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/spillway/spillway/internal/testkit/mischief"
-	"github.com/spillway/spillway/internal/testkit/rig"
-	"github.com/spillway/spillway/internal/testkit/testenv"
+	"github.com/spillway/spillway/integration/testkit/e2e"
+	"github.com/spillway/spillway/integration/testkit/faults"
+	"github.com/spillway/spillway/integration/testkit/testenv"
 )
 
 const groupSize = 3
@@ -22,22 +22,22 @@ const groupSize = 3
 type group struct {
 	t       *testing.T
 	random  *rand.Rand
-	servers *mischief.Servers
-	box     *rig.Sandbox
+	servers *faults.Servers
+	box     *e2e.Sandbox
 	feeder  feeder
-	trap    *mischief.Trap
-	members []*rig.Process
+	trap    *faults.Trap
+	members []*e2e.Process
 	checker *checker
 	redis   *redis.Client
 	// Members reach the sink, the error table and Redis through these.
-	sinkProxy, errorProxy, redisProxy *mischief.Proxy
+	sinkProxy, errorProxy, redisProxy *faults.Proxy
 	// rowsPerFault is how much is fed around each fault, so that it strikes work in progress.
 	rowsPerFault int
 }
 
 // newGroup sets a job up; handlers is more text for its env block.
-func newGroup(t *testing.T, servers *mischief.Servers, database, table, handlers string) *group {
-	g := &group{t: t, random: rand.New(rand.NewPCG(*seed, 1)), servers: servers, trap: mischief.NewTrap(t)}
+func newGroup(t *testing.T, servers *faults.Servers, database, table, handlers string) *group {
+	g := &group{t: t, random: rand.New(rand.NewPCG(*seed, 1)), servers: servers, trap: faults.NewTrap(t)}
 	g.feeder.random = rand.New(rand.NewPCG(*seed, 2))
 	redisURL, err := url.Parse(servers.Address("redis"))
 	if err != nil {
@@ -45,22 +45,22 @@ func newGroup(t *testing.T, servers *mischief.Servers, database, table, handlers
 	}
 	g.redis = redis.NewClient(&redis.Options{Addr: redisURL.Host})
 	t.Cleanup(func() { _ = g.redis.Close() })
-	g.redisProxy = mischief.NewProxy(t, redisURL.Host)
-	g.box = rig.New(t, rig.Options{
+	g.redisProxy = faults.NewProxy(t, redisURL.Host)
+	g.box = e2e.New(t, e2e.Options{
 		Kafka: servers.Address("kafka"), SQL: testenv.Server{Name: database, URL: servers.Address(database)},
 		Redis: "redis://" + g.redisProxy.Address(), Partitions: partitions,
 	})
 	g.box.Exec(table)
 	g.box.CreateTopic(g.box.LetterTopic, 2, nil)
-	g.sinkProxy = mischief.NewProxy(t, g.box.Address)
-	g.errorProxy = mischief.NewProxy(t, g.box.Address)
+	g.sinkProxy = faults.NewProxy(t, g.box.Address)
+	g.errorProxy = faults.NewProxy(t, g.box.Address)
 
 	// Under another address the error table counts as remote, so letters take both ways to it.
 	const plaintext = "?useSSL=false"
 	g.box.Address = g.errorProxy.Address()
 	remote := g.box.Connection(plaintext)
 	g.box.Address = g.sinkProxy.Address()
-	g.box.WriteJob(rig.Job{
+	g.box.WriteJob(e2e.Job{
 		Streaming: true, URLParameters: plaintext, Transform: validator, Sink: `table = "t", batch_size = 500`,
 		Env:    fmt.Sprintf("transform_error_handler { sink { %s } }\n%s", remote, handlers),
 		Source: "schema = auto, kafka.config { session.timeout.ms = 3000 }",
@@ -81,7 +81,7 @@ func (g *group) feed() { g.box.ProduceRecords(g.feeder.next(g.rowsPerFault)...) 
 // await waits for a condition, and ends the test if a member gives up meanwhile.
 func (g *group) await(what string, holds func() bool) {
 	g.t.Helper()
-	rig.Eventually(g.t, what, func() bool {
+	e2e.Eventually(g.t, what, func() bool {
 		for _, member := range g.members {
 			if member.Exited() && member.Wait().Exit >= 0 {
 				g.t.Fatalf("member %d exited by itself with code %d", member.Pid(), member.Wait().Exit)
@@ -116,11 +116,11 @@ func (g *group) awaitVictim() int {
 		pid, sprung = g.trap.Victim()
 		return sprung
 	})
-	return slices.IndexFunc(g.members, func(member *rig.Process) bool { return member.Pid() == pid })
+	return slices.IndexFunc(g.members, func(member *e2e.Process) bool { return member.Pid() == pid })
 }
 
 // awaitStarted returns once a member handles signals.
-func (g *group) awaitStarted(member *rig.Process) {
+func (g *group) awaitStarted(member *e2e.Process) {
 	g.t.Helper()
 	g.await("a member to start", func() bool { return strings.Contains(member.Log(), "msg=starting") })
 }

@@ -13,8 +13,8 @@ import (
 	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
 
-	"github.com/spillway/spillway/internal/testkit/rig"
-	"github.com/spillway/spillway/internal/testkit/testenv"
+	"github.com/spillway/spillway/integration/testkit/e2e"
+	"github.com/spillway/spillway/integration/testkit/testenv"
 )
 
 // tab is a page in a headless Chromium, worked with a real mouse and keyboard. A script's error, or a breach of the
@@ -29,7 +29,7 @@ type tab struct {
 func openTab(t *testing.T, c client) *tab {
 	t.Helper()
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(testenv.Chromium(t)), chromedp.DisableGPU,
-		chromedp.StartTimeout(rig.Patience), chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
+		chromedp.StartTimeout(e2e.Patience), chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
 		chromedp.Flag("hide-scrollbars", true), chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
 	if os.Geteuid() == 0 {
 		options = append(options, chromedp.NoSandbox)
@@ -55,7 +55,7 @@ func openTab(t *testing.T, c client) *tab {
 }
 
 func run[Result any](b *tab, action chromedp.Action[Result]) (Result, error) {
-	ctx, cancel := context.WithTimeout(b.ctx, rig.Patience)
+	ctx, cancel := context.WithTimeout(b.ctx, e2e.Patience)
 	defer cancel()
 	return chromedp.Run(ctx, action)
 }
@@ -81,7 +81,7 @@ func (b *tab) visit(path string) {
 // await waits until a script is true. It may fail meanwhile, as when the page is being replaced.
 func (b *tab) await(script string) {
 	b.t.Helper()
-	for deadline := time.Now().Add(rig.Patience); ; <-time.After(25 * time.Millisecond) {
+	for deadline := time.Now().Add(e2e.Patience); ; <-time.After(25 * time.Millisecond) {
 		holds, err := run(b, chromedp.Evaluate[bool](`document.readyState === "complete" && Boolean(`+script+`)`))
 		if holds {
 			return
@@ -144,7 +144,7 @@ func (b *tab) signIn(token string) {
 func (b *tab) downloaded(extension string) string {
 	b.t.Helper()
 	var text []byte
-	rig.Eventually(b.t, "a download", func() bool {
+	e2e.Eventually(b.t, "a download", func() bool {
 		if files, _ := filepath.Glob(filepath.Join(b.downloads, "*"+extension)); len(files) == 1 {
 			text, _ = os.ReadFile(files[0])
 		}

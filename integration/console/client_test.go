@@ -9,13 +9,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/spillway/spillway/internal/testkit/rig"
+	"github.com/spillway/spillway/integration/testkit/e2e"
 )
 
 // client talks to a console that the test has started. It checks each JSON answer against the description.
 type client struct {
 	t         *testing.T
-	process   *rig.Process
+	process   *e2e.Process
 	root, job string
 	headers   map[string]string
 }
@@ -37,7 +37,7 @@ type answer struct {
 }
 
 var withoutRedirects = &http.Client{
-	Timeout: rig.Patience, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	Timeout: e2e.Patience, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 }
 
 // send takes a path from the root.
@@ -82,7 +82,7 @@ func (a answer) expect(status int, says ...string) answer {
 	if a.StatusCode != status {
 		a.t.Fatalf("%s: status %d, want %d\n%s", what, a.StatusCode, status, a.text)
 	}
-	rig.Contains(a.t, "the answer to "+what, a.text, says...)
+	e2e.Contains(a.t, "the answer to "+what, a.text, says...)
 	return a
 }
 
@@ -123,7 +123,7 @@ func (c client) firstID(query string) string {
 
 func (c client) awaitPending(want int) {
 	c.t.Helper()
-	rig.Eventually(c.t, fmt.Sprint(want, " pending letters"), func() bool {
+	e2e.Eventually(c.t, fmt.Sprint(want, " pending letters"), func() bool {
 		a := c.get("/selection")
 		return a.StatusCode == http.StatusOK && decode[struct{ Count int }](a, http.StatusOK).Count == want
 	})

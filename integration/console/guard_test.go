@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/spillway/spillway/internal/testkit/rig"
+	"github.com/spillway/spillway/integration/testkit/e2e"
 )
 
 // expectClosed checks that every operation of the API refuses a client.
@@ -25,7 +25,7 @@ func TestTokensAndRoles(t *testing.T) {
 	expectClosed(t, stranger, http.StatusUnauthorized)
 	expectClosed(t, stranger.as(operatorToken[1:]), http.StatusUnauthorized)
 	queue := "/jobs/" + stranger.job + "/letters"
-	rig.Equal(t, "the way in", stranger.page(queue).expect(http.StatusSeeOther).Header.Get("Location"), "/login?next="+url.QueryEscape(queue))
+	e2e.Equal(t, "the way in", stranger.page(queue).expect(http.StatusSeeOther).Header.Get("Location"), "/login?next="+url.QueryEscape(queue))
 	expectAbsent(t, "the sign-in page", stranger.page("/login").expect(http.StatusOK).text, stranger.job)
 
 	reader := stranger.as(readerToken)
@@ -37,13 +37,13 @@ func TestTokensAndRoles(t *testing.T) {
 
 	stranger.send(http.MethodPost, "/login", "token=wrong").expect(http.StatusUnauthorized, "not one of")
 	welcome := stranger.send(http.MethodPost, "/login", "next=//elsewhere.example&token="+operatorToken).expect(http.StatusSeeOther)
-	rig.Equal(t, "the page after signing in", welcome.Header.Get("Location"), "/")
+	e2e.Equal(t, "the page after signing in", welcome.Header.Get("Location"), "/")
 	cookie := welcome.Cookies()[0]
-	rig.Equal(t, "the cookie is hidden from scripts", cookie.HttpOnly, true)
+	e2e.Equal(t, "the cookie is hidden from scripts", cookie.HttpOnly, true)
 	expectAbsent(t, "the cookie", cookie.Value, operatorToken)
 	expectClosed(t, stranger.with("Cookie", cookie.Name+"=9"+cookie.Value), http.StatusUnauthorized)
 	stranger.with("Cookie", cookie.Name+"="+cookie.Value).act("ignore", `{"filter":{}}`)
-	rig.EqualList(t, "the activity", reader.activity(), "on-call ignore done", "support export done")
+	e2e.EqualList(t, "the activity", reader.activity(), "on-call ignore done", "support export done")
 }
 
 func TestOtherSitesReadAndChangeNothing(t *testing.T) {
@@ -62,29 +62,29 @@ func TestOtherSitesReadAndChangeNothing(t *testing.T) {
 	link := api.with("Sec-Fetch-Site", "cross-site").with("Sec-Fetch-Mode", "navigate")
 	link.with("Sec-Fetch-Dest", "iframe").page(queue).expect(http.StatusForbidden)
 	page := link.with("Sec-Fetch-Dest", "document").page(queue).expect(http.StatusOK)
-	rig.Contains(t, "the policy", page.Header.Get("Content-Security-Policy"), "default-src 'none'", "frame-ancestors 'none'")
-	rig.Equal(t, "pending letters", api.with("Origin", api.root).count(""), 2)
-	rig.EqualList(t, "the activity", api.activity())
+	e2e.Contains(t, "the policy", page.Header.Get("Content-Security-Policy"), "default-src 'none'", "frame-ancestors 'none'")
+	e2e.Equal(t, "pending letters", api.with("Origin", api.root).count(""), 2)
+	e2e.EqualList(t, "the activity", api.activity())
 }
 
 func TestAListedHostIsLetIn(t *testing.T) {
 	t.Parallel()
 	api := serve(t, finishedJob(t, embedded(t), withTokens+"http.hosts = [spillway.example]", 1)).as(readerToken)
-	rig.Equal(t, "pending letters", api.with("Host", "Spillway.example").with("Origin", "https://spillway.example").count(""), 1)
+	e2e.Equal(t, "pending letters", api.with("Host", "Spillway.example").with("Origin", "https://spillway.example").count(""), 1)
 }
 
 func TestUnsafeSettingsAreRefused(t *testing.T) {
 	t.Parallel()
 	options := embedded(t)
-	s := rig.New(t, options)
-	other := rig.New(t, options)
-	s.WriteJob(rig.Job{Env: `http.listen = "0.0.0.0:0"`})
+	s := e2e.New(t, options)
+	other := e2e.New(t, options)
+	s.WriteJob(e2e.Job{Env: `http.listen = "0.0.0.0:0"`})
 	s.Run("run").Expect(2, "needs a token")
-	s.WriteJob(rig.Job{})
+	s.WriteJob(e2e.Job{})
 	s.Run("console", "--listen", ":0").Expect(2, "needs a token")
 	s.Run("console", "--listen", "0", s.JobFile).Expect(2, "are both the job")
-	s.WriteJob(rig.Job{Env: withTokens})
-	other.WriteJob(rig.Job{Env: "http.token = " + readerToken})
+	s.WriteJob(e2e.Job{Env: withTokens})
+	other.WriteJob(e2e.Job{Env: "http.token = " + readerToken})
 	s.Run("console", "--listen", "0", other.JobFile).Expect(2, "different tokens")
-	rig.Run(t, "console").Expect(2, "one job file or more")
+	e2e.Run(t, "console").Expect(2, "one job file or more")
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
 
-	"github.com/spillway/spillway/internal/testkit/rig"
+	"github.com/spillway/spillway/integration/testkit/e2e"
 )
 
 var screenshots = flag.String("screenshots", "", "a `folder` for a picture of each page, on each screen and in each scheme")
@@ -47,10 +47,10 @@ func TestEveryPageFitsALaptopAndAPhone(t *testing.T) {
 	for _, code := range []string{"MALFORMED", "FOREIGN_KEY", "CHECK_FAILED", "NULL_NOT_ALLOWED"} {
 		member.act("replay", `{"filter":{"ids":["`+member.firstID("code="+code)+`"]}}`)
 	}
-	rig.Eventually(t, "an alert", func() bool { return shop.Count("spillway_notifications") > 0 })
+	e2e.Eventually(t, "an alert", func() bool { return shop.Count("spillway_notifications") > 0 })
 	idle := finishedJob(t, embedded(t), "job.name = invoices", 0)
-	broken := rig.New(t, embedded(t))
-	broken.WriteJob(rig.Job{Env: "job.name = returns"})
+	broken := e2e.New(t, embedded(t))
+	broken.WriteJob(e2e.Job{Env: "job.name = returns"})
 	api := serve(t, shop, idle.JobFile, broken.JobFile)
 	must(t, os.WriteFile(broken.File, []byte("This file is no database, so the job's pages have only a failure to show."), 0o600))
 

@@ -8,10 +8,10 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/spillway/spillway/internal/testkit/rig"
+	"github.com/spillway/spillway/integration/testkit/e2e"
 )
 
-func TestMain(m *testing.M) { rig.Main(m) }
+func TestMain(m *testing.M) { e2e.Main(m) }
 
 const (
 	operatorToken = "operator-0123456789"
@@ -26,16 +26,16 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func embedded(t *testing.T) rig.Options {
-	return rig.Options{Kafka: rig.FakeKafka(t), SQL: rig.SQLite, NoRedis: true}
+func embedded(t *testing.T) e2e.Options {
+	return e2e.Options{Kafka: e2e.FakeKafka(t), SQL: e2e.SQLite, NoRedis: true}
 }
 
 // finishedJob has written one row to the table t, and has a letter for each of some rows that lack a country.
-func finishedJob(t *testing.T, options rig.Options, env string, letters int) *rig.Sandbox {
+func finishedJob(t *testing.T, options e2e.Options, env string, letters int) *e2e.Sandbox {
 	t.Helper()
-	s := rig.New(t, options)
+	s := e2e.New(t, options)
 	s.Exec("CREATE TABLE t (id bigint PRIMARY KEY, country varchar(2) NOT NULL)")
-	s.WriteJob(rig.Job{Env: env})
+	s.WriteJob(e2e.Job{Env: env})
 	messages := []string{`{"id":0,"country":"FR"}`}
 	for i := range letters {
 		messages = append(messages, fmt.Sprintf(`{"id":%d}`, i+1))
@@ -55,14 +55,14 @@ const (
 )
 
 // newShop is a streaming job named shop, with three tables, that has yet to run.
-func newShop(t *testing.T, env string) *rig.Sandbox {
+func newShop(t *testing.T, env string) *e2e.Sandbox {
 	t.Helper()
-	s := rig.New(t, embedded(t))
+	s := e2e.New(t, embedded(t))
 	s.Exec("CREATE TABLE orders (id bigint PRIMARY KEY, email text, country text NOT NULL, note text CONSTRAINT short_note CHECK (length(note) <= 40))",
 		"CREATE TABLE cards (id bigint PRIMARY KEY)", "INSERT INTO cards VALUES (1)",
 		"CREATE TABLE payments (id bigint PRIMARY KEY, card_id bigint REFERENCES cards (id), amount decimal(10,2))",
 		"CREATE TABLE refunds (id bigint PRIMARY KEY, amount decimal(10,2))")
-	s.WriteJob(rig.Job{
+	s.WriteJob(e2e.Job{
 		Streaming: true, Source: `topic = "orders,payments,refunds", schema = auto`, Sink: `table = "${table_name}"`,
 		Env: "job.name = shop\nerror_handler { max_error_records = 500, max_error_ratio = 0.4 }\n" + env,
 	})
@@ -86,7 +86,7 @@ func newShop(t *testing.T, env string) *rig.Sandbox {
 }
 
 // runShop returns a member that serves the console, once every letter is in the queue.
-func runShop(t *testing.T, env string) (*rig.Sandbox, client) {
+func runShop(t *testing.T, env string) (*e2e.Sandbox, client) {
 	t.Helper()
 	s := newShop(t, "http.listen = 0\n"+env)
 	api := connect(t, s.StartMember(), "shop").as(operatorToken)
@@ -95,17 +95,17 @@ func runShop(t *testing.T, env string) (*rig.Sandbox, client) {
 }
 
 // serve starts "spillway console" for a job, and for more files.
-func serve(t *testing.T, s *rig.Sandbox, more ...string) client {
+func serve(t *testing.T, s *e2e.Sandbox, more ...string) client {
 	t.Helper()
-	return connect(t, rig.Start(t, rig.Command{Args: append([]string{"console", "--listen", "0", s.JobFile}, more...)}), s.Name)
+	return connect(t, e2e.Start(t, e2e.Command{Args: append([]string{"console", "--listen", "0", s.JobFile}, more...)}), s.Name)
 }
 
 var servedAt = regexp.MustCompile(`(?:url=|Console +)(https?://\S+)\s`)
 
-func connect(t *testing.T, process *rig.Process, job string) client {
+func connect(t *testing.T, process *e2e.Process, job string) client {
 	t.Helper()
 	var found []string
-	rig.Eventually(t, "the console's address", func() bool {
+	e2e.Eventually(t, "the console's address", func() bool {
 		found = servedAt.FindStringSubmatch(process.Log() + process.Stdout())
 		return found != nil || process.Exited()
 	})

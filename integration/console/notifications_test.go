@@ -6,7 +6,7 @@ import (
 	"net/http/httptest"
 	"testing"
 
-	"github.com/spillway/spillway/internal/testkit/rig"
+	"github.com/spillway/spillway/integration/testkit/e2e"
 )
 
 func TestNotificationsAreListed(t *testing.T) {
@@ -22,7 +22,7 @@ func TestNotificationsAreListed(t *testing.T) {
 			Deliveries []struct{ Error string }
 		}
 	}
-	rig.Eventually(t, "two alerts, and a failed delivery", func() bool {
+	e2e.Eventually(t, "two alerts, and a failed delivery", func() bool {
 		all := decode[page](api.get("/notifications"), http.StatusOK).Notifications
 		return len(all) == 2 && len(all[0].Causes) > 0 && all[1].Deliveries[0].Error != ""
 	})

@@ -14,7 +14,7 @@ import (
 	"github.com/chromedp/chromedp/kb"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/spillway/spillway/internal/testkit/rig"
+	"github.com/spillway/spillway/integration/testkit/e2e"
 )
 
 func TestAnOperatorEmptiesTheQueueInABrowser(t *testing.T) {
@@ -32,7 +32,7 @@ func TestAnOperatorEmptiesTheQueueInABrowser(t *testing.T) {
 	b.see("#selected", fmt.Sprint(missingCountries+longNotes, " letters"))
 	b.click(".cause", "NULL_NOT_ALLOWED")
 	b.see("#selected", fmt.Sprint(missingCountries, " letters"))
-	rig.Contains(t, "the address", evaluate[string](b, "location.search"), "table=orders", "cause=")
+	e2e.Contains(t, "the address", evaluate[string](b, "location.search"), "table=orders", "cause=")
 	b.click("#tick-page", "")
 	b.see("#selected", "50 selected")
 	b.click("#select-all", fmt.Sprint("Select all ", missingCountries))
@@ -40,7 +40,7 @@ func TestAnOperatorEmptiesTheQueueInABrowser(t *testing.T) {
 	b.confirm()
 	lines, err := csv.NewReader(strings.NewReader(b.downloaded(".csv"))).ReadAll()
 	must(t, err)
-	rig.Equal(t, "exported letters", len(lines)-1, missingCountries)
+	e2e.Equal(t, "exported letters", len(lines)-1, missingCountries)
 	b.see("#tray", "Export finished")
 
 	t.Log("repair and retry them")
@@ -52,12 +52,12 @@ func TestAnOperatorEmptiesTheQueueInABrowser(t *testing.T) {
 	b.fill("#retry-dialog [name=set]", "country=DE")
 	b.click("dialog[open] [data-do=dry-run]", "")
 	b.see("dialog[open] .report.good", fmt.Sprint(missingCountries, " replayed"))
-	rig.EqualList(t, "rows after the dry run", s.Rows("SELECT id FROM orders WHERE country = 'DE'"))
+	e2e.EqualList(t, "rows after the dry run", s.Rows("SELECT id FROM orders WHERE country = 'DE'"))
 	b.confirm()
 	b.see("#empty", "No pending letter matches")
 	b.see("#status-replayed", strconv.Itoa(missingCountries))
 	b.see("#total", strconv.Itoa(shopLetters-missingCountries))
-	rig.Equal(t, "repaired rows", len(s.Rows("SELECT id FROM orders WHERE country = 'DE'")), missingCountries)
+	e2e.Equal(t, "repaired rows", len(s.Rows("SELECT id FROM orders WHERE country = 'DE'")), missingCountries)
 
 	t.Log("search, edit one payload and replay it")
 	b.click("#clear-filters", "")
@@ -76,7 +76,7 @@ func TestAnOperatorEmptiesTheQueueInABrowser(t *testing.T) {
 	b.see("dialog[open] .report.good", "1 replayed")
 	b.confirm()
 	b.see("#empty", "No pending letter matches")
-	rig.EqualList(t, "the edited row", s.Rows("SELECT note FROM orders WHERE id = 1370"), "Please call")
+	e2e.EqualList(t, "the edited row", s.Rows("SELECT note FROM orders WHERE id = 1370"), "Please call")
 
 	t.Log("tick two by keyboard and ignore them")
 	b.visit("/jobs/shop/letters?table=refunds")
@@ -86,15 +86,15 @@ func TestAnOperatorEmptiesTheQueueInABrowser(t *testing.T) {
 	b.fill("#ignore-dialog [name=reason]", "sent again by hand")
 	b.press(kb.Enter)
 	b.see("#selected", fmt.Sprint(brokenRefunds-2, " letters"))
-	rig.Equal(t, "ignored letters", api.count("status=ignored"), 2)
+	e2e.Equal(t, "ignored letters", api.count("status=ignored"), 2)
 
 	t.Log("a new letter brings a notice, whose refresh keeps the filter and clears the ticks")
 	b.click("#tick-page", "")
 	s.Send(&kgo.Record{Topic: "refunds", Value: []byte("{")})
 	b.click("#changed button", "Refresh")
 	b.see("#selected", fmt.Sprint(brokenRefunds-1, " letters"))
-	rig.Equal(t, "ticks", evaluate[int](b, `document.querySelectorAll(".tick :checked").length`), 0)
-	rig.Equal(t, "the address", evaluate[string](b, "location.search"), "?table=refunds")
+	e2e.Equal(t, "ticks", evaluate[int](b, `document.querySelectorAll(".tick :checked").length`), 0)
+	e2e.Equal(t, "the address", evaluate[string](b, "location.search"), "?table=refunds")
 
 	t.Log("cancel a slow retry")
 	b.click("#select-all", "")
@@ -114,7 +114,7 @@ func TestAnOperatorEmptiesTheQueueInABrowser(t *testing.T) {
 	b.see(".titled .badge", "Running")
 	b.click(".tabs a", "Activity")
 	b.see(".activity", "sent again by hand")
-	rig.EqualList(t, "the activity", api.activity(), "on-call resume done", "on-call pause done", "on-call replay cancelled",
+	e2e.EqualList(t, "the activity", api.activity(), "on-call resume done", "on-call pause done", "on-call replay cancelled",
 		"on-call ignore done", "on-call replay done", "on-call replay done", "on-call export done")
 
 	api.process.Stop(syscall.SIGTERM).Expect(0)
@@ -125,7 +125,7 @@ func TestMarkupStaysTextOnEveryPage(t *testing.T) {
 	const markup = `</textarea></pre>"'><b id=injected>`
 	named := fmt.Sprintf("job.name = %q", markup)
 	s := finishedJob(t, embedded(t), named, 0)
-	s.WriteJob(rig.Job{Env: named, Source: "schema = auto, unknown_fields = reject"})
+	s.WriteJob(e2e.Job{Env: named, Source: "schema = auto, unknown_fields = reject"})
 	s.ProduceRecords(&kgo.Record{
 		Key: []byte(markup), Headers: []kgo.RecordHeader{{Key: markup, Value: []byte(markup)}},
 		Value: fmt.Appendf(nil, `{"id":1,"country":"DE",%q:%[1]q}`, markup),
@@ -140,7 +140,7 @@ func TestMarkupStaysTextOnEveryPage(t *testing.T) {
 	expectText := func(selector string) {
 		t.Helper()
 		b.see(selector, "<b id=injected>")
-		rig.Equal(t, "an element was made in "+selector, evaluate[bool](b, `document.getElementById("injected") !== null`), false)
+		e2e.Equal(t, "an element was made in "+selector, evaluate[bool](b, `document.getElementById("injected") !== null`), false)
 	}
 	for _, page := range []string{
 		job + "/activity", job + "/letters/" + api.firstID("status=all"), job + "/letters?search=" + url.QueryEscape(markup),

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/spillway/spillway/internal/testkit/mischief"
-	"github.com/spillway/spillway/internal/testkit/rig"
+	"github.com/spillway/spillway/integration/testkit/e2e"
+	"github.com/spillway/spillway/integration/testkit/faults"
 )
 
 // signIn returns the value of a new session's cookie.
@@ -45,11 +45,11 @@ func TestSigningOutEndsTheSessionOnEveryConsole(t *testing.T) {
 
 func TestSessionsBeginAndEndWhileTheDatabaseIsDown(t *testing.T) {
 	t.Parallel()
-	s := finishedJob(t, rig.Options{Kafka: rig.FakeKafka(t), NoRedis: true}, withTokens, 1)
+	s := finishedJob(t, e2e.Options{Kafka: e2e.FakeKafka(t), NoRedis: true}, withTokens, 1)
 	direct := serve(t, s)
-	proxy := mischief.NewProxy(t, s.Address)
+	proxy := faults.NewProxy(t, s.Address)
 	s.Address = proxy.Address()
-	s.WriteJob(rig.Job{Env: withTokens})
+	s.WriteJob(e2e.Job{Env: withTokens})
 	cutOff := serve(t, s)
 	const needsNoDatabase = "/api/v1/openapi.yaml"
 
@@ -63,7 +63,7 @@ func TestSessionsBeginAndEndWhileTheDatabaseIsDown(t *testing.T) {
 		cutOff.in(session).page(needsNoDatabase).expect(http.StatusUnauthorized)
 	}
 	proxy.Refuse(false)
-	rig.Eventually(t, "the other console to learn of the sign-out", func() bool {
+	e2e.Eventually(t, "the other console to learn of the sign-out", func() bool {
 		return direct.in(before).page(needsNoDatabase).StatusCode == http.StatusUnauthorized
 	})
 }
@@ -83,7 +83,7 @@ func TestGuessesAtATokenAreLimited(t *testing.T) {
 		try(console, "one-more").expect(http.StatusTooManyRequests, "Too many wrong tokens")
 		// Any other answer would tell the right token from a wrong one.
 		refused := try(console, operatorToken).expect(http.StatusTooManyRequests)
-		rig.Equal(t, way+": Retry-After is set", refused.Header.Get("Retry-After") != "", true)
+		e2e.Equal(t, way+": Retry-After is set", refused.Header.Get("Retry-After") != "", true)
 		console.in(session).get("/stats").expect(http.StatusOK)
 		console.page("/healthz").expect(http.StatusOK)
 	}
@@ -105,24 +105,24 @@ func TestTheConsoleServesTLS(t *testing.T) {
 	certFile := write("CERTIFICATE", lender.Certificate().Raw)
 	keyFile := write("PRIVATE KEY", key)
 
-	s := rig.New(t, embedded(t))
+	s := e2e.New(t, embedded(t))
 	s.Exec("CREATE TABLE t (id int)")
 	for keys, mistake := range map[string]string{
 		"":                                      "cert_file",
 		fmt.Sprintf("cert_file = %q", certFile): "no private key",
 	} {
-		s.WriteJob(rig.Job{Env: "http.tls { " + keys + " }"})
+		s.WriteJob(e2e.Job{Env: "http.tls { " + keys + " }"})
 		s.Run("check").Expect(2, mistake)
 	}
 
 	env := fmt.Sprintf("http { listen = 0, tls { cert_file = %q, key_file = %q } }", certFile, keyFile)
-	s.WriteJob(rig.Job{Streaming: true, Env: withTokens + env})
+	s.WriteJob(e2e.Job{Streaming: true, Env: withTokens + env})
 	for _, console := range []client{connect(t, s.StartMember(), s.Name), serve(t, s)} {
-		rig.Contains(t, "the console's address", console.root, "https://")
+		e2e.Contains(t, "the console's address", console.root, "https://")
 		welcome, err := browser.Post(console.root+"/login", "", strings.NewReader("token="+operatorToken))
 		must(t, err)
 		must(t, welcome.Body.Close())
-		rig.Equal(t, "the cookie is for TLS only", welcome.Cookies()[0].Secure, true)
+		e2e.Equal(t, "the cookie is for TLS only", welcome.Cookies()[0].Secure, true)
 
 		console.root = strings.Replace(console.root, "https", "http", 1)
 		console.page("/healthz").expect(http.StatusBadRequest)

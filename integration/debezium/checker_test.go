@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/spillway/spillway/internal/testkit/rig"
+	"github.com/spillway/spillway/integration/testkit/e2e"
 )
 
 // A reading makes MySQL and PostgreSQL spell equal values alike. The servers do most of that work, and Spillway's own
@@ -82,7 +82,7 @@ func spell(document any) string {
 }
 
 // readTable returns a table's cells by key. With no key, the whole row and its number among its equals stand for one.
-func readTable(t *testing.T, db *rig.Database, table table, readingOf func(column) reading) map[string][]string {
+func readTable(t *testing.T, db *e2e.Database, table table, readingOf func(column) reading) map[string][]string {
 	t.Helper()
 	var expressions []string
 	for _, column := range table.columns {
@@ -139,7 +139,7 @@ func (r reading) cell(value sql.NullString) string {
 }
 
 // compare reports each way in which a copy differs from its source, and returns how many cells it compared.
-func compare(t *testing.T, source, target *rig.Database, table table) (cells int) {
+func compare(t *testing.T, source, target *e2e.Database, table table) (cells int) {
 	t.Helper()
 	readingOf := func(c column) reading {
 		// Between two PostgreSQLs the spelling counts too, but Debezium sends a numeric of no fixed scale without its last zeros.

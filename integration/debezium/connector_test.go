@@ -14,7 +14,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/spillway/spillway/internal/testkit/rig"
+	"github.com/spillway/spillway/integration/testkit/e2e"
 )
 
 // settings are a connector's, as Kafka Connect takes them.
@@ -41,7 +41,7 @@ var (
 type connector struct {
 	name     string
 	encoding encoding
-	source   *rig.Database
+	source   *e2e.Database
 	// tables are those that its encoding can carry.
 	tables []table
 	// stop returns when all that the connector has read is in Kafka.
@@ -49,12 +49,12 @@ type connector struct {
 
 	t      *testing.T
 	url    string
-	broker *rig.Broker
+	broker *e2e.Broker
 }
 
 func startConnector(t *testing.T, s servers, w *workload, e encoding) *connector {
 	t.Helper()
-	c := &connector{name: w.db.Name + "_" + e.name, encoding: e, source: w.db, t: t, broker: rig.NewBroker(t, s.kafka)}
+	c := &connector{name: w.db.Name + "_" + e.name, encoding: e, source: w.db, t: t, broker: e2e.NewBroker(t, s.kafka)}
 	c.url = s.connect + "/connectors/" + c.name
 	for _, table := range w.tables {
 		if !table.has(e.lacks) {
@@ -163,7 +163,7 @@ func (c *connector) topicOf(table table) string {
 // awaitMarks waits until the connector has sent so many rows of the table of marks.
 func (c *connector) awaitMarks(count int64) {
 	c.t.Helper()
-	rig.Eventually(c.t, fmt.Sprint("mark ", count, " from ", c.name), func() bool {
+	e2e.Eventually(c.t, fmt.Sprint("mark ", count, " from ", c.name), func() bool {
 		var sent int64
 		for _, end := range c.broker.Ends(c.topicOf(marks)) {
 			sent += end
@@ -198,7 +198,7 @@ func call(t *testing.T, method, url string, body []byte) []byte {
 		t.Fatal(err)
 	}
 	request.Header.Set("Content-Type", "application/json")
-	response, err := (&http.Client{Timeout: rig.Patience}).Do(request)
+	response, err := (&http.Client{Timeout: e2e.Patience}).Do(request)
 	if err != nil {
 		t.Fatal(err)
 	}

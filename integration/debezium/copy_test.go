@@ -5,8 +5,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/spillway/spillway/internal/testkit/rig"
-	"github.com/spillway/spillway/internal/testkit/testenv"
+	"github.com/spillway/spillway/integration/testkit/e2e"
+	"github.com/spillway/spillway/integration/testkit/testenv"
 )
 
 func TestCopy(t *testing.T) {
@@ -25,7 +25,7 @@ func TestCopy(t *testing.T) {
 				for _, target := range []testenv.Server{s.mysql, s.postgres} {
 					t.Run(c.encoding.name+"/to_"+target.Name, func(t *testing.T) {
 						t.Parallel()
-						copyAndCompare(t, s, c, rig.NewDatabase(t, target))
+						copyAndCompare(t, s, c, e2e.NewDatabase(t, target))
 					})
 				}
 			}
@@ -36,7 +36,7 @@ func TestCopy(t *testing.T) {
 // capture runs the workload on a new database, with a connector for each encoding, until all its events are in Kafka.
 func capture(t *testing.T, s servers, server testenv.Server, encodings []encoding) []*connector {
 	t.Helper()
-	w := newWorkload(rig.NewDatabase(t, server), *seed)
+	w := newWorkload(e2e.NewDatabase(t, server), *seed)
 	var connectors []*connector
 	mark := func(number int64) {
 		w.db.Exec(fmt.Sprintf("INSERT INTO marks VALUES (%d)", number))
@@ -64,7 +64,7 @@ func capture(t *testing.T, s servers, server testenv.Server, encodings []encodin
 	return connectors
 }
 
-func copyAndCompare(t *testing.T, s servers, c *connector, target *rig.Database) {
+func copyAndCompare(t *testing.T, s servers, c *connector, target *e2e.Database) {
 	ownKind := target.Server == c.source.Server
 	if ownKind && target.Server.IsPostgres() {
 		target.Exec(postgresSetUp...)

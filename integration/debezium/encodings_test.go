@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/spillway/spillway/internal/testkit/testenv"
+	"github.com/spillway/spillway/integration/testkit/testenv"
 )
 
 // An encoding is one way for Debezium to write its events, with the keys that a job needs to read them.

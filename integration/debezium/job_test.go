@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/spillway/spillway/internal/testkit/rig"
+	"github.com/spillway/spillway/integration/testkit/e2e"
 )
 
 const jobTemplate = `
@@ -37,7 +37,7 @@ sink {
 `
 
 // runJob copies some tables, and reports the letters.
-func runJob(t *testing.T, s servers, c *connector, target *rig.Database, tables []table) {
+func runJob(t *testing.T, s servers, c *connector, target *e2e.Database, tables []table) {
 	t.Helper()
 	topics := c.topicsOf(tables)
 	for i, topic := range topics {
@@ -49,12 +49,12 @@ func runJob(t *testing.T, s servers, c *connector, target *rig.Database, tables 
 	if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	rig.Run(t, "run", file).Expect(0)
+	e2e.Run(t, "run", file).Expect(0)
 
 	letters := listLetters(t, file)
 	if others := slices.DeleteFunc(slices.Clone(letters), isEarly); len(others) < len(letters) {
 		t.Logf("replaying %d changes that were read before the old key's row", len(letters)-len(others))
-		rig.Run(t, "dlq", "replay", file, "--yes")
+		e2e.Run(t, "dlq", "replay", file, "--yes")
 		letters = slices.Concat(others, listLetters(t, file))
 	}
 	seen := map[string]bool{}
@@ -67,10 +67,10 @@ func runJob(t *testing.T, s servers, c *connector, target *rig.Database, tables 
 	}
 }
 
-func listLetters(t *testing.T, file string) (letters []rig.Letter) {
+func listLetters(t *testing.T, file string) (letters []e2e.Letter) {
 	t.Helper()
-	for line := range strings.Lines(rig.Run(t, "dlq", "list", file, "--json").Expect(0).Stdout) {
-		var letter rig.Letter
+	for line := range strings.Lines(e2e.Run(t, "dlq", "list", file, "--json").Expect(0).Stdout) {
+		var letter e2e.Letter
 		if err := json.Unmarshal([]byte(line), &letter); err != nil {
 			t.Fatal(err)
 		}
@@ -80,6 +80,6 @@ func listLetters(t *testing.T, file string) (letters []rig.Letter) {
 }
 
 // isEarly is for a row whose large values are still under its old key, which another partition has yet to write.
-func isEarly(letter rig.Letter) bool {
+func isEarly(letter e2e.Letter) bool {
 	return strings.HasSuffix(letter.Topic, ".large") && strings.Contains(letter.Message, "replay it once the earlier row is written")
 }

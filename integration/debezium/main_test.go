@@ -6,9 +6,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/spillway/spillway/internal/testkit/mischief"
-	"github.com/spillway/spillway/internal/testkit/rig"
-	"github.com/spillway/spillway/internal/testkit/testenv"
+	"github.com/spillway/spillway/integration/testkit/e2e"
+	"github.com/spillway/spillway/integration/testkit/faults"
+	"github.com/spillway/spillway/integration/testkit/testenv"
 )
 
 var (
@@ -19,7 +19,7 @@ var (
 	dump    = flag.String("dump", "", "a `folder` in which to save Debezium's messages, one JSON object on each line")
 )
 
-func TestMain(m *testing.M) { rig.Main(m) }
+func TestMain(m *testing.M) { e2e.Main(m) }
 
 // servers are private, because Debezium locks its source for a snapshot and reads the whole server's log.
 type servers struct {
@@ -35,7 +35,7 @@ func startServers(t *testing.T, names ...string) servers {
 	addressOf := func(name string) string { return os.Getenv("SPILLWAY_TEST_" + strings.ToUpper(name)) }
 	if addressOf("connect") == "" || testing.Short() {
 		t.Setenv("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC") // the broker starts sooner
-		addressOf = mischief.StartServersWith(t, map[string]string{"postgresql.auto.conf": logicalDecoding}, names...).Address
+		addressOf = faults.StartServersWith(t, map[string]string{"postgresql.auto.conf": logicalDecoding}, names...).Address
 	}
 	addresses := map[string]string{}
 	for _, name := range names {

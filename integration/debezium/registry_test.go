@@ -7,7 +7,7 @@ import (
 	"net/http"
 	"testing"
 
-	"github.com/spillway/spillway/internal/testkit/rig"
+	"github.com/spillway/spillway/integration/testkit/e2e"
 )
 
 const confluentAPI = "/apis/ccompat/v6"
@@ -42,7 +42,7 @@ func TestSchemasInARealRegistry(t *testing.T) {
 	for _, c := range registered {
 		t.Run(c.format, func(t *testing.T) {
 			t.Parallel()
-			s := rig.New(t, rig.Options{Kafka: servers.kafka, SQL: servers.postgres, NoRedis: true})
+			s := e2e.New(t, e2e.Options{Kafka: servers.kafka, SQL: servers.postgres, NoRedis: true})
 			s.Exec("CREATE TABLE t (id bigint PRIMARY KEY, item text)")
 			for _, v := range c.versions {
 				s.Produce(framed(register(t, servers.registry, s.Name+"-value", c.schemaType, v.schema), v.message))
@@ -50,10 +50,10 @@ func TestSchemasInARealRegistry(t *testing.T) {
 			const unknownID = 1 << 30
 			s.Produce(framed(unknownID, c.versions[0].message))
 
-			s.WriteJob(rig.Job{Source: fmt.Sprintf("format = %s, schema = auto, schema_registry.url = %q", c.format, servers.registry+confluentAPI)})
+			s.WriteJob(e2e.Job{Source: fmt.Sprintf("format = %s, schema = auto, schema_registry.url = %q", c.format, servers.registry+confluentAPI)})
 			s.Run("run").Expect(0)
-			rig.EqualList(t, "rows", s.Rows("SELECT * FROM t ORDER BY id"), "1|NULL", "2|tea")
-			rig.EqualList(t, "letters", s.Rows("SELECT source_offset, error_code FROM errors"), "2|MALFORMED")
+			e2e.EqualList(t, "rows", s.Rows("SELECT * FROM t ORDER BY id"), "1|NULL", "2|tea")
+			e2e.EqualList(t, "letters", s.Rows("SELECT source_offset, error_code FROM errors"), "2|MALFORMED")
 		})
 	}
 }

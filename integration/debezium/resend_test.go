@@ -8,13 +8,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/spillway/spillway/internal/testkit/rig"
-	"github.com/spillway/spillway/internal/testkit/testenv"
+	"github.com/spillway/spillway/integration/testkit/e2e"
+	"github.com/spillway/spillway/integration/testkit/testenv"
 )
 
 // copyAfterRewind has Debezium send a stretch of the log twice, as it does after a crash, to a table with no key.
 func copyAfterRewind(t *testing.T, s servers, server testenv.Server) {
-	w := newWorkload(rig.NewDatabase(t, server), *seed)
+	w := newWorkload(e2e.NewDatabase(t, server), *seed)
 	keyless := w.tables[slices.IndexFunc(w.tables, func(table table) bool { return table.name == "keyless" })]
 	c := startConnector(t, s, w, encoding{name: "rewound", source: "format = debezium_json"})
 	mark := func(number, sent int64) {
@@ -44,7 +44,7 @@ func copyAfterRewind(t *testing.T, s servers, server testenv.Server) {
 	mark(4, 5)
 	c.stop()
 
-	target := rig.NewDatabase(t, server)
+	target := e2e.NewDatabase(t, server)
 	keyless.create(target, true)
 	runJob(t, s, c, target, []table{keyless})
 	t.Logf("compared %d cells", compare(t, c.source, target, keyless))

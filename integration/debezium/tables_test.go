@@ -5,7 +5,7 @@ import (
 	"math/rand/v2"
 	"strings"
 
-	"github.com/spillway/spillway/internal/testkit/rig"
+	"github.com/spillway/spillway/integration/testkit/e2e"
 )
 
 type column struct {
@@ -60,7 +60,7 @@ const (
 
 func (t table) has(n need) bool { return t.needs&n != 0 }
 
-func (t table) create(db *rig.Database, ownKind bool) {
+func (t table) create(db *e2e.Database, ownKind bool) {
 	var parts []string
 	for _, column := range t.columns {
 		if ownKind {

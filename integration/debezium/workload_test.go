@@ -6,18 +6,18 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/spillway/spillway/internal/testkit/rig"
+	"github.com/spillway/spillway/integration/testkit/e2e"
 )
 
 // workload changes the tables of a source database.
 type workload struct {
-	db     *rig.Database
+	db     *e2e.Database
 	tables []table
 	random *rand.Rand
 	lastID int
 }
 
-func newWorkload(db *rig.Database, seed uint64) *workload {
+func newWorkload(db *e2e.Database, seed uint64) *workload {
 	w := &workload{db: db, random: rand.New(rand.NewPCG(seed, 0))}
 	if db.Server.IsPostgres() {
 		db.Exec(postgresSetUp...)

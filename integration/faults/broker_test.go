@@ -7,7 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/spillway/spillway/internal/testkit/rig"
+	"github.com/spillway/spillway/integration/testkit/e2e"
 )
 
 // A real broker cannot be told to give the answers of this file, so the embedded one does.
@@ -16,13 +16,13 @@ func faultyBroker(t *testing.T) (*pipeline, *kfake.Cluster) {
 	cluster, err := kfake.NewCluster(kfake.NumBrokers(1))
 	must(t, err)
 	t.Cleanup(cluster.Close)
-	return newPipeline(t, rig.Options{Kafka: cluster.ListenAddrs()[0], SQL: rig.SQLite, NoRedis: true, Partitions: 2}, keylessTable), cluster
+	return newPipeline(t, e2e.Options{Kafka: cluster.ListenAddrs()[0], SQL: e2e.SQLite, NoRedis: true, Partitions: 2}, keylessTable), cluster
 }
 
 func TestAPartitionThatCannotBeFetchedIsAStall(t *testing.T) {
 	t.Parallel()
 	p, cluster := faultyBroker(t)
-	p.WriteJob(rig.Job{Streaming: true})
+	p.WriteJob(e2e.Job{Streaming: true})
 	p.feed(10)
 	fault := cluster.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Fetch}, Topic: p.Name, Partitions: []int32{1}, Err: kerr.CorruptMessage, Count: -1})
 	member := p.start()
@@ -34,7 +34,7 @@ func TestAPartitionThatCannotBeFetchedIsAStall(t *testing.T) {
 func TestAPartitionWhoseGroupOffsetCouldNotBeReadIsStillConsumed(t *testing.T) {
 	t.Parallel()
 	p, cluster := faultyBroker(t)
-	p.WriteJob(rig.Job{Streaming: true})
+	p.WriteJob(e2e.Job{Streaming: true})
 	p.feed(10)
 	// The fault begins with the joining, which is after the member's own first look at the offsets.
 	cluster.ControlKey(kmsg.SyncGroup.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) {

@@ -9,16 +9,16 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/spillway/spillway/internal/step"
-	"github.com/spillway/spillway/internal/testkit/mischief"
-	"github.com/spillway/spillway/internal/testkit/rig"
+	"github.com/spillway/spillway/integration/testkit/e2e"
+	"github.com/spillway/spillway/integration/testkit/faults"
+	"github.com/spillway/spillway/internal/telemetry/step"
 )
 
 func TestAFrozenMemberDoesNotSpendTheBudgetAgain(t *testing.T) {
 	t.Parallel()
-	p := newPipeline(t, rig.Options{Partitions: 2, NoRedis: true}, keylessTable)
+	p := newPipeline(t, e2e.Options{Partitions: 2, NoRedis: true}, keylessTable)
 	// The session outlasts the freeze, so the group itself does not drop the frozen member.
-	p.WriteJob(rig.Job{
+	p.WriteJob(e2e.Job{
 		Streaming: true, Env: "error_handler { max_error_records = 4 }", Source: "schema = auto, kafka.config { session.timeout.ms = 60000 }",
 	})
 	frozen := p.start()
@@ -34,7 +34,7 @@ func TestAFrozenMemberDoesNotSpendTheBudgetAgain(t *testing.T) {
 
 	p.feedBad(8)
 	successor.Wait().Expect(3, "max_error_records = 4")
-	rig.Equal(t, "rejected rows", p.Status().Rejected, 4)
+	e2e.Equal(t, "rejected rows", p.Status().Rejected, 4)
 }
 
 func TestARedisThatRefusesWritesIsAnOutage(t *testing.T) {
@@ -42,13 +42,13 @@ func TestARedisThatRefusesWritesIsAnOutage(t *testing.T) {
 	for cause, setting := range map[string]string{"OOM": "maxmemory", "NOREPLICAS": "min-replicas-to-write"} {
 		t.Run(cause, func(t *testing.T) {
 			t.Parallel()
-			port := mischief.ReservePorts(t)[0]
-			mischief.StartRedis(t, fmt.Sprintf("port %d\n%s 1\n", port, setting))
+			port := faults.ReservePorts(t)[0]
+			faults.StartRedis(t, fmt.Sprintf("port %d\n%s 1\n", port, setting))
 			client := redis.NewClient(&redis.Options{Addr: fmt.Sprint("127.0.0.1:", port)})
 			defer client.Close()
-			rig.Eventually(t, "Redis", func() bool { return client.Ping(t.Context()).Err() == nil })
-			p := newPipeline(t, rig.Options{Redis: "redis://" + client.Options().Addr}, keylessTable)
-			p.WriteJob(rig.Job{Streaming: true, Env: "error_handler { max_error_records = 4 }"})
+			e2e.Eventually(t, "Redis", func() bool { return client.Ping(t.Context()).Err() == nil })
+			p := newPipeline(t, e2e.Options{Redis: "redis://" + client.Options().Addr}, keylessTable)
+			p.WriteJob(e2e.Job{Streaming: true, Env: "error_handler { max_error_records = 4 }"})
 			member := p.start()
 			p.feed(3)
 			p.awaitCaughtUp()
@@ -68,10 +68,10 @@ func TestARedisThatRefusesWritesIsAnOutage(t *testing.T) {
 
 func TestLogModeLogsEveryRejectedRow(t *testing.T) {
 	t.Parallel()
-	job := rig.Job{Streaming: true, Env: "sink_error_handler { mode = LOG }"}
+	job := e2e.Job{Streaming: true, Env: "sink_error_handler { mode = LOG }"}
 	t.Run("an unanswered COMMIT", func(t *testing.T) {
 		t.Parallel()
-		p := newPipeline(t, rig.Options{}, keylessTable)
+		p := newPipeline(t, e2e.Options{}, keylessTable)
 		proxy := p.throughProxy()
 		job := job
 		job.URLParameters = "?useSSL=false"
@@ -83,36 +83,36 @@ func TestLogModeLogsEveryRejectedRow(t *testing.T) {
 		p.feedBad(3)
 		p.awaitCaughtUp()
 		log := member.Stop(syscall.SIGTERM).Expect(0, "consumed=4", "rejected=3").Stderr
-		rig.Equal(t, "lost answers", proxy.LostCommitAnswers(), 1)
-		rig.Equal(t, "rows in the log", strings.Count(log, "row rejected"), 3)
+		e2e.Equal(t, "lost answers", proxy.LostCommitAnswers(), 1)
+		e2e.Equal(t, "rows in the log", strings.Count(log, "row rejected"), 3)
 	})
 	t.Run("a kill after COMMIT", func(t *testing.T) {
 		t.Parallel()
-		p := newPipeline(t, rig.Options{}, keylessTable)
+		p := newPipeline(t, e2e.Options{}, keylessTable)
 		p.WriteJob(job)
-		trap := mischief.NewTrap(t)
+		trap := faults.NewTrap(t)
 		trap.Set(step.Committed, syscall.SIGKILL)
 		p.feedBad(1)
-		rig.Equal(t, "rows in the log", strings.Count(p.StartMember(trap.Env()).Wait().Stderr, "row rejected"), 1)
+		e2e.Equal(t, "rows in the log", strings.Count(p.StartMember(trap.Env()).Wait().Stderr, "row rejected"), 1)
 	})
 }
 
 func TestJobsFarFromTheCapDoNotWaitForEachOther(t *testing.T) {
 	t.Parallel()
-	rig.OnServers(t, func(t *testing.T, o rig.Options) {
-		job := rig.Job{Streaming: true, Env: "budget.max_pending_letters = 1000"}
+	e2e.OnServers(t, func(t *testing.T, o e2e.Options) {
+		job := e2e.Job{Streaming: true, Env: "budget.max_pending_letters = 1000"}
 		frozen := newPipeline(t, o, keylessTable)
 		other := newPipeline(t, o)
 		other.Database = frozen.Database
 		frozen.WriteJob(job)
 		other.WriteJob(job)
-		trap := mischief.NewTrap(t)
+		trap := faults.NewTrap(t)
 		frozen.start(trap.Env())
 		other.start()
 
 		trap.Set(step.BudgetReserved, syscall.SIGSTOP)
 		frozen.feedBad(1)
-		rig.Eventually(t, "a member to freeze in its transaction", func() bool {
+		e2e.Eventually(t, "a member to freeze in its transaction", func() bool {
 			_, sprung := trap.Victim()
 			return sprung
 		})

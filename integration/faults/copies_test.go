@@ -12,7 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/spillway/spillway/internal/testkit/rig"
+	"github.com/spillway/spillway/integration/testkit/e2e"
 )
 
 // copied returns the same job in a file of its own, to be edited.
@@ -25,7 +25,7 @@ func (p *pipeline) copied() *pipeline {
 // staging returns the same job on another database.
 func (p *pipeline) staging() *pipeline {
 	staging := p.copied()
-	staging.Database = rig.NewDatabase(p.t, p.Server)
+	staging.Database = e2e.NewDatabase(p.t, p.Server)
 	staging.Exec(keylessTable)
 	return staging
 }
@@ -50,7 +50,7 @@ func (p *pipeline) consume(options ...kgo.Opt) *kgo.Client {
 	consumer, err := kgo.NewClient(options...)
 	must(p.t, err)
 	p.t.Cleanup(consumer.Close)
-	rig.Eventually(p.t, "the consumer to join", func() bool {
+	e2e.Eventually(p.t, "the consumer to join", func() bool {
 		_, generation := consumer.GroupMetadata()
 		return generation > 0
 	})
@@ -59,44 +59,44 @@ func (p *pipeline) consume(options ...kgo.Opt) *kgo.Client {
 
 func TestACopyThatWritesAnotherTableIsRefused(t *testing.T) {
 	t.Parallel()
-	rig.OnServers(t, func(t *testing.T, o rig.Options) {
+	e2e.OnServers(t, func(t *testing.T, o e2e.Options) {
 		o.Partitions = 2
 		p := newPipeline(t, o, keylessTable, "CREATE TABLE other (id int)", "INSERT INTO other VALUES (0)")
-		p.WriteJob(rig.Job{Streaming: true})
+		p.WriteJob(e2e.Job{Streaming: true})
 		member := p.start()
 		copied := p.copied()
-		copied.WriteJob(rig.Job{Streaming: true, Sink: "table = other, data_save_mode = DROP_DATA"})
+		copied.WriteJob(e2e.Job{Streaming: true, Sink: "table = other, data_save_mode = DROP_DATA"})
 		copied.expectNoPlaceInTheGroup("other", "job.name")
-		copied.WriteJob(rig.Job{Streaming: true, Source: "schema = auto, consumer.group = elsewhere-" + p.Name})
+		copied.WriteJob(e2e.Job{Streaming: true, Source: "schema = auto, consumer.group = elsewhere-" + p.Name})
 		copied.expectNoPlaceInTheGroup(p.Group, "job.name")
 
 		schema := p.Database.Name
 		if p.Server.IsPostgres() {
 			schema = "public"
 		}
-		copied.WriteJob(rig.Job{Streaming: true, Sink: fmt.Sprintf(`table = "%s.t"`, schema)})
+		copied.WriteJob(e2e.Job{Streaming: true, Sink: fmt.Sprintf(`table = "%s.t"`, schema)})
 		respelt := copied.start()
-		rig.Contains(t, "the warnings", strings.Join(p.Status().Warnings, "\n"), "different versions of the job file")
+		e2e.Contains(t, "the warnings", strings.Join(p.Status().Warnings, "\n"), "different versions of the job file")
 		p.feed(100)
 		p.finish(member, respelt)
-		rig.Equal(t, "rows of the other table", p.Count("other"), 1)
+		e2e.Equal(t, "rows of the other table", p.Count("other"), 1)
 	})
 }
 
 func TestMembersOfOneFileHaveOneVersion(t *testing.T) {
 	t.Parallel()
-	p := newPipeline(t, rig.Options{}, keylessTable)
-	p.WriteJob(rig.Job{Streaming: true, Source: "schema = auto, kafka.config { group.instance.id = ${INSTANCE} }"})
+	p := newPipeline(t, e2e.Options{}, keylessTable)
+	p.WriteJob(e2e.Job{Streaming: true, Source: "schema = auto, kafka.config { group.instance.id = ${INSTANCE} }"})
 	p.start("INSTANCE=a")
 	p.start("INSTANCE=b")
-	p.WriteJob(rig.Job{Streaming: true})
-	rig.EqualList(t, "the warnings", p.Status().Warnings)
+	p.WriteJob(e2e.Job{Streaming: true})
+	e2e.EqualList(t, "the warnings", p.Status().Warnings)
 }
 
 func TestAnotherDatabaseOnTheSameGroupIsRefused(t *testing.T) {
 	t.Parallel()
-	p := newPipeline(t, rig.Options{Partitions: 2}, keylessTable)
-	job := rig.Job{Streaming: true, Source: "schema = auto, start_mode = earliest"}
+	p := newPipeline(t, e2e.Options{Partitions: 2}, keylessTable)
+	job := e2e.Job{Streaming: true, Source: "schema = auto, start_mode = earliest"}
 	p.WriteJob(job)
 	member := p.start()
 	staging := p.staging()
@@ -108,15 +108,15 @@ func TestAnotherDatabaseOnTheSameGroupIsRefused(t *testing.T) {
 
 func TestARestoredCopyOfTheDatabaseIsRefused(t *testing.T) {
 	t.Parallel()
-	p := newPipeline(t, rig.Options{Partitions: 2}, keylessTable)
-	p.WriteJob(rig.Job{Streaming: true})
+	p := newPipeline(t, e2e.Options{Partitions: 2}, keylessTable)
+	p.WriteJob(e2e.Job{Streaming: true})
 	member := p.start()
 	p.awaitOwners(1)
 	staging := p.staging()
 	for _, table := range slices.DeleteFunc(p.Tables(), func(name string) bool { return name == "t" }) {
 		staging.Exec("CREATE TABLE "+table+" LIKE "+p.Database.Name+"."+table, "INSERT INTO "+table+" SELECT * FROM "+p.Database.Name+"."+table)
 	}
-	staging.WriteJob(rig.Job{Streaming: true, Source: "schema = auto, kafka.config { session.timeout.ms = 1000, heartbeat.interval.ms = 300 }"})
+	staging.WriteJob(e2e.Job{Streaming: true, Source: "schema = auto, kafka.config { session.timeout.ms = 1000, heartbeat.interval.ms = 300 }"})
 	staging.expectNoPlaceInTheGroup("a copy of", "consumer.group")
 	p.feed(100)
 	p.finish(member)
@@ -131,8 +131,8 @@ func TestAnotherConsumerInTheGroupIsRefused(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			p := newPipeline(t, rig.Options{Partitions: 2}, keylessTable)
-			p.WriteJob(rig.Job{})
+			p := newPipeline(t, e2e.Options{Partitions: 2}, keylessTable)
+			p.WriteJob(e2e.Job{})
 			p.feed(10)
 			connector := p.consume(protocol, kgo.ClientID("connector-consumer-orders-0"))
 			p.expectNoPlaceInTheGroup("connector-consumer-orders-0")
@@ -152,17 +152,17 @@ func TestOfTwoCopiesThatStartTogetherOneRuns(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			p := newPipeline(t, rig.Options{Partitions: 4}, keylessTable, "CREATE TABLE other (id int)")
+			p := newPipeline(t, e2e.Options{Partitions: 4}, keylessTable, "CREATE TABLE other (id int)")
 			const source = "schema = auto, start_mode = earliest"
-			p.WriteJob(rig.Job{Streaming: true, Source: source})
+			p.WriteJob(e2e.Job{Streaming: true, Source: source})
 			copied, table := edit(p)
-			copied.WriteJob(rig.Job{Streaming: true, Source: source, Sink: "table = " + table})
-			members := []*rig.Process{p.StartMember(), copied.StartMember()}
-			rig.Eventually(t, "one to be refused", func() bool { return slices.ContainsFunc(members, (*rig.Process).Exited) })
-			members[slices.IndexFunc(members, (*rig.Process).Exited)].Wait().Expect(2)
+			copied.WriteJob(e2e.Job{Streaming: true, Source: source, Sink: "table = " + table})
+			members := []*e2e.Process{p.StartMember(), copied.StartMember()}
+			e2e.Eventually(t, "one to be refused", func() bool { return slices.ContainsFunc(members, (*e2e.Process).Exited) })
+			members[slices.IndexFunc(members, (*e2e.Process).Exited)].Wait().Expect(2)
 			p.feed(100)
 			p.awaitCaughtUp()
-			rig.EqualList(t, "the rows of each", slices.Sorted(slices.Values([]int{p.Count("t"), copied.Count(table)})), 0, 100)
+			e2e.EqualList(t, "the rows of each", slices.Sorted(slices.Values([]int{p.Count("t"), copied.Count(table)})), 0, 100)
 		})
 	}
 }
@@ -171,14 +171,14 @@ func TestAStoppedJobSaysWhatAnotherTableWillLack(t *testing.T) {
 	t.Parallel()
 	p := afterARun(t)
 	p.Exec("CREATE TABLE other (id int)")
-	p.WriteJob(rig.Job{Sink: "table = other"})
+	p.WriteJob(e2e.Job{Sink: "table = other"})
 	p.feed(2)
 	for _, command := range []string{"check", "status", "run"} {
 		p.Run(command).Expect(0, ".other will not have", "before offset 5", "--to earliest")
 	}
-	rig.Equal(t, "rows of the other table", p.Count("other"), 2)
-	rig.Equal(t, "entries of the activity log", p.Count("spillway_activity"), 1)
-	rig.EqualList(t, "the warnings afterwards", p.Status().Warnings)
+	e2e.Equal(t, "rows of the other table", p.Count("other"), 2)
+	e2e.Equal(t, "entries of the activity log", p.Count("spillway_activity"), 1)
+	e2e.EqualList(t, "the warnings afterwards", p.Status().Warnings)
 }
 
 // lingerAsTheRelease leaves the group as a member of format 1 does until its session ends.
@@ -206,8 +206,8 @@ func TestAnUpgradeWaitsForOlderMembersToLeave(t *testing.T) {
 func TestAnUpgradedStaticMemberTakesItsPlaceAtOnce(t *testing.T) {
 	t.Parallel()
 	p := afterARun(t)
-	p.lingerAsTheRelease(p.Rows("SELECT uid FROM spillway_jobs")[0], kgo.InstanceID("a"), kgo.SessionTimeout(2*rig.Patience)).Close()
-	p.WriteJob(rig.Job{Source: "schema = auto, kafka.config { group.instance.id = a }"})
+	p.lingerAsTheRelease(p.Rows("SELECT uid FROM spillway_jobs")[0], kgo.InstanceID("a"), kgo.SessionTimeout(2*e2e.Patience)).Close()
+	p.WriteJob(e2e.Job{Source: "schema = auto, kafka.config { group.instance.id = a }"})
 	p.feed(5)
 	p.Run("run").Expect(0)
 	p.expectEveryRowOnce()
@@ -215,15 +215,15 @@ func TestAnUpgradedStaticMemberTakesItsPlaceAtOnce(t *testing.T) {
 
 func TestAJobWithNoDatabaseIsUpgradedMemberByMember(t *testing.T) {
 	t.Parallel()
-	p := newPipeline(t, rig.Options{SQL: rig.SQLite})
+	p := newPipeline(t, e2e.Options{SQL: e2e.SQLite})
 	p.Committed() // waits for the group's coordinator
 	older := p.lingerAsTheRelease("none")
 	must(t, os.WriteFile(p.JobFile, []byte(p.consoleJob("STREAMING", "")), 0o600))
 	member := p.StartMember()
-	rig.Eventually(t, "both to be members", func() bool { return p.GroupMembers(p.Group) == 2 })
+	e2e.Eventually(t, "both to be members", func() bool { return p.GroupMembers(p.Group) == 2 })
 	older.Close()
 	p.awaitLog(member, "joining the group again")
 	p.feed(3)
 	p.awaitCaughtUp()
-	rig.Equal(t, "rows", strings.Count(member.Stop(syscall.SIGTERM).Expect(0).Stdout, "\n"), 3)
+	e2e.Equal(t, "rows", strings.Count(member.Stop(syscall.SIGTERM).Expect(0).Stdout, "\n"), 3)
 }

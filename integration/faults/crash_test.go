@@ -7,8 +7,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/spillway/spillway/internal/step"
-	"github.com/spillway/spillway/internal/testkit/rig"
+	"github.com/spillway/spillway/integration/testkit/e2e"
+	"github.com/spillway/spillway/internal/telemetry/step"
 )
 
 const bugVariable = "SPILLWAY_TEST_BUG"
@@ -26,8 +26,8 @@ func plantBug() {
 func TestACrashIsNotTakenForABadJobFile(t *testing.T) {
 	t.Parallel()
 	for _, bug := range []string{"panic", "fatal error"} {
-		p := newPipeline(t, rig.Embedded(t), keylessTable)
-		p.WriteJob(rig.Job{})
+		p := newPipeline(t, e2e.Embedded(t), keylessTable)
+		p.WriteJob(e2e.Job{})
 		p.feed(1)
 		const endedBySignal = -1
 		p.StartMember(bugVariable+"="+bug).Wait().Expect(endedBySignal, bug+":", "goroutine")
@@ -43,18 +43,18 @@ func TestACrashOfAContainersFirstProcess(t *testing.T) {
 	}
 	self, err := os.Executable()
 	must(t, err)
-	start := func(p *pipeline, env ...string) *rig.Process {
-		return rig.Start(t, rig.Command{Program: "unshare", Args: append(namespace, self, "run", p.JobFile), Env: env})
+	start := func(p *pipeline, env ...string) *e2e.Process {
+		return e2e.Start(t, e2e.Command{Program: "unshare", Args: append(namespace, self, "run", p.JobFile), Env: env})
 	}
 
-	p := newPipeline(t, rig.Embedded(t), keylessTable)
+	p := newPipeline(t, e2e.Embedded(t), keylessTable)
 	start(p).Wait().Expect(2)
-	p.WriteJob(rig.Job{Streaming: true})
+	p.WriteJob(e2e.Job{Streaming: true})
 	p.feed(1)
 	member := start(p)
 	p.awaitCaughtUp()
 	member.Stop(syscall.SIGKILL) // unshare makes that a SIGTERM for its child, and the output ends once that has
-	rig.Contains(t, "the log", member.Log(), "stopped")
+	e2e.Contains(t, "the log", member.Log(), "stopped")
 
 	start(p, bugVariable+"=panic").Wait().Expect(128+int(syscall.SIGABRT), "a planted bug")
 }

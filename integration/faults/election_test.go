@@ -17,9 +17,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/spillway/spillway/internal/testkit/mischief"
-	"github.com/spillway/spillway/internal/testkit/rig"
-	"github.com/spillway/spillway/internal/testkit/testenv"
+	"github.com/spillway/spillway/integration/testkit/e2e"
+	"github.com/spillway/spillway/integration/testkit/faults"
+	"github.com/spillway/spillway/integration/testkit/testenv"
 )
 
 // replicated is a job whose topic is on brokers 2 and 3, and may elect one that lacks messages.
@@ -34,9 +34,9 @@ const badOffset = 1500
 
 var eventTime = time.Date(2026, time.March, 1, 0, 0, 0, 0, time.UTC)
 
-func newReplicated(t *testing.T, cluster *mischief.Servers, server testenv.Server, partitions int32) *replicated {
+func newReplicated(t *testing.T, cluster *faults.Servers, server testenv.Server, partitions int32) *replicated {
 	t.Helper()
-	options := rig.Options{Kafka: cluster.Address("broker1"), SQL: server}
+	options := e2e.Options{Kafka: cluster.Address("broker1"), SQL: server}
 	r := &replicated{pipeline: newPipeline(t, options, "CREATE TABLE t (id int NOT NULL, qty int NOT NULL)")}
 	r.Name += "r"
 	r.Group += "r"
@@ -58,7 +58,7 @@ func (r *replicated) createTopic(name string, partitions int32, replicas ...int3
 	response, err := request.RequestWith(r.t.Context(), r.Client)
 	must(r.t, err)
 	must(r.t, kerr.ErrorForCode(response.Topics[0].ErrorCode))
-	rig.Eventually(r.t, "the topic", func() bool { return len(r.Ends(name)) == int(partitions) })
+	e2e.Eventually(r.t, "the topic", func() bool { return len(r.Ends(name)) == int(partitions) })
 }
 
 func (r *replicated) writeJob(streaming bool) {
@@ -69,7 +69,7 @@ func (r *replicated) writeJob(streaming bool) {
 		r.webhooks = append(r.webhooks, string(body))
 	}))
 	r.t.Cleanup(receiver.Close)
-	r.WriteJob(rig.Job{Streaming: streaming, Env: fmt.Sprintf("notify { webhook { url = %q } }", receiver.URL)})
+	r.WriteJob(e2e.Job{Streaming: streaming, Env: fmt.Sprintf("notify { webhook { url = %q } }", receiver.URL)})
 }
 
 func (r *replicated) truncationsTold() (count int) {
@@ -103,7 +103,7 @@ func (r *replicated) send(log, from, to int) {
 
 func (r *replicated) awaitReplicas(leader int32, inSync int) {
 	r.t.Helper()
-	rig.Eventually(r.t, fmt.Sprintf("leader %d with %d replicas in sync", leader, inSync), func() bool {
+	e2e.Eventually(r.t, fmt.Sprintf("leader %d with %d replicas in sync", leader, inSync), func() bool {
 		topics, err := r.Admin.ListTopics(r.t.Context(), r.Name)
 		ready := err == nil && len(topics[r.Name].Partitions) > 0
 		for _, partition := range topics[r.Name].Partitions {
@@ -118,32 +118,32 @@ func (r *replicated) expectBothLogs(end int, log string) {
 	r.t.Helper()
 	const lost = "offsets 1000 to 1999"
 	partitions := len(r.Ends(r.Name))
-	rig.Contains(r.t, "the log", log, lost)
-	rig.Contains(r.t, "the status", strings.Join(r.Status().Warnings, "\n"), lost, "Kafka no longer has")
-	rig.Equal(r.t, "notifications", r.truncationsTold(), partitions)
-	rig.Equal(r.t, "entries of the activity log", len(r.Rows("SELECT 1 FROM spillway_activity WHERE note LIKE '%"+lost+"%'")), partitions)
+	e2e.Contains(r.t, "the log", log, lost)
+	e2e.Contains(r.t, "the status", strings.Join(r.Status().Warnings, "\n"), lost, "Kafka no longer has")
+	e2e.Equal(r.t, "notifications", r.truncationsTold(), partitions)
+	e2e.Equal(r.t, "entries of the activity log", len(r.Rows("SELECT 1 FROM spillway_activity WHERE note LIKE '%"+lost+"%'")), partitions)
 
 	letters := r.Queue()
 	if len(letters) != 2*partitions {
 		r.t.Fatalf("%d letters are pending, for %d partitions", len(letters), partitions)
 	}
-	rig.Equal(r.t, "letters with ids of their own", len(r.Letters()), 2*partitions)
-	first := slices.MinFunc(letters[:2], func(a, b rig.Queued) int { return strings.Compare(a.ID, b.ID) })
-	rig.Contains(r.t, "the letter whose id sorts first", string(first.Value), `"id":101500`)
-	rig.Equal(r.t, "replayed letters", r.Act(0, "replay", "--set", "qty=1").Replayed, 2*partitions)
+	e2e.Equal(r.t, "letters with ids of their own", len(r.Letters()), 2*partitions)
+	first := slices.MinFunc(letters[:2], func(a, b e2e.Queued) int { return strings.Compare(a.ID, b.ID) })
+	e2e.Contains(r.t, "the letter whose id sorts first", string(first.Value), `"id":101500`)
+	e2e.Equal(r.t, "replayed letters", r.Act(0, "replay", "--set", "qty=1").Replayed, 2*partitions)
 	rows := partitions * (2000 + end - 1000)
-	rig.EqualList(r.t, "rows, and distinct rows", r.Rows("SELECT COUNT(*), COUNT(DISTINCT id) FROM t"), fmt.Sprintf("%d|%[1]d", rows))
+	e2e.EqualList(r.t, "rows, and distinct rows", r.Rows("SELECT COUNT(*), COUNT(DISTINCT id) FROM t"), fmt.Sprintf("%d|%[1]d", rows))
 }
 
 func TestAnUncleanLeaderElection(t *testing.T) {
 	t.Parallel()
-	cluster := mischief.StartServers(t, "broker1", "broker2", "broker3")
+	cluster := faults.StartServers(t, "broker1", "broker2", "broker3")
 	servers := testenv.SQLServers(t)
 	running := newReplicated(t, cluster, servers[0], 2)
 	frozen := newReplicated(t, cluster, servers[len(servers)-1], 1)
 	stopped := newReplicated(t, cluster, servers[len(servers)-1], 1)
-	short := newReplicated(t, cluster, rig.SQLite, 1)
-	bookless := newReplicated(t, cluster, rig.SQLite, 1)
+	short := newReplicated(t, cluster, e2e.SQLite, 1)
+	bookless := newReplicated(t, cluster, e2e.SQLite, 1)
 	jobs := []*replicated{running, frozen, stopped, short, bookless}
 	running.writeJob(true)
 	frozen.writeJob(true)
@@ -151,7 +151,7 @@ func TestAnUncleanLeaderElection(t *testing.T) {
 	short.writeJob(false)
 	must(t, os.WriteFile(bookless.JobFile, []byte(bookless.consoleJob("BATCH", "")), 0o600))
 
-	members := []*rig.Process{running.start(), running.start(), frozen.start()}
+	members := []*e2e.Process{running.start(), running.start(), frozen.start()}
 	for _, r := range jobs {
 		r.awaitReplicas(2, 2)
 		r.send(1, 0, 1000)
@@ -188,9 +188,9 @@ func TestAnUncleanLeaderElection(t *testing.T) {
 	short.expectBothLogs(1600, log)
 
 	printed := bookless.Run("run").Expect(0, "offsets 1000 to 1999").Stdout
-	rig.Equal(t, "rows of a job that has no database", strings.Count(printed, "\n"), 1500)
+	e2e.Equal(t, "rows of a job that has no database", strings.Count(printed, "\n"), 1500)
 
-	for r, members := range map[*replicated][]*rig.Process{running: members[:2], frozen: members[2:]} {
+	for r, members := range map[*replicated][]*e2e.Process{running: members[:2], frozen: members[2:]} {
 		r.awaitCaughtUp()
 		var log strings.Builder
 		for _, member := range members {
@@ -203,7 +203,7 @@ func TestAnUncleanLeaderElection(t *testing.T) {
 func TestACleanLeaderElectionRepeatsNothing(t *testing.T) {
 	t.Parallel()
 	p, cluster := faultyBroker(t)
-	p.WriteJob(rig.Job{Streaming: true})
+	p.WriteJob(e2e.Job{Streaming: true})
 	member := p.start()
 	for range 3 {
 		p.feed(10)
@@ -215,7 +215,7 @@ func TestACleanLeaderElectionRepeatsNothing(t *testing.T) {
 	cluster.ShufflePartitionLeaders()
 	p.feed(10)
 	p.finish(p.start())
-	rig.Equal(t, "entries of the activity log", p.Count("spillway_activity"), 0)
+	e2e.Equal(t, "entries of the activity log", p.Count("spillway_activity"), 0)
 }
 
 func TestATopicIDOfZerosIsNoOtherTopic(t *testing.T) {

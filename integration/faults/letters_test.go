@@ -12,16 +12,16 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/spillway/spillway/internal/testkit/mischief"
-	"github.com/spillway/spillway/internal/testkit/rig"
-	"github.com/spillway/spillway/internal/testkit/testenv"
+	"github.com/spillway/spillway/integration/testkit/e2e"
+	"github.com/spillway/spillway/integration/testkit/faults"
+	"github.com/spillway/spillway/integration/testkit/testenv"
 )
 
 // overflow returns a running job whose dead-letter topic refuses every letter, and whose queue is over its capacity.
-func overflow(t *testing.T, policy, env string) (*pipeline, *rig.Process) {
-	p := newPipeline(t, rig.Options{}, keylessTable)
+func overflow(t *testing.T, policy, env string) (*pipeline, *e2e.Process) {
+	p := newPipeline(t, e2e.Options{}, keylessTable)
 	p.CreateTopic(p.LetterTopic, 1, map[string]string{"max.message.bytes": "80"})
-	p.WriteJob(rig.Job{
+	p.WriteJob(e2e.Job{
 		Streaming: true, Sink: "table = t, batch_size = 2",
 		Env: "error_handler { queue_capacity = 3, queue_overflow_policy = " + policy + " }\n" + env,
 	})
@@ -38,7 +38,7 @@ func TestAFullQueueUnderFail(t *testing.T) {
 	t.Parallel()
 	p, member := overflow(t, "FAIL", "")
 	member.Wait().Expect(1, "queue_capacity", p.LetterTopic)
-	rig.EqualList(t, "the group's offsets", p.Committed(), 1)
+	e2e.EqualList(t, "the group's offsets", p.Committed(), 1)
 	p.healLetterTopic()
 	p.finish(p.start())
 }
@@ -49,7 +49,7 @@ func TestAFullQueueUnderBlock(t *testing.T) {
 	if status := p.awaitStall(p.LetterTopic); status.Rejected > 3+2 {
 		t.Errorf("%d letters wait in a queue of 3, with batches of 2", status.Rejected)
 	}
-	rig.EqualList(t, "the group's offsets", p.Committed(), 1)
+	e2e.EqualList(t, "the group's offsets", p.Committed(), 1)
 	p.healLetterTopic()
 	p.finish(member)
 }
@@ -63,15 +63,15 @@ func TestBlockingEndsWithTheOutageTimeout(t *testing.T) {
 func TestAFullQueueUnderDrop(t *testing.T) {
 	t.Parallel()
 	p, member := overflow(t, "DROP", "")
-	rig.Eventually(t, "all but the newest letters to be passed", func() bool { return p.Count("t") == 2 && p.Committed()[0] == 38 })
+	e2e.Eventually(t, "all but the newest letters to be passed", func() bool { return p.Count("t") == 2 && p.Committed()[0] == 38 })
 	p.healLetterTopic()
 	p.awaitCaughtUp()
 	member.Stop(syscall.SIGTERM).Expect(0)
 	status := p.Status()
-	rig.Equal(t, "letters stored", status.PendingLetters, 40)
-	rig.Equal(t, "letters dropped", status.DroppedLetters, 37)
-	rig.Equal(t, "letters on the topic", len(p.Letters()), 3)
-	rig.Equal(t, "letters in the table", p.Count("errors"), 40)
+	e2e.Equal(t, "letters stored", status.PendingLetters, 40)
+	e2e.Equal(t, "letters dropped", status.DroppedLetters, 37)
+	e2e.Equal(t, "letters on the topic", len(p.Letters()), 3)
+	e2e.Equal(t, "letters in the table", p.Count("errors"), 40)
 }
 
 func TestWhatDropSparesOfATransactionIsPublishedByTheNextMember(t *testing.T) {
@@ -79,44 +79,44 @@ func TestWhatDropSparesOfATransactionIsPublishedByTheNextMember(t *testing.T) {
 	for _, server := range testenv.SQLServers(t) {
 		t.Run(server.Name, func(t *testing.T) {
 			t.Parallel()
-			p := newPipeline(t, rig.Options{SQL: server}, keylessTable)
+			p := newPipeline(t, e2e.Options{SQL: server}, keylessTable)
 			p.CreateTopic(p.LetterTopic, 1, map[string]string{"max.message.bytes": "80"})
-			p.WriteJob(rig.Job{Streaming: true, Env: "error_handler { queue_capacity = 300, queue_overflow_policy = DROP }"})
+			p.WriteJob(e2e.Job{Streaming: true, Env: "error_handler { queue_capacity = 300, queue_overflow_policy = DROP }"})
 			p.feedBad(700)
 			member := p.start()
-			rig.Eventually(t, "the oldest letters to be dropped", func() bool { return p.Committed()[0] == 400 })
+			e2e.Eventually(t, "the oldest letters to be dropped", func() bool { return p.Committed()[0] == 400 })
 			member.Stop(syscall.SIGKILL)
 			status := p.Status()
-			rig.Equal(t, "letters dropped", status.DroppedLetters, 400)
-			rig.Equal(t, "letters waiting", status.Unpublished, 300)
+			e2e.Equal(t, "letters dropped", status.DroppedLetters, 400)
+			e2e.Equal(t, "letters waiting", status.Unpublished, 300)
 
 			p.healLetterTopic()
 			member = p.start()
 			p.awaitCaughtUp()
 			member.Stop(syscall.SIGTERM).Expect(0)
 			letters := p.Letters()
-			rig.Equal(t, "letters on the topic", len(letters), 300)
-			rig.Equal(t, "the first one's offset", letters[0].Offset, 400)
-			rig.Equal(t, "parcels left", p.Count("spillway_parcels"), 0)
+			e2e.Equal(t, "letters on the topic", len(letters), 300)
+			e2e.Equal(t, "the first one's offset", letters[0].Offset, 400)
+			e2e.Equal(t, "parcels left", p.Count("spillway_parcels"), 0)
 		})
 	}
 }
 
 func TestARemoteErrorTableThatIsDownHoldsTheOffset(t *testing.T) {
 	t.Parallel()
-	p := newPipeline(t, rig.Options{}, keylessTable)
-	proxy := mischief.NewProxy(t, p.Address)
+	p := newPipeline(t, e2e.Options{}, keylessTable)
+	proxy := faults.NewProxy(t, p.Address)
 	remote := *p.Database
 	remote.Address = proxy.Address()
-	p.WriteJob(rig.Job{Streaming: true, Env: "error_handler { sink { " + remote.Connection("") + " } }"})
+	p.WriteJob(e2e.Job{Streaming: true, Env: "error_handler { sink { " + remote.Connection("") + " } }"})
 	member := p.start()
 	proxy.Refuse(true)
 	p.feed(2)
 	p.feedBad(1)
 	p.feed(2)
 	p.awaitStall("publish SINK dead letters")
-	rig.Eventually(t, "the good rows", func() bool { return p.Count("t") == 4 && p.Committed()[0] >= 2 })
-	rig.EqualList(t, "the group's offsets", p.Committed(), 2)
+	e2e.Eventually(t, "the good rows", func() bool { return p.Count("t") == 4 && p.Committed()[0] >= 2 })
+	e2e.EqualList(t, "the group's offsets", p.Committed(), 2)
 	proxy.Refuse(false)
 	p.finish(member)
 }
@@ -126,7 +126,7 @@ func TestNoMessageBreaksTheErrorPath(t *testing.T) {
 	for _, server := range testenv.MySQLFamily(t) {
 		t.Run(server.Name, func(t *testing.T) {
 			t.Parallel()
-			p := newPipeline(t, rig.Options{SQL: server}, keylessTable,
+			p := newPipeline(t, e2e.Options{SQL: server}, keylessTable,
 				"CREATE TABLE errors (error_id char(32), error_message varchar(20), error_field varchar(5), original_data varchar(50)) CHARACTER SET latin1")
 			p.CreateTopic(p.LetterTopic, 1, map[string]string{"max.message.bytes": "20000"})
 			noise := make([]byte, 300_000)
@@ -141,7 +141,7 @@ func TestNoMessageBreaksTheErrorPath(t *testing.T) {
 			}
 			p.bad = len(messages)
 			p.feed(1)
-			p.WriteJob(rig.Job{Source: "schema = auto, unknown_fields = reject", Env: "error_handler { include_stacktrace = true }"})
+			p.WriteJob(e2e.Job{Source: "schema = auto, unknown_fields = reject", Env: "error_handler { include_stacktrace = true }"})
 			began := time.Now().Add(-time.Second)
 			p.Run("run").Expect(0)
 			p.expectEveryRowOnce()
@@ -164,9 +164,9 @@ func testMessageLargerThanAPacket(p *pipeline) {
 	p.Produce(message)
 	p.bad++
 	p.feed(1)
-	p.WriteJob(rig.Job{Env: "error_handler { original_data_max_length = 1000000 }"})
+	p.WriteJob(e2e.Job{Env: "error_handler { original_data_max_length = 1000000 }"})
 	p.Run("run").Expect(0)
 	p.expectEveryRowOnce()
-	rig.Equal(p.t, "the letter", p.Letters()[0].Brief(), "0 SINK TOO_LARGE")
-	rig.EqualList(p.t, "the bytes kept", p.Rows("SELECT SUM(LENGTH(bytes)) FROM spillway_messages"), fmt.Sprint(len(message)))
+	e2e.Equal(p.t, "the letter", p.Letters()[0].Brief(), "0 SINK TOO_LARGE")
+	e2e.EqualList(p.t, "the bytes kept", p.Rows("SELECT SUM(LENGTH(bytes)) FROM spillway_messages"), fmt.Sprint(len(message)))
 }

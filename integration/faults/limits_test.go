@@ -7,7 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/spillway/spillway/internal/testkit/rig"
+	"github.com/spillway/spillway/integration/testkit/e2e"
 )
 
 // produceCompressed lets a message pass the broker's limit, which applies after compression.
@@ -22,31 +22,31 @@ func (p *pipeline) produceCompressed(value []byte) {
 
 func TestAMessagePastALimitIsALetter(t *testing.T) {
 	t.Parallel()
-	p := newPipeline(t, rig.Options{}, keylessTable)
+	p := newPipeline(t, e2e.Options{}, keylessTable)
 	p.produceCompressed(append([]byte(`{"id":0}`), bytes.Repeat([]byte{' '}, 16<<20)...))
 	p.Produce(`{"id":`+strings.Repeat("[", 600)+strings.Repeat("]", 600)+"}", "["+strings.Repeat("{},", 100_000)+"{}]")
 	p.bad = 3
 	p.feed(1)
-	p.WriteJob(rig.Job{})
+	p.WriteJob(e2e.Job{})
 	p.Run("run").Expect(0)
 
 	p.Produce(`{"id":0}` + strings.Repeat(" ", 100))
 	p.bad++
 	p.feed(1)
-	p.WriteJob(rig.Job{Source: "schema = auto, max_message_bytes = 100"})
+	p.WriteJob(e2e.Job{Source: "schema = auto, max_message_bytes = 100"})
 	p.Run("run").Expect(0)
 	p.expectEveryRowOnce()
 	for _, letter := range p.Letters() {
-		rig.Equal(t, letter.Message, letter.Stage+" "+letter.Code, "SOURCE TOO_LARGE")
+		e2e.Equal(t, letter.Message, letter.Stage+" "+letter.Code, "SOURCE TOO_LARGE")
 	}
 }
 
 func TestABatchThatCannotBeReadIsAClearStop(t *testing.T) {
 	t.Parallel()
-	p := newPipeline(t, rig.Options{}, keylessTable)
+	p := newPipeline(t, e2e.Options{}, keylessTable)
 	p.produceCompressed(make([]byte, 129<<20))
 	p.feed(2)
-	p.WriteJob(rig.Job{})
+	p.WriteJob(e2e.Job{})
 	p.Run("run").Expect(1, "128 MiB", "--partition 0 --to 1")
 	p.Run("reset", "--topic", p.Name, "--partition", "0", "--to", "1", "--yes").Expect(0)
 	p.Run("run").Expect(0)

@@ -9,25 +9,25 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/spillway/spillway/internal/testkit/mischief"
-	"github.com/spillway/spillway/internal/testkit/rig"
+	"github.com/spillway/spillway/integration/testkit/e2e"
+	"github.com/spillway/spillway/integration/testkit/faults"
 )
 
-func TestMain(m *testing.M) { rig.Main(m, mischief.MindTraps, plantBug) }
+func TestMain(m *testing.M) { e2e.Main(m, faults.MindTraps, plantBug) }
 
 // The table has no key, so that a repeated row shows.
 const keylessTable = "CREATE TABLE t (id int NOT NULL)"
 
 // pipeline is a job that is fed numbered rows, and knows what must come of them.
 type pipeline struct {
-	*rig.Sandbox
+	*e2e.Sandbox
 	t         *testing.T
 	good, bad int
 }
 
-func newPipeline(t *testing.T, o rig.Options, statements ...string) *pipeline {
+func newPipeline(t *testing.T, o e2e.Options, statements ...string) *pipeline {
 	t.Helper()
-	p := &pipeline{Sandbox: rig.New(t, o), t: t}
+	p := &pipeline{Sandbox: e2e.New(t, o), t: t}
 	p.Exec(statements...)
 	return p
 }
@@ -49,10 +49,10 @@ func (p *pipeline) feedBad(rows int) {
 }
 
 // start starts a member and waits until it has joined.
-func (p *pipeline) start(env ...string) *rig.Process {
+func (p *pipeline) start(env ...string) *e2e.Process {
 	p.t.Helper()
 	member := p.StartMember(env...)
-	rig.Eventually(p.t, "a member to join", func() bool {
+	e2e.Eventually(p.t, "a member to join", func() bool {
 		if member.Exited() {
 			p.t.Fatalf("the member exited with %d", member.Wait().Exit)
 		}
@@ -64,33 +64,33 @@ func (p *pipeline) start(env ...string) *rig.Process {
 
 func (p *pipeline) awaitCaughtUp() {
 	p.t.Helper()
-	rig.Eventually(p.t, "the job to catch up", func() bool { return slices.Equal(p.Committed(), p.Ends(p.Name)) })
+	e2e.Eventually(p.t, "the job to catch up", func() bool { return slices.Equal(p.Committed(), p.Ends(p.Name)) })
 }
 
 func (p *pipeline) awaitOwners(count int) {
 	p.t.Helper()
-	rig.Eventually(p.t, fmt.Sprint(count, " owners"), func() bool {
+	e2e.Eventually(p.t, fmt.Sprint(count, " owners"), func() bool {
 		return len(p.Rows("SELECT DISTINCT owner FROM spillway_positions WHERE owner IN (SELECT member_id FROM spillway_members)")) == count
 	})
 }
 
 // awaitStall returns the status once it blames one of the causes.
-func (p *pipeline) awaitStall(causes ...string) (status rig.Status) {
+func (p *pipeline) awaitStall(causes ...string) (status e2e.Status) {
 	p.t.Helper()
-	rig.Eventually(p.t, fmt.Sprintf("a stall because of %q", causes), func() bool {
+	e2e.Eventually(p.t, fmt.Sprintf("a stall because of %q", causes), func() bool {
 		status = p.Status()
 		return status.State == "stalled" && slices.ContainsFunc(causes, func(cause string) bool { return strings.Contains(status.Reason, cause) })
 	})
 	return status
 }
 
-func (p *pipeline) awaitLog(member *rig.Process, words string) {
+func (p *pipeline) awaitLog(member *e2e.Process, words string) {
 	p.t.Helper()
-	rig.Eventually(p.t, "the log to say "+words, func() bool { return strings.Contains(member.Log(), words) })
+	e2e.Eventually(p.t, "the log to say "+words, func() bool { return strings.Contains(member.Log(), words) })
 }
 
 // finish stops the members once they have caught up, and accounts for every row.
-func (p *pipeline) finish(members ...*rig.Process) {
+func (p *pipeline) finish(members ...*e2e.Process) {
 	p.t.Helper()
 	p.awaitCaughtUp()
 	for _, member := range members {
@@ -101,10 +101,10 @@ func (p *pipeline) finish(members ...*rig.Process) {
 
 func (p *pipeline) expectEveryRowOnce() {
 	p.t.Helper()
-	rig.EqualList(p.t, "rows, and distinct rows", p.Rows("SELECT COUNT(*), COUNT(DISTINCT id) FROM t"), fmt.Sprintf("%d|%[1]d", p.good))
-	rig.Equal(p.t, "letters on the topic", len(p.Letters()), p.bad)
-	rig.Equal(p.t, "letters in the table", p.Count("errors"), p.bad)
-	rig.Equal(p.t, "the ledger", p.Status().Ledger, rig.Ledger{Consumed: p.good + p.bad, Written: p.good, Rejected: p.bad})
+	e2e.EqualList(p.t, "rows, and distinct rows", p.Rows("SELECT COUNT(*), COUNT(DISTINCT id) FROM t"), fmt.Sprintf("%d|%[1]d", p.good))
+	e2e.Equal(p.t, "letters on the topic", len(p.Letters()), p.bad)
+	e2e.Equal(p.t, "letters in the table", p.Count("errors"), p.bad)
+	e2e.Equal(p.t, "the ledger", p.Status().Ledger, e2e.Ledger{Consumed: p.good + p.bad, Written: p.good, Rejected: p.bad})
 }
 
 // useOwnUser makes the job log in as a new user, who has no privilege yet.
@@ -120,8 +120,8 @@ func (p *pipeline) useOwnUser() {
 }
 
 // throughProxy makes the job reach its database through a proxy.
-func (p *pipeline) throughProxy() *mischief.Proxy {
-	proxy := mischief.NewProxy(p.t, p.Address)
+func (p *pipeline) throughProxy() *faults.Proxy {
+	proxy := faults.NewProxy(p.t, p.Address)
 	p.Address = proxy.Address()
 	return proxy
 }

@@ -9,15 +9,15 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/spillway/spillway/internal/testkit/rig"
+	"github.com/spillway/spillway/integration/testkit/e2e"
 )
 
 func TestARollingRestartWithMoreMembersThanPartitions(t *testing.T) {
 	t.Parallel()
-	p := newPipeline(t, rig.Options{Partitions: 2}, keylessTable)
-	p.WriteJob(rig.Job{Streaming: true, Sink: "table = t, batch_size = 50"})
-	members := []*rig.Process{p.start(), p.start(), p.start()}
-	rig.Equal(t, "members", p.Status().Members, 3)
+	p := newPipeline(t, e2e.Options{Partitions: 2}, keylessTable)
+	p.WriteJob(e2e.Job{Streaming: true, Sink: "table = t, batch_size = 50"})
+	members := []*e2e.Process{p.start(), p.start(), p.start()}
+	e2e.Equal(t, "members", p.Status().Members, 3)
 	for i := range members {
 		p.feed(2000)
 		p.feedBad(5)
@@ -37,8 +37,8 @@ func inBoth(a, b []string) []string {
 
 func TestAJoiningMemberTakesOnlyItsShare(t *testing.T) {
 	t.Parallel()
-	p := newPipeline(t, rig.Options{Partitions: 4}, keylessTable)
-	p.WriteJob(rig.Job{Streaming: true})
+	p := newPipeline(t, e2e.Options{Partitions: 4}, keylessTable)
+	p.WriteJob(e2e.Job{Streaming: true})
 	first := p.start()
 	p.feed(100)
 	p.awaitCaughtUp()
@@ -47,14 +47,14 @@ func TestAJoiningMemberTakesOnlyItsShare(t *testing.T) {
 	p.awaitOwners(2)
 	p.feed(100)
 	p.awaitCaughtUp()
-	rig.Equal(t, "partitions that were left undisturbed", len(inBoth(before, p.claims())), 2)
+	e2e.Equal(t, "partitions that were left undisturbed", len(inBoth(before, p.claims())), 2)
 	p.finish(first, second)
 }
 
 func TestAStaticMemberComesBackToItsPartitions(t *testing.T) {
 	t.Parallel()
-	p := newPipeline(t, rig.Options{Partitions: 4}, keylessTable)
-	p.WriteJob(rig.Job{Streaming: true, Source: "schema = auto, kafka.config { group.instance.id = ${INSTANCE}, session.timeout.ms = 60000 }"})
+	p := newPipeline(t, e2e.Options{Partitions: 4}, keylessTable)
+	p.WriteJob(e2e.Job{Streaming: true, Source: "schema = auto, kafka.config { group.instance.id = ${INSTANCE}, session.timeout.ms = 60000 }"})
 	a := p.start("INSTANCE=a")
 	b := p.start("INSTANCE=b")
 	p.awaitOwners(2)
@@ -66,24 +66,24 @@ func TestAStaticMemberComesBackToItsPartitions(t *testing.T) {
 	p.feed(100)
 	b = p.start("INSTANCE=b")
 	p.awaitCaughtUp()
-	rig.Equal(t, "partitions that were left undisturbed", len(inBoth(before, p.claims())), 2)
-	rig.Equal(t, "assignments of the other member", strings.Count(a.Log(), "partitions assigned"), 1)
+	e2e.Equal(t, "partitions that were left undisturbed", len(inBoth(before, p.claims())), 2)
+	e2e.Equal(t, "assignments of the other member", strings.Count(a.Log(), "partitions assigned"), 1)
 
 	usurper := p.start("INSTANCE=b")
 	b.Wait().Expect(1, "group.instance.id")
 	p.feed(100)
-	p.WriteJob(rig.Job{Streaming: true})
+	p.WriteJob(e2e.Job{Streaming: true})
 	p.finish(a, usurper)
 }
 
 func TestPartitionsAddedWhileRunningAreReadFromTheirStart(t *testing.T) {
 	t.Parallel()
-	p := newPipeline(t, rig.Options{}, keylessTable)
-	p.WriteJob(rig.Job{Streaming: true, Source: "schema = auto, start_mode = latest, partition-discovery.interval-millis = 1000"})
+	p := newPipeline(t, e2e.Options{}, keylessTable)
+	p.WriteJob(e2e.Job{Streaming: true, Source: "schema = auto, start_mode = latest, partition-discovery.interval-millis = 1000"})
 	member := p.start()
 	_, err := p.Admin.UpdatePartitions(t.Context(), 3, p.Name)
 	must(t, err)
-	rig.Eventually(t, "the new partitions", func() bool { return len(p.Ends(p.Name)) == 3 })
+	e2e.Eventually(t, "the new partitions", func() bool { return len(p.Ends(p.Name)) == 3 })
 	p.Client.PurgeTopicsFromProducing(p.Name)
 	for i, message := range p.nextRows(9) {
 		p.ProduceRecords(&kgo.Record{Partition: int32(i % 3), Value: []byte(message)})
@@ -93,8 +93,8 @@ func TestPartitionsAddedWhileRunningAreReadFromTheirStart(t *testing.T) {
 
 func TestASlowPartitionHoldsUpNeitherTheOthersNorARebalance(t *testing.T) {
 	t.Parallel()
-	p := newPipeline(t, rig.Options{Partitions: 2}, "CREATE TABLE t (id int PRIMARY KEY)")
-	p.WriteJob(rig.Job{Streaming: true})
+	p := newPipeline(t, e2e.Options{Partitions: 2}, "CREATE TABLE t (id int PRIMARY KEY)")
+	p.WriteJob(e2e.Job{Streaming: true})
 	first := p.start()
 	p.awaitOwners(1)
 	_, release := p.hold("INSERT INTO t VALUES (1)")
@@ -106,20 +106,20 @@ func TestASlowPartitionHoldsUpNeitherTheOthersNorARebalance(t *testing.T) {
 	p.ProduceRecords(records...)
 	p.awaitStall("Lock wait timeout")
 	p.ProduceRecords(&kgo.Record{Partition: 1, Value: []byte(p.nextRows(1)[0])})
-	rig.Eventually(t, "the other partition to go on", func() bool { return p.Committed()[1] == 1 })
+	e2e.Eventually(t, "the other partition to go on", func() bool { return p.Committed()[1] == 1 })
 
 	second := p.start()
 	p.awaitLog(first, "partitions revoked")
-	rig.Equal(t, "members", p.GroupMembers(p.Group), 2)
+	e2e.Equal(t, "members", p.GroupMembers(p.Group), 2)
 	release()
 	p.finish(first, second)
 }
 
 func TestADatabaseOutageCostsNoMemberItsPlace(t *testing.T) {
 	t.Parallel()
-	p := newPipeline(t, rig.Options{Partitions: 4}, keylessTable)
+	p := newPipeline(t, e2e.Options{Partitions: 4}, keylessTable)
 	proxy := p.throughProxy()
-	p.WriteJob(rig.Job{Streaming: true, Source: "schema = auto, kafka.config { session.timeout.ms = 3000, max.poll.interval.ms = 5000 }"})
+	p.WriteJob(e2e.Job{Streaming: true, Source: "schema = auto, kafka.config { session.timeout.ms = 3000, max.poll.interval.ms = 5000 }"})
 	stays := p.start()
 	dies := p.start()
 	p.awaitOwners(2)
@@ -131,7 +131,7 @@ func TestADatabaseOutageCostsNoMemberItsPlace(t *testing.T) {
 	// The group drops a dead member only after a whole session, so the outage is longer than one.
 	dies.Kill()
 	var group kadm.DescribedGroup
-	rig.Eventually(t, "the survivor to be given every partition", func() bool {
+	e2e.Eventually(t, "the survivor to be given every partition", func() bool {
 		group = p.DescribeGroup(p.Group)
 		return group.State == "Stable" && len(group.Members) == 1 && len(group.AssignedPartitions()[p.Name]) == 4
 	})
@@ -144,10 +144,10 @@ func TestADatabaseOutageCostsNoMemberItsPlace(t *testing.T) {
 
 func TestParallelismBoundsTheConnections(t *testing.T) {
 	t.Parallel()
-	p := newPipeline(t, rig.Options{Partitions: 32}, keylessTable)
+	p := newPipeline(t, e2e.Options{Partitions: 32}, keylessTable)
 	p.useOrdinaryUser()
 	p.Exec("ALTER USER " + p.User + " WITH MAX_USER_CONNECTIONS 3")
-	p.WriteJob(rig.Job{Env: "parallelism = 3", Sink: "table = t, batch_size = 100"})
+	p.WriteJob(e2e.Job{Env: "parallelism = 3", Sink: "table = t, batch_size = 100"})
 	p.feed(6400)
 	p.feedBad(64)
 	if log := p.Run("run").Expect(0).Stderr; strings.Contains(log, "max_user_connections") {
@@ -159,7 +159,7 @@ func TestParallelismBoundsTheConnections(t *testing.T) {
 // Partition 0 ends in an aborted transaction, 1 has been compacted, 2 is empty and 3 has been emptied.
 func TestABatchRunEndsOnEveryMember(t *testing.T) {
 	t.Parallel()
-	p := newPipeline(t, rig.Options{Partitions: 4, TopicConfigs: map[string]string{
+	p := newPipeline(t, e2e.Options{Partitions: 4, TopicConfigs: map[string]string{
 		"cleanup.policy": "compact,delete", "segment.ms": "1", "min.cleanable.dirty.ratio": "0",
 	}}, keylessTable)
 	record := func(partition int32, key, value string) *kgo.Record {
@@ -171,7 +171,7 @@ func TestABatchRunEndsOnEveryMember(t *testing.T) {
 	p.DeleteRecords(p.Name, 3, 5)
 	p.ProduceRecords(record(1, "replaced", p.nextRows(1)[0]))
 	// Only a closed segment is compacted, and only a later record closes one.
-	rig.Eventually(t, "compaction", func() bool {
+	e2e.Eventually(t, "compaction", func() bool {
 		message := p.nextRows(1)[0]
 		p.ProduceRecords(record(1, message, message))
 		return p.FirstOffset(p.Name, 1) == 5
@@ -184,11 +184,11 @@ func TestABatchRunEndsOnEveryMember(t *testing.T) {
 		must(t, producer.ProduceSync(t.Context(), record(0, message, message)).FirstErr())
 		must(t, producer.EndTransaction(t.Context(), i == 0))
 	}
-	rig.Eventually(t, "the last marker", func() bool { return p.Ends(p.Name)[0] == 4 })
+	e2e.Eventually(t, "the last marker", func() bool { return p.Ends(p.Name)[0] == 4 })
 
-	p.WriteJob(rig.Job{})
+	p.WriteJob(e2e.Job{})
 	for range 2 { // the second run has nothing to do
-		var members []*rig.Process
+		var members []*e2e.Process
 		for range 5 {
 			members = append(members, p.StartMember())
 		}

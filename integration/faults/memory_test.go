@@ -9,11 +9,11 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/spillway/spillway/internal/testkit/rig"
+	"github.com/spillway/spillway/integration/testkit/e2e"
 )
 
 // peakMegabytes returns the most memory that a running process has had.
-func peakMegabytes(t *testing.T, process *rig.Process) (megabytes int) {
+func peakMegabytes(t *testing.T, process *e2e.Process) (megabytes int) {
 	t.Helper()
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", process.Pid()))
 	must(t, err)
@@ -27,7 +27,7 @@ func peakMegabytes(t *testing.T, process *rig.Process) (megabytes int) {
 func TestABacklogThatCompressesWellTakesLittleMemory(t *testing.T) {
 	t.Parallel()
 	const partitions, messageBytes = 4, 900_000
-	p := newPipeline(t, rig.Options{Partitions: partitions}, keylessTable)
+	p := newPipeline(t, e2e.Options{Partitions: partitions}, keylessTable)
 	producer, err := kgo.NewClient(kgo.SeedBrokers(p.Kafka), kgo.RecordPartitioner(kgo.ManualPartitioner()),
 		kgo.ProducerBatchCompression(kgo.ZstdCompression()), kgo.MaxBufferedBytes(32<<20), kgo.ProducerLinger(time.Millisecond))
 	must(t, err)
@@ -40,7 +40,7 @@ func TestABacklogThatCompressesWellTakesLittleMemory(t *testing.T) {
 	}
 	must(t, producer.ProduceSync(t.Context(), records...).FirstErr())
 
-	p.WriteJob(rig.Job{Streaming: true})
+	p.WriteJob(e2e.Job{Streaming: true})
 	member := p.start()
 	p.awaitCaughtUp()
 	if peak := peakMegabytes(t, member); peak > backlogMegabytes {

@@ -11,10 +11,10 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/redis/go-redis/v9"
 
-	"github.com/spillway/spillway/internal/step"
-	"github.com/spillway/spillway/internal/testkit/mischief"
-	"github.com/spillway/spillway/internal/testkit/rig"
-	"github.com/spillway/spillway/internal/testkit/testenv"
+	"github.com/spillway/spillway/integration/testkit/e2e"
+	"github.com/spillway/spillway/integration/testkit/faults"
+	"github.com/spillway/spillway/integration/testkit/testenv"
+	"github.com/spillway/spillway/internal/telemetry/step"
 )
 
 const oneBadRowAllowed = "error_handler { max_error_records = 1 }"
@@ -22,7 +22,7 @@ const oneBadRowAllowed = "error_handler { max_error_records = 1 }"
 // endure takes a running job through an outage. The budget has room for the one bad row and no other.
 func (p *pipeline) endure(begin, end func(), causes ...string) {
 	p.t.Helper()
-	p.WriteJob(rig.Job{Streaming: true, Env: oneBadRowAllowed})
+	p.WriteJob(e2e.Job{Streaming: true, Env: oneBadRowAllowed})
 	member := p.start()
 	p.feed(3)
 	p.awaitCaughtUp()
@@ -34,7 +34,7 @@ func (p *pipeline) endure(begin, end func(), causes ...string) {
 	}
 	end()
 	p.awaitCaughtUp()
-	rig.Eventually(p.t, "the stall to end", func() bool { return p.Status().State == "running" })
+	e2e.Eventually(p.t, "the stall to end", func() bool { return p.Status().State == "running" })
 	p.finish(member)
 }
 
@@ -62,7 +62,7 @@ func TestSickTablesAreWaitedOut(t *testing.T) {
 		for _, server := range testenv.MySQLFamily(t) {
 			t.Run(name+"/"+server.Name, func(t *testing.T) {
 				t.Parallel()
-				p := newPipeline(t, rig.Options{SQL: server}, strings.Split(c.table, "; ")...)
+				p := newPipeline(t, e2e.Options{SQL: server}, strings.Split(c.table, "; ")...)
 				p.endure(func() { p.Exec(c.begin) }, func() { p.Exec(c.end) }, c.causes...)
 			})
 		}
@@ -71,8 +71,8 @@ func TestSickTablesAreWaitedOut(t *testing.T) {
 
 func TestARevokedPrivilegeIsWaitedOut(t *testing.T) {
 	t.Parallel()
-	p := newPipeline(t, rig.Options{}, keylessTable)
-	p.WriteJob(rig.Job{})
+	p := newPipeline(t, e2e.Options{}, keylessTable)
+	p.WriteJob(e2e.Job{})
 	p.Run("run").Expect(0)
 	p.useOwnUser()
 	for _, table := range p.Tables() {
@@ -83,20 +83,20 @@ func TestARevokedPrivilegeIsWaitedOut(t *testing.T) {
 
 func TestALockTimeoutIsWaitedOut(t *testing.T) {
 	t.Parallel()
-	p := newPipeline(t, rig.Options{}, "CREATE TABLE t (id int PRIMARY KEY)")
+	p := newPipeline(t, e2e.Options{}, "CREATE TABLE t (id int PRIMARY KEY)")
 	var release func()
 	p.endure(func() { _, release = p.hold("INSERT INTO t VALUES (50)") }, func() { release() }, "Lock wait timeout")
 }
 
 func TestTheVictimOfADeadlockTriesAgain(t *testing.T) {
 	t.Parallel()
-	p := newPipeline(t, rig.Options{}, "CREATE TABLE t (id int PRIMARY KEY)", "CREATE TABLE ballast (id int)")
-	p.WriteJob(rig.Job{Streaming: true})
+	p := newPipeline(t, e2e.Options{}, "CREATE TABLE t (id int PRIMARY KEY)", "CREATE TABLE ballast (id int)")
+	p.WriteJob(e2e.Job{Streaming: true})
 	member := p.start()
 	// The server sacrifices the smaller transaction.
 	more, release := p.hold("INSERT INTO ballast VALUES (1)"+strings.Repeat(", (1)", 2000), "INSERT INTO t VALUES (2)")
 	p.Produce("[" + strings.Join(p.nextRows(3), ",") + "]")
-	rig.Eventually(t, "the member to wait for the lock", func() bool {
+	e2e.Eventually(t, "the member to wait for the lock", func() bool {
 		return len(p.Rows("SELECT 1 FROM information_schema.processlist WHERE db = DATABASE() AND info LIKE 'INSERT INTO `t`%' AND time > 0")) > 0
 	})
 	more("INSERT INTO t VALUES (1)")
@@ -124,9 +124,9 @@ func (p *pipeline) useOrdinaryUser() {
 
 func TestIdleConnectionsMayBeClosed(t *testing.T) {
 	t.Parallel()
-	p := newPipeline(t, rig.Options{}, keylessTable)
+	p := newPipeline(t, e2e.Options{}, keylessTable)
 	p.useOrdinaryUser()
-	p.WriteJob(rig.Job{Streaming: true})
+	p.WriteJob(e2e.Job{Streaming: true})
 	member := p.start()
 	for range 3 {
 		p.feed(10)
@@ -139,9 +139,9 @@ func TestIdleConnectionsMayBeClosed(t *testing.T) {
 
 func TestASilentConnectionIsReplacedWhateverTheTimeout(t *testing.T) {
 	t.Parallel()
-	p := newPipeline(t, rig.Options{}, keylessTable)
+	p := newPipeline(t, e2e.Options{}, keylessTable)
 	proxy := p.throughProxy()
-	p.WriteJob(rig.Job{Streaming: true, Env: "outage_timeout = 8s, parallelism = 1"})
+	p.WriteJob(e2e.Job{Streaming: true, Env: "outage_timeout = 8s, parallelism = 1"})
 	member := p.start()
 	p.awaitOwners(1)
 	proxy.Silence()
@@ -151,8 +151,8 @@ func TestASilentConnectionIsReplacedWhateverTheTimeout(t *testing.T) {
 
 func TestRowsThatAreSlowGoInSmallerTransactions(t *testing.T) {
 	t.Parallel()
-	p := newPipeline(t, rig.Options{}, keylessTable, "CREATE TRIGGER heavy BEFORE INSERT ON t FOR EACH ROW DO SLEEP(0.05)")
-	p.WriteJob(rig.Job{Env: "outage_timeout = 10s"})
+	p := newPipeline(t, e2e.Options{}, keylessTable, "CREATE TRIGGER heavy BEFORE INSERT ON t FOR EACH ROW DO SLEEP(0.05)")
+	p.WriteJob(e2e.Job{Env: "outage_timeout = 10s"})
 	p.Produce("[" + strings.Join(p.nextRows(220), ",") + "]")
 	p.Run("run").Expect(0, "no answer within")
 	p.expectEveryRowOnce()
@@ -160,13 +160,13 @@ func TestRowsThatAreSlowGoInSmallerTransactions(t *testing.T) {
 
 func TestAnOutageThatLastsIsExit1WithItsCause(t *testing.T) {
 	t.Parallel()
-	p := newPipeline(t, rig.Options{}, keylessTable)
-	p.WriteJob(rig.Job{Streaming: true, Env: "outage_timeout = 3s"})
+	p := newPipeline(t, e2e.Options{}, keylessTable)
+	p.WriteJob(e2e.Job{Streaming: true, Env: "outage_timeout = 3s"})
 	member := p.start()
 	p.Exec("RENAME TABLE t TO away")
 	p.feed(10)
 	member.Wait().Expect(1, "outage_timeout (3s)", "write to t", "exist")
-	rig.Equal(t, "the ledger", p.Status().Ledger, rig.Ledger{})
+	e2e.Equal(t, "the ledger", p.Status().Ledger, e2e.Ledger{})
 
 	p.Exec("RENAME TABLE away TO t")
 	p.finish(p.start())
@@ -174,9 +174,9 @@ func TestAnOutageThatLastsIsExit1WithItsCause(t *testing.T) {
 
 func TestServersThatGoAway(t *testing.T) {
 	t.Parallel()
-	servers := mischief.StartServers(t, "kafka", "mysql", "redis")
+	servers := faults.StartServers(t, "kafka", "mysql", "redis")
 	newPrivate := func(t *testing.T, table string) *pipeline {
-		return newPipeline(t, rig.Options{
+		return newPipeline(t, e2e.Options{
 			Kafka: servers.Address("kafka"), Redis: servers.Address("redis"), SQL: testenv.Server{Name: "mysql", URL: servers.Address("mysql")},
 		}, table)
 	}
@@ -203,14 +203,14 @@ func TestServersThatGoAway(t *testing.T) {
 	t.Run("Redis down, then back empty", func(t *testing.T) { testRedisDown(newPrivate(t, keylessTable), servers) })
 	t.Run("broker restart", func(t *testing.T) {
 		p := newPrivate(t, keylessTable)
-		p.WriteJob(rig.Job{Streaming: true})
+		p.WriteJob(e2e.Job{Streaming: true})
 		member := p.start()
 		p.feed(1000)
 		p.feedBad(3)
 		servers.Kill("kafka")
 		p.awaitStall("reach Kafka")
 		servers.Start("kafka")
-		rig.Eventually(t, "the test's own connections", func() bool {
+		e2e.Eventually(t, "the test's own connections", func() bool {
 			_, err := p.Admin.FetchOffsets(t.Context(), p.Group)
 			return err == nil
 		})
@@ -220,8 +220,8 @@ func TestServersThatGoAway(t *testing.T) {
 	})
 }
 
-func testRedisDown(p *pipeline, servers *mischief.Servers) {
-	p.WriteJob(rig.Job{Streaming: true, Env: "error_handler { max_error_records = 5 }"})
+func testRedisDown(p *pipeline, servers *faults.Servers) {
+	p.WriteJob(e2e.Job{Streaming: true, Env: "error_handler { max_error_records = 5 }"})
 	member := p.start()
 	p.feedBad(2)
 	p.awaitCaughtUp()
@@ -230,7 +230,7 @@ func testRedisDown(p *pipeline, servers *mischief.Servers) {
 	p.feed(100)
 	p.awaitCaughtUp()
 	p.feedBad(1)
-	rig.Equal(p.t, "rows rejected without Redis", p.awaitStall("redis at").Rejected, 2)
+	e2e.Equal(p.t, "rows rejected without Redis", p.awaitStall("redis at").Rejected, 2)
 	servers.Start("redis")
 	p.awaitCaughtUp()
 
@@ -255,7 +255,7 @@ func TestSickPostgresTablesAreWaitedOut(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			p := newPipeline(t, rig.Options{SQL: testenv.PostgresServer(t)}, c.table)
+			p := newPipeline(t, e2e.Options{SQL: testenv.PostgresServer(t)}, c.table)
 			p.endure(func() { p.Exec(c.begin) }, func() { p.Exec(c.end) }, c.cause)
 		})
 	}
@@ -264,8 +264,8 @@ func TestSickPostgresTablesAreWaitedOut(t *testing.T) {
 // A member that freezes while it sends a COPY is not idle, so no timeout of the server's frees its locks.
 func TestASessionFrozenInACopyIsEnded(t *testing.T) {
 	t.Parallel()
-	p := newPipeline(t, rig.Options{SQL: testenv.PostgresServer(t)}, keylessTable)
-	p.WriteJob(rig.Job{})
+	p := newPipeline(t, e2e.Options{SQL: testenv.PostgresServer(t)}, keylessTable)
+	p.WriteJob(e2e.Job{})
 	p.Run("run").Expect(0)
 	frozen, err := pgconn.Connect(t.Context(), p.Server.URL+"/"+p.Database.Name+"?application_name=spillway")
 	must(t, err)
@@ -280,14 +280,14 @@ func TestASessionFrozenInACopyIsEnded(t *testing.T) {
 
 func TestAllOrNothingLeavesNothingOfAKilledRun(t *testing.T) {
 	t.Parallel()
-	p := newPipeline(t, rig.Options{Partitions: 2}, keylessTable)
-	p.WriteJob(rig.Job{Sink: "table = t, commit = ALL_OR_NOTHING, batch_size = 10"})
+	p := newPipeline(t, e2e.Options{Partitions: 2}, keylessTable)
+	p.WriteJob(e2e.Job{Sink: "table = t, commit = ALL_OR_NOTHING, batch_size = 10"})
 	p.feed(100)
 	p.feedBad(1)
-	trap := mischief.NewTrap(t)
+	trap := faults.NewTrap(t)
 	trap.Set(step.PositionSaved, syscall.SIGKILL)
 	p.StartMember(trap.Env()).Wait().Expect(-1)
-	rig.Equal(t, "rows", p.Count("t"), 0)
+	e2e.Equal(t, "rows", p.Count("t"), 0)
 	p.Run("run").Expect(0)
 	p.finish()
 }

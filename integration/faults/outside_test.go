@@ -3,14 +3,14 @@ package faults
 import (
 	"testing"
 
-	"github.com/spillway/spillway/internal/testkit/rig"
+	"github.com/spillway/spillway/integration/testkit/e2e"
 )
 
 // afterARun returns a job that has written five rows.
 func afterARun(t *testing.T) *pipeline {
 	t.Helper()
-	p := newPipeline(t, rig.Options{}, keylessTable)
-	p.WriteJob(rig.Job{})
+	p := newPipeline(t, e2e.Options{}, keylessTable)
+	p.WriteJob(e2e.Job{})
 	p.feed(5)
 	p.Run("run").Expect(0)
 	return p
@@ -22,21 +22,21 @@ func (p *pipeline) expectRefusal(says ...string) {
 	for _, command := range []string{"run", "check"} {
 		p.Run(command).Expect(1, append(says, "spillway reset")...)
 	}
-	rig.Equal(p.t, "rows after a refusal", p.Count("t"), before)
+	e2e.Equal(p.t, "rows after a refusal", p.Count("t"), before)
 }
 
 func (p *pipeline) resetAndRun(to string, rows ...string) {
 	p.t.Helper()
 	p.Run("reset", "--to", to, "--yes").Expect(0)
 	p.Run("run").Expect(0)
-	rig.EqualList(p.t, "the rows", p.Rows("SELECT id FROM t ORDER BY id"), rows...)
+	e2e.EqualList(p.t, "the rows", p.Rows("SELECT id FROM t ORDER BY id"), rows...)
 }
 
 func (p *pipeline) recreateTopic() {
 	p.t.Helper()
 	_, err := p.Admin.DeleteTopic(p.t.Context(), p.Name)
 	must(p.t, err)
-	rig.Eventually(p.t, "the topic to go", func() bool { return p.Ends(p.Name) == nil })
+	e2e.Eventually(p.t, "the topic to go", func() bool { return p.Ends(p.Name) == nil })
 	p.CreateTopic(p.Name, 1, nil)
 	p.Client.PurgeTopicsFromClient(p.Name)
 }
@@ -57,7 +57,7 @@ func TestATopicMadeAgain(t *testing.T) {
 	p.expectRefusal("made again")
 	p.resetAndRun("earliest", "1", "2", "3", "4", "5", "6", "7", "8", "9", "10", "11")
 
-	p.WriteJob(rig.Job{Streaming: true})
+	p.WriteJob(e2e.Job{Streaming: true})
 	member := p.start()
 	p.awaitOwners(1)
 	p.recreateTopic()
@@ -92,12 +92,12 @@ func TestARestoredDatabase(t *testing.T) {
 func TestADatabaseRestoredUnderAnIdleMember(t *testing.T) {
 	t.Parallel()
 	p := afterARun(t)
-	p.WriteJob(rig.Job{Streaming: true})
+	p.WriteJob(e2e.Job{Streaming: true})
 	member := p.start()
 	p.awaitOwners(1)
 	p.Exec("UPDATE spillway_positions SET next_offset = 2")
 	member.Wait().Expect(1, "offsets 2 to 4 are missing", "--partition 0 --to 2")
-	rig.Contains(t, "the reason in the status", p.Status().Reason, "offsets 2 to 4 are missing")
+	e2e.Contains(t, "the reason in the status", p.Status().Reason, "offsets 2 to 4 are missing")
 }
 
 func TestResetLeavesAnOffsetThatWaitsForALetter(t *testing.T) {
@@ -105,7 +105,7 @@ func TestResetLeavesAnOffsetThatWaitsForALetter(t *testing.T) {
 	p, member := overflow(t, "FAIL", "")
 	member.Wait().Expect(1)
 	p.Run("reset", "--to", "group", "--yes").Expect(0, "stays")
-	rig.EqualList(t, "the group's offsets", p.Committed(), 1)
+	e2e.EqualList(t, "the group's offsets", p.Committed(), 1)
 	p.healLetterTopic()
 	p.finish(p.start())
 }
@@ -124,16 +124,16 @@ func TestADatabaseRestoredFromBeforeTheJobRan(t *testing.T) {
 func TestResetAsksFirstAndSparesARunningJob(t *testing.T) {
 	t.Parallel()
 	p := afterARun(t)
-	answer := func(text string) rig.Result {
-		return rig.Start(t, rig.Command{Args: []string{"reset", p.JobFile, "--to", "2"}, Stdin: text}).Wait()
+	answer := func(text string) e2e.Result {
+		return e2e.Start(t, e2e.Command{Args: []string{"reset", p.JobFile, "--to", "2"}, Stdin: text}).Wait()
 	}
 	answer("").Expect(2, "reads 3 offsets again", "nothing was changed")
 	p.Run("reset", "--to", "99", "--yes").Expect(2, "outside")
-	rig.EqualList(t, "the group's offsets", p.Committed(), 5)
+	e2e.EqualList(t, "the group's offsets", p.Committed(), 5)
 	answer("y\n").Expect(0)
-	rig.EqualList(t, "the group's offsets", p.Committed(), 2)
+	e2e.EqualList(t, "the group's offsets", p.Committed(), 2)
 
-	p.WriteJob(rig.Job{Streaming: true})
+	p.WriteJob(e2e.Job{Streaming: true})
 	p.start()
 	answer("y\n").Expect(1, "stop the job first")
 }
@@ -144,15 +144,15 @@ func TestARowThatIsReadAgainGetsANewLetter(t *testing.T) {
 	p.feedBad(1)
 	p.Run("run").Expect(0)
 	p.resetAndRun("5", "1", "2", "3", "4", "5")
-	rig.Equal(t, "letters with ids of their own", len(p.Letters()), 2)
+	e2e.Equal(t, "letters with ids of their own", len(p.Letters()), 2)
 }
 
 func TestANewJobTakesOverFromAnotherConsumer(t *testing.T) {
 	t.Parallel()
-	p := newPipeline(t, rig.Options{}, keylessTable)
+	p := newPipeline(t, e2e.Options{}, keylessTable)
 	p.feed(5)
 	p.MoveOffset(p.Group, p.Name, 3)
-	p.WriteJob(rig.Job{})
+	p.WriteJob(e2e.Job{})
 	p.Run("run").Expect(0)
-	rig.EqualList(t, "the rows", p.Rows("SELECT id FROM t ORDER BY id"), "4", "5")
+	e2e.EqualList(t, "the rows", p.Rows("SELECT id FROM t ORDER BY id"), "4", "5")
 }

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/spillway/spillway/internal/testkit/mischief"
-	"github.com/spillway/spillway/internal/testkit/rig"
-	"github.com/spillway/spillway/internal/testkit/testenv"
+	"github.com/spillway/spillway/integration/testkit/e2e"
+	"github.com/spillway/spillway/integration/testkit/faults"
+	"github.com/spillway/spillway/integration/testkit/testenv"
 )
 
 // startPgBouncer puts a pooler in front of a PostgreSQL server, and returns its host:port.
@@ -28,7 +28,7 @@ func startPgBouncer(t *testing.T, server testenv.Server) string {
 	if password, _ := upstream.User.Password(); password != "" {
 		databases += " password=" + password
 	}
-	servers := mischief.StartServersWith(t, map[string]string{"databases.ini": databases + "\n"}, "pgbouncer")
+	servers := faults.StartServersWith(t, map[string]string{"databases.ini": databases + "\n"}, "pgbouncer")
 	_, address, _ := strings.Cut(servers.Address("pgbouncer"), "@")
 	return address
 }
@@ -39,7 +39,7 @@ const sessionSettings = `concat_ws(' ', current_setting('search_path'), current_
 
 // pooledJob is a job behind PgBouncer, beside another client of the pool.
 type pooledJob struct {
-	*rig.Sandbox
+	*e2e.Sandbox
 	t *testing.T
 }
 
@@ -73,7 +73,7 @@ func (j pooledJob) onEveryServerConnection(query string) []string {
 }
 
 func newPooledJob(t *testing.T, server testenv.Server, pooler string) pooledJob {
-	j := pooledJob{Sandbox: rig.New(t, rig.Options{SQL: server}), t: t}
+	j := pooledJob{Sandbox: e2e.New(t, e2e.Options{SQL: server}), t: t}
 	j.Address = pooler
 	j.Exec(
 		"ALTER DATABASE "+j.Database.Name+" SET default_transaction_isolation = 'serializable'",
@@ -101,7 +101,7 @@ func TestAJobWorksBehindPgBouncer(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			j := newPooledJob(t, server, pooler)
 			untouched := j.onEveryServerConnection("SELECT " + sessionSettings)
-			j.WriteJob(rig.Job{
+			j.WriteJob(e2e.Job{
 				URLParameters: parameters,
 				Transform: "Lookup { jdbc { " + j.Connection(parameters) + ", table = labels, match { id = id } }, " +
 					"fields = [{ name = label }] }",
@@ -113,14 +113,14 @@ func TestAJobWorksBehindPgBouncer(t *testing.T) {
 			j.Act(0, "replay")
 
 			const own = "wanted|wanted read committed 5s 15s Asia/Shanghai"
-			rig.EqualList(t, "the rows", j.Rows("SELECT * FROM wanted.t ORDER BY id"), "1|"+own, "2|"+own)
-			rig.EqualList(t, "the error table", j.Rows("SELECT error_code FROM wanted.errors"), "DUPLICATE_KEY")
-			rig.EqualList(t, "the other schema's tables", j.Rows("SELECT tablename FROM pg_tables WHERE schemaname = 'public' ORDER BY 1"), "labels", "t")
-			rig.EqualList(t, "the other schema's rows", j.Rows("SELECT id FROM public.t"))
-			rig.EqualList(t, "another client's settings", j.onEveryServerConnection("SELECT "+sessionSettings), untouched...)
+			e2e.EqualList(t, "the rows", j.Rows("SELECT * FROM wanted.t ORDER BY id"), "1|"+own, "2|"+own)
+			e2e.EqualList(t, "the error table", j.Rows("SELECT error_code FROM wanted.errors"), "DUPLICATE_KEY")
+			e2e.EqualList(t, "the other schema's tables", j.Rows("SELECT tablename FROM pg_tables WHERE schemaname = 'public' ORDER BY 1"), "labels", "t")
+			e2e.EqualList(t, "the other schema's rows", j.Rows("SELECT id FROM public.t"))
+			e2e.EqualList(t, "another client's settings", j.onEveryServerConnection("SELECT "+sessionSettings), untouched...)
 			const leftovers = "SELECT (SELECT COUNT(*) FROM pg_prepared_statements) + " +
 				"(SELECT COUNT(*) FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid())"
-			rig.EqualList(t, "statements and locks left behind", j.onEveryServerConnection(leftovers), "0", "0")
+			e2e.EqualList(t, "statements and locks left behind", j.onEveryServerConnection(leftovers), "0", "0")
 		})
 	}
 
@@ -128,10 +128,10 @@ func TestAJobWorksBehindPgBouncer(t *testing.T) {
 		j := newPooledJob(t, server, pooler)
 		j.onEveryServerConnection("SELECT set_config('search_path', 'wanted', false)")
 		j.Produce(`{"id":1}`)
-		j.WriteJob(rig.Job{})
+		j.WriteJob(e2e.Job{})
 		j.Run("run").Expect(1, "currentSchema")
-		j.WriteJob(rig.Job{URLParameters: "?currentSchema=public"})
+		j.WriteJob(e2e.Job{URLParameters: "?currentSchema=public"})
 		j.Run("run").Expect(0)
-		rig.EqualList(t, "the rows", j.Rows("SELECT id, 'public' FROM public.t UNION ALL SELECT id, 'wanted' FROM wanted.t"), "1|public")
+		e2e.EqualList(t, "the rows", j.Rows("SELECT id, 'public' FROM public.t UNION ALL SELECT id, 'wanted' FROM wanted.t"), "1|public")
 	})
 }

@@ -10,9 +10,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/spillway/spillway/internal/step"
-	"github.com/spillway/spillway/internal/testkit/mischief"
-	"github.com/spillway/spillway/internal/testkit/rig"
+	"github.com/spillway/spillway/integration/testkit/e2e"
+	"github.com/spillway/spillway/integration/testkit/faults"
+	"github.com/spillway/spillway/internal/telemetry/step"
 )
 
 // truncatedSource is a table's log, dealt to partitions by key, and the rows that it ends with.
@@ -59,17 +59,17 @@ func (s *truncatedSource) take(r *rand.Rand, all bool) (records []*kgo.Record) {
 
 func TestTruncatesAreExactInAnyOrderAndAcrossCrashes(t *testing.T) {
 	t.Parallel()
-	rig.OnServers(t, func(t *testing.T, o rig.Options) {
+	e2e.OnServers(t, func(t *testing.T, o e2e.Options) {
 		const events = 3000
 		o.Partitions = 4
 		p := newPipeline(t, o, "CREATE TABLE t (id int PRIMARY KEY, v int)")
-		p.WriteJob(rig.Job{
+		p.WriteJob(e2e.Job{
 			Env: "parallelism = 3", Sink: "table = t, batch_size = 100",
 			Source: "format = debezium_json, schema = auto, kafka.config { group.instance.id = a }",
 		})
 		r := rand.New(rand.NewPCG(14, uint64(len(o.SQL.Name))))
 		source := newTruncatedSource(r, o.Partitions, events)
-		trap := mischief.NewTrap(t)
+		trap := faults.NewTrap(t)
 		for _, at := range []step.Step{step.RowsWritten, step.PositionSaved, step.Committed} {
 			p.ProduceRecords(source.take(r, false)...)
 			p.Run("run").Expect(0)
@@ -89,9 +89,9 @@ func TestTruncatesAreExactInAnyOrderAndAcrossCrashes(t *testing.T) {
 		for _, id := range slices.Sorted(maps.Keys(source.rows)) {
 			want = append(want, fmt.Sprintf("%d|%d", id, source.rows[id]))
 		}
-		rig.EqualList(t, "the rows", p.Rows("SELECT id, v FROM t ORDER BY id"), want...)
+		e2e.EqualList(t, "the rows", p.Rows("SELECT id, v FROM t ORDER BY id"), want...)
 		ledger := p.Status().Ledger
-		rig.Equal(t, "the ledger", ledger, rig.Ledger{Consumed: events, Written: events - ledger.Filtered, Filtered: ledger.Filtered})
+		e2e.Equal(t, "the ledger", ledger, e2e.Ledger{Consumed: events, Written: events - ledger.Filtered, Filtered: ledger.Filtered})
 	})
 }
 

@@ -8,19 +8,19 @@ import (
 	"testing"
 	"time"
 
-	"github.com/spillway/spillway/internal/job"
-	"github.com/spillway/spillway/internal/sink"
-	"github.com/spillway/spillway/internal/sqldb"
-	"github.com/spillway/spillway/internal/testkit/mischief"
-	"github.com/spillway/spillway/internal/testkit/rig"
-	"github.com/spillway/spillway/internal/testkit/testenv"
+	"github.com/spillway/spillway/integration/testkit/e2e"
+	"github.com/spillway/spillway/integration/testkit/faults"
+	"github.com/spillway/spillway/integration/testkit/testenv"
+	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/secret"
+	"github.com/spillway/spillway/internal/sink/sqlsink"
 )
 
 // clocksGoBack is when the tests' zone went from four hours behind UTC to five, as New York's did.
 const clocksGoBack = 1762063200
 
 // defineZone makes a zone with that one change the default of a private MySQL or MariaDB server.
-func defineZone(d *rig.Database) {
+func defineZone(d *e2e.Database) {
 	d.Exec(
 		"INSERT INTO mysql.time_zone VALUES (9000, 'N')",
 		"INSERT INTO mysql.time_zone_name VALUES ('Test/Autumn', 9000)",
@@ -32,7 +32,7 @@ func defineZone(d *rig.Database) {
 
 func TestOnPostgresADefaultGetsTheServersZoneAndMomentsStayExact(t *testing.T) {
 	t.Parallel()
-	s := rig.New(t, rig.Options{SQL: testenv.PostgresServer(t)})
+	s := e2e.New(t, e2e.Options{SQL: testenv.PostgresServer(t)})
 	s.Exec("ALTER DATABASE " + s.Database.Name + " SET TimeZone = 'America/New_York'")
 	checkZones(t, s, zoneSQL{
 		moment: "timestamptz", fine: "timestamptz(3)", wallClock: "timestamp", seconds: "extract(epoch FROM %s)",
@@ -46,8 +46,8 @@ func TestOnPrivateMySQLServers(t *testing.T) {
 	for _, server := range testenv.MySQLFamily(t) {
 		name := strings.Replace(server.Name, "mariadb", "galera", 1)
 		t.Run(name, func(t *testing.T) {
-			server.URL = mischief.StartServers(t, name).Address(name)
-			s := rig.New(t, rig.Options{SQL: server})
+			server.URL = faults.StartServers(t, name).Address(name)
+			s := e2e.New(t, e2e.Options{SQL: server})
 			defineZone(s.Database)
 			t.Run("a default gets the server's zone and moments stay exact", func(t *testing.T) {
 				checkZones(t, s, zoneSQL{
@@ -55,17 +55,17 @@ func TestOnPrivateMySQLServers(t *testing.T) {
 					localNow: "UTC_TIMESTAMP() - INTERVAL 5 HOUR", literal: "FROM_UNIXTIME(%d)",
 				})
 			})
-			t.Run("a deleted row's version stays exact", func(t *testing.T) { checkDeletedVersion(t, rig.New(t, rig.Options{SQL: server})) })
+			t.Run("a deleted row's version stays exact", func(t *testing.T) { checkDeletedVersion(t, e2e.New(t, e2e.Options{SQL: server})) })
 			t.Run("a connection follows the clocks", func(t *testing.T) { checkClockChange(t, s.Database) })
-			t.Run("the schema lock", func(t *testing.T) { checkSchemaLock(t, rig.NewDatabase(t, server), name == "galera") })
+			t.Run("the schema lock", func(t *testing.T) { checkSchemaLock(t, e2e.NewDatabase(t, server), name == "galera") })
 		})
 	}
 }
 
 // checkDeletedVersion has a delete with no version take that of its row, which is a TIMESTAMP.
-func checkDeletedVersion(t *testing.T, s *rig.Sandbox) {
+func checkDeletedVersion(t *testing.T, s *e2e.Sandbox) {
 	s.Exec("CREATE TABLE t (id int PRIMARY KEY, v timestamp NULL)")
-	s.WriteJob(rig.Job{Source: "format = debezium_json, schema = auto", Sink: "table = t, version_field = v"})
+	s.WriteJob(e2e.Job{Source: "format = debezium_json, schema = auto", Sink: "table = t, version_field = v"})
 	for id, next := range []string{"11:59", "12:01"} {
 		s.Produce(
 			fmt.Sprintf(`{"op":"c","after":{"id":%d,"v":"2024-01-01T12:00:00Z"}}`, id),
@@ -73,14 +73,14 @@ func checkDeletedVersion(t *testing.T, s *rig.Sandbox) {
 			fmt.Sprintf(`{"op":"u","after":{"id":%d,"v":"2024-01-01T%s:00Z"}}`, id, next))
 	}
 	s.Run("run").Expect(0)
-	rig.EqualList(t, "the rows", s.Rows("SELECT id FROM t"), "1")
+	e2e.EqualList(t, "the rows", s.Rows("SELECT id FROM t"), "1")
 }
 
 // zoneSQL is how a server spells what checkZones needs.
 type zoneSQL struct{ moment, fine, wallClock, seconds, localNow, literal string }
 
 // checkZones writes a moment for each minute around the repeated hour, in every way that rows can be written.
-func checkZones(t *testing.T, s *rig.Sandbox, spell zoneSQL) {
+func checkZones(t *testing.T, s *e2e.Sandbox, spell zoneSQL) {
 	const count, first = 150, clocksGoBack - 75*60
 	seconds := func(column string) string { return fmt.Sprintf(spell.seconds, column) }
 	columns := fmt.Sprintf("(at %s UNIQUE, id bigint, seen %s DEFAULT now(), later %[1]s, fine %[3]s)",
@@ -108,7 +108,7 @@ func checkZones(t *testing.T, s *rig.Sandbox, spell zoneSQL) {
 		if s.Server.IsPostgres() {
 			options = strings.Replace(options, "TIMESTAMP '", "TIMESTAMPTZ '", 1)
 		}
-		s.WriteJob(rig.Job{
+		s.WriteJob(e2e.Job{
 			Env:    "job.name = " + s.Name + table,
 			Source: "schema { fields { id = bigint, at = timestamp_tz, fine = timestamp_tz } }",
 			Transform: "Lookup { jdbc { " + s.Connection("") + ", table = shifts, match { at = at } }, " +
@@ -118,27 +118,27 @@ func checkZones(t *testing.T, s *rig.Sandbox, spell zoneSQL) {
 		s.Run("run").Expect(0)
 		exact := fmt.Sprintf("SELECT COUNT(*) FROM %s WHERE %s = id AND %s = id + 1800 AND %s = id + 0.123",
 			table, seconds("at"), seconds("later"), seconds("fine"))
-		rig.EqualList(t, "exact rows in "+table, s.Rows(exact), fmt.Sprint(count))
+		e2e.EqualList(t, "exact rows in "+table, s.Rows(exact), fmt.Sprint(count))
 		if table != "queried" { // its moment with no column needs UTC
 			local := fmt.Sprintf("SELECT COUNT(*) FROM %s WHERE later IS NOT NULL AND ABS(%s - %s) < 600",
 				table, seconds("seen"), seconds(spell.localNow))
-			rig.EqualList(t, "defaults in the server's zone in "+table, s.Rows(local), fmt.Sprint(count))
+			e2e.EqualList(t, "defaults in the server's zone in "+table, s.Rows(local), fmt.Sprint(count))
 		}
 	}
 
 	isRecent := func(seconds string) string { return fmt.Sprintf("%s BETWEEN %d AND %d", seconds, began-60, began+600) }
-	rig.EqualList(t, "letters with the right times", s.Rows("SELECT error_code FROM errors WHERE "+
+	e2e.EqualList(t, "letters with the right times", s.Rows("SELECT error_code FROM errors WHERE "+
 		isRecent(seconds("occur_time"))+" AND "+isRecent(seconds("source_timestamp"))), "DUPLICATE_KEY")
-	rig.EqualList(t, "the bookkeeping's clock", s.Rows("SELECT 1 WHERE "+isRecent(serverMillis(t, s.Database)+" / 1000")), "1")
+	e2e.EqualList(t, "the bookkeeping's clock", s.Rows("SELECT 1 WHERE "+isRecent(serverMillis(t, s.Database)+" / 1000")), "1")
 }
 
-func connect(t *testing.T, d *rig.Database) *sqldb.Pool {
+func connect(t *testing.T, d *e2e.Database) *db.Pool {
 	t.Helper()
-	settings := job.Database{Engine: job.MySQL, Address: d.Address, Name: d.Name, User: d.User, Password: job.Secret(d.Password)}
+	settings := db.Settings{Engine: db.MySQL, Address: d.Address, Name: d.Name, User: d.User, Password: secret.Text(d.Password)}
 	if d.Server.IsPostgres() {
-		settings.Engine = job.Postgres
+		settings.Engine = db.Postgres
 	}
-	pool, err := sink.Connect(settings, 1, false)
+	pool, err := sqlsink.Connect(settings, 1, false)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -146,30 +146,30 @@ func connect(t *testing.T, d *rig.Database) *sqldb.Pool {
 	return pool
 }
 
-func selectText(t *testing.T, q sqldb.Querier, query string) string {
+func selectText(t *testing.T, q db.Querier, query string) string {
 	t.Helper()
 	var text string
-	if err := sqldb.Select(t.Context(), q, sqldb.Into(&text), query); err != nil {
+	if err := db.Select(t.Context(), q, db.Into(&text), query); err != nil {
 		t.Fatal(err)
 	}
 	return text
 }
 
-func serverMillis(t *testing.T, d *rig.Database) string {
+func serverMillis(t *testing.T, d *e2e.Database) string {
 	pool := connect(t, d)
 	return selectText(t, pool, "SELECT "+pool.Dialect().Syntax().NowMillis)
 }
 
 // checkClockChange sets one connection's clock to each side of the change.
-func checkClockChange(t *testing.T, d *rig.Database) {
+func checkClockChange(t *testing.T, d *e2e.Database) {
 	pool := connect(t, d)
 	for _, now := range []int{clocksGoBack - 1800, clocksGoBack + 1800} {
 		if _, err := pool.ExecContext(t.Context(), fmt.Sprint("SET timestamp = ", now)); err != nil {
 			t.Fatal(err)
 		}
-		err := pool.InTx(t.Context(), func(tx *sqldb.Tx) error {
-			rig.Equal(t, "the wall clock", selectText(t, tx, "SELECT NOW()"), "2025-11-02 01:30:00")
-			rig.Equal(t, "the bookkeeping's clock", selectText(t, tx, "SELECT "+pool.Dialect().Syntax().NowMillis), fmt.Sprint(now, "000"))
+		err := pool.InTx(t.Context(), func(tx *db.Tx) error {
+			e2e.Equal(t, "the wall clock", selectText(t, tx, "SELECT NOW()"), "2025-11-02 01:30:00")
+			e2e.Equal(t, "the bookkeeping's clock", selectText(t, tx, "SELECT "+pool.Dialect().Syntax().NowMillis), fmt.Sprint(now, "000"))
 			return nil
 		})
 		if err != nil {
@@ -179,21 +179,21 @@ func checkClockChange(t *testing.T, d *rig.Database) {
 }
 
 // checkSchemaLock starts on an empty database. Some Galera clusters refuse GET_LOCK, and the others keep it to one node.
-func checkSchemaLock(t *testing.T, d *rig.Database, isCluster bool) {
+func checkSchemaLock(t *testing.T, d *e2e.Database, isCluster bool) {
 	var holders atomic.Int32
 	var members sync.WaitGroup
 	for member := range 4 {
 		pool := connect(t, d)
 		members.Go(func() {
-			err := pool.WithSchemaLock(t.Context(), func(conn *sqldb.Tx) error {
+			err := pool.WithSchemaLock(t.Context(), func(conn *db.Tx) error {
 				defer holders.Add(-1)
-				rig.Equal(t, "holders", holders.Add(1), 1)
+				e2e.Equal(t, "holders", holders.Add(1), 1)
 				var named bool
-				err := sqldb.Select(t.Context(), conn, sqldb.Into(&named), "SELECT IS_USED_LOCK(CONCAT('spillway.', DATABASE())) IS NOT NULL")
+				err := db.Select(t.Context(), conn, db.Into(&named), "SELECT IS_USED_LOCK(CONCAT('spillway.', DATABASE())) IS NOT NULL")
 				if err != nil {
 					return err
 				}
-				rig.Equal(t, "whether the lock is GET_LOCK's", named, !isCluster)
+				e2e.Equal(t, "whether the lock is GET_LOCK's", named, !isCluster)
 				_, err = conn.ExecContext(t.Context(), fmt.Sprintf("CREATE TABLE t%d (id int PRIMARY KEY)", member))
 				return err
 			})

@@ -16,12 +16,12 @@ import (
 
 	"github.com/twmb/franz-go/pkg/sr/srfake"
 
-	"github.com/spillway/spillway/internal/testkit/rig"
+	"github.com/spillway/spillway/integration/testkit/e2e"
 )
 
 // shop is what the examples take for granted: a job called orders that has run, and has letters whose causes are cured.
 type shop struct {
-	*rig.Sandbox
+	*e2e.Sandbox
 	t *testing.T
 	// local turns the examples' addresses, logins and ids into the test's own.
 	local *strings.Replacer
@@ -30,7 +30,7 @@ type shop struct {
 const orderCount = 4
 
 func newShop(t *testing.T, hasRun bool) *shop {
-	s := rig.New(t, rig.Options{Kafka: rig.FakeKafka(t), Partitions: orderCount})
+	s := e2e.New(t, e2e.Options{Kafka: e2e.FakeKafka(t), Partitions: orderCount})
 	s.Name = "orders"
 	s.LetterTopic = "orders.dlq"
 	s.Group = "spillway-orders"
@@ -48,7 +48,7 @@ func newShop(t *testing.T, hasRun bool) *shop {
 	if hasRun {
 		hook := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 		t.Cleanup(hook.Close)
-		job := rig.Job{Sink: "table = orders", Env: fmt.Sprintf(`job.mode = "${mode:STREAMING}", http { listen = 0 }, notify { webhook { url = %q } }`, hook.URL)}
+		job := e2e.Job{Sink: "table = orders", Env: fmt.Sprintf(`job.mode = "${mode:STREAMING}", http { listen = 0 }, notify { webhook { url = %q } }`, hook.URL)}
 		s.WriteJob(job)
 		s.Run("run", "-i", "mode=BATCH").Expect(0)
 		s.Exec("ALTER TABLE orders MODIFY note varchar(100)")
@@ -98,12 +98,12 @@ func (s *shop) run(line string) {
 	if serves(line) {
 		script = "exec " + line
 	}
-	process := rig.Start(s.t, rig.Command{
+	process := e2e.Start(s.t, e2e.Command{
 		Program: "bash", Args: []string{"-c", script}, Dir: s.Dir, Stdin: "y\n",
 		Env: []string{"PATH=" + bin + ":" + os.Getenv("PATH"), "DB_PASSWORD=" + s.Password},
 	})
 	if serves(line) {
-		rig.Eventually(s.t, line, func() bool { return process.Exited() || s.isAtWork(line, process.Log()+process.Stdout()) })
+		e2e.Eventually(s.t, line, func() bool { return process.Exited() || s.isAtWork(line, process.Log()+process.Stdout()) })
 		if !process.Exited() {
 			process.Signal(syscall.SIGTERM)
 		}
@@ -138,17 +138,17 @@ func TestTheManualsCommandsRun(t *testing.T) {
 func TestTheManualsRequestsAreAnswered(t *testing.T) {
 	t.Parallel()
 	s := newShop(t, true)
-	console := rig.Start(t, rig.Command{Args: []string{"console", s.JobFile}})
-	rig.Eventually(t, "the console", func() bool { return consoleURL.MatchString(console.Stdout()) })
+	console := e2e.Start(t, e2e.Command{Args: []string{"console", s.JobFile}})
+	e2e.Eventually(t, "the console", func() bool { return consoleURL.MatchString(console.Stdout()) })
 	script := strings.NewReplacer(
 		"http://127.0.0.1:7745", consoleURL.FindString(console.Stdout()),
 		`curl "$api/replay"`, `curl -o task.json "$api/replay"`,
 		"tasks/ID", `tasks/$(grep -o '"id":"[^"]*' task.json | head -1 | cut -c7-)`,
 	).Replace(strings.Join(blocks(t, "../../docs/console.md", "sh"), ""))
 	const strictly = "set -e; curl() { command curl --fail --silent --show-error --noproxy '*' \"$@\"; }\n"
-	rig.Start(t, rig.Command{Program: "bash", Args: []string{"-c", strictly + script}, Dir: s.Dir}).Wait().Expect(0, "TOO_LONG")
-	rig.EqualList(t, "the repaired row", s.Rows("SELECT country FROM orders WHERE id = 3"), "DE")
-	rig.Contains(t, "the export", read(t, filepath.Join(s.Dir, "letters.csv")), "DUPLICATE_KEY")
+	e2e.Start(t, e2e.Command{Program: "bash", Args: []string{"-c", strictly + script}, Dir: s.Dir}).Wait().Expect(0, "TOO_LONG")
+	e2e.EqualList(t, "the repaired row", s.Rows("SELECT country FROM orders WHERE id = 3"), "DE")
+	e2e.Contains(t, "the export", read(t, filepath.Join(s.Dir, "letters.csv")), "DUPLICATE_KEY")
 }
 
 func TestEveryCommandHasAnExampleThatRuns(t *testing.T) {
@@ -161,8 +161,8 @@ func TestEveryCommandHasAnExampleThatRuns(t *testing.T) {
 	var visit func(command []string)
 	visit = func(command []string) {
 		name := strings.Join(append([]string{"spillway"}, command...), " ")
-		help := rig.Run(t, append(command, "--help")...).Expect(0).Stdout
-		rig.Contains(t, "the examples of "+name, section(help, "Examples"), name)
+		help := e2e.Run(t, append(command, "--help")...).Expect(0).Stdout
+		e2e.Contains(t, "the examples of "+name, section(help, "Examples"), name)
 		runAll(t, name, section(help, "Examples"))
 		for line := range strings.Lines(section(help, "Available Commands")) {
 			visit(slices.Concat(command, strings.Fields(line)[:1]))

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/spillway/spillway/internal/testkit/rig"
+	"github.com/spillway/spillway/integration/testkit/e2e"
 )
 
 func TestTheManualsWholeJobsRun(t *testing.T) {
@@ -83,7 +83,7 @@ func TestTheManualsFragmentsPassCheck(t *testing.T) {
 			}
 			env = append(env, "SLACK_WEBHOOK=https://hooks.example.com/a",
 				`KAFKA_JAAS=org.apache.kafka.common.security.scram.ScramLoginModule required username="etl" password="secret";`)
-			rig.Equal(t, "warnings for "+page, rig.Start(t, rig.Command{Args: []string{"check", "--offline", path}, Env: env}).Wait().Expect(0).Stderr, "")
+			e2e.Equal(t, "warnings for "+page, e2e.Start(t, e2e.Command{Args: []string{"check", "--offline", path}, Env: env}).Wait().Expect(0).Stderr, "")
 		}
 	}
 }

@@ -13,11 +13,11 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/spillway/spillway/internal/testkit/rig"
-	"github.com/spillway/spillway/internal/testkit/testenv"
+	"github.com/spillway/spillway/integration/testkit/e2e"
+	"github.com/spillway/spillway/integration/testkit/testenv"
 )
 
-func TestMain(m *testing.M) { rig.Main(m) }
+func TestMain(m *testing.M) { e2e.Main(m) }
 
 const (
 	table     = "CREATE TABLE t (id int NOT NULL)"
@@ -33,9 +33,9 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func urlOf(t *testing.T, process *rig.Process) (url string) {
+func urlOf(t *testing.T, process *e2e.Process) (url string) {
 	t.Helper()
-	rig.Eventually(t, "the console's address", func() bool {
+	e2e.Eventually(t, "the console's address", func() bool {
 		url = regexp.MustCompile(`http://[0-9.:]+`).FindString(process.Log())
 		return url != ""
 	})
@@ -66,9 +66,9 @@ func promtool(t *testing.T, stdin string, args ...string) {
 
 func TestMetrics(t *testing.T) {
 	t.Parallel()
-	s := rig.New(t, rig.Options{})
+	s := e2e.New(t, e2e.Options{})
 	s.Exec(table)
-	s.WriteJob(rig.Job{
+	s.WriteJob(e2e.Job{
 		Source:    "schema = auto, ignore_fields = [qty]",
 		Streaming: true, Transform: "DataValidator { field_rules = [{ field_name = qty, rule_type = RANGE, min_value = 1 }] }",
 		Env: fmt.Sprintf("http { listen = 0, token = %q }\n", token) +
@@ -77,14 +77,14 @@ func TestMetrics(t *testing.T) {
 	member := s.StartMember()
 	url := urlOf(t, member)
 	s.Produce(`{"id":1,"qty":1}`, `{"id":2,"qty":1}`, `{"id":3,"qty":0}`, "null", "{", `{"id":null,"qty":1}`, `{"id":null,"qty":1}`, `{"id":null,"qty":1}`)
-	rig.Eventually(t, "the pause", func() bool { return strings.Contains(member.Log(), "paused until") })
+	e2e.Eventually(t, "the pause", func() bool { return strings.Contains(member.Log(), "paused until") })
 
 	status, _ := get(t, url+"/metrics", "wrong")
-	rig.Equal(t, "the status with a wrong token", status, http.StatusUnauthorized)
+	e2e.Equal(t, "the status with a wrong token", status, http.StatusUnauthorized)
 	status, _ = get(t, url+"/readyz", "")
-	rig.Equal(t, "readiness while paused", status, http.StatusOK)
+	e2e.Equal(t, "readiness while paused", status, http.StatusOK)
 	_, text := get(t, url+"/metrics", token)
-	rig.Contains(t, "the metrics", strings.ReplaceAll(text, s.Name, "J"),
+	e2e.Contains(t, "the metrics", strings.ReplaceAll(text, s.Name, "J"),
 		`spillway_rows_total{code="",job_name="J",outcome="written",stage="SINK",table="J"} 2`,
 		`spillway_rows_total{code="",job_name="J",outcome="filtered",stage="SOURCE",table="J"} 1`,
 		`spillway_rows_total{code="MALFORMED",job_name="J",outcome="rejected",stage="SOURCE",table="J"} 1`,
@@ -106,8 +106,8 @@ func TestMetrics(t *testing.T) {
 	}
 
 	member.Stop(syscall.SIGTERM).Expect(0)
-	_, text = get(t, urlOf(t, rig.Start(t, rig.Command{Args: []string{"console", s.JobFile}}))+"/metrics", token)
-	rig.Contains(t, "a console's metrics", strings.ReplaceAll(text, s.Name, "J"), `spillway_members{job_name="J"} 0`, `spillway_pending_letters{job_name="J"} 4`)
+	_, text = get(t, urlOf(t, e2e.Start(t, e2e.Command{Args: []string{"console", s.JobFile}}))+"/metrics", token)
+	e2e.Contains(t, "a console's metrics", strings.ReplaceAll(text, s.Name, "J"), `spillway_members{job_name="J"} 0`, `spillway_pending_letters{job_name="J"} 4`)
 }
 
 // expectServed checks that every metric which a file names is in a scrape.
@@ -146,7 +146,7 @@ func TestTheDashboardsQueriesParse(t *testing.T) {
 			asRules += fmt.Sprintf("  - { record: panel_%d_%d, expr: %q }\n", i, k, strings.ReplaceAll(target.Expr, "$__rate_interval", "1m"))
 		}
 	}
-	rig.Contains(t, "the dashboard's queries", asRules, "spillway_rows_total")
+	e2e.Contains(t, "the dashboard's queries", asRules, "spillway_rows_total")
 	path := filepath.Join(t.TempDir(), "rules.yml")
 	must(t, os.WriteFile(path, []byte(asRules), 0o600))
 	promtool(t, "", "check", "rules", path)

@@ -22,7 +22,7 @@ import (
 	"github.com/emersion/go-sasl"
 	"github.com/emersion/go-smtp"
 
-	"github.com/spillway/spillway/internal/testkit/rig"
+	"github.com/spillway/spillway/integration/testkit/e2e"
 )
 
 const mailPassword = "open-sesame"
@@ -124,45 +124,45 @@ func (s *session) Data(data io.Reader) error {
 
 func TestTheGroupSendsOneMailThoughItsWebhookIsDown(t *testing.T) {
 	t.Parallel()
-	g := newGroup(t, rig.Options{}, 2)
+	g := newGroup(t, e2e.Options{}, 2)
 	box := newMailbox(t, "STARTTLS")
 	g.refusing.Store(true)
-	g.start(rig.Job{
+	g.start(e2e.Job{
 		Source: "schema = auto, format = maxwell_json",
 		Env:    fmt.Sprintf("sink_error_handler { alerts = [{ records = 2, action = NOTIFY }] }, notify.email { %s, %s }", box.keys, box.trust),
 	})
 	g.Produce(inserts("订单\r\nBcc: x@example.com", 2, bad)...)
-	rig.Eventually(t, "a mail and a failed post", func() bool { return len(box.received()) > 0 && g.turnedAway.Load() > 0 })
+	e2e.Eventually(t, "a mail and a failed post", func() bool { return len(box.received()) > 0 && g.turnedAway.Load() > 0 })
 	g.refusing.Store(false)
 	g.await(1, "alert")
 	g.stop("alert")
 	mails := box.received()
-	rig.Equal(t, "mails", len(mails), 1)
-	rig.Contains(t, "the mail", mails[0], "[one@example.com two@example.com]", "Subject: Spillway job "+g.Name+": too many bad rows (shop.订单 ",
+	e2e.Equal(t, "mails", len(mails), 1)
+	e2e.Contains(t, "the mail", mails[0], "[one@example.com two@example.com]", "Subject: Spillway job "+g.Name+": too many bad rows (shop.订单 ",
 		"\nBcc: \n", "2 of 2 rows rejected", "2 × BAD_VALUE", "http://localhost:7745/jobs/"+g.Name)
-	rig.Equal(t, "a payload in the mail", strings.Contains(mails[0], payload), false)
+	e2e.Equal(t, "a payload in the mail", strings.Contains(mails[0], payload), false)
 }
 
 func TestCheckSendsATestToEachChannel(t *testing.T) {
 	t.Parallel()
-	g := newGroup(t, rig.Embedded(t), 1)
+	g := newGroup(t, e2e.Embedded(t), 1)
 	implicit := newMailbox(t, "IMPLICIT")
 	plain := newMailbox(t, "NONE")
-	check := func(keys ...string) rig.Result {
-		g.writeJob(rig.Job{Env: "notify.email { " + strings.Join(keys, ", ") + " }"})
+	check := func(keys ...string) e2e.Result {
+		g.writeJob(e2e.Job{Env: "notify.email { " + strings.Join(keys, ", ") + " }"})
 		return g.Run("check", "--notify")
 	}
-	g.WriteJob(rig.Job{})
+	g.WriteJob(e2e.Job{})
 	g.Run("check", "--notify").Expect(2, "env.notify")
 
 	check(implicit.keys, implicit.trust).Expect(0, "notify webhook", "notify email", "a test was sent")
 	g.Run("check").Expect(0)
-	rig.EqualList(t, "the events", g.events(), "test")
+	e2e.EqualList(t, "the events", g.events(), "test")
 
 	check(implicit.keys).Expect(1, "notify email", "certificate")
 	check(plain.keys, "tls = STARTTLS").Expect(1, "STARTTLS")
 	g.refusing.Store(true)
 	output := check(implicit.keys, implicit.trust, "password = wrong-word").Expect(1, "HTTP 503", "it is not ***").Output()
-	rig.Equal(t, "a secret in the report", strings.Contains(output, hookSecret) || strings.Contains(output, "wrong-word"), false)
-	rig.Equal(t, "mails", len(implicit.received())+len(plain.received()), 1)
+	e2e.Equal(t, "a secret in the report", strings.Contains(output, hookSecret) || strings.Contains(output, "wrong-word"), false)
+	e2e.Equal(t, "mails", len(implicit.received())+len(plain.received()), 1)
 }

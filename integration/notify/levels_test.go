@@ -5,7 +5,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/spillway/spillway/internal/testkit/rig"
+	"github.com/spillway/spillway/integration/testkit/e2e"
 )
 
 func inserts(table string, count int, data string) []string {
@@ -14,9 +14,9 @@ func inserts(table string, count int, data string) []string {
 
 func TestTheGroupSpeaksOnceForEachChangeOfLevel(t *testing.T) {
 	t.Parallel()
-	rig.OnServers(t, func(t *testing.T, o rig.Options) {
+	e2e.OnServers(t, func(t *testing.T, o e2e.Options) {
 		g := newGroup(t, o, 2)
-		g.start(rig.Job{
+		g.start(e2e.Job{
 			Source: "schema = auto, format = maxwell_json",
 			Env:    "sink_error_handler { max_error_ratio_min_records = 500, alerts = [{ ratio = 0.005 }, { ratio = 0.01, action = PAUSE }] }",
 		})
@@ -26,14 +26,14 @@ func TestTheGroupSpeaksOnceForEachChangeOfLevel(t *testing.T) {
 		g.awaitCaughtUp()
 		g.Produce(inserts("small", 1, bad)...)
 		m := g.await(1, "alert")
-		rig.Equal(t, "the subject", m.Job+" "+m.Stage+" "+m.Table, g.Name+" SINK shop.small")
-		rig.Equal(t, "the figures", fmt.Sprint(m.Figures), "{1005 6 1}")
-		rig.EqualList(t, "the causes", m.Causes, cause{"SINK", "BAD_VALUE", "shop.small", "id", 5}, cause{"SINK", "NULL_NOT_ALLOWED", "shop.small", "id", 1})
-		rig.Equal(t, "the link", m.Link, "http://localhost:7745/jobs/"+g.Name+"/letters?table=shop.small")
+		e2e.Equal(t, "the subject", m.Job+" "+m.Stage+" "+m.Table, g.Name+" SINK shop.small")
+		e2e.Equal(t, "the figures", fmt.Sprint(m.Figures), "{1005 6 1}")
+		e2e.EqualList(t, "the causes", m.Causes, cause{"SINK", "BAD_VALUE", "shop.small", "id", 5}, cause{"SINK", "NULL_NOT_ALLOWED", "shop.small", "id", 1})
+		e2e.Equal(t, "the link", m.Link, "http://localhost:7745/jobs/"+g.Name+"/letters?table=shop.small")
 
 		g.Produce(inserts("small", 5, bad)...)
 		m = g.await(2, "paused")
-		rig.Equal(t, "the pause", fmt.Sprint(m.Table, m.Figures, len(m.Causes)), "shop.small{1010 11 2} 2")
+		e2e.Equal(t, "the pause", fmt.Sprint(m.Table, m.Figures, len(m.Causes)), "shop.small{1010 11 2} 2")
 
 		g.Run("resume", "--reset-budget").Expect(0)
 		g.await(3, "resumed")
@@ -47,8 +47,8 @@ func TestTheGroupSpeaksOnceForEachChangeOfLevel(t *testing.T) {
 
 func TestAWindowThatEmptiesIsARecovery(t *testing.T) {
 	t.Parallel()
-	g := newGroup(t, rig.Options{}, 2)
-	g.start(rig.Job{Env: "sink_error_handler { window = 8s, alerts = [{ records = 3 }] }"})
+	g := newGroup(t, e2e.Options{}, 2)
+	g.start(e2e.Job{Env: "sink_error_handler { window = 8s, alerts = [{ records = 3 }] }"})
 	g.Produce(times(4, bad)...)
 	g.await(1, "alert")
 	g.await(2, "recovered")
@@ -59,20 +59,20 @@ func TestAWindowThatEmptiesIsARecovery(t *testing.T) {
 
 func TestAHaltIsToldOnceHoweverOftenTheJobMeetsIt(t *testing.T) {
 	t.Parallel()
-	g := newGroup(t, rig.Options{}, 2)
-	g.start(rig.Job{Env: "sink_error_handler { max_error_records = 3 }"})
+	g := newGroup(t, e2e.Options{}, 2)
+	g.start(e2e.Job{Env: "sink_error_handler { max_error_records = 3 }"})
 	g.Produce(times(10, bad)...)
 	for _, member := range g.members {
 		member.Wait().Expect(3)
 	}
 	g.stop("halted")
 	m := g.await(1, "halted")
-	rig.Contains(t, "the summary", m.Summary, "max_error_records = 3")
-	rig.Equal(t, "the figures", fmt.Sprint(m.Figures), "{4 4 0}")
-	rig.EqualList(t, "the causes", m.Causes, cause{"SINK", "BAD_VALUE", g.Name, "id", 4})
+	e2e.Contains(t, "the summary", m.Summary, "max_error_records = 3")
+	e2e.Equal(t, "the figures", fmt.Sprint(m.Figures), "{4 4 0}")
+	e2e.EqualList(t, "the causes", m.Causes, cause{"SINK", "BAD_VALUE", g.Name, "id", 4})
 
 	g.Run("run").Expect(3)
-	g.start(rig.Job{})
+	g.start(e2e.Job{})
 	g.await(2, "restarted")
 	g.stop("halted", "restarted")
 }
@@ -80,39 +80,39 @@ func TestAHaltIsToldOnceHoweverOftenTheJobMeetsIt(t *testing.T) {
 func TestARunThatStopsSaysWhyBeforeItExits(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
-		job  rig.Job
+		job  e2e.Job
 		says string
 	}{
-		"a bad row":      {rig.Job{Env: "sink_error_handler { mode = DISABLE }"}, "mode = DISABLE"},
-		"all or nothing": {rig.Job{Env: "sink_error_handler { max_error_records = 1 }", Sink: "table = t, commit = ALL_OR_NOTHING"}, "max_error_records = 1"},
+		"a bad row":      {e2e.Job{Env: "sink_error_handler { mode = DISABLE }"}, "mode = DISABLE"},
+		"all or nothing": {e2e.Job{Env: "sink_error_handler { max_error_records = 1 }", Sink: "table = t, commit = ALL_OR_NOTHING"}, "max_error_records = 1"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			g := newGroup(t, rig.Embedded(t), 1)
+			g := newGroup(t, e2e.Embedded(t), 1)
 			g.writeJob(c.job)
 			g.Produce(good, bad, bad)
 			g.Run("run").Expect(3)
 			g.stop("halted")
 			m := g.await(1, "halted")
-			rig.Contains(t, "the message", fmt.Sprint(m), c.says, "BAD_VALUE")
+			e2e.Contains(t, "the message", fmt.Sprint(m), c.says, "BAD_VALUE")
 		})
 	}
 }
 
 func TestTheCapOnLettersIsTold(t *testing.T) {
 	t.Parallel()
-	g := newGroup(t, rig.Embedded(t), 1)
-	g.start(rig.Job{Env: "budget.max_pending_letters = 2"})
+	g := newGroup(t, e2e.Embedded(t), 1)
+	g.start(e2e.Job{Env: "budget.max_pending_letters = 2"})
 	g.Produce(times(3, bad)...)
-	rig.Contains(t, "the summary", g.await(1, "paused").Summary, "max_pending_letters = 2")
+	e2e.Contains(t, "the summary", g.await(1, "paused").Summary, "max_pending_letters = 2")
 	g.stop("paused")
 }
 
 func TestAResumeIsToldThoughTheJobPausesAgainAtOnce(t *testing.T) {
 	t.Parallel()
-	rig.OnServers(t, func(t *testing.T, o rig.Options) {
+	e2e.OnServers(t, func(t *testing.T, o e2e.Options) {
 		g := newGroup(t, o, 2)
-		g.start(rig.Job{Env: "sink_error_handler { max_error_records = 2, on_exceed = PAUSE }"})
+		g.start(e2e.Job{Env: "sink_error_handler { max_error_records = 2, on_exceed = PAUSE }"})
 		g.Produce(times(3, bad)...)
 		g.await(1, "paused")
 		for _, told := range []int{3, 5} {
@@ -125,8 +125,8 @@ func TestAResumeIsToldThoughTheJobPausesAgainAtOnce(t *testing.T) {
 
 func TestEachBatchRunIsJudgedBeforeItsBudgetsClose(t *testing.T) {
 	t.Parallel()
-	g := newGroup(t, rig.Embedded(t), 1)
-	g.writeJob(rig.Job{Env: "sink_error_handler { max_error_ratio_min_records = 2, alerts = [{ ratio = 0.5 }] }"})
+	g := newGroup(t, e2e.Embedded(t), 1)
+	g.writeJob(e2e.Job{Env: "sink_error_handler { max_error_ratio_min_records = 2, alerts = [{ ratio = 0.5 }] }"})
 	for _, rows := range [][]string{{good, bad}, {}, {bad, good}, {good, good}, {good, good}} {
 		g.Produce(rows...)
 		g.Run("run").Expect(0)

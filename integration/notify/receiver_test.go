@@ -12,7 +12,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/spillway/spillway/internal/testkit/rig"
+	"github.com/spillway/spillway/integration/testkit/e2e"
 )
 
 const hookSecret = "hush-hush"
@@ -87,7 +87,7 @@ func (r *receiver) events() (events []string) {
 // await returns the nth message, counted from 1.
 func (r *receiver) await(nth int, event string) message {
 	r.test.Helper()
-	rig.Eventually(r.test, fmt.Sprintf("message %d, %s", nth, event), func() bool { return len(r.received()) >= nth })
+	e2e.Eventually(r.test, fmt.Sprintf("message %d, %s", nth, event), func() bool { return len(r.received()) >= nth })
 	m := r.received()[nth-1]
 	if m.Event != event {
 		r.test.Fatalf("message %d is %+v, want %s", nth, m, event)

@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/spillway/spillway/internal/testkit/rig"
+	"github.com/spillway/spillway/integration/testkit/e2e"
 )
 
 func TestAnHTTPServiceThatFailsStallsTheJob(t *testing.T) {
@@ -26,7 +26,7 @@ func TestAnHTTPServiceThatFailsStallsTheJob(t *testing.T) {
 		}
 	}))
 	defer server.Close()
-	s := rig.New(t, rig.Embedded(t))
+	s := e2e.New(t, e2e.Embedded(t))
 	s.Exec(namedTable)
 	lookUp := fmt.Sprintf(`Lookup {
 		http { url = "%s/users/{k}?token=query-secret", headers { Authorization = "Bearer header-secret" } }
@@ -35,11 +35,11 @@ func TestAnHTTPServiceThatFailsStallsTheJob(t *testing.T) {
 	down.Store(true)
 	s.Produce(keyed(`"a"`, `"private"`, `"b"`))
 
-	s.WriteJob(rig.Job{Env: "outage_timeout = 1s", Source: keyIsNotStored, Transform: lookUp})
+	s.WriteJob(e2e.Job{Env: "outage_timeout = 1s", Source: keyIsNotStored, Transform: lookUp})
 	expectAbsent(t, s.Run("run").Expect(1, "still failing after outage_timeout", server.URL).Output(), "secret", "private")
-	rig.Equal(t, "what was consumed", s.Status().Consumed, 0)
+	e2e.Equal(t, "what was consumed", s.Status().Consumed, 0)
 
-	s.WriteJob(rig.Job{Streaming: true, Source: keyIsNotStored, Transform: lookUp})
+	s.WriteJob(e2e.Job{Streaming: true, Source: keyIsNotStored, Transform: lookUp})
 	member := s.StartMember()
 	awaitOutage(t, member)
 	member.Stop(syscall.SIGTERM).Expect(0)
@@ -49,6 +49,6 @@ func TestAnHTTPServiceThatFailsStallsTheJob(t *testing.T) {
 	down.Store(false)
 	awaitRows(t, s, 3)
 	member.Stop(syscall.SIGTERM).Expect(0, "recovered")
-	rig.EqualList(t, "the rows", s.Rows(namedRows), "0|name of a", "1|name of private", "2|name of b")
+	e2e.EqualList(t, "the rows", s.Rows(namedRows), "0|name of a", "1|name of private", "2|name of b")
 	expectLetters(t, s)
 }

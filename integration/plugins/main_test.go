@@ -6,10 +6,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/spillway/spillway/internal/testkit/rig"
+	"github.com/spillway/spillway/integration/testkit/e2e"
 )
 
-func TestMain(m *testing.M) { rig.Main(m) }
+func TestMain(m *testing.M) { e2e.Main(m) }
 
 func must(t *testing.T, err error) {
 	t.Helper()
@@ -29,13 +29,13 @@ func goInExample(t *testing.T, args ...string) {
 	}
 }
 
-func expectLetters(t *testing.T, s *rig.Sandbox, want ...string) {
+func expectLetters(t *testing.T, s *e2e.Sandbox, want ...string) {
 	t.Helper()
 	var briefs []string
 	for _, letter := range s.Letters() {
 		briefs = append(briefs, letter.Brief())
 	}
-	rig.EqualList(t, "the letters", briefs, want...)
+	e2e.EqualList(t, "the letters", briefs, want...)
 }
 
 func expectAbsent(t *testing.T, text string, secrets ...string) {
@@ -47,16 +47,16 @@ func expectAbsent(t *testing.T, text string, secrets ...string) {
 	}
 }
 
-func awaitOutage(t *testing.T, member *rig.Process) {
+func awaitOutage(t *testing.T, member *e2e.Process) {
 	const phrase = "failing; will retry"
 	t.Helper()
-	rig.Eventually(t, "the log to say "+phrase, func() bool { return strings.Contains(member.Log(), phrase) || member.Exited() })
-	rig.Contains(t, "the log", member.Log(), phrase)
+	e2e.Eventually(t, "the log to say "+phrase, func() bool { return strings.Contains(member.Log(), phrase) || member.Exited() })
+	e2e.Contains(t, "the log", member.Log(), phrase)
 }
 
-func awaitRows(t *testing.T, s *rig.Sandbox, count int) {
+func awaitRows(t *testing.T, s *e2e.Sandbox, count int) {
 	t.Helper()
-	rig.Eventually(t, "rows to land", func() bool { return s.Count("t") >= count })
+	e2e.Eventually(t, "rows to land", func() bool { return s.Count("t") >= count })
 }
 
 const (

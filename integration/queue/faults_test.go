@@ -11,9 +11,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/spillway/spillway/internal/step"
-	"github.com/spillway/spillway/internal/testkit/mischief"
-	"github.com/spillway/spillway/internal/testkit/rig"
+	"github.com/spillway/spillway/integration/testkit/e2e"
+	"github.com/spillway/spillway/integration/testkit/faults"
+	"github.com/spillway/spillway/internal/telemetry/step"
 )
 
 func longNotes(count int) (messages []string) {
@@ -23,17 +23,17 @@ func longNotes(count int) (messages []string) {
 	return messages
 }
 
-func expectEachOnce(t *testing.T, s *rig.Sandbox, rows int) {
+func expectEachOnce(t *testing.T, s *e2e.Sandbox, rows int) {
 	t.Helper()
-	rig.EqualList(t, "rows, and distinct rows", s.Rows("SELECT COUNT(*), COUNT(DISTINCT id) FROM t"), fmt.Sprintf("%d|%[1]d", rows))
+	e2e.EqualList(t, "rows, and distinct rows", s.Rows("SELECT COUNT(*), COUNT(DISTINCT id) FROM t"), fmt.Sprintf("%d|%[1]d", rows))
 }
 
 func TestAReplayKilledAtEachStep(t *testing.T) {
 	t.Parallel()
-	rig.OnServers(t, func(t *testing.T, o rig.Options) {
+	e2e.OnServers(t, func(t *testing.T, o e2e.Options) {
 		o.Partitions = 2
-		s := newJob(t, o, rig.Job{Env: "parallelism = 1", Sink: "table = t, batch_size = 20"}, keylessNotes)
-		trap := mischief.NewTrap(t)
+		s := newJob(t, o, e2e.Job{Env: "parallelism = 1", Sink: "table = t, batch_size = 20"}, keylessNotes)
+		trap := faults.NewTrap(t)
 		consume(s, longNotes(200)...)
 		allowLongNotes(s)
 		for _, at := range []step.Step{step.ReplayCommitted, step.ReplayLocked, step.ReplayWritten, step.ReplaySettled, step.ReplayCommitted} {
@@ -41,47 +41,47 @@ func TestAReplayKilledAtEachStep(t *testing.T) {
 			s.StartDLQ([]string{trap.Env()}, "replay", "--yes").Wait().Expect(-1)
 			expectEachOnce(t, s, 200-len(s.Queue()))
 		}
-		rig.Equal(t, "the last replay", s.Act(0, "replay").Replayed, 160)
+		e2e.Equal(t, "the last replay", s.Act(0, "replay").Replayed, 160)
 		expectEachOnce(t, s, 200)
 	})
 }
 
 func TestAnInterruptedReplaySaysHowFarItGot(t *testing.T) {
 	t.Parallel()
-	s := newJob(t, rig.Options{}, rig.Job{}, keylessNotes)
+	s := newJob(t, e2e.Options{}, e2e.Job{}, keylessNotes)
 	consume(s, longNotes(50)...)
 	allowLongNotes(s)
 	slow := s.StartDLQ(nil, "replay", "--yes", "--rate", "0.01")
-	rig.Eventually(t, "the first letter", func() bool { return s.Count("t") > 0 })
+	e2e.Eventually(t, "the first letter", func() bool { return s.Count("t") > 0 })
 	slow.Stop(syscall.SIGINT).Expect(0, "1 replayed", "49 to go")
-	rig.EqualList(t, "the activity log", s.Rows("SELECT state, replayed FROM spillway_activity"), "cancelled|1")
+	e2e.EqualList(t, "the activity log", s.Rows("SELECT state, replayed FROM spillway_activity"), "cancelled|1")
 }
 
 func TestAReplayWaitsOutAnOutage(t *testing.T) {
 	t.Parallel()
-	rig.OnServers(t, func(t *testing.T, o rig.Options) {
-		s := newJob(t, o, rig.Job{}, keylessNotes)
-		trap := mischief.NewTrap(t)
+	e2e.OnServers(t, func(t *testing.T, o e2e.Options) {
+		s := newJob(t, o, e2e.Job{}, keylessNotes)
+		trap := faults.NewTrap(t)
 		consume(s, longNotes(50)...)
 		allowLongNotes(s)
-		proxy := mischief.NewProxy(t, s.Address)
+		proxy := faults.NewProxy(t, s.Address)
 		s.Address = proxy.Address()
-		s.WriteJob(rig.Job{})
+		s.WriteJob(e2e.Job{})
 		trap.Set(step.ReplayWritten, syscall.SIGSTOP)
 		replay := s.StartDLQ([]string{trap.Env()}, "replay", "--yes")
-		rig.Eventually(t, "the replay to freeze", func() bool { _, sprung := trap.Victim(); return sprung })
+		e2e.Eventually(t, "the replay to freeze", func() bool { _, sprung := trap.Victim(); return sprung })
 		proxy.Cut()
-		rig.Eventually(t, "the replay to end", func() bool { _ = syscall.Kill(replay.Pid(), syscall.SIGCONT); return replay.Exited() })
+		e2e.Eventually(t, "the replay to end", func() bool { _ = syscall.Kill(replay.Pid(), syscall.SIGCONT); return replay.Exited() })
 		replay.Wait().Expect(0, "50 replayed, 0 superseded, 0 still failing")
 		expectEachOnce(t, s, 50)
-		rig.EqualList(t, "attempts", s.Rows("SELECT DISTINCT attempts FROM spillway_letters"), "2")
+		e2e.EqualList(t, "attempts", s.Rows("SELECT DISTINCT attempts FROM spillway_letters"), "2")
 	})
 }
 
 // race runs two replays while the job takes more messages, and returns how many letters they have replayed.
-func race(t *testing.T, s *rig.Sandbox, produce func()) (replayed int) {
+func race(t *testing.T, s *e2e.Sandbox, produce func()) (replayed int) {
 	t.Helper()
-	replays := []*rig.Process{s.StartDLQ(nil, "replay", "--yes", "--json", "--rate", "100"), s.StartDLQ(nil, "replay", "--yes", "--json", "--rate", "100")}
+	replays := []*e2e.Process{s.StartDLQ(nil, "replay", "--yes", "--json", "--rate", "100"), s.StartDLQ(nil, "replay", "--yes", "--json", "--rate", "100")}
 	for range 2000 {
 		produce()
 		if replays[0].Exited() && replays[1].Exited() {
@@ -89,7 +89,7 @@ func race(t *testing.T, s *rig.Sandbox, produce func()) (replayed int) {
 		}
 	}
 	for _, replay := range replays {
-		var outcome rig.Outcome
+		var outcome e2e.Outcome
 		replay.Wait().Expect(0).Decode(&outcome)
 		replayed += outcome.Replayed
 	}
@@ -97,16 +97,16 @@ func race(t *testing.T, s *rig.Sandbox, produce func()) (replayed int) {
 	return replayed
 }
 
-func awaitCaughtUp(t *testing.T, s *rig.Sandbox) {
+func awaitCaughtUp(t *testing.T, s *e2e.Sandbox) {
 	t.Helper()
-	rig.Eventually(t, "the job to catch up", func() bool { return slices.Equal(s.Committed(), s.Ends(s.Name)) })
+	e2e.Eventually(t, "the job to catch up", func() bool { return slices.Equal(s.Committed(), s.Ends(s.Name)) })
 }
 
 func TestTwoReplaysAndTheJobRepeatNothing(t *testing.T) {
 	t.Parallel()
-	rig.OnServers(t, func(t *testing.T, o rig.Options) {
+	e2e.OnServers(t, func(t *testing.T, o e2e.Options) {
 		o.Partitions = 2
-		s := newJob(t, o, rig.Job{Streaming: true}, keylessNotes)
+		s := newJob(t, o, e2e.Job{Streaming: true}, keylessNotes)
 		member := s.StartMember()
 		rows := 300
 		s.Produce(longNotes(rows)...)
@@ -117,7 +117,7 @@ func TestTwoReplaysAndTheJobRepeatNothing(t *testing.T) {
 			rows += 2
 		})
 		member.Stop(syscall.SIGTERM).Expect(0)
-		rig.Equal(t, "letters replayed by the two", replayed, 300)
+		e2e.Equal(t, "letters replayed by the two", replayed, 300)
 		expectEachOnce(t, s, rows)
 	})
 }
@@ -125,10 +125,10 @@ func TestTwoReplaysAndTheJobRepeatNothing(t *testing.T) {
 // Whatever the order of the race, each key must end with the last value that its partition has for it.
 func TestTwoReplaysAndTheJobOverwriteNothingNewer(t *testing.T) {
 	t.Parallel()
-	rig.OnServers(t, func(t *testing.T, o rig.Options) {
+	e2e.OnServers(t, func(t *testing.T, o e2e.Options) {
 		const keys = 1500
 		o.Partitions = 2
-		s := newJob(t, o, rig.Job{Streaming: true, Sink: upsert + ", delete_on_tombstone = true"}, keyedNotes)
+		s := newJob(t, o, e2e.Job{Streaming: true, Sink: upsert + ", delete_on_tombstone = true"}, keyedNotes)
 		random := rand.New(rand.NewPCG(5, 5))
 		last := map[int]string{}
 		made := 0
@@ -166,14 +166,14 @@ func TestTwoReplaysAndTheJobOverwriteNothingNewer(t *testing.T) {
 			want = append(want, fmt.Sprint(id, "|", last[id]))
 		}
 		expectRows(t, s, want...)
-		rig.Equal(t, "pending letters", len(s.Queue()), 0)
+		e2e.Equal(t, "pending letters", len(s.Queue()), 0)
 	})
 }
 
 func TestAReplayThatLacksAPrivilegeFailsAtOnce(t *testing.T) {
 	t.Parallel()
-	rig.OnServers(t, func(t *testing.T, o rig.Options) {
-		j := rig.Job{Env: "outage_timeout = forever"}
+	e2e.OnServers(t, func(t *testing.T, o e2e.Options) {
+		j := e2e.Job{Env: "outage_timeout = forever"}
 		s := newJob(t, o, j, keylessNotes)
 		consume(s, note(1, "too long"))
 		s.User = s.Name

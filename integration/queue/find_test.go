@@ -8,12 +8,12 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/spillway/spillway/internal/testkit/rig"
+	"github.com/spillway/spillway/integration/testkit/e2e"
 )
 
 const orders = "CREATE TABLE t (id bigint PRIMARY KEY, note varchar(10), qty int NOT NULL)"
 
-func offsetsOf(letters []rig.Queued) (offsets []int64) {
+func offsetsOf(letters []e2e.Queued) (offsets []int64) {
 	for _, letter := range letters {
 		offsets = append(offsets, letter.Offset)
 	}
@@ -22,8 +22,8 @@ func offsetsOf(letters []rig.Queued) (offsets []int64) {
 
 func TestManyLettersReadAsFewCauses(t *testing.T) {
 	t.Parallel()
-	rig.OnServers(t, func(t *testing.T, o rig.Options) {
-		s := newJob(t, o, rig.Job{}, orders)
+	e2e.OnServers(t, func(t *testing.T, o e2e.Options) {
+		s := newJob(t, o, e2e.Job{}, orders)
 		var messages []string
 		for i := range 400 {
 			messages = append(messages, fmt.Sprintf(`{"id":%d,"qty":1,"note":%q}`, i, strings.Repeat("x", 11+i%202)),
@@ -44,23 +44,23 @@ func TestManyLettersReadAsFewCauses(t *testing.T) {
 		for _, cause := range stats.Causes {
 			causes = append(causes, fmt.Sprint(cause.Count, " ", cause.Code, " ", cause.Field))
 		}
-		rig.EqualList(t, "the causes", causes, "800 TOO_LONG note", "400 NULL_NOT_ALLOWED qty", "1 MALFORMED ")
-		rig.Equal(t, "pending", stats.Statuses["pending"], 1201)
+		e2e.EqualList(t, "the causes", causes, "800 TOO_LONG note", "400 NULL_NOT_ALLOWED qty", "1 MALFORMED ")
+		e2e.Equal(t, "pending", stats.Statuses["pending"], 1201)
 		s.DLQ("stats").Expect(0, "1,201 letters, with 3 causes", "`note` allows 10 characters; the longest of these has 212")
 
-		rig.Equal(t, "letters of the second cause", len(s.Queue("--cause", stats.Causes[1].ID)), 400)
+		e2e.Equal(t, "letters of the second cause", len(s.Queue("--cause", stats.Causes[1].ID)), 400)
 		seen := map[string]bool{}
 		for _, letter := range s.Queue() {
 			seen[letter.ID] = true
 		}
-		rig.Equal(t, "distinct letters over two pages", len(seen), 1201)
+		e2e.Equal(t, "distinct letters over two pages", len(seen), 1201)
 	})
 }
 
 func TestFiltersAndSearchCombine(t *testing.T) {
 	t.Parallel()
-	rig.Everywhere(t, func(t *testing.T, o rig.Options) {
-		s := newJob(t, o, rig.Job{Source: "schema = auto, ignore_fields = [who, pad]"}, "CREATE TABLE t (id int PRIMARY KEY, qty int NOT NULL)")
+	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
+		s := newJob(t, o, e2e.Job{Source: "schema = auto, ignore_fields = [who, pad]"}, "CREATE TABLE t (id int PRIMARY KEY, qty int NOT NULL)")
 		consume(s, `{"id":0,"qty":null,"who":"100% Acme"}`, `{"id":1,"qty":"many","who":"100x acme"}`, `not JSON, o'Acme\`,
 			`{"id":3,"qty":null,"who":"Zo\u00eb \"Z\" C:\\x"}`, `{"id":4,"qty":null,"pad":"`+strings.Repeat("p", 9000)+`","who":"needle"}`)
 		for flags, want := range map[string][]int64{
@@ -81,14 +81,14 @@ func TestFiltersAndSearchCombine(t *testing.T) {
 			"--status|replayed":                     nil,
 			"--search|' OR 1=1 --|--status|all":     nil,
 		} {
-			rig.EqualList(t, flags, offsetsOf(s.Queue(strings.Split(flags, "|")...)), want...)
+			e2e.EqualList(t, flags, offsetsOf(s.Queue(strings.Split(flags, "|")...)), want...)
 		}
 	})
 }
 
 func TestABadSelectionIsRefused(t *testing.T) {
 	t.Parallel()
-	s := newJob(t, rig.Embedded(t), rig.Job{}, orders)
+	s := newJob(t, e2e.Embedded(t), e2e.Job{}, orders)
 	s.DLQ("list").Expect(0, "No letter matches")
 	consume(s, "{")
 	s.DLQ("list", "--code", "TOO_LONGG").Expect(2, "TOO_LONG")
@@ -97,13 +97,13 @@ func TestABadSelectionIsRefused(t *testing.T) {
 	s.DLQ("ignore", "--yes", "--id", "nope").Expect(2, "nope")
 	s.DLQ("show", "nope").Expect(2, "no such letter")
 	s.DLQ("ignore").Expect(2, "--yes")
-	rig.EqualList(t, "the statuses", s.Statuses(), "pending")
+	e2e.EqualList(t, "the statuses", s.Statuses(), "pending")
 }
 
 func TestShowHasThePayloadAndEveryAttempt(t *testing.T) {
 	t.Parallel()
-	rig.Everywhere(t, func(t *testing.T, o rig.Options) {
-		s := newJob(t, o, rig.Job{}, orders)
+	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
+		s := newJob(t, o, e2e.Job{}, orders)
 		s.ProduceRecords(&kgo.Record{Key: []byte("k1"), Value: []byte(`{"id":1,"qty":null}`), Headers: []kgo.RecordHeader{{Key: "trace", Value: []byte("\x1b[2J")}}})
 		s.Run("run").Expect(0)
 		id := s.Queue()[0].ID
@@ -120,13 +120,13 @@ func TestShowHasThePayloadAndEveryAttempt(t *testing.T) {
 
 func TestExportKeepsTextAsTextAndLeavesTheLetters(t *testing.T) {
 	t.Parallel()
-	rig.Everywhere(t, func(t *testing.T, o rig.Options) {
-		s := newJob(t, o, rig.Job{Env: "job.id = 9007199254740993"}, orders)
+	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
+		s := newJob(t, o, e2e.Job{Env: "job.id = 9007199254740993"}, orders)
 		consume(s, `=HYPERLINK("x")`, "@SUM(1,\n2)", `{"id":9223372036854775807,"qty":null}`)
 
 		table, err := csv.NewReader(strings.NewReader(strings.TrimPrefix(s.DLQ("export").Expect(0, "3 exported").Stdout, "\uFEFF"))).ReadAll()
 		must(t, err)
-		rig.Equal(t, "lines", len(table), 4)
+		e2e.Equal(t, "lines", len(table), 4)
 		for _, line := range table {
 			for _, cell := range line {
 				if strings.IndexAny(cell, "=+-@") == 0 {
@@ -135,6 +135,6 @@ func TestExportKeepsTextAsTextAndLeavesTheLetters(t *testing.T) {
 			}
 		}
 		s.DLQ("export", "--json", "--code", "NULL_NOT_ALLOWED").Expect(0, "1 exported", "9007199254740993", "9223372036854775807")
-		rig.EqualList(t, "the statuses", s.Statuses(), "pending", "pending", "pending")
+		e2e.EqualList(t, "the statuses", s.Statuses(), "pending", "pending", "pending")
 	})
 }

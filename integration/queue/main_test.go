@@ -9,11 +9,11 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/spillway/spillway/internal/testkit/mischief"
-	"github.com/spillway/spillway/internal/testkit/rig"
+	"github.com/spillway/spillway/integration/testkit/e2e"
+	"github.com/spillway/spillway/integration/testkit/faults"
 )
 
-func TestMain(m *testing.M) { rig.Main(m, mischief.MindTraps) }
+func TestMain(m *testing.M) { e2e.Main(m, faults.MindTraps) }
 
 const (
 	// The tables' checks stand for any fault that is cured later: SQLite cannot alter a column.
@@ -26,22 +26,22 @@ func note(id int, text string) string { return fmt.Sprintf(`{"id":%d,"note":%q}`
 
 func keyed(key, value string) *kgo.Record { return &kgo.Record{Key: []byte(key), Value: []byte(value)} }
 
-func newJob(t *testing.T, o rig.Options, j rig.Job, statements ...string) *rig.Sandbox {
+func newJob(t *testing.T, o e2e.Options, j e2e.Job, statements ...string) *e2e.Sandbox {
 	t.Helper()
-	s := rig.New(t, o)
+	s := e2e.New(t, o)
 	s.Exec(statements...)
 	s.WriteJob(j)
 	return s
 }
 
-func consume(s *rig.Sandbox, messages ...string) {
+func consume(s *e2e.Sandbox, messages ...string) {
 	s.Produce(messages...)
 	s.Run("run").Expect(0)
 }
 
 // allowLongNotes cures the letters of a table of notes.
-func allowLongNotes(s *rig.Sandbox) {
-	if s.Server != rig.SQLite {
+func allowLongNotes(s *e2e.Sandbox) {
+	if s.Server != e2e.SQLite {
 		s.Exec("ALTER TABLE t DROP CONSTRAINT short")
 		return
 	}
@@ -49,9 +49,9 @@ func allowLongNotes(s *rig.Sandbox) {
 	s.Exec("ALTER TABLE t RENAME TO old", definition+")", "INSERT INTO t SELECT * FROM old", "DROP TABLE old")
 }
 
-func expectRows(t *testing.T, s *rig.Sandbox, want ...string) {
+func expectRows(t *testing.T, s *e2e.Sandbox, want ...string) {
 	t.Helper()
-	rig.EqualList(t, "the rows", s.Rows("SELECT * FROM t ORDER BY 1"), want...)
+	e2e.EqualList(t, "the rows", s.Rows("SELECT * FROM t ORDER BY 1"), want...)
 }
 
 func writeFile(t *testing.T, name, content string) string {

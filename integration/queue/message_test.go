@@ -8,12 +8,12 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/spillway/spillway/integration/testkit/e2e"
 	"github.com/spillway/spillway/internal/kafka"
-	"github.com/spillway/spillway/internal/testkit/rig"
 )
 
 // unsetOriginalData takes include_original_data out of the job file.
-func unsetOriginalData(t *testing.T, s *rig.Sandbox) {
+func unsetOriginalData(t *testing.T, s *e2e.Sandbox) {
 	text, err := os.ReadFile(s.JobFile)
 	must(t, err)
 	must(t, os.WriteFile(s.JobFile, []byte(strings.Replace(string(text), "include_original_data = true", "", 1)), 0o600))
@@ -21,20 +21,20 @@ func unsetOriginalData(t *testing.T, s *rig.Sandbox) {
 
 func TestByDefaultTheMessageIsOnlyInTheBookkeeping(t *testing.T) {
 	t.Parallel()
-	s := newJob(t, rig.Options{}, rig.Job{}, keylessNotes)
+	s := newJob(t, e2e.Options{}, e2e.Job{}, keylessNotes)
 	unsetOriginalData(t, s)
 	s.Produce(note(1, "ann@example.org"), `{"id":"ann@example.org","pad":"`+strings.Repeat("x", 5000))
 	published := s.Run("run").Expect(0).Output()
 	s.DeleteRecords(s.Name, 0, 2)
 
-	rig.Equal(t, "letters that a search finds", len(s.Queue("--search", "ANN@example")), 2)
+	e2e.Equal(t, "letters that a search finds", len(s.Queue("--search", "ANN@example")), 2)
 	s.DLQ("export", "--format", "csv", "--search", "ann@example.org").Expect(0, "ann@example.org")
 	allowLongNotes(s)
 	s.Act(0, "replay", "--code", "CHECK_FAILED", "--search", "ann@example.org")
 	expectRows(t, s, "1|ann@example.org")
 
 	for _, letter := range s.Letters() {
-		rig.Equal(t, "bytes of the message on the topic", len(letter.Value), 0)
+		e2e.Equal(t, "bytes of the message on the topic", len(letter.Value), 0)
 	}
 	for _, record := range s.Read(s.LetterTopic) {
 		published += string(record.Value)
@@ -49,7 +49,7 @@ func TestAChainThatConcealsFieldsMustSayWhatLettersKeep(t *testing.T) {
 	t.Parallel()
 	const declared = "schema { fields { id = int, card = string } }"
 	const key = "AAAAAAAAAAAAAAAAAAAAAA=="
-	s := rig.New(t, rig.Embedded(t))
+	s := e2e.New(t, e2e.Embedded(t))
 	for _, c := range []struct {
 		source, transform string
 		exit              int
@@ -69,20 +69,20 @@ func TestAChainThatConcealsFieldsMustSayWhatLettersKeep(t *testing.T) {
 		{declared, "FieldMapper { field_mapper { id = id } }", 2},
 		{declared, "FieldMapper { field_mapper { id = id, card = number } }", 0},
 	} {
-		s.WriteJob(rig.Job{Source: c.source, Transform: c.transform})
+		s.WriteJob(e2e.Job{Source: c.source, Transform: c.transform})
 		unsetOriginalData(t, s)
 		result := s.Run("check", "--offline")
-		rig.Equal(t, "the exit code with "+c.transform, result.Exit, c.exit)
-		rig.Equal(t, "a word of the key with "+c.transform, strings.Contains(result.Output(), "include_original_data = true"), c.exit == 2)
+		e2e.Equal(t, "the exit code with "+c.transform, result.Exit, c.exit)
+		e2e.Equal(t, "a word of the key with "+c.transform, strings.Contains(result.Output(), "include_original_data = true"), c.exit == 2)
 	}
-	s.WriteJob(rig.Job{Env: "error_handler.include_original_data = false", Transform: "Filter { exclude_fields = [card] }"})
+	s.WriteJob(e2e.Job{Env: "error_handler.include_original_data = false", Transform: "Filter { exclude_fields = [card] }"})
 	s.Run("check", "--offline").Expect(0)
 }
 
 func TestLettersGrowWithTheRowsOfAMessageAndNotTheirSquare(t *testing.T) {
 	t.Parallel()
 	const rows = 2000
-	s := newJob(t, rig.Options{}, rig.Job{Sink: "table = t, batch_size = 100"}, "CREATE TABLE t (id int, qty int NOT NULL, note text)")
+	s := newJob(t, e2e.Options{}, e2e.Job{Sink: "table = t, batch_size = 100"}, "CREATE TABLE t (id int, qty int NOT NULL, note text)")
 	images := make([]string, rows)
 	for i := range images {
 		images[i] = fmt.Sprintf(`{"id":%d,"note":"Tea"}`, i)
@@ -105,7 +105,7 @@ func TestLettersGrowWithTheRowsOfAMessageAndNotTheirSquare(t *testing.T) {
 		}
 	}
 	found := s.Queue("--search", "TEA")
-	rig.Equal(t, "letters that a search finds", len(found), rows)
+	e2e.Equal(t, "letters that a search finds", len(found), rows)
 	last := found[len(found)-1].ID
 	s.DLQ("show", last).Expect(0, `"id":1999`)
 
@@ -115,7 +115,7 @@ func TestLettersGrowWithTheRowsOfAMessageAndNotTheirSquare(t *testing.T) {
 	defer fetcher.Close()
 	sent, err := fetcher.Read(t.Context(), kafka.Place{Topic: s.Name, Offset: 1})
 	must(t, err)
-	rig.Equal(t, "the message is sent back whole", len(sent.Records) == 1 && string(sent.Records[0].Value) == message, true)
-	rig.Equal(t, "replayed", s.Act(0, "replay", "--set", "qty=1").Replayed, rows)
-	rig.EqualList(t, "the rows", s.Rows("SELECT COUNT(*), COUNT(DISTINCT id) FROM t"), "2000|2000")
+	e2e.Equal(t, "the message is sent back whole", len(sent.Records) == 1 && string(sent.Records[0].Value) == message, true)
+	e2e.Equal(t, "replayed", s.Act(0, "replay", "--set", "qty=1").Replayed, rows)
+	e2e.EqualList(t, "the rows", s.Rows("SELECT COUNT(*), COUNT(DISTINCT id) FROM t"), "2000|2000")
 }

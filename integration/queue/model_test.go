@@ -12,8 +12,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/spillway/spillway/internal/testkit/rig"
-	"github.com/spillway/spillway/internal/testkit/testenv"
+	"github.com/spillway/spillway/integration/testkit/e2e"
+	"github.com/spillway/spillway/integration/testkit/testenv"
 )
 
 var modelSeed = flag.Uint64("model.seed", 1, "gives the model test other messages and actions")
@@ -51,7 +51,7 @@ var producers = []producer{
 // would have if no row had been rejected.
 func TestReplaysEndInTheTableThatNoRejectionGives(t *testing.T) {
 	t.Parallel()
-	servers := append(testenv.SQLServers(t), rig.SQLite)
+	servers := append(testenv.SQLServers(t), e2e.SQLite)
 	for i, p := range producers {
 		server := servers[(i+int(*modelSeed))%len(servers)]
 		t.Run(p.name+"/"+server.Name, func(t *testing.T) {
@@ -90,7 +90,7 @@ type image map[string]int
 type model struct {
 	producer
 	t      *testing.T
-	s      *rig.Sandbox
+	s      *e2e.Sandbox
 	random *rand.Rand
 	table  map[int]image
 	// stories has the messages of each key, to explain a failure.
@@ -101,7 +101,7 @@ type model struct {
 }
 
 func newModel(t *testing.T, p producer, server testenv.Server, random *rand.Rand) *model {
-	j := rig.Job{Source: "schema = auto", Sink: upsert + ", batch_size = 40, delete_on_tombstone = true"}
+	j := e2e.Job{Source: "schema = auto", Sink: upsert + ", batch_size = 40, delete_on_tombstone = true"}
 	if p.declared {
 		j.Source = "schema { fields { id = int, a = int, b = int, c = int, v = int } }"
 	}
@@ -115,7 +115,7 @@ func newModel(t *testing.T, p producer, server testenv.Server, random *rand.Rand
 	if p.versions {
 		j.Sink += ", version_field = v"
 	}
-	s := newJob(t, rig.Options{SQL: server}, j,
+	s := newJob(t, e2e.Options{SQL: server}, j,
 		"CREATE TABLE parents (id int PRIMARY KEY)",
 		"INSERT INTO parents VALUES (1001), (1002)",
 		"CREATE TABLE t (id int PRIMARY KEY, a int, b int DEFAULT 7, c int, v int, FOREIGN KEY (a) REFERENCES parents (id))",

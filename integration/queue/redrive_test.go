@@ -6,11 +6,11 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/spillway/spillway/internal/testkit/rig"
+	"github.com/spillway/spillway/integration/testkit/e2e"
 )
 
 // sentAfter describes the records of a topic from an offset on.
-func sentAfter(s *rig.Sandbox, offset int) (sent []string) {
+func sentAfter(s *e2e.Sandbox, offset int) (sent []string) {
 	for _, record := range s.Read(s.Name)[offset:] {
 		sent = append(sent, fmt.Sprintf("%s %s %s", record.Key, record.Value, record.Headers))
 	}
@@ -22,24 +22,24 @@ func TestRedriveSendsOurLettersBackOnce(t *testing.T) {
 	for _, handler := range []string{"dlq.format = json", "dlq.format = avro", "include_original_data = false"} {
 		t.Run(handler, func(t *testing.T) {
 			t.Parallel()
-			s := newJob(t, rig.Options{}, rig.Job{Env: "error_handler { " + handler + " }"}, keylessNotes)
+			s := newJob(t, e2e.Options{}, e2e.Job{Env: "error_handler { " + handler + " }"}, keylessNotes)
 			single := keyed("k", "\xff{")
 			many := keyed("m", "["+note(1, "ok")+","+note(2, "too long")+"]")
 			single.Headers = []kgo.RecordHeader{{Key: "trace", Value: []byte("7")}}
 			s.ProduceRecords(single, many)
 			s.Run("run").Expect(0)
-			redrive := func(flags ...string) rig.Result {
-				return rig.Run(t, append([]string{"dlq", "redrive", "--brokers", s.Kafka, "--topic", s.LetterTopic}, flags...)...)
+			redrive := func(flags ...string) e2e.Result {
+				return e2e.Run(t, append([]string{"dlq", "redrive", "--brokers", s.Kafka, "--topic", s.LetterTopic}, flags...)...)
 			}
 
 			redrive("--dry-run").Expect(3, "at least once", "unguarded")
-			rig.EqualList(t, "after a dry run", sentAfter(s, 2))
+			e2e.EqualList(t, "after a dry run", sentAfter(s, 2))
 			redrive("--yes").Expect(3, "--force")
-			rig.EqualList(t, "after the first run", sentAfter(s, 2), "k \xff{ [{trace 7}]")
+			e2e.EqualList(t, "after the first run", sentAfter(s, 2), "k \xff{ [{trace 7}]")
 			s.DLQ("redrive", "--yes", "--force").Expect(0)
 			redrive("--yes", "--force").Expect(0)
-			rig.EqualList(t, "after the others", sentAfter(s, 3), "m "+string(many.Value)+" []")
-			rig.EqualList(t, "the activity log", s.Rows("SELECT action, note, outcome FROM spillway_activity"),
+			e2e.EqualList(t, "after the others", sentAfter(s, 3), "m "+string(many.Value)+" []")
+			e2e.EqualList(t, "the activity log", s.Rows("SELECT action, note, outcome FROM spillway_activity"),
 				"redrive|from "+s.LetterTopic+" --force|1 sent back, 0 left")
 		})
 	}
@@ -47,7 +47,7 @@ func TestRedriveSendsOurLettersBackOnce(t *testing.T) {
 
 func TestRedriveReadsKafkaConnectsLetters(t *testing.T) {
 	t.Parallel()
-	s := rig.New(t, rig.Options{})
+	s := e2e.New(t, e2e.Options{})
 	s.CreateTopic(s.LetterTopic, 1, nil)
 	letter := keyed("k", "not JSON")
 	letter.Topic = s.LetterTopic
@@ -59,7 +59,7 @@ func TestRedriveReadsKafkaConnectsLetters(t *testing.T) {
 	}
 	s.Send(letter)
 	for _, code := range []string{"ConnectException", "DataException", "DataException"} {
-		rig.Run(t, "dlq", "redrive", "--brokers", s.Kafka, "--topic", s.LetterTopic, "--code", code, "--yes").Expect(0)
+		e2e.Run(t, "dlq", "redrive", "--brokers", s.Kafka, "--topic", s.LetterTopic, "--code", code, "--yes").Expect(0)
 	}
-	rig.EqualList(t, "what was sent", sentAfter(s, 0), "k not JSON [{trace 7}]")
+	e2e.EqualList(t, "what was sent", sentAfter(s, 0), "k not JSON [{trace 7}]")
 }

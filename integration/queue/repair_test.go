@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/spillway/spillway/internal/testkit/rig"
+	"github.com/spillway/spillway/integration/testkit/e2e"
 )
 
 func TestPayloadsAsEditorsSaveThem(t *testing.T) {
@@ -15,7 +15,7 @@ func TestPayloadsAsEditorsSaveThem(t *testing.T) {
 		"schema = auto": `{"id":%d,"note":"%s"}`,
 		"format = text, schema { fields { id = int, note = string } }": "%d,%s",
 	} {
-		s := newJob(t, rig.Embedded(t), rig.Job{Source: source}, keylessNotes)
+		s := newJob(t, e2e.Embedded(t), e2e.Job{Source: source}, keylessNotes)
 		fixed := func(id int) string { return fmt.Sprintf(layout, id, "né") }
 		wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(fixed(3) + "\r\n")
 		must(t, err)
@@ -31,26 +31,26 @@ func TestPayloadsAsEditorsSaveThem(t *testing.T) {
 
 func TestAPayloadWithNoRowIsRefused(t *testing.T) {
 	t.Parallel()
-	s := newJob(t, rig.Embedded(t), rig.Job{}, keylessNotes)
+	s := newJob(t, e2e.Embedded(t), e2e.Job{}, keylessNotes)
 	consume(s, note(1, "too long"))
 	id := s.Queue()[0].ID
 	for _, saved := range []string{"", "\uFEFF", "\xFF\xFE\r\x00\n\x00", "null\n", "[]"} {
 		s.DLQ("replay", "--yes", "--id", id, "--payload", writeFile(t, "fixed.json", saved)).Expect(2, "holds no row")
 	}
 	s.DLQ("replay", "--yes", "--id", id, "--payload", "").Expect(2, "--payload is empty")
-	rig.EqualList(t, "the letter", s.Rows("SELECT status, attempts FROM spillway_letters"), "pending|1")
+	e2e.EqualList(t, "the letter", s.Rows("SELECT status, attempts FROM spillway_letters"), "pending|1")
 }
 
 func TestAMessagesKeyDoesNotVouchForARepairedOne(t *testing.T) {
 	t.Parallel()
 	const positive = "DataValidator { field_rules = [{ field_name = qty, rule_type = RANGE, min_value = 1 }] }"
 	order := func(id, qty int) string { return fmt.Sprintf(`{"id":%d,"qty":%d}`, id, qty) }
-	s := newJob(t, rig.Embedded(t), rig.Job{Transform: positive, Sink: upsert},
+	s := newJob(t, e2e.Embedded(t), e2e.Job{Transform: positive, Sink: upsert},
 		"CREATE TABLE t (id int PRIMARY KEY, qty int)", "INSERT INTO t VALUES (1, 9), (3, 9), (4, 9)")
 	s.ProduceRecords(keyed("a", order(1, 0)), keyed("b", order(2, 50)), keyed("c", order(3, 0)), keyed("4", "{"))
 	s.Run("run").Expect(0)
 	letters := s.Queue()
-	repair := func(letter int, flags ...string) rig.Result {
+	repair := func(letter int, flags ...string) e2e.Result {
 		return s.DLQ("replay", append(flags, "--yes", "--id", letters[letter].ID)...)
 	}
 	repair(0, "--set", "id=2", "--set", "qty=7").Expect(3, "--force")
@@ -64,7 +64,7 @@ func TestAMessagesKeyDoesNotVouchForARepairedOne(t *testing.T) {
 
 func TestAHintQuotesItsField(t *testing.T) {
 	t.Parallel()
-	s := newJob(t, rig.Embedded(t), rig.Job{}, `CREATE TABLE t (id int, "it's $due" int NOT NULL)`)
+	s := newJob(t, e2e.Embedded(t), e2e.Job{}, `CREATE TABLE t (id int, "it's $due" int NOT NULL)`)
 	consume(s, `{"id":1}`)
 	s.DLQ("stats").Expect(0, `--set 'it'\''s $due'=VALUE`)
 }

@@ -6,7 +6,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
-	"github.com/spillway/spillway/internal/testkit/rig"
+	"github.com/spillway/spillway/integration/testkit/e2e"
 )
 
 // testLeastACLs has the user "least" gain the rights that docs/deploy.md lists, and no others.
@@ -16,7 +16,7 @@ func testLeastACLs(t *testing.T, k securedKafka) {
 		acls := resource.ResourcePatternType(kadm.ACLPatternLiteral).Allow("User:least").AllowHosts("*").Operations(operations...)
 		_, err := s.Admin.CreateACLs(t.Context(), acls)
 		must(t, err)
-		rig.Eventually(t, "the broker to know the ACLs", func() bool {
+		e2e.Eventually(t, "the broker to know the ACLs", func() bool {
 			described, err := s.Admin.DescribeACLs(t.Context(), acls)
 			known := 0
 			for _, result := range described {
@@ -36,8 +36,8 @@ func testLeastACLs(t *testing.T, k securedKafka) {
 		expect(t, s.Run(command), 0)
 	}
 	expect(t, s.Run("reset", "--to", "latest", "--yes"), 0)
-	rig.Equal(t, "rows", s.Count("t"), 1)
-	rig.Equal(t, "letters", len(s.Letters()), 1)
+	e2e.Equal(t, "rows", s.Count("t"), 1)
+	e2e.Equal(t, "letters", len(s.Letters()), 1)
 
 	allow(kadm.NewACLs().Topics(s.Name), kadm.OpWrite)
 	allow(kadm.NewACLs().Topics(s.LetterTopic), kadm.OpRead)
@@ -45,5 +45,5 @@ func testLeastACLs(t *testing.T, k securedKafka) {
 	k.write("one.jsonl", good+"\n")
 	expect(t, s.Run("feed", k.path("one.jsonl")), 0)
 	expect(t, s.DLQ("redrive", "--yes"), 0)
-	rig.EqualList(t, "the topic's end", s.Ends(s.Name), 4)
+	e2e.EqualList(t, "the topic's end", s.Ends(s.Name), 4)
 }

@@ -4,9 +4,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/spillway/spillway/internal/testkit/mischief"
-	"github.com/spillway/spillway/internal/testkit/rig"
-	"github.com/spillway/spillway/internal/testkit/testenv"
+	"github.com/spillway/spillway/integration/testkit/e2e"
+	"github.com/spillway/spillway/integration/testkit/faults"
+	"github.com/spillway/spillway/integration/testkit/testenv"
 )
 
 // attempt is a URL's parameters, and the cause for which the job is refused, if it is.
@@ -20,14 +20,14 @@ type attempt struct {
 func tryAll(t *testing.T, p pki, server testenv.Server, attempts map[string]attempt) {
 	for name, a := range attempts {
 		t.Run(name, func(t *testing.T) {
-			s := rig.New(t, rig.Options{Kafka: rig.FakeKafka(t), SQL: server, NoRedis: true})
+			s := e2e.New(t, e2e.Options{Kafka: e2e.FakeKafka(t), SQL: server, NoRedis: true})
 			s.Exec(keylessTable)
 			s.User = "client"
 			s.Password = secret
 			if a.byName {
 				s.Address = strings.Replace(s.Address, "127.0.0.1", "localhost", 1)
 			}
-			j := rig.Job{URLParameters: "?" + p.fill(a.parameters)}
+			j := e2e.Job{URLParameters: "?" + p.fill(a.parameters)}
 			if a.cause != "" {
 				expectRefusal(t, s, j, a.cause)
 				return
@@ -35,8 +35,8 @@ func tryAll(t *testing.T, p pki, server testenv.Server, attempts map[string]atte
 			s.Produce(good, bad, good)
 			s.WriteJob(j)
 			expect(t, s.Run("run"), 0)
-			rig.Equal(t, "rows", s.Count("t"), 2)
-			rig.Equal(t, "letters", s.Count("errors"), 1)
+			e2e.Equal(t, "rows", s.Count("t"), 2)
+			e2e.Equal(t, "letters", s.Count("errors"), 1)
 		})
 	}
 }
@@ -46,8 +46,8 @@ func TestMySQL(t *testing.T) {
 	p := newPKI(t)
 	name := testenv.MySQLFamily(t)[0].Name
 	files := map[string]string{"ca.pem": p.read("ca.crt"), "server-cert.pem": p.read("server.crt"), "server-key.pem": p.read("server.key")}
-	server := testenv.Server{Name: name, URL: mischief.StartServersWith(t, files, name).Address(name)}
-	rig.NewDatabase(t, server).Exec(p.fill("CREATE USER client IDENTIFIED BY 'PW' REQUIRE SUBJECT '/CN=client'"), "GRANT ALL ON *.* TO client")
+	server := testenv.Server{Name: name, URL: faults.StartServersWith(t, files, name).Address(name)}
+	e2e.NewDatabase(t, server).Exec(p.fill("CREATE USER client IDENTIFIED BY 'PW' REQUIRE SUBJECT '/CN=client'"), "GRANT ALL ON *.* TO client")
 	p.convert(
 		"openssl pkcs12 -export -in client.crt -inkey client.key -out client.p12 -passout pass:PW",
 		"keytool -importcert -noprompt -file ca.crt -keystore trust.jks -storetype JKS -storepass PW",
@@ -73,8 +73,8 @@ func TestPostgreSQL(t *testing.T) {
 		"postgresql.auto.conf": "ssl = on\nssl_ca_file = 'root.crt'\n",
 		"pg_hba.conf":          "host all postgres 127.0.0.1/32 trust\nhostssl all client 127.0.0.1/32 scram-sha-256 clientcert=verify-full\n",
 	}
-	server := testenv.Server{Name: "postgres", URL: mischief.StartServersWith(t, files, "postgres").Address("postgres")}
-	rig.NewDatabase(t, server).Exec(p.fill("CREATE USER client SUPERUSER PASSWORD 'PW'"))
+	server := testenv.Server{Name: "postgres", URL: faults.StartServersWith(t, files, "postgres").Address("postgres")}
+	e2e.NewDatabase(t, server).Exec(p.fill("CREATE USER client SUPERUSER PASSWORD 'PW'"))
 	p.convert(
 		"openssl pkcs12 -export -in client.crt -inkey client.key -out client.p12 -passout pass:PW",
 		"openssl pkcs8 -topk8 -in client.key -outform DER -nocrypt -out client.pk8",

@@ -12,8 +12,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
-	"github.com/spillway/spillway/internal/testkit/mischief"
-	"github.com/spillway/spillway/internal/testkit/rig"
+	"github.com/spillway/spillway/integration/testkit/e2e"
+	"github.com/spillway/spillway/integration/testkit/faults"
 )
 
 // listeners are those of the private broker, besides the plain one that the test itself uses.
@@ -46,18 +46,18 @@ type securedKafka struct {
 }
 
 func startSecuredKafka(t *testing.T) securedKafka {
-	ports := mischief.ReservePorts(t)
+	ports := faults.ReservePorts(t)
 	address := func(i int) string { return fmt.Sprint("127.0.0.1:", ports[i]) }
 	k := securedKafka{pki: newPKI(t), saslTLS: address(0), mutual: address(1), misnamed: address(2), saslPlain: address(3)}
 	settings := k.fill(fmt.Sprintf(brokerSettings, fmt.Sprintf(listeners, k.saslTLS, k.mutual, k.misnamed, k.saslPlain)))
-	k.plain = mischief.StartServersWith(t, map[string]string{"more.properties": settings}, "kafka").Address("kafka")
-	admin := rig.NewBroker(t, k.plain).Admin
+	k.plain = faults.StartServersWith(t, map[string]string{"more.properties": settings}, "kafka").Address("kafka")
+	admin := e2e.NewBroker(t, k.plain).Admin
 	for _, mechanism := range []kadm.ScramMechanism{kadm.ScramSha256, kadm.ScramSha512} {
 		altered, err := admin.AlterUserSCRAMs(t.Context(), nil, []kadm.UpsertSCRAM{{User: "etl", Mechanism: mechanism, Iterations: 4096, Password: secret + `"; \`}})
 		must(t, err)
 		must(t, altered.Error())
 	}
-	rig.Eventually(t, "the broker to know the user, and to serve groups", func() bool {
+	e2e.Eventually(t, "the broker to know the user, and to serve groups", func() bool {
 		_, groupErr := admin.FetchOffsets(t.Context(), "any")
 		users, err := admin.DescribeUserSCRAMs(t.Context(), "etl")
 		return err == nil && groupErr == nil && len(users["etl"].CredInfos) == 2
@@ -65,8 +65,8 @@ func startSecuredKafka(t *testing.T) securedKafka {
 	return k
 }
 
-func (k securedKafka) sandbox(t *testing.T, listener string) *rig.Sandbox {
-	s := rig.New(t, rig.Options{Kafka: k.plain, SQL: rig.SQLite, NoRedis: true})
+func (k securedKafka) sandbox(t *testing.T, listener string) *e2e.Sandbox {
+	s := e2e.New(t, e2e.Options{Kafka: k.plain, SQL: e2e.SQLite, NoRedis: true})
 	s.Exec(keylessTable)
 	s.Kafka = listener
 	return s
@@ -82,8 +82,8 @@ func (k securedKafka) config(properties string) string {
 	return block + "}\n"
 }
 
-func (k securedKafka) job(properties string) rig.Job {
-	return rig.Job{Source: "schema = auto\n" + k.config(properties)}
+func (k securedKafka) job(properties string) e2e.Job {
+	return e2e.Job{Source: "schema = auto\n" + k.config(properties)}
 }
 
 // unsignedToken is what the broker's default validator takes.
@@ -159,8 +159,8 @@ func TestKafka(t *testing.T) {
 			s.Produce(good, bad)
 			s.WriteJob(k.job(c.properties))
 			expect(t, s.Run("run"), 0)
-			rig.Equal(t, "rows", s.Count("t"), 1)
-			rig.Equal(t, "letters", len(s.Letters()), 1)
+			e2e.Equal(t, "rows", s.Count("t"), 1)
+			e2e.Equal(t, "letters", len(s.Letters()), 1)
 		})
 	}
 
@@ -204,7 +204,7 @@ func testEveryClient(t *testing.T, k securedKafka) {
 	s := k.sandbox(t, k.saslTLS)
 	copies := s.Name + ".copies"
 	s.CreateTopic(copies, 1, nil)
-	withSink := func(listener, properties string) rig.Job {
+	withSink := func(listener, properties string) e2e.Job {
 		j := k.job(scram512)
 		j.Sink = fmt.Sprintf("table = t }\nKafka { bootstrap.servers = %q, topic = %q, %s", listener, copies, k.config(properties))
 		return j
@@ -217,21 +217,21 @@ func testEveryClient(t *testing.T, k securedKafka) {
 	expect(t, s.Run("feed", k.path("rows.jsonl")), 0)
 	expect(t, s.Run("check"), 0)
 	expect(t, s.Run("run"), 0)
-	rig.Equal(t, "copies", len(s.Read(copies)), 1)
-	rig.Equal(t, "letters", len(s.Letters()), 1)
-	rig.Equal(t, "the end that status finds", s.Status().Partitions[0].End, 2)
+	e2e.Equal(t, "copies", len(s.Read(copies)), 1)
+	e2e.Equal(t, "letters", len(s.Letters()), 1)
+	e2e.Equal(t, "the end that status finds", s.Status().Partitions[0].End, 2)
 
-	redrive := func(properties string) rig.Result {
+	redrive := func(properties string) e2e.Result {
 		arguments := []string{"dlq", "redrive", "--yes", "--brokers", k.saslTLS, "--topic", s.LetterTopic}
 		for line := range strings.Lines(k.fill(properties)) {
 			arguments = append(arguments, "--kafka-config", strings.TrimSpace(line))
 		}
-		return rig.Run(t, arguments...)
+		return e2e.Run(t, arguments...)
 	}
 	wrong := strings.Replace(scram512, "PW", "PW-not", 1)
 	expect(t, redrive(wrong), 1, "SASL_AUTHENTICATION_FAILED")
 	expect(t, redrive(scram512), 0)
-	rig.EqualList(t, "the topic's end after a redrive", s.Ends(s.Name), 3)
+	e2e.EqualList(t, "the topic's end after a redrive", s.Ends(s.Name), 3)
 
 	s.WriteJob(k.job(wrong))
 	expect(t, s.Run("check"), 1, "SASL_AUTHENTICATION_FAILED")

@@ -17,10 +17,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/spillway/spillway/internal/testkit/rig"
+	"github.com/spillway/spillway/integration/testkit/e2e"
 )
 
-func TestMain(m *testing.M) { rig.Main(m) }
+func TestMain(m *testing.M) { e2e.Main(m) }
 
 const (
 	keylessTable = "CREATE TABLE t (id int NOT NULL)"
@@ -37,7 +37,7 @@ func must(t *testing.T, err error) {
 }
 
 // expect is Result.Expect for output that must hold no secret.
-func expect(t *testing.T, r rig.Result, exit int, says ...string) {
+func expect(t *testing.T, r e2e.Result, exit int, says ...string) {
 	t.Helper()
 	if output := r.Expect(exit, says...).Output(); strings.Contains(output, secret) {
 		t.Errorf("the output has a secret:\n%s", output)
@@ -45,7 +45,7 @@ func expect(t *testing.T, r rig.Result, exit int, says ...string) {
 }
 
 // expectRefusal runs a job that would wait for ever if it took the refusal for an outage.
-func expectRefusal(t *testing.T, s *rig.Sandbox, j rig.Job, cause string) {
+func expectRefusal(t *testing.T, s *e2e.Sandbox, j e2e.Job, cause string) {
 	t.Helper()
 	j.Env += "\noutage_timeout = forever"
 	s.WriteJob(j)

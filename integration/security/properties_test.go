@@ -7,7 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kfake"
 
-	"github.com/spillway/spillway/internal/testkit/rig"
+	"github.com/spillway/spillway/integration/testkit/e2e"
 )
 
 func TestRedriveTakesSecretsFromAFileOrTheEnvironment(t *testing.T) {
@@ -24,9 +24,9 @@ func TestRedriveTakesSecretsFromAFileOrTheEnvironment(t *testing.T) {
 		must(t, os.WriteFile(path, []byte(text), 0o600))
 		return path
 	}
-	redrive := func(env []string, flags ...string) rig.Result {
+	redrive := func(env []string, flags ...string) e2e.Result {
 		args := []string{"dlq", "redrive", "--dry-run", "--brokers", cluster.ListenAddrs()[0], "--topic", "letters"}
-		return rig.Start(t, rig.Command{Args: append(args, flags...), Env: env}).Wait()
+		return e2e.Start(t, e2e.Command{Args: append(args, flags...), Env: env}).Wait()
 	}
 
 	expect(t, redrive(nil, "--kafka-config-file", write(properties)), 0)

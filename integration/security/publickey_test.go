@@ -7,8 +7,8 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/spillway/spillway/internal/testkit/rig"
-	"github.com/spillway/spillway/internal/testkit/testenv"
+	"github.com/spillway/spillway/integration/testkit/e2e"
+	"github.com/spillway/spillway/integration/testkit/testenv"
 )
 
 func TestMySQLsPublicKeyIsNotFetchedUnasked(t *testing.T) {
@@ -20,7 +20,7 @@ func TestMySQLsPublicKeyIsNotFetchedUnasked(t *testing.T) {
 	for _, plugin := range []string{"caching_sha2_password", "sha256_password"} {
 		t.Run(plugin, func(t *testing.T) {
 			t.Parallel()
-			s := rig.New(t, rig.Options{Kafka: rig.FakeKafka(t), SQL: server, NoRedis: true})
+			s := e2e.New(t, e2e.Options{Kafka: e2e.FakeKafka(t), SQL: server, NoRedis: true})
 			s.User = s.Name
 			s.Password = secret
 			s.Exec(keylessTable, "CREATE USER "+s.User, fmt.Sprintf("GRANT ALL ON %s.* TO %s", s.Database.Name, s.User))
@@ -34,7 +34,7 @@ func TestMySQLsPublicKeyIsNotFetchedUnasked(t *testing.T) {
 			}
 
 			forgetLogin()
-			expectRefusal(t, s, rig.Job{URLParameters: "?useSSL=false"}, "allowPublicKeyRetrieval=true")
+			expectRefusal(t, s, e2e.Job{URLParameters: "?useSSL=false"}, "allowPublicKeyRetrieval=true")
 
 			var name, key string
 			status := s.DB.QueryRowContext(t.Context(), "SHOW STATUS LIKE 'Caching_sha2_password_rsa_public_key'")
@@ -47,7 +47,7 @@ func TestMySQLsPublicKeyIsNotFetchedUnasked(t *testing.T) {
 				"?useSSL=false&serverRSAPublicKeyFile=" + keyFile,
 			} {
 				forgetLogin()
-				s.WriteJob(rig.Job{URLParameters: parameters})
+				s.WriteJob(e2e.Job{URLParameters: parameters})
 				expect(t, s.Run("check"), 0)
 			}
 		})

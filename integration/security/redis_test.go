@@ -12,8 +12,8 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/logging"
 
-	"github.com/spillway/spillway/internal/testkit/mischief"
-	"github.com/spillway/spillway/internal/testkit/rig"
+	"github.com/spillway/spillway/integration/testkit/e2e"
+	"github.com/spillway/spillway/integration/testkit/faults"
 )
 
 // The least rights, as docs/security.md gives them.
@@ -53,7 +53,7 @@ type node struct {
 
 func startNode(t *testing.T, p pki, port int, rights, more string, flags ...string) *node {
 	t.Helper()
-	n := &node{t: t, port: port, kill: mischief.StartRedis(t, p.fill(fmt.Sprintf(nodeSettings, port, rights)+more), flags...)}
+	n := &node{t: t, port: port, kill: faults.StartRedis(t, p.fill(fmt.Sprintf(nodeSettings, port, rights)+more), flags...)}
 	config := &tls.Config{RootCAs: x509.NewCertPool(), Certificates: []tls.Certificate{p.pair("client")}}
 	config.RootCAs.AddCert(p.pair("ca").Leaf)
 	n.Client = redis.NewClient(&redis.Options{Addr: n.address(), Password: secret + "-admin", TLSConfig: config, Protocol: 2, DialerRetries: 1})
@@ -73,7 +73,7 @@ func (n *node) do(command ...any) string {
 
 func (n *node) await(phrase string, command ...any) {
 	n.t.Helper()
-	rig.Eventually(n.t, fmt.Sprint(command, " to say ", phrase), func() bool {
+	e2e.Eventually(n.t, fmt.Sprint(command, " to say ", phrase), func() bool {
 		return strings.Contains(fmt.Sprint(n.Do(n.t.Context(), command...).Val()), phrase)
 	})
 }
@@ -81,7 +81,7 @@ func (n *node) await(phrase string, command ...any) {
 // expectNothingDenied shows that the least rights are enough, even for commands whose failure the client hides.
 func (n *node) expectNothingDenied() {
 	n.t.Helper()
-	rig.Equal(n.t, "the ACL log of "+n.address(), n.do("ACL", "LOG"), "[]")
+	e2e.Equal(n.t, "the ACL log of "+n.address(), n.do("ACL", "LOG"), "[]")
 }
 
 // budgetKey returns that of the one job.
@@ -96,28 +96,28 @@ func (n *node) budgetKey() string {
 
 // spender is a job of two members that may reject 20 rows.
 type spender struct {
-	*rig.Sandbox
+	*e2e.Sandbox
 	t       *testing.T
-	members []*rig.Process
+	members []*e2e.Process
 }
 
-func limitedJob(p pki, settings string) rig.Job {
-	return rig.Job{Streaming: true, Env: p.fill("error_handler { max_error_records = 20, window = 1h }\nbudget.redis { " + settings + " }")}
+func limitedJob(p pki, settings string) e2e.Job {
+	return e2e.Job{Streaming: true, Env: p.fill("error_handler { max_error_records = 20, window = 1h }\nbudget.redis { " + settings + " }")}
 }
 
-func redisSandbox(t *testing.T, url string) *rig.Sandbox {
-	s := rig.New(t, rig.Options{Redis: url, Partitions: 2})
+func redisSandbox(t *testing.T, url string) *e2e.Sandbox {
+	s := e2e.New(t, e2e.Options{Redis: url, Partitions: 2})
 	s.Exec(keylessTable)
 	return s
 }
 
-func startSpender(t *testing.T, url string, j rig.Job) *spender {
+func startSpender(t *testing.T, url string, j e2e.Job) *spender {
 	t.Helper()
 	s := &spender{Sandbox: redisSandbox(t, url), t: t}
 	s.WriteJob(j)
 	expect(t, s.Run("check"), 0)
-	s.members = []*rig.Process{s.StartMember(), s.StartMember()}
-	rig.Eventually(t, "each member to own a partition", func() bool {
+	s.members = []*e2e.Process{s.StartMember(), s.StartMember()}
+	e2e.Eventually(t, "each member to own a partition", func() bool {
 		return s.Count("spillway_positions") == 2 && len(s.Rows("SELECT DISTINCT owner FROM spillway_positions WHERE owner <> ''")) == 2
 	})
 	return s
@@ -127,7 +127,7 @@ func startSpender(t *testing.T, url string, j rig.Job) *spender {
 func (s *spender) spend() {
 	s.t.Helper()
 	s.Produce(bad, bad, good, good, bad, bad)
-	rig.Eventually(s.t, "the job to catch up", func() bool { return slices.Equal(s.Committed(), s.Ends(s.Name)) })
+	e2e.Eventually(s.t, "the job to catch up", func() bool { return slices.Equal(s.Committed(), s.Ends(s.Name)) })
 }
 
 // exhaust sends bad rows to one member alone, which knows of the other's only from Redis or from a rebuild.
@@ -139,14 +139,14 @@ func (s *spender) exhaust() {
 	for _, member := range s.members {
 		expect(s.t, member.Wait(), 3, "max_error_records = 20")
 	}
-	rig.Equal(s.t, "letters", s.Count("errors"), 20)
-	rig.Equal(s.t, "rejections in the window", s.Status().Budgets[2].Rejected, 20)
+	e2e.Equal(s.t, "letters", s.Count("errors"), 20)
+	e2e.Equal(s.t, "rejections in the window", s.Status().Budgets[2].Rejected, 20)
 }
 
 func TestRedisWithTLSAndTheLeastRights(t *testing.T) {
 	t.Parallel()
 	p := newPKI(t)
-	n := startNode(t, p, mischief.ReservePorts(t)[0], leastACL, "user reader on >PW "+leastACL+" -hset\n")
+	n := startNode(t, p, faults.ReservePorts(t)[0], leastACL, "user reader on >PW "+leastACL+" -hset\n")
 	url := "rediss://" + n.address()
 	s := startSpender(t, url, limitedJob(p, asSpillway))
 	s.spend()
@@ -173,7 +173,7 @@ func TestRedisWithTLSAndTheLeastRights(t *testing.T) {
 func TestASentinelFailsOverToAReplicaThatLagged(t *testing.T) {
 	t.Parallel()
 	p := newPKI(t)
-	ports := mischief.ReservePorts(t)
+	ports := faults.ReservePorts(t)
 	master := startNode(t, p, ports[0], leastACL+forSentinels, replicating)
 	replica := startNode(t, p, ports[1], leastACL+forSentinels, replicating+fmt.Sprintln("replicaof 127.0.0.1", master.port))
 	replica.await("master_link_status:up", "INFO", "replication")
@@ -213,7 +213,7 @@ func lag(master, replica *node, s *spender) {
 func TestAClusterMovesTheSlotAndFailsOverToAReplicaThatLagged(t *testing.T) {
 	t.Parallel()
 	p := newPKI(t)
-	ports := mischief.ReservePorts(t)
+	ports := faults.ReservePorts(t)
 	var nodes [3]*node
 	for i := range nodes {
 		nodes[i] = startNode(t, p, ports[i], leastACL+forACluster, replicating+fmt.Sprintln("cluster-enabled yes\ntls-cluster yes\ncluster-port", ports[5+i]))
@@ -250,11 +250,11 @@ func TestAClusterMovesTheSlotAndFailsOverToAReplicaThatLagged(t *testing.T) {
 
 	first.do("CONFIG", "RESETSTAT")
 	second.do("CONFIG", "RESETSTAT")
-	rig.Equal(t, "rejections after the move", s.Status().Budgets[2].Rejected, 8)
+	e2e.Equal(t, "rejections after the move", s.Status().Budgets[2].Rejected, 8)
 	if asked := first.do("INFO", "commandstats"); strings.Contains(asked, "cmdstat_time") {
 		t.Errorf("a node without the job's key was asked the time:\n%s", asked)
 	}
-	rig.Contains(t, "the commands of the node with the job's key", second.do("INFO", "commandstats"), "cmdstat_eval:calls=1,", "cmdstat_time")
+	e2e.Contains(t, "the commands of the node with the job's key", second.do("INFO", "commandstats"), "cmdstat_eval:calls=1,", "cmdstat_time")
 
 	replica.do("CLUSTER", "REPLICATE", secondID)
 	replica.await("master_link_status:up", "INFO", "replication")

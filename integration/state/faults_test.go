@@ -7,9 +7,9 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/spillway/spillway/internal/step"
-	"github.com/spillway/spillway/internal/testkit/mischief"
-	"github.com/spillway/spillway/internal/testkit/rig"
+	"github.com/spillway/spillway/integration/testkit/e2e"
+	"github.com/spillway/spillway/integration/testkit/faults"
+	"github.com/spillway/spillway/internal/telemetry/step"
 )
 
 const partitions = 2
@@ -48,14 +48,14 @@ func (b *books) sums() (sums []string) {
 
 func TestTotalsThroughFaultsEqualThoseOfOneRowAtATime(t *testing.T) {
 	t.Parallel()
-	rig.OnServers(t, func(t *testing.T, o rig.Options) {
+	e2e.OnServers(t, func(t *testing.T, o e2e.Options) {
 		o.Partitions = partitions
-		s := rig.New(t, o)
-		trap := mischief.NewTrap(t)
+		s := e2e.New(t, o)
+		trap := faults.NewTrap(t)
 		s.Exec(balances, sums)
-		proxy := mischief.NewProxy(t, s.Address)
+		proxy := faults.NewProxy(t, s.Address)
 		s.Address = proxy.Address()
-		j := rig.Job{
+		j := e2e.Job{
 			Streaming: true, URLParameters: map[bool]string{true: "?sslmode=disable", false: "?useSSL=false"}[o.SQL.IsPostgres()],
 			Source:    amountsAreNotStored,
 			Transform: runningTotal[:len(runningTotal)-1] + ", plugin_output = rows }\n" + window + ", idle_timeout = 1h, plugin_input = rows, plugin_output = sums }",
@@ -76,22 +76,22 @@ func TestTotalsThroughFaultsEqualThoseOfOneRowAtATime(t *testing.T) {
 			pay(s, payments...)
 		}
 		// Each member is started while another runs, so partitions also change hands in good order.
-		members := []*rig.Process{s.StartMember(trap.Env())}
+		members := []*e2e.Process{s.StartMember(trap.Env())}
 		for _, at := range []step.Step{step.RowsWritten, step.Committed} {
 			members = append(members, s.StartMember(trap.Env()))
 			feed()
 			awaitCaughtUp(t, s)
 			trap.Set(at, syscall.SIGKILL)
 			feed()
-			rig.Eventually(t, "a member to die", func() bool { _, sprung := trap.Victim(); return sprung })
+			e2e.Eventually(t, "a member to die", func() bool { _, sprung := trap.Victim(); return sprung })
 		}
 		awaitCaughtUp(t, s)
 		for lost := range 3 {
 			proxy.LoseCommitAnswer()
 			feed()
-			rig.Eventually(t, "a commit's answer to be lost", func() bool { return proxy.LostCommitAnswers() > lost })
+			e2e.Eventually(t, "a commit's answer to be lost", func() bool { return proxy.LostCommitAnswers() > lost })
 		}
-		for _, member := range slices.DeleteFunc(members, (*rig.Process).Exited) {
+		for _, member := range slices.DeleteFunc(members, (*e2e.Process).Exited) {
 			member.Stop(syscall.SIGTERM).Expect(0)
 		}
 		j.Streaming = false
@@ -100,7 +100,7 @@ func TestTotalsThroughFaultsEqualThoseOfOneRowAtATime(t *testing.T) {
 
 		expectBalances(t, s, want.rows...)
 		expectSums(t, s, want.sums()...)
-		rig.Equal(t, "the ledger", s.Status().Ledger, rig.Ledger{Consumed: made, Written: made - want.rejected, Rejected: want.rejected})
+		e2e.Equal(t, "the ledger", s.Status().Ledger, e2e.Ledger{Consumed: made, Written: made - want.rejected, Rejected: want.rejected})
 		if want.rejected < 20 {
 			t.Errorf("only %d rows were to be rejected", want.rejected)
 		}

@@ -8,11 +8,11 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/spillway/spillway/internal/testkit/mischief"
-	"github.com/spillway/spillway/internal/testkit/rig"
+	"github.com/spillway/spillway/integration/testkit/e2e"
+	"github.com/spillway/spillway/integration/testkit/faults"
 )
 
-func TestMain(m *testing.M) { rig.Main(m, mischief.MindTraps) }
+func TestMain(m *testing.M) { e2e.Main(m, faults.MindTraps) }
 
 const (
 	// amountsAreNotStored is the source for the table of balances.
@@ -35,7 +35,7 @@ func (p payment) record(partitions int) *kgo.Record {
 		`{"id":%d,"account":%d,"amount":%d,"at":%q}`, p.id, p.account, p.amount, epoch.Add(time.Duration(p.second)*time.Second).Format(time.RFC3339))}
 }
 
-func pay(s *rig.Sandbox, payments ...payment) {
+func pay(s *e2e.Sandbox, payments ...payment) {
 	records := make([]*kgo.Record, len(payments))
 	partitions := len(s.Ends(s.Name))
 	for i, p := range payments {
@@ -44,20 +44,20 @@ func pay(s *rig.Sandbox, payments ...payment) {
 	s.ProduceRecords(records...)
 }
 
-func newJob(t *testing.T, o rig.Options, j rig.Job, statements ...string) *rig.Sandbox {
+func newJob(t *testing.T, o e2e.Options, j e2e.Job, statements ...string) *e2e.Sandbox {
 	t.Helper()
-	s := rig.New(t, o)
+	s := e2e.New(t, o)
 	s.Exec(statements...)
 	s.WriteJob(j)
 	return s
 }
 
-func awaitCaughtUp(t *testing.T, s *rig.Sandbox) {
+func awaitCaughtUp(t *testing.T, s *e2e.Sandbox) {
 	t.Helper()
-	rig.Eventually(t, "the job to catch up", func() bool { return slices.Equal(s.Committed(), s.Ends(s.Name)) })
+	e2e.Eventually(t, "the job to catch up", func() bool { return slices.Equal(s.Committed(), s.Ends(s.Name)) })
 }
 
-func briefs(s *rig.Sandbox) (briefs []string) {
+func briefs(s *e2e.Sandbox) (briefs []string) {
 	for _, letter := range s.Letters() {
 		briefs = append(briefs, letter.Brief())
 	}

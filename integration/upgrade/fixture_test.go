@@ -13,7 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/spillway/spillway/internal/testkit/rig"
+	"github.com/spillway/spillway/integration/testkit/e2e"
 )
 
 // fixture is all that a job has left in its database, in Redis and in Kafka.
@@ -38,7 +38,7 @@ type letter struct {
 	Headers    []kgo.RecordHeader
 }
 
-func connectRedis(t *testing.T, s *rig.Sandbox) *redis.Client {
+func connectRedis(t *testing.T, s *e2e.Sandbox) *redis.Client {
 	options, err := redis.ParseURL(s.Redis)
 	must(t, err)
 	client := redis.NewClient(options)
@@ -46,7 +46,7 @@ func connectRedis(t *testing.T, s *rig.Sandbox) *redis.Client {
 	return client
 }
 
-func capture(t *testing.T, s *rig.Sandbox) fixture {
+func capture(t *testing.T, s *e2e.Sandbox) fixture {
 	var ddl struct {
 		Databases []struct{ Statements []string }
 	}
@@ -79,7 +79,7 @@ func capture(t *testing.T, s *rig.Sandbox) fixture {
 	return f
 }
 
-func dump(t *testing.T, s *rig.Sandbox, name string) (dumped table) {
+func dump(t *testing.T, s *e2e.Sandbox, name string) (dumped table) {
 	rows, err := s.DB.QueryContext(t.Context(), "SELECT * FROM "+name)
 	must(t, err)
 	defer rows.Close()
@@ -110,7 +110,7 @@ func dump(t *testing.T, s *rig.Sandbox, name string) (dumped table) {
 }
 
 // restoreTables changes nothing of a fixture but its topic's id, which a broker chooses.
-func (f fixture) restoreTables(t *testing.T, s *rig.Sandbox) {
+func (f fixture) restoreTables(t *testing.T, s *e2e.Sandbox) {
 	s.Exec(f.DDL...)
 	for name, dumped := range f.Tables {
 		dumped.load(t, s, name)
@@ -121,7 +121,7 @@ func (f fixture) restoreTables(t *testing.T, s *rig.Sandbox) {
 	s.Exec("UPDATE spillway_positions SET topic_id = '" + hex.EncodeToString(id[:]) + "'")
 }
 
-func (f fixture) restore(t *testing.T, s *rig.Sandbox) {
+func (f fixture) restore(t *testing.T, s *e2e.Sandbox) {
 	f.restoreTables(t, s)
 	client := connectRedis(t, s)
 	for key, fields := range f.Redis {
@@ -139,7 +139,7 @@ func (f fixture) restore(t *testing.T, s *rig.Sandbox) {
 	}
 }
 
-func (dumped table) load(t *testing.T, s *rig.Sandbox, name string) {
+func (dumped table) load(t *testing.T, s *e2e.Sandbox, name string) {
 	quote := "`"
 	columns := make([]string, len(dumped.Columns))
 	marks := make([]string, len(dumped.Columns))

@@ -12,14 +12,14 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/spillway/spillway/internal/books"
-	"github.com/spillway/spillway/internal/testkit/rig"
-	"github.com/spillway/spillway/internal/testkit/testenv"
+	"github.com/spillway/spillway/integration/testkit/e2e"
+	"github.com/spillway/spillway/integration/testkit/testenv"
+	"github.com/spillway/spillway/internal/store"
 )
 
 var record = flag.Bool("record", false, "write the fixtures of the current format, which must not have been released")
 
-func TestMain(m *testing.M) { rig.Main(m) }
+func TestMain(m *testing.M) { e2e.Main(m) }
 
 func must(t *testing.T, err error) {
 	t.Helper()
@@ -29,49 +29,49 @@ func must(t *testing.T, err error) {
 }
 
 // pinned returns a sandbox with the fixtures' names, which are part of their ids. So it needs a broker of its own.
-func pinned(t *testing.T, o rig.Options) *rig.Sandbox {
-	o.Kafka = rig.FakeKafka(t)
+func pinned(t *testing.T, o e2e.Options) *e2e.Sandbox {
+	o.Kafka = e2e.FakeKafka(t)
 	o.NoRedis = false
-	s := rig.New(t, o)
+	s := e2e.New(t, o)
 	s.Name = "orders"
 	s.LetterTopic = "orders.dlq"
 	s.Group = "spillway-orders"
 	s.CreateTopic(s.Name, 1, nil)
 	s.CreateTopic(s.LetterTopic, 1, nil)
 	s.Exec("CREATE TABLE t (id int PRIMARY KEY, qty int NOT NULL, note text)")
-	s.WriteJob(rig.Job{
+	s.WriteJob(e2e.Job{
 		Streaming: true, Source: "schema = auto, ignore_fields = [event]", Env: "error_handler { max_error_records = 6 }", Sink: "table = t, primary_keys = [id]",
 		Transform: "Deduplicate { key_field = id, fields = [event], lifetime = 0s }",
 	})
 	return s
 }
 
-func send(s *rig.Sandbox, id, event int, qty, note string) {
+func send(s *e2e.Sandbox, id, event int, qty, note string) {
 	s.ProduceRecords(&kgo.Record{Key: fmt.Append(nil, id), Value: fmt.Appendf(nil, `{"id":%d,"event":%d,"qty":%s,"note":%q}`, id, event, qty, note)})
 }
 
 // largeNote makes a message that is stored apart from its letter.
 var largeNote = strings.Repeat("n", 4200)
 
-func sendEarlier(s *rig.Sandbox) {
+func sendEarlier(s *e2e.Sandbox) {
 	send(s, 1, 1, "1", "lands")
 	send(s, 2, 2, "null", largeNote)
 	send(s, 3, 3, "null", "is overtaken")
 	send(s, 4, 4, `"many"`, "is ignored")
 }
 
-func sendLast(s *rig.Sandbox) { send(s, 5, 5, "null", "waits for the topic") }
+func sendLast(s *e2e.Sandbox) { send(s, 5, 5, "null", "waits for the topic") }
 
-func awaitConsumed(t *testing.T, s *rig.Sandbox, rows int) {
+func awaitConsumed(t *testing.T, s *e2e.Sandbox, rows int) {
 	t.Helper()
-	rig.Eventually(t, "the rows to be consumed", func() bool { return s.Status().Consumed == rows })
+	e2e.Eventually(t, "the rows to be consumed", func() bool { return s.Status().Consumed == rows })
 }
 
-func recordFixture(t *testing.T, o rig.Options, path string) {
+func recordFixture(t *testing.T, o e2e.Options, path string) {
 	s := pinned(t, o)
 	member := s.StartMember()
 	sendEarlier(s)
-	rig.Eventually(t, "the letters to be published", func() bool { return s.Committed()[0] == 4 })
+	e2e.Eventually(t, "the letters to be published", func() bool { return s.Committed()[0] == 4 })
 	s.Act(3, "replay")
 	s.Act(0, "ignore", "--code", "BAD_VALUE", "--reason", "a test order")
 	s.SetTopicConfig(s.LetterTopic, "max.message.bytes", "80")
@@ -96,9 +96,9 @@ func recordFixture(t *testing.T, o rig.Options, path string) {
 
 func TestAJobGoesOnFromWhatEachFormatStored(t *testing.T) {
 	t.Parallel()
-	rig.On(t, append(testenv.SQLServers(t), rig.SQLite), func(t *testing.T, o rig.Options) {
-		for format := 1; format <= books.Version; format++ {
-			if *record && format == books.Version {
+	e2e.On(t, append(testenv.SQLServers(t), e2e.SQLite), func(t *testing.T, o e2e.Options) {
+		for format := 1; format <= store.Version; format++ {
+			if *record && format == store.Version {
 				recordFixture(t, o, fixturePath(o, format))
 			}
 			goOn(t, restored(t, o, format))
@@ -106,11 +106,11 @@ func TestAJobGoesOnFromWhatEachFormatStored(t *testing.T) {
 	})
 }
 
-func fixturePath(o rig.Options, format int) string {
+func fixturePath(o e2e.Options, format int) string {
 	return fmt.Sprintf("testdata/format-%d/%s.json", format, o.SQL.Name)
 }
 
-func readFixture(t *testing.T, o rig.Options, format int) (f fixture) {
+func readFixture(t *testing.T, o e2e.Options, format int) (f fixture) {
 	text, err := os.ReadFile(fixturePath(o, format))
 	must(t, err)
 	must(t, json.Unmarshal(text, &f))
@@ -118,7 +118,7 @@ func readFixture(t *testing.T, o rig.Options, format int) (f fixture) {
 }
 
 // restored returns a sandbox as the binary of a format left it.
-func restored(t *testing.T, o rig.Options, format int) *rig.Sandbox {
+func restored(t *testing.T, o e2e.Options, format int) *e2e.Sandbox {
 	s := pinned(t, o)
 	sendEarlier(s)
 	sendLast(s)
@@ -126,49 +126,49 @@ func restored(t *testing.T, o rig.Options, format int) *rig.Sandbox {
 	return s
 }
 
-func goOn(t *testing.T, s *rig.Sandbox) {
-	rig.Equal(t, "letters that wait", s.Status().Unpublished, 1)
-	rig.EqualList(t, "the stored letters", s.Statuses(), "pending", "pending", "ignored", "pending")
-	rig.Equal(t, "attempts", s.Queue()[0].Attempts, 2)
+func goOn(t *testing.T, s *e2e.Sandbox) {
+	e2e.Equal(t, "letters that wait", s.Status().Unpublished, 1)
+	e2e.EqualList(t, "the stored letters", s.Statuses(), "pending", "pending", "ignored", "pending")
+	e2e.Equal(t, "attempts", s.Queue()[0].Attempts, 2)
 	s.DLQ("redrive", "--dry-run", "--json").Expect(0, `"sent":3`)
 
 	member := s.StartMember()
 	send(s, 1, 1, "9", "repeats the first event")
 	send(s, 3, 6, "3", "overtakes")
-	rig.Eventually(t, "the group's offset to pass the letter that waited", func() bool { return s.Committed()[0] == 7 })
-	rig.Equal(t, "letters on the topic", len(s.Letters()), 4)
+	e2e.Eventually(t, "the group's offset to pass the letter that waited", func() bool { return s.Committed()[0] == 7 })
+	e2e.Equal(t, "letters on the topic", len(s.Letters()), 4)
 
-	rig.Equal(t, "the replay", s.Act(0, "replay", "--set", "qty=0"), rig.Outcome{Selected: 2, Done: 2, Replayed: 2})
-	rig.EqualList(t, "the letters", s.Statuses(), "replayed", "superseded", "ignored", "replayed")
-	rig.EqualList(t, "the rows", s.Rows("SELECT * FROM t ORDER BY id"), "1|1|lands", "2|0|"+largeNote, "3|3|overtakes", "5|0|waits for the topic")
+	e2e.Equal(t, "the replay", s.Act(0, "replay", "--set", "qty=0"), e2e.Outcome{Selected: 2, Done: 2, Replayed: 2})
+	e2e.EqualList(t, "the letters", s.Statuses(), "replayed", "superseded", "ignored", "replayed")
+	e2e.EqualList(t, "the rows", s.Rows("SELECT * FROM t ORDER BY id"), "1|1|lands", "2|0|"+largeNote, "3|3|overtakes", "5|0|waits for the topic")
 
 	for id := 6; id <= 8; id++ {
 		send(s, id, id, "null", "spends what is left of the budget")
 	}
 	member.Wait().Expect(3, "max_error_records")
-	rig.Equal(t, "the ledger", s.Status().Ledger, rig.Ledger{Consumed: 9, Written: 2, Filtered: 1, Rejected: 6})
+	e2e.Equal(t, "the ledger", s.Status().Ledger, e2e.Ledger{Consumed: 9, Written: 2, Filtered: 1, Rejected: 6})
 }
 
 func TestANewerFormatIsRefused(t *testing.T) {
 	t.Parallel()
-	rig.OnServers(t, func(t *testing.T, o rig.Options) {
-		s := rig.New(t, o)
+	e2e.OnServers(t, func(t *testing.T, o e2e.Options) {
+		s := e2e.New(t, o)
 		s.Exec("CREATE TABLE t (id int)")
-		s.WriteJob(rig.Job{Streaming: true, Env: "error_handler { max_error_records = 5 }"})
+		s.WriteJob(e2e.Job{Streaming: true, Env: "error_handler { max_error_records = 5 }"})
 		s.Produce(`{"id":"bad"}`)
 		member := s.StartMember()
-		rig.Eventually(t, "the letter", func() bool { return s.Committed()[0] == 1 })
+		e2e.Eventually(t, "the letter", func() bool { return s.Committed()[0] == 1 })
 		member.Stop(syscall.SIGTERM).Expect(0)
 		s.Produce(`{"id":1}`)
 
 		newer := s.Read(s.LetterTopic)[0]
-		rig.Equal(t, "a letter's version", newer.Headers[0].Key+"="+string(newer.Headers[0].Value), "spillway.letter.version=1")
+		e2e.Equal(t, "a letter's version", newer.Headers[0].Key+"="+string(newer.Headers[0].Value), "spillway.letter.version=1")
 		s.Send(&kgo.Record{Topic: s.LetterTopic, Value: newer.Value, Headers: []kgo.RecordHeader{{Key: newer.Headers[0].Key, Value: []byte("99")}}})
 		s.DLQ("redrive", "--dry-run").Expect(3, "newer Spillway")
 
 		client := connectRedis(t, s)
 		key := "spillway:v1:format:" + s.Rows("SELECT uid FROM spillway_jobs")[0]
-		rig.Equal(t, "the format in Redis", client.HGet(t.Context(), key, "version").Val(), "1")
+		e2e.Equal(t, "the format in Redis", client.HGet(t.Context(), key, "version").Val(), "1")
 		must(t, client.HSet(t.Context(), key, "version", 99).Err())
 		s.Run("run").Expect(1, "Redis have format 99")
 
@@ -178,6 +178,6 @@ func TestANewerFormatIsRefused(t *testing.T) {
 			s.Run(words[0], words[1:]...).Expect(1, "tables have format 99")
 		}
 		s.DLQ("replay", "--yes").Expect(1, "tables have format 99")
-		rig.Equal(t, "rows", s.Count("t"), 0)
+		e2e.Equal(t, "rows", s.Count("t"), 0)
 	})
 }

@@ -16,21 +16,21 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/spillway/spillway/internal/assertion"
-	"github.com/spillway/spillway/internal/budget"
+	"github.com/spillway/spillway/budget"
+	"github.com/spillway/spillway/dlq"
+	"github.com/spillway/spillway/internal/app/control"
+	"github.com/spillway/spillway/internal/app/reset"
+	"github.com/spillway/spillway/internal/cli/crash"
+	"github.com/spillway/spillway/internal/cli/datafile"
+	"github.com/spillway/spillway/internal/cli/starter"
+	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/console"
-	"github.com/spillway/spillway/internal/control"
-	"github.com/spillway/spillway/internal/crash"
-	"github.com/spillway/spillway/internal/datafile"
-	"github.com/spillway/spillway/internal/dlq"
-	"github.com/spillway/spillway/internal/job"
-	"github.com/spillway/spillway/internal/logs"
-	"github.com/spillway/spillway/internal/offsets"
-	"github.com/spillway/spillway/internal/processor"
-	"github.com/spillway/spillway/internal/redrive"
-	"github.com/spillway/spillway/internal/reset"
-	"github.com/spillway/spillway/internal/sink"
-	"github.com/spillway/spillway/internal/starter"
+	"github.com/spillway/spillway/internal/replay/redrive"
+	"github.com/spillway/spillway/internal/sink/assertion"
+	"github.com/spillway/spillway/internal/sink/sqlsink"
+	"github.com/spillway/spillway/internal/telemetry/logs"
+	"github.com/spillway/spillway/offsets"
+	"github.com/spillway/spillway/processor"
 	"github.com/spillway/spillway/transforms"
 	"github.com/spillway/spillway/transforms/builtin"
 )
@@ -54,7 +54,7 @@ type app struct {
 	json           bool
 	registry       *transforms.Registry
 	// jobs are those that have been loaded.
-	jobs []*job.Job
+	jobs []*config.Job
 	// began is set once the command line has been understood.
 	began bool
 	// takesFake is set for one of fakeCommands.
@@ -99,7 +99,7 @@ func exitCode(err error) int {
 	case errors.As(err, new(*processor.HaltError)), errors.As(err, new(*redrive.LeftError)), errors.As(err, new(leftError)),
 		errors.As(err, new(*budget.CapError)), errors.As(err, new(*assertion.Error)):
 		return exitData
-	case errors.As(err, new(*job.Error)), errors.As(err, new(*sink.ConfigError)), errors.As(err, new(*reset.UsageError)),
+	case errors.As(err, new(*config.Error)), errors.As(err, new(*sqlsink.ConfigError)), errors.As(err, new(*reset.UsageError)),
 		errors.As(err, new(*datafile.Error)), errors.As(err, new(usageError)), errors.As(err, new(*redrive.UsageError)),
 		errors.As(err, new(*dlq.RequestError)), errors.Is(err, dlq.ErrNoLetter), errors.As(err, new(*control.UsageError)),
 		errors.As(err, new(starter.UsageError)), errors.Is(err, offsets.ErrRival),
@@ -137,7 +137,7 @@ Exit codes: 0 finished or stopped cleanly, 1 a system failure, 2 bad usage or a 
 }
 
 // withJob completes a command whose one argument is a job file.
-func (a *app) withJob(command *cobra.Command, run func(context.Context, *job.Job) error) *cobra.Command {
+func (a *app) withJob(command *cobra.Command, run func(context.Context, *config.Job) error) *cobra.Command {
 	command.Args = func(_ *cobra.Command, args []string) error {
 		if len(args) != 1 {
 			return fmt.Errorf("%s takes one job file, and was given %d", command.Name(), len(args))
@@ -163,8 +163,8 @@ func (a *app) register(extra []transforms.Plugin) error {
 	return err
 }
 
-func (a *app) loadJob(path string) (*job.Job, error) {
-	j, err := job.Load(path, a.variables, a.registry)
+func (a *app) loadJob(path string) (*config.Job, error) {
+	j, err := config.Load(path, a.variables, a.registry)
 	if err != nil {
 		return nil, err
 	}
@@ -188,7 +188,7 @@ func (a *app) closeJobs() {
 }
 
 // clusterFlags are for a command that reaches Kafka without a job file.
-func clusterFlags(flags *pflag.FlagSet, cluster *job.ClusterFlags, defaultBrokers ...string) {
+func clusterFlags(flags *pflag.FlagSet, cluster *config.ClusterFlags, defaultBrokers ...string) {
 	flags.StringSliceVar(&cluster.Brokers, "brokers", defaultBrokers, "the brokers, as `host:port,...`")
 	flags.StringArrayVar(&cluster.KafkaConfig, "kafka-config", nil, "a property of a job's kafka.config, as `name=value`")
 	flags.StringVar(&cluster.Registry, "registry", "", "the schema registry's `URL`")

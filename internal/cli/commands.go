@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/spillway/spillway/internal/demo"
-	"github.com/spillway/spillway/internal/inspect"
-	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/app/inspect"
+	"github.com/spillway/spillway/internal/cli/demo"
+	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/notify"
 )
 
@@ -18,7 +18,7 @@ func (a *app) checkCommand() *cobra.Command {
 		Use:     "check JOB",
 		Short:   "Validate a job file, and its topics, tables, privileges and Redis; change nothing",
 		Example: "  spillway check orders.conf\n  spillway check orders.conf --offline\n  spillway check orders.conf --notify",
-	}, func(ctx context.Context, j *job.Job) error {
+	}, func(ctx context.Context, j *config.Job) error {
 		channels := notify.Channels(j)
 		if sendTests && len(channels) == 0 {
 			return usageError("--notify needs a webhook or an email in env.notify")
@@ -45,7 +45,7 @@ func (a *app) statusCommand() *cobra.Command {
 		Use:     "status JOB",
 		Short:   "Show a job's state, members, lag, ledger and budgets",
 		Example: "  spillway status orders.conf\n  spillway status orders.conf --json",
-	}, func(ctx context.Context, j *job.Job) error {
+	}, func(ctx context.Context, j *config.Job) error {
 		status, err := inspect.ReadStatus(ctx, j)
 		if err != nil {
 			return err
@@ -59,7 +59,7 @@ func (a *app) ddlCommand() *cobra.Command {
 		Use:     "ddl JOB",
 		Short:   "Print the tables that the job would create or migrate, for an administrator to apply",
 		Example: "  spillway ddl orders.conf | mysql shop",
-	}, func(ctx context.Context, j *job.Job) error {
+	}, func(ctx context.Context, j *config.Job) error {
 		ddl, err := inspect.ListDDL(ctx, j)
 		if err != nil {
 			return err
@@ -71,7 +71,7 @@ func (a *app) ddlCommand() *cobra.Command {
 func (a *app) demoCommand() *cobra.Command {
 	var keep bool
 	var orders int64
-	var listen job.Address
+	var listen config.Address
 	command := &cobra.Command{
 		Use:     "demo",
 		Short:   "Run a whole job with nothing installed: an embedded broker, SQLite and generated orders",
@@ -90,6 +90,6 @@ func (a *app) demoCommand() *cobra.Command {
 	}
 	command.Flags().Int64Var(&orders, "orders", 30_000, "how many orders to send")
 	command.Flags().BoolVar(&keep, "keep", false, "leave the broker and the job running, and serve the console")
-	command.Flags().TextVar(&listen, "listen", job.Address("127.0.0.1:0"), "the `port` of a kept demo's console; 0 takes a free one")
+	command.Flags().TextVar(&listen, "listen", config.Address("127.0.0.1:0"), "the `port` of a kept demo's console; 0 takes a free one")
 	return a.reporting(command)
 }

@@ -10,12 +10,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/console"
-	"github.com/spillway/spillway/internal/job"
 )
 
 func (a *app) consoleCommand() *cobra.Command {
-	var listen job.Address
+	var listen config.Address
 	command := &cobra.Command{
 		Use:   "console JOB...",
 		Short: "Serve the web console and the JSON API for some jobs, running or not",
@@ -30,13 +30,13 @@ An address beyond loopback needs a token, from env.http in the job files.`,
 			return a.runConsole(command.Context(), files, listen)
 		},
 	}
-	command.Flags().TextVar(&listen, "listen", job.Address(""),
+	command.Flags().TextVar(&listen, "listen", config.Address(""),
 		fmt.Sprintf("a port or a host:port `address` (default: env.http.listen, else %s)", console.DefaultAddress))
 	return command
 }
 
-func (a *app) runConsole(ctx context.Context, files []string, listen job.Address) error {
-	options := console.Options{HTTP: job.HTTP{Listen: listen}}
+func (a *app) runConsole(ctx context.Context, files []string, listen config.Address) error {
+	options := console.Options{HTTP: config.HTTP{Listen: listen}}
 	for _, file := range files {
 		j, err := a.loadJob(file)
 		if err != nil {
@@ -60,11 +60,11 @@ func (a *app) runConsole(ctx context.Context, files []string, listen job.Address
 }
 
 // addJob keeps one job's token from opening a job that has other tokens.
-func addJob(options *console.Options, j *job.Job) error {
+func addJob(options *console.Options, j *config.Job) error {
 	for _, other := range options.Jobs {
 		ours := j.HTTP.Tokens
 		theirs := other.HTTP.Tokens
-		foreign := func(token job.Token) bool { return !slices.Contains(theirs, token) }
+		foreign := func(token config.Token) bool { return !slices.Contains(theirs, token) }
 		switch {
 		case other.Name == j.Name:
 			return usageError(fmt.Sprintf("%s and %s are both the job %q", other.File, j.File, j.Name))

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/spillway/spillway/internal/dlq"
-	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/dlq"
+	"github.com/spillway/spillway/internal/config"
 )
 
 const tableLetters = 50
@@ -54,7 +54,7 @@ func (a *app) withSelection(command *cobra.Command, run func(context.Context, *d
 	flags.StringVar(&text.Since, "since", "", "only letters that last failed from this `time` on, or from this long ago, such as 2h")
 	flags.StringVar(&text.Until, "until", "", "only letters that last failed before this `time`")
 	flags.StringVar(&text.Search, "search", "", "`text` in the table's name, the code, the error or the message")
-	return a.reporting(a.withJob(command, func(ctx context.Context, j *job.Job) error {
+	return a.reporting(a.withJob(command, func(ctx context.Context, j *config.Job) error {
 		// An unset variable in a script must not widen the selection to everything, or drop a repair.
 		for _, name := range []string{"id", "status", "stage", "code", "table", "cause", "since", "until", "search", "patch", "payload", "output"} {
 			if flag := flags.Lookup(name); flags.Changed(name) && (flag.Value.String() == "" || name == "id" && len(text.IDs) == 0) {
@@ -71,7 +71,7 @@ func (a *app) withSelection(command *cobra.Command, run func(context.Context, *d
 	}))
 }
 
-func (a *app) withQueue(j *job.Job, run func(*dlq.Queue) error) error {
+func (a *app) withQueue(j *config.Job, run func(*dlq.Queue) error) error {
 	queue, err := dlq.OpenQueue(j, a.log)
 	if err != nil {
 		return err

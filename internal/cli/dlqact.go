@@ -16,10 +16,10 @@ import (
 	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
 
-	"github.com/spillway/spillway/internal/books"
-	"github.com/spillway/spillway/internal/dlq"
-	"github.com/spillway/spillway/internal/inspect"
-	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/dlq"
+	"github.com/spillway/spillway/internal/app/inspect"
+	"github.com/spillway/spillway/internal/config"
+	"github.com/spillway/spillway/internal/store"
 )
 
 // leftError is a replay that has left some of its letters as they were.
@@ -40,7 +40,7 @@ func who() string {
 }
 
 // logAction only warns if it fails, as what it records has been done.
-func (a *app) logAction(ctx context.Context, j *job.Job, action books.Action) {
+func (a *app) logAction(ctx context.Context, j *config.Job, action store.Action) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
 	defer cancel()
 	action.Who = who()

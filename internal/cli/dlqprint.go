@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/spillway/spillway/internal/dlq"
-	"github.com/spillway/spillway/internal/inspect"
-	"github.com/spillway/spillway/internal/sqldb"
+	"github.com/spillway/spillway/dlq"
+	"github.com/spillway/spillway/internal/app/inspect"
+	"github.com/spillway/spillway/internal/db"
 )
 
 func counted(n int64, noun string) string {
@@ -23,7 +23,7 @@ func moment(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 
 // cell is users' text for one line of a table.
 func cell(text string, chars int) string {
-	if cut := sqldb.CutChars(text, chars); cut != text {
+	if cut := db.CutChars(text, chars); cut != text {
 		text = cut + "…"
 	}
 	return cmp.Or(inspect.Printable(text), "-")

@@ -8,15 +8,15 @@ import (
 	"sync"
 	"time"
 
-	"github.com/spillway/spillway/internal/fake"
-	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/config"
+	"github.com/spillway/spillway/internal/pipeline/fake"
 )
 
 // fakeCommands are those that need nothing of an earlier or a later run.
 var fakeCommands = []string{"run", "check", "try", "ddl"}
 
 // runFake gives a FakeSource job a broker and books that last as long as its run.
-func (a *app) runFake(ctx context.Context, j *job.Job, interval time.Duration) error {
+func (a *app) runFake(ctx context.Context, j *config.Job, interval time.Duration) error {
 	folder, err := os.MkdirTemp("", "spillway-fake-")
 	if err != nil {
 		return err

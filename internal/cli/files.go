@@ -6,10 +6,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/spillway/spillway/internal/feed"
+	"github.com/spillway/spillway/internal/cli/feed"
+	"github.com/spillway/spillway/internal/cli/trial"
+	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/format"
-	"github.com/spillway/spillway/internal/job"
-	"github.com/spillway/spillway/internal/trial"
 )
 
 func (a *app) tryCommand() *cobra.Command {
@@ -21,7 +21,7 @@ func (a *app) tryCommand() *cobra.Command {
 JSON Lines, a JSON array or CSV, or - for standard input. The exit code is 3 if a row would stop the job.`,
 		Example: "  spillway try orders.conf orders.jsonl\n  spillway try orders.conf export.csv --against-sink\n" +
 			"  spillway try orders.conf records.jsonl --as kcat",
-	}, func(ctx context.Context, j *job.Job, in *input) error {
+	}, func(ctx context.Context, j *config.Job, in *input) error {
 		var p pass
 		if !isTerminal(a.stdout) { // there the rows show the progress, and would tear a bar
 			p.activity = "trying"
@@ -44,7 +44,7 @@ func (a *app) feedCommand() *cobra.Command {
 		Long: `Produce a file's messages to the job's topic, in order, and wait for Kafka to acknowledge them. FILE is
 JSON Lines, a JSON array or CSV, or - for standard input. Messages without a key all go to partition 0.`,
 		Example: "  spillway feed orders.conf orders.jsonl\n  zcat export.csv.gz | spillway feed orders.conf - --key id",
-	}, func(ctx context.Context, j *job.Job, in *input) error {
+	}, func(ctx context.Context, j *config.Job, in *input) error {
 		if err := checkFraming(in, options.SchemaID); err != nil {
 			return err
 		}

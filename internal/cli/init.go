@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/spillway/spillway/internal/starter"
+	"github.com/spillway/spillway/internal/cli/starter"
 )
 
 func (a *app) initCommand() *cobra.Command {

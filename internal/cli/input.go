@@ -16,8 +16,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/spillway/spillway/internal/datafile"
-	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/cli/datafile"
+	"github.com/spillway/spillway/internal/config"
 )
 
 // usageError is a command line that does not suit its job.
@@ -57,7 +57,7 @@ func (c choice[T]) Set(word string) error {
 }
 
 // withInput completes a command whose arguments are a job file and a file of messages.
-func (a *app) withInput(command *cobra.Command, run func(context.Context, *job.Job, *input) error) *cobra.Command {
+func (a *app) withInput(command *cobra.Command, run func(context.Context, *config.Job, *input) error) *cobra.Command {
 	in := &input{size: -1}
 	flags := command.Flags()
 	flags.StringVar(&in.topic, "topic", "", "the topic that the messages are for, where the job reads several")
@@ -108,7 +108,7 @@ func (a *app) withInput(command *cobra.Command, run func(context.Context, *job.J
 	return a.reporting(command)
 }
 
-func chooseTopic(source job.Source, named string) (string, error) {
+func chooseTopic(source config.Source, named string) (string, error) {
 	read := strings.Join(source.Topics, ", ")
 	if source.Pattern != nil {
 		read = "the topics that match " + source.Pattern.String()

@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/spillway/spillway/internal/logs"
+	"github.com/spillway/spillway/internal/telemetry/logs"
 )
 
 // logFlags has every command set up the log, once its flags are parsed.

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/spillway/spillway/internal/control"
-	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/app/control"
+	"github.com/spillway/spillway/internal/config"
 )
 
 func (a *app) pauseCommand() *cobra.Command {
@@ -14,7 +14,7 @@ func (a *app) pauseCommand() *cobra.Command {
 		Use:     "pause JOB",
 		Short:   "Keep every member from writing until resume, across restarts",
 		Example: "  spillway pause orders.conf",
-	}, func(ctx context.Context, j *job.Job) error {
+	}, func(ctx context.Context, j *config.Job) error {
 		outcome, err := control.Pause(ctx, j, who())
 		if err != nil {
 			return err
@@ -29,7 +29,7 @@ func (a *app) resumeCommand() *cobra.Command {
 		Use:     "resume JOB",
 		Short:   "Let a paused or halted job go on, from the row at which it stopped",
 		Example: "  spillway resume orders.conf\n  spillway resume orders.conf --reset-budget",
-	}, func(ctx context.Context, j *job.Job) error {
+	}, func(ctx context.Context, j *config.Job) error {
 		outcome, err := control.Resume(ctx, j, who(), resetBudget)
 		if err != nil {
 			return err

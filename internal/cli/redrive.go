@@ -11,21 +11,21 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/spillway/spillway/internal/books"
-	"github.com/spillway/spillway/internal/job"
-	"github.com/spillway/spillway/internal/redrive"
+	"github.com/spillway/spillway/internal/config"
+	"github.com/spillway/spillway/internal/replay/redrive"
+	"github.com/spillway/spillway/internal/store"
 	"github.com/spillway/spillway/row"
 )
 
 // redriveRequest is the command line of dlq redrive.
 type redriveRequest struct {
 	redrive.Options
-	cluster      job.ClusterFlags
+	cluster      config.ClusterFlags
 	configFiles  configFiles
 	since, until string
 	dryRun, yes  bool
 	// job is nil without a job file.
-	job *job.Job
+	job *config.Job
 }
 
 var clusterFlagNames = []string{"brokers", "kafka-config", "kafka-config-file", "registry", "registry-config", "registry-config-file"}
@@ -92,7 +92,7 @@ func (a *app) completeRedrive(r *redriveRequest, args []string) (err error) {
 		if err := a.completeCluster(&r.cluster, r.configFiles); err != nil {
 			return err
 		}
-		r.Cluster, err = job.ParseCluster(r.cluster)
+		r.Cluster, err = config.ParseCluster(r.cluster)
 		if err != nil {
 			return err
 		}
@@ -122,7 +122,7 @@ func (a *app) completeRedrive(r *redriveRequest, args []string) (err error) {
 	return err
 }
 
-func onlyLetterTopic(j *job.Job) (string, error) {
+func onlyLetterTopic(j *config.Job) (string, error) {
 	var names []string
 	for _, handler := range j.Handlers {
 		if handler.Topic != nil && !slices.Contains(names, handler.Topic.Name) {
@@ -140,7 +140,7 @@ func onlyLetterTopic(j *job.Job) (string, error) {
 }
 
 func redriveTime(flag, text string, coercer row.Coercer) (time.Time, error) {
-	moment, err := job.ParseMoment(text, coercer)
+	moment, err := config.ParseMoment(text, coercer)
 	if err != nil {
 		return moment, usageError(flag + " " + err.Error())
 	}
@@ -179,7 +179,7 @@ func (a *app) logRedrive(ctx context.Context, request *redriveRequest, result *r
 	if request.job == nil || result == nil {
 		return
 	}
-	action := books.Action{
+	action := store.Action{
 		Action: "redrive", Selection: request.Filter.String(), Note: "from " + request.Topic,
 		Outcome: fmt.Sprintf("%d sent back, %d left", result.Sent, result.Refused+result.Unreadable),
 	}
@@ -190,10 +190,10 @@ func (a *app) logRedrive(ctx context.Context, request *redriveRequest, result *r
 		action.Note += " --from-start"
 	}
 	if failure != nil {
-		action.State = books.Failed
+		action.State = store.Failed
 		action.Outcome = action.Outcome + "; " + failure.Error()
 	} else if result.Interrupted {
-		action.State = books.Cancelled
+		action.State = store.Cancelled
 	}
 	a.logAction(ctx, request.job, action)
 }

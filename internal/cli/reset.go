@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/spillway/spillway/internal/books"
-	"github.com/spillway/spillway/internal/job"
-	"github.com/spillway/spillway/internal/reset"
+	"github.com/spillway/spillway/internal/app/reset"
+	"github.com/spillway/spillway/internal/config"
+	"github.com/spillway/spillway/internal/store"
 )
 
 var errNotConfirmed = errors.New("nothing was changed; answer yes, or pass --yes")
@@ -26,7 +26,7 @@ func (a *app) resetCommand() *cobra.Command {
 forward skips them; the rows and letters that are stored stay. "group" adopts the consumer group's offsets.`,
 		Example: "  spillway reset orders.conf --to group\n  spillway reset orders.conf --to 2026-03-01T00:00:00Z\n" +
 			"  spillway reset orders.conf --topic orders --partition 3 --to 120000",
-	}, func(ctx context.Context, j *job.Job) error {
+	}, func(ctx context.Context, j *config.Job) error {
 		plan, err := reset.Run(ctx, j, request, func(plan *reset.Plan) error {
 			if yes {
 				return nil
@@ -44,7 +44,7 @@ forward skips them; the rows and letters that are stored stay. "group" adopts th
 		if request.Partition != reset.AllPartitions {
 			selection = strings.TrimSpace(fmt.Sprint(request.Topic, " partition ", request.Partition))
 		}
-		a.logAction(ctx, j, books.Action{Action: "reset", Selection: selection, Outcome: "moved to " + request.To})
+		a.logAction(ctx, j, store.Action{Action: "reset", Selection: selection, Outcome: "moved to " + request.To})
 		return a.report(plan)
 	})
 	flags := command.Flags()

@@ -8,9 +8,9 @@ import (
 	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
 
+	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/console"
-	"github.com/spillway/spillway/internal/job"
-	"github.com/spillway/spillway/internal/processor"
+	"github.com/spillway/spillway/processor"
 )
 
 func (a *app) runCommand() *cobra.Command {
@@ -22,7 +22,7 @@ func (a *app) runCommand() *cobra.Command {
 SIGINT and SIGTERM finish the batch, commit and leave the group. With env.http.listen it also serves
 the console, /metrics, /healthz and /readyz.`,
 		Example: "  spillway run orders.conf\n  spillway run orders.conf -i database=shop_eu --log-format json",
-	}, func(ctx context.Context, j *job.Job) error {
+	}, func(ctx context.Context, j *config.Job) error {
 		if interval < 100*time.Millisecond {
 			return usageError("--progress-interval must be at least 100ms")
 		}
@@ -35,7 +35,7 @@ the console, /metrics, /healthz and /readyz.`,
 	return command
 }
 
-func (a *app) run(ctx context.Context, j *job.Job, interval time.Duration) error {
+func (a *app) run(ctx context.Context, j *config.Job, interval time.Duration) error {
 	var bar *progressbar.ProgressBar
 	if !j.Streaming && !a.logOptions.JSON && isTerminal(a.stderr) {
 		bar = a.newBar("messages", 1)
@@ -45,7 +45,7 @@ func (a *app) run(ctx context.Context, j *job.Job, interval time.Duration) error
 	member := processor.New(j, a.log)
 	member.ProgressInterval = interval
 	if j.HTTP.Listen != "" {
-		served, err := a.serve(console.Options{Jobs: []*job.Job{j}, HTTP: j.HTTP, Ready: member.Ready, Member: member.Metrics()})
+		served, err := a.serve(console.Options{Jobs: []*config.Job{j}, HTTP: j.HTTP, Ready: member.Ready, Member: member.Metrics()})
 		if err != nil {
 			return err
 		}

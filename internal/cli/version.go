@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/spillway/spillway/internal/books"
-	"github.com/spillway/spillway/internal/budget"
-	"github.com/spillway/spillway/internal/dlq"
+	"github.com/spillway/spillway/budget"
+	"github.com/spillway/spillway/dlq"
+	"github.com/spillway/spillway/internal/store"
 )
 
 const modulePath = "github.com/spillway/spillway"
@@ -50,7 +50,7 @@ func (a *app) versionCommand() *cobra.Command {
 		RunE: func(*cobra.Command, []string) error {
 			return a.report(build{
 				Version: moduleVersion(), Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH,
-				Tables: books.Version, Redis: budget.KeysVersion, Letters: dlq.SchemaVersion,
+				Tables: store.Version, Redis: budget.KeysVersion, Letters: dlq.SchemaVersion,
 			})
 		},
 	})

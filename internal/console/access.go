@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/config"
 )
 
 // role is what a visitor may do. Each includes those before it.
@@ -40,7 +40,7 @@ func (v visitor) require(needed role) error {
 	}
 }
 
-func holderOf(token job.Token) visitor {
+func holderOf(token config.Token) visitor {
 	if token.Operator {
 		return visitor{Name: token.Name, role: operator, HasToken: true}
 	}
@@ -77,15 +77,15 @@ func (c *Console) identify(r *http.Request) (visitor, error) {
 }
 
 // keyring is the tokens that open the console.
-type keyring []job.Token
+type keyring []config.Token
 
 // bySecret compares digests, so that its time tells nothing of a token or its length.
-func (k keyring) bySecret(secret string) (job.Token, bool) {
+func (k keyring) bySecret(secret string) (config.Token, bool) {
 	given := sha256.Sum256([]byte(strings.TrimSpace(secret)))
 	for _, token := range k {
 		if known := sha256.Sum256([]byte(token.Secret.Reveal())); hmac.Equal(given[:], known[:]) {
 			return token, true
 		}
 	}
-	return job.Token{}, false
+	return config.Token{}, false
 }

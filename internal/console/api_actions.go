@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/spillway/spillway/internal/dlq"
+	"github.com/spillway/spillway/dlq"
 )
 
 // startPatience is how long an action may take to show that its request is sound, before the answer is 202 anyway.

@@ -5,8 +5,8 @@ import (
 	"net/http"
 	"sync"
 
-	"github.com/spillway/spillway/internal/control"
-	"github.com/spillway/spillway/internal/inspect"
+	"github.com/spillway/spillway/internal/app/control"
+	"github.com/spillway/spillway/internal/app/inspect"
 )
 
 // jobReport is a job's status, or why there is none. One job's outage does not hide the others.

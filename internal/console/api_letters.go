@@ -1,7 +1,7 @@
 package console
 
 import (
-	"github.com/spillway/spillway/internal/dlq"
+	"github.com/spillway/spillway/dlq"
 )
 
 func listLetters(r *request) (*dlq.Page, error) {

@@ -5,8 +5,8 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/spillway/spillway/internal/dlq"
-	"github.com/spillway/spillway/internal/inspect"
+	"github.com/spillway/spillway/dlq"
+	"github.com/spillway/spillway/internal/app/inspect"
 )
 
 // length is a part of a drawing's width or height, from 0 to 1.

@@ -14,12 +14,12 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/spillway/spillway/internal/dlq"
-	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/dlq"
+	"github.com/spillway/spillway/internal/config"
 )
 
 // DefaultAddress is where the console listens unless it is told otherwise.
-const DefaultAddress job.Address = "127.0.0.1:7745"
+const DefaultAddress config.Address = "127.0.0.1:7745"
 
 // ErrNeedsToken is an address that other machines can reach, with no token to keep them out.
 var ErrNeedsToken = errors.New("an address beyond loopback needs a token: set env.http.token in the job file")
@@ -27,8 +27,8 @@ var ErrNeedsToken = errors.New("an address beyond loopback needs a token: set en
 // Options says what a console shows, and to whom.
 type Options struct {
 	// Jobs have distinct names. There is at least one, and sessions are kept in the bookkeeping of the first.
-	Jobs []*job.Job
-	HTTP job.HTTP
+	Jobs []*config.Job
+	HTTP config.HTTP
 	// Ready answers /readyz. With none, the process is ready as soon as it serves.
 	Ready func() error
 	// Member, unless nil, has the metrics of the process's own work.
@@ -57,7 +57,7 @@ type Console struct {
 
 // servedJob is a job, its queue, and what this process is doing to that.
 type servedJob struct {
-	*job.Job
+	*config.Job
 	queue *dlq.Queue
 	tasks taskList
 }
@@ -99,7 +99,7 @@ func Start(options Options) (*Console, error) {
 }
 
 // listen judges the address once it is resolved, since a name can stand for anything.
-func listen(settings job.HTTP) (net.Listener, error) {
+func listen(settings config.HTTP) (net.Listener, error) {
 	address, err := net.ResolveTCPAddr("tcp", string(settings.Listen))
 	if err != nil {
 		return nil, err

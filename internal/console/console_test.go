@@ -10,7 +10,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/config"
 )
 
 type apiDescription struct {
@@ -73,7 +73,7 @@ func TestTheDescriptionHasEveryFieldOfARequest(t *testing.T) {
 }
 
 func TestASessionEndsWithItsTimeOrItsToken(t *testing.T) {
-	token := job.Token{Name: "on-call", Secret: "one"}
+	token := config.Token{Name: "on-call", Secret: "one"}
 	expiry := time.Unix(2_000_000_000, 0)
 	cookie := session{id: "A", token: token, expiry: expiry}.cookie()
 	before := expiry.Add(-time.Second)

@@ -7,9 +7,9 @@ import (
 	"net/url"
 	"strconv"
 
-	"github.com/spillway/spillway/internal/budget"
-	"github.com/spillway/spillway/internal/control"
-	"github.com/spillway/spillway/internal/dlq"
+	"github.com/spillway/spillway/budget"
+	"github.com/spillway/spillway/dlq"
+	"github.com/spillway/spillway/internal/app/control"
 )
 
 // failure is a refusal that knows its HTTP status.

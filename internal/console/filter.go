@@ -9,7 +9,7 @@ import (
 	"net/url"
 	"slices"
 
-	"github.com/spillway/spillway/internal/dlq"
+	"github.com/spillway/spillway/dlq"
 )
 
 // filterParameters are a filter's names in a URL.

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/spillway/spillway/internal/inspect"
+	"github.com/spillway/spillway/internal/app/inspect"
 )
 
 // gaugedTables is how many of a stage's tables get a gauge, from the sickest.

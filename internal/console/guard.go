@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/config"
 )
 
 // contentPolicy lets a page load nothing but the console's own files, and run no script that is written in it.
@@ -31,7 +31,7 @@ type guard struct {
 	anyIP bool
 }
 
-func newGuard(settings job.HTTP) guard {
+func newGuard(settings config.HTTP) guard {
 	g := guard{names: append([]string{"localhost"}, settings.Hosts...), anyIP: !settings.Listen.IsLoopback()}
 	if host := settings.Listen.Host(); host != "" {
 		g.names = append(g.names, host)

@@ -10,9 +10,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/spillway/spillway/internal/inspect"
-	"github.com/spillway/spillway/internal/job"
-	"github.com/spillway/spillway/internal/metrics"
+	"github.com/spillway/spillway/internal/app/inspect"
+	"github.com/spillway/spillway/internal/config"
+	"github.com/spillway/spillway/internal/telemetry/metrics"
 )
 
 const (
@@ -96,7 +96,7 @@ func (s samples) status(status *inspect.Status) {
 	s.gauge(pending, float64(status.Pending))
 	s.gauge(unpublished, float64(status.Unpublished))
 	for _, b := range status.Budgets {
-		if b.Mode != job.Disable {
+		if b.Mode != config.Disable {
 			s.budget(b)
 		}
 	}

@@ -3,12 +3,12 @@ package console
 import (
 	"net/http"
 
-	"github.com/spillway/spillway/internal/books"
+	"github.com/spillway/spillway/internal/store"
 )
 
 type activityView struct {
 	frame
-	Actions []books.Action
+	Actions []store.Action
 	Pager   pager
 }
 

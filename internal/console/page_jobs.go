@@ -4,8 +4,8 @@ import (
 	"context"
 	"net/http"
 
-	"github.com/spillway/spillway/internal/budget"
-	"github.com/spillway/spillway/internal/inspect"
+	"github.com/spillway/spillway/budget"
+	"github.com/spillway/spillway/internal/app/inspect"
 )
 
 // jobView is all that is shown of one job. Chart is nil if the letters could not be counted.

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/spillway/spillway/internal/dlq"
-	"github.com/spillway/spillway/internal/sqldb"
+	"github.com/spillway/spillway/dlq"
+	"github.com/spillway/spillway/internal/db"
 )
 
 // maxShownPayload is in characters. The editor and the API have all of a longer one.
@@ -40,7 +40,7 @@ func (c *Console) showLetter(w http.ResponseWriter, r *request, template string)
 	if err != nil {
 		return err
 	}
-	shown := sqldb.CutChars(letter.Payload, maxShownPayload)
+	shown := db.CutChars(letter.Payload, maxShownPayload)
 	return render(w, http.StatusOK, template, letterView{
 		frame: c.frame(r, "Letter").inTab("queue"), Letter: letter,
 		Lines: payloadLines(shown, strings.Split(letter.Field, ",")), Cut: shown != letter.Payload,

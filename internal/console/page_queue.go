@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/spillway/spillway/internal/dlq"
+	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/row"
 )
 

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/config"
 )
 
 const sessionLifetime = 12 * time.Hour
@@ -19,11 +19,11 @@ const sessionLifetime = 12 * time.Hour
 // session is one sign-in of one browser.
 type session struct {
 	id     string
-	token  job.Token
+	token  config.Token
 	expiry time.Time
 }
 
-func newSession(token job.Token, now time.Time) session {
+func newSession(token config.Token, now time.Time) session {
 	return session{id: rand.Text(), token: token, expiry: now.Add(sessionLifetime)}
 }
 

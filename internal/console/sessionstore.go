@@ -8,10 +8,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/spillway/spillway/internal/books"
-	"github.com/spillway/spillway/internal/job"
-	"github.com/spillway/spillway/internal/sink"
-	"github.com/spillway/spillway/internal/sqldb"
+	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/sink/sqlsink"
+	"github.com/spillway/spillway/internal/store"
 )
 
 const (
@@ -23,12 +22,12 @@ const (
 // sessionStore knows which sessions are open. They are in the bookkeeping, so that a sign-in and a sign-out
 // count for every member. They are in memory too, because the console is wanted most when a server is failing.
 type sessionStore struct {
-	database job.Database
+	database db.Settings
 	log      *slog.Logger
 	retries  sync.WaitGroup
 
 	mu    sync.Mutex
-	db    *sqldb.Pool
+	db    *db.Pool
 	known map[string]knownSession
 }
 
@@ -48,12 +47,12 @@ const (
 	sessionEnded
 )
 
-func newSessionStore(database job.Database, log *slog.Logger) *sessionStore {
+func newSessionStore(database db.Settings, log *slog.Logger) *sessionStore {
 	return &sessionStore{database: database, log: log, known: map[string]knownSession{}}
 }
 
 func (st *sessionStore) begin(ctx context.Context, s session) {
-	err := st.query(ctx, func(ctx context.Context, pool *sqldb.Pool) error { return books.AddSession(ctx, pool, s.id, s.expiry) })
+	err := st.query(ctx, func(ctx context.Context, pool *db.Pool) error { return store.AddSession(ctx, pool, s.id, s.expiry) })
 	if err != nil {
 		st.log.Info("a session cannot be stored in the bookkeeping, so only this process knows it", "error", err)
 		st.remember(s, sessionLocal)
@@ -69,8 +68,8 @@ func (st *sessionStore) isOpen(ctx context.Context, s session) (bool, error) {
 		return state == sessionLocal, nil
 	}
 	var found bool
-	err := st.query(ctx, func(ctx context.Context, pool *sqldb.Pool) (err error) {
-		found, err = books.HasSession(ctx, pool, s.id)
+	err := st.query(ctx, func(ctx context.Context, pool *db.Pool) (err error) {
+		found, err = store.HasSession(ctx, pool, s.id)
 		return err
 	})
 	switch {
@@ -93,7 +92,7 @@ func (st *sessionStore) end(ctx context.Context, s session) {
 	if state == sessionLocal {
 		return
 	}
-	remove := func(ctx context.Context, pool *sqldb.Pool) error { return books.DeleteSession(ctx, pool, s.id) }
+	remove := func(ctx context.Context, pool *db.Pool) error { return store.DeleteSession(ctx, pool, s.id) }
 	err := st.query(ctx, remove)
 	if err == nil || state == sessionEnded { // the first sign-out is still trying
 		return
@@ -130,7 +129,7 @@ func (st *sessionStore) remember(s session, state sessionState) {
 	st.known[s.id] = knownSession{state: state, expiry: s.expiry}
 }
 
-func (st *sessionStore) query(ctx context.Context, run func(context.Context, *sqldb.Pool) error) error {
+func (st *sessionStore) query(ctx context.Context, run func(context.Context, *db.Pool) error) error {
 	pool, err := st.connect()
 	if err != nil {
 		return err
@@ -141,11 +140,11 @@ func (st *sessionStore) query(ctx context.Context, run func(context.Context, *sq
 }
 
 // connect waits for the first use, since an SQLite file does not exist before the job has run.
-func (st *sessionStore) connect() (_ *sqldb.Pool, err error) {
+func (st *sessionStore) connect() (_ *db.Pool, err error) {
 	st.mu.Lock()
 	defer st.mu.Unlock()
 	if st.db == nil {
-		st.db, err = sink.Connect(st.database, sessionConnections, false)
+		st.db, err = sqlsink.Connect(st.database, sessionConnections, false)
 	}
 	return st.db, err
 }

@@ -9,8 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/spillway/spillway/internal/books"
-	"github.com/spillway/spillway/internal/dlq"
+	"github.com/spillway/spillway/dlq"
+	"github.com/spillway/spillway/internal/store"
 )
 
 // Limits on one job's tasks in this process. The activity log is their lasting record.
@@ -32,7 +32,7 @@ type task struct {
 	begun, ended chan struct{}
 
 	mu     sync.Mutex
-	state  books.ActionState
+	state  store.ActionState
 	result *dlq.Result
 	err    error
 }
@@ -42,7 +42,7 @@ type taskView struct {
 	Action  string            `json:"action"`
 	Who     string            `json:"who"`
 	Started time.Time         `json:"started"`
-	State   books.ActionState `json:"state"`
+	State   store.ActionState `json:"state"`
 	Summary string            `json:"summary"`
 	Error   string            `json:"error,omitempty"`
 	Result  *dlq.Result       `json:"result"`
@@ -66,12 +66,12 @@ func (t *task) run(filter dlq.Filter, act action) {
 	}
 	switch {
 	case result != nil && result.Cancelled, err != nil && t.ctx.Err() != nil:
-		t.state = books.Cancelled
+		t.state = store.Cancelled
 	case err != nil:
-		t.state = books.Failed
+		t.state = store.Failed
 		t.err = err
 	default:
-		t.state = books.Done
+		t.state = store.Done
 	}
 }
 
@@ -101,7 +101,7 @@ func (t *task) view() taskView {
 func (t *task) isRunning() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.state == books.Running
+	return t.state == store.Running
 }
 
 func (t *task) await(ctx context.Context, atMost time.Duration) {
@@ -140,7 +140,7 @@ func (l *taskList) add(ctx context.Context, action, who string) (*task, error) {
 	}
 	t := &task{
 		id: strings.ToLower(rand.Text()), action: action, who: who, started: time.Now().UTC().Truncate(time.Millisecond),
-		begun: make(chan struct{}), ended: make(chan struct{}), state: books.Running,
+		begun: make(chan struct{}), ended: make(chan struct{}), state: store.Running,
 	}
 	t.ctx, t.cancel = context.WithCancel(ctx)
 	l.tasks = slices.Insert(l.tasks, 0, t)

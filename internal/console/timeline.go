@@ -5,7 +5,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/spillway/spillway/internal/dlq"
+	"github.com/spillway/spillway/dlq"
 )
 
 // span is a stretch of the recent past, in equal steps.

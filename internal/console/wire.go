@@ -12,7 +12,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/spillway/spillway/internal/dlq"
+	"github.com/spillway/spillway/dlq"
 )
 
 const (

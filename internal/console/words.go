@@ -10,7 +10,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/spillway/spillway/internal/inspect"
+	"github.com/spillway/spillway/internal/app/inspect"
 )
 
 // words are the functions that templates may call.

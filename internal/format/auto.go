@@ -2,8 +2,8 @@ package format
 
 import (
 	"github.com/spillway/spillway/internal/format/logical"
-	"github.com/spillway/spillway/internal/jsonscan"
 	"github.com/spillway/spillway/row"
+	"github.com/spillway/spillway/row/jsonscan"
 )
 
 // autoReader reads JSON under schema = auto: the object's keys are the row's fields.

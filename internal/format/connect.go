@@ -4,8 +4,8 @@ import (
 	"strings"
 
 	"github.com/spillway/spillway/internal/format/logical"
-	"github.com/spillway/spillway/internal/jsonscan"
 	"github.com/spillway/spillway/row"
+	"github.com/spillway/spillway/row/jsonscan"
 )
 
 // wrapper is an object seen as Kafka Connect's wrapper.

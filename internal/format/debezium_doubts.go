@@ -4,7 +4,7 @@ import (
 	"strings"
 
 	"github.com/spillway/spillway/internal/format/logical"
-	"github.com/spillway/spillway/internal/registry"
+	"github.com/spillway/spillway/internal/format/registry"
 	"github.com/spillway/spillway/row"
 )
 

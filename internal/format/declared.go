@@ -2,8 +2,8 @@ package format
 
 import (
 	"github.com/spillway/spillway/internal/format/logical"
-	"github.com/spillway/spillway/internal/jsonscan"
 	"github.com/spillway/spillway/row"
+	"github.com/spillway/spillway/row/jsonscan"
 )
 
 // declaredReader reads JSON into the fields and types of a declared schema.

@@ -4,9 +4,8 @@ import (
 	"strings"
 
 	"github.com/spillway/spillway/internal/format/logical"
-	"github.com/spillway/spillway/internal/jsonscan"
-	"github.com/spillway/spillway/internal/tablepath"
 	"github.com/spillway/spillway/row"
+	"github.com/spillway/spillway/row/jsonscan"
 )
 
 // checked refuses text that is not UTF-8, which JSON would change.
@@ -82,7 +81,7 @@ func images(r, before *row.Row) (old, current *row.Row) {
 type operations [4]string
 
 func pathOf(table string) TablePath {
-	path := tablepath.ParseTablePath(table, "")
+	path := row.ParseTablePath(table, "")
 	return TablePath{path.Database, path.Schema, path.Name}
 }
 
@@ -107,7 +106,7 @@ func appendDebezium(dst []byte, r row.Row, before *row.Row) []byte {
 
 func appendOgg(dst []byte, r row.Row, before *row.Row) []byte {
 	old, current := images(&r, before)
-	dst = appendText(appendText(append(dst, '{'), "table", tablepath.ReadableTable(r.Table)), "op_type", operations{"I", "D", "U", "D"}[r.Change])
+	dst = appendText(appendText(append(dst, '{'), "table", row.ReadableTable(r.Table)), "op_type", operations{"I", "D", "U", "D"}[r.Change])
 	return append(appendImage(appendImage(dst, "before", old), "after", current), '}')
 }
 

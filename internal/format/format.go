@@ -8,10 +8,10 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/spillway/spillway/internal/event"
 	"github.com/spillway/spillway/internal/format/avro"
+	"github.com/spillway/spillway/internal/format/event"
 	"github.com/spillway/spillway/internal/format/protobuf"
-	"github.com/spillway/spillway/internal/registry"
+	"github.com/spillway/spillway/internal/format/registry"
 	"github.com/spillway/spillway/row"
 )
 

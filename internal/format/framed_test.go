@@ -9,7 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sr"
 	"github.com/twmb/franz-go/pkg/sr/srfake"
 
-	"github.com/spillway/spillway/internal/registry"
+	"github.com/spillway/spillway/internal/format/registry"
 )
 
 const debeziumAvroSchema = `{"type":"record","name":"Envelope","fields":[

@@ -10,7 +10,7 @@ import (
 
 	"github.com/spillway/spillway/internal/format/avro"
 	"github.com/spillway/spillway/internal/format/logical"
-	"github.com/spillway/spillway/internal/registry"
+	"github.com/spillway/spillway/internal/format/registry"
 	"github.com/spillway/spillway/row"
 )
 

@@ -6,7 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/spillway/spillway/internal/format/logical"
-	"github.com/spillway/spillway/internal/registry"
+	"github.com/spillway/spillway/internal/format/registry"
 	"github.com/spillway/spillway/row"
 )
 

@@ -10,7 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sr"
 
-	"github.com/spillway/spillway/internal/registry"
+	"github.com/spillway/spillway/internal/format/registry"
 )
 
 // labelled is a record's key or value, its headers as names and values in turn, and the row that it makes.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/spillway/spillway/internal/event"
+	"github.com/spillway/spillway/internal/format/event"
 	"github.com/spillway/spillway/row"
 )
 

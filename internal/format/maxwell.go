@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/spillway/spillway/internal/format/logical"
-	"github.com/spillway/spillway/internal/jsonscan"
 	"github.com/spillway/spillway/row"
+	"github.com/spillway/spillway/row/jsonscan"
 )
 
 type maxwellFormat struct{ eventReader }

@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"github.com/spillway/spillway/internal/format/logical"
-	"github.com/spillway/spillway/internal/jsonscan"
 	"github.com/spillway/spillway/row"
+	"github.com/spillway/spillway/row/jsonscan"
 )
 
 // oggFormat reads what Oracle GoldenGate's JSON formatter writes for an operation.

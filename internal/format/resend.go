@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/spillway/spillway/internal/event"
+	"github.com/spillway/spillway/internal/format/event"
 )
 
 // Debezium delivers at least once: after a crash it sends again all the events since its last saved offset.

@@ -7,7 +7,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/spillway/spillway/internal/event"
+	"github.com/spillway/spillway/internal/format/event"
 )
 
 type digest uint64

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/spillway/spillway/internal/jsonscan"
 	"github.com/spillway/spillway/row"
+	"github.com/spillway/spillway/row/jsonscan"
 )
 
 const (

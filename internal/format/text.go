@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"github.com/spillway/spillway/internal/format/logical"
-	"github.com/spillway/spillway/internal/jsonscan"
 	"github.com/spillway/spillway/row"
+	"github.com/spillway/spillway/row/jsonscan"
 )
 
 // levelSeparators split the parts of nested values, as in Hive: the first those of a field's own.

@@ -3,7 +3,7 @@ package hocon
 import (
 	"encoding/json"
 
-	"github.com/spillway/spillway/internal/jsonscan"
+	"github.com/spillway/spillway/row/jsonscan"
 )
 
 // AppendJSON appends the node as JSON, with its numbers' digits as they are written.

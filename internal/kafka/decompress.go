@@ -7,7 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/spillway/spillway/internal/outage"
+	"github.com/spillway/spillway/internal/retry"
 )
 
 // Brokers bound an answer by its compressed size, and a megabyte of that can hold gigabytes. So each reader stops
@@ -67,7 +67,7 @@ func Unpack(client *kgo.Client, options kgo.ProcessFetchPartitionOpts, answer *k
 		}
 	})
 	if tooLarge, found := errors.AsType[*kgo.ErrDecompressTooLarge](fetched.Err); found {
-		return Stretch{}, outage.Permanent(errors.New(DescribeTooLarge(tooLarge)))
+		return Stretch{}, retry.Permanent(errors.New(DescribeTooLarge(tooLarge)))
 	}
 	if fetched.Err != nil && !errors.Is(fetched.Err, ErrNoRoom) {
 		return Stretch{}, fetched.Err

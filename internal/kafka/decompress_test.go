@@ -7,9 +7,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/integration/testkit/e2e"
 	"github.com/spillway/spillway/internal/kafka"
-	"github.com/spillway/spillway/internal/testkit/rig"
 )
 
 const largeMessage, largeMessages = 900_000, 60
@@ -22,7 +21,7 @@ func onEachCodec(t *testing.T, test func(*testing.T, *fixture)) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			f := newFixture(t, rig.FakeKafka(t), nil)
+			f := newFixture(t, e2e.FakeKafka(t), nil)
 			producer, err := kgo.NewClient(kgo.SeedBrokers(f.address), kgo.RecordPartitioner(kgo.ManualPartitioner()),
 				kgo.ProducerLinger(0), kgo.ProducerBatchCompression(codec))
 			f.must(err)
@@ -59,11 +58,11 @@ func TestReadersBoundWhatTheyDecompress(t *testing.T) {
 			stretch, err := f.Fetcher.Read(t.Context(), kafka.Place{Topic: f.topic, Offset: next})
 			f.must(err)
 			next = expectNext(t, stretch.Records, next, 6<<20)
-			rig.Equal(t, "the next offset", stretch.Next, next)
+			e2e.Equal(t, "the next offset", stretch.Next, next)
 		}
-		rig.EqualList(t, "by their places", f.present(0, 31, 58), 0, 31, 58)
+		e2e.EqualList(t, "by their places", f.present(0, 31, 58), 0, 31, 58)
 
-		admin, err := kafka.NewAdmin(job.Source{Brokers: []string{f.address}})
+		admin, err := kafka.NewAdmin(kafka.Config{Brokers: []string{f.address}})
 		f.must(err)
 		defer admin.Close()
 		allowance := kafka.NewAllowance(admin)

@@ -6,8 +6,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
-
-	"github.com/spillway/spillway/internal/job"
 )
 
 // EpochEnd is a leader's answer about a leader epoch: the newest one up to it that its log has, and where that ends.
@@ -18,7 +16,7 @@ type EpochEnd struct {
 }
 
 // AskEpochEnd asks a partition's leader about an epoch.
-func AskEpochEnd(ctx context.Context, client *kgo.Client, partition job.Partition, epoch int32) (EpochEnd, error) {
+func AskEpochEnd(ctx context.Context, client *kgo.Client, partition Partition, epoch int32) (EpochEnd, error) {
 	asked := kmsg.NewOffsetForLeaderEpochRequestTopicPartition()
 	asked.Partition = partition.Number
 	asked.LeaderEpoch = epoch

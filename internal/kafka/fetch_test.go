@@ -14,9 +14,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"pgregory.net/rapid"
 
+	"github.com/spillway/spillway/integration/testkit/e2e"
+	"github.com/spillway/spillway/integration/testkit/testenv"
 	"github.com/spillway/spillway/internal/kafka"
-	"github.com/spillway/spillway/internal/testkit/rig"
-	"github.com/spillway/spillway/internal/testkit/testenv"
 )
 
 // traffic counts what a client reads.
@@ -28,7 +28,7 @@ func (c *traffic) OnBrokerRead(_ kgo.BrokerMetadata, _ int16, bytes int, _, _ ti
 }
 
 type fixture struct {
-	*rig.Broker
+	*e2e.Broker
 	*kafka.Fetcher
 	traffic
 	t              *testing.T
@@ -36,7 +36,7 @@ type fixture struct {
 }
 
 func newFixture(t *testing.T, address string, configs map[string]string) *fixture {
-	f := &fixture{Broker: rig.NewBroker(t, address), t: t, address: address, topic: "fetch-" + rand.Text()}
+	f := &fixture{Broker: e2e.NewBroker(t, address), t: t, address: address, topic: "fetch-" + rand.Text()}
 	f.CreateTopic(f.topic, 2, configs)
 	f.Fetcher = kafka.NewFetcher([]kgo.Opt{kgo.SeedBrokers(address), kgo.WithHooks(&f.traffic)})
 	t.Cleanup(f.Close)
@@ -44,7 +44,7 @@ func newFixture(t *testing.T, address string, configs map[string]string) *fixtur
 }
 
 func onBothBrokers(t *testing.T, test func(*testing.T, *fixture)) {
-	t.Run("embedded", func(t *testing.T) { test(t, newFixture(t, rig.FakeKafka(t), nil)) })
+	t.Run("embedded", func(t *testing.T) { test(t, newFixture(t, e2e.FakeKafka(t), nil)) })
 	t.Run("real", func(t *testing.T) { test(t, newFixture(t, testenv.Kafka(t), nil)) })
 }
 
@@ -110,7 +110,7 @@ func TestFetchFindsExactlyWhatIsThere(t *testing.T) {
 				}
 			}
 		})
-		rig.EqualList(t, "far past the end", f.present(40, math.MaxInt64), 40)
+		e2e.EqualList(t, "far past the end", f.present(40, math.MaxInt64), 40)
 	})
 }
 
@@ -119,7 +119,7 @@ func TestFetchKeepsNullApartFromEmpty(t *testing.T) {
 		headers := []kgo.RecordHeader{{Key: "null"}, {Key: "empty", Value: []byte{}}}
 		f.Send(&kgo.Record{Topic: f.topic, Key: []byte{}, Headers: headers})
 		r := f.fetch(kafka.Place{Topic: f.topic})[kafka.Place{Topic: f.topic}]
-		rig.Equal(t, "the record", fmt.Sprintf("%#v %#v %#v", r.Key, r.Value, r.Headers), fmt.Sprintf("%#v %#v %#v", []byte{}, []byte(nil), headers))
+		e2e.Equal(t, "the record", fmt.Sprintf("%#v %#v %#v", r.Key, r.Value, r.Headers), fmt.Sprintf("%#v %#v %#v", []byte{}, []byte(nil), headers))
 	})
 }
 
@@ -127,7 +127,7 @@ func TestFetchIsCheapForDenseAndSparseOffsets(t *testing.T) {
 	f := newFixture(t, testenv.Kafka(t), nil)
 	const count, size = 3000, 1000
 	f.fill(0, count, size)
-	rig.EqualList(t, "sparse", f.present(5, 1000, 2000, 2999), 5, 1000, 2000, 2999)
+	e2e.EqualList(t, "sparse", f.present(5, 1000, 2000, 2999), 5, 1000, 2000, 2999)
 	if read := f.bytes.Load(); read > count*size/20 {
 		t.Errorf("four messages took %d bytes", read)
 	}
@@ -136,7 +136,7 @@ func TestFetchIsCheapForDenseAndSparseOffsets(t *testing.T) {
 	for i := range all {
 		all[i] = int64(i)
 	}
-	rig.EqualList(t, "dense", f.present(all...), all...)
+	e2e.EqualList(t, "dense", f.present(all...), all...)
 	if requests := f.answers.Load() - before; requests > 10 {
 		t.Errorf("three megabytes took %d requests", requests)
 	}
@@ -145,13 +145,13 @@ func TestFetchIsCheapForDenseAndSparseOffsets(t *testing.T) {
 func TestFetchFromADeletedTopic(t *testing.T) {
 	onBothBrokers(t, func(t *testing.T, f *fixture) {
 		f.fill(0, 10, 0)
-		rig.EqualList(t, "before", f.present(3), 3)
+		e2e.EqualList(t, "before", f.present(3), 3)
 		_, err := f.Admin.DeleteTopic(t.Context(), f.topic)
 		f.must(err)
-		rig.Eventually(t, "the topic to go", func() bool { return f.Ends(f.topic) == nil })
-		rig.EqualList(t, "after", f.present(3))
-		rig.Equal(t, "in topics that cannot be", len(f.fetch(kafka.Place{Topic: "no such!"}, kafka.Place{})), 0)
-		rig.Equal(t, "partitions made by asking", len(f.Ends(f.topic)), 0)
+		e2e.Eventually(t, "the topic to go", func() bool { return f.Ends(f.topic) == nil })
+		e2e.EqualList(t, "after", f.present(3))
+		e2e.Equal(t, "in topics that cannot be", len(f.fetch(kafka.Place{Topic: "no such!"}, kafka.Place{})), 0)
+		e2e.Equal(t, "partitions made by asking", len(f.Ends(f.topic)), 0)
 	})
 }
 
@@ -160,7 +160,7 @@ func TestFetchFromACompactedTopic(t *testing.T) {
 	for i, key := range []string{"a", "b", "a", "a", "c"} {
 		f.Send(&kgo.Record{Topic: f.topic, Key: []byte(key), Value: []byte("v"), Timestamp: time.Now().Add(time.Duration(i-10) * time.Second)})
 	}
-	rig.Eventually(t, "compaction", func() bool { return slices.Equal(f.present(0, 1, 2, 3, 4, 5), []int64{1, 3, 4}) })
+	e2e.Eventually(t, "compaction", func() bool { return slices.Equal(f.present(0, 1, 2, 3, 4, 5), []int64{1, 3, 4}) })
 }
 
 func TestTransactions(t *testing.T) {
@@ -178,12 +178,12 @@ func TestTransactions(t *testing.T) {
 		f.must(producer.EndTransaction(t.Context(), kgo.TryAbort))
 		begin("open")
 		f.Send(&kgo.Record{Topic: f.topic, Value: []byte("behind the open one")})
-		rig.EqualList(t, "a marker is no message, and an open transaction hides none", f.present(0, 1, 5), 0, 5)
+		e2e.EqualList(t, "a marker is no message, and an open transaction hides none", f.present(0, 1, 5), 0, 5)
 
 		stretch, err := f.Fetcher.Read(t.Context(), kafka.Place{Topic: f.topic})
 		f.must(err)
-		rig.Equal(t, "the committed records", len(stretch.Records), 1)
-		rig.Equal(t, "the next offset", stretch.Next, 4)
+		e2e.Equal(t, "the committed records", len(stretch.Records), 1)
+		e2e.Equal(t, "the next offset", stretch.Next, 4)
 		f.must(producer.EndTransaction(t.Context(), kgo.TryAbort))
 	})
 }
@@ -198,7 +198,7 @@ func TestFetchFailsWhenTheBrokerIsDown(t *testing.T) {
 	}
 	f := newFixture(t, cluster.ListenAddrs()[0], nil)
 	f.fill(0, 10, 0)
-	rig.EqualList(t, "while it is up", f.present(3), 3)
+	e2e.EqualList(t, "while it is up", f.present(3), 3)
 	cluster.Close()
 	if found, err := f.Fetch(t.Context(), []kafka.Place{{Topic: f.topic, Offset: 3}}); err == nil {
 		t.Fatalf("no error, and %d messages", len(found))

@@ -7,8 +7,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
-
-	"github.com/spillway/spillway/internal/job"
 )
 
 // serverSideProtocol stands for a group whose partitions the broker assigns, as Kafka 4 can.
@@ -20,7 +18,7 @@ type Group struct {
 	Protocol string
 	Members  []GroupMember
 	// Assigned has the partitions of all members. It is known when Protocol is, except for a group that the broker assigns.
-	Assigned map[job.Partition]bool
+	Assigned map[Partition]bool
 }
 
 // GroupMember is a consumer that is in a group. One that has died stays until its session times out.
@@ -31,7 +29,7 @@ type GroupMember struct {
 }
 
 // SessionTimeout returns how long a group keeps a member of a source that has fallen silent.
-func SessionTimeout(source job.Source) time.Duration {
+func SessionTimeout(source Config) time.Duration {
 	const usual = 45 * time.Second
 	// Options can be read only through a client. This one has nothing to do, and so connects to nothing.
 	client, err := kgo.NewClient(append(Options(source), source.ConsumerOptions...)...)
@@ -53,11 +51,11 @@ func DescribeGroup(ctx context.Context, client *kgo.Client, name string) (Group,
 	if classic.Err != nil || classic.State == "Dead" {
 		return describeServerSideGroup(ctx, admin, name)
 	}
-	group := Group{Assigned: map[job.Partition]bool{}}
+	group := Group{Assigned: map[Partition]bool{}}
 	if classic.State == "Stable" {
 		group.Protocol = classic.Protocol
 		classic.AssignedPartitions().Each(func(topic string, number int32) {
-			group.Assigned[job.Partition{Topic: topic, Number: number}] = true
+			group.Assigned[Partition{Topic: topic, Number: number}] = true
 		})
 	}
 	for _, m := range classic.Members {

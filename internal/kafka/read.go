@@ -10,7 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/spillway/spillway/internal/outage"
+	"github.com/spillway/spillway/internal/retry"
 )
 
 // These are single requests to a partition's leader. A consumer cannot tell an offset that is gone from
@@ -70,7 +70,7 @@ func (f *Fetcher) read(ctx context.Context, from Place, size int32, level isolat
 		}
 		f.forgetLeader(from.log())
 		var refusal *kerr.Error
-		if errors.As(err, &refusal) && !refusal.Retriable || outage.IsPermanent(err) || time.Now().After(deadline) {
+		if errors.As(err, &refusal) && !refusal.Retriable || retry.IsPermanent(err) || time.Now().After(deadline) {
 			return Stretch{}, Final(fmt.Errorf("read topic %s, partition %d: %w", from.Topic, from.Partition, err))
 		}
 		select {

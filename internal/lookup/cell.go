@@ -6,17 +6,17 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/spillway/spillway/internal/sqldb"
+	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/row"
 )
 
 // cell reads a column alike from every driver.
 type cell struct {
-	column *sqldb.Column
+	column *db.Column
 	value  row.Value
 }
 
-var timeKinds = map[sqldb.Class]row.Kind{sqldb.Date: row.Date, sqldb.Time: row.Time, sqldb.DateTime: row.Timestamp, sqldb.Instant: row.Instant}
+var timeKinds = map[db.Class]row.Kind{db.Date: row.Date, db.Time: row.Time, db.DateTime: row.Timestamp, db.Instant: row.Instant}
 
 // Scan implements sql.Scanner.
 func (c *cell) Scan(from any) error {
@@ -43,11 +43,11 @@ func (c *cell) Scan(from any) error {
 
 func (c *cell) fromText(text string) row.Value {
 	switch c.column.Class {
-	case sqldb.Binary:
+	case db.Binary:
 		return row.BytesValue([]byte(text))
-	case sqldb.Bits:
+	case db.Bits:
 		return row.DecimalValue(new(big.Int).SetBytes([]byte(text)).String())
-	case sqldb.Integer, sqldb.Decimal, sqldb.Float, sqldb.JSON:
+	case db.Integer, db.Decimal, db.Float, db.JSON:
 		if value, err := row.ParseJSON(text); err == nil {
 			return value
 		}

@@ -17,7 +17,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/spillway/spillway/internal/hocon"
-	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/secret"
 	"github.com/spillway/spillway/row"
 )
 
@@ -42,10 +42,10 @@ type httpService struct {
 // NewHTTP reads an http block.
 func NewHTTP(block *hocon.Node, settings Settings) (Service, error) {
 	var options struct {
-		URL     job.Secret `key:"url" required:"true" help:"such as \"https://users.example.com/v1/{user_id}\""`
+		URL     secret.Text `key:"url" required:"true" help:"such as \"https://users.example.com/v1/{user_id}\""`
 		Headers []struct {
 			Name  string
-			Value job.Secret
+			Value secret.Text
 		} `key:"headers" entries:"true"`
 	}
 	unknown, err := hocon.Decode(block, &options)

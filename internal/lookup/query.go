@@ -8,16 +8,15 @@ import (
 
 	"github.com/cockroachdb/apd/v3"
 
-	"github.com/spillway/spillway/internal/job"
-	"github.com/spillway/spillway/internal/sink"
-	"github.com/spillway/spillway/internal/sqldb"
+	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/sink/sqlsink"
 	"github.com/spillway/spillway/row"
 )
 
 // query joins a table to a numbered list of keys, so that the server alone says which row is whose.
 type query struct {
-	dialect      sqldb.Dialect
-	keys, wanted []*sqldb.Column
+	dialect      db.Dialect
+	keys, wanted []*db.Column
 	// head comes before the list and tail after it.
 	head, tail string
 	// model is the list's first entry. It matches nothing, and lends the keys their columns' types and collations.
@@ -34,7 +33,7 @@ type asked struct {
 }
 
 type noColumnError struct {
-	table *sqldb.Table
+	table *db.Table
 	name  string
 }
 
@@ -42,10 +41,10 @@ func (e noColumnError) Error() string {
 	return fmt.Sprintf("table %s has no column %q that this user may see", e.table.Name, e.name)
 }
 
-func newQuery(pool *sqldb.Pool, table *sqldb.Table, keyColumns []string, wanted []Wanted) (*query, error) {
+func newQuery(pool *db.Pool, table *db.Table, keyColumns []string, wanted []Wanted) (*query, error) {
 	d := pool.Dialect()
 	q := &query{dialect: d, madeAt: time.Now()}
-	from := sqldb.QuoteTable(d, table.Name)
+	from := db.QuoteTable(d, table.Name)
 	var selected, names, model string
 	var conditions []string
 	for i, name := range keyColumns {
@@ -59,9 +58,9 @@ func newQuery(pool *sqldb.Pool, table *sqldb.Table, keyColumns []string, wanted 
 		names = names + ", " + part
 		conditions = append(conditions, "t."+column+" = k."+part)
 		switch pool.Settings.Engine {
-		case job.MySQL:
+		case db.MySQL:
 			model += ", " + column
-		case job.Postgres:
+		case db.Postgres:
 			model += ", (SELECT " + column + " FROM " + from + " LIMIT 0)"
 		default: // SQLite takes both from the comparison's left side
 			model += ", NULL"
@@ -78,7 +77,7 @@ func newQuery(pool *sqldb.Pool, table *sqldb.Table, keyColumns []string, wanted 
 	}
 	q.head = "WITH spillway_asked (n" + names + ") AS ("
 	q.tail = ") SELECT k.n" + selected + " FROM spillway_asked k JOIN " + from + " t ON " + strings.Join(conditions, " AND ")
-	if pool.Settings.Engine == job.MySQL {
+	if pool.Settings.Engine == db.MySQL {
 		q.model = "SELECT -1" + model + " FROM " + from + " WHERE FALSE"
 		q.opener = " UNION ALL SELECT "
 	} else {
@@ -93,8 +92,8 @@ func newQuery(pool *sqldb.Pool, table *sqldb.Table, keyColumns []string, wanted 
 func (q *query) convert(coercer row.Coercer, key []row.Value) (converted []row.Value, fits bool) {
 	converted = make([]row.Value, len(key))
 	for i, part := range key {
-		converted[i], fits = sink.Convert(coercer, part, q.keys[i])
-		if !fits || q.keys[i].Class == sqldb.Decimal && wasRounded(part, converted[i]) {
+		converted[i], fits = sqlsink.Convert(coercer, part, q.keys[i])
+		if !fits || q.keys[i].Class == db.Decimal && wasRounded(part, converted[i]) {
 			return nil, false
 		}
 	}

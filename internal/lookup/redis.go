@@ -8,10 +8,10 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/hocon"
-	"github.com/spillway/spillway/internal/job"
-	"github.com/spillway/spillway/internal/outage"
 	"github.com/spillway/spillway/internal/redisdb"
+	"github.com/spillway/spillway/internal/retry"
 	"github.com/spillway/spillway/row"
 )
 
@@ -30,7 +30,7 @@ func NewRedis(block *hocon.Node, settings Settings) (Service, error) {
 		Key  string `key:"key" required:"true" help:"such as \"region:{vehicle_id}\""`
 		Type string `key:"data_type" enum:"STRING,HASH" default:"STRING"`
 	}
-	server, err := job.ReadRedis(block, &options)
+	server, err := config.ReadRedis(block, &options)
 	if err != nil {
 		return nil, err
 	}
@@ -59,7 +59,7 @@ func (s *redisService) Open(ctx context.Context) error {
 	}
 	_ = s.Close()
 	if s.server.Refused(err) {
-		return outage.Permanent(err)
+		return retry.Permanent(err)
 	}
 	return err
 }

@@ -11,11 +11,11 @@ import (
 
 	"github.com/go-sql-driver/mysql"
 
+	"github.com/spillway/spillway/internal/config"
+	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/hocon"
-	"github.com/spillway/spillway/internal/job"
-	"github.com/spillway/spillway/internal/outage"
-	"github.com/spillway/spillway/internal/sink"
-	"github.com/spillway/spillway/internal/sqldb"
+	"github.com/spillway/spillway/internal/retry"
+	"github.com/spillway/spillway/internal/sink/sqlsink"
 	"github.com/spillway/spillway/row"
 )
 
@@ -28,11 +28,11 @@ const queryLifetime = time.Second
 
 type sqlService struct {
 	Settings
-	database              job.Database
-	table                 job.TableName
+	database              db.Settings
+	table                 row.TableName
 	keyColumns, keyFields []string
 
-	db *sqldb.Pool
+	db *db.Pool
 	// query is nil after a failure, which a change of the table may have caused.
 	query atomic.Pointer[query]
 }
@@ -42,7 +42,7 @@ func NewSQL(block *hocon.Node, settings Settings) (Service, error) {
 	var options struct {
 		Match []struct{ Column, Field string } `key:"match" entries:"true" required:"true" help:"column = field for each part of the key"`
 	}
-	database, table, warnings, err := job.ReadTable(block, &options)
+	database, table, warnings, err := config.ReadTable(block, &options)
 	if err != nil {
 		return nil, err
 	}
@@ -64,20 +64,20 @@ func (s *sqlService) KeyFields() []string { return s.keyFields }
 
 // Open runs the query for a key of nulls, which tries the user's rights too.
 func (s *sqlService) Open(ctx context.Context) (err error) {
-	s.db, err = sink.Connect(s.database, s.Concurrency, false)
+	s.db, err = sqlsink.Connect(s.database, s.Concurrency, false)
 	if err != nil {
-		return outage.Permanent(err)
+		return retry.Permanent(err)
 	}
 	q, err := s.describe(ctx)
 	if err == nil {
-		err = s.run(ctx, q.text([]asked{{literals: q.appendKey(nil, make([]row.Value, len(q.keys)))}}), sqldb.Into())
+		err = s.run(ctx, q.text([]asked{{literals: q.appendKey(nil, make([]row.Value, len(q.keys)))}}), db.Into())
 	}
 	if err == nil {
 		return nil
 	}
 	s.db.Close()
-	if err = fmt.Errorf("%s: %w", s.database, err); sqldb.IsNoTable(err) || errors.As(err, new(noColumnError)) {
-		return outage.Permanent(err)
+	if err = fmt.Errorf("%s: %w", s.database, err); db.IsNoTable(err) || errors.As(err, new(noColumnError)) {
+		return retry.Permanent(err)
 	}
 	return s.db.Final(err)
 }
@@ -130,7 +130,7 @@ func (s *sqlService) ask(ctx context.Context, questions []*Question) error {
 		}
 		keys = append(keys, asked{question, q.appendKey(nil, key)})
 		size += len(keys[len(keys)-1].literals)
-		if len(keys) == maxKeys || size > sqldb.StatementSize(q.dialect)/2 {
+		if len(keys) == maxKeys || size > db.StatementSize(q.dialect)/2 {
 			if err := s.askAbout(ctx, q, keys); err != nil {
 				return err
 			}
@@ -214,7 +214,7 @@ func (s *sqlService) join(ctx context.Context, q *query, keys []asked) error {
 func (s *sqlService) run(ctx context.Context, text string, scan func(*sql.Rows) error) error {
 	limited, cancel := context.WithTimeout(ctx, s.Timeout)
 	defer cancel()
-	err := sqldb.Select(limited, s.db, scan, text)
+	err := db.Select(limited, s.db, scan, text)
 	if err != nil && limited.Err() != nil && ctx.Err() == nil {
 		return fmt.Errorf("no answer within the timeout of %s", s.Timeout)
 	}

@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/config"
 )
 
 // sendTimeout bounds one attempt.
@@ -22,7 +22,7 @@ type Channel struct {
 }
 
 // Channels returns a job's.
-func Channels(j *job.Job) (channels []Channel) {
+func Channels(j *config.Job) (channels []Channel) {
 	for _, hook := range j.Notify.Webhooks {
 		channels = append(channels, Channel{Name: hook.Name, transmit: webhook(hook).post})
 	}
@@ -33,7 +33,7 @@ func Channels(j *job.Job) (channels []Channel) {
 }
 
 // Test sends a message that says it is one.
-func (c Channel) Test(ctx context.Context, j *job.Job) error {
+func (c Channel) Test(ctx context.Context, j *config.Job) error {
 	m := Message{Event: test, Summary: "This is a test from spillway check --notify. Nothing is wrong."}
 	m.stamp(j, time.Now())
 	return c.send(ctx, &m)

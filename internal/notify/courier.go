@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/spillway/spillway/internal/books"
+	"github.com/spillway/spillway/internal/store"
 )
 
 const (
@@ -30,7 +30,7 @@ type courier struct {
 	unstored, stored atomic.Pointer[Message]
 
 	// held is a delivery whose outcome the bookkeeping has yet to hear. If it is that of an unstored message, that is alone.
-	held  *books.Lease
+	held  *store.Lease
 	alone *Message
 	due   time.Time
 
@@ -52,25 +52,25 @@ func (c *courier) deliver(ctx context.Context, last bool) {
 		c.settle(ctx)
 		c.alone = m
 		c.due = time.Time{}
-		c.held = &books.Lease{ID: m.ID, Delivery: books.Delivery{Channel: c.Name, State: books.Waiting}}
+		c.held = &store.Lease{ID: m.ID, Delivery: store.Delivery{Channel: c.Name, State: store.Waiting}}
 	}
 	if c.alone != nil && c.stored.Load() != c.alone {
-		if c.held.State == books.Waiting && (last || time.Now().After(c.due)) {
+		if c.held.State == store.Waiting && (last || time.Now().After(c.due)) {
 			c.held.Attempts++
 			c.attempt(ctx, c.alone)
 		}
 		return
 	}
-	for early := last; c.deliverOne(ctx, books.Oldest, early); {
-		if c.held.State != books.Waiting {
+	for early := last; c.deliverOne(ctx, store.Oldest, early); {
+		if c.held.State != store.Waiting {
 			continue
 		}
 		// Only another message can show whether the channel is down, or will not take this one.
 		stuck := c.held.Attempts >= patientAttempts && !last
-		if !stuck || !c.deliverOne(ctx, books.LeastTried, true) {
+		if !stuck || !c.deliverOne(ctx, store.LeastTried, true) {
 			break
 		}
-		if c.held.State != books.Delivered {
+		if c.held.State != store.Delivered {
 			c.due = time.Time{} // the trial must not delay its proper turn
 			break
 		}
@@ -80,7 +80,7 @@ func (c *courier) deliver(ctx context.Context, last bool) {
 }
 
 // deliverOne reports whether it has leased a message, whose outcome is then in c.held.
-func (c *courier) deliverOne(ctx context.Context, order books.DeliveryOrder, early bool) bool {
+func (c *courier) deliverOne(ctx context.Context, order store.DeliveryOrder, early bool) bool {
 	if !c.settle(ctx) || ctx.Err() != nil || c.n.Member.HoldsDatabase() {
 		return false
 	}
@@ -92,7 +92,7 @@ func (c *courier) deliverOne(ctx context.Context, order books.DeliveryOrder, ear
 	}
 	m, err := decode(c.held.Body)
 	if err != nil {
-		c.held.State = books.GivenUp
+		c.held.State = store.GivenUp
 		c.held.Error = err.Error()
 		return true
 	}
@@ -105,14 +105,14 @@ func (c *courier) attempt(ctx context.Context, m *Message) {
 	log := c.n.Log.With("channel", c.Name, "event", m.Event)
 	err := c.send(ctx, m)
 	if err == nil {
-		held.State = books.Delivered
+		held.State = store.Delivered
 		held.Error = ""
 		log.Info("notification delivered")
 		return
 	}
 	held.Error = err.Error()
 	if partial, ok := errors.AsType[*partialError](err); ok {
-		held.State = books.Delivered
+		held.State = store.Delivered
 		log.Warn("notification delivered to some of its recipients", "error", err)
 		c.addFollowUp(m, partial, 1)
 		return
@@ -120,7 +120,7 @@ func (c *courier) attempt(ctx context.Context, m *Message) {
 	c.due = nextAttempt(held.Attempts)
 	neverTaken := held.Attempts >= patientAttempts && (held.Overtaken || errors.As(err, new(unfitError)))
 	if ctx.Err() == nil && (neverTaken || time.Since(m.Time) > maxAge) {
-		held.State = books.GivenUp
+		held.State = store.GivenUp
 		log.Error("notification given up", "error", err)
 	} else {
 		log.Warn("notification not delivered; will retry", "error", err)

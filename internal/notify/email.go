@@ -13,11 +13,12 @@ import (
 	"github.com/wneessen/go-mail"
 	"github.com/wneessen/go-mail/smtp"
 
-	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/config"
+	"github.com/spillway/spillway/internal/secret"
 )
 
 type mailer struct {
-	job.Email
+	config.Email
 	// only, unless nil, has the recipients that are still to get a mail.
 	only []string
 }
@@ -161,7 +162,7 @@ func (e mailer) connect(ctx context.Context) (*smtp.Client, error) {
 type signIn struct {
 	smtp.Auth
 	user     string
-	password job.Secret
+	password secret.Text
 }
 
 func (s *signIn) Start(server *smtp.ServerInfo) (string, []byte, error) {

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/spillway/spillway/internal/books"
-	"github.com/spillway/spillway/internal/budget"
+	"github.com/spillway/spillway/budget"
+	"github.com/spillway/spillway/internal/store"
 	"github.com/spillway/spillway/row"
 )
 
@@ -18,15 +18,15 @@ const (
 	dwell     = 5 * time.Minute
 )
 
-func subjectOf(scope budget.Scope) books.Subject {
-	return books.Subject{Name: scope.Stage.String(), Table: scope.Table}
+func subjectOf(scope budget.Scope) store.Subject {
+	return store.Subject{Name: scope.Stage.String(), Table: scope.Table}
 }
 
 // standing is all that decides a table's next level.
 type standing struct {
 	limit budget.Limit
 	count budget.Count
-	last  books.Level
+	last  store.Level
 	// afresh is set if budgets have started again since the last level, so that it says nothing of this count.
 	afresh bool
 	// mayFall is not set while the job is stopped, when a window empties though nothing is cured.
@@ -85,7 +85,7 @@ func (s standing) message(scope budget.Scope, level int) Message {
 }
 
 // judgeTables must be given levels that were read before the counts, so that an old count cannot undo a new level.
-func (n *Notifier) judgeTables(ctx context.Context, levels map[books.Subject]books.Level, state books.State, complete bool) error {
+func (n *Notifier) judgeTables(ctx context.Context, levels map[store.Subject]store.Level, state store.State, complete bool) error {
 	policy, err := budget.ParsePolicy(state.BudgetGeneration, state.Limits)
 	if err != nil || !policy.HasAlerts() {
 		return err
@@ -111,7 +111,7 @@ func (n *Notifier) judgeTables(ctx context.Context, levels map[books.Subject]boo
 			mayFall: stateOf(state) == running && levels[stallSubject].Value == 0, complete: complete,
 		}
 		if level, news := s.next(); news {
-			to := books.Level{Value: level, Revision: last.Revision, Generation: policy.Generation}
+			to := store.Level{Value: level, Revision: last.Revision, Generation: policy.Generation}
 			if err := n.change(ctx, subjectOf(scope), to, s.message(scope, level)); err != nil {
 				return err
 			}

@@ -5,12 +5,12 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/spillway/spillway/internal/books"
-	"github.com/spillway/spillway/internal/budget"
-	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/budget"
+	"github.com/spillway/spillway/internal/config"
+	"github.com/spillway/spillway/internal/store"
 )
 
-var graded = budget.Limit{MinRecords: 1000, Alerts: []job.Alert{{Ratio: 0.1}, {Ratio: 0.2}}}
+var graded = budget.Limit{MinRecords: 1000, Alerts: []config.Alert{{Ratio: 0.1}, {Ratio: 0.2}}}
 
 func TestLevelsRiseAtOnceAndFallSlowly(t *testing.T) {
 	held := func(s *standing) { s.last.Held = dwell }
@@ -45,7 +45,7 @@ func TestLevelsRiseAtOnceAndFallSlowly(t *testing.T) {
 		"a new run that is well so far":    {1, 0, 1000, midRun, 1, false},
 		"a level whose alert was removed":  {5, 200, 1000, nil, 2, true},
 	} {
-		s := standing{limit: graded, count: budget.Count{Entered: c.entered, Rejected: c.rejected}, last: books.Level{Value: c.last}, mayFall: true, complete: true}
+		s := standing{limit: graded, count: budget.Count{Entered: c.entered, Rejected: c.rejected}, last: store.Level{Value: c.last}, mayFall: true, complete: true}
 		if c.with != nil {
 			c.with(&s)
 		}
@@ -57,12 +57,12 @@ func TestLevelsRiseAtOnceAndFallSlowly(t *testing.T) {
 
 func TestOneCountIsNewsOnce(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		alerts := rapid.SliceOfN(rapid.SampledFrom([]job.Alert{{Ratio: 0.1}, {Ratio: 0.11}, {Ratio: 0.5}, {Records: 5}, {Records: 50}}), 0, 4)
+		alerts := rapid.SliceOfN(rapid.SampledFrom([]config.Alert{{Ratio: 0.1}, {Ratio: 0.11}, {Ratio: 0.5}, {Records: 5}, {Records: 50}}), 0, 4)
 		entered := rapid.Int64Range(0, 200).Draw(t, "entered")
 		s := standing{
 			limit: budget.Limit{MinRecords: 50, Alerts: alerts.Draw(t, "alerts")},
 			count: budget.Count{Entered: entered, Rejected: rapid.Int64Range(0, entered).Draw(t, "rejected")},
-			last:  books.Level{Value: rapid.IntRange(0, 5).Draw(t, "last")}, afresh: rapid.Bool().Draw(t, "afresh"),
+			last:  store.Level{Value: rapid.IntRange(0, 5).Draw(t, "last")}, afresh: rapid.Bool().Draw(t, "afresh"),
 			mayFall: rapid.Bool().Draw(t, "may fall"), complete: rapid.Bool().Draw(t, "complete"),
 		}
 		if rapid.Bool().Draw(t, "held") {
@@ -78,7 +78,7 @@ func TestOneCountIsNewsOnce(t *testing.T) {
 		if m := s.message(budget.Scope{Table: "t"}, level); m.Figures.Level != level {
 			t.Fatalf("the message has level %d, want %d", m.Figures.Level, level)
 		}
-		s.last = books.Level{Value: level}
+		s.last = store.Level{Value: level}
 		s.afresh = false
 		if again, news := s.next(); news {
 			t.Fatalf("level %d is followed by %d", level, again)

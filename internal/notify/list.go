@@ -6,15 +6,15 @@ import (
 	"fmt"
 	"io/fs"
 
-	"github.com/spillway/spillway/internal/books"
-	"github.com/spillway/spillway/internal/job"
-	"github.com/spillway/spillway/internal/sink"
+	"github.com/spillway/spillway/internal/config"
+	"github.com/spillway/spillway/internal/sink/sqlsink"
+	"github.com/spillway/spillway/internal/store"
 )
 
 // Entry is a message and what has come of it.
 type Entry struct {
 	Message
-	Deliveries []books.Delivery `json:"deliveries"`
+	Deliveries []store.Delivery `json:"deliveries"`
 }
 
 // Page is part of a job's notifications, newest first.
@@ -25,7 +25,7 @@ type Page struct {
 }
 
 // List returns the page at a cursor, which is empty for the first. A job that has not run has an empty one.
-func List(ctx context.Context, j *job.Job, cursor string, limit int) (*Page, error) {
+func List(ctx context.Context, j *config.Job, cursor string, limit int) (*Page, error) {
 	stored, err := readStored(ctx, j, cursor, limit+1)
 	if err != nil {
 		return nil, fmt.Errorf("read the bookkeeping in %s: %w", j.Bookkeeping, err)
@@ -45,16 +45,16 @@ func List(ctx context.Context, j *job.Job, cursor string, limit int) (*Page, err
 	return page, nil
 }
 
-func readStored(ctx context.Context, j *job.Job, before string, limit int) ([]books.Notification, error) {
-	pool, err := sink.Connect(j.Bookkeeping, 1, false)
-	if errors.Is(err, fs.ErrNotExist) && (j.SeparateStore || sink.Creates(j)) {
+func readStored(ctx context.Context, j *config.Job, before string, limit int) ([]store.Notification, error) {
+	pool, err := sqlsink.Connect(j.Bookkeeping, 1, false)
+	if errors.Is(err, fs.ErrNotExist) && (j.SeparateStore || sqlsink.Creates(j)) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
 	}
 	defer pool.Close()
-	state, err := books.Find(ctx, pool, j.Name)
-	if errors.Is(err, books.ErrNoJob) || err != nil && !j.SeparateStore && sink.Creates(j) && pool.Dialect().IsNoDatabase(err) {
+	state, err := store.Find(ctx, pool, j.Name)
+	if errors.Is(err, store.ErrNoJob) || err != nil && !j.SeparateStore && sqlsink.Creates(j) && pool.Dialect().IsNoDatabase(err) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err

@@ -13,10 +13,10 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/spillway/spillway/internal/books"
-	"github.com/spillway/spillway/internal/budget"
-	"github.com/spillway/spillway/internal/job"
-	"github.com/spillway/spillway/internal/sqldb"
+	"github.com/spillway/spillway/budget"
+	"github.com/spillway/spillway/internal/config"
+	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/store"
 	"github.com/spillway/spillway/row"
 )
 
@@ -97,7 +97,7 @@ type Cause struct {
 const maxName, maxLine = 100, 600
 
 func newCause(stage row.Stage, code row.Code, table, field string, count int64) Cause {
-	return Cause{Stage: stage.String(), Code: code, Table: sqldb.Storable(table, maxName), Field: sqldb.Storable(field, maxName), Count: count}
+	return Cause{Stage: stage.String(), Code: code, Table: db.Storable(table, maxName), Field: db.Storable(field, maxName), Count: count}
 }
 
 func (c Cause) String() string {
@@ -112,8 +112,8 @@ func (c Cause) String() string {
 }
 
 // stamp fills in all that does not depend on the event.
-func (m *Message) stamp(j *job.Job, now time.Time) {
-	m.ID = books.ActionID(now, rand.Text()[:8])
+func (m *Message) stamp(j *config.Job, now time.Time) {
+	m.ID = store.ActionID(now, rand.Text()[:8])
 	m.Time = now.UTC().Truncate(time.Millisecond)
 	m.Job = j.Name
 	if m.Causes == nil {
@@ -144,7 +144,7 @@ func decode(body string) (m Message, err error) {
 func (m *Message) title() string {
 	title := "Spillway job " + m.Job + ": " + headlines[m.Event]
 	if m.Table != "" {
-		title += " (" + sqldb.CutChars(m.Table, maxName) + ")"
+		title += " (" + db.CutChars(m.Table, maxName) + ")"
 	}
 	return oneLine(title)
 }
@@ -171,5 +171,5 @@ func oneLine(text string) string {
 			return ' '
 		}
 		return r
-	}, sqldb.Storable(text, maxLine))
+	}, db.Storable(text, maxLine))
 }

@@ -7,10 +7,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/spillway/spillway/internal/books"
-	"github.com/spillway/spillway/internal/job"
-	"github.com/spillway/spillway/internal/outage"
-	"github.com/spillway/spillway/internal/sqldb"
+	"github.com/spillway/spillway/internal/config"
+	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/retry"
+	"github.com/spillway/spillway/internal/store"
 )
 
 const (
@@ -33,10 +33,10 @@ type Member interface {
 
 // Setup is what a Notifier needs.
 type Setup struct {
-	Job      *job.Job
-	Books    books.Job
-	DB       *sqldb.Pool
-	Watch    *outage.Watch
+	Job      *config.Job
+	Books    store.Job
+	DB       *db.Pool
+	Watch    *retry.Watch
 	Log      *slog.Logger
 	MemberID string
 	Member   Member
@@ -110,7 +110,7 @@ func (n *Notifier) judge(ctx context.Context, timeout, stallAfter time.Duration)
 	asking, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	err := n.storeSpoken(asking)
-	var levels map[books.Subject]books.Level
+	var levels map[store.Subject]store.Level
 	if err == nil {
 		levels, err = n.Books.Levels(asking, n.DB)
 	}
@@ -134,8 +134,8 @@ func (n *Notifier) judge(ctx context.Context, timeout, stallAfter time.Duration)
 	}
 }
 
-func (n *Notifier) judgeJob(ctx context.Context, levels map[books.Subject]books.Level, settled, complete bool) error {
-	state, err := books.Read(ctx, n.DB, n.Job.Name)
+func (n *Notifier) judgeJob(ctx context.Context, levels map[store.Subject]store.Level, settled, complete bool) error {
+	state, err := store.Read(ctx, n.DB, n.Job.Name)
 	if err != nil {
 		return err
 	}
@@ -158,7 +158,7 @@ func (n *Notifier) Finish(ctx context.Context) error {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	err := n.storeSpoken(ctx)
-	var levels map[books.Subject]books.Level
+	var levels map[store.Subject]store.Level
 	if err == nil {
 		levels, err = n.Books.Levels(ctx, n.DB)
 	}
@@ -179,7 +179,7 @@ func (n *Notifier) Close(verdict error) {
 	n.stopRounds()
 	n.judging.Wait()
 	stallAfter := n.Job.Notify.StallAfter
-	if timeout, ok := errors.AsType[*outage.TimeoutError](verdict); ok {
+	if timeout, ok := errors.AsType[*retry.TimeoutError](verdict); ok {
 		n.stall.giveUp(timeout.Activity, timeout.Timeout)
 		stallAfter = 0
 	} else {

@@ -8,10 +8,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/spillway/spillway/internal/books"
-	"github.com/spillway/spillway/internal/dlq"
-	"github.com/spillway/spillway/internal/job"
-	"github.com/spillway/spillway/internal/sqldb"
+	"github.com/spillway/spillway/dlq"
+	"github.com/spillway/spillway/internal/config"
+	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/store"
 	"github.com/spillway/spillway/row"
 )
 
@@ -24,8 +24,8 @@ const (
 )
 
 // change stores a level and its message, unless another member has changed the level since it was read.
-func (n *Notifier) change(ctx context.Context, subject books.Subject, to books.Level, m Message) error {
-	return n.DB.InTx(ctx, func(tx *sqldb.Tx) error {
+func (n *Notifier) change(ctx context.Context, subject store.Subject, to store.Level, m Message) error {
+	return n.DB.InTx(ctx, func(tx *db.Tx) error {
 		if won, err := n.Books.SetLevel(ctx, tx, subject, to); !won {
 			return err
 		}
@@ -34,24 +34,24 @@ func (n *Notifier) change(ctx context.Context, subject books.Subject, to books.L
 }
 
 // add leaves the search for causes until later, as the transaction may be one that carries rows.
-func (n *Notifier) add(ctx context.Context, tx *sqldb.Tx, m Message) error {
-	now, err := books.Now(ctx, tx)
+func (n *Notifier) add(ctx context.Context, tx *db.Tx, m Message) error {
+	now, err := store.Now(ctx, tx)
 	if err != nil {
 		return err
 	}
 	return n.addAt(ctx, tx, m, now)
 }
 
-func (n *Notifier) addAt(ctx context.Context, tx *sqldb.Tx, m Message, at time.Time) error {
+func (n *Notifier) addAt(ctx context.Context, tx *db.Tx, m Message, at time.Time) error {
 	m.stamp(n.Job, at)
 	needsCauses := len(m.Causes) > 0 || m.Figures != nil && m.Event != recovered
-	return n.Books.AddNotification(ctx, tx, books.Notification{ID: m.ID, Body: m.encode(), Draft: needsCauses, Deliveries: n.newDeliveries()}, 0)
+	return n.Books.AddNotification(ctx, tx, store.Notification{ID: m.ID, Body: m.encode(), Draft: needsCauses, Deliveries: n.newDeliveries()}, 0)
 }
 
-func (n *Notifier) newDeliveries() []books.Delivery {
-	deliveries := make([]books.Delivery, len(n.couriers))
+func (n *Notifier) newDeliveries() []store.Delivery {
+	deliveries := make([]store.Delivery, len(n.couriers))
 	for i, c := range n.couriers {
-		deliveries[i] = books.Delivery{Channel: c.Name, State: books.Waiting}
+		deliveries[i] = store.Delivery{Channel: c.Name, State: store.Waiting}
 	}
 	return deliveries
 }
@@ -94,7 +94,7 @@ const lettersPatience = partingAskTimeout / 2
 // awaitLetters lets other workers commit the letters that they had reserved when one was refused.
 func (n *Notifier) awaitLetters(ctx context.Context, m *Message, window time.Duration) {
 	isStop := len(m.Causes) > 0 && m.Figures != nil
-	routes := slices.ContainsFunc(n.Job.Handlers[:], func(h job.Handler) bool { return h.Mode == job.Route })
+	routes := slices.ContainsFunc(n.Job.Handlers[:], func(h config.Handler) bool { return h.Mode == config.Route })
 	for began := time.Now(); isStop && routes && time.Since(began) < lettersPatience; {
 		causes, err := n.readCauses(ctx, window, m.Time)
 		counted := int64(1) // the refused row
@@ -145,7 +145,7 @@ func (n *Notifier) readCauses(ctx context.Context, window time.Duration, end tim
 		since = end.Add(-window - window/30).UnixMilli()
 	}
 	d := n.DB.Dialect()
-	err = sqldb.Select(ctx, n.DB, func(rows *sql.Rows) error {
+	err = db.Select(ctx, n.DB, func(rows *sql.Rows) error {
 		var stage row.Stage
 		var code row.Code
 		var table, field string
@@ -155,7 +155,7 @@ func (n *Notifier) readCauses(ctx context.Context, window time.Duration, end tim
 		return err
 	}, fmt.Sprintf(`SELECT l.stage, l.code, l.table_path, l.fields, c.letters FROM spillway_letters l JOIN (
 		SELECT COUNT(*) AS letters, MAX(error_id) AS example FROM spillway_letters WHERE job = ? AND status IN %s AND occurred_at >= ?
-		GROUP BY cause ORDER BY 1 DESC LIMIT %d) c ON l.error_id = c.example`, sqldb.List(d, []dlq.Status{dlq.Pending, dlq.RolledBack}), searchedCauses),
+		GROUP BY cause ORDER BY 1 DESC LIMIT %d) c ON l.error_id = c.example`, db.List(d, []dlq.Status{dlq.Pending, dlq.RolledBack}), searchedCauses),
 		n.Job.Name, since)
 	slices.SortFunc(causes, func(a, b letterCause) int {
 		return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.String(), b.String()))

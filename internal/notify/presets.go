@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/spillway/spillway/internal/sqldb"
+	"github.com/spillway/spillway/internal/db"
 )
 
 func sign(key, text string) []byte {
@@ -75,7 +75,7 @@ func textRequest(m *Message, maxBytes int) request {
 	link := "\n" + m.Link
 	text := defused.Replace(m.title() + "\n" + strings.Join(m.lines(), "\n"))
 	body := textBody{Type: "text"}
-	body.Text.Content = strings.TrimSpace(sqldb.CutBytes(text, max(maxBytes-len(link), 0)) + link)
+	body.Text.Content = strings.TrimSpace(db.CutBytes(text, max(maxBytes-len(link), 0)) + link)
 	return request{body: marshal(body)}
 }
 

@@ -7,11 +7,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/spillway/spillway/internal/books"
-	"github.com/spillway/spillway/internal/sqldb"
+	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/store"
 )
 
-var stallSubject = books.Subject{Name: "stall"}
+var stallSubject = store.Subject{Name: "stall"}
 
 // calm is how long all must be well before a stall is over, and how long the others leave the speaker to store its message.
 const calm = 4 * time.Second
@@ -61,31 +61,31 @@ func (s *stall) message(redisIsDown bool) Message {
 	return Message{Event: stalled, Summary: summary + " Its log has the error."}
 }
 
-func (n *Notifier) judgeStall(ctx context.Context, last books.Level, after time.Duration) error {
+func (n *Notifier) judgeStall(ctx context.Context, last store.Level, after time.Duration) error {
 	s := &n.stall
 	members, err := n.Books.Members(ctx, n.DB)
 	if err != nil {
 		return err
 	}
-	members = slices.DeleteFunc(members, func(m books.Member) bool { return !m.Alive() })
-	if i := slices.IndexFunc(members, func(m books.Member) bool { return m.Joined }); i >= 0 {
+	members = slices.DeleteFunc(members, func(m store.Member) bool { return !m.Alive() })
+	if i := slices.IndexFunc(members, func(m store.Member) bool { return m.Joined }); i >= 0 {
 		s.isSpeaker = members[i].ID == n.MemberID
 	}
-	if slices.ContainsFunc(members, func(m books.Member) bool { return m.Stall != "" }) {
+	if slices.ContainsFunc(members, func(m store.Member) bool { return m.Stall != "" }) {
 		s.troubled = time.Now()
 	}
 	s.told = last.Value > 0
 	switch {
 	case s.isDue(after) && (s.isSpeaker || time.Since(s.cutOff) >= calm):
-		return n.change(ctx, stallSubject, books.Level{Value: 1, Revision: last.Revision}, s.message(n.Member.RedisIsDown()))
+		return n.change(ctx, stallSubject, store.Level{Value: 1, Revision: last.Revision}, s.message(n.Member.RedisIsDown()))
 	case s.told && time.Since(s.troubled) >= calm:
 		return n.endStall(ctx, last)
 	}
 	return nil
 }
 
-func (n *Notifier) endStall(ctx context.Context, last books.Level) error {
-	return n.change(ctx, stallSubject, books.Level{Revision: last.Revision}, Message{Event: unstalled, Summary: "No member is waiting for a server any more."})
+func (n *Notifier) endStall(ctx context.Context, last store.Level) error {
+	return n.change(ctx, stallSubject, store.Level{Revision: last.Revision}, Message{Event: unstalled, Summary: "No member is waiting for a server any more."})
 }
 
 // speakAlone tells of a stall while the bookkeeping cannot.
@@ -110,11 +110,11 @@ func (n *Notifier) storeSpoken(ctx context.Context) error {
 	if m == nil {
 		return nil
 	}
-	err := n.DB.InTx(ctx, func(tx *sqldb.Tx) error {
-		if _, err := n.Books.SetLevel(ctx, tx, stallSubject, books.Level{Value: 1, Revision: books.AnyRevision}); err != nil {
+	err := n.DB.InTx(ctx, func(tx *db.Tx) error {
+		if _, err := n.Books.SetLevel(ctx, tx, stallSubject, store.Level{Value: 1, Revision: store.AnyRevision}); err != nil {
 			return err
 		}
-		return n.Books.AddNotification(ctx, tx, books.Notification{ID: m.ID, Body: m.encode(), Deliveries: n.newDeliveries()}, leaseTerm)
+		return n.Books.AddNotification(ctx, tx, store.Notification{ID: m.ID, Body: m.encode(), Deliveries: n.newDeliveries()}, leaseTerm)
 	})
 	if err == nil {
 		n.stall.unstored = nil

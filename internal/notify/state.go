@@ -7,14 +7,14 @@ import (
 	"strings"
 	"time"
 
-	"github.com/spillway/spillway/internal/books"
-	"github.com/spillway/spillway/internal/budget"
-	"github.com/spillway/spillway/internal/sqldb"
+	"github.com/spillway/spillway/budget"
+	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/store"
 	"github.com/spillway/spillway/row"
 )
 
 var (
-	stateSubject   = books.Subject{Name: "state"}
+	stateSubject   = store.Subject{Name: "state"}
 	resumedMessage = Message{Event: resumed, Summary: "An operator has resumed the job."}
 )
 
@@ -32,7 +32,7 @@ const (
 	haltReminder = time.Hour
 )
 
-func stateOf(state books.State) int {
+func stateOf(state store.State) int {
 	switch {
 	case state.HaltReason != "":
 		return isHalted
@@ -73,24 +73,24 @@ func (s *Stop) message(event Event, outcome string) Message {
 }
 
 // Paused adds the message of a pause, in the transaction that has begun it.
-func (n *Notifier) Paused(ctx context.Context, tx *sqldb.Tx, stop *Stop) error {
+func (n *Notifier) Paused(ctx context.Context, tx *db.Tx, stop *Stop) error {
 	if err := n.tellMissedResume(ctx, tx); err != nil {
 		return err
 	}
-	return n.stopped(ctx, tx, stop, books.Level{Value: isPaused}, stop.message(paused, "Every member waits for spillway resume."))
+	return n.stopped(ctx, tx, stop, store.Level{Value: isPaused}, stop.message(paused, "Every member waits for spillway resume."))
 }
 
 // tellMissedResume covers a job that pauses again before judgeState has seen it running.
-func (n *Notifier) tellMissedResume(ctx context.Context, tx *sqldb.Tx) error {
+func (n *Notifier) tellMissedResume(ctx context.Context, tx *db.Tx) error {
 	levels, err := n.Books.Levels(ctx, tx)
 	last := levels[stateSubject]
 	if err != nil || last.Value != isPaused {
 		return err
 	}
-	if won, err := n.Books.SetLevel(ctx, tx, stateSubject, books.Level{Value: running, Revision: last.Revision}); !won {
+	if won, err := n.Books.SetLevel(ctx, tx, stateSubject, store.Level{Value: running, Revision: last.Revision}); !won {
 		return err
 	}
-	now, err := books.Now(ctx, tx)
+	now, err := store.Now(ctx, tx)
 	if err != nil {
 		return err
 	}
@@ -99,7 +99,7 @@ func (n *Notifier) tellMissedResume(ctx context.Context, tx *sqldb.Tx) error {
 }
 
 // Halting adds the message of a halt, in the transaction that is about to store it.
-func (n *Notifier) Halting(ctx context.Context, tx *sqldb.Tx, stop *Stop) error {
+func (n *Notifier) Halting(ctx context.Context, tx *db.Tx, stop *Stop) error {
 	if first, err := n.Books.IsFirstToHalt(ctx, tx); !first {
 		return err
 	}
@@ -109,17 +109,17 @@ func (n *Notifier) Halting(ctx context.Context, tx *sqldb.Tx, stop *Stop) error 
 	if err != nil || last.Value == isHalted && last.Digest == digest && last.Held < haltReminder {
 		return err
 	}
-	return n.stopped(ctx, tx, stop, books.Level{Value: isHalted, Digest: digest}, stop.message(halted, "Every member exits."))
+	return n.stopped(ctx, tx, stop, store.Level{Value: isHalted, Digest: digest}, stop.message(halted, "Every member exits."))
 }
 
-func (n *Notifier) stopped(ctx context.Context, tx *sqldb.Tx, stop *Stop, level books.Level, m Message) error {
-	level.Revision = books.AnyRevision
+func (n *Notifier) stopped(ctx context.Context, tx *db.Tx, stop *Stop, level store.Level, m Message) error {
+	level.Revision = store.AnyRevision
 	if _, err := n.Books.SetLevel(ctx, tx, stateSubject, level); err != nil {
 		return err
 	}
 	// This message is that of the table's new level too.
 	if r := stop.Refusal; r != nil && r.Table != "" {
-		reached := books.Level{Value: m.Figures.Level, Revision: books.AnyRevision, Generation: stop.Policy.Generation}
+		reached := store.Level{Value: m.Figures.Level, Revision: store.AnyRevision, Generation: stop.Policy.Generation}
 		if _, err := n.Books.SetLevel(ctx, tx, subjectOf(r.Scope), reached); err != nil {
 			return err
 		}
@@ -128,7 +128,7 @@ func (n *Notifier) stopped(ctx context.Context, tx *sqldb.Tx, stop *Stop, level 
 }
 
 // judgeState tells of the changes that no row makes: an operator's pause, a resume and a restart.
-func (n *Notifier) judgeState(ctx context.Context, last books.Level, state books.State, settled bool) error {
+func (n *Notifier) judgeState(ctx context.Context, last store.Level, state store.State, settled bool) error {
 	var m Message
 	switch now := stateOf(state); {
 	case now == last.Value, now == isHalted, last.Value == isHalted && !settled:
@@ -142,5 +142,5 @@ func (n *Notifier) judgeState(ctx context.Context, last books.Level, state books
 	default:
 		m = Message{Event: restarted, Summary: "The job has started again after its halt."}
 	}
-	return n.change(ctx, stateSubject, books.Level{Value: stateOf(state), Revision: last.Revision}, m)
+	return n.change(ctx, stateSubject, store.Level{Value: stateOf(state), Revision: last.Revision}, m)
 }

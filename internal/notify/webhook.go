@@ -11,7 +11,7 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/spillway/spillway/internal/job"
+	"github.com/spillway/spillway/internal/config"
 )
 
 const maxAnswer = 16 << 10
@@ -19,7 +19,7 @@ const maxAnswer = 16 << 10
 // webClient follows no redirect, which would turn the POST into a GET or take it somewhere else.
 var webClient = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 
-type webhook job.Webhook
+type webhook config.Webhook
 
 // request is what a preset makes of a message.
 type request struct {
@@ -35,12 +35,12 @@ type preset struct {
 	objection func(status int, body []byte) error
 }
 
-var presets = map[job.Preset]preset{
-	job.PresetJSON:     {jsonRequest, commonObjection},
-	job.PresetSlack:    {slackRequest, slackObjection},
-	job.PresetDingTalk: {dingTalkRequest, dingTalkObjection},
-	job.PresetFeishu:   {feishuRequest, feishuObjection},
-	job.PresetWeCom:    {weComRequest, weComObjection},
+var presets = map[config.Preset]preset{
+	config.PresetJSON:     {jsonRequest, commonObjection},
+	config.PresetSlack:    {slackRequest, slackObjection},
+	config.PresetDingTalk: {dingTalkRequest, dingTalkObjection},
+	config.PresetFeishu:   {feishuRequest, feishuObjection},
+	config.PresetWeCom:    {weComRequest, weComObjection},
 }
 
 func (w webhook) post(ctx context.Context, m *Message) error {

@@ -5,7 +5,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/spillway/spillway/internal/exact"
 	"github.com/spillway/spillway/row"
 )
 
@@ -44,7 +43,7 @@ func (a *aggregate) add(total string, in row.Row, field input, coercer row.Coerc
 	case a.Function == "SUM", total == "":
 		return plus(total, amount)
 	}
-	if order := exact.CompareNumbers(amount.Text('f'), total); order < 0 && a.Function == "MIN" || order > 0 && a.Function == "MAX" {
+	if order := row.CompareNumbers(amount.Text('f'), total); order < 0 && a.Function == "MIN" || order > 0 && a.Function == "MAX" {
 		return amount.Text('f'), nil
 	}
 	return total, nil

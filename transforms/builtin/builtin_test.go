@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/spillway/spillway/internal/chain"
 	"github.com/spillway/spillway/internal/hocon"
+	"github.com/spillway/spillway/internal/pipeline/chain"
 	"github.com/spillway/spillway/row"
 	"github.com/spillway/spillway/transforms"
 	"github.com/spillway/spillway/transforms/transformtest"

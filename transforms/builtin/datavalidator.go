@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/spillway/spillway/internal/tablepath"
 	"github.com/spillway/spillway/row"
 	"github.com/spillway/spillway/transforms"
 )
@@ -74,7 +73,7 @@ func newDataValidator(options dataValidatorOptions, env transforms.Env) (transfo
 		if parts := strings.Split(options.ErrorTable, "."); len(parts) > 3 || slices.Contains(parts, "") {
 			return nil, badOption("row_error_handle_way.error_table", "must be table, database.table or database.schema.table")
 		}
-		v.errorTable = tablepath.ParseTablePath(options.ErrorTable, "")
+		v.errorTable = row.ParseTablePath(options.ErrorTable, "")
 	}
 	for i, entry := range options.FieldRules {
 		key := fmt.Sprintf("field_rules[%d]", i)
@@ -110,7 +109,7 @@ type validator struct {
 	rules []fieldRule
 	skip  bool
 	// errorTable, unless zero, gets the rows that are skipped.
-	errorTable tablepath.TablePath
+	errorTable row.TablePath
 	zone       *time.Location
 }
 

@@ -4,9 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/spillway/spillway/internal/jsonscan"
-	"github.com/spillway/spillway/internal/tablepath"
 	"github.com/spillway/spillway/row"
+	"github.com/spillway/spillway/row/jsonscan"
 	"github.com/spillway/spillway/transforms"
 )
 
@@ -23,7 +22,7 @@ var errorTableShape = row.NewSchema(
 type errorRows struct{ validator *validator }
 
 // Diversion implements chain.Diverter.
-func (v *validator) Diversion() (transforms.Transform, tablepath.TablePath) {
+func (v *validator) Diversion() (transforms.Transform, row.TablePath) {
 	if v.errorTable.Name == "" {
 		return nil, v.errorTable
 	}
@@ -35,7 +34,7 @@ func (e errorRows) Bind(schema *row.Schema) (transforms.Step, error) {
 	return transforms.Step{Output: errorTableShape, Apply: func(_ context.Context, in row.Row, out transforms.Emitter) error {
 		if rejections := judge(in); len(rejections) > 0 {
 			added := out.Add()
-			table := row.StringValue(tablepath.ReadableTable(in.Table))
+			table := row.StringValue(row.ReadableTable(in.Table))
 			added.Change = row.Insert
 			copy(added.Values, []row.Value{
 				table, table, row.StringValue(string(in.AppendJSON(nil))), faultsAsJSON(rejections),

@@ -7,7 +7,7 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/spillway/spillway/internal/rowsql"
+	"github.com/spillway/spillway/internal/expr"
 	"github.com/spillway/spillway/row"
 	"github.com/spillway/spillway/transforms"
 )
@@ -61,13 +61,13 @@ var extractEpochUnits = map[string]time.Duration{"s": time.Second, "ms": time.Mi
 type flattener struct {
 	coercer    row.Coercer
 	columns    []pathColumn
-	flags      []rowsql.Item
+	flags      []expr.Item
 	keepOthers bool
 }
 
 type pathColumn struct {
 	row.Field
-	path    rowsql.Path
+	path    expr.Path
 	coercer row.Coercer
 	// fallback is absent if there is no default.
 	fallback row.Value
@@ -102,18 +102,18 @@ func newExtract(options extractOptions, env transforms.Env) (transforms.Transfor
 	}
 	for _, flag := range options.Flags {
 		key := "flags." + flag.Name
-		e, err := rowsql.ParseExpression(flag.Expression)
+		e, err := expr.ParseExpression(flag.Expression)
 		if err != nil {
 			return nil, blameSQL(key, err)
 		}
-		f.flags = append(f.flags, rowsql.Item{Name: flag.Name, Expr: e})
+		f.flags = append(f.flags, expr.Item{Name: flag.Name, Expr: e})
 		outputs = append(outputs, fieldName{key, flag.Name})
 	}
 	return f, checkOutputs(outputs)
 }
 
 func (o extractColumnOptions) compile(key string, coercer row.Coercer) (c pathColumn, err error) {
-	c.path, err = rowsql.ParsePath(o.Path)
+	c.path, err = expr.ParsePath(o.Path)
 	if err != nil {
 		return c, badOption(key+".path", "%v", err)
 	}

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/spillway/spillway/internal/rowsql"
+	"github.com/spillway/spillway/internal/expr"
 	"github.com/spillway/spillway/row"
 	"github.com/spillway/spillway/transforms"
 )
@@ -13,23 +13,23 @@ import (
 // flattening is a flattener bound to one shape. Its output is the kept fields, the columns and the flags.
 type flattening struct {
 	columns []pathColumn
-	scope   *rowsql.Scope
+	scope   *expr.Scope
 	// kept are positions of the input.
 	kept  []int
 	paths []boundPath
-	flags []rowsql.Term
+	flags []expr.Term
 	// variables show the flags each field of the output that comes before them.
-	variables []*rowsql.Variable
+	variables []*expr.Variable
 }
 
 type boundPath struct {
-	term rowsql.Term
+	term expr.Term
 	// position is that of the input's field, if the path is no more than that, else -1.
 	position int
 }
 
 func (f *flattener) Bind(in *row.Schema) (transforms.Step, error) {
-	x := &flattening{columns: f.columns, scope: rowsql.NewScope(in, rowsql.Options{Coercer: f.coercer})}
+	x := &flattening{columns: f.columns, scope: expr.NewScope(in, expr.Options{Coercer: f.coercer})}
 	fields, err := x.keep(f, in)
 	if err != nil {
 		return transforms.Step{}, err
@@ -72,7 +72,7 @@ func (x *flattening) keep(f *flattener, in *row.Schema) (fields []row.Field, err
 		field := in.Field(position)
 		name := snakeCase(field.Name)
 		if slices.ContainsFunc(f.columns, func(c pathColumn) bool { return c.Name == name || c.path.StartsAt(field.Name) }) ||
-			slices.ContainsFunc(f.flags, func(flag rowsql.Item) bool { return flag.Name == name }) {
+			slices.ContainsFunc(f.flags, func(flag expr.Item) bool { return flag.Name == name }) {
 			continue
 		}
 		if other, taken := origins[name]; taken {

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/spillway/spillway/internal/javaregex"
+	"github.com/spillway/spillway/internal/expr/javaregex"
 	"github.com/spillway/spillway/row"
 	"github.com/spillway/spillway/transforms"
 )

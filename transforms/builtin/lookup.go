@@ -10,7 +10,7 @@ import (
 
 	"github.com/spillway/spillway/internal/hocon"
 	"github.com/spillway/spillway/internal/lookup"
-	"github.com/spillway/spillway/internal/outage"
+	"github.com/spillway/spillway/internal/retry"
 	"github.com/spillway/spillway/row"
 	"github.com/spillway/spillway/transforms"
 )
@@ -159,7 +159,7 @@ func (l *looker) choose(settings lookup.Settings) (err error) {
 }
 
 func (l *looker) Open(ctx context.Context) error {
-	if err := l.service.Open(ctx); outage.IsPermanent(err) {
+	if err := l.service.Open(ctx); retry.IsPermanent(err) {
 		return err
 	} else if err != nil {
 		return &transforms.OutageError{Err: err}

@@ -7,9 +7,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/spillway/spillway/internal/jsonscan"
-	"github.com/spillway/spillway/internal/tablepath"
 	"github.com/spillway/spillway/row"
+	"github.com/spillway/spillway/row/jsonscan"
 	"github.com/spillway/spillway/transforms"
 )
 
@@ -40,10 +39,10 @@ const headerPrefix = "Header:"
 
 var facts = []fact{
 	{"Database", row.String, func(in row.Row, m *transforms.Message) row.Value {
-		return orNull(tablepath.ParseTablePath(in.Table, m.Topic).Database)
+		return orNull(row.ParseTablePath(in.Table, m.Topic).Database)
 	}},
 	{"Table", row.String, func(in row.Row, m *transforms.Message) row.Value {
-		return orNull(tablepath.ParseTablePath(in.Table, m.Topic).Name)
+		return orNull(row.ParseTablePath(in.Table, m.Topic).Name)
 	}},
 	{"RowKind", row.String, func(in row.Row, _ *transforms.Message) row.Value { return row.StringValue(in.Change.String()) }},
 	{"EventTime", row.Int, changeTime},

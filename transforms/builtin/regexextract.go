@@ -4,7 +4,7 @@ import (
 	"context"
 	"regexp"
 
-	"github.com/spillway/spillway/internal/javaregex"
+	"github.com/spillway/spillway/internal/expr/javaregex"
 	"github.com/spillway/spillway/row"
 	"github.com/spillway/spillway/transforms"
 )

@@ -10,10 +10,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/spillway/spillway/internal/exact"
-	"github.com/spillway/spillway/internal/javaregex"
-	"github.com/spillway/spillway/internal/jsonscan"
+	"github.com/spillway/spillway/internal/expr/javaregex"
 	"github.com/spillway/spillway/row"
+	"github.com/spillway/spillway/row/jsonscan"
 )
 
 type ruleType string
@@ -138,7 +137,7 @@ func (b *bound) order(number row.Value) int {
 	if b.isWhole && number.Kind() == row.Int {
 		return cmp.Compare(number.Int(), b.whole)
 	}
-	return exact.CompareNumbers(number.Text(), b.text)
+	return row.CompareNumbers(number.Text(), b.text)
 }
 
 // numberIn returns a number, or text that spells one, as an Int or a Decimal.
@@ -169,7 +168,7 @@ func (o ruleOptions) rangeCheck(key string) (check, error) {
 	if lower == nil && upper == nil {
 		return nil, badOption(key, "RANGE needs a min_value or a max_value")
 	}
-	if lower != nil && upper != nil && exact.CompareNumbers(upper.text, lower.text) < max(least, -most) {
+	if lower != nil && upper != nil && row.CompareNumbers(upper.text, lower.text) < max(least, -most) {
 		return nil, badOption(key+".max_value", "leaves no number above min_value")
 	}
 	return func(value row.Value) string {

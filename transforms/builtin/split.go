@@ -6,7 +6,7 @@ import (
 	"regexp/syntax"
 	"strings"
 
-	"github.com/spillway/spillway/internal/javaregex"
+	"github.com/spillway/spillway/internal/expr/javaregex"
 	"github.com/spillway/spillway/row"
 	"github.com/spillway/spillway/transforms"
 )

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/spillway/spillway/internal/rowsql"
+	"github.com/spillway/spillway/internal/expr"
 	"github.com/spillway/spillway/row"
 	"github.com/spillway/spillway/transforms"
 )
@@ -52,16 +52,16 @@ type sqlOptions struct {
 }
 
 func newSQL(options sqlOptions, env transforms.Env) (transforms.Transform, error) {
-	query, err := rowsql.ParseQuery(options.Query)
+	query, err := expr.ParseQuery(options.Query)
 	if err != nil {
 		return nil, blameSQL("query", err)
 	}
-	return sqlQuery{query, rowsql.Options{Coercer: env.Coercer, RejectUndecided: options.OnNull == onNullReject}}, nil
+	return sqlQuery{query, expr.Options{Coercer: env.Coercer, RejectUndecided: options.OnNull == onNullReject}}, nil
 }
 
 type sqlQuery struct {
-	query   *rowsql.Query
-	options rowsql.Options
+	query   *expr.Query
+	options expr.Options
 }
 
 func (q sqlQuery) Bind(in *row.Schema) (transforms.Step, error) {
@@ -72,7 +72,7 @@ func (q sqlQuery) Bind(in *row.Schema) (transforms.Step, error) {
 	return transforms.Step{Output: plan.Output, Apply: applying(plan.Run), Retract: applying(plan.Retract)}, nil
 }
 
-func applying(run func(row.Row, rowsql.Emitter) *row.Rejection) func(context.Context, row.Row, transforms.Emitter) error {
+func applying(run func(row.Row, expr.Emitter) *row.Rejection) func(context.Context, row.Row, transforms.Emitter) error {
 	return func(_ context.Context, in row.Row, out transforms.Emitter) error {
 		if rejection := run(in, out); rejection != nil {
 			return rejection

@@ -3,9 +3,9 @@ package builtin
 import (
 	"regexp"
 
-	"github.com/spillway/spillway/internal/chain"
-	"github.com/spillway/spillway/internal/javaregex"
-	"github.com/spillway/spillway/internal/tablepath"
+	"github.com/spillway/spillway/internal/expr/javaregex"
+	"github.com/spillway/spillway/internal/pipeline/chain"
+	"github.com/spillway/spillway/row"
 	"github.com/spillway/spillway/transforms"
 )
 
@@ -58,7 +58,7 @@ func newTableFilter(options tableFilterOptions, _ transforms.Env) (transforms.Tr
 	return tableFilter{patterns: patterns, include: options.Mode == "INCLUDE"}, nil
 }
 
-func (t tableFilter) RouteTable(from tablepath.TablePath) (tablepath.TablePath, bool) {
+func (t tableFilter) RouteTable(from row.TablePath) (row.TablePath, bool) {
 	matches := true
 	for i, part := range []string{from.Database, from.Schema, from.Name} {
 		matches = matches && (t.patterns[i] == nil || t.patterns[i].MatchString(part))

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"strings"
 
-	"github.com/spillway/spillway/internal/chain"
-	"github.com/spillway/spillway/internal/tablepath"
+	"github.com/spillway/spillway/internal/pipeline/chain"
+	"github.com/spillway/spillway/row"
 	"github.com/spillway/spillway/transforms"
 )
 
@@ -47,11 +47,11 @@ func newTableRename(options tableRenameOptions, _ transforms.Env) (transforms.Tr
 }
 
 // RouteTable leaves a name of which nothing would be left as it is.
-func (t tableRename) RouteTable(from tablepath.TablePath) (tablepath.TablePath, bool) {
+func (t tableRename) RouteTable(from row.TablePath) (row.TablePath, bool) {
 	if from.Name == "" {
 		return from, true
 	}
-	return tablepath.TablePath{
+	return row.TablePath{
 		Database: t.qualifier.rename(from.Database), Schema: t.qualifier.rename(from.Schema), Name: cmp.Or(t.name.rename(from.Name), from.Name),
 	}, true
 }
@@ -82,6 +82,6 @@ type tableMerge struct {
 	Table    string `key:"table" required:"true" help:"its name"`
 }
 
-func (t tableMerge) RouteTable(tablepath.TablePath) (tablepath.TablePath, bool) {
-	return tablepath.TablePath{Database: t.Database, Schema: t.Schema, Name: t.Table}, true
+func (t tableMerge) RouteTable(row.TablePath) (row.TablePath, bool) {
+	return row.TablePath{Database: t.Database, Schema: t.Schema, Name: t.Table}, true
 }

@@ -8,10 +8,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/spillway/spillway/internal/jsonscan"
-	"github.com/spillway/spillway/internal/tablepath"
 	"github.com/spillway/spillway/internal/wasm"
 	"github.com/spillway/spillway/row"
+	"github.com/spillway/spillway/row/jsonscan"
 	"github.com/spillway/spillway/transforms"
 )
 
@@ -70,7 +69,7 @@ func (s *wasmStep) apply(ctx context.Context, in row.Row, out transforms.Emitter
 }
 
 func appendRequest(line []byte, in row.Row) []byte {
-	line = jsonscan.AppendQuoted(append(line, `{"table":`...), tablepath.ReadableTable(in.Table))
+	line = jsonscan.AppendQuoted(append(line, `{"table":`...), row.ReadableTable(in.Table))
 	line = append(jsonscan.AppendQuoted(append(line, `,"change":`...), in.Change.String()), `,"row":{`...)
 	first := len(line)
 	for i, value := range in.Values {

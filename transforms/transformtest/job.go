@@ -9,9 +9,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/spillway/spillway/internal/chain"
 	"github.com/spillway/spillway/internal/format"
-	"github.com/spillway/spillway/internal/tablepath"
+	"github.com/spillway/spillway/internal/pipeline/chain"
 	"github.com/spillway/spillway/row"
 	"github.com/spillway/spillway/transforms"
 )
@@ -103,7 +102,7 @@ func (j *Job) try(ctx context.Context, from transforms.Message, input string) (o
 	}
 	for _, emitted := range rows {
 		objects = append(objects, string(emitted.AppendJSON(nil)))
-		j.tables = append(j.tables, tablepath.ReadableTable(emitted.Table))
+		j.tables = append(j.tables, row.ReadableTable(emitted.Table))
 	}
 	return objects, trace, nil
 }

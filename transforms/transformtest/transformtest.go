@@ -9,11 +9,11 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/spillway/spillway/internal/chain"
 	"github.com/spillway/spillway/internal/format"
 	"github.com/spillway/spillway/internal/hocon"
-	"github.com/spillway/spillway/internal/jsonscan"
+	"github.com/spillway/spillway/internal/pipeline/chain"
 	"github.com/spillway/spillway/row"
+	"github.com/spillway/spillway/row/jsonscan"
 	"github.com/spillway/spillway/transforms"
 )
 

@@ -5,8 +5,8 @@ import (
 	"fmt"
 
 	"github.com/spillway/spillway/internal/format/logical"
-	"github.com/spillway/spillway/internal/jsonscan"
 	"github.com/spillway/spillway/row"
+	"github.com/spillway/spillway/row/jsonscan"
 )
 
 const mismatch = "the message does not match its Avro schema"

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/spillway/spillway/internal/format/logical"
-	"github.com/spillway/spillway/internal/jsonscan"
 	"github.com/spillway/spillway/row"
+	"github.com/spillway/spillway/row/jsonscan"
 )
 
 // outliner resolves a schema's names into nodes. It leaves to goavro whatever goavro checks.

@@ -4,8 +4,8 @@ import (
 	"iter"
 	"math"
 
-	"github.com/spillway/spillway/internal/jsonscan"
 	"github.com/spillway/spillway/row"
+	"github.com/spillway/spillway/row/jsonscan"
 )
 
 // TokenValue agrees with row.ParseJSON, without scanning the token again.

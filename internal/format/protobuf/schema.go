@@ -11,8 +11,8 @@ import (
 	"github.com/bufbuild/protocompile"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
-	"github.com/spillway/spillway/internal/jsonscan"
 	"github.com/spillway/spillway/row"
+	"github.com/spillway/spillway/row/jsonscan"
 )
 
 // File is a compiled .proto file. It is immutable.

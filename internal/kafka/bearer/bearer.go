@@ -18,7 +18,7 @@ import (
 	"time"
 
 	"github.com/spillway/spillway/internal/certs"
-	"github.com/spillway/spillway/internal/outage"
+	"github.com/spillway/spillway/internal/retry"
 )
 
 const (
@@ -119,7 +119,7 @@ func (c Client) request(ctx context.Context, web *http.Client) (granted answer, 
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.Endpoint.String(), strings.NewReader(form.Encode()))
 	if err != nil {
-		return granted, outage.Permanent(transient(shown, errors.New("the URL cannot be used")))
+		return granted, retry.Permanent(transient(shown, errors.New("the URL cannot be used")))
 	}
 	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	request.Header.Set("Accept", "application/json")
@@ -131,7 +131,7 @@ func (c Client) request(ctx context.Context, web *http.Client) (granted answer, 
 	response, err := web.Do(request)
 	if err != nil {
 		if err = transient(shown, errors.Unwrap(err)); certs.Refused(err) { // the outer error has the whole URL
-			err = outage.Permanent(err)
+			err = retry.Permanent(err)
 		}
 		return granted, err
 	}
@@ -150,7 +150,7 @@ func (c Client) request(ctx context.Context, web *http.Client) (granted answer, 
 	}
 	err = transient(shown, fmt.Errorf("HTTP %d, %s", status, reason))
 	if status < http.StatusInternalServerError && status != http.StatusRequestTimeout && status != http.StatusTooManyRequests {
-		err = outage.Permanent(err)
+		err = retry.Permanent(err)
 	}
 	return granted, err
 }

@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/spillway/spillway/internal/outage"
+	"github.com/spillway/spillway/internal/retry"
 )
 
 func TestATokenIsRenewedBeforeItEnds(t *testing.T) {
@@ -43,7 +43,7 @@ func TestATokenIsRenewedBeforeItEnds(t *testing.T) {
 		now = time.Unix(step.second, 0)
 		status.Store(step.status)
 		token, err := tokens(t.Context())
-		if token != step.token || (err == nil) != (token != "") || outage.IsPermanent(err) != step.permanent || strings.Contains(fmt.Sprint(err), "hunter2") {
+		if token != step.token || (err == nil) != (token != "") || retry.IsPermanent(err) != step.permanent || strings.Contains(fmt.Sprint(err), "hunter2") {
 			t.Errorf("%+v: got %q, %v", step, token, err)
 		}
 	}
@@ -65,7 +65,7 @@ func TestATokenFileIsReadAtEachLogin(t *testing.T) {
 		if err := os.WriteFile(path, []byte(want+"\n"), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		if got, err := tokens(t.Context()); got != want || (err == nil) != (want != "") || outage.IsPermanent(err) {
+		if got, err := tokens(t.Context()); got != want || (err == nil) != (want != "") || retry.IsPermanent(err) {
 			t.Errorf("got %q, %v; want %q", got, err, want)
 		}
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/theory/jsonpath/registry"
 	"github.com/theory/jsonpath/spec"
 
-	"github.com/spillway/spillway/internal/exact"
+	"github.com/spillway/spillway/row"
 )
 
 // filterFunctions returns the standard's functions and those that the rewriter calls. The library's own
@@ -102,7 +102,7 @@ func less(left, right any) bool {
 func compare(left, right any) (order int, ordered bool) {
 	if leftNumber, isNumber := numberIn(left); isNumber {
 		rightNumber, isNumber := numberIn(right)
-		return exact.CompareNumbers(leftNumber, rightNumber), isNumber
+		return row.CompareNumbers(leftNumber, rightNumber), isNumber
 	}
 	leftText, leftIsText := left.(string)
 	rightText, rightIsText := right.(string)

@@ -6,8 +6,8 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/spillway/spillway/internal/javaregex"
-	"github.com/spillway/spillway/internal/jsonscan"
+	"github.com/spillway/spillway/internal/expr/javaregex"
+	"github.com/spillway/spillway/row/jsonscan"
 )
 
 var (

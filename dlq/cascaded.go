@@ -1,0 +1,29 @@
+package dlq
+
+import (
+	"context"
+	"slices"
+
+	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/sink/sqlsink"
+)
+
+// markCascades tells the sink which letters a later delete may have taken along in the source. Their parent may
+// have been created again since, so its presence proves nothing.
+func (r *replayer) markCascades(ctx context.Context, q db.Querier, batch []candidate, units []sqlsink.Unit) error {
+	if r.force || !slices.ContainsFunc(units, func(unit sqlsink.Unit) bool { return unit.HidesCascades }) {
+		return nil
+	}
+	sources, err := r.owner.Sources(ctx, q)
+	if err != nil {
+		return err
+	}
+	for id, source := range sources {
+		for i := range batch {
+			if id.Partition == batch[i].partition && source.LastCascade > batch[i].offset {
+				units[i].PrecedesCascade = true
+			}
+		}
+	}
+	return nil
+}

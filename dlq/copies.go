@@ -1,0 +1,94 @@
+package dlq
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spillway/spillway/internal/config"
+	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/row"
+)
+
+// A message of many bad rows has many letters. If each had a copy of it, their size would grow with the square
+// of the rows. So only the first letters have one, and the others are brief.
+const (
+	// copyBytes is what the copies of one message may take, past the first, in one stage's letters or in one list.
+	copyBytes = 64 << 10
+	// briefChars is how much of the message a brief letter shows.
+	briefChars = 200
+)
+
+// mostCopies returns how many letters of a message have a copy of it.
+func mostCopies(size int) int { return 1 + copyBytes/max(size, 1) }
+
+// markBrief chooses among new letters, which are in the order of their rows.
+func markBrief(ctx context.Context, q db.Querier, letters []*letter) error {
+	type copiesOf struct {
+		message string
+		stage   row.Stage
+	}
+	copies := map[copiesOf]int{}
+	for _, l := range letters {
+		most := mostCopies(l.size)
+		if l.size <= briefChars || int(l.rows) <= most {
+			continue
+		}
+		of := copiesOf{messageID(l.id), l.stage}
+		count, known := copies[of]
+		// Earlier transactions may have dealt with the message's first rows.
+		if !known && l.index > 0 {
+			err := db.Select(ctx, q, db.Into(&count), fmt.Sprintf(
+				"SELECT COUNT(*) FROM (SELECT error_id FROM spillway_letters WHERE %s AND stage = %d LIMIT %d) earlier",
+				idsBetween(q.Dialect(), of.message+"-", of.message+"-"), l.stage, most))
+			if err != nil {
+				return err
+			}
+		}
+		l.brief = count >= most
+		copies[of] = count + 1
+	}
+	return nil
+}
+
+// forDestinations returns the letter as the topic, the error table and the error file get it.
+func (l *letter) forDestinations(handler config.Handler) *letter {
+	if handler.IncludeOriginalData {
+		return l
+	}
+	without := *l
+	without.original = nil
+	without.brief = false
+	return &without
+}
+
+// abridger makes letters brief in a list, whichever of their message's letters it holds.
+type abridger struct {
+	message string
+	copies  int
+}
+
+// abridge is given the letters of a list in its order.
+func (a *abridger) abridge(l *letter) {
+	if id := messageID(l.id); id != a.message {
+		a.message = id
+		a.copies = 0
+	}
+	a.copies++
+	l.brief = l.size > briefChars && a.copies > mostCopies(l.size)
+}
+
+// originalData returns the start of the message for the column of that name.
+func (l *letter) originalData(chars int, lacks func(rune) bool) (data string, present bool) {
+	if l.brief {
+		chars = min(chars, briefChars)
+	}
+	return l.original.data(chars, lacks)
+}
+
+// publishedSize is the bytes of the message that go with the letter.
+func (l *letter) publishedSize() int {
+	if l.brief {
+		return briefChars
+	}
+	return l.original.size()
+}

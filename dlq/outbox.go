@@ -1,0 +1,266 @@
+package dlq
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/spillway/spillway/internal/config"
+	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/retry"
+	"github.com/spillway/spillway/internal/telemetry/step"
+	"github.com/spillway/spillway/row"
+)
+
+// Publishing holds in memory one page of letters, and so many bytes of small ones at the head of each queue.
+const (
+	pageLetters = 1000
+	pageBytes   = 2 << 20
+	keptBytes   = 8 << 20
+)
+
+// outbox publishes one stage's stored letters, oldest first.
+type outbox struct {
+	publisher *Publisher
+	stage     row.Stage
+	handler   config.Handler
+	// topic, file and table are nil where the stage has none. The table is written here only if remote is set.
+	topic  *topicWriter
+	file   *errorFile
+	table  *errorTable
+	remote *db.Pool
+
+	mu    sync.Mutex
+	queue []OutboxRef
+	// failure is why the last try at a destination failed.
+	failure error
+	// changed is closed and replaced when queue or failure changes.
+	changed chan struct{}
+	// shedding is set once a drop has been logged in this outage.
+	shedding bool
+}
+
+// destinations returns where a new letter must go after its transaction.
+func (o *outbox) destinations() (all destinations) {
+	if o.topic != nil {
+		all |= toTopic
+	}
+	if o.remote != nil || o.file != nil {
+		all |= toErrorSink
+	}
+	return all
+}
+
+func (o *outbox) change(edit func()) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	edit()
+	close(o.changed)
+	o.changed = make(chan struct{})
+}
+
+// await returns once holds does, which is called with the lock held.
+func (o *outbox) await(ctx context.Context, holds func() bool) error {
+	for {
+		o.mu.Lock()
+		done := holds()
+		changed := o.changed
+		o.mu.Unlock()
+		if done {
+			return nil
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func (o *outbox) run(ctx context.Context) error {
+	name := "publish " + o.stage.String() + " dead letters"
+	for {
+		if err := o.await(ctx, func() bool { return len(o.queue) > 0 }); err != nil {
+			return err
+		}
+		err := o.publisher.watch.Retry(ctx, name, o.publishPage)
+		if errors.As(err, new(*retry.TimeoutError)) && o.handler.Overflow == config.OverflowDrop {
+			err = o.shed(ctx, 0)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (o *outbox) publishPage(ctx context.Context) error {
+	page := o.nextPage()
+	if len(page) == 0 {
+		return nil
+	}
+	letters, err := o.lettersOf(ctx, page)
+	if err != nil {
+		return err
+	}
+	reached, failure := o.send(ctx, page, letters)
+	step.Reached(step.LettersSent)
+	if reached != 0 {
+		if err := o.publisher.letters.markSent(ctx, o.publisher.db, page, reached); err != nil {
+			return err
+		}
+		step.Reached(step.LettersMarked)
+	}
+	o.settle(page, reached)
+	o.change(func() {
+		o.failure = failure
+		o.shedding = o.shedding && failure != nil
+	})
+	if failure == nil {
+		return nil
+	}
+	if err := o.overflow(ctx); err != nil {
+		return err
+	}
+	return failure
+}
+
+// lettersOf reads back those that their tickets do not hold.
+func (o *outbox) lettersOf(ctx context.Context, page []OutboxRef) ([]*letter, error) {
+	var held []*letter
+	var missing []string
+	for _, ref := range page {
+		if ref.letter != nil {
+			held = append(held, ref.letter)
+		} else {
+			missing = append(missing, ref.id)
+		}
+	}
+	loaded, err := o.publisher.letters.load(ctx, o.publisher.db, missing)
+	if err != nil {
+		return nil, err
+	}
+	return append(held, loaded...), loadMessages(ctx, o.publisher.db, loaded)
+}
+
+func (o *outbox) nextPage() []OutboxRef {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	length := 0
+	size := 0
+	for length < min(len(o.queue), pageLetters) && size < pageBytes {
+		size += o.queue[length].size
+		length++
+	}
+	return slices.Clone(o.queue[:length+restOfOutboxBatch(o.queue, length)])
+}
+
+// send offers a page to each destination that it still lacks, and returns those that now have all of it.
+func (o *outbox) send(ctx context.Context, page []OutboxRef, loaded []*letter) (reached destinations, failure error) {
+	stored := make(map[string]*letter, len(loaded))
+	for _, l := range loaded {
+		stored[l.id] = l.forDestinations(o.handler)
+	}
+	for _, destination := range []destinations{toErrorSink, toTopic} {
+		var letters []*letter
+		lacks := false
+		for _, ref := range page {
+			if ref.unsent&destination == 0 {
+				continue
+			}
+			lacks = true
+			if l := stored[ref.id]; l != nil {
+				letters = append(letters, l)
+			}
+		}
+		var err error
+		switch {
+		case !lacks:
+			continue
+		case destination == toTopic && o.topic != nil:
+			err = o.topic.send(ctx, letters)
+		case destination == toErrorSink && o.file != nil:
+			err = o.file.write(ctx, letters)
+		case destination == toErrorSink && o.table != nil:
+			err = cmp.Or(o.remote, o.publisher.db).InTx(ctx, func(tx *db.Tx) error { return o.table.write(ctx, tx, letters) })
+		default:
+			o.publisher.log.Warn("stored letters were waiting for a destination that the job no longer has", "stage", o.stage, "letters", len(letters))
+		}
+		if err == nil {
+			reached |= destination
+		}
+		failure = cmp.Or(failure, err)
+	}
+	return reached, failure
+}
+
+// settle takes destinations off tickets, and tickets that have none left off the queue.
+func (o *outbox) settle(refs []OutboxRef, reached destinations) {
+	settled := make(map[string]bool, len(refs))
+	for _, ref := range refs {
+		settled[ref.id] = true
+	}
+	o.change(func() {
+		for i := range o.queue {
+			if settled[o.queue[i].id] {
+				o.queue[i].unsent &^= reached
+			}
+		}
+		o.queue = slices.DeleteFunc(o.queue, func(t OutboxRef) bool { return t.unsent == 0 })
+	})
+	o.publisher.onPublished()
+}
+
+// overflow applies queue_overflow_policy if the queue is over its capacity and a destination is failing.
+func (o *outbox) overflow(ctx context.Context) error {
+	o.mu.Lock()
+	waiting := len(o.queue)
+	failure := o.failure
+	o.mu.Unlock()
+	switch {
+	case failure == nil || waiting <= o.handler.QueueCapacity || o.handler.Overflow == config.OverflowBlock:
+		return nil
+	case o.handler.Overflow == config.OverflowDrop:
+		return o.shed(ctx, o.handler.QueueCapacity)
+	default:
+		return retry.Permanent(fmt.Errorf("%d %s dead letters are waiting, more than queue_capacity = %d, and queue_overflow_policy is FAIL; "+
+			"they are stored, and the next run publishes them: %w", waiting, o.stage, o.handler.QueueCapacity, failure))
+	}
+}
+
+// shed gives up publishing all but the newest keep letters.
+func (o *outbox) shed(ctx context.Context, keep int) error {
+	o.mu.Lock()
+	dropped := slices.Clone(o.queue[:max(len(o.queue)-keep, 0)])
+	spared := restOfOutboxBatch(o.queue, len(dropped))
+	first := !o.shedding
+	o.shedding = true
+	o.mu.Unlock()
+	if err := o.publisher.letters.markDropped(ctx, o.publisher.db, dropped, spared); err != nil {
+		return err
+	}
+	if first {
+		o.publisher.log.Warn("queue_overflow_policy is DROP: letters are stored but not published while their destination fails", "stage", o.stage)
+	}
+	o.settle(dropped, everywhere)
+	return nil
+}
+
+// awaitAtMost returns once no more than room letters wait, making that so if the policy is DROP.
+func (o *outbox) awaitAtMost(ctx context.Context, room int) error {
+	for {
+		fits := false
+		err := o.await(ctx, func() bool {
+			fits = len(o.queue) <= room
+			return fits || o.failure != nil && o.handler.Overflow == config.OverflowDrop
+		})
+		if fits || err != nil {
+			return err
+		}
+		if err := o.publisher.watch.Retry(ctx, "drop dead letters", func(ctx context.Context) error { return o.shed(ctx, room) }); err != nil {
+			return err
+		}
+	}
+}

@@ -1,0 +1,288 @@
+package dlq
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/spillway/spillway/internal/config"
+	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/kafka"
+	"github.com/spillway/spillway/internal/retry"
+	"github.com/spillway/spillway/internal/sink/sqlsink"
+	"github.com/spillway/spillway/internal/store"
+	"github.com/spillway/spillway/row"
+)
+
+// Publisher handles one member's letters, from a rejection to the last acknowledgement.
+type Publisher struct {
+	job         *config.Job
+	owner       store.Job
+	db          *db.Pool
+	letters     letterStore
+	watch       *retry.Watch
+	log         *slog.Logger
+	onPublished func()
+	outboxes    [row.Stages]*outbox
+	remotes     []*db.Pool
+}
+
+// Setup is what an Office works with.
+type Setup struct {
+	Job   *config.Job
+	Owner store.Job
+	// DB holds the bookkeeping.
+	DB    *db.Pool
+	Kafka *kgo.Client
+	// KafkaOptions make a client of the same cluster.
+	KafkaOptions []kgo.Opt
+	Watch        *retry.Watch
+	Log          *slog.Logger
+	// OnPublished is called when Holds may have changed.
+	OnPublished func()
+}
+
+// Open creates the destinations that are missing, and returns an Office that publishes once it is Run.
+func Open(ctx context.Context, setup Setup) (*Publisher, error) {
+	publisher := &Publisher{
+		job: setup.Job, owner: setup.Owner, db: setup.DB, letters: letterStore{job: setup.Owner.Name},
+		watch: setup.Watch, log: setup.Log, onPublished: setup.OnPublished,
+	}
+	for stage, handler := range setup.Job.Handlers {
+		box := &outbox{publisher: publisher, stage: row.Stage(stage), handler: handler, changed: make(chan struct{})}
+		publisher.outboxes[stage] = box
+		var err error
+		if handler.Table != nil {
+			err = publisher.openTable(ctx, box)
+		}
+		if handler.File != nil {
+			box.file = newErrorFile(handler.File, handler.OriginalDataMaxLength)
+			err = box.file.create(ctx)
+		}
+		if handler.Topic != nil && err == nil {
+			box.topic = &topicWriter{
+				topic: handler.Topic, dataChars: handler.OriginalDataMaxLength, admin: setup.Kafka, options: setup.KafkaOptions,
+				registry: registryFor(setup.Job, handler.Topic),
+			}
+			err = createTopic(ctx, setup.Kafka, handler.Topic)
+		}
+		if err != nil {
+			publisher.Close()
+			return nil, err
+		}
+	}
+	return publisher, nil
+}
+
+// Reach returns the name by which a connection to home reaches an error table, if it does.
+func Reach(home db.Settings, table *config.ErrorTable) (row.TableName, bool) {
+	if !home.SameServer(table.Database) {
+		return table.Table, false
+	}
+	return home.NameFor(table.Database, table.Table), true
+}
+
+func (publisher *Publisher) openTable(ctx context.Context, box *outbox) error {
+	settings := box.handler.Table
+	name, reachable := Reach(publisher.db.Settings, settings)
+	box.table = &errorTable{name: name, renamed: settings.Columns, dataChars: box.handler.OriginalDataMaxLength}
+	pool := publisher.db
+	if !reachable {
+		known := slices.IndexFunc(publisher.remotes, func(remote *db.Pool) bool {
+			return remote.Settings.SameServer(settings.Database) && remote.Settings.NameFor(settings.Database, name) == name
+		})
+		if known < 0 {
+			remote, err := sqlsink.Connect(settings.Database, 1, true)
+			if err != nil {
+				return retry.Permanent(err)
+			}
+			known = len(publisher.remotes)
+			publisher.remotes = append(publisher.remotes, remote)
+		}
+		pool = publisher.remotes[known]
+		box.remote = publisher.remotes[known]
+	}
+	if err := box.table.create(ctx, pool); err != nil {
+		return pool.Final(err)
+	}
+	layout, err := box.table.describe(ctx, pool)
+	if err == nil && layout.noRollback {
+		box.remote = pool
+	}
+	return err
+}
+
+// Close releases producers and connections. Run must have returned.
+func (publisher *Publisher) Close() {
+	for _, box := range publisher.outboxes {
+		if box != nil && box.topic != nil {
+			box.topic.close()
+		}
+	}
+	for _, remote := range publisher.remotes {
+		remote.Close()
+	}
+}
+
+// Run publishes letters until ctx ends or a destination has failed for good.
+func (publisher *Publisher) Run(ctx context.Context) error {
+	group, ctx := errgroup.WithContext(ctx)
+	for _, box := range publisher.outboxes {
+		group.Go(func() error { return box.run(ctx) })
+	}
+	return group.Wait()
+}
+
+// Store makes a letter of each failure and stores it, in the error table too where the transaction
+// reaches that. The tickets go to Post once the transaction has committed.
+func (publisher *Publisher) Store(ctx context.Context, tx *db.Tx, rejectedRows []RejectedRow) ([]OutboxRef, error) {
+	return publisher.storeAs(ctx, tx, rejectedRows, Pending)
+}
+
+// StoreRolledBack is Store for the rows of a run that has been undone. They are still to be read, so their
+// letters are only a report, and last until the job next starts.
+func (publisher *Publisher) StoreRolledBack(ctx context.Context, tx *db.Tx, rejectedRows []RejectedRow) ([]OutboxRef, error) {
+	if err := publisher.ForgetRolledBack(ctx, tx); err != nil {
+		return nil, err
+	}
+	return publisher.storeAs(ctx, tx, rejectedRows, RolledBack)
+}
+
+// ForgetRolledBack makes way for the letters that those rows may now get.
+func (publisher *Publisher) ForgetRolledBack(ctx context.Context, q db.Querier) error {
+	return publisher.letters.remove(ctx, q, RolledBack)
+}
+
+func (publisher *Publisher) storeAs(ctx context.Context, tx *db.Tx, rejectedRows []RejectedRow, as Status) ([]OutboxRef, error) {
+	var unsent [row.Stages]destinations
+	for stage, box := range publisher.outboxes {
+		unsent[stage] = box.destinations()
+	}
+	now := time.Now()
+	letters := make([]*letter, len(rejectedRows))
+	for i, rejected := range rejectedRows {
+		l := newLetter(publisher.job, publisher.owner, rejected, now)
+		letters[i] = l
+		l.status = as
+		if as != Pending {
+			l.retryAt = 0
+		}
+	}
+	if err := markBrief(ctx, tx, letters); err != nil {
+		return nil, fmt.Errorf("store dead letters: %w", err)
+	}
+	outboxBatches, refs := pack(letters, unsent)
+	err := publisher.letters.add(ctx, tx, letters)
+	if err == nil {
+		err = publisher.letters.addOutboxBatches(ctx, tx, outboxBatches)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("store dead letters: %w", err)
+	}
+	for _, box := range publisher.outboxes {
+		var own []*letter
+		for _, l := range letters {
+			if l.stage == box.stage {
+				own = append(own, l.forDestinations(box.handler))
+			}
+		}
+		if box.table == nil || box.remote != nil || len(own) == 0 {
+			continue
+		}
+		if err := box.table.write(ctx, tx, own); err != nil {
+			return nil, err
+		}
+	}
+	return refs, nil
+}
+
+// Enqueue queues committed letters for publishing.
+func (publisher *Publisher) Enqueue(refs []OutboxRef) { publisher.replace(nil, refs) }
+
+// Resume queues what the store holds unpublished for some partitions, in place of what was queued for them.
+func (publisher *Publisher) Resume(ctx context.Context, partitions []kafka.Partition) error {
+	refs, err := publisher.letters.unsent(ctx, publisher.db, partitions)
+	if err == nil {
+		publisher.replace(partitions, refs)
+	}
+	return err
+}
+
+// Forget leaves the unpublished letters of some partitions to their next owner.
+func (publisher *Publisher) Forget(partitions []kafka.Partition) { publisher.replace(partitions, nil) }
+
+func (publisher *Publisher) replace(partitions []kafka.Partition, refs []OutboxRef) {
+	if len(partitions)+len(refs) == 0 {
+		return
+	}
+	for _, box := range publisher.outboxes {
+		box.change(func() {
+			box.queue = slices.DeleteFunc(box.queue, func(t OutboxRef) bool { return slices.Contains(partitions, t.partition) })
+			kept := 0
+			for _, ref := range box.queue {
+				kept += ref.letter.memory()
+			}
+			for _, ref := range refs {
+				if ref.stage != box.stage {
+					continue
+				}
+				kept += ref.letter.memory()
+				if kept > keptBytes {
+					ref.letter = nil
+				}
+				box.queue = append(box.queue, ref)
+			}
+		})
+	}
+}
+
+// Holds returns, for each partition with unpublished letters, the offset that the group must not pass.
+func (publisher *Publisher) Holds() map[kafka.Partition]int64 {
+	holds := map[kafka.Partition]int64{}
+	for _, box := range publisher.outboxes {
+		box.mu.Lock()
+		addHolds(holds, box.queue)
+		box.mu.Unlock()
+	}
+	return holds
+}
+
+// StoredHolds is Holds for a job that is not running.
+func StoredHolds(ctx context.Context, q db.Querier, jobName string, partitions []kafka.Partition) (map[kafka.Partition]int64, error) {
+	refs, err := letterStore{job: jobName}.unsent(ctx, q, partitions)
+	holds := map[kafka.Partition]int64{}
+	addHolds(holds, refs)
+	return holds, err
+}
+
+func addHolds(holds map[kafka.Partition]int64, refs []OutboxRef) {
+	for _, ref := range refs {
+		if held, found := holds[ref.partition]; !found || ref.offset < held {
+			holds[ref.partition] = ref.offset
+		}
+	}
+}
+
+// AwaitRoom returns once every stage's queue is within its capacity.
+func (publisher *Publisher) AwaitRoom(ctx context.Context) error {
+	return publisher.awaitEach(ctx, func(box *outbox) int { return box.handler.QueueCapacity })
+}
+
+// Drain returns once no letter is waiting.
+func (publisher *Publisher) Drain(ctx context.Context) error {
+	return publisher.awaitEach(ctx, func(*outbox) int { return 0 })
+}
+
+func (publisher *Publisher) awaitEach(ctx context.Context, room func(*outbox) int) error {
+	for _, box := range publisher.outboxes {
+		if err := box.awaitAtMost(ctx, room(box)); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,192 @@
+package dlq
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/spillway/spillway/internal/config"
+	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/kafka"
+	"github.com/spillway/spillway/internal/sink/outlet"
+	"github.com/spillway/spillway/internal/sink/sqlsink"
+	"github.com/spillway/spillway/internal/store"
+	"github.com/spillway/spillway/offsets"
+)
+
+// ReplayOptions says how to replay.
+type ReplayOptions struct {
+	// DryRun writes and rolls back.
+	DryRun bool
+	// Force replays superseded letters too, and overwrites stored rows that may be newer.
+	Force bool
+	// Rate, unless zero, is the most letters a second. A dry run ignores it.
+	Rate float64
+	// Set holds field=value for fields of the source row. A value that is not JSON is text.
+	Set []string
+	// Patch, unless empty, is a list of "SQL expression AS field", computed from the source row.
+	Patch string
+	// Payload, unless nil, takes the place of one letter's message.
+	Payload []byte
+}
+
+const forcedNote = "forced"
+
+// note describes the repair, and quotes no data unless the job keeps that.
+func (o ReplayOptions) note(patch *patch, keepsData bool) string {
+	var parts []string
+	if patch != nil && keepsData {
+		parts = append(parts, "patch "+o.Patch)
+	} else if patch != nil {
+		parts = append(parts, "patch "+strings.Join(patch.targets(), ", "))
+	}
+	for _, assignment := range o.Set {
+		if !keepsData {
+			assignment, _, _ = strings.Cut(assignment, "=")
+		}
+		parts = append(parts, "set "+assignment)
+	}
+	if o.Payload != nil {
+		parts = append(parts, "payload replaced")
+	}
+	if o.Force {
+		parts = append(parts, forcedNote)
+	}
+	return strings.Join(parts, "; ")
+}
+
+// Replay sends letters through today's decoder, chain and sinks. Each is applied at most once, and never over
+// newer data from its partition. It spends no budget, and waits out an outage as the job would.
+func (q *Queue) Replay(ctx context.Context, request Request, options ReplayOptions) (*Result, error) {
+	if options.Rate < 0 || math.IsNaN(options.Rate) || options.Rate > 0 && options.Rate < 0.01 {
+		return nil, refuse("rate must be at least 0.01 letters a second")
+	}
+	repair, err := newRepair(q.job, options)
+	if err != nil {
+		return nil, err
+	}
+	if options.Payload != nil {
+		options.Payload, err = q.messageFrom(ctx, request.Filter.ids, options.Payload)
+		if err != nil {
+			return nil, err
+		}
+	}
+	applies := request.Filter.only(Pending, Ignored, Superseded)
+	applies.onlyDoubtful = !options.Force && slices.Contains(applies.statuses, Superseded)
+	keepsData := !slices.ContainsFunc(q.job.Handlers[:], func(h config.Handler) bool { return h.Mode == config.Route && !h.IncludeOriginalData })
+	entry := store.Action{Action: replaying, Note: options.note(repair.patch, keepsData)}
+	if keepsData {
+		entry.Payload = options.Payload
+	}
+	r := &replay{queue: q, options: options}
+	defer r.close()
+	return q.act(ctx, request, plan{entry: entry, dryRun: options.DryRun, applies: applies, check: r.open, run: r.run})
+}
+
+// replay is one call of Replay.
+type replay struct {
+	queue   *Queue
+	options ReplayOptions
+	dbs     sqlsink.Databases
+	sink    *sqlsink.Sink
+	outlets *outlet.Outlets
+	// mu guards bug, and the action's result.
+	mu  sync.Mutex
+	bug error
+}
+
+// open connects, and fails at once if the job's tables cannot be written.
+func (r *replay) open(ctx context.Context, a *action) (err error) {
+	j := r.queue.job
+	r.dbs = (sqlsink.Databases{Rows: a.db, Store: a.db})
+	if j.HasSQL() {
+		database := j.Database
+		// MySQL's driver hangs up when a bulk load fails, which would end a dry run's transaction.
+		database.NoLocalInfile = database.NoLocalInfile || r.options.DryRun
+		r.dbs.Rows, err = sqlsink.Connect(database, r.workers(), false)
+		if err != nil {
+			return err
+		}
+		if !j.SeparateStore {
+			r.dbs.Store = r.dbs.Rows
+		}
+	}
+	r.sink, err = sqlsink.New(j, r.dbs.Rows.Dialect(), r.queue.log)
+	if err != nil {
+		return err
+	}
+	if r.options.DryRun {
+		r.sink.AddNoColumns()
+	}
+	r.outlets, err = outlet.Open(j, os.Stdout)
+	if err != nil {
+		return err
+	}
+	if _, err := r.sink.Verify(ctx, r.dbs.Rows); err != nil {
+		return err
+	}
+	// A copy of the job file that names other tables must not take the running job's letters there.
+	destinations, err := r.sink.Destinations(ctx, r.dbs.Rows)
+	if err != nil {
+		return err
+	}
+	if err := offsets.RefuseRunningRival(ctx, a.db, a.owner, store.SetupOf(j, destinations)); err != nil {
+		return err
+	}
+	return r.outlets.Verify(ctx)
+}
+
+func (r *replay) close() {
+	if r.dbs.Rows != nil && r.queue.job.HasSQL() {
+		r.dbs.Rows.Close()
+	}
+	if r.outlets != nil {
+		r.outlets.Close()
+	}
+}
+
+func (r *replay) run(ctx context.Context, a *action) error {
+	run := r.write
+	if r.options.DryRun {
+		run = r.rehearse
+	}
+	return cmp.Or(run(ctx, a), r.bug)
+}
+
+// workers returns how many partitions are replayed at once.
+func (r *replay) workers() int {
+	if j := r.queue.job; r.options.Rate == 0 && !r.options.DryRun && j.Bookkeeping.Engine != db.SQLite && j.Database.Engine != db.SQLite {
+		return min(j.Parallelism, queueConnections-1)
+	}
+	return 1
+}
+
+// write takes one topic after another, since one may hold the parents of the next.
+func (r *replay) write(ctx context.Context, a *action) error {
+	for _, topic := range kafka.TopicsOf(a.walk.partitions) {
+		group, ctx := errgroup.WithContext(ctx)
+		group.SetLimit(r.workers())
+		for _, partition := range a.walk.partitions {
+			if partition.Topic != topic {
+				continue
+			}
+			group.Go(func() error {
+				w, err := r.newWorker(a, r.sink.NewWriter(), []kafka.Partition{partition})
+				if err != nil {
+					return err
+				}
+				return w.write(ctx)
+			})
+		}
+		if err := group.Wait(); err != nil {
+			return err
+		}
+	}
+	return nil
+}

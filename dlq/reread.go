@@ -1,0 +1,167 @@
+package dlq
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/spillway/spillway/internal/format"
+	"github.com/spillway/spillway/internal/kafka"
+	"github.com/spillway/spillway/internal/pipeline"
+	"github.com/spillway/spillway/internal/pipeline/chain"
+	"github.com/spillway/spillway/internal/sink/sqlsink"
+	"github.com/spillway/spillway/row"
+)
+
+// candidate is a letter that has been through today's decoder and chain.
+type candidate struct {
+	*letter
+	record  *kgo.Record
+	sources []pipeline.Source
+	pipeline.Outcome
+	trace chain.Trace
+	// obstacle says why the letter cannot be tried.
+	obstacle string
+	// keeps is nil unless the row is repaired. It reports whether a key is still the one that the message was about.
+	keeps func(sqlsink.Key) bool
+	// patched is what a patch has changed in the row.
+	patched       []assignment
+	hidesCascades bool
+	// screening is that of the latest round.
+	screening screening
+}
+
+// unit returns all of the letter's rows for the sinks.
+func (c *candidate) unit() sqlsink.Unit {
+	return sqlsink.Unit{Topic: c.partition.Topic, Partition: c.partition.Number, Rows: c.Rows, HidesCascades: c.hidesCascades, IsLetter: true}
+}
+
+// rereader takes letters from their messages to the rows that reach the sinks.
+type rereader struct {
+	repair  *repair
+	reader  *pipeline.Reader
+	fetcher *kafka.Fetcher
+	// payload, unless nil, takes the place of the message's value.
+	payload []byte
+	force   bool
+}
+
+func newRereader(repair *repair, fetcher *kafka.Fetcher, options ReplayOptions) *rereader {
+	reader := pipeline.New(repair.lenient())
+	if reader.Memory != nil {
+		reader.Memory.Replaying = true
+	}
+	return &rereader{repair: repair, reader: reader, fetcher: fetcher, payload: options.Payload, force: options.Force}
+}
+
+// read returns candidates for the first letters, at least one, which are in their partition's order.
+func (r *rereader) read(ctx context.Context, letters []*letter) ([]candidate, error) {
+	if r.reader.Memory != nil {
+		letters = letters[:1] // the next one's rows depend on its fate
+	}
+	letters, err := fetchMessages(ctx, r.fetcher, letters, readBytes)
+	if err != nil {
+		return nil, err
+	}
+	r.reader.EndBatch()
+	topic := letters[0].partition.Topic
+	feed := r.repair.job.Source.FeedOf(topic)
+	from := r.repair.job.Source.Feeds[feed]
+	// Another topic's format and table may put the row where it does not belong.
+	foreign := !r.force && !slices.Contains(from.Topics, topic) && (from.Pattern == nil || !from.Pattern.MatchString(topic))
+	candidates := make([]candidate, len(letters))
+	var sources []format.Decoded
+	for i, l := range letters {
+		c := &candidates[i]
+		c.letter = l
+		switch {
+		case foreign:
+			c.obstacle = "the job no longer reads " + topic + "; put it back in the job file, or use --force to treat the message as one of the first topic's"
+			continue
+		case l.original == nil && r.payload != nil:
+			l.original = &original{}
+		case l.original == nil:
+			c.obstacle = messageGone
+			continue
+		case l.rows == totalRows:
+			r.readTotal(feed, c)
+			continue
+		}
+		if r.payload != nil || len(r.repair.targets) > 0 {
+			c.keeps = func(key sqlsink.Key) bool {
+				return r.keepsKey(l.original, key) && l.original.vouchesFor(key, c.patched)
+			}
+		}
+		if i > 0 && messageID(l.id) == messageID(letters[i-1].id) && candidates[i-1].record != nil {
+			c.record = candidates[i-1].record
+		} else {
+			c.record = l.record()
+			if r.payload != nil {
+				c.record.Value = r.payload
+			}
+			sources, err = r.reader.Decode(ctx, feed, c.record)
+			if err != nil {
+				return nil, err
+			}
+		}
+		for i, source := range r.own(l, sources) {
+			c.patched = append(c.patched, r.repair.apply(feed, &source)...)
+			c.hidesCascades = from.Format.HidesCascades(source.Origin)
+			c.sources = append(c.sources, pipeline.Source{Decoded: source, Feed: feed, Record: c.record, Index: l.index + int32(i)})
+		}
+		if r.reader.Memory != nil {
+			continue // until its partition is held
+		}
+		if err := r.transform(ctx, c, nil); err != nil {
+			return nil, err
+		}
+	}
+	return candidates, ctx.Err() // a transform may have failed only because of that
+}
+
+// keepsKey reports whether each part of a repaired row's key is untouched, or is one that its message already had.
+func (r *rereader) keepsKey(o *original, key sqlsink.Key) bool {
+	for column, text := range key.Parts() {
+		sets := func(a assignment) bool { return a.mayBe(column, text) }
+		if (r.payload != nil || slices.ContainsFunc(r.repair.assignments, sets)) && !o.mentions(column, text) {
+			return false
+		}
+	}
+	return true
+}
+
+// mentions reports whether a value is the message's key, or is in its JSON under a name. The JSON may be broken.
+func (o *original) mentions(name, value string) bool {
+	member, err := regexp.Compile(`"(?i:` + regexp.QuoteMeta(name) + `)"\s*:\s*("` + regexp.QuoteMeta(value) + `"|` + regexp.QuoteMeta(value) + `\s*([,}]|$))`)
+	return strings.Trim(string(o.key), `"`) == value || err == nil && (member.Match(o.key) || member.Match(o.value))
+}
+
+// own picks a letter's rows from its message's. A message that was one bad row may now be several good ones.
+func (r *rereader) own(l *letter, sources []format.Decoded) []format.Decoded {
+	switch count := int32(len(sources)); {
+	case l.rows == 1, count == 1 && (r.payload != nil || sources[0].Rejection != nil):
+		return slices.Clone(sources)
+	case count == l.rows:
+		return []format.Decoded{sources[l.index]}
+	default:
+		return []format.Decoded{{Rejection: row.Reject(row.Malformed, "",
+			fmt.Sprintf("the letter is row %d of a message that had %d rows, and now has %d", l.index, l.rows, count))}}
+	}
+}
+
+// transform leaves the state as it is, and the candidate's trace for whoever learns its fate.
+func (r *rereader) transform(ctx context.Context, c *candidate, load pipeline.Load) (err error) {
+	c.Outcome, c.trace, err = r.reader.Finish(ctx, load, c.sources...)
+	if err != nil {
+		return err
+	}
+	c.obstacle = ""
+	if c.Failure != nil && c.Failure.Bug != nil {
+		c.obstacle = fmt.Sprintf("transform %s failed: %v", c.Failure.Plugin, c.Failure.Bug)
+	}
+	return nil
+}

@@ -1,0 +1,285 @@
+package dlq
+
+import (
+	"context"
+	"slices"
+
+	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/pipeline/chain"
+	"github.com/spillway/spillway/internal/sink/sqlsink"
+	"github.com/spillway/spillway/row"
+)
+
+const needsForce = "the letter has no key to show that the stored row is older, so only --force overwrites it"
+
+// Why a letter cannot be replayed safely.
+const (
+	historyGone = "the source topic no longer has all the messages after this one, or the job no longer reads them all, " +
+		"so newer rows under its key cannot be ruled out; --force writes it all the same"
+	maybeOverwritten = "a later message has this row's key, and nothing tells whether it was written; " +
+		"--force writes the letter all the same"
+	repairedKeyIsNewer = "a later row has been written under the key that the repair gives this one; --force writes over it"
+	notSeparable       = "a later row has changed this one, and the two cannot be told apart by column; " +
+		"compare them, then ignore the letter or replay it with --force"
+	versionUnclear = "a newer version has overwritten part of this row, and the source topic no longer tells whether the rest is newer " +
+		"than what is stored; to write it, --set a newer version and use --force"
+)
+
+// screening is what may be written of a letter.
+type screening struct {
+	unit sqlsink.Unit
+	// superseded is set if later rows have overwritten all of it.
+	superseded bool
+	// obstacle says why that cannot be told.
+	obstacle string
+	// resets are its deletes that later rows have undone in part.
+	resets []reset
+	// hashes are those of its keys.
+	hashes []int64
+	// bypassesOrder is set if the sink would not keep it in order with other letters of its key.
+	bypassesOrder bool
+}
+
+type reset struct {
+	key  sqlsink.Key
+	kept columnSet
+}
+
+// keyedRow is a row of a letter that may change a stored one.
+type keyedRow struct {
+	key sqlsink.Key
+	// since is what has been written under the key after the letter's row. If needsHistory is set, it is only
+	// what the bookkeeping knows of that.
+	since        letterKey
+	needsHistory bool
+	// repaired is set if the message does not show the key that the row has now.
+	repaired bool
+}
+
+// keyedLetter is a letter's unit, held against its stored keys.
+type keyedLetter struct {
+	*candidate
+	unit sqlsink.Unit
+	rows []keyedRow
+	// inserts is set if it has other rows for SQL too.
+	inserts bool
+	// byMessage is nil unless the letter follows its message's key. The likeness says how far that is the row's.
+	byMessage *letterKey
+	likeness  likeness
+}
+
+// keyLetter finds out what the bookkeeping knows of each row of a unit.
+func (g *KeyIndex) keyLetter(ctx context.Context, tx *db.Tx, c *candidate, unit sqlsink.Unit, stored []letterKey) (keyedLetter, error) {
+	keys, inserts, err := g.writer.Keys(ctx, tx, &unit)
+	if err != nil {
+		return keyedLetter{}, err
+	}
+	l := keyedLetter{candidate: c, unit: unit, inserts: inserts}
+	if i := slices.IndexFunc(stored, func(s letterKey) bool { return s.place == messagePlace }); i >= 0 {
+		l.byMessage = &stored[i]
+		l.likeness = likenessOf(c.record.Key, keys)
+	}
+	for _, key := range keys {
+		r := keyedRow{key: key}
+		if key.Known() {
+			r.since, err = newLetterKey(ctx, tx, c.id, keyHash(c.record, key.BucketKey()), key)
+			if err != nil {
+				return keyedLetter{}, err
+			}
+			l.recall(&r, stored)
+		}
+		l.rows = append(l.rows, r)
+	}
+	return l, nil
+}
+
+func (l *keyedLetter) recall(r *keyedRow, stored []letterKey) {
+	isOwn := func(s letterKey) bool { return s.place >= 0 && sqlsink.SameKey(s.digests, r.since.digests) }
+	i := slices.IndexFunc(stored, func(s letterKey) bool { return isOwn(s) && s.place == r.since.place })
+	if i < 0 {
+		i = slices.IndexFunc(stored, isOwn)
+	}
+	if i < 0 {
+		r.repaired = l.keeps != nil && !l.keeps(r.key)
+		r.needsHistory = true
+		if !r.repaired && l.likeness == sameFields {
+			r.needsHistory = !r.since.adopt(l.byMessage)
+		}
+		return
+	}
+	own := stored[i]
+	switch {
+	case own.version != r.since.version && own.version != sqlsink.UnknownVersion:
+		r.needsHistory = true // a repair has changed the version, and with it which rows are newer
+	case own.state == unsure:
+		r.needsHistory = true
+		r.since.overwritten = own.overwritten
+		if own.overwritten != "" {
+			r.since.state = partial
+		}
+	default:
+		r.since.state = own.state
+		r.since.overwritten = own.overwritten
+		r.since.outdated = own.outdated
+	}
+}
+
+// adopt takes over what was written under the message's key, and reports whether that says enough.
+func (k *letterKey) adopt(byMessage *letterKey) bool {
+	if byMessage == nil || byMessage.state == unsure || byMessage.state == undecidable {
+		return false
+	}
+	if k.state == live || byMessage.state == stale {
+		k.state = byMessage.state
+	}
+	k.overwritten = k.overwritten.with(byMessage.overwritten)
+	return true
+}
+
+// unknownKeys returns the keys that only the source topic can vouch for.
+func (l *keyedLetter) unknownKeys() []unknownKey {
+	var keys []unknownKey
+	for _, r := range l.rows {
+		if r.needsHistory && l.letter.rows != totalRows {
+			keys = append(keys, unknownKey{letterKey: r.since, of: l.letter})
+		}
+	}
+	return keys
+}
+
+// consult completes a row from the history and from the records of other replays. It returns why it cannot.
+func (l *keyedLetter) consult(h *history, replayed map[int64][]write, r *keyedRow) (obstacle string) {
+	watched := h.find(r.since)
+	if watched == nil {
+		return maybeOverwritten
+	}
+	whole := h.isWhole(watched)
+	obstacle = historyGone
+	if !watched.doubtful {
+		r.since = watched.letterKey
+	} else {
+		whole = false
+		obstacle = maybeOverwritten
+	}
+	for _, w := range replayed[r.since.hash] {
+		// A replay from before a reset is of the same log if the reset went back over it.
+		sameLog := slices.ContainsFunc(h.repeated, func(back offsetRange) bool { return offsetOf(w.id) < back.to })
+		if w.id > l.id || rowOf(w.id) < rowOf(l.id) || sameLog {
+			r.since.noteInOrder(&w)
+		}
+	}
+	// On a compacted topic a message's key is its row's by definition.
+	keyIsShown := !r.repaired && (l.likeness == sameValue || h.compacted && !watched.gone)
+	// The job file may have changed, so what was noted under such a key counts even if the history is whole.
+	vouched := keyIsShown && r.since.adopt(l.byMessage)
+	switch {
+	case r.repaired && r.since.state != live:
+		return repairedKeyIsNewer
+	case r.since.state == stale:
+		return ""
+	case !whole && !vouched:
+		return obstacle
+	case r.losesVersion() && !r.isOverwritten() && !r.since.outdated && h.wholeFrom > 0:
+		return versionUnclear
+	}
+	return ""
+}
+
+func (r *keyedRow) isOverwritten() bool {
+	switch r.since.state {
+	case stale:
+		return true
+	case partial:
+		// An outdated row would have been filtered, and with its version gone the sink could not tell.
+		return r.since.overwritten.covers(r.since.columns) || r.since.outdated && r.losesVersion()
+	default:
+		return false
+	}
+}
+
+// losesVersion reports whether a later row has set the version, so that the rest of this one goes without.
+func (r *keyedRow) losesVersion() bool {
+	return r.since.version != sqlsink.NoVersion && r.since.overwritten.has(r.key.VersionColumn())
+}
+
+// screen takes from a letter's unit what later rows have overwritten.
+func (l *keyedLetter) screen(h *history, replayed map[int64][]write) screening {
+	s := screening{unit: l.unit}
+	s.unit.Rows = slices.Clone(l.unit.Rows)
+	dropped := map[int]bool{}
+	for i := range l.rows {
+		r := &l.rows[i]
+		if !r.key.Known() {
+			// The sink rejects a table's row that has no key. Of a query's, nothing can show that it is the newest.
+			s.unit.InsertOnly = s.unit.InsertOnly || r.key.ByQuery()
+			continue
+		}
+		s.hashes = append(s.hashes, r.since.hash)
+		if r.needsHistory && l.letter.rows == totalRows {
+			s.unit.InsertOnly = true
+			continue
+		}
+		if r.needsHistory {
+			if obstacle := l.consult(h, replayed, r); obstacle != "" {
+				return screening{obstacle: obstacle}
+			}
+		}
+		switch {
+		case r.isOverwritten():
+			dropped[r.key.Row] = true
+		case r.since.state == undecidable, r.since.state == partial && r.key.ByQuery():
+			return screening{obstacle: notSeparable}
+		case r.since.state == partial && r.key.Effect() == sqlsink.Sets:
+			s.unit.Rows[r.key.Row].Row = r.key.Without(r.since.overwritten.has)
+			s.bypassesOrder = s.bypassesOrder || r.losesVersion()
+		case r.since.state == partial:
+			dropped[r.key.Row] = true
+			s.resets = append(s.resets, reset{key: r.key, kept: r.since.overwritten})
+			s.bypassesOrder = true
+		}
+		// A mistake in a repair must not cost another row its values.
+		s.unit.InsertOnly = s.unit.InsertOnly || r.repaired
+	}
+	if len(dropped) > 0 && len(dropped) == len(l.rows) && !l.inserts && s.resets == nil {
+		return screening{superseded: true}
+	}
+	leavesKey := func(r keyedRow) bool { return l.unit.Rows[r.key.Row].Change == row.UpdateBefore }
+	if s.unit.InsertOnly && slices.ContainsFunc(l.rows, leavesKey) {
+		s.unit.Rejection = row.Reject(row.MissingKey, "", "the row changes a stored one's key")
+	}
+	if len(dropped) > 0 {
+		s.unit.Rows = l.withoutRows(s.unit.Rows, dropped)
+	}
+	return s
+}
+
+// withoutRows leaves rows out. An update that loses its new image still removes a key that it leaves.
+func (l *keyedLetter) withoutRows(rows []chain.Output, dropped map[int]bool) (kept []chain.Output) {
+	hasNewImage := map[int]bool{}
+	for i, r := range rows {
+		if r.Change != row.UpdateBefore && !dropped[i] {
+			hasNewImage[r.Sink] = true
+		}
+	}
+	for i, r := range rows {
+		if r.Change == row.UpdateBefore && !hasNewImage[r.Sink] {
+			if !slices.ContainsFunc(l.rows, func(k keyedRow) bool { return k.key.Row == i }) {
+				continue
+			}
+			r.Change = row.Delete
+		}
+		if !dropped[i] {
+			kept = append(kept, r)
+		}
+	}
+	return kept
+}
+
+// explained adds to the rejection of a unit that could only insert why that was so.
+func explained(unit *sqlsink.Unit) *row.Rejection {
+	rejection := *unit.Rejection
+	if unit.InsertOnly && (rejection.Code == row.DuplicateKey || rejection.Code == row.MissingKey && len(rejection.Fields) == 0) {
+		rejection.Message += "; " + needsForce
+	}
+	return &rejection
+}

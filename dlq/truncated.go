@@ -1,0 +1,81 @@
+package dlq
+
+import (
+	"context"
+
+	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/sink/sqlsink"
+	"github.com/spillway/spillway/internal/store"
+)
+
+const (
+	maybeTruncated = "the source table has been truncated, and the message does not say whether it is from before that; " +
+		"--force writes it all the same"
+	truncateTooLate = "the message is a TRUNCATE, which would now remove later rows too; " +
+		"reset the job to its offset, or ignore the letter to keep the old rows"
+)
+
+// dropTruncated takes from the units of a batch the rows that a truncate would have removed. It returns, by their
+// places in the batch, the screenings of the letters that it leaves nothing to write of.
+func (r *replayer) dropTruncated(ctx context.Context, q db.Querier, batch []candidate, units []sqlsink.Unit) (map[int]screening, error) {
+	if r.force || !r.job.CopiesChanges() {
+		return nil, nil //nolint:nilnil // no letter is settled
+	}
+	marks, err := r.owner.Marks(ctx, q, []string{batch[0].partition.Topic})
+	if err != nil {
+		return nil, err
+	}
+	settled := map[int]screening{}
+	for i := range batch {
+		c := &batch[i]
+		side := c.sideOf(marks)
+		if side != store.Before && r.isTruncate(c) {
+			settled[i] = screening{obstacle: truncateTooLate}
+			continue
+		}
+		if side == store.After {
+			continue
+		}
+		reach, goesElsewhere := r.history.reader.Reach(c.sources[0])
+		removed, kept := reach.Split(units[i].Rows)
+		failsForNothing := c.Failure != nil && len(reach) > 0 && !goesElsewhere && !r.job.SkipsTruncates()
+		switch {
+		case side == store.UnknownSide && len(removed) > 0:
+			settled[i] = screening{obstacle: maybeTruncated}
+			units[i].Rows = nil
+		case side == store.UnknownSide:
+		case failsForNothing, len(removed) > 0 && len(kept) == 0:
+			settled[i] = screening{superseded: true}
+			units[i].Rows = nil
+		default:
+			units[i].Rows = kept
+		}
+	}
+	return settled, nil
+}
+
+// isTruncate reports whether a letter has turned out to be a truncate that a sink would apply.
+func (r *replayer) isTruncate(c *candidate) bool {
+	if len(c.sources) == 0 || !c.sources[0].Truncate {
+		return false
+	}
+	reach, _ := r.history.reader.Reach(c.sources[0])
+	return len(reach) > 0
+}
+
+// sideOf places a letter by the latest truncate of its table. With none it is After.
+func (c *candidate) sideOf(marks store.Marks) store.Side {
+	if len(c.sources) == 0 || c.sources[0].IsTombstone() {
+		return store.After
+	}
+	source := &c.sources[0]
+	mark := marks.Find(c.partition.Topic, source.Row.Table)
+	switch {
+	case mark == nil:
+		return store.After
+	case mark.Partition == c.partition && c.offset < mark.Offset && generationOf(c.id) <= mark.Generation:
+		return store.Before
+	default:
+		return mark.SideOf(c.partition, source.Origin.Position)
+	}
+}

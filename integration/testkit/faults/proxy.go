@@ -1,0 +1,157 @@
+// Package faults injects faults, only ever into loopback servers and processes that a test started.
+package faults
+
+import (
+	"bytes"
+	"net"
+	"sync"
+	"sync/atomic"
+	"testing"
+)
+
+// Proxy relays TCP on loopback, and breaks it on demand.
+type Proxy struct {
+	listener net.Listener
+	target   string
+	// loseCommits is how many COMMITs are still to go unanswered, and lostCommits how many have.
+	loseCommits, lostCommits atomic.Int64
+
+	mu       sync.Mutex
+	refusing bool
+	links    map[*link]struct{}
+}
+
+type link struct {
+	client, server net.Conn
+	// wrote is set once the open transaction has saved a position, and mute once its answer is to be lost.
+	wrote, mute, silent atomic.Bool
+}
+
+// NewProxy relays to host:port until the test ends.
+func NewProxy(t testing.TB, target string) *Proxy {
+	t.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	p := &Proxy{listener: listener, target: target, links: map[*link]struct{}{}}
+	t.Cleanup(func() {
+		_ = listener.Close()
+		p.Refuse(true)
+	})
+	go func() {
+		for {
+			client, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			go p.serve(client)
+		}
+	}()
+	return p
+}
+
+// Address returns the proxy's host:port.
+func (p *Proxy) Address() string { return p.listener.Addr().String() }
+
+// Cut closes every open connection, and returns how many there were.
+func (p *Proxy) Cut() int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for l := range p.links {
+		l.close()
+	}
+	return len(p.links)
+}
+
+// Silence makes the open connections swallow all that is sent, without closing. New ones work.
+func (p *Proxy) Silence() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for l := range p.links {
+		l.silent.Store(true)
+	}
+}
+
+// Refuse makes the server seem down, or up again.
+func (p *Proxy) Refuse(refusing bool) {
+	p.mu.Lock()
+	p.refusing = refusing
+	p.mu.Unlock()
+	if refusing {
+		p.Cut()
+	}
+}
+
+// LoseCommitAnswer lets the next batch's COMMIT through to the SQL server, then hangs up in place of
+// passing on the answer. It needs a connection without TLS.
+func (p *Proxy) LoseCommitAnswer() { p.loseCommits.Add(1) }
+
+// LostCommitAnswers returns how many answers have been lost.
+func (p *Proxy) LostCommitAnswers() int { return int(p.lostCommits.Load()) }
+
+func (l *link) close() {
+	_ = l.client.Close()
+	_ = l.server.Close()
+}
+
+func (p *Proxy) serve(client net.Conn) {
+	defer client.Close()
+	server, err := net.Dial("tcp", p.target)
+	if err != nil {
+		return
+	}
+	l := &link{client: client, server: server}
+	defer l.close()
+	p.mu.Lock()
+	refusing := p.refusing
+	if !refusing {
+		p.links[l] = struct{}{}
+	}
+	p.mu.Unlock()
+	if refusing {
+		return
+	}
+	go relay(l, client, server, func(request []byte) bool { p.inspect(l, request); return true })
+	relay(l, server, client, func([]byte) bool {
+		if l.mute.Load() {
+			p.lostCommits.Add(1)
+		}
+		return !l.mute.Load()
+	})
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	delete(p.links, l)
+}
+
+func (p *Proxy) inspect(l *link, request []byte) {
+	const shortStatement = 16
+	switch {
+	case bytes.Contains(request[:min(len(request), 64)], []byte("spillway_positions")) && bytes.Contains(request[:min(len(request), 64)], []byte("INSERT")):
+		l.wrote.Store(true)
+	case len(request) <= shortStatement && bytes.Contains(request, []byte("COMMIT")) && l.wrote.Swap(false):
+		if left := p.loseCommits.Load(); left > 0 && p.loseCommits.CompareAndSwap(left, left-1) {
+			l.mute.Store(true)
+		}
+	}
+}
+
+// relay copies until either side fails or pass refuses a read.
+func relay(l *link, from, to net.Conn, pass func([]byte) bool) {
+	defer l.close()
+	buffer := make([]byte, 64<<10)
+	for {
+		n, err := from.Read(buffer)
+		if n > 0 && !l.silent.Load() {
+			if !pass(buffer[:n]) {
+				return
+			}
+			if _, err := to.Write(buffer[:n]); err != nil {
+				return
+			}
+		}
+		if err != nil {
+			return
+		}
+	}
+}

@@ -1,0 +1,136 @@
+// Package control pauses and resumes a whole job, through its bookkeeping.
+package control
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/spillway/spillway/budget"
+	"github.com/spillway/spillway/internal/config"
+	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/sink/sqlsink"
+	"github.com/spillway/spillway/internal/store"
+)
+
+// Outcome is what has come of a pause or a resume.
+type Outcome struct {
+	Message  string   `json:"message"`
+	Warnings []string `json:"warnings"`
+}
+
+// Print shows the outcome.
+func (o *Outcome) Print(w io.Writer) {
+	fmt.Fprintln(w, o.Message)
+	for _, warning := range o.Warnings {
+		fmt.Fprintln(w, "warning:", warning)
+	}
+}
+
+// UsageError is a job that cannot be paused.
+type UsageError struct{}
+
+func (*UsageError) Error() string {
+	return "a job with no SQL sink needs env.bookkeeping to be paused, as its members share nothing else"
+}
+
+// withState runs body in a transaction. A job that has not run gets its bookkeeping, so that it can start paused.
+func withState(ctx context.Context, j *config.Job, body func(*db.Tx, store.State) error) error {
+	if j.Bookkeeping.InMemory() {
+		return &UsageError{}
+	}
+	pool, err := sqlsink.Connect(j.Bookkeeping, 1, j.SeparateStore || sqlsink.Creates(j))
+	if err != nil {
+		return err
+	}
+	defer pool.Close()
+	if err := store.Create(ctx, pool); err != nil {
+		return fmt.Errorf("open the bookkeeping in %s: %w", j.Bookkeeping, err)
+	}
+	state, err := store.Open(ctx, pool, j.Name)
+	if err != nil {
+		return err
+	}
+	return pool.InTx(ctx, func(tx *db.Tx) error { return body(tx, state) })
+}
+
+// Pause keeps every member from writing until Resume, across restarts.
+func Pause(ctx context.Context, j *config.Job, who string) (*Outcome, error) {
+	outcome := &Outcome{Message: "paused; members finish the transaction in hand, and stay in the group", Warnings: []string{}}
+	return outcome, withState(ctx, j, func(tx *db.Tx, state store.State) error {
+		changed, err := state.Pause(ctx, tx, "paused by "+who+" at "+time.Now().UTC().Format(time.RFC3339))
+		if err != nil {
+			return err
+		}
+		if !changed {
+			outcome.Message = "already paused: " + state.PauseReason
+			return nil
+		}
+		_, err = state.Log(ctx, tx, store.Action{Who: who, Action: "pause", Outcome: "paused"})
+		return err
+	})
+}
+
+// Resume clears a pause or a halt, so that the row which caused it is tried again. At the cap on pending letters
+// it fails with a *budget.CapError.
+func Resume(ctx context.Context, j *config.Job, who string, resetBudget bool) (*Outcome, error) {
+	outcome := &Outcome{Message: "resumed", Warnings: []string{}}
+	return outcome, withState(ctx, j, func(tx *db.Tx, state store.State) error {
+		policy, err := budget.PolicyInForce(ctx, tx, j, state)
+		if err != nil {
+			return err
+		}
+		reason := cmp.Or(state.PauseReason, state.HaltReason)
+		if reason == "" {
+			outcome.Message = "the job was not paused"
+		} else if err := budget.CheckCap(ctx, tx, &policy.Limits); err != nil {
+			return fmt.Errorf("the job may not resume: %w", err)
+		}
+		if resetBudget {
+			outcome.Message += "; budgets start afresh"
+			outcome.Warnings = warmUps(policy)
+			err = state.CloseBudgets(ctx, tx, state.BudgetGeneration)
+		} else {
+			outcome.Warnings, err = spentBudgets(ctx, tx, j, policy)
+		}
+		if err != nil || reason == "" && !resetBudget {
+			return err
+		}
+		if state.HaltReason != "" {
+			outcome.Warnings = append(outcome.Warnings, "members exit when a job halts, so start them again")
+		}
+		if err := state.Resume(ctx, tx); err != nil {
+			return err
+		}
+		_, err = state.Log(ctx, tx, store.Action{Who: who, Action: "resume", Note: reason, Outcome: outcome.Message})
+		return err
+	})
+}
+
+// warmUps warns that a fresh ratio does not protect the job at once.
+func warmUps(policy budget.Policy) []string {
+	var longest int64
+	for _, limit := range policy.Stages {
+		if limit.MaxRatio > 0 || slices.ContainsFunc(limit.Alerts, func(a config.Alert) bool { return a.Ratio > 0 }) {
+			longest = max(longest, limit.MinRecords)
+		}
+	}
+	if longest <= 1 {
+		return []string{}
+	}
+	return []string{fmt.Sprintf("no ratio applies until max_error_ratio_min_records = %d rows have entered again", longest)}
+}
+
+// spentBudgets warns of each budget that has no room left.
+func spentBudgets(ctx context.Context, q db.Querier, j *config.Job, policy budget.Policy) ([]string, error) {
+	standing, err := budget.ReadStanding(ctx, q, j, policy)
+	warnings := []string{}
+	for _, refusal := range standing.Spent() {
+		warnings = append(warnings, fmt.Sprintf("the budget has no room left, so the next bad row stops the job again: %s; "+
+			"raise the limit, or resume with --reset-budget", refusal))
+	}
+	return warnings, err
+}

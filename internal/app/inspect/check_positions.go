@@ -1,0 +1,35 @@
+package inspect
+
+import (
+	"context"
+
+	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/offsets"
+)
+
+func (c *checker) checkPositions(ctx context.Context, pool *db.Pool) (string, error) {
+	snapshot, err := offsets.NewGroup(c.client, c.job.Source, c.owner).Snapshot(ctx, c.topics)
+	if err != nil {
+		return "", err
+	}
+	var positions []offsets.Position
+	if c.owner.Generation > 0 {
+		positions, err = (offsets.Store{Job: c.job.Name}).List(ctx, pool)
+		if err != nil {
+			return "", err
+		}
+	}
+	if _, err := snapshot.Missing(ctx, positions, &c.job.Source, true); err != nil || len(positions) == 0 {
+		return "none stored yet", err
+	}
+	rewound, truncations, err := snapshot.Rewind(ctx, positions)
+	if err != nil {
+		return "", err
+	}
+	detail := "the database and Kafka agree"
+	for _, truncation := range truncations {
+		c.Warnings = append(c.Warnings, truncation.String())
+		detail = "`run` will move back to where Kafka's log was cut"
+	}
+	return detail, snapshot.Verify(ctx, rewound)
+}

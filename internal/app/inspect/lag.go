@@ -1,0 +1,80 @@
+package inspect
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/spillway/spillway/internal/config"
+	"github.com/spillway/spillway/internal/store"
+	"github.com/spillway/spillway/offsets"
+)
+
+// readGroup is all that can be known of a job that has no database.
+func (s *Status) readGroup(ctx context.Context, client *kgo.Client, j *config.Job) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	s.Members, err = offsets.CountMembers(ctx, client, j.Source.Group)
+	if err != nil {
+		return err
+	} else if s.Members > 0 {
+		s.State = Running
+	}
+	topics, err := offsets.Topics(ctx, client, j)
+	if err != nil {
+		return err
+	}
+	snapshot, err := offsets.NewGroup(client, j.Source, store.Job{Name: j.Name, UID: store.NoUID}).Snapshot(ctx, topics)
+	if err != nil {
+		return err
+	}
+	for _, position := range snapshot.Resumed(snapshot.Logs.Partitions(), &j.Source) {
+		s.Partitions = append(s.Partitions, Partition{Topic: position.Topic, Partition: position.Number, Offset: &position.Next.Offset})
+	}
+	return s.readLag(ctx, client, j)
+}
+
+func (s *Status) readLag(ctx context.Context, client *kgo.Client, j *config.Job) error {
+	topics, err := offsets.Topics(ctx, client, j)
+	if err != nil {
+		return err
+	}
+	snapshot, err := offsets.NewGroup(client, j.Source, s.owner).Snapshot(ctx, topics)
+	if err != nil {
+		return err
+	}
+	// A running job may have moved on since its positions were read.
+	if s.State == Stopped {
+		rewound, truncations, err := snapshot.Rewind(ctx, s.positions)
+		if err != nil {
+			return err
+		}
+		for _, truncation := range truncations {
+			s.Warnings = append(s.Warnings, truncation.String())
+		}
+		if change, found := errors.AsType[*offsets.OutsideChangeError](snapshot.Verify(ctx, rewound)); found {
+			s.Reason = change.Error()
+		}
+	}
+	logs := snapshot.Logs
+	s.Lag = new(int64)
+	for _, id := range logs.Partitions() {
+		place := slices.IndexFunc(s.Partitions, func(p Partition) bool { return p.Topic == id.Topic && p.Partition == id.Number })
+		if place < 0 {
+			place = len(s.Partitions)
+			s.Partitions = append(s.Partitions, Partition{Topic: id.Topic, Partition: id.Number})
+		}
+		log := logs[id]
+		partition := &s.Partitions[place]
+		lag := log.End - log.Start
+		if partition.Offset != nil {
+			lag = max(log.End-*partition.Offset, 0)
+		}
+		partition.End = &log.End
+		partition.Lag = &lag
+		*s.Lag += lag
+	}
+	return nil
+}

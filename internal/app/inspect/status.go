@@ -1,0 +1,246 @@
+// Package inspect looks at a job from outside, and changes nothing: its status, whether it could run,
+// and the tables that it needs.
+package inspect
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spillway/spillway/budget"
+	"github.com/spillway/spillway/dlq"
+	"github.com/spillway/spillway/internal/config"
+	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/kafka"
+	"github.com/spillway/spillway/internal/retry"
+	"github.com/spillway/spillway/internal/sink/sqlsink"
+	"github.com/spillway/spillway/internal/store"
+	"github.com/spillway/spillway/offsets"
+)
+
+// askTimeout is how long one server gets to answer.
+const askTimeout = 10 * time.Second
+
+// State is what a job is doing.
+type State string
+
+// The states of a job.
+const (
+	Running State = "running"
+	Stalled State = "stalled"
+	Paused  State = "paused"
+	Halted  State = "halted"
+	Stopped State = "stopped"
+)
+
+// Status is a job at one moment. What a server that is down would have said is left out, or null.
+type Status struct {
+	Job     string `json:"job"`
+	State   State  `json:"state"`
+	Reason  string `json:"reason"`
+	Members int    `json:"members"`
+	Lag     *int64 `json:"lag"`
+	*offsets.Ledger
+	*dlq.Totals
+	Budgets    []Budget    `json:"budgets"`
+	Partitions []Partition `json:"partitions"`
+	Warnings   []string    `json:"warnings"`
+
+	// These are what the bookkeeping holds.
+	owner     store.Job
+	positions []offsets.Position
+}
+
+// Partition is the job's progress in one partition.
+type Partition struct {
+	Topic     string `json:"topic"`
+	Partition int32  `json:"partition"`
+	// Offset is null until the job has a position here.
+	Offset *int64 `json:"offset"`
+	End    *int64 `json:"end"`
+	Lag    *int64 `json:"lag"`
+	Owner  string `json:"owner"`
+	offsets.Ledger
+}
+
+// ReadStatus asks the bookkeeping and Kafka about a job.
+func ReadStatus(ctx context.Context, j *config.Job) (*Status, error) {
+	client, err := kafka.NewAdmin(j.Source.Config)
+	if err != nil {
+		return nil, err
+	}
+	defer client.Close()
+	s := &Status{Job: j.Name, State: Stopped, Budgets: []Budget{}, Partitions: []Partition{}, Warnings: Cautions(j)}
+	if j.Bookkeeping.InMemory() {
+		return s, s.readGroup(ctx, client, j)
+	}
+	silent, storeErr := s.readStore(ctx, j)
+
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	if storeErr != nil || silent != "" {
+		// Members cannot report through a database that is failing, but the group still counts them.
+		members, _ := offsets.CountMembers(ctx, client, j.Source.Group)
+		if storeErr != nil && (members == 0 || errors.As(storeErr, new(refusal))) {
+			return nil, storeErr
+		}
+		if storeErr != nil {
+			s.Ledger = nil
+			s.Totals = nil
+			silent = storeErr.Error()
+		}
+		if members > 0 {
+			s.State = Stalled
+			s.Reason = silent
+			s.Members = members
+		}
+	}
+	if storeErr == nil {
+		if err := s.readLag(ctx, client, j); err != nil {
+			s.Warnings = append(s.Warnings, "the lag is unknown: "+err.Error())
+		}
+	}
+	return s, nil
+}
+
+// refusal is a database that is up, and will not have us.
+type refusal struct{ error }
+
+func (r refusal) Unwrap() error { return r.error }
+
+// readStore also says, if the members have fallen silent, what is known of why.
+func (s *Status) readStore(ctx context.Context, j *config.Job) (silent string, err error) {
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	s.Ledger = &offsets.Ledger{}
+	s.Totals = &dlq.Totals{}
+	pool, err := sqlsink.Connect(j.Bookkeeping, 1, false)
+	if (j.SeparateStore || sqlsink.Creates(j)) && errors.Is(err, fs.ErrNotExist) {
+		s.listBudgets(j, budget.Standing{Policy: budget.Policy{Limits: budget.LimitsOf(j)}})
+		return "", nil
+	} else if err != nil {
+		return "", err
+	}
+	defer pool.Close()
+	defer func() {
+		if retry.IsPermanent(pool.Final(err)) {
+			err = refusal{err}
+		}
+	}()
+
+	state, err := store.Find(ctx, pool, j.Name)
+	if errors.Is(err, store.ErrNoJob) {
+		s.Reason = "it has not run yet"
+		s.listBudgets(j, budget.Standing{Policy: budget.Policy{Limits: budget.LimitsOf(j)}})
+		return "", nil
+	} else if err != nil {
+		return "", err
+	}
+	members, err := state.Members(ctx, pool)
+	if err != nil {
+		return "", err
+	}
+	s.judge(state, members)
+	if err := s.readCounts(ctx, pool, j, state, members); err != nil {
+		return "", err
+	}
+	if err := s.readChanges(ctx, pool, j, members); err != nil {
+		return "", err
+	}
+	return whySilent(ctx, pool, members), nil
+}
+
+func (s *Status) judge(state store.State, members []store.Member) {
+	var stalls []string
+	for _, member := range members {
+		if !member.Alive() {
+			continue
+		}
+		s.State = Running
+		if member.Joined {
+			s.Members++
+		}
+		if member.Stall != "" && !slices.Contains(stalls, member.Stall) {
+			stalls = append(stalls, member.Stall)
+		}
+	}
+	switch {
+	case state.HaltReason != "":
+		s.State = Halted
+		s.Reason = state.HaltReason
+	case state.PauseReason != "":
+		s.State = Paused
+		s.Reason = state.PauseReason
+	case len(stalls) > 0:
+		s.State = Stalled
+		s.Reason = strings.Join(stalls, "; ")
+	}
+}
+
+func whySilent(ctx context.Context, pool *db.Pool, members []store.Member) string {
+	if len(members) == 0 {
+		return ""
+	}
+	silence := slices.MinFunc(members, func(a, b store.Member) int { return cmp.Compare(a.Silence, b.Silence) }).Silence
+	if silence < 2*store.Heartbeat {
+		return ""
+	}
+	// Whoever asks for the status may be allowed only to read.
+	if err := store.TryWrite(ctx, pool); err != nil && !pool.Dialect().Refused(err) {
+		return "the database refuses writes: " + err.Error()
+	}
+	if silence < store.MemberLifetime {
+		return ""
+	}
+	return fmt.Sprintf("no member has reported for %s: they cannot write to the database, have no connection free, or were killed", silence.Round(time.Second))
+}
+
+func (s *Status) readCounts(ctx context.Context, pool *db.Pool, j *config.Job, state store.State, members []store.Member) error {
+	positions, err := offsets.Store{Job: j.Name}.List(ctx, pool)
+	if err != nil {
+		return err
+	}
+	s.owner = state.Job
+	s.positions = positions
+	for _, position := range positions {
+		s.Add(position.Ledger)
+		partition := Partition{Topic: position.Topic, Partition: position.Number, Offset: &position.Next.Offset, Ledger: position.Ledger}
+		if slices.ContainsFunc(members, func(m store.Member) bool { return m.ID == position.Owner && m.Alive() }) {
+			partition.Owner = position.Owner
+		}
+		s.Partitions = append(s.Partitions, partition)
+	}
+	*s.Totals, err = dlq.Count(ctx, pool, j.Name)
+	if err != nil {
+		return err
+	}
+	policy, err := budget.PolicyInForce(ctx, pool, j, state)
+	if err != nil {
+		return err
+	}
+	standing, err := budget.ReadStanding(ctx, pool, j, policy)
+	if err != nil {
+		return err
+	}
+	s.listBudgets(j, standing)
+	err = budget.CheckCap(ctx, pool, &policy.Limits)
+	if errors.As(err, new(*budget.CapError)) {
+		s.Warnings = append(s.Warnings, err.Error())
+		err = nil
+	}
+	return err
+}
+
+// Cautions lists what a job's settings allow and its operator should know.
+func Cautions(j *config.Job) []string {
+	cautions := append([]string{}, j.Notices()...)
+	if !j.Source.IsFake() && slices.ContainsFunc(j.Handlers[:], func(h config.Handler) bool { return h.Mode == config.Route && !h.KeepsMessage }) {
+		cautions = append(cautions, "include_original_data is false, so a letter's message is only on the source topic and expires with it")
+	}
+	return cautions
+}

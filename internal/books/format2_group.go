@@ -1,9 +1,0 @@
-package books
-
-var format2Group = []step{
-	addColumn(Positions, "leader_epochs", "''"),
-	addColumn(jobs, "setup", "''"),
-	addColumn(members, "setup", "''"),
-	createTable(truncations),
-	createTable(Caps),
-}

@@ -1,8 +1,0 @@
-package books
-
-var format2Sink = []step{
-	addColumn(met, "found_in", "''"),
-	addColumn(met, "created", "0"),
-	createTable(tableSources),
-	createTable(movedValues),
-}

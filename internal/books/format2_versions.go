@@ -1,3 +1,0 @@
-package books
-
-var format2Versions = []step{createTable(Deletes), createTable(sources), createTable(emptied), createTable(Locks)}

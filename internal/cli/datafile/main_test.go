@@ -1,0 +1,9 @@
+package datafile
+
+import (
+	"testing"
+
+	"github.com/spillway/spillway/integration/testkit/proptest"
+)
+
+func TestMain(m *testing.M) { proptest.Main(m, 500) }

@@ -1,0 +1,219 @@
+package starter
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/cockroachdb/apd/v3"
+
+	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/format"
+	"github.com/spillway/spillway/row"
+)
+
+// strays is the share of a field's values that may be of another sort without making text of it.
+const strays = 0.05
+
+// propose chooses the columns with which the job will make its table.
+func (d *draft) propose(found *findings, engine db.Engine) error {
+	switch {
+	case len(found.fields) == 0:
+		return refuse("table %s does not exist, and the topic has no row to propose one from; create the table, or produce a message", d.Table)
+	case found.tooWide:
+		return refuse("the sample has more than %d different fields; create table %s with those that you want, and run init again", maxFields, d.Table)
+	}
+	for _, f := range found.fields {
+		if why := unfitName(f, found.fields, engine); why != "" {
+			d.note("The field %.80q is left out of the table: %s. Rows with it will be dead letters, "+
+				"until a FieldRename renames it or ignore_fields drops it.", f.name, why)
+			d.suggestIgnoring(f.name)
+			continue
+		}
+		declared := typeOf(f.values, engine)
+		declared.Name = f.name
+		d.Fields = append(d.Fields, declared)
+		if strings.EqualFold(f.name, "id") && len(f.values) == found.rows {
+			d.LikelyKey = []string{f.name}
+		}
+	}
+	if d.Fields == nil {
+		return refuse("no field of the sample has a name that a column could have; create table %s, and run init again", d.Table)
+	}
+	if found.partial {
+		d.note("The sample is only a part of the topic. The job adds a column for any further field that it meets.")
+	}
+	if err := d.chooseKey(found.key); err != nil {
+		return err
+	}
+	for _, name := range d.PrimaryKeys {
+		if !slices.ContainsFunc(d.Fields, func(f declaredField) bool { return f.Name == name }) {
+			return refuse("the sample has no field %q to be a key; name the key's fields with --primary-keys", name)
+		}
+	}
+	return nil
+}
+
+// chooseKey gives change events a key, without which they could only be inserted.
+func (d *draft) chooseKey(natural []string) error {
+	if d.PrimaryKeys != nil || !(format.Config{Name: d.Format}).HasChanges() {
+		return nil
+	}
+	d.PrimaryKeys = natural
+	if len(natural) == 0 {
+		return refuse("change events update and delete rows by a key, and none is known; name its fields with --primary-keys")
+	}
+	return nil
+}
+
+// postgresOwn are columns that every PostgreSQL table has.
+var postgresOwn = []string{"tableoid", "xmin", "xmax", "cmin", "cmax", "ctid"}
+
+// unfitName says why a field's name cannot be a column's.
+func unfitName(f *field, all []*field, engine db.Engine) string {
+	const longest = 63
+	commonest := f
+	for _, other := range slices.Backward(all) {
+		if strings.EqualFold(other.name, f.name) && len(other.values) >= len(commonest.values) {
+			commonest = other
+		}
+	}
+	switch {
+	case f.name == "" || len(f.name) > longest || f.name != strings.TrimSpace(f.name) || strings.Contains(f.name, "${") ||
+		strings.ContainsFunc(f.name, func(r rune) bool { return unicode.IsControl(r) || r > 0xFFFF }):
+		return "no column can have its name"
+	case engine == db.Postgres && slices.Contains(postgresOwn, f.name):
+		return "PostgreSQL keeps its name for itself"
+	case commonest != f:
+		return fmt.Sprintf("it differs only in case from %q", commonest.name)
+	}
+	return ""
+}
+
+// sort is a set of kinds that one column can hold.
+type sort uint8
+
+const (
+	text sort = iota
+	nested
+	number
+	boolean
+	binary
+	clock
+	calendar
+	sorts
+)
+
+// sortOf reads text as a time only in its ISO spelling, as codes and versions resemble the others.
+func sortOf(v row.Value) (sort, row.Value) {
+	if s := v.Text(); v.Kind() == row.String && len(s) >= len("00:00:00") && (s[4] == '-' || s[2] == ':' && s[5] == ':') {
+		if moment, rejection := (row.Coercer{}).Temporal(v); rejection == nil {
+			v = moment
+		}
+	}
+	switch v.Kind() {
+	case row.Array, row.Object:
+		return nested, v
+	case row.Int, row.Decimal, row.Float:
+		return number, v
+	case row.Bool:
+		return boolean, v
+	case row.Bytes:
+		return binary, v
+	case row.Time:
+		return clock, v
+	case row.Date, row.Timestamp, row.Instant:
+		return calendar, v
+	default:
+		return text, v
+	}
+}
+
+// typeOf returns a roomy type for nearly all of the values, since a sample shows less than the topic will bring.
+func typeOf(values []row.Value, engine db.Engine) declaredField {
+	if len(values) == 0 {
+		return declaredField{Type: "string", Remark: "always null in the sample"}
+	}
+	var bySort [sorts][]row.Value
+	commonest := text
+	for _, v := range values {
+		s, read := sortOf(v)
+		bySort[s] = append(bySort[s], read)
+		if len(bySort[s]) > len(bySort[commonest]) {
+			commonest = s
+		}
+	}
+	typical := bySort[commonest]
+	has := func(kind row.Kind) bool {
+		return slices.ContainsFunc(typical, func(v row.Value) bool { return v.Kind() == kind })
+	}
+	declared := declaredField{Type: "string"}
+	switch {
+	case commonest == text:
+	case commonest == nested:
+		declared.Remark = "JSON, kept as text"
+	case float64(len(values)-len(typical)) > strays*float64(len(values)):
+		declared.Remark = "of mixed types in the sample"
+	case commonest == number:
+		declared.Type = numberType(typical)
+		if strings.HasPrefix(declared.Type, "decimal") {
+			declared.Remark = "further places would be rounded"
+		}
+	case commonest == boolean:
+		declared.Type = "boolean"
+	case commonest == binary:
+		declared.Type = "bytes"
+	case commonest == clock:
+		declared.Type = "time"
+	case has(row.Instant) && engine == db.Postgres: // MySQL's type for a moment ends in 2038
+		declared.Type = "timestamp_tz"
+	case has(row.Instant) || has(row.Timestamp):
+		declared.Type = "timestamp"
+	default:
+		declared.Type = "date"
+	}
+	if misfits := countMisfits(values, declared.Type); misfits > 0 {
+		declared.Remark = fmt.Sprintf("%d of %d sampled values do not fit, and will be dead letters", misfits, len(values))
+	}
+	return declared
+}
+
+func countMisfits(values []row.Value, name string) (misfits int) {
+	declared, err := row.ParseType(name)
+	for _, v := range values {
+		if _, rejection := (row.Coercer{}).To(v, declared); err != nil || rejection != nil {
+			misfits++
+		}
+	}
+	return misfits
+}
+
+// numberType keeps every digit of the sample, and leaves room for more on both sides of the point.
+func numberType(values []row.Value) string {
+	const precision = 38
+	before := 0
+	after := 0
+	allInts := true
+	for _, v := range values {
+		exact, _, err := apd.NewFromString(string(v.AppendText(nil)))
+		if v.Kind() == row.Float || err != nil {
+			return "double"
+		}
+		allInts = allInts && v.Kind() == row.Int
+		before = max(before, int(exact.NumDigits())+int(exact.Exponent))
+		after = max(after, -int(exact.Exponent))
+	}
+	if allInts {
+		return "bigint"
+	}
+	for _, scale := range []int{18, 30} {
+		if after <= scale && before <= precision-scale {
+			return fmt.Sprintf("decimal(%d,%d)", precision, scale)
+		}
+	}
+	if after == 0 {
+		return "string" // an id, of which a double would lose the end
+	}
+	return "double"
+}

@@ -1,0 +1,96 @@
+package config
+
+import (
+	"slices"
+
+	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/hocon"
+)
+
+// Notices says plainly in what ways the job gives less than exactly once.
+func (j *Job) Notices() []string {
+	if j.Source.IsFake() {
+		return nil // it has no position to go on from
+	}
+	var notices []string
+	if j.SeparateStore && j.HasSQL() {
+		notices = append(notices, "delivery is at least once: env.bookkeeping keeps positions outside the sink's transaction, "+
+			"so after a crash the last batch is written again, and only a unique key keeps its rows from repeating")
+	}
+	for _, sink := range j.Sinks {
+		notice := "delivery to the " + sink.Plugin() + " sink is at least once: after a crash or a failed commit the last batch is sent again"
+		if sink.Jdbc == nil && sink.Assert == nil && !slices.Contains(notices, notice) {
+			notices = append(notices, notice)
+		}
+	}
+	if j.Bookkeeping.InMemory() {
+		notices = append(notices, "with no SQL sink and no env.bookkeeping, the group's offsets are the job's only position, "+
+			"and the ledger and any error limit count from the start of each process")
+	}
+	return notices
+}
+
+// HasSQL reports whether any sink writes to a database.
+func (j *Job) HasSQL() bool { return j.Database.Engine != "" }
+
+// readBookkeeping comes after the sinks and the handlers have been read.
+func (l *loader) readBookkeeping(env *hocon.Node) {
+	j := l.job
+	block := env.Get("bookkeeping")
+	j.Bookkeeping = j.Database
+	if block == nil {
+		if len(j.Sinks) > 0 && !slices.ContainsFunc(j.Sinks, func(s Sink) bool { return s.Jdbc != nil }) {
+			l.doWithoutDatabase(env)
+		}
+		return
+	}
+	var options connectionOptions
+	if !l.decode(block, &options, l.fail) {
+		return
+	}
+	database, ok := l.database(block, options)
+	if !ok || !l.isFilledIn(at(block, "database"), options.Database) || !l.settle(block, &database, options.Database, options.Schema, "") {
+		return
+	}
+	if database.SameServer(j.Database) && database.DefaultSchema() == j.Database.DefaultSchema() {
+		return // it only spells out the default
+	}
+	j.Bookkeeping = database
+	j.SeparateStore = true
+	if j.AllOrNothing {
+		l.fail(block.Errorf("cannot share the one transaction of commit = ALL_OR_NOTHING").Suggest("remove one of the two"))
+	}
+	if slices.ContainsFunc(j.Sinks, func(s Sink) bool { return s.Jdbc != nil && s.Jdbc.rejectsRepeats(&j.Source) }) {
+		l.fail(block.Errorf("makes delivery at least once, and a row that is written again would become a false DUPLICATE_KEY letter").
+			Suggest("set on_duplicate = skip in the sink, or primary_keys for an upsert"))
+	}
+}
+
+func (s *Jdbc) rejectsRepeats(source *Source) bool {
+	return s.QueryAt == "" && !s.SkipDuplicates && slices.ContainsFunc(source.Feeds, func(feed Feed) bool {
+		keys, ownKey := s.route.keysOf(&feed)
+		return len(keys) == 0 && !ownKey || s.NoUpsert || s.InsertOnly
+	})
+}
+
+// Keyed reports whether any of the rows that the sink writes by table are matched on a key, and whether any are not.
+func (s *Jdbc) Keyed(source *Source) (some, notAll bool) {
+	for i := range source.Feeds {
+		keys, ownKey := s.route.keysOf(&source.Feeds[i])
+		some = some || len(keys) > 0 || ownKey
+		notAll = notAll || len(keys) == 0 && !ownKey
+	}
+	return some, notAll
+}
+
+func (l *loader) doWithoutDatabase(env *hocon.Node) {
+	j := l.job
+	j.Bookkeeping = db.Settings{Engine: db.SQLite}
+	j.SeparateStore = true
+	const add = `add bookkeeping { url = "jdbc:sqlite:spillway.db" }, or the URL of a server for several members`
+	if slices.ContainsFunc(j.Handlers[:], func(h Handler) bool { return h.Mode == Route }) {
+		l.fail(env.Missing("bookkeeping").Suggest("ROUTE stores dead letters in a database, and the job has no SQL sink; " + add))
+	} else if j.Redis != nil && slices.ContainsFunc(j.Handlers[:], func(h Handler) bool { return h.MaxErrorRecords > 0 || h.MaxErrorRatio > 0 }) {
+		l.fail(env.Missing("bookkeeping").Suggest("a shared budget is counted in a database, and the job has no SQL sink; " + add))
+	}
+}

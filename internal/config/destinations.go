@@ -1,0 +1,142 @@
+package config
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/hocon"
+	"github.com/spillway/spillway/row"
+)
+
+type letterTopicOptions struct {
+	// The dead-letter topic. The source may not list it. Default: `<job.name>.dlq`.
+	Name string `key:"topic"`
+	// How letters are encoded. Default: `json`.
+	Format string `key:"format" enum:"json,avro"`
+	// False sends letters to the error table alone.
+	Enabled bool `key:"enabled" default:"true"`
+	// For a topic that has to be created; -1 is the broker's default.
+	Partitions int32 `key:"partitions" min:"-1" default:"-1"`
+	// Likewise.
+	ReplicationFactor int16 `key:"replication_factor" min:"-1" default:"-1"`
+	// Likewise; or `forever`.
+	Retention span `key:"retention" default:"30d"`
+}
+
+func (l *loader) letterTopic(handler *hocon.Node, options letterTopicOptions) *LetterTopic {
+	topic := &LetterTopic{
+		Name:              cmp.Or(options.Name, l.job.Name+".dlq"),
+		Avro:              options.Format == "avro",
+		Partitions:        options.Partitions,
+		ReplicationFactor: options.ReplicationFactor,
+		Retention:         time.Duration(options.Retention),
+	}
+	if options.Retention == forever {
+		topic.Retention = -time.Millisecond
+	}
+	const brokersDefault = "leave it out for the broker's default"
+	if topic.Partitions == 0 {
+		l.fail(at(handler, "dlq.partitions").Errorf("must be at least 1").Suggest(brokersDefault))
+	}
+	if topic.ReplicationFactor == 0 {
+		l.fail(at(handler, "dlq.replication_factor").Errorf("must be at least 1").Suggest(brokersDefault))
+	}
+
+	named := at(handler, "dlq.topic", "mode")
+	switch {
+	case options.Name == "" && !isTopicName(topic.Name):
+		l.fail(named.Errorf("job.name does not make a valid name for the dead-letter topic").
+			Suggest(`add dlq { topic = "..." }, or dlq { enabled = false }`))
+	case !l.checkTopicName(named, topic.Name):
+	case slices.Contains(l.job.Source.Topics, topic.Name):
+		l.fail(named.Errorf("the dead-letter topic %s is also read by the source, so its letters would loop", topic.Name).
+			Suggest("give dlq.topic another name"))
+	}
+	for _, other := range l.job.Handlers {
+		if other.Topic != nil && other.Topic.Name == topic.Name && *other.Topic != *topic {
+			l.fail(at(handler, "dlq").Errorf("two stages give one dead-letter topic different settings").
+				Suggest("set them in error_handler, or give this stage its own dlq.topic"))
+		}
+	}
+	return topic
+}
+
+type errorSinkOptions struct {
+	// `Jdbc`, with the [connection keys](#connection), or `LocalFile` with a `path`. Default: required in `sink`.
+	Plugin string `key:"plugin_name"`
+	// The error table. Default: `st_error_data`.
+	ErrorTable string `key:"error_table"`
+	// The same, and wins over it.
+	Table string `key:"table"`
+	// Renames columns, as in `{ error_message = err_desc }`.
+	Columns *hocon.Node `key:"column_names"`
+	connectionOptions
+	unsupportedErrorSink
+
+	// No effect.
+	Batching *hocon.Node `key:"batch_size,batch_interval_ms"`
+	// No effect.
+	Upserts *hocon.Node `key:"generate_sink_sql,enable_upsert,support_upsert_by_insert_only,is_primary_key_updated"`
+}
+
+func (l *loader) errorTable(block *hocon.Node) *ErrorTable {
+	if block.Kind == hocon.Object && block.Get(hocon.PluginName) == nil {
+		l.fail(block.Missing(hocon.PluginName).Suggest("add plugin_name = Jdbc"))
+	} else if block.Kind == hocon.Object && !l.isPlugin(block, "error sink", []string{"Jdbc", localFile, "JdbcSink"}) {
+		return nil
+	}
+	var options errorSinkOptions
+	sound := l.decode(block, &options, l.fail)
+	l.refuse(options.unsupportedErrorSink)
+	if !sound {
+		return nil
+	}
+	if options.Table != "" && options.ErrorTable != "" && options.Table != options.ErrorTable {
+		l.warn(at(block, "error_table").Errorf("is ignored, because table is set").Suggest("keep one of the two"))
+	}
+	if mode := options.SchemaSaveMode; mode != nil && !strings.EqualFold(mode.Text, "CREATE_SCHEMA_WHEN_NOT_EXIST") {
+		l.warn(mode.Errorf("is ignored: an error table that is missing is created"))
+	}
+
+	named := at(block, "table", "error_table")
+	written := cmp.Or(options.Table, options.ErrorTable, "st_error_data")
+	database, ok := l.database(block, options.connectionOptions)
+	if !ok || !l.isFilledIn(named, written) {
+		return nil
+	}
+	parts := splitQualified(written)
+	if !l.isFilledIn(at(block, "database"), options.Database) || !l.isFilledIn(at(block, "schema"), options.Schema) ||
+		!l.settle(block, &database, options.Database, options.Schema, strings.Join(parts[:len(parts)-1], ".")) {
+		return nil
+	}
+	name, err := database.Qualify(parts, options.Database, options.Schema)
+	if err != nil {
+		l.fail(nameMistake(named, err))
+		return nil
+	}
+	table := &ErrorTable{Database: database, Table: name, Columns: l.columnNames(options.Columns)}
+	for _, other := range l.job.Handlers {
+		if other.Table != nil && table.Is(other.Table.Database, other.Table.Table) && !maps.Equal(other.Table.Columns, table.Columns) {
+			l.fail(at(block, "column_names").Errorf("two stages give one error table different column_names").
+				Suggest("set them in error_handler, or give this stage its own error_table"))
+		}
+	}
+	for _, sink := range l.job.Sinks {
+		if sink.Jdbc != nil && slices.ContainsFunc(sink.Jdbc.Targets, func(t Target) bool { return table.Is(l.job.Database, t.Table) }) {
+			l.fail(named.Errorf("the error table is the sink's own table").Suggest("give error_table another name"))
+		}
+	}
+	return table
+}
+
+// Is reports whether a connection's table is this error table.
+func (e *ErrorTable) Is(in db.Settings, table row.TableName) bool {
+	own := e.Database
+	own.User = in.User
+	return in.SameServer(own) && table.Name == e.Table.Name &&
+		cmp.Or(table.Schema, in.DefaultSchema()) == cmp.Or(e.Table.Schema, own.DefaultSchema())
+}

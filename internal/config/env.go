@@ -1,0 +1,156 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"math"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/spillway/spillway/internal/hocon"
+	"github.com/spillway/spillway/internal/secret"
+)
+
+const maxNameLength = 128
+
+type envOptions struct {
+	// At most 128 characters. Positions and dead letters are kept under it. FakeSource needs none.
+	Name string `key:"job.name" required:"true" help:"positions and dead letters are kept under it"`
+	// `BATCH` stops at the end offsets seen at start; `STREAMING` goes on.
+	Mode string `key:"job.mode" enum:"BATCH,STREAMING" default:"BATCH"`
+	// The `job_id` of dead letters. Default: derived from the name.
+	ID *int64 `key:"job.id" min:"0"`
+	// Transactions, and so database connections, that one member has at a time: 1 to 1024.
+	Parallelism int `key:"parallelism,execution.parallelism" default:"2" min:"1" max:"1024"`
+	// For times and columns that have no zone: `Asia/Shanghai`, `"+08:00"`. See [values](values.md).
+	Zone zone `key:"job.time_zone" default:"UTC"`
+	// How long a failing server is retried before exit 1, or `forever`.
+	OutageTimeout span `key:"outage_timeout" default:"5m"`
+	// Serves the [console](console.md#access), `/metrics`, `/healthz` and `/readyz`.
+	HTTP *hocon.Node `key:"http"`
+	// Where [notifications](notifications.md) go.
+	Notify *hocon.Node `key:"notify"`
+	// `redis://`, `rediss://` or `unix://`. Without it, error limits are counted in the process.
+	RedisURL secret.Text `key:"budget.redis_url"`
+	// [Logins, certificates, Sentinel and Cluster](security.md#redis).
+	Redis *hocon.Node `key:"budget.redis"`
+	// The [cap](budgets.md#the-cap-on-letters) on pending letters; 0 is none.
+	MaxPending int64 `key:"budget.max_pending_letters" min:"0"`
+	// `base64` decodes `username`, `password`, `auth`, `token`, `access_key` and `secret_key` in plugins and error sinks. Default: `default`.
+	Shade string `key:"shade.identifier" enum:"default,base64"`
+	// More keys to decode, such as `user`.
+	ShadeOptions []string `key:"shade.options"`
+	// Keeps Spillway's tables elsewhere, by the [connection keys](#connection). Delivery is then
+	// [at least once](guarantees.md#at-least-once). Default: the sink's database.
+	Bookkeeping *hocon.Node `key:"bookkeeping"`
+	// How long a letter is kept once it is no longer pending, such as `30d`.
+	Retention span `key:"error_queue.retention" default:"forever"`
+	handlerBlocks
+	unsupportedEnv
+
+	// No effect: these tune the engines that SeaTunnel runs on.
+	Checkpoints *hocon.Node `key:"checkpoint,min-pause,job.retry,savemode.execute.location"`
+	// No effect.
+	Engines *hocon.Node `key:"jars,tag_filter,custom_parameters,spark,flink,execution"`
+}
+
+// readEnv reads all of env but the error handlers, which depend on the source and the sink.
+func (l *loader) readEnv(block *hocon.Node) handlerBlocks {
+	var options envOptions
+	sound := l.decode(block, &options, l.onUnknownEnvKeys)
+	l.refuse(options.unsupportedEnv)
+
+	l.job.Name = options.Name
+	l.job.ID = derivedID(options.Name)
+	if options.ID != nil {
+		l.job.ID = *options.ID
+	}
+	l.job.Streaming = options.Mode == "STREAMING"
+	l.job.Parallelism = options.Parallelism
+	l.job.Coercer.Zone = options.Zone.location
+	l.job.OutageTimeout = time.Duration(options.OutageTimeout)
+	if options.Retention != forever {
+		l.job.LetterRetention = time.Duration(options.Retention)
+	}
+	if options.Shade == "base64" {
+		l.shaded = slices.Concat(alwaysShaded, options.ShadeOptions)
+	}
+	if sound {
+		l.checkName(at(block, "job.name"), options.Name)
+	}
+	l.job.Redis = l.redisSettings(at(block, "budget.redis_url"), options.RedisURL, options.Redis)
+	l.job.MaxPendingLetters = options.MaxPending
+	if options.MaxPending > 0 {
+		l.pausedBy = append(l.pausedBy, at(block, "budget.max_pending_letters"))
+	}
+	l.readHTTP(options.HTTP)
+	l.readNotify(options.Notify)
+	return options.handlerBlocks
+}
+
+// onUnknownEnvKeys fails for a misspelt handler, whose limits would be no limits.
+func (l *loader) onUnknownEnvKeys(unknown ...*hocon.Error) {
+	for _, key := range unknown {
+		if name := strings.TrimPrefix(key.Key, "env."); resemblesHandler(name) || strings.HasPrefix(name, "budget.max") {
+			l.fail(key)
+		} else {
+			l.warn(key)
+		}
+	}
+}
+
+func (l *loader) checkName(node *hocon.Node, name string) {
+	switch {
+	case strings.TrimSpace(name) == "":
+		l.fail(node.Errorf("must not be empty").Suggest("positions and dead letters are kept under it"))
+	case utf8.RuneCountInString(name) > maxNameLength:
+		l.fail(node.Errorf("must have at most %d characters", maxNameLength))
+	case strings.ContainsFunc(name, unicode.IsControl), name != strings.TrimSpace(name):
+		l.fail(node.Errorf("must not have control characters, or spaces at its ends"))
+	default:
+		l.isFilledIn(node, name)
+	}
+}
+
+// isFilledIn fails for a name that still has a ${variable} in it.
+func (l *loader) isFilledIn(node *hocon.Node, text string) bool {
+	if hocon.HasVariable(text) {
+		l.fail(node.Errorf("has a ${variable} that is not set").Suggest(howToSetVariables))
+		return false
+	}
+	return true
+}
+
+const howToSetVariables = "pass it with -i, or write it outside the quotes to read it from the environment"
+
+// derivedID has 53 bits, so that a reader of JSON who takes numbers for floats keeps all of it.
+func derivedID(name string) int64 {
+	hash := fnv.New64a()
+	hash.Write([]byte(name))
+	return int64(hash.Sum64() >> 11)
+}
+
+// span is a length of time above zero, or "forever".
+type span time.Duration
+
+const forever span = math.MaxInt64
+
+func (s *span) UnmarshalText(text []byte) error {
+	if _, ok := hocon.Choose(string(text), []string{"forever", "-1"}); ok {
+		*s = forever
+		return nil
+	}
+	length, err := hocon.ParseDuration(string(text))
+	if err != nil {
+		return fmt.Errorf("%w, or forever", err)
+	}
+	if length < time.Millisecond {
+		return errors.New("must be at least 1ms")
+	}
+	*s = span(length)
+	return nil
+}

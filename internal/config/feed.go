@@ -1,0 +1,132 @@
+package config
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/spillway/spillway/internal/format"
+	"github.com/spillway/spillway/internal/hocon"
+)
+
+// Feed is topics that are read alike: the whole source, or one entry of its tables_configs.
+type Feed struct {
+	// Either Topics or Pattern is set. Pattern is anchored at both ends.
+	Topics  []string
+	Pattern *regexp.Regexp
+	Start   Start
+	Format  format.Config
+	// Table is schema.table; when it is empty a row's table is its change event's, else its topic.
+	Table string
+	// SkipMalformed is format_error_handle_way = skip: what cannot be decoded is logged and counted as filtered.
+	SkipMalformed bool
+
+	declared declaredTable
+}
+
+// FeedOf returns the position in Feeds of a topic that the source reads. A feed that lists the topic
+// wins over one whose pattern matches it.
+func (s *Source) FeedOf(topic string) int {
+	if listing := slices.IndexFunc(s.Feeds, func(f Feed) bool { return slices.Contains(f.Topics, topic) }); listing >= 0 {
+		return listing
+	}
+	return max(0, slices.IndexFunc(s.Feeds, func(f Feed) bool { return f.Pattern != nil && f.Pattern.MatchString(topic) }))
+}
+
+// StartOf returns where a topic is first read from.
+func (s *Source) StartOf(topic string) Start { return s.Feeds[s.FeedOf(topic)].Start }
+
+type feedOptions struct {
+	// One topic or a list. Default: required.
+	Topic *hocon.Node `key:"topic,topics"`
+	// `topic` is a regular expression, in Go's syntax, that must match a whole name.
+	Pattern bool `key:"pattern"`
+	startOptions
+	formatOptions
+	markerOptions
+}
+
+// readFeeds reads tables_configs, whose entries inherit nothing of feedOptions, or else the block itself.
+func (l *loader) readFeeds(block *hocon.Node, options sourceOptions) {
+	source := &l.job.Source
+	switch list := options.Tables; {
+	case list == nil:
+		l.addFeed(block, l.readFeed(block, options.feedOptions, options.decodingOptions))
+	case list.Kind != hocon.List || len(list.Children) == 0:
+		l.fail(list.Errorf("must list at least one block").Suggest("write [{ topic = orders, schema = auto }]"))
+	case options.Topic != nil:
+		l.fail(options.Topic.Errorf("cannot be used together with tables_configs").Suggest("give it an entry there"))
+	default:
+		for _, key := range []string{"schema", "format", "start_mode", "format_error_handle_way"} {
+			if ignored := block.Get(key); ignored != nil {
+				l.warn(ignored.Errorf("is ignored").Suggest("set it in each entry of tables_configs"))
+			}
+		}
+		for _, entry := range list.Children {
+			var own feedOptions
+			if l.decode(entry, &own, l.warn) {
+				l.addFeed(block, l.readFeed(entry, own, options.decodingOptions))
+			}
+		}
+	}
+
+	var patterns []string
+	for _, feed := range source.Feeds {
+		if feed.Pattern != nil {
+			patterns = append(patterns, feed.Pattern.String())
+		}
+	}
+	if len(patterns) == 0 {
+		return
+	}
+	for _, topic := range source.Topics {
+		patterns = append(patterns, "^"+regexp.QuoteMeta(topic)+"$")
+	}
+	source.Pattern = regexp.MustCompile(strings.Join(patterns, "|"))
+}
+
+func (l *loader) readFeed(block *hocon.Node, options feedOptions, shared decodingOptions) Feed {
+	source := &l.job.Source
+	var feed Feed
+	switch {
+	case options.Topic == nil:
+		l.fail(block.Missing("topic").Suggest(`add topic = "..."`))
+	case options.Pattern:
+		feed.Pattern = l.topicPattern(options.Topic)
+	default:
+		feed.Topics = l.topicList(options.Topic)
+	}
+	for _, topic := range feed.Topics {
+		if slices.Contains(source.Topics, topic) {
+			l.fail(options.Topic.Errorf("an earlier entry reads %s too", topic).Suggest("read it once, and give the job two sinks"))
+		}
+	}
+	l.readStart(&feed, block, options.startOptions)
+	l.readFormat(&feed, block, options.formatOptions, shared)
+	l.readMarkers(&feed.Format, block, options)
+	return feed
+}
+
+func (l *loader) addFeed(owner *hocon.Node, feed Feed) {
+	source := &l.job.Source
+	l.feedsOf[owner] = append(l.feedsOf[owner], len(source.Feeds))
+	source.Topics = append(source.Topics, feed.Topics...)
+	source.Feeds = append(source.Feeds, feed)
+}
+
+// Ignores reports whether ignore_fields lists a name, in any case, as columns are matched.
+func (s *Source) Ignores(field string) bool {
+	return slices.ContainsFunc(s.IgnoredFields, func(name string) bool { return strings.EqualFold(name, field) })
+}
+
+// checkUnknownFields fails for a policy that would seem to protect the fields which a declared schema leaves out.
+func (l *loader) checkUnknownFields(block *hocon.Node) {
+	policy := l.job.Source.UnknownFields
+	applies := func(f Feed) bool {
+		delimited := f.Format.Name == format.Text || f.Format.Name == format.CSV
+		return f.Format.Shape().Open() || delimited && policy == RejectUnknown
+	}
+	if policy != DefaultUnknown && policy != IgnoreUnknown && !slices.ContainsFunc(l.job.Source.Feeds, applies) {
+		l.fail(at(block, "unknown_fields").Errorf("applies only with schema = auto").Suggest("remove it, or use schema = auto"))
+	}
+}

@@ -1,0 +1,57 @@
+package config
+
+import (
+	"encoding/hex"
+	"errors"
+	"strings"
+
+	"github.com/spillway/spillway/internal/format"
+	"github.com/spillway/spillway/internal/hocon"
+)
+
+// placeholder is spelt as Debezium's own setting is.
+type placeholder string
+
+func (p *placeholder) UnmarshalText(text []byte) (err error) {
+	if digits, isHex := strings.CutPrefix(string(text), "hex:"); isHex {
+		text, err = hex.DecodeString(digits)
+	}
+	if err != nil || len(text) == 0 {
+		return errors.New("must be some text, or hex: and pairs of hex digits")
+	}
+	*p = placeholder(text)
+	return nil
+}
+
+// markerOptions say how to read what a record has besides its row.
+type markerOptions struct {
+	// How a [record's key](formats.md#the-records-key) of one bare value is written: `text`, or `binary` for big-endian numbers and bytes. Default: by its bytes.
+	KeyFormat format.KeyFormat `key:"key_format" enum:"text,binary"`
+	// Whether plain rows are Debezium's, [flattened](copy-a-database.md#flattened-topics) by `ExtractNewRecordState`. Default: its markers are heeded where they appear.
+	Flattened *bool `key:"debezium_flattened"`
+	// The connector's `unavailable.value.placeholder`, also as `hex:` and digits. Default: `__debezium_unavailable_value`.
+	Placeholder placeholder `key:"debezium_unavailable_value"`
+}
+
+func (l *loader) readMarkers(config *format.Config, block *hocon.Node, options feedOptions) {
+	config.KeyFormat = options.KeyFormat
+	config.Debezium.Placeholder = string(options.Placeholder)
+	flattened := options.Flattened != nil && *options.Flattened
+	if flattened && config.Name == format.Raw && strings.EqualFold(options.Format, string(format.JSON)) {
+		config.Name = format.JSON // its rows have fields, so no schema means auto
+	}
+	switch config.Name {
+	case format.JSON, format.ConnectJSON, format.Avro, format.Protobuf:
+		config.Debezium.DebeziumValues = l.debeziumValues(options.debeziumValueOptions)
+		if flattened {
+			config.Debezium.Flattening = format.Flattened
+		} else if options.Flattened != nil {
+			config.Debezium.Flattening = format.NotFlattened
+		}
+	default:
+		if flattened {
+			l.fail(at(block, "debezium_flattened").Errorf("cannot apply to this format").
+				Suggest("use json, %s, avro or protobuf", format.ConnectJSON))
+		}
+	}
+}

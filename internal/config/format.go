@@ -1,0 +1,176 @@
+package config
+
+import (
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/spillway/spillway/internal/format"
+	"github.com/spillway/spillway/internal/hocon"
+	"github.com/spillway/spillway/row"
+)
+
+// decodingOptions apply to every feed of the source.
+type decodingOptions struct {
+	// A Java pattern, such as `"dd/MM/yyyy"`.
+	DateFormat string `key:"date_format"`
+	// `s`, `ms`, `us` or `ns`. Default: by size.
+	EpochUnit epochUnit `key:"epoch_unit"`
+	// For a field that has no column: `reject` refuses the row, `add_column` [adds one](sql-sink.md#changing-tables), and `ignore` drops the field.
+	// Default: `add_column` for change events and for tables that the job created, else `reject`.
+	UnknownFields UnknownFields `key:"unknown_fields" enum:"ignore,reject,add_column"`
+	// Fields that no table gets, even one that has their column. Transforms still see them.
+	IgnoreFields []string `key:"ignore_fields"`
+	// A larger message is `TOO_LARGE`. At most 100 MiB. Default: 16 MiB.
+	MaxBytes int `key:"max_message_bytes" min:"1" max:"104857600"`
+	// The [registry](formats.md#schema-registry) of framed messages.
+	Registry *hocon.Node `key:"schema_registry"`
+}
+
+// formatOptions are each feed's own. Those of other formats than the feed's mean nothing.
+type formatOptions struct {
+	// See [formats](formats.md), also for the keys that each has.
+	Format string `key:"format" default:"json"`
+	// `auto` reads fields by name; a block declares them; with none, the message is one column, `content`.
+	Schema *hocon.Node `key:"schema"`
+	// `fail` leaves an undecodable message to the handler; `skip` logs it and counts it as filtered. Default: `fail`.
+	OnMalformed string `key:"format_error_handle_way" enum:"fail,skip"`
+	encodingOptions
+}
+
+type encodingOptions struct {
+	// Whether messages start with a registry's frame. Default: [see below](#schema-registry).
+	Framed *bool `key:"registry_framed"`
+	// Drops a frame without asking a registry; the job's own schema applies.
+	StripHeader bool `key:"strip_schema_registry_header"`
+
+	// For `text` and `csv`; literal, of any length.
+	Delimiter string `key:"field_delimiter" default:","`
+	// The writer's schema, where messages are not framed. Default: derived from `schema`.
+	AvroSchema string `key:"avro_schema"`
+	// The `.proto` text.
+	ProtobufSchema string `key:"protobuf_schema"`
+	// A message in it, unless there is only one.
+	ProtobufMessage string `key:"protobuf_message_name"`
+	// False if Kafka Connect wrote keys with no wrapper.
+	WrappedKeys bool `key:"key_converter_schema_enabled" default:"true"`
+	// The same for values.
+	WrappedValues bool `key:"value_converter_schema_enabled" default:"true"`
+	debeziumOptions
+}
+
+type debeziumOptions struct {
+	// No effect: the wrapper is detected.
+	Wrapped bool `key:"debezium_record_include_schema"`
+	// A block of `database_name`, `schema_name` and `table_name`. Filters the events of other tables, and all tombstones, which name no table.
+	Only *struct {
+		Database string `key:"database_name"`
+		Schema   string `key:"schema_name"`
+		Table    string `key:"table_name"`
+	} `key:"debezium_record_table_filter"`
+	debeziumValueOptions
+}
+
+var formatNames = []string{
+	string(format.JSON), string(format.Text), string(format.CSV), string(format.Avro), string(format.Protobuf), string(format.Native),
+	string(format.DebeziumJSON), string(format.DebeziumAvro), string(format.CanalJSON), string(format.MaxwellJSON), string(format.OggJSON),
+	string(format.ConnectJSON),
+}
+
+type epochUnit time.Duration
+
+func (u *epochUnit) UnmarshalText(text []byte) error {
+	unit, ok := hocon.DurationUnit(strings.ToLower(strings.TrimSpace(string(text))))
+	if !ok || unit > time.Second {
+		return errors.New("must be one of s, ms, us, ns")
+	}
+	*u = epochUnit(unit)
+	return nil
+}
+
+func (l *loader) readDecoding(block *hocon.Node, options decodingOptions) {
+	l.job.Source.UnknownFields = options.UnknownFields
+	l.job.Source.IgnoredFields = options.IgnoreFields
+	if len(options.IgnoreFields) > 0 {
+		l.concealing = "ignore_fields"
+	}
+	l.job.Coercer.EpochUnit = time.Duration(options.EpochUnit)
+	if options.DateFormat != "" {
+		var err error
+		l.job.Coercer.DateFormat, err = row.ParseDateFormat(options.DateFormat)
+		if err != nil {
+			l.fail(at(block, "date_format").Errorf("%v", err).Suggest(`write a Java pattern such as "dd/MM/yyyy HH:mm:ss"`))
+		}
+	}
+}
+
+func (l *loader) readFormat(feed *Feed, block *hocon.Node, options formatOptions, shared decodingOptions) {
+	name, known := hocon.Choose(options.Format, formatNames)
+	if !known {
+		name = string(format.JSON)
+		l.fail(at(block, "format").Errorf("is not a format").Suggest("use one of %s", strings.Join(formatNames, ", ")).
+			SuggestNearest(options.Format, formatNames))
+	}
+	feed.SkipMalformed = options.OnMalformed == "skip"
+	feed.Format = format.Config{
+		Name: format.Name(name), Coercer: l.job.Coercer, MaxMessageBytes: shared.MaxBytes, Registry: l.schemaRegistry(shared.Registry),
+	}
+	config := &feed.Format
+	config.Framing = l.framing(config.Name, block, options, shared.Registry != nil)
+	if !l.succeeds(func() { l.readShape(feed, block, options.Schema) }) {
+		return
+	}
+	switch config.Name {
+	case format.Text, format.CSV:
+		config.CutExtraFields = shared.UnknownFields == IgnoreUnknown
+		l.readDelimited(config, block, options.Delimiter)
+	case format.Avro:
+		l.readAvroSchema(config, block, options.AvroSchema)
+	case format.Protobuf:
+		l.readProtobufSchema(config, block, options)
+	case format.ConnectJSON:
+		config.BareKeys = !options.WrappedKeys
+		config.BareValues = !options.WrappedValues
+	case format.DebeziumAvro:
+		l.readAvroSchema(config, block, options.AvroSchema)
+		config.Debezium = l.debezium(options.debeziumOptions)
+	case format.DebeziumJSON:
+		config.Debezium = l.debezium(options.debeziumOptions)
+	}
+}
+
+func (l *loader) readShape(feed *Feed, block, schema *hocon.Node) {
+	switch name := feed.Format.Name; {
+	case name == format.Native && schema != nil:
+		l.warn(schema.Errorf("is ignored, because NATIVE has columns of its own").Suggest("remove it"))
+	case schema == nil && (name == format.Text || name == format.JSON && feed.Format.Framing != format.Framed):
+		feed.Format.Name = format.Raw
+	case schema == nil && (name.HasChanges() && name != format.DebeziumAvro || name == format.ConnectJSON):
+		l.warn(at(block, "format").Errorf("has no schema, so fields are read by name; SeaTunnel would give one column, content").
+			Suggest("add schema = auto, or use format = text to keep each message whole"))
+	case schema == nil:
+	case schema.Kind == hocon.Object:
+		l.readSchema(feed, schema)
+	case !strings.EqualFold(schema.Text, "auto"):
+		l.fail(schema.Errorf("must be auto or a block").Suggest("write schema = auto, or schema { fields { id = int } }"))
+	}
+}
+
+func (l *loader) readDelimited(config *format.Config, block *hocon.Node, delimiter string) {
+	config.FieldDelimiter = delimiter
+	if config.Schema == nil {
+		l.fail(at(block, "schema", "format").Errorf("the format %s needs its fields listed in order", config.Name).
+			Suggest("write schema { fields { id = int, name = string } }"))
+	}
+	if delimiter == "" || config.Name == format.CSV && strings.ContainsAny(delimiter, "\"\r\n") {
+		l.fail(at(block, "field_delimiter").Errorf("cannot separate fields").Suggest(`write one such as ";" or "\t"`))
+	}
+}
+
+func (l *loader) debezium(o debeziumOptions) format.DebeziumConfig {
+	config := format.DebeziumConfig{DebeziumValues: l.debeziumValues(o.debeziumValueOptions)}
+	if o.Only != nil {
+		config.Only = format.TablePath(*o.Only)
+	}
+	return config
+}

@@ -1,0 +1,136 @@
+package config
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/spillway/spillway/internal/hocon"
+	"github.com/spillway/spillway/row"
+)
+
+const defaultQueueCapacity = 10000
+
+type handlerBlocks struct {
+	Global    *hocon.Node `key:"error_handler"`
+	Source    *hocon.Node `key:"source_error_handler"`
+	Transform *hocon.Node `key:"transform_error_handler"`
+	Sink      *hocon.Node `key:"sink_error_handler"`
+}
+
+// resemblesHandler reports whether a key that is not known where it stands was meant for an error handler.
+func resemblesHandler(key string) bool {
+	name, _, _ := strings.Cut(key, ".")
+	handlers := []string{"error_handler", "source_error_handler", "transform_error_handler", "sink_error_handler"}
+	return strings.HasPrefix(name, "max_error_") || hocon.Nearest(name, handlers) != ""
+}
+
+type handlerOptions struct {
+	// `DISABLE` stops the job at a bad row; `LOG` logs it and goes on; `ROUTE` also makes a letter.
+	Mode Mode `key:"mode" enum:"DISABLE,LOG,ROUTE" default:"DISABLE"`
+	// Rows that the stage may reject, across members and restarts; 0 is no limit.
+	MaxErrorRecords int64 `key:"max_error_records" min:"0"`
+	// 0 to 1: the share of the stage's rows that it may reject; 0 is no limit.
+	MaxErrorRatio float64 `key:"max_error_ratio" min:"0" max:"1"`
+	// Rows that must enter the stage before the ratio applies.
+	RatioMinRecords int64 `key:"max_error_ratio_min_records" min:"0" default:"10000"`
+	// Letters that may wait for their destinations. Default: 10000, also for 0.
+	QueueCapacity int `key:"queue_capacity" min:"0" max:"2147483647"`
+	// What happens when the queue is full and a [destination](dead-letters.md#destinations) is failing.
+	Overflow Overflow `key:"queue_overflow_policy" enum:"FAIL,BLOCK,DROP" default:"FAIL"`
+	// `true` publishes the message with its letter, and `false` keeps no copy of it. Default: it is
+	// [kept in the bookkeeping](dead-letters.md#the-message) and nowhere else.
+	IncludeOriginalData *bool `key:"include_original_data"`
+	// Keep the chain of causes, and a panic's stack.
+	IncludeStacktrace bool `key:"include_stacktrace"`
+	// Characters kept in `original_data`.
+	OriginalDataMaxLength int `key:"original_data_max_length" min:"0" max:"2147483647" default:"8192"`
+	// `TEXT` is the only value. Default: `TEXT`.
+	OriginalDataFormat string `key:"original_data_format" enum:"TEXT"`
+	// `REJECT` makes a transform's panic or unclassified error a `RULE_ERROR`. Default: `FAIL`.
+	OnPanic string `key:"on_panic" enum:"FAIL,REJECT"`
+
+	Topic letterTopicOptions `key:"dlq"`
+	// The error table or file. `sink = null` in a stage drops the global one.
+	ErrorSink *hocon.Node  `key:"sink"`
+	Retry     retryOptions `key:"retry"`
+	budgetOptions
+}
+
+func (l *loader) readHandlers(blocks handlerBlocks) {
+	stages := [row.Stages]*hocon.Node{row.Source: blocks.Source, row.Transform: blocks.Transform, row.Sink: blocks.Sink}
+	if blocks.Global != nil && blocks.Global.Kind != hocon.Object {
+		l.fail(blocks.Global.Errorf("must be a block").Suggest("write error_handler { mode = ... }"))
+		return
+	}
+	for stage, own := range stages {
+		l.job.Handlers[stage] = l.readHandler(hocon.Merge(inherited(blocks.Global, own), own))
+	}
+}
+
+// inherited returns what a stage takes from error_handler. A file and a table have no keys to share.
+func inherited(global, own *hocon.Node) *hocon.Node {
+	if global == nil || own == nil {
+		return global
+	}
+	shared := global.Get("sink")
+	sink := own.Get("sink")
+	if shared != nil && sink != nil && sink.Get(hocon.PluginName) != nil && isLocalFile(shared) != isLocalFile(sink) {
+		return global.Without("sink")
+	}
+	return global
+}
+
+// readHandler takes nil for a stage that has no handler.
+func (l *loader) readHandler(block *hocon.Node) Handler {
+	var options handlerOptions
+	sound := l.decode(block, &options, l.fail)
+	handler := Handler{
+		Mode:                  options.Mode,
+		MaxErrorRecords:       options.MaxErrorRecords,
+		MaxErrorRatio:         options.MaxErrorRatio,
+		RatioMinRecords:       options.RatioMinRecords,
+		QueueCapacity:         cmp.Or(options.QueueCapacity, defaultQueueCapacity),
+		Overflow:              options.Overflow,
+		IncludeOriginalData:   options.IncludeOriginalData != nil && *options.IncludeOriginalData,
+		KeepsMessage:          options.IncludeOriginalData == nil || *options.IncludeOriginalData,
+		IncludeStacktrace:     options.IncludeStacktrace,
+		OriginalDataMaxLength: options.OriginalDataMaxLength,
+		RejectOnPanic:         options.OnPanic == "REJECT",
+	}
+	if !sound {
+		return handler
+	}
+	l.readBudget(block, options.budgetOptions, &handler)
+	if options.Mode != Route {
+		if options.ErrorSink != nil {
+			// A stage that does not route may have only part of a sink, but not a misspelt one.
+			var known any = &errorSinkOptions{}
+			if isLocalFile(options.ErrorSink) {
+				known = &errorFileOptions{}
+			}
+			unknown, _ := hocon.Decode(options.ErrorSink, known)
+			l.fail(unknown...)
+		}
+		return handler
+	}
+
+	if options.ErrorSink == nil && (options.Topic.Name == "" || !options.Topic.Enabled) {
+		l.fail(at(block, "mode").Errorf("ROUTE needs somewhere to send dead letters").
+			Suggest(`add dlq { topic = "..." } or sink { plugin_name = Jdbc, ... }, or use mode = LOG`))
+		return handler
+	}
+	if options.IncludeOriginalData == nil && l.concealing != "" && !l.job.Source.IsFake() {
+		l.fail(at(block, "mode").Errorf("a dead letter keeps its message as it came, with any field that %s encrypts, masks or drops", l.concealing).
+			Suggest("set include_original_data = true to keep and publish the message, or false to keep no copy"))
+	}
+	handler.Retry = l.retry(block, options.Retry)
+	if options.Topic.Enabled {
+		handler.Topic = l.letterTopic(block, options.Topic)
+	}
+	if isLocalFile(options.ErrorSink) {
+		handler.File = l.errorFile(options.ErrorSink)
+	} else if options.ErrorSink != nil {
+		handler.Table = l.errorTable(l.unshade(options.ErrorSink))
+	}
+	return handler
+}

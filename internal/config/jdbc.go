@@ -1,0 +1,207 @@
+package config
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spillway/spillway/internal/hocon"
+	"github.com/spillway/spillway/internal/pipeline/chain"
+	"github.com/spillway/spillway/row"
+)
+
+// Jdbc is a sink that writes to the job's database.
+type Jdbc struct {
+	// Targets are those that are known at start. Resolve may find others.
+	Targets []Target
+	// RouteFields are the fields whose values Resolve needs.
+	RouteFields []string
+	// QueryAt is "file:line" of the query, for errors that only the sink can find.
+	QueryAt string
+
+	// SkipDuplicates is on_duplicate = skip.
+	SkipDuplicates bool
+	// With keys, NoUpsert makes an insert an INSERT and an update an UPDATE; InsertOnly makes both an INSERT.
+	NoUpsert, InsertOnly bool
+	// SaysTombstones is set if the job file has delete_on_tombstone, whatever its value. See TombstonesOf.
+	DeleteOnTombstone, SaysTombstones bool
+	VersionField                      string
+	// RememberDeletes is for how long a deleted row's version is kept.
+	RememberDeletes time.Duration
+	// SkipTruncates is on_truncate = SKIP.
+	SkipTruncates bool
+	ForeignKeys   ForeignKeys
+
+	SchemaMode SchemaMode
+	DataMode   DataMode
+	CustomSQL  string
+
+	route     route
+	noIndexes bool
+}
+
+// SchemaMode is what is done about a table when the job first meets it.
+type SchemaMode string
+
+// The values of schema_save_mode that do anything.
+const (
+	CreateIfMissing SchemaMode = "CREATE_SCHEMA_WHEN_NOT_EXIST"
+	Recreate        SchemaMode = "RECREATE_SCHEMA"
+)
+
+// DataMode is what is done about a table's rows when the job first meets it.
+type DataMode string
+
+// The values of data_save_mode that do anything.
+const (
+	DropData     DataMode = "DROP_DATA"
+	RequireEmpty DataMode = "ERROR_WHEN_DATA_EXISTS"
+	RunCustomSQL DataMode = "CUSTOM_PROCESSING"
+)
+
+// ForeignKeys is the user's choice of what the keys of a sink's tables do. It is empty if there is none.
+type ForeignKeys string
+
+// The values of foreign_keys.
+const (
+	EnforceKeys ForeignKeys = "ENFORCE"
+	IgnoreKeys  ForeignKeys = "IGNORE"
+)
+
+// Destroys reports whether a save mode may remove rows.
+func (s *Jdbc) Destroys() bool {
+	return s.SchemaMode == Recreate || s.DataMode == DropData || s.DataMode == RunCustomSQL
+}
+
+type jdbcOptions struct {
+	// A statement with `?` or `:name` parameters. It wins over `table`, and turns keys and save modes off.
+	Query string `key:"query"`
+	// `skip` filters rows that repeat a unique key. Default: `reject`.
+	OnDuplicate string `key:"on_duplicate" enum:"reject,skip"`
+	// The most source rows in a transaction. The tightest of all sinks applies. Default: 5000.
+	BatchSize int `key:"batch_size" min:"1" max:"10000000"`
+	// Likewise, the longest time spent gathering them.
+	BatchInterval time.Duration `key:"batch_interval_ms" unit:"ms" min:"0"`
+	// `ALL_OR_NOTHING` makes a BATCH run one transaction. Default: `EACH_BATCH`.
+	Commit string `key:"commit" enum:"EACH_BATCH,ALL_OR_NOTHING"`
+
+	// The columns that an upsert or a delete matches on. Default: the schema's.
+	PrimaryKeys []string `key:"primary_keys"`
+	// False inserts an insert and updates an update.
+	Upsert bool `key:"enable_upsert" default:"true"`
+	// True inserts both.
+	InsertOnly bool `key:"support_upsert_by_insert_only"`
+	// No effect.
+	UpdateKeys bool `key:"is_primary_key_updated"`
+	// True deletes by a [tombstone's](formats.md#tombstones) key, and false filters tombstones. Default: a letter among upserts of plain messages, a delete in a flattened topic, else filtered.
+	Tombstones *bool `key:"delete_on_tombstone"`
+	// Filter a change that is older in this column than the stored row, or than its delete.
+	VersionField string `key:"version_field"`
+	// With `version_field`, for how long a late change cannot bring a deleted row back.
+	RememberDeletes time.Duration `key:"remember_deletes" default:"7d" min:"1s"`
+	// `SKIP` keeps the rows of a source table that is [truncated](sql-sink.md#truncates). Default: `APPLY`.
+	OnTruncate string `key:"on_truncate" enum:"APPLY,SKIP"`
+	// `ENFORCE` or `IGNORE` all [foreign keys](sql-sink.md#foreign-keys). Default: only those between copied tables are off.
+	ForeignKeys ForeignKeys `key:"foreign_keys" enum:"ENFORCE,IGNORE"`
+
+	// What is done about a table when the job [first meets it](sql-sink.md#save-modes).
+	SchemaMode SchemaMode `key:"schema_save_mode" enum:"CREATE_SCHEMA_WHEN_NOT_EXIST,RECREATE_SCHEMA,ERROR_WHEN_SCHEMA_NOT_EXIST,IGNORE" default:"CREATE_SCHEMA_WHEN_NOT_EXIST"`
+	// The same for its rows. Default: `APPEND_DATA`.
+	DataMode DataMode `key:"data_save_mode" enum:"APPEND_DATA,DROP_DATA,ERROR_WHEN_DATA_EXISTS,CUSTOM_PROCESSING"`
+	// The statement of `CUSTOM_PROCESSING`.
+	CustomSQL string `key:"custom_sql"`
+
+	pluginOptions
+	connectionOptions
+	tableOptions
+}
+
+func (l *loader) readJdbc(sink *Sink, block *hocon.Node, shapesAreKnown bool) {
+	var options jdbcOptions
+	sound := l.decode(block, &options, l.onUnknownPluginKeys)
+	jdbc := &Jdbc{
+		SkipDuplicates: options.OnDuplicate == "skip", NoUpsert: !options.Upsert, InsertOnly: options.InsertOnly,
+		DeleteOnTombstone: options.deletesOnTombstone(), SaysTombstones: options.Tombstones != nil,
+		VersionField: options.VersionField, noIndexes: !options.CreateIndex,
+		RememberDeletes: options.RememberDeletes, SkipTruncates: options.OnTruncate == "SKIP", ForeignKeys: options.ForeignKeys,
+	}
+	sink.Jdbc = jdbc
+	if !sound {
+		return
+	}
+	l.boundBatches(options.BatchSize, options.BatchInterval)
+	l.job.AllOrNothing = l.job.AllOrNothing || options.Commit == "ALL_OR_NOTHING"
+	options.Query = strings.TrimSpace(options.Query)
+	if options.Query != "" {
+		jdbc.QueryAt = at(block, "query").String()
+		l.checkQueryOptions(block, options)
+	} else if options.Table == "" && !options.Generate {
+		l.fail(block.Missing("table").Suggest(`add table = "...", or a query`))
+		return
+	} else {
+		jdbc.SchemaMode = options.SchemaMode
+		jdbc.DataMode = options.DataMode
+		jdbc.CustomSQL = options.CustomSQL
+	}
+	database, ok := l.database(block, options.connectionOptions)
+	if ok && shapesAreKnown && l.succeeds(func() { l.readRoute(sink, block, options, database) }) && options.Query == "" {
+		l.checkTableOptions(sink, block)
+	}
+}
+
+func (l *loader) checkQueryOptions(block *hocon.Node, options jdbcOptions) {
+	const why = "because the query alone says what is written"
+	if len(options.PrimaryKeys) > 0 {
+		l.warn(at(block, "primary_keys").Errorf("is ignored, %s", why))
+	}
+	if options.deletesOnTombstone() || options.VersionField != "" || len(options.Tables) > 0 {
+		l.fail(at(block, "version_field", "tables", "delete_on_tombstone").Errorf("cannot apply, %s", why).Suggest("use table in place of query"))
+	}
+}
+
+func (l *loader) checkTableOptions(sink *Sink, block *hocon.Node) {
+	jdbc := sink.Jdbc
+	for feed := range l.job.Source.Feeds {
+		flows := slices.DeleteFunc(ofFeed(sink.flows, feed), isDiverted)
+		if len(flows) == 0 {
+			continue
+		}
+		f := &l.job.Source.Feeds[feed]
+		keys, ownKey := jdbc.route.keysOf(f)
+		keyed := len(keys) > 0 || ownKey
+		if jdbc.DeleteOnTombstone && jdbc.ignoresTombstones(f) {
+			l.warn(at(block, "delete_on_tombstone").Errorf("is ignored: a tombstone names no table, and the delete event before it does the work"))
+		} else if jdbc.DeleteOnTombstone && !keyed {
+			l.fail(at(block, "delete_on_tombstone").Errorf("needs a key to delete by").Suggest("add primary_keys"))
+		}
+		if jdbc.VersionField != "" && (!keyed || jdbc.InsertOnly) {
+			l.fail(at(block, "version_field").Errorf("applies only to an upsert").Suggest("add primary_keys"))
+		}
+		for _, shape := range chain.ShapesOf(flows) {
+			l.requireFields(at(block, "primary_keys"), shape, keys...)
+			l.requireFields(at(block, "version_field"), shape, jdbc.VersionField)
+			l.requireFields(at(block, "table"), shape, jdbc.RouteFields...)
+		}
+		if jdbc.SchemaMode == Recreate && slices.ContainsFunc(sink.Shapes[feed], (*row.Schema).Open) {
+			l.fail(at(block, "schema_save_mode").Errorf("cannot make a table without a declared schema").
+				Suggest("declare the source's fields, or use data_save_mode = DROP_DATA"))
+		}
+	}
+	if jdbc.DataMode == RunCustomSQL && strings.TrimSpace(jdbc.CustomSQL) == "" {
+		l.fail(block.Missing("custom_sql").Suggest("data_save_mode = CUSTOM_PROCESSING runs it"))
+	}
+	if jdbc.Destroys() && jdbc.route.isOpenEnded() {
+		l.fail(at(block, "data_save_mode", "schema_save_mode").Errorf("could destroy any table that a message or a topic names").
+			Suggest("list the tables in tables = [...]"))
+	}
+}
+
+// requireFields fails for a name that a declared shape lacks in every case.
+func (l *loader) requireFields(node *hocon.Node, shape *row.Schema, names ...string) {
+	for _, name := range names {
+		_, err := shape.Find(name)
+		if name != "" && err != nil && !slices.ContainsFunc(shape.Names(), func(field string) bool { return strings.EqualFold(field, name) }) {
+			l.fail(node.Errorf("%v", err).SuggestNearest(name, shape.Names()))
+		}
+	}
+}

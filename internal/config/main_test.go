@@ -1,0 +1,9 @@
+package config
+
+import (
+	"testing"
+
+	"github.com/spillway/spillway/integration/testkit/proptest"
+)
+
+func TestMain(m *testing.M) { proptest.Main(m, 100) }

@@ -1,0 +1,62 @@
+package config
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spillway/spillway/internal/hocon"
+	"github.com/spillway/spillway/row"
+)
+
+const maxRetries = 100
+
+// Retry says which letters the job replays by itself, and how long it waits before each try.
+type Retry struct {
+	Codes []row.Code
+	After []time.Duration
+}
+
+// Wait returns the time until the next try at a letter that has had some, if there is to be one.
+func (r Retry) Wait(code row.Code, tries int) (time.Duration, bool) {
+	if tries >= len(r.After) || !slices.Contains(r.Codes, code) {
+		return 0, false
+	}
+	return r.After[tries], true
+}
+
+// Retries reports whether the job replays any letters by itself.
+func (j *Job) Retries() bool {
+	return slices.ContainsFunc(j.Handlers[:], func(h Handler) bool { return len(h.Retry.Codes) > 0 })
+}
+
+type retryOptions struct {
+	// Letters with these codes are [replayed](error-queue.md#automatic-retry) by the job.
+	Codes []string `key:"codes"`
+	// The wait before each such replay; at most 100.
+	After []span `key:"after"`
+}
+
+func (l *loader) retry(handler *hocon.Node, options retryOptions) Retry {
+	const example = "write retry { codes = [FOREIGN_KEY], after = [10s, 1m, 10m] }"
+	switch {
+	case handler.Get("retry") == nil || handler.Get("retry.codes") != nil && len(options.Codes) == 0:
+		return Retry{} // an empty list turns off what a stage would inherit
+	case len(options.Codes) == 0 || len(options.After) == 0:
+		l.fail(at(handler, "retry").Errorf("needs both codes and after").Suggest(example))
+	case len(options.After) > maxRetries || slices.Contains(options.After, forever):
+		l.fail(at(handler, "retry.after").Errorf("must list at most %d waits, none of them forever", maxRetries).Suggest(example))
+	}
+	var retry Retry
+	for _, name := range options.Codes {
+		code := row.Code(strings.ToUpper(strings.TrimSpace(name)))
+		if !slices.Contains(row.Codes(), code) {
+			l.fail(at(handler, "retry.codes").Errorf("%q is not an error code", name).Suggest("the codes are %s", row.Codes()))
+		}
+		retry.Codes = append(retry.Codes, code)
+	}
+	for _, wait := range options.After {
+		retry.After = append(retry.After, time.Duration(wait))
+	}
+	return retry
+}

@@ -1,0 +1,135 @@
+package config
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spillway/spillway/internal/hocon"
+	"github.com/spillway/spillway/internal/pipeline/chain"
+	"github.com/spillway/spillway/internal/sink/assertion"
+	"github.com/spillway/spillway/row"
+)
+
+const defaultBatchSize = 5000
+
+// Sink is one block of the sink section. Exactly one of its plugins is set.
+type Sink struct {
+	// Inputs are the streams of the chain that it reads.
+	Inputs []int
+	// Shapes lists, for each feed, the shapes of the rows that arrive; with schema = auto, what is known at start.
+	// A feed whose tables are all filtered has none.
+	Shapes [][]*row.Schema
+	flows  []chain.Flow
+	// columns is nil unless the sink lists those with which it creates a table.
+	columns *row.Schema
+
+	Jdbc    *Jdbc
+	Kafka   *KafkaSink
+	Console *Console
+	Assert  *assertion.Rules
+}
+
+// Plugin returns the plugin_name of the sink's dead letters.
+func (s *Sink) Plugin() string {
+	switch {
+	case s.Jdbc != nil:
+		return "Jdbc"
+	case s.Console != nil:
+		return "Console"
+	case s.Assert != nil:
+		return "Assert"
+	default:
+		return "Kafka"
+	}
+}
+
+// Console prints rows.
+type Console struct {
+	Print bool          `key:"log.print.data" default:"true"`
+	Delay time.Duration `key:"log.print.delay.ms" unit:"ms" min:"0" max:"5000"`
+}
+
+var sinkPlugins = []string{"Jdbc", "Kafka", "Console", "Assert", "JdbcSink"}
+
+// readSinks leaves out what depends on the rows' shapes, unless those are known.
+func (l *loader) readSinks(blocks []*hocon.Node, shapesAreKnown bool) {
+	for i, block := range blocks {
+		sink := &l.job.Sinks[i]
+		switch name, _ := hocon.Choose(block.Get(hocon.PluginName).Text, sinkPlugins); name {
+		case "Kafka":
+			l.readKafkaSink(sink, block, shapesAreKnown)
+		case "Console":
+			l.readConsole(sink, block)
+		case "Assert":
+			l.readAssert(sink, block)
+		default:
+			l.readJdbc(sink, block, shapesAreKnown)
+		}
+	}
+	l.job.BatchSize = cmp.Or(l.job.BatchSize, defaultBatchSize)
+	if l.job.AllOrNothing {
+		l.checkAllOrNothing(blocks)
+	}
+}
+
+func (l *loader) readConsole(sink *Sink, block *hocon.Node) {
+	var options struct {
+		Console
+		pluginOptions
+		Replicas *hocon.Node `key:"multi_table_sink_replica"`
+	}
+	l.decode(block, &options, l.onUnknownPluginKeys)
+	sink.Console = &options.Console
+	if options.Delay > 0 {
+		// Rows are printed inside their transaction, which must not be silent for long.
+		l.boundBatches(int(5*time.Second/options.Delay), 0)
+	}
+}
+
+// boundBatches applies one sink's bounds, where zero is none. The sinks share each transaction, so the tightest win.
+func (l *loader) boundBatches(size int, interval time.Duration) {
+	if size > 0 {
+		l.job.BatchSize = min(cmp.Or(l.job.BatchSize, size), size)
+	}
+	if interval > 0 {
+		l.job.BatchInterval = min(cmp.Or(l.job.BatchInterval, interval), interval)
+	}
+}
+
+// onUnknownPluginKeys fails for a setting that belongs elsewhere and would be no protection here.
+func (l *loader) onUnknownPluginKeys(unknown ...*hocon.Error) {
+	for _, key := range unknown {
+		name := strings.SplitN(key.Key, ".", 3)
+		switch own := name[len(name)-1]; {
+		case resemblesHandler(own):
+			l.fail(key.Suggest("move it inside env { }"))
+		case slices.ContainsFunc([]string{"security.", "sasl.", "ssl."}, func(prefix string) bool { return strings.HasPrefix(own, prefix) }):
+			l.fail(key.Suggest("a Kafka client's properties go inside kafka.config { }"))
+		default:
+			l.warn(key)
+		}
+	}
+}
+
+func (l *loader) checkAllOrNothing(blocks []*hocon.Node) {
+	commit := blocks[slices.IndexFunc(blocks, func(block *hocon.Node) bool { return block.Get("commit") != nil })].Get("commit")
+	refuse := func(problem, cure string) { l.fail(commit.Errorf("ALL_OR_NOTHING %s", problem).Suggest("%s", cure)) }
+	if l.job.Streaming {
+		refuse("needs a run that ends", "use job.mode = BATCH")
+	}
+	if l.job.Source.UnknownFields == AddUnknown {
+		refuse("cannot undo a new column", "use unknown_fields = ignore or reject")
+	}
+	for _, sink := range l.job.Sinks {
+		switch {
+		case sink.Jdbc == nil:
+			refuse("cannot undo what the "+sink.Plugin()+" sink has sent", "give that sink a job of its own")
+		case sink.Jdbc.route.isOpenEnded():
+			refuse("must know its tables at start", "list them in tables = [...]")
+		case sink.Jdbc.Destroys():
+			refuse("cannot undo a destructive save mode", "empty the table beforehand")
+		}
+	}
+}

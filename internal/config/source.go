@@ -1,0 +1,159 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"net"
+	"regexp"
+	"regexp/syntax"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spillway/spillway/internal/hocon"
+)
+
+const (
+	defaultDiscoveryInterval = 10 * time.Second
+	minDiscoveryInterval     = 100 * time.Millisecond
+	maxDiscoveryInterval     = time.Hour
+)
+
+type sourceOptions struct {
+	// `"host:port,host:port"`; the port defaults to 9092.
+	Brokers []string `key:"bootstrap.servers" required:"true" help:"such as \"localhost:9092\""`
+	// In place of `topic`: a list of blocks, each with its own `topic`, `pattern`, `start_mode`, `schema`, `format` and that format's keys.
+	Tables *hocon.Node `key:"tables_configs,table_list"`
+	// The consumer group. Default: `spillway-<job.name>`.
+	Group string `key:"consumer.group,group.id"`
+	// How often new topics and partitions are looked for, from 100 ms to an hour. Default: 10000.
+	DiscoveryInterval time.Duration `key:"partition-discovery.interval-millis" unit:"ms"`
+	// [Properties](#kafkaconfig) of the client.
+	Client kafkaConfig `key:"kafka.config"`
+	pluginOptions
+	feedOptions
+	decodingOptions
+
+	// No effect: these tune SeaTunnel's reader.
+	Reader *hocon.Node `key:"commit_on_checkpoint,poll.timeout,reader_cache_queue_size,ignore_no_leader_partition"`
+}
+
+// readKafkaSources takes from the first block all but the feeds.
+func (l *loader) readKafkaSources(blocks []*hocon.Node) {
+	block := blocks[0]
+	var options sourceOptions
+	sound := l.decode(block, &options, l.onUnknownPluginKeys)
+	l.refuse(options.Client.unsupportedKafkaConfig)
+	if !sound {
+		return
+	}
+	source := &l.job.Source
+	source.Brokers = l.brokers(at(block, "bootstrap.servers"), options.Brokers)
+	source.Group = cmp.Or(options.Group, "spillway-"+l.job.Name)
+	l.isFilledIn(at(block, "consumer.group", "group.id"), options.Group)
+	interval := cmp.Or(max(options.DiscoveryInterval, 0), options.Client.MetadataMaxAge, defaultDiscoveryInterval)
+	source.DiscoveryInterval = min(max(interval, minDiscoveryInterval), maxDiscoveryInterval)
+
+	l.readDecoding(block, options.decodingOptions)
+	l.readFeeds(block, options)
+	for _, further := range blocks[1:] {
+		l.readFurtherSource(block, further)
+	}
+	l.checkUnknownFields(block)
+	l.readKafkaConfig(block, options.Client)
+	source.ClientOptions = append(source.ClientOptions, l.secureKafka(options.Client.kafkaSecurity, at(block, "bootstrap.servers"), options.Brokers)...)
+}
+
+func (l *loader) brokers(node *hocon.Node, written []string) []string {
+	var brokers []string
+	for _, broker := range written {
+		if _, rest, named := strings.Cut(broker, "://"); named {
+			broker = rest
+		}
+		if !l.isFilledIn(node, broker) {
+			return nil
+		}
+		address, ok := hostAndPort(strings.TrimSpace(broker), 9092)
+		if !ok {
+			brokers = nil
+			break
+		}
+		brokers = append(brokers, address)
+	}
+	if len(brokers) == 0 {
+		l.fail(node.Errorf("must list brokers as host:port").Suggest(`write "one:9092,two:9092"`))
+	}
+	return brokers
+}
+
+var addressForm = regexp.MustCompile(`^(?:([\pL\pN_.-]+)|\[([[:xdigit:]:.]+(?:%[\w.-]+)?)\])(?::(\d{1,5}))?$`)
+
+// hostAndPort checks an address, in which the port may be left out, and gives it one spelling.
+func hostAndPort(written string, defaultPort int) (string, bool) {
+	parts := addressForm.FindStringSubmatch(written)
+	if parts == nil {
+		return "", false
+	}
+	port := defaultPort
+	if parts[3] != "" {
+		port, _ = strconv.Atoi(parts[3])
+	}
+	return net.JoinHostPort(strings.ToLower(parts[1])+parts[2], strconv.Itoa(port)), port >= 1 && port <= 65535
+}
+
+func (l *loader) topicList(node *hocon.Node) []string {
+	var written, topics []string
+	if !l.decode(node, &written, l.warn) {
+		return nil
+	}
+	if len(written) == 0 {
+		l.fail(node.Errorf("must name a topic"))
+	}
+	for _, topic := range written {
+		if l.checkTopicName(node, topic) && !slices.Contains(topics, topic) {
+			topics = append(topics, topic)
+		}
+	}
+	return topics
+}
+
+var topicNameForm = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
+
+func isTopicName(name string) bool {
+	return topicNameForm.MatchString(name) && name != "." && name != ".."
+}
+
+func (l *loader) checkTopicName(node *hocon.Node, name string) bool {
+	if isTopicName(name) {
+		return true
+	}
+	if l.isFilledIn(node, name) {
+		mistake := node.Errorf("is not a topic's name").Suggest("use up to 249 ASCII letters, digits, dots, dashes and underscores")
+		if strings.ContainsAny(name, "*+|[") {
+			mistake.Suggestion += "; a source takes a regular expression with pattern = true"
+		}
+		l.fail(mistake)
+	}
+	return false
+}
+
+func (l *loader) topicPattern(node *hocon.Node) *regexp.Regexp {
+	if !node.IsScalar() || node.Text == "" {
+		l.fail(node.Errorf("must be one regular expression, because pattern is true").Suggest("join several with |"))
+		return nil
+	}
+	if !l.isFilledIn(node, node.Text) {
+		return nil
+	}
+	// Checked alone first: between the anchors, a)|(b would pass.
+	pattern, err := regexp.Compile(node.Text)
+	if err == nil {
+		pattern, err = regexp.Compile("^(?:" + node.Text + ")$")
+	}
+	if fault, ok := errors.AsType[*syntax.Error](err); ok {
+		l.fail(node.Errorf("is not a regular expression that Go can run: %s", fault.Code).
+			Suggest("write .* for any text; look-around and back-references are not available"))
+	}
+	return pattern
+}

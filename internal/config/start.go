@@ -1,0 +1,92 @@
+package config
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spillway/spillway/internal/hocon"
+	"github.com/spillway/spillway/internal/kafka"
+)
+
+type startOptions struct {
+	// Where the job starts if it has no position yet.
+	Mode StartMode `key:"start_mode" enum:"group_offsets,earliest,latest,timestamp,specific_offsets" default:"group_offsets"`
+	// Milliseconds since 1970, not in the future.
+	Timestamp *int64 `key:"start_mode.timestamp" min:"0"`
+	// Ends a `BATCH` run.
+	End *int64 `key:"start_mode.end_timestamp" min:"0"`
+	// As in `{ "orders-0" = 5 }`.
+	Offsets *hocon.Node `key:"start_mode.offsets"`
+}
+
+func (l *loader) readStart(feed *Feed, block *hocon.Node, options startOptions) {
+	start := &feed.Start
+	start.Mode = options.Mode
+
+	switch timestamp := at(block, "start_mode.timestamp"); {
+	case options.Mode == StartTimestamp && options.Timestamp == nil:
+		l.fail(block.Missing("start_mode.timestamp").Suggest("start_mode = timestamp needs it, in milliseconds since 1970"))
+	case options.Mode == StartTimestamp:
+		start.Timestamp = l.pastMoment(timestamp, *options.Timestamp)
+	case options.Timestamp != nil:
+		l.warn(timestamp.Errorf("is ignored").Suggest("it goes with start_mode = timestamp"))
+	}
+
+	switch {
+	case options.Mode == StartSpecific && (options.Offsets == nil || len(options.Offsets.Children) == 0):
+		l.fail(block.Missing("start_mode.offsets").Suggest(`start_mode = specific_offsets needs it, as { "topic-0" = 5 }`))
+	case options.Mode == StartSpecific:
+		start.Offsets = l.specificOffsets(feed, options.Offsets)
+	case options.Offsets != nil:
+		l.warn(options.Offsets.Errorf("is ignored").Suggest("it goes with start_mode = specific_offsets"))
+	}
+
+	switch end := at(block, "start_mode.end_timestamp"); {
+	case options.End == nil:
+	case l.job.Streaming:
+		l.warn(end.Errorf("is ignored").Suggest("it goes with job.mode = BATCH"))
+	default:
+		start.End = l.pastMoment(end, *options.End)
+		if start.End.Before(start.Timestamp) {
+			l.fail(end.Errorf("is before start_mode.timestamp"))
+		}
+	}
+}
+
+func (l *loader) pastMoment(node *hocon.Node, milliseconds int64) time.Time {
+	const inMilliseconds = "it counts milliseconds since 1970"
+	moment := time.UnixMilli(milliseconds).UTC()
+	if milliseconds > time.Now().UnixMilli() {
+		l.fail(node.Errorf("is in the future").Suggest(inMilliseconds))
+	} else if milliseconds >= 1e9 && moment.Year() == 1970 {
+		l.warn(node.Errorf("is in 1970, and looks like seconds").Suggest(inMilliseconds))
+	}
+	return moment
+}
+
+func (l *loader) specificOffsets(feed *Feed, block *hocon.Node) map[kafka.Partition]int64 {
+	var written map[string]int64
+	if !l.decode(block, &written, l.warn) {
+		return nil
+	}
+	offsets := map[kafka.Partition]int64{}
+	for _, entry := range block.Children {
+		dash := strings.LastIndex(entry.Key, "-")
+		number, err := strconv.ParseInt(entry.Key[dash+1:], 10, 32)
+		topic := entry.Key[:max(dash, 0)]
+		switch {
+		case dash < 1 || err != nil:
+			l.fail(entry.Errorf("must name a partition").Suggest(`write the topic, a dash and the number, as "orders-0"`))
+		case written[entry.Key] < 0:
+			l.fail(entry.Errorf("must be at least 0"))
+		case feed.Topics != nil && !slices.Contains(feed.Topics, topic),
+			feed.Pattern != nil && !feed.Pattern.MatchString(topic):
+			l.fail(entry.Errorf("is of a topic that the source does not read").SuggestNearest(topic, feed.Topics))
+		default:
+			offsets[kafka.Partition{topic, int32(number)}] = written[entry.Key]
+		}
+	}
+	return offsets
+}

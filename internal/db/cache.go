@@ -1,0 +1,111 @@
+package db
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/spillway/spillway/row"
+)
+
+// ErrTableGone is what LockTables wraps when a table is missing, or has become another kind of object.
+// The transaction can go on.
+var ErrTableGone = errors.New("a table is not what it was")
+
+// lockTries bounds how often tables may be replaced while one transaction tries to lock them.
+const lockTries = 3
+
+// Catalog keeps the descriptions of tables, and reads one again only when the server shows a change.
+// While a table stays the same, so does its pointer. It may be shared by goroutines.
+type Catalog struct {
+	dialect Dialect
+
+	mu      sync.Mutex
+	entries map[row.TableName]catalogEntry
+}
+
+type catalogEntry struct {
+	table *Table
+	// fingerprint is empty unless the table was described while it was locked.
+	fingerprint string
+}
+
+// NewCatalog returns a Catalog that knows no table.
+func NewCatalog(dialect Dialect) *Catalog {
+	return &Catalog{dialect: dialect, entries: map[row.TableName]catalogEntry{}}
+}
+
+// Describe reads a table's catalog anew. The table may change at once; rows are converted only by what Lock returns.
+func (c *Catalog) Describe(ctx context.Context, q Querier, name row.TableName) (*Table, error) {
+	entry, err := c.read(ctx, q, name, "")
+	return entry.table, err
+}
+
+// Lock returns tables as they are, and keeps them so until the transaction ends or rolls back to an earlier savepoint.
+func (c *Catalog) Lock(ctx context.Context, tx *Tx, names ...row.TableName) ([]*Table, error) {
+	for try := 1; ; try++ {
+		tables, err := c.tryLock(ctx, tx, names, try > 1)
+		if !errors.Is(err, ErrTableGone) || try == lockTries {
+			return tables, err
+		}
+	}
+}
+
+func (c *Catalog) tryLock(ctx context.Context, tx *Tx, names []row.TableName, distrust bool) ([]*Table, error) {
+	tables := make([]*Table, len(names))
+	expected := make([]string, len(names))
+	for i, name := range names {
+		entry := c.entry(name)
+		if entry.table == nil || distrust {
+			var err error
+			entry, err = c.read(ctx, tx, name, "")
+			if err != nil {
+				return nil, err
+			}
+		}
+		tables[i] = entry.table
+		expected[i] = entry.fingerprint
+	}
+	found, err := c.dialect.LockTables(ctx, tx, tables)
+	if err != nil {
+		return nil, err
+	}
+	for i, fingerprint := range found {
+		if fingerprint != "" && fingerprint == expected[i] {
+			continue
+		}
+		entry, err := c.read(ctx, tx, names[i], fingerprint)
+		if err != nil {
+			return nil, err
+		}
+		tables[i] = entry.table
+	}
+	return tables, nil
+}
+
+// Forget makes the next Lock describe a table again, whatever its fingerprint.
+func (c *Catalog) Forget(name row.TableName) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.entries[name] = catalogEntry{table: c.entries[name].table}
+}
+
+func (c *Catalog) entry(name row.TableName) catalogEntry {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.entries[name]
+}
+
+func (c *Catalog) read(ctx context.Context, q Querier, name row.TableName, fingerprint string) (catalogEntry, error) {
+	table, err := c.dialect.Describe(ctx, q, name)
+	if err != nil {
+		return catalogEntry{}, err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if known := c.entries[name].table; table.Equal(known) {
+		table = known
+	}
+	c.entries[name] = catalogEntry{table: table, fingerprint: fingerprint}
+	return c.entries[name], nil
+}

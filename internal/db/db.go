@@ -1,0 +1,242 @@
+package db
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spillway/spillway/internal/retry"
+)
+
+// IdleTimeout is how long a server lets one of our connections say nothing. It bounds how long a
+// frozen member can hold a lock.
+const IdleTimeout = 15 * time.Second
+
+// LockTimeout is how long a statement waits for a lock before it fails and is retried.
+const LockTimeout = 5 * time.Second
+
+// Querier runs statements, on a pool or in a transaction. Placeholders are question marks.
+type Querier interface {
+	Dialect() Dialect
+	ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error)
+	selectRows(ctx context.Context, scan func(*sql.Rows) error, query string, args []any) error
+}
+
+// Pool is a bounded pool of connections to one database. Whoever holds a Tx must not use the pool, which
+// may have no other connection to give.
+type Pool struct {
+	Settings Settings
+	// Anchor, if set, is a connection outside the pool that keeps a database in memory alive.
+	Anchor      driver.Conn
+	conns       *sql.DB
+	dialect     Dialect
+	connections int
+}
+
+// NewDB returns a pool that connects when it is first used.
+func NewDB(settings Settings, connector driver.Connector, dialect Dialect, connections int) *Pool {
+	pool := sql.OpenDB(connector)
+	pool.SetMaxOpenConns(connections)
+	pool.SetMaxIdleConns(connections)
+	pool.SetConnMaxIdleTime(IdleTimeout / 2)
+	return &Pool{Settings: settings, conns: pool, dialect: dialect, connections: connections}
+}
+
+// Dialect returns the database's dialect.
+func (pool *Pool) Dialect() Dialect { return pool.dialect }
+
+// Close closes every connection.
+func (pool *Pool) Close() {
+	_ = pool.conns.Close()
+	if pool.Anchor != nil {
+		_ = pool.Anchor.Close()
+	}
+}
+
+// ExecContext runs a statement in a transaction of its own.
+func (pool *Pool) ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error) {
+	result, err := pool.conns.ExecContext(ctx, pool.dialect.LocalSettings()+numberParams(pool.dialect, query, args), args...)
+	if err != nil {
+		pool.DropIdle()
+	}
+	return result, err
+}
+
+func (pool *Pool) selectRows(ctx context.Context, scan func(*sql.Rows) error, query string, args []any) error {
+	if pool.dialect.LocalSettings() == "" {
+		rows, err := pool.conns.QueryContext(ctx, numberParams(pool.dialect, query, args), args...)
+		if err != nil {
+			return err
+		}
+		return scanAll(rows, scan)
+	}
+	// The driver reads only the first result of a message, so the settings cannot share the query's.
+	var failure error
+	err := pool.InTx(ctx, func(tx *Tx) error {
+		failure = tx.selectRows(ctx, scan, query, args)
+		if failure != nil {
+			return ErrRollback // which keeps the connection
+		}
+		return nil
+	})
+	return cmp.Or(failure, err)
+}
+
+// Try asks the server whether it understands and allows a statement with Params, and changes nothing.
+func (pool *Pool) Try(ctx context.Context, statement string) error {
+	return pool.OnConn(ctx, func(conn *Tx) error { return pool.dialect.Try(ctx, conn, statement) })
+}
+
+// WithSchemaLock runs body while no other process of ours changes tables in this database.
+func (pool *Pool) WithSchemaLock(ctx context.Context, body func(*Tx) error) error {
+	return pool.OnConn(ctx, func(conn *Tx) error {
+		return pool.dialect.WithSchemaLock(ctx, conn, func() error { return body(conn) })
+	})
+}
+
+// SchemaLockError says that the schema lock could not be had.
+func SchemaLockError(cause error) error {
+	return fmt.Errorf("wait for another member's change of tables: %w", cause)
+}
+
+// DropIdle closes the connections that are not in use. After a failover they may lead to a server that
+// has become read-only, while a new one finds the primary.
+func (pool *Pool) DropIdle() {
+	pool.conns.SetMaxIdleConns(0)
+	pool.conns.SetMaxIdleConns(pool.connections)
+}
+
+// ErrRollback is what the body of InTx returns, alone or wrapped, to undo its work when nothing is wrong
+// with the connection.
+var ErrRollback = errors.New("rolled back")
+
+// InTx runs body in a transaction and commits it. If the error is from COMMIT, the outcome is unknown.
+func (pool *Pool) InTx(ctx context.Context, body func(*Tx) error) error {
+	return pool.OnConn(ctx, func(tx *Tx) error {
+		if err := pool.dialect.Begin(ctx, tx); err != nil {
+			return err
+		}
+		if err := body(tx); err != nil {
+			// Closing the connection would roll back too, but the next statement could overtake that.
+			if _, undo := tx.ExecContext(ctx, "ROLLBACK"); undo != nil {
+				tx.broken = true
+			}
+			return err
+		}
+		if _, err := tx.ExecContext(ctx, "COMMIT"); err != nil {
+			return fmt.Errorf("commit: %w", err)
+		}
+		return nil
+	})
+}
+
+// OnConn runs body on one connection, which is thrown away, with the idle ones, if body fails.
+// Behind a pooler, only a transaction keeps its statements together.
+func (pool *Pool) OnConn(ctx context.Context, body func(*Tx) error) error {
+	conn, err := pool.conns.Conn(ctx)
+	if err != nil {
+		return err
+	}
+	tx := &Tx{Conn: conn, dialect: pool.dialect}
+	err = body(tx)
+	failed := err != nil && !errors.Is(err, ErrRollback)
+	if failed || tx.broken {
+		_ = conn.Raw(func(any) error { return driver.ErrBadConn })
+	}
+	_ = conn.Close()
+	if failed {
+		pool.DropIdle()
+	}
+	return err
+}
+
+// Tx is one connection, inside InTx with a transaction open.
+type Tx struct {
+	*sql.Conn
+	dialect Dialect
+	broken  bool
+}
+
+// Dialect returns the database's dialect.
+func (tx *Tx) Dialect() Dialect { return tx.dialect }
+
+// ExecContext runs a statement.
+func (tx *Tx) ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error) {
+	return tx.Conn.ExecContext(ctx, numberParams(tx.dialect, query, args), args...)
+}
+
+// QueryContext runs a query.
+func (tx *Tx) QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
+	return tx.Conn.QueryContext(ctx, numberParams(tx.dialect, query, args), args...)
+}
+
+func (tx *Tx) selectRows(ctx context.Context, scan func(*sql.Rows) error, query string, args []any) error {
+	rows, err := tx.QueryContext(ctx, query, args...)
+	if err != nil {
+		return err
+	}
+	return scanAll(rows, scan)
+}
+
+// Prepare has the server compile a statement with Params, without running it.
+func (tx *Tx) Prepare(ctx context.Context, query string) error {
+	statement, err := tx.PrepareContext(ctx, strings.ReplaceAll(query, Param, "?"))
+	if err != nil {
+		return err
+	}
+	return statement.Close()
+}
+
+// Select runs a query and calls scan for each row of its result.
+func Select(ctx context.Context, q Querier, scan func(*sql.Rows) error, query string, args ...any) error {
+	return q.selectRows(ctx, scan, query, args)
+}
+
+func scanAll(rows *sql.Rows, scan func(*sql.Rows) error) error {
+	defer func() { _ = rows.Close() }()
+	for rows.Next() {
+		if err := scan(rows); err != nil {
+			return err
+		}
+	}
+	return rows.Err()
+}
+
+// Into returns a scan function for Select that stores a row's columns.
+func Into(targets ...any) func(*sql.Rows) error {
+	return func(rows *sql.Rows) error { return rows.Scan(targets...) }
+}
+
+// Texts runs a query for one column of text.
+func Texts(ctx context.Context, q Querier, query string, args ...any) (texts []string, err error) {
+	err = Select(ctx, q, func(rows *sql.Rows) error {
+		var text string
+		err := rows.Scan(&text)
+		texts = append(texts, text)
+		return err
+	}, query, args...)
+	return texts, err
+}
+
+// Update runs a statement and returns how many rows it matched.
+func Update(ctx context.Context, q Querier, query string, args ...any) (int64, error) {
+	result, err := q.ExecContext(ctx, query, args...)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
+}
+
+// Final marks an error as permanent if the server is up and refuses the job's settings. It is for a
+// start, where that is a mistake to report; to a running job the same error is an outage.
+func (pool *Pool) Final(err error) error {
+	if err != nil && pool.dialect.Refused(err) {
+		return retry.Permanent(err)
+	}
+	return err
+}

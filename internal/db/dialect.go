@@ -1,0 +1,145 @@
+// Package db is what the sink, the bookkeeping and the error table share: a pool, transactions, a
+// table's catalog, and the Dialect that each family of servers implements.
+package db
+
+import (
+	"context"
+	"errors"
+
+	"github.com/spillway/spillway/row"
+)
+
+// Dialect is all that differs between families of servers.
+type Dialect interface {
+	Errors
+	KeySwitch
+	Matcher
+
+	// Syntax returns the dialect's fixed spellings.
+	Syntax() *Syntax
+	// Quote makes a name an identifier.
+	Quote(name string) string
+	// AppendLiteral appends a value as a constant that cannot be read as anything else. An Instant is for a
+	// column that holds moments; one that holds a wall clock takes a Timestamp.
+	AppendLiteral(dst []byte, v row.Value) []byte
+	// ReadColumn returns what selects a column, whose name is already quoted. A moment that the server would
+	// show without its zone comes in UTC.
+	ReadColumn(quoted string, column *Column) string
+	// OnConflict returns the clause that makes an INSERT overwrite the given columns of a row with the
+	// same key; with none, leave that row as it is.
+	OnConflict(key, overwrite []string) string
+	// OnUpsert returns the clause that makes an INSERT overwrite some columns of the row with the same key,
+	// and of no other. Unless version is -1, a stored row that is newer in that column must not change.
+	// The statement may fail in place of either.
+	OnUpsert(table *Table, key, set []int, version int) string
+	// SpellType returns a column's type.
+	SpellType(column ColumnDef) string
+	// CreateTable returns the statements that make a table unless it exists.
+	CreateTable(def TableDef) []string
+	// MaxStatement returns the size in bytes of the largest statement that the server takes.
+	MaxStatement() int
+
+	// Begin opens a transaction, with the settings that all our statements rely on.
+	Begin(ctx context.Context, conn *Tx) error
+	// LocalSettings returns statements that give those settings to what follows them in one message. It is
+	// empty where only the session can hold them.
+	LocalSettings() string
+	// WithSchemaLock runs body while no other process of ours changes tables in the database. After an error
+	// the connection must be closed.
+	WithSchemaLock(ctx context.Context, conn *Tx, body func() error) error
+
+	// Describe reads a table's catalog. A table that is not there is a *NoTableError.
+	Describe(ctx context.Context, q Querier, name row.TableName) (*Table, error)
+	// LockTables keeps tables from changing until the transaction ends. It returns for each a fingerprint that
+	// changes whenever its description does, or an empty one if only Describe can tell. See ErrTableGone.
+	LockTables(ctx context.Context, tx *Tx, tables []*Table) ([]string, error)
+	// Locate says which table a name leads to.
+	Locate(ctx context.Context, q Querier, name row.TableName) (Location, error)
+	// Exec runs one statement that writes users' rows, with every constraint checked by its end.
+	// It returns how many rows it matched.
+	Exec(ctx context.Context, tx *Tx, statement string) (int64, error)
+	// Try asks whether the server understands and allows a statement with Params, and changes nothing.
+	Try(ctx context.Context, conn *Tx, statement string) error
+	// Load writes rows by the server's fastest means, with the result of a strict INSERT. It returns
+	// ErrNoLoad if it did nothing; after any other error the transaction must be rolled back, but see FailureUndoesLoad.
+	Load(ctx context.Context, tx *Tx, table *Table, columns []int, rows [][]row.Value) error
+
+	// RowError returns what an error says about a row, or nil unless it is on the list of row errors.
+	RowError(err error) *RowError
+	// Refused reports whether the server is up and refuses the job's settings: its credentials,
+	// privileges, database or SQL.
+	Refused(err error) bool
+	// IsNoDatabase reports whether a connection failed because its database does not exist.
+	IsNoDatabase(err error) bool
+}
+
+// Location is where a table is, or would be created.
+type Location struct {
+	// Table has its schema, and is the same for every spelling that the server takes for this table.
+	Table  row.TableName
+	Exists bool
+}
+
+// Syntax holds a dialect's fixed spellings.
+type Syntax struct {
+	// UseUTC puts the rest of a transaction in UTC. It is empty where there are no zones.
+	UseUTC string
+	// UseZone is like UseUTC for a zone's name or an offset. It is set where a Column may have ReadsZone.
+	UseZone func(zone string) string
+	// ForUpdate follows a SELECT that locks what it reads.
+	ForUpdate string
+	// HasBytes is the format of a condition: that its first value holds its second, both being bytes.
+	HasBytes string
+	// NowMillis is the server's clock, in milliseconds since 1970.
+	NowMillis string
+	// CurrentSchema is where names that are not qualified lead, and AnyDatabase one that can always be connected to.
+	CurrentSchema, AnyDatabase string
+	// Truncate comes before the name of a table to empty.
+	Truncate string
+	// KeepIdentity comes before the VALUES of an INSERT that may supply a value which the server would generate.
+	KeepIdentity string
+	// NoColumns follows the table's name in an INSERT of one row of defaults.
+	NoColumns string
+	// BackslashEscapes and HashComments say how users' queries are to be read.
+	BackslashEscapes, HashComments bool
+	// NumberedParams is PostgreSQL's $1, which goes with its other habits: dollar quotes, E strings, and
+	// names that are folded to lower case.
+	NumberedParams bool
+	// UntypedLiterals is true where a literal takes its type from its neighbours.
+	UntypedLiterals bool
+	// UpsertsInOrder is true where one upsert may hold a key twice, and each row is judged in its turn.
+	UpsertsInOrder bool
+	// WritesInWith is true where a WITH may hold a write, and a query read what that returns.
+	WritesInWith bool
+	// FailureUndoesStatement is true where a failed INSERT leaves no trace and the transaction goes on.
+	// Elsewhere a savepoint guards each one.
+	FailureUndoesStatement bool
+	// FailureUndoesLoad is the same for Load.
+	FailureUndoesLoad bool
+	// Arrays is nil where a list of constants is the fastest way to give many values.
+	Arrays Arrays
+}
+
+// Arrays spells many values as one constant. Each method reports whether it could, and else returns dst as it was.
+type Arrays interface {
+	// AppendRows appends what stands for the VALUES of an INSERT.
+	AppendRows(dst []byte, table *Table, columns []int, rows [][]row.Value) ([]byte, bool)
+	// AppendAny appends what stands for IN and a list of each row's value at a position. A nil column means text.
+	AppendAny(dst []byte, column *Column, position int, rows [][]row.Value) ([]byte, bool)
+}
+
+// MinArray is the fewest values that are worth an array.
+const MinArray = 8
+
+// ErrNoLoad says that these rows must be written with INSERT.
+var ErrNoLoad = errors.New("bulk loading does not apply")
+
+// NoTableError is a table that does not exist, or that the user may not see.
+type NoTableError struct{ Table row.TableName }
+
+func (e *NoTableError) Error() string {
+	return "table " + e.Table.String() + " does not exist, or this user has no privilege on it"
+}
+
+// IsNoTable reports whether err is a *NoTableError.
+func IsNoTable(err error) bool { return errors.As(err, new(*NoTableError)) }

@@ -1,0 +1,132 @@
+package db
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/spillway/spillway/row"
+)
+
+// goodStatementSize is where a longer statement stops being faster.
+const goodStatementSize = 1 << 20
+
+// StatementSize returns the size at which a multi-row statement should end.
+func StatementSize(d Dialect) int { return min(goodStatementSize, d.MaxStatement()/2) }
+
+// Insert writes rows of Spillway's own, in as few statements as fit the server's packets.
+type Insert struct {
+	q          Querier
+	head, tail string
+	statement  []byte
+}
+
+// NewInsert starts an INSERT. Its tail is empty or an OnConflict clause.
+func NewInsert(q Querier, table row.TableName, columns []string, tail string) *Insert {
+	d := q.Dialect()
+	return &Insert{q: q, head: "INSERT INTO " + QuoteTable(d, table) + " (" + QuoteAll(d, columns) + ") VALUES ", tail: tail}
+}
+
+// Add adds one row, which must be smaller than StatementSize. It may send the rows so far.
+func (in *Insert) Add(ctx context.Context, values ...row.Value) error {
+	d := in.q.Dialect()
+	if len(in.statement) == 0 {
+		in.statement = append(in.statement, in.head...)
+	} else {
+		in.statement = append(in.statement, ',')
+	}
+	in.statement = AppendTuple(in.statement, d, values)
+	if len(in.statement)+len(in.tail) >= StatementSize(d) {
+		return in.Flush(ctx)
+	}
+	return nil
+}
+
+// Flush sends the rows that are left.
+func (in *Insert) Flush(ctx context.Context) error {
+	if len(in.statement) == 0 {
+		return nil
+	}
+	_, err := in.q.ExecContext(ctx, string(append(in.statement, in.tail...)))
+	in.statement = in.statement[:0]
+	return err
+}
+
+// Untyped returns a table with no more than the names of some columns, so that only the server reads their values.
+func Untyped(name row.TableName, columns []string) *Table {
+	table := &Table{Name: name, Columns: make([]Column, len(columns))}
+	for i, column := range columns {
+		table.Columns[i].Name = column
+	}
+	return table
+}
+
+// InsertAll is Insert for rows that are all at hand. It loads them in bulk where a failure of that does no harm.
+func InsertAll(ctx context.Context, tx *Tx, table *Table, rows [][]row.Value, tail string) error {
+	d := tx.Dialect()
+	columns := make([]int, len(table.Columns))
+	for i := range columns {
+		columns[i] = i
+	}
+	if len(rows) >= MinArray && d.Syntax().FailureUndoesLoad {
+		// A load has no tail, and so may fail where the INSERT does not.
+		if err := d.Load(ctx, tx, table, columns, rows); err == nil || !errors.Is(err, ErrNoLoad) && d.RowError(err) == nil && !d.Refused(err) {
+			return err
+		}
+	}
+	in := NewInsert(tx, table.Name, table.Names(columns), tail)
+	for _, values := range rows {
+		if err := in.Add(ctx, values...); err != nil {
+			return err
+		}
+	}
+	return in.Flush(ctx)
+}
+
+// AppendTuple appends values as a parenthesised list of literals.
+func AppendTuple(dst []byte, d Dialect, values []row.Value) []byte {
+	dst = append(dst, '(')
+	for i, value := range values {
+		if i > 0 {
+			dst = append(dst, ',')
+		}
+		dst = d.AppendLiteral(dst, value)
+	}
+	return append(dst, ')')
+}
+
+// Literal returns text as a constant.
+func Literal(d Dialect, text string) string {
+	return string(d.AppendLiteral(nil, row.StringValue(text)))
+}
+
+// List returns texts as a parenthesised list of constants.
+func List[T ~string](d Dialect, texts []T) string {
+	return string(AppendTuple(nil, d, textValues(texts)))
+}
+
+func textValues[T ~string](texts []T) []row.Value {
+	values := make([]row.Value, len(texts))
+	for i, text := range texts {
+		values[i] = row.StringValue(string(text))
+	}
+	return values
+}
+
+// In returns the condition that a column has one of some texts.
+func In(d Dialect, column string, texts []string) string {
+	if arrays := d.Syntax().Arrays; arrays != nil && len(texts) >= MinArray {
+		if condition, ok := arrays.AppendAny([]byte(column), nil, 0, slices.Collect(slices.Chunk(textValues(texts), 1))); ok {
+			return string(condition)
+		}
+	}
+	return column + " IN " + List(d, texts)
+}
+
+// Flag returns a boolean as the bookkeeping tables hold it.
+func Flag(set bool) row.Value {
+	if set {
+		return row.IntValue(1)
+	}
+	return row.IntValue(0)
+}

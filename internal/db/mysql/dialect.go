@@ -1,0 +1,110 @@
+package mysql
+
+import (
+	"context"
+	"database/sql/driver"
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+
+	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/row"
+)
+
+type dialect struct {
+	noLocalInfile bool
+	connector     driver.Connector
+	server        atomic.Pointer[server]
+	// zone is the one that the server gives its clients, or empty for UTC.
+	zone atomic.Pointer[string]
+}
+
+var syntax = db.Syntax{
+	UseUTC:                 "SET time_zone = '+00:00'",
+	ForUpdate:              " FOR UPDATE",
+	HasBytes:               "INSTR(%s, %s) > 0",
+	NowMillis:              "(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(3)) DIV 1000)",
+	CurrentSchema:          "DATABASE()",
+	Truncate:               "TRUNCATE TABLE ",
+	UpsertsInOrder:         true,
+	NoColumns:              " () VALUES ()",
+	BackslashEscapes:       true,
+	HashComments:           true,
+	FailureUndoesStatement: true,
+}
+
+// failUnless returns an expression that overflows, which is how a statement can raise an error.
+func failUnless(condition string) string { return "~0 + (NOT (" + condition + "))" }
+
+func (*dialect) Syntax() *db.Syntax { return &syntax }
+
+func (*dialect) Quote(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }
+
+// MaxStatement leaves room for the packet's own header.
+func (d *dialect) MaxStatement() int { return d.server.Load().maxPacket - 64 }
+
+func (*dialect) Exec(ctx context.Context, tx *db.Tx, statement string) (int64, error) {
+	return db.Update(ctx, tx, statement)
+}
+
+func (*dialect) Try(ctx context.Context, conn *db.Tx, statement string) error {
+	return conn.Prepare(ctx, statement)
+}
+
+// OnUpsert fails where the row that the server has picked is not the key's: any unique index may have led there.
+func (d *dialect) OnUpsert(table *db.Table, key, set []int, version int) string {
+	var conditions []string
+	for _, name := range table.Names(key) {
+		conditions = append(conditions, fmt.Sprintf("%s <=> VALUES(%[1]s)", d.Quote(name)))
+	}
+	if slices.Contains(set, version) {
+		conditions = append(conditions, fmt.Sprintf("(%s > VALUES(%[1]s)) IS NOT TRUE", d.Quote(table.Columns[version].Name)))
+	}
+	// Assignments run from left to right, so this one sees the row as it is stored.
+	clause := fmt.Sprintf(" ON DUPLICATE KEY UPDATE %s = IF(%s, %[1]s, NULL)", d.Quote(table.Columns[key[0]].Name), failUnless(strings.Join(conditions, " AND ")))
+	for _, name := range table.Names(set) {
+		clause += fmt.Sprintf(", %s = VALUES(%[1]s)", d.Quote(name))
+	}
+	return clause
+}
+
+func (d *dialect) OnConflict(key, overwrite []string) string {
+	if len(overwrite) == 0 {
+		return " ON DUPLICATE KEY UPDATE " + d.Quote(key[0]) + " = " + d.Quote(key[0])
+	}
+	assignments := make([]string, len(overwrite))
+	for i, name := range overwrite {
+		assignments[i] = d.Quote(name) + " = VALUES(" + d.Quote(name) + ")"
+	}
+	return " ON DUPLICATE KEY UPDATE " + strings.Join(assignments, ", ")
+}
+
+func (d *dialect) AppendLiteral(dst []byte, v row.Value) []byte {
+	switch v.Kind() {
+	case row.Absent, row.Null:
+		return append(dst, "NULL"...)
+	case row.Bool, row.Int, row.Decimal:
+		return v.AppendText(dst)
+	case row.Float:
+		return strconv.AppendFloat(dst, v.Float(), 'e', -1, 64)
+	case row.Bytes:
+		return append(hex.AppendEncode(append(dst, "x'"...), []byte(v.Text())), '\'')
+	case row.String, row.Array, row.Object:
+		return append(db.AppendEscaped(append(dst, '\''), v.Text(), &literalEscapes), '\'')
+	default:
+	}
+	if v.Kind() == row.Instant && d.isShifted() {
+		dst = db.AppendTime(append(dst, "('"...), v)
+		return append(dst, "'+"+sessionOffset+")"...)
+	}
+	return append(db.AppendTime(append(dst, '\''), v), '\'')
+}
+
+// The letter that follows a backslash for each byte that needs one.
+var (
+	literalEscapes = [256]byte{0: '0', '\'': '\'', '\\': '\\'}
+	loadEscapes    = [256]byte{0: '0', '\t': 't', '\n': 'n', '\r': 'r', '\\': '\\'}
+)

@@ -1,0 +1,89 @@
+// Package postgres is the dialect of PostgreSQL.
+package postgres
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net"
+	"slices"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/stdlib"
+
+	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/retry"
+)
+
+// Open returns a pool of connections that are all UTF-8, and keep nothing else in their sessions.
+func Open(settings db.Settings, connections int) (*db.Pool, error) {
+	config, err := pgx.ParseConfig("sslmode=disable channel_binding=" + cmp.Or(settings.ChannelBinding, "prefer"))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", settings, err)
+	}
+	host, portText, _ := net.SplitHostPort(settings.Address)
+	port, _ := strconv.ParseUint(portText, 10, 16) // the job file's reader has checked it
+	config.Host = host
+	config.Port = uint16(port)
+	config.Database = settings.Name
+	config.TLSConfig = settings.TLS
+	config.User = cmp.Or(settings.User, config.User)
+	config.Password = settings.Password.Reveal()
+	config.Fallbacks = nil
+	if settings.TLSOptional {
+		config.Fallbacks = []*pgconn.FallbackConfig{{Host: host, Port: uint16(port)}}
+	}
+	config.ConnectTimeout = cmp.Or(settings.ConnectTimeout, 10*time.Second)
+	config.DefaultQueryExecMode = pgx.QueryExecModeSimpleProtocol // one round trip, and nothing kept in the session
+	// Every pooler keeps these for each client. The last must hold before a message is parsed.
+	config.RuntimeParams = map[string]string{"application_name": "spillway", "client_encoding": "UTF8", "standard_conforming_strings": "on"}
+	given, options := givenSettings(settings)
+	if options != "" {
+		config.RuntimeParams["options"] = options
+	}
+	d := dialect{settings: localSettings(given)}
+	var pathIsSettled atomic.Bool
+	pathIsSettled.Store(slices.ContainsFunc(given, isSearchPath))
+	connector := stdlib.GetConnector(*config, stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
+		err := prepare(ctx, conn.PgConn())
+		if err == nil && !pathIsSettled.Load() {
+			err = checkSearchPath(ctx, conn)
+			pathIsSettled.CompareAndSwap(false, err == nil)
+		}
+		if err != nil {
+			_ = conn.Close(ctx)
+			return fmt.Errorf("set up a session on %s: %w", settings, err)
+		}
+		return nil
+	}))
+	return db.NewDB(settings, connector, d, connections), nil
+}
+
+// evictFrozen ends the sessions of members that froze in the middle of a COPY, where no timeout of the
+// server's applies. Whoever waits for their locks fails, connects again, and so comes here.
+var evictFrozen = fmt.Sprintf(`SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+	WHERE application_name = 'spillway' AND usename = current_user AND datname = current_database() AND state = 'active'
+	AND wait_event IN ('ClientRead', 'ClientWrite') AND query_start < now() - interval '%d ms'`, db.IdleTimeout.Milliseconds())
+
+func prepare(ctx context.Context, conn *pgconn.PgConn) error {
+	if encoding := conn.ParameterStatus("server_encoding"); encoding != "UTF8" && encoding != "SQL_ASCII" {
+		return retry.Permanent(fmt.Errorf("the database's encoding is %s, which could not hold every dead letter; use one in UTF8", encoding))
+	}
+	_ = conn.Exec(ctx, evictFrozen).Close() // a hosted server may forbid it, and all else works without
+	return nil
+}
+
+// checkSearchPath refuses to guess whether a pooler set the session's path on purpose, or another client left it there.
+func checkSearchPath(ctx context.Context, conn *pgx.Conn) error {
+	var found, usual string
+	err := conn.QueryRow(ctx, "SELECT current_setting('search_path'), set_config('search_path', NULL, TRUE)").Scan(&found, &usual)
+	if err != nil || found == usual {
+		return err
+	}
+	return retry.Permanent(fmt.Errorf("the pooler's connection has the search path %q, and the server's is %q; "+
+		"say which is meant with currentSchema in the URL", found, usual))
+}

@@ -1,0 +1,27 @@
+package postgres
+
+import (
+	"fmt"
+
+	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/row"
+)
+
+// Holds compares texts, as many types have no equality or a loose one.
+func (d dialect) Holds(column *db.Column, v row.Value) string {
+	name := d.Quote(column.Name)
+	stored := fmt.Sprintf("CAST(%s AS %s)", d.AppendLiteral(nil, v), column.Type)
+	switch column.Class {
+	case db.Integer, db.Decimal, db.Float, db.Boolean, db.UUID, db.Binary, db.Date, db.DateTime, db.Instant:
+		return name + " = " + stored
+	case db.JSON:
+		return fmt.Sprintf("CAST(%s AS jsonb) = CAST(%s AS jsonb)", name, stored)
+	default:
+		return fmt.Sprintf(`CAST(%s AS text) COLLATE "C" = CAST(%s AS text)`, name, stored)
+	}
+}
+
+// OneRow locks the row as it finds it, so that another writer goes on to the next. Partitions repeat ctids.
+func (dialect) OneRow(table, condition string) string {
+	return fmt.Sprintf("(tableoid, ctid) = (SELECT tableoid, ctid FROM %s WHERE %s LIMIT 1 FOR UPDATE)", table, condition)
+}

@@ -1,0 +1,185 @@
+package sqlsink
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spillway/spillway/internal/config"
+	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/format"
+	"github.com/spillway/spillway/internal/retry"
+	"github.com/spillway/spillway/row"
+)
+
+// maxBindings bounds the cache when messages have ever new shapes.
+const maxBindings = 1024
+
+// binding says, once for each shape of row, where each of the statement's values comes from.
+type binding struct {
+	// slots has one entry for each column of the table, or for each placeholder of a template.
+	slots []slot
+	// rejection is the fate of every row of this shape that is written, and keyRejection that of every delete.
+	rejection, keyRejection *row.Rejection
+	// ignored are the fields that no slot takes and that the job does not drop on purpose. Where a value
+	// in one needs a new column, addable are their positions.
+	ignored []string
+	addable []int
+}
+
+type slot struct {
+	// field is a position in the row, or -1.
+	field  int
+	column *db.Column
+	// untyped is a value that has only its JSON type.
+	untyped bool
+	// from is the field's type.
+	from row.Type
+	// These are for a template: indirect is a value that is not simply stored, and ifAbsent the SQL for none.
+	indirect bool
+	ifAbsent string
+}
+
+func (t *target) binding(shape *row.Schema) (*binding, error) {
+	if shape == t.lastShape {
+		return t.lastBinding, nil
+	}
+	b := t.bindings[shape]
+	if b == nil {
+		var err error
+		b, err = t.bind(shape)
+		if err != nil {
+			return nil, err
+		}
+		if t.losesDeclaredFields(shape, b) {
+			return nil, fmt.Errorf("table %s has no column for %s", t, b.ignored[0])
+		}
+		t.sink.unknown.hintAtEnvelope(b.ignored)
+		if shape.Open() && t.unknownPolicy() == config.IgnoreUnknown {
+			t.sink.unknown.warn(t.String(), b.ignored, "ignoring a field that has no column, because unknown_fields is ignore")
+		}
+		if len(t.bindings) >= maxBindings {
+			clear(t.bindings)
+		}
+		t.bindings[shape] = b
+	}
+	t.lastShape = shape
+	t.lastBinding = b
+	return b, nil
+}
+
+// losesDeclaredFields is false for a routed sink, whose one schema serves tables with different columns.
+func (t *target) losesDeclaredFields(shape *row.Schema, b *binding) bool {
+	return !shape.Open() && len(b.ignored) > 0 && t.query == nil && t.owner.Jdbc.RouteFields == nil
+}
+
+func (t *target) bind(shape *row.Schema) (*binding, error) {
+	b := &binding{}
+	if !t.templated() {
+		b.slots = make([]slot, len(t.table.Columns))
+		for i := range b.slots {
+			b.slots[i] = slot{field: -1, column: &t.table.Columns[i]}
+		}
+	}
+	switch {
+	case t.query != nil:
+		if err := t.bindParams(b, shape); err != nil {
+			return nil, retry.Permanent(err)
+		}
+	case shape == format.BareKey && len(t.key) == 1:
+		b.slots[t.key[0]].field = 0
+		return b, nil
+	case shape == format.BareKey:
+		b.keyRejection = row.Reject(row.MissingKey, "", "the tombstone's key is one value, and the table's key needs a JSON object of its columns")
+		return b, nil
+	default:
+		t.bindColumns(b, shape)
+		t.bindAlteredNames(b, shape)
+	}
+
+	taken := make([]bool, shape.Len())
+	for i := range b.slots {
+		if field := b.slots[i].field; field >= 0 {
+			taken[field] = true
+			b.slots[i].from = shape.Field(field).Type
+			b.slots[i].untyped = b.slots[i].from.Kind == row.Absent
+		}
+	}
+	var unmatched []int
+	for field, isTaken := range taken {
+		name := shape.Field(field).Name
+		routes := slices.ContainsFunc(t.owner.Jdbc.RouteFields, func(routing string) bool { return strings.EqualFold(routing, name) })
+		if !isTaken && !routes && !t.sink.job.Source.Ignores(name) {
+			unmatched = append(unmatched, field)
+		}
+	}
+	t.applyUnknownPolicy(b, shape, unmatched)
+	return b, nil
+}
+
+// bindColumns ignores case, for a declared schema too, except between columns that differ in nothing else.
+func (t *target) bindColumns(b *binding, shape *row.Schema) {
+	lenient := openCopy(shape)
+	for i := range b.slots {
+		if t.sink.job.Source.Ignores(t.table.Columns[i].Name) {
+			continue
+		}
+		field, err := lenient.Find(t.table.Columns[i].Name)
+		b.rejection = b.rejection.And(asRejection(err))
+		if slices.Contains(t.key, i) {
+			b.keyRejection = b.keyRejection.And(asRejection(err))
+		}
+		if field >= 0 {
+			if own := t.table.Find(shape.Field(field).Name); own >= 0 && own != i || t.sink.job.Source.Ignores(shape.Field(field).Name) {
+				continue
+			}
+		}
+		b.slots[i].field = field
+	}
+}
+
+func (t *target) bindParams(b *binding, shape *row.Schema) error {
+	for i, p := range t.query.params {
+		position, err := t.query.column(p, t.table)
+		if err != nil {
+			return err
+		}
+		next := slot{field: i, column: &db.Column{Name: p.name, Nullable: true}, indirect: p.use == operand, ifAbsent: "NULL"}
+		switch {
+		case position >= 0:
+			next.column = &t.table.Columns[position]
+			if p.use == assigned {
+				next.ifAbsent = t.dialect.Quote(t.Table.Name) + "." + t.dialect.Quote(next.column.Name)
+			} else if p.use == inserted && next.column.Default != db.NoDefault {
+				next.ifAbsent = next.column.DefaultSQL
+			}
+		case p.name == "" && !shape.Open():
+			next.column.Name = shape.Field(i).Name
+		case p.name == "":
+			next.column.Name = p.column
+		}
+		if p.name != "" {
+			next.field, err = shape.Find(p.name)
+		} else if shape.Open() {
+			next.field, err = shape.Find(next.column.Name)
+		}
+		b.rejection = b.rejection.And(asRejection(err))
+		if t.templated() {
+			b.slots = append(b.slots, next)
+		} else {
+			b.slots[position] = next
+		}
+	}
+	return nil
+}
+
+func openCopy(shape *row.Schema) *row.Schema {
+	if shape.Open() {
+		return shape
+	}
+	fields := make([]row.Field, shape.Len())
+	for i := range fields {
+		fields[i] = shape.Field(i)
+	}
+	return row.NewOpenSchema(fields...)
+}

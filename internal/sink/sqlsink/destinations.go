@@ -1,0 +1,83 @@
+package sqlsink
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spillway/spillway/internal/db"
+)
+
+// Destinations names all that a job writes rows to, in order. A table has one name, however the job file spells it.
+func (s *Sink) Destinations(ctx context.Context, q db.Querier) ([]string, error) {
+	names, err := s.tableNames(ctx, q)
+	if err != nil {
+		return nil, err
+	}
+	if s.job.SeparateStore {
+		// Here one bookkeeping does not imply one database.
+		database := s.job.Database
+		database.User = ""
+		for i := range names {
+			names[i] += " in " + database.String()
+		}
+	}
+	for _, other := range s.job.Sinks {
+		if other.Kafka != nil {
+			names = append(names, "topic "+other.Kafka.TopicPattern())
+		} else if other.Jdbc == nil {
+			names = append(names, "the "+other.Plugin()+" sink")
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names), nil
+}
+
+func (s *Sink) tableNames(ctx context.Context, q db.Querier) ([]string, error) {
+	var names []string
+	for _, owner := range s.job.Sinks {
+		if owner.Jdbc == nil {
+			continue
+		}
+		pattern, found := owner.Jdbc.TablePattern()
+		if !found {
+			continue
+		}
+		name, err := s.patternName(ctx, q, pattern)
+		if err != nil {
+			return nil, fmt.Errorf("find the schema of tables %s: %w", pattern, err)
+		}
+		names = append(names, name)
+	}
+	for owner, known := range s.knownTargets {
+		t := s.newTarget(owner, known)
+		switch {
+		case t.Table.Name != "":
+			at, err := s.dialect.Locate(ctx, q, t.Table)
+			if err != nil {
+				return nil, fmt.Errorf("find table %s: %w", t, err)
+			}
+			names = append(names, "table "+at.Table.String())
+		case t.query != nil && t.query.procedure:
+			names = append(names, "procedure "+t.query.callee.String())
+		default:
+			names = append(names, t.String())
+		}
+	}
+	return names, nil
+}
+
+// patternName adds the connection's schema to a pattern that may leave the choice to it. A placeholder may
+// be empty, and on PostgreSQL the database's name chooses no schema.
+func (s *Sink) patternName(ctx context.Context, q db.Querier, pattern string) (string, error) {
+	qualifier := pattern[:max(strings.LastIndex(pattern, "."), 0)]
+	hasSchema := qualifier != "" && qualifier != s.job.Database.Name && !strings.Contains(qualifier, "${")
+	current := s.dialect.Syntax().CurrentSchema
+	if hasSchema || current == "" {
+		return "tables " + pattern, nil
+	}
+	var schema string
+	err := db.Select(ctx, q, db.Into(&schema), "SELECT COALESCE("+current+", '')")
+	return "tables " + pattern + " of schema " + schema, err
+}

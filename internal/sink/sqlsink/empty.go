@@ -1,0 +1,196 @@
+package sqlsink
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/pipeline/chain"
+	"github.com/spillway/spillway/row"
+)
+
+// TruncateError says why a truncate cannot remove exactly the rows from before it.
+type TruncateError struct {
+	Why string
+	// Choice is a way out besides skipping truncates, or empty.
+	Choice string
+}
+
+func (e *TruncateError) Error() string {
+	choices := "set on_truncate = SKIP in the sink, which keeps the old rows"
+	if e.Choice != "" {
+		choices = e.Choice + ", or " + choices
+	}
+	return e.Why + "; " + choices
+}
+
+// Empty deletes all rows from the tables that some bare keys lead to, and returns those tables' full names. It uses
+// DELETE, as MySQL's TRUNCATE commits by itself.
+func (w *Writer) Empty(ctx context.Context, txs Txs, topic string, keys []chain.Output) ([]string, error) {
+	targets, err := w.sink.tablesToEmpty(ctx, txs.Rows, topic, keys)
+	if err != nil {
+		return nil, err
+	}
+	if err := w.sink.lock(ctx, txs.Rows, targets...); err != nil {
+		return nil, err
+	}
+	w.touched = append(w.touched[:0], targets...)
+	deletes, err := w.openDeletes(ctx, txs)
+	if err != nil {
+		return nil, err
+	}
+	var names []string
+	for _, t := range targets {
+		if err := w.sink.emptyTable(ctx, txs.Rows, t); err != nil {
+			return nil, err
+		}
+		// The source starts its versions afresh.
+		if remembered := deletes.tables[t]; remembered != nil {
+			if err := remembered.store.ForgetAll(ctx); err != nil {
+				return nil, fmt.Errorf("write spillway_deletes: %w", err)
+			}
+		}
+		names = append(names, t.location.String())
+	}
+	return names, nil
+}
+
+// emptyTable turns keys off as for any change of the table, since the source sends a truncate for each table that it empties.
+func (s *Sink) emptyTable(ctx context.Context, tx *db.Tx, t *target) error {
+	if !s.maySuspendKeys() {
+		return t.deleteAll(ctx, tx)
+	}
+	keys, err := s.keysAround(ctx, tx, []*target{t})
+	if err != nil {
+		return err
+	}
+	if len(keys.linksOf(t)) == 0 {
+		return t.deleteAll(ctx, tx)
+	}
+	if err := t.keepTriggers(ctx, tx); err != nil {
+		return err
+	}
+	return s.withoutKeys(ctx, tx, func() error { return t.deleteAll(ctx, tx) })
+}
+
+func (t *target) deleteAll(ctx context.Context, tx *db.Tx) error {
+	_, err := t.dialect.Exec(ctx, tx, "DELETE FROM "+db.QuoteTable(t.dialect, t.Table))
+	if err == nil {
+		return nil
+	}
+	if rowErr := t.dialect.RowError(err); rowErr != nil {
+		why := fmt.Sprintf("table %s refuses to lose its rows (%s, error %s)", t, rowErr.Code, rowErr.Native)
+		return &TruncateError{Why: why, Choice: "remove the rows or the trigger that stand in the way"}
+	}
+	return fmt.Errorf("empty table %s: %w", t, err)
+}
+
+// tablesToEmpty passes over a table that does not exist, and makes none.
+func (s *Sink) tablesToEmpty(ctx context.Context, tx *db.Tx, topic string, keys []chain.Output) ([]*target, error) {
+	var targets []*target
+	for _, key := range keys {
+		if err := s.refuseTruncate(key); err != nil {
+			return nil, err
+		}
+		t, err := s.locateKey(ctx, tx, topic, key)
+		if err != nil {
+			return nil, err
+		}
+		if t != nil {
+			targets = append(targets, t)
+		}
+	}
+	return targets, nil
+}
+
+func (s *Sink) refuseTruncate(key chain.Output) error {
+	switch jdbc := s.job.Sinks[key.Sink].Jdbc; {
+	case jdbc.QueryAt != "":
+		return &TruncateError{Why: "the sink has a query, which cannot empty a table", Choice: "use table in place of query"}
+	case jdbc.RouteFields != nil:
+		return &TruncateError{Why: "a field chooses the sink's table, and a truncate has no fields"}
+	case key.Change != row.Delete:
+		return &TruncateError{Why: "a transform keeps deletes from the sink, so its table is no copy of the source"}
+	default:
+		return nil
+	}
+}
+
+// locateKey returns nil if a bare key leads to no table. Its target stays out of the router, which would keep the key's shape.
+func (s *Sink) locateKey(ctx context.Context, tx *db.Tx, topic string, key chain.Output) (*target, error) {
+	owner := &s.job.Sinks[key.Sink]
+	settings, err := owner.Jdbc.Resolve(&s.job.Source, topic, key.Row, nil)
+	if err != nil || settings.Unlisted && s.isOffLimits(settings.Table) {
+		return nil, nil //nolint:nilerr,nilnil // the table's rows are NO_ROUTE
+	}
+	at, err := s.dialect.Locate(ctx, tx, settings.Table)
+	if err != nil || !at.Exists && settings.Unlisted && !s.isPrepared(settings.Table) {
+		return nil, err
+	}
+	t := s.newTarget(owner, settings)
+	t.location = at.Table
+	return t, nil
+}
+
+// TablesOfKeys returns the full names of the tables that some bare keys lead to, where the job file alone says so.
+func (w *Writer) TablesOfKeys(ctx context.Context, tx *db.Tx, topic string, keys []chain.Output) ([]string, error) {
+	var names []string
+	for _, key := range keys {
+		if jdbc := w.sink.job.Sinks[key.Sink].Jdbc; jdbc == nil || jdbc.QueryAt != "" || jdbc.RouteFields != nil {
+			continue
+		}
+		t, err := w.sink.locateKey(ctx, tx, topic, key)
+		if err != nil {
+			return nil, err
+		}
+		if t != nil {
+			names = append(names, t.location.String())
+		}
+	}
+	return names, nil
+}
+
+// AppendTables appends the full names of the tables that a unit's rows go to, unless they are there.
+func (w *Writer) AppendTables(ctx context.Context, tx *db.Tx, names []string, unit *Unit) ([]string, error) {
+	for i := range unit.Rows {
+		out := &unit.Rows[i]
+		if w.sink.job.Sinks[out.Sink].Jdbc == nil {
+			continue
+		}
+		t := w.router.route(unit.Topic, out).target
+		if t == nil || t.Table.Name == "" {
+			continue
+		}
+		name, err := t.fullName(ctx, tx)
+		if err != nil {
+			return nil, err
+		}
+		if text := name.String(); !slices.Contains(names, text) {
+			names = append(names, text)
+		}
+	}
+	return names, nil
+}
+
+// WriteAmongOthers is Write for a transaction with several, each of which may need a restart of its own.
+func (w *Writer) WriteAmongOthers(ctx context.Context, txs Txs, units []Unit) error {
+	if _, err := txs.Rows.ExecContext(ctx, "SAVEPOINT spillway_write"); err != nil {
+		return err
+	}
+	for {
+		err := w.Write(ctx, txs, units)
+		if err == nil {
+			_, err = txs.Rows.ExecContext(ctx, "RELEASE SAVEPOINT spillway_write")
+			return err
+		}
+		needsPrepare := len(w.unprepared)+len(w.newColumns) > 0 || w.hasClaims()
+		if needsPrepare || !errors.Is(err, ErrRestart) {
+			return err
+		}
+		if _, err := txs.Rows.ExecContext(ctx, "ROLLBACK TO SAVEPOINT spillway_write"); err != nil {
+			return err
+		}
+	}
+}

@@ -1,0 +1,84 @@
+package sqlsink
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/store"
+	"github.com/spillway/spillway/row"
+)
+
+// A route such as ${table_name} leads the tables of one name in two schemas to one target, where their keys would
+// overwrite each other. So a target belongs to the first source table that reaches it.
+
+// sourceClaim is a source table that has reached a target whose owner is not known yet.
+type sourceClaim struct {
+	target row.TableName
+	source string
+}
+
+// checkSource rejects the rows of a namesake. It reports whether that is final, or waits for Prepare.
+func (r *router) checkSource(t *target, at address) (rejection *row.Rejection, final bool) {
+	if !t.OneSource {
+		return nil, true
+	}
+	source := db.Storable(row.ReadableTable(at.table), maxSourceChars)
+	owner, known := r.sources[t.Table]
+	switch {
+	case !known:
+		if !slices.ContainsFunc(r.claims, func(c sourceClaim) bool { return c.target == t.Table }) {
+			r.claims = append(r.claims, sourceClaim{target: t.Table, source: source})
+		}
+		return nil, false
+	case owner == source:
+		return nil, true
+	default:
+		return noRoute(t.owner, fmt.Sprintf("has a namesake, %s, whose copy is %s; put ${schema_name} or ${database_name} in table, "+
+			"or set merge_namesakes = true if their keys never clash", owner, t), at), true
+	}
+}
+
+const maxSourceChars = 1000
+
+// settleClaims learns the owners of the targets that rows have reached. A dry run records none.
+func (w *Writer) settleClaims(ctx context.Context, q db.Querier) error {
+	records := store.Job{Name: w.sink.job.Name}
+	for _, claim := range w.router.claims {
+		owner, err := records.SourceOf(ctx, q, claim.target)
+		if err == nil && owner == "" && !w.absent[claim.target] && !w.sink.unknown.dryRun {
+			err = records.SetSource(ctx, q, claim.target, claim.source)
+			if err == nil {
+				owner, err = records.SourceOf(ctx, q, claim.target)
+			}
+		}
+		if err != nil {
+			return fmt.Errorf("use spillway_table_sources: %w", err)
+		}
+		if owner != "" {
+			w.router.sources[claim.target] = owner
+		}
+	}
+	if w.sink.unknown.dryRun {
+		w.router.grantClaims()
+	}
+	w.router.claims = nil
+	return nil
+}
+
+// grantClaims gives each target with no owner to its first source, for this Writer alone.
+func (r *router) grantClaims() {
+	for _, claim := range r.claims {
+		if _, known := r.sources[claim.target]; !known {
+			r.sources[claim.target] = claim.source
+		}
+	}
+	r.claims = nil
+}
+
+// hasClaims leaves out the tables that are not there, whose rows are rejected anyway.
+func (w *Writer) hasClaims() bool {
+	w.router.claims = slices.DeleteFunc(w.router.claims, func(c sourceClaim) bool { return w.absent[c.target] })
+	return len(w.router.claims) > 0
+}

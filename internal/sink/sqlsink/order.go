@@ -1,0 +1,126 @@
+package sqlsink
+
+import (
+	"context"
+	"iter"
+	"slices"
+
+	"github.com/spillway/spillway/internal/db"
+)
+
+// attempt is what the runs of one Write share.
+type attempt struct {
+	tx *db.Tx
+	// store is nil in a Trial.
+	store   *db.Tx
+	deletes *deleteLog
+	// accepting are what the targets have been seen to do.
+	accepting map[ability]bool
+}
+
+// sendItems writes the converted items of the batch.
+func (w *Writer) sendItems(ctx context.Context, txs Txs) error {
+	if len(w.items) == 0 {
+		return nil
+	}
+	independent := len(w.touched) == 1 || w.targetsAreIndependent()
+	inLockOrder := independent && w.sortItems()
+	impatient, err := w.takeTurn(ctx, txs, inLockOrder)
+	if err != nil {
+		return w.afterConflict(txs, err, true)
+	}
+	deletes, err := w.openDeletes(ctx, txs)
+	if err != nil {
+		return w.afterConflict(txs, err, impatient)
+	}
+	mark := deletes.mark()
+	err = w.sendRuns(ctx, &attempt{tx: txs.Rows, store: txs.Store, deletes: deletes, accepting: map[ability]bool{}}, independent)
+	if err == nil {
+		err = deletes.save(ctx)
+	}
+	if err == nil && impatient {
+		err = w.sink.dialect.LimitLockWait(ctx, txs.Rows, db.LockTimeout)
+	}
+	if err == nil {
+		return nil
+	}
+	deletes.undo(mark)
+	w.reopenFiltered()
+	return w.afterConflict(txs, err, impatient)
+}
+
+// sendRuns writes one table after another if they are independent.
+func (w *Writer) sendRuns(ctx context.Context, shared *attempt, independent bool) error {
+	if !independent {
+		r := &tableWrite{Writer: w, pace: &w.mixed, attempt: shared, items: w.items}
+		return r.split(ctx)
+	}
+	for items := range byTarget(w.items) {
+		t := items[0].ops[0].to
+		r := &tableWrite{Writer: w, pace: &t.pace, attempt: shared, items: items}
+		write := r.split
+		if onlyInserts(items) && !shared.deletes.hasAny(t) {
+			r.into = t
+			write = r.insertAll
+		}
+		if err := write(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// reopenFiltered has the next try send again what this one filtered, as a trigger's work is undone too.
+func (w *Writer) reopenFiltered() {
+	for i := range w.items {
+		it := &w.items[i]
+		if !slices.ContainsFunc(it.ops, func(o op) bool { return !o.filtered }) {
+			it.Skipped = false
+		}
+	}
+}
+
+// byTarget yields each stretch of items that begin with a row for the same target.
+func byTarget(items []item) iter.Seq[[]item] {
+	return func(yield func([]item) bool) {
+		for rest := items; len(rest) > 0; {
+			length := 1
+			for length < len(rest) && rest[length].ops[0].to == rest[0].ops[0].to {
+				length++
+			}
+			if !yield(rest[:length]) {
+				return
+			}
+			rest = rest[length:]
+		}
+	}
+}
+
+func onlyInserts(items []item) bool {
+	for i := range items {
+		for k := range items[i].ops {
+			if o := &items[i].ops[k]; o.action != insert || o.keyChange != "" {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// targetsAreIndependent reports whether each target's rows can be written without regard to the others'.
+func (w *Writer) targetsAreIndependent() bool {
+	for _, t := range w.touched {
+		if t.isOpaque() || slices.ContainsFunc(w.touched, func(other *target) bool { return other != t && (t.refersTo(other) || t.isSameTable(other)) }) {
+			return false
+		}
+	}
+	hasParents := slices.ContainsFunc(w.touched, func(t *target) bool { return len(t.table.ForeignKeys) > 0 })
+	for i := range w.items {
+		ops := w.items[i].ops
+		// A delete may cascade through a table that we do not write.
+		if slices.ContainsFunc(ops, func(o op) bool { return o.to != ops[0].to || hasParents && o.removesKey() }) {
+			return false
+		}
+	}
+	return true
+}

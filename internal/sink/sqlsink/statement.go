@@ -1,0 +1,175 @@
+package sqlsink
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/row"
+)
+
+// statement returns the SQL that does an action for ops of one target. It is good until the next call.
+func (w *Writer) statement(act action, ops []*op) []byte {
+	t := ops[0].to
+	switch dst := w.text[:0]; {
+	case t.templated():
+		w.text = t.appendTemplate(dst, ops)
+	case act == insert:
+		w.text = t.appendInsert(dst, ops)
+	case act == upsert:
+		w.text = append(t.appendInsert(dst, ops), t.dialect.OnUpsert(t.table, t.key, t.settable(ops[0]), t.version)...)
+	case act == remove && t.key == nil:
+		w.text = t.appendOneRow(append(dst, "DELETE FROM "+db.QuoteTable(t.dialect, t.Table)+" WHERE "...), ops[0].values)
+	case act == remove:
+		w.text = t.appendMatchAny(append(dst, "DELETE FROM "+db.QuoteTable(t.dialect, t.Table)+" WHERE "...), ops)
+	default:
+		w.text = t.appendUpdate(dst, ops)
+	}
+	return w.text
+}
+
+func (t *target) appendTemplate(dst []byte, ops []*op) []byte {
+	q := t.query
+	dst = append(dst, q.head...)
+	for _, o := range ops {
+		for i, v := range o.values {
+			// Spaces keep a literal from fusing with its neighbours, as in 1-? with a negative number.
+			dst = append(append(dst, q.pieces[i]...), ' ')
+			if v.Kind() == row.Absent {
+				dst = append(dst, t.lastBinding.slots[i].ifAbsent...)
+			} else {
+				dst = t.dialect.AppendLiteral(dst, v)
+			}
+			dst = append(dst, ' ')
+		}
+		dst = append(append(dst, q.pieces[len(o.values)]...), ',')
+	}
+	return append(dst[:len(dst)-1], q.tail...)
+}
+
+func (t *target) appendInsert(dst []byte, ops []*op) []byte {
+	d := t.dialect
+	dst = append(dst, "INSERT INTO "+db.QuoteTable(d, t.Table)...)
+	columns := presentColumns(ops)
+	if len(columns) == 0 {
+		return append(dst, d.Syntax().NoColumns...)
+	}
+	dst = append(dst, " ("+db.QuoteAll(d, t.table.Names(columns))+")"+d.Syntax().KeepIdentity+" "...)
+	if arrays := d.Syntax().Arrays; arrays != nil && len(ops) >= db.MinArray {
+		if spelled, ok := arrays.AppendRows(dst, t.table, columns, valuesOf(ops)); ok {
+			return spelled
+		}
+	}
+	dst = append(dst, "VALUES "...)
+	for _, o := range ops {
+		dst = append(dst, '(')
+		for _, column := range columns {
+			if v := o.values[column]; v.Kind() == row.Absent {
+				dst = append(dst, t.table.Columns[column].DefaultSQL...)
+			} else {
+				dst = d.AppendLiteral(dst, v)
+			}
+			dst = append(dst, ',')
+		}
+		dst = append(dst[:len(dst)-1], ')', ',')
+	}
+	return dst[:len(dst)-1]
+}
+
+// settable returns the columns that an op overwrites in a row that is there.
+func (t *target) settable(o *op) []int {
+	return slices.DeleteFunc(presentColumns([]*op{o}), func(column int) bool {
+		return t.table.Columns[column].Frozen || o.old == nil && slices.Contains(t.key, column)
+	})
+}
+
+func (t *target) quoted(column int) string { return t.dialect.Quote(t.table.Columns[column].Name) }
+
+// appendUpdate chooses each row's values with CASE. Unlike a join, that compares keys and converts
+// values exactly as a statement for one row does.
+func (t *target) appendUpdate(dst []byte, ops []*op) []byte {
+	dst = append(dst, "UPDATE "+db.QuoteTable(t.dialect, t.Table)+" SET "...)
+	columns := t.settable(ops[0])
+	if len(columns) == 0 { // only whether the row is there matters
+		idle := max(0, slices.IndexFunc(t.table.Columns, func(c db.Column) bool { return !c.Frozen && !c.Generated }))
+		dst = append(dst, t.quoted(idle)+" = "+t.quoted(idle)+","...)
+	}
+	for _, column := range columns {
+		dst = append(dst, t.quoted(column)+" = "...)
+		if len(ops) == 1 {
+			dst = append(t.dialect.AppendLiteral(dst, ops[0].values[column]), ',')
+			continue
+		}
+		dst = append(dst, "CASE"...)
+		for _, o := range ops {
+			dst = t.dialect.AppendLiteral(append(t.appendMatch(append(dst, " WHEN "...), o.values), " THEN "...), o.values[column])
+		}
+		if t.dialect.Syntax().UntypedLiterals {
+			dst = append(dst, " ELSE "+t.quoted(column)...)
+		}
+		dst = append(dst, " END,"...)
+	}
+	dst = append(dst[:len(dst)-1], " WHERE "...)
+	switch {
+	case t.key == nil:
+		return t.appendOneRow(dst, ops[0].formerKey())
+	case ops[0].old != nil:
+		return t.appendMatch(dst, ops[0].old)
+	default:
+		return t.appendMatchAny(dst, ops)
+	}
+}
+
+// appendMatch appends the condition that a stored row has the key among these values.
+func (t *target) appendMatch(dst []byte, values []row.Value) []byte {
+	for i, column := range t.key {
+		if i > 0 {
+			dst = append(dst, " AND "...)
+		}
+		dst = t.dialect.AppendLiteral(append(append(dst, t.quoted(column)...), " = "...), values[column])
+	}
+	return dst
+}
+
+func (t *target) appendMatchAny(dst []byte, ops []*op) []byte {
+	if len(t.key) == 1 {
+		dst = append(dst, t.quoted(t.key[0])+" IN ("...)
+		for _, o := range ops {
+			dst = append(t.dialect.AppendLiteral(dst, o.values[t.key[0]]), ',')
+		}
+		return append(dst[:len(dst)-1], ')')
+	}
+	for i, o := range ops {
+		if i > 0 {
+			dst = append(dst, " OR "...)
+		}
+		dst = t.appendMatch(dst, o.values)
+	}
+	return dst
+}
+
+// storedQuery returns a query that locks the ops' stored rows. For each it gives the place of its op, counted
+// from 1 and negative if the op is older, and the row's version.
+func (t *target) storedQuery(ops []*op) string {
+	dst := []byte("SELECT CASE")
+	for i, o := range ops {
+		dst = t.appendMatch(append(dst, " WHEN "...), o.values)
+		dst = append(dst, " THEN CASE WHEN "+t.quoted(t.version)+" > "...)
+		dst = t.dialect.AppendLiteral(dst, o.values[t.version])
+		dst = fmt.Appendf(dst, " THEN -%d ELSE %[1]d END", i+1)
+	}
+	version := t.dialect.ReadColumn(t.quoted(t.version), &t.table.Columns[t.version])
+	dst = append(dst, " END, "+version+" FROM "+db.QuoteTable(t.dialect, t.Table)+" WHERE "...)
+	return string(t.appendMatchAny(dst, ops)) + t.dialect.Syntax().ForUpdate
+}
+
+// asColumn returns a derived table of values that have a column's type and collation. They are in k, and
+// their places in n.
+func (t *target) asColumn(column int, values []row.Value) string {
+	dst := fmt.Appendf(nil, "(SELECT %s AS k, 0 AS n FROM %s WHERE 1 = 0", t.quoted(column), db.QuoteTable(t.dialect, t.Table))
+	for i, v := range values {
+		dst = t.dialect.AppendLiteral(append(dst, " UNION ALL SELECT "...), v)
+		dst = fmt.Append(dst, ", ", i)
+	}
+	return string(dst) + ") u"
+}

@@ -1,0 +1,227 @@
+package sqlsink
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/spillway/spillway/internal/config"
+	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/retry"
+	"github.com/spillway/spillway/internal/store"
+	"github.com/spillway/spillway/row"
+)
+
+// Databases are those of a job's rows and of its bookkeeping, which are usually one.
+type Databases struct{ Rows, Store *db.Pool }
+
+// Creates reports whether any of a job's sinks makes its tables when they are missing.
+func Creates(j *config.Job) bool {
+	return slices.ContainsFunc(j.Sinks, func(s config.Sink) bool { return s.Creates() })
+}
+
+// CreateDatabase makes the database that a pool is for, if the server says that it is missing.
+func CreateDatabase(ctx context.Context, pool *db.Pool) error {
+	if _, err := pool.ExecContext(ctx, "SELECT 1"); !pool.Dialect().IsNoDatabase(err) {
+		return err
+	}
+	settings := pool.Settings
+	settings.Name = pool.Dialect().Syntax().AnyDatabase
+	server, err := Connect(settings, 1, false)
+	if err != nil {
+		return err
+	}
+	defer server.Close()
+	// This is the one statement that cannot run in a transaction.
+	err = server.OnConn(ctx, func(conn *db.Tx) error {
+		_, err := conn.ExecContext(ctx, "CREATE DATABASE "+pool.Dialect().Quote(pool.Settings.Name))
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("create the database %s: %w", pool.Settings.Name, err)
+	}
+	return nil
+}
+
+// Statements returns what makes the tables that the sink knows of at start and would create if they were missing.
+func (s *Sink) Statements() (statements []string) {
+	seen := map[row.TableName]bool{}
+	for owner, known := range s.knownTargets {
+		if blueprint := owner.Blueprint(&s.job.Source, known); blueprint != nil && !seen[known.Table] {
+			statements = append(statements, s.dialect.CreateTable(db.Define(known.Table, blueprint))...)
+			seen[known.Table] = true
+		}
+	}
+	return statements
+}
+
+// PrepareTables applies the save modes to the tables that are known at start.
+func (s *Sink) PrepareTables(ctx context.Context, dbs Databases) error {
+	for owner, known := range s.knownTargets {
+		if known.Query == "" {
+			if err := s.prepareTable(ctx, dbs, s.newTarget(owner, known)); err != nil {
+				return err
+			}
+		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.hasRecalled = true
+	return nil
+}
+
+// Prepare does what the last Write could not inside a transaction: it makes tables and adds columns.
+// The caller must hold none.
+func (w *Writer) Prepare(ctx context.Context, dbs Databases) error {
+	if err := w.sink.recallOnce(ctx, dbs); err != nil {
+		return err
+	}
+	unprepared := w.unprepared
+	newColumns := w.newColumns
+	w.unprepared = nil
+	w.newColumns = nil
+	for _, t := range unprepared {
+		if err := w.sink.prepareTable(ctx, dbs, t); db.IsNoTable(err) {
+			w.absent[t.Table] = true
+		} else if err != nil {
+			return err
+		}
+	}
+	if err := w.settleClaims(ctx, dbs.Store); err != nil {
+		return err
+	}
+	return w.sink.addColumns(ctx, dbs.Rows, newColumns)
+}
+
+func (s *Sink) isPrepared(table row.TableName) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.prepared[table]
+}
+
+// prepareTable applies the save modes the first time that any member of the job meets a table, and never
+// again. No row is written before that is on record, so a crash in between does no harm.
+func (s *Sink) prepareTable(ctx context.Context, dbs Databases, t *target) error {
+	if s.isPrepared(t.Table) {
+		return nil
+	}
+	past, err := s.readHistory(ctx, dbs.Store, dbs.Rows, t.Table)
+	if err != nil {
+		return err
+	}
+	if !past.met && !past.Exists && t.owner.Blueprint(&s.job.Source, t.Target) == nil {
+		return &db.NoTableError{Table: t.Table}
+	}
+	if !past.recorded {
+		err := dbs.Store.WithSchemaLock(ctx, func(locked *db.Tx) (err error) {
+			var rows db.Querier = dbs.Rows
+			if dbs.Rows == dbs.Store {
+				rows = locked
+			}
+			past.created, err = s.meet(ctx, locked, rows, t)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	s.forgetCatalog(t.Table)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.prepared[t.Table] = true
+	s.created[t.Table] = past.created
+	return nil
+}
+
+func (s *Sink) readHistory(ctx context.Context, records, rows db.Querier, name row.TableName) (history, error) {
+	met, err := store.Job{Name: s.job.Name}.MetTables(ctx, records)
+	if err != nil {
+		return history{}, err
+	}
+	return s.historyOf(ctx, rows, name, met)
+}
+
+// meet runs under the schema lock, and so looks again whether another member was first.
+func (s *Sink) meet(ctx context.Context, records, rows db.Querier, t *target) (created bool, err error) {
+	past, err := s.readHistory(ctx, records, rows, t.Table)
+	if err != nil || past.recorded {
+		return past.created, err
+	}
+	created = past.created
+	if !past.met {
+		created, err = s.applySaveModes(ctx, rows, t)
+		if err != nil {
+			return false, err
+		}
+	}
+	// A table that is made anew may not be where the search path found the old one.
+	at, err := s.dialect.Locate(ctx, rows, t.Table)
+	if err != nil {
+		return false, err
+	}
+	entry := store.MetTable{Name: t.Table, FoundIn: at.Table.Schema, Created: created}
+	return created, store.Job{Name: s.job.Name}.Meet(ctx, records, entry)
+}
+
+func (s *Sink) applySaveModes(ctx context.Context, q db.Querier, t *target) (created bool, err error) {
+	options := t.owner.Jdbc
+	quoted := db.QuoteTable(s.dialect, t.Table)
+	blueprint := t.owner.Blueprint(&s.job.Source, t.Target)
+	_, err = s.dialect.Describe(ctx, q, t.Table)
+	exists := err == nil
+	if !exists && (blueprint == nil || !db.IsNoTable(err)) {
+		return false, err
+	}
+	var statements []string
+	switch {
+	case !exists:
+		statements, err = s.createSchema(ctx, q, t.Table.Schema)
+		if err != nil {
+			return false, err
+		}
+	case options.SchemaMode == config.Recreate:
+		statements = []string{"DROP TABLE " + quoted}
+		exists = false
+	case options.DataMode == config.DropData:
+		statements = []string{s.dialect.Syntax().Truncate + quoted}
+	case options.DataMode == config.RequireEmpty:
+		hasRows := false
+		if err := db.Select(ctx, q, db.Into(&hasRows), "SELECT TRUE FROM "+quoted+" LIMIT 1"); err != nil {
+			return false, err
+		} else if hasRows {
+			return false, retry.Permanent(fmt.Errorf("table %s already has rows, and data_save_mode is ERROR_WHEN_DATA_EXISTS", t))
+		}
+	}
+	if !exists {
+		statements = append(statements, s.dialect.CreateTable(db.Define(t.Table, blueprint))...)
+	}
+	if options.DataMode == config.RunCustomSQL {
+		statements = append(statements, options.CustomSQL)
+	}
+	for _, statement := range statements {
+		if _, err := q.ExecContext(ctx, statement); err != nil {
+			return false, fmt.Errorf("apply the save modes to %s: %w", t, err)
+		}
+	}
+	if len(statements) > 0 {
+		applied := "save modes applied; they never act on this table again"
+		if s.job.Source.IsFake() {
+			applied = "save modes applied"
+		}
+		s.log.Info(applied, "table", t.Table, "created", !exists, "data_save_mode", options.DataMode)
+	}
+	return !exists, nil
+}
+
+// createSchema looks first, since even IF NOT EXISTS needs the privilege to create.
+func (s *Sink) createSchema(ctx context.Context, q db.Querier, name string) ([]string, error) {
+	if name == "" {
+		return nil, nil
+	}
+	exists := false
+	err := db.Select(ctx, q, db.Into(&exists), "SELECT TRUE FROM information_schema.schemata WHERE schema_name = ?", name)
+	if exists || err != nil {
+		return nil, err
+	}
+	return []string{"CREATE SCHEMA IF NOT EXISTS " + s.dialect.Quote(name)}, nil
+}

@@ -1,0 +1,151 @@
+package sqlsink
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spillway/spillway/internal/config"
+	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/retry"
+	"github.com/spillway/spillway/row"
+)
+
+// target is one Writer's view of one table or query of one sink.
+type target struct {
+	config.Target
+	sink    *Sink
+	dialect db.Dialect
+	owner   *config.Sink
+	// query is nil when rows go to a table by name. Otherwise Table is the query's, if it reveals one.
+	query          *query
+	skipDuplicates bool
+	// location is the table's full name, once that was needed.
+	location row.TableName
+
+	// enteredBy is the last Write that had rows for the target.
+	enteredBy uint64
+	// lockedIn is the last transaction that locked the table, and absentIn the last that found none.
+	lockedIn, absentIn *db.Tx
+
+	// These follow the catalog.
+	table *db.Table
+	// created is set if the job made the table, in this run or an earlier one.
+	created bool
+	// key is nil for a target that only inserts, and version -1 for one that has none.
+	key     []int
+	version int
+	// hasArbiter is set where a unique index on exactly the key lets one statement upsert.
+	hasArbiter bool
+	// entangled is a table in which rows with different keys can stand in each other's way.
+	entangled bool
+	// cascades is set if a change of its rows may change those of a table that the job copies too.
+	cascades bool
+	// dropsSome is set once a trigger has dropped only some rows of a statement.
+	dropsSome bool
+	// alike remembers which kinds of difference between ASCII texts a column overlooks.
+	alike       map[difference]bool
+	bindings    map[*row.Schema]*binding
+	keyedShapes map[shapePair]keyedShape
+	lastShape   *row.Schema
+	lastBinding *binding
+
+	pace
+}
+
+func (s *Sink) newTarget(owner *config.Sink, settings config.Target) *target {
+	t := &target{
+		Target: settings, sink: s, dialect: s.dialect, owner: owner, query: s.queries[settings.Query],
+		skipDuplicates: owner.Jdbc.SkipDuplicates, bindings: map[*row.Schema]*binding{}, pace: newPace(),
+	}
+	if t.query != nil {
+		t.Table = t.query.table
+		t.skipDuplicates = t.skipDuplicates || t.query.ignores
+	}
+	return t
+}
+
+func (t *target) String() string {
+	if t.Table.Name == "" {
+		return "the sink's query"
+	}
+	return t.Table.String()
+}
+
+// templated reports whether statements are the user's own text rather than ones that we compose.
+func (t *target) templated() bool { return t.query != nil && !t.query.plain }
+
+// width is how many values a converted row has.
+func (t *target) width() int {
+	if t.templated() {
+		return len(t.query.params)
+	}
+	return len(t.table.Columns)
+}
+
+// follow brings the target up to a description of its table.
+func (t *target) follow(table *db.Table) error {
+	if table.NoRollback != "" {
+		return retry.Permanent(fmt.Errorf("table %s uses the %s engine, which cannot roll back, so rows could be repeated or "+
+			"half written; convert it with ALTER TABLE ... ENGINE = InnoDB", t.Table, table.NoRollback))
+	}
+	created := t.sink.isCreated(t.Table)
+	if table == t.table && created == t.created {
+		return nil
+	}
+	key := []int(nil)
+	version := -1
+	if t.OwnKey {
+		key = table.PrimaryKey
+	}
+	for _, name := range t.Keys {
+		position := table.Find(name)
+		key = append(key, position)
+		if position < 0 || table.Columns[position].Generated {
+			return retry.Permanent(fmt.Errorf("primary_keys names %s, which is not a column that can be written in table %s", name, t))
+		}
+	}
+	if name := t.owner.Jdbc.VersionField; name != "" {
+		version = table.Find(name)
+		if version < 0 {
+			return retry.Permanent(fmt.Errorf("version_field names %s, which is not a column of table %s", name, t))
+		}
+	}
+	t.table = table
+	t.key = key
+	t.version = version
+	t.lastShape = nil
+	t.created = created
+	t.dropsSome = false
+	clear(t.bindings)
+	clear(t.keyedShapes)
+	t.alike = map[difference]bool{}
+	isKey := func(index db.Key) bool {
+		return slices.Equal(slices.Sorted(slices.Values(index.Columns)), slices.Sorted(slices.Values(key)))
+	}
+	t.hasArbiter = slices.ContainsFunc(table.UniqueKeys, isKey) &&
+		!slices.ContainsFunc(table.UniqueKeys, func(index db.Key) bool { return isKey(index) && index.Deferrable })
+	t.entangled = t.isOrderSensitive() || slices.ContainsFunc(table.UniqueKeys, func(index db.Key) bool { return !isKey(index) })
+	return nil
+}
+
+// isOrderSensitive reports whether something besides its unique keys may relate the table's rows to each other.
+func (t *target) isOrderSensitive() bool {
+	return t.table.Triggers == db.HasTriggers || t.table.OtherIndexes || t.refersTo(t)
+}
+
+// refersTo and isSameTable go by name alone and ignore case: a false yes costs only speed.
+func (t *target) refersTo(parent *target) bool {
+	return slices.ContainsFunc(t.table.ForeignKeys, func(key db.ForeignKey) bool { return parent.isParentOf(&key) })
+}
+
+func (t *target) isParentOf(key *db.ForeignKey) bool {
+	return strings.EqualFold(key.Parent.Name, t.Table.Name)
+}
+
+func (t *target) isSameTable(other *target) bool {
+	return strings.EqualFold(t.Table.Name, other.Table.Name)
+}
+
+// isOpaque reports whether writing here may touch or read any other table.
+func (t *target) isOpaque() bool { return t.templated() || t.table.Triggers == db.HasTriggers }

@@ -1,0 +1,166 @@
+package sqlsink
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/spillway/spillway/internal/config"
+	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/retry"
+	"github.com/spillway/spillway/row"
+)
+
+// Verify checks, without writing, that rows can be written to the targets that are known at start. It
+// returns what is suspicious but allowed. Before PrepareTables it passes over the tables that that makes.
+func (s *Sink) Verify(ctx context.Context, pool *db.Pool) (warnings []string, err error) {
+	for owner, known := range s.knownTargets {
+		t := s.newTarget(owner, known)
+		err := t.refresh(ctx, pool)
+		mayCreate := known.Query == "" && !s.isPrepared(t.Table) && owner.Blueprint(&s.job.Source, known) != nil
+		switch {
+		case mayCreate && db.IsNoTable(err):
+			warnings = append(warnings, "table "+t.String()+" does not exist; a job that is new to it creates it")
+			continue
+		case mayCreate && owner.Jdbc.SchemaMode == config.Recreate && (err == nil || retry.IsPermanent(err)):
+			warnings = append(warnings, "table "+t.String()+" is dropped and made again if the job is new to it")
+			continue
+		case db.IsNoTable(err):
+			return nil, retry.Permanent(fmt.Errorf("%s: %w%s", pool.Settings, err, t.whyNotCreated()))
+		case err != nil:
+			return nil, err
+		}
+		for _, shape := range known.Shapes {
+			found, err := t.verify(ctx, pool, shape)
+			if err != nil {
+				return nil, err
+			}
+			warnings = append(warnings, found...)
+		}
+	}
+	return slices.Compact(warnings), s.verifyKeys(ctx, pool)
+}
+
+func (t *target) whyNotCreated() string {
+	switch {
+	case t.owner.Jdbc.SchemaMode != config.CreateIfMissing && t.owner.Jdbc.SchemaMode != config.Recreate:
+		return ""
+	case t.sink.isPrepared(t.Table):
+		return "; the job has used it before, so an empty one is not made in its place (`spillway ddl` prints it)"
+	default:
+		return "; create it, or declare the source's schema to have it created"
+	}
+}
+
+func (t *target) verify(ctx context.Context, pool *db.Pool, shape *row.Schema) (warnings []string, err error) {
+	b, err := t.bind(shape)
+	if err != nil {
+		return nil, err
+	}
+	for _, trial := range t.trials(b) {
+		if err := pool.Try(ctx, trial); err != nil {
+			return nil, fmt.Errorf("write to %s: %w", t, err)
+		}
+	}
+	if t.query != nil && t.query.procedure {
+		if err := t.checkProcedure(ctx, pool); err != nil {
+			return nil, err
+		}
+	}
+	if t.query != nil && t.query.ignores {
+		warnings = append(warnings, "IGNORE in the query would hide bad rows, so it acts as on_duplicate = skip and other faults are rejected")
+	}
+	if t.key != nil && !t.hasArbiter && !t.owner.Jdbc.InsertOnly {
+		warnings = append(warnings, fmt.Sprintf("table %s has no immediate unique key on exactly %s, so rows are upserted one at a time",
+			t, strings.Join(t.table.Names(t.key), ", ")))
+	}
+	if shape.Open() || t.templated() {
+		return warnings, nil
+	}
+	found, err := t.checkDeclared(shape, b)
+	return append(warnings, found...), retry.Permanent(err)
+}
+
+// trials returns statements for the server to try, which show whether we may run the real ones.
+func (t *target) trials(b *binding) []string {
+	if t.query != nil {
+		return []string{t.query.head + strings.Join(t.query.pieces, db.Param) + t.query.tail}
+	}
+	var columns []int
+	for i, slot := range b.slots {
+		// A user may hold privileges on some columns only, so try those that are certain to be written.
+		if !slot.column.Generated && (slot.field >= 0 || slot.column.Default == db.NoDefault) {
+			columns = append(columns, i)
+		}
+	}
+	table := db.QuoteTable(t.dialect, t.Table)
+	trials := []string{db.TrialInsert(t.dialect, t.Table, t.table.Names(columns))}
+	if t.key == nil || t.owner.Jdbc.InsertOnly {
+		return trials
+	}
+	where := " WHERE " + t.quoted(t.key[0]) + " = " + db.Param
+	if settable := slices.IndexFunc(columns, func(c int) bool { return !slices.Contains(t.key, c) && !t.table.Columns[c].Frozen }); settable >= 0 {
+		trials = append(trials, "UPDATE "+table+" SET "+t.quoted(columns[settable])+" = "+db.Param+where)
+	}
+	if t.tombstones() == config.DeleteTombstones || t.sink.job.Source.Feeds[t.Feed].Format.HasChanges() {
+		trials = append(trials, "DELETE FROM "+table+where)
+	}
+	return trials
+}
+
+var endsTransaction = regexp.MustCompile(`(?i)(?:^|;|\b(?:begin|then|else|do|loop)\s)\s*(?:commit|start\s+transaction)\s*(?:work\s*)?;`)
+
+// checkProcedure reads a procedure's text, where the user may see it.
+func (t *target) checkProcedure(ctx context.Context, pool *db.Pool) error {
+	var body string
+	err := db.Select(ctx, pool, db.Into(&body), `SELECT COALESCE(routine_definition, '') FROM information_schema.routines
+		WHERE routine_name = ? AND routine_schema IN (?, `+t.dialect.Syntax().CurrentSchema+`)`, t.query.callee.Name, t.query.callee.Schema)
+	if err == nil && endsTransaction.MatchString(body) {
+		return retry.Permanent(errCommits)
+	}
+	return err
+}
+
+// checkDeclared refuses a declared shape of which every row would be rejected or lose a field.
+func (t *target) checkDeclared(shape *row.Schema, b *binding) (warnings []string, err error) {
+	if b.rejection != nil {
+		return nil, fmt.Errorf("table %s: %s", t, b.rejection.Message)
+	}
+	if t.losesDeclaredFields(shape, b) {
+		return nil, fmt.Errorf("table %s has no column for %s; add it, or drop the field with a Filter transform", t, strings.Join(b.ignored, ", "))
+	}
+	for _, slot := range b.slots {
+		column := slot.column
+		switch {
+		case column.Generated:
+		case slot.field < 0 && column.Default == db.NoDefault:
+			problem := fmt.Sprintf("column %s of %s is NOT NULL with no default, and no field fills it", column.Name, t)
+			if t.table.Triggers == db.NoTriggers && t.key == nil {
+				return nil, fmt.Errorf("%s; rows have %s", problem, strings.Join(shape.Names(), ", "))
+			}
+			warnings = append(warnings, problem+"; every new row is rejected unless a trigger does")
+		case slot.field >= 0 && !canHold(column.Class, shape.Field(slot.field).Type.Kind):
+			field := shape.Field(slot.field)
+			return nil, fmt.Errorf("field %s is declared as %s, which column %s of %s (%s) cannot hold", field.Name, field.Type, column.Name, t, column.Type)
+		}
+	}
+	return warnings, nil
+}
+
+// canHold reports whether any value of a kind converts to a class of column.
+func canHold(class db.Class, kind row.Kind) bool {
+	numeric := class == db.Integer || class == db.Bits || class == db.Decimal || class == db.Float || class == db.Boolean
+	temporal := class == db.Date || class == db.Time || class == db.DateTime || class == db.Instant
+	switch kind {
+	case row.Array, row.Object:
+		return !numeric && !temporal
+	case row.Bool:
+		return !temporal
+	case row.Date, row.Time, row.Timestamp, row.Instant:
+		return !numeric
+	default:
+		return true
+	}
+}

@@ -1,0 +1,93 @@
+package sqlsink
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/row"
+)
+
+// Writer writes one worker's batches, and learns from each how to go about the next.
+type Writer struct {
+	sink      *Sink
+	converter converter
+	router    router
+	// mixed is the pace of batches whose targets cannot be written one after the other.
+	mixed pace
+	// trialDeletes are a Trial's, which has no bookkeeping to keep them in.
+	trialDeletes *deleteLog
+
+	// These wait for Prepare.
+	unprepared []*target
+	newColumns []newColumn
+	// absent are the unlisted tables that were not there when they were last looked for.
+	absent map[row.TableName]bool
+	// writes counts the calls of Write.
+	writes uint64
+	// keysAreOff is set while the server checks no foreign key.
+	keysAreOff bool
+
+	// These describe the batch in hand, and are reused for the next.
+	touched []*target
+	items   []item
+	ops     []op
+	values  []row.Value
+	chosen  []*op
+	text    []byte
+}
+
+// NewWriter returns a Writer for one goroutine.
+func (s *Sink) NewWriter() *Writer {
+	return &Writer{
+		sink: s, converter: converter{s.job.Coercer}, mixed: newPace(), absent: map[row.TableName]bool{},
+		router: router{sink: s, routes: map[address]destination{}, targets: map[targetID]*target{}, sources: map[row.TableName]string{}},
+	}
+}
+
+// Txs are the transactions of the bookkeeping and of the rows, which are usually one. A Trial has no Books.
+type Txs struct{ Store, Rows *db.Tx }
+
+// Write writes units in order and gives a verdict on each that does not land. After any error the
+// transaction must be rolled back; verdicts are worth keeping only after ErrRestart.
+func (w *Writer) Write(ctx context.Context, txs Txs, units []Unit) error {
+	w.touched = w.touched[:0]
+	err := w.write(ctx, txs, units)
+	// Values point into messages, which must not outlive their batch.
+	clear(w.values)
+	clear(w.ops)
+	clear(w.items)
+	clear(w.chosen)
+	if errors.Is(err, ErrRestart) {
+		return err
+	}
+	w.limitAbsent()
+	w.mixed.careful = false
+	for _, t := range w.touched {
+		t.careful = false
+	}
+	if err == nil {
+		return nil
+	}
+	names := make([]string, len(w.touched))
+	for i, t := range w.touched {
+		w.sink.forgetCatalog(t.Table)
+		names[i] = t.String()
+	}
+	return fmt.Errorf("write to %s: %w", strings.Join(names, ", "), err)
+}
+
+func (w *Writer) write(ctx context.Context, txs Txs, units []Unit) error {
+	if err := w.enterTables(ctx, txs.Rows, units); err != nil {
+		return err
+	}
+	if err := w.prepare(units); err != nil {
+		return err
+	}
+	if err := w.markOutdated(ctx, txs.Rows, units); err != nil {
+		return err
+	}
+	return w.sendUnderKeys(ctx, txs)
+}

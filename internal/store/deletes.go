@@ -1,0 +1,125 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"slices"
+	"time"
+
+	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/kafka"
+	"github.com/spillway/spillway/row"
+)
+
+const (
+	// deletesPerStatement is how many keys one statement names, and deletesPerPurge how many one transaction purges.
+	deletesPerStatement = 1000
+	deletesPerPurge     = 20_000
+	// purgeDelay lets expired deletes gather, so that most transactions purge none.
+	purgeDelay = time.Minute
+)
+
+// Delete is what is remembered of a deleted row.
+type Delete struct {
+	Version string
+	// From is the partition that the delete came from.
+	From kafka.Partition
+	// FoundRow is false if the table had no such row.
+	FoundRow bool
+}
+
+// DeleteStore is one transaction's view of the deletes that a job remembers for one table.
+type DeleteStore struct {
+	tx         *db.Tx
+	job, table string
+	// now and expiry are by the server's clock. A delete from before expiry no longer counts.
+	now, expiry int64
+	isEmpty     bool
+}
+
+// OpenDeletes returns the deletes of the last keepFor, and purges older ones.
+func (j Job) OpenDeletes(ctx context.Context, tx *db.Tx, table string, keepFor time.Duration) (*DeleteStore, error) {
+	s := &DeleteStore{tx: tx, job: j.Name, table: table}
+	var oldest sql.NullInt64
+	query := "SELECT " + tx.Dialect().Syntax().NowMillis + ", MIN(deleted_at) FROM spillway_deletes WHERE " + s.scope()
+	if err := db.Select(ctx, tx, db.Into(&s.now, &oldest), query); err != nil {
+		return nil, err
+	}
+	s.expiry = s.now - keepFor.Milliseconds()
+	s.isEmpty = !oldest.Valid
+	if s.isEmpty || oldest.Int64 >= s.expiry-min(keepFor, purgeDelay).Milliseconds() {
+		return s, nil
+	}
+	query = "SELECT key_id FROM spillway_deletes WHERE " + s.scope() + " AND deleted_at < " + row.IntValue(s.expiry).Text()
+	expired, err := db.Texts(ctx, tx, query+" LIMIT "+row.IntValue(deletesPerPurge).Text())
+	if err != nil {
+		return nil, err
+	}
+	return s, s.Forget(ctx, expired)
+}
+
+func (s *DeleteStore) scope() string {
+	d := s.tx.Dialect()
+	return "job = " + db.Literal(d, s.job) + " AND table_id = " + db.Literal(d, s.table)
+}
+
+func (s *DeleteStore) among(keys []string) string {
+	return s.scope() + " AND " + db.In(s.tx.Dialect(), "key_id", keys)
+}
+
+// IsEmpty reports whether the table had no deletes when the store was opened.
+func (s *DeleteStore) IsEmpty() bool { return s.isEmpty }
+
+// Load returns the deletes of those keys that have one.
+func (s *DeleteStore) Load(ctx context.Context, keys []string) (map[string]*Delete, error) {
+	found := map[string]*Delete{}
+	scan := func(rows *sql.Rows) error {
+		var key string
+		var deletedAt int64
+		var d Delete
+		err := rows.Scan(&key, &d.Version, &d.From.Topic, &d.From.Number, &d.FoundRow, &deletedAt)
+		if deletedAt >= s.expiry {
+			found[key] = &d
+		}
+		return err
+	}
+	const query = "SELECT key_id, version, topic, partition_id, found_row, deleted_at FROM spillway_deletes WHERE "
+	for chunk := range slices.Chunk(keys, deletesPerStatement) {
+		if err := db.Select(ctx, s.tx, scan, query+s.among(chunk)); err != nil {
+			return nil, err
+		}
+	}
+	return found, nil
+}
+
+// Save stores deletes by their keys.
+func (s *DeleteStore) Save(ctx context.Context, deletes map[string]*Delete) error {
+	columns := Deletes.ColumnNames()
+	overwrite := s.tx.Dialect().OnConflict(Deletes.PrimaryKey, columns[len(Deletes.PrimaryKey):])
+	insert := db.NewInsert(s.tx, Deletes.Name, columns, overwrite)
+	for key, d := range deletes {
+		err := insert.Add(ctx,
+			row.StringValue(s.job), row.StringValue(s.table), row.StringValue(key), row.BytesValue([]byte(d.Version)),
+			row.StringValue(d.From.Topic), row.IntValue(int64(d.From.Number)), db.Flag(d.FoundRow), row.IntValue(s.now))
+		if err != nil {
+			return err
+		}
+	}
+	return insert.Flush(ctx)
+}
+
+// ForgetAll drops all deletes of the table.
+func (s *DeleteStore) ForgetAll(ctx context.Context) error {
+	_, err := s.tx.ExecContext(ctx, "DELETE FROM spillway_deletes WHERE "+s.scope())
+	return err
+}
+
+// Forget drops the deletes of some keys.
+func (s *DeleteStore) Forget(ctx context.Context, keys []string) error {
+	for chunk := range slices.Chunk(keys, deletesPerStatement) {
+		if _, err := s.tx.ExecContext(ctx, "DELETE FROM spillway_deletes WHERE "+s.among(chunk)); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,3 @@
+package store
+
+var format2Versions = []step{createTable(Deletes), createTable(sources), createTable(emptied), createTable(Locks)}

@@ -1,0 +1,90 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"time"
+
+	"github.com/spillway/spillway/internal/db"
+)
+
+// A member reports every Heartbeat, and counts as gone once it has been silent for MemberLifetime.
+const (
+	Heartbeat      = time.Second
+	MemberLifetime = 10 * time.Second
+)
+
+// Member is one running process of a job.
+type Member struct {
+	ID string
+	// Joined is set once the consumer group has given it an assignment, even an empty one.
+	Joined bool
+	// SharesBudget is set if it counts budgets in Redis.
+	SharesBudget bool
+	// Stall says what it is waiting for, if anything.
+	Stall string
+	Setup Setup
+	// SeenAt and Silence come from the database's clock.
+	SeenAt  int64
+	Silence time.Duration
+}
+
+// Alive reports whether the member has been heard from lately.
+func (m Member) Alive() bool { return m.Silence < MemberLifetime }
+
+// Enrol adds a member, unless it is there.
+func (j Job) Enrol(ctx context.Context, q db.Querier, m Member) error {
+	d := q.Dialect()
+	now := d.Syntax().NowMillis
+	statement := "INSERT INTO spillway_members (job, member_id, started_at, seen_at, joined, shares_budget, stall, setup) " +
+		"VALUES (?, ?, " + now + ", " + now + ", 0, ?, '', ?)" + d.OnConflict(members.PrimaryKey, []string{"seen_at", "joined"})
+	_, err := q.ExecContext(ctx, statement, j.Name, m.ID, db.Flag(m.SharesBudget).Int(), m.Setup.encode())
+	return err
+}
+
+// Report records that a member is alive, and returns false if it has been removed.
+func (j Job) Report(ctx context.Context, q db.Querier, m Member) (bool, error) {
+	statement := "UPDATE spillway_members SET seen_at = " + q.Dialect().Syntax().NowMillis +
+		", joined = ?, stall = ? WHERE job = ? AND member_id = ?"
+	matched, err := db.Update(ctx, q, statement, db.Flag(m.Joined).Int(), db.Storable(m.Stall, maxReason), j.Name, m.ID)
+	return matched > 0, err
+}
+
+// HasMember reports whether a member is enrolled.
+func (j Job) HasMember(ctx context.Context, q db.Querier, id string) (found bool, err error) {
+	err = db.Select(ctx, q, db.Into(&found), "SELECT TRUE FROM spillway_members WHERE job = ? AND member_id = ?", j.Name, id)
+	return found, err
+}
+
+// Leave removes a member, and those that died long ago without leaving.
+func (j Job) Leave(ctx context.Context, q db.Querier, id string) error {
+	_, err := q.ExecContext(ctx, "DELETE FROM spillway_members WHERE job = ? AND (member_id = ? OR seen_at < "+q.Dialect().Syntax().NowMillis+" - ?)",
+		j.Name, id, time.Hour.Milliseconds())
+	return err
+}
+
+// Members returns the members that have not left, alive or not, oldest first.
+func (j Job) Members(ctx context.Context, q db.Querier) ([]Member, error) {
+	var found []Member
+	err := db.Select(ctx, q, func(rows *sql.Rows) error {
+		var m Member
+		var now int64
+		var setup string
+		err := rows.Scan(&m.ID, &m.Joined, &m.SharesBudget, &m.Stall, &setup, &m.SeenAt, &now)
+		if err != nil {
+			return err
+		}
+		m.Silence = time.Duration(now-m.SeenAt) * time.Millisecond
+		m.Setup, err = decodeSetup(setup)
+		found = append(found, m)
+		return err
+	}, "SELECT member_id, joined, shares_budget, stall, setup, seen_at, "+q.Dialect().Syntax().NowMillis+
+		" FROM spillway_members WHERE job = ? ORDER BY started_at, member_id", j.Name)
+	return found, err
+}
+
+// TryWrite runs a write that changes nothing, to learn whether members could write.
+func TryWrite(ctx context.Context, q db.Querier) error {
+	_, err := q.ExecContext(ctx, "UPDATE spillway_members SET joined = joined WHERE 1 = 0")
+	return err
+}

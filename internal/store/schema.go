@@ -1,0 +1,109 @@
+// Package store keeps a job's bookkeeping tables, its shared state and the list of its members.
+package store
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/row"
+)
+
+type column = db.ColumnDef
+
+func name(called string, size int) column { return column{Name: called, Type: db.Name, Size: size} }
+func small(called string) column          { return column{Name: called, Type: db.Int32} }
+func large(called string) column          { return column{Name: called, Type: db.Int64} }
+func text(called string) column           { return column{Name: called, Type: db.LongText} }
+func blob(called string) column           { return column{Name: called, Type: db.Blob, Nullable: true} }
+
+func opaque(called string, size int) column {
+	return column{Name: called, Type: db.Name, Size: size, Opaque: true}
+}
+
+var (
+	letterColumn    = opaque("error_id", 64)
+	jobColumn       = name("job", 128)
+	topicColumn     = name("topic", 249)
+	partitionColumn = small("partition_id")
+)
+
+// The bookkeeping tables. Times are milliseconds since 1970, and flags are 0 or 1.
+var (
+	format = db.TableDef{
+		Name:       row.TableName{Name: "spillway_format"},
+		Columns:    []column{small("version")},
+		PrimaryKey: []string{"version"},
+	}
+	// Memories holds the state of transforms.
+	Memories = db.TableDef{
+		Name: row.TableName{Name: "spillway_state"},
+		Columns: []column{
+			jobColumn, name("state_id", 32), small("kind"), topicColumn, partitionColumn, name("name", 64), large("due"), large("expires_at"), blob("content"),
+		},
+		PrimaryKey: []string{"job", "state_id"},
+		Indexes: []db.IndexDef{
+			{Suffix: "by_due", Columns: []string{"job", "kind", "topic", "partition_id", "name", "due"}},
+			{Suffix: "by_expiry", Columns: []string{"job", "expires_at"}},
+		},
+	}
+	activity = db.TableDef{
+		Name: row.TableName{Name: "spillway_activity"},
+		Columns: []column{
+			jobColumn, name("action_id", 32), name("who", 255), name("action", 16), text("selection"), text("note"), name("state", 16), text("outcome"),
+			large("started_at"), large("updated_at"),
+			large("selected"), large("done"), large("replayed"), large("superseded"), large("failing"), large("skipped"), blob("payload"),
+		},
+		PrimaryKey: []string{"job", "action_id"},
+	}
+	levels = db.TableDef{
+		Name: row.TableName{Name: "spillway_levels"},
+		Columns: []column{
+			jobColumn, name("subject", 16), name("table_path", 255), small("level"), large("revision"), large("generation"), name("digest", 32), large("changed_at"),
+		},
+		PrimaryKey: []string{"job", "subject", "table_path"},
+	}
+	notifications = db.TableDef{
+		Name:       row.TableName{Name: "spillway_notifications"},
+		Columns:    []column{jobColumn, name("notification_id", 32), small("draft"), text("body")},
+		PrimaryKey: []string{"job", "notification_id"},
+		Indexes:    []db.IndexDef{{Suffix: "by_draft", Columns: []string{"job", "draft"}}},
+	}
+	deliveries = db.TableDef{
+		Name: row.TableName{Name: "spillway_deliveries"},
+		Columns: []column{
+			jobColumn, name("notification_id", 32), name("channel", 32), name("state", 16), small("attempts"), large("due_at"), large("leased_until"), text("error"),
+		},
+		PrimaryKey: []string{"job", "notification_id", "channel"},
+		Indexes:    []db.IndexDef{{Suffix: "by_state", Columns: []string{"job", "channel", "state", "notification_id"}}},
+	}
+)
+
+// Tables returns every bookkeeping table.
+func Tables() []db.TableDef {
+	others := []db.TableDef{Memories, activity, levels, notifications, deliveries, sessions, format}
+	return slices.Concat(groupTables, sinkTables, versionTables, letterTables, others)
+}
+
+// CheckPrivileges fails unless the user may read and write every bookkeeping table. It writes nothing.
+func CheckPrivileges(ctx context.Context, pool *db.Pool) error {
+	var trials []string
+	for _, table := range []db.TableDef{members, Outbox, Keys, ReplayedKeys, Memories, Budgets, Deletes, sessions} {
+		trials = append(trials, "DELETE FROM "+table.Name.Name)
+	}
+	for _, table := range Tables() {
+		first := table.Columns[0].Name
+		if table.Name != format.Name {
+			trials = append(trials,
+				db.TrialInsert(pool.Dialect(), table.Name, []string{first}),
+				fmt.Sprintf("UPDATE %s SET %s = %s WHERE %[2]s = %[3]s", table.Name, first, db.Param))
+		}
+	}
+	for _, trial := range trials {
+		if err := pool.Try(ctx, trial); err != nil {
+			return fmt.Errorf("use the spillway_* tables: %w", err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,122 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+
+	"github.com/spillway/spillway/internal/db"
+)
+
+// Job identifies one job's bookkeeping.
+type Job struct {
+	Name string
+	// UID is made with the bookkeeping, so that a namesake elsewhere is a different job.
+	UID string
+	// Generation rises when positions are reset.
+	Generation int64
+}
+
+// NoUID is the UID of a job that has no database, whose bookkeeping lasts only as long as its process.
+const NoUID = "none"
+
+// State is what all of a job's members share.
+type State struct {
+	Job
+	// BudgetGeneration rises when budgets start afresh.
+	BudgetGeneration int64
+	// Limits are those of the newest member, as the budget package writes them.
+	Limits string
+	// Halts only rises, so that a member cannot miss a halt that a restart has already cleared.
+	Halts      int64
+	HaltReason string
+	// PauseReason is empty unless the job is paused.
+	PauseReason string
+}
+
+// ErrNoJob means that a job has no bookkeeping.
+var ErrNoJob = errors.New("the job has no row in spillway_jobs")
+
+// Read returns a job's state.
+func Read(ctx context.Context, q db.Querier, name string) (State, error) {
+	s := State{Job: Job{Name: name}}
+	err := db.Select(ctx, q, db.Into(&s.UID, &s.Generation, &s.BudgetGeneration, &s.Limits, &s.Halts, &s.HaltReason, &s.PauseReason),
+		"SELECT uid, generation, budget_generation, limits, halts, halt_reason, pause_reason FROM spillway_jobs WHERE job = ?", name)
+	if err == nil && s.UID == "" {
+		err = ErrNoJob
+	}
+	return s, err
+}
+
+// Find is Read where there may be no bookkeeping tables, which is ErrNoJob too.
+func Find(ctx context.Context, q *db.Pool, name string) (State, error) {
+	if exist, err := Exist(ctx, q); err != nil || !exist {
+		return State{}, cmp.Or(err, ErrNoJob)
+	}
+	return Read(ctx, q, name)
+}
+
+// Open returns a job's state, which it makes if the job is new.
+func Open(ctx context.Context, q *db.Pool, name string) (State, error) {
+	uid := rand.Text()
+	if q.Settings.InMemory() {
+		uid = NoUID
+	}
+	_, err := q.ExecContext(ctx, `INSERT INTO spillway_jobs (job, uid, generation, budget_generation, limits, halts, halt_reason, pause_reason, setup)
+		VALUES (?, ?, 1, 1, '', 0, '', '', '')`+q.Dialect().OnConflict(jobs.PrimaryKey, nil), name, uid)
+	if err != nil {
+		return State{}, err
+	}
+	return Read(ctx, q, name)
+}
+
+// Start puts a starting member's limits in force for the group, and clears a halt.
+func (j Job) Start(ctx context.Context, q db.Querier, limits string) error {
+	_, err := q.ExecContext(ctx, "UPDATE spillway_jobs SET limits = ?, halt_reason = '' WHERE job = ?", limits, j.Name)
+	return err
+}
+
+// Halt stops every member.
+func (j Job) Halt(ctx context.Context, q db.Querier, reason string) error {
+	_, err := q.ExecContext(ctx, "UPDATE spillway_jobs SET halts = halts + 1, halt_reason = ? WHERE job = ?", db.Storable(reason, maxReason), j.Name)
+	return err
+}
+
+// Pause keeps every member from writing, and reports whether the job was not paused already.
+func (j Job) Pause(ctx context.Context, q db.Querier, reason string) (bool, error) {
+	matched, err := db.Update(ctx, q, "UPDATE spillway_jobs SET pause_reason = ? WHERE job = ? AND pause_reason = ''", db.Storable(reason, maxReason), j.Name)
+	return matched > 0, err
+}
+
+// PauseForBudget is Pause, unless budgets have started afresh since the generation that asks for it.
+func (j Job) PauseForBudget(ctx context.Context, q db.Querier, reason string, generation int64) (bool, error) {
+	matched, err := db.Update(ctx, q, "UPDATE spillway_jobs SET pause_reason = ? WHERE job = ? AND pause_reason = '' AND budget_generation = ?",
+		db.Storable(reason, maxReason), j.Name, generation)
+	return matched > 0, err
+}
+
+// Resume clears a pause and a halt.
+func (j Job) Resume(ctx context.Context, q db.Querier) error {
+	_, err := q.ExecContext(ctx, "UPDATE spillway_jobs SET pause_reason = '', halt_reason = '' WHERE job = ?", j.Name)
+	return err
+}
+
+// NewGeneration gives rows that are read again new letters, and clears a halt.
+func (j Job) NewGeneration(ctx context.Context, q db.Querier) error {
+	_, err := q.ExecContext(ctx, "UPDATE spillway_jobs SET generation = generation + 1, halt_reason = '' WHERE job = ?", j.Name)
+	return err
+}
+
+// CloseBudgets starts budgets afresh, unless another member has since the given generation.
+func (j Job) CloseBudgets(ctx context.Context, q db.Querier, generation int64) error {
+	_, err := q.ExecContext(ctx, "UPDATE spillway_jobs SET budget_generation = budget_generation + 1 WHERE job = ? AND budget_generation = ?",
+		j.Name, generation)
+	if err == nil {
+		// A member that has yet to hear of this may be writing the one that is closed.
+		_, err = q.ExecContext(ctx, "DELETE FROM spillway_budgets WHERE job = ? AND generation < ?", j.Name, generation)
+	}
+	return err
+}
+
+const maxReason = 2000

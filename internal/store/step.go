@@ -1,0 +1,74 @@
+package store
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spillway/spillway/internal/db"
+)
+
+// step is one change of a migration. MySQL commits each by itself, so a migration can stop after any of
+// them. It then starts again from the first, and so each is either harmless to repeat or has isDone.
+type step struct {
+	statements func(db.Dialect) []string
+	isDone     func(context.Context, db.Querier) (bool, error)
+}
+
+// remaining returns the step's statements, or none if it has been done.
+func (s step) remaining(ctx context.Context, q db.Querier) ([]string, error) {
+	if s.isDone != nil {
+		done, err := s.isDone(ctx, q)
+		if done || err != nil {
+			return nil, err
+		}
+	}
+	return s.statements(q.Dialect()), nil
+}
+
+// execute is a step of statements that every database reads, and that are harmless to repeat.
+func execute(statements ...string) step {
+	return step{statements: func(db.Dialect) []string { return statements }}
+}
+
+func createTable(table db.TableDef) step {
+	return step{
+		statements: func(d db.Dialect) []string { return d.CreateTable(table) },
+	}
+}
+
+// addColumn adds one of the table's columns. Stored rows get a value, which is given as SQL.
+func addColumn(table db.TableDef, name, value string) step {
+	return step{
+		statements: func(d db.Dialect) []string {
+			spelt := d.SpellType(columnOf(table, name))
+			// MySQL takes a default for long text only in parentheses.
+			return []string{fmt.Sprintf("ALTER TABLE %s ADD COLUMN %s %s NOT NULL DEFAULT (%s)", table.Name, name, spelt, value)}
+		},
+		isDone: hasColumn(table, name),
+	}
+}
+
+func renameColumn(table db.TableDef, from, to string) step {
+	rename := execute(fmt.Sprintf("ALTER TABLE %s RENAME COLUMN %s TO %s", table.Name, from, to))
+	rename.isDone = hasColumn(table, to)
+	return rename
+}
+
+func hasColumn(table db.TableDef, name string) func(context.Context, db.Querier) (bool, error) {
+	return func(ctx context.Context, q db.Querier) (bool, error) {
+		found, err := q.Dialect().Describe(ctx, q, table.Name)
+		if err != nil {
+			return false, err
+		}
+		return found.Find(name) >= 0, nil
+	}
+}
+
+func columnOf(table db.TableDef, name string) column {
+	for _, c := range table.Columns {
+		if c.Name == name {
+			return c
+		}
+	}
+	panic(fmt.Sprintf("a migration adds %s, which %s does not have", name, table.Name))
+}

@@ -1,0 +1,45 @@
+package store
+
+import (
+	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/row"
+)
+
+var sourceTableColumn = name("source_table", maxSourceTable)
+
+// These tables put changes in order when they come from several partitions.
+var (
+	// Deletes remembers the versions at which rows were deleted. Tables and keys are digests.
+	Deletes = db.TableDef{
+		Name: row.TableName{Name: "spillway_deletes"},
+		Columns: []column{
+			jobColumn, opaque("table_id", 32), opaque("key_id", 32), blob("version"),
+			topicColumn, partitionColumn, small("found_row"), large("deleted_at"),
+		},
+		PrimaryKey: []string{"job", "table_id", "key_id"},
+		Indexes:    []db.IndexDef{{Suffix: "by_age", Columns: []string{"job", "table_id", "deleted_at"}}},
+	}
+	// sources says how far each source table's events have got in each partition, as JSON.
+	sources = db.TableDef{
+		Name:       row.TableName{Name: "spillway_source_progress"},
+		Columns:    []column{jobColumn, topicColumn, sourceTableColumn, partitionColumn, text("progress")},
+		PrimaryKey: []string{"job", "topic", "source_table", "partition_id"},
+	}
+	// emptied has the latest TRUNCATE of each source table.
+	emptied = db.TableDef{
+		Name: row.TableName{Name: "spillway_emptied"},
+		Columns: []column{
+			jobColumn, topicColumn, sourceTableColumn, partitionColumn,
+			large("generation"), large("source_offset"), small("topic_partitions"), text("source_position"),
+		},
+		PrimaryKey: []string{"job", "topic", "source_table"},
+	}
+	// Locks has a row for each table at which writers take turns, where the server has no advisory locks.
+	Locks = db.TableDef{
+		Name:       row.TableName{Name: "spillway_locks"},
+		Columns:    []column{large("lock_id"), large("turns")},
+		PrimaryKey: []string{"lock_id"},
+	}
+)
+
+var versionTables = []db.TableDef{Deletes, sources, emptied, Locks}

@@ -1,9 +1,0 @@
-package tablepath
-
-import (
-	"testing"
-
-	"github.com/spillway/spillway/internal/proptest"
-)
-
-func TestMain(m *testing.M) { proptest.Main(m, 100) }

@@ -1,0 +1,217 @@
+package offsets
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spillway/spillway/internal/config"
+	"github.com/spillway/spillway/internal/kafka"
+	"github.com/spillway/spillway/internal/retry"
+)
+
+// KafkaSnapshot is Kafka's side of some topics. Take it before reading positions: within a generation they only move
+// forward, so the group then cannot be ahead of them unless something is wrong.
+type KafkaSnapshot struct {
+	Logs    Logs
+	group   *Group
+	offsets map[kafka.Partition]groupOffset
+}
+
+// Snapshot reads the group's offsets and the topics' logs.
+func (g *Group) Snapshot(ctx context.Context, topics []string) (*KafkaSnapshot, error) {
+	offsets, err := g.fetch(ctx)
+	if err != nil {
+		return nil, err
+	}
+	logs, err := ReadLogs(ctx, g.client, topics)
+	return &KafkaSnapshot{Logs: logs, group: g, offsets: offsets}, err
+}
+
+// GroupOffset returns the group's offset in a partition, if it has one.
+func (s *KafkaSnapshot) GroupOffset(partition kafka.Partition) (int64, bool) {
+	held, found := s.offsets[partition]
+	return held.offset, found
+}
+
+// IsOurs reports whether the group's offset in a partition was committed by a job of this one's name.
+func (s *KafkaSnapshot) IsOurs(partition kafka.Partition) bool {
+	return s.offsets[partition].byOurName
+}
+
+// Missing returns a first position for each surveyed partition that has none. Set atStart for a member
+// that is starting: what appears while a job runs, like a new partition of a topic that it knows, has
+// nothing old in it to skip, so "latest" does not apply.
+func (s *KafkaSnapshot) Missing(ctx context.Context, known []Position, source *config.Source, atStart bool) ([]Position, error) {
+	hasPosition := map[kafka.Partition]bool{}
+	knownTopic := map[string]bool{}
+	for _, position := range known {
+		hasPosition[position.Partition] = true
+		knownTopic[position.Topic] = true
+	}
+	for _, topic := range kafka.TopicsOf(s.Logs.Partitions()) {
+		for partition := range source.StartOf(topic).Offsets {
+			if _, exists := s.Logs[partition]; partition.Topic == topic && !exists && !knownTopic[topic] {
+				return nil, retry.Permanent(fmt.Errorf("start_mode.offsets names %s, and the topic has no such partition", partition))
+			}
+		}
+	}
+	var missing []Position
+	byTime := map[time.Time]map[kafka.Partition]int64{}
+	for _, partition := range s.Logs.Partitions() {
+		if hasPosition[partition] {
+			continue
+		}
+		log := s.Logs[partition]
+		start := source.StartOf(partition.Topic)
+		offset := log.Start
+		adopts := false
+		held, inGroup := s.offsets[partition]
+		chosen, isChosen := start.Offsets[partition]
+		latest := start.Mode == config.StartLatest || start.Mode == config.StartGroupOffsets && start.LatestWithoutGroupOffset
+		switch {
+		case held.stamped && s.group.isThePosition:
+			offset = held.offset
+			adopts = true
+		case start.Mode == config.StartGroupOffsets && held.byOurName:
+			return nil, OutsideChange(fmt.Sprintf("%s: this job has committed offset %d to its group, but the database has no position for it, "+
+				"as after a restore or a move; the rows before that offset may be missing", partition, held.offset))
+		case start.Mode == config.StartGroupOffsets && inGroup:
+			offset = held.offset
+			adopts = true
+		case latest && atStart && !knownTopic[partition.Topic]:
+			offset = log.End
+		case start.Mode == config.StartSpecific && isChosen:
+			offset = chosen
+		case start.Mode == config.StartTimestamp:
+			if byTime[start.Timestamp] == nil {
+				var err error
+				byTime[start.Timestamp], err = s.Logs.After(ctx, s.group.client, start.Timestamp)
+				if err != nil {
+					return nil, err
+				}
+			}
+			offset = byTime[start.Timestamp][partition]
+		}
+		position := log.PositionAt(partition, offset)
+		if adopts {
+			position = s.adopted(partition)
+		}
+		_, wasTruncated, err := log.FindTruncation(ctx, s.group.client, position)
+		if err != nil {
+			return nil, err
+		}
+		if offset < log.Start || offset > log.highWatermark && !wasTruncated {
+			return nil, retry.Permanent(fmt.Errorf("start_mode = %s would start %s at offset %d, but its log holds %d to %d; "+
+				"choose another start_mode, or use `spillway reset`", start.Mode, partition, offset, log.Start, log.highWatermark))
+		}
+		missing = append(missing, position)
+	}
+	return missing, nil
+}
+
+// adopted returns a position at the group's offset.
+func (s *KafkaSnapshot) adopted(partition kafka.Partition) Position {
+	held := s.offsets[partition]
+	position := s.Logs[partition].PositionAt(partition, held.offset)
+	if held.epoch >= 0 {
+		position.Epochs = EpochsAt(held.epoch, held.offset)
+	}
+	return position
+}
+
+// Resumed returns positions at the group's offsets, for a job that has nothing else to go by.
+func (s *KafkaSnapshot) Resumed(partitions []kafka.Partition, source *config.Source) []Position {
+	var positions []Position
+	for _, partition := range partitions {
+		held, inGroup := s.offsets[partition]
+		if held.stamped || inGroup && source.StartOf(partition.Topic).Mode == config.StartGroupOffsets {
+			positions = append(positions, s.adopted(partition))
+		}
+	}
+	return positions
+}
+
+// Verify returns an *OutsideChangeError if Kafka and the positions disagree in a way that only a person can settle.
+// The positions must have been through Rewind.
+func (s *KafkaSnapshot) Verify(ctx context.Context, positions []Position) error {
+	var changes []string
+	refreshed := false
+	for _, p := range positions {
+		log, inSnapshot := s.Logs[p.Partition]
+		if !inSnapshot {
+			continue
+		}
+		// Another member may have gone past the end that the survey saw.
+		if p.Next.Offset > log.highWatermark && !refreshed {
+			logs, err := ReadLogs(ctx, s.group.client, kafka.TopicsOf(s.Logs.Partitions()))
+			if err != nil {
+				return err
+			}
+			for partition, old := range s.Logs {
+				old.highWatermark = logs[partition].highWatermark
+				s.Logs[partition] = old
+			}
+			log = s.Logs[p.Partition]
+			refreshed = true
+		}
+		if change := s.change(p, log); change != "" {
+			changes = append(changes, change)
+		}
+	}
+	return OutsideChange(changes...)
+}
+
+func (s *KafkaSnapshot) change(p Position, log Log) string {
+	next := p.Next.Offset
+	held, inGroup := s.offsets[p.Partition]
+	switch {
+	case !SameTopic(log.TopicID, p.TopicID):
+		return Recreated(p)
+	case inGroup && held.stamped && !held.outdated && !s.group.isThePosition && held.offset > next:
+		return Restored(p, held.offset)
+	case inGroup && !held.stamped && p.Stamped && held.offset != next:
+		return fmt.Sprintf("%s: something else moved the group's offset to %d, while the database is at %d%s",
+			p, held.offset, next, cure("accept that", p.Partition, "group"))
+	case next < log.Start:
+		return fmt.Sprintf("%s: offsets %d to %d were deleted from the log before they were read%s",
+			p, next, log.Start-1, cure("give them up", p.Partition, "earliest"))
+	case next > log.highWatermark:
+		return fmt.Sprintf("%s: the database is at offset %d but the log now ends at %d", p, next, log.highWatermark)
+	}
+	return ""
+}
+
+func cure(purpose string, p kafka.Partition, to string) string {
+	return fmt.Sprintf("; to %s, use --topic %s --partition %d --to %s", purpose, p.Topic, p.Number, to)
+}
+
+// Recreated describes a position in a topic that is not the one of that name now.
+func Recreated(p Position) string {
+	return fmt.Sprintf("%s: the topic was deleted and made again, and our offset %d belongs to the old one; to read the new one, use --topic %s --to earliest",
+		p, p.Next.Offset, p.Topic)
+}
+
+// Restored describes a stored position that is behind an offset which the job has committed.
+func Restored(p Position, reached int64) string {
+	return fmt.Sprintf("%s: the job had reached offset %d but the database is at %d, as after a restore or a failover that lost commits; "+
+		"offsets %[3]d to %d are missing from it%s", p, reached, p.Next.Offset, reached-1, cure("write them again", p.Partition, fmt.Sprint(p.Next.Offset)))
+}
+
+// OutsideChangeError says that Kafka or the database was changed behind the job's back.
+type OutsideChangeError struct{ changes []string }
+
+// OutsideChange returns a permanent *OutsideChangeError, or nil if there are no changes.
+func OutsideChange(changes ...string) error {
+	if len(changes) == 0 {
+		return nil
+	}
+	return retry.Permanent(&OutsideChangeError{changes: changes})
+}
+
+func (e *OutsideChangeError) Error() string {
+	return "the job's position no longer agrees with Kafka:\n  " + strings.Join(e.changes, "\n  ") +
+		"\nchoose where to go on with `spillway reset JOB --to earliest|latest|group|TIME|OFFSET`; " +
+		"without --topic and --partition it moves every partition"
+}

@@ -1,0 +1,224 @@
+package processor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/kafka"
+	"github.com/spillway/spillway/internal/pipeline"
+	"github.com/spillway/spillway/internal/pipeline/chain"
+	"github.com/spillway/spillway/internal/sink/sqlsink"
+	"github.com/spillway/spillway/internal/store"
+	"github.com/spillway/spillway/offsets"
+	"github.com/spillway/spillway/row"
+)
+
+// A source's TRUNCATE has a transaction of its own, which holds every partition of its topic. It empties the
+// tables, writes again what other partitions have committed from after it (rewrite.go), and leaves a mark by which
+// the events from before it are filtered when they come.
+
+var errUnknownOrder = &sqlsink.TruncateError{
+	Why:    "the topic has several partitions, and the events do not say which of them came before the truncate",
+	Choice: "have the producer send the table to a topic of one partition",
+}
+
+func (e *entry) truncates() bool { return e.change != nil && e.change.truncates }
+
+// tableSource is a source row that has only the entry's table.
+func (e *entry) tableSource() pipeline.Source {
+	source := pipeline.Source{Feed: e.partition.feed, Record: e.record, Index: e.index}
+	source.Row.Table = e.change.table
+	return source
+}
+
+// nextEntries returns those of the next transaction.
+func (b *batch) nextEntries(limit int) []entry {
+	entries := b.entries[:min(len(b.entries), limit)]
+	for i := range entries {
+		if entries[i].truncates() {
+			return entries[:max(i, 1)]
+		}
+	}
+	return entries
+}
+
+func (t *transaction) isTruncate() bool { return len(t.entries) > 0 && t.entries[0].truncates() }
+
+// holdTopic comes before the fence, so that positions are locked in their usual order.
+func (t *transaction) holdTopic(ctx context.Context, tx *db.Tx) ([]offsets.Position, error) {
+	if !t.isTruncate() {
+		return nil, nil
+	}
+	return t.m.positions.HoldTopic(ctx, tx, t.entries[0].record.Topic)
+}
+
+// stopAt cuts the transaction short before an entry that a truncate cannot be ordered with, or applied by.
+func (t *transaction) stopAt(i int, cause *sqlsink.TruncateError) error {
+	why := "a TRUNCATE of " + t.entries[i].Table + " cannot be applied exactly: " + cause.Error()
+	t.cut(i, &HaltError{Reason: t.stopsBefore(i, why), notice: t.notice(i, why, nil)})
+	return errCut
+}
+
+// dropTruncated takes from the units the rows that a truncate has removed before they came.
+func (l *worker) dropTruncated(ctx context.Context, tx *db.Tx, t *transaction) error {
+	if !l.m.job.CopiesChanges() || t.statefulRun != nil || len(t.entries) == 0 {
+		return nil
+	}
+	marks, err := l.m.jobState.Marks(ctx, tx, kafka.TopicsOf(idsOf(t.partitions)))
+	if err != nil {
+		return err
+	}
+	for i := range t.entries {
+		e := &t.entries[i]
+		// A tombstone repeats the delete before it, and any later row of its key follows it in its partition.
+		if e.change == nil || e.change.isTombstone || len(t.units[i].Rows) == 0 {
+			continue
+		}
+		mark := marks.Find(e.record.Topic, e.change.table)
+		if mark == nil {
+			continue
+		}
+		side := mark.SideOf(e.partition.id, e.change.origin.Position)
+		if side == store.After {
+			continue
+		}
+		reach, _ := l.reader.Reach(e.tableSource())
+		removed, kept := reach.Split(t.units[i].Rows)
+		if len(removed) == 0 {
+			continue
+		}
+		if side == store.UnknownSide {
+			return t.stopAt(i, errUnknownOrder)
+		}
+		t.units[i].Rows = kept
+		t.units[i].Skipped = len(kept) == 0
+	}
+	return nil
+}
+
+// truncate is writeRows for a transaction that holds the positions of a truncate's topic.
+func (l *worker) truncate(ctx context.Context, txs sqlsink.Txs, t *transaction, held []offsets.Position) error {
+	e := &t.entries[0]
+	e.Outcome = pipeline.Outcome{Table: e.Table}
+	mark := &store.Mark{
+		SourceID:   store.SourceID{Partition: e.partition.id, Table: store.SourceTable(e.change.table)},
+		Generation: l.m.jobState.Generation, Offset: e.record.Offset, Partitions: int32(len(held)), Position: e.change.origin.Position,
+	}
+	marks, err := l.m.jobState.Marks(ctx, txs.Store, []string{mark.Topic})
+	if err != nil || isOvertaken(mark, marks.Find(mark.Topic, mark.Table)) {
+		return err
+	}
+	reach, _ := l.reader.Reach(e.tableSource())
+	emptied, err := l.empty(ctx, txs, mark, reach, held)
+	if cause, ok := errors.AsType[*sqlsink.TruncateError](err); ok {
+		return t.stopAt(0, cause)
+	}
+	if err != nil {
+		return err
+	}
+	if len(emptied) > 0 {
+		e.Reached = row.Sink
+		l.m.log.Info("applying a TRUNCATE", "source", e.Table, "tables", emptied, "at", t.describe(0))
+	}
+	return l.m.jobState.SaveMark(ctx, txs.Store, mark)
+}
+
+// isOvertaken reports whether the applied truncate, which may be nil, is a later one or another delivery of this one.
+// The very same message is applied again, since a reset has the rows before it written again.
+func isOvertaken(mark, applied *store.Mark) bool {
+	if applied == nil || applied.Partition == mark.Partition && applied.Offset == mark.Offset {
+		return false
+	}
+	return mark.Position.IsSame(applied.Position) || applied.SideOf(mark.Partition, mark.Position) == store.Before
+}
+
+// empty returns the tables that it has emptied.
+func (l *worker) empty(ctx context.Context, txs sqlsink.Txs, mark *store.Mark, reach pipeline.Reach, held []offsets.Position) ([]string, error) {
+	if chain.KeepsState(l.m.job.Chain) {
+		return nil, &sqlsink.TruncateError{Why: "a transform keeps state, which still holds the old rows"}
+	}
+	if len(held) > 1 && !mark.Position.IsKnown() {
+		return nil, errUnknownOrder
+	}
+	emptied, err := l.writer.Empty(ctx, txs, mark.Topic, reach)
+	if err != nil || len(emptied) == 0 {
+		return nil, err
+	}
+	// Only now: whoever committed a row that has just been deleted has committed its source too.
+	sources, err := l.m.jobState.Sources(ctx, txs.Store)
+	if err != nil {
+		return nil, err
+	}
+	if err := refuseSharedTables(mark, emptied, sources); err != nil {
+		return nil, err
+	}
+	if err := l.refuseUnrecordedTopics(ctx, txs, mark, emptied, sources); err != nil {
+		return nil, err
+	}
+	r := l.newRewriter(txs, mark, reach)
+	defer r.close()
+	for _, position := range held {
+		source := sources[store.SourceID{Partition: position.Partition, Table: mark.Table}]
+		if source == nil || position.Partition == mark.Partition {
+			continue
+		}
+		if err := r.rewrite(ctx, position, source); err != nil {
+			return nil, fmt.Errorf("write again what %s holds from after a TRUNCATE: %w", position.Partition, err)
+		}
+	}
+	return emptied, nil
+}
+
+func sharedTableError(table, other string) error {
+	return &sqlsink.TruncateError{
+		Why:    fmt.Sprintf("table %s also holds rows of %s", table, other),
+		Choice: "give each source table a table of its own",
+	}
+}
+
+func refuseSharedTables(mark *store.Mark, emptied []string, sources map[store.SourceID]*store.Source) error {
+	for id, source := range sources {
+		isOwn := id.Topic == mark.Topic && (id.Table == mark.Table || id.Table == "" && mark.Partitions == 1)
+		shared := slices.IndexFunc(emptied, func(table string) bool { return slices.Contains(source.Targets, table) })
+		if isOwn || shared < 0 {
+			continue
+		}
+		other := "topic " + id.Topic
+		if id.Table != "" {
+			other = id.Table + " in " + other
+		}
+		return sharedTableError(emptied[shared], other)
+	}
+	return nil
+}
+
+// refuseUnrecordedTopics judges by the job file those topics that wrote their rows before sources were recorded.
+func (l *worker) refuseUnrecordedTopics(
+	ctx context.Context, txs sqlsink.Txs, mark *store.Mark, emptied []string, sources map[store.SourceID]*store.Source,
+) error {
+	positions, err := l.m.positions.List(ctx, txs.Store)
+	if err != nil {
+		return err
+	}
+	judged := map[string]bool{mark.Topic: true}
+	for id := range sources {
+		judged[id.Topic] = true
+	}
+	for _, position := range positions {
+		if judged[position.Topic] || position.Ledger.Written == 0 {
+			continue
+		}
+		judged[position.Topic] = true
+		tables, err := l.writer.TablesOfKeys(ctx, txs.Rows, position.Topic, l.reader.ReachOfTopic(position.Topic))
+		if err != nil {
+			return err
+		}
+		if shared := slices.IndexFunc(tables, func(table string) bool { return slices.Contains(emptied, table) }); shared >= 0 {
+			return sharedTableError(tables[shared], "topic "+position.Topic)
+		}
+	}
+	return nil
+}

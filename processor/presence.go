@@ -1,0 +1,58 @@
+package processor
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/spillway/spillway/budget"
+	"github.com/spillway/spillway/internal/retry"
+	"github.com/spillway/spillway/internal/store"
+)
+
+// missedHeartbeats is how many a member may send to SQL and not to a Redis that it shares, which may have just restarted.
+const missedHeartbeats = 5
+
+// announce does so even without limits, since a newer member may bring some.
+func (m *Member) announce() {
+	if m.presence == nil && m.sharesBudget() {
+		m.presence = budget.Announce(m.job.Redis, m.jobState.Job, m.id)
+	}
+}
+
+// refuseOtherRedis fails if an older member counts in another Redis, where it could spend the whole budget again.
+func (m *Member) refuseOtherRedis(ctx context.Context) error {
+	heartbeats := map[string][]int64{}
+	for m.presence != nil {
+		members, err := m.jobState.Members(ctx, m.db)
+		if err != nil {
+			return err
+		}
+		inDoubt := false
+		for _, other := range members {
+			if other.ID == m.id {
+				break
+			}
+			// One that has stopped beating is not waited for.
+			if other.Silence > 2*store.Heartbeat || !other.SharesBudget || !m.presence.Lacks(ctx, other.ID) {
+				continue
+			}
+			heartbeats[other.ID] = slices.Compact(append(heartbeats[other.ID], other.SeenAt))
+			inDoubt = true
+			if len(heartbeats[other.ID]) > missedHeartbeats {
+				return retry.Permanent(fmt.Errorf("member %s is running and uses another Redis, or cannot reach this one, so %w: "+
+					"several must have one Redis in env.budget.redis_url; stop them all to change it", other.ID, ErrSecondMember))
+			}
+		}
+		if !inDoubt {
+			break
+		}
+		if !sleep(ctx, store.Heartbeat/4) {
+			return ctx.Err()
+		}
+		if err := m.report(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,204 @@
+package processor
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/pipeline"
+	"github.com/spillway/spillway/internal/pipeline/chain"
+	"github.com/spillway/spillway/internal/retry"
+	"github.com/spillway/spillway/internal/sink/sqlsink"
+	"github.com/spillway/spillway/offsets"
+)
+
+// A chain that keeps state runs in the transaction, since what it makes of a row depends on which of the rows
+// before it the sink takes. It first guesses that the sink takes all. The verdicts then give a better guess, and the
+// rows are written again if that changes any. Once a guess is borne out, the result is that of one row at a time.
+
+const (
+	// maxGuesses is how often a batch is written before only its settled start is kept.
+	maxGuesses          = 3
+	stateExpiryInterval = 30 * time.Second
+)
+
+var (
+	errFetch = fmt.Errorf("a transform must fetch something first: %w", db.ErrRollback)
+	errGuess = fmt.Errorf("a rejected row has changed later ones: %w", db.ErrRollback)
+)
+
+// statefulRun runs one transaction's entries through a chain that keeps state.
+type statefulRun struct {
+	*transaction
+	worker *worker
+	reader *pipeline.Reader
+	// traces and traceless follow the entries. A traceless row is one that the sink is expected to reject.
+	traces    []chain.Trace
+	traceless []bool
+	guesses   int
+}
+
+func (l *worker) newStatefulRun(t *transaction) *statefulRun {
+	l.reader.Memory.Forget()
+	for i := range t.entries {
+		if e := &t.entries[i]; e.source != nil {
+			e.Outcome = l.reader.Untransformed(e.source)
+		}
+	}
+	return &statefulRun{transaction: t, worker: l, reader: l.reader, traces: make([]chain.Trace, len(t.entries)), traceless: make([]bool, len(t.entries))}
+}
+
+// pass runs again only the rows that would read another state, so that a random value in one row is drawn once.
+func (w *statefulRun) pass(ctx context.Context) (waiting bool) {
+	memory := w.reader.Memory
+	memory.Rewind()
+	var rows []chain.Output
+	for i := range w.entries {
+		e := &w.entries[i]
+		if e.source == nil {
+			continue
+		}
+		if e.IsWaiting() || !memory.Holds(w.traces[i]) {
+			e.Outcome, rows = w.reader.Transform(ctx, *e.source, rows)
+			w.traces[i] = memory.TakeTrace()
+		}
+		waiting = waiting || e.IsWaiting()
+		if e.Failure == nil && !w.traceless[i] {
+			memory.Keep(w.traces[i])
+		}
+	}
+	return waiting
+}
+
+// fetch has transforms call their services, which must not happen while a transaction is open.
+func (w *statefulRun) fetch(ctx context.Context) error {
+	if !slices.ContainsFunc(w.entries, func(e entry) bool { return e.IsWaiting() }) {
+		return nil
+	}
+	return w.reader.Settle(ctx, func() bool { return w.pass(ctx) })
+}
+
+// rerun brings the units up to date with the stored state and the guess, and returns the first that has changed.
+func (w *statefulRun) rerun(ctx context.Context, tx *db.Tx) (changed int, err error) {
+	for again := true; again; {
+		waiting := w.pass(ctx)
+		again, err = w.reader.Recall(ctx, w.m.state.Loader(tx))
+		if err != nil {
+			return 0, err
+		} else if waiting && !again {
+			return 0, errFetch
+		}
+	}
+	changed = len(w.units)
+	for i := range w.units {
+		if unit := &w.units[i]; i >= changed || !slices.EqualFunc(unit.Rows, w.entries[i].Rows, sameOutput) {
+			changed = min(changed, i)
+			*unit = sqlsink.Unit{
+				Topic: unit.Topic, Partition: unit.Partition, Rows: w.entries[i].Rows,
+				Keyless: unit.Keyless, ReadAgain: unit.ReadAgain, HidesCascades: unit.HidesCascades,
+			}
+		}
+	}
+	if changed < len(w.units) {
+		err = w.worker.outlets.Pack(ctx, w.units)
+	}
+	return changed, err
+}
+
+func sameOutput(a, b chain.Output) bool {
+	return a.Sink == b.Sink && a.Schema == b.Schema && a.Table == b.Table && a.Change == b.Change && slices.Equal(a.Values, b.Values)
+}
+
+// write is the writer's Write, and stores the state that goes with its verdicts.
+func (w *statefulRun) write(ctx context.Context, tx, sinkTx *db.Tx) error {
+	// A replay may have changed the state since the last try.
+	memory := w.reader.Memory
+	memory.Forget()
+	for _, trace := range w.traces[:len(w.entries)] {
+		memory.Holds(trace)
+	}
+	_, err := w.reader.Recall(ctx, w.m.state.Loader(tx))
+	if err == nil {
+		_, err = w.rerun(ctx, tx)
+	}
+	if err == nil {
+		err = w.worker.writer.Write(ctx, sqlsink.Txs{Store: tx, Rows: sinkTx}, w.units)
+	}
+	if err == nil {
+		err = w.checkGuess(ctx, tx)
+	}
+	if err != nil {
+		return err
+	}
+	if err := w.m.state.Save(ctx, tx, memory.Changes()); err != nil {
+		return fmt.Errorf("save state: %w", err)
+	}
+	return nil
+}
+
+func (w *statefulRun) checkGuess(ctx context.Context, tx *db.Tx) error {
+	borneOut := true
+	for i := range w.units {
+		rejected := w.units[i].Rejection != nil
+		borneOut = borneOut && w.traceless[i] == rejected
+		w.traceless[i] = rejected
+	}
+	if borneOut {
+		return nil
+	}
+	changed, err := w.rerun(ctx, tx)
+	if err != nil || changed == len(w.units) {
+		return err
+	}
+	w.guesses++
+	if w.guesses >= maxGuesses {
+		w.entries = w.entries[:changed]
+		w.units = w.units[:changed]
+		w.stop = nil
+	}
+	return errGuess
+}
+
+// checkPartitionCounts stops a job whose keys have moved to other partitions than their state is in.
+func (m *Member) checkPartitionCounts(ctx context.Context, logs offsets.Logs) error {
+	if !chain.KeepsState(m.job.Chain) {
+		return nil
+	}
+	counts := map[string]int64{}
+	for partition := range logs {
+		counts[partition.Topic]++
+	}
+	for topic, now := range counts {
+		if checked, _ := m.partitionCounts.Load(topic); checked == now {
+			continue
+		}
+		then, err := m.state.Partitions(ctx, m.db, topic, now)
+		if err != nil {
+			return fmt.Errorf("read state: %w", err)
+		}
+		if then != now {
+			return retry.Permanent(fmt.Errorf("topic %s has %d partitions, and had %d when the job's state began, so keys have moved away from their state; "+
+				"to start the state afresh, run `spillway reset JOB --topic %[1]s --to group --drop-state`", topic, now, then))
+		}
+		m.partitionCounts.Store(topic, now)
+	}
+	return nil
+}
+
+// expireState never stops the job, as expired items harm no row.
+func (m *Member) expireState(ctx context.Context) {
+	for chain.KeepsState(m.job.Chain) {
+		var err error
+		for more := true; more && err == nil && !m.pause.isOn(); {
+			more, err = m.state.Expire(ctx, m.db)
+		}
+		if err != nil && ctx.Err() == nil {
+			m.log.Warn("state past its lifetime could not be deleted", "error", err)
+		}
+		if !sleep(ctx, stateExpiryInterval) {
+			return
+		}
+	}
+}

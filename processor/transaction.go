@@ -1,0 +1,257 @@
+package processor
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/spillway/spillway/budget"
+	"github.com/spillway/spillway/dlq"
+	"github.com/spillway/spillway/internal/config"
+	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/sink/sqlsink"
+	"github.com/spillway/spillway/internal/store"
+	"github.com/spillway/spillway/offsets"
+	"github.com/spillway/spillway/row"
+)
+
+// transaction is the accounts of one try at committing some entries.
+type transaction struct {
+	m       *Member
+	policy  budget.Policy
+	entries []entry
+	// units follows entries, and holds the sink's verdicts.
+	units []sqlsink.Unit
+	// statefulRun is nil unless the chain keeps state.
+	statefulRun *statefulRun
+	// before and after follow partitions.
+	partitions    []*partition
+	before, after []progress
+	// stop is why the entries were cut short. If that is a row that would have been a letter, it is in stoppedBy.
+	stop      error
+	stoppedBy []dlq.RejectedRow
+	grant     *budget.Grant
+	// sources is what is stored of the entries' source tables. It is nil unless the job copies change events.
+	sources map[store.SourceID]*store.Source
+
+	// These are worked out by tally.
+	ledger     offsets.Ledger
+	routed     []dlq.RejectedRow
+	outboxRefs []dlq.OutboxRef
+	outcomes   outcomes
+}
+
+func newTransaction(m *Member, entries []entry) *transaction {
+	t := &transaction{m: m, policy: *m.policy.Load(), entries: entries, units: make([]sqlsink.Unit, len(entries))}
+	for i := range entries {
+		e := &entries[i]
+		if e.record != nil {
+			t.units[i] = sqlsink.Unit{Topic: e.record.Topic, Partition: e.record.Partition, Rows: e.Rows, Keyless: len(e.record.Key) == 0}
+			t.units[i].HidesCascades = e.change != nil && e.change.hidesCascades
+		}
+		if (i == 0 || e.partition != entries[i-1].partition) && !slices.Contains(t.partitions, e.partition) {
+			t.partitions = append(t.partitions, e.partition)
+			t.before = append(t.before, e.partition.progress())
+		}
+	}
+	return t
+}
+
+// each visits the first length entries, with the place of each one's partition.
+func (t *transaction) each(length int, visit func(i int, e *entry, place int)) {
+	place := 0
+	for i := range length {
+		e := &t.entries[i]
+		if t.partitions[place] != e.partition {
+			place = slices.Index(t.partitions, e.partition)
+		}
+		visit(i, e, place)
+	}
+}
+
+// refreshCounts reads the counts again if budgets have started afresh since they were read.
+func (t *transaction) refreshCounts(ctx context.Context, tx *db.Tx) error {
+	if !slices.ContainsFunc(t.before, func(p progress) bool { return p.countsFor != t.policy.Generation }) {
+		return nil
+	}
+	counts, err := t.m.counts.Load(ctx, tx, t.policy.Generation)
+	if err != nil {
+		return fmt.Errorf("read budget counts: %w", err)
+	}
+	for i := range t.before {
+		t.before[i].counts = counts[t.before[i].Partition]
+		t.before[i].countsFor = t.policy.Generation
+	}
+	return nil
+}
+
+// rejection returns why an entry's row is bad, or nil.
+func (t *transaction) rejection(i int) *row.Rejection {
+	if failure := t.entries[i].Failure; failure != nil {
+		return failure.Rejection
+	}
+	return t.units[i].Rejection
+}
+
+// isRejected is false for a bad row that format_error_handle_way = skip filters.
+func (t *transaction) isRejected(i int) bool {
+	return t.rejection(i) != nil && (t.entries[i].Reached != row.Source || !t.m.job.Source.Feeds[t.entries[i].partition.feed].SkipMalformed)
+}
+
+func (t *transaction) isRouted(i int) bool {
+	return t.isRejected(i) && t.m.job.Handlers[t.entries[i].Reached].Mode == config.Route
+}
+
+func (t *transaction) failure(i int) dlq.RejectedRow {
+	e := &t.entries[i]
+	rejected := dlq.RejectedRow{
+		Record: e.record, Index: e.index, Rows: e.count, Unit: &t.units[i], Stage: e.Reached, Plugin: cmp.Or(t.units[i].RejectedBy, "Jdbc"),
+		Table: e.Table, Rejection: t.rejection(i),
+	}
+	if e.Failure != nil {
+		rejected.Plugin = e.Failure.Plugin
+		rejected.Stack = e.Failure.Stack
+	}
+	return rejected
+}
+
+// describe names an entry's row, and says what is wrong with it if anything is.
+func (t *transaction) describe(i int) string {
+	e := &t.entries[i]
+	text := fmt.Sprintf("%s offset %d", e.partition.id, e.record.Offset)
+	if e.isTotal() {
+		text = fmt.Sprintf("a total of %s in %s", e.source.Window, e.partition.id)
+	} else if e.index > 0 || e.after.Index > 0 {
+		text += fmt.Sprintf(" row %d", e.index)
+	}
+	if rejection := t.rejection(i); rejection != nil {
+		text += fmt.Sprintf(": %s: %s", rejection.Code, t.failure(i).Message(t.m.job.Handlers[e.Reached]))
+	}
+	return text
+}
+
+// tally puts every source row under exactly one of written, filtered and rejected.
+func (t *transaction) tally() {
+	t.after = slices.Clone(t.before)
+	t.ledger = offsets.Ledger{}
+	t.routed = nil
+	t.outcomes = outcomes{}
+	t.each(len(t.entries), func(i int, e *entry, place int) {
+		after := &t.after[place]
+		after.Next = e.after
+		after.Epochs = e.epochs
+		if e.record == nil {
+			return
+		}
+		one := offsets.Ledger{Consumed: 1}
+		switch {
+		case t.isRouted(i):
+			one.Rejected = 1
+			t.routed = append(t.routed, t.failure(i))
+		case t.isRejected(i):
+			one.Rejected = 1
+		case t.rejection(i) != nil:
+			one.Filtered = 1
+		case !e.Aggregated && (e.Reached != row.Sink || t.units[i].Skipped):
+			one.Filtered = 1
+		default:
+			one.Written = 1
+		}
+		if e.isTotal() {
+			after.Totals++
+			return
+		}
+		after.Ledger.Add(one)
+		t.ledger.Add(one)
+		t.outcomes.add(t.outcome(i, one))
+	})
+}
+
+// written returns the source rows that the sink has taken, also if it has then skipped them.
+func (t *transaction) written() []dlq.Written {
+	written := make([]dlq.Written, 0, t.ledger.Written)
+	for i := range t.entries {
+		e := &t.entries[i]
+		unit := &t.units[i]
+		if len(unit.Rows) > 0 && unit.Rejection == nil {
+			written = append(written, dlq.Written{Record: e.record, Index: e.index, Unit: unit})
+		}
+	}
+	return written
+}
+
+// publish makes a committed transaction known to the rest of the member.
+func (t *transaction) publish() {
+	// Letters first: the group's offset may follow a position as soon as it is visible.
+	t.m.letters.Enqueue(t.outboxRefs)
+	t.advance()
+}
+
+func (t *transaction) advance() {
+	m := t.m
+	for i, p := range t.partitions {
+		p.update(func(state *progress) {
+			t.after[i].Stamped = state.Stamped
+			t.after[i].AtEnd = false
+			*state = t.after[i]
+			state.counts = t.grant.AddTo(i, state.counts)
+		})
+	}
+	m.gate.Report(t.grant)
+	m.offsetsDue.raise()
+	t.count()
+}
+
+// count adds a committed transaction to what the member tells of its work.
+func (t *transaction) count() {
+	m := t.m
+	m.mu.Lock()
+	m.ledger.Add(t.ledger)
+	m.mu.Unlock()
+	t.outcomes.addTo(m.metrics)
+	m.journal.addLetters(t.routed)
+	m.journal.addPositions(positionsOf(t.after))
+}
+
+// isCommitted reports whether a transaction whose COMMIT went unanswered is in positions that were claimed since.
+func (t *transaction) isCommitted() bool {
+	for i, after := range t.after {
+		if now := t.partitions[i].progress(); now.Next != t.before[i].Next {
+			return now.Next == after.Next && now.Ledger == after.Ledger
+		}
+	}
+	return false
+}
+
+// logRows comes before the commit. The log is the only trace of these rows, and a member may never learn that it committed.
+func (t *transaction) logRows() {
+	for i := range t.entries {
+		e := &t.entries[i]
+		if e.logged || t.rejection(i) == nil || t.isRouted(i) {
+			continue
+		}
+		what := "row skipped"
+		if t.isRejected(i) {
+			what = "row rejected"
+		}
+		t.m.logRow(what, t.failure(i))
+		e.logged = true
+	}
+}
+
+func positionsOf(states []progress) []offsets.Position {
+	positions := make([]offsets.Position, len(states))
+	for i, state := range states {
+		positions[i] = state.Position
+	}
+	return positions
+}
+
+func partitionCountsOf(states []progress) []budget.PartitionCounts {
+	shares := make([]budget.PartitionCounts, len(states))
+	for i, state := range states {
+		shares[i] = state.partitionCounts()
+	}
+	return shares
+}
