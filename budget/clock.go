@@ -5,7 +5,6 @@ import (
 	"errors"
 	"time"
 
-	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/redisdb"
 	"github.com/spillway/spillway/internal/store"
@@ -37,15 +36,15 @@ func databaseTime(ctx context.Context, q db.Querier) (now int64, err error) {
 }
 
 // windowsEnd returns the time of the Redis server that has a job's keys, or the database's while that is down.
-func windowsEnd(ctx context.Context, q db.Querier, j *config.Job, limits *Limits) (int64, error) {
-	if j.Redis == nil || !limits.hasWindow() {
+func windowsEnd(ctx context.Context, q db.Querier, jobName string, shared *redisdb.Settings, limits *Limits) (int64, error) {
+	if shared == nil || !limits.hasWindow() {
 		return time.Now().UnixMilli(), nil
 	}
-	state, err := store.Read(ctx, q, j.Name)
+	state, err := store.Read(ctx, q, jobName)
 	if err != nil && !errors.Is(err, store.ErrNoJob) {
 		return 0, err
 	}
-	if now, err := redisTime(ctx, j.Redis, keyPrefix(state.Job)); err == nil {
+	if now, err := redisTime(ctx, shared, keyPrefix(state.Job)); err == nil {
 		return now, nil
 	}
 	return databaseTime(ctx, q)

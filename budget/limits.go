@@ -11,7 +11,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/row"
 )
 
@@ -23,12 +22,12 @@ type Limit struct {
 	MaxRecords int64   `json:"max_error_records"`
 	MaxRatio   float64 `json:"max_error_ratio"`
 	// MinRecords is how many rows must have entered the stage, or a table, before a ratio applies to it.
-	MinRecords int64         `json:"max_error_ratio_min_records"`
-	OnExceed   config.Action `json:"on_exceed"`
+	MinRecords int64  `json:"max_error_ratio_min_records"`
+	OnExceed   Action `json:"on_exceed"`
 	// WindowMillis is zero where rows are counted for good.
 	WindowMillis int64 `json:"window_ms"`
 	// Alerts are judged for each table, and have the mildest first.
-	Alerts []config.Alert `json:"alerts"`
+	Alerts []Alert `json:"alerts"`
 }
 
 // Window returns how long rows are counted, or zero.
@@ -67,22 +66,6 @@ type Limits struct {
 	Stages [row.Stages]Limit `json:"stages"`
 	// MaxPendingLetters caps those of all jobs that share the bookkeeping.
 	MaxPendingLetters int64 `json:"max_pending_letters"`
-}
-
-// LimitsOf returns the limits of a job. A stage that tolerates no bad row has none.
-func LimitsOf(j *config.Job) Limits {
-	limits := Limits{MaxPendingLetters: j.MaxPendingLetters}
-	for stage, h := range j.Handlers {
-		limit := Limit{OnExceed: config.Fail, Alerts: []config.Alert{}}
-		if h.Mode != config.Disable {
-			limit = Limit{
-				MaxRecords: h.MaxErrorRecords, MaxRatio: h.MaxErrorRatio, MinRecords: max(h.RatioMinRecords, 1), OnExceed: h.OnExceed,
-				WindowMillis: h.Window.Milliseconds(), Alerts: append(limit.Alerts, h.Alerts...),
-			}
-		}
-		limits.Stages[stage] = limit
-	}
-	return limits
 }
 
 // Gated reports whether any stage's counts can refuse a row, so that members must share one counter.
@@ -147,20 +130,20 @@ type rule struct {
 	WarmUp  int64   `json:"warm_up"`
 	// IsAlert makes Ratio itself too much.
 	IsAlert bool `json:"is_alert"`
-	action  config.Action
+	action  Action
 }
 
 // rules returns those of a stage or of one of its tables, the gravest first.
 func (l Limit) rules(ofTable bool) (rules []rule) {
 	if ofTable {
 		for _, alert := range slices.Backward(l.Alerts) {
-			if alert.Action != config.Notify {
+			if alert.Action != Notify {
 				rules = append(rules, rule{Records: alert.Records, Ratio: alert.Ratio, WarmUp: l.MinRecords, IsAlert: true, action: alert.Action})
 			}
 		}
 		return rules
 	}
-	action := cmp.Or(l.OnExceed, config.Fail)
+	action := cmp.Or(l.OnExceed, Fail)
 	if l.MaxRecords > 0 {
 		rules = append(rules, rule{Records: l.MaxRecords, action: action})
 	}

@@ -9,7 +9,6 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/internal/store"
 	"github.com/spillway/spillway/offsets"
@@ -83,9 +82,9 @@ func (m *model) counted(stage row.Stage) (rows []modelRow) {
 }
 
 // verdict returns the first of some rows that must be refused, and how; else -1.
-func (m *model) verdict(rows []modelRow) (int64, config.Action) {
+func (m *model) verdict(rows []modelRow) (int64, Action) {
 	for i, r := range rows {
-		var actions []config.Action
+		var actions []Action
 		for _, stage := range r.stages() {
 			limit := m.policy.Stages[stage]
 			isRejection := r.rejected && r.last == stage
@@ -104,7 +103,7 @@ func (m *model) verdict(rows []modelRow) (int64, config.Action) {
 				}
 			}
 		}
-		for _, action := range []config.Action{config.Fail, config.Pause} {
+		for _, action := range []Action{Fail, Pause} {
 			if slices.Contains(actions, action) {
 				return int64(i), action
 			}
@@ -234,14 +233,14 @@ func (m *model) loseCounts(t *rapid.T) {
 
 func drawLimit(t *rapid.T) Limit {
 	ratios := rapid.SampledFrom([]float64{0, 0.1, 0.25, 1.0 / 3})
-	actions := rapid.SampledFrom([]config.Action{config.Pause, config.Fail})
+	actions := rapid.SampledFrom([]Action{Pause, Fail})
 	limit := Limit{
 		MaxRecords: rapid.Int64Range(0, 12).Draw(t, "records"), MaxRatio: ratios.Draw(t, "ratio"), MinRecords: rapid.Int64Range(1, 30).Draw(t, "warm-up"),
 		OnExceed: actions.Draw(t, "on exceed"), WindowMillis: rapid.SampledFrom([]int64{0, 3000, 6000}).Draw(t, "window"),
 	}
 	if ratio := ratios.Draw(t, "alert"); ratio > 0 {
-		limit.Alerts = []config.Alert{
-			{Ratio: ratio / 2, Action: config.Notify}, {Ratio: ratio, Action: config.Pause}, {Records: rapid.Int64Range(1, 6).Draw(t, "alert's records"), Action: config.Fail},
+		limit.Alerts = []Alert{
+			{Ratio: ratio / 2, Action: Notify}, {Ratio: ratio, Action: Pause}, {Records: rapid.Int64Range(1, 6).Draw(t, "alert's records"), Action: Fail},
 		}
 	}
 	return limit

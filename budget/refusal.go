@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"strings"
 	"time"
-
-	"github.com/spillway/spillway/internal/config"
 )
 
 // Refusal is the first row of a request that a limit or an alert does not allow.
@@ -15,8 +13,8 @@ type Refusal struct {
 	Scope
 	// Count is what the scope's would have become.
 	Count
-	// Action is config.Pause or config.Fail.
-	Action config.Action
+	// Action is Pause or Fail.
+	Action Action
 
 	rule   rule
 	window time.Duration

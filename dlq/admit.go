@@ -7,7 +7,7 @@ import (
 
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/pipeline/chain"
-	"github.com/spillway/spillway/internal/sink/sqlsink"
+	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/row"
 )
 
@@ -65,7 +65,7 @@ func (r *replayer) unknownKeysAfter(ctx context.Context, use useDatabases, last 
 }
 
 func (r *replayer) unknownKeys(ctx context.Context, use useDatabases, batch []candidate) ([]unknownKey, error) {
-	units := make([]sqlsink.Unit, len(batch))
+	units := make([]sink.Unit, len(batch))
 	for i := range batch {
 		c := &batch[i]
 		units[i] = c.unit()
@@ -89,7 +89,7 @@ func (r *replayer) unknownKeys(ctx context.Context, use useDatabases, batch []ca
 	return keys, err
 }
 
-func (r *replayer) keyLetters(ctx context.Context, bookkeeping db.Querier, rows *db.Tx, batch []candidate, units []sqlsink.Unit) ([]keyedLetter, error) {
+func (r *replayer) keyLetters(ctx context.Context, bookkeeping db.Querier, rows *db.Tx, batch []candidate, units []sink.Unit) ([]keyedLetter, error) {
 	stored, err := keysByLetter(ctx, bookkeeping, candidateIDs(batch))
 	if err != nil {
 		return nil, fmt.Errorf("read the keys of letters: %w", err)
@@ -147,11 +147,11 @@ func (r *replayer) admit(ctx context.Context, bookkeeping db.Querier, rows *db.T
 		into.candidates = append(into.candidates, c)
 		into.units = append(into.units, c.screening.unit)
 	}
-	return r.outlets.Pack(ctx, into.units)
+	return r.externals.Write(ctx, sink.Txs{}, into.units)
 }
 
 func (r *replayer) screen(ctx context.Context, bookkeeping db.Querier, rows *db.Tx, batch []candidate) error {
-	units := make([]sqlsink.Unit, len(batch))
+	units := make([]sink.Unit, len(batch))
 	for i := range batch {
 		units[i] = batch[i].unit()
 	}
@@ -174,7 +174,7 @@ func (r *replayer) screen(ctx context.Context, bookkeeping db.Querier, rows *db.
 	return err
 }
 
-func (r *replayer) screenKeys(ctx context.Context, bookkeeping db.Querier, rows *db.Tx, batch []candidate, units []sqlsink.Unit) error {
+func (r *replayer) screenKeys(ctx context.Context, bookkeeping db.Querier, rows *db.Tx, batch []candidate, units []sink.Unit) error {
 	letters, err := r.keyLetters(ctx, bookkeeping, rows, batch, units)
 	if err != nil {
 		return err
@@ -206,7 +206,7 @@ func within(bookkeeping db.Querier, rows *db.Tx) useDatabases {
 }
 
 // briefly lends a transaction for each call, so that none stays open while Kafka is read.
-func briefly(ctx context.Context, dbs sqlsink.Databases) useDatabases {
+func briefly(ctx context.Context, dbs sink.Databases) useDatabases {
 	return func(body func(db.Querier, *db.Tx) error) error {
 		return dbs.Rows.InTx(ctx, func(rows *db.Tx) error {
 			if dbs.Store == dbs.Rows {
@@ -252,7 +252,7 @@ func (d *round) keepVerdicts(earlier *round) {
 	sameColumns := func(a, b chain.Output) bool {
 		return a.Change == b.Change && slices.EqualFunc(a.Values, b.Values, bothAbsent)
 	}
-	sameRows := func(a, b sqlsink.Unit) bool {
+	sameRows := func(a, b sink.Unit) bool {
 		return a.InsertOnly == b.InsertOnly && slices.EqualFunc(a.Rows, b.Rows, sameColumns)
 	}
 	if slices.Equal(d.candidates, earlier.candidates) && slices.EqualFunc(d.units, earlier.units, sameRows) {

@@ -79,7 +79,7 @@ func (f *storedRejection) hint(longest int64) string {
 
 // replayCaveat ends a hint, each of which advises a replay, if a transform of the job refuses those.
 func (q *Queue) replayCaveat() string {
-	for _, link := range q.job.Chain {
+	for _, link := range q.job.Pipeline.Chain {
 		if spec, _ := chain.StateOf(link); spec.NoReplay != "" {
 			return " But a row that goes through " + spec.Name + " cannot be replayed: " + spec.NoReplay + "."
 		}

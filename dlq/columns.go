@@ -3,7 +3,6 @@ package dlq
 import (
 	"time"
 
-	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/row"
 )
@@ -62,7 +61,7 @@ var columns = []column{
 }
 
 // ErrorTableDef describes the error table that a job creates when there is none.
-func ErrorTableDef(name row.TableName, names config.ColumnNames) db.TableDef {
+func ErrorTableDef(name row.TableName, names ColumnNames) db.TableDef {
 	def := db.TableDef{
 		Name: name, PrimaryKey: []string{names.Of(idColumn)},
 		Indexes: []db.IndexDef{{Suffix: "by_job_and_time", Columns: []string{names.Of("job_id"), names.Of("occur_time")}}},

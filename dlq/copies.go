@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/row"
 )
@@ -51,7 +50,7 @@ func markBrief(ctx context.Context, q db.Querier, letters []*letter) error {
 }
 
 // forDestinations returns the letter as the topic, the error table and the error file get it.
-func (l *letter) forDestinations(handler config.Handler) *letter {
+func (l *letter) forDestinations(handler Handler) *letter {
 	if handler.IncludeOriginalData {
 		return l
 	}

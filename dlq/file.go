@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/retry"
 )
 
@@ -23,7 +22,7 @@ type errorFile struct {
 	dataChars int
 }
 
-func newErrorFile(settings *config.ErrorFile, dataChars int) *errorFile {
+func newErrorFile(settings *ErrorFile, dataChars int) *errorFile {
 	f := &errorFile{path: settings.Path, layout: jsonLayout{settings.Columns}, dataChars: dataChars}
 	if settings.CSV {
 		f.layout = csvLayout{settings.Columns}
@@ -32,7 +31,7 @@ func newErrorFile(settings *config.ErrorFile, dataChars int) *errorFile {
 }
 
 // CheckErrorFile fails if a file could not take letters, and otherwise describes it. It changes nothing.
-func CheckErrorFile(settings *config.ErrorFile) (string, error) {
+func CheckErrorFile(settings *ErrorFile) (string, error) {
 	file, err := os.OpenFile(settings.Path, os.O_RDWR, 0)
 	if errors.Is(err, fs.ErrNotExist) {
 		return settings.Path + " will be created", mayCreate(settings.Path)

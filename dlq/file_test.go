@@ -13,12 +13,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/row"
 )
 
 func testFile(t *testing.T, isCSV bool) *errorFile {
-	return newErrorFile(&config.ErrorFile{Path: filepath.Join(t.TempDir(), "new", "letters"), CSV: isCSV}, 1<<20)
+	return newErrorFile(&ErrorFile{Path: filepath.Join(t.TempDir(), "new", "letters"), CSV: isCSV}, 1<<20)
 }
 
 func testLetter(id, data string) []*letter {
@@ -54,8 +53,8 @@ func readColumn(t *testing.T, f *errorFile, name string) (values []string) {
 }
 
 func TestJobFilesKnowEveryColumn(t *testing.T) {
-	if got := ErrorTableDef(row.TableName{}, nil).ColumnNames(); !slices.Equal(got, config.LetterColumns) {
-		t.Errorf("got %q, want %q", got, config.LetterColumns)
+	if got := ErrorTableDef(row.TableName{}, nil).ColumnNames(); !slices.Equal(got, LetterColumns) {
+		t.Errorf("got %q, want %q", got, LetterColumns)
 	}
 }
 

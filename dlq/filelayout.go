@@ -7,7 +7,6 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/row"
 	"github.com/spillway/spillway/row/jsonscan"
 )
@@ -28,7 +27,7 @@ func couldStart(text, prefix []byte) bool {
 	return bytes.HasPrefix(text, prefix) || bytes.HasPrefix(prefix, text)
 }
 
-type jsonLayout struct{ names config.ColumnNames }
+type jsonLayout struct{ names ColumnNames }
 
 func (jsonLayout) header() []byte { return nil }
 
@@ -49,7 +48,7 @@ func (j jsonLayout) isTorn(text []byte) bool {
 }
 
 // csvLayout quotes every cell and keeps CR out of them, so that the end of a letter can be found from behind.
-type csvLayout struct{ names config.ColumnNames }
+type csvLayout struct{ names ColumnNames }
 
 func (csvLayout) terminator() string { return "\r\n" }
 

@@ -8,7 +8,6 @@ import (
 	"time"
 	"unicode/utf16"
 
-	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/store"
 	"github.com/spillway/spillway/row"
@@ -108,11 +107,11 @@ func (q *Queue) Filter(text FilterText) (f Filter, err error) {
 	if err != nil {
 		return f, err
 	}
-	f.since, err = config.ParseMoment(text.Since, q.job.Coercer)
+	f.since, err = ParseMoment(text.Since, q.job.Pipeline.Coercer)
 	if err != nil {
 		return f, refuse("since %v", err)
 	}
-	f.until, err = config.ParseMoment(text.Until, q.job.Coercer)
+	f.until, err = ParseMoment(text.Until, q.job.Pipeline.Coercer)
 	if err != nil {
 		return f, refuse("until %v", err)
 	}

@@ -9,10 +9,10 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/internal/pipeline"
+	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/internal/sink/sqlsink"
 	"github.com/spillway/spillway/internal/store"
 	"github.com/spillway/spillway/offsets"
@@ -22,7 +22,7 @@ import (
 // history reads a partition again, to learn what was written under keys that letters did not have when they failed.
 // It reads the partition once for many letters, and after that only what the job has committed meanwhile.
 type history struct {
-	job     *config.Job
+	job     *QueueOptions
 	owner   store.Job
 	fetcher *kafka.Fetcher
 	// reader has a memory of its own. So a chain that keeps state may pass rows here that it filtered in the job.
@@ -51,8 +51,8 @@ type watchedKey struct {
 // useDatabases lends a caller's view of the bookkeeping and of the rows.
 type useDatabases func(func(bookkeeping db.Querier, rows *db.Tx) error) error
 
-func newHistory(j *config.Job, owner store.Job, fetcher *kafka.Fetcher) *history {
-	return &history{job: j, owner: owner, fetcher: fetcher, reader: pipeline.New(j)}
+func newHistory(j *QueueOptions, owner store.Job, fetcher *kafka.Fetcher) *history {
+	return &history{job: j, owner: owner, fetcher: fetcher, reader: pipeline.New(j.Pipeline)}
 }
 
 // find returns what is known so far of a key, or nil if it is not watched.
@@ -242,7 +242,7 @@ func (h *history) noteGaps(ctx context.Context, from kafka.Place, stretch kafka.
 
 // transform returns what the source rows from h.next up to end bring to the sinks.
 func (h *history) transform(ctx context.Context, records []*kgo.Record, end offsets.Cursor) ([]Written, error) {
-	feed := h.job.Source.FeedOf(h.partition.Topic)
+	feed := h.job.Pipeline.Source.FeedOf(h.partition.Topic)
 	var written []Written
 	for _, record := range records {
 		decoded, err := h.reader.Decode(ctx, feed, record)
@@ -268,15 +268,15 @@ func (h *history) transform(ctx context.Context, records []*kgo.Record, end offs
 
 // unitOf runs source rows through the chain as if it remembered nothing. The unit has a rejection only if
 // that would have left a letter.
-func (h *history) unitOf(ctx context.Context, sources ...pipeline.Source) (*sqlsink.Unit, error) {
+func (h *history) unitOf(ctx context.Context, sources ...pipeline.Source) (*sink.Unit, error) {
 	if h.reader.Memory != nil {
 		h.reader.Memory.Forget()
 	}
 	outcome, _, err := h.reader.Finish(ctx, nil, sources...)
 	first := sources[0]
-	unit := &sqlsink.Unit{Topic: first.Record.Topic, Partition: first.Record.Partition, Rows: outcome.Rows}
-	skipped := outcome.Reached == row.Source && h.job.Source.Feeds[first.Feed].SkipMalformed
-	if outcome.Failure != nil && !skipped && h.job.Handlers[outcome.Reached].Mode != config.Log {
+	unit := &sink.Unit{Topic: first.Record.Topic, Partition: first.Record.Partition, Rows: outcome.Rows}
+	skipped := outcome.Reached == row.Source && h.job.Pipeline.Source.Feeds[first.Feed].SkipMalformed
+	if outcome.Failure != nil && !skipped && h.job.Letters.Handlers[outcome.Reached].Mode != Log {
 		unit.Rejection = outcome.Failure.Rejection
 	}
 	return unit, err
@@ -285,7 +285,7 @@ func (h *history) unitOf(ctx context.Context, sources ...pipeline.Source) (*sqls
 // surelyWritten reports whether a row that reaches the sink today, and has no letter, was written in its day.
 func (h *history) surelyWritten(offset int64) bool {
 	wasSkipped := slices.ContainsFunc(h.skipped, func(r offsetRange) bool { return r.from <= offset && offset < r.to })
-	return !wasSkipped && h.reader.Memory == nil && h.job.Handlers[row.Sink].Mode != config.Log
+	return !wasSkipped && h.reader.Memory == nil && h.job.Letters.Handlers[row.Sink].Mode != Log
 }
 
 func (h *history) noteWritten(ctx context.Context, g *KeyIndex, bookkeeping db.Querier, rows *db.Tx, written []Written) error {

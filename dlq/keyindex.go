@@ -10,6 +10,7 @@ import (
 
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/kafka"
+	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/internal/sink/sqlsink"
 	"github.com/spillway/spillway/internal/store"
 	"github.com/spillway/spillway/row"
@@ -38,13 +39,13 @@ func NewKeyIndex(owner store.Job, writer *sqlsink.Writer) *KeyIndex {
 type Written struct {
 	Record *kgo.Record
 	Index  int32
-	Unit   *sqlsink.Unit
+	Unit   *sink.Unit
 	// id is set for a letter, which may be of an earlier generation.
 	id string
 }
 
 // Note stores the keys of failures that the transaction has made letters of.
-func (g *KeyIndex) Note(ctx context.Context, txs sqlsink.Txs, rejectedRows []RejectedRow) error {
+func (g *KeyIndex) Note(ctx context.Context, txs sink.Txs, rejectedRows []RejectedRow) error {
 	inherited, err := g.earlier.supersede(ctx, txs.Store, placesOfFailures(rejectedRows))
 	if err != nil || !g.active {
 		return err
@@ -101,7 +102,7 @@ func (g *KeyIndex) keysOf(ctx context.Context, tx *db.Tx, f RejectedRow) (stored
 }
 
 // Supersede notes what the transaction's rows have overwritten. The transaction must hold their partitions.
-func (g *KeyIndex) Supersede(ctx context.Context, txs sqlsink.Txs, partitions []kafka.Partition, written func() []Written) error {
+func (g *KeyIndex) Supersede(ctx context.Context, txs sink.Txs, partitions []kafka.Partition, written func() []Written) error {
 	if g.earlier.mayExist() {
 		if _, err := g.earlier.supersede(ctx, txs.Store, placesOfWritten(written())); err != nil {
 			return err
@@ -112,7 +113,7 @@ func (g *KeyIndex) Supersede(ctx context.Context, txs sqlsink.Txs, partitions []
 }
 
 // supersede returns the letters that it has superseded, as they were.
-func (g *KeyIndex) supersede(ctx context.Context, txs sqlsink.Txs, partitions []kafka.Partition, written func() []Written) ([]*letter, error) {
+func (g *KeyIndex) supersede(ctx context.Context, txs sink.Txs, partitions []kafka.Partition, written func() []Written) ([]*letter, error) {
 	found, err := g.overwrites(ctx, txs.Store, txs.Rows, partitions, written)
 	if err != nil {
 		return nil, fmt.Errorf("look for superseded letters: %w", err)
@@ -268,7 +269,7 @@ func (g *KeyIndex) noteWrites(ctx context.Context, bookkeeping db.Querier, tx *d
 }
 
 // recordReplayed stores what replayed letters have written.
-func (g *KeyIndex) recordReplayed(ctx context.Context, txs sqlsink.Txs, written []Written) error {
+func (g *KeyIndex) recordReplayed(ctx context.Context, txs sink.Txs, written []Written) error {
 	if !g.active {
 		return nil
 	}

@@ -14,10 +14,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/kafka"
-	"github.com/spillway/spillway/internal/sink/sqlsink"
+	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/internal/store"
 	"github.com/spillway/spillway/row"
 )
@@ -38,7 +37,7 @@ type RejectedRow struct {
 	// negative Index, which is its own in the partition, and a Record that was made for it.
 	Index, Rows int32
 	// Unit is what the row had become, if it reached the sink.
-	Unit      *sqlsink.Unit
+	Unit      *sink.Unit
 	Stage     row.Stage
 	Plugin    string
 	Table     string
@@ -48,7 +47,7 @@ type RejectedRow struct {
 }
 
 // Message says what is wrong, quoting the row only if the handler allows that.
-func (f RejectedRow) Message(handler config.Handler) string {
+func (f RejectedRow) Message(handler Handler) string {
 	message := f.Rejection.Message
 	if handler.IncludeOriginalData && f.Rejection.Detail != "" {
 		message += " (" + f.Rejection.Detail + ")"
@@ -57,7 +56,7 @@ func (f RejectedRow) Message(handler config.Handler) string {
 }
 
 // Stacktrace lists the chain of causes, then the stack of a panic.
-func (f RejectedRow) Stacktrace(handler config.Handler) string {
+func (f RejectedRow) Stacktrace(handler Handler) string {
 	lines := []string{f.Rejection.Error()}
 	for cause := f.Rejection.Cause; cause != nil; cause = errors.Unwrap(cause) {
 		if handler.IncludeOriginalData {
@@ -73,7 +72,7 @@ func (f RejectedRow) Stacktrace(handler config.Handler) string {
 }
 
 // OriginalData returns the start of the message, as a letter shows it.
-func (f RejectedRow) OriginalData(handler config.Handler) string {
+func (f RejectedRow) OriginalData(handler Handler) string {
 	data, _ := (&original{value: f.Record.Value}).data(handler.OriginalDataMaxLength, nil)
 	return data
 }
@@ -103,7 +102,7 @@ type storedRejection struct {
 	occurred       time.Time
 }
 
-func newStoredRejection(j *config.Job, f RejectedRow, now time.Time) storedRejection {
+func newStoredRejection(j *Options, f RejectedRow, now time.Time) storedRejection {
 	handler := j.Handlers[f.Stage]
 	described := storedRejection{
 		stage: f.Stage, plugin: db.Storable(f.Plugin, 100), table: db.Storable(f.Table, 255),
@@ -164,11 +163,11 @@ type header struct {
 	Value []byte `json:"value"`
 }
 
-func newLetter(j *config.Job, owner store.Job, f RejectedRow, now time.Time) *letter {
+func newLetter(j *Options, owner store.Job, f RejectedRow, now time.Time) *letter {
 	record := f.Record
 	l := &letter{
 		id: letterID(owner, record, f.Index), storedRejection: newStoredRejection(j, f, now), standing: standing{status: Pending, attempts: 1},
-		jobID: j.ID, firstAt: now, sourceTime: record.Timestamp, size: -1,
+		jobID: j.JobID, firstAt: now, sourceTime: record.Timestamp, size: -1,
 		partition: kafka.Partition{Topic: record.Topic, Number: record.Partition}, offset: record.Offset, index: f.Index, rows: f.Rows,
 	}
 	l.scheduleRetry(j)
@@ -184,7 +183,7 @@ func newLetter(j *config.Job, owner store.Job, f RejectedRow, now time.Time) *le
 	return l
 }
 
-func (l *letter) scheduleRetry(j *config.Job) {
+func (l *letter) scheduleRetry(j *Options) {
 	l.retryAt = 0
 	if wait, again := j.Handlers[l.stage].Retry.Wait(l.code, l.retries); again {
 		l.retryAt = l.occurred.Add(wait).UnixMilli()

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/retry"
 	"github.com/spillway/spillway/internal/telemetry/step"
@@ -26,7 +25,7 @@ const (
 type outbox struct {
 	publisher *Publisher
 	stage     row.Stage
-	handler   config.Handler
+	handler   Handler
 	// topic, file and table are nil where the stage has none. The table is written here only if remote is set.
 	topic  *topicWriter
 	file   *errorFile
@@ -87,7 +86,7 @@ func (o *outbox) run(ctx context.Context) error {
 			return err
 		}
 		err := o.publisher.watch.Retry(ctx, name, o.publishPage)
-		if errors.As(err, new(*retry.TimeoutError)) && o.handler.Overflow == config.OverflowDrop {
+		if errors.As(err, new(*retry.TimeoutError)) && o.handler.Overflow == OverflowDrop {
 			err = o.shed(ctx, 0)
 		}
 		if err != nil {
@@ -220,9 +219,9 @@ func (o *outbox) overflow(ctx context.Context) error {
 	failure := o.failure
 	o.mu.Unlock()
 	switch {
-	case failure == nil || waiting <= o.handler.QueueCapacity || o.handler.Overflow == config.OverflowBlock:
+	case failure == nil || waiting <= o.handler.QueueCapacity || o.handler.Overflow == OverflowBlock:
 		return nil
-	case o.handler.Overflow == config.OverflowDrop:
+	case o.handler.Overflow == OverflowDrop:
 		return o.shed(ctx, o.handler.QueueCapacity)
 	default:
 		return retry.Permanent(fmt.Errorf("%d %s dead letters are waiting, more than queue_capacity = %d, and queue_overflow_policy is FAIL; "+
@@ -254,7 +253,7 @@ func (o *outbox) awaitAtMost(ctx context.Context, room int) error {
 		fits := false
 		err := o.await(ctx, func() bool {
 			fits = len(o.queue) <= room
-			return fits || o.failure != nil && o.handler.Overflow == config.OverflowDrop
+			return fits || o.failure != nil && o.handler.Overflow == OverflowDrop
 		})
 		if fits || err != nil {
 			return err

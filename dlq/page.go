@@ -55,7 +55,7 @@ func (q *Queue) entry(l *letter) Entry {
 	return Entry{
 		ID: l.id, Status: l.status, Attempts: l.attempts, Stage: l.stage, Plugin: l.plugin, Table: l.table, Code: l.code, Field: l.fields,
 		Message: l.message, Cause: l.cause(), Occurred: l.occurred.UTC(), Topic: l.partition.Topic, Partition: l.partition.Number,
-		Offset: l.offset, Index: l.index, Preview: preview, letter: l, dataChars: q.job.Handlers[l.stage].OriginalDataMaxLength,
+		Offset: l.offset, Index: l.index, Preview: preview, letter: l, dataChars: q.job.Letters.Handlers[l.stage].OriginalDataMaxLength,
 	}
 }
 
@@ -154,7 +154,7 @@ func (q *Queue) newest(ctx context.Context, pool *db.Pool, f Filter, older strin
 			marks = append(marks, m)
 			return err
 		}, fmt.Sprintf("SELECT occurred_at, error_id FROM spillway_letters WHERE job = %s AND %s%s ORDER BY occurred_at DESC, error_id DESC LIMIT %d",
-			db.Literal(d, q.job.Name), condition, older, limit))
+			db.Literal(d, q.job.Letters.JobName), condition, older, limit))
 		if err != nil {
 			return nil, err
 		}
@@ -180,7 +180,7 @@ func (q *Queue) shelves(ctx context.Context, pool *db.Pool, f Filter) (condition
 			var example storedRejection
 			last := cause
 			err := db.Select(ctx, pool, db.Into(&cause, &example.stage, &example.code, &example.table),
-				"SELECT cause, stage, code, table_path FROM spillway_letters WHERE job = "+db.Literal(d, q.job.Name)+" AND "+shelf+"> "+
+				"SELECT cause, stage, code, table_path FROM spillway_letters WHERE job = "+db.Literal(d, q.job.Letters.JobName)+" AND "+shelf+"> "+
 					db.Literal(d, last)+" ORDER BY cause LIMIT 1")
 			if err != nil {
 				return nil, err

@@ -33,7 +33,7 @@ func (r *repair) addPatch(text string) error {
 	if err != nil {
 		return refuse("patch: %v", err)
 	}
-	r.patch = &patch{items: items, options: expr.Options{Coercer: r.job.Coercer}, bound: map[*row.Schema]*boundPatch{}}
+	r.patch = &patch{items: items, options: expr.Options{Coercer: r.job.Pipeline.Coercer}, bound: map[*row.Schema]*boundPatch{}}
 	for _, target := range r.patch.targets() {
 		if err := r.check("patch", assignment{field: target}); err != nil {
 			return err

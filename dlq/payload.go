@@ -31,7 +31,7 @@ func (q *Queue) messageFrom(ctx context.Context, ids []string, payload []byte) (
 	} else if err != nil {
 		return nil, err
 	}
-	config := q.job.Source.Feeds[q.job.Source.FeedOf(old.Topic)].Format
+	config := q.job.Pipeline.Source.Feeds[q.job.Pipeline.Source.FeedOf(old.Topic)].Format
 	if takesText(config, old) {
 		payload, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), payload)
 		if err != nil {

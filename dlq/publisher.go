@@ -10,7 +10,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/internal/retry"
@@ -21,7 +20,7 @@ import (
 
 // Publisher handles one member's letters, from a rejection to the last acknowledgement.
 type Publisher struct {
-	job         *config.Job
+	job         *Options
 	owner       store.Job
 	db          *db.Pool
 	letters     letterStore
@@ -34,7 +33,7 @@ type Publisher struct {
 
 // Setup is what an Office works with.
 type Setup struct {
-	Job   *config.Job
+	Job   *Options
 	Owner store.Job
 	// DB holds the bookkeeping.
 	DB    *db.Pool
@@ -80,7 +79,7 @@ func Open(ctx context.Context, setup Setup) (*Publisher, error) {
 }
 
 // Reach returns the name by which a connection to home reaches an error table, if it does.
-func Reach(home db.Settings, table *config.ErrorTable) (row.TableName, bool) {
+func Reach(home db.Settings, table *ErrorTable) (row.TableName, bool) {
 	if !home.SameServer(table.Database) {
 		return table.Table, false
 	}

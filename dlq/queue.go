@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"sync"
 
-	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/internal/sink/sqlsink"
@@ -33,7 +32,7 @@ func refuse(format string, args ...any) error {
 // Queue is a job's letters, for the command line, the API and the console. It works whether or not the job
 // is running, and is safe for concurrent use. A job that has not run has an empty one.
 type Queue struct {
-	job     *config.Job
+	job     *QueueOptions
 	log     *slog.Logger
 	letters letterStore
 	fetcher *kafka.Fetcher
@@ -45,8 +44,8 @@ type Queue struct {
 }
 
 // OpenQueue connects to nothing yet.
-func OpenQueue(j *config.Job, log *slog.Logger) (*Queue, error) {
-	q := &Queue{job: j, log: log, letters: letterStore{job: j.Name}, fetcher: kafka.NewFetcher(kafka.Options(j.Source.Config))}
+func OpenQueue(j *QueueOptions, log *slog.Logger) (*Queue, error) {
+	q := &Queue{job: j, log: log, letters: letterStore{job: j.Letters.JobName}, fetcher: kafka.NewFetcher(kafka.Options(j.Pipeline.Source.Config))}
 	if _, err := q.connect(); err != nil && !errors.Is(err, store.ErrNoJob) {
 		return nil, err
 	}
@@ -64,13 +63,13 @@ func (q *Queue) Close() {
 }
 
 // makesDatabase reports whether the job's first run creates the database of its bookkeeping.
-func (q *Queue) makesDatabase() bool { return q.job.SeparateStore || sqlsink.Creates(q.job) }
+func (q *Queue) makesDatabase() bool { return q.job.Store.IsCreated }
 
 func (q *Queue) connect() (_ *db.Pool, err error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.db == nil {
-		q.db, err = sqlsink.Connect(q.job.Bookkeeping, queueConnections, false)
+		q.db, err = sqlsink.Connect(q.job.Store.Database, queueConnections, false)
 		if errors.Is(err, fs.ErrNotExist) && q.makesDatabase() {
 			err = store.ErrNoJob
 		}
@@ -86,10 +85,10 @@ func (q *Queue) read(ctx context.Context, body func(*db.Pool, store.Job) error) 
 		state, err = q.state(ctx, pool)
 	}
 	switch {
-	case errors.Is(err, store.ErrNoJob), err != nil && pool != nil && !q.job.SeparateStore && q.makesDatabase() && pool.Dialect().IsNoDatabase(err):
+	case errors.Is(err, store.ErrNoJob), err != nil && pool != nil && !q.job.Store.IsSeparate && q.makesDatabase() && pool.Dialect().IsNoDatabase(err):
 		return nil
 	case err != nil:
-		return fmt.Errorf("read the bookkeeping in %s: %w", q.job.Bookkeeping, err)
+		return fmt.Errorf("read the bookkeeping in %s: %w", q.job.Store.Database, err)
 	}
 	return body(pool, state.Job)
 }
@@ -101,9 +100,9 @@ func (q *Queue) state(ctx context.Context, pool *db.Pool) (store.State, error) {
 	var state store.State
 	var err error
 	if hasTables {
-		state, err = store.Read(ctx, pool, q.job.Name)
+		state, err = store.Read(ctx, pool, q.job.Letters.JobName)
 	} else {
-		state, err = store.Find(ctx, pool, q.job.Name)
+		state, err = store.Find(ctx, pool, q.job.Letters.JobName)
 	}
 	q.mu.Lock()
 	defer q.mu.Unlock()

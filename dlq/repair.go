@@ -4,10 +4,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/format"
 	"github.com/spillway/spillway/internal/format/logical"
+	"github.com/spillway/spillway/internal/pipeline"
 	"github.com/spillway/spillway/row"
 	"github.com/spillway/spillway/row/jsonscan"
 )
@@ -24,7 +24,7 @@ type assignment struct {
 
 // repair changes source rows between decoding and the chain.
 type repair struct {
-	job         *config.Job
+	job         *QueueOptions
 	assignments []assignment
 	// patch is nil unless there is one.
 	patch *patch
@@ -41,7 +41,7 @@ type shapeField struct {
 	position int
 }
 
-func newRepair(j *config.Job, options ReplayOptions) (*repair, error) {
+func newRepair(j *QueueOptions, options ReplayOptions) (*repair, error) {
 	r := &repair{job: j, widened: map[*row.Schema]*row.Schema{}, plain: map[shapeField]*row.Schema{}}
 	for _, text := range options.Set {
 		field, spelled, found := strings.Cut(text, "=")
@@ -68,7 +68,7 @@ func newRepair(j *config.Job, options ReplayOptions) (*repair, error) {
 
 // check refuses an assignment that suits none of the source's schemas.
 func (r *repair) check(option string, a assignment) (problem error) {
-	for _, feed := range r.job.Source.Feeds {
+	for _, feed := range r.job.Pipeline.Source.Feeds {
 		shape := feed.Format.Shape()
 		if shape.Open() {
 			return nil
@@ -76,7 +76,7 @@ func (r *repair) check(option string, a assignment) (problem error) {
 		position, path := locate(shape, a.field)
 		if position < 0 {
 			problem = refuse("%s: %v", option, &row.UnknownFieldError{Name: a.field, Known: shape.Names()})
-		} else if _, rejection := r.job.Coercer.To(a.value, shape.Field(position).Type); rejection != nil && len(path) == 0 {
+		} else if _, rejection := r.job.Pipeline.Coercer.To(a.value, shape.Field(position).Type); rejection != nil && len(path) == 0 {
 			problem = refuse("%s: the value for %s %s", option, a.field, rejection.Message)
 		} else {
 			return nil
@@ -97,8 +97,8 @@ func locate(shape *row.Schema, name string) (position int, path []string) {
 }
 
 // lenient returns the job with no declared type on the fields that are set, so that decoding lets their old values by.
-func (r *repair) lenient() *config.Job {
-	own := *r.job
+func (r *repair) lenient() *pipeline.Options {
+	own := *r.job.Pipeline
 	own.Source.Feeds = slices.Clone(own.Source.Feeds)
 	for i := range own.Source.Feeds {
 		settings := &own.Source.Feeds[i].Format
@@ -125,7 +125,7 @@ func (r *repair) apply(feed int, source *format.Decoded) (changes []assignment) 
 		return nil
 	}
 	changes = changesAmong(patched, source.Row)
-	declared := r.job.Source.Feeds[feed].Format.Shape()
+	declared := r.job.Pipeline.Source.Feeds[feed].Format.Shape()
 	if source.Before != nil && r.assign(declared, source.Before, r.forOldImage(declared, *source.Before, source.Row)) != nil {
 		source.Before = nil
 	}
@@ -144,7 +144,7 @@ func (r *repair) forOldImage(declared *row.Schema, before, after row.Row) []assi
 			continue
 		}
 		if position, _ := declared.Find(a.field); position >= 0 {
-			if _, rejection := r.job.Coercer.To(before.At(was), declared.Field(position).Type); rejection != nil {
+			if _, rejection := r.job.Pipeline.Coercer.To(before.At(was), declared.Field(position).Type); rejection != nil {
 				continue
 			}
 		}
@@ -176,7 +176,7 @@ func (r *repair) assign(declared *row.Schema, target *row.Row, assignments []ass
 	for _, position := range slices.Compact(changed) {
 		field := target.Schema.Field(position)
 		var rejection *row.Rejection
-		values[position], rejection = r.job.Coercer.To(values[position], field.Type)
+		values[position], rejection = r.job.Pipeline.Coercer.To(values[position], field.Type)
 		rejections = rejections.And(rejection.About(field.Name))
 	}
 	target.Values = values

@@ -4,17 +4,15 @@ import (
 	"cmp"
 	"context"
 	"math"
-	"os"
 	"slices"
 	"strings"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/kafka"
-	"github.com/spillway/spillway/internal/sink/outlet"
+	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/internal/sink/sqlsink"
 	"github.com/spillway/spillway/internal/store"
 	"github.com/spillway/spillway/offsets"
@@ -79,7 +77,7 @@ func (q *Queue) Replay(ctx context.Context, request Request, options ReplayOptio
 	}
 	applies := request.Filter.only(Pending, Ignored, Superseded)
 	applies.onlyDoubtful = !options.Force && slices.Contains(applies.statuses, Superseded)
-	keepsData := !slices.ContainsFunc(q.job.Handlers[:], func(h config.Handler) bool { return h.Mode == config.Route && !h.IncludeOriginalData })
+	keepsData := !slices.ContainsFunc(q.job.Letters.Handlers[:], func(h Handler) bool { return h.Mode == Route && !h.IncludeOriginalData })
 	entry := store.Action{Action: replaying, Note: options.note(repair.patch, keepsData)}
 	if keepsData {
 		entry.Payload = options.Payload
@@ -91,11 +89,11 @@ func (q *Queue) Replay(ctx context.Context, request Request, options ReplayOptio
 
 // replay is one call of Replay.
 type replay struct {
-	queue   *Queue
-	options ReplayOptions
-	dbs     sqlsink.Databases
-	sink    *sqlsink.Sink
-	outlets *outlet.Outlets
+	queue     *Queue
+	options   ReplayOptions
+	dbs       sink.Databases
+	sink      *sqlsink.Sink
+	externals sink.Externals
 	// mu guards bug, and the action's result.
 	mu  sync.Mutex
 	bug error
@@ -104,27 +102,27 @@ type replay struct {
 // open connects, and fails at once if the job's tables cannot be written.
 func (r *replay) open(ctx context.Context, a *action) (err error) {
 	j := r.queue.job
-	r.dbs = (sqlsink.Databases{Rows: a.db, Store: a.db})
-	if j.HasSQL() {
-		database := j.Database
+	r.dbs = (sink.Databases{Rows: a.db, Store: a.db})
+	if j.SQL.HasTables() {
+		database := j.SQL.Database
 		// MySQL's driver hangs up when a bulk load fails, which would end a dry run's transaction.
 		database.NoLocalInfile = database.NoLocalInfile || r.options.DryRun
 		r.dbs.Rows, err = sqlsink.Connect(database, r.workers(), false)
 		if err != nil {
 			return err
 		}
-		if !j.SeparateStore {
+		if !j.Store.IsSeparate {
 			r.dbs.Store = r.dbs.Rows
 		}
 	}
-	r.sink, err = sqlsink.New(j, r.dbs.Rows.Dialect(), r.queue.log)
+	r.sink, err = sqlsink.New(j.SQL, r.dbs.Rows.Dialect(), r.queue.log)
 	if err != nil {
 		return err
 	}
 	if r.options.DryRun {
 		r.sink.AddNoColumns()
 	}
-	r.outlets, err = outlet.Open(j, os.Stdout)
+	r.externals, err = j.OpenSinks()
 	if err != nil {
 		return err
 	}
@@ -136,18 +134,18 @@ func (r *replay) open(ctx context.Context, a *action) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := offsets.RefuseRunningRival(ctx, a.db, a.owner, store.SetupOf(j, destinations)); err != nil {
+	if err := offsets.RefuseRunningRival(ctx, a.db, a.owner, j.Setup.WithDestinations(destinations)); err != nil {
 		return err
 	}
-	return r.outlets.Verify(ctx)
+	return r.externals.Verify(ctx)
 }
 
 func (r *replay) close() {
-	if r.dbs.Rows != nil && r.queue.job.HasSQL() {
+	if r.dbs.Rows != nil && r.queue.job.SQL.HasTables() {
 		r.dbs.Rows.Close()
 	}
-	if r.outlets != nil {
-		r.outlets.Close()
+	if r.externals != nil {
+		r.externals.Close()
 	}
 }
 
@@ -161,7 +159,7 @@ func (r *replay) run(ctx context.Context, a *action) error {
 
 // workers returns how many partitions are replayed at once.
 func (r *replay) workers() int {
-	if j := r.queue.job; r.options.Rate == 0 && !r.options.DryRun && j.Bookkeeping.Engine != db.SQLite && j.Database.Engine != db.SQLite {
+	if j := r.queue.job; r.options.Rate == 0 && !r.options.DryRun && j.Store.Database.Engine != db.SQLite && j.SQL.Database.Engine != db.SQLite {
 		return min(j.Parallelism, queueConnections-1)
 	}
 	return 1

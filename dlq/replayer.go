@@ -8,10 +8,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/kafka"
-	"github.com/spillway/spillway/internal/sink/outlet"
+	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/internal/sink/sqlsink"
 	"github.com/spillway/spillway/internal/store"
 	"github.com/spillway/spillway/internal/telemetry/step"
@@ -21,16 +20,16 @@ import (
 
 // replayer writes batches of one partition's letters, and settles them in the same transaction.
 type replayer struct {
-	job      *config.Job
+	job      *QueueOptions
 	owner    store.Job
-	dbs      sqlsink.Databases
+	dbs      sink.Databases
 	writer   *sqlsink.Writer
 	keyIndex *KeyIndex
 	rereader *rereader
 	history  *history
 	// following, unless nil, returns the next letters of the selection in a letter's partition.
 	following func(context.Context, useDatabases, *letter) ([]candidate, error)
-	outlets   *outlet.Batch
+	externals sink.Writers
 	// action is the entry of the activity log that the work counts toward.
 	action string
 	// eligible reports whether a letter, as it now stands, is still to be replayed.
@@ -45,7 +44,7 @@ type round struct {
 	length int
 	// candidates are those that are still eligible, and units has what is written of each.
 	candidates []*candidate
-	units      []sqlsink.Unit
+	units      []sink.Unit
 
 	replayed, superseded, skipped []string
 	// filtered are the replayed ones that wrote nothing.
@@ -72,10 +71,10 @@ func (r *replayer) commit(ctx context.Context, batch []candidate) (*round, error
 		}
 		err := r.dbs.Store.InTx(ctx, func(tx *db.Tx) error {
 			if r.dbs.Rows == r.dbs.Store {
-				return r.transact(ctx, sqlsink.Txs{Store: tx, Rows: tx}, batch, done)
+				return r.transact(ctx, sink.Txs{Store: tx, Rows: tx}, batch, done)
 			}
 			// The rows commit first, so that a crash between the two commits repeats them and loses none.
-			return r.dbs.Rows.InTx(ctx, func(rows *db.Tx) error { return r.transact(ctx, sqlsink.Txs{Store: tx, Rows: rows}, batch, done) })
+			return r.dbs.Rows.InTx(ctx, func(rows *db.Tx) error { return r.transact(ctx, sink.Txs{Store: tx, Rows: rows}, batch, done) })
 		})
 		if err == nil {
 			step.Reached(step.ReplayCommitted)
@@ -88,7 +87,7 @@ func (r *replayer) commit(ctx context.Context, batch []candidate) (*round, error
 
 // transact holds the partition's position, as its owner's transactions and all other actions do. So nothing
 // about its letters changes between reading where they stand and settling them.
-func (r *replayer) transact(ctx context.Context, txs sqlsink.Txs, batch []candidate, done *round) error {
+func (r *replayer) transact(ctx context.Context, txs sink.Txs, batch []candidate, done *round) error {
 	partition := batch[0].partition
 	if err := (offsets.Store{Job: r.owner.Name}).Hold(ctx, txs.Store, partition); err != nil {
 		return fmt.Errorf("lock the position of %s: %w", partition, err)
@@ -128,7 +127,7 @@ func (r *replayer) transact(ctx context.Context, txs sqlsink.Txs, batch []candid
 		return fmt.Errorf("write the activity log: %w", err)
 	}
 	step.Reached(step.ReplaySettled)
-	return r.outlets.Send(ctx, done.units)
+	return r.externals.Flush(ctx, done.units)
 }
 
 // judge puts every letter under exactly one of replayed, superseded, failing and skipped.
@@ -191,7 +190,7 @@ func (r *replayer) fail(d *round, c *candidate, rejected RejectedRow, now time.T
 	if l.status == Ignored {
 		d.history = append(d.history, attemptValues(l.id, ignoringAttempt, l.action, string(Ignored), storedRejection{occurred: now}))
 	}
-	l.storedRejection = newStoredRejection(r.job, rejected, now)
+	l.storedRejection = newStoredRejection(r.job.Letters, rejected, now)
 	l.action = r.action
 	l.attempts++
 	d.history = append(d.history, attemptValues(l.id, l.attempts, r.action, failedOutcome, l.storedRejection))
@@ -203,7 +202,7 @@ func (r *replayer) fail(d *round, c *candidate, rejected RejectedRow, now time.T
 		l.status = Pending
 	}
 	if l.status == Pending {
-		l.scheduleRetry(r.job)
+		l.scheduleRetry(r.job.Letters)
 	}
 	d.failed = append(d.failed, &l)
 	d.problems = append(d.problems, Unreplayed{ID: l.id, Code: l.code, Message: l.message, Count: 1, cause: l.cause()})

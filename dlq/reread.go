@@ -13,6 +13,7 @@ import (
 	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/internal/pipeline"
 	"github.com/spillway/spillway/internal/pipeline/chain"
+	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/internal/sink/sqlsink"
 	"github.com/spillway/spillway/row"
 )
@@ -36,8 +37,8 @@ type candidate struct {
 }
 
 // unit returns all of the letter's rows for the sinks.
-func (c *candidate) unit() sqlsink.Unit {
-	return sqlsink.Unit{Topic: c.partition.Topic, Partition: c.partition.Number, Rows: c.Rows, HidesCascades: c.hidesCascades, IsLetter: true}
+func (c *candidate) unit() sink.Unit {
+	return sink.Unit{Topic: c.partition.Topic, Partition: c.partition.Number, Rows: c.Rows, HidesCascades: c.hidesCascades, IsLetter: true}
 }
 
 // rereader takes letters from their messages to the rows that reach the sinks.
@@ -69,8 +70,8 @@ func (r *rereader) read(ctx context.Context, letters []*letter) ([]candidate, er
 	}
 	r.reader.EndBatch()
 	topic := letters[0].partition.Topic
-	feed := r.repair.job.Source.FeedOf(topic)
-	from := r.repair.job.Source.Feeds[feed]
+	feed := r.repair.job.Pipeline.Source.FeedOf(topic)
+	from := r.repair.job.Pipeline.Source.Feeds[feed]
 	// Another topic's format and table may put the row where it does not belong.
 	foreign := !r.force && !slices.Contains(from.Topics, topic) && (from.Pattern == nil || !from.Pattern.MatchString(topic))
 	candidates := make([]candidate, len(letters))

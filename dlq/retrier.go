@@ -11,7 +11,7 @@ import (
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/internal/retry"
-	"github.com/spillway/spillway/internal/sink/outlet"
+	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/internal/sink/sqlsink"
 	"github.com/spillway/spillway/internal/store"
 )
@@ -25,12 +25,11 @@ type Retrier struct {
 }
 
 // NewRetrier returns a Keeper that writes through a member's own pools.
-func (publisher *Publisher) NewRetrier(dbs sqlsink.Databases, writer *sqlsink.Writer, outlets *outlet.Batch) *Retrier {
-	j := publisher.job
-	fetcher := kafka.NewFetcher(kafka.Options(j.Source.Config))
+func (publisher *Publisher) NewRetrier(j *QueueOptions, dbs sink.Databases, writer *sqlsink.Writer, externals sink.Writers) *Retrier {
+	fetcher := kafka.NewFetcher(kafka.Options(j.Pipeline.Source.Config))
 	return &Retrier{
 		replayer: &replayer{
-			job: j, owner: publisher.owner, dbs: dbs, writer: writer, keyIndex: NewKeyIndex(publisher.owner, writer), outlets: outlets, automatic: true,
+			job: j, owner: publisher.owner, dbs: dbs, writer: writer, keyIndex: NewKeyIndex(publisher.owner, writer), externals: externals, automatic: true,
 			rereader: newRereader(&repair{job: j}, fetcher, ReplayOptions{}), history: newHistory(j, publisher.owner, fetcher),
 			eligible: func(s standing) bool {
 				return s.status == Pending && s.retryAt > 0 && s.retryAt <= time.Now().UnixMilli()
@@ -109,7 +108,7 @@ func (k *Retrier) due(ctx context.Context, partitions []kafka.Partition) ([]*let
 func (k *Retrier) Expire(ctx context.Context, partitions []kafka.Partition) (err error) {
 	r := k.replayer
 	pool := k.replayer.dbs.Store
-	f := Filter{statuses: []Status{Replayed, Ignored, Superseded}, published: true, settledBefore: time.Now().Add(-r.job.LetterRetention)}
+	f := Filter{statuses: []Status{Replayed, Ignored, Superseded}, published: true, settledBefore: time.Now().Add(-r.job.Letters.Retention)}
 	a := &action{db: pool, owner: r.owner, watch: k.watch, walk: &walk{owner: r.owner, filter: f, partitions: partitions}, result: Result{Action: purging}}
 	if ids, err := a.walk.peek(ctx, pool, 1); err != nil || len(ids) == 0 {
 		return err

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/pipeline/chain"
+	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/internal/sink/sqlsink"
 	"github.com/spillway/spillway/row"
 )
@@ -27,7 +28,7 @@ const (
 
 // screening is what may be written of a letter.
 type screening struct {
-	unit sqlsink.Unit
+	unit sink.Unit
 	// superseded is set if later rows have overwritten all of it.
 	superseded bool
 	// obstacle says why that cannot be told.
@@ -59,7 +60,7 @@ type keyedRow struct {
 // keyedLetter is a letter's unit, held against its stored keys.
 type keyedLetter struct {
 	*candidate
-	unit sqlsink.Unit
+	unit sink.Unit
 	rows []keyedRow
 	// inserts is set if it has other rows for SQL too.
 	inserts bool
@@ -69,7 +70,7 @@ type keyedLetter struct {
 }
 
 // keyLetter finds out what the bookkeeping knows of each row of a unit.
-func (g *KeyIndex) keyLetter(ctx context.Context, tx *db.Tx, c *candidate, unit sqlsink.Unit, stored []letterKey) (keyedLetter, error) {
+func (g *KeyIndex) keyLetter(ctx context.Context, tx *db.Tx, c *candidate, unit sink.Unit, stored []letterKey) (keyedLetter, error) {
 	keys, inserts, err := g.writer.Keys(ctx, tx, &unit)
 	if err != nil {
 		return keyedLetter{}, err
@@ -276,7 +277,7 @@ func (l *keyedLetter) withoutRows(rows []chain.Output, dropped map[int]bool) (ke
 }
 
 // explained adds to the rejection of a unit that could only insert why that was so.
-func explained(unit *sqlsink.Unit) *row.Rejection {
+func explained(unit *sink.Unit) *row.Rejection {
 	rejection := *unit.Rejection
 	if unit.InsertOnly && (rejection.Code == row.DuplicateKey || rejection.Code == row.MissingKey && len(rejection.Fields) == 0) {
 		rejection.Message += "; " + needsForce

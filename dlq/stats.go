@@ -64,7 +64,7 @@ type group struct {
 // groups sums up a selection, of any status if asked. Unless it searches, the counting reads only an index.
 func (q *Queue) groups(ctx context.Context, pool *db.Pool, f Filter, anyStatus bool) ([]group, error) {
 	d := pool.Dialect()
-	where := "job = " + db.Literal(d, q.job.Name) + f.within(d)
+	where := "job = " + db.Literal(d, q.job.Letters.JobName) + f.within(d)
 	if len(f.statuses) == 0 {
 		return nil, nil
 	} else if !anyStatus {
@@ -114,7 +114,7 @@ func (q *Queue) groups(ctx context.Context, pool *db.Pool, f Filter, anyStatus b
 func (q *Queue) anotherExample(ctx context.Context, pool *db.Pool, g group) (id string, f storedRejection, err error) {
 	err = db.Select(ctx, pool, db.Into(&id, &f.stage, &f.plugin, &f.table, &f.code, &f.message, &f.fields),
 		"SELECT error_id, stage, plugin_name, table_path, code, message, fields FROM spillway_letters WHERE job = ? AND status = ? AND cause = ? LIMIT 1",
-		q.job.Name, string(g.status), g.cause)
+		q.job.Letters.JobName, string(g.status), g.cause)
 	return id, f, err
 }
 
@@ -208,6 +208,6 @@ func (q *Queue) Timeline(ctx context.Context, since time.Time, step time.Duratio
 				buckets[min(int((at-first)/width), len(buckets)-1)].Count += count
 			}
 			return err
-		}, fmt.Sprintf("SELECT first_at - first_at %% %d, COUNT(*) FROM spillway_letters WHERE job = ? AND first_at >= %d GROUP BY 1", width, first), q.job.Name)
+		}, fmt.Sprintf("SELECT first_at - first_at %% %d, COUNT(*) FROM spillway_letters WHERE job = ? AND first_at >= %d GROUP BY 1", width, first), q.job.Letters.JobName)
 	})
 }

@@ -10,7 +10,6 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/retry"
 	"github.com/spillway/spillway/row"
@@ -19,7 +18,7 @@ import (
 // errorTable writes letters to whichever of the schema's columns a user's table has.
 type errorTable struct {
 	name      row.TableName
-	renamed   config.ColumnNames
+	renamed   ColumnNames
 	dataChars int
 	catalog   atomic.Pointer[db.Catalog]
 	// layout is for the table as it was last seen.
@@ -37,7 +36,7 @@ type tableLayout struct {
 }
 
 // CheckErrorTable reports whether an error table exists, and fails if it could not take letters.
-func CheckErrorTable(ctx context.Context, pool *db.Pool, name row.TableName, renamed config.ColumnNames) (bool, error) {
+func CheckErrorTable(ctx context.Context, pool *db.Pool, name row.TableName, renamed ColumnNames) (bool, error) {
 	layout, err := (&errorTable{name: name, renamed: renamed}).describe(ctx, pool)
 	if db.IsNoTable(err) {
 		return false, nil

@@ -12,7 +12,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/format/registry"
 	"github.com/spillway/spillway/internal/kafka"
 )
@@ -37,7 +36,7 @@ func TopicExists(ctx context.Context, client *kgo.Client, name string) (bool, er
 	return exists, nil
 }
 
-func createTopic(ctx context.Context, client *kgo.Client, topic *config.LetterTopic) error {
+func createTopic(ctx context.Context, client *kgo.Client, topic *LetterTopic) error {
 	if exists, err := TopicExists(ctx, client, topic.Name); exists || err != nil {
 		return err
 	}
@@ -54,7 +53,7 @@ func createTopic(ctx context.Context, client *kgo.Client, topic *config.LetterTo
 
 // topicWriter produces one stage's letters. One goroutine uses it.
 type topicWriter struct {
-	topic     *config.LetterTopic
+	topic     *LetterTopic
 	dataChars int
 	admin     *kgo.Client
 	options   []kgo.Opt
@@ -67,7 +66,7 @@ type topicWriter struct {
 }
 
 // registryFor returns the source's registry if a topic's letters are framed for it.
-func registryFor(j *config.Job, topic *config.LetterTopic) *registry.Client {
+func registryFor(j *Options, topic *LetterTopic) *registry.Client {
 	for _, feed := range j.Source.Feeds {
 		if topic.Avro && feed.Format.Registry != nil {
 			return feed.Format.Registry

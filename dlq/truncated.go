@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/spillway/spillway/internal/db"
-	"github.com/spillway/spillway/internal/sink/sqlsink"
+	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/internal/store"
 )
 
@@ -17,8 +17,8 @@ const (
 
 // dropTruncated takes from the units of a batch the rows that a truncate would have removed. It returns, by their
 // places in the batch, the screenings of the letters that it leaves nothing to write of.
-func (r *replayer) dropTruncated(ctx context.Context, q db.Querier, batch []candidate, units []sqlsink.Unit) (map[int]screening, error) {
-	if r.force || !r.job.CopiesChanges() {
+func (r *replayer) dropTruncated(ctx context.Context, q db.Querier, batch []candidate, units []sink.Unit) (map[int]screening, error) {
+	if r.force || !r.job.Pipeline.CopiesChanges() {
 		return nil, nil //nolint:nilnil // no letter is settled
 	}
 	marks, err := r.owner.Marks(ctx, q, []string{batch[0].partition.Topic})
@@ -38,7 +38,7 @@ func (r *replayer) dropTruncated(ctx context.Context, q db.Querier, batch []cand
 		}
 		reach, goesElsewhere := r.history.reader.Reach(c.sources[0])
 		removed, kept := reach.Split(units[i].Rows)
-		failsForNothing := c.Failure != nil && len(reach) > 0 && !goesElsewhere && !r.job.SkipsTruncates()
+		failsForNothing := c.Failure != nil && len(reach) > 0 && !goesElsewhere && !r.job.Pipeline.SkipsTruncates()
 		switch {
 		case side == store.UnknownSide && len(removed) > 0:
 			settled[i] = screening{obstacle: maybeTruncated}

@@ -30,7 +30,7 @@ func (r *replay) newWorker(a *action, writer *sqlsink.Writer, partitions []kafka
 	w := &worker{replay: r, action: a, walk: &walk{owner: a.owner, filter: a.walk.filter, partitions: partitions}}
 	w.lookAhead = newRereader(repair, r.queue.fetcher, r.options)
 	w.replayer = &replayer{
-		job: r.queue.job, owner: a.owner, dbs: r.dbs, writer: writer, keyIndex: NewKeyIndex(a.owner, writer), outlets: r.outlets.NewBatch(),
+		job: r.queue.job, owner: a.owner, dbs: r.dbs, writer: writer, keyIndex: NewKeyIndex(a.owner, writer), externals: r.externals.NewWriters(),
 		rereader: newRereader(repair, r.queue.fetcher, r.options), action: a.id, force: r.options.Force,
 		history: newHistory(r.queue.job, a.owner, r.queue.fetcher), following: w.following, eligible: w.isEligible,
 	}

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/spillway/spillway/integration/testkit/e2e"
+	"github.com/spillway/spillway/internal/app"
 	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/processor"
 	"github.com/spillway/spillway/row"
@@ -53,7 +54,7 @@ func runWords(t *testing.T, env string, texts ...string) (*e2e.Sandbox, error) {
 	must(t, err)
 	ctx, cancel := context.WithTimeout(t.Context(), e2e.Patience)
 	defer cancel()
-	_, err = processor.New(j, slog.New(slog.NewTextHandler(t.Output(), nil))).Run(ctx)
+	_, err = app.NewMember(j, slog.New(slog.NewTextHandler(t.Output(), nil))).Run(ctx)
 	must(t, ctx.Err())
 	return s, err
 }

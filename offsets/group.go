@@ -11,7 +11,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/internal/store"
 )
@@ -28,7 +27,7 @@ type Group struct {
 }
 
 // NewGroup returns the group of a job. The client need not be a member of it.
-func NewGroup(client *kgo.Client, source config.Source, j store.Job) *Group {
+func NewGroup(client *kgo.Client, source kafka.Config, j store.Job) *Group {
 	g := &Group{client: client, name: source.Group, owner: j, isThePosition: j.UID == store.NoUID}
 	if source.InstanceID != "" {
 		g.instance = &source.InstanceID

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"time"
 
@@ -14,7 +15,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/kafka"
 )
 
@@ -36,23 +36,32 @@ type Log struct {
 // Logs describes partitions.
 type Logs map[kafka.Partition]Log
 
+// Subscription says which topics a job reads.
+type Subscription struct {
+	// Topics are those that the job lists. Pattern is nil unless it has one, and then matches every topic that is read.
+	Topics  []string
+	Pattern *regexp.Regexp
+	// Excluded are the job's dead-letter topics, which it must never read.
+	Excluded []string
+}
+
 // Topics returns the topics that a job reads now. A listed topic that does not exist is an error.
-func Topics(ctx context.Context, client *kgo.Client, j *config.Job) ([]string, error) {
-	details, err := kadm.NewClient(client).ListTopics(ctx, j.Source.Topics...)
+func Topics(ctx context.Context, client *kgo.Client, s Subscription) ([]string, error) {
+	details, err := kadm.NewClient(client).ListTopics(ctx, s.Topics...)
 	if err != nil {
 		return nil, fmt.Errorf("list topics: %w", err)
 	}
-	if j.Source.Pattern != nil {
+	if s.Pattern != nil {
 		return slices.DeleteFunc(details.Names(), func(topic string) bool {
-			return !j.Source.Pattern.MatchString(topic) || slices.Contains(j.LetterTopics(), topic)
+			return !s.Pattern.MatchString(topic) || slices.Contains(s.Excluded, topic)
 		}), nil
 	}
-	for _, topic := range j.Source.Topics {
+	for _, topic := range s.Topics {
 		if detail, found := details[topic]; !found || detail.Err != nil {
 			return nil, topicError(topic, detail.Err)
 		}
 	}
-	return j.Source.Topics, nil
+	return s.Topics, nil
 }
 
 // ErrNoTopic is wrapped by the error for a topic that does not exist.

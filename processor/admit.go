@@ -8,7 +8,6 @@ import (
 
 	"github.com/spillway/spillway/budget"
 	"github.com/spillway/spillway/dlq"
-	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/notify"
 	"github.com/spillway/spillway/internal/store"
@@ -58,7 +57,7 @@ func (t *transaction) firstStop() (int, error) {
 			return i, fmt.Errorf("transform %s failed on %s: %w\n%s%s", e.Failure.Plugin, t.describe(i), e.Failure.Bug,
 				e.Failure.Stack, "on_panic = REJECT would make such a row a dead letter")
 		}
-		if t.isRejected(i) && t.m.job.Handlers[e.Reached].Mode == config.Disable {
+		if t.isRejected(i) && t.m.job.Letters.Handlers[e.Reached].Mode == dlq.Disable {
 			why := fmt.Sprintf("a bad row, and %s_error_handler has mode = DISABLE", strings.ToLower(e.Reached.String()))
 			return i, &HaltError{Reason: why + ": " + t.describe(i), notice: t.notice(i, why, nil)}
 		}
@@ -110,7 +109,7 @@ func (t *transaction) refused(refusal *budget.Refusal) (int, error) {
 	}
 	reason := t.stopsBefore(i, refusal.String())
 	notice := t.notice(i, refusal.String(), refusal)
-	if refusal.Action == config.Pause {
+	if refusal.Action == budget.Pause {
 		return i, &pauseError{reason: reason, notice: notice}
 	}
 	return i, &HaltError{Reason: reason, notice: notice}

@@ -28,7 +28,7 @@ func (m *Member) claim(ctx context.Context, partitions []*partition) error {
 	followsGroup := isNew && m.db.Settings.InMemory()
 	err = m.db.InTx(ctx, func(tx *db.Tx) (err error) {
 		if followsGroup {
-			if err := m.positions.Move(ctx, tx, snapshot.Resumed(ids, &m.job.Source)); err != nil {
+			if err := m.positions.Move(ctx, tx, snapshot.Resumed(ids, m.job.Pipeline.Source.StartOf)); err != nil {
 				return err
 			}
 		}
@@ -125,7 +125,7 @@ func (m *Member) snapshot(ctx context.Context, topics []string, atStart bool) (*
 	if err != nil {
 		return nil, fmt.Errorf("read positions: %w", err)
 	}
-	missing, err := snapshot.Missing(ctx, known, &m.job.Source, atStart)
+	missing, err := snapshot.Missing(ctx, known, m.job.Pipeline.Source.StartOf, atStart)
 	if err != nil || len(missing) == 0 {
 		return snapshot, err
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spillway/spillway/budget"
 	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/internal/sink/sqlsink"
 	"github.com/spillway/spillway/internal/telemetry/step"
 )
@@ -62,7 +63,7 @@ func (l *worker) commit(ctx context.Context, b *batch, next <-chan *batch) error
 				return err
 			}
 			if inDoubt.isCommitted() {
-				l.outlets.Committed()
+				l.externals.Committed()
 				inDoubt.count()
 			}
 			inDoubt = nil
@@ -114,7 +115,7 @@ func (l *worker) land(ctx context.Context, t *transaction) error {
 	}
 	l.m.metrics.CountCommit(time.Since(began))
 	step.Reached(step.Committed)
-	l.outlets.Committed()
+	l.externals.Committed()
 	t.publish()
 	return nil
 }
@@ -145,7 +146,7 @@ const maxRebuilds = 5
 
 // run repeats a transaction for as long as it asks to be rolled back and done another way.
 func (l *worker) run(ctx context.Context, t *transaction) error {
-	if err := l.outlets.Pack(ctx, t.units); err != nil {
+	if err := l.externals.Write(ctx, sink.Txs{}, t.units); err != nil {
 		return err
 	}
 	for rebuilds := 0; rebuilds < maxRebuilds; {
@@ -154,7 +155,7 @@ func (l *worker) run(ctx context.Context, t *transaction) error {
 				return err
 			}
 		}
-		if err := l.writer.Prepare(ctx, sqlsink.Databases{Rows: l.m.sinkDB, Store: l.m.db}); err != nil {
+		if err := l.writer.Prepare(ctx, sink.Databases{Rows: l.m.sinkDB, Store: l.m.db}); err != nil {
 			return err
 		}
 		if err := l.m.gate.Prepare(ctx, t.policy); err != nil {
@@ -192,7 +193,7 @@ func (l *worker) writeRows(ctx context.Context, tx, sinkTx *db.Tx, t *transactio
 		return err
 	}
 	if t.statefulRun == nil {
-		return l.writer.Write(ctx, sqlsink.Txs{Store: tx, Rows: sinkTx}, t.units)
+		return l.writer.Write(ctx, sink.Txs{Store: tx, Rows: sinkTx}, t.units)
 	}
 	if err := t.statefulRun.write(ctx, tx, sinkTx); err != nil {
 		return err
@@ -215,7 +216,7 @@ func (l *worker) markReadAgain(ctx context.Context, tx *db.Tx, t *transaction) (
 // transact is the commit protocol: rows, letters, counts and positions land together or not at all.
 func (l *worker) transact(ctx context.Context, tx, sinkTx *db.Tx, t *transaction) error {
 	m := l.m
-	txs := sqlsink.Txs{Store: tx, Rows: sinkTx}
+	txs := sink.Txs{Store: tx, Rows: sinkTx}
 	held, err := t.holdTopic(ctx, tx)
 	if err != nil {
 		return fmt.Errorf("lock the topic's positions: %w", err)
@@ -269,7 +270,7 @@ func (l *worker) transact(ctx context.Context, tx, sinkTx *db.Tx, t *transaction
 		return fmt.Errorf("record why the job stops: %w", err)
 	}
 	step.Reached(step.PositionSaved)
-	if err := l.outlets.Send(ctx, t.units); err != nil {
+	if err := l.externals.Flush(ctx, t.units); err != nil {
 		return err
 	}
 	t.logRows()

@@ -21,7 +21,7 @@ import (
 const workerQueueWait = 500 * time.Millisecond
 
 func (m *Member) join(allowance *kafka.Allowance) (*kgo.Client, error) {
-	source := m.job.Source
+	source := m.job.Pipeline.Source
 	options := append(kafka.Options(source.Config),
 		kgo.ConsumerGroup(source.Group),
 		kgo.Balancers(m.balancers()...),
@@ -46,7 +46,7 @@ func (m *Member) join(allowance *kafka.Allowance) (*kgo.Client, error) {
 	if source.Pattern == nil {
 		options = append(options, kgo.ConsumeTopics(source.Topics...))
 	} else {
-		excluded := m.job.LetterTopics()
+		excluded := m.job.Pipeline.Source.Excluded
 		for i, topic := range excluded {
 			excluded[i] = "^" + regexp.QuoteMeta(topic) + "$"
 		}
@@ -144,11 +144,11 @@ func (m *Member) fetchError(id kafka.Partition, err error) error {
 		return fmt.Errorf("%s: %s; to give it up, run `spillway reset JOB --topic %s --partition %d --to %d`",
 			id, kafka.DescribeTooLarge(tooLarge), id.Topic, id.Number, tooLarge.NextOffset)
 	case errors.Is(err, kerr.InconsistentGroupProtocol):
-		return offsets.RefuseGroup(fmt.Sprintf("group %s has members that this one may not run beside", m.job.Source.Group))
+		return offsets.RefuseGroup(fmt.Sprintf("group %s has members that this one may not run beside", m.job.Pipeline.Source.Group))
 	case errors.Is(err, kerr.FencedInstanceID):
-		return fmt.Errorf("another member has joined with this one's group.instance.id, %s; give each its own", m.job.Source.InstanceID)
+		return fmt.Errorf("another member has joined with this one's group.instance.id, %s; give each its own", m.job.Pipeline.Source.InstanceID)
 	case retry.IsPermanent(kafka.Final(err)):
-		return fmt.Errorf("consume %s in group %s: %w", id.Topic, m.job.Source.Group, err)
+		return fmt.Errorf("consume %s in group %s: %w", id.Topic, m.job.Pipeline.Source.Group, err)
 	case errors.As(err, new(*kgo.ErrGroupSession)), id.Number < 0, kerr.IsRetriable(err), errors.As(err, new(net.Error)):
 		m.log.Warn("the consumer will retry", "error", err)
 		return nil

@@ -7,7 +7,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/format"
 	"github.com/spillway/spillway/internal/pipeline"
 	"github.com/spillway/spillway/internal/pipeline/chain"
@@ -28,7 +27,7 @@ const (
 // decoder turns one lane's records into batches.
 type decoder struct {
 	m      *Member
-	job    *config.Job
+	job    *Options
 	reader *pipeline.Reader
 	// failed is set once a message could not be read, which has stopped the member.
 	failed bool
@@ -36,7 +35,7 @@ type decoder struct {
 
 // decode builds batches until ctx ends. A batch never waits to fill: it grows only while the writer is busy.
 func (l *worker) decode(ctx context.Context, batches chan<- *batch) {
-	d := &decoder{m: l.m, job: l.m.job, reader: pipeline.New(l.m.job)}
+	d := &decoder{m: l.m, job: l.m.job, reader: pipeline.New(l.m.job.Pipeline)}
 	b := &batch{}
 	var next chunk
 	for {
@@ -143,7 +142,7 @@ func (d *decoder) addMessage(ctx context.Context, b *batch, p *partition, record
 
 // changeOf returns nil for a plain message.
 func (d *decoder) changeOf(source *pipeline.Source) *change {
-	settings := &d.job.Source.Feeds[source.Feed].Format
+	settings := &d.job.Pipeline.Source.Feeds[source.Feed].Format
 	if !settings.HasChanges() {
 		return nil
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/internal/pipeline"
 	"github.com/spillway/spillway/internal/pipeline/chain"
+	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/internal/sink/sqlsink"
 	"github.com/spillway/spillway/internal/store"
 	"github.com/spillway/spillway/offsets"
@@ -64,7 +65,7 @@ func (t *transaction) stopAt(i int, cause *sqlsink.TruncateError) error {
 
 // dropTruncated takes from the units the rows that a truncate has removed before they came.
 func (l *worker) dropTruncated(ctx context.Context, tx *db.Tx, t *transaction) error {
-	if !l.m.job.CopiesChanges() || t.statefulRun != nil || len(t.entries) == 0 {
+	if !l.m.job.Pipeline.CopiesChanges() || t.statefulRun != nil || len(t.entries) == 0 {
 		return nil
 	}
 	marks, err := l.m.jobState.Marks(ctx, tx, kafka.TopicsOf(idsOf(t.partitions)))
@@ -100,7 +101,7 @@ func (l *worker) dropTruncated(ctx context.Context, tx *db.Tx, t *transaction) e
 }
 
 // truncate is writeRows for a transaction that holds the positions of a truncate's topic.
-func (l *worker) truncate(ctx context.Context, txs sqlsink.Txs, t *transaction, held []offsets.Position) error {
+func (l *worker) truncate(ctx context.Context, txs sink.Txs, t *transaction, held []offsets.Position) error {
 	e := &t.entries[0]
 	e.Outcome = pipeline.Outcome{Table: e.Table}
 	mark := &store.Mark{
@@ -136,8 +137,8 @@ func isOvertaken(mark, applied *store.Mark) bool {
 }
 
 // empty returns the tables that it has emptied.
-func (l *worker) empty(ctx context.Context, txs sqlsink.Txs, mark *store.Mark, reach pipeline.Reach, held []offsets.Position) ([]string, error) {
-	if chain.KeepsState(l.m.job.Chain) {
+func (l *worker) empty(ctx context.Context, txs sink.Txs, mark *store.Mark, reach pipeline.Reach, held []offsets.Position) ([]string, error) {
+	if chain.KeepsState(l.m.job.Pipeline.Chain) {
 		return nil, &sqlsink.TruncateError{Why: "a transform keeps state, which still holds the old rows"}
 	}
 	if len(held) > 1 && !mark.Position.IsKnown() {
@@ -197,7 +198,7 @@ func refuseSharedTables(mark *store.Mark, emptied []string, sources map[store.So
 
 // refuseUnrecordedTopics judges by the job file those topics that wrote their rows before sources were recorded.
 func (l *worker) refuseUnrecordedTopics(
-	ctx context.Context, txs sqlsink.Txs, mark *store.Mark, emptied []string, sources map[store.SourceID]*store.Source,
+	ctx context.Context, txs sink.Txs, mark *store.Mark, emptied []string, sources map[store.SourceID]*store.Source,
 ) error {
 	positions, err := l.m.positions.List(ctx, txs.Store)
 	if err != nil {

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/spillway/spillway/dlq"
-	"github.com/spillway/spillway/internal/sink/sqlsink"
+	"github.com/spillway/spillway/internal/sink"
 )
 
 const (
@@ -18,11 +18,11 @@ const (
 // keepLetters retries and expires the letters of the member's partitions until intake ends. A BATCH run that
 // is complete then has a last turn, under work; a signal, which ends ctx, does not wait for one.
 func (m *Member) keepLetters(ctx, pollCtx, work context.Context) error {
-	retention := m.job.LetterRetention
-	if !m.job.Retries() && retention == 0 {
+	retention := m.job.Letters.Retention
+	if !m.job.Letters.Retries() && retention == 0 {
 		return nil
 	}
-	retrier := m.letters.NewRetrier(sqlsink.Databases{Rows: m.sinkDB, Store: m.db}, m.sink.NewWriter(), m.outlets.NewBatch())
+	retrier := m.letters.NewRetrier(m.job.Replay, sink.Databases{Rows: m.sinkDB, Store: m.db}, m.sink.NewWriter(), m.externals.NewWriters())
 	defer retrier.Close()
 	var expiredAt time.Time
 	for sleep(pollCtx, retryInterval) {
@@ -48,7 +48,7 @@ func (m *Member) keepLetters(ctx, pollCtx, work context.Context) error {
 }
 
 func (m *Member) retryDue(ctx context.Context, retrier *dlq.Retrier) (err error) {
-	for found := m.job.Retries(); found && err == nil && !m.pause.isOn(); {
+	for found := m.job.Letters.Retries(); found && err == nil && !m.pause.isOn(); {
 		found, err = retrier.Retry(ctx, idsOf(m.ownedPartitions()))
 	}
 	return err
@@ -56,7 +56,7 @@ func (m *Member) retryDue(ctx context.Context, retrier *dlq.Retrier) (err error)
 
 // expire never stops the job, as old letters harm no row.
 func (m *Member) expire(ctx context.Context, retrier *dlq.Retrier) {
-	if m.job.LetterRetention == 0 {
+	if m.job.Letters.Retention == 0 {
 		return
 	}
 	if err := retrier.Expire(ctx, idsOf(m.ownedPartitions())); err != nil && ctx.Err() == nil {

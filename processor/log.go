@@ -8,7 +8,7 @@ import (
 )
 
 func (m *Member) logRow(what string, rejected dlq.RejectedRow) {
-	handler := m.job.Handlers[rejected.Stage]
+	handler := m.job.Letters.Handlers[rejected.Stage]
 	attributes := []any{
 		"stage", rejected.Stage, "code", rejected.Rejection.Code, "field", strings.Join(rejected.Rejection.Fields, ","),
 		"error", rejected.Message(handler), "topic", rejected.Record.Topic, "partition", rejected.Record.Partition,

@@ -21,7 +21,7 @@ func (n notified) HoldsDatabase() bool {
 
 func (m *Member) startNotifier() {
 	m.notifier = notify.Start(notify.Setup{
-		Job: m.job, Books: m.jobState.Job, DB: m.db, Watch: m.watch, Log: m.log, MemberID: m.id, Member: notified{m},
+		Options: m.job.Notify, Books: m.jobState.Job, DB: m.db, Watch: m.watch, Log: m.log, MemberID: m.id, Member: notified{m},
 	})
 }
 

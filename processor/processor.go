@@ -28,13 +28,12 @@ import (
 
 	"github.com/spillway/spillway/budget"
 	"github.com/spillway/spillway/dlq"
-	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/internal/notify"
 	"github.com/spillway/spillway/internal/pipeline/chain"
 	"github.com/spillway/spillway/internal/retry"
-	"github.com/spillway/spillway/internal/sink/outlet"
+	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/internal/sink/sqlsink"
 	"github.com/spillway/spillway/internal/store"
 	"github.com/spillway/spillway/internal/store/state"
@@ -66,7 +65,7 @@ type Member struct {
 	OnProgress       func(done, total int64)
 
 	id      string
-	job     *config.Job
+	job     *Options
 	log     *slog.Logger
 	watch   *retry.Watch
 	metrics *metrics.Member
@@ -76,7 +75,7 @@ type Member struct {
 	db, sinkDB *db.Pool
 	admin      *kgo.Client
 	sink       *sqlsink.Sink
-	outlets    *outlet.Outlets
+	externals  sink.Externals
 	jobState   store.State
 	setup      store.Setup
 	positions  offsets.Store
@@ -129,17 +128,17 @@ type Member struct {
 }
 
 // New returns a Member that has connected to nothing yet.
-func New(j *config.Job, log *slog.Logger) *Member {
+func New(j *Options, log *slog.Logger) *Member {
 	m := &Member{
 		ProgressInterval: ProgressInterval, journal: newJournal(),
 		id: newMemberID(), job: j, log: log, watch: retry.NewWatch(j.OutageTimeout, log),
-		positions: offsets.Store{Job: j.Name}, counts: budget.Store{Job: j.Name}, state: state.Store{Job: j.Name}, aggregators: chain.Aggregators(j.Chain),
+		positions: offsets.Store{Job: j.JobName}, counts: budget.Store{Job: j.JobName}, state: state.Store{Job: j.JobName}, aggregators: chain.Aggregators(j.Pipeline.Chain),
 		offsetsDue: newSignal(), reviewDue: newSignal(), committingOffsets: make(chan struct{}, 1),
 		owned: map[kafka.Partition]*partition{}, unclaimed: map[kafka.Partition]bool{},
-		cap: budget.Cap{Job: j.Name}, consumerClosed: make(chan struct{}),
+		cap: budget.Cap{Job: j.JobName}, consumerClosed: make(chan struct{}),
 	}
 	close(m.consumerClosed)
-	m.metrics = metrics.NewMember(j, m.Ready)
+	m.metrics = metrics.NewMember(j.JobName, j.Pipeline.Chain, m.Ready)
 	return m
 }
 
@@ -174,7 +173,7 @@ func (m *Member) Run(ctx context.Context) (offsets.Ledger, error) {
 	defer m.mu.Unlock()
 	switch {
 	case err == nil:
-		return m.ledger, m.outlets.Finish()
+		return m.ledger, m.externals.Finish()
 	case errors.Is(err, context.Canceled) && ctx.Err() != nil:
 		return m.ledger, nil
 	default:

@@ -32,7 +32,7 @@ func (m *Member) onOffsetsFetched(ctx context.Context, starts map[string]map[int
 	var partitions []*partition
 	for topic, numbers := range starts {
 		for number := range numbers {
-			partitions = append(partitions, &partition{id: kafka.Partition{Topic: topic, Number: number}, feed: m.job.Source.FeedOf(topic), activeAt: time.Now()})
+			partitions = append(partitions, &partition{id: kafka.Partition{Topic: topic, Number: number}, feed: m.job.Pipeline.Source.FeedOf(topic), activeAt: time.Now()})
 		}
 	}
 	if len(partitions) == 0 {

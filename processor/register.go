@@ -40,7 +40,7 @@ func (m *Member) register(ctx context.Context) error {
 	if m.started {
 		return m.registerAgain(ctx)
 	}
-	limits := budget.LimitsOf(m.job)
+	limits := m.job.Limits
 	if err := m.secureBudget(ctx, &limits); err != nil {
 		return err
 	}
@@ -124,7 +124,7 @@ func (m *Member) refuseAtCap(ctx context.Context, limits *budget.Limits) error {
 // just killed looks the same, until it has missed its heartbeats.
 func (m *Member) refuseSecondMember(ctx context.Context) error {
 	if m.db.Settings.InMemory() {
-		count, err := offsets.CountMembers(ctx, m.admin, m.job.Source.Group)
+		count, err := offsets.CountMembers(ctx, m.admin, m.job.Pipeline.Source.Group)
 		if count > 0 {
 			return m.secondMemberError("the group has a member, or one that was killed within its session timeout")
 		}

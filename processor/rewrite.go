@@ -7,9 +7,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/spillway/spillway/dlq"
-	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/internal/pipeline"
+	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/internal/sink/sqlsink"
 	"github.com/spillway/spillway/internal/store"
 	"github.com/spillway/spillway/offsets"
@@ -23,15 +23,15 @@ const firstStepBack = 256
 // before it was read. They have been counted, so it touches neither ledger nor letters.
 type rewriter struct {
 	*worker
-	txs     sqlsink.Txs
+	txs     sink.Txs
 	mark    *store.Mark
 	reach   pipeline.Reach
 	feed    int
 	fetcher *kafka.Fetcher
 }
 
-func (l *worker) newRewriter(txs sqlsink.Txs, mark *store.Mark, reach pipeline.Reach) *rewriter {
-	source := l.m.job.Source
+func (l *worker) newRewriter(txs sink.Txs, mark *store.Mark, reach pipeline.Reach) *rewriter {
+	source := l.m.job.Pipeline.Source
 	return &rewriter{
 		worker: l, txs: txs, mark: mark, reach: reach, feed: source.FeedOf(mark.Topic), fetcher: kafka.NewFetcher(kafka.Options(source.Config)),
 	}
@@ -154,7 +154,7 @@ func (r *rewriter) writeStretch(ctx context.Context, records []*kgo.Record, comm
 	if err != nil {
 		return err
 	}
-	var units []sqlsink.Unit
+	var units []sink.Unit
 	var origins []*kgo.Record
 	err = r.eachSource(ctx, records, func(source pipeline.Source) error {
 		if !(offsets.Cursor{Offset: source.Record.Offset, Index: source.Index}).Before(committed.Next) {
@@ -182,39 +182,39 @@ func (r *rewriter) writeStretch(ctx context.Context, records []*kgo.Record, comm
 }
 
 // unitOf returns the rows that a source row has left in the emptied tables.
-func (r *rewriter) unitOf(ctx context.Context, source pipeline.Source, partition kafka.Partition, fate dlq.Outcome) (sqlsink.Unit, error) {
+func (r *rewriter) unitOf(ctx context.Context, source pipeline.Source, partition kafka.Partition, fate dlq.Outcome) (sink.Unit, error) {
 	isOwn := r.isOwn(&source)
 	switch {
 	case fate == dlq.Repaired && (isOwn || source.Row.Table == ""):
-		return sqlsink.Unit{}, &sqlsink.TruncateError{Why: fmt.Sprintf(
+		return sink.Unit{}, &sqlsink.TruncateError{Why: fmt.Sprintf(
 			"%s offset %d is from after it, and a replay has written that row with a repair that the topic lacks", partition, source.Record.Offset)}
 	case fate != dlq.Taken, source.Filtered, !isOwn && !source.IsTombstone():
-		return sqlsink.Unit{}, nil
+		return sink.Unit{}, nil
 	case isOwn && r.mark.SideOf(partition, source.Origin.Position) == store.UnknownSide:
-		return sqlsink.Unit{}, errUnknownOrder
+		return sink.Unit{}, errUnknownOrder
 	}
 	outcome, _, err := r.reader.Finish(ctx, nil, source)
 	if err != nil {
-		return sqlsink.Unit{}, err
+		return sink.Unit{}, err
 	}
 	if outcome.Failure != nil && outcome.Failure.Bug != nil {
-		return sqlsink.Unit{}, fmt.Errorf("transform %s failed: %w", outcome.Failure.Plugin, outcome.Failure.Bug)
+		return sink.Unit{}, fmt.Errorf("transform %s failed: %w", outcome.Failure.Plugin, outcome.Failure.Bug)
 	}
 	if outcome.Failure != nil {
-		return sqlsink.Unit{}, r.refuseLoss(source.Record, outcome.Reached, outcome.Failure.Rejection)
+		return sink.Unit{}, r.refuseLoss(source.Record, outcome.Reached, outcome.Failure.Rejection)
 	}
 	rows, _ := r.reach.Split(outcome.Rows)
-	return sqlsink.Unit{
+	return sink.Unit{
 		Topic: partition.Topic, Partition: partition.Number, Rows: rows, Keyless: len(source.Record.Key) == 0,
-		HidesCascades: r.m.job.Source.Feeds[r.feed].Format.HidesCascades(source.Origin),
+		HidesCascades: r.m.job.Pipeline.Source.Feeds[r.feed].Format.HidesCascades(source.Origin),
 	}, nil
 }
 
 // refuseLoss fails for a rejection, which may be nil, of a row that has no letter and so was written. Where bad rows
 // are only logged, it is the rejection that the row had before.
 func (r *rewriter) refuseLoss(record *kgo.Record, stage row.Stage, rejection *row.Rejection) error {
-	skipped := stage == row.Source && r.m.job.Source.Feeds[r.feed].SkipMalformed
-	if rejection == nil || skipped || r.m.job.Handlers[stage].Mode == config.Log {
+	skipped := stage == row.Source && r.m.job.Pipeline.Source.Feeds[r.feed].SkipMalformed
+	if rejection == nil || skipped || r.m.job.Letters.Handlers[stage].Mode == dlq.Log {
 		return nil
 	}
 	partition := kafka.Partition{Topic: record.Topic, Number: record.Partition}

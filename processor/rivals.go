@@ -8,7 +8,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/spillway/spillway/budget"
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/internal/store"
@@ -28,7 +27,7 @@ func (b namedBalancer) ProtocolName() string { return b.protocol }
 
 func (m *Member) balancers() []kgo.GroupBalancer {
 	protocol := offsets.Protocol(m.jobState.Job, m.setup)
-	if limits := budget.LimitsOf(m.job); m.db.Settings.InMemory() && limits.Gated() {
+	if limits := m.job.Limits; m.db.Settings.InMemory() && limits.Gated() {
 		protocol += "-" + m.id // no other member may count beside this one, and only the broker can keep it out
 	}
 	balancers := []kgo.GroupBalancer{namedBalancer{GroupBalancer: kgo.CooperativeStickyBalancer(), protocol: protocol}}
@@ -41,7 +40,7 @@ func (m *Member) balancers() []kgo.GroupBalancer {
 // deadMembersGoneBy returns when the group will have dropped the members that are dead by now.
 func (m *Member) deadMembersGoneBy() time.Time {
 	const margin = 5 * time.Second
-	return time.Now().Add(kafka.SessionTimeout(m.job.Source.Config) + margin)
+	return time.Now().Add(kafka.SessionTimeout(m.job.Pipeline.Source.Config) + margin)
 }
 
 // checkGroup fails if the group has members that are not this job's, and waits out those that may only have died.
@@ -83,7 +82,7 @@ func (m *Member) closeGroupIfUpgraded(ctx context.Context) error {
 	if !m.amongOlder {
 		return nil
 	}
-	group, err := kafka.DescribeGroup(ctx, m.admin, m.job.Source.Group)
+	group, err := kafka.DescribeGroup(ctx, m.admin, m.job.Pipeline.Source.Group)
 	if err != nil || group.Protocol != offsets.Protocol(m.jobState.Job, m.setup) {
 		return err
 	}

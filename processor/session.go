@@ -92,7 +92,7 @@ func (m *Member) beginSession(ctx context.Context) error {
 	}
 	m.gate = budget.NewGate(m.db, m.jobState.Job, shared, m.log)
 	if !m.started {
-		m.log.Info("starting", "job", m.job.Name, "member", m.id, "group", m.job.Source.Group)
+		m.log.Info("starting", "job", m.job.JobName, "member", m.id, "group", m.job.Pipeline.Source.Group)
 		m.started = true
 	}
 	return nil
@@ -127,13 +127,13 @@ func (m *Member) adoptGeneration(ctx context.Context) error {
 		return err
 	}
 	m.jobState.Generation = state.Generation
-	m.group = offsets.NewGroup(m.admin, m.job.Source, m.jobState.Job)
+	m.group = offsets.NewGroup(m.admin, m.job.Pipeline.Source.Config, m.jobState.Job)
 	return nil
 }
 
 // readState fails unless the job is still the one of this session.
 func (m *Member) readState(ctx context.Context, q db.Querier) (store.State, error) {
-	state, err := store.Read(ctx, q, m.job.Name)
+	state, err := store.Read(ctx, q, m.job.JobName)
 	switch {
 	case err != nil && !errors.Is(err, store.ErrNoJob):
 		return state, err

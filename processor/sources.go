@@ -10,7 +10,7 @@ import (
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/format"
 	"github.com/spillway/spillway/internal/format/event"
-	"github.com/spillway/spillway/internal/sink/sqlsink"
+	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/internal/store"
 )
 
@@ -79,7 +79,7 @@ func (t *transaction) bySource() map[store.SourceID][]int {
 
 // markRedeliveries reads what is stored of the entries' source tables, and marks the events that were sent before.
 func (l *worker) markRedeliveries(ctx context.Context, tx *db.Tx, t *transaction) (err error) {
-	if !l.m.job.CopiesChanges() {
+	if !l.m.job.Pipeline.CopiesChanges() {
 		return nil
 	}
 	places := t.bySource()
@@ -134,7 +134,7 @@ func (e *entry) advanceFurthest(source *store.Source) event.Delivery {
 }
 
 // noteSources records, for the truncates to come, how far each source table has got and where its rows have gone.
-func (l *worker) noteSources(ctx context.Context, txs sqlsink.Txs, t *transaction) (err error) {
+func (l *worker) noteSources(ctx context.Context, txs sink.Txs, t *transaction) (err error) {
 	if t.sources == nil {
 		return nil
 	}

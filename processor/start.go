@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"time"
 
 	"github.com/spillway/spillway/budget"
@@ -13,7 +12,7 @@ import (
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/internal/retry"
-	"github.com/spillway/spillway/internal/sink/outlet"
+	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/internal/sink/sqlsink"
 	"github.com/spillway/spillway/internal/store"
 	"github.com/spillway/spillway/offsets"
@@ -22,21 +21,21 @@ import (
 // start does all that comes before the first session. A server that is down is waited for; one that
 // refuses the job's settings is not.
 func (m *Member) start(ctx context.Context) (err error) {
-	for _, notice := range m.job.Notices() {
+	for _, notice := range m.job.Notices {
 		m.log.Warn(notice)
 	}
 	if err := m.connect(); err != nil {
 		return err
 	}
-	m.sink, err = sqlsink.New(m.job, m.sinkDB.Dialect(), m.log)
+	m.sink, err = sqlsink.New(m.job.SQL, m.sinkDB.Dialect(), m.log)
 	if err != nil {
 		return err
 	}
-	m.outlets, err = outlet.Open(m.job, os.Stdout)
+	m.externals, err = m.job.OpenSinks()
 	if err != nil {
 		return err
 	}
-	m.admin, err = kafka.NewAdmin(m.job.Source.Config)
+	m.admin, err = kafka.NewAdmin(m.job.Pipeline.Source.Config)
 	if err != nil {
 		return fmt.Errorf("kafka.config: %w", err)
 	}
@@ -45,7 +44,7 @@ func (m *Member) start(ctx context.Context) (err error) {
 		{"check the sink", m.checkSink},
 		{"name the sink's tables", m.describeSetup},
 		{"check Redis", m.checkRedis},
-		{"open the transforms", m.job.OpenChain},
+		{"open the transforms", m.job.Pipeline.OpenChain},
 		{"open the bookkeeping", m.openStore},
 	})
 	if err != nil {
@@ -71,7 +70,7 @@ func (m *Member) runPhases(ctx context.Context, phases []phase) error {
 func (m *Member) runPhase(ctx context.Context, name string, run func(context.Context) error) error {
 	return m.watch.Retry(ctx, name, func(ctx context.Context) error {
 		err := run(ctx)
-		if errors.Is(err, offsets.ErrNoTopic) && m.job.Source.Pattern == nil {
+		if errors.Is(err, offsets.ErrNoTopic) && m.job.Pipeline.Source.Pattern == nil {
 			return retry.Permanent(err)
 		}
 		return kafka.Final(m.db.Final(err))
@@ -80,19 +79,19 @@ func (m *Member) runPhase(ctx context.Context, name string, run func(context.Con
 
 func (m *Member) describeSetup(ctx context.Context) error {
 	destinations, err := m.sink.Destinations(ctx, m.sinkDB)
-	m.setup = store.SetupOf(m.job, destinations)
+	m.setup = m.job.Setup.WithDestinations(destinations)
 	return m.sinkDB.Final(err)
 }
 
 func (m *Member) sharesBudget() bool {
-	return m.job.Redis != nil && !m.job.AllOrNothing && !m.job.Bookkeeping.InMemory()
+	return m.job.Redis != nil && !m.job.AllOrNothing && !m.job.Store.Database.InMemory()
 }
 
 // connect makes pools, which connect when they are first used.
 func (m *Member) connect() (err error) {
-	database := m.job.Database
+	database := m.job.SQL.Database
 	connections := m.job.Parallelism
-	if limits := budget.LimitsOf(m.job); limits.HasAlerts() {
+	if limits := m.job.Limits; limits.HasAlerts() {
 		connections++ // so that judging them, and seeking their causes, holds up no lane
 	}
 	if m.job.AllOrNothing {
@@ -100,15 +99,15 @@ func (m *Member) connect() (err error) {
 		database.NoLocalInfile = true
 		connections = 2
 	}
-	if m.job.HasSQL() {
-		m.sinkDB, err = sqlsink.Connect(database, connections, sqlsink.Creates(m.job))
+	if m.job.SQL.HasTables() {
+		m.sinkDB, err = sqlsink.Connect(database, connections, m.job.SQL.Creates())
 		if err != nil {
 			return err
 		}
 	}
 	m.db = m.sinkDB
-	if m.job.SeparateStore {
-		m.db, err = sqlsink.Connect(m.job.Bookkeeping, connections, true)
+	if m.job.Store.IsSeparate {
+		m.db, err = sqlsink.Connect(m.job.Store.Database, connections, true)
 	}
 	m.sinkDB = cmp.Or(m.sinkDB, m.db)
 	return err
@@ -116,7 +115,7 @@ func (m *Member) connect() (err error) {
 
 // checkSink changes nothing in a database that exists, so that a job which cannot run leaves no trace.
 func (m *Member) checkSink(ctx context.Context) error {
-	if sqlsink.Creates(m.job) {
+	if m.job.SQL.Creates() {
 		if err := sqlsink.CreateDatabase(ctx, m.sinkDB); err != nil {
 			return m.sinkDB.Final(err)
 		}
@@ -124,14 +123,14 @@ func (m *Member) checkSink(ctx context.Context) error {
 	if _, err := m.sink.Verify(ctx, m.sinkDB); err != nil {
 		return m.sinkDB.Final(err)
 	}
-	return m.outlets.Verify(ctx)
+	return m.externals.Verify(ctx)
 }
 
 func (m *Member) prepareTables(ctx context.Context) error {
 	if m.started {
 		return nil
 	}
-	if err := m.sink.PrepareTables(ctx, sqlsink.Databases{Rows: m.sinkDB, Store: m.db}); err != nil {
+	if err := m.sink.PrepareTables(ctx, sink.Databases{Rows: m.sinkDB, Store: m.db}); err != nil {
 		return m.sinkDB.Final(err)
 	}
 	warnings, err := m.sink.Verify(ctx, m.sinkDB)
@@ -142,15 +141,15 @@ func (m *Member) prepareTables(ctx context.Context) error {
 }
 
 func (m *Member) checkSource(ctx context.Context) error {
-	topics, err := offsets.Topics(ctx, m.admin, m.job)
+	topics, err := offsets.Topics(ctx, m.admin, m.job.Pipeline.Source.Subscription)
 	if err == nil && len(topics) == 0 {
-		m.log.Warn("no topic matches the pattern", "pattern", m.job.Source.Pattern)
+		m.log.Warn("no topic matches the pattern", "pattern", m.job.Pipeline.Source.Pattern)
 	}
-	if err != nil || len(topics) == 0 || !m.job.CopiesChanges() {
+	if err != nil || len(topics) == 0 || !m.job.Pipeline.CopiesChanges() {
 		return err
 	}
 	// Whether the sink may let a foreign key cascade depends on the partitions.
-	snapshot, err := offsets.NewGroup(m.admin, m.job.Source, store.Job{}).Snapshot(ctx, topics)
+	snapshot, err := offsets.NewGroup(m.admin, m.job.Pipeline.Source.Config, store.Job{}).Snapshot(ctx, topics)
 	if err == nil {
 		m.sink.NotePartitions(snapshot.Logs.Partitions())
 	}
@@ -159,7 +158,7 @@ func (m *Member) checkSource(ctx context.Context) error {
 
 // checkRedis does not wait for a Redis that is down, since clean rows can flow without it.
 func (m *Member) checkRedis(ctx context.Context) error {
-	if limits := budget.LimitsOf(m.job); m.job.Redis == nil || !limits.UsesCounter() {
+	if limits := m.job.Limits; m.job.Redis == nil || !limits.UsesCounter() {
 		return nil
 	}
 	if err := budget.Ping(ctx, m.job.Redis); retry.IsPermanent(err) {
@@ -175,9 +174,9 @@ func (m *Member) openStore(ctx context.Context) (err error) {
 	if err := store.Create(ctx, m.db); err != nil {
 		return err
 	}
-	m.jobState, err = store.Open(ctx, m.db, m.job.Name)
-	m.group = offsets.NewGroup(m.admin, m.job.Source, m.jobState.Job)
-	if limits := budget.LimitsOf(m.job); err != nil || m.job.Redis == nil || !limits.UsesCounter() {
+	m.jobState, err = store.Open(ctx, m.db, m.job.JobName)
+	m.group = offsets.NewGroup(m.admin, m.job.Pipeline.Source.Config, m.jobState.Job)
+	if limits := m.job.Limits; err != nil || m.job.Redis == nil || !limits.UsesCounter() {
 		return err
 	}
 	return budget.ClaimKeys(ctx, m.job.Redis, m.jobState.Job)
@@ -185,7 +184,7 @@ func (m *Member) openStore(ctx context.Context) (err error) {
 
 func (m *Member) openLetters(ctx context.Context) (err error) {
 	m.letters, err = dlq.Open(ctx, dlq.Setup{
-		Job: m.job, Owner: m.jobState.Job, DB: m.db, Kafka: m.admin, KafkaOptions: kafka.Options(m.job.Source.Config),
+		Job: m.job.Letters, Owner: m.jobState.Job, DB: m.db, Kafka: m.admin, KafkaOptions: kafka.Options(m.job.Pipeline.Source.Config),
 		Watch: m.watch, Log: m.log, OnPublished: m.offsetsDue.raise,
 	})
 	return err
@@ -193,7 +192,7 @@ func (m *Member) openLetters(ctx context.Context) (err error) {
 
 // findPositions gives every partition a position at once, so that "latest" means the job's start for all.
 func (m *Member) findPositions(ctx context.Context) error {
-	topics, err := offsets.Topics(ctx, m.admin, m.job)
+	topics, err := offsets.Topics(ctx, m.admin, m.job.Pipeline.Source.Subscription)
 	if err != nil {
 		return err
 	}
@@ -218,7 +217,7 @@ func (m *Member) findPositions(ctx context.Context) error {
 	m.ends = map[kafka.Partition]int64{}
 	byTime := map[time.Time]map[kafka.Partition]int64{}
 	for partition, log := range snapshot.Logs {
-		end := m.job.Source.StartOf(partition.Topic).End
+		end := m.job.Pipeline.Source.StartOf(partition.Topic).End
 		m.ends[partition] = log.End
 		if end.IsZero() {
 			continue
@@ -244,8 +243,8 @@ func (m *Member) close() {
 		m.presence.Close()
 	}
 	m.closeSession()
-	if m.outlets != nil {
-		m.outlets.Close()
+	if m.externals != nil {
+		m.externals.Close()
 	}
 	if m.admin != nil {
 		m.admin.Close()

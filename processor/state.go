@@ -10,7 +10,7 @@ import (
 	"github.com/spillway/spillway/internal/pipeline"
 	"github.com/spillway/spillway/internal/pipeline/chain"
 	"github.com/spillway/spillway/internal/retry"
-	"github.com/spillway/spillway/internal/sink/sqlsink"
+	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/offsets"
 )
 
@@ -95,14 +95,14 @@ func (w *statefulRun) rerun(ctx context.Context, tx *db.Tx) (changed int, err er
 	for i := range w.units {
 		if unit := &w.units[i]; i >= changed || !slices.EqualFunc(unit.Rows, w.entries[i].Rows, sameOutput) {
 			changed = min(changed, i)
-			*unit = sqlsink.Unit{
+			*unit = sink.Unit{
 				Topic: unit.Topic, Partition: unit.Partition, Rows: w.entries[i].Rows,
 				Keyless: unit.Keyless, ReadAgain: unit.ReadAgain, HidesCascades: unit.HidesCascades,
 			}
 		}
 	}
 	if changed < len(w.units) {
-		err = w.worker.outlets.Pack(ctx, w.units)
+		err = w.worker.externals.Write(ctx, sink.Txs{}, w.units)
 	}
 	return changed, err
 }
@@ -124,7 +124,7 @@ func (w *statefulRun) write(ctx context.Context, tx, sinkTx *db.Tx) error {
 		_, err = w.rerun(ctx, tx)
 	}
 	if err == nil {
-		err = w.worker.writer.Write(ctx, sqlsink.Txs{Store: tx, Rows: sinkTx}, w.units)
+		err = w.worker.writer.Write(ctx, sink.Txs{Store: tx, Rows: sinkTx}, w.units)
 	}
 	if err == nil {
 		err = w.checkGuess(ctx, tx)
@@ -163,7 +163,7 @@ func (w *statefulRun) checkGuess(ctx context.Context, tx *db.Tx) error {
 
 // checkPartitionCounts stops a job whose keys have moved to other partitions than their state is in.
 func (m *Member) checkPartitionCounts(ctx context.Context, logs offsets.Logs) error {
-	if !chain.KeepsState(m.job.Chain) {
+	if !chain.KeepsState(m.job.Pipeline.Chain) {
 		return nil
 	}
 	counts := map[string]int64{}
@@ -189,7 +189,7 @@ func (m *Member) checkPartitionCounts(ctx context.Context, logs offsets.Logs) er
 
 // expireState never stops the job, as expired items harm no row.
 func (m *Member) expireState(ctx context.Context) {
-	for chain.KeepsState(m.job.Chain) {
+	for chain.KeepsState(m.job.Pipeline.Chain) {
 		var err error
 		for more := true; more && err == nil && !m.pause.isOn(); {
 			more, err = m.state.Expire(ctx, m.db)

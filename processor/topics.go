@@ -18,7 +18,7 @@ const topicInterval = 2 * time.Second
 // gone or was made again, a partition that cannot be fetched, and the end of a log that compaction has emptied.
 func (m *Member) watchTopics(ctx context.Context) error {
 	lastFetched := map[*partition]int64{}
-	mayBeStale := m.job.Source.InstanceID != ""
+	mayBeStale := m.job.Pipeline.Source.InstanceID != ""
 	for sleep(ctx, topicInterval) {
 		err := m.watch.Retry(ctx, "reach Kafka", func(ctx context.Context) error {
 			if err := m.closeGroupIfUpgraded(ctx); err != nil {
@@ -35,7 +35,7 @@ func (m *Member) watchTopics(ctx context.Context) error {
 				return m.admin.Ping(ctx)
 			}
 			logs, err := offsets.ReadLogs(ctx, m.admin, kafka.TopicsOf(idsOf(owned)))
-			if errors.Is(err, offsets.ErrNoTopic) && m.job.Source.Pattern != nil && m.job.Streaming {
+			if errors.Is(err, offsets.ErrNoTopic) && m.job.Pipeline.Source.Pattern != nil && m.job.Streaming {
 				return nil // the group lets go of a deleted topic that only a pattern named
 			} else if err != nil {
 				return err
@@ -64,11 +64,11 @@ func (m *Member) watchTopics(ctx context.Context) error {
 // renewStaleAssignment is for a static member, which comes back to its old partitions even if the job's topics have changed.
 // The client sees to that only under the names of its own protocols.
 func (m *Member) renewStaleAssignment(ctx context.Context) error {
-	group, err := kafka.DescribeGroup(ctx, m.admin, m.job.Source.Group)
+	group, err := kafka.DescribeGroup(ctx, m.admin, m.job.Pipeline.Source.Group)
 	if err != nil || group.Protocol == "" { // a rebalance renews it anyway
 		return err
 	}
-	topics, err := offsets.Topics(ctx, m.admin, m.job)
+	topics, err := offsets.Topics(ctx, m.admin, m.job.Pipeline.Source.Subscription)
 	if err != nil {
 		return err
 	}

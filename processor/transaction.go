@@ -8,9 +8,8 @@ import (
 
 	"github.com/spillway/spillway/budget"
 	"github.com/spillway/spillway/dlq"
-	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/db"
-	"github.com/spillway/spillway/internal/sink/sqlsink"
+	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/internal/store"
 	"github.com/spillway/spillway/offsets"
 	"github.com/spillway/spillway/row"
@@ -22,7 +21,7 @@ type transaction struct {
 	policy  budget.Policy
 	entries []entry
 	// units follows entries, and holds the sink's verdicts.
-	units []sqlsink.Unit
+	units []sink.Unit
 	// statefulRun is nil unless the chain keeps state.
 	statefulRun *statefulRun
 	// before and after follow partitions.
@@ -43,11 +42,11 @@ type transaction struct {
 }
 
 func newTransaction(m *Member, entries []entry) *transaction {
-	t := &transaction{m: m, policy: *m.policy.Load(), entries: entries, units: make([]sqlsink.Unit, len(entries))}
+	t := &transaction{m: m, policy: *m.policy.Load(), entries: entries, units: make([]sink.Unit, len(entries))}
 	for i := range entries {
 		e := &entries[i]
 		if e.record != nil {
-			t.units[i] = sqlsink.Unit{Topic: e.record.Topic, Partition: e.record.Partition, Rows: e.Rows, Keyless: len(e.record.Key) == 0}
+			t.units[i] = sink.Unit{Topic: e.record.Topic, Partition: e.record.Partition, Rows: e.Rows, Keyless: len(e.record.Key) == 0}
 			t.units[i].HidesCascades = e.change != nil && e.change.hidesCascades
 		}
 		if (i == 0 || e.partition != entries[i-1].partition) && !slices.Contains(t.partitions, e.partition) {
@@ -96,11 +95,11 @@ func (t *transaction) rejection(i int) *row.Rejection {
 
 // isRejected is false for a bad row that format_error_handle_way = skip filters.
 func (t *transaction) isRejected(i int) bool {
-	return t.rejection(i) != nil && (t.entries[i].Reached != row.Source || !t.m.job.Source.Feeds[t.entries[i].partition.feed].SkipMalformed)
+	return t.rejection(i) != nil && (t.entries[i].Reached != row.Source || !t.m.job.Pipeline.Source.Feeds[t.entries[i].partition.feed].SkipMalformed)
 }
 
 func (t *transaction) isRouted(i int) bool {
-	return t.isRejected(i) && t.m.job.Handlers[t.entries[i].Reached].Mode == config.Route
+	return t.isRejected(i) && t.m.job.Letters.Handlers[t.entries[i].Reached].Mode == dlq.Route
 }
 
 func (t *transaction) failure(i int) dlq.RejectedRow {
@@ -126,7 +125,7 @@ func (t *transaction) describe(i int) string {
 		text += fmt.Sprintf(" row %d", e.index)
 	}
 	if rejection := t.rejection(i); rejection != nil {
-		text += fmt.Sprintf(": %s: %s", rejection.Code, t.failure(i).Message(t.m.job.Handlers[e.Reached]))
+		text += fmt.Sprintf(": %s: %s", rejection.Code, t.failure(i).Message(t.m.job.Letters.Handlers[e.Reached]))
 	}
 	return text
 }

@@ -69,7 +69,7 @@ func (m *Member) recordTruncations(ctx context.Context, tx *db.Tx, owner store.J
 		if err := owner.AddTruncation(ctx, tx, truncation); err != nil {
 			return err
 		}
-		if err := notify.Truncated(ctx, tx, m.job, owner, truncation); err != nil {
+		if err := notify.Truncated(ctx, tx, m.job.Notify, owner, truncation); err != nil {
 			return err
 		}
 	}

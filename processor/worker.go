@@ -11,7 +11,7 @@ import (
 	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/internal/pipeline"
-	"github.com/spillway/spillway/internal/sink/outlet"
+	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/internal/sink/sqlsink"
 )
 
@@ -20,10 +20,10 @@ const workerQueueBytes = 4 << 20
 
 // worker takes some of a member's partitions from records to commits, one transaction at a time.
 type worker struct {
-	m        *Member
-	writer   *sqlsink.Writer
-	keyIndex *dlq.KeyIndex
-	outlets  *outlet.Batch
+	m         *Member
+	writer    *sqlsink.Writer
+	keyIndex  *dlq.KeyIndex
+	externals sink.Writers
 	// reader is the writing goroutine's, for a chain that keeps state.
 	reader *pipeline.Reader
 	// limit is the most source rows in the next transaction.
@@ -49,7 +49,7 @@ type chunk struct {
 func newWorker(m *Member) *worker {
 	writer := m.sink.NewWriter()
 	return &worker{
-		m: m, writer: writer, keyIndex: dlq.NewKeyIndex(m.jobState.Job, writer), outlets: m.outlets.NewBatch(), reader: pipeline.New(m.job), limit: m.job.BatchSize,
+		m: m, writer: writer, keyIndex: dlq.NewKeyIndex(m.jobState.Job, writer), externals: m.externals.NewWriters(), reader: pipeline.New(m.job.Pipeline), limit: m.job.BatchSize,
 		turn: make(chan struct{}, 1), arrived: newSignal(), drained: newSignal(),
 	}
 }

@@ -43,8 +43,8 @@ const (
 	exitData
 )
 
-// app is what every command shares.
-type app struct {
+// program is what every command shares.
+type program struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer
 	log            *slog.Logger
@@ -64,7 +64,7 @@ type app struct {
 // Main runs a command line and returns its exit code. Job files may name the extra transforms too.
 func Main(args []string, stdin io.Reader, stdout, stderr io.Writer, extra ...transforms.Plugin) int {
 	crash.Prepare()
-	a := &app{stdin: stdin, stdout: stdout, stderr: stderr, registry: transforms.NewRegistry()}
+	a := &program{stdin: stdin, stdout: stdout, stderr: stderr, registry: transforms.NewRegistry()}
 	if err := a.register(extra); err != nil {
 		fmt.Fprintln(stderr, "spillway:", err)
 		return exitSystem
@@ -110,7 +110,7 @@ func exitCode(err error) int {
 	}
 }
 
-func (a *app) rootCommand() *cobra.Command {
+func (a *program) rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "spillway",
 		Short: "Move rows from Kafka to SQL exactly once, and keep the bad ones as dead letters",
@@ -137,7 +137,7 @@ Exit codes: 0 finished or stopped cleanly, 1 a system failure, 2 bad usage or a 
 }
 
 // withJob completes a command whose one argument is a job file.
-func (a *app) withJob(command *cobra.Command, run func(context.Context, *config.Job) error) *cobra.Command {
+func (a *program) withJob(command *cobra.Command, run func(context.Context, *config.Job) error) *cobra.Command {
 	command.Args = func(_ *cobra.Command, args []string) error {
 		if len(args) != 1 {
 			return fmt.Errorf("%s takes one job file, and was given %d", command.Name(), len(args))
@@ -155,7 +155,7 @@ func (a *app) withJob(command *cobra.Command, run func(context.Context, *config.
 	return command
 }
 
-func (a *app) register(extra []transforms.Plugin) error {
+func (a *program) register(extra []transforms.Plugin) error {
 	err := builtin.Register(a.registry)
 	for _, plugin := range extra {
 		err = errors.Join(err, plugin.Register(a.registry))
@@ -163,7 +163,7 @@ func (a *app) register(extra []transforms.Plugin) error {
 	return err
 }
 
-func (a *app) loadJob(path string) (*config.Job, error) {
+func (a *program) loadJob(path string) (*config.Job, error) {
 	j, err := config.Load(path, a.variables, a.registry)
 	if err != nil {
 		return nil, err
@@ -179,7 +179,7 @@ func (a *app) loadJob(path string) (*config.Job, error) {
 }
 
 // closeJobs only warns, since what the command did stands.
-func (a *app) closeJobs() {
+func (a *program) closeJobs() {
 	for _, j := range a.jobs {
 		if err := j.CloseChain(); err != nil {
 			a.log.Warn("a transform did not close", "error", err)
@@ -196,13 +196,13 @@ func clusterFlags(flags *pflag.FlagSet, cluster *config.ClusterFlags, defaultBro
 }
 
 // reporting gives a command the --json flag.
-func (a *app) reporting(command *cobra.Command) *cobra.Command {
+func (a *program) reporting(command *cobra.Command) *cobra.Command {
 	command.Flags().BoolVar(&a.json, "json", false, "print the result as JSON")
 	return command
 }
 
 // report prints a result as one line of JSON, or else by its own means.
-func (a *app) report(result interface{ Print(io.Writer) }) error {
+func (a *program) report(result interface{ Print(io.Writer) }) error {
 	if !a.json {
 		result.Print(a.stdout)
 		return nil
@@ -210,7 +210,7 @@ func (a *app) report(result interface{ Print(io.Writer) }) error {
 	return a.printJSON(result)
 }
 
-func (a *app) printJSON(result any) error {
+func (a *program) printJSON(result any) error {
 	encoder := json.NewEncoder(a.stdout)
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(result)

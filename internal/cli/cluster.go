@@ -28,7 +28,7 @@ func (f *configFiles) addFlags(flags *pflag.FlagSet) {
 
 // completeCluster adds the settings of the environment and of the files. An argument wins over a file, and a
 // file over the environment.
-func (a *app) completeCluster(cluster *config.ClusterFlags, files configFiles) error {
+func (a *program) completeCluster(cluster *config.ClusterFlags, files configFiles) error {
 	if cluster.HoldsSecret() {
 		fmt.Fprintln(a.stderr, "warning: other users of this machine can see a secret in the arguments; "+
 			"put it in --kafka-config-file or --registry-config-file")

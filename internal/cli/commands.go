@@ -12,14 +12,14 @@ import (
 	"github.com/spillway/spillway/internal/notify"
 )
 
-func (a *app) checkCommand() *cobra.Command {
+func (a *program) checkCommand() *cobra.Command {
 	var offline, sendTests bool
 	command := a.withJob(&cobra.Command{
 		Use:     "check JOB",
 		Short:   "Validate a job file, and its topics, tables, privileges and Redis; change nothing",
 		Example: "  spillway check orders.conf\n  spillway check orders.conf --offline\n  spillway check orders.conf --notify",
 	}, func(ctx context.Context, j *config.Job) error {
-		channels := notify.Channels(j)
+		channels := notify.Channels(j.Notifications())
 		if sendTests && len(channels) == 0 {
 			return usageError("--notify needs a webhook or an email in env.notify")
 		}
@@ -40,7 +40,7 @@ func (a *app) checkCommand() *cobra.Command {
 	return a.reporting(command)
 }
 
-func (a *app) statusCommand() *cobra.Command {
+func (a *program) statusCommand() *cobra.Command {
 	return a.reporting(a.withJob(&cobra.Command{
 		Use:     "status JOB",
 		Short:   "Show a job's state, members, lag, ledger and budgets",
@@ -54,7 +54,7 @@ func (a *app) statusCommand() *cobra.Command {
 	}))
 }
 
-func (a *app) ddlCommand() *cobra.Command {
+func (a *program) ddlCommand() *cobra.Command {
 	return a.reporting(a.withJob(&cobra.Command{
 		Use:     "ddl JOB",
 		Short:   "Print the tables that the job would create or migrate, for an administrator to apply",
@@ -68,7 +68,7 @@ func (a *app) ddlCommand() *cobra.Command {
 	}))
 }
 
-func (a *app) demoCommand() *cobra.Command {
+func (a *program) demoCommand() *cobra.Command {
 	var keep bool
 	var orders int64
 	var listen config.Address

@@ -14,7 +14,7 @@ import (
 	"github.com/spillway/spillway/internal/console"
 )
 
-func (a *app) consoleCommand() *cobra.Command {
+func (a *program) consoleCommand() *cobra.Command {
 	var listen config.Address
 	command := &cobra.Command{
 		Use:   "console JOB...",
@@ -35,7 +35,7 @@ An address beyond loopback needs a token, from env.http in the job files.`,
 	return command
 }
 
-func (a *app) runConsole(ctx context.Context, files []string, listen config.Address) error {
+func (a *program) runConsole(ctx context.Context, files []string, listen config.Address) error {
 	options := console.Options{HTTP: config.HTTP{Listen: listen}}
 	for _, file := range files {
 		j, err := a.loadJob(file)
@@ -83,7 +83,7 @@ func addJob(options *console.Options, j *config.Job) error {
 	return nil
 }
 
-func (a *app) serve(options console.Options) (*console.Console, error) {
+func (a *program) serve(options console.Options) (*console.Console, error) {
 	options.Log = a.log
 	served, err := console.Start(options)
 	if err == nil {

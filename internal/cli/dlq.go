@@ -8,12 +8,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/spillway/spillway/dlq"
+	"github.com/spillway/spillway/internal/app"
 	"github.com/spillway/spillway/internal/config"
 )
 
 const tableLetters = 50
 
-func (a *app) dlqCommand() *cobra.Command {
+func (a *program) dlqCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "dlq",
 		Short: "Find, understand, fix and replay dead letters",
@@ -41,7 +42,7 @@ func refuseUnknownCommand(parent *cobra.Command, args []string) error {
 }
 
 // withSelection completes a command whose argument is a job file, and whose flags select some of its letters.
-func (a *app) withSelection(command *cobra.Command, run func(context.Context, *dlq.Queue, dlq.Filter) error) *cobra.Command {
+func (a *program) withSelection(command *cobra.Command, run func(context.Context, *dlq.Queue, dlq.Filter) error) *cobra.Command {
 	var text dlq.FilterText
 	flags := command.Flags()
 	flags.SortFlags = false
@@ -71,8 +72,8 @@ func (a *app) withSelection(command *cobra.Command, run func(context.Context, *d
 	}))
 }
 
-func (a *app) withQueue(j *config.Job, run func(*dlq.Queue) error) error {
-	queue, err := dlq.OpenQueue(j, a.log)
+func (a *program) withQueue(j *config.Job, run func(*dlq.Queue) error) error {
+	queue, err := app.OpenQueue(j, a.log)
 	if err != nil {
 		return err
 	}
@@ -94,7 +95,7 @@ func (j joined) Set(value string) error {
 	return nil
 }
 
-func (a *app) statsCommand() *cobra.Command {
+func (a *program) statsCommand() *cobra.Command {
 	return a.withSelection(&cobra.Command{
 		Use:     "stats JOB",
 		Short:   "Count letters by status, table and cause, with a hint at each cure",
@@ -108,7 +109,7 @@ func (a *app) statsCommand() *cobra.Command {
 	})
 }
 
-func (a *app) listCommand() *cobra.Command {
+func (a *program) listCommand() *cobra.Command {
 	var limit int
 	command := &cobra.Command{
 		Use:     "list JOB",
@@ -127,7 +128,7 @@ func (a *app) listCommand() *cobra.Command {
 	return command
 }
 
-func (a *app) list(ctx context.Context, queue *dlq.Queue, filter dlq.Filter, limit int) error {
+func (a *program) list(ctx context.Context, queue *dlq.Queue, filter dlq.Filter, limit int) error {
 	for cursor, listed := "", 0; ; {
 		size := dlq.MaxPage
 		if limit > 0 {
@@ -155,7 +156,7 @@ func (a *app) list(ctx context.Context, queue *dlq.Queue, filter dlq.Filter, lim
 	}
 }
 
-func (a *app) showCommand() *cobra.Command {
+func (a *program) showCommand() *cobra.Command {
 	return a.reporting(&cobra.Command{
 		Use:     "show JOB ID",
 		Short:   "Show one letter: its source position, its message and every attempt",

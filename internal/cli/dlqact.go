@@ -40,7 +40,7 @@ func who() string {
 }
 
 // logAction only warns if it fails, as what it records has been done.
-func (a *app) logAction(ctx context.Context, j *config.Job, action store.Action) {
+func (a *program) logAction(ctx context.Context, j *config.Job, action store.Action) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
 	defer cancel()
 	action.Who = who()
@@ -50,14 +50,14 @@ func (a *app) logAction(ctx context.Context, j *config.Job, action store.Action)
 }
 
 // newBar returns a progress bar that shows only on a terminal.
-func (a *app) newBar(activity string, size int64) *progressbar.ProgressBar {
+func (a *program) newBar(activity string, size int64) *progressbar.ProgressBar {
 	return progressbar.NewOptions64(max(size, 1), progressbar.OptionSetWriter(a.stderr), progressbar.OptionSetDescription(activity),
 		progressbar.OptionShowCount(), progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish(),
 		progressbar.OptionSetVisibility(isTerminal(a.stderr)))
 }
 
 // act runs an action under a progress bar. Unless ask is false, it first asks with its verb.
-func (a *app) act(ctx context.Context, verb string, ask bool, filter dlq.Filter, run func(dlq.Request) (*dlq.Result, error)) (*dlq.Result, error) {
+func (a *program) act(ctx context.Context, verb string, ask bool, filter dlq.Filter, run func(dlq.Request) (*dlq.Result, error)) (*dlq.Result, error) {
 	var bar *progressbar.ProgressBar
 	request := dlq.Request{Filter: filter, Who: who(), Progress: func(result dlq.Result) {
 		if bar == nil {
@@ -81,7 +81,7 @@ func (a *app) act(ctx context.Context, verb string, ask bool, filter dlq.Filter,
 }
 
 // conclude reports what an action has done, even one that then failed.
-func (a *app) conclude(result *dlq.Result, err error) error {
+func (a *program) conclude(result *dlq.Result, err error) error {
 	if err != nil && (result == nil || result.Done == 0) {
 		return err
 	}
@@ -99,7 +99,7 @@ func yesFlag(command *cobra.Command, yes *bool) *cobra.Command {
 	return command
 }
 
-func (a *app) replayCommand() *cobra.Command {
+func (a *program) replayCommand() *cobra.Command {
 	var options dlq.ReplayOptions
 	var payloadFile string
 	var yes bool
@@ -141,7 +141,7 @@ The exit code is 3 if some of the letters fail again.`,
 	return yesFlag(command, &yes)
 }
 
-func (a *app) readPayload(path string) ([]byte, error) {
+func (a *program) readPayload(path string) ([]byte, error) {
 	from := a.stdin
 	if path != "-" {
 		file, err := os.Open(path)
@@ -158,7 +158,7 @@ func (a *app) readPayload(path string) ([]byte, error) {
 	return payload, nil
 }
 
-func (a *app) ignoreCommand() *cobra.Command {
+func (a *program) ignoreCommand() *cobra.Command {
 	var reason string
 	var yes bool
 	command := a.withSelection(&cobra.Command{
@@ -174,7 +174,7 @@ func (a *app) ignoreCommand() *cobra.Command {
 	return yesFlag(command, &yes)
 }
 
-func (a *app) purgeCommand() *cobra.Command {
+func (a *program) purgeCommand() *cobra.Command {
 	var yes bool
 	return yesFlag(a.withSelection(&cobra.Command{
 		Use:   "purge JOB",
@@ -189,7 +189,7 @@ the ignored and the superseded. The error table and the dead-letter topic keep t
 	}), &yes)
 }
 
-func (a *app) exportCommand() *cobra.Command {
+func (a *program) exportCommand() *cobra.Command {
 	var format, path string
 	command := a.withSelection(&cobra.Command{
 		Use:     "export JOB",
@@ -224,7 +224,7 @@ func (a *app) exportCommand() *cobra.Command {
 }
 
 // withOutput replaces a file only once all of it is written.
-func (a *app) withOutput(path string, write func(io.Writer) error) error {
+func (a *program) withOutput(path string, write func(io.Writer) error) error {
 	if path == "" || path == "-" {
 		return write(a.stdout)
 	}

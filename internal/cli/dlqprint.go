@@ -38,7 +38,7 @@ func indented(text string) string {
 	return strings.Join(lines, "\n")
 }
 
-func (a *app) printLetters(letters []dlq.Entry, first bool) error {
+func (a *program) printLetters(letters []dlq.Entry, first bool) error {
 	if a.json {
 		for _, letter := range letters {
 			if err := a.printJSON(letter); err != nil {

@@ -16,7 +16,7 @@ import (
 var fakeCommands = []string{"run", "check", "try", "ddl"}
 
 // runFake gives a FakeSource job a broker and books that last as long as its run.
-func (a *app) runFake(ctx context.Context, j *config.Job, interval time.Duration) error {
+func (a *program) runFake(ctx context.Context, j *config.Job, interval time.Duration) error {
 	folder, err := os.MkdirTemp("", "spillway-fake-")
 	if err != nil {
 		return err

@@ -12,7 +12,7 @@ import (
 	"github.com/spillway/spillway/internal/format"
 )
 
-func (a *app) tryCommand() *cobra.Command {
+func (a *program) tryCommand() *cobra.Command {
 	var againstSink bool
 	command := a.withInput(&cobra.Command{
 		Use:   "try JOB FILE",
@@ -35,7 +35,7 @@ JSON Lines, a JSON array or CSV, or - for standard input. The exit code is 3 if 
 	return command
 }
 
-func (a *app) feedCommand() *cobra.Command {
+func (a *program) feedCommand() *cobra.Command {
 	var options feed.Options
 	var create bool
 	command := a.withInput(&cobra.Command{

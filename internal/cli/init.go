@@ -9,7 +9,7 @@ import (
 	"github.com/spillway/spillway/internal/cli/starter"
 )
 
-func (a *app) initCommand() *cobra.Command {
+func (a *program) initCommand() *cobra.Command {
 	const largestSample = 100_000
 	var o starter.Options
 	var files configFiles

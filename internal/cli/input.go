@@ -18,6 +18,7 @@ import (
 
 	"github.com/spillway/spillway/internal/cli/datafile"
 	"github.com/spillway/spillway/internal/config"
+	"github.com/spillway/spillway/internal/pipeline"
 )
 
 // usageError is a command line that does not suit its job.
@@ -57,7 +58,7 @@ func (c choice[T]) Set(word string) error {
 }
 
 // withInput completes a command whose arguments are a job file and a file of messages.
-func (a *app) withInput(command *cobra.Command, run func(context.Context, *config.Job, *input) error) *cobra.Command {
+func (a *program) withInput(command *cobra.Command, run func(context.Context, *config.Job, *input) error) *cobra.Command {
 	in := &input{size: -1}
 	flags := command.Flags()
 	flags.StringVar(&in.topic, "topic", "", "the topic that the messages are for, where the job reads several")
@@ -108,7 +109,7 @@ func (a *app) withInput(command *cobra.Command, run func(context.Context, *confi
 	return a.reporting(command)
 }
 
-func chooseTopic(source config.Source, named string) (string, error) {
+func chooseTopic(source pipeline.SourceSettings, named string) (string, error) {
 	read := strings.Join(source.Topics, ", ")
 	if source.Pattern != nil {
 		read = "the topics that match " + source.Pattern.String()
@@ -155,7 +156,7 @@ type pass struct {
 }
 
 // messages reads the input from its start, which only a regular file allows twice.
-func (a *app) messages(ctx context.Context, in *input, p pass) iter.Seq2[datafile.Message, error] {
+func (a *program) messages(ctx context.Context, in *input, p pass) iter.Seq2[datafile.Message, error] {
 	return func(yield func(datafile.Message, error) bool) {
 		var from io.Reader
 		switch {

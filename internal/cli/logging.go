@@ -14,7 +14,7 @@ import (
 )
 
 // logFlags has every command set up the log, once its flags are parsed.
-func (a *app) logFlags(root *cobra.Command) {
+func (a *program) logFlags(root *cobra.Command) {
 	flags := root.PersistentFlags()
 	format := flags.String("log-format", cmp.Or(os.Getenv("SPILLWAY_LOG_FORMAT"), "text"), "text or json; also SPILLWAY_LOG_FORMAT")
 	level := flags.String("log-level", cmp.Or(os.Getenv("SPILLWAY_LOG_LEVEL"), "info"), "info, warn or error; also SPILLWAY_LOG_LEVEL")
@@ -32,13 +32,13 @@ func (a *app) logFlags(root *cobra.Command) {
 	}
 }
 
-func (a *app) logTo(w io.Writer) {
+func (a *program) logTo(w io.Writer) {
 	a.log, a.flushLog = logs.New(w, a.logOptions)
 	slog.SetDefault(a.log)
 }
 
 // tell writes a line for a person, unless the log is for a machine.
-func (a *app) tell(level slog.Level, label string, what string) {
+func (a *program) tell(level slog.Level, label string, what string) {
 	if a.logOptions.JSON {
 		a.log.Log(logs.Every, level, what)
 	} else {

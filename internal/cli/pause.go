@@ -9,7 +9,7 @@ import (
 	"github.com/spillway/spillway/internal/config"
 )
 
-func (a *app) pauseCommand() *cobra.Command {
+func (a *program) pauseCommand() *cobra.Command {
 	return a.reporting(a.withJob(&cobra.Command{
 		Use:     "pause JOB",
 		Short:   "Keep every member from writing until resume, across restarts",
@@ -23,7 +23,7 @@ func (a *app) pauseCommand() *cobra.Command {
 	}))
 }
 
-func (a *app) resumeCommand() *cobra.Command {
+func (a *program) resumeCommand() *cobra.Command {
 	var resetBudget bool
 	command := a.withJob(&cobra.Command{
 		Use:     "resume JOB",

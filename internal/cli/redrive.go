@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/replay/redrive"
 	"github.com/spillway/spillway/internal/store"
@@ -30,7 +31,7 @@ type redriveRequest struct {
 
 var clusterFlagNames = []string{"brokers", "kafka-config", "kafka-config-file", "registry", "registry-config", "registry-config-file"}
 
-func (a *app) redriveCommand() *cobra.Command {
+func (a *program) redriveCommand() *cobra.Command {
 	var request redriveRequest
 	command := &cobra.Command{
 		Use:   "redrive [JOB]",
@@ -85,18 +86,19 @@ The exit code is 3 if letters are left refused or unreadable.`,
 }
 
 // completeRedrive fills in the options from the job file, or else from the flags.
-func (a *app) completeRedrive(r *redriveRequest, args []string) (err error) {
+func (a *program) completeRedrive(r *redriveRequest, args []string) (err error) {
 	var coercer row.Coercer
+	var cluster config.Cluster
 	r.Log = a.log
 	if len(args) == 0 {
 		if err := a.completeCluster(&r.cluster, r.configFiles); err != nil {
 			return err
 		}
-		r.Cluster, err = config.ParseCluster(r.cluster)
+		cluster, err = config.ParseCluster(r.cluster)
 		if err != nil {
 			return err
 		}
-		for _, warning := range r.Cluster.Warnings {
+		for _, warning := range cluster.Warnings {
 			fmt.Fprintln(a.stderr, "warning:", warning)
 		}
 	} else {
@@ -104,7 +106,7 @@ func (a *app) completeRedrive(r *redriveRequest, args []string) (err error) {
 		if err != nil {
 			return err
 		}
-		r.Cluster = r.job.Cluster()
+		cluster = r.job.Cluster()
 		r.Filter.JobID = &r.job.ID
 		coercer = r.job.Coercer
 		if r.Topic == "" {
@@ -114,6 +116,8 @@ func (a *app) completeRedrive(r *redriveRequest, args []string) (err error) {
 			}
 		}
 	}
+	r.Cluster = cluster.Source.Config
+	r.Registry = cluster.Registry
 	r.Filter.Since, err = redriveTime("--since", r.since, coercer)
 	if err != nil {
 		return err
@@ -140,14 +144,14 @@ func onlyLetterTopic(j *config.Job) (string, error) {
 }
 
 func redriveTime(flag, text string, coercer row.Coercer) (time.Time, error) {
-	moment, err := config.ParseMoment(text, coercer)
+	moment, err := dlq.ParseMoment(text, coercer)
 	if err != nil {
 		return moment, usageError(flag + " " + err.Error())
 	}
 	return moment, nil
 }
 
-func (a *app) redrive(ctx context.Context, request *redriveRequest) error {
+func (a *program) redrive(ctx context.Context, request *redriveRequest) error {
 	r, err := redrive.Open(ctx, request.Options)
 	if err != nil {
 		return err
@@ -175,7 +179,7 @@ func (a *app) redrive(ctx context.Context, request *redriveRequest) error {
 	return cmp.Or(err, a.report(result), result.Err())
 }
 
-func (a *app) logRedrive(ctx context.Context, request *redriveRequest, result *redrive.Result, failure error) {
+func (a *program) logRedrive(ctx context.Context, request *redriveRequest, result *redrive.Result, failure error) {
 	if request.job == nil || result == nil {
 		return
 	}
@@ -199,7 +203,7 @@ func (a *app) logRedrive(ctx context.Context, request *redriveRequest, result *r
 }
 
 // redrivePass runs a pass over the topic, under a progress bar on a terminal.
-func (a *app) redrivePass(ctx context.Context, activity string, size int64,
+func (a *program) redrivePass(ctx context.Context, activity string, size int64,
 	pass func(context.Context, redrive.Progress) (*redrive.Result, error),
 ) (*redrive.Result, error) {
 	bar := a.newBar(activity, size)

@@ -16,7 +16,7 @@ import (
 
 var errNotConfirmed = errors.New("nothing was changed; answer yes, or pass --yes")
 
-func (a *app) resetCommand() *cobra.Command {
+func (a *program) resetCommand() *cobra.Command {
 	var request reset.Request
 	var yes bool
 	command := a.withJob(&cobra.Command{
@@ -57,7 +57,7 @@ forward skips them; the rows and letters that are stored stay. "group" adopts th
 	return a.reporting(command)
 }
 
-func (a *app) confirm(ctx context.Context, question string) error {
+func (a *program) confirm(ctx context.Context, question string) error {
 	fmt.Fprintf(a.stderr, "%s [y/N] ", question)
 	answers := make(chan string, 1)
 	go func() {

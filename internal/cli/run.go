@@ -8,12 +8,13 @@ import (
 	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
 
+	"github.com/spillway/spillway/internal/app"
 	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/console"
 	"github.com/spillway/spillway/processor"
 )
 
-func (a *app) runCommand() *cobra.Command {
+func (a *program) runCommand() *cobra.Command {
 	var interval time.Duration
 	command := a.withJob(&cobra.Command{
 		Use:   "run JOB",
@@ -35,14 +36,14 @@ the console, /metrics, /healthz and /readyz.`,
 	return command
 }
 
-func (a *app) run(ctx context.Context, j *config.Job, interval time.Duration) error {
+func (a *program) run(ctx context.Context, j *config.Job, interval time.Duration) error {
 	var bar *progressbar.ProgressBar
 	if !j.Streaming && !a.logOptions.JSON && isTerminal(a.stderr) {
 		bar = a.newBar("messages", 1)
 		a.logTo(overBar{a.stderr})
 	}
 	began := time.Now()
-	member := processor.New(j, a.log)
+	member := app.NewMember(j, a.log)
 	member.ProgressInterval = interval
 	if j.HTTP.Listen != "" {
 		served, err := a.serve(console.Options{Jobs: []*config.Job{j}, HTTP: j.HTTP, Ready: member.Ready, Member: member.Metrics()})

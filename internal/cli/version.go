@@ -41,7 +41,7 @@ func moduleVersion() string {
 	return "(devel)"
 }
 
-func (a *app) versionCommand() *cobra.Command {
+func (a *program) versionCommand() *cobra.Command {
 	return a.reporting(&cobra.Command{
 		Use:     "version",
 		Short:   "Print the version, and those of the formats that it stores",

@@ -2,10 +2,11 @@ package config
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"time"
 
+	"github.com/spillway/spillway/budget"
+	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/hocon"
 )
 
@@ -15,45 +16,16 @@ const (
 	maxWindow = 366 * 24 * time.Hour
 )
 
-// Action is what follows when a limit or an alert is reached.
-type Action string
-
-// The actions, the mildest first. Each of them notifies.
-const (
-	Notify Action = "NOTIFY"
-	Pause  Action = "PAUSE"
-	Fail   Action = "FAIL"
-)
-
-func (a Action) gravity() int { return slices.Index([]Action{Notify, Pause, Fail}, a) }
-
-// IsGraverThan orders actions.
-func (a Action) IsGraverThan(other Action) bool { return a.gravity() > other.gravity() }
-
-// Alert is a threshold for each table of a stage. It has either Ratio or Records.
-type Alert struct {
-	Ratio   float64 `json:"ratio,omitempty"   key:"ratio"   min:"0" max:"1"`
-	Records int64   `json:"records,omitempty" key:"records" min:"0"`
-	Action  Action  `json:"action"            key:"action"  enum:"NOTIFY,PAUSE,FAIL" default:"NOTIFY"`
-}
-
-func (a Alert) String() string {
-	if a.Records > 0 {
-		return fmt.Sprintf("%s at %d rows", a.Action, a.Records)
-	}
-	return fmt.Sprintf("%s at %.4g%%", a.Action, 100*a.Ratio)
-}
-
 type budgetOptions struct {
 	// From `1s` to `366d`: limits and alerts count [only so far back](budgets.md#windows).
 	Window span `key:"window" default:"forever"`
 	// `FAIL` has every member exit 3; `PAUSE` keeps them up.
-	OnExceed Action `key:"on_exceed" enum:"FAIL,PAUSE" default:"FAIL"`
+	OnExceed budget.Action `key:"on_exceed" enum:"FAIL,PAUSE" default:"FAIL"`
 	// Up to ten [thresholds for each table](budgets.md#alerts).
 	Alerts []*hocon.Node `key:"alerts" split:"false"`
 }
 
-func (l *loader) readBudget(block *hocon.Node, options budgetOptions, into *Handler) {
+func (l *loader) readBudget(block *hocon.Node, options budgetOptions, into *dlq.Handler) {
 	into.OnExceed = options.OnExceed
 	if options.Window != forever {
 		into.Window = time.Duration(options.Window)
@@ -66,21 +38,21 @@ func (l *loader) readBudget(block *hocon.Node, options budgetOptions, into *Hand
 		return
 	}
 	for _, entry := range options.Alerts {
-		var alert Alert
+		var alert budget.Alert
 		if !l.decode(entry, &alert, l.fail) {
 			continue
 		}
 		if (alert.Ratio > 0) == (alert.Records > 0) {
 			l.fail(entry.Errorf("needs either ratio or records, above 0").Suggest("write { ratio = 0.005, action = NOTIFY }"))
-		} else if alert.Action == Pause && into.Mode != Disable {
+		} else if alert.Action == budget.Pause && into.Mode != dlq.Disable {
 			l.pausedBy = append(l.pausedBy, at(entry, "action"))
 		}
 		into.Alerts = append(into.Alerts, alert)
 	}
-	slices.SortStableFunc(into.Alerts, func(a, b Alert) int {
-		return cmp.Or(cmp.Compare(a.Action.gravity(), b.Action.gravity()), cmp.Compare(a.Ratio, b.Ratio), cmp.Compare(a.Records, b.Records))
+	slices.SortStableFunc(into.Alerts, func(a, b budget.Alert) int {
+		return cmp.Or(cmp.Compare(a.Action.Gravity(), b.Action.Gravity()), cmp.Compare(a.Ratio, b.Ratio), cmp.Compare(a.Records, b.Records))
 	})
-	if into.OnExceed == Pause && into.Mode != Disable {
+	if into.OnExceed == budget.Pause && into.Mode != dlq.Disable {
 		l.pausedBy = append(l.pausedBy, at(block, "on_exceed"))
 	}
 }

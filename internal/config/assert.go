@@ -2,7 +2,6 @@ package config
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
 
 	"github.com/spillway/spillway/internal/hocon"
@@ -20,23 +19,6 @@ type ruleOptions struct {
 	Type   string      `key:"rule_type" enum:"NULL,NOT_NULL,MIN,MAX,MIN_LENGTH,MAX_LENGTH,MIN_ROW,MAX_ROW"`
 	Value  *hocon.Node `key:"rule_value"`
 	Equals *hocon.Node `key:"equals_to"`
-}
-
-// Declared returns what Assert needs of the feed's schema.
-func (f *Feed) Declared() assertion.Declared {
-	declared := assertion.Declared{Shape: f.Format.Shape(), PrimaryKey: f.declared.primaryKey}
-	for _, index := range f.declared.indexes {
-		declared.Constraints = append(declared.Constraints, assertion.Key(index.Unique, index.Columns))
-	}
-	for _, name := range declared.Shape.Names() {
-		column := f.declared.columns[name]
-		for key, value := range map[string]string{
-			"column_length": strconv.Itoa(column.Length), "nullable": strconv.FormatBool(!column.NotNull), "default_value": column.Default, "comment": column.Comment,
-		} {
-			declared.Details = append(declared.Details, assertion.Detail{Column: name, Key: key, Value: value})
-		}
-	}
-	return declared
 }
 
 func expected[T any](node *hocon.Node, value T) *assertion.Expected[T] {

@@ -3,6 +3,7 @@ package config
 import (
 	"slices"
 
+	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/hocon"
 )
@@ -60,27 +61,10 @@ func (l *loader) readBookkeeping(env *hocon.Node) {
 	if j.AllOrNothing {
 		l.fail(block.Errorf("cannot share the one transaction of commit = ALL_OR_NOTHING").Suggest("remove one of the two"))
 	}
-	if slices.ContainsFunc(j.Sinks, func(s Sink) bool { return s.Jdbc != nil && s.Jdbc.rejectsRepeats(&j.Source) }) {
+	if slices.ContainsFunc(j.Sinks, func(s Sink) bool { return s.Jdbc != nil && s.Jdbc.RejectsRepeats(&j.Source) }) {
 		l.fail(block.Errorf("makes delivery at least once, and a row that is written again would become a false DUPLICATE_KEY letter").
 			Suggest("set on_duplicate = skip in the sink, or primary_keys for an upsert"))
 	}
-}
-
-func (s *Jdbc) rejectsRepeats(source *Source) bool {
-	return s.QueryAt == "" && !s.SkipDuplicates && slices.ContainsFunc(source.Feeds, func(feed Feed) bool {
-		keys, ownKey := s.route.keysOf(&feed)
-		return len(keys) == 0 && !ownKey || s.NoUpsert || s.InsertOnly
-	})
-}
-
-// Keyed reports whether any of the rows that the sink writes by table are matched on a key, and whether any are not.
-func (s *Jdbc) Keyed(source *Source) (some, notAll bool) {
-	for i := range source.Feeds {
-		keys, ownKey := s.route.keysOf(&source.Feeds[i])
-		some = some || len(keys) > 0 || ownKey
-		notAll = notAll || len(keys) == 0 && !ownKey
-	}
-	return some, notAll
 }
 
 func (l *loader) doWithoutDatabase(env *hocon.Node) {
@@ -88,9 +72,9 @@ func (l *loader) doWithoutDatabase(env *hocon.Node) {
 	j.Bookkeeping = db.Settings{Engine: db.SQLite}
 	j.SeparateStore = true
 	const add = `add bookkeeping { url = "jdbc:sqlite:spillway.db" }, or the URL of a server for several members`
-	if slices.ContainsFunc(j.Handlers[:], func(h Handler) bool { return h.Mode == Route }) {
+	if slices.ContainsFunc(j.Handlers[:], func(h dlq.Handler) bool { return h.Mode == dlq.Route }) {
 		l.fail(env.Missing("bookkeeping").Suggest("ROUTE stores dead letters in a database, and the job has no SQL sink; " + add))
-	} else if j.Redis != nil && slices.ContainsFunc(j.Handlers[:], func(h Handler) bool { return h.MaxErrorRecords > 0 || h.MaxErrorRatio > 0 }) {
+	} else if j.Redis != nil && slices.ContainsFunc(j.Handlers[:], func(h dlq.Handler) bool { return h.MaxErrorRecords > 0 || h.MaxErrorRatio > 0 }) {
 		l.fail(env.Missing("bookkeeping").Suggest("a shared budget is counted in a database, and the job has no SQL sink; " + add))
 	}
 }

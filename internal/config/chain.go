@@ -1,7 +1,6 @@
 package config
 
 import (
-	"context"
 	"errors"
 	"log/slog"
 	"maps"
@@ -10,6 +9,7 @@ import (
 
 	"github.com/spillway/spillway/internal/format"
 	"github.com/spillway/spillway/internal/hocon"
+	"github.com/spillway/spillway/internal/pipeline"
 	"github.com/spillway/spillway/internal/pipeline/chain"
 	"github.com/spillway/spillway/row"
 	"github.com/spillway/spillway/transforms"
@@ -36,7 +36,7 @@ func (l *loader) readChain(sourceBlocks []*hocon.Node, section *hocon.Node, sink
 	add := func(s *step, v variant) {
 		links = append(links, v)
 		l.job.Chain = append(l.job.Chain, v.Link)
-		l.job.lifecycle = &chain.Lifecycle{}
+		l.job.Lifecycle = &chain.Lifecycle{}
 		outputs[s] = append(outputs[s], len(links))
 	}
 	for _, s := range sources {
@@ -70,7 +70,7 @@ func (l *loader) readChain(sourceBlocks []*hocon.Node, section *hocon.Node, sink
 	if !sound || !sourceIsSound {
 		return false
 	}
-	streams, err := chain.Plan(l.job.Chain, l.job.Source.flows())
+	streams, err := chain.Plan(l.job.Chain, l.job.Source.Flows())
 	if link, ok := errors.AsType[*chain.LinkError](err); ok {
 		l.blame(links[link.Index].block, link.Err)
 		return false
@@ -84,9 +84,9 @@ func (l *loader) readChain(sourceBlocks []*hocon.Node, section *hocon.Node, sink
 	for i, s := range sinks {
 		sink := &l.job.Sinks[i]
 		sink.Inputs = inputsOf(s)
-		sink.flows = chain.Merged(streams, sink.Inputs)
+		sink.Flows = chain.Merged(streams, sink.Inputs)
 		for feed := range l.job.Source.Feeds {
-			sink.Shapes = append(sink.Shapes, chain.ShapesOf(ofFeed(sink.flows, feed)))
+			sink.Shapes = append(sink.Shapes, chain.ShapesOf(chain.OfFeed(sink.Flows, feed)))
 		}
 	}
 	return true
@@ -128,7 +128,7 @@ func (l *loader) blame(block *hocon.Node, err error) {
 			node = block
 		}
 		mistake := node.Errorf("%v", field)
-		if slices.ContainsFunc(l.job.Source.Feeds, func(f Feed) bool { return f.Format.Name == format.Raw }) {
+		if slices.ContainsFunc(l.job.Source.Feeds, func(f pipeline.Feed) bool { return f.Format.Name == format.Raw }) {
 			mistake.Suggestion = "the source has no schema; add schema = auto to read the fields of a JSON message"
 		}
 		l.fail(mistake.SuggestNearest(field.Name, field.Known))
@@ -159,20 +159,12 @@ func mention(node *hocon.Node, name string) *hocon.Node {
 	return nil
 }
 
-// OpenChain opens the job's transforms, unless they are. An error that is no outage is permanent.
-func (j *Job) OpenChain(ctx context.Context) error {
-	if len(j.Chain) == 0 {
-		return nil
-	}
-	return j.lifecycle.Open(ctx, j.Chain)
-}
-
 // CloseChain closes the transforms that have opened.
 func (j *Job) CloseChain() error {
 	if len(j.Chain) == 0 {
 		return nil
 	}
-	return j.lifecycle.Close(j.Chain)
+	return j.Lifecycle.Close(j.Chain)
 }
 
 // checkState refuses a job that has nowhere to commit its transforms' state.

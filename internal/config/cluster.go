@@ -7,6 +7,7 @@ import (
 
 	"github.com/spillway/spillway/internal/format/registry"
 	"github.com/spillway/spillway/internal/hocon"
+	"github.com/spillway/spillway/internal/pipeline"
 )
 
 // ClusterFlags name a cluster without a job file. The configs are name=value, as a source's kafka.config
@@ -28,7 +29,7 @@ func (f ClusterFlags) HoldsSecret() bool {
 // Cluster is how to reach Kafka and its schema registry.
 type Cluster struct {
 	// Source may have no more than its brokers and client options.
-	Source Source
+	Source pipeline.SourceSettings
 	// Registry is nil if there is none.
 	Registry *registry.Client
 	Warnings []string
@@ -88,6 +89,3 @@ func (l *loader) assignments(flag string, arguments []string) *hocon.Node {
 	}
 	return block
 }
-
-// IsTopicName reports whether Kafka allows a topic this name.
-func IsTopicName(name string) bool { return isTopicName(name) }

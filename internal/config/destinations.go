@@ -7,9 +7,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/hocon"
-	"github.com/spillway/spillway/row"
+	"github.com/spillway/spillway/internal/kafka"
+	"github.com/spillway/spillway/internal/sink/sqlsink"
 )
 
 type letterTopicOptions struct {
@@ -27,8 +28,8 @@ type letterTopicOptions struct {
 	Retention span `key:"retention" default:"30d"`
 }
 
-func (l *loader) letterTopic(handler *hocon.Node, options letterTopicOptions) *LetterTopic {
-	topic := &LetterTopic{
+func (l *loader) letterTopic(handler *hocon.Node, options letterTopicOptions) *dlq.LetterTopic {
+	topic := &dlq.LetterTopic{
 		Name:              cmp.Or(options.Name, l.job.Name+".dlq"),
 		Avro:              options.Format == "avro",
 		Partitions:        options.Partitions,
@@ -48,7 +49,7 @@ func (l *loader) letterTopic(handler *hocon.Node, options letterTopicOptions) *L
 
 	named := at(handler, "dlq.topic", "mode")
 	switch {
-	case options.Name == "" && !isTopicName(topic.Name):
+	case options.Name == "" && !kafka.IsTopicName(topic.Name):
 		l.fail(named.Errorf("job.name does not make a valid name for the dead-letter topic").
 			Suggest(`add dlq { topic = "..." }, or dlq { enabled = false }`))
 	case !l.checkTopicName(named, topic.Name):
@@ -83,7 +84,7 @@ type errorSinkOptions struct {
 	Upserts *hocon.Node `key:"generate_sink_sql,enable_upsert,support_upsert_by_insert_only,is_primary_key_updated"`
 }
 
-func (l *loader) errorTable(block *hocon.Node) *ErrorTable {
+func (l *loader) errorTable(block *hocon.Node) *dlq.ErrorTable {
 	if block.Kind == hocon.Object && block.Get(hocon.PluginName) == nil {
 		l.fail(block.Missing(hocon.PluginName).Suggest("add plugin_name = Jdbc"))
 	} else if block.Kind == hocon.Object && !l.isPlugin(block, "error sink", []string{"Jdbc", localFile, "JdbcSink"}) {
@@ -118,7 +119,7 @@ func (l *loader) errorTable(block *hocon.Node) *ErrorTable {
 		l.fail(nameMistake(named, err))
 		return nil
 	}
-	table := &ErrorTable{Database: database, Table: name, Columns: l.columnNames(options.Columns)}
+	table := &dlq.ErrorTable{Database: database, Table: name, Columns: l.columnNames(options.Columns)}
 	for _, other := range l.job.Handlers {
 		if other.Table != nil && table.Is(other.Table.Database, other.Table.Table) && !maps.Equal(other.Table.Columns, table.Columns) {
 			l.fail(at(block, "column_names").Errorf("two stages give one error table different column_names").
@@ -126,17 +127,9 @@ func (l *loader) errorTable(block *hocon.Node) *ErrorTable {
 		}
 	}
 	for _, sink := range l.job.Sinks {
-		if sink.Jdbc != nil && slices.ContainsFunc(sink.Jdbc.Targets, func(t Target) bool { return table.Is(l.job.Database, t.Table) }) {
+		if sink.Jdbc != nil && slices.ContainsFunc(sink.Jdbc.Targets, func(t sqlsink.Target) bool { return table.Is(l.job.Database, t.Table) }) {
 			l.fail(named.Errorf("the error table is the sink's own table").Suggest("give error_table another name"))
 		}
 	}
 	return table
-}
-
-// Is reports whether a connection's table is this error table.
-func (e *ErrorTable) Is(in db.Settings, table row.TableName) bool {
-	own := e.Database
-	own.User = in.User
-	return in.SameServer(own) && table.Name == e.Table.Name &&
-		cmp.Or(table.Schema, in.DefaultSchema()) == cmp.Or(e.Table.Schema, own.DefaultSchema())
 }

@@ -8,23 +8,16 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/hocon"
 )
 
 const localFile = "LocalFile"
 
-// ErrorFile is the user's file of letters, in JSON Lines unless CSV is set.
-type ErrorFile struct {
-	// Path names the file, even where the job file names its folder.
-	Path    string
-	CSV     bool
-	Columns ColumnNames
-}
-
 // ErrorFiles returns the job's error files, each once.
-func (j *Job) ErrorFiles() (files []*ErrorFile) {
+func (j *Job) ErrorFiles() (files []*dlq.ErrorFile) {
 	for _, handler := range j.Handlers {
-		if file := handler.File; file != nil && !slices.ContainsFunc(files, func(known *ErrorFile) bool { return known.Path == file.Path }) {
+		if file := handler.File; file != nil && !slices.ContainsFunc(files, func(known *dlq.ErrorFile) bool { return known.Path == file.Path }) {
 			files = append(files, file)
 		}
 	}
@@ -47,7 +40,7 @@ func isLocalFile(sink *hocon.Node) bool {
 
 var unsafeInFileName = regexp.MustCompile(`[^\pL\pN._-]`)
 
-func (l *loader) errorFile(block *hocon.Node) *ErrorFile {
+func (l *loader) errorFile(block *hocon.Node) *dlq.ErrorFile {
 	var options errorFileOptions
 	if !l.decode(block, &options, l.fail) || !l.isFilledIn(at(block, "path"), options.Path) {
 		return nil
@@ -60,7 +53,7 @@ func (l *loader) errorFile(block *hocon.Node) *ErrorFile {
 		l.fail(at(block, "path").Errorf("is not a local path").Suggest("name a file or a folder on this machine"))
 		return nil
 	}
-	file := &ErrorFile{Path: filepath.Clean(path), CSV: options.Format == "csv", Columns: l.columnNames(options.Columns)}
+	file := &dlq.ErrorFile{Path: filepath.Clean(path), CSV: options.Format == "csv", Columns: l.columnNames(options.Columns)}
 	if isFolder(path) {
 		extension := ".jsonl"
 		if file.CSV {

@@ -7,29 +7,19 @@ import (
 	"strings"
 	"time"
 
+	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/format"
 	"github.com/spillway/spillway/internal/hocon"
 	"github.com/spillway/spillway/internal/kafka"
+	"github.com/spillway/spillway/internal/pipeline"
 	"github.com/spillway/spillway/internal/pipeline/fake"
+	"github.com/spillway/spillway/offsets"
 	"github.com/spillway/spillway/row"
 )
 
-const fakeSource = "FakeSource"
-
-// IsFake reports whether the source is FakeSource. Its job has neither brokers nor bookkeeping until a run gives it some.
-func (s *Source) IsFake() bool { return s.Fakes != nil }
-
-// Plugin returns the plugin_name of the source's dead letters.
-func (s *Source) Plugin() string {
-	if s.IsFake() {
-		return fakeSource
-	}
-	return "Kafka"
-}
-
 func isFakeSource(block *hocon.Node) bool {
-	return block != nil && strings.EqualFold(block.Get(hocon.PluginName).Text, fakeSource)
+	return block != nil && strings.EqualFold(block.Get(hocon.PluginName).Text, pipeline.FakeSource)
 }
 
 // withDefaultName is for a job that keeps nothing under its name.
@@ -54,10 +44,10 @@ type fakeTableOptions struct {
 var changeNames = []string{row.Insert: "INSERT", row.UpdateBefore: "UPDATE_BEFORE", row.UpdateAfter: "UPDATE_AFTER", row.Delete: "DELETE"}
 
 func (l *loader) readFakeSources(blocks []*hocon.Node, env *hocon.Node) {
-	l.job.Source = Source{
+	l.job.Source = pipeline.SourceSettings{
 		Config:        kafka.Config{Group: "spillway", DiscoveryInterval: defaultDiscoveryInterval},
 		Fakes:         []*fake.Table{},
-		UnknownFields: IgnoreUnknown,
+		UnknownFields: pipeline.IgnoreUnknown,
 	}
 	for _, block := range blocks {
 		l.readFakeSource(block, env)
@@ -104,7 +94,7 @@ func (l *loader) readFakeSource(block, env *hocon.Node) {
 // readFakeTable reads a block that is the source's own, or an entry of its tables_configs.
 func (l *loader) readFakeTable(owner, block *hocon.Node, options fakeTableOptions, defaultName string, copies int) {
 	source := &l.job.Source
-	feed := Feed{Start: Start{Mode: StartEarliest}, Format: format.Config{Name: format.JSON, Coercer: l.job.Coercer}}
+	feed := pipeline.Feed{Start: offsets.Start{Mode: offsets.StartEarliest}, Format: format.Config{Name: format.JSON, Coercer: l.job.Coercer}}
 	if options.Schema == nil || options.Schema.Kind != hocon.Object {
 		l.fail(block.Missing("schema").Suggest("write schema { fields { id = int } }"))
 		return
@@ -114,7 +104,7 @@ func (l *loader) readFakeTable(owner, block *hocon.Node, options fakeTableOption
 	}
 	if feed.Table == "" {
 		feed.Table = defaultName
-		feed.declared.Name = defaultName
+		feed.Declaration.Name = defaultName
 	}
 	if slices.ContainsFunc(l.feedsOf[owner], func(other int) bool { return source.Feeds[other].Table == feed.Table }) {
 		l.fail(options.Schema.Errorf("an earlier entry has the same table").Suggest("give each its own schema.table"))
@@ -124,14 +114,14 @@ func (l *loader) readFakeTable(owner, block *hocon.Node, options fakeTableOption
 	}
 
 	table := &fake.Table{Topic: feed.Table, Copies: copies, Options: options.Options}
-	if !isTopicName(table.Topic) || slices.Contains(source.Topics, table.Topic) {
+	if !kafka.IsTopicName(table.Topic) || slices.Contains(source.Topics, table.Topic) {
 		table.Topic = fmt.Sprintf("fake.table.number.%d", len(source.Feeds)+1)
 	}
 	for i := range feed.Format.Schema.Len() {
 		field := feed.Format.Schema.Field(i)
-		declared := feed.declared.columns[field.Name]
+		declared := feed.Declaration.Columns[field.Name]
 		table.Columns = append(table.Columns, fake.Column{
-			Field: field, Length: declared.Length, Scale: declared.Scale, IsKey: slices.Contains(feed.declared.primaryKey, field.Name),
+			Field: field, Length: declared.Length, Scale: declared.Scale, IsKey: slices.Contains(feed.Declaration.PrimaryKey, field.Name),
 		})
 	}
 	if block.Get("rows") != nil {
@@ -206,7 +196,7 @@ func (l *loader) keepNothing(env *hocon.Node) {
 	if len(l.pausedBy) > 0 {
 		l.fail(l.pausedBy[0].Errorf("pauses the job, and a FakeSource job cannot be resumed").Suggest("use a limit that fails it"))
 	}
-	if slices.ContainsFunc(j.Handlers[:], func(h Handler) bool { return h.Topic != nil && h.Table == nil && h.File == nil }) {
+	if slices.ContainsFunc(j.Handlers[:], func(h dlq.Handler) bool { return h.Topic != nil && h.Table == nil && h.File == nil }) {
 		l.fail(env.Errorf("FakeSource has no Kafka for a dead-letter topic").Suggest("give the error handler a sink { ... }, or use mode = LOG"))
 	}
 	for stage := range j.Handlers {

@@ -9,6 +9,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/spillway/spillway/internal/format"
+	"github.com/spillway/spillway/internal/sink/assertion"
 	"github.com/spillway/spillway/row"
 )
 
@@ -124,7 +125,7 @@ func TestAssertRules(t *testing.T) {
 	} {
 		for rules, says := range map[string]string{c.holds: "", c.breaks: c.says} {
 			j, rows := fakeRows(t, fakeJob(source, rules, ""), 1)
-			broken := j.Sinks[0].Assert.CheckRow(rows[0], j.Source.Feeds[0].Declared(), j.Coercer)
+			broken := j.Sinks[0].Assert.CheckRow(rows[0], assertion.DeclaredOf(&j.Source.Feeds[0]), j.Coercer)
 			if broken == nil {
 				broken = j.Sinks[0].Assert.CheckCounts(map[string]int64{"db.t": 1})
 			}
@@ -142,7 +143,7 @@ func TestAssertComparesWhatIsDeclaredOfAColumn(t *testing.T) {
 		"column_length = 8": `s has column_length "9", not "8"`, "nullable = true": "nullable", "default_value = y": "default_value", "comment = other": "comment",
 	} {
 		j, rows := fakeRows(t, fakeJob(source, "catalog_table_rule { column_rule = [{ name = s, type = string, "+details+" }] }", ""), 1)
-		broken := j.Sinks[0].Assert.CheckRow(rows[0], j.Source.Feeds[0].Declared(), j.Coercer)
+		broken := j.Sinks[0].Assert.CheckRow(rows[0], assertion.DeclaredOf(&j.Source.Feeds[0]), j.Coercer)
 		if (broken == nil) != (says == "") || broken != nil && !strings.Contains(broken.Error(), says) {
 			t.Errorf("%s: got %v, want %q", details, broken, says)
 		}

@@ -7,34 +7,8 @@ import (
 
 	"github.com/spillway/spillway/internal/format"
 	"github.com/spillway/spillway/internal/hocon"
+	"github.com/spillway/spillway/internal/pipeline"
 )
-
-// Feed is topics that are read alike: the whole source, or one entry of its tables_configs.
-type Feed struct {
-	// Either Topics or Pattern is set. Pattern is anchored at both ends.
-	Topics  []string
-	Pattern *regexp.Regexp
-	Start   Start
-	Format  format.Config
-	// Table is schema.table; when it is empty a row's table is its change event's, else its topic.
-	Table string
-	// SkipMalformed is format_error_handle_way = skip: what cannot be decoded is logged and counted as filtered.
-	SkipMalformed bool
-
-	declared declaredTable
-}
-
-// FeedOf returns the position in Feeds of a topic that the source reads. A feed that lists the topic
-// wins over one whose pattern matches it.
-func (s *Source) FeedOf(topic string) int {
-	if listing := slices.IndexFunc(s.Feeds, func(f Feed) bool { return slices.Contains(f.Topics, topic) }); listing >= 0 {
-		return listing
-	}
-	return max(0, slices.IndexFunc(s.Feeds, func(f Feed) bool { return f.Pattern != nil && f.Pattern.MatchString(topic) }))
-}
-
-// StartOf returns where a topic is first read from.
-func (s *Source) StartOf(topic string) Start { return s.Feeds[s.FeedOf(topic)].Start }
 
 type feedOptions struct {
 	// One topic or a list. Default: required.
@@ -85,9 +59,9 @@ func (l *loader) readFeeds(block *hocon.Node, options sourceOptions) {
 	source.Pattern = regexp.MustCompile(strings.Join(patterns, "|"))
 }
 
-func (l *loader) readFeed(block *hocon.Node, options feedOptions, shared decodingOptions) Feed {
+func (l *loader) readFeed(block *hocon.Node, options feedOptions, shared decodingOptions) pipeline.Feed {
 	source := &l.job.Source
-	var feed Feed
+	var feed pipeline.Feed
 	switch {
 	case options.Topic == nil:
 		l.fail(block.Missing("topic").Suggest(`add topic = "..."`))
@@ -107,26 +81,21 @@ func (l *loader) readFeed(block *hocon.Node, options feedOptions, shared decodin
 	return feed
 }
 
-func (l *loader) addFeed(owner *hocon.Node, feed Feed) {
+func (l *loader) addFeed(owner *hocon.Node, feed pipeline.Feed) {
 	source := &l.job.Source
 	l.feedsOf[owner] = append(l.feedsOf[owner], len(source.Feeds))
 	source.Topics = append(source.Topics, feed.Topics...)
 	source.Feeds = append(source.Feeds, feed)
 }
 
-// Ignores reports whether ignore_fields lists a name, in any case, as columns are matched.
-func (s *Source) Ignores(field string) bool {
-	return slices.ContainsFunc(s.IgnoredFields, func(name string) bool { return strings.EqualFold(name, field) })
-}
-
 // checkUnknownFields fails for a policy that would seem to protect the fields which a declared schema leaves out.
 func (l *loader) checkUnknownFields(block *hocon.Node) {
 	policy := l.job.Source.UnknownFields
-	applies := func(f Feed) bool {
+	applies := func(f pipeline.Feed) bool {
 		delimited := f.Format.Name == format.Text || f.Format.Name == format.CSV
-		return f.Format.Shape().Open() || delimited && policy == RejectUnknown
+		return f.Format.Shape().Open() || delimited && policy == pipeline.RejectUnknown
 	}
-	if policy != DefaultUnknown && policy != IgnoreUnknown && !slices.ContainsFunc(l.job.Source.Feeds, applies) {
+	if policy != pipeline.DefaultUnknown && policy != pipeline.IgnoreUnknown && !slices.ContainsFunc(l.job.Source.Feeds, applies) {
 		l.fail(at(block, "unknown_fields").Errorf("applies only with schema = auto").Suggest("remove it, or use schema = auto"))
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spillway/spillway/internal/format"
 	"github.com/spillway/spillway/internal/hocon"
+	"github.com/spillway/spillway/internal/pipeline"
 	"github.com/spillway/spillway/row"
 )
 
@@ -18,7 +19,7 @@ type decodingOptions struct {
 	EpochUnit epochUnit `key:"epoch_unit"`
 	// For a field that has no column: `reject` refuses the row, `add_column` [adds one](sql-sink.md#changing-tables), and `ignore` drops the field.
 	// Default: `add_column` for change events and for tables that the job created, else `reject`.
-	UnknownFields UnknownFields `key:"unknown_fields" enum:"ignore,reject,add_column"`
+	UnknownFields pipeline.UnknownFields `key:"unknown_fields" enum:"ignore,reject,add_column"`
 	// Fields that no table gets, even one that has their column. Transforms still see them.
 	IgnoreFields []string `key:"ignore_fields"`
 	// A larger message is `TOO_LARGE`. At most 100 MiB. Default: 16 MiB.
@@ -104,7 +105,7 @@ func (l *loader) readDecoding(block *hocon.Node, options decodingOptions) {
 	}
 }
 
-func (l *loader) readFormat(feed *Feed, block *hocon.Node, options formatOptions, shared decodingOptions) {
+func (l *loader) readFormat(feed *pipeline.Feed, block *hocon.Node, options formatOptions, shared decodingOptions) {
 	name, known := hocon.Choose(options.Format, formatNames)
 	if !known {
 		name = string(format.JSON)
@@ -122,7 +123,7 @@ func (l *loader) readFormat(feed *Feed, block *hocon.Node, options formatOptions
 	}
 	switch config.Name {
 	case format.Text, format.CSV:
-		config.CutExtraFields = shared.UnknownFields == IgnoreUnknown
+		config.CutExtraFields = shared.UnknownFields == pipeline.IgnoreUnknown
 		l.readDelimited(config, block, options.Delimiter)
 	case format.Avro:
 		l.readAvroSchema(config, block, options.AvroSchema)
@@ -139,7 +140,7 @@ func (l *loader) readFormat(feed *Feed, block *hocon.Node, options formatOptions
 	}
 }
 
-func (l *loader) readShape(feed *Feed, block, schema *hocon.Node) {
+func (l *loader) readShape(feed *pipeline.Feed, block, schema *hocon.Node) {
 	switch name := feed.Format.Name; {
 	case name == format.Native && schema != nil:
 		l.warn(schema.Errorf("is ignored, because NATIVE has columns of its own").Suggest("remove it"))

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"strings"
 
+	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/hocon"
 	"github.com/spillway/spillway/row"
 )
@@ -26,7 +27,7 @@ func resemblesHandler(key string) bool {
 
 type handlerOptions struct {
 	// `DISABLE` stops the job at a bad row; `LOG` logs it and goes on; `ROUTE` also makes a letter.
-	Mode Mode `key:"mode" enum:"DISABLE,LOG,ROUTE" default:"DISABLE"`
+	Mode dlq.Mode `key:"mode" enum:"DISABLE,LOG,ROUTE" default:"DISABLE"`
 	// Rows that the stage may reject, across members and restarts; 0 is no limit.
 	MaxErrorRecords int64 `key:"max_error_records" min:"0"`
 	// 0 to 1: the share of the stage's rows that it may reject; 0 is no limit.
@@ -36,7 +37,7 @@ type handlerOptions struct {
 	// Letters that may wait for their destinations. Default: 10000, also for 0.
 	QueueCapacity int `key:"queue_capacity" min:"0" max:"2147483647"`
 	// What happens when the queue is full and a [destination](dead-letters.md#destinations) is failing.
-	Overflow Overflow `key:"queue_overflow_policy" enum:"FAIL,BLOCK,DROP" default:"FAIL"`
+	Overflow dlq.Overflow `key:"queue_overflow_policy" enum:"FAIL,BLOCK,DROP" default:"FAIL"`
 	// `true` publishes the message with its letter, and `false` keeps no copy of it. Default: it is
 	// [kept in the bookkeeping](dead-letters.md#the-message) and nowhere else.
 	IncludeOriginalData *bool `key:"include_original_data"`
@@ -81,10 +82,10 @@ func inherited(global, own *hocon.Node) *hocon.Node {
 }
 
 // readHandler takes nil for a stage that has no handler.
-func (l *loader) readHandler(block *hocon.Node) Handler {
+func (l *loader) readHandler(block *hocon.Node) dlq.Handler {
 	var options handlerOptions
 	sound := l.decode(block, &options, l.fail)
-	handler := Handler{
+	handler := dlq.Handler{
 		Mode:                  options.Mode,
 		MaxErrorRecords:       options.MaxErrorRecords,
 		MaxErrorRatio:         options.MaxErrorRatio,
@@ -101,7 +102,7 @@ func (l *loader) readHandler(block *hocon.Node) Handler {
 		return handler
 	}
 	l.readBudget(block, options.budgetOptions, &handler)
-	if options.Mode != Route {
+	if options.Mode != dlq.Route {
 		if options.ErrorSink != nil {
 			// A stage that does not route may have only part of a sink, but not a misspelt one.
 			var known any = &errorSinkOptions{}

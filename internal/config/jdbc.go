@@ -7,71 +7,9 @@ import (
 
 	"github.com/spillway/spillway/internal/hocon"
 	"github.com/spillway/spillway/internal/pipeline/chain"
+	"github.com/spillway/spillway/internal/sink/sqlsink"
 	"github.com/spillway/spillway/row"
 )
-
-// Jdbc is a sink that writes to the job's database.
-type Jdbc struct {
-	// Targets are those that are known at start. Resolve may find others.
-	Targets []Target
-	// RouteFields are the fields whose values Resolve needs.
-	RouteFields []string
-	// QueryAt is "file:line" of the query, for errors that only the sink can find.
-	QueryAt string
-
-	// SkipDuplicates is on_duplicate = skip.
-	SkipDuplicates bool
-	// With keys, NoUpsert makes an insert an INSERT and an update an UPDATE; InsertOnly makes both an INSERT.
-	NoUpsert, InsertOnly bool
-	// SaysTombstones is set if the job file has delete_on_tombstone, whatever its value. See TombstonesOf.
-	DeleteOnTombstone, SaysTombstones bool
-	VersionField                      string
-	// RememberDeletes is for how long a deleted row's version is kept.
-	RememberDeletes time.Duration
-	// SkipTruncates is on_truncate = SKIP.
-	SkipTruncates bool
-	ForeignKeys   ForeignKeys
-
-	SchemaMode SchemaMode
-	DataMode   DataMode
-	CustomSQL  string
-
-	route     route
-	noIndexes bool
-}
-
-// SchemaMode is what is done about a table when the job first meets it.
-type SchemaMode string
-
-// The values of schema_save_mode that do anything.
-const (
-	CreateIfMissing SchemaMode = "CREATE_SCHEMA_WHEN_NOT_EXIST"
-	Recreate        SchemaMode = "RECREATE_SCHEMA"
-)
-
-// DataMode is what is done about a table's rows when the job first meets it.
-type DataMode string
-
-// The values of data_save_mode that do anything.
-const (
-	DropData     DataMode = "DROP_DATA"
-	RequireEmpty DataMode = "ERROR_WHEN_DATA_EXISTS"
-	RunCustomSQL DataMode = "CUSTOM_PROCESSING"
-)
-
-// ForeignKeys is the user's choice of what the keys of a sink's tables do. It is empty if there is none.
-type ForeignKeys string
-
-// The values of foreign_keys.
-const (
-	EnforceKeys ForeignKeys = "ENFORCE"
-	IgnoreKeys  ForeignKeys = "IGNORE"
-)
-
-// Destroys reports whether a save mode may remove rows.
-func (s *Jdbc) Destroys() bool {
-	return s.SchemaMode == Recreate || s.DataMode == DropData || s.DataMode == RunCustomSQL
-}
 
 type jdbcOptions struct {
 	// A statement with `?` or `:name` parameters. It wins over `table`, and turns keys and save modes off.
@@ -102,12 +40,12 @@ type jdbcOptions struct {
 	// `SKIP` keeps the rows of a source table that is [truncated](sql-sink.md#truncates). Default: `APPLY`.
 	OnTruncate string `key:"on_truncate" enum:"APPLY,SKIP"`
 	// `ENFORCE` or `IGNORE` all [foreign keys](sql-sink.md#foreign-keys). Default: only those between copied tables are off.
-	ForeignKeys ForeignKeys `key:"foreign_keys" enum:"ENFORCE,IGNORE"`
+	ForeignKeys sqlsink.ForeignKeys `key:"foreign_keys" enum:"ENFORCE,IGNORE"`
 
 	// What is done about a table when the job [first meets it](sql-sink.md#save-modes).
-	SchemaMode SchemaMode `key:"schema_save_mode" enum:"CREATE_SCHEMA_WHEN_NOT_EXIST,RECREATE_SCHEMA,ERROR_WHEN_SCHEMA_NOT_EXIST,IGNORE" default:"CREATE_SCHEMA_WHEN_NOT_EXIST"`
+	SchemaMode sqlsink.SchemaMode `key:"schema_save_mode" enum:"CREATE_SCHEMA_WHEN_NOT_EXIST,RECREATE_SCHEMA,ERROR_WHEN_SCHEMA_NOT_EXIST,IGNORE" default:"CREATE_SCHEMA_WHEN_NOT_EXIST"`
 	// The same for its rows. Default: `APPEND_DATA`.
-	DataMode DataMode `key:"data_save_mode" enum:"APPEND_DATA,DROP_DATA,ERROR_WHEN_DATA_EXISTS,CUSTOM_PROCESSING"`
+	DataMode sqlsink.DataMode `key:"data_save_mode" enum:"APPEND_DATA,DROP_DATA,ERROR_WHEN_DATA_EXISTS,CUSTOM_PROCESSING"`
 	// The statement of `CUSTOM_PROCESSING`.
 	CustomSQL string `key:"custom_sql"`
 
@@ -119,10 +57,10 @@ type jdbcOptions struct {
 func (l *loader) readJdbc(sink *Sink, block *hocon.Node, shapesAreKnown bool) {
 	var options jdbcOptions
 	sound := l.decode(block, &options, l.onUnknownPluginKeys)
-	jdbc := &Jdbc{
+	jdbc := &sqlsink.Settings{
 		SkipDuplicates: options.OnDuplicate == "skip", NoUpsert: !options.Upsert, InsertOnly: options.InsertOnly,
 		DeleteOnTombstone: options.deletesOnTombstone(), SaysTombstones: options.Tombstones != nil,
-		VersionField: options.VersionField, noIndexes: !options.CreateIndex,
+		VersionField: options.VersionField, NoIndexes: !options.CreateIndex,
 		RememberDeletes: options.RememberDeletes, SkipTruncates: options.OnTruncate == "SKIP", ForeignKeys: options.ForeignKeys,
 	}
 	sink.Jdbc = jdbc
@@ -162,14 +100,14 @@ func (l *loader) checkQueryOptions(block *hocon.Node, options jdbcOptions) {
 func (l *loader) checkTableOptions(sink *Sink, block *hocon.Node) {
 	jdbc := sink.Jdbc
 	for feed := range l.job.Source.Feeds {
-		flows := slices.DeleteFunc(ofFeed(sink.flows, feed), isDiverted)
+		flows := slices.DeleteFunc(chain.OfFeed(sink.Flows, feed), chain.Flow.IsDiverted)
 		if len(flows) == 0 {
 			continue
 		}
 		f := &l.job.Source.Feeds[feed]
-		keys, ownKey := jdbc.route.keysOf(f)
+		keys, ownKey := jdbc.Route.KeysOf(f)
 		keyed := len(keys) > 0 || ownKey
-		if jdbc.DeleteOnTombstone && jdbc.ignoresTombstones(f) {
+		if jdbc.DeleteOnTombstone && jdbc.IgnoresTombstones(f) {
 			l.warn(at(block, "delete_on_tombstone").Errorf("is ignored: a tombstone names no table, and the delete event before it does the work"))
 		} else if jdbc.DeleteOnTombstone && !keyed {
 			l.fail(at(block, "delete_on_tombstone").Errorf("needs a key to delete by").Suggest("add primary_keys"))
@@ -182,15 +120,15 @@ func (l *loader) checkTableOptions(sink *Sink, block *hocon.Node) {
 			l.requireFields(at(block, "version_field"), shape, jdbc.VersionField)
 			l.requireFields(at(block, "table"), shape, jdbc.RouteFields...)
 		}
-		if jdbc.SchemaMode == Recreate && slices.ContainsFunc(sink.Shapes[feed], (*row.Schema).Open) {
+		if jdbc.SchemaMode == sqlsink.Recreate && slices.ContainsFunc(sink.Shapes[feed], (*row.Schema).Open) {
 			l.fail(at(block, "schema_save_mode").Errorf("cannot make a table without a declared schema").
 				Suggest("declare the source's fields, or use data_save_mode = DROP_DATA"))
 		}
 	}
-	if jdbc.DataMode == RunCustomSQL && strings.TrimSpace(jdbc.CustomSQL) == "" {
+	if jdbc.DataMode == sqlsink.RunCustomSQL && strings.TrimSpace(jdbc.CustomSQL) == "" {
 		l.fail(block.Missing("custom_sql").Suggest("data_save_mode = CUSTOM_PROCESSING runs it"))
 	}
-	if jdbc.Destroys() && jdbc.route.isOpenEnded() {
+	if jdbc.Destroys() && jdbc.Route.IsOpenEnded() {
 		l.fail(at(block, "data_save_mode", "schema_save_mode").Errorf("could destroy any table that a message or a topic names").
 			Suggest("list the tables in tables = [...]"))
 	}

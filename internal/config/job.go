@@ -2,13 +2,13 @@
 package config
 
 import (
-	"regexp"
 	"time"
 
+	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/db"
-	"github.com/spillway/spillway/internal/kafka"
+	"github.com/spillway/spillway/internal/notify"
+	"github.com/spillway/spillway/internal/pipeline"
 	"github.com/spillway/spillway/internal/pipeline/chain"
-	"github.com/spillway/spillway/internal/pipeline/fake"
 	"github.com/spillway/spillway/internal/redisdb"
 	"github.com/spillway/spillway/row"
 )
@@ -33,12 +33,12 @@ type Job struct {
 	// Redis is nil when budgets are counted in the process.
 	Redis    *redisdb.Settings
 	HTTP     HTTP
-	Notify   Notifications
-	Handlers [row.Stages]Handler
-	Source   Source
+	Notify   notify.Settings
+	Handlers [row.Stages]dlq.Handler
+	Source   pipeline.SourceSettings
 	Chain    []chain.Link
-	// lifecycle is shared by the job's copies.
-	lifecycle *chain.Lifecycle
+	// Lifecycle is shared by the job's copies.
+	Lifecycle *chain.Lifecycle
 	Sinks     []Sink
 	// Database is that of the Jdbc sinks, if there are any.
 	Database db.Settings
@@ -54,118 +54,3 @@ type Job struct {
 	// Warnings are ready to print, each with its file and line.
 	Warnings []string
 }
-
-// Mode is what a stage does with a bad row.
-type Mode string
-
-// The modes of an error handler.
-const (
-	Disable Mode = "DISABLE"
-	Log     Mode = "LOG"
-	Route   Mode = "ROUTE"
-)
-
-// Overflow is what happens when letters fill their queue while a destination is failing.
-type Overflow string
-
-// The values of queue_overflow_policy.
-const (
-	OverflowFail  Overflow = "FAIL"
-	OverflowBlock Overflow = "BLOCK"
-	OverflowDrop  Overflow = "DROP"
-)
-
-// Handler is one stage's error handler.
-type Handler struct {
-	Mode                Mode
-	MaxErrorRecords     int64
-	MaxErrorRatio       float64
-	RatioMinRecords     int64
-	OnExceed            Action
-	QueueCapacity       int
-	Overflow            Overflow
-	IncludeOriginalData bool
-	// KeepsMessage stores a letter's message. IncludeOriginalData publishes it too.
-	KeepsMessage          bool
-	IncludeStacktrace     bool
-	OriginalDataMaxLength int
-	// Window is zero where rows are counted for good. Alerts have the mildest first.
-	Window time.Duration
-	Alerts []Alert
-	// RejectOnPanic is on_panic = REJECT.
-	RejectOnPanic bool
-	// Retry is empty unless Mode is Route.
-	Retry Retry
-	// These are where letters go, and all nil unless Mode is Route. A stage never has both Table and File.
-	Topic *LetterTopic
-	Table *ErrorTable
-	File  *ErrorFile
-}
-
-// LetterTopic is a dead-letter topic on the source's cluster.
-type LetterTopic struct {
-	Name string
-	Avro bool
-	// Partitions and ReplicationFactor are -1 for the broker's defaults.
-	Partitions        int32
-	ReplicationFactor int16
-	// Retention is negative for no limit.
-	Retention time.Duration
-}
-
-// ErrorTable is the user's table of letters.
-type ErrorTable struct {
-	Database db.Settings
-	Table    row.TableName
-	Columns  ColumnNames
-}
-
-// StartMode is where a job begins in a partition that it has no position in.
-type StartMode string
-
-// The values of start_mode.
-const (
-	StartGroupOffsets StartMode = "group_offsets"
-	StartEarliest     StartMode = "earliest"
-	StartLatest       StartMode = "latest"
-	StartTimestamp    StartMode = "timestamp"
-	StartSpecific     StartMode = "specific_offsets"
-)
-
-// Start holds start_mode and its companions.
-type Start struct {
-	Mode StartMode
-	// Timestamp goes with StartTimestamp, and Offsets with StartSpecific.
-	Timestamp time.Time
-	Offsets   map[kafka.Partition]int64
-	// LatestWithoutGroupOffset is an explicit auto.offset.reset = latest.
-	LatestWithoutGroupOffset bool
-	// End, unless zero, bounds a BATCH run.
-	End time.Time
-}
-
-// Source is the Kafka source, or FakeSource.
-type Source struct {
-	kafka.Config
-	Feeds []Feed
-	// Fakes follows Feeds, and is nil for Kafka.
-	Fakes []*fake.Table
-	// Topics are those that the feeds list. Pattern is nil unless a feed has one, and then matches every topic that is read.
-	Topics        []string
-	Pattern       *regexp.Regexp
-	UnknownFields UnknownFields
-	// IgnoredFields are those that the Jdbc sinks drop.
-	IgnoredFields []string
-}
-
-// UnknownFields is what becomes of a field that has no column, under schema = auto.
-type UnknownFields string
-
-// The values of unknown_fields.
-const (
-	// DefaultUnknown leaves the choice to each table.
-	DefaultUnknown UnknownFields = ""
-	IgnoreUnknown  UnknownFields = "ignore"
-	RejectUnknown  UnknownFields = "reject"
-	AddUnknown     UnknownFields = "add_column"
-)

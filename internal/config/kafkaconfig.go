@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/spillway/spillway/internal/hocon"
+	"github.com/spillway/spillway/internal/kafka"
 )
 
 // kafkaConfig is the Java client's properties. The bounds are those of franz-go.
@@ -66,7 +67,7 @@ func (l *loader) readKafkaConfig(source *hocon.Node, config kafkaConfig) {
 	if config.OffsetReset == "none" {
 		l.fail(notSupported(property("auto.offset.reset"), "this value").Suggest("use earliest or latest"))
 	}
-	if config.InstanceID != "" && l.isFilledIn(property("group.instance.id"), config.InstanceID) && !isTopicName(config.InstanceID) {
+	if config.InstanceID != "" && l.isFilledIn(property("group.instance.id"), config.InstanceID) && !kafka.IsTopicName(config.InstanceID) {
 		l.fail(property("group.instance.id").Errorf("must be up to 249 ASCII letters, digits, dots, dashes and underscores"))
 	}
 	if err := kgo.ValidateOpts(kgo.ClientID(config.ClientID), kgo.Rack(config.Rack)); err != nil {

@@ -10,31 +10,9 @@ import (
 
 	"github.com/spillway/spillway/internal/format"
 	"github.com/spillway/spillway/internal/hocon"
+	"github.com/spillway/spillway/internal/sink/kafkasink"
 	"github.com/spillway/spillway/row"
 )
-
-// KafkaSink produces rows to a topic.
-type KafkaSink struct {
-	Brokers []string
-	Options []kgo.Opt
-	// TopicFields are the fields whose values Topic needs.
-	TopicFields []string
-	// FixedTopic is set if every row goes to the same one.
-	FixedTopic string
-	// Partition is -1 unless every row goes to the same one.
-	Partition int32
-	KeyFields []string
-	// Markers is assign_partitions: a message that contains the nth goes to partition n.
-	Markers []string
-	// Encoders follows the source's feeds.
-	Encoders []format.Encoder
-	// HasChanges is a format that can say "update" and "delete".
-	HasChanges bool
-	// MaxMessageBytes is max.request.size.
-	MaxMessageBytes int
-
-	topic string
-}
 
 type kafkaSinkOptions struct {
 	Brokers   []string       `key:"bootstrap.servers" required:"true" help:"such as \"localhost:9092\""`
@@ -83,7 +61,7 @@ func (l *loader) readKafkaSink(sink *Sink, block *hocon.Node, shapesAreKnown boo
 	sound := l.decode(block, &options, l.onUnknownPluginKeys)
 	l.refuse(options.unsupportedKafkaSink)
 	l.refuse(options.Client.unsupportedKafkaConfig)
-	k := &KafkaSink{Partition: options.Partition, KeyFields: options.KeyFields, Markers: options.Markers, MaxMessageBytes: math.MaxInt32}
+	k := &kafkasink.Settings{Partition: options.Partition, KeyFields: options.KeyFields, Markers: options.Markers, MaxMessageBytes: math.MaxInt32}
 	sink.Kafka = k
 	if !sound {
 		return
@@ -122,8 +100,8 @@ func (l *loader) readKafkaSink(sink *Sink, block *hocon.Node, shapesAreKnown boo
 }
 
 // readSinkTopic takes SeaTunnel's ${name} for ${field:name}.
-func (l *loader) readSinkTopic(k *KafkaSink, node *hocon.Node, written string) {
-	k.topic = hocon.Expand(written, func(name string, field *string) (string, bool) {
+func (l *loader) readSinkTopic(k *kafkasink.Settings, node *hocon.Node, written string) {
+	k.TopicPattern = hocon.Expand(written, func(name string, field *string) (string, bool) {
 		if name == "field" && field != nil {
 			name = *field
 		} else if hocon.IsPlaceholder(name) {
@@ -132,21 +110,16 @@ func (l *loader) readSinkTopic(k *KafkaSink, node *hocon.Node, written string) {
 		k.TopicFields = append(k.TopicFields, name)
 		return "${field:" + name + "}", true
 	})
-	if hocon.HasVariable(k.topic) || !l.checkTopicName(node, k.topic) {
+	if hocon.HasVariable(k.TopicPattern) || !l.checkTopicName(node, k.TopicPattern) {
 		return
 	}
-	k.FixedTopic = k.topic
-	if k.loops(&l.job.Source, k.topic) {
+	k.FixedTopic = k.TopicPattern
+	if k.Loops(&l.job.Source, k.TopicPattern) {
 		l.fail(node.Errorf("is also read by the source, so its rows would loop").Suggest("give it a name that the source does not read"))
 	}
 }
 
-func (k *KafkaSink) loops(source *Source, topic string) bool {
-	sameCluster := slices.ContainsFunc(k.Brokers, func(broker string) bool { return slices.Contains(source.Brokers, broker) })
-	return sameCluster && (slices.Contains(source.Topics, topic) || source.Pattern != nil && source.Pattern.MatchString(topic))
-}
-
-func (l *loader) encoder(k *KafkaSink, block *hocon.Node, options kafkaSinkOptions, shape *row.Schema) format.Encoder {
+func (l *loader) encoder(k *kafkasink.Settings, block *hocon.Node, options kafkaSinkOptions, shape *row.Schema) format.Encoder {
 	names := format.EncoderNames
 	name, ok := hocon.Choose(options.Format, names)
 	if !ok {
@@ -167,16 +140,4 @@ func (l *loader) encoder(k *KafkaSink, block *hocon.Node, options kafkaSinkOptio
 		l.fail(at(block, "format").Errorf("%v", err))
 	}
 	return encoder
-}
-
-// Topic returns the topic of a row from its own topic, its table and its values of TopicFields, and
-// whether rows may be sent there.
-func (k *KafkaSink) Topic(j *Job, topic, table string, values []string) (string, bool) {
-	o := originOf(&j.Source.Feeds[j.Source.FeedOf(topic)], topic, table)
-	o.fields = map[string]string{}
-	for i, name := range k.TopicFields {
-		o.fields[name] = values[i]
-	}
-	name := o.fill(k.topic)
-	return name, isTopicName(name) && !strings.HasPrefix(name, "__") && !k.loops(&j.Source, name) && !slices.Contains(j.LetterTopics(), name)
 }

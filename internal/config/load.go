@@ -78,6 +78,7 @@ func (l *loader) read(root *hocon.Node) {
 	l.readSinks(sinks, l.readChain(sources, root.Get("transform"), sinks, sourceIsSound))
 	l.tellDecoders()
 	l.readHandlers(handlers)
+	l.job.Source.Excluded = l.job.LetterTopics()
 	if l.job.Source.IsFake() {
 		l.keepNothing(env)
 		return

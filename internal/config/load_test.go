@@ -15,9 +15,15 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/spillway/spillway/budget"
+	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/format"
 	"github.com/spillway/spillway/internal/kafka"
+	"github.com/spillway/spillway/internal/notify"
+	"github.com/spillway/spillway/internal/pipeline"
+	"github.com/spillway/spillway/internal/sink/sqlsink"
+	"github.com/spillway/spillway/offsets"
 	"github.com/spillway/spillway/row"
 	"github.com/spillway/spillway/transforms"
 )
@@ -85,18 +91,18 @@ func mustParse(t *testing.T, f file) *Job {
 const errorSink = `sink { plugin_name = Jdbc, url = "jdbc:mysql://db/shop" }`
 
 func TestDefaults(t *testing.T) {
-	handler := Handler{
-		Mode: Disable, RatioMinRecords: 10000, OnExceed: Fail, QueueCapacity: 10000, Overflow: OverflowFail,
+	handler := dlq.Handler{
+		Mode: dlq.Disable, RatioMinRecords: 10000, OnExceed: budget.Fail, QueueCapacity: 10000, Overflow: dlq.OverflowFail,
 		KeepsMessage: true, OriginalDataMaxLength: 8192,
 	}
 	coercer := row.Coercer{Zone: time.UTC}
 	want := &Job{
 		File: "job.conf", Name: "orders", ID: 2524137002961, Parallelism: 2, Coercer: coercer, OutageTimeout: 5 * time.Minute,
-		Handlers: [row.Stages]Handler{handler, handler, handler}, Notify: Notifications{StallAfter: 30 * time.Second},
-		Source: Source{
-			Config: kafka.Config{Brokers: []string{"k:9092"}, Group: "spillway-orders", DiscoveryInterval: 10 * time.Second},
-			Topics: []string{"in"},
-			Feeds:  []Feed{{Topics: []string{"in"}, Start: Start{Mode: StartGroupOffsets}, Format: format.Config{Name: format.JSON, Coercer: coercer}}},
+		Handlers: [row.Stages]dlq.Handler{handler, handler, handler}, Notify: notify.Settings{StallAfter: 30 * time.Second},
+		Source: pipeline.SourceSettings{
+			Config:       kafka.Config{Brokers: []string{"k:9092"}, Group: "spillway-orders", DiscoveryInterval: 10 * time.Second},
+			Subscription: offsets.Subscription{Topics: []string{"in"}},
+			Feeds:        []pipeline.Feed{{Topics: []string{"in"}, Start: offsets.Start{Mode: offsets.StartGroupOffsets}, Format: format.Config{Name: format.JSON, Coercer: coercer}}},
 		},
 		Database: db.Settings{Engine: db.MySQL, Address: "db:3306", Name: "shop"}, BatchSize: 5000,
 	}
@@ -104,9 +110,9 @@ func TestDefaults(t *testing.T) {
 	got := mustParse(t, file{sink: "properties { useSSL = false }"})
 	want.FileVersion = got.FileVersion
 	shapes := []*row.Schema{row.NewOpenSchema()}
-	flows := got.Sinks[0].flows
-	want.Sinks = []Sink{{Inputs: []int{0}, Shapes: [][]*row.Schema{shapes}, flows: flows, Jdbc: &Jdbc{
-		Targets: []Target{{Table: row.TableName{Name: "t"}, Shapes: shapes, flows: flows}}, SchemaMode: CreateIfMissing, route: got.Sinks[0].Jdbc.route,
+	flows := got.Sinks[0].Flows
+	want.Sinks = []Sink{{Inputs: []int{0}, Shapes: [][]*row.Schema{shapes}, Flows: flows, Jdbc: &sqlsink.Settings{
+		Targets: []sqlsink.Target{{Table: row.TableName{Name: "t"}, Shapes: shapes, Flows: flows}}, SchemaMode: sqlsink.CreateIfMissing, Route: got.Sinks[0].Jdbc.Route,
 		RememberDeletes: 7 * 24 * time.Hour,
 	}}}
 	if !reflect.DeepEqual(got, want) {
@@ -147,14 +153,14 @@ func TestSettings(t *testing.T) {
 		{file{source: `topic = "a{1,2}|b", pattern = true`}, func(j *Job) any { return j.Source.Pattern.String() }, "^(?:a{1,2}|b)$"},
 		{file{source: "plugin_name = kafkasource, group.id = g"}, func(j *Job) any { return j.Source.Group }, "g"},
 		{file{source: "partition-discovery.interval-millis = -1, kafka.config { metadata.max.age.ms = 2000 }"}, func(j *Job) any { return j.Source.DiscoveryInterval }, 2 * time.Second},
-		{file{source: "kafka.config.auto.offset.reset = latest"}, start, Start{Mode: StartGroupOffsets, LatestWithoutGroupOffset: true}},
+		{file{source: "kafka.config.auto.offset.reset = latest"}, start, offsets.Start{Mode: offsets.StartGroupOffsets, LatestWithoutGroupOffset: true}},
 		{
 			file{source: "start_mode = TIMESTAMP, start_mode.timestamp = 1700000000000, start_mode.end_timestamp = 1700000000001"}, start,
-			Start{Mode: StartTimestamp, Timestamp: time.UnixMilli(1700000000000).UTC(), End: time.UnixMilli(1700000000001).UTC()},
+			offsets.Start{Mode: offsets.StartTimestamp, Timestamp: time.UnixMilli(1700000000000).UTC(), End: time.UnixMilli(1700000000001).UTC()},
 		},
 		{
 			file{source: "topic = a-b.c, start_mode = specific_offsets, start_mode.offsets { a-b.c-2 = 5 }"}, start,
-			Start{Mode: StartSpecific, Offsets: map[kafka.Partition]int64{{"a-b.c", 2}: 5}},
+			offsets.Start{Mode: offsets.StartSpecific, Offsets: map[kafka.Partition]int64{{"a-b.c", 2}: 5}},
 		},
 		{file{source: "schema = null, format = text"}, output, "content"},
 		{file{source: "schema { columns = [{ name = b, type = int, nullable = false }, { name = a, type { x = date } }] }"}, output, "b a"},
@@ -162,7 +168,7 @@ func TestSettings(t *testing.T) {
 		{file{source: declared}, func(j *Job) any { return j.Source.Feeds[0].Table }, "erp.items"},
 		{file{source: "epoch_unit = MS"}, func(j *Job) any { return j.Source.Feeds[0].Format.Coercer.EpochUnit }, time.Millisecond},
 		{file{source: `date_format = "dd/MM/yyyy"`}, func(j *Job) any { return j.Source.Feeds[0].Format.Coercer.DateFormat != nil }, true},
-		{file{source: "unknown_fields = reject"}, func(j *Job) any { return j.Source.UnknownFields }, RejectUnknown},
+		{file{source: "unknown_fields = reject"}, func(j *Job) any { return j.Source.UnknownFields }, pipeline.RejectUnknown},
 		{file{source: "format_error_handle_way = skip"}, func(j *Job) any { return j.Source.Feeds[0].SkipMalformed }, true},
 
 		{file{transform: `mark { adds = a, table_match_regex = ".*" }, Mark { adds = b }`}, output, "a b"},
@@ -207,17 +213,17 @@ func TestStagesOverrideTheGlobalHandler(t *testing.T) {
 		transform_error_handler { on_panic = REJECT, sink = null, dlq { topic = bad, format = AVRO, partitions = 3, retention = forever } }
 		sink_error_handler { max_error_records = 0, sink { username = b, database = audit }, sink.error_table = errors }`})
 
-	global := Handler{
-		Mode: Route, MaxErrorRecords: 5, IncludeOriginalData: true, KeepsMessage: true,
-		RatioMinRecords: 10000, OnExceed: Fail, QueueCapacity: 10000, Overflow: OverflowFail, OriginalDataMaxLength: 8192,
+	global := dlq.Handler{
+		Mode: dlq.Route, MaxErrorRecords: 5, IncludeOriginalData: true, KeepsMessage: true,
+		RatioMinRecords: 10000, OnExceed: budget.Fail, QueueCapacity: 10000, Overflow: dlq.OverflowFail, OriginalDataMaxLength: 8192,
 	}
-	want := [row.Stages]Handler{global, global, global}
-	want[row.Source].Mode = Log
+	want := [row.Stages]dlq.Handler{global, global, global}
+	want[row.Source].Mode = dlq.Log
 	want[row.Source].MaxErrorRatio = 0.5
 	want[row.Transform].RejectOnPanic = true
-	want[row.Transform].Topic = &LetterTopic{Name: "bad", Avro: true, Partitions: 3, ReplicationFactor: -1, Retention: -time.Millisecond}
+	want[row.Transform].Topic = &dlq.LetterTopic{Name: "bad", Avro: true, Partitions: 3, ReplicationFactor: -1, Retention: -time.Millisecond}
 	want[row.Sink].MaxErrorRecords = 0
-	want[row.Sink].Topic = &LetterTopic{Name: "orders.dlq", Partitions: -1, ReplicationFactor: -1, Retention: 30 * 24 * time.Hour}
+	want[row.Sink].Topic = &dlq.LetterTopic{Name: "orders.dlq", Partitions: -1, ReplicationFactor: -1, Retention: 30 * 24 * time.Hour}
 
 	table := job.Handlers[row.Sink].Table
 	if got := fmt.Sprint(table.Database, " ", table.Table); got != "mysql://b@other:3306/logs audit.errors" {

@@ -2,7 +2,6 @@ package config
 
 import (
 	"cmp"
-	"crypto/tls"
 	"fmt"
 	"net"
 	"net/mail"
@@ -13,58 +12,15 @@ import (
 	"time"
 
 	"github.com/spillway/spillway/internal/hocon"
+	"github.com/spillway/spillway/internal/notify"
 	"github.com/spillway/spillway/internal/secret"
 )
 
 const maxWebhooks = 10
 
-// Notifications is env.notify: who is told when a job's state or a table's level changes.
-type Notifications struct {
-	// ConsoleURL has no slash at its end, and is empty if the console's address is not known.
-	ConsoleURL string
-	StallAfter time.Duration
-	Webhooks   []Webhook
-	Email      *Email
-}
-
-// Preset is the form of a webhook's requests.
-type Preset string
-
-// The presets.
-const (
-	PresetJSON     Preset = "JSON"
-	PresetSlack    Preset = "SLACK"
-	PresetDingTalk Preset = "DINGTALK"
-	PresetFeishu   Preset = "FEISHU"
-	PresetWeCom    Preset = "WECOM"
-)
-
-var presetOfHost = map[string]Preset{
-	"hooks.slack.com": PresetSlack, "oapi.dingtalk.com": PresetDingTalk, "open.feishu.cn": PresetFeishu, "open.larksuite.com": PresetFeishu,
-	"qyapi.weixin.qq.com": PresetWeCom,
-}
-
-// Webhook is an address to post to.
-type Webhook struct {
-	// Name stands for the URL wherever that would be shown or stored.
-	Name   string
-	URL    secret.Text `key:"url" required:"true"`
-	Preset Preset      `key:"preset" enum:"JSON,SLACK,DINGTALK,FEISHU,WECOM"`
-	// Secret, if any, signs each request.
-	Secret secret.Text `key:"secret"`
-}
-
-// Email is an SMTP server and the people to write to.
-type Email struct {
-	Host string
-	Port int
-	// TLS is nil for none. Unless ImplicitTLS, it begins with STARTTLS.
-	TLS         *tls.Config
-	ImplicitTLS bool
-	User        string
-	Password    secret.Text
-	From        string
-	To          []string
+var presetOfHost = map[string]notify.Preset{
+	"hooks.slack.com": notify.PresetSlack, "oapi.dingtalk.com": notify.PresetDingTalk, "open.feishu.cn": notify.PresetFeishu, "open.larksuite.com": notify.PresetFeishu,
+	"qyapi.weixin.qq.com": notify.PresetWeCom,
 }
 
 type notifyOptions struct {
@@ -140,7 +96,7 @@ func webAddress(text string) *url.URL {
 }
 
 func (l *loader) readWebhook(block *hocon.Node) {
-	var hook Webhook
+	var hook notify.Webhook
 	if !l.decode(block, &hook, l.fail) || !l.isFilledIn(at(block, "url"), hook.URL.Reveal()) || !l.isFilledIn(at(block, "secret"), hook.Secret.Reveal()) {
 		return
 	}
@@ -150,15 +106,15 @@ func (l *loader) readWebhook(block *hocon.Node) {
 		l.fail(at(block, "url").Errorf("must be an http:// or https:// URL"))
 		return
 	}
-	hook.Preset = cmp.Or(hook.Preset, presetOfHost[strings.ToLower(address.Hostname())], PresetJSON)
-	if hook.Preset == PresetSlack && hook.Secret != "" {
+	hook.Preset = cmp.Or(hook.Preset, presetOfHost[strings.ToLower(address.Hostname())], notify.PresetJSON)
+	if hook.Preset == notify.PresetSlack && hook.Secret != "" {
 		l.fail(at(block, "secret").Errorf("has no use with Slack, whose URL is the secret").Suggest("remove it"))
 	}
-	if hook.Preset == PresetWeCom && hook.Secret != "" {
+	if hook.Preset == notify.PresetWeCom && hook.Secret != "" {
 		l.fail(at(block, "secret").Errorf("has no use with WeCom, whose URL is the secret").Suggest("remove it"))
 	}
 	hook.Name = strings.ToLower(string(hook.Preset))
-	if hook.Preset == PresetJSON {
+	if hook.Preset == notify.PresetJSON {
 		hook.Name = "webhook"
 	}
 	nth := 1
@@ -178,7 +134,7 @@ func (l *loader) readEmail(block *hocon.Node) {
 	if !l.decode(l.unshade(block), &options, l.fail) {
 		return
 	}
-	email := &Email{Host: options.Host, User: options.User, Password: options.Password, From: options.From}
+	email := &notify.Email{Host: options.Host, User: options.User, Password: options.Password, From: options.From}
 	l.job.Notify.Email = email
 	if _, notIP := netip.ParseAddr(email.Host); notIP != nil && !hostName.MatchString(email.Host) {
 		l.fail(at(block, "host").Errorf("must be a name such as smtp.example.com, with no scheme or port"))
@@ -205,7 +161,7 @@ func (l *loader) readEmail(block *hocon.Node) {
 }
 
 // secureEmail settles the port and the kind of TLS, each of which is the other's default.
-func (l *loader) secureEmail(block *hocon.Node, options emailOptions, email *Email) {
+func (l *loader) secureEmail(block *hocon.Node, options emailOptions, email *notify.Email) {
 	const plainPort, implicitPort, submissionPort = 25, 465, 587
 	email.Port = cmp.Or(map[string]int{"NONE": plainPort, "IMPLICIT": implicitPort}[options.TLS], submissionPort)
 	if options.Port != nil {

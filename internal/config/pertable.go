@@ -8,7 +8,6 @@ import (
 	"github.com/spillway/spillway/internal/expr/javaregex"
 	"github.com/spillway/spillway/internal/hocon"
 	"github.com/spillway/spillway/internal/pipeline/chain"
-	"github.com/spillway/spillway/row"
 )
 
 // perTableOptions say which tables a transform's block is for.
@@ -119,37 +118,4 @@ func (l *loader) warnOfUnmatched(v variant, in []chain.Flow) {
 	case pattern != nil && v.Transform != chain.Unchanged{}:
 		l.warn(pattern.Errorf("matches no table that is left to it").Suggest("%s", known))
 	}
-}
-
-// flows returns the source's tables.
-func (s *Source) flows() (flows []chain.Flow) {
-	for i, feed := range s.Feeds {
-		flow := chain.Flow{Feed: i, Table: feed.declared.TablePath, Shape: feed.Format.Shape()}
-		if flow.Known() || feed.hasUnknownTables() || len(feed.Topics) == 0 {
-			flows = append(flows, flow)
-			continue
-		}
-		for _, topic := range feed.Topics {
-			flow.Table = row.TablePath{Name: topic}
-			flows = append(flows, flow)
-		}
-	}
-	return flows
-}
-
-// RowTable returns the table that a feed with a Table gives its rows of a topic.
-func (f *Feed) RowTable(topic string) string {
-	if f.Table == f.declared.Name || f.Table != topic && f.declared.Database != "" {
-		return f.Table
-	}
-	return f.declared.exact
-}
-
-// ofFeed returns the flows of one feed.
-func ofFeed(flows []chain.Flow, feed int) []chain.Flow {
-	return slices.DeleteFunc(slices.Clone(flows), func(flow chain.Flow) bool { return flow.Feed != feed })
-}
-
-func ofTable(flows []chain.Flow, table row.TablePath) []chain.Flow {
-	return slices.DeleteFunc(slices.Clone(flows), func(flow chain.Flow) bool { return flow.Table != table })
 }

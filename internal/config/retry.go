@@ -5,30 +5,12 @@ import (
 	"strings"
 	"time"
 
+	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/hocon"
 	"github.com/spillway/spillway/row"
 )
 
 const maxRetries = 100
-
-// Retry says which letters the job replays by itself, and how long it waits before each try.
-type Retry struct {
-	Codes []row.Code
-	After []time.Duration
-}
-
-// Wait returns the time until the next try at a letter that has had some, if there is to be one.
-func (r Retry) Wait(code row.Code, tries int) (time.Duration, bool) {
-	if tries >= len(r.After) || !slices.Contains(r.Codes, code) {
-		return 0, false
-	}
-	return r.After[tries], true
-}
-
-// Retries reports whether the job replays any letters by itself.
-func (j *Job) Retries() bool {
-	return slices.ContainsFunc(j.Handlers[:], func(h Handler) bool { return len(h.Retry.Codes) > 0 })
-}
 
 type retryOptions struct {
 	// Letters with these codes are [replayed](error-queue.md#automatic-retry) by the job.
@@ -37,17 +19,17 @@ type retryOptions struct {
 	After []span `key:"after"`
 }
 
-func (l *loader) retry(handler *hocon.Node, options retryOptions) Retry {
+func (l *loader) retry(handler *hocon.Node, options retryOptions) dlq.Retry {
 	const example = "write retry { codes = [FOREIGN_KEY], after = [10s, 1m, 10m] }"
 	switch {
 	case handler.Get("retry") == nil || handler.Get("retry.codes") != nil && len(options.Codes) == 0:
-		return Retry{} // an empty list turns off what a stage would inherit
+		return dlq.Retry{} // an empty list turns off what a stage would inherit
 	case len(options.Codes) == 0 || len(options.After) == 0:
 		l.fail(at(handler, "retry").Errorf("needs both codes and after").Suggest(example))
 	case len(options.After) > maxRetries || slices.Contains(options.After, forever):
 		l.fail(at(handler, "retry.after").Errorf("must list at most %d waits, none of them forever", maxRetries).Suggest(example))
 	}
-	var retry Retry
+	var retry dlq.Retry
 	for _, name := range options.Codes {
 		code := row.Code(strings.ToUpper(strings.TrimSpace(name)))
 		if !slices.Contains(row.Codes(), code) {

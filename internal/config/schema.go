@@ -6,6 +6,7 @@ import (
 
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/hocon"
+	"github.com/spillway/spillway/internal/pipeline"
 	"github.com/spillway/spillway/row"
 )
 
@@ -44,17 +45,7 @@ type constraintOptions struct {
 	} `key:"constraintColumns"`
 }
 
-// declaredTable is what a schema block says about the table that its rows come from.
-type declaredTable struct {
-	row.TablePath
-	// exact spells the table for a topic of any name.
-	exact                 string
-	primaryKey, uniqueKey []string
-	columns               map[string]db.DeclaredColumn
-	indexes               []db.DeclaredIndex
-}
-
-func (l *loader) readSchema(feed *Feed, block *hocon.Node) {
+func (l *loader) readSchema(feed *pipeline.Feed, block *hocon.Node) {
 	var options schemaOptions
 	if !l.decode(block, &options, l.warn) {
 		return
@@ -72,8 +63,8 @@ func (l *loader) readSchema(feed *Feed, block *hocon.Node) {
 	}
 	feed.Format.Schema = row.NewSchema(fields...)
 	feed.Table = options.Table
-	l.declareName(&feed.declared, at(block, "table"), options)
-	feed.declared.define(options)
+	l.declareName(&feed.Declaration, at(block, "table"), options)
+	defineTable(&feed.Declaration, options)
 }
 
 func (l *loader) fields(block *hocon.Node) []row.Field {
@@ -143,7 +134,7 @@ func (l *loader) rowType(node *hocon.Node, text string) row.Type {
 	return row.Type{Kind: row.Object, Fields: fields}
 }
 
-func (l *loader) declareName(table *declaredTable, node *hocon.Node, options schemaOptions) {
+func (l *loader) declareName(table *pipeline.DeclaredTable, node *hocon.Node, options schemaOptions) {
 	if options.Table == "" || !l.isFilledIn(node, options.Table) {
 		return
 	}
@@ -163,12 +154,12 @@ func (l *loader) declareName(table *declaredTable, node *hocon.Node, options sch
 	default:
 		table.Name = parts[0]
 	}
-	table.exact = table.Spell(options.Table)
+	table.Exact = table.Spell(options.Table)
 }
 
-func (table *declaredTable) define(options schemaOptions) {
+func defineTable(table *pipeline.DeclaredTable, options schemaOptions) {
 	if options.PrimaryKey != nil {
-		table.primaryKey = options.PrimaryKey.Columns
+		table.PrimaryKey = options.PrimaryKey.Columns
 	}
 	for _, constraint := range options.Constraints {
 		index := db.DeclaredIndex{Unique: constraint.Type == "UNIQUE_KEY"}
@@ -176,18 +167,18 @@ func (table *declaredTable) define(options schemaOptions) {
 			index.Columns = append(index.Columns, column.Name)
 		}
 		if index.Unique || constraint.Type == "INDEX_KEY" {
-			table.indexes = append(table.indexes, index)
+			table.Indexes = append(table.Indexes, index)
 		}
-		if index.Unique && table.uniqueKey == nil {
-			table.uniqueKey = index.Columns
+		if index.Unique && table.UniqueKey == nil {
+			table.UniqueKey = index.Columns
 		}
 	}
-	table.columns = map[string]db.DeclaredColumn{}
+	table.Columns = map[string]db.DeclaredColumn{}
 	for _, c := range options.Columns {
 		column := db.DeclaredColumn{Length: c.Length, Scale: c.Scale, NotNull: !c.Nullable, Comment: c.Comment}
 		if c.Default != nil {
 			column.Default = c.Default.Text
 		}
-		table.columns[c.Name] = column
+		table.Columns[c.Name] = column
 	}
 }

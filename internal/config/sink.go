@@ -7,8 +7,12 @@ import (
 	"time"
 
 	"github.com/spillway/spillway/internal/hocon"
+	"github.com/spillway/spillway/internal/pipeline"
 	"github.com/spillway/spillway/internal/pipeline/chain"
 	"github.com/spillway/spillway/internal/sink/assertion"
+	"github.com/spillway/spillway/internal/sink/consolesink"
+	"github.com/spillway/spillway/internal/sink/kafkasink"
+	"github.com/spillway/spillway/internal/sink/sqlsink"
 	"github.com/spillway/spillway/row"
 )
 
@@ -21,13 +25,11 @@ type Sink struct {
 	// Shapes lists, for each feed, the shapes of the rows that arrive; with schema = auto, what is known at start.
 	// A feed whose tables are all filtered has none.
 	Shapes [][]*row.Schema
-	flows  []chain.Flow
-	// columns is nil unless the sink lists those with which it creates a table.
-	columns *row.Schema
+	Flows  []chain.Flow
 
-	Jdbc    *Jdbc
-	Kafka   *KafkaSink
-	Console *Console
+	Jdbc    *sqlsink.Settings
+	Kafka   *kafkasink.Settings
+	Console *consolesink.Settings
 	Assert  *assertion.Rules
 }
 
@@ -43,12 +45,6 @@ func (s *Sink) Plugin() string {
 	default:
 		return "Kafka"
 	}
-}
-
-// Console prints rows.
-type Console struct {
-	Print bool          `key:"log.print.data" default:"true"`
-	Delay time.Duration `key:"log.print.delay.ms" unit:"ms" min:"0" max:"5000"`
 }
 
 var sinkPlugins = []string{"Jdbc", "Kafka", "Console", "Assert", "JdbcSink"}
@@ -76,12 +72,12 @@ func (l *loader) readSinks(blocks []*hocon.Node, shapesAreKnown bool) {
 
 func (l *loader) readConsole(sink *Sink, block *hocon.Node) {
 	var options struct {
-		Console
+		consolesink.Settings
 		pluginOptions
 		Replicas *hocon.Node `key:"multi_table_sink_replica"`
 	}
 	l.decode(block, &options, l.onUnknownPluginKeys)
-	sink.Console = &options.Console
+	sink.Console = &options.Settings
 	if options.Delay > 0 {
 		// Rows are printed inside their transaction, which must not be silent for long.
 		l.boundBatches(int(5*time.Second/options.Delay), 0)
@@ -119,14 +115,14 @@ func (l *loader) checkAllOrNothing(blocks []*hocon.Node) {
 	if l.job.Streaming {
 		refuse("needs a run that ends", "use job.mode = BATCH")
 	}
-	if l.job.Source.UnknownFields == AddUnknown {
+	if l.job.Source.UnknownFields == pipeline.AddUnknown {
 		refuse("cannot undo a new column", "use unknown_fields = ignore or reject")
 	}
 	for _, sink := range l.job.Sinks {
 		switch {
 		case sink.Jdbc == nil:
 			refuse("cannot undo what the "+sink.Plugin()+" sink has sent", "give that sink a job of its own")
-		case sink.Jdbc.route.isOpenEnded():
+		case sink.Jdbc.Route.IsOpenEnded():
 			refuse("must know its tables at start", "list them in tables = [...]")
 		case sink.Jdbc.Destroys():
 			refuse("cannot undo a destructive save mode", "empty the table beforehand")

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/spillway/spillway/internal/hocon"
+	"github.com/spillway/spillway/internal/kafka"
 )
 
 const (
@@ -118,14 +119,8 @@ func (l *loader) topicList(node *hocon.Node) []string {
 	return topics
 }
 
-var topicNameForm = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
-
-func isTopicName(name string) bool {
-	return topicNameForm.MatchString(name) && name != "." && name != ".."
-}
-
 func (l *loader) checkTopicName(node *hocon.Node, name string) bool {
-	if isTopicName(name) {
+	if kafka.IsTopicName(name) {
 		return true
 	}
 	if l.isFilledIn(node, name) {

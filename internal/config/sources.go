@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/spillway/spillway/internal/hocon"
+	"github.com/spillway/spillway/internal/pipeline"
 	"github.com/spillway/spillway/internal/pipeline/chain"
 )
 
@@ -19,7 +20,7 @@ var sharedSourceKeys = []string{
 
 // sourceBlocks returns blocks of one plugin, or none.
 func (l *loader) sourceBlocks(root *hocon.Node) []*hocon.Node {
-	blocks := l.plugins(root, "source", []string{"Kafka", fakeSource, "KafkaSource"})
+	blocks := l.plugins(root, "source", []string{"Kafka", pipeline.FakeSource, "KafkaSource"})
 	for _, block := range blocks {
 		if isFakeSource(block) != isFakeSource(blocks[0]) {
 			l.fail(notSupported(block, "FakeSource beside Kafka").Suggest("write a job for each"))

@@ -8,11 +8,13 @@ import (
 
 	"github.com/spillway/spillway/internal/hocon"
 	"github.com/spillway/spillway/internal/kafka"
+	"github.com/spillway/spillway/internal/pipeline"
+	"github.com/spillway/spillway/offsets"
 )
 
 type startOptions struct {
 	// Where the job starts if it has no position yet.
-	Mode StartMode `key:"start_mode" enum:"group_offsets,earliest,latest,timestamp,specific_offsets" default:"group_offsets"`
+	Mode offsets.StartMode `key:"start_mode" enum:"group_offsets,earliest,latest,timestamp,specific_offsets" default:"group_offsets"`
 	// Milliseconds since 1970, not in the future.
 	Timestamp *int64 `key:"start_mode.timestamp" min:"0"`
 	// Ends a `BATCH` run.
@@ -21,23 +23,23 @@ type startOptions struct {
 	Offsets *hocon.Node `key:"start_mode.offsets"`
 }
 
-func (l *loader) readStart(feed *Feed, block *hocon.Node, options startOptions) {
+func (l *loader) readStart(feed *pipeline.Feed, block *hocon.Node, options startOptions) {
 	start := &feed.Start
 	start.Mode = options.Mode
 
 	switch timestamp := at(block, "start_mode.timestamp"); {
-	case options.Mode == StartTimestamp && options.Timestamp == nil:
+	case options.Mode == offsets.StartTimestamp && options.Timestamp == nil:
 		l.fail(block.Missing("start_mode.timestamp").Suggest("start_mode = timestamp needs it, in milliseconds since 1970"))
-	case options.Mode == StartTimestamp:
+	case options.Mode == offsets.StartTimestamp:
 		start.Timestamp = l.pastMoment(timestamp, *options.Timestamp)
 	case options.Timestamp != nil:
 		l.warn(timestamp.Errorf("is ignored").Suggest("it goes with start_mode = timestamp"))
 	}
 
 	switch {
-	case options.Mode == StartSpecific && (options.Offsets == nil || len(options.Offsets.Children) == 0):
+	case options.Mode == offsets.StartSpecific && (options.Offsets == nil || len(options.Offsets.Children) == 0):
 		l.fail(block.Missing("start_mode.offsets").Suggest(`start_mode = specific_offsets needs it, as { "topic-0" = 5 }`))
-	case options.Mode == StartSpecific:
+	case options.Mode == offsets.StartSpecific:
 		start.Offsets = l.specificOffsets(feed, options.Offsets)
 	case options.Offsets != nil:
 		l.warn(options.Offsets.Errorf("is ignored").Suggest("it goes with start_mode = specific_offsets"))
@@ -66,7 +68,7 @@ func (l *loader) pastMoment(node *hocon.Node, milliseconds int64) time.Time {
 	return moment
 }
 
-func (l *loader) specificOffsets(feed *Feed, block *hocon.Node) map[kafka.Partition]int64 {
+func (l *loader) specificOffsets(feed *pipeline.Feed, block *hocon.Node) map[kafka.Partition]int64 {
 	var written map[string]int64
 	if !l.decode(block, &written, l.warn) {
 		return nil

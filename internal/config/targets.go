@@ -7,7 +7,9 @@ import (
 
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/hocon"
+	"github.com/spillway/spillway/internal/pipeline"
 	"github.com/spillway/spillway/internal/pipeline/chain"
+	"github.com/spillway/spillway/internal/sink/sqlsink"
 	"github.com/spillway/spillway/row"
 )
 
@@ -38,64 +40,65 @@ var wholeNames = strings.NewReplacer(
 func (l *loader) readRoute(sink *Sink, block *hocon.Node, options jdbcOptions, own db.Settings) {
 	jdbc := sink.Jdbc
 	node := at(block, "table", "generate_sink_sql")
-	jdbc.route = route{
-		tableOptions: options.tableOptions, parts: splitQualified(wholeNames.Replace(cmp.Or(options.Table, "${table_name}"))),
-		query: options.Query, database: options.Database, schema: options.Schema, keys: options.PrimaryKeys, own: own, flows: sink.flows,
-		links: l.job.Chain, inputs: sink.Inputs,
+	jdbc.Route = sqlsink.Route{
+		Prefix: options.Prefix, Suffix: options.Suffix, Case: options.Case, MergeNamesakes: options.MergeNamesakes,
+		Parts: splitQualified(wholeNames.Replace(cmp.Or(options.Table, "${table_name}"))),
+		Query: options.Query, DatabaseName: options.Database, SchemaName: options.Schema, Keys: options.PrimaryKeys, Own: own, Flows: sink.Flows,
+		Links: l.job.Chain, Inputs: sink.Inputs,
 	}
-	r := &jdbc.route
-	l.readColumns(sink, block)
-	if r.query != "" {
+	r := &jdbc.Route
+	l.readColumns(sink, block, options.Columns)
+	if r.Query != "" {
 		node = at(block, "query")
-	} else if !l.isFilledIn(node, origin{}.fill(options.Table)) {
+	} else if !l.isFilledIn(node, pipeline.Placeholders{}.Fill(options.Table)) {
 		return
 	}
-	if !l.isFilledIn(at(block, "database"), origin{}.fill(r.database)) || !l.isFilledIn(at(block, "schema"), origin{}.fill(r.schema)) ||
+	if !l.isFilledIn(at(block, "database"), pipeline.Placeholders{}.Fill(r.DatabaseName)) || !l.isFilledIn(at(block, "schema"), pipeline.Placeholders{}.Fill(r.SchemaName)) ||
 		!l.joinHome(block, r) {
 		return
 	}
-	hocon.Expand(cmp.Or(r.query, options.Table), func(name string, field *string) (string, bool) {
+	hocon.Expand(cmp.Or(r.Query, options.Table), func(name string, field *string) (string, bool) {
 		if name == "field" {
 			jdbc.RouteFields = append(jdbc.RouteFields, *cmp.Or(field, new("")))
 		}
 		return "", false
 	})
 	switch {
-	case r.query != "" && (jdbc.RouteFields != nil || r.isOpenEnded()):
+	case r.Query != "" && (jdbc.RouteFields != nil || r.IsOpenEnded()):
 		l.fail(node.Errorf("would be made of names that messages or a pattern choose").Suggest("route with table in place of query"))
-	case slices.ContainsFunc(r.flows, isDiverted) && (r.query != "" || len(r.Tables) > 0 || jdbc.VersionField != ""):
+	case slices.ContainsFunc(r.Flows, chain.Flow.IsDiverted) && (r.Query != "" || len(options.Tables) > 0 || jdbc.VersionField != ""):
 		l.fail(at(block, "query", "tables", "version_field").Errorf("cannot apply to the table of ROUTE_TO_TABLE").
 			Suggest("give that table a sink of its own, with a TableFilter before each sink"))
 	case slices.Contains(jdbc.RouteFields, ""):
 		l.fail(node.Errorf("names no field").Suggest("write ${field:kind}"))
-	case jdbc.RouteFields != nil && len(r.Tables) == 0:
+	case jdbc.RouteFields != nil && len(options.Tables) == 0:
 		l.fail(block.Missing("tables").Suggest("list the tables that rows may be routed to"))
-	case len(r.Tables) > 0:
-		l.readListedTargets(jdbc, at(block, "tables"))
+	case len(options.Tables) > 0:
+		l.readListedTargets(jdbc, options.Tables, at(block, "tables"))
 	default:
 		l.readKnownTargets(jdbc, node)
 	}
 }
 
 // joinHome makes the first sink's connection the job's, and holds the others to the same server.
-func (l *loader) joinHome(block *hocon.Node, r *route) bool {
-	first := l.firstOrigin(r.flows)
-	qualifiers := r.parts[:len(r.parts)-1]
-	if r.query != "" {
+func (l *loader) joinHome(block *hocon.Node, r *sqlsink.Route) bool {
+	first := l.firstOrigin(r.Flows)
+	qualifiers := r.Parts[:len(r.Parts)-1]
+	if r.Query != "" {
 		qualifiers = nil
 	}
-	if !l.settle(block, &r.own, first.fill(r.database), first.fill(r.schema), first.fill(strings.Join(qualifiers, "."))) {
+	if !l.settle(block, &r.Own, first.Fill(r.DatabaseName), first.Fill(r.SchemaName), first.Fill(strings.Join(qualifiers, "."))) {
 		return false
 	}
 	if l.job.Database.Engine == "" {
-		l.job.Database = r.own
+		l.job.Database = r.Own
 	}
-	r.home = l.job.Database
+	r.Home = l.job.Database
 	switch {
-	case !r.home.SameServer(r.own):
+	case !r.Home.SameServer(r.Own):
 		l.fail(at(block, "url", "base-url").Errorf("differs from the first sink's server or user, so the two cannot share a transaction").
 			Suggest("write a job for each"))
-	case r.query != "" && r.home.DefaultSchema() != r.own.DefaultSchema():
+	case r.Query != "" && r.Home.DefaultSchema() != r.Own.DefaultSchema():
 		l.fail(at(block, "url", "base-url").Errorf("differs from the first sink's, whose connection runs the query").
 			Suggest("use the same URL, and qualify the table in the query"))
 	default:
@@ -104,74 +107,74 @@ func (l *loader) joinHome(block *hocon.Node, r *route) bool {
 	return false
 }
 
-func (l *loader) firstOrigin(flows []chain.Flow) origin {
+func (l *loader) firstOrigin(flows []chain.Flow) pipeline.Placeholders {
 	if len(flows) == 0 {
-		return origin{}
+		return pipeline.Placeholders{}
 	}
-	return l.job.Source.Feeds[flows[0].Feed].origin(flows[0].Table)
+	return l.job.Source.Feeds[flows[0].Feed].Placeholders(flows[0].Table)
 }
 
-func (l *loader) readListedTargets(jdbc *Jdbc, node *hocon.Node) {
-	r := &jdbc.route
+func (l *loader) readListedTargets(jdbc *sqlsink.Settings, tables []string, node *hocon.Node) {
+	r := &jdbc.Route
 	source := &l.job.Source
-	r.listed = []row.TableName{}
+	r.Listed = []row.TableName{}
 	var feeds []int
-	for _, written := range r.Tables {
+	for _, written := range tables {
 		for feed := range source.Feeds {
 			parts := splitQualified(written)
 			// A bare name is in the database that the route gives.
-			if len(parts) == 1 && !hocon.HasVariable(strings.Join(r.parts[:len(r.parts)-1], "")) {
-				parts = append(slices.Clone(r.parts[:len(r.parts)-1]), parts...)
+			if len(parts) == 1 && !hocon.HasVariable(strings.Join(r.Parts[:len(r.Parts)-1], "")) {
+				parts = append(slices.Clone(r.Parts[:len(r.Parts)-1]), parts...)
 			}
-			name, err := r.place(parts, l.firstOrigin(ofFeed(r.flows, feed)))
+			name, err := r.Place(parts, l.firstOrigin(chain.OfFeed(r.Flows, feed)))
 			if err != nil {
 				l.fail(nameMistake(node, err))
 				return
 			}
-			r.listed = append(r.listed, name)
+			r.Listed = append(r.Listed, name)
 			feeds = append(feeds, feed)
 		}
 	}
-	for i, listed := range r.listed {
+	for i, listed := range r.Listed {
 		// The flows of a table that is known to go elsewhere say nothing about this one.
-		flows := slices.DeleteFunc(ofFeed(r.flows, feeds[i]), func(flow chain.Flow) bool {
-			if !flow.Known() || !r.namesOrigin() || jdbc.RouteFields != nil {
+		flows := slices.DeleteFunc(chain.OfFeed(r.Flows, feeds[i]), func(flow chain.Flow) bool {
+			if !flow.Known() || !r.NamesOrigin() || jdbc.RouteFields != nil {
 				return false
 			}
-			name, err := r.tableOf(source.Feeds[flow.Feed].origin(flow.Table))
-			return err != nil || r.findListed(name) < 0 || r.listed[r.findListed(name)] != listed
+			name, err := r.TableOf(source.Feeds[flow.Feed].Placeholders(flow.Table))
+			return err != nil || r.FindListed(name) < 0 || r.Listed[r.FindListed(name)] != listed
 		})
 		if len(flows) > 0 {
-			jdbc.Targets = append(jdbc.Targets, r.target(source, feeds[i], listed, flows))
+			jdbc.Targets = append(jdbc.Targets, r.Target(source, feeds[i], listed, flows))
 		}
 	}
 }
 
-func (l *loader) readKnownTargets(jdbc *Jdbc, node *hocon.Node) {
-	r := &jdbc.route
-	for _, flow := range r.flows {
-		if r.namesOrigin() && !flow.Known() {
+func (l *loader) readKnownTargets(jdbc *sqlsink.Settings, node *hocon.Node) {
+	r := &jdbc.Route
+	for _, flow := range r.Flows {
+		if r.NamesOrigin() && !flow.Known() {
 			continue
 		}
-		o := l.job.Source.Feeds[flow.Feed].origin(flow.Table)
-		target := Target{Feed: flow.Feed}
-		if r.query == "" {
-			name, err := r.tableOf(o)
+		o := l.job.Source.Feeds[flow.Feed].Placeholders(flow.Table)
+		target := sqlsink.Target{Feed: flow.Feed}
+		if r.Query == "" {
+			name, err := r.TableOf(o)
 			if err != nil {
 				l.fail(nameMistake(node, err))
 				return
 			}
-			target = r.target(&l.job.Source, flow.Feed, name, []chain.Flow{flow})
-			target.flows = nil
+			target = r.Target(&l.job.Source, flow.Feed, name, []chain.Flow{flow})
+			target.Flows = nil
 		} else {
-			o.shape = chain.ShapesOf(ofTable(ofFeed(r.flows, flow.Feed), flow.Table))[0]
-			if o.shape.Open() && strings.Contains(r.query, "${field_names") {
+			o.Shape = chain.ShapesOf(chain.OfTable(chain.OfFeed(r.Flows, flow.Feed), flow.Table))[0]
+			if o.Shape.Open() && strings.Contains(r.Query, "${field_names") {
 				l.fail(node.Errorf("${field_names} is not known with schema = auto").Suggest("declare the schema, or list the fields"))
 				return
 			}
-			target.Query = o.fill(r.query)
+			target.Query = o.Fill(r.Query)
 		}
-		found := slices.IndexFunc(jdbc.Targets, func(t Target) bool {
+		found := slices.IndexFunc(jdbc.Targets, func(t sqlsink.Target) bool {
 			return t.Feed == target.Feed && t.Table == target.Table && t.Query == target.Query
 		})
 		if found < 0 {
@@ -179,7 +182,7 @@ func (l *loader) readKnownTargets(jdbc *Jdbc, node *hocon.Node) {
 			jdbc.Targets = append(jdbc.Targets, target)
 		}
 		known := &jdbc.Targets[found]
-		known.flows = append(known.flows, flow)
-		known.Shapes = chain.ShapesOf(known.flows)
+		known.Flows = append(known.Flows, flow)
+		known.Shapes = chain.ShapesOf(known.Flows)
 	}
 }

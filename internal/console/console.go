@@ -15,6 +15,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/spillway/spillway/dlq"
+	"github.com/spillway/spillway/internal/app"
 	"github.com/spillway/spillway/internal/config"
 )
 
@@ -77,7 +78,7 @@ func Start(options Options) (*Console, error) {
 		ready:    options.Ready, member: options.Member, log: options.Log, listener: listener,
 	}
 	for _, j := range options.Jobs {
-		queue, err := dlq.OpenQueue(j, options.Log)
+		queue, err := app.OpenQueue(j, options.Log)
 		if err != nil {
 			c.closeJobs()
 			return nil, errors.Join(err, listener.Close())

@@ -10,8 +10,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/app/inspect"
-	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/telemetry/metrics"
 )
 
@@ -96,7 +96,7 @@ func (s samples) status(status *inspect.Status) {
 	s.gauge(pending, float64(status.Pending))
 	s.gauge(unpublished, float64(status.Unpublished))
 	for _, b := range status.Budgets {
-		if b.Mode != config.Disable {
+		if b.Mode != dlq.Disable {
 			s.budget(b)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -58,4 +59,11 @@ func MessageLimit(ctx context.Context, client *kgo.Client, topic string) (int, e
 func isUntold(err error) bool {
 	// The client's error for a request that the broker does not know is not exported.
 	return slices.ContainsFunc(untold, func(answer error) bool { return errors.Is(err, answer) }) || strings.Contains(err.Error(), "broker is too old")
+}
+
+var topicNameForm = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
+
+// IsTopicName reports whether Kafka allows a topic this name.
+func IsTopicName(name string) bool {
+	return topicNameForm.MatchString(name) && name != "." && name != ".."
 }

@@ -7,8 +7,6 @@ import (
 	"net"
 	"syscall"
 	"time"
-
-	"github.com/spillway/spillway/internal/config"
 )
 
 // sendTimeout bounds one attempt.
@@ -22,20 +20,20 @@ type Channel struct {
 }
 
 // Channels returns a job's.
-func Channels(j *config.Job) (channels []Channel) {
-	for _, hook := range j.Notify.Webhooks {
+func Channels(options *Options) (channels []Channel) {
+	for _, hook := range options.Webhooks {
 		channels = append(channels, Channel{Name: hook.Name, transmit: webhook(hook).post})
 	}
-	if j.Notify.Email != nil {
-		channels = append(channels, Channel{Name: "email", transmit: mailer{Email: *j.Notify.Email}.mail})
+	if options.Email != nil {
+		channels = append(channels, Channel{Name: "email", transmit: mailer{Email: *options.Email}.mail})
 	}
 	return channels
 }
 
 // Test sends a message that says it is one.
-func (c Channel) Test(ctx context.Context, j *config.Job) error {
+func (c Channel) Test(ctx context.Context, options *Options) error {
 	m := Message{Event: test, Summary: "This is a test from spillway check --notify. Nothing is wrong."}
-	m.stamp(j, time.Now())
+	m.stamp(options, time.Now())
 	return c.send(ctx, &m)
 }
 

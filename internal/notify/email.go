@@ -13,12 +13,11 @@ import (
 	"github.com/wneessen/go-mail"
 	"github.com/wneessen/go-mail/smtp"
 
-	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/secret"
 )
 
 type mailer struct {
-	config.Email
+	Email
 	// only, unless nil, has the recipients that are still to get a mail.
 	only []string
 }

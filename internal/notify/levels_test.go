@@ -6,11 +6,10 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/spillway/spillway/budget"
-	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/store"
 )
 
-var graded = budget.Limit{MinRecords: 1000, Alerts: []config.Alert{{Ratio: 0.1}, {Ratio: 0.2}}}
+var graded = budget.Limit{MinRecords: 1000, Alerts: []budget.Alert{{Ratio: 0.1}, {Ratio: 0.2}}}
 
 func TestLevelsRiseAtOnceAndFallSlowly(t *testing.T) {
 	held := func(s *standing) { s.last.Held = dwell }
@@ -57,7 +56,7 @@ func TestLevelsRiseAtOnceAndFallSlowly(t *testing.T) {
 
 func TestOneCountIsNewsOnce(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		alerts := rapid.SliceOfN(rapid.SampledFrom([]config.Alert{{Ratio: 0.1}, {Ratio: 0.11}, {Ratio: 0.5}, {Records: 5}, {Records: 50}}), 0, 4)
+		alerts := rapid.SliceOfN(rapid.SampledFrom([]budget.Alert{{Ratio: 0.1}, {Ratio: 0.11}, {Ratio: 0.5}, {Records: 5}, {Records: 50}}), 0, 4)
 		entered := rapid.Int64Range(0, 200).Draw(t, "entered")
 		s := standing{
 			limit: budget.Limit{MinRecords: 50, Alerts: alerts.Draw(t, "alerts")},

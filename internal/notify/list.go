@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 
-	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/sink/sqlsink"
 	"github.com/spillway/spillway/internal/store"
 )
@@ -25,10 +24,10 @@ type Page struct {
 }
 
 // List returns the page at a cursor, which is empty for the first. A job that has not run has an empty one.
-func List(ctx context.Context, j *config.Job, cursor string, limit int) (*Page, error) {
-	stored, err := readStored(ctx, j, cursor, limit+1)
+func List(ctx context.Context, options *Options, cursor string, limit int) (*Page, error) {
+	stored, err := readStored(ctx, options, cursor, limit+1)
 	if err != nil {
-		return nil, fmt.Errorf("read the bookkeeping in %s: %w", j.Bookkeeping, err)
+		return nil, fmt.Errorf("read the bookkeeping in %s: %w", options.Store.Database, err)
 	}
 	page := &Page{Notifications: []Entry{}}
 	if len(stored) > limit {
@@ -45,16 +44,16 @@ func List(ctx context.Context, j *config.Job, cursor string, limit int) (*Page, 
 	return page, nil
 }
 
-func readStored(ctx context.Context, j *config.Job, before string, limit int) ([]store.Notification, error) {
-	pool, err := sqlsink.Connect(j.Bookkeeping, 1, false)
-	if errors.Is(err, fs.ErrNotExist) && (j.SeparateStore || sqlsink.Creates(j)) {
+func readStored(ctx context.Context, options *Options, before string, limit int) ([]store.Notification, error) {
+	pool, err := sqlsink.Connect(options.Store.Database, 1, false)
+	if errors.Is(err, fs.ErrNotExist) && options.Store.IsCreated {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
 	}
 	defer pool.Close()
-	state, err := store.Find(ctx, pool, j.Name)
-	if errors.Is(err, store.ErrNoJob) || err != nil && !j.SeparateStore && sqlsink.Creates(j) && pool.Dialect().IsNoDatabase(err) {
+	state, err := store.Find(ctx, pool, options.JobName)
+	if errors.Is(err, store.ErrNoJob) || err != nil && !options.Store.IsSeparate && options.Store.IsCreated && pool.Dialect().IsNoDatabase(err) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err

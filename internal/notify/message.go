@@ -14,7 +14,6 @@ import (
 	"unicode"
 
 	"github.com/spillway/spillway/budget"
-	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/store"
 	"github.com/spillway/spillway/row"
@@ -112,17 +111,17 @@ func (c Cause) String() string {
 }
 
 // stamp fills in all that does not depend on the event.
-func (m *Message) stamp(j *config.Job, now time.Time) {
+func (m *Message) stamp(options *Options, now time.Time) {
 	m.ID = store.ActionID(now, rand.Text()[:8])
 	m.Time = now.UTC().Truncate(time.Millisecond)
-	m.Job = j.Name
+	m.Job = options.JobName
 	if m.Causes == nil {
 		m.Causes = []Cause{}
 	}
-	if j.Notify.ConsoleURL == "" {
+	if options.ConsoleURL == "" {
 		return
 	}
-	m.Link = j.Notify.ConsoleURL + "/jobs/" + url.PathEscape(j.Name)
+	m.Link = options.ConsoleURL + "/jobs/" + url.PathEscape(options.JobName)
 	if m.Event == alert {
 		m.Link += "/letters?table=" + url.QueryEscape(m.Table)
 	}

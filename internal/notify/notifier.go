@@ -7,7 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/retry"
 	"github.com/spillway/spillway/internal/store"
@@ -33,7 +32,7 @@ type Member interface {
 
 // Setup is what a Notifier needs.
 type Setup struct {
-	Job      *config.Job
+	*Options
 	Books    store.Job
 	DB       *db.Pool
 	Watch    *retry.Watch
@@ -64,7 +63,7 @@ func Start(setup Setup) *Notifier {
 	var rounds, deliveries context.Context
 	rounds, n.stopRounds = context.WithCancel(context.Background())
 	deliveries, n.abandon = context.WithCancel(context.Background())
-	for _, channel := range Channels(setup.Job) {
+	for _, channel := range Channels(setup.Options) {
 		c := &courier{Channel: channel, n: n, wake: make(chan struct{}, 1)}
 		n.couriers = append(n.couriers, c)
 		n.delivering.Go(func() { c.run(deliveries) })
@@ -93,7 +92,7 @@ func (n *Notifier) round(ctx context.Context) {
 		n.working = time.Now()
 	}
 	n.stall.observe(n.Watch.Activities())
-	n.judge(ctx, askTimeout, n.Job.Notify.StallAfter)
+	n.judge(ctx, askTimeout, n.StallAfter)
 	for _, c := range n.couriers {
 		select {
 		case c.wake <- struct{}{}:
@@ -124,7 +123,7 @@ func (n *Notifier) judge(ctx context.Context, timeout, stallAfter time.Duration)
 		return
 	}
 	if !n.working.IsZero() && !n.finished {
-		err = n.judgeJob(asking, levels, time.Since(n.working) >= settling, n.Job.Streaming)
+		err = n.judgeJob(asking, levels, time.Since(n.working) >= settling, n.Streaming)
 	}
 	// Drafts get time of their own, so that many changes at once do not keep the first from being delivered.
 	drafting, cancel := context.WithTimeout(ctx, causesTimeout+timeout)
@@ -135,7 +134,7 @@ func (n *Notifier) judge(ctx context.Context, timeout, stallAfter time.Duration)
 }
 
 func (n *Notifier) judgeJob(ctx context.Context, levels map[store.Subject]store.Level, settled, complete bool) error {
-	state, err := store.Read(ctx, n.DB, n.Job.Name)
+	state, err := store.Read(ctx, n.DB, n.JobName)
 	if err != nil {
 		return err
 	}
@@ -178,7 +177,7 @@ func (n *Notifier) Finish(ctx context.Context) error {
 func (n *Notifier) Close(verdict error) {
 	n.stopRounds()
 	n.judging.Wait()
-	stallAfter := n.Job.Notify.StallAfter
+	stallAfter := n.StallAfter
 	if timeout, ok := errors.AsType[*retry.TimeoutError](verdict); ok {
 		n.stall.giveUp(timeout.Activity, timeout.Timeout)
 		stallAfter = 0

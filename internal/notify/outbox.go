@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/spillway/spillway/dlq"
-	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/store"
 	"github.com/spillway/spillway/row"
@@ -43,7 +42,7 @@ func (n *Notifier) add(ctx context.Context, tx *db.Tx, m Message) error {
 }
 
 func (n *Notifier) addAt(ctx context.Context, tx *db.Tx, m Message, at time.Time) error {
-	m.stamp(n.Job, at)
+	m.stamp(n.Options, at)
 	needsCauses := len(m.Causes) > 0 || m.Figures != nil && m.Event != recovered
 	return n.Books.AddNotification(ctx, tx, store.Notification{ID: m.ID, Body: m.encode(), Draft: needsCauses, Deliveries: n.newDeliveries()}, 0)
 }
@@ -94,7 +93,7 @@ const lettersPatience = partingAskTimeout / 2
 // awaitLetters lets other workers commit the letters that they had reserved when one was refused.
 func (n *Notifier) awaitLetters(ctx context.Context, m *Message, window time.Duration) {
 	isStop := len(m.Causes) > 0 && m.Figures != nil
-	routes := slices.ContainsFunc(n.Job.Handlers[:], func(h config.Handler) bool { return h.Mode == config.Route })
+	routes := n.HasLetters
 	for began := time.Now(); isStop && routes && time.Since(began) < lettersPatience; {
 		causes, err := n.readCauses(ctx, window, m.Time)
 		counted := int64(1) // the refused row
@@ -156,7 +155,7 @@ func (n *Notifier) readCauses(ctx context.Context, window time.Duration, end tim
 	}, fmt.Sprintf(`SELECT l.stage, l.code, l.table_path, l.fields, c.letters FROM spillway_letters l JOIN (
 		SELECT COUNT(*) AS letters, MAX(error_id) AS example FROM spillway_letters WHERE job = ? AND status IN %s AND occurred_at >= ?
 		GROUP BY cause ORDER BY 1 DESC LIMIT %d) c ON l.error_id = c.example`, db.List(d, []dlq.Status{dlq.Pending, dlq.RolledBack}), searchedCauses),
-		n.Job.Name, since)
+		n.JobName, since)
 	slices.SortFunc(causes, func(a, b letterCause) int {
 		return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.String(), b.String()))
 	})

@@ -96,7 +96,7 @@ func (n *Notifier) speakAlone(after time.Duration) {
 		return
 	}
 	m := s.message(n.Member.RedisIsDown())
-	m.stamp(n.Job, time.Now())
+	m.stamp(n.Options, time.Now())
 	s.unstored = &m
 	s.told = true
 	for _, c := range n.couriers {

@@ -3,22 +3,21 @@ package notify
 import (
 	"context"
 
-	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/store"
 )
 
 // Truncated adds the message that Kafka has lost what the job had read, in the transaction that records it.
 // It needs no Notifier, as a member finds that out before it joins its group.
-func Truncated(ctx context.Context, tx *db.Tx, j *config.Job, owner store.Job, truncation store.Truncation) error {
+func Truncated(ctx context.Context, tx *db.Tx, options *Options, owner store.Job, truncation store.Truncation) error {
 	now, err := store.Now(ctx, tx)
 	if err != nil {
 		return err
 	}
 	m := Message{Event: truncated, Summary: truncation.String() + "."}
-	m.stamp(j, now)
+	m.stamp(options, now)
 	notification := store.Notification{ID: m.ID, Body: m.encode()}
-	for _, channel := range Channels(j) {
+	for _, channel := range Channels(options) {
 		notification.Deliveries = append(notification.Deliveries, store.Delivery{Channel: channel.Name, State: store.Waiting})
 	}
 	return owner.AddNotification(ctx, tx, notification, 0)

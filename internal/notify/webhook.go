@@ -10,8 +10,6 @@ import (
 	"net/http"
 	"net/url"
 	"time"
-
-	"github.com/spillway/spillway/internal/config"
 )
 
 const maxAnswer = 16 << 10
@@ -19,7 +17,7 @@ const maxAnswer = 16 << 10
 // webClient follows no redirect, which would turn the POST into a GET or take it somewhere else.
 var webClient = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 
-type webhook config.Webhook
+type webhook Webhook
 
 // request is what a preset makes of a message.
 type request struct {
@@ -35,12 +33,12 @@ type preset struct {
 	objection func(status int, body []byte) error
 }
 
-var presets = map[config.Preset]preset{
-	config.PresetJSON:     {jsonRequest, commonObjection},
-	config.PresetSlack:    {slackRequest, slackObjection},
-	config.PresetDingTalk: {dingTalkRequest, dingTalkObjection},
-	config.PresetFeishu:   {feishuRequest, feishuObjection},
-	config.PresetWeCom:    {weComRequest, weComObjection},
+var presets = map[Preset]preset{
+	PresetJSON:     {jsonRequest, commonObjection},
+	PresetSlack:    {slackRequest, slackObjection},
+	PresetDingTalk: {dingTalkRequest, dingTalkObjection},
+	PresetFeishu:   {feishuRequest, feishuObjection},
+	PresetWeCom:    {weComRequest, weComObjection},
 }
 
 func (w webhook) post(ctx context.Context, m *Message) error {

@@ -15,7 +15,6 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/secret"
 	"github.com/spillway/spillway/row"
 )
@@ -25,16 +24,16 @@ var someTime = time.Unix(1_700_000_000, 0).UTC()
 func TestChatRequests(t *testing.T) {
 	m := &Message{Job: "orders", Event: stalled, Summary: "Waiting.", Time: someTime, Link: "http://console/?a&b"}
 	const title, when = "Spillway job orders: stalled", "2023-11-14 22:13:20 UTC"
-	for preset, want := range map[config.Preset]struct{ body, sign string }{
-		config.PresetSlack: {body: `{"text":"` + title + `","mrkdwn":false,"blocks":[` +
+	for preset, want := range map[Preset]struct{ body, sign string }{
+		PresetSlack: {body: `{"text":"` + title + `","mrkdwn":false,"blocks":[` +
 			`{"type":"section","text":{"type":"plain_text","text":"` + title + `","emoji":false}},` +
 			`{"type":"section","text":{"type":"plain_text","text":"Waiting.\n` + when + `","emoji":false}},` +
 			`{"type":"section","text":{"type":"mrkdwn","text":"<http://console/?a&amp;b|Open the console>","verbatim":true}}]}`},
-		config.PresetDingTalk: {
+		PresetDingTalk: {
 			body: `{"msgtype":"text","text":{"content":"` + title + `\nWaiting.\n` + when + `\nhttp://console/?a&b"}}`,
 			sign: "1700000000000n31EFkeVASf6duQZFjI9B9OAxOUf2Ax4dEvysv6uETc=",
 		},
-		config.PresetFeishu: {body: `{"timestamp":"1700000000","sign":"X3PRhuTg+jduG7PhnBDPB3AdIjFS67kt0BWmF47Vh8c=","msg_type":"post",` +
+		PresetFeishu: {body: `{"timestamp":"1700000000","sign":"X3PRhuTg+jduG7PhnBDPB3AdIjFS67kt0BWmF47Vh8c=","msg_type":"post",` +
 			`"content":{"post":{"en_us":{"title":"` + title + `","content":[[{"tag":"text","text":"Waiting."}],[{"tag":"text","text":"` + when + `"}],` +
 			`[{"tag":"a","text":"Open the console","href":"http://console/?a&b"}]]}}}}`},
 	} {
@@ -68,7 +67,7 @@ func TestNamesStayTextAndMessagesStaySmall(t *testing.T) {
 		if text := m.title() + strings.Join(m.lines(), " "); strings.ContainsAny(text, "\r\n\u202e") || utf8.RuneCountInString(text) > slackSection {
 			t.Fatalf("got %q", text)
 		}
-		for _, preset := range []config.Preset{config.PresetSlack, config.PresetDingTalk, config.PresetFeishu} {
+		for _, preset := range []Preset{PresetSlack, PresetDingTalk, PresetFeishu} {
 			body := presets[preset].request(m, "", someTime).body
 			if text := string(body); !json.Valid(body) || len(body) > feishuBody || strings.Contains(text, "@") || strings.Contains(text, `\u003c`) {
 				t.Fatalf("%s: got %s", preset, body)
@@ -79,24 +78,24 @@ func TestNamesStayTextAndMessagesStaySmall(t *testing.T) {
 
 func TestAnswersAreJudgedAndNeverQuoted(t *testing.T) {
 	for _, c := range []struct {
-		preset     config.Preset
+		preset     Preset
 		status     int
 		body, want string
 		unfit      bool
 	}{
-		{config.PresetJSON, 204, "", "<nil>", false},
-		{config.PresetJSON, 404, "no /hush here", "HTTP 404 Not Found", false},
-		{config.PresetJSON, 302, "", "HTTP 302 Found", false},
-		{config.PresetSlack, 200, "ok", "<nil>", false},
-		{config.PresetSlack, 400, "invalid_blocks", "HTTP 400 Bad Request: invalid_blocks", true},
-		{config.PresetSlack, 429, "hush", "HTTP 429 Too Many Requests", false},
-		{config.PresetDingTalk, 200, `{"errcode":0,"errmsg":"ok"}`, "<nil>", false},
-		{config.PresetDingTalk, 200, `{"errcode":300001,"errmsg":"hush"}`, "DingTalk's error 300001: the URL's token is wrong", false},
-		{config.PresetDingTalk, 200, "<html>", "the answer is not one of DingTalk's", false},
-		{config.PresetFeishu, 200, `{"code":0}`, "<nil>", false},
-		{config.PresetFeishu, 200, `{"StatusCode":0}`, "<nil>", false},
-		{config.PresetFeishu, 200, `{"StatusCode":0,"code":19021}`, "Feishu's error 19021: the secret or the clock is wrong", false},
-		{config.PresetFeishu, 400, `{"code":9499}`, "HTTP 400 Bad Request: Feishu's error 9499", true},
+		{PresetJSON, 204, "", "<nil>", false},
+		{PresetJSON, 404, "no /hush here", "HTTP 404 Not Found", false},
+		{PresetJSON, 302, "", "HTTP 302 Found", false},
+		{PresetSlack, 200, "ok", "<nil>", false},
+		{PresetSlack, 400, "invalid_blocks", "HTTP 400 Bad Request: invalid_blocks", true},
+		{PresetSlack, 429, "hush", "HTTP 429 Too Many Requests", false},
+		{PresetDingTalk, 200, `{"errcode":0,"errmsg":"ok"}`, "<nil>", false},
+		{PresetDingTalk, 200, `{"errcode":300001,"errmsg":"hush"}`, "DingTalk's error 300001: the URL's token is wrong", false},
+		{PresetDingTalk, 200, "<html>", "the answer is not one of DingTalk's", false},
+		{PresetFeishu, 200, `{"code":0}`, "<nil>", false},
+		{PresetFeishu, 200, `{"StatusCode":0}`, "<nil>", false},
+		{PresetFeishu, 200, `{"StatusCode":0,"code":19021}`, "Feishu's error 19021: the secret or the clock is wrong", false},
+		{PresetFeishu, 400, `{"code":9499}`, "HTTP 400 Bad Request: Feishu's error 9499", true},
 	} {
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Location", "/elsewhere")
@@ -117,7 +116,7 @@ func TestAFailedConnectionNamesNoPartOfItsURL(t *testing.T) {
 	rude := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
 	defer rude.Close()
 	for address, want := range map[string]string{untrusted.URL: "certificate", rude.URL: "the connection broke"} {
-		got := fmt.Sprint(webhook{URL: secret.Text(address + "/hush"), Preset: config.PresetJSON}.post(t.Context(), &Message{}))
+		got := fmt.Sprint(webhook{URL: secret.Text(address + "/hush"), Preset: PresetJSON}.post(t.Context(), &Message{}))
 		if !strings.Contains(got, want) || strings.Contains(got, "hush") || strings.Contains(got, "127.0.0.1") {
 			t.Errorf("got %q, want %q and no address", got, want)
 		}

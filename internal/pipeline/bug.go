@@ -5,18 +5,17 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/pipeline/chain"
 	"github.com/spillway/spillway/row"
 )
 
 // judgeBug applies on_panic to a transform's panic or unclassified error.
-func judgeBug(handler config.Handler, failure *chain.StepRejection, input row.Row) *chain.StepRejection {
+func (r *Reader) judgeBug(failure *chain.StepRejection, input row.Row) *chain.StepRejection {
 	judged := *failure
-	if !handler.IncludeOriginalData {
+	if !r.options.ShowsData {
 		judged.Bug = errors.New(withoutValues(failure.Bug.Error(), input))
 	}
-	if handler.RejectOnPanic {
+	if r.options.RejectOnPanic {
 		judged.Bug = nil
 		judged.Rejection = &row.Rejection{
 			Code: row.RuleError, Message: failure.Plugin + " failed on this row", Detail: failure.Bug.Error(), Cause: failure.Bug,

@@ -71,17 +71,9 @@ func (r *Reader) routeRetraction(ctx context.Context, source *Source, sinks [][]
 	return r.Retract(ctx, source.Row, reached, slab[:routed])
 }
 
-// takesRetraction reports whether a sink can delete. With no old image only a table does: the row may never have
-// passed, and a topic would show what the filter is there to keep from it.
 func (r *Reader) takesRetraction(sink int, hasOldImage bool) bool {
-	switch settings := &r.job.Sinks[sink]; {
-	case settings.Jdbc != nil:
-		return settings.Jdbc.QueryAt == ""
-	case settings.Kafka != nil:
-		return hasOldImage && (settings.Kafka.HasChanges || settings.Kafka.KeyFields != nil)
-	default:
-		return hasOldImage
-	}
+	takes := r.options.Sinks[sink].Retractions
+	return takes == RetractAll || takes == RetractOldImages && hasOldImage
 }
 
 // deleteByKey routes a delete's key to the sinks that its other values, which may be made up, have kept it from.

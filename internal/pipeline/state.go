@@ -89,7 +89,7 @@ func (r *Reader) TotalOf(key chain.StateKey, window []byte, offset int64) (Sourc
 	if err != nil {
 		return Source{}, fmt.Errorf("read a stored window of %s: %w", key.Name, err)
 	}
-	source := Source{Feed: r.job.Source.FeedOf(key.Topic), Window: key.Name, Record: &kgo.Record{
+	source := Source{Feed: r.options.Source.FeedOf(key.Topic), Window: key.Name, Record: &kgo.Record{
 		Topic: key.Topic, Partition: key.Partition, Offset: offset, Timestamp: time.Now(), Value: total.AppendJSON(nil),
 		Headers: []kgo.RecordHeader{{Key: windowHeader, Value: []byte(key.Name)}, {Key: tableHeader, Value: []byte(total.Table)}},
 	}}

@@ -1,4 +1,4 @@
-package pipeline
+package pipeline_test
 
 import (
 	"fmt"
@@ -8,11 +8,12 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/spillway/spillway/internal/pipeline"
 	"github.com/spillway/spillway/row"
 )
 
 // passing sends Maxwell events, each "table type data", through a chain that keeps state. It returns the positions of those that come out.
-func passing(t *testing.T, reader *Reader, events ...string) (passed []int) {
+func passing(t *testing.T, reader *pipeline.Reader, events ...string) (passed []int) {
 	t.Helper()
 	for i, event := range events {
 		parts := strings.Fields(event)
@@ -22,7 +23,7 @@ func passing(t *testing.T, reader *Reader, events ...string) (passed []int) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		outcome, _ := reader.Transform(t.Context(), Source{Decoded: decoded[0], Record: record}, nil)
+		outcome, _ := reader.Transform(t.Context(), pipeline.Source{Decoded: decoded[0], Record: record}, nil)
 		reader.Memory.Keep(reader.TakeTrace())
 		if outcome.Failure != nil {
 			t.Fatalf("%s: %+v", event, outcome.Failure)
@@ -35,7 +36,7 @@ func passing(t *testing.T, reader *Reader, events ...string) (passed []int) {
 }
 
 func TestARepeatIsOfOneTableAndEndsWithADelete(t *testing.T) {
-	reader := New(mustLoad(t, "topic = events, format = maxwell_json, schema = auto", "Deduplicate { key_field = id, fields = [v] }", byName))
+	reader := pipeline.New(mustLoad(t, "topic = events, format = maxwell_json, schema = auto", "Deduplicate { key_field = id, fields = [v] }", byName).Pipeline())
 	const data = ` insert {"id":1,"v":1.5}`
 	got := passing(t, reader, "a"+data, "b"+data, `a insert {"id":1,"v":1.50}`, `a delete {"id":1}`, "a"+data, "a"+data, "b"+data)
 	if want := []int{0, 1, 3, 4}; !slices.Equal(got, want) {
@@ -46,7 +47,7 @@ func TestARepeatIsOfOneTableAndEndsWithADelete(t *testing.T) {
 func TestATotalIsOfOneTableAndKeepsItsGroupsTypes(t *testing.T) {
 	j := mustLoad(t, "topic = events, format = maxwell_json, schema { fields { id = int, day = date, raw = bytes } }",
 		"Window { key_field = id, size = 1m, group_by = [id, day, raw], aggregates = [{ function = COUNT }] }", "table = t")
-	reader := New(j)
+	reader := pipeline.New(j.Pipeline())
 	const data = ` insert {"id":1,"day":"2024-02-29","raw":"YQ=="}`
 	passing(t, reader, "a"+data, "b"+data, "a"+data)
 	var got []string

@@ -1,4 +1,4 @@
-package pipeline
+package pipeline_test
 
 import (
 	"fmt"
@@ -10,6 +10,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/spillway/spillway/internal/config"
+	"github.com/spillway/spillway/internal/pipeline"
+	"github.com/spillway/spillway/internal/sink/sqlsink"
 	"github.com/spillway/spillway/transforms"
 	"github.com/spillway/spillway/transforms/builtin"
 )
@@ -43,9 +45,9 @@ func mustLoad(t *testing.T, source, chain, sink string) *config.Job {
 }
 
 // describe shows a target as its schema/name, and the columns that it would be created with.
-func describe(j *config.Job, target config.Target) string {
+func describe(j *config.Job, target sqlsink.Target) string {
 	var columns []string
-	if blueprint := j.Sinks[0].Blueprint(&j.Source, target); blueprint != nil {
+	if blueprint := j.Sinks[0].Jdbc.Blueprint(&j.Source, target); blueprint != nil {
 		for _, column := range blueprint.Columns {
 			columns = append(columns, strings.TrimSpace(column.Name+" "+column.SinkType))
 		}
@@ -53,15 +55,15 @@ func describe(j *config.Job, target config.Target) string {
 	return target.Query + strings.TrimPrefix(target.Table.Schema+"/"+target.Table.Name, "/") + "(" + strings.Join(columns, ",") + ")"
 }
 
-func outcomeOf(t *testing.T, j *config.Job, record *kgo.Record) Outcome {
+func outcomeOf(t *testing.T, j *config.Job, record *kgo.Record) pipeline.Outcome {
 	t.Helper()
-	reader := New(j)
+	reader := pipeline.New(j.Pipeline())
 	feed := j.Source.FeedOf(record.Topic)
 	decoded, err := reader.Decode(t.Context(), feed, record)
 	if err != nil {
 		t.Fatal(err)
 	}
-	outcome, _ := reader.Transform(t.Context(), Source{Decoded: decoded[0], Feed: feed, Record: record}, nil)
+	outcome, _ := reader.Transform(t.Context(), pipeline.Source{Decoded: decoded[0], Feed: feed, Record: record}, nil)
 	if outcome.Failure != nil {
 		t.Fatalf("%s: %+v", record.Value, outcome.Failure)
 	}

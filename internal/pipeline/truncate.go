@@ -18,10 +18,10 @@ type Reach []chain.Output
 // it also reaches a sink that is not SQL.
 func (r *Reader) Reach(source Source) (emptied Reach, goesElsewhere bool) {
 	for _, out := range r.follow(source) {
-		switch jdbc := r.job.Sinks[out.Sink].Jdbc; {
-		case jdbc == nil:
+		switch sink := &r.options.Sinks[out.Sink]; {
+		case !sink.IsSQL:
 			goesElsewhere = true
-		case !jdbc.SkipTruncates:
+		case !sink.SkipsTruncates:
 			emptied = append(emptied, out)
 		}
 	}
@@ -42,7 +42,7 @@ func (reach Reach) Split(rows []chain.Output) (inside, outside []chain.Output) {
 
 // ReachOfTopic is the reach, in all sinks, of a topic's rows that name no table.
 func (r *Reader) ReachOfTopic(topic string) Reach {
-	return r.follow(Source{Feed: r.job.Source.FeedOf(topic), Record: &kgo.Record{Topic: topic}})
+	return r.follow(Source{Feed: r.options.Source.FeedOf(topic), Record: &kgo.Record{Topic: topic}})
 }
 
 func (r *Reader) follow(source Source) Reach {

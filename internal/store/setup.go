@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"path/filepath"
 
-	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/db"
 )
 
@@ -20,16 +19,21 @@ type Setup struct {
 	FileVersion string `json:"file_version"`
 }
 
-// SetupOf returns that of a job file.
-func SetupOf(j *config.Job, destinations []string) Setup {
-	home := j.Bookkeeping
+// NewSetup returns that of a job file. Its Destinations are known only once the sink has been asked.
+func NewSetup(group, fileVersion string, home db.Settings) Setup {
 	home.User = ""
 	if home.Engine == db.SQLite && !home.InMemory() {
 		if path, err := filepath.Abs(home.Name); err == nil {
 			home.Name = path
 		}
 	}
-	return Setup{Group: j.Source.Group, Destinations: destinations, Bookkeeping: home.String(), FileVersion: j.FileVersion}
+	return Setup{Group: group, Bookkeeping: home.String(), FileVersion: fileVersion}
+}
+
+// WithDestinations returns a copy that has them.
+func (s Setup) WithDestinations(destinations []string) Setup {
+	s.Destinations = destinations
+	return s
 }
 
 // IsKnown is false for what format 1 stored, and for a job that has never started.

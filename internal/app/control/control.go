@@ -42,7 +42,7 @@ func withState(ctx context.Context, j *config.Job, body func(*db.Tx, store.State
 	if j.Bookkeeping.InMemory() {
 		return &UsageError{}
 	}
-	pool, err := sqlsink.Connect(j.Bookkeeping, 1, j.SeparateStore || sqlsink.Creates(j))
+	pool, err := sqlsink.Connect(j.Bookkeeping, 1, j.SeparateStore || j.Creates())
 	if err != nil {
 		return err
 	}
@@ -79,7 +79,7 @@ func Pause(ctx context.Context, j *config.Job, who string) (*Outcome, error) {
 func Resume(ctx context.Context, j *config.Job, who string, resetBudget bool) (*Outcome, error) {
 	outcome := &Outcome{Message: "resumed", Warnings: []string{}}
 	return outcome, withState(ctx, j, func(tx *db.Tx, state store.State) error {
-		policy, err := budget.PolicyInForce(ctx, tx, j, state)
+		policy, err := budget.PolicyInForce(ctx, tx, j.Limits(), state)
 		if err != nil {
 			return err
 		}
@@ -114,7 +114,7 @@ func Resume(ctx context.Context, j *config.Job, who string, resetBudget bool) (*
 func warmUps(policy budget.Policy) []string {
 	var longest int64
 	for _, limit := range policy.Stages {
-		if limit.MaxRatio > 0 || slices.ContainsFunc(limit.Alerts, func(a config.Alert) bool { return a.Ratio > 0 }) {
+		if limit.MaxRatio > 0 || slices.ContainsFunc(limit.Alerts, func(a budget.Alert) bool { return a.Ratio > 0 }) {
 			longest = max(longest, limit.MinRecords)
 		}
 	}
@@ -126,7 +126,7 @@ func warmUps(policy budget.Policy) []string {
 
 // spentBudgets warns of each budget that has no room left.
 func spentBudgets(ctx context.Context, q db.Querier, j *config.Job, policy budget.Policy) ([]string, error) {
-	standing, err := budget.ReadStanding(ctx, q, j, policy)
+	standing, err := budget.ReadStanding(ctx, q, j.Name, j.Redis, policy)
 	warnings := []string{}
 	for _, refusal := range standing.Spent() {
 		warnings = append(warnings, fmt.Sprintf("the budget has no room left, so the next bad row stops the job again: %s; "+

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/spillway/spillway/budget"
+	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/row"
@@ -14,8 +15,8 @@ import (
 
 // Budget is one stage's limits, and its counts within their window.
 type Budget struct {
-	Stage string      `json:"stage"`
-	Mode  config.Mode `json:"mode"`
+	Stage string   `json:"stage"`
+	Mode  dlq.Mode `json:"mode"`
 	budget.Count
 	budget.Limit
 	// Tables are counted only where there are alerts. The sickest is first.
@@ -94,7 +95,7 @@ func (b Budget) thinWindow() string {
 }
 
 func (b Budget) hasRatioAlert() bool {
-	return slices.ContainsFunc(b.Alerts, func(a config.Alert) bool { return a.Ratio > 0 })
+	return slices.ContainsFunc(b.Alerts, func(a budget.Alert) bool { return a.Ratio > 0 })
 }
 
 func (b Budget) limits() string {
@@ -109,7 +110,7 @@ func (b Budget) limits() string {
 		}
 		limits = append(limits, limit)
 	}
-	if len(limits) > 0 && b.OnExceed == config.Pause {
+	if len(limits) > 0 && b.OnExceed == budget.Pause {
 		limits = append(limits, "then PAUSE")
 	}
 	for _, alert := range b.Alerts {

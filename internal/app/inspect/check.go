@@ -15,10 +15,10 @@ import (
 
 	"github.com/spillway/spillway/budget"
 	"github.com/spillway/spillway/dlq"
+	"github.com/spillway/spillway/internal/app"
 	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/kafka"
-	"github.com/spillway/spillway/internal/sink/outlet"
 	"github.com/spillway/spillway/internal/sink/sqlsink"
 	"github.com/spillway/spillway/internal/store"
 	"github.com/spillway/spillway/offsets"
@@ -100,13 +100,13 @@ func Check(ctx context.Context, j *config.Job, offline bool) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	outlets, err := outlet.Open(j, io.Discard)
+	externals, err := app.OpenSinks(j, io.Discard)
 	if err != nil {
 		return nil, err
 	}
-	defer outlets.Close()
+	defer externals.Close()
 	c.Findings = []Finding{{Subject: "job file", OK: true, Detail: describe(j)}}
-	if limits := budget.LimitsOf(j); j.Redis == nil && limits.Gated() && !j.Source.IsFake() {
+	if limits := j.Limits(); j.Redis == nil && limits.Gated() && !j.Source.IsFake() {
 		c.Warnings = append(c.Warnings, "without env.budget.redis_url the error limits are counted in the process, so only one member can run")
 	}
 	if offline {
@@ -123,14 +123,14 @@ func Check(ctx context.Context, j *config.Job, offline bool) (*Report, error) {
 	}
 	sourceOK := c.try(ctx, "source", checkSource)
 	if len(j.Chain) > 0 {
-		c.try(ctx, "transforms", func(ctx context.Context) (string, error) { return "ready", j.OpenChain(ctx) })
+		c.try(ctx, "transforms", func(ctx context.Context) (string, error) { return "ready", j.Pipeline().OpenChain(ctx) })
 	}
-	createsDatabase := sqlsink.Creates(j)
+	createsDatabase := j.Creates()
 	if j.HasSQL() {
 		c.try(ctx, "sink", onDatabase(j.Database, createsDatabase, c.checkSink))
 	}
 	if slices.ContainsFunc(j.Sinks, func(s config.Sink) bool { return s.Jdbc == nil }) {
-		c.try(ctx, "other sinks", func(ctx context.Context) (string, error) { return "ready", outlets.Verify(ctx) })
+		c.try(ctx, "other sinks", func(ctx context.Context) (string, error) { return "ready", externals.Verify(ctx) })
 	}
 	mayBeNew := j.SeparateStore && j.Bookkeeping.Engine == db.SQLite || !j.SeparateStore && createsDatabase
 	storeOK := j.Bookkeeping.InMemory() || c.try(ctx, "bookkeeping", onDatabase(j.Bookkeeping, mayBeNew, c.checkStore))
@@ -180,7 +180,7 @@ func offlineSink(j *config.Job) (*sqlsink.Sink, error) {
 		return nil, err
 	}
 	defer idle.Close()
-	return sqlsink.New(j, idle.Dialect(), slog.Default())
+	return sqlsink.New(j.SQLSink(), idle.Dialect(), slog.Default())
 }
 
 type databaseCheck func(context.Context, *db.Pool) (string, error)
@@ -204,7 +204,7 @@ func onDatabase(settings db.Settings, mayBeNew bool, check databaseCheck) func(c
 }
 
 func (c *checker) checkSource(ctx context.Context) (detail string, err error) {
-	c.topics, err = offsets.Topics(ctx, c.client, c.job)
+	c.topics, err = offsets.Topics(ctx, c.client, c.job.Source.Subscription)
 	if err != nil {
 		return "", err
 	}
@@ -212,7 +212,7 @@ func (c *checker) checkSource(ctx context.Context) (detail string, err error) {
 		c.Warnings = append(c.Warnings, "no topic matches the pattern yet")
 		return "no topics", nil
 	}
-	snapshot, err := offsets.NewGroup(c.client, c.job.Source, store.Job{}).Snapshot(ctx, c.topics)
+	snapshot, err := offsets.NewGroup(c.client, c.job.Source.Config, store.Job{}).Snapshot(ctx, c.topics)
 	if err != nil {
 		return "", err
 	}
@@ -256,7 +256,7 @@ func (c *checker) checkSink(ctx context.Context, pool *db.Pool) (string, error) 
 	return c.sink.String() + " in " + pool.Settings.String(), err
 }
 
-func checkErrorTable(ctx context.Context, pool *db.Pool, table *config.ErrorTable) (string, error) {
+func checkErrorTable(ctx context.Context, pool *db.Pool, table *dlq.ErrorTable) (string, error) {
 	name := table.Table
 	exists, err := dlq.CheckErrorTable(ctx, pool, name, table.Columns)
 	if err != nil || exists {

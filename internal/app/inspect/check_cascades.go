@@ -17,7 +17,7 @@ func (c *checker) checkCascades(ctx context.Context) error {
 	if refusal == nil {
 		return nil
 	}
-	reader := pipeline.New(c.job)
+	reader := pipeline.New(c.job.Pipeline())
 	for _, topic := range c.topics {
 		excerpt, err := Sample(ctx, c.job.Source, topic, connectorSample)
 		if err != nil {

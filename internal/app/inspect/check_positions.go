@@ -8,7 +8,7 @@ import (
 )
 
 func (c *checker) checkPositions(ctx context.Context, pool *db.Pool) (string, error) {
-	snapshot, err := offsets.NewGroup(c.client, c.job.Source, c.owner).Snapshot(ctx, c.topics)
+	snapshot, err := offsets.NewGroup(c.client, c.job.Source.Config, c.owner).Snapshot(ctx, c.topics)
 	if err != nil {
 		return "", err
 	}
@@ -19,7 +19,7 @@ func (c *checker) checkPositions(ctx context.Context, pool *db.Pool) (string, er
 			return "", err
 		}
 	}
-	if _, err := snapshot.Missing(ctx, positions, &c.job.Source, true); err != nil || len(positions) == 0 {
+	if _, err := snapshot.Missing(ctx, positions, c.job.Source.StartOf, true); err != nil || len(positions) == 0 {
 		return "none stored yet", err
 	}
 	rewound, truncations, err := snapshot.Rewind(ctx, positions)

@@ -127,11 +127,11 @@ func (ddl *DDL) Print(w io.Writer) {
 }
 
 // errorTables returns the job's error tables, each once.
-func errorTables(j *config.Job) []*config.ErrorTable {
-	var tables []*config.ErrorTable
+func errorTables(j *config.Job) []*dlq.ErrorTable {
+	var tables []*dlq.ErrorTable
 	for _, handler := range j.Handlers {
 		table := handler.Table
-		if table != nil && !slices.ContainsFunc(tables, func(known *config.ErrorTable) bool {
+		if table != nil && !slices.ContainsFunc(tables, func(known *dlq.ErrorTable) bool {
 			return known.Table == table.Table && known.Database.String() == table.Database.String()
 		}) {
 			tables = append(tables, table)

@@ -15,6 +15,7 @@ import (
 	"github.com/spillway/spillway/internal/format"
 	"github.com/spillway/spillway/internal/pipeline"
 	"github.com/spillway/spillway/internal/pipeline/chain"
+	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/internal/sink/sqlsink"
 )
 
@@ -26,10 +27,10 @@ const (
 	maxNamedFields  = 50
 )
 
-var unmatchedFates = map[config.UnknownFields]string{
-	config.RejectUnknown: "rows that have them become UNKNOWN_FIELD letters. Add the columns, or list the fields in ignore_fields",
-	config.AddUnknown:    "the job will add the columns, if it may alter the table",
-	config.IgnoreUnknown: "they are dropped, because unknown_fields is ignore",
+var unmatchedFates = map[pipeline.UnknownFields]string{
+	pipeline.RejectUnknown: "rows that have them become UNKNOWN_FIELD letters. Add the columns, or list the fields in ignore_fields",
+	pipeline.AddUnknown:    "the job will add the columns, if it may alter the table",
+	pipeline.IgnoreUnknown: "they are dropped, because unknown_fields is ignore",
 }
 
 // checkFields names the fields of a sample that have no column, or whose values are in doubt. It gives notes
@@ -43,7 +44,7 @@ func (c *checker) checkFields(ctx context.Context) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	sampler := &fieldSampler{job: c.job, reader: pipeline.New(c.job), comparer: c.sink.NewComparer()}
+	sampler := &fieldSampler{job: c.job, reader: pipeline.New(c.job.Pipeline()), comparer: c.sink.NewComparer()}
 	if sampler.reader.Memory != nil {
 		sampler.reader.Memory.AnyKey = true
 	}
@@ -68,16 +69,16 @@ func (c *checker) checkFields(ctx context.Context) {
 
 // mayMeetUnknownFields is false where the declared fields have been compared with the table already.
 func mayMeetUnknownFields(s config.Sink) bool {
-	return s.Jdbc != nil && (s.Jdbc.RouteFields != nil || s.HasOpenShape())
+	return s.Jdbc != nil && (s.Jdbc.RouteFields != nil || s.Jdbc.HasOpenShape())
 }
 
-func mayHaveDoubts(feed config.Feed) bool {
+func mayHaveDoubts(feed pipeline.Feed) bool {
 	return feed.Format.HasChanges() || feed.Format.Name == format.ConnectJSON
 }
 
 func (c *checker) recallCreatedTables(ctx context.Context, pool *db.Pool) error {
 	if !c.job.SeparateStore {
-		return c.sink.Recall(ctx, sqlsink.Databases{Rows: pool, Store: pool})
+		return c.sink.Recall(ctx, sink.Databases{Rows: pool, Store: pool})
 	}
 	apart, err := sqlsink.Connect(c.job.Bookkeeping, 1, false)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -87,7 +88,7 @@ func (c *checker) recallCreatedTables(ctx context.Context, pool *db.Pool) error 
 		return err
 	}
 	defer apart.Close()
-	return c.sink.Recall(ctx, sqlsink.Databases{Rows: pool, Store: apart})
+	return c.sink.Recall(ctx, sink.Databases{Rows: pool, Store: apart})
 }
 
 // fieldSampler takes messages through the job's decoder and transforms, and compares the rows with their tables.

@@ -39,7 +39,7 @@ func setupOf(ctx context.Context, j *config.Job, bookkeeping *db.Pool) (store.Se
 		defer rows.Close()
 	}
 	destinations, err := sinks.Destinations(ctx, rows)
-	return store.SetupOf(j, destinations), err
+	return j.Setup().WithDestinations(destinations), err
 }
 
 // checkGroup fails if the job would share its messages with anything but its own members.
@@ -73,7 +73,7 @@ func (c *checker) checkMembers(ctx context.Context, pool *db.Pool) (string, erro
 	if err != nil {
 		// The sink's own check says what is wrong with a database of its own, or that it will be created.
 		c.Warnings = append(c.Warnings, "the sink's tables cannot be compared with those of the job's members: "+err.Error())
-		return c.checkOccupants(ctx, c.owner, pool, store.SetupOf(c.job, nil))
+		return c.checkOccupants(ctx, c.owner, pool, c.job.Setup())
 	}
 	detail, err := c.checkOccupants(ctx, c.owner, pool, setup)
 	if err != nil {
@@ -90,7 +90,7 @@ func (c *checker) checkMembers(ctx context.Context, pool *db.Pool) (string, erro
 }
 
 func (c *checker) checkOccupants(ctx context.Context, owner store.Job, pool *db.Pool, setup store.Setup) (string, error) {
-	group := offsets.NewGroup(c.client, c.job.Source, owner)
+	group := offsets.NewGroup(c.client, c.job.Source.Config, owner)
 	for began := time.Now(); ; {
 		found, err := group.Occupancy(ctx, pool, setup)
 		switch {

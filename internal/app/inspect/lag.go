@@ -22,26 +22,26 @@ func (s *Status) readGroup(ctx context.Context, client *kgo.Client, j *config.Jo
 	} else if s.Members > 0 {
 		s.State = Running
 	}
-	topics, err := offsets.Topics(ctx, client, j)
+	topics, err := offsets.Topics(ctx, client, j.Source.Subscription)
 	if err != nil {
 		return err
 	}
-	snapshot, err := offsets.NewGroup(client, j.Source, store.Job{Name: j.Name, UID: store.NoUID}).Snapshot(ctx, topics)
+	snapshot, err := offsets.NewGroup(client, j.Source.Config, store.Job{Name: j.Name, UID: store.NoUID}).Snapshot(ctx, topics)
 	if err != nil {
 		return err
 	}
-	for _, position := range snapshot.Resumed(snapshot.Logs.Partitions(), &j.Source) {
+	for _, position := range snapshot.Resumed(snapshot.Logs.Partitions(), j.Source.StartOf) {
 		s.Partitions = append(s.Partitions, Partition{Topic: position.Topic, Partition: position.Number, Offset: &position.Next.Offset})
 	}
 	return s.readLag(ctx, client, j)
 }
 
 func (s *Status) readLag(ctx context.Context, client *kgo.Client, j *config.Job) error {
-	topics, err := offsets.Topics(ctx, client, j)
+	topics, err := offsets.Topics(ctx, client, j.Source.Subscription)
 	if err != nil {
 		return err
 	}
-	snapshot, err := offsets.NewGroup(client, j.Source, s.owner).Snapshot(ctx, topics)
+	snapshot, err := offsets.NewGroup(client, j.Source.Config, s.owner).Snapshot(ctx, topics)
 	if err != nil {
 		return err
 	}

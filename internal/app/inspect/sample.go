@@ -11,8 +11,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/kafka"
+	"github.com/spillway/spillway/internal/pipeline"
 )
 
 const (
@@ -36,7 +36,7 @@ type Excerpt struct {
 
 // Sample reads about count messages: half of them the oldest, with which a job starts, and half the newest, whose
 // shape is the likeliest to last. It joins no group.
-func Sample(ctx context.Context, source config.Source, topic string, count int) (*Excerpt, error) {
+func Sample(ctx context.Context, source pipeline.SourceSettings, topic string, count int) (*Excerpt, error) {
 	spans, err := filledSpans(ctx, source, topic)
 	if err != nil {
 		return nil, err
@@ -90,7 +90,7 @@ func (e *Excerpt) read(ctx context.Context, fetcher *kafka.Fetcher, s span, coun
 	return s.end, nil
 }
 
-func filledSpans(ctx context.Context, source config.Source, topic string) (spans []span, err error) {
+func filledSpans(ctx context.Context, source pipeline.SourceSettings, topic string) (spans []span, err error) {
 	client, err := kafka.NewAdmin(source.Config)
 	if err != nil {
 		return nil, err

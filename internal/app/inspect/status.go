@@ -120,8 +120,8 @@ func (s *Status) readStore(ctx context.Context, j *config.Job) (silent string, e
 	s.Ledger = &offsets.Ledger{}
 	s.Totals = &dlq.Totals{}
 	pool, err := sqlsink.Connect(j.Bookkeeping, 1, false)
-	if (j.SeparateStore || sqlsink.Creates(j)) && errors.Is(err, fs.ErrNotExist) {
-		s.listBudgets(j, budget.Standing{Policy: budget.Policy{Limits: budget.LimitsOf(j)}})
+	if (j.SeparateStore || j.Creates()) && errors.Is(err, fs.ErrNotExist) {
+		s.listBudgets(j, budget.Standing{Policy: budget.Policy{Limits: j.Limits()}})
 		return "", nil
 	} else if err != nil {
 		return "", err
@@ -136,7 +136,7 @@ func (s *Status) readStore(ctx context.Context, j *config.Job) (silent string, e
 	state, err := store.Find(ctx, pool, j.Name)
 	if errors.Is(err, store.ErrNoJob) {
 		s.Reason = "it has not run yet"
-		s.listBudgets(j, budget.Standing{Policy: budget.Policy{Limits: budget.LimitsOf(j)}})
+		s.listBudgets(j, budget.Standing{Policy: budget.Policy{Limits: j.Limits()}})
 		return "", nil
 	} else if err != nil {
 		return "", err
@@ -219,11 +219,11 @@ func (s *Status) readCounts(ctx context.Context, pool *db.Pool, j *config.Job, s
 	if err != nil {
 		return err
 	}
-	policy, err := budget.PolicyInForce(ctx, pool, j, state)
+	policy, err := budget.PolicyInForce(ctx, pool, j.Limits(), state)
 	if err != nil {
 		return err
 	}
-	standing, err := budget.ReadStanding(ctx, pool, j, policy)
+	standing, err := budget.ReadStanding(ctx, pool, j.Name, j.Redis, policy)
 	if err != nil {
 		return err
 	}
@@ -239,7 +239,7 @@ func (s *Status) readCounts(ctx context.Context, pool *db.Pool, j *config.Job, s
 // Cautions lists what a job's settings allow and its operator should know.
 func Cautions(j *config.Job) []string {
 	cautions := append([]string{}, j.Notices()...)
-	if !j.Source.IsFake() && slices.ContainsFunc(j.Handlers[:], func(h config.Handler) bool { return h.Mode == config.Route && !h.KeepsMessage }) {
+	if !j.Source.IsFake() && slices.ContainsFunc(j.Handlers[:], func(h dlq.Handler) bool { return h.Mode == dlq.Route && !h.KeepsMessage }) {
 		cautions = append(cautions, "include_original_data is false, so a letter's message is only on the source topic and expires with it")
 	}
 	return cautions

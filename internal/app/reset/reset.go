@@ -90,14 +90,14 @@ func (r resetter) plan(ctx context.Context, request Request) (*Plan, error) {
 	if err := r.requireStopped(ctx); err != nil {
 		return nil, err
 	}
-	topics, err := offsets.Topics(ctx, r.client, r.job)
+	topics, err := offsets.Topics(ctx, r.client, r.job.Source.Subscription)
 	if err != nil {
 		return nil, err
 	}
 	if request.Partition != AllPartitions && request.Topic == "" && len(topics) > 1 {
 		return nil, usage("--partition needs --topic, as the job reads several")
 	}
-	snapshot, err := offsets.NewGroup(r.client, r.job.Source, store.Job{Name: r.job.Name, UID: store.NoUID}).Snapshot(ctx, topics)
+	snapshot, err := offsets.NewGroup(r.client, r.job.Source.Config, store.Job{Name: r.job.Name, UID: store.NoUID}).Snapshot(ctx, topics)
 	if err != nil {
 		return nil, err
 	}
@@ -114,7 +114,7 @@ func (r resetter) plan(ctx context.Context, request Request) (*Plan, error) {
 		return nil, err
 	}
 	if r.db.Settings.InMemory() {
-		known = snapshot.Resumed(snapshot.Logs.Partitions(), &r.job.Source)
+		known = snapshot.Resumed(snapshot.Logs.Partitions(), r.job.Source.StartOf)
 	}
 	plan, err := newPlan(request, to, snapshot, known)
 	if err == nil && request.DropState {
@@ -193,6 +193,6 @@ func (r resetter) apply(ctx context.Context, plan *Plan) error {
 		}
 		state.Generation++
 		// The broker takes a commit from outside the group only while the group is empty.
-		return offsets.NewGroup(r.client, source, state.Job).Commit(ctx, func() (string, int32) { return "", -1 }, marks)
+		return offsets.NewGroup(r.client, source.Config, state.Job).Commit(ctx, func() (string, int32) { return "", -1 }, marks)
 	})
 }

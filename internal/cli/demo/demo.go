@@ -19,12 +19,12 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/spillway/spillway/internal/app"
 	"github.com/spillway/spillway/internal/app/inspect"
 	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/console"
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/sink/sqlsink"
-	"github.com/spillway/spillway/processor"
 )
 
 const (
@@ -135,7 +135,7 @@ func feed(ctx context.Context, j *config.Job, orderCount int) error {
 // process runs the job until the orders are through, and beyond that with Keep.
 func process(ctx context.Context, j *config.Job, pool *db.Pool, options Options) error {
 	log := slog.New(warningsOnly{options.Log.Handler()})
-	member := processor.New(j, log)
+	member := app.NewMember(j, log)
 	consoleURL := ""
 	if options.Keep {
 		served, err := console.Start(console.Options{Jobs: []*config.Job{j}, HTTP: config.HTTP{Listen: options.Listen}, Ready: member.Ready, Member: member.Metrics(), Log: log})

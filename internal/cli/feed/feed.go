@@ -14,9 +14,9 @@ import (
 
 	"github.com/spillway/spillway/internal/app/inspect"
 	"github.com/spillway/spillway/internal/cli/datafile"
-	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/format/registry"
 	"github.com/spillway/spillway/internal/kafka"
+	"github.com/spillway/spillway/internal/pipeline"
 )
 
 const (
@@ -81,7 +81,7 @@ type feeder struct {
 }
 
 // Run produces the messages in order and waits for them to be acknowledged. Its result holds on failure too.
-func Run(ctx context.Context, source config.Source, o Options) (*Result, error) {
+func Run(ctx context.Context, source pipeline.SourceSettings, o Options) (*Result, error) {
 	f := &feeder{Options: o, result: Result{Topic: o.Topic}}
 	admin, err := kafka.NewAdmin(source.Config)
 	if err != nil {
@@ -148,7 +148,7 @@ func (f *feeder) record(message datafile.Message) (*kgo.Record, error) {
 	return record, nil
 }
 
-func (f *feeder) produce(ctx context.Context, source config.Source) error {
+func (f *feeder) produce(ctx context.Context, source pipeline.SourceSettings) error {
 	producer, err := kgo.NewClient(append(kafka.Options(source.Config),
 		kgo.RecordPartitioner(kgo.BasicConsistentPartitioner(partitionByKey)),
 		kgo.ProducerBatchMaxBytes(int32(f.limit)),

@@ -16,6 +16,7 @@ import (
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/format"
 	"github.com/spillway/spillway/internal/hocon"
+	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/internal/shell"
 	"github.com/spillway/spillway/row/jsonscan"
 	"github.com/spillway/spillway/transforms"
@@ -54,7 +55,7 @@ func newDraft(o Options) (*draft, error) {
 	switch {
 	case slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(text, "${") }):
 		return nil, refuse("init takes no ${variable} or placeholder; give the value, and edit the file afterwards")
-	case !config.IsTopicName(o.Topic):
+	case !kafka.IsTopicName(o.Topic):
 		return nil, refuse("--topic must name one topic")
 	}
 	// With no password of the job's own, any that the connection has is the URL's.
@@ -113,7 +114,7 @@ func (d *draft) ErrorTable() string {
 
 // LetterTopic is the name of the topic for letters.
 func (d *draft) LetterTopic() string {
-	if config.IsTopicName(d.Name + ".dlq") {
+	if kafka.IsTopicName(d.Name + ".dlq") {
 		return d.Name + ".dlq"
 	}
 	return d.Topic + ".dlq"

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/spillway/spillway/budget"
+	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/offsets"
 	"github.com/spillway/spillway/processor"
@@ -19,7 +20,7 @@ type accounts struct {
 }
 
 func newAccounts(j *config.Job) accounts {
-	return accounts{job: j, budgets: budget.Standing{Policy: budget.Policy{Limits: budget.LimitsOf(j)}}}
+	return accounts{job: j, budgets: budget.Standing{Policy: budget.Policy{Limits: j.Limits()}}}
 }
 
 func (a *accounts) add(f fate) {
@@ -44,7 +45,7 @@ func (a *accounts) add(f fate) {
 
 // halt counts a row against the budgets, and returns why it stops the job, if it does.
 func (a *accounts) halt(f fate) string {
-	if f.verdict == rejected && a.job.Handlers[f.Reached].Mode == config.Disable {
+	if f.verdict == rejected && a.job.Handlers[f.Reached].Mode == dlq.Disable {
 		return fmt.Sprintf("a bad row, and %s_error_handler has mode = DISABLE", strings.ToLower(f.Reached.String()))
 	}
 	if refusal := a.budgets.Add(f.Table, f.Reached, f.verdict == rejected); refusal != nil {

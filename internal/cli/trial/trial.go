@@ -19,6 +19,7 @@ import (
 	"github.com/spillway/spillway/internal/format"
 	"github.com/spillway/spillway/internal/pipeline"
 	"github.com/spillway/spillway/internal/pipeline/chain"
+	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/internal/sink/sqlsink"
 	"github.com/spillway/spillway/row"
 )
@@ -80,13 +81,13 @@ func Run(ctx context.Context, j *config.Job, o Options) error {
 		return err
 	}
 	defer pool.Close()
-	tables, err := sqlsink.New(j, pool.Dialect(), o.Log)
+	tables, err := sqlsink.New(j.SQLSink(), pool.Dialect(), o.Log)
 	if err != nil {
 		return err
 	}
 	tables.AddNoColumns()
 	r := &run{
-		Options: o, job: j, feed: j.Source.FeedOf(o.Topic), reader: pipeline.New(j), router: tables.NewWriter(),
+		Options: o, job: j, feed: j.Source.FeedOf(o.Topic), reader: pipeline.New(j.Pipeline()), router: tables.NewWriter(),
 		out: bufio.NewWriter(o.Out), accounts: newAccounts(j),
 	}
 	if r.reader.Memory != nil {
@@ -184,9 +185,9 @@ func (r *run) closeWindows(ctx context.Context) error {
 
 // settle judges and prints the rows that wait.
 func (r *run) settle(ctx context.Context) error {
-	units := make([]sqlsink.Unit, len(r.entries))
+	units := make([]sink.Unit, len(r.entries))
 	for i, e := range r.entries {
-		units[i] = sqlsink.Unit{Topic: r.Topic, Rows: e.Rows}
+		units[i] = sink.Unit{Topic: r.Topic, Rows: e.Rows}
 	}
 	if r.trial != nil && len(units) > 0 {
 		if err := r.trial.Write(ctx, units); err != nil {
@@ -229,7 +230,7 @@ type fate struct {
 	tables []string
 }
 
-func (r *run) fateOf(e *entry, unit *sqlsink.Unit) fate {
+func (r *run) fateOf(e *entry, unit *sink.Unit) fate {
 	f := fate{entry: e, plugin: "Jdbc", rejection: unit.Rejection, tables: make([]string, len(e.Rows))}
 	for i := range e.Rows {
 		if out := &e.Rows[i]; r.job.Sinks[out.Sink].Jdbc != nil {

@@ -13,6 +13,7 @@ import (
 	"github.com/spillway/spillway/internal/db/mysql"
 	"github.com/spillway/spillway/internal/pipeline"
 	"github.com/spillway/spillway/internal/pipeline/chain"
+	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/internal/sink/sqlsink"
 	"github.com/spillway/spillway/transforms"
 )
@@ -34,8 +35,8 @@ func newBatchPath(t testing.TB) *batchPath {
 	if err != nil {
 		t.Fatal(err)
 	}
-	p := &batchPath{reader: pipeline.New(j)}
-	s, err := sqlsink.New(j, &p.server, slog.New(slog.DiscardHandler))
+	p := &batchPath{reader: pipeline.New(j.Pipeline())}
+	s, err := sqlsink.New(j.SQLSink(), &p.server, slog.New(slog.DiscardHandler))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -51,7 +52,7 @@ func newBatchPath(t testing.TB) *batchPath {
 func (p *batchPath) run(t testing.TB) {
 	ctx := t.Context()
 	before := p.server.Loaded
-	units := make([]sqlsink.Unit, 0, batchRows)
+	units := make([]sink.Unit, 0, batchRows)
 	outputs := make([]chain.Output, 0, batchRows)
 	for _, record := range p.records {
 		sources, err := p.reader.Decode(ctx, 0, record)
@@ -60,9 +61,9 @@ func (p *batchPath) run(t testing.TB) {
 		}
 		var outcome pipeline.Outcome
 		outcome, outputs = p.reader.Transform(ctx, pipeline.Source{Decoded: sources[0], Record: record}, outputs)
-		units = append(units, sqlsink.Unit{Topic: record.Topic, Rows: outcome.Rows})
+		units = append(units, sink.Unit{Topic: record.Topic, Rows: outcome.Rows})
 	}
-	if err := p.writer.Write(ctx, sqlsink.Txs{}, units); err != nil || p.server.Loaded != before+batchRows {
+	if err := p.writer.Write(ctx, sink.Txs{}, units); err != nil || p.server.Loaded != before+batchRows {
 		t.Fatalf("loaded %d rows: %v", p.server.Loaded-before, err)
 	}
 }

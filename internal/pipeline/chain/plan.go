@@ -150,3 +150,18 @@ func Check(links []Link, in *row.Schema) (*row.Schema, error) {
 	}
 	return streams[len(links)][0].Shape, nil
 }
+
+// IsUnknown is the opposite of Known.
+func (f Flow) IsUnknown() bool { return !f.Known() }
+
+// IsDiverted reports whether a transform has sent the flow to a table of its own.
+func (f Flow) IsDiverted() bool { return f.Diverted }
+
+// OfFeed returns the flows of one feed.
+func OfFeed(flows []Flow, feed int) []Flow {
+	return slices.DeleteFunc(slices.Clone(flows), func(flow Flow) bool { return flow.Feed != feed })
+}
+
+func OfTable(flows []Flow, table row.TablePath) []Flow {
+	return slices.DeleteFunc(slices.Clone(flows), func(flow Flow) bool { return flow.Table != table })
+}

@@ -22,7 +22,7 @@ type judge struct {
 type digest [16]byte
 
 func (r *Redrive) newJudge() *judge {
-	copies := &copyFinder{Redrive: r, decoder: newDecoder(r.Cluster.Registry)}
+	copies := &copyFinder{Redrive: r, decoder: newDecoder(r.Registry)}
 	return &judge{Redrive: r, met: map[digest]struct{}{}, partitionCounts: map[string]int{}, copies: copies}
 }
 

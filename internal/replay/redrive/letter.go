@@ -12,7 +12,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/kafka"
 )
 
@@ -109,7 +108,7 @@ func parseOwn(text []byte) (*letter, error) {
 		return nil, errNoLetter
 	case err != nil:
 		return nil, errors.New("a field of the letter is not of its type")
-	case !config.IsTopicName(own.Topic) || own.Partition == nil || *own.Partition < 0 || own.Offset == nil:
+	case !kafka.IsTopicName(own.Topic) || own.Partition == nil || *own.Partition < 0 || own.Offset == nil:
 		return nil, errors.New("source_topic, source_partition or source_offset is missing or impossible")
 	}
 	l := &letter{
@@ -165,7 +164,7 @@ func parseConnect(record *kgo.Record) (*letter, error) {
 	}
 	number, badPartition := strconv.ParseUint(partition, 10, 31)
 	position, badOffset := strconv.ParseInt(offset, 10, 64)
-	if !config.IsTopicName(l.source.Topic) || badPartition != nil || badOffset != nil {
+	if !kafka.IsTopicName(l.source.Topic) || badPartition != nil || badOffset != nil {
 		return nil, errors.New("its " + connectPrefix + "topic, partition or offset header is missing or impossible")
 	}
 	l.source.Partition = int32(number)

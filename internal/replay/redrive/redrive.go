@@ -16,7 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/spillway/spillway/internal/config"
+	"github.com/spillway/spillway/internal/format/registry"
 	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/internal/retry"
 )
@@ -26,8 +26,10 @@ const patience = 10 * time.Second
 
 // Options says what to redrive.
 type Options struct {
-	Cluster config.Cluster
-	Topic   string
+	Cluster kafka.Config
+	// Registry is nil if there is none.
+	Registry *registry.Client
+	Topic    string
 	// Group keeps the progress. It is named after the topic by default.
 	Group  string
 	Filter Filter
@@ -69,26 +71,26 @@ type partition struct {
 // Open finds the topic's ends and the progress of earlier runs. It changes nothing.
 func Open(ctx context.Context, o Options) (*Redrive, error) {
 	switch {
-	case !config.IsTopicName(o.Topic):
+	case !kafka.IsTopicName(o.Topic):
 		return nil, usage("--topic must be up to 249 ASCII letters, digits, dots, dashes and underscores")
 	case o.Rate != 0 && (o.Rate < 0.001 || math.IsNaN(o.Rate)):
 		return nil, usage("--rate must be at least 0.001 messages a second, or 0 for no limit")
-	case o.Group != "" && o.Group == o.Cluster.Source.Group:
+	case o.Group != "" && o.Group == o.Cluster.Group:
 		return nil, usage("--group is the job's own group; give the redrive another")
 	}
 	if err := o.Filter.check(); err != nil {
 		return nil, err
 	}
 	o.Group = cmp.Or(o.Group, "spillway-redrive-"+o.Topic)
-	client, err := kafka.NewAdmin(o.Cluster.Source.Config)
+	client, err := kafka.NewAdmin(o.Cluster)
 	if err != nil {
 		return nil, err
 	}
 	r := &Redrive{
 		Options: o, client: client, admin: kadm.NewClient(client),
-		fetcher: kafka.NewFetcher(kafka.Options(o.Cluster.Source.Config)), watch: retry.NewWatch(patience, o.Log),
+		fetcher: kafka.NewFetcher(kafka.Options(o.Cluster)), watch: retry.NewWatch(patience, o.Log),
 	}
-	if err := r.retry(ctx, "Kafka at "+strings.Join(o.Cluster.Source.Brokers, ","), r.survey); err != nil {
+	if err := r.retry(ctx, "Kafka at "+strings.Join(o.Cluster.Brokers, ","), r.survey); err != nil {
 		r.Close()
 		return nil, err
 	}

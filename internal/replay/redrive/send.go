@@ -121,7 +121,7 @@ func (s *sender) producer(limit int) (*kgo.Client, error) {
 	if limit == kafka.LargestBatch {
 		codec = kgo.GzipCompression()
 	}
-	producer, err := kgo.NewClient(append(kafka.Options(s.Cluster.Source.Config),
+	producer, err := kgo.NewClient(append(kafka.Options(s.Cluster),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()),
 		kgo.ProducerBatchMaxBytes(int32(limit)),
 		kgo.ProducerBatchCompression(codec),

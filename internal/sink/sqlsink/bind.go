@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/format"
+	"github.com/spillway/spillway/internal/pipeline"
 	"github.com/spillway/spillway/internal/retry"
 	"github.com/spillway/spillway/row"
 )
@@ -55,7 +55,7 @@ func (t *target) binding(shape *row.Schema) (*binding, error) {
 			return nil, fmt.Errorf("table %s has no column for %s", t, b.ignored[0])
 		}
 		t.sink.unknown.hintAtEnvelope(b.ignored)
-		if shape.Open() && t.unknownPolicy() == config.IgnoreUnknown {
+		if shape.Open() && t.unknownPolicy() == pipeline.IgnoreUnknown {
 			t.sink.unknown.warn(t.String(), b.ignored, "ignoring a field that has no column, because unknown_fields is ignore")
 		}
 		if len(t.bindings) >= maxBindings {
@@ -70,7 +70,7 @@ func (t *target) binding(shape *row.Schema) (*binding, error) {
 
 // losesDeclaredFields is false for a routed sink, whose one schema serves tables with different columns.
 func (t *target) losesDeclaredFields(shape *row.Schema, b *binding) bool {
-	return !shape.Open() && len(b.ignored) > 0 && t.query == nil && t.owner.Jdbc.RouteFields == nil
+	return !shape.Open() && len(b.ignored) > 0 && t.query == nil && t.owner.RouteFields == nil
 }
 
 func (t *target) bind(shape *row.Schema) (*binding, error) {
@@ -108,8 +108,8 @@ func (t *target) bind(shape *row.Schema) (*binding, error) {
 	var unmatched []int
 	for field, isTaken := range taken {
 		name := shape.Field(field).Name
-		routes := slices.ContainsFunc(t.owner.Jdbc.RouteFields, func(routing string) bool { return strings.EqualFold(routing, name) })
-		if !isTaken && !routes && !t.sink.job.Source.Ignores(name) {
+		routes := slices.ContainsFunc(t.owner.RouteFields, func(routing string) bool { return strings.EqualFold(routing, name) })
+		if !isTaken && !routes && !t.sink.options.Source.Ignores(name) {
 			unmatched = append(unmatched, field)
 		}
 	}
@@ -121,7 +121,7 @@ func (t *target) bind(shape *row.Schema) (*binding, error) {
 func (t *target) bindColumns(b *binding, shape *row.Schema) {
 	lenient := openCopy(shape)
 	for i := range b.slots {
-		if t.sink.job.Source.Ignores(t.table.Columns[i].Name) {
+		if t.sink.options.Source.Ignores(t.table.Columns[i].Name) {
 			continue
 		}
 		field, err := lenient.Find(t.table.Columns[i].Name)
@@ -130,7 +130,7 @@ func (t *target) bindColumns(b *binding, shape *row.Schema) {
 			b.keyRejection = b.keyRejection.And(asRejection(err))
 		}
 		if field >= 0 {
-			if own := t.table.Find(shape.Field(field).Name); own >= 0 && own != i || t.sink.job.Source.Ignores(shape.Field(field).Name) {
+			if own := t.table.Find(shape.Field(field).Name); own >= 0 && own != i || t.sink.options.Source.Ignores(shape.Field(field).Name) {
 				continue
 			}
 		}

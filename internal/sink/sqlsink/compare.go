@@ -3,8 +3,8 @@ package sqlsink
 import (
 	"context"
 
-	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/pipeline"
 	"github.com/spillway/spillway/internal/pipeline/chain"
 )
 
@@ -24,7 +24,7 @@ func (s *Sink) NewComparer() *Comparer {
 type Unmatched struct {
 	Table  string
 	Fields []string
-	Policy config.UnknownFields
+	Policy pipeline.UnknownFields
 }
 
 // FindUnmatched takes a row for a Jdbc sink. It finds no fields in a delete, or in a row that has no table yet.
@@ -43,7 +43,7 @@ func (c *Comparer) FindUnmatched(ctx context.Context, q db.Querier, topic string
 	case b.addable == nil && out.Schema.Open():
 		found.Fields = b.ignored
 	case t.whyNoNewColumn(out.Schema) != "":
-		found.Policy = config.RejectUnknown
+		found.Policy = pipeline.RejectUnknown
 	}
 	return found, nil
 }

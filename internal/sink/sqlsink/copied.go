@@ -9,9 +9,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/kafka"
+	"github.com/spillway/spillway/internal/pipeline"
 	"github.com/spillway/spillway/internal/retry"
 	"github.com/spillway/spillway/row"
 )
@@ -58,14 +58,14 @@ type copies struct {
 
 // filler is a sink's writing of one feed to a table.
 type filler struct {
-	sink *config.Jdbc
-	feed *config.Feed
+	sink *Settings
+	feed *pipeline.Feed
 }
 
 // maySuspendKeys is false for most jobs of plain messages, which so pay nothing.
 func (s *Sink) maySuspendKeys() bool {
-	return slices.ContainsFunc(s.job.Sinks, func(owner config.Sink) bool {
-		return owner.Jdbc != nil && (owner.Jdbc.ForeignKeys == config.IgnoreKeys || owner.Jdbc.ForeignKeys == "" && s.job.CopiesChanges())
+	return slices.ContainsFunc(s.options.Sinks, func(owner *Settings) bool {
+		return owner != nil && (owner.ForeignKeys == IgnoreKeys || owner.ForeignKeys == "" && s.options.Source.HasChanges())
 	})
 }
 
@@ -150,9 +150,9 @@ func (s *Sink) readKeys(ctx context.Context, q db.Querier, schemas []string) (*k
 }
 
 func (f filler) hasChanges() bool  { return f.feed.Format.HasChanges() }
-func (f filler) ignoresKeys() bool { return f.sink.ForeignKeys == config.IgnoreKeys }
+func (f filler) ignoresKeys() bool { return f.sink.ForeignKeys == IgnoreKeys }
 func (f filler) suspendsKeys() bool {
-	return f.hasChanges() && f.sink.ForeignKeys != config.EnforceKeys
+	return f.hasChanges() && f.sink.ForeignKeys != EnforceKeys
 }
 
 // locateKnown returns the tables that are known at start, and the schemas that the job file leads to.
@@ -174,14 +174,14 @@ func (s *Sink) locateKnown(ctx context.Context, q db.Querier) (map[row.TableName
 		if err != nil {
 			return nil, nil, err
 		}
-		known[folded(at.Table)] = append(known[folded(at.Table)], filler{owner.Jdbc, &s.job.Source.Feeds[settings.Feed]})
+		known[folded(at.Table)] = append(known[folded(at.Table)], filler{owner, &s.options.Source.Feeds[settings.Feed]})
 		schemas = append(schemas, at.Table.Schema)
 	}
-	for _, owner := range s.job.Sinks {
-		if owner.Jdbc == nil {
+	for _, owner := range s.options.Sinks {
+		if owner == nil {
 			continue
 		}
-		if schema, isFixed := owner.Jdbc.OpenSchema(); isFixed {
+		if schema, isFixed := owner.OpenSchema(); isFixed {
 			at, err := s.dialect.Locate(ctx, q, row.TableName{Schema: schema, Name: "any"})
 			if err != nil {
 				return nil, nil, err
@@ -199,12 +199,12 @@ func (s *Sink) locateKnown(ctx context.Context, q db.Querier) (map[row.TableName
 // fillersOf counts a table as filled if messages may name it, since a child may come before any row of its parent.
 func (s *Sink) fillersOf(table row.TableName, known map[row.TableName][]filler, schemas []string) []filler {
 	fillers := slices.Clone(known[folded(table)])
-	for _, owner := range s.job.Sinks {
-		if owner.Jdbc == nil {
+	for _, owner := range s.options.Sinks {
+		if owner == nil {
 			continue
 		}
-		for _, feed := range owner.Jdbc.FeedsThatMayName(table, schemas) {
-			fillers = append(fillers, filler{owner.Jdbc, &s.job.Source.Feeds[feed]})
+		for _, feed := range owner.FeedsThatMayName(table, schemas) {
+			fillers = append(fillers, filler{owner, &s.options.Source.Feeds[feed]})
 		}
 	}
 	return fillers
@@ -292,7 +292,7 @@ func (s *Sink) refuseHiddenCascade(l link) error {
 	}
 	why := "the two tables' events are in several partitions or topics, and so in no order"
 	choice := "send both tables to one topic of one partition, and give it a job of its own"
-	if s.job.Database.Engine == db.SQLite {
+	if s.options.Database.Engine == db.SQLite {
 		why = "SQLite cannot let a key cascade while it lets a child come before its parent"
 		choice = "set foreign_keys = ENFORCE, if the events are in one partition and parents come first"
 	} else if s.isInOrder(l) {

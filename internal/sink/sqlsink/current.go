@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/row"
 )
 
@@ -17,7 +18,7 @@ var noCatalog = &db.Table{Triggers: db.HasTriggers}
 
 // enterTables finds the batch's targets, and locks their tables before any row is converted. So a row is
 // converted for, and judged by, the very table that it lands in.
-func (w *Writer) enterTables(ctx context.Context, tx *db.Tx, units []Unit) error {
+func (w *Writer) enterTables(ctx context.Context, tx *db.Tx, units []sink.Unit) error {
 	w.writes++
 	for t := range w.routedRows(units) {
 		if t.enteredBy == w.writes {
@@ -40,7 +41,7 @@ func (w *Writer) enterTables(ctx context.Context, tx *db.Tx, units []Unit) error
 }
 
 // routedRows yields each row that has a target, of the units that have no verdict yet.
-func (w *Writer) routedRows(units []Unit) iter.Seq2[*target, *row.Row] {
+func (w *Writer) routedRows(units []sink.Unit) iter.Seq2[*target, *row.Row] {
 	return func(yield func(*target, *row.Row) bool) {
 		for i := range units {
 			unit := &units[i]
@@ -49,7 +50,7 @@ func (w *Writer) routedRows(units []Unit) iter.Seq2[*target, *row.Row] {
 			}
 			for k := range unit.Rows {
 				out := &unit.Rows[k]
-				if w.sink.job.Sinks[out.Sink].Jdbc == nil {
+				if w.sink.options.Sinks[out.Sink] == nil {
 					continue
 				}
 				t := w.router.route(unit.Topic, out).target

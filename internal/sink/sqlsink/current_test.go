@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/row"
 )
 
@@ -228,7 +229,7 @@ func TestARowFindsATableThatHasJustBeenCreated(t *testing.T) {
 			for {
 				must(t, s.writer.Prepare(t.Context(), s.databases()))
 				err := s.db.InTx(t.Context(), func(tx *db.Tx) error {
-					return s.writer.Write(t.Context(), Txs{Store: tx, Rows: tx}, units)
+					return s.writer.Write(t.Context(), sink.Txs{Store: tx, Rows: tx}, units)
 				})
 				if !errors.Is(err, ErrRestart) {
 					must(t, err)

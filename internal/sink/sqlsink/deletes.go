@@ -12,6 +12,7 @@ import (
 	"github.com/cockroachdb/apd/v3"
 
 	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/internal/store"
 	"github.com/spillway/spillway/row"
 )
@@ -41,7 +42,7 @@ type journalEntry struct {
 }
 
 // openDeletes must be called in the batch's turn, so that no other writer is deleting.
-func (w *Writer) openDeletes(ctx context.Context, txs Txs) (*deleteLog, error) {
+func (w *Writer) openDeletes(ctx context.Context, txs sink.Txs) (*deleteLog, error) {
 	log := w.trialDeletes
 	if log == nil {
 		log = &deleteLog{tables: map[*target]*deletedRows{}, byID: map[string]*deletedRows{}}
@@ -68,7 +69,7 @@ func (w *Writer) openDeletes(ctx context.Context, txs Txs) (*deleteLog, error) {
 		if txs.Store == nil || rows.store != nil {
 			continue
 		}
-		rows.store, err = store.Job{Name: w.sink.job.Name}.OpenDeletes(ctx, txs.Store, id, t.owner.Jdbc.RememberDeletes)
+		rows.store, err = store.Job{Name: w.sink.options.JobName}.OpenDeletes(ctx, txs.Store, id, t.owner.RememberDeletes)
 		if err != nil {
 			return nil, fmt.Errorf("read spillway_deletes: %w", err)
 		}

@@ -15,32 +15,26 @@ func (s *Sink) Destinations(ctx context.Context, q db.Querier) ([]string, error)
 	if err != nil {
 		return nil, err
 	}
-	if s.job.SeparateStore {
+	if s.options.Store.IsSeparate {
 		// Here one bookkeeping does not imply one database.
-		database := s.job.Database
+		database := s.options.Database
 		database.User = ""
 		for i := range names {
 			names[i] += " in " + database.String()
 		}
 	}
-	for _, other := range s.job.Sinks {
-		if other.Kafka != nil {
-			names = append(names, "topic "+other.Kafka.TopicPattern())
-		} else if other.Jdbc == nil {
-			names = append(names, "the "+other.Plugin()+" sink")
-		}
-	}
+	names = append(names, s.options.OtherSinks...)
 	slices.Sort(names)
 	return slices.Compact(names), nil
 }
 
 func (s *Sink) tableNames(ctx context.Context, q db.Querier) ([]string, error) {
 	var names []string
-	for _, owner := range s.job.Sinks {
-		if owner.Jdbc == nil {
+	for _, owner := range s.options.Sinks {
+		if owner == nil {
 			continue
 		}
-		pattern, found := owner.Jdbc.TablePattern()
+		pattern, found := owner.TablePattern()
 		if !found {
 			continue
 		}
@@ -72,7 +66,7 @@ func (s *Sink) tableNames(ctx context.Context, q db.Querier) ([]string, error) {
 // be empty, and on PostgreSQL the database's name chooses no schema.
 func (s *Sink) patternName(ctx context.Context, q db.Querier, pattern string) (string, error) {
 	qualifier := pattern[:max(strings.LastIndex(pattern, "."), 0)]
-	hasSchema := qualifier != "" && qualifier != s.job.Database.Name && !strings.Contains(qualifier, "${")
+	hasSchema := qualifier != "" && qualifier != s.options.Database.Name && !strings.Contains(qualifier, "${")
 	current := s.dialect.Syntax().CurrentSchema
 	if hasSchema || current == "" {
 		return "tables " + pattern, nil

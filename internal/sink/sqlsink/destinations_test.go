@@ -4,9 +4,6 @@ import (
 	"fmt"
 	"log/slog"
 	"testing"
-
-	"github.com/spillway/spillway/internal/config"
-	"github.com/spillway/spillway/transforms"
 )
 
 func TestAPatternIsNamedWithTheSchemaThatItLeadsTo(t *testing.T) {
@@ -16,7 +13,7 @@ func TestAPatternIsNamedWithTheSchemaThatItLeadsTo(t *testing.T) {
 			text := fmt.Sprintf(`env { job.name = test }
 				source { Kafka { bootstrap.servers = unused, topic = in, format = debezium_json, schema = auto } }
 				sink { Jdbc { url = "jdbc:postgresql://unused/db", user = u, table = %q } }`, pattern)
-			j, err := config.Parse("test.conf", []byte(text), nil, transforms.NewRegistry())
+			j, err := ParseJob(text)
 			must(t, err)
 			pool, err := Connect(d.settings, 1, false)
 			must(t, err)

@@ -43,7 +43,7 @@ func (k Key) Effect() Effect { return k.effect }
 func (k Key) ByQuery() bool { return k.to != nil && k.to.query != nil }
 
 // RoutedByField reports whether rows with this key may go to several tables.
-func (k Key) RoutedByField() bool { return k.to.owner.Jdbc.RouteFields != nil }
+func (k Key) RoutedByField() bool { return k.to.owner.RouteFields != nil }
 
 // Columns returns the columns, besides the key's, that the row has values for.
 func (k Key) Columns() []string {
@@ -194,7 +194,7 @@ func (k Key) versionValue() (v row.Value, fits bool) {
 		return row.Value{}, true
 	}
 	t := k.to
-	w := Writer{converter: converter{t.sink.job.Coercer}}
+	w := Writer{converter: converter{t.sink.options.Coercer}}
 	s := &k.binding.slots[t.version]
 	v = k.values.At(s.field)
 	if v.IsMissing() || k.effect == Removes && w.lacksVersion(t, k.binding, k.values) {

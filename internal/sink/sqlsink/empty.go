@@ -8,6 +8,7 @@ import (
 
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/pipeline/chain"
+	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/row"
 )
 
@@ -28,7 +29,7 @@ func (e *TruncateError) Error() string {
 
 // Empty deletes all rows from the tables that some bare keys lead to, and returns those tables' full names. It uses
 // DELETE, as MySQL's TRUNCATE commits by itself.
-func (w *Writer) Empty(ctx context.Context, txs Txs, topic string, keys []chain.Output) ([]string, error) {
+func (w *Writer) Empty(ctx context.Context, txs sink.Txs, topic string, keys []chain.Output) ([]string, error) {
 	targets, err := w.sink.tablesToEmpty(ctx, txs.Rows, topic, keys)
 	if err != nil {
 		return nil, err
@@ -106,7 +107,7 @@ func (s *Sink) tablesToEmpty(ctx context.Context, tx *db.Tx, topic string, keys 
 }
 
 func (s *Sink) refuseTruncate(key chain.Output) error {
-	switch jdbc := s.job.Sinks[key.Sink].Jdbc; {
+	switch jdbc := s.options.Sinks[key.Sink]; {
 	case jdbc.QueryAt != "":
 		return &TruncateError{Why: "the sink has a query, which cannot empty a table", Choice: "use table in place of query"}
 	case jdbc.RouteFields != nil:
@@ -120,8 +121,8 @@ func (s *Sink) refuseTruncate(key chain.Output) error {
 
 // locateKey returns nil if a bare key leads to no table. Its target stays out of the router, which would keep the key's shape.
 func (s *Sink) locateKey(ctx context.Context, tx *db.Tx, topic string, key chain.Output) (*target, error) {
-	owner := &s.job.Sinks[key.Sink]
-	settings, err := owner.Jdbc.Resolve(&s.job.Source, topic, key.Row, nil)
+	owner := s.options.Sinks[key.Sink]
+	settings, err := owner.Resolve(s.options.Source, topic, key.Row, nil)
 	if err != nil || settings.Unlisted && s.isOffLimits(settings.Table) {
 		return nil, nil //nolint:nilerr,nilnil // the table's rows are NO_ROUTE
 	}
@@ -138,7 +139,7 @@ func (s *Sink) locateKey(ctx context.Context, tx *db.Tx, topic string, key chain
 func (w *Writer) TablesOfKeys(ctx context.Context, tx *db.Tx, topic string, keys []chain.Output) ([]string, error) {
 	var names []string
 	for _, key := range keys {
-		if jdbc := w.sink.job.Sinks[key.Sink].Jdbc; jdbc == nil || jdbc.QueryAt != "" || jdbc.RouteFields != nil {
+		if jdbc := w.sink.options.Sinks[key.Sink]; jdbc == nil || jdbc.QueryAt != "" || jdbc.RouteFields != nil {
 			continue
 		}
 		t, err := w.sink.locateKey(ctx, tx, topic, key)
@@ -153,10 +154,10 @@ func (w *Writer) TablesOfKeys(ctx context.Context, tx *db.Tx, topic string, keys
 }
 
 // AppendTables appends the full names of the tables that a unit's rows go to, unless they are there.
-func (w *Writer) AppendTables(ctx context.Context, tx *db.Tx, names []string, unit *Unit) ([]string, error) {
+func (w *Writer) AppendTables(ctx context.Context, tx *db.Tx, names []string, unit *sink.Unit) ([]string, error) {
 	for i := range unit.Rows {
 		out := &unit.Rows[i]
-		if w.sink.job.Sinks[out.Sink].Jdbc == nil {
+		if w.sink.options.Sinks[out.Sink] == nil {
 			continue
 		}
 		t := w.router.route(unit.Topic, out).target
@@ -175,7 +176,7 @@ func (w *Writer) AppendTables(ctx context.Context, tx *db.Tx, names []string, un
 }
 
 // WriteAmongOthers is Write for a transaction with several, each of which may need a restart of its own.
-func (w *Writer) WriteAmongOthers(ctx context.Context, txs Txs, units []Unit) error {
+func (w *Writer) WriteAmongOthers(ctx context.Context, txs sink.Txs, units []sink.Unit) error {
 	if _, err := txs.Rows.ExecContext(ctx, "SAVEPOINT spillway_write"); err != nil {
 		return err
 	}

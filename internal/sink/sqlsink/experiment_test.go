@@ -3,6 +3,8 @@ package sqlsink
 import (
 	"fmt"
 	"testing"
+
+	"github.com/spillway/spillway/internal/sink"
 )
 
 // refuseWhen returns what makes a trigger on t refuse rows with an error that is on no list.
@@ -22,7 +24,7 @@ func (d database) refuseWhen(condition, state string) []string {
 	}
 }
 
-func codesOf(units []Unit) string {
+func codesOf(units []sink.Unit) string {
 	var codes []string
 	for i, unit := range units {
 		if unit.Rejection != nil {

@@ -3,15 +3,14 @@ package sqlsink
 import (
 	"slices"
 
-	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/format"
 	"github.com/spillway/spillway/internal/format/event"
 	"github.com/spillway/spillway/internal/pipeline/chain"
 	"github.com/spillway/spillway/row"
 )
 
-func (t *target) tombstones() config.Tombstones {
-	return t.owner.Jdbc.TombstonesOf(&t.sink.job.Source.Feeds[t.Feed])
+func (t *target) tombstones() Tombstones {
+	return t.owner.TombstonesOf(&t.sink.options.Source.Feeds[t.Feed])
 }
 
 // changeOf says what a row does to the table, where that is not simply what its message has called it.
@@ -20,7 +19,7 @@ func (t *target) changeOf(out *chain.Output) (row.Change, *row.Rejection) {
 	switch {
 	case details == nil:
 		return out.Change, nil
-	case details.Tombstone && out.Change == row.Delete && t.tombstones() == config.RejectTombstones:
+	case details.Tombstone && out.Change == row.Delete && t.tombstones() == RejectTombstones:
 		return out.Change, row.Reject(row.BadValue, "", "the message is a tombstone; "+
 			"set delete_on_tombstone = true to delete its row, or false to filter it")
 	case details.Marked && out.Change == row.Delete:
@@ -35,9 +34,9 @@ func (t *target) changeOf(out *chain.Output) (row.Change, *row.Rejection) {
 
 // markedDelete is for a flattened row that is marked as deleted. A table that stores the mark keeps the row.
 func (t *target) markedDelete(out *chain.Output) (row.Change, *row.Rejection) {
-	options := t.owner.Jdbc
+	options := t.owner
 	hasMark := slices.Contains(out.Schema.Names(), event.DeletedField)
-	storesMark := hasMark && t.table.Find(event.DeletedField) >= 0 && !t.sink.job.Source.Ignores(event.DeletedField)
+	storesMark := hasMark && t.table.Find(event.DeletedField) >= 0 && !t.sink.options.Source.Ignores(event.DeletedField)
 	switch {
 	case t.query != nil, t.key == nil && (storesMark || !t.OwnKey):
 		return row.Insert, nil
@@ -71,5 +70,5 @@ func (t *target) mayStoreMarkElsewhere(out *chain.Output) bool {
 // isDeletedMark reports whether a field with no column is the mark, which the sink has acted on.
 func (t *target) isDeletedMark(field string) bool {
 	return field == event.DeletedField && (t.key != nil || t.OwnKey) &&
-		t.sink.job.Source.Feeds[t.Feed].Format.Debezium.Flattening != format.NotFlattened
+		t.sink.options.Source.Feeds[t.Feed].Format.Debezium.Flattening != format.NotFlattened
 }

@@ -9,9 +9,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/format"
+	"github.com/spillway/spillway/internal/pipeline"
 	"github.com/spillway/spillway/row"
 )
 
@@ -47,7 +47,7 @@ func (t *target) whyNoNewColumn(shape *row.Schema) string {
 		return "the sink's query writes only the fields that it names"
 	case t.table.View:
 		return "it is a view, which cannot get one"
-	case t.sink.job.AllOrNothing:
+	case t.sink.options.AllOrNothing:
 		return "ALL_OR_NOTHING could not undo a new one"
 	}
 	return t.sink.unknown.refusals.reason(t.Table)
@@ -142,7 +142,7 @@ func (s *Sink) addColumns(ctx context.Context, pool *db.Pool, columns []newColum
 			continue
 		}
 		refused := s.dialect.Refused(err) || s.dialect.RowError(err) != nil
-		if !refused || s.job.Source.UnknownFields == config.AddUnknown {
+		if !refused || s.options.Source.UnknownFields == pipeline.AddUnknown {
 			return err
 		}
 		// A refused login or a missing table looks the same, and is an outage.

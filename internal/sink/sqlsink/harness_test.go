@@ -14,13 +14,12 @@ import (
 	"testing"
 
 	"github.com/spillway/spillway/integration/testkit/testenv"
-	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/pipeline/chain"
 	"github.com/spillway/spillway/internal/secret"
+	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/internal/store"
 	"github.com/spillway/spillway/row"
-	"github.com/spillway/spillway/transforms"
 )
 
 const onMariaDB, onPostgres, onSQLite = "mariadb", "postgres", "sqlite"
@@ -152,7 +151,7 @@ type subject struct {
 	writer *Writer
 	// paths counts the ways taken, by name.
 	paths      map[string]int
-	duplicates map[*Unit]bool
+	duplicates map[*sink.Unit]bool
 	longest    int
 	// limit, if set, stands in for the server's largest statement.
 	limit      int
@@ -166,7 +165,7 @@ func (d database) open(t failer, sinks ...string) *subject {
 	for _, options := range sinks {
 		text += "Jdbc { url = \"jdbc:sqlite:unused\", " + options + " }\n"
 	}
-	j, err := config.Parse("test.conf", []byte(text+"}"), nil, transforms.NewRegistry())
+	j, err := ParseJob(text + "}")
 	must(t, err)
 	pool, err := Connect(d.settings, 1, false)
 	must(t, err)
@@ -178,7 +177,7 @@ func (d database) open(t failer, sinks ...string) *subject {
 	for _, table := range []db.TableDef{store.Deletes, store.Locks} {
 		d.exec(t, pool.Dialect().CreateTable(table)...)
 	}
-	s := &subject{Dialect: pool.Dialect(), db: pool, paths: map[string]int{}, duplicates: map[*Unit]bool{}}
+	s := &subject{Dialect: pool.Dialect(), db: pool, paths: map[string]int{}, duplicates: map[*sink.Unit]bool{}}
 	s.sink, err = New(j, s, slog.New(slog.DiscardHandler))
 	must(t, err)
 	s.writer = s.sink.NewWriter()
@@ -237,10 +236,10 @@ func (s *subject) Load(ctx context.Context, tx *db.Tx, table *db.Table, columns 
 }
 
 // try writes one batch as the processor does.
-func (s *subject) try(ctx context.Context, units []Unit) error {
+func (s *subject) try(ctx context.Context, units []sink.Unit) error {
 	clear(s.duplicates)
 	for range 2*len(units) + 10 {
-		err := s.db.InTx(ctx, func(tx *db.Tx) error { return s.writer.Write(ctx, Txs{Store: tx, Rows: tx}, units) })
+		err := s.db.InTx(ctx, func(tx *db.Tx) error { return s.writer.Write(ctx, sink.Txs{Store: tx, Rows: tx}, units) })
 		if errors.Is(err, ErrRestart) {
 			s.paths["restart"]++
 			continue
@@ -259,12 +258,12 @@ func (s *subject) try(ctx context.Context, units []Unit) error {
 }
 
 // write gives messages to every sink, as one batch.
-func (s *subject) write(t failer, messages ...string) []Unit {
+func (s *subject) write(t failer, messages ...string) []sink.Unit {
 	t.Helper()
 	units := unitsOf(t, messages...)
 	for i := range units {
 		for _, out := range units[i].Rows {
-			for out.Sink = 1; out.Sink < len(s.sink.job.Sinks); out.Sink++ {
+			for out.Sink = 1; out.Sink < len(s.sink.options.Sinks); out.Sink++ {
 				units[i].Rows = append(units[i].Rows, out)
 			}
 		}
@@ -275,9 +274,9 @@ func (s *subject) write(t failer, messages ...string) []Unit {
 
 // unitsOf makes a unit of each JSON object, or array of objects, as schema = auto would.
 // A field called _ is the row's change, such as -D.
-func unitsOf(t failer, messages ...string) []Unit {
+func unitsOf(t failer, messages ...string) []sink.Unit {
 	t.Helper()
-	units := make([]Unit, len(messages))
+	units := make([]sink.Unit, len(messages))
 	for i, message := range messages {
 		if message[0] != '[' {
 			message = "[" + message + "]"
@@ -314,7 +313,7 @@ func numbered(format string, first, last int) []string {
 }
 
 // verdicts lists the units that did not land, as position:CODE(fields).
-func verdicts(units []Unit) string {
+func verdicts(units []sink.Unit) string {
 	var list []string
 	for i, unit := range units {
 		if r := unit.Rejection; r != nil {

@@ -5,12 +5,13 @@ import (
 
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/format/event"
+	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/row"
 )
 
 // item is a unit whose rows have been converted.
 type item struct {
-	*Unit
+	*sink.Unit
 	// position is the unit's place in its batch.
 	position int
 	// ops is never empty.
@@ -44,7 +45,7 @@ const (
 type op struct {
 	to *target
 	// unit is the source row, and change what this row of it says has happened.
-	unit   *Unit
+	unit   *sink.Unit
 	change row.Change
 	// values has one for each column of the table, or for each placeholder of a template.
 	values []row.Value

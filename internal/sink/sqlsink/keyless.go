@@ -8,6 +8,7 @@ import (
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/format/event"
 	"github.com/spillway/spillway/internal/pipeline/chain"
+	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/row"
 )
 
@@ -52,7 +53,7 @@ func (w *Writer) convertOldImage(o *op, b *binding, r row.Row) (size int, reject
 
 // pairOldImages is followKeys for tables with no key. Where one row has become one other, that is an update.
 // Otherwise the old rows are deleted and the new ones inserted.
-func pairOldImages(unit *Unit, oldImages, ops []op) (deletes []op, rejection *row.Rejection) {
+func pairOldImages(unit *sink.Unit, oldImages, ops []op) (deletes []op, rejection *row.Rejection) {
 	for _, old := range oldImages {
 		var successors []*op
 		for i := range ops {
@@ -74,7 +75,7 @@ func pairOldImages(unit *Unit, oldImages, ops []op) (deletes []op, rejection *ro
 		if o.to.key != nil || o.action != update || o.old != nil {
 			continue
 		}
-		if !unit.hasOldImage() {
+		if !hasOldImage(unit) {
 			return nil, o.to.lacksKey(", and the event has no old image; set primary_keys, or have the source send whole rows")
 		}
 		o.action = insert // its old image was filtered, or is among the deletes
@@ -109,7 +110,7 @@ func (t *target) appendOneRow(dst []byte, values []row.Value) []byte {
 }
 
 // hasOldImage reports whether the unit's event has one, even if a transform has filtered it.
-func (u *Unit) hasOldImage() bool {
+func hasOldImage(u *sink.Unit) bool {
 	return slices.ContainsFunc(u.Rows, func(out chain.Output) bool {
 		return out.Change == row.UpdateBefore || out.Details != nil && out.Details.EntersFilter
 	})

@@ -66,7 +66,7 @@ func (r *tableWrite) saveLeftKey(ctx context.Context, o *op) (*db.RowError, erro
 	for _, position := range t.key {
 		key[t.table.Columns[position].Name] = []byte(stored[0][position].Text())
 	}
-	if err := r.leftKey(o).Save(ctx, r.store, key, t.owner.Jdbc.RememberDeletes); err != nil {
+	if err := r.leftKey(o).Save(ctx, r.store, key, t.owner.RememberDeletes); err != nil {
 		return nil, fmt.Errorf("write spillway_moved_values: %w", err)
 	}
 	return nil, nil

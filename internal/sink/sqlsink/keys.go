@@ -8,6 +8,7 @@ import (
 
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/pipeline/chain"
+	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/row"
 )
 
@@ -48,12 +49,12 @@ type keyPart struct {
 
 // Overwrites reports whether any row of the job may change a stored one, and whether any can only be inserted.
 func (w *Writer) Overwrites() (some, notAll bool) {
-	for _, owner := range w.sink.job.Sinks {
-		if owner.Jdbc == nil {
+	for _, owner := range w.sink.options.Sinks {
+		if owner == nil {
 			continue
 		}
-		keyed, unkeyed := owner.Jdbc.Keyed(&w.sink.job.Source)
-		if owner.Jdbc.QueryAt != "" {
+		keyed, unkeyed := owner.Keyed(w.sink.options.Source)
+		if owner.QueryAt != "" {
 			keyed = slices.ContainsFunc(w.sink.allQueries(), func(q *query) bool { return q.overwrites })
 			unkeyed = slices.ContainsFunc(w.sink.allQueries(), func(q *query) bool { return !q.overwrites })
 		}
@@ -79,10 +80,10 @@ func (t *target) overwrites() bool {
 
 // Keys returns a Key for each row of a unit that may change a stored one, and whether it has other rows for SQL.
 // An update's old image has one only if the update leaves that key.
-func (w *Writer) Keys(ctx context.Context, tx *db.Tx, unit *Unit) (keys []Key, inserts bool, err error) {
+func (w *Writer) Keys(ctx context.Context, tx *db.Tx, unit *sink.Unit) (keys []Key, inserts bool, err error) {
 	for i := range unit.Rows {
 		out := &unit.Rows[i]
-		if w.sink.job.Sinks[out.Sink].Jdbc == nil {
+		if w.sink.options.Sinks[out.Sink] == nil {
 			continue
 		}
 		t := w.router.route(unit.Topic, out).target
@@ -94,7 +95,7 @@ func (w *Writer) Keys(ctx context.Context, tx *db.Tx, unit *Unit) (keys []Key, i
 		b := key.binding
 		if unit.Skipped {
 			// A trigger may drop a row that changes nothing, and an update may have missed a row that is a letter.
-			if !unit.Dropped && !w.sink.job.Sinks[out.Sink].Jdbc.NoUpsert {
+			if !unit.Dropped && !w.sink.options.Sinks[out.Sink].NoUpsert {
 				continue
 			}
 			key.effect = Computes

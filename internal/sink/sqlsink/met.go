@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/internal/store"
 	"github.com/spillway/spillway/row"
 )
@@ -60,14 +61,14 @@ func mayBeSameName(a, b string) bool {
 
 // Recall learns which tables the job has created, and changes nothing. It is for commands that do not
 // call PrepareTables. The bookkeeping need not exist.
-func (s *Sink) Recall(ctx context.Context, dbs Databases) error {
+func (s *Sink) Recall(ctx context.Context, dbs sink.Databases) error {
 	format, err := store.Format(ctx, dbs.Store)
 	if err != nil {
 		return err
 	}
 	var met []store.MetTable
 	if format == store.Version {
-		met, err = store.Job{Name: s.job.Name}.MetTables(ctx, dbs.Store)
+		met, err = store.Job{Name: s.options.JobName}.MetTables(ctx, dbs.Store)
 		if err != nil {
 			return err
 		}
@@ -103,7 +104,7 @@ func (s *Sink) recallTable(ctx context.Context, q db.Querier, name row.TableName
 }
 
 // recallOnce is Recall, unless that or PrepareTables has been called.
-func (s *Sink) recallOnce(ctx context.Context, dbs Databases) error {
+func (s *Sink) recallOnce(ctx context.Context, dbs sink.Databases) error {
 	s.mu.Lock()
 	done := s.hasRecalled
 	s.mu.Unlock()

@@ -5,9 +5,8 @@ import (
 	"log/slog"
 	"testing"
 
-	"github.com/spillway/spillway/internal/config"
+	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/internal/store"
-	"github.com/spillway/spillway/transforms"
 )
 
 // openDeclared opens a job that declares the field id, and so may create its table.
@@ -29,7 +28,7 @@ func (d database) openJob(t *testing.T, source, options string) *subject {
 	text := fmt.Sprintf(`env { job.name = test }
 		source { Kafka { bootstrap.servers = unused, topic = in, %s } }
 		sink { Jdbc { url = %q, %s } }`, source, url, options)
-	j, err := config.Parse("test.conf", []byte(text), nil, transforms.NewRegistry())
+	j, err := ParseJob(text)
 	must(t, err)
 	s := d.open(t, "table = unused")
 	s.sink, err = New(j, s, slog.New(slog.DiscardHandler))
@@ -39,7 +38,7 @@ func (d database) openJob(t *testing.T, source, options string) *subject {
 	return s
 }
 
-func (s *subject) databases() Databases { return Databases{Rows: s.db, Store: s.db} }
+func (s *subject) databases() sink.Databases { return sink.Databases{Rows: s.db, Store: s.db} }
 
 // otherSpelling returns another name of the table t.
 func (d database) otherSpelling() string {

@@ -5,13 +5,14 @@ import (
 	"slices"
 
 	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/row"
 )
 
 // keepLooseMomentsExact puts the transaction in UTC if a query gets a moment outside any column of a known
 // type. Such a value is sent as the job's wall clock, which the server may read in the session's zone. A
 // wrong moment would be worse than a default in the wrong zone.
-func (w *Writer) keepLooseMomentsExact(ctx context.Context, tx *db.Tx, units []Unit) error {
+func (w *Writer) keepLooseMomentsExact(ctx context.Context, tx *db.Tx, units []sink.Unit) error {
 	statement := w.sink.dialect.Syntax().UseUTC
 	jobIsInUTC := slices.Contains([]string{"UTC", "Etc/UTC", "+00:00"}, w.converter.Zone.String())
 	if statement == "" || !jobIsInUTC || !slices.ContainsFunc(w.touched, (*target).templated) {
@@ -41,7 +42,7 @@ func hasLooseMoment(b *binding, r *row.Row) bool {
 
 // readTextInJobZone puts the transaction in the job's zone if a row has a value, such as a range of moments,
 // whose times only the server reads.
-func (w *Writer) readTextInJobZone(ctx context.Context, tx *db.Tx, units []Unit) error {
+func (w *Writer) readTextInJobZone(ctx context.Context, tx *db.Tx, units []sink.Unit) error {
 	if !slices.ContainsFunc(w.touched, (*target).readsZone) {
 		return nil
 	}

@@ -11,7 +11,7 @@ import (
 
 // bindAlteredNames gives a column that no field is named after the one field that stands for it, and for no other.
 func (t *target) bindAlteredNames(b *binding, shape *row.Schema) {
-	source := &t.sink.job.Source
+	source := t.sink.options.Source
 	taken := make([]bool, shape.Len())
 	for _, s := range b.slots {
 		if s.field >= 0 {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/sink"
 )
 
 // attempt is what the runs of one Write share.
@@ -19,7 +20,7 @@ type attempt struct {
 }
 
 // sendItems writes the converted items of the batch.
-func (w *Writer) sendItems(ctx context.Context, txs Txs) error {
+func (w *Writer) sendItems(ctx context.Context, txs sink.Txs) error {
 	if len(w.items) == 0 {
 		return nil
 	}

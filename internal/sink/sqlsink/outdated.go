@@ -4,13 +4,13 @@ import (
 	"context"
 	"slices"
 
-	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/sink"
 )
 
 // markOutdated looks at the stored versions of the rows that conversion has rejected. It comes before the batch
 // is sent, since a later row of it may hide that the table had a newer version already.
-func (w *Writer) markOutdated(ctx context.Context, tx *db.Tx, units []Unit) error {
+func (w *Writer) markOutdated(ctx context.Context, tx *db.Tx, units []sink.Unit) error {
 	for i := range units {
 		unit := &units[i]
 		if unit.Rejection == nil || !w.hasVersions(unit) {
@@ -39,12 +39,12 @@ func (w *Writer) markOutdated(ctx context.Context, tx *db.Tx, units []Unit) erro
 
 // HasVersions reports whether any of the job's sinks has a version_field.
 func (w *Writer) HasVersions() bool {
-	return slices.ContainsFunc(w.sink.job.Sinks, func(s config.Sink) bool { return s.Jdbc != nil && s.Jdbc.VersionField != "" })
+	return slices.ContainsFunc(w.sink.options.Sinks, func(s *Settings) bool { return s != nil && s.VersionField != "" })
 }
 
-func (w *Writer) hasVersions(unit *Unit) bool {
+func (w *Writer) hasVersions(unit *sink.Unit) bool {
 	for _, out := range unit.Rows {
-		if options := w.sink.job.Sinks[out.Sink].Jdbc; options != nil && options.VersionField != "" {
+		if options := w.sink.options.Sinks[out.Sink]; options != nil && options.VersionField != "" {
 			return true
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/pipeline/chain"
+	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/row"
 )
 
@@ -16,10 +17,10 @@ func TestEveryTypeIsCopiedAndUpsertedAsItIsInserted(t *testing.T) {
 	onPostgresAlone(t, func(t *testing.T, d database) {
 		d.exec(t, postgresSetUp...)
 		shape := row.NewOpenSchema(row.Field{Name: "id"}, row.Field{Name: "v"})
-		unitOf := func(id int, s sample) Unit {
+		unitOf := func(id int, s sample) sink.Unit {
 			v, err := row.ParseJSON(s.json)
 			must(t, err)
-			return Unit{Rows: []chain.Output{{Row: row.Row{Schema: shape, Values: []row.Value{row.IntValue(int64(id)), v}}}}}
+			return sink.Unit{Rows: []chain.Output{{Row: row.Row{Schema: shape, Values: []row.Value{row.IntValue(int64(id)), v}}}}}
 		}
 		arrays := 0
 		for i, kind := range postgresTypes {
@@ -32,17 +33,17 @@ func TestEveryTypeIsCopiedAndUpsertedAsItIsInserted(t *testing.T) {
 			inBulk := d.open(t, "table = "+copied)
 			inArrays := d.open(t, "primary_keys = [id], table = "+upserted)
 			for id, s := range all(kind.good, kind.odd, []sample{null}) {
-				one := []Unit{unitOf(id, s)}
+				one := []sink.Unit{unitOf(id, s)}
 				must(t, alone.try(t.Context(), one))
 				if one[0].Rejection != nil {
 					continue
 				}
 				clear(inBulk.paths)
-				must(t, inBulk.try(t.Context(), slices.Repeat([]Unit{unitOf(id, s)}, minLoad)))
+				must(t, inBulk.try(t.Context(), slices.Repeat([]sink.Unit{unitOf(id, s)}, minLoad)))
 				if inBulk.paths["load"] != 1 {
 					t.Errorf("%s as %s was not copied: %v", s.json, kind.sql, inBulk.paths)
 				}
-				var several []Unit
+				var several []sink.Unit
 				for k := range db.MinArray {
 					several = append(several, unitOf(1000*k+id, s))
 				}

@@ -6,11 +6,12 @@ import (
 
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/format/event"
+	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/row"
 )
 
 // prepare makes an item of each unit that has no verdict yet and may fit, and rejects those that cannot.
-func (w *Writer) prepare(units []Unit) error {
+func (w *Writer) prepare(units []sink.Unit) error {
 	w.values = w.values[:0]
 	w.ops = w.ops[:0]
 	w.items = slices.Grow(w.items[:0], len(units))
@@ -56,7 +57,7 @@ func (w *Writer) convertUnit(it *item) error {
 	var oldImages, wholeOldImages []op
 	for i := range it.Rows {
 		out := &it.Rows[i]
-		if w.sink.job.Sinks[out.Sink].Jdbc == nil {
+		if w.sink.options.Sinks[out.Sink] == nil {
 			goesElsewhere = true
 			continue
 		}

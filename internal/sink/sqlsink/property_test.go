@@ -17,6 +17,7 @@ import (
 
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/pipeline/chain"
+	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/row"
 )
 
@@ -72,7 +73,7 @@ func checkFewer(t *testing.T, count int, property func(*rapid.T)) {
 	rapid.Check(t, property)
 }
 
-func fateOf(unit Unit) string {
+func fateOf(unit sink.Unit) string {
 	switch {
 	case unit.Rejection != nil:
 		return "rejected"
@@ -97,7 +98,7 @@ func compareWithOracle(t *rapid.T, d database, o oracle, r *rand.Rand) map[strin
 		fields[i].Name = column.name
 	}
 	shape := row.NewOpenSchema(fields...)
-	units := make([]Unit, len(samples))
+	units := make([]sink.Unit, len(samples))
 	for i, rows := range samples {
 		for _, fields := range rows {
 			values := make([]row.Value, len(fields))

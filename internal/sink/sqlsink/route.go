@@ -1,131 +1,198 @@
 package sqlsink
 
 import (
-	"regexp"
+	"cmp"
+	"errors"
 	"slices"
 	"strings"
 
-	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/db"
-	"github.com/spillway/spillway/internal/pipeline/chain"
+	"github.com/spillway/spillway/internal/format"
+	"github.com/spillway/spillway/internal/pipeline"
 	"github.com/spillway/spillway/row"
+
+	"github.com/spillway/spillway/internal/pipeline/chain"
 )
 
-// maxRoutes bounds the caches when messages name ever new tables.
-const maxRoutes = 4096
+// Target is where a sink puts the rows of one source table.
+type Target struct {
+	// Query wins over Table when it is set.
+	Table row.TableName
+	Query string
+	// Keys are the columns that an upsert or a delete matches on. With OwnKey they are the table's primary key.
+	Keys   []string
+	OwnKey bool
+	// Feed is the position of the feed that the rows come from.
+	Feed int
+	// Shapes are those of the rows; with schema = auto, what is known at start.
+	Shapes []*row.Schema
+	// Unlisted is a table that only a message, or a topic found by a pattern, has named.
+	Unlisted bool
+	// OneSource is a table that is named after its source table, and must not take the rows of a namesake.
+	OneSource bool
 
-// address is all that a row's target depends on.
-type address struct {
-	sink                 int
-	topic, table, fields string
+	// Flows are those that a known target is for.
+	Flows []chain.Flow
 }
 
-// destination is a target, or why there is none.
-type destination struct {
-	target    *target
-	rejection *row.Rejection
+// Route is a sink's table or query, with the placeholders still in it.
+type Route struct {
+	// Prefix and Suffix go around the table's name, and Case is field_ide.
+	Prefix, Suffix, Case string
+	// MergeNamesakes lets source tables of one name share a table.
+	MergeNamesakes bool
+	// Parts is the table's name, split before it is filled in so that the dots of a topic's name stay in it.
+	Parts                    []string
+	Query                    string
+	DatabaseName, SchemaName string
+	Keys                     []string
+	Listed                   []row.TableName
+	Flows                    []chain.Flow
+	// Links are the job's chain, and inputs the streams of it that make the flows.
+	Links  []chain.Link
+	Inputs []int
+	// Own is the sink's connection, and home the job's.
+	Own, Home db.Settings
 }
 
-// router finds the targets of one Writer's rows.
-type router struct {
-	sink    *Sink
-	routes  map[address]destination
-	targets map[targetID]*target
-	// sources has the source table of each target that takes only one, and claims wait for Prepare to find more.
-	sources map[row.TableName]string
-	claims  []sourceClaim
-
-	lastAddress address
-	last        destination
-	values      []string
+// NamesOrigin reports whether the route depends on which table a row comes from.
+func (r *Route) NamesOrigin() bool {
+	text := cmp.Or(r.Query, strings.Join(r.Parts, ".")+r.DatabaseName+r.SchemaName)
+	return strings.Contains(text, "${table_") || strings.Contains(text, "${database_") || strings.Contains(text, "${schema_")
 }
 
-// targetID lets feeds that go to the same table in the same way share a target, and so statements.
-type targetID struct {
-	sink        int
-	table       row.TableName
-	query, keys string
-	ownKey      bool
+// IsOpenEnded reports whether rows may go to tables that the job file does not name.
+func (r *Route) IsOpenEnded() bool {
+	return r.Listed == nil && r.NamesOrigin() && slices.ContainsFunc(r.Flows, chain.Flow.IsUnknown)
 }
 
-func (r *router) route(topic string, out *chain.Output) destination {
-	owner := &r.sink.job.Sinks[out.Sink]
-	at := address{sink: out.Sink, topic: topic, table: out.Table}
-	r.values = r.values[:0]
-	for _, name := range owner.Jdbc.RouteFields {
-		position, _ := out.Schema.Find(name)
-		if out.At(position).IsMissing() {
-			return destination{rejection: row.Reject(row.NoRoute, name, name+" has no value, and it chooses the table")}
-		}
-		r.values = append(r.values, out.At(position).Text())
+// KeysOf follows SeaTunnel: the keys given, else the declared ones. Change events cannot do without
+// any, and auto declares none, so there the table's own key stands in.
+func (r *Route) KeysOf(feed *pipeline.Feed) (keys []string, ownKey bool) {
+	for _, key := range r.Keys {
+		keys = append(keys, strings.FieldsFunc(pipeline.Placeholders{DeclaredTable: feed.Declaration}.Fill(key), func(r rune) bool { return r == ',' })...)
 	}
-	at.fields = strings.Join(r.values, "\x00")
-	if at == r.lastAddress && r.last != (destination{}) {
-		return r.last
-	}
-	found, known := r.routes[at]
-	if !known {
-		if len(r.routes) >= maxRoutes {
-			clear(r.routes)
+	if len(keys) == 0 {
+		keys = feed.Declaration.PrimaryKey
+		if keys == nil {
+			keys = feed.Declaration.UniqueKey
 		}
-		// The names may point into a message, which the cache must not keep alive.
-		at.table = strings.Clone(at.table)
-		at.fields = strings.Clone(at.fields)
-		found = r.resolve(owner, at, out.Schema)
-		if found.target != nil {
-			rejection, final := r.checkSource(found.target, at)
-			if !final {
-				return found
-			}
-			if rejection != nil {
-				found = destination{rejection: rejection}
-			}
-		}
-		r.routes[at] = found
 	}
-	r.lastAddress = at
-	r.last = found
-	return found
+	return keys, len(keys) == 0 && (feed.Format.HasChanges() || feed.Format.Shape().Open() && slices.Contains(r.Keys, "${primary_key}"))
 }
 
-func (r *router) resolve(owner *config.Sink, at address, shape *row.Schema) destination {
-	settings, err := owner.Jdbc.Resolve(&r.sink.job.Source, at.topic, row.Row{Table: at.table, Schema: shape}, r.values)
+func (r *Route) Target(source *pipeline.SourceSettings, feed int, table row.TableName, flows []chain.Flow) Target {
+	table.Name = r.Prefix + table.Name + r.Suffix
+	switch r.Case {
+	case "UPPERCASE":
+		table.Name = strings.ToUpper(table.Name)
+	case "LOWERCASE":
+		table.Name = strings.ToLower(table.Name)
+	}
+	target := Target{Table: table, Feed: feed, Shapes: chain.ShapesOf(flows), Flows: flows}
+	if !slices.ContainsFunc(flows, chain.Flow.IsDiverted) {
+		target.Keys, target.OwnKey = r.KeysOf(&source.Feeds[feed])
+	}
+	from := &source.Feeds[feed]
+	namedAfterEvent := from.Table == "" && from.Format.HasChanges() && strings.Contains(r.Parts[len(r.Parts)-1], "${table_name")
+	target.OneSource = namedAfterEvent && !r.MergeNamesakes && (target.OwnKey || target.Keys != nil)
+	return target
+}
+
+func (r *Route) TableOf(o pipeline.Placeholders) (row.TableName, error) {
+	var parts []string
+	for i, part := range r.Parts {
+		name := o.Fill(part)
+		if absentQualifier := name == "" && part != "" && i < len(r.Parts)-1; !absentQualifier {
+			parts = append(parts, name)
+		}
+	}
+	// A transform's own table is one apart, even where the sink has one table for all others.
+	if last := len(r.Parts) - 1; !strings.Contains(r.Parts[last], "${table_") && slices.ContainsFunc(chain.OfTable(r.Flows, o.TablePath), chain.Flow.IsDiverted) {
+		parts[len(parts)-1] = o.Name
+	}
+	return r.Place(parts, o)
+}
+
+func (r *Route) Place(parts []string, o pipeline.Placeholders) (row.TableName, error) {
+	table, err := r.Own.Qualify(parts, o.Fill(r.DatabaseName), o.Fill(r.SchemaName))
+	return r.Home.NameFor(r.Own, table), err
+}
+
+// shapesFrom returns the shapes that a topic's rows will have in a table, for a bare key that comes before any of them.
+func (r *Route) shapesFrom(source *pipeline.SourceSettings, topic string, table row.TablePath) []*row.Schema {
+	feed := source.FeedOf(topic)
+	streams, err := chain.Plan(r.Links, []chain.Flow{{Feed: feed, Table: row.TablePath{Name: topic}, Shape: source.Feeds[feed].Format.Shape()}})
+	if err != nil { // the topic's first row will report it
+		return nil
+	}
+	return chain.ShapesOf(chain.OfTable(chain.Merged(streams, r.Inputs), table))
+}
+
+func (r *Route) FindListed(name row.TableName) int {
+	if found := slices.Index(r.Listed, name); found >= 0 {
+		return found
+	}
+	return slices.IndexFunc(r.Listed, func(t row.TableName) bool { return t.Schema == name.Schema && strings.EqualFold(t.Name, name.Name) })
+}
+
+var errNotListed = errors.New("is not among the sink's tables")
+
+// Resolve returns the target of a row from its topic and its values of RouteFields. The error
+// says what is wrong with the name of a table that it has none for.
+func (s *Settings) Resolve(source *pipeline.SourceSettings, topic string, of row.Row, values []string) (Target, error) {
+	r := &s.Route
+	feed := source.FeedOf(topic)
+	o := pipeline.PlaceholdersOf(&source.Feeds[feed], topic, of.Table)
+	flows := chain.OfFeed(r.Flows, feed)
+	if r.Query != "" {
+		return s.queryFor(feed, o.TablePath)
+	}
+	// A table that is known at start has flows of its own.
+	if own := chain.OfTable(flows, o.TablePath); len(own) > 0 {
+		flows = own
+	} else {
+		flows = slices.DeleteFunc(flows, chain.Flow.IsDiverted)
+	}
+	o.Fields = map[string]string{}
+	for i, name := range s.RouteFields {
+		o.Fields[name] = values[i]
+	}
+	name, err := r.TableOf(o)
 	if err != nil {
-		return destination{rejection: noRoute(owner, err.Error(), at)}
+		return Target{}, err
 	}
-	if settings.Unlisted && r.sink.isOffLimits(settings.Table) {
-		return destination{rejection: noRoute(owner, "is not one that rows may be written to", at)}
+	if r.Listed != nil {
+		found := r.FindListed(name)
+		if found < 0 {
+			return Target{}, errNotListed
+		}
+		return r.Target(source, feed, r.Listed[found], flows), nil
 	}
-	id := targetID{sink: at.sink, table: settings.Table, query: settings.Query, keys: strings.Join(settings.Keys, "\x00"), ownKey: settings.OwnKey}
-	if r.targets[id] == nil {
-		r.targets[id] = r.sink.newTarget(owner, settings)
+	target := r.Target(source, feed, name, flows)
+	target.Unlisted = r.NamesOrigin() && slices.ContainsFunc(flows, chain.Flow.IsUnknown)
+	// Where the shape depends on the table, only the row can say what table to create.
+	if slices.ContainsFunc(flows, func(flow chain.Flow) bool { return flow.Maybe }) {
+		if of.Schema != format.BareKey {
+			target.Shapes = []*row.Schema{of.Schema}
+		} else if shapes := r.shapesFrom(source, topic, o.TablePath); len(shapes) > 0 {
+			target.Shapes = shapes
+		}
 	}
-	return destination{target: r.targets[id]}
+	return target, nil
 }
 
-func noRoute(owner *config.Sink, predicate string, at address) *row.Rejection {
-	chosen := row.ReadableTable(at.table)
-	if at.fields != "" {
-		chosen = at.fields
+func (s *Settings) queryFor(feed int, table row.TablePath) (Target, error) {
+	for _, table := range []row.TablePath{table, {}} {
+		for _, target := range s.Targets {
+			if target.Feed == feed && len(chain.OfTable(target.Flows, table)) > 0 {
+				return target, nil
+			}
+		}
 	}
-	return &row.Rejection{
-		Code: row.NoRoute, Fields: owner.Jdbc.RouteFields, Message: "the row's table " + predicate, Detail: "got " + db.Storable(chosen, 100),
+	// A transform of the user's own may have changed the table.
+	if found := slices.IndexFunc(s.Targets, func(t Target) bool { return t.Feed == feed }); found >= 0 {
+		return s.Targets[found], nil
 	}
-}
-
-var (
-	// plainName is a name that every server takes, and can look up without an error.
-	plainName     = regexp.MustCompile(`^[^\x00-\x1F\x7F\x{FFFD}\x{10000}-\x{10FFFF}]*[^\x00-\x20\x7F\x{FFFD}\x{10000}-\x{10FFFF}]$`)
-	reservedTable = regexp.MustCompile(`(?i)^(spillway|sqlite|pg)_`)
-	systemSchema  = regexp.MustCompile(`(?i)^(mysql|sys|(information|performance)_schema|pg_.*)$`)
-)
-
-const maxNameBytes = 63
-
-// isOffLimits keeps a message from choosing one of our own tables or the server's.
-func (s *Sink) isOffLimits(name row.TableName) bool {
-	isPlain := func(name string) bool { return len(name) <= maxNameBytes && plainName.MatchString(name) }
-	return !isPlain(name.Name) || name.Schema != "" && !isPlain(name.Schema) ||
-		reservedTable.MatchString(name.Name) || systemSchema.MatchString(name.Schema) ||
-		slices.ContainsFunc(s.job.Handlers[:], func(h config.Handler) bool { return h.Table != nil && strings.EqualFold(h.Table.Table.Name, name.Name) })
+	return Target{}, errNotListed
 }

@@ -13,7 +13,7 @@ const nullInNotNull = "is null, and its column is NOT NULL"
 
 // actionFor says what a change comes to. An old image is given as a delete, which it may turn out to be.
 func (t *target) actionFor(change row.Change) (action, *row.Rejection) {
-	options := t.owner.Jdbc
+	options := t.owner
 	switch {
 	case t.query != nil && (change == row.UpdateBefore || change == row.Delete && !t.query.mayDelete):
 		return 0, row.Reject(row.NoRoute, "", "the row is a delete, which the sink's query cannot do; use table with primary_keys")

@@ -15,13 +15,11 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/db/mysql"
 	"github.com/spillway/spillway/internal/db/postgres"
 	"github.com/spillway/spillway/internal/db/sqlite"
-	"github.com/spillway/spillway/internal/format/event"
-	"github.com/spillway/spillway/internal/pipeline/chain"
+	"github.com/spillway/spillway/internal/pipeline"
 	"github.com/spillway/spillway/internal/store"
 	"github.com/spillway/spillway/row"
 )
@@ -38,39 +36,6 @@ func Connect(settings db.Settings, connections int, create bool) (*db.Pool, erro
 	}
 }
 
-// Unit is all that one source row has become. It lands whole or not at all.
-type Unit struct {
-	Topic     string
-	Partition int32
-	// Rows may hold some for sinks that are not SQL, which Write passes over.
-	Rows []chain.Output
-	// Rejection and Skipped are the verdict on a unit that did not land. Write passes over a unit that has one.
-	Rejection *row.Rejection
-	Skipped   bool
-	// Dropped is set beside Skipped if a trigger took the row, perhaps because the table already had its values.
-	Dropped bool
-	// InsertOnly makes an insert of each upsert, and rejects the unit if it would change a stored row any other way.
-	InsertOnly bool
-	// RejectedBy is the plugin behind Rejection, unless that is Jdbc.
-	RejectedBy string
-	// Outdated has the places of a rejected unit's rows that the table already had in a newer version.
-	Outdated []int
-	// ReadAgain is set if the job had passed the message before a reset, so that the table may hold later rows.
-	ReadAgain bool
-	// Keyless is set if the message has no key, so that other partitions may hold changes of the same rows.
-	Keyless bool
-	// HidesCascades is set if the source's log lacks the changes that its foreign keys make.
-	HidesCascades bool
-	// Delivery matters only to a table with no key, which would get the row twice.
-	Delivery event.Delivery
-	// IsLetter is set in a replay.
-	IsLetter bool
-	// Cascaded is set by Write for a delete that the target's foreign keys have passed on to other rows.
-	Cascaded bool
-	// PrecedesCascade is set for a letter if a later row of its partition has Cascaded.
-	PrecedesCascade bool
-}
-
 // ErrRestart asks for a rollback, a call of Prepare, and another Write of the same units, which will go
 // about it differently.
 var ErrRestart = fmt.Errorf("the batch needs another way of writing: %w", db.ErrRollback)
@@ -80,9 +45,34 @@ type ConfigError struct{ At, Problem string }
 
 func (e *ConfigError) Error() string { return e.At + ": query: " + e.Problem }
 
+// Options are what the SQL sink needs of its job.
+type Options struct {
+	JobName string
+	Source  *pipeline.SourceSettings
+	Coercer row.Coercer
+	// Sinks follows the job file's, with nil for each that is not Jdbc. OtherSinks names those.
+	Sinks      []*Settings
+	OtherSinks []string
+	// Database has no Engine if the job has no Jdbc sink.
+	Database db.Settings
+	Store    store.Location
+	// AllOrNothing is set if the whole run is one transaction.
+	AllOrNothing bool
+	// ErrorTables are the names of the job's error tables, to which no row may be routed.
+	ErrorTables []string
+}
+
+// HasTables reports whether the job has a Jdbc sink.
+func (o *Options) HasTables() bool { return o.Database.Engine != "" }
+
+// Creates reports whether any sink makes its tables when they are missing.
+func (o *Options) Creates() bool {
+	return slices.ContainsFunc(o.Sinks, func(s *Settings) bool { return s != nil && s.Creates() })
+}
+
 // Sink is all of a job's Jdbc sinks. It is shared by the Writers that it makes.
 type Sink struct {
-	job     *config.Job
+	options *Options
 	dialect db.Dialect
 	log     *slog.Logger
 	queries map[string]*query
@@ -101,9 +91,9 @@ type Sink struct {
 }
 
 // New returns the sink of a job, without touching its database.
-func New(j *config.Job, dialect db.Dialect, log *slog.Logger) (*Sink, error) {
+func New(options *Options, dialect db.Dialect, log *slog.Logger) (*Sink, error) {
 	s := &Sink{
-		job: j, dialect: dialect, log: log, unknown: unknownFields{log: log},
+		options: options, dialect: dialect, log: log, unknown: unknownFields{log: log},
 		queries: map[string]*query{}, catalog: db.NewCatalog(dialect),
 		prepared: map[row.TableName]bool{}, created: map[row.TableName]bool{},
 	}
@@ -118,20 +108,20 @@ func New(j *config.Job, dialect db.Dialect, log *slog.Logger) (*Sink, error) {
 			}
 		}
 		if err != nil {
-			return nil, &ConfigError{At: owner.Jdbc.QueryAt, Problem: err.Error()}
+			return nil, &ConfigError{At: owner.QueryAt, Problem: err.Error()}
 		}
 		s.queries[known.Query] = parsed
 	}
 	return s, nil
 }
 
-func (s *Sink) knownTargets(yield func(*config.Sink, config.Target) bool) {
-	for i := range s.job.Sinks {
-		owner := &s.job.Sinks[i]
-		if owner.Jdbc == nil {
+func (s *Sink) knownTargets(yield func(*Settings, Target) bool) {
+	for i := range s.options.Sinks {
+		owner := s.options.Sinks[i]
+		if owner == nil {
 			continue
 		}
-		for _, known := range owner.Jdbc.Targets {
+		for _, known := range owner.Targets {
 			if !yield(owner, known) {
 				return
 			}

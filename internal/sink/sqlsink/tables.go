@@ -3,22 +3,13 @@ package sqlsink
 import (
 	"context"
 	"fmt"
-	"slices"
 
-	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/retry"
+	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/internal/store"
 	"github.com/spillway/spillway/row"
 )
-
-// Databases are those of a job's rows and of its bookkeeping, which are usually one.
-type Databases struct{ Rows, Store *db.Pool }
-
-// Creates reports whether any of a job's sinks makes its tables when they are missing.
-func Creates(j *config.Job) bool {
-	return slices.ContainsFunc(j.Sinks, func(s config.Sink) bool { return s.Creates() })
-}
 
 // CreateDatabase makes the database that a pool is for, if the server says that it is missing.
 func CreateDatabase(ctx context.Context, pool *db.Pool) error {
@@ -47,7 +38,7 @@ func CreateDatabase(ctx context.Context, pool *db.Pool) error {
 func (s *Sink) Statements() (statements []string) {
 	seen := map[row.TableName]bool{}
 	for owner, known := range s.knownTargets {
-		if blueprint := owner.Blueprint(&s.job.Source, known); blueprint != nil && !seen[known.Table] {
+		if blueprint := owner.Blueprint(s.options.Source, known); blueprint != nil && !seen[known.Table] {
 			statements = append(statements, s.dialect.CreateTable(db.Define(known.Table, blueprint))...)
 			seen[known.Table] = true
 		}
@@ -56,7 +47,7 @@ func (s *Sink) Statements() (statements []string) {
 }
 
 // PrepareTables applies the save modes to the tables that are known at start.
-func (s *Sink) PrepareTables(ctx context.Context, dbs Databases) error {
+func (s *Sink) PrepareTables(ctx context.Context, dbs sink.Databases) error {
 	for owner, known := range s.knownTargets {
 		if known.Query == "" {
 			if err := s.prepareTable(ctx, dbs, s.newTarget(owner, known)); err != nil {
@@ -72,7 +63,7 @@ func (s *Sink) PrepareTables(ctx context.Context, dbs Databases) error {
 
 // Prepare does what the last Write could not inside a transaction: it makes tables and adds columns.
 // The caller must hold none.
-func (w *Writer) Prepare(ctx context.Context, dbs Databases) error {
+func (w *Writer) Prepare(ctx context.Context, dbs sink.Databases) error {
 	if err := w.sink.recallOnce(ctx, dbs); err != nil {
 		return err
 	}
@@ -101,7 +92,7 @@ func (s *Sink) isPrepared(table row.TableName) bool {
 
 // prepareTable applies the save modes the first time that any member of the job meets a table, and never
 // again. No row is written before that is on record, so a crash in between does no harm.
-func (s *Sink) prepareTable(ctx context.Context, dbs Databases, t *target) error {
+func (s *Sink) prepareTable(ctx context.Context, dbs sink.Databases, t *target) error {
 	if s.isPrepared(t.Table) {
 		return nil
 	}
@@ -109,7 +100,7 @@ func (s *Sink) prepareTable(ctx context.Context, dbs Databases, t *target) error
 	if err != nil {
 		return err
 	}
-	if !past.met && !past.Exists && t.owner.Blueprint(&s.job.Source, t.Target) == nil {
+	if !past.met && !past.Exists && t.owner.Blueprint(s.options.Source, t.Target) == nil {
 		return &db.NoTableError{Table: t.Table}
 	}
 	if !past.recorded {
@@ -134,7 +125,7 @@ func (s *Sink) prepareTable(ctx context.Context, dbs Databases, t *target) error
 }
 
 func (s *Sink) readHistory(ctx context.Context, records, rows db.Querier, name row.TableName) (history, error) {
-	met, err := store.Job{Name: s.job.Name}.MetTables(ctx, records)
+	met, err := store.Job{Name: s.options.JobName}.MetTables(ctx, records)
 	if err != nil {
 		return history{}, err
 	}
@@ -160,13 +151,13 @@ func (s *Sink) meet(ctx context.Context, records, rows db.Querier, t *target) (c
 		return false, err
 	}
 	entry := store.MetTable{Name: t.Table, FoundIn: at.Table.Schema, Created: created}
-	return created, store.Job{Name: s.job.Name}.Meet(ctx, records, entry)
+	return created, store.Job{Name: s.options.JobName}.Meet(ctx, records, entry)
 }
 
 func (s *Sink) applySaveModes(ctx context.Context, q db.Querier, t *target) (created bool, err error) {
-	options := t.owner.Jdbc
+	options := t.owner
 	quoted := db.QuoteTable(s.dialect, t.Table)
-	blueprint := t.owner.Blueprint(&s.job.Source, t.Target)
+	blueprint := t.owner.Blueprint(s.options.Source, t.Target)
 	_, err = s.dialect.Describe(ctx, q, t.Table)
 	exists := err == nil
 	if !exists && (blueprint == nil || !db.IsNoTable(err)) {
@@ -179,12 +170,12 @@ func (s *Sink) applySaveModes(ctx context.Context, q db.Querier, t *target) (cre
 		if err != nil {
 			return false, err
 		}
-	case options.SchemaMode == config.Recreate:
+	case options.SchemaMode == Recreate:
 		statements = []string{"DROP TABLE " + quoted}
 		exists = false
-	case options.DataMode == config.DropData:
+	case options.DataMode == DropData:
 		statements = []string{s.dialect.Syntax().Truncate + quoted}
-	case options.DataMode == config.RequireEmpty:
+	case options.DataMode == RequireEmpty:
 		hasRows := false
 		if err := db.Select(ctx, q, db.Into(&hasRows), "SELECT TRUE FROM "+quoted+" LIMIT 1"); err != nil {
 			return false, err
@@ -195,7 +186,7 @@ func (s *Sink) applySaveModes(ctx context.Context, q db.Querier, t *target) (cre
 	if !exists {
 		statements = append(statements, s.dialect.CreateTable(db.Define(t.Table, blueprint))...)
 	}
-	if options.DataMode == config.RunCustomSQL {
+	if options.DataMode == RunCustomSQL {
 		statements = append(statements, options.CustomSQL)
 	}
 	for _, statement := range statements {
@@ -205,7 +196,7 @@ func (s *Sink) applySaveModes(ctx context.Context, q db.Querier, t *target) (cre
 	}
 	if len(statements) > 0 {
 		applied := "save modes applied; they never act on this table again"
-		if s.job.Source.IsFake() {
+		if s.options.Source.IsFake() {
 			applied = "save modes applied"
 		}
 		s.log.Info(applied, "table", t.Table, "created", !exists, "data_save_mode", options.DataMode)

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/retry"
 	"github.com/spillway/spillway/row"
@@ -13,10 +12,10 @@ import (
 
 // target is one Writer's view of one table or query of one sink.
 type target struct {
-	config.Target
+	Target
 	sink    *Sink
 	dialect db.Dialect
-	owner   *config.Sink
+	owner   *Settings
 	// query is nil when rows go to a table by name. Otherwise Table is the query's, if it reveals one.
 	query          *query
 	skipDuplicates bool
@@ -53,10 +52,10 @@ type target struct {
 	pace
 }
 
-func (s *Sink) newTarget(owner *config.Sink, settings config.Target) *target {
+func (s *Sink) newTarget(owner *Settings, settings Target) *target {
 	t := &target{
 		Target: settings, sink: s, dialect: s.dialect, owner: owner, query: s.queries[settings.Query],
-		skipDuplicates: owner.Jdbc.SkipDuplicates, bindings: map[*row.Schema]*binding{}, pace: newPace(),
+		skipDuplicates: owner.SkipDuplicates, bindings: map[*row.Schema]*binding{}, pace: newPace(),
 	}
 	if t.query != nil {
 		t.Table = t.query.table
@@ -105,7 +104,7 @@ func (t *target) follow(table *db.Table) error {
 			return retry.Permanent(fmt.Errorf("primary_keys names %s, which is not a column that can be written in table %s", name, t))
 		}
 	}
-	if name := t.owner.Jdbc.VersionField; name != "" {
+	if name := t.owner.VersionField; name != "" {
 		version = table.Find(name)
 		if version < 0 {
 			return retry.Permanent(fmt.Errorf("version_field names %s, which is not a column of table %s", name, t))

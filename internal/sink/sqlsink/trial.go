@@ -8,6 +8,7 @@ import (
 
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/pipeline/chain"
+	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/row"
 )
 
@@ -46,7 +47,7 @@ func (s *Sink) Try(ctx context.Context, pool *db.Pool, body func(*Trial) error) 
 		if _, err := s.takeAsItIs(ctx, pool, t); err != nil {
 			return err
 		}
-		if owner.Jdbc.Destroys() {
+		if owner.Destroys() {
 			trial.Warnings = append(trial.Warnings, "the save modes are not applied, so rows meet "+t.String()+" as it is now")
 		}
 	}
@@ -69,9 +70,9 @@ func (s *Sink) Try(ctx context.Context, pool *db.Pool, body func(*Trial) error) 
 
 // recallForTrial lets rows meet the tables that the job created as they would in a run.
 func (s *Sink) recallForTrial(ctx context.Context, pool *db.Pool) error {
-	dbs := Databases{Rows: pool, Store: pool}
-	if s.job.SeparateStore {
-		apart, err := Connect(s.job.Bookkeeping, 1, false)
+	dbs := sink.Databases{Rows: pool, Store: pool}
+	if s.options.Store.IsSeparate {
+		apart, err := Connect(s.options.Store.Database, 1, false)
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil
 		}
@@ -92,7 +93,7 @@ func (s *Sink) recallForTrial(ctx context.Context, pool *db.Pool) error {
 func (s *Sink) takeAsItIs(ctx context.Context, q db.Querier, t *target) (exists bool, err error) {
 	_, err = s.dialect.Describe(ctx, q, t.Table)
 	switch {
-	case db.IsNoTable(err) && t.owner.Blueprint(&s.job.Source, t.Target) != nil:
+	case db.IsNoTable(err) && t.owner.Blueprint(s.options.Source, t.Target) != nil:
 		return false, fmt.Errorf("table %s does not exist yet, and a trial makes none; run the job, or apply `spillway ddl`", t)
 	case db.IsNoTable(err) && t.Unlisted:
 		return false, nil
@@ -107,12 +108,12 @@ func (s *Sink) takeAsItIs(ctx context.Context, q db.Querier, t *target) (exists 
 }
 
 // Write is Writer.Write. Units see the rows of earlier calls.
-func (t *Trial) Write(ctx context.Context, units []Unit) error {
+func (t *Trial) Write(ctx context.Context, units []sink.Unit) error {
 	if _, err := t.Tx.ExecContext(ctx, "SAVEPOINT spillway_trial"); err != nil {
 		return err
 	}
 	for {
-		err := t.Writer.Write(ctx, Txs{Rows: t.Tx}, units)
+		err := t.Writer.Write(ctx, sink.Txs{Rows: t.Tx}, units)
 		if err == nil {
 			_, err = t.Tx.ExecContext(ctx, "RELEASE SAVEPOINT spillway_trial")
 		}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/internal/store"
 	"github.com/spillway/spillway/row"
 )
@@ -57,7 +58,7 @@ func (w *Writer) needs() needs {
 
 // takeTurn waits until the batch may write. A batch that shares its tables though it locks rows in an order of
 // its own is impatient: it gives way to another writer before the two can deadlock.
-func (w *Writer) takeTurn(ctx context.Context, txs Txs, inLockOrder bool) (impatient bool, err error) {
+func (w *Writer) takeTurn(ctx context.Context, txs sink.Txs, inLockOrder bool) (impatient bool, err error) {
 	if txs.Store == nil {
 		return false, nil
 	}
@@ -79,7 +80,7 @@ func (w *Writer) takeTurn(ctx context.Context, txs Txs, inLockOrder bool) (impat
 	if err := store.Lock(ctx, txs.Store, ids, exclusive); err != nil {
 		return false, fmt.Errorf("wait for the other writers of the table: %w", err)
 	}
-	if exclusive || inLockOrder || len(ids) == 0 || w.sink.job.AllOrNothing {
+	if exclusive || inLockOrder || len(ids) == 0 || w.sink.options.AllOrNothing {
 		return false, nil
 	}
 	return true, w.sink.dialect.LimitLockWait(ctx, txs.Rows, shortLockWait)
@@ -99,9 +100,9 @@ func (t *target) fullName(ctx context.Context, tx *db.Tx) (row.TableName, error)
 
 // afterConflict makes a restart of a deadlock, and of a wait for a lock that was not meant to last. Neither is an
 // outage, as the next try has the tables to itself. Any other error is returned as it is.
-func (w *Writer) afterConflict(txs Txs, err error, mayTimeOut bool) error {
+func (w *Writer) afterConflict(txs sink.Txs, err error, mayTimeOut bool) error {
 	// These are part of a longer transaction, which the conflict may have ended.
-	if txs.Store == nil || w.sink.job.AllOrNothing {
+	if txs.Store == nil || w.sink.options.AllOrNothing {
 		return err
 	}
 	conflict := max(w.sink.dialect.Conflict(err), txs.Store.Dialect().Conflict(err))

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/spillway/spillway/internal/sink"
 )
 
 // race has three members write at once what draw gives them, and returns what they log.
@@ -25,7 +27,7 @@ func (d database) race(t *testing.T, options string, keyless bool, draw func(r *
 	r := rand.New(rand.NewPCG(1, 2))
 	for batch := range batches {
 		failures := make([]error, members)
-		work := make([][]Unit, members)
+		work := make([][]sink.Unit, members)
 		for i := range work {
 			work[i] = unitsOf(t, draw(r, batch)...)
 			for k := range work[i] {

@@ -12,6 +12,7 @@ import (
 	"github.com/spillway/spillway/internal/format/avro"
 	"github.com/spillway/spillway/internal/format/protobuf"
 	"github.com/spillway/spillway/internal/pipeline/chain"
+	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/row"
 )
 
@@ -41,20 +42,20 @@ const (
 	extendedPoint = `"AQEAACDmEAAAAAAAAAAADEAAAAAAAAAdwA=="`
 )
 
-func connectUnit(t *testing.T, message string) Unit {
+func connectUnit(t *testing.T, message string) sink.Unit {
 	t.Helper()
 	decoded := format.New(format.Config{Name: format.ConnectJSON}).Decode([]byte(message), nil)[0]
 	if decoded.Rejection != nil {
 		t.Fatalf("%s: %v", message, decoded.Rejection)
 	}
-	return Unit{Rows: []chain.Output{{Row: decoded.Row}}}
+	return sink.Unit{Rows: []chain.Output{{Row: decoded.Row}}}
 }
 
 // checkCells gives each cell a column and a row of one table, and writes them as one batch.
 func checkCells(t *testing.T, d database, cells []cell) {
 	t.Helper()
 	create := "CREATE TABLE t (id int PRIMARY KEY"
-	var units []Unit
+	var units []sink.Unit
 	for i, c := range cells {
 		create += fmt.Sprintf(", c%d %s", i, c.column)
 		schema := "null"
@@ -283,7 +284,7 @@ func TestAFieldFindsTheColumnThatItsSchemaNames(t *testing.T) {
 	fromAvro := format.New(format.Config{Name: format.Avro, Avro: schema}).Decode([]byte{2, 4}, nil)[0].Row
 	d := newSQLite(t)
 	d.exec(t, `CREATE TABLE t ("a b" int, "a-b" int)`)
-	must(t, d.open(t, "table = t").try(t.Context(), []Unit{
+	must(t, d.open(t, "table = t").try(t.Context(), []sink.Unit{
 		connectUnit(t, `{"schema":{"type":"struct","fields":[{"field":"a_b","type":"int32","parameters":`+parameters+`}]},"payload":{"a_b":1}}`),
 		{Rows: []chain.Output{{Row: fromAvro}}},
 	}))
@@ -298,13 +299,13 @@ func TestProtobufValuesSuitTheirColumns(t *testing.T) {
 	decoded := format.New(format.Config{Name: format.Protobuf, Protobuf: message}).Decode([]byte("\x08\x04\x10\x04\x1a\x02\x04\x07\x22\x03\x1a\x011"), nil)
 	onPostgresAlone(t, func(t *testing.T, d database) {
 		d.exec(t, "CREATE TABLE t (number smallint, name text, list int[], j jsonb)")
-		must(t, d.open(t, "table = t").try(t.Context(), []Unit{{Rows: []chain.Output{{Row: decoded[0].Row}}}}))
+		must(t, d.open(t, "table = t").try(t.Context(), []sink.Unit{{Rows: []chain.Output{{Row: decoded[0].Row}}}}))
 		d.holds(t, "SELECT * FROM t", `4,PAID,{4,7},"1"`)
 	})
 	onMySQLFamily(t, func(t *testing.T, d database) {
 		d.exec(t, "CREATE TABLE t (number smallint, name enum('NEW','PAID'), list json, j json)")
 		unnamed := format.New(format.Config{Name: format.Protobuf, Protobuf: message}).Decode([]byte("\x10\x02"), nil)
-		units := []Unit{{Rows: []chain.Output{{Row: decoded[0].Row}}}, {Rows: []chain.Output{{Row: unnamed[0].Row}}}}
+		units := []sink.Unit{{Rows: []chain.Output{{Row: decoded[0].Row}}}, {Rows: []chain.Output{{Row: unnamed[0].Row}}}}
 		must(t, d.open(t, "table = t").try(t.Context(), units))
 		equal(t, "verdicts", verdicts(units), "1:BAD_VALUE(name)")
 		d.holds(t, "SELECT number, name, j FROM t", `4,PAID,"1"`)

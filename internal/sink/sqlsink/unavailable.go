@@ -45,7 +45,7 @@ func unavailableValues(b *binding, slots []int) *row.Rejection {
 
 func (r *tableWrite) movedRow(o *op) store.MovedRow {
 	id := digestOf(fmt.Appendf(nil, "%q %q", o.to.Table, o.keyChange))
-	return store.MovedRow{Job: store.Job{Name: r.sink.job.Name}, ID: id}
+	return store.MovedRow{Job: store.Job{Name: r.sink.options.JobName}, ID: id}
 }
 
 // saveLargeValues comes before the delete of a key that a row has left. Any column may be computed from a large value.
@@ -64,7 +64,7 @@ func (r *tableWrite) saveLargeValues(ctx context.Context, o *op) (*db.RowError, 
 			values[t.table.Columns[i].Name] = []byte(v.Text())
 		}
 	}
-	if err := r.movedRow(o).Save(ctx, r.store, values, t.owner.Jdbc.RememberDeletes); err != nil {
+	if err := r.movedRow(o).Save(ctx, r.store, values, t.owner.RememberDeletes); err != nil {
 		return nil, fmt.Errorf("write spillway_moved_values: %w", err)
 	}
 	return nil, nil

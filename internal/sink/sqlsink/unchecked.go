@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/row"
 )
 
@@ -32,7 +32,7 @@ func (s *Sink) withoutKeys(ctx context.Context, tx *db.Tx, body func() error) er
 }
 
 // sendUnderKeys is sendItems for each stretch of items that need foreign keys on, or off.
-func (w *Writer) sendUnderKeys(ctx context.Context, txs Txs) error {
+func (w *Writer) sendUnderKeys(ctx context.Context, txs sink.Txs) error {
 	if len(w.items) == 0 || !w.sink.maySuspendKeys() {
 		return w.sendItems(ctx, txs)
 	}
@@ -112,18 +112,18 @@ func (w *Writer) chooseUnchecked(keys *keyMap) ([]bool, error) {
 }
 
 func (s *Sink) hasChanges(topic string) bool {
-	return s.job.Source.Feeds[s.job.Source.FeedOf(topic)].Format.HasChanges()
+	return s.options.Source.Feeds[s.options.Source.FeedOf(topic)].Format.HasChanges()
 }
 
-func (t *target) ignoresKeys() bool { return t.owner.Jdbc.ForeignKeys == config.IgnoreKeys }
+func (t *target) ignoresKeys() bool { return t.owner.ForeignKeys == IgnoreKeys }
 
 // linksOf returns the keys that are to be off for a target whose full name is known.
 func (m *keyMap) linksOf(t *target) []link {
 	links := m.byTable[folded(t.location)]
-	switch t.owner.Jdbc.ForeignKeys {
-	case config.IgnoreKeys:
+	switch t.owner.ForeignKeys {
+	case IgnoreKeys:
 		return links
-	case config.EnforceKeys:
+	case EnforceKeys:
 		return nil
 	default:
 		return slices.DeleteFunc(slices.Clone(links), func(l link) bool { return !l.copied })
@@ -150,7 +150,7 @@ func (o *op) mayHaveLostParent(l link) bool {
 // startsAt reports whether the target is the parent of a link that is to cascade.
 func (l link) startsAt(t *target) bool { return !l.ignored && folded(l.Parent) == folded(t.location) }
 
-func (w *Writer) sendUnchecked(ctx context.Context, txs Txs, keys *keyMap) error {
+func (w *Writer) sendUnchecked(ctx context.Context, txs sink.Txs, keys *keyMap) error {
 	for _, t := range w.touched {
 		probes := w.opsInto(t)
 		if len(probes) == 0 || t.ignoresKeys() {

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/spillway/spillway/internal/config"
+	"github.com/spillway/spillway/internal/pipeline"
 	"github.com/spillway/spillway/row"
 )
 
@@ -56,15 +56,15 @@ func (u *unknownFields) warn(table string, names []string, message string) {
 }
 
 // unknownPolicy settles the default. A change event's table follows its source, and a table that the job made is the job's to widen.
-func (t *target) unknownPolicy() config.UnknownFields {
-	source := &t.sink.job.Source
+func (t *target) unknownPolicy() pipeline.UnknownFields {
+	source := t.sink.options.Source
 	switch {
-	case source.UnknownFields != config.DefaultUnknown:
+	case source.UnknownFields != pipeline.DefaultUnknown:
 		return source.UnknownFields
 	case t.created || source.Feeds[t.Feed].Format.HasChanges():
-		return config.AddUnknown
+		return pipeline.AddUnknown
 	default:
-		return config.RejectUnknown
+		return pipeline.RejectUnknown
 	}
 }
 
@@ -76,9 +76,9 @@ func (t *target) applyUnknownPolicy(b *binding, shape *row.Schema, positions []i
 	}
 	policy := t.unknownPolicy()
 	switch {
-	case len(positions) == 0 || policy == config.IgnoreUnknown:
+	case len(positions) == 0 || policy == pipeline.IgnoreUnknown:
 	case !shape.Open() && t.query != nil: // the query is a choice among the declared fields
-	case !shape.Open() || policy == config.AddUnknown:
+	case !shape.Open() || policy == pipeline.AddUnknown:
 		b.addable = positions
 	default:
 		b.rejection = b.rejection.And(t.unknownField(b.ignored, ""))

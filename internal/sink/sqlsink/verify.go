@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/retry"
 	"github.com/spillway/spillway/row"
@@ -19,12 +18,12 @@ func (s *Sink) Verify(ctx context.Context, pool *db.Pool) (warnings []string, er
 	for owner, known := range s.knownTargets {
 		t := s.newTarget(owner, known)
 		err := t.refresh(ctx, pool)
-		mayCreate := known.Query == "" && !s.isPrepared(t.Table) && owner.Blueprint(&s.job.Source, known) != nil
+		mayCreate := known.Query == "" && !s.isPrepared(t.Table) && owner.Blueprint(s.options.Source, known) != nil
 		switch {
 		case mayCreate && db.IsNoTable(err):
 			warnings = append(warnings, "table "+t.String()+" does not exist; a job that is new to it creates it")
 			continue
-		case mayCreate && owner.Jdbc.SchemaMode == config.Recreate && (err == nil || retry.IsPermanent(err)):
+		case mayCreate && owner.SchemaMode == Recreate && (err == nil || retry.IsPermanent(err)):
 			warnings = append(warnings, "table "+t.String()+" is dropped and made again if the job is new to it")
 			continue
 		case db.IsNoTable(err):
@@ -45,7 +44,7 @@ func (s *Sink) Verify(ctx context.Context, pool *db.Pool) (warnings []string, er
 
 func (t *target) whyNotCreated() string {
 	switch {
-	case t.owner.Jdbc.SchemaMode != config.CreateIfMissing && t.owner.Jdbc.SchemaMode != config.Recreate:
+	case t.owner.SchemaMode != CreateIfMissing && t.owner.SchemaMode != Recreate:
 		return ""
 	case t.sink.isPrepared(t.Table):
 		return "; the job has used it before, so an empty one is not made in its place (`spillway ddl` prints it)"
@@ -72,7 +71,7 @@ func (t *target) verify(ctx context.Context, pool *db.Pool, shape *row.Schema) (
 	if t.query != nil && t.query.ignores {
 		warnings = append(warnings, "IGNORE in the query would hide bad rows, so it acts as on_duplicate = skip and other faults are rejected")
 	}
-	if t.key != nil && !t.hasArbiter && !t.owner.Jdbc.InsertOnly {
+	if t.key != nil && !t.hasArbiter && !t.owner.InsertOnly {
 		warnings = append(warnings, fmt.Sprintf("table %s has no immediate unique key on exactly %s, so rows are upserted one at a time",
 			t, strings.Join(t.table.Names(t.key), ", ")))
 	}
@@ -97,14 +96,14 @@ func (t *target) trials(b *binding) []string {
 	}
 	table := db.QuoteTable(t.dialect, t.Table)
 	trials := []string{db.TrialInsert(t.dialect, t.Table, t.table.Names(columns))}
-	if t.key == nil || t.owner.Jdbc.InsertOnly {
+	if t.key == nil || t.owner.InsertOnly {
 		return trials
 	}
 	where := " WHERE " + t.quoted(t.key[0]) + " = " + db.Param
 	if settable := slices.IndexFunc(columns, func(c int) bool { return !slices.Contains(t.key, c) && !t.table.Columns[c].Frozen }); settable >= 0 {
 		trials = append(trials, "UPDATE "+table+" SET "+t.quoted(columns[settable])+" = "+db.Param+where)
 	}
-	if t.tombstones() == config.DeleteTombstones || t.sink.job.Source.Feeds[t.Feed].Format.HasChanges() {
+	if t.tombstones() == DeleteTombstones || t.sink.options.Source.Feeds[t.Feed].Format.HasChanges() {
 		trials = append(trials, "DELETE FROM "+table+where)
 	}
 	return trials

@@ -19,7 +19,7 @@ const versioned = "table = t, primary_keys = [id], version_field = v"
 // openForEvents is open for a source of change events, in which an insert says that the row is new.
 func (d database) openForEvents(t failer, options string) *subject {
 	s := d.open(t, options)
-	s.sink.job.Source.Feeds[0].Format.Name = format.DebeziumJSON
+	s.sink.options.Source.Feeds[0].Format.Name = format.DebeziumJSON
 	return s
 }
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/row"
 )
 
@@ -92,7 +93,7 @@ func (r *tableWrite) madeUpWitnesses(ctx context.Context, failedOp *op, act acti
 
 // execWitness writes one row. Its fault is missed if an update or a delete finds none.
 func (r *tableWrite) execWitness(ctx context.Context, t *target, act action, values []row.Value) (*db.RowError, error) {
-	matched, rowErr, err := r.exec(ctx, act, []*op{{to: t, unit: &Unit{}, action: act, values: values}})
+	matched, rowErr, err := r.exec(ctx, act, []*op{{to: t, unit: &sink.Unit{}, action: act, values: values}})
 	if rowErr == nil && err == nil && matched == 0 && act != insert {
 		return missed, nil
 	}

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/row"
 )
 
@@ -42,17 +42,14 @@ type Writer struct {
 // NewWriter returns a Writer for one goroutine.
 func (s *Sink) NewWriter() *Writer {
 	return &Writer{
-		sink: s, converter: converter{s.job.Coercer}, mixed: newPace(), absent: map[row.TableName]bool{},
+		sink: s, converter: converter{s.options.Coercer}, mixed: newPace(), absent: map[row.TableName]bool{},
 		router: router{sink: s, routes: map[address]destination{}, targets: map[targetID]*target{}, sources: map[row.TableName]string{}},
 	}
 }
 
-// Txs are the transactions of the bookkeeping and of the rows, which are usually one. A Trial has no Books.
-type Txs struct{ Store, Rows *db.Tx }
-
 // Write writes units in order and gives a verdict on each that does not land. After any error the
 // transaction must be rolled back; verdicts are worth keeping only after ErrRestart.
-func (w *Writer) Write(ctx context.Context, txs Txs, units []Unit) error {
+func (w *Writer) Write(ctx context.Context, txs sink.Txs, units []sink.Unit) error {
 	w.touched = w.touched[:0]
 	err := w.write(ctx, txs, units)
 	// Values point into messages, which must not outlive their batch.
@@ -79,7 +76,13 @@ func (w *Writer) Write(ctx context.Context, txs Txs, units []Unit) error {
 	return fmt.Errorf("write to %s: %w", strings.Join(names, ", "), err)
 }
 
-func (w *Writer) write(ctx context.Context, txs Txs, units []Unit) error {
+// Flush has nothing to wait for, as the rows commit with the transaction.
+func (*Writer) Flush(context.Context, []sink.Unit) error { return nil }
+
+// Committed implements sink.Writer.
+func (*Writer) Committed() {}
+
+func (w *Writer) write(ctx context.Context, txs sink.Txs, units []sink.Unit) error {
 	if err := w.enterTables(ctx, txs.Rows, units); err != nil {
 		return err
 	}

@@ -8,7 +8,6 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/pipeline/chain"
 	"github.com/spillway/spillway/row"
@@ -55,9 +54,9 @@ type Member struct {
 type transform struct{ in, out, seconds prometheus.Counter }
 
 // NewMember returns the metrics of a member that is ready when ready returns nil.
-func NewMember(j *config.Job, ready func() error) *Member {
+func NewMember(jobName string, links []chain.Link, ready func() error) *Member {
 	m := &Member{Registry: prometheus.NewRegistry(), tables: map[string]bool{}}
-	registry := prometheus.WrapRegistererWith(prometheus.Labels{JobLabel: j.Name}, m.Registry)
+	registry := prometheus.WrapRegistererWith(prometheus.Labels{JobLabel: jobName}, m.Registry)
 	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
 		vector := prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
 		registry.MustRegister(vector)
@@ -67,7 +66,7 @@ func NewMember(j *config.Job, ready func() error) *Member {
 	in := counter("spillway_transform_rows_in_total", "Rows given to a transform.", "position", "transform")
 	out := counter("spillway_transform_rows_out_total", "Rows that a transform has emitted.", "position", "transform")
 	seconds := counter("spillway_transform_seconds_total", "Time spent in a transform.", "position", "transform")
-	for _, link := range j.Chain {
+	for _, link := range links {
 		labels := []string{strconv.Itoa(link.Position), link.Name}
 		m.transforms = append(m.transforms, transform{in.WithLabelValues(labels...), out.WithLabelValues(labels...), seconds.WithLabelValues(labels...)})
 	}

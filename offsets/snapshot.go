@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/internal/retry"
 )
@@ -43,7 +42,7 @@ func (s *KafkaSnapshot) IsOurs(partition kafka.Partition) bool {
 // Missing returns a first position for each surveyed partition that has none. Set atStart for a member
 // that is starting: what appears while a job runs, like a new partition of a topic that it knows, has
 // nothing old in it to skip, so "latest" does not apply.
-func (s *KafkaSnapshot) Missing(ctx context.Context, known []Position, source *config.Source, atStart bool) ([]Position, error) {
+func (s *KafkaSnapshot) Missing(ctx context.Context, known []Position, startOf func(topic string) Start, atStart bool) ([]Position, error) {
 	hasPosition := map[kafka.Partition]bool{}
 	knownTopic := map[string]bool{}
 	for _, position := range known {
@@ -51,7 +50,7 @@ func (s *KafkaSnapshot) Missing(ctx context.Context, known []Position, source *c
 		knownTopic[position.Topic] = true
 	}
 	for _, topic := range kafka.TopicsOf(s.Logs.Partitions()) {
-		for partition := range source.StartOf(topic).Offsets {
+		for partition := range startOf(topic).Offsets {
 			if _, exists := s.Logs[partition]; partition.Topic == topic && !exists && !knownTopic[topic] {
 				return nil, retry.Permanent(fmt.Errorf("start_mode.offsets names %s, and the topic has no such partition", partition))
 			}
@@ -64,27 +63,27 @@ func (s *KafkaSnapshot) Missing(ctx context.Context, known []Position, source *c
 			continue
 		}
 		log := s.Logs[partition]
-		start := source.StartOf(partition.Topic)
+		start := startOf(partition.Topic)
 		offset := log.Start
 		adopts := false
 		held, inGroup := s.offsets[partition]
 		chosen, isChosen := start.Offsets[partition]
-		latest := start.Mode == config.StartLatest || start.Mode == config.StartGroupOffsets && start.LatestWithoutGroupOffset
+		latest := start.Mode == StartLatest || start.Mode == StartGroupOffsets && start.LatestWithoutGroupOffset
 		switch {
 		case held.stamped && s.group.isThePosition:
 			offset = held.offset
 			adopts = true
-		case start.Mode == config.StartGroupOffsets && held.byOurName:
+		case start.Mode == StartGroupOffsets && held.byOurName:
 			return nil, OutsideChange(fmt.Sprintf("%s: this job has committed offset %d to its group, but the database has no position for it, "+
 				"as after a restore or a move; the rows before that offset may be missing", partition, held.offset))
-		case start.Mode == config.StartGroupOffsets && inGroup:
+		case start.Mode == StartGroupOffsets && inGroup:
 			offset = held.offset
 			adopts = true
 		case latest && atStart && !knownTopic[partition.Topic]:
 			offset = log.End
-		case start.Mode == config.StartSpecific && isChosen:
+		case start.Mode == StartSpecific && isChosen:
 			offset = chosen
-		case start.Mode == config.StartTimestamp:
+		case start.Mode == StartTimestamp:
 			if byTime[start.Timestamp] == nil {
 				var err error
 				byTime[start.Timestamp], err = s.Logs.After(ctx, s.group.client, start.Timestamp)
@@ -122,11 +121,11 @@ func (s *KafkaSnapshot) adopted(partition kafka.Partition) Position {
 }
 
 // Resumed returns positions at the group's offsets, for a job that has nothing else to go by.
-func (s *KafkaSnapshot) Resumed(partitions []kafka.Partition, source *config.Source) []Position {
+func (s *KafkaSnapshot) Resumed(partitions []kafka.Partition, startOf func(topic string) Start) []Position {
 	var positions []Position
 	for _, partition := range partitions {
 		held, inGroup := s.offsets[partition]
-		if held.stamped || inGroup && source.StartOf(partition.Topic).Mode == config.StartGroupOffsets {
+		if held.stamped || inGroup && startOf(partition.Topic).Mode == StartGroupOffsets {
 			positions = append(positions, s.adopted(partition))
 		}
 	}

@@ -1,4 +1,4 @@
-package outlet
+package kafkasink
 
 import (
 	"context"
@@ -16,7 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/spillway/spillway/integration/testkit/testenv"
-	"github.com/spillway/spillway/internal/config"
+	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/row"
 )
 
@@ -60,23 +60,23 @@ func await(t *testing.T, what string, holds func() bool) {
 	}
 }
 
-func producerOf(t *testing.T, address, topic string) *producer {
+func producerOf(t *testing.T, address, topic string) *Sink {
 	t.Helper()
-	p, err := newProducer(&config.Job{}, &config.KafkaSink{Brokers: []string{address}, FixedTopic: topic, MaxMessageBytes: math.MaxInt32})
+	p, err := New(&Settings{Brokers: []string{address}, FixedTopic: topic, MaxMessageBytes: math.MaxInt32}, 0, nil)
 	must(t, err)
-	t.Cleanup(p.close)
+	t.Cleanup(p.Close)
 	return p
 }
 
-func sendOne(ctx context.Context, p *producer, value string) (*row.Rejection, error) {
-	bag := p.newParcel().(*mailbag)
-	if rejection, err := bag.put(ctx, source{}, &kgo.Record{Topic: p.FixedTopic, Value: []byte(value)}); rejection != nil || err != nil {
+func sendOne(ctx context.Context, p *Sink, value string) (*row.Rejection, error) {
+	w := p.NewWriter().(*writer)
+	if rejection, err := w.put(ctx, sink.Row{}, &kgo.Record{Topic: p.FixedTopic, Value: []byte(value)}); rejection != nil || err != nil {
 		return rejection, err
 	}
-	return nil, bag.send(ctx, func(int) bool { return true })
+	return nil, w.Flush(ctx, make([]sink.Unit, 1))
 }
 
-func mustSend(t *testing.T, p *producer, value string) {
+func mustSend(t *testing.T, p *Sink, value string) {
 	t.Helper()
 	if rejection, err := sendOne(t.Context(), p, value); rejection != nil || err != nil {
 		t.Fatalf("sending %.10s: %v, %v", value, rejection, err)
@@ -85,15 +85,15 @@ func mustSend(t *testing.T, p *producer, value string) {
 
 // A broker acknowledges, and drops, a batch whose sequence number it has seen from the same producer.
 func TestEveryAcknowledgedRecordIsOnTheTopic(t *testing.T) {
-	for name, disturb := range map[string]func(*testing.T, *producer){
-		"after a failure": func(t *testing.T, p *producer) {
+	for name, disturb := range map[string]func(*testing.T, *Sink){
+		"after a failure": func(t *testing.T, p *Sink) {
 			ended, end := context.WithCancel(t.Context())
 			end()
 			if p.produce(ended, []*kgo.Record{{Topic: p.FixedTopic, Value: []byte("B")}}) == nil {
 				t.Fatal("a record was produced under an ended context")
 			}
 		},
-		"after a new size limit": func(t *testing.T, p *producer) {
+		"after a new size limit": func(t *testing.T, p *Sink) {
 			_, err := kadm.NewClient(p.admin).AlterTopicConfigs(t.Context(), []kadm.AlterConfig{{Name: "max.message.bytes", Value: new("500000")}}, p.FixedTopic)
 			must(t, err)
 			await(t, "the new limit", func() bool {
@@ -131,13 +131,13 @@ func TestATopicThatWasJustMadeTakesTheNextBatch(t *testing.T) {
 	client, existing := newTopic(t, address, "900000")
 	admin := kadm.NewClient(client)
 	name := existing + "_later"
-	bag := producerOf(t, address, "").newParcel().(*mailbag)
+	w := producerOf(t, address, "").NewWriter().(*writer)
 	put := func() *row.Rejection {
-		rejection, err := bag.put(t.Context(), source{}, &kgo.Record{Topic: name, Value: []byte("A")})
+		rejection, err := w.put(t.Context(), sink.Row{}, &kgo.Record{Topic: name, Value: []byte("A")})
 		must(t, err)
 		return rejection
 	}
-	bag.reset()
+	must(t, w.Write(t.Context(), sink.Txs{}, nil))
 	if rejection := put(); rejection == nil || rejection.Code != row.NoRoute {
 		t.Fatalf("before the topic exists: %v", rejection)
 	}
@@ -149,7 +149,7 @@ func TestATopicThatWasJustMadeTakesTheNextBatch(t *testing.T) {
 		ends, err := admin.ListEndOffsets(t.Context(), name)
 		return err == nil && ends.Error() == nil
 	})
-	bag.reset()
+	must(t, w.Write(t.Context(), sink.Txs{}, nil))
 	if rejection := put(); rejection != nil {
 		t.Errorf("once it exists: %v", rejection)
 	}

@@ -1,40 +1,38 @@
-package config
+package sqlsink
 
 import (
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/spillway/spillway/internal/pipeline"
 	"github.com/spillway/spillway/row"
 )
 
 // TablePattern returns the sink's table with its placeholders, if rows may go to tables that are not among Targets.
-func (s *Jdbc) TablePattern() (string, bool) {
-	r := &s.route
-	if r.query != "" || !r.isOpenEnded() && len(s.RouteFields) == 0 || r.listed != nil {
+func (s *Settings) TablePattern() (string, bool) {
+	r := &s.Route
+	if r.Query != "" || !r.IsOpenEnded() && len(s.RouteFields) == 0 || r.Listed != nil {
 		return "", false
 	}
-	parts := slices.Concat([]string{r.database, r.schema}, r.parts)
+	parts := slices.Concat([]string{r.DatabaseName, r.SchemaName}, r.Parts)
 	last := len(parts) - 1
 	parts[last] = r.Prefix + parts[last] + r.Suffix
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "."), true
 }
 
-// TopicPattern returns the sink's topic with its placeholders.
-func (k *KafkaSink) TopicPattern() string { return k.topic }
-
 // anyName stands for a part of a name that messages choose.
 const anyName = "\x00"
 
 // openName returns the name of the tables that only messages or topics choose, if the sink has any.
-func (r *route) openName() (row.TableName, bool) {
-	if r.query != "" || !r.isOpenEnded() {
+func (r *Route) openName() (row.TableName, bool) {
+	if r.Query != "" || !r.IsOpenEnded() {
 		return row.TableName{}, false
 	}
 	// Not every server has room for every part.
-	for _, path := range []row.TablePath{{Database: anyName, Schema: anyName}, {Database: r.own.Name, Schema: anyName}, {Database: anyName}, {}} {
+	for _, path := range []row.TablePath{{Database: anyName, Schema: anyName}, {Database: r.Own.Name, Schema: anyName}, {Database: anyName}, {}} {
 		path.Name = anyName
-		if name, err := r.tableOf(origin{declaredTable: declaredTable{TablePath: path}}); err == nil {
+		if name, err := r.TableOf(pipeline.Placeholders{DeclaredTable: pipeline.DeclaredTable{TablePath: path}}); err == nil {
 			name.Name = r.Prefix + name.Name + r.Suffix
 			return name, true
 		}
@@ -43,23 +41,23 @@ func (r *route) openName() (row.TableName, bool) {
 }
 
 // OpenSchema returns the one schema, empty for the connection's, in which messages choose the sink's tables.
-func (s *Jdbc) OpenSchema() (schema string, isFixed bool) {
-	name, isOpen := s.route.openName()
+func (s *Settings) OpenSchema() (schema string, isFixed bool) {
+	name, isOpen := s.Route.openName()
 	return name.Schema, isOpen && !strings.Contains(name.Schema, anyName)
 }
 
 // FeedsThatMayName returns the feeds whose messages or topics may choose a table that the job file does not name. The
 // connection's own schema may be any of the schemas given.
-func (s *Jdbc) FeedsThatMayName(table row.TableName, schemas []string) []int {
-	name, isOpen := s.route.openName()
+func (s *Settings) FeedsThatMayName(table row.TableName, schemas []string) []int {
+	name, isOpen := s.Route.openName()
 	inSchema := fitsOpenName(table.Schema, name.Schema) ||
 		name.Schema == "" && slices.ContainsFunc(schemas, func(schema string) bool { return strings.EqualFold(schema, table.Schema) })
 	if !isOpen || !inSchema || !fitsOpenName(table.Name, name.Name) {
 		return nil
 	}
 	var feeds []int
-	for _, flow := range s.route.flows {
-		if isUnknown(flow) {
+	for _, flow := range s.Route.Flows {
+		if flow.IsUnknown() {
 			feeds = append(feeds, flow.Feed)
 		}
 	}

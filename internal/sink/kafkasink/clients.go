@@ -1,4 +1,4 @@
-package outlet
+package kafkasink
 
 import (
 	"context"

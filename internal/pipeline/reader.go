@@ -8,7 +8,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/format"
 	"github.com/spillway/spillway/internal/pipeline/chain"
 	"github.com/spillway/spillway/row"
@@ -43,7 +42,7 @@ func (o *Outcome) IsWaiting() bool { return o.Failure == chain.Waiting }
 // Reader is for one goroutine.
 type Reader struct {
 	*chain.Runner
-	job *config.Job
+	options *Options
 	// formats follows the source's feeds.
 	formats     []format.Decoder
 	aggregators map[string]chain.Aggregator
@@ -54,25 +53,25 @@ type Reader struct {
 }
 
 // New returns a Reader of a job's messages.
-func New(j *config.Job) *Reader {
-	r := &Reader{Runner: chain.New(j.Chain), job: j, aggregators: chain.Aggregators(j.Chain)}
+func New(options *Options) *Reader {
+	r := &Reader{Runner: chain.New(options.Chain), options: options, aggregators: chain.Aggregators(options.Chain)}
 	if r.Memory != nil {
-		r.Memory.AnyKey = j.Source.IsFake() // each of its tables has one partition
+		r.Memory.AnyKey = options.Source.IsFake() // each of its tables has one partition
 	}
-	for _, feed := range j.Source.Feeds {
+	for i, feed := range options.Source.Feeds {
 		r.formats = append(r.formats, format.New(feed.Format))
-		r.deleters = append(r.deleters, deletersOf(j, &feed))
+		r.deleters = append(r.deleters, deletersOf(options.Sinks, i))
 	}
-	for _, sink := range j.Sinks {
+	for _, sink := range options.Sinks {
 		r.sinks = append(r.sinks, sink.Inputs)
 	}
 	return r
 }
 
-func deletersOf(j *config.Job, feed *config.Feed) [][]int {
-	deleters := make([][]int, len(j.Sinks))
-	for i, sink := range j.Sinks {
-		if sink.Jdbc != nil && sink.Jdbc.TombstonesOf(feed) != config.FilterTombstones {
+func deletersOf(sinks []Sink, feed int) [][]int {
+	deleters := make([][]int, len(sinks))
+	for i, sink := range sinks {
+		if sink.TakesTombstones[feed] {
 			deleters[i] = sink.Inputs
 		}
 	}
@@ -80,7 +79,7 @@ func deletersOf(j *config.Job, feed *config.Feed) [][]int {
 }
 
 // Open opens the job's transforms, unless they are.
-func (r *Reader) Open(ctx context.Context) error { return r.job.OpenChain(ctx) }
+func (r *Reader) Open(ctx context.Context) error { return r.options.OpenChain(ctx) }
 
 // Decode returns a record's source rows, which are good until the next call. Its error is an outage.
 func (r *Reader) Decode(ctx context.Context, feed int, record *kgo.Record) (sources []format.Decoded, err error) {
@@ -97,12 +96,12 @@ func (r *Reader) tableOf(source *Source) string {
 	if source.Window != "" {
 		return row.ReadableTable(r.rowTableOf(source))
 	}
-	return cmp.Or(r.job.Source.Feeds[source.Feed].Table, source.Row.Table, source.Record.Topic)
+	return cmp.Or(r.options.Source.Feeds[source.Feed].Table, source.Row.Table, source.Record.Topic)
 }
 
 // rowTableOf is tableOf as the chain and the sinks read it.
 func (r *Reader) rowTableOf(source *Source) string {
-	feed := &r.job.Source.Feeds[source.Feed]
+	feed := &r.options.Source.Feeds[source.Feed]
 	topic := source.Record.Topic
 	if source.Window != "" {
 		if table := headerOf(source.Record, tableHeader); table != "" {
@@ -122,7 +121,7 @@ func standsAlone(out chain.Output) bool { return out.Change != row.UpdateBefore 
 func (r *Reader) Transform(ctx context.Context, source Source, slab []chain.Output) (Outcome, []chain.Output) {
 	outcome := Outcome{Table: r.tableOf(&source)}
 	if source.Rejection != nil {
-		outcome.Failure = &chain.StepRejection{Plugin: r.job.Source.Plugin(), Rejection: source.Rejection}
+		outcome.Failure = &chain.StepRejection{Plugin: r.options.Source.Plugin(), Rejection: source.Rejection}
 	}
 	if source.Rejection != nil || source.Filtered {
 		return outcome, slab
@@ -142,7 +141,7 @@ func (r *Reader) Transform(ctx context.Context, source Source, slab []chain.Outp
 		}
 		return outcome, slab
 	case outcome.Failure != nil && outcome.Failure.Bug != nil:
-		outcome.Failure = judgeBug(r.job.Handlers[row.Transform], outcome.Failure, source.Row)
+		outcome.Failure = r.judgeBug(outcome.Failure, source.Row)
 	}
 	return outcome, slab[:first]
 }
@@ -172,7 +171,7 @@ func (r *Reader) route(ctx context.Context, source *Source, slab []chain.Output,
 	}
 	outcome.Aggregated = outcome.Failure == nil && r.Aggregated()
 	switch {
-	case waiting || outcome.IsWaiting() || len(r.job.Chain) == 0:
+	case waiting || outcome.IsWaiting() || len(r.options.Chain) == 0:
 	case source.Key != nil && source.Row.Change == row.Delete:
 		slab, outcome.Failure = r.deleteByKey(ctx, source, slab, first)
 	case outcome.Failure == nil && mayLeaveFilter(source):

@@ -1,4 +1,4 @@
-package outlet
+package kafkasink
 
 import (
 	"context"
@@ -12,8 +12,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/kafka"
+	"github.com/spillway/spillway/internal/pipeline"
 	"github.com/spillway/spillway/internal/retry"
 )
 
@@ -25,12 +25,14 @@ const (
 	maxTopics     = 4096
 )
 
-// producer is a Kafka sink.
-type producer struct {
-	*config.KafkaSink
-	job     *config.Job
-	admin   *kgo.Client
-	clients clients
+// Sink is a Kafka sink.
+type Sink struct {
+	*Settings
+	// position is the sink's in the job file.
+	position int
+	source   *pipeline.SourceSettings
+	admin    *kgo.Client
+	clients  clients
 
 	mu     sync.Mutex
 	topics map[string]topicFacts
@@ -44,8 +46,9 @@ type topicFacts struct {
 	readAt            time.Time
 }
 
-func newProducer(j *config.Job, settings *config.KafkaSink) (p *producer, err error) {
-	p = &producer{KafkaSink: settings, job: j, topics: map[string]topicFacts{}}
+// New returns the sink at a position in the job file. It connects to nothing yet.
+func New(settings *Settings, position int, source *pipeline.SourceSettings) (p *Sink, err error) {
+	p = &Sink{Settings: settings, position: position, source: source, topics: map[string]topicFacts{}}
 	p.clients.options = slices.Concat(kafka.Options(kafka.Config{Brokers: settings.Brokers}), []kgo.Opt{
 		kgo.RetryTimeout(2 * time.Second),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()),
@@ -58,19 +61,24 @@ func newProducer(j *config.Job, settings *config.KafkaSink) (p *producer, err er
 	return p, err
 }
 
-func (p *producer) batchLimit(topic string) int32 {
+func (p *Sink) batchLimit(topic string) int32 {
 	if limit, known := p.batchLimits.Load(topic); known {
 		return limit.(int32)
 	}
 	return kafka.DefaultMessageLimit
 }
 
-func (p *producer) close() {
+// Finish implements sink.External.
+func (*Sink) Finish() error { return nil }
+
+// Close implements sink.External.
+func (p *Sink) Close() {
 	p.clients.renew()
 	p.admin.Close()
 }
 
-func (p *producer) verify(ctx context.Context) error {
+// Verify implements sink.External.
+func (p *Sink) Verify(ctx context.Context) error {
 	if p.FixedTopic == "" {
 		return p.admin.Ping(ctx)
 	}
@@ -87,7 +95,7 @@ func (p *producer) verify(ctx context.Context) error {
 var errNoTopic = errors.New("does not exist")
 
 // describe returns facts that were read after since. It fails for a missing topic only if the job file names it.
-func (p *producer) describe(ctx context.Context, name string, since time.Time) (topicFacts, error) {
+func (p *Sink) describe(ctx context.Context, name string, since time.Time) (topicFacts, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	facts := p.topics[name]
@@ -122,7 +130,7 @@ func (p *producer) describe(ctx context.Context, name string, since time.Time) (
 }
 
 // countPartitions asks the broker, where kadm would answer from the client's cache.
-func (p *producer) countPartitions(ctx context.Context, topic string) (int, error) {
+func (p *Sink) countPartitions(ctx context.Context, topic string) (int, error) {
 	request := kmsg.NewPtrMetadataRequest()
 	request.Topics = []kmsg.MetadataRequestTopic{{Topic: &topic}}
 	response, err := request.RequestWith(ctx, p.admin)
@@ -135,7 +143,7 @@ func (p *producer) countPartitions(ctx context.Context, topic string) (int, erro
 	return len(response.Topics[0].Partitions), kerr.ErrorForCode(response.Topics[0].ErrorCode)
 }
 
-func (p *producer) produce(ctx context.Context, records []*kgo.Record) error {
+func (p *Sink) produce(ctx context.Context, records []*kgo.Record) error {
 	ctx, cancel := context.WithTimeout(ctx, deliveryTimeout)
 	defer cancel()
 	results, err := p.clients.produce(ctx, records)

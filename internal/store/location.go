@@ -1,0 +1,12 @@
+package store
+
+import "github.com/spillway/spillway/internal/db"
+
+// Location says where a job's bookkeeping is.
+type Location struct {
+	Database db.Settings
+	// IsSeparate is set unless the bookkeeping is in the sink's database, and so in its transactions.
+	IsSeparate bool
+	// IsCreated is set if the job's first run makes the database, which until then is no mistake to lack.
+	IsCreated bool
+}
