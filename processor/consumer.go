@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"regexp"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -46,7 +47,7 @@ func (m *Member) join(allowance *kafka.Allowance) (*kgo.Client, error) {
 	if source.Pattern == nil {
 		options = append(options, kgo.ConsumeTopics(source.Topics...))
 	} else {
-		excluded := m.job.Pipeline.Source.Excluded
+		excluded := slices.Clone(source.Excluded)
 		for i, topic := range excluded {
 			excluded[i] = "^" + regexp.QuoteMeta(topic) + "$"
 		}
