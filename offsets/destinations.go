@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/internal/store"
 )
 
@@ -44,7 +45,7 @@ func newDestinations(ctx context.Context, q db.Querier, owner store.Job, destina
 		return slices.DeleteFunc(slices.Clone(destinations), isOld), last.Destinations, nil
 	}
 	// Format 1 kept only the tables that had save modes, and not their schemas.
-	met, err := owner.MetTables(ctx, q)
+	met, err := store.Sink{Job: owner.Name}.PreparedTables(ctx, q)
 	if err != nil || len(met) == 0 {
 		return nil, nil, err
 	}
@@ -53,7 +54,9 @@ func newDestinations(ctx context.Context, q db.Querier, owner store.Job, destina
 	}
 	for _, name := range destinations {
 		spelt, _, _ := strings.Cut(strings.ToLower(name), " in ")
-		isSame := func(table store.MetTable) bool { return strings.HasSuffix(spelt, "."+strings.ToLower(table.Name.Name)) }
+		isSame := func(table sink.PreparedTable) bool {
+			return strings.HasSuffix(spelt, "."+strings.ToLower(table.Name.Name))
+		}
 		if strings.HasPrefix(name, "table ") && !slices.ContainsFunc(met, isSame) {
 			added = append(added, name)
 		}

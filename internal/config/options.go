@@ -53,12 +53,14 @@ func (s *Sink) inPipeline(source *pipeline.SourceSettings) pipeline.Sink {
 // SQLSink returns the options of the job's Jdbc sinks, of which there may be none.
 func (j *Job) SQLSink() *sqlsink.Options {
 	options := &sqlsink.Options{
-		JobName:      j.Name,
 		Source:       &j.Source,
 		Coercer:      j.Coercer,
 		Database:     j.Database,
-		Store:        j.Store(),
+		Store:        store.Sink{Job: j.Name},
 		AllOrNothing: j.AllOrNothing,
+	}
+	if j.SeparateStore {
+		options.SeparateStore = &j.Bookkeeping
 	}
 	for _, sink := range j.Sinks {
 		options.Sinks = append(options.Sinks, sink.Jdbc)

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/spillway/spillway/internal/db"
-	"github.com/spillway/spillway/internal/kafka"
+	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/row"
 )
 
@@ -19,17 +19,8 @@ const (
 	purgeDelay = time.Minute
 )
 
-// Delete is what is remembered of a deleted row.
-type Delete struct {
-	Version string
-	// From is the partition that the delete came from.
-	From kafka.Partition
-	// FoundRow is false if the table had no such row.
-	FoundRow bool
-}
-
-// DeleteStore is one transaction's view of the deletes that a job remembers for one table.
-type DeleteStore struct {
+// tableDeletes is one transaction's view of the deletes that a job remembers for one table.
+type tableDeletes struct {
 	tx         *db.Tx
 	job, table string
 	// now and expiry are by the server's clock. A delete from before expiry no longer counts.
@@ -38,8 +29,8 @@ type DeleteStore struct {
 }
 
 // OpenDeletes returns the deletes of the last keepFor, and purges older ones.
-func (j Job) OpenDeletes(ctx context.Context, tx *db.Tx, table string, keepFor time.Duration) (*DeleteStore, error) {
-	s := &DeleteStore{tx: tx, job: j.Name, table: table}
+func (j Sink) OpenDeletes(ctx context.Context, tx *db.Tx, table string, keepFor time.Duration) (sink.Deletes, error) {
+	s := &tableDeletes{tx: tx, job: j.Job, table: table}
 	var oldest sql.NullInt64
 	query := "SELECT " + tx.Dialect().Syntax().NowMillis + ", MIN(deleted_at) FROM spillway_deletes WHERE " + s.scope()
 	if err := db.Select(ctx, tx, db.Into(&s.now, &oldest), query); err != nil {
@@ -58,25 +49,25 @@ func (j Job) OpenDeletes(ctx context.Context, tx *db.Tx, table string, keepFor t
 	return s, s.Forget(ctx, expired)
 }
 
-func (s *DeleteStore) scope() string {
+func (s *tableDeletes) scope() string {
 	d := s.tx.Dialect()
 	return "job = " + db.Literal(d, s.job) + " AND table_id = " + db.Literal(d, s.table)
 }
 
-func (s *DeleteStore) among(keys []string) string {
+func (s *tableDeletes) among(keys []string) string {
 	return s.scope() + " AND " + db.In(s.tx.Dialect(), "key_id", keys)
 }
 
 // IsEmpty reports whether the table had no deletes when the store was opened.
-func (s *DeleteStore) IsEmpty() bool { return s.isEmpty }
+func (s *tableDeletes) IsEmpty() bool { return s.isEmpty }
 
 // Load returns the deletes of those keys that have one.
-func (s *DeleteStore) Load(ctx context.Context, keys []string) (map[string]*Delete, error) {
-	found := map[string]*Delete{}
+func (s *tableDeletes) Load(ctx context.Context, keys []string) (map[string]*sink.Delete, error) {
+	found := map[string]*sink.Delete{}
 	scan := func(rows *sql.Rows) error {
 		var key string
 		var deletedAt int64
-		var d Delete
+		var d sink.Delete
 		err := rows.Scan(&key, &d.Version, &d.From.Topic, &d.From.Number, &d.FoundRow, &deletedAt)
 		if deletedAt >= s.expiry {
 			found[key] = &d
@@ -93,7 +84,7 @@ func (s *DeleteStore) Load(ctx context.Context, keys []string) (map[string]*Dele
 }
 
 // Save stores deletes by their keys.
-func (s *DeleteStore) Save(ctx context.Context, deletes map[string]*Delete) error {
+func (s *tableDeletes) Save(ctx context.Context, deletes map[string]*sink.Delete) error {
 	columns := Deletes.ColumnNames()
 	overwrite := s.tx.Dialect().OnConflict(Deletes.PrimaryKey, columns[len(Deletes.PrimaryKey):])
 	insert := db.NewInsert(s.tx, Deletes.Name, columns, overwrite)
@@ -109,13 +100,13 @@ func (s *DeleteStore) Save(ctx context.Context, deletes map[string]*Delete) erro
 }
 
 // ForgetAll drops all deletes of the table.
-func (s *DeleteStore) ForgetAll(ctx context.Context) error {
+func (s *tableDeletes) ForgetAll(ctx context.Context) error {
 	_, err := s.tx.ExecContext(ctx, "DELETE FROM spillway_deletes WHERE "+s.scope())
 	return err
 }
 
 // Forget drops the deletes of some keys.
-func (s *DeleteStore) Forget(ctx context.Context, keys []string) error {
+func (s *tableDeletes) Forget(ctx context.Context, keys []string) error {
 	for chunk := range slices.Chunk(keys, deletesPerStatement) {
 		if _, err := s.tx.ExecContext(ctx, "DELETE FROM spillway_deletes WHERE "+s.among(chunk)); err != nil {
 			return err

@@ -10,7 +10,7 @@ import (
 )
 
 // Lock holds some numbers, for all jobs, until the transaction ends. It takes them in one order.
-func Lock(ctx context.Context, tx *db.Tx, ids []int64, exclusive bool) error {
+func (Sink) Lock(ctx context.Context, tx *db.Tx, ids []int64, exclusive bool) error {
 	d := tx.Dialect()
 	if len(ids) == 0 || d.Syntax().ForUpdate == "" { // a database that locks no rows has one writer
 		return nil

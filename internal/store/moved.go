@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/row"
 )
 
@@ -17,25 +18,25 @@ var movedValues = db.TableDef{
 	PrimaryKey: []string{"job", "move_id", "column_name"},
 }
 
-// MovedRow is a row whose key is being changed.
-type MovedRow struct {
-	Job Job
-	ID  string
-}
+// movedRow implements sink.MovedValues for a row whose key is being changed.
+type movedRow struct{ job, id string }
 
-func (m MovedRow) scope(d db.Dialect) string {
-	return "job = " + db.Literal(d, m.Job.Name) + " AND move_id = " + db.Literal(d, m.ID)
+// MovedValues implements sink.Store.
+func (j Sink) MovedValues(id string) sink.MovedValues { return movedRow{job: j.Job, id: id} }
+
+func (m movedRow) scope(d db.Dialect) string {
+	return "job = " + db.Literal(d, m.job) + " AND move_id = " + db.Literal(d, m.id)
 }
 
 // Save stores values by their columns, but for one that no statement could hold. It purges those that no insert
 // has taken in keepFor.
-func (m MovedRow) Save(ctx context.Context, tx *db.Tx, values map[string][]byte, keepFor time.Duration) error {
+func (m movedRow) Save(ctx context.Context, tx *db.Tx, values map[string][]byte, keepFor time.Duration) error {
 	d := tx.Dialect()
 	var now int64
 	if err := db.Select(ctx, tx, db.Into(&now), "SELECT "+d.Syntax().NowMillis); err != nil {
 		return err
 	}
-	purge := fmt.Sprintf("DELETE FROM spillway_moved_values WHERE job = %s AND saved_at < %d", db.Literal(d, m.Job.Name), now-keepFor.Milliseconds())
+	purge := fmt.Sprintf("DELETE FROM spillway_moved_values WHERE job = %s AND saved_at < %d", db.Literal(d, m.job), now-keepFor.Milliseconds())
 	if _, err := tx.ExecContext(ctx, purge); err != nil {
 		return err
 	}
@@ -45,7 +46,7 @@ func (m MovedRow) Save(ctx context.Context, tx *db.Tx, values map[string][]byte,
 		if 3*len(content) > d.MaxStatement() {
 			continue
 		}
-		err := insert.Add(ctx, row.StringValue(m.Job.Name), row.StringValue(m.ID), row.StringValue(column), row.BytesValue(content), row.IntValue(now))
+		err := insert.Add(ctx, row.StringValue(m.job), row.StringValue(m.id), row.StringValue(column), row.BytesValue(content), row.IntValue(now))
 		if err != nil {
 			return err
 		}
@@ -54,7 +55,7 @@ func (m MovedRow) Save(ctx context.Context, tx *db.Tx, values map[string][]byte,
 }
 
 // Load returns the values that have been saved.
-func (m MovedRow) Load(ctx context.Context, tx *db.Tx) (map[string][]byte, error) {
+func (m movedRow) Load(ctx context.Context, tx *db.Tx) (map[string][]byte, error) {
 	values := map[string][]byte{}
 	scan := func(rows *sql.Rows) error {
 		var column string
@@ -68,7 +69,7 @@ func (m MovedRow) Load(ctx context.Context, tx *db.Tx) (map[string][]byte, error
 }
 
 // Forget deletes them.
-func (m MovedRow) Forget(ctx context.Context, tx *db.Tx) error {
+func (m movedRow) Forget(ctx context.Context, tx *db.Tx) error {
 	_, err := tx.ExecContext(ctx, "DELETE FROM spillway_moved_values WHERE "+m.scope(tx.Dialect()))
 	return err
 }

@@ -15,16 +15,16 @@ var tableSources = db.TableDef{
 }
 
 // SourceOf returns the source table that a table is a copy of, or nothing.
-func (j Job) SourceOf(ctx context.Context, q db.Querier, table row.TableName) (source string, err error) {
+func (j Sink) SourceOf(ctx context.Context, q db.Querier, table row.TableName) (source string, err error) {
 	const query = "SELECT source_table FROM spillway_table_sources WHERE job = ? AND table_schema = ? AND table_name = ?"
-	err = db.Select(ctx, q, db.Into(&source), query, j.Name, table.Schema, table.Name)
+	err = db.Select(ctx, q, db.Into(&source), query, j.Job, table.Schema, table.Name)
 	return source, err
 }
 
 // SetSource makes a table the copy of a source table, unless it is another's.
-func (j Job) SetSource(ctx context.Context, q db.Querier, table row.TableName, source string) error {
+func (j Sink) SetSource(ctx context.Context, q db.Querier, table row.TableName, source string) error {
 	statement := "INSERT INTO spillway_table_sources (job, table_schema, table_name, source_table) VALUES (?, ?, ?, ?)" +
 		q.Dialect().OnConflict(tableSources.PrimaryKey, nil)
-	_, err := q.ExecContext(ctx, statement, j.Name, table.Schema, table.Name, source)
+	_, err := q.ExecContext(ctx, statement, j.Job, table.Schema, table.Name, source)
 	return err
 }

@@ -13,7 +13,6 @@ import (
 
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/sink"
-	"github.com/spillway/spillway/internal/store"
 	"github.com/spillway/spillway/row"
 )
 
@@ -28,16 +27,16 @@ type deleteLog struct {
 // deletedRows are those of one table, by the digests of their keys.
 type deletedRows struct {
 	// store is nil in a Trial.
-	store *store.DeleteStore
+	store sink.Deletes
 	// changed has nil for a delete that is to be forgotten.
-	changed map[string]*store.Delete
+	changed map[string]*sink.Delete
 }
 
 // journalEntry is what a key had in changed before it was set.
 type journalEntry struct {
 	rows       *deletedRows
 	key        string
-	previous   *store.Delete
+	previous   *sink.Delete
 	wasChanged bool
 }
 
@@ -62,14 +61,14 @@ func (w *Writer) openDeletes(ctx context.Context, txs sink.Txs) (*deleteLog, err
 		version := &t.table.Columns[t.version]
 		id := digestOf(fmt.Appendf(nil, "%q %q %q %d", name, t.table.Names(t.key), version.Name, version.Class))
 		if log.byID[id] == nil {
-			log.byID[id] = &deletedRows{changed: map[string]*store.Delete{}}
+			log.byID[id] = &deletedRows{changed: map[string]*sink.Delete{}}
 		}
 		rows := log.byID[id]
 		log.tables[t] = rows
 		if txs.Store == nil || rows.store != nil {
 			continue
 		}
-		rows.store, err = store.Job{Name: w.sink.options.JobName}.OpenDeletes(ctx, txs.Store, id, t.owner.RememberDeletes)
+		rows.store, err = w.sink.options.Store.OpenDeletes(ctx, txs.Store, id, t.owner.RememberDeletes)
 		if err != nil {
 			return nil, fmt.Errorf("read spillway_deletes: %w", err)
 		}
@@ -84,9 +83,9 @@ func (l *deleteLog) hasAny(t *target) bool {
 }
 
 // find returns the delete of each key, or nil.
-func (l *deleteLog) find(ctx context.Context, t *target, keys []string) ([]*store.Delete, error) {
+func (l *deleteLog) find(ctx context.Context, t *target, keys []string) ([]*sink.Delete, error) {
 	rows := l.tables[t]
-	var stored map[string]*store.Delete
+	var stored map[string]*sink.Delete
 	if rows.store != nil && !rows.store.IsEmpty() {
 		var err error
 		stored, err = rows.store.Load(ctx, keys)
@@ -94,7 +93,7 @@ func (l *deleteLog) find(ctx context.Context, t *target, keys []string) ([]*stor
 			return nil, fmt.Errorf("read spillway_deletes: %w", err)
 		}
 	}
-	found := make([]*store.Delete, len(keys))
+	found := make([]*sink.Delete, len(keys))
 	for i, key := range keys {
 		changed, isChanged := rows.changed[key]
 		found[i] = stored[key]
@@ -106,7 +105,7 @@ func (l *deleteLog) find(ctx context.Context, t *target, keys []string) ([]*stor
 }
 
 // set remembers a key's delete, or with nil forgets it.
-func (l *deleteLog) set(t *target, key string, d *store.Delete) {
+func (l *deleteLog) set(t *target, key string, d *sink.Delete) {
 	rows := l.tables[t]
 	previous, wasChanged := rows.changed[key]
 	l.journal = append(l.journal, journalEntry{rows: rows, key: key, previous: previous, wasChanged: wasChanged})

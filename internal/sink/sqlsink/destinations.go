@@ -15,7 +15,7 @@ func (s *Sink) Destinations(ctx context.Context, q db.Querier) ([]string, error)
 	if err != nil {
 		return nil, err
 	}
-	if s.options.Store.IsSeparate {
+	if s.options.SeparateStore != nil {
 		// Here one bookkeeping does not imply one database.
 		database := s.options.Database
 		database.User = ""

@@ -18,7 +18,6 @@ import (
 	"github.com/spillway/spillway/internal/pipeline/chain"
 	"github.com/spillway/spillway/internal/secret"
 	"github.com/spillway/spillway/internal/sink"
-	"github.com/spillway/spillway/internal/store"
 	"github.com/spillway/spillway/row"
 )
 
@@ -174,7 +173,7 @@ func (d database) open(t failer, sinks ...string) *subject {
 		_, err = pool.ExecContext(t.Context(), "PRAGMA synchronous = OFF")
 		must(t, err)
 	}
-	for _, table := range []db.TableDef{store.Deletes, store.Locks} {
+	for _, table := range StoreTables {
 		d.exec(t, pool.Dialect().CreateTable(table)...)
 	}
 	s := &subject{Dialect: pool.Dialect(), db: pool, paths: map[string]int{}, duplicates: map[*sink.Unit]bool{}}
@@ -324,3 +323,10 @@ func verdicts(units []sink.Unit) string {
 	}
 	return strings.Join(list, " ")
 }
+
+// These are set by jobfile_test.go. Package store imports this one, so only an external test can import it.
+var (
+	CreateStore func(context.Context, *db.Pool) error
+	// StoreTables are the bookkeeping tables that a write needs.
+	StoreTables []db.TableDef
+)

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/spillway/spillway/internal/db"
-	"github.com/spillway/spillway/internal/store"
+	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/row"
 )
 
@@ -17,10 +17,8 @@ func (r *tableWrite) movesWithChildren(o *op) bool {
 	return o.keyChange != "" && o.unit.HidesCascades && o.to.cascades && o.to.key != nil && r.store != nil
 }
 
-func (r *tableWrite) leftKey(o *op) store.MovedRow {
-	saved := r.movedRow(o)
-	saved.ID = digestOf([]byte("key " + saved.ID))
-	return saved
+func (r *tableWrite) leftKey(o *op) sink.MovedValues {
+	return r.sink.options.Store.MovedValues(digestOf([]byte("key " + moveID(o))))
 }
 
 func (r *tableWrite) moveWithChildren(ctx context.Context, o *op) (*db.RowError, error) {

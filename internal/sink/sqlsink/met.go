@@ -7,7 +7,6 @@ import (
 
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/sink"
-	"github.com/spillway/spillway/internal/store"
 	"github.com/spillway/spillway/row"
 )
 
@@ -22,7 +21,7 @@ type history struct {
 
 // historyOf finds a table among those that the job has met. An entry counts for the table that it was
 // made for, and also for the one that its spelling leads to now, as after a restore under another name.
-func (s *Sink) historyOf(ctx context.Context, q db.Querier, name row.TableName, met []store.MetTable) (history, error) {
+func (s *Sink) historyOf(ctx context.Context, q db.Querier, name row.TableName, met []sink.PreparedTable) (history, error) {
 	at, err := s.dialect.Locate(ctx, q, name)
 	if err != nil {
 		return history{}, err
@@ -62,18 +61,18 @@ func mayBeSameName(a, b string) bool {
 // Recall learns which tables the job has created, and changes nothing. It is for commands that do not
 // call PrepareTables. The bookkeeping need not exist.
 func (s *Sink) Recall(ctx context.Context, dbs sink.Databases) error {
-	format, err := store.Format(ctx, dbs.Store)
+	isCurrent, err := s.options.Store.IsCurrent(ctx, dbs.Store)
 	if err != nil {
 		return err
 	}
-	var met []store.MetTable
-	if format == store.Version {
-		met, err = store.Job{Name: s.options.JobName}.MetTables(ctx, dbs.Store)
+	var met []sink.PreparedTable
+	if isCurrent {
+		met, err = s.options.Store.PreparedTables(ctx, dbs.Store)
 		if err != nil {
 			return err
 		}
 	}
-	met = slices.DeleteFunc(met, func(entry store.MetTable) bool { return !entry.Created })
+	met = slices.DeleteFunc(met, func(entry sink.PreparedTable) bool { return !entry.Created })
 	for _, known := range s.knownTargets {
 		if known.Query != "" {
 			continue
@@ -89,7 +88,7 @@ func (s *Sink) Recall(ctx context.Context, dbs sink.Databases) error {
 	return nil
 }
 
-func (s *Sink) recallTable(ctx context.Context, q db.Querier, name row.TableName, met []store.MetTable) error {
+func (s *Sink) recallTable(ctx context.Context, q db.Querier, name row.TableName, met []sink.PreparedTable) error {
 	if len(met) == 0 {
 		return nil
 	}

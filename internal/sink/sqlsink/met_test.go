@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"github.com/spillway/spillway/internal/sink"
-	"github.com/spillway/spillway/internal/store"
 )
 
 // openDeclared opens a job that declares the field id, and so may create its table.
@@ -34,7 +33,7 @@ func (d database) openJob(t *testing.T, source, options string) *subject {
 	s.sink, err = New(j, s, slog.New(slog.DiscardHandler))
 	must(t, err)
 	s.writer = s.sink.NewWriter()
-	must(t, store.Create(t.Context(), s.db))
+	must(t, CreateStore(t.Context(), s.db))
 	return s
 }
 

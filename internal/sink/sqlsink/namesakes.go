@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/spillway/spillway/internal/db"
-	"github.com/spillway/spillway/internal/store"
 	"github.com/spillway/spillway/row"
 )
 
@@ -44,7 +43,7 @@ const maxSourceChars = 1000
 
 // settleClaims learns the owners of the targets that rows have reached. A dry run records none.
 func (w *Writer) settleClaims(ctx context.Context, q db.Querier) error {
-	records := store.Job{Name: w.sink.options.JobName}
+	records := w.sink.options.Store
 	for _, claim := range w.router.claims {
 		owner, err := records.SourceOf(ctx, q, claim.target)
 		if err == nil && owner == "" && !w.absent[claim.target] && !w.sink.unknown.dryRun {

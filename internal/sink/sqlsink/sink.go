@@ -20,7 +20,7 @@ import (
 	"github.com/spillway/spillway/internal/db/postgres"
 	"github.com/spillway/spillway/internal/db/sqlite"
 	"github.com/spillway/spillway/internal/pipeline"
-	"github.com/spillway/spillway/internal/store"
+	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/row"
 )
 
@@ -47,7 +47,6 @@ func (e *ConfigError) Error() string { return e.At + ": query: " + e.Problem }
 
 // Options are what the SQL sink needs of its job.
 type Options struct {
-	JobName string
 	Source  *pipeline.SourceSettings
 	Coercer row.Coercer
 	// Sinks follows the job file's, with nil for each that is not Jdbc. OtherSinks names those.
@@ -55,7 +54,9 @@ type Options struct {
 	OtherSinks []string
 	// Database has no Engine if the job has no Jdbc sink.
 	Database db.Settings
-	Store    store.Location
+	Store    sink.Store
+	// SeparateStore is nil unless the bookkeeping is in another database than the tables.
+	SeparateStore *db.Settings
 	// AllOrNothing is set if the whole run is one transaction.
 	AllOrNothing bool
 	// ErrorTables are the names of the job's error tables, to which no row may be routed.
@@ -86,7 +87,7 @@ type Sink struct {
 	// created are the tables that the job has made, in this run or an earlier one.
 	created map[row.TableName]bool
 	// recalled is what Recall has read of those, for a Trial that meets an unlisted table.
-	recalled    []store.MetTable
+	recalled    []sink.PreparedTable
 	hasRecalled bool
 }
 

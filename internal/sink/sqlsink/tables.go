@@ -7,7 +7,6 @@ import (
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/retry"
 	"github.com/spillway/spillway/internal/sink"
-	"github.com/spillway/spillway/internal/store"
 	"github.com/spillway/spillway/row"
 )
 
@@ -125,7 +124,7 @@ func (s *Sink) prepareTable(ctx context.Context, dbs sink.Databases, t *target) 
 }
 
 func (s *Sink) readHistory(ctx context.Context, records, rows db.Querier, name row.TableName) (history, error) {
-	met, err := store.Job{Name: s.options.JobName}.MetTables(ctx, records)
+	met, err := s.options.Store.PreparedTables(ctx, records)
 	if err != nil {
 		return history{}, err
 	}
@@ -150,8 +149,8 @@ func (s *Sink) meet(ctx context.Context, records, rows db.Querier, t *target) (c
 	if err != nil {
 		return false, err
 	}
-	entry := store.MetTable{Name: t.Table, FoundIn: at.Table.Schema, Created: created}
-	return created, store.Job{Name: s.options.JobName}.Meet(ctx, records, entry)
+	entry := sink.PreparedTable{Name: t.Table, FoundIn: at.Table.Schema, Created: created}
+	return created, s.options.Store.MarkPrepared(ctx, records, entry)
 }
 
 func (s *Sink) applySaveModes(ctx context.Context, q db.Querier, t *target) (created bool, err error) {

@@ -71,8 +71,8 @@ func (s *Sink) Try(ctx context.Context, pool *db.Pool, body func(*Trial) error) 
 // recallForTrial lets rows meet the tables that the job created as they would in a run.
 func (s *Sink) recallForTrial(ctx context.Context, pool *db.Pool) error {
 	dbs := sink.Databases{Rows: pool, Store: pool}
-	if s.options.Store.IsSeparate {
-		apart, err := Connect(s.options.Store.Database, 1, false)
+	if s.options.SeparateStore != nil {
+		apart, err := Connect(*s.options.SeparateStore, 1, false)
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil
 		}

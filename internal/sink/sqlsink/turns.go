@@ -10,7 +10,6 @@ import (
 
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/sink"
-	"github.com/spillway/spillway/internal/store"
 	"github.com/spillway/spillway/row"
 )
 
@@ -77,7 +76,7 @@ func (w *Writer) takeTurn(ctx context.Context, txs sink.Txs, inLockOrder bool) (
 		digest := sha256.Sum256([]byte(name.String()))
 		ids[i] = int64(binary.BigEndian.Uint64(digest[:]) >> 1)
 	}
-	if err := store.Lock(ctx, txs.Store, ids, exclusive); err != nil {
+	if err := w.sink.options.Store.Lock(ctx, txs.Store, ids, exclusive); err != nil {
 		return false, fmt.Errorf("wait for the other writers of the table: %w", err)
 	}
 	if exclusive || inLockOrder || len(ids) == 0 || w.sink.options.AllOrNothing {

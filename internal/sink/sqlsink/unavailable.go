@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/spillway/spillway/internal/db"
-	"github.com/spillway/spillway/internal/store"
+	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/row"
 )
 
@@ -43,9 +43,11 @@ func unavailableValues(b *binding, slots []int) *row.Rejection {
 		", and no stored row has the value; replay it once the earlier row is written, or have the source send the whole row, as with REPLICA IDENTITY FULL"}
 }
 
-func (r *tableWrite) movedRow(o *op) store.MovedRow {
-	id := digestOf(fmt.Appendf(nil, "%q %q", o.to.Table, o.keyChange))
-	return store.MovedRow{Job: store.Job{Name: r.sink.options.JobName}, ID: id}
+// moveID is the same for the delete and the insert that change a row's key.
+func moveID(o *op) string { return digestOf(fmt.Appendf(nil, "%q %q", o.to.Table, o.keyChange)) }
+
+func (r *tableWrite) movedRow(o *op) sink.MovedValues {
+	return r.sink.options.Store.MovedValues(moveID(o))
 }
 
 // saveLargeValues comes before the delete of a key that a row has left. Any column may be computed from a large value.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/kafka"
-	"github.com/spillway/spillway/internal/store"
+	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/row"
 )
 
@@ -94,7 +94,7 @@ type keyHistory struct {
 	*op
 	key string
 	// deleted is nil if no delete is remembered. Otherwise order compares the op's version, if any, with that one's.
-	deleted *store.Delete
+	deleted *sink.Delete
 	order   int
 }
 
@@ -132,7 +132,7 @@ func (r *tableWrite) rememberDeletes(ctx context.Context, ops []*op, stored map[
 		}
 		// A row that was there came after any earlier delete, whatever their versions.
 		if version.Valid && (foundRow || h.deleted == nil || h.order > 0) {
-			r.deletes.set(h.to, h.key, &store.Delete{Version: version.String, From: h.partition(), FoundRow: foundRow})
+			r.deletes.set(h.to, h.key, &sink.Delete{Version: version.String, From: h.partition(), FoundRow: foundRow})
 		}
 	}
 	return nil

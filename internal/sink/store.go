@@ -1,0 +1,72 @@
+package sink
+
+import (
+	"context"
+	"time"
+
+	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/kafka"
+	"github.com/spillway/spillway/row"
+)
+
+// Store is what the SQL sink remembers in its job's bookkeeping. Package store implements it.
+type Store interface {
+	// IsCurrent reports whether the bookkeeping tables exist and have this program's format.
+	IsCurrent(ctx context.Context, q db.Querier) (bool, error)
+	// PreparedTables returns the tables whose save modes have been applied.
+	PreparedTables(ctx context.Context, q db.Querier) ([]PreparedTable, error)
+	// MarkPrepared records that a table is ready for rows.
+	MarkPrepared(ctx context.Context, q db.Querier, table PreparedTable) error
+	// SourceOf returns the source table that a table is a copy of, or "".
+	SourceOf(ctx context.Context, q db.Querier, table row.TableName) (string, error)
+	// SetSource makes a table the copy of a source table, unless it is already the copy of another.
+	SetSource(ctx context.Context, q db.Querier, table row.TableName, source string) error
+	// OpenDeletes returns a table's deletes of the last keepFor, and purges older ones.
+	OpenDeletes(ctx context.Context, tx *db.Tx, table string, keepFor time.Duration) (Deletes, error)
+	// MovedValues returns the values that are kept under an id.
+	MovedValues(id string) MovedValues
+	// Lock locks some numbers, for all jobs, until the transaction ends.
+	Lock(ctx context.Context, tx *db.Tx, ids []int64, exclusive bool) error
+}
+
+// PreparedTable is a table of the sink that a member of the job has made ready for rows.
+type PreparedTable struct {
+	// Name is spelt as the job file had it. A table has one entry for each spelling.
+	Name row.TableName
+	// FoundIn is the schema that the name led to. Format 1 did not record it.
+	FoundIn string
+	// Created is set if the job made the table. Format 1 did not record that either.
+	Created bool
+}
+
+// Delete is what is remembered of a deleted row.
+type Delete struct {
+	Version string
+	// From is the partition that the delete came from.
+	From kafka.Partition
+	// FoundRow is false if the table had no such row.
+	FoundRow bool
+}
+
+// Deletes is one transaction's view of the deletes that a job remembers for one table.
+type Deletes interface {
+	// IsEmpty reports whether the table had no deletes when the view was opened.
+	IsEmpty() bool
+	// Load returns the deletes of those keys that have one.
+	Load(ctx context.Context, keys []string) (map[string]*Delete, error)
+	// Save stores deletes by their keys.
+	Save(ctx context.Context, deletes map[string]*Delete) error
+	// Forget drops the deletes of some keys.
+	Forget(ctx context.Context, keys []string) error
+	// ForgetAll drops all deletes of the table.
+	ForgetAll(ctx context.Context) error
+}
+
+// MovedValues holds values of a row, by column, between the delete of its old key and the insert of its new one.
+type MovedValues interface {
+	// Save stores values, except any that is too large for a statement. Values that are already stored stay.
+	// It also purges those of other rows that no insert has taken within keepFor.
+	Save(ctx context.Context, tx *db.Tx, values map[string][]byte, keepFor time.Duration) error
+	Load(ctx context.Context, tx *db.Tx) (map[string][]byte, error)
+	Forget(ctx context.Context, tx *db.Tx) error
+}

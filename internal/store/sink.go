@@ -1,0 +1,39 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+
+	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/sink"
+)
+
+// Sink implements sink.Store for one job.
+type Sink struct{ Job string }
+
+// IsCurrent implements sink.Store.
+func (Sink) IsCurrent(ctx context.Context, q db.Querier) (bool, error) {
+	found, err := Format(ctx, q)
+	return found == Version, err
+}
+
+// PreparedTables returns the tables whose save modes have been applied.
+func (j Sink) PreparedTables(ctx context.Context, q db.Querier) ([]sink.PreparedTable, error) {
+	var tables []sink.PreparedTable
+	err := db.Select(ctx, q, func(rows *sql.Rows) error {
+		var table sink.PreparedTable
+		err := rows.Scan(&table.Name.Schema, &table.Name.Name, &table.FoundIn, &table.Created)
+		tables = append(tables, table)
+		return err
+	}, "SELECT table_schema, table_name, found_in, created FROM spillway_tables WHERE job = ?", j.Job)
+	return tables, err
+}
+
+// MarkPrepared records that a table is ready for rows.
+func (j Sink) MarkPrepared(ctx context.Context, q db.Querier, table sink.PreparedTable) error {
+	statement := "INSERT INTO spillway_tables (job, table_schema, table_name, found_in, created) VALUES (?, ?, ?, ?, ?)" +
+		q.Dialect().OnConflict(met.PrimaryKey, []string{"found_in"})
+	created := db.Flag(table.Created).Int()
+	_, err := q.ExecContext(ctx, statement, j.Job, table.Name.Schema, table.Name.Name, table.FoundIn, created)
+	return err
+}
