@@ -5,41 +5,53 @@ import (
 	"fmt"
 
 	"github.com/spillway/spillway/budget"
+	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/internal/telemetry/step"
 	"github.com/spillway/spillway/offsets"
 )
 
+// claimer makes partitions this member's in SQL.
+type claimer struct {
+	*services
+	registration *registration
+	checker      *positionChecker
+	letters      *dlq.Publisher
+	gate         *budget.Gate
+	client       *groupClient
+	offsetsDue   signal
+}
+
 // claim is the one recovery path. It serves a new assignment, being fenced, a lost connection and a
 // COMMIT that was never answered, by trusting nothing in memory: it takes the position rows, which waits
 // out any transaction in doubt, and queues the letters that SQL holds unpublished.
-func (m *Member) claim(ctx context.Context, partitions []*partition) error {
+func (c *claimer) claim(ctx context.Context, partitions []*partition) error {
 	ids := idsOf(partitions)
-	snapshot, err := m.snapshot(ctx, kafka.TopicsOf(ids), false)
+	snapshot, err := c.checker.snapshot(ctx, kafka.TopicsOf(ids), false)
 	if err != nil {
 		return err
 	}
-	policy := *m.policy.Load()
+	policy := *c.registration.policy.Load()
 	var claimed map[kafka.Partition]offsets.Position
 	var counts map[kafka.Partition]budget.Counts
 	isNew := partitions[0].worker == nil
 	// With no database to share, the group's offsets are all that a new owner knows of the others' work.
-	followsGroup := isNew && m.db.Settings.InMemory()
-	err = m.db.InTx(ctx, func(tx *db.Tx) (err error) {
+	followsGroup := isNew && c.db.Settings.InMemory()
+	err = c.db.InTx(ctx, func(tx *db.Tx) (err error) {
 		if followsGroup {
-			if err := m.positions.Move(ctx, tx, snapshot.Resumed(ids, m.job.Pipeline.Source.StartOf)); err != nil {
+			if err := c.positions.Move(ctx, tx, snapshot.Resumed(ids, c.job.Pipeline.Source.StartOf)); err != nil {
 				return err
 			}
 		}
-		claimed, err = m.positions.Claim(ctx, tx, m.id, ids)
+		claimed, err = c.positions.Claim(ctx, tx, c.id, ids)
 		if err != nil {
 			return err
 		}
-		if err := m.confirmSession(ctx, tx); err != nil {
+		if err := c.registration.confirmSession(ctx, tx); err != nil {
 			return err
 		}
-		counts, err = m.counts.Load(ctx, tx, policy.Generation)
+		counts, err = c.counts.Load(ctx, tx, policy.Generation)
 		return err
 	})
 	if err != nil {
@@ -58,12 +70,12 @@ func (m *Member) claim(ctx context.Context, partitions []*partition) error {
 		}
 		positions[i] = position
 	}
-	positions, err = m.reconcile(ctx, snapshot, positions, followsGroup)
+	positions, err = c.checker.reconcile(ctx, snapshot, positions, followsGroup)
 	if err != nil {
 		return err
 	}
 	// Letters first: the group's offset may follow a position as soon as it is visible.
-	if err := m.letters.Resume(ctx, ids); err != nil {
+	if err := c.letters.Resume(ctx, ids); err != nil {
 		return fmt.Errorf("read unpublished letters: %w", err)
 	}
 	shares := make([]budget.PartitionCounts, len(partitions))
@@ -76,27 +88,15 @@ func (m *Member) claim(ctx context.Context, partitions []*partition) error {
 		}
 		shares[i] = fresh.partitionCounts()
 	}
-	m.gate.ReportClaim(policy, shares)
-	m.offsetsDue.raise()
+	c.gate.ReportClaim(policy, shares)
+	c.offsetsDue.raise()
 	return nil
-}
-
-// confirmSession comes after the positions are locked, as whoever moves them or evicts a member locks them first.
-func (m *Member) confirmSession(ctx context.Context, tx *db.Tx) error {
-	if _, err := m.readState(ctx, tx); err != nil {
-		return err
-	}
-	enrolled, err := m.jobState.HasMember(ctx, tx, m.id)
-	if err == nil && !enrolled {
-		return evicted()
-	}
-	return err
 }
 
 // reclaim claims partitions again after a failed transaction. Being fenced may mean that they are no
 // longer ours, so it asks the group first.
-func (m *Member) reclaim(ctx context.Context, partitions []*partition) error {
-	if err := m.group.Confirm(ctx, m.membership); err != nil {
+func (c *claimer) reclaim(ctx context.Context, partitions []*partition) error {
+	if err := c.registration.group.Confirm(ctx, c.client.membership); err != nil {
 		return err
 	}
 	var ours []*partition
@@ -108,26 +108,14 @@ func (m *Member) reclaim(ctx context.Context, partitions []*partition) error {
 	if len(ours) == 0 {
 		return nil
 	}
-	return m.claim(ctx, ours)
+	return c.claim(ctx, ours)
 }
 
-// snapshot reads Kafka's side of some topics, and gives a position to each partition that lacks one.
-func (m *Member) snapshot(ctx context.Context, topics []string, atStart bool) (*offsets.KafkaSnapshot, error) {
-	snapshot, err := m.group.Snapshot(ctx, topics)
-	if err != nil {
-		return nil, err
+// reclaimIdle takes back a partition that a former owner claimed late, when no transaction will.
+func (c *claimer) reclaimIdle(ctx context.Context, p *partition) error {
+	if !p.worker.takeTurn(ctx) {
+		return ctx.Err()
 	}
-	m.sink.NotePartitions(snapshot.Logs.Partitions())
-	if err := m.checkPartitionCounts(ctx, snapshot.Logs); err != nil {
-		return nil, err
-	}
-	known, err := m.positions.List(ctx, m.db)
-	if err != nil {
-		return nil, fmt.Errorf("read positions: %w", err)
-	}
-	missing, err := snapshot.Missing(ctx, known, m.job.Pipeline.Source.StartOf, atStart)
-	if err != nil || len(missing) == 0 {
-		return snapshot, err
-	}
-	return snapshot, m.db.InTx(ctx, func(tx *db.Tx) error { return m.positions.Create(ctx, tx, missing) })
+	defer p.worker.endTurn()
+	return c.reclaim(ctx, []*partition{p})
 }

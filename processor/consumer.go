@@ -7,31 +7,57 @@ import (
 	"net"
 	"regexp"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/internal/retry"
 	"github.com/spillway/spillway/offsets"
 )
 
-// workerQueueWait is how long polling waits for a full lane before it pauses that lane's partitions.
+// workerQueueWait is how long polling waits for a full worker before it pauses that worker's partitions.
 // Waiting is cheaper, since a pause throws away what has been fetched.
 const workerQueueWait = 500 * time.Millisecond
 
-func (m *Member) join(allowance *kafka.Allowance) (*kgo.Client, error) {
-	source := m.job.Pipeline.Source
+// groupConsumer is the member's side of Kafka's consumer group. rebalance.go has its callbacks.
+type groupConsumer struct {
+	*services
+	registration          *registration
+	assignment            *assignment
+	stop                  *stopSignal
+	batchRun              *batchRun
+	claimer               *claimer
+	committer             *offsetCommitter
+	letters               *dlq.Publisher
+	workers               []*worker
+	client                *groupClient
+	offsetsDue, reviewDue signal
+
+	// closed is made by leave, and closed once the client can make no more callbacks.
+	closed chan struct{}
+}
+
+// groupClient holds the consumer's Kafka client, for the parts that are built before it.
+type groupClient struct{ atomic.Pointer[kgo.Client] }
+
+// membership returns the member's id and generation in the group.
+func (c *groupClient) membership() (string, int32) { return c.Load().GroupMetadata() }
+
+func (c *groupConsumer) join(allowance *kafka.Allowance) (*kgo.Client, error) {
+	source := c.job.Pipeline.Source
 	options := append(kafka.Options(source.Config),
 		kgo.ConsumerGroup(source.Group),
-		kgo.Balancers(m.balancers()...),
+		kgo.Balancers(c.registration.balancers()...),
 		kgo.DisableAutoCommit(),
 		kgo.BlockRebalanceOnPoll(),
-		kgo.OnPartitionsAssigned(m.onAssigned),
-		kgo.AdjustFetchOffsetsFn(m.onOffsetsFetched),
-		kgo.OnPartitionsRevoked(m.onRevoked),
-		kgo.OnPartitionsLost(m.onLost),
+		kgo.OnPartitionsAssigned(c.onAssigned),
+		kgo.AdjustFetchOffsetsFn(c.onOffsetsFetched),
+		kgo.OnPartitionsRevoked(c.onRevoked),
+		kgo.OnPartitionsLost(c.onLost),
 		kgo.HeartbeatInterval(time.Second),
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
 		// A transactional log ends in a marker, which the position must pass too.
@@ -60,26 +86,24 @@ func (m *Member) join(allowance *kafka.Allowance) (*kgo.Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("kafka.config: %w", err)
 	}
-	m.consumer.Store(consumer)
+	c.client.Store(consumer)
 	return consumer, nil
 }
 
-func (m *Member) membership() (string, int32) { return m.consumer.Load().GroupMetadata() }
-
 // leave commits what is safe to and leaves the group, so that the others need not wait for a timeout.
-func (m *Member) leave(consumer *kgo.Client) {
+func (c *groupConsumer) leave(consumer *kgo.Client) {
 	ctx, cancel := context.WithTimeout(context.Background(), partingTimeout)
 	defer cancel()
-	if err := m.commitOffsets(ctx, nil); err != nil {
-		m.log.Warn("the group's offsets are behind the database; the next owner brings them up", "error", err)
+	if err := c.committer.commitOffsets(ctx, nil); err != nil {
+		c.log.Warn("the group's offsets are behind the database; the next owner brings them up", "error", err)
 	}
-	m.disown(idsOf(m.ownedPartitions()))
+	c.assignment.disown(idsOf(c.assignment.partitions()))
 	ctx, cancel = context.WithTimeout(context.Background(), partingTimeout)
 	defer cancel()
 	consumer.AllowRebalance()
 	left := consumer.LeaveGroupContext(ctx) == nil
 	closed := make(chan struct{})
-	m.consumerClosed = closed
+	c.closed = closed
 	go func() {
 		defer close(closed)
 		consumer.Close()
@@ -89,37 +113,35 @@ func (m *Member) leave(consumer *kgo.Client) {
 	}
 }
 
-// poll gives fetched records to their lanes. It holds off rebalances only while it does so, and never blocks then.
-func (m *Member) poll(ctx context.Context, consumer *kgo.Client, allowance *kafka.Allowance) {
+// poll gives fetched records to their workers. It holds off rebalances only while it does so, and never blocks then.
+func (c *groupConsumer) poll(ctx context.Context, consumer *kgo.Client, allowance *kafka.Allowance) {
 	for ctx.Err() == nil {
 		fetches := consumer.PollFetches(ctx)
 		allowance.Polled(consumer, fetches)
 		// Errors come first: the records beside the news of a truncation may be of the new log.
 		fetches.EachError(func(topic string, number int32, err error) {
-			m.fail(m.fetchError(kafka.Partition{Topic: topic, Number: number}, err))
+			c.stop.fail(c.fetchError(kafka.Partition{Topic: topic, Number: number}, err))
 		})
 		if ctx.Err() == nil {
 			fetches.EachPartition(func(fetched kgo.FetchTopicPartition) {
-				m.dispatch(consumer, kafka.Partition{Topic: fetched.Topic, Number: fetched.Partition}, fetched.Records)
+				c.dispatch(consumer, kafka.Partition{Topic: fetched.Topic, Number: fetched.Partition}, fetched.Records)
 			})
 		}
 		consumer.AllowRebalance()
-		for _, l := range m.workers {
-			l.throttle(ctx)
+		for _, w := range c.workers {
+			w.throttle(ctx)
 		}
 	}
 }
 
-func (m *Member) dispatch(consumer *kgo.Client, id kafka.Partition, records []*kgo.Record) {
-	m.mu.Lock()
-	p := m.owned[id]
-	m.mu.Unlock()
+func (c *groupConsumer) dispatch(consumer *kgo.Client, id kafka.Partition, records []*kgo.Record) {
+	p := c.assignment.find(id)
 	if p == nil || len(records) == 0 {
 		return
 	}
 	next := records[len(records)-1].Offset + 1
-	end := m.ends[id]
-	if m.job.Streaming || next < end {
+	end := c.batchRun.ends[id]
+	if c.job.Streaming || next < end {
 		p.worker.enqueue(p, records, next)
 		return
 	}
@@ -131,7 +153,7 @@ func (m *Member) dispatch(consumer *kgo.Client, id kafka.Partition, records []*k
 }
 
 // fetchError returns the reason to stop, or nil for a failure that the client gets over by itself.
-func (m *Member) fetchError(id kafka.Partition, err error) error {
+func (c *groupConsumer) fetchError(id kafka.Partition, err error) error {
 	var lost *kgo.ErrDataLoss
 	var tooLarge *kgo.ErrDecompressTooLarge
 	switch {
@@ -140,29 +162,20 @@ func (m *Member) fetchError(id kafka.Partition, err error) error {
 	case errors.As(err, &lost):
 		return rejoin("the log of %s was cut back to offset %d", id, lost.ResetTo)
 	case errors.Is(err, kerr.OffsetOutOfRange):
-		return rejoin("offset %d is no longer in the log of %s", m.fetchOffset(id), id) // the next session finds out why
+		return rejoin("offset %d is no longer in the log of %s", c.assignment.fetchOffset(id), id) // the next session finds out why
 	case errors.As(err, &tooLarge):
 		return fmt.Errorf("%s: %s; to give it up, run `spillway reset JOB --topic %s --partition %d --to %d`",
 			id, kafka.DescribeTooLarge(tooLarge), id.Topic, id.Number, tooLarge.NextOffset)
 	case errors.Is(err, kerr.InconsistentGroupProtocol):
-		return offsets.RefuseGroup(fmt.Sprintf("group %s has members that this one may not run beside", m.job.Pipeline.Source.Group))
+		return offsets.RefuseGroup(fmt.Sprintf("group %s has members that this one may not run beside", c.job.Pipeline.Source.Group))
 	case errors.Is(err, kerr.FencedInstanceID):
-		return fmt.Errorf("another member has joined with this one's group.instance.id, %s; give each its own", m.job.Pipeline.Source.InstanceID)
+		return fmt.Errorf("another member has joined with this one's group.instance.id, %s; give each its own", c.job.Pipeline.Source.InstanceID)
 	case retry.IsPermanent(kafka.Final(err)):
-		return fmt.Errorf("consume %s in group %s: %w", id.Topic, m.job.Pipeline.Source.Group, err)
+		return fmt.Errorf("consume %s in group %s: %w", id.Topic, c.job.Pipeline.Source.Group, err)
 	case errors.As(err, new(*kgo.ErrGroupSession)), id.Number < 0, kerr.IsRetriable(err), errors.As(err, new(net.Error)):
-		m.log.Warn("the consumer will retry", "error", err)
+		c.log.Warn("the consumer will retry", "error", err)
 		return nil
 	default:
 		return fmt.Errorf("consume %s: %w", id, err)
 	}
-}
-
-func (m *Member) fetchOffset(id kafka.Partition) int64 {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if p := m.owned[id]; p != nil {
-		return p.fetched.Load()
-	}
-	return -1
 }

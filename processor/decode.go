@@ -20,29 +20,29 @@ const (
 	batchRows = 50_000
 	// valueBytes is the memory that a decoded value takes.
 	valueBytes = 32
-	// decodeStride is how many records are taken from the lane at a time.
+	// decodeStride is how many records are taken from the worker at a time.
 	decodeStride = 64
 )
 
-// decoder turns one lane's records into batches.
+// decoder turns one worker's records into batches.
 type decoder struct {
-	m      *Member
-	job    *Options
+	*services
+	stop   *stopSignal
 	reader *pipeline.Reader
 	// failed is set once a message could not be read, which has stopped the member.
 	failed bool
 }
 
 // decode builds batches until ctx ends. A batch never waits to fill: it grows only while the writer is busy.
-func (l *worker) decode(ctx context.Context, batches chan<- *batch) {
-	d := &decoder{m: l.m, job: l.m.job, reader: pipeline.New(l.m.job.Pipeline)}
+func (w *worker) decode(ctx context.Context, batches chan<- *batch) {
+	d := &decoder{services: w.services, stop: w.stop, reader: pipeline.New(w.job.Pipeline)}
 	b := &batch{}
 	var next chunk
 	for {
 		for !d.isFull(b) && ctx.Err() == nil {
 			if len(next.records) == 0 {
 				var found bool
-				next, found = l.dequeue(decodeStride)
+				next, found = w.dequeue(decodeStride)
 				if !found {
 					break
 				}
@@ -53,9 +53,9 @@ func (l *worker) decode(ctx context.Context, batches chan<- *batch) {
 		if ctx.Err() != nil {
 			return // a transform may have failed only because of that
 		}
-		d.reader.DrainMeters(l.m.metrics.CountTransform)
+		d.reader.DrainMeters(w.metrics.CountTransform)
 		send := batches
-		arrived := l.arrived
+		arrived := w.arrived
 		if len(b.entries) == 0 {
 			send = nil
 		} else if d.isFull(b) {
@@ -99,7 +99,7 @@ func (d *decoder) add(ctx context.Context, b *batch, c chunk) []*kgo.Record {
 		if record.LeaderEpoch != p.epochs.Last() {
 			if err := d.enterEpoch(ctx, p, record.LeaderEpoch); err != nil {
 				d.failed = true
-				d.m.fail(err)
+				d.stop.fail(err)
 				return nil
 			}
 		}
@@ -133,7 +133,7 @@ func (d *decoder) addMessage(ctx context.Context, b *batch, p *partition, record
 		if d.reader.Memory == nil {
 			d.transform(ctx, b, &e, source)
 		} else {
-			e.source = new(source) // for the weaver
+			e.source = new(source) // for the stateful run
 			b.bytes += valueBytes * len(source.Row.Values)
 		}
 		b.entries = append(b.entries, e)
@@ -154,7 +154,7 @@ func (d *decoder) changeOf(source *pipeline.Source) *change {
 		emptied, goesElsewhere := d.reader.Reach(*source)
 		c.truncates = len(emptied) > 0
 		if goesElsewhere {
-			d.m.log.Warn("a source table was truncated, which only a Jdbc sink can apply; other sinks are not told", "table", c.table)
+			d.log.Warn("a source table was truncated, which only a Jdbc sink can apply; other sinks are not told", "table", c.table)
 		}
 	}
 	return c
@@ -178,7 +178,7 @@ func (d *decoder) settle(ctx context.Context, b *batch) {
 		return
 	}
 	retrying := false
-	err := d.m.watch.Retry(ctx, "transform rows", func(ctx context.Context) error {
+	err := d.watch.Retry(ctx, "transform rows", func(ctx context.Context) error {
 		if !retrying {
 			retrying = true
 			if err := d.reader.Fetch(ctx); err != nil {
@@ -200,7 +200,7 @@ func (d *decoder) settle(ctx context.Context, b *batch) {
 	})
 	d.failed = err != nil
 	if d.failed {
-		d.m.fail(err)
+		d.stop.fail(err)
 	}
 }
 
@@ -210,13 +210,13 @@ func (d *decoder) read(ctx context.Context, feed int, record *kgo.Record) []form
 		return sources
 	}
 	var sources []format.Decoded
-	err := d.m.watch.Retry(ctx, "decode a message", func(ctx context.Context) (err error) {
+	err := d.watch.Retry(ctx, "decode a message", func(ctx context.Context) (err error) {
 		sources, err = d.reader.Decode(ctx, feed, record)
 		return err
 	})
 	d.failed = err != nil
 	if d.failed {
-		d.m.fail(err)
+		d.stop.fail(err)
 		return nil
 	}
 	return sources

@@ -3,49 +3,65 @@ package processor
 import (
 	"context"
 	"fmt"
-	"time"
+	"sync"
 
+	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/internal/telemetry/step"
 	"github.com/spillway/spillway/offsets"
 )
 
-// offsetsInterval is the least time between two commits to the group.
-const offsetsInterval = 50 * time.Millisecond
+// offsetCommitter commits the consumer group's offsets. They only follow the positions in SQL, for lag monitors and
+// for whoever takes the group over.
+type offsetCommitter struct {
+	*services
+	registration          *registration
+	assignment            *assignment
+	batchRun              *batchRun
+	letters               *dlq.Publisher
+	client                *groupClient
+	offsetsDue, reviewDue signal
 
-// commitOffsetsOften keeps the group's offsets at the positions in SQL, but never past an unpublished letter.
-func (m *Member) commitOffsetsOften(ctx context.Context) error {
+	// committingOffsets is held during a commit, so that an older offset never overtakes a newer one.
+	committingOffsets chan struct{}
+	// holding is held while safe offsets are worked out. If a revoked partition's unpublished letters were forgotten
+	// meanwhile, its offset would pass them.
+	holding sync.Mutex
+}
+
+// run keeps the group's offsets at the positions in SQL, but never past an unpublished letter.
+func (c *offsetCommitter) run(ctx context.Context) error {
 	for {
 		select {
-		case <-m.offsetsDue:
+		case <-c.offsetsDue:
 		case <-ctx.Done():
 			return nil
 		}
-		err := m.watch.Retry(ctx, "commit the group's offsets", func(ctx context.Context) error { return m.commitOffsets(ctx, nil) })
+		err := c.watch.Retry(ctx, "commit the group's offsets", func(ctx context.Context) error { return c.commitOffsets(ctx, nil) })
 		if err != nil {
 			return err
 		}
-		if !m.job.Streaming {
-			m.reviewDue.raise()
+		if !c.job.Streaming {
+			c.reviewDue.raise()
 		}
-		sleep(ctx, offsetsInterval)
+		sleep(ctx, c.job.Intervals.CommitOffsets)
 	}
 }
 
 // commitOffsets commits the safe offset of every partition that we own, and of those being given up.
-func (m *Member) commitOffsets(ctx context.Context, parting []*partition) error {
+func (c *offsetCommitter) commitOffsets(ctx context.Context, parting []*partition) error {
 	select {
-	case m.committingOffsets <- struct{}{}:
-		defer func() { <-m.committingOffsets }()
+	case c.committingOffsets <- struct{}{}:
+		defer func() { <-c.committingOffsets }()
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	undecided := m.undecided.Load() // read first, so that the letters of a run that has just committed are seen
-	partitions, safe := m.safeOffsets(parting)
+	undecided := c.batchRun.undecided.Load() // read first, so that the letters of a run that has just committed are seen
+	partitions, safe := c.safeOffsets(parting)
 	if len(safe) == 0 || undecided {
 		return nil
 	}
-	if err := m.group.Commit(ctx, m.membership, safe); err != nil {
+	if err := c.registration.group.Commit(ctx, c.client.membership, safe); err != nil {
 		return err
 	}
 	step.Reached(step.OffsetCommitted)
@@ -56,17 +72,17 @@ func (m *Member) commitOffsets(ctx context.Context, parting []*partition) error 
 }
 
 // safeOffsets returns the partitions whose group offset should change, and to what.
-func (m *Member) safeOffsets(parting []*partition) ([]*partition, map[kafka.Partition]offsets.Mark) {
-	m.holding.Lock()
-	defer m.holding.Unlock()
+func (c *offsetCommitter) safeOffsets(parting []*partition) ([]*partition, map[kafka.Partition]offsets.Mark) {
+	c.holding.Lock()
+	defer c.holding.Unlock()
 	// Positions are read before holds, and written after them, so no position is seen without its letters.
 	safe := map[kafka.Partition]offsets.Mark{}
-	candidates := append(m.ownedPartitions(), parting...)
+	candidates := append(c.assignment.partitions(), parting...)
 	for _, p := range candidates {
 		state := p.progress()
 		safe[p.id] = offsets.Mark{Offset: state.Next.Offset, Epoch: state.Epochs.Last()}
 	}
-	holds := m.letters.Holds()
+	holds := c.letters.Holds()
 	var changed []*partition
 	for _, p := range candidates {
 		if held, found := holds[p.id]; found && held < safe[p.id].Offset {
@@ -81,18 +97,26 @@ func (m *Member) safeOffsets(parting []*partition) ([]*partition, map[kafka.Part
 	return changed, safe
 }
 
-// markStamped records that the group holds an offset of ours, from when one without our stamp is news.
-// The caller has the lane's turn.
-func (l *worker) markStamped(ctx context.Context) error {
+// forgetLetters leaves the unpublished letters of revoked partitions to their next owner.
+func (c *offsetCommitter) forgetLetters(ids []kafka.Partition) {
+	c.holding.Lock()
+	defer c.holding.Unlock()
+	c.letters.Forget(ids)
+}
+
+// markStamped sets positions.stamped after our first offset commit. Before that, a group offset without our metadata
+// may be from the consumer that we took over from. After it, such an offset means that another tool has moved the
+// group, and the next claim stops the job. The caller has the worker's turn.
+func (w *worker) markStamped(ctx context.Context) error {
 	var partitions []*partition
 	var positions []offsets.Position
-	for _, p := range l.m.ownedPartitions() {
-		if state := p.progress(); p.worker == l && !state.Stamped && p.committedOffset.Load() >= 0 {
+	for _, p := range w.assignment.partitions() {
+		if state := p.progress(); p.worker == w && !state.Stamped && p.committedOffset.Load() >= 0 {
 			partitions = append(partitions, p)
 			positions = append(positions, state.Position)
 		}
 	}
-	if err := l.m.positions.MarkStamped(ctx, l.m.db, positions); err != nil {
+	if err := w.positions.MarkStamped(ctx, w.db, positions); err != nil {
 		return fmt.Errorf("update positions: %w", err)
 	}
 	for _, p := range partitions {

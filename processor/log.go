@@ -7,8 +7,8 @@ import (
 	"github.com/spillway/spillway/internal/telemetry/logs"
 )
 
-func (m *Member) logRow(what string, rejected dlq.RejectedRow) {
-	handler := m.job.Letters.Handlers[rejected.Stage]
+func (s *services) logRow(what string, rejected dlq.RejectedRow) {
+	handler := s.job.Letters.Handlers[rejected.Stage]
 	attributes := []any{
 		"stage", rejected.Stage, "code", rejected.Rejection.Code, "field", strings.Join(rejected.Rejection.Fields, ","),
 		"error", rejected.Message(handler), "topic", rejected.Record.Topic, "partition", rejected.Record.Partition,
@@ -20,5 +20,5 @@ func (m *Member) logRow(what string, rejected dlq.RejectedRow) {
 	if handler.IncludeStacktrace {
 		attributes = append(attributes, "stacktrace", rejected.Stacktrace(handler))
 	}
-	m.log.WarnContext(logs.Every, what, attributes...)
+	s.log.WarnContext(logs.Every, what, attributes...)
 }

@@ -8,29 +8,40 @@ import (
 	"github.com/spillway/spillway/internal/notify"
 )
 
-// notified is a member as its notifier sees it.
-type notified struct{ m *Member }
+// notifierView is a session as its notifier sees it.
+type notifierView struct{ s *session }
 
-func (n notified) Now() int64          { return n.m.gate.Now() }
-func (n notified) RedisIsDown() bool   { return n.m.gate.IsDown() }
-func (n notified) HasPartitions() bool { return len(n.m.ownedPartitions()) > 0 }
+func (v notifierView) Now() int64          { return v.s.gate.Now() }
+func (v notifierView) RedisIsDown() bool   { return v.s.gate.IsDown() }
+func (v notifierView) HasPartitions() bool { return len(v.s.assignment.partitions()) > 0 }
 
-func (n notified) HoldsDatabase() bool {
-	return n.m.undecided.Load() && n.m.db.Settings.Engine == db.SQLite && !n.m.stopped.Load()
+func (v notifierView) HoldsDatabase() bool {
+	return v.s.batchRun.holdsOnlyConnection() && !v.s.batchRun.stopped.Load()
 }
 
-func (m *Member) startNotifier() {
-	m.notifier = notify.Start(notify.Setup{
-		Options: m.job.Notify, Books: m.jobState.Job, DB: m.db, Watch: m.watch, Log: m.log, MemberID: m.id, Member: notified{m},
+func (s *session) startNotifier() {
+	s.notifier = notify.Start(notify.Setup{
+		Options:  s.job.Notify,
+		Books:    s.registration.jobState.Job,
+		DB:       s.db,
+		Watch:    s.watch,
+		Log:      s.log,
+		MemberID: s.id,
+		Member:   notifierView{s},
 	})
 }
 
-func (m *Member) closeNotifier() {
-	m.stopped.Store(true)
-	m.mu.Lock()
-	verdict := m.verdict
-	m.mu.Unlock()
-	m.notifier.Close(verdict)
+func (s *session) closeNotifier() {
+	s.batchRun.stopped.Store(true)
+	s.notifier.Close(s.stop.reason())
+}
+
+// halt stops every member, and adds the group's message.
+func (w *worker) halt(ctx context.Context, tx *db.Tx, halt *HaltError) error {
+	if err := w.notifier.Halting(ctx, tx, halt.notice); err != nil {
+		return err
+	}
+	return w.registration.jobState.Halt(ctx, tx, halt.Reason)
 }
 
 // notice is what a notification may say of an entry that stops the job. The refusal is nil unless a budget is why.
@@ -40,12 +51,4 @@ func (t *transaction) notice(i int, why string, refusal *budget.Refusal) *notify
 		stop.Rejection = t.rejection(i)
 	}
 	return stop
-}
-
-// halt stops every member, and adds the group's message.
-func (m *Member) halt(ctx context.Context, tx *db.Tx, halt *HaltError) error {
-	if err := m.notifier.Halting(ctx, tx, halt.notice); err != nil {
-		return err
-	}
-	return m.jobState.Halt(ctx, tx, halt.Reason)
 }

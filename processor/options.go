@@ -24,6 +24,7 @@ type Options struct {
 	BatchSize     int
 	BatchInterval time.Duration
 	OutageTimeout time.Duration
+	Intervals     Intervals
 	// Notices are logged at start.
 	Notices []string
 
@@ -40,4 +41,35 @@ type Options struct {
 	Letters *dlq.Options
 	Replay  *dlq.QueueOptions
 	Notify  *notify.Options
+}
+
+// Intervals pace a member's background work. Tests shorten them.
+type Intervals struct {
+	// Review is how soon a member notices another's halt, pause or limits.
+	Review time.Duration
+	// ComparePositions is how soon a member with nothing to write notices that its database was restored.
+	ComparePositions time.Duration
+	// WatchTopics is how often the cluster is asked about the topics that the member reads.
+	WatchTopics time.Duration
+	// CommitOffsets is the least time between two commits to the group.
+	CommitOffsets time.Duration
+	// CloseWindows is how soon a closed window's total is written.
+	CloseWindows time.Duration
+	// RetryLetters is how late a letter's automatic retry may be.
+	RetryLetters time.Duration
+	// Rejoin is the least time between two sessions, so that a reason that lasts makes no hot loop.
+	Rejoin time.Duration
+}
+
+// DefaultIntervals returns those of a real job.
+func DefaultIntervals() Intervals {
+	return Intervals{
+		Review:           500 * time.Millisecond,
+		ComparePositions: 3 * time.Second,
+		WatchTopics:      2 * time.Second,
+		CommitOffsets:    50 * time.Millisecond,
+		CloseWindows:     250 * time.Millisecond,
+		RetryLetters:     500 * time.Millisecond,
+		Rejoin:           time.Second,
+	}
 }

@@ -18,21 +18,21 @@ type partition struct {
 	feed int
 	// revoked is set when the assignment ends. What is queued for it is then dropped.
 	revoked atomic.Bool
-	// fetched is the offset after the last record that was given to the lane.
+	// fetched is the offset after the last record that was given to the worker.
 	fetched atomic.Int64
 	// committedOffset is the offset that the group is known to hold, or -1.
 	committedOffset atomic.Int64
-	// activeAt is when the partition was claimed, or last had a message. It is for whoever has the lane's turn.
+	// activeAt is when the partition was claimed, or last had a message. It is for whoever has the worker's turn.
 	activeAt time.Time
 	// windowsClosed is set once a BATCH run has written all its totals.
 	windowsClosed atomic.Bool
 
 	// leaderEpoch is the log's when the partition was assigned.
 	leaderEpoch int32
-	// epochs is the history of the offsets before decoded. Both are for the lane's decoder.
+	// epochs is the history of the offsets before decoded. Both are for the worker's decoder.
 	epochs  offsets.Epochs
 	decoded int64
-	// checkedEpoch is the last leader epoch in which the position was found sound. It is for watchTopics.
+	// checkedEpoch is the last leader epoch in which the position was found sound. It is for run.
 	checkedEpoch int32
 
 	mu    sync.Mutex
@@ -51,7 +51,7 @@ func (p *partition) begin(position offsets.Position, log offsets.Log) {
 // progress is what SQL holds for a partition, as of our last claim or commit.
 type progress struct {
 	offsets.Position
-	// counts are read and changed only by whoever has the lane's turn.
+	// counts are read and changed only by whoever has the worker's turn.
 	counts budget.Counts
 	// countsFor is the budget generation of counts.
 	countsFor int64

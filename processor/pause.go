@@ -6,7 +6,7 @@ import (
 	"sync"
 )
 
-// pause holds a member's writing while the job is paused. Polling stops by itself once the lanes are full.
+// pause holds a member's writing while the job is paused. Polling stops by itself once the workers are full.
 type pause struct {
 	mu sync.Mutex
 	// over is nil unless the job is paused, and is closed when it resumes.

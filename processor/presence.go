@@ -14,27 +14,27 @@ import (
 const missedHeartbeats = 5
 
 // announce does so even without limits, since a newer member may bring some.
-func (m *Member) announce() {
-	if m.presence == nil && m.sharesBudget() {
-		m.presence = budget.Announce(m.job.Redis, m.jobState.Job, m.id)
+func (r *registration) announce() {
+	if r.presence == nil && r.sharesBudget() {
+		r.presence = budget.Announce(r.job.Redis, r.jobState.Job, r.id)
 	}
 }
 
 // refuseOtherRedis fails if an older member counts in another Redis, where it could spend the whole budget again.
-func (m *Member) refuseOtherRedis(ctx context.Context) error {
+func (r *registration) refuseOtherRedis(ctx context.Context) error {
 	heartbeats := map[string][]int64{}
-	for m.presence != nil {
-		members, err := m.jobState.Members(ctx, m.db)
+	for r.presence != nil {
+		members, err := r.jobState.Members(ctx, r.db)
 		if err != nil {
 			return err
 		}
 		inDoubt := false
 		for _, other := range members {
-			if other.ID == m.id {
+			if other.ID == r.id {
 				break
 			}
 			// One that has stopped beating is not waited for.
-			if other.Silence > 2*store.Heartbeat || !other.SharesBudget || !m.presence.Lacks(ctx, other.ID) {
+			if other.Silence > 2*store.Heartbeat || !other.SharesBudget || !r.presence.Lacks(ctx, other.ID) {
 				continue
 			}
 			heartbeats[other.ID] = slices.Compact(append(heartbeats[other.ID], other.SeenAt))
@@ -50,7 +50,7 @@ func (m *Member) refuseOtherRedis(ctx context.Context) error {
 		if !sleep(ctx, store.Heartbeat/4) {
 			return ctx.Err()
 		}
-		if err := m.report(ctx); err != nil {
+		if err := r.report(ctx); err != nil {
 			return err
 		}
 	}

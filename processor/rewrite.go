@@ -30,10 +30,10 @@ type rewriter struct {
 	fetcher *kafka.Fetcher
 }
 
-func (l *worker) newRewriter(txs sink.Txs, mark *store.Mark, reach pipeline.Reach) *rewriter {
-	source := l.m.job.Pipeline.Source
+func (w *worker) newRewriter(txs sink.Txs, mark *store.Mark, reach pipeline.Reach) *rewriter {
+	source := w.job.Pipeline.Source
 	return &rewriter{
-		worker: l, txs: txs, mark: mark, reach: reach, feed: source.FeedOf(mark.Topic), fetcher: kafka.NewFetcher(kafka.Options(source.Config)),
+		worker: w, txs: txs, mark: mark, reach: reach, feed: source.FeedOf(mark.Topic), fetcher: kafka.NewFetcher(kafka.Options(source.Config)),
 	}
 }
 
@@ -206,15 +206,15 @@ func (r *rewriter) unitOf(ctx context.Context, source pipeline.Source, partition
 	rows, _ := r.reach.Split(outcome.Rows)
 	return sink.Unit{
 		Topic: partition.Topic, Partition: partition.Number, Rows: rows, Keyless: len(source.Record.Key) == 0,
-		HidesCascades: r.m.job.Pipeline.Source.Feeds[r.feed].Format.HidesCascades(source.Origin),
+		HidesCascades: r.job.Pipeline.Source.Feeds[r.feed].Format.HidesCascades(source.Origin),
 	}, nil
 }
 
 // refuseLoss fails for a rejection, which may be nil, of a row that has no letter and so was written. Where bad rows
 // are only logged, it is the rejection that the row had before.
 func (r *rewriter) refuseLoss(record *kgo.Record, stage row.Stage, rejection *row.Rejection) error {
-	skipped := stage == row.Source && r.m.job.Pipeline.Source.Feeds[r.feed].SkipMalformed
-	if rejection == nil || skipped || r.m.job.Letters.Handlers[stage].Mode == dlq.Log {
+	skipped := stage == row.Source && r.job.Pipeline.Source.Feeds[r.feed].SkipMalformed
+	if rejection == nil || skipped || r.job.Letters.Handlers[stage].Mode == dlq.Log {
 		return nil
 	}
 	partition := kafka.Partition{Topic: record.Topic, Number: record.Partition}

@@ -2,156 +2,222 @@ package processor
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"sync"
-	"time"
+
+	"github.com/spillway/spillway/dlq"
+	"github.com/spillway/spillway/internal/kafka"
+	"github.com/spillway/spillway/internal/notify"
+	"github.com/spillway/spillway/internal/redisdb"
 
 	"github.com/spillway/spillway/budget"
-	"github.com/spillway/spillway/internal/db"
-	"github.com/spillway/spillway/internal/redisdb"
-	"github.com/spillway/spillway/internal/retry"
-	"github.com/spillway/spillway/internal/store"
-	"github.com/spillway/spillway/offsets"
 )
 
-// A session is one stay in the consumer group, within one generation of the job. A member that can no longer trust
+// session is one stay in the consumer group, within one generation of the job. A member that can no longer trust
 // what it holds in memory ends its session and begins another, which finds everything out as a starting member does.
+// The session builds the parts that work together, and runs their goroutines.
+type session struct {
+	*services
+	registration *registration
+	assignment   *assignment
+	stop         *stopSignal
 
-// shortestSession keeps a reason that lasts from making a hot loop.
-const shortestSession = time.Second
+	batchRun *batchRun
+	checker  *positionChecker
+	letters  *dlq.Publisher
+	gate     *budget.Gate
+	notifier *notify.Notifier
+	// offsetsDue wakes the offsetCommitter, and reviewDue the monitor.
+	offsetsDue, reviewDue signal
 
-// rejoinError ends a session, and not the member.
-type rejoinError struct{ reason string }
-
-func (e *rejoinError) Error() string { return "joining the group again: " + e.reason }
-
-func rejoin(format string, args ...any) error {
-	return retry.Permanent(&rejoinError{reason: fmt.Sprintf(format, args...)})
+	// These are set by connectParts.
+	workers   []*worker
+	committer *offsetCommitter
+	consumer  *groupConsumer
+	monitor   *monitor
+	topics    *topicWatcher
+	upkeep    *maintenance
 }
 
-// runSessions returns why the last one ended.
-func (m *Member) runSessions(ctx context.Context) error {
-	for {
-		began := time.Now()
-		err := m.runSession(ctx)
-		again, isRejoin := errors.AsType[*rejoinError](err)
-		if !isRejoin {
-			return err
-		}
-		m.log.Info("joining the group again", "reason", again.reason)
-		// The old consumer's callbacks must not meet the new one's partitions.
-		select {
-		case <-m.consumerClosed:
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-		m.forgetSession()
-		if !sleep(ctx, shortestSession-time.Since(began)) {
-			return ctx.Err()
-		}
+func (m *Member) newSession() *session {
+	s := &session{
+		services:     m.services,
+		registration: m.registration,
+		assignment:   m.assignment,
+		stop:         m.stop,
+		batchRun:     &batchRun{services: m.services},
+		offsetsDue:   newSignal(),
+		reviewDue:    newSignal(),
 	}
+	s.checker = &positionChecker{services: s.services, registration: s.registration, batchRun: s.batchRun}
+	return s
 }
 
-func (m *Member) runSession(ctx context.Context) error {
-	if err := m.beginSession(ctx); err != nil {
+// begin does all that comes before the member joins the group.
+func (s *session) begin(ctx context.Context) error {
+	r := s.registration
+	if err := r.enrol(ctx); err != nil {
 		return err
 	}
-	var telling sync.WaitGroup
-	running, stopTelling := context.WithCancel(ctx)
-	telling.Go(func() { m.logProgress(running, m.ProgressInterval) })
-	telling.Go(func() { m.showProgress(running, m.OnProgress) })
-	m.process(ctx)
-	stopTelling()
-	telling.Wait()
-	m.logCauses()
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.verdict
-}
-
-func (m *Member) beginSession(ctx context.Context) error {
-	if err := m.enrol(ctx); err != nil {
-		return err
-	}
-	err := m.runPhases(ctx, []phase{
-		{"read the job's generation", m.adoptGeneration},
-		{"open the dead-letter destinations", m.openLetters},
-		{"find the job's positions", m.findPositions},
-		{"read the state", m.warnOfOrphans},
-		{"register as a member", m.register},
-		{"prepare the sink's tables", m.prepareTables},
-		{"record the job's tables", m.recordSetup},
+	err := s.runPhases(ctx, []phase{
+		{"read the job's generation", r.adoptGeneration},
+		{"open the dead-letter destinations", s.openLetters},
+		{"find the job's positions", s.checker.findPositions},
+		{"read the state", s.warnOfOrphans},
+		{"register as a member", func(ctx context.Context) error { return r.register(ctx, s.letters) }},
+		{"prepare the sink's tables", s.prepareTables},
+		{"record the job's tables", r.recordSetup},
 	})
 	if err != nil {
 		return err
 	}
 	var shared *redisdb.Settings
-	if m.sharesBudget() {
-		shared = m.job.Redis
+	if s.sharesBudget() {
+		shared = s.job.Redis
 	}
-	m.gate = budget.NewGate(m.db, m.jobState.Job, shared, m.log)
-	if !m.started {
-		m.log.Info("starting", "job", m.job.JobName, "member", m.id, "group", m.job.Pipeline.Source.Group)
-		m.started = true
+	s.gate = budget.NewGate(s.db, r.jobState.Job, shared, s.log)
+	if !r.started {
+		s.log.Info("starting", "job", s.job.JobName, "member", s.id, "group", s.job.Pipeline.Source.Group)
+		r.started = true
 	}
 	return nil
 }
 
-func (m *Member) forgetSession() {
-	m.closeSession()
-	m.workers = nil
-	m.stopped.Store(false)
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	clear(m.owned)
-	clear(m.unclaimed)
-	m.joined = false
-	m.verdict = nil
+func (s *session) openLetters(ctx context.Context) (err error) {
+	s.letters, err = dlq.Open(ctx, dlq.Setup{
+		Job:          s.job.Letters,
+		Owner:        s.registration.jobState.Job,
+		DB:           s.db,
+		Kafka:        s.admin,
+		KafkaOptions: kafka.Options(s.job.Pipeline.Source.Config),
+		Watch:        s.watch,
+		Log:          s.log,
+		OnPublished:  s.offsetsDue.raise,
+	})
+	return err
 }
 
-func (m *Member) closeSession() {
-	if m.gate != nil {
-		m.gate.Close()
-		m.gate = nil
-	}
-	if m.letters != nil {
-		m.letters.Close()
-		m.letters = nil
-	}
-}
-
-func (m *Member) adoptGeneration(ctx context.Context) error {
-	state, err := m.readState(ctx, m.db)
-	if err != nil && !errors.As(err, new(*rejoinError)) {
-		return err
-	}
-	m.jobState.Generation = state.Generation
-	m.group = offsets.NewGroup(m.admin, m.job.Pipeline.Source.Config, m.jobState.Job)
-	return nil
-}
-
-// readState fails unless the job is still the one of this session.
-func (m *Member) readState(ctx context.Context, q db.Querier) (store.State, error) {
-	state, err := store.Read(ctx, q, m.job.JobName)
-	switch {
-	case err != nil && !errors.Is(err, store.ErrNoJob):
-		return state, err
-	case state.UID != m.jobState.UID || state.Generation < m.jobState.Generation:
-		return state, offsets.OutsideChange("the job's bookkeeping was reset or replaced while this member ran")
-	case state.Generation > m.jobState.Generation:
-		return state, rejoin("the job's positions have been moved")
-	}
-	return state, nil
-}
-
-// unlessMoved passes on an outside change, unless it is only that another member has moved positions back meanwhile.
-func (m *Member) unlessMoved(ctx context.Context, change error) error {
-	if change == nil {
+func (s *session) prepareTables(ctx context.Context) error {
+	if s.registration.started {
 		return nil
 	}
-	if _, err := m.readState(ctx, m.db); err != nil {
-		return err
+	if err := s.sink.PrepareTables(ctx, s.databases()); err != nil {
+		return s.sinkDB.Final(err)
 	}
-	return change
+	warnings, err := s.sink.Verify(ctx, s.sinkDB)
+	for _, warning := range warnings {
+		s.log.Warn(warning)
+	}
+	return s.sinkDB.Final(err)
+}
+
+// run returns once the member has left the group. The stopSignal then has the reason, if there is one.
+func (s *session) run(ctx context.Context) {
+	// When pollCtx ends, no more records are fetched and no batch is begun. Batches in hand go on under work.
+	pollCtx := s.stop.watch(ctx)
+	defer s.stop.finish()
+	work, abandon := context.WithCancel(context.WithoutCancel(ctx))
+	defer abandon()
+
+	s.batchRun.undecided.Store(s.job.AllOrNothing)
+	s.startNotifier()
+	defer s.closeNotifier()
+	s.connectParts()
+	allowance := kafka.NewAllowance(s.admin)
+	client, err := s.consumer.join(allowance)
+	if err != nil {
+		s.stop.fail(err)
+		return
+	}
+
+	var writers, background sync.WaitGroup
+	writers.Go(func() { s.consumer.poll(pollCtx, client, allowance) })
+	for _, w := range s.workers {
+		batches := make(chan *batch)
+		writers.Go(func() { w.decode(pollCtx, batches) })
+		writers.Go(func() { s.stop.fail(w.run(pollCtx, work, batches)) })
+	}
+	writers.Go(func() { s.stop.fail(s.upkeep.maintainLetters(ctx, pollCtx, work)) })
+	background.Go(func() {
+		s.stop.fail(s.letters.Run(work))
+		abandon()
+	})
+	background.Go(func() { s.stop.fail(s.committer.run(work)) })
+	background.Go(func() { s.gate.Run(work) })
+	background.Go(func() { s.stop.fail(s.monitor.run(pollCtx)) })
+	background.Go(func() { s.stop.fail(s.topics.run(pollCtx)) })
+	background.Go(func() { s.upkeep.expireState(pollCtx) })
+
+	<-pollCtx.Done()
+	background.Go(func() {
+		s.waitOutGrace(work)
+		abandon()
+	})
+	writers.Wait()
+	if err := s.letters.Drain(work); err != nil {
+		s.log.Warn("some dead letters are stored but not yet published; the next owner of their partitions publishes them")
+	}
+	abandon()
+	background.Wait()
+	s.consumer.leave(client)
+}
+
+// connectParts gives each part the others that it uses.
+func (s *session) connectParts() {
+	client := &groupClient{}
+	s.committer = &offsetCommitter{
+		services: s.services, registration: s.registration, assignment: s.assignment, batchRun: s.batchRun,
+		letters: s.letters, client: client, offsetsDue: s.offsetsDue, reviewDue: s.reviewDue,
+		committingOffsets: make(chan struct{}, 1),
+	}
+	claimer := &claimer{
+		services: s.services, registration: s.registration, checker: s.checker,
+		letters: s.letters, gate: s.gate, client: client, offsetsDue: s.offsetsDue,
+	}
+	count := max(s.job.Parallelism, 1)
+	if s.job.AllOrNothing {
+		count = 1
+	}
+	for range count {
+		s.workers = append(s.workers, s.newWorker(claimer, client))
+	}
+	s.consumer = &groupConsumer{
+		services: s.services, registration: s.registration, assignment: s.assignment, stop: s.stop,
+		batchRun: s.batchRun, claimer: claimer, committer: s.committer, letters: s.letters, workers: s.workers,
+		client: client, offsetsDue: s.offsetsDue, reviewDue: s.reviewDue,
+	}
+	s.monitor = &monitor{
+		services: s.services, registration: s.registration, assignment: s.assignment, stop: s.stop,
+		batchRun: s.batchRun, claimer: claimer, letters: s.letters, notifier: s.notifier, workers: s.workers,
+		reviewDue: s.reviewDue,
+	}
+	s.topics = &topicWatcher{
+		services: s.services, registration: s.registration, assignment: s.assignment, batchRun: s.batchRun,
+		client: client,
+	}
+	s.upkeep = &maintenance{
+		services: s.services, registration: s.registration, assignment: s.assignment, stop: s.stop,
+		batchRun: s.batchRun, letters: s.letters,
+	}
+}
+
+// awaitConsumer waits until the session's Kafka client can make no more callbacks.
+func (s *session) awaitConsumer(ctx context.Context) error {
+	if s.consumer == nil || s.consumer.closed == nil {
+		return nil
+	}
+	select {
+	case <-s.consumer.closed:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (s *session) close() {
+	if s.gate != nil {
+		s.gate.Close()
+	}
+	if s.letters != nil {
+		s.letters.Close()
+	}
 }

@@ -78,8 +78,8 @@ func (t *transaction) bySource() map[store.SourceID][]int {
 }
 
 // markRedeliveries reads what is stored of the entries' source tables, and marks the events that were sent before.
-func (l *worker) markRedeliveries(ctx context.Context, tx *db.Tx, t *transaction) (err error) {
-	if !l.m.job.Pipeline.CopiesChanges() {
+func (t *transaction) markRedeliveries(ctx context.Context, tx *db.Tx) (err error) {
+	if !t.job.Pipeline.CopiesChanges() {
 		return nil
 	}
 	places := t.bySource()
@@ -91,7 +91,7 @@ func (l *worker) markRedeliveries(ctx context.Context, tx *db.Tx, t *transaction
 		topics = append(topics, id.Topic)
 		tables = append(tables, id.Table)
 	}
-	t.sources, err = l.m.jobState.SourcesAmong(ctx, tx, distinct(topics), distinct(tables))
+	t.sources, err = t.registration.jobState.SourcesAmong(ctx, tx, distinct(topics), distinct(tables))
 	if err != nil {
 		return err
 	}
@@ -134,7 +134,7 @@ func (e *entry) advanceFurthest(source *store.Source) event.Delivery {
 }
 
 // noteSources records, for the truncates to come, how far each source table has got and where its rows have gone.
-func (l *worker) noteSources(ctx context.Context, txs sink.Txs, t *transaction) (err error) {
+func (t *transaction) noteSources(ctx context.Context, txs sink.Txs) (err error) {
 	if t.sources == nil {
 		return nil
 	}
@@ -150,7 +150,7 @@ func (l *worker) noteSources(ctx context.Context, txs sink.Txs, t *transaction) 
 			if t.units[i].Cascaded {
 				source.LastCascade = t.entries[i].record.Offset
 			}
-			source.Targets, err = l.writer.AppendTables(ctx, txs.Rows, source.Targets, &t.units[i])
+			source.Targets, err = t.writer.AppendTables(ctx, txs.Rows, source.Targets, &t.units[i])
 			if err != nil {
 				return err
 			}
@@ -158,7 +158,7 @@ func (l *worker) noteSources(ctx context.Context, txs sink.Txs, t *transaction) 
 		source.Furthest.Seal()
 		changed[id] = source
 	}
-	if err := l.m.jobState.SaveSources(ctx, txs.Store, changed); err != nil {
+	if err := t.registration.jobState.SaveSources(ctx, txs.Store, changed); err != nil {
 		return fmt.Errorf("write spillway_source_progress: %w", err)
 	}
 	return nil

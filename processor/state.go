@@ -7,11 +7,11 @@ import (
 	"time"
 
 	"github.com/spillway/spillway/internal/db"
-	"github.com/spillway/spillway/internal/pipeline"
 	"github.com/spillway/spillway/internal/pipeline/chain"
 	"github.com/spillway/spillway/internal/retry"
 	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/offsets"
+	"github.com/spillway/spillway/processor/commit"
 )
 
 // A chain that keeps state runs in the transaction, since what it makes of a row depends on which of the rows
@@ -24,30 +24,23 @@ const (
 	stateExpiryInterval = 30 * time.Second
 )
 
-var (
-	errFetch = fmt.Errorf("a transform must fetch something first: %w", db.ErrRollback)
-	errGuess = fmt.Errorf("a rejected row has changed later ones: %w", db.ErrRollback)
-)
-
 // statefulRun runs one transaction's entries through a chain that keeps state.
 type statefulRun struct {
 	*transaction
-	worker *worker
-	reader *pipeline.Reader
 	// traces and traceless follow the entries. A traceless row is one that the sink is expected to reject.
 	traces    []chain.Trace
 	traceless []bool
 	guesses   int
 }
 
-func (l *worker) newStatefulRun(t *transaction) *statefulRun {
-	l.reader.Memory.Forget()
+func (w *worker) newStatefulRun(t *transaction) *statefulRun {
+	w.reader.Memory.Forget()
 	for i := range t.entries {
 		if e := &t.entries[i]; e.source != nil {
-			e.Outcome = l.reader.Untransformed(e.source)
+			e.Outcome = w.reader.Untransformed(e.source)
 		}
 	}
-	return &statefulRun{transaction: t, worker: l, reader: l.reader, traces: make([]chain.Trace, len(t.entries)), traceless: make([]bool, len(t.entries))}
+	return &statefulRun{transaction: t, traces: make([]chain.Trace, len(t.entries)), traceless: make([]bool, len(t.entries))}
 }
 
 // pass runs again only the rows that would read another state, so that a random value in one row is drawn once.
@@ -84,11 +77,11 @@ func (w *statefulRun) fetch(ctx context.Context) error {
 func (w *statefulRun) rerun(ctx context.Context, tx *db.Tx) (changed int, err error) {
 	for again := true; again; {
 		waiting := w.pass(ctx)
-		again, err = w.reader.Recall(ctx, w.m.state.Loader(tx))
+		again, err = w.reader.Recall(ctx, w.state.Loader(tx))
 		if err != nil {
 			return 0, err
 		} else if waiting && !again {
-			return 0, errFetch
+			return 0, commit.ErrMustFetch
 		}
 	}
 	changed = len(w.units)
@@ -97,14 +90,11 @@ func (w *statefulRun) rerun(ctx context.Context, tx *db.Tx) (changed int, err er
 			changed = min(changed, i)
 			*unit = sink.Unit{
 				Topic: unit.Topic, Partition: unit.Partition, Rows: w.entries[i].Rows,
-				Keyless: unit.Keyless, ReadAgain: unit.ReadAgain, HidesCascades: unit.HidesCascades,
+				Keyless: unit.Keyless, ReadAgain: unit.ReadAgain, HidesCascades: unit.HidesCascades, Delivery: unit.Delivery,
 			}
 		}
 	}
-	if changed < len(w.units) {
-		err = w.worker.externals.Write(ctx, sink.Txs{}, w.units)
-	}
-	return changed, err
+	return changed, nil
 }
 
 func sameOutput(a, b chain.Output) bool {
@@ -112,19 +102,20 @@ func sameOutput(a, b chain.Output) bool {
 }
 
 // write is the writer's Write, and stores the state that goes with its verdicts.
-func (w *statefulRun) write(ctx context.Context, tx, sinkTx *db.Tx) error {
+func (w *statefulRun) write(ctx context.Context, txs sink.Txs) error {
+	tx := txs.Store
 	// A replay may have changed the state since the last try.
 	memory := w.reader.Memory
 	memory.Forget()
 	for _, trace := range w.traces[:len(w.entries)] {
 		memory.Holds(trace)
 	}
-	_, err := w.reader.Recall(ctx, w.m.state.Loader(tx))
+	_, err := w.reader.Recall(ctx, w.state.Loader(tx))
 	if err == nil {
 		_, err = w.rerun(ctx, tx)
 	}
 	if err == nil {
-		err = w.worker.writer.Write(ctx, sink.Txs{Store: tx, Rows: sinkTx}, w.units)
+		err = w.sinks.Write(ctx, txs, w.units)
 	}
 	if err == nil {
 		err = w.checkGuess(ctx, tx)
@@ -132,7 +123,7 @@ func (w *statefulRun) write(ctx context.Context, tx, sinkTx *db.Tx) error {
 	if err != nil {
 		return err
 	}
-	if err := w.m.state.Save(ctx, tx, memory.Changes()); err != nil {
+	if err := w.state.Save(ctx, tx, memory.Changes()); err != nil {
 		return fmt.Errorf("save state: %w", err)
 	}
 	return nil
@@ -156,14 +147,14 @@ func (w *statefulRun) checkGuess(ctx context.Context, tx *db.Tx) error {
 	if w.guesses >= maxGuesses {
 		w.entries = w.entries[:changed]
 		w.units = w.units[:changed]
-		w.stop = nil
+		w.stopsWith = nil
 	}
-	return errGuess
+	return commit.ErrWrongGuess
 }
 
 // checkPartitionCounts stops a job whose keys have moved to other partitions than their state is in.
-func (m *Member) checkPartitionCounts(ctx context.Context, logs offsets.Logs) error {
-	if !chain.KeepsState(m.job.Pipeline.Chain) {
+func (s *services) checkPartitionCounts(ctx context.Context, logs offsets.Logs) error {
+	if !chain.KeepsState(s.job.Pipeline.Chain) {
 		return nil
 	}
 	counts := map[string]int64{}
@@ -171,10 +162,10 @@ func (m *Member) checkPartitionCounts(ctx context.Context, logs offsets.Logs) er
 		counts[partition.Topic]++
 	}
 	for topic, now := range counts {
-		if checked, _ := m.partitionCounts.Load(topic); checked == now {
+		if checked, _ := s.partitionCounts.Load(topic); checked == now {
 			continue
 		}
-		then, err := m.state.Partitions(ctx, m.db, topic, now)
+		then, err := s.state.Partitions(ctx, s.db, topic, now)
 		if err != nil {
 			return fmt.Errorf("read state: %w", err)
 		}
@@ -182,23 +173,7 @@ func (m *Member) checkPartitionCounts(ctx context.Context, logs offsets.Logs) er
 			return retry.Permanent(fmt.Errorf("topic %s has %d partitions, and had %d when the job's state began, so keys have moved away from their state; "+
 				"to start the state afresh, run `spillway reset JOB --topic %[1]s --to group --drop-state`", topic, now, then))
 		}
-		m.partitionCounts.Store(topic, now)
+		s.partitionCounts.Store(topic, now)
 	}
 	return nil
-}
-
-// expireState never stops the job, as expired items harm no row.
-func (m *Member) expireState(ctx context.Context) {
-	for chain.KeepsState(m.job.Pipeline.Chain) {
-		var err error
-		for more := true; more && err == nil && !m.pause.isOn(); {
-			more, err = m.state.Expire(ctx, m.db)
-		}
-		if err != nil && ctx.Err() == nil {
-			m.log.Warn("state past its lifetime could not be deleted", "error", err)
-		}
-		if !sleep(ctx, stateExpiryInterval) {
-			return
-		}
-	}
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/spillway/spillway/budget"
 	"github.com/spillway/spillway/dlq"
@@ -17,7 +18,7 @@ import (
 
 // transaction is the accounts of one try at committing some entries.
 type transaction struct {
-	m       *Member
+	*worker
 	policy  budget.Policy
 	entries []entry
 	// units follows entries, and holds the sink's verdicts.
@@ -27,12 +28,16 @@ type transaction struct {
 	// before and after follow partitions.
 	partitions    []*partition
 	before, after []progress
-	// stop is why the entries were cut short. If that is a row that would have been a letter, it is in stoppedBy.
-	stop      error
+	// stopsWith is why the entries were cut short. If that is a row that would have been a letter, it is in stoppedBy.
+	stopsWith error
 	stoppedBy []dlq.RejectedRow
 	grant     *budget.Grant
 	// sources is what is stored of the entries' source tables. It is nil unless the job copies change events.
 	sources map[store.SourceID]*store.Source
+
+	began time.Time
+	// heldTopic has the positions of all the topic's partitions, for a truncate.
+	heldTopic []offsets.Position
 
 	// These are worked out by tally.
 	ledger     offsets.Ledger
@@ -41,8 +46,8 @@ type transaction struct {
 	outcomes   outcomes
 }
 
-func newTransaction(m *Member, entries []entry) *transaction {
-	t := &transaction{m: m, policy: *m.policy.Load(), entries: entries, units: make([]sink.Unit, len(entries))}
+func newTransaction(w *worker, entries []entry) *transaction {
+	t := &transaction{worker: w, policy: *w.registration.policy.Load(), entries: entries, units: make([]sink.Unit, len(entries))}
 	for i := range entries {
 		e := &entries[i]
 		if e.record != nil {
@@ -74,7 +79,7 @@ func (t *transaction) refreshCounts(ctx context.Context, tx *db.Tx) error {
 	if !slices.ContainsFunc(t.before, func(p progress) bool { return p.countsFor != t.policy.Generation }) {
 		return nil
 	}
-	counts, err := t.m.counts.Load(ctx, tx, t.policy.Generation)
+	counts, err := t.counts.Load(ctx, tx, t.policy.Generation)
 	if err != nil {
 		return fmt.Errorf("read budget counts: %w", err)
 	}
@@ -95,11 +100,11 @@ func (t *transaction) rejection(i int) *row.Rejection {
 
 // isRejected is false for a bad row that format_error_handle_way = skip filters.
 func (t *transaction) isRejected(i int) bool {
-	return t.rejection(i) != nil && (t.entries[i].Reached != row.Source || !t.m.job.Pipeline.Source.Feeds[t.entries[i].partition.feed].SkipMalformed)
+	return t.rejection(i) != nil && (t.entries[i].Reached != row.Source || !t.job.Pipeline.Source.Feeds[t.entries[i].partition.feed].SkipMalformed)
 }
 
 func (t *transaction) isRouted(i int) bool {
-	return t.isRejected(i) && t.m.job.Letters.Handlers[t.entries[i].Reached].Mode == dlq.Route
+	return t.isRejected(i) && t.job.Letters.Handlers[t.entries[i].Reached].Mode == dlq.Route
 }
 
 func (t *transaction) failure(i int) dlq.RejectedRow {
@@ -125,7 +130,7 @@ func (t *transaction) describe(i int) string {
 		text += fmt.Sprintf(" row %d", e.index)
 	}
 	if rejection := t.rejection(i); rejection != nil {
-		text += fmt.Sprintf(": %s: %s", rejection.Code, t.failure(i).Message(t.m.job.Letters.Handlers[e.Reached]))
+		text += fmt.Sprintf(": %s: %s", rejection.Code, t.failure(i).Message(t.job.Letters.Handlers[e.Reached]))
 	}
 	return text
 }
@@ -180,15 +185,7 @@ func (t *transaction) written() []dlq.Written {
 	return written
 }
 
-// publish makes a committed transaction known to the rest of the member.
-func (t *transaction) publish() {
-	// Letters first: the group's offset may follow a position as soon as it is visible.
-	t.m.letters.Enqueue(t.outboxRefs)
-	t.advance()
-}
-
 func (t *transaction) advance() {
-	m := t.m
 	for i, p := range t.partitions {
 		p.update(func(state *progress) {
 			t.after[i].Stamped = state.Stamped
@@ -197,20 +194,17 @@ func (t *transaction) advance() {
 			state.counts = t.grant.AddTo(i, state.counts)
 		})
 	}
-	m.gate.Report(t.grant)
-	m.offsetsDue.raise()
+	t.gate.Report(t.grant)
+	t.offsetsDue.raise()
 	t.count()
 }
 
 // count adds a committed transaction to what the member tells of its work.
 func (t *transaction) count() {
-	m := t.m
-	m.mu.Lock()
-	m.ledger.Add(t.ledger)
-	m.mu.Unlock()
-	t.outcomes.addTo(m.metrics)
-	m.journal.addLetters(t.routed)
-	m.journal.addPositions(positionsOf(t.after))
+	t.journal.addRows(t.ledger)
+	t.outcomes.addTo(t.metrics)
+	t.journal.addLetters(t.routed)
+	t.journal.addPositions(positionsOf(t.after))
 }
 
 // isCommitted reports whether a transaction whose COMMIT went unanswered is in positions that were claimed since.
@@ -234,7 +228,7 @@ func (t *transaction) logRows() {
 		if t.isRejected(i) {
 			what = "row rejected"
 		}
-		t.m.logRow(what, t.failure(i))
+		t.logRow(what, t.failure(i))
 		e.logged = true
 	}
 }

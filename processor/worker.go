@@ -1,29 +1,41 @@
 package processor
 
 import (
+	"cmp"
 	"context"
-	"slices"
+	"errors"
 	"sync"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kgo"
-
+	"github.com/spillway/spillway/budget"
 	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/kafka"
+	"github.com/spillway/spillway/internal/notify"
 	"github.com/spillway/spillway/internal/pipeline"
 	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/internal/sink/sqlsink"
+	"github.com/spillway/spillway/internal/telemetry/step"
+	"github.com/spillway/spillway/processor/commit"
 )
-
-// workerQueueBytes is how much may wait in a lane before fetching for it stops.
-const workerQueueBytes = 4 << 20
 
 // worker takes some of a member's partitions from records to commits, one transaction at a time.
 type worker struct {
-	m         *Member
-	writer    *sqlsink.Writer
-	keyIndex  *dlq.KeyIndex
-	externals sink.Writers
+	*services
+	registration          *registration
+	assignment            *assignment
+	stop                  *stopSignal
+	batchRun              *batchRun
+	claimer               *claimer
+	letters               *dlq.Publisher
+	gate                  *budget.Gate
+	notifier              *notify.Notifier
+	client                *groupClient
+	offsetsDue, reviewDue signal
+
+	writer   *sqlsink.Writer
+	keyIndex *dlq.KeyIndex
+	// sinks has a writer for every sink, and ends with writer.
+	sinks sink.Writers
 	// reader is the writing goroutine's, for a chain that keeps state.
 	reader *pipeline.Reader
 	// limit is the most source rows in the next transaction.
@@ -38,139 +50,162 @@ type worker struct {
 	paused []kafka.Partition
 }
 
-// chunk is consecutive records of one partition.
-type chunk struct {
-	partition *partition
-	records   []*kgo.Record
-	// next is the offset after the chunk, which is past its last record where the log has a gap.
-	next int64
-}
-
-func newWorker(m *Member) *worker {
-	writer := m.sink.NewWriter()
+func (s *session) newWorker(claimer *claimer, client *groupClient) *worker {
+	writer := s.sink.NewWriter()
 	return &worker{
-		m: m, writer: writer, keyIndex: dlq.NewKeyIndex(m.jobState.Job, writer), externals: m.externals.NewWriters(), reader: pipeline.New(m.job.Pipeline), limit: m.job.BatchSize,
-		turn: make(chan struct{}, 1), arrived: newSignal(), drained: newSignal(),
+		services: s.services, registration: s.registration, assignment: s.assignment, stop: s.stop,
+		batchRun: s.batchRun, claimer: claimer, letters: s.letters, gate: s.gate, notifier: s.notifier,
+		client: client, offsetsDue: s.offsetsDue, reviewDue: s.reviewDue,
+
+		writer:   writer,
+		sinks:    append(s.externals.NewWriters(), writer),
+		keyIndex: dlq.NewKeyIndex(s.registration.jobState.Job, writer),
+		reader:   pipeline.New(s.job.Pipeline),
+		limit:    s.job.BatchSize,
+		turn:     make(chan struct{}, 1),
+		arrived:  newSignal(),
+		drained:  newSignal(),
 	}
 }
 
-func recordSize(record *kgo.Record) int {
-	size := kafka.RecordOverhead + len(record.Key) + len(record.Value)
-	for _, header := range record.Headers {
-		size += len(header.Key) + len(header.Value)
+// run commits batches until polling ends. The batch in hand is finished under work.
+func (w *worker) run(pollCtx, work context.Context, batches <-chan *batch) error {
+	if w.job.AllOrNothing {
+		return w.writeWhole(pollCtx, work, batches)
 	}
-	return size
-}
-
-func sizeOf(records []*kgo.Record) (size int) {
-	for _, record := range records {
-		size += recordSize(record)
+	var windowsDue <-chan time.Time
+	if len(w.aggregators) > 0 {
+		windowsDue = time.Tick(w.job.Intervals.CloseWindows)
 	}
-	return size
-}
-
-// enqueue never blocks; throttle keeps the queue bounded.
-func (l *worker) enqueue(p *partition, records []*kgo.Record, next int64) {
-	size := sizeOf(records)
-	l.mu.Lock()
-	if next > p.fetched.Load() {
-		p.fetched.Store(next)
-		l.queue = append(l.queue, chunk{partition: p, records: records, next: next})
-		l.bytes = l.bytes + size
-	}
-	l.mu.Unlock()
-	l.arrived.raise()
-}
-
-// dequeue returns the oldest records, at most limit of them.
-func (l *worker) dequeue(limit int) (chunk, bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if len(l.queue) == 0 {
-		return chunk{}, false
-	}
-	taken := l.queue[0]
-	if len(taken.records) > limit {
-		l.queue[0].records = taken.records[limit:]
-		taken.next = taken.records[limit-1].Offset + 1
-		taken.records = taken.records[:limit]
-	} else {
-		l.queue = slices.Delete(l.queue, 0, 1)
-	}
-	l.bytes -= sizeOf(taken.records)
-	if l.bytes < workerQueueBytes {
-		l.drained.raise()
-	}
-	if len(l.paused) > 0 && l.bytes < workerQueueBytes/2 {
-		l.m.consumer.Load().ResumeFetchPartitions(byTopic(l.paused))
-		l.paused = nil
-	}
-	return taken, true
-}
-
-// throttle waits a little for a full lane, then pauses its partitions so that the other lanes go on.
-func (l *worker) throttle(ctx context.Context) {
-	var timeout <-chan time.Time
 	for {
-		l.mu.Lock()
-		full := l.bytes >= workerQueueBytes
-		paused := len(l.paused) > 0
-		l.mu.Unlock()
-		if !full {
-			return
-		}
-		if paused {
-			l.pause() // for partitions gained since
-			return
-		}
-		if timeout == nil {
-			timeout = time.After(workerQueueWait)
-		}
+		b := &batch{}
 		select {
-		case <-l.drained:
-		case <-timeout:
-			l.pause()
-			return
-		case <-ctx.Done():
-			return
+		case b = <-batches:
+		case <-windowsDue:
+			if err := w.closeWindows(pollCtx, work); err != nil {
+				return err
+			}
+		case <-pollCtx.Done():
+			return nil
+		}
+		// A message of many rows can make a batch longer than one transaction may be.
+		for len(b.entries) > 0 {
+			w.registration.pause.await(pollCtx)
+			if err := w.letters.AwaitRoom(pollCtx); err != nil || pollCtx.Err() != nil {
+				return err
+			}
+			if err := w.commitBatch(work, b, batches); err != nil {
+				return err
+			}
 		}
 	}
 }
 
-func (l *worker) pause() {
-	owned := l.m.ownedPartitions()
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.bytes < workerQueueBytes {
-		return
-	}
-	var ids []kafka.Partition
-	for _, p := range owned {
-		if p.worker != l {
-			continue
+// commitBatch commits rows from the start of a batch, and takes them off it. It waits out outages.
+func (w *worker) commitBatch(ctx context.Context, b *batch, next <-chan *batch) error {
+	// last is the latest try. If the loop comes round again, that try has failed, perhaps in its COMMIT.
+	var last *transaction
+	var stop error
+	err := w.watch.Retry(ctx, "write a batch", func(ctx context.Context) error {
+		if !w.takeTurn(ctx) {
+			return ctx.Err()
 		}
-		ids = append(ids, p.id)
-		if !slices.Contains(l.paused, p.id) {
-			l.paused = append(l.paused, p.id)
+		defer w.endTurn()
+		b.dropSettled()
+		if last != nil && len(b.entries) > 0 {
+			if err := w.recoverFrom(ctx, last, b); err != nil {
+				return err
+			}
+			last = nil
 		}
-	}
-	l.m.consumer.Load().PauseFetchPartitions(byTopic(ids))
+		if len(b.entries) == 0 || w.registration.pause.isOn() {
+			return nil
+		}
+		if err := w.markStamped(ctx); err != nil {
+			return err
+		}
+		last = newTransaction(w, b.nextEntries(w.limit))
+		for _, p := range last.partitions {
+			p.activeAt = time.Now()
+		}
+		err := w.commit(ctx, last)
+		if err == nil {
+			b.entries = b.entries[len(last.entries):]
+			stop = last.stopsWith
+		}
+		if errors.Is(err, sqlsink.ErrNoWitness) {
+			b.takeWaiting(next, w.limit)
+		}
+		return err
+	})
+	return w.pauseOrStop(stop, err)
 }
 
-func (l *worker) isPaused() bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return len(l.paused) > 0
+// recoverFrom follows any failed transaction. It may be stored all the same, if only the answer to its COMMIT was
+// lost. So the worker claims the partitions again, which waits for that transaction to end and reads the positions
+// that it left. The rows before those positions are dropped from the batch, and the others are tried again.
+func (w *worker) recoverFrom(ctx context.Context, failed *transaction, b *batch) error {
+	if err := w.claimer.reclaim(ctx, b.partitions); err != nil {
+		return err
+	}
+	if failed.isCommitted() {
+		w.sinks.Committed()
+		failed.count()
+	}
+	b.dropSettled()
+	return nil
+}
+
+// commit runs one transaction through the commit protocol, which may cut it short.
+func (w *worker) commit(ctx context.Context, t *transaction) error {
+	t.began = time.Now()
+	step.Reached(step.Batched)
+	if t.isTruncate() {
+		// It must hold every partition of its topic, and a new one may have no position yet.
+		if _, err := w.claimer.checker.snapshot(ctx, []string{t.entries[0].record.Topic}, false); err != nil {
+			return err
+		}
+	}
+	if w.reader.Memory != nil {
+		t.statefulRun = w.newStatefulRun(t)
+		defer w.reader.DrainMeters(w.metrics.CountTransform)
+		defer w.reader.EndBatch()
+	}
+	err := commit.Run(ctx, w.databases(), t)
+	w.adjustLimit(len(t.entries), time.Since(t.began)) // also after a failure: a timeout must shrink the next try
+	return err
+}
+
+// pauseOrStop takes why a committed transaction was cut short, and the error of one that failed. Either may be nil.
+// It returns what must stop the member. A pause does not: it holds the workers until the job is resumed.
+func (w *worker) pauseOrStop(cutShort, err error) error {
+	if pause, ok := errors.AsType[*pauseError](cutShort); ok {
+		w.registration.pause.begin(pause.reason, w.log)
+		return nil
+	}
+	return cmp.Or(err, cutShort)
+}
+
+// adjustLimit keeps transactions short where rows are slow, as under a heavy trigger, so that no timeout
+// takes a healthy server for a dead one.
+func (w *worker) adjustLimit(rows int, took time.Duration) {
+	const brisk, aim, slow = time.Second, 2 * time.Second, 4 * time.Second
+	switch {
+	case took > slow:
+		w.limit = max(1, int(time.Duration(rows)*aim/took))
+	case took < brisk && rows == w.limit:
+		w.limit = min(2*w.limit, w.job.BatchSize)
+	}
 }
 
 // takeTurn reports whether it got the turn before ctx ended.
-func (l *worker) takeTurn(ctx context.Context) bool {
+func (w *worker) takeTurn(ctx context.Context) bool {
 	select {
-	case l.turn <- struct{}{}:
+	case w.turn <- struct{}{}:
 		return true
 	case <-ctx.Done():
 		return false
 	}
 }
 
-func (l *worker) endTurn() { <-l.turn }
+func (w *worker) endTurn() { <-w.turn }

@@ -34,6 +34,7 @@ func MemberOptions(j *config.Job) *processor.Options {
 		BatchSize:     j.BatchSize,
 		BatchInterval: j.BatchInterval,
 		OutageTimeout: j.OutageTimeout,
+		Intervals:     processor.DefaultIntervals(),
 		Notices:       j.Notices(),
 		Pipeline:      queue.Pipeline,
 		SQL:           queue.SQL,

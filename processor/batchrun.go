@@ -4,14 +4,37 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync/atomic"
 
+	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/internal/store"
 	"github.com/spillway/spillway/offsets"
 )
 
+// batchRun is what a BATCH run knows of its end. A streaming job has an empty one.
+type batchRun struct {
+	*services
+	// ends is where the run stops in each partition.
+	ends map[kafka.Partition]int64
+	// undecided is set until an ALL_OR_NOTHING run has committed. Positions in memory are then ahead of SQL.
+	undecided atomic.Bool
+	// stopped is set once no worker is writing any more.
+	stopped atomic.Bool
+}
+
+// holdsOnlyConnection reports whether an ALL_OR_NOTHING run keeps everyone else from the bookkeeping.
+func (b *batchRun) holdsOnlyConnection() bool {
+	return b.undecided.Load() && b.db.Settings.Engine == db.SQLite
+}
+
+func (b *batchRun) isAtEnd(p *partition) bool {
+	return !b.job.Streaming && p.progress().Next.Offset >= b.ends[p.id]
+}
+
 // finishBatchRun reports whether a BATCH run is complete on every member, and closes its budgets if so.
 // A member that is done stays until then: it may inherit a dead member's partitions, or have to halt.
-func (m *Member) finishBatchRun(ctx context.Context) (bool, error) {
+func (m *monitor) finishBatchRun(ctx context.Context) (bool, error) {
 	if done, err := m.markOwnEnds(ctx); !done || err != nil {
 		return false, err
 	}
@@ -25,12 +48,12 @@ func (m *Member) finishBatchRun(ctx context.Context) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	members, err := m.jobState.Members(ctx, m.db)
+	members, err := m.registration.jobState.Members(ctx, m.db)
 	if err != nil {
 		return false, err
 	}
 	for _, position := range positions {
-		end, inRun := m.ends[position.Partition]
+		end, inRun := m.batchRun.ends[position.Partition]
 		// An owner that started before us may have seen an earlier end, and will not go past it.
 		ownerIsHere := slices.ContainsFunc(members, func(other store.Member) bool { return other.ID == position.Owner && other.Alive() })
 		if inRun && (!position.AtEnd || position.Next.Offset < end && !ownerIsHere) {
@@ -40,15 +63,15 @@ func (m *Member) finishBatchRun(ctx context.Context) (bool, error) {
 	if err := m.notifier.Finish(ctx); err != nil {
 		return false, err
 	}
-	return true, m.jobState.CloseBudgets(ctx, m.db, m.policy.Load().Generation)
+	return true, m.registration.jobState.CloseBudgets(ctx, m.db, m.registration.policy.Load().Generation)
 }
 
-func (m *Member) groupIsAtEnds(ctx context.Context) (bool, error) {
-	snapshot, err := m.group.Snapshot(ctx, nil)
+func (m *monitor) groupIsAtEnds(ctx context.Context) (bool, error) {
+	snapshot, err := m.registration.group.Snapshot(ctx, nil)
 	if err != nil {
 		return false, err
 	}
-	for partition, end := range m.ends {
+	for partition, end := range m.batchRun.ends {
 		if offset, _ := snapshot.GroupOffset(partition); offset < end {
 			return false, nil
 		}
@@ -58,12 +81,10 @@ func (m *Member) groupIsAtEnds(ctx context.Context) (bool, error) {
 
 // markOwnEnds marks each of our partitions that is written, published and committed to its end, and
 // reports whether all are.
-func (m *Member) markOwnEnds(ctx context.Context) (bool, error) {
-	m.mu.Lock()
-	done := m.joined && len(m.unclaimed) == 0 || len(m.ends) == 0
-	m.mu.Unlock()
+func (m *monitor) markOwnEnds(ctx context.Context) (bool, error) {
+	done := m.assignment.isSettled() || len(m.batchRun.ends) == 0
 	// Read before the holds, which the last totals' letters may add to.
-	partitions := m.ownedPartitions()
+	partitions := m.assignment.partitions()
 	open := map[*partition]bool{}
 	for _, p := range partitions {
 		open[p] = len(m.aggregators) > 0 && !p.windowsClosed.Load()
@@ -72,7 +93,7 @@ func (m *Member) markOwnEnds(ctx context.Context) (bool, error) {
 	for _, p := range partitions {
 		state := p.progress()
 		_, held := holds[p.id]
-		if open[p] || state.Next.Offset < m.ends[p.id] || held || p.committedOffset.Load() != state.Next.Offset || !state.Stamped {
+		if open[p] || state.Next.Offset < m.batchRun.ends[p.id] || held || p.committedOffset.Load() != state.Next.Offset || !state.Stamped {
 			done = false
 			continue
 		}
@@ -81,7 +102,7 @@ func (m *Member) markOwnEnds(ctx context.Context) (bool, error) {
 		}
 		err := m.positions.MarkAtEnd(ctx, m.db, []offsets.Position{state.Position})
 		if errors.Is(err, offsets.ErrFenced) {
-			return false, m.reclaimIdle(ctx, p)
+			return false, m.claimer.reclaimIdle(ctx, p)
 		} else if err != nil {
 			return false, err
 		}
@@ -91,20 +112,11 @@ func (m *Member) markOwnEnds(ctx context.Context) (bool, error) {
 }
 
 // reclaimIfOurs takes back a partition of ours whose position, which we believe finished, bears another's claim.
-func (m *Member) reclaimIfOurs(ctx context.Context, position offsets.Position) error {
-	for _, p := range m.ownedPartitions() {
+func (m *monitor) reclaimIfOurs(ctx context.Context, position offsets.Position) error {
+	for _, p := range m.assignment.partitions() {
 		if p.id == position.Partition && p.progress().Epoch < position.Epoch {
-			return m.reclaimIdle(ctx, p)
+			return m.claimer.reclaimIdle(ctx, p)
 		}
 	}
 	return nil
-}
-
-// reclaimIdle takes back a partition that a former owner claimed late, when no transaction will.
-func (m *Member) reclaimIdle(ctx context.Context, p *partition) error {
-	if !p.worker.takeTurn(ctx) {
-		return ctx.Err()
-	}
-	defer p.worker.endTurn()
-	return m.reclaim(ctx, []*partition{p})
 }

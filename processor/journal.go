@@ -3,6 +3,7 @@ package processor
 import (
 	"cmp"
 	"context"
+	"log/slog"
 	"maps"
 	"slices"
 	"strings"
@@ -32,6 +33,8 @@ type cause struct {
 // journal is what a member has to tell of its work.
 type journal struct {
 	mu sync.Mutex
+	// ledger counts the rows that this member has committed.
+	ledger offsets.Ledger
 	// causes counts the letters since the last line.
 	causes map[cause]int
 	// began and reached are offsets, of every member's partitions.
@@ -76,40 +79,59 @@ func (j *journal) toward(ends map[kafka.Partition]int64) (done, total int64) {
 	return done, total
 }
 
+func (j *journal) addRows(rows offsets.Ledger) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.ledger.Add(rows)
+}
+
+func (j *journal) committed() offsets.Ledger {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.ledger
+}
+
+// clearLedger follows the rollback of an ALL_OR_NOTHING run.
+func (j *journal) clearLedger() {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.ledger = offsets.Ledger{}
+}
+
 // logProgress writes a line at an interval, unless nothing has happened.
-func (m *Member) logProgress(ctx context.Context, interval time.Duration) {
+func (j *journal) logProgress(ctx context.Context, log *slog.Logger, interval time.Duration) {
 	var last offsets.Ledger
 	for sleep(ctx, interval) {
-		m.mu.Lock()
-		now := m.ledger
-		m.mu.Unlock()
+		now := j.committed()
 		if now != last {
-			m.log.Info("progress", "consumed", now.Consumed, "written", now.Written, "filtered", now.Filtered, "rejected", now.Rejected,
+			log.Info("progress",
+				"consumed", now.Consumed, "written", now.Written, "filtered", now.Filtered, "rejected", now.Rejected,
 				"rows_per_second", int64(float64(now.Consumed-last.Consumed)/interval.Seconds()))
 		}
 		last = now
-		m.logCauses()
+		j.logCauses(log)
 	}
 }
 
 // logCauses sums up the letters since it last did, and quotes none.
-func (m *Member) logCauses() {
-	m.journal.mu.Lock()
-	counts := m.journal.causes
-	m.journal.causes = map[cause]int{}
-	m.journal.mu.Unlock()
+func (j *journal) logCauses(log *slog.Logger) {
+	j.mu.Lock()
+	counts := j.causes
+	j.causes = map[cause]int{}
+	j.mu.Unlock()
 	causes := slices.SortedFunc(maps.Keys(counts), func(a, b cause) int { return cmp.Compare(counts[b], counts[a]) })
 	for _, c := range causes[:min(len(causes), loggedCauses)] {
-		m.log.Warn("new dead letters", "letters", counts[c], "stage", c.stage, "code", c.code, "table", c.table, "field", c.field)
+		log.Warn("new dead letters",
+			"letters", counts[c], "stage", c.stage, "code", c.code, "table", c.table, "field", c.field)
 	}
 	if len(causes) > loggedCauses {
-		m.log.Warn("new dead letters have more causes; see `spillway dlq stats`", "causes", len(causes))
+		log.Warn("new dead letters have more causes; see `spillway dlq stats`", "causes", len(causes))
 	}
 }
 
-func (m *Member) showProgress(ctx context.Context, show func(done, total int64)) {
+func (j *journal) showProgress(ctx context.Context, ends map[kafka.Partition]int64, show func(done, total int64)) {
 	for show != nil && sleep(ctx, barInterval) {
-		if done, total := m.journal.toward(m.ends); total > 0 {
+		if done, total := j.toward(ends); total > 0 {
 			show(done, total)
 		}
 	}

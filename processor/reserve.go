@@ -11,10 +11,8 @@ import (
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/notify"
 	"github.com/spillway/spillway/internal/store"
+	"github.com/spillway/spillway/processor/commit"
 )
-
-// errCut asks for another try with the rows before the one that stops the job.
-var errCut = fmt.Errorf("a row stops the job: %w", db.ErrRollback)
 
 // pauseError is a row that waits, with the whole job, for a resume.
 type pauseError struct {
@@ -34,7 +32,7 @@ func (t *transaction) admit(ctx context.Context, tx *db.Tx) error {
 		length = capped
 		stop = &pauseError{reason: t.stopsBefore(capped, why), notice: t.notice(capped, why, nil)}
 	}
-	grant, refusal, err := t.m.gate.Admit(ctx, t.request(length))
+	grant, refusal, err := t.gate.Admit(ctx, t.request(length))
 	if err != nil {
 		return err
 	}
@@ -44,7 +42,7 @@ func (t *transaction) admit(ctx context.Context, tx *db.Tx) error {
 	}
 	if stop != nil {
 		t.cut(length, stop)
-		return errCut
+		return commit.ErrCutShort
 	}
 	return nil
 }
@@ -57,7 +55,7 @@ func (t *transaction) firstStop() (int, error) {
 			return i, fmt.Errorf("transform %s failed on %s: %w\n%s%s", e.Failure.Plugin, t.describe(i), e.Failure.Bug,
 				e.Failure.Stack, "on_panic = REJECT would make such a row a dead letter")
 		}
-		if t.isRejected(i) && t.m.job.Letters.Handlers[e.Reached].Mode == dlq.Disable {
+		if t.isRejected(i) && t.job.Letters.Handlers[e.Reached].Mode == dlq.Disable {
 			why := fmt.Sprintf("a bad row, and %s_error_handler has mode = DISABLE", strings.ToLower(e.Reached.String()))
 			return i, &HaltError{Reason: why + ": " + t.describe(i), notice: t.notice(i, why, nil)}
 		}
@@ -77,12 +75,10 @@ func (t *transaction) firstOverCap(ctx context.Context, tx *db.Tx, length int) (
 		}
 	}
 	var earlier int64
-	if t.m.job.AllOrNothing { // its one transaction holds all that the member has counted
-		t.m.mu.Lock()
-		earlier = t.m.ledger.Rejected
-		t.m.mu.Unlock()
+	if t.job.AllOrNothing { // its one transaction holds all that the member has counted
+		earlier = t.journal.committed().Rejected
 	}
-	allowed, err := t.m.cap.Allow(ctx, tx, &t.policy.Limits, len(letters), earlier)
+	allowed, err := t.cap.Allow(ctx, tx, &t.policy.Limits, len(letters), earlier)
 	return append(letters, length)[allowed], err
 }
 
@@ -126,16 +122,16 @@ func (t *transaction) cut(length int, stop error) {
 	}
 	t.entries = t.entries[:length]
 	t.units = t.units[:length]
-	t.stop = stop
+	t.stopsWith = stop
 }
 
 // recordStop tells the other members of a halt or a pause.
 func (t *transaction) recordStop(ctx context.Context, tx *db.Tx) error {
-	state := t.m.jobState
-	if halt, ok := errors.AsType[*HaltError](t.stop); ok {
-		return t.m.halt(ctx, tx, halt)
+	state := t.registration.jobState
+	if halt, ok := errors.AsType[*HaltError](t.stopsWith); ok {
+		return t.halt(ctx, tx, halt)
 	}
-	pause, ok := errors.AsType[*pauseError](t.stop)
+	pause, ok := errors.AsType[*pauseError](t.stopsWith)
 	if !ok {
 		return nil
 	}
@@ -146,5 +142,5 @@ func (t *transaction) recordStop(ctx context.Context, tx *db.Tx) error {
 	if _, err := state.Log(ctx, tx, store.Action{Who: store.TheJob, Action: "pause", Note: pause.reason, Outcome: "paused"}); err != nil {
 		return err
 	}
-	return t.m.notifier.Paused(ctx, tx, pause.notice)
+	return t.notifier.Paused(ctx, tx, pause.notice)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/spillway/spillway/internal/sink/sqlsink"
 	"github.com/spillway/spillway/internal/store"
 	"github.com/spillway/spillway/offsets"
+	"github.com/spillway/spillway/processor/commit"
 	"github.com/spillway/spillway/row"
 )
 
@@ -53,22 +54,22 @@ func (t *transaction) holdTopic(ctx context.Context, tx *db.Tx) ([]offsets.Posit
 	if !t.isTruncate() {
 		return nil, nil
 	}
-	return t.m.positions.HoldTopic(ctx, tx, t.entries[0].record.Topic)
+	return t.positions.HoldTopic(ctx, tx, t.entries[0].record.Topic)
 }
 
 // stopAt cuts the transaction short before an entry that a truncate cannot be ordered with, or applied by.
 func (t *transaction) stopAt(i int, cause *sqlsink.TruncateError) error {
 	why := "a TRUNCATE of " + t.entries[i].Table + " cannot be applied exactly: " + cause.Error()
 	t.cut(i, &HaltError{Reason: t.stopsBefore(i, why), notice: t.notice(i, why, nil)})
-	return errCut
+	return commit.ErrCutShort
 }
 
 // dropTruncated takes from the units the rows that a truncate has removed before they came.
-func (l *worker) dropTruncated(ctx context.Context, tx *db.Tx, t *transaction) error {
-	if !l.m.job.Pipeline.CopiesChanges() || t.statefulRun != nil || len(t.entries) == 0 {
+func (t *transaction) dropTruncated(ctx context.Context, tx *db.Tx) error {
+	if !t.job.Pipeline.CopiesChanges() || t.statefulRun != nil || len(t.entries) == 0 {
 		return nil
 	}
-	marks, err := l.m.jobState.Marks(ctx, tx, kafka.TopicsOf(idsOf(t.partitions)))
+	marks, err := t.registration.jobState.Marks(ctx, tx, kafka.TopicsOf(idsOf(t.partitions)))
 	if err != nil {
 		return err
 	}
@@ -86,7 +87,7 @@ func (l *worker) dropTruncated(ctx context.Context, tx *db.Tx, t *transaction) e
 		if side == store.After {
 			continue
 		}
-		reach, _ := l.reader.Reach(e.tableSource())
+		reach, _ := t.reader.Reach(e.tableSource())
 		removed, kept := reach.Split(t.units[i].Rows)
 		if len(removed) == 0 {
 			continue
@@ -101,19 +102,19 @@ func (l *worker) dropTruncated(ctx context.Context, tx *db.Tx, t *transaction) e
 }
 
 // truncate is writeRows for a transaction that holds the positions of a truncate's topic.
-func (l *worker) truncate(ctx context.Context, txs sink.Txs, t *transaction, held []offsets.Position) error {
+func (t *transaction) truncate(ctx context.Context, txs sink.Txs, held []offsets.Position) error {
 	e := &t.entries[0]
 	e.Outcome = pipeline.Outcome{Table: e.Table}
 	mark := &store.Mark{
 		SourceID:   store.SourceID{Partition: e.partition.id, Table: store.SourceTable(e.change.table)},
-		Generation: l.m.jobState.Generation, Offset: e.record.Offset, Partitions: int32(len(held)), Position: e.change.origin.Position,
+		Generation: t.registration.jobState.Generation, Offset: e.record.Offset, Partitions: int32(len(held)), Position: e.change.origin.Position,
 	}
-	marks, err := l.m.jobState.Marks(ctx, txs.Store, []string{mark.Topic})
+	marks, err := t.registration.jobState.Marks(ctx, txs.Store, []string{mark.Topic})
 	if err != nil || isOvertaken(mark, marks.Find(mark.Topic, mark.Table)) {
 		return err
 	}
-	reach, _ := l.reader.Reach(e.tableSource())
-	emptied, err := l.empty(ctx, txs, mark, reach, held)
+	reach, _ := t.reader.Reach(e.tableSource())
+	emptied, err := t.empty(ctx, txs, mark, reach, held)
 	if cause, ok := errors.AsType[*sqlsink.TruncateError](err); ok {
 		return t.stopAt(0, cause)
 	}
@@ -122,9 +123,9 @@ func (l *worker) truncate(ctx context.Context, txs sink.Txs, t *transaction, hel
 	}
 	if len(emptied) > 0 {
 		e.Reached = row.Sink
-		l.m.log.Info("applying a TRUNCATE", "source", e.Table, "tables", emptied, "at", t.describe(0))
+		t.log.Info("applying a TRUNCATE", "source", e.Table, "tables", emptied, "at", t.describe(0))
 	}
-	return l.m.jobState.SaveMark(ctx, txs.Store, mark)
+	return t.registration.jobState.SaveMark(ctx, txs.Store, mark)
 }
 
 // isOvertaken reports whether the applied truncate, which may be nil, is a later one or another delivery of this one.
@@ -137,29 +138,29 @@ func isOvertaken(mark, applied *store.Mark) bool {
 }
 
 // empty returns the tables that it has emptied.
-func (l *worker) empty(ctx context.Context, txs sink.Txs, mark *store.Mark, reach pipeline.Reach, held []offsets.Position) ([]string, error) {
-	if chain.KeepsState(l.m.job.Pipeline.Chain) {
+func (w *worker) empty(ctx context.Context, txs sink.Txs, mark *store.Mark, reach pipeline.Reach, held []offsets.Position) ([]string, error) {
+	if chain.KeepsState(w.job.Pipeline.Chain) {
 		return nil, &sqlsink.TruncateError{Why: "a transform keeps state, which still holds the old rows"}
 	}
 	if len(held) > 1 && !mark.Position.IsKnown() {
 		return nil, errUnknownOrder
 	}
-	emptied, err := l.writer.Empty(ctx, txs, mark.Topic, reach)
+	emptied, err := w.writer.Empty(ctx, txs, mark.Topic, reach)
 	if err != nil || len(emptied) == 0 {
 		return nil, err
 	}
 	// Only now: whoever committed a row that has just been deleted has committed its source too.
-	sources, err := l.m.jobState.Sources(ctx, txs.Store)
+	sources, err := w.registration.jobState.Sources(ctx, txs.Store)
 	if err != nil {
 		return nil, err
 	}
 	if err := refuseSharedTables(mark, emptied, sources); err != nil {
 		return nil, err
 	}
-	if err := l.refuseUnrecordedTopics(ctx, txs, mark, emptied, sources); err != nil {
+	if err := w.refuseUnrecordedTopics(ctx, txs, mark, emptied, sources); err != nil {
 		return nil, err
 	}
-	r := l.newRewriter(txs, mark, reach)
+	r := w.newRewriter(txs, mark, reach)
 	defer r.close()
 	for _, position := range held {
 		source := sources[store.SourceID{Partition: position.Partition, Table: mark.Table}]
@@ -197,10 +198,10 @@ func refuseSharedTables(mark *store.Mark, emptied []string, sources map[store.So
 }
 
 // refuseUnrecordedTopics judges by the job file those topics that wrote their rows before sources were recorded.
-func (l *worker) refuseUnrecordedTopics(
+func (w *worker) refuseUnrecordedTopics(
 	ctx context.Context, txs sink.Txs, mark *store.Mark, emptied []string, sources map[store.SourceID]*store.Source,
 ) error {
-	positions, err := l.m.positions.List(ctx, txs.Store)
+	positions, err := w.positions.List(ctx, txs.Store)
 	if err != nil {
 		return err
 	}
@@ -213,7 +214,7 @@ func (l *worker) refuseUnrecordedTopics(
 			continue
 		}
 		judged[position.Topic] = true
-		tables, err := l.writer.TablesOfKeys(ctx, txs.Rows, position.Topic, l.reader.ReachOfTopic(position.Topic))
+		tables, err := w.writer.TablesOfKeys(ctx, txs.Rows, position.Topic, w.reader.ReachOfTopic(position.Topic))
 		if err != nil {
 			return err
 		}

@@ -1,0 +1,193 @@
+package processor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/spillway/spillway/budget"
+	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/kafka"
+	"github.com/spillway/spillway/internal/pipeline/chain"
+	"github.com/spillway/spillway/internal/retry"
+	"github.com/spillway/spillway/internal/sink"
+	"github.com/spillway/spillway/internal/sink/sqlsink"
+	"github.com/spillway/spillway/internal/store"
+	"github.com/spillway/spillway/internal/store/state"
+	"github.com/spillway/spillway/internal/telemetry/metrics"
+	"github.com/spillway/spillway/offsets"
+)
+
+// services are the options, connections and stores that every part of a member uses. They last as long as it does.
+type services struct {
+	// id names the member in the bookkeeping.
+	id      string
+	job     *Options
+	log     *slog.Logger
+	watch   *retry.Watch
+	metrics *metrics.Member
+	journal *journal
+
+	// db holds the bookkeeping. It is sinkDB too, unless the job keeps its bookkeeping apart from a SQL sink.
+	db, sinkDB *db.Pool
+	admin      *kgo.Client
+	sink       *sqlsink.Sink
+	externals  sink.Externals
+
+	positions offsets.Store
+	counts    budget.Store
+	cap       budget.Cap
+	state     state.Store
+
+	aggregators map[string]chain.Aggregator
+	// partitionCounts has those of topics whose state is known to fit them.
+	partitionCounts sync.Map
+}
+
+func newServices(job *Options, log *slog.Logger) *services {
+	return &services{
+		id:          newMemberID(),
+		job:         job,
+		log:         log,
+		watch:       retry.NewWatch(job.OutageTimeout, log),
+		journal:     newJournal(),
+		positions:   offsets.Store{Job: job.JobName},
+		counts:      budget.Store{Job: job.JobName},
+		cap:         budget.Cap{Job: job.JobName},
+		state:       state.Store{Job: job.JobName},
+		aggregators: chain.Aggregators(job.Pipeline.Chain),
+	}
+}
+
+// open makes the pools and clients. None of them connects before it is used.
+func (s *services) open() (err error) {
+	if err := s.connect(); err != nil {
+		return err
+	}
+	s.sink, err = sqlsink.New(s.job.SQL, s.sinkDB.Dialect(), s.log)
+	if err != nil {
+		return err
+	}
+	s.externals, err = s.job.OpenSinks()
+	if err != nil {
+		return err
+	}
+	s.admin, err = kafka.NewAdmin(s.job.Pipeline.Source.Config)
+	if err != nil {
+		return fmt.Errorf("kafka.config: %w", err)
+	}
+	return nil
+}
+
+func (s *services) close() {
+	s.externals.Close()
+	if s.admin != nil {
+		s.admin.Close()
+	}
+	for _, pool := range []*db.Pool{s.db, s.sinkDB} {
+		if pool != nil {
+			pool.Close()
+		}
+	}
+}
+
+func (s *services) databases() sink.Databases { return sink.Databases{Rows: s.sinkDB, Store: s.db} }
+
+// connect makes pools, which connect when they are first used.
+func (s *services) connect() (err error) {
+	database := s.job.SQL.Database
+	connections := s.job.Parallelism
+	if limits := s.job.Limits; limits.HasAlerts() {
+		connections++ // so that judging them, and seeking their causes, holds up no worker
+	}
+	if s.job.AllOrNothing {
+		// MySQL's driver hangs up when a bulk load fails, which would end the run.
+		database.NoLocalInfile = true
+		connections = 2
+	}
+	if s.job.SQL.HasTables() {
+		s.sinkDB, err = sqlsink.Connect(database, connections, s.job.SQL.Creates())
+		if err != nil {
+			return err
+		}
+	}
+	s.db = s.sinkDB
+	if s.job.Store.IsSeparate {
+		s.db, err = sqlsink.Connect(s.job.Store.Database, connections, true)
+	}
+	s.sinkDB = cmp.Or(s.sinkDB, s.db)
+	return err
+}
+
+func (s *services) sharesBudget() bool {
+	return s.job.Redis != nil && !s.job.AllOrNothing && !s.job.Store.Database.InMemory()
+}
+
+type phase struct {
+	name string
+	run  func(context.Context) error
+}
+
+func (s *services) runPhases(ctx context.Context, phases []phase) error {
+	for _, next := range phases {
+		if err := s.runPhase(ctx, next.name, next.run); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *services) runPhase(ctx context.Context, name string, run func(context.Context) error) error {
+	return s.watch.Retry(ctx, name, func(ctx context.Context) error {
+		err := run(ctx)
+		if errors.Is(err, offsets.ErrNoTopic) && s.job.Pipeline.Source.Pattern == nil {
+			return retry.Permanent(err)
+		}
+		return kafka.Final(s.db.Final(err))
+	})
+}
+
+// checkSink changes nothing in a database that exists, so that a job which cannot run leaves no trace.
+func (s *services) checkSink(ctx context.Context) error {
+	if s.job.SQL.Creates() {
+		if err := sqlsink.CreateDatabase(ctx, s.sinkDB); err != nil {
+			return s.sinkDB.Final(err)
+		}
+	}
+	if _, err := s.sink.Verify(ctx, s.sinkDB); err != nil {
+		return s.sinkDB.Final(err)
+	}
+	return s.externals.Verify(ctx)
+}
+
+func (s *services) checkSource(ctx context.Context) error {
+	topics, err := offsets.Topics(ctx, s.admin, s.job.Pipeline.Source.Subscription)
+	if err == nil && len(topics) == 0 {
+		s.log.Warn("no topic matches the pattern", "pattern", s.job.Pipeline.Source.Pattern)
+	}
+	if err != nil || len(topics) == 0 || !s.job.Pipeline.CopiesChanges() {
+		return err
+	}
+	// Whether the sink may let a foreign key cascade depends on the partitions.
+	snapshot, err := offsets.NewGroup(s.admin, s.job.Pipeline.Source.Config, store.Job{}).Snapshot(ctx, topics)
+	if err == nil {
+		s.sink.NotePartitions(snapshot.Logs.Partitions())
+	}
+	return err
+}
+
+// checkRedis does not wait for a Redis that is down, since clean rows can flow without it.
+func (s *services) checkRedis(ctx context.Context) error {
+	if limits := s.job.Limits; s.job.Redis == nil || !limits.UsesCounter() {
+		return nil
+	}
+	if err := budget.Ping(ctx, s.job.Redis); retry.IsPermanent(err) {
+		return err
+	}
+	return nil
+}
