@@ -15,6 +15,7 @@ import (
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/retry"
 	"github.com/spillway/spillway/internal/store"
+	"github.com/spillway/spillway/internal/usage"
 	"github.com/spillway/spillway/row"
 )
 
@@ -193,7 +194,7 @@ func (q *Queue) checkIDs(ctx context.Context, pool *db.Pool, ids []string) (err 
 	}
 	for i, id := range ids {
 		if i >= len(letters) || letters[i].id != id {
-			return refuse("the job has no letter with the id %q", id)
+			return usage.Errorf("the job has no letter with the id %q", id)
 		}
 	}
 	return nil

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/spillway/spillway/internal/pipeline/chain"
-	"github.com/spillway/spillway/internal/shell"
+	"github.com/spillway/spillway/internal/usage"
 	"github.com/spillway/spillway/row"
 )
 
@@ -37,7 +37,7 @@ func (f *storedRejection) valueLength() int64 {
 func (f *storedRejection) hint(longest int64) string {
 	first, _, _ := strings.Cut(f.fields, ",")
 	field := "the field"
-	set := "--set " + shell.Word(cmp.Or(first, "FIELD")) + "="
+	set := "--set " + usage.ShellWord(cmp.Or(first, "FIELD")) + "="
 	if first != "" {
 		field = "`" + first + "`"
 	}

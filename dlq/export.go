@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/spillway/spillway/internal/store"
+	"github.com/spillway/spillway/internal/usage"
 	"github.com/spillway/spillway/row"
 )
 
@@ -28,7 +29,7 @@ func (q *Queue) Export(ctx context.Context, request Request, format ExportFormat
 		header := csvLayout{}.header()
 		_, _ = out.Write(append(header[:len(header)-len("\r\n")], `,"status","attempts"`+"\r\n"...)) // Flush reports a failure
 	default:
-		return nil, refuse("the format must be %s or %s", CSV, JSONLines)
+		return nil, usage.Errorf("the format must be %s or %s", CSV, JSONLines)
 	}
 	result, err := q.act(ctx, request, plan{
 		entry: store.Action{Action: exporting, Note: string(format)}, applies: request.Filter,

@@ -127,16 +127,14 @@ func makeFolder(folder string) error {
 
 // lock polls, because a blocking lock could not be given up when ctx ends.
 func lock(ctx context.Context, file *os.File) error {
-	for {
-		if locked, err := tryLock(file); locked || err != nil {
-			return err
-		}
-		select {
-		case <-time.After(5 * time.Millisecond):
-		case <-ctx.Done():
-			return fmt.Errorf("another process has it locked: %w", ctx.Err())
-		}
+	err := retry.Poll(ctx, 5*time.Millisecond, retry.Forever, func() (bool, error) {
+		locked, err := tryLock(file)
+		return locked || err != nil, err
+	})
+	if err != nil && errors.Is(err, ctx.Err()) {
+		return fmt.Errorf("another process has it locked: %w", err)
 	}
+	return err
 }
 
 // measure returns the size of a file that letters may be added to.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/store"
+	"github.com/spillway/spillway/internal/usage"
 	"github.com/spillway/spillway/row"
 )
 
@@ -70,21 +71,21 @@ type Filter struct {
 	onlyDoubtful bool
 }
 
-// Filter checks a selection. Its error is a *RequestError.
+// Filter checks a selection. Its error is a usage.Error.
 func (q *Queue) Filter(text FilterText) (f Filter, err error) {
 	if len(text.IDs) > maxFilterIDs {
-		return f, refuse("%d ids are more than the limit of %d; select them with a filter", len(text.IDs), maxFilterIDs)
+		return f, usage.Errorf("%d ids are more than the limit of %d; select them with a filter", len(text.IDs), maxFilterIDs)
 	}
 	for _, part := range append([]string{text.Status, text.Stage, text.Code, text.Table, text.Cause, text.Since, text.Until, text.Search}, text.IDs...) {
 		if len(part) > maxFilterText || !db.IsStorable(part) {
-			return f, refuse("each part of a filter must be text of at most %d bytes", maxFilterText)
+			return f, usage.Errorf("each part of a filter must be text of at most %d bytes", maxFilterText)
 		}
 	}
 	f = Filter{text: text}
 	for _, id := range text.IDs {
 		id = strings.ToLower(strings.TrimSpace(id))
 		if id == "" {
-			return f, refuse("an id is empty")
+			return f, usage.Errorf("an id is empty")
 		}
 		f.ids = append(f.ids, id)
 	}
@@ -109,17 +110,17 @@ func (q *Queue) Filter(text FilterText) (f Filter, err error) {
 	}
 	f.since, err = ParseMoment(text.Since, q.job.Pipeline.Coercer)
 	if err != nil {
-		return f, refuse("since %v", err)
+		return f, usage.Errorf("since %v", err)
 	}
 	f.until, err = ParseMoment(text.Until, q.job.Pipeline.Coercer)
 	if err != nil {
-		return f, refuse("until %v", err)
+		return f, usage.Errorf("until %v", err)
 	}
 	f.pinned = text.AsOf != ""
 	if f.pinned {
 		f.asOf, err = strconv.ParseInt(text.AsOf, 10, 64)
 		if err != nil {
-			return f, refuse("as_of must be what a count of the selection gave")
+			return f, usage.Errorf("as_of must be what a count of the selection gave")
 		}
 	}
 	return f, nil
@@ -136,7 +137,7 @@ func parseList[T comparable](what, text string, known []T) (list []T, err error)
 	for name := range strings.SplitSeq(text, ",") {
 		found := slices.IndexFunc(names, func(known string) bool { return strings.EqualFold(known, strings.TrimSpace(name)) })
 		if found < 0 {
-			return nil, refuse("%q is not a %s; choose from %s", name, what, strings.Join(names, ", "))
+			return nil, usage.Errorf("%q is not a %s; choose from %s", name, what, strings.Join(names, ", "))
 		}
 		if !slices.Contains(list, known[found]) {
 			list = append(list, known[found])

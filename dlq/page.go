@@ -12,6 +12,7 @@ import (
 
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/store"
+	"github.com/spillway/spillway/internal/usage"
 	"github.com/spillway/spillway/row"
 )
 
@@ -81,14 +82,14 @@ type mark struct {
 func checkPaging(cursor string, limit int) error {
 	switch {
 	case limit < 1 || limit > MaxPage:
-		return refuse("limit must be from 1 to %d", MaxPage)
+		return usage.Errorf("limit must be from 1 to %d", MaxPage)
 	case len(cursor) > maxFilterText || !db.IsStorable(cursor):
 		return errBadCursor
 	}
 	return nil
 }
 
-var errBadCursor = refuse("cursor must be the next of an earlier page")
+var errBadCursor = usage.Errorf("cursor must be the next of an earlier page")
 
 // Page returns the letters at a cursor, which is empty for the first page. Large messages make a page shorter.
 func (q *Queue) Page(ctx context.Context, f Filter, cursor string, limit int) (*Page, error) {

@@ -8,6 +8,7 @@ import (
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/expr"
 	"github.com/spillway/spillway/internal/sink/sqlsink"
+	"github.com/spillway/spillway/internal/usage"
 	"github.com/spillway/spillway/row"
 )
 
@@ -31,7 +32,7 @@ func (r *repair) addPatch(text string) error {
 		err = errors.New("has a character that cannot be stored")
 	}
 	if err != nil {
-		return refuse("patch: %v", err)
+		return usage.Errorf("patch: %v", err)
 	}
 	r.patch = &patch{items: items, options: expr.Options{Coercer: r.job.Pipeline.Coercer}, bound: map[*row.Schema]*boundPatch{}}
 	for _, target := range r.patch.targets() {
@@ -45,7 +46,7 @@ func (r *repair) addPatch(text string) error {
 			return nil
 		}
 	}
-	return refuse("patch: %v", err)
+	return usage.Errorf("patch: %v", err)
 }
 
 func (p *patch) targets() []string {

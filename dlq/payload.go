@@ -12,6 +12,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/spillway/spillway/internal/format"
+	"github.com/spillway/spillway/internal/usage"
 )
 
 // MaxPayload is the size of the largest replacement for a message.
@@ -21,13 +22,13 @@ const MaxPayload = 1 << 20
 func (q *Queue) messageFrom(ctx context.Context, ids []string, payload []byte) ([]byte, error) {
 	switch {
 	case len(payload) > MaxPayload:
-		return nil, refuse("a payload may have at most %d bytes", MaxPayload)
+		return nil, usage.Errorf("a payload may have at most %d bytes", MaxPayload)
 	case len(ids) != 1:
-		return nil, refuse("a payload replaces one letter's, so name exactly one id")
+		return nil, usage.Errorf("a payload replaces one letter's, so name exactly one id")
 	}
 	old, err := q.Show(ctx, ids[0])
 	if errors.Is(err, ErrNoLetter) {
-		return nil, refuse("the job has no letter with the id %q", ids[0])
+		return nil, usage.Errorf("the job has no letter with the id %q", ids[0])
 	} else if err != nil {
 		return nil, err
 	}
@@ -35,7 +36,7 @@ func (q *Queue) messageFrom(ctx context.Context, ids []string, payload []byte) (
 	if takesText(config, old) {
 		payload, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), payload)
 		if err != nil {
-			return nil, refuse("the payload is not the text that its byte order mark says: %v", err)
+			return nil, usage.Errorf("the payload is not the text that its byte order mark says: %v", err)
 		}
 		// An editor ends the file with a line break, which would become part of the last field.
 		if !strings.HasSuffix(old.Payload, "\n") {
@@ -46,7 +47,7 @@ func (q *Queue) messageFrom(ctx context.Context, ids []string, payload []byte) (
 	sources, err := format.New(config).DecodeRecord(ctx, &kgo.Record{Topic: old.Topic, Value: append([]byte{}, payload...)}, nil)
 	isRow := func(source format.Decoded) bool { return !source.Filtered }
 	if len(payload) == 0 || takesText(config, old) && len(bytes.TrimSpace(payload)) == 0 || err == nil && !slices.ContainsFunc(sources, isRow) {
-		return nil, refuse("the payload holds no row; to give the row up, ignore its letter")
+		return nil, usage.Errorf("the payload holds no row; to give the row up, ignore its letter")
 	}
 	return payload, nil
 }

@@ -20,15 +20,6 @@ const queueConnections = 4
 // ErrNoLetter means that the job has no letter with an id.
 var ErrNoLetter = errors.New("the job has no such letter")
 
-// RequestError is a request that cannot be met as it stands.
-type RequestError struct{ Reason string }
-
-func (e *RequestError) Error() string { return e.Reason }
-
-func refuse(format string, args ...any) error {
-	return &RequestError{Reason: fmt.Sprintf(format, args...)}
-}
-
 // Queue is a job's letters, for the command line, the API and the console. It works whether or not the job
 // is running, and is safe for concurrent use. A job that has not run has an empty one.
 type Queue struct {

@@ -8,6 +8,7 @@ import (
 	"github.com/spillway/spillway/internal/format"
 	"github.com/spillway/spillway/internal/format/logical"
 	"github.com/spillway/spillway/internal/pipeline"
+	"github.com/spillway/spillway/internal/usage"
 	"github.com/spillway/spillway/row"
 	"github.com/spillway/spillway/row/jsonscan"
 )
@@ -47,7 +48,7 @@ func newRepair(j *QueueOptions, options ReplayOptions) (*repair, error) {
 		field, spelled, found := strings.Cut(text, "=")
 		field = strings.TrimSpace(field)
 		if !found || field == "" || !db.IsStorable(text) {
-			return nil, refuse("set takes field=value, and was given %q", text)
+			return nil, usage.Errorf("set takes field=value, and was given %q", text)
 		}
 		value, err := row.ParseJSON(spelled)
 		if err != nil {
@@ -75,9 +76,9 @@ func (r *repair) check(option string, a assignment) (problem error) {
 		}
 		position, path := locate(shape, a.field)
 		if position < 0 {
-			problem = refuse("%s: %v", option, &row.UnknownFieldError{Name: a.field, Known: shape.Names()})
+			problem = usage.Errorf("%s: %v", option, &row.UnknownFieldError{Name: a.field, Known: shape.Names()})
 		} else if _, rejection := r.job.Pipeline.Coercer.To(a.value, shape.Field(position).Type); rejection != nil && len(path) == 0 {
-			problem = refuse("%s: the value for %s %s", option, a.field, rejection.Message)
+			problem = usage.Errorf("%s: the value for %s %s", option, a.field, rejection.Message)
 		} else {
 			return nil
 		}

@@ -15,6 +15,7 @@ import (
 	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/internal/sink/sqlsink"
 	"github.com/spillway/spillway/internal/store"
+	"github.com/spillway/spillway/internal/usage"
 	"github.com/spillway/spillway/offsets"
 )
 
@@ -63,7 +64,7 @@ func (o ReplayOptions) note(patch *patch, keepsData bool) string {
 // newer data from its partition. It spends no budget, and waits out an outage as the job would.
 func (q *Queue) Replay(ctx context.Context, request Request, options ReplayOptions) (*Result, error) {
 	if options.Rate < 0 || math.IsNaN(options.Rate) || options.Rate > 0 && options.Rate < 0.01 {
-		return nil, refuse("rate must be at least 0.01 letters a second")
+		return nil, usage.Errorf("rate must be at least 0.01 letters a second")
 	}
 	repair, err := newRepair(q.job, options)
 	if err != nil {

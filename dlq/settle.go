@@ -7,6 +7,7 @@ import (
 
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/store"
+	"github.com/spillway/spillway/internal/usage"
 	"github.com/spillway/spillway/offsets"
 )
 
@@ -15,7 +16,7 @@ const maxReason = 1000
 // Ignore takes pending letters out of the queue. They stay stored, and can still be replayed.
 func (q *Queue) Ignore(ctx context.Context, request Request, reason string) (*Result, error) {
 	if db.Storable(reason, maxReason) != reason {
-		return nil, refuse("a reason must be text of at most %d characters", maxReason)
+		return nil, usage.Errorf("a reason must be text of at most %d characters", maxReason)
 	}
 	return q.act(ctx, request, plan{
 		entry: store.Action{Action: ignoring, Note: reason}, applies: request.Filter.only(Pending),
@@ -37,7 +38,7 @@ func (q *Queue) Purge(ctx context.Context, request Request) (*Result, error) {
 	applies := request.Filter.only(settled...)
 	applies.published = true
 	if len(applies.statuses) == 0 {
-		return nil, refuse("pending letters are never purged; replay or ignore them first")
+		return nil, usage.Errorf("pending letters are never purged; replay or ignore them first")
 	}
 	return q.act(ctx, request, plan{entry: store.Action{Action: purging}, applies: applies, run: purge})
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/store"
+	"github.com/spillway/spillway/internal/usage"
 	"github.com/spillway/spillway/row"
 )
 
@@ -192,7 +193,7 @@ type Bucket struct {
 // Timeline returns a Bucket for every step from since to now, over letters of every status.
 func (q *Queue) Timeline(ctx context.Context, since time.Time, step time.Duration) ([]Bucket, error) {
 	if step < time.Second || time.Since(since)/step > maxBuckets {
-		return nil, refuse("a timeline has at most %d steps, each of a second or more", maxBuckets)
+		return nil, usage.Errorf("a timeline has at most %d steps, each of a second or more", maxBuckets)
 	}
 	width := step.Milliseconds()
 	first := since.UnixMilli() / width * width

@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/spillway/spillway/internal/kafka"
+	"github.com/spillway/spillway/internal/retry"
 	"github.com/spillway/spillway/internal/store"
 )
 
@@ -107,21 +108,17 @@ func (g *Group) Commit(ctx context.Context, member Membership, marks map[kafka.P
 	}
 	// A rebalance refuses commits for a moment, which is no outage.
 	const tries, pause = 20, 50 * time.Millisecond
-	for try := 1; ; try++ {
+	tried := 0
+	return retry.Poll(ctx, pause, retry.Forever, func() (bool, error) {
+		tried++
 		request.MemberID, request.Generation = member()
 		err := g.sendCommit(ctx, request)
 		if err == nil {
-			return nil
+			return true, nil
 		}
-		if try == tries || !errors.Is(err, kerr.RebalanceInProgress) && !errors.Is(err, kerr.IllegalGeneration) {
-			return fmt.Errorf("commit the offsets of group %s: %w", g.name, err)
-		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
+		rebalancing := errors.Is(err, kerr.RebalanceInProgress) || errors.Is(err, kerr.IllegalGeneration)
+		return !rebalancing || tried == tries, fmt.Errorf("commit the offsets of group %s: %w", g.name, err)
+	})
 }
 
 func (g *Group) sendCommit(ctx context.Context, request *kmsg.OffsetCommitRequest) error {

@@ -174,10 +174,8 @@ func (g *Group) judgeByBookkeeping(ctx context.Context, pool *db.Pool, setup sto
 func awaitHeartbeat(ctx context.Context, pool *db.Pool, owner store.Job, watched []store.Member) (store.Member, bool, error) {
 	const patience = 4 * store.Heartbeat
 	for began := time.Now(); slices.ContainsFunc(watched, store.Member.Alive) && time.Since(began) < patience; {
-		select {
-		case <-time.After(store.Heartbeat / 4):
-		case <-ctx.Done():
-			return store.Member{}, false, ctx.Err()
+		if err := retry.Sleep(ctx, store.Heartbeat/4); err != nil {
+			return store.Member{}, false, err
 		}
 		members, err := owner.Members(ctx, pool)
 		if err != nil {

@@ -18,17 +18,15 @@ import (
 
 	"github.com/spillway/spillway/budget"
 	"github.com/spillway/spillway/dlq"
-	"github.com/spillway/spillway/internal/app/control"
-	"github.com/spillway/spillway/internal/app/reset"
 	"github.com/spillway/spillway/internal/cli/crash"
 	"github.com/spillway/spillway/internal/cli/datafile"
-	"github.com/spillway/spillway/internal/cli/starter"
 	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/console"
 	"github.com/spillway/spillway/internal/replay/redrive"
 	"github.com/spillway/spillway/internal/sink/assertion"
 	"github.com/spillway/spillway/internal/sink/sqlsink"
 	"github.com/spillway/spillway/internal/telemetry/logs"
+	"github.com/spillway/spillway/internal/usage"
 	"github.com/spillway/spillway/offsets"
 	"github.com/spillway/spillway/processor"
 	"github.com/spillway/spillway/transforms"
@@ -96,18 +94,34 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer, extra ...tra
 
 func exitCode(err error) int {
 	switch {
-	case errors.As(err, new(*processor.HaltError)), errors.As(err, new(*redrive.LeftError)), errors.As(err, new(leftError)),
-		errors.As(err, new(*budget.CapError)), errors.As(err, new(*assertion.Error)):
+	case isStoppedByData(err):
 		return exitData
-	case errors.As(err, new(*config.Error)), errors.As(err, new(*sqlsink.ConfigError)), errors.As(err, new(*reset.UsageError)),
-		errors.As(err, new(*datafile.Error)), errors.As(err, new(usageError)), errors.As(err, new(*redrive.UsageError)),
-		errors.As(err, new(*dlq.RequestError)), errors.Is(err, dlq.ErrNoLetter), errors.As(err, new(*control.UsageError)),
-		errors.As(err, new(starter.UsageError)), errors.Is(err, offsets.ErrRival),
-		errors.Is(err, processor.ErrSecondMember), errors.Is(err, errNotConfirmed), errors.Is(err, console.ErrNeedsToken):
+	case isUsersMistake(err):
 		return exitUsage
 	default:
 		return exitSystem
 	}
+}
+
+func isStoppedByData(err error) bool {
+	return errors.As(err, new(*processor.HaltError)) ||
+		errors.As(err, new(*redrive.LeftError)) ||
+		errors.As(err, new(leftError)) ||
+		errors.As(err, new(*budget.CapError)) ||
+		errors.As(err, new(*assertion.Error))
+}
+
+// isUsersMistake reports whether another command line, job file or data file would mend an error.
+func isUsersMistake(err error) bool {
+	return errors.As(err, new(usage.Error)) ||
+		errors.As(err, new(*config.Error)) ||
+		errors.As(err, new(*sqlsink.ConfigError)) ||
+		errors.As(err, new(*datafile.Error)) ||
+		errors.Is(err, dlq.ErrNoLetter) ||
+		errors.Is(err, offsets.ErrRival) ||
+		errors.Is(err, processor.ErrSecondMember) ||
+		errors.Is(err, errNotConfirmed) ||
+		errors.Is(err, console.ErrNeedsToken)
 }
 
 func (a *program) rootCommand() *cobra.Command {
@@ -169,7 +183,7 @@ func (a *program) loadJob(path string) (*config.Job, error) {
 		return nil, err
 	}
 	if j.Source.IsFake() && !a.takesFake {
-		return nil, usageError(path + " reads FakeSource, and so has no topic and keeps nothing between runs; use run, check, try or ddl")
+		return nil, usage.Error(path + " reads FakeSource, and so has no topic and keeps nothing between runs; use run, check, try or ddl")
 	}
 	for _, warning := range j.Warnings {
 		a.tell(slog.LevelWarn, "warning", warning)

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/spillway/spillway/internal/config"
+	"github.com/spillway/spillway/internal/usage"
 )
 
 const (
@@ -57,7 +58,7 @@ func readSettings(variable, flag, file string) ([]string, error) {
 	}
 	text, err := os.ReadFile(file)
 	if err != nil {
-		return nil, usageError(fmt.Sprintf("%s: %v", flag, err))
+		return nil, usage.Errorf("%s: %v", flag, err)
 	}
 	more, err := parseProperties(flag, text)
 	return append(settings, more...), err
@@ -67,7 +68,7 @@ func parseProperties(origin string, text []byte) ([]string, error) {
 	loader := properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}
 	parsed, err := loader.LoadBytes(text)
 	if err != nil { // its text could quote a secret
-		return nil, usageError(origin + " is not in the form of Java's properties: one name=value on each line")
+		return nil, usage.Error(origin + " is not in the form of Java's properties: one name=value on each line")
 	}
 	var settings []string
 	for _, name := range parsed.Keys() {

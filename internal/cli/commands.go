@@ -10,6 +10,7 @@ import (
 	"github.com/spillway/spillway/internal/cli/demo"
 	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/notify"
+	"github.com/spillway/spillway/internal/usage"
 )
 
 func (a *program) checkCommand() *cobra.Command {
@@ -21,7 +22,7 @@ func (a *program) checkCommand() *cobra.Command {
 	}, func(ctx context.Context, j *config.Job) error {
 		channels := notify.Channels(j.Notifications())
 		if sendTests && len(channels) == 0 {
-			return usageError("--notify needs a webhook or an email in env.notify")
+			return usage.Error("--notify needs a webhook or an email in env.notify")
 		}
 		report, err := inspect.Check(ctx, j, offline)
 		if err != nil {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/console"
+	"github.com/spillway/spillway/internal/usage"
 )
 
 func (a *program) consoleCommand() *cobra.Command {
@@ -67,9 +68,9 @@ func addJob(options *console.Options, j *config.Job) error {
 		foreign := func(token config.Token) bool { return !slices.Contains(theirs, token) }
 		switch {
 		case other.Name == j.Name:
-			return usageError(fmt.Sprintf("%s and %s are both the job %q", other.File, j.File, j.Name))
+			return usage.Errorf("%s and %s are both the job %q", other.File, j.File, j.Name)
 		case ours != nil && theirs != nil && (len(ours) != len(theirs) || slices.ContainsFunc(ours, foreign)):
-			return usageError(fmt.Sprintf("%s and %s have different tokens in env.http; give them the same, or a console each", other.File, j.File))
+			return usage.Errorf("%s and %s have different tokens in env.http; give them the same, or a console each", other.File, j.File)
 		}
 	}
 	options.Jobs = append(options.Jobs, j)

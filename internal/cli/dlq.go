@@ -10,6 +10,7 @@ import (
 	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/app"
 	"github.com/spillway/spillway/internal/config"
+	"github.com/spillway/spillway/internal/usage"
 )
 
 const tableLetters = 50
@@ -59,7 +60,7 @@ func (a *program) withSelection(command *cobra.Command, run func(context.Context
 		// An unset variable in a script must not widen the selection to everything, or drop a repair.
 		for _, name := range []string{"id", "status", "stage", "code", "table", "cause", "since", "until", "search", "patch", "payload", "output"} {
 			if flag := flags.Lookup(name); flags.Changed(name) && (flag.Value.String() == "" || name == "id" && len(text.IDs) == 0) {
-				return usageError("--" + name + " is empty")
+				return usage.Error("--" + name + " is empty")
 			}
 		}
 		return a.withQueue(j, func(queue *dlq.Queue) error {
@@ -118,7 +119,7 @@ func (a *program) listCommand() *cobra.Command {
 	}
 	a.withSelection(command, func(ctx context.Context, queue *dlq.Queue, filter dlq.Filter) error {
 		if limit < 0 {
-			return usageError("--limit cannot be negative")
+			return usage.Error("--limit cannot be negative")
 		} else if !a.json && !command.Flags().Changed("limit") {
 			limit = tableLetters
 		}

@@ -20,6 +20,7 @@ import (
 	"github.com/spillway/spillway/internal/app/inspect"
 	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/store"
+	"github.com/spillway/spillway/internal/usage"
 )
 
 // leftError is a replay that has left some of its letters as they were.
@@ -116,7 +117,7 @@ The exit code is 3 if some of the letters fail again.`,
 			"  spillway dlq replay orders.conf --id 5b1f0c9e7a2d44-0001-00000000002a-00000 --payload fixed.json",
 	}, func(ctx context.Context, queue *dlq.Queue, filter dlq.Filter) (err error) {
 		if payloadFile == "-" && !yes && !options.DryRun {
-			return usageError("--payload - takes the standard input, so pass --yes too")
+			return usage.Error("--payload - takes the standard input, so pass --yes too")
 		} else if payloadFile != "" {
 			options.Payload, err = a.readPayload(payloadFile)
 			if err != nil {
@@ -146,14 +147,14 @@ func (a *program) readPayload(path string) ([]byte, error) {
 	if path != "-" {
 		file, err := os.Open(path)
 		if err != nil {
-			return nil, usageError("--payload: " + err.Error())
+			return nil, usage.Error("--payload: " + err.Error())
 		}
 		defer file.Close()
 		from = file
 	}
 	payload, err := io.ReadAll(io.LimitReader(from, dlq.MaxPayload+1))
 	if err != nil {
-		return nil, usageError("--payload: " + err.Error())
+		return nil, usage.Error("--payload: " + err.Error())
 	}
 	return payload, nil
 }
@@ -198,7 +199,7 @@ func (a *program) exportCommand() *cobra.Command {
 	}, func(ctx context.Context, queue *dlq.Queue, filter dlq.Filter) error {
 		as := dlq.ExportFormat(strings.ToLower(cmp.Or(format, string(dlq.CSV))))
 		if a.json && format != "" && as != dlq.JSONLines {
-			return usageError("--json and --format " + format + " disagree")
+			return usage.Error("--json and --format " + format + " disagree")
 		}
 		if a.json || format == "" && slices.Contains([]string{".json", ".jsonl", ".ndjson"}, strings.ToLower(filepath.Ext(path))) {
 			as = dlq.JSONLines
@@ -229,11 +230,11 @@ func (a *program) withOutput(path string, write func(io.Writer) error) error {
 		return write(a.stdout)
 	}
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return usageError("--output: " + path + " is not a regular file; leave the flag out to write to the standard output")
+		return usage.Error("--output: " + path + " is not a regular file; leave the flag out to write to the standard output")
 	}
 	file, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+"-*")
 	if err != nil {
-		return usageError("--output: " + err.Error())
+		return usage.Error("--output: " + err.Error())
 	}
 	defer os.Remove(file.Name())
 	if err := cmp.Or(write(file), file.Close()); err != nil {

@@ -10,6 +10,7 @@ import (
 	"github.com/spillway/spillway/internal/cli/trial"
 	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/format"
+	"github.com/spillway/spillway/internal/usage"
 )
 
 func (a *program) tryCommand() *cobra.Command {
@@ -50,7 +51,7 @@ JSON Lines, a JSON array or CSV, or - for standard input. Messages without a key
 		}
 		switch {
 		case options.Partitions < 0 || options.Partitions > 0 && !create:
-			return usageError("--partitions goes with --create-topic, and must be at least 1")
+			return usage.Error("--partitions goes with --create-topic, and must be at least 1")
 		case create:
 			options.Partitions = cmp.Or(options.Partitions, -1) // the broker's default
 		}
@@ -74,9 +75,9 @@ JSON Lines, a JSON array or CSV, or - for standard input. Messages without a key
 func checkFraming(in *input, schemaID uint32) error {
 	switch settings := in.Format; {
 	case schemaID != 0 && settings.Framing == format.Unframed:
-		return usageError("--schema-id frames messages for a schema registry, and the job reads no frames")
+		return usage.Error("--schema-id frames messages for a schema registry, and the job reads no frames")
 	case schemaID == 0 && settings.Framing == format.Framed && !in.Layout.IsVerbatim() && !in.IsBinary():
-		return usageError("the job reads messages that are framed for a schema registry; give their schema's id with --schema-id")
+		return usage.Error("the job reads messages that are framed for a schema registry; give their schema's id with --schema-id")
 	default:
 		return nil
 	}

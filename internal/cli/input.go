@@ -19,12 +19,8 @@ import (
 	"github.com/spillway/spillway/internal/cli/datafile"
 	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/pipeline"
+	"github.com/spillway/spillway/internal/usage"
 )
-
-// usageError is a command line that does not suit its job.
-type usageError string
-
-func (e usageError) Error() string { return string(e) }
 
 // input is the file of messages that a command reads.
 type input struct {
@@ -118,11 +114,11 @@ func chooseTopic(source pipeline.SourceSettings, named string) (string, error) {
 	case named == "" && source.Pattern == nil && len(source.Topics) == 1:
 		return source.Topics[0], nil
 	case named == "":
-		return "", usageError("the job reads " + read + "; name one with --topic")
+		return "", usage.Error("the job reads " + read + "; name one with --topic")
 	case slices.Contains(source.Topics, named) || source.Pattern != nil && source.Pattern.MatchString(named):
 		return named, nil
 	default:
-		return "", usageError("the job does not read topic " + named + "; it reads " + read)
+		return "", usage.Error("the job does not read topic " + named + "; it reads " + read)
 	}
 }
 

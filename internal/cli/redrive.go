@@ -15,6 +15,7 @@ import (
 	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/replay/redrive"
 	"github.com/spillway/spillway/internal/store"
+	"github.com/spillway/spillway/internal/usage"
 	"github.com/spillway/spillway/row"
 )
 
@@ -135,18 +136,18 @@ func onlyLetterTopic(j *config.Job) (string, error) {
 	}
 	switch len(names) {
 	case 0:
-		return "", usageError("the job has no dead-letter topic; name one with --topic")
+		return "", usage.Error("the job has no dead-letter topic; name one with --topic")
 	case 1:
 		return names[0], nil
 	default:
-		return "", usageError("the job's letters go to " + strings.Join(names, ", ") + "; name one with --topic")
+		return "", usage.Error("the job's letters go to " + strings.Join(names, ", ") + "; name one with --topic")
 	}
 }
 
 func redriveTime(flag, text string, coercer row.Coercer) (time.Time, error) {
 	moment, err := dlq.ParseMoment(text, coercer)
 	if err != nil {
-		return moment, usageError(flag + " " + err.Error())
+		return moment, usage.Error(flag + " " + err.Error())
 	}
 	return moment, nil
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/spillway/spillway/internal/app"
 	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/console"
+	"github.com/spillway/spillway/internal/usage"
 	"github.com/spillway/spillway/processor"
 )
 
@@ -25,7 +26,7 @@ the console, /metrics, /healthz and /readyz.`,
 		Example: "  spillway run orders.conf\n  spillway run orders.conf -i database=shop_eu --log-format json",
 	}, func(ctx context.Context, j *config.Job) error {
 		if interval < 100*time.Millisecond {
-			return usageError("--progress-interval must be at least 100ms")
+			return usage.Error("--progress-interval must be at least 100ms")
 		}
 		if j.Source.IsFake() {
 			return a.runFake(ctx, j, interval)

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spillway/spillway/budget"
 	"github.com/spillway/spillway/dlq"
-	"github.com/spillway/spillway/internal/app/control"
+	"github.com/spillway/spillway/internal/usage"
 )
 
 // failure is a refusal that knows its HTTP status.
@@ -34,7 +34,7 @@ func statusOf(err error) int {
 		return http.StatusTooManyRequests
 	case errors.Is(err, dlq.ErrNoLetter):
 		return http.StatusNotFound
-	case errors.As(err, new(*dlq.RequestError)), errors.As(err, new(*control.UsageError)):
+	case errors.As(err, new(usage.Error)):
 		return http.StatusBadRequest
 	case errors.As(err, new(*budget.CapError)):
 		return http.StatusConflict

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/retry"
 	"github.com/spillway/spillway/internal/sink/sqlsink"
 	"github.com/spillway/spillway/internal/store"
 )
@@ -100,12 +101,10 @@ func (st *sessionStore) end(ctx context.Context, s session) {
 	st.log.Warn("other members have yet to learn of a sign-out; will retry", "error", err)
 	st.retries.Go(func() {
 		for err != nil && time.Now().Before(s.expiry) {
-			select {
-			case <-ctx.Done():
+			if retry.Sleep(ctx, signOutRetryWait) != nil {
 				return
-			case <-time.After(signOutRetryWait):
-				err = st.query(ctx, remove)
 			}
+			err = st.query(ctx, remove)
 		}
 	})
 }

@@ -5,8 +5,9 @@ import (
 	"errors"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
 	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/spillway/spillway/internal/retry"
 )
 
 const coordinatorPatience = 15 * time.Second
@@ -14,18 +15,22 @@ const coordinatorPatience = 15 * time.Second
 // AskCoordinator repeats a request about a group while its coordinator is being chosen or is loading, as on a
 // new cluster's first request and after a broker's restart. A group that does not exist is no error.
 func AskCoordinator[Answer interface{ Error() error }](ctx context.Context, ask func() (Answer, error)) (Answer, error) {
-	return backoff.Retry(ctx, func() (Answer, error) {
-		answer, err := ask()
+	var answer Answer
+	err := retry.Poll(ctx, 100*time.Millisecond, coordinatorPatience, func() (done bool, err error) {
+		answer, err = ask()
 		if err == nil {
 			err = answer.Error()
 		}
-		switch {
-		case err == nil || errors.Is(err, kerr.GroupIDNotFound):
-			return answer, nil
-		case errors.Is(err, kerr.CoordinatorNotAvailable) || errors.Is(err, kerr.CoordinatorLoadInProgress) || errors.Is(err, kerr.NotCoordinator):
-			return answer, err
-		default:
-			return answer, backoff.Permanent(err)
+		if errors.Is(err, kerr.GroupIDNotFound) {
+			return true, nil
 		}
-	}, backoff.WithBackOff(backoff.NewConstantBackOff(100*time.Millisecond)), backoff.WithMaxElapsedTime(coordinatorPatience))
+		return !lacksCoordinator(err), err
+	})
+	return answer, err
+}
+
+func lacksCoordinator(err error) bool {
+	return errors.Is(err, kerr.CoordinatorNotAvailable) ||
+		errors.Is(err, kerr.CoordinatorLoadInProgress) ||
+		errors.Is(err, kerr.NotCoordinator)
 }

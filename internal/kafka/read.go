@@ -56,29 +56,28 @@ func (f *Fetcher) read(ctx context.Context, from Place, size int32, level isolat
 	if err != nil {
 		return Stretch{}, err
 	}
-	for deadline := time.Now().Add(readPatience); ; {
-		var stretch Stretch
+	var stretch Stretch
+	err = retry.Poll(ctx, readPause, readPatience, func() (bool, error) {
 		l, err := f.leaderOf(ctx, client, from.log())
 		if errors.Is(err, errNoPartition) {
-			return Stretch{Next: from.Offset}, nil
+			stretch = Stretch{Next: from.Offset}
+			return true, nil
 		}
 		if err == nil {
 			stretch, err = l.read(ctx, client, from, size, level)
-			if err == nil {
-				return stretch, nil
-			}
+		}
+		if err == nil {
+			return true, nil
 		}
 		f.forgetLeader(from.log())
-		var refusal *kerr.Error
-		if errors.As(err, &refusal) && !refusal.Retriable || retry.IsPermanent(err) || time.Now().After(deadline) {
-			return Stretch{}, Final(fmt.Errorf("read topic %s, partition %d: %w", from.Topic, from.Partition, err))
-		}
-		select {
-		case <-time.After(readPause):
-		case <-ctx.Done():
-			return Stretch{}, ctx.Err()
-		}
+		refusal, refused := errors.AsType[*kerr.Error](err)
+		hopeless := refused && !refusal.Retriable || retry.IsPermanent(err)
+		return hopeless, Final(fmt.Errorf("read topic %s, partition %d: %w", from.Topic, from.Partition, err))
+	})
+	if err != nil {
+		return Stretch{}, err
 	}
+	return stretch, nil
 }
 
 // leader is the broker that serves a partition.

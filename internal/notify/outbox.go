@@ -10,6 +10,7 @@ import (
 
 	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/retry"
 	"github.com/spillway/spillway/internal/store"
 	"github.com/spillway/spillway/row"
 )
@@ -93,22 +94,18 @@ const lettersPatience = partingAskTimeout / 2
 // awaitLetters lets other workers commit the letters that they had reserved when one was refused.
 func (n *Notifier) awaitLetters(ctx context.Context, m *Message, window time.Duration) {
 	isStop := len(m.Causes) > 0 && m.Figures != nil
-	routes := n.HasLetters
-	for began := time.Now(); isStop && routes && time.Since(began) < lettersPatience; {
+	if !isStop || !n.HasLetters {
+		return
+	}
+	// The message goes out with the letters that there are, even if the wait fails.
+	_ = retry.Poll(ctx, lettersPatience/10, lettersPatience, func() (bool, error) {
 		causes, err := n.readCauses(ctx, window, m.Time)
 		counted := int64(1) // the refused row
 		for _, c := range causes {
 			counted += c.Count
 		}
-		if err != nil || counted >= m.Figures.Rejected {
-			return
-		}
-		select {
-		case <-time.After(lettersPatience / 10):
-		case <-ctx.Done():
-			return
-		}
-	}
+		return err != nil || counted >= m.Figures.Rejected, err
+	})
 }
 
 // letterCause has the whole name of its table.

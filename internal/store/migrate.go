@@ -147,22 +147,14 @@ func migrationError(cause error) error {
 }
 
 func awaitOlderMembers(ctx context.Context, pool *db.Pool) error {
-	for began := time.Now(); time.Since(began) < stopWait; {
+	return retry.Poll(ctx, Heartbeat/4, stopWait, func() (bool, error) {
 		found, err := Format(ctx, pool)
 		if err != nil || found == Version {
-			return err
+			return true, err
 		}
 		running, err := RunningJobs(ctx, pool)
-		if err != nil || len(running) == 0 {
-			return err
-		}
-		select {
-		case <-time.After(Heartbeat / 4):
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
-	return nil
+		return err != nil || len(running) == 0, err
+	})
 }
 
 // RunningJobs returns the names of the database's jobs that have a live member. It reads every format.

@@ -14,6 +14,7 @@ import (
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/sink/sqlsink"
 	"github.com/spillway/spillway/internal/store"
+	"github.com/spillway/spillway/internal/usage"
 )
 
 // Outcome is what has come of a pause or a resume.
@@ -30,17 +31,10 @@ func (o *Outcome) Print(w io.Writer) {
 	}
 }
 
-// UsageError is a job that cannot be paused.
-type UsageError struct{}
-
-func (*UsageError) Error() string {
-	return "a job with no SQL sink needs env.bookkeeping to be paused, as its members share nothing else"
-}
-
 // withState runs body in a transaction. A job that has not run gets its bookkeeping, so that it can start paused.
 func withState(ctx context.Context, j *config.Job, body func(*db.Tx, store.State) error) error {
 	if j.Bookkeeping.InMemory() {
-		return &UsageError{}
+		return usage.Error("a job with no SQL sink needs env.bookkeeping to be paused, as its members share nothing else")
 	}
 	pool, err := sqlsink.Connect(j.Bookkeeping, 1, j.SeparateStore || j.Creates())
 	if err != nil {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/retry"
 	"github.com/spillway/spillway/internal/sink/sqlsink"
 	"github.com/spillway/spillway/internal/store"
 	"github.com/spillway/spillway/offsets"
@@ -91,25 +92,20 @@ func (c *checker) checkMembers(ctx context.Context, pool *db.Pool) (string, erro
 
 func (c *checker) checkOccupants(ctx context.Context, owner store.Job, pool *db.Pool, setup store.Setup) (string, error) {
 	group := offsets.NewGroup(c.client, c.job.Source.Config, owner)
-	for began := time.Now(); ; {
-		found, err := group.Occupancy(ctx, pool, setup)
-		switch {
-		case err != nil:
-			return "", err
-		case found.Occupants == offsets.Strangers, found.Occupants == offsets.Elsewhere:
-			return "", found.Refusal()
-		case found.Occupants != offsets.Unsettled:
-			return found.String(), nil
-		case time.Since(began) > rebalancePatience:
-			c.Warnings = append(c.Warnings, found.String()+", so only `run` can tell whether they are this job's")
-			return found.String(), nil
-		}
-		select {
-		case <-time.After(store.Heartbeat / 4):
-		case <-ctx.Done():
-			return "", ctx.Err()
-		}
+	var found offsets.Occupancy
+	err := retry.Poll(ctx, store.Heartbeat/4, rebalancePatience, func() (done bool, err error) {
+		found, err = group.Occupancy(ctx, pool, setup)
+		return err != nil || found.Occupants != offsets.Unsettled, err
+	})
+	switch {
+	case err != nil:
+		return "", err
+	case found.Occupants == offsets.Strangers, found.Occupants == offsets.Elsewhere:
+		return "", found.Refusal()
+	case found.Occupants == offsets.Unsettled:
+		c.Warnings = append(c.Warnings, found.String()+", so only `run` can tell whether they are this job's")
 	}
+	return found.String(), nil
 }
 
 // readChanges warns of what has changed under the job: Kafka's logs, its members' files and its tables.

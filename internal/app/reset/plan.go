@@ -12,6 +12,7 @@ import (
 
 	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/kafka"
+	"github.com/spillway/spillway/internal/usage"
 	"github.com/spillway/spillway/offsets"
 	"github.com/spillway/spillway/row"
 )
@@ -85,7 +86,7 @@ func parseTarget(ctx context.Context, client *kgo.Client, j *config.Job, to stri
 	}
 	instant, rejection := j.Coercer.To(row.StringValue(to), row.Type{Kind: row.Instant})
 	if rejection != nil {
-		return nil, usage("--to must be earliest, latest, group, an offset, or a time such as 2026-03-01T00:00:00Z")
+		return nil, usage.Errorf("--to must be earliest, latest, group, an offset, or a time such as 2026-03-01T00:00:00Z")
 	}
 	after, err := snapshot.Logs.After(ctx, client, instant.Time())
 	return func(p kafka.Partition) (int64, bool) { return after[p], true }, err
@@ -114,7 +115,7 @@ func newPlan(request Request, to target, snapshot *offsets.KafkaSnapshot, known 
 			continue
 		}
 		if offset < log.Start || offset > log.End {
-			return nil, usage("offset %d is outside %s, which holds %d to %d", offset, partition, log.Start, log.End)
+			return nil, usage.Errorf("offset %d is outside %s, which holds %d to %d", offset, partition, log.Start, log.End)
 		}
 		move := Move{Topic: partition.Topic, Partition: partition.Number, To: offset}
 		position := log.PositionAt(partition, offset)
@@ -134,9 +135,9 @@ func newPlan(request Request, to target, snapshot *offsets.KafkaSnapshot, known 
 	}
 	switch {
 	case selected == 0:
-		return nil, usage("the job reads no such topic or partition")
+		return nil, usage.Errorf("the job reads no such topic or partition")
 	case len(plan.Moves) == 0:
-		return nil, usage("the group has no offsets to adopt there")
+		return nil, usage.Errorf("the group has no offsets to adopt there")
 	}
 	return plan, nil
 }

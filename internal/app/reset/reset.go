@@ -18,6 +18,7 @@ import (
 	"github.com/spillway/spillway/internal/sink/sqlsink"
 	"github.com/spillway/spillway/internal/store"
 	"github.com/spillway/spillway/internal/store/state"
+	"github.com/spillway/spillway/internal/usage"
 	"github.com/spillway/spillway/offsets"
 )
 
@@ -40,13 +41,6 @@ func (r Request) selects(p kafka.Partition) bool {
 	return (r.Topic == "" || r.Topic == p.Topic) && (r.Partition == AllPartitions || r.Partition == p.Number)
 }
 
-// UsageError is a request that cannot be met.
-type UsageError struct{ problem string }
-
-func (e *UsageError) Error() string { return e.problem }
-
-func usage(format string, args ...any) error { return &UsageError{fmt.Sprintf(format, args...)} }
-
 type resetter struct {
 	job    *config.Job
 	db     *db.Pool
@@ -56,7 +50,7 @@ type resetter struct {
 // Run works out a plan and, unless confirm fails, carries it out.
 func Run(ctx context.Context, j *config.Job, request Request, confirm func(*Plan) error) (*Plan, error) {
 	if request.To == "" {
-		return nil, usage("say where to with --to earliest, latest, group, a time or an offset")
+		return nil, usage.Errorf("say where to with --to earliest, latest, group, a time or an offset")
 	}
 	pool, err := sqlsink.Connect(j.Bookkeeping, 1, j.SeparateStore)
 	if err != nil {
@@ -95,7 +89,7 @@ func (r resetter) plan(ctx context.Context, request Request) (*Plan, error) {
 		return nil, err
 	}
 	if request.Partition != AllPartitions && request.Topic == "" && len(topics) > 1 {
-		return nil, usage("--partition needs --topic, as the job reads several")
+		return nil, usage.Errorf("--partition needs --topic, as the job reads several")
 	}
 	snapshot, err := offsets.NewGroup(r.client, r.job.Source.Config, store.Job{Name: r.job.Name, UID: store.NoUID}).Snapshot(ctx, topics)
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/sink/sqlsink"
+	"github.com/spillway/spillway/internal/usage"
 )
 
 // compare notes where the sample and an existing table disagree.
@@ -17,7 +18,7 @@ func (d *draft) compare(found *findings, table *db.Table, j *config.Job) error {
 	}
 	for _, name := range d.PrimaryKeys {
 		if table.Find(name) < 0 {
-			return refuse("--primary-keys: table %s has no column %q", table.Name, name)
+			return usage.Errorf("--primary-keys: table %s has no column %q", table.Name, name)
 		}
 	}
 	if found.rows == 0 {

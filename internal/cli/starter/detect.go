@@ -12,6 +12,7 @@ import (
 
 	"github.com/spillway/spillway/internal/format"
 	"github.com/spillway/spillway/internal/format/registry"
+	"github.com/spillway/spillway/internal/usage"
 )
 
 // Formats are those whose messages say what their fields are. The more particular come first, and win a tie.
@@ -43,7 +44,7 @@ func mostAreFramed(records []*kgo.Record) bool {
 // detect returns the format of most of the messages that have one, and JSON for no messages at all.
 func detect(ctx context.Context, records []*kgo.Record, schemas *registry.Client) (format.Name, error) {
 	if schemas == nil && mostAreFramed(records) {
-		return "", refuse("the messages are framed for a schema registry; give its URL with --registry")
+		return "", usage.Errorf("the messages are framed for a schema registry; give its URL with --registry")
 	}
 	votes := map[format.Name]int{}
 	for _, record := range records {
@@ -58,7 +59,7 @@ func detect(ctx context.Context, records []*kgo.Record, schemas *registry.Client
 	case len(records) == 0:
 		return format.JSON, nil
 	case votes[best] == 0:
-		return "", refuse("the messages are neither JSON nor in a schema that a registry knows, so they do not say what their fields are; " +
+		return "", usage.Errorf("the messages are neither JSON nor in a schema that a registry knows, so they do not say what their fields are; " +
 			"write a job with a format and a schema, as docs/formats.md shows")
 	}
 	return best, nil

@@ -17,7 +17,7 @@ import (
 	"github.com/spillway/spillway/internal/format"
 	"github.com/spillway/spillway/internal/hocon"
 	"github.com/spillway/spillway/internal/kafka"
-	"github.com/spillway/spillway/internal/shell"
+	"github.com/spillway/spillway/internal/usage"
 	"github.com/spillway/spillway/row/jsonscan"
 	"github.com/spillway/spillway/transforms"
 )
@@ -26,7 +26,7 @@ import (
 var templateText string
 
 var jobTemplate = template.Must(template.New("job").Funcs(template.FuncMap{
-	"quote": quote, "key": key, "list": list, "comment": inspect.Printable, "join": strings.Join, "word": shell.Word, "properties": properties,
+	"quote": quote, "key": key, "list": list, "comment": inspect.Printable, "join": strings.Join, "word": usage.ShellWord, "properties": properties,
 }).Parse(templateText))
 
 // draft is the job as far as it is known. The template reads its exported fields.
@@ -54,9 +54,9 @@ func newDraft(o Options) (*draft, error) {
 	texts := slices.Concat(o.Brokers, o.KafkaConfig, o.RegistryConfig, o.PrimaryKeys, []string{o.Registry, o.Topic, o.URL, o.User, o.Table, o.Name, o.Redis})
 	switch {
 	case slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(text, "${") }):
-		return nil, refuse("init takes no ${variable} or placeholder; give the value, and edit the file afterwards")
+		return nil, usage.Errorf("init takes no ${variable} or placeholder; give the value, and edit the file afterwards")
 	case !kafka.IsTopicName(o.Topic):
-		return nil, refuse("--topic must name one topic")
+		return nil, usage.Errorf("--topic must name one topic")
 	}
 	// With no password of the job's own, any that the connection has is the URL's.
 	d := &draft{Options: o, Format: cmp.Or(o.Format, format.JSON)}
@@ -65,7 +65,7 @@ func newDraft(o Options) (*draft, error) {
 		return nil, err
 	}
 	if j.Database.Password != "" {
-		return nil, refuse("--url holds a password, which would be written to the file; put it in the environment as %s", PasswordVariable)
+		return nil, usage.Errorf("--url holds a password, which would be written to the file; put it in the environment as %s", PasswordVariable)
 	}
 	d.HasLogin = j.Database.Engine != db.SQLite
 	return d, nil
@@ -104,7 +104,7 @@ func (d *draft) parse() (*config.Job, error) {
 	}
 	first := *mistakes.Mistakes[0]
 	first.Position, first.Key = hocon.Position{}, cmp.Or(flagsOfKeys[first.Key[strings.LastIndex(first.Key, ".")+1:]], first.Key)
-	return nil, UsageError(first.Error())
+	return nil, usage.Error(first.Error())
 }
 
 // ErrorTable is the name of the table for letters, within every server's limit.

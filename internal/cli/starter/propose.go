@@ -10,6 +10,7 @@ import (
 
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/format"
+	"github.com/spillway/spillway/internal/usage"
 	"github.com/spillway/spillway/row"
 )
 
@@ -20,9 +21,9 @@ const strays = 0.05
 func (d *draft) propose(found *findings, engine db.Engine) error {
 	switch {
 	case len(found.fields) == 0:
-		return refuse("table %s does not exist, and the topic has no row to propose one from; create the table, or produce a message", d.Table)
+		return usage.Errorf("table %s does not exist, and the topic has no row to propose one from; create the table, or produce a message", d.Table)
 	case found.tooWide:
-		return refuse("the sample has more than %d different fields; create table %s with those that you want, and run init again", maxFields, d.Table)
+		return usage.Errorf("the sample has more than %d different fields; create table %s with those that you want, and run init again", maxFields, d.Table)
 	}
 	for _, f := range found.fields {
 		if why := unfitName(f, found.fields, engine); why != "" {
@@ -39,7 +40,7 @@ func (d *draft) propose(found *findings, engine db.Engine) error {
 		}
 	}
 	if d.Fields == nil {
-		return refuse("no field of the sample has a name that a column could have; create table %s, and run init again", d.Table)
+		return usage.Errorf("no field of the sample has a name that a column could have; create table %s, and run init again", d.Table)
 	}
 	if found.partial {
 		d.note("The sample is only a part of the topic. The job adds a column for any further field that it meets.")
@@ -49,7 +50,7 @@ func (d *draft) propose(found *findings, engine db.Engine) error {
 	}
 	for _, name := range d.PrimaryKeys {
 		if !slices.ContainsFunc(d.Fields, func(f declaredField) bool { return f.Name == name }) {
-			return refuse("the sample has no field %q to be a key; name the key's fields with --primary-keys", name)
+			return usage.Errorf("the sample has no field %q to be a key; name the key's fields with --primary-keys", name)
 		}
 	}
 	return nil
@@ -62,7 +63,7 @@ func (d *draft) chooseKey(natural []string) error {
 	}
 	d.PrimaryKeys = natural
 	if len(natural) == 0 {
-		return refuse("change events update and delete rows by a key, and none is known; name its fields with --primary-keys")
+		return usage.Errorf("change events update and delete rows by a key, and none is known; name its fields with --primary-keys")
 	}
 	return nil
 }

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spillway/spillway/internal/app/inspect"
 	"github.com/spillway/spillway/internal/format"
-	"github.com/spillway/spillway/internal/shell"
+	"github.com/spillway/spillway/internal/usage"
 )
 
 // Result is what init has found and written.
@@ -36,5 +36,5 @@ func (r *Result) Print(w io.Writer) {
 		}
 		fmt.Fprintln(w, "note:", note)
 	}
-	fmt.Fprintf(w, "\nNext:\n  spillway check %[1]s\n  spillway run %[1]s\n", inspect.Printable(shell.Word(r.File)))
+	fmt.Fprintf(w, "\nNext:\n  spillway check %[1]s\n  spillway run %[1]s\n", inspect.Printable(usage.ShellWord(r.File)))
 }

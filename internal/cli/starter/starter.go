@@ -19,6 +19,7 @@ import (
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/format"
 	"github.com/spillway/spillway/internal/sink/sqlsink"
+	"github.com/spillway/spillway/internal/usage"
 )
 
 // PasswordVariable is the environment variable from which the job takes the database's password.
@@ -39,13 +40,6 @@ type Options struct {
 	Force  bool
 }
 
-// UsageError is a request that more or other flags would mend.
-type UsageError string
-
-func (e UsageError) Error() string { return string(e) }
-
-func refuse(format string, args ...any) error { return UsageError(fmt.Sprintf(format, args...)) }
-
 // Run writes the job file, and changes nothing else.
 func Run(ctx context.Context, o Options) (*Result, error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
@@ -54,7 +48,7 @@ func Run(ctx context.Context, o Options) (*Result, error) {
 	o.Table = cmp.Or(o.Table, plainName(o.Topic))
 	o.File = cmp.Or(o.File, plainName(o.Name)+".conf")
 	if _, err := os.Lstat(o.File); err == nil && !o.Force {
-		return nil, refuse("%s exists; name another file, or pass --force", o.File)
+		return nil, usage.Errorf("%s exists; name another file, or pass --force", o.File)
 	}
 	d, err := newDraft(o)
 	if err != nil {
@@ -88,7 +82,7 @@ func describe(ctx context.Context, j *config.Job) (*db.Table, error) {
 	pool, err := sqlsink.Connect(j.Database, 1, false)
 	if errors.Is(err, fs.ErrNotExist) {
 		if _, err := os.Stat(filepath.Dir(j.Database.Name)); err != nil {
-			return nil, refuse("--url: the folder of %s does not exist", j.Database.Name)
+			return nil, usage.Errorf("--url: the folder of %s does not exist", j.Database.Name)
 		}
 		return nil, nil
 	} else if err != nil {
@@ -128,10 +122,10 @@ func (d *draft) survey(ctx context.Context, j *config.Job) (*findings, error) {
 	case err != nil:
 		return nil, err
 	case len(found.tables) > 1:
-		return nil, refuse("the topic has changes of several tables, such as %s; write a job with table = \"${table_name}\", as docs/sql-sink.md shows",
+		return nil, usage.Errorf("the topic has changes of several tables, such as %s; write a job with table = \"${table_name}\", as docs/sql-sink.md shows",
 			inspect.Printable(strings.Join(found.tables[:2], " and ")))
 	case found.rows == 0 && found.problem != nil:
-		return nil, refuse("no message of the sample can be read as %s: %s; --format chooses another", d.Format, found.problem.Message)
+		return nil, usage.Errorf("no message of the sample can be read as %s: %s; --format chooses another", d.Format, found.problem.Message)
 	case found.problem != nil:
 		d.note("%d sampled rows cannot be decoded, and will be dead letters. The first: %s.", found.undecoded, found.problem.Message)
 	}
@@ -171,7 +165,7 @@ func (d *draft) finish(found *findings, tableExists bool) (*Result, error) {
 // write makes a new file, so that one which it replaces lends it no mode.
 func (d *draft) write(mode fs.FileMode) error {
 	if info, err := os.Lstat(d.File); err == nil && !info.Mode().IsRegular() {
-		return refuse("%s is not an ordinary file", d.File)
+		return usage.Errorf("%s is not an ordinary file", d.File)
 	} else if err == nil && d.Force {
 		if err := os.Remove(d.File); err != nil {
 			return err
@@ -179,7 +173,7 @@ func (d *draft) write(mode fs.FileMode) error {
 	}
 	file, err := os.OpenFile(d.File, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if err != nil {
-		return refuse("cannot write the job: %v", err)
+		return usage.Errorf("cannot write the job: %v", err)
 	}
 	_, err = file.WriteString(d.text())
 	return errors.Join(err, file.Close())

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/retry"
 )
 
 // leaseLifetime is for how long a lease must show no sign of life before it is taken over. The server has
@@ -73,10 +74,8 @@ func acquireLease(ctx context.Context, conn *db.Tx, holder string, lifetime time
 				return err
 			}
 		}
-		select {
-		case <-time.After(100 * time.Millisecond):
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := retry.Sleep(ctx, 100*time.Millisecond); err != nil {
+			return err
 		}
 	}
 	return errStillHeld

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/spillway/spillway/internal/usage"
 )
 
 // largestFilter is in bytes of JSON, and leaves room for others in what a group's offset can remember.
@@ -50,14 +52,14 @@ func allows(list []string, suits func(string) bool) bool {
 func (f Filter) check() error {
 	for _, stage := range f.Stages {
 		if !slices.Contains(stages, strings.ToUpper(stage)) {
-			return usage("--stage must be one of %s", strings.Join(stages, ", "))
+			return usage.Errorf("--stage must be one of %s", strings.Join(stages, ", "))
 		}
 	}
 	if !f.Since.IsZero() && !f.Until.IsZero() && !f.Since.Before(f.Until) {
-		return usage("--since must be before --until")
+		return usage.Errorf("--since must be before --until")
 	}
 	if text, err := json.Marshal(f); err != nil || len(text) > largestFilter {
-		return usage("the filters may take %d bytes, since they are remembered with the progress; split them over several runs", largestFilter)
+		return usage.Errorf("the filters may take %d bytes, since they are remembered with the progress; split them over several runs", largestFilter)
 	}
 	return nil
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/spillway/spillway/internal/format/registry"
 	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/internal/retry"
+	"github.com/spillway/spillway/internal/usage"
 )
 
 // patience is how long a failing server is tried. Somebody is waiting, and the next run goes on from here.
@@ -41,13 +42,6 @@ type Options struct {
 	Rate float64
 	Log  *slog.Logger
 }
-
-// UsageError is a request that makes no sense.
-type UsageError struct{ problem string }
-
-func (e *UsageError) Error() string { return e.problem }
-
-func usage(format string, args ...any) error { return &UsageError{fmt.Sprintf(format, args...)} }
 
 // Redrive is a dead-letter topic, up to the end that it had when it was opened.
 type Redrive struct {
@@ -72,11 +66,11 @@ type partition struct {
 func Open(ctx context.Context, o Options) (*Redrive, error) {
 	switch {
 	case !kafka.IsTopicName(o.Topic):
-		return nil, usage("--topic must be up to 249 ASCII letters, digits, dots, dashes and underscores")
+		return nil, usage.Errorf("--topic must be up to 249 ASCII letters, digits, dots, dashes and underscores")
 	case o.Rate != 0 && (o.Rate < 0.001 || math.IsNaN(o.Rate)):
-		return nil, usage("--rate must be at least 0.001 messages a second, or 0 for no limit")
+		return nil, usage.Errorf("--rate must be at least 0.001 messages a second, or 0 for no limit")
 	case o.Group != "" && o.Group == o.Cluster.Group:
-		return nil, usage("--group is the job's own group; give the redrive another")
+		return nil, usage.Errorf("--group is the job's own group; give the redrive another")
 	}
 	if err := o.Filter.check(); err != nil {
 		return nil, err
@@ -177,7 +171,7 @@ func (r *Redrive) commit(ctx context.Context, trackers map[int32]*tracker) (exac
 		answers, err := r.admin.CommitOffsets(ctx, r.Group, offsets)
 		switch err = cmp.Or(err, answers.Error()); {
 		case errors.Is(err, kerr.UnknownMemberID):
-			return retry.Permanent(usage("group %s has members; name one of the redrive's own with --group", r.Group))
+			return retry.Permanent(usage.Errorf("group %s has members; name one of the redrive's own with --group", r.Group))
 		case errors.Is(err, kerr.OffsetMetadataTooLarge):
 			return retry.Permanent(fmt.Errorf("the progress needs the brokers' offset.metadata.max.bytes to be %d or more: %w", largestMetadata, err))
 		case err != nil:

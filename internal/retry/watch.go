@@ -110,10 +110,8 @@ func (w *Watch) Retry(ctx context.Context, name string, try func(context.Context
 			logged = time.Now()
 			w.log.Warn("failing; will retry", "activity", name, "error", err)
 		}
-		select {
-		case <-time.After(min(pauses.NextBackOff(), left)):
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := Sleep(ctx, min(pauses.NextBackOff(), left)); err != nil {
+			return err
 		}
 	}
 }

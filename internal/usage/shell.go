@@ -1,5 +1,4 @@
-// Package shell spells the commands that Spillway suggests.
-package shell
+package usage
 
 import (
 	"regexp"
@@ -8,8 +7,8 @@ import (
 
 var plainWord = regexp.MustCompile(`^[\pL\pN_./-]+$`)
 
-// Word quotes a text that a shell would take apart.
-func Word(text string) string {
+// ShellWord quotes a text that a shell would take apart.
+func ShellWord(text string) string {
 	if plainWord.MatchString(text) {
 		return text
 	}
