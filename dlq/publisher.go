@@ -13,7 +13,6 @@ import (
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/internal/retry"
-	"github.com/spillway/spillway/internal/sink/sqlsink"
 	"github.com/spillway/spillway/internal/store"
 	"github.com/spillway/spillway/row"
 )
@@ -96,7 +95,7 @@ func (publisher *Publisher) openTable(ctx context.Context, box *outbox) error {
 			return remote.Settings.SameServer(settings.Database) && remote.Settings.NameFor(settings.Database, name) == name
 		})
 		if known < 0 {
-			remote, err := sqlsink.Connect(settings.Database, 1, true)
+			remote, err := db.Open(settings.Database, 1, true)
 			if err != nil {
 				return retry.Permanent(err)
 			}

@@ -10,7 +10,6 @@ import (
 
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/kafka"
-	"github.com/spillway/spillway/internal/sink/sqlsink"
 	"github.com/spillway/spillway/internal/store"
 )
 
@@ -60,7 +59,7 @@ func (q *Queue) connect() (_ *db.Pool, err error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.db == nil {
-		q.db, err = sqlsink.Connect(q.job.Store.Database, queueConnections, false)
+		q.db, err = db.Open(q.job.Store.Database, queueConnections, false)
 		if errors.Is(err, fs.ErrNotExist) && q.makesDatabase() {
 			err = store.ErrNoJob
 		}

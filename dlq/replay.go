@@ -108,7 +108,7 @@ func (r *replay) open(ctx context.Context, a *action) (err error) {
 		database := j.SQL.Database
 		// MySQL's driver hangs up when a bulk load fails, which would end a dry run's transaction.
 		database.NoLocalInfile = database.NoLocalInfile || r.options.DryRun
-		r.dbs.Rows, err = sqlsink.Connect(database, r.workers(), false)
+		r.dbs.Rows, err = db.Open(database, r.workers(), false)
 		if err != nil {
 			return err
 		}

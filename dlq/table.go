@@ -43,7 +43,7 @@ func CheckErrorTable(ctx context.Context, pool *db.Pool, name row.TableName, ren
 	} else if err != nil {
 		return false, err
 	}
-	if err := pool.Try(ctx, db.TrialInsert(pool.Dialect(), name, layout.names)); err != nil {
+	if err := pool.Try(ctx, pool.Dialect().TrialInsert(name, layout.names)); err != nil {
 		return true, fmt.Errorf("error table %s: %w", name, err)
 	}
 	return true, nil

@@ -111,14 +111,14 @@ func (s *services) connect() (err error) {
 		connections = 2
 	}
 	if s.job.SQL.HasTables() {
-		s.sinkDB, err = sqlsink.Connect(database, connections, s.job.SQL.Creates())
+		s.sinkDB, err = db.Open(database, connections, s.job.SQL.Creates())
 		if err != nil {
 			return err
 		}
 	}
 	s.db = s.sinkDB
 	if s.job.Store.IsSeparate {
-		s.db, err = sqlsink.Connect(s.job.Store.Database, connections, true)
+		s.db, err = db.Open(s.job.Store.Database, connections, true)
 	}
 	s.sinkDB = cmp.Or(s.sinkDB, s.db)
 	return err

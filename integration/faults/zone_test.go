@@ -12,8 +12,9 @@ import (
 	"github.com/spillway/spillway/integration/testkit/faults"
 	"github.com/spillway/spillway/integration/testkit/testenv"
 	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/db/mysql"
+	"github.com/spillway/spillway/internal/db/postgres"
 	"github.com/spillway/spillway/internal/secret"
-	"github.com/spillway/spillway/internal/sink/sqlsink"
 )
 
 // clocksGoBack is when the tests' zone went from four hours behind UTC to five, as New York's did.
@@ -134,11 +135,12 @@ func checkZones(t *testing.T, s *e2e.Sandbox, spell zoneSQL) {
 
 func connect(t *testing.T, d *e2e.Database) *db.Pool {
 	t.Helper()
-	settings := db.Settings{Engine: db.MySQL, Address: d.Address, Name: d.Name, User: d.User, Password: secret.Text(d.Password)}
+	settings := db.Settings{Driver: mysql.Driver{}, Engine: db.MySQL, Address: d.Address, Name: d.Name, User: d.User, Password: secret.Text(d.Password)}
 	if d.Server.IsPostgres() {
 		settings.Engine = db.Postgres
+		settings.Driver = postgres.Driver{}
 	}
-	pool, err := sqlsink.Connect(settings, 1, false)
+	pool, err := db.Open(settings, 1, false)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/db/sqlite"
 	"github.com/spillway/spillway/internal/hocon"
 )
 
@@ -69,7 +70,7 @@ func (l *loader) readBookkeeping(env *hocon.Node) {
 
 func (l *loader) doWithoutDatabase(env *hocon.Node) {
 	j := l.job
-	j.Bookkeeping = db.Settings{Engine: db.SQLite}
+	j.Bookkeeping = db.Settings{Driver: sqlite.Driver{}, Engine: db.SQLite}
 	j.SeparateStore = true
 	const add = `add bookkeeping { url = "jdbc:sqlite:spillway.db" }, or the URL of a server for several members`
 	if slices.ContainsFunc(j.Handlers[:], func(h dlq.Handler) bool { return h.Mode == dlq.Route }) {

@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/db/mysql"
 )
 
 func withURL(url string) file { return file{sink: "url = " + strconv.Quote(url)} }
@@ -220,7 +221,7 @@ func TestSameServer(t *testing.T) {
 }
 
 func TestSecretNeverShows(t *testing.T) {
-	database := db.Settings{Engine: db.MySQL, Password: "hunter2"}
+	database := db.Settings{Driver: mysql.Driver{}, Engine: db.MySQL, Password: "hunter2"}
 	var shown bytes.Buffer
 	for _, verb := range []string{"%v", "%+v", "%#v", "%s", "%q", "%d"} {
 		fmt.Fprintf(&shown, verb+verb, database, database.Password)

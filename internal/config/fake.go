@@ -9,6 +9,7 @@ import (
 
 	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/db/sqlite"
 	"github.com/spillway/spillway/internal/format"
 	"github.com/spillway/spillway/internal/hocon"
 	"github.com/spillway/spillway/internal/kafka"
@@ -182,7 +183,7 @@ func (l *loader) checkFakeSize(block *hocon.Node) {
 // keepNothing takes the place of readBookkeeping: each run's books, budget and broker end with it.
 func (l *loader) keepNothing(env *hocon.Node) {
 	j := l.job
-	j.Bookkeeping = db.Settings{Engine: db.SQLite}
+	j.Bookkeeping = db.Settings{Driver: sqlite.Driver{}, Engine: db.SQLite}
 	j.SeparateStore = true
 	j.Redis = nil
 	for _, key := range []string{"bookkeeping", "budget.redis_url", "budget.redis"} {

@@ -18,6 +18,7 @@ import (
 	"github.com/spillway/spillway/budget"
 	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/db/mysql"
 	"github.com/spillway/spillway/internal/format"
 	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/internal/notify"
@@ -104,7 +105,7 @@ func TestDefaults(t *testing.T) {
 			Subscription: offsets.Subscription{Topics: []string{"in"}},
 			Feeds:        []pipeline.Feed{{Topics: []string{"in"}, Start: offsets.Start{Mode: offsets.StartGroupOffsets}, Format: format.Config{Name: format.JSON, Coercer: coercer}}},
 		},
-		Database: db.Settings{Engine: db.MySQL, Address: "db:3306", Name: "shop"}, BatchSize: 5000,
+		Database: db.Settings{Driver: mysql.Driver{}, Engine: db.MySQL, Address: "db:3306", Name: "shop"}, BatchSize: 5000,
 	}
 	want.Bookkeeping = want.Database
 	got := mustParse(t, file{sink: "properties { useSSL = false }"})

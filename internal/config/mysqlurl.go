@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/db/mysql"
 	"github.com/spillway/spillway/internal/expr/timezone"
 	"github.com/spillway/spillway/internal/hocon"
 	"github.com/spillway/spillway/internal/secret"
@@ -16,6 +17,7 @@ import (
 func (l *loader) mysqlDatabase(node *hocon.Node, mariadb bool, rest string, properties []parameter) db.Settings {
 	database, parameters, ok := l.serverURL(node, db.MySQL, rest)
 	if ok {
+		database.Driver = mysql.Driver{}
 		l.applyMySQLParameters(&database, mariadb, append(parameters, properties...))
 	}
 	return database

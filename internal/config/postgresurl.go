@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/db/postgres"
 	"github.com/spillway/spillway/internal/hocon"
 	"github.com/spillway/spillway/internal/secret"
 )
@@ -45,6 +46,7 @@ func (l *loader) postgresDatabase(node *hocon.Node, rest string, properties []pa
 	if !ok {
 		return database
 	}
+	database.Driver = postgres.Driver{}
 	security := tlsParameters{}
 	for _, p := range append(parameters, properties...) {
 		switch p.key() {

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/db/sqlite"
 	"github.com/spillway/spillway/internal/hocon"
 )
 
@@ -37,5 +38,5 @@ func (l *loader) sqliteDatabase(node *hocon.Node, rest string, properties []para
 	if err != nil {
 		l.fail(node.Errorf("the working directory cannot be found: %v", err).Suggest("give the file's whole path"))
 	}
-	return db.Settings{Engine: db.SQLite, Name: path}
+	return db.Settings{Driver: sqlite.Driver{}, Engine: db.SQLite, Name: path}
 }

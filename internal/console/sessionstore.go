@@ -10,7 +10,6 @@ import (
 
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/retry"
-	"github.com/spillway/spillway/internal/sink/sqlsink"
 	"github.com/spillway/spillway/internal/store"
 )
 
@@ -143,7 +142,7 @@ func (st *sessionStore) connect() (_ *db.Pool, err error) {
 	st.mu.Lock()
 	defer st.mu.Unlock()
 	if st.db == nil {
-		st.db, err = sqlsink.Connect(st.database, sessionConnections, false)
+		st.db, err = db.Open(st.database, sessionConnections, false)
 	}
 	return st.db, err
 }

@@ -23,6 +23,7 @@ const LockTimeout = 5 * time.Second
 // Querier runs statements, on a pool or in a transaction. Placeholders are question marks.
 type Querier interface {
 	Dialect() Dialect
+	Abilities() *Abilities
 	ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error)
 	selectRows(ctx context.Context, scan func(*sql.Rows) error, query string, args []any) error
 }
@@ -49,6 +50,9 @@ func NewDB(settings Settings, connector driver.Connector, dialect Dialect, conne
 
 // Dialect returns the database's dialect.
 func (pool *Pool) Dialect() Dialect { return pool.dialect }
+
+// Abilities returns those of the database's driver.
+func (pool *Pool) Abilities() *Abilities { return pool.Settings.Driver.Abilities() }
 
 // Close closes every connection.
 func (pool *Pool) Close() {
@@ -142,7 +146,7 @@ func (pool *Pool) OnConn(ctx context.Context, body func(*Tx) error) error {
 	if err != nil {
 		return err
 	}
-	tx := &Tx{Conn: conn, dialect: pool.dialect}
+	tx := &Tx{Conn: conn, dialect: pool.dialect, abilities: pool.Abilities()}
 	err = body(tx)
 	failed := err != nil && !errors.Is(err, ErrRollback)
 	if failed || tx.broken {
@@ -158,8 +162,9 @@ func (pool *Pool) OnConn(ctx context.Context, body func(*Tx) error) error {
 // Tx is one connection, inside InTx with a transaction open.
 type Tx struct {
 	*sql.Conn
-	dialect Dialect
-	broken  bool
+	dialect   Dialect
+	abilities *Abilities
+	broken    bool
 }
 
 // Dialect returns the database's dialect.
@@ -168,6 +173,31 @@ func (tx *Tx) Dialect() Dialect { return tx.dialect }
 // ExecContext runs a statement.
 func (tx *Tx) ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error) {
 	return tx.Conn.ExecContext(ctx, numberParams(tx.dialect, query, args), args...)
+}
+
+// Abilities returns those of the database's driver.
+func (tx *Tx) Abilities() *Abilities { return tx.abilities }
+
+// Savepoint marks the point in the transaction to which RollbackTo returns.
+func (tx *Tx) Savepoint(ctx context.Context, name string) error {
+	_, err := tx.ExecContext(ctx, tx.dialect.Savepoint(name))
+	return err
+}
+
+// RollbackTo undoes all that was done since a savepoint, which stays.
+func (tx *Tx) RollbackTo(ctx context.Context, name string) error {
+	_, err := tx.ExecContext(ctx, tx.dialect.RollbackTo(name))
+	return err
+}
+
+// Release forgets a savepoint, and keeps what was done since.
+func (tx *Tx) Release(ctx context.Context, name string) error {
+	statement := tx.dialect.Release(name)
+	if statement == "" {
+		return nil
+	}
+	_, err := tx.ExecContext(ctx, statement)
+	return err
 }
 
 // QueryContext runs a query.
@@ -221,6 +251,12 @@ func Texts(ctx context.Context, q Querier, query string, args ...any) (texts []s
 		return err
 	}, query, args...)
 	return texts, err
+}
+
+// Exists reports whether any row meets a condition. See Statements.Exists.
+func Exists(ctx context.Context, q Querier, from, condition string, args ...any) (found bool, err error) {
+	err = Select(ctx, q, Into(&found), q.Dialect().Exists(from, condition), args...)
+	return found, err
 }
 
 // Update runs a statement and returns how many rows it matched.

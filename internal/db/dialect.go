@@ -11,6 +11,7 @@ import (
 
 // Dialect is all that differs between families of servers.
 type Dialect interface {
+	Statements
 	Errors
 	KeySwitch
 	Matcher
@@ -28,14 +29,8 @@ type Dialect interface {
 	// OnConflict returns the clause that makes an INSERT overwrite the given columns of a row with the
 	// same key; with none, leave that row as it is.
 	OnConflict(key, overwrite []string) string
-	// OnUpsert returns the clause that makes an INSERT overwrite some columns of the row with the same key,
-	// and of no other. Unless version is -1, a stored row that is newer in that column must not change.
-	// The statement may fail in place of either.
-	OnUpsert(table *Table, key, set []int, version int) string
 	// SpellType returns a column's type.
 	SpellType(column ColumnDef) string
-	// CreateTable returns the statements that make a table unless it exists.
-	CreateTable(def TableDef) []string
 	// MaxStatement returns the size in bytes of the largest statement that the server takes.
 	MaxStatement() int
 
@@ -94,8 +89,6 @@ type Syntax struct {
 	NowMillis string
 	// CurrentSchema is where names that are not qualified lead, and AnyDatabase one that can always be connected to.
 	CurrentSchema, AnyDatabase string
-	// Truncate comes before the name of a table to empty.
-	Truncate string
 	// KeepIdentity comes before the VALUES of an INSERT that may supply a value which the server would generate.
 	KeepIdentity string
 	// NoColumns follows the table's name in an INSERT of one row of defaults.

@@ -52,6 +52,69 @@ func (in *Insert) Flush(ctx context.Context) error {
 	return err
 }
 
+// Inserter writes rows of Spillway's own, in as few statements as fit the server's packets.
+type Inserter struct {
+	q    Querier
+	into Insertion
+	// overhead is the length of the statement without its rows.
+	overhead int
+	rows     []byte
+}
+
+// NewInserter returns an Inserter that has no rows yet.
+func NewInserter(q Querier, into Insertion) *Inserter { return &Inserter{q: q, into: into} }
+
+// Add adds one row, which must be smaller than StatementSize. It may send the rows so far.
+func (in *Inserter) Add(ctx context.Context, values ...row.Value) error {
+	d := in.q.Dialect()
+	if in.overhead == 0 {
+		in.overhead = len(d.Insert(in.into, ""))
+	}
+	if len(in.rows) > 0 {
+		in.rows = append(in.rows, ',')
+	}
+	in.rows = AppendTuple(in.rows, d, values)
+	if in.overhead+len(in.rows) >= StatementSize(d) {
+		return in.Flush(ctx)
+	}
+	return nil
+}
+
+// Flush sends the rows that are left.
+func (in *Inserter) Flush(ctx context.Context) error {
+	if len(in.rows) == 0 {
+		return nil
+	}
+	_, err := in.q.ExecContext(ctx, in.q.Dialect().Insert(in.into, string(in.rows)))
+	in.rows = in.rows[:0]
+	return err
+}
+
+// LoadOrInsert writes rows of Spillway's own that are all at hand, in bulk where a failure of that does no harm.
+// Unless key is nil, a row is left out if one with the same values in those columns is stored.
+func LoadOrInsert(ctx context.Context, tx *Tx, table *Table, rows [][]row.Value, key []string) error {
+	d := tx.Dialect()
+	columns := make([]int, len(table.Columns))
+	for i := range columns {
+		columns[i] = i
+	}
+	if len(rows) >= MinArray && d.Syntax().FailureUndoesLoad {
+		err := d.Load(ctx, tx, table, columns, rows)
+		// A load cannot leave out duplicates, and may need other privileges, so an INSERT may work where it failed.
+		insertMayWork := err != nil && (errors.Is(err, ErrNoLoad) || d.RowError(err) != nil || d.Refused(err))
+		if !insertMayWork {
+			return err
+		}
+	}
+	in := NewInserter(tx, Insertion{Table: table.Name, Columns: table.Names(columns), Key: key})
+	for _, values := range rows {
+		if err := in.Add(ctx, values...); err != nil {
+			return err
+		}
+	}
+	return in.Flush(ctx)
+}
+
 // Untyped returns a table with no more than the names of some columns, so that only the server reads their values.
 func Untyped(name row.TableName, columns []string) *Table {
 	table := &Table{Name: name, Columns: make([]Column, len(columns))}

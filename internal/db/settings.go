@@ -26,6 +26,8 @@ const (
 
 // Settings is a JDBC URL and its credentials, translated.
 type Settings struct {
+	// Driver is nil where no database is configured.
+	Driver Driver `json:"-"`
 	Engine Engine
 	// Address is host:port; it is empty for SQLite.
 	Address string

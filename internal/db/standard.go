@@ -1,7 +1,9 @@
 package db
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -9,7 +11,179 @@ import (
 	"github.com/spillway/spillway/row"
 )
 
-// These are the spellings that PostgreSQL and SQLite share.
+// Standard renders statements as PostgreSQL and SQLite read them. A dialect embeds it, and overrides the methods for
+// which its database has another spelling.
+type Standard struct {
+	// Dialect is the one that embeds this. It quotes the names and spells the values and types.
+	Dialect Dialect
+}
+
+// Select implements Statements.
+func (Standard) Select(query Query) string {
+	statement := "SELECT " + query.Columns +
+		clause(" FROM ", query.From) +
+		clause(" WHERE ", query.Where) +
+		clause(" GROUP BY ", query.GroupBy) +
+		clause(" ORDER BY ", query.OrderBy)
+	if query.Limit > 0 {
+		statement += " LIMIT " + strconv.Itoa(query.Limit)
+	}
+	return statement + [...]string{ForShare: " FOR SHARE", ForUpdate: " FOR UPDATE"}[query.Lock]
+}
+
+func clause(keyword, body string) string {
+	if body == "" {
+		return ""
+	}
+	return keyword + body
+}
+
+// Exists implements Statements.
+func (s Standard) Exists(from, condition string) string {
+	return s.Dialect.Select(Query{Columns: "TRUE", From: from, Where: condition, Limit: 1})
+}
+
+// Insert implements Statements.
+func (s Standard) Insert(into Insertion, rows string) string {
+	d := s.Dialect
+	return "INSERT INTO " + QuoteTable(d, into.Table) + " (" + QuoteAll(d, into.Columns) + ") VALUES " + rows +
+		s.onConflict(into)
+}
+
+func (s Standard) onConflict(into Insertion) string {
+	if len(into.Key) == 0 {
+		return ""
+	}
+	d := s.Dialect
+	var assignments []string
+	for _, name := range into.Overwrite {
+		assignments = append(assignments, d.Quote(name)+" = excluded."+d.Quote(name))
+	}
+	for _, name := range into.Increment {
+		assignments = append(assignments, d.Quote(name)+" = "+d.Quote(into.Table.Name)+"."+d.Quote(name)+" + 1")
+	}
+	if len(assignments) == 0 {
+		return " ON CONFLICT DO NOTHING"
+	}
+	return " ON CONFLICT (" + QuoteAll(d, into.Key) + ") DO UPDATE SET " + strings.Join(assignments, ", ")
+}
+
+// AppendInsert implements Statements.
+func (s Standard) AppendInsert(dst []byte, table *Table, columns []int, rows [][]row.Value) []byte {
+	d := s.Dialect
+	dst = append(dst, "INSERT INTO "+QuoteTable(d, table.Name)...)
+	if len(columns) == 0 {
+		return append(dst, d.Syntax().NoColumns...)
+	}
+	dst = append(dst, " ("+QuoteAll(d, table.Names(columns))+")"+d.Syntax().KeepIdentity+" "...)
+	if arrays := d.Syntax().Arrays; arrays != nil && len(rows) >= MinArray {
+		if spelled, ok := arrays.AppendRows(dst, table, columns, rows); ok {
+			return spelled
+		}
+	}
+	dst = append(dst, "VALUES "...)
+	for _, values := range rows {
+		dst = append(dst, '(')
+		for _, column := range columns {
+			if v := values[column]; v.Kind() == row.Absent {
+				dst = append(dst, table.Columns[column].DefaultSQL...)
+			} else {
+				dst = d.AppendLiteral(dst, v)
+			}
+			dst = append(dst, ',')
+		}
+		dst = append(dst[:len(dst)-1], ')', ',')
+	}
+	return dst[:len(dst)-1]
+}
+
+// AppendUpsert implements Statements.
+func (s Standard) AppendUpsert(dst []byte, table *Table, columns []int, rows [][]row.Value, how Upsert) []byte {
+	d := s.Dialect
+	dst = d.AppendInsert(dst, table, columns, rows)
+	key := table.Names(how.Key)
+	if len(how.Set) == 0 {
+		// The key is named so that a duplicate in another unique key is still an error.
+		return append(dst, " ON CONFLICT ("+QuoteAll(d, key)+") DO NOTHING"...)
+	}
+	dst = append(dst, s.onConflict(Insertion{Key: key, Overwrite: table.Names(how.Set)})...)
+	if slices.Contains(how.Set, how.Version) {
+		version := d.Quote(table.Columns[how.Version].Name)
+		dst = fmt.Appendf(dst, " WHERE (%s.%s > excluded.%[2]s) IS NOT TRUE", d.Quote(table.Name.Name), version)
+	}
+	return dst
+}
+
+// TrialInsert implements Statements.
+func (s Standard) TrialInsert(table row.TableName, columns []string) string {
+	d := s.Dialect
+	insert := "INSERT INTO " + QuoteTable(d, table)
+	if len(columns) == 0 {
+		return insert + d.Syntax().NoColumns
+	}
+	params := Param + strings.Repeat(", "+Param, len(columns)-1)
+	return insert + " (" + QuoteAll(d, columns) + ")" + d.Syntax().KeepIdentity + " VALUES (" + params + ")"
+}
+
+// Savepoint implements Statements.
+func (Standard) Savepoint(name string) string { return "SAVEPOINT " + name }
+
+// RollbackTo implements Statements.
+func (Standard) RollbackTo(name string) string { return "ROLLBACK TO SAVEPOINT " + name }
+
+// Release implements Statements.
+func (Standard) Release(name string) string { return "RELEASE SAVEPOINT " + name }
+
+// CreateDatabase implements Statements.
+func (s Standard) CreateDatabase(name string) string {
+	return "CREATE DATABASE " + s.Dialect.Quote(name)
+}
+
+// CreateSchema implements Statements.
+func (s Standard) CreateSchema(name string) string {
+	return "CREATE SCHEMA IF NOT EXISTS " + s.Dialect.Quote(name)
+}
+
+// CreateTable implements Statements.
+func (s Standard) CreateTable(def TableDef) []string {
+	d := s.Dialect
+	return append([]string{def.CreateStatement(d, def.Clauses(d, nil))}, def.IndexStatements(d)...)
+}
+
+// AddColumn implements Statements.
+func (s Standard) AddColumn(table row.TableName, column ColumnDef, fill string) string {
+	d := s.Dialect
+	statement := s.alter(table) + "ADD COLUMN " + d.Quote(column.Name) + " " + cmp.Or(column.SinkType, d.SpellType(column))
+	if fill == "" {
+		return statement
+	}
+	// MySQL takes a default for long text only in parentheses.
+	return statement + " NOT NULL DEFAULT (" + fill + ")"
+}
+
+// RenameColumn implements Statements.
+func (s Standard) RenameColumn(table row.TableName, from, to string) string {
+	return s.alter(table) + "RENAME COLUMN " + s.Dialect.Quote(from) + " TO " + s.Dialect.Quote(to)
+}
+
+// DropDefault implements Statements.
+func (s Standard) DropDefault(table row.TableName, column string) string {
+	return s.alter(table) + "ALTER COLUMN " + s.Dialect.Quote(column) + " DROP DEFAULT"
+}
+
+func (s Standard) alter(table row.TableName) string {
+	return "ALTER TABLE " + QuoteTable(s.Dialect, table) + " "
+}
+
+// DropTable implements Statements.
+func (s Standard) DropTable(table row.TableName) string {
+	return "DROP TABLE " + QuoteTable(s.Dialect, table)
+}
+
+// EmptyTable implements Statements.
+func (s Standard) EmptyTable(table row.TableName) string {
+	return "TRUNCATE TABLE " + QuoteTable(s.Dialect, table)
+}
 
 // DoubleQuote makes a name an identifier.
 func DoubleQuote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
@@ -27,19 +201,6 @@ func OnConflict(d Dialect, key, overwrite []string) string {
 	return target + " DO UPDATE SET " + strings.Join(assignments, ", ")
 }
 
-// OnUpsert is Dialect.OnUpsert.
-func OnUpsert(d Dialect, table *Table, key, set []int, version int) string {
-	if len(set) == 0 {
-		return " ON CONFLICT (" + QuoteAll(d, table.Names(key)) + ") DO NOTHING"
-	}
-	clause := OnConflict(d, table.Names(key), table.Names(set))
-	if slices.Contains(set, version) {
-		name := d.Quote(table.Columns[version].Name)
-		clause += " WHERE (" + d.Quote(table.Name.Name) + "." + name + " > excluded." + name + ") IS NOT TRUE"
-	}
-	return clause
-}
-
 // WithLockingTx is Dialect.WithSchemaLock where DDL can be rolled back. Begin opens a transaction that holds the lock.
 func WithLockingTx(ctx context.Context, conn *Tx, begin string, body func() error) error {
 	if _, err := conn.ExecContext(ctx, begin); err != nil {
@@ -54,15 +215,6 @@ func WithLockingTx(ctx context.Context, conn *Tx, begin string, body func() erro
 
 // Param stands for a value in a statement that is given to Try. No name and no query can hold it.
 const Param = "\x00"
-
-// TrialInsert returns an INSERT for Try.
-func TrialInsert(d Dialect, table row.TableName, columns []string) string {
-	insert := "INSERT INTO " + QuoteTable(d, table)
-	if len(columns) == 0 {
-		return insert + d.Syntax().NoColumns
-	}
-	return insert + " (" + QuoteAll(d, columns) + ")" + d.Syntax().KeepIdentity + " VALUES (" + Param + strings.Repeat(", "+Param, len(columns)-1) + ")"
-}
 
 // numberParams turns the question marks of one of our own statements into $1, $2 and so on, where they must be.
 func numberParams(d Dialect, query string, args []any) string {

@@ -15,7 +15,6 @@ import (
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/hocon"
 	"github.com/spillway/spillway/internal/retry"
-	"github.com/spillway/spillway/internal/sink/sqlsink"
 	"github.com/spillway/spillway/row"
 )
 
@@ -64,7 +63,7 @@ func (s *sqlService) KeyFields() []string { return s.keyFields }
 
 // Open runs the query for a key of nulls, which tries the user's rights too.
 func (s *sqlService) Open(ctx context.Context) (err error) {
-	s.db, err = sqlsink.Connect(s.database, s.Concurrency, false)
+	s.db, err = db.Open(s.database, s.Concurrency, false)
 	if err != nil {
 		return retry.Permanent(err)
 	}

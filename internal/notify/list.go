@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 
-	"github.com/spillway/spillway/internal/sink/sqlsink"
+	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/store"
 )
 
@@ -45,7 +45,7 @@ func List(ctx context.Context, options *Options, cursor string, limit int) (*Pag
 }
 
 func readStored(ctx context.Context, options *Options, before string, limit int) ([]store.Notification, error) {
-	pool, err := sqlsink.Connect(options.Store.Database, 1, false)
+	pool, err := db.Open(options.Store.Database, 1, false)
 	if errors.Is(err, fs.ErrNotExist) && options.Store.IsCreated {
 		return nil, nil
 	} else if err != nil {

@@ -96,7 +96,7 @@ func CheckPrivileges(ctx context.Context, pool *db.Pool) error {
 		first := table.Columns[0].Name
 		if table.Name != format.Name {
 			trials = append(trials,
-				db.TrialInsert(pool.Dialect(), table.Name, []string{first}),
+				pool.Dialect().TrialInsert(table.Name, []string{first}),
 				fmt.Sprintf("UPDATE %s SET %s = %s WHERE %[2]s = %[3]s", table.Name, first, db.Param))
 		}
 	}

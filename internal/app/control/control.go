@@ -12,7 +12,6 @@ import (
 	"github.com/spillway/spillway/budget"
 	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/db"
-	"github.com/spillway/spillway/internal/sink/sqlsink"
 	"github.com/spillway/spillway/internal/store"
 	"github.com/spillway/spillway/internal/usage"
 )
@@ -36,7 +35,7 @@ func withState(ctx context.Context, j *config.Job, body func(*db.Tx, store.State
 	if j.Bookkeeping.InMemory() {
 		return usage.Error("a job with no SQL sink needs env.bookkeeping to be paused, as its members share nothing else")
 	}
-	pool, err := sqlsink.Connect(j.Bookkeeping, 1, j.SeparateStore || j.Creates())
+	pool, err := db.Open(j.Bookkeeping, 1, j.SeparateStore || j.Creates())
 	if err != nil {
 		return err
 	}

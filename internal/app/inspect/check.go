@@ -175,7 +175,7 @@ func describe(j *config.Job) string {
 
 // offlineSink returns the job's Jdbc sinks, having connected to nothing.
 func offlineSink(j *config.Job) (*sqlsink.Sink, error) {
-	idle, err := sqlsink.Connect(j.Database, 1, true)
+	idle, err := db.Open(j.Database, 1, true)
 	if err != nil {
 		return nil, err
 	}
@@ -188,7 +188,7 @@ type databaseCheck func(context.Context, *db.Pool) (string, error)
 // onDatabase connects for one check. With mayBeNew, a database that is not there yet passes.
 func onDatabase(settings db.Settings, mayBeNew bool, check databaseCheck) func(context.Context) (string, error) {
 	return func(ctx context.Context) (string, error) {
-		pool, err := sqlsink.Connect(settings, 1, false)
+		pool, err := db.Open(settings, 1, false)
 		if mayBeNew && errors.Is(err, fs.ErrNotExist) {
 			return settings.String() + " will be created", nil
 		} else if err != nil {

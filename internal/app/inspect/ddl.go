@@ -13,7 +13,6 @@ import (
 	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/db"
-	"github.com/spillway/spillway/internal/sink/sqlsink"
 	"github.com/spillway/spillway/internal/store"
 )
 
@@ -71,7 +70,7 @@ func (ddl *DDL) addBookkeeping(ctx context.Context, database db.Settings) error 
 
 // findMigration returns nothing for a database that is not there, or cannot be reached.
 func findMigration(ctx context.Context, database db.Settings) ([]string, error) {
-	pool, err := sqlsink.Connect(database, 1, false)
+	pool, err := db.Open(database, 1, false)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
@@ -102,7 +101,7 @@ func SinkDDL(j *config.Job) ([]string, error) {
 }
 
 func (ddl *DDL) add(database db.Settings, statements func(db.Dialect) []string) error {
-	pool, err := sqlsink.Connect(database, 1, true)
+	pool, err := db.Open(database, 1, true)
 	if err != nil {
 		return err
 	}

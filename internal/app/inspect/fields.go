@@ -80,7 +80,7 @@ func (c *checker) recallCreatedTables(ctx context.Context, pool *db.Pool) error 
 	if !c.job.SeparateStore {
 		return c.sink.Recall(ctx, sink.Databases{Rows: pool, Store: pool})
 	}
-	apart, err := sqlsink.Connect(c.job.Bookkeeping, 1, false)
+	apart, err := db.Open(c.job.Bookkeeping, 1, false)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}

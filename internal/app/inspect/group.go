@@ -12,7 +12,6 @@ import (
 	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/retry"
-	"github.com/spillway/spillway/internal/sink/sqlsink"
 	"github.com/spillway/spillway/internal/store"
 	"github.com/spillway/spillway/offsets"
 )
@@ -33,7 +32,7 @@ func setupOf(ctx context.Context, j *config.Job, bookkeeping *db.Pool) (store.Se
 	}
 	rows := bookkeeping
 	if j.SeparateStore && j.HasSQL() {
-		rows, err = sqlsink.Connect(j.Database, 1, false)
+		rows, err = db.Open(j.Database, 1, false)
 		if err != nil {
 			return store.Setup{}, err
 		}

@@ -18,7 +18,6 @@ import (
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/internal/retry"
-	"github.com/spillway/spillway/internal/sink/sqlsink"
 	"github.com/spillway/spillway/internal/store"
 	"github.com/spillway/spillway/offsets"
 )
@@ -119,7 +118,7 @@ func (s *Status) readStore(ctx context.Context, j *config.Job) (silent string, e
 	defer cancel()
 	s.Ledger = &offsets.Ledger{}
 	s.Totals = &dlq.Totals{}
-	pool, err := sqlsink.Connect(j.Bookkeeping, 1, false)
+	pool, err := db.Open(j.Bookkeeping, 1, false)
 	if (j.SeparateStore || j.Creates()) && errors.Is(err, fs.ErrNotExist) {
 		s.listBudgets(j, budget.Standing{Policy: budget.Policy{Limits: j.Limits()}})
 		return "", nil

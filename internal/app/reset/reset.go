@@ -15,7 +15,6 @@ import (
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/internal/pipeline/chain"
-	"github.com/spillway/spillway/internal/sink/sqlsink"
 	"github.com/spillway/spillway/internal/store"
 	"github.com/spillway/spillway/internal/store/state"
 	"github.com/spillway/spillway/internal/usage"
@@ -52,7 +51,7 @@ func Run(ctx context.Context, j *config.Job, request Request, confirm func(*Plan
 	if request.To == "" {
 		return nil, usage.Errorf("say where to with --to earliest, latest, group, a time or an offset")
 	}
-	pool, err := sqlsink.Connect(j.Bookkeeping, 1, j.SeparateStore)
+	pool, err := db.Open(j.Bookkeeping, 1, j.SeparateStore)
 	if err != nil {
 		return nil, err
 	}

@@ -24,7 +24,6 @@ import (
 	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/console"
 	"github.com/spillway/spillway/internal/db"
-	"github.com/spillway/spillway/internal/sink/sqlsink"
 )
 
 const (
@@ -74,7 +73,7 @@ func run(ctx context.Context, options Options) error {
 	if err != nil {
 		return err
 	}
-	pool, err := sqlsink.Connect(j.Database, 1, true)
+	pool, err := db.Open(j.Database, 1, true)
 	if err != nil {
 		return err
 	}

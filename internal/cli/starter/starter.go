@@ -18,7 +18,6 @@ import (
 	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/format"
-	"github.com/spillway/spillway/internal/sink/sqlsink"
 	"github.com/spillway/spillway/internal/usage"
 )
 
@@ -79,7 +78,7 @@ func Run(ctx context.Context, o Options) (*Result, error) {
 
 // describe returns the sink's table, or nil if there is none.
 func describe(ctx context.Context, j *config.Job) (*db.Table, error) {
-	pool, err := sqlsink.Connect(j.Database, 1, false)
+	pool, err := db.Open(j.Database, 1, false)
 	if errors.Is(err, fs.ErrNotExist) {
 		if _, err := os.Stat(filepath.Dir(j.Database.Name)); err != nil {
 			return nil, usage.Errorf("--url: the folder of %s does not exist", j.Database.Name)

@@ -16,6 +16,7 @@ import (
 
 	"github.com/spillway/spillway/internal/cli/datafile"
 	"github.com/spillway/spillway/internal/config"
+	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/format"
 	"github.com/spillway/spillway/internal/pipeline"
 	"github.com/spillway/spillway/internal/pipeline/chain"
@@ -76,7 +77,7 @@ func Run(ctx context.Context, j *config.Job, o Options) error {
 	database := j.Database
 	database.NoLocalInfile = true // MySQL's driver hangs up when a bulk load fails, which would end the transaction
 	writes := o.AgainstSink && j.HasSQL()
-	pool, err := sqlsink.Connect(database, 1, !writes)
+	pool, err := db.Open(database, 1, !writes)
 	if err != nil {
 		return err
 	}

@@ -17,7 +17,7 @@ import (
 )
 
 // Open returns a pool of connections that are all strict, utf8mb4 and READ COMMITTED.
-func Open(settings db.Settings, connections int) (*db.Pool, error) {
+func (Driver) Open(settings db.Settings, connections int, _ bool) (*db.Pool, error) {
 	config := gomysql.NewConfig()
 	config.Net = "tcp"
 	config.Addr = settings.Address
@@ -39,6 +39,7 @@ func Open(settings db.Settings, connections int) (*db.Pool, error) {
 		return nil, fmt.Errorf("%s: %w", settings, err)
 	}
 	d := &dialect{noLocalInfile: settings.NoLocalInfile}
+	d.Standard = db.Standard{Dialect: d}
 	d.server.Store(&server{maxPacket: 4 << 20})
 	d.connector = connector{Connector: alertedConnector{base, config}, dialect: d, name: settings.String()}
 	return db.NewDB(settings, d.connector, d, connections), nil

@@ -4,8 +4,6 @@ import (
 	"context"
 	"database/sql/driver"
 	"encoding/hex"
-	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -15,6 +13,7 @@ import (
 )
 
 type dialect struct {
+	db.Standard
 	noLocalInfile bool
 	connector     driver.Connector
 	server        atomic.Pointer[server]
@@ -28,7 +27,6 @@ var syntax = db.Syntax{
 	HasBytes:               "INSTR(%s, %s) > 0",
 	NowMillis:              "(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(3)) DIV 1000)",
 	CurrentSchema:          "DATABASE()",
-	Truncate:               "TRUNCATE TABLE ",
 	UpsertsInOrder:         true,
 	NoColumns:              " () VALUES ()",
 	BackslashEscapes:       true,
@@ -52,23 +50,6 @@ func (*dialect) Exec(ctx context.Context, tx *db.Tx, statement string) (int64, e
 
 func (*dialect) Try(ctx context.Context, conn *db.Tx, statement string) error {
 	return conn.Prepare(ctx, statement)
-}
-
-// OnUpsert fails where the row that the server has picked is not the key's: any unique index may have led there.
-func (d *dialect) OnUpsert(table *db.Table, key, set []int, version int) string {
-	var conditions []string
-	for _, name := range table.Names(key) {
-		conditions = append(conditions, fmt.Sprintf("%s <=> VALUES(%[1]s)", d.Quote(name)))
-	}
-	if slices.Contains(set, version) {
-		conditions = append(conditions, fmt.Sprintf("(%s > VALUES(%[1]s)) IS NOT TRUE", d.Quote(table.Columns[version].Name)))
-	}
-	// Assignments run from left to right, so this one sees the row as it is stored.
-	clause := fmt.Sprintf(" ON DUPLICATE KEY UPDATE %s = IF(%s, %[1]s, NULL)", d.Quote(table.Columns[key[0]].Name), failUnless(strings.Join(conditions, " AND ")))
-	for _, name := range table.Names(set) {
-		clause += fmt.Sprintf(", %s = VALUES(%[1]s)", d.Quote(name))
-	}
-	return clause
 }
 
 func (d *dialect) OnConflict(key, overwrite []string) string {

@@ -18,9 +18,10 @@ func onServers(t *testing.T, test func(t *testing.T, open func() *db.Pool)) {
 			t.Parallel()
 			d := testenv.NewDatabase(t, server)
 			test(t, func() *db.Pool {
-				pool, err := Open(db.Settings{
+				pool, err := db.Open(db.Settings{
+					Driver: Driver{},
 					Engine: db.MySQL, Address: d.Address, Name: d.Name, User: d.User, Password: secret.Text(d.Password),
-				}, 1)
+				}, 1, false)
 				must(t, err)
 				t.Cleanup(pool.Close)
 				return pool

@@ -20,7 +20,7 @@ import (
 )
 
 // Open returns a pool of connections that are all UTF-8, and keep nothing else in their sessions.
-func Open(settings db.Settings, connections int) (*db.Pool, error) {
+func (Driver) Open(settings db.Settings, connections int, _ bool) (*db.Pool, error) {
 	config, err := pgx.ParseConfig("sslmode=disable channel_binding=" + cmp.Or(settings.ChannelBinding, "prefer"))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", settings, err)
@@ -45,7 +45,8 @@ func Open(settings db.Settings, connections int) (*db.Pool, error) {
 	if options != "" {
 		config.RuntimeParams["options"] = options
 	}
-	d := dialect{settings: localSettings(given)}
+	d := &dialect{settings: localSettings(given)}
+	d.Standard = db.Standard{Dialect: d}
 	var pathIsSettled atomic.Bool
 	pathIsSettled.Store(slices.ContainsFunc(given, isSearchPath))
 	connector := stdlib.GetConnector(*config, stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {

@@ -12,6 +12,7 @@ import (
 )
 
 type dialect struct {
+	db.Standard
 	// settings are the statements with which every transaction begins.
 	settings string
 }
@@ -25,7 +26,6 @@ var syntax = db.Syntax{
 	NowMillis:         "(EXTRACT(EPOCH FROM clock_timestamp()) * 1000)::bigint",
 	CurrentSchema:     "current_schema()",
 	AnyDatabase:       "postgres",
-	Truncate:          "TRUNCATE TABLE ",
 	NoColumns:         " DEFAULT VALUES",
 	KeepIdentity:      " OVERRIDING SYSTEM VALUE",
 	NumberedParams:    true,
@@ -98,12 +98,8 @@ func (d dialect) OnConflict(key, overwrite []string) string {
 	return db.OnConflict(d, key, overwrite)
 }
 
-func (d dialect) OnUpsert(table *db.Table, key, set []int, version int) string {
-	return db.OnUpsert(d, table, key, set, version)
-}
-
 func (d dialect) CreateTable(def db.TableDef) []string {
-	statements := append([]string{def.CreateStatement(d, def.Clauses(d, nil))}, def.IndexStatements(d)...)
+	statements := d.Standard.CreateTable(def)
 	for _, column := range def.Columns {
 		if column.Comment != "" {
 			statements = append(statements, fmt.Sprintf("COMMENT ON COLUMN %s.%s IS %s",

@@ -21,7 +21,7 @@ import (
 )
 
 // Open returns a pool of one connection, as SQLite has one writer. Unless create is set, the file must exist.
-func Open(settings db.Settings, create bool) (*db.Pool, error) {
+func (Driver) Open(settings db.Settings, _ int, create bool) (*db.Pool, error) {
 	if settings.InMemory() {
 		return openInMemory(settings)
 	}
@@ -53,17 +53,21 @@ func openInMemory(settings db.Settings) (*db.Pool, error) {
 }
 
 type dialect struct {
+	db.Standard
 	// keysOff is set once the pool's transactions go without foreign keys.
 	keysOff *atomic.Bool
 }
 
-func newDialect() dialect { return dialect{keysOff: &atomic.Bool{}} }
+func newDialect() *dialect {
+	d := &dialect{keysOff: &atomic.Bool{}}
+	d.Standard = db.Standard{Dialect: d}
+	return d
+}
 
 var syntax = db.Syntax{
 	HasBytes:  "instr(%s, %s) > 0",
 	NowMillis: "CAST(unixepoch('subsec') * 1000 AS INTEGER)",
 	NoColumns: " DEFAULT VALUES",
-	Truncate:  "DELETE FROM ",
 }
 
 func (dialect) Syntax() *db.Syntax { return &syntax }
@@ -124,14 +128,6 @@ func (dialect) IsNoDatabase(error) bool { return false }
 
 func (d dialect) OnConflict(key, overwrite []string) string {
 	return db.OnConflict(d, key, overwrite)
-}
-
-func (d dialect) OnUpsert(table *db.Table, key, set []int, version int) string {
-	return db.OnUpsert(d, table, key, set, version)
-}
-
-func (d dialect) CreateTable(def db.TableDef) []string {
-	return append([]string{def.CreateStatement(d, def.Clauses(d, nil))}, def.IndexStatements(d)...)
 }
 
 // declaredTypes leaves decimals to be text, since a NUMERIC column would round them through a float.

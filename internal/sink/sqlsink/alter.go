@@ -18,8 +18,9 @@ func (s *Sink) addColumn(ctx context.Context, pool *db.Pool, c newColumn) error 
 		if err != nil || table.Find(c.Name) >= 0 {
 			return err
 		}
-		spelt := cmp.Or(c.SinkType, s.dialect.SpellType(db.ColumnDef{Type: db.Declared, Declared: c.Type, Nullable: true}))
-		if _, err := conn.ExecContext(ctx, "ALTER TABLE "+db.QuoteTable(s.dialect, table.Name)+" ADD COLUMN "+s.dialect.Quote(c.Name)+" "+spelt); err != nil {
+		column := db.ColumnDef{Name: c.Name, Type: db.Declared, Declared: c.Type, SinkType: c.SinkType, Nullable: true}
+		spelt := cmp.Or(c.SinkType, s.dialect.SpellType(column))
+		if _, err := conn.ExecContext(ctx, s.dialect.AddColumn(table.Name, column, "")); err != nil {
 			return fmt.Errorf("add the column %s to %s: %w", c.Name, table.Name, err)
 		}
 		s.log.Info("column added", "table", table.Name, "column", c.Name, "type", spelt)

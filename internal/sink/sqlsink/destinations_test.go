@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"log/slog"
 	"testing"
+
+	"github.com/spillway/spillway/internal/db"
 )
 
 func TestAPatternIsNamedWithTheSchemaThatItLeadsTo(t *testing.T) {
@@ -15,7 +17,7 @@ func TestAPatternIsNamedWithTheSchemaThatItLeadsTo(t *testing.T) {
 				sink { Jdbc { url = "jdbc:postgresql://unused/db", user = u, table = %q } }`, pattern)
 			j, err := ParseJob(text)
 			must(t, err)
-			pool, err := Connect(d.settings, 1, false)
+			pool, err := db.Open(d.settings, 1, false)
 			must(t, err)
 			defer pool.Close()
 			s, err := New(j, pool.Dialect(), slog.New(slog.DiscardHandler))

@@ -84,7 +84,7 @@ func (r *tableWrite) holdsRow(ctx context.Context, t *target, values []row.Value
 			conditions = append(conditions, t.quoted(column)+" = "+string(t.dialect.AppendLiteral(nil, v)))
 		}
 	}
-	query := "SELECT TRUE FROM " + t.quotedName() + " WHERE " + strings.Join(conditions, " AND ") + " LIMIT 1"
+	query := t.dialect.Exists(t.quotedName(), strings.Join(conditions, " AND "))
 	rowErr, err = r.guardIf(ctx, t.needsGuard(), func() (*db.RowError, error) { return nil, r.query(ctx, db.Into(&found), query) })
 	return found, rowErr, err
 }

@@ -114,7 +114,7 @@ func (k Key) ResetColumns(ctx context.Context, tx *db.Tx, kept func(column strin
 		return nil, nil
 	}
 	statement := fmt.Sprintf("UPDATE %s SET %s WHERE %s", t.quotedName(), strings.Join(assignments, ", "), k.condition())
-	if _, err := tx.ExecContext(ctx, "SAVEPOINT spillway_reset"); err != nil {
+	if err := tx.Savepoint(ctx, "spillway_reset"); err != nil {
 		return nil, err
 	}
 	_, err := t.dialect.Exec(ctx, tx, statement)
@@ -122,7 +122,7 @@ func (k Key) ResetColumns(ctx context.Context, tx *db.Tx, kept func(column strin
 	if rowErr == nil {
 		return nil, err
 	}
-	_, err = tx.ExecContext(ctx, "ROLLBACK TO SAVEPOINT spillway_reset")
+	err = tx.RollbackTo(ctx, "spillway_reset")
 	message := "the row was deleted and written again in part, and the table refuses the defaults of its other columns"
 	return &row.Rejection{Code: rowErr.Code, NativeCode: rowErr.Native, Message: message, Detail: rowErr.Text}, err
 }
@@ -215,8 +215,6 @@ func (k Key) isOlderThanStored(ctx context.Context, tx *db.Tx) (bool, error) {
 		return false, nil
 	}
 	t := k.to
-	older := false
-	err := db.Select(ctx, tx, db.Into(&older), fmt.Sprintf("SELECT TRUE FROM %s WHERE %s AND %s > %s",
-		t.quotedName(), k.condition(), t.quoted(t.version), t.dialect.AppendLiteral(nil, version)))
-	return older, err
+	isNewer := fmt.Sprintf("%s > %s", t.quoted(t.version), t.dialect.AppendLiteral(nil, version))
+	return db.Exists(ctx, tx, t.quotedName(), k.condition()+" AND "+isNewer)
 }

@@ -177,20 +177,20 @@ func (w *Writer) AppendTables(ctx context.Context, tx *db.Tx, names []string, un
 
 // WriteAmongOthers is Write for a transaction with several, each of which may need a restart of its own.
 func (w *Writer) WriteAmongOthers(ctx context.Context, txs sink.Txs, units []sink.Unit) error {
-	if _, err := txs.Rows.ExecContext(ctx, "SAVEPOINT spillway_write"); err != nil {
+	if err := txs.Rows.Savepoint(ctx, "spillway_write"); err != nil {
 		return err
 	}
 	for {
 		err := w.Write(ctx, txs, units)
 		if err == nil {
-			_, err = txs.Rows.ExecContext(ctx, "RELEASE SAVEPOINT spillway_write")
+			err = txs.Rows.Release(ctx, "spillway_write")
 			return err
 		}
 		needsPrepare := len(w.unprepared)+len(w.newColumns) > 0 || w.hasClaims()
 		if needsPrepare || !errors.Is(err, ErrRestart) {
 			return err
 		}
-		if _, err := txs.Rows.ExecContext(ctx, "ROLLBACK TO SAVEPOINT spillway_write"); err != nil {
+		if err := txs.Rows.RollbackTo(ctx, "spillway_write"); err != nil {
 			return err
 		}
 	}

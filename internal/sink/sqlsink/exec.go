@@ -60,10 +60,10 @@ func (r *tableWrite) isStillInTransaction(ctx context.Context) bool {
 	if !r.sink.dialect.Syntax().FailureUndoesStatement {
 		return true // the guard will tell
 	}
-	if _, err := r.tx.ExecContext(ctx, "SAVEPOINT spillway_check"); err != nil {
+	if err := r.tx.Savepoint(ctx, "spillway_check"); err != nil {
 		return false
 	}
-	_, err := r.tx.ExecContext(ctx, "RELEASE SAVEPOINT spillway_check")
+	err := r.tx.Release(ctx, "spillway_check")
 	return err == nil
 }
 
@@ -92,7 +92,7 @@ var errCommits = errors.New("the sink's query commits by itself, so its rows can
 func (r *tableWrite) guardIf(ctx context.Context, needed bool, do func() (*db.RowError, error)) (*db.RowError, error) {
 	savepoint := fmt.Sprint("spillway_", r.depth)
 	if needed {
-		if _, err := r.tx.ExecContext(ctx, "SAVEPOINT "+savepoint); err != nil {
+		if err := r.tx.Savepoint(ctx, savepoint); err != nil {
 			return nil, err
 		}
 	}
@@ -111,11 +111,11 @@ func (r *tableWrite) guardIf(ctx context.Context, needed bool, do func() (*db.Ro
 		return rowErr, err
 	}
 	if rowErr != nil {
-		if _, err := r.tx.ExecContext(ctx, "ROLLBACK TO SAVEPOINT "+savepoint); err != nil {
+		if err := r.tx.RollbackTo(ctx, savepoint); err != nil {
 			return rowErr, fmt.Errorf("%w: %w", errTransactionLost, err)
 		}
 	}
-	_, err = r.tx.ExecContext(ctx, "RELEASE SAVEPOINT "+savepoint)
+	err = r.tx.Release(ctx, savepoint)
 	if err != nil && r.sink.dialect.Refused(err) {
 		return nil, retry.Permanent(errCommits)
 	}

@@ -15,6 +15,9 @@ import (
 
 	"github.com/spillway/spillway/integration/testkit/testenv"
 	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/db/mysql"
+	"github.com/spillway/spillway/internal/db/postgres"
+	"github.com/spillway/spillway/internal/db/sqlite"
 	"github.com/spillway/spillway/internal/pipeline/chain"
 	"github.com/spillway/spillway/internal/secret"
 	"github.com/spillway/spillway/internal/sink"
@@ -37,7 +40,7 @@ func newSQLite(t *testing.T) database {
 	must(t, err)
 	t.Cleanup(func() { plain.Close() })
 	must(t, plain.Ping())
-	return database{engine: onSQLite, settings: db.Settings{Engine: db.SQLite, Name: path}, plain: plain}
+	return database{engine: onSQLite, settings: db.Settings{Driver: sqlite.Driver{}, Engine: db.SQLite, Name: path}, plain: plain}
 }
 
 func on(t *testing.T, servers func(testing.TB) []testenv.Server, test func(*testing.T, database)) {
@@ -46,11 +49,13 @@ func on(t *testing.T, servers func(testing.TB) []testenv.Server, test func(*test
 			t.Run(server.Name, func(t *testing.T) {
 				d := testenv.NewDatabase(t, server)
 				engine := db.MySQL
+				var driver db.Driver = mysql.Driver{}
 				if server.IsPostgres() {
 					engine = db.Postgres
+					driver = postgres.Driver{}
 				}
 				test(t, database{engine: server.Name, plain: d.DB, settings: db.Settings{
-					Engine: engine, Address: d.Address, Name: d.Name, User: d.User, Password: secret.Text(d.Password),
+					Driver: driver, Engine: engine, Address: d.Address, Name: d.Name, User: d.User, Password: secret.Text(d.Password),
 				}})
 			})
 		}
@@ -166,7 +171,7 @@ func (d database) open(t failer, sinks ...string) *subject {
 	}
 	j, err := ParseJob(text + "}")
 	must(t, err)
-	pool, err := Connect(d.settings, 1, false)
+	pool, err := db.Open(d.settings, 1, false)
 	must(t, err)
 	t.Cleanup(pool.Close)
 	if d.engine == onSQLite {

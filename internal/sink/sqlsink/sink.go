@@ -16,25 +16,10 @@ import (
 	"sync"
 
 	"github.com/spillway/spillway/internal/db"
-	"github.com/spillway/spillway/internal/db/mysql"
-	"github.com/spillway/spillway/internal/db/postgres"
-	"github.com/spillway/spillway/internal/db/sqlite"
 	"github.com/spillway/spillway/internal/pipeline"
 	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/row"
 )
-
-// Connect returns a pool for a database, in its dialect. Only with create may that make an SQLite file.
-func Connect(settings db.Settings, connections int, create bool) (*db.Pool, error) {
-	switch settings.Engine {
-	case db.SQLite:
-		return sqlite.Open(settings, create)
-	case db.Postgres:
-		return postgres.Open(settings, connections)
-	default:
-		return mysql.Open(settings, connections)
-	}
-}
 
 // ErrRestart asks for a rollback, a call of Prepare, and another Write of the same units, which will go
 // about it differently.

@@ -15,9 +15,10 @@ func (w *Writer) statement(act action, ops []*op) []byte {
 	case t.templated():
 		w.text = t.appendTemplate(dst, ops)
 	case act == insert:
-		w.text = t.appendInsert(dst, ops)
+		w.text = t.dialect.AppendInsert(dst, t.table, presentColumns(ops), valuesOf(ops))
 	case act == upsert:
-		w.text = append(t.appendInsert(dst, ops), t.dialect.OnUpsert(t.table, t.key, t.settable(ops[0]), t.version)...)
+		how := db.Upsert{Key: t.key, Set: t.settable(ops[0]), Version: t.version}
+		w.text = t.dialect.AppendUpsert(dst, t.table, presentColumns(ops), valuesOf(ops), how)
 	case act == remove && t.key == nil:
 		w.text = t.appendOneRow(append(dst, "DELETE FROM "+db.QuoteTable(t.dialect, t.Table)+" WHERE "...), ops[0].values)
 	case act == remove:
@@ -45,35 +46,6 @@ func (t *target) appendTemplate(dst []byte, ops []*op) []byte {
 		dst = append(append(dst, q.pieces[len(o.values)]...), ',')
 	}
 	return append(dst[:len(dst)-1], q.tail...)
-}
-
-func (t *target) appendInsert(dst []byte, ops []*op) []byte {
-	d := t.dialect
-	dst = append(dst, "INSERT INTO "+db.QuoteTable(d, t.Table)...)
-	columns := presentColumns(ops)
-	if len(columns) == 0 {
-		return append(dst, d.Syntax().NoColumns...)
-	}
-	dst = append(dst, " ("+db.QuoteAll(d, t.table.Names(columns))+")"+d.Syntax().KeepIdentity+" "...)
-	if arrays := d.Syntax().Arrays; arrays != nil && len(ops) >= db.MinArray {
-		if spelled, ok := arrays.AppendRows(dst, t.table, columns, valuesOf(ops)); ok {
-			return spelled
-		}
-	}
-	dst = append(dst, "VALUES "...)
-	for _, o := range ops {
-		dst = append(dst, '(')
-		for _, column := range columns {
-			if v := o.values[column]; v.Kind() == row.Absent {
-				dst = append(dst, t.table.Columns[column].DefaultSQL...)
-			} else {
-				dst = d.AppendLiteral(dst, v)
-			}
-			dst = append(dst, ',')
-		}
-		dst = append(dst[:len(dst)-1], ')', ',')
-	}
-	return dst[:len(dst)-1]
 }
 
 // settable returns the columns that an op overwrites in a row that is there.
@@ -151,7 +123,7 @@ func (t *target) appendMatchAny(dst []byte, ops []*op) []byte {
 // storedQuery returns a query that locks the ops' stored rows. For each it gives the place of its op, counted
 // from 1 and negative if the op is older, and the row's version.
 func (t *target) storedQuery(ops []*op) string {
-	dst := []byte("SELECT CASE")
+	dst := []byte("CASE")
 	for i, o := range ops {
 		dst = t.appendMatch(append(dst, " WHEN "...), o.values)
 		dst = append(dst, " THEN CASE WHEN "+t.quoted(t.version)+" > "...)
@@ -159,8 +131,12 @@ func (t *target) storedQuery(ops []*op) string {
 		dst = fmt.Appendf(dst, " THEN -%d ELSE %[1]d END", i+1)
 	}
 	version := t.dialect.ReadColumn(t.quoted(t.version), &t.table.Columns[t.version])
-	dst = append(dst, " END, "+version+" FROM "+db.QuoteTable(t.dialect, t.Table)+" WHERE "...)
-	return string(t.appendMatchAny(dst, ops)) + t.dialect.Syntax().ForUpdate
+	return t.dialect.Select(db.Query{
+		Columns: string(dst) + " END, " + version,
+		From:    db.QuoteTable(t.dialect, t.Table),
+		Where:   string(t.appendMatchAny(nil, ops)),
+		Lock:    db.ForUpdate,
+	})
 }
 
 // asColumn returns a derived table of values that have a column's type and collation. They are in k, and

@@ -17,14 +17,14 @@ func CreateDatabase(ctx context.Context, pool *db.Pool) error {
 	}
 	settings := pool.Settings
 	settings.Name = pool.Dialect().Syntax().AnyDatabase
-	server, err := Connect(settings, 1, false)
+	server, err := db.Open(settings, 1, false)
 	if err != nil {
 		return err
 	}
 	defer server.Close()
 	// This is the one statement that cannot run in a transaction.
 	err = server.OnConn(ctx, func(conn *db.Tx) error {
-		_, err := conn.ExecContext(ctx, "CREATE DATABASE "+pool.Dialect().Quote(pool.Settings.Name))
+		_, err := conn.ExecContext(ctx, pool.Dialect().CreateDatabase(pool.Settings.Name))
 		return err
 	})
 	if err != nil {
@@ -155,7 +155,6 @@ func (s *Sink) meet(ctx context.Context, records, rows db.Querier, t *target) (c
 
 func (s *Sink) applySaveModes(ctx context.Context, q db.Querier, t *target) (created bool, err error) {
 	options := t.owner
-	quoted := db.QuoteTable(s.dialect, t.Table)
 	blueprint := t.owner.Blueprint(s.options.Source, t.Target)
 	_, err = s.dialect.Describe(ctx, q, t.Table)
 	exists := err == nil
@@ -170,15 +169,16 @@ func (s *Sink) applySaveModes(ctx context.Context, q db.Querier, t *target) (cre
 			return false, err
 		}
 	case options.SchemaMode == Recreate:
-		statements = []string{"DROP TABLE " + quoted}
+		statements = []string{s.dialect.DropTable(t.Table)}
 		exists = false
 	case options.DataMode == DropData:
-		statements = []string{s.dialect.Syntax().Truncate + quoted}
+		statements = []string{s.dialect.EmptyTable(t.Table)}
 	case options.DataMode == RequireEmpty:
-		hasRows := false
-		if err := db.Select(ctx, q, db.Into(&hasRows), "SELECT TRUE FROM "+quoted+" LIMIT 1"); err != nil {
+		hasRows, err := db.Exists(ctx, q, db.QuoteTable(s.dialect, t.Table), "")
+		if err != nil {
 			return false, err
-		} else if hasRows {
+		}
+		if hasRows {
 			return false, retry.Permanent(fmt.Errorf("table %s already has rows, and data_save_mode is ERROR_WHEN_DATA_EXISTS", t))
 		}
 	}
@@ -208,10 +208,9 @@ func (s *Sink) createSchema(ctx context.Context, q db.Querier, name string) ([]s
 	if name == "" {
 		return nil, nil
 	}
-	exists := false
-	err := db.Select(ctx, q, db.Into(&exists), "SELECT TRUE FROM information_schema.schemata WHERE schema_name = ?", name)
+	exists, err := db.Exists(ctx, q, "information_schema.schemata", "schema_name = ?", name)
 	if exists || err != nil {
 		return nil, err
 	}
-	return []string{"CREATE SCHEMA IF NOT EXISTS " + s.dialect.Quote(name)}, nil
+	return []string{s.dialect.CreateSchema(name)}, nil
 }

@@ -72,7 +72,7 @@ func (s *Sink) Try(ctx context.Context, pool *db.Pool, body func(*Trial) error) 
 func (s *Sink) recallForTrial(ctx context.Context, pool *db.Pool) error {
 	dbs := sink.Databases{Rows: pool, Store: pool}
 	if s.options.SeparateStore != nil {
-		apart, err := Connect(*s.options.SeparateStore, 1, false)
+		apart, err := db.Open(*s.options.SeparateStore, 1, false)
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil
 		}
@@ -109,18 +109,18 @@ func (s *Sink) takeAsItIs(ctx context.Context, q db.Querier, t *target) (exists 
 
 // Write is Writer.Write. Units see the rows of earlier calls.
 func (t *Trial) Write(ctx context.Context, units []sink.Unit) error {
-	if _, err := t.Tx.ExecContext(ctx, "SAVEPOINT spillway_trial"); err != nil {
+	if err := t.Tx.Savepoint(ctx, "spillway_trial"); err != nil {
 		return err
 	}
 	for {
 		err := t.Writer.Write(ctx, sink.Txs{Rows: t.Tx}, units)
 		if err == nil {
-			_, err = t.Tx.ExecContext(ctx, "RELEASE SAVEPOINT spillway_trial")
+			err = t.Tx.Release(ctx, "spillway_trial")
 		}
 		if !errors.Is(err, ErrRestart) {
 			return err
 		}
-		if _, err := t.Tx.ExecContext(ctx, "ROLLBACK TO SAVEPOINT spillway_trial"); err != nil {
+		if err := t.Tx.RollbackTo(ctx, "spillway_trial"); err != nil {
 			return err
 		}
 		if err := t.prepare(ctx); err != nil {

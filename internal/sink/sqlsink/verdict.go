@@ -122,10 +122,7 @@ func (t *target) blameRow(ctx context.Context, tx *db.Tx, rowErr *db.RowError, v
 		}
 	}
 	if unsure && len(key.Columns) == 1 && t.table.Columns[key.Columns[0]].Class == db.Integer {
-		found := false
-		query := fmt.Sprintf("SELECT TRUE FROM %s WHERE %s = ?",
-			db.QuoteTable(t.dialect, t.table.Name), db.QuoteAll(t.dialect, t.table.Names(key.Columns)))
-		err := db.Select(ctx, tx, db.Into(&found), query, rowErr.Entry)
+		found, err := db.Exists(ctx, tx, t.quotedName(), t.quoted(key.Columns[0])+" = ?", rowErr.Entry)
 		if err == nil && !found {
 			return inTrigger
 		} else if err != nil && !t.dialect.Refused(err) {
@@ -239,10 +236,8 @@ func (t *target) lacksParent(ctx context.Context, tx *db.Tx, key *db.ForeignKey,
 		return false, nil
 	}
 	d := t.dialect
-	found := false
-	query := fmt.Sprintf("SELECT TRUE FROM %s WHERE (%s) = %s LIMIT 1",
-		db.QuoteTable(d, key.Parent), db.QuoteAll(d, key.ParentColumns), db.AppendTuple(nil, d, tuple))
-	err := db.Select(ctx, tx, db.Into(&found), query)
+	isParent := fmt.Sprintf("(%s) = %s", db.QuoteAll(d, key.ParentColumns), db.AppendTuple(nil, d, tuple))
+	found, err := db.Exists(ctx, tx, db.QuoteTable(d, key.Parent), isParent)
 	return !found, err
 }
 

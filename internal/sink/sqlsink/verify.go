@@ -95,7 +95,7 @@ func (t *target) trials(b *binding) []string {
 		}
 	}
 	table := db.QuoteTable(t.dialect, t.Table)
-	trials := []string{db.TrialInsert(t.dialect, t.Table, t.table.Names(columns))}
+	trials := []string{t.dialect.TrialInsert(t.Table, t.table.Names(columns))}
 	if t.key == nil || t.owner.InsertOnly {
 		return trials
 	}

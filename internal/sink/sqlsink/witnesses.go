@@ -152,7 +152,7 @@ func (r *tableWrite) copyStoredRow(ctx context.Context, failedOp *op, borrows bo
 		value := t.quoted(i)
 		switch {
 		case order == "" && column.Class == db.Integer && slices.ContainsFunc(t.table.UniqueKeys, leadsKey):
-			order = " ORDER BY " + value + " DESC"
+			order = value + " DESC"
 			value += " + 1"
 		case borrows && !failedOp.values[i].IsMissing() && slices.ContainsFunc(t.table.UniqueKeys, isInKey):
 			value = string(t.dialect.AppendLiteral(nil, failedOp.values[i]))
@@ -160,8 +160,9 @@ func (r *tableWrite) copyStoredRow(ctx context.Context, failedOp *op, borrows bo
 		names = append(names, t.quoted(i))
 		values = append(values, value)
 	}
-	statement := fmt.Sprintf("INSERT INTO %s (%s)%s SELECT %s FROM %[1]s%[5]s LIMIT 1", db.QuoteTable(t.dialect, t.Table),
-		strings.Join(names, ", "), t.dialect.Syntax().KeepIdentity, strings.Join(values, ", "), order)
+	source := db.Query{Columns: strings.Join(values, ", "), From: t.quotedName(), OrderBy: order, Limit: 1}
+	statement := fmt.Sprintf("INSERT INTO %s (%s)%s %s",
+		t.quotedName(), strings.Join(names, ", "), t.dialect.Syntax().KeepIdentity, t.dialect.Select(source))
 	copied, err := t.dialect.Exec(ctx, r.tx, statement)
 	if err == nil && copied == 0 {
 		return missed, nil

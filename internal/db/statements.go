@@ -1,0 +1,108 @@
+package db
+
+import "github.com/spillway/spillway/row"
+
+// Statements renders whole statements, so that no caller has to know where a database puts its limit, its lock or its
+// handling of duplicates. Standard implements it in the most common spelling.
+type Statements interface {
+	// Select renders a query.
+	Select(query Query) string
+	// Exists renders a query that gives one true row if any row meets a condition, and otherwise no row. Both
+	// arguments are SQL, and an empty condition is met by every row.
+	Exists(from, condition string) string
+	// Insert renders the writing of rows of Spillway's own. They are SQL: tuples in parentheses, parted by commas.
+	Insert(into Insertion, rows string) string
+
+	// AppendInsert appends an INSERT of users' rows, each of which has a value for every column of the table. Only the
+	// given columns are written, and an absent value asks for the default. With no columns there must be one row.
+	AppendInsert(dst []byte, table *Table, columns []int, rows [][]row.Value) []byte
+	// AppendUpsert is like AppendInsert, but overwrites a stored row that has the same key.
+	AppendUpsert(dst []byte, table *Table, columns []int, rows [][]row.Value, how Upsert) []byte
+	// TrialInsert renders an INSERT with a Param for each column, for Try.
+	TrialInsert(table row.TableName, columns []string) string
+
+	// Savepoint, RollbackTo and Release render the statements on a savepoint. See the methods of Tx that run them.
+	Savepoint(name string) string
+	RollbackTo(name string) string
+	// Release returns "" if the database has no such statement.
+	Release(name string) string
+
+	// CreateDatabase fails if the database exists, while CreateSchema and CreateTable then do nothing.
+	CreateDatabase(name string) string
+	CreateSchema(name string) string
+	CreateTable(def TableDef) []string
+	// AddColumn adds a column that allows null. If fill is not empty, the column is NOT NULL instead, and the stored
+	// rows get that value, which is SQL.
+	AddColumn(table row.TableName, column ColumnDef, fill string) string
+	RenameColumn(table row.TableName, from, to string) string
+	// DropDefault removes a column's default. It is needed only where Abilities has Privileges.
+	DropDefault(table row.TableName, column string) string
+	DropTable(table row.TableName) string
+	// EmptyTable removes every row by the fastest means, which may commit the transaction.
+	EmptyTable(table row.TableName) string
+}
+
+// Query is a SELECT. Its parts are SQL without their keywords, and all but Columns may be empty. Question marks
+// take their arguments in the order of the fields.
+type Query struct {
+	Columns string
+	From    string
+	Where   string
+	GroupBy string
+	OrderBy string
+	// Limit is the most rows to return. Zero is no limit.
+	Limit int
+	Lock  RowLock
+}
+
+// RowLock is how a query locks the rows that it reads, until its transaction ends.
+type RowLock uint8
+
+// The locks. A database with a single writer needs neither, and ignores them.
+const (
+	NoLock RowLock = iota
+	ForShare
+	ForUpdate
+)
+
+// Insertion says where an INSERT of Spillway's own rows goes, and what becomes of a row whose key is already stored.
+type Insertion struct {
+	Table   row.TableName
+	Columns []string
+	// Key names the columns of a unique key. Without it, a duplicate is an error. With it, the stored row stays as
+	// it is, except for the columns in Overwrite, which get the new values, and those in Increment, which grow by one.
+	Key       []string
+	Overwrite []string
+	Increment []string
+}
+
+// Insert writes all the table's columns, and fails for a duplicate.
+func (def TableDef) Insert() Insertion {
+	return Insertion{Table: def.Name, Columns: def.ColumnNames()}
+}
+
+// InsertIfAbsent writes all the table's columns, unless a row has that primary key.
+func (def TableDef) InsertIfAbsent() Insertion { return def.Upsert() }
+
+// Upsert writes all the table's columns, or overwrites some in the row that has that primary key.
+func (def TableDef) Upsert(overwrite ...string) Insertion {
+	return Insertion{Table: def.Name, Columns: def.ColumnNames(), Key: def.PrimaryKey, Overwrite: overwrite}
+}
+
+// Only returns the insertion for rows that have just these columns, in this order.
+func (into Insertion) Only(columns ...string) Insertion {
+	into.Columns = columns
+	return into
+}
+
+// Upsert says how users' rows overwrite stored ones. Columns are given by their positions in the table.
+//
+// Only the row with the same Key may change, even if another unique key collides, and only if it is not newer. The
+// statement may fail rather than leave such a row alone.
+type Upsert struct {
+	Key []int
+	// Set are the columns to overwrite.
+	Set []int
+	// Version is the column that tells which row is newer, or -1.
+	Version int
+}
