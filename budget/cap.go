@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/spillway/spillway/internal/db"
-	"github.com/spillway/spillway/internal/store"
 )
 
 // CapError means that the jobs which share a bookkeeping have as many pending letters as one of them allows.
@@ -18,52 +17,33 @@ func (e *CapError) Error() string {
 }
 
 // CheckCap fails with a *CapError if no more letters may be made.
-func CheckCap(ctx context.Context, q db.Querier, limits *Limits) error {
+func CheckCap(ctx context.Context, q db.Querier, store CapStore, limits *Limits) error {
 	if limits.MaxPendingLetters == 0 {
 		return nil
 	}
-	pending, err := countPending(ctx, q)
+	pending, err := store.CountPending(ctx, q)
 	if err == nil && pending >= limits.MaxPendingLetters {
 		return &CapError{Cap: limits.MaxPendingLetters}
 	}
 	return err
 }
 
-func countPending(ctx context.Context, q db.Querier) (pending int64, err error) {
-	err = db.Select(ctx, q, db.Into(&pending),
-		"SELECT COUNT(*) FROM spillway_jobs j JOIN spillway_letters l ON l.job = j.job AND l.status = 'pending'")
-	return pending, err
-}
-
 // recountInterval is how soon a member that is near the cap sees that letters have been settled.
 const recountInterval = 5 * time.Second
 
-// Cap holds one member to max_pending_letters.
+// Cap holds one member to max_pending_letters. Call RegisterCap on its store before the job's limits have a cap.
 //
 // Each job with a cap has a row in spillway_caps. While half of the cap is free, the jobs have equal shares of that half
 // for their transactions in flight, and one that stays within its share locks only its own job's row. Any other locks
 // every row, and so counts exactly.
 type Cap struct {
-	Job string
+	Store CapStore
 
 	mu sync.Mutex
 	// Only a rejection or a total makes a pending letter. So the positions bound how far they have risen since they were
 	// counted, and they need counting only near the cap.
 	countedAt         time.Time
 	pending, rejected int64
-}
-
-// Register must come before the job's limits have a cap.
-func (c *Cap) Register(ctx context.Context, q db.Querier) error {
-	var registered bool
-	// A plain read does not wait for the job's other members, which may have the row locked.
-	err := db.Select(ctx, q, db.Into(&registered), "SELECT TRUE FROM spillway_caps WHERE job = ?", c.Job)
-	if err != nil || registered {
-		return err
-	}
-	insert := "INSERT INTO spillway_caps (job) VALUES (?)" + q.Dialect().OnConflict(store.Caps.PrimaryKey, nil)
-	_, err = q.ExecContext(ctx, insert, c.Job)
-	return err
 }
 
 // Allow returns how many of some letters a transaction may make, which may have made others earlier.
@@ -76,7 +56,7 @@ func (c *Cap) Allow(ctx context.Context, tx *db.Tx, limits *Limits, letters int,
 	if err != nil || within {
 		return letters, err
 	}
-	if err := lockCaps(ctx, tx, "ORDER BY job"); err != nil {
+	if err := c.Store.LockAllCaps(ctx, tx); err != nil {
 		return 0, err
 	}
 	pending, _, err := c.measure(ctx, tx, func(bound int64) bool { return bound+int64(letters) > limit })
@@ -96,15 +76,10 @@ func (c *Cap) takeShare(ctx context.Context, tx *db.Tx, limit, letters int64) (b
 	if within, err := isWithin(); err != nil || !within {
 		return false, err
 	}
-	if err := lockCaps(ctx, tx, "WHERE job = "+db.Literal(tx.Dialect(), c.Job)); err != nil {
+	if err := c.Store.LockOwnCap(ctx, tx); err != nil {
 		return false, err
 	}
 	return isWithin()
-}
-
-func lockCaps(ctx context.Context, tx *db.Tx, clause string) error {
-	_, err := db.Texts(ctx, tx, "SELECT job FROM spillway_caps "+clause+tx.Dialect().Syntax().ForUpdate)
-	return err
 }
 
 // measure returns at least the number of pending letters, and the number of jobs with a cap.
@@ -112,9 +87,7 @@ func lockCaps(ctx context.Context, tx *db.Tx, clause string) error {
 func (c *Cap) measure(ctx context.Context, tx *db.Tx, isTooRough func(bound int64) bool) (pending, jobs int64, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	var rejected int64
-	err = db.Select(ctx, tx, db.Into(&rejected, &jobs),
-		"SELECT COALESCE(SUM(rejected + totals), 0), (SELECT COUNT(*) FROM spillway_caps) FROM spillway_positions")
+	rejected, jobs, err := c.Store.CountRejected(ctx, tx)
 	if err != nil {
 		return 0, 0, err
 	}
@@ -122,7 +95,7 @@ func (c *Cap) measure(ctx context.Context, tx *db.Tx, isTooRough func(bound int6
 	if !c.countedAt.IsZero() && rejected >= c.rejected && !isTooRough(bound) {
 		return bound, jobs, nil
 	}
-	pending, err = countPending(ctx, tx)
+	pending, err = c.Store.CountPending(ctx, tx)
 	if err != nil {
 		return 0, 0, err
 	}

@@ -2,12 +2,11 @@ package budget
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/redisdb"
-	"github.com/spillway/spillway/internal/store"
+	"github.com/spillway/spillway/offsets"
 )
 
 // clock carries on from the last time that a server told, so that a member's own clock never matters.
@@ -30,24 +29,16 @@ func (c *clock) now() int64 {
 	return c.told + time.Since(c.at).Milliseconds()
 }
 
-func databaseTime(ctx context.Context, q db.Querier) (now int64, err error) {
-	err = db.Select(ctx, q, db.Into(&now), "SELECT "+q.Dialect().Syntax().NowMillis)
-	return now, err
-}
-
 // windowsEnd returns the time of the Redis server that has a job's keys, or the database's while that is down.
-func windowsEnd(ctx context.Context, q db.Querier, jobName string, shared *redisdb.Settings, limits *Limits) (int64, error) {
+func windowsEnd(ctx context.Context, q db.Querier, store Store, j offsets.Job, shared *redisdb.Settings, limits *Limits) (int64, error) {
 	if shared == nil || !limits.hasWindow() {
 		return time.Now().UnixMilli(), nil
 	}
-	state, err := store.Read(ctx, q, jobName)
-	if err != nil && !errors.Is(err, store.ErrNoJob) {
-		return 0, err
-	}
-	if now, err := redisTime(ctx, shared, keyPrefix(state.Job)); err == nil {
+	if now, err := redisTime(ctx, shared, keyPrefix(j)); err == nil {
 		return now, nil
 	}
-	return databaseTime(ctx, q)
+	now, err := store.Now(ctx, q)
+	return now.UnixMilli(), err
 }
 
 // redisTime uses a script, which a cluster sends to the node of its key.

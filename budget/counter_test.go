@@ -14,7 +14,6 @@ import (
 	"github.com/spillway/spillway/integration/testkit/testenv"
 	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/internal/redisdb"
-	"github.com/spillway/spillway/internal/store"
 	"github.com/spillway/spillway/offsets"
 	"github.com/spillway/spillway/row"
 )
@@ -25,7 +24,7 @@ func newTestRedisCounter(t *testing.T) *redisCounter {
 	if err != nil {
 		t.Fatal(err)
 	}
-	c := newRedisCounter(&redisdb.Settings{Options: *settings}, store.Job{Name: t.Name(), UID: rand.Text()})
+	c := newRedisCounter(&redisdb.Settings{Options: *settings}, offsets.Job{Name: t.Name(), UID: rand.Text()})
 	t.Cleanup(c.close)
 	return c
 }
@@ -114,7 +113,7 @@ func TestCounterRules(t *testing.T) {
 func TestTheGateKeepsTheCountersTime(t *testing.T) {
 	onEachCounter(t, func(t *testing.T, c counter, clock *fakeTime) {
 		clock.set(start)
-		g := newGate(nil, store.Job{}, c, slog.New(slog.DiscardHandler))
+		g := newGate(nil, nil, c, slog.New(slog.DiscardHandler))
 		if _, err := g.apply(t.Context(), call{policy: Policy{Generation: 1}, rebuild: true}); err != nil {
 			t.Fatal(err)
 		}

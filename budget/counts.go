@@ -30,14 +30,14 @@ func (c Count) plus(other Count) Count {
 // Totals are the whole group's counts, within their windows.
 type Totals map[Scope]Count
 
-// cell is a scope in one slot of time, which is named by its end in milliseconds. Without a window that is 0.
-type cell struct {
+// Cell is a scope in one slot of time, which is named by its end in milliseconds. Without a window that is 0.
+type Cell struct {
 	Scope
-	slotEnd int64
+	SlotEnd int64
 }
 
 // Counts are those that one partition has committed. They only rise, until their slots expire.
-type Counts map[cell]Count
+type Counts map[Cell]Count
 
 // raise takes over what is higher in other counts, so that hearing of a commit twice or late does no harm.
 func (c Counts) raise(other Counts) {
@@ -47,7 +47,7 @@ func (c Counts) raise(other Counts) {
 }
 
 func (c Counts) expire(limits *Limits, now int64) {
-	maps.DeleteFunc(c, func(at cell, _ Count) bool { return at.slotEnd <= limits.Stages[at.Stage].horizon(now) })
+	maps.DeleteFunc(c, func(at Cell, _ Count) bool { return at.SlotEnd <= limits.Stages[at.Stage].horizon(now) })
 }
 
 // PartitionCounts is some or all of a partition's counts, as of one commit by one owner.

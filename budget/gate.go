@@ -14,7 +14,6 @@ import (
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/internal/redisdb"
-	"github.com/spillway/spillway/internal/store"
 	"github.com/spillway/spillway/offsets"
 )
 
@@ -48,15 +47,15 @@ type Gate struct {
 }
 
 // NewGate returns a gate that counts in Redis, or in the process if settings is nil.
-func NewGate(pool *db.Pool, j store.Job, settings *redisdb.Settings, log *slog.Logger) *Gate {
+func NewGate(pool *db.Pool, store Store, j offsets.Job, settings *redisdb.Settings, log *slog.Logger) *Gate {
 	if settings == nil {
-		return newGate(pool, j, &localCounter{now: time.Now}, log)
+		return newGate(pool, store, &localCounter{now: time.Now}, log)
 	}
-	return newGate(pool, j, newRedisCounter(settings, j), log)
+	return newGate(pool, store, newRedisCounter(settings, j), log)
 }
 
-func newGate(pool *db.Pool, j store.Job, c counter, log *slog.Logger) *Gate {
-	return &Gate{db: pool, store: Store{Job: j.Name}, counter: c, log: log, warmUntil: map[Scope]int64{}, unreported: map[kafka.Partition]*PartitionCounts{}}
+func newGate(pool *db.Pool, store Store, c counter, log *slog.Logger) *Gate {
+	return &Gate{db: pool, store: store, counter: c, log: log, warmUntil: map[Scope]int64{}, unreported: map[kafka.Partition]*PartitionCounts{}}
 }
 
 // Now returns the time at which windows end, in milliseconds since 1970.
@@ -88,7 +87,7 @@ func (g *Gate) Prepare(ctx context.Context, policy Policy) error {
 	}
 	return g.db.InTx(ctx, func(tx *db.Tx) error {
 		// A transaction in flight may hold a reservation that the counter has lost.
-		positions, err := offsets.Store{Job: g.store.Job}.Lock(ctx, tx)
+		positions, err := g.store.LockPositions(ctx, tx)
 		if err != nil {
 			return err
 		}
@@ -110,11 +109,11 @@ func (g *Gate) Prepare(ctx context.Context, policy Policy) error {
 
 // borrowClock takes the database's time until the counter has told its own.
 func (g *Gate) borrowClock(ctx context.Context, q db.Querier) error {
-	now, err := databaseTime(ctx, q)
+	now, err := g.store.Now(ctx, q)
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if err == nil && !g.clock.isSet() {
-		g.clock.set(now)
+		g.clock.set(now.UnixMilli())
 	}
 	return err
 }
@@ -156,7 +155,13 @@ func (g *Gate) mayEndWarmUp(request *Request, built bool) bool {
 }
 
 // Report tells the counter, soon, of a grant that has been committed.
-func (g *Gate) Report(grant *Grant) { g.ReportClaim(grant.policy, grant.shares) }
+func (g *Gate) Report(grant *Grant) {
+	counts := make([]PartitionCounts, len(grant.Partitions))
+	for i, granted := range grant.Partitions {
+		counts[i] = granted.PartitionCounts
+	}
+	g.ReportClaim(grant.Policy, counts)
+}
 
 // ReportClaim tells the counter, soon, of the whole shares of partitions that have a new epoch.
 func (g *Gate) ReportClaim(policy Policy, shares []PartitionCounts) {

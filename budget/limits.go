@@ -162,3 +162,11 @@ func (r rule) refuses(c Count, isRejection bool) bool {
 	judged := c.Entered == r.WarmUp || isRejection && c.Entered > r.WarmUp
 	return judged && (c.Ratio() > r.Ratio || r.IsAlert && c.Ratio() == r.Ratio)
 }
+
+// Horizons returns, for each stage, the latest end of a slot that has left a window which ends now.
+func (l *Limits) Horizons(now int64) (horizons [row.Stages]int64) {
+	for stage, limit := range l.Stages {
+		horizons[stage] = limit.horizon(now)
+	}
+	return horizons
+}

@@ -10,7 +10,6 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/spillway/spillway/internal/kafka"
-	"github.com/spillway/spillway/internal/store"
 	"github.com/spillway/spillway/offsets"
 	"github.com/spillway/spillway/row"
 )
@@ -210,7 +209,7 @@ func (m *model) changeOwner(t *rapid.T) {
 }
 
 func (m *model) newMember() *Gate {
-	return newGate(nil, store.Job{}, m.counter, slog.New(slog.DiscardHandler))
+	return newGate(nil, nil, m.counter, slog.New(slog.DiscardHandler))
 }
 
 // loseCounts is followed by a rebuild, which waits for the transactions in flight.

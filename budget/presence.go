@@ -8,7 +8,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/spillway/spillway/internal/redisdb"
-	"github.com/spillway/spillway/internal/store"
+	"github.com/spillway/spillway/offsets"
 )
 
 const presenceLifetime = time.Minute
@@ -23,14 +23,14 @@ type Presence struct {
 }
 
 // Announce renews a member's name at every heartbeat, as Redis may lose it, until Close.
-func Announce(settings *redisdb.Settings, j store.Job, member string) *Presence {
+func Announce(settings *redisdb.Settings, j offsets.Job, member string) *Presence {
 	ctx, stop := context.WithCancel(context.Background())
 	p := &Presence{client: settings.Connect(2, nil), prefix: "spillway:v1:member:" + j.UID + ":", stop: stop}
 	p.announcing.Go(func() {
 		for ctx.Err() == nil {
 			p.renew(ctx, member)
 			select {
-			case <-time.After(store.Heartbeat):
+			case <-time.After(offsets.Heartbeat):
 			case <-ctx.Done():
 			}
 		}

@@ -12,7 +12,6 @@ import (
 
 	"github.com/spillway/spillway/internal/redisdb"
 	"github.com/spillway/spillway/internal/retry"
-	"github.com/spillway/spillway/internal/store"
 	"github.com/spillway/spillway/offsets"
 )
 
@@ -57,11 +56,11 @@ type redisCounter struct {
 }
 
 // keyPrefix has braces, which put all of a job's keys in one slot of a cluster.
-func keyPrefix(j store.Job) string {
+func keyPrefix(j offsets.Job) string {
 	return fmt.Sprintf("spillway:v1:{%s}:%s:budget:%d:", j.UID, j.Name, j.Generation)
 }
 
-func newRedisCounter(settings *redisdb.Settings, j store.Job) *redisCounter {
+func newRedisCounter(settings *redisdb.Settings, j offsets.Job) *redisCounter {
 	source := reserveSource
 	if settings.HasManyServers() {
 		source = withHistory(source)
@@ -77,7 +76,7 @@ func Ping(ctx context.Context, settings *redisdb.Settings) error {
 	defer func() { _ = client.Close() }()
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	err := client.Eval(ctx, pingSource, []string{keyPrefix(store.Job{UID: "ping"})}, settings.HasManyServers()).Err()
+	err := client.Eval(ctx, pingSource, []string{keyPrefix(offsets.Job{UID: "ping"})}, settings.HasManyServers()).Err()
 	if err == nil {
 		return nil
 	} else if settings.Refused(err) {

@@ -65,7 +65,7 @@ func (c *call) forScript() scriptCall {
 	for _, report := range c.reports {
 		share := report.forScript()
 		for at, count := range report.Counts {
-			share.Cells = append(share.Cells, scriptCell{Scope: at.forScript(), SlotEnd: at.slotEnd, Count: count})
+			share.Cells = append(share.Cells, scriptCell{Scope: at.forScript(), SlotEnd: at.SlotEnd, Count: count})
 		}
 		encoded.Reports = append(encoded.Reports, share)
 	}

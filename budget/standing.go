@@ -9,7 +9,7 @@ import (
 
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/redisdb"
-	"github.com/spillway/spillway/internal/store"
+	"github.com/spillway/spillway/offsets"
 	"github.com/spillway/spillway/row"
 )
 
@@ -19,21 +19,12 @@ type Standing struct {
 	Totals Totals
 }
 
-// PolicyInForce returns that of a job's running members, or else the one that the next member will bring.
-func PolicyInForce(ctx context.Context, q db.Querier, own Limits, state store.State) (Policy, error) {
-	members, err := state.Members(ctx, q)
-	if err != nil || !slices.ContainsFunc(members, func(m store.Member) bool { return m.Joined && m.Alive() }) {
-		return Policy{Generation: state.BudgetGeneration, Limits: own}, err
-	}
-	return ParsePolicy(state.BudgetGeneration, state.Limits)
-}
-
 // ReadStanding returns the committed counts, for a process that is no member of the job.
-func ReadStanding(ctx context.Context, q db.Querier, jobName string, shared *redisdb.Settings, policy Policy) (Standing, error) {
+func ReadStanding(ctx context.Context, q db.Querier, store Store, j offsets.Job, shared *redisdb.Settings, policy Policy) (Standing, error) {
 	s := Standing{Policy: policy}
-	now, err := windowsEnd(ctx, q, jobName, shared, &policy.Limits)
+	now, err := windowsEnd(ctx, q, store, j, shared, &policy.Limits)
 	if err == nil {
-		s.Totals, err = Store{Job: jobName}.Totals(ctx, q, policy, now)
+		s.Totals, err = store.Totals(ctx, q, policy, now)
 	}
 	if err != nil {
 		return s, fmt.Errorf("read budget counts: %w", err)

@@ -2,85 +2,37 @@ package budget
 
 import (
 	"context"
-	"database/sql"
-	"fmt"
-	"strings"
+	"time"
 
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/kafka"
-	"github.com/spillway/spillway/internal/store"
-	"github.com/spillway/spillway/row"
+	"github.com/spillway/spillway/offsets"
 )
 
-// Store holds one job's committed counts.
-type Store struct{ Job string }
-
-// Load returns the counts of a generation, by partition.
-func (s Store) Load(ctx context.Context, q db.Querier, generation int64) (map[kafka.Partition]Counts, error) {
-	all := map[kafka.Partition]Counts{}
-	err := db.Select(ctx, q, func(rows *sql.Rows) error {
-		var partition kafka.Partition
-		var at cell
-		var count Count
-		if err := rows.Scan(&partition.Topic, &partition.Number, &at.Stage, &at.Table, &at.slotEnd, &count.Entered, &count.Rejected); err != nil {
-			return err
-		}
-		if at.Stage >= row.Stages {
-			return fmt.Errorf("spillway_budgets has an unknown stage %d", uint8(at.Stage))
-		}
-		if all[partition] == nil {
-			all[partition] = Counts{}
-		}
-		all[partition][at] = count
-		return nil
-	}, "SELECT topic, partition_id, stage, table_path, slot_end, entered, rejected FROM spillway_budgets WHERE job = ? AND generation = ?", s.Job, generation)
-	return all, err
+// Store holds one job's committed counts. They are the truth, from which a counter is rebuilt.
+// Package store implements it, and also saves each Grant.
+type Store interface {
+	// LockPositions returns every position once the transactions in flight have ended, and holds off new ones.
+	LockPositions(ctx context.Context, tx *db.Tx) ([]offsets.Position, error)
+	// Load returns the counts of a generation, by partition.
+	Load(ctx context.Context, q db.Querier, generation int64) (map[kafka.Partition]Counts, error)
+	// Totals returns the whole group's counts, within windows that end now.
+	Totals(ctx context.Context, q db.Querier, policy Policy, now int64) (Totals, error)
+	// Now returns the database's time.
+	Now(ctx context.Context, q db.Querier) (time.Time, error)
 }
 
-// Totals returns the group's committed counts, within windows that end now.
-func (s Store) Totals(ctx context.Context, q db.Querier, policy Policy, now int64) (Totals, error) {
-	totals := Totals{}
-	err := db.Select(ctx, q, func(rows *sql.Rows) error {
-		var scope Scope
-		var count Count
-		err := rows.Scan(&scope.Stage, &scope.Table, &count.Entered, &count.Rejected)
-		totals[scope] = count
-		return err
-	}, "SELECT stage, table_path, SUM(entered), SUM(rejected) FROM spillway_budgets WHERE job = ? AND generation = ? AND "+
-		bySlot(&policy.Limits, ">", now)+" GROUP BY stage, table_path", s.Job, policy.Generation)
-	return totals, err
-}
-
-// bySlot returns the condition that a slot's end is after its stage's horizon, or is not.
-func bySlot(limits *Limits, comparison string, now int64) string {
-	terms := make([]string, row.Stages)
-	for stage, limit := range limits.Stages {
-		terms[stage] = fmt.Sprintf("stage = %d AND slot_end %s %d", stage, comparison, limit.horizon(now))
-	}
-	return "(" + strings.Join(terms, " OR ") + ")"
-}
-
-// Save stores the counts of partitions that the transaction has fenced, and drops those that have expired.
-func (s Store) Save(ctx context.Context, tx *db.Tx, g *Grant) error {
-	table := store.Budgets
-	text := row.StringValue
-	number := row.IntValue
-	insert := db.NewInsert(tx, table.Name, table.ColumnNames(), tx.Dialect().OnConflict(table.PrimaryKey, []string{"entered", "rejected"}))
-	for i, share := range g.shares {
-		if g.opensSlot[i] {
-			_, err := tx.ExecContext(ctx, "DELETE FROM spillway_budgets WHERE job = ? AND generation = ? AND topic = ? AND partition_id = ? AND "+
-				bySlot(&g.policy.Limits, "<=", g.now), s.Job, g.policy.Generation, share.Partition.Topic, share.Partition.Number)
-			if err != nil {
-				return err
-			}
-		}
-		for at, count := range share.Counts {
-			err := insert.Add(ctx, text(s.Job), number(g.policy.Generation), text(share.Partition.Topic), number(int64(share.Partition.Number)),
-				number(int64(at.Stage)), text(at.Table), number(at.slotEnd), number(count.Entered), number(count.Rejected))
-			if err != nil {
-				return err
-			}
-		}
-	}
-	return insert.Flush(ctx)
+// CapStore is one job's view of what all the jobs of a bookkeeping share for max_pending_letters.
+type CapStore interface {
+	// CountPending counts the pending letters of all jobs. It is slow if there are many.
+	CountPending(ctx context.Context, q db.Querier) (int64, error)
+	// CountRejected returns how many rows all jobs have ever rejected or closed as a window's total, and how many jobs
+	// have registered a cap. It reads no letter.
+	CountRejected(ctx context.Context, q db.Querier) (rejected, cappedJobs int64, err error)
+	// RegisterCap gives the job a row to lock, unless it has one.
+	RegisterCap(ctx context.Context, q db.Querier) error
+	// LockOwnCap locks that row until the transaction ends.
+	LockOwnCap(ctx context.Context, tx *db.Tx) error
+	// LockAllCaps locks the rows of all jobs.
+	LockAllCaps(ctx context.Context, tx *db.Tx) error
 }

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spillway/spillway/internal/redisdb"
 	"github.com/spillway/spillway/internal/retry"
-	"github.com/spillway/spillway/internal/store"
+	"github.com/spillway/spillway/offsets"
 )
 
 // KeysVersion is the format of the Redis keys that this program reads and writes.
@@ -17,7 +17,7 @@ const KeysVersion = 1
 const versionLifetime = 7 * 24 * time.Hour
 
 // versionKey has the same name in every release, whatever becomes of the others.
-func versionKey(j store.Job) string { return "spillway:v1:format:" + j.UID }
+func versionKey(j offsets.Job) string { return "spillway:v1:format:" + j.UID }
 
 const raiseVersion = `local stored = tonumber(redis.call('HGET', KEYS[1], 'version')) or 0
 if stored <= tonumber(ARGV[1]) then
@@ -28,7 +28,7 @@ return stored`
 
 // ClaimKeys records our format for a job, and fails if a newer program keeps its counts: each would spend a budget of
 // its own. It passes over a Redis that does not answer, which the gate reports.
-func ClaimKeys(ctx context.Context, settings *redisdb.Settings, j store.Job) error {
+func ClaimKeys(ctx context.Context, settings *redisdb.Settings, j offsets.Job) error {
 	client := settings.Connect(1, nil)
 	defer func() { _ = client.Close() }()
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)

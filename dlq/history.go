@@ -76,7 +76,7 @@ type unknownKey struct {
 
 // watch starts anew with other keys, all of one partition.
 func (h *history) watch(ctx context.Context, use useDatabases, keys []unknownKey) error {
-	var truncations store.Truncations
+	var truncations offsets.Truncations
 	err := use(func(bookkeeping db.Querier, _ *db.Tx) (err error) {
 		truncations, err = h.owner.Truncations(ctx, bookkeeping)
 		if err != nil {
@@ -150,7 +150,7 @@ func (h *history) messagesOfEarlierGenerations(ctx context.Context, keys []unkno
 func (h *history) catchUp(ctx context.Context, g *KeyIndex, use useDatabases) error {
 	var committed offsets.Cursor
 	err := use(func(bookkeeping db.Querier, _ *db.Tx) error {
-		positions, err := offsets.Store{Job: h.owner.Name}.List(ctx, bookkeeping)
+		positions, err := store.Positions{Job: h.owner.Name}.List(ctx, bookkeeping)
 		for _, position := range positions {
 			if position.Partition == h.partition {
 				committed = position.Next

@@ -12,6 +12,7 @@ import (
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/internal/store"
+	"github.com/spillway/spillway/offsets"
 )
 
 // A letter's id is PARTITION-GENERATION-OFFSET-INDEX, in hex of fixed widths. So a partition's letters lie
@@ -54,7 +55,7 @@ func rowOf(id string) string { return strings.SplitN(id, "-", 3)[2] }
 
 // isLost reports whether a letter's message was in a part of the log that Kafka has lost. Its offset then
 // stands for another message, which may even have the same timestamp.
-func isLost(truncations store.Truncations, partition kafka.Partition, id string) bool {
+func isLost(truncations offsets.Truncations, partition kafka.Partition, id string) bool {
 	return truncations.Lost(partition, generationOf(id), offsetOf(id))
 }
 

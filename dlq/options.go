@@ -7,6 +7,7 @@ import (
 	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/internal/sink/sqlsink"
 	"github.com/spillway/spillway/internal/store"
+	"github.com/spillway/spillway/offsets"
 	"github.com/spillway/spillway/row"
 
 	"github.com/spillway/spillway/internal/pipeline"
@@ -37,7 +38,7 @@ type QueueOptions struct {
 	OpenSinks func() (sink.Externals, error)
 	Store     store.Location
 	// Setup is compared with that of the running members.
-	Setup         store.Setup
+	Setup         offsets.Setup
 	BatchSize     int
 	Parallelism   int
 	OutageTimeout time.Duration

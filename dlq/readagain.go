@@ -13,6 +13,7 @@ import (
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/internal/store"
+	"github.com/spillway/spillway/offsets"
 )
 
 // earlierLetters supersedes the open letters of earlier generations when their rows are read again. The row has
@@ -22,7 +23,7 @@ type earlierLetters struct {
 	// lastOffsets has the highest offset of such a letter in each partition that has been looked at, or -1.
 	lastOffsets map[kafka.Partition]int64
 	// truncations is nil until it has been read. A new one raises the generation, and so ends the Guard.
-	truncations *store.Truncations
+	truncations *offsets.Truncations
 }
 
 // isLost reports whether Kafka has lost the message of a letter.

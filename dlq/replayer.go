@@ -14,7 +14,6 @@ import (
 	"github.com/spillway/spillway/internal/sink/sqlsink"
 	"github.com/spillway/spillway/internal/store"
 	"github.com/spillway/spillway/internal/telemetry/step"
-	"github.com/spillway/spillway/offsets"
 	"github.com/spillway/spillway/row"
 )
 
@@ -89,7 +88,7 @@ func (r *replayer) commit(ctx context.Context, batch []candidate) (*round, error
 // about its letters changes between reading where they stand and settling them.
 func (r *replayer) transact(ctx context.Context, txs sink.Txs, batch []candidate, done *round) error {
 	partition := batch[0].partition
-	if err := (offsets.Store{Job: r.owner.Name}).Hold(ctx, txs.Store, partition); err != nil {
+	if err := (store.Positions{Job: r.owner.Name}).Hold(ctx, txs.Store, partition); err != nil {
 		return fmt.Errorf("lock the position of %s: %w", partition, err)
 	}
 	step.Reached(step.ReplayLocked)

@@ -8,7 +8,6 @@ import (
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/store"
 	"github.com/spillway/spillway/internal/usage"
-	"github.com/spillway/spillway/offsets"
 )
 
 const maxReason = 1000
@@ -89,7 +88,7 @@ func (a *action) sweep(ctx context.Context, change func(context.Context, *db.Tx,
 				return err
 			}
 			return a.db.Final(a.db.InTx(ctx, func(tx *db.Tx) error {
-				if err := (offsets.Store{Job: a.owner.Name}).Hold(ctx, tx, a.walk.partitions[0]); err != nil {
+				if err := (store.Positions{Job: a.owner.Name}).Hold(ctx, tx, a.walk.partitions[0]); err != nil {
 					return fmt.Errorf("lock the position of %s: %w", a.walk.partitions[0], err)
 				}
 				now, err := letterStore{}.standings(ctx, tx, ids)

@@ -7,7 +7,7 @@ import (
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/format"
 	"github.com/spillway/spillway/internal/pipeline"
-	"github.com/spillway/spillway/internal/store/state"
+	"github.com/spillway/spillway/internal/store"
 )
 
 // Where the chain keeps state, a batch is one letter. Its row meets the state as it is now, as a new row would.
@@ -40,7 +40,7 @@ func (r *replayer) recall(ctx context.Context, storeDB db.Querier, batch []candi
 	if r.rereader.reader.Memory == nil || batch[0].sources == nil {
 		return nil
 	}
-	return r.rereader.transform(ctx, &batch[0], state.Store{Job: r.owner.Name}.Loader(storeDB))
+	return r.rereader.transform(ctx, &batch[0], store.TransformState{Job: r.owner.Name}.Loader(storeDB))
 }
 
 // remember keeps, in memory, the trace of a letter that has been replayed.
@@ -62,7 +62,7 @@ func (r *replayer) saveState(ctx context.Context, tx *db.Tx, done *round) error 
 	if memory == nil {
 		return nil
 	}
-	if err := (state.Store{Job: r.owner.Name}).Save(ctx, tx, memory.Changes()); err != nil {
+	if err := (store.TransformState{Job: r.owner.Name}).Save(ctx, tx, memory.Changes()); err != nil {
 		return fmt.Errorf("save state: %w", err)
 	}
 	return nil

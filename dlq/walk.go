@@ -9,7 +9,6 @@ import (
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/internal/store"
-	"github.com/spillway/spillway/offsets"
 )
 
 // walk goes through a selection one partition after another, in offset order. It meets no letter twice,
@@ -23,7 +22,7 @@ type walk struct {
 }
 
 func newWalk(ctx context.Context, q db.Querier, owner store.Job, f Filter) (*walk, error) {
-	positions, err := offsets.Store{Job: owner.Name}.List(ctx, q)
+	positions, err := store.Positions{Job: owner.Name}.List(ctx, q)
 	w := &walk{owner: owner, filter: f}
 	for _, position := range positions {
 		prefix := idPrefix(owner, position.Partition)

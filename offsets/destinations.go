@@ -7,17 +7,16 @@ import (
 	"strings"
 
 	"github.com/spillway/spillway/internal/db"
-	"github.com/spillway/spillway/internal/sink"
-	"github.com/spillway/spillway/internal/store"
+	"github.com/spillway/spillway/row"
 )
 
 // Omissions says what a job's destinations will lack because it read that when it had others. It is empty if nothing.
-func Omissions(ctx context.Context, q db.Querier, owner store.Job, destinations []string) (string, error) {
-	added, before, err := newDestinations(ctx, q, owner, destinations)
+func Omissions(ctx context.Context, q db.Querier, store Store, destinations []string) (string, error) {
+	added, before, err := newDestinations(ctx, q, store, destinations)
 	if err != nil || len(added) == 0 {
 		return "", err
 	}
-	positions, err := Store{Job: owner.Name}.List(ctx, q)
+	positions, err := store.Positions(ctx, q)
 	if err != nil {
 		return "", err
 	}
@@ -35,8 +34,8 @@ func Omissions(ctx context.Context, q db.Querier, owner store.Job, destinations 
 		listSome(added), listSome(passed), listSome(before)), nil
 }
 
-func newDestinations(ctx context.Context, q db.Querier, owner store.Job, destinations []string) (added, before []string, err error) {
-	last, err := owner.LastSetup(ctx, q)
+func newDestinations(ctx context.Context, q db.Querier, store Store, destinations []string) (added, before []string, err error) {
+	last, err := store.LastSetup(ctx, q)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -45,19 +44,19 @@ func newDestinations(ctx context.Context, q db.Querier, owner store.Job, destina
 		return slices.DeleteFunc(slices.Clone(destinations), isOld), last.Destinations, nil
 	}
 	// Format 1 kept only the tables that had save modes, and not their schemas.
-	met, err := store.Sink{Job: owner.Name}.PreparedTables(ctx, q)
-	if err != nil || len(met) == 0 {
+	prepared, err := store.PreparedTableNames(ctx, q)
+	if err != nil || len(prepared) == 0 {
 		return nil, nil, err
 	}
-	for _, table := range met {
-		before = append(before, "table "+table.Name.String())
+	for _, table := range prepared {
+		before = append(before, "table "+table.String())
 	}
 	for _, name := range destinations {
 		spelt, _, _ := strings.Cut(strings.ToLower(name), " in ")
-		isSame := func(table sink.PreparedTable) bool {
-			return strings.HasSuffix(spelt, "."+strings.ToLower(table.Name.Name))
+		isSame := func(table row.TableName) bool {
+			return strings.HasSuffix(spelt, "."+strings.ToLower(table.Name))
 		}
-		if strings.HasPrefix(name, "table ") && !slices.ContainsFunc(met, isSame) {
+		if strings.HasPrefix(name, "table ") && !slices.ContainsFunc(prepared, isSame) {
 			added = append(added, name)
 		}
 	}

@@ -91,7 +91,8 @@ func (e Epochs) String() string {
 	return strings.Join(words, " ")
 }
 
-func parseEpochs(text string) (Epochs, error) {
+// ParseEpochs reads what String returns.
+func ParseEpochs(text string) (Epochs, error) {
 	var e Epochs
 	for word := range strings.FieldsSeq(text) {
 		var start epochStart

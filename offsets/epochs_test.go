@@ -58,7 +58,7 @@ func TestAReaderGoesOnFromWhereTheLogsPart(t *testing.T) {
 				history = history.With(next, int64(len(read)))
 				read = append(read, next)
 			}
-			history, err = parseEpochs(history.String())
+			history, err = ParseEpochs(history.String())
 			if err != nil {
 				t.Fatal(err)
 			}

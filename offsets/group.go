@@ -13,7 +13,6 @@ import (
 
 	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/internal/retry"
-	"github.com/spillway/spillway/internal/store"
 )
 
 // Group is a job's consumer group. Its offsets follow the positions, for tools that watch lag, and
@@ -22,14 +21,16 @@ type Group struct {
 	client   *kgo.Client
 	name     string
 	instance *string
-	owner    store.Job
+	store    Store
+	owner    Job
 	// isThePosition is set for a job that has no database.
 	isThePosition bool
 }
 
 // NewGroup returns the group of a job. The client need not be a member of it.
-func NewGroup(client *kgo.Client, source kafka.Config, j store.Job) *Group {
-	g := &Group{client: client, name: source.Group, owner: j, isThePosition: j.UID == store.NoUID}
+func NewGroup(client *kgo.Client, source kafka.Config, store Store) *Group {
+	j := store.Identity()
+	g := &Group{client: client, name: source.Group, store: store, owner: j, isThePosition: j.UID == NoUID}
 	if source.InstanceID != "" {
 		g.instance = &source.InstanceID
 	}
@@ -70,7 +71,7 @@ func (g *Group) interpret(committed kadm.Offset) groupOffset {
 	if !isStamp || by.Name != g.owner.Name {
 		return held
 	}
-	held.byOurName = by.UID != store.NoUID
+	held.byOurName = by.UID != NoUID
 	held.stamped = by.UID == g.owner.UID
 	held.generation = by.Generation
 	held.outdated = held.stamped && by.Generation != noGeneration && by.Generation < g.owner.Generation

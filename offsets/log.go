@@ -137,7 +137,7 @@ func (logs Logs) pick(listed kadm.ListedOffsets, err error) (map[kafka.Partition
 
 // Partitions returns the partitions in order.
 func (logs Logs) Partitions() []kafka.Partition {
-	return slices.SortedFunc(maps.Keys(logs), comparePartitions)
+	return slices.SortedFunc(maps.Keys(logs), ComparePartitions)
 }
 
 // After returns each partition's first offset at or after a time, or its end.

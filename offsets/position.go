@@ -74,7 +74,7 @@ type Position struct {
 // Rows counts all that the partition has committed, and so rises with each commit of any.
 func (p Position) Rows() int64 { return p.Ledger.Consumed + p.Totals }
 
-// comparePartitions gives the order of the primary key, in which rows are always locked.
-func comparePartitions(a, b kafka.Partition) int {
+// ComparePartitions gives the order of the primary key, in which rows are always locked.
+func ComparePartitions(a, b kafka.Partition) int {
 	return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Number, b.Number))
 }

@@ -15,7 +15,6 @@ import (
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/internal/retry"
-	"github.com/spillway/spillway/internal/store"
 )
 
 // Consumers that share a group share its partitions, and so must put their rows in the same place. Two things see to that.
@@ -29,16 +28,16 @@ var ErrRival = errors.New("each would get only a part of the messages")
 const FormerProtocol = "cooperative-sticky"
 
 // Protocol returns the name under which a job's members assign partitions.
-func Protocol(owner store.Job, setup store.Setup) string {
+func Protocol(owner Job, setup Setup) string {
 	identity := []string{owner.Name, owner.UID}
-	if owner.UID == store.NoUID {
+	if owner.UID == NoUID {
 		identity = append(identity, setup.Destinations...)
 	}
 	return fmt.Sprintf("spillway-%.8x", sha256.Sum256(fmt.Appendf(nil, "%q", identity)))
 }
 
 // Rival returns why a member may not run beside another of the same bookkeeping, or nil.
-func Rival(setup store.Setup, other store.Member) error {
+func Rival(setup Setup, other Member) error {
 	var difference string
 	switch theirs := other.Setup; {
 	case !theirs.IsKnown():
@@ -56,17 +55,17 @@ func Rival(setup store.Setup, other store.Member) error {
 }
 
 // Rivals returns the members that one with a setup may not run beside, alive or not.
-func Rivals(setup store.Setup, members []store.Member) []store.Member {
-	return slices.DeleteFunc(slices.Clone(members), func(other store.Member) bool { return Rival(setup, other) == nil })
+func Rivals(setup Setup, members []Member) []Member {
+	return slices.DeleteFunc(slices.Clone(members), func(other Member) bool { return Rival(setup, other) == nil })
 }
 
 // RefuseRunningRival fails if one of the Rivals reports within a few heartbeats.
-func RefuseRunningRival(ctx context.Context, pool *db.Pool, owner store.Job, setup store.Setup) error {
-	members, err := owner.Members(ctx, pool)
+func RefuseRunningRival(ctx context.Context, pool *db.Pool, store Store, setup Setup) error {
+	members, err := store.Members(ctx, pool)
 	if err != nil {
 		return err
 	}
-	rival, found, err := awaitHeartbeat(ctx, pool, owner, Rivals(setup, members))
+	rival, found, err := awaitHeartbeat(ctx, pool, store, Rivals(setup, members))
 	if err != nil || !found {
 		return err
 	}
@@ -100,7 +99,7 @@ type Occupancy struct {
 }
 
 // Occupancy judges the group's members. The bookkeeping is nil unless it has our format and knows the job.
-func (g *Group) Occupancy(ctx context.Context, bookkeeping *db.Pool, setup store.Setup) (Occupancy, error) {
+func (g *Group) Occupancy(ctx context.Context, bookkeeping *db.Pool, setup Setup) (Occupancy, error) {
 	described, err := kafka.DescribeGroup(ctx, g.client, g.name)
 	found := Occupancy{group: g.name, members: described.Members}
 	if err != nil || len(described.Members) == 0 {
@@ -136,31 +135,31 @@ func (g *Group) olderOrStrangers(ctx context.Context, members []kafka.GroupMembe
 	return Strangers, err
 }
 
-func (g *Group) judgeByBookkeeping(ctx context.Context, pool *db.Pool, setup store.Setup, hasOurProtocol bool, found *Occupancy) error {
+func (g *Group) judgeByBookkeeping(ctx context.Context, pool *db.Pool, setup Setup, hasOurProtocol bool, found *Occupancy) error {
 	if !hasOurProtocol {
 		found.Occupants = Unsettled
 	}
 	if pool == nil {
 		return nil
 	}
-	members, err := g.owner.Members(ctx, pool)
+	members, err := g.store.Members(ctx, pool)
 	if err != nil {
 		return err
 	}
-	last, err := g.owner.LastSetup(ctx, pool)
+	last, err := g.store.LastSetup(ctx, pool)
 	if err != nil {
 		return err
 	}
 	isCopy := last.IsKnown() && last.Bookkeeping != setup.Bookkeeping
-	members = slices.DeleteFunc(members, func(m store.Member) bool { return m.Setup.Group != g.name })
+	members = slices.DeleteFunc(members, func(m Member) bool { return m.Setup.Group != g.name })
 	if !isCopy {
-		if slices.ContainsFunc(members, store.Member.Alive) {
+		if slices.ContainsFunc(members, Member.Alive) {
 			found.Occupants = Ours
 		}
 		return nil
 	}
 	// A fresh copy has the members' rows too, but nobody renews them.
-	_, beating, err := awaitHeartbeat(ctx, pool, g.owner, members)
+	_, beating, err := awaitHeartbeat(ctx, pool, g.store, members)
 	if beating {
 		found.Occupants = Ours
 	} else if hasOurProtocol {
@@ -171,24 +170,24 @@ func (g *Group) judgeByBookkeeping(ctx context.Context, pool *db.Pool, setup sto
 }
 
 // awaitHeartbeat returns the first of some members to report again, if one does so soon.
-func awaitHeartbeat(ctx context.Context, pool *db.Pool, owner store.Job, watched []store.Member) (store.Member, bool, error) {
-	const patience = 4 * store.Heartbeat
-	for began := time.Now(); slices.ContainsFunc(watched, store.Member.Alive) && time.Since(began) < patience; {
-		if err := retry.Sleep(ctx, store.Heartbeat/4); err != nil {
-			return store.Member{}, false, err
+func awaitHeartbeat(ctx context.Context, pool *db.Pool, store Store, watched []Member) (Member, bool, error) {
+	const patience = 4 * Heartbeat
+	for began := time.Now(); slices.ContainsFunc(watched, Member.Alive) && time.Since(began) < patience; {
+		if err := retry.Sleep(ctx, Heartbeat/4); err != nil {
+			return Member{}, false, err
 		}
-		members, err := owner.Members(ctx, pool)
+		members, err := store.Members(ctx, pool)
 		if err != nil {
-			return store.Member{}, false, err
+			return Member{}, false, err
 		}
 		for _, now := range members {
-			isEarlier := func(before store.Member) bool { return before.ID == now.ID && before.SeenAt != now.SeenAt }
+			isEarlier := func(before Member) bool { return before.ID == now.ID && before.SeenAt != now.SeenAt }
 			if slices.ContainsFunc(watched, isEarlier) {
 				return now, true, nil
 			}
 		}
 	}
-	return store.Member{}, false, nil
+	return Member{}, false, nil
 }
 
 // String says who is in the group.

@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-
-	"github.com/spillway/spillway/internal/store"
 )
 
 // noGeneration is that of a stamp which has none.
@@ -13,10 +11,10 @@ const noGeneration = 0
 
 // stamp is the metadata of a group's offset that a job has committed.
 // It is spillway:2:ID:GENERATION:NAME, or spillway:1:ID:NAME for format 1 and for a job that has no database.
-type stamp store.Job
+type stamp Job
 
 func (s stamp) String() string {
-	if s.UID == store.NoUID {
+	if s.UID == NoUID {
 		return fmt.Sprintf("spillway:1:%s:%s", s.UID, s.Name)
 	}
 	return fmt.Sprintf("spillway:2:%s:%d:%s", s.UID, s.Generation, s.Name)

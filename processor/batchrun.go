@@ -8,7 +8,6 @@ import (
 
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/kafka"
-	"github.com/spillway/spillway/internal/store"
 	"github.com/spillway/spillway/offsets"
 )
 
@@ -55,7 +54,7 @@ func (m *monitor) finishBatchRun(ctx context.Context) (bool, error) {
 	for _, position := range positions {
 		end, inRun := m.batchRun.ends[position.Partition]
 		// An owner that started before us may have seen an earlier end, and will not go past it.
-		ownerIsHere := slices.ContainsFunc(members, func(other store.Member) bool { return other.ID == position.Owner && other.Alive() })
+		ownerIsHere := slices.ContainsFunc(members, func(other offsets.Member) bool { return other.ID == position.Owner && other.Alive() })
 		if inRun && (!position.AtEnd || position.Next.Offset < end && !ownerIsHere) {
 			return false, m.reclaimIfOurs(ctx, position)
 		}

@@ -15,7 +15,7 @@ import (
 )
 
 // lookInterval paces a member that waits for others to be gone.
-const lookInterval = store.Heartbeat / 4
+const lookInterval = offsets.Heartbeat / 4
 
 // namedBalancer is the cooperative-sticky strategy under the job's own protocol.
 type namedBalancer struct {
@@ -26,7 +26,7 @@ type namedBalancer struct {
 func (b namedBalancer) ProtocolName() string { return b.protocol }
 
 func (r *registration) balancers() []kgo.GroupBalancer {
-	protocol := offsets.Protocol(r.jobState.Job, r.setup)
+	protocol := offsets.Protocol(r.jobState.Identity(), r.setup)
 	if limits := r.job.Limits; r.db.Settings.InMemory() && limits.Gated() {
 		protocol += "-" + r.id // no other member may count beside this one, and only the broker can keep it out
 	}
@@ -83,7 +83,7 @@ func (r *registration) closeGroupIfUpgraded(ctx context.Context) error {
 		return nil
 	}
 	group, err := kafka.DescribeGroup(ctx, r.admin, r.job.Pipeline.Source.Group)
-	if err != nil || group.Protocol != offsets.Protocol(r.jobState.Job, r.setup) {
+	if err != nil || group.Protocol != offsets.Protocol(r.jobState.Identity(), r.setup) {
 		return err
 	}
 	r.amongOlder = false
@@ -95,7 +95,7 @@ func (r *registration) enrol(ctx context.Context) error {
 	firstSeen := map[string]int64{}
 	var deadline time.Time
 	for {
-		var rivals []store.Member
+		var rivals []offsets.Member
 		err := r.runPhase(ctx, "enrol as a member", func(ctx context.Context) (err error) {
 			rivals, err = r.enrolUnlessRivals(ctx)
 			return err
@@ -104,7 +104,7 @@ func (r *registration) enrol(ctx context.Context) error {
 			return err
 		}
 		if deadline.IsZero() {
-			deadline = r.deadMembersGoneBy().Add(store.MemberLifetime)
+			deadline = r.deadMembersGoneBy().Add(offsets.MemberLifetime)
 		}
 		for _, rival := range rivals {
 			seenAt, known := firstSeen[rival.ID]
@@ -124,7 +124,7 @@ func (r *registration) enrol(ctx context.Context) error {
 }
 
 // enrolUnlessRivals holds the job's row, so that of two that start at once the second sees the first.
-func (r *registration) enrolUnlessRivals(ctx context.Context) (rivals []store.Member, err error) {
+func (r *registration) enrolUnlessRivals(ctx context.Context) (rivals []offsets.Member, err error) {
 	err = r.db.InTx(ctx, func(tx *db.Tx) error {
 		if err := r.jobState.Lock(ctx, tx); err != nil {
 			return err
@@ -137,17 +137,17 @@ func (r *registration) enrolUnlessRivals(ctx context.Context) (rivals []store.Me
 		if len(rivals) > 0 {
 			return nil
 		}
-		return r.jobState.Enrol(ctx, tx, store.Member{ID: r.id, SharesBudget: r.sharesBudget(), Setup: r.setup})
+		return r.jobState.Enrol(ctx, tx, offsets.Member{ID: r.id, SharesBudget: r.sharesBudget(), Setup: r.setup})
 	})
 	return rivals, err
 }
 
 // evictDead asks the group too, since a member that is only cut off from its database is silent as well.
-func (r *registration) evictDead(ctx context.Context, rivals []store.Member) error {
-	if slices.ContainsFunc(rivals, store.Member.Alive) {
+func (r *registration) evictDead(ctx context.Context, rivals []offsets.Member) error {
+	if slices.ContainsFunc(rivals, offsets.Member.Alive) {
 		return nil
 	}
-	if slices.ContainsFunc(rivals, func(rival store.Member) bool { return rival.Setup.Group == r.setup.Group }) {
+	if slices.ContainsFunc(rivals, func(rival offsets.Member) bool { return rival.Setup.Group == r.setup.Group }) {
 		count, err := offsets.CountMembers(ctx, r.admin, r.setup.Group)
 		if err != nil || count > 0 {
 			return err
@@ -158,7 +158,7 @@ func (r *registration) evictDead(ctx context.Context, rivals []store.Member) err
 
 // evict removes silent members that may not run beside this one. One that was only frozen can then commit nothing
 // until it has enrolled again, as the newer of the two.
-func (r *registration) evict(ctx context.Context, silent []store.Member) error {
+func (r *registration) evict(ctx context.Context, silent []offsets.Member) error {
 	if len(silent) == 0 {
 		return nil
 	}

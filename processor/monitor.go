@@ -7,7 +7,6 @@ import (
 	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/internal/notify"
-	"github.com/spillway/spillway/internal/store"
 	"github.com/spillway/spillway/offsets"
 )
 
@@ -35,7 +34,7 @@ func (m *monitor) run(ctx context.Context) error {
 			if m.batchRun.holdsOnlyConnection() {
 				return nil
 			}
-			if now := m.registration.self(); now != reported || time.Since(reportedAt) >= store.Heartbeat {
+			if now := m.registration.self(); now != reported || time.Since(reportedAt) >= offsets.Heartbeat {
 				if err := m.registration.report(ctx); err != nil {
 					return err
 				}

@@ -11,6 +11,7 @@ import (
 	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/internal/sink/sqlsink"
 	"github.com/spillway/spillway/internal/store"
+	"github.com/spillway/spillway/offsets"
 )
 
 // Options are what a member needs of its job. Each part that it runs has options of its own.
@@ -34,7 +35,7 @@ type Options struct {
 	OpenSinks func() (sink.Externals, error)
 	Store     store.Location
 	// Setup is compared with that of the group's other members.
-	Setup  store.Setup
+	Setup  offsets.Setup
 	Limits budget.Limits
 	// Redis is nil when budgets are counted in the process.
 	Redis   *redisdb.Settings

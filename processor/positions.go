@@ -114,7 +114,7 @@ func (c *positionChecker) verifyPositions(ctx context.Context, snapshot *offsets
 }
 
 // rewind looks again under the lock, as other members may be writing, or may have been first.
-func (c *positionChecker) rewind(ctx context.Context, tx *db.Tx, snapshot *offsets.KafkaSnapshot) ([]store.Truncation, error) {
+func (c *positionChecker) rewind(ctx context.Context, tx *db.Tx, snapshot *offsets.KafkaSnapshot) ([]offsets.Truncation, error) {
 	positions, err := c.positions.Lock(ctx, tx)
 	if err != nil {
 		return nil, err
@@ -137,7 +137,7 @@ func (c *positionChecker) rewind(ctx context.Context, tx *db.Tx, snapshot *offse
 	return truncations, c.recordTruncations(ctx, tx, owner, truncations)
 }
 
-func (c *positionChecker) recordTruncations(ctx context.Context, tx *db.Tx, owner store.Job, truncations []store.Truncation) error {
+func (c *positionChecker) recordTruncations(ctx context.Context, tx *db.Tx, owner store.Job, truncations []offsets.Truncation) error {
 	for _, truncation := range truncations {
 		if err := owner.AddTruncation(ctx, tx, truncation); err != nil {
 			return err
@@ -149,7 +149,7 @@ func (c *positionChecker) recordTruncations(ctx context.Context, tx *db.Tx, owne
 	return nil
 }
 
-func (c *positionChecker) logTruncations(truncations []store.Truncation) {
+func (c *positionChecker) logTruncations(truncations []offsets.Truncation) {
 	for _, truncation := range truncations {
 		c.log.Error(truncation.String())
 	}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spillway/spillway/budget"
 	"github.com/spillway/spillway/internal/retry"
-	"github.com/spillway/spillway/internal/store"
+	"github.com/spillway/spillway/offsets"
 )
 
 // missedHeartbeats is how many a member may send to SQL and not to a Redis that it shares, which may have just restarted.
@@ -16,7 +16,7 @@ const missedHeartbeats = 5
 // announce does so even without limits, since a newer member may bring some.
 func (r *registration) announce() {
 	if r.presence == nil && r.sharesBudget() {
-		r.presence = budget.Announce(r.job.Redis, r.jobState.Job, r.id)
+		r.presence = budget.Announce(r.job.Redis, r.jobState.Identity(), r.id)
 	}
 }
 
@@ -34,7 +34,7 @@ func (r *registration) refuseOtherRedis(ctx context.Context) error {
 				break
 			}
 			// One that has stopped beating is not waited for.
-			if other.Silence > 2*store.Heartbeat || !other.SharesBudget || !r.presence.Lacks(ctx, other.ID) {
+			if other.Silence > 2*offsets.Heartbeat || !other.SharesBudget || !r.presence.Lacks(ctx, other.ID) {
 				continue
 			}
 			heartbeats[other.ID] = slices.Compact(append(heartbeats[other.ID], other.SeenAt))
@@ -47,7 +47,7 @@ func (r *registration) refuseOtherRedis(ctx context.Context) error {
 		if !inDoubt {
 			break
 		}
-		if !sleep(ctx, store.Heartbeat/4) {
+		if !sleep(ctx, offsets.Heartbeat/4) {
 			return ctx.Err()
 		}
 		if err := r.report(ctx); err != nil {

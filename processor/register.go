@@ -12,7 +12,6 @@ import (
 	"github.com/spillway/spillway/budget"
 	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/retry"
-	"github.com/spillway/spillway/internal/store"
 	"github.com/spillway/spillway/offsets"
 )
 
@@ -58,7 +57,7 @@ func (r *registration) register(ctx context.Context, letters *dlq.Publisher) err
 		return err
 	}
 	if limits.MaxPendingLetters > 0 {
-		if err := r.cap.Register(ctx, r.db); err != nil {
+		if err := r.cap.Store.RegisterCap(ctx, r.db); err != nil {
 			return err
 		}
 	}
@@ -94,12 +93,12 @@ func (r *registration) secureBudget(ctx context.Context, limits *budget.Limits) 
 	if err != nil {
 		return err
 	}
-	var silent []store.Member
+	var silent []offsets.Member
 	for _, other := range members {
 		if other.ID == r.id {
 			break
 		}
-		if !other.SharesBudget || !r.sharesBudget() || other.Silence > 2*store.Heartbeat && r.presence.Lacks(ctx, other.ID) {
+		if !other.SharesBudget || !r.sharesBudget() || other.Silence > 2*offsets.Heartbeat && r.presence.Lacks(ctx, other.ID) {
 			silent = append(silent, other)
 		}
 	}
@@ -112,10 +111,10 @@ func (r *registration) refuseAtCap(ctx context.Context, limits *budget.Limits) e
 		return nil
 	}
 	members, err := r.jobState.Members(ctx, r.db)
-	if err != nil || slices.ContainsFunc(members, func(other store.Member) bool { return other.Joined && other.Alive() }) {
+	if err != nil || slices.ContainsFunc(members, func(other offsets.Member) bool { return other.Joined && other.Alive() }) {
 		return err
 	}
-	if err = budget.CheckCap(ctx, r.db, limits); errors.As(err, new(*budget.CapError)) {
+	if err = budget.CheckCap(ctx, r.db, r.counts, limits); errors.As(err, new(*budget.CapError)) {
 		return retry.Permanent(fmt.Errorf("the job may not start: %w", err))
 	}
 	return err
@@ -154,7 +153,7 @@ func (r *registration) refuseSecondMember(ctx context.Context) error {
 		if !inDoubt {
 			return nil
 		}
-		if !sleep(ctx, store.Heartbeat/4) {
+		if !sleep(ctx, offsets.Heartbeat/4) {
 			return ctx.Err()
 		}
 		if err := r.report(ctx); err != nil {

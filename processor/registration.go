@@ -22,7 +22,7 @@ type registration struct {
 
 	// jobState is the job's row as this session found it.
 	jobState store.State
-	setup    store.Setup
+	setup    offsets.Setup
 	group    *offsets.Group
 	presence *budget.Presence
 	// policy and pause follow the job's row, which the monitor reads.
@@ -64,7 +64,7 @@ func (r *registration) openStore(ctx context.Context) (err error) {
 	if limits := r.job.Limits; err != nil || r.job.Redis == nil || !limits.UsesCounter() {
 		return err
 	}
-	return budget.ClaimKeys(ctx, r.job.Redis, r.jobState.Job)
+	return budget.ClaimKeys(ctx, r.job.Redis, r.jobState.Identity())
 }
 
 func (r *registration) adoptGeneration(ctx context.Context) error {
@@ -146,7 +146,7 @@ func (r *registration) self() standing {
 // report is the member's heartbeat.
 func (r *registration) report(ctx context.Context) error {
 	self := r.self()
-	enrolled, err := r.jobState.Report(ctx, r.db, store.Member{ID: r.id, Joined: self.joined, Stall: self.stall})
+	enrolled, err := r.jobState.Report(ctx, r.db, offsets.Member{ID: r.id, Joined: self.joined, Stall: self.stall})
 	if err == nil && !enrolled {
 		return evicted()
 	}

@@ -18,7 +18,6 @@ import (
 	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/internal/sink/sqlsink"
 	"github.com/spillway/spillway/internal/store"
-	"github.com/spillway/spillway/internal/store/state"
 	"github.com/spillway/spillway/internal/telemetry/metrics"
 	"github.com/spillway/spillway/offsets"
 )
@@ -39,10 +38,10 @@ type services struct {
 	sink       *sqlsink.Sink
 	externals  sink.Externals
 
-	positions offsets.Store
-	counts    budget.Store
+	positions store.Positions
+	counts    store.Budgets
 	cap       budget.Cap
-	state     state.Store
+	state     store.TransformState
 
 	aggregators map[string]chain.Aggregator
 	// partitionCounts has those of topics whose state is known to fit them.
@@ -56,10 +55,10 @@ func newServices(job *Options, log *slog.Logger) *services {
 		log:         log,
 		watch:       retry.NewWatch(job.OutageTimeout, log),
 		journal:     newJournal(),
-		positions:   offsets.Store{Job: job.JobName},
-		counts:      budget.Store{Job: job.JobName},
-		cap:         budget.Cap{Job: job.JobName},
-		state:       state.Store{Job: job.JobName},
+		positions:   store.Positions{Job: job.JobName},
+		counts:      store.Budgets{Job: job.JobName},
+		cap:         budget.Cap{Store: store.Budgets{Job: job.JobName}},
+		state:       store.TransformState{Job: job.JobName},
 		aggregators: chain.Aggregators(job.Pipeline.Chain),
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/internal/notify"
 	"github.com/spillway/spillway/internal/redisdb"
+	"github.com/spillway/spillway/internal/store"
 
 	"github.com/spillway/spillway/budget"
 )
@@ -74,7 +75,7 @@ func (s *session) begin(ctx context.Context) error {
 	if s.sharesBudget() {
 		shared = s.job.Redis
 	}
-	s.gate = budget.NewGate(s.db, r.jobState.Job, shared, s.log)
+	s.gate = budget.NewGate(s.db, store.Budgets{Job: r.jobState.Name}, r.jobState.Identity(), shared, s.log)
 	if !r.started {
 		s.log.Info("starting", "job", s.job.JobName, "member", s.id, "group", s.job.Pipeline.Source.Group)
 		r.started = true

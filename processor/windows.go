@@ -9,7 +9,7 @@ import (
 
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/kafka"
-	"github.com/spillway/spillway/internal/store/state"
+	"github.com/spillway/spillway/internal/store"
 	"github.com/spillway/spillway/offsets"
 )
 
@@ -93,7 +93,7 @@ func (w *worker) closeSome(ctx context.Context, more *bool) (*transaction, error
 
 // isOver reports whether a partition's open windows should wait no longer. Silence is idleness only if Kafka
 // says that there is nothing to read: it may also be an outage, or a pause.
-func (w *worker) isOver(ctx context.Context, p *partition, mark state.Watermark) (bool, error) {
+func (w *worker) isOver(ctx context.Context, p *partition, mark store.Watermark) (bool, error) {
 	if !w.job.Streaming || time.Since(p.activeAt) < w.aggregators[mark.Name].IdleTimeout() {
 		return w.batchRun.isAtEnd(p), nil
 	}
@@ -104,7 +104,7 @@ func (w *worker) isOver(ctx context.Context, p *partition, mark state.Watermark)
 	return p.progress().Next.Offset >= logs[p.id].End, nil
 }
 
-func (w *worker) writeTotals(ctx context.Context, p *partition, mark state.Watermark) (*transaction, error) {
+func (w *worker) writeTotals(ctx context.Context, p *partition, mark store.Watermark) (*transaction, error) {
 	windows, err := w.state.Closed(ctx, w.db, mark, w.limit)
 	if err != nil || len(windows) == 0 {
 		return nil, err

@@ -8,6 +8,7 @@ import (
 	"github.com/spillway/spillway/internal/notify"
 	"github.com/spillway/spillway/internal/pipeline"
 	"github.com/spillway/spillway/internal/store"
+	"github.com/spillway/spillway/offsets"
 	"github.com/spillway/spillway/row"
 
 	"github.com/spillway/spillway/internal/sink/sqlsink"
@@ -89,8 +90,8 @@ func (j *Job) Store() store.Location {
 }
 
 // Setup returns what the job's members must agree on, without its destinations.
-func (j *Job) Setup() store.Setup {
-	return store.NewSetup(j.Source.Group, j.FileVersion, j.Bookkeeping)
+func (j *Job) Setup() offsets.Setup {
+	return offsets.NewSetup(j.Source.Group, j.FileVersion, j.Bookkeeping)
 }
 
 // Letters returns the options of the job's dead letters.

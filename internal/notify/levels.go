@@ -90,7 +90,7 @@ func (n *Notifier) judgeTables(ctx context.Context, levels map[store.Subject]sto
 	if err != nil || !policy.HasAlerts() {
 		return err
 	}
-	totals, err := budget.Store{Job: n.JobName}.Totals(ctx, n.DB, policy, n.Member.Now())
+	totals, err := store.Budgets{Job: n.JobName}.Totals(ctx, n.DB, policy, n.Member.Now())
 	if err != nil {
 		return err
 	}

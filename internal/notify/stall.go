@@ -9,6 +9,7 @@ import (
 
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/store"
+	"github.com/spillway/spillway/offsets"
 )
 
 var stallSubject = store.Subject{Name: "stall"}
@@ -67,11 +68,11 @@ func (n *Notifier) judgeStall(ctx context.Context, last store.Level, after time.
 	if err != nil {
 		return err
 	}
-	members = slices.DeleteFunc(members, func(m store.Member) bool { return !m.Alive() })
-	if i := slices.IndexFunc(members, func(m store.Member) bool { return m.Joined }); i >= 0 {
+	members = slices.DeleteFunc(members, func(m offsets.Member) bool { return !m.Alive() })
+	if i := slices.IndexFunc(members, func(m offsets.Member) bool { return m.Joined }); i >= 0 {
 		s.isSpeaker = members[i].ID == n.MemberID
 	}
-	if slices.ContainsFunc(members, func(m store.Member) bool { return m.Stall != "" }) {
+	if slices.ContainsFunc(members, func(m offsets.Member) bool { return m.Stall != "" }) {
 		s.troubled = time.Now()
 	}
 	s.told = last.Value > 0

@@ -5,11 +5,12 @@ import (
 
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/store"
+	"github.com/spillway/spillway/offsets"
 )
 
 // Truncated adds the message that Kafka has lost what the job had read, in the transaction that records it.
 // It needs no Notifier, as a member finds that out before it joins its group.
-func Truncated(ctx context.Context, tx *db.Tx, options *Options, owner store.Job, truncation store.Truncation) error {
+func Truncated(ctx context.Context, tx *db.Tx, options *Options, owner store.Job, truncation offsets.Truncation) error {
 	now, err := store.Now(ctx, tx)
 	if err != nil {
 		return err

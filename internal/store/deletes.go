@@ -85,9 +85,9 @@ func (s *tableDeletes) Load(ctx context.Context, keys []string) (map[string]*sin
 
 // Save stores deletes by their keys.
 func (s *tableDeletes) Save(ctx context.Context, deletes map[string]*sink.Delete) error {
-	columns := Deletes.ColumnNames()
-	overwrite := s.tx.Dialect().OnConflict(Deletes.PrimaryKey, columns[len(Deletes.PrimaryKey):])
-	insert := db.NewInsert(s.tx, Deletes.Name, columns, overwrite)
+	columns := deletedRows.ColumnNames()
+	overwrite := s.tx.Dialect().OnConflict(deletedRows.PrimaryKey, columns[len(deletedRows.PrimaryKey):])
+	insert := db.NewInsert(s.tx, deletedRows.Name, columns, overwrite)
 	for key, d := range deletes {
 		err := insert.Add(ctx,
 			row.StringValue(s.job), row.StringValue(s.table), row.StringValue(key), row.BytesValue([]byte(d.Version)),

@@ -1,9 +1,9 @@
 package store
 
 var format2Group = []step{
-	addColumn(Positions, "leader_epochs", "''"),
+	addColumn(PositionsTable, "leader_epochs", "''"),
 	addColumn(jobs, "setup", "''"),
 	addColumn(members, "setup", "''"),
 	createTable(truncations),
-	createTable(Caps),
+	createTable(caps),
 }

@@ -1,8 +1,8 @@
 package store
 
 var format2Sink = []step{
-	addColumn(met, "found_in", "''"),
-	addColumn(met, "created", "0"),
+	addColumn(preparedTables, "found_in", "''"),
+	addColumn(preparedTables, "created", "0"),
 	createTable(tableSources),
 	createTable(movedValues),
 }

@@ -1,3 +1,3 @@
 package store
 
-var format2Versions = []step{createTable(Deletes), createTable(sources), createTable(emptied), createTable(Locks)}
+var format2Versions = []step{createTable(deletedRows), createTable(sources), createTable(emptied), createTable(locks)}

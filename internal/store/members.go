@@ -6,44 +6,21 @@ import (
 	"time"
 
 	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/offsets"
 )
-
-// A member reports every Heartbeat, and counts as gone once it has been silent for MemberLifetime.
-const (
-	Heartbeat      = time.Second
-	MemberLifetime = 10 * time.Second
-)
-
-// Member is one running process of a job.
-type Member struct {
-	ID string
-	// Joined is set once the consumer group has given it an assignment, even an empty one.
-	Joined bool
-	// SharesBudget is set if it counts budgets in Redis.
-	SharesBudget bool
-	// Stall says what it is waiting for, if anything.
-	Stall string
-	Setup Setup
-	// SeenAt and Silence come from the database's clock.
-	SeenAt  int64
-	Silence time.Duration
-}
-
-// Alive reports whether the member has been heard from lately.
-func (m Member) Alive() bool { return m.Silence < MemberLifetime }
 
 // Enrol adds a member, unless it is there.
-func (j Job) Enrol(ctx context.Context, q db.Querier, m Member) error {
+func (j Job) Enrol(ctx context.Context, q db.Querier, m offsets.Member) error {
 	d := q.Dialect()
 	now := d.Syntax().NowMillis
 	statement := "INSERT INTO spillway_members (job, member_id, started_at, seen_at, joined, shares_budget, stall, setup) " +
 		"VALUES (?, ?, " + now + ", " + now + ", 0, ?, '', ?)" + d.OnConflict(members.PrimaryKey, []string{"seen_at", "joined"})
-	_, err := q.ExecContext(ctx, statement, j.Name, m.ID, db.Flag(m.SharesBudget).Int(), m.Setup.encode())
+	_, err := q.ExecContext(ctx, statement, j.Name, m.ID, db.Flag(m.SharesBudget).Int(), encodeSetup(m.Setup))
 	return err
 }
 
 // Report records that a member is alive, and returns false if it has been removed.
-func (j Job) Report(ctx context.Context, q db.Querier, m Member) (bool, error) {
+func (j Job) Report(ctx context.Context, q db.Querier, m offsets.Member) (bool, error) {
 	statement := "UPDATE spillway_members SET seen_at = " + q.Dialect().Syntax().NowMillis +
 		", joined = ?, stall = ? WHERE job = ? AND member_id = ?"
 	matched, err := db.Update(ctx, q, statement, db.Flag(m.Joined).Int(), db.Storable(m.Stall, maxReason), j.Name, m.ID)
@@ -64,10 +41,10 @@ func (j Job) Leave(ctx context.Context, q db.Querier, id string) error {
 }
 
 // Members returns the members that have not left, alive or not, oldest first.
-func (j Job) Members(ctx context.Context, q db.Querier) ([]Member, error) {
-	var found []Member
+func (j Job) Members(ctx context.Context, q db.Querier) ([]offsets.Member, error) {
+	var found []offsets.Member
 	err := db.Select(ctx, q, func(rows *sql.Rows) error {
-		var m Member
+		var m offsets.Member
 		var now int64
 		var setup string
 		err := rows.Scan(&m.ID, &m.Joined, &m.SharesBudget, &m.Stall, &setup, &m.SeenAt, &now)

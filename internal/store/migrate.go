@@ -10,6 +10,7 @@ import (
 
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/retry"
+	"github.com/spillway/spillway/offsets"
 )
 
 // migrations has, under each format, the steps that make it of the one before.
@@ -147,7 +148,7 @@ func migrationError(cause error) error {
 }
 
 func awaitOlderMembers(ctx context.Context, pool *db.Pool) error {
-	return retry.Poll(ctx, Heartbeat/4, stopWait, func() (bool, error) {
+	return retry.Poll(ctx, offsets.Heartbeat/4, stopWait, func() (bool, error) {
 		found, err := Format(ctx, pool)
 		if err != nil || found == Version {
 			return true, err
@@ -161,5 +162,5 @@ func awaitOlderMembers(ctx context.Context, pool *db.Pool) error {
 func RunningJobs(ctx context.Context, q db.Querier) ([]string, error) {
 	now := q.Dialect().Syntax().NowMillis
 	return db.Texts(ctx, q, "SELECT DISTINCT job FROM spillway_members WHERE seen_at > "+now+" - ? ORDER BY job",
-		MemberLifetime.Milliseconds())
+		offsets.MemberLifetime.Milliseconds())
 }

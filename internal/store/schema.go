@@ -36,8 +36,8 @@ var (
 		Columns:    []column{small("version")},
 		PrimaryKey: []string{"version"},
 	}
-	// Memories holds the state of transforms.
-	Memories = db.TableDef{
+	// transformState holds the state of transforms.
+	transformState = db.TableDef{
 		Name: row.TableName{Name: "spillway_state"},
 		Columns: []column{
 			jobColumn, name("state_id", 32), small("kind"), topicColumn, partitionColumn, name("name", 64), large("due"), large("expires_at"), blob("content"),
@@ -82,14 +82,14 @@ var (
 
 // Tables returns every bookkeeping table.
 func Tables() []db.TableDef {
-	others := []db.TableDef{Memories, activity, levels, notifications, deliveries, sessions, format}
+	others := []db.TableDef{transformState, activity, levels, notifications, deliveries, sessions, format}
 	return slices.Concat(groupTables, sinkTables, versionTables, letterTables, others)
 }
 
 // CheckPrivileges fails unless the user may read and write every bookkeeping table. It writes nothing.
 func CheckPrivileges(ctx context.Context, pool *db.Pool) error {
 	var trials []string
-	for _, table := range []db.TableDef{members, Outbox, Keys, ReplayedKeys, Memories, Budgets, Deletes, sessions} {
+	for _, table := range []db.TableDef{members, Outbox, Keys, ReplayedKeys, transformState, budgets, deletedRows, sessions} {
 		trials = append(trials, "DELETE FROM "+table.Name.Name)
 	}
 	for _, table := range Tables() {

@@ -4,48 +4,18 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"path/filepath"
 
 	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/offsets"
 )
 
-// Setup is what a member's job file says of where it reads and writes.
-type Setup struct {
-	Group string `json:"group"`
-	// Destinations names the tables and the other sinks, in order.
-	Destinations []string `json:"destinations"`
-	// Bookkeeping is the address at which the member reaches these tables. A copy of them has another.
-	Bookkeeping string `json:"bookkeeping"`
-	FileVersion string `json:"file_version"`
-}
-
-// NewSetup returns that of a job file. Its Destinations are known only once the sink has been asked.
-func NewSetup(group, fileVersion string, home db.Settings) Setup {
-	home.User = ""
-	if home.Engine == db.SQLite && !home.InMemory() {
-		if path, err := filepath.Abs(home.Name); err == nil {
-			home.Name = path
-		}
-	}
-	return Setup{Group: group, Bookkeeping: home.String(), FileVersion: fileVersion}
-}
-
-// WithDestinations returns a copy that has them.
-func (s Setup) WithDestinations(destinations []string) Setup {
-	s.Destinations = destinations
-	return s
-}
-
-// IsKnown is false for what format 1 stored, and for a job that has never started.
-func (s Setup) IsKnown() bool { return s.Group != "" }
-
-func (s Setup) encode() string {
+func encodeSetup(s offsets.Setup) string {
 	text, _ := json.Marshal(s) // strings always encode
 	return string(text)
 }
 
-func decodeSetup(text string) (Setup, error) {
-	var s Setup
+func decodeSetup(text string) (offsets.Setup, error) {
+	var s offsets.Setup
 	if text == "" {
 		return s, nil
 	}
@@ -56,17 +26,17 @@ func decodeSetup(text string) (Setup, error) {
 }
 
 // LastSetup returns that of the member that started last.
-func (j Job) LastSetup(ctx context.Context, q db.Querier) (Setup, error) {
+func (j Job) LastSetup(ctx context.Context, q db.Querier) (offsets.Setup, error) {
 	var text string
 	if err := db.Select(ctx, q, db.Into(&text), "SELECT setup FROM spillway_jobs WHERE job = ?", j.Name); err != nil {
-		return Setup{}, err
+		return offsets.Setup{}, err
 	}
 	return decodeSetup(text)
 }
 
 // SetLastSetup stores that of a member that starts.
-func (j Job) SetLastSetup(ctx context.Context, q db.Querier, s Setup) error {
-	_, err := q.ExecContext(ctx, "UPDATE spillway_jobs SET setup = ? WHERE job = ?", s.encode(), j.Name)
+func (j Job) SetLastSetup(ctx context.Context, q db.Querier, s offsets.Setup) error {
+	_, err := q.ExecContext(ctx, "UPDATE spillway_jobs SET setup = ? WHERE job = ?", encodeSetup(s), j.Name)
 	return err
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/sink"
+	"github.com/spillway/spillway/row"
 )
 
 // Sink implements sink.Store for one job.
@@ -32,8 +33,18 @@ func (j Sink) PreparedTables(ctx context.Context, q db.Querier) ([]sink.Prepared
 // MarkPrepared records that a table is ready for rows.
 func (j Sink) MarkPrepared(ctx context.Context, q db.Querier, table sink.PreparedTable) error {
 	statement := "INSERT INTO spillway_tables (job, table_schema, table_name, found_in, created) VALUES (?, ?, ?, ?, ?)" +
-		q.Dialect().OnConflict(met.PrimaryKey, []string{"found_in"})
+		q.Dialect().OnConflict(preparedTables.PrimaryKey, []string{"found_in"})
 	created := db.Flag(table.Created).Int()
 	_, err := q.ExecContext(ctx, statement, j.Job, table.Name.Schema, table.Name.Name, table.FoundIn, created)
 	return err
+}
+
+// PreparedTableNames implements offsets.Store.
+func (j Job) PreparedTableNames(ctx context.Context, q db.Querier) ([]row.TableName, error) {
+	tables, err := Sink{Job: j.Name}.PreparedTables(ctx, q)
+	names := make([]row.TableName, len(tables))
+	for i, table := range tables {
+		names[i] = table.Name
+	}
+	return names, err
 }

@@ -23,7 +23,7 @@ var (
 		},
 		PrimaryKey: []string{"job", "member_id"},
 	}
-	Positions = db.TableDef{
+	PositionsTable = db.TableDef{
 		Name: row.TableName{Name: "spillway_positions"},
 		Columns: []column{
 			jobColumn, topicColumn, partitionColumn, name("topic_id", 32), large("owner_epoch"), name("owner", 128), small("stamped"), small("at_end"),
@@ -32,7 +32,7 @@ var (
 		},
 		PrimaryKey: []string{"job", "topic", "partition_id"},
 	}
-	Budgets = db.TableDef{
+	budgets = db.TableDef{
 		Name: row.TableName{Name: "spillway_budgets"},
 		Columns: []column{
 			// The table is empty for a whole stage, and the slot's end is 0 where there is no window.
@@ -48,12 +48,12 @@ var (
 		},
 		PrimaryKey: []string{"job", "generation", "topic", "partition_id"},
 	}
-	// Caps has a row to lock for each job that has had max_pending_letters.
-	Caps = db.TableDef{
+	// caps has a row to lock for each job that has had max_pending_letters.
+	caps = db.TableDef{
 		Name:       row.TableName{Name: "spillway_caps"},
 		Columns:    []column{jobColumn},
 		PrimaryKey: []string{"job"},
 	}
 )
 
-var groupTables = []db.TableDef{jobs, members, Positions, Budgets, truncations, Caps}
+var groupTables = []db.TableDef{jobs, members, PositionsTable, budgets, truncations, caps}

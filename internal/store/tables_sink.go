@@ -7,8 +7,8 @@ import (
 
 // These tables hold what is known of the sink's tables.
 var (
-	// met lists the sink's tables whose save modes have been applied.
-	met = db.TableDef{
+	// preparedTables lists the sink's tables whose save modes have been applied.
+	preparedTables = db.TableDef{
 		Name: row.TableName{Name: "spillway_tables"},
 		Columns: []column{
 			jobColumn, name("table_schema", 128), name("table_name", 255), name("found_in", 128), small("created"),
@@ -17,4 +17,4 @@ var (
 	}
 )
 
-var sinkTables = []db.TableDef{met, tableSources, movedValues}
+var sinkTables = []db.TableDef{preparedTables, tableSources, movedValues}

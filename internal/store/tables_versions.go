@@ -9,8 +9,8 @@ var sourceTableColumn = name("source_table", maxSourceTable)
 
 // These tables put changes in order when they come from several partitions.
 var (
-	// Deletes remembers the versions at which rows were deleted. Tables and keys are digests.
-	Deletes = db.TableDef{
+	// deletedRows remembers the versions at which rows were deleted. Tables and keys are digests.
+	deletedRows = db.TableDef{
 		Name: row.TableName{Name: "spillway_deletes"},
 		Columns: []column{
 			jobColumn, opaque("table_id", 32), opaque("key_id", 32), blob("version"),
@@ -34,12 +34,12 @@ var (
 		},
 		PrimaryKey: []string{"job", "topic", "source_table"},
 	}
-	// Locks has a row for each table at which writers take turns, where the server has no advisory locks.
-	Locks = db.TableDef{
+	// locks has a row for each table at which writers take turns, where the server has no advisory locks.
+	locks = db.TableDef{
 		Name:       row.TableName{Name: "spillway_locks"},
 		Columns:    []column{large("lock_id"), large("turns")},
 		PrimaryKey: []string{"lock_id"},
 	}
 )
 
-var versionTables = []db.TableDef{Deletes, sources, emptied, Locks}
+var versionTables = []db.TableDef{deletedRows, sources, emptied, locks}

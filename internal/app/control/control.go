@@ -72,14 +72,14 @@ func Pause(ctx context.Context, j *config.Job, who string) (*Outcome, error) {
 func Resume(ctx context.Context, j *config.Job, who string, resetBudget bool) (*Outcome, error) {
 	outcome := &Outcome{Message: "resumed", Warnings: []string{}}
 	return outcome, withState(ctx, j, func(tx *db.Tx, state store.State) error {
-		policy, err := budget.PolicyInForce(ctx, tx, j.Limits(), state)
+		policy, err := state.PolicyInForce(ctx, tx, j.Limits())
 		if err != nil {
 			return err
 		}
 		reason := cmp.Or(state.PauseReason, state.HaltReason)
 		if reason == "" {
 			outcome.Message = "the job was not paused"
-		} else if err := budget.CheckCap(ctx, tx, &policy.Limits); err != nil {
+		} else if err := budget.CheckCap(ctx, tx, store.Budgets{Job: j.Name}, &policy.Limits); err != nil {
 			return fmt.Errorf("the job may not resume: %w", err)
 		}
 		if resetBudget {
@@ -87,7 +87,7 @@ func Resume(ctx context.Context, j *config.Job, who string, resetBudget bool) (*
 			outcome.Warnings = warmUps(policy)
 			err = state.CloseBudgets(ctx, tx, state.BudgetGeneration)
 		} else {
-			outcome.Warnings, err = spentBudgets(ctx, tx, j, policy)
+			outcome.Warnings, err = spentBudgets(ctx, tx, j, state, policy)
 		}
 		if err != nil || reason == "" && !resetBudget {
 			return err
@@ -118,8 +118,8 @@ func warmUps(policy budget.Policy) []string {
 }
 
 // spentBudgets warns of each budget that has no room left.
-func spentBudgets(ctx context.Context, q db.Querier, j *config.Job, policy budget.Policy) ([]string, error) {
-	standing, err := budget.ReadStanding(ctx, q, j.Name, j.Redis, policy)
+func spentBudgets(ctx context.Context, q db.Querier, j *config.Job, state store.State, policy budget.Policy) ([]string, error) {
+	standing, err := budget.ReadStanding(ctx, q, store.Budgets{Job: j.Name}, state.Identity(), j.Redis, policy)
 	warnings := []string{}
 	for _, refusal := range standing.Spent() {
 		warnings = append(warnings, fmt.Sprintf("the budget has no room left, so the next bad row stops the job again: %s; "+

@@ -16,7 +16,7 @@ func (c *checker) checkStore(ctx context.Context, pool *db.Pool) (string, error)
 		return "", err
 	}
 	if format == 0 {
-		return "the spillway_* tables will be created in " + pool.Settings.String(), mayCreate(ctx, pool, store.Positions)
+		return "the spillway_* tables will be created in " + pool.Settings.String(), mayCreate(ctx, pool, store.PositionsTable)
 	}
 	if format < store.Version {
 		return c.checkMigration(ctx, pool, format)

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/store"
 	"github.com/spillway/spillway/offsets"
 )
 
@@ -14,7 +15,7 @@ func (c *checker) checkPositions(ctx context.Context, pool *db.Pool) (string, er
 	}
 	var positions []offsets.Position
 	if c.owner.Generation > 0 {
-		positions, err = (offsets.Store{Job: c.job.Name}).List(ctx, pool)
+		positions, err = (store.Positions{Job: c.job.Name}).List(ctx, pool)
 		if err != nil {
 			return "", err
 		}

@@ -25,16 +25,16 @@ const (
 )
 
 // setupOf returns what a member would store if it started with this file.
-func setupOf(ctx context.Context, j *config.Job, bookkeeping *db.Pool) (store.Setup, error) {
+func setupOf(ctx context.Context, j *config.Job, bookkeeping *db.Pool) (offsets.Setup, error) {
 	sinks, err := offlineSink(j)
 	if err != nil {
-		return store.Setup{}, err
+		return offsets.Setup{}, err
 	}
 	rows := bookkeeping
 	if j.SeparateStore && j.HasSQL() {
 		rows, err = db.Open(j.Database, 1, false)
 		if err != nil {
-			return store.Setup{}, err
+			return offsets.Setup{}, err
 		}
 		defer rows.Close()
 	}
@@ -50,11 +50,11 @@ func (c *checker) checkGroup(ctx context.Context) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		return c.checkOccupants(ctx, store.Job{Name: c.job.Name, UID: store.NoUID}, nil, setup)
+		return c.checkOccupants(ctx, store.Job{Name: c.job.Name, UID: offsets.NoUID}, nil, setup)
 	case c.migrates:
 		return onDatabase(c.job.Bookkeeping, false, c.checkGroupBeforeMigration)(ctx)
 	case c.owner.Generation == 0:
-		return c.checkOccupants(ctx, c.owner, nil, store.Setup{})
+		return c.checkOccupants(ctx, c.owner, nil, offsets.Setup{})
 	default:
 		return onDatabase(c.job.Bookkeeping, false, c.checkMembers)(ctx)
 	}
@@ -65,7 +65,7 @@ func (c *checker) checkGroupBeforeMigration(ctx context.Context, pool *db.Pool) 
 	if err != nil && !errors.Is(err, store.ErrNoJob) {
 		return "", err
 	}
-	return c.checkOccupants(ctx, state.Job, nil, store.Setup{})
+	return c.checkOccupants(ctx, state.Job, nil, offsets.Setup{})
 }
 
 func (c *checker) checkMembers(ctx context.Context, pool *db.Pool) (string, error) {
@@ -89,10 +89,10 @@ func (c *checker) checkMembers(ctx context.Context, pool *db.Pool) (string, erro
 	return detail, err
 }
 
-func (c *checker) checkOccupants(ctx context.Context, owner store.Job, pool *db.Pool, setup store.Setup) (string, error) {
+func (c *checker) checkOccupants(ctx context.Context, owner store.Job, pool *db.Pool, setup offsets.Setup) (string, error) {
 	group := offsets.NewGroup(c.client, c.job.Source.Config, owner)
 	var found offsets.Occupancy
-	err := retry.Poll(ctx, store.Heartbeat/4, rebalancePatience, func() (done bool, err error) {
+	err := retry.Poll(ctx, offsets.Heartbeat/4, rebalancePatience, func() (done bool, err error) {
 		found, err = group.Occupancy(ctx, pool, setup)
 		return err != nil || found.Occupants != offsets.Unsettled, err
 	})
@@ -108,7 +108,7 @@ func (c *checker) checkOccupants(ctx context.Context, owner store.Job, pool *db.
 }
 
 // readChanges warns of what has changed under the job: Kafka's logs, its members' files and its tables.
-func (s *Status) readChanges(ctx context.Context, pool *db.Pool, j *config.Job, members []store.Member) error {
+func (s *Status) readChanges(ctx context.Context, pool *db.Pool, j *config.Job, members []offsets.Member) error {
 	truncations, err := s.owner.Truncations(ctx, pool)
 	if err != nil {
 		return err
@@ -121,7 +121,7 @@ func (s *Status) readChanges(ctx context.Context, pool *db.Pool, j *config.Job, 
 	if versions := describeVersions(members, j.FileVersion); versions != "" {
 		s.Warnings = append(s.Warnings, versions)
 	}
-	if slices.ContainsFunc(members, store.Member.Alive) {
+	if slices.ContainsFunc(members, offsets.Member.Alive) {
 		return nil
 	}
 	setup, err := setupOf(ctx, j, pool)
@@ -137,7 +137,7 @@ func (s *Status) readChanges(ctx context.Context, pool *db.Pool, j *config.Job, 
 }
 
 // describeVersions is empty unless the running members differ.
-func describeVersions(members []store.Member, ours string) string {
+func describeVersions(members []offsets.Member, ours string) string {
 	byVersion := map[string][]string{}
 	for _, member := range members {
 		if member.Alive() && member.Setup.IsKnown() {

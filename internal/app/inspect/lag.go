@@ -26,7 +26,7 @@ func (s *Status) readGroup(ctx context.Context, client *kgo.Client, j *config.Jo
 	if err != nil {
 		return err
 	}
-	snapshot, err := offsets.NewGroup(client, j.Source.Config, store.Job{Name: j.Name, UID: store.NoUID}).Snapshot(ctx, topics)
+	snapshot, err := offsets.NewGroup(client, j.Source.Config, store.Job{Name: j.Name, UID: offsets.NoUID}).Snapshot(ctx, topics)
 	if err != nil {
 		return err
 	}

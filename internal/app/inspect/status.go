@@ -154,7 +154,7 @@ func (s *Status) readStore(ctx context.Context, j *config.Job) (silent string, e
 	return whySilent(ctx, pool, members), nil
 }
 
-func (s *Status) judge(state store.State, members []store.Member) {
+func (s *Status) judge(state store.State, members []offsets.Member) {
 	var stalls []string
 	for _, member := range members {
 		if !member.Alive() {
@@ -181,26 +181,26 @@ func (s *Status) judge(state store.State, members []store.Member) {
 	}
 }
 
-func whySilent(ctx context.Context, pool *db.Pool, members []store.Member) string {
+func whySilent(ctx context.Context, pool *db.Pool, members []offsets.Member) string {
 	if len(members) == 0 {
 		return ""
 	}
-	silence := slices.MinFunc(members, func(a, b store.Member) int { return cmp.Compare(a.Silence, b.Silence) }).Silence
-	if silence < 2*store.Heartbeat {
+	silence := slices.MinFunc(members, func(a, b offsets.Member) int { return cmp.Compare(a.Silence, b.Silence) }).Silence
+	if silence < 2*offsets.Heartbeat {
 		return ""
 	}
 	// Whoever asks for the status may be allowed only to read.
 	if err := store.TryWrite(ctx, pool); err != nil && !pool.Dialect().Refused(err) {
 		return "the database refuses writes: " + err.Error()
 	}
-	if silence < store.MemberLifetime {
+	if silence < offsets.MemberLifetime {
 		return ""
 	}
 	return fmt.Sprintf("no member has reported for %s: they cannot write to the database, have no connection free, or were killed", silence.Round(time.Second))
 }
 
-func (s *Status) readCounts(ctx context.Context, pool *db.Pool, j *config.Job, state store.State, members []store.Member) error {
-	positions, err := offsets.Store{Job: j.Name}.List(ctx, pool)
+func (s *Status) readCounts(ctx context.Context, pool *db.Pool, j *config.Job, state store.State, members []offsets.Member) error {
+	positions, err := store.Positions{Job: j.Name}.List(ctx, pool)
 	if err != nil {
 		return err
 	}
@@ -209,7 +209,7 @@ func (s *Status) readCounts(ctx context.Context, pool *db.Pool, j *config.Job, s
 	for _, position := range positions {
 		s.Add(position.Ledger)
 		partition := Partition{Topic: position.Topic, Partition: position.Number, Offset: &position.Next.Offset, Ledger: position.Ledger}
-		if slices.ContainsFunc(members, func(m store.Member) bool { return m.ID == position.Owner && m.Alive() }) {
+		if slices.ContainsFunc(members, func(m offsets.Member) bool { return m.ID == position.Owner && m.Alive() }) {
 			partition.Owner = position.Owner
 		}
 		s.Partitions = append(s.Partitions, partition)
@@ -218,16 +218,16 @@ func (s *Status) readCounts(ctx context.Context, pool *db.Pool, j *config.Job, s
 	if err != nil {
 		return err
 	}
-	policy, err := budget.PolicyInForce(ctx, pool, j.Limits(), state)
+	policy, err := state.PolicyInForce(ctx, pool, j.Limits())
 	if err != nil {
 		return err
 	}
-	standing, err := budget.ReadStanding(ctx, pool, j.Name, j.Redis, policy)
+	standing, err := budget.ReadStanding(ctx, pool, store.Budgets{Job: j.Name}, state.Identity(), j.Redis, policy)
 	if err != nil {
 		return err
 	}
 	s.listBudgets(j, standing)
-	err = budget.CheckCap(ctx, pool, &policy.Limits)
+	err = budget.CheckCap(ctx, pool, store.Budgets{Job: j.Name}, &policy.Limits)
 	if errors.As(err, new(*budget.CapError)) {
 		s.Warnings = append(s.Warnings, err.Error())
 		err = nil

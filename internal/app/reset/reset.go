@@ -16,7 +16,6 @@ import (
 	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/internal/pipeline/chain"
 	"github.com/spillway/spillway/internal/store"
-	"github.com/spillway/spillway/internal/store/state"
 	"github.com/spillway/spillway/internal/usage"
 	"github.com/spillway/spillway/offsets"
 )
@@ -90,7 +89,7 @@ func (r resetter) plan(ctx context.Context, request Request) (*Plan, error) {
 	if request.Partition != AllPartitions && request.Topic == "" && len(topics) > 1 {
 		return nil, usage.Errorf("--partition needs --topic, as the job reads several")
 	}
-	snapshot, err := offsets.NewGroup(r.client, r.job.Source.Config, store.Job{Name: r.job.Name, UID: store.NoUID}).Snapshot(ctx, topics)
+	snapshot, err := offsets.NewGroup(r.client, r.job.Source.Config, store.Job{Name: r.job.Name, UID: offsets.NoUID}).Snapshot(ctx, topics)
 	if err != nil {
 		return nil, err
 	}
@@ -101,7 +100,7 @@ func (r resetter) plan(ctx context.Context, request Request) (*Plan, error) {
 	var known []offsets.Position
 	exist, err := store.Exist(ctx, r.db)
 	if exist {
-		known, err = offsets.Store{Job: r.job.Name}.List(ctx, r.db)
+		known, err = store.Positions{Job: r.job.Name}.List(ctx, r.db)
 	}
 	if err != nil {
 		return nil, err
@@ -139,7 +138,7 @@ func (r resetter) apply(ctx context.Context, plan *Plan) error {
 	if err := store.Create(ctx, r.db); err != nil {
 		return err
 	}
-	memories := state.Store{Job: r.job.Name}
+	memories := store.TransformState{Job: r.job.Name}
 	state, err := store.Open(ctx, r.db, r.job.Name)
 	if err != nil {
 		return err
@@ -166,7 +165,7 @@ func (r resetter) apply(ctx context.Context, plan *Plan) error {
 	source := r.job.Source
 	source.InstanceID = ""
 	return r.db.InTx(ctx, func(tx *db.Tx) error {
-		if err := (offsets.Store{Job: r.job.Name}).Move(ctx, tx, plan.positions); err != nil {
+		if err := (store.Positions{Job: r.job.Name}).Move(ctx, tx, plan.positions); err != nil {
 			return err
 		}
 		if err := memories.Drop(ctx, tx, plan.stateless); err != nil {

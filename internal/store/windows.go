@@ -1,4 +1,4 @@
-package state
+package store
 
 import (
 	"context"
@@ -24,7 +24,7 @@ func (w Watermark) In() kafka.Partition {
 }
 
 // Watermarks returns those that have windows.
-func (s Store) Watermarks(ctx context.Context, q db.Querier) (marks []Watermark, err error) {
+func (s TransformState) Watermarks(ctx context.Context, q db.Querier) (marks []Watermark, err error) {
 	end := func(order string) string {
 		return fmt.Sprintf(`(SELECT w.due FROM spillway_state w WHERE w.job = m.job AND w.kind = %d AND w.topic = m.topic
 			AND w.partition_id = m.partition_id AND w.name = m.name ORDER BY w.due %s LIMIT 1)`, windowKind, order)
@@ -45,8 +45,8 @@ func (s Store) Watermarks(ctx context.Context, q db.Querier) (marks []Watermark,
 }
 
 // CloseAll raises a watermark to the end of its latest window.
-func (s Store) CloseAll(ctx context.Context, tx *db.Tx, w Watermark) error {
-	_, err := tx.ExecContext(ctx, fmt.Sprintf("UPDATE spillway_state SET due = %d WHERE due < %[1]d AND %s", w.Latest, s.byID(tx, []string{idOf(w.StateKey)})))
+func (s TransformState) CloseAll(ctx context.Context, tx *db.Tx, w Watermark) error {
+	_, err := tx.ExecContext(ctx, fmt.Sprintf("UPDATE spillway_state SET due = %d WHERE due < %[1]d AND %s", w.Latest, s.byID(tx, []string{stateID(w.StateKey)})))
 	return err
 }
 
@@ -57,7 +57,7 @@ type Window struct {
 }
 
 // Closed returns the earliest windows that a watermark has passed.
-func (s Store) Closed(ctx context.Context, q db.Querier, w Watermark, limit int) (windows []Window, err error) {
+func (s TransformState) Closed(ctx context.Context, q db.Querier, w Watermark, limit int) (windows []Window, err error) {
 	err = db.Select(ctx, q, func(rows *sql.Rows) error {
 		var window Window
 		err := rows.Scan(&window.ID, &window.Content)

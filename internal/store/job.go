@@ -7,19 +7,14 @@ import (
 	"errors"
 
 	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/offsets"
 )
 
-// Job identifies one job's bookkeeping.
-type Job struct {
-	Name string
-	// UID is made with the bookkeeping, so that a namesake elsewhere is a different job.
-	UID string
-	// Generation rises when positions are reset.
-	Generation int64
-}
+// Job is one job's bookkeeping. It implements offsets.Store. Most of its methods need only the Name.
+type Job offsets.Job
 
-// NoUID is the UID of a job that has no database, whose bookkeeping lasts only as long as its process.
-const NoUID = "none"
+// Identity returns the job's name, UID and generation.
+func (j Job) Identity() offsets.Job { return offsets.Job(j) }
 
 // State is what all of a job's members share.
 type State struct {
@@ -61,7 +56,7 @@ func Find(ctx context.Context, q *db.Pool, name string) (State, error) {
 func Open(ctx context.Context, q *db.Pool, name string) (State, error) {
 	uid := rand.Text()
 	if q.Settings.InMemory() {
-		uid = NoUID
+		uid = offsets.NoUID
 	}
 	_, err := q.ExecContext(ctx, `INSERT INTO spillway_jobs (job, uid, generation, budget_generation, limits, halts, halt_reason, pause_reason, setup)
 		VALUES (?, ?, 1, 1, '', 0, '', '', '')`+q.Dialect().OnConflict(jobs.PrimaryKey, nil), name, uid)

@@ -1,5 +1,4 @@
-// Package state stores what transforms remember, in the bookkeeping. Whoever writes a partition's state holds its position.
-package state
+package store
 
 import (
 	"context"
@@ -15,7 +14,6 @@ import (
 	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/internal/pipeline"
 	"github.com/spillway/spillway/internal/pipeline/chain"
-	"github.com/spillway/spillway/internal/store"
 	"github.com/spillway/spillway/row"
 )
 
@@ -29,22 +27,22 @@ const (
 
 const idsPerStatement = 1000
 
-// Store holds one job's state.
-type Store struct{ Job string }
+// TransformState holds what one job's transforms remember. Whoever writes a partition's state must hold its position.
+type TransformState struct{ Job string }
 
-func idOf(key chain.StateKey) string {
+func stateID(key chain.StateKey) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q %d %q %q %q", key.Topic, key.Partition, key.Name, key.Key, key.Item))
 	return hex.EncodeToString(sum[:16])
 }
 
 // Loader reads items that have not expired.
-func (s Store) Loader(q db.Querier) pipeline.Load {
+func (s TransformState) Loader(q db.Querier) pipeline.Load {
 	return func(ctx context.Context, keys []chain.StateKey) (map[chain.StateKey]chain.Cell, error) {
 		found := map[chain.StateKey]chain.Cell{}
 		for chunk := range slices.Chunk(keys, idsPerStatement) {
 			byID := make(map[string]chain.StateKey, len(chunk))
 			for _, key := range chunk {
-				byID[idOf(key)] = key
+				byID[stateID(key)] = key
 			}
 			err := db.Select(ctx, q, func(rows *sql.Rows) error {
 				var id string
@@ -63,33 +61,29 @@ func (s Store) Loader(q db.Querier) pipeline.Load {
 	}
 }
 
-func (s Store) byID(q db.Querier, ids []string) string {
+func (s TransformState) byID(q db.Querier, ids []string) string {
 	return "job = " + db.Literal(q.Dialect(), s.Job) + " AND state_id IN " + db.List(q.Dialect(), ids)
 }
 
-func (s Store) inserter(q db.Querier, overwrite ...string) *db.Insert {
-	return db.NewInsert(q, store.Memories.Name, store.Memories.ColumnNames(), q.Dialect().OnConflict(store.Memories.PrimaryKey, overwrite))
-}
-
 // values follows store.Memories.
-func (s Store) values(key chain.StateKey, kind int64, cell chain.Cell) []row.Value {
+func (s TransformState) values(key chain.StateKey, kind int64, cell chain.Cell) []row.Value {
 	text := row.StringValue
 	number := row.IntValue
 	return []row.Value{
-		text(s.Job), text(idOf(key)), number(kind), text(key.Topic), number(int64(key.Partition)), text(key.Name),
+		text(s.Job), text(stateID(key)), number(kind), text(key.Topic), number(int64(key.Partition)), text(key.Name),
 		number(cell.Due), number(cell.Expires), row.BytesValue(cell.Value),
 	}
 }
 
 // Save stores changes.
-func (s Store) Save(ctx context.Context, tx *db.Tx, changes map[chain.StateKey]chain.Cell) error {
-	insert := s.inserter(tx, "kind", "due", "expires_at", "content")
+func (s TransformState) Save(ctx context.Context, tx *db.Tx, changes map[chain.StateKey]chain.Cell) error {
+	insert := upsert(tx, transformState, "kind", "due", "expires_at", "content")
 	var gone []string
 	for key, cell := range changes {
 		kind := int64(itemKind)
 		switch {
 		case !cell.Exists():
-			gone = append(gone, idOf(key))
+			gone = append(gone, stateID(key))
 			continue
 		case cell.IsWindow:
 			kind = windowKind
@@ -107,7 +101,7 @@ func (s Store) Save(ctx context.Context, tx *db.Tx, changes map[chain.StateKey]c
 }
 
 // Delete removes items by their ids.
-func (s Store) Delete(ctx context.Context, tx *db.Tx, ids []string) error {
+func (s TransformState) Delete(ctx context.Context, tx *db.Tx, ids []string) error {
 	for chunk := range slices.Chunk(ids, idsPerStatement) {
 		if _, err := tx.ExecContext(ctx, "DELETE FROM spillway_state WHERE "+s.byID(tx, chunk)); err != nil {
 			return err
@@ -118,7 +112,7 @@ func (s Store) Delete(ctx context.Context, tx *db.Tx, ids []string) error {
 
 // Expire deletes some items that are past their lifetime, and reports whether there may be more. It needs no
 // position, as nothing reads them any more.
-func (s Store) Expire(ctx context.Context, q db.Querier) (bool, error) {
+func (s TransformState) Expire(ctx context.Context, q db.Querier) (bool, error) {
 	expired := fmt.Sprintf("expires_at BETWEEN 1 AND %d", time.Now().UnixMilli())
 	ids, err := db.Texts(ctx, q, fmt.Sprintf("SELECT state_id FROM spillway_state WHERE job = ? AND %s LIMIT %d", expired, idsPerStatement), s.Job)
 	if err != nil || len(ids) == 0 {
@@ -129,20 +123,17 @@ func (s Store) Expire(ctx context.Context, q db.Querier) (bool, error) {
 }
 
 // Partitions returns how many a topic had when its state began, which is now if it has none.
-func (s Store) Partitions(ctx context.Context, q db.Querier, topic string, now int64) (then int64, err error) {
+func (s TransformState) Partitions(ctx context.Context, q db.Querier, topic string, now int64) (then int64, err error) {
 	key := chain.StateKey{Topic: topic, Partition: -1}
-	insert := s.inserter(q)
-	if err = insert.Add(ctx, s.values(key, topicKind, chain.Cell{Due: now})...); err == nil {
-		err = insert.Flush(ctx)
-	}
+	err = addOne(ctx, upsert(q, transformState), s.values(key, topicKind, chain.Cell{Due: now})...)
 	if err == nil {
-		err = db.Select(ctx, q, db.Into(&then), "SELECT due FROM spillway_state WHERE "+s.byID(q, []string{idOf(key)}))
+		err = db.Select(ctx, q, db.Into(&then), "SELECT due FROM spillway_state WHERE "+s.byID(q, []string{stateID(key)}))
 	}
 	return then, err
 }
 
 // Drop deletes the state of some partitions. A topic that has none left may have any number of them.
-func (s Store) Drop(ctx context.Context, tx *db.Tx, partitions []kafka.Partition) error {
+func (s TransformState) Drop(ctx context.Context, tx *db.Tx, partitions []kafka.Partition) error {
 	for _, p := range partitions {
 		_, err := tx.ExecContext(ctx, fmt.Sprintf("DELETE FROM spillway_state WHERE job = ? AND kind IN (%d, %d, %d) AND topic = ? AND partition_id = ?",
 			itemKind, windowKind, watermarkKind), s.Job, p.Topic, p.Number)
@@ -153,7 +144,7 @@ func (s Store) Drop(ctx context.Context, tx *db.Tx, partitions []kafka.Partition
 	for _, topic := range kafka.TopicsOf(partitions) {
 		left, err := db.Texts(ctx, tx, "SELECT state_id FROM spillway_state WHERE job = ? AND topic = ? AND partition_id >= 0 LIMIT 1", s.Job, topic)
 		if err == nil && len(left) == 0 {
-			err = s.Delete(ctx, tx, []string{idOf(chain.StateKey{Topic: topic, Partition: -1})})
+			err = s.Delete(ctx, tx, []string{stateID(chain.StateKey{Topic: topic, Partition: -1})})
 		}
 		if err != nil {
 			return err
