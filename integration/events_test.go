@@ -287,6 +287,21 @@ func TestATableWithNoKeyTakesARedeliveredEventOnce(t *testing.T) {
 	e2e.Contains(t, "the message", letters[0].Message, "may have sent this event before")
 }
 
+func TestARedeliveredEventMakesNoLetter(t *testing.T) {
+	t.Parallel()
+	s := sandbox(t, e2e.Embedded(t), "CREATE TABLE t (id int PRIMARY KEY, status varchar(9) UNIQUE)")
+	for _, sentAt := range []int{2000, 9000} {
+		var records []*kgo.Record
+		for i, after := range []string{`{"id":1,"status":"a"}`, `{"id":1,"status":"b"}`, `{"id":2,"status":"a"}`} {
+			source := fmt.Sprintf(`{"connector":"mysql","table":"t","file":"log.000001","pos":%d,"ts_ms":1000}`, 10+i)
+			records = append(records, record("", fmt.Sprintf(`{"op":"c","after":%s,"source":%s,"ts_ms":%d}`, after, source, sentAt)))
+		}
+		runOn(s, e2e.Job{Source: events}, records...)
+	}
+	expectRows(t, s, "1|b", "2|a")
+	expectLetters(t, s)
+}
+
 func TestAFilterNeverDecidesOnAValueThatTheEventLacks(t *testing.T) {
 	t.Parallel()
 	s := sandbox(t, e2e.Embedded(t), statusTable, "INSERT INTO t VALUES (1, 'open')")

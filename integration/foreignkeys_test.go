@@ -190,3 +190,51 @@ func TestAReplayBringsBackNoChildOfAParentThatWasCreatedAgain(t *testing.T) {
 		expectShop(t, s, []string{"1"}, "1|1", "2|1")
 	})
 }
+
+func canalEvent(kind, table, data, old string) string {
+	return fmt.Sprintf(`{"type":%q,"table":%q,"pkNames":["id"],"data":[%s],"old":[%s]}`, kind, table, data, old)
+}
+
+func TestAKeyChangeThatIsSentAgainKeepsItsChildren(t *testing.T) {
+	t.Parallel()
+	e2e.OnServers(t, func(t *testing.T, o e2e.Options) {
+		halves := fromMySQL(order(3, "d", 1), order(3, "c", 2))
+		debezium := []*kgo.Record{
+			record(idKey(1), fromMySQL(order(1, "c", 1))[0]),
+			record(idKey(1), fromMySQL(item(2, 1, 1, 1))[0]),
+			record(idKey(1), halves[0], "__debezium.newkey", idKey(2)),
+			record(idKey(2), halves[1], "__debezium.oldkey", idKey(1)),
+		}
+		canal := []*kgo.Record{
+			record("", canalEvent("INSERT", "orders", `{"id":"1"}`, "")),
+			record("", canalEvent("INSERT", "items", `{"id":"1","order_id":"1","product":"1"}`, "")),
+			record("", canalEvent("UPDATE", "orders", `{"id":"2"}`, `{"id":"1"}`)),
+		}
+		for source, records := range map[string][]*kgo.Record{debeziumSource: debezium, "format = canal_json, schema = auto": canal} {
+			s := shop(t, o)
+			for range 2 {
+				var copies []*kgo.Record
+				for _, r := range records {
+					copies = append(copies, &kgo.Record{Key: r.Key, Value: r.Value, Headers: r.Headers})
+				}
+				runOn(s, e2e.Job{Source: source, Sink: copiedTables}, copies...)
+				expectShop(t, s, []string{"2"}, "1|2")
+			}
+			expectLetters(t, s)
+		}
+	})
+}
+
+func TestADeleteThatCannotCascadeIsALetter(t *testing.T) {
+	t.Parallel()
+	e2e.OnServers(t, func(t *testing.T, o e2e.Options) {
+		s := shop(t, o)
+		s.WriteJob(e2e.Job{Source: debeziumSource, Sink: copiedTables})
+		badOrder := logged("orders", 1, "c", `{"id":1,"follows":"x"}`)
+		s.Produce(fromMySQL(badOrder, item(2, 1, 1, 1), order(3, "d", 1))...)
+		s.Run("run").Expect(0)
+		expectLetters(t, s, "0 SINK BAD_VALUE follows", "2 SINK FOREIGN_KEY")
+		s.Act(0, "replay", "--set", "follows=null")
+		expectShop(t, s, nil)
+	})
+}

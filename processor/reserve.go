@@ -84,7 +84,7 @@ func (t *transaction) firstOverCap(ctx context.Context, tx *db.Tx, length int) (
 
 // request asks the budget for the first length entries.
 func (t *transaction) request(length int) *budget.Request {
-	request := budget.NewRequest(t.policy, partitionCountsOf(t.before))
+	request := budget.NewRequest(t.policy, t.oldCounts())
 	t.each(length, func(i int, e *entry, place int) {
 		if e.isTotal() {
 			request.AddTotal(place, e.Table, e.Reached, t.isRejected(i))

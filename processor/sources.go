@@ -103,8 +103,9 @@ func (t *transaction) markRedeliveries(ctx context.Context, tx *db.Tx) (err erro
 		for _, i := range own {
 			delivery := t.entries[i].advanceFurthest(&source)
 			source.Last = t.entries[i].event()
-			// Among several partitions, the first copy may have been lost on its way to another one.
-			if delivery == event.Redelivery && t.hasOtherPartition(id) {
+			// A message with no key may go to any partition, and its first copy may have been lost
+			// on its way to another one.
+			if delivery == event.Redelivery && t.units[i].Keyless && t.hasOtherPartition(id) {
 				delivery = event.PossibleRedelivery
 			}
 			t.units[i].Delivery = delivery

@@ -27,10 +27,17 @@ const (
 // statefulRun runs one transaction's entries through a chain that keeps state.
 type statefulRun struct {
 	*transaction
-	// traces and traceless follow the entries. A traceless row is one that the sink is expected to reject.
-	traces    []chain.Trace
-	traceless []bool
-	guesses   int
+	// runs[i] is what is known of entries[i].
+	runs    []rowRun
+	guesses int
+}
+
+// rowRun is one row's latest pass through the chain.
+type rowRun struct {
+	// trace is the state that the row read and changed.
+	trace chain.Trace
+	// predictedRejected is set if the sink is expected to reject the row, which then changes no state.
+	predictedRejected bool
 }
 
 func (w *worker) newStatefulRun(t *transaction) *statefulRun {
@@ -40,7 +47,7 @@ func (w *worker) newStatefulRun(t *transaction) *statefulRun {
 			e.Outcome = w.reader.Untransformed(e.source)
 		}
 	}
-	return &statefulRun{transaction: t, traces: make([]chain.Trace, len(t.entries)), traceless: make([]bool, len(t.entries))}
+	return &statefulRun{transaction: t, runs: make([]rowRun, len(t.entries))}
 }
 
 // pass runs again only the rows that would read another state, so that a random value in one row is drawn once.
@@ -53,13 +60,13 @@ func (w *statefulRun) pass(ctx context.Context) (waiting bool) {
 		if e.source == nil {
 			continue
 		}
-		if e.IsWaiting() || !memory.Holds(w.traces[i]) {
+		if e.IsWaiting() || !memory.Holds(w.runs[i].trace) {
 			e.Outcome, rows = w.reader.Transform(ctx, *e.source, rows)
-			w.traces[i] = memory.TakeTrace()
+			w.runs[i].trace = memory.TakeTrace()
 		}
 		waiting = waiting || e.IsWaiting()
-		if e.Failure == nil && !w.traceless[i] {
-			memory.Keep(w.traces[i])
+		if e.Failure == nil && !w.runs[i].predictedRejected {
+			memory.Keep(w.runs[i].trace)
 		}
 	}
 	return waiting
@@ -107,8 +114,8 @@ func (w *statefulRun) write(ctx context.Context, txs sink.Txs) error {
 	// A replay may have changed the state since the last try.
 	memory := w.reader.Memory
 	memory.Forget()
-	for _, trace := range w.traces[:len(w.entries)] {
-		memory.Holds(trace)
+	for _, run := range w.runs[:len(w.entries)] {
+		memory.Holds(run.trace)
 	}
 	_, err := w.reader.Recall(ctx, w.state.Loader(tx))
 	if err == nil {
@@ -130,13 +137,15 @@ func (w *statefulRun) write(ctx context.Context, txs sink.Txs) error {
 }
 
 func (w *statefulRun) checkGuess(ctx context.Context, tx *db.Tx) error {
-	borneOut := true
+	guessHeld := true
 	for i := range w.units {
 		rejected := w.units[i].Rejection != nil
-		borneOut = borneOut && w.traceless[i] == rejected
-		w.traceless[i] = rejected
+		if rejected != w.runs[i].predictedRejected {
+			guessHeld = false
+		}
+		w.runs[i].predictedRejected = rejected
 	}
-	if borneOut {
+	if guessHeld {
 		return nil
 	}
 	changed, err := w.rerun(ctx, tx)

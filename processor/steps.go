@@ -38,7 +38,7 @@ func (t *transaction) Lock(ctx context.Context, txs sink.Txs) (err error) {
 	if err != nil {
 		return fmt.Errorf("lock the topic's positions: %w", err)
 	}
-	if err := t.positions.Fence(ctx, txs.Store, positionsOf(t.before)); err != nil {
+	if err := t.positions.Fence(ctx, txs.Store, t.oldPositions()); err != nil {
 		return fmt.Errorf("check positions: %w", err)
 	}
 	if err := t.refreshCounts(ctx, txs.Store); err != nil {
@@ -113,7 +113,7 @@ func (t *transaction) Record(ctx context.Context, txs sink.Txs) (err error) {
 	if err := t.keyIndex.Note(ctx, txs, t.routed); err != nil {
 		return err
 	}
-	if err := t.keyIndex.Supersede(ctx, txs, idsOf(t.partitions), t.written); err != nil {
+	if err := t.keyIndex.Supersede(ctx, txs, t.partitionIDs(), t.written); err != nil {
 		return err
 	}
 	step.Reached(step.LettersStored)
@@ -124,7 +124,7 @@ func (t *transaction) Record(ctx context.Context, txs sink.Txs) (err error) {
 	if err := t.counts.Save(ctx, txs.Store, t.grant); err != nil {
 		return fmt.Errorf("save budget counts: %w", err)
 	}
-	if err := t.positions.Save(ctx, txs.Store, positionsOf(t.after)); err != nil {
+	if err := t.positions.Save(ctx, txs.Store, t.newPositions()); err != nil {
 		return fmt.Errorf("save positions: %w", err)
 	}
 	if err := t.recordStop(ctx, txs.Store); err != nil {

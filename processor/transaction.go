@@ -10,24 +10,24 @@ import (
 	"github.com/spillway/spillway/budget"
 	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/format/event"
+	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/internal/store"
 	"github.com/spillway/spillway/offsets"
 	"github.com/spillway/spillway/row"
 )
 
-// transaction is the accounts of one try at committing some entries.
+// transaction is one try at committing some entries. steps.go has its part in the commit protocol.
 type transaction struct {
 	*worker
 	policy  budget.Policy
 	entries []entry
-	// units follows entries, and holds the sink's verdicts.
+	// units[i] is entries[i] as the sinks take it, and gets their verdict.
 	units []sink.Unit
 	// statefulRun is nil unless the chain keeps state.
 	statefulRun *statefulRun
-	// before and after follow partitions.
-	partitions    []*partition
-	before, after []progress
+	partitions  []movingPartition
 	// stopsWith is why the entries were cut short. If that is a row that would have been a letter, it is in stoppedBy.
 	stopsWith error
 	stoppedBy []dlq.RejectedRow
@@ -46,6 +46,12 @@ type transaction struct {
 	outcomes   outcomes
 }
 
+// movingPartition is one of a transaction's partitions, with what SQL holds of it before and after the commit.
+type movingPartition struct {
+	*partition
+	before, after progress
+}
+
 func newTransaction(w *worker, entries []entry) *transaction {
 	t := &transaction{worker: w, policy: *w.registration.policy.Load(), entries: entries, units: make([]sink.Unit, len(entries))}
 	for i := range entries {
@@ -54,9 +60,8 @@ func newTransaction(w *worker, entries []entry) *transaction {
 			t.units[i] = sink.Unit{Topic: e.record.Topic, Partition: e.record.Partition, Rows: e.Rows, Keyless: len(e.record.Key) == 0}
 			t.units[i].HidesCascades = e.change != nil && e.change.hidesCascades
 		}
-		if (i == 0 || e.partition != entries[i-1].partition) && !slices.Contains(t.partitions, e.partition) {
-			t.partitions = append(t.partitions, e.partition)
-			t.before = append(t.before, e.partition.progress())
+		if (i == 0 || e.partition != entries[i-1].partition) && t.placeOf(e.partition) < 0 {
+			t.partitions = append(t.partitions, movingPartition{partition: e.partition, before: e.partition.progress()})
 		}
 	}
 	return t
@@ -67,8 +72,8 @@ func (t *transaction) each(length int, visit func(i int, e *entry, place int)) {
 	place := 0
 	for i := range length {
 		e := &t.entries[i]
-		if t.partitions[place] != e.partition {
-			place = slices.Index(t.partitions, e.partition)
+		if t.partitions[place].partition != e.partition {
+			place = t.placeOf(e.partition)
 		}
 		visit(i, e, place)
 	}
@@ -76,16 +81,17 @@ func (t *transaction) each(length int, visit func(i int, e *entry, place int)) {
 
 // refreshCounts reads the counts again if budgets have started afresh since they were read.
 func (t *transaction) refreshCounts(ctx context.Context, tx *db.Tx) error {
-	if !slices.ContainsFunc(t.before, func(p progress) bool { return p.countsFor != t.policy.Generation }) {
+	if !slices.ContainsFunc(t.partitions, func(p movingPartition) bool { return p.before.countsFor != t.policy.Generation }) {
 		return nil
 	}
 	counts, err := t.counts.Load(ctx, tx, t.policy.Generation)
 	if err != nil {
 		return fmt.Errorf("read budget counts: %w", err)
 	}
-	for i := range t.before {
-		t.before[i].counts = counts[t.before[i].Partition]
-		t.before[i].countsFor = t.policy.Generation
+	for i := range t.partitions {
+		p := &t.partitions[i]
+		p.before.counts = counts[p.id]
+		p.before.countsFor = t.policy.Generation
 	}
 	return nil
 }
@@ -99,7 +105,11 @@ func (t *transaction) rejection(i int) *row.Rejection {
 }
 
 // isRejected is false for a bad row that format_error_handle_way = skip filters.
+// So it is for an event that the connector has sent again: the first copy was written, or has a letter.
 func (t *transaction) isRejected(i int) bool {
+	if unit := &t.units[i]; unit.Delivery == event.Redelivery && !unit.Cascaded {
+		return false
+	}
 	return t.rejection(i) != nil && (t.entries[i].Reached != row.Source || !t.job.Pipeline.Source.Feeds[t.entries[i].partition.feed].SkipMalformed)
 }
 
@@ -137,12 +147,14 @@ func (t *transaction) describe(i int) string {
 
 // tally puts every source row under exactly one of written, filtered and rejected.
 func (t *transaction) tally() {
-	t.after = slices.Clone(t.before)
+	for i := range t.partitions {
+		t.partitions[i].after = t.partitions[i].before
+	}
 	t.ledger = offsets.Ledger{}
 	t.routed = nil
 	t.outcomes = outcomes{}
 	t.each(len(t.entries), func(i int, e *entry, place int) {
-		after := &t.after[place]
+		after := &t.partitions[place].after
 		after.Next = e.after
 		after.Epochs = e.epochs
 		if e.record == nil {
@@ -188,9 +200,9 @@ func (t *transaction) written() []dlq.Written {
 func (t *transaction) advance() {
 	for i, p := range t.partitions {
 		p.update(func(state *progress) {
-			t.after[i].Stamped = state.Stamped
-			t.after[i].AtEnd = false
-			*state = t.after[i]
+			p.after.Stamped = state.Stamped
+			p.after.AtEnd = false
+			*state = p.after
 			state.counts = t.grant.AddTo(i, state.counts)
 		})
 	}
@@ -204,14 +216,14 @@ func (t *transaction) count() {
 	t.journal.addRows(t.ledger)
 	t.outcomes.addTo(t.metrics)
 	t.journal.addLetters(t.routed)
-	t.journal.addPositions(positionsOf(t.after))
+	t.journal.addPositions(t.newPositions())
 }
 
 // isCommitted reports whether a transaction whose COMMIT went unanswered is in positions that were claimed since.
 func (t *transaction) isCommitted() bool {
-	for i, after := range t.after {
-		if now := t.partitions[i].progress(); now.Next != t.before[i].Next {
-			return now.Next == after.Next && now.Ledger == after.Ledger
+	for _, p := range t.partitions {
+		if now := p.progress(); now.Next != p.before.Next {
+			return now.Next == p.after.Next && now.Ledger == p.after.Ledger
 		}
 	}
 	return false
@@ -233,18 +245,30 @@ func (t *transaction) logRows() {
 	}
 }
 
-func positionsOf(states []progress) []offsets.Position {
-	positions := make([]offsets.Position, len(states))
-	for i, state := range states {
-		positions[i] = state.Position
-	}
-	return positions
+func (t *transaction) placeOf(p *partition) int {
+	return slices.IndexFunc(t.partitions, func(own movingPartition) bool { return own.partition == p })
 }
 
-func partitionCountsOf(states []progress) []budget.PartitionCounts {
-	shares := make([]budget.PartitionCounts, len(states))
-	for i, state := range states {
-		shares[i] = state.partitionCounts()
+func (t *transaction) partitionIDs() []kafka.Partition {
+	return collect(t.partitions, func(p movingPartition) kafka.Partition { return p.id })
+}
+
+func (t *transaction) oldPositions() []offsets.Position {
+	return collect(t.partitions, func(p movingPartition) offsets.Position { return p.before.Position })
+}
+
+func (t *transaction) newPositions() []offsets.Position {
+	return collect(t.partitions, func(p movingPartition) offsets.Position { return p.after.Position })
+}
+
+func (t *transaction) oldCounts() []budget.PartitionCounts {
+	return collect(t.partitions, func(p movingPartition) budget.PartitionCounts { return p.before.partitionCounts() })
+}
+
+func collect[T any](partitions []movingPartition, of func(movingPartition) T) []T {
+	all := make([]T, len(partitions))
+	for i, p := range partitions {
+		all[i] = of(p)
 	}
-	return shares
+	return all
 }

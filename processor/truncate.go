@@ -69,7 +69,7 @@ func (t *transaction) dropTruncated(ctx context.Context, tx *db.Tx) error {
 	if !t.job.Pipeline.CopiesChanges() || t.statefulRun != nil || len(t.entries) == 0 {
 		return nil
 	}
-	marks, err := t.registration.jobState.Marks(ctx, tx, kafka.TopicsOf(idsOf(t.partitions)))
+	marks, err := t.registration.jobState.Marks(ctx, tx, kafka.TopicsOf(t.partitionIDs()))
 	if err != nil {
 		return err
 	}

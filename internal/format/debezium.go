@@ -83,6 +83,9 @@ func (e *debeziumEvent) stamp(d Decoded, table string) Decoded {
 	d.Origin = e.origin
 	d.Origin.Position.ChangedAt = e.changedAt
 	d.Origin.Position.SentAt = e.seenAt
+	if d.Origin.Position.At[1] <= 0 { // MariaDB 11.4 writes no place into its row events
+		d.Origin.Position.Log = ""
+	}
 	d.Origin.IsSnapshot = textOf(e.operation) == "r"
 	return d.from(table).at(cmp.Or(e.changedAt, e.seenAt))
 }

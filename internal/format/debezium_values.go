@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/spillway/spillway/internal/format/event"
 	"github.com/spillway/spillway/internal/format/logical"
 	"github.com/spillway/spillway/row"
 )
@@ -208,7 +209,7 @@ func embedded(text row.Value) row.Value {
 
 // NewColumn returns the type for a column that is added for a field with no schema. It is the zero Type
 // where nothing says that the value is encoded.
-func NewColumn(v row.Value, reader row.Reader) (row.Type, *row.Rejection) {
+func NewColumn(name string, v row.Value, reader row.Reader) (row.Type, *row.Rejection) {
 	r, isDebezium := reader.(*debeziumReader)
 	switch {
 	case !isDebezium:
@@ -219,7 +220,7 @@ func NewColumn(v row.Value, reader row.Reader) (row.Type, *row.Rejection) {
 		return row.Type{Kind: row.Bytes}, nil
 	case r.decimals.scope == oneColumn:
 		return row.Type{}, row.Reject(row.UnknownField, "", "its message does not say how many decimal places a new one needs")
-	case r.times.unit.scope != oneColumn && r.times.connector != "" && looksEncoded(v):
+	case r.times.unit.scope != oneColumn && r.times.connector != "" && !event.IsAddedField(name) && looksEncoded(v):
 		return row.Type{}, row.Reject(row.UnknownField, "", "its value may be a time, a decimal or bytes, which only a schema would tell; "+
 			"add the column yourself, or set the converter's schemas.enable = true")
 	case r.times.unit.scope != oneColumn:

@@ -346,8 +346,11 @@ func TestNoColumnIsAddedForAValueThatLooksEncoded(t *testing.T) {
 		`"BOI="`: true, `1710037800000`: true, `1710037800048491`: true, `1710037800048491000`: true,
 		`"open"`: false, `"a=b="`: false, `10`: false, `5000000000`: false, `9007199254740993`: false,
 	} {
-		if _, got := NewColumn(sure(row.ParseJSON(text)), reader); (got != nil) != refused {
+		if _, got := NewColumn("v", sure(row.ParseJSON(text)), reader); (got != nil) != refused {
 			t.Errorf("%s: got %v", text, got)
 		}
+	}
+	if _, got := NewColumn("__source_ts_ms", row.IntValue(1710037800000), reader); got != nil {
+		t.Errorf("a field that the connector adds: got %v", got)
 	}
 }

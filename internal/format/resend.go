@@ -34,6 +34,8 @@ type Digester interface{ Digest() uint64 }
 func (f *Furthest) Advance(origin Origin, content Digester) event.Delivery {
 	order := f.compare(origin)
 	pause := origin.Position.SentAt - f.Origin.Position.SentAt
+	rowNumber := origin.Position.At[2]
+	lastRow := f.Origin.Position.At[2]
 	switch {
 	case order > 0:
 		if !f.Origin.IsSnapshot {
@@ -48,8 +50,12 @@ func (f *Furthest) Advance(origin Origin, content Digester) event.Delivery {
 		f.Pending = f.Events
 		f.Delivery = event.Redelivery
 		return event.Redelivery
-	case f.Pending == 0 && pause >= restartMillis && content.Digest() == f.firstDigest():
-		// One record may hold equal rows: PostgreSQL's for a COPY, or MySQL's for a compressed transaction.
+	case f.Pending > 0 || pause < restartMillis:
+	case rowNumber > 0 && rowNumber <= lastRow: // MySQL's connector goes on in the middle of a record
+		f.Pending = int(lastRow - rowNumber + 1)
+		f.Delivery = event.Redelivery
+	case rowNumber == 0 && (origin.Position.Log != postgresLog || content.Digest() == f.firstDigest()):
+		// Other events may share the place: the rows of PostgreSQL's COPY, or MySQL's compressed statements.
 		f.Pending = f.Events
 		f.Delivery = event.PossibleRedelivery
 	}
@@ -59,6 +65,7 @@ func (f *Furthest) Advance(origin Origin, content Digester) event.Delivery {
 		return f.Delivery
 	}
 	f.Events++
+	f.Origin.Position.At[2] = rowNumber
 	return event.FirstDelivery
 }
 

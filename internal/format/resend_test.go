@@ -33,6 +33,9 @@ func TestWhichEventsAreRedeliveries(t *testing.T) {
 		{"an earlier file", mysql, `"file":"log.000001","pos":90`, 9000, event.Redelivery},
 		{"the same place after a pause", mysql, `"row":0`, 9000, event.PossibleRedelivery},
 		{"the same place at once", mysql, `"row":1`, 2001, event.FirstDelivery},
+		{"a later row after a pause", mysql, `"row":1`, 9000, event.FirstDelivery},
+		{"the same row of a record", mysql + `,"row":3`, `"row":3`, 9000, event.Redelivery},
+		{"an event with no place", mysql + `,"pos":-40`, `"pos":-55`, 9000, event.FirstDelivery},
 		{"an event that was overtaken", mysql, `"pos":40`, 1999, event.FirstDelivery},
 		{"a log that has started again", mysql, `"pos":40,"ts_ms":5000`, 9000, event.FirstDelivery},
 		{"another server", mysql, `"pos":40,"server_id":2`, 9000, event.FirstDelivery},
@@ -59,7 +62,7 @@ func TestRestartsLoseAndRepeatNothing(t *testing.T) {
 		for place, restarts := 0, 0; place < len(records); place++ {
 			for i, content := range records[place] {
 				now++
-				origin := Origin{Position: Position{Log: "log", At: [3]int64{1, int64(place)}, ChangedAt: 1, SentAt: now}}
+				origin := Origin{Position: Position{Log: "log", At: [3]int64{1, int64(place), int64(i)}, ChangedAt: 1, SentAt: now}}
 				got := furthest.Advance(origin, digest(content))
 				if isRepeat := sent[[2]int{place, i}]; isRepeat == (got == event.FirstDelivery) {
 					t.Fatalf("row %d of record %d: got %d, and a repeat is %t", i, place, got, isRepeat)

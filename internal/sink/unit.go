@@ -31,11 +31,11 @@ type Unit struct {
 	Keyless bool
 	// HidesCascades is set if the source's log lacks the changes that its foreign keys make.
 	HidesCascades bool
-	// Delivery matters only to a table with no key, which would get the row twice.
+	// Delivery says whether the connector has sent the event before. A table with no key then passes over it.
 	Delivery event.Delivery
 	// IsLetter is set in a replay.
 	IsLetter bool
-	// Cascaded is set by Write for a delete that the target's foreign keys have passed on to other rows.
+	// Cascaded is set by Write for a delete or a key change that the target's foreign keys have passed on to other rows.
 	Cascaded bool
 	// PrecedesCascade is set for a letter if a later row of its partition has Cascaded.
 	PrecedesCascade bool

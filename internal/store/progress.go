@@ -33,7 +33,7 @@ type Source struct {
 	// pause, if there is one. They vouch for messages that Kafka may no longer have.
 	Since   int64  `json:"since"`
 	Earlier *Event `json:"earlier,omitempty"`
-	// LastCascade is the offset of the latest delete that the target has cascaded, or 0.
+	// LastCascade is the offset of the latest change that the target has cascaded, or 0.
 	LastCascade int64 `json:"last_cascade,omitempty"`
 	// Furthest tells the events that the connector sends again.
 	Furthest events.Furthest `json:"furthest"`

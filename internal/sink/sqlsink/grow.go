@@ -64,7 +64,7 @@ func (w *Writer) askForColumns(t *target, b *binding, r row.Row) *row.Rejection 
 		}
 		if field.Type.Kind == row.Absent {
 			var untold *row.Rejection
-			field.Type, untold = typeForValue(v, field.Type)
+			field.Type, untold = typeForValue(field.Name, v, field.Type)
 			if untold != nil {
 				return t.unknownField([]string{field.Name}, ", and "+untold.Message)
 			}
@@ -81,8 +81,8 @@ func (w *Writer) askForColumns(t *target, b *binding, r row.Row) *row.Rejection 
 }
 
 // typeForValue returns a type that takes the later values of a field with no type too.
-func typeForValue(v row.Value, field row.Type) (row.Type, *row.Rejection) {
-	told, untold := format.NewColumn(v, field.Reader)
+func typeForValue(name string, v row.Value, field row.Type) (row.Type, *row.Rejection) {
+	told, untold := format.NewColumn(name, v, field.Reader)
 	switch {
 	case untold != nil || told.Kind != row.Absent:
 		return told, untold

@@ -14,7 +14,7 @@ import (
 
 // movesWithChildren reports whether the op is half of such a change.
 func (r *tableWrite) movesWithChildren(o *op) bool {
-	return o.keyChange != "" && o.unit.HidesCascades && o.to.cascades && o.to.key != nil && r.store != nil
+	return o.keyChange != "" && o.unit.HidesCascades && o.to.cascades != nil && o.to.key != nil && r.store != nil
 }
 
 func (r *tableWrite) leftKey(o *op) sink.MovedValues {
@@ -57,8 +57,11 @@ func (r *tableWrite) moveWithChildren(ctx context.Context, o *op) (*db.RowError,
 func (r *tableWrite) saveLeftKey(ctx context.Context, o *op) (*db.RowError, error) {
 	t := o.to
 	stored, rowErr, err := r.readStored(ctx, o)
-	if rowErr != nil || err != nil || stored == nil {
+	if rowErr != nil || err != nil {
 		return rowErr, err
+	}
+	if stored == nil {
+		return r.refuseOrphans(ctx, o, o.values)
 	}
 	key := map[string][]byte{}
 	for _, position := range t.key {

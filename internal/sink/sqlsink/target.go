@@ -38,8 +38,8 @@ type target struct {
 	hasArbiter bool
 	// entangled is a table in which rows with different keys can stand in each other's way.
 	entangled bool
-	// cascades is set if a change of its rows may change those of a table that the job copies too.
-	cascades bool
+	// cascades are the foreign keys that pass the table's changes on to other copied tables.
+	cascades []link
 	// dropsSome is set once a trigger has dropped only some rows of a statement.
 	dropsSome bool
 	// alike remembers which kinds of difference between ASCII texts a column overlooks.

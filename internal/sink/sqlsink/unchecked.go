@@ -76,7 +76,12 @@ func (w *Writer) chooseUnchecked(keys *keyMap) ([]bool, error) {
 	links := map[*target][]link{}
 	for _, t := range w.touched {
 		links[t] = keys.linksOf(t)
-		t.cascades = !t.ignoresKeys() && slices.ContainsFunc(links[t], func(l link) bool { return l.Cascades() && l.startsAt(t) })
+		t.cascades = nil
+		for _, l := range links[t] {
+			if !t.ignoresKeys() && l.Cascades() && l.startsAt(t) {
+				t.cascades = append(t.cascades, l)
+			}
+		}
 	}
 	hasChanges := map[string]bool{}
 	cascading := map[*target]bool{}
@@ -92,9 +97,13 @@ func (w *Writer) chooseUnchecked(keys *keyMap) ([]bool, error) {
 			if it.HidesCascades && !o.to.ignoresKeys() {
 				cascading[o.to] = true
 				mustCascade = mustCascade || slices.ContainsFunc(links[o.to], o.setsOff)
-				it.Cascaded = it.Cascaded || mustCascade && o.action == remove
+				leavesKey := o.action == remove || o.old != nil || o.keyChange != ""
+				if mustCascade && leavesKey {
+					it.Cascaded = true
+					it.alone = true // so that it is known whether the row was there
+				}
 				if it.PrecedesCascade && slices.ContainsFunc(links[o.to], o.mayHaveLostParent) {
-					it.Rejection = row.Reject(row.ForeignKey, "", "a later delete in the source may have cascaded to this row, "+
+					it.Rejection = row.Reject(row.ForeignKey, "", "a later change in the source may have cascaded to this row, "+
 						"which MySQL does not log; if the source still has the row, replay it with --force")
 				}
 			}
@@ -142,9 +151,10 @@ func (o *op) setsOff(l link) bool {
 	return (l.OnDelete && o.action == remove || l.OnUpdate && updates) && l.startsAt(o.to)
 }
 
-// mayHaveLostParent is true of a letter whose parent the source may have deleted since, and the letter's row with it.
+// mayHaveLostParent is true of a letter whose parent the source may have deleted or moved since, and the letter's row
+// with it.
 func (o *op) mayHaveLostParent(l link) bool {
-	return o.unit.IsLetter && o.action != remove && l.OnDelete && !l.ignored && folded(l.Child) == folded(o.to.location)
+	return o.unit.IsLetter && o.action != remove && l.Cascades() && !l.ignored && folded(l.Child) == folded(o.to.location)
 }
 
 // startsAt reports whether the target is the parent of a link that is to cascade.
