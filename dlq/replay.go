@@ -107,7 +107,7 @@ func (r *replay) open(ctx context.Context, a *action) (err error) {
 	if j.SQL.HasTables() {
 		database := j.SQL.Database
 		// MySQL's driver hangs up when a bulk load fails, which would end a dry run's transaction.
-		database.NoLocalInfile = database.NoLocalInfile || r.options.DryRun
+		database.KeepTransaction = r.options.DryRun
 		r.dbs.Rows, err = db.Open(database, r.workers(), false)
 		if err != nil {
 			return err
@@ -160,7 +160,7 @@ func (r *replay) run(ctx context.Context, a *action) error {
 
 // workers returns how many partitions are replayed at once.
 func (r *replay) workers() int {
-	if j := r.queue.job; r.options.Rate == 0 && !r.options.DryRun && j.Store.Database.Engine != db.SQLite && j.SQL.Database.Engine != db.SQLite {
+	if j := r.queue.job; r.options.Rate == 0 && !r.options.DryRun && !j.Store.Database.Abilities().SingleWriter && !j.SQL.Database.Abilities().SingleWriter {
 		return min(j.Parallelism, queueConnections-1)
 	}
 	return 1

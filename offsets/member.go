@@ -44,7 +44,7 @@ type Setup struct {
 // NewSetup returns that of a job file. Its Destinations are known only once the sink has been asked.
 func NewSetup(group, fileVersion string, home db.Settings) Setup {
 	home.User = ""
-	if home.Engine == db.SQLite && !home.InMemory() {
+	if home.Abilities().IsFile && !home.InMemory() {
 		if path, err := filepath.Abs(home.Name); err == nil {
 			home.Name = path
 		}

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/offsets"
 )
@@ -24,7 +23,7 @@ type batchRun struct {
 
 // holdsOnlyConnection reports whether an ALL_OR_NOTHING run keeps everyone else from the bookkeeping.
 func (b *batchRun) holdsOnlyConnection() bool {
-	return b.undecided.Load() && b.db.Settings.Engine == db.SQLite
+	return b.undecided.Load() && b.db.Abilities().SingleWriter
 }
 
 func (b *batchRun) isAtEnd(p *partition) bool {

@@ -105,8 +105,7 @@ func (s *services) connect() (err error) {
 		connections++ // so that judging them, and seeking their causes, holds up no worker
 	}
 	if s.job.AllOrNothing {
-		// MySQL's driver hangs up when a bulk load fails, which would end the run.
-		database.NoLocalInfile = true
+		database.KeepTransaction = true
 		connections = 2
 	}
 	if s.job.SQL.HasTables() {

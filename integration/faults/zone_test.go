@@ -135,9 +135,8 @@ func checkZones(t *testing.T, s *e2e.Sandbox, spell zoneSQL) {
 
 func connect(t *testing.T, d *e2e.Database) *db.Pool {
 	t.Helper()
-	settings := db.Settings{Driver: mysql.Driver{}, Engine: db.MySQL, Address: d.Address, Name: d.Name, User: d.User, Password: secret.Text(d.Password)}
+	settings := db.Settings{Driver: mysql.Driver{}, Address: d.Address, Name: d.Name, User: d.User, Password: secret.Text(d.Password)}
 	if d.Server.IsPostgres() {
-		settings.Engine = db.Postgres
 		settings.Driver = postgres.Driver{}
 	}
 	pool, err := db.Open(settings, 1, false)

@@ -30,22 +30,22 @@ func (l *loader) readBudget(block *hocon.Node, options budgetOptions, into *dlq.
 	if options.Window != forever {
 		into.Window = time.Duration(options.Window)
 		if into.Window < minWindow || into.Window > maxWindow {
-			l.fail(at(block, "window").Errorf("must be from 1s to 366d, or forever"))
+			l.Fail(hocon.At(block, "window").Errorf("must be from 1s to 366d, or forever"))
 		}
 	}
 	if len(options.Alerts) > maxAlerts {
-		l.fail(at(block, "alerts").Errorf("may list at most %d thresholds", maxAlerts))
+		l.Fail(hocon.At(block, "alerts").Errorf("may list at most %d thresholds", maxAlerts))
 		return
 	}
 	for _, entry := range options.Alerts {
 		var alert budget.Alert
-		if !l.decode(entry, &alert, l.fail) {
+		if !l.Decode(entry, &alert, l.Fail) {
 			continue
 		}
 		if (alert.Ratio > 0) == (alert.Records > 0) {
-			l.fail(entry.Errorf("needs either ratio or records, above 0").Suggest("write { ratio = 0.005, action = NOTIFY }"))
+			l.Fail(entry.Errorf("needs either ratio or records, above 0").Suggest("write { ratio = 0.005, action = NOTIFY }"))
 		} else if alert.Action == budget.Pause && into.Mode != dlq.Disable {
-			l.pausedBy = append(l.pausedBy, at(entry, "action"))
+			l.pausedBy = append(l.pausedBy, hocon.At(entry, "action"))
 		}
 		into.Alerts = append(into.Alerts, alert)
 	}
@@ -53,7 +53,7 @@ func (l *loader) readBudget(block *hocon.Node, options budgetOptions, into *dlq.
 		return cmp.Or(cmp.Compare(a.Action.Gravity(), b.Action.Gravity()), cmp.Compare(a.Ratio, b.Ratio), cmp.Compare(a.Records, b.Records))
 	})
 	if into.OnExceed == budget.Pause && into.Mode != dlq.Disable {
-		l.pausedBy = append(l.pausedBy, at(block, "on_exceed"))
+		l.pausedBy = append(l.pausedBy, hocon.At(block, "on_exceed"))
 	}
 }
 
@@ -62,8 +62,8 @@ func (l *loader) checkPausing() {
 	switch {
 	case len(l.pausedBy) == 0:
 	case l.job.AllOrNothing:
-		l.fail(l.pausedBy[0].Errorf("pauses the job, and commit = ALL_OR_NOTHING cannot stop halfway").Suggest("use a limit that fails it"))
+		l.Fail(l.pausedBy[0].Errorf("pauses the job, and commit = ALL_OR_NOTHING cannot stop halfway").Suggest("use a limit that fails it"))
 	case l.job.Bookkeeping.InMemory():
-		l.fail(l.pausedBy[0].Errorf("pauses the job, and one with no SQL sink has nowhere to hear of a resume").Suggest("add env.bookkeeping"))
+		l.Fail(l.pausedBy[0].Errorf("pauses the job, and one with no SQL sink has nowhere to hear of a resume").Suggest("add env.bookkeeping"))
 	}
 }

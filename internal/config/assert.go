@@ -41,15 +41,15 @@ func (l *loader) readAssert(sink *Sink, block *hocon.Node) {
 		Replicas *hocon.Node `key:"multi_table_sink_replica"`
 	}
 	sink.Assert = (&assertion.Rules{})
-	if !l.decode(block, &options, l.onUnknownPluginKeys) {
+	if !l.Decode(block, &options, l.onUnknownPluginKeys) {
 		return
 	}
 	rules := options.Rules
 	if rules.Rows == nil && rules.Fields == nil && rules.Catalog == nil && len(rules.Names) == 0 && len(rules.Tables) == 0 {
-		l.fail(at(block, "rules").Errorf("has no rule").Suggest("add row_rules, field_rules, table-names, catalog_table_rule or tables_configs"))
+		l.Fail(hocon.At(block, "rules").Errorf("has no rule").Suggest("add row_rules, field_rules, table-names, catalog_table_rule or tables_configs"))
 	}
 	if len(rules.Names) > 0 {
-		sink.Assert.Names = expected(at(block, "rules.table-names"), rules.Names)
+		sink.Assert.Names = expected(hocon.At(block, "rules.table-names"), rules.Names)
 	}
 	sink.Assert.Tables = []assertion.Table{l.tableRules("", rules.tableRuleOptions)}
 	for _, table := range rules.Tables {
@@ -65,13 +65,13 @@ func (l *loader) tableRules(path string, options tableRuleOptions) assertion.Tab
 			continue
 		}
 		if !strings.HasSuffix(rule.Type, "_ROW") {
-			l.warn(node.Errorf("has no effect").Suggest("row_rules takes MIN_ROW and MAX_ROW"))
+			l.Warn(node.Errorf("has no effect").Suggest("row_rules takes MIN_ROW and MAX_ROW"))
 			continue
 		}
 		count, misfit := l.job.Coercer.To(row.DecimalValue(rule.Bound), row.Type{Kind: row.Int, Bits: 64})
 		switch bound := *expected(node, count.Int()); {
 		case misfit != nil:
-			l.fail(at(node, "rule_value").Errorf("must be a whole number"))
+			l.Fail(hocon.At(node, "rule_value").Errorf("must be a whole number"))
 		case rule.Type == "MIN_ROW":
 			table.MinRows = append(table.MinRows, bound)
 		default:
@@ -93,7 +93,7 @@ func (l *loader) fieldRules(block *hocon.Node) assertion.Field {
 		Type  *hocon.Node   `key:"field_type"`
 		Rules []*hocon.Node `key:"field_value"`
 	}
-	l.decode(block, &options, l.warn)
+	l.Decode(block, &options, l.Warn)
 	field := assertion.Field{At: placeOf(block), Name: options.Name}
 	if options.Type != nil {
 		field.Type = l.fieldType(options.Type)
@@ -102,7 +102,7 @@ func (l *loader) fieldRules(block *hocon.Node) assertion.Field {
 		rule, _ := l.rule(node)
 		field.Rules = append(field.Rules, rule)
 		if strings.HasSuffix(rule.Type, "_ROW") {
-			l.warn(node.Errorf("has no effect").Suggest("move it to row_rules"))
+			l.Warn(node.Errorf("has no effect").Suggest("move it to row_rules"))
 		}
 	}
 	return field
@@ -110,7 +110,7 @@ func (l *loader) fieldRules(block *hocon.Node) assertion.Field {
 
 func (l *loader) rule(node *hocon.Node) (rule assertion.Rule, ok bool) {
 	var options ruleOptions
-	if !l.decode(node, &options, l.warn) {
+	if !l.Decode(node, &options, l.Warn) {
 		return rule, false
 	}
 	rule = assertion.Rule{At: placeOf(node), Type: options.Type}
@@ -118,22 +118,22 @@ func (l *loader) rule(node *hocon.Node) (rule assertion.Rule, ok bool) {
 		var err error
 		rule.Equals, err = row.ParseJSON(string(options.Equals.AppendJSON(nil)))
 		if err != nil {
-			l.fail(options.Equals.Errorf("%v", err))
+			l.Fail(options.Equals.Errorf("%v", err))
 		}
 	} else if rule.Type == "" {
-		l.warn(node.Errorf("has no effect").Suggest("add rule_type or equals_to"))
+		l.Warn(node.Errorf("has no effect").Suggest("add rule_type or equals_to"))
 	}
 	if rule.Type == "" || strings.HasSuffix(rule.Type, "NULL") {
 		return rule, true
 	}
 	if options.Value == nil {
-		l.fail(node.Missing("rule_value").Suggest("%s needs a number", rule.Type))
+		l.Fail(node.Missing("rule_value").Suggest("%s needs a number", rule.Type))
 		return rule, false
 	}
 	bound, misfit := l.job.Coercer.To(row.StringValue(options.Value.Text), row.Type{Kind: row.Decimal})
 	rule.Bound = bound.Text()
 	if misfit != nil {
-		l.fail(options.Value.Errorf("must be a number"))
+		l.Fail(options.Value.Errorf("must be a number"))
 	}
 	return rule, misfit == nil
 }
@@ -169,14 +169,14 @@ type catalogRuleOptions struct {
 
 func (l *loader) readCatalogRule(table *assertion.Table, block *hocon.Node) {
 	var options catalogRuleOptions
-	if !l.decode(block, &options, l.warn) {
+	if !l.Decode(block, &options, l.Warn) {
 		return
 	}
 	if name := options.Identifier.Table; name != "" {
-		table.Name = expected(at(block, "table_identifier_rule"), name)
+		table.Name = expected(hocon.At(block, "table_identifier_rule"), name)
 	}
 	if key := options.PrimaryKey; key != nil && key.Columns != nil {
-		table.PrimaryKey = expected(at(block, "primary_key_rule"), key.Columns)
+		table.PrimaryKey = expected(hocon.At(block, "primary_key_rule"), key.Columns)
 	}
 	var keys []string
 	for _, constraint := range options.Constraints {
@@ -185,12 +185,12 @@ func (l *loader) readCatalogRule(table *assertion.Table, block *hocon.Node) {
 			columns = append(columns, column.Name)
 		}
 		keys = append(keys, assertion.Key(constraint.Type == "UNIQUE_KEY", columns))
-		table.Constraints = expected(at(block, "constraint_key_rule"), keys)
+		table.Constraints = expected(hocon.At(block, "constraint_key_rule"), keys)
 	}
 	var columns []row.Field
 	for _, column := range options.Columns {
 		columns = append(columns, row.Field{Name: column.Name, Type: l.fieldType(column.Type)})
-		table.Columns = expected(at(block, "column_rule"), columns)
+		table.Columns = expected(hocon.At(block, "column_rule"), columns)
 		for _, detail := range []*hocon.Node{column.Length, column.Nullable, column.Default, column.Comment} {
 			if detail != nil {
 				table.Details = append(table.Details, *expected(detail, assertion.Detail{Column: column.Name, Key: detail.Key, Value: detail.Text}))

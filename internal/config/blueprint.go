@@ -10,12 +10,12 @@ func (l *loader) readColumns(sink *Sink, block, node *hocon.Node) {
 	switch {
 	case node == nil:
 	case sink.Jdbc.Route.Query != "":
-		l.fail(node.Errorf("cannot apply, because a query creates no table").Suggest("remove it"))
+		l.Fail(node.Errorf("cannot apply, because a query creates no table").Suggest("remove it"))
 	case !sink.Jdbc.HasOpenShape():
-		l.fail(node.Errorf("cannot apply, because the table is created from the declared schema").Suggest("remove it, or use schema = auto"))
+		l.Fail(node.Errorf("cannot apply, because the table is created from the declared schema").Suggest("remove it, or use schema = auto"))
 	default:
 		sink.Jdbc.Columns = row.NewSchema(l.fields(node)...)
-		l.requireFields(at(block, "primary_keys"), sink.Jdbc.Columns, sink.Jdbc.Route.Keys...)
-		l.requireFields(at(block, "version_field"), sink.Jdbc.Columns, sink.Jdbc.VersionField)
+		l.requireFields(hocon.At(block, "primary_keys"), sink.Jdbc.Columns, sink.Jdbc.Route.Keys...)
+		l.requireFields(hocon.At(block, "version_field"), sink.Jdbc.Columns, sink.Jdbc.VersionField)
 	}
 }

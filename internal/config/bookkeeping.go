@@ -4,8 +4,7 @@ import (
 	"slices"
 
 	"github.com/spillway/spillway/dlq"
-	"github.com/spillway/spillway/internal/db"
-	"github.com/spillway/spillway/internal/db/sqlite"
+	"github.com/spillway/spillway/internal/db/drivers"
 	"github.com/spillway/spillway/internal/hocon"
 )
 
@@ -33,7 +32,7 @@ func (j *Job) Notices() []string {
 }
 
 // HasSQL reports whether any sink writes to a database.
-func (j *Job) HasSQL() bool { return j.Database.Engine != "" }
+func (j *Job) HasSQL() bool { return j.Database.IsSet() }
 
 // readBookkeeping comes after the sinks and the handlers have been read.
 func (l *loader) readBookkeeping(env *hocon.Node) {
@@ -46,12 +45,12 @@ func (l *loader) readBookkeeping(env *hocon.Node) {
 		}
 		return
 	}
-	var options connectionOptions
-	if !l.decode(block, &options, l.fail) {
+	var options drivers.Options
+	if !l.Decode(block, &options, l.Fail) {
 		return
 	}
-	database, ok := l.database(block, options)
-	if !ok || !l.isFilledIn(at(block, "database"), options.Database) || !l.settle(block, &database, options.Database, options.Schema, "") {
+	database, ok := options.Read(l.Report, block, l.job.Coercer.Zone)
+	if !ok || !l.IsFilledIn(hocon.At(block, "database"), options.Database) || !drivers.ChooseDatabase(l.Report, block, &database, options.Database, options.Schema, "") {
 		return
 	}
 	if database.SameServer(j.Database) && database.DefaultSchema() == j.Database.DefaultSchema() {
@@ -60,22 +59,22 @@ func (l *loader) readBookkeeping(env *hocon.Node) {
 	j.Bookkeeping = database
 	j.SeparateStore = true
 	if j.AllOrNothing {
-		l.fail(block.Errorf("cannot share the one transaction of commit = ALL_OR_NOTHING").Suggest("remove one of the two"))
+		l.Fail(block.Errorf("cannot share the one transaction of commit = ALL_OR_NOTHING").Suggest("remove one of the two"))
 	}
 	if slices.ContainsFunc(j.Sinks, func(s Sink) bool { return s.Jdbc != nil && s.Jdbc.RejectsRepeats(&j.Source) }) {
-		l.fail(block.Errorf("makes delivery at least once, and a row that is written again would become a false DUPLICATE_KEY letter").
+		l.Fail(block.Errorf("makes delivery at least once, and a row that is written again would become a false DUPLICATE_KEY letter").
 			Suggest("set on_duplicate = skip in the sink, or primary_keys for an upsert"))
 	}
 }
 
 func (l *loader) doWithoutDatabase(env *hocon.Node) {
 	j := l.job
-	j.Bookkeeping = db.Settings{Driver: sqlite.Driver{}, Engine: db.SQLite}
+	j.Bookkeeping = drivers.InMemory()
 	j.SeparateStore = true
 	const add = `add bookkeeping { url = "jdbc:sqlite:spillway.db" }, or the URL of a server for several members`
 	if slices.ContainsFunc(j.Handlers[:], func(h dlq.Handler) bool { return h.Mode == dlq.Route }) {
-		l.fail(env.Missing("bookkeeping").Suggest("ROUTE stores dead letters in a database, and the job has no SQL sink; " + add))
+		l.Fail(env.Missing("bookkeeping").Suggest("ROUTE stores dead letters in a database, and the job has no SQL sink; " + add))
 	} else if j.Redis != nil && slices.ContainsFunc(j.Handlers[:], func(h dlq.Handler) bool { return h.MaxErrorRecords > 0 || h.MaxErrorRatio > 0 }) {
-		l.fail(env.Missing("bookkeeping").Suggest("a shared budget is counted in a database, and the job has no SQL sink; " + add))
+		l.Fail(env.Missing("bookkeeping").Suggest("a shared budget is counted in a database, and the job has no SQL sink; " + add))
 	}
 }

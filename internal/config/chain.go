@@ -52,7 +52,7 @@ func (l *loader) readChain(sourceBlocks []*hocon.Node, section *hocon.Node, sink
 		}
 		return streams
 	}
-	sound := l.succeeds(func() {
+	sound := l.Succeeds(func() {
 		if len(sources) > 0 && len(sinks) > 0 {
 			steps = l.wire(sources, steps, sinks)
 		}
@@ -99,9 +99,9 @@ func (l *loader) links(block *hocon.Node) []variant {
 	if !ok {
 		choices := "the transforms are " + strings.Join(known, ", ")
 		if name, lacking := hocon.Choose(written, slices.Collect(maps.Keys(unsupportedTransforms))); lacking {
-			l.fail(block.Errorf("this transform is not supported").Suggest("%s", unsupportedTransforms[name]))
+			l.Fail(block.Errorf("this transform is not supported").Suggest("%s", unsupportedTransforms[name]))
 		} else {
-			l.fail(block.Errorf("unknown transform").Suggest("%s", choices).SuggestNearest(written, known))
+			l.Fail(block.Errorf("unknown transform").Suggest("%s", choices).SuggestNearest(written, known))
 		}
 		return nil
 	}
@@ -112,7 +112,7 @@ func (l *loader) links(block *hocon.Node) []variant {
 func (l *loader) build(name string, block *hocon.Node, common any) (chain.Link, error) {
 	decode := func(own any) error {
 		unknown, err := hocon.DecodeAll(block, common, own)
-		l.warn(unknown...)
+		l.Warn(unknown...)
 		return err
 	}
 	env := transforms.Env{Coercer: l.job.Coercer, Logger: slog.Default().With("transform", name)}
@@ -131,7 +131,7 @@ func (l *loader) blame(block *hocon.Node, err error) {
 		if slices.ContainsFunc(l.job.Source.Feeds, func(f pipeline.Feed) bool { return f.Format.Name == format.Raw }) {
 			mistake.Suggestion = "the source has no schema; add schema = auto to read the fields of a JSON message"
 		}
-		l.fail(mistake.SuggestNearest(field.Name, field.Known))
+		l.Fail(mistake.SuggestNearest(field.Name, field.Known))
 		return
 	}
 	if option, ok := errors.AsType[*transforms.OptionError](err); ok {
@@ -140,10 +140,10 @@ func (l *loader) blame(block *hocon.Node, err error) {
 		if node == block {
 			mistake.Key += "." + option.Key
 		}
-		l.fail(mistake)
+		l.Fail(mistake)
 		return
 	}
-	l.fail(mistakesIn(err, block)...)
+	l.Fail(hocon.MistakesIn(err, block)...)
 }
 
 // mention returns the first node under an option that has a field's name as its value or its key.
@@ -172,8 +172,8 @@ func (l *loader) checkState() {
 	switch {
 	case l.stateful == nil:
 	case l.job.AllOrNothing:
-		l.fail(notSupported(l.stateful, "a transform that keeps state, under commit = ALL_OR_NOTHING,"))
+		l.Fail(hocon.NotSupported(l.stateful, "a transform that keeps state, under commit = ALL_OR_NOTHING,"))
 	case l.job.Bookkeeping.InMemory():
-		l.fail(l.stateful.Errorf("keeps state, and a job with no SQL sink has nowhere to store it").Suggest("add env.bookkeeping"))
+		l.Fail(l.stateful.Errorf("keeps state, and a job with no SQL sink has nowhere to store it").Suggest("add env.bookkeeping"))
 	}
 }

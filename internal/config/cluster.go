@@ -42,7 +42,7 @@ func (j *Job) Cluster() Cluster {
 
 // ParseCluster checks flags as their keys in a job file are checked. The error is an *Error.
 func ParseCluster(flags ClusterFlags) (Cluster, error) {
-	l := &loader{job: &Job{}}
+	l := &loader{Report: &hocon.Report{}, job: &Job{}}
 	source := &l.job.Source
 	servers := &hocon.Node{Path: "--brokers"}
 	source.Brokers = l.brokers(servers, flags.Brokers)
@@ -50,8 +50,8 @@ func ParseCluster(flags ClusterFlags) (Cluster, error) {
 	var config kafkaConfig
 	properties := l.assignments("--kafka-config", flags.KafkaConfig)
 	properties.Key = "kafka.config"
-	sound := l.decode(properties, &config, l.warn)
-	l.refuse(config.unsupportedKafkaConfig)
+	sound := l.Decode(properties, &config, l.Warn)
+	l.Refuse(config.unsupportedKafkaConfig)
 	if sound {
 		l.readKafkaConfig(&hocon.Node{Kind: hocon.Object, Children: []*hocon.Node{properties}}, config)
 		source.ClientOptions = append(source.ClientOptions, l.secureKafka(config.kafkaSecurity, servers, flags.Brokers)...)
@@ -63,13 +63,13 @@ func ParseCluster(flags ClusterFlags) (Cluster, error) {
 		block.Children = append(block.Children, &hocon.Node{Kind: hocon.String, Key: "url", Path: "--registry", Text: flags.Registry})
 		cluster.Registry = l.schemaRegistry(block)
 	} else if len(block.Children) > 0 {
-		l.fail(block.Errorf("needs --registry"))
+		l.Fail(block.Errorf("needs --registry"))
 	}
-	for _, warning := range l.warnings {
+	for _, warning := range l.Warnings {
 		cluster.Warnings = append(cluster.Warnings, warning.Error())
 	}
-	if len(l.mistakes) > 0 {
-		return Cluster{}, &Error{Mistakes: l.mistakes, Warnings: cluster.Warnings}
+	if len(l.Mistakes) > 0 {
+		return Cluster{}, &Error{Mistakes: l.Mistakes, Warnings: cluster.Warnings}
 	}
 	return cluster, nil
 }
@@ -81,7 +81,7 @@ func (l *loader) assignments(flag string, arguments []string) *hocon.Node {
 		name, value, found := strings.Cut(argument, "=")
 		name = strings.TrimSpace(name)
 		if !found || name == "" {
-			l.fail(block.Errorf("expected name=value"))
+			l.Fail(block.Errorf("expected name=value"))
 			continue
 		}
 		block = block.Without(name)

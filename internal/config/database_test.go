@@ -76,7 +76,7 @@ func TestOptionsWinOverPropertiesAndPropertiesOverTheURL(t *testing.T) {
 	d := mustParse(t, file{sink: `
 		url = "jdbc:mysql://a:b@db/s?connectTimeout=1&socketTimeout=2000&allowLoadLocalInfile=false&tlsVersions=TLSv1.3"
 		user = option, properties { user = property, password = property, connectTimeout = 1000 }`}).Database
-	got := fmt.Sprint(d.User, " ", d.Password.Reveal(), " ", d.ConnectTimeout, d.SocketTimeout, d.NoLocalInfile, d.TLS.MinVersion == tls.VersionTLS13)
+	got := fmt.Sprint(d.User, " ", d.Password.Reveal(), " ", d.ConnectTimeout, d.SocketTimeout, d.Driver.(mysql.Driver).NoLocalInfile, d.TLS.MinVersion == tls.VersionTLS13)
 	if got != "option property 1s 2s true true" {
 		t.Errorf("got %s", got)
 	}
@@ -221,7 +221,7 @@ func TestSameServer(t *testing.T) {
 }
 
 func TestSecretNeverShows(t *testing.T) {
-	database := db.Settings{Driver: mysql.Driver{}, Engine: db.MySQL, Password: "hunter2"}
+	database := db.Settings{Driver: mysql.Driver{}, Password: "hunter2"}
 	var shown bytes.Buffer
 	for _, verb := range []string{"%v", "%+v", "%#v", "%s", "%q", "%d"} {
 		fmt.Fprintf(&shown, verb+verb, database, database.Password)

@@ -38,10 +38,10 @@ func (l *loader) debeziumValues(o debeziumValueOptions) format.DebeziumValues {
 		Binary:   readByColumn(l, o.Binary, binaryModes),
 	}
 	if values.TimeUnit.Single == format.Days || values.TimeUnit.Named["*"] == format.Days {
-		l.fail(o.TimeUnit.Errorf("cannot be days for every column").Suggest("name the column, as in debezium_time_unit { born = d }"))
+		l.Fail(o.TimeUnit.Errorf("cannot be days for every column").Suggest("name the column, as in debezium_time_unit { born = d }"))
 	}
 	if values.Binary.Single == format.BitsBinary || values.Binary.Named["*"] == format.BitsBinary {
-		l.fail(o.Binary.Errorf("cannot be bits for every column").Suggest("name the column, as in debezium_binary_mode { flags = bits }"))
+		l.Fail(o.Binary.Errorf("cannot be bits for every column").Suggest("name the column, as in debezium_binary_mode { flags = bits }"))
 	}
 	return values
 }
@@ -74,6 +74,6 @@ func readChoice[T ~string](l *loader, node *hocon.Node, choices []T) T {
 		}
 		names[i] = string(choice)
 	}
-	l.fail(node.Errorf("must be one of %s", strings.Join(names, ", ")).SuggestNearest(text, names))
+	l.Fail(node.Errorf("must be one of %s", strings.Join(names, ", ")).SuggestNearest(text, names))
 	return ""
 }

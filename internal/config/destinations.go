@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/spillway/spillway/dlq"
+	"github.com/spillway/spillway/internal/db/drivers"
 	"github.com/spillway/spillway/internal/hocon"
 	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/internal/sink/sqlsink"
@@ -41,25 +42,25 @@ func (l *loader) letterTopic(handler *hocon.Node, options letterTopicOptions) *d
 	}
 	const brokersDefault = "leave it out for the broker's default"
 	if topic.Partitions == 0 {
-		l.fail(at(handler, "dlq.partitions").Errorf("must be at least 1").Suggest(brokersDefault))
+		l.Fail(hocon.At(handler, "dlq.partitions").Errorf("must be at least 1").Suggest(brokersDefault))
 	}
 	if topic.ReplicationFactor == 0 {
-		l.fail(at(handler, "dlq.replication_factor").Errorf("must be at least 1").Suggest(brokersDefault))
+		l.Fail(hocon.At(handler, "dlq.replication_factor").Errorf("must be at least 1").Suggest(brokersDefault))
 	}
 
-	named := at(handler, "dlq.topic", "mode")
+	named := hocon.At(handler, "dlq.topic", "mode")
 	switch {
 	case options.Name == "" && !kafka.IsTopicName(topic.Name):
-		l.fail(named.Errorf("job.name does not make a valid name for the dead-letter topic").
+		l.Fail(named.Errorf("job.name does not make a valid name for the dead-letter topic").
 			Suggest(`add dlq { topic = "..." }, or dlq { enabled = false }`))
 	case !l.checkTopicName(named, topic.Name):
 	case slices.Contains(l.job.Source.Topics, topic.Name):
-		l.fail(named.Errorf("the dead-letter topic %s is also read by the source, so its letters would loop", topic.Name).
+		l.Fail(named.Errorf("the dead-letter topic %s is also read by the source, so its letters would loop", topic.Name).
 			Suggest("give dlq.topic another name"))
 	}
 	for _, other := range l.job.Handlers {
 		if other.Topic != nil && other.Topic.Name == topic.Name && *other.Topic != *topic {
-			l.fail(at(handler, "dlq").Errorf("two stages give one dead-letter topic different settings").
+			l.Fail(hocon.At(handler, "dlq").Errorf("two stages give one dead-letter topic different settings").
 				Suggest("set them in error_handler, or give this stage its own dlq.topic"))
 		}
 	}
@@ -75,7 +76,7 @@ type errorSinkOptions struct {
 	Table string `key:"table"`
 	// Renames columns, as in `{ error_message = err_desc }`.
 	Columns *hocon.Node `key:"column_names"`
-	connectionOptions
+	drivers.Options
 	unsupportedErrorSink
 
 	// No effect.
@@ -86,49 +87,49 @@ type errorSinkOptions struct {
 
 func (l *loader) errorTable(block *hocon.Node) *dlq.ErrorTable {
 	if block.Kind == hocon.Object && block.Get(hocon.PluginName) == nil {
-		l.fail(block.Missing(hocon.PluginName).Suggest("add plugin_name = Jdbc"))
+		l.Fail(block.Missing(hocon.PluginName).Suggest("add plugin_name = Jdbc"))
 	} else if block.Kind == hocon.Object && !l.isPlugin(block, "error sink", []string{"Jdbc", localFile, "JdbcSink"}) {
 		return nil
 	}
 	var options errorSinkOptions
-	sound := l.decode(block, &options, l.fail)
-	l.refuse(options.unsupportedErrorSink)
+	sound := l.Decode(block, &options, l.Fail)
+	l.Refuse(options.unsupportedErrorSink)
 	if !sound {
 		return nil
 	}
 	if options.Table != "" && options.ErrorTable != "" && options.Table != options.ErrorTable {
-		l.warn(at(block, "error_table").Errorf("is ignored, because table is set").Suggest("keep one of the two"))
+		l.Warn(hocon.At(block, "error_table").Errorf("is ignored, because table is set").Suggest("keep one of the two"))
 	}
 	if mode := options.SchemaSaveMode; mode != nil && !strings.EqualFold(mode.Text, "CREATE_SCHEMA_WHEN_NOT_EXIST") {
-		l.warn(mode.Errorf("is ignored: an error table that is missing is created"))
+		l.Warn(mode.Errorf("is ignored: an error table that is missing is created"))
 	}
 
-	named := at(block, "table", "error_table")
+	named := hocon.At(block, "table", "error_table")
 	written := cmp.Or(options.Table, options.ErrorTable, "st_error_data")
-	database, ok := l.database(block, options.connectionOptions)
-	if !ok || !l.isFilledIn(named, written) {
+	database, ok := options.Read(l.Report, block, l.job.Coercer.Zone)
+	if !ok || !l.IsFilledIn(named, written) {
 		return nil
 	}
-	parts := splitQualified(written)
-	if !l.isFilledIn(at(block, "database"), options.Database) || !l.isFilledIn(at(block, "schema"), options.Schema) ||
-		!l.settle(block, &database, options.Database, options.Schema, strings.Join(parts[:len(parts)-1], ".")) {
+	parts := drivers.SplitName(written)
+	if !l.IsFilledIn(hocon.At(block, "database"), options.Database) || !l.IsFilledIn(hocon.At(block, "schema"), options.Schema) ||
+		!drivers.ChooseDatabase(l.Report, block, &database, options.Database, options.Schema, strings.Join(parts[:len(parts)-1], ".")) {
 		return nil
 	}
 	name, err := database.Qualify(parts, options.Database, options.Schema)
 	if err != nil {
-		l.fail(nameMistake(named, err))
+		l.Fail(drivers.NameMistake(named, err))
 		return nil
 	}
 	table := &dlq.ErrorTable{Database: database, Table: name, Columns: l.columnNames(options.Columns)}
 	for _, other := range l.job.Handlers {
 		if other.Table != nil && table.Is(other.Table.Database, other.Table.Table) && !maps.Equal(other.Table.Columns, table.Columns) {
-			l.fail(at(block, "column_names").Errorf("two stages give one error table different column_names").
+			l.Fail(hocon.At(block, "column_names").Errorf("two stages give one error table different column_names").
 				Suggest("set them in error_handler, or give this stage its own error_table"))
 		}
 	}
 	for _, sink := range l.job.Sinks {
 		if sink.Jdbc != nil && slices.ContainsFunc(sink.Jdbc.Targets, func(t sqlsink.Target) bool { return table.Is(l.job.Database, t.Table) }) {
-			l.fail(named.Errorf("the error table is the sink's own table").Suggest("give error_table another name"))
+			l.Fail(named.Errorf("the error table is the sink's own table").Suggest("give error_table another name"))
 		}
 	}
 	return table

@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/spillway/spillway/internal/hocon"
+	"github.com/spillway/spillway/internal/redisdb"
 	"github.com/spillway/spillway/internal/secret"
 )
 
@@ -61,8 +62,8 @@ type envOptions struct {
 // readEnv reads all of env but the error handlers, which depend on the source and the sink.
 func (l *loader) readEnv(block *hocon.Node) handlerBlocks {
 	var options envOptions
-	sound := l.decode(block, &options, l.onUnknownEnvKeys)
-	l.refuse(options.unsupportedEnv)
+	sound := l.Decode(block, &options, l.onUnknownEnvKeys)
+	l.Refuse(options.unsupportedEnv)
 
 	l.job.Name = options.Name
 	l.job.ID = derivedID(options.Name)
@@ -80,12 +81,12 @@ func (l *loader) readEnv(block *hocon.Node) handlerBlocks {
 		l.shaded = slices.Concat(alwaysShaded, options.ShadeOptions)
 	}
 	if sound {
-		l.checkName(at(block, "job.name"), options.Name)
+		l.checkName(hocon.At(block, "job.name"), options.Name)
 	}
-	l.job.Redis = l.redisSettings(at(block, "budget.redis_url"), options.RedisURL, options.Redis)
+	l.job.Redis = redisdb.Read(l.Report, hocon.At(block, "budget.redis_url"), options.RedisURL, options.Redis)
 	l.job.MaxPendingLetters = options.MaxPending
 	if options.MaxPending > 0 {
-		l.pausedBy = append(l.pausedBy, at(block, "budget.max_pending_letters"))
+		l.pausedBy = append(l.pausedBy, hocon.At(block, "budget.max_pending_letters"))
 	}
 	l.readHTTP(options.HTTP)
 	l.readNotify(options.Notify)
@@ -96,9 +97,9 @@ func (l *loader) readEnv(block *hocon.Node) handlerBlocks {
 func (l *loader) onUnknownEnvKeys(unknown ...*hocon.Error) {
 	for _, key := range unknown {
 		if name := strings.TrimPrefix(key.Key, "env."); resemblesHandler(name) || strings.HasPrefix(name, "budget.max") {
-			l.fail(key)
+			l.Fail(key)
 		} else {
-			l.warn(key)
+			l.Warn(key)
 		}
 	}
 }
@@ -106,26 +107,15 @@ func (l *loader) onUnknownEnvKeys(unknown ...*hocon.Error) {
 func (l *loader) checkName(node *hocon.Node, name string) {
 	switch {
 	case strings.TrimSpace(name) == "":
-		l.fail(node.Errorf("must not be empty").Suggest("positions and dead letters are kept under it"))
+		l.Fail(node.Errorf("must not be empty").Suggest("positions and dead letters are kept under it"))
 	case utf8.RuneCountInString(name) > maxNameLength:
-		l.fail(node.Errorf("must have at most %d characters", maxNameLength))
+		l.Fail(node.Errorf("must have at most %d characters", maxNameLength))
 	case strings.ContainsFunc(name, unicode.IsControl), name != strings.TrimSpace(name):
-		l.fail(node.Errorf("must not have control characters, or spaces at its ends"))
+		l.Fail(node.Errorf("must not have control characters, or spaces at its ends"))
 	default:
-		l.isFilledIn(node, name)
+		l.IsFilledIn(node, name)
 	}
 }
-
-// isFilledIn fails for a name that still has a ${variable} in it.
-func (l *loader) isFilledIn(node *hocon.Node, text string) bool {
-	if hocon.HasVariable(text) {
-		l.fail(node.Errorf("has a ${variable} that is not set").Suggest(howToSetVariables))
-		return false
-	}
-	return true
-}
-
-const howToSetVariables = "pass it with -i, or write it outside the quotes to read it from the environment"
 
 // derivedID has 53 bits, so that a reader of JSON who takes numbers for floats keeps all of it.
 func derivedID(name string) int64 {

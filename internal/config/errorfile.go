@@ -42,15 +42,15 @@ var unsafeInFileName = regexp.MustCompile(`[^\pL\pN._-]`)
 
 func (l *loader) errorFile(block *hocon.Node) *dlq.ErrorFile {
 	var options errorFileOptions
-	if !l.decode(block, &options, l.fail) || !l.isFilledIn(at(block, "path"), options.Path) {
+	if !l.Decode(block, &options, l.Fail) || !l.IsFilledIn(hocon.At(block, "path"), options.Path) {
 		return nil
 	}
 	path := strings.TrimPrefix(options.Path, "file://")
 	if path == "" {
-		l.fail(block.Missing("path").Suggest(`add path = "errors.jsonl", or name a folder`))
+		l.Fail(block.Missing("path").Suggest(`add path = "errors.jsonl", or name a folder`))
 		return nil
 	} else if strings.Contains(path, "://") {
-		l.fail(at(block, "path").Errorf("is not a local path").Suggest("name a file or a folder on this machine"))
+		l.Fail(hocon.At(block, "path").Errorf("is not a local path").Suggest("name a file or a folder on this machine"))
 		return nil
 	}
 	file := &dlq.ErrorFile{Path: filepath.Clean(path), CSV: options.Format == "csv", Columns: l.columnNames(options.Columns)}
@@ -65,7 +65,7 @@ func (l *loader) errorFile(block *hocon.Node) *dlq.ErrorFile {
 	}
 	for _, other := range l.job.ErrorFiles() {
 		if other.Path == file.Path && (other.CSV != file.CSV || !maps.Equal(other.Columns, file.Columns)) {
-			l.fail(at(block, "column_names", "file_format_type").Errorf("two stages give one error file different settings").
+			l.Fail(hocon.At(block, "column_names", "file_format_type").Errorf("two stages give one error file different settings").
 				Suggest("set them in error_handler, or give this stage its own path"))
 		}
 	}

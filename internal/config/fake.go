@@ -8,8 +8,7 @@ import (
 	"time"
 
 	"github.com/spillway/spillway/dlq"
-	"github.com/spillway/spillway/internal/db"
-	"github.com/spillway/spillway/internal/db/sqlite"
+	"github.com/spillway/spillway/internal/db/drivers"
 	"github.com/spillway/spillway/internal/format"
 	"github.com/spillway/spillway/internal/hocon"
 	"github.com/spillway/spillway/internal/kafka"
@@ -62,7 +61,7 @@ func (l *loader) readFakeSource(block, env *hocon.Node) {
 		pluginOptions
 		fakeTableOptions
 	}
-	if !l.decode(block, &options, l.onUnknownPluginKeys) {
+	if !l.Decode(block, &options, l.onUnknownPluginKeys) {
 		return
 	}
 	// Each of SeaTunnel's readers makes all of the rows, and it has one unless it is told otherwise.
@@ -70,7 +69,7 @@ func (l *loader) readFakeSource(block, env *hocon.Node) {
 		Readers int `key:"parallelism,execution.parallelism" default:"1" min:"1" max:"1024"`
 	}
 	if options.Parallelism != nil {
-		l.decode(block, &parallel, func(...*hocon.Error) {})
+		l.Decode(block, &parallel, func(...*hocon.Error) {})
 	} else {
 		_, _ = hocon.Decode(env, &parallel) // its mistakes have been reported
 	}
@@ -79,13 +78,13 @@ func (l *loader) readFakeSource(block, env *hocon.Node) {
 	case list == nil:
 		l.readFakeTable(block, block, options.fakeTableOptions, name, parallel.Readers)
 	case list.Kind != hocon.List || len(list.Children) == 0:
-		l.fail(list.Errorf("must list at least one block").Suggest("write [{ schema { table = a, fields { id = int } } }]"))
+		l.Fail(list.Errorf("must list at least one block").Suggest("write [{ schema { table = a, fields { id = int } } }]"))
 	case options.Schema != nil:
-		l.fail(options.Schema.Errorf("cannot be used together with tables_configs").Suggest("give it an entry there"))
+		l.Fail(options.Schema.Errorf("cannot be used together with tables_configs").Suggest("give it an entry there"))
 	default:
 		for _, entry := range list.Children {
 			var own fakeTableOptions
-			if l.decode(entry, &own, l.warn) {
+			if l.Decode(entry, &own, l.Warn) {
 				l.readFakeTable(block, entry, own, name, parallel.Readers)
 			}
 		}
@@ -97,10 +96,10 @@ func (l *loader) readFakeTable(owner, block *hocon.Node, options fakeTableOption
 	source := &l.job.Source
 	feed := pipeline.Feed{Start: offsets.Start{Mode: offsets.StartEarliest}, Format: format.Config{Name: format.JSON, Coercer: l.job.Coercer}}
 	if options.Schema == nil || options.Schema.Kind != hocon.Object {
-		l.fail(block.Missing("schema").Suggest("write schema { fields { id = int } }"))
+		l.Fail(block.Missing("schema").Suggest("write schema { fields { id = int } }"))
 		return
 	}
-	if !l.succeeds(func() { l.readSchema(&feed, options.Schema) }) {
+	if !l.Succeeds(func() { l.readSchema(&feed, options.Schema) }) {
 		return
 	}
 	if feed.Table == "" {
@@ -108,10 +107,10 @@ func (l *loader) readFakeTable(owner, block *hocon.Node, options fakeTableOption
 		feed.Declaration.Name = defaultName
 	}
 	if slices.ContainsFunc(l.feedsOf[owner], func(other int) bool { return source.Feeds[other].Table == feed.Table }) {
-		l.fail(options.Schema.Errorf("an earlier entry has the same table").Suggest("give each its own schema.table"))
+		l.Fail(options.Schema.Errorf("an earlier entry has the same table").Suggest("give each its own schema.table"))
 	}
 	for _, name := range options.Backwards() {
-		l.fail(at(block, name+".max").Errorf("is below %s.min", name))
+		l.Fail(hocon.At(block, name+".max").Errorf("is below %s.min", name))
 	}
 
 	table := &fake.Table{Topic: feed.Table, Copies: copies, Options: options.Options}
@@ -144,9 +143,9 @@ func (l *loader) listedRow(fields *hocon.Node, columns []fake.Column) []byte {
 	case fields.Kind == hocon.Object:
 		return fields.AppendJSON(nil)
 	case fields.Kind != hocon.List:
-		l.fail(fields.Errorf("must list the row's values").Suggest(`write [1, "a"]`))
+		l.Fail(fields.Errorf("must list the row's values").Suggest(`write [1, "a"]`))
 	case len(fields.Children) > len(columns):
-		l.warn(fields.Errorf("has %d values, and the schema only %d fields; the rest are ignored", len(fields.Children), len(columns)))
+		l.Warn(fields.Errorf("has %d values, and the schema only %d fields; the rest are ignored", len(fields.Children), len(columns)))
 	}
 	named := &hocon.Node{Kind: hocon.Object}
 	for i, written := range fields.Children[:min(len(fields.Children), len(columns))] {
@@ -173,9 +172,9 @@ func (l *loader) checkFakeSize(block *hocon.Node) {
 	}
 	switch {
 	case largest > fake.MaxRowBytes:
-		l.fail(block.Errorf("may make a row of more than %d KiB", fake.MaxRowBytes>>10).Suggest("lower the lengths and sizes"))
+		l.Fail(block.Errorf("may make a row of more than %d KiB", fake.MaxRowBytes>>10).Suggest("lower the lengths and sizes"))
 	case rows > fake.MaxRows || bytes > fake.MaxBytes:
-		l.fail(block.Errorf("keeps its rows in memory, and may make at most %d rows and %d MiB", fake.MaxRows, fake.MaxBytes>>20).
+		l.Fail(block.Errorf("keeps its rows in memory, and may make at most %d rows and %d MiB", fake.MaxRows, fake.MaxBytes>>20).
 			Suggest("lower row.num or parallelism"))
 	}
 }
@@ -183,22 +182,22 @@ func (l *loader) checkFakeSize(block *hocon.Node) {
 // keepNothing takes the place of readBookkeeping: each run's books, budget and broker end with it.
 func (l *loader) keepNothing(env *hocon.Node) {
 	j := l.job
-	j.Bookkeeping = db.Settings{Driver: sqlite.Driver{}, Engine: db.SQLite}
+	j.Bookkeeping = drivers.InMemory()
 	j.SeparateStore = true
 	j.Redis = nil
 	for _, key := range []string{"bookkeeping", "budget.redis_url", "budget.redis"} {
 		if ignored := env.Get(key); ignored != nil {
-			l.warn(ignored.Errorf("is ignored, because a FakeSource job keeps nothing between runs"))
+			l.Warn(ignored.Errorf("is ignored, because a FakeSource job keeps nothing between runs"))
 		}
 	}
 	if j.AllOrNothing {
-		l.fail(notSupported(env, "commit = ALL_OR_NOTHING with FakeSource").Suggest("remove commit"))
+		l.Fail(hocon.NotSupported(env, "commit = ALL_OR_NOTHING with FakeSource").Suggest("remove commit"))
 	}
 	if len(l.pausedBy) > 0 {
-		l.fail(l.pausedBy[0].Errorf("pauses the job, and a FakeSource job cannot be resumed").Suggest("use a limit that fails it"))
+		l.Fail(l.pausedBy[0].Errorf("pauses the job, and a FakeSource job cannot be resumed").Suggest("use a limit that fails it"))
 	}
 	if slices.ContainsFunc(j.Handlers[:], func(h dlq.Handler) bool { return h.Topic != nil && h.Table == nil && h.File == nil }) {
-		l.fail(env.Errorf("FakeSource has no Kafka for a dead-letter topic").Suggest("give the error handler a sink { ... }, or use mode = LOG"))
+		l.Fail(env.Errorf("FakeSource has no Kafka for a dead-letter topic").Suggest("give the error handler a sink { ... }, or use mode = LOG"))
 	}
 	for stage := range j.Handlers {
 		j.Handlers[stage].Topic = nil

@@ -27,18 +27,18 @@ func (l *loader) readFeeds(block *hocon.Node, options sourceOptions) {
 	case list == nil:
 		l.addFeed(block, l.readFeed(block, options.feedOptions, options.decodingOptions))
 	case list.Kind != hocon.List || len(list.Children) == 0:
-		l.fail(list.Errorf("must list at least one block").Suggest("write [{ topic = orders, schema = auto }]"))
+		l.Fail(list.Errorf("must list at least one block").Suggest("write [{ topic = orders, schema = auto }]"))
 	case options.Topic != nil:
-		l.fail(options.Topic.Errorf("cannot be used together with tables_configs").Suggest("give it an entry there"))
+		l.Fail(options.Topic.Errorf("cannot be used together with tables_configs").Suggest("give it an entry there"))
 	default:
 		for _, key := range []string{"schema", "format", "start_mode", "format_error_handle_way"} {
 			if ignored := block.Get(key); ignored != nil {
-				l.warn(ignored.Errorf("is ignored").Suggest("set it in each entry of tables_configs"))
+				l.Warn(ignored.Errorf("is ignored").Suggest("set it in each entry of tables_configs"))
 			}
 		}
 		for _, entry := range list.Children {
 			var own feedOptions
-			if l.decode(entry, &own, l.warn) {
+			if l.Decode(entry, &own, l.Warn) {
 				l.addFeed(block, l.readFeed(entry, own, options.decodingOptions))
 			}
 		}
@@ -64,7 +64,7 @@ func (l *loader) readFeed(block *hocon.Node, options feedOptions, shared decodin
 	var feed pipeline.Feed
 	switch {
 	case options.Topic == nil:
-		l.fail(block.Missing("topic").Suggest(`add topic = "..."`))
+		l.Fail(block.Missing("topic").Suggest(`add topic = "..."`))
 	case options.Pattern:
 		feed.Pattern = l.topicPattern(options.Topic)
 	default:
@@ -72,7 +72,7 @@ func (l *loader) readFeed(block *hocon.Node, options feedOptions, shared decodin
 	}
 	for _, topic := range feed.Topics {
 		if slices.Contains(source.Topics, topic) {
-			l.fail(options.Topic.Errorf("an earlier entry reads %s too", topic).Suggest("read it once, and give the job two sinks"))
+			l.Fail(options.Topic.Errorf("an earlier entry reads %s too", topic).Suggest("read it once, and give the job two sinks"))
 		}
 	}
 	l.readStart(&feed, block, options.startOptions)
@@ -96,6 +96,6 @@ func (l *loader) checkUnknownFields(block *hocon.Node) {
 		return f.Format.Shape().Open() || delimited && policy == pipeline.RejectUnknown
 	}
 	if policy != pipeline.DefaultUnknown && policy != pipeline.IgnoreUnknown && !slices.ContainsFunc(l.job.Source.Feeds, applies) {
-		l.fail(at(block, "unknown_fields").Errorf("applies only with schema = auto").Suggest("remove it, or use schema = auto"))
+		l.Fail(hocon.At(block, "unknown_fields").Errorf("applies only with schema = auto").Suggest("remove it, or use schema = auto"))
 	}
 }

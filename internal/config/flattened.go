@@ -50,7 +50,7 @@ func (l *loader) readMarkers(config *format.Config, block *hocon.Node, options f
 		}
 	default:
 		if flattened {
-			l.fail(at(block, "debezium_flattened").Errorf("cannot apply to this format").
+			l.Fail(hocon.At(block, "debezium_flattened").Errorf("cannot apply to this format").
 				Suggest("use json, %s, avro or protobuf", format.ConnectJSON))
 		}
 	}

@@ -100,7 +100,7 @@ func (l *loader) readDecoding(block *hocon.Node, options decodingOptions) {
 		var err error
 		l.job.Coercer.DateFormat, err = row.ParseDateFormat(options.DateFormat)
 		if err != nil {
-			l.fail(at(block, "date_format").Errorf("%v", err).Suggest(`write a Java pattern such as "dd/MM/yyyy HH:mm:ss"`))
+			l.Fail(hocon.At(block, "date_format").Errorf("%v", err).Suggest(`write a Java pattern such as "dd/MM/yyyy HH:mm:ss"`))
 		}
 	}
 }
@@ -109,7 +109,7 @@ func (l *loader) readFormat(feed *pipeline.Feed, block *hocon.Node, options form
 	name, known := hocon.Choose(options.Format, formatNames)
 	if !known {
 		name = string(format.JSON)
-		l.fail(at(block, "format").Errorf("is not a format").Suggest("use one of %s", strings.Join(formatNames, ", ")).
+		l.Fail(hocon.At(block, "format").Errorf("is not a format").Suggest("use one of %s", strings.Join(formatNames, ", ")).
 			SuggestNearest(options.Format, formatNames))
 	}
 	feed.SkipMalformed = options.OnMalformed == "skip"
@@ -118,7 +118,7 @@ func (l *loader) readFormat(feed *pipeline.Feed, block *hocon.Node, options form
 	}
 	config := &feed.Format
 	config.Framing = l.framing(config.Name, block, options, shared.Registry != nil)
-	if !l.succeeds(func() { l.readShape(feed, block, options.Schema) }) {
+	if !l.Succeeds(func() { l.readShape(feed, block, options.Schema) }) {
 		return
 	}
 	switch config.Name {
@@ -143,28 +143,28 @@ func (l *loader) readFormat(feed *pipeline.Feed, block *hocon.Node, options form
 func (l *loader) readShape(feed *pipeline.Feed, block, schema *hocon.Node) {
 	switch name := feed.Format.Name; {
 	case name == format.Native && schema != nil:
-		l.warn(schema.Errorf("is ignored, because NATIVE has columns of its own").Suggest("remove it"))
+		l.Warn(schema.Errorf("is ignored, because NATIVE has columns of its own").Suggest("remove it"))
 	case schema == nil && (name == format.Text || name == format.JSON && feed.Format.Framing != format.Framed):
 		feed.Format.Name = format.Raw
 	case schema == nil && (name.HasChanges() && name != format.DebeziumAvro || name == format.ConnectJSON):
-		l.warn(at(block, "format").Errorf("has no schema, so fields are read by name; SeaTunnel would give one column, content").
+		l.Warn(hocon.At(block, "format").Errorf("has no schema, so fields are read by name; SeaTunnel would give one column, content").
 			Suggest("add schema = auto, or use format = text to keep each message whole"))
 	case schema == nil:
 	case schema.Kind == hocon.Object:
 		l.readSchema(feed, schema)
 	case !strings.EqualFold(schema.Text, "auto"):
-		l.fail(schema.Errorf("must be auto or a block").Suggest("write schema = auto, or schema { fields { id = int } }"))
+		l.Fail(schema.Errorf("must be auto or a block").Suggest("write schema = auto, or schema { fields { id = int } }"))
 	}
 }
 
 func (l *loader) readDelimited(config *format.Config, block *hocon.Node, delimiter string) {
 	config.FieldDelimiter = delimiter
 	if config.Schema == nil {
-		l.fail(at(block, "schema", "format").Errorf("the format %s needs its fields listed in order", config.Name).
+		l.Fail(hocon.At(block, "schema", "format").Errorf("the format %s needs its fields listed in order", config.Name).
 			Suggest("write schema { fields { id = int, name = string } }"))
 	}
 	if delimiter == "" || config.Name == format.CSV && strings.ContainsAny(delimiter, "\"\r\n") {
-		l.fail(at(block, "field_delimiter").Errorf("cannot separate fields").Suggest(`write one such as ";" or "\t"`))
+		l.Fail(hocon.At(block, "field_delimiter").Errorf("cannot separate fields").Suggest(`write one such as ";" or "\t"`))
 	}
 }
 

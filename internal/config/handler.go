@@ -60,7 +60,7 @@ type handlerOptions struct {
 func (l *loader) readHandlers(blocks handlerBlocks) {
 	stages := [row.Stages]*hocon.Node{row.Source: blocks.Source, row.Transform: blocks.Transform, row.Sink: blocks.Sink}
 	if blocks.Global != nil && blocks.Global.Kind != hocon.Object {
-		l.fail(blocks.Global.Errorf("must be a block").Suggest("write error_handler { mode = ... }"))
+		l.Fail(blocks.Global.Errorf("must be a block").Suggest("write error_handler { mode = ... }"))
 		return
 	}
 	for stage, own := range stages {
@@ -84,7 +84,7 @@ func inherited(global, own *hocon.Node) *hocon.Node {
 // readHandler takes nil for a stage that has no handler.
 func (l *loader) readHandler(block *hocon.Node) dlq.Handler {
 	var options handlerOptions
-	sound := l.decode(block, &options, l.fail)
+	sound := l.Decode(block, &options, l.Fail)
 	handler := dlq.Handler{
 		Mode:                  options.Mode,
 		MaxErrorRecords:       options.MaxErrorRecords,
@@ -110,18 +110,18 @@ func (l *loader) readHandler(block *hocon.Node) dlq.Handler {
 				known = &errorFileOptions{}
 			}
 			unknown, _ := hocon.Decode(options.ErrorSink, known)
-			l.fail(unknown...)
+			l.Fail(unknown...)
 		}
 		return handler
 	}
 
 	if options.ErrorSink == nil && (options.Topic.Name == "" || !options.Topic.Enabled) {
-		l.fail(at(block, "mode").Errorf("ROUTE needs somewhere to send dead letters").
+		l.Fail(hocon.At(block, "mode").Errorf("ROUTE needs somewhere to send dead letters").
 			Suggest(`add dlq { topic = "..." } or sink { plugin_name = Jdbc, ... }, or use mode = LOG`))
 		return handler
 	}
 	if options.IncludeOriginalData == nil && l.concealing != "" && !l.job.Source.IsFake() {
-		l.fail(at(block, "mode").Errorf("a dead letter keeps its message as it came, with any field that %s encrypts, masks or drops", l.concealing).
+		l.Fail(hocon.At(block, "mode").Errorf("a dead letter keeps its message as it came, with any field that %s encrypts, masks or drops", l.concealing).
 			Suggest("set include_original_data = true to keep and publish the message, or false to keep no copy"))
 	}
 	handler.Retry = l.retry(block, options.Retry)

@@ -12,6 +12,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/spillway/spillway/internal/certs"
 	"github.com/spillway/spillway/internal/hocon"
 	"github.com/spillway/spillway/internal/secret"
 )
@@ -105,7 +106,7 @@ type tokenOptions struct {
 // readHTTP fails for an unknown key, because a misspelt token would be an open door.
 func (l *loader) readHTTP(block *hocon.Node) {
 	var options httpOptions
-	if block == nil || !l.decode(block, &options, l.fail) {
+	if block == nil || !l.Decode(block, &options, l.Fail) {
 		return
 	}
 	settings := &l.job.HTTP
@@ -115,7 +116,7 @@ func (l *loader) readHTTP(block *hocon.Node) {
 	}
 	for _, host := range options.Hosts {
 		if !hostName.MatchString(host) {
-			l.fail(at(block, "hosts").Errorf("must be names such as spillway.example.com, with no scheme, port or wildcard"))
+			l.Fail(hocon.At(block, "hosts").Errorf("must be names such as spillway.example.com, with no scheme, port or wildcard"))
 		}
 		settings.Hosts = append(settings.Hosts, strings.ToLower(host))
 	}
@@ -124,7 +125,7 @@ func (l *loader) readHTTP(block *hocon.Node) {
 	}
 	for _, entry := range options.Tokens {
 		var token tokenOptions
-		if l.decode(entry, &token, l.fail) {
+		if l.Decode(entry, &token, l.Fail) {
 			l.addToken(entry, Token{Name: token.Name, Secret: token.Token, Operator: token.Role == "OPERATOR"})
 		}
 	}
@@ -133,44 +134,44 @@ func (l *loader) readHTTP(block *hocon.Node) {
 	}
 	const addToken = "add token = ${SPILLWAY_TOKEN}"
 	if options.Listen != "" && !options.Listen.IsLoopback() {
-		l.fail(at(block, "listen").Errorf("is open to other machines, so it needs a token").Suggest("%s, or listen on 127.0.0.1", addToken))
+		l.Fail(hocon.At(block, "listen").Errorf("is open to other machines, so it needs a token").Suggest("%s, or listen on 127.0.0.1", addToken))
 	} else if len(options.Hosts) > 0 {
-		l.fail(at(block, "hosts").Errorf("opens the console to other machines, so it needs a token").Suggest("%s", addToken))
+		l.Fail(hocon.At(block, "hosts").Errorf("opens the console to other machines, so it needs a token").Suggest("%s", addToken))
 	}
 }
 
 func (l *loader) serverTLS(block *hocon.Node) *tls.Config {
 	var options serverTLSOptions
-	if !l.decode(block, &options, l.fail) {
+	if !l.Decode(block, &options, l.Fail) {
 		return nil
 	}
-	if storesAt(options.Certificate) == nil {
-		l.fail(block.Missing("cert_file").Suggest("name the console's certificate, or remove tls"))
+	if certs.SettingsAt(options.Certificate) == nil {
+		l.Fail(block.Missing("cert_file").Suggest("name the console's certificate, or remove tls"))
 		return nil
 	}
-	certificates := l.identity(storesAt(options.Certificate, options.Key), "", options.Password.Reveal())
+	certificates := certs.ReadIdentity(l.Report, certs.SettingsAt(options.Certificate, options.Key), "", options.Password.Reveal())
 	return &tls.Config{MinVersion: tls.VersionTLS12, Certificates: certificates}
 }
 
 func (l *loader) addToken(block *hocon.Node, token Token) {
 	known := l.job.HTTP.Tokens
 	secret := token.Secret.Reveal()
-	nameNode := at(block, "name")
-	secretNode := at(block, "token")
+	nameNode := hocon.At(block, "name")
+	secretNode := hocon.At(block, "token")
 	switch {
 	case strings.TrimSpace(token.Name) == "", utf8.RuneCountInString(token.Name) > maxTokenName, strings.ContainsFunc(token.Name, unicode.IsControl):
-		l.fail(nameNode.Errorf("must have 1 to %d printable characters", maxTokenName))
+		l.Fail(nameNode.Errorf("must have 1 to %d printable characters", maxTokenName))
 	case slices.ContainsFunc(known, func(other Token) bool { return other.Name == token.Name }):
-		l.fail(nameNode.Errorf("is the name of another token"))
+		l.Fail(nameNode.Errorf("is the name of another token"))
 	case secret == "":
-		l.fail(secretNode.Errorf("must not be empty"))
-	case !l.isFilledIn(secretNode, secret):
+		l.Fail(secretNode.Errorf("must not be empty"))
+	case !l.IsFilledIn(secretNode, secret):
 	case !headerSafe.MatchString(secret):
-		l.fail(secretNode.Errorf("must be ASCII letters, digits and punctuation, with no space"))
+		l.Fail(secretNode.Errorf("must be ASCII letters, digits and punctuation, with no space"))
 	case slices.ContainsFunc(known, func(other Token) bool { return other.Secret == token.Secret }):
-		l.fail(secretNode.Errorf("is the same as another token, so the activity log could not tell their holders apart"))
+		l.Fail(secretNode.Errorf("is the same as another token, so the activity log could not tell their holders apart"))
 	case len(secret) < safeTokenLength:
-		l.warn(secretNode.Errorf("is short enough to guess").Suggest("use %d characters or more, as from openssl rand -hex 16", safeTokenLength))
+		l.Warn(secretNode.Errorf("is short enough to guess").Suggest("use %d characters or more, as from openssl rand -hex 16", safeTokenLength))
 	}
 	l.job.HTTP.Tokens = append(l.job.HTTP.Tokens, token)
 }

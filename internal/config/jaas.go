@@ -23,22 +23,22 @@ var (
 func (l *loader) jaasOptions(node *hocon.Node, modules ...string) *hocon.Node {
 	start := jaasStart.FindStringSubmatch(node.Text)
 	if start == nil {
-		l.fail(node.Errorf("must start with a login module and the word required").Suggest(jaasForm))
+		l.Fail(node.Errorf("must start with a login module and the word required").Suggest(jaasForm))
 		return nil
 	}
 	// Connectors that shade Kafka's classes put a prefix before their names.
 	if !slices.ContainsFunc(modules, func(m string) bool { return strings.HasSuffix(start[1], "org.apache.kafka.common.security."+m) }) {
-		l.fail(notSupported(node, "with this sasl.mechanism, this login module").Suggest("use Kafka's %s", strings.Join(modules, " or ")))
+		l.Fail(hocon.NotSupported(node, "with this sasl.mechanism, this login module").Suggest("use Kafka's %s", strings.Join(modules, " or ")))
 		return nil
 	}
 	if hocon.HasVariable(node.Text) {
-		l.warn(node.Errorf("has a ${variable} that is not set").Suggest(howToSetVariables))
+		l.Warn(node.Errorf("has a ${variable} that is not set").Suggest(hocon.HowToSetVariables))
 	}
 	block := &hocon.Node{Position: node.Position, Path: node.Path, Kind: hocon.Object}
 	for rest := node.Text[len(start[0]):]; !jaasEnd.MatchString(rest); {
 		option := jaasOption.FindStringSubmatch(rest)
 		if option == nil {
-			l.fail(node.Errorf(`must have one login module, with options like name="value"`).Suggest(`in a value, write \" for " and \\ for \`))
+			l.Fail(node.Errorf(`must have one login module, with options like name="value"`).Suggest(`in a value, write \" for " and \\ for \`))
 			return nil
 		}
 		value := jaasEscape.ReplaceAllStringFunc(option[2]+option[3], unescapeJAAS) + option[4]
@@ -57,10 +57,10 @@ func unescapeJAAS(escape string) string {
 }
 
 func (l *loader) decodeJAAS(options *hocon.Node, into any, known string) bool {
-	return l.succeeds(func() {
-		l.decode(options, into, func(unknown ...*hocon.Error) {
+	return l.Succeeds(func() {
+		l.Decode(options, into, func(unknown ...*hocon.Error) {
 			if len(unknown) > 0 {
-				l.fail(options.Errorf("has an unknown option").Suggest("this login module takes %s", known))
+				l.Fail(options.Errorf("has an unknown option").Suggest("this login module takes %s", known))
 			}
 		})
 	})

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/spillway/spillway/internal/db/drivers"
 	"github.com/spillway/spillway/internal/hocon"
 	"github.com/spillway/spillway/internal/pipeline/chain"
 	"github.com/spillway/spillway/internal/sink/sqlsink"
@@ -50,13 +51,13 @@ type jdbcOptions struct {
 	CustomSQL string `key:"custom_sql"`
 
 	pluginOptions
-	connectionOptions
+	drivers.Options
 	tableOptions
 }
 
 func (l *loader) readJdbc(sink *Sink, block *hocon.Node, shapesAreKnown bool) {
 	var options jdbcOptions
-	sound := l.decode(block, &options, l.onUnknownPluginKeys)
+	sound := l.Decode(block, &options, l.onUnknownPluginKeys)
 	jdbc := &sqlsink.Settings{
 		SkipDuplicates: options.OnDuplicate == "skip", NoUpsert: !options.Upsert, InsertOnly: options.InsertOnly,
 		DeleteOnTombstone: options.deletesOnTombstone(), SaysTombstones: options.Tombstones != nil,
@@ -71,18 +72,18 @@ func (l *loader) readJdbc(sink *Sink, block *hocon.Node, shapesAreKnown bool) {
 	l.job.AllOrNothing = l.job.AllOrNothing || options.Commit == "ALL_OR_NOTHING"
 	options.Query = strings.TrimSpace(options.Query)
 	if options.Query != "" {
-		jdbc.QueryAt = at(block, "query").String()
+		jdbc.QueryAt = hocon.At(block, "query").String()
 		l.checkQueryOptions(block, options)
 	} else if options.Table == "" && !options.Generate {
-		l.fail(block.Missing("table").Suggest(`add table = "...", or a query`))
+		l.Fail(block.Missing("table").Suggest(`add table = "...", or a query`))
 		return
 	} else {
 		jdbc.SchemaMode = options.SchemaMode
 		jdbc.DataMode = options.DataMode
 		jdbc.CustomSQL = options.CustomSQL
 	}
-	database, ok := l.database(block, options.connectionOptions)
-	if ok && shapesAreKnown && l.succeeds(func() { l.readRoute(sink, block, options, database) }) && options.Query == "" {
+	database, ok := options.Read(l.Report, block, l.job.Coercer.Zone)
+	if ok && shapesAreKnown && l.Succeeds(func() { l.readRoute(sink, block, options, database) }) && options.Query == "" {
 		l.checkTableOptions(sink, block)
 	}
 }
@@ -90,10 +91,10 @@ func (l *loader) readJdbc(sink *Sink, block *hocon.Node, shapesAreKnown bool) {
 func (l *loader) checkQueryOptions(block *hocon.Node, options jdbcOptions) {
 	const why = "because the query alone says what is written"
 	if len(options.PrimaryKeys) > 0 {
-		l.warn(at(block, "primary_keys").Errorf("is ignored, %s", why))
+		l.Warn(hocon.At(block, "primary_keys").Errorf("is ignored, %s", why))
 	}
 	if options.deletesOnTombstone() || options.VersionField != "" || len(options.Tables) > 0 {
-		l.fail(at(block, "version_field", "tables", "delete_on_tombstone").Errorf("cannot apply, %s", why).Suggest("use table in place of query"))
+		l.Fail(hocon.At(block, "version_field", "tables", "delete_on_tombstone").Errorf("cannot apply, %s", why).Suggest("use table in place of query"))
 	}
 }
 
@@ -108,28 +109,28 @@ func (l *loader) checkTableOptions(sink *Sink, block *hocon.Node) {
 		keys, ownKey := jdbc.Route.KeysOf(f)
 		keyed := len(keys) > 0 || ownKey
 		if jdbc.DeleteOnTombstone && jdbc.IgnoresTombstones(f) {
-			l.warn(at(block, "delete_on_tombstone").Errorf("is ignored: a tombstone names no table, and the delete event before it does the work"))
+			l.Warn(hocon.At(block, "delete_on_tombstone").Errorf("is ignored: a tombstone names no table, and the delete event before it does the work"))
 		} else if jdbc.DeleteOnTombstone && !keyed {
-			l.fail(at(block, "delete_on_tombstone").Errorf("needs a key to delete by").Suggest("add primary_keys"))
+			l.Fail(hocon.At(block, "delete_on_tombstone").Errorf("needs a key to delete by").Suggest("add primary_keys"))
 		}
 		if jdbc.VersionField != "" && (!keyed || jdbc.InsertOnly) {
-			l.fail(at(block, "version_field").Errorf("applies only to an upsert").Suggest("add primary_keys"))
+			l.Fail(hocon.At(block, "version_field").Errorf("applies only to an upsert").Suggest("add primary_keys"))
 		}
 		for _, shape := range chain.ShapesOf(flows) {
-			l.requireFields(at(block, "primary_keys"), shape, keys...)
-			l.requireFields(at(block, "version_field"), shape, jdbc.VersionField)
-			l.requireFields(at(block, "table"), shape, jdbc.RouteFields...)
+			l.requireFields(hocon.At(block, "primary_keys"), shape, keys...)
+			l.requireFields(hocon.At(block, "version_field"), shape, jdbc.VersionField)
+			l.requireFields(hocon.At(block, "table"), shape, jdbc.RouteFields...)
 		}
 		if jdbc.SchemaMode == sqlsink.Recreate && slices.ContainsFunc(sink.Shapes[feed], (*row.Schema).Open) {
-			l.fail(at(block, "schema_save_mode").Errorf("cannot make a table without a declared schema").
+			l.Fail(hocon.At(block, "schema_save_mode").Errorf("cannot make a table without a declared schema").
 				Suggest("declare the source's fields, or use data_save_mode = DROP_DATA"))
 		}
 	}
 	if jdbc.DataMode == sqlsink.RunCustomSQL && strings.TrimSpace(jdbc.CustomSQL) == "" {
-		l.fail(block.Missing("custom_sql").Suggest("data_save_mode = CUSTOM_PROCESSING runs it"))
+		l.Fail(block.Missing("custom_sql").Suggest("data_save_mode = CUSTOM_PROCESSING runs it"))
 	}
 	if jdbc.Destroys() && jdbc.Route.IsOpenEnded() {
-		l.fail(at(block, "data_save_mode", "schema_save_mode").Errorf("could destroy any table that a message or a topic names").
+		l.Fail(hocon.At(block, "data_save_mode", "schema_save_mode").Errorf("could destroy any table that a message or a topic names").
 			Suggest("list the tables in tables = [...]"))
 	}
 }
@@ -139,7 +140,7 @@ func (l *loader) requireFields(node *hocon.Node, shape *row.Schema, names ...str
 	for _, name := range names {
 		_, err := shape.Find(name)
 		if name != "" && err != nil && !slices.ContainsFunc(shape.Names(), func(field string) bool { return strings.EqualFold(field, name) }) {
-			l.fail(node.Errorf("%v", err).SuggestNearest(name, shape.Names()))
+			l.Fail(node.Errorf("%v", err).SuggestNearest(name, shape.Names()))
 		}
 	}
 }

@@ -60,23 +60,23 @@ const (
 )
 
 func (l *loader) readKafkaConfig(source *hocon.Node, config kafkaConfig) {
-	property := func(name string) *hocon.Node { return at(source, "kafka.config."+name, "kafka.config") }
+	property := func(name string) *hocon.Node { return hocon.At(source, "kafka.config."+name, "kafka.config") }
 	if config.HeartbeatInterval >= cmp.Or(config.SessionTimeout, defaultSessionTimeout) {
-		l.fail(property("heartbeat.interval.ms").Errorf("must be less than session.timeout.ms").Suggest("a third of it is usual"))
+		l.Fail(property("heartbeat.interval.ms").Errorf("must be less than session.timeout.ms").Suggest("a third of it is usual"))
 	}
 	if config.OffsetReset == "none" {
-		l.fail(notSupported(property("auto.offset.reset"), "this value").Suggest("use earliest or latest"))
+		l.Fail(hocon.NotSupported(property("auto.offset.reset"), "this value").Suggest("use earliest or latest"))
 	}
-	if config.InstanceID != "" && l.isFilledIn(property("group.instance.id"), config.InstanceID) && !kafka.IsTopicName(config.InstanceID) {
-		l.fail(property("group.instance.id").Errorf("must be up to 249 ASCII letters, digits, dots, dashes and underscores"))
+	if config.InstanceID != "" && l.IsFilledIn(property("group.instance.id"), config.InstanceID) && !kafka.IsTopicName(config.InstanceID) {
+		l.Fail(property("group.instance.id").Errorf("must be up to 249 ASCII letters, digits, dots, dashes and underscores"))
 	}
 	if err := kgo.ValidateOpts(kgo.ClientID(config.ClientID), kgo.Rack(config.Rack)); err != nil {
-		l.fail(at(source, "kafka.config").Errorf("client.id may have 256 bytes, and client.rack 512"))
+		l.Fail(hocon.At(source, "kafka.config").Errorf("client.id may have 256 bytes, and client.rack 512"))
 	}
 
 	ignore := func(node *hocon.Node, why string) {
 		if node != nil {
-			l.warn(node.Errorf("is ignored").Suggest("%s", why))
+			l.Warn(node.Errorf("is ignored").Suggest("%s", why))
 		}
 	}
 	ignore(config.Servers, "set bootstrap.servers outside kafka.config")

@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
+	"github.com/spillway/spillway/internal/certs"
 	"github.com/spillway/spillway/internal/hocon"
 	"github.com/spillway/spillway/internal/kafka/bearer"
 	"github.com/spillway/spillway/internal/secret"
@@ -63,26 +64,26 @@ const someMechanism = "set sasl.mechanism to PLAIN, SCRAM-SHA-256, SCRAM-SHA-512
 // saslMechanism reads the properties under sasl, which the protocol has asked for. It returns nil after a mistake.
 func (l *loader) saslMechanism(block, protocol *hocon.Node) sasl.Mechanism {
 	var o saslOptions
-	if !l.succeeds(func() { l.decode(block, &o, l.onUnknownSecurityKeys) }) {
+	if !l.Succeeds(func() { l.Decode(block, &o, l.onUnknownSecurityKeys) }) {
 		return nil
 	}
 	name, known := hocon.Choose(o.Mechanism, []string{"PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"})
 	if o.Mechanism == "" {
-		l.fail(notSupported(protocol, "Java's default mechanism, GSSAPI,").Suggest(someMechanism))
+		l.Fail(hocon.NotSupported(protocol, "Java's default mechanism, GSSAPI,").Suggest(someMechanism))
 		return nil
 	} else if !known {
-		l.fail(notSupported(at(block, "mechanism"), "this mechanism").Suggest(someMechanism))
+		l.Fail(hocon.NotSupported(hocon.At(block, "mechanism"), "this mechanism").Suggest(someMechanism))
 		return nil
 	}
-	if !l.succeeds(func() { l.refuse(o.unsupportedSASL) }) {
+	if !l.Succeeds(func() { l.Refuse(o.unsupportedSASL) }) {
 		return nil
 	}
-	mechanism := at(block, "mechanism")
+	mechanism := hocon.At(block, "mechanism")
 	if name == "OAUTHBEARER" {
 		return l.oauthMechanism(o, mechanism)
 	}
 	if o.JAAS == nil {
-		l.fail(mechanism.Errorf("needs sasl.jaas.config").Suggest(jaasForm))
+		l.Fail(mechanism.Errorf("needs sasl.jaas.config").Suggest(jaasForm))
 		return nil
 	}
 	// Java's clients take either module's user for either mechanism.
@@ -92,7 +93,7 @@ func (l *loader) saslMechanism(block, protocol *hocon.Node) sasl.Mechanism {
 		return nil
 	}
 	if login.User == "" || login.Password == "" {
-		l.fail(o.JAAS.Errorf("needs a username and a password").Suggest(jaasForm))
+		l.Fail(o.JAAS.Errorf("needs a username and a password").Suggest(jaasForm))
 	}
 	credentials := scram.Auth{User: login.User, Pass: login.Password.Reveal(), IsToken: login.IsToken}
 	switch name {
@@ -108,7 +109,7 @@ var extensionOption = regexp.MustCompile(`^extension_([A-Za-z]+)$`)
 
 func (l *loader) oauthMechanism(o saslOptions, mechanism *hocon.Node) sasl.Mechanism {
 	if o.Endpoint == nil {
-		l.fail(mechanism.Errorf("needs sasl.oauthbearer.token.endpoint.url").Suggest("give the URL of the token endpoint, or file:/path/of/a/token"))
+		l.Fail(mechanism.Errorf("needs sasl.oauthbearer.token.endpoint.url").Suggest("give the URL of the token endpoint, or file:/path/of/a/token"))
 		return nil
 	}
 	var login oauthLogin
@@ -137,16 +138,16 @@ func (l *loader) oauthMechanism(o saslOptions, mechanism *hocon.Node) sasl.Mecha
 
 func (l *loader) tokenSource(o saslOptions, login oauthLogin) bearer.Source {
 	written := strings.TrimSpace(o.Endpoint.Text)
-	if !l.isFilledIn(o.Endpoint, written) {
+	if !l.IsFilledIn(o.Endpoint, written) {
 		return nil
 	}
 	if strings.HasPrefix(written, "file:") {
-		l.storeContent(storeSetting{written, o.Endpoint.Errorf})
-		return bearer.File(filePath(written))
+		certs.Content(l.Report, certs.Setting{Value: written, Errorf: o.Endpoint.Errorf})
+		return bearer.File(certs.FilePath(written))
 	}
 	endpoint, err := url.Parse(written)
 	if err != nil || endpoint.Host == "" || endpoint.User != nil || endpoint.Scheme != "https" && endpoint.Scheme != "http" {
-		l.fail(o.Endpoint.Errorf("must be an https:, http: or file: URL, with no user in it"))
+		l.Fail(o.Endpoint.Errorf("must be an https:, http: or file: URL, with no user in it"))
 		return nil
 	}
 	client := bearer.Client{
@@ -154,7 +155,7 @@ func (l *loader) tokenSource(o saslOptions, login oauthLogin) bearer.Source {
 		Scope: cmp.Or(o.Scope, login.Scope), Escape: o.Escape, TLS: l.javaTLS(login.SSL), Timeout: o.ConnectTimeout + o.ReadTimeout,
 	}
 	if client.ID == "" || client.Secret == "" {
-		l.fail(o.Endpoint.Errorf("needs a client's id and secret").Suggest("set clientId and clientSecret in sasl.jaas.config"))
+		l.Fail(o.Endpoint.Errorf("needs a client's id and secret").Suggest("set clientId and clientSecret in sasl.jaas.config"))
 	}
 	return client.Source()
 }

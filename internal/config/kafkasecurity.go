@@ -55,21 +55,21 @@ type unsupportedSSL struct {
 func (l *loader) onUnknownSecurityKeys(unknown ...*hocon.Error) {
 	for _, key := range unknown {
 		key.Message += ", and a security setting is never ignored"
-		l.fail(key)
+		l.Fail(key)
 	}
 }
 
 // secureKafka returns the options of TLS and SASL. The brokers are as they are written at servers.
 func (l *loader) secureKafka(given kafkaSecurity, servers *hocon.Node, brokers []string) (options []kgo.Opt) {
 	var security securityOptions
-	if !l.succeeds(func() { l.decode(given.Security, &security, l.onUnknownSecurityKeys) }) {
+	if !l.Succeeds(func() { l.Decode(given.Security, &security, l.onUnknownSecurityKeys) }) {
 		return nil
 	}
 	uses := func(layer string) bool { return strings.Contains(security.Protocol, layer) }
 	for _, broker := range brokers {
 		listener, _, named := strings.Cut(strings.ToUpper(broker), "://")
 		if named && (strings.Contains(listener, "SSL") && !uses("SSL") || strings.Contains(listener, "SASL") && !uses("SASL")) {
-			l.fail(servers.Errorf("names a secured listener, and security.protocol is %s", security.Protocol).Suggest("set the listener's protocol in kafka.config"))
+			l.Fail(servers.Errorf("names a secured listener, and security.protocol is %s", security.Protocol).Suggest("set the listener's protocol in kafka.config"))
 			return nil
 		}
 	}
@@ -80,7 +80,7 @@ func (l *loader) secureKafka(given kafkaSecurity, servers *hocon.Node, brokers [
 	}
 	if !uses("SASL") {
 		l.refuseUnused(given.SASL, security.Protocol, "SASL_SSL or SASL_PLAINTEXT")
-	} else if mechanism := l.saslMechanism(given.SASL, at(given.Security, "protocol")); mechanism != nil {
+	} else if mechanism := l.saslMechanism(given.SASL, hocon.At(given.Security, "protocol")); mechanism != nil {
 		options = append(options, kgo.SASL(mechanism))
 	}
 	return options
@@ -89,7 +89,7 @@ func (l *loader) secureKafka(given kafkaSecurity, servers *hocon.Node, brokers [
 func (l *loader) refuseUnused(block *hocon.Node, protocol, needed string) {
 	for _, node := range block.Leaves() {
 		if node.Text != "" {
-			l.fail(node.Errorf("would have no effect, because security.protocol is %s", protocol).Suggest("set that to %s, or remove this", needed))
+			l.Fail(node.Errorf("would have no effect, because security.protocol is %s", protocol).Suggest("set that to %s, or remove this", needed))
 			return
 		}
 	}
@@ -99,31 +99,31 @@ func (l *loader) refuseUnused(block *hocon.Node, protocol, needed string) {
 func (l *loader) javaTLS(block *hocon.Node) *tls.Config {
 	config := &tls.Config{MinVersion: tls.VersionTLS12}
 	var o sslOptions
-	sound := l.decode(block, &o, l.onUnknownSecurityKeys)
-	l.refuse(o.unsupportedSSL)
+	sound := l.Decode(block, &o, l.onUnknownSecurityKeys)
+	l.Refuse(o.unsupportedSSL)
 	if !sound {
 		return config
 	}
-	config.RootCAs = l.authorities(storesAt(o.TrustStore, o.Trusted), o.TrustPassword.Reveal())
-	if store := storesAt(o.KeyStore); store != nil && storesAt(o.Chain, o.Key) != nil {
-		l.fail(store[0].errorf("cannot be used together with ssl.keystore.key or ssl.keystore.certificate.chain").Suggest("keep one"))
+	config.RootCAs = certs.ReadAuthorities(l.Report, certs.SettingsAt(o.TrustStore, o.Trusted), o.TrustPassword.Reveal())
+	if store := certs.SettingsAt(o.KeyStore); store != nil && certs.SettingsAt(o.Chain, o.Key) != nil {
+		l.Fail(store[0].Errorf("cannot be used together with ssl.keystore.key or ssl.keystore.certificate.chain").Suggest("keep one"))
 	} else {
-		config.Certificates = l.identity(storesAt(o.KeyStore, o.Chain, o.Key), o.StorePassword.Reveal(), o.KeyPassword.Reveal())
+		config.Certificates = certs.ReadIdentity(l.Report, certs.SettingsAt(o.KeyStore, o.Chain, o.Key), o.StorePassword.Reveal(), o.KeyPassword.Reveal())
 	}
 	if len(o.Protocols) > 0 {
-		config.MinVersion, config.MaxVersion = l.tlsVersions(strings.Join(o.Protocols, ","), at(block, "enabled.protocols").Errorf)
+		config.MinVersion, config.MaxVersion = certs.ReadVersions(l.Report, strings.Join(o.Protocols, ","), hocon.At(block, "enabled.protocols").Errorf)
 	} else if o.Protocol == "TLSv1.2" {
 		config.MaxVersion = tls.VersionTLS12
 	}
 	switch {
 	case o.Identification == nil, strings.EqualFold(*o.Identification, "https"):
-	case *o.Identification == "" && storesAt(o.TrustStore, o.Trusted) == nil:
-		l.fail(at(block, "endpoint.identification.algorithm").Errorf(trustsAnyone).
+	case *o.Identification == "" && certs.SettingsAt(o.TrustStore, o.Trusted) == nil:
+		l.Fail(hocon.At(block, "endpoint.identification.algorithm").Errorf(certs.TrustsAnyone).
 			Suggest("remove it, or name the server's own authority with ssl.truststore.location"))
 	case *o.Identification == "":
 		certs.IgnoreName(config)
 	default:
-		l.fail(at(block, "endpoint.identification.algorithm").Errorf(`must be https, or "" to take a certificate with any name`))
+		l.Fail(hocon.At(block, "endpoint.identification.algorithm").Errorf(`must be https, or "" to take a certificate with any name`))
 	}
 	return config
 }

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"errors"
 	"strings"
 
 	"github.com/spillway/spillway/internal/hocon"
@@ -13,7 +12,7 @@ import (
 func Load(path string, vars []string, registry *transforms.Registry) (*Job, error) {
 	text, err := hocon.ReadFile(path)
 	if err != nil {
-		return nil, &Error{Mistakes: mistakesIn(err, &hocon.Node{})}
+		return nil, &Error{Mistakes: hocon.MistakesIn(err, &hocon.Node{})}
 	}
 	return Parse(path, text, vars, registry)
 }
@@ -22,26 +21,27 @@ func Load(path string, vars []string, registry *transforms.Registry) (*Job, erro
 func Parse(file string, text []byte, vars []string, registry *transforms.Registry) (*Job, error) {
 	variables, err := hocon.ParseVariables(vars)
 	if err != nil {
-		return nil, &Error{Mistakes: mistakesIn(err, &hocon.Node{})}
+		return nil, &Error{Mistakes: hocon.MistakesIn(err, &hocon.Node{})}
 	}
 	root, err := hocon.Parse(file, text, variables)
 	if err != nil {
-		return nil, &Error{Mistakes: mistakesIn(err, &hocon.Node{})}
+		return nil, &Error{Mistakes: hocon.MistakesIn(err, &hocon.Node{})}
 	}
-	l := &loader{job: &Job{File: file}, registry: registry, warnings: root.Warnings, feedsOf: map[*hocon.Node][]int{}}
+	l := &loader{job: &Job{File: file}, registry: registry, Report: &hocon.Report{Warnings: root.Warnings}, feedsOf: map[*hocon.Node][]int{}}
 	l.job.FileVersion = fileVersion(root)
 	l.read(root)
-	for _, warning := range inFileOrder(l.warnings) {
+	for _, warning := range inFileOrder(l.Warnings) {
 		l.job.Warnings = append(l.job.Warnings, warning.Error())
 	}
-	if len(l.mistakes) > 0 {
-		return nil, &Error{Mistakes: inFileOrder(l.mistakes), Warnings: l.job.Warnings}
+	if len(l.Mistakes) > 0 {
+		return nil, &Error{Mistakes: inFileOrder(l.Mistakes), Warnings: l.job.Warnings}
 	}
 	return l.job, nil
 }
 
 // loader builds a Job section by section. It goes on after a mistake, to report as many as it can.
 type loader struct {
+	*hocon.Report
 	job      *Job
 	registry *transforms.Registry
 	// shaded are the plugin options that are written in base64.
@@ -54,8 +54,6 @@ type loader struct {
 	stateful *hocon.Node
 	// concealing names the first transform or option that may encrypt, mask or drop a field.
 	concealing string
-
-	mistakes, warnings []*hocon.Error
 }
 
 var sectionNames = []string{"env", "source", "transform", "sink"}
@@ -74,7 +72,7 @@ func (l *loader) read(root *hocon.Node) {
 	handlers := l.readEnv(env)
 	sinks := l.plugins(root, "sink", sinkPlugins)
 	l.job.Sinks = make([]Sink, len(sinks))
-	sourceIsSound := len(sources) > 0 && l.succeeds(readSources)
+	sourceIsSound := len(sources) > 0 && l.Succeeds(readSources)
 	l.readSinks(sinks, l.readChain(sources, root.Get("transform"), sinks, sourceIsSound))
 	l.tellDecoders()
 	l.readHandlers(handlers)
@@ -94,11 +92,11 @@ func (l *loader) checkSections(root *hocon.Node) {
 		switch {
 		case other.Referenced:
 		case hocon.Nearest(other.Key, sectionNames) == "transform":
-			l.fail(other.Errorf("unknown section").Suggest("did you mean transform?"))
+			l.Fail(other.Errorf("unknown section").Suggest("did you mean transform?"))
 		case strings.HasPrefix(other.Key, "env."), resemblesHandler(other.Key):
-			l.fail(other.Errorf("has no effect at the top of the file").Suggest("move it inside env { }"))
+			l.Fail(other.Errorf("has no effect at the top of the file").Suggest("move it inside env { }"))
 		default:
-			l.warn(other.Errorf("unknown key").SuggestNearest(other.Key, sectionNames))
+			l.Warn(other.Errorf("unknown key").SuggestNearest(other.Key, sectionNames))
 		}
 	}
 }
@@ -109,7 +107,7 @@ func (l *loader) plugins(root *hocon.Node, section string, names []string) []*ho
 	if listed == nil || len(listed.Children) == 0 {
 		mistake := root.Missing(section).Suggest("add %s { %s { ... } }", section, names[0])
 		mistake.Position = root.Locate(section).Position
-		l.fail(mistake)
+		l.Fail(mistake)
 		return nil
 	}
 	var blocks []*hocon.Node
@@ -128,49 +126,8 @@ func (l *loader) isPlugin(block *hocon.Node, role string, names []string) bool {
 	if _, ok := hocon.Choose(name.Text, names); ok {
 		return true
 	}
-	mistake := notSupported(block, "this "+role).Suggest("use %s", strings.Join(names[:len(names)-1], " or "))
+	mistake := hocon.NotSupported(block, "this "+role).Suggest("use %s", strings.Join(names[:len(names)-1], " or "))
 	mistake.Position = name.Position
-	l.fail(mistake.SuggestNearest(name.Text, names))
+	l.Fail(mistake.SuggestNearest(name.Text, names))
 	return false
-}
-
-func (l *loader) fail(mistakes ...*hocon.Error) { l.mistakes = append(l.mistakes, mistakes...) }
-
-func (l *loader) warn(warnings ...*hocon.Error) { l.warnings = append(l.warnings, warnings...) }
-
-// succeeds runs a step and reports whether it found nothing wrong.
-func (l *loader) succeeds(step func()) bool {
-	before := len(l.mistakes)
-	step()
-	return len(l.mistakes) == before
-}
-
-// decode fills in a block's options and reports whether their values can be used. Unknown keys go to
-// onUnknown, which is l.warn or l.fail.
-func (l *loader) decode(block *hocon.Node, options any, onUnknown func(...*hocon.Error)) bool {
-	unknown, err := hocon.Decode(block, options)
-	onUnknown(unknown...)
-	if err != nil {
-		l.fail(mistakesIn(err, block)...)
-	}
-	return err == nil
-}
-
-// mistakesIn returns the mistakes that err holds, or else err itself as a mistake at the block.
-func mistakesIn(err error, block *hocon.Node) []*hocon.Error {
-	if several, ok := errors.AsType[hocon.Errors](err); ok {
-		return several
-	}
-	if one, ok := errors.AsType[*hocon.Error](err); ok {
-		return []*hocon.Error{one}
-	}
-	return []*hocon.Error{block.Errorf("%v", err)}
-}
-
-// at returns the node of an option, by any of its names, to point a message at; else its block.
-func at(block *hocon.Node, keys ...string) *hocon.Node {
-	if node := block.Get(keys...); node != nil {
-		return node
-	}
-	return block
 }

@@ -105,7 +105,7 @@ func TestDefaults(t *testing.T) {
 			Subscription: offsets.Subscription{Topics: []string{"in"}},
 			Feeds:        []pipeline.Feed{{Topics: []string{"in"}, Start: offsets.Start{Mode: offsets.StartGroupOffsets}, Format: format.Config{Name: format.JSON, Coercer: coercer}}},
 		},
-		Database: db.Settings{Driver: mysql.Driver{}, Engine: db.MySQL, Address: "db:3306", Name: "shop"}, BatchSize: 5000,
+		Database: db.Settings{Driver: mysql.Driver{}, Address: "db:3306", Name: "shop"}, BatchSize: 5000,
 	}
 	want.Bookkeeping = want.Database
 	got := mustParse(t, file{sink: "properties { useSSL = false }"})

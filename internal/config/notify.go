@@ -44,7 +44,7 @@ type emailOptions struct {
 // readNotify follows readHTTP. It fails for an unknown key, because a misspelt channel would be silence.
 func (l *loader) readNotify(block *hocon.Node) {
 	var options notifyOptions
-	if !l.decode(block, &options, l.fail) {
+	if !l.Decode(block, &options, l.Fail) {
 		return
 	}
 	settings := &l.job.Notify
@@ -52,7 +52,7 @@ func (l *loader) readNotify(block *hocon.Node) {
 	settings.ConsoleURL = cmp.Or(strings.TrimRight(options.ConsoleURL, "/"), l.job.HTTP.guessURL())
 	if options.ConsoleURL != "" {
 		if address := webAddress(options.ConsoleURL); address == nil || address.User != nil || strings.ContainsAny(options.ConsoleURL, "?<>|") {
-			l.fail(at(block, "console_url").Errorf("must be an address such as https://spillway.example.com, with no password or query"))
+			l.Fail(hocon.At(block, "console_url").Errorf("must be an address such as https://spillway.example.com, with no password or query"))
 		}
 	}
 	switch hooks := options.Webhook; {
@@ -60,7 +60,7 @@ func (l *loader) readNotify(block *hocon.Node) {
 	case hooks.Kind != hocon.List:
 		l.readWebhook(hooks)
 	case len(hooks.Children) > maxWebhooks:
-		l.fail(hooks.Errorf("may list at most %d webhooks", maxWebhooks))
+		l.Fail(hooks.Errorf("may list at most %d webhooks", maxWebhooks))
 	default:
 		for _, hook := range hooks.Children {
 			l.readWebhook(hook)
@@ -97,21 +97,21 @@ func webAddress(text string) *url.URL {
 
 func (l *loader) readWebhook(block *hocon.Node) {
 	var hook notify.Webhook
-	if !l.decode(block, &hook, l.fail) || !l.isFilledIn(at(block, "url"), hook.URL.Reveal()) || !l.isFilledIn(at(block, "secret"), hook.Secret.Reveal()) {
+	if !l.Decode(block, &hook, l.Fail) || !l.IsFilledIn(hocon.At(block, "url"), hook.URL.Reveal()) || !l.IsFilledIn(hocon.At(block, "secret"), hook.Secret.Reveal()) {
 		return
 	}
 	hook.URL = secret.Text(strings.TrimSpace(hook.URL.Reveal()))
 	address := webAddress(hook.URL.Reveal())
 	if address == nil {
-		l.fail(at(block, "url").Errorf("must be an http:// or https:// URL"))
+		l.Fail(hocon.At(block, "url").Errorf("must be an http:// or https:// URL"))
 		return
 	}
 	hook.Preset = cmp.Or(hook.Preset, presetOfHost[strings.ToLower(address.Hostname())], notify.PresetJSON)
 	if hook.Preset == notify.PresetSlack && hook.Secret != "" {
-		l.fail(at(block, "secret").Errorf("has no use with Slack, whose URL is the secret").Suggest("remove it"))
+		l.Fail(hocon.At(block, "secret").Errorf("has no use with Slack, whose URL is the secret").Suggest("remove it"))
 	}
 	if hook.Preset == notify.PresetWeCom && hook.Secret != "" {
-		l.fail(at(block, "secret").Errorf("has no use with WeCom, whose URL is the secret").Suggest("remove it"))
+		l.Fail(hocon.At(block, "secret").Errorf("has no use with WeCom, whose URL is the secret").Suggest("remove it"))
 	}
 	hook.Name = strings.ToLower(string(hook.Preset))
 	if hook.Preset == notify.PresetJSON {
@@ -131,29 +131,29 @@ func (l *loader) readWebhook(block *hocon.Node) {
 
 func (l *loader) readEmail(block *hocon.Node) {
 	var options emailOptions
-	if !l.decode(l.unshade(block), &options, l.fail) {
+	if !l.Decode(l.unshade(block), &options, l.Fail) {
 		return
 	}
 	email := &notify.Email{Host: options.Host, User: options.User, Password: options.Password, From: options.From}
 	l.job.Notify.Email = email
 	if _, notIP := netip.ParseAddr(email.Host); notIP != nil && !hostName.MatchString(email.Host) {
-		l.fail(at(block, "host").Errorf("must be a name such as smtp.example.com, with no scheme or port"))
+		l.Fail(hocon.At(block, "host").Errorf("must be a name such as smtp.example.com, with no scheme or port"))
 	}
 	l.secureEmail(block, options, email)
 	switch {
 	case email.User == "" && email.Password != "":
-		l.fail(block.Missing("user").Suggest("add the user that the password is for"))
+		l.Fail(block.Missing("user").Suggest("add the user that the password is for"))
 	case email.User != "" && email.TLS == nil:
-		l.fail(at(block, "tls").Errorf("would let the password be read on its way").Suggest("use STARTTLS or IMPLICIT"))
+		l.Fail(hocon.At(block, "tls").Errorf("would let the password be read on its way").Suggest("use STARTTLS or IMPLICIT"))
 	default:
-		l.isFilledIn(at(block, "password"), email.Password.Reveal())
+		l.IsFilledIn(hocon.At(block, "password"), email.Password.Reveal())
 	}
 	if _, err := mail.ParseAddress(email.From); err != nil {
-		l.fail(at(block, "from").Errorf("must be an e-mail address"))
+		l.Fail(hocon.At(block, "from").Errorf("must be an e-mail address"))
 	}
 	addresses, err := mail.ParseAddressList(strings.Join(options.To, ","))
 	if err != nil || len(addresses) == 0 {
-		l.fail(at(block, "to").Errorf("must be one or more e-mail addresses"))
+		l.Fail(hocon.At(block, "to").Errorf("must be one or more e-mail addresses"))
 	}
 	for _, address := range addresses {
 		email.To = append(email.To, address.String())
@@ -169,7 +169,7 @@ func (l *loader) secureEmail(block *hocon.Node, options emailOptions, email *not
 	}
 	if options.TLS == "NONE" {
 		if options.Authorities != nil {
-			l.fail(at(block, "ca_file").Errorf("has no use with tls = NONE").Suggest("remove one of the two"))
+			l.Fail(hocon.At(block, "ca_file").Errorf("has no use with tls = NONE").Suggest("remove one of the two"))
 		}
 		return
 	}

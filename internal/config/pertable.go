@@ -32,17 +32,17 @@ type variant struct {
 // the other tables. They stand side by side, and each table is taken by exactly one.
 func (l *loader) variants(name string, block *hocon.Node) (variants []variant) {
 	var options perTableOptions
-	if !l.decode(block, &options, func(...*hocon.Error) {}) {
+	if !l.Decode(block, &options, func(...*hocon.Error) {}) {
 		return nil
 	}
 	listed := map[string]bool{}
 	for _, entry := range options.Entries {
 		var own tableEntryOptions
-		if !l.decode(entry, &own, func(...*hocon.Error) {}) || !l.isFilledIn(at(entry, "table_path"), own.Path) {
+		if !l.Decode(entry, &own, func(...*hocon.Error) {}) || !l.IsFilledIn(hocon.At(entry, "table_path"), own.Path) {
 			continue
 		}
 		if listed[own.Path] {
-			l.fail(at(entry, "table_path").Errorf("an earlier entry is for this table too").Suggest("use a second transform"))
+			l.Fail(hocon.At(entry, "table_path").Errorf("an earlier entry is for this table too").Suggest("use a second transform"))
 		}
 		link, err := l.build(name, l.unshade(entry), &tableEntryOptions{})
 		if err != nil {
@@ -95,7 +95,7 @@ func (l *loader) tablePattern(block *hocon.Node, written *string) *regexp.Regexp
 	}
 	pattern, err := javaregex.CompileWhole(*written)
 	if err != nil {
-		l.fail(at(block, "table_match_regex").Errorf("%v", err))
+		l.Fail(hocon.At(block, "table_match_regex").Errorf("%v", err))
 	}
 	return pattern
 }
@@ -114,8 +114,8 @@ func (l *loader) warnOfUnmatched(v variant, in []chain.Flow) {
 	known := "the tables here are " + strings.Join(tables, ", ")
 	switch pattern := v.block.Get("table_match_regex"); {
 	case v.table != "":
-		l.warn(at(v.block, "table_path").Errorf("is no table that reaches this transform").Suggest("%s", known).SuggestNearest(v.table, tables))
+		l.Warn(hocon.At(v.block, "table_path").Errorf("is no table that reaches this transform").Suggest("%s", known).SuggestNearest(v.table, tables))
 	case pattern != nil && v.Transform != chain.Unchanged{}:
-		l.warn(pattern.Errorf("matches no table that is left to it").Suggest("%s", known))
+		l.Warn(pattern.Errorf("matches no table that is left to it").Suggest("%s", known))
 	}
 }

@@ -47,6 +47,7 @@ func TestTheReferenceIsCurrent(t *testing.T) {
 func declaredStructs(t *testing.T) map[string]*ast.StructType {
 	structs := map[string]*ast.StructType{}
 	paths, _ := filepath.Glob("*.go")
+	paths = append(paths, "../db/drivers/options.go")
 	for _, path := range paths {
 		file, err := parser.ParseFile(token.NewFileSet(), path, nil, parser.ParseComments)
 		if err != nil {

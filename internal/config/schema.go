@@ -47,29 +47,29 @@ type constraintOptions struct {
 
 func (l *loader) readSchema(feed *pipeline.Feed, block *hocon.Node) {
 	var options schemaOptions
-	if !l.decode(block, &options, l.warn) {
+	if !l.Decode(block, &options, l.Warn) {
 		return
 	}
 	var fields []row.Field
 	switch {
 	case options.Fields != nil && options.Columns != nil:
-		l.fail(at(block, "columns").Errorf("cannot be used together with fields").Suggest("keep one of the two"))
+		l.Fail(hocon.At(block, "columns").Errorf("cannot be used together with fields").Suggest("keep one of the two"))
 	case options.Fields != nil:
 		fields = l.fields(options.Fields)
 	case len(options.Columns) > 0:
 		fields = l.columns(options.Columns)
 	default:
-		l.fail(block.Missing("fields").Suggest("write fields { id = int }, or schema = auto"))
+		l.Fail(block.Missing("fields").Suggest("write fields { id = int }, or schema = auto"))
 	}
 	feed.Format.Schema = row.NewSchema(fields...)
 	feed.Table = options.Table
-	l.declareName(&feed.Declaration, at(block, "table"), options)
+	l.declareName(&feed.Declaration, hocon.At(block, "table"), options)
 	defineTable(&feed.Declaration, options)
 }
 
 func (l *loader) fields(block *hocon.Node) []row.Field {
 	if block.Kind != hocon.Object || len(block.Children) == 0 {
-		l.fail(block.Errorf("must be a block with at least one field").Suggest("write { id = int, name = string }"))
+		l.Fail(block.Errorf("must be a block with at least one field").Suggest("write { id = int, name = string }"))
 		return nil
 	}
 	fields := make([]row.Field, len(block.Children))
@@ -83,7 +83,7 @@ func (l *loader) columns(columns []columnOptions) []row.Field {
 	var fields []row.Field
 	for _, column := range columns {
 		if slices.ContainsFunc(fields, func(f row.Field) bool { return f.Name == column.Name }) {
-			l.fail(column.Type.Errorf("the column %s is declared twice", hocon.SafeName(column.Name)))
+			l.Fail(column.Type.Errorf("the column %s is declared twice", hocon.SafeName(column.Name)))
 		}
 		fields = append(fields, row.Field{Name: column.Name, Type: l.fieldType(column.Type)})
 	}
@@ -95,7 +95,7 @@ func (l *loader) fieldType(node *hocon.Node) row.Type {
 		return row.Type{Kind: row.Object, Fields: l.fields(node)}
 	}
 	if node.Kind == hocon.List {
-		l.fail(node.Errorf("must be a type, not a list").Suggest("write an array as array<string>"))
+		l.Fail(node.Errorf("must be a type, not a list").Suggest("write an array as array<string>"))
 		return row.Type{}
 	}
 	// A row may stand as the last part of a type, as in "map<string, {id = int}>".
@@ -108,7 +108,7 @@ func (l *loader) fieldType(node *hocon.Node) row.Type {
 	}
 	declared, err := row.ParseType(text)
 	if err != nil {
-		l.fail(node.Errorf("%v", err))
+		l.Fail(node.Errorf("%v", err))
 	} else if hasRow {
 		innermost := &declared
 		for innermost.Element != nil {
@@ -123,24 +123,24 @@ func (l *loader) fieldType(node *hocon.Node) row.Type {
 func (l *loader) rowType(node *hocon.Node, text string) row.Type {
 	root, err := hocon.Parse(node.File, []byte("fields = "+text), nil)
 	if err != nil {
-		l.fail(node.Errorf("has a row that is not a block of fields").Suggest(`write "array<{id = int, name = string}>"`))
+		l.Fail(node.Errorf("has a row that is not a block of fields").Suggest(`write "array<{id = int, name = string}>"`))
 		return row.Type{}
 	}
-	var inner loader
-	fields := inner.fields(at(root, "fields"))
-	for _, mistake := range inner.mistakes {
-		l.fail(node.Errorf("%s", mistake.Message))
+	inner := loader{Report: &hocon.Report{}}
+	fields := inner.fields(hocon.At(root, "fields"))
+	for _, mistake := range inner.Mistakes {
+		l.Fail(node.Errorf("%s", mistake.Message))
 	}
 	return row.Type{Kind: row.Object, Fields: fields}
 }
 
 func (l *loader) declareName(table *pipeline.DeclaredTable, node *hocon.Node, options schemaOptions) {
-	if options.Table == "" || !l.isFilledIn(node, options.Table) {
+	if options.Table == "" || !l.IsFilledIn(node, options.Table) {
 		return
 	}
 	switch parts := strings.Split(options.Table, "."); {
 	case len(parts) > 3 || slices.Contains(parts, ""):
-		l.fail(node.Errorf("must be table, database.table or database.schema.table"))
+		l.Fail(node.Errorf("must be table, database.table or database.schema.table"))
 	case len(parts) == 3:
 		table.Database = parts[0]
 		table.Schema = parts[1]

@@ -46,20 +46,20 @@ func (l *loader) schemaRegistry(block *hocon.Node) *registry.Client {
 		return feeds[0].Format.Registry
 	}
 	if block.Kind != hocon.Object {
-		l.fail(block.Errorf("must be a block").Suggest(`write schema_registry { url = "..." }`))
+		l.Fail(block.Errorf("must be a block").Suggest(`write schema_registry { url = "..." }`))
 		return nil
 	}
 	var options schemaRegistryOptions
-	if !l.decode(l.unshade(block), &options, l.warn) {
+	if !l.Decode(l.unshade(block), &options, l.Warn) {
 		return nil
 	}
 	config := registry.Config{
 		User: options.User, Password: options.Password, Token: options.Token, TLS: l.registryTLS(options),
 		Timeout: options.Timeout, ReplicaLag: registryReplicaLag,
 	}
-	urlAt := at(block, "url", "schema.registry.url")
+	urlAt := hocon.At(block, "url", "schema.registry.url")
 	for _, list := range options.URLs {
-		if !l.isFilledIn(urlAt, list) {
+		if !l.IsFilledIn(urlAt, list) {
 			return nil
 		}
 		config.URLs = append(config.URLs, strings.Split(nextURL.ReplaceAllString(strings.TrimSpace(list), "\n$1"), "\n")...)
@@ -67,7 +67,7 @@ func (l *loader) schemaRegistry(block *hocon.Node) *registry.Client {
 	l.readRegistryLogin(&config, block, options.UserInfo)
 	client, err := registry.New(config)
 	if err != nil {
-		l.fail(urlAt.Errorf("%v", err).Suggest(`write "https://host:8081"; a password with / ? or # in it goes in password`))
+		l.Fail(urlAt.Errorf("%v", err).Suggest(`write "https://host:8081"; a password with / ? or # in it goes in password`))
 	}
 	return client
 }
@@ -76,7 +76,7 @@ func (l *loader) readRegistryLogin(config *registry.Config, block *hocon.Node, u
 	if userInfo != "" {
 		user, password, found := strings.Cut(userInfo, ":")
 		if !found || config.User != "" {
-			l.fail(at(block, "basic.auth.user.info", "schema.registry.basic.auth.user.info").
+			l.Fail(hocon.At(block, "basic.auth.user.info", "schema.registry.basic.auth.user.info").
 				Errorf("must be user:password, and the only login").Suggest("write user and password instead"))
 		}
 		config.User = user
@@ -84,9 +84,9 @@ func (l *loader) readRegistryLogin(config *registry.Config, block *hocon.Node, u
 	}
 	switch {
 	case config.User == "" && config.Password != "":
-		l.fail(block.Missing("user").Suggest("add the user that the password is for"))
+		l.Fail(block.Missing("user").Suggest("add the user that the password is for"))
 	case config.User != "" && config.Token != "":
-		l.fail(at(block, "token", "bearer.auth.token").Errorf("cannot be used together with a user").Suggest("keep one of the two"))
+		l.Fail(hocon.At(block, "token", "bearer.auth.token").Errorf("cannot be used together with a user").Suggest("keep one of the two"))
 	}
 }
 
@@ -96,17 +96,17 @@ func (l *loader) registryTLS(options schemaRegistryOptions) *tls.Config {
 	if file := options.Authorities; file != nil {
 		config.RootCAs = x509.NewCertPool()
 		if pem, err := os.ReadFile(file.Text); err != nil || !config.RootCAs.AppendCertsFromPEM(pem) {
-			l.fail(file.Errorf("cannot be read as certificates").Suggest(suggestion))
+			l.Fail(file.Errorf("cannot be read as certificates").Suggest(suggestion))
 		}
 	}
 	if file := options.Certificate; file != nil {
 		pair, err := tls.LoadX509KeyPair(file.Text, cmp.Or(options.Key, file).Text)
 		if err != nil {
-			l.fail(file.Errorf("cannot be read as a certificate with an unencrypted key, in it or in key_file").Suggest(suggestion))
+			l.Fail(file.Errorf("cannot be read as a certificate with an unencrypted key, in it or in key_file").Suggest(suggestion))
 		}
 		config.Certificates = []tls.Certificate{pair}
 	} else if options.Key != nil {
-		l.fail(options.Key.Errorf("has no certificate").Suggest("add cert_file"))
+		l.Fail(options.Key.Errorf("has no certificate").Suggest("add cert_file"))
 	}
 	return config
 }

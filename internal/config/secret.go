@@ -24,7 +24,7 @@ func (l *loader) unshade(block *hocon.Node) *hocon.Node {
 		}
 		text, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(option.Text, "="))
 		if err != nil {
-			l.fail(option.Errorf("is not base64").Suggest("encode it, or remove env.shade.identifier"))
+			l.Fail(option.Errorf("is not base64").Suggest("encode it, or remove env.shade.identifier"))
 			continue
 		}
 		decoded := *option

@@ -93,10 +93,10 @@ func TestAnyPasswordSurvivesJAAS(t *testing.T) {
 	escape := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
 	rapid.Check(t, func(t *rapid.T) {
 		password := rapid.OneOf(rapid.String(), rapid.StringOf(rapid.SampledFrom([]rune("\\\"';= \nn")))).Draw(t, "password")
-		l := &loader{}
+		l := &loader{Report: &hocon.Report{}}
 		node := &hocon.Node{Text: plainModule + `password="` + escape.Replace(password) + `" username="u";`}
 		if got := l.jaasOptions(node, "plain.PlainLoginModule").Get("password"); got == nil || got.Text != password {
-			t.Fatalf("got %v and %v from %s", got, l.mistakes, node.Text)
+			t.Fatalf("got %v and %v from %s", got, l.Mistakes, node.Text)
 		}
 	})
 }

@@ -76,7 +76,7 @@ func (l *loader) readConsole(sink *Sink, block *hocon.Node) {
 		pluginOptions
 		Replicas *hocon.Node `key:"multi_table_sink_replica"`
 	}
-	l.decode(block, &options, l.onUnknownPluginKeys)
+	l.Decode(block, &options, l.onUnknownPluginKeys)
 	sink.Console = &options.Settings
 	if options.Delay > 0 {
 		// Rows are printed inside their transaction, which must not be silent for long.
@@ -100,18 +100,18 @@ func (l *loader) onUnknownPluginKeys(unknown ...*hocon.Error) {
 		name := strings.SplitN(key.Key, ".", 3)
 		switch own := name[len(name)-1]; {
 		case resemblesHandler(own):
-			l.fail(key.Suggest("move it inside env { }"))
+			l.Fail(key.Suggest("move it inside env { }"))
 		case slices.ContainsFunc([]string{"security.", "sasl.", "ssl."}, func(prefix string) bool { return strings.HasPrefix(own, prefix) }):
-			l.fail(key.Suggest("a Kafka client's properties go inside kafka.config { }"))
+			l.Fail(key.Suggest("a Kafka client's properties go inside kafka.config { }"))
 		default:
-			l.warn(key)
+			l.Warn(key)
 		}
 	}
 }
 
 func (l *loader) checkAllOrNothing(blocks []*hocon.Node) {
 	commit := blocks[slices.IndexFunc(blocks, func(block *hocon.Node) bool { return block.Get("commit") != nil })].Get("commit")
-	refuse := func(problem, cure string) { l.fail(commit.Errorf("ALL_OR_NOTHING %s", problem).Suggest("%s", cure)) }
+	refuse := func(problem, cure string) { l.Fail(commit.Errorf("ALL_OR_NOTHING %s", problem).Suggest("%s", cure)) }
 	if l.job.Streaming {
 		refuse("needs a run that ends", "use job.mode = BATCH")
 	}

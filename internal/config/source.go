@@ -3,11 +3,9 @@ package config
 import (
 	"cmp"
 	"errors"
-	"net"
 	"regexp"
 	"regexp/syntax"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -44,15 +42,15 @@ type sourceOptions struct {
 func (l *loader) readKafkaSources(blocks []*hocon.Node) {
 	block := blocks[0]
 	var options sourceOptions
-	sound := l.decode(block, &options, l.onUnknownPluginKeys)
-	l.refuse(options.Client.unsupportedKafkaConfig)
+	sound := l.Decode(block, &options, l.onUnknownPluginKeys)
+	l.Refuse(options.Client.unsupportedKafkaConfig)
 	if !sound {
 		return
 	}
 	source := &l.job.Source
-	source.Brokers = l.brokers(at(block, "bootstrap.servers"), options.Brokers)
+	source.Brokers = l.brokers(hocon.At(block, "bootstrap.servers"), options.Brokers)
 	source.Group = cmp.Or(options.Group, "spillway-"+l.job.Name)
-	l.isFilledIn(at(block, "consumer.group", "group.id"), options.Group)
+	l.IsFilledIn(hocon.At(block, "consumer.group", "group.id"), options.Group)
 	interval := cmp.Or(max(options.DiscoveryInterval, 0), options.Client.MetadataMaxAge, defaultDiscoveryInterval)
 	source.DiscoveryInterval = min(max(interval, minDiscoveryInterval), maxDiscoveryInterval)
 
@@ -63,7 +61,7 @@ func (l *loader) readKafkaSources(blocks []*hocon.Node) {
 	}
 	l.checkUnknownFields(block)
 	l.readKafkaConfig(block, options.Client)
-	source.ClientOptions = append(source.ClientOptions, l.secureKafka(options.Client.kafkaSecurity, at(block, "bootstrap.servers"), options.Brokers)...)
+	source.ClientOptions = append(source.ClientOptions, l.secureKafka(options.Client.kafkaSecurity, hocon.At(block, "bootstrap.servers"), options.Brokers)...)
 }
 
 func (l *loader) brokers(node *hocon.Node, written []string) []string {
@@ -72,10 +70,10 @@ func (l *loader) brokers(node *hocon.Node, written []string) []string {
 		if _, rest, named := strings.Cut(broker, "://"); named {
 			broker = rest
 		}
-		if !l.isFilledIn(node, broker) {
+		if !l.IsFilledIn(node, broker) {
 			return nil
 		}
-		address, ok := hostAndPort(strings.TrimSpace(broker), 9092)
+		address, ok := hocon.HostAndPort(strings.TrimSpace(broker), 9092)
 		if !ok {
 			brokers = nil
 			break
@@ -83,33 +81,18 @@ func (l *loader) brokers(node *hocon.Node, written []string) []string {
 		brokers = append(brokers, address)
 	}
 	if len(brokers) == 0 {
-		l.fail(node.Errorf("must list brokers as host:port").Suggest(`write "one:9092,two:9092"`))
+		l.Fail(node.Errorf("must list brokers as host:port").Suggest(`write "one:9092,two:9092"`))
 	}
 	return brokers
 }
 
-var addressForm = regexp.MustCompile(`^(?:([\pL\pN_.-]+)|\[([[:xdigit:]:.]+(?:%[\w.-]+)?)\])(?::(\d{1,5}))?$`)
-
-// hostAndPort checks an address, in which the port may be left out, and gives it one spelling.
-func hostAndPort(written string, defaultPort int) (string, bool) {
-	parts := addressForm.FindStringSubmatch(written)
-	if parts == nil {
-		return "", false
-	}
-	port := defaultPort
-	if parts[3] != "" {
-		port, _ = strconv.Atoi(parts[3])
-	}
-	return net.JoinHostPort(strings.ToLower(parts[1])+parts[2], strconv.Itoa(port)), port >= 1 && port <= 65535
-}
-
 func (l *loader) topicList(node *hocon.Node) []string {
 	var written, topics []string
-	if !l.decode(node, &written, l.warn) {
+	if !l.Decode(node, &written, l.Warn) {
 		return nil
 	}
 	if len(written) == 0 {
-		l.fail(node.Errorf("must name a topic"))
+		l.Fail(node.Errorf("must name a topic"))
 	}
 	for _, topic := range written {
 		if l.checkTopicName(node, topic) && !slices.Contains(topics, topic) {
@@ -123,22 +106,22 @@ func (l *loader) checkTopicName(node *hocon.Node, name string) bool {
 	if kafka.IsTopicName(name) {
 		return true
 	}
-	if l.isFilledIn(node, name) {
+	if l.IsFilledIn(node, name) {
 		mistake := node.Errorf("is not a topic's name").Suggest("use up to 249 ASCII letters, digits, dots, dashes and underscores")
 		if strings.ContainsAny(name, "*+|[") {
 			mistake.Suggestion += "; a source takes a regular expression with pattern = true"
 		}
-		l.fail(mistake)
+		l.Fail(mistake)
 	}
 	return false
 }
 
 func (l *loader) topicPattern(node *hocon.Node) *regexp.Regexp {
 	if !node.IsScalar() || node.Text == "" {
-		l.fail(node.Errorf("must be one regular expression, because pattern is true").Suggest("join several with |"))
+		l.Fail(node.Errorf("must be one regular expression, because pattern is true").Suggest("join several with |"))
 		return nil
 	}
-	if !l.isFilledIn(node, node.Text) {
+	if !l.IsFilledIn(node, node.Text) {
 		return nil
 	}
 	// Checked alone first: between the anchors, a)|(b would pass.
@@ -147,7 +130,7 @@ func (l *loader) topicPattern(node *hocon.Node) *regexp.Regexp {
 		pattern, err = regexp.Compile("^(?:" + node.Text + ")$")
 	}
 	if fault, ok := errors.AsType[*syntax.Error](err); ok {
-		l.fail(node.Errorf("is not a regular expression that Go can run: %s", fault.Code).
+		l.Fail(node.Errorf("is not a regular expression that Go can run: %s", fault.Code).
 			Suggest("write .* for any text; look-around and back-references are not available"))
 	}
 	return pattern

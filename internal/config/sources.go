@@ -23,7 +23,7 @@ func (l *loader) sourceBlocks(root *hocon.Node) []*hocon.Node {
 	blocks := l.plugins(root, "source", []string{"Kafka", pipeline.FakeSource, "KafkaSource"})
 	for _, block := range blocks {
 		if isFakeSource(block) != isFakeSource(blocks[0]) {
-			l.fail(notSupported(block, "FakeSource beside Kafka").Suggest("write a job for each"))
+			l.Fail(hocon.NotSupported(block, "FakeSource beside Kafka").Suggest("write a job for each"))
 			return nil
 		}
 	}
@@ -33,7 +33,7 @@ func (l *loader) sourceBlocks(root *hocon.Node) []*hocon.Node {
 // readFurtherSource adds the feeds of a Kafka block after the first.
 func (l *loader) readFurtherSource(first, block *hocon.Node) {
 	var options sourceOptions
-	if !l.decode(block, &options, l.onUnknownPluginKeys) {
+	if !l.Decode(block, &options, l.onUnknownPluginKeys) {
 		return
 	}
 	theirs := sharedOptionsOf(first)
@@ -42,14 +42,14 @@ func (l *loader) readFurtherSource(first, block *hocon.Node) {
 	maps.Copy(either, own)
 	for _, key := range slices.Sorted(maps.Keys(either)) {
 		if theirs[key] != own[key] {
-			l.fail(at(block, key).Errorf("%s differs from the first source's, and a job's sources share one consumer", key).
+			l.Fail(hocon.At(block, key).Errorf("%s differs from the first source's, and a job's sources share one consumer", key).
 				Suggest("write the same in each, or a job for each"))
 			return
 		}
 	}
 	l.readFeeds(block, options)
 	if l.job.Source.Pattern != nil {
-		l.fail(notSupported(block, "a topic pattern in a job with several sources").Suggest("list the topics, or use one source's tables_configs"))
+		l.Fail(hocon.NotSupported(block, "a topic pattern in a job with several sources").Suggest("list the topics, or use one source's tables_configs"))
 	}
 }
 

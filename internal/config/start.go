@@ -27,32 +27,32 @@ func (l *loader) readStart(feed *pipeline.Feed, block *hocon.Node, options start
 	start := &feed.Start
 	start.Mode = options.Mode
 
-	switch timestamp := at(block, "start_mode.timestamp"); {
+	switch timestamp := hocon.At(block, "start_mode.timestamp"); {
 	case options.Mode == offsets.StartTimestamp && options.Timestamp == nil:
-		l.fail(block.Missing("start_mode.timestamp").Suggest("start_mode = timestamp needs it, in milliseconds since 1970"))
+		l.Fail(block.Missing("start_mode.timestamp").Suggest("start_mode = timestamp needs it, in milliseconds since 1970"))
 	case options.Mode == offsets.StartTimestamp:
 		start.Timestamp = l.pastMoment(timestamp, *options.Timestamp)
 	case options.Timestamp != nil:
-		l.warn(timestamp.Errorf("is ignored").Suggest("it goes with start_mode = timestamp"))
+		l.Warn(timestamp.Errorf("is ignored").Suggest("it goes with start_mode = timestamp"))
 	}
 
 	switch {
 	case options.Mode == offsets.StartSpecific && (options.Offsets == nil || len(options.Offsets.Children) == 0):
-		l.fail(block.Missing("start_mode.offsets").Suggest(`start_mode = specific_offsets needs it, as { "topic-0" = 5 }`))
+		l.Fail(block.Missing("start_mode.offsets").Suggest(`start_mode = specific_offsets needs it, as { "topic-0" = 5 }`))
 	case options.Mode == offsets.StartSpecific:
 		start.Offsets = l.specificOffsets(feed, options.Offsets)
 	case options.Offsets != nil:
-		l.warn(options.Offsets.Errorf("is ignored").Suggest("it goes with start_mode = specific_offsets"))
+		l.Warn(options.Offsets.Errorf("is ignored").Suggest("it goes with start_mode = specific_offsets"))
 	}
 
-	switch end := at(block, "start_mode.end_timestamp"); {
+	switch end := hocon.At(block, "start_mode.end_timestamp"); {
 	case options.End == nil:
 	case l.job.Streaming:
-		l.warn(end.Errorf("is ignored").Suggest("it goes with job.mode = BATCH"))
+		l.Warn(end.Errorf("is ignored").Suggest("it goes with job.mode = BATCH"))
 	default:
 		start.End = l.pastMoment(end, *options.End)
 		if start.End.Before(start.Timestamp) {
-			l.fail(end.Errorf("is before start_mode.timestamp"))
+			l.Fail(end.Errorf("is before start_mode.timestamp"))
 		}
 	}
 }
@@ -61,16 +61,16 @@ func (l *loader) pastMoment(node *hocon.Node, milliseconds int64) time.Time {
 	const inMilliseconds = "it counts milliseconds since 1970"
 	moment := time.UnixMilli(milliseconds).UTC()
 	if milliseconds > time.Now().UnixMilli() {
-		l.fail(node.Errorf("is in the future").Suggest(inMilliseconds))
+		l.Fail(node.Errorf("is in the future").Suggest(inMilliseconds))
 	} else if milliseconds >= 1e9 && moment.Year() == 1970 {
-		l.warn(node.Errorf("is in 1970, and looks like seconds").Suggest(inMilliseconds))
+		l.Warn(node.Errorf("is in 1970, and looks like seconds").Suggest(inMilliseconds))
 	}
 	return moment
 }
 
 func (l *loader) specificOffsets(feed *pipeline.Feed, block *hocon.Node) map[kafka.Partition]int64 {
 	var written map[string]int64
-	if !l.decode(block, &written, l.warn) {
+	if !l.Decode(block, &written, l.Warn) {
 		return nil
 	}
 	offsets := map[kafka.Partition]int64{}
@@ -80,12 +80,12 @@ func (l *loader) specificOffsets(feed *pipeline.Feed, block *hocon.Node) map[kaf
 		topic := entry.Key[:max(dash, 0)]
 		switch {
 		case dash < 1 || err != nil:
-			l.fail(entry.Errorf("must name a partition").Suggest(`write the topic, a dash and the number, as "orders-0"`))
+			l.Fail(entry.Errorf("must name a partition").Suggest(`write the topic, a dash and the number, as "orders-0"`))
 		case written[entry.Key] < 0:
-			l.fail(entry.Errorf("must be at least 0"))
+			l.Fail(entry.Errorf("must be at least 0"))
 		case feed.Topics != nil && !slices.Contains(feed.Topics, topic),
 			feed.Pattern != nil && !feed.Pattern.MatchString(topic):
-			l.fail(entry.Errorf("is of a topic that the source does not read").SuggestNearest(topic, feed.Topics))
+			l.Fail(entry.Errorf("is of a topic that the source does not read").SuggestNearest(topic, feed.Topics))
 		default:
 			offsets[kafka.Partition{topic, int32(number)}] = written[entry.Key]
 		}

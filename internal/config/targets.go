@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/db/drivers"
 	"github.com/spillway/spillway/internal/hocon"
 	"github.com/spillway/spillway/internal/pipeline"
 	"github.com/spillway/spillway/internal/pipeline/chain"
@@ -39,21 +40,21 @@ var wholeNames = strings.NewReplacer(
 // readRoute works out a sink's route, and the targets that are known at start.
 func (l *loader) readRoute(sink *Sink, block *hocon.Node, options jdbcOptions, own db.Settings) {
 	jdbc := sink.Jdbc
-	node := at(block, "table", "generate_sink_sql")
+	node := hocon.At(block, "table", "generate_sink_sql")
 	jdbc.Route = sqlsink.Route{
 		Prefix: options.Prefix, Suffix: options.Suffix, Case: options.Case, MergeNamesakes: options.MergeNamesakes,
-		Parts: splitQualified(wholeNames.Replace(cmp.Or(options.Table, "${table_name}"))),
+		Parts: drivers.SplitName(wholeNames.Replace(cmp.Or(options.Table, "${table_name}"))),
 		Query: options.Query, DatabaseName: options.Database, SchemaName: options.Schema, Keys: options.PrimaryKeys, Own: own, Flows: sink.Flows,
 		Links: l.job.Chain, Inputs: sink.Inputs,
 	}
 	r := &jdbc.Route
 	l.readColumns(sink, block, options.Columns)
 	if r.Query != "" {
-		node = at(block, "query")
-	} else if !l.isFilledIn(node, pipeline.Placeholders{}.Fill(options.Table)) {
+		node = hocon.At(block, "query")
+	} else if !l.IsFilledIn(node, pipeline.Placeholders{}.Fill(options.Table)) {
 		return
 	}
-	if !l.isFilledIn(at(block, "database"), pipeline.Placeholders{}.Fill(r.DatabaseName)) || !l.isFilledIn(at(block, "schema"), pipeline.Placeholders{}.Fill(r.SchemaName)) ||
+	if !l.IsFilledIn(hocon.At(block, "database"), pipeline.Placeholders{}.Fill(r.DatabaseName)) || !l.IsFilledIn(hocon.At(block, "schema"), pipeline.Placeholders{}.Fill(r.SchemaName)) ||
 		!l.joinHome(block, r) {
 		return
 	}
@@ -65,16 +66,16 @@ func (l *loader) readRoute(sink *Sink, block *hocon.Node, options jdbcOptions, o
 	})
 	switch {
 	case r.Query != "" && (jdbc.RouteFields != nil || r.IsOpenEnded()):
-		l.fail(node.Errorf("would be made of names that messages or a pattern choose").Suggest("route with table in place of query"))
+		l.Fail(node.Errorf("would be made of names that messages or a pattern choose").Suggest("route with table in place of query"))
 	case slices.ContainsFunc(r.Flows, chain.Flow.IsDiverted) && (r.Query != "" || len(options.Tables) > 0 || jdbc.VersionField != ""):
-		l.fail(at(block, "query", "tables", "version_field").Errorf("cannot apply to the table of ROUTE_TO_TABLE").
+		l.Fail(hocon.At(block, "query", "tables", "version_field").Errorf("cannot apply to the table of ROUTE_TO_TABLE").
 			Suggest("give that table a sink of its own, with a TableFilter before each sink"))
 	case slices.Contains(jdbc.RouteFields, ""):
-		l.fail(node.Errorf("names no field").Suggest("write ${field:kind}"))
+		l.Fail(node.Errorf("names no field").Suggest("write ${field:kind}"))
 	case jdbc.RouteFields != nil && len(options.Tables) == 0:
-		l.fail(block.Missing("tables").Suggest("list the tables that rows may be routed to"))
+		l.Fail(block.Missing("tables").Suggest("list the tables that rows may be routed to"))
 	case len(options.Tables) > 0:
-		l.readListedTargets(jdbc, options.Tables, at(block, "tables"))
+		l.readListedTargets(jdbc, options.Tables, hocon.At(block, "tables"))
 	default:
 		l.readKnownTargets(jdbc, node)
 	}
@@ -87,19 +88,19 @@ func (l *loader) joinHome(block *hocon.Node, r *sqlsink.Route) bool {
 	if r.Query != "" {
 		qualifiers = nil
 	}
-	if !l.settle(block, &r.Own, first.Fill(r.DatabaseName), first.Fill(r.SchemaName), first.Fill(strings.Join(qualifiers, "."))) {
+	if !drivers.ChooseDatabase(l.Report, block, &r.Own, first.Fill(r.DatabaseName), first.Fill(r.SchemaName), first.Fill(strings.Join(qualifiers, "."))) {
 		return false
 	}
-	if l.job.Database.Engine == "" {
+	if !l.job.Database.IsSet() {
 		l.job.Database = r.Own
 	}
 	r.Home = l.job.Database
 	switch {
 	case !r.Home.SameServer(r.Own):
-		l.fail(at(block, "url", "base-url").Errorf("differs from the first sink's server or user, so the two cannot share a transaction").
+		l.Fail(hocon.At(block, "url", "base-url").Errorf("differs from the first sink's server or user, so the two cannot share a transaction").
 			Suggest("write a job for each"))
 	case r.Query != "" && r.Home.DefaultSchema() != r.Own.DefaultSchema():
-		l.fail(at(block, "url", "base-url").Errorf("differs from the first sink's, whose connection runs the query").
+		l.Fail(hocon.At(block, "url", "base-url").Errorf("differs from the first sink's, whose connection runs the query").
 			Suggest("use the same URL, and qualify the table in the query"))
 	default:
 		return true
@@ -121,14 +122,14 @@ func (l *loader) readListedTargets(jdbc *sqlsink.Settings, tables []string, node
 	var feeds []int
 	for _, written := range tables {
 		for feed := range source.Feeds {
-			parts := splitQualified(written)
+			parts := drivers.SplitName(written)
 			// A bare name is in the database that the route gives.
 			if len(parts) == 1 && !hocon.HasVariable(strings.Join(r.Parts[:len(r.Parts)-1], "")) {
 				parts = append(slices.Clone(r.Parts[:len(r.Parts)-1]), parts...)
 			}
 			name, err := r.Place(parts, l.firstOrigin(chain.OfFeed(r.Flows, feed)))
 			if err != nil {
-				l.fail(nameMistake(node, err))
+				l.Fail(drivers.NameMistake(node, err))
 				return
 			}
 			r.Listed = append(r.Listed, name)
@@ -161,7 +162,7 @@ func (l *loader) readKnownTargets(jdbc *sqlsink.Settings, node *hocon.Node) {
 		if r.Query == "" {
 			name, err := r.TableOf(o)
 			if err != nil {
-				l.fail(nameMistake(node, err))
+				l.Fail(drivers.NameMistake(node, err))
 				return
 			}
 			target = r.Target(&l.job.Source, flow.Feed, name, []chain.Flow{flow})
@@ -169,7 +170,7 @@ func (l *loader) readKnownTargets(jdbc *sqlsink.Settings, node *hocon.Node) {
 		} else {
 			o.Shape = chain.ShapesOf(chain.OfTable(chain.OfFeed(r.Flows, flow.Feed), flow.Table))[0]
 			if o.Shape.Open() && strings.Contains(r.Query, "${field_names") {
-				l.fail(node.Errorf("${field_names} is not known with schema = auto").Suggest("declare the schema, or list the fields"))
+				l.Fail(node.Errorf("${field_names} is not known with schema = auto").Suggest("declare the schema, or list the fields"))
 				return
 			}
 			target.Query = o.Fill(r.Query)

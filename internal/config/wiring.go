@@ -24,9 +24,11 @@ type step struct {
 	isRead   bool
 }
 
-func (s *step) inputNode() *hocon.Node { return at(s.block, "plugin_input", "source_table_name") }
+func (s *step) inputNode() *hocon.Node { return hocon.At(s.block, "plugin_input", "source_table_name") }
 
-func (s *step) outputNode() *hocon.Node { return at(s.block, "plugin_output", "result_table_name") }
+func (s *step) outputNode() *hocon.Node {
+	return hocon.At(s.block, "plugin_output", "result_table_name")
+}
 
 func stepsOf(blocks ...*hocon.Node) []*step {
 	steps := make([]*step, len(blocks))
@@ -68,9 +70,9 @@ func (l *loader) wire(sources, transforms, sinks []*step) []*step {
 			case upstream != nil && (!isSimple || upstream != s):
 				s.read(upstream)
 			case isSimple:
-				l.warn(s.inputNode().Errorf("is not the plugin_output of %s, whose rows are read anyway", fallback.block.Path))
+				l.Warn(s.inputNode().Errorf("is not the plugin_output of %s, whose rows are read anyway", fallback.block.Path))
 			default:
-				l.fail(s.inputNode().Errorf("no plugin has this output").Suggest("name a plugin_output").
+				l.Fail(s.inputNode().Errorf("no plugin has this output").Suggest("name a plugin_output").
 					SuggestNearest(name, slices.Sorted(maps.Keys(outputs))))
 			}
 		}
@@ -79,33 +81,33 @@ func (l *loader) wire(sources, transforms, sinks []*step) []*step {
 		}
 	}
 	ordered := transforms
-	_ = l.succeeds(func() {
+	_ = l.Succeeds(func() {
 		for _, s := range steps {
 			if outputs[s.Output] != nil && !isSimple {
-				l.fail(s.outputNode().Errorf("another plugin has this output").Suggest("give each output its own name"))
+				l.Fail(s.outputNode().Errorf("another plugin has this output").Suggest("give each output its own name"))
 			} else if s.Output != "" {
 				outputs[s.Output] = s
 			}
 		}
-	}) && l.succeeds(func() {
+	}) && l.Succeeds(func() {
 		for i, s := range transforms {
 			if i == 0 && len(s.Inputs) == 0 && len(sources) > 1 {
-				l.fail(s.block.Missing("plugin_input").Suggest("the job has several sources, so name the output that this transform reads"))
+				l.Fail(s.block.Missing("plugin_input").Suggest("the job has several sources, so name the output that this transform reads"))
 			}
 			connect(s, steps[len(sources)+i-1])
 		}
-	}) && l.succeeds(func() { ordered = l.inOrder(sources, transforms) }) && l.succeeds(func() {
+	}) && l.Succeeds(func() { ordered = l.inOrder(sources, transforms) }) && l.Succeeds(func() {
 		ends := slices.DeleteFunc(slices.Clone(steps), func(s *step) bool { return s.isRead })
 		for _, sink := range sinks {
 			if len(sink.Inputs) == 0 && len(ends) > 1 {
-				l.fail(sink.block.Missing("plugin_input").Suggest("the rows take several ways, so name the output that this sink reads"))
+				l.Fail(sink.block.Missing("plugin_input").Suggest("the rows take several ways, so name the output that this sink reads"))
 			}
 			connect(sink, ends[0])
 		}
-	}) && l.succeeds(func() {
+	}) && l.Succeeds(func() {
 		for _, s := range steps {
 			if !s.isRead {
-				l.fail(s.outputNode().Errorf("no sink or transform reads these rows").Suggest("name its plugin_output in a plugin_input, or remove it"))
+				l.Fail(s.outputNode().Errorf("no sink or transform reads these rows").Suggest("name its plugin_output in a plugin_input, or remove it"))
 			}
 		}
 	})
@@ -118,7 +120,7 @@ func (l *loader) inOrder(sources, transforms []*step) []*step {
 	for len(waiting) > 0 {
 		ready := slices.IndexFunc(waiting, func(s *step) bool { return !slices.Contains(s.streams(ordered), -1) })
 		if ready < 0 {
-			l.fail(waiting[0].inputNode().Errorf("no rows of the source reach this transform").
+			l.Fail(waiting[0].inputNode().Errorf("no rows of the source reach this transform").
 				Suggest("check that plugin_input and plugin_output do not form a circle"))
 			return transforms
 		}

@@ -14,9 +14,9 @@ func (l *loader) framing(name format.Name, block *hocon.Node, options formatOpti
 	demanded := options.Framed != nil && *options.Framed
 	switch {
 	case demanded && !canBeFramed:
-		l.fail(at(block, "registry_framed").Errorf("does not apply to the format %s", name).Suggest("remove it"))
+		l.Fail(hocon.At(block, "registry_framed").Errorf("does not apply to the format %s", name).Suggest("remove it"))
 	case demanded && !hasRegistry:
-		l.fail(at(block, "registry_framed").Errorf("needs a registry").Suggest(`add schema_registry { url = "..." }`))
+		l.Fail(hocon.At(block, "registry_framed").Errorf("needs a registry").Suggest(`add schema_registry { url = "..." }`))
 	case demanded:
 		return format.Framed
 	case !canBeFramed:
@@ -32,29 +32,29 @@ func (l *loader) framing(name format.Name, block *hocon.Node, options formatOpti
 }
 
 func (l *loader) readAvroSchema(config *format.Config, block *hocon.Node, text string) {
-	node := at(block, "avro_schema", "schema", "format")
+	node := hocon.At(block, "avro_schema", "schema", "format")
 	switch {
 	case config.Framing == format.Framed:
 		l.warnOfUnusedSchema(block.Get("avro_schema"))
 		return
 	case text == "" && (config.Schema == nil || config.Name == format.DebeziumAvro):
-		l.fail(at(block, "format").Errorf("needs the schema that the messages were written with").
+		l.Fail(hocon.At(block, "format").Errorf("needs the schema that the messages were written with").
 			Suggest(`add schema_registry { url = "..." } or avro_schema`))
 		return
 	case text == "":
 		var err error
 		text, err = avro.Derive(config.Schema)
 		if err != nil {
-			l.fail(node.Errorf("gives no Avro schema: %v", err).Suggest("add avro_schema"))
+			l.Fail(node.Errorf("gives no Avro schema: %v", err).Suggest("add avro_schema"))
 			return
 		}
 	}
 	schema, err := avro.Parse(text)
 	switch {
 	case err != nil:
-		l.fail(node.Errorf("is not an Avro schema: %v", err).Suggest(`put the text of the .avsc file between """ and """`))
+		l.Fail(node.Errorf("is not an Avro schema: %v", err).Suggest(`put the text of the .avsc file between """ and """`))
 	case !schema.IsRecord():
-		l.fail(node.Errorf("must describe a record").Suggest(`write {"type": "record", "name": "...", "fields": [...]}`))
+		l.Fail(node.Errorf("must describe a record").Suggest(`write {"type": "record", "name": "...", "fields": [...]}`))
 	}
 	config.Avro = schema
 }
@@ -65,13 +65,13 @@ func (l *loader) readProtobufSchema(config *format.Config, block *hocon.Node, op
 		return
 	}
 	if options.ProtobufSchema == "" {
-		l.fail(at(block, "format").Errorf("needs the schema that the messages were written with").
+		l.Fail(hocon.At(block, "format").Errorf("needs the schema that the messages were written with").
 			Suggest(`add schema_registry { url = "..." } or protobuf_schema`))
 		return
 	}
 	file, err := protobuf.Parse(options.ProtobufSchema, nil)
 	if err != nil {
-		l.fail(at(block, "protobuf_schema").Errorf("is not a Protobuf schema: %v", err).Suggest(`put the text of the .proto file between """ and """`))
+		l.Fail(hocon.At(block, "protobuf_schema").Errorf("is not a Protobuf schema: %v", err).Suggest(`put the text of the .proto file between """ and """`))
 		return
 	}
 	var found bool
@@ -81,13 +81,13 @@ func (l *loader) readProtobufSchema(config *format.Config, block *hocon.Node, op
 		if node := block.Get("protobuf_message_name"); node != nil {
 			mistake = node.Errorf("does not name one message of protobuf_schema")
 		}
-		l.fail(mistake.Suggest("set it to one of %s", strings.Join(file.Names(), ", ")))
+		l.Fail(mistake.Suggest("set it to one of %s", strings.Join(file.Names(), ", ")))
 	}
 }
 
 func (l *loader) warnOfUnusedSchema(node *hocon.Node) {
 	if node != nil {
-		l.warn(node.Errorf("is ignored, because schemas come from schema_registry").
+		l.Warn(node.Errorf("is ignored, because schemas come from schema_registry").
 			Suggest("remove it, or set registry_framed = false if the messages have no frames"))
 	}
 }

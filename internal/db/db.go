@@ -52,7 +52,7 @@ func NewDB(settings Settings, connector driver.Connector, dialect Dialect, conne
 func (pool *Pool) Dialect() Dialect { return pool.dialect }
 
 // Abilities returns those of the database's driver.
-func (pool *Pool) Abilities() *Abilities { return pool.Settings.Driver.Abilities() }
+func (pool *Pool) Abilities() *Abilities { return pool.Settings.Abilities() }
 
 // Close closes every connection.
 func (pool *Pool) Close() {

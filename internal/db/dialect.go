@@ -95,8 +95,11 @@ type Syntax struct {
 	NoColumns string
 	// BackslashEscapes and HashComments say how users' queries are to be read.
 	BackslashEscapes, HashComments bool
-	// NumberedParams is PostgreSQL's $1, which goes with its other habits: dollar quotes, E strings, and
-	// names that are folded to lower case.
+	// DollarQuotes allows strings in users' queries to be written as $tag$text$tag$ and as E'text'.
+	DollarQuotes bool
+	// FoldsToLower is true where a name that is not quoted stands for its lower case.
+	FoldsToLower bool
+	// NumberedParams is true where placeholders are $1, $2 and so on.
 	NumberedParams bool
 	// UntypedLiterals is true where a literal takes its type from its neighbours.
 	UntypedLiterals bool

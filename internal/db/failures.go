@@ -10,6 +10,9 @@ type Errors interface {
 	// Unexplained returns a fault for a server's error that is neither a row error nor a known outage, or else
 	// nil. Unless the server points at a value in the statement, the fault is Unproven.
 	Unexplained(err error, statement string) *RowError
+	// Incomparable reports whether a query failed because it compares a column with a text that the column's
+	// character set lacks, where that is not a row error.
+	Incomparable(err error) bool
 	// Conflict says whether an error comes from another transaction's locks.
 	Conflict(err error) Conflict
 	// LimitLockWait sets how long the rest of a transaction waits for a lock. It does nothing on a server

@@ -1,94 +1,93 @@
 package db
 
 import (
-	"cmp"
-	"crypto/rsa"
 	"crypto/tls"
 	"errors"
-	"os"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/spillway/spillway/internal/secret"
 	"github.com/spillway/spillway/row"
-)
 
-// Engine is a family of SQL servers.
-type Engine string
-
-// The engines. MySQL covers MariaDB.
-const (
-	MySQL    Engine = "mysql"
-	Postgres Engine = "postgresql"
-	SQLite   Engine = "sqlite"
+	"github.com/spillway/spillway/internal/secret"
 )
 
 // Settings is a JDBC URL and its credentials, translated.
 type Settings struct {
-	// Driver is nil where no database is configured.
+	// Driver is nil where no database is configured. It holds the settings that only its database has.
 	Driver Driver `json:"-"`
-	Engine Engine
-	// Address is host:port; it is empty for SQLite.
+	// Address is host:port. It is empty for a database that is a file.
 	Address string
-	// Name is the database, or SQLite's file.
+	// Name is the database, or the path of its file.
 	Name     string
 	User     string
 	Password secret.Text
 	// TLS is nil for a plain connection. With TLSOptional, a server that has no TLS is used without.
 	TLS         *tls.Config `json:"-"`
 	TLSOptional bool
-	// ServerKey is MySQL's public key, which encrypts the password where there is no TLS. If it is nil,
-	// FetchServerKey allows asking the server for it.
-	ServerKey      *rsa.PublicKey `json:"-"`
-	FetchServerKey bool
 	// ConnectTimeout and SocketTimeout are zero unless the URL sets them.
 	ConnectTimeout, SocketTimeout time.Duration
-	// NoLocalInfile is an explicit allowLoadLocalInfile=false.
-	NoLocalInfile bool
-	// These are PostgreSQL's currentSchema, options and channelBinding.
-	SearchPath, Options, ChannelBinding string
+	// KeepTransaction is for a caller that cannot begin its transaction again after a bad row. A driver whose
+	// failed bulk load would end the transaction then loads nothing in bulk.
+	KeepTransaction bool
+}
+
+// IsSet reports whether a database is configured.
+func (s Settings) IsSet() bool { return s.Driver != nil }
+
+// Abilities returns those of the driver. Where no database is configured, they are all unset.
+func (s Settings) Abilities() *Abilities {
+	if !s.IsSet() {
+		return &Abilities{}
+	}
+	return s.Driver.Abilities()
 }
 
 // String describes the database without its password.
-func (d Settings) String() string {
-	if d.InMemory() {
+func (s Settings) String() string {
+	switch {
+	case !s.IsSet():
+		return "no database"
+	case s.InMemory():
 		return "memory"
-	}
-	if d.Engine == SQLite {
-		return "sqlite:" + d.Name
+	case s.Abilities().IsFile:
+		return s.Driver.Name() + ":" + s.Name
 	}
 	user := ""
-	if d.User != "" {
-		user = d.User + "@"
+	if s.User != "" {
+		user = s.User + "@"
 	}
-	return string(d.Engine) + "://" + user + d.Address + "/" + d.Name
+	return s.Driver.Name() + "://" + user + s.Address + "/" + s.Name
 }
 
-// InMemory reports whether d stands for the bookkeeping of a job that has no database.
-func (d Settings) InMemory() bool { return d.Engine == SQLite && d.Name == "" }
+// InMemory reports whether s stands for the bookkeeping of a job that has no database.
+func (s Settings) InMemory() bool { return s.Abilities().IsFile && s.Name == "" }
 
 // SameServer reports whether a connection to one reaches the other's tables with the same rights.
-func (d Settings) SameServer(other Settings) bool {
-	if d.Engine != SQLite || other.Engine != SQLite {
-		return d.Engine == other.Engine && d.Address == other.Address && d.User == other.User && (d.Engine != Postgres || d.Name == other.Name)
-	}
-	if d.Name == other.Name {
-		return true
-	}
-	file, err := os.Stat(d.Name)
-	otherFile, otherErr := os.Stat(other.Name)
-	return err == nil && otherErr == nil && os.SameFile(file, otherFile)
+func (s Settings) SameServer(other Settings) bool {
+	return s.IsSet() && other.IsSet() && s.Driver.Name() == other.Driver.Name() && s.Driver.SameServer(s, other)
 }
 
 // Qualify names a table as this connection would, from the parts of its name and a block's database and schema.
-func (d Settings) Qualify(parts []string, database, schema string) (row.TableName, error) {
-	if d.Engine == Postgres && len(parts) == 3 {
-		if parts[0] != d.Name {
-			return row.TableName{}, errOtherDatabase
-		}
-		parts = parts[1:]
+func (s Settings) Qualify(parts []string, database, schema string) (row.TableName, error) {
+	return s.Driver.Qualify(s, parts, database, schema)
+}
+
+// DefaultSchema is where the connection looks for a table that is not qualified, as far as its settings say.
+func (s Settings) DefaultSchema() string { return s.Driver.DefaultSchema(s) }
+
+// NameFor returns the name by which s reaches a table that another connection to its server names.
+func (s Settings) NameFor(other Settings, table row.TableName) row.TableName {
+	if table.Schema == "" && other.DefaultSchema() != s.DefaultSchema() {
+		table.Schema = other.DefaultSchema()
+		return table
 	}
+	return s.Driver.Shorten(s, table)
+}
+
+var errTooManyParts = errors.New("must be table or database.table, or on PostgreSQL schema.table")
+
+// JoinName makes a table's name of one part, or of a schema and a name.
+func JoinName(parts []string) (row.TableName, error) {
 	if len(parts) > 2 || slices.Contains(parts, "") {
 		return row.TableName{}, errTooManyParts
 	}
@@ -96,51 +95,5 @@ func (d Settings) Qualify(parts []string, database, schema string) (row.TableNam
 	if len(parts) == 2 {
 		table.Schema = parts[0]
 	}
-	switch d.Engine {
-	case SQLite:
-		if table.Schema != "" && table.Schema != "main" {
-			return row.TableName{}, errOneDatabase
-		}
-		table.Schema = ""
-	case Postgres:
-		table.Schema = cmp.Or(schema, table.Schema)
-	default:
-		table.Schema = cmp.Or(schema, table.Schema, database)
-		if table.Schema == d.Name {
-			table.Schema = ""
-		}
-	}
 	return table, nil
 }
-
-// DefaultSchema is where the connection looks for a table that is not qualified, as far as its settings say.
-func (d Settings) DefaultSchema() string {
-	switch d.Engine {
-	case MySQL:
-		return d.Name
-	case Postgres:
-		first, _, _ := strings.Cut(d.SearchPath, ",")
-		if quoted, isQuoted := strings.CutPrefix(strings.TrimSpace(first), `"`); isQuoted {
-			return strings.TrimSuffix(quoted, `"`)
-		}
-		return cmp.Or(strings.ToLower(strings.TrimSpace(first)), "public")
-	default:
-		return ""
-	}
-}
-
-// NameFor returns the name by which d reaches a table that another connection to its server names.
-func (d Settings) NameFor(other Settings, table row.TableName) row.TableName {
-	if table.Schema == "" && other.DefaultSchema() != d.DefaultSchema() {
-		table.Schema = other.DefaultSchema()
-	} else if d.Engine == MySQL && table.Schema == d.Name {
-		table.Schema = ""
-	}
-	return table
-}
-
-var (
-	errTooManyParts  = errors.New("must be table or database.table, or on PostgreSQL schema.table")
-	errOneDatabase   = errors.New("has a database in it, and a SQLite file holds one database")
-	errOtherDatabase = errors.New("is in another database than the URL's, which a PostgreSQL connection cannot reach")
-)

@@ -125,6 +125,16 @@ func (s Standard) TrialInsert(table row.TableName, columns []string) string {
 	return insert + " (" + QuoteAll(d, columns) + ")" + d.Syntax().KeepIdentity + " VALUES (" + params + ")"
 }
 
+// ValuesList renders ListKeys as VALUES. The model is the first row, in the form of a key.
+func ValuesList(model string, keys [][]byte) string {
+	list := []byte("VALUES (-1" + model + ")")
+	for i, key := range keys {
+		list = strconv.AppendInt(append(list, ", ("...), int64(i), 10)
+		list = append(append(list, key...), ')')
+	}
+	return string(list)
+}
+
 // Savepoint implements Statements.
 func (Standard) Savepoint(name string) string { return "SAVEPOINT " + name }
 

@@ -20,6 +20,10 @@ type Statements interface {
 	AppendUpsert(dst []byte, table *Table, columns []int, rows [][]row.Value, how Upsert) []byte
 	// TrialInsert renders an INSERT with a Param for each column, for Try.
 	TrialInsert(table row.TableName, columns []string) string
+	// ListKeys renders a query whose rows are some keys, each after its index. A key is SQL: a comma and a constant
+	// for each of the columns. The constants get the types and collations of those columns. To that end the
+	// result may have one more row, of nulls, with the index -1.
+	ListKeys(table *Table, columns []int, keys [][]byte) string
 
 	// Savepoint, RollbackTo and Release render the statements on a savepoint. See the methods of Tx that run them.
 	Savepoint(name string) string

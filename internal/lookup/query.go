@@ -15,15 +15,14 @@ import (
 
 // query joins a table to a numbered list of keys, so that the server alone says which row is whose.
 type query struct {
-	dialect      db.Dialect
-	keys, wanted []*db.Column
+	dialect db.Dialect
+	table   *db.Table
+	// keys are the positions of the columns that are matched.
+	keys   []int
+	wanted []*db.Column
 	// head comes before the list and tail after it.
 	head, tail string
-	// model is the list's first entry. It matches nothing, and lends the keys their columns' types and collations.
-	model string
-	// opener and closer go around each of the other entries.
-	opener, closer string
-	madeAt         time.Time
+	madeAt     time.Time
 }
 
 // asked is a question whose key has been written as SQL, each part after a comma.
@@ -43,9 +42,9 @@ func (e noColumnError) Error() string {
 
 func newQuery(pool *db.Pool, table *db.Table, keyColumns []string, wanted []Wanted) (*query, error) {
 	d := pool.Dialect()
-	q := &query{dialect: d, madeAt: time.Now()}
+	q := &query{dialect: d, table: table, madeAt: time.Now()}
 	from := db.QuoteTable(d, table.Name)
-	var selected, names, model string
+	var selected, names string
 	var conditions []string
 	for i, name := range keyColumns {
 		position := table.Find(name)
@@ -54,17 +53,9 @@ func newQuery(pool *db.Pool, table *db.Table, keyColumns []string, wanted []Want
 		}
 		column := d.Quote(table.Columns[position].Name)
 		part := "k" + strconv.Itoa(i)
-		q.keys = append(q.keys, &table.Columns[position])
+		q.keys = append(q.keys, position)
 		names = names + ", " + part
 		conditions = append(conditions, "t."+column+" = k."+part)
-		switch pool.Settings.Engine {
-		case db.MySQL:
-			model += ", " + column
-		case db.Postgres:
-			model += ", (SELECT " + column + " FROM " + from + " LIMIT 0)"
-		default: // SQLite takes both from the comparison's left side
-			model += ", NULL"
-		}
 	}
 	for _, w := range wanted {
 		position := table.Find(w.source())
@@ -77,14 +68,6 @@ func newQuery(pool *db.Pool, table *db.Table, keyColumns []string, wanted []Want
 	}
 	q.head = "WITH spillway_asked (n" + names + ") AS ("
 	q.tail = ") SELECT k.n" + selected + " FROM spillway_asked k JOIN " + from + " t ON " + strings.Join(conditions, " AND ")
-	if pool.Settings.Engine == db.MySQL {
-		q.model = "SELECT -1" + model + " FROM " + from + " WHERE FALSE"
-		q.opener = " UNION ALL SELECT "
-	} else {
-		q.model = "VALUES (-1" + model + ")"
-		q.opener = ", ("
-		q.closer = ")"
-	}
 	return q, nil
 }
 
@@ -92,8 +75,9 @@ func newQuery(pool *db.Pool, table *db.Table, keyColumns []string, wanted []Want
 func (q *query) convert(coercer row.Coercer, key []row.Value) (converted []row.Value, fits bool) {
 	converted = make([]row.Value, len(key))
 	for i, part := range key {
-		converted[i], fits = sqlsink.Convert(coercer, part, q.keys[i])
-		if !fits || q.keys[i].Class == db.Decimal && wasRounded(part, converted[i]) {
+		column := &q.table.Columns[q.keys[i]]
+		converted[i], fits = sqlsink.Convert(coercer, part, column)
+		if !fits || column.Class == db.Decimal && wasRounded(part, converted[i]) {
 			return nil, false
 		}
 	}
@@ -114,12 +98,11 @@ func (q *query) appendKey(dst []byte, key []row.Value) []byte {
 }
 
 func (q *query) keyList(keys []asked) string {
-	list := []byte(q.model)
+	literals := make([][]byte, len(keys))
 	for i, key := range keys {
-		list = strconv.AppendInt(append(list, q.opener...), int64(i), 10)
-		list = append(append(list, key.literals...), q.closer...)
+		literals[i] = key.literals
 	}
-	return string(list)
+	return q.dialect.ListKeys(q.table, q.keys, literals)
 }
 
 func (q *query) text(keys []asked) string { return q.head + q.keyList(keys) + q.tail }

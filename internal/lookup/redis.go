@@ -8,7 +8,6 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/hocon"
 	"github.com/spillway/spillway/internal/redisdb"
 	"github.com/spillway/spillway/internal/retry"
@@ -30,7 +29,7 @@ func NewRedis(block *hocon.Node, settings Settings) (Service, error) {
 		Key  string `key:"key" required:"true" help:"such as \"region:{vehicle_id}\""`
 		Type string `key:"data_type" enum:"STRING,HASH" default:"STRING"`
 	}
-	server, err := config.ReadRedis(block, &options)
+	server, err := redisdb.ReadBlock(block, &options)
 	if err != nil {
 		return nil, err
 	}

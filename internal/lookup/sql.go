@@ -5,14 +5,11 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"slices"
 	"sync/atomic"
 	"time"
 
-	"github.com/go-sql-driver/mysql"
-
-	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/db/drivers"
 	"github.com/spillway/spillway/internal/hocon"
 	"github.com/spillway/spillway/internal/retry"
 	"github.com/spillway/spillway/row"
@@ -41,7 +38,7 @@ func NewSQL(block *hocon.Node, settings Settings) (Service, error) {
 	var options struct {
 		Match []struct{ Column, Field string } `key:"match" entries:"true" required:"true" help:"column = field for each part of the key"`
 	}
-	database, table, warnings, err := config.ReadTable(block, &options)
+	database, table, warnings, err := drivers.ReadTable(block, &options)
 	if err != nil {
 		return nil, err
 	}
@@ -162,12 +159,9 @@ func (s *sqlService) askAbout(ctx context.Context, q *query, keys []asked) error
 	return nil
 }
 
-// mixedCollations is what MySQL says of a text that the column's character set lacks.
-var mixedCollations = []uint16{1267, 1270, 1271}
-
 func (s *sqlService) mayBlameAKey(err error) bool {
-	failure, isMySQL := errors.AsType[*mysql.MySQLError](err)
-	return err != nil && s.db.Dialect().RowError(err) != nil || isMySQL && slices.Contains(mixedCollations, failure.Number)
+	d := s.db.Dialect()
+	return err != nil && (d.RowError(err) != nil || d.Incomparable(err))
 }
 
 func (s *sqlService) join(ctx context.Context, q *query, keys []asked) error {

@@ -105,7 +105,7 @@ func migrateIfUnused(ctx context.Context, pool *db.Pool, from int) error {
 // CheckMigration fails unless the user may change the bookkeeping tables. It comes before anything that
 // would stop an older member, so that an upgrade which cannot finish leaves the jobs running.
 func CheckMigration(ctx context.Context, pool *db.Pool) error {
-	if pool.Settings.Engine == db.SQLite {
+	if !pool.Abilities().Privileges {
 		return nil // it has no privileges
 	}
 	for _, trial := range []string{pool.Dialect().CreateTable(format)[0], "DELETE FROM spillway_format"} {

@@ -132,7 +132,7 @@ func Check(ctx context.Context, j *config.Job, offline bool) (*Report, error) {
 	if slices.ContainsFunc(j.Sinks, func(s config.Sink) bool { return s.Jdbc == nil }) {
 		c.try(ctx, "other sinks", func(ctx context.Context) (string, error) { return "ready", externals.Verify(ctx) })
 	}
-	mayBeNew := j.SeparateStore && j.Bookkeeping.Engine == db.SQLite || !j.SeparateStore && createsDatabase
+	mayBeNew := j.SeparateStore && j.Bookkeeping.Abilities().IsFile || !j.SeparateStore && createsDatabase
 	storeOK := j.Bookkeeping.InMemory() || c.try(ctx, "bookkeeping", onDatabase(j.Bookkeeping, mayBeNew, c.checkStore))
 	if storeOK && sourceOK && !j.Source.IsFake() {
 		c.try(ctx, "group", c.checkGroup)
@@ -141,7 +141,7 @@ func Check(ctx context.Context, j *config.Job, offline bool) (*Report, error) {
 		c.try(ctx, "positions", onDatabase(j.Bookkeeping, mayBeNew, c.checkPositions))
 	}
 	for _, table := range errorTables(j) {
-		mayBeNew := table.Database.Engine == db.SQLite || createsDatabase && table.Database.String() == j.Database.String()
+		mayBeNew := table.Database.Abilities().IsFile || createsDatabase && table.Database.String() == j.Database.String()
 		c.try(ctx, "error table", onDatabase(table.Database, mayBeNew, func(ctx context.Context, pool *db.Pool) (string, error) {
 			return checkErrorTable(ctx, pool, table)
 		}))

@@ -67,7 +67,7 @@ func newDraft(o Options) (*draft, error) {
 	if j.Database.Password != "" {
 		return nil, usage.Errorf("--url holds a password, which would be written to the file; put it in the environment as %s", PasswordVariable)
 	}
-	d.HasLogin = j.Database.Engine != db.SQLite
+	d.HasLogin = j.Database.Abilities().Privileges
 	return d, nil
 }
 

@@ -18,7 +18,7 @@ import (
 const strays = 0.05
 
 // propose chooses the columns with which the job will make its table.
-func (d *draft) propose(found *findings, engine db.Engine) error {
+func (d *draft) propose(found *findings, database *db.Abilities) error {
 	switch {
 	case len(found.fields) == 0:
 		return usage.Errorf("table %s does not exist, and the topic has no row to propose one from; create the table, or produce a message", d.Table)
@@ -26,13 +26,13 @@ func (d *draft) propose(found *findings, engine db.Engine) error {
 		return usage.Errorf("the sample has more than %d different fields; create table %s with those that you want, and run init again", maxFields, d.Table)
 	}
 	for _, f := range found.fields {
-		if why := unfitName(f, found.fields, engine); why != "" {
+		if why := unfitName(f, found.fields, database); why != "" {
 			d.note("The field %.80q is left out of the table: %s. Rows with it will be dead letters, "+
 				"until a FieldRename renames it or ignore_fields drops it.", f.name, why)
 			d.suggestIgnoring(f.name)
 			continue
 		}
-		declared := typeOf(f.values, engine)
+		declared := typeOf(f.values, database)
 		declared.Name = f.name
 		d.Fields = append(d.Fields, declared)
 		if strings.EqualFold(f.name, "id") && len(f.values) == found.rows {
@@ -68,11 +68,8 @@ func (d *draft) chooseKey(natural []string) error {
 	return nil
 }
 
-// postgresOwn are columns that every PostgreSQL table has.
-var postgresOwn = []string{"tableoid", "xmin", "xmax", "cmin", "cmax", "ctid"}
-
 // unfitName says why a field's name cannot be a column's.
-func unfitName(f *field, all []*field, engine db.Engine) string {
+func unfitName(f *field, all []*field, database *db.Abilities) string {
 	const longest = 63
 	commonest := f
 	for _, other := range slices.Backward(all) {
@@ -84,8 +81,8 @@ func unfitName(f *field, all []*field, engine db.Engine) string {
 	case f.name == "" || len(f.name) > longest || f.name != strings.TrimSpace(f.name) || strings.Contains(f.name, "${") ||
 		strings.ContainsFunc(f.name, func(r rune) bool { return unicode.IsControl(r) || r > 0xFFFF }):
 		return "no column can have its name"
-	case engine == db.Postgres && slices.Contains(postgresOwn, f.name):
-		return "PostgreSQL keeps its name for itself"
+	case slices.Contains(database.ReservedColumns, f.name):
+		return database.Title + " keeps its name for itself"
 	case commonest != f:
 		return fmt.Sprintf("it differs only in case from %q", commonest.name)
 	}
@@ -132,7 +129,7 @@ func sortOf(v row.Value) (sort, row.Value) {
 }
 
 // typeOf returns a roomy type for nearly all of the values, since a sample shows less than the topic will bring.
-func typeOf(values []row.Value, engine db.Engine) declaredField {
+func typeOf(values []row.Value, database *db.Abilities) declaredField {
 	if len(values) == 0 {
 		return declaredField{Type: "string", Remark: "always null in the sample"}
 	}
@@ -167,7 +164,7 @@ func typeOf(values []row.Value, engine db.Engine) declaredField {
 		declared.Type = "bytes"
 	case commonest == clock:
 		declared.Type = "time"
-	case has(row.Instant) && engine == db.Postgres: // MySQL's type for a moment ends in 2038
+	case has(row.Instant) && database.Instants:
 		declared.Type = "timestamp_tz"
 	case has(row.Instant) || has(row.Timestamp):
 		declared.Type = "timestamp"

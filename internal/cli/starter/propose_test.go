@@ -41,7 +41,7 @@ var examples = []struct {
 
 func TestATypeIsRoomyAndNoGuess(t *testing.T) {
 	for _, example := range examples {
-		if got := typeOf(parsed(t, example.texts...), db.Postgres).Type; got != example.want {
+		if got := typeOf(parsed(t, example.texts...), &db.Abilities{Instants: true}).Type; got != example.want {
 			t.Errorf("%s: got %s, want %s", example.texts, got, example.want)
 		}
 	}
@@ -58,7 +58,7 @@ func TestAProposedTypeTakesNearlyAllOfItsSample(t *testing.T) {
 			}
 		}
 		values := parsed(t, texts...)
-		declared := typeOf(values, db.MySQL)
+		declared := typeOf(values, &db.Abilities{})
 		if misfits := countMisfits(values, declared.Type); float64(misfits) > strays*float64(len(values)) || misfits > 0 && declared.Remark == "" {
 			t.Fatalf("%+v refuses %d of %s", declared, misfits, texts)
 		}

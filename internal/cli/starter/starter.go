@@ -66,7 +66,7 @@ func Run(ctx context.Context, o Options) (*Result, error) {
 		return nil, err
 	}
 	if table == nil {
-		err = d.propose(found, j.Database.Engine)
+		err = d.propose(found, j.Database.Abilities())
 	} else {
 		err = d.compare(found, table, j)
 	}

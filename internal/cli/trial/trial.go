@@ -75,7 +75,7 @@ type run struct {
 func Run(ctx context.Context, j *config.Job, o Options) error {
 	j = adapted(j, o)
 	database := j.Database
-	database.NoLocalInfile = true // MySQL's driver hangs up when a bulk load fails, which would end the transaction
+	database.KeepTransaction = true
 	writes := o.AgainstSink && j.HasSQL()
 	pool, err := db.Open(database, 1, !writes)
 	if err != nil {

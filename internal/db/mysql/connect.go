@@ -17,7 +17,7 @@ import (
 )
 
 // Open returns a pool of connections that are all strict, utf8mb4 and READ COMMITTED.
-func (Driver) Open(settings db.Settings, connections int, _ bool) (*db.Pool, error) {
+func (own Driver) Open(settings db.Settings, connections int, _ bool) (*db.Pool, error) {
 	config := gomysql.NewConfig()
 	config.Net = "tcp"
 	config.Addr = settings.Address
@@ -33,12 +33,13 @@ func (Driver) Open(settings db.Settings, connections int, _ bool) (*db.Pool, err
 	config.ClientFoundRows = true
 	config.MaxAllowedPacket = 1 << 30 // the server's limit is kept by MaxStatement
 	config.ConnectionAttributes = "program_name:spillway"
-	config.ServerPubKey = serverKeyName(settings)
+	config.ServerPubKey = own.serverKeyName()
 	base, err := gomysql.NewConnector(config)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", settings, err)
 	}
-	d := &dialect{noLocalInfile: settings.NoLocalInfile}
+	// The client library hangs up when a bulk load fails, and that ends the transaction.
+	d := &dialect{noLocalInfile: own.NoLocalInfile || settings.KeepTransaction}
 	d.Standard = db.Standard{Dialect: d}
 	d.server.Store(&server{maxPacket: 4 << 20})
 	d.connector = connector{Connector: alertedConnector{base, config}, dialect: d, name: settings.String()}

@@ -65,3 +65,11 @@ func (*dialect) LimitLockWait(context.Context, *db.Tx, time.Duration) error { re
 
 // AdvisoryLock has none to give: GET_LOCK outlives the transaction, and cannot be shared.
 func (*dialect) AdvisoryLock(int64, bool) string { return "" }
+
+// mixedCollations are the errors "Illegal mix of collations", for two, three and more operands.
+var mixedCollations = []uint16{1267, 1270, 1271}
+
+func (*dialect) Incomparable(err error) bool {
+	failure, ok := errors.AsType[*gomysql.MySQLError](err)
+	return ok && slices.Contains(mixedCollations, failure.Number)
+}

@@ -11,7 +11,6 @@ import (
 
 	gomysql "github.com/go-sql-driver/mysql"
 
-	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/retry"
 )
 
@@ -24,13 +23,13 @@ var errNoServerKey = errors.New("the server asks for the whole password, and the
 	"add sslMode=REQUIRED or serverRSAPublicKeyFile to the URL, or on a trusted network allowPublicKeyRetrieval=true")
 
 // serverKeyName registers the server's public key with the driver. With an empty name the driver fetches the key.
-func serverKeyName(settings db.Settings) string {
+func (d Driver) serverKeyName() string {
 	switch {
-	case settings.ServerKey != nil:
-		name := fmt.Sprintf("spillway-%x", sha256.Sum256(x509.MarshalPKCS1PublicKey(settings.ServerKey)))
-		gomysql.RegisterServerPubKey(name, settings.ServerKey)
+	case d.ServerKey != nil:
+		name := fmt.Sprintf("spillway-%x", sha256.Sum256(x509.MarshalPKCS1PublicKey(d.ServerKey)))
+		gomysql.RegisterServerPubKey(name, d.ServerKey)
 		return name
-	case settings.FetchServerKey:
+	case d.FetchServerKey:
 		return ""
 	default:
 		gomysql.RegisterServerPubKey(unusableKeyName, &rsa.PublicKey{N: new(big.Int)})

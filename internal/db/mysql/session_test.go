@@ -19,8 +19,8 @@ func onServers(t *testing.T, test func(t *testing.T, open func() *db.Pool)) {
 			d := testenv.NewDatabase(t, server)
 			test(t, func() *db.Pool {
 				pool, err := db.Open(db.Settings{
-					Driver: Driver{},
-					Engine: db.MySQL, Address: d.Address, Name: d.Name, User: d.User, Password: secret.Text(d.Password),
+					Driver:  Driver{},
+					Address: d.Address, Name: d.Name, User: d.User, Password: secret.Text(d.Password),
 				}, 1, false)
 				must(t, err)
 				t.Cleanup(pool.Close)

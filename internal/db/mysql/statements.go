@@ -3,6 +3,7 @@ package mysql
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spillway/spillway/internal/db"
@@ -58,4 +59,14 @@ func (d *dialect) AppendUpsert(dst []byte, table *db.Table, columns []int, rows 
 		dst = fmt.Appendf(dst, ", %s = VALUES(%[1]s)", d.Quote(name))
 	}
 	return dst
+}
+
+func (d *dialect) ListKeys(table *db.Table, columns []int, keys [][]byte) string {
+	names := db.QuoteAll(d, table.Names(columns))
+	list := fmt.Appendf(nil, "SELECT -1, %s FROM %s WHERE FALSE", names, db.QuoteTable(d, table.Name))
+	for i, key := range keys {
+		list = strconv.AppendInt(append(list, " UNION ALL SELECT "...), int64(i), 10)
+		list = append(list, key...)
+	}
+	return string(list)
 }

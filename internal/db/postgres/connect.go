@@ -20,8 +20,8 @@ import (
 )
 
 // Open returns a pool of connections that are all UTF-8, and keep nothing else in their sessions.
-func (Driver) Open(settings db.Settings, connections int, _ bool) (*db.Pool, error) {
-	config, err := pgx.ParseConfig("sslmode=disable channel_binding=" + cmp.Or(settings.ChannelBinding, "prefer"))
+func (own Driver) Open(settings db.Settings, connections int, _ bool) (*db.Pool, error) {
+	config, err := pgx.ParseConfig("sslmode=disable channel_binding=" + cmp.Or(own.ChannelBinding, "prefer"))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", settings, err)
 	}
@@ -41,7 +41,7 @@ func (Driver) Open(settings db.Settings, connections int, _ bool) (*db.Pool, err
 	config.DefaultQueryExecMode = pgx.QueryExecModeSimpleProtocol // one round trip, and nothing kept in the session
 	// Every pooler keeps these for each client. The last must hold before a message is parsed.
 	config.RuntimeParams = map[string]string{"application_name": "spillway", "client_encoding": "UTF8", "standard_conforming_strings": "on"}
-	given, options := givenSettings(settings)
+	given, options := own.givenSettings()
 	if options != "" {
 		config.RuntimeParams["options"] = options
 	}

@@ -28,6 +28,8 @@ var syntax = db.Syntax{
 	AnyDatabase:       "postgres",
 	NoColumns:         " DEFAULT VALUES",
 	KeepIdentity:      " OVERRIDING SYSTEM VALUE",
+	DollarQuotes:      true,
+	FoldsToLower:      true,
 	NumberedParams:    true,
 	UntypedLiterals:   true,
 	FailureUndoesLoad: true,
@@ -179,3 +181,11 @@ func (dialect) AppendLiteral(dst []byte, v row.Value) []byte {
 }
 
 var escapes = strings.NewReplacer("'", "''", `\`, `\\`, "\x00", `\000`)
+
+func (d dialect) ListKeys(table *db.Table, columns []int, keys [][]byte) string {
+	var model strings.Builder
+	for _, name := range table.Names(columns) {
+		fmt.Fprintf(&model, ", (SELECT %s FROM %s LIMIT 0)", d.Quote(name), db.QuoteTable(d, table.Name))
+	}
+	return db.ValuesList(model.String(), keys)
+}

@@ -88,3 +88,5 @@ func (dialect) AdvisoryLock(id int64, exclusive bool) string {
 	}
 	return fmt.Sprintf("SELECT pg_advisory_xact_lock_shared(%d)", id)
 }
+
+func (dialect) Incomparable(error) bool { return false }

@@ -52,9 +52,9 @@ var (
 
 // givenSettings returns the URL's settings that a transaction can carry, and the rest of its options. A
 // pooler refuses options or drops them.
-func givenSettings(database db.Settings) (carried []setting, startupOptions string) {
+func (d Driver) givenSettings() (carried []setting, startupOptions string) {
 	var rest []string
-	for _, word := range optionWord.FindAllString(database.Options, -1) {
+	for _, word := range optionWord.FindAllString(d.Options, -1) {
 		parts := optionForm.FindStringSubmatch(optionEscape.ReplaceAllString(word, "$1"))
 		if parts == nil {
 			rest = append(rest, word)
@@ -67,8 +67,8 @@ func givenSettings(database db.Settings) (carried []setting, startupOptions stri
 		}
 		carried = append(carried, setting{name: name, value: parts[2]})
 	}
-	if database.SearchPath != "" {
-		carried = append(carried, setting{name: "search_path", value: database.SearchPath})
+	if d.SearchPath != "" {
+		carried = append(carried, setting{name: "search_path", value: d.SearchPath})
 	}
 	return carried, strings.Join(rest, " ")
 }

@@ -34,3 +34,5 @@ func (dialect) Conflict(error) db.Conflict { return db.NoConflict }
 func (dialect) LimitLockWait(context.Context, *db.Tx, time.Duration) error { return nil }
 
 func (dialect) AdvisoryLock(int64, bool) string { return "" }
+
+func (dialect) Incomparable(error) bool { return false }

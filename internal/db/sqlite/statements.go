@@ -1,6 +1,8 @@
 package sqlite
 
 import (
+	"strings"
+
 	"github.com/spillway/spillway/internal/db"
 
 	"github.com/spillway/spillway/row"
@@ -14,4 +16,9 @@ func (d dialect) Select(query db.Query) string {
 
 func (d dialect) EmptyTable(table row.TableName) string {
 	return "DELETE FROM " + db.QuoteTable(d, table)
+}
+
+// ListKeys needs no types, as SQLite takes them and the collations from the left side of a comparison.
+func (dialect) ListKeys(_ *db.Table, columns []int, keys [][]byte) string {
+	return db.ValuesList(strings.Repeat(", NULL", len(columns)), keys)
 }

@@ -292,8 +292,8 @@ func (s *Sink) refuseHiddenCascade(l link) error {
 	}
 	why := "the two tables' events are in several partitions or topics, and so in no order"
 	choice := "send both tables to one topic of one partition, and give it a job of its own"
-	if s.options.Database.Engine == db.SQLite {
-		why = "SQLite cannot let a key cascade while it lets a child come before its parent"
+	if abilities := s.options.Database.Abilities(); !abilities.SuspendsKeys {
+		why = abilities.Title + " cannot let a key cascade while it lets a child come before its parent"
 		choice = "set foreign_keys = ENFORCE, if the events are in one partition and parents come first"
 	} else if s.isInOrder(l) {
 		return nil

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/db/mysql"
 	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/row"
 )
@@ -179,7 +180,9 @@ func TestATableCannotChangeBetweenConvertingAndWriting(t *testing.T) {
 		limited := d
 		limited.settings.User = user
 		limited.settings.Password = "secret"
-		limited.settings.FetchServerKey = true
+		if d.engine != onPostgres {
+			limited.settings.Driver = mysql.Driver{FetchServerKey: true}
+		}
 
 		for _, writer := range []database{d, limited} {
 			s := writer.open(t, "table = t")

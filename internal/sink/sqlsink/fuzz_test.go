@@ -17,7 +17,7 @@ func FuzzParseQuery(f *testing.F) {
 		f.Add(seed, false)
 	}
 	f.Fuzz(func(t *testing.T, sql string, mysql bool) {
-		syntax := &db.Syntax{BackslashEscapes: mysql, HashComments: mysql, NumberedParams: !mysql}
+		syntax := &db.Syntax{BackslashEscapes: mysql, HashComments: mysql, DollarQuotes: !mysql, FoldsToLower: !mysql}
 		q, err := parseQuery(sql, syntax)
 		if err != nil {
 			return

@@ -40,7 +40,7 @@ func newSQLite(t *testing.T) database {
 	must(t, err)
 	t.Cleanup(func() { plain.Close() })
 	must(t, plain.Ping())
-	return database{engine: onSQLite, settings: db.Settings{Driver: sqlite.Driver{}, Engine: db.SQLite, Name: path}, plain: plain}
+	return database{engine: onSQLite, settings: db.Settings{Driver: sqlite.Driver{}, Name: path}, plain: plain}
 }
 
 func on(t *testing.T, servers func(testing.TB) []testenv.Server, test func(*testing.T, database)) {
@@ -48,14 +48,12 @@ func on(t *testing.T, servers func(testing.TB) []testenv.Server, test func(*test
 		for _, server := range servers(t) {
 			t.Run(server.Name, func(t *testing.T) {
 				d := testenv.NewDatabase(t, server)
-				engine := db.MySQL
 				var driver db.Driver = mysql.Driver{}
 				if server.IsPostgres() {
-					engine = db.Postgres
 					driver = postgres.Driver{}
 				}
 				test(t, database{engine: server.Name, plain: d.DB, settings: db.Settings{
-					Driver: driver, Engine: engine, Address: d.Address, Name: d.Name, User: d.User, Password: secret.Text(d.Password),
+					Driver: driver, Address: d.Address, Name: d.Name, User: d.User, Password: secret.Text(d.Password),
 				}})
 			})
 		}
@@ -210,7 +208,7 @@ func (s *subject) Exec(ctx context.Context, tx *db.Tx, statement string) (int64,
 		rows = db.MinArray
 	}
 	switch {
-	case err == nil && rows >= minLoad && s.db.Settings.NoLocalInfile:
+	case err == nil && rows >= minLoad && s.db.Settings.KeepTransaction:
 		s.paths["INSERT in place of a load"]++
 	case err != nil && rows > 1 && s.lastFailed:
 		s.paths["split"]++

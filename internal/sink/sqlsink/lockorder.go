@@ -18,7 +18,7 @@ func (w *Writer) sortItems() (inLockOrder bool) {
 			return strings.Compare(a.ops[0].to.Table.Name, b.ops[0].to.Table.Name)
 		})
 	}
-	if w.sink.options.Database.Driver.Abilities().SingleWriter {
+	if w.sink.options.Database.Abilities().SingleWriter {
 		return true
 	}
 	inLockOrder = true

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"testing"
 
+	"github.com/spillway/spillway/internal/db/postgres"
 	"github.com/spillway/spillway/internal/sink"
 )
 
@@ -83,7 +84,7 @@ func TestASaveModeTellsSchemasApartAndOutlivesANewSearchPath(t *testing.T) {
 	onPostgresAlone(t, func(t *testing.T, d database) {
 		d.exec(t, "CREATE SCHEMA a; CREATE SCHEMA b; CREATE TABLE a.t (id int); CREATE TABLE b.t (id int)")
 		start := func(searchPath, table string) {
-			d.settings.SearchPath = searchPath
+			d.settings.Driver = postgres.Driver{SearchPath: searchPath}
 			s := d.openDeclared(t, "data_save_mode = DROP_DATA, table = "+table)
 			must(t, s.sink.PrepareTables(t.Context(), s.databases()))
 		}

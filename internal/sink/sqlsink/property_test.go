@@ -15,7 +15,6 @@ import (
 	"modernc.org/sqlite"
 	"pgregory.net/rapid"
 
-	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/pipeline/chain"
 	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/row"
@@ -48,7 +47,7 @@ func TestBatchesEqualOneRowInserts(t *testing.T) {
 		if d.engine != onSQLite {
 			want = append(want, "load", "probe: DUPLICATE_KEY", "probe: FOREIGN_KEY", "twin whose first is rejected")
 		}
-		if d.settings.Engine == db.MySQL {
+		if d.engine != onPostgres && d.engine != onSQLite {
 			want = append(want, "load that warns", "INSERT in place of a load")
 		} else if d.engine == onPostgres {
 			want = append(want, "window that names its row")
@@ -88,9 +87,9 @@ func compareWithOracle(t *rapid.T, d database, o oracle, r *rand.Rand) map[strin
 	s := drawScenario(t, d.engine, r)
 	batch := pick(r, 1, 3, 20, 70, 70, 100, 100, 1000)
 	skip := s.chance(0.3)
-	d.settings.NoLocalInfile = s.chance(0.2)
+	d.settings.KeepTransaction = s.chance(0.2)
 	samples := s.units(min(20*batch, 240) - rapid.IntRange(0, 19).Draw(t, "fewer"))
-	t.Logf("batches of %d, skip %v, no load %v: %s", batch, skip, d.settings.NoLocalInfile, s.create("actual")[1:])
+	t.Logf("batches of %d, skip %v, no load %v: %s", batch, skip, d.settings.KeepTransaction, s.create("actual")[1:])
 	d.exec(t, append(s.create("actual"), s.create("expected")...)...)
 
 	fields := make([]row.Field, len(s.columns))
@@ -142,7 +141,7 @@ type oracle struct{ *sql.Conn }
 
 func newOracle(t *testing.T, d database) oracle {
 	pool := d.plain
-	if d.settings.Engine == db.MySQL {
+	if d.engine != onPostgres && d.engine != onSQLite {
 		settings := gomysql.NewConfig()
 		settings.Net = "tcp"
 		settings.Addr = d.settings.Address

@@ -4,7 +4,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/retry"
 )
 
@@ -38,7 +37,7 @@ func TestAQueryKeepsTheValueRules(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			onAll(t, func(t *testing.T, d database) {
 				query := query
-				if d.settings.Engine == db.MySQL {
+				if d.engine != onPostgres && d.engine != onSQLite {
 					query = strings.Replace(query, "ON CONFLICT (id) DO UPDATE SET", "ON DUPLICATE KEY UPDATE", 1)
 				}
 				d.exec(t, "CREATE TABLE t (id int PRIMARY KEY, n int NOT NULL DEFAULT 5, seen timestamp NULL)", "INSERT INTO t (id, n) VALUES (1, 7)")
@@ -82,7 +81,7 @@ func TestAProcedureThatFailsLeavesNoTrace(t *testing.T) {
 
 func TestStatementsStayUnderTheServersLimit(t *testing.T) {
 	onAll(t, func(t *testing.T, d database) {
-		d.settings.NoLocalInfile = true
+		d.settings.KeepTransaction = true
 		d.exec(t, "CREATE TABLE t (id int PRIMARY KEY, s text)")
 		s := d.open(t, "table = t")
 		s.limit = 4000

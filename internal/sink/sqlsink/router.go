@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/db/drivers"
 	"github.com/spillway/spillway/internal/pipeline/chain"
 	"github.com/spillway/spillway/row"
 )
@@ -114,9 +115,8 @@ func noRoute(owner *Settings, predicate string, at address) *row.Rejection {
 
 var (
 	// plainName is a name that every server takes, and can look up without an error.
-	plainName     = regexp.MustCompile(`^[^\x00-\x1F\x7F\x{FFFD}\x{10000}-\x{10FFFF}]*[^\x00-\x20\x7F\x{FFFD}\x{10000}-\x{10FFFF}]$`)
-	reservedTable = regexp.MustCompile(`(?i)^(spillway|sqlite|pg)_`)
-	systemSchema  = regexp.MustCompile(`(?i)^(mysql|sys|(information|performance)_schema|pg_.*)$`)
+	plainName = regexp.MustCompile(`^[^\x00-\x1F\x7F\x{FFFD}\x{10000}-\x{10FFFF}]*[^\x00-\x20\x7F\x{FFFD}\x{10000}-\x{10FFFF}]$`)
+	ownTable  = regexp.MustCompile(`(?i)^spillway_`)
 )
 
 const maxNameBytes = 63
@@ -125,6 +125,6 @@ const maxNameBytes = 63
 func (s *Sink) isOffLimits(name row.TableName) bool {
 	isPlain := func(name string) bool { return len(name) <= maxNameBytes && plainName.MatchString(name) }
 	return !isPlain(name.Name) || name.Schema != "" && !isPlain(name.Schema) ||
-		reservedTable.MatchString(name.Name) || systemSchema.MatchString(name.Schema) ||
+		ownTable.MatchString(name.Name) || drivers.IsSystemTable(name) ||
 		slices.ContainsFunc(s.options.ErrorTables, func(table string) bool { return strings.EqualFold(table, name.Name) })
 }

@@ -37,7 +37,7 @@ type Options struct {
 	// Sinks follows the job file's, with nil for each that is not Jdbc. OtherSinks names those.
 	Sinks      []*Settings
 	OtherSinks []string
-	// Database has no Engine if the job has no Jdbc sink.
+	// Database is not set if the job has no Jdbc sink.
 	Database db.Settings
 	Store    sink.Store
 	// SeparateStore is nil unless the bookkeeping is in another database than the tables.
@@ -49,7 +49,7 @@ type Options struct {
 }
 
 // HasTables reports whether the job has a Jdbc sink.
-func (o *Options) HasTables() bool { return o.Database.Engine != "" }
+func (o *Options) HasTables() bool { return o.Database.IsSet() }
 
 // Creates reports whether any sink makes its tables when they are missing.
 func (o *Options) Creates() bool {

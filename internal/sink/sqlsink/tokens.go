@@ -48,9 +48,9 @@ func tokenize(sql string, syntax *db.Syntax) ([]token, error) {
 		switch c := rest[0]; {
 		case c == 0:
 			return nil, errors.New("it has a NUL character")
-		case syntax.NumberedParams && (c == '$' || c|0x20 == 'e') && postgresStringLength(rest) != 0:
+		case syntax.DollarQuotes && (c == '$' || c|0x20 == 'e') && dollarQuotedLength(rest) != 0:
 			next.kind = stringConstant
-			length = postgresStringLength(rest)
+			length = dollarQuotedLength(rest)
 			if length < 0 {
 				return nil, errors.New("a quote is never closed")
 			}
@@ -73,7 +73,7 @@ func tokenize(sql string, syntax *db.Syntax) ([]token, error) {
 		case wordLength(rest) > 0:
 			length = wordLength(rest)
 			next = (token{kind: word, text: rest[:length]})
-			if syntax.NumberedParams {
+			if syntax.FoldsToLower {
 				next.text = strings.ToLower(next.text)
 			}
 		}
@@ -107,9 +107,9 @@ func blankLength(text string, syntax *db.Syntax) (int, error) {
 
 var dollarTag = regexp.MustCompile(`^\$(?:[A-Za-z_]\w*)?\$`)
 
-// postgresStringLength returns the length of the E string or dollar-quoted string that text begins with:
+// dollarQuotedLength returns the length of the E string or dollar-quoted string that text begins with:
 // 0 if there is none, and -1 if it is never closed.
-func postgresStringLength(text string) int {
+func dollarQuotedLength(text string) int {
 	if tag := dollarTag.FindString(text); tag != "" {
 		if body, _, closed := strings.Cut(text[len(tag):], tag); closed {
 			return len(body) + 2*len(tag)

@@ -32,7 +32,7 @@ type Trial struct {
 	Warnings []string
 }
 
-// Try runs body and rolls back what it wrote. The pool must have NoLocalInfile set, and the Sink is good
+// Try runs body and rolls back what it wrote. The pool must have KeepTransaction set, and the Sink is good
 // for nothing else afterwards.
 func (s *Sink) Try(ctx context.Context, pool *db.Pool, body func(*Trial) error) error {
 	if err := s.recallForTrial(ctx, pool); err != nil {

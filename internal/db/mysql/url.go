@@ -1,25 +1,26 @@
-package config
+package mysql
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/spillway/spillway/internal/db"
-	"github.com/spillway/spillway/internal/db/mysql"
-	"github.com/spillway/spillway/internal/expr/timezone"
+	"github.com/spillway/spillway/internal/db/jdbc"
 	"github.com/spillway/spillway/internal/hocon"
 	"github.com/spillway/spillway/internal/secret"
+
+	"github.com/spillway/spillway/internal/db"
 )
 
-// mysqlDatabase reads what follows jdbc:mysql or jdbc:mariadb.
-func (l *loader) mysqlDatabase(node *hocon.Node, mariadb bool, rest string, properties []parameter) db.Settings {
-	database, parameters, ok := l.serverURL(node, db.MySQL, rest)
-	if ok {
-		database.Driver = mysql.Driver{}
-		l.applyMySQLParameters(&database, mariadb, append(parameters, properties...))
+// ParseURL implements jdbc.Driver, for the URLs of Connector/J and of MariaDB's driver.
+func (d Driver) ParseURL(u *jdbc.URL) db.Settings {
+	database, parameters, ok := u.Server(d)
+	if !ok {
+		return database
 	}
+	security := d.applyParameters(u, &database, parameters)
+	d.applyTLS(u, &database, security)
+	database.Driver = d
 	return database
 }
 
@@ -51,45 +52,34 @@ var (
 		servicePrincipalName queryInterceptors statementInterceptors propertiesTransform`)
 )
 
-func (l *loader) applyMySQLParameters(database *db.Settings, mariadb bool, parameters []parameter) {
-	security := tlsParameters{}
+// applyParameters leaves those about TLS to its caller.
+func (d *Driver) applyParameters(u *jdbc.URL, database *db.Settings, parameters []jdbc.Parameter) jdbc.Parameters {
+	security := jdbc.Parameters{}
 	for _, p := range parameters {
-		switch p.key() {
+		switch p.Key() {
 		case "user":
-			database.User = p.value
+			database.User = p.Value
 		case "password":
-			database.Password = secret.Text(p.value)
+			database.Password = secret.Text(p.Value)
 		case "connecttimeout":
-			database.ConnectTimeout = l.duration(p, time.Millisecond, "milliseconds")
+			database.ConnectTimeout = u.Duration(p, time.Millisecond, "milliseconds")
 		case "sockettimeout":
-			database.SocketTimeout = l.duration(p, time.Millisecond, "milliseconds")
+			database.SocketTimeout = u.Duration(p, time.Millisecond, "milliseconds")
 		case "allowloadlocalinfile", "allowlocalinfile":
-			database.NoLocalInfile = !l.boolean(p)
+			d.NoLocalInfile = !u.Bool(p)
 		case "servertimezone", "connectiontimezone", "timezone":
-			l.compareZone(p)
+			u.CompareZone(p)
 		case "createdatabaseifnotexist":
-			if l.boolean(p) {
-				l.warn(p.errorf("is ignored").Suggest("create the database and the table first"))
+			if u.Bool(p) {
+				u.Warn(p.Errorf("is ignored").Suggest("create the database and the table first"))
 			}
 		default:
-			if !security.take(p) {
-				l.otherParameter(p, harmlessParameters, refusedParameters, slices.Concat(honouredParameters, tlsParameterNames))
+			if name, ok := hocon.Choose(p.Name, tlsParameterNames); ok {
+				security[name] = p
+			} else {
+				u.Other(p, harmlessParameters, refusedParameters, slices.Concat(honouredParameters, tlsParameterNames))
 			}
 		}
 	}
-	l.applyTLS(database, mariadb, security)
-}
-
-// compareZone warns of a zone that a user may expect to shift the times that are stored.
-func (l *loader) compareZone(p parameter) {
-	// A + that has been through a form's encoding is a space.
-	named, err := timezone.Parse(strings.ReplaceAll(p.value, " ", "+"))
-	if err == nil && (sameClock(named, time.UTC) || sameClock(named, cmp.Or(l.job.Coercer.Zone, time.UTC))) {
-		return
-	}
-	warning := p.errorf("is ignored, and env.job.time_zone decides").Suggest("set job.time_zone to the zone of the table's times")
-	if err == nil {
-		warning = warning.Suggest("set job.time_zone = %q to store times in that zone", named)
-	}
-	l.warn(warning)
+	return security
 }
