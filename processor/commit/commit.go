@@ -91,14 +91,15 @@ func Run(ctx context.Context, dbs sink.Databases, t Transaction) error {
 // RunPart adds work to a transaction that the caller commits, as commit = ALL_OR_NOTHING does. It calls neither
 // Prepare nor Publish, and leaves ErrCutShort to the caller.
 func RunPart(ctx context.Context, tx *db.Tx, t Transaction) error {
+	const savepoint = "spillway_part"
 	onlyRestarts := reasonsToRepeat(t.Size())[:1]
-	if _, err := tx.ExecContext(ctx, "SAVEPOINT spillway_part"); err != nil {
+	if err := tx.Savepoint(ctx, savepoint); err != nil {
 		return err
 	}
 	err := repeat(onlyRestarts, func() error {
 		err := runSteps(ctx, sink.Txs{Store: tx, Rows: tx}, t)
 		if errors.Is(err, sqlsink.ErrRestart) {
-			if _, err := tx.ExecContext(ctx, "ROLLBACK TO SAVEPOINT spillway_part"); err != nil {
+			if err := tx.RollbackTo(ctx, savepoint); err != nil {
 				return err
 			}
 		}
@@ -107,8 +108,7 @@ func RunPart(ctx context.Context, tx *db.Tx, t Transaction) error {
 	if err != nil {
 		return err
 	}
-	_, err = tx.ExecContext(ctx, "RELEASE SAVEPOINT spillway_part")
-	return err
+	return tx.Release(ctx, savepoint)
 }
 
 // runSteps is all that happens between BEGIN and COMMIT.
