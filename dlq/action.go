@@ -14,24 +14,23 @@ import (
 
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/retry"
-	"github.com/spillway/spillway/internal/store"
 	"github.com/spillway/spillway/internal/usage"
 	"github.com/spillway/spillway/row"
 )
 
 const (
 	maxProblems = 20
-	// closingTimeout bounds the last word to the activity log, which a cancelled action has too.
+	// closingTimeout bounds the last write to the activity log, which is made even if the action was cancelled.
 	closingTimeout = 3 * time.Second
 )
 
 // The actions, as results and the activity log name them.
 const (
-	replaying = "replay"
-	retrying  = "retry"
-	ignoring  = "ignore"
-	purging   = "purge"
-	exporting = "export"
+	ActionReplay = "replay"
+	ActionRetry  = "retry"
+	ActionIgnore = "ignore"
+	ActionPurge  = "purge"
+	ActionExport = "export"
 )
 
 // Request is an action on a selection. The action stops between two transactions if its context ends, and
@@ -50,7 +49,7 @@ type Request struct {
 type Result struct {
 	Action string `json:"action"`
 	DryRun bool   `json:"dry_run"`
-	store.Tally
+	Tally
 	// LeftAlone match the filter, but have a status that the action does not apply to.
 	LeftAlone int64 `json:"left_alone"`
 	Cancelled bool  `json:"cancelled"`
@@ -68,11 +67,13 @@ type Unreplayed struct {
 	Message string   `json:"message"`
 	Count   int64    `json:"count"`
 
-	cause string
+	// Cause is the same for problems that are counted together.
+	Cause string `json:"-"`
 }
 
-func (r *Result) addProblem(p Unreplayed) {
-	found := slices.IndexFunc(r.Problems, func(known Unreplayed) bool { return known.cause == p.cause })
+// AddProblem counts a problem with those of its cause. A negative Count takes letters away.
+func (r *Result) AddProblem(p Unreplayed) {
+	found := slices.IndexFunc(r.Problems, func(known Unreplayed) bool { return known.Cause == p.Cause })
 	switch {
 	case found >= 0:
 		r.Problems[found].Count += p.Count
@@ -88,7 +89,7 @@ func (r Result) Summary() string {
 	grouped := message.NewPrinter(language.English).Sprintf
 	var text string
 	switch r.Action {
-	case replaying, retrying:
+	case ActionReplay, ActionRetry:
 		text = grouped("%d replayed, %d superseded, %d still failing", r.Replayed, r.Superseded, r.Failing)
 		if r.Skipped > 0 {
 			text += grouped(", %d could not be tried", r.Skipped)
@@ -104,9 +105,9 @@ func (r Result) Summary() string {
 	}
 	if r.LeftAlone > 0 {
 		text += grouped("; %d left alone, as %s", r.LeftAlone, map[string]string{
-			replaying: "a letter is replayed only once, and a superseded one only with --force",
-			ignoring:  "only a pending letter can be ignored",
-			purging:   "a letter stays while it is pending or has yet to be published",
+			ActionReplay: "a letter is replayed only once, and a superseded one only with --force",
+			ActionIgnore: "only a pending letter can be ignored",
+			ActionPurge:  "a letter stays while it is pending or has yet to be published",
 		}[r.Action])
 	}
 	if r.DryRun {
@@ -115,152 +116,158 @@ func (r Result) Summary() string {
 	return text
 }
 
-// action is a Request under way.
-type action struct {
+// Operation is a Request under way.
+type Operation struct {
 	Request
-	db    *db.Pool
-	owner store.Job
-	watch *retry.Watch
-	walk  *walk
-	// id is empty for a dry run, which is not logged.
-	id     string
-	result Result
+	DB    *db.Pool
+	Store Store
+	Watch *retry.Watch
+	Walk  *Walk
+	// ID is empty for a dry run, which is not logged.
+	ID     string
+	Result Result
 }
 
-// plan is what an action does.
-type plan struct {
-	entry  store.Action
-	dryRun bool
-	// applies is the request's filter, less the letters that the action leaves alone.
-	applies Filter
-	// check, unless nil, may refuse the selection before anyone is asked.
-	check func(context.Context, *action) error
-	run   func(context.Context, *action) error
+// Plan is what an action does.
+type Plan struct {
+	Entry  Action
+	DryRun bool
+	// Applies is the request's filter, less the letters that the action leaves alone.
+	Applies Filter
+	// Check, unless nil, may refuse the selection before anyone is asked.
+	Check func(context.Context, *Operation) error
+	Run   func(context.Context, *Operation) error
 }
 
-// act counts a selection, has it confirmed, and runs a plan on it under an entry of the activity log.
-func (q *Queue) act(ctx context.Context, request Request, p plan) (*Result, error) {
-	a := &action{Request: request, watch: retry.NewWatch(q.job.OutageTimeout, q.log)}
-	a.result = Result{Action: p.entry.Action, DryRun: p.dryRun, Problems: []Unreplayed{}}
-	err := q.read(ctx, func(pool *db.Pool, owner store.Job) error {
-		a.db = pool
-		a.owner = owner
+// Act counts a selection, has it confirmed, and runs a plan on it under an entry of the activity log.
+func (q *Queue) Act(ctx context.Context, request Request, p Plan) (*Result, error) {
+	a := &Operation{Request: request, Watch: retry.NewWatch(q.job.OutageTimeout, q.log)}
+	a.Result = Result{Action: p.Entry.Action, DryRun: p.DryRun, Problems: []Unreplayed{}}
+	err := q.read(ctx, func(pool *db.Pool, store Store) error {
+		a.DB = pool
+		a.Store = store
 		return nil
 	})
 	if err == nil {
-		err = q.pin(ctx, a, p.applies)
+		err = q.pin(ctx, a, p.Applies)
 	}
-	if err == nil && a.result.Selected > 0 {
+	if err == nil && a.Result.Selected > 0 {
 		err = a.run(ctx, p)
 	}
 	if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
-		a.result.Cancelled = true
+		a.Result.Cancelled = true
 		err = nil
 	}
-	return &a.result, err
+	return &a.Result, err
 }
 
 // pin fixes the selection, so that letters which arrive from now on are not part of it.
-func (q *Queue) pin(ctx context.Context, a *action, applies Filter) error {
-	if err := q.checkIDs(ctx, a.db, a.Filter.ids); err != nil || a.db == nil {
+func (q *Queue) pin(ctx context.Context, a *Operation, applies Filter) error {
+	if err := a.checkIDs(ctx); err != nil || a.DB == nil {
 		return err
 	}
 	selection, err := q.Select(ctx, applies)
 	if err != nil {
 		return err
 	}
-	a.result.Selected = selection.Count
-	applies.pinned = true
-	applies.asOf, _ = strconv.ParseInt(selection.AsOf, 10, 64) // Select wrote it
-	if d := a.db.Dialect(); a.Filter.where(d) != a.Filter.only(applies.statuses...).where(d) || applies.published || applies.onlyDoubtful {
+	a.Result.Selected = selection.Count
+	applies.Pinned = true
+	applies.AsOf, _ = strconv.ParseInt(selection.AsOf, 10, 64) // Select wrote it
+	dropsStatuses := len(applies.Statuses) < len(a.Filter.Statuses)
+	if dropsStatuses || applies.Published || applies.OnlyDoubtful {
 		all, err := q.Select(ctx, a.Filter)
 		if err != nil {
 			return err
 		}
-		a.result.LeftAlone = max(all.Count-selection.Count, 0)
+		a.Result.LeftAlone = max(all.Count-selection.Count, 0)
 	}
-	a.walk, err = newWalk(ctx, a.db, a.owner, applies)
+	a.Walk, err = walkAll(ctx, a.DB, a.Store, applies)
 	return err
 }
 
 // checkIDs keeps a mistyped id from passing for a letter that needs nothing done.
-func (q *Queue) checkIDs(ctx context.Context, pool *db.Pool, ids []string) (err error) {
-	var letters []*letter
-	if pool != nil {
-		letters, err = q.letters.load(ctx, pool, ids)
+func (a *Operation) checkIDs(ctx context.Context) (err error) {
+	ids := a.Filter.IDs
+	var letters []*Letter
+	if a.DB != nil {
+		letters, err = a.Store.Load(ctx, a.DB, ids)
 		if err != nil {
 			return err
 		}
 	}
 	for i, id := range ids {
-		if i >= len(letters) || letters[i].id != id {
+		if i >= len(letters) || letters[i].ID != id {
 			return usage.Errorf("the job has no letter with the id %q", id)
 		}
 	}
 	return nil
 }
 
-func (a *action) run(ctx context.Context, p plan) (err error) {
-	if p.check != nil {
-		if err := p.check(ctx, a); err != nil {
+func (a *Operation) run(ctx context.Context, p Plan) (err error) {
+	if p.Check != nil {
+		if err := p.Check(ctx, a); err != nil {
 			return err
 		}
 	}
-	p.entry.Who = a.Who
-	p.entry.Selection = a.walk.filter.logged()
-	p.entry.State = store.Running
-	p.entry.Selected = a.result.Selected
+	p.Entry.Who = a.Who
+	p.Entry.Selection = a.Walk.Filter.logged()
+	p.Entry.State = Running
+	p.Entry.Selected = a.Result.Selected
 	if a.Confirm != nil {
-		if err := a.Confirm(a.result.Selected, a.walk.filter.String()); err != nil {
+		if err := a.Confirm(a.Result.Selected, a.Walk.Filter.String()); err != nil {
 			return err
 		}
 	}
-	if !p.dryRun {
+	if !p.DryRun {
 		// Someone who may only read the database can still export.
-		a.id, err = a.owner.Log(ctx, a.db, p.entry)
-		if err != nil && (p.entry.Action != exporting || !a.db.Dialect().Refused(err)) {
+		a.ID, err = a.Store.Log(ctx, a.DB, p.Entry)
+		if err != nil && (p.Entry.Action != ActionExport || !a.DB.Dialect().Refused(err)) {
 			return err
 		}
 	}
-	a.result.running = true
-	a.report()
-	err = p.run(ctx, a)
-	a.result.Cancelled = err != nil && ctx.Err() != nil
-	a.result.running = err != nil
-	if a.result.Cancelled {
+	a.Result.running = true
+	a.Report()
+	err = p.Run(ctx, a)
+	a.Result.Cancelled = err != nil && ctx.Err() != nil
+	a.Result.running = err != nil
+	if a.Result.Cancelled {
 		err = ctx.Err()
 	}
 	return a.close(ctx, err)
 }
 
-func (a *action) report() {
+// Report tells the caller how far the action has come.
+func (a *Operation) Report() {
 	if a.Progress != nil {
-		snapshot := a.result
+		snapshot := a.Result
 		snapshot.Problems = slices.Clone(snapshot.Problems)
 		a.Progress(snapshot)
 	}
 }
 
-func (a *action) close(ctx context.Context, failure error) error {
-	if a.id == "" {
+func (a *Operation) close(ctx context.Context, failure error) error {
+	if a.ID == "" {
 		return failure
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), closingTimeout)
 	defer cancel()
-	// The log has counted the commits whose answers were lost, too.
-	if logged, err := a.owner.ActionsByID(ctx, a.db, a.id); err == nil {
-		a.result.Tally = logged[a.id].Tally
+	// Our own tally misses a commit whose answer was lost. The log does not, as it is written in that transaction.
+	if logged, err := a.Store.ActionsByID(ctx, a.DB, a.ID); err == nil {
+		a.Result.Tally = logged[a.ID].Tally
 	}
-	state := store.Done
-	outcome := a.result.Summary()
-	if a.result.Cancelled {
-		state = store.Cancelled
+	state := Done
+	outcome := a.Result.Summary()
+	if a.Result.Cancelled {
+		state = Cancelled
 	} else if failure != nil {
-		state = store.Failed
+		state = Failed
 		outcome = outcome + "; " + failure.Error()
 	}
-	if err := a.owner.Finish(ctx, a.db, a.id, state, outcome); err != nil && failure == nil {
+	if err := a.Store.Finish(ctx, a.DB, a.ID, state, outcome); err != nil && failure == nil {
 		return errors.Join(errors.New(outcome+", but the activity log does not say that it has ended"), err)
 	}
 	return failure
 }
+
+// ForcedNote is the note of a replay that was forced and repaired nothing.
+const ForcedNote = "forced"

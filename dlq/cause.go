@@ -12,20 +12,20 @@ import (
 	"github.com/spillway/spillway/row"
 )
 
-// cause is the same for all letters with one stage, code, table and field.
-func (f *storedRejection) cause() string {
-	return digest(fmt.Sprintf("%d %q %q %q", f.stage, f.code, f.table, f.fields))
+// Cause is the same for all letters with one stage, code, table and field.
+func (f *Rejection) Cause() string {
+	return digest(fmt.Sprintf("%d %q %q %q", f.Stage, f.Code, f.TablePath, f.Fields))
 }
 
 // overLength finds the figures in the sink's own words for a value that is too long.
 var overLength = regexp.MustCompile(`has (\d+) (characters|bytes), and its column allows (\d+)`)
 
-// valueLength is that of a value which is too long, or zero.
-func (f *storedRejection) valueLength() int64 {
-	if f.code != row.TooLong {
+// ValueLength is that of a value which is too long, or zero.
+func (f *Rejection) ValueLength() int64 {
+	if f.Code != row.TooLong {
 		return 0
 	}
-	found := overLength.FindStringSubmatch(f.message)
+	found := overLength.FindStringSubmatch(f.Message)
 	if found == nil {
 		return 0
 	}
@@ -34,16 +34,16 @@ func (f *storedRejection) valueLength() int64 {
 }
 
 // hint suggests the cure for letters like this one, the longest of whose values has some length.
-func (f *storedRejection) hint(longest int64) string {
-	first, _, _ := strings.Cut(f.fields, ",")
+func (f *Rejection) hint(longest int64) string {
+	first, _, _ := strings.Cut(f.Fields, ",")
 	field := "the field"
 	set := "--set " + usage.ShellWord(cmp.Or(first, "FIELD")) + "="
 	if first != "" {
 		field = "`" + first + "`"
 	}
-	switch f.code {
+	switch f.Code {
 	case row.TooLong:
-		if found := overLength.FindStringSubmatch(f.message); found != nil {
+		if found := overLength.FindStringSubmatch(f.Message); found != nil {
 			return fmt.Sprintf("%s allows %s %s; the longest of these has %d. Widen the column, then replay.", field, found[3], found[2], longest)
 		}
 		return "A value is longer than its column. Widen the column, then replay."
@@ -52,7 +52,7 @@ func (f *storedRejection) hint(longest int64) string {
 	case row.NullNotAllowed:
 		return "These rows lack " + field + ". Give the column a default or allow NULL, or replay with " + set + "VALUE."
 	case row.BadValue:
-		if strings.Contains(f.message, "date_format") {
+		if strings.Contains(f.Message, "date_format") {
 			return "Set date_format in the source to say how " + field + " is written, then replay."
 		}
 		return "The values of " + field + " do not fit its type. Change the type or convert them in a transform, or replay with " + set + "VALUE."
@@ -73,7 +73,7 @@ func (f *storedRejection) hint(longest int64) string {
 	case row.NoRoute:
 		return "There is no table or partition for these rows. Create it, list it in the sink's tables, then replay."
 	default:
-		return f.plugin + " refuses these rows. Change its rule and replay, replay with " + set + "VALUE, or ignore them."
+		return f.Plugin + " refuses these rows. Change its rule and replay, replay with " + set + "VALUE, or ignore them."
 	}
 }
 

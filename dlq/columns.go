@@ -12,7 +12,7 @@ type column struct {
 	name  string
 	kind  db.PortableType
 	size  int
-	value func(*letter) row.Value
+	value func(*Letter) row.Value
 }
 
 const (
@@ -27,36 +27,36 @@ func optional(text string) row.Value {
 	return row.StringValue(text)
 }
 
-func sourceTime(l *letter) row.Value {
+func sourceTime(l *Letter) row.Value {
 	// Kafka takes any number as a timestamp, and a negative one for none.
-	if l.sourceTime.Before(time.Unix(0, 0)) || l.sourceTime.UTC().Year() > 9999 {
+	if l.SourceTime.Before(time.Unix(0, 0)) || l.SourceTime.UTC().Year() > 9999 {
 		return row.NullValue()
 	}
-	return row.InstantValue(l.sourceTime)
+	return row.InstantValue(l.SourceTime)
 }
 
 // columns lists the schema in order. The first ten are SeaTunnel's. How much of the original data fits
 // depends on the destination, which fills that column in itself.
 var columns = []column{
-	{"error_stage", db.Varchar, 50, func(l *letter) row.Value { return row.StringValue(l.stage.String()) }},
-	{"plugin_type", db.Varchar, 50, func(l *letter) row.Value { return row.StringValue(l.stage.String()) }},
-	{"plugin_name", db.Varchar, 100, func(l *letter) row.Value { return row.StringValue(l.plugin) }},
-	{"source_table_path", db.Varchar, 255, func(l *letter) row.Value { return row.StringValue(l.table) }},
-	{"job_id", db.Int64, 0, func(l *letter) row.Value { return row.IntValue(l.jobID) }},
-	{"error_message", db.LongText, 0, func(l *letter) row.Value { return row.StringValue(l.message) }},
-	{"exception_class", db.Varchar, 255, func(l *letter) row.Value { return row.StringValue(l.class) }},
-	{"stacktrace", db.LongText, 0, func(l *letter) row.Value { return optional(l.stacktrace) }},
-	{originalDataColumn, db.LongText, 0, func(*letter) row.Value { return row.NullValue() }},
-	{"occur_time", db.Timestamp, 0, func(l *letter) row.Value { return row.InstantValue(l.occurred) }},
-	{idColumn, db.Varchar, 64, func(l *letter) row.Value { return row.StringValue(l.id) }},
-	{"error_code", db.Varchar, 32, func(l *letter) row.Value { return row.StringValue(string(l.code)) }},
-	{"error_field", db.Varchar, 1024, func(l *letter) row.Value { return optional(l.fields) }},
-	{"error_count", db.Int32, 0, func(l *letter) row.Value { return row.IntValue(int64(l.faults)) }},
-	{"native_code", db.Varchar, 32, func(l *letter) row.Value { return optional(l.nativeCode) }},
-	{"source_topic", db.Varchar, 249, func(l *letter) row.Value { return row.StringValue(l.partition.Topic) }},
-	{"source_partition", db.Int32, 0, func(l *letter) row.Value { return row.IntValue(int64(l.partition.Number)) }},
-	{"source_offset", db.Int64, 0, func(l *letter) row.Value { return row.IntValue(l.offset) }},
-	{"source_index", db.Int32, 0, func(l *letter) row.Value { return row.IntValue(int64(l.index)) }},
+	{"error_stage", db.Varchar, 50, func(l *Letter) row.Value { return row.StringValue(l.Stage.String()) }},
+	{"plugin_type", db.Varchar, 50, func(l *Letter) row.Value { return row.StringValue(l.Stage.String()) }},
+	{"plugin_name", db.Varchar, 100, func(l *Letter) row.Value { return row.StringValue(l.Plugin) }},
+	{"source_table_path", db.Varchar, 255, func(l *Letter) row.Value { return row.StringValue(l.TablePath) }},
+	{"job_id", db.Int64, 0, func(l *Letter) row.Value { return row.IntValue(l.JobID) }},
+	{"error_message", db.LongText, 0, func(l *Letter) row.Value { return row.StringValue(l.Message) }},
+	{"exception_class", db.Varchar, 255, func(l *Letter) row.Value { return row.StringValue(l.Class) }},
+	{"stacktrace", db.LongText, 0, func(l *Letter) row.Value { return optional(l.Stacktrace) }},
+	{originalDataColumn, db.LongText, 0, func(*Letter) row.Value { return row.NullValue() }},
+	{"occur_time", db.Timestamp, 0, func(l *Letter) row.Value { return row.InstantValue(l.Occurred) }},
+	{idColumn, db.Varchar, 64, func(l *Letter) row.Value { return row.StringValue(l.ID) }},
+	{"error_code", db.Varchar, 32, func(l *Letter) row.Value { return row.StringValue(string(l.Code)) }},
+	{"error_field", db.Varchar, 1024, func(l *Letter) row.Value { return optional(l.Fields) }},
+	{"error_count", db.Int32, 0, func(l *Letter) row.Value { return row.IntValue(int64(l.Faults)) }},
+	{"native_code", db.Varchar, 32, func(l *Letter) row.Value { return optional(l.NativeCode) }},
+	{"source_topic", db.Varchar, 249, func(l *Letter) row.Value { return row.StringValue(l.Partition.Topic) }},
+	{"source_partition", db.Int32, 0, func(l *Letter) row.Value { return row.IntValue(int64(l.Partition.Number)) }},
+	{"source_offset", db.Int64, 0, func(l *Letter) row.Value { return row.IntValue(l.Offset) }},
+	{"source_index", db.Int32, 0, func(l *Letter) row.Value { return row.IntValue(int64(l.Index)) }},
 	{"source_timestamp", db.DateTimeMillis, 0, sourceTime},
 }
 

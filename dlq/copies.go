@@ -2,7 +2,6 @@ package dlq
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/row"
@@ -21,42 +20,41 @@ const (
 func mostCopies(size int) int { return 1 + copyBytes/max(size, 1) }
 
 // markBrief chooses among new letters, which are in the order of their rows.
-func markBrief(ctx context.Context, q db.Querier, letters []*letter) error {
+func markBrief(ctx context.Context, q db.Querier, store LetterStore, letters []*Letter) error {
 	type copiesOf struct {
 		message string
 		stage   row.Stage
 	}
 	copies := map[copiesOf]int{}
 	for _, l := range letters {
-		most := mostCopies(l.size)
-		if l.size <= briefChars || int(l.rows) <= most {
+		most := mostCopies(l.Size)
+		if l.Size <= briefChars || int(l.SourceRows) <= most {
 			continue
 		}
-		of := copiesOf{messageID(l.id), l.stage}
+		of := copiesOf{MessageID(l.ID), l.Stage}
 		count, known := copies[of]
 		// Earlier transactions may have dealt with the message's first rows.
-		if !known && l.index > 0 {
-			err := db.Select(ctx, q, db.Into(&count), fmt.Sprintf(
-				"SELECT COUNT(*) FROM (SELECT error_id FROM spillway_letters WHERE %s AND stage = %d LIMIT %d) earlier",
-				idsBetween(q.Dialect(), of.message+"-", of.message+"-"), l.stage, most))
+		if !known && l.Index > 0 {
+			var err error
+			count, err = store.CountCopies(ctx, q, of.message, l.Stage, most)
 			if err != nil {
 				return err
 			}
 		}
-		l.brief = count >= most
+		l.Brief = count >= most
 		copies[of] = count + 1
 	}
 	return nil
 }
 
 // forDestinations returns the letter as the topic, the error table and the error file get it.
-func (l *letter) forDestinations(handler Handler) *letter {
+func (l *Letter) forDestinations(handler Handler) *Letter {
 	if handler.IncludeOriginalData {
 		return l
 	}
 	without := *l
-	without.original = nil
-	without.brief = false
+	without.Original = nil
+	without.Brief = false
 	return &without
 }
 
@@ -67,27 +65,27 @@ type abridger struct {
 }
 
 // abridge is given the letters of a list in its order.
-func (a *abridger) abridge(l *letter) {
-	if id := messageID(l.id); id != a.message {
+func (a *abridger) abridge(l *Letter) {
+	if id := MessageID(l.ID); id != a.message {
 		a.message = id
 		a.copies = 0
 	}
 	a.copies++
-	l.brief = l.size > briefChars && a.copies > mostCopies(l.size)
+	l.Brief = l.Size > briefChars && a.copies > mostCopies(l.Size)
 }
 
 // originalData returns the start of the message for the column of that name.
-func (l *letter) originalData(chars int, lacks func(rune) bool) (data string, present bool) {
-	if l.brief {
+func (l *Letter) originalData(chars int, lacks func(rune) bool) (data string, present bool) {
+	if l.Brief {
 		chars = min(chars, briefChars)
 	}
-	return l.original.data(chars, lacks)
+	return l.Original.data(chars, lacks)
 }
 
 // publishedSize is the bytes of the message that go with the letter.
-func (l *letter) publishedSize() int {
-	if l.brief {
+func (l *Letter) publishedSize() int {
+	if l.Brief {
 		return briefChars
 	}
-	return l.original.size()
+	return l.Original.size()
 }

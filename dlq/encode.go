@@ -19,7 +19,7 @@ import (
 type record struct {
 	// values follows columns.
 	values    []row.Value
-	original  *original
+	original  *Original
 	truncated bool
 	rows      int32
 }
@@ -29,12 +29,12 @@ const whole = 0
 
 // newRecord returns a letter whole, or without its original bytes and with its long texts cut to a
 // number of characters.
-func newRecord(l *letter, dataChars, cut int) record {
-	r := record{values: make([]row.Value, len(columns)), original: l.original, rows: l.rows}
+func newRecord(l *Letter, dataChars, cut int) record {
+	r := record{values: make([]row.Value, len(columns)), original: l.Original, rows: l.SourceRows}
 	if cut != whole {
 		dataChars = min(dataChars, cut)
 	}
-	if cut != whole || l.brief {
+	if cut != whole || l.Brief {
 		r.original = nil
 		r.truncated = true
 	}
@@ -59,13 +59,13 @@ func (r record) json() ([]byte, error) {
 		text = r.values[i].AppendJSON(text)
 	}
 	text[0] = '{'
-	var o original
+	var o Original
 	if r.original != nil {
 		o = *r.original
 	}
-	text = appendBase64(append(text, `,"original_key":`...), o.key)
-	text = appendBase64(append(text, `,"original_value":`...), o.value)
-	headers, err := json.Marshal(o.headers)
+	text = appendBase64(append(text, `,"original_key":`...), o.Key)
+	text = appendBase64(append(text, `,"original_value":`...), o.Value)
+	headers, err := json.Marshal(o.Headers)
 	text = append(append(text, `,"original_headers":`...), headers...)
 	text = strconv.AppendBool(append(text, `,"truncated":`...), r.truncated)
 	return append(strconv.AppendInt(append(text, `,"source_rows":`...), int64(r.rows), 10), '}'), err
@@ -112,12 +112,12 @@ func (r record) avro() ([]byte, error) {
 		}
 	}
 	if o := r.original; o != nil {
-		headers := make([]any, len(o.headers))
-		for i, h := range o.headers {
+		headers := make([]any, len(o.Headers))
+		for i, h := range o.Headers {
 			headers[i] = map[string]any{"key": strings.ToValidUTF8(h.Key, "\uFFFD"), "value": avroBytes(h.Value)}
 		}
-		native["original_key"] = avroBytes(o.key)
-		native["original_value"] = avroBytes(o.value)
+		native["original_key"] = avroBytes(o.Key)
+		native["original_value"] = avroBytes(o.Value)
 		native["original_headers"] = goavro.Union("array", headers)
 	}
 	return codec.BinaryFromNative(nil, native)

@@ -6,7 +6,6 @@ import (
 	"io"
 	"time"
 
-	"github.com/spillway/spillway/internal/store"
 	"github.com/spillway/spillway/internal/usage"
 	"github.com/spillway/spillway/row"
 )
@@ -31,9 +30,9 @@ func (q *Queue) Export(ctx context.Context, request Request, format ExportFormat
 	default:
 		return nil, usage.Errorf("the format must be %s or %s", CSV, JSONLines)
 	}
-	result, err := q.act(ctx, request, plan{
-		entry: store.Action{Action: exporting, Note: string(format)}, applies: request.Filter,
-		run: func(ctx context.Context, a *action) error { return q.export(ctx, a, out, format) },
+	result, err := q.Act(ctx, request, Plan{
+		Entry: Action{Action: ActionExport, Note: string(format)}, Applies: request.Filter,
+		Run: func(ctx context.Context, a *Operation) error { return q.export(ctx, a, out, format) },
 	})
 	if err != nil {
 		return result, err
@@ -41,13 +40,13 @@ func (q *Queue) Export(ctx context.Context, request Request, format ExportFormat
 	return result, out.Flush()
 }
 
-func (q *Queue) export(ctx context.Context, a *action, out *bufio.Writer, format ExportFormat) error {
+func (q *Queue) export(ctx context.Context, a *Operation, out *bufio.Writer, format ExportFormat) error {
 	var line []byte
 	var copies abridger
 	logged := int64(0)
 	loggedAt := time.Now()
 	for {
-		letters, err := a.walk.peekLetters(ctx, a.db, pageLetters)
+		letters, err := a.Walk.PeekLetters(ctx, a.DB, PageLetters)
 		if err != nil {
 			return err
 		}
@@ -61,20 +60,20 @@ func (q *Queue) export(ctx context.Context, a *action, out *bufio.Writer, format
 			if _, err := out.Write(line); err != nil {
 				return err
 			}
-			a.walk.pass(l.id)
-			a.result.Done++
+			a.Walk.Pass(l.ID)
+			a.Result.Done++
 		}
-		if a.id != "" && (len(letters) == 0 || time.Since(loggedAt) > time.Second) {
-			if err := a.owner.Count(ctx, a.db, a.id, store.Tally{Done: a.result.Done - logged}); err != nil {
+		if a.ID != "" && (len(letters) == 0 || time.Since(loggedAt) > time.Second) {
+			if err := a.Store.AddTally(ctx, a.DB, a.ID, Tally{Done: a.Result.Done - logged}); err != nil {
 				return err
 			}
-			logged = a.result.Done
+			logged = a.Result.Done
 			loggedAt = time.Now()
 		}
 		if len(letters) == 0 {
 			return out.Flush()
 		}
-		a.report()
+		a.Report()
 	}
 }
 

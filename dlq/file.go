@@ -66,7 +66,7 @@ func (f *errorFile) create(ctx context.Context) error {
 }
 
 // write returns once the letters are on disk.
-func (f *errorFile) write(ctx context.Context, letters []*letter) error {
+func (f *errorFile) write(ctx context.Context, letters []*Letter) error {
 	var text []byte
 	for _, l := range letters {
 		text = append(f.layout.appendLetter(text, newRecord(l, f.dataChars, whole).values), f.layout.terminator()...)

@@ -20,8 +20,8 @@ func testFile(t *testing.T, isCSV bool) *errorFile {
 	return newErrorFile(&ErrorFile{Path: filepath.Join(t.TempDir(), "new", "letters"), CSV: isCSV}, 1<<20)
 }
 
-func testLetter(id, data string) []*letter {
-	return []*letter{{id: id, storedRejection: storedRejection{message: "bad", occurred: time.Unix(1, 0)}, jobID: -5, original: &original{value: []byte(data)}}}
+func testLetter(id, data string) []*Letter {
+	return []*Letter{{ID: id, Rejection: Rejection{Message: "bad", Occurred: time.Unix(1, 0)}, JobID: -5, Original: &Original{Value: []byte(data)}}}
 }
 
 func must(t *testing.T, err error) {

@@ -6,10 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode/utf16"
 
 	"github.com/spillway/spillway/internal/db"
-	"github.com/spillway/spillway/internal/store"
 	"github.com/spillway/spillway/internal/usage"
 	"github.com/spillway/spillway/row"
 )
@@ -55,20 +53,23 @@ type FilterText struct {
 
 // Filter is a selection of letters. Its parts combine.
 type Filter struct {
-	text         FilterText
-	ids          []string
-	statuses     []Status
-	stages       []row.Stage
-	codes        []row.Code
-	since, until time.Time
-	// asOf, if pinned, leaves out the letters that were first stored after it.
-	asOf   int64
-	pinned bool
-	// published leaves out the letters that wait for a destination, and settledBefore those settled since.
-	published     bool
-	settledBefore time.Time
-	// onlyDoubtful leaves out the superseded letters, but for those that may still hold data.
-	onlyDoubtful bool
+	Criteria
+	// Statuses selects nothing if it is empty.
+	Statuses []Status
+	// Cause is a Cause's ID, and Search is text in a letter's table, code, error or message.
+	Cause, Search string
+	// AsOf, if Pinned is set, leaves out the letters that were first stored after it.
+	AsOf   int64
+	Pinned bool
+	// Published leaves out the letters that wait for a destination.
+	Published bool
+	// SettledBefore, unless zero, leaves out the letters that were settled since.
+	SettledBefore time.Time
+	// OnlyDoubtful leaves out the superseded letters, except those of format 1, which may still hold data.
+	OnlyDoubtful bool
+
+	// text is what a person gave.
+	text FilterText
 }
 
 // Filter checks a selection. Its error is a usage.Error.
@@ -81,44 +82,49 @@ func (q *Queue) Filter(text FilterText) (f Filter, err error) {
 			return f, usage.Errorf("each part of a filter must be text of at most %d bytes", maxFilterText)
 		}
 	}
-	f = Filter{text: text}
+	f = Filter{Cause: text.Cause, Search: text.Search, text: text}
+	if text.Table != "" {
+		f.Tables = []string{text.Table}
+	}
 	for _, id := range text.IDs {
 		id = strings.ToLower(strings.TrimSpace(id))
 		if id == "" {
 			return f, usage.Errorf("an id is empty")
 		}
-		f.ids = append(f.ids, id)
+		f.IDs = append(f.IDs, id)
 	}
-	slices.Sort(f.ids)
-	f.ids = slices.Compact(f.ids)
-	f.statuses, err = parseList("status", text.Status, append(slices.Clone(statuses), AnyStatus))
+	slices.Sort(f.IDs)
+	f.IDs = slices.Compact(f.IDs)
+	f.Statuses, err = parseList("status", text.Status, append(slices.Clone(statuses), AnyStatus))
 	if err != nil {
 		return f, err
 	}
-	if slices.Contains(f.statuses, AnyStatus) || f.statuses == nil && f.ids != nil {
-		f.statuses = statuses
-	} else if f.statuses == nil {
-		f.statuses = []Status{Pending}
+	if slices.Contains(f.Statuses, AnyStatus) || f.Statuses == nil && f.IDs != nil {
+		f.Statuses = statuses
+	} else if f.Statuses == nil {
+		f.Statuses = []Status{Pending}
 	}
-	f.stages, err = parseList("stage", text.Stage, []row.Stage{row.Source, row.Transform, row.Sink})
+	stages, err := parseList("stage", text.Stage, []row.Stage{row.Source, row.Transform, row.Sink})
 	if err != nil {
 		return f, err
 	}
-	f.codes, err = parseList("code", text.Code, row.Codes())
+	f.Stages = namesOf(stages)
+	codes, err := parseList("code", text.Code, row.Codes())
 	if err != nil {
 		return f, err
 	}
-	f.since, err = ParseMoment(text.Since, q.job.Pipeline.Coercer)
+	f.Codes = namesOf(codes)
+	f.Since, err = ParseMoment(text.Since, q.job.Pipeline.Coercer)
 	if err != nil {
 		return f, usage.Errorf("since %v", err)
 	}
-	f.until, err = ParseMoment(text.Until, q.job.Pipeline.Coercer)
+	f.Until, err = ParseMoment(text.Until, q.job.Pipeline.Coercer)
 	if err != nil {
 		return f, usage.Errorf("until %v", err)
 	}
-	f.pinned = text.AsOf != ""
-	if f.pinned {
-		f.asOf, err = strconv.ParseInt(text.AsOf, 10, 64)
+	f.Pinned = text.AsOf != ""
+	if f.Pinned {
+		f.AsOf, err = strconv.ParseInt(text.AsOf, 10, 64)
 		if err != nil {
 			return f, usage.Errorf("as_of must be what a count of the selection gave")
 		}
@@ -126,11 +132,16 @@ func (q *Queue) Filter(text FilterText) (f Filter, err error) {
 	return f, nil
 }
 
-func parseList[T comparable](what, text string, known []T) (list []T, err error) {
-	names := make([]string, len(known))
-	for i, each := range known {
-		names[i] = fmt.Sprint(each)
+// namesOf returns nil for an empty list.
+func namesOf[T any](list []T) (names []string) {
+	for _, each := range list {
+		names = append(names, fmt.Sprint(each))
 	}
+	return names
+}
+
+func parseList[T comparable](what, text string, known []T) (list []T, err error) {
+	names := namesOf(known)
 	if text == "" {
 		return nil, nil
 	}
@@ -146,18 +157,18 @@ func parseList[T comparable](what, text string, known []T) (list []T, err error)
 	return list, nil
 }
 
-// only narrows a filter to some statuses, which may leave none.
-func (f Filter) only(allowed ...Status) Filter {
-	f.statuses = slices.DeleteFunc(slices.Clone(f.statuses), func(s Status) bool { return !slices.Contains(allowed, s) })
+// Only narrows a filter to some statuses, which may leave none.
+func (f Filter) Only(allowed ...Status) Filter {
+	f.Statuses = slices.DeleteFunc(slices.Clone(f.Statuses), func(s Status) bool { return !slices.Contains(allowed, s) })
 	return f
 }
 
 // logged describes the selection without the text of its search, which may be a person's data.
 func (f Filter) logged() string {
-	if f.text.Search == "" {
+	if f.Search == "" {
 		return f.String()
 	}
-	f.text.Search = ""
+	f.Search = ""
 	return strings.TrimPrefix(f.String()+"; a search", "; ")
 }
 
@@ -170,109 +181,41 @@ func (f Filter) String() string {
 		}
 	}
 	const shown = 3
-	add("id", strings.Join(f.ids[:min(len(f.ids), shown)], ", "))
-	if len(f.ids) > shown {
-		parts[0] += fmt.Sprintf(" and %d more", len(f.ids)-shown)
+	add("id", strings.Join(f.IDs[:min(len(f.IDs), shown)], ", "))
+	if len(f.IDs) > shown {
+		parts[0] += fmt.Sprintf(" and %d more", len(f.IDs)-shown)
 	}
-	if len(f.ids) == 0 || f.text.Status != "" {
-		add("status", strings.Trim(fmt.Sprint(f.statuses), "[]"))
+	if len(f.IDs) == 0 || f.text.Status != "" {
+		add("status", strings.Trim(fmt.Sprint(f.Statuses), "[]"))
 	}
 	add("stage", strings.ToUpper(f.text.Stage))
 	add("code", strings.ToUpper(f.text.Code))
 	add("table", f.text.Table)
 	add("cause", f.text.Cause)
-	for i, moment := range []time.Time{f.since, f.until, f.settledBefore} {
+	addTime := func(name string, moment time.Time) {
 		if !moment.IsZero() {
-			add([]string{"since", "until", "settled before"}[i], moment.UTC().Format(time.RFC3339))
+			add(name, moment.UTC().Format(time.RFC3339))
 		}
 	}
-	if f.text.Search != "" {
-		add("search", strconv.Quote(f.text.Search))
+	addTime("since", f.Since)
+	addTime("until", f.Until)
+	addTime("settled before", f.SettledBefore)
+	if f.Search != "" {
+		add("search", strconv.Quote(f.Search))
 	}
 	return strings.Join(parts, "; ")
 }
 
-// covers reports whether the filter takes letters of this one's cause.
-func (f Filter) covers(example *storedRejection) bool {
-	return (f.stages == nil || slices.Contains(f.stages, example.stage)) && (f.codes == nil || slices.Contains(f.codes, example.code)) &&
-		(f.text.Table == "" || f.text.Table == example.table)
+// Covers reports whether the filter takes letters that have this one's stage, code and table.
+func (f Filter) Covers(example *Rejection) bool {
+	isCode := func(wanted string) bool { return wanted == string(example.Code) }
+	return f.MatchesCause(example.Stage.String(), example.TablePath, isCode)
 }
 
-// where is the whole filter in SQL, but for the job.
-func (f Filter) where(d db.Dialect) string {
-	if len(f.statuses) == 0 {
-		return "1 = 0"
-	}
-	where := "status IN " + db.List(d, f.statuses)
-	if f.stages != nil {
-		numbers := make([]row.Value, len(f.stages))
-		for i, stage := range f.stages {
-			numbers[i] = row.IntValue(int64(stage))
-		}
-		where += " AND stage IN " + string(db.AppendTuple(nil, d, numbers))
-	}
-	if f.codes != nil {
-		where += " AND code IN " + db.List(d, f.codes)
-	}
-	if f.text.Table != "" {
-		where += " AND table_path = " + db.Literal(d, f.text.Table)
-	}
-	return where + f.within(d)
-}
-
-// within is the conditions, each after an AND, that a status and a cause do not settle.
-func (f Filter) within(d db.Dialect) string {
-	var where strings.Builder
-	add := func(applies bool, format string, args ...any) {
-		if applies {
-			fmt.Fprintf(&where, " AND "+format, args...)
-		}
-	}
-	add(f.ids != nil, "error_id IN %s", db.List(d, f.ids))
-	add(f.text.Cause != "", "cause = %s", db.Literal(d, f.text.Cause))
-	add(!f.since.IsZero(), "occurred_at >= %d", f.since.UnixMilli())
-	add(!f.until.IsZero(), "occurred_at < %d", f.until.UnixMilli())
-	add(f.pinned, "first_at <= %d", f.asOf)
-	add(f.onlyDoubtful, "(status <> 'superseded' OR action_id = '%s')", store.SupersededByKeyAlone)
-	add(f.published, isPublished)
-	add(!f.settledBefore.IsZero(), "settled_at < %d", f.settledBefore.UnixMilli())
-	add(f.text.Search != "", "(%s)", searchFor(d, f.text.Search))
-	return where.String()
-}
-
-var (
-	likeEscapes  = strings.NewReplacer("!", "!!", "%", "!%", "_", "!_")
-	inJSONString = strings.NewReplacer(`"`, `\"`, `\`, `\\`)
+// These stand in a superseded letter's action_id, where no action of a person has superseded it.
+const (
+	// SupersededByKeyAlone is format 1's doing, which looked at neither columns nor versions.
+	SupersededByKeyAlone = "format-1"
+	// SupersededByRereading is a letter whose row was read again after a reset.
+	SupersededByRereading = "read-again"
 )
-
-func searchFor(d db.Dialect, text string) string {
-	like := func(column, text string) string {
-		return fmt.Sprintf("LOWER(%s) LIKE LOWER(%s) ESCAPE '!'", column, db.Literal(d, "%"+likeEscapes.Replace(text)+"%"))
-	}
-	terms := []string{like("table_path", text), like("code", text), like("message", text)}
-	quoted := inJSONString.Replace(text)
-	digests := []string{text, asJSONEscapes(text), quoted, asJSONEscapes(quoted)}
-	slices.Sort(digests)
-	for _, spelling := range slices.Compact(digests) {
-		inPart := fmt.Sprintf(d.Syntax().HasBytes, "m.bytes", d.AppendLiteral(nil, row.BytesValue([]byte(spelling))))
-		// Of the many letters of one message, only the first have its text.
-		inSibling := "original_text = '' AND message_id IN (SELECT s.message_id FROM spillway_letters s WHERE s.message_id <> '' AND " +
-			like("s.original_text", spelling) + ")"
-		terms = append(terms, like("original_text", spelling), "message_id <> '' AND "+inSibling, `message_id <> '' AND
-			(SELECT COUNT(*) FROM spillway_messages m WHERE m.message_id = spillway_letters.message_id AND m.field = 1 AND `+inPart+") > 0")
-	}
-	return strings.Join(terms, " OR ")
-}
-
-// asJSONEscapes spells text as the many producers do that keep their JSON to ASCII.
-func asJSONEscapes(text string) string {
-	var escaped strings.Builder
-	for _, unit := range utf16.Encode([]rune(text)) {
-		if unit < 0x80 {
-			escaped.WriteByte(byte(unit))
-		} else {
-			fmt.Fprintf(&escaped, `\u%04x`, unit)
-		}
-	}
-	return escaped.String()
-}

@@ -12,26 +12,34 @@ import (
 	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/internal/sink/sqlsink"
-	"github.com/spillway/spillway/internal/store"
+	"github.com/spillway/spillway/offsets"
 	"github.com/spillway/spillway/row"
 )
 
 // KeyIndex keeps a replay from writing over newer data. It stores the keys that each letter would be written under,
 // and notes which columns later rows of the partition set there. It is for one goroutine.
 type KeyIndex struct {
-	owner  store.Job
-	writer *sqlsink.Writer
-	// active is false for a job that only inserts, and alsoInserts for one that only overwrites.
-	active, alsoInserts bool
+	store  Store
+	owner  offsets.Job
+	Writer *sqlsink.Writer
+	// Active is false for a job that only inserts, and alsoInserts for one that only overwrites.
+	Active, alsoInserts bool
 	earlier             earlierLetters
 	// repeated has the offsets that resets have gone back over, in each partition that has been looked at.
-	repeated map[kafka.Partition][]offsetRange
+	repeated map[kafka.Partition][]OffsetRange
 }
 
-// NewKeyIndex returns the Guard for a writer's transactions.
-func NewKeyIndex(owner store.Job, writer *sqlsink.Writer) *KeyIndex {
-	g := &KeyIndex{owner: owner, writer: writer, earlier: earlierLetters{owner: owner}, repeated: map[kafka.Partition][]offsetRange{}}
-	g.active, g.alsoInserts = writer.Overwrites()
+// NewKeyIndex returns the index for a writer's transactions.
+func NewKeyIndex(store Store, writer *sqlsink.Writer) *KeyIndex {
+	owner := store.Identity()
+	g := &KeyIndex{
+		store:    store,
+		owner:    owner,
+		Writer:   writer,
+		earlier:  earlierLetters{store: store, owner: owner},
+		repeated: map[kafka.Partition][]OffsetRange{},
+	}
+	g.Active, g.alsoInserts = writer.Overwrites()
 	return g
 }
 
@@ -40,17 +48,17 @@ type Written struct {
 	Record *kgo.Record
 	Index  int32
 	Unit   *sink.Unit
-	// id is set for a letter, which may be of an earlier generation.
-	id string
+	// LetterID is set for a letter, which may be of an earlier generation.
+	LetterID string
 }
 
 // Note stores the keys of failures that the transaction has made letters of.
 func (g *KeyIndex) Note(ctx context.Context, txs sink.Txs, rejectedRows []RejectedRow) error {
 	inherited, err := g.earlier.supersede(ctx, txs.Store, placesOfFailures(rejectedRows))
-	if err != nil || !g.active {
+	if err != nil || !g.Active {
 		return err
 	}
-	var all []letterKey
+	var all []LetterKey
 	for _, f := range rejectedRows {
 		keys, err := g.keysOf(ctx, txs.Rows, f)
 		if err != nil {
@@ -58,22 +66,22 @@ func (g *KeyIndex) Note(ctx context.Context, txs sink.Txs, rejectedRows []Reject
 		}
 		for _, key := range keys {
 			// The table may hold later rows already, and a version keeps them from being written and noted again.
-			if f.Unit.ReadAgain && key.state == live && g.writer.HasVersions() {
-				key.state = unsure
+			if f.Unit.ReadAgain && key.State == KeyLive && g.Writer.HasVersions() {
+				key.State = KeyUnsure
 			}
-			key.inherit(inherited[key.letter])
+			key.inherit(inherited[key.LetterID])
 			all = append(all, key)
 		}
 	}
-	return saveKeys(ctx, txs.Store, all)
+	return g.store.SaveKeys(ctx, txs.Store, all)
 }
 
-func (g *KeyIndex) keysOf(ctx context.Context, tx *db.Tx, f RejectedRow) (stored []letterKey, err error) {
-	id := letterID(g.owner, f.Record, f.Index)
+func (g *KeyIndex) keysOf(ctx context.Context, tx *db.Tx, f RejectedRow) (stored []LetterKey, err error) {
+	id := LetterID(g.owner, f.Record, f.Index)
 	var keys []sqlsink.Key
 	inserts := g.alsoInserts
 	if f.Stage == row.Sink {
-		keys, inserts, err = g.writer.Keys(ctx, tx, f.Unit)
+		keys, inserts, err = g.Writer.Keys(ctx, tx, f.Unit)
 		if err != nil {
 			return nil, err
 		}
@@ -82,11 +90,11 @@ func (g *KeyIndex) keysOf(ctx context.Context, tx *db.Tx, f RejectedRow) (stored
 		if !key.Known() {
 			continue
 		}
-		k, err := newLetterKey(ctx, tx, id, keyHash(f.Record, key.BucketKey()), key)
+		k, err := NewLetterKey(ctx, tx, id, KeyHash(f.Record, key.BucketKey()), key)
 		if err != nil {
 			return nil, err
 		}
-		k.outdated = slices.Contains(f.Unit.Outdated, key.Row)
+		k.Outdated = slices.Contains(f.Unit.Outdated, key.Row)
 		stored = append(stored, k)
 	}
 	unknown := f.Stage != row.Sink || len(stored) < len(keys)
@@ -96,7 +104,7 @@ func (g *KeyIndex) keysOf(ctx context.Context, tx *db.Tx, f RejectedRow) (stored
 		unknown = false
 	}
 	if len(stored) > 0 && (inserts || unknown) {
-		stored = append(stored, letterKey{letter: id, place: lastingPlace, state: lasting})
+		stored = append(stored, LetterKey{LetterID: id, Place: LastingPlace, State: KeyLasting})
 	}
 	return stored, nil
 }
@@ -108,17 +116,18 @@ func (g *KeyIndex) Supersede(ctx context.Context, txs sink.Txs, partitions []kaf
 			return err
 		}
 	}
-	_, err := g.supersede(ctx, txs, partitions, written)
+	_, err := g.SupersedeByKey(ctx, txs, partitions, written)
 	return err
 }
 
-// supersede returns the letters that it has superseded, as they were.
-func (g *KeyIndex) supersede(ctx context.Context, txs sink.Txs, partitions []kafka.Partition, written func() []Written) ([]*letter, error) {
+// SupersedeByKey is the part of Supersede that goes by row keys. It returns the letters that it has superseded, as they
+// were before.
+func (g *KeyIndex) SupersedeByKey(ctx context.Context, txs sink.Txs, partitions []kafka.Partition, written func() []Written) ([]*Letter, error) {
 	found, err := g.overwrites(ctx, txs.Store, txs.Rows, partitions, written)
 	if err != nil {
 		return nil, fmt.Errorf("look for superseded letters: %w", err)
 	}
-	if err := saveKeys(ctx, txs.Store, found.changed); err != nil {
+	if err := g.store.SaveKeys(ctx, txs.Store, found.changed); err != nil {
 		return nil, fmt.Errorf("update spillway_keys: %w", err)
 	}
 	superseded, err := g.whollyStale(ctx, txs.Store, found)
@@ -126,31 +135,47 @@ func (g *KeyIndex) supersede(ctx context.Context, txs sink.Txs, partitions []kaf
 		return nil, err
 	}
 	ids := idsOf(superseded)
-	if err := (letterStore{job: g.owner.Name}).settle(ctx, txs.Store, ids, Superseded, ""); err != nil {
+	if err := g.store.Settle(ctx, txs.Store, ids, Superseded, ""); err != nil {
 		return nil, err
 	}
-	return superseded, deleteByID(ctx, txs.Store, store.Keys, ids)
+	return superseded, g.store.DeleteKeys(ctx, txs.Store, ids)
+}
+
+// WouldSupersede returns the letters that SupersedeByKey would, and changes nothing.
+func (g *KeyIndex) WouldSupersede(
+	ctx context.Context, bookkeeping db.Querier, rows *db.Tx, partition kafka.Partition, written []Written,
+) ([]*Letter, error) {
+	found, err := g.overwrites(ctx, bookkeeping, rows, []kafka.Partition{partition}, func() []Written { return written })
+	if err != nil {
+		return nil, err
+	}
+	return g.whollyStale(ctx, bookkeeping, found)
+}
+
+// OpenLetters returns the ids of the pending and ignored letters of a span's rows, in all generations.
+func (g *KeyIndex) OpenLetters(ctx context.Context, q db.Querier, in Span) (map[SourceRow][]string, error) {
+	return g.earlier.openLetters(ctx, q, in, g.owner.Generation)
 }
 
 // overwritten is what some writes have done to the keys of letters.
 type overwritten struct {
-	changed []letterKey
+	changed []LetterKey
 	// stale has, for each letter, the places that the writes are sure to have overwritten in full.
 	stale map[string][]int
 }
 
 // whollyStale returns the pending letters that have no row left.
-func (g *KeyIndex) whollyStale(ctx context.Context, q db.Querier, found overwritten) ([]*letter, error) {
+func (g *KeyIndex) whollyStale(ctx context.Context, q db.Querier, found overwritten) ([]*Letter, error) {
 	ids := slices.Sorted(maps.Keys(found.stale))
-	keys, err := keysByLetter(ctx, q, ids)
+	keys, err := g.store.KeysByLetter(ctx, q, ids)
 	if err != nil {
 		return nil, err
 	}
 	hasRowLeft := func(id string) bool {
-		return slices.ContainsFunc(keys[id], func(k letterKey) bool { return k.state != stale && !slices.Contains(found.stale[id], k.place) })
+		return slices.ContainsFunc(keys[id], func(k LetterKey) bool { return k.State != KeyStale && !slices.Contains(found.stale[id], k.Place) })
 	}
-	letters, err := letterStore{job: g.owner.Name}.load(ctx, q, slices.DeleteFunc(ids, hasRowLeft))
-	return slices.DeleteFunc(letters, func(l *letter) bool { return l.status != Pending }), err
+	letters, err := g.store.Load(ctx, q, slices.DeleteFunc(ids, hasRowLeft))
+	return slices.DeleteFunc(letters, func(l *Letter) bool { return l.Status != Pending }), err
 }
 
 // overwrites holds the stored keys of letters against written rows, and changes nothing.
@@ -158,23 +183,23 @@ func (g *KeyIndex) overwrites(
 	ctx context.Context, bookkeeping db.Querier, rows *db.Tx, partitions []kafka.Partition, written func() []Written,
 ) (overwritten, error) {
 	found := overwritten{stale: map[string][]int{}}
-	if !g.active {
+	if !g.Active {
 		return found, nil
 	}
-	candidates, err := someKeys(ctx, bookkeeping, g.owner, partitions)
+	candidates, err := g.store.KeysIn(ctx, bookkeeping, partitions, fewKeys)
 	if err != nil || len(candidates) == 0 {
 		return found, err
 	}
 	byHash, err := g.writtenByHash(ctx, rows, written())
 	if err == nil && len(candidates) > fewKeys {
-		candidates, err = keysByHash(ctx, bookkeeping, slices.Collect(maps.Keys(byHash)))
+		candidates, err = g.store.KeysByHash(ctx, bookkeeping, slices.Collect(maps.Keys(byHash)))
 	}
 	if err != nil {
 		return found, err
 	}
 	for _, before := range candidates {
 		key := before
-		sure, err := g.noteWrites(ctx, bookkeeping, rows, &key, byHash[key.hash])
+		sure, err := g.noteWrites(ctx, bookkeeping, rows, &key, byHash[key.Hash])
 		if err != nil {
 			return found, err
 		}
@@ -182,7 +207,7 @@ func (g *KeyIndex) overwrites(
 			found.changed = append(found.changed, key)
 		}
 		if sure {
-			found.stale[key.letter] = append(found.stale[key.letter], key.place)
+			found.stale[key.LetterID] = append(found.stale[key.LetterID], key.Place)
 		}
 	}
 	return found, nil
@@ -194,20 +219,20 @@ type writtenKey struct {
 	key sqlsink.Key
 	// all are the keys of the row's unit.
 	all       []sqlsink.Key
-	described *write
+	described *KeyWrite
 }
 
 func (g *KeyIndex) writtenByHash(ctx context.Context, tx *db.Tx, written []Written) (map[int64][]*writtenKey, error) {
 	byHash := make(map[int64][]*writtenKey, 2*len(written))
 	for i := range written {
 		w := &written[i]
-		keys, _, err := g.writer.Keys(ctx, tx, w.Unit)
+		keys, _, err := g.Writer.Keys(ctx, tx, w.Unit)
 		if err != nil {
 			return nil, err
 		}
 		for _, key := range keys {
 			if key.Known() {
-				hash := keyHash(w.Record, key.BucketKey())
+				hash := KeyHash(w.Record, key.BucketKey())
 				byHash[hash] = append(byHash[hash], &writtenKey{Written: w, key: key})
 			}
 		}
@@ -220,62 +245,62 @@ func (g *KeyIndex) writtenByHash(ctx context.Context, tx *db.Tx, written []Writt
 }
 
 // noteWrites reports whether the writes are sure to have overwritten the key's row in full.
-func (g *KeyIndex) noteWrites(ctx context.Context, bookkeeping db.Querier, tx *db.Tx, key *letterKey, writes []*writtenKey) (bool, error) {
+func (g *KeyIndex) noteWrites(ctx context.Context, bookkeeping db.Querier, tx *db.Tx, key *LetterKey, writes []*writtenKey) (bool, error) {
 	for _, w := range writes {
-		if !key.isOpen() {
+		if !key.IsOpen() {
 			break
 		}
-		if w.id == "" {
-			w.id = letterID(g.owner, w.Record, w.Index)
+		if w.LetterID == "" {
+			w.LetterID = LetterID(g.owner, w.Record, w.Index)
 		}
-		later := w.id > key.letter
-		shown := sameFields
-		if key.place == messagePlace {
-			if !later || messageSpelling(w.Record) != key.digests {
+		later := w.LetterID > key.LetterID
+		shown := SameFields
+		if key.Place == MessagePlace {
+			if !later || messageSpelling(w.Record) != key.Digests {
 				continue
 			}
-			shown = likenessOf(w.Record.Key, w.all)
-			if shown == unrelated {
-				key.state = undecidable
+			shown = LikenessOf(w.Record.Key, w.all)
+			if shown == Unrelated {
+				key.State = KeyUndecidable
 				break
 			}
 		}
 		if w.described == nil {
-			described, err := newWrite(ctx, tx, w.id, key.hash, w.key)
+			described, err := NewWrite(ctx, tx, w.LetterID, key.Hash, w.key)
 			if err != nil {
 				return false, err
 			}
 			w.described = &described
 		}
-		lost, err := g.earlier.isLost(ctx, bookkeeping, kafka.Partition{Topic: w.Record.Topic, Number: w.Record.Partition}, key.letter)
+		lost, err := g.earlier.isLost(ctx, bookkeeping, kafka.Partition{Topic: w.Record.Topic, Number: w.Record.Partition}, key.LetterID)
 		if err != nil {
 			return false, err
 		}
 		switch {
-		case key.place != messagePlace && !sqlsink.SameKey(w.described.digests, key.digests):
+		case key.Place != MessagePlace && !sqlsink.SameKey(w.described.Digests, key.Digests):
 		case !later:
 			key.noteEarlier(w.described)
-		case rowOf(w.id) < rowOf(key.letter) && !lost:
+		case RowOf(w.LetterID) < RowOf(key.LetterID) && !lost:
 			// After a reset this is an older row that is read again. In a topic that was made anew it is a newer one.
-			key.state = unsure
+			key.State = KeyUnsure
 		default:
 			key.noteLater(w.described)
-			if key.state == stale {
-				return shown == sameFields, nil
+			if key.State == KeyStale {
+				return shown == SameFields, nil
 			}
 		}
 	}
 	return false, nil
 }
 
-// recordReplayed stores what replayed letters have written.
-func (g *KeyIndex) recordReplayed(ctx context.Context, txs sink.Txs, written []Written) error {
-	if !g.active {
+// RecordReplayed stores what replayed letters have written.
+func (g *KeyIndex) RecordReplayed(ctx context.Context, txs sink.Txs, written []Written) error {
+	if !g.Active {
 		return nil
 	}
-	var writes []write
+	var writes []KeyWrite
 	for _, w := range written {
-		keys, _, err := g.writer.Keys(ctx, txs.Rows, w.Unit)
+		keys, _, err := g.Writer.Keys(ctx, txs.Rows, w.Unit)
 		if err != nil {
 			return err
 		}
@@ -283,12 +308,30 @@ func (g *KeyIndex) recordReplayed(ctx context.Context, txs sink.Txs, written []W
 			if !key.Known() {
 				continue
 			}
-			described, err := newWrite(ctx, txs.Rows, w.id, keyHash(w.Record, key.BucketKey()), key)
+			described, err := NewWrite(ctx, txs.Rows, w.LetterID, KeyHash(w.Record, key.BucketKey()), key)
 			if err != nil {
 				return err
 			}
 			writes = append(writes, described)
 		}
 	}
-	return saveReplayed(ctx, txs.Store, writes)
+	return g.store.SaveReplayed(ctx, txs.Store, writes)
+}
+
+// IsReadAgain reports whether the job had passed a record before a reset.
+func (g *KeyIndex) IsReadAgain(ctx context.Context, q db.Querier, record *kgo.Record) (bool, error) {
+	if !g.Active || !g.earlier.mayExist() {
+		return false, nil
+	}
+	partition := kafka.Partition{Topic: record.Topic, Number: record.Partition}
+	ranges, known := g.repeated[partition]
+	if !known {
+		var err error
+		ranges, err = g.store.RepeatedOffsets(ctx, q, partition)
+		if err != nil {
+			return false, fmt.Errorf("read the offsets that a reset went back over: %w", err)
+		}
+		g.repeated[partition] = ranges
+	}
+	return slices.ContainsFunc(ranges, func(r OffsetRange) bool { return record.Offset < r.To }), nil
 }

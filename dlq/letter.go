@@ -17,7 +17,7 @@ import (
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/internal/sink"
-	"github.com/spillway/spillway/internal/store"
+	"github.com/spillway/spillway/offsets"
 	"github.com/spillway/spillway/row"
 )
 
@@ -27,8 +27,8 @@ const (
 	maxStacktrace = 4096
 )
 
-// totalRows stands for the number of rows in a letter's message, if it holds a window's total.
-const totalRows = -1
+// TotalRows stands for the number of rows in a letter's message, if it holds a window's total.
+const TotalRows = -1
 
 // RejectedRow is a rejected source row and all that is known about it.
 type RejectedRow struct {
@@ -73,7 +73,7 @@ func (f RejectedRow) Stacktrace(handler Handler) string {
 
 // OriginalData returns the start of the message, as a letter shows it.
 func (f RejectedRow) OriginalData(handler Handler) string {
-	data, _ := (&original{value: f.Record.Value}).data(handler.OriginalDataMaxLength, nil)
+	data, _ := (&Original{Value: f.Record.Value}).data(handler.OriginalDataMaxLength, nil)
 	return data
 }
 
@@ -89,161 +89,161 @@ func (f RejectedRow) class() string {
 	}
 }
 
-// storedRejection is why a letter's row failed, the last time that it did.
-type storedRejection struct {
-	stage          row.Stage
-	plugin, table  string
-	code           row.Code
-	message, class string
-	stacktrace     string
-	fields         string
-	faults         int
-	nativeCode     string
-	occurred       time.Time
+// Rejection is why a letter's row failed, the last time that it did.
+type Rejection struct {
+	Stage             row.Stage
+	Plugin, TablePath string
+	Code              row.Code
+	Message, Class    string
+	Stacktrace        string
+	Fields            string
+	Faults            int
+	NativeCode        string
+	Occurred          time.Time
 }
 
-func newStoredRejection(j *Options, f RejectedRow, now time.Time) storedRejection {
+func NewStoredRejection(j *Options, f RejectedRow, now time.Time) Rejection {
 	handler := j.Handlers[f.Stage]
-	described := storedRejection{
-		stage: f.Stage, plugin: db.Storable(f.Plugin, 100), table: db.Storable(f.Table, 255),
-		code: row.Code(db.Storable(string(f.Rejection.Code), 32)), message: f.Message(handler), class: f.class(),
-		fields: db.Storable(strings.Join(f.Rejection.Fields, ","), maxMessage), faults: f.Rejection.Faults(),
-		nativeCode: db.Storable(f.Rejection.NativeCode, 32), occurred: now.Truncate(time.Millisecond),
+	described := Rejection{
+		Stage: f.Stage, Plugin: db.Storable(f.Plugin, 100), TablePath: db.Storable(f.Table, 255),
+		Code: row.Code(db.Storable(string(f.Rejection.Code), 32)), Message: f.Message(handler), Class: f.class(),
+		Fields: db.Storable(strings.Join(f.Rejection.Fields, ","), maxMessage), Faults: f.Rejection.Faults(),
+		NativeCode: db.Storable(f.Rejection.NativeCode, 32), Occurred: now.Truncate(time.Millisecond),
 	}
 	if handler.IncludeStacktrace {
-		described.stacktrace = f.Stacktrace(handler)
+		described.Stacktrace = f.Stacktrace(handler)
 	}
 	return described
 }
 
-// standing is what has been done about a letter.
-type standing struct {
-	status Status
-	// attempts counts the first failure too, and retries only the job's own replays.
-	attempts, retries int
-	// retryAt is in milliseconds, and zero unless the job is to replay the letter.
-	retryAt int64
-	// action is the entry of the activity log that last changed it.
-	action string
+// State is what has been done about a letter.
+type State struct {
+	Status Status
+	// Attempts counts the first failure too, and Retries only the job's own replays.
+	Attempts, Retries int
+	// RetryAt is in milliseconds, and zero unless the job is to replay the letter.
+	RetryAt int64
+	// ActionID is the entry of the activity log that last changed it.
+	ActionID string
 }
 
-// letter is a dead letter.
-type letter struct {
-	id string
-	storedRejection
-	standing
-	jobID               int64
-	firstAt, sourceTime time.Time
-	partition           kafka.Partition
-	offset              int64
-	index, rows         int32
-	// outboxBatch is known only of a new letter, and zero if that has nowhere to go.
-	outboxBatch int64
-	// settledAt is in milliseconds, and zero for a pending letter.
-	settledAt int64
-	// size is that of the stored message, and -1 if there is none.
-	size int
-	// original is nil if there is none, and until a message that is stored apart has been loaded.
-	original *original
-	apart    bool
-	// lost is set if the message is not stored, and was in a part of the log that Kafka has lost.
-	lost bool
-	// brief is a letter that leaves the bytes of its message to the message's first letters.
-	brief bool
+// Letter is a dead letter.
+type Letter struct {
+	ID string
+	Rejection
+	State
+	JobID               int64
+	FirstAt, SourceTime time.Time
+	Partition           kafka.Partition
+	Offset              int64
+	Index, SourceRows   int32
+	// OutboxBatch is known only of a new letter, and zero if that has nowhere to go.
+	OutboxBatch int64
+	// SettledAt is in milliseconds, and zero for a pending letter.
+	SettledAt int64
+	// Size is that of the stored message, and -1 if there is none.
+	Size int
+	// Original is nil if there is none, and until a message that is stored apart has been loaded.
+	Original *Original
+	Apart    bool
+	// Lost is set if the message is not stored, and was in a part of the log that Kafka has lost.
+	Lost bool
+	// Brief is a letter that leaves the bytes of its message to the message's first letters.
+	Brief bool
 }
 
-// original is a message as it arrived. Nil and empty differ, as they do in Kafka.
-type original struct {
-	key, value []byte
-	headers    []header
+// Original is a message as it arrived. Nil and empty differ, as they do in Kafka.
+type Original struct {
+	Key, Value []byte
+	Headers    []MessageHeader
 }
 
-type header struct {
+type MessageHeader struct {
 	Key   string `json:"key"`
 	Value []byte `json:"value"`
 }
 
-func newLetter(j *Options, owner store.Job, f RejectedRow, now time.Time) *letter {
+func newLetter(j *Options, owner offsets.Job, f RejectedRow, now time.Time) *Letter {
 	record := f.Record
-	l := &letter{
-		id: letterID(owner, record, f.Index), storedRejection: newStoredRejection(j, f, now), standing: standing{status: Pending, attempts: 1},
-		jobID: j.JobID, firstAt: now, sourceTime: record.Timestamp, size: -1,
-		partition: kafka.Partition{Topic: record.Topic, Number: record.Partition}, offset: record.Offset, index: f.Index, rows: f.Rows,
+	l := &Letter{
+		ID: LetterID(owner, record, f.Index), Rejection: NewStoredRejection(j, f, now), State: State{Status: Pending, Attempts: 1},
+		JobID: j.JobID, FirstAt: now, SourceTime: record.Timestamp, Size: -1,
+		Partition: kafka.Partition{Topic: record.Topic, Number: record.Partition}, Offset: record.Offset, Index: f.Index, SourceRows: f.Rows,
 	}
-	l.scheduleRetry(j)
+	l.ScheduleRetry(j)
 	if f.Index < 0 {
-		l.index = 0
-		l.rows = totalRows
+		l.Index = 0
+		l.SourceRows = TotalRows
 	}
 	// A total is on no topic, so it could never be read again.
-	if j.Handlers[f.Stage].KeepsMessage || l.rows == totalRows {
-		l.original = originalOf(record)
-		l.size = l.original.size()
+	if j.Handlers[f.Stage].KeepsMessage || l.SourceRows == TotalRows {
+		l.Original = originalOf(record)
+		l.Size = l.Original.size()
 	}
 	return l
 }
 
-func (l *letter) scheduleRetry(j *Options) {
-	l.retryAt = 0
-	if wait, again := j.Handlers[l.stage].Retry.Wait(l.code, l.retries); again {
-		l.retryAt = l.occurred.Add(wait).UnixMilli()
+func (l *Letter) ScheduleRetry(j *Options) {
+	l.RetryAt = 0
+	if wait, again := j.Handlers[l.Stage].Retry.Wait(l.Code, l.Retries); again {
+		l.RetryAt = l.Occurred.Add(wait).UnixMilli()
 	}
 }
 
-func originalOf(record *kgo.Record) *original {
-	o := &original{key: record.Key, value: record.Value, headers: make([]header, len(record.Headers))}
+func originalOf(record *kgo.Record) *Original {
+	o := &Original{Key: record.Key, Value: record.Value, Headers: make([]MessageHeader, len(record.Headers))}
 	for i, h := range record.Headers {
-		o.headers[i] = header(h)
+		o.Headers[i] = MessageHeader(h)
 	}
 	return o
 }
 
 // detached returns a copy that keeps no batch of Kafka's alive, or nil if its message is large.
-func (l *letter) detached() *letter {
-	if l.size > maxInline || l.brief {
+func (l *Letter) detached() *Letter {
+	if l.Size > MaxInline || l.Brief {
 		return nil
 	}
 	kept := *l
-	kept.table = strings.Clone(l.table)
-	kept.message = strings.Clone(l.message)
-	kept.fields = strings.Clone(l.fields)
-	if o := l.original; o != nil {
-		kept.original = &original{key: bytes.Clone(o.key), value: bytes.Clone(o.value), headers: make([]header, len(o.headers))}
-		for i, h := range o.headers {
-			kept.original.headers[i] = header{Key: strings.Clone(h.Key), Value: bytes.Clone(h.Value)}
+	kept.TablePath = strings.Clone(l.TablePath)
+	kept.Message = strings.Clone(l.Message)
+	kept.Fields = strings.Clone(l.Fields)
+	if o := l.Original; o != nil {
+		kept.Original = &Original{Key: bytes.Clone(o.Key), Value: bytes.Clone(o.Value), Headers: make([]MessageHeader, len(o.Headers))}
+		for i, h := range o.Headers {
+			kept.Original.Headers[i] = MessageHeader{Key: strings.Clone(h.Key), Value: bytes.Clone(h.Value)}
 		}
 	}
 	return &kept
 }
 
 // memory is about how many bytes a letter takes, and zero for nil.
-func (l *letter) memory() int {
+func (l *Letter) memory() int {
 	const fixed = 500
 	if l == nil {
 		return 0
 	}
-	return fixed + max(l.size, 0) + len(l.message) + len(l.stacktrace) + len(l.fields)
+	return fixed + max(l.Size, 0) + len(l.Message) + len(l.Stacktrace) + len(l.Fields)
 }
 
-// record returns the letter's message as it was consumed. The letter must have its original.
-func (l *letter) record() *kgo.Record {
+// Record returns the letter's message as it was consumed. The letter must have its original.
+func (l *Letter) Record() *kgo.Record {
 	record := &kgo.Record{
-		Topic: l.partition.Topic, Partition: l.partition.Number, Offset: l.offset, Timestamp: l.sourceTime,
-		Key: l.original.key, Value: l.original.value,
+		Topic: l.Partition.Topic, Partition: l.Partition.Number, Offset: l.Offset, Timestamp: l.SourceTime,
+		Key: l.Original.Key, Value: l.Original.Value,
 	}
-	for _, h := range l.original.headers {
+	for _, h := range l.Original.Headers {
 		record.Headers = append(record.Headers, kgo.RecordHeader(h))
 	}
 	return record
 }
 
 // size returns the bytes that the message takes.
-func (o *original) size() int {
+func (o *Original) size() int {
 	if o == nil {
 		return 0
 	}
-	size := len(o.key) + len(o.value)
-	for _, h := range o.headers {
+	size := len(o.Key) + len(o.Value)
+	for _, h := range o.Headers {
 		size += len(h.Key) + len(h.Value)
 	}
 	return size
@@ -251,12 +251,12 @@ func (o *original) size() int {
 
 // data returns the start of the message as text, or in base64 unless it is storable text
 // with no character that the destination lacks.
-func (o *original) data(chars int, lacks func(rune) bool) (data string, present bool) {
-	if o == nil || o.value == nil {
+func (o *Original) data(chars int, lacks func(rune) bool) (data string, present bool) {
+	if o == nil || o.Value == nil {
 		return "", false
 	}
-	value := o.value
-	if isStorable(value) {
+	value := o.Value
+	if IsText(value) {
 		text := db.CutChars(string(value[:min(len(value), 4*min(chars, len(value)))]), chars)
 		if lacks == nil || !strings.ContainsFunc(text, lacks) {
 			return text, true
@@ -266,4 +266,12 @@ func (o *original) data(chars int, lacks func(rune) bool) (data string, present 
 	return base64.StdEncoding.EncodeToString(value[:min(len(value), chars/4*3)]), true
 }
 
-func isStorable(value []byte) bool { return utf8.Valid(value) && bytes.IndexByte(value, 0) < 0 }
+func IsText(value []byte) bool { return utf8.Valid(value) && bytes.IndexByte(value, 0) < 0 }
+
+func idsOf(letters []*Letter) []string {
+	ids := make([]string, len(letters))
+	for i, l := range letters {
+		ids[i] = l.ID
+	}
+	return ids
+}

@@ -12,32 +12,32 @@ import (
 // A row that fails before the sink has no row key yet, so its letter follows the message's key. That may be a
 // customer's or an event's, and says something of the row only as far as it is shown to be the row's key.
 
-// likeness is how well a message's key is shown to be a row's.
-type likeness uint8
+// Likeness is how well a message's key is shown to be a row's.
+type Likeness uint8
 
 const (
-	unrelated likeness = iota
-	// sameValue is a bare value that equals the row's key, which may be chance.
-	sameValue
-	// sameFields is a JSON object of the row's key columns and nothing else.
-	sameFields
+	Unrelated Likeness = iota
+	// SameValue is a bare value that equals the row's key, which may be chance.
+	SameValue
+	// SameFields is a JSON object of the row's key columns and nothing else.
+	SameFields
 )
 
-func messageHash(record *kgo.Record) int64 { return keyHash(record, "\x00"+string(record.Key)) }
+func messageHash(record *kgo.Record) int64 { return KeyHash(record, "\x00"+string(record.Key)) }
 
 func messageSpelling(record *kgo.Record) string { return digest(string(record.Key)) }
 
-func newMessageKey(id string, record *kgo.Record) letterKey {
-	return letterKey{
-		letter: id, place: messagePlace, hash: messageHash(record), digests: messageSpelling(record),
-		columns: unknownColumns, version: sqlsink.UnknownVersion,
+func newMessageKey(id string, record *kgo.Record) LetterKey {
+	return LetterKey{
+		LetterID: id, Place: MessagePlace, Hash: messageHash(record), Digests: messageSpelling(record),
+		Columns: unknownColumns, Version: sqlsink.UnknownVersion,
 	}
 }
 
-// likenessOf compares a message's key with the keys of what its row became.
-func likenessOf(messageKey []byte, keys []sqlsink.Key) likeness {
+// LikenessOf compares a message's key with the keys of what its row became.
+func LikenessOf(messageKey []byte, keys []sqlsink.Key) Likeness {
 	if len(keys) != 1 || !keys[0].Known() || keys[0].RoutedByField() {
-		return unrelated
+		return Unrelated
 	}
 	parts := map[string]string{}
 	for column, text := range keys[0].Parts() {
@@ -47,19 +47,19 @@ func likenessOf(messageKey []byte, keys []sqlsink.Key) likeness {
 	if len(fields) == 0 && len(parts) == 1 {
 		for _, text := range parts {
 			if scalarText(messageKey) == text {
-				return sameValue
+				return SameValue
 			}
 		}
 	}
 	if len(fields) != len(parts) {
-		return unrelated
+		return Unrelated
 	}
 	for name, value := range fields {
 		if text, found := parts[strings.ToLower(name)]; !found || text != scalarText(value) {
-			return unrelated
+			return Unrelated
 		}
 	}
-	return sameFields
+	return SameFields
 }
 
 // keyFields returns the members of a key that is a JSON object, with or without Kafka Connect's envelope.

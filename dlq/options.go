@@ -4,10 +4,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/spillway/spillway/internal/sink"
-	"github.com/spillway/spillway/internal/sink/sqlsink"
-	"github.com/spillway/spillway/internal/store"
-	"github.com/spillway/spillway/offsets"
 	"github.com/spillway/spillway/row"
 
 	"github.com/spillway/spillway/internal/pipeline"
@@ -29,17 +25,10 @@ func (o *Options) Retries() bool {
 	return slices.ContainsFunc(o.Handlers[:], func(h Handler) bool { return len(h.Retry.Codes) > 0 })
 }
 
-// QueueOptions are what it takes to find a job's letters and to write them again.
+// QueueOptions are what it takes to find and show a job's letters.
 type QueueOptions struct {
 	Letters  *Options
 	Pipeline *pipeline.Options
-	SQL      *sqlsink.Options
-	// OpenSinks returns the sinks that are not SQL.
-	OpenSinks func() (sink.Externals, error)
-	Store     store.Location
-	// Setup is compared with that of the running members.
-	Setup         offsets.Setup
-	BatchSize     int
-	Parallelism   int
+	// OutageTimeout is how long an action waits for a server that fails.
 	OutageTimeout time.Duration
 }

@@ -16,7 +16,7 @@ import (
 
 // Publishing holds in memory one page of letters, and so many bytes of small ones at the head of each queue.
 const (
-	pageLetters = 1000
+	PageLetters = 1000
 	pageBytes   = 2 << 20
 	keptBytes   = 8 << 20
 )
@@ -43,12 +43,12 @@ type outbox struct {
 }
 
 // destinations returns where a new letter must go after its transaction.
-func (o *outbox) destinations() (all destinations) {
+func (o *outbox) destinations() (all Destinations) {
 	if o.topic != nil {
-		all |= toTopic
+		all |= ToTopic
 	}
 	if o.remote != nil || o.file != nil {
-		all |= toErrorSink
+		all |= ToErrorSink
 	}
 	return all
 }
@@ -107,7 +107,7 @@ func (o *outbox) publishPage(ctx context.Context) error {
 	reached, failure := o.send(ctx, page, letters)
 	step.Reached(step.LettersSent)
 	if reached != 0 {
-		if err := o.publisher.letters.markSent(ctx, o.publisher.db, page, reached); err != nil {
+		if err := o.publisher.store.MarkSent(ctx, o.publisher.db, page, reached); err != nil {
 			return err
 		}
 		step.Reached(step.LettersMarked)
@@ -127,21 +127,21 @@ func (o *outbox) publishPage(ctx context.Context) error {
 }
 
 // lettersOf reads back those that their tickets do not hold.
-func (o *outbox) lettersOf(ctx context.Context, page []OutboxRef) ([]*letter, error) {
-	var held []*letter
+func (o *outbox) lettersOf(ctx context.Context, page []OutboxRef) ([]*Letter, error) {
+	var held []*Letter
 	var missing []string
 	for _, ref := range page {
 		if ref.letter != nil {
 			held = append(held, ref.letter)
 		} else {
-			missing = append(missing, ref.id)
+			missing = append(missing, ref.ID)
 		}
 	}
-	loaded, err := o.publisher.letters.load(ctx, o.publisher.db, missing)
+	loaded, err := o.publisher.store.Load(ctx, o.publisher.db, missing)
 	if err != nil {
 		return nil, err
 	}
-	return append(held, loaded...), loadMessages(ctx, o.publisher.db, loaded)
+	return append(held, loaded...), o.publisher.store.LoadMessages(ctx, o.publisher.db, loaded)
 }
 
 func (o *outbox) nextPage() []OutboxRef {
@@ -149,28 +149,28 @@ func (o *outbox) nextPage() []OutboxRef {
 	defer o.mu.Unlock()
 	length := 0
 	size := 0
-	for length < min(len(o.queue), pageLetters) && size < pageBytes {
-		size += o.queue[length].size
+	for length < min(len(o.queue), PageLetters) && size < pageBytes {
+		size += o.queue[length].Size
 		length++
 	}
 	return slices.Clone(o.queue[:length+restOfOutboxBatch(o.queue, length)])
 }
 
 // send offers a page to each destination that it still lacks, and returns those that now have all of it.
-func (o *outbox) send(ctx context.Context, page []OutboxRef, loaded []*letter) (reached destinations, failure error) {
-	stored := make(map[string]*letter, len(loaded))
+func (o *outbox) send(ctx context.Context, page []OutboxRef, loaded []*Letter) (reached Destinations, failure error) {
+	stored := make(map[string]*Letter, len(loaded))
 	for _, l := range loaded {
-		stored[l.id] = l.forDestinations(o.handler)
+		stored[l.ID] = l.forDestinations(o.handler)
 	}
-	for _, destination := range []destinations{toErrorSink, toTopic} {
-		var letters []*letter
+	for _, destination := range []Destinations{ToErrorSink, ToTopic} {
+		var letters []*Letter
 		lacks := false
 		for _, ref := range page {
-			if ref.unsent&destination == 0 {
+			if ref.Unsent&destination == 0 {
 				continue
 			}
 			lacks = true
-			if l := stored[ref.id]; l != nil {
+			if l := stored[ref.ID]; l != nil {
 				letters = append(letters, l)
 			}
 		}
@@ -178,11 +178,11 @@ func (o *outbox) send(ctx context.Context, page []OutboxRef, loaded []*letter) (
 		switch {
 		case !lacks:
 			continue
-		case destination == toTopic && o.topic != nil:
+		case destination == ToTopic && o.topic != nil:
 			err = o.topic.send(ctx, letters)
-		case destination == toErrorSink && o.file != nil:
+		case destination == ToErrorSink && o.file != nil:
 			err = o.file.write(ctx, letters)
-		case destination == toErrorSink && o.table != nil:
+		case destination == ToErrorSink && o.table != nil:
 			err = cmp.Or(o.remote, o.publisher.db).InTx(ctx, func(tx *db.Tx) error { return o.table.write(ctx, tx, letters) })
 		default:
 			o.publisher.log.Warn("stored letters were waiting for a destination that the job no longer has", "stage", o.stage, "letters", len(letters))
@@ -196,18 +196,18 @@ func (o *outbox) send(ctx context.Context, page []OutboxRef, loaded []*letter) (
 }
 
 // settle takes destinations off tickets, and tickets that have none left off the queue.
-func (o *outbox) settle(refs []OutboxRef, reached destinations) {
+func (o *outbox) settle(refs []OutboxRef, reached Destinations) {
 	settled := make(map[string]bool, len(refs))
 	for _, ref := range refs {
-		settled[ref.id] = true
+		settled[ref.ID] = true
 	}
 	o.change(func() {
 		for i := range o.queue {
-			if settled[o.queue[i].id] {
-				o.queue[i].unsent &^= reached
+			if settled[o.queue[i].ID] {
+				o.queue[i].Unsent &^= reached
 			}
 		}
-		o.queue = slices.DeleteFunc(o.queue, func(t OutboxRef) bool { return t.unsent == 0 })
+		o.queue = slices.DeleteFunc(o.queue, func(t OutboxRef) bool { return t.Unsent == 0 })
 	})
 	o.publisher.onPublished()
 }
@@ -237,13 +237,13 @@ func (o *outbox) shed(ctx context.Context, keep int) error {
 	first := !o.shedding
 	o.shedding = true
 	o.mu.Unlock()
-	if err := o.publisher.letters.markDropped(ctx, o.publisher.db, dropped, spared); err != nil {
+	if err := o.publisher.store.MarkDropped(ctx, o.publisher.db, dropped, spared); err != nil {
 		return err
 	}
 	if first {
 		o.publisher.log.Warn("queue_overflow_policy is DROP: letters are stored but not published while their destination fails", "stage", o.stage)
 	}
-	o.settle(dropped, everywhere)
+	o.settle(dropped, Everywhere)
 	return nil
 }
 

@@ -12,45 +12,45 @@ import (
 
 func TestAPageHoldsWholeParcelsAndEachParcelSpansItsLetters(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		var letters []*letter
+		var letters []*Letter
 		for range rapid.IntRange(1, 8).Draw(t, "runs") {
-			like := letter{
-				storedRejection: storedRejection{stage: row.Stage(rapid.IntRange(0, 2).Draw(t, "stage"))},
-				partition:       kafka.Partition{Number: rapid.Int32Range(0, 1).Draw(t, "partition")},
-				original:        &original{value: make([]byte, rapid.SampledFrom([]int{0, 5000, pageBytes}).Draw(t, "size"))},
-				size:            maxInline + 1,
+			like := Letter{
+				Rejection: Rejection{Stage: row.Stage(rapid.IntRange(0, 2).Draw(t, "stage"))},
+				Partition: kafka.Partition{Number: rapid.Int32Range(0, 1).Draw(t, "partition")},
+				Original:  &Original{Value: make([]byte, rapid.SampledFrom([]int{0, 5000, pageBytes}).Draw(t, "size"))},
+				Size:      MaxInline + 1,
 			}
 			for range rapid.IntRange(1, 700).Draw(t, "letters") {
 				l := like
-				l.id = fmt.Sprintf("%d-%d", l.partition.Number, len(letters))
+				l.ID = fmt.Sprintf("%d-%d", l.Partition.Number, len(letters))
 				letters = append(letters, &l)
 			}
 		}
-		outboxBatches, refs := pack(letters, [row.Stages]destinations{row.Source: toTopic, row.Sink: everywhere})
-		left := map[int64]*outboxBatch{}
+		outboxBatches, refs := pack(letters, [row.Stages]Destinations{row.Source: ToTopic, row.Sink: Everywhere})
+		left := map[int64]*OutboxBatch{}
 		for _, p := range outboxBatches {
-			left[p.number] = p
+			left[p.Number] = p
 		}
 		for _, l := range letters {
-			p := left[l.outboxBatch]
-			if (p == nil) != (l.stage == row.Transform) || p != nil && (p.stage != l.stage || p.partition != l.partition || l.id < p.first || l.id > p.last) {
-				t.Fatalf("letter %s of %s is in the parcel %+v", l.id, l.stage, p)
+			p := left[l.OutboxBatch]
+			if (p == nil) != (l.Stage == row.Transform) || p != nil && (p.Stage != l.Stage || p.Partition != l.Partition || l.ID < p.FirstID || l.ID > p.LastID) {
+				t.Fatalf("letter %s of %s is in the parcel %+v", l.ID, l.Stage, p)
 			}
 		}
 		for stage := range row.Stage(row.Stages) {
 			box := &outbox{}
 			for _, ref := range refs {
-				if ref.stage == stage {
+				if ref.Stage == stage {
 					box.queue = append(box.queue, ref)
 				}
 			}
 			for page := box.nextPage(); len(page) > 0; page = box.nextPage() {
 				counts := map[int64]int{}
 				for _, ref := range page {
-					counts[ref.outboxBatch]++
+					counts[ref.Batch]++
 				}
 				for number, count := range counts {
-					if count != left[number].letters {
+					if count != left[number].Letters {
 						t.Fatalf("a page has %d letters of the parcel %+v", count, left[number])
 					}
 					delete(left, number)

@@ -9,117 +9,119 @@ import (
 	"github.com/spillway/spillway/internal/sink/sqlsink"
 )
 
-// keyState says how much of a letter's row later rows have overwritten. Its numbers are stored.
-type keyState uint8
+// KeyState says how much of a letter's row later rows have overwritten. Its numbers are stored.
+type KeyState uint8
 
 const (
-	// live is a row whose key nothing has been written under since.
-	live keyState = iota
-	// stale is a row that has been overwritten in full.
-	stale
-	// lasting stands for a letter's rows that are inserted, which nothing supersedes.
-	lasting
-	partial
-	// unsure is a row for which only the source topic can tell.
-	unsure
-	// undecidable is a row that a later one has moved, or computed with. Only a person can tell what is left of it.
-	undecidable
+	// KeyLive is a row whose key nothing has been written under since.
+	KeyLive KeyState = iota
+	// KeyStale is a row that has been overwritten in full.
+	KeyStale
+	// KeyLasting stands for a letter's rows that are inserted, which nothing supersedes.
+	KeyLasting
+	KeyPartial
+	// KeyUnsure is a row for which only the source topic can tell.
+	KeyUnsure
+	// KeyUndecidable is a row that a later one has moved, or computed with. Only a person can tell what is left of it.
+	KeyUndecidable
 )
 
-// letterKey is the key that one row of a letter would be written under, and what has been written there since.
-type letterKey struct {
-	letter string
-	// place is the row's position among the letter's rows.
-	place int
-	state keyState
-	// hash is the same for keys that may be equal, and spellings tells whether they are.
-	hash    int64
-	digests string
-	// columns are those that the row sets, and overwritten those that later rows have set.
-	columns, overwritten columnSet
-	version              sqlsink.Version
-	// outdated is set if a newer version had been written before the row's turn.
-	outdated bool
+// LetterKey is the key that one row of a letter would be written under, and what has been written there since.
+type LetterKey struct {
+	LetterID string
+	// Place is the row's position among the letter's rows.
+	Place int
+	State KeyState
+	// Hash is the same for keys that may be equal, and spellings tells whether they are.
+	Hash    int64
+	Digests string
+	// Columns are those that the row sets, and Overwritten those that later rows have set.
+	Columns, Overwritten ColumnSet
+	Version              sqlsink.Version
+	// Outdated is set if a newer version had been written before the row's turn.
+	Outdated bool
 }
 
-// write is what a row that has landed did under one key.
-type write struct {
-	// id is that of the row's letter, or the one that its letter would have.
-	id      string
-	place   int
-	hash    int64
-	digests string
-	effect  sqlsink.Effect
-	columns columnSet
+// KeyWrite is what a row that has landed did under one key.
+type KeyWrite struct {
+	// LetterID is that of the row's letter, or the one that its letter would have.
+	LetterID string
+	Place    int
+	Hash     int64
+	Digests  string
+	Effect   sqlsink.Effect
+	Columns  ColumnSet
 	// setsAll is true if those are all of the table's columns.
 	setsAll bool
-	version sqlsink.Version
+	Version sqlsink.Version
 }
 
-// newLetterKey describes a row of a letter under its partition's hash.
-func newLetterKey(ctx context.Context, tx *db.Tx, id string, hash int64, key sqlsink.Key) (letterKey, error) {
+// NewLetterKey describes a row of a letter under its partition's hash.
+func NewLetterKey(ctx context.Context, tx *db.Tx, id string, hash int64, key sqlsink.Key) (LetterKey, error) {
 	digests, err := key.CollationDigests(ctx, tx)
-	k := letterKey{letter: id, place: key.Row, hash: hash, digests: digests, version: key.Version()}
+	k := LetterKey{LetterID: id, Place: key.Row, Hash: hash, Digests: digests, Version: key.Version()}
 	if key.Effect() == sqlsink.Removes || key.Effect() == sqlsink.Moves {
 		// A delete takes every column's value away. Later rows undo that only for the columns that they set.
-		k.columns = columnsOf(key.AllColumns())
+		k.Columns = columnsOf(key.AllColumns())
 	} else {
-		k.columns = columnsOf(slices.Concat(key.Columns(), key.FieldsWithoutColumn()))
+		k.Columns = columnsOf(slices.Concat(key.Columns(), key.FieldsWithoutColumn()))
 	}
 	return k, err
 }
 
-func newWrite(ctx context.Context, tx *db.Tx, id string, hash int64, key sqlsink.Key) (write, error) {
+func NewWrite(ctx context.Context, tx *db.Tx, id string, hash int64, key sqlsink.Key) (KeyWrite, error) {
 	digests, err := key.CollationDigests(ctx, tx)
-	w := write{id: id, place: key.Row, hash: hash, digests: digests, effect: key.Effect(), version: key.Version()}
-	w.columns = columnsOf(key.Columns())
-	w.setsAll = w.columns.covers(columnsOf(key.AllColumns()))
+	w := KeyWrite{LetterID: id, Place: key.Row, Hash: hash, Digests: digests, Effect: key.Effect(), Version: key.Version()}
+	w.Columns = columnsOf(key.Columns())
+	w.setsAll = w.Columns.Covers(columnsOf(key.AllColumns()))
 	return w, err
 }
 
-func (k *letterKey) isOpen() bool { return k.state == live || k.state == partial || k.state == unsure }
+func (k *LetterKey) IsOpen() bool {
+	return k.State == KeyLive || k.State == KeyPartial || k.State == KeyUnsure
+}
 
 // noteEarlier takes in a write that came before the letter's row.
-func (k *letterKey) noteEarlier(w *write) {
-	if k.isOpen() && w.version.Compare(k.version) > 0 {
-		k.outdated = true
+func (k *LetterKey) noteEarlier(w *KeyWrite) {
+	if k.IsOpen() && w.Version.Compare(k.Version) > 0 {
+		k.Outdated = true
 	}
 }
 
 // noteLater takes in a write that came after the letter's row.
-func (k *letterKey) noteLater(w *write) {
-	if !k.isOpen() || w.version.Compare(k.version) < 0 {
+func (k *LetterKey) noteLater(w *KeyWrite) {
+	if !k.IsOpen() || w.Version.Compare(k.Version) < 0 {
 		return
 	}
-	if w.version != sqlsink.NoVersion && k.version == sqlsink.UnknownVersion {
-		k.state = unsure
+	if w.Version != sqlsink.NoVersion && k.Version == sqlsink.UnknownVersion {
+		k.State = KeyUnsure
 		return
 	}
-	if w.effect == sqlsink.Computes {
-		k.state = undecidable
+	if w.Effect == sqlsink.Computes {
+		k.State = KeyUndecidable
 		return
 	}
-	k.overwritten = k.overwritten.with(w.columns)
-	covered := k.overwritten.covers(k.columns) || k.columns == unknownColumns && w.setsAll
+	k.Overwritten = k.Overwritten.with(w.Columns)
+	covered := k.Overwritten.Covers(k.Columns) || k.Columns == unknownColumns && w.setsAll
 	switch {
-	case covered || w.effect == sqlsink.Removes:
-		k.state = stale
-	case w.effect == sqlsink.Moves:
-		k.state = undecidable
-	case k.state == live:
-		k.state = partial
+	case covered || w.Effect == sqlsink.Removes:
+		k.State = KeyStale
+	case w.Effect == sqlsink.Moves:
+		k.State = KeyUndecidable
+	case k.State == KeyLive:
+		k.State = KeyPartial
 	}
 }
 
-// columnSet is sorted digests of names, with spaces between. Names can be data too, which a job may not store.
-type columnSet string
+// ColumnSet is sorted digests of names, with spaces between. Names can be data too, which a job may not store.
+type ColumnSet string
 
 // unknownColumns are those of a row that could not be read. No set covers them.
-const unknownColumns columnSet = "*"
+const unknownColumns ColumnSet = "*"
 
 func columnDigest(name string) string { return digest(name)[:10] }
 
-func columnsOf(names []string) columnSet {
+func columnsOf(names []string) ColumnSet {
 	digests := make([]string, len(names))
 	for i, name := range names {
 		digests[i] = columnDigest(name)
@@ -127,18 +129,42 @@ func columnsOf(names []string) columnSet {
 	return setOf(digests)
 }
 
-func setOf(digests []string) columnSet {
+func setOf(digests []string) ColumnSet {
 	slices.Sort(digests)
-	return columnSet(strings.Join(slices.Compact(digests), " "))
+	return ColumnSet(strings.Join(slices.Compact(digests), " "))
 }
 
-func (s columnSet) with(other columnSet) columnSet {
+func (s ColumnSet) with(other ColumnSet) ColumnSet {
 	if s == other || s == "" {
 		return other
 	}
 	return setOf(strings.Fields(string(s + " " + other)))
 }
 
-func (s columnSet) has(name string) bool { return strings.Contains(string(s), columnDigest(name)) }
+func (s ColumnSet) Has(name string) bool { return strings.Contains(string(s), columnDigest(name)) }
 
-func (s columnSet) covers(other columnSet) bool { return s.with(other) == s }
+func (s ColumnSet) Covers(other ColumnSet) bool { return s.with(other) == s }
+
+// NoteInOrder takes in a write of the same topic, wherever it stands.
+func (k *LetterKey) NoteInOrder(w *KeyWrite) {
+	if !k.IsOpen() || !sqlsink.SameKey(w.Digests, k.Digests) {
+		return
+	}
+	if RowOf(w.LetterID) > RowOf(k.LetterID) {
+		k.noteLater(w)
+	} else {
+		k.noteEarlier(w)
+	}
+}
+
+// Adopt takes over what was written under the message's key, and reports whether that says enough.
+func (k *LetterKey) Adopt(byMessage *LetterKey) bool {
+	if byMessage == nil || byMessage.State == KeyUnsure || byMessage.State == KeyUndecidable {
+		return false
+	}
+	if k.State == KeyLive || byMessage.State == KeyStale {
+		k.State = byMessage.State
+	}
+	k.Overwritten = k.Overwritten.with(byMessage.Overwritten)
+	return true
+}

@@ -2,14 +2,13 @@ package dlq
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/kafka"
-	"github.com/spillway/spillway/internal/store"
+	"github.com/spillway/spillway/offsets"
 )
 
 // Outcome is what has become of a source row that the job has passed.
@@ -26,63 +25,60 @@ const (
 
 // Past tells the fates of the rows in a stretch of a partition.
 type Past struct {
-	owner             store.Job
-	open              map[sourceRow][]string
+	owner             offsets.Job
+	open              map[SourceRow][]string
 	settled           map[string]bool
 	repaired          map[string]bool
-	skipped, repeated []offsetRange
+	skipped, repeated []OffsetRange
 }
 
 // ReadPast is for a transaction that holds the partition.
 func (g *KeyIndex) ReadPast(ctx context.Context, q db.Querier, partition kafka.Partition, first, last int64) (*Past, error) {
 	p := &Past{owner: g.owner}
 	var err error
-	p.open, err = g.earlier.openLetters(ctx, q, partition, g.owner.Generation, first, last)
+	span := Span{Partition: partition, First: first, Last: last}
+	p.open, err = g.OpenLetters(ctx, q, span)
 	if err != nil {
 		return nil, err
 	}
-	p.settled, err = settledRows(ctx, q, g.owner, partition, first, last)
+	p.settled, err = g.store.SettledRows(ctx, q, span)
 	if err != nil {
 		return nil, err
 	}
-	prefix := idPrefix(g.owner, partition)
-	p.repaired, err = repairedRows(ctx, q, g.owner, prefix, first, last)
+	p.repaired, err = g.store.RepairedRows(ctx, q, span)
 	if err != nil {
 		return nil, err
 	}
-	p.skipped, err = markedRanges(ctx, q, prefix, skippedPlace)
+	p.skipped, err = g.store.SkippedOffsets(ctx, q, partition)
 	if err != nil {
 		return nil, err
 	}
-	p.repeated, err = markedRanges(ctx, q, prefix, repeatedPlace)
+	p.repeated, err = g.store.RepeatedOffsets(ctx, q, partition)
 	return p, err
-}
-
-// repairedRows has the rowOf each letter whose replay the activity log notes a repair for.
-func repairedRows(ctx context.Context, q db.Querier, owner store.Job, prefix string, first, last int64) (map[string]bool, error) {
-	among := idsBetween(q.Dialect(), offsetID(prefix, owner.Generation, first), offsetID(prefix, owner.Generation, last))
-	ids, err := db.Texts(ctx, q, fmt.Sprintf("SELECT error_id FROM spillway_letters l JOIN spillway_activity a "+
-		"ON a.job = l.job AND a.action_id = l.action_id WHERE %s AND l.status = 'replayed' AND a.note NOT IN ('', '%s')", among, forcedNote))
-	repaired := map[string]bool{}
-	for _, id := range ids {
-		repaired[rowOf(id)] = true
-	}
-	return repaired, err
 }
 
 // OutcomeOf is for a row of the stretch.
 func (p *Past) OutcomeOf(record *kgo.Record, index int32) Outcome {
-	place := rowOf(letterID(p.owner, record, index))
-	holds := func(r offsetRange) bool { return r.from <= record.Offset && record.Offset < r.to }
+	place := RowOf(LetterID(p.owner, record, index))
+	holds := func(r OffsetRange) bool { return r.From <= record.Offset && record.Offset < r.To }
 	written, isSettled := p.settled[place]
 	switch {
 	case p.repaired[place]:
 		return Repaired
-	case p.open[sourceRowOf(record, index)] != nil, isSettled && !written:
+	case p.open[SourceRowOf(record, index)] != nil, isSettled && !written:
 		return LeftOut
 	case slices.ContainsFunc(p.skipped, holds) && !slices.ContainsFunc(p.repeated, holds):
 		return LeftOut
 	default:
 		return Taken
 	}
+}
+
+// OffsetRange is the offsets from one up to, but not including, another.
+type OffsetRange struct{ From, To int64 }
+
+// Span is the offsets of a partition from First to Last, both included.
+type Span struct {
+	Partition   kafka.Partition
+	First, Last int64
 }

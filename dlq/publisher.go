@@ -13,16 +13,16 @@ import (
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/internal/retry"
-	"github.com/spillway/spillway/internal/store"
+	"github.com/spillway/spillway/offsets"
 	"github.com/spillway/spillway/row"
 )
 
 // Publisher handles one member's letters, from a rejection to the last acknowledgement.
 type Publisher struct {
 	job         *Options
-	owner       store.Job
+	owner       offsets.Job
 	db          *db.Pool
-	letters     letterStore
+	store       Store
 	watch       *retry.Watch
 	log         *slog.Logger
 	onPublished func()
@@ -33,7 +33,7 @@ type Publisher struct {
 // Setup is what an Office works with.
 type Setup struct {
 	Job   *Options
-	Owner store.Job
+	Store Store
 	// DB holds the bookkeeping.
 	DB    *db.Pool
 	Kafka *kgo.Client
@@ -48,7 +48,7 @@ type Setup struct {
 // Open creates the destinations that are missing, and returns an Office that publishes once it is Run.
 func Open(ctx context.Context, setup Setup) (*Publisher, error) {
 	publisher := &Publisher{
-		job: setup.Job, owner: setup.Owner, db: setup.DB, letters: letterStore{job: setup.Owner.Name},
+		job: setup.Job, owner: setup.Store.Identity(), db: setup.DB, store: setup.Store,
 		watch: setup.Watch, log: setup.Log, onPublished: setup.OnPublished,
 	}
 	for stage, handler := range setup.Job.Handlers {
@@ -153,39 +153,39 @@ func (publisher *Publisher) StoreRolledBack(ctx context.Context, tx *db.Tx, reje
 
 // ForgetRolledBack makes way for the letters that those rows may now get.
 func (publisher *Publisher) ForgetRolledBack(ctx context.Context, q db.Querier) error {
-	return publisher.letters.remove(ctx, q, RolledBack)
+	return publisher.store.DeleteRolledBack(ctx, q)
 }
 
 func (publisher *Publisher) storeAs(ctx context.Context, tx *db.Tx, rejectedRows []RejectedRow, as Status) ([]OutboxRef, error) {
-	var unsent [row.Stages]destinations
+	var unsent [row.Stages]Destinations
 	for stage, box := range publisher.outboxes {
 		unsent[stage] = box.destinations()
 	}
 	now := time.Now()
-	letters := make([]*letter, len(rejectedRows))
+	letters := make([]*Letter, len(rejectedRows))
 	for i, rejected := range rejectedRows {
 		l := newLetter(publisher.job, publisher.owner, rejected, now)
 		letters[i] = l
-		l.status = as
+		l.Status = as
 		if as != Pending {
-			l.retryAt = 0
+			l.RetryAt = 0
 		}
 	}
-	if err := markBrief(ctx, tx, letters); err != nil {
+	if err := markBrief(ctx, tx, publisher.store, letters); err != nil {
 		return nil, fmt.Errorf("store dead letters: %w", err)
 	}
 	outboxBatches, refs := pack(letters, unsent)
-	err := publisher.letters.add(ctx, tx, letters)
+	err := publisher.store.Add(ctx, tx, letters)
 	if err == nil {
-		err = publisher.letters.addOutboxBatches(ctx, tx, outboxBatches)
+		err = publisher.store.AddOutboxBatches(ctx, tx, outboxBatches)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("store dead letters: %w", err)
 	}
 	for _, box := range publisher.outboxes {
-		var own []*letter
+		var own []*Letter
 		for _, l := range letters {
-			if l.stage == box.stage {
+			if l.Stage == box.stage {
 				own = append(own, l.forDestinations(box.handler))
 			}
 		}
@@ -204,7 +204,7 @@ func (publisher *Publisher) Enqueue(refs []OutboxRef) { publisher.replace(nil, r
 
 // Resume queues what the store holds unpublished for some partitions, in place of what was queued for them.
 func (publisher *Publisher) Resume(ctx context.Context, partitions []kafka.Partition) error {
-	refs, err := publisher.letters.unsent(ctx, publisher.db, partitions)
+	refs, err := publisher.store.Unsent(ctx, publisher.db, partitions)
 	if err == nil {
 		publisher.replace(partitions, refs)
 	}
@@ -220,13 +220,13 @@ func (publisher *Publisher) replace(partitions []kafka.Partition, refs []OutboxR
 	}
 	for _, box := range publisher.outboxes {
 		box.change(func() {
-			box.queue = slices.DeleteFunc(box.queue, func(t OutboxRef) bool { return slices.Contains(partitions, t.partition) })
+			box.queue = slices.DeleteFunc(box.queue, func(t OutboxRef) bool { return slices.Contains(partitions, t.Partition) })
 			kept := 0
 			for _, ref := range box.queue {
 				kept += ref.letter.memory()
 			}
 			for _, ref := range refs {
-				if ref.stage != box.stage {
+				if ref.Stage != box.stage {
 					continue
 				}
 				kept += ref.letter.memory()
@@ -251,8 +251,8 @@ func (publisher *Publisher) Holds() map[kafka.Partition]int64 {
 }
 
 // StoredHolds is Holds for a job that is not running.
-func StoredHolds(ctx context.Context, q db.Querier, jobName string, partitions []kafka.Partition) (map[kafka.Partition]int64, error) {
-	refs, err := letterStore{job: jobName}.unsent(ctx, q, partitions)
+func StoredHolds(ctx context.Context, q db.Querier, store OutboxStore, partitions []kafka.Partition) (map[kafka.Partition]int64, error) {
+	refs, err := store.Unsent(ctx, q, partitions)
 	holds := map[kafka.Partition]int64{}
 	addHolds(holds, refs)
 	return holds, err
@@ -260,8 +260,8 @@ func StoredHolds(ctx context.Context, q db.Querier, jobName string, partitions [
 
 func addHolds(holds map[kafka.Partition]int64, refs []OutboxRef) {
 	for _, ref := range refs {
-		if held, found := holds[ref.partition]; !found || ref.offset < held {
-			holds[ref.partition] = ref.offset
+		if held, found := holds[ref.Partition]; !found || ref.Offset < held {
+			holds[ref.Partition] = ref.Offset
 		}
 	}
 }

@@ -2,11 +2,11 @@ package dlq
 
 import (
 	"context"
-	"fmt"
 	"slices"
+	"time"
 
 	"github.com/spillway/spillway/internal/db"
-	"github.com/spillway/spillway/internal/store"
+	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/internal/usage"
 )
 
@@ -17,11 +17,11 @@ func (q *Queue) Ignore(ctx context.Context, request Request, reason string) (*Re
 	if db.Storable(reason, maxReason) != reason {
 		return nil, usage.Errorf("a reason must be text of at most %d characters", maxReason)
 	}
-	return q.act(ctx, request, plan{
-		entry: store.Action{Action: ignoring, Note: reason}, applies: request.Filter.only(Pending),
-		run: func(ctx context.Context, a *action) error {
+	return q.Act(ctx, request, Plan{
+		Entry: Action{Action: ActionIgnore, Note: reason}, Applies: request.Filter.Only(Pending),
+		Run: func(ctx context.Context, a *Operation) error {
 			return a.sweep(ctx, func(ctx context.Context, tx *db.Tx, ids []string) error {
-				return q.letters.settle(ctx, tx, ids, Ignored, a.id)
+				return a.Store.Settle(ctx, tx, ids, Ignored, a.ID)
 			})
 		},
 	})
@@ -31,85 +31,88 @@ func (q *Queue) Ignore(ctx context.Context, request Request, reason string) (*Re
 // status takes them all. The error table and the topic keep their copies.
 func (q *Queue) Purge(ctx context.Context, request Request) (*Result, error) {
 	settled := []Status{Replayed, Ignored, Superseded, RolledBack}
-	if f := &request.Filter; f.text.Status == "" && f.ids == nil {
-		f.statuses = settled
+	if f := &request.Filter; f.text.Status == "" && f.IDs == nil {
+		f.Statuses = settled
 	}
-	applies := request.Filter.only(settled...)
-	applies.published = true
-	if len(applies.statuses) == 0 {
+	applies := request.Filter.Only(settled...)
+	applies.Published = true
+	if len(applies.Statuses) == 0 {
 		return nil, usage.Errorf("pending letters are never purged; replay or ignore them first")
 	}
-	return q.act(ctx, request, plan{entry: store.Action{Action: purging}, applies: applies, run: purge})
+	return q.Act(ctx, request, Plan{Entry: Action{Action: ActionPurge}, Applies: applies, Run: purge})
 }
 
-func purge(ctx context.Context, a *action) error {
-	partitions := a.walk.partitions
-	err := a.sweep(ctx, func(ctx context.Context, tx *db.Tx, ids []string) error {
-		if err := markUnwritten(ctx, tx, ids, wasGivenUp); err != nil {
-			return err
-		}
-		shared, err := sharedMessages(ctx, tx, ids)
-		for _, table := range []db.TableDef{store.Letters, store.Attempts, store.Keys} {
-			if err == nil {
-				err = deleteByID(ctx, tx, table, ids)
-			}
-		}
-		for _, id := range shared {
-			if err == nil {
-				_, err = tx.ExecContext(ctx, "DELETE FROM spillway_messages WHERE message_id = ? AND NOT EXISTS (SELECT 1 FROM spillway_letters WHERE "+
-					idsBetween(tx.Dialect(), id+"-", id+"-")+" AND spillway_letters.message_id <> '')", id)
-			}
-		}
-		return err
-	})
-	if err != nil {
+func purge(ctx context.Context, a *Operation) error {
+	partitions := a.Walk.Partitions
+	if err := a.sweep(ctx, a.Store.Purge); err != nil {
 		return err
 	}
 	for _, partition := range partitions {
-		if err := forgetReplayed(ctx, a.db, idPrefix(a.owner, partition)); err != nil {
-			return fmt.Errorf("delete from spillway_replayed_keys: %w", err)
+		if err := a.Store.ForgetReplayed(ctx, a.DB, partition); err != nil {
+			return err
 		}
 	}
-	return a.owner.ForgetPayloads(ctx, a.db)
-}
-
-// sharedMessages returns the ids of the letters' messages that are stored apart.
-func sharedMessages(ctx context.Context, q db.Querier, ids []string) ([]string, error) {
-	return db.Texts(ctx, q, "SELECT DISTINCT message_id FROM spillway_letters WHERE message_id <> '' AND "+db.In(q.Dialect(), idColumn, ids))
+	return a.Store.ForgetPayloads(ctx, a.DB)
 }
 
 // sweep changes the selection a batch at a time, while it holds the batch's partition.
-func (a *action) sweep(ctx context.Context, change func(context.Context, *db.Tx, []string) error) error {
+func (a *Operation) sweep(ctx context.Context, change func(context.Context, *db.Tx, []string) error) error {
 	for {
 		var ids, changed []string
-		err := a.watch.Retry(ctx, a.result.Action+" letters", func(ctx context.Context) (err error) {
-			ids, err = a.walk.peek(ctx, a.db, pageLetters)
+		err := a.Watch.Retry(ctx, a.Result.Action+" letters", func(ctx context.Context) (err error) {
+			ids, err = a.Walk.peek(ctx, a.DB, PageLetters)
 			if err != nil || len(ids) == 0 {
 				return err
 			}
-			return a.db.Final(a.db.InTx(ctx, func(tx *db.Tx) error {
-				if err := (store.Positions{Job: a.owner.Name}).Hold(ctx, tx, a.walk.partitions[0]); err != nil {
-					return fmt.Errorf("lock the position of %s: %w", a.walk.partitions[0], err)
+			return a.DB.Final(a.DB.InTx(ctx, func(tx *db.Tx) error {
+				if err := a.Store.HoldPartition(ctx, tx, a.Walk.Partitions[0]); err != nil {
+					return err
 				}
-				now, err := letterStore{}.standings(ctx, tx, ids)
+				now, err := a.Store.States(ctx, tx, ids)
 				if err != nil {
 					return err
 				}
-				changed = slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return !slices.Contains(a.walk.filter.statuses, now[id].status) })
+				changed = slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return !slices.Contains(a.Walk.Filter.Statuses, now[id].Status) })
 				if len(changed) == 0 {
 					return nil
 				}
 				if err := change(ctx, tx, changed); err != nil {
 					return err
 				}
-				return a.owner.Count(ctx, tx, a.id, store.Tally{Done: int64(len(changed))})
+				return a.Store.AddTally(ctx, tx, a.ID, Tally{Done: int64(len(changed))})
 			}))
 		})
 		if err != nil || len(ids) == 0 {
 			return err
 		}
-		a.walk.pass(ids[len(ids)-1])
-		a.result.Done += int64(len(changed))
-		a.report()
+		a.Walk.Pass(ids[len(ids)-1])
+		a.Result.Done += int64(len(changed))
+		a.Report()
 	}
+}
+
+// Expire purges the letters of some partitions that were settled longer ago than the job's retention.
+func (publisher *Publisher) Expire(ctx context.Context, partitions []kafka.Partition) (err error) {
+	f := Filter{
+		Statuses:      []Status{Replayed, Ignored, Superseded},
+		Published:     true,
+		SettledBefore: time.Now().Add(-publisher.job.Retention),
+	}
+	a := &Operation{
+		DB:     publisher.db,
+		Store:  publisher.store,
+		Watch:  publisher.watch,
+		Walk:   NewWalk(publisher.store, f, partitions),
+		Result: Result{Action: ActionPurge},
+	}
+	if ids, err := a.Walk.peek(ctx, a.DB, 1); err != nil || len(ids) == 0 {
+		return err
+	}
+	a.ID, err = a.Store.Log(ctx, a.DB, Action{
+		Who: TheJob, Action: ActionPurge, Selection: f.String(), Note: "retention", State: Running,
+	})
+	if err != nil {
+		return err
+	}
+	return a.close(ctx, purge(ctx, a))
 }

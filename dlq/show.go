@@ -2,7 +2,6 @@ package dlq
 
 import (
 	"context"
-	"database/sql"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
@@ -10,7 +9,6 @@ import (
 	"time"
 
 	"github.com/spillway/spillway/internal/db"
-	"github.com/spillway/spillway/internal/store"
 	"github.com/spillway/spillway/row"
 )
 
@@ -19,7 +17,7 @@ const fetchTimeout = 5 * time.Second
 
 // The encodings of a Detail's payload.
 const (
-	textEncoding   = "text"
+	TextEncoding   = "text"
 	base64Encoding = "base64"
 )
 
@@ -72,13 +70,25 @@ type Attempt struct {
 	action string
 }
 
-const (
-	failedOutcome = "failed"
-	// theJob is who makes the first attempt, automatic retries, and purges under a retention.
-	theJob = "the job"
-	// ignoringAttempt is no attempt. It keeps the action that ignored a letter, once a replay has taken its place there.
-	ignoringAttempt = 0
-)
+// StoredAttempt is an entry of a letter's history, as the store holds it.
+type StoredAttempt struct {
+	LetterID string
+	Number   int
+	At       time.Time
+	// ActionID is empty for the job's first attempt.
+	ActionID string
+	Outcome  string
+	Stage    row.Stage
+	Code     row.Code
+	Message  string
+}
+
+// FailedOutcome is the outcome of an attempt that was rejected.
+const FailedOutcome = "failed"
+
+// IgnoringAttempt is the number of an entry that is no real attempt. A letter names only the last action that changed
+// it. So when a replay of an ignored letter fails, this entry keeps the action that ignored it, with its reason.
+const IgnoringAttempt = 0
 
 // MarshalJSON implements json.Marshaler.
 func (d Detail) MarshalJSON() ([]byte, error) {
@@ -94,8 +104,8 @@ func (d Detail) MarshalJSON() ([]byte, error) {
 }
 
 func asText(content []byte) (text, encoding string) {
-	if isStorable(content) {
-		return string(content), textEncoding
+	if IsText(content) {
+		return string(content), TextEncoding
 	}
 	return base64.StdEncoding.EncodeToString(content), base64Encoding
 }
@@ -107,22 +117,22 @@ func (q *Queue) Show(ctx context.Context, id string) (*Detail, error) {
 		return nil, err
 	}
 	var detail *Detail
-	err = q.read(ctx, func(pool *db.Pool, owner store.Job) error {
-		letters, err := q.letters.load(ctx, pool, f.ids)
+	err = q.read(ctx, func(pool *db.Pool, store Store) error {
+		letters, err := store.Load(ctx, pool, f.IDs)
 		if err != nil || len(letters) == 0 {
 			return err
 		}
-		if err := loadMessages(ctx, pool, letters); err != nil {
+		if err := store.LoadMessages(ctx, pool, letters); err != nil {
 			return err
 		}
 		l := letters[0]
-		l.brief = false
-		hint := l.hint(l.valueLength()) + q.replayCaveat()
-		detail = &Detail{Entry: q.entry(l), More: More{Rows: l.rows, Stacktrace: l.stacktrace, Hint: hint, Headers: []Header{}}}
-		if l.retryAt > 0 {
-			detail.RetryAt = time.UnixMilli(l.retryAt).UTC()
+		l.Brief = false
+		hint := l.hint(l.ValueLength()) + q.replayCaveat()
+		detail = &Detail{Entry: q.entry(l), More: More{Rows: l.SourceRows, Stacktrace: l.Stacktrace, Hint: hint, Headers: []Header{}}}
+		if l.RetryAt > 0 {
+			detail.RetryAt = time.UnixMilli(l.RetryAt).UTC()
 		}
-		return detail.readHistory(ctx, pool, owner)
+		return detail.readHistory(ctx, pool, store)
 	})
 	if err != nil {
 		return nil, err
@@ -135,75 +145,78 @@ func (q *Queue) Show(ctx context.Context, id string) (*Detail, error) {
 
 func (q *Queue) addPayload(ctx context.Context, detail *Detail) {
 	l := *detail.letter
-	if l.original == nil {
+	if l.Original == nil {
 		ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
 		defer cancel()
-		if _, err := fetchMessages(ctx, q.fetcher, []*letter{&l}, readBytes); err != nil {
+		if _, err := FetchMessages(ctx, q.Fetcher, []*Letter{&l}, MaxReadBytes); err != nil {
 			detail.PayloadNote = "the message was not stored, and we could not " + err.Error()
 			return
-		} else if l.original == nil {
-			detail.PayloadNote = messageGone
+		} else if l.Original == nil {
+			detail.PayloadNote = MessageGone
 			return
 		}
 		detail.PayloadNote = "read from the source topic; it expires with that topic"
 	}
-	if l.original.value == nil {
+	if l.Original.Value == nil {
 		detail.PayloadNote = "the message is a tombstone"
 	} else {
-		detail.Payload, detail.Encoding = asText(l.original.value)
+		detail.Payload, detail.Encoding = asText(l.Original.Value)
 	}
-	detail.Key, _ = asText(l.original.key)
-	for _, h := range l.original.headers {
+	detail.Key, _ = asText(l.Original.Key)
+	for _, h := range l.Original.Headers {
 		key, _ := asText([]byte(h.Key))
 		value, _ := asText(h.Value)
 		detail.Headers = append(detail.Headers, Header{Key: key, Value: value})
 	}
 }
 
-func (d *Detail) readHistory(ctx context.Context, pool *db.Pool, owner store.Job) error {
+func (d *Detail) readHistory(ctx context.Context, pool *db.Pool, store Store) error {
 	l := d.letter
-	actionIDs := []string{d.letter.action}
-	err := db.Select(ctx, pool, func(rows *sql.Rows) error {
-		var a Attempt
-		var at int64
-		var stage row.Stage
-		err := rows.Scan(&a.Number, &at, &a.action, &a.Outcome, &stage, &a.Code, &a.Message)
-		a.At = time.UnixMilli(at).UTC()
-		if a.Outcome == failedOutcome {
-			a.Stage = stage.String()
-		}
-		d.History = append(d.History, a)
-		actionIDs = append(actionIDs, a.action)
-		return err
-	}, "SELECT attempt, made_at, action_id, outcome, stage, code, message FROM spillway_attempts WHERE error_id = ? ORDER BY attempt", l.id)
+	actionIDs := []string{d.letter.ActionID}
+	attempts, err := store.Attempts(ctx, pool, l.ID)
 	if err != nil {
 		return err
 	}
-	ignoredIn := l.action
-	if len(d.History) > 0 && d.History[0].Number == ignoringAttempt {
+	for _, stored := range attempts {
+		a := Attempt{
+			Number:  stored.Number,
+			At:      stored.At,
+			Outcome: stored.Outcome,
+			Code:    stored.Code,
+			Message: stored.Message,
+			action:  stored.ActionID,
+		}
+		if a.Outcome == FailedOutcome {
+			a.Stage = stored.Stage.String()
+		}
+		d.History = append(d.History, a)
+		actionIDs = append(actionIDs, a.action)
+	}
+	ignoredIn := l.ActionID
+	if len(d.History) > 0 && d.History[0].Number == IgnoringAttempt {
 		ignoredIn = d.History[0].action
 		d.History = d.History[1:]
 	}
 	// The first failure is copied to the history only when another takes its place in the letter.
 	if len(d.History) == 0 || d.History[0].Number > 1 {
 		d.History = slices.Insert(d.History, 0, Attempt{
-			Number: 1, At: l.occurred.UTC(), Outcome: failedOutcome, Stage: l.stage.String(), Code: l.code, Message: l.message,
+			Number: 1, At: l.Occurred.UTC(), Outcome: FailedOutcome, Stage: l.Stage.String(), Code: l.Code, Message: l.Message,
 		})
 	}
-	if l.status == Replayed && d.History[len(d.History)-1].Number < l.attempts {
-		d.History = append(d.History, Attempt{Number: l.attempts, At: time.UnixMilli(l.settledAt).UTC(), Outcome: string(Replayed), action: l.action})
+	if l.Status == Replayed && d.History[len(d.History)-1].Number < l.Attempts {
+		d.History = append(d.History, Attempt{Number: l.Attempts, At: time.UnixMilli(l.SettledAt).UTC(), Outcome: string(Replayed), action: l.ActionID})
 	}
-	actions, err := owner.ActionsByID(ctx, pool, actionIDs...)
+	actions, err := store.ActionsByID(ctx, pool, actionIDs...)
 	if err != nil {
 		return err
 	}
 	for i := range d.History {
 		a := &d.History[i]
-		a.Who = theJob
+		a.Who = TheJob
 		if a.action == "" {
 			continue
 		}
-		payload, err := owner.Payload(ctx, pool, a.action)
+		payload, err := store.Payload(ctx, pool, a.action)
 		if err != nil {
 			return err
 		}
@@ -211,14 +224,14 @@ func (d *Detail) readHistory(ctx context.Context, pool *db.Pool, owner store.Job
 		a.Repair = actions[a.action].Note
 		a.Payload, _ = asText(payload)
 	}
-	switch ignoring := actions[ignoredIn]; l.status {
+	switch ignoring := actions[ignoredIn]; l.Status {
 	case Ignored:
 		d.Reason = "ignored by " + ignoring.Who
 		if ignoring.Note != "" {
 			d.Reason += ": " + ignoring.Note
 		}
 	case Superseded:
-		d.Reason = supersededReason(l.action)
+		d.Reason = supersededReason(l.ActionID)
 	case RolledBack:
 		d.Reason = "its run was undone, and the next run reads the row again"
 	default:
@@ -228,9 +241,9 @@ func (d *Detail) readHistory(ctx context.Context, pool *db.Pool, owner store.Job
 
 func supersededReason(action string) string {
 	switch action {
-	case store.SupersededByRereading:
+	case SupersededByRereading:
 		return "its row was read again after a reset, and was then written or got a new letter; only --force replays it"
-	case store.SupersededByKeyAlone:
+	case SupersededByKeyAlone:
 		return "an earlier version of Spillway superseded it by its key alone; a replay writes what newer rows have not overwritten"
 	default:
 		return "newer rows of its partition have overwritten all of it; only --force replays it"

@@ -3,14 +3,11 @@ package dlq
 import (
 	"cmp"
 	"context"
-	"database/sql"
-	"fmt"
 	"slices"
 	"strconv"
 	"time"
 
 	"github.com/spillway/spillway/internal/db"
-	"github.com/spillway/spillway/internal/store"
 	"github.com/spillway/spillway/internal/usage"
 	"github.com/spillway/spillway/row"
 )
@@ -54,104 +51,55 @@ type Cause struct {
 	Hint      string `json:"hint"`
 }
 
-// group is the letters of one status and cause.
-type group struct {
-	status                              Status
-	cause, exampleID                    string
-	count, first, newest, last, longest int64
-	example                             storedRejection
-}
-
-// groups sums up a selection, of any status if asked. Unless it searches, the counting reads only an index.
-func (q *Queue) groups(ctx context.Context, pool *db.Pool, f Filter, anyStatus bool) ([]group, error) {
-	d := pool.Dialect()
-	where := "job = " + db.Literal(d, q.job.Letters.JobName) + f.within(d)
-	if len(f.statuses) == 0 {
-		return nil, nil
-	} else if !anyStatus {
-		where += " AND status IN " + db.List(d, f.statuses)
-	}
-	var all, covered []group
-	err := db.Select(ctx, pool, func(rows *sql.Rows) error {
-		var g group
-		err := rows.Scan(&g.status, &g.cause, &g.count, &g.first, &g.newest, &g.last, &g.longest, &g.exampleID)
-		all = append(all, g)
-		return err
-	}, `SELECT status, cause, COUNT(*), MIN(first_at), MAX(first_at), MAX(occurred_at), MAX(value_length), MAX(error_id)
-		FROM spillway_letters WHERE `+where+" GROUP BY status, cause")
-	if err != nil {
-		return nil, err
-	}
-	for chunk := range slices.Chunk(all, pageLetters) {
-		ids := make([]string, len(chunk))
-		examples := map[string]storedRejection{}
-		for i, g := range chunk {
-			ids[i] = g.exampleID
-		}
-		letters, err := q.letters.load(ctx, pool, ids)
-		if err != nil {
-			return nil, err
-		}
-		for _, l := range letters {
-			examples[l.id] = l.storedRejection
-		}
-		for _, g := range chunk {
-			// An example that has just been purged, or has failed in another way, must be replaced.
-			g.example = examples[g.exampleID]
-			if g.example.cause() != g.cause {
-				g.exampleID, g.example, err = q.anotherExample(ctx, pool, g)
-				if err != nil {
-					return nil, err
-				}
-			}
-			if g.exampleID != "" && f.covers(&g.example) {
-				covered = append(covered, g)
-			}
-		}
-	}
-	return covered, nil
-}
-
-func (q *Queue) anotherExample(ctx context.Context, pool *db.Pool, g group) (id string, f storedRejection, err error) {
-	err = db.Select(ctx, pool, db.Into(&id, &f.stage, &f.plugin, &f.table, &f.code, &f.message, &f.fields),
-		"SELECT error_id, stage, plugin_name, table_path, code, message, fields FROM spillway_letters WHERE job = ? AND status = ? AND cause = ? LIMIT 1",
-		q.job.Letters.JobName, string(g.status), g.cause)
-	return id, f, err
+// Group is the letters of one status and cause.
+type Group struct {
+	Status Status
+	Cause  string
+	Count  int64
+	// FirstStored and LastStored are when the oldest and the newest were first stored, in milliseconds.
+	FirstStored, LastStored int64
+	// LastFailed is the time of the latest failure.
+	LastFailed int64
+	// Longest is the length of the longest value that was too long.
+	Longest int64
+	// Example is the rejection of the letter ExampleID.
+	Example   Rejection
+	ExampleID string
 }
 
 // Stats groups a selection by status, table and cause.
 func (q *Queue) Stats(ctx context.Context, f Filter) (*Stats, error) {
 	stats := &Stats{Statuses: map[Status]int64{Pending: 0, Replayed: 0, Ignored: 0, Superseded: 0}, Tables: []TableCount{}, Causes: []Cause{}}
-	var groups []group
-	err := q.read(ctx, func(pool *db.Pool, _ store.Job) (err error) {
-		groups, err = q.groups(ctx, pool, f, true)
+	var groups []Group
+	err := q.read(ctx, func(pool *db.Pool, store Store) (err error) {
+		groups, err = store.Groups(ctx, pool, f, true)
 		return err
 	})
-	causes := map[string]group{}
+	causes := map[string]Group{}
 	tables := map[string]int64{}
 	for _, g := range groups {
-		stats.Statuses[g.status] += g.count
-		if !slices.Contains(f.statuses, g.status) {
+		stats.Statuses[g.Status] += g.Count
+		if !slices.Contains(f.Statuses, g.Status) {
 			continue
 		}
-		stats.Total += g.count
-		tables[g.example.table] += g.count
-		if other, found := causes[g.cause]; found {
-			g.count = g.count + other.count
-			g.first = min(g.first, other.first)
-			g.last = max(g.last, other.last)
-			g.longest = max(g.longest, other.longest)
+		stats.Total += g.Count
+		tables[g.Example.TablePath] += g.Count
+		if other, found := causes[g.Cause]; found {
+			g.Count = g.Count + other.Count
+			g.FirstStored = min(g.FirstStored, other.FirstStored)
+			g.LastFailed = max(g.LastFailed, other.LastFailed)
+			g.Longest = max(g.Longest, other.Longest)
 		}
-		causes[g.cause] = g
+		causes[g.Cause] = g
 	}
 	for table, count := range tables {
 		stats.Tables = append(stats.Tables, TableCount{Table: table, Count: count})
 	}
 	for _, g := range causes {
 		stats.Causes = append(stats.Causes, Cause{
-			ID: g.cause, Stage: g.example.stage.String(), Code: g.example.code, Table: g.example.table, Field: g.example.fields, Count: g.count,
-			FirstSeen: time.UnixMilli(g.first).UTC(), LastSeen: time.UnixMilli(g.last).UTC(),
-			ExampleID: g.exampleID, Example: g.example.message, Hint: g.example.hint(g.longest) + q.replayCaveat(),
+			ID: g.Cause, Stage: g.Example.Stage.String(), Code: g.Example.Code, Table: g.Example.TablePath, Field: g.Example.Fields, Count: g.Count,
+			FirstSeen: time.UnixMilli(g.FirstStored).UTC(), LastSeen: time.UnixMilli(g.LastFailed).UTC(),
+			ExampleID: g.ExampleID, Example: g.Example.Message, Hint: g.Example.hint(g.Longest) + q.replayCaveat(),
 		})
 	}
 	slices.SortFunc(stats.Tables, func(a, b TableCount) int { return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Table, b.Table)) })
@@ -173,11 +121,11 @@ type Selection struct {
 // Select counts a filter's letters.
 func (q *Queue) Select(ctx context.Context, f Filter) (Selection, error) {
 	var count, asOf int64
-	err := q.read(ctx, func(pool *db.Pool, _ store.Job) error {
-		groups, err := q.groups(ctx, pool, f, false)
+	err := q.read(ctx, func(pool *db.Pool, store Store) error {
+		groups, err := store.Groups(ctx, pool, f, false)
 		for _, g := range groups {
-			count = count + g.count
-			asOf = max(asOf, g.newest)
+			count = count + g.Count
+			asOf = max(asOf, g.LastStored)
 		}
 		return err
 	})
@@ -201,14 +149,23 @@ func (q *Queue) Timeline(ctx context.Context, since time.Time, step time.Duratio
 	for at := first; at <= time.Now().UnixMilli(); at += width {
 		buckets = append(buckets, Bucket{Start: time.UnixMilli(at).UTC()})
 	}
-	return buckets, q.read(ctx, func(pool *db.Pool, _ store.Job) error {
-		return db.Select(ctx, pool, func(rows *sql.Rows) error {
-			var at, count int64
-			err := rows.Scan(&at, &count)
-			if len(buckets) > 0 { // a member's clock may be ahead of ours
-				buckets[min(int((at-first)/width), len(buckets)-1)].Count += count
-			}
+	return buckets, q.read(ctx, func(pool *db.Pool, store Store) error {
+		counts, err := store.CountByTime(ctx, pool, first, width)
+		if len(buckets) == 0 {
 			return err
-		}, fmt.Sprintf("SELECT first_at - first_at %% %d, COUNT(*) FROM spillway_letters WHERE job = ? AND first_at >= %d GROUP BY 1", width, first), q.job.Letters.JobName)
+		}
+		for at, count := range counts {
+			// A member's clock may be ahead of ours, and what it has stored then counts in the last bucket.
+			buckets[min(int((at-first)/width), len(buckets)-1)].Count += count
+		}
+		return err
 	})
+}
+
+// Totals counts a job's letters.
+type Totals struct {
+	Pending int64 `json:"pending_letters"`
+	// Unpublished are waiting for a destination, and Dropped were given up under queue_overflow_policy = DROP.
+	Unpublished int64 `json:"unpublished_letters"`
+	Dropped     int64 `json:"dropped_letters"`
 }

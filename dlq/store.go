@@ -2,218 +2,145 @@ package dlq
 
 import (
 	"context"
-	"database/sql"
-	"fmt"
-	"slices"
-	"time"
 
 	"github.com/spillway/spillway/internal/db"
-	"github.com/spillway/spillway/internal/store"
+	"github.com/spillway/spillway/internal/kafka"
+	"github.com/spillway/spillway/offsets"
 	"github.com/spillway/spillway/row"
 )
 
-// letterStore is the system of record for one job's letters.
-type letterStore struct{ job string }
+// Store is one job's letters in its bookkeeping. Package store implements it. A method that takes a *db.Tx is part of
+// the caller's transaction.
+type Store interface {
+	LetterStore
+	OutboxStore
+	KeyStore
+	OutcomeStore
+	SearchStore
+	ActivityStore
 
-// faultColumns hold a fault, in the order of its values.
-var faultColumns = []string{
-	"stage", "plugin_name", "table_path", "code", "message", "exception_class", "stacktrace", "fields", "faults", "native_code", "occurred_at",
-	"cause", "value_length",
+	Identity() offsets.Job
+	// Positions returns those of all the job's partitions.
+	Positions(ctx context.Context, q db.Querier) ([]offsets.Position, error)
+	// HoldPartition locks a partition's position until the transaction ends. Its owner and every action take the same
+	// lock, so none of the partition's letters changes meanwhile.
+	HoldPartition(ctx context.Context, tx *db.Tx, partition kafka.Partition) error
+	// Truncations returns the runs of offsets that Kafka has lost.
+	Truncations(ctx context.Context, q db.Querier) (offsets.Truncations, error)
 }
 
-// add stores new letters.
-func (s letterStore) add(ctx context.Context, tx *db.Tx, letters []*letter) error {
-	messages := newMessageWriter(tx)
-	for page := range slices.Chunk(letters, pageLetters) {
-		rows := make([][]row.Value, len(page))
-		for i, l := range page {
-			stored, err := messages.add(ctx, l)
-			if err != nil {
-				return err
-			}
-			rows[i] = s.values(l, stored)
-		}
-		if err := db.InsertAll(ctx, tx, db.Untyped(store.Letters.Name, store.Letters.ColumnNames()), rows, ""); err != nil {
-			return err
-		}
-	}
-	return messages.flush(ctx)
+// Finder finds a job's Store, for a process that is not one of the job's members.
+type Finder interface {
+	// Find returns the store as of the job's present generation. It returns nils if the job has never run.
+	Find(ctx context.Context) (*db.Pool, Store, error)
+	Close()
 }
 
-// failAgain stores new faults of letters that the transaction has locked. It is an upsert only to be one statement.
-func (s letterStore) failAgain(ctx context.Context, tx *db.Tx, letters []*letter) error {
-	changed := append([]string{"status", "attempts", "retries", "retry_at", "action_id"}, faultColumns...)
-	insert := db.NewInsert(tx, store.Letters.Name, store.Letters.ColumnNames(), tx.Dialect().OnConflict(store.Letters.PrimaryKey, changed))
-	for _, l := range letters {
-		if err := insert.Add(ctx, s.values(l, storedMessage{})...); err != nil {
-			return err
-		}
-	}
-	return insert.Flush(ctx)
+// LetterStore holds the letters themselves.
+type LetterStore interface {
+	// Add stores new letters with their messages.
+	Add(ctx context.Context, tx *db.Tx, letters []*Letter) error
+	// Load returns those of the letters that exist, in the order given, without the messages that are stored apart.
+	Load(ctx context.Context, q db.Querier, ids []string) ([]*Letter, error)
+	// LoadMessages gives letters the messages that are stored apart.
+	LoadMessages(ctx context.Context, q db.Querier, letters []*Letter) error
+	// CountCopies counts the letters that a stage has stored for a message, but no further than most.
+	CountCopies(ctx context.Context, q db.Querier, message string, stage row.Stage, most int) (int, error)
+	// States reads the letters' states again. They stay true only if the transaction holds their partition.
+	States(ctx context.Context, q db.Querier, ids []string) (map[string]State, error)
+	// Attempts returns a letter's history, in order. It is empty until a replay has something to add.
+	Attempts(ctx context.Context, q db.Querier, id string) ([]StoredAttempt, error)
+	// Settle takes letters out of the queue, in the name of an action.
+	Settle(ctx context.Context, q db.Querier, ids []string, as Status, action string) error
+	// Purge deletes letters with their histories and keys, and the messages that no other letter shares.
+	Purge(ctx context.Context, tx *db.Tx, ids []string) error
+	// DeleteRolledBack deletes the letters that have the status RolledBack.
+	DeleteRolledBack(ctx context.Context, q db.Querier) error
 }
 
-// values follows store.Letters.
-func (s letterStore) values(l *letter, m storedMessage) []row.Value {
-	text := row.StringValue
-	number := row.IntValue
-	return []row.Value{
-		text(l.id), text(s.job), text(string(l.status)), number(l.outboxBatch), number(0), number(l.jobID), number(l.firstAt.UnixMilli()),
-		text(l.partition.Topic), number(int64(l.partition.Number)), number(l.offset), number(int64(l.index)), number(int64(l.rows)),
-		number(l.sourceTime.UnixMilli()),
-		number(int64(l.stage)), text(l.plugin), text(l.table), text(string(l.code)), text(l.message),
-		text(l.class), text(l.stacktrace), text(l.fields), number(int64(l.faults)), text(l.nativeCode), number(l.occurred.UnixMilli()),
-		text(l.cause()), number(l.valueLength()), number(int64(l.attempts)), number(int64(l.retries)), number(l.retryAt), text(l.action), number(0),
-		number(int64(l.size)), text(m.id), text(m.text), db.Flag(m.textIsValue), blobValue(m.blobs[0]), blobValue(m.blobs[1]), blobValue(m.blobs[2]),
-	}
+// OutboxStore knows which letters have yet to be published.
+type OutboxStore interface {
+	AddOutboxBatches(ctx context.Context, tx *db.Tx, batches []*OutboxBatch) error
+	// Unsent returns the unpublished letters of some partitions, batch by batch and oldest first.
+	Unsent(ctx context.Context, q db.Querier, partitions []kafka.Partition) ([]OutboxRef, error)
+	// MarkSent records that whole batches have reached some destinations.
+	MarkSent(ctx context.Context, q db.Querier, refs []OutboxRef, reached Destinations) error
+	// MarkDropped records that letters will not be published. They are whole batches, except that the last batch has
+	// spared more letters, which stay.
+	MarkDropped(ctx context.Context, pool *db.Pool, refs []OutboxRef, spared int) error
 }
 
-func idsOf(letters []*letter) []string {
-	ids := make([]string, len(letters))
-	for i, l := range letters {
-		ids[i] = l.id
-	}
-	return ids
+// KeyStore holds the row keys of open letters, and those that replays have written.
+type KeyStore interface {
+	// SaveKeys stores new keys. Of one that is stored, it updates what has been overwritten.
+	SaveKeys(ctx context.Context, q db.Querier, keys []LetterKey) error
+	// KeysIn returns all the keys of some partitions' letters. If there are more than most, it may stop early.
+	KeysIn(ctx context.Context, q db.Querier, partitions []kafka.Partition, most int) ([]LetterKey, error)
+	KeysByHash(ctx context.Context, q db.Querier, hashes []int64) ([]LetterKey, error)
+	KeysByLetter(ctx context.Context, q db.Querier, ids []string) (map[string][]LetterKey, error)
+	// DeleteKeys deletes the keys of some letters.
+	DeleteKeys(ctx context.Context, q db.Querier, ids []string) error
+	// SaveReplayed records what a replay has written.
+	SaveReplayed(ctx context.Context, q db.Querier, writes []KeyWrite) error
+	// ForgetReplayed deletes those records that come before all of a partition's open letters.
+	ForgetReplayed(ctx context.Context, q db.Querier, partition kafka.Partition) error
 }
 
-// load returns those of some letters that there are, in the order given, without the messages that are stored apart.
-func (s letterStore) load(ctx context.Context, q db.Querier, ids []string) ([]*letter, error) {
-	byID := make(map[string]*letter, len(ids))
-	for chunk := range slices.Chunk(ids, pageLetters) {
-		letters, err := s.read(ctx, q, db.In(q.Dialect(), idColumn, chunk))
-		if err != nil {
-			return nil, err
-		}
-		for _, l := range letters {
-			byID[l.id] = l
-		}
-	}
-	letters := make([]*letter, 0, len(byID))
-	for _, id := range ids {
-		if l := byID[id]; l != nil {
-			letters = append(letters, l)
-		}
-	}
-	return letters, nil
+// OutcomeStore tells which of the rows that a job has passed were not simply written. A letter is open if it is
+// pending or ignored.
+type OutcomeStore interface {
+	// OpenRows returns the rows of the open letters in a span, by id, from the first generation up to another.
+	OpenRows(ctx context.Context, q db.Querier, in Span, upTo int64) (map[string]SourceRow, error)
+	// SettledRows says, for the RowOf each settled or purged letter in a span, whether a replay has written it.
+	// It leaves out the replays of format 1, which recorded no keys.
+	SettledRows(ctx context.Context, q db.Querier, in Span) (map[string]bool, error)
+	// RepairedRows has the RowOf each letter in a span that was replayed with a repair.
+	RepairedRows(ctx context.Context, q db.Querier, in Span) (map[string]bool, error)
+	// LastEarlierOffset returns the highest offset of an open letter of an earlier generation, or -1.
+	LastEarlierOffset(ctx context.Context, q db.Querier, partition kafka.Partition) (int64, error)
+	// SkippedOffsets returns those that resets have passed over.
+	SkippedOffsets(ctx context.Context, q db.Querier, partition kafka.Partition) ([]OffsetRange, error)
+	// RepeatedOffsets returns those that resets have gone back over.
+	RepeatedOffsets(ctx context.Context, q db.Querier, partition kafka.Partition) ([]OffsetRange, error)
 }
 
-// read returns the job's letters that meet a condition, without the messages that are stored apart.
-func (s letterStore) read(ctx context.Context, q db.Querier, condition string) (letters []*letter, err error) {
-	err = db.Select(ctx, q, func(rows *sql.Rows) error {
-		l := &letter{}
-		m := storedMessage{}
-		var owner string
-		var first, occurred, sourceTime int64
-		var blobs [3]sql.Null[[]byte]
-		err := rows.Scan(&l.id, &owner, &l.status, &l.jobID, &first, &l.partition.Topic, &l.partition.Number, &l.offset, &l.index, &l.rows,
-			&sourceTime, &l.stage, &l.plugin, &l.table, &l.code, &l.message, &l.class, &l.stacktrace, &l.fields, &l.faults, &l.nativeCode, &occurred,
-			&l.attempts, &l.retries, &l.retryAt, &l.action, &l.settledAt, &l.size, &m.id, &m.text, &m.textIsValue, &blobs[0], &blobs[1], &blobs[2])
-		if err != nil || owner != s.job {
-			return err
-		}
-		l.firstAt = time.UnixMilli(first)
-		l.occurred = time.UnixMilli(occurred)
-		l.sourceTime = time.UnixMilli(sourceTime)
-		letters = append(letters, l)
-		l.apart = m.id != ""
-		l.brief = l.apart && m.text == "" && l.rows > 1
-		if !l.apart && l.size >= 0 {
-			m.blobs = [3][]byte{orNil(blobs[0]), orNil(blobs[1]), orNil(blobs[2])}
-			l.original, err = m.parse()
-		}
-		return err
-	}, `SELECT error_id, job, status, job_id, first_at, topic, partition_id, source_offset, source_index, source_rows,
-			source_timestamp, stage, plugin_name, table_path, code, message, exception_class, stacktrace, fields, faults, native_code, occurred_at,
-			attempts, retries, retry_at, action_id, settled_at, original_size, message_id, original_text, text_is_value,
-			original_key, original_value, original_headers
-		FROM spillway_letters WHERE `+condition)
-	if err != nil {
-		return nil, err
-	}
-	return letters, s.markLost(ctx, q, letters)
+// SearchStore finds and counts letters. Its times are in milliseconds since 1970.
+type SearchStore interface {
+	// Newest returns the first letters of a selection, latest failure first. It starts after a mark, unless that is nil.
+	Newest(ctx context.Context, q db.Querier, f Filter, after *PageMark, limit int) ([]PageMark, error)
+	// Groups sums up a selection by status and cause. With anyStatus it ignores the filter's statuses.
+	Groups(ctx context.Context, q db.Querier, f Filter, anyStatus bool) ([]Group, error)
+	NextIDs(ctx context.Context, q db.Querier, next Next) ([]string, error)
+	// NextLetters leaves out the messages that are stored apart.
+	NextLetters(ctx context.Context, q db.Querier, next Next) ([]*Letter, error)
+	// CountByTime counts the letters first stored since a time, under the multiple of width at or before each.
+	CountByTime(ctx context.Context, q db.Querier, since, width int64) (map[int64]int64, error)
+	// LastChange returns how many rows the job has ever rejected, and when an action last changed a letter.
+	LastChange(ctx context.Context, q db.Querier) (rejected, actedAt int64, err error)
 }
 
-func (s letterStore) markLost(ctx context.Context, q db.Querier, letters []*letter) error {
-	if !slices.ContainsFunc(letters, func(l *letter) bool { return l.size < 0 }) {
-		return nil
-	}
-	truncations, err := store.Job{Name: s.job}.Truncations(ctx, q)
-	for _, l := range letters {
-		l.lost = l.size < 0 && isLost(truncations, l.partition, l.id)
-	}
-	return err
+// Next asks for the next letters of a selection in one partition, in the order of their ids.
+type Next struct {
+	Filter    Filter
+	Partition kafka.Partition
+	// After is an id, or empty for the partition's start.
+	After string
+	Limit int
 }
 
-// standings reads again where letters stand. That lasts only if the transaction holds their partition.
-func (letterStore) standings(ctx context.Context, q db.Querier, ids []string) (map[string]standing, error) {
-	found := make(map[string]standing, len(ids))
-	err := db.Select(ctx, q, func(rows *sql.Rows) error {
-		var id string
-		var s standing
-		err := rows.Scan(&id, &s.status, &s.attempts, &s.retries, &s.retryAt, &s.action)
-		found[id] = s
-		return err
-	}, "SELECT error_id, status, attempts, retries, retry_at, action_id FROM spillway_letters WHERE "+db.In(q.Dialect(), idColumn, ids))
-	return found, err
-}
-
-// settle takes letters out of the queue.
-func (s letterStore) settle(ctx context.Context, q db.Querier, ids []string, as Status, action string) error {
-	d := q.Dialect()
-	set := fmt.Sprintf("status = %s, action_id = %s, retry_at = 0, settled_at = %d", db.Literal(d, string(as)), db.Literal(d, action), time.Now().UnixMilli())
-	if as == Replayed {
-		set += ", attempts = attempts + 1"
-	}
-	return s.update(ctx, q, ids, set)
-}
-
-// deleteByID removes some letters' rows from a table.
-func deleteByID(ctx context.Context, q db.Querier, table db.TableDef, ids []string) error {
-	for chunk := range slices.Chunk(ids, pageLetters) {
-		if _, err := q.ExecContext(ctx, "DELETE FROM "+table.Name.Name+" WHERE "+db.In(q.Dialect(), idColumn, chunk)); err != nil {
-			return fmt.Errorf("delete from %s: %w", table.Name, err)
-		}
-	}
-	return nil
-}
-
-// remove looks first, so that a job which has no such letter needs no privilege to delete.
-func (s letterStore) remove(ctx context.Context, q db.Querier, of Status) error {
-	const from = " FROM spillway_letters WHERE job = ? AND status = ?"
-	found := false
-	err := db.Select(ctx, q, db.Into(&found), "SELECT TRUE"+from+" LIMIT 1", s.job, string(of))
-	if !found {
-		return err
-	}
-	if _, err := q.ExecContext(ctx, "DELETE FROM spillway_parcels WHERE parcel IN (SELECT parcel"+from+")", s.job, string(of)); err != nil {
-		return err
-	}
-	_, err = q.ExecContext(ctx, "DELETE"+from, s.job, string(of))
-	return err
-}
-
-func (letterStore) update(ctx context.Context, q db.Querier, ids []string, set string) error {
-	for chunk := range slices.Chunk(ids, pageLetters) {
-		if _, err := q.ExecContext(ctx, "UPDATE spillway_letters SET "+set+" WHERE "+db.In(q.Dialect(), idColumn, chunk)); err != nil {
-			return fmt.Errorf("update spillway_letters: %w", err)
-		}
-	}
-	return nil
-}
-
-// Totals counts a job's letters.
-type Totals struct {
-	Pending int64 `json:"pending_letters"`
-	// Unpublished are waiting for a destination, and Dropped were given up under queue_overflow_policy = DROP.
-	Unpublished int64 `json:"unpublished_letters"`
-	Dropped     int64 `json:"dropped_letters"`
-}
-
-// Count returns the totals of a job's letters.
-func Count(ctx context.Context, q db.Querier, jobName string) (Totals, error) {
-	var t Totals
-	err := db.Select(ctx, q, db.Into(&t.Pending, &t.Unpublished, &t.Dropped), `SELECT
-		(SELECT COUNT(*) FROM spillway_letters WHERE job = ? AND status = 'pending'),
-		(SELECT COALESCE(SUM(letters), 0) FROM spillway_parcels WHERE job = ?),
-		(SELECT COUNT(*) FROM spillway_letters WHERE job = ? AND dropped = 1)`, jobName, jobName, jobName)
-	return t, err
+// ActivityStore holds the activity log.
+type ActivityStore interface {
+	// Log adds an action unless its id is there, and returns the id. It fills in an empty ID and State.
+	Log(ctx context.Context, q db.Querier, a Action) (string, error)
+	// AddTally adds to an action's counts. In the transaction of the work itself, that keeps them exact through a crash.
+	AddTally(ctx context.Context, q db.Querier, id string, t Tally) error
+	// Finish records how an action ended.
+	Finish(ctx context.Context, q db.Querier, id string, state ActionState, outcome string) error
+	// Actions returns those before an id, newest first. An empty id is the present.
+	Actions(ctx context.Context, q db.Querier, before string, limit int) ([]Action, error)
+	ActionsByID(ctx context.Context, q db.Querier, ids ...string) (map[string]Action, error)
+	// Payload returns what an action put in the place of a letter's message.
+	Payload(ctx context.Context, q db.Querier, id string) ([]byte, error)
+	// ForgetPayloads erases the payloads that no letter's history refers to any more.
+	ForgetPayloads(ctx context.Context, q db.Querier) error
 }

@@ -104,7 +104,7 @@ func (t *errorTable) layoutOf(table *db.Table) (*tableLayout, error) {
 }
 
 // write inserts letters. Where error_id is a unique key, a letter that is already there stays as it is.
-func (t *errorTable) write(ctx context.Context, q *db.Tx, letters []*letter) error {
+func (t *errorTable) write(ctx context.Context, q *db.Tx, letters []*Letter) error {
 	err := t.insert(ctx, q, letters)
 	if err == nil {
 		return nil
@@ -115,14 +115,14 @@ func (t *errorTable) write(ctx context.Context, q *db.Tx, letters []*letter) err
 	return fmt.Errorf("error table %s: %w", t.name, err)
 }
 
-func (t *errorTable) insert(ctx context.Context, q *db.Tx, letters []*letter) error {
+func (t *errorTable) insert(ctx context.Context, q *db.Tx, letters []*Letter) error {
 	layout, err := t.lock(ctx, q)
 	if err != nil {
 		return err
 	}
-	var onConflict string
+	var key []string
 	if id := slices.IndexFunc(layout.sources, func(c column) bool { return c.name == idColumn }); id >= 0 {
-		onConflict = q.Dialect().OnConflict(layout.names[id:id+1], nil)
+		key = layout.names[id : id+1]
 	}
 	// Three long texts, each perhaps doubled by escapes, must fit in one statement.
 	maxText := q.Dialect().MaxStatement() / 16
@@ -142,7 +142,7 @@ func (t *errorTable) insert(ctx context.Context, q *db.Tx, letters []*letter) er
 		if size < pageBytes && place < len(letters)-1 {
 			continue
 		}
-		if err := db.InsertAll(ctx, q, table, rows, onConflict); err != nil {
+		if err := db.LoadOrInsert(ctx, q, table, rows, key); err != nil {
 			return err
 		}
 		rows = rows[:0]
@@ -152,7 +152,7 @@ func (t *errorTable) insert(ctx context.Context, q *db.Tx, letters []*letter) er
 }
 
 // fit returns a letter's value in a form that the column cannot refuse.
-func (t *errorTable) fit(l *letter, source column, target *db.Column, maxBytes int) row.Value {
+func (t *errorTable) fit(l *Letter, source column, target *db.Column, maxBytes int) row.Value {
 	chars := math.MaxInt32
 	if target.MaxChars > 0 {
 		chars = int(target.MaxChars)
@@ -184,12 +184,12 @@ func (t *errorTable) fit(l *letter, source column, target *db.Column, maxBytes i
 		}
 		return row.StringValue(db.CutBytes(text, maxBytes))
 	case row.Instant:
-		return fitTime(v.Time(), target, l.occurred)
+		return fitTime(v.Time(), target, l.Occurred)
 	case row.Null:
 		if !target.Nullable && target.Class == db.Text {
 			return row.StringValue("")
 		} else if !target.Nullable && source.kind == db.DateTimeMillis {
-			return fitTime(l.occurred, target, l.occurred)
+			return fitTime(l.Occurred, target, l.Occurred)
 		}
 	default:
 	}

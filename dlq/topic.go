@@ -83,7 +83,7 @@ func (w *topicWriter) close() {
 }
 
 // send returns once the broker has acknowledged every letter.
-func (w *topicWriter) send(ctx context.Context, letters []*letter) error {
+func (w *topicWriter) send(ctx context.Context, letters []*Letter) error {
 	ctx, cancel := context.WithTimeout(ctx, deliveryTimeout)
 	defer cancel()
 	err := w.connect(ctx)
@@ -122,7 +122,7 @@ func (w *topicWriter) connect(ctx context.Context) (err error) {
 	return err
 }
 
-func (w *topicWriter) produce(ctx context.Context, letters []*letter) error {
+func (w *topicWriter) produce(ctx context.Context, letters []*Letter) error {
 	records := make([]*kgo.Record, len(letters))
 	for i, l := range letters {
 		for _, cut := range cuts {
@@ -155,7 +155,7 @@ func (w *topicWriter) produce(ctx context.Context, letters []*letter) error {
 	return nil
 }
 
-func (w *topicWriter) produceAlone(ctx context.Context, l *letter) error {
+func (w *topicWriter) produceAlone(ctx context.Context, l *Letter) error {
 	var err error
 	for _, cut := range cuts {
 		var record *kgo.Record
@@ -175,7 +175,7 @@ func isTooLarge(err error) bool {
 }
 
 // encode stamps a record with the time of the failure, so that an old message's letter does not expire at once.
-func (w *topicWriter) encode(l *letter, cut int) (*kgo.Record, error) {
+func (w *topicWriter) encode(l *Letter, cut int) (*kgo.Record, error) {
 	encode := record.json
 	if w.topic.Avro {
 		encode = record.avro
@@ -184,5 +184,5 @@ func (w *topicWriter) encode(l *letter, cut int) (*kgo.Record, error) {
 	if w.registry != nil {
 		value = append(registry.AppendHeader(nil, w.schemaID), value...)
 	}
-	return &kgo.Record{Key: []byte(l.id), Value: value, Headers: letterHeaders, Timestamp: l.occurred}, err
+	return &kgo.Record{Key: []byte(l.ID), Value: value, Headers: letterHeaders, Timestamp: l.Occurred}, err
 }

@@ -2,66 +2,68 @@ package dlq
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/kafka"
-	"github.com/spillway/spillway/internal/store"
 )
 
-// walk goes through a selection one partition after another, in offset order. It meets no letter twice,
+// Walk goes through a selection one partition after another, in offset order. It meets no letter twice,
 // whatever is done to them meanwhile.
-type walk struct {
-	owner      store.Job
-	filter     Filter
-	partitions []kafka.Partition
+type Walk struct {
+	store      Store
+	Filter     Filter
+	Partitions []kafka.Partition
 	// after is the last id that has been dealt with in the first partition.
 	after string
 }
 
-func newWalk(ctx context.Context, q db.Querier, owner store.Job, f Filter) (*walk, error) {
-	positions, err := store.Positions{Job: owner.Name}.List(ctx, q)
-	w := &walk{owner: owner, filter: f}
+// NewWalk returns a walk through some partitions, in their order.
+func NewWalk(store Store, f Filter, partitions []kafka.Partition) *Walk {
+	return &Walk{store: store, Filter: f, Partitions: partitions}
+}
+
+// walkAll returns a walk through all the partitions in which the filter may select a letter.
+func walkAll(ctx context.Context, q db.Querier, store Store, f Filter) (*Walk, error) {
+	positions, err := store.Positions(ctx, q)
+	w := NewWalk(store, f, nil)
 	for _, position := range positions {
-		prefix := idPrefix(owner, position.Partition)
-		if f.ids == nil || slices.ContainsFunc(f.ids, func(id string) bool { return strings.HasPrefix(id, prefix) }) {
-			w.partitions = append(w.partitions, position.Partition)
+		prefix := IDPrefix(store.Identity(), position.Partition)
+		if f.IDs == nil || slices.ContainsFunc(f.IDs, func(id string) bool { return strings.HasPrefix(id, prefix) }) {
+			w.Partitions = append(w.Partitions, position.Partition)
 		}
 	}
 	return w, err
 }
 
-// peek returns the next ids, all of the first partition, and none at the end. They come again until pass.
-func (w *walk) peek(ctx context.Context, q db.Querier, limit int) ([]string, error) {
-	return peek(w, q.Dialect(), limit, func(condition string) ([]string, error) {
-		return db.Texts(ctx, q, "SELECT error_id FROM spillway_letters WHERE "+condition)
-	})
+// peek returns the next ids, which are all of one partition, or none at the end. It returns the same ones again
+// until Pass is called.
+func (w *Walk) peek(ctx context.Context, q db.Querier, limit int) ([]string, error) {
+	return peek(w, limit, func(next Next) ([]string, error) { return w.store.NextIDs(ctx, q, next) })
 }
 
-// peekLetters is peek for whole letters, as many as fit in memory.
-func (w *walk) peekLetters(ctx context.Context, q db.Querier, limit int) ([]*letter, error) {
-	letters, err := peek(w, q.Dialect(), limit, func(condition string) ([]*letter, error) {
-		return letterStore{job: w.owner.Name}.read(ctx, q, condition)
-	})
+// PeekLetters is peek for whole letters, as many as fit in memory.
+func (w *Walk) PeekLetters(ctx context.Context, q db.Querier, limit int) ([]*Letter, error) {
+	letters, err := peek(w, limit, func(next Next) ([]*Letter, error) { return w.store.NextLetters(ctx, q, next) })
 	if err != nil {
 		return nil, err
 	}
-	letters = withinBytes(letters, readBytes)
-	return letters, loadMessages(ctx, q, letters)
+	letters = WithinBytes(letters, MaxReadBytes)
+	return letters, w.store.LoadMessages(ctx, q, letters)
 }
 
-func peek[T any](w *walk, d db.Dialect, limit int, read func(condition string) ([]T, error)) ([]T, error) {
-	for ; len(w.partitions) > 0; w.partitions, w.after = w.partitions[1:], "" {
-		prefix := idPrefix(w.owner, w.partitions[0])
-		// With no word of the job, no index but the primary key applies.
-		found, err := read(fmt.Sprintf("%s AND %s ORDER BY error_id LIMIT %d", idsBetween(d, max(w.after, prefix), prefix), w.filter.where(d), limit))
+func peek[T any](w *Walk, limit int, read func(Next) ([]T, error)) ([]T, error) {
+	for len(w.Partitions) > 0 {
+		found, err := read(Next{Filter: w.Filter, Partition: w.Partitions[0], After: w.after, Limit: limit})
 		if err != nil || len(found) > 0 {
 			return found, err
 		}
+		w.Partitions = w.Partitions[1:]
+		w.after = ""
 	}
 	return nil, nil
 }
 
-func (w *walk) pass(id string) { w.after = id }
+// Pass moves on to the letters after an id of the first partition.
+func (w *Walk) Pass(id string) { w.after = id }

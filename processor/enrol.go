@@ -8,9 +8,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/kafka"
-	"github.com/spillway/spillway/internal/store"
 	"github.com/spillway/spillway/offsets"
 )
 
@@ -195,7 +195,7 @@ func (r *registration) recordSetup(ctx context.Context) error {
 	}
 	if omissions != "" {
 		r.log.Warn(omissions)
-		action := store.Action{Who: store.TheJob, Action: "redirect", Note: omissions, Outcome: "writing to other tables"}
+		action := dlq.Action{Who: dlq.TheJob, Action: "redirect", Note: omissions, Outcome: "writing to other tables"}
 		if _, err := r.jobState.Log(ctx, r.db, action); err != nil {
 			return err
 		}

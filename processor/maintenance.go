@@ -6,6 +6,7 @@ import (
 
 	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/pipeline/chain"
+	"github.com/spillway/spillway/internal/replay"
 	"github.com/spillway/spillway/internal/sink"
 )
 
@@ -31,7 +32,14 @@ func (m *maintenance) maintainLetters(ctx, pollCtx, work context.Context) error 
 	if !m.job.Letters.Retries() && retention == 0 {
 		return nil
 	}
-	retrier := m.letters.NewRetrier(m.job.Replay, sink.Databases{Rows: m.sinkDB, Store: m.db}, m.sink.NewWriter(), m.externals.NewWriters())
+	retrier := replay.NewRetrier(m.job.Replay, replay.Member{
+		Store:     m.registration.jobState.Letters(),
+		Databases: sink.Databases{Rows: m.sinkDB, Store: m.db},
+		Writer:    m.sink.NewWriter(),
+		Externals: m.externals.NewWriters(),
+		Watch:     m.watch,
+		Log:       m.log,
+	})
 	defer retrier.Close()
 	var expiredAt time.Time
 	for sleep(pollCtx, m.job.Intervals.RetryLetters) {
@@ -42,7 +50,7 @@ func (m *maintenance) maintainLetters(ctx, pollCtx, work context.Context) error 
 			return err
 		}
 		if time.Since(expiredAt) >= min(expiryInterval, retention/2) {
-			m.expire(pollCtx, retrier)
+			m.expire(pollCtx)
 			expiredAt = time.Now()
 		}
 	}
@@ -50,11 +58,11 @@ func (m *maintenance) maintainLetters(ctx, pollCtx, work context.Context) error 
 	if !complete || m.registration.pause.isOn() {
 		return nil
 	}
-	m.expire(work, retrier)
+	m.expire(work)
 	return m.retryDue(work, retrier)
 }
 
-func (m *maintenance) retryDue(ctx context.Context, retrier *dlq.Retrier) (err error) {
+func (m *maintenance) retryDue(ctx context.Context, retrier *replay.Retrier) (err error) {
 	for found := m.job.Letters.Retries(); found && err == nil && !m.registration.pause.isOn(); {
 		found, err = retrier.Retry(ctx, idsOf(m.assignment.partitions()))
 	}
@@ -62,11 +70,11 @@ func (m *maintenance) retryDue(ctx context.Context, retrier *dlq.Retrier) (err e
 }
 
 // expire never stops the job, as old letters harm no row.
-func (m *maintenance) expire(ctx context.Context, retrier *dlq.Retrier) {
+func (m *maintenance) expire(ctx context.Context) {
 	if m.job.Letters.Retention == 0 {
 		return
 	}
-	if err := retrier.Expire(ctx, idsOf(m.assignment.partitions())); err != nil && ctx.Err() == nil {
+	if err := m.letters.Expire(ctx, idsOf(m.assignment.partitions())); err != nil && ctx.Err() == nil {
 		m.log.Warn("letters past their retention could not be purged", "error", err)
 	}
 }

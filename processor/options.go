@@ -8,6 +8,7 @@ import (
 	"github.com/spillway/spillway/internal/notify"
 	"github.com/spillway/spillway/internal/pipeline"
 	"github.com/spillway/spillway/internal/redisdb"
+	"github.com/spillway/spillway/internal/replay"
 	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/internal/sink/sqlsink"
 	"github.com/spillway/spillway/internal/store"
@@ -40,7 +41,7 @@ type Options struct {
 	// Redis is nil when budgets are counted in the process.
 	Redis   *redisdb.Settings
 	Letters *dlq.Options
-	Replay  *dlq.QueueOptions
+	Replay  *replay.Options
 	Notify  *notify.Options
 }
 

@@ -10,7 +10,6 @@ import (
 	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/notify"
-	"github.com/spillway/spillway/internal/store"
 	"github.com/spillway/spillway/processor/commit"
 )
 
@@ -139,7 +138,7 @@ func (t *transaction) recordStop(ctx context.Context, tx *db.Tx) error {
 	if !began {
 		return err
 	}
-	if _, err := state.Log(ctx, tx, store.Action{Who: store.TheJob, Action: "pause", Note: pause.reason, Outcome: "paused"}); err != nil {
+	if _, err := state.Log(ctx, tx, dlq.Action{Who: dlq.TheJob, Action: "pause", Note: pause.reason, Outcome: "paused"}); err != nil {
 		return err
 	}
 	return t.notifier.Paused(ctx, tx, pause.notice)

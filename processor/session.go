@@ -86,7 +86,7 @@ func (s *session) begin(ctx context.Context) error {
 func (s *session) openLetters(ctx context.Context) (err error) {
 	s.letters, err = dlq.Open(ctx, dlq.Setup{
 		Job:          s.job.Letters,
-		Owner:        s.registration.jobState.Job,
+		Store:        s.registration.jobState.Letters(),
 		DB:           s.db,
 		Kafka:        s.admin,
 		KafkaOptions: kafka.Options(s.job.Pipeline.Source.Config),

@@ -59,7 +59,7 @@ func (s *session) newWorker(claimer *claimer, client *groupClient) *worker {
 
 		writer:   writer,
 		sinks:    append(s.externals.NewWriters(), writer),
-		keyIndex: dlq.NewKeyIndex(s.registration.jobState.Job, writer),
+		keyIndex: dlq.NewKeyIndex(s.registration.jobState.Letters(), writer),
 		reader:   pipeline.New(s.job.Pipeline),
 		limit:    s.job.BatchSize,
 		turn:     make(chan struct{}, 1),

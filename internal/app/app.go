@@ -8,8 +8,8 @@ import (
 	"log/slog"
 	"os"
 
-	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/config"
+	"github.com/spillway/spillway/internal/replay"
 	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/internal/sink/assertion"
 	"github.com/spillway/spillway/internal/sink/consolesink"
@@ -50,12 +50,12 @@ func MemberOptions(j *config.Job) *processor.Options {
 }
 
 // OpenQueue returns a job's letters. It connects to nothing yet.
-func OpenQueue(j *config.Job, log *slog.Logger) (*dlq.Queue, error) {
-	return dlq.OpenQueue(queueOptions(j), log)
+func OpenQueue(j *config.Job, log *slog.Logger) (*replay.Queue, error) {
+	return replay.OpenQueue(queueOptions(j), log)
 }
 
-func queueOptions(j *config.Job) *dlq.QueueOptions {
-	return &dlq.QueueOptions{
+func queueOptions(j *config.Job) *replay.Options {
+	return &replay.Options{
 		Letters:       j.Letters(),
 		Pipeline:      j.Pipeline(),
 		SQL:           j.SQLSink(),

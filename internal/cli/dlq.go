@@ -10,6 +10,7 @@ import (
 	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/app"
 	"github.com/spillway/spillway/internal/config"
+	"github.com/spillway/spillway/internal/replay"
 	"github.com/spillway/spillway/internal/usage"
 )
 
@@ -43,7 +44,7 @@ func refuseUnknownCommand(parent *cobra.Command, args []string) error {
 }
 
 // withSelection completes a command whose argument is a job file, and whose flags select some of its letters.
-func (a *program) withSelection(command *cobra.Command, run func(context.Context, *dlq.Queue, dlq.Filter) error) *cobra.Command {
+func (a *program) withSelection(command *cobra.Command, run func(context.Context, *replay.Queue, dlq.Filter) error) *cobra.Command {
 	var text dlq.FilterText
 	flags := command.Flags()
 	flags.SortFlags = false
@@ -63,7 +64,7 @@ func (a *program) withSelection(command *cobra.Command, run func(context.Context
 				return usage.Error("--" + name + " is empty")
 			}
 		}
-		return a.withQueue(j, func(queue *dlq.Queue) error {
+		return a.withQueue(j, func(queue *replay.Queue) error {
 			filter, err := queue.Filter(text)
 			if err != nil {
 				return err
@@ -73,7 +74,7 @@ func (a *program) withSelection(command *cobra.Command, run func(context.Context
 	}))
 }
 
-func (a *program) withQueue(j *config.Job, run func(*dlq.Queue) error) error {
+func (a *program) withQueue(j *config.Job, run func(*replay.Queue) error) error {
 	queue, err := app.OpenQueue(j, a.log)
 	if err != nil {
 		return err
@@ -101,7 +102,7 @@ func (a *program) statsCommand() *cobra.Command {
 		Use:     "stats JOB",
 		Short:   "Count letters by status, table and cause, with a hint at each cure",
 		Example: "  spillway dlq stats orders.conf\n  spillway dlq stats orders.conf --since 1h --json",
-	}, func(ctx context.Context, queue *dlq.Queue, filter dlq.Filter) error {
+	}, func(ctx context.Context, queue *replay.Queue, filter dlq.Filter) error {
 		stats, err := queue.Stats(ctx, filter)
 		if err != nil {
 			return err
@@ -117,7 +118,7 @@ func (a *program) listCommand() *cobra.Command {
 		Short:   "List letters, the latest failure first",
 		Example: "  spillway dlq list orders.conf --code TOO_LONG --since 2h\n  spillway dlq list orders.conf --search A-1042 --status all --json",
 	}
-	a.withSelection(command, func(ctx context.Context, queue *dlq.Queue, filter dlq.Filter) error {
+	a.withSelection(command, func(ctx context.Context, queue *replay.Queue, filter dlq.Filter) error {
 		if limit < 0 {
 			return usage.Error("--limit cannot be negative")
 		} else if !a.json && !command.Flags().Changed("limit") {
@@ -129,7 +130,7 @@ func (a *program) listCommand() *cobra.Command {
 	return command
 }
 
-func (a *program) list(ctx context.Context, queue *dlq.Queue, filter dlq.Filter, limit int) error {
+func (a *program) list(ctx context.Context, queue *replay.Queue, filter dlq.Filter, limit int) error {
 	for cursor, listed := "", 0; ; {
 		size := dlq.MaxPage
 		if limit > 0 {
@@ -174,7 +175,7 @@ func (a *program) showCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.withQueue(j, func(queue *dlq.Queue) error {
+			return a.withQueue(j, func(queue *replay.Queue) error {
 				detail, err := queue.Show(command.Context(), args[1])
 				if err != nil {
 					return err

@@ -19,7 +19,7 @@ import (
 	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/app/inspect"
 	"github.com/spillway/spillway/internal/config"
-	"github.com/spillway/spillway/internal/store"
+	"github.com/spillway/spillway/internal/replay"
 	"github.com/spillway/spillway/internal/usage"
 )
 
@@ -41,11 +41,11 @@ func who() string {
 }
 
 // logAction only warns if it fails, as what it records has been done.
-func (a *program) logAction(ctx context.Context, j *config.Job, action store.Action) {
+func (a *program) logAction(ctx context.Context, j *config.Job, action dlq.Action) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
 	defer cancel()
 	action.Who = who()
-	if err := a.withQueue(j, func(queue *dlq.Queue) error { return queue.Log(ctx, action) }); err != nil {
+	if err := a.withQueue(j, func(queue *replay.Queue) error { return queue.Log(ctx, action) }); err != nil {
 		fmt.Fprintln(a.stderr, "warning: this is not in the job's activity log:", err)
 	}
 }
@@ -101,7 +101,7 @@ func yesFlag(command *cobra.Command, yes *bool) *cobra.Command {
 }
 
 func (a *program) replayCommand() *cobra.Command {
-	var options dlq.ReplayOptions
+	var options replay.Params
 	var payloadFile string
 	var yes bool
 	command := a.withSelection(&cobra.Command{
@@ -115,7 +115,7 @@ The exit code is 3 if some of the letters fail again.`,
 			"  spillway dlq replay orders.conf --code NULL_NOT_ALLOWED --set country=DE --rate 500\n" +
 			"  spillway dlq replay orders.conf --code TOO_LONG --patch \"substring(note, 1, 100) as note\"\n" +
 			"  spillway dlq replay orders.conf --id 5b1f0c9e7a2d44-0001-00000000002a-00000 --payload fixed.json",
-	}, func(ctx context.Context, queue *dlq.Queue, filter dlq.Filter) (err error) {
+	}, func(ctx context.Context, queue *replay.Queue, filter dlq.Filter) (err error) {
 		if payloadFile == "-" && !yes && !options.DryRun {
 			return usage.Error("--payload - takes the standard input, so pass --yes too")
 		} else if payloadFile != "" {
@@ -152,7 +152,7 @@ func (a *program) readPayload(path string) ([]byte, error) {
 		defer file.Close()
 		from = file
 	}
-	payload, err := io.ReadAll(io.LimitReader(from, dlq.MaxPayload+1))
+	payload, err := io.ReadAll(io.LimitReader(from, replay.MaxPayload+1))
 	if err != nil {
 		return nil, usage.Error("--payload: " + err.Error())
 	}
@@ -166,7 +166,7 @@ func (a *program) ignoreCommand() *cobra.Command {
 		Use:     "ignore JOB",
 		Short:   "Take pending letters out of the queue; they stay stored",
 		Example: `  spillway dlq ignore orders.conf --code DUPLICATE_KEY --reason "the producer's retries"`,
-	}, func(ctx context.Context, queue *dlq.Queue, filter dlq.Filter) error {
+	}, func(ctx context.Context, queue *replay.Queue, filter dlq.Filter) error {
 		return a.conclude(a.act(ctx, "Ignore", !yes, filter, func(request dlq.Request) (*dlq.Result, error) {
 			return queue.Ignore(ctx, request, reason)
 		}))
@@ -183,7 +183,7 @@ func (a *program) purgeCommand() *cobra.Command {
 		Long: `Delete letters that are no longer pending, with their messages and histories. Without --status it takes the replayed,
 the ignored and the superseded. The error table and the dead-letter topic keep their copies.`,
 		Example: "  spillway dlq purge orders.conf --status replayed --until 30d",
-	}, func(ctx context.Context, queue *dlq.Queue, filter dlq.Filter) error {
+	}, func(ctx context.Context, queue *replay.Queue, filter dlq.Filter) error {
 		return a.conclude(a.act(ctx, "Delete for good", !yes, filter, func(request dlq.Request) (*dlq.Result, error) {
 			return queue.Purge(ctx, request)
 		}))
@@ -196,7 +196,7 @@ func (a *program) exportCommand() *cobra.Command {
 		Use:     "export JOB",
 		Short:   "Write letters as CSV or JSON Lines; they stay in the queue",
 		Example: "  spillway dlq export orders.conf --code TOO_LONG --output too-long.csv\n  spillway dlq export orders.conf --status all --json",
-	}, func(ctx context.Context, queue *dlq.Queue, filter dlq.Filter) error {
+	}, func(ctx context.Context, queue *replay.Queue, filter dlq.Filter) error {
 		as := dlq.ExportFormat(strings.ToLower(cmp.Or(format, string(dlq.CSV))))
 		if a.json && format != "" && as != dlq.JSONLines {
 			return usage.Error("--json and --format " + format + " disagree")

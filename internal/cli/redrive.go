@@ -14,7 +14,6 @@ import (
 	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/replay/redrive"
-	"github.com/spillway/spillway/internal/store"
 	"github.com/spillway/spillway/internal/usage"
 	"github.com/spillway/spillway/row"
 )
@@ -184,7 +183,7 @@ func (a *program) logRedrive(ctx context.Context, request *redriveRequest, resul
 	if request.job == nil || result == nil {
 		return
 	}
-	action := store.Action{
+	action := dlq.Action{
 		Action: "redrive", Selection: request.Filter.String(), Note: "from " + request.Topic,
 		Outcome: fmt.Sprintf("%d sent back, %d left", result.Sent, result.Refused+result.Unreadable),
 	}
@@ -195,10 +194,10 @@ func (a *program) logRedrive(ctx context.Context, request *redriveRequest, resul
 		action.Note += " --from-start"
 	}
 	if failure != nil {
-		action.State = store.Failed
+		action.State = dlq.Failed
 		action.Outcome = action.Outcome + "; " + failure.Error()
 	} else if result.Interrupted {
-		action.State = store.Cancelled
+		action.State = dlq.Cancelled
 	}
 	a.logAction(ctx, request.job, action)
 }

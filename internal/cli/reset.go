@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/app/reset"
 	"github.com/spillway/spillway/internal/config"
-	"github.com/spillway/spillway/internal/store"
 )
 
 var errNotConfirmed = errors.New("nothing was changed; answer yes, or pass --yes")
@@ -44,7 +44,7 @@ forward skips them; the rows and letters that are stored stay. "group" adopts th
 		if request.Partition != reset.AllPartitions {
 			selection = strings.TrimSpace(fmt.Sprint(request.Topic, " partition ", request.Partition))
 		}
-		a.logAction(ctx, j, store.Action{Action: "reset", Selection: selection, Outcome: "moved to " + request.To})
+		a.logAction(ctx, j, dlq.Action{Action: "reset", Selection: selection, Outcome: "moved to " + request.To})
 		return a.report(plan)
 	})
 	flags := command.Flags()

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/spillway/spillway/dlq"
+	"github.com/spillway/spillway/internal/replay"
 )
 
 // startPatience is how long an action may take to show that its request is sound, before the answer is 202 anyway.
@@ -44,7 +45,7 @@ func (c *Console) replay(w http.ResponseWriter, r *request) error {
 	if err != nil {
 		return err
 	}
-	options := dlq.ReplayOptions{DryRun: body.DryRun, Force: body.Force, Rate: body.Rate, Set: body.Set, Patch: body.Patch}
+	options := replay.Params{DryRun: body.DryRun, Force: body.Force, Rate: body.Rate, Set: body.Set, Patch: body.Patch}
 	options.Payload, err = body.payload()
 	if err != nil {
 		return err

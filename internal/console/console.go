@@ -1,4 +1,4 @@
-// Package console serves the web console and the JSON API. Both work through dlq.Queue, as the command line does.
+// Package console serves the web console and the JSON API. Both work through replay.Queue, as the command line does.
 package console
 
 import (
@@ -14,9 +14,9 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/app"
 	"github.com/spillway/spillway/internal/config"
+	"github.com/spillway/spillway/internal/replay"
 )
 
 // DefaultAddress is where the console listens unless it is told otherwise.
@@ -59,7 +59,7 @@ type Console struct {
 // servedJob is a job, its queue, and what this process is doing to that.
 type servedJob struct {
 	*config.Job
-	queue *dlq.Queue
+	queue *replay.Queue
 	tasks taskList
 }
 

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/spillway/spillway/dlq"
-	"github.com/spillway/spillway/internal/store"
 )
 
 // writePatience is how long a client may leave its download unread.
@@ -65,7 +64,7 @@ func (b exportBody) stream(w http.ResponseWriter, r *request) error {
 		return r.job.queue.Export(ctx, request, format, file)
 	})
 	switch {
-	case t.state == store.Done:
+	case t.state == dlq.Done:
 		file.begin()
 		return nil
 	case t.err != nil && !file.begun:

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/spillway/spillway/dlq"
+	"github.com/spillway/spillway/internal/replay"
 )
 
 // filterParameters are a filter's names in a URL.
@@ -42,7 +43,7 @@ func filterIn(query url.Values) filterBody {
 }
 
 // parse is strict about what is missing, since a script's empty variable must not come to mean every letter.
-func (f *filterBody) parse(queue *dlq.Queue) (dlq.Filter, error) {
+func (f *filterBody) parse(queue *replay.Queue) (dlq.Filter, error) {
 	switch {
 	case f == nil:
 		return dlq.Filter{}, failf(http.StatusBadRequest, `The request needs a filter. "filter": {} takes every pending letter.`)

@@ -3,12 +3,12 @@ package console
 import (
 	"net/http"
 
-	"github.com/spillway/spillway/internal/store"
+	"github.com/spillway/spillway/dlq"
 )
 
 type activityView struct {
 	frame
-	Actions []store.Action
+	Actions []dlq.Action
 	Pager   pager
 }
 

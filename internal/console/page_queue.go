@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/spillway/spillway/dlq"
+	"github.com/spillway/spillway/internal/replay"
 	"github.com/spillway/spillway/row"
 )
 
@@ -100,7 +101,7 @@ func (v *queueView) loadLetters(ctx context.Context, text filterBody, size int) 
 	return err
 }
 
-func readStats(ctx context.Context, queue *dlq.Queue, text filterBody) (*dlq.Stats, error) {
+func readStats(ctx context.Context, queue *replay.Queue, text filterBody) (*dlq.Stats, error) {
 	filter, err := text.parse(queue)
 	if err != nil {
 		return nil, err

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/spillway/spillway/dlq"
-	"github.com/spillway/spillway/internal/store"
 )
 
 // Limits on one job's tasks in this process. The activity log is their lasting record.
@@ -32,20 +31,20 @@ type task struct {
 	begun, ended chan struct{}
 
 	mu     sync.Mutex
-	state  store.ActionState
+	state  dlq.ActionState
 	result *dlq.Result
 	err    error
 }
 
 type taskView struct {
-	ID      string            `json:"id"`
-	Action  string            `json:"action"`
-	Who     string            `json:"who"`
-	Started time.Time         `json:"started"`
-	State   store.ActionState `json:"state"`
-	Summary string            `json:"summary"`
-	Error   string            `json:"error,omitempty"`
-	Result  *dlq.Result       `json:"result"`
+	ID      string          `json:"id"`
+	Action  string          `json:"action"`
+	Who     string          `json:"who"`
+	Started time.Time       `json:"started"`
+	State   dlq.ActionState `json:"state"`
+	Summary string          `json:"summary"`
+	Error   string          `json:"error,omitempty"`
+	Result  *dlq.Result     `json:"result"`
 }
 
 func (t *task) run(filter dlq.Filter, act action) {
@@ -66,12 +65,12 @@ func (t *task) run(filter dlq.Filter, act action) {
 	}
 	switch {
 	case result != nil && result.Cancelled, err != nil && t.ctx.Err() != nil:
-		t.state = store.Cancelled
+		t.state = dlq.Cancelled
 	case err != nil:
-		t.state = store.Failed
+		t.state = dlq.Failed
 		t.err = err
 	default:
-		t.state = store.Done
+		t.state = dlq.Done
 	}
 }
 
@@ -101,7 +100,7 @@ func (t *task) view() taskView {
 func (t *task) isRunning() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.state == store.Running
+	return t.state == dlq.Running
 }
 
 func (t *task) await(ctx context.Context, atMost time.Duration) {
@@ -140,7 +139,7 @@ func (l *taskList) add(ctx context.Context, action, who string) (*task, error) {
 	}
 	t := &task{
 		id: strings.ToLower(rand.Text()), action: action, who: who, started: time.Now().UTC().Truncate(time.Millisecond),
-		begun: make(chan struct{}), ended: make(chan struct{}), state: store.Running,
+		begun: make(chan struct{}), ended: make(chan struct{}), state: dlq.Running,
 	}
 	t.ctx, t.cancel = context.WithCancel(ctx)
 	l.tasks = slices.Insert(l.tasks, 0, t)

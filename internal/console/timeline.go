@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/spillway/spillway/dlq"
+	"github.com/spillway/spillway/internal/replay"
 )
 
 // span is a stretch of the recent past, in equal steps.
@@ -45,7 +46,7 @@ type timeline struct {
 	Buckets     []dlq.Bucket `json:"buckets"`
 }
 
-func readTimeline(ctx context.Context, queue *dlq.Queue, s span) (*timeline, error) {
+func readTimeline(ctx context.Context, queue *replay.Queue, s span) (*timeline, error) {
 	since := time.Now().UTC().Truncate(s.step).Add(-time.Duration(s.steps-1) * s.step)
 	counted, err := queue.Timeline(ctx, since, s.step)
 	if err != nil {

@@ -12,13 +12,13 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/spillway/spillway/dlq"
+	"github.com/spillway/spillway/internal/replay"
 )
 
 const (
 	maxForm = 1 << 20
 	// maxBody leaves room for a payload's escapes or its base64.
-	maxBody = 2*dlq.MaxPayload + maxForm
+	maxBody = 2*replay.MaxPayload + maxForm
 
 	defaultPageSize = 50
 	maxPageSize     = 1000

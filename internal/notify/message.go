@@ -14,8 +14,8 @@ import (
 	"unicode"
 
 	"github.com/spillway/spillway/budget"
+	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/db"
-	"github.com/spillway/spillway/internal/store"
 	"github.com/spillway/spillway/row"
 )
 
@@ -112,7 +112,7 @@ func (c Cause) String() string {
 
 // stamp fills in all that does not depend on the event.
 func (m *Message) stamp(options *Options, now time.Time) {
-	m.ID = store.ActionID(now, rand.Text()[:8])
+	m.ID = dlq.ActionID(now, rand.Text()[:8])
 	m.Time = now.UTC().Truncate(time.Millisecond)
 	m.Job = options.JobName
 	if m.Causes == nil {

@@ -3,16 +3,12 @@ package notify
 import (
 	"cmp"
 	"context"
-	"database/sql"
-	"fmt"
 	"slices"
 	"time"
 
-	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/retry"
 	"github.com/spillway/spillway/internal/store"
-	"github.com/spillway/spillway/row"
 )
 
 const (
@@ -140,19 +136,10 @@ func (n *Notifier) readCauses(ctx context.Context, window time.Duration, end tim
 	if window > 0 {
 		since = end.Add(-window - window/30).UnixMilli()
 	}
-	d := n.DB.Dialect()
-	err = db.Select(ctx, n.DB, func(rows *sql.Rows) error {
-		var stage row.Stage
-		var code row.Code
-		var table, field string
-		var count int64
-		err := rows.Scan(&stage, &code, &table, &field, &count)
-		causes = append(causes, letterCause{newCause(stage, code, table, field, count), table})
-		return err
-	}, fmt.Sprintf(`SELECT l.stage, l.code, l.table_path, l.fields, c.letters FROM spillway_letters l JOIN (
-		SELECT COUNT(*) AS letters, MAX(error_id) AS example FROM spillway_letters WHERE job = ? AND status IN %s AND occurred_at >= ?
-		GROUP BY cause ORDER BY 1 DESC LIMIT %d) c ON l.error_id = c.example`, db.List(d, []dlq.Status{dlq.Pending, dlq.RolledBack}), searchedCauses),
-		n.JobName, since)
+	largest, err := n.Books.Letters().LargestCauses(ctx, n.DB, since, searchedCauses)
+	for _, c := range largest {
+		causes = append(causes, letterCause{newCause(c.Stage, c.Code, c.Table, c.Fields, c.Count), c.Table})
+	}
 	slices.SortFunc(causes, func(a, b letterCause) int {
 		return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.String(), b.String()))
 	})

@@ -7,80 +7,22 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/row"
 )
 
-// ActionState is how far an action has come.
-type ActionState string
-
-// The states of an action. One that is Interrupted was running when its process was last heard from.
-const (
-	Running     ActionState = "running"
-	Done        ActionState = "done"
-	Cancelled   ActionState = "cancelled"
-	Failed      ActionState = "failed"
-	Interrupted ActionState = "interrupted"
-)
-
-// TheJob is who does what a job does by itself.
-const TheJob = "the job"
-
 // actionSilence is how long a running action may say nothing before it is taken for interrupted.
 const actionSilence = 2 * time.Minute
 
-// Tally counts the letters of an action.
-type Tally struct {
-	Selected int64 `json:"selected"`
-	// Done are those that the action has dealt with. For a replay it is the sum of the other four.
-	Done       int64 `json:"done"`
-	Replayed   int64 `json:"replayed"`
-	Superseded int64 `json:"superseded"`
-	Failing    int64 `json:"failing"`
-	// Skipped could not be tried, and are unchanged.
-	Skipped int64 `json:"skipped"`
-}
-
-// Add adds another's counts.
-func (t *Tally) Add(other Tally) {
-	t.Selected += other.Selected
-	t.Done += other.Done
-	t.Replayed += other.Replayed
-	t.Superseded += other.Superseded
-	t.Failing += other.Failing
-	t.Skipped += other.Skipped
-}
-
-// Action is an entry of the activity log.
-type Action struct {
-	ID        string `json:"id"`
-	Who       string `json:"who"`
-	Action    string `json:"action"`
-	Selection string `json:"selection"`
-	// Note is a reason or a repair.
-	Note    string      `json:"note"`
-	State   ActionState `json:"state"`
-	Outcome string      `json:"outcome"`
-	Started time.Time   `json:"started"`
-	Updated time.Time   `json:"updated"`
-	Tally
-	// Payload is what a letter's message was replaced by. Only Payload reads it back.
-	Payload []byte `json:"-"`
-}
-
-// ActionID returns an id that sorts by time.
-func ActionID(at time.Time, suffix string) string {
-	return fmt.Sprintf("%012x-%.19s", at.UnixMilli(), suffix)
-}
-
 // Log adds an action unless its id is there, and returns the id. It fills in an empty ID and State.
-func (j Job) Log(ctx context.Context, q db.Querier, a Action) (string, error) {
+func (j Job) Log(ctx context.Context, q db.Querier, a dlq.Action) (string, error) {
 	now := time.Now()
 	if a.ID == "" {
-		a.ID = ActionID(now, rand.Text()[:8])
+		a.ID = dlq.ActionID(now, rand.Text()[:8])
 	}
 	if a.State == "" {
-		a.State = Done
+		a.State = dlq.Done
 	}
 	text := func(s string) row.Value { return row.StringValue(db.Storable(s, maxReason)) }
 	number := row.IntValue
@@ -101,8 +43,8 @@ func (j Job) Log(ctx context.Context, q db.Querier, a Action) (string, error) {
 	return a.ID, nil
 }
 
-// Count adds to an action's counts. In the transaction of the work itself, that keeps them exact through a crash.
-func (j Job) Count(ctx context.Context, q db.Querier, id string, t Tally) error {
+// AddTally adds to an action's counts. In the transaction of the work itself, that keeps them exact through a crash.
+func (j Job) AddTally(ctx context.Context, q db.Querier, id string, t dlq.Tally) error {
 	_, err := q.ExecContext(ctx, `UPDATE spillway_activity SET updated_at = ?, selected = selected + ?, done = done + ?, replayed = replayed + ?,
 		superseded = superseded + ?, failing = failing + ?, skipped = skipped + ? WHERE job = ? AND action_id = ?`,
 		time.Now().UnixMilli(), t.Selected, t.Done, t.Replayed, t.Superseded, t.Failing, t.Skipped, j.Name, id)
@@ -110,14 +52,14 @@ func (j Job) Count(ctx context.Context, q db.Querier, id string, t Tally) error 
 }
 
 // Finish records how an action ended.
-func (j Job) Finish(ctx context.Context, q db.Querier, id string, state ActionState, outcome string) error {
+func (j Job) Finish(ctx context.Context, q db.Querier, id string, state dlq.ActionState, outcome string) error {
 	_, err := q.ExecContext(ctx, "UPDATE spillway_activity SET updated_at = ?, state = ?, outcome = ? WHERE job = ? AND action_id = ?",
 		time.Now().UnixMilli(), string(state), db.Storable(outcome, maxReason), j.Name, id)
 	return err
 }
 
 // Actions returns those before an id, newest first. An empty id is the present.
-func (j Job) Actions(ctx context.Context, q db.Querier, before string, limit int) ([]Action, error) {
+func (j Job) Actions(ctx context.Context, q db.Querier, before string, limit int) ([]dlq.Action, error) {
 	if before == "" {
 		before = "~"
 	}
@@ -125,26 +67,26 @@ func (j Job) Actions(ctx context.Context, q db.Querier, before string, limit int
 }
 
 // ActionsByID returns those of the ids that there are.
-func (j Job) ActionsByID(ctx context.Context, q db.Querier, ids ...string) (map[string]Action, error) {
+func (j Job) ActionsByID(ctx context.Context, q db.Querier, ids ...string) (map[string]dlq.Action, error) {
 	actions, err := j.actions(ctx, q, "action_id IN "+db.List(q.Dialect(), ids))
-	byID := make(map[string]Action, len(actions))
+	byID := make(map[string]dlq.Action, len(actions))
 	for _, a := range actions {
 		byID[a.ID] = a
 	}
 	return byID, err
 }
 
-func (j Job) actions(ctx context.Context, q db.Querier, condition string) ([]Action, error) {
-	actions := []Action{}
+func (j Job) actions(ctx context.Context, q db.Querier, condition string) ([]dlq.Action, error) {
+	actions := []dlq.Action{}
 	err := db.Select(ctx, q, func(rows *sql.Rows) error {
-		var a Action
+		var a dlq.Action
 		var started, updated int64
 		err := rows.Scan(&a.ID, &a.Who, &a.Action, &a.Selection, &a.Note, &a.State, &a.Outcome, &started, &updated,
 			&a.Selected, &a.Done, &a.Replayed, &a.Superseded, &a.Failing, &a.Skipped)
 		a.Started = time.UnixMilli(started).UTC()
 		a.Updated = time.UnixMilli(updated).UTC()
-		if a.State == Running && time.Since(a.Updated) > actionSilence {
-			a.State = Interrupted
+		if a.State == dlq.Running && time.Since(a.Updated) > actionSilence {
+			a.State = dlq.Interrupted
 		}
 		actions = append(actions, a)
 		return err

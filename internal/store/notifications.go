@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/db"
 )
 
@@ -104,7 +105,7 @@ func (j Job) notifications(ctx context.Context, q db.Querier, condition string) 
 // ForgetNotifications removes those made before a time.
 func (j Job) ForgetNotifications(ctx context.Context, q db.Querier, before time.Time) error {
 	for _, table := range []string{"spillway_deliveries", "spillway_notifications"} {
-		if _, err := q.ExecContext(ctx, "DELETE FROM "+table+" WHERE job = ? AND notification_id < ?", j.Name, ActionID(before, "")); err != nil {
+		if _, err := q.ExecContext(ctx, "DELETE FROM "+table+" WHERE job = ? AND notification_id < ?", j.Name, dlq.ActionID(before, "")); err != nil {
 			return err
 		}
 	}

@@ -89,7 +89,7 @@ func Tables() []db.TableDef {
 // CheckPrivileges fails unless the user may read and write every bookkeeping table. It writes nothing.
 func CheckPrivileges(ctx context.Context, pool *db.Pool) error {
 	var trials []string
-	for _, table := range []db.TableDef{members, Outbox, Keys, ReplayedKeys, transformState, budgets, deletedRows, sessions} {
+	for _, table := range []db.TableDef{members, outboxTable, keysTable, replayedKeysTable, transformState, budgets, deletedRows, sessions} {
 		trials = append(trials, "DELETE FROM "+table.Name.Name)
 	}
 	for _, table := range Tables() {

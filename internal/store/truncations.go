@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/offsets"
 )
@@ -19,7 +20,7 @@ func (j Job) AddTruncation(ctx context.Context, tx *db.Tx, t offsets.Truncation)
 		return err
 	}
 	outcome := fmt.Sprintf("moved back from offset %d to %d", t.To, t.From)
-	action := Action{Who: TheJob, Action: "rewind", Selection: t.Partition.String(), Note: t.String(), Outcome: outcome}
+	action := dlq.Action{Who: dlq.TheJob, Action: "rewind", Selection: t.Partition.String(), Note: t.String(), Outcome: outcome}
 	_, err := j.Log(ctx, tx, action)
 	return err
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/spillway/spillway/budget"
+	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/store"
@@ -62,7 +63,7 @@ func Pause(ctx context.Context, j *config.Job, who string) (*Outcome, error) {
 			outcome.Message = "already paused: " + state.PauseReason
 			return nil
 		}
-		_, err = state.Log(ctx, tx, store.Action{Who: who, Action: "pause", Outcome: "paused"})
+		_, err = state.Log(ctx, tx, dlq.Action{Who: who, Action: "pause", Outcome: "paused"})
 		return err
 	})
 }
@@ -98,7 +99,7 @@ func Resume(ctx context.Context, j *config.Job, who string, resetBudget bool) (*
 		if err := state.Resume(ctx, tx); err != nil {
 			return err
 		}
-		_, err = state.Log(ctx, tx, store.Action{Who: who, Action: "resume", Note: reason, Outcome: outcome.Message})
+		_, err = state.Log(ctx, tx, dlq.Action{Who: who, Action: "resume", Note: reason, Outcome: outcome.Message})
 		return err
 	})
 }

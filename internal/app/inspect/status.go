@@ -214,7 +214,7 @@ func (s *Status) readCounts(ctx context.Context, pool *db.Pool, j *config.Job, s
 		}
 		s.Partitions = append(s.Partitions, partition)
 	}
-	*s.Totals, err = dlq.Count(ctx, pool, j.Name)
+	*s.Totals, err = state.Letters().Totals(ctx, pool)
 	if err != nil {
 		return err
 	}

@@ -147,7 +147,7 @@ func (r resetter) apply(ctx context.Context, plan *Plan) error {
 	for _, move := range plan.Moves {
 		moved[kafka.Partition{Topic: move.Topic, Number: move.Partition}] = move.To
 	}
-	holds, err := dlq.StoredHolds(ctx, r.db, r.job.Name, slices.Collect(maps.Keys(moved)))
+	holds, err := dlq.StoredHolds(ctx, r.db, state.Letters(), slices.Collect(maps.Keys(moved)))
 	if err != nil {
 		return err
 	}
@@ -176,7 +176,7 @@ func (r resetter) apply(ctx context.Context, plan *Plan) error {
 				continue
 			}
 			partition := kafka.Partition{Topic: move.Topic, Number: move.Partition}
-			if err := dlq.MarkReset(ctx, tx, state.Job, partition, *move.From, move.To); err != nil {
+			if err := state.Letters().MarkReset(ctx, tx, partition, *move.From, move.To); err != nil {
 				return err
 			}
 		}

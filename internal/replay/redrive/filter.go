@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/usage"
 )
 
@@ -20,16 +21,9 @@ var stages = []string{
 	"KEY_CONVERTER", "VALUE_CONVERTER", "HEADER_CONVERTER", "TRANSFORMATION", "TASK_PUT", "TASK_POLL", "KAFKA_PRODUCE", "KAFKA_CONSUME",
 }
 
-// Filter selects letters. A letter must suit each field that is set, and any one item of a list.
-// The JSON is stored with the group's offsets.
+// Filter selects letters. Its JSON is stored with the group's offsets.
 type Filter struct {
-	IDs    []string `json:"id,omitempty"`
-	Codes  []string `json:"code,omitempty"`
-	Stages []string `json:"stage,omitempty"`
-	Tables []string `json:"table,omitempty"`
-	// Since is inclusive, and Until is not.
-	Since time.Time `json:"since,omitzero"`
-	Until time.Time `json:"until,omitzero"`
+	dlq.Criteria
 	// JobID leaves out the letters of Spillway's other jobs.
 	JobID *int64 `json:"job,omitempty"`
 }
@@ -37,16 +31,9 @@ type Filter struct {
 func (f Filter) matches(l *letter) bool {
 	// Kafka Connect has no codes, so its exception's class stands in, with or without the package.
 	class := l.code[strings.LastIndexByte(l.code, '.')+1:]
-	return allows(f.IDs, func(id string) bool { return id == l.id }) &&
-		allows(f.Codes, func(code string) bool { return strings.EqualFold(code, l.code) || strings.EqualFold(code, class) }) &&
-		allows(f.Stages, func(stage string) bool { return strings.EqualFold(stage, l.stage) }) &&
-		allows(f.Tables, func(table string) bool { return table == l.table }) &&
-		(f.Since.IsZero() || !l.occurred.Before(f.Since)) && (f.Until.IsZero() || l.occurred.Before(f.Until)) &&
-		(f.JobID == nil || l.jobID == nil || *f.JobID == *l.jobID)
-}
-
-func allows(list []string, suits func(string) bool) bool {
-	return len(list) == 0 || slices.ContainsFunc(list, suits)
+	isCode := func(wanted string) bool { return strings.EqualFold(wanted, l.code) || strings.EqualFold(wanted, class) }
+	isOfAnotherJob := f.JobID != nil && l.jobID != nil && *f.JobID != *l.jobID
+	return !isOfAnotherJob && f.MatchesLetter(l.id, l.occurred) && f.MatchesCause(l.stage, l.table, isCode)
 }
 
 func (f Filter) check() error {

@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/spillway/spillway/dlq"
 )
 
 // partitionModel is a partition of letters, and how often each has been sent.
@@ -59,7 +61,7 @@ func TestAnyRunsSendEachLetterOnceInTheEnd(t *testing.T) {
 			l.rows = rapid.IntRange(1, 2).Draw(t, "rows")
 		})
 		for range rapid.IntRange(0, 8).Draw(t, "runs") {
-			p.run(Filter{Codes: rapid.SliceOfN(code, 0, 2).Draw(t, "codes")}, rapid.Bool().Draw(t, "force"), rapid.IntRange(0, size).Draw(t, "stop"),
+			p.run(Filter{Criteria: dlq.Criteria{Codes: rapid.SliceOfN(code, 0, 2).Draw(t, "codes")}}, rapid.Bool().Draw(t, "force"), rapid.IntRange(0, size).Draw(t, "stop"),
 				func(int64) bool { return rapid.Bool().Draw(t, "fails") })
 		}
 		p.run(Filter{}, true, size, never)
@@ -82,7 +84,7 @@ func TestTooMuchToRememberRepeatsLettersAndLosesNone(t *testing.T) {
 		},
 		"many filters": func(p *partitionModel) {
 			for id := 1; id < 300; id++ {
-				p.run(Filter{IDs: []string{fmt.Sprint(id)}}, false, 300, never)
+				p.run(Filter{Criteria: dlq.Criteria{IDs: []string{fmt.Sprint(id)}}}, false, 300, never)
 			}
 		},
 	} {

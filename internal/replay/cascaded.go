@@ -1,4 +1,4 @@
-package dlq
+package replay
 
 import (
 	"context"
@@ -14,13 +14,13 @@ func (r *replayer) markCascades(ctx context.Context, q db.Querier, batch []candi
 	if r.force || !slices.ContainsFunc(units, func(unit sink.Unit) bool { return unit.HidesCascades }) {
 		return nil
 	}
-	sources, err := r.owner.Sources(ctx, q)
+	sources, err := r.store.Sources(ctx, q)
 	if err != nil {
 		return err
 	}
 	for id, source := range sources {
 		for i := range batch {
-			if id.Partition == batch[i].partition && source.LastCascade > batch[i].offset {
+			if id.Partition == batch[i].Partition && source.LastCascade > batch[i].Offset {
 				units[i].PrecedesCascade = true
 			}
 		}

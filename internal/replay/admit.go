@@ -1,10 +1,11 @@
-package dlq
+package replay
 
 import (
 	"context"
 	"fmt"
 	"slices"
 
+	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/pipeline/chain"
 	"github.com/spillway/spillway/internal/sink"
@@ -14,7 +15,7 @@ import (
 // maxWatched bounds the keys that one reading of a partition looks for.
 const maxWatched = 50_000
 
-func (r *replayer) checksKeys() bool { return r.keyIndex.active && !r.force }
+func (r *replayer) checksKeys() bool { return r.keyIndex.Active && !r.force }
 
 // readHistory does the slow part of admit before the partition is locked.
 func (r *replayer) readHistory(ctx context.Context, use useDatabases, batch []candidate) error {
@@ -25,8 +26,8 @@ func (r *replayer) readHistory(ctx context.Context, use useDatabases, batch []ca
 	if err != nil || len(keys) == 0 {
 		return err
 	}
-	if slices.ContainsFunc(keys, func(key unknownKey) bool { return r.history.find(key.letterKey) == nil }) {
-		following, err := r.unknownKeysAfter(ctx, use, batch[len(batch)-1].letter)
+	if slices.ContainsFunc(keys, func(key unknownKey) bool { return r.history.find(key.LetterKey) == nil }) {
+		following, err := r.unknownKeysAfter(ctx, use, batch[len(batch)-1].Letter)
 		if err != nil {
 			return err
 		}
@@ -44,7 +45,7 @@ func (r *replayer) readHistory(ctx context.Context, use useDatabases, batch []ca
 }
 
 // unknownKeysAfter looks ahead in the selection, so that the partition is not read again for each batch.
-func (r *replayer) unknownKeysAfter(ctx context.Context, use useDatabases, last *letter) ([]unknownKey, error) {
+func (r *replayer) unknownKeysAfter(ctx context.Context, use useDatabases, last *dlq.Letter) ([]unknownKey, error) {
 	var all []unknownKey
 	for r.following != nil && len(all) < maxWatched {
 		batch, err := r.following(ctx, use, last)
@@ -56,10 +57,10 @@ func (r *replayer) unknownKeysAfter(ctx context.Context, use useDatabases, last 
 			return all, err
 		}
 		for _, key := range keys {
-			key.of.original = nil // only its place is needed
+			key.of.Original = nil // only its place is needed
 			all = append(all, key)
 		}
-		last = batch[len(batch)-1].letter
+		last = batch[len(batch)-1].Letter
 	}
 	return all, nil
 }
@@ -90,7 +91,7 @@ func (r *replayer) unknownKeys(ctx context.Context, use useDatabases, batch []ca
 }
 
 func (r *replayer) keyLetters(ctx context.Context, bookkeeping db.Querier, rows *db.Tx, batch []candidate, units []sink.Unit) ([]keyedLetter, error) {
-	stored, err := keysByLetter(ctx, bookkeeping, candidateIDs(batch))
+	stored, err := r.store.KeysByLetter(ctx, bookkeeping, candidateIDs(batch))
 	if err != nil {
 		return nil, fmt.Errorf("read the keys of letters: %w", err)
 	}
@@ -100,7 +101,7 @@ func (r *replayer) keyLetters(ctx context.Context, bookkeeping db.Querier, rows 
 		if len(units[i].Rows) == 0 {
 			continue
 		}
-		letters[i], err = r.keyIndex.keyLetter(ctx, rows, &batch[i], units[i], stored[batch[i].id])
+		letters[i], err = r.keyLetter(ctx, rows, &batch[i], units[i], stored[batch[i].ID])
 		if err != nil {
 			return nil, err
 		}
@@ -111,7 +112,7 @@ func (r *replayer) keyLetters(ctx context.Context, bookkeeping db.Querier, rows 
 func candidateIDs(batch []candidate) []string {
 	ids := make([]string, len(batch))
 	for i := range batch {
-		ids[i] = batch[i].id
+		ids[i] = batch[i].ID
 	}
 	return ids
 }
@@ -121,7 +122,7 @@ func (r *replayer) admit(ctx context.Context, bookkeeping db.Querier, rows *db.T
 	if err := r.recall(ctx, bookkeeping, batch); err != nil {
 		return err
 	}
-	now, err := letterStore{}.standings(ctx, bookkeeping, candidateIDs(batch))
+	now, err := r.store.States(ctx, bookkeeping, candidateIDs(batch))
 	if err != nil {
 		return fmt.Errorf("read letters: %w", err)
 	}
@@ -132,8 +133,8 @@ func (r *replayer) admit(ctx context.Context, bookkeeping db.Querier, rows *db.T
 	keys := roundKeys{}
 	for i := range batch {
 		c := &batch[i]
-		c.standing = now[c.id]
-		eligible := r.eligible(c.standing)
+		c.State = now[c.ID]
+		eligible := r.eligible(c.State)
 		if eligible && !keys.add(&c.screening) {
 			break
 		}
@@ -182,15 +183,15 @@ func (r *replayer) screenKeys(ctx context.Context, bookkeeping db.Querier, rows 
 	var hashes []int64
 	for i := range letters {
 		for _, key := range letters[i].unknownKeys() {
-			hashes = append(hashes, key.hash)
+			hashes = append(hashes, key.Hash)
 		}
 	}
-	if len(hashes) > 0 && r.history.partition == batch[0].partition {
+	if len(hashes) > 0 && r.history.partition == batch[0].Partition {
 		if err := r.history.catchUp(ctx, r.keyIndex, within(bookkeeping, rows)); err != nil {
 			return err
 		}
 	}
-	replayed, err := replayedByHash(ctx, bookkeeping, hashes)
+	replayed, err := r.store.ReplayedByHash(ctx, bookkeeping, hashes)
 	if err != nil {
 		return fmt.Errorf("read what replays have written: %w", err)
 	}
@@ -238,7 +239,7 @@ func (s *screening) resetColumns(ctx context.Context, rows *db.Tx) (err error) {
 		if s.unit.Rejection != nil {
 			break
 		}
-		s.unit.Rejection, err = each.key.ResetColumns(ctx, rows, each.kept.has)
+		s.unit.Rejection, err = each.key.ResetColumns(ctx, rows, each.kept.Has)
 		if err != nil {
 			return err
 		}

@@ -1,4 +1,4 @@
-package dlq
+package replay
 
 import (
 	"context"
@@ -9,6 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/format"
 	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/internal/pipeline"
@@ -20,7 +21,7 @@ import (
 
 // candidate is a letter that has been through today's decoder and chain.
 type candidate struct {
-	*letter
+	*dlq.Letter
 	record  *kgo.Record
 	sources []pipeline.Source
 	pipeline.Outcome
@@ -38,7 +39,7 @@ type candidate struct {
 
 // unit returns all of the letter's rows for the sinks.
 func (c *candidate) unit() sink.Unit {
-	return sink.Unit{Topic: c.partition.Topic, Partition: c.partition.Number, Rows: c.Rows, HidesCascades: c.hidesCascades, IsLetter: true}
+	return sink.Unit{Topic: c.Partition.Topic, Partition: c.Partition.Number, Rows: c.Rows, HidesCascades: c.hidesCascades, IsLetter: true}
 }
 
 // rereader takes letters from their messages to the rows that reach the sinks.
@@ -51,7 +52,7 @@ type rereader struct {
 	force   bool
 }
 
-func newRereader(repair *repair, fetcher *kafka.Fetcher, options ReplayOptions) *rereader {
+func newRereader(repair *repair, fetcher *kafka.Fetcher, options Params) *rereader {
 	reader := pipeline.New(repair.lenient())
 	if reader.Memory != nil {
 		reader.Memory.Replaying = true
@@ -60,16 +61,16 @@ func newRereader(repair *repair, fetcher *kafka.Fetcher, options ReplayOptions) 
 }
 
 // read returns candidates for the first letters, at least one, which are in their partition's order.
-func (r *rereader) read(ctx context.Context, letters []*letter) ([]candidate, error) {
+func (r *rereader) read(ctx context.Context, letters []*dlq.Letter) ([]candidate, error) {
 	if r.reader.Memory != nil {
 		letters = letters[:1] // the next one's rows depend on its fate
 	}
-	letters, err := fetchMessages(ctx, r.fetcher, letters, readBytes)
+	letters, err := dlq.FetchMessages(ctx, r.fetcher, letters, dlq.MaxReadBytes)
 	if err != nil {
 		return nil, err
 	}
 	r.reader.EndBatch()
-	topic := letters[0].partition.Topic
+	topic := letters[0].Partition.Topic
 	feed := r.repair.job.Pipeline.Source.FeedOf(topic)
 	from := r.repair.job.Pipeline.Source.Feeds[feed]
 	// Another topic's format and table may put the row where it does not belong.
@@ -78,29 +79,29 @@ func (r *rereader) read(ctx context.Context, letters []*letter) ([]candidate, er
 	var sources []format.Decoded
 	for i, l := range letters {
 		c := &candidates[i]
-		c.letter = l
+		c.Letter = l
 		switch {
 		case foreign:
 			c.obstacle = "the job no longer reads " + topic + "; put it back in the job file, or use --force to treat the message as one of the first topic's"
 			continue
-		case l.original == nil && r.payload != nil:
-			l.original = &original{}
-		case l.original == nil:
-			c.obstacle = messageGone
+		case l.Original == nil && r.payload != nil:
+			l.Original = &dlq.Original{}
+		case l.Original == nil:
+			c.obstacle = dlq.MessageGone
 			continue
-		case l.rows == totalRows:
+		case l.SourceRows == dlq.TotalRows:
 			r.readTotal(feed, c)
 			continue
 		}
 		if r.payload != nil || len(r.repair.targets) > 0 {
 			c.keeps = func(key sqlsink.Key) bool {
-				return r.keepsKey(l.original, key) && l.original.vouchesFor(key, c.patched)
+				return r.keepsKey(l.Original, key) && vouchesFor(l.Original, key, c.patched)
 			}
 		}
-		if i > 0 && messageID(l.id) == messageID(letters[i-1].id) && candidates[i-1].record != nil {
+		if i > 0 && dlq.MessageID(l.ID) == dlq.MessageID(letters[i-1].ID) && candidates[i-1].record != nil {
 			c.record = candidates[i-1].record
 		} else {
-			c.record = l.record()
+			c.record = l.Record()
 			if r.payload != nil {
 				c.record.Value = r.payload
 			}
@@ -112,7 +113,7 @@ func (r *rereader) read(ctx context.Context, letters []*letter) ([]candidate, er
 		for i, source := range r.own(l, sources) {
 			c.patched = append(c.patched, r.repair.apply(feed, &source)...)
 			c.hidesCascades = from.Format.HidesCascades(source.Origin)
-			c.sources = append(c.sources, pipeline.Source{Decoded: source, Feed: feed, Record: c.record, Index: l.index + int32(i)})
+			c.sources = append(c.sources, pipeline.Source{Decoded: source, Feed: feed, Record: c.record, Index: l.Index + int32(i)})
 		}
 		if r.reader.Memory != nil {
 			continue // until its partition is held
@@ -125,10 +126,10 @@ func (r *rereader) read(ctx context.Context, letters []*letter) ([]candidate, er
 }
 
 // keepsKey reports whether each part of a repaired row's key is untouched, or is one that its message already had.
-func (r *rereader) keepsKey(o *original, key sqlsink.Key) bool {
+func (r *rereader) keepsKey(o *dlq.Original, key sqlsink.Key) bool {
 	for column, text := range key.Parts() {
 		sets := func(a assignment) bool { return a.mayBe(column, text) }
-		if (r.payload != nil || slices.ContainsFunc(r.repair.assignments, sets)) && !o.mentions(column, text) {
+		if (r.payload != nil || slices.ContainsFunc(r.repair.assignments, sets)) && !mentions(o, column, text) {
 			return false
 		}
 	}
@@ -136,21 +137,21 @@ func (r *rereader) keepsKey(o *original, key sqlsink.Key) bool {
 }
 
 // mentions reports whether a value is the message's key, or is in its JSON under a name. The JSON may be broken.
-func (o *original) mentions(name, value string) bool {
+func mentions(o *dlq.Original, name, value string) bool {
 	member, err := regexp.Compile(`"(?i:` + regexp.QuoteMeta(name) + `)"\s*:\s*("` + regexp.QuoteMeta(value) + `"|` + regexp.QuoteMeta(value) + `\s*([,}]|$))`)
-	return strings.Trim(string(o.key), `"`) == value || err == nil && (member.Match(o.key) || member.Match(o.value))
+	return strings.Trim(string(o.Key), `"`) == value || err == nil && (member.Match(o.Key) || member.Match(o.Value))
 }
 
 // own picks a letter's rows from its message's. A message that was one bad row may now be several good ones.
-func (r *rereader) own(l *letter, sources []format.Decoded) []format.Decoded {
+func (r *rereader) own(l *dlq.Letter, sources []format.Decoded) []format.Decoded {
 	switch count := int32(len(sources)); {
-	case l.rows == 1, count == 1 && (r.payload != nil || sources[0].Rejection != nil):
+	case l.SourceRows == 1, count == 1 && (r.payload != nil || sources[0].Rejection != nil):
 		return slices.Clone(sources)
-	case count == l.rows:
-		return []format.Decoded{sources[l.index]}
+	case count == l.SourceRows:
+		return []format.Decoded{sources[l.Index]}
 	default:
 		return []format.Decoded{{Rejection: row.Reject(row.Malformed, "",
-			fmt.Sprintf("the letter is row %d of a message that had %d rows, and now has %d", l.index, l.rows, count))}}
+			fmt.Sprintf("the letter is row %d of a message that had %d rows, and now has %d", l.Index, l.SourceRows, count))}}
 	}
 }
 

@@ -1,8 +1,9 @@
-package dlq
+package replay
 
 import (
 	"context"
 
+	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/internal/store"
@@ -21,7 +22,7 @@ func (r *replayer) dropTruncated(ctx context.Context, q db.Querier, batch []cand
 	if r.force || !r.job.Pipeline.CopiesChanges() {
 		return nil, nil //nolint:nilnil // no letter is settled
 	}
-	marks, err := r.owner.Marks(ctx, q, []string{batch[0].partition.Topic})
+	marks, err := r.store.Marks(ctx, q, []string{batch[0].Partition.Topic})
 	if err != nil {
 		return nil, err
 	}
@@ -69,13 +70,13 @@ func (c *candidate) sideOf(marks store.Marks) store.Side {
 		return store.After
 	}
 	source := &c.sources[0]
-	mark := marks.Find(c.partition.Topic, source.Row.Table)
+	mark := marks.Find(c.Partition.Topic, source.Row.Table)
 	switch {
 	case mark == nil:
 		return store.After
-	case mark.Partition == c.partition && c.offset < mark.Offset && generationOf(c.id) <= mark.Generation:
+	case mark.Partition == c.Partition && c.Offset < mark.Offset && dlq.GenerationOf(c.ID) <= mark.Generation:
 		return store.Before
 	default:
-		return mark.SideOf(c.partition, source.Origin.Position)
+		return mark.SideOf(c.Partition, source.Origin.Position)
 	}
 }

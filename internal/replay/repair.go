@@ -1,4 +1,4 @@
-package dlq
+package replay
 
 import (
 	"slices"
@@ -25,7 +25,7 @@ type assignment struct {
 
 // repair changes source rows between decoding and the chain.
 type repair struct {
-	job         *QueueOptions
+	job         *Options
 	assignments []assignment
 	// patch is nil unless there is one.
 	patch *patch
@@ -42,7 +42,7 @@ type shapeField struct {
 	position int
 }
 
-func newRepair(j *QueueOptions, options ReplayOptions) (*repair, error) {
+func newRepair(j *Options, options Params) (*repair, error) {
 	r := &repair{job: j, widened: map[*row.Schema]*row.Schema{}, plain: map[shapeField]*row.Schema{}}
 	for _, text := range options.Set {
 		field, spelled, found := strings.Cut(text, "=")

@@ -1,10 +1,11 @@
-package dlq
+package replay
 
 import (
 	"errors"
 	"slices"
 	"strings"
 
+	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/expr"
 	"github.com/spillway/spillway/internal/sink/sqlsink"
@@ -114,16 +115,16 @@ func changesAmong(assignments []assignment, source row.Row) []assignment {
 // vouchesFor reports whether a patched row's key is still the one that the message was about. The chain may
 // make a key of any field, so the message must show each part. A patch may also take a key from anywhere in
 // the message's value, so for a part that it has written only the message's key counts.
-func (o *original) vouchesFor(key sqlsink.Key, patched []assignment) bool {
+func vouchesFor(o *dlq.Original, key sqlsink.Key, patched []assignment) bool {
 	if len(patched) == 0 {
 		return true
 	}
 	for column, text := range key.Parts() {
 		witness := o
 		if slices.ContainsFunc(patched, func(a assignment) bool { return a.mayBe(column, text) }) {
-			witness = &original{key: o.key}
+			witness = &dlq.Original{Key: o.Key}
 		}
-		if !witness.mentions(column, text) {
+		if !mentions(witness, column, text) {
 			return false
 		}
 	}

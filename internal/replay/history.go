@@ -1,4 +1,4 @@
-package dlq
+package replay
 
 import (
 	"context"
@@ -9,6 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/internal/pipeline"
@@ -22,8 +23,8 @@ import (
 // history reads a partition again, to learn what was written under keys that letters did not have when they failed.
 // It reads the partition once for many letters, and after that only what the job has committed meanwhile.
 type history struct {
-	job     *QueueOptions
-	owner   store.Job
+	job     *Options
+	store   store.Letters
 	fetcher *kafka.Fetcher
 	// reader has a memory of its own. So a chain that keeps state may pass rows here that it filtered in the job.
 	reader *pipeline.Reader
@@ -35,12 +36,12 @@ type history struct {
 	wholeFrom int64
 	compacted bool
 	// These are the offsets that resets have passed over, and gone back over.
-	skipped, repeated []offsetRange
+	skipped, repeated []dlq.OffsetRange
 }
 
 // watchedKey is a key of a letter that the history is read for.
 type watchedKey struct {
-	letterKey
+	dlq.LetterKey
 	// from is the first offset that may hold a later row, and gone is set if the topic is no longer the letter's.
 	from int64
 	gone bool
@@ -51,14 +52,14 @@ type watchedKey struct {
 // useDatabases lends a caller's view of the bookkeeping and of the rows.
 type useDatabases func(func(bookkeeping db.Querier, rows *db.Tx) error) error
 
-func newHistory(j *QueueOptions, owner store.Job, fetcher *kafka.Fetcher) *history {
-	return &history{job: j, owner: owner, fetcher: fetcher, reader: pipeline.New(j.Pipeline)}
+func newHistory(j *Options, letters store.Letters, fetcher *kafka.Fetcher) *history {
+	return &history{job: j, store: letters, fetcher: fetcher, reader: pipeline.New(j.Pipeline)}
 }
 
 // find returns what is known so far of a key, or nil if it is not watched.
-func (h *history) find(key letterKey) *watchedKey {
-	for _, w := range h.watched[key.hash] {
-		if w.letter == key.letter && w.version == key.version && w.columns == key.columns && sqlsink.SameKey(w.digests, key.digests) {
+func (h *history) find(key dlq.LetterKey) *watchedKey {
+	for _, w := range h.watched[key.Hash] {
+		if w.LetterID == key.LetterID && w.Version == key.Version && w.Columns == key.Columns && sqlsink.SameKey(w.Digests, key.Digests) {
 			return w
 		}
 	}
@@ -70,24 +71,24 @@ func (h *history) isWhole(w *watchedKey) bool { return !w.gone && h.wholeFrom <=
 
 // unknownKey is a key of a letter that the bookkeeping cannot vouch for.
 type unknownKey struct {
-	letterKey
-	of *letter
+	dlq.LetterKey
+	of *dlq.Letter
 }
 
 // watch starts anew with other keys, all of one partition.
 func (h *history) watch(ctx context.Context, use useDatabases, keys []unknownKey) error {
 	var truncations offsets.Truncations
 	err := use(func(bookkeeping db.Querier, _ *db.Tx) (err error) {
-		truncations, err = h.owner.Truncations(ctx, bookkeeping)
+		truncations, err = h.store.Truncations(ctx, bookkeeping)
 		if err != nil {
 			return err
 		}
-		prefix := idPrefix(h.owner, keys[0].of.partition)
-		h.skipped, err = markedRanges(ctx, bookkeeping, prefix, skippedPlace)
+		partition := keys[0].of.Partition
+		h.skipped, err = h.store.SkippedOffsets(ctx, bookkeeping, partition)
 		if err != nil {
 			return err
 		}
-		h.repeated, err = markedRanges(ctx, bookkeeping, prefix, repeatedPlace)
+		h.repeated, err = h.store.RepeatedOffsets(ctx, bookkeeping, partition)
 		return err
 	})
 	if err != nil {
@@ -97,24 +98,24 @@ func (h *history) watch(ctx context.Context, use useDatabases, keys []unknownKey
 	if err != nil {
 		return err
 	}
-	h.partition = keys[0].of.partition
+	h.partition = keys[0].of.Partition
 	h.watched = map[int64][]*watchedKey{}
-	h.next = offsets.Cursor{Offset: keys[0].of.offset}
+	h.next = offsets.Cursor{Offset: keys[0].of.Offset}
 	for _, key := range keys {
 		l := key.of
-		w := &watchedKey{letterKey: key.letterKey, from: l.offset}
-		if l.index == l.rows-1 {
+		w := &watchedKey{LetterKey: key.LetterKey, from: l.Offset}
+		if l.Index == l.SourceRows-1 {
 			w.from++
 		}
 		if !h.isCurrent(l) {
-			message := messages[l.place()]
+			message := messages[l.Place()]
 			// Rows that Kafka has lost are in the table, and may have come after the letter's.
-			lostLaterRows := truncations.Lost(l.partition, generationOf(l.id), math.MaxInt64)
-			w.gone = lostLaterRows || message == nil || message.Timestamp.UnixMilli() != l.sourceTime.UnixMilli()
+			lostLaterRows := truncations.Lost(l.Partition, dlq.GenerationOf(l.ID), math.MaxInt64)
+			w.gone = lostLaterRows || message == nil || message.Timestamp.UnixMilli() != l.SourceTime.UnixMilli()
 		}
-		h.watched[key.hash] = append(h.watched[key.hash], w)
-		h.next.Offset = min(h.next.Offset, l.offset)
-		if key.version != sqlsink.NoVersion {
+		h.watched[key.Hash] = append(h.watched[key.Hash], w)
+		h.next.Offset = min(h.next.Offset, l.Offset)
+		if key.Version != sqlsink.NoVersion {
 			h.next.Offset = 0 // an earlier row may have had a newer version
 		}
 	}
@@ -123,7 +124,7 @@ func (h *history) watch(ctx context.Context, use useDatabases, keys []unknownKey
 }
 
 // isCurrent reports whether a letter's offset is surely one of the topic as it is now.
-func (h *history) isCurrent(l *letter) bool { return generationOf(l.id) == h.owner.Generation }
+func (h *history) isCurrent(l *dlq.Letter) bool { return dlq.GenerationOf(l.ID) == h.store.Generation }
 
 func (h *history) messagesOfEarlierGenerations(ctx context.Context, keys []unknownKey) (map[kafka.Place]*kgo.Record, error) {
 	found := map[kafka.Place]*kgo.Record{}
@@ -132,7 +133,7 @@ func (h *history) messagesOfEarlierGenerations(ctx context.Context, keys []unkno
 		var places []kafka.Place
 		for _, key := range chunk {
 			if !h.isCurrent(key.of) {
-				places = append(places, key.of.place())
+				places = append(places, key.of.Place())
 			}
 		}
 		records, err := h.fetcher.Fetch(ctx, places)
@@ -147,10 +148,10 @@ func (h *history) messagesOfEarlierGenerations(ctx context.Context, keys []unkno
 }
 
 // catchUp reads the partition as far as the job has ever written it. After a reset that is beyond its position.
-func (h *history) catchUp(ctx context.Context, g *KeyIndex, use useDatabases) error {
+func (h *history) catchUp(ctx context.Context, g *dlq.KeyIndex, use useDatabases) error {
 	var committed offsets.Cursor
 	err := use(func(bookkeeping db.Querier, _ *db.Tx) error {
-		positions, err := store.Positions{Job: h.owner.Name}.List(ctx, bookkeeping)
+		positions, err := h.store.Positions(ctx, bookkeeping)
 		for _, position := range positions {
 			if position.Partition == h.partition {
 				committed = position.Next
@@ -163,8 +164,8 @@ func (h *history) catchUp(ctx context.Context, g *KeyIndex, use useDatabases) er
 	}
 	end := committed
 	for _, back := range h.repeated {
-		if end.Offset < back.to {
-			end = offsets.Cursor{Offset: back.to}
+		if end.Offset < back.To {
+			end = offsets.Cursor{Offset: back.To}
 		}
 	}
 	for h.next.Before(end) {
@@ -185,7 +186,7 @@ func (h *history) catchUp(ctx context.Context, g *KeyIndex, use useDatabases) er
 
 var errTopicEnds = errors.New("the topic is gone or has no more messages")
 
-func (h *history) readStretch(ctx context.Context, g *KeyIndex, use useDatabases, end offsets.Cursor) error {
+func (h *history) readStretch(ctx context.Context, g *dlq.KeyIndex, use useDatabases, end offsets.Cursor) error {
 	from := kafka.Place{Topic: h.partition.Topic, Partition: h.partition.Number, Offset: h.next.Offset}
 	stretch, err := h.fetcher.Read(ctx, from)
 	if err != nil {
@@ -241,9 +242,9 @@ func (h *history) noteGaps(ctx context.Context, from kafka.Place, stretch kafka.
 }
 
 // transform returns what the source rows from h.next up to end bring to the sinks.
-func (h *history) transform(ctx context.Context, records []*kgo.Record, end offsets.Cursor) ([]Written, error) {
+func (h *history) transform(ctx context.Context, records []*kgo.Record, end offsets.Cursor) ([]dlq.Written, error) {
 	feed := h.job.Pipeline.Source.FeedOf(h.partition.Topic)
-	var written []Written
+	var written []dlq.Written
 	for _, record := range records {
 		decoded, err := h.reader.Decode(ctx, feed, record)
 		if err != nil {
@@ -259,7 +260,7 @@ func (h *history) transform(ctx context.Context, records []*kgo.Record, end offs
 				return nil, err
 			}
 			if len(unit.Rows) > 0 || unit.Rejection != nil {
-				written = append(written, Written{Record: record, Index: at.Index, Unit: unit})
+				written = append(written, dlq.Written{Record: record, Index: at.Index, Unit: unit})
 			}
 		}
 	}
@@ -276,7 +277,7 @@ func (h *history) unitOf(ctx context.Context, sources ...pipeline.Source) (*sink
 	first := sources[0]
 	unit := &sink.Unit{Topic: first.Record.Topic, Partition: first.Record.Partition, Rows: outcome.Rows}
 	skipped := outcome.Reached == row.Source && h.job.Pipeline.Source.Feeds[first.Feed].SkipMalformed
-	if outcome.Failure != nil && !skipped && h.job.Letters.Handlers[outcome.Reached].Mode != Log {
+	if outcome.Failure != nil && !skipped && h.job.Letters.Handlers[outcome.Reached].Mode != dlq.Log {
 		unit.Rejection = outcome.Failure.Rejection
 	}
 	return unit, err
@@ -284,34 +285,33 @@ func (h *history) unitOf(ctx context.Context, sources ...pipeline.Source) (*sink
 
 // surelyWritten reports whether a row that reaches the sink today, and has no letter, was written in its day.
 func (h *history) surelyWritten(offset int64) bool {
-	wasSkipped := slices.ContainsFunc(h.skipped, func(r offsetRange) bool { return r.from <= offset && offset < r.to })
-	return !wasSkipped && h.reader.Memory == nil && h.job.Letters.Handlers[row.Sink].Mode != Log
+	wasSkipped := slices.ContainsFunc(h.skipped, func(r dlq.OffsetRange) bool { return r.From <= offset && offset < r.To })
+	return !wasSkipped && h.reader.Memory == nil && h.job.Letters.Handlers[row.Sink].Mode != dlq.Log
 }
 
-func (h *history) noteWritten(ctx context.Context, g *KeyIndex, bookkeeping db.Querier, rows *db.Tx, written []Written) error {
+func (h *history) noteWritten(ctx context.Context, g *dlq.KeyIndex, bookkeeping db.Querier, rows *db.Tx, written []dlq.Written) error {
 	if len(written) == 0 {
 		return nil
 	}
-	first := written[0].Record.Offset
-	last := written[len(written)-1].Record.Offset
-	open, err := g.earlier.openLetters(ctx, bookkeeping, h.partition, h.owner.Generation, first, last)
+	span := dlq.Span{Partition: h.partition, First: written[0].Record.Offset, Last: written[len(written)-1].Record.Offset}
+	open, err := g.OpenLetters(ctx, bookkeeping, span)
 	if err != nil {
 		return err
 	}
-	settled, err := settledRows(ctx, bookkeeping, h.owner, h.partition, first, last)
+	settled, err := h.store.SettledRows(ctx, bookkeeping, span)
 	if err != nil {
 		return err
 	}
 	for _, w := range written {
-		replayed, isSettled := settled[rowOf(letterID(h.owner, w.Record, w.Index))]
+		replayed, isSettled := settled[dlq.RowOf(dlq.LetterID(h.store.Identity(), w.Record, w.Index))]
 		switch {
-		case open[sourceRowOf(w.Record, w.Index)] != nil, isSettled && !replayed:
+		case open[dlq.SourceRowOf(w.Record, w.Index)] != nil, isSettled && !replayed:
 			continue // it was rejected too
 		case w.Unit.Rejection != nil && !isSettled:
 			// An earlier job file, or a repair, has made something of this row, and nothing tells under which key.
 			h.wholeFrom = max(h.wholeFrom, w.Record.Offset+1)
 		}
-		keys, _, err := g.writer.Keys(ctx, rows, w.Unit)
+		keys, _, err := g.Writer.Keys(ctx, rows, w.Unit)
 		if err != nil {
 			return err
 		}
@@ -324,15 +324,15 @@ func (h *history) noteWritten(ctx context.Context, g *KeyIndex, bookkeeping db.Q
 	return nil
 }
 
-func (h *history) noteKey(ctx context.Context, rows *db.Tx, written Written, key sqlsink.Key) error {
+func (h *history) noteKey(ctx context.Context, rows *db.Tx, written dlq.Written, key sqlsink.Key) error {
 	if !key.Known() {
 		return nil
 	}
-	hash := keyHash(written.Record, key.BucketKey())
-	if !slices.ContainsFunc(h.watched[hash], (*watchedKey).isOpen) {
+	hash := dlq.KeyHash(written.Record, key.BucketKey())
+	if !slices.ContainsFunc(h.watched[hash], (*watchedKey).IsOpen) {
 		return nil
 	}
-	w, err := newWrite(ctx, rows, letterID(h.owner, written.Record, written.Index), hash, key)
+	w, err := dlq.NewWrite(ctx, rows, dlq.LetterID(h.store.Identity(), written.Record, written.Index), hash, key)
 	if err != nil {
 		return err
 	}
@@ -340,23 +340,11 @@ func (h *history) noteKey(ctx context.Context, rows *db.Tx, written Written, key
 		if watched.gone {
 			continue
 		}
-		before := watched.letterKey
-		watched.noteInOrder(&w)
-		if watched.letterKey != before && !h.surelyWritten(written.Record.Offset) {
+		before := watched.LetterKey
+		watched.NoteInOrder(&w)
+		if watched.LetterKey != before && !h.surelyWritten(written.Record.Offset) {
 			watched.doubtful = true
 		}
 	}
 	return nil
-}
-
-// noteInOrder takes in a write of the same topic, wherever it stands.
-func (k *letterKey) noteInOrder(w *write) {
-	if !k.isOpen() || !sqlsink.SameKey(w.digests, k.digests) {
-		return
-	}
-	if rowOf(w.id) > rowOf(k.letter) {
-		k.noteLater(w)
-	} else {
-		k.noteEarlier(w)
-	}
 }

@@ -1,12 +1,12 @@
-package dlq
+package replay
 
 import (
 	"context"
 	"errors"
 	"time"
 
+	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/db"
-	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/internal/sink/sqlsink"
 )
 
@@ -14,18 +14,18 @@ import (
 const rehearsalTime = db.LockTimeout / 2
 
 // rehearse is a dry run. It locks no position, and changes no letter.
-func (r *replay) rehearse(ctx context.Context, a *action) error {
+func (r *run) rehearse(ctx context.Context, a *dlq.Operation) error {
 	failing := map[string]string{}
-	pace := pacer{limit: pageLetters}
-	w, err := r.newWorker(a, r.sink.NewWriter(), a.walk.partitions)
+	pace := pacer{limit: dlq.PageLetters}
+	w, err := r.newWorker(a, r.sink.NewWriter(), a.Walk.Partitions)
 	if err != nil {
 		return err
 	}
 	for finished := false; !finished; {
 		err := r.sink.Try(ctx, r.dbs.Rows, func(trial *sqlsink.Trial) error {
 			w.replayer.writer = trial.Writer
-			w.replayer.keyIndex = NewKeyIndex(a.owner, trial.Writer)
-			var storeDB db.Querier = a.db
+			w.replayer.keyIndex = dlq.NewKeyIndex(a.Store, trial.Writer)
+			var storeDB db.Querier = a.DB
 			if r.dbs.Store == r.dbs.Rows {
 				storeDB = trial.Tx
 			}
@@ -55,7 +55,8 @@ func (r *replay) rehearse(ctx context.Context, a *action) error {
 	return nil
 }
 
-// rehearse is transact with nothing settled. Failing has the causes of the letters that a later one may supersede.
+// rehearse writes a batch as a transaction does, but settles nothing. It keeps in failing the cause of each letter that
+// fails, by id, so that the tally can be corrected if a later letter supersedes that one.
 func (r *replayer) rehearse(ctx context.Context, storeDB db.Querier, trial *sqlsink.Trial, batch []candidate, failing map[string]string) (*round, error) {
 	done := &round{}
 	if err := r.admit(ctx, storeDB, trial.Tx, batch, done); err != nil {
@@ -66,20 +67,16 @@ func (r *replayer) rehearse(ctx context.Context, storeDB db.Querier, trial *sqls
 	}
 	r.judge(done)
 	r.remember(done)
-	if !r.keyIndex.active {
+	if !r.keyIndex.Active {
 		return done, nil
 	}
 	for _, l := range done.failed {
-		failing[l.id] = l.cause()
+		failing[l.ID] = l.Cause()
 	}
-	found, err := r.keyIndex.overwrites(ctx, storeDB, trial.Tx, []kafka.Partition{batch[0].partition}, func() []Written { return done.written })
-	if err != nil {
-		return nil, err
-	}
-	superseded, err := r.keyIndex.whollyStale(ctx, storeDB, found)
+	superseded, err := r.keyIndex.WouldSupersede(ctx, storeDB, trial.Tx, batch[0].Partition, done.written)
 	for _, l := range superseded {
-		if cause, found := failing[l.id]; found {
-			delete(failing, l.id)
+		if cause, found := failing[l.ID]; found {
+			delete(failing, l.ID)
 			done.recount(cause)
 		}
 	}

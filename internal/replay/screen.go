@@ -1,9 +1,10 @@
-package dlq
+package replay
 
 import (
 	"context"
 	"slices"
 
+	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/pipeline/chain"
 	"github.com/spillway/spillway/internal/sink"
@@ -43,7 +44,7 @@ type screening struct {
 
 type reset struct {
 	key  sqlsink.Key
-	kept columnSet
+	kept dlq.ColumnSet
 }
 
 // keyedRow is a row of a letter that may change a stored one.
@@ -51,7 +52,7 @@ type keyedRow struct {
 	key sqlsink.Key
 	// since is what has been written under the key after the letter's row. If needsHistory is set, it is only
 	// what the bookkeeping knows of that.
-	since        letterKey
+	since        dlq.LetterKey
 	needsHistory bool
 	// repaired is set if the message does not show the key that the row has now.
 	repaired bool
@@ -65,91 +66,79 @@ type keyedLetter struct {
 	// inserts is set if it has other rows for SQL too.
 	inserts bool
 	// byMessage is nil unless the letter follows its message's key. The likeness says how far that is the row's.
-	byMessage *letterKey
-	likeness  likeness
+	byMessage *dlq.LetterKey
+	likeness  dlq.Likeness
 }
 
 // keyLetter finds out what the bookkeeping knows of each row of a unit.
-func (g *KeyIndex) keyLetter(ctx context.Context, tx *db.Tx, c *candidate, unit sink.Unit, stored []letterKey) (keyedLetter, error) {
-	keys, inserts, err := g.writer.Keys(ctx, tx, &unit)
+func (r *replayer) keyLetter(ctx context.Context, tx *db.Tx, c *candidate, unit sink.Unit, stored []dlq.LetterKey) (keyedLetter, error) {
+	keys, inserts, err := r.writer.Keys(ctx, tx, &unit)
 	if err != nil {
 		return keyedLetter{}, err
 	}
 	l := keyedLetter{candidate: c, unit: unit, inserts: inserts}
-	if i := slices.IndexFunc(stored, func(s letterKey) bool { return s.place == messagePlace }); i >= 0 {
+	if i := slices.IndexFunc(stored, func(s dlq.LetterKey) bool { return s.Place == dlq.MessagePlace }); i >= 0 {
 		l.byMessage = &stored[i]
-		l.likeness = likenessOf(c.record.Key, keys)
+		l.likeness = dlq.LikenessOf(c.record.Key, keys)
 	}
 	for _, key := range keys {
-		r := keyedRow{key: key}
+		keyed := keyedRow{key: key}
 		if key.Known() {
-			r.since, err = newLetterKey(ctx, tx, c.id, keyHash(c.record, key.BucketKey()), key)
+			keyed.since, err = dlq.NewLetterKey(ctx, tx, c.ID, dlq.KeyHash(c.record, key.BucketKey()), key)
 			if err != nil {
 				return keyedLetter{}, err
 			}
-			l.recall(&r, stored)
+			l.recall(&keyed, stored)
 		}
-		l.rows = append(l.rows, r)
+		l.rows = append(l.rows, keyed)
 	}
 	return l, nil
 }
 
-func (l *keyedLetter) recall(r *keyedRow, stored []letterKey) {
-	isOwn := func(s letterKey) bool { return s.place >= 0 && sqlsink.SameKey(s.digests, r.since.digests) }
-	i := slices.IndexFunc(stored, func(s letterKey) bool { return isOwn(s) && s.place == r.since.place })
+func (l *keyedLetter) recall(r *keyedRow, stored []dlq.LetterKey) {
+	isOwn := func(s dlq.LetterKey) bool { return s.Place >= 0 && sqlsink.SameKey(s.Digests, r.since.Digests) }
+	i := slices.IndexFunc(stored, func(s dlq.LetterKey) bool { return isOwn(s) && s.Place == r.since.Place })
 	if i < 0 {
 		i = slices.IndexFunc(stored, isOwn)
 	}
 	if i < 0 {
 		r.repaired = l.keeps != nil && !l.keeps(r.key)
 		r.needsHistory = true
-		if !r.repaired && l.likeness == sameFields {
-			r.needsHistory = !r.since.adopt(l.byMessage)
+		if !r.repaired && l.likeness == dlq.SameFields {
+			r.needsHistory = !r.since.Adopt(l.byMessage)
 		}
 		return
 	}
 	own := stored[i]
 	switch {
-	case own.version != r.since.version && own.version != sqlsink.UnknownVersion:
+	case own.Version != r.since.Version && own.Version != sqlsink.UnknownVersion:
 		r.needsHistory = true // a repair has changed the version, and with it which rows are newer
-	case own.state == unsure:
+	case own.State == dlq.KeyUnsure:
 		r.needsHistory = true
-		r.since.overwritten = own.overwritten
-		if own.overwritten != "" {
-			r.since.state = partial
+		r.since.Overwritten = own.Overwritten
+		if own.Overwritten != "" {
+			r.since.State = dlq.KeyPartial
 		}
 	default:
-		r.since.state = own.state
-		r.since.overwritten = own.overwritten
-		r.since.outdated = own.outdated
+		r.since.State = own.State
+		r.since.Overwritten = own.Overwritten
+		r.since.Outdated = own.Outdated
 	}
-}
-
-// adopt takes over what was written under the message's key, and reports whether that says enough.
-func (k *letterKey) adopt(byMessage *letterKey) bool {
-	if byMessage == nil || byMessage.state == unsure || byMessage.state == undecidable {
-		return false
-	}
-	if k.state == live || byMessage.state == stale {
-		k.state = byMessage.state
-	}
-	k.overwritten = k.overwritten.with(byMessage.overwritten)
-	return true
 }
 
 // unknownKeys returns the keys that only the source topic can vouch for.
 func (l *keyedLetter) unknownKeys() []unknownKey {
 	var keys []unknownKey
 	for _, r := range l.rows {
-		if r.needsHistory && l.letter.rows != totalRows {
-			keys = append(keys, unknownKey{letterKey: r.since, of: l.letter})
+		if r.needsHistory && l.Letter.SourceRows != dlq.TotalRows {
+			keys = append(keys, unknownKey{LetterKey: r.since, of: l.Letter})
 		}
 	}
 	return keys
 }
 
 // consult completes a row from the history and from the records of other replays. It returns why it cannot.
-func (l *keyedLetter) consult(h *history, replayed map[int64][]write, r *keyedRow) (obstacle string) {
+func (l *keyedLetter) consult(h *history, replayed map[int64][]dlq.KeyWrite, r *keyedRow) (obstacle string) {
 	watched := h.find(r.since)
 	if watched == nil {
 		return maybeOverwritten
@@ -157,42 +146,42 @@ func (l *keyedLetter) consult(h *history, replayed map[int64][]write, r *keyedRo
 	whole := h.isWhole(watched)
 	obstacle = historyGone
 	if !watched.doubtful {
-		r.since = watched.letterKey
+		r.since = watched.LetterKey
 	} else {
 		whole = false
 		obstacle = maybeOverwritten
 	}
-	for _, w := range replayed[r.since.hash] {
+	for _, w := range replayed[r.since.Hash] {
 		// A replay from before a reset is of the same log if the reset went back over it.
-		sameLog := slices.ContainsFunc(h.repeated, func(back offsetRange) bool { return offsetOf(w.id) < back.to })
-		if w.id > l.id || rowOf(w.id) < rowOf(l.id) || sameLog {
-			r.since.noteInOrder(&w)
+		sameLog := slices.ContainsFunc(h.repeated, func(back dlq.OffsetRange) bool { return dlq.OffsetOf(w.LetterID) < back.To })
+		if w.LetterID > l.ID || dlq.RowOf(w.LetterID) < dlq.RowOf(l.ID) || sameLog {
+			r.since.NoteInOrder(&w)
 		}
 	}
 	// On a compacted topic a message's key is its row's by definition.
-	keyIsShown := !r.repaired && (l.likeness == sameValue || h.compacted && !watched.gone)
+	keyIsShown := !r.repaired && (l.likeness == dlq.SameValue || h.compacted && !watched.gone)
 	// The job file may have changed, so what was noted under such a key counts even if the history is whole.
-	vouched := keyIsShown && r.since.adopt(l.byMessage)
+	vouched := keyIsShown && r.since.Adopt(l.byMessage)
 	switch {
-	case r.repaired && r.since.state != live:
+	case r.repaired && r.since.State != dlq.KeyLive:
 		return repairedKeyIsNewer
-	case r.since.state == stale:
+	case r.since.State == dlq.KeyStale:
 		return ""
 	case !whole && !vouched:
 		return obstacle
-	case r.losesVersion() && !r.isOverwritten() && !r.since.outdated && h.wholeFrom > 0:
+	case r.losesVersion() && !r.isOverwritten() && !r.since.Outdated && h.wholeFrom > 0:
 		return versionUnclear
 	}
 	return ""
 }
 
 func (r *keyedRow) isOverwritten() bool {
-	switch r.since.state {
-	case stale:
+	switch r.since.State {
+	case dlq.KeyStale:
 		return true
-	case partial:
+	case dlq.KeyPartial:
 		// An outdated row would have been filtered, and with its version gone the sink could not tell.
-		return r.since.overwritten.covers(r.since.columns) || r.since.outdated && r.losesVersion()
+		return r.since.Overwritten.Covers(r.since.Columns) || r.since.Outdated && r.losesVersion()
 	default:
 		return false
 	}
@@ -200,11 +189,11 @@ func (r *keyedRow) isOverwritten() bool {
 
 // losesVersion reports whether a later row has set the version, so that the rest of this one goes without.
 func (r *keyedRow) losesVersion() bool {
-	return r.since.version != sqlsink.NoVersion && r.since.overwritten.has(r.key.VersionColumn())
+	return r.since.Version != sqlsink.NoVersion && r.since.Overwritten.Has(r.key.VersionColumn())
 }
 
 // screen takes from a letter's unit what later rows have overwritten.
-func (l *keyedLetter) screen(h *history, replayed map[int64][]write) screening {
+func (l *keyedLetter) screen(h *history, replayed map[int64][]dlq.KeyWrite) screening {
 	s := screening{unit: l.unit}
 	s.unit.Rows = slices.Clone(l.unit.Rows)
 	dropped := map[int]bool{}
@@ -215,8 +204,8 @@ func (l *keyedLetter) screen(h *history, replayed map[int64][]write) screening {
 			s.unit.InsertOnly = s.unit.InsertOnly || r.key.ByQuery()
 			continue
 		}
-		s.hashes = append(s.hashes, r.since.hash)
-		if r.needsHistory && l.letter.rows == totalRows {
+		s.hashes = append(s.hashes, r.since.Hash)
+		if r.needsHistory && l.Letter.SourceRows == dlq.TotalRows {
 			s.unit.InsertOnly = true
 			continue
 		}
@@ -228,14 +217,14 @@ func (l *keyedLetter) screen(h *history, replayed map[int64][]write) screening {
 		switch {
 		case r.isOverwritten():
 			dropped[r.key.Row] = true
-		case r.since.state == undecidable, r.since.state == partial && r.key.ByQuery():
+		case r.since.State == dlq.KeyUndecidable, r.since.State == dlq.KeyPartial && r.key.ByQuery():
 			return screening{obstacle: notSeparable}
-		case r.since.state == partial && r.key.Effect() == sqlsink.Sets:
-			s.unit.Rows[r.key.Row].Row = r.key.Without(r.since.overwritten.has)
+		case r.since.State == dlq.KeyPartial && r.key.Effect() == sqlsink.Sets:
+			s.unit.Rows[r.key.Row].Row = r.key.Without(r.since.Overwritten.Has)
 			s.bypassesOrder = s.bypassesOrder || r.losesVersion()
-		case r.since.state == partial:
+		case r.since.State == dlq.KeyPartial:
 			dropped[r.key.Row] = true
-			s.resets = append(s.resets, reset{key: r.key, kept: r.since.overwritten})
+			s.resets = append(s.resets, reset{key: r.key, kept: r.since.Overwritten})
 			s.bypassesOrder = true
 		}
 		// A mistake in a repair must not cost another row its values.

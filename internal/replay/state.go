@@ -1,4 +1,4 @@
-package dlq
+package replay
 
 import (
 	"context"
@@ -14,7 +14,7 @@ import (
 
 // readTotal makes a letter's total the source row of what follows its window.
 func (r *rereader) readTotal(feed int, c *candidate) {
-	c.record = c.letter.record()
+	c.record = c.Letter.Record()
 	if r.payload != nil {
 		c.record.Value = r.payload
 	}
@@ -40,7 +40,7 @@ func (r *replayer) recall(ctx context.Context, storeDB db.Querier, batch []candi
 	if r.rereader.reader.Memory == nil || batch[0].sources == nil {
 		return nil
 	}
-	return r.rereader.transform(ctx, &batch[0], store.TransformState{Job: r.owner.Name}.Loader(storeDB))
+	return r.rereader.transform(ctx, &batch[0], store.TransformState{Job: r.store.Name}.Loader(storeDB))
 }
 
 // remember keeps, in memory, the trace of a letter that has been replayed.
@@ -62,7 +62,7 @@ func (r *replayer) saveState(ctx context.Context, tx *db.Tx, done *round) error 
 	if memory == nil {
 		return nil
 	}
-	if err := (store.TransformState{Job: r.owner.Name}).Save(ctx, tx, memory.Changes()); err != nil {
+	if err := (store.TransformState{Job: r.store.Name}).Save(ctx, tx, memory.Changes()); err != nil {
 		return fmt.Errorf("save state: %w", err)
 	}
 	return nil

@@ -1,4 +1,4 @@
-package dlq
+package replay
 
 import (
 	"bytes"
@@ -11,6 +11,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/format"
 	"github.com/spillway/spillway/internal/usage"
 )
@@ -27,7 +28,7 @@ func (q *Queue) messageFrom(ctx context.Context, ids []string, payload []byte) (
 		return nil, usage.Errorf("a payload replaces one letter's, so name exactly one id")
 	}
 	old, err := q.Show(ctx, ids[0])
-	if errors.Is(err, ErrNoLetter) {
+	if errors.Is(err, dlq.ErrNoLetter) {
 		return nil, usage.Errorf("the job has no letter with the id %q", ids[0])
 	} else if err != nil {
 		return nil, err
@@ -53,12 +54,12 @@ func (q *Queue) messageFrom(ctx context.Context, ids []string, payload []byte) (
 }
 
 // takesText reports whether a replacement is text, or else bytes that must stay as they are.
-func takesText(config format.Config, old *Detail) bool {
+func takesText(config format.Config, old *dlq.Detail) bool {
 	switch config.Name {
 	case format.Avro, format.DebeziumAvro, format.Protobuf:
 		return false
 	case format.Raw, format.Native:
-		return old.Encoding == textEncoding
+		return old.Encoding == dlq.TextEncoding
 	default:
 		return true
 	}

@@ -1,8 +1,12 @@
-package dlq
+// Package replay writes dead letters again: on request, with a repair, as a dry run, and as the job's own automatic
+// retries. A letter goes through today's decoder, chain and sinks (reread.go), loses what newer rows have overwritten
+// (screen.go, history.go), and is written and settled in one transaction (transaction.go).
+package replay
 
 import (
 	"cmp"
 	"context"
+	"log/slog"
 	"math"
 	"slices"
 	"strings"
@@ -10,6 +14,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/internal/sink"
@@ -19,8 +24,8 @@ import (
 	"github.com/spillway/spillway/offsets"
 )
 
-// ReplayOptions says how to replay.
-type ReplayOptions struct {
+// Params says how to replay.
+type Params struct {
 	// DryRun writes and rolls back.
 	DryRun bool
 	// Force replays superseded letters too, and overwrites stored rows that may be newer.
@@ -35,10 +40,8 @@ type ReplayOptions struct {
 	Payload []byte
 }
 
-const forcedNote = "forced"
-
 // note describes the repair, and quotes no data unless the job keeps that.
-func (o ReplayOptions) note(patch *patch, keepsData bool) string {
+func (o Params) note(patch *patch, keepsData bool) string {
 	var parts []string
 	if patch != nil && keepsData {
 		parts = append(parts, "patch "+o.Patch)
@@ -55,15 +58,33 @@ func (o ReplayOptions) note(patch *patch, keepsData bool) string {
 		parts = append(parts, "payload replaced")
 	}
 	if o.Force {
-		parts = append(parts, forcedNote)
+		parts = append(parts, dlq.ForcedNote)
 	}
 	return strings.Join(parts, "; ")
 }
 
+// Queue is a job's letters, with the means to replay them.
+type Queue struct {
+	*dlq.Queue
+	job *Options
+	log *slog.Logger
+}
+
+// OpenQueue returns a queue that connects to nothing yet.
+func OpenQueue(j *Options, log *slog.Logger) (*Queue, error) {
+	finder, err := store.NewLetterFinder(j.Store, j.Letters.JobName)
+	if err != nil {
+		return nil, err
+	}
+	options := dlq.QueueOptions{Letters: j.Letters, Pipeline: j.Pipeline, OutageTimeout: j.OutageTimeout}
+	return &Queue{Queue: dlq.NewQueue(options, finder, log), job: j, log: log}, nil
+}
+
 // Replay sends letters through today's decoder, chain and sinks. Each is applied at most once, and never over
 // newer data from its partition. It spends no budget, and waits out an outage as the job would.
-func (q *Queue) Replay(ctx context.Context, request Request, options ReplayOptions) (*Result, error) {
-	if options.Rate < 0 || math.IsNaN(options.Rate) || options.Rate > 0 && options.Rate < 0.01 {
+func (q *Queue) Replay(ctx context.Context, request dlq.Request, options Params) (*dlq.Result, error) {
+	isTooSlow := options.Rate != 0 && options.Rate < 0.01
+	if isTooSlow || math.IsNaN(options.Rate) {
 		return nil, usage.Errorf("rate must be at least 0.01 letters a second")
 	}
 	repair, err := newRepair(q.job, options)
@@ -71,27 +92,27 @@ func (q *Queue) Replay(ctx context.Context, request Request, options ReplayOptio
 		return nil, err
 	}
 	if options.Payload != nil {
-		options.Payload, err = q.messageFrom(ctx, request.Filter.ids, options.Payload)
+		options.Payload, err = q.messageFrom(ctx, request.Filter.IDs, options.Payload)
 		if err != nil {
 			return nil, err
 		}
 	}
-	applies := request.Filter.only(Pending, Ignored, Superseded)
-	applies.onlyDoubtful = !options.Force && slices.Contains(applies.statuses, Superseded)
-	keepsData := !slices.ContainsFunc(q.job.Letters.Handlers[:], func(h Handler) bool { return h.Mode == Route && !h.IncludeOriginalData })
-	entry := store.Action{Action: replaying, Note: options.note(repair.patch, keepsData)}
+	applies := request.Filter.Only(dlq.Pending, dlq.Ignored, dlq.Superseded)
+	applies.OnlyDoubtful = !options.Force && slices.Contains(applies.Statuses, dlq.Superseded)
+	keepsData := !slices.ContainsFunc(q.job.Letters.Handlers[:], func(h dlq.Handler) bool { return h.Mode == dlq.Route && !h.IncludeOriginalData })
+	entry := dlq.Action{Action: dlq.ActionReplay, Note: options.note(repair.patch, keepsData)}
 	if keepsData {
 		entry.Payload = options.Payload
 	}
-	r := &replay{queue: q, options: options}
+	r := &run{queue: q, options: options}
 	defer r.close()
-	return q.act(ctx, request, plan{entry: entry, dryRun: options.DryRun, applies: applies, check: r.open, run: r.run})
+	return q.Act(ctx, request, dlq.Plan{Entry: entry, DryRun: options.DryRun, Applies: applies, Check: r.open, Run: r.run})
 }
 
-// replay is one call of Replay.
-type replay struct {
+// run is one call of Replay.
+type run struct {
 	queue     *Queue
-	options   ReplayOptions
+	options   Params
 	dbs       sink.Databases
 	sink      *sqlsink.Sink
 	externals sink.Externals
@@ -101,9 +122,9 @@ type replay struct {
 }
 
 // open connects, and fails at once if the job's tables cannot be written.
-func (r *replay) open(ctx context.Context, a *action) (err error) {
+func (r *run) open(ctx context.Context, a *dlq.Operation) (err error) {
 	j := r.queue.job
-	r.dbs = (sink.Databases{Rows: a.db, Store: a.db})
+	r.dbs = sink.Databases{Rows: a.DB, Store: a.DB}
 	if j.SQL.HasTables() {
 		database := j.SQL.Database
 		// MySQL's driver hangs up when a bulk load fails, which would end a dry run's transaction.
@@ -135,13 +156,13 @@ func (r *replay) open(ctx context.Context, a *action) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := offsets.RefuseRunningRival(ctx, a.db, a.owner, j.Setup.WithDestinations(destinations)); err != nil {
+	if err := offsets.RefuseRunningRival(ctx, a.DB, store.Job(a.Store.Identity()), j.Setup.WithDestinations(destinations)); err != nil {
 		return err
 	}
 	return r.externals.Verify(ctx)
 }
 
-func (r *replay) close() {
+func (r *run) close() {
 	if r.dbs.Rows != nil && r.queue.job.SQL.HasTables() {
 		r.dbs.Rows.Close()
 	}
@@ -150,7 +171,7 @@ func (r *replay) close() {
 	}
 }
 
-func (r *replay) run(ctx context.Context, a *action) error {
+func (r *run) run(ctx context.Context, a *dlq.Operation) error {
 	run := r.write
 	if r.options.DryRun {
 		run = r.rehearse
@@ -159,19 +180,23 @@ func (r *replay) run(ctx context.Context, a *action) error {
 }
 
 // workers returns how many partitions are replayed at once.
-func (r *replay) workers() int {
-	if j := r.queue.job; r.options.Rate == 0 && !r.options.DryRun && !j.Store.Database.Abilities().SingleWriter && !j.SQL.Database.Abilities().SingleWriter {
-		return min(j.Parallelism, queueConnections-1)
+func (r *run) workers() int {
+	j := r.queue.job
+	hasSingleWriter := func(database db.Settings) bool {
+		return database.Driver != nil && database.Driver.Abilities().SingleWriter
 	}
-	return 1
+	if r.options.Rate > 0 || r.options.DryRun || hasSingleWriter(j.Store.Database) || hasSingleWriter(j.SQL.Database) {
+		return 1
+	}
+	return min(j.Parallelism, store.FinderConnections-1)
 }
 
 // write takes one topic after another, since one may hold the parents of the next.
-func (r *replay) write(ctx context.Context, a *action) error {
-	for _, topic := range kafka.TopicsOf(a.walk.partitions) {
+func (r *run) write(ctx context.Context, a *dlq.Operation) error {
+	for _, topic := range kafka.TopicsOf(a.Walk.Partitions) {
 		group, ctx := errgroup.WithContext(ctx)
 		group.SetLimit(r.workers())
-		for _, partition := range a.walk.partitions {
+		for _, partition := range a.Walk.Partitions {
 			if partition.Topic != topic {
 				continue
 			}

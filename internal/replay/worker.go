@@ -1,4 +1,4 @@
-package dlq
+package replay
 
 import (
 	"cmp"
@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/internal/sink/sqlsink"
@@ -14,47 +15,59 @@ import (
 
 // worker replays some of a selection's partitions, in one goroutine.
 type worker struct {
-	*replay
-	action   *action
-	walk     *walk
+	*run
+	action   *dlq.Operation
+	walk     *dlq.Walk
 	replayer *replayer
 	// lookAhead reads the letters after the batch in hand.
 	lookAhead *rereader
 }
 
-func (r *replay) newWorker(a *action, writer *sqlsink.Writer, partitions []kafka.Partition) (*worker, error) {
+func (r *run) newWorker(a *dlq.Operation, writer *sqlsink.Writer, partitions []kafka.Partition) (*worker, error) {
 	repair, err := newRepair(r.queue.job, r.options)
 	if err != nil {
 		return nil, err
 	}
-	w := &worker{replay: r, action: a, walk: &walk{owner: a.owner, filter: a.walk.filter, partitions: partitions}}
-	w.lookAhead = newRereader(repair, r.queue.fetcher, r.options)
+	w := &worker{run: r, action: a, walk: dlq.NewWalk(a.Store, a.Walk.Filter, partitions)}
+	w.lookAhead = newRereader(repair, r.queue.Fetcher, r.options)
+	letters := store.Job(a.Store.Identity()).Letters()
 	w.replayer = &replayer{
-		job: r.queue.job, owner: a.owner, dbs: r.dbs, writer: writer, keyIndex: NewKeyIndex(a.owner, writer), externals: r.externals.NewWriters(),
-		rereader: newRereader(repair, r.queue.fetcher, r.options), action: a.id, force: r.options.Force,
-		history: newHistory(r.queue.job, a.owner, r.queue.fetcher), following: w.following, eligible: w.isEligible,
+		job:       r.queue.job,
+		store:     letters,
+		dbs:       r.dbs,
+		writer:    writer,
+		keyIndex:  dlq.NewKeyIndex(letters, writer),
+		rereader:  newRereader(repair, r.queue.Fetcher, r.options),
+		history:   newHistory(r.queue.job, letters, r.queue.Fetcher),
+		following: w.following,
+		externals: r.externals.NewWriters(),
+		action:    a.ID,
+		eligible:  w.isEligible,
+		force:     r.options.Force,
 	}
 	return w, nil
 }
 
-func (w *worker) isEligible(s standing) bool {
-	filter := w.walk.filter
-	if s.status == Superseded && filter.onlyDoubtful && s.action != store.SupersededByKeyAlone {
+func (w *worker) isEligible(s dlq.State) bool {
+	filter := w.walk.Filter
+	if s.Status == dlq.Superseded && filter.OnlyDoubtful && s.ActionID != dlq.SupersededByKeyAlone {
 		return false
 	}
-	// A letter that bears this action is from a commit whose answer was lost.
-	return slices.Contains(filter.statuses, s.status) && (s.action != w.action.id || w.action.id == "")
+	// If a letter already names this action, an earlier commit has dealt with it, and only the answer was lost.
+	isDealtWith := w.action.ID != "" && s.ActionID == w.action.ID
+	return slices.Contains(filter.Statuses, s.Status) && !isDealtWith
 }
 
-func (w *worker) following(ctx context.Context, use useDatabases, last *letter) ([]candidate, error) {
-	ahead := walk{owner: w.walk.owner, filter: w.walk.filter, partitions: []kafka.Partition{last.partition}, after: last.id}
-	limit := pageLetters
+func (w *worker) following(ctx context.Context, use useDatabases, last *dlq.Letter) ([]candidate, error) {
+	ahead := dlq.NewWalk(w.action.Store, w.walk.Filter, []kafka.Partition{last.Partition})
+	ahead.Pass(last.ID)
+	limit := dlq.PageLetters
 	if w.lookAhead.reader.Memory != nil {
 		limit = 1
 	}
-	var letters []*letter
+	var letters []*dlq.Letter
 	err := use(func(bookkeeping db.Querier, _ *db.Tx) (err error) {
-		letters, err = ahead.peekLetters(ctx, bookkeeping, limit)
+		letters, err = ahead.PeekLetters(ctx, bookkeeping, limit)
 		return err
 	})
 	if err != nil || len(letters) == 0 {
@@ -64,7 +77,7 @@ func (w *worker) following(ctx context.Context, use useDatabases, last *letter) 
 }
 
 func (w *worker) next(ctx context.Context, q db.Querier, limit int) ([]candidate, error) {
-	letters, err := w.walk.peekLetters(ctx, q, min(limit, w.queue.job.BatchSize))
+	letters, err := w.walk.PeekLetters(ctx, q, min(limit, w.queue.job.BatchSize))
 	if err != nil || len(letters) == 0 {
 		return nil, err
 	}
@@ -72,35 +85,35 @@ func (w *worker) next(ctx context.Context, q db.Querier, limit int) ([]candidate
 }
 
 func (w *worker) count(batch []candidate, done *round) {
-	w.walk.pass(batch[done.length-1].id)
+	w.walk.Pass(batch[done.length-1].ID)
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.action.result.Add(done.tally)
+	w.action.Result.Add(done.tally)
 	for _, problem := range done.problems {
-		w.action.result.addProblem(problem)
+		w.action.Result.AddProblem(problem)
 	}
 	w.bug = cmp.Or(w.bug, done.bug)
-	w.action.report()
+	w.action.Report()
 }
 
 // done returns how many letters all the workers have dealt with.
 func (w *worker) done() int64 {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.action.result.Done
+	return w.action.Result.Done
 }
 
 func (w *worker) write(ctx context.Context) error {
-	limit := pageLetters
+	limit := dlq.PageLetters
 	rate := w.options.Rate
 	if rate > 0 {
-		limit = int(min(max(rate/10, 1), pageLetters))
+		limit = int(min(max(rate/10, 1), dlq.PageLetters))
 	}
 	for pace := (pacer{limit: limit}); ; {
 		var batch []candidate
 		began := time.Now()
-		err := w.action.watch.Retry(ctx, "replay letters", func(ctx context.Context) (err error) {
-			batch, err = w.next(ctx, w.action.db, pace.size())
+		err := w.action.Watch.Retry(ctx, "replay letters", func(ctx context.Context) (err error) {
+			batch, err = w.next(ctx, w.action.DB, pace.size())
 			if err != nil || len(batch) == 0 {
 				return err
 			}
@@ -124,7 +137,7 @@ func (w *worker) write(ctx context.Context) error {
 		if err != nil || len(batch) == 0 {
 			return err
 		}
-		if rate > 0 && w.done() < w.action.result.Selected {
+		if rate > 0 && w.done() < w.action.Result.Selected {
 			select {
 			case <-time.After(time.Duration(float64(len(batch))/rate*float64(time.Second)) - time.Since(began)):
 			case <-ctx.Done():

@@ -1,0 +1,155 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spillway/spillway/dlq"
+	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/kafka"
+	"github.com/spillway/spillway/row"
+)
+
+// isOpenLetter is the condition for letters whose rows have not been written, and may yet be.
+const isOpenLetter = "status IN ('pending', 'ignored')"
+
+// SaveKeys implements dlq.KeyStore.
+func (Letters) SaveKeys(ctx context.Context, q db.Querier, keys []dlq.LetterKey) error {
+	insert := db.NewInserter(q, keysTable.Upsert("state", "overwritten", "outdated"))
+	for _, k := range keys {
+		err := insert.Add(ctx, textValue(k.LetterID), intValue(k.Place), intValue(k.State), intValue(k.Hash),
+			textValue(k.Digests), textValue(k.Columns), textValue(k.Overwritten), textValue(k.Version),
+			db.Flag(k.Outdated))
+		if err != nil {
+			return err
+		}
+	}
+	return insert.Flush(ctx)
+}
+
+// DeleteKeys implements dlq.KeyStore.
+func (Letters) DeleteKeys(ctx context.Context, q db.Querier, ids []string) error {
+	return deleteByID(ctx, q, keysTable, ids)
+}
+
+// KeysIn implements dlq.KeyStore.
+func (s Letters) KeysIn(ctx context.Context, q db.Querier, partitions []kafka.Partition, most int) ([]dlq.LetterKey, error) {
+	var keys []dlq.LetterKey
+	for chunk := range slices.Chunk(partitions, rangesPerStatement) {
+		ranges := make([]string, len(chunk))
+		for i, partition := range chunk {
+			ranges[i] = s.inPartition(q, partition)
+		}
+		var err error
+		keys, err = appendKeys(ctx, q, keys, db.Query{Where: strings.Join(ranges, " OR "), Limit: most + 1})
+		if err != nil || len(keys) > most {
+			return keys, err
+		}
+	}
+	return keys, nil
+}
+
+// rangesPerStatement keeps a condition within every server's limit on the depth of an expression.
+const rangesPerStatement = 128
+
+func hashIn(d db.Dialect, hashes []int64) string {
+	values := make([]row.Value, len(hashes))
+	for i, hash := range hashes {
+		values[i] = row.IntValue(hash)
+	}
+	return "key_hash IN " + string(db.AppendTuple(nil, d, values))
+}
+
+// KeysByHash implements dlq.KeyStore.
+func (Letters) KeysByHash(ctx context.Context, q db.Querier, hashes []int64) (keys []dlq.LetterKey, err error) {
+	for chunk := range slices.Chunk(hashes, 2*idsPerStatement) {
+		keys, err = appendKeys(ctx, q, keys, db.Query{Where: hashIn(q.Dialect(), chunk)})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return keys, nil
+}
+
+// KeysByLetter implements dlq.KeyStore.
+func (Letters) KeysByLetter(ctx context.Context, q db.Querier, ids []string) (map[string][]dlq.LetterKey, error) {
+	byLetter := map[string][]dlq.LetterKey{}
+	for chunk := range slices.Chunk(ids, idsPerStatement) {
+		keys, err := appendKeys(ctx, q, nil, db.Query{Where: idIn(q, chunk)})
+		if err != nil {
+			return nil, err
+		}
+		for _, key := range keys {
+			byLetter[key.LetterID] = append(byLetter[key.LetterID], key)
+		}
+	}
+	return byLetter, nil
+}
+
+func appendKeys(ctx context.Context, q db.Querier, keys []dlq.LetterKey, query db.Query) ([]dlq.LetterKey, error) {
+	query.From = "spillway_keys"
+	query.Columns = "error_id, place, state, key_hash, spellings, own_columns, overwritten, version, outdated"
+	err := db.Select(ctx, q, func(rows *sql.Rows) error {
+		var k dlq.LetterKey
+		err := rows.Scan(&k.LetterID, &k.Place, &k.State, &k.Hash, &k.Digests, &k.Columns, &k.Overwritten, &k.Version, &k.Outdated)
+		keys = append(keys, k)
+		return err
+	}, q.Dialect().Select(query))
+	return keys, err
+}
+
+// ReplayedByHash returns what replays have written under some hashes, in the order of the letters.
+func (Letters) ReplayedByHash(ctx context.Context, q db.Querier, hashes []int64) (map[int64][]dlq.KeyWrite, error) {
+	found := map[int64][]dlq.KeyWrite{}
+	for chunk := range slices.Chunk(hashes, 2*idsPerStatement) {
+		err := db.Select(ctx, q, func(rows *sql.Rows) error {
+			var w dlq.KeyWrite
+			err := rows.Scan(&w.LetterID, &w.Effect, &w.Hash, &w.Digests, &w.Columns, &w.Version)
+			found[w.Hash] = append(found[w.Hash], w)
+			return err
+		}, "SELECT error_id, effect, key_hash, spellings, own_columns, version FROM spillway_replayed_keys WHERE "+
+			hashIn(q.Dialect(), chunk)+" AND place >= 0 ORDER BY error_id, place")
+		if err != nil {
+			return nil, err
+		}
+	}
+	return found, nil
+}
+
+// SaveReplayed implements dlq.KeyStore.
+func (Letters) SaveReplayed(ctx context.Context, q db.Querier, writes []dlq.KeyWrite) error {
+	insert := db.NewInserter(q, replayedKeysTable.Insert())
+	for _, w := range writes {
+		err := insert.Add(ctx, textValue(w.LetterID), intValue(w.Place), intValue(w.Effect), intValue(w.Hash),
+			textValue(w.Digests), textValue(w.Columns), textValue(w.Version))
+		if err != nil {
+			return err
+		}
+	}
+	return insert.Flush(ctx)
+}
+
+// ForgetReplayed implements dlq.KeyStore.
+func (s Letters) ForgetReplayed(ctx context.Context, q db.Querier, partition kafka.Partition) error {
+	d := q.Dialect()
+	inPartition := s.inPartition(q, partition)
+	firstOpen := dlq.IDPrefix(s.Identity(), partition) + "~" // after every id, if no letter is open
+	err := db.Select(ctx, q, db.Into(&firstOpen), d.Select(db.Query{
+		Columns: "error_id",
+		From:    "spillway_letters",
+		Where:   inPartition + " AND " + isOpenLetter,
+		OrderBy: "error_id",
+		Limit:   1,
+	}))
+	if err == nil {
+		where := inPartition + " AND error_id < " + db.Literal(d, firstOpen)
+		_, err = q.ExecContext(ctx, "DELETE FROM spillway_replayed_keys WHERE "+where)
+	}
+	if err != nil {
+		return fmt.Errorf("delete from spillway_replayed_keys: %w", err)
+	}
+	return nil
+}
