@@ -19,8 +19,8 @@ const (
 	maxRejectedRowBytes = 32 << 20
 )
 
-// wholeRun is commit = ALL_OR_NOTHING: the worker's batches, positions and letters are one transaction.
-type wholeRun struct {
+// allOrNothingRun is commit = ALL_OR_NOTHING: the worker's batches, positions and letters are one transaction.
+type allOrNothingRun struct {
 	*worker
 	partitions []*partition
 	// rejectedRows are kept outside the transaction, which would take their letters with it.
@@ -28,8 +28,8 @@ type wholeRun struct {
 	rejectedRowBytes int
 }
 
-func (w *worker) writeWhole(pollCtx, work context.Context, batches <-chan *batch) error {
-	whole := &wholeRun{worker: w}
+func (w *worker) runAllOrNothing(pollCtx, work context.Context, batches <-chan *batch) error {
+	whole := &allOrNothingRun{worker: w}
 	for len(whole.partitions) < len(w.batchRun.ends) {
 		if !sleep(pollCtx, 20*time.Millisecond) {
 			return nil
@@ -62,7 +62,7 @@ func (w *worker) writeWhole(pollCtx, work context.Context, batches <-chan *batch
 	return err
 }
 
-func (w *wholeRun) writeAll(pollCtx, work context.Context, tx *db.Tx, batches <-chan *batch) error {
+func (w *allOrNothingRun) writeAll(pollCtx, work context.Context, tx *db.Tx, batches <-chan *batch) error {
 	for slices.ContainsFunc(w.partitions, func(p *partition) bool { return p.progress().Next.Offset < w.batchRun.ends[p.id] }) {
 		if slices.ContainsFunc(w.partitions, func(p *partition) bool { return p.revoked.Load() }) {
 			return errors.New("the group has taken partitions away from the run's only member")
@@ -91,7 +91,7 @@ func (w *wholeRun) writeAll(pollCtx, work context.Context, tx *db.Tx, batches <-
 	return nil
 }
 
-func (w *wholeRun) writePart(ctx context.Context, tx *db.Tx, t *transaction) error {
+func (w *allOrNothingRun) writePart(ctx context.Context, tx *db.Tx, t *transaction) error {
 	err := commit.RunPart(ctx, tx, t)
 	if errors.Is(err, commit.ErrCutShort) {
 		t.tally()
@@ -107,7 +107,7 @@ func (w *wholeRun) writePart(ctx context.Context, tx *db.Tx, t *transaction) err
 	return nil
 }
 
-func (w *wholeRun) remember(rows []dlq.RejectedRow) {
+func (w *allOrNothingRun) remember(rows []dlq.RejectedRow) {
 	for _, rejected := range rows {
 		// A record would keep its whole fetch in memory.
 		own := *rejected.Record
@@ -121,7 +121,7 @@ func (w *wholeRun) remember(rows []dlq.RejectedRow) {
 		rejected.Unit = nil
 		w.rejectedRows = append(w.rejectedRows, rejected)
 		w.rejectedRowBytes = w.rejectedRowBytes + recordSize(&own)
-		for len(w.rejectedRows) > maxRejectedRows || w.rejectedRowBytes > maxRejectedRowBytes && len(w.rejectedRows) > 1 {
+		for w.remembersTooMuch() {
 			w.rejectedRowBytes -= recordSize(w.rejectedRows[0].Record)
 			w.rejectedRows[0] = dlq.RejectedRow{}
 			w.rejectedRows = w.rejectedRows[1:]
@@ -129,7 +129,12 @@ func (w *wholeRun) remember(rows []dlq.RejectedRow) {
 	}
 }
 
-func (w *wholeRun) report(ctx context.Context, halt *HaltError) error {
+func (w *allOrNothingRun) remembersTooMuch() bool {
+	tooLarge := w.rejectedRowBytes > maxRejectedRowBytes && len(w.rejectedRows) > 1
+	return tooLarge || len(w.rejectedRows) > maxRejectedRows
+}
+
+func (w *allOrNothingRun) report(ctx context.Context, halt *HaltError) error {
 	var outboxRefs []dlq.OutboxRef
 	err := w.db.InTx(ctx, func(tx *db.Tx) (err error) {
 		outboxRefs, err = w.letters.StoreRolledBack(ctx, tx, w.rejectedRows)

@@ -51,8 +51,9 @@ func (e *entry) cursor() offsets.Cursor {
 	return offsets.Cursor{Offset: e.record.Offset, Index: e.index}
 }
 
-// takeWaiting adds the batches that are ready, while there is room. Their rows may show that a table is in
-// order, and the row that it refuses is bad.
+// takeWaiting adds the next batches to this one, while there is room. The sink asks for that when a row fails with an
+// error that it does not know. Only another row's success in that table can show that the row is bad, and not the
+// table.
 func (b *batch) takeWaiting(batches <-chan *batch, limit int) {
 	for len(b.entries) < limit && b.bytes < workerQueueBytes {
 		select {

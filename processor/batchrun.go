@@ -54,7 +54,8 @@ func (m *monitor) finishBatchRun(ctx context.Context) (bool, error) {
 		end, inRun := m.batchRun.ends[position.Partition]
 		// An owner that started before us may have seen an earlier end, and will not go past it.
 		ownerIsHere := slices.ContainsFunc(members, func(other offsets.Member) bool { return other.ID == position.Owner && other.Alive() })
-		if inRun && (!position.AtEnd || position.Next.Offset < end && !ownerIsHere) {
+		leftShort := position.Next.Offset < end && !ownerIsHere
+		if inRun && (!position.AtEnd || leftShort) {
 			return false, m.reclaimIfOurs(ctx, position)
 		}
 	}
@@ -91,7 +92,9 @@ func (m *monitor) markOwnEnds(ctx context.Context) (bool, error) {
 	for _, p := range partitions {
 		state := p.progress()
 		_, held := holds[p.id]
-		if open[p] || state.Next.Offset < m.batchRun.ends[p.id] || held || p.committedOffset.Load() != state.Next.Offset || !state.Stamped {
+		isWritten := !open[p] && state.Next.Offset >= m.batchRun.ends[p.id]
+		isInGroup := p.committedOffset.Load() == state.Next.Offset && state.Stamped
+		if !isWritten || held || !isInGroup {
 			done = false
 			continue
 		}
@@ -109,7 +112,8 @@ func (m *monitor) markOwnEnds(ctx context.Context) (bool, error) {
 	return done, nil
 }
 
-// reclaimIfOurs takes back a partition of ours whose position, which we believe finished, bears another's claim.
+// reclaimIfOurs claims a partition of ours again if SQL shows a later claim than ours. Otherwise a BATCH run would
+// wait for ever for a former owner to mark it as finished.
 func (m *monitor) reclaimIfOurs(ctx context.Context, position offsets.Position) error {
 	for _, p := range m.assignment.partitions() {
 		if p.id == position.Partition && p.progress().Epoch < position.Epoch {

@@ -23,9 +23,10 @@ type claimer struct {
 	offsetsDue   signal
 }
 
-// claim is the one recovery path. It serves a new assignment, being fenced, a lost connection and a
-// COMMIT that was never answered, by trusting nothing in memory: it takes the position rows, which waits
-// out any transaction in doubt, and queues the letters that SQL holds unpublished.
+// claim makes partitions ours in SQL, and is the one recovery path. It serves a new assignment, being fenced, a lost
+// connection and a COMMIT that was never answered, by trusting nothing in memory. It raises the epoch in each position
+// row. That update waits for any transaction that still holds the row, so the position that it then reads is final,
+// and every former owner is fenced out. Last, it queues the letters that SQL holds unpublished.
 func (c *claimer) claim(ctx context.Context, partitions []*partition) error {
 	ids := idsOf(partitions)
 	snapshot, err := c.checker.snapshot(ctx, kafka.TopicsOf(ids), false)
@@ -93,8 +94,9 @@ func (c *claimer) claim(ctx context.Context, partitions []*partition) error {
 	return nil
 }
 
-// reclaim claims partitions again after a failed transaction. Being fenced may mean that they are no
-// longer ours, so it asks the group first.
+// reclaim claims partitions again after a failed transaction. We may have been fenced because the group has given them
+// to another member, and claiming them back would then fence the rightful owner. So it first asks the group whether
+// our assignment still stands.
 func (c *claimer) reclaim(ctx context.Context, partitions []*partition) error {
 	if err := c.registration.group.Confirm(ctx, c.client.membership); err != nil {
 		return err
@@ -111,7 +113,8 @@ func (c *claimer) reclaim(ctx context.Context, partitions []*partition) error {
 	return c.claim(ctx, ours)
 }
 
-// reclaimIdle takes back a partition that a former owner claimed late, when no transaction will.
+// reclaimIdle claims a partition outside any transaction. A former owner that was frozen can claim it after us. A
+// worker with rows would notice that at its next fence, but an idle one never would.
 func (c *claimer) reclaimIdle(ctx context.Context, p *partition) error {
 	if !p.worker.takeTurn(ctx) {
 		return ctx.Err()

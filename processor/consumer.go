@@ -118,7 +118,7 @@ func (c *groupConsumer) poll(ctx context.Context, consumer *kgo.Client, allowanc
 	for ctx.Err() == nil {
 		fetches := consumer.PollFetches(ctx)
 		allowance.Polled(consumer, fetches)
-		// Errors come first: the records beside the news of a truncation may be of the new log.
+		// Errors come first. If one says that a log was cut back, the records of this poll may be from the new log.
 		fetches.EachError(func(topic string, number int32, err error) {
 			c.stop.fail(c.fetchError(kafka.Partition{Topic: topic, Number: number}, err))
 		})

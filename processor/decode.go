@@ -75,8 +75,12 @@ func (w *worker) decode(ctx context.Context, batches chan<- *batch) {
 
 func (d *decoder) isFull(b *batch) bool {
 	interval := d.job.BatchInterval
-	return len(b.entries) >= d.job.BatchSize || b.bytes >= batchBytes || len(b.rows)+b.waiting >= max(batchRows, d.job.BatchSize) ||
-		interval > 0 && len(b.entries) > 0 && time.Since(b.began) >= interval
+	hasEnoughRows := len(b.entries) >= d.job.BatchSize
+	isTooLarge := b.bytes >= batchBytes || len(b.rows)+b.waiting >= max(batchRows, d.job.BatchSize)
+	if hasEnoughRows || isTooLarge {
+		return true
+	}
+	return interval > 0 && len(b.entries) > 0 && time.Since(b.began) >= interval
 }
 
 // add returns the records that the batch has no room for.

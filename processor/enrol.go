@@ -43,8 +43,8 @@ func (r *registration) deadMembersGoneBy() time.Time {
 	return time.Now().Add(kafka.SessionTimeout(r.job.Pipeline.Source.Config) + margin)
 }
 
-// checkGroup fails if the group has members that are not this job's, and waits out those that may only have died.
-// The broker has the last word, but by then the save modes have been applied.
+// checkGroup fails if the group has members that are not this job's, and waits for those that may only have died. The
+// broker would refuse us too, but only after a save mode such as DROP_DATA had been applied.
 func (r *registration) checkGroup(ctx context.Context) error {
 	deadline := r.deadMembersGoneBy()
 	for told := false; ; {
@@ -77,7 +77,8 @@ func (r *registration) checkGroup(ctx context.Context) error {
 	}
 }
 
-// closeGroupIfUpgraded stops offering the older members' protocol once they are gone, as it admits strangers too.
+// closeGroupIfUpgraded joins the group again once the members of the older format are gone. Until then this member
+// also offers their protocol, under which any other consumer could join.
 func (r *registration) closeGroupIfUpgraded(ctx context.Context) error {
 	if !r.amongOlder {
 		return nil
@@ -108,7 +109,8 @@ func (r *registration) enrol(ctx context.Context) error {
 		}
 		for _, rival := range rivals {
 			seenAt, known := firstSeen[rival.ID]
-			if known && rival.SeenAt != seenAt || time.Now().After(deadline) {
+			isBeating := known && rival.SeenAt != seenAt
+			if isBeating || time.Now().After(deadline) {
 				return offsets.Rival(r.setup, rival)
 			}
 			firstSeen[rival.ID] = rival.SeenAt
@@ -123,7 +125,8 @@ func (r *registration) enrol(ctx context.Context) error {
 	}
 }
 
-// enrolUnlessRivals holds the job's row, so that of two that start at once the second sees the first.
+// enrolUnlessRivals adds this member, unless there are members that write other tables. It locks the job's row, so
+// that of two members that start at the same moment the second sees the first.
 func (r *registration) enrolUnlessRivals(ctx context.Context) (rivals []offsets.Member, err error) {
 	err = r.db.InTx(ctx, func(tx *db.Tx) error {
 		if err := r.jobState.Lock(ctx, tx); err != nil {
@@ -142,7 +145,8 @@ func (r *registration) enrolUnlessRivals(ctx context.Context) (rivals []offsets.
 	return rivals, err
 }
 
-// evictDead asks the group too, since a member that is only cut off from its database is silent as well.
+// evictDead evicts rivals only if the consumer group has lost them too. A member that is merely cut off from its
+// database also stops its heartbeats, and it would come back.
 func (r *registration) evictDead(ctx context.Context, rivals []offsets.Member) error {
 	if slices.ContainsFunc(rivals, offsets.Member.Alive) {
 		return nil

@@ -25,8 +25,8 @@ type maintenance struct {
 	letters      *dlq.Publisher
 }
 
-// maintainLetters retries and expires the letters of the member's partitions until polling ends. A BATCH run that
-// is complete then has a last turn, under work; a signal, which ends ctx, does not wait for one.
+// maintainLetters retries and expires the letters of the member's partitions until polling ends. If that is because a
+// BATCH run is complete, it then does both once more. If it is because of a signal, which ends ctx, it does not.
 func (m *maintenance) maintainLetters(ctx, pollCtx, work context.Context) error {
 	retention := m.job.Letters.Retention
 	if !m.job.Letters.Retries() && retention == 0 {

@@ -7,15 +7,15 @@ import (
 
 // outcomes counts rows by what became of them. Most are like the one before.
 type outcomes struct {
-	counts map[metrics.Fate]*int64
-	last   metrics.Fate
+	counts map[metrics.RowLabels]*int64
+	last   metrics.RowLabels
 	count  *int64
 }
 
-func (f *outcomes) add(outcome metrics.Fate) {
+func (f *outcomes) add(outcome metrics.RowLabels) {
 	if f.count == nil || outcome != f.last {
 		if f.counts == nil {
-			f.counts = map[metrics.Fate]*int64{}
+			f.counts = map[metrics.RowLabels]*int64{}
 		}
 		f.last = outcome
 		f.count = f.counts[outcome]
@@ -34,8 +34,8 @@ func (f *outcomes) addTo(m *metrics.Member) {
 }
 
 // outcome takes an entry's place in the ledger.
-func (t *transaction) outcome(i int, one offsets.Ledger) metrics.Fate {
-	outcome := metrics.Fate{Outcome: metrics.Written, Stage: t.entries[i].Reached, Table: t.entries[i].Table}
+func (t *transaction) outcome(i int, one offsets.Ledger) metrics.RowLabels {
+	outcome := metrics.RowLabels{Outcome: metrics.Written, Stage: t.entries[i].Reached, Table: t.entries[i].Table}
 	if one.Rejected > 0 {
 		outcome.Outcome = metrics.Rejected
 		outcome.Code = t.rejection(i).Code

@@ -71,7 +71,9 @@ func (m *monitor) run(ctx context.Context) error {
 	}
 }
 
-// comparePositions reads memory first: SQL is never behind what that held, unless it has lost commits.
+// comparePositions fails if SQL is behind a position that this member has committed, as after a restore of the
+// database. It reads memory before SQL. The other way round, a commit between the two reads would look like such a
+// loss.
 func (m *monitor) comparePositions(ctx context.Context) error {
 	if m.batchRun.undecided.Load() {
 		return nil
@@ -94,7 +96,8 @@ func (m *monitor) comparePositions(ctx context.Context) error {
 	return m.registration.unlessMoved(ctx, offsets.OutsideChange(changes...))
 }
 
-// stampIdleWorkers leaves a busy worker to do that itself, since its transaction may hold the positions for long.
+// stampIdleWorkers calls markStamped for the workers that are between transactions. A busy worker does that itself,
+// since its transaction may hold the position rows for long.
 func (m *monitor) stampIdleWorkers(ctx context.Context) error {
 	for _, w := range m.workers {
 		select {

@@ -197,8 +197,8 @@ func (c *positionChecker) reconcile(
 	return positions, nil
 }
 
-// enterEpoch lets a record of another leader follow what has been read, once that leader is known to have all of it.
-// The consumer checks this too, but neither before its first record nor across two elections.
+// enterEpoch is called before the first record of a new leader. It fails unless that leader's log has all that was
+// read so far. The consumer checks this too, but neither before its first record nor across two elections.
 func (d *decoder) enterEpoch(ctx context.Context, p *partition, epoch int32) error {
 	if p.leaderEpoch != offsets.NoEpoch {
 		err := d.watch.Retry(ctx, "compare logs after an election", func(ctx context.Context) error {

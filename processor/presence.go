@@ -13,7 +13,8 @@ import (
 // missedHeartbeats is how many a member may send to SQL and not to a Redis that it shares, which may have just restarted.
 const missedHeartbeats = 5
 
-// announce does so even without limits, since a newer member may bring some.
+// announce starts writing this member's key in Redis, by which a starting member can tell that both use the same
+// server. It does so even if the job has no limits, since a newer member may bring some.
 func (r *registration) announce() {
 	if r.presence == nil && r.sharesBudget() {
 		r.presence = budget.Announce(r.job.Redis, r.jobState.Identity(), r.id)

@@ -67,6 +67,7 @@ func (c *groupConsumer) onRevoked(ctx context.Context, consumer *kgo.Client, rev
 	c.release(consumer, revoked)
 }
 
+// holdsAny reports whether any of the partitions has a letter that is not yet published.
 func (c *groupConsumer) holdsAny(partitions []*partition) bool {
 	holds := c.letters.Holds()
 	return slices.ContainsFunc(partitions, func(p *partition) bool {
@@ -82,6 +83,7 @@ func (c *groupConsumer) onLost(_ context.Context, consumer *kgo.Client, lost map
 	c.release(consumer, lost)
 }
 
+// release drops what the member still holds for partitions that it no longer owns.
 func (c *groupConsumer) release(consumer *kgo.Client, topics map[string][]int32) {
 	ids := flatten(topics)
 	c.committer.forgetLetters(ids)

@@ -66,7 +66,8 @@ func (r *registration) register(ctx context.Context, letters *dlq.Publisher) err
 	return r.jobState.Start(ctx, r.db, limits.Encode())
 }
 
-// registerAgain leaves the group's limits and its halt as they are.
+// registerAgain is register for a later session. The member is no longer the newest, so it neither sets the group's
+// limits nor clears a halt.
 func (r *registration) registerAgain(ctx context.Context) error {
 	if err := r.followState(ctx); err != nil {
 		return err
@@ -77,7 +78,8 @@ func (r *registration) registerAgain(ctx context.Context) error {
 	return r.secureBudget(ctx, &r.policy.Load().Limits)
 }
 
-// secureBudget sees to it that no older member can spend the budget a second time, in a counter of its own.
+// secureBudget makes sure that no other member counts the budget in a counter of its own, where it could spend the
+// whole limit a second time. It fails if such a member is running, and evicts those that have fallen silent.
 func (r *registration) secureBudget(ctx context.Context, limits *budget.Limits) error {
 	if !limits.Gated() && !r.job.AllOrNothing {
 		return nil
@@ -98,14 +100,17 @@ func (r *registration) secureBudget(ctx context.Context, limits *budget.Limits) 
 		if other.ID == r.id {
 			break
 		}
-		if !other.SharesBudget || !r.sharesBudget() || other.Silence > 2*offsets.Heartbeat && r.presence.Lacks(ctx, other.ID) {
+		bothUseRedis := other.SharesBudget && r.sharesBudget()
+		isSilent := other.Silence > 2*offsets.Heartbeat
+		if !bothUseRedis || isSilent && r.presence.Lacks(ctx, other.ID) {
 			silent = append(silent, other)
 		}
 	}
 	return r.evict(ctx, silent)
 }
 
-// refuseAtCap keeps a job from starting while letters are at their cap. One that is running or paused has started.
+// refuseAtCap keeps a job from starting while max_pending_letters is reached. A member may still join a job that is
+// already running or paused.
 func (r *registration) refuseAtCap(ctx context.Context, limits *budget.Limits) error {
 	if limits.MaxPendingLetters == 0 || r.jobState.PauseReason != "" {
 		return nil

@@ -91,7 +91,9 @@ func (r *registration) readState(ctx context.Context, q db.Querier) (store.State
 	return state, nil
 }
 
-// unlessMoved passes on an outside change, unless it is only that another member has moved positions back meanwhile.
+// unlessMoved returns the error of an outside change, which may be nil. But if the job's generation has risen
+// meanwhile, the positions were moved by another member after Kafka cut a log back, and this member only has to join
+// again.
 func (r *registration) unlessMoved(ctx context.Context, change error) error {
 	if change == nil {
 		return nil
@@ -121,7 +123,9 @@ func (r *registration) followState(ctx context.Context) error {
 	return nil
 }
 
-// confirmSession comes after the positions are locked, as whoever moves them or evicts a member locks them first.
+// confirmSession fails if the job's generation has risen, or this member has been evicted. It must run after the
+// positions are locked. Whoever moves positions or evicts a member locks them first, so either we see that change
+// here, or it comes after our claim and fences us.
 func (r *registration) confirmSession(ctx context.Context, tx *db.Tx) error {
 	if _, err := r.readState(ctx, tx); err != nil {
 		return err

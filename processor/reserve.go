@@ -21,7 +21,8 @@ type pauseError struct {
 
 func (e *pauseError) Error() string { return "paused: " + e.reason }
 
-// admit gets a grant for all the entries, or else cuts them short at the first that stops the job.
+// admit reserves error budget for all the entries. If one of them stops the job instead, it cuts the transaction short
+// before that entry and returns commit.ErrCutShort.
 func (t *transaction) admit(ctx context.Context, tx *db.Tx) error {
 	length, stop := t.firstStop()
 	if capped, err := t.firstOverCap(ctx, tx, length); err != nil {
@@ -94,7 +95,7 @@ func (t *transaction) request(length int) *budget.Request {
 	return request
 }
 
-// refused returns the entry that the budget refused, and the halt or the pause that follows.
+// refused turns the budget's refusal into the place of the refused entry, and the halt or the pause that follows.
 func (t *transaction) refused(refusal *budget.Refusal) (int, error) {
 	i := 0
 	for rows := refusal.Row; rows > 0 || t.entries[i].record == nil; i++ {
@@ -124,7 +125,8 @@ func (t *transaction) cut(length int, stop error) {
 	t.stopsWith = stop
 }
 
-// recordStop tells the other members of a halt or a pause.
+// recordStop stores the halt or the pause in the same transaction as the rows before it, so that the other members
+// stop too.
 func (t *transaction) recordStop(ctx context.Context, tx *db.Tx) error {
 	state := t.registration.jobState
 	if halt, ok := errors.AsType[*HaltError](t.stopsWith); ok {

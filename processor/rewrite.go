@@ -182,13 +182,13 @@ func (r *rewriter) writeStretch(ctx context.Context, records []*kgo.Record, comm
 }
 
 // unitOf returns the rows that a source row has left in the emptied tables.
-func (r *rewriter) unitOf(ctx context.Context, source pipeline.Source, partition kafka.Partition, fate dlq.Outcome) (sink.Unit, error) {
+func (r *rewriter) unitOf(ctx context.Context, source pipeline.Source, partition kafka.Partition, past dlq.Outcome) (sink.Unit, error) {
 	isOwn := r.isOwn(&source)
 	switch {
-	case fate == dlq.Repaired && (isOwn || source.Row.Table == ""):
+	case past == dlq.Repaired && (isOwn || source.Row.Table == ""):
 		return sink.Unit{}, &sqlsink.TruncateError{Why: fmt.Sprintf(
 			"%s offset %d is from after it, and a replay has written that row with a repair that the topic lacks", partition, source.Record.Offset)}
-	case fate != dlq.Taken, source.Filtered, !isOwn && !source.IsTombstone():
+	case past != dlq.Taken, source.Filtered, !isOwn && !source.IsTombstone():
 		return sink.Unit{}, nil
 	case isOwn && r.mark.SideOf(partition, source.Origin.Position) == store.UnknownSide:
 		return sink.Unit{}, errUnknownOrder

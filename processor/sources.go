@@ -36,7 +36,8 @@ func (e *entry) sourceID() store.SourceID {
 	return id
 }
 
-// mayAddRows is also true of a row that has failed, as its letter may be replayed.
+// mayAddRows reports whether the entry may put a row into a table. That is also true of a row that has failed, because
+// its letter may be replayed.
 func (e *entry) mayAddRows() bool {
 	if e.record == nil || e.isTotal() || e.change != nil && e.change.isTombstone {
 		return false

@@ -16,7 +16,7 @@ import (
 
 // A chain that keeps state runs in the transaction, since what it makes of a row depends on which of the rows
 // before it the sink takes. It first guesses that the sink takes all. The verdicts then give a better guess, and the
-// rows are written again if that changes any. Once a guess is borne out, the result is that of one row at a time.
+// rows are written again if that changes any. Once a guess holds, the result is that of one row at a time.
 
 const (
 	// maxGuesses is how often a batch is written before only its settled start is kept.
@@ -136,6 +136,9 @@ func (w *statefulRun) write(ctx context.Context, txs sink.Txs) error {
 	return nil
 }
 
+// checkGuess compares the sink's verdicts with the predicted ones. If a difference changes any later row, it returns
+// commit.ErrWrongGuess. After maxGuesses it also keeps only the rows before the first change, so that the next try is
+// sure to hold.
 func (w *statefulRun) checkGuess(ctx context.Context, tx *db.Tx) error {
 	guessHeld := true
 	for i := range w.units {

@@ -66,8 +66,9 @@ func (w *topicWatcher) run(ctx context.Context) error {
 	return nil
 }
 
-// renewStaleAssignment is for a static member, which comes back to its old partitions even if the job's topics have changed.
-// The client sees to that only under the names of its own protocols.
+// renewStaleAssignment forces a rebalance if the group's assignment does not cover the job's topics. A static member
+// gets its old partitions back without one, even if the job's topics have changed. The client notices that only under
+// its own protocol names, and ours are different.
 func (w *topicWatcher) renewStaleAssignment(ctx context.Context) error {
 	group, err := kafka.DescribeGroup(ctx, w.admin, w.job.Pipeline.Source.Group)
 	if err != nil || group.Protocol == "" { // a rebalance renews it anyway
@@ -87,6 +88,9 @@ func (w *topicWatcher) renewStaleAssignment(ctx context.Context) error {
 	return nil
 }
 
+// checkLog fails if a partition's topic was made again or its log cut back. For a partition that is behind and idle,
+// it fetches once, since the consumer reports neither a partition that it cannot read nor one whose last offsets hold
+// no records.
 func (w *topicWatcher) checkLog(ctx context.Context, p *partition, log offsets.Log, idle bool) error {
 	state := p.progress()
 	fetched := p.fetched.Load()
@@ -103,7 +107,8 @@ func (w *topicWatcher) checkLog(ctx context.Context, p *partition, log offsets.L
 	if w.job.Streaming {
 		end = log.End
 	}
-	if !idle || fetched >= end || state.Next.Offset < fetched || p.worker.isPaused() {
+	isWaitingForWorker := state.Next.Offset < fetched || p.worker.isPaused()
+	if !idle || fetched >= end || isWaitingForWorker {
 		return nil
 	}
 	empty, err := offsets.IsEmptyRange(ctx, w.admin, p.id, log, fetched, end)

@@ -110,7 +110,9 @@ func (t *transaction) isRejected(i int) bool {
 	if unit := &t.units[i]; unit.Delivery == event.Redelivery && !unit.Cascaded {
 		return false
 	}
-	return t.rejection(i) != nil && (t.entries[i].Reached != row.Source || !t.job.Pipeline.Source.Feeds[t.entries[i].partition.feed].SkipMalformed)
+	e := &t.entries[i]
+	isSkipped := e.Reached == row.Source && t.job.Pipeline.Source.Feeds[e.partition.feed].SkipMalformed
+	return t.rejection(i) != nil && !isSkipped
 }
 
 func (t *transaction) isRouted(i int) bool {
@@ -145,7 +147,7 @@ func (t *transaction) describe(i int) string {
 	return text
 }
 
-// tally puts every source row under exactly one of written, filtered and rejected.
+// tally counts every source row under exactly one of written, filtered and rejected, and works out the new positions.
 func (t *transaction) tally() {
 	for i := range t.partitions {
 		t.partitions[i].after = t.partitions[i].before
@@ -197,6 +199,7 @@ func (t *transaction) written() []dlq.Written {
 	return written
 }
 
+// advance shows the committed positions and counts to the rest of the member.
 func (t *transaction) advance() {
 	for i, p := range t.partitions {
 		p.update(func(state *progress) {
@@ -219,7 +222,8 @@ func (t *transaction) count() {
 	t.journal.addPositions(t.newPositions())
 }
 
-// isCommitted reports whether a transaction whose COMMIT went unanswered is in positions that were claimed since.
+// isCommitted reports whether a failed transaction was stored all the same. It is asked after the partitions have been
+// claimed again, and holds the positions in SQL against those that the transaction would have left.
 func (t *transaction) isCommitted() bool {
 	for _, p := range t.partitions {
 		if now := p.progress(); now.Next != p.before.Next {
@@ -229,7 +233,8 @@ func (t *transaction) isCommitted() bool {
 	return false
 }
 
-// logRows comes before the commit. The log is the only trace of these rows, and a member may never learn that it committed.
+// logRows logs the rejected rows that get no letter. It comes before the COMMIT, because the log is their only trace
+// and the member may die before it learns that it committed.
 func (t *transaction) logRows() {
 	for i := range t.entries {
 		e := &t.entries[i]

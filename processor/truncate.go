@@ -49,7 +49,8 @@ func (b *batch) nextEntries(limit int) []entry {
 
 func (t *transaction) isTruncate() bool { return len(t.entries) > 0 && t.entries[0].truncates() }
 
-// holdTopic comes before the fence, so that positions are locked in their usual order.
+// holdTopic locks the positions of all the partitions of a truncate's topic. It comes before the fence, because all
+// transactions must lock position rows in the same order or they could deadlock.
 func (t *transaction) holdTopic(ctx context.Context, tx *db.Tx) ([]offsets.Position, error) {
 	if !t.isTruncate() {
 		return nil, nil
@@ -64,7 +65,7 @@ func (t *transaction) stopAt(i int, cause *sqlsink.TruncateError) error {
 	return commit.ErrCutShort
 }
 
-// dropTruncated takes from the units the rows that a truncate has removed before they came.
+// dropTruncated takes out the rows of events from before a truncate that another partition has already applied.
 func (t *transaction) dropTruncated(ctx context.Context, tx *db.Tx) error {
 	if !t.job.Pipeline.CopiesChanges() || t.statefulRun != nil || len(t.entries) == 0 {
 		return nil
@@ -183,7 +184,9 @@ func sharedTableError(table, other string) error {
 
 func refuseSharedTables(mark *store.Mark, emptied []string, sources map[store.SourceID]*store.Source) error {
 	for id, source := range sources {
-		isOwn := id.Topic == mark.Topic && (id.Table == mark.Table || id.Table == "" && mark.Partitions == 1)
+		// Messages that name no table are this table's only where their order with the truncate is known.
+		isUnnamed := id.Table == "" && mark.Partitions == 1
+		isOwn := id.Topic == mark.Topic && (id.Table == mark.Table || isUnnamed)
 		shared := slices.IndexFunc(emptied, func(table string) bool { return slices.Contains(source.Targets, table) })
 		if isOwn || shared < 0 {
 			continue

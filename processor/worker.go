@@ -71,7 +71,7 @@ func (s *session) newWorker(claimer *claimer, client *groupClient) *worker {
 // run commits batches until polling ends. The batch in hand is finished under work.
 func (w *worker) run(pollCtx, work context.Context, batches <-chan *batch) error {
 	if w.job.AllOrNothing {
-		return w.writeWhole(pollCtx, work, batches)
+		return w.runAllOrNothing(pollCtx, work, batches)
 	}
 	var windowsDue <-chan time.Time
 	if len(w.aggregators) > 0 {

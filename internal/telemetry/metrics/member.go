@@ -31,8 +31,8 @@ const (
 	Rejected Outcome = "rejected"
 )
 
-// Fate is what became of a source row. Stage is the last that it entered.
-type Fate struct {
+// RowLabels is what became of a source row. Stage is the last that it entered.
+type RowLabels struct {
 	Outcome Outcome
 	Stage   row.Stage
 	Table   string
@@ -88,7 +88,7 @@ func Flag(holds bool) float64 {
 }
 
 // CountRows adds committed rows.
-func (m *Member) CountRows(fate Fate, rows int64) {
+func (m *Member) CountRows(fate RowLabels, rows int64) {
 	m.rows.WithLabelValues(string(fate.Outcome), fate.Stage.String(), m.tableLabel(fate.Table), string(fate.Code)).Add(float64(rows))
 }
 
