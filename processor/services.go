@@ -20,6 +20,7 @@ import (
 	"github.com/spillway/spillway/internal/store"
 	"github.com/spillway/spillway/internal/telemetry/metrics"
 	"github.com/spillway/spillway/offsets"
+	"github.com/spillway/spillway/transforms"
 )
 
 // services are the options, connections and stores that every part of a member uses. They last as long as it does.
@@ -43,7 +44,7 @@ type services struct {
 	cap       budget.Cap
 	state     store.TransformState
 
-	aggregators map[string]chain.Aggregator
+	aggregators map[string]transforms.Aggregator
 	// partitionCounts has those of topics whose state is known to fit them.
 	partitionCounts sync.Map
 }

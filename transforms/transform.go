@@ -10,7 +10,8 @@ import (
 )
 
 // Transform is one configured step of a chain. A process makes one and shares it among its workers.
-// It may also be an Opener, an io.Closer, or Stateful.
+// It may also be an Opener, an io.Closer, Stateful, an Aggregator, a TableRouter, a Diverter, a DeleteHider or a
+// Concealer.
 type Transform interface {
 	// Bind resolves field names against a shape of input. It is called at start, where an error is a
 	// mistake in the job file, and by each worker for each shape that it meets, so it must be cheap and
@@ -75,6 +76,8 @@ type Emitter interface {
 	Message() Message
 	// State returns that of the input's key. It is nil unless the transform is Stateful.
 	State() State
+	// Windows returns the open windows of the input's key. It is nil unless the transform is an Aggregator.
+	Windows() Windows
 }
 
 // Message is the Kafka record that a row came from. Its bytes must not be changed.
@@ -96,3 +99,26 @@ type Header struct {
 	Key   string
 	Value []byte
 }
+
+// Concealer is a Transform that says whether it hides any of its input. A dead letter holds its message as it came,
+// so a job whose chain encrypts, masks or drops a field must set include_original_data one way or the other.
+// A transform that is no Concealer is assumed to hide something.
+type Concealer interface {
+	// Conceals reports whether a value in rows of this shape may be missing from the output.
+	Conceals(in *row.Schema) bool
+}
+
+// Unchanged is the Transform that passes every row. A TableRouter embeds it if it does nothing but route.
+type Unchanged struct{}
+
+// Bind implements Transform.
+func (Unchanged) Bind(in *row.Schema) (Step, error) {
+	pass := func(_ context.Context, _ row.Row, out Emitter) error {
+		out.Pass()
+		return nil
+	}
+	return Step{Output: in, Apply: pass}, nil
+}
+
+// Conceals implements Concealer.
+func (Unchanged) Conceals(*row.Schema) bool { return false }

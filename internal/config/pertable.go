@@ -8,6 +8,7 @@ import (
 	"github.com/spillway/spillway/internal/expr/javaregex"
 	"github.com/spillway/spillway/internal/hocon"
 	"github.com/spillway/spillway/internal/pipeline/chain"
+	"github.com/spillway/spillway/transforms"
 )
 
 // perTableOptions say which tables a transform's block is for.
@@ -55,7 +56,7 @@ func (l *loader) variants(name string, block *hocon.Node) (variants []variant) {
 
 	pattern := l.tablePattern(block, options.Match)
 	isOwn := func(table string) bool { return !listed[table] && (pattern == nil || pattern.MatchString(table)) }
-	passing := variant{Link: chain.Link{Name: name, Transform: chain.Unchanged{}}, block: block}
+	passing := variant{Link: chain.Link{Name: name, Transform: transforms.Unchanged{}}, block: block}
 	link, err := l.build(name, block, &transformOptions{})
 	if unknown, _ := hocon.Decode(block, &transformOptions{}); err != nil && len(unknown) == 0 && len(listed) > 0 && pattern == nil {
 		link = passing.Link // the block has nothing but its entries
@@ -76,7 +77,7 @@ func (l *loader) variants(name string, block *hocon.Node) (variants []variant) {
 // withDiversions puts a Diverter's second link before its own.
 func withDiversions(variants []variant) (all []variant) {
 	for _, v := range variants {
-		if diverter, diverts := v.Transform.(chain.Diverter); diverts {
+		if diverter, diverts := v.Transform.(transforms.Diverter); diverts {
 			second := v
 			second.Transform, second.Into = diverter.Diversion()
 			if second.Transform != nil {
@@ -115,7 +116,7 @@ func (l *loader) warnOfUnmatched(v variant, in []chain.Flow) {
 	switch pattern := v.block.Get("table_match_regex"); {
 	case v.table != "":
 		l.Warn(hocon.At(v.block, "table_path").Errorf("is no table that reaches this transform").Suggest("%s", known).SuggestNearest(v.table, tables))
-	case pattern != nil && v.Transform != chain.Unchanged{}:
+	case pattern != nil && v.Transform != transforms.Unchanged{}:
 		l.Warn(pattern.Errorf("matches no table that is left to it").Suggest("%s", known))
 	}
 }

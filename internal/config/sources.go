@@ -8,6 +8,7 @@ import (
 	"github.com/spillway/spillway/internal/hocon"
 	"github.com/spillway/spillway/internal/pipeline"
 	"github.com/spillway/spillway/internal/pipeline/chain"
+	"github.com/spillway/spillway/transforms"
 )
 
 // A job has one consumer. Several source blocks each add feeds to it, and a gate parts their rows again.
@@ -71,6 +72,6 @@ func sharedOptionsOf(block *hocon.Node) map[string]string {
 func (l *loader) gate(block *hocon.Node) variant {
 	source := &l.job.Source
 	return variant{block: block, Link: chain.Link{
-		Name: source.Plugin(), Transform: chain.Unchanged{}, Inputs: []int{0}, Gate: &chain.Gate{Feeds: l.feedsOf[block], FeedOf: source.FeedOf},
+		Name: source.Plugin(), Transform: transforms.Unchanged{}, Inputs: []int{0}, Gate: &chain.Gate{Feeds: l.feedsOf[block], FeedOf: source.FeedOf},
 	}}
 }

@@ -24,7 +24,8 @@ import (
 //	help:"..."        shown when a required key is missing
 //
 // A field may be a string, bool, integer, float, time.Duration, encoding.TextUnmarshaler or struct;
-// a pointer (nil when unset), slice or string-keyed map of those; or a *Node, which takes anything.
+// a pointer (nil when unset), slice or string-keyed map of those; or a *Node, which takes anything. So does an
+// interface that *Node implements, such as transforms.Block.
 func Decode(node *Node, into any) (warnings []*Error, err error) {
 	target := reflect.ValueOf(into)
 	if target.Kind() != reflect.Pointer || target.IsNil() {
@@ -33,6 +34,15 @@ func Decode(node *Node, into any) (warnings []*Error, err error) {
 	var d decoder
 	d.value(cmp.Or(node, &Node{Kind: Object}), target.Elem(), "")
 	return d.result()
+}
+
+// Decode is the function Decode with unknown keys as errors.
+func (n *Node) Decode(into any) error {
+	unknown, err := Decode(n, into)
+	if err == nil && len(unknown) > 0 {
+		return Errors(unknown)
+	}
+	return err
 }
 
 // DecodeAll is Decode into several structs that share an object's keys among them.
@@ -71,13 +81,15 @@ var (
 	textType = reflect.TypeFor[encoding.TextUnmarshaler]()
 )
 
+func takesNode(t reflect.Type) bool { return nodeType.AssignableTo(t) }
+
 func readsText(t reflect.Type) bool { return reflect.PointerTo(t).Implements(textType) }
 
 func (d *decoder) fail(mistake *Error) { d.mistakes = append(d.mistakes, mistake) }
 
 func (d *decoder) value(node *Node, target reflect.Value, tag reflect.StructTag) {
 	switch kind := target.Kind(); {
-	case target.Type() == nodeType:
+	case takesNode(target.Type()):
 		target.Set(reflect.ValueOf(node))
 	case kind == reflect.Pointer:
 		if node.Kind != Null {

@@ -63,6 +63,9 @@ type Node struct {
 // IsScalar reports whether n is a String, a Number or a Bool.
 func (n *Node) IsScalar() bool { return n.Kind == String || n.Kind == Number || n.Kind == Bool }
 
+// IsObject reports whether the node is a block of keys.
+func (n *Node) IsObject() bool { return n.Kind == Object }
+
 // Get returns the value of the first of the keys that is set and not null, else nil. A key is tried as
 // it is written, and then as a path through nested objects. Get on a nil node returns nil.
 func (n *Node) Get(keys ...string) *Node {

@@ -95,10 +95,14 @@ func (o *option) set(node *Node, literal bool) {
 
 func (o *option) takesObject() bool {
 	t := o.target.Type()
+	if takesNode(t) {
+		return true
+	}
 	if t.Kind() == reflect.Pointer {
 		t = t.Elem()
 	}
-	return o.tag.Get("entries") == "true" || !readsText(t) && (t.Kind() == reflect.Struct || t.Kind() == reflect.Map)
+	hasMembers := t.Kind() == reflect.Struct || t.Kind() == reflect.Map
+	return o.tag.Get("entries") == "true" || hasMembers && !readsText(t)
 }
 
 func (o *option) missing(object *Node) *Error {

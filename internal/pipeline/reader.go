@@ -11,6 +11,7 @@ import (
 	"github.com/spillway/spillway/internal/format"
 	"github.com/spillway/spillway/internal/pipeline/chain"
 	"github.com/spillway/spillway/row"
+	"github.com/spillway/spillway/transforms"
 )
 
 // Source is one source row, and where it is from.
@@ -45,7 +46,7 @@ type Reader struct {
 	options *Options
 	// formats follows the source's feeds.
 	formats     []format.Decoder
-	aggregators map[string]chain.Aggregator
+	aggregators map[string]transforms.Aggregator
 	// sinks holds the streams that each sink reads. deleters has the same, by feed, for the sinks that take tombstones.
 	sinks    [][]int
 	deleters [][][]int

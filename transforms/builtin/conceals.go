@@ -7,7 +7,23 @@ import (
 	"github.com/spillway/spillway/row"
 )
 
-// A dead letter holds its message as it came. These say when that is more than the transform lets through.
+// This file has each transform's answer as a transforms.Concealer. Those that are not here, and do not embed
+// transforms.Unchanged, count as concealing.
+
+// These pass on every value that they are given.
+
+func (*validator) Conceals(*row.Schema) bool         { return false }
+func (errorRows) Conceals(*row.Schema) bool          { return false }
+func (deduplicator) Conceals(*row.Schema) bool       { return false }
+func (defineSinkType) Conceals(*row.Schema) bool     { return false }
+func (fieldRenameOptions) Conceals(*row.Schema) bool { return false }
+func (kindFilter) Conceals(*row.Schema) bool         { return false }
+func (*lookupTransform) Conceals(*row.Schema) bool   { return false }
+func (metadata) Conceals(*row.Schema) bool           { return false }
+func (rowKindExtractor) Conceals(*row.Schema) bool   { return false }
+func (runningTotal) Conceals(*row.Schema) bool       { return false }
+func (sequence) Conceals(*row.Schema) bool           { return false }
+func (sessions) Conceals(*row.Schema) bool           { return false }
 
 // Conceals reports whether the selection drops a field. With schema = auto there may always be another.
 func (s selection) Conceals(in *row.Schema) bool {

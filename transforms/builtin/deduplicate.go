@@ -43,7 +43,7 @@ type deduplicateOptions struct {
 }
 
 type deduplicator struct {
-	keeping
+	stateful
 	fields []fieldName
 }
 

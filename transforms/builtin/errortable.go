@@ -21,7 +21,7 @@ var errorTableShape = row.NewSchema(
 // errorRows makes a row of DataValidator's error table for each row that breaks a rule.
 type errorRows struct{ validator *validator }
 
-// Diversion implements chain.Diverter.
+// Diversion implements transforms.Diverter.
 func (v *validator) Diversion() (transforms.Transform, row.TablePath) {
 	if v.errorTable.Name == "" {
 		return nil, v.errorTable

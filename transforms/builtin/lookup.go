@@ -8,9 +8,7 @@ import (
 
 	"github.com/maypok86/otter/v2"
 
-	"github.com/spillway/spillway/internal/hocon"
 	"github.com/spillway/spillway/internal/lookup"
-	"github.com/spillway/spillway/internal/retry"
 	"github.com/spillway/spillway/row"
 	"github.com/spillway/spillway/transforms"
 )
@@ -40,9 +38,9 @@ const (
 )
 
 type lookupOptions struct {
-	Jdbc   *hocon.Node `key:"jdbc" help:"look in a SQL table"`
-	Redis  *hocon.Node `key:"redis" help:"or in Redis"`
-	HTTP   *hocon.Node `key:"http" help:"or ask an HTTP service; one of the three is required"`
+	Jdbc   transforms.Block `key:"jdbc" help:"look in a SQL table"`
+	Redis  transforms.Block `key:"redis" help:"or in Redis"`
+	HTTP   transforms.Block `key:"http" help:"or ask an HTTP service; one of the three is required"`
 	Fields []struct {
 		Name    string   `key:"name" required:"true" help:"the field to fill"`
 		From    string   `key:"from" help:"the column, the hash's field or the dotted path, if it has another name"`
@@ -57,8 +55,8 @@ type lookupOptions struct {
 	Concurrency  int           `key:"concurrency" default:"8" min:"1" max:"1024" help:"connections or requests that a process has at once"`
 }
 
-// looker is the Lookup transform.
-type looker struct {
+// lookupTransform is the Lookup transform.
+type lookupTransform struct {
 	options  lookupOptions
 	service  lookup.Service
 	coercer  row.Coercer
@@ -66,14 +64,14 @@ type looker struct {
 	outputs  []row.Field
 	defaults []row.Value
 	// missed is the answer for every key that is not there.
-	missed lookedUp
+	missed lookupResult
 	// cache is nil until Open, and if nothing is to be remembered.
-	cache *otter.Cache[string, lookedUp]
+	cache *otter.Cache[string, lookupResult]
 }
 
-// lookedUp is what becomes of the rows that have one key. The cache holds it in place, since each pointer that a
+// lookupResult is what becomes of the rows that have one key. The cache holds it in place, since each pointer that a
 // hit follows is a wait for memory.
-type lookedUp struct {
+type lookupResult struct {
 	// first and rest are the fields' values, which are the defaults unless found is set.
 	first     row.Value
 	rest      []row.Value
@@ -81,12 +79,12 @@ type lookedUp struct {
 	found     bool
 }
 
-func (l *looker) notFound(rejection *row.Rejection) lookedUp {
-	return lookedUp{first: l.defaults[0], rest: l.defaults[1:], rejection: rejection}
+func (l *lookupTransform) notFound(rejection *row.Rejection) lookupResult {
+	return lookupResult{first: l.defaults[0], rest: l.defaults[1:], rejection: rejection}
 }
 
 // weight is one for each KiB that has been begun.
-func weight(key string, answer lookedUp) uint32 {
+func weight(key string, answer lookupResult) uint32 {
 	bytes := len(key)
 	if answer.found {
 		bytes += len(answer.first.Text())
@@ -98,7 +96,7 @@ func weight(key string, answer lookedUp) uint32 {
 }
 
 func newLookup(options lookupOptions, env transforms.Env) (transforms.Transform, error) {
-	l := &looker{options: options, coercer: env.Coercer}
+	l := &lookupTransform{options: options, coercer: env.Coercer}
 	settings := lookup.Settings{Timeout: options.Timeout, Concurrency: options.Concurrency, Coercer: env.Coercer, Log: env.Logger}
 	var names []fieldName
 	for i, field := range options.Fields {
@@ -130,15 +128,14 @@ func newLookup(options lookupOptions, env transforms.Env) (transforms.Transform,
 	return l, checkOutputs(names)
 }
 
-func (l *looker) choose(settings lookup.Settings) (err error) {
+func (l *lookupTransform) choose(settings lookup.Settings) (err error) {
 	for _, kind := range []struct {
 		key, keyOption string
-		block          *hocon.Node
-		read           func(*hocon.Node, lookup.Settings) (lookup.Service, error)
+		block          transforms.Block
 	}{
-		{"jdbc", "jdbc.match", l.options.Jdbc, lookup.NewSQL},
-		{"redis", "redis.key", l.options.Redis, lookup.NewRedis},
-		{"http", "http.url", l.options.HTTP, lookup.NewHTTP},
+		{"jdbc", "jdbc.match", l.options.Jdbc},
+		{"redis", "redis.key", l.options.Redis},
+		{"http", "http.url", l.options.HTTP},
 	} {
 		if kind.block == nil {
 			continue
@@ -146,7 +143,7 @@ func (l *looker) choose(settings lookup.Settings) (err error) {
 		if l.service != nil {
 			return badOption(kind.key, "a Lookup takes only one of jdbc, redis and http")
 		}
-		l.service, err = kind.read(kind.block, settings)
+		l.service, err = lookup.New(kind.key, kind.block, settings)
 		if err != nil {
 			return err
 		}
@@ -158,30 +155,28 @@ func (l *looker) choose(settings lookup.Settings) (err error) {
 	return nil
 }
 
-func (l *looker) Open(ctx context.Context) error {
-	if err := l.service.Open(ctx); retry.IsPermanent(err) {
+func (l *lookupTransform) Open(ctx context.Context) error {
+	if err := lookup.Open(ctx, l.service); err != nil {
 		return err
-	} else if err != nil {
-		return &transforms.OutageError{Err: err}
 	}
 	if l.options.CacheSize > 0 {
-		l.cache = otter.Must(&otter.Options[string, lookedUp]{
+		l.cache = otter.Must(&otter.Options[string, lookupResult]{
 			MaximumWeight:    uint64(l.options.CacheSize),
 			Weigher:          weight,
-			ExpiryCalculator: otter.ExpiryWritingFunc(func(e otter.Entry[string, lookedUp]) time.Duration { return l.lifetime(e.Value) }),
+			ExpiryCalculator: otter.ExpiryWritingFunc(func(e otter.Entry[string, lookupResult]) time.Duration { return l.lifetime(e.Value) }),
 		})
 	}
 	return nil
 }
 
-func (l *looker) Close() error {
+func (l *lookupTransform) Close() error {
 	if l.cache != nil {
 		l.cache.StopAllGoroutines()
 	}
 	return l.service.Close()
 }
 
-func (l *looker) lifetime(answer lookedUp) time.Duration {
+func (l *lookupTransform) lifetime(answer lookupResult) time.Duration {
 	if answer.found {
 		return l.options.CacheTTL
 	}
@@ -189,7 +184,7 @@ func (l *looker) lifetime(answer lookedUp) time.Duration {
 }
 
 // learn converts an answer once, for all the rows that will have it.
-func (l *looker) learn(key string, q *lookup.Question) lookedUp {
+func (l *lookupTransform) learn(key string, q *lookup.Question) lookupResult {
 	answer := l.missed
 	if q.Rejection != nil {
 		q.Rejection.Fields = l.service.KeyFields()
@@ -203,7 +198,7 @@ func (l *looker) learn(key string, q *lookup.Question) lookedUp {
 	return answer
 }
 
-func (l *looker) typed(values []row.Value) lookedUp {
+func (l *lookupTransform) typed(values []row.Value) lookupResult {
 	for i, value := range values {
 		var rejection *row.Rejection
 		if value.IsMissing() {
@@ -212,7 +207,7 @@ func (l *looker) typed(values []row.Value) lookedUp {
 			return l.notFound(rejection.About(l.outputs[i].Name))
 		}
 	}
-	answer := lookedUp{first: values[0], found: true}
+	answer := lookupResult{first: values[0], found: true}
 	if len(values) > 1 {
 		answer.rest = values[1:]
 	}

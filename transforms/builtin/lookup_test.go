@@ -151,7 +151,7 @@ func TestLookupForgetsAfterTheLifetime(t *testing.T) {
 }
 
 // lookupChain returns an open Lookup, and a function that runs rows through it as one batch.
-func lookupChain(t testing.TB, options string) (*looker, func(...row.Row) []row.Row) {
+func lookupChain(t testing.TB, options string) (*lookupTransform, func(...row.Row) []row.Row) {
 	var decoded lookupOptions
 	node, err := hocon.Parse("options", []byte(options), nil)
 	if err == nil {
@@ -161,7 +161,7 @@ func lookupChain(t testing.TB, options string) (*looker, func(...row.Row) []row.
 	if err = errors.Join(err, newErr); err != nil {
 		t.Fatal(err)
 	}
-	l := transform.(*looker)
+	l := transform.(*lookupTransform)
 	runner := chain.New([]chain.Link{{Name: "Lookup", Transform: transform}})
 	if err := l.Open(t.Context()); err != nil {
 		t.Fatal(err)

@@ -15,16 +15,16 @@ const maxLookupKey = 4096
 
 // lookupStep is a Lookup for one worker and one shape of row.
 type lookupStep struct {
-	*looker
+	*lookupTransform
 	sources, destinations []int
 	key                   []byte
 	// wanted are the keys for the next Fetch. fetched holds the batch's answers, which the cache may have let go.
 	wanted  map[string]*lookup.Question
-	fetched map[string]lookedUp
+	fetched map[string]lookupResult
 }
 
-func (l *looker) Bind(in *row.Schema) (transforms.Step, error) {
-	s := &lookupStep{looker: l}
+func (l *lookupTransform) Bind(in *row.Schema) (transforms.Step, error) {
+	s := &lookupStep{lookupTransform: l}
 	for _, key := range l.keys {
 		source, err := key.find(in)
 		if err != nil {
@@ -72,7 +72,7 @@ func (s *lookupStep) leavesKeyOut(in row.Row) bool {
 	return false
 }
 
-func (s *lookupStep) answerFor(in row.Row) (lookedUp, error) {
+func (s *lookupStep) answerFor(in row.Row) (lookupResult, error) {
 	s.key = s.key[:0]
 	for i, source := range s.sources {
 		part := in.At(source)
@@ -99,7 +99,7 @@ func (s *lookupStep) answerFor(in row.Row) (lookedUp, error) {
 	if s.wanted[key] == nil {
 		s.want(in)
 	}
-	return lookedUp{}, transforms.ErrFetch
+	return lookupResult{}, transforms.ErrFetch
 }
 
 func (s *lookupStep) want(in row.Row) {
@@ -118,7 +118,7 @@ func (s *lookupStep) fetch(ctx context.Context) error {
 	wanted := s.wanted
 	s.wanted = nil
 	if s.fetched == nil {
-		s.fetched = make(map[string]lookedUp, len(wanted))
+		s.fetched = make(map[string]lookupResult, len(wanted))
 	}
 	questions := make([]*lookup.Question, 0, len(wanted))
 	for key, question := range wanted {

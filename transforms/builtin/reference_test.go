@@ -12,7 +12,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/spillway/spillway/internal/hocon"
 	"github.com/spillway/spillway/transforms"
 	"github.com/spillway/spillway/transforms/transformtest"
 )
@@ -45,16 +44,10 @@ func TestEveryTransformHasExamplesThatHold(t *testing.T) {
 			continue // TestWasmExamples runs these, once it has built their module
 		}
 		t.Run(d.name, func(t *testing.T) {
-			build := func(block *hocon.Node, env transforms.Env) (transforms.Transform, error) {
-				return registry.Build(d.name, func(options any) error {
-					unknown, err := hocon.Decode(block, options)
-					if len(unknown) > 0 {
-						return hocon.Errors(unknown)
-					}
-					return err
-				}, env)
+			build := func(block transforms.Block, env transforms.Env) (transforms.Transform, error) {
+				return registry.Build(d.name, block.Decode, env)
 			}
-			transformtest.Examples(t, transforms.Spec[*hocon.Node]{Name: d.name, New: build, Examples: d.examples})
+			transformtest.Examples(t, transforms.Spec[transforms.Block]{Name: d.name, New: build, Examples: d.examples})
 		})
 	}
 }

@@ -59,7 +59,7 @@ type kindFilter struct {
 	hidesDeletes bool
 }
 
-// HidesDeletes implements chain.DeleteHider.
+// HidesDeletes implements transforms.DeleteHider.
 func (f kindFilter) HidesDeletes() bool { return f.hidesDeletes }
 
 // rowFilter passes the rows for which it holds.
@@ -97,7 +97,7 @@ type rowKindExtractor struct {
 	Form  string `key:"transform_type" enum:"SHORT,FULL" default:"SHORT" help:"SHORT writes +I, and FULL writes INSERT"`
 }
 
-// HidesDeletes implements chain.DeleteHider.
+// HidesDeletes implements transforms.DeleteHider.
 func (rowKindExtractor) HidesDeletes() bool { return true }
 
 func (e rowKindExtractor) Bind(in *row.Schema) (transforms.Step, error) {

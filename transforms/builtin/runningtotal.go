@@ -39,7 +39,7 @@ type runningTotalOptions struct {
 }
 
 type runningTotal struct {
-	keeping
+	stateful
 	options runningTotalOptions
 	coercer row.Coercer
 }

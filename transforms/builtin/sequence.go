@@ -60,7 +60,7 @@ type sequenceOptions struct {
 }
 
 type sequence struct {
-	keeping
+	stateful
 	options sequenceOptions
 	// next has the steps that may follow each. The empty one is a key's before its first row.
 	next map[string][]string

@@ -54,7 +54,7 @@ func newSession(options sessionOptions, env transforms.Env) (transforms.Transfor
 }
 
 type sessions struct {
-	keeping
+	stateful
 	options sessionOptions
 	coercer row.Coercer
 }

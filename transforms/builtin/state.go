@@ -27,14 +27,14 @@ type stateOptions struct {
 	Name     string `key:"name" help:"what the state is stored under, by default the transform's name"`
 }
 
-// keeping makes a transform Stateful.
-type keeping struct{ spec transforms.StateSpec }
+// stateful makes a transform Stateful.
+type stateful struct{ spec transforms.StateSpec }
 
-func (o stateOptions) keep(lifetime time.Duration) keeping {
-	return keeping{transforms.StateSpec{Name: o.Name, KeyField: o.KeyField, Lifetime: lifetime}}
+func (o stateOptions) keep(lifetime time.Duration) stateful {
+	return stateful{transforms.StateSpec{Name: o.Name, KeyField: o.KeyField, Lifetime: lifetime}}
 }
 
-func (k keeping) Keeps() transforms.StateSpec { return k.spec }
+func (k stateful) Keeps() transforms.StateSpec { return k.spec }
 
 func findAll(names []fieldName, in *row.Schema) ([]input, error) {
 	inputs := make([]input, len(names))

@@ -4,7 +4,6 @@ import (
 	"regexp"
 
 	"github.com/spillway/spillway/internal/expr/javaregex"
-	"github.com/spillway/spillway/internal/pipeline/chain"
 	"github.com/spillway/spillway/row"
 	"github.com/spillway/spillway/transforms"
 )
@@ -35,7 +34,7 @@ type tableFilterOptions struct {
 }
 
 type tableFilter struct {
-	chain.Unchanged
+	transforms.Unchanged
 	patterns [3]*regexp.Regexp
 	include  bool
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"strings"
 
-	"github.com/spillway/spillway/internal/pipeline/chain"
 	"github.com/spillway/spillway/row"
 	"github.com/spillway/spillway/transforms"
 )
@@ -34,7 +33,7 @@ type tableRenameOptions struct {
 }
 
 type tableRename struct {
-	chain.Unchanged
+	transforms.Unchanged
 	name, qualifier nameRules
 }
 
@@ -76,7 +75,7 @@ var tableMergeSpec = transforms.Spec[tableMerge]{
 }
 
 type tableMerge struct {
-	chain.Unchanged
+	transforms.Unchanged
 	Database string `key:"database" help:"the new table's database; by default none"`
 	Schema   string `key:"schema" help:"likewise its schema"`
 	Table    string `key:"table" required:"true" help:"its name"`

@@ -8,7 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/spillway/spillway/internal/hocon"
 	"github.com/spillway/spillway/internal/wasm"
 	"github.com/spillway/spillway/row"
 	"github.com/spillway/spillway/transforms"
@@ -40,14 +39,14 @@ type wasmOptions struct {
 		Name string
 		Type row.Type
 	} `key:"fields" entries:"true" help:"name = type for each field that the module may set. All others pass unchanged"`
-	Options   *hocon.Node   `key:"options" help:"a block that the module is given as JSON"`
-	Timeout   time.Duration `key:"timeout" default:"5s" min:"1ms" max:"10m" help:"for one row"`
-	MemoryMiB int           `key:"max_memory_mb" default:"128" min:"1" max:"4096" help:"for each worker's instance"`
-	CacheDir  string        `key:"cache_dir" help:"a folder that keeps the machine code, which saves seconds at each start. Whoever can write there can run code in the process"`
+	Options   transforms.Block `key:"options" help:"a block that the module is given as JSON"`
+	Timeout   time.Duration    `key:"timeout" default:"5s" min:"1ms" max:"10m" help:"for one row"`
+	MemoryMiB int              `key:"max_memory_mb" default:"128" min:"1" max:"4096" help:"for each worker's instance"`
+	CacheDir  string           `key:"cache_dir" help:"a folder that keeps the machine code, which saves seconds at each start. Whoever can write there can run code in the process"`
 }
 
-// sandbox is the Wasm transform.
-type sandbox struct {
+// wasmTransform is the Wasm transform.
+type wasmTransform struct {
 	env     transforms.Env
 	config  wasm.Config
 	outputs []row.Field
@@ -59,13 +58,15 @@ type sandbox struct {
 }
 
 func newWasm(options wasmOptions, env transforms.Env) (transforms.Transform, error) {
-	if options.Options == nil {
-		options.Options = &hocon.Node{Kind: hocon.Object}
-	} else if options.Options.Kind != hocon.Object {
-		return nil, badOption("options", "must be a block")
+	moduleOptions := []byte("{}")
+	if options.Options != nil {
+		if !options.Options.IsObject() {
+			return nil, badOption("options", "must be a block")
+		}
+		moduleOptions = options.Options.AppendJSON(nil)
 	}
-	greeting := options.Options.AppendJSON(fmt.Appendf(nil, `{"protocol":%d,"options":`, wasmProtocol))
-	s := &sandbox{env: env, leases: map[transforms.Emitter]*wasm.Lease{}, config: wasm.Config{
+	greeting := fmt.Appendf(nil, `{"protocol":%d,"options":%s`, wasmProtocol, moduleOptions)
+	s := &wasmTransform{env: env, leases: map[transforms.Emitter]*wasm.Lease{}, config: wasm.Config{
 		Path: options.Path, CacheDir: options.CacheDir, MemoryMiB: options.MemoryMiB, Timeout: options.Timeout,
 		Greeting: append(greeting, "}\n"...), Greeted: checkGreeting,
 	}}
@@ -91,17 +92,17 @@ func checkGreeting(answer []byte) error {
 	return nil
 }
 
-func (s *sandbox) Open(context.Context) (err error) {
+func (s *wasmTransform) Open(context.Context) (err error) {
 	s.host, err = wasm.Open(s.config, s.env.Logger)
 	return err
 }
 
-func (s *sandbox) Close() error {
+func (s *wasmTransform) Close() error {
 	s.host.Close()
 	return nil
 }
 
-func (s *sandbox) leaseFor(worker transforms.Emitter) *wasm.Lease {
+func (s *wasmTransform) leaseFor(worker transforms.Emitter) *wasm.Lease {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.leases[worker] == nil {
@@ -110,7 +111,7 @@ func (s *sandbox) leaseFor(worker transforms.Emitter) *wasm.Lease {
 	return s.leases[worker]
 }
 
-func (s *sandbox) release(worker transforms.Emitter) {
+func (s *wasmTransform) release(worker transforms.Emitter) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if lease := s.leases[worker]; lease != nil {

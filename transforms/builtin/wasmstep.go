@@ -16,7 +16,7 @@ import (
 
 // wasmStep is a Wasm for one worker and one shape of row.
 type wasmStep struct {
-	*sandbox
+	*wasmTransform
 	destinations []int
 	worker       transforms.Emitter
 	line         []byte
@@ -32,9 +32,9 @@ type wasmAnswer struct {
 	Error string
 }
 
-func (s *sandbox) Bind(in *row.Schema) (transforms.Step, error) {
+func (s *wasmTransform) Bind(in *row.Schema) (transforms.Step, error) {
 	output, destinations := extend(in, s.outputs)
-	step := &wasmStep{sandbox: s, destinations: destinations}
+	step := &wasmStep{wasmTransform: s, destinations: destinations}
 	return transforms.Step{Output: output, Apply: step.apply, EndBatch: func() { s.release(step.worker); step.line = nil }}, nil
 }
 

@@ -11,7 +11,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/spillway/spillway/internal/pipeline/chain"
 	"github.com/spillway/spillway/row"
 	"github.com/spillway/spillway/transforms"
 )
@@ -48,7 +47,7 @@ type windowOptions struct {
 }
 
 type windows struct {
-	keeping
+	stateful
 	options windowOptions
 	coercer row.Coercer
 	// untyped is a total's shape with no types for the fields of its group. typed gets those of the first input that is bound,
@@ -146,8 +145,8 @@ func (w windows) Total(stored []byte) (row.Row, error) {
 	return w.withTypes(row.Row{Schema: w.untyped, Values: values, Table: closed.Table}), nil
 }
 
-// folder is a windows bound to a shape.
-type folder struct {
+// windowStep is a windows bound to a shape.
+type windowStep struct {
 	windows
 	clock eventTime
 	// amounts follows the aggregates.
@@ -157,7 +156,7 @@ type folder struct {
 func (w windows) Bind(in *row.Schema) (transforms.Step, error) {
 	clock, clockErr := findEventTime(w.options.TimeField, in, w.coercer)
 	groups, err := findAll(namesOf("group_by", w.options.GroupBy), in)
-	f := folder{windows: w, clock: clock, groups: groups, amounts: make([]input, len(w.options.Aggregates))}
+	f := windowStep{windows: w, clock: clock, groups: groups, amounts: make([]input, len(w.options.Aggregates))}
 	for i, a := range w.options.Aggregates {
 		if a.Field != "" && err == nil {
 			f.amounts[i], err = fieldName{fmt.Sprintf("aggregates[%d].field", i), a.Field}.find(in)
@@ -166,13 +165,13 @@ func (w windows) Bind(in *row.Schema) (transforms.Step, error) {
 	return transforms.Step{Output: w.shapeFor(groups), Apply: f.fold}, cmp.Or(clockErr, err)
 }
 
-func (f folder) fold(_ context.Context, in row.Row, out transforms.Emitter) error {
+func (f windowStep) fold(_ context.Context, in row.Row, out transforms.Emitter) error {
 	at, rejection := f.clock.of(in, out)
 	rejection = cmp.Or(insertsOnly(in, "Window"), rejection)
 	if rejection != nil {
 		return rejection
 	}
-	state := out.State().(chain.Windows)
+	state := out.Windows()
 	size := f.options.Size.Milliseconds()
 	start := at - (at%size+size)%size
 	switch {

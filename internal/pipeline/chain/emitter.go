@@ -32,7 +32,8 @@ type emitter struct {
 	index     int32
 	eventTime int64
 	state     keyState
-	stateful  bool
+	// stateful and aggregates describe the transform whose step is running.
+	stateful, aggregates bool
 }
 
 type applyFunc = func(context.Context, row.Row, transforms.Emitter) error
@@ -44,6 +45,7 @@ func (e *emitter) apply(ctx context.Context, s *stage, bound *binding, in *row.R
 	e.output = step.Output
 	e.overflowed = false
 	e.stateful = s.state != nil
+	e.aggregates = s.aggregates
 	if e.stateful {
 		if rejection := e.state.enter(s.state, e.Message(), in.At(bound.key)); rejection != nil {
 			return rejection
@@ -99,6 +101,13 @@ func (e *emitter) Message() transforms.Message {
 
 func (e *emitter) State() transforms.State {
 	if !e.stateful {
+		return nil
+	}
+	return &e.state
+}
+
+func (e *emitter) Windows() transforms.Windows {
+	if !e.aggregates {
 		return nil
 	}
 	return &e.state

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spillway/spillway/internal/format/event"
 	"github.com/spillway/spillway/row"
+	"github.com/spillway/spillway/transforms"
 )
 
 // Output is a row that has reached a sink.
@@ -44,8 +45,9 @@ func New(links []Link) *Runner {
 		link.Inputs = inputsOf(links, i)
 		r.stages[i].Link = link
 		r.stages[i].diverts = link.Diverts()
+		_, r.stages[i].aggregates = link.Transform.(transforms.Aggregator)
 		if link.dependsOnTable() {
-			r.stages[i].fates = map[rowTable]tableFate{}
+			r.stages[i].routes = map[rowTable]tableRoute{}
 		}
 		if spec, keeps := StateOf(link); keeps {
 			r.stages[i].state = &spec
@@ -174,7 +176,7 @@ func (r *Runner) runLink(ctx context.Context, s *stage) (given int64, failure *S
 			input := &r.streams[stream][i]
 			taken := true
 			passes := true
-			if s.fates != nil {
+			if s.routes != nil {
 				r.renamed, input = *input, &r.renamed
 				taken, passes = r.admit(s, input)
 			}

@@ -14,20 +14,21 @@ const maxShapes = 1024
 type stage struct {
 	Link
 	// state is nil unless the link keeps any.
-	state     *transforms.StateSpec
-	bindings  map[*row.Schema]*binding
-	lastShape *row.Schema
-	last      *binding
-	meter     Meter
-	diverts   bool
+	state      *transforms.StateSpec
+	bindings   map[*row.Schema]*binding
+	lastShape  *row.Schema
+	last       *binding
+	meter      Meter
+	diverts    bool
+	aggregates bool
 	// filtered is set if the link has filtered a row, of that change, in the last run.
 	filtered       bool
 	filteredChange row.Change
 	// inScratch means that the values of the link's rows may yet be overwritten.
 	inScratch bool
-	// fates is nil unless the link depends on a row's table.
-	fates    map[rowTable]tableFate
-	lastFate tableFate
+	// routes is nil unless the link depends on a row's table.
+	routes    map[rowTable]tableRoute
+	lastRoute tableRoute
 	// inBatch are the bindings that have something to do at the batch's end. down is an outage, after which the
 	// link gets no row until Fetch has reported it.
 	inBatch []*binding

@@ -17,25 +17,6 @@ import (
 
 const maxItemBytes = 256 << 10
 
-// Aggregator is a transform that emits nothing for a row, and a total for each window once that closes.
-type Aggregator interface {
-	transforms.Stateful
-	// Total returns a window's row, which has the shape of TotalShape.
-	Total(window []byte) (row.Row, error)
-	TotalShape() *row.Schema
-	// IdleTimeout is how long a partition may have no message before its windows close.
-	IdleTimeout() time.Duration
-}
-
-// Windows is what a Folder's State is too. Times are in milliseconds.
-type Windows interface {
-	transforms.State
-	// Watermark is how far the partition's windows have closed.
-	Watermark() int64
-	// Fold stores a window that the row has gone into, and raises the watermark.
-	Fold(item string, window []byte, end, watermark int64)
-}
-
 // StateOf returns how a link keeps state, if it does.
 func StateOf(link Link) (spec transforms.StateSpec, keeps bool) {
 	stateful, keeps := link.Transform.(transforms.Stateful)
@@ -52,15 +33,15 @@ func KeepsState(links []Link) bool {
 }
 
 // Aggregators returns the links that fold, by the names of their states.
-func Aggregators(links []Link) map[string]Aggregator {
-	folders := map[string]Aggregator{}
+func Aggregators(links []Link) map[string]transforms.Aggregator {
+	aggregators := map[string]transforms.Aggregator{}
 	for _, link := range links {
-		if folder, folds := link.Transform.(Aggregator); folds {
+		if aggregator, aggregates := link.Transform.(transforms.Aggregator); aggregates {
 			spec, _ := StateOf(link)
-			folders[spec.Name] = folder
+			aggregators[spec.Name] = aggregator
 		}
 	}
-	return folders
+	return aggregators
 }
 
 // checkState refuses a stateful link that could not work where it is.
@@ -74,19 +55,19 @@ func checkState(links []Link, index int) error {
 		return fmt.Errorf("the name of its state may have at most %d bytes", maxName)
 	case slices.ContainsFunc(links[:index], func(other Link) bool { theirs, _ := StateOf(other); return theirs.Name == spec.Name }):
 		return fmt.Errorf("another transform keeps its state under %q too; give each its own name", spec.Name)
-	case followsFolder(links, index):
+	case followsAggregator(links, index):
 		return errors.New("a transform that keeps state cannot take a window's totals")
 	}
 	return nil
 }
 
-func followsFolder(links []Link, index int) bool {
+func followsAggregator(links []Link, index int) bool {
 	return slices.ContainsFunc(inputsOf(links, index), func(stream int) bool {
 		if stream == 0 {
 			return false
 		}
-		_, folds := links[stream-1].Transform.(Aggregator)
-		return folds || followsFolder(links, stream-1)
+		_, aggregates := links[stream-1].Transform.(transforms.Aggregator)
+		return aggregates || followsAggregator(links, stream-1)
 	})
 }
 

@@ -2,7 +2,6 @@ package chain
 
 import (
 	"cmp"
-	"context"
 	"slices"
 	"strings"
 
@@ -13,38 +12,11 @@ import (
 // maxTables bounds a stage's cache, because messages may name ever new tables.
 const maxTables = 4096
 
-// TableRouter is a transform that renames or drops whole tables. The chain does that for it, so that the
-// same answer serves for rows, for tombstones, and at start.
-type TableRouter interface {
-	transforms.Transform
-	// RouteTable returns what a table becomes. Given the zero Path, it answers for a table that could be any.
-	RouteTable(from row.TablePath) (to row.TablePath, keep bool)
-}
-
-// Diverter is a transform that may turn some rows into those of a table of its own. A second link beside its
-// own does that, since a link has one output.
-type Diverter interface {
-	transforms.Transform
-	// Diversion returns what makes that table's rows of the same input, or nil.
-	Diversion() (maker transforms.Transform, into row.TablePath)
-}
-
 // Diverts reports whether the link is a Diverter's second.
 func (l *Link) Diverts() bool { return l.Into != row.TablePath{} }
 
-// Unchanged is the transform that passes every row.
-type Unchanged struct{}
-
-// Bind implements transforms.Transform.
-func (Unchanged) Bind(in *row.Schema) (transforms.Step, error) {
-	return transforms.Step{Output: in, Apply: func(_ context.Context, _ row.Row, out transforms.Emitter) error {
-		out.Pass()
-		return nil
-	}}, nil
-}
-
 func (l *Link) dependsOnTable() bool {
-	_, routes := l.Transform.(TableRouter)
+	_, routes := l.Transform.(transforms.TableRouter)
 	return routes || l.Takes != nil || l.Gate != nil
 }
 
@@ -53,7 +25,7 @@ func (l *Link) takes(table row.TablePath) bool {
 }
 
 func (l *Link) route(from row.TablePath) (to row.TablePath, keep bool) {
-	if router, routes := l.Transform.(TableRouter); routes {
+	if router, routes := l.Transform.(transforms.TableRouter); routes {
 		return router.RouteTable(from)
 	}
 	return from, true
@@ -61,42 +33,42 @@ func (l *Link) route(from row.TablePath) (to row.TablePath, keep bool) {
 
 type rowTable struct{ table, topic string }
 
-// tableFate is what a link does with the rows of a table. With no renamed they keep theirs.
-type tableFate struct {
+// tableRoute is what a link does with the rows of a table. With no renamed they keep theirs.
+type tableRoute struct {
 	of             rowTable
 	taken, dropped bool
 	renamed        string
 }
 
-func (s *stage) fateOf(of rowTable) tableFate {
-	if s.lastFate.of != of || len(s.fates) == 0 {
-		fate, known := s.fates[of]
+func (s *stage) routeOf(of rowTable) tableRoute {
+	if s.lastRoute.of != of || len(s.routes) == 0 {
+		route, known := s.routes[of]
 		if !known {
-			fate = s.learnFate(of)
+			route = s.learnRoute(of)
 		}
-		s.lastFate = fate
+		s.lastRoute = route
 	}
-	return s.lastFate
+	return s.lastRoute
 }
 
-func (s *stage) learnFate(of rowTable) tableFate {
+func (s *stage) learnRoute(of rowTable) tableRoute {
 	// The name may point into a message, which the cache must not keep alive.
 	of.table = strings.Clone(of.table)
-	fate := tableFate{of: of}
+	route := tableRoute{of: of}
 	from := row.ParseTablePath(of.table, of.topic)
-	fate.taken = s.takes(from) && (s.Gate == nil || s.Gate.admits(s.Gate.FeedOf(of.topic)))
-	if fate.taken {
+	route.taken = s.takes(from) && (s.Gate == nil || s.Gate.admits(s.Gate.FeedOf(of.topic)))
+	if route.taken {
 		to, keep := s.route(from)
-		fate.dropped = !keep
+		route.dropped = !keep
 		if to != from {
-			fate.renamed = to.Spell(of.topic)
+			route.renamed = to.Spell(of.topic)
 		}
 	}
-	if len(s.fates) >= maxTables {
-		clear(s.fates)
+	if len(s.routes) >= maxTables {
+		clear(s.routes)
 	}
-	s.fates[of] = fate
-	return fate
+	s.routes[of] = route
+	return route
 }
 
 // RouteKey is Route for a tombstone's bare key. That has no fields to transform, but follows its table.
@@ -104,16 +76,10 @@ func (r *Runner) RouteKey(key row.Row, sinks [][]int, out []Output) []Output {
 	return r.followTable(key, sinks, out, func(*stage, *row.Row) {})
 }
 
-// DeleteHider is a transform that may keep deletes from what follows it.
-type DeleteHider interface {
-	transforms.Transform
-	HidesDeletes() bool
-}
-
 // RouteTruncate is RouteKey for the delete of a whole table. That arrives as an insert where deletes do not.
 func (r *Runner) RouteTruncate(key row.Row, sinks [][]int) []Output {
 	return r.followTable(key, sinks, nil, func(s *stage, passed *row.Row) {
-		if hider, ok := s.Transform.(DeleteHider); ok && hider.HidesDeletes() {
+		if hider, ok := s.Transform.(transforms.DeleteHider); ok && hider.HidesDeletes() {
 			passed.Change = row.Insert
 		}
 	})
@@ -153,14 +119,14 @@ func holdsTable(rows []row.Row, table string) bool {
 
 // admit reports whether a row is the link's and whether it goes on, and gives it its new table.
 func (r *Runner) admit(s *stage, in *row.Row) (taken, passes bool) {
-	if s.fates == nil {
+	if s.routes == nil {
 		return true, true
 	}
 	of := rowTable{table: in.Table}
 	if r.emitter.record != nil {
 		of.topic = r.emitter.record.Topic
 	}
-	fate := s.fateOf(of)
-	in.Table = cmp.Or(fate.renamed, in.Table)
-	return fate.taken, fate.taken && !fate.dropped
+	route := s.routeOf(of)
+	in.Table = cmp.Or(route.renamed, in.Table)
+	return route.taken, route.taken && !route.dropped
 }
