@@ -45,6 +45,8 @@ func TestAvroTypes(t *testing.T) {
 	const decimal = `{"type":"bytes","logicalType":"decimal","precision":9,"scale":2}`
 	for _, c := range []struct{ fieldType, hex, want string }{
 		{`"boolean"`, "02", "MALFORMED"},
+		{`{"type":"enum","name":"e","symbols":["A"]}`, "02", "MALFORMED"},
+		{`{"type":"enum","name":"e","symbols":["A"]}`, "01", "MALFORMED"},
 		{`"int"`, "8080808010", "MALFORMED"},
 		{`"long"`, "ffffffffffffffffff01", "v=-9223372036854775808"},
 		{`"long"`, "ffffffffffffffffff02", "MALFORMED"},
@@ -97,14 +99,14 @@ func TestAvroKeepsWhatGoavroAloneWouldLose(t *testing.T) {
 	}
 }
 
-func TestGoavrosErrorIsOnlyACause(t *testing.T) {
+func TestABadAvroByteIsOnlyInTheCause(t *testing.T) {
 	rejection := New(avroConfig(avroField(`"boolean"`))).Decode([]byte{123}, nil)[0].Rejection
 	if strings.Contains(rejection.Message, "123") || !strings.Contains(rejection.Cause.Error(), "123") {
 		t.Errorf("%s (%v)", rejection.Message, rejection.Cause)
 	}
 }
 
-func TestAnAvroBombNeverReachesGoavro(t *testing.T) {
+func TestAnAvroBombIsNotBuilt(t *testing.T) {
 	decoder := New(avroConfig(avroField(`{"type":"array","items":{"type":"record","name":"e","fields":[{"name":"n","type":"null"}]}}`)))
 	message := []byte(unhex("80897a 00")) // a million records
 	var rows []Decoded
@@ -152,15 +154,13 @@ func avroOrder() (Config, string, []byte) {
 	return avroConfig(schema), schema, message
 }
 
-func TestAnAvroOrderAllocatesOnlyForGoavroAndItsDecimal(t *testing.T) {
-	config, schema, message := avroOrder()
-	// Without logical types goavro allocates the least that it can.
-	codec := sure(goavro.NewCodec(strings.ReplaceAll(schema, "logicalType", "doc")))
-	goavros := testing.AllocsPerRun(1000, func() { _, _, _ = codec.NativeFromBinary(message) })
+func TestAnAvroOrderAllocatesOnlyForItsDecimal(t *testing.T) {
+	config, _, message := avroOrder()
 	decoder := New(config)
 	rows := make([]Decoded, 0, 1)
-	if allocations := testing.AllocsPerRun(1000, func() { rows = decoder.Decode(message, rows[:0]) }); allocations > goavros+2 || rows[0].Row.Schema == nil {
-		t.Errorf("%v allocations, %v of them goavro's, for %s", allocations, goavros, show(rows))
+	allocations := testing.AllocsPerRun(1000, func() { rows = decoder.Decode(message, rows[:0]) })
+	if allocations > 3 || rows[0].Row.Schema == nil {
+		t.Errorf("%v allocations for %s", allocations, show(rows))
 	}
 }
 

@@ -18,7 +18,7 @@ const (
 	valueLabel   = "value"
 )
 
-// wireForm spells a schema for goavro to decode and encode with: under labels, with references inlined, and
+// wireForm spells a schema for goavro to validate and encode with: under labels, with references inlined, and
 // without logical types, which goavro would round. It holds the named types that are spelled already.
 type wireForm map[*node]bool
 

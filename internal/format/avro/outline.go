@@ -84,7 +84,7 @@ func fullName(name, namespace string) string {
 }
 
 func (o *outliner) union(branches []json.RawMessage, namespace string, depth int) (*node, error) {
-	union := &node{kind: unionKind, branchOf: map[string]*node{}}
+	union := &node{kind: unionKind}
 	for _, text := range branches {
 		branch, err := o.outline(text, namespace, depth+1)
 		if err != nil {
@@ -94,7 +94,6 @@ func (o *outliner) union(branches []json.RawMessage, namespace string, depth int
 			return nil, errors.New("a union holds a union")
 		}
 		union.branches = append(union.branches, branch)
-		union.branchOf[branch.label] = branch
 	}
 	return union, nil
 }
@@ -106,11 +105,8 @@ func (o *outliner) object(d *definition, namespace string, depth int) (n *node, 
 		o.define(n, d, namespace)
 		err = o.fields(n, d, depth)
 	case `"enum"`:
-		n = &node{kind: enumKind, symbols: d.Symbols, symbolOf: map[string]string{}}
+		n = &node{kind: enumKind, symbols: d.Symbols}
 		o.define(n, d, namespace)
-		for _, symbol := range d.Symbols {
-			n.symbolOf[labelOf(symbol)] = symbol
-		}
 	case `"fixed"`:
 		n = &node{kind: fixedKind, size: d.Size}
 		o.define(n, d, namespace)

@@ -1,38 +1,35 @@
 package avro
 
-// isPlaceholder finds the placeholder where a logical type would make something else of it: in bytes, and in an
-// array that has a number for each of its bytes.
-func isPlaceholder(native any, placeholder string) bool {
-	switch v := native.(type) {
-	case []byte:
-		return string(v) == placeholder
-	case []any:
-		if len(v) != len(placeholder) {
-			return false
-		}
-		for i, item := range v {
-			if !isNumber(item, int8(placeholder[i])) {
-				return false
-			}
-		}
-		return true
-	default:
-		return false
+// skipPlaceholder moves past the next value if it is Debezium's placeholder, in a form that a logical type would
+// turn into something else: as bytes, or as an array that has a number for each of its bytes.
+func (c *cursor) skipPlaceholder(n *node, placeholder string) bool {
+	ahead := *c
+	var found bool
+	switch n.kind {
+	case bytesKind:
+		found = ahead.bytes(ahead.long()) == placeholder
+	case fixedKind:
+		found = ahead.bytes(int64(n.size)) == placeholder
+	case arrayKind:
+		found = ahead.arraySpells(n.element, placeholder)
 	}
+	if found {
+		*c = ahead
+	}
+	return found
 }
 
-func isNumber(native any, want int8) bool {
-	switch v := native.(type) {
-	case object: // a union's branch
-		for _, branch := range v {
-			return len(v) == 1 && isNumber(branch, want)
+// arraySpells reads an array for as long as its items are the signed bytes of a text.
+func (c *cursor) arraySpells(element *node, text string) bool {
+	for count := c.block(); count > 0; count = c.block() {
+		for ; count > 0; count-- {
+			item := c.enter(element, 0)
+			isNumber := item.kind == intKind || item.kind == longKind
+			if text == "" || !isNumber || c.long() != int64(int8(text[0])) {
+				return false
+			}
+			text = text[1:]
 		}
-		return false
-	case int32:
-		return v == int32(want)
-	case int64:
-		return v == int64(want)
-	default:
-		return false
 	}
+	return text == ""
 }

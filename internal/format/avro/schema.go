@@ -1,5 +1,5 @@
-// Package avro turns Avro messages into rows and back. goavro validates the schemas, and decodes and
-// encodes the messages.
+// Package avro turns Avro messages into rows and back. goavro validates the schemas and encodes the messages.
+// Reader decodes them itself, because goavro allocates on the word of a count and recurses without a bound.
 package avro
 
 import (
@@ -48,9 +48,6 @@ type node struct {
 	label string
 	// entryLabel names the record that holds one entry of a map.
 	entryLabel string
-	// branchOf and symbolOf lead back from goavro's labels.
-	branchOf map[string]*node
-	symbolOf map[string]string
 	meaning
 	// hasLogicalType is set even for one that is unknown.
 	hasLogicalType bool
