@@ -1,8 +1,9 @@
 package registry
 
 import (
-	"sync"
 	"time"
+
+	"github.com/maypok86/otter/v2"
 )
 
 const (
@@ -14,46 +15,54 @@ const (
 	waitedFor = time.Minute
 )
 
-// cache holds schemas for good, since an id never changes its meaning, and unknown ids for a moment.
-// The two are apart so that a flood of unknown ids evicts no schema. Each starts afresh when full.
+// cache holds schemas without expiry, since an id never changes its meaning, and when each unknown id was last looked
+// for. The two are apart so that a flood of unknown ids evicts no schema.
 type cache struct {
-	now func() time.Time
-
-	mu           sync.Mutex
-	schemas      map[ID]*Schema
-	bytes        int
-	unknownUntil map[ID]time.Time
+	now       func() time.Time
+	schemas   *otter.Cache[ID, *Schema]
+	unknownAt *otter.Cache[ID, time.Time]
 }
 
-// get returns a nil schema for an id that is known to be unknown.
+func newCache() cache {
+	// Eviction runs in the caller, so a Client has no goroutine that would need closing.
+	inCaller := func(evict func()) { evict() }
+	return cache{
+		now: time.Now,
+		schemas: otter.Must(&otter.Options[ID, *Schema]{
+			MaximumWeight: maxCachedBytes,
+			Weigher:       weigh,
+			Executor:      inCaller,
+		}),
+		unknownAt: otter.Must(&otter.Options[ID, time.Time]{MaximumSize: maxCached, Executor: inCaller}),
+	}
+}
+
+// weigh gives even a tiny schema some weight, so that the bound on bytes bounds their number too.
+func weigh(_ ID, schema *Schema) uint32 {
+	return uint32(min(max(schema.Size(), maxCachedBytes/maxCached), maxCachedBytes))
+}
+
+// get returns a nil schema for an id that the registry has just said it does not know.
 func (c *cache) get(id ID) (schema *Schema, cached bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	schema = c.schemas[id]
-	return schema, schema != nil || c.now().Before(c.unknownUntil[id])
+	if schema, cached = c.schemas.GetIfPresent(id); cached {
+		return schema, true
+	}
+	return nil, c.unknownWithin(id, unknownFor)
 }
 
 // wasUnknown reports whether an id was found to be unknown a short time ago.
-func (c *cache) wasUnknown(id ID) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.now().Before(c.unknownUntil[id].Add(waitedFor))
+func (c *cache) wasUnknown(id ID) bool { return c.unknownWithin(id, unknownFor+waitedFor) }
+
+func (c *cache) unknownWithin(id ID, period time.Duration) bool {
+	at, found := c.unknownAt.GetIfPresent(id)
+	return found && c.now().Sub(at) < period
 }
 
+// put takes a nil schema for an unknown id.
 func (c *cache) put(id ID, schema *Schema) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
 	if schema == nil {
-		if c.unknownUntil == nil || len(c.unknownUntil) >= maxCached {
-			c.unknownUntil = map[ID]time.Time{}
-		}
-		c.unknownUntil[id] = c.now().Add(unknownFor)
+		c.unknownAt.Set(id, c.now())
 		return
 	}
-	if c.schemas == nil || len(c.schemas) >= maxCached || c.bytes+schema.Size() > maxCachedBytes {
-		c.schemas = map[ID]*Schema{}
-		c.bytes = 0
-	}
-	c.schemas[id] = schema
-	c.bytes += schema.Size()
+	c.schemas.Set(id, schema)
 }

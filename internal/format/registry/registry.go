@@ -78,7 +78,7 @@ func New(c Config) (*Client, error) {
 	if c.User != "" {
 		options = append(options, sr.BasicAuth(c.User, c.Password))
 	}
-	client := &Client{address: addresses[0], cache: cache{now: time.Now}, patience: patience{full: c.ReplicaLag}}
+	client := &Client{address: addresses[0], cache: newCache(), patience: patience{full: c.ReplicaLag}}
 	for _, address := range addresses {
 		api, err := sr.NewClient(append(options, sr.URLs(address))...)
 		if err != nil {

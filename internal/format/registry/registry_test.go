@@ -123,14 +123,14 @@ func TestSchemasAreKeptAndUnknownIDsBriefly(t *testing.T) {
 }
 
 func TestTheCacheIsBounded(t *testing.T) {
-	c := cache{now: time.Now}
+	c := newCache()
 	large := &Schema{Text: strings.Repeat(" ", 1<<20)}
 	for id := range uint32(3 * maxCached) {
 		c.put(FrameID(id), large)
 		c.put(FrameID(id), nil)
 	}
-	if len(c.schemas) > maxCachedBytes>>20 || len(c.unknownUntil) > maxCached {
-		t.Errorf("%d schemas and %d unknown ids", len(c.schemas), len(c.unknownUntil))
+	if c.schemas.EstimatedSize() > maxCachedBytes>>20 || c.unknownAt.EstimatedSize() > maxCached {
+		t.Errorf("%d schemas and %d unknown ids", c.schemas.EstimatedSize(), c.unknownAt.EstimatedSize())
 	}
 }
 

@@ -13,6 +13,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/oauth2"
+
 	"github.com/spillway/spillway/internal/retry"
 )
 
@@ -49,10 +51,28 @@ func TestATokenIsRenewedBeforeItEnds(t *testing.T) {
 	}
 }
 
+func TestTheSecretIsEscapedOnlyWhenAsked(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, secret, _ := r.BasicAuth()
+		fmt.Fprintf(w, `{"access_token":"%s %s","expires_in":3599.5}`, secret, r.FormValue("scope"))
+	}))
+	defer server.Close()
+	endpoint, err := url.Parse(server.URL)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for escape, want := range map[bool]string{false: "a+/ read write", true: "a%2B%2F read write"} {
+		client := Client{Endpoint: endpoint, ID: "id", Secret: "a+/", Scope: "read write", Escape: escape}
+		if got, err := client.Source()(t.Context()); got != want || err != nil {
+			t.Errorf("got %q, %v; want %q", got, err, want)
+		}
+	}
+}
+
 func TestAJWTTellsItsOwnEnd(t *testing.T) {
 	jwt := "h." + base64.RawURLEncoding.EncodeToString([]byte(`{"exp":1030}`)) + ".s"
 	for token, want := range map[string]time.Duration{jwt: 30 * time.Second, "opaque": unknownLifetime} {
-		if got := (answer{Token: token}).lifetime(time.Unix(1000, 0)); got != want {
+		if got := lifetimeOf(&oauth2.Token{AccessToken: token}, time.Unix(1000, 0)); got != want {
 			t.Errorf("%s: got %s, want %s", token, got, want)
 		}
 	}
