@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/spillway/spillway/row/datepattern"
 )
 
 // DateFormat is a compiled date_format. It is immutable.
@@ -29,11 +31,8 @@ var longestRun = map[byte]int{
 // ParseDateFormat compiles a pattern of Java's DateTimeFormatter, such as dd/MM/yyyy HH:mm. It takes the
 // letters y u M d E H h a m s S X x Z z, 'quoted text' and [optional sections]. Names are English.
 func ParseDateFormat(javaPattern string) (*DateFormat, error) {
-	compiler := patternCompiler{cursor: cursor{text: javaPattern}}
-	parts, err := compiler.section()
-	if err == nil && !compiler.atEnd() {
-		err = errors.New("a ] closes nothing")
-	}
+	compiler := patternCompiler{rest: javaPattern}
+	parts, err := compiler.section(false)
 	if err == nil {
 		err = compiler.checkComplete()
 	}
@@ -44,64 +43,47 @@ func ParseDateFormat(javaPattern string) (*DateFormat, error) {
 }
 
 type patternCompiler struct {
-	cursor
-	letters string
+	// rest is what is left of the pattern, and letters are those of the fields so far.
+	rest, letters string
 }
 
-// section compiles up to the end or a closing bracket.
-func (p *patternCompiler) section() ([]datePart, error) {
+// section compiles the whole pattern, or an optional section up to its closing bracket.
+func (p *patternCompiler) section(optional bool) ([]datePart, error) {
 	var parts []datePart
-	for !p.atEnd() && p.peek() != ']' {
-		part, err := p.part()
+	for p.rest != "" {
+		token, rest, err := datepattern.Cut(p.rest)
+		if err != nil {
+			return nil, err
+		}
+		p.rest = rest
+		var part datePart
+		switch token.Kind {
+		case datepattern.Literal:
+			part.literal = token.Text
+		case datepattern.Field:
+			part, err = p.field(token.Text)
+		case datepattern.Open:
+			part.optional, err = p.section(true)
+		case datepattern.Close:
+			if !optional {
+				return nil, errors.New("a ] closes nothing")
+			}
+			return parts, nil
+		}
 		if err != nil {
 			return nil, err
 		}
 		parts = append(parts, part)
 	}
+	if optional {
+		return nil, errors.New("a [ is never closed")
+	}
 	return parts, nil
 }
 
-func (p *patternCompiler) part() (datePart, error) {
-	first := p.peek()
-	p.pos++
-	switch {
-	case first == '[':
-		optional, err := p.section()
-		if err == nil && !p.skipByte(']') {
-			err = errors.New("a [ is never closed")
-		}
-		return datePart{optional: optional}, err
-	case first == '\'':
-		return p.quoted()
-	case first >= 'a' && first <= 'z' || first >= 'A' && first <= 'Z':
-		return p.run(first)
-	default:
-		return datePart{literal: p.text[p.pos-1 : p.pos]}, nil
-	}
-}
-
-func (p *patternCompiler) quoted() (datePart, error) {
-	if p.skipByte('\'') {
-		return datePart{literal: "'"}, nil
-	}
-	for start := p.pos; !p.atEnd(); {
-		if p.skip("''") {
-			continue
-		}
-		if p.skipByte('\'') {
-			return datePart{literal: strings.ReplaceAll(p.text[start:p.pos-1], "''", "'")}, nil
-		}
-		p.pos++
-	}
-	return datePart{}, errors.New("a quote is never closed")
-}
-
-func (p *patternCompiler) run(letter byte) (datePart, error) {
-	count := 1
-	for p.skipByte(letter) {
-		count++
-	}
-	run := p.text[p.pos-count : p.pos]
+func (p *patternCompiler) field(run string) (datePart, error) {
+	letter := run[0]
+	count := len(run)
 	switch {
 	case letter == 'Y':
 		return datePart{}, fmt.Errorf("%s is a week-based year; the year is yyyy", run)

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/spillway/spillway/row/datepattern"
 )
 
 // layout is a pattern of Java's DateTimeFormatter, compiled for writing. row.DateFormat does the reading.
@@ -16,36 +18,26 @@ type layout struct {
 
 type layoutPart func(dst []byte, t time.Time) []byte
 
+// compileLayout passes over brackets, since an optional section is always written.
 func compileLayout(pattern string) (*layout, error) {
 	l := &layout{}
-	for rest := pattern; rest != ""; {
-		first := rest[0]
-		length := 1
-		var part layoutPart
-		switch {
-		case strings.HasPrefix(rest, "''"):
-			part = literalPart("'")
-			length = 2
-		case first == '\'':
-			quoted, quotedLength, problem := readQuoted(rest, stringToken)
-			if problem != "" {
-				return nil, errors.New("has a quote that is never closed")
-			}
-			part = literalPart(quoted.text)
-			length = quotedLength
-		case first == '[' || first == ']':
-			part = literalPart("")
-		case first|0x20 < 'a' || first|0x20 > 'z':
-			part = literalPart(rest[:1])
-		default:
-			length = len(rest) - len(strings.TrimLeft(rest, rest[:1]))
-			part = l.field(first, length)
-			if part == nil {
-				return nil, fmt.Errorf("has %s, which is not supported; put literal letters in single quotes", shorten(rest[:length]))
-			}
+	for pattern != "" {
+		token, rest, err := datepattern.Cut(pattern)
+		if err != nil {
+			return nil, errors.New("has a quote that is never closed")
 		}
-		l.parts = append(l.parts, part)
-		rest = rest[length:]
+		pattern = rest
+		switch token.Kind {
+		case datepattern.Literal:
+			l.parts = append(l.parts, literalPart(token.Text))
+		case datepattern.Field:
+			part := l.field(token.Text[0], len(token.Text))
+			if part == nil {
+				return nil, fmt.Errorf("has %s, which is not supported; put literal letters in single quotes",
+					shorten(token.Text))
+			}
+			l.parts = append(l.parts, part)
+		}
 	}
 	return l, nil
 }
