@@ -60,7 +60,7 @@ func (a *program) withInput(command *cobra.Command, run func(context.Context, *c
 	flags.StringVar(&in.topic, "topic", "", "the topic that the messages are for, where the job reads several")
 	flags.StringVar(&in.Key, "key", "", "the `field` that gives each message its key")
 	flags.Var(oneOf(&in.Layout, datafile.JSON, datafile.CSV, datafile.Lines, datafile.Base64, datafile.Whole, datafile.Kcat), "as", "how the file holds its messages (default: detected)")
-	flags.StringVar(&in.Encoding, "encoding", "", "the encoding of a file that is not Unicode, such as windows-1252")
+	flags.StringVar(&in.Encoding, "encoding", "", "the encoding of a file that is not UTF-8 and has no byte order mark, such as windows-1252")
 	flags.StringVar(&in.Delimiter, "delimiter", "", "CSV: what separates cells, such as ';' or tab (default: detected)")
 	flags.IntVar(&in.HeaderLine, "header-line", 0, "CSV: the `line` of the header (default: detected)")
 	flags.Var(oneOf(&in.Empty, datafile.EmptyNull, datafile.EmptyAbsent, datafile.EmptyText), "empty", "CSV: what an empty cell is (default: null)")

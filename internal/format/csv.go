@@ -4,12 +4,12 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/spillway/spillway/internal/format/csvscan"
 	"github.com/spillway/spillway/internal/format/logical"
 	"github.com/spillway/spillway/row"
 )
 
-// csvFormat reads a row from each line of RFC 4180. Unlike encoding/csv it tells "" from nothing, keeps
-// a CRLF inside quotes, and copies only the fields that have a doubled quote.
+// csvFormat reads a row from each line of a message.
 type csvFormat struct {
 	fitter    *fitter
 	delimiter string
@@ -20,8 +20,12 @@ type csvFormat struct {
 func (f *csvFormat) decode(message string, out []Decoded) []Decoded {
 	schema := f.fitter.declared
 	first := len(out)
-	rest := strings.TrimPrefix(message, byteOrderMark)
-	for rest = strings.TrimLeft(rest, "\r\n"); rest != ""; rest = strings.TrimLeft(rest, "\r\n") {
+	scanner := csvscan.Scanner{Rest: strings.TrimPrefix(message, byteOrderMark), Delimiter: f.delimiter}
+	for {
+		scanner.Rest = strings.TrimLeft(scanner.Rest, "\r\n")
+		if scanner.Rest == "" {
+			break
+		}
 		if len(out)-first == f.maxRows {
 			return replace(out, first, tooManyRows(f.maxRows))
 		}
@@ -31,15 +35,19 @@ func (f *csvFormat) decode(message string, out []Decoded) []Decoded {
 		}
 		fields := 0
 		for more := true; more; fields++ {
-			text, after, fault := f.cutField(rest)
-			if fault != "" {
-				return replace(out, first, rejected(row.Malformed, fmt.Sprintf("the message is not valid CSV: %s at byte %d", fault, len(message)-len(rest))))
+			offset := len(message) - len(scanner.Rest)
+			var field csvscan.Field
+			var err error
+			field, more, err = scanner.Next()
+			if err != nil {
+				problem := fmt.Sprintf("the message is not valid CSV: %v at byte %d", err, offset)
+				return replace(out, first, rejected(row.Malformed, problem))
 			}
-			if written := len(after) < len(rest); written && fields < len(image.Values) {
-				value, rejection := logical.Text(text)
+			isNull := field.Text == "" && !field.Quoted
+			if !isNull && fields < len(image.Values) {
+				value, rejection := logical.Text(field.Text)
 				image.Set(fields, value, rejection)
 			}
-			rest, more = strings.CutPrefix(after, f.delimiter)
 		}
 		if fields > schema.Len() && !f.cutExtra {
 			out = append(out, extraFields(fields, schema))
@@ -51,33 +59,4 @@ func (f *csvFormat) decode(message string, out []Decoded) []Decoded {
 		return append(out, Decoded{Filtered: true})
 	}
 	return out
-}
-
-// cutField leaves rest at the delimiter or the line's end.
-func (f *csvFormat) cutField(line string) (text, rest, fault string) {
-	if !strings.HasPrefix(line, `"`) {
-		end := 0
-		for !f.endsField(line[end:]) {
-			end++
-		}
-		return line[:end], line[end:], ""
-	}
-	for end := 1; ; end += 2 {
-		quote := strings.IndexByte(line[end:], '"')
-		if quote < 0 {
-			return "", "", "a quote that is never closed"
-		}
-		end += quote
-		rest = line[end+1:]
-		switch {
-		case f.endsField(rest):
-			return strings.ReplaceAll(line[1:end], `""`, `"`), rest, ""
-		case rest[0] != '"':
-			return "", "", "a quoted field with more text after it"
-		}
-	}
-}
-
-func (f *csvFormat) endsField(rest string) bool {
-	return rest == "" || rest[0] == '\n' || rest[0] == '\r' || rest[0] == f.delimiter[0] && strings.HasPrefix(rest, f.delimiter)
 }

@@ -107,7 +107,12 @@ func TestUTF16(t *testing.T) {
 			for _, unit := range utf16.Encode([]rune(mark + "a = \"中😀\"\r\n")) {
 				text = order.AppendUint16(text, unit)
 			}
-			if got := render(mustParse(t, string(text))); got != `{a="中😀"}` {
+			if mark == "" {
+				_, err := Parse("job.conf", text, nil)
+				if err == nil || !strings.Contains(err.Error(), "no byte order mark") {
+					t.Errorf("%v with no mark: got %v", order, err)
+				}
+			} else if got := render(mustParse(t, string(text))); got != `{a="中😀"}` {
 				t.Errorf("%v with mark %q: got %s", order, mark, got)
 			}
 		}

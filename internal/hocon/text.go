@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // maxBytes bounds a file together with all that it includes.
@@ -46,28 +47,12 @@ var unixLineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
 // normalize returns a file's text as UTF-8, with no byte order mark and with \n ending each line.
 func normalize(raw []byte) (string, error) {
-	if order, ok := utf16Order(raw); ok {
-		decoded, err := unicode.UTF16(order, unicode.UseBOM).NewDecoder().Bytes(raw)
-		if err != nil {
-			return "", fmt.Errorf("is not valid UTF-16: %w", err)
-		}
-		raw = decoded
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
+	if err != nil {
+		return "", fmt.Errorf("is not valid UTF-16: %w", err)
 	}
-	if bytes.IndexByte(raw, 0) >= 0 {
-		return "", errors.New("is not a text file")
+	if bytes.IndexByte(text, 0) >= 0 {
+		return "", errors.New("is not a text file, or is UTF-16 with no byte order mark; save it as UTF-8")
 	}
-	return unixLineEnds.Replace(strings.TrimPrefix(string(raw), "\ufeff")), nil
-}
-
-// utf16Order recognises UTF-16 by its byte order mark, or by the zero byte of a first ASCII character.
-func utf16Order(raw []byte) (order unicode.Endianness, ok bool) {
-	switch {
-	case len(raw) < 2:
-		return order, false
-	case raw[0] == 0xFF && raw[1] == 0xFE, raw[0] != 0 && raw[1] == 0:
-		return unicode.LittleEndian, true
-	case raw[0] == 0xFE && raw[1] == 0xFF, raw[0] == 0 && raw[1] != 0:
-		return unicode.BigEndian, true
-	}
-	return order, false
+	return unixLineEnds.Replace(string(text)), nil
 }

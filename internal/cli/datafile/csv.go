@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/spillway/spillway/internal/format"
+	"github.com/spillway/spillway/internal/format/csvscan"
 	"github.com/spillway/spillway/row"
 	"github.com/spillway/spillway/row/jsonscan"
 )
@@ -68,7 +69,7 @@ func (t *table) takeHeader(header record) error {
 	}
 	padded := 0
 	for _, c := range header.cells[:header.width()] {
-		if !c.quoted && c.text != trim(c.text) {
+		if !c.Quoted && c.Text != trim(c.Text) {
 			padded++
 		}
 	}
@@ -145,24 +146,24 @@ func (t *table) values(from record) ([]row.Value, error) {
 	}
 	values := make([]row.Value, len(t.columns))
 	for i, in := range t.columns {
-		var c cell
+		var c csvscan.Field
 		if i < len(from.cells) {
 			c = from.cells[i]
 		}
-		if t.padded && !c.quoted || in.name == "" {
-			c.text = trim(c.text)
+		if t.padded && !c.Quoted || in.name == "" {
+			c.Text = trim(c.Text)
 		}
 		switch {
-		case c.text != "" && in.name == "":
+		case c.Text != "" && in.name == "":
 			return nil, t.errorf(from.line, "cell %d has a value, and its column has no name in the header", i+1)
-		case c.text != "":
-			text, err := t.number(from.line, in, c.text)
+		case c.Text != "":
+			text, err := t.number(from.line, in, c.Text)
 			if err != nil {
 				return nil, err
 			}
 			values[i] = row.StringValue(text)
 		case in.name == "" || t.Empty == EmptyAbsent:
-		case t.Empty == EmptyText, t.Empty == "" && c.quoted && t.Format.Name == format.CSV && in.kind == row.String:
+		case t.Empty == EmptyText, t.Empty == "" && c.Quoted && t.Format.Name == format.CSV && in.kind == row.String:
 			values[i] = row.StringValue("")
 		default:
 			values[i] = row.NullValue()

@@ -116,7 +116,7 @@ var mistakes = []struct {
 	line    int
 	says    string
 }{
-	{auto, "PK\x03\x04rest", 0, "Excel workbook"},
+	{auto, "PK\x03\x04\x14\x00rest", 0, "Excel workbook"},
 	{auto, "a,b\n1,x\n2,\"y\ncaf\xE9\"\n", 4, "--encoding windows-1252"},
 	{auto, "caf\xE9,b\nx,y\n", 1, "--encoding windows-1252"},
 	{auto, "\xFF\xFEa\x00\n\x00\x00\xD8x\x00", 2, "not valid UTF-16"},

@@ -3,98 +3,78 @@ package datafile
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"io"
 	"strings"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/encoding/unicode/utf32"
 	"golang.org/x/text/transform"
 )
 
 const byteOrderMark = "\uFEFF"
 
-// notText are the files that are most often given by mistake, by their first bytes.
-var notText = []struct{ magic, problem string }{
-	{"PK\x03\x04", "an Excel workbook or a ZIP archive; save the sheet as CSV, or unpack it"},
-	{"\xD0\xCF\x11\xE0", "an Excel workbook; save the sheet as CSV"},
-	{"\x1F\x8B", "compressed with gzip; pipe it through zcat and give - as the file"},
-	{"\x28\xB5\x2F\xFD", "compressed with zstd; pipe it through zstdcat and give - as the file"},
-	{"PAR1\x15", "a Parquet file; export it as JSON Lines or CSV"},
-	{"Obj\x01", "an Avro container file; export it as JSON Lines"},
-	{"%PDF-", "a PDF file"},
-}
-
-var (
-	utf16LE = unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)
-	utf16BE = unicode.UTF16(unicode.BigEndian, unicode.UseBOM)
-
-	// marks has the longer of two that start alike first.
-	marks = []struct {
-		bytes, name string
-		encoding    encoding.Encoding
-	}{
-		{"\xFF\xFE\x00\x00", "UTF-32", utf32.UTF32(utf32.LittleEndian, utf32.UseBOM)},
-		{"\x00\x00\xFE\xFF", "UTF-32", utf32.UTF32(utf32.BigEndian, utf32.UseBOM)},
-		{"\xFF\xFE", "UTF-16", utf16LE},
-		{"\xFE\xFF", "UTF-16", utf16BE},
-		{byteOrderMark, "", unicode.UTF8},
-	}
-)
-
+// openText decodes a file by its byte order mark if it has one, else by --encoding, else not at all: UTF-8 is left as
+// it is, because a decoder would replace its bad bytes before they could be reported.
 func (r *reader) openText(input io.Reader) (*text, error) {
-	raw := bufio.NewReader(input)
-	if _, err := raw.Peek(len("PAR1\x15")); err != nil && !isEnd(err) {
-		return nil, err
-	}
-	start, _ := raw.Peek(raw.Buffered())
-	for _, kind := range notText {
-		if bytes.HasPrefix(start, []byte(kind.magic)) {
-			return nil, r.errorf(0, "this is %s", kind.problem)
-		}
-	}
-	from, name, err := r.encodingOf(start)
+	fallback, name, err := r.namedEncoding()
 	if err != nil {
 		return nil, err
 	}
-	if from == unicode.UTF8 {
-		return newText(raw, ""), nil // as it is: decoding would hide bad bytes
+	raw := bufio.NewReader(input)
+	start, err := raw.Peek(len(byteOrderMark))
+	if err != nil && !isEnd(err) {
+		return nil, err
 	}
-	return newText(transform.NewReader(raw, from.NewDecoder()), name), nil
+	switch { // only for the errors that name the encoding
+	case bytes.HasPrefix(start, []byte(byteOrderMark)):
+		name = ""
+	case bytes.HasPrefix(start, []byte("\xFF\xFE")), bytes.HasPrefix(start, []byte("\xFE\xFF")):
+		name = "UTF-16"
+	}
+	decoded := newText(transform.NewReader(raw, unicode.BOMOverride(fallback)), name)
+	if !startsAsText(decoded.in) {
+		return nil, r.errorf(0, notText)
+	}
+	return decoded, nil
 }
 
-func (r *reader) encodingOf(start []byte) (encoding.Encoding, string, error) {
-	for _, mark := range marks {
-		if bytes.HasPrefix(start, []byte(mark.bytes)) {
-			return mark.encoding, mark.name, nil
-		}
+// namedEncoding returns the decoder for --encoding, and its name. The name is empty for UTF-8.
+func (r *reader) namedEncoding() (transform.Transformer, string, error) {
+	named, err := htmlindex.Get(cmp.Or(r.Encoding, "utf-8"))
+	if err != nil {
+		return nil, "", r.errorf(0,
+			"--encoding %q is not known; use one such as utf-8, windows-1252, utf-16le or shift_jis", r.Encoding)
 	}
-	if r.Encoding != "" {
-		named, err := htmlindex.Get(r.Encoding)
-		if err != nil {
-			return nil, "", r.errorf(0, "--encoding %q is not known; use one such as utf-8, windows-1252, utf-16le or shift_jis", r.Encoding)
-		}
-		return named, strings.ToLower(r.Encoding), nil
+	if named == unicode.UTF8 {
+		return transform.Nop, "", nil
 	}
-	// UTF-16 puts a zero beside each ASCII character, and always on the same side.
-	var zeros [2]int
-	for i, b := range start {
-		if b == 0 {
-			zeros[i%2]++
-		}
+	return named.NewDecoder(), strings.ToLower(r.Encoding), nil
+}
+
+const notText = "this has zero bytes, so it is not text that can be read as it is; " +
+	"if it is UTF-16 with no byte order mark, pass --encoding utf-16le or utf-16be; " +
+	"if it is compressed, unpack it; if it is an Excel workbook or another binary file, export it as CSV or JSON Lines"
+
+// startsAsText looks for zero bytes in what has arrived of a file. Undecoded UTF-16 has one beside each line end, and
+// a binary file has them in its first line or among bytes that are not UTF-8. A stray one inside a later line of
+// sound text is left for the job to reject.
+func startsAsText(in *bufio.Reader) bool {
+	const enough = 8
+	_, _ = in.Peek(enough) // an error comes again at the first read
+	start, _ := in.Peek(in.Buffered())
+	zero := bytes.IndexByte(start, 0)
+	if zero < 0 {
+		return true
 	}
-	switch many := len(start) / 8; {
-	case zeros[1] > max(many, 4*zeros[0]):
-		return utf16LE, "UTF-16", nil
-	case zeros[0] > max(many, 4*zeros[1]):
-		return utf16BE, "UTF-16", nil
-	case zeros[0]+zeros[1] > many:
-		return nil, "", r.errorf(0, "this is not a text file; if it is, name its encoding with --encoding")
-	default:
-		return unicode.UTF8, "", nil
+	inFirstLine := !bytes.Contains(start[:zero], []byte("\n"))
+	besideLineEnd := bytes.Contains(start, []byte("\n\x00")) || bytes.Contains(start, []byte("\x00\n"))
+	if inFirstLine || besideLineEnd {
+		return false
 	}
+	wholeLines := start[:bytes.LastIndexByte(start, '\n')]
+	return utf8.Valid(wholeLines)
 }
 
 const notUTF8 = "this line is not UTF-8; name the file's encoding, as in --encoding windows-1252, or save it as UTF-8"

@@ -18,8 +18,8 @@ import (
 func save(t *rapid.T, text string) []byte {
 	text = strings.ReplaceAll(text, "\n", rapid.SampledFrom([]string{"\n", "\r\n", "\r"}).Draw(t, "line end"))
 	as := rapid.SampledFrom([]encoding.Encoding{
-		unicode.UTF8, unicode.UTF8BOM, utf16LE, utf16BE,
-		unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM),
+		unicode.UTF8, unicode.UTF8BOM,
+		unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), unicode.UTF16(unicode.BigEndian, unicode.UseBOM),
 	}).Draw(t, "encoding")
 	saved, err := as.NewEncoder().Bytes([]byte(text))
 	if err != nil {
