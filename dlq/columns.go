@@ -10,8 +10,7 @@ import (
 // column is one column of the schema that the topic and the error table share.
 type column struct {
 	name  string
-	kind  db.PortableType
-	size  int
+	kind  db.Column
 	value func(*Letter) row.Value
 }
 
@@ -38,26 +37,26 @@ func sourceTime(l *Letter) row.Value {
 // columns lists the schema in order. The first ten are SeaTunnel's. How much of the original data fits
 // depends on the destination, which fills that column in itself.
 var columns = []column{
-	{"error_stage", db.Varchar, 50, func(l *Letter) row.Value { return row.StringValue(l.Stage.String()) }},
-	{"plugin_type", db.Varchar, 50, func(l *Letter) row.Value { return row.StringValue(l.Stage.String()) }},
-	{"plugin_name", db.Varchar, 100, func(l *Letter) row.Value { return row.StringValue(l.Plugin) }},
-	{"source_table_path", db.Varchar, 255, func(l *Letter) row.Value { return row.StringValue(l.TablePath) }},
-	{"job_id", db.Int64, 0, func(l *Letter) row.Value { return row.IntValue(l.JobID) }},
-	{"error_message", db.LongText, 0, func(l *Letter) row.Value { return row.StringValue(l.Message) }},
-	{"exception_class", db.Varchar, 255, func(l *Letter) row.Value { return row.StringValue(l.Class) }},
-	{"stacktrace", db.LongText, 0, func(l *Letter) row.Value { return optional(l.Stacktrace) }},
-	{originalDataColumn, db.LongText, 0, func(*Letter) row.Value { return row.NullValue() }},
-	{"occur_time", db.Timestamp, 0, func(l *Letter) row.Value { return row.InstantValue(l.Occurred) }},
-	{idColumn, db.Varchar, 64, func(l *Letter) row.Value { return row.StringValue(l.ID) }},
-	{"error_code", db.Varchar, 32, func(l *Letter) row.Value { return row.StringValue(string(l.Code)) }},
-	{"error_field", db.Varchar, 1024, func(l *Letter) row.Value { return optional(l.Fields) }},
-	{"error_count", db.Int32, 0, func(l *Letter) row.Value { return row.IntValue(int64(l.Faults)) }},
-	{"native_code", db.Varchar, 32, func(l *Letter) row.Value { return optional(l.NativeCode) }},
-	{"source_topic", db.Varchar, 249, func(l *Letter) row.Value { return row.StringValue(l.Partition.Topic) }},
-	{"source_partition", db.Int32, 0, func(l *Letter) row.Value { return row.IntValue(int64(l.Partition.Number)) }},
-	{"source_offset", db.Int64, 0, func(l *Letter) row.Value { return row.IntValue(l.Offset) }},
-	{"source_index", db.Int32, 0, func(l *Letter) row.Value { return row.IntValue(int64(l.Index)) }},
-	{"source_timestamp", db.DateTimeMillis, 0, sourceTime},
+	{"error_stage", db.Varchar(50), func(l *Letter) row.Value { return row.StringValue(l.Stage.String()) }},
+	{"plugin_type", db.Varchar(50), func(l *Letter) row.Value { return row.StringValue(l.Stage.String()) }},
+	{"plugin_name", db.Varchar(100), func(l *Letter) row.Value { return row.StringValue(l.Plugin) }},
+	{"source_table_path", db.Varchar(255), func(l *Letter) row.Value { return row.StringValue(l.TablePath) }},
+	{"job_id", db.Int64(), func(l *Letter) row.Value { return row.IntValue(l.JobID) }},
+	{"error_message", db.LongText(), func(l *Letter) row.Value { return row.StringValue(l.Message) }},
+	{"exception_class", db.Varchar(255), func(l *Letter) row.Value { return row.StringValue(l.Class) }},
+	{"stacktrace", db.LongText(), func(l *Letter) row.Value { return optional(l.Stacktrace) }},
+	{originalDataColumn, db.LongText(), func(*Letter) row.Value { return row.NullValue() }},
+	{"occur_time", db.Timestamp(), func(l *Letter) row.Value { return row.InstantValue(l.Occurred) }},
+	{idColumn, db.Varchar(64), func(l *Letter) row.Value { return row.StringValue(l.ID) }},
+	{"error_code", db.Varchar(32), func(l *Letter) row.Value { return row.StringValue(string(l.Code)) }},
+	{"error_field", db.Varchar(1024), func(l *Letter) row.Value { return optional(l.Fields) }},
+	{"error_count", db.Int32(), func(l *Letter) row.Value { return row.IntValue(int64(l.Faults)) }},
+	{"native_code", db.Varchar(32), func(l *Letter) row.Value { return optional(l.NativeCode) }},
+	{"source_topic", db.Varchar(249), func(l *Letter) row.Value { return row.StringValue(l.Partition.Topic) }},
+	{"source_partition", db.Int32(), func(l *Letter) row.Value { return row.IntValue(int64(l.Partition.Number)) }},
+	{"source_offset", db.Int64(), func(l *Letter) row.Value { return row.IntValue(l.Offset) }},
+	{"source_index", db.Int32(), func(l *Letter) row.Value { return row.IntValue(int64(l.Index)) }},
+	{"source_timestamp", db.DateTimeMillis(), sourceTime},
 }
 
 // ErrorTableDef describes the error table that a job creates when there is none.
@@ -67,7 +66,9 @@ func ErrorTableDef(name row.TableName, names ColumnNames) db.TableDef {
 		Indexes: []db.IndexDef{{Suffix: "by_job_and_time", Columns: []string{names.Of("job_id"), names.Of("occur_time")}}},
 	}
 	for _, c := range columns {
-		def.Columns = append(def.Columns, db.ColumnDef{Name: names.Of(c.name), Type: c.kind, Size: c.size, Nullable: c.name != idColumn})
+		column := c.kind.Named(names.Of(c.name))
+		column.Nullable = c.name != idColumn
+		def.Columns = append(def.Columns, column)
 	}
 	return def
 }

@@ -44,7 +44,7 @@ func newRecord(l *Letter, dataChars, cut int) record {
 			if data, present := l.originalData(dataChars, nil); present {
 				v = row.StringValue(data)
 			}
-		} else if cut != whole && v.Kind() == row.String && (c.kind == db.LongText || c.name == "error_field") {
+		} else if cut != whole && v.Kind() == row.String && (c.kind.Class == db.Text && c.kind.MaxChars == 0 || c.name == "error_field") {
 			v = row.StringValue(db.CutChars(v.Text(), cut))
 		}
 		r.values[i] = v

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/retry"
+	"github.com/spillway/spillway/internal/schema"
 	"github.com/spillway/spillway/row"
 )
 
@@ -20,7 +21,7 @@ type errorTable struct {
 	name      row.TableName
 	renamed   ColumnNames
 	dataChars int
-	catalog   atomic.Pointer[db.Catalog]
+	catalog   atomic.Pointer[schema.Catalog]
 	// layout is for the table as it was last seen.
 	layout atomic.Pointer[tableLayout]
 }
@@ -66,7 +67,7 @@ func (t *errorTable) describe(ctx context.Context, q db.Querier) (*tableLayout, 
 
 // lock keeps the table from changing in a transaction, and returns its layout.
 func (t *errorTable) lock(ctx context.Context, tx *db.Tx) (*tableLayout, error) {
-	t.catalog.CompareAndSwap(nil, db.NewCatalog(tx.Dialect()))
+	t.catalog.CompareAndSwap(nil, schema.NewCatalog(tx.Dialect()))
 	tables, err := t.catalog.Load().Lock(ctx, tx, t.name)
 	if err != nil {
 		return nil, err
@@ -188,7 +189,7 @@ func (t *errorTable) fit(l *Letter, source column, target *db.Column, maxBytes i
 	case row.Null:
 		if !target.Nullable && target.Class == db.Text {
 			return row.StringValue("")
-		} else if !target.Nullable && source.kind == db.DateTimeMillis {
+		} else if !target.Nullable && source.kind.Class == db.DateTime {
 			return fitTime(l.Occurred, target, l.Occurred)
 		}
 	default:

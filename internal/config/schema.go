@@ -162,7 +162,7 @@ func defineTable(table *pipeline.DeclaredTable, options schemaOptions) {
 		table.PrimaryKey = options.PrimaryKey.Columns
 	}
 	for _, constraint := range options.Constraints {
-		index := db.DeclaredIndex{Unique: constraint.Type == "UNIQUE_KEY"}
+		index := db.IndexDef{Unique: constraint.Type == "UNIQUE_KEY"}
 		for _, column := range constraint.Columns {
 			index.Columns = append(index.Columns, column.Name)
 		}
@@ -173,9 +173,9 @@ func defineTable(table *pipeline.DeclaredTable, options schemaOptions) {
 			table.UniqueKey = index.Columns
 		}
 	}
-	table.Columns = map[string]db.DeclaredColumn{}
+	table.Columns = map[string]pipeline.ColumnOptions{}
 	for _, c := range options.Columns {
-		column := db.DeclaredColumn{Length: c.Length, Scale: c.Scale, NotNull: !c.Nullable, Comment: c.Comment}
+		column := pipeline.ColumnOptions{Length: c.Length, Scale: c.Scale, NotNull: !c.Nullable, Comment: c.Comment}
 		if c.Default != nil {
 			column.Default = c.Default.Text
 		}

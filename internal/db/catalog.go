@@ -4,10 +4,6 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"time"
-	"unicode/utf8"
-
-	"golang.org/x/text/encoding/charmap"
 
 	"github.com/spillway/spillway/row"
 )
@@ -39,8 +35,9 @@ type Table struct {
 	// of them it has inserted, if the server can tell.
 	MayDrop    bool
 	WriteCount string
-	// NoRollback names the storage engine of a table that cannot undo a write.
-	NoRollback string
+	// NoRollback names the storage engine of a table that cannot undo a write, and RollbackAdvice says what to
+	// do about it.
+	NoRollback, RollbackAdvice string
 }
 
 // Triggers is what is known of a table's triggers.
@@ -69,166 +66,6 @@ type ForeignKey struct {
 	// Veiled is a parent of which a query may not see every row.
 	Veiled bool
 }
-
-// Class groups the column types that convert alike.
-type Class uint8
-
-// The classes of column. Values for Other go to the server as they are.
-const (
-	Other Class = iota
-	Integer
-	Bits
-	Decimal
-	Float
-	Text
-	Binary
-	Enum
-	JSON
-	Date
-	Time
-	// DateTime holds a wall clock, and Instant a moment.
-	DateTime
-	Instant
-	Boolean
-	UUID
-	Array
-	BitString
-)
-
-// Structure is what is known of a column of the class Other.
-type Structure uint8
-
-// The structures that values are converted to.
-const (
-	Unstructured Structure = iota
-	// Textual is a type that the server reads only from its text.
-	Textual
-	Composite
-	Hstore
-	// Point is PostgreSQL's own, and Spatial any geometry of MySQL's.
-	Point
-	Spatial
-	PostGIS
-	Vector
-	SparseVector
-)
-
-// Column is one column of a table. A limit of zero is no limit.
-type Column struct {
-	Name string
-	// Type is the server's own spelling, for messages.
-	Type      string
-	Class     Class
-	Nullable  bool
-	Generated bool
-	// Identity is a column that the server numbers when it is omitted, and with NullIsIdentity when it is null.
-	Identity, NullIsIdentity bool
-	// Counter, if set, is an expression that fails once the next identity no longer fits the column.
-	Counter string
-	// Frozen is a column that can be inserted and never updated.
-	Frozen bool
-	// NullIsNow is a NOT NULL column in which the server would replace a null with the time.
-	NullIsNow bool
-	Default   Default
-	// DefaultSQL stands for an omitted value in a VALUES list.
-	DefaultSQL string
-	// Preset is the default as the catalog spells it.
-	Preset string
-
-	// Min and Max bound an Integer or Bits.
-	Min int64
-	Max uint64
-	// Boolean is an integer column that also takes true and false as text.
-	Boolean  bool
-	Unsigned bool
-	// Precision is the digits of a Decimal or the bits of a Float; Scale the digits after the point.
-	Precision, Scale int
-	// Tick, if set, is what the server cuts a time down to.
-	Tick time.Duration
-	// RoundsTime is set where the server rounds a time to Scale.
-	RoundsTime bool
-	// InUTC is a DateTime that was created for moments. It holds their time in UTC, whatever the job's zone.
-	InUTC bool
-	// ReadsZone is a type that gets a value's text, and reads the times in that in the session's zone.
-	ReadsZone bool
-	// Earliest and Latest bound an Instant.
-	Earliest, Latest   time.Time
-	MaxChars, MaxBytes int64
-	Charset            Charset
-	Members            []string
-	// ExactText is text that equals only itself, but perhaps for ASCII case and trailing spaces.
-	// IsSet is text that the server reorders.
-	ExactText, IsSet bool
-	// HoldsJSON is text that must be a JSON document, which is what MariaDB makes of the type JSON.
-	HoldsJSON bool
-	// PlainASCII is a collation that overlooks at most case and trailing spaces among printable ASCII.
-	PlainASCII bool
-	// Canonical is an expression of a value k that is the same for all values that the column takes for equal,
-	// and for no others. It is empty where the value's text will do.
-	Canonical string
-	// NoNUL is text that cannot hold that character, and NonFinite a column that holds infinity.
-	NoNUL, NonFinite bool
-	// Padded is a Binary that the server fills to MaxBytes with zeros, or a BitString of exactly Precision bits.
-	Padded bool
-	// Element describes the items of an Array.
-	Element *Column
-	// Delimiter parts the items of an array of this type, unless a comma does.
-	Delimiter string
-	Structure Structure
-	// Fields are the attributes of a Composite.
-	Fields []Column
-	// SRID is the only one that a Spatial column takes, if it HasSRID. A Geographic one counts in degrees.
-	SRID                uint32
-	HasSRID, Geographic bool
-	// NativeType is the dialect's own name for the type.
-	NativeType uint32
-}
-
-// Default is what a column holds when a row omits it.
-type Default uint8
-
-// The kinds of default.
-const (
-	// NoDefault makes the column required.
-	NoDefault Default = iota
-	NullDefault
-	ValueDefault
-	// ComputedDefault is an expression, which may read the row's other columns.
-	ComputedDefault
-)
-
-// Charset is the set of characters that a column can hold.
-type Charset uint8
-
-// The character sets that are checked in the process.
-const (
-	Unicode Charset = iota
-	// BasicPlane is UTF-8 of at most three bytes a character.
-	BasicPlane
-	Latin1
-	ASCII
-	// OtherCharset holds ASCII, and only the server knows what else.
-	OtherCharset
-)
-
-// Lacks reports whether the character set is known not to have r.
-func (c Charset) Lacks(r rune) bool {
-	switch c {
-	case BasicPlane:
-		return r > 0xFFFF
-	case Latin1:
-		// MySQL's latin1 is Windows-1252, with that code page's five gaps mapped to themselves.
-		_, found := charmap.Windows1252.EncodeRune(r)
-		return !found && !strings.ContainsRune("\u0081\u008d\u008f\u0090\u009d", r)
-	case ASCII:
-		return r >= utf8.RuneSelf
-	default:
-		return false
-	}
-}
-
-// IsUTF8 reports whether a column's size in bytes is that of the text's UTF-8.
-func (c Charset) IsUTF8() bool { return c == Unicode || c == BasicPlane }
 
 // Find returns the position of a column, in another case if there is none in this one, or -1.
 func (t *Table) Find(name string) int {

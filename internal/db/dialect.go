@@ -29,8 +29,8 @@ type Dialect interface {
 	// OnConflict returns the clause that makes an INSERT overwrite the given columns of a row with the
 	// same key; with none, leave that row as it is.
 	OnConflict(key, overwrite []string) string
-	// SpellType returns a column's type.
-	SpellType(column ColumnDef) string
+	// SpellType returns the type for a column that is to be made, by its class, limits and hints.
+	SpellType(column Column) string
 	// MaxStatement returns the size in bytes of the largest statement that the server takes.
 	MaxStatement() int
 
@@ -139,3 +139,7 @@ func (e *NoTableError) Error() string {
 
 // IsNoTable reports whether err is a *NoTableError.
 func IsNoTable(err error) bool { return errors.As(err, new(*NoTableError)) }
+
+// ErrTableGone is what LockTables wraps when a table is missing, or has become another kind of object.
+// The transaction can go on.
+var ErrTableGone = errors.New("a table is not what it was")

@@ -44,9 +44,7 @@ type Abilities struct {
 	SuspendsKeys bool
 	// Instants is set if the database has a type for moments that covers all years.
 	Instants bool
-	// RollbackAdvice tells a user what to do about a Table that has NoRollback.
-	RollbackAdvice string
-	// ReservedColumns are the names that no column of a user's can have.
+	// ReservedColumns are the names, in lower case, that no column of a user's can have.
 	ReservedColumns []string
 	// SystemTables and SystemSchemas match the names that the database keeps for itself. Either may be nil.
 	SystemTables, SystemSchemas *regexp.Regexp

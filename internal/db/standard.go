@@ -161,9 +161,9 @@ func (s Standard) CreateTable(def TableDef) []string {
 }
 
 // AddColumn implements Statements.
-func (s Standard) AddColumn(table row.TableName, column ColumnDef, fill string) string {
+func (s Standard) AddColumn(table row.TableName, column Column, fill string) string {
 	d := s.Dialect
-	statement := s.alter(table) + "ADD COLUMN " + d.Quote(column.Name) + " " + cmp.Or(column.SinkType, d.SpellType(column))
+	statement := s.alter(table) + "ADD COLUMN " + d.Quote(column.Name) + " " + cmp.Or(column.Type, d.SpellType(column))
 	if fill == "" {
 		return statement
 	}

@@ -37,7 +37,7 @@ type Statements interface {
 	CreateTable(def TableDef) []string
 	// AddColumn adds a column that allows null. If fill is not empty, the column is NOT NULL instead, and the stored
 	// rows get that value, which is SQL.
-	AddColumn(table row.TableName, column ColumnDef, fill string) string
+	AddColumn(table row.TableName, column Column, fill string) string
 	RenameColumn(table row.TableName, from, to string) string
 	// DropDefault removes a column's default. It is needed only where Abilities has Privileges.
 	DropDefault(table row.TableName, column string) string

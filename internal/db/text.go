@@ -41,3 +41,17 @@ func CutBytes(text string, size int) string {
 	}
 	return text[:size]
 }
+
+// IsASCII reports whether text has only ASCII characters.
+func IsASCII(text string) bool {
+	var bits byte
+	for i := range len(text) {
+		bits |= text[i]
+	}
+	return bits < utf8.RuneSelf
+}
+
+// IsPrintableASCII is like IsASCII, but false for a control character too.
+func IsPrintableASCII(text string) bool {
+	return !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' })
+}

@@ -9,7 +9,7 @@ import (
 	"github.com/cockroachdb/apd/v3"
 
 	"github.com/spillway/spillway/internal/db"
-	"github.com/spillway/spillway/internal/sink/sqlsink"
+	"github.com/spillway/spillway/internal/schema/convert"
 	"github.com/spillway/spillway/row"
 )
 
@@ -76,7 +76,7 @@ func (q *query) convert(coercer row.Coercer, key []row.Value) (converted []row.V
 	converted = make([]row.Value, len(key))
 	for i, part := range key {
 		column := &q.table.Columns[q.keys[i]]
-		converted[i], fits = sqlsink.Convert(coercer, part, column)
+		converted[i], fits = convert.ForColumn(coercer, part, column)
 		if !fits || column.Class == db.Decimal && wasRounded(part, converted[i]) {
 			return nil, false
 		}

@@ -30,8 +30,20 @@ type DeclaredTable struct {
 	// Exact spells the table for a topic of any name.
 	Exact                 string
 	PrimaryKey, UniqueKey []string
-	Columns               map[string]db.DeclaredColumn
-	Indexes               []db.DeclaredIndex
+	Columns               map[string]ColumnOptions
+	Indexes               []db.IndexDef
+}
+
+// ColumnOptions are what a schema block says about a field besides its name and type.
+type ColumnOptions struct {
+	// Length is zero for no limit.
+	Length int
+	// Scale is nil unless the digits of a time's fraction are declared.
+	Scale   *int
+	NotNull bool
+	Comment string
+	// Default is only for Assert to compare: as in SeaTunnel, neither a row nor a table gets it.
+	Default string
 }
 
 // RowTable returns the table that a feed with a Table gives its rows of a topic.

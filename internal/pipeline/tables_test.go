@@ -47,9 +47,9 @@ func mustLoad(t *testing.T, source, chain, sink string) *config.Job {
 // describe shows a target as its schema/name, and the columns that it would be created with.
 func describe(j *config.Job, target sqlsink.Target) string {
 	var columns []string
-	if blueprint := j.Sinks[0].Jdbc.Blueprint(&j.Source, target); blueprint != nil {
-		for _, column := range blueprint.Columns {
-			columns = append(columns, strings.TrimSpace(column.Name+" "+column.SinkType))
+	if def := j.Sinks[0].Jdbc.TableDef(&j.Source, target); def != nil {
+		for _, column := range def.Columns {
+			columns = append(columns, strings.TrimSpace(column.Name+" "+column.Type))
 		}
 	}
 	return target.Query + strings.TrimPrefix(target.Table.Schema+"/"+target.Table.Name, "/") + "(" + strings.Join(columns, ",") + ")"

@@ -10,16 +10,16 @@ import (
 	"github.com/spillway/spillway/row"
 )
 
-type column = db.ColumnDef
+type column = db.Column
 
-func name(called string, size int) column { return column{Name: called, Type: db.Name, Size: size} }
-func small(called string) column          { return column{Name: called, Type: db.Int32} }
-func large(called string) column          { return column{Name: called, Type: db.Int64} }
-func text(called string) column           { return column{Name: called, Type: db.LongText} }
-func blob(called string) column           { return column{Name: called, Type: db.Blob, Nullable: true} }
+func name(called string, size int) column { return db.ExactVarchar(size).Named(called) }
+func small(called string) column          { return db.Int32().Named(called) }
+func large(called string) column          { return db.Int64().Named(called) }
+func text(called string) column           { return db.LongText().Named(called) }
+func blob(called string) column           { return db.Blob().OrNull().Named(called) }
 
 func opaque(called string, size int) column {
-	return column{Name: called, Type: db.Name, Size: size, Opaque: true}
+	return db.OpaqueVarchar(size).Named(called)
 }
 
 var (

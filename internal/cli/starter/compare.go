@@ -6,7 +6,7 @@ import (
 
 	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/db"
-	"github.com/spillway/spillway/internal/sink/sqlsink"
+	"github.com/spillway/spillway/internal/schema/convert"
 	"github.com/spillway/spillway/internal/usage"
 )
 
@@ -41,7 +41,7 @@ func (d *draft) compare(found *findings, table *db.Table, j *config.Job) error {
 		column := &table.Columns[position]
 		misfits := 0
 		for _, v := range f.values {
-			if _, fits := sqlsink.Convert(j.Coercer, v, column); !fits && !column.Generated {
+			if _, fits := convert.ForColumn(j.Coercer, v, column); !fits && !column.Generated {
 				misfits++
 			}
 		}

@@ -4,6 +4,7 @@ package drivers
 import (
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/spillway/spillway/internal/db/jdbc"
 	"github.com/spillway/spillway/internal/db/mysql"
@@ -41,5 +42,12 @@ func IsSystemTable(name row.TableName) bool {
 	return slices.ContainsFunc(All(), func(driver jdbc.Driver) bool {
 		abilities := driver.Abilities()
 		return matches(abilities.SystemTables, name.Name) || matches(abilities.SystemSchemas, name.Schema)
+	})
+}
+
+// IsReservedColumn is like IsSystemTable for the name of a column, in any case.
+func IsReservedColumn(name string) bool {
+	return slices.ContainsFunc(All(), func(driver jdbc.Driver) bool {
+		return slices.Contains(driver.Abilities().ReservedColumns, strings.ToLower(name))
 	})
 }

@@ -6,15 +6,14 @@ import (
 	"strings"
 
 	"github.com/spillway/spillway/internal/db"
-	"github.com/spillway/spillway/row"
 )
 
 func (d *dialect) CreateTable(def db.TableDef) []string {
-	clauses := def.Clauses(d, func(column db.ColumnDef) string {
-		if column.Comment == "" || holdsMoments(column) {
+	clauses := def.Clauses(d, func(column db.Column) string {
+		if column.Hints.Comment == "" || holdsMoments(column) {
 			return ""
 		}
-		return " COMMENT " + db.Literal(d, column.Comment)
+		return " COMMENT " + db.Literal(d, column.Hints.Comment)
 	})
 	for _, index := range def.Indexes {
 		if !index.Unique {
@@ -27,74 +26,95 @@ func (d *dialect) CreateTable(def db.TableDef) []string {
 // utcMark ends the comment of a DATETIME that holds moments, for which TIMESTAMP has too few years.
 const utcMark = "spillway:utc"
 
-func holdsMoments(column db.ColumnDef) bool {
-	return column.Type == db.Declared && column.Declared.Kind == row.Instant && column.SinkType == ""
+func holdsMoments(column db.Column) bool {
+	return column.Class == db.Instant && !column.Hints.Own && column.Type == ""
 }
 
 // exactCollation tells all texts apart, where utf8mb4_bin overlooks trailing spaces. The two servers have
 // different names for it, and each reads only the comment that is meant for it.
 const exactCollation = "/*!80017 COLLATE utf8mb4_0900_bin */ /*M! COLLATE utf8mb4_nopad_bin */"
 
-func (d *dialect) SpellType(column db.ColumnDef) string {
-	if holdsMoments(column) {
-		comment := strings.TrimSpace(column.Comment + " " + utcMark)
-		return fmt.Sprintf("DATETIME(%d) COMMENT %s", column.Fraction(), db.Literal(d, comment))
-	}
-	switch column.Type {
-	case db.Declared:
-		return spellDeclared(column)
-	case db.Name:
-		if column.Opaque {
-			return fmt.Sprintf("VARBINARY(%d)", column.Size)
+// longestInline is the longest text or bytes to keep in the row. An index needs a length, and gets this one.
+const longestInline = 255
+
+var integerTypes = map[int]string{8: "TINYINT", 16: "SMALLINT", 32: "INT", 64: "BIGINT"}
+
+func (d *dialect) SpellType(column db.Column) string {
+	switch column.Class {
+	case db.Boolean:
+		return "TINYINT(1)"
+	case db.Integer:
+		return integerTypes[column.SignedBits()]
+	case db.Float:
+		if column.Precision == 32 {
+			return "FLOAT"
 		}
-		return fmt.Sprintf("VARCHAR(%d) COLLATE utf8mb4_bin", column.Size)
-	case db.Varchar:
-		return fmt.Sprintf("VARCHAR(%d)", column.Size)
+		return "DOUBLE"
+	case db.Decimal:
+		if column.Precision == 0 {
+			return "DECIMAL(65,30)"
+		}
+		return fmt.Sprintf("DECIMAL(%d,%d)", min(column.Precision, 65), min(column.Scale, 30))
+	case db.Date:
+		return "DATE"
+	case db.Time:
+		return fmt.Sprintf("TIME(%d)", column.Scale)
+	case db.DateTime:
+		return fmt.Sprintf("DATETIME(%d)", column.Scale)
+	case db.Instant:
+		if column.Hints.Own {
+			return "TIMESTAMP"
+		}
+		comment := strings.TrimSpace(column.Hints.Comment + " " + utcMark)
+		return fmt.Sprintf("DATETIME(%d) COMMENT %s", column.Scale, db.Literal(d, comment))
+	case db.Array, db.JSON:
+		return "JSON"
+	case db.Binary:
+		return spellBinary(column)
 	default:
-		return [...]string{
-			db.Int32: "INT", db.Int64: "BIGINT", db.LongText: "TEXT", db.Blob: "MEDIUMBLOB",
-			db.Timestamp: "TIMESTAMP", db.DateTimeMillis: "DATETIME(3)",
-		}[column.Type]
+		return spellText(column)
 	}
 }
 
-func spellDeclared(column db.ColumnDef) string {
-	// Longer text is kept off the row, and an index needs a length.
-	const longestInline = 255
-	declared := column.Declared
-	inline := column.Indexed || column.Size > 0 && column.Size <= longestInline
-	switch declared.Kind {
-	case row.Bool:
-		return "TINYINT(1)"
-	case row.Int:
-		return map[int]string{0: "BIGINT", 8: "TINYINT", 16: "SMALLINT", 32: "INT", 64: "BIGINT"}[declared.Bits]
-	case row.Float:
-		return map[int]string{0: "DOUBLE", 32: "FLOAT", 64: "DOUBLE"}[declared.Bits]
-	case row.Decimal:
-		if declared.Precision == 0 {
-			return "DECIMAL(65,30)"
-		}
-		return fmt.Sprintf("DECIMAL(%d,%d)", min(declared.Precision, 65), min(declared.Scale, 30))
-	case row.Date:
-		return "DATE"
-	case row.Time:
-		return fmt.Sprintf("TIME(%d)", column.Fraction())
-	case row.Timestamp, row.Instant:
-		return fmt.Sprintf("DATETIME(%d)", column.Fraction())
-	case row.Array, row.Object:
-		return "JSON"
-	case row.Bytes:
-		if inline {
-			return fmt.Sprintf("VARBINARY(%d)", cmp.Or(column.Size, longestInline))
-		}
+func isInline(column db.Column, length int64) bool {
+	return column.Hints.Indexed || length > 0 && length <= longestInline
+}
+
+func spellBinary(column db.Column) string {
+	switch {
+	case column.Hints.Own:
+		return "MEDIUMBLOB"
+	case isInline(column, column.MaxBytes):
+		return fmt.Sprintf("VARBINARY(%d)", cmp.Or(column.MaxBytes, longestInline))
+	default:
 		return "LONGBLOB"
 	}
-	spelt := "LONGTEXT CHARACTER SET utf8mb4"
-	if inline {
-		spelt = fmt.Sprintf("VARCHAR(%d) CHARACTER SET utf8mb4", cmp.Or(column.Size, longestInline))
+}
+
+func spellText(column db.Column) string {
+	if column.Hints.Own {
+		return spellOwnText(column)
 	}
-	if column.Indexed || column.Matched { // the default collation would merge keys that differ in case or accents
+	spelt := "LONGTEXT CHARACTER SET utf8mb4"
+	if isInline(column, column.MaxChars) {
+		spelt = fmt.Sprintf("VARCHAR(%d) CHARACTER SET utf8mb4", cmp.Or(column.MaxChars, longestInline))
+	}
+	if column.Hints.Indexed || column.Hints.Matched {
+		// The default collation would merge keys that differ in case or accents.
 		spelt += " " + exactCollation
 	}
 	return spelt
+}
+
+func spellOwnText(column db.Column) string {
+	switch {
+	case column.MaxChars == 0:
+		return "TEXT"
+	case column.Hints.Opaque:
+		return fmt.Sprintf("VARBINARY(%d)", column.MaxChars)
+	case column.ExactText:
+		return fmt.Sprintf("VARCHAR(%d) COLLATE utf8mb4_bin", column.MaxChars)
+	default:
+		return fmt.Sprintf("VARCHAR(%d)", column.MaxChars)
+	}
 }

@@ -63,6 +63,7 @@ func (r catalogReader) readKind(ctx context.Context) error {
 		r.table.Triggers = db.HasTriggers
 	case transactions != "YES":
 		r.table.NoRollback = engine
+		r.table.RollbackAdvice = "convert it with ALTER TABLE ... ENGINE = InnoDB"
 	}
 	return nil
 }

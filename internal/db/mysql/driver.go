@@ -21,11 +21,11 @@ type Driver struct {
 }
 
 var abilities = db.Abilities{
-	Title:          "MySQL",
-	Privileges:     true,
-	SuspendsKeys:   true,
-	RollbackAdvice: "convert it with ALTER TABLE ... ENGINE = InnoDB",
-	SystemSchemas:  regexp.MustCompile(`(?i)^(mysql|sys|(information|performance)_schema)$`),
+	Title:           "MySQL",
+	Privileges:      true,
+	SuspendsKeys:    true,
+	ReservedColumns: []string{"db_row_id", "db_trx_id", "db_roll_ptr", "fts_doc_id"},
+	SystemSchemas:   regexp.MustCompile(`(?i)^(mysql|sys|(information|performance)_schema)$`),
 }
 
 // Name implements db.Driver.

@@ -26,4 +26,14 @@ func (d *dialect) Holds(column *db.Column, v row.Value) string {
 	}
 }
 
-func (*dialect) OneRow(_, condition string) string { return condition + " LIMIT 1" }
+func (d *dialect) UpdateOne(table row.TableName, assignments, condition string) string {
+	return "UPDATE " + db.QuoteTable(d, table) + " SET " + assignments + " WHERE " + condition + " LIMIT 1"
+}
+
+func (d *dialect) DeleteOne(table row.TableName, condition string) string {
+	return "DELETE FROM " + db.QuoteTable(d, table) + " WHERE " + condition + " LIMIT 1"
+}
+
+func (d *dialect) FindOne(table row.TableName, condition string) string {
+	return d.Exists(db.QuoteTable(d, table), condition)
+}

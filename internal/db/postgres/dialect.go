@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"strconv"
 	"strings"
 
 	"github.com/spillway/spillway/internal/db"
@@ -98,71 +97,6 @@ func (d dialect) try(ctx context.Context, conn *db.Tx, statement string) error {
 
 func (d dialect) OnConflict(key, overwrite []string) string {
 	return db.OnConflict(d, key, overwrite)
-}
-
-func (d dialect) CreateTable(def db.TableDef) []string {
-	statements := d.Standard.CreateTable(def)
-	for _, column := range def.Columns {
-		if column.Comment != "" {
-			statements = append(statements, fmt.Sprintf("COMMENT ON COLUMN %s.%s IS %s",
-				db.QuoteTable(d, def.Name), d.Quote(column.Name), d.AppendLiteral(nil, row.StringValue(column.Comment))))
-		}
-	}
-	return statements
-}
-
-func (dialect) SpellType(column db.ColumnDef) string {
-	switch column.Type {
-	case db.Declared:
-		return spellDeclared(column.Declared, column)
-	case db.Name:
-		return fmt.Sprintf(`varchar(%d) COLLATE "C"`, column.Size)
-	case db.Varchar:
-		return fmt.Sprintf("varchar(%d)", column.Size)
-	default:
-		return [...]string{
-			db.Int32: "integer", db.Int64: "bigint", db.LongText: "text", db.Blob: "bytea",
-			db.Timestamp: "timestamp", db.DateTimeMillis: "timestamp(3)",
-		}[column.Type]
-	}
-}
-
-func spellDeclared(declared row.Type, column db.ColumnDef) string {
-	const longestVarchar = 10485760
-	switch declared.Kind {
-	case row.Bool:
-		return "boolean"
-	case row.Int:
-		return map[int]string{0: "bigint", 8: "smallint", 16: "smallint", 32: "integer", 64: "bigint"}[declared.Bits]
-	case row.Float:
-		return map[int]string{0: "double precision", 32: "real", 64: "double precision"}[declared.Bits]
-	case row.Decimal:
-		if declared.Precision == 0 {
-			return "numeric"
-		}
-		return fmt.Sprintf("numeric(%d,%d)", declared.Precision, declared.Scale)
-	case row.Bytes:
-		return "bytea"
-	case row.Date:
-		return "date"
-	case row.Time:
-		return fmt.Sprintf("time(%d)", column.Fraction())
-	case row.Timestamp:
-		return fmt.Sprintf("timestamp(%d)", column.Fraction())
-	case row.Instant:
-		return fmt.Sprintf("timestamptz(%d)", column.Fraction())
-	case row.Array:
-		if declared.Element == nil || declared.Element.Kind >= row.Array {
-			return "jsonb"
-		}
-		return spellDeclared(*declared.Element, db.ColumnDef{}) + "[]"
-	case row.Object:
-		return "jsonb"
-	}
-	if column.Size > 0 && column.Size <= longestVarchar {
-		return "varchar(" + strconv.Itoa(column.Size) + ")"
-	}
-	return "text"
 }
 
 // AppendLiteral quotes numbers too. The server then reads each value as the type that its place asks

@@ -21,7 +21,20 @@ func (d dialect) Holds(column *db.Column, v row.Value) string {
 	}
 }
 
-// OneRow locks the row as it finds it, so that another writer goes on to the next. Partitions repeat ctids.
-func (dialect) OneRow(table, condition string) string {
-	return fmt.Sprintf("(tableoid, ctid) = (SELECT tableoid, ctid FROM %s WHERE %s LIMIT 1 FOR UPDATE)", table, condition)
+// oneRow locks the row as it finds it, so that another writer goes on to the next. Partitions repeat ctids.
+func (d dialect) oneRow(table row.TableName, condition string) string {
+	return fmt.Sprintf("(tableoid, ctid) = (SELECT tableoid, ctid FROM %s WHERE %s LIMIT 1 FOR UPDATE)",
+		db.QuoteTable(d, table), condition)
+}
+
+func (d dialect) UpdateOne(table row.TableName, assignments, condition string) string {
+	return "UPDATE " + db.QuoteTable(d, table) + " SET " + assignments + " WHERE " + d.oneRow(table, condition)
+}
+
+func (d dialect) DeleteOne(table row.TableName, condition string) string {
+	return "DELETE FROM " + db.QuoteTable(d, table) + " WHERE " + d.oneRow(table, condition)
+}
+
+func (d dialect) FindOne(table row.TableName, condition string) string {
+	return d.Exists(db.QuoteTable(d, table), d.oneRow(table, condition))
 }

@@ -2,7 +2,6 @@
 package sqlite
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/hex"
@@ -128,27 +127,6 @@ func (dialect) IsNoDatabase(error) bool { return false }
 
 func (d dialect) OnConflict(key, overwrite []string) string {
 	return db.OnConflict(d, key, overwrite)
-}
-
-// declaredTypes leaves decimals to be text, since a NUMERIC column would round them through a float.
-var declaredTypes = map[row.Kind]string{
-	row.Bool: "BOOLEAN", row.Int: "INTEGER", row.Float: "REAL", row.Bytes: "BLOB",
-	row.Date: "DATE", row.Time: "TIME", row.Timestamp: "TIMESTAMP", row.Instant: "TIMESTAMP",
-}
-
-func (dialect) SpellType(column db.ColumnDef) string {
-	switch column.Type {
-	case db.Declared:
-		return cmp.Or(declaredTypes[column.Declared.Kind], "TEXT")
-	case db.Int32, db.Int64:
-		return "INTEGER"
-	case db.Blob:
-		return "BLOB"
-	case db.Timestamp, db.DateTimeMillis:
-		return "TIMESTAMP"
-	default:
-		return "TEXT"
-	}
 }
 
 func (dialect) AppendLiteral(dst []byte, v row.Value) []byte {

@@ -1,6 +1,7 @@
 package sqlite
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/spillway/spillway/internal/db"
@@ -22,3 +23,11 @@ func (d dialect) EmptyTable(table row.TableName) string {
 func (dialect) ListKeys(_ *db.Table, columns []int, keys [][]byte) string {
 	return db.ValuesList(strings.Repeat(", NULL", len(columns)), keys)
 }
+
+// typeNames leaves decimals to be text, since a NUMERIC column would round them through a float.
+var typeNames = map[db.Class]string{
+	db.Boolean: "BOOLEAN", db.Integer: "INTEGER", db.Float: "REAL", db.Binary: "BLOB",
+	db.Date: "DATE", db.Time: "TIME", db.DateTime: "TIMESTAMP", db.Instant: "TIMESTAMP",
+}
+
+func (dialect) SpellType(column db.Column) string { return cmp.Or(typeNames[column.Class], "TEXT") }

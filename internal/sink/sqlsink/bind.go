@@ -9,6 +9,7 @@ import (
 	"github.com/spillway/spillway/internal/format"
 	"github.com/spillway/spillway/internal/pipeline"
 	"github.com/spillway/spillway/internal/retry"
+	"github.com/spillway/spillway/internal/schema/convert"
 	"github.com/spillway/spillway/row"
 )
 
@@ -29,12 +30,8 @@ type binding struct {
 
 type slot struct {
 	// field is a position in the row, or -1.
-	field  int
-	column *db.Column
-	// untyped is a value that has only its JSON type.
-	untyped bool
-	// from is the field's type.
-	from row.Type
+	field int
+	convert.Target
 	// These are for a template: indirect is a value that is not simply stored, and ifAbsent the SQL for none.
 	indirect bool
 	ifAbsent string
@@ -78,7 +75,7 @@ func (t *target) bind(shape *row.Schema) (*binding, error) {
 	if !t.templated() {
 		b.slots = make([]slot, len(t.table.Columns))
 		for i := range b.slots {
-			b.slots[i] = slot{field: -1, column: &t.table.Columns[i]}
+			b.slots[i] = slot{field: -1, Target: convert.Target{Column: &t.table.Columns[i]}}
 		}
 	}
 	switch {
@@ -101,8 +98,8 @@ func (t *target) bind(shape *row.Schema) (*binding, error) {
 	for i := range b.slots {
 		if field := b.slots[i].field; field >= 0 {
 			taken[field] = true
-			b.slots[i].from = shape.Field(field).Type
-			b.slots[i].untyped = b.slots[i].from.Kind == row.Absent
+			b.slots[i].From = shape.Field(field).Type
+			b.slots[i].Untyped = b.slots[i].From.Kind == row.Absent
 		}
 	}
 	var unmatched []int
@@ -144,24 +141,25 @@ func (t *target) bindParams(b *binding, shape *row.Schema) error {
 		if err != nil {
 			return err
 		}
-		next := slot{field: i, column: &db.Column{Name: p.name, Nullable: true}, indirect: p.use == operand, ifAbsent: "NULL"}
+		next := slot{field: i, indirect: p.use == operand, ifAbsent: "NULL"}
+		next.Column = &db.Column{Name: p.name, Nullable: true}
 		switch {
 		case position >= 0:
-			next.column = &t.table.Columns[position]
+			next.Column = &t.table.Columns[position]
 			if p.use == assigned {
-				next.ifAbsent = t.dialect.Quote(t.Table.Name) + "." + t.dialect.Quote(next.column.Name)
-			} else if p.use == inserted && next.column.Default != db.NoDefault {
-				next.ifAbsent = next.column.DefaultSQL
+				next.ifAbsent = t.dialect.Quote(t.Table.Name) + "." + t.dialect.Quote(next.Column.Name)
+			} else if p.use == inserted && next.Column.Default != db.NoDefault {
+				next.ifAbsent = next.Column.DefaultSQL
 			}
 		case p.name == "" && !shape.Open():
-			next.column.Name = shape.Field(i).Name
+			next.Column.Name = shape.Field(i).Name
 		case p.name == "":
-			next.column.Name = p.column
+			next.Column.Name = p.column
 		}
 		if p.name != "" {
 			next.field, err = shape.Find(p.name)
 		} else if shape.Open() {
-			next.field, err = shape.Find(next.column.Name)
+			next.field, err = shape.Find(next.Column.Name)
 		}
 		b.rejection = b.rejection.And(asRejection(err))
 		if t.templated() {

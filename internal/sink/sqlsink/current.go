@@ -165,6 +165,3 @@ func (t *target) refresh(ctx context.Context, q db.Querier) error {
 	}
 	return t.follow(table)
 }
-
-// forgetCatalog makes the next batch read a table's catalog again.
-func (s *Sink) forgetCatalog(name row.TableName) { s.catalog.Forget(name) }

@@ -25,7 +25,7 @@ func (w *Writer) confirmKey(o *op, b *binding, r row.Row, recordKey row.Row) *ro
 			complete = complete && event.IsAddedField(recordKey.Schema.Field(i).Name)
 			continue
 		}
-		sure[position], _ = w.converter.convert(r.At(b.slots[position].field), &b.slots[position])
+		sure[position], _ = w.converter.Convert(r.At(b.slots[position].field), &b.slots[position].Target)
 	}
 	isInRecordKey := func(column int) bool {
 		position, _ := recordKey.Schema.Find(t.table.Columns[column].Name)

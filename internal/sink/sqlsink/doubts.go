@@ -33,11 +33,11 @@ func (c *Comparer) FindDoubts(ctx context.Context, q db.Querier, topic string, o
 		if v.IsMissing() {
 			continue
 		}
-		if _, rejection := c.writer.converter.convert(v, slot); rejection != nil && errors.Is(rejection, format.ErrUnsettled) {
-			doubts.Unsettled = append(doubts.Unsettled, rejection.About(slot.column.Name))
+		if _, rejection := c.writer.converter.Convert(v, &slot.Target); rejection != nil && errors.Is(rejection, format.ErrUnsettled) {
+			doubts.Unsettled = append(doubts.Unsettled, rejection.About(slot.Column.Name))
 		}
-		if v.Kind() == row.Int && v.Int() < 0 && isForUnsignedBigint(slot.column) {
-			doubts.Negative = append(doubts.Negative, slot.column.Name)
+		if v.Kind() == row.Int && v.Int() < 0 && isForUnsignedBigint(slot.Column) {
+			doubts.Negative = append(doubts.Negative, slot.Column.Name)
 		}
 	}
 	return doubts, nil

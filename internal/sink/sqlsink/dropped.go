@@ -57,11 +57,12 @@ func (r *tableWrite) execWatched(ctx context.Context, act action, ops []*op) (in
 		return 0, missed, nil
 	}
 	isThere := false
-	appendCondition := t.appendMatch
-	if t.key == nil {
-		appendCondition = t.appendOneRow
+	var query string
+	if former := ops[0].formerKey(); t.key == nil {
+		query = t.dialect.FindOne(t.Table, t.holdsValues(former))
+	} else {
+		query = t.dialect.Exists(t.quotedName(), string(t.appendMatch(nil, former)))
 	}
-	query := "SELECT TRUE FROM " + db.QuoteTable(t.dialect, t.Table) + " WHERE " + string(appendCondition(nil, ops[0].formerKey()))
 	err = r.query(ctx, db.Into(&isThere), query)
 	// An upsert of nothing but a key should have left a row. The others should have changed any that is there.
 	ops[0].filtered = isThere != (act == upsert)

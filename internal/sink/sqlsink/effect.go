@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/schema/convert"
 	"github.com/spillway/spillway/row"
 )
 
@@ -50,7 +51,7 @@ func (k Key) Columns() []string {
 	var names []string
 	for _, s := range k.valueSlots() {
 		if k.values.At(s.field).Kind() != row.Absent {
-			names = append(names, s.column.Name)
+			names = append(names, s.Column.Name)
 		}
 	}
 	return names
@@ -72,8 +73,8 @@ func (k Key) FieldsWithoutColumn() []string {
 func (k Key) AllColumns() []string {
 	var names []string
 	for _, s := range k.valueSlots() {
-		if !s.column.Identity {
-			names = append(names, s.column.Name)
+		if !s.Column.Identity {
+			names = append(names, s.Column.Name)
 		}
 	}
 	return names
@@ -81,8 +82,8 @@ func (k Key) AllColumns() []string {
 
 func (k Key) valueSlots() []slot {
 	return slices.DeleteFunc(slices.Clone(k.binding.slots), func(s slot) bool {
-		isKey := slices.ContainsFunc(k.parts, func(part keyPart) bool { return part.column == s.column })
-		return isKey || s.column.Generated
+		isKey := slices.ContainsFunc(k.parts, func(part keyPart) bool { return part.column == s.Column })
+		return isKey || s.Column.Generated
 	})
 }
 
@@ -93,7 +94,7 @@ func (k Key) Without(leftOut func(column string) bool) row.Row {
 	// The stored row is there by now, even if this one was its insert.
 	rest.Change = row.UpdateAfter
 	for _, s := range k.valueSlots() {
-		if s.field >= 0 && leftOut(s.column.Name) {
+		if s.field >= 0 && leftOut(s.Column.Name) {
 			rest.Values[s.field] = row.Value{}
 		}
 	}
@@ -106,7 +107,7 @@ func (k Key) ResetColumns(ctx context.Context, tx *db.Tx, kept func(column strin
 	t := k.to
 	var assignments []string
 	for _, s := range k.valueSlots() {
-		if column := s.column; !kept(column.Name) && !column.Identity && column.Default != db.NoDefault {
+		if column := s.Column; !kept(column.Name) && !column.Identity && column.Default != db.NoDefault {
 			assignments = append(assignments, t.dialect.Quote(column.Name)+" = "+column.DefaultSQL)
 		}
 	}
@@ -194,17 +195,17 @@ func (k Key) versionValue() (v row.Value, fits bool) {
 		return row.Value{}, true
 	}
 	t := k.to
-	w := Writer{converter: converter{t.sink.options.Coercer}}
+	w := Writer{converter: convert.Converter{Coercer: t.sink.options.Coercer}}
 	s := &k.binding.slots[t.version]
 	v = k.values.At(s.field)
 	if v.IsMissing() || k.effect == Removes && w.lacksVersion(t, k.binding, k.values) {
 		return row.Value{}, true
 	}
-	v, rejection := w.converter.convert(v, s)
+	v, rejection := w.converter.Convert(v, &s.Target)
 	if rejection != nil {
 		return row.Value{}, false
 	}
-	return roundTime(v, s.column), true
+	return roundTime(v, s.Column), true
 }
 
 // isOlderThanStored reports whether the table has the row in a newer version.

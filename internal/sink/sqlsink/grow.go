@@ -1,32 +1,22 @@
 package sqlsink
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
-	"time"
 
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/format"
 	"github.com/spillway/spillway/internal/pipeline"
+	"github.com/spillway/spillway/internal/schema"
 	"github.com/spillway/spillway/row"
 )
 
-const (
-	// maxGrownColumns is as wide as unknown_fields = add_column lets a table get. InnoDB's row holds few
-	// more text columns, and a producer that uses data as names must not take the table to its limit.
-	maxGrownColumns = 190
-	// refusalLifetime is how long a refused ALTER is not tried again. The privilege may be granted meanwhile.
-	refusalLifetime = 30 * time.Second
-)
-
-var (
-	addableName  = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]{0,62}$`)
-	systemColumn = regexp.MustCompile(`(?i)^([xc](min|max)|ctid|tableoid|db_(row_id|trx_id|roll_ptr)|fts_doc_id)$`)
-)
+// maxGrownColumns is as wide as unknown_fields = add_column lets a table get. InnoDB's row holds few
+// more text columns, and a producer that uses data as names must not take the table to its limit.
+const maxGrownColumns = 190
 
 // newColumn is one that Prepare must add.
 type newColumn struct {
@@ -50,7 +40,7 @@ func (t *target) whyNoNewColumn(shape *row.Schema) string {
 	case t.sink.options.AllOrNothing:
 		return "ALL_OR_NOTHING could not undo a new one"
 	}
-	return t.sink.unknown.refusals.reason(t.Table)
+	return t.sink.unknown.refusals.Reason(t.Table)
 }
 
 // askForColumns notes the columns that a row needs, or rejects it. A null tells no type, and needs none.
@@ -102,7 +92,7 @@ func (w *Writer) queueColumns(t *target, fields []row.Field) *row.Rejection {
 		switch {
 		case slices.ContainsFunc(wanted, isAsked):
 			continue
-		case !addableName.MatchString(field.Name) || systemColumn.MatchString(field.Name) || t.table.Find(field.Name) >= 0:
+		case !schema.CanAdd(t.table, field.Name):
 			return t.unknownField([]string{field.Name},
 				", and a new column's name must be its own, of up to 63 ASCII letters, digits and underscores")
 		case len(t.table.Columns)+len(wanted) >= maxGrownColumns:
@@ -134,7 +124,7 @@ func namesOf(fields []row.Field) []string {
 func (s *Sink) addColumns(ctx context.Context, pool *db.Pool, columns []newColumn) error {
 	for _, column := range columns {
 		table := column.to.Table
-		if s.unknown.refusals.reason(table) != "" {
+		if s.unknown.refusals.Reason(table) != "" {
 			continue
 		}
 		err := s.addColumn(ctx, pool, column)
@@ -150,38 +140,23 @@ func (s *Sink) addColumns(ctx context.Context, pool *db.Pool, columns []newColum
 			return err
 		}
 		s.log.Warn("a column cannot be added, so rows that need it are rejected", "table", table, "error", err)
-		s.unknown.refusals.add(table, err)
+		s.unknown.refusals.Add(table, err)
 	}
 	return nil
 }
 
-// alterRefusals remembers the tables that the server has lately refused to alter.
-type alterRefusals struct {
-	mu      sync.Mutex
-	byTable map[row.TableName]alterRefusal
-}
-
-type alterRefusal struct {
-	reason string
-	until  time.Time
-}
-
-func (a *alterRefusals) add(table row.TableName, err error) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if a.byTable == nil {
-		a.byTable = map[row.TableName]alterRefusal{}
+func (s *Sink) addColumn(ctx context.Context, pool *db.Pool, c newColumn) error {
+	table := c.to.Table
+	column := db.ColumnFor(c.Field, 0, nil)
+	added, err := s.catalog.AddColumn(ctx, pool, table, column)
+	if !added {
+		return err
 	}
-	a.byTable[table] = alterRefusal{reason: "the server refuses to " + err.Error(), until: time.Now().Add(refusalLifetime)}
-}
-
-// reason is empty for a table that may be tried.
-func (a *alterRefusals) reason(table row.TableName) string {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	refusal := a.byTable[table]
-	if time.Now().After(refusal.until) {
-		return ""
+	s.log.Info("column added", "table", table, "column", c.Name, "type", cmp.Or(column.Type, s.dialect.SpellType(column)))
+	if format.IsUnexplained(c.Type) && c.Type.Kind != row.Bool {
+		s.log.Warn("the events have no schema, so the new column holds its values as Debezium sends them: "+
+			"a date as a count, a decimal as base64; "+
+			"for such a column, add it yourself first or turn the converter's schemas on", "table", table, "column", c.Name)
 	}
-	return refusal.reason
+	return err
 }

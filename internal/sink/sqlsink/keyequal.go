@@ -51,7 +51,7 @@ var ligatures = strings.NewReplacer("ß", "ss", "æ", "ae", "œ", "oe", "ø", "o
 
 // unaccented is how the Unicode collations see text.
 func unaccented(text string) string {
-	if isASCII(text) {
+	if db.IsASCII(text) {
 		return strings.ToLower(text)
 	}
 	return ligatures.Replace(strings.Map(func(r rune) rune {
@@ -88,7 +88,7 @@ func (k Key) askIdentities(ctx context.Context, tx *db.Tx) error {
 		if column.Class != db.Text || column.ExactText || column.PlainASCII || column.Canonical == "" || part.value.IsMissing() {
 			continue
 		}
-		if column.Charset == db.OtherCharset && !isASCII(part.text) {
+		if column.Charset == db.OtherCharset && !db.IsASCII(part.text) {
 			continue // the server may refuse a character
 		}
 		var identity sql.NullString
@@ -178,7 +178,7 @@ func (t *target) takesForEqual(ctx context.Context, tx *db.Tx, part keyPart, fol
 		return false, nil
 	}
 	kind := difference{column: column.Name, padding: len(folded) < len(part.text), inCase: unpadded(folded) != unpadded(part.text)}
-	if equal, known := t.alike[kind]; known && isASCII(both) {
+	if equal, known := t.alike[kind]; known && db.IsASCII(both) {
 		return equal, nil
 	}
 	// The union takes the column's type and collation, and so keeps one of two values that are equal there.
@@ -189,7 +189,7 @@ func (t *target) takesForEqual(ctx context.Context, tx *db.Tx, part keyPart, fol
 		distinct = 1
 		err = nil // with no privilege to ask, take the side that overwrites nothing
 	}
-	if err == nil && isASCII(both) {
+	if err == nil && db.IsASCII(both) {
 		t.alike[kind] = distinct == 1
 	}
 	return distinct == 1, err

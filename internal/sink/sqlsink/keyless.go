@@ -33,16 +33,16 @@ func (w *Writer) convertOldImage(o *op, b *binding, r row.Row) (size int, reject
 		slot := &b.slots[i]
 		v := r.At(slot.field)
 		switch {
-		case slot.field < 0 || slot.column.Generated || o.details().Marked && event.IsAddedField(slot.column.Name):
+		case slot.field < 0 || slot.Column.Generated || o.details().Marked && event.IsAddedField(slot.Column.Name):
 			continue
 		case v.IsUnavailable():
-			return 0, o.to.lacksKey(", and the event lacks the old " + slot.column.Name + "; set primary_keys")
+			return 0, o.to.lacksKey(", and the event lacks the old " + slot.Column.Name + "; set primary_keys")
 		case !v.IsMissing():
 			var rejection *row.Rejection
-			v, rejection = w.converter.convert(v, slot)
-			rejections = rejections.And(rejection.About(slot.column.Name))
+			v, rejection = w.converter.Convert(v, &slot.Target)
+			rejections = rejections.And(rejection.About(slot.Column.Name))
 		}
-		o.values[i] = roundTime(v, slot.column)
+		o.values[i] = roundTime(v, slot.Column)
 		size += 2 * sizeOf(v)
 	}
 	if rejections == nil && len(presentColumns([]*op{o})) == 0 {
@@ -94,8 +94,8 @@ func (r *tableWrite) changeOneRow(ctx context.Context, o *op) (*db.RowError, err
 	return &db.RowError{Code: rejection.Code, Rejection: rejection}, nil
 }
 
-// appendOneRow appends what follows WHERE to find one row with these values.
-func (t *target) appendOneRow(dst []byte, values []row.Value) []byte {
+// holdsValues returns the condition that a row of a table with no key has these values.
+func (t *target) holdsValues(values []row.Value) string {
 	var conditions []string
 	for i, v := range values {
 		switch v.Kind() {
@@ -106,7 +106,7 @@ func (t *target) appendOneRow(dst []byte, values []row.Value) []byte {
 			conditions = append(conditions, t.dialect.Holds(&t.table.Columns[i], v))
 		}
 	}
-	return append(dst, t.dialect.OneRow(db.QuoteTable(t.dialect, t.Table), strings.Join(conditions, " AND "))...)
+	return strings.Join(conditions, " AND ")
 }
 
 // hasOldImage reports whether the unit's event has one, even if a transform has filtered it.

@@ -226,12 +226,12 @@ func (w *Writer) keyParts(t *target, b *binding, r row.Row) (parts []keyPart) {
 			return nil
 		}
 		// A value that does not fit is kept as it is, for the day that its column is widened.
-		part := keyPart{column: slot.column}
-		if converted, rejection := w.converter.convert(v, slot); rejection == nil {
+		part := keyPart{column: slot.Column}
+		if converted, rejection := w.converter.Convert(v, &slot.Target); rejection == nil {
 			v = converted
 			part.value = converted
 		}
-		part.text = storedText(v, slot.column)
+		part.text = storedText(v, slot.Column)
 		parts = append(parts, part)
 	}
 	return parts
@@ -246,7 +246,7 @@ func (t *target) keySlots(b *binding) []int {
 		var places []int
 		for _, column := range key.Columns {
 			for place := range b.slots {
-				if b.slots[place].column == &t.table.Columns[column] && t.query.params[place].use != assigned {
+				if b.slots[place].Column == &t.table.Columns[column] && t.query.params[place].use != assigned {
 					places = append(places, place)
 					break
 				}

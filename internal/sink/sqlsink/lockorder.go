@@ -12,13 +12,13 @@ import (
 
 // sortItems puts the items of independent targets in the one order that all writers use: by table, and then by
 // key where that cannot change the result. It reports whether every stored row will be locked in that order.
-func (w *Writer) sortItems() (inLockOrder bool) {
+func (w *Writer) sortItems(tx *db.Tx) (inLockOrder bool) {
 	if len(w.touched) > 1 {
 		slices.SortStableFunc(w.items, func(a, b item) int {
 			return strings.Compare(a.ops[0].to.Table.Name, b.ops[0].to.Table.Name)
 		})
 	}
-	if w.sink.options.Database.Abilities().SingleWriter {
+	if tx.Abilities().SingleWriter {
 		return true
 	}
 	inLockOrder = true

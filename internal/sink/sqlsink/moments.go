@@ -36,7 +36,7 @@ func (w *Writer) keepLooseMomentsExact(ctx context.Context, tx *db.Tx, units []s
 
 func hasLooseMoment(b *binding, r *row.Row) bool {
 	return slices.ContainsFunc(b.slots, func(s slot) bool {
-		return s.column.Class == db.Other && r.At(s.field).Kind() == row.Instant
+		return s.Column.Class == db.Other && r.At(s.field).Kind() == row.Instant
 	})
 }
 
@@ -55,7 +55,7 @@ func (w *Writer) readTextInJobZone(ctx context.Context, tx *db.Tx, units []sink.
 			return err
 		}
 		hasZonedText := slices.ContainsFunc(b.slots, func(s slot) bool {
-			return s.column.ReadsZone && s.field >= 0 && !r.At(s.field).IsMissing()
+			return s.Column.ReadsZone && s.field >= 0 && !r.At(s.field).IsMissing()
 		})
 		if hasZonedText {
 			_, err := tx.ExecContext(ctx, w.sink.dialect.Syntax().UseZone(w.converter.Zone.String()))

@@ -25,7 +25,7 @@ func (w *Writer) sendItems(ctx context.Context, txs sink.Txs) error {
 		return nil
 	}
 	independent := len(w.touched) == 1 || w.targetsAreIndependent()
-	inLockOrder := independent && w.sortItems()
+	inLockOrder := independent && w.sortItems(txs.Rows)
 	impatient, err := w.takeTurn(ctx, txs, inLockOrder)
 	if err != nil {
 		return w.afterConflict(txs, err, true)

@@ -298,7 +298,7 @@ func hashValue(v row.Value, column *db.Column) (hash uint64, sure bool) {
 		return maphash.String(hashSeed, strings.TrimRight(v.Text(), "\x00")), true
 	case column.Class == db.Text, column.Class == db.UUID:
 		text := strings.TrimRight(v.Text(), " ")
-		isPlain := column.Class == db.UUID || column.PlainASCII && isPrintableASCII(text)
+		isPlain := column.Class == db.UUID || column.PlainASCII && db.IsPrintableASCII(text)
 		return maphash.String(hashSeed, strings.ToLower(text)), !column.IsSet && (column.ExactText || isPlain)
 	default:
 		return 0, false

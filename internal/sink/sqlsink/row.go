@@ -6,6 +6,7 @@ import (
 
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/pipeline/chain"
+	"github.com/spillway/spillway/internal/schema/convert"
 	"github.com/spillway/spillway/row"
 )
 
@@ -123,9 +124,9 @@ func (w *Writer) convertKey(o *op, b *binding, r row.Row) (size int, rejections 
 		slot := &b.slots[column]
 		if v := r.At(slot.field); !v.IsMissing() {
 			var rejection *row.Rejection
-			o.values[column], rejection = w.converter.convert(v, slot)
+			o.values[column], rejection = w.converter.Convert(v, &slot.Target)
 			size = size + sizeOf(o.values[column])
-			rejections = rejections.And(rejection.About(slot.column.Name))
+			rejections = rejections.And(rejection.About(slot.Column.Name))
 		}
 	}
 	return size, rejections
@@ -140,15 +141,15 @@ func (w *Writer) convertValues(it *item, o *op, b *binding, r row.Row) (size int
 	}
 	for i := range b.slots {
 		slot := &b.slots[i]
-		column := slot.column
+		column := slot.Column
 		v := r.At(slot.field)
 		var rejection *row.Rejection
 		switch {
 		case column.Generated && !templated:
 			v = row.Value{}
-		case fitsAsItIs(v, column):
+		case convert.FitsAsItIs(v, column):
 		case !v.IsMissing():
-			v, rejection = w.converter.convert(v, slot)
+			v, rejection = w.converter.Convert(v, &slot.Target)
 		case v.Kind() == row.Null && column.NullIsNow && !slot.indirect:
 			rejection = row.Reject(row.NullNotAllowed, "", nullInNotNull)
 		case templated:

@@ -17,6 +17,7 @@ import (
 
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/pipeline"
+	"github.com/spillway/spillway/internal/schema"
 	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/row"
 )
@@ -63,7 +64,7 @@ type Sink struct {
 	log     *slog.Logger
 	queries map[string]*query
 	unknown unknownFields
-	catalog *db.Catalog
+	catalog *schema.Catalog
 	copies  copies
 
 	mu sync.Mutex
@@ -80,7 +81,7 @@ type Sink struct {
 func New(options *Options, dialect db.Dialect, log *slog.Logger) (*Sink, error) {
 	s := &Sink{
 		options: options, dialect: dialect, log: log, unknown: unknownFields{log: log},
-		queries: map[string]*query{}, catalog: db.NewCatalog(dialect),
+		queries: map[string]*query{}, catalog: schema.NewCatalog(dialect),
 		prepared: map[row.TableName]bool{}, created: map[row.TableName]bool{},
 	}
 	for owner, known := range s.knownTargets {

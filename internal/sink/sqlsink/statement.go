@@ -20,7 +20,7 @@ func (w *Writer) statement(act action, ops []*op) []byte {
 		how := db.Upsert{Key: t.key, Set: t.settable(ops[0]), Version: t.version}
 		w.text = t.dialect.AppendUpsert(dst, t.table, presentColumns(ops), valuesOf(ops), how)
 	case act == remove && t.key == nil:
-		w.text = t.appendOneRow(append(dst, "DELETE FROM "+db.QuoteTable(t.dialect, t.Table)+" WHERE "...), ops[0].values)
+		w.text = append(dst, t.dialect.DeleteOne(t.Table, t.holdsValues(ops[0].values))...)
 	case act == remove:
 		w.text = t.appendMatchAny(append(dst, "DELETE FROM "+db.QuoteTable(t.dialect, t.Table)+" WHERE "...), ops)
 	default:
@@ -57,10 +57,22 @@ func (t *target) settable(o *op) []int {
 
 func (t *target) quoted(column int) string { return t.dialect.Quote(t.table.Columns[column].Name) }
 
-// appendUpdate chooses each row's values with CASE. Unlike a join, that compares keys and converts
-// values exactly as a statement for one row does.
 func (t *target) appendUpdate(dst []byte, ops []*op) []byte {
+	if t.key == nil {
+		assignments := string(t.appendAssignments(nil, ops))
+		return append(dst, t.dialect.UpdateOne(t.Table, assignments, t.holdsValues(ops[0].formerKey()))...)
+	}
 	dst = append(dst, "UPDATE "+db.QuoteTable(t.dialect, t.Table)+" SET "...)
+	dst = append(t.appendAssignments(dst, ops), " WHERE "...)
+	if ops[0].old != nil {
+		return t.appendMatch(dst, ops[0].old)
+	}
+	return t.appendMatchAny(dst, ops)
+}
+
+// appendAssignments appends what follows SET. It chooses each row's values with CASE. Unlike a join, that
+// compares keys and converts values exactly as a statement for one row does.
+func (t *target) appendAssignments(dst []byte, ops []*op) []byte {
 	columns := t.settable(ops[0])
 	if len(columns) == 0 { // only whether the row is there matters
 		idle := max(0, slices.IndexFunc(t.table.Columns, func(c db.Column) bool { return !c.Frozen && !c.Generated }))
@@ -81,15 +93,7 @@ func (t *target) appendUpdate(dst []byte, ops []*op) []byte {
 		}
 		dst = append(dst, " END,"...)
 	}
-	dst = append(dst[:len(dst)-1], " WHERE "...)
-	switch {
-	case t.key == nil:
-		return t.appendOneRow(dst, ops[0].formerKey())
-	case ops[0].old != nil:
-		return t.appendMatch(dst, ops[0].old)
-	default:
-		return t.appendMatchAny(dst, ops)
-	}
+	return dst[:len(dst)-1]
 }
 
 // appendMatch appends the condition that a stored row has the key among these values.

@@ -37,8 +37,8 @@ func CreateDatabase(ctx context.Context, pool *db.Pool) error {
 func (s *Sink) Statements() (statements []string) {
 	seen := map[row.TableName]bool{}
 	for owner, known := range s.knownTargets {
-		if blueprint := owner.Blueprint(s.options.Source, known); blueprint != nil && !seen[known.Table] {
-			statements = append(statements, s.dialect.CreateTable(db.Define(known.Table, blueprint))...)
+		if def := owner.TableDef(s.options.Source, known); def != nil && !seen[known.Table] {
+			statements = append(statements, s.dialect.CreateTable(*def)...)
 			seen[known.Table] = true
 		}
 	}
@@ -99,7 +99,7 @@ func (s *Sink) prepareTable(ctx context.Context, dbs sink.Databases, t *target) 
 	if err != nil {
 		return err
 	}
-	if !past.met && !past.Exists && t.owner.Blueprint(s.options.Source, t.Target) == nil {
+	if !past.met && !past.Exists && t.owner.TableDef(s.options.Source, t.Target) == nil {
 		return &db.NoTableError{Table: t.Table}
 	}
 	if !past.recorded {
@@ -115,7 +115,7 @@ func (s *Sink) prepareTable(ctx context.Context, dbs sink.Databases, t *target) 
 			return err
 		}
 	}
-	s.forgetCatalog(t.Table)
+	s.catalog.Forget(t.Table)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.prepared[t.Table] = true
@@ -155,10 +155,10 @@ func (s *Sink) meet(ctx context.Context, records, rows db.Querier, t *target) (c
 
 func (s *Sink) applySaveModes(ctx context.Context, q db.Querier, t *target) (created bool, err error) {
 	options := t.owner
-	blueprint := t.owner.Blueprint(s.options.Source, t.Target)
+	def := t.owner.TableDef(s.options.Source, t.Target)
 	_, err = s.dialect.Describe(ctx, q, t.Table)
 	exists := err == nil
-	if !exists && (blueprint == nil || !db.IsNoTable(err)) {
+	if !exists && (def == nil || !db.IsNoTable(err)) {
 		return false, err
 	}
 	var statements []string
@@ -183,7 +183,7 @@ func (s *Sink) applySaveModes(ctx context.Context, q db.Querier, t *target) (cre
 		}
 	}
 	if !exists {
-		statements = append(statements, s.dialect.CreateTable(db.Define(t.Table, blueprint))...)
+		statements = append(statements, s.dialect.CreateTable(*def)...)
 	}
 	if options.DataMode == RunCustomSQL {
 		statements = append(statements, options.CustomSQL)

@@ -86,7 +86,7 @@ func (t *target) width() int {
 func (t *target) follow(table *db.Table) error {
 	if table.NoRollback != "" {
 		return retry.Permanent(fmt.Errorf("table %s uses the %s engine, which cannot roll back, so rows could be repeated or "+
-			"half written; %s", t.Table, table.NoRollback, t.sink.options.Database.Abilities().RollbackAdvice))
+			"half written; %s", t.Table, table.NoRollback, table.RollbackAdvice))
 	}
 	created := t.sink.isCreated(t.Table)
 	if table == t.table && created == t.created {

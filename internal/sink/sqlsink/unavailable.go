@@ -20,7 +20,7 @@ func (o *op) noteUnavailable(b *binding, r row.Row) *row.Rejection {
 	o.binding = b
 	for i, s := range b.slots {
 		keepsStored := t.templated() && t.query.params[i].use == assigned
-		if s.field >= 0 && r.Values[s.field].Kind() == row.Absent && !s.column.Generated && !keepsStored {
+		if s.field >= 0 && r.Values[s.field].Kind() == row.Absent && !s.Column.Generated && !keepsStored {
 			o.unavailable = append(o.unavailable, i)
 		}
 	}
@@ -37,7 +37,7 @@ func (o *op) noteUnavailable(b *binding, r row.Row) *row.Rejection {
 func unavailableValues(b *binding, slots []int) *row.Rejection {
 	names := make([]string, len(slots))
 	for i, position := range slots {
-		names[i] = b.slots[position].column.Name
+		names[i] = b.slots[position].Column.Name
 	}
 	return &row.Rejection{Code: row.BadValue, Fields: names, Message: "the event has a placeholder for " + strings.Join(names, ", ") +
 		", and no stored row has the value; replay it once the earlier row is written, or have the source send the whole row, as with REPLICA IDENTITY FULL"}

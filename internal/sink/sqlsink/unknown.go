@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/spillway/spillway/internal/pipeline"
+	"github.com/spillway/spillway/internal/schema"
 	"github.com/spillway/spillway/row"
 )
 
@@ -18,7 +19,7 @@ const maxUnknownFields = 200
 type unknownFields struct {
 	log          *slog.Logger
 	dryRun       bool
-	refusals     alterRefusals
+	refusals     schema.Refusals
 	envelopeHint sync.Once
 
 	mu     sync.Mutex

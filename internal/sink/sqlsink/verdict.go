@@ -60,7 +60,7 @@ func (t *target) resolveNames(rowErr *db.RowError, statement string, first *op) 
 		for i, v := range first.values {
 			literal := string(t.dialect.AppendLiteral(nil, v))
 			if !v.IsMissing() && strings.HasPrefix(rest, literal) && !strings.HasPrefix(rest[len(literal):], "'") {
-				rowErr.Columns = append(rowErr.Columns, t.lastBinding.slots[i].column.Name)
+				rowErr.Columns = append(rowErr.Columns, t.lastBinding.slots[i].Column.Name)
 			}
 		}
 	}
@@ -79,7 +79,7 @@ func (t *target) resolveNames(rowErr *db.RowError, statement string, first *op) 
 		if t.table.Find(name) < 0 {
 			name = strings.TrimPrefix(name, own)
 		}
-		isParam := func(s slot) bool { return strings.EqualFold(s.column.Name, name) }
+		isParam := func(s slot) bool { return strings.EqualFold(s.Column.Name, name) }
 		if t.table.Find(name) >= 0 || slices.ContainsFunc(t.lastBinding.slots, isParam) {
 			rowErr.Columns = append(rowErr.Columns, name)
 		}
@@ -146,7 +146,7 @@ func (t *target) supplies(values []row.Value, column *db.Column) bool {
 		return !values[t.table.Find(column.Name)].IsMissing()
 	}
 	for i, slot := range t.lastBinding.slots {
-		if slot.column == column {
+		if slot.Column == column {
 			return !values[i].IsMissing()
 		}
 	}

@@ -18,7 +18,7 @@ func (s *Sink) Verify(ctx context.Context, pool *db.Pool) (warnings []string, er
 	for owner, known := range s.knownTargets {
 		t := s.newTarget(owner, known)
 		err := t.refresh(ctx, pool)
-		mayCreate := known.Query == "" && !s.isPrepared(t.Table) && owner.Blueprint(s.options.Source, known) != nil
+		mayCreate := known.Query == "" && !s.isPrepared(t.Table) && owner.TableDef(s.options.Source, known) != nil
 		switch {
 		case mayCreate && db.IsNoTable(err):
 			warnings = append(warnings, "table "+t.String()+" does not exist; a job that is new to it creates it")
@@ -90,7 +90,7 @@ func (t *target) trials(b *binding) []string {
 	var columns []int
 	for i, slot := range b.slots {
 		// A user may hold privileges on some columns only, so try those that are certain to be written.
-		if !slot.column.Generated && (slot.field >= 0 || slot.column.Default == db.NoDefault) {
+		if !slot.Column.Generated && (slot.field >= 0 || slot.Column.Default == db.NoDefault) {
 			columns = append(columns, i)
 		}
 	}
@@ -131,7 +131,7 @@ func (t *target) checkDeclared(shape *row.Schema, b *binding) (warnings []string
 		return nil, fmt.Errorf("table %s has no column for %s; add it, or drop the field with a Filter transform", t, strings.Join(b.ignored, ", "))
 	}
 	for _, slot := range b.slots {
-		column := slot.column
+		column := slot.Column
 		switch {
 		case column.Generated:
 		case slot.field < 0 && column.Default == db.NoDefault:

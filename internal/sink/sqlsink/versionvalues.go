@@ -20,16 +20,16 @@ func (w *Writer) convertVersion(o *op, b *binding, r row.Row) *row.Rejection {
 		if w.lacksVersion(t, b, r) {
 			return nil
 		}
-		v, rejection := w.converter.convert(r.At(slot.field), slot)
+		v, rejection := w.converter.Convert(r.At(slot.field), &slot.Target)
 		switch {
 		case rejection != nil && r.Change == row.Delete:
-			return rejection.About(slot.column.Name)
+			return rejection.About(slot.Column.Name)
 		case rejection != nil:
 			return nil //nolint:nilerr // an update's own version is in its new image
 		}
 		o.values[t.version] = v
 	}
-	o.values[t.version] = roundTime(o.version(), slot.column)
+	o.values[t.version] = roundTime(o.version(), slot.Column)
 	return nil
 }
 

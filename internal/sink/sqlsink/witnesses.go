@@ -179,8 +179,8 @@ func plainRow(failedOp *op, number int64) []row.Value {
 		switch {
 		case !t.templated() && slices.ContainsFunc(t.table.ForeignKeys, hasColumn):
 			plain[i] = failedOp.values[i]
-		case failedOp.values[i].Kind() != row.Absent || slot.column.Default == db.NoDefault && !slot.column.Generated:
-			plain[i] = plainValue(slot.column, number)
+		case failedOp.values[i].Kind() != row.Absent || slot.Column.Default == db.NoDefault && !slot.Column.Generated:
+			plain[i] = plainValue(slot.Column, number)
 		}
 	}
 	return plain

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/spillway/spillway/internal/schema/convert"
 	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/row"
 )
@@ -13,7 +14,7 @@ import (
 // Writer writes one worker's batches, and learns from each how to go about the next.
 type Writer struct {
 	sink      *Sink
-	converter converter
+	converter convert.Converter
 	router    router
 	// mixed is the pace of batches whose targets cannot be written one after the other.
 	mixed pace
@@ -42,7 +43,7 @@ type Writer struct {
 // NewWriter returns a Writer for one goroutine.
 func (s *Sink) NewWriter() *Writer {
 	return &Writer{
-		sink: s, converter: converter{s.options.Coercer}, mixed: newPace(), absent: map[row.TableName]bool{},
+		sink: s, converter: convert.Converter{Coercer: s.options.Coercer}, mixed: newPace(), absent: map[row.TableName]bool{},
 		router: router{sink: s, routes: map[address]destination{}, targets: map[targetID]*target{}, sources: map[row.TableName]string{}},
 	}
 }
@@ -70,7 +71,7 @@ func (w *Writer) Write(ctx context.Context, txs sink.Txs, units []sink.Unit) err
 	}
 	names := make([]string, len(w.touched))
 	for i, t := range w.touched {
-		w.sink.forgetCatalog(t.Table)
+		w.sink.catalog.Forget(t.Table)
 		names[i] = t.String()
 	}
 	return fmt.Errorf("write to %s: %w", strings.Join(names, ", "), err)

@@ -1,4 +1,4 @@
-package sqlsink
+package convert
 
 import (
 	"math"
@@ -10,12 +10,12 @@ import (
 )
 
 // readForColumn gives a value the meaning that its producer has for such a column.
-func readForColumn(v row.Value, to *slot) (row.Value, *row.Rejection) {
-	destination := destinationOf(to.column)
-	if reader, readsColumns := to.from.Reader.(logical.ColumnReader); readsColumns {
+func readForColumn(v row.Value, to *Target) (row.Value, *row.Rejection) {
+	destination := destinationOf(to.Column)
+	if reader, readsColumns := to.From.Reader.(logical.ColumnReader); readsColumns {
 		return reader.ReadFor(v, destination)
 	}
-	return to.from.Reader.Read(v, row.Type{Kind: destination.Kind})
+	return to.From.Reader.Read(v, row.Type{Kind: destination.Kind})
 }
 
 func destinationOf(column *db.Column) logical.Destination {

@@ -1,4 +1,4 @@
-package sqlsink
+package convert
 
 import (
 	"math"
@@ -19,7 +19,7 @@ func isInRange(n int64, column *db.Column) bool {
 	return n >= column.Min && (n <= 0 || uint64(n) <= column.Max)
 }
 
-func (c converter) integer(v row.Value, column *db.Column) (row.Value, *row.Rejection) {
+func (c Converter) integer(v row.Value, column *db.Column) (row.Value, *row.Rejection) {
 	converted := v
 	if v.Kind() != row.Int {
 		var rejection *row.Rejection
@@ -35,7 +35,7 @@ func (c converter) integer(v row.Value, column *db.Column) (row.Value, *row.Reje
 }
 
 // unusualInteger takes what is no int64 and yet fits: a boolean as text, or the top half of a uint64.
-func (c converter) unusualInteger(v row.Value, column *db.Column, rejection *row.Rejection) (row.Value, *row.Rejection) {
+func (c Converter) unusualInteger(v row.Value, column *db.Column, rejection *row.Rejection) (row.Value, *row.Rejection) {
 	if rejection.Code != row.OutOfRange {
 		if flag, notFlag := c.To(v, row.Type{Kind: row.Bool}); column.Boolean && notFlag == nil {
 			return db.Flag(flag.Bool()), nil
@@ -53,7 +53,7 @@ func (c converter) unusualInteger(v row.Value, column *db.Column, rejection *row
 	return outOfRange(v, column)
 }
 
-func (c converter) decimal(v row.Value, column *db.Column) (row.Value, *row.Rejection) {
+func (c Converter) decimal(v row.Value, column *db.Column) (row.Value, *row.Rejection) {
 	exact, rejection := c.To(v, row.Type{Kind: row.Decimal})
 	if rejection != nil || column.Precision == 0 {
 		return exact, rejection

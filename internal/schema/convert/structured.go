@@ -1,4 +1,4 @@
-package sqlsink
+package convert
 
 import (
 	"cmp"
@@ -47,7 +47,7 @@ func isCanonicalUUID(text string) bool {
 }
 
 // array writes a JSON array as PostgreSQL's literal. Text in that form is left to the server.
-func (c converter) array(v row.Value, to *slot) (row.Value, *row.Rejection) {
+func (c Converter) array(v row.Value, to *Target) (row.Value, *row.Rejection) {
 	nested, _ := asNested(v)
 	switch {
 	case nested.Kind() == row.Array:
@@ -56,22 +56,22 @@ func (c converter) array(v row.Value, to *slot) (row.Value, *row.Rejection) {
 	default:
 		return refuse(row.BadValue, v, "is not an array")
 	}
-	element := &slot{column: to.column.Element, untyped: true}
-	if to.from.Element != nil {
-		element.from = *to.from.Element
+	element := &Target{Column: to.Column.Element, Untyped: true}
+	if to.From.Element != nil {
+		element.From = *to.From.Element
 	}
 	literal, rejection := c.appendArray(nil, nested, element)
 	return row.StringValue(string(literal)), rejection
 }
 
-func (c converter) appendArray(dst []byte, array row.Value, to *slot) ([]byte, *row.Rejection) {
+func (c Converter) appendArray(dst []byte, array row.Value, to *Target) ([]byte, *row.Rejection) {
 	// An array inside is a further dimension, unless it is one value of the element's type.
-	structure := to.column.Structure
-	takesArrays := to.column.Class == db.JSON || to.column.Class == db.Array || structure == db.Vector || structure == db.SparseVector
+	structure := to.Column.Structure
+	takesArrays := to.Column.Class == db.JSON || to.Column.Class == db.Array || structure == db.Vector || structure == db.SparseVector
 	dst = append(dst, '{')
 	for i, v := range logical.Elements(array) {
 		if i > 0 {
-			dst = append(dst, cmp.Or(to.column.Delimiter, ",")...)
+			dst = append(dst, cmp.Or(to.Column.Delimiter, ",")...)
 		}
 		var rejection *row.Rejection
 		switch {
@@ -92,11 +92,11 @@ func (c converter) appendArray(dst []byte, array row.Value, to *slot) ([]byte, *
 }
 
 // part converts a value inside a nested one. There, text is a JSON string unless a schema calls it a document.
-func (c converter) part(v row.Value, to *slot) (row.Value, *row.Rejection) {
-	if to.column.Class == db.JSON && !to.from.Wire.Document {
+func (c Converter) part(v row.Value, to *Target) (row.Value, *row.Rejection) {
+	if to.Column.Class == db.JSON && !to.From.Wire.Document {
 		return row.StringValue(string(v.AppendJSON(nil))), nil
 	}
-	return c.convert(v, to)
+	return c.Convert(v, to)
 }
 
 var partEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`)

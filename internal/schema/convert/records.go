@@ -1,4 +1,4 @@
-package sqlsink
+package convert
 
 import (
 	"slices"
@@ -49,7 +49,7 @@ func elementsOf(array row.Value) (elements []row.Value) {
 }
 
 // hstore writes a map as PostgreSQL's literal. Text in that form is left to the server.
-func (c converter) hstore(v row.Value) (row.Value, *row.Rejection) {
+func (c Converter) hstore(v row.Value) (row.Value, *row.Rejection) {
 	nested, isNested := asNested(v)
 	if !isNested {
 		return c.serverText(v)
@@ -74,15 +74,15 @@ func (c converter) hstore(v row.Value) (row.Value, *row.Rejection) {
 }
 
 // composite writes an object by name, or an array by position, as PostgreSQL's literal.
-func (c converter) composite(v row.Value, to *slot) (row.Value, *row.Rejection) {
+func (c Converter) composite(v row.Value, to *Target) (row.Value, *row.Rejection) {
 	nested, isNested := asNested(v)
 	if !isNested {
 		return c.serverText(v)
 	}
-	fields := to.column.Fields
+	fields := to.Column.Fields
 	values, fits := attributesOf(nested, fields)
 	if !fits {
-		return refuse(row.BadValue, v, "has parts that do not match the attributes of %s", to.column.Type)
+		return refuse(row.BadValue, v, "has parts that do not match the attributes of %s", to.Column.Type)
 	}
 	literal := []byte{'('}
 	for i, value := range values {
@@ -92,7 +92,7 @@ func (c converter) composite(v row.Value, to *slot) (row.Value, *row.Rejection) 
 		if value.IsMissing() {
 			continue
 		}
-		converted, rejection := c.part(value, &slot{column: &fields[i], untyped: true})
+		converted, rejection := c.part(value, &Target{Column: &fields[i], Untyped: true})
 		if rejection != nil {
 			return v, logical.Within("an attribute "+fields[i].Name, rejection)
 		}

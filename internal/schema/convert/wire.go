@@ -1,4 +1,4 @@
-package sqlsink
+package convert
 
 import (
 	"slices"
@@ -11,29 +11,29 @@ import (
 )
 
 // asSent gives a value the form that its column calls for, where its message's schema allows for several.
-func asSent(v row.Value, to *slot) row.Value {
-	wire := &to.from.Wire
-	hasDocuments := to.from.Element != nil && to.from.Element.Wire.Document
-	isJSON := to.column.Class == db.JSON || to.column.HoldsJSON
-	switch class := to.column.Class; {
+func asSent(v row.Value, to *Target) row.Value {
+	wire := &to.From.Wire
+	hasDocuments := to.From.Element != nil && to.From.Element.Wire.Document
+	isJSON := to.Column.Class == db.JSON || to.Column.HoldsJSON
+	switch class := to.Column.Class; {
 	case class == db.Integer, class == db.Bits, class == db.Decimal, class == db.Float:
-		return logical.WireNumber(v, to.from)
+		return logical.WireNumber(v, to.From)
 	case wire.Bits > 0:
-		return bitsInPlaceOf(v, wire.Bits, to.column)
+		return bitsInPlaceOf(v, wire.Bits, to.Column)
 	case class == db.Time && v.Kind() == row.String && strings.HasPrefix(v.Text(), "P"):
 		if span, isSpan := logical.ISOSpan(v.Text()); isSpan {
 			return row.StringValue(span.String())
 		}
 		return v
 	case class == db.Enum && v.Kind() == row.String:
-		return unescapedMember(v, to.column.Members)
+		return unescapedMember(v, to.Column.Members)
 	case wire.JSONValue && v.Kind() == row.String && isJSON:
 		return row.StringValue(string(v.AppendJSON(nil)))
 	case wire.Set && v.Kind() == row.String && (class == db.Array || isJSON):
 		return arrayOf(strings.FieldsFunc(v.Text(), func(r rune) bool { return r == ',' }))
 	case v.Kind() == row.Array && hasDocuments && (isJSON || class == db.Text):
 		return embedDocuments(v)
-	case to.column.HoldsJSON && to.from.Kind == row.Object && v.Kind() == row.Object:
+	case to.Column.HoldsJSON && to.From.Kind == row.Object && v.Kind() == row.Object:
 		return spacedJSON(v)
 	default:
 		return v
@@ -105,10 +105,10 @@ func joinArray(elements []row.Value) row.Value {
 }
 
 // isUnnamed reports whether a value is the digits of an enum's unknown number, which an ENUM would take for a position.
-func isUnnamed(v row.Value, to *slot) bool {
-	if to.from.Wire.Numbers == nil || to.column.Class != db.Enum {
+func isUnnamed(v row.Value, to *Target) bool {
+	if to.From.Wire.Numbers == nil || to.Column.Class != db.Enum {
 		return false
 	}
 	_, err := strconv.Atoi(v.Text())
-	return err == nil && !slices.Contains(to.column.Members, v.Text())
+	return err == nil && !slices.Contains(to.Column.Members, v.Text())
 }

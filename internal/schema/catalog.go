@@ -1,16 +1,16 @@
-package db
+// Package schema keeps track of the tables that rows are written to: it caches their descriptions, notices when
+// they change, and adds columns.
+package schema
 
 import (
 	"context"
 	"errors"
 	"sync"
 
+	"github.com/spillway/spillway/internal/db"
+
 	"github.com/spillway/spillway/row"
 )
-
-// ErrTableGone is what LockTables wraps when a table is missing, or has become another kind of object.
-// The transaction can go on.
-var ErrTableGone = errors.New("a table is not what it was")
 
 // lockTries bounds how often tables may be replaced while one transaction tries to lock them.
 const lockTries = 3
@@ -18,41 +18,41 @@ const lockTries = 3
 // Catalog keeps the descriptions of tables, and reads one again only when the server shows a change.
 // While a table stays the same, so does its pointer. It may be shared by goroutines.
 type Catalog struct {
-	dialect Dialect
+	dialect db.Dialect
 
 	mu      sync.Mutex
 	entries map[row.TableName]catalogEntry
 }
 
 type catalogEntry struct {
-	table *Table
+	table *db.Table
 	// fingerprint is empty unless the table was described while it was locked.
 	fingerprint string
 }
 
 // NewCatalog returns a Catalog that knows no table.
-func NewCatalog(dialect Dialect) *Catalog {
+func NewCatalog(dialect db.Dialect) *Catalog {
 	return &Catalog{dialect: dialect, entries: map[row.TableName]catalogEntry{}}
 }
 
 // Describe reads a table's catalog anew. The table may change at once; rows are converted only by what Lock returns.
-func (c *Catalog) Describe(ctx context.Context, q Querier, name row.TableName) (*Table, error) {
+func (c *Catalog) Describe(ctx context.Context, q db.Querier, name row.TableName) (*db.Table, error) {
 	entry, err := c.read(ctx, q, name, "")
 	return entry.table, err
 }
 
 // Lock returns tables as they are, and keeps them so until the transaction ends or rolls back to an earlier savepoint.
-func (c *Catalog) Lock(ctx context.Context, tx *Tx, names ...row.TableName) ([]*Table, error) {
+func (c *Catalog) Lock(ctx context.Context, tx *db.Tx, names ...row.TableName) ([]*db.Table, error) {
 	for try := 1; ; try++ {
 		tables, err := c.tryLock(ctx, tx, names, try > 1)
-		if !errors.Is(err, ErrTableGone) || try == lockTries {
+		if !errors.Is(err, db.ErrTableGone) || try == lockTries {
 			return tables, err
 		}
 	}
 }
 
-func (c *Catalog) tryLock(ctx context.Context, tx *Tx, names []row.TableName, distrust bool) ([]*Table, error) {
-	tables := make([]*Table, len(names))
+func (c *Catalog) tryLock(ctx context.Context, tx *db.Tx, names []row.TableName, distrust bool) ([]*db.Table, error) {
+	tables := make([]*db.Table, len(names))
 	expected := make([]string, len(names))
 	for i, name := range names {
 		entry := c.entry(name)
@@ -96,7 +96,7 @@ func (c *Catalog) entry(name row.TableName) catalogEntry {
 	return c.entries[name]
 }
 
-func (c *Catalog) read(ctx context.Context, q Querier, name row.TableName, fingerprint string) (catalogEntry, error) {
+func (c *Catalog) read(ctx context.Context, q db.Querier, name row.TableName, fingerprint string) (catalogEntry, error) {
 	table, err := c.dialect.Describe(ctx, q, name)
 	if err != nil {
 		return catalogEntry{}, err

@@ -1,4 +1,5 @@
-package sqlsink
+// Package convert turns the values of rows into what their columns hold, by what the catalog says of those.
+package convert
 
 import (
 	"encoding/json"
@@ -14,12 +15,21 @@ import (
 	"github.com/spillway/spillway/row"
 )
 
-// converter turns values into what their columns hold. It rejects only what the server certainly
+// Converter turns values into what their columns hold. It rejects only what the server certainly
 // would, or what the value rules forbid; the rest is the server's to judge.
-type converter struct{ row.Coercer }
+type Converter struct{ row.Coercer }
 
-// fitsAsItIs spares the commonest values the way through convert, which would return them unchanged.
-func fitsAsItIs(v row.Value, column *db.Column) bool {
+// Target is the column that a value is for, and what is known of the field that it comes from.
+type Target struct {
+	Column *db.Column
+	// From is the field's type.
+	From row.Type
+	// Untyped is a value that has only its JSON type.
+	Untyped bool
+}
+
+// FitsAsItIs spares the commonest values the way through Convert, which would return them unchanged.
+func FitsAsItIs(v row.Value, column *db.Column) bool {
 	switch {
 	case v.Kind() == row.Int:
 		return column.Class == db.Integer && isInRange(v.Int(), column)
@@ -29,13 +39,13 @@ func fitsAsItIs(v row.Value, column *db.Column) bool {
 	text := v.Text()
 	size := int64(len(text))
 	return (size <= column.MaxChars || column.MaxChars == 0) && (size <= column.MaxBytes || column.MaxBytes == 0) &&
-		isASCII(text) && (!column.NoNUL || strings.IndexByte(text, 0) < 0)
+		db.IsASCII(text) && (!column.NoNUL || strings.IndexByte(text, 0) < 0)
 }
 
-// convert takes a value that is not missing. Its rejection is a predicate that does not name the column.
-func (c converter) convert(v row.Value, to *slot) (row.Value, *row.Rejection) {
-	column := to.column
-	if to.from.Reader != nil {
+// Convert takes a value that is not missing. Its rejection is a predicate that does not name the column.
+func (c Converter) Convert(v row.Value, to *Target) (row.Value, *row.Rejection) {
+	column := to.Column
+	if to.From.Reader != nil {
 		var rejection *row.Rejection
 		v, rejection = readForColumn(v, to)
 		if rejection != nil {
@@ -67,7 +77,7 @@ func (c converter) convert(v row.Value, to *slot) (row.Value, *row.Rejection) {
 		}
 		return c.text(v, column)
 	case db.Binary:
-		return c.binary(v, column, to.untyped)
+		return c.binary(v, column, to.Untyped)
 	case db.JSON:
 		return jsonText(v)
 	case db.Date, db.Time, db.DateTime, db.Instant:
@@ -77,9 +87,9 @@ func (c converter) convert(v row.Value, to *slot) (row.Value, *row.Rejection) {
 	}
 }
 
-// Convert returns a value that is not missing as a column would be given it, unless the column cannot hold it.
-func Convert(coercer row.Coercer, v row.Value, column *db.Column) (row.Value, bool) {
-	converted, rejection := converter{coercer}.convert(v, &slot{column: column})
+// ForColumn returns a value that is not missing as a column would be given it, unless the column cannot hold it.
+func ForColumn(coercer row.Coercer, v row.Value, column *db.Column) (row.Value, bool) {
+	converted, rejection := Converter{coercer}.Convert(v, &Target{Column: column})
 	return converted, rejection == nil
 }
 
@@ -102,7 +112,7 @@ func refuse(code row.Code, v row.Value, format string, args ...any) (row.Value, 
 }
 
 // boolean also takes the words that PostgreSQL itself does.
-func (c converter) boolean(v row.Value) (row.Value, *row.Rejection) {
+func (c Converter) boolean(v row.Value) (row.Value, *row.Rejection) {
 	converted, rejection := c.To(v, row.Type{Kind: row.Bool})
 	if rejection != nil && v.Kind() == row.String {
 		switch strings.ToLower(strings.TrimSpace(v.Text())) {
@@ -115,8 +125,8 @@ func (c converter) boolean(v row.Value) (row.Value, *row.Rejection) {
 	return converted, rejection
 }
 
-func (c converter) other(v row.Value, to *slot) (row.Value, *row.Rejection) {
-	switch to.column.Structure {
+func (c Converter) other(v row.Value, to *Target) (row.Value, *row.Rejection) {
+	switch to.Column.Structure {
 	case db.Composite:
 		return c.composite(v, to)
 	case db.Hstore:
@@ -124,25 +134,25 @@ func (c converter) other(v row.Value, to *slot) (row.Value, *row.Rejection) {
 	case db.Point:
 		return c.point(v)
 	case db.Spatial:
-		return spatial(v, to.column)
+		return spatial(v, to.Column)
 	case db.PostGIS:
 		return c.postGIS(v)
 	case db.Vector, db.SparseVector:
-		return c.vector(v, to.column)
+		return c.vector(v, to.Column)
 	default:
 	}
-	if to.column.Structure == db.Textual && v.Kind() == row.Bytes {
+	if to.Column.Structure == db.Textual && v.Kind() == row.Bytes {
 		return c.serverText(v)
 	}
 	return c.asIs(v)
 }
 
 // serverText is for a spelling that PostgreSQL reads itself. Debezium sends that as bytes for a type that it does not know.
-func (c converter) serverText(v row.Value) (row.Value, *row.Rejection) {
+func (c Converter) serverText(v row.Value) (row.Value, *row.Rejection) {
 	return c.text(v, &db.Column{NoNUL: true})
 }
 
-func (c converter) asIs(v row.Value) (row.Value, *row.Rejection) {
+func (c Converter) asIs(v row.Value) (row.Value, *row.Rejection) {
 	switch v.Kind() {
 	case row.Float:
 		return c.float(v, &db.Column{Precision: 64})
@@ -153,7 +163,7 @@ func (c converter) asIs(v row.Value) (row.Value, *row.Rejection) {
 	}
 }
 
-func (c converter) text(v row.Value, column *db.Column) (row.Value, *row.Rejection) {
+func (c Converter) text(v row.Value, column *db.Column) (row.Value, *row.Rejection) {
 	if column.IsSet && v.Kind() == row.Array {
 		v = setMembers(v)
 	}
@@ -170,7 +180,7 @@ func (c converter) text(v row.Value, column *db.Column) (row.Value, *row.Rejecti
 	}
 	text := v.Text()
 	chars := len(text)
-	if !isASCII(text) {
+	if !db.IsASCII(text) {
 		if !utf8.ValidString(text) {
 			return refuse(row.BadValue, v, "is not valid UTF-8")
 		}
@@ -205,31 +215,19 @@ func (c converter) text(v row.Value, column *db.Column) (row.Value, *row.Rejecti
 	return v, nil
 }
 
-func isASCII(text string) bool {
-	var bits byte
-	for i := range len(text) {
-		bits |= text[i]
-	}
-	return bits < utf8.RuneSelf
-}
-
 // isNoMember is sure only among printable ASCII, where plain collations differ in nothing but case and
 // trailing spaces. A number may be a member's index, but 0 would store MySQL's mark of an invalid value.
 func isNoMember(text string, members []string) bool {
 	text = strings.TrimRight(text, " ")
 	for _, member := range members {
-		if strings.EqualFold(text, member) || !isPrintableASCII(member) {
+		if strings.EqualFold(text, member) || !db.IsPrintableASCII(member) {
 			return false
 		}
 	}
-	return len(members) > 0 && isPrintableASCII(text) && (strings.Trim(text, " +-0123456789") != "" || strings.Trim(text, " +-0") == "" && strings.Contains(text, "0"))
+	return len(members) > 0 && db.IsPrintableASCII(text) && (strings.Trim(text, " +-0123456789") != "" || strings.Trim(text, " +-0") == "" && strings.Contains(text, "0"))
 }
 
-func isPrintableASCII(text string) bool {
-	return !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' })
-}
-
-func (c converter) binary(v row.Value, column *db.Column, untyped bool) (row.Value, *row.Rejection) {
+func (c Converter) binary(v row.Value, column *db.Column, untyped bool) (row.Value, *row.Rejection) {
 	switch {
 	case v.Kind() == row.Bytes:
 	case v.Kind() == row.String && untyped: // JSON carries bytes as base64
@@ -269,7 +267,7 @@ var timeKinds = [...]row.Kind{db.Date: row.Date, db.Time: row.Time, db.DateTime:
 // elapsedTime is what a TIME column holds besides a time of day.
 var elapsedTime = regexp.MustCompile(`^-?\d{1,3}:[0-5]\d:[0-5]\d(\.\d{1,6})?$`)
 
-func (c converter) time(v row.Value, column *db.Column) (row.Value, *row.Rejection) {
+func (c Converter) time(v row.Value, column *db.Column) (row.Value, *row.Rejection) {
 	kind := timeKinds[column.Class]
 	if column.InUTC {
 		kind = row.Instant
@@ -320,7 +318,7 @@ func farDate(v row.Value, column *db.Column, rejection *row.Rejection) (row.Valu
 	}
 }
 
-func (c converter) float(v row.Value, column *db.Column) (row.Value, *row.Rejection) {
+func (c Converter) float(v row.Value, column *db.Column) (row.Value, *row.Rejection) {
 	converted, rejection := c.To(v, row.Type{Kind: row.Float, Bits: 64})
 	// The shortest digits of the largest float are a little above it.
 	if f := converted.Float(); column.Precision == 32 && math.Abs(f) > math.MaxFloat32 && math.Abs(f) <= 3.4028235e38 {

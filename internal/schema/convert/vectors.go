@@ -1,4 +1,4 @@
-package sqlsink
+package convert
 
 import (
 	"fmt"
@@ -27,7 +27,7 @@ type vectorEntry struct {
 }
 
 // vector takes an array of numbers or Debezium's sparse vector, for either kind of column.
-func (c converter) vector(v row.Value, column *db.Column) (row.Value, *row.Rejection) {
+func (c Converter) vector(v row.Value, column *db.Column) (row.Value, *row.Rejection) {
 	nested, isNested := asNested(v)
 	if !isNested {
 		return c.serverText(v)

@@ -1,4 +1,4 @@
-package sqlsink
+package convert
 
 import (
 	"cmp"
@@ -7,14 +7,14 @@ import (
 	"strings"
 
 	"github.com/spillway/spillway/internal/db"
-	"github.com/spillway/spillway/internal/sink/sqlsink/geometry"
+	"github.com/spillway/spillway/internal/schema/convert/geometry"
 	"github.com/spillway/spillway/row"
 )
 
 const notAGeometry = "is not a geometry in WKB, WKT, GeoJSON or Debezium's form"
 
 // postGIS leaves to the server the text that only it may know, such as a curve's.
-func (c converter) postGIS(v row.Value) (row.Value, *row.Rejection) {
+func (c Converter) postGIS(v row.Value) (row.Value, *row.Rejection) {
 	g, ok := geometry.Read(v)
 	switch {
 	case ok && !g.BareText:
@@ -27,7 +27,7 @@ func (c converter) postGIS(v row.Value) (row.Value, *row.Rejection) {
 }
 
 // point is for PostgreSQL's own type, whose spelling is left to the server.
-func (c converter) point(v row.Value) (row.Value, *row.Rejection) {
+func (c Converter) point(v row.Value) (row.Value, *row.Rejection) {
 	if g, ok := geometry.Read(v); ok {
 		if x, y, isPoint := g.Point(); isPoint {
 			return row.StringValue(fmt.Sprintf("(%v,%v)", x, y)), nil
