@@ -52,7 +52,7 @@ func NewDB(settings Settings, connector driver.Connector, dialect Dialect, conne
 func (pool *Pool) Dialect() Dialect { return pool.dialect }
 
 // Abilities returns those of the database's driver.
-func (pool *Pool) Abilities() *Abilities { return pool.Settings.Abilities() }
+func (pool *Pool) Abilities() *Abilities { return pool.dialect.Abilities() }
 
 // Close closes every connection.
 func (pool *Pool) Close() {
@@ -146,7 +146,7 @@ func (pool *Pool) OnConn(ctx context.Context, body func(*Tx) error) error {
 	if err != nil {
 		return err
 	}
-	tx := &Tx{Conn: conn, dialect: pool.dialect, abilities: pool.Abilities()}
+	tx := &Tx{Conn: conn, dialect: pool.dialect}
 	err = body(tx)
 	failed := err != nil && !errors.Is(err, ErrRollback)
 	if failed || tx.broken {
@@ -162,9 +162,8 @@ func (pool *Pool) OnConn(ctx context.Context, body func(*Tx) error) error {
 // Tx is one connection, inside InTx with a transaction open.
 type Tx struct {
 	*sql.Conn
-	dialect   Dialect
-	abilities *Abilities
-	broken    bool
+	dialect Dialect
+	broken  bool
 }
 
 // Dialect returns the database's dialect.
@@ -176,7 +175,7 @@ func (tx *Tx) ExecContext(ctx context.Context, query string, args ...any) (sql.R
 }
 
 // Abilities returns those of the database's driver.
-func (tx *Tx) Abilities() *Abilities { return tx.abilities }
+func (tx *Tx) Abilities() *Abilities { return tx.dialect.Abilities() }
 
 // Savepoint marks the point in the transaction to which RollbackTo returns.
 func (tx *Tx) Savepoint(ctx context.Context, name string) error {

@@ -1,5 +1,6 @@
-// Package db is what the sink, the bookkeeping and the error table share: a pool, transactions, a
-// table's catalog, and the Dialect that each family of servers implements.
+// Package db is what the sink, the bookkeeping and the error table share: a pool, transactions, the model of tables
+// and columns, and the two interfaces that each database implements in a folder of its own. Its Driver needs no
+// connection, and opens a Pool that has its Dialect. Package drivers lists them, and package dbtest tests each.
 package db
 
 import (
@@ -9,13 +10,15 @@ import (
 	"github.com/spillway/spillway/row"
 )
 
-// Dialect is all that differs between families of servers.
+// Dialect is the SQL of one family of databases, and its ways with transactions, catalogs, bulk loads and errors.
 type Dialect interface {
 	Statements
 	Errors
 	KeySwitch
 	Matcher
 
+	// Abilities returns those of the dialect's Driver.
+	Abilities() *Abilities
 	// Syntax returns the dialect's fixed spellings.
 	Syntax() *Syntax
 	// Quote makes a name an identifier.

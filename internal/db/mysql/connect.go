@@ -1,4 +1,4 @@
-// Package mysql is the dialect of MySQL 8 and MariaDB.
+// Package mysql is the driver for MySQL 8 and MariaDB.
 package mysql
 
 import (

@@ -37,6 +37,8 @@ var syntax = db.Syntax{
 // failUnless returns an expression that overflows, which is how a statement can raise an error.
 func failUnless(condition string) string { return "~0 + (NOT (" + condition + "))" }
 
+func (*dialect) Abilities() *db.Abilities { return &abilities }
+
 func (*dialect) Syntax() *db.Syntax { return &syntax }
 
 func (*dialect) Quote(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }

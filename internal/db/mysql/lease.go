@@ -31,7 +31,7 @@ func (d *dialect) withLease(ctx context.Context, conn *db.Tx, lifetime time.Dura
 	holder := rand.Text()
 	side := sql.OpenDB(d.connector)
 	defer func() { _ = side.Close() }()
-	// This comes first, since a write that takes the lease may land and yet seem to fail.
+	// This comes first, since a write that takes the lease may take effect and yet seem to fail.
 	defer releaseLease(ctx, side, holder)
 	if err := acquireLease(ctx, conn, holder, lifetime); err != nil {
 		return db.SchemaLockError(err)

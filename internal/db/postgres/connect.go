@@ -1,4 +1,4 @@
-// Package postgres is the dialect of PostgreSQL.
+// Package postgres is the driver for PostgreSQL.
 package postgres
 
 import (

@@ -44,6 +44,8 @@ func useZone(zone string) string {
 	return "SET LOCAL TIME ZONE " + literal
 }
 
+func (dialect) Abilities() *db.Abilities { return &abilities }
+
 func (dialect) Syntax() *db.Syntax { return &syntax }
 
 func (dialect) Quote(name string) string { return db.DoubleQuote(name) }

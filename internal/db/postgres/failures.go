@@ -24,7 +24,7 @@ var outages = []string{
 	"57", "72", // shutdown and timeouts
 	"58", "F0", "HV", // the server's files, and other servers
 	"XX001", "XX002", // damaged data
-	"22", // what Fault leaves of this class, such as a spent sequence
+	"22", // what RowError leaves of this class, such as a spent sequence
 	"54", // and of this one: wraparound
 }
 

@@ -1,4 +1,4 @@
-// Package sqlite is the dialect of SQLite.
+// Package sqlite is the driver for SQLite.
 package sqlite
 
 import (
@@ -68,6 +68,8 @@ var syntax = db.Syntax{
 	NowMillis: "CAST(unixepoch('subsec') * 1000 AS INTEGER)",
 	NoColumns: " DEFAULT VALUES",
 }
+
+func (dialect) Abilities() *db.Abilities { return &abilities }
 
 func (dialect) Syntax() *db.Syntax { return &syntax }
 

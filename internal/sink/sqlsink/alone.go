@@ -42,7 +42,7 @@ func (r *tableWrite) sendAlone(ctx context.Context, it *item) error {
 
 // tryAlone writes all of an item, or else none of it and says which op failed.
 func (r *tableWrite) tryAlone(ctx context.Context, it *item) (failedOp *op, rowErr *db.RowError, err error) {
-	rowErr, err = r.guardIf(ctx, len(it.ops) > 1 || it.ops[0].old != nil, func() (*db.RowError, error) {
+	rowErr, err = r.atomically(ctx, len(it.ops) > 1 || it.ops[0].old != nil, func() (*db.RowError, error) {
 		return r.applyEach(ctx, it, &failedOp)
 	})
 	return failedOp, rowErr, err
@@ -86,7 +86,7 @@ func (r *tableWrite) applyEach(ctx context.Context, it *item, failedOp **op) (*d
 
 // try runs one statement for one op, unless the op is too old. A fault means that it left no trace.
 func (r *tableWrite) try(ctx context.Context, act action, o *op) (matched int64, rowErr *db.RowError, err error) {
-	rowErr, err = r.guardIf(ctx, o.to.needsGuard(), func() (rowErr *db.RowError, err error) {
+	rowErr, err = r.atomically(ctx, o.to.needsSavepoint(), func() (rowErr *db.RowError, err error) {
 		ops, err := r.withoutOlder(ctx, []*op{o})
 		if err == nil && len(ops) > 0 {
 			matched, rowErr, err = r.exec(ctx, act, ops)
@@ -132,7 +132,7 @@ func (r *tableWrite) applyChange(ctx context.Context, o *op) (*db.RowError, erro
 			return r.refuseOrphans(ctx, o, o.values)
 		}
 		return rowErr, err
-	case o.action == upsert && o.to.hasArbiter:
+	case o.action == upsert && o.to.hasUniqueKey:
 		// The server's own upsert also judges the row as an insert, and on MySQL may meet another unique
 		// key first. So only a trigger's refusal is final.
 		_, rowErr, err := r.try(ctx, upsert, o)
@@ -173,7 +173,7 @@ func (r *tableWrite) move(ctx context.Context, o *op) (*db.RowError, error) {
 	}
 	hasOld := false
 	newIsTaken := false
-	rowErr, err := r.guardIf(ctx, t.needsGuard(), func() (*db.RowError, error) {
+	rowErr, err := r.atomically(ctx, t.needsSavepoint(), func() (*db.RowError, error) {
 		if _, err := r.withoutOlder(ctx, []*op{&former}); err != nil {
 			return nil, err
 		}

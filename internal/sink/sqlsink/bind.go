@@ -20,7 +20,7 @@ const maxBindings = 1024
 type binding struct {
 	// slots has one entry for each column of the table, or for each placeholder of a template.
 	slots []slot
-	// rejection is the fate of every row of this shape that is written, and keyRejection that of every delete.
+	// rejection is for every row of this shape that is to be written, and keyRejection for every delete.
 	rejection, keyRejection *row.Rejection
 	// ignored are the fields that no slot takes and that the job does not drop on purpose. Where a value
 	// in one needs a new column, addable are their positions.
@@ -127,7 +127,10 @@ func (t *target) bindColumns(b *binding, shape *row.Schema) {
 			b.keyRejection = b.keyRejection.And(asRejection(err))
 		}
 		if field >= 0 {
-			if own := t.table.Find(shape.Field(field).Name); own >= 0 && own != i || t.sink.options.Source.Ignores(shape.Field(field).Name) {
+			name := shape.Field(field).Name
+			own := t.table.Find(name)
+			hasOwnColumn := own >= 0 && own != i
+			if hasOwnColumn || t.sink.options.Source.Ignores(name) {
 				continue
 			}
 		}

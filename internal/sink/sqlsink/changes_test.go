@@ -27,7 +27,7 @@ func TestChangesEqualOneRowStatements(t *testing.T) {
 			}
 		})
 		t.Log(paths)
-		for _, path := range []string{"landed", "rejected", "skipped", "bulk INSERT", "bulk UPDATE", "bulk DELETE"} {
+		for _, path := range []string{"written", "rejected", "skipped", "bulk INSERT", "bulk UPDATE", "bulk DELETE"} {
 			if paths[path] == 0 {
 				t.Errorf("no case reached: %s", path)
 			}
@@ -173,7 +173,7 @@ func (s *shop) compare(t *rapid.T, d database, o oracle) map[string]int {
 		must(t, subject.try(t.Context(), part))
 	}
 	for i, want := range s.applyInTurn(t, o, changes) {
-		got := fateOf(units[i])
+		got := outcomeOf(units[i])
 		subject.paths[got]++
 		if !strings.HasPrefix(want, got) {
 			t.Fatalf("change %d %s was %s (%v), and alone is %s", i, messages[i], got, units[i].Rejection, want)
@@ -190,22 +190,22 @@ func (s *shop) compare(t *rapid.T, d database, o oracle) map[string]int {
 func (s *shop) applyInTurn(t *rapid.T, o oracle, changes []change) []string {
 	o.run(t, "BEGIN")
 	defer o.run(t, "COMMIT")
-	fates := make([]string, len(changes))
+	outcomes := make([]string, len(changes))
 	for i, c := range changes {
 		o.run(t, "SAVEPOINT one")
-		fates[i] = "landed"
+		outcomes[i] = "written"
 		for _, statement := range s.statementsFor(t, o, c) {
 			if statement == "" {
-				fates[i] = "skipped"
+				outcomes[i] = "skipped"
 			} else if _, err := o.ExecContext(t.Context(), statement); err != nil {
-				fates[i] = "rejected: " + err.Error()
+				outcomes[i] = "rejected: " + err.Error()
 				o.run(t, "ROLLBACK TO SAVEPOINT one")
 				break
 			}
 		}
 		o.run(t, "RELEASE SAVEPOINT one")
 	}
-	return fates
+	return outcomes
 }
 
 // statementsFor looks at the table and says what a change comes to. An empty statement is a change that is too old.

@@ -52,7 +52,7 @@ func TestConformance(t *testing.T) {
 			messages: []string{`{"id":1}`, `{"_":"+U","id":1}`, `{"id":1}`, `{"_":"-D","id":1}`, `{"_":"-D","id":2}`},
 			verdicts: "1:MISSING_KEY() 4:MISSING_KEY()", rows: "1",
 		},
-		"two sinks land together, the parent first": {
+		"two sinks are written together, the parent first": {
 			tables: []string{"CREATE TABLE p (id int PRIMARY KEY, n int)", "CREATE TABLE t (id int, n int CHECK (n > 0), FOREIGN KEY (id) REFERENCES p (id))"},
 			sinks:  []string{"table = t", "table = p"}, messages: []string{`{"id":1,"n":1}`, `{"id":2,"n":0}`, `{"id":3,"n":3}`, `{"id":1,"n":4}`},
 			verdicts: "1:CHECK_FAILED 3:DUPLICATE_KEY(id)", query: "SELECT p.id, t.n FROM p LEFT JOIN t ON t.id = p.id ORDER BY 1", rows: "1,1 3,3",

@@ -17,7 +17,7 @@ import (
 var noCatalog = &db.Table{Triggers: db.HasTriggers}
 
 // enterTables finds the batch's targets, and locks their tables before any row is converted. So a row is
-// converted for, and judged by, the very table that it lands in.
+// converted for, and judged by, the very table that it is written to.
 func (w *Writer) enterTables(ctx context.Context, tx *db.Tx, units []sink.Unit) error {
 	w.writes++
 	for t := range w.routedRows(units) {

@@ -85,6 +85,6 @@ func (r *tableWrite) holdsRow(ctx context.Context, t *target, values []row.Value
 		}
 	}
 	query := t.dialect.Exists(t.quotedName(), strings.Join(conditions, " AND "))
-	rowErr, err = r.guardIf(ctx, t.needsGuard(), func() (*db.RowError, error) { return nil, r.query(ctx, db.Into(&found), query) })
+	rowErr, err = r.atomically(ctx, t.needsSavepoint(), func() (*db.RowError, error) { return nil, r.query(ctx, db.Into(&found), query) })
 	return found, rowErr, err
 }

@@ -16,7 +16,7 @@ func (t *target) mayDropRows() bool {
 }
 
 // execWatched is exec where a trigger may take a row. If it writes the row to a child table instead, the row
-// counts as matched. The statement must be guarded.
+// counts as matched. The caller must have set a savepoint.
 func (r *tableWrite) execWatched(ctx context.Context, act action, ops []*op) (int64, *db.RowError, error) {
 	t := ops[0].to
 	count := int64(len(ops))
@@ -70,17 +70,17 @@ func (r *tableWrite) execWatched(ctx context.Context, act action, ops []*op) (in
 	return 0, nil, err
 }
 
-// upsertReturning upserts, and marks the ops whose keys do not come back as dropped. Its fault is missed if a
+// upsertReturning upserts, and marks the ops whose keys do not come back as dropped. It returns missed if a
 // trigger has changed a key or written other rows.
 func (r *tableWrite) upsertReturning(ctx context.Context, ops []*op, before writeCount) (int64, *db.RowError, error) {
 	t := ops[0].to
 	var matched, returned int64
-	landed := map[int]bool{}
+	cameBack := map[int]bool{}
 	query := t.returningQuery(string(r.statement(upsert, ops)), ops)
 	err := db.Select(ctx, r.tx, func(rows *sql.Rows) error {
 		var place int
 		err := rows.Scan(&place, &matched)
-		landed[place] = true
+		cameBack[place] = true
 		returned++
 		return err
 	}, query)
@@ -95,11 +95,11 @@ func (r *tableWrite) upsertReturning(ctx context.Context, ops []*op, before writ
 	if err != nil {
 		return 0, nil, err
 	}
-	if landed[-1] || returned != matched || after.all.Int64-before.all.Int64 != matched {
+	if cameBack[-1] || returned != matched || after.all.Int64-before.all.Int64 != matched {
 		return 0, missed, nil
 	}
 	for i, o := range ops {
-		if !landed[i] {
+		if !cameBack[i] {
 			o.filtered = true
 			o.unit.Dropped = true
 		}
@@ -110,9 +110,9 @@ func (r *tableWrite) upsertReturning(ctx context.Context, ops []*op, before writ
 // returningQuery gives, for each row that a statement writes, the place of its op or -1, and how many there are.
 func (t *target) returningQuery(statement string, ops []*op) string {
 	key := db.QuoteAll(t.dialect, t.table.Names(t.key))
-	dst := fmt.Appendf(nil, "WITH spillway_landed AS (%s RETURNING %s) ", statement, key)
-	dst = append(dst, "SELECT COALESCE(spillway_place, -1), (SELECT COUNT(*) FROM spillway_landed) "...)
-	dst = append(dst, "FROM spillway_landed LEFT JOIN (VALUES "...)
+	dst := fmt.Appendf(nil, "WITH spillway_written AS (%s RETURNING %s) ", statement, key)
+	dst = append(dst, "SELECT COALESCE(spillway_place, -1), (SELECT COUNT(*) FROM spillway_written) "...)
+	dst = append(dst, "FROM spillway_written LEFT JOIN (VALUES "...)
 	for i, o := range ops {
 		dst = fmt.Appendf(dst, "(%d", i)
 		for _, column := range t.key {

@@ -10,12 +10,12 @@ import (
 	"github.com/spillway/spillway/internal/retry"
 )
 
-// carriedRowError carries a row's fault out of a query, to the guard around it.
+// carriedRowError carries a row error out of a query, to the call of atomically around it.
 type carriedRowError struct{ *db.RowError }
 
 func (e carriedRowError) Error() string { return "a row was refused with error " + e.Native }
 
-// exec runs one statement, unguarded. It marks as filtered the ops that a trigger drops.
+// exec runs one statement, with no savepoint. It marks as filtered the ops that a trigger drops.
 func (r *tableWrite) exec(ctx context.Context, act action, ops []*op) (matched int64, rowErr *db.RowError, err error) {
 	if ops[0].to.mayDropRows() {
 		return r.execWatched(ctx, act, ops)
@@ -38,7 +38,7 @@ func (r *tableWrite) execOps(ctx context.Context, act action, ops []*op) (matche
 	return matched, rowErr, err
 }
 
-// rowErrorOf returns a statement's error as a fault if a row may have caused it.
+// rowErrorOf returns a statement's error as a row error if a row may have caused it.
 func (r *tableWrite) rowErrorOf(ctx context.Context, err error, statement string) (*db.RowError, error) {
 	if err == nil {
 		return nil, nil
@@ -58,7 +58,7 @@ func (r *tableWrite) rowErrorOf(ctx context.Context, err error, statement string
 // statement would commit by itself. A savepoint outlives its statement only in a transaction.
 func (r *tableWrite) isStillInTransaction(ctx context.Context) bool {
 	if !r.sink.dialect.Syntax().FailureUndoesStatement {
-		return true // the guard will tell
+		return true // if it is not, the rollback to the savepoint will fail
 	}
 	if err := r.tx.Savepoint(ctx, "spillway_check"); err != nil {
 		return false
@@ -67,7 +67,8 @@ func (r *tableWrite) isStillInTransaction(ctx context.Context) bool {
 	return err == nil
 }
 
-// query is for a query that holds values of rows, inside a guard. What a value may have caused is a faultError.
+// query is for a query that holds values of rows, inside atomically. An error that a value may have caused
+// is a carriedRowError.
 func (r *tableWrite) query(ctx context.Context, scan func(*sql.Rows) error, query string) error {
 	rowErr, err := r.rowErrorOf(ctx, db.Select(ctx, r.tx, scan, query), query)
 	if rowErr != nil {
@@ -76,20 +77,21 @@ func (r *tableWrite) query(ctx context.Context, scan func(*sql.Rows) error, quer
 	return err
 }
 
-// needsGuard reports whether a statement that fails may leave a trace, or end the transaction.
-func (t *target) needsGuard() bool {
+// needsSavepoint reports whether a statement that fails may leave a trace, or end the transaction.
+func (t *target) needsSavepoint() bool {
 	return !t.dialect.Syntax().FailureUndoesStatement || t.query != nil && t.query.procedure
 }
 
-// errTransactionLost comes with a fault that took the whole transaction with it, as SQLite's
+// errTransactionLost comes with a row error that took the whole transaction with it, as SQLite's
 // RAISE(ROLLBACK) does.
 var errTransactionLost = errors.New("a bad row rolled the transaction back")
 
 var errCommits = errors.New("the sink's query commits by itself, so its rows cannot be written exactly once; " +
 	"take START TRANSACTION, COMMIT and DDL out of the procedure")
 
-// guardIf undoes what do did if that ends in a fault, unless that is not needed. Guards may nest.
-func (r *tableWrite) guardIf(ctx context.Context, needed bool, do func() (*db.RowError, error)) (*db.RowError, error) {
+// atomically calls do, and undoes its work if it ends in a row error. That takes a savepoint, unless the caller
+// says that none is needed. Calls may nest.
+func (r *tableWrite) atomically(ctx context.Context, needed bool, do func() (*db.RowError, error)) (*db.RowError, error) {
 	savepoint := fmt.Sprint("spillway_", r.depth)
 	if needed {
 		if err := r.tx.Savepoint(ctx, savepoint); err != nil {

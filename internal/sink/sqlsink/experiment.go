@@ -40,7 +40,7 @@ const maxWitnesses = 16
 
 func isUnproven(rowErr *db.RowError) bool { return rowErr != nil && rowErr.Unproven != nil }
 
-// tryAgain is tryAlone for an item that has failed with an unproven fault. It returns such a fault only if
+// tryAgain is tryAlone for an item that has failed with an unproven error. It returns such an error only if
 // the row is to blame.
 func (r *tableWrite) tryAgain(ctx context.Context, it *item, first *db.RowError) (*op, *db.RowError, error) {
 	failedOp, rowErr, err := r.tryAlone(ctx, it)
@@ -83,12 +83,12 @@ func (r *tableWrite) neededBy(ctx context.Context, failedOp *op) (ability, error
 	return needed, err
 }
 
-// detached returns a copy of an op, whose fate does not become its unit's.
+// detached returns a copy of an op with a unit of its own, so that what happens to it leaves the real unit alone.
 func detached(o *op) *op {
-	duplicateOf := *o
+	copied := *o
 	unit := *o.unit
-	duplicateOf.unit = &unit
-	return &duplicateOf
+	copied.unit = &unit
+	return &copied
 }
 
 // tryOtherRows tries rows from all over the batch until the table has shown the ability.
@@ -114,9 +114,9 @@ func (r *tableWrite) tryOtherRows(ctx context.Context, failed *item, needed abil
 	return nil
 }
 
-// experiment undoes what do does. Its fault is missed if the user may not do that.
+// experiment calls do and always undoes its work. It returns missed if the user may not do that.
 func (r *tableWrite) experiment(ctx context.Context, do func() (*db.RowError, error)) (outcome *db.RowError, err error) {
-	_, err = r.guardIf(ctx, true, func() (*db.RowError, error) {
+	_, err = r.atomically(ctx, true, func() (*db.RowError, error) {
 		rowErr, err := do()
 		if err != nil && r.sink.dialect.Refused(err) {
 			outcome = missed

@@ -113,7 +113,7 @@ func TestAStoredRowShowsThatATableTakesRows(t *testing.T) {
 		d.exec(t, "INSERT INTO t VALUES (50, 50)")
 		d.exec(t, d.refuseWhen("NEW.v < 10 OR NEW.id < 10", "XX000")...)
 		for _, message := range []string{`{"id":60,"v":1}`, `{"id":2,"v":60}`} {
-			equal(t, message, fateOf(d.open(t, "table = t").write(t, message)[0]), "rejected")
+			equal(t, message, outcomeOf(d.open(t, "table = t").write(t, message)[0]), "rejected")
 		}
 		d.holds(t, "SELECT * FROM t", "50,50")
 	})

@@ -55,7 +55,8 @@ func (t *target) onlyMark(r row.Row, details *event.Details) row.Row {
 	r.Values = slices.Clone(r.Values)
 	for i, name := range r.Schema.Names() {
 		isKey := slices.Contains(t.key, t.table.Find(name))
-		if !isKey && !event.IsAddedField(name) && (slices.Contains(details.Fields, name) || format.IsBlank(r.Values[i])) {
+		mayBeMadeUp := slices.Contains(details.Fields, name) || format.IsBlank(r.Values[i])
+		if !isKey && !event.IsAddedField(name) && mayBeMadeUp {
 			r.Values[i] = row.Value{}
 		}
 	}

@@ -249,7 +249,7 @@ func (s *subject) try(ctx context.Context, units []sink.Unit) error {
 		for i := range units {
 			switch r := units[i].Rejection; {
 			case r == nil && !units[i].Skipped && s.duplicates[&units[i]]:
-				s.paths["twin whose first is rejected"]++
+				s.paths["duplicate whose first is rejected"]++
 			case r != nil && r.NativeCode == "" && (r.Code == row.DuplicateKey || r.Code == row.ForeignKey):
 				s.paths["probe: "+string(r.Code)]++
 			}
@@ -314,7 +314,7 @@ func numbered(format string, first, last int) []string {
 	return messages
 }
 
-// verdicts lists the units that did not land, as position:CODE(fields).
+// verdicts lists the units that were not written, as position:CODE(fields).
 func verdicts(units []sink.Unit) string {
 	var list []string
 	for i, unit := range units {

@@ -21,7 +21,7 @@ type item struct {
 	alone bool
 	// suspect is an item that will probably fail, though only the server can tell.
 	suspect bool
-	// duplicateOf is an earlier item with the same unique key. If that one lands, this one is a duplicate.
+	// duplicateOf is an earlier item with the same unique key. If that one is written, this one is a duplicate.
 	duplicateOf  *item
 	duplicateKey *db.Key
 }
@@ -40,6 +40,9 @@ const (
 	update
 	remove
 )
+
+// updates reports whether the action's statement is an UPDATE.
+func (a action) updates() bool { return a == patch || a == update }
 
 // op is one row, converted for its target.
 type op struct {

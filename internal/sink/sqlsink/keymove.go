@@ -43,7 +43,7 @@ func (r *tableWrite) moveWithChildren(ctx context.Context, o *op) (*db.RowError,
 		moving.values = moving.old
 		moving.old = nil
 	}
-	rowErr, err := r.guardIf(ctx, true, func() (*db.RowError, error) { return r.applyChange(ctx, &moving) })
+	rowErr, err := r.atomically(ctx, true, func() (*db.RowError, error) { return r.applyChange(ctx, &moving) })
 	o.filtered = moving.filtered
 	if rowErr != nil || err != nil {
 		return rowErr, err

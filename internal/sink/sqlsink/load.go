@@ -50,7 +50,7 @@ type tableWrite struct {
 	cannotLoad bool
 	// lastAction is that of the last statement, or of the op that has not come to one.
 	lastAction action
-	// depth counts the guards that are open.
+	// depth counts the calls of atomically that are under way.
 	depth int
 }
 

@@ -12,13 +12,13 @@ import (
 
 // sortItems puts the items of independent targets in the one order that all writers use: by table, and then by
 // key where that cannot change the result. It reports whether every stored row will be locked in that order.
-func (w *Writer) sortItems(tx *db.Tx) (inLockOrder bool) {
+func (w *Writer) sortItems() (inLockOrder bool) {
 	if len(w.touched) > 1 {
 		slices.SortStableFunc(w.items, func(a, b item) int {
 			return strings.Compare(a.ops[0].to.Table.Name, b.ops[0].to.Table.Name)
 		})
 	}
-	if tx.Abilities().SingleWriter {
+	if w.sink.dialect.Abilities().SingleWriter {
 		return true
 	}
 	inLockOrder = true
@@ -41,7 +41,7 @@ func (w *Writer) sortItems(tx *db.Tx) (inLockOrder bool) {
 
 // keysAreIndependent reports whether items with different keys may pass each other, and we can tell which differ.
 func (t *target) keysAreIndependent(items []item) bool {
-	if t.entangled || t.table.Triggers != db.NoTriggers {
+	if t.rowsInteract || t.table.Triggers != db.NoTriggers {
 		return false
 	}
 	for i := range items {
@@ -67,7 +67,7 @@ func (t *target) isOnePass(items []item) bool {
 			return false
 		}
 	}
-	return t.hasArbiter && t.version < 0
+	return t.hasUniqueKey && t.version < 0
 }
 
 // compareKeys is 0 for keys that the server may take for equal. The hashes of their values must be sure.

@@ -25,7 +25,7 @@ func (w *Writer) sendItems(ctx context.Context, txs sink.Txs) error {
 		return nil
 	}
 	independent := len(w.touched) == 1 || w.targetsAreIndependent()
-	inLockOrder := independent && w.sortItems(txs.Rows)
+	inLockOrder := independent && w.sortItems()
 	impatient, err := w.takeTurn(ctx, txs, inLockOrder)
 	if err != nil {
 		return w.afterConflict(txs, err, true)
@@ -111,7 +111,8 @@ func onlyInserts(items []item) bool {
 // targetsAreIndependent reports whether each target's rows can be written without regard to the others'.
 func (w *Writer) targetsAreIndependent() bool {
 	for _, t := range w.touched {
-		if t.isOpaque() || slices.ContainsFunc(w.touched, func(other *target) bool { return other != t && (t.refersTo(other) || t.isSameTable(other)) }) {
+		isRelated := func(other *target) bool { return other != t && (t.refersTo(other) || t.isSameTable(other)) }
+		if t.isOpaque() || slices.ContainsFunc(w.touched, isRelated) {
 			return false
 		}
 	}

@@ -110,7 +110,9 @@ func (q *query) readEquations(tokens []token) {
 	for i := 1; i+2 < len(tokens); i++ {
 		before := tokens[i-1]
 		sets := slices.ContainsFunc([]string{"SET", "UPDATE", ","}, tokens[i-1].is)
-		if !tokens[i].isName() || !tokens[i+1].is("=") || !sets && !before.is("WHERE") && !before.is("AND") && !before.is("OR") {
+		compares := before.is("WHERE") || before.is("AND") || before.is("OR")
+		isEquation := tokens[i].isName() && tokens[i+1].is("=") && (sets || compares)
+		if !isEquation {
 			continue
 		}
 		expression := tokens[i+2:][:expressionLength(tokens[i+2:])]

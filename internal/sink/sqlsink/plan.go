@@ -1,8 +1,6 @@
 package sqlsink
 
 import (
-	"hash/maphash"
-	"math"
 	"slices"
 	"strings"
 
@@ -39,7 +37,7 @@ type planner struct {
 	floor int
 	// written and referred hold the last group that wrote, or referred to, a key with some hash.
 	written, referred map[uint64]int
-	// changed is written by hashes that are sharpened.
+	// changed is like written, by the finer hash from sharpen. It finds the repeats of a key within its own table.
 	changed map[uint64]int
 	targets []*target
 }
@@ -48,14 +46,15 @@ type planner struct {
 type statementOrder struct {
 	// floor is the last group that no op on this table may come before.
 	floor, last int
-	// blind is the last group that may refer to any row of the table.
+	// blind is the last group with a foreign key whose parent row in this table is not known, so that it may be any.
 	blind int
 }
 
-// plan takes ops that the server would take in their order, or else refuses some statement of the plan.
+// plan gathers ops into statements. If the server would take the ops one by one, it takes the statements with the same
+// result. If it would refuse one of the ops, it refuses one of the statements.
 func plan(ops []*op, targets []*target) []*group {
-	if first := ops[0]; first.action == insert && first.to.version < 0 && !slices.ContainsFunc(ops, func(o *op) bool { return signatureOf(o) != signatureOf(first) }) {
-		return []*group{{signature: signatureOf(first), ops: ops}}
+	if areLikeInserts(ops) {
+		return []*group{{signature: signatureOf(ops[0]), ops: ops}}
 	}
 	p := planner{
 		open: map[signature][]int{}, tables: map[string]*statementOrder{}, targets: targets,
@@ -67,9 +66,16 @@ func plan(ops []*op, targets []*target) []*group {
 	return p.groups
 }
 
+// areLikeInserts reports whether the ops are plain inserts of the same columns of one table, the commonest batch.
+func areLikeInserts(ops []*op) bool {
+	first := signatureOf(ops[0])
+	isPlainInsert := first.action == insert && first.to.version < 0
+	return isPlainInsert && !slices.ContainsFunc(ops, func(o *op) bool { return signatureOf(o) != first })
+}
+
 func signatureOf(o *op) signature { return signature{to: o.to, action: o.action, omitted: o.omitted} }
 
-func (p *planner) lane(table string) *statementOrder {
+func (p *planner) orderOf(table string) *statementOrder {
 	name := strings.ToLower(table)
 	if p.tables[name] == nil {
 		p.tables[name] = &statementOrder{}
@@ -79,7 +85,7 @@ func (p *planner) lane(table string) *statementOrder {
 
 func (p *planner) add(o *op) {
 	t := o.to
-	own := p.lane(o.to.Table.Name)
+	own := p.orderOf(o.to.Table.Name)
 	several := len(p.targets) > 1
 	earliest := max(p.floor, own.floor)
 	key := uint64(0)
@@ -94,11 +100,12 @@ func (p *planner) add(o *op) {
 			earliest = max(earliest, at+1)
 		}
 	}
-	// An op that may meet other rows than its key's keeps its place in its table, and one that may
-	// reach other tables keeps its place among all.
-	isShared := several && slices.ContainsFunc(p.targets, func(other *target) bool { return other != t && other.isSameTable(t) })
-	keepsOrder := !sure || t.entangled || isShared || t.generatesID(o)
-	isBarrier := several && (t.isOpaque() || o.action == remove && p.hasForeignKeys())
+	// An op that may affect rows other than the one with its key keeps its place among the ops of its table. One
+	// that may reach other tables, by a trigger or a cascade, keeps its place among all ops.
+	isShared := several && p.sharesTable(t)
+	keepsOrder := !sure || t.rowsInteract || isShared || t.generatesID(o)
+	mayCascade := several && o.action == remove && p.hasForeignKeys()
+	isBarrier := mayCascade || several && t.isOpaque()
 	if keepsOrder {
 		earliest = max(earliest, own.last)
 	}
@@ -108,9 +115,8 @@ func (p *planner) add(o *op) {
 		earliest = max(earliest, p.afterRelatives(o))
 	}
 
-	// A key that may come twice could hide an older version, or a missing parent that is judged at the statement's end.
-	hidesRepeats := t.version >= 0 || !t.takesRepeats(o) && len(t.table.ForeignKeys) > 0
-	at := p.join(o, earliest, !sure && o.action != insert && hidesRepeats)
+	mayRepeatUnseen := !sure && o.action != insert
+	at := p.join(o, earliest, mayRepeatUnseen && t.isHarmedByRepeats(o))
 	own.last = max(own.last, at)
 	if keepsOrder {
 		own.floor = at
@@ -129,6 +135,11 @@ func (p *planner) add(o *op) {
 	}
 }
 
+// sharesTable reports whether another target writes to the same table.
+func (p *planner) sharesTable(t *target) bool {
+	return slices.ContainsFunc(p.targets, func(other *target) bool { return other != t && other.isSameTable(t) })
+}
+
 func (p *planner) hasForeignKeys() bool {
 	return slices.ContainsFunc(p.targets, func(t *target) bool { return len(t.table.ForeignKeys) > 0 })
 }
@@ -139,7 +150,7 @@ func (p *planner) afterRelatives(o *op) (earliest int) {
 	t := o.to
 	for i := range t.table.ForeignKeys {
 		key := &t.table.ForeignKeys[i]
-		parent := p.lane(key.Parent.Name)
+		parent := p.orderOf(key.Parent.Name)
 		hash, sure := hashKey(t, key.Columns, key.Parent.Name, key.ParentColumns, o.values)
 		keyedOtherwise := slices.ContainsFunc(p.targets, func(other *target) bool {
 			return other.isParentOf(key) && !slices.Equal(other.table.Names(other.key), key.ParentColumns)
@@ -152,7 +163,7 @@ func (p *planner) afterRelatives(o *op) (earliest int) {
 			earliest = max(earliest, parent.last)
 		}
 	}
-	earliest = max(earliest, p.lane(t.Table.Name).blind)
+	earliest = max(earliest, p.orderOf(t.Table.Name).blind)
 	for _, child := range p.targets {
 		for i := range child.table.ForeignKeys {
 			key := &child.table.ForeignKeys[i]
@@ -168,7 +179,7 @@ func (p *planner) afterRelatives(o *op) (earliest int) {
 			if sure && (o.action == insert || slices.Equal(columns, t.key)) {
 				earliest = max(earliest, p.referred[hash])
 			} else {
-				earliest = max(earliest, p.lane(child.Table.Name).last)
+				earliest = max(earliest, p.orderOf(child.Table.Name).last)
 			}
 		}
 	}
@@ -184,17 +195,18 @@ func (p *planner) noteReferences(o *op, at int) {
 		if hash, sure := hashKey(o.to, key.Columns, key.Parent.Name, key.ParentColumns, o.values); sure {
 			p.referred[hash] = max(p.referred[hash], at)
 		} else {
-			parent := p.lane(key.Parent.Name)
+			parent := p.orderOf(key.Parent.Name)
 			parent.blind = max(parent.blind, at)
 		}
 	}
 }
 
-// join puts an op in the first group from earliest on that can take it, or in a new one.
+// join puts an op in the first group from earliest on that can take it, or in a new one. An op that must stay
+// apart always gets a new group, which no other op joins.
 func (p *planner) join(o *op, earliest int, apart bool) int {
 	t := o.to
 	id := signatureOf(o)
-	apart = apart || (o.action == patch || o.action == update || o.action == remove) && t.isOrderSensitive() || t.updatesUniqueKey(o)
+	apart = apart || t.dependsOnRowOrder(o)
 	candidates := p.open[id]
 	place, _ := slices.BinarySearch(candidates, earliest)
 	for place < len(candidates) && p.groups[candidates[place]].closed {
@@ -211,7 +223,7 @@ func (p *planner) join(o *op, earliest int, apart bool) int {
 	}
 	g := p.groups[at]
 	g.ops = append(g.ops, o)
-	if o.action == patch || o.action == update || t.version >= 0 || o.action == remove && len(t.key) > 1 {
+	if t.spellsOutKey(o) {
 		// The key is written again for each column.
 		for _, column := range t.key {
 			g.size += (sizeOf(o.values[column]) + len(t.table.Columns[column].Name)) * len(o.values)
@@ -221,9 +233,30 @@ func (p *planner) join(o *op, earliest int, apart bool) int {
 	return at
 }
 
+// dependsOnRowOrder reports whether the result could depend on the order in which the server visits the rows of one
+// UPDATE or DELETE. That order is its own choice, while it takes the rows of an INSERT as they come.
+func (t *target) dependsOnRowOrder(o *op) bool {
+	searchesRows := o.action.updates() || o.action == remove
+	return searchesRows && t.isOrderSensitive() || t.updatesUniqueKey(o)
+}
+
+// spellsOutKey reports whether the op's statement, or the query for stored versions, has a condition for each row.
+func (t *target) spellsOutKey(o *op) bool {
+	deletesByLongKey := o.action == remove && len(t.key) > 1
+	return o.action.updates() || t.version >= 0 || deletesByLongKey
+}
+
+// isHarmedByRepeats reports whether a key that came twice in the op's statement could hide something: that the later
+// row has an older version, or that the earlier lacks its parent, which the server checks at the statement's end.
+func (t *target) isHarmedByRepeats(o *op) bool {
+	hasParents := len(t.table.ForeignKeys) > 0
+	return t.version >= 0 || hasParents && !t.takesRepeats(o)
+}
+
 // takesRepeats reports whether the op's statement may hold its key twice.
 func (t *target) takesRepeats(o *op) bool {
-	return t.version < 0 && (o.action == remove || o.action == upsert && t.dialect.Syntax().UpsertsInOrder)
+	upsertsInOrder := o.action == upsert && t.dialect.Syntax().UpsertsInOrder
+	return t.version < 0 && (o.action == remove || upsertsInOrder)
 }
 
 // generatesID reports whether the server may number the row, which it must do in the rows' order.
@@ -238,69 +271,11 @@ func (t *target) generatesID(o *op) bool {
 
 // updatesUniqueKey reports whether an UPDATE of several such ops would depend on the server's order of rows.
 func (t *target) updatesUniqueKey(o *op) bool {
-	return (o.action == patch || o.action == update) && slices.ContainsFunc(t.table.UniqueKeys, func(index db.Key) bool {
-		return slices.ContainsFunc(index.Columns, func(column int) bool {
-			return t.table.Columns[column].Generated || o.values[column].Kind() != row.Absent && !slices.Contains(t.key, column)
-		})
+	mayChange := func(column int) bool {
+		isAssigned := o.values[column].Kind() != row.Absent && !slices.Contains(t.key, column)
+		return isAssigned || t.table.Columns[column].Generated
+	}
+	return o.action.updates() && slices.ContainsFunc(t.table.UniqueKeys, func(index db.Key) bool {
+		return slices.ContainsFunc(index.Columns, mayChange)
 	})
-}
-
-var hashSeed = maphash.MakeSeed()
-
-// hashKey hashes some columns of a row as a key of a table. If it is sure, any value that the server
-// takes for equal has the same hash or is not sure. Different keys may share one, which costs only speed.
-func hashKey(t *target, columns []int, table string, names []string, values []row.Value) (hash uint64, sure bool) {
-	hash = maphash.String(hashSeed, strings.ToLower(table))
-	for i, column := range columns {
-		if column < 0 {
-			return 0, false
-		}
-		part, sure := hashValue(values[column], &t.table.Columns[column])
-		if !sure {
-			return 0, false
-		}
-		hash += maphash.Comparable(hashSeed, part^maphash.String(hashSeed, strings.ToLower(names[i])))
-	}
-	return hash, true
-}
-
-// sharpen makes a key's hash tell apart more of what its own table does, though a table that refers to it may not.
-// A key that is mistaken for a repeat goes in a later statement, and so is locked out of order.
-func (t *target) sharpen(hash uint64, values []row.Value) uint64 {
-	for _, position := range t.key {
-		column := &t.table.Columns[position]
-		switch v := values[position]; {
-		case column.Class == db.Integer:
-			hash = maphash.Comparable(hashSeed, hash+uint64(v.Int()))
-		case column.Class == db.Text && column.Canonical == "":
-			hash = maphash.Comparable(hashSeed, hash+maphash.String(hashSeed, strings.TrimRight(v.Text(), " ")))
-		case column.RoundsTime:
-			hash = maphash.Comparable(hashSeed, hash+uint64(v.Time().Nanosecond()))
-		}
-	}
-	return hash
-}
-
-func hashValue(v row.Value, column *db.Column) (hash uint64, sure bool) {
-	switch {
-	case v.IsMissing():
-		return 0, false
-	case column.Class == db.Integer, column.Class == db.Decimal, column.Class == db.Boolean:
-		if v.Kind() == row.Int || v.Kind() == row.Bool {
-			return math.Float64bits(float64(v.Int())), true
-		}
-		number, rejection := row.Coercer{}.To(v, row.Type{Kind: row.Float, Bits: 64})
-		return math.Float64bits(number.Float() + 0), rejection == nil // adding zero makes -0 positive
-	case column.Class == db.Date, column.Class == db.DateTime, column.Class == db.Instant:
-		// A value that the server would round may become any neighbour's.
-		return uint64(v.Time().Unix()), v.Time().Nanosecond()%int(math.Pow10(9-min(column.Scale, 9))) == 0
-	case column.Class == db.Binary:
-		return maphash.String(hashSeed, strings.TrimRight(v.Text(), "\x00")), true
-	case column.Class == db.Text, column.Class == db.UUID:
-		text := strings.TrimRight(v.Text(), " ")
-		isPlain := column.Class == db.UUID || column.PlainASCII && db.IsPrintableASCII(text)
-		return maphash.String(hashSeed, strings.ToLower(text)), !column.IsSet && (column.ExactText || isPlain)
-	default:
-		return 0, false
-	}
 }

@@ -117,7 +117,10 @@ func followKeys(it *item, oldImages, ops []op) (deletes []op) {
 		for i := range ops {
 			if o := &ops[i]; o.to.owner == old.to.owner && o.action != insert {
 				successors = append(successors, o)
-				kept = kept || o.to == old.to && !slices.ContainsFunc(o.to.key, func(column int) bool { return o.values[column] != old.values[column] })
+				differs := func(column int) bool { return o.values[column] != old.values[column] }
+				if o.to == old.to && !slices.ContainsFunc(o.to.key, differs) {
+					kept = true
+				}
 			}
 		}
 		hasRival := slices.ContainsFunc(oldImages, func(other op) bool { return other.to.owner == old.to.owner && other.source != old.source })

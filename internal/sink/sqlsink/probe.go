@@ -73,7 +73,7 @@ func (r *tableWrite) probeParents(ctx context.Context, items []item) error {
 	if r.keysAreOff {
 		return nil
 	}
-	// When skipping, a duplicate key that the probe misses may be what the server meets first.
+	// When skipping, a duplicate key that the probe misses may be what the server finds first.
 	certain := r.into.table.Triggers == db.NoTriggers && !r.into.skipDuplicates
 	for i := range r.into.table.ForeignKeys {
 		key := &r.into.table.ForeignKeys[i]
@@ -112,7 +112,7 @@ func (r *tableWrite) findDuplicates(items []item, key *db.Key) {
 		switch earlier := first[string(encoded)]; {
 		case earlier == nil:
 			first[string(encoded)] = it
-		// Skipping may land some rows of an item and not others, so such an item proves nothing.
+		// Skipping may write some rows of an item and not others, so such an item proves nothing.
 		case r.predict(it, r.into.duplicateDecides(it) && len(earlier.ops) == 1):
 			it.duplicateOf = earlier
 			it.duplicateKey = key
@@ -121,7 +121,7 @@ func (r *tableWrite) findDuplicates(items []item, key *db.Key) {
 	})
 }
 
-// releaseDuplicates lets the server judge the items that were counted as duplicates of one that will not land.
+// releaseDuplicates lets the server judge the items that were counted as duplicates of one that will not be written.
 func (r *tableWrite) releaseDuplicates(failed *item) {
 	if !r.probed {
 		return
@@ -181,7 +181,8 @@ func (r *tableWrite) conditions(items []item, key *db.Key, table row.TableName) 
 	r.eachValue(items, key, func(_ *item, values []row.Value) { rows = append(rows, values) })
 	// An array has the type of our column, which a parent's may not share.
 	column := &r.into.table.Columns[key.Columns[0]]
-	if arrays := d.Syntax().Arrays; arrays != nil && len(key.Columns) == 1 && (table == r.into.table.Name || column.Class == db.Integer) {
+	hasOurType := table == r.into.table.Name || column.Class == db.Integer
+	if arrays := d.Syntax().Arrays; arrays != nil && len(key.Columns) == 1 && hasOurType {
 		if condition, ok := arrays.AppendAny(nil, column, key.Columns[0], rows); ok {
 			return []string{string(condition)}
 		}

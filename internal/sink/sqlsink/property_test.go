@@ -43,9 +43,9 @@ func TestBatchesEqualOneRowInserts(t *testing.T) {
 			}
 		})
 		t.Log(len(cases), "tables:", paths)
-		want := []string{"landed", "rejected", "skipped", "split", "restart"}
+		want := []string{"written", "rejected", "skipped", "split", "restart"}
 		if d.engine != onSQLite {
-			want = append(want, "load", "probe: DUPLICATE_KEY", "probe: FOREIGN_KEY", "twin whose first is rejected")
+			want = append(want, "load", "probe: DUPLICATE_KEY", "probe: FOREIGN_KEY", "duplicate whose first is rejected")
 		}
 		if d.engine != onPostgres && d.engine != onSQLite {
 			want = append(want, "load that warns", "INSERT in place of a load")
@@ -72,14 +72,14 @@ func checkFewer(t *testing.T, count int, property func(*rapid.T)) {
 	rapid.Check(t, property)
 }
 
-func fateOf(unit sink.Unit) string {
+func outcomeOf(unit sink.Unit) string {
 	switch {
 	case unit.Rejection != nil:
 		return "rejected"
 	case unit.Skipped:
 		return "skipped"
 	default:
-		return "landed"
+		return "written"
 	}
 }
 
@@ -117,7 +117,7 @@ func compareWithOracle(t *rapid.T, d database, o oracle, r *rand.Rand) map[strin
 	}
 
 	for i, want := range o.write(t, s, samples, skip) {
-		got := fateOf(units[i])
+		got := outcomeOf(units[i])
 		subject.paths[got]++
 		if !strings.HasPrefix(want, got) {
 			t.Fatalf("unit %d %.600s was %s (%v), and alone is %s", i, fmt.Sprint(samples[i]), got, units[i].Rejection, want)
@@ -167,25 +167,25 @@ func (o oracle) run(t *rapid.T, statement string) {
 	must(t, err)
 }
 
-// write returns each unit's fate: landed, skipped, or rejected and why.
+// write returns each unit's outcome: written, skipped, or rejected and why.
 func (o oracle) write(t *rapid.T, s *scenario, units [][][]sample, skip bool) []string {
 	if s.engine != onSQLite { // a commit for each row would wait for the disk
 		o.run(t, "BEGIN")
 		defer o.run(t, "COMMIT")
 	}
-	fates := make([]string, len(units))
+	outcomes := make([]string, len(units))
 	for i, rows := range units {
 		guarded := len(rows) > 1
 		if guarded {
 			o.run(t, "SAVEPOINT unit")
 		}
-		fates[i] = "skipped"
+		outcomes[i] = "skipped"
 		for _, fields := range rows {
 			duplicate, err := o.insert(t, s, fields)
 			if err == nil {
-				fates[i] = "landed"
+				outcomes[i] = "written"
 			} else if !duplicate || !skip {
-				fates[i] = "rejected: " + err.Error()
+				outcomes[i] = "rejected: " + err.Error()
 				// RAISE(ROLLBACK) has undone the unit already.
 				guarded = guarded && (!strings.Contains(err.Error(), "(1811)") || !strings.Contains(s.triggers[0], "ROLLBACK"))
 				if guarded {
@@ -198,7 +198,7 @@ func (o oracle) write(t *rapid.T, s *scenario, units [][][]sample, skip bool) []
 			o.run(t, "RELEASE SAVEPOINT unit")
 		}
 	}
-	return fates
+	return outcomes
 }
 
 func (o oracle) insert(t *rapid.T, s *scenario, fields []sample) (duplicate bool, err error) {

@@ -105,8 +105,8 @@ func bareKeyFor(column *db.Column, key row.Value) row.Value {
 	}
 }
 
-// explainKeyFault adds what the record's key has to do with a fault in a key column.
-func (t *target) explainKeyFault(out *chain.Output, rejection *row.Rejection) *row.Rejection {
+// explainKeyRejection adds what the record's key has to do with a rejection for a key column.
+func (t *target) explainKeyRejection(out *chain.Output, rejection *row.Rejection) *row.Rejection {
 	key := &out.Row
 	if out.Details != nil && out.Details.Key != nil {
 		key = out.Details.Key
@@ -123,5 +123,7 @@ func (t *target) explainKeyFault(out *chain.Output, rejection *row.Rejection) *r
 
 func (t *target) mayBeBinaryKey(key row.Value, rejection *row.Rejection) bool {
 	size := len(key.Text())
-	return key.Kind() == row.String && (size == 2 || size == 4 || size == 8) && slices.Contains(rejection.Fields, t.table.Columns[t.key[0]].Name)
+	isIntegerSized := size == 2 || size == 4 || size == 8
+	isKeyRejected := slices.Contains(rejection.Fields, t.table.Columns[t.key[0]].Name)
+	return key.Kind() == row.String && isIntegerSized && isKeyRejected
 }

@@ -78,7 +78,8 @@ func (r *Route) KeysOf(feed *pipeline.Feed) (keys []string, ownKey bool) {
 			keys = feed.Declaration.UniqueKey
 		}
 	}
-	return keys, len(keys) == 0 && (feed.Format.HasChanges() || feed.Format.Shape().Open() && slices.Contains(r.Keys, "${primary_key}"))
+	asksForPrimaryKey := feed.Format.Shape().Open() && slices.Contains(r.Keys, "${primary_key}")
+	return keys, len(keys) == 0 && (feed.Format.HasChanges() || asksForPrimaryKey)
 }
 
 func (r *Route) Target(source *pipeline.SourceSettings, feed int, table row.TableName, flows []chain.Flow) Target {

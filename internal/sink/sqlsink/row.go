@@ -35,7 +35,7 @@ func (t *target) actionFor(change row.Change) (action, *row.Rejection) {
 	}
 }
 
-// convertRow fills in an op, or returns every fault of the row.
+// convertRow fills in an op, or returns a rejection that lists all that is wrong with the row.
 func (w *Writer) convertRow(it *item, o *op, out *chain.Output) (rejections *row.Rejection, err error) {
 	t := o.to
 	r := t.withRecordKey(out)
@@ -90,7 +90,7 @@ func (w *Writer) convertRow(it *item, o *op, out *chain.Output) (rejections *row
 		}
 	}
 	if rejections != nil {
-		return t.explainKeyFault(out, rejections), nil
+		return t.explainKeyRejection(out, rejections), nil
 	}
 	if t.version >= 0 {
 		rejections = w.convertVersion(o, b, r)
@@ -102,7 +102,7 @@ func (w *Writer) convertRow(it *item, o *op, out *chain.Output) (rejections *row
 		rejections = w.askForColumns(t, b, r)
 	}
 	it.size += size
-	it.alone = it.alone || t.table.RowByRow || t.templated() && !t.query.manyRows || o.action == upsert && !t.hasArbiter
+	it.alone = it.alone || t.table.RowByRow || t.templated() && !t.query.manyRows || o.action == upsert && !t.hasUniqueKey
 	it.alone = it.alone || o.keyChange != "" || o.sure != nil || t.key == nil && o.action != insert
 	return rejections, nil
 }
@@ -189,11 +189,13 @@ func withColumn(hash uint64, column int) uint64 {
 	return hash ^ hash>>32
 }
 
-// missingKey passes over a key column that has a fault other than being null.
+// missingKey passes over a key column that has been rejected for something other than being null.
 func (t *target) missingKey(values []row.Value, rejections *row.Rejection) (missing *row.Rejection) {
 	for _, column := range t.key {
 		name := t.table.Columns[column].Name
-		if v := values[column]; v.Kind() == row.Null || v.Kind() == row.Absent && (rejections == nil || !slices.Contains(rejections.Fields, name)) {
+		kind := values[column].Kind()
+		wasRejected := rejections != nil && slices.Contains(rejections.Fields, name)
+		if kind == row.Null || kind == row.Absent && !wasRejected {
 			missing = missing.And(row.Reject(row.MissingKey, name, name+" has no value, and rows are matched on it"))
 		}
 	}

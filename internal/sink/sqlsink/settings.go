@@ -62,7 +62,7 @@ func (s *Settings) Destroys() bool {
 	return s.SchemaMode == Recreate || s.DataMode == DropData || s.DataMode == RunCustomSQL
 }
 
-// SchemaMode is what is done about a table when the job first meets it.
+// SchemaMode is what is done about a table when the job first uses it.
 type SchemaMode string
 
 // The values of schema_save_mode that do anything.
@@ -71,7 +71,7 @@ const (
 	Recreate        SchemaMode = "RECREATE_SCHEMA"
 )
 
-// DataMode is what is done about a table's rows when the job first meets it.
+// DataMode is what is done about a table's rows when the job first uses it.
 type DataMode string
 
 // The values of data_save_mode that do anything.

@@ -1,5 +1,5 @@
 // Package sqlsink writes batches of rows to SQL at bulk speed, with the result of writing them one at a
-// time: every good row lands and every bad one is named.
+// time: every good row is stored and every bad one is named.
 //
 // It routes, converts and validates in the process (prepare.go), loads in bulk (load.go), probes for keys
 // that would fail (probe.go), and splits what still fails until each bad row has failed alone (split.go).
@@ -72,7 +72,7 @@ type Sink struct {
 	prepared map[row.TableName]bool
 	// created are the tables that the job has made, in this run or an earlier one.
 	created map[row.TableName]bool
-	// recalled is what Recall has read of those, for a Trial that meets an unlisted table.
+	// recalled is what Recall has read of those, for a Trial that comes upon an unlisted table.
 	recalled    []sink.PreparedTable
 	hasRecalled bool
 }

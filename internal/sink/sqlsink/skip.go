@@ -9,8 +9,8 @@ import (
 	"github.com/spillway/spillway/row"
 )
 
-// duplicateDecides reports whether a repeated key settles an item's fate without the server. Skipping
-// filters duplicates and nothing else, so then the row must have no other fault for the server to find.
+// duplicateDecides reports whether a repeated key decides an item's outcome without the server. Skipping
+// filters duplicates and nothing else, so then the row must have nothing else wrong for the server to find.
 func (t *target) duplicateDecides(it *item) bool {
 	switch {
 	case t.table.Triggers != db.NoTriggers:
@@ -51,7 +51,9 @@ func surelyFits(v row.Value, column *db.Column) bool {
 	case db.Decimal:
 		return column.Precision > 0 && v.Kind() == row.Decimal
 	case db.Float:
-		return !strings.Contains(column.Type, "(") && (v.Float() == 0 || float32(v.Float()) != 0) && math.Abs(v.Float()) <= math.MaxFloat32
+		hasDigitLimit := strings.Contains(column.Type, "(")
+		underflows := v.Float() != 0 && float32(v.Float()) == 0
+		return !hasDigitLimit && !underflows && math.Abs(v.Float()) <= math.MaxFloat32
 	case db.Text:
 		// Which excess white space is cut, and what other character sets hold, varies.
 		text := v.Text()
@@ -65,6 +67,7 @@ func surelyFits(v row.Value, column *db.Column) bool {
 	case db.DateTime:
 		return v.Time().Year() < 9999
 	case db.Instant:
+		// Every database that has such a type holds these years.
 		return v.Time().Year() > 1970 && v.Time().Year() < 2038
 	default:
 		return false

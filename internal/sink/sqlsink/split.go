@@ -55,7 +55,7 @@ func (r *tableWrite) sendWindow(ctx context.Context, rest []item) (int, error) {
 		return 0, r.probe(ctx, rest)
 	}
 
-	// Halve the part that is known to fail: a first half that goes in leaves the fault in the second.
+	// Halve the part that is known to fail: a first half that goes in leaves the bad row in the second.
 	// Where the server names a row, the part is split there instead.
 	good := 0
 	failing := len(window)
@@ -126,7 +126,9 @@ func (r *tableWrite) send(ctx context.Context, items []item) (*db.RowError, erro
 		return nil, nil
 	}
 	only := groups[0]
-	rowErr, err := r.guardIf(ctx, len(groups) > 1 || only.action == patch || only.action == update || only.to.needsGuard(), sendAll)
+	// An UPDATE that finds too few rows has not failed in the server's eyes, so the server will not undo it.
+	needsSavepoint := len(groups) > 1 || only.action.updates() || only.to.needsSavepoint()
+	rowErr, err := r.atomically(ctx, needsSavepoint, sendAll)
 	if rowErr == nil && err == nil {
 		for i := range items {
 			if it := &items[i]; it.live() {
@@ -137,8 +139,8 @@ func (r *tableWrite) send(ctx context.Context, items []item) (*db.RowError, erro
 	return rowErr, err
 }
 
-// missed is the fault of a statement that fewer ops may not have, such as an UPDATE that did not find one
-// row for each. It is never a verdict.
+// missed stands for a row error where a statement did not do what each of its ops needed, such as an UPDATE that did
+// not find one row for each. It makes the caller try fewer ops, and never becomes a rejection.
 var missed = &db.RowError{}
 
 func (r *tableWrite) sendGroup(ctx context.Context, g *group) (*db.RowError, error) {
@@ -147,8 +149,13 @@ func (r *tableWrite) sendGroup(ctx context.Context, g *group) (*db.RowError, err
 		return nil, err
 	}
 	matched, rowErr, err := r.exec(ctx, g.action, ops)
-	if rowErr == nil && err == nil && (g.action == patch || g.action == update) && (matched != int64(len(ops)) || !g.to.hasArbiter) {
+	if rowErr != nil || err != nil {
+		return rowErr, err
+	}
+	// Without a unique index, one op's two rows could make up for another's none.
+	foundOneEach := matched == int64(len(ops)) && g.to.hasUniqueKey
+	if g.action.updates() && !foundOneEach {
 		return missed, nil
 	}
-	return rowErr, err
+	return nil, nil
 }

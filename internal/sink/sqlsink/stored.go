@@ -11,8 +11,9 @@ import (
 	"github.com/spillway/spillway/row"
 )
 
-// readRows returns the rows that a clause selects, as values that the server can read back. It must be guarded.
-func (r *tableWrite) readRows(ctx context.Context, t *target, clause string) ([][]row.Value, error) {
+// readRows returns the rows that a query selects, as values that the server can read back. It fills in the query's
+// columns and table, and must be called inside atomically.
+func (r *tableWrite) readRows(ctx context.Context, t *target, query db.Query) ([][]row.Value, error) {
 	columns := t.table.Columns
 	selected := make([]string, len(columns))
 	texts := make([]sql.NullString, len(columns))
@@ -42,8 +43,9 @@ func (r *tableWrite) readRows(ctx context.Context, t *target, clause string) ([]
 		stored = append(stored, values)
 		return nil
 	}
-	query := fmt.Sprintf("SELECT %s FROM %s %s", strings.Join(selected, ", "), db.QuoteTable(t.dialect, t.Table), clause)
-	err := r.query(ctx, scan, query)
+	query.Columns = strings.Join(selected, ", ")
+	query.From = db.QuoteTable(t.dialect, t.Table)
+	err := r.query(ctx, scan, t.dialect.Select(query))
 	return stored, err
 }
 
@@ -59,8 +61,8 @@ func storedValue(content string, column *db.Column) row.Value {
 // readStored returns the rows that have the op's key.
 func (r *tableWrite) readStored(ctx context.Context, o *op) (stored [][]row.Value, rowErr *db.RowError, err error) {
 	t := o.to
-	rowErr, err = r.guardIf(ctx, t.needsGuard(), func() (_ *db.RowError, err error) {
-		stored, err = r.readRows(ctx, t, "WHERE "+string(t.appendMatch(nil, o.values)))
+	rowErr, err = r.atomically(ctx, t.needsSavepoint(), func() (_ *db.RowError, err error) {
+		stored, err = r.readRows(ctx, t, db.Query{Where: string(t.appendMatch(nil, o.values))})
 		return nil, err
 	})
 	return stored, rowErr, err

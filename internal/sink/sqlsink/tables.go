@@ -89,7 +89,7 @@ func (s *Sink) isPrepared(table row.TableName) bool {
 	return s.prepared[table]
 }
 
-// prepareTable applies the save modes the first time that any member of the job meets a table, and never
+// prepareTable applies the save modes the first time that any member of the job uses a table, and never
 // again. No row is written before that is on record, so a crash in between does no harm.
 func (s *Sink) prepareTable(ctx context.Context, dbs sink.Databases, t *target) error {
 	if s.isPrepared(t.Table) {
@@ -99,7 +99,7 @@ func (s *Sink) prepareTable(ctx context.Context, dbs sink.Databases, t *target) 
 	if err != nil {
 		return err
 	}
-	if !past.met && !past.Exists && t.owner.TableDef(s.options.Source, t.Target) == nil {
+	if !past.prepared && !past.Exists && t.owner.TableDef(s.options.Source, t.Target) == nil {
 		return &db.NoTableError{Table: t.Table}
 	}
 	if !past.recorded {
@@ -108,7 +108,7 @@ func (s *Sink) prepareTable(ctx context.Context, dbs sink.Databases, t *target) 
 			if dbs.Rows == dbs.Store {
 				rows = locked
 			}
-			past.created, err = s.meet(ctx, locked, rows, t)
+			past.created, err = s.prepareOnce(ctx, locked, rows, t)
 			return err
 		})
 		if err != nil {
@@ -124,21 +124,21 @@ func (s *Sink) prepareTable(ctx context.Context, dbs sink.Databases, t *target) 
 }
 
 func (s *Sink) readHistory(ctx context.Context, records, rows db.Querier, name row.TableName) (history, error) {
-	met, err := s.options.Store.PreparedTables(ctx, records)
+	entries, err := s.options.Store.PreparedTables(ctx, records)
 	if err != nil {
 		return history{}, err
 	}
-	return s.historyOf(ctx, rows, name, met)
+	return s.historyOf(ctx, rows, name, entries)
 }
 
-// meet runs under the schema lock, and so looks again whether another member was first.
-func (s *Sink) meet(ctx context.Context, records, rows db.Querier, t *target) (created bool, err error) {
+// prepareOnce runs under the schema lock, and so looks again whether another member was first.
+func (s *Sink) prepareOnce(ctx context.Context, records, rows db.Querier, t *target) (created bool, err error) {
 	past, err := s.readHistory(ctx, records, rows, t.Table)
 	if err != nil || past.recorded {
 		return past.created, err
 	}
 	created = past.created
-	if !past.met {
+	if !past.prepared {
 		created, err = s.applySaveModes(ctx, rows, t)
 		if err != nil {
 			return false, err

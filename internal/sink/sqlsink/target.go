@@ -26,20 +26,26 @@ type target struct {
 	enteredBy uint64
 	// lockedIn is the last transaction that locked the table, and absentIn the last that found none.
 	lockedIn, absentIn *db.Tx
+	// cascades are the foreign keys that pass the table's changes on to other copied tables.
+	cascades []link
 
-	// These follow the catalog.
+	layout
+	pace
+}
+
+// layout is what a target has worked out from one description of its table. See follow, which renews it.
+type layout struct {
 	table *db.Table
 	// created is set if the job made the table, in this run or an earlier one.
 	created bool
 	// key is nil for a target that only inserts, and version -1 for one that has none.
 	key     []int
 	version int
-	// hasArbiter is set where a unique index on exactly the key lets one statement upsert.
-	hasArbiter bool
-	// entangled is a table in which rows with different keys can stand in each other's way.
-	entangled bool
-	// cascades are the foreign keys that pass the table's changes on to other copied tables.
-	cascades []link
+	// hasUniqueKey is set where a unique index on exactly the key lets one statement upsert.
+	hasUniqueKey bool
+	// rowsInteract is set if rows with different keys can affect each other: by another unique index, a trigger, or a
+	// foreign key of the table to itself.
+	rowsInteract bool
 	// dropsSome is set once a trigger has dropped only some rows of a statement.
 	dropsSome bool
 	// alike remembers which kinds of difference between ASCII texts a column overlooks.
@@ -48,15 +54,14 @@ type target struct {
 	keyedShapes map[shapePair]keyedShape
 	lastShape   *row.Schema
 	lastBinding *binding
-
-	pace
 }
 
 func (s *Sink) newTarget(owner *Settings, settings Target) *target {
 	t := &target{
 		Target: settings, sink: s, dialect: s.dialect, owner: owner, query: s.queries[settings.Query],
-		skipDuplicates: owner.SkipDuplicates, bindings: map[*row.Schema]*binding{}, pace: newPace(),
+		skipDuplicates: owner.SkipDuplicates, pace: newPace(),
 	}
+	t.bindings = map[*row.Schema]*binding{}
 	if t.query != nil {
 		t.Table = t.query.table
 		t.skipDuplicates = t.skipDuplicates || t.query.ignores
@@ -122,9 +127,9 @@ func (t *target) follow(table *db.Table) error {
 	isKey := func(index db.Key) bool {
 		return slices.Equal(slices.Sorted(slices.Values(index.Columns)), slices.Sorted(slices.Values(key)))
 	}
-	t.hasArbiter = slices.ContainsFunc(table.UniqueKeys, isKey) &&
+	t.hasUniqueKey = slices.ContainsFunc(table.UniqueKeys, isKey) &&
 		!slices.ContainsFunc(table.UniqueKeys, func(index db.Key) bool { return isKey(index) && index.Deferrable })
-	t.entangled = t.isOrderSensitive() || slices.ContainsFunc(table.UniqueKeys, func(index db.Key) bool { return !isKey(index) })
+	t.rowsInteract = t.isOrderSensitive() || slices.ContainsFunc(table.UniqueKeys, func(index db.Key) bool { return !isKey(index) })
 	return nil
 }
 

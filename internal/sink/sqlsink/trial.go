@@ -68,7 +68,7 @@ func (s *Sink) Try(ctx context.Context, pool *db.Pool, body func(*Trial) error) 
 	return err
 }
 
-// recallForTrial lets rows meet the tables that the job created as they would in a run.
+// recallForTrial learns which tables the job created, as a run adds columns to those by default.
 func (s *Sink) recallForTrial(ctx context.Context, pool *db.Pool) error {
 	dbs := sink.Databases{Rows: pool, Store: pool}
 	if s.options.SeparateStore != nil {

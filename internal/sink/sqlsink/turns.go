@@ -27,8 +27,8 @@ const (
 type needs struct {
 	// changed are the targets in which it changes stored rows.
 	changed []*target
-	// solitude is set if no row's lock keeps another writer from spoiling the result.
-	solitude bool
+	// exclusive is set if no row's lock keeps another writer from spoiling the result.
+	exclusive bool
 	// keyless is set if some change may have others of its row in any partition.
 	keyless bool
 }
@@ -48,7 +48,7 @@ func (w *Writer) needs() needs {
 			// A row that is not there cannot be locked. Without an index two writers would both insert it,
 			// and one would not see that the other is deleting it.
 			mayInsert := o.action == upsert || o.action == patch || o.old != nil
-			n.solitude = n.solitude || mayInsert && !t.hasArbiter || t.version >= 0 && o.removesKey()
+			n.exclusive = n.exclusive || mayInsert && !t.hasUniqueKey || t.version >= 0 && o.removesKey()
 			n.keyless = n.keyless || o.unit.Keyless
 		}
 	}
@@ -62,7 +62,7 @@ func (w *Writer) takeTurn(ctx context.Context, txs sink.Txs, inLockOrder bool) (
 		return false, nil
 	}
 	n := w.needs()
-	exclusive := n.solitude || n.keyless && !inLockOrder
+	exclusive := n.exclusive || n.keyless && !inLockOrder
 	if slices.ContainsFunc(w.touched, func(t *target) bool { return time.Now().Before(t.contendedUntil) }) {
 		n.changed = w.touched
 		exclusive = true

@@ -11,7 +11,7 @@ import (
 	"github.com/spillway/spillway/row"
 )
 
-// Debezium leaves a large value out of an event that did not change it. Such a row must meet the stored one. If its
+// Debezium leaves a large value out of an event that did not change it. Such a row needs the stored one. If its
 // key has changed, the delete of the old key saves the values, and the insert of the new one takes them.
 
 // noteUnavailable makes sure that an op whose row lacks values is not inserted without them.

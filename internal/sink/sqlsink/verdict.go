@@ -36,11 +36,12 @@ func (t *target) keyRejection(code row.Code, key *db.Key, values []row.Value, pr
 	return &row.Rejection{Code: code, Fields: names, Message: message, Detail: "got " + strings.Join(shown, ", ")}
 }
 
-// uniqueKey returns the key of our table that a duplicate-key fault names.
+// uniqueKey returns the key of our table that a duplicate-key error names.
 func (t *target) uniqueKey(rowErr *db.RowError) *db.Key {
 	// A partition's index has a name of its own.
 	found := slices.IndexFunc(t.table.UniqueKeys, func(key db.Key) bool {
-		return key.Name == rowErr.Constraint || rowErr.Direct && slices.Equal(t.table.Names(key.Columns), rowErr.Columns)
+		hasSameColumns := rowErr.Direct && slices.Equal(t.table.Names(key.Columns), rowErr.Columns)
+		return key.Name == rowErr.Constraint || hasSameColumns
 	})
 	if found < 0 || t.isOtherTable(rowErr.Table) {
 		return nil
@@ -86,7 +87,7 @@ func (t *target) resolveNames(rowErr *db.RowError, statement string, first *op) 
 	}
 }
 
-// blameRow returns an error if a fault is not the row's: good rows would all fail so.
+// blameRow returns an error if the row did not cause its row error, so that every good row would fail the same way.
 func (t *target) blameRow(ctx context.Context, tx *db.Tx, rowErr *db.RowError, values []row.Value) error {
 	if rowErr.Code == row.OutOfRange && len(rowErr.Columns) == 1 {
 		if position := t.table.Find(rowErr.Columns[0]); position >= 0 {
@@ -165,7 +166,7 @@ var faultWords = map[row.Code]string{
 	row.NoRoute:        "belongs to no partition of the table",
 }
 
-// serverRejection says a server's fault in words of our own, since the server's may quote the row.
+// serverRejection says a server's row error in words of our own, since the server's may quote the row.
 func (t *target) serverRejection(ctx context.Context, tx *db.Tx, rowErr *db.RowError, values []row.Value) (*row.Rejection, error) {
 	if rowErr.Rejection != nil {
 		return rowErr.Rejection, nil
@@ -209,7 +210,7 @@ func (t *target) serverRejection(ctx context.Context, tx *db.Tx, rowErr *db.RowE
 	return rejection, nil
 }
 
-// brokenKey returns the foreign key that a fault names or, if it names none, one that has no parent.
+// brokenKey returns the foreign key that a row error names or, if it names none, one that has no parent.
 func (t *target) brokenKey(ctx context.Context, tx *db.Tx, rowErr *db.RowError, values []row.Value) (*db.ForeignKey, error) {
 	for i := range t.table.ForeignKeys {
 		key := &t.table.ForeignKeys[i]

@@ -71,7 +71,7 @@ func (t *target) verify(ctx context.Context, pool *db.Pool, shape *row.Schema) (
 	if t.query != nil && t.query.ignores {
 		warnings = append(warnings, "IGNORE in the query would hide bad rows, so it acts as on_duplicate = skip and other faults are rejected")
 	}
-	if t.key != nil && !t.hasArbiter && !t.owner.InsertOnly {
+	if t.key != nil && !t.hasUniqueKey && !t.owner.InsertOnly {
 		warnings = append(warnings, fmt.Sprintf("table %s has no immediate unique key on exactly %s, so rows are upserted one at a time",
 			t, strings.Join(t.table.Names(t.key), ", ")))
 	}

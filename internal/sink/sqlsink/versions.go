@@ -13,7 +13,7 @@ import (
 )
 
 // withoutOlder marks and leaves out the ops of one statement that are older than their stored rows, or than the
-// deletes of those. It notes the deletes among the rest, so it must be called inside the statement's guard.
+// deletes of those. It notes the deletes among the rest, so it must be called inside the same call of atomically as the statement.
 // The ops' keys must differ, unless they are inserts.
 func (r *tableWrite) withoutOlder(ctx context.Context, ops []*op) ([]*op, error) {
 	t := ops[0].to
@@ -81,7 +81,7 @@ func (r *tableWrite) mayBeFilledIn(o *op) bool {
 	return isFirst || r.isFiller(o.unit.Rows[o.source].Row, o.to, o.to.version)
 }
 
-// olderOrFilledIn is the fault of a delete whose version looks filled in, while the rest of its old image does not.
+// olderOrFilledIn is the row error of a delete whose version looks filled in, while the rest of its old image does not.
 func (t *target) olderOrFilledIn() error {
 	name := t.table.Columns[t.version].Name
 	rejection := row.Reject(row.BadValue, name, name+" is lower than the stored row's, and may be only a default that the "+
@@ -173,7 +173,7 @@ func (o *op) saysItIsNew() bool {
 	return o.version().Kind() == row.Int && (o.version().Int() == 0 || o.version().Int() == 1)
 }
 
-// newOrLate is the fault of an insert that follows the delete of a row which was never seen.
+// newOrLate is the row error of an insert that follows the delete of a row which was never seen.
 func (t *target) newOrLate() error {
 	name := t.table.Columns[t.version].Name
 	rejection := row.Reject(row.BadValue, name, name+" is lower than that of a delete which found no row, so this "+

@@ -19,7 +19,7 @@ const maxStoredWitnesses = 4
 // plainNumbers are what made-up rows are made of.
 var plainNumbers = []int64{1, 100, 0}
 
-// witness is a write that shows, if it has no fault, that a table has an ability.
+// witness is a write that shows, if it succeeds, that a table has an ability.
 type witness func() (*db.RowError, error)
 
 // tryWitnesses tries made-up and stored rows until the table has shown the ability.
@@ -79,7 +79,7 @@ func (r *tableWrite) madeUpWitnesses(ctx context.Context, failedOp *op, act acti
 	for _, number := range plainNumbers {
 		add(plainRow(failedOp, number))
 	}
-	// Where a check refuses simple values, the culprit may do with only one of its own replaced.
+	// Where a check refuses simple values, the failed row may do with only one of its values replaced.
 	plain := plainRow(failedOp, 1)
 	for _, column := range presentColumns([]*op{failedOp}) {
 		if len(witnesses) < 2*maxWitnesses && !t.templated() {
@@ -91,7 +91,7 @@ func (r *tableWrite) madeUpWitnesses(ctx context.Context, failedOp *op, act acti
 	return witnesses
 }
 
-// execWitness writes one row. Its fault is missed if an update or a delete finds none.
+// execWitness writes one row. It returns missed if an update or a delete finds none.
 func (r *tableWrite) execWitness(ctx context.Context, t *target, act action, values []row.Value) (*db.RowError, error) {
 	matched, rowErr, err := r.exec(ctx, act, []*op{{to: t, unit: &sink.Unit{}, action: act, values: values}})
 	if rowErr == nil && err == nil && matched == 0 && act != insert {
@@ -103,7 +103,7 @@ func (r *tableWrite) execWitness(ctx context.Context, t *target, act action, val
 // readStoredRows returns a few rows of a table. It returns none if the user may not see them.
 func (r *tableWrite) readStoredRows(ctx context.Context, t *target) (stored [][]row.Value, err error) {
 	_, err = r.experiment(ctx, func() (_ *db.RowError, err error) {
-		stored, err = r.readRows(ctx, t, fmt.Sprint("LIMIT ", maxStoredWitnesses))
+		stored, err = r.readRows(ctx, t, db.Query{Limit: maxStoredWitnesses})
 		return nil, err
 	})
 	return stored, err
@@ -137,7 +137,7 @@ func (r *tableWrite) rewrite(ctx context.Context, failedOp *op, act action, stor
 }
 
 // copyStoredRow inserts a row that the table once took, with the next number in a key. If it borrows, the other
-// unique columns get the culprit's values. Its fault is missed if there is no such row.
+// unique columns get the failed row's values. It returns missed if there is no such row.
 func (r *tableWrite) copyStoredRow(ctx context.Context, failedOp *op, borrows bool) (*db.RowError, error) {
 	t := failedOp.to
 	var names, values []string
@@ -170,16 +170,17 @@ func (r *tableWrite) copyStoredRow(ctx context.Context, failedOp *op, borrows bo
 	return r.rowErrorOf(ctx, err, statement)
 }
 
-// plainRow returns a row with the culprit's parents, and otherwise only the simplest values.
+// plainRow returns a row with the failed row's parents, and otherwise only the simplest values.
 func plainRow(failedOp *op, number int64) []row.Value {
 	t := failedOp.to
 	plain := make([]row.Value, len(failedOp.values))
 	for i, slot := range t.lastBinding.slots {
 		hasColumn := func(key db.ForeignKey) bool { return slices.Contains(key.Columns, i) }
+		isRequired := slot.Column.Default == db.NoDefault && !slot.Column.Generated
 		switch {
 		case !t.templated() && slices.ContainsFunc(t.table.ForeignKeys, hasColumn):
 			plain[i] = failedOp.values[i]
-		case failedOp.values[i].Kind() != row.Absent || slot.Column.Default == db.NoDefault && !slot.Column.Generated:
+		case failedOp.values[i].Kind() != row.Absent || isRequired:
 			plain[i] = plainValue(slot.Column, number)
 		}
 	}

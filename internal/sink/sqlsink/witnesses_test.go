@@ -56,7 +56,7 @@ func TestAStoredRowShowsThatALoneChangeIsBad(t *testing.T) {
 			d.exec(t, "INSERT INTO t VALUES (1, 'a@'), (2, 'b@')")
 			d.refuseAt(t, c.event, c.condition)
 			units := d.open(t, "table = t, primary_keys = [id]").write(t, c.message)
-			equal(t, c.key+" "+c.event, fateOf(units[0]), "rejected")
+			equal(t, c.key+" "+c.event, outcomeOf(units[0]), "rejected")
 			d.holds(t, "SELECT * FROM t ORDER BY id", "1,a@ 2,b@")
 		}
 	})
@@ -75,6 +75,6 @@ func TestALoneValueThatAQuerysFunctionRefusesIsBad(t *testing.T) {
 	onMySQLFamily(t, func(t *testing.T, d database) {
 		d.createTable(t, "id int PRIMARY KEY, g geometry NOT NULL")
 		s := d.open(t, byQuery("INSERT INTO t (id, g) VALUES (:id, ST_GeomFromGeoJSON(:g))"))
-		equal(t, "fate", fateOf(s.write(t, `{"id":1,"g":"{\"type\":\"Pointy\"}"}`)[0]), "rejected")
+		equal(t, "outcome", outcomeOf(s.write(t, `{"id":1,"g":"{\"type\":\"Pointy\"}"}`)[0]), "rejected")
 	})
 }

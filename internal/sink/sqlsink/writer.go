@@ -48,7 +48,7 @@ func (s *Sink) NewWriter() *Writer {
 	}
 }
 
-// Write writes units in order and gives a verdict on each that does not land. After any error the
+// Write writes units in order and gives a verdict on each that is not written. After any error the
 // transaction must be rolled back; verdicts are worth keeping only after ErrRestart.
 func (w *Writer) Write(ctx context.Context, txs sink.Txs, units []sink.Unit) error {
 	w.touched = w.touched[:0]

@@ -13,21 +13,21 @@ import (
 // history is what the bookkeeping says of one table, under all its spellings.
 type history struct {
 	db.Location
-	// met is set once the save modes have been applied, and created if they made the table.
-	met, created bool
+	// prepared is set once the save modes have been applied, and created if they made the table.
+	prepared, created bool
 	// recorded is set if this spelling is on record, with the schema that it led to.
 	recorded bool
 }
 
-// historyOf finds a table among those that the job has met. An entry counts for the table that it was
+// historyOf finds a table among those that the job has prepared. An entry counts for the table that it was
 // made for, and also for the one that its spelling leads to now, as after a restore under another name.
-func (s *Sink) historyOf(ctx context.Context, q db.Querier, name row.TableName, met []sink.PreparedTable) (history, error) {
+func (s *Sink) historyOf(ctx context.Context, q db.Querier, name row.TableName, entries []sink.PreparedTable) (history, error) {
 	at, err := s.dialect.Locate(ctx, q, name)
 	if err != nil {
 		return history{}, err
 	}
 	found := history{Location: at}
-	for _, entry := range met {
+	for _, entry := range entries {
 		if !mayBeSameName(entry.Name.Name, name.Name) {
 			continue
 		}
@@ -46,7 +46,7 @@ func (s *Sink) historyOf(ctx context.Context, q db.Querier, name row.TableName, 
 			same = other.Table == at.Table
 		}
 		if same {
-			found.met = true
+			found.prepared = true
 			found.created = found.created || entry.Created
 		}
 	}
@@ -65,34 +65,34 @@ func (s *Sink) Recall(ctx context.Context, dbs sink.Databases) error {
 	if err != nil {
 		return err
 	}
-	var met []sink.PreparedTable
+	var entries []sink.PreparedTable
 	if isCurrent {
-		met, err = s.options.Store.PreparedTables(ctx, dbs.Store)
+		entries, err = s.options.Store.PreparedTables(ctx, dbs.Store)
 		if err != nil {
 			return err
 		}
 	}
-	met = slices.DeleteFunc(met, func(entry sink.PreparedTable) bool { return !entry.Created })
+	entries = slices.DeleteFunc(entries, func(entry sink.PreparedTable) bool { return !entry.Created })
 	for _, known := range s.knownTargets {
 		if known.Query != "" {
 			continue
 		}
-		if err := s.recallTable(ctx, dbs.Rows, known.Table, met); err != nil {
+		if err := s.recallTable(ctx, dbs.Rows, known.Table, entries); err != nil {
 			return err
 		}
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.recalled = met
+	s.recalled = entries
 	s.hasRecalled = true
 	return nil
 }
 
-func (s *Sink) recallTable(ctx context.Context, q db.Querier, name row.TableName, met []sink.PreparedTable) error {
-	if len(met) == 0 {
+func (s *Sink) recallTable(ctx context.Context, q db.Querier, name row.TableName, entries []sink.PreparedTable) error {
+	if len(entries) == 0 {
 		return nil
 	}
-	past, err := s.historyOf(ctx, q, name, met)
+	past, err := s.historyOf(ctx, q, name, entries)
 	if err != nil || !past.created {
 		return err
 	}

@@ -7,8 +7,8 @@ import (
 
 // Errors is the part of a Dialect that deals with errors that are not on the list of row errors.
 type Errors interface {
-	// Unexplained returns a fault for a server's error that is neither a row error nor a known outage, or else
-	// nil. Unless the server points at a value in the statement, the fault is Unproven.
+	// Unexplained returns a RowError for a server's error that is neither a row error nor a known outage, or else
+	// nil. Unless the server points at a value in the statement, it is Unproven.
 	Unexplained(err error, statement string) *RowError
 	// Incomparable reports whether a query failed because it compares a column with a text that the column's
 	// character set lacks, where that is not a row error.
