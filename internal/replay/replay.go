@@ -182,10 +182,8 @@ func (r *run) run(ctx context.Context, a *dlq.Operation) error {
 // workers returns how many partitions are replayed at once.
 func (r *run) workers() int {
 	j := r.queue.job
-	hasSingleWriter := func(database db.Settings) bool {
-		return database.Driver != nil && database.Driver.Abilities().SingleWriter
-	}
-	if r.options.Rate > 0 || r.options.DryRun || hasSingleWriter(j.Store.Database) || hasSingleWriter(j.SQL.Database) {
+	hasSingleWriter := j.Store.Database.Abilities().SingleWriter || j.SQL.Database.Abilities().SingleWriter
+	if r.options.Rate > 0 || r.options.DryRun || hasSingleWriter {
 		return 1
 	}
 	return min(j.Parallelism, store.FinderConnections-1)

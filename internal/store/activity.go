@@ -25,18 +25,11 @@ func (j Job) Log(ctx context.Context, q db.Querier, a dlq.Action) (string, error
 		a.State = dlq.Done
 	}
 	text := func(s string) row.Value { return row.StringValue(db.Storable(s, maxReason)) }
-	number := row.IntValue
-	payload := row.NullValue()
-	if a.Payload != nil {
-		payload = row.BytesValue(a.Payload)
-	}
-	insert := db.NewInsert(q, activity.Name, activity.ColumnNames(), q.Dialect().OnConflict(activity.PrimaryKey, nil))
-	err := insert.Add(ctx, text(j.Name), text(a.ID), text(db.CutChars(a.Who, 255)), text(a.Action), text(a.Selection), text(a.Note),
-		text(string(a.State)), text(a.Outcome), number(now.UnixMilli()), number(now.UnixMilli()),
-		number(a.Selected), number(a.Done), number(a.Replayed), number(a.Superseded), number(a.Failing), number(a.Skipped), payload)
-	if err == nil {
-		err = insert.Flush(ctx)
-	}
+	err := insertValues(ctx, q, activity.InsertIfAbsent(),
+		text(j.Name), text(a.ID), text(db.CutChars(a.Who, 255)), text(a.Action), text(a.Selection), text(a.Note),
+		text(string(a.State)), text(a.Outcome), intValue(now.UnixMilli()), intValue(now.UnixMilli()),
+		intValue(a.Selected), intValue(a.Done), intValue(a.Replayed), intValue(a.Superseded), intValue(a.Failing),
+		intValue(a.Skipped), blobValue(a.Payload))
 	if err != nil {
 		return "", fmt.Errorf("write the activity log: %w", err)
 	}
@@ -63,12 +56,13 @@ func (j Job) Actions(ctx context.Context, q db.Querier, before string, limit int
 	if before == "" {
 		before = "~"
 	}
-	return j.actions(ctx, q, fmt.Sprintf("action_id < %s ORDER BY action_id DESC LIMIT %d", db.Literal(q.Dialect(), before), limit))
+	older := "action_id < " + db.Literal(q.Dialect(), before)
+	return j.actions(ctx, q, db.Query{Where: older, OrderBy: "action_id DESC", Limit: limit})
 }
 
 // ActionsByID returns those of the ids that there are.
 func (j Job) ActionsByID(ctx context.Context, q db.Querier, ids ...string) (map[string]dlq.Action, error) {
-	actions, err := j.actions(ctx, q, "action_id IN "+db.List(q.Dialect(), ids))
+	actions, err := j.actions(ctx, q, db.Query{Where: "action_id IN " + db.List(q.Dialect(), ids)})
 	byID := make(map[string]dlq.Action, len(actions))
 	for _, a := range actions {
 		byID[a.ID] = a
@@ -76,7 +70,11 @@ func (j Job) ActionsByID(ctx context.Context, q db.Querier, ids ...string) (map[
 	return byID, err
 }
 
-func (j Job) actions(ctx context.Context, q db.Querier, condition string) ([]dlq.Action, error) {
+func (j Job) actions(ctx context.Context, q db.Querier, query db.Query) ([]dlq.Action, error) {
+	query.Columns = `action_id, who, action, selection, note, state, outcome, started_at, updated_at,
+		selected, done, replayed, superseded, failing, skipped`
+	query.From = "spillway_activity"
+	query.Where = "job = " + db.Literal(q.Dialect(), j.Name) + " AND " + query.Where
 	actions := []dlq.Action{}
 	err := db.Select(ctx, q, func(rows *sql.Rows) error {
 		var a dlq.Action
@@ -90,12 +88,11 @@ func (j Job) actions(ctx context.Context, q db.Querier, condition string) ([]dlq
 		}
 		actions = append(actions, a)
 		return err
-	}, `SELECT action_id, who, action, selection, note, state, outcome, started_at, updated_at, selected, done, replayed, superseded, failing, skipped
-		FROM spillway_activity WHERE job = `+db.Literal(q.Dialect(), j.Name)+" AND "+condition)
+	}, q.Dialect().Select(query))
 	return actions, err
 }
 
-// Payload returns an action's.
+// Payload returns what an action put in the place of a letter's message.
 func (j Job) Payload(ctx context.Context, q db.Querier, id string) (payload []byte, err error) {
 	err = db.Select(ctx, q, db.Into(&payload), "SELECT payload FROM spillway_activity WHERE job = ? AND action_id = ?", j.Name, id)
 	return payload, err

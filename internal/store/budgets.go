@@ -80,7 +80,7 @@ func slotEnds(comparison string, horizons [row.Stages]int64) string {
 // Save stores the counts of partitions that the transaction has fenced, and drops those that have expired.
 func (s Budgets) Save(ctx context.Context, tx *db.Tx, grant *budget.Grant) error {
 	generation := grant.Policy.Generation
-	insert := upsert(tx, budgets, "entered", "rejected")
+	insert := db.NewInserter(tx, budgets.Upsert("entered", "rejected"))
 	for _, granted := range grant.Partitions {
 		p := granted.Partition
 		if granted.OpensSlot {
@@ -133,18 +133,18 @@ func (s Budgets) RegisterCap(ctx context.Context, q db.Querier) error {
 	if err != nil || len(registered) > 0 {
 		return err
 	}
-	return addOne(ctx, upsert(q, caps), textValue(s.Job))
+	return insertOne(ctx, q, caps.InsertIfAbsent(), "?", s.Job)
 }
 
 // LockOwnCap implements budget.CapStore.
 func (s Budgets) LockOwnCap(ctx context.Context, tx *db.Tx) error {
-	d := tx.Dialect()
-	_, err := db.Texts(ctx, tx, "SELECT job FROM spillway_caps WHERE job = "+db.Literal(d, s.Job)+d.Syntax().ForUpdate)
+	own := "job = " + db.Literal(tx.Dialect(), s.Job)
+	_, err := selectTexts(ctx, tx, db.Query{Columns: "job", From: "spillway_caps", Where: own, Lock: db.ForUpdate})
 	return err
 }
 
 // LockAllCaps implements budget.CapStore.
 func (Budgets) LockAllCaps(ctx context.Context, tx *db.Tx) error {
-	_, err := db.Texts(ctx, tx, "SELECT job FROM spillway_caps ORDER BY job"+tx.Dialect().Syntax().ForUpdate)
+	_, err := selectTexts(ctx, tx, db.Query{Columns: "job", From: "spillway_caps", OrderBy: "job", Lock: db.ForUpdate})
 	return err
 }

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"database/sql"
+	"fmt"
 	"slices"
 	"time"
 
@@ -41,8 +42,12 @@ func (j Sink) OpenDeletes(ctx context.Context, tx *db.Tx, table string, keepFor 
 	if s.isEmpty || oldest.Int64 >= s.expiry-min(keepFor, purgeDelay).Milliseconds() {
 		return s, nil
 	}
-	query = "SELECT key_id FROM spillway_deletes WHERE " + s.scope() + " AND deleted_at < " + row.IntValue(s.expiry).Text()
-	expired, err := db.Texts(ctx, tx, query+" LIMIT "+row.IntValue(deletesPerPurge).Text())
+	expired, err := selectTexts(ctx, tx, db.Query{
+		Columns: "key_id",
+		From:    "spillway_deletes",
+		Where:   fmt.Sprintf("%s AND deleted_at < %d", s.scope(), s.expiry),
+		Limit:   deletesPerPurge,
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -85,9 +90,7 @@ func (s *tableDeletes) Load(ctx context.Context, keys []string) (map[string]*sin
 
 // Save stores deletes by their keys.
 func (s *tableDeletes) Save(ctx context.Context, deletes map[string]*sink.Delete) error {
-	columns := deletedRows.ColumnNames()
-	overwrite := s.tx.Dialect().OnConflict(deletedRows.PrimaryKey, columns[len(deletedRows.PrimaryKey):])
-	insert := db.NewInsert(s.tx, deletedRows.Name, columns, overwrite)
+	insert := db.NewInserter(s.tx, overwriteAll(deletedRows))
 	for key, d := range deletes {
 		err := insert.Add(ctx,
 			row.StringValue(s.job), row.StringValue(s.table), row.StringValue(key), row.BytesValue([]byte(d.Version)),

@@ -86,10 +86,8 @@ func (j Job) SaveMark(ctx context.Context, tx *db.Tx, m *Mark) error {
 	if err != nil {
 		return err
 	}
-	statement := "INSERT INTO spillway_emptied (job, topic, source_table, partition_id, generation, source_offset, " +
-		"topic_partitions, source_position) VALUES (?, ?, ?, ?, ?, ?, ?, ?)" +
-		tx.Dialect().OnConflict(emptied.PrimaryKey, emptied.ColumnNames()[len(emptied.PrimaryKey):])
-	_, err = tx.ExecContext(ctx, statement, j.Name, m.Topic, m.Table, m.Number, m.Generation, m.Offset, m.Partitions, string(position))
+	err = insertOne(ctx, tx, overwriteAll(emptied), "?, ?, ?, ?, ?, ?, ?, ?",
+		j.Name, m.Topic, m.Table, m.Number, m.Generation, m.Offset, m.Partitions, string(position))
 	if err != nil {
 		return fmt.Errorf("write spillway_emptied: %w", err)
 	}

@@ -78,5 +78,5 @@ func Statements(d db.Dialect) []string {
 }
 
 func recordVersion(d db.Dialect, version int) string {
-	return fmt.Sprintf("INSERT INTO spillway_format (version) VALUES (%d)%s", version, d.OnConflict(format.PrimaryKey, nil))
+	return d.Insert(format.InsertIfAbsent(), fmt.Sprintf("(%d)", version))
 }

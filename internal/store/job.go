@@ -58,8 +58,7 @@ func Open(ctx context.Context, q *db.Pool, name string) (State, error) {
 	if q.Settings.InMemory() {
 		uid = offsets.NoUID
 	}
-	_, err := q.ExecContext(ctx, `INSERT INTO spillway_jobs (job, uid, generation, budget_generation, limits, halts, halt_reason, pause_reason, setup)
-		VALUES (?, ?, 1, 1, '', 0, '', '', '')`+q.Dialect().OnConflict(jobs.PrimaryKey, nil), name, uid)
+	err := insertOne(ctx, q, jobs.InsertIfAbsent(), "?, ?, 1, 1, '', 0, '', '', ''", name, uid)
 	if err != nil {
 		return State{}, err
 	}

@@ -218,7 +218,7 @@ func (s Letters) Due(ctx context.Context, q db.Querier, partitions []kafka.Parti
 	query := db.Query{
 		Columns: "error_id", From: "spillway_letters", Where: where, OrderBy: "dropped, retry_at", Limit: limit,
 	}
-	return db.Texts(ctx, q, q.Dialect().Select(query), s.Name)
+	return selectTexts(ctx, q, query, s.Name)
 }
 
 // CancelRetries keeps the job from retrying some letters.

@@ -160,7 +160,7 @@ func (s Letters) anotherExample(ctx context.Context, q db.Querier, g dlq.Group) 
 
 // NextIDs implements dlq.SearchStore.
 func (s Letters) NextIDs(ctx context.Context, q db.Querier, next dlq.Next) ([]string, error) {
-	return db.Texts(ctx, q, q.Dialect().Select(s.nextQuery(q, next)))
+	return selectTexts(ctx, q, s.nextQuery(q, next))
 }
 
 // NextLetters implements dlq.SearchStore.

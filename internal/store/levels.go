@@ -46,8 +46,7 @@ const AnyRevision = -1
 // SetLevel stores a level if the subject's revision is still that in it, and reports whether it was.
 func (j Job) SetLevel(ctx context.Context, tx *db.Tx, s Subject, l Level) (bool, error) {
 	d := tx.Dialect()
-	_, err := tx.ExecContext(ctx, `INSERT INTO spillway_levels (job, subject, table_path, level, revision, generation, digest, changed_at)
-		VALUES (?, ?, ?, 0, 0, 0, '', 0)`+d.OnConflict(levels.PrimaryKey, nil), j.Name, s.Name, s.Table)
+	err := insertOne(ctx, tx, levels.InsertIfAbsent(), "?, ?, ?, 0, 0, 0, '', 0", j.Name, s.Name, s.Table)
 	if err != nil {
 		return false, err
 	}

@@ -9,10 +9,10 @@ import (
 	"github.com/spillway/spillway/internal/db"
 )
 
-// Lock holds some numbers, for all jobs, until the transaction ends. It takes them in one order.
+// Lock implements sink.Store. It takes the locks in ascending order, so that two callers cannot deadlock.
 func (Sink) Lock(ctx context.Context, tx *db.Tx, ids []int64, exclusive bool) error {
 	d := tx.Dialect()
-	if len(ids) == 0 || d.Syntax().ForUpdate == "" { // a database that locks no rows has one writer
+	if len(ids) == 0 || tx.Abilities().SingleWriter {
 		return nil
 	}
 	ids = slices.Compact(slices.Sorted(slices.Values(ids)))
@@ -28,11 +28,16 @@ func (Sink) Lock(ctx context.Context, tx *db.Tx, ids []int64, exclusive bool) er
 	return err
 }
 
-// lockRows is for MySQL. An exclusive lock changes its row, so that the other nodes of a cluster notice it.
+// lockRows is for a server without advisory locks.
+// An exclusive lock changes its row, so that the other nodes of a cluster notice it.
 func lockRows(ctx context.Context, tx *db.Tx, ids []string, exclusive bool) error {
 	if !exclusive {
-		held, err := db.Texts(ctx, tx,
-			"SELECT lock_id FROM spillway_locks WHERE lock_id IN ("+strings.Join(ids, ", ")+") LOCK IN SHARE MODE")
+		held, err := selectTexts(ctx, tx, db.Query{
+			Columns: "lock_id",
+			From:    "spillway_locks",
+			Where:   "lock_id IN (" + strings.Join(ids, ", ") + ")",
+			Lock:    db.ForShare,
+		})
 		if err != nil {
 			return err
 		}
@@ -41,7 +46,8 @@ func lockRows(ctx context.Context, tx *db.Tx, ids []string, exclusive bool) erro
 	if len(ids) == 0 {
 		return nil
 	}
-	_, err := tx.ExecContext(ctx, "INSERT INTO spillway_locks (lock_id, turns) VALUES ("+strings.Join(ids, ", 0), (")+
-		", 0) ON DUPLICATE KEY UPDATE turns = turns + 1")
+	into := locks.InsertIfAbsent()
+	into.Increment = []string{"turns"}
+	_, err := tx.ExecContext(ctx, tx.Dialect().Insert(into, "("+strings.Join(ids, ", 0), (")+", 0)"))
 	return err
 }

@@ -11,12 +11,9 @@ import (
 
 // Enrol adds a member, unless it is there.
 func (j Job) Enrol(ctx context.Context, q db.Querier, m offsets.Member) error {
-	d := q.Dialect()
-	now := d.Syntax().NowMillis
-	statement := "INSERT INTO spillway_members (job, member_id, started_at, seen_at, joined, shares_budget, stall, setup) " +
-		"VALUES (?, ?, " + now + ", " + now + ", 0, ?, '', ?)" + d.OnConflict(members.PrimaryKey, []string{"seen_at", "joined"})
-	_, err := q.ExecContext(ctx, statement, j.Name, m.ID, db.Flag(m.SharesBudget).Int(), encodeSetup(m.Setup))
-	return err
+	now := q.Dialect().Syntax().NowMillis
+	return insertOne(ctx, q, members.Upsert("seen_at", "joined"), "?, ?, "+now+", "+now+", 0, ?, '', ?",
+		j.Name, m.ID, db.Flag(m.SharesBudget).Int(), encodeSetup(m.Setup))
 }
 
 // Report records that a member is alive, and returns false if it has been removed.
@@ -28,9 +25,8 @@ func (j Job) Report(ctx context.Context, q db.Querier, m offsets.Member) (bool, 
 }
 
 // HasMember reports whether a member is enrolled.
-func (j Job) HasMember(ctx context.Context, q db.Querier, id string) (found bool, err error) {
-	err = db.Select(ctx, q, db.Into(&found), "SELECT TRUE FROM spillway_members WHERE job = ? AND member_id = ?", j.Name, id)
-	return found, err
+func (j Job) HasMember(ctx context.Context, q db.Querier, id string) (bool, error) {
+	return db.Exists(ctx, q, "spillway_members", "job = ? AND member_id = ?", j.Name, id)
 }
 
 // Leave removes a member, and those that died long ago without leaving.

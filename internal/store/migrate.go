@@ -114,7 +114,7 @@ func CheckMigration(ctx context.Context, pool *db.Pool) error {
 		}
 	}
 	// A server checks the right to alter only when it runs the statement. The column has no default to drop.
-	if _, err := pool.ExecContext(ctx, "ALTER TABLE spillway_format ALTER COLUMN version DROP DEFAULT"); err != nil {
+	if _, err := pool.ExecContext(ctx, pool.Dialect().DropDefault(format.Name, "version")); err != nil {
 		return migrationError(err)
 	}
 	return nil

@@ -41,7 +41,7 @@ func (m movedRow) Save(ctx context.Context, tx *db.Tx, values map[string][]byte,
 		return err
 	}
 	// A delete that is read again may find a later row under the old key, so the first values stay.
-	insert := db.NewInsert(tx, movedValues.Name, movedValues.ColumnNames(), d.OnConflict(movedValues.PrimaryKey, nil))
+	insert := db.NewInserter(tx, movedValues.InsertIfAbsent())
 	for column, content := range values {
 		if 3*len(content) > d.MaxStatement() {
 			continue

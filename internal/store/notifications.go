@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"database/sql"
-	"fmt"
 	"slices"
 	"time"
 
@@ -48,21 +47,23 @@ func Now(ctx context.Context, q db.Querier) (time.Time, error) {
 
 // AddNotification stores one, unless its id is there. No member can lease it within a term.
 func (j Job) AddNotification(ctx context.Context, tx *db.Tx, n Notification, term time.Duration) error {
-	d := tx.Dialect()
-	_, err := tx.ExecContext(ctx, "INSERT INTO spillway_notifications (job, notification_id, draft, body) VALUES (?, ?, ?, ?)"+
-		d.OnConflict(notifications.PrimaryKey, nil), j.Name, n.ID, db.Flag(n.Draft).Int(), n.Body)
+	err := insertOne(ctx, tx, notifications.InsertIfAbsent(), "?, ?, ?, ?", j.Name, n.ID, db.Flag(n.Draft).Int(), n.Body)
+	if err != nil {
+		return err
+	}
+	values := "?, ?, ?, 'pending', 0, 0, " + tx.Dialect().Syntax().NowMillis + " + ?, ''"
 	for _, to := range n.Deliveries {
-		if err == nil {
-			_, err = tx.ExecContext(ctx, `INSERT INTO spillway_deliveries (job, notification_id, channel, state, attempts, due_at, leased_until, error)
-				VALUES (?, ?, ?, 'pending', 0, 0, `+d.Syntax().NowMillis+" + ?, '')"+d.OnConflict(deliveries.PrimaryKey, nil), j.Name, n.ID, to.Channel, term.Milliseconds())
+		err := insertOne(ctx, tx, deliveries.InsertIfAbsent(), values, j.Name, n.ID, to.Channel, term.Milliseconds())
+		if err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
 // Drafts returns some, without their deliveries.
 func (j Job) Drafts(ctx context.Context, q db.Querier) ([]Notification, error) {
-	return j.notifications(ctx, q, "draft = 1 ORDER BY notification_id LIMIT 100")
+	return j.notifications(ctx, q, db.Query{Where: "draft = 1", OrderBy: "notification_id", Limit: 100})
 }
 
 // CompleteDraft replaces the body of a notification that is still a draft.
@@ -76,7 +77,8 @@ func (j Job) Notifications(ctx context.Context, q db.Querier, before string, lim
 	if before == "" {
 		before = "~"
 	}
-	found, err := j.notifications(ctx, q, fmt.Sprintf("notification_id < %s ORDER BY notification_id DESC LIMIT %d", db.Literal(q.Dialect(), before), limit))
+	older := "notification_id < " + db.Literal(q.Dialect(), before)
+	found, err := j.notifications(ctx, q, db.Query{Where: older, OrderBy: "notification_id DESC", Limit: limit})
 	if err != nil || len(found) == 0 {
 		return nil, err
 	}
@@ -92,13 +94,16 @@ func (j Job) Notifications(ctx context.Context, q db.Querier, before string, lim
 		j.Name, found[len(found)-1].ID, found[0].ID)
 }
 
-func (j Job) notifications(ctx context.Context, q db.Querier, condition string) (found []Notification, err error) {
+func (j Job) notifications(ctx context.Context, q db.Querier, query db.Query) (found []Notification, err error) {
+	query.Columns = "notification_id, draft, body"
+	query.From = "spillway_notifications"
+	query.Where = "job = " + db.Literal(q.Dialect(), j.Name) + " AND " + query.Where
 	err = db.Select(ctx, q, func(rows *sql.Rows) error {
 		n := Notification{Deliveries: []Delivery{}}
 		err := rows.Scan(&n.ID, &n.Draft, &n.Body)
 		found = append(found, n)
 		return err
-	}, "SELECT notification_id, draft, body FROM spillway_notifications WHERE job = "+db.Literal(q.Dialect(), j.Name)+" AND "+condition)
+	}, q.Dialect().Select(query))
 	return found, err
 }
 
@@ -120,15 +125,14 @@ type Lease struct {
 	Overtaken bool
 }
 
-// DeliveryOrder chooses among a channel's waiting notifications. Its value is SQL.
-type DeliveryOrder string
+// DeliveryOrder chooses among a channel's waiting notifications.
+type DeliveryOrder uint8
 
 const (
 	// Oldest keeps one notification from overtaking another.
-	Oldest DeliveryOrder = "ORDER BY d.notification_id"
+	Oldest DeliveryOrder = iota
 	// LeastTried finds another to try when the oldest keeps failing.
-	LeastTried DeliveryOrder = `AND d.notification_id > (SELECT MIN(oldest.notification_id) FROM spillway_deliveries oldest
-		WHERE oldest.job = d.job AND oldest.channel = d.channel AND oldest.state = 'pending') ORDER BY d.attempts, d.notification_id`
+	LeastTried
 )
 
 // LeaseDelivery takes a channel's first waiting notification in an order. It returns nil if that is a draft,
@@ -138,14 +142,32 @@ func (j Job) LeaseDelivery(ctx context.Context, q db.Querier, channel string, or
 	lease := &Lease{Delivery: Delivery{Channel: channel, State: Waiting}}
 	var draft bool
 	var dueIn, freeIn int64
-	err := db.Select(ctx, q, db.Into(&lease.ID, &lease.Body, &draft, &lease.Attempts, &dueIn, &freeIn, &lease.Overtaken),
-		"SELECT n.notification_id, n.body, n.draft, d.attempts, d.due_at - "+now+", d.leased_until - "+now+`,
-		EXISTS (SELECT 1 FROM spillway_deliveries later
-			WHERE later.job = d.job AND later.channel = d.channel AND later.state = 'delivered' AND later.notification_id > d.notification_id)
-		FROM spillway_deliveries d JOIN spillway_notifications n ON n.job = d.job AND n.notification_id = d.notification_id
-		WHERE d.job = ? AND d.channel = ? AND d.state = 'pending' `+string(order)+" LIMIT 1", j.Name, channel)
-	if err != nil || lease.ID == "" || draft || freeIn > 0 || dueIn > 0 && !early {
+	const isOvertaken = `CASE WHEN EXISTS (SELECT 1 FROM spillway_deliveries later
+		WHERE later.job = d.job AND later.channel = d.channel AND later.state = 'delivered'
+		AND later.notification_id > d.notification_id) THEN 1 ELSE 0 END`
+	query := db.Query{
+		Columns: "n.notification_id, n.body, n.draft, d.attempts, " +
+			"d.due_at - " + now + ", d.leased_until - " + now + ", " + isOvertaken,
+		From: "spillway_deliveries d JOIN spillway_notifications n " +
+			"ON n.job = d.job AND n.notification_id = d.notification_id",
+		Where:   "d.job = ? AND d.channel = ? AND d.state = 'pending'",
+		OrderBy: "d.notification_id",
+		Limit:   1,
+	}
+	if order == LeastTried {
+		query.Where += ` AND d.notification_id > (SELECT MIN(oldest.notification_id) FROM spillway_deliveries oldest
+			WHERE oldest.job = d.job AND oldest.channel = d.channel AND oldest.state = 'pending')`
+		query.OrderBy = "d.attempts, d.notification_id"
+	}
+	scan := db.Into(&lease.ID, &lease.Body, &draft, &lease.Attempts, &dueIn, &freeIn, &lease.Overtaken)
+	if err := db.Select(ctx, q, scan, q.Dialect().Select(query), j.Name, channel); err != nil {
 		return nil, err
+	}
+	isReady := lease.ID != "" && !draft
+	isLeased := freeIn > 0
+	isDue := dueIn <= 0 || early
+	if !isReady || isLeased || !isDue {
+		return nil, nil
 	}
 	matched, err := db.Update(ctx, q, "UPDATE spillway_deliveries SET attempts = attempts + 1, leased_until = "+now+
 		" + ? WHERE job = ? AND notification_id = ? AND channel = ? AND attempts = ?", term.Milliseconds(), j.Name, lease.ID, channel, lease.Attempts)

@@ -27,12 +27,12 @@ func (j Job) Positions(ctx context.Context, q db.Querier) ([]offsets.Position, e
 
 // List returns every position.
 func (s Positions) List(ctx context.Context, q db.Querier) ([]offsets.Position, error) {
-	return s.list(ctx, q, "")
+	return s.list(ctx, q, db.NoLock)
 }
 
 // Lock returns every position once the transactions in flight have ended, and holds off new ones.
 func (s Positions) Lock(ctx context.Context, tx *db.Tx) ([]offsets.Position, error) {
-	return s.list(ctx, tx, tx.Dialect().Syntax().ForUpdate)
+	return s.list(ctx, tx, db.ForUpdate)
 }
 
 // Hold keeps a partition's owner from committing until the transaction ends, and does not fence it.
@@ -57,7 +57,15 @@ func (s Positions) HoldTopic(ctx context.Context, tx *db.Tx, topic string) ([]of
 	return ofTopic() // their owners may have committed meanwhile
 }
 
-func (s Positions) list(ctx context.Context, q db.Querier, suffix string) ([]offsets.Position, error) {
+func (s Positions) list(ctx context.Context, q db.Querier, lock db.RowLock) ([]offsets.Position, error) {
+	query := db.Query{
+		Columns: `topic, partition_id, topic_id, owner_epoch, owner, stamped, at_end, next_offset, next_index,
+			consumed, written, filtered, rejected, totals, leader_epochs`,
+		From:    "spillway_positions",
+		Where:   "job = ?",
+		OrderBy: "topic, partition_id",
+		Lock:    lock,
+	}
 	var positions []offsets.Position
 	err := db.Select(ctx, q, func(rows *sql.Rows) error {
 		var p offsets.Position
@@ -70,9 +78,7 @@ func (s Positions) list(ctx context.Context, q db.Querier, suffix string) ([]off
 		p.Epochs, err = offsets.ParseEpochs(epochs)
 		positions = append(positions, p)
 		return err
-	}, `SELECT topic, partition_id, topic_id, owner_epoch, owner, stamped, at_end, next_offset, next_index,
-		consumed, written, filtered, rejected, totals, leader_epochs
-		FROM spillway_positions WHERE job = ? ORDER BY topic, partition_id`+suffix, s.Job)
+	}, q.Dialect().Select(query), s.Job)
 	return positions, err
 }
 
@@ -104,8 +110,7 @@ func (s Positions) FenceOut(ctx context.Context, tx *db.Tx, positions []offsets.
 }
 
 func (s Positions) write(ctx context.Context, q db.Querier, positions []offsets.Position, overwrite []string) error {
-	table := PositionsTable
-	insert := db.NewInsert(q, table.Name, table.ColumnNames(), q.Dialect().OnConflict(table.PrimaryKey, overwrite))
+	insert := db.NewInserter(q, PositionsTable.Upsert(overwrite...))
 	text := row.StringValue
 	number := row.IntValue
 	for _, p := range sorted(positions) {
@@ -120,8 +125,8 @@ func (s Positions) write(ctx context.Context, q db.Querier, positions []offsets.
 	return insert.Flush(ctx)
 }
 
-// Claim takes partitions from whoever had them. It waits for a transaction in doubt, so the positions
-// that it returns are final.
+// Claim takes partitions from whoever had them, by raising their epochs. If a former owner's COMMIT is still on its
+// way, the update waits for that transaction's locks. So the positions that Claim returns are final.
 func (s Positions) Claim(ctx context.Context, tx *db.Tx, owner string, partitions []kafka.Partition) (map[kafka.Partition]offsets.Position, error) {
 	wanted := make([]offsets.Position, len(partitions))
 	for i, partition := range partitions {
@@ -153,7 +158,7 @@ func (s Positions) Fence(ctx context.Context, tx *db.Tx, positions []offsets.Pos
 	return err
 }
 
-// MarkStamped sets Stamped.
+// MarkStamped sets Stamped, after our first commit of the group's offsets for these positions.
 func (s Positions) MarkStamped(ctx context.Context, q db.Querier, positions []offsets.Position) error {
 	_, err := s.update(ctx, q, "stamped = 1", positions, nil)
 	return err

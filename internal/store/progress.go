@@ -78,8 +78,7 @@ func (j Job) selectSources(ctx context.Context, q db.Querier, condition string) 
 
 // SaveSources stores sources whose partitions the transaction holds.
 func (j Job) SaveSources(ctx context.Context, tx *db.Tx, changed map[SourceID]*Source) error {
-	overwrite := tx.Dialect().OnConflict(sources.PrimaryKey, []string{"progress"})
-	insert := db.NewInsert(tx, sources.Name, sources.ColumnNames(), overwrite)
+	insert := db.NewInserter(tx, overwriteAll(sources))
 	for id, source := range changed {
 		progress, err := json.Marshal(source)
 		if err != nil {

@@ -1,4 +1,8 @@
-// Package store keeps a job's bookkeeping tables, its shared state and the list of its members.
+// Package store has all the SQL on the spillway_* tables, which are a job's bookkeeping, and their migrations.
+//
+// The packages below it say what they need as interfaces, and it implements them: Job is an offsets.Store, Letters a
+// dlq.Store, Budgets a budget.Store and Sink a sink.Store. Each method runs on the pool or in the transaction that it
+// is given, so the caller decides what commits together. Whatever differs between databases is rendered by db.Dialect.
 package store
 
 import (

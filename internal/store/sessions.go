@@ -26,9 +26,8 @@ func AddSession(ctx context.Context, q db.Querier, id string, expiry time.Time) 
 }
 
 // HasSession reports whether a session was added and has not been deleted.
-func HasSession(ctx context.Context, q db.Querier, id string) (found bool, err error) {
-	err = db.Select(ctx, q, db.Into(&found), "SELECT TRUE FROM spillway_sessions WHERE session_id = ?", id)
-	return found, err
+func HasSession(ctx context.Context, q db.Querier, id string) (bool, error) {
+	return db.Exists(ctx, q, "spillway_sessions", "session_id = ?", id)
 }
 
 // DeleteSession records a sign-out.

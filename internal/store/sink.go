@@ -32,11 +32,8 @@ func (j Sink) PreparedTables(ctx context.Context, q db.Querier) ([]sink.Prepared
 
 // MarkPrepared records that a table is ready for rows.
 func (j Sink) MarkPrepared(ctx context.Context, q db.Querier, table sink.PreparedTable) error {
-	statement := "INSERT INTO spillway_tables (job, table_schema, table_name, found_in, created) VALUES (?, ?, ?, ?, ?)" +
-		q.Dialect().OnConflict(preparedTables.PrimaryKey, []string{"found_in"})
-	created := db.Flag(table.Created).Int()
-	_, err := q.ExecContext(ctx, statement, j.Job, table.Name.Schema, table.Name.Name, table.FoundIn, created)
-	return err
+	return insertOne(ctx, q, preparedTables.Upsert("found_in"), "?, ?, ?, ?, ?",
+		j.Job, table.Name.Schema, table.Name.Name, table.FoundIn, db.Flag(table.Created).Int())
 }
 
 // PreparedTableNames implements offsets.Store.

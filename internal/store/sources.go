@@ -23,8 +23,5 @@ func (j Sink) SourceOf(ctx context.Context, q db.Querier, table row.TableName) (
 
 // SetSource makes a table the copy of a source table, unless it is another's.
 func (j Sink) SetSource(ctx context.Context, q db.Querier, table row.TableName, source string) error {
-	statement := "INSERT INTO spillway_table_sources (job, table_schema, table_name, source_table) VALUES (?, ?, ?, ?)" +
-		q.Dialect().OnConflict(tableSources.PrimaryKey, nil)
-	_, err := q.ExecContext(ctx, statement, j.Job, table.Schema, table.Name, source)
-	return err
+	return insertOne(ctx, q, tableSources.InsertIfAbsent(), "?, ?, ?, ?", j.Job, table.Schema, table.Name, source)
 }

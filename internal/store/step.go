@@ -40,18 +40,17 @@ func createTable(table db.TableDef) step {
 func addColumn(table db.TableDef, name, value string) step {
 	return step{
 		statements: func(d db.Dialect) []string {
-			spelt := d.SpellType(columnOf(table, name))
-			// MySQL takes a default for long text only in parentheses.
-			return []string{fmt.Sprintf("ALTER TABLE %s ADD COLUMN %s %s NOT NULL DEFAULT (%s)", table.Name, name, spelt, value)}
+			return []string{d.AddColumn(table.Name, columnOf(table, name), value)}
 		},
 		isDone: hasColumn(table, name),
 	}
 }
 
 func renameColumn(table db.TableDef, from, to string) step {
-	rename := execute(fmt.Sprintf("ALTER TABLE %s RENAME COLUMN %s TO %s", table.Name, from, to))
-	rename.isDone = hasColumn(table, to)
-	return rename
+	return step{
+		statements: func(d db.Dialect) []string { return []string{d.RenameColumn(table.Name, from, to)} },
+		isDone:     hasColumn(table, to),
+	}
 }
 
 func hasColumn(table db.TableDef, name string) func(context.Context, db.Querier) (bool, error) {

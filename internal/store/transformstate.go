@@ -65,7 +65,7 @@ func (s TransformState) byID(q db.Querier, ids []string) string {
 	return "job = " + db.Literal(q.Dialect(), s.Job) + " AND state_id IN " + db.List(q.Dialect(), ids)
 }
 
-// values follows store.Memories.
+// values follows the columns of transformState.
 func (s TransformState) values(key chain.StateKey, kind int64, cell chain.Cell) []row.Value {
 	text := row.StringValue
 	number := row.IntValue
@@ -77,7 +77,7 @@ func (s TransformState) values(key chain.StateKey, kind int64, cell chain.Cell) 
 
 // Save stores changes.
 func (s TransformState) Save(ctx context.Context, tx *db.Tx, changes map[chain.StateKey]chain.Cell) error {
-	insert := upsert(tx, transformState, "kind", "due", "expires_at", "content")
+	insert := db.NewInserter(tx, transformState.Upsert("kind", "due", "expires_at", "content"))
 	var gone []string
 	for key, cell := range changes {
 		kind := int64(itemKind)
@@ -114,7 +114,8 @@ func (s TransformState) Delete(ctx context.Context, tx *db.Tx, ids []string) err
 // position, as nothing reads them any more.
 func (s TransformState) Expire(ctx context.Context, q db.Querier) (bool, error) {
 	expired := fmt.Sprintf("expires_at BETWEEN 1 AND %d", time.Now().UnixMilli())
-	ids, err := db.Texts(ctx, q, fmt.Sprintf("SELECT state_id FROM spillway_state WHERE job = ? AND %s LIMIT %d", expired, idsPerStatement), s.Job)
+	query := db.Query{Columns: "state_id", From: "spillway_state", Where: "job = ? AND " + expired, Limit: idsPerStatement}
+	ids, err := selectTexts(ctx, q, query, s.Job)
 	if err != nil || len(ids) == 0 {
 		return false, err
 	}
@@ -125,7 +126,7 @@ func (s TransformState) Expire(ctx context.Context, q db.Querier) (bool, error) 
 // Partitions returns how many a topic had when its state began, which is now if it has none.
 func (s TransformState) Partitions(ctx context.Context, q db.Querier, topic string, now int64) (then int64, err error) {
 	key := chain.StateKey{Topic: topic, Partition: -1}
-	err = addOne(ctx, upsert(q, transformState), s.values(key, topicKind, chain.Cell{Due: now})...)
+	err = insertValues(ctx, q, transformState.InsertIfAbsent(), s.values(key, topicKind, chain.Cell{Due: now})...)
 	if err == nil {
 		err = db.Select(ctx, q, db.Into(&then), "SELECT due FROM spillway_state WHERE "+s.byID(q, []string{stateID(key)}))
 	}
@@ -142,8 +143,8 @@ func (s TransformState) Drop(ctx context.Context, tx *db.Tx, partitions []kafka.
 		}
 	}
 	for _, topic := range kafka.TopicsOf(partitions) {
-		left, err := db.Texts(ctx, tx, "SELECT state_id FROM spillway_state WHERE job = ? AND topic = ? AND partition_id >= 0 LIMIT 1", s.Job, topic)
-		if err == nil && len(left) == 0 {
+		hasState, err := db.Exists(ctx, tx, "spillway_state", "job = ? AND topic = ? AND partition_id >= 0", s.Job, topic)
+		if err == nil && !hasState {
 			err = s.Delete(ctx, tx, []string{stateID(chain.StateKey{Topic: topic, Partition: -1})})
 		}
 		if err != nil {

@@ -13,15 +13,14 @@ import (
 
 // AddTruncation stores one of this generation, and puts it in the activity log.
 func (j Job) AddTruncation(ctx context.Context, tx *db.Tx, t offsets.Truncation) error {
-	d := tx.Dialect()
-	statement := "INSERT INTO spillway_truncations (job, generation, topic, partition_id, from_offset, to_offset, found_at) " +
-		"VALUES (?, ?, ?, ?, ?, ?, " + d.Syntax().NowMillis + ")" + d.OnConflict(truncations.PrimaryKey, nil)
-	if _, err := tx.ExecContext(ctx, statement, j.Name, j.Generation, t.Topic, t.Number, t.From, t.To); err != nil {
+	values := "?, ?, ?, ?, ?, ?, " + tx.Dialect().Syntax().NowMillis
+	err := insertOne(ctx, tx, truncations.InsertIfAbsent(), values, j.Name, j.Generation, t.Topic, t.Number, t.From, t.To)
+	if err != nil {
 		return err
 	}
 	outcome := fmt.Sprintf("moved back from offset %d to %d", t.To, t.From)
 	action := dlq.Action{Who: dlq.TheJob, Action: "rewind", Selection: t.Partition.String(), Note: t.String(), Outcome: outcome}
-	_, err := j.Log(ctx, tx, action)
+	_, err = j.Log(ctx, tx, action)
 	return err
 }
 

@@ -21,20 +21,24 @@ func blobValue(content []byte) row.Value {
 	return row.BytesValue(content)
 }
 
-// insertInto starts an insert of whole rows, whose values follow the table's definition.
-func insertInto(q db.Querier, table db.TableDef) *db.Insert {
-	return db.NewInsert(q, table.Name, table.ColumnNames(), "")
+// insertOne writes one row. Its values are SQL, parted by commas, and may have question marks for the arguments.
+func insertOne(ctx context.Context, q db.Querier, into db.Insertion, values string, args ...any) error {
+	_, err := q.ExecContext(ctx, q.Dialect().Insert(into, "("+values+")"), args...)
+	return err
 }
 
-// upsert is insertInto, but overwrites some columns of a row with the same key. With none, it leaves that row alone.
-func upsert(q db.Querier, table db.TableDef, overwrite ...string) *db.Insert {
-	return db.NewInsert(q, table.Name, table.ColumnNames(), q.Dialect().OnConflict(table.PrimaryKey, overwrite))
+// insertValues writes one row.
+func insertValues(ctx context.Context, q db.Querier, into db.Insertion, values ...row.Value) error {
+	_, err := q.ExecContext(ctx, q.Dialect().Insert(into, string(db.AppendTuple(nil, q.Dialect(), values))))
+	return err
 }
 
-// addOne writes a single row.
-func addOne(ctx context.Context, insert *db.Insert, values ...row.Value) error {
-	if err := insert.Add(ctx, values...); err != nil {
-		return err
-	}
-	return insert.Flush(ctx)
+// overwriteAll writes a whole row in place of the one that has its primary key, which must be the first columns.
+func overwriteAll(table db.TableDef) db.Insertion {
+	return table.Upsert(table.ColumnNames()[len(table.PrimaryKey):]...)
+}
+
+// selectTexts runs a query for one column of text.
+func selectTexts(ctx context.Context, q db.Querier, query db.Query, args ...any) ([]string, error) {
+	return db.Texts(ctx, q, q.Dialect().Select(query), args...)
 }

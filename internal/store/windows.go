@@ -26,8 +26,14 @@ func (w Watermark) In() kafka.Partition {
 // Watermarks returns those that have windows.
 func (s TransformState) Watermarks(ctx context.Context, q db.Querier) (marks []Watermark, err error) {
 	end := func(order string) string {
-		return fmt.Sprintf(`(SELECT w.due FROM spillway_state w WHERE w.job = m.job AND w.kind = %d AND w.topic = m.topic
-			AND w.partition_id = m.partition_id AND w.name = m.name ORDER BY w.due %s LIMIT 1)`, windowKind, order)
+		return "(" + q.Dialect().Select(db.Query{
+			Columns: "w.due",
+			From:    "spillway_state w",
+			Where: fmt.Sprintf("w.job = m.job AND w.kind = %d", windowKind) +
+				" AND w.topic = m.topic AND w.partition_id = m.partition_id AND w.name = m.name",
+			OrderBy: "w.due " + order,
+			Limit:   1,
+		}) + ")"
 	}
 	err = db.Select(ctx, q, func(rows *sql.Rows) error {
 		var w Watermark
@@ -58,12 +64,19 @@ type Window struct {
 
 // Closed returns the earliest windows that a watermark has passed.
 func (s TransformState) Closed(ctx context.Context, q db.Querier, w Watermark, limit int) (windows []Window, err error) {
+	query := db.Query{
+		Columns: "state_id, content",
+		From:    "spillway_state",
+		Where: fmt.Sprintf("job = ? AND kind = %d AND topic = ? AND partition_id = ? AND name = ? AND due <= %d",
+			windowKind, w.At),
+		OrderBy: "due",
+		Limit:   limit,
+	}
 	err = db.Select(ctx, q, func(rows *sql.Rows) error {
 		var window Window
 		err := rows.Scan(&window.ID, &window.Content)
 		windows = append(windows, window)
 		return err
-	}, fmt.Sprintf(`SELECT state_id, content FROM spillway_state WHERE job = ? AND kind = %d AND topic = ? AND partition_id = ? AND name = ?
-		AND due <= %d ORDER BY due LIMIT %d`, windowKind, w.At, limit), s.Job, w.Topic, w.Partition, w.Name)
+	}, q.Dialect().Select(query), s.Job, w.Topic, w.Partition, w.Name)
 	return windows, err
 }
