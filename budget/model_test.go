@@ -2,9 +2,11 @@ package budget
 
 import (
 	"errors"
+	"flag"
 	"log/slog"
 	"maps"
 	"slices"
+	"strconv"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -245,7 +247,25 @@ func drawLimit(t *rapid.T) Limit {
 	return limit
 }
 
+// runEveryCase undoes what rapid does under -short, which is to run a fifth of the cases. So few would not reach every
+// kind of verdict.
+func runEveryCase(t *testing.T) {
+	if !testing.Short() {
+		return
+	}
+	checks := flag.Lookup("rapid.checks").Value
+	set := func(n int) {
+		if err := checks.Set(strconv.Itoa(n)); err != nil {
+			t.Error(err)
+		}
+	}
+	asked := checks.(flag.Getter).Get().(int)
+	set(5 * asked)
+	t.Cleanup(func() { set(asked) })
+}
+
 func TestCountersFollowTheModel(t *testing.T) {
+	runEveryCase(t)
 	onEachCounter(t, func(t *testing.T, c counter, clock *fakeTime) {
 		outcomes := map[string]int{}
 		generation := int64(0)
