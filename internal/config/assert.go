@@ -45,7 +45,8 @@ func (l *loader) readAssert(sink *Sink, block *hocon.Node) {
 		return
 	}
 	rules := options.Rules
-	if rules.Rows == nil && rules.Fields == nil && rules.Catalog == nil && len(rules.Names) == 0 && len(rules.Tables) == 0 {
+	hasOwnRule := rules.Rows != nil || rules.Fields != nil || rules.Catalog != nil
+	if !hasOwnRule && len(rules.Names) == 0 && len(rules.Tables) == 0 {
 		l.Fail(hocon.At(block, "rules").Errorf("has no rule").Suggest("add row_rules, field_rules, table-names, catalog_table_rule or tables_configs"))
 	}
 	if len(rules.Names) > 0 {

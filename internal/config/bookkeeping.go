@@ -8,32 +8,6 @@ import (
 	"github.com/spillway/spillway/internal/hocon"
 )
 
-// Notices says plainly in what ways the job gives less than exactly once.
-func (j *Job) Notices() []string {
-	if j.Source.IsFake() {
-		return nil // it has no position to go on from
-	}
-	var notices []string
-	if j.SeparateStore && j.HasSQL() {
-		notices = append(notices, "delivery is at least once: env.bookkeeping keeps positions outside the sink's transaction, "+
-			"so after a crash the last batch is written again, and only a unique key keeps its rows from repeating")
-	}
-	for _, sink := range j.Sinks {
-		notice := "delivery to the " + sink.Plugin() + " sink is at least once: after a crash or a failed commit the last batch is sent again"
-		if sink.Jdbc == nil && sink.Assert == nil && !slices.Contains(notices, notice) {
-			notices = append(notices, notice)
-		}
-	}
-	if j.Bookkeeping.InMemory() {
-		notices = append(notices, "with no SQL sink and no env.bookkeeping, the group's offsets are the job's only position, "+
-			"and the ledger and any error limit count from the start of each process")
-	}
-	return notices
-}
-
-// HasSQL reports whether any sink writes to a database.
-func (j *Job) HasSQL() bool { return j.Database.IsSet() }
-
 // readBookkeeping comes after the sinks and the handlers have been read.
 func (l *loader) readBookkeeping(env *hocon.Node) {
 	j := l.job
@@ -72,9 +46,10 @@ func (l *loader) doWithoutDatabase(env *hocon.Node) {
 	j.Bookkeeping = drivers.InMemory()
 	j.SeparateStore = true
 	const add = `add bookkeeping { url = "jdbc:sqlite:spillway.db" }, or the URL of a server for several members`
+	hasLimit := func(h dlq.Handler) bool { return h.MaxErrorRecords > 0 || h.MaxErrorRatio > 0 }
 	if slices.ContainsFunc(j.Handlers[:], func(h dlq.Handler) bool { return h.Mode == dlq.Route }) {
 		l.Fail(env.Missing("bookkeeping").Suggest("ROUTE stores dead letters in a database, and the job has no SQL sink; " + add))
-	} else if j.Redis != nil && slices.ContainsFunc(j.Handlers[:], func(h dlq.Handler) bool { return h.MaxErrorRecords > 0 || h.MaxErrorRatio > 0 }) {
+	} else if j.Redis != nil && slices.ContainsFunc(j.Handlers[:], hasLimit) {
 		l.Fail(env.Missing("bookkeeping").Suggest("a shared budget is counted in a database, and the job has no SQL sink; " + add))
 	}
 }

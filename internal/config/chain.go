@@ -159,14 +159,6 @@ func mention(node *hocon.Node, name string) *hocon.Node {
 	return nil
 }
 
-// CloseChain closes the transforms that have opened.
-func (j *Job) CloseChain() error {
-	if len(j.Chain) == 0 {
-		return nil
-	}
-	return j.Lifecycle.Close(j.Chain)
-}
-
 // checkState refuses a job that has nowhere to commit its transforms' state.
 func (l *loader) checkState() {
 	switch {

@@ -1,10 +1,7 @@
 package config
 
 import (
-	"errors"
-	"fmt"
 	"hash/fnv"
-	"math"
 	"slices"
 	"strings"
 	"time"
@@ -93,7 +90,8 @@ func (l *loader) readEnv(block *hocon.Node) handlerBlocks {
 	return options.handlerBlocks
 }
 
-// onUnknownEnvKeys fails for a misspelt handler, whose limits would be no limits.
+// onUnknownEnvKeys warns of an unknown key, but fails for one that looks like a misspelt error handler. The job would
+// otherwise run without that handler's limits.
 func (l *loader) onUnknownEnvKeys(unknown ...*hocon.Error) {
 	for _, key := range unknown {
 		if name := strings.TrimPrefix(key.Key, "env."); resemblesHandler(name) || strings.HasPrefix(name, "budget.max") {
@@ -122,25 +120,4 @@ func derivedID(name string) int64 {
 	hash := fnv.New64a()
 	hash.Write([]byte(name))
 	return int64(hash.Sum64() >> 11)
-}
-
-// span is a length of time above zero, or "forever".
-type span time.Duration
-
-const forever span = math.MaxInt64
-
-func (s *span) UnmarshalText(text []byte) error {
-	if _, ok := hocon.Choose(string(text), []string{"forever", "-1"}); ok {
-		*s = forever
-		return nil
-	}
-	length, err := hocon.ParseDuration(string(text))
-	if err != nil {
-		return fmt.Errorf("%w, or forever", err)
-	}
-	if length < time.Millisecond {
-		return errors.New("must be at least 1ms")
-	}
-	*s = span(length)
-	return nil
 }

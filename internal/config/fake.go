@@ -22,7 +22,7 @@ func isFakeSource(block *hocon.Node) bool {
 	return block != nil && strings.EqualFold(block.Get(hocon.PluginName).Text, pipeline.FakeSource)
 }
 
-// withDefaultName is for a job that keeps nothing under its name.
+// withDefaultName gives a FakeSource job a name if it has none. Such a job stores nothing, so any name will do.
 func withDefaultName(env *hocon.Node) *hocon.Node {
 	if env.Kind != hocon.Object || env.Get("job.name") != nil {
 		return env
@@ -179,7 +179,7 @@ func (l *loader) checkFakeSize(block *hocon.Node) {
 	}
 }
 
-// keepNothing takes the place of readBookkeeping: each run's books, budget and broker end with it.
+// keepNothing takes the place of readBookkeeping: each run's bookkeeping, budget and broker end with it.
 func (l *loader) keepNothing(env *hocon.Node) {
 	j := l.job
 	j.Bookkeeping = drivers.InMemory()

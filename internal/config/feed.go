@@ -8,6 +8,8 @@ import (
 	"github.com/spillway/spillway/internal/format"
 	"github.com/spillway/spillway/internal/hocon"
 	"github.com/spillway/spillway/internal/pipeline"
+	"github.com/spillway/spillway/internal/pipeline/chain"
+	"github.com/spillway/spillway/internal/sink/sqlsink"
 )
 
 type feedOptions struct {
@@ -97,5 +99,25 @@ func (l *loader) checkUnknownFields(block *hocon.Node) {
 	}
 	if policy != pipeline.DefaultUnknown && policy != pipeline.IgnoreUnknown && !slices.ContainsFunc(l.job.Source.Feeds, applies) {
 		l.Fail(hocon.At(block, "unknown_fields").Errorf("applies only with schema = auto").Suggest("remove it, or use schema = auto"))
+	}
+}
+
+// tellDecoders tells each feed's decoder what the sinks need from a record's key: whether tombstones become deletes,
+// and which key columns to look for there.
+func (l *loader) tellDecoders() {
+	j := l.job
+	for i := range j.Source.Feeds {
+		feed := &j.Source.Feeds[i]
+		decoding := &feed.Format
+		decoding.MayFilter = len(j.Chain) > 0
+		for _, sink := range j.Sinks {
+			if sink.Jdbc == nil || sink.Jdbc.QueryAt != "" || len(chain.OfFeed(sink.Flows, i)) == 0 {
+				continue
+			}
+			keys, ownKey := sink.Jdbc.Route.KeysOf(feed)
+			decoding.Tombstones = decoding.Tombstones || sink.Jdbc.TombstonesOf(feed) != sqlsink.FilterTombstones
+			decoding.KeyColumns.Names = append(decoding.KeyColumns.Names, keys...)
+			decoding.KeyColumns.Unknown = decoding.KeyColumns.Unknown || ownKey && !decoding.HasChanges()
+		}
 	}
 }

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"errors"
 	"strings"
 	"time"
 
@@ -78,17 +77,6 @@ var formatNames = []string{
 	string(format.ConnectJSON),
 }
 
-type epochUnit time.Duration
-
-func (u *epochUnit) UnmarshalText(text []byte) error {
-	unit, ok := hocon.DurationUnit(strings.ToLower(strings.TrimSpace(string(text))))
-	if !ok || unit > time.Second {
-		return errors.New("must be one of s, ms, us, ns")
-	}
-	*u = epochUnit(unit)
-	return nil
-}
-
 func (l *loader) readDecoding(block *hocon.Node, options decodingOptions) {
 	l.job.Source.UnknownFields = options.UnknownFields
 	l.job.Source.IgnoredFields = options.IgnoreFields
@@ -141,12 +129,15 @@ func (l *loader) readFormat(feed *pipeline.Feed, block *hocon.Node, options form
 }
 
 func (l *loader) readShape(feed *pipeline.Feed, block, schema *hocon.Node) {
-	switch name := feed.Format.Name; {
+	name := feed.Format.Name
+	isBareJSON := name == format.JSON && feed.Format.Framing != format.Framed
+	isJSONEnvelope := name.HasChanges() && name != format.DebeziumAvro || name == format.ConnectJSON
+	switch {
 	case name == format.Native && schema != nil:
 		l.Warn(schema.Errorf("is ignored, because NATIVE has columns of its own").Suggest("remove it"))
-	case schema == nil && (name == format.Text || name == format.JSON && feed.Format.Framing != format.Framed):
+	case schema == nil && (name == format.Text || isBareJSON):
 		feed.Format.Name = format.Raw
-	case schema == nil && (name.HasChanges() && name != format.DebeziumAvro || name == format.ConnectJSON):
+	case schema == nil && isJSONEnvelope:
 		l.Warn(hocon.At(block, "format").Errorf("has no schema, so fields are read by name; SeaTunnel would give one column, content").
 			Suggest("add schema = auto, or use format = text to keep each message whole"))
 	case schema == nil:

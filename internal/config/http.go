@@ -55,7 +55,8 @@ func (a *Address) UnmarshalText(text []byte) error {
 	}
 	_, badPort := strconv.ParseUint(port, 10, 16)
 	_, notIP := netip.ParseAddr(host)
-	if badPort != nil || notIP != nil && host != "" && !hostName.MatchString(host) {
+	isHost := notIP == nil || host == "" || hostName.MatchString(host)
+	if badPort != nil || !isHost {
 		return errors.New(`must be a port, or a host and a port such as "127.0.0.1:7745"`)
 	}
 	*a = Address(net.JoinHostPort(strings.ToLower(host), port))
@@ -103,7 +104,8 @@ type tokenOptions struct {
 	Role  string      `key:"role" enum:"READ_ONLY,OPERATOR" default:"READ_ONLY"`
 }
 
-// readHTTP fails for an unknown key, because a misspelt token would be an open door.
+// readHTTP reads env.http. An unknown key is an error and not a warning, because with a misspelt token the console
+// would ask for none.
 func (l *loader) readHTTP(block *hocon.Node) {
 	var options httpOptions
 	if block == nil || !l.Decode(block, &options, l.Fail) {

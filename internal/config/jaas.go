@@ -18,8 +18,8 @@ var (
 	jaasEscape = regexp.MustCompile(`\\.`)
 )
 
-// jaasOptions returns, as a block, those of the one login module in sasl.jaas.config, or nil after a mistake.
-// A slip in its quotes makes names of a password's parts, so no message quotes any of the text.
+// jaasOptions returns the options of the one login module in sasl.jaas.config as a block, or nil after a mistake. No
+// message quotes any of the text: with a misplaced quote, parts of a password are read as the names of options.
 func (l *loader) jaasOptions(node *hocon.Node, modules ...string) *hocon.Node {
 	start := jaasStart.FindStringSubmatch(node.Text)
 	if start == nil {

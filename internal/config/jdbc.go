@@ -144,3 +144,5 @@ func (l *loader) requireFields(node *hocon.Node, shape *row.Schema, names ...str
 		}
 	}
 }
+
+func (o jdbcOptions) deletesOnTombstone() bool { return o.Tombstones != nil && *o.Tombstones }

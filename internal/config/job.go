@@ -2,6 +2,7 @@
 package config
 
 import (
+	"slices"
 	"time"
 
 	"github.com/spillway/spillway/dlq"
@@ -46,11 +47,45 @@ type Job struct {
 	BatchSize     int
 	BatchInterval time.Duration
 	AllOrNothing  bool
-	// Bookkeeping is the database of Spillway's own tables. Unless BooksApart, that is Database.
+	// Bookkeeping is the database of Spillway's own tables. Unless SeparateStore, that is Database.
 	Bookkeeping   db.Settings
 	SeparateStore bool
 	// LetterRetention is how long a letter is kept once it is no longer pending; zero is for ever.
 	LetterRetention time.Duration
 	// Warnings are ready to print, each with its file and line.
 	Warnings []string
+}
+
+// HasSQL reports whether any sink writes to a database.
+func (j *Job) HasSQL() bool { return j.Database.IsSet() }
+
+// Notices says plainly in what ways the job gives less than exactly once.
+func (j *Job) Notices() []string {
+	if j.Source.IsFake() {
+		return nil // it has no position to go on from
+	}
+	var notices []string
+	if j.SeparateStore && j.HasSQL() {
+		notices = append(notices, "delivery is at least once: env.bookkeeping keeps positions outside the sink's transaction, "+
+			"so after a crash the last batch is written again, and only a unique key keeps its rows from repeating")
+	}
+	for _, sink := range j.Sinks {
+		notice := "delivery to the " + sink.Plugin() + " sink is at least once: after a crash or a failed commit the last batch is sent again"
+		if sink.Jdbc == nil && sink.Assert == nil && !slices.Contains(notices, notice) {
+			notices = append(notices, notice)
+		}
+	}
+	if j.Bookkeeping.InMemory() {
+		notices = append(notices, "with no SQL sink and no env.bookkeeping, the group's offsets are the job's only position, "+
+			"and the ledger and any error limit count from the start of each process")
+	}
+	return notices
+}
+
+// CloseChain closes the transforms that have opened.
+func (j *Job) CloseChain() error {
+	if len(j.Chain) == 0 {
+		return nil
+	}
+	return j.Lifecycle.Close(j.Chain)
 }

@@ -146,7 +146,7 @@ func (l *loader) tokenSource(o saslOptions, login oauthLogin) bearer.Source {
 		return bearer.File(certs.FilePath(written))
 	}
 	endpoint, err := url.Parse(written)
-	if err != nil || endpoint.Host == "" || endpoint.User != nil || endpoint.Scheme != "https" && endpoint.Scheme != "http" {
+	if err != nil || endpoint.Host == "" || endpoint.User != nil || !isHTTP(endpoint) {
 		l.Fail(o.Endpoint.Errorf("must be an https:, http: or file: URL, with no user in it"))
 		return nil
 	}

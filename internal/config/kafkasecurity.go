@@ -51,7 +51,8 @@ type unsupportedSSL struct {
 	Random   *hocon.Node `key:"secure.random.implementation"`
 }
 
-// onUnknownSecurityKeys fails, since a misspelt protection is none.
+// onUnknownSecurityKeys makes an unknown security key an error and not a warning, because the job would otherwise
+// connect without the protection that was meant.
 func (l *loader) onUnknownSecurityKeys(unknown ...*hocon.Error) {
 	for _, key := range unknown {
 		key.Message += ", and a security setting is never ignored"
@@ -68,7 +69,8 @@ func (l *loader) secureKafka(given kafkaSecurity, servers *hocon.Node, brokers [
 	uses := func(layer string) bool { return strings.Contains(security.Protocol, layer) }
 	for _, broker := range brokers {
 		listener, _, named := strings.Cut(strings.ToUpper(broker), "://")
-		if named && (strings.Contains(listener, "SSL") && !uses("SSL") || strings.Contains(listener, "SASL") && !uses("SASL")) {
+		lacks := func(layer string) bool { return strings.Contains(listener, layer) && !uses(layer) }
+		if named && (lacks("SSL") || lacks("SASL")) {
 			l.Fail(servers.Errorf("names a secured listener, and security.protocol is %s", security.Protocol).Suggest("set the listener's protocol in kafka.config"))
 			return nil
 		}

@@ -41,7 +41,8 @@ type emailOptions struct {
 	To          []string    `key:"to" required:"true" split:"false"`
 }
 
-// readNotify follows readHTTP. It fails for an unknown key, because a misspelt channel would be silence.
+// readNotify reads env.notify, and must run after readHTTP. An unknown key is an error and not a warning, because a
+// misspelt channel would send nothing.
 func (l *loader) readNotify(block *hocon.Node) {
 	var options notifyOptions
 	if !l.Decode(block, &options, l.Fail) {
@@ -89,7 +90,7 @@ func (h HTTP) guessURL() string {
 // webAddress returns nil for anything but an HTTP URL. The parser's error would quote it.
 func webAddress(text string) *url.URL {
 	address, err := url.Parse(text)
-	if err != nil || address.Scheme != "http" && address.Scheme != "https" || address.Hostname() == "" || strings.ContainsAny(text, "# ") {
+	if err != nil || !isHTTP(address) || address.Hostname() == "" || strings.ContainsAny(text, "# ") {
 		return nil
 	}
 	return address
@@ -177,3 +178,5 @@ func (l *loader) secureEmail(block *hocon.Node, options emailOptions, email *not
 	email.TLS = l.registryTLS(schemaRegistryOptions{Authorities: options.Authorities})
 	email.TLS.ServerName = email.Host
 }
+
+func isHTTP(address *url.URL) bool { return address.Scheme == "http" || address.Scheme == "https" }

@@ -101,7 +101,7 @@ func (l *loader) tablePattern(block *hocon.Node, written *string) *regexp.Regexp
 	return pattern
 }
 
-// warnOfUnmatched points at options that no row will meet, since a misspelt table would pass unchanged.
+// warnOfUnmatched points at options that apply to no row, since a misspelt table would pass unchanged.
 func (l *loader) warnOfUnmatched(v variant, in []chain.Flow) {
 	var tables []string
 	for _, flow := range in {

@@ -94,7 +94,8 @@ func (l *loader) boundBatches(size int, interval time.Duration) {
 	}
 }
 
-// onUnknownPluginKeys fails for a setting that belongs elsewhere and would be no protection here.
+// onUnknownPluginKeys warns of an unknown key, but fails for a protective setting that is in the wrong block and would
+// have no effect there.
 func (l *loader) onUnknownPluginKeys(unknown ...*hocon.Error) {
 	for _, key := range unknown {
 		name := strings.SplitN(key.Key, ".", 3)

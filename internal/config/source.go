@@ -124,7 +124,8 @@ func (l *loader) topicPattern(node *hocon.Node) *regexp.Regexp {
 	if !l.IsFilledIn(node, node.Text) {
 		return nil
 	}
-	// Checked alone first: between the anchors, a)|(b would pass.
+	// Compile the pattern alone before it is anchored. An unbalanced one such as a)|(b would compile inside the
+	// parentheses that anchor it.
 	pattern, err := regexp.Compile(node.Text)
 	if err == nil {
 		pattern, err = regexp.Compile("^(?:" + node.Text + ")$")

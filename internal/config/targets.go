@@ -64,10 +64,11 @@ func (l *loader) readRoute(sink *Sink, block *hocon.Node, options jdbcOptions, o
 		}
 		return "", false
 	})
+	assumesOwnRows := r.Query != "" || len(options.Tables) > 0 || jdbc.VersionField != ""
 	switch {
 	case r.Query != "" && (jdbc.RouteFields != nil || r.IsOpenEnded()):
 		l.Fail(node.Errorf("would be made of names that messages or a pattern choose").Suggest("route with table in place of query"))
-	case slices.ContainsFunc(r.Flows, chain.Flow.IsDiverted) && (r.Query != "" || len(options.Tables) > 0 || jdbc.VersionField != ""):
+	case slices.ContainsFunc(r.Flows, chain.Flow.IsDiverted) && assumesOwnRows:
 		l.Fail(hocon.At(block, "query", "tables", "version_field").Errorf("cannot apply to the table of ROUTE_TO_TABLE").
 			Suggest("give that table a sink of its own, with a TableFilter before each sink"))
 	case slices.Contains(jdbc.RouteFields, ""):
@@ -185,5 +186,20 @@ func (l *loader) readKnownTargets(jdbc *sqlsink.Settings, node *hocon.Node) {
 		known := &jdbc.Targets[found]
 		known.Flows = append(known.Flows, flow)
 		known.Shapes = chain.ShapesOf(known.Flows)
+	}
+}
+
+// readColumns reads what a table is created with when no declared schema says so.
+func (l *loader) readColumns(sink *Sink, block, node *hocon.Node) {
+	switch {
+	case node == nil:
+	case sink.Jdbc.Route.Query != "":
+		l.Fail(node.Errorf("cannot apply, because a query creates no table").Suggest("remove it"))
+	case !sink.Jdbc.HasOpenShape():
+		l.Fail(node.Errorf("cannot apply, because the table is created from the declared schema").Suggest("remove it, or use schema = auto"))
+	default:
+		sink.Jdbc.Columns = row.NewSchema(l.fields(node)...)
+		l.requireFields(hocon.At(block, "primary_keys"), sink.Jdbc.Columns, sink.Jdbc.Route.Keys...)
+		l.requireFields(hocon.At(block, "version_field"), sink.Jdbc.Columns, sink.Jdbc.VersionField)
 	}
 }

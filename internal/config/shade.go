@@ -11,6 +11,9 @@ import (
 // alwaysShaded are the options that shade.identifier covers, besides those in shade.options.
 var alwaysShaded = []string{"username", "password", "auth", "token", "access_key", "secret_key"}
 
+// serviceBlocks are the blocks in which a transform names a server of its own.
+var serviceBlocks = []string{"jdbc", "redis"}
+
 // unshade returns a plugin's block with its shaded options decoded.
 func (l *loader) unshade(block *hocon.Node) *hocon.Node {
 	plain := *block
