@@ -30,7 +30,9 @@ func (c *civil) value() (Value, bool) {
 		return Value{}, false
 	}
 	midnight := time.Date(c.year, time.Month(c.month), c.day, 0, 0, 0, 0, time.UTC)
-	if c.day > 28 && midnight.Day() != c.day || c.weekday != 0 && c.weekday != int(midnight.Weekday())+1 {
+	pastMonthsEnd := c.day > 28 && midnight.Day() != c.day
+	wrongWeekday := c.weekday != 0 && c.weekday != int(midnight.Weekday())+1
+	if pastMonthsEnd || wrongWeekday {
 		return Value{}, false
 	}
 	v.bits += midnight.Unix() - int64(c.offset)

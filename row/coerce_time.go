@@ -143,7 +143,8 @@ func (c Coercer) isCompact(kind Kind, digits string) bool {
 	if len(digits) != len("yyyyMMdd") && len(digits) != len("yyyyMMddHHmmss") {
 		return false
 	}
-	return c.EpochUnit <= 0 || kind == String && (digits[0] == '0' || digits >= "19" && digits < "22")
+	startsAsYear := digits[0] == '0' || digits >= "19" && digits < "22"
+	return c.EpochUnit <= 0 || kind == String && startsAsYear
 }
 
 func (c Coercer) offsetAt(instant int64) int64 {

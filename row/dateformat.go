@@ -98,12 +98,14 @@ func (p *patternCompiler) field(run string) (datePart, error) {
 
 func (p *patternCompiler) checkComplete() error {
 	has := func(letters string) bool { return strings.ContainsAny(p.letters, letters) }
+	hasWholeDate := has("yu") && has("M") && has("d")
+	skipsUnit := has("m") && !has("Hh") || has("s") && !has("m") || has("S") && !has("s")
 	switch {
-	case has("yuMd") && (!has("yu") || !has("M") || !has("d")):
+	case has("yuMd") && !hasWholeDate:
 		return errors.New("a date needs a year (yyyy), a month (MM) and a day (dd)")
 	case has("h") != has("a"):
 		return errors.New("hh counts to 12 and goes with a (AM or PM); HH counts to 23")
-	case has("m") && !has("Hh") || has("s") && !has("m") || has("S") && !has("s"):
+	case skipsUnit:
 		return errors.New("a time must run from the hour down, as in HH:mm:ss.SSS")
 	case !has("dHh"):
 		return errors.New("there is neither a date nor a time")

@@ -3,7 +3,7 @@ package row
 // Stage is the part of a job that a row can be rejected by.
 type Stage uint8
 
-// The stages, in the order that a row meets them.
+// The stages, in the order that a row passes through them.
 const (
 	Source Stage = iota
 	Transform

@@ -23,7 +23,7 @@ type StateSpec struct {
 	// Lifetime, unless zero, is how long an item is kept after it was last set.
 	Lifetime time.Duration
 	// NoReplay, unless empty, says why a dead letter cannot be replayed through the transform. Otherwise a
-	// replayed row meets the state as it is by then.
+	// replayed row sees the state as it is by then.
 	NoReplay string
 }
 

@@ -14,7 +14,7 @@ import (
 // Concealer.
 type Transform interface {
 	// Bind resolves field names against a shape of input. It is called at start, where an error is a
-	// mistake in the job file, and by each worker for each shape that it meets, so it must be cheap and
+	// mistake in the job file, and by each worker for each shape that it is given, so it must be cheap and
 	// safe to call concurrently. With schema = auto the first shape is open and empty, and a
 	// *row.Rejection from Bind rejects the rows of that shape. An *OptionError points at an option.
 	Bind(in *row.Schema) (Step, error)

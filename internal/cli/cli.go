@@ -192,7 +192,7 @@ func (a *program) loadJob(path string) (*config.Job, error) {
 	return j, nil
 }
 
-// closeJobs only warns, since what the command did stands.
+// closeJobs closes the jobs' transforms. A failure is only a warning, since the command's work is already done.
 func (a *program) closeJobs() {
 	for _, j := range a.jobs {
 		if err := j.CloseChain(); err != nil {

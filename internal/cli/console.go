@@ -60,16 +60,19 @@ func (a *program) runConsole(ctx context.Context, files []string, listen config.
 	return nil
 }
 
-// addJob keeps one job's token from opening a job that has other tokens.
+// addJob adds a job to a console. It refuses one whose tokens differ from an earlier job's, since any of a console's
+// tokens opens all its jobs.
 func addJob(options *console.Options, j *config.Job) error {
 	for _, other := range options.Jobs {
 		ours := j.HTTP.Tokens
 		theirs := other.HTTP.Tokens
 		foreign := func(token config.Token) bool { return !slices.Contains(theirs, token) }
+		bothHaveTokens := ours != nil && theirs != nil
+		tokensDiffer := len(ours) != len(theirs) || slices.ContainsFunc(ours, foreign)
 		switch {
 		case other.Name == j.Name:
 			return usage.Errorf("%s and %s are both the job %q", other.File, j.File, j.Name)
-		case ours != nil && theirs != nil && (len(ours) != len(theirs) || slices.ContainsFunc(ours, foreign)):
+		case bothHaveTokens && tokensDiffer:
 			return usage.Errorf("%s and %s have different tokens in env.http; give them the same, or a console each", other.File, j.File)
 		}
 	}

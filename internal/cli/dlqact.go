@@ -81,8 +81,8 @@ func (a *program) act(ctx context.Context, verb string, ask bool, filter dlq.Fil
 	return result, err
 }
 
-// conclude reports what an action has done, even one that then failed.
-func (a *program) conclude(result *dlq.Result, err error) error {
+// reportAction reports what an action has done, even one that then failed.
+func (a *program) reportAction(result *dlq.Result, err error) error {
 	if err != nil && (result == nil || result.Done == 0) {
 		return err
 	}
@@ -128,7 +128,7 @@ The exit code is 3 if some of the letters fail again.`,
 		if options.Force {
 			verb = "Replay, over newer data too,"
 		}
-		return a.conclude(a.act(ctx, verb, !yes && !options.DryRun, filter, func(request dlq.Request) (*dlq.Result, error) {
+		return a.reportAction(a.act(ctx, verb, !yes && !options.DryRun, filter, func(request dlq.Request) (*dlq.Result, error) {
 			return queue.Replay(ctx, request, options)
 		}))
 	})
@@ -167,7 +167,7 @@ func (a *program) ignoreCommand() *cobra.Command {
 		Short:   "Take pending letters out of the queue; they stay stored",
 		Example: `  spillway dlq ignore orders.conf --code DUPLICATE_KEY --reason "the producer's retries"`,
 	}, func(ctx context.Context, queue *replay.Queue, filter dlq.Filter) error {
-		return a.conclude(a.act(ctx, "Ignore", !yes, filter, func(request dlq.Request) (*dlq.Result, error) {
+		return a.reportAction(a.act(ctx, "Ignore", !yes, filter, func(request dlq.Request) (*dlq.Result, error) {
 			return queue.Ignore(ctx, request, reason)
 		}))
 	})
@@ -184,7 +184,7 @@ func (a *program) purgeCommand() *cobra.Command {
 the ignored and the superseded. The error table and the dead-letter topic keep their copies.`,
 		Example: "  spillway dlq purge orders.conf --status replayed --until 30d",
 	}, func(ctx context.Context, queue *replay.Queue, filter dlq.Filter) error {
-		return a.conclude(a.act(ctx, "Delete for good", !yes, filter, func(request dlq.Request) (*dlq.Result, error) {
+		return a.reportAction(a.act(ctx, "Delete for good", !yes, filter, func(request dlq.Request) (*dlq.Result, error) {
 			return queue.Purge(ctx, request)
 		}))
 	}), &yes)
@@ -201,7 +201,8 @@ func (a *program) exportCommand() *cobra.Command {
 		if a.json && format != "" && as != dlq.JSONLines {
 			return usage.Error("--json and --format " + format + " disagree")
 		}
-		if a.json || format == "" && slices.Contains([]string{".json", ".jsonl", ".ndjson"}, strings.ToLower(filepath.Ext(path))) {
+		namedJSON := slices.Contains([]string{".json", ".jsonl", ".ndjson"}, strings.ToLower(filepath.Ext(path)))
+		if a.json || format == "" && namedJSON {
 			as = dlq.JSONLines
 		}
 		return a.withOutput(path, func(to io.Writer) error {

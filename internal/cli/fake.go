@@ -15,7 +15,7 @@ import (
 // fakeCommands are those that need nothing of an earlier or a later run.
 var fakeCommands = []string{"run", "check", "try", "ddl"}
 
-// runFake gives a FakeSource job a broker and books that last as long as its run.
+// runFake gives a FakeSource job a broker and bookkeeping that last as long as its run.
 func (a *program) runFake(ctx context.Context, j *config.Job, interval time.Duration) error {
 	folder, err := os.MkdirTemp("", "spillway-fake-")
 	if err != nil {
@@ -27,7 +27,7 @@ func (a *program) runFake(ctx context.Context, j *config.Job, interval time.Dura
 		return err
 	}
 	defer broker.Close()
-	j.Bookkeeping.Name = filepath.Join(folder, "books.db")
+	j.Bookkeeping.Name = filepath.Join(folder, "bookkeeping.db")
 	j.Source.Brokers = broker.Addresses
 	j.Source.ClientOptions = append(j.Source.ClientOptions, broker.Dialer)
 

@@ -165,7 +165,8 @@ func (a *program) messages(ctx context.Context, in *input, p pass) iter.Seq2[dat
 		}
 		options := in.Options
 		clearBar := func() {}
-		if p.activity != "" && isTerminal(a.stderr) && (in.file != nil || !isTerminal(a.stdin)) && in.size != 0 {
+		isTyped := in.file == nil && isTerminal(a.stdin)
+		if p.activity != "" && isTerminal(a.stderr) && !isTyped && in.size != 0 {
 			bar := progressbar.NewOptions64(in.size, progressbar.OptionSetWriter(a.stderr), progressbar.OptionSetDescription(p.activity),
 				progressbar.OptionShowBytes(true), progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
 			defer func() { _ = bar.Finish() }()

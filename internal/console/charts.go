@@ -113,7 +113,7 @@ func newRing(tables []dlq.TableCount, here place) []slice {
 	return ring
 }
 
-// ledgerPart is one fate of the consumed rows.
+// ledgerPart is one outcome of the consumed rows.
 type ledgerPart struct {
 	Name, Share string
 	Rows        int64

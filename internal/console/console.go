@@ -40,7 +40,7 @@ type Options struct {
 // Console is a running server.
 type Console struct {
 	jobs     []*servedJob
-	guard    guard
+	origins  originCheck
 	keyring  keyring
 	guesses  guessLimiter
 	sessions *sessionStore
@@ -73,7 +73,7 @@ func Start(options Options) (*Console, error) {
 		return nil, fmt.Errorf("serve the console: %w", err)
 	}
 	c := &Console{
-		guard: newGuard(options.HTTP), keyring: options.HTTP.Tokens, hasTLS: options.HTTP.TLS != nil,
+		origins: newOriginCheck(options.HTTP), keyring: options.HTTP.Tokens, hasTLS: options.HTTP.TLS != nil,
 		sessions: newSessionStore(options.Jobs[0].Bookkeeping, options.Log),
 		ready:    options.Ready, member: options.Member, log: options.Log, listener: listener,
 	}
@@ -99,7 +99,8 @@ func Start(options Options) (*Console, error) {
 	return c, nil
 }
 
-// listen judges the address once it is resolved, since a name can stand for anything.
+// listen checks whether the address is on loopback only after it has been resolved, since a host name can resolve to
+// any interface.
 func listen(settings config.HTTP) (net.Listener, error) {
 	address, err := net.ResolveTCPAddr("tcp", string(settings.Listen))
 	if err != nil {

@@ -24,7 +24,7 @@ func failf(status int, format string, args ...any) error {
 	return &failure{status: status, message: fmt.Sprintf(format, args...)}
 }
 
-// statusOf takes whatever is not the request's fault for a server that is failing.
+// statusOf returns the HTTP status for an error. One that is not the request's fault is taken to be an outage.
 func statusOf(err error) int {
 	if refusal, ok := errors.AsType[*failure](err); ok {
 		return refusal.status

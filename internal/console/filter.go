@@ -42,7 +42,8 @@ func filterIn(query url.Values) filterBody {
 	}
 }
 
-// parse is strict about what is missing, since a script's empty variable must not come to mean every letter.
+// parse refuses a filter that is missing or empty. A script with an unset variable must not select every letter by
+// accident.
 func (f *filterBody) parse(queue *replay.Queue) (dlq.Filter, error) {
 	switch {
 	case f == nil:

@@ -21,7 +21,8 @@ const (
 	ipv6Network = 64
 )
 
-// throttledError refuses a token without a look at it. Any other answer would tell a right one from a wrong one.
+// throttledError refuses a client that has made too many wrong guesses, whether its token is right or not. If a right
+// token still worked, the client could go on guessing.
 type throttledError struct{ seconds int }
 
 func (e *throttledError) Error() string {

@@ -24,26 +24,26 @@ func setProtectiveHeaders(header http.Header) {
 	header.Set("Cache-Control", "no-store")
 }
 
-// guard keeps other web sites from using a visitor's browser to reach the console.
-type guard struct {
+// originCheck keeps other web sites from using a visitor's browser to reach the console.
+type originCheck struct {
 	names []string
 	// anyIP is set beyond loopback, where a forwarded port has an address that the process cannot know.
 	anyIP bool
 }
 
-func newGuard(settings config.HTTP) guard {
-	g := guard{names: append([]string{"localhost"}, settings.Hosts...), anyIP: !settings.Listen.IsLoopback()}
+func newOriginCheck(settings config.HTTP) originCheck {
+	o := originCheck{names: append([]string{"localhost"}, settings.Hosts...), anyIP: !settings.Listen.IsLoopback()}
 	if host := settings.Listen.Host(); host != "" {
-		g.names = append(g.names, host)
+		o.names = append(o.names, host)
 	}
-	if machine, err := os.Hostname(); err == nil && g.anyIP {
-		g.names = append(g.names, strings.ToLower(machine))
+	if machine, err := os.Hostname(); err == nil && o.anyIP {
+		o.names = append(o.names, strings.ToLower(machine))
 	}
-	return g
+	return o
 }
 
-func (g guard) check(r *http.Request) error {
-	if !g.goesBy((&url.URL{Host: r.Host}).Hostname()) {
+func (o originCheck) check(r *http.Request) error {
+	if !o.isOwnName((&url.URL{Host: r.Host}).Hostname()) {
 		return failf(http.StatusForbidden, "The console does not go by the name in this request's Host header. If it should, add the name to env.http.hosts.")
 	}
 	if isFromElsewhere(r) {
@@ -52,12 +52,13 @@ func (g guard) check(r *http.Request) error {
 	return nil
 }
 
-// goesBy defeats DNS rebinding, in which a stranger's name is made to resolve to our address.
-func (g guard) goesBy(host string) bool {
+// isOwnName reports whether a Host header names this console. Refusing other names defeats DNS rebinding, in which a
+// stranger's name is made to resolve to our address.
+func (o originCheck) isOwnName(host string) bool {
 	if ip, err := netip.ParseAddr(host); err == nil {
-		return g.anyIP || ip.IsLoopback()
+		return o.anyIP || ip.IsLoopback()
 	}
-	return slices.Contains(g.names, strings.ToLower(strings.TrimSuffix(host, ".")))
+	return slices.Contains(o.names, strings.ToLower(strings.TrimSuffix(host, ".")))
 }
 
 func isFromElsewhere(r *http.Request) bool {

@@ -53,7 +53,8 @@ func (v *queueView) load(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// The revision comes first, so that whatever happens from here on brings a notice.
+	// Read the revision before the letters. If they change in between, the page holds the older revision, and so tells
+	// the visitor that it is out of date.
 	v.Revision, err = queue.Revision(ctx)
 	if err != nil {
 		return err

@@ -15,7 +15,7 @@ const (
 	readTimeout = 90 * time.Second
 )
 
-// request is one that has passed the guards.
+// request is one that has passed the checks of its origin and its token.
 type request struct {
 	*http.Request
 	visitor visitor
@@ -78,12 +78,12 @@ func (c *Console) pageRoutes() []route {
 func (c *Console) handler() http.Handler {
 	mux := http.NewServeMux()
 	for _, route := range c.apiRoutes() {
-		mux.Handle(route.method+" "+apiRoot+route.path, c.guarded(route))
+		mux.Handle(route.method+" "+apiRoot+route.path, c.protected(route))
 	}
 	for _, route := range c.pageRoutes() {
-		mux.Handle(route.method+" "+route.path, c.guarded(route))
+		mux.Handle(route.method+" "+route.path, c.protected(route))
 	}
-	mux.Handle("/", c.guarded(route{needs: reader, serve: func(w http.ResponseWriter, r *request) error { return noRoute(mux, w, r) }}))
+	mux.Handle("/", c.protected(route{needs: reader, serve: func(w http.ResponseWriter, r *request) error { return noRoute(mux, w, r) }}))
 	// Probes come with no token and under any name.
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", c.readiness)
@@ -93,7 +93,7 @@ func (c *Console) handler() http.Handler {
 	})
 }
 
-func (c *Console) guarded(route route) http.HandlerFunc {
+func (c *Console) protected(route route) http.HandlerFunc {
 	return func(w http.ResponseWriter, plain *http.Request) {
 		if plain.Method == http.MethodGet {
 			ctx, cancel := context.WithTimeout(plain.Context(), readTimeout)
@@ -113,7 +113,7 @@ func (c *Console) guarded(route route) http.HandlerFunc {
 
 // admit fills in a request's visitor and job.
 func (c *Console) admit(r *request, needs role) error {
-	if err := c.guard.check(r.Request); err != nil {
+	if err := c.origins.check(r.Request); err != nil {
 		return err
 	}
 	if strings.HasPrefix(r.URL.Path, "/assets/") && needs == stranger {

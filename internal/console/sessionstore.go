@@ -114,7 +114,8 @@ func (st *sessionStore) stateOf(s session) sessionState {
 	return st.known[s.id].state
 }
 
-// remember never reopens a session, as a request that overlaps its sign-out would.
+// remember records the state of a session, unless it has ended. A request may read the session as stored just before a
+// sign-out and record that just after, which must not open it again.
 func (st *sessionStore) remember(s session, state sessionState) {
 	st.mu.Lock()
 	defer st.mu.Unlock()
@@ -147,7 +148,7 @@ func (st *sessionStore) connect() (_ *db.Pool, err error) {
 	return st.db, err
 }
 
-// close must follow the end of the context that end was given.
+// close waits for the retries of sign-outs, so the context that was passed to end must be cancelled first.
 func (st *sessionStore) close() {
 	st.retries.Wait()
 	st.mu.Lock()

@@ -41,7 +41,9 @@ func canCast(from, to row.Kind) bool {
 	case from <= row.Null || from == row.String || to == row.String || to == row.Bytes:
 		return true
 	case isTemporal(to):
-		return isNumeric(from) || isTemporal(from) && (from == to || from != row.Time && (from != row.Date || to != row.Time))
+		// A time of day has no date to give, and a date no time of day.
+		lacksPart := from == row.Time && to != row.Time || from == row.Date && to == row.Time
+		return isNumeric(from) || isTemporal(from) && !lacksPart
 	default:
 		return isNumeric(from) || from == row.Bool
 	}
@@ -89,7 +91,7 @@ func (c *call) toTemporal(v row.Value, to row.Type) row.Value {
 	coercer.Zone = c.zoneOf(from)
 	switch n := v.Int(); {
 	case v.Kind() != row.Int:
-	case to.Kind == row.Time && n >= 0 && n < 24_00_00 && n/100%100 < 60 && n%100 < 60:
+	case to.Kind == row.Time && isHHMMSS(n):
 		return row.TimeValue(time.Date(1970, 1, 1, int(n/1_00_00), int(n/100%100), int(n%100), 0, time.UTC))
 	case to.Kind == row.Date && n >= 1000_01_01 && n <= 9999_12_31:
 		coercer.EpochUnit = 0
@@ -102,3 +104,5 @@ func (c *call) toTemporal(v row.Value, to row.Type) row.Value {
 	}
 	return converted
 }
+
+func isHHMMSS(n int64) bool { return n >= 0 && n < 24_00_00 && n/100%100 < 60 && n%100 < 60 }

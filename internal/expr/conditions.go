@@ -214,7 +214,7 @@ func (s *Scope) compare(a, b row.Value) (int, *row.Rejection) {
 			return 0, row.Reject(row.BadValue, "", "is an "+max(x, y).String())
 		}
 		return strings.Compare(jsonscan.Compact(a.Text()), jsonscan.Compact(b.Text())), nil
-	case (x == row.String || x == row.Bytes) && (y == row.String || y == row.Bytes):
+	case isTextOrBytes(x) && isTextOrBytes(y):
 		return strings.Compare(a.Text(), b.Text()), nil
 	case isTemporal(x) || isTemporal(y):
 		t := timestampType
@@ -238,3 +238,5 @@ func (s *Scope) compare(a, b row.Value) (int, *row.Rejection) {
 	}
 	return s.compare(a, b)
 }
+
+func isTextOrBytes(kind row.Kind) bool { return kind == row.String || kind == row.Bytes }

@@ -223,7 +223,8 @@ func (s *Scope) read(e *Expr, value row.Value) row.Value {
 	}
 	if value.IsMissing() {
 		s.missing = e
-		s.leftOut = s.leftOut || value.IsUnavailable() || value.Kind() == row.Absent && s.current.Change != row.Insert
+		omittedByChange := value.Kind() == row.Absent && s.current.Change != row.Insert
+		s.leftOut = s.leftOut || value.IsUnavailable() || omittedByChange
 	}
 	return value
 }

@@ -75,7 +75,8 @@ func (p *parser) query() *Query {
 		q.where = p.expression()
 	}
 	p.refuse("GROUP BY", "ORDER BY", "HAVING", "LIMIT", "UNION", "JOIN", "INNER JOIN", "LEFT JOIN", "RIGHT JOIN", "FULL JOIN", "CROSS JOIN")
-	if q.where == nil && len(q.views) == 0 && (p.seesName() || p.sees("AS") || p.sees(",")) {
+	followsTable := q.where == nil && len(q.views) == 0
+	if followsTable && (p.seesName() || p.sees("AS") || p.sees(",")) {
 		p.fail("table aliases and joins are not supported")
 	}
 	p.take(";")

@@ -80,7 +80,7 @@ func (f *canalFormat) appendEvent(out []Decoded, e *canalEvent) []Decoded {
 			return append(out, Decoded{Filtered: true})
 		case !known:
 			return append(out, unknownOperation(CanalJSON, "type", e.operation).from(table))
-		case e.data.Kind() != row.Array || !e.old.IsMissing() && e.old.Kind() != row.Array && kind == row.UpdateAfter:
+		case e.data.Kind() != row.Array || kind == row.UpdateAfter && !isArrayOrMissing(e.old):
 			return append(out, rejected(row.Malformed, "the change event's data and old must be arrays of rows").from(table))
 		}
 		return f.appendRows(out, kind, e, table)
@@ -114,3 +114,5 @@ func (f *canalFormat) appendRows(out []Decoded, kind row.Change, e *canalEvent, 
 	}
 	return out
 }
+
+func isArrayOrMissing(v row.Value) bool { return v.IsMissing() || v.Kind() == row.Array }

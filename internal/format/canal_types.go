@@ -40,8 +40,9 @@ func canalType(mysqlType string, sqlType row.Value) logical.Type {
 	base, arguments, _ := strings.Cut(mysqlType, "(")
 	base, _, _ = strings.Cut(strings.ToLower(base), " ")
 	isText := slices.Contains(jdbcTextTypes, sqlType)
+	namedBinary := strings.HasSuffix(base, "blob") || strings.HasSuffix(base, "binary")
 	switch {
-	case (strings.HasSuffix(base, "blob") || strings.HasSuffix(base, "binary")) && !isText: // the binary log calls a TEXT a blob
+	case namedBinary && !isText: // the binary log calls a TEXT a blob
 		return logical.Type{Row: row.Type{Kind: row.Bytes}, Convert: latin1Bytes}
 	case base == "bit":
 		return logical.Type{Convert: wholeNumber}

@@ -34,7 +34,8 @@ func (w *wrapper) add(name string, value row.Value) {
 }
 
 func (w *wrapper) isWrapper() bool {
-	return w.payload.Kind() != row.Absent && !w.hasOthers && (w.schema.IsMissing() || w.schema.Kind() == row.Object)
+	schemaFits := w.schema.IsMissing() || w.schema.Kind() == row.Object
+	return w.payload.Kind() != row.Absent && !w.hasOthers && schemaFits
 }
 
 // connectReader reads JSON objects whose types may be given beside them.

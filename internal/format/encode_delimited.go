@@ -37,7 +37,9 @@ func appendTextValue(dst []byte, v row.Value, t row.Type, level int) (_ []byte, 
 	if level > 0 && t.Kind == row.Bytes {
 		v, _ = row.Coercer{}.To(v, t)
 	}
-	if v.Kind() != row.Array && v.Kind() != row.Object || t.Element == nil && len(t.Fields) == 0 {
+	isNested := v.Kind() == row.Array || v.Kind() == row.Object
+	declaresParts := t.Element != nil || len(t.Fields) > 0
+	if !isNested || !declaresParts {
 		start := len(dst)
 		dst = v.AppendText(dst)
 		return dst, level == 0 || !bytes.ContainsAny(dst[start:], levelSeparators)

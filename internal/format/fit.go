@@ -24,8 +24,9 @@ type fitting struct {
 	partial bool
 }
 
-// deletion needs only a key, which it cannot tell from the other fields. So it is rejected only if its
-// faults leave nothing; if they take the key, the sink misses it.
+// deletion makes the row of a delete. A delete needs only its key, but the decoder does not know which fields those
+// are. So fields that do not fit are left absent, and the row is rejected only if no value remains. If a field of the
+// key was among them, the sink rejects the row for lacking it.
 func (f *fitter) deletion(image logical.Image, madeUp bool) Decoded {
 	fitted, rejections := f.fit(image, fitting{partial: true})
 	if rejections != nil && !slices.ContainsFunc(fitted.Values, func(v row.Value) bool { return !v.IsMissing() }) {

@@ -145,7 +145,9 @@ func isBinary(char rune) bool { return char < ' ' && !unicode.IsSpace(char) }
 
 func (d *decoder) objectKey(object row.Value) (logical.Image, *row.Rejection) {
 	wrapped := readWrapper(object)
-	if d.config.BareKeys || !wrapped.isWrapper() || wrapped.schema.Kind() == row.Absent && !d.isConnect() {
+	// Only where Kafka Connect is known to write the topic does a payload with no schema make a wrapper.
+	mayBeOwnField := wrapped.schema.Kind() == row.Absent && !d.isConnect()
+	if d.config.BareKeys || !wrapped.isWrapper() || mayBeOwnField {
 		return d.connect.image(object, nil)
 	}
 	schema, rejection := d.connect.schema(wrapped.schema)

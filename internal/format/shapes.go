@@ -26,8 +26,8 @@ type shape struct {
 	schema  *row.Schema
 }
 
-// shapeCache gives each sequence of keys one *row.Schema. When full it starts afresh, which only a
-// topic whose keys are really data brings about, and which costs only the work of binding again.
+// shapeCache gives each sequence of keys one *row.Schema. It is emptied when full, which happens only on a topic whose
+// JSON keys are data. The only cost is that the transforms are bound again.
 type shapeCache struct {
 	last  shape
 	byKey map[string]shape

@@ -8,9 +8,9 @@ import (
 	"github.com/spillway/spillway/row"
 )
 
-// keepTakenKeys is for the rows of one UPDATE, which change their keys at the same time. Written in turn, a row
-// that leaves a key would take along the earlier row that has just moved there. So it loses its old image,
-// and the earlier row takes over the duty to remove it.
+// keepTakenKeys is for one UPDATE that changes several keys at once, such as 1 to 2 and 2 to 3. Written in turn, the
+// second change would find the row that has just moved to 2, and move it on. So the second loses its old image, and
+// the first gets that image as Displaces: the row that it overwrites.
 func keepTakenKeys(rows []Decoded, keyNames row.Value) {
 	var names []string
 	for _, name := range logical.Elements(keyNames) {

@@ -37,8 +37,9 @@ func (all options) match(object *Node, prefix string) (unknown []*Error) {
 	for _, member := range object.Children {
 		key := prefix + member.Key
 		exact := all.named(key)
+		takenWhole := exact != nil && exact.takesObject()
 		switch {
-		case member.Kind == Object && all.anyUnder(key) && (exact == nil || !exact.takesObject()):
+		case member.Kind == Object && all.anyUnder(key) && !takenWhole:
 			unknown = append(unknown, all.match(member, key+".")...)
 		case exact != nil:
 			exact.set(member, prefix == "")

@@ -40,7 +40,8 @@ func Expand(text string, fill func(name string, fallback *string) (value string,
 func (r *resolver) fillVariables(at site, node *Node) (err *Error) {
 	node.Text = Expand(node.Text, func(name string, fallback *string) (string, bool) {
 		value := r.vars[name]
-		if value == "" && fallback == nil || IsPlaceholder(name) || err != nil {
+		isUnset := value == "" && fallback == nil
+		if isUnset || IsPlaceholder(name) || err != nil {
 			return "", false
 		}
 		if value == "" {

@@ -69,7 +69,8 @@ func (a *Allowance) Polled(consumer *kgo.Client, fetches kgo.Fetches) {
 		log := Place{Topic: fetched.Topic, Partition: fetched.Partition}
 		a.total -= a.held[log]
 		delete(a.held, log)
-		// The client drops some records unpolled, as at a pause or a rebalance. Those must not keep others out for good.
+		// The client drops some records without a poll, as at a pause or a rebalance, and they stay counted here. If
+		// that count were never cleared it could refuse every later batch, so it starts again at each refusal.
 		if errors.Is(fetched.Err, ErrNoRoom) {
 			clear(a.held)
 			a.total = 0

@@ -45,7 +45,7 @@ const (
 	RetractAll
 )
 
-// OpenChain opens the transforms, unless they are. An error that is no outage is permanent.
+// OpenChain opens the transforms that are not open yet. An error that is no outage is permanent.
 func (o *Options) OpenChain(ctx context.Context) error {
 	if len(o.Chain) == 0 {
 		return nil

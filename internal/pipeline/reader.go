@@ -25,7 +25,7 @@ type Source struct {
 	Window string
 }
 
-// Outcome is what has become of one source row. With no rows and no failure, it was filtered or else folded.
+// Outcome is what has become of one source row. With no rows and no failure, it was filtered or aggregated.
 type Outcome struct {
 	Table string
 	// Reached is the last stage that the row entered.
@@ -40,17 +40,23 @@ type Outcome struct {
 // IsWaiting reports whether the row must be transformed again, after Fetch.
 func (o *Outcome) IsWaiting() bool { return o.Failure == chain.Waiting }
 
-// Reader is for one goroutine.
+// Reader decodes messages and runs their rows through the chain. One goroutine uses it at a time.
 type Reader struct {
 	*chain.Runner
 	options *Options
-	// formats follows the source's feeds.
-	formats     []format.Decoder
+	// feeds has an entry for each of the source's.
+	feeds       []feedReader
 	aggregators map[string]transforms.Aggregator
-	// sinks holds the streams that each sink reads. deleters has the same, by feed, for the sinks that take tombstones.
-	sinks    [][]int
-	deleters [][][]int
-	decoded  []format.Decoded
+	// sinks holds the streams that each sink reads.
+	sinks   [][]int
+	decoded []format.Decoded
+}
+
+// feedReader is what a Reader has for one feed.
+type feedReader struct {
+	decoder format.Decoder
+	// tombstoneSinks is Reader.sinks with no streams for the sinks that do not take the feed's tombstones.
+	tombstoneSinks [][]int
 }
 
 // New returns a Reader of a job's messages.
@@ -60,8 +66,7 @@ func New(options *Options) *Reader {
 		r.Memory.AnyKey = options.Source.IsFake() // each of its tables has one partition
 	}
 	for i, feed := range options.Source.Feeds {
-		r.formats = append(r.formats, format.New(feed.Format))
-		r.deleters = append(r.deleters, deletersOf(options.Sinks, i))
+		r.feeds = append(r.feeds, feedReader{format.New(feed.Format), tombstoneSinks(options.Sinks, i)})
 	}
 	for _, sink := range options.Sinks {
 		r.sinks = append(r.sinks, sink.Inputs)
@@ -69,22 +74,22 @@ func New(options *Options) *Reader {
 	return r
 }
 
-func deletersOf(sinks []Sink, feed int) [][]int {
-	deleters := make([][]int, len(sinks))
+func tombstoneSinks(sinks []Sink, feed int) [][]int {
+	streams := make([][]int, len(sinks))
 	for i, sink := range sinks {
 		if sink.TakesTombstones[feed] {
-			deleters[i] = sink.Inputs
+			streams[i] = sink.Inputs
 		}
 	}
-	return deleters
+	return streams
 }
 
-// Open opens the job's transforms, unless they are.
+// Open opens the job's transforms, unless another Reader has already done so.
 func (r *Reader) Open(ctx context.Context) error { return r.options.OpenChain(ctx) }
 
 // Decode returns a record's source rows, which are good until the next call. Its error is an outage.
 func (r *Reader) Decode(ctx context.Context, feed int, record *kgo.Record) (sources []format.Decoded, err error) {
-	r.decoded, err = r.formats[feed].DecodeRecord(ctx, record, r.decoded[:0])
+	r.decoded, err = r.feeds[feed].decoder.DecodeRecord(ctx, record, r.decoded[:0])
 	return r.decoded, err
 }
 
@@ -115,71 +120,74 @@ func (r *Reader) rowTableOf(source *Source) string {
 	return feed.RowTable(topic)
 }
 
-// standsAlone reports whether a transform has made an old image into a row that needs no new one.
+// standsAlone reports whether a row is a change in its own right. An old image is not: it only goes with the new image
+// that follows it. A transform such as RowKindExtractor can make it one, by turning it into an insert.
 func standsAlone(out chain.Output) bool { return out.Change != row.UpdateBefore }
 
-// Transform runs one source row through the chain. The outcome's rows are appended to slab, which it returns.
-func (r *Reader) Transform(ctx context.Context, source Source, slab []chain.Output) (Outcome, []chain.Output) {
+// Transform runs one source row through the chain. The outcome's rows are appended to rows, which it returns.
+func (r *Reader) Transform(ctx context.Context, source Source, rows []chain.Output) (Outcome, []chain.Output) {
 	outcome := Outcome{Table: r.tableOf(&source)}
 	if source.Rejection != nil {
 		outcome.Failure = &chain.StepRejection{Plugin: r.options.Source.Plugin(), Rejection: source.Rejection}
 	}
 	if source.Rejection != nil || source.Filtered {
-		return outcome, slab
+		return outcome, rows
 	}
-	first := len(slab)
+	first := len(rows)
 	source.Row.Table = r.rowTableOf(&source)
 	r.Begin(source.Record, source.Index, source.EventTime)
 	outcome.Reached = row.Transform
-	slab = r.route(ctx, &source, slab, &outcome)
+	rows = r.route(ctx, &source, rows, &outcome)
+	// An update whose old image alone has passed the chain counts as filtered.
+	hasRows := len(rows) > first && (source.Before == nil || slices.ContainsFunc(rows[first:], standsAlone))
 	switch {
 	case outcome.IsWaiting():
-	case outcome.Failure == nil && len(slab) > first && (source.Before == nil || slices.ContainsFunc(slab[first:], standsAlone)):
+	case outcome.Failure == nil && hasRows:
 		outcome.Reached = row.Sink
-		outcome.Rows = slab[first:len(slab):len(slab)]
+		outcome.Rows = rows[first:len(rows):len(rows)]
 		for i := range outcome.Rows {
 			outcome.Rows[i].Details = cmp.Or(outcome.Rows[i].Details, source.Details)
 		}
-		return outcome, slab
+		return outcome, rows
 	case outcome.Failure != nil && outcome.Failure.Bug != nil:
 		outcome.Failure = r.judgeBug(outcome.Failure, source.Row)
 	}
-	return outcome, slab[:first]
+	return outcome, rows[:first]
 }
 
-// route appends all that a source row brings to the sinks, and sets the outcome's Failure and Folded.
-func (r *Reader) route(ctx context.Context, source *Source, slab []chain.Output, outcome *Outcome) []chain.Output {
-	first := len(slab)
+// route appends all that a source row brings to the sinks, and sets the outcome's Failure and Aggregated.
+func (r *Reader) route(ctx context.Context, source *Source, rows []chain.Output, outcome *Outcome) []chain.Output {
+	first := len(rows)
 	sinks := r.sinks
 	if source.IsTombstone() {
-		sinks = r.deleters[source.Feed]
+		sinks = r.feeds[source.Feed].tombstoneSinks
 	}
 	waiting := false
 	if source.Before != nil {
 		source.Before.Table = source.Row.Table
-		slab, waiting = r.RouteOldImage(ctx, *source.Before, sinks, slab)
-		if len(slab) == first {
+		rows, waiting = r.RouteOldImage(ctx, *source.Before, sinks, rows)
+		if len(rows) == first {
 			source.Details = enteringFilter(source.Details)
 		}
 	}
 	switch {
 	case source.Window != "":
-		slab, outcome.Failure = r.RouteTotal(ctx, source.Window, source.Row, sinks, slab)
+		rows, outcome.Failure = r.RouteTotal(ctx, source.Window, source.Row, sinks, rows)
 	case source.Row.Schema == format.BareKey:
-		slab = r.RouteKey(source.Row, sinks, slab)
+		rows = r.RouteKey(source.Row, sinks, rows)
 	default:
-		slab, outcome.Failure = r.Route(ctx, source.Row, sinks, slab)
+		rows, outcome.Failure = r.Route(ctx, source.Row, sinks, rows)
 	}
 	outcome.Aggregated = outcome.Failure == nil && r.Aggregated()
 	switch {
 	case waiting || outcome.IsWaiting() || len(r.options.Chain) == 0:
 	case source.Key != nil && source.Row.Change == row.Delete:
-		slab, outcome.Failure = r.deleteByKey(ctx, source, slab, first)
+		rows, outcome.Failure = r.deleteByKey(ctx, source, rows, first)
 	case outcome.Failure == nil && mayLeaveFilter(source):
-		slab, waiting = r.retract(ctx, source, slab, first)
+		rows, waiting = r.retract(ctx, source, rows, first)
 	}
 	if waiting {
 		outcome.Failure = chain.Waiting
 	}
-	return slab
+	return rows
 }

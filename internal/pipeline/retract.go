@@ -19,21 +19,22 @@ func reaches(rows []chain.Output, sink int) bool {
 }
 
 // retract appends a delete for each sink whose filter an update no longer passes. The update's rows are those from first on.
-func (r *Reader) retract(ctx context.Context, source *Source, slab []chain.Output, first int) (_ []chain.Output, waiting bool) {
+func (r *Reader) retract(ctx context.Context, source *Source, rows []chain.Output, first int) (_ []chain.Output, waiting bool) {
 	var sinks [][]int
 	for sink, inputs := range r.sinks {
-		if r.takesRetraction(sink, source.Before != nil) && !reaches(slab[first:], sink) && r.FilteredBefore(inputs) {
+		if r.takesRetraction(sink, source.Before != nil) && !reaches(rows[first:], sink) && r.FilteredBefore(inputs) {
 			sinks = append(sinks, make([][]int, sink+1-len(sinks))...)
 			sinks[sink] = inputs
 		}
 	}
 	if sinks == nil {
-		return slab, false
+		return rows, false
 	}
-	routed := len(slab)
-	slab, waiting = r.routeRetraction(ctx, source, sinks, slab)
-	// A transform that turns changes into inserts keeps a log, and nothing was deleted.
-	deletes := slices.DeleteFunc(slab[routed:], func(out chain.Output) bool { return out.Change != row.Delete })
+	routed := len(rows)
+	rows, waiting = r.routeRetraction(ctx, source, sinks, rows)
+	// Keep only the deletes. A transform that turns changes into inserts is writing a log of changes, and that log
+	// must not show a delete that the source never made.
+	deletes := slices.DeleteFunc(rows[routed:], func(out chain.Output) bool { return out.Change != row.Delete })
 	details := &event.Details{Retraction: true, Doubtful: source.Key != nil, Key: source.Key}
 	if source.Details != nil {
 		details.KeyChange = source.Details.KeyChange
@@ -41,34 +42,36 @@ func (r *Reader) retract(ctx context.Context, source *Source, slab []chain.Outpu
 	for i := range deletes {
 		deletes[i].Details = details
 	}
-	return slab[:routed+len(deletes)], waiting
+	return rows[:routed+len(deletes)], waiting
 }
 
-// routeRetraction goes by the best image that there is of the stored row.
-func (r *Reader) routeRetraction(ctx context.Context, source *Source, sinks [][]int, slab []chain.Output) (_ []chain.Output, waiting bool) {
+// routeRetraction sends a delete through the chain to find the row that a sink may hold. It uses the update's old
+// image if there is one, else the record's key, else the new values.
+func (r *Reader) routeRetraction(ctx context.Context, source *Source, sinks [][]int, rows []chain.Output) (_ []chain.Output, waiting bool) {
 	if source.Before != nil {
-		slab, waiting = r.Retract(ctx, *source.Before, sinks, slab)
+		rows, waiting = r.Retract(ctx, *source.Before, sinks, rows)
 	}
 	if source.Displaces != nil && !waiting {
 		source.Displaces.Table = source.Row.Table
-		return r.Retract(ctx, *source.Displaces, sinks, slab)
+		return r.Retract(ctx, *source.Displaces, sinks, rows)
 	}
 	if source.Before != nil || waiting {
-		return slab, waiting
+		return rows, waiting
 	}
-	// A filter that stops the key alone, or the table, has never let this row pass.
+	// With no old image, try the key alone first. If a sink's filter stops even that, it filters by key or by table,
+	// which an update does not change. The row has then never reached that sink, and there is nothing to delete.
 	key := source.KeyOnly()
 	key.Change = row.UpdateBefore
-	routed := len(slab)
-	slab, waiting = r.Retract(ctx, key, sinks, slab)
+	routed := len(rows)
+	rows, waiting = r.Retract(ctx, key, sinks, rows)
 	if waiting || source.Key != nil {
-		return slab, waiting
+		return rows, waiting
 	}
 	reached := make([][]int, len(sinks))
-	for _, out := range slab[routed:] {
+	for _, out := range rows[routed:] {
 		reached[out.Sink] = sinks[out.Sink]
 	}
-	return r.Retract(ctx, source.Row, reached, slab[:routed])
+	return r.Retract(ctx, source.Row, reached, rows[:routed])
 }
 
 func (r *Reader) takesRetraction(sink int, hasOldImage bool) bool {
@@ -76,23 +79,25 @@ func (r *Reader) takesRetraction(sink int, hasOldImage bool) bool {
 	return takes == RetractAll || takes == RetractOldImages && hasOldImage
 }
 
-// deleteByKey routes a delete's key to the sinks that its other values, which may be made up, have kept it from.
-func (r *Reader) deleteByKey(ctx context.Context, source *Source, slab []chain.Output, first int) ([]chain.Output, *chain.StepRejection) {
+// deleteByKey is for a delete whose values outside its key may have been made up by the connector. If those values
+// kept it from a sink, because a transform filtered or rejected them, the key alone is sent to that sink.
+func (r *Reader) deleteByKey(ctx context.Context, source *Source, rows []chain.Output, first int) ([]chain.Output, *chain.StepRejection) {
 	sinks := make([][]int, len(r.sinks))
 	missed := false
 	for sink, inputs := range r.sinks {
-		if !reaches(slab[first:], sink) {
+		if !reaches(rows[first:], sink) {
 			sinks[sink] = inputs
 			missed = true
 		}
 	}
 	if !missed {
-		return slab, nil
+		return rows, nil
 	}
-	return r.Route(ctx, source.KeyOnly(), sinks, slab)
+	return r.Route(ctx, source.KeyOnly(), sinks, rows)
 }
 
-// enteringFilter returns a copy, as a row that waits is transformed again.
+// enteringFilter returns the details with EntersFilter set. It copies them, because a row that waits for a fetch is
+// transformed again and must then start from the original.
 func enteringFilter(details *event.Details) *event.Details {
 	var entering event.Details
 	if details != nil {

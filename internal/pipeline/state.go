@@ -21,7 +21,8 @@ const (
 // Load returns those of some items of state that are stored.
 type Load func(context.Context, []chain.StateKey) (map[chain.StateKey]chain.Cell, error)
 
-// Recall loads the state that rows have missed, and reports whether there was any. Nil has none stored.
+// Recall loads the items of state that rows have asked for and that were not in memory. It reports whether any of them
+// is stored, in which case those rows saw a wrong answer and must run again. A nil load stands for an empty store.
 func (r *Reader) Recall(ctx context.Context, load Load) (bool, error) {
 	if r.Memory == nil || len(r.Memory.Missed()) == 0 {
 		return false, nil
@@ -59,15 +60,15 @@ func (r *Reader) Finish(ctx context.Context, load Load, sources ...Source) (outc
 
 func (r *Reader) transformAll(ctx context.Context, sources []Source) (outcome Outcome) {
 	var rows []chain.Output
-	folded := false
+	aggregated := false
 	for _, source := range sources {
 		outcome, rows = r.Transform(ctx, source, rows)
 		if outcome.Failure != nil {
 			return outcome
 		}
-		folded = folded || outcome.Aggregated
+		aggregated = aggregated || outcome.Aggregated
 	}
-	outcome.Aggregated = folded
+	outcome.Aggregated = aggregated
 	outcome.Rows = rows
 	if len(rows) > 0 {
 		outcome.Reached = row.Sink
@@ -101,8 +102,8 @@ func (r *Reader) TotalOf(key chain.StateKey, window []byte, offset int64) (Sourc
 // if the job no longer has that window.
 func (r *Reader) WindowOf(record *kgo.Record) (name string, shape *row.Schema) {
 	name = headerOf(record, windowHeader)
-	if folder := r.aggregators[name]; folder != nil {
-		shape = folder.TotalShape()
+	if aggregator := r.aggregators[name]; aggregator != nil {
+		shape = aggregator.TotalShape()
 	}
 	return name, shape
 }

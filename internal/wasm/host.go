@@ -59,7 +59,8 @@ func (h *Host) load(file os.FileInfo) (*module, error) {
 	return m, nil
 }
 
-// watch compiles beside the rows, which so never wait for it. seen is nil while the file is not there.
+// watch compiles each new version of the file in the background, so rows never wait for the compiler. seen is nil
+// while the file is not there.
 func (h *Host) watch(seen os.FileInfo) {
 	for {
 		select {

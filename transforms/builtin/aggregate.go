@@ -43,7 +43,9 @@ func (a *aggregate) add(total string, in row.Row, field input, coercer row.Coerc
 	case a.Function == "SUM", total == "":
 		return plus(total, amount)
 	}
-	if order := row.CompareNumbers(amount.Text('f'), total); order < 0 && a.Function == "MIN" || order > 0 && a.Function == "MAX" {
+	order := row.CompareNumbers(amount.Text('f'), total)
+	isNewExtreme := order < 0 && a.Function == "MIN" || order > 0 && a.Function == "MAX"
+	if isNewExtreme {
 		return amount.Text('f'), nil
 	}
 	return total, nil

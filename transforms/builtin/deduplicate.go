@@ -72,7 +72,8 @@ func (d deduplicator) Bind(in *row.Schema) (transforms.Step, error) {
 	}}, err
 }
 
-// lastDelete names the item that outdates all earlier ones of a key, since a delete may not say which those are.
+// lastDelete names the item that records a key's latest delete. A delete may carry only the key, so it cannot name the
+// items that it ends. Every item from before it counts as gone.
 func lastDelete(in row.Row) string { return "deleted" + strconv.Quote(in.Table) }
 
 // placeOf spells where a row is in its partition, in a way that sorts.

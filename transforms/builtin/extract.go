@@ -118,7 +118,8 @@ func (o extractColumnOptions) compile(key string, coercer row.Coercer) (c pathCo
 		return c, badOption(key+".path", "%v", err)
 	}
 	c.Field = row.Field{Name: cmp.Or(o.Name, snakeCase(c.path.Leaf)), Type: valueOr(o.Type, row.Type{})}
-	if (o.EpochUnit != "" || o.DateFormat != "") && (c.Type.Kind < row.Date || c.Type.Kind > row.Instant) {
+	isTemporal := c.Type.Kind >= row.Date && c.Type.Kind <= row.Instant
+	if (o.EpochUnit != "" || o.DateFormat != "") && !isTemporal {
 		return c, badOption(key, "epoch_unit and date_format need a type of date, time, timestamp or timestamp_tz")
 	}
 	c.coercer = coercer
@@ -158,7 +159,8 @@ func snakeCase(name string) string {
 		}
 		if len(snake) > 0 {
 			endsAcronym := i+1 < len(letters) && unicode.IsLower(letters[i+1])
-			if parted || unicode.IsUpper(r) && (!unicode.IsUpper(letters[i-1]) || endsAcronym) {
+			startsWord := unicode.IsUpper(r) && (!unicode.IsUpper(letters[i-1]) || endsAcronym)
+			if parted || startsWord {
 				snake = append(snake, '_')
 			}
 		}

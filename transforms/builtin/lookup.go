@@ -83,7 +83,7 @@ func (l *lookupTransform) notFound(rejection *row.Rejection) lookupResult {
 	return lookupResult{first: l.defaults[0], rest: l.defaults[1:], rejection: rejection}
 }
 
-// weight is one for each KiB that has been begun.
+// weight is an entry's size in KiB, rounded up.
 func weight(key string, answer lookupResult) uint32 {
 	bytes := len(key)
 	if answer.found {

@@ -152,7 +152,8 @@ func numberIn(value row.Value) (row.Value, bool) {
 func (o ruleOptions) rangeCheck(key string) (check, error) {
 	lower := o.MinValue
 	upper := o.MaxValue
-	// A number passes if its order against lower is at least least, and against upper at most most.
+	// A number is compared with each bound, which gives -1, 0 or +1. least is the lowest result allowed against the
+	// lower bound, and most the highest against the upper.
 	least := 0
 	above := "must be at least "
 	if !valueOr(o.MinInclusive, true) {

@@ -131,7 +131,8 @@ func (s sequence) Bind(in *row.Schema) (transforms.Step, error) {
 		}
 		from := string(out.State().Get(""))
 		to := value.Text()
-		allowed := slices.Contains(s.next[from], to) || s.options.AllowRepeat && from == to && to != ""
+		isRepeat := from == to && to != ""
+		allowed := slices.Contains(s.next[from], to) || s.options.AllowRepeat && isRepeat
 		if !allowed && flag < 0 {
 			return s.violation(field.Name, from, to)
 		}

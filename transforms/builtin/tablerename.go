@@ -45,7 +45,7 @@ func newTableRename(options tableRenameOptions, _ transforms.Env) (transforms.Tr
 	return tableRename{name: rules, qualifier: nameRules{Case: options.Case}}, rules.compile()
 }
 
-// RouteTable leaves a name of which nothing would be left as it is.
+// RouteTable renames a table. It keeps the old name if the rules would make it empty.
 func (t tableRename) RouteTable(from row.TablePath) (row.TablePath, bool) {
 	if from.Name == "" {
 		return from, true

@@ -202,6 +202,7 @@ func (r *reader) isDelimited() bool {
 
 func (r *reader) guessLayout() Layout {
 	extension := strings.ToLower(filepath.Ext(r.Name))
+	namedCSV := extension == ".csv" || extension == ".tsv"
 	first := bytes.Join(r.text.peekLines(1), nil)
 	opens := func(line []byte) bool { return bytes.HasPrefix(line, []byte("{")) }
 	switch {
@@ -211,11 +212,11 @@ func (r *reader) guessLayout() Layout {
 		return JSON
 	case r.isDelimited():
 		return CSV
-	case (first[0] == '{' || first[0] == '[') && extension != ".csv" && extension != ".tsv":
+	case (first[0] == '{' || first[0] == '[') && !namedCSV:
 		return JSON
 	case r.Format.Name == format.Raw || r.Format.Name == format.Native:
 		return Lines
-	case extension != ".csv" && extension != ".tsv" && slices.ContainsFunc(r.text.peekLines(sampleLines), opens):
+	case !namedCSV && slices.ContainsFunc(r.text.peekLines(sampleLines), opens):
 		return JSON // whose first line is malformed
 	default:
 		return CSV

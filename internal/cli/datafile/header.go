@@ -55,7 +55,9 @@ func (r *reader) findDialect() (dialect, error) {
 		delimiters[0] == own && bytes.Contains(r.text.peek(1), []byte(own)) {
 		return dialect{delimiter: own}, nil
 	}
-	if len(found) > 1 && best.problem == nil && best.width > 1 && !r.isDelimited() && slices.Equal(best.merits(), found[1].merits()) {
+	isTie := len(found) > 1 && slices.Equal(best.merits(), found[1].merits())
+	splitsWell := best.problem == nil && best.width > 1
+	if isTie && splitsWell && !r.isDelimited() {
 		return best, r.errorf(best.header.line, "either %q or %q could separate the cells; say which with --delimiter", best.delimiter, found[1].delimiter)
 	}
 	return best, best.problem
@@ -151,7 +153,8 @@ func (r *reader) declaredHeader(rows []record) (at, matches int) {
 				count++
 			}
 		}
-		// Where a header is optional, a value that happens to be a field's name must not make one.
+		// Where a header is optional, a row of data must not be taken for one just because one of its values equals
+		// the name of a field.
 		if count > matches && (!r.isDelimited() || 2*count > min(len(names), len(declared))) {
 			at = i
 			matches = count

@@ -32,12 +32,15 @@ func (t *table) number(line int, in column, cell string) (string, error) {
 	switch t.Decimal {
 	case DecimalComma:
 		// In a column of no known type, 10.100.200.250 is as likely an address.
-		if commaDecimal.MatchString(text) || pointOrGroup.MatchString(text) || isNumeric && pointGroups.MatchString(text) {
+		isGrouped := isNumeric && pointGroups.MatchString(text)
+		if commaDecimal.MatchString(text) || pointOrGroup.MatchString(text) || isGrouped {
 			return toDecimalPoint.Replace(text), nil
 		}
 	case DecimalPoint:
 	default:
-		if t.delimiter != "," && commaDecimal.MatchString(text) || t.delimiter == ";" && pointOrGroup.MatchString(text) {
+		commaMayBeMark := t.delimiter != "," && commaDecimal.MatchString(text)
+		pointMayGroup := t.delimiter == ";" && pointOrGroup.MatchString(text)
+		if commaMayBeMark || pointMayGroup {
 			return "", t.errorf(line, "%.80q is %.40q, which depends on the decimal mark; pass --decimal comma, or --decimal point "+
 				"to take cells as they are written", in.name, text)
 		}

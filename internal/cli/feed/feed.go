@@ -49,7 +49,7 @@ type Result struct {
 	Sent  int64  `json:"sent"`
 	// WithoutKey counts those that had no value for the key's field.
 	WithoutKey int64 `json:"without_key"`
-	// Unconfirmed were produced and not acknowledged, so they may have landed or not.
+	// Unconfirmed were produced and not acknowledged, so they may or may not be in the topic.
 	Unconfirmed          int64 `json:"unconfirmed"`
 	FirstUnconfirmedLine int   `json:"first_unconfirmed_line,omitempty"`
 }
@@ -131,7 +131,8 @@ func (f *feeder) preview(ctx context.Context) error {
 	return nil
 }
 
-// record checks the size itself, as the client would refuse one record and send those after it.
+// record makes a message's record, and fails if it is too large. The client would refuse only that record and still
+// send the later ones, which would leave a gap in the file.
 func (f *feeder) record(message datafile.Message) (*kgo.Record, error) {
 	record := &kgo.Record{Topic: f.Topic, Key: message.Key, Value: message.Value, Headers: message.Headers}
 	if f.SchemaID != 0 && record.Value != nil {

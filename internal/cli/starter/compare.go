@@ -53,11 +53,11 @@ func (d *draft) compare(found *findings, table *db.Table, j *config.Job) error {
 		d.LikelyKey = nil // rows cannot be upserted by a key that the table gives them
 	}
 	if unknown != nil {
-		fate := "Rows with them will be dead letters, until you add the columns or a FieldRename renames them"
+		consequence := "Rows with them will be dead letters, until you add the columns or a FieldRename renames them"
 		if d.Format.HasChanges() {
-			fate = "The job will add the columns, if it may alter the table"
+			consequence = "The job will add the columns, if it may alter the table"
 		}
-		d.note("The table has no column for %s. %s. ignore_fields drops them on purpose.", strings.Join(unknown, ", "), fate)
+		d.note("The table has no column for %s. %s. ignore_fields drops them on purpose.", strings.Join(unknown, ", "), consequence)
 	}
 	for i, column := range table.Columns {
 		if lacking := found.rows - filled[i]; lacking > 0 && column.Default == db.NoDefault && !column.Generated && !found.tooWide {

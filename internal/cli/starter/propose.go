@@ -14,7 +14,7 @@ import (
 	"github.com/spillway/spillway/row"
 )
 
-// strays is the share of a field's values that may be of another sort without making text of it.
+// strays is the share of a field's values that may have another type before its column becomes text.
 const strays = 0.05
 
 // propose chooses the columns with which the job will make its table.
@@ -77,9 +77,11 @@ func unfitName(f *field, all []*field, database *db.Abilities) string {
 			commonest = other
 		}
 	}
+	badLength := f.name == "" || len(f.name) > longest
+	isPadded := f.name != strings.TrimSpace(f.name)
+	hasOddCharacter := strings.ContainsFunc(f.name, func(r rune) bool { return unicode.IsControl(r) || r > 0xFFFF })
 	switch {
-	case f.name == "" || len(f.name) > longest || f.name != strings.TrimSpace(f.name) || strings.Contains(f.name, "${") ||
-		strings.ContainsFunc(f.name, func(r rune) bool { return unicode.IsControl(r) || r > 0xFFFF }):
+	case badLength || isPadded || hasOddCharacter || strings.Contains(f.name, "${"):
 		return "no column can have its name"
 	case slices.Contains(database.ReservedColumns, f.name):
 		return database.Title + " keeps its name for itself"
@@ -89,23 +91,23 @@ func unfitName(f *field, all []*field, database *db.Abilities) string {
 	return ""
 }
 
-// sort is a set of kinds that one column can hold.
-type sort uint8
+// typeClass is a set of kinds that one column can hold.
+type typeClass uint8
 
 const (
-	text sort = iota
+	text typeClass = iota
 	nested
 	number
 	boolean
 	binary
 	clock
 	calendar
-	sorts
+	typeClasses
 )
 
-// sortOf reads text as a time only in its ISO spelling, as codes and versions resemble the others.
-func sortOf(v row.Value) (sort, row.Value) {
-	if s := v.Text(); v.Kind() == row.String && len(s) >= len("00:00:00") && (s[4] == '-' || s[2] == ':' && s[5] == ':') {
+// classOf reads text as a time only in its ISO spelling, as codes and versions resemble the others.
+func classOf(v row.Value) (typeClass, row.Value) {
+	if v.Kind() == row.String && startsAsISOTime(v.Text()) {
 		if moment, rejection := (row.Coercer{}).Temporal(v); rejection == nil {
 			v = moment
 		}
@@ -133,16 +135,16 @@ func typeOf(values []row.Value, database *db.Abilities) declaredField {
 	if len(values) == 0 {
 		return declaredField{Type: "string", Remark: "always null in the sample"}
 	}
-	var bySort [sorts][]row.Value
+	var byClass [typeClasses][]row.Value
 	commonest := text
 	for _, v := range values {
-		s, read := sortOf(v)
-		bySort[s] = append(bySort[s], read)
-		if len(bySort[s]) > len(bySort[commonest]) {
+		s, read := classOf(v)
+		byClass[s] = append(byClass[s], read)
+		if len(byClass[s]) > len(byClass[commonest]) {
 			commonest = s
 		}
 	}
-	typical := bySort[commonest]
+	typical := byClass[commonest]
 	has := func(kind row.Kind) bool {
 		return slices.ContainsFunc(typical, func(v row.Value) bool { return v.Kind() == kind })
 	}
@@ -214,4 +216,13 @@ func numberType(values []row.Value) string {
 		return "string" // an id, of which a double would lose the end
 	}
 	return "double"
+}
+
+func startsAsISOTime(text string) bool {
+	if len(text) < len("00:00:00") {
+		return false
+	}
+	isDate := text[4] == '-'
+	isClock := text[2] == ':' && text[5] == ':'
+	return isDate || isClock
 }

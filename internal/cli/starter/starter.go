@@ -61,7 +61,7 @@ func Run(ctx context.Context, o Options) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	found, err := d.survey(ctx, j)
+	found, err := d.examineTopic(ctx, j)
 	if err != nil {
 		return nil, err
 	}
@@ -98,8 +98,8 @@ func describe(ctx context.Context, j *config.Job) (*db.Table, error) {
 	return table, err
 }
 
-// survey samples the topic, settles the draft's format, and decodes the sample in it.
-func (d *draft) survey(ctx context.Context, j *config.Job) (*findings, error) {
+// examineTopic samples the topic, settles the draft's format, and decodes the sample in it.
+func (d *draft) examineTopic(ctx context.Context, j *config.Job) (*findings, error) {
 	sampled, err := inspect.Sample(ctx, j.Source, d.Topic, d.Sample)
 	if err != nil {
 		return nil, err
@@ -161,7 +161,8 @@ func (d *draft) finish(found *findings, tableExists bool) (*Result, error) {
 	return result, d.write(mode)
 }
 
-// write makes a new file, so that one which it replaces lends it no mode.
+// write creates a new file and does not overwrite in place, so that it does not inherit the permissions of a file that
+// it replaces.
 func (d *draft) write(mode fs.FileMode) error {
 	if info, err := os.Lstat(d.File); err == nil && !info.Mode().IsRegular() {
 		return usage.Errorf("%s is not an ordinary file", d.File)

@@ -12,7 +12,7 @@ import (
 	"github.com/spillway/spillway/row/jsonscan"
 )
 
-// report is a fate as --json prints it. The names of its errors are a dead letter's.
+// report is an outcome as --json prints it. Its error fields have the names that they have in a dead letter.
 type report struct {
 	Line       int         `json:"line"`
 	Index      int         `json:"index"`
@@ -34,18 +34,18 @@ type rowReport struct {
 	Row   json.RawMessage `json:"row"`
 }
 
-func (r *run) describe(f fate) report {
-	d := report{Line: f.line, Index: f.index, Window: f.window, Outcome: f.verdict}
-	for i, out := range f.Rows {
-		d.Rows = append(d.Rows, rowReport{Sink: r.job.Sinks[out.Sink].Plugin(), Table: f.tables[i], Kind: out.Change.String(), Row: object(out.Row)})
+func (r *run) describe(o outcome) report {
+	d := report{Line: o.line, Index: o.index, Window: o.window, Outcome: o.verdict}
+	for i, out := range o.Rows {
+		d.Rows = append(d.Rows, rowReport{Sink: r.job.Sinks[out.Sink].Plugin(), Table: o.tables[i], Kind: out.Change.String(), Row: object(out.Row)})
 	}
-	if f.verdict == failed {
-		d.Stage = f.Reached.String()
-		d.Plugin = f.plugin
-		d.Message = f.Failure.Bug.Error()
-	} else if bad := f.rejection; bad != nil {
-		d.Stage = f.Reached.String()
-		d.Plugin = f.plugin
+	if o.verdict == failed {
+		d.Stage = o.Reached.String()
+		d.Plugin = o.plugin
+		d.Message = o.Failure.Bug.Error()
+	} else if bad := o.rejection; bad != nil {
+		d.Stage = o.Reached.String()
+		d.Plugin = o.plugin
 		d.Message = bad.Message
 		d.Code = bad.Code
 		d.Fields = strings.Join(bad.Fields, ",")
@@ -72,19 +72,19 @@ func object(r row.Row) []byte {
 	return append(text, '}')
 }
 
-func (r *run) print(f fate) {
-	d := r.describe(f)
+func (r *run) print(o outcome) {
+	d := r.describe(o)
 	if r.JSON {
 		r.printJSON(d)
 		return
 	}
-	start := fmt.Sprint("line ", f.line)
-	if f.window != "" {
+	start := fmt.Sprint("line ", o.line)
+	if o.window != "" {
 		start = "total"
-	} else if f.shared {
-		start += fmt.Sprintf("[%d]", f.index)
+	} else if o.shared {
+		start += fmt.Sprintf("[%d]", o.index)
 	}
-	start = fmt.Sprintf("%-10s %-8s  ", start, f.verdict)
+	start = fmt.Sprintf("%-10s %-8s  ", start, o.verdict)
 	switch {
 	case d.Stage != "":
 		where := d.Plugin
@@ -92,10 +92,10 @@ func (r *run) print(f fate) {
 			where = cmp.Or(d.Rows[0].Table, where)
 		}
 		r.printLine(fmt.Sprintf("%s%s at %s (%s): %s", start, cmp.Or(string(d.Code), "a bug"), d.Stage, where, d.Message))
-	case len(d.Rows) == 0 && f.Aggregated:
+	case len(d.Rows) == 0 && o.Aggregated:
 		r.printLine(start + "into a window")
 	case len(d.Rows) == 0:
-		r.printLine(start + "at " + f.Reached.String())
+		r.printLine(start + "at " + o.Reached.String())
 	default:
 		for _, out := range d.Rows {
 			r.printLine(fmt.Sprintf("%s%s %s %s", start, cmp.Or(out.Table, out.Sink), out.Kind, out.Row))

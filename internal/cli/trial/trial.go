@@ -70,7 +70,7 @@ type run struct {
 	bytes   int
 }
 
-// Run prints the fate of every source row, and then the ledger. If one of the rows would have stopped the
+// Run prints the outcome of every source row, and then the ledger. If one of the rows would have stopped the
 // job, it returns the error that the job would have ended with.
 func Run(ctx context.Context, j *config.Job, o Options) error {
 	j = adapted(j, o)
@@ -154,7 +154,8 @@ func (r *run) add(ctx context.Context, message datafile.Message, offset int64) e
 	return cmp.Or(ctx.Err(), err)
 }
 
-// transform settles a row at once where the next may depend on its fate.
+// transform runs a row through the chain. If the chain keeps state, the row is written at once and not with a batch:
+// whether the sink rejects it decides what state the next row sees.
 func (r *run) transform(ctx context.Context, e entry, source pipeline.Source) (err error) {
 	e.Outcome, e.trace, err = r.reader.Finish(ctx, nil, source)
 	if err != nil {
@@ -196,12 +197,12 @@ func (r *run) settle(ctx context.Context) error {
 		}
 	}
 	for i := range r.entries {
-		f := r.fateOf(&r.entries[i], &units[i])
-		r.accounts.add(f)
-		if f.rejection == nil && f.verdict != failed && r.reader.Memory != nil {
-			r.reader.Memory.Keep(f.trace)
+		o := r.outcomeOf(&r.entries[i], &units[i])
+		r.accounts.add(o)
+		if o.rejection == nil && o.verdict != failed && r.reader.Memory != nil {
+			r.reader.Memory.Keep(o.trace)
 		}
-		r.print(f)
+		r.print(o)
 	}
 	r.entries = r.entries[:0]
 	r.bytes = 0
@@ -220,41 +221,41 @@ const (
 	failed verdict = "failed"
 )
 
-// fate is all that is known of one source row.
-type fate struct {
+// outcome is what has become of one source row.
+type outcome struct {
 	*entry
 	verdict verdict
 	// plugin and rejection are set for a bad row, even if it is filtered.
 	plugin    string
 	rejection *row.Rejection
-	// tables follows Rows, and is empty for a sink that has none.
+	// tables has the target of each of the Rows, or "" for a sink that has no tables.
 	tables []string
 }
 
-func (r *run) fateOf(e *entry, unit *sink.Unit) fate {
-	f := fate{entry: e, plugin: "Jdbc", rejection: unit.Rejection, tables: make([]string, len(e.Rows))}
+func (r *run) outcomeOf(e *entry, unit *sink.Unit) outcome {
+	o := outcome{entry: e, plugin: "Jdbc", rejection: unit.Rejection, tables: make([]string, len(e.Rows))}
 	for i := range e.Rows {
 		if out := &e.Rows[i]; r.job.Sinks[out.Sink].Jdbc != nil {
 			var noRoute *row.Rejection
-			f.tables[i], noRoute = r.router.Destination(r.Topic, out)
+			o.tables[i], noRoute = r.router.Destination(r.Topic, out)
 			if out.Change != row.UpdateBefore {
-				f.rejection = cmp.Or(f.rejection, noRoute)
+				o.rejection = cmp.Or(o.rejection, noRoute)
 			}
 		}
 	}
 	if e.Failure != nil {
-		f.plugin = e.Failure.Plugin
-		f.rejection = e.Failure.Rejection
+		o.plugin = e.Failure.Plugin
+		o.rejection = e.Failure.Rejection
 	}
 	switch {
 	case e.Failure != nil && e.Failure.Bug != nil:
-		f.verdict = failed
-	case f.rejection != nil && (e.Reached != row.Source || !r.job.Source.Feeds[r.feed].SkipMalformed):
-		f.verdict = rejected
+		o.verdict = failed
+	case o.rejection != nil && (e.Reached != row.Source || !r.job.Source.Feeds[r.feed].SkipMalformed):
+		o.verdict = rejected
 	case !e.Aggregated && (e.Reached != row.Sink || unit.Skipped):
-		f.verdict = filtered
+		o.verdict = filtered
 	default:
-		f.verdict = written
+		o.verdict = written
 	}
-	return f
+	return o
 }

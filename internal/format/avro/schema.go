@@ -74,7 +74,7 @@ type field struct {
 type Schema struct {
 	root  *node
 	codec *goavro.Codec
-	// fingerprints is lazy, as most schemas never meet a single object.
+	// fingerprints is lazy, as few topics use the single-object encoding.
 	fingerprints func() []uint64
 }
 

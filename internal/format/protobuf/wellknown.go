@@ -99,7 +99,8 @@ func joinDuration(f []row.Value) (row.Value, *row.Rejection) {
 	const longest = 315_576_000_000
 	span := logical.Span{Seconds: f[0].Int(), Nanos: f[1].Int()}
 	inRange := span.Seconds >= -longest && span.Seconds <= longest && time.Duration(span.Nanos).Abs() < time.Second
-	if !inRange || span.Seconds < 0 && span.Nanos > 0 || span.Seconds > 0 && span.Nanos < 0 {
+	signsDiffer := span.Seconds < 0 && span.Nanos > 0 || span.Seconds > 0 && span.Nanos < 0
+	if !inRange || signsDiffer {
 		return row.Value{}, row.Reject(row.BadValue, "", "is not a valid duration")
 	}
 	return row.StringValue(span.String()), nil

@@ -11,7 +11,7 @@ const (
 	maxCachedBytes = 32 << 20
 	// unknownFor is short, because the id may be one that a lagging replica is about to learn.
 	unknownFor = 5 * time.Second
-	// An id that is asked for again within this time has had its wait.
+	// An id that was unknown within this time is asked for only once, with no second wait for a lagging replica.
 	waitedFor = time.Minute
 )
 

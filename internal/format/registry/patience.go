@@ -31,7 +31,8 @@ func (p *patience) allowance(now time.Time) time.Duration {
 	return min(p.full, savedWaits*p.full-p.spent)
 }
 
-// spend counts a wait that has ended in vain. Others cost nothing, however many ids a replica learns late.
+// spend counts a wait after which the id was still unknown. A wait that found its schema is free, so a replica that
+// lags behind on many ids does not use up the allowance.
 func (p *patience) spend(waited time.Duration) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

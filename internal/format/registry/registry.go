@@ -57,8 +57,9 @@ func New(c Config) (*Client, error) {
 	addresses := make([]string, len(c.URLs))
 	for i, written := range c.URLs {
 		address, err := url.Parse(written)
+		isHTTP := err == nil && (address.Scheme == "http" || address.Scheme == "https")
 		// An @ past the host is a password with a bare / ? or # in it, part of which would pass for the host.
-		if err != nil || address.Scheme != "http" && address.Scheme != "https" || address.Host == "" || hasStrayAt(address) {
+		if !isHTTP || address.Host == "" || hasStrayAt(address) {
 			return nil, errors.New("is not an http or https URL")
 		}
 		if address.User != nil && c.User == "" && c.Token == "" {
@@ -152,7 +153,8 @@ func (c *Client) RegisterAvro(ctx context.Context, subject, schema string) (uint
 // isNotFound tells the registry's own answer from the 404 of a proxy or a wrong path.
 func isNotFound(err error) bool {
 	refusal, ok := errors.AsType[*sr.ResponseError](err)
-	return ok && refusal.StatusCode == http.StatusNotFound && refusal.ErrorCode == sr.ErrSchemaNotFound.Code || isNotInApicurio(err)
+	notInConfluent := ok && refusal.StatusCode == http.StatusNotFound && refusal.ErrorCode == sr.ErrSchemaNotFound.Code
+	return notInConfluent || isNotInApicurio(err)
 }
 
 // failure leaves out the body of a refusal, in which a proxy may repeat the request's credentials.

@@ -13,7 +13,7 @@ import (
 // maxFetches is how often a step may fetch for one batch, beyond which it is taken never to be satisfied.
 const maxFetches = 1000
 
-// Waiting is the Failure of a row that must come again after Fetch.
+// Waiting is returned in place of a rejection for a row that must come again after Fetch.
 var Waiting = &StepRejection{Bug: transforms.ErrFetch}
 
 // waits reports whether an error puts a row aside, and notes what Fetch is to do about it.

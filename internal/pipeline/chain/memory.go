@@ -67,7 +67,7 @@ func (m *Memory) Rewind() { m.changed = map[StateKey]Cell{} }
 // Changes returns what is to be stored.
 func (m *Memory) Changes() map[StateKey]Cell { return m.changed }
 
-// Windows returns those among the changes, the earliest first.
+// Windows returns the keys of the open windows among the changes, the earliest first.
 func (m *Memory) Windows() []StateKey {
 	windows := slices.DeleteFunc(slices.Collect(maps.Keys(m.changed)), func(key StateKey) bool { return !m.changed[key].IsWindow })
 	slices.SortFunc(windows, func(a, b StateKey) int {
@@ -79,7 +79,7 @@ func (m *Memory) Windows() []StateKey {
 // Missed returns the items that were taken to be absent, as they had not been loaded.
 func (m *Memory) Missed() []StateKey { return m.missed }
 
-// Learn takes those of the missed items that are stored.
+// Learn records which of the Missed items were found in the store. The others are known to be absent from now on.
 func (m *Memory) Learn(found map[StateKey]Cell) {
 	maps.Copy(m.stored, found)
 	m.missed = nil
@@ -92,7 +92,7 @@ func (m *Memory) TakeTrace() Trace {
 	return trace
 }
 
-// Holds reports whether a row would read the same now, and so need not run again.
+// Holds reports whether every item that a row has read still has the same value, so that the row need not run again.
 func (m *Memory) Holds(trace Trace) bool {
 	holds := true
 	for _, read := range trace.reads { // all of them, so that all misses are noted
@@ -105,7 +105,7 @@ func (m *Memory) Holds(trace Trace) bool {
 // Keep applies a row's writes.
 func (m *Memory) Keep(trace Trace) { maps.Copy(m.changed, trace.writes) }
 
-// Aside runs rows whose writes nothing else may see.
+// Aside runs rows and then discards what they wrote to the state, as for the old image of an update.
 func (m *Memory) Aside(run func()) {
 	writes := maps.Clone(m.trace.writes)
 	run()

@@ -40,7 +40,8 @@ func Plan(links []Link, source []Flow) ([][]Flow, error) {
 	return streams, nil
 }
 
-// planLink passes over a flow that may not exist and does not fit the link, provided that another fits.
+// planLink binds one link to each flow that it takes. A flow that may not exist is dropped if the link cannot bind to
+// it, but only if the link can bind to some other flow.
 func planLink(links []Link, index int, in []Flow) (out []Flow, misfit error) {
 	if err := checkState(links, index); err != nil {
 		return nil, err

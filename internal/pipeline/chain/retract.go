@@ -17,8 +17,9 @@ const (
 	byNewImage
 )
 
-// noteFiltered is for a link that has made nothing of a row. One that keeps state filters for what came before,
-// which says nothing about the stored row.
+// noteFiltered records that a link has emitted nothing for a row, so that an update can be followed by a delete of the
+// stored row. A stateful link is left out: Deduplicate, for one, drops a row because of earlier rows, which does not
+// mean that the stored row should go.
 func (s *stage) noteFiltered(in *row.Row) {
 	if s.state == nil && !s.diverts {
 		s.filtered = true
@@ -54,7 +55,9 @@ func (r *Runner) applyTo(ctx context.Context, s *stage, bound *binding, in *row.
 	case r.retracting == byNewImage && bound.step.Retract != nil:
 		apply = bound.step.Retract
 	case r.retracting != notRetracting && bound.step.Retract == nil && s.filtered:
-		// If the step passes these values as the same kind of change, it has filtered by value and not by kind.
+		// This step has filtered the update. Give it the old values as the same kind of change, and not as a delete.
+		// If it passes them, it filters by value and the delete goes on. If it filters by kind, as FilterRowKind does,
+		// it stops them too, and no delete is made.
 		given.Change = s.filteredChange
 	}
 	emitted := len(r.emitter.rows)

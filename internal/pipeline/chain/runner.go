@@ -65,11 +65,11 @@ func (r *Runner) Begin(record *kgo.Record, index int32, eventTime int64) {
 	r.emitter.record = record
 	r.emitter.index = index
 	r.emitter.eventTime = eventTime
-	r.emitter.state.folded = false
+	r.emitter.state.aggregated = false
 }
 
 // Aggregated reports whether the source row has gone into a window.
-func (r *Runner) Aggregated() bool { return r.emitter.state.folded }
+func (r *Runner) Aggregated() bool { return r.emitter.state.aggregated }
 
 // Run appends to out the rows that the last link makes of a source row: none if it is filtered, and none
 // if it fails. They stay valid for good, but may share their values with in and with each other.

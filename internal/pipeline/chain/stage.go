@@ -29,8 +29,8 @@ type stage struct {
 	// routes is nil unless the link depends on a row's table.
 	routes    map[rowTable]tableRoute
 	lastRoute tableRoute
-	// inBatch are the bindings that have something to do at the batch's end. down is an outage, after which the
-	// link gets no row until Fetch has reported it.
+	// inBatch are the bindings whose Fetch or EndBatch may have to be called for this batch. down is an outage that a
+	// step has reported. While it is set the link gets no more rows, until Fetch returns it to the caller.
 	inBatch []*binding
 	down    error
 }

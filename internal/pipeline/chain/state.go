@@ -32,7 +32,7 @@ func KeepsState(links []Link) bool {
 	return slices.ContainsFunc(links, func(link Link) bool { _, keeps := StateOf(link); return keeps })
 }
 
-// Aggregators returns the links that fold, by the names of their states.
+// Aggregators returns the transforms that aggregate, by the names of their states.
 func Aggregators(links []Link) map[string]transforms.Aggregator {
 	aggregators := map[string]transforms.Aggregator{}
 	for _, link := range links {
@@ -76,8 +76,8 @@ type keyState struct {
 	memory *Memory
 	spec   *transforms.StateSpec
 	key    StateKey
-	// folded lasts for the source row.
-	folded bool
+	// aggregated lasts for the source row.
+	aggregated bool
 }
 
 // enter points the state at a row's key.
@@ -104,7 +104,9 @@ func keyHolds(key []byte, text string) bool {
 		return true
 	}
 	if number, err := strconv.ParseInt(text, 10, 64); err == nil {
-		if len(key) == 8 && int64(binary.BigEndian.Uint64(key)) == number || len(key) == 4 && int64(int32(binary.BigEndian.Uint32(key))) == number {
+		isLong := len(key) == 8 && int64(binary.BigEndian.Uint64(key)) == number
+		isInt := len(key) == 4 && int64(int32(binary.BigEndian.Uint32(key))) == number
+		if isLong || isInt {
 			return true
 		}
 	}
@@ -160,7 +162,7 @@ func (s *keyState) Watermark() int64 {
 }
 
 func (s *keyState) Fold(item string, window []byte, end, watermark int64) {
-	s.folded = true
+	s.aggregated = true
 	s.store(s.at(item), Cell{Value: window, IsWindow: true, Due: end})
 	if watermark > s.Watermark() {
 		s.store(s.watermarkKey(), Cell{Value: []byte("watermark"), Due: watermark})
