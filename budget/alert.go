@@ -15,6 +15,7 @@ const (
 	Fail   Action = "FAIL"
 )
 
+// Gravity is higher for an action that does more.
 func (a Action) Gravity() int { return slices.Index([]Action{Notify, Pause, Fail}, a) }
 
 // IsGraverThan orders actions.

@@ -33,15 +33,15 @@ const recountInterval = 5 * time.Second
 
 // Cap holds one member to max_pending_letters. Call RegisterCap on its store before the job's limits have a cap.
 //
-// Each job with a cap has a row in spillway_caps. While half of the cap is free, the jobs have equal shares of that half
-// for their transactions in flight, and one that stays within its share locks only its own job's row. Any other locks
-// every row, and so counts exactly.
+// Each job with a cap has a row in spillway_caps. While half of the cap is free, the jobs have equal shares of that
+// half for their transactions in flight, and one that stays within its share locks only its own job's row. Any other
+// locks every row, and so counts exactly.
 type Cap struct {
 	Store CapStore
 
 	mu sync.Mutex
-	// Only a rejection or a total makes a pending letter. So the positions bound how far they have risen since they were
-	// counted, and they need counting only near the cap.
+	// Only a rejection or a total makes a pending letter. So the positions bound how far they have risen since they
+	// were counted, and they need counting only near the cap.
 	countedAt         time.Time
 	pending, rejected int64
 }
@@ -72,7 +72,8 @@ func (c *Cap) takeShare(ctx context.Context, tx *db.Tx, limit, letters int64) (b
 		})
 		return pending <= half && letters*jobs <= half, err
 	}
-	// Two transactions that each held their own row and then wanted all would deadlock, so the first look takes no lock.
+	// Two transactions that each held their own row and then wanted all would deadlock, so the first look takes no
+	// lock.
 	if within, err := isWithin(); err != nil || !within {
 		return false, err
 	}

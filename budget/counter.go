@@ -10,9 +10,12 @@ import (
 	"github.com/spillway/spillway/offsets"
 )
 
-// counter holds each partition's committed counts, and at most one reservation on top of them. That lasts until
-// the partition asks again, or a later commit or a new owner is reported. So a repeated call charges nothing
-// twice, a new owner cancels a dead one's reservation, and a stale owner cannot reserve.
+// counter holds each partition's committed counts, and at most one reservation on top of them.
+//
+// A reservation ends when its partition asks again, or when a later commit or a new owner of the partition is reported.
+// So a call that is repeated after a lost answer charges nothing twice. If a member dies between reserving and
+// committing, the next owner's claim cancels its reservation. If it was only frozen, its epoch is then too old to
+// reserve again.
 type counter interface {
 	// apply does all of a call atomically. It fails with errUnbuilt if counts may have been lost since
 	// the last call that rebuilt them, and with offsets.ErrFenced for a request from a stale owner.
@@ -24,7 +27,7 @@ type call struct {
 	policy Policy
 	// rebuild says that reports are all that SQL holds.
 	rebuild bool
-	// reports are committed shares.
+	// reports are committed counts.
 	reports []PartitionCounts
 	// request, unless nil, is reserved whole or not at all.
 	request *Request
@@ -71,13 +74,13 @@ func (l *localCounter) apply(_ context.Context, c call) (outcome, error) {
 		l.advance(report).Counts.raise(report.Counts)
 	}
 	if c.request != nil {
-		for _, share := range c.request.shares {
-			if l.advance(share).isLaterThan(share) {
+		for _, p := range c.request.partitions {
+			if l.advance(p).isLaterThan(p) {
 				return outcome{}, offsets.ErrFenced
 			}
 		}
-		for _, share := range c.request.shares {
-			l.accounts[share.Partition].reserved = nil
+		for _, p := range c.request.partitions {
+			l.accounts[p.Partition].reserved = nil
 		}
 	}
 	all := l.totals(&c.policy.Limits, result.now)
@@ -92,22 +95,22 @@ func (l *localCounter) apply(_ context.Context, c call) (outcome, error) {
 	result.refused = c.request.judge(result.totals) != nil
 	if !result.refused {
 		for i, added := range c.request.additions() {
-			l.accounts[c.request.shares[i].Partition].reserved = added
+			l.accounts[c.request.partitions[i].Partition].reserved = added
 		}
 	}
 	return result, nil
 }
 
-// advance returns a partition's account, without a reservation that the share has outdated.
-func (l *localCounter) advance(share PartitionCounts) *account {
-	held := l.accounts[share.Partition]
+// advance returns a partition's account, without a reservation that a later commit or owner has outdated.
+func (l *localCounter) advance(p PartitionCounts) *account {
+	held := l.accounts[p.Partition]
 	if held == nil {
 		held = &account{PartitionCounts: PartitionCounts{Counts: Counts{}}}
-		l.accounts[share.Partition] = held
+		l.accounts[p.Partition] = held
 	}
-	if share.isLaterThan(held.PartitionCounts) {
-		held.Epoch = share.Epoch
-		held.Consumed = share.Consumed
+	if p.isLaterThan(held.PartitionCounts) {
+		held.Epoch = p.Epoch
+		held.Consumed = p.Consumed
 		held.reserved = nil
 	}
 	return held

@@ -33,14 +33,14 @@ type Gate struct {
 	rebuilding sync.Mutex
 
 	mu sync.Mutex
-	// built is the edition for which the counter is known to hold all that SQL does.
+	// built is the key under which the counter is known to hold all that SQL does.
 	built counterKey
 	// warmUntil is how long each scope is taken to be past its warm-up, by the clock.
 	warmUntil map[Scope]int64
 	clock     clock
 	// down lets batches that need no allowance pass without waiting for a timeout.
 	down bool
-	// unreported are committed shares, of the generation of reportFor, that the counter may not have. Each is
+	// unreported are committed counts, of the generation of reportFor, that the counter may not have. Each is
 	// replaced and never changed, since a call in flight may hold it.
 	unreported map[kafka.Partition]*PartitionCounts
 	reportFor  Policy
@@ -86,7 +86,8 @@ func (g *Gate) Prepare(ctx context.Context, policy Policy) error {
 		return nil
 	}
 	return g.db.InTx(ctx, func(tx *db.Tx) error {
-		// A transaction in flight may hold a reservation that the counter has lost.
+		// A transaction in flight may hold a reservation that the counter has lost. Locking the positions waits for
+		// it, so that its rejections are in the counts that are read next.
 		positions, err := g.store.LockPositions(ctx, tx)
 		if err != nil {
 			return err
@@ -95,11 +96,11 @@ func (g *Gate) Prepare(ctx context.Context, policy Policy) error {
 		if err != nil {
 			return err
 		}
-		shares := make([]PartitionCounts, len(positions))
+		partitions := make([]PartitionCounts, len(positions))
 		for i, position := range positions {
-			shares[i] = PartitionCounts{Partition: position.Partition, Epoch: position.Epoch, Consumed: position.Rows(), Counts: counts[position.Partition]}
+			partitions[i] = PartitionCounts{Partition: position.Partition, Epoch: position.Epoch, Consumed: position.Rows(), Counts: counts[position.Partition]}
 		}
-		if _, err := g.apply(ctx, call{policy: policy, rebuild: true, reports: shares}); err != nil {
+		if _, err := g.apply(ctx, call{policy: policy, rebuild: true, reports: partitions}); err != nil {
 			// The first batch that needs allowance will say that the counter is down.
 			return g.borrowClock(ctx, tx)
 		}
@@ -118,8 +119,8 @@ func (g *Gate) borrowClock(ctx context.Context, q db.Querier) error {
 	return err
 }
 
-// Admit reserves all of a request's rows, or else refuses one and reserves none. Either takes the place of
-// whatever its partitions had reserved and not committed.
+// Admit reserves all of a request's rows, or else refuses one and reserves none. In both cases it cancels what the
+// request's partitions had reserved and not committed, so a batch that is tried again is not charged twice.
 func (g *Gate) Admit(ctx context.Context, request *Request) (*Grant, *Refusal, error) {
 	needsAllowance := request.needsAllowance()
 	g.mu.Lock()
@@ -148,9 +149,14 @@ func (g *Gate) Admit(ctx context.Context, request *Request) (*Grant, *Refusal, e
 	return nil, nil, errors.New("the budget's counter refuses a batch that breaks no limit")
 }
 
+// mayEndWarmUp reports whether a request may hold the row at which a ratio first applies. That row is judged even if
+// it is good, so even a clean batch must then ask the counter.
 func (g *Gate) mayEndWarmUp(request *Request, built bool) bool {
 	return slices.ContainsFunc(request.scopeRequests, func(d scopeRequest) bool {
-		return slices.ContainsFunc(d.rules, func(r rule) bool { return r.Ratio > 0 }) && (!built || g.warmUntil[d.scope] <= g.clock.now())
+		if !slices.ContainsFunc(d.rules, func(r rule) bool { return r.Ratio > 0 }) {
+			return false
+		}
+		return !built || g.warmUntil[d.scope] <= g.clock.now()
 	})
 }
 
@@ -163,8 +169,8 @@ func (g *Gate) Report(grant *Grant) {
 	g.ReportClaim(grant.Policy, counts)
 }
 
-// ReportClaim tells the counter, soon, of the whole shares of partitions that have a new epoch.
-func (g *Gate) ReportClaim(policy Policy, shares []PartitionCounts) {
+// ReportClaim tells the counter, soon, of the whole counts of partitions that have a new epoch.
+func (g *Gate) ReportClaim(policy Policy, partitions []PartitionCounts) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if !policy.UsesCounter() {
@@ -178,20 +184,20 @@ func (g *Gate) ReportClaim(policy Policy, shares []PartitionCounts) {
 		clear(g.unreported)
 	}
 	g.reportFor = policy
-	for _, share := range shares {
+	for _, p := range partitions {
 		merged := Counts{}
-		merged.raise(share.Counts)
-		if waiting := g.unreported[share.Partition]; waiting != nil {
+		merged.raise(p.Counts)
+		if waiting := g.unreported[p.Partition]; waiting != nil {
 			merged.raise(waiting.Counts)
-			if waiting.isLaterThan(share) {
-				share = *waiting
+			if waiting.isLaterThan(p) {
+				p = *waiting
 			}
 		}
 		if g.clock.isSet() {
 			merged.expire(&policy.Limits, g.clock.now())
 		}
-		share.Counts = merged
-		g.unreported[share.Partition] = &share
+		p.Counts = merged
+		g.unreported[p.Partition] = &p
 	}
 }
 
@@ -223,8 +229,8 @@ func (g *Gate) apply(ctx context.Context, c call) (outcome, error) {
 		due = slices.Collect(maps.Values(g.unreported))
 	}
 	g.mu.Unlock()
-	for _, share := range due {
-		c.reports = append(c.reports, *share)
+	for _, p := range due {
+		c.reports = append(c.reports, *p)
 	}
 
 	result, err := g.counter.apply(ctx, c)
@@ -242,9 +248,9 @@ func (g *Gate) apply(ctx context.Context, c call) (outcome, error) {
 		return result, err
 	}
 	// After errUnbuilt the rebuild reads these from SQL.
-	for _, share := range due {
-		if g.unreported[share.Partition] == share {
-			delete(g.unreported, share.Partition)
+	for _, p := range due {
+		if g.unreported[p.Partition] == p {
+			delete(g.unreported, p.Partition)
 		}
 	}
 	if errors.Is(err, errUnbuilt) {

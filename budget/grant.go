@@ -17,14 +17,14 @@ type GrantedCounts struct {
 }
 
 func (r *Request) grant(now int64) *Grant {
-	g := &Grant{Partitions: make([]GrantedCounts, len(r.shares)), Policy: r.policy, Now: now}
+	g := &Grant{Partitions: make([]GrantedCounts, len(r.partitions)), Policy: r.policy, Now: now}
 	for i, added := range r.additions() {
 		granted := &g.Partitions[i]
-		granted.PartitionCounts = r.shares[i]
+		granted.PartitionCounts = r.partitions[i]
 		granted.Counts = make(Counts, len(added))
 		for scope, count := range added {
 			at := Cell{Scope: scope, SlotEnd: r.policy.Stages[scope.Stage].slotEnd(now)}
-			before, known := r.shares[i].Counts[at]
+			before, known := r.partitions[i].Counts[at]
 			granted.Counts[at] = before.plus(count)
 			if !known && at.SlotEnd > 0 {
 				granted.OpensSlot = true
@@ -32,7 +32,7 @@ func (r *Request) grant(now int64) *Grant {
 		}
 	}
 	for _, k := range r.kinds {
-		g.Partitions[k.share].Consumed += k.rows
+		g.Partitions[k.partition].Consumed += k.rows
 	}
 	return g
 }

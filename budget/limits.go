@@ -36,7 +36,9 @@ func (l Limit) Window() time.Duration { return time.Duration(l.WindowMillis) * t
 // Level returns the gravest alert that a table's count has reached, counted from 1, or else 0.
 func (l Limit) Level(c Count) int {
 	for i, alert := range slices.Backward(l.Alerts) {
-		if alert.Records > 0 && c.Rejected >= alert.Records || alert.Ratio > 0 && c.Entered >= l.MinRecords && c.Ratio() >= alert.Ratio {
+		reachesRecords := alert.Records > 0 && c.Rejected >= alert.Records
+		reachesRatio := alert.Ratio > 0 && c.Entered >= l.MinRecords && c.Ratio() >= alert.Ratio
+		if reachesRecords || reachesRatio {
 			return i + 1
 		}
 	}
@@ -159,8 +161,11 @@ func (r rule) refuses(c Count, isRejection bool) bool {
 	if r.Records > 0 {
 		return isRejection && c.Rejected > r.Records
 	}
-	judged := c.Entered == r.WarmUp || isRejection && c.Entered > r.WarmUp
-	return judged && (c.Ratio() > r.Ratio || r.IsAlert && c.Ratio() == r.Ratio)
+	endsWarmUp := c.Entered == r.WarmUp
+	isRejectionAfterWarmUp := isRejection && c.Entered > r.WarmUp
+	reachesAlert := r.IsAlert && c.Ratio() == r.Ratio
+	isTooHigh := c.Ratio() > r.Ratio || reachesAlert
+	return (endsWarmUp || isRejectionAfterWarmUp) && isTooHigh
 }
 
 // Horizons returns, for each stage, the latest end of a slot that has left a window which ends now.

@@ -15,7 +15,7 @@ import (
 	"github.com/spillway/spillway/offsets"
 )
 
-// callTimeout covers a call's retries and redirections. It is well below sqldb.IdleTimeout, since a
+// callTimeout covers a call's retries and redirections. It is well below db.IdleTimeout, since a
 // transaction waits for the answer.
 const callTimeout = 3 * redisdb.Timeout
 
@@ -39,10 +39,13 @@ table.insert(reply, tonumber(string.sub(id, 1, 13), 16))
 return reply`
 }
 
-// redisCounter trusts counts only within the history in which it rebuilt them: another may be that of a server
-// that restarted from an old snapshot, or of a replica that lagged. A single address may hide a proxy, so there
-// a history is a connection. A client of many servers makes connections for its own ends, and keeps them through
-// a change of master, so there the server that runs the script tells its history.
+// redisCounter must notice when Redis has gone back in time, as a server does that restarts from an old snapshot, or
+// a lagging replica that is promoted. Its keys then exist, but with counts that are too low. So it trusts counts only
+// while the server's history is the one in which it rebuilt them.
+//
+// Behind a single address there may be a proxy, so there every new connection counts as a new history. A client of
+// many servers opens connections for reasons of its own, and keeps them through a change of master. So there the
+// script returns the server's replication id.
 type redisCounter struct {
 	settings *redisdb.Settings
 	client   redis.UniversalClient
@@ -107,7 +110,7 @@ func (c *redisCounter) apply(ctx context.Context, in call) (outcome, error) {
 		return outcome{}, offsets.ErrFenced
 	}
 	result := outcome{now: reply[1], totals: Totals{}, refused: reply[0] == replyRefused}
-	for i, d := range encoded.Demands {
+	for i, d := range encoded.Scopes {
 		result.totals[d.scope] = Count{Entered: reply[2+2*i], Rejected: reply[3+2*i]}
 	}
 	return result, nil

@@ -14,8 +14,8 @@ const maxTableChars = 255
 // Request is a batch's rows in order, for the gate to judge.
 type Request struct {
 	policy Policy
-	// shares have all the committed counts of the batch's partitions.
-	shares         []PartitionCounts
+	// partitions have all the committed counts of the batch's partitions.
+	partitions     []PartitionCounts
 	byTable        bool
 	scopeRequests  []scopeRequest
 	scopeRequestOf map[Scope]int
@@ -32,11 +32,11 @@ type scopeRequest struct {
 
 // rowOutcome is all that the budget knows of a row.
 type rowOutcome struct {
-	share    int
-	table    string
-	last     row.Stage
-	rejected bool
-	isTotal  bool
+	partition int
+	table     string
+	last      row.Stage
+	rejected  bool
+	isTotal   bool
 }
 
 // enters leaves a total out of the stages that its source rows have been counted in, where it would dilute a ratio.
@@ -47,7 +47,7 @@ func (f rowOutcome) enters(stage row.Stage) bool {
 	return stage <= f.last
 }
 
-// kind is the rows of one fate, so that a row costs next to nothing to add.
+// kind is the rows of one outcome, so that a row costs next to nothing to add.
 type kind struct {
 	rowOutcome
 	rows int64
@@ -61,22 +61,22 @@ type run struct {
 	rows int64
 }
 
-// NewRequest returns a request with no rows yet, for partitions that have committed some shares.
-func NewRequest(policy Policy, shares []PartitionCounts) *Request {
+// NewRequest returns a request with no rows yet, for partitions that have committed some counts.
+func NewRequest(policy Policy, partitions []PartitionCounts) *Request {
 	return &Request{
-		policy: policy, shares: shares, scopeRequestOf: map[Scope]int{}, kindOf: map[rowOutcome]int{},
+		policy: policy, partitions: partitions, scopeRequestOf: map[Scope]int{}, kindOf: map[rowOutcome]int{},
 		byTable: policy.HasAlerts(),
 	}
 }
 
-// Add appends a row of one of the shares that got as far as a stage, and was rejected there or not.
-func (r *Request) Add(share int, table string, last row.Stage, rejected bool) {
-	r.add(rowOutcome{share: share, last: last, rejected: rejected}, table)
+// Add appends a row of one of the partitions that got as far as a stage, and was rejected there or not.
+func (r *Request) Add(partition int, table string, last row.Stage, rejected bool) {
+	r.add(rowOutcome{partition: partition, last: last, rejected: rejected}, table)
 }
 
 // AddTotal is Add for a window's total.
-func (r *Request) AddTotal(share int, table string, last row.Stage, rejected bool) {
-	r.add(rowOutcome{share: share, last: last, rejected: rejected, isTotal: true}, table)
+func (r *Request) AddTotal(partition int, table string, last row.Stage, rejected bool) {
+	r.add(rowOutcome{partition: partition, last: last, rejected: rejected, isTotal: true}, table)
 }
 
 func (r *Request) add(f rowOutcome, table string) {
@@ -128,16 +128,16 @@ func (k *kind) count(scope Scope, rows int64) Count {
 	return Count{Entered: rows}
 }
 
-// additions returns what the request adds to each of its shares.
+// additions returns what the request adds to each of its partitions.
 func (r *Request) additions() []Totals {
-	added := make([]Totals, len(r.shares))
+	added := make([]Totals, len(r.partitions))
 	for i := range added {
 		added[i] = Totals{}
 	}
 	for _, k := range r.kinds {
 		for _, d := range k.scopeRequests {
 			scope := r.scopeRequests[d].scope
-			added[k.share][scope] = added[k.share][scope].plus(k.count(scope, k.rows))
+			added[k.partition][scope] = added[k.partition][scope].plus(k.count(scope, k.rows))
 		}
 	}
 	return added
@@ -168,7 +168,10 @@ func (r *Request) judge(totals Totals) *Refusal {
 				one := k.count(scope, 1)
 				counts[d] = counts[d].plus(one)
 				for _, broken := range r.scopeRequests[d].rules {
-					if broken.refuses(counts[d], one.Rejected > 0) && (gravest == nil || broken.action.IsGraverThan(gravest.Action)) {
+					if !broken.refuses(counts[d], one.Rejected > 0) {
+						continue
+					}
+					if gravest == nil || broken.action.IsGraverThan(gravest.Action) {
 						gravest = newRefusal(place, scope, counts[d], broken, r.policy.Stages[scope.Stage])
 					}
 				}

@@ -24,9 +24,9 @@ type scriptCall struct {
 	Lifetime int               `json:"lifetime"`
 	Windows  [row.Stages]int64 `json:"windows"`
 	Reports  []scriptPartition `json:"reports"`
-	// Partitions have what the request adds to each partition, and Demands what it adds to each scope with a rule.
+	// Partitions have what the request adds to each partition, and Scopes what it adds to each scope with a rule.
 	Partitions []scriptPartition `json:"shares"`
-	Demands    []scriptScope     `json:"demands"`
+	Scopes     []scriptScope     `json:"demands"`
 }
 
 type scriptPartition struct {
@@ -60,28 +60,28 @@ func (s PartitionCounts) forScript() scriptPartition {
 func (c *call) forScript() scriptCall {
 	encoded := scriptCall{
 		Rebuild: c.rebuild, Lifetime: int(keyLifetime.Seconds()), Windows: c.policy.counterKey().windows,
-		Reports: []scriptPartition{}, Partitions: []scriptPartition{}, Demands: []scriptScope{},
+		Reports: []scriptPartition{}, Partitions: []scriptPartition{}, Scopes: []scriptScope{},
 	}
 	for _, report := range c.reports {
-		share := report.forScript()
+		p := report.forScript()
 		for at, count := range report.Counts {
-			share.Cells = append(share.Cells, scriptCell{Scope: at.forScript(), SlotEnd: at.SlotEnd, Count: count})
+			p.Cells = append(p.Cells, scriptCell{Scope: at.forScript(), SlotEnd: at.SlotEnd, Count: count})
 		}
-		encoded.Reports = append(encoded.Reports, share)
+		encoded.Reports = append(encoded.Reports, p)
 	}
 	if c.request == nil {
 		return encoded
 	}
 	for i, added := range c.request.additions() {
-		share := c.request.shares[i].forScript()
+		p := c.request.partitions[i].forScript()
 		for scope, count := range added {
-			share.Cells = append(share.Cells, scriptCell{Scope: scope.forScript(), Count: count})
+			p.Cells = append(p.Cells, scriptCell{Scope: scope.forScript(), Count: count})
 		}
-		encoded.Partitions = append(encoded.Partitions, share)
+		encoded.Partitions = append(encoded.Partitions, p)
 	}
 	for _, d := range c.request.scriptScopes() {
 		if len(d.Rules) > 0 {
-			encoded.Demands = append(encoded.Demands, d)
+			encoded.Scopes = append(encoded.Scopes, d)
 		}
 	}
 	return encoded

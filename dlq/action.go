@@ -39,7 +39,8 @@ type Request struct {
 	Filter Filter
 	// Who is for the activity log.
 	Who string
-	// Confirm, unless nil, is asked before anything is done to a selection that is not empty. Its error ends the action.
+	// Confirm, unless nil, is asked before anything is done to a selection that is not empty. Its error ends the
+	// action.
 	Confirm func(count int64, selection string) error
 	// Progress, unless nil, is called at the start and after each batch.
 	Progress func(Result)
@@ -128,7 +129,7 @@ type Operation struct {
 	Result Result
 }
 
-// Plan is what an action does.
+// Plan is what an action does. Package replay brings its own.
 type Plan struct {
 	Entry  Action
 	DryRun bool
@@ -219,9 +220,10 @@ func (a *Operation) run(ctx context.Context, p Plan) (err error) {
 		}
 	}
 	if !p.DryRun {
-		// Someone who may only read the database can still export.
 		a.ID, err = a.Store.Log(ctx, a.DB, p.Entry)
-		if err != nil && (p.Entry.Action != ActionExport || !a.DB.Dialect().Refused(err)) {
+		// Someone who may only read the database can still export.
+		mayGoUnlogged := err != nil && p.Entry.Action == ActionExport && a.DB.Dialect().Refused(err)
+		if err != nil && !mayGoUnlogged {
 			return err
 		}
 	}

@@ -58,7 +58,8 @@ func (l *Letter) forDestinations(handler Handler) *Letter {
 	return &without
 }
 
-// abridger makes letters brief in a list, whichever of their message's letters it holds.
+// abridger keeps a list from holding a copy of one message for each of its many letters. Only the first in the list
+// keep theirs, even if those are not the ones that were stored whole.
 type abridger struct {
 	message string
 	copies  int

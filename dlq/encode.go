@@ -40,11 +40,13 @@ func newRecord(l *Letter, dataChars, cut int) record {
 	}
 	for i, c := range columns {
 		v := c.value(l)
+		hasNoLimit := c.kind.Class == db.Text && c.kind.MaxChars == 0
+		mayBeLong := hasNoLimit || c.name == "error_field"
 		if c.name == originalDataColumn {
 			if data, present := l.originalData(dataChars, nil); present {
 				v = row.StringValue(data)
 			}
-		} else if cut != whole && v.Kind() == row.String && (c.kind.Class == db.Text && c.kind.MaxChars == 0 || c.name == "error_field") {
+		} else if cut != whole && v.Kind() == row.String && mayBeLong {
 			v = row.StringValue(db.CutChars(v.Text(), cut))
 		}
 		r.values[i] = v

@@ -94,5 +94,7 @@ func (csvLayout) isTorn(text []byte) bool {
 		isOurs = isOurs || couldStart(text, []byte(`"`+stage.String()+`",`))
 	}
 	cells, err := csv.NewReader(bytes.NewReader(text)).Read()
-	return isOurs && (err != nil || len(cells) < len(columns) || !bytes.HasSuffix(bytes.TrimSuffix(text, []byte("\n")), []byte(`"`)))
+	hasAllCells := err == nil && len(cells) >= len(columns)
+	endsWithQuote := bytes.HasSuffix(bytes.TrimSuffix(text, []byte("\n")), []byte(`"`))
+	return isOurs && (!hasAllCells || !endsWithQuote)
 }

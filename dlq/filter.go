@@ -99,7 +99,8 @@ func (q *Queue) Filter(text FilterText) (f Filter, err error) {
 	if err != nil {
 		return f, err
 	}
-	if slices.Contains(f.Statuses, AnyStatus) || f.Statuses == nil && f.IDs != nil {
+	namesOnlyIDs := f.Statuses == nil && f.IDs != nil
+	if slices.Contains(f.Statuses, AnyStatus) || namesOnlyIDs {
 		f.Statuses = statuses
 	} else if f.Statuses == nil {
 		f.Statuses = []Status{Pending}

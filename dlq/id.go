@@ -17,6 +17,11 @@ import (
 // together in the primary key, oldest first, and comparing two ids tells which row is newer. A topic that is
 // made again needs a reset, and so has a generation of its own. A window's total has its number after the offset.
 
+// LetterID returns the id of a source row's letter: PARTITION-GENERATION-OFFSET-INDEX, in hex of fixed widths.
+//
+// So a partition's letters lie together in the primary key, oldest first, and comparing two ids tells which row is
+// newer. A topic that is made again needs a reset, and so has a generation of its own. A window's total has its number
+// after the offset.
 func LetterID(owner offsets.Job, record *kgo.Record, index int32) string {
 	prefix := IDPrefix(owner, kafka.Partition{Topic: record.Topic, Number: record.Partition})
 	if index < 0 {
@@ -52,14 +57,16 @@ func IsLost(truncations offsets.Truncations, partition kafka.Partition, id strin
 	return truncations.Lost(partition, GenerationOf(id), OffsetOf(id))
 }
 
+// OffsetOf returns the offset in a letter's id.
 func OffsetOf(id string) int64 {
 	offset, _, _ := strings.Cut(strings.Split(id, "-")[2], ".")
 	return fromHex(offset)
 }
 
+// GenerationOf returns the generation in a letter's id.
 func GenerationOf(id string) int64 { return fromHex(strings.Split(id, "-")[1]) }
 
 func fromHex(digits string) int64 {
-	number, _ := strconv.ParseInt(digits, 16, 64) // letterID wrote them
+	number, _ := strconv.ParseInt(digits, 16, 64) // LetterID wrote them
 	return number
 }

@@ -32,15 +32,15 @@ type KeyIndex struct {
 // NewKeyIndex returns the index for a writer's transactions.
 func NewKeyIndex(store Store, writer *sqlsink.Writer) *KeyIndex {
 	owner := store.Identity()
-	g := &KeyIndex{
+	x := &KeyIndex{
 		store:    store,
 		owner:    owner,
 		Writer:   writer,
 		earlier:  earlierLetters{store: store, owner: owner},
 		repeated: map[kafka.Partition][]OffsetRange{},
 	}
-	g.Active, g.alsoInserts = writer.Overwrites()
-	return g
+	x.Active, x.alsoInserts = writer.Overwrites()
+	return x
 }
 
 // Written is a source row that a transaction has written.
@@ -52,36 +52,37 @@ type Written struct {
 	LetterID string
 }
 
-// Note stores the keys of failures that the transaction has made letters of.
-func (g *KeyIndex) Note(ctx context.Context, txs sink.Txs, rejectedRows []RejectedRow) error {
-	inherited, err := g.earlier.supersede(ctx, txs.Store, placesOfFailures(rejectedRows))
-	if err != nil || !g.Active {
+// Note stores the keys of the rejected rows that the transaction has made letters of.
+func (x *KeyIndex) Note(ctx context.Context, txs sink.Txs, rejectedRows []RejectedRow) error {
+	inherited, err := x.earlier.supersede(ctx, txs.Store, placesOfRejected(rejectedRows))
+	if err != nil || !x.Active {
 		return err
 	}
 	var all []LetterKey
 	for _, f := range rejectedRows {
-		keys, err := g.keysOf(ctx, txs.Rows, f)
+		keys, err := x.keysOf(ctx, txs.Rows, f)
 		if err != nil {
 			return fmt.Errorf("work out a dead letter's key: %w", err)
 		}
 		for _, key := range keys {
-			// The table may hold later rows already, and a version keeps them from being written and noted again.
-			if f.Unit.ReadAgain && key.State == KeyLive && g.Writer.HasVersions() {
+			// After a reset the table may hold later rows already. With a version column the sink skips those when they
+			// are read again, so they would never be noted against this letter. Only the source topic can tell.
+			if f.Unit.ReadAgain && key.State == KeyLive && x.Writer.HasVersions() {
 				key.State = KeyUnsure
 			}
 			key.inherit(inherited[key.LetterID])
 			all = append(all, key)
 		}
 	}
-	return g.store.SaveKeys(ctx, txs.Store, all)
+	return x.store.SaveKeys(ctx, txs.Store, all)
 }
 
-func (g *KeyIndex) keysOf(ctx context.Context, tx *db.Tx, f RejectedRow) (stored []LetterKey, err error) {
-	id := LetterID(g.owner, f.Record, f.Index)
+func (x *KeyIndex) keysOf(ctx context.Context, tx *db.Tx, f RejectedRow) (stored []LetterKey, err error) {
+	id := LetterID(x.owner, f.Record, f.Index)
 	var keys []sqlsink.Key
-	inserts := g.alsoInserts
+	inserts := x.alsoInserts
 	if f.Stage == row.Sink {
-		keys, inserts, err = g.Writer.Keys(ctx, tx, f.Unit)
+		keys, inserts, err = x.Writer.Keys(ctx, tx, f.Unit)
 		if err != nil {
 			return nil, err
 		}
@@ -98,8 +99,9 @@ func (g *KeyIndex) keysOf(ctx context.Context, tx *db.Tx, f RejectedRow) (stored
 		stored = append(stored, k)
 	}
 	unknown := f.Stage != row.Sink || len(stored) < len(keys)
-	// The key of a message with several rows is no one row's.
-	if unknown && len(stored) == 0 && len(f.Record.Key) > 0 && f.Rows == 1 {
+	// A message's key can stand in for an unknown row key, but not if several rows share the message.
+	hasOwnMessageKey := len(f.Record.Key) > 0 && f.Rows == 1
+	if unknown && len(stored) == 0 && hasOwnMessageKey {
 		stored = append(stored, newMessageKey(id, f.Record))
 		unknown = false
 	}
@@ -110,51 +112,51 @@ func (g *KeyIndex) keysOf(ctx context.Context, tx *db.Tx, f RejectedRow) (stored
 }
 
 // Supersede notes what the transaction's rows have overwritten. The transaction must hold their partitions.
-func (g *KeyIndex) Supersede(ctx context.Context, txs sink.Txs, partitions []kafka.Partition, written func() []Written) error {
-	if g.earlier.mayExist() {
-		if _, err := g.earlier.supersede(ctx, txs.Store, placesOfWritten(written())); err != nil {
+func (x *KeyIndex) Supersede(ctx context.Context, txs sink.Txs, partitions []kafka.Partition, written func() []Written) error {
+	if x.earlier.mayExist() {
+		if _, err := x.earlier.supersede(ctx, txs.Store, placesOfWritten(written())); err != nil {
 			return err
 		}
 	}
-	_, err := g.SupersedeByKey(ctx, txs, partitions, written)
+	_, err := x.SupersedeByKey(ctx, txs, partitions, written)
 	return err
 }
 
 // SupersedeByKey is the part of Supersede that goes by row keys. It returns the letters that it has superseded, as they
 // were before.
-func (g *KeyIndex) SupersedeByKey(ctx context.Context, txs sink.Txs, partitions []kafka.Partition, written func() []Written) ([]*Letter, error) {
-	found, err := g.overwrites(ctx, txs.Store, txs.Rows, partitions, written)
+func (x *KeyIndex) SupersedeByKey(ctx context.Context, txs sink.Txs, partitions []kafka.Partition, written func() []Written) ([]*Letter, error) {
+	found, err := x.overwrites(ctx, txs.Store, txs.Rows, partitions, written)
 	if err != nil {
 		return nil, fmt.Errorf("look for superseded letters: %w", err)
 	}
-	if err := g.store.SaveKeys(ctx, txs.Store, found.changed); err != nil {
+	if err := x.store.SaveKeys(ctx, txs.Store, found.changed); err != nil {
 		return nil, fmt.Errorf("update spillway_keys: %w", err)
 	}
-	superseded, err := g.whollyStale(ctx, txs.Store, found)
+	superseded, err := x.whollyStale(ctx, txs.Store, found)
 	if err != nil {
 		return nil, err
 	}
 	ids := idsOf(superseded)
-	if err := g.store.Settle(ctx, txs.Store, ids, Superseded, ""); err != nil {
+	if err := x.store.Settle(ctx, txs.Store, ids, Superseded, ""); err != nil {
 		return nil, err
 	}
-	return superseded, g.store.DeleteKeys(ctx, txs.Store, ids)
+	return superseded, x.store.DeleteKeys(ctx, txs.Store, ids)
 }
 
 // WouldSupersede returns the letters that SupersedeByKey would, and changes nothing.
-func (g *KeyIndex) WouldSupersede(
+func (x *KeyIndex) WouldSupersede(
 	ctx context.Context, bookkeeping db.Querier, rows *db.Tx, partition kafka.Partition, written []Written,
 ) ([]*Letter, error) {
-	found, err := g.overwrites(ctx, bookkeeping, rows, []kafka.Partition{partition}, func() []Written { return written })
+	found, err := x.overwrites(ctx, bookkeeping, rows, []kafka.Partition{partition}, func() []Written { return written })
 	if err != nil {
 		return nil, err
 	}
-	return g.whollyStale(ctx, bookkeeping, found)
+	return x.whollyStale(ctx, bookkeeping, found)
 }
 
 // OpenLetters returns the ids of the pending and ignored letters of a span's rows, in all generations.
-func (g *KeyIndex) OpenLetters(ctx context.Context, q db.Querier, in Span) (map[SourceRow][]string, error) {
-	return g.earlier.openLetters(ctx, q, in, g.owner.Generation)
+func (x *KeyIndex) OpenLetters(ctx context.Context, q db.Querier, in Span) (map[SourceRow][]string, error) {
+	return x.earlier.openLetters(ctx, q, in, x.owner.Generation)
 }
 
 // overwritten is what some writes have done to the keys of letters.
@@ -165,41 +167,41 @@ type overwritten struct {
 }
 
 // whollyStale returns the pending letters that have no row left.
-func (g *KeyIndex) whollyStale(ctx context.Context, q db.Querier, found overwritten) ([]*Letter, error) {
+func (x *KeyIndex) whollyStale(ctx context.Context, q db.Querier, found overwritten) ([]*Letter, error) {
 	ids := slices.Sorted(maps.Keys(found.stale))
-	keys, err := g.store.KeysByLetter(ctx, q, ids)
+	keys, err := x.store.KeysByLetter(ctx, q, ids)
 	if err != nil {
 		return nil, err
 	}
 	hasRowLeft := func(id string) bool {
 		return slices.ContainsFunc(keys[id], func(k LetterKey) bool { return k.State != KeyStale && !slices.Contains(found.stale[id], k.Place) })
 	}
-	letters, err := g.store.Load(ctx, q, slices.DeleteFunc(ids, hasRowLeft))
+	letters, err := x.store.Load(ctx, q, slices.DeleteFunc(ids, hasRowLeft))
 	return slices.DeleteFunc(letters, func(l *Letter) bool { return l.Status != Pending }), err
 }
 
 // overwrites holds the stored keys of letters against written rows, and changes nothing.
-func (g *KeyIndex) overwrites(
+func (x *KeyIndex) overwrites(
 	ctx context.Context, bookkeeping db.Querier, rows *db.Tx, partitions []kafka.Partition, written func() []Written,
 ) (overwritten, error) {
 	found := overwritten{stale: map[string][]int{}}
-	if !g.Active {
+	if !x.Active {
 		return found, nil
 	}
-	candidates, err := g.store.KeysIn(ctx, bookkeeping, partitions, fewKeys)
+	candidates, err := x.store.KeysIn(ctx, bookkeeping, partitions, fewKeys)
 	if err != nil || len(candidates) == 0 {
 		return found, err
 	}
-	byHash, err := g.writtenByHash(ctx, rows, written())
+	byHash, err := x.writtenByHash(ctx, rows, written())
 	if err == nil && len(candidates) > fewKeys {
-		candidates, err = g.store.KeysByHash(ctx, bookkeeping, slices.Collect(maps.Keys(byHash)))
+		candidates, err = x.store.KeysByHash(ctx, bookkeeping, slices.Collect(maps.Keys(byHash)))
 	}
 	if err != nil {
 		return found, err
 	}
 	for _, before := range candidates {
 		key := before
-		sure, err := g.noteWrites(ctx, bookkeeping, rows, &key, byHash[key.Hash])
+		sure, err := x.noteWrites(ctx, bookkeeping, rows, &key, byHash[key.Hash])
 		if err != nil {
 			return found, err
 		}
@@ -222,11 +224,11 @@ type writtenKey struct {
 	described *KeyWrite
 }
 
-func (g *KeyIndex) writtenByHash(ctx context.Context, tx *db.Tx, written []Written) (map[int64][]*writtenKey, error) {
+func (x *KeyIndex) writtenByHash(ctx context.Context, tx *db.Tx, written []Written) (map[int64][]*writtenKey, error) {
 	byHash := make(map[int64][]*writtenKey, 2*len(written))
 	for i := range written {
 		w := &written[i]
-		keys, _, err := g.Writer.Keys(ctx, tx, w.Unit)
+		keys, _, err := x.Writer.Keys(ctx, tx, w.Unit)
 		if err != nil {
 			return nil, err
 		}
@@ -245,18 +247,18 @@ func (g *KeyIndex) writtenByHash(ctx context.Context, tx *db.Tx, written []Writt
 }
 
 // noteWrites reports whether the writes are sure to have overwritten the key's row in full.
-func (g *KeyIndex) noteWrites(ctx context.Context, bookkeeping db.Querier, tx *db.Tx, key *LetterKey, writes []*writtenKey) (bool, error) {
+func (x *KeyIndex) noteWrites(ctx context.Context, bookkeeping db.Querier, tx *db.Tx, key *LetterKey, writes []*writtenKey) (bool, error) {
 	for _, w := range writes {
 		if !key.IsOpen() {
 			break
 		}
 		if w.LetterID == "" {
-			w.LetterID = LetterID(g.owner, w.Record, w.Index)
+			w.LetterID = LetterID(x.owner, w.Record, w.Index)
 		}
 		later := w.LetterID > key.LetterID
 		shown := SameFields
 		if key.Place == MessagePlace {
-			if !later || messageSpelling(w.Record) != key.Digests {
+			if !later || messageKeyDigest(w.Record) != key.Digests {
 				continue
 			}
 			shown = LikenessOf(w.Record.Key, w.all)
@@ -266,13 +268,13 @@ func (g *KeyIndex) noteWrites(ctx context.Context, bookkeeping db.Querier, tx *d
 			}
 		}
 		if w.described == nil {
-			described, err := NewWrite(ctx, tx, w.LetterID, key.Hash, w.key)
+			described, err := NewKeyWrite(ctx, tx, w.LetterID, key.Hash, w.key)
 			if err != nil {
 				return false, err
 			}
 			w.described = &described
 		}
-		lost, err := g.earlier.isLost(ctx, bookkeeping, kafka.Partition{Topic: w.Record.Topic, Number: w.Record.Partition}, key.LetterID)
+		lost, err := x.earlier.isLost(ctx, bookkeeping, kafka.Partition{Topic: w.Record.Topic, Number: w.Record.Partition}, key.LetterID)
 		if err != nil {
 			return false, err
 		}
@@ -294,13 +296,13 @@ func (g *KeyIndex) noteWrites(ctx context.Context, bookkeeping db.Querier, tx *d
 }
 
 // RecordReplayed stores what replayed letters have written.
-func (g *KeyIndex) RecordReplayed(ctx context.Context, txs sink.Txs, written []Written) error {
-	if !g.Active {
+func (x *KeyIndex) RecordReplayed(ctx context.Context, txs sink.Txs, written []Written) error {
+	if !x.Active {
 		return nil
 	}
 	var writes []KeyWrite
 	for _, w := range written {
-		keys, _, err := g.Writer.Keys(ctx, txs.Rows, w.Unit)
+		keys, _, err := x.Writer.Keys(ctx, txs.Rows, w.Unit)
 		if err != nil {
 			return err
 		}
@@ -308,30 +310,30 @@ func (g *KeyIndex) RecordReplayed(ctx context.Context, txs sink.Txs, written []W
 			if !key.Known() {
 				continue
 			}
-			described, err := NewWrite(ctx, txs.Rows, w.LetterID, KeyHash(w.Record, key.BucketKey()), key)
+			described, err := NewKeyWrite(ctx, txs.Rows, w.LetterID, KeyHash(w.Record, key.BucketKey()), key)
 			if err != nil {
 				return err
 			}
 			writes = append(writes, described)
 		}
 	}
-	return g.store.SaveReplayed(ctx, txs.Store, writes)
+	return x.store.SaveReplayed(ctx, txs.Store, writes)
 }
 
 // IsReadAgain reports whether the job had passed a record before a reset.
-func (g *KeyIndex) IsReadAgain(ctx context.Context, q db.Querier, record *kgo.Record) (bool, error) {
-	if !g.Active || !g.earlier.mayExist() {
+func (x *KeyIndex) IsReadAgain(ctx context.Context, q db.Querier, record *kgo.Record) (bool, error) {
+	if !x.Active || !x.earlier.mayExist() {
 		return false, nil
 	}
 	partition := kafka.Partition{Topic: record.Topic, Number: record.Partition}
-	ranges, known := g.repeated[partition]
+	ranges, known := x.repeated[partition]
 	if !known {
 		var err error
-		ranges, err = g.store.RepeatedOffsets(ctx, q, partition)
+		ranges, err = x.store.RepeatedOffsets(ctx, q, partition)
 		if err != nil {
 			return false, fmt.Errorf("read the offsets that a reset went back over: %w", err)
 		}
-		g.repeated[partition] = ranges
+		x.repeated[partition] = ranges
 	}
 	return slices.ContainsFunc(ranges, func(r OffsetRange) bool { return record.Offset < r.To }), nil
 }

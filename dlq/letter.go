@@ -1,6 +1,9 @@
-// Package dlq makes dead letters, stores them with the rows that they were rejected from, and publishes
-// them from that store to the dead-letter topic and the error table or file. Queue finds, replays and
-// settles them afterwards.
+// Package dlq makes dead letters, stores them in the transaction of the rows that they were rejected from, and
+// publishes them from that store to the dead-letter topic and the error table or file.
+//
+// A Publisher does that for one member of a job. A Queue finds, shows, exports, ignores and purges letters afterwards.
+// A KeyIndex notes which letters newer rows have overwritten, so that package replay never writes old data over new.
+// All SQL is behind the Store interface.
 package dlq
 
 import (
@@ -102,7 +105,8 @@ type Rejection struct {
 	Occurred          time.Time
 }
 
-func NewStoredRejection(j *Options, f RejectedRow, now time.Time) Rejection {
+// NewRejection returns what is stored of a row's rejection, with its texts cut to fit.
+func NewRejection(j *Options, f RejectedRow, now time.Time) Rejection {
 	handler := j.Handlers[f.Stage]
 	described := Rejection{
 		Stage: f.Stage, Plugin: db.Storable(f.Plugin, 100), TablePath: db.Storable(f.Table, 255),
@@ -136,8 +140,10 @@ type Letter struct {
 	FirstAt, SourceTime time.Time
 	Partition           kafka.Partition
 	Offset              int64
-	Index, SourceRows   int32
-	// OutboxBatch is known only of a new letter, and zero if that has nowhere to go.
+	// Index is the row's place among the SourceRows of its message.
+	Index, SourceRows int32
+	// OutboxBatch is the number of the batch in which a new letter is published, or zero if it has no destination.
+	// It is not read back.
 	OutboxBatch int64
 	// SettledAt is in milliseconds, and zero for a pending letter.
 	SettledAt int64
@@ -145,10 +151,11 @@ type Letter struct {
 	Size int
 	// Original is nil if there is none, and until a message that is stored apart has been loaded.
 	Original *Original
-	Apart    bool
+	// Apart is set if the message is not in the letter's own row, so that LoadMessages must read it.
+	Apart bool
 	// Lost is set if the message is not stored, and was in a part of the log that Kafka has lost.
 	Lost bool
-	// Brief is a letter that leaves the bytes of its message to the message's first letters.
+	// Brief is set if the letter has only the start of its message. The first letters of that message have all of it.
 	Brief bool
 }
 
@@ -158,6 +165,7 @@ type Original struct {
 	Headers    []MessageHeader
 }
 
+// MessageHeader is a header of a Kafka message.
 type MessageHeader struct {
 	Key   string `json:"key"`
 	Value []byte `json:"value"`
@@ -166,7 +174,7 @@ type MessageHeader struct {
 func newLetter(j *Options, owner offsets.Job, f RejectedRow, now time.Time) *Letter {
 	record := f.Record
 	l := &Letter{
-		ID: LetterID(owner, record, f.Index), Rejection: NewStoredRejection(j, f, now), State: State{Status: Pending, Attempts: 1},
+		ID: LetterID(owner, record, f.Index), Rejection: NewRejection(j, f, now), State: State{Status: Pending, Attempts: 1},
 		JobID: j.JobID, FirstAt: now, SourceTime: record.Timestamp, Size: -1,
 		Partition: kafka.Partition{Topic: record.Topic, Number: record.Partition}, Offset: record.Offset, Index: f.Index, SourceRows: f.Rows,
 	}
@@ -183,6 +191,7 @@ func newLetter(j *Options, owner offsets.Job, f RejectedRow, now time.Time) *Let
 	return l
 }
 
+// ScheduleRetry sets RetryAt from the handler of the letter's stage.
 func (l *Letter) ScheduleRetry(j *Options) {
 	l.RetryAt = 0
 	if wait, again := j.Handlers[l.Stage].Retry.Wait(l.Code, l.Retries); again {
@@ -198,7 +207,8 @@ func originalOf(record *kgo.Record) *Original {
 	return o
 }
 
-// detached returns a copy that keeps no batch of Kafka's alive, or nil if its message is large.
+// detached returns a copy that shares no memory with a batch from Kafka, which could otherwise not be freed while the
+// letter waits to be published. It returns nil if the message is large.
 func (l *Letter) detached() *Letter {
 	if l.Size > MaxInline || l.Brief {
 		return nil
@@ -266,6 +276,7 @@ func (o *Original) data(chars int, lacks func(rune) bool) (data string, present 
 	return base64.StdEncoding.EncodeToString(value[:min(len(value), chars/4*3)]), true
 }
 
+// IsText reports whether every database can hold bytes as text.
 func IsText(value []byte) bool { return utf8.Valid(value) && bytes.IndexByte(value, 0) < 0 }
 
 func idsOf(letters []*Letter) []string {

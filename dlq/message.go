@@ -24,6 +24,7 @@ func WithinBytes(letters []*Letter, limit int) []*Letter {
 	return letters
 }
 
+// Place returns where the letter's message is in Kafka.
 func (l *Letter) Place() kafka.Place {
 	return kafka.Place{Topic: l.Partition.Topic, Partition: l.Partition.Number, Offset: l.Offset}
 }
@@ -47,8 +48,12 @@ func FetchMessages(ctx context.Context, fetcher *kafka.Fetcher, letters []*Lette
 			return nil, fmt.Errorf("read messages from the source topic: %w", err)
 		}
 		for _, l := range next {
-			// A topic that was made again has other messages at the same offsets.
-			if record := records[l.Place()]; l.Size < 0 && !l.Lost && record != nil && record.Timestamp.UnixMilli() == l.SourceTime.UnixMilli() {
+			record := records[l.Place()]
+			if l.Size >= 0 || l.Lost || record == nil {
+				continue
+			}
+			// A topic that was made again has other messages at the same offsets, which their timestamps show.
+			if record.Timestamp.UnixMilli() == l.SourceTime.UnixMilli() {
 				l.Original = originalOf(record)
 				size += l.Original.size()
 			}
@@ -61,4 +66,5 @@ func FetchMessages(ctx context.Context, fetcher *kafka.Fetcher, letters []*Lette
 	return letters[:done], nil
 }
 
+// MessageGone says why a letter can be neither shown in full nor replayed.
 const MessageGone = "the message was not stored, as include_original_data was false, and the source topic no longer has it"

@@ -25,11 +25,11 @@ const (
 
 func messageHash(record *kgo.Record) int64 { return KeyHash(record, "\x00"+string(record.Key)) }
 
-func messageSpelling(record *kgo.Record) string { return digest(string(record.Key)) }
+func messageKeyDigest(record *kgo.Record) string { return digest(string(record.Key)) }
 
 func newMessageKey(id string, record *kgo.Record) LetterKey {
 	return LetterKey{
-		LetterID: id, Place: MessagePlace, Hash: messageHash(record), Digests: messageSpelling(record),
+		LetterID: id, Place: MessagePlace, Hash: messageHash(record), Digests: messageKeyDigest(record),
 		Columns: unknownColumns, Version: sqlsink.UnknownVersion,
 	}
 }

@@ -38,8 +38,8 @@ type outbox struct {
 	failure error
 	// changed is closed and replaced when queue or failure changes.
 	changed chan struct{}
-	// shedding is set once a drop has been logged in this outage.
-	shedding bool
+	// dropping is set once a drop has been logged in this outage.
+	dropping bool
 }
 
 // destinations returns where a new letter must go after its transaction.
@@ -87,7 +87,7 @@ func (o *outbox) run(ctx context.Context) error {
 		}
 		err := o.publisher.watch.Retry(ctx, name, o.publishPage)
 		if errors.As(err, new(*retry.TimeoutError)) && o.handler.Overflow == OverflowDrop {
-			err = o.shed(ctx, 0)
+			err = o.drop(ctx, 0)
 		}
 		if err != nil {
 			return err
@@ -115,7 +115,7 @@ func (o *outbox) publishPage(ctx context.Context) error {
 	o.settle(page, reached)
 	o.change(func() {
 		o.failure = failure
-		o.shedding = o.shedding && failure != nil
+		o.dropping = o.dropping && failure != nil
 	})
 	if failure == nil {
 		return nil
@@ -126,7 +126,7 @@ func (o *outbox) publishPage(ctx context.Context) error {
 	return failure
 }
 
-// lettersOf reads back those that their tickets do not hold.
+// lettersOf returns a page's letters, and reads from the store those that were too large to keep in memory.
 func (o *outbox) lettersOf(ctx context.Context, page []OutboxRef) ([]*Letter, error) {
 	var held []*Letter
 	var missing []string
@@ -153,7 +153,7 @@ func (o *outbox) nextPage() []OutboxRef {
 		size += o.queue[length].Size
 		length++
 	}
-	return slices.Clone(o.queue[:length+restOfOutboxBatch(o.queue, length)])
+	return slices.Clone(o.queue[:length+restOfBatch(o.queue, length)])
 }
 
 // send offers a page to each destination that it still lacks, and returns those that now have all of it.
@@ -195,7 +195,7 @@ func (o *outbox) send(ctx context.Context, page []OutboxRef, loaded []*Letter) (
 	return reached, failure
 }
 
-// settle takes destinations off tickets, and tickets that have none left off the queue.
+// settle notes that letters have reached some destinations, and takes those that have no other left off the queue.
 func (o *outbox) settle(refs []OutboxRef, reached Destinations) {
 	settled := make(map[string]bool, len(refs))
 	for _, ref := range refs {
@@ -222,20 +222,20 @@ func (o *outbox) overflow(ctx context.Context) error {
 	case failure == nil || waiting <= o.handler.QueueCapacity || o.handler.Overflow == OverflowBlock:
 		return nil
 	case o.handler.Overflow == OverflowDrop:
-		return o.shed(ctx, o.handler.QueueCapacity)
+		return o.drop(ctx, o.handler.QueueCapacity)
 	default:
 		return retry.Permanent(fmt.Errorf("%d %s dead letters are waiting, more than queue_capacity = %d, and queue_overflow_policy is FAIL; "+
 			"they are stored, and the next run publishes them: %w", waiting, o.stage, o.handler.QueueCapacity, failure))
 	}
 }
 
-// shed gives up publishing all but the newest keep letters.
-func (o *outbox) shed(ctx context.Context, keep int) error {
+// drop gives up publishing all but the newest keep letters.
+func (o *outbox) drop(ctx context.Context, keep int) error {
 	o.mu.Lock()
 	dropped := slices.Clone(o.queue[:max(len(o.queue)-keep, 0)])
-	spared := restOfOutboxBatch(o.queue, len(dropped))
-	first := !o.shedding
-	o.shedding = true
+	spared := restOfBatch(o.queue, len(dropped))
+	first := !o.dropping
+	o.dropping = true
 	o.mu.Unlock()
 	if err := o.publisher.store.MarkDropped(ctx, o.publisher.db, dropped, spared); err != nil {
 		return err
@@ -253,12 +253,13 @@ func (o *outbox) awaitAtMost(ctx context.Context, room int) error {
 		fits := false
 		err := o.await(ctx, func() bool {
 			fits = len(o.queue) <= room
-			return fits || o.failure != nil && o.handler.Overflow == OverflowDrop
+			mayDrop := o.failure != nil && o.handler.Overflow == OverflowDrop
+			return fits || mayDrop
 		})
 		if fits || err != nil {
 			return err
 		}
-		if err := o.publisher.watch.Retry(ctx, "drop dead letters", func(ctx context.Context) error { return o.shed(ctx, room) }); err != nil {
+		if err := o.publisher.watch.Retry(ctx, "drop dead letters", func(ctx context.Context) error { return o.drop(ctx, room) }); err != nil {
 			return err
 		}
 	}

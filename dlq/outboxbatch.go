@@ -19,14 +19,14 @@ const (
 	Everywhere = ToTopic | ToErrorSink
 )
 
-// A parcel is small beside a page, which never splits one.
+// A page of letters is always made of whole batches, so a batch is kept much smaller than a page.
 const (
 	outboxBatchLetters = PageLetters / 4
 	outboxBatchBytes   = pageBytes / 4
 )
 
-// OutboxBatch is letters of one stage, partition and transaction that are published together. Its row lasts until
-// they are, which spares the database a second write of each letter.
+// OutboxBatch is letters of one stage, partition and transaction that are published together. It has a row until they
+// are published. Deleting that one row is much cheaper than updating each letter.
 type OutboxBatch struct {
 	Number    int64
 	Stage     row.Stage
@@ -50,35 +50,36 @@ type OutboxRef struct {
 	letter *Letter
 }
 
-// pack puts new letters in parcels, but for those whose stage has no destination.
-// Among a stage's tickets, those of one parcel lie together.
-func pack(letters []*Letter, unsent [row.Stages]Destinations) (outboxBatches []*OutboxBatch, refs []OutboxRef) {
+// pack puts new letters in batches, except those whose stage has no destination. Among a stage's refs, those of one
+// batch are next to each other.
+func pack(letters []*Letter, unsent [row.Stages]Destinations) (batches []*OutboxBatch, refs []OutboxRef) {
 	var open [row.Stages]*OutboxBatch
 	for _, l := range letters {
 		if unsent[l.Stage] == 0 {
 			continue
 		}
-		p := open[l.Stage]
+		batch := open[l.Stage]
 		size := l.publishedSize()
-		if p == nil || p.Partition != l.Partition || p.Letters == outboxBatchLetters || p.bytes+size > outboxBatchBytes {
-			p = &OutboxBatch{Number: 1 + rand.Int64N(math.MaxInt64), Stage: l.Stage, Partition: l.Partition, Unsent: unsent[l.Stage], FirstID: l.ID}
-			open[l.Stage] = p
-			outboxBatches = append(outboxBatches, p)
+		isFull := batch != nil && (batch.Letters == outboxBatchLetters || batch.bytes+size > outboxBatchBytes)
+		if batch == nil || batch.Partition != l.Partition || isFull {
+			batch = &OutboxBatch{Number: 1 + rand.Int64N(math.MaxInt64), Stage: l.Stage, Partition: l.Partition, Unsent: unsent[l.Stage], FirstID: l.ID}
+			open[l.Stage] = batch
+			batches = append(batches, batch)
 		}
-		p.FirstID = min(p.FirstID, l.ID)
-		p.LastID = max(p.LastID, l.ID)
-		p.Letters = p.Letters + 1
-		p.bytes = p.bytes + size
-		l.OutboxBatch = p.Number
+		batch.FirstID = min(batch.FirstID, l.ID)
+		batch.LastID = max(batch.LastID, l.ID)
+		batch.Letters++
+		batch.bytes += size
+		l.OutboxBatch = batch.Number
 		refs = append(refs, OutboxRef{
-			ID: l.ID, Batch: p.Number, Stage: l.Stage, Partition: l.Partition, Offset: l.Offset, Size: size, Unsent: p.Unsent, letter: l.detached(),
+			ID: l.ID, Batch: batch.Number, Stage: l.Stage, Partition: l.Partition, Offset: l.Offset, Size: size, Unsent: batch.Unsent, letter: l.detached(),
 		})
 	}
-	return outboxBatches, refs
+	return batches, refs
 }
 
-// restOfOutboxBatch returns how many tickets after the first few are of the same parcel as the last of those.
-func restOfOutboxBatch(refs []OutboxRef, few int) (rest int) {
+// restOfBatch returns how many refs after the first few are in the same batch as the last of those.
+func restOfBatch(refs []OutboxRef, few int) (rest int) {
 	for few > 0 && few+rest < len(refs) && refs[few+rest].Batch == refs[few-1].Batch {
 		rest++
 	}

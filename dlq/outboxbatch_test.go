@@ -10,7 +10,7 @@ import (
 	"github.com/spillway/spillway/row"
 )
 
-func TestAPageHoldsWholeParcelsAndEachParcelSpansItsLetters(t *testing.T) {
+func TestAPageHoldsWholeBatchesAndEachBatchSpansItsLetters(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var letters []*Letter
 		for range rapid.IntRange(1, 8).Draw(t, "runs") {
@@ -26,15 +26,15 @@ func TestAPageHoldsWholeParcelsAndEachParcelSpansItsLetters(t *testing.T) {
 				letters = append(letters, &l)
 			}
 		}
-		outboxBatches, refs := pack(letters, [row.Stages]Destinations{row.Source: ToTopic, row.Sink: Everywhere})
+		batches, refs := pack(letters, [row.Stages]Destinations{row.Source: ToTopic, row.Sink: Everywhere})
 		left := map[int64]*OutboxBatch{}
-		for _, p := range outboxBatches {
+		for _, p := range batches {
 			left[p.Number] = p
 		}
 		for _, l := range letters {
 			p := left[l.OutboxBatch]
 			if (p == nil) != (l.Stage == row.Transform) || p != nil && (p.Stage != l.Stage || p.Partition != l.Partition || l.ID < p.FirstID || l.ID > p.LastID) {
-				t.Fatalf("letter %s of %s is in the parcel %+v", l.ID, l.Stage, p)
+				t.Fatalf("letter %s of %s is in the batch %+v", l.ID, l.Stage, p)
 			}
 		}
 		for stage := range row.Stage(row.Stages) {
@@ -51,7 +51,7 @@ func TestAPageHoldsWholeParcelsAndEachParcelSpansItsLetters(t *testing.T) {
 				}
 				for number, count := range counts {
 					if count != left[number].Letters {
-						t.Fatalf("a page has %d letters of the parcel %+v", count, left[number])
+						t.Fatalf("a page has %d letters of the batch %+v", count, left[number])
 					}
 					delete(left, number)
 				}
@@ -59,7 +59,7 @@ func TestAPageHoldsWholeParcelsAndEachParcelSpansItsLetters(t *testing.T) {
 			}
 		}
 		if len(left) > 0 {
-			t.Fatalf("%d parcels were in no page", len(left))
+			t.Fatalf("%d batches were in no page", len(left))
 		}
 	})
 }

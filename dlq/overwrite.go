@@ -19,6 +19,7 @@ const (
 	KeyStale
 	// KeyLasting stands for a letter's rows that are inserted, which nothing supersedes.
 	KeyLasting
+	// KeyPartial is a row of which later rows have set some columns.
 	KeyPartial
 	// KeyUnsure is a row for which only the source topic can tell.
 	KeyUnsure
@@ -32,7 +33,7 @@ type LetterKey struct {
 	// Place is the row's position among the letter's rows.
 	Place int
 	State KeyState
-	// Hash is the same for keys that may be equal, and spellings tells whether they are.
+	// Hash is the same for keys that may be equal, and Digests tells whether they are.
 	Hash    int64
 	Digests string
 	// Columns are those that the row sets, and Overwritten those that later rows have set.
@@ -42,7 +43,7 @@ type LetterKey struct {
 	Outdated bool
 }
 
-// KeyWrite is what a row that has landed did under one key.
+// KeyWrite is what a row that has been written did under one key.
 type KeyWrite struct {
 	// LetterID is that of the row's letter, or the one that its letter would have.
 	LetterID string
@@ -69,7 +70,8 @@ func NewLetterKey(ctx context.Context, tx *db.Tx, id string, hash int64, key sql
 	return k, err
 }
 
-func NewWrite(ctx context.Context, tx *db.Tx, id string, hash int64, key sqlsink.Key) (KeyWrite, error) {
+// NewKeyWrite describes a written row under its partition's hash.
+func NewKeyWrite(ctx context.Context, tx *db.Tx, id string, hash int64, key sqlsink.Key) (KeyWrite, error) {
 	digests, err := key.CollationDigests(ctx, tx)
 	w := KeyWrite{LetterID: id, Place: key.Row, Hash: hash, Digests: digests, Effect: key.Effect(), Version: key.Version()}
 	w.Columns = columnsOf(key.Columns())
@@ -77,6 +79,7 @@ func NewWrite(ctx context.Context, tx *db.Tx, id string, hash int64, key sqlsink
 	return w, err
 }
 
+// IsOpen reports whether a later write can still change what is known of the key.
 func (k *LetterKey) IsOpen() bool {
 	return k.State == KeyLive || k.State == KeyPartial || k.State == KeyUnsure
 }
@@ -102,7 +105,9 @@ func (k *LetterKey) noteLater(w *KeyWrite) {
 		return
 	}
 	k.Overwritten = k.Overwritten.with(w.Columns)
-	covered := k.Overwritten.Covers(k.Columns) || k.Columns == unknownColumns && w.setsAll
+	// If the letter's columns are unknown, only a write of every column is sure to cover them.
+	coversUnknown := k.Columns == unknownColumns && w.setsAll
+	covered := k.Overwritten.Covers(k.Columns) || coversUnknown
 	switch {
 	case covered || w.Effect == sqlsink.Removes:
 		k.State = KeyStale
@@ -113,7 +118,8 @@ func (k *LetterKey) noteLater(w *KeyWrite) {
 	}
 }
 
-// ColumnSet is sorted digests of names, with spaces between. Names can be data too, which a job may not store.
+// ColumnSet is the sorted digests of some columns' names, parted by spaces. It holds digests because a field's name
+// can be data too, which a job may be forbidden to store.
 type ColumnSet string
 
 // unknownColumns are those of a row that could not be read. No set covers them.
@@ -141,8 +147,10 @@ func (s ColumnSet) with(other ColumnSet) ColumnSet {
 	return setOf(strings.Fields(string(s + " " + other)))
 }
 
+// Has reports whether a column is in the set.
 func (s ColumnSet) Has(name string) bool { return strings.Contains(string(s), columnDigest(name)) }
 
+// Covers reports whether all of another set is in this one.
 func (s ColumnSet) Covers(other ColumnSet) bool { return s.with(other) == s }
 
 // NoteInOrder takes in a write of the same topic, wherever it stands.

@@ -23,7 +23,7 @@ const (
 	Repaired
 )
 
-// Past tells the fates of the rows in a stretch of a partition.
+// Past tells what became of the rows in a stretch of a partition.
 type Past struct {
 	owner             offsets.Job
 	open              map[SourceRow][]string
@@ -33,27 +33,27 @@ type Past struct {
 }
 
 // ReadPast is for a transaction that holds the partition.
-func (g *KeyIndex) ReadPast(ctx context.Context, q db.Querier, partition kafka.Partition, first, last int64) (*Past, error) {
-	p := &Past{owner: g.owner}
+func (x *KeyIndex) ReadPast(ctx context.Context, q db.Querier, partition kafka.Partition, first, last int64) (*Past, error) {
+	p := &Past{owner: x.owner}
 	var err error
 	span := Span{Partition: partition, First: first, Last: last}
-	p.open, err = g.OpenLetters(ctx, q, span)
+	p.open, err = x.OpenLetters(ctx, q, span)
 	if err != nil {
 		return nil, err
 	}
-	p.settled, err = g.store.SettledRows(ctx, q, span)
+	p.settled, err = x.store.SettledRows(ctx, q, span)
 	if err != nil {
 		return nil, err
 	}
-	p.repaired, err = g.store.RepairedRows(ctx, q, span)
+	p.repaired, err = x.store.RepairedRows(ctx, q, span)
 	if err != nil {
 		return nil, err
 	}
-	p.skipped, err = g.store.SkippedOffsets(ctx, q, partition)
+	p.skipped, err = x.store.SkippedOffsets(ctx, q, partition)
 	if err != nil {
 		return nil, err
 	}
-	p.repeated, err = g.store.RepeatedOffsets(ctx, q, partition)
+	p.repeated, err = x.store.RepeatedOffsets(ctx, q, partition)
 	return p, err
 }
 

@@ -30,7 +30,7 @@ type Publisher struct {
 	remotes     []*db.Pool
 }
 
-// Setup is what an Office works with.
+// Setup is what a Publisher works with.
 type Setup struct {
 	Job   *Options
 	Store Store
@@ -45,18 +45,18 @@ type Setup struct {
 	OnPublished func()
 }
 
-// Open creates the destinations that are missing, and returns an Office that publishes once it is Run.
+// Open creates the destinations that are missing, and returns a Publisher that publishes once it is Run.
 func Open(ctx context.Context, setup Setup) (*Publisher, error) {
-	publisher := &Publisher{
+	p := &Publisher{
 		job: setup.Job, owner: setup.Store.Identity(), db: setup.DB, store: setup.Store,
 		watch: setup.Watch, log: setup.Log, onPublished: setup.OnPublished,
 	}
 	for stage, handler := range setup.Job.Handlers {
-		box := &outbox{publisher: publisher, stage: row.Stage(stage), handler: handler, changed: make(chan struct{})}
-		publisher.outboxes[stage] = box
+		box := &outbox{publisher: p, stage: row.Stage(stage), handler: handler, changed: make(chan struct{})}
+		p.outboxes[stage] = box
 		var err error
 		if handler.Table != nil {
-			err = publisher.openTable(ctx, box)
+			err = p.openTable(ctx, box)
 		}
 		if handler.File != nil {
 			box.file = newErrorFile(handler.File, handler.OriginalDataMaxLength)
@@ -70,11 +70,11 @@ func Open(ctx context.Context, setup Setup) (*Publisher, error) {
 			err = createTopic(ctx, setup.Kafka, handler.Topic)
 		}
 		if err != nil {
-			publisher.Close()
+			p.Close()
 			return nil, err
 		}
 	}
-	return publisher, nil
+	return p, nil
 }
 
 // Reach returns the name by which a connection to home reaches an error table, if it does.
@@ -85,13 +85,13 @@ func Reach(home db.Settings, table *ErrorTable) (row.TableName, bool) {
 	return home.NameFor(table.Database, table.Table), true
 }
 
-func (publisher *Publisher) openTable(ctx context.Context, box *outbox) error {
+func (p *Publisher) openTable(ctx context.Context, box *outbox) error {
 	settings := box.handler.Table
-	name, reachable := Reach(publisher.db.Settings, settings)
+	name, reachable := Reach(p.db.Settings, settings)
 	box.table = &errorTable{name: name, renamed: settings.Columns, dataChars: box.handler.OriginalDataMaxLength}
-	pool := publisher.db
+	pool := p.db
 	if !reachable {
-		known := slices.IndexFunc(publisher.remotes, func(remote *db.Pool) bool {
+		known := slices.IndexFunc(p.remotes, func(remote *db.Pool) bool {
 			return remote.Settings.SameServer(settings.Database) && remote.Settings.NameFor(settings.Database, name) == name
 		})
 		if known < 0 {
@@ -99,11 +99,11 @@ func (publisher *Publisher) openTable(ctx context.Context, box *outbox) error {
 			if err != nil {
 				return retry.Permanent(err)
 			}
-			known = len(publisher.remotes)
-			publisher.remotes = append(publisher.remotes, remote)
+			known = len(p.remotes)
+			p.remotes = append(p.remotes, remote)
 		}
-		pool = publisher.remotes[known]
-		box.remote = publisher.remotes[known]
+		pool = p.remotes[known]
+		box.remote = p.remotes[known]
 	}
 	if err := box.table.create(ctx, pool); err != nil {
 		return pool.Final(err)
@@ -116,73 +116,73 @@ func (publisher *Publisher) openTable(ctx context.Context, box *outbox) error {
 }
 
 // Close releases producers and connections. Run must have returned.
-func (publisher *Publisher) Close() {
-	for _, box := range publisher.outboxes {
+func (p *Publisher) Close() {
+	for _, box := range p.outboxes {
 		if box != nil && box.topic != nil {
 			box.topic.close()
 		}
 	}
-	for _, remote := range publisher.remotes {
+	for _, remote := range p.remotes {
 		remote.Close()
 	}
 }
 
 // Run publishes letters until ctx ends or a destination has failed for good.
-func (publisher *Publisher) Run(ctx context.Context) error {
+func (p *Publisher) Run(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
-	for _, box := range publisher.outboxes {
+	for _, box := range p.outboxes {
 		group.Go(func() error { return box.run(ctx) })
 	}
 	return group.Wait()
 }
 
 // Store makes a letter of each failure and stores it, in the error table too where the transaction
-// reaches that. The tickets go to Post once the transaction has committed.
-func (publisher *Publisher) Store(ctx context.Context, tx *db.Tx, rejectedRows []RejectedRow) ([]OutboxRef, error) {
-	return publisher.storeAs(ctx, tx, rejectedRows, Pending)
+// reaches that. Give the result to Enqueue once the transaction has committed.
+func (p *Publisher) Store(ctx context.Context, tx *db.Tx, rejectedRows []RejectedRow) ([]OutboxRef, error) {
+	return p.storeAs(ctx, tx, rejectedRows, Pending)
 }
 
 // StoreRolledBack is Store for the rows of a run that has been undone. They are still to be read, so their
 // letters are only a report, and last until the job next starts.
-func (publisher *Publisher) StoreRolledBack(ctx context.Context, tx *db.Tx, rejectedRows []RejectedRow) ([]OutboxRef, error) {
-	if err := publisher.ForgetRolledBack(ctx, tx); err != nil {
+func (p *Publisher) StoreRolledBack(ctx context.Context, tx *db.Tx, rejectedRows []RejectedRow) ([]OutboxRef, error) {
+	if err := p.ForgetRolledBack(ctx, tx); err != nil {
 		return nil, err
 	}
-	return publisher.storeAs(ctx, tx, rejectedRows, RolledBack)
+	return p.storeAs(ctx, tx, rejectedRows, RolledBack)
 }
 
 // ForgetRolledBack makes way for the letters that those rows may now get.
-func (publisher *Publisher) ForgetRolledBack(ctx context.Context, q db.Querier) error {
-	return publisher.store.DeleteRolledBack(ctx, q)
+func (p *Publisher) ForgetRolledBack(ctx context.Context, q db.Querier) error {
+	return p.store.DeleteRolledBack(ctx, q)
 }
 
-func (publisher *Publisher) storeAs(ctx context.Context, tx *db.Tx, rejectedRows []RejectedRow, as Status) ([]OutboxRef, error) {
+func (p *Publisher) storeAs(ctx context.Context, tx *db.Tx, rejectedRows []RejectedRow, as Status) ([]OutboxRef, error) {
 	var unsent [row.Stages]Destinations
-	for stage, box := range publisher.outboxes {
+	for stage, box := range p.outboxes {
 		unsent[stage] = box.destinations()
 	}
 	now := time.Now()
 	letters := make([]*Letter, len(rejectedRows))
 	for i, rejected := range rejectedRows {
-		l := newLetter(publisher.job, publisher.owner, rejected, now)
+		l := newLetter(p.job, p.owner, rejected, now)
 		letters[i] = l
 		l.Status = as
 		if as != Pending {
 			l.RetryAt = 0
 		}
 	}
-	if err := markBrief(ctx, tx, publisher.store, letters); err != nil {
+	if err := markBrief(ctx, tx, p.store, letters); err != nil {
 		return nil, fmt.Errorf("store dead letters: %w", err)
 	}
-	outboxBatches, refs := pack(letters, unsent)
-	err := publisher.store.Add(ctx, tx, letters)
+	batches, refs := pack(letters, unsent)
+	err := p.store.Add(ctx, tx, letters)
 	if err == nil {
-		err = publisher.store.AddOutboxBatches(ctx, tx, outboxBatches)
+		err = p.store.AddOutboxBatches(ctx, tx, batches)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("store dead letters: %w", err)
 	}
-	for _, box := range publisher.outboxes {
+	for _, box := range p.outboxes {
 		var own []*Letter
 		for _, l := range letters {
 			if l.Stage == box.stage {
@@ -200,25 +200,25 @@ func (publisher *Publisher) storeAs(ctx context.Context, tx *db.Tx, rejectedRows
 }
 
 // Enqueue queues committed letters for publishing.
-func (publisher *Publisher) Enqueue(refs []OutboxRef) { publisher.replace(nil, refs) }
+func (p *Publisher) Enqueue(refs []OutboxRef) { p.replace(nil, refs) }
 
 // Resume queues what the store holds unpublished for some partitions, in place of what was queued for them.
-func (publisher *Publisher) Resume(ctx context.Context, partitions []kafka.Partition) error {
-	refs, err := publisher.store.Unsent(ctx, publisher.db, partitions)
+func (p *Publisher) Resume(ctx context.Context, partitions []kafka.Partition) error {
+	refs, err := p.store.Unsent(ctx, p.db, partitions)
 	if err == nil {
-		publisher.replace(partitions, refs)
+		p.replace(partitions, refs)
 	}
 	return err
 }
 
 // Forget leaves the unpublished letters of some partitions to their next owner.
-func (publisher *Publisher) Forget(partitions []kafka.Partition) { publisher.replace(partitions, nil) }
+func (p *Publisher) Forget(partitions []kafka.Partition) { p.replace(partitions, nil) }
 
-func (publisher *Publisher) replace(partitions []kafka.Partition, refs []OutboxRef) {
+func (p *Publisher) replace(partitions []kafka.Partition, refs []OutboxRef) {
 	if len(partitions)+len(refs) == 0 {
 		return
 	}
-	for _, box := range publisher.outboxes {
+	for _, box := range p.outboxes {
 		box.change(func() {
 			box.queue = slices.DeleteFunc(box.queue, func(t OutboxRef) bool { return slices.Contains(partitions, t.Partition) })
 			kept := 0
@@ -240,9 +240,9 @@ func (publisher *Publisher) replace(partitions []kafka.Partition, refs []OutboxR
 }
 
 // Holds returns, for each partition with unpublished letters, the offset that the group must not pass.
-func (publisher *Publisher) Holds() map[kafka.Partition]int64 {
+func (p *Publisher) Holds() map[kafka.Partition]int64 {
 	holds := map[kafka.Partition]int64{}
-	for _, box := range publisher.outboxes {
+	for _, box := range p.outboxes {
 		box.mu.Lock()
 		addHolds(holds, box.queue)
 		box.mu.Unlock()
@@ -267,17 +267,17 @@ func addHolds(holds map[kafka.Partition]int64, refs []OutboxRef) {
 }
 
 // AwaitRoom returns once every stage's queue is within its capacity.
-func (publisher *Publisher) AwaitRoom(ctx context.Context) error {
-	return publisher.awaitEach(ctx, func(box *outbox) int { return box.handler.QueueCapacity })
+func (p *Publisher) AwaitRoom(ctx context.Context) error {
+	return p.awaitEach(ctx, func(box *outbox) int { return box.handler.QueueCapacity })
 }
 
 // Drain returns once no letter is waiting.
-func (publisher *Publisher) Drain(ctx context.Context) error {
-	return publisher.awaitEach(ctx, func(*outbox) int { return 0 })
+func (p *Publisher) Drain(ctx context.Context) error {
+	return p.awaitEach(ctx, func(*outbox) int { return 0 })
 }
 
-func (publisher *Publisher) awaitEach(ctx context.Context, room func(*outbox) int) error {
-	for _, box := range publisher.outboxes {
+func (p *Publisher) awaitEach(ctx context.Context, room func(*outbox) int) error {
+	for _, box := range p.outboxes {
 		if err := box.awaitAtMost(ctx, room(box)); err != nil {
 			return err
 		}

@@ -20,7 +20,8 @@ type earlierLetters struct {
 	owner offsets.Job
 	// lastOffsets has the highest offset of such a letter in each partition that has been looked at, or -1.
 	lastOffsets map[kafka.Partition]int64
-	// truncations is nil until it has been read. A new one raises the generation, and so ends the Guard.
+	// truncations is nil until it has been read. It cannot go stale: a new truncation raises the generation, and the
+	// member then makes a new KeyIndex.
 	truncations *offsets.Truncations
 }
 
@@ -45,6 +46,7 @@ type SourceRow struct {
 	Index             int32
 }
 
+// SourceRowOf identifies one of a record's rows.
 func SourceRowOf(record *kgo.Record, index int32) SourceRow {
 	return SourceRow{Offset: record.Offset, Timestamp: record.Timestamp.UnixMilli(), Index: index}
 }
@@ -59,7 +61,7 @@ func (p places) add(record *kgo.Record, index int32) {
 	}
 }
 
-func placesOfFailures(rejectedRows []RejectedRow) places {
+func placesOfRejected(rejectedRows []RejectedRow) places {
 	p := places{}
 	for _, f := range rejectedRows {
 		p.add(f.Record, f.Index)
@@ -130,8 +132,8 @@ func (e *earlierLetters) supersede(ctx context.Context, tx *db.Tx, read places) 
 	return inherited, e.store.DeleteKeys(ctx, tx, ids)
 }
 
-// inherit takes over what the row's earlier letter knew. The table now holds rows from after this one, and
-// they must not pass for rows from before it.
+// inherit takes over what was noted for the row's letter from before the reset. The table already holds rows from
+// after this one. Starting afresh would let a replay of the new letter overwrite them.
 func (k *LetterKey) inherit(earlier []LetterKey) {
 	for _, known := range earlier {
 		if known.Place == k.Place && known.Digests == k.Digests && known.State != KeyStale {

@@ -92,17 +92,17 @@ func (a *Operation) sweep(ctx context.Context, change func(context.Context, *db.
 }
 
 // Expire purges the letters of some partitions that were settled longer ago than the job's retention.
-func (publisher *Publisher) Expire(ctx context.Context, partitions []kafka.Partition) (err error) {
+func (p *Publisher) Expire(ctx context.Context, partitions []kafka.Partition) (err error) {
 	f := Filter{
 		Statuses:      []Status{Replayed, Ignored, Superseded},
 		Published:     true,
-		SettledBefore: time.Now().Add(-publisher.job.Retention),
+		SettledBefore: time.Now().Add(-p.job.Retention),
 	}
 	a := &Operation{
-		DB:     publisher.db,
-		Store:  publisher.store,
-		Watch:  publisher.watch,
-		Walk:   NewWalk(publisher.store, f, partitions),
+		DB:     p.db,
+		Store:  p.store,
+		Watch:  p.watch,
+		Walk:   NewWalk(p.store, f, partitions),
 		Result: Result{Action: ActionPurge},
 	}
 	if ids, err := a.Walk.peek(ctx, a.DB, 1); err != nil || len(ids) == 0 {

@@ -85,7 +85,7 @@ func (q *Queue) Stats(ctx context.Context, f Filter) (*Stats, error) {
 		stats.Total += g.Count
 		tables[g.Example.TablePath] += g.Count
 		if other, found := causes[g.Cause]; found {
-			g.Count = g.Count + other.Count
+			g.Count += other.Count
 			g.FirstStored = min(g.FirstStored, other.FirstStored)
 			g.LastFailed = max(g.LastFailed, other.LastFailed)
 			g.Longest = max(g.Longest, other.Longest)
@@ -124,7 +124,7 @@ func (q *Queue) Select(ctx context.Context, f Filter) (Selection, error) {
 	err := q.read(ctx, func(pool *db.Pool, store Store) error {
 		groups, err := store.Groups(ctx, pool, f, false)
 		for _, g := range groups {
-			count = count + g.Count
+			count += g.Count
 			asOf = max(asOf, g.LastStored)
 		}
 		return err

@@ -106,7 +106,8 @@ type OutcomeStore interface {
 
 // SearchStore finds and counts letters. Its times are in milliseconds since 1970.
 type SearchStore interface {
-	// Newest returns the first letters of a selection, latest failure first. It starts after a mark, unless that is nil.
+	// Newest returns the first letters of a selection, latest failure first. It starts after a mark, unless that is
+	// nil.
 	Newest(ctx context.Context, q db.Querier, f Filter, after *PageMark, limit int) ([]PageMark, error)
 	// Groups sums up a selection by status and cause. With anyStatus it ignores the filter's statuses.
 	Groups(ctx context.Context, q db.Querier, f Filter, anyStatus bool) ([]Group, error)
@@ -132,7 +133,8 @@ type Next struct {
 type ActivityStore interface {
 	// Log adds an action unless its id is there, and returns the id. It fills in an empty ID and State.
 	Log(ctx context.Context, q db.Querier, a Action) (string, error)
-	// AddTally adds to an action's counts. In the transaction of the work itself, that keeps them exact through a crash.
+	// AddTally adds to an action's counts. In the transaction of the work itself, that keeps them exact through a
+	// crash.
 	AddTally(ctx context.Context, q db.Querier, id string, t Tally) error
 	// Finish records how an action ended.
 	Finish(ctx context.Context, q db.Querier, id string, state ActionState, outcome string) error

@@ -199,7 +199,8 @@ func (t *errorTable) fit(l *Letter, source column, target *db.Column, maxBytes i
 
 // fitTime cuts a time rather than let the server round it into the future.
 func fitTime(t time.Time, target *db.Column, fallback time.Time) row.Value {
-	if !target.Latest.IsZero() && (!t.After(target.Earliest.Add(time.Second)) || !t.Before(target.Latest.Add(-time.Second))) {
+	isWellWithin := t.After(target.Earliest.Add(time.Second)) && t.Before(target.Latest.Add(-time.Second))
+	if !target.Latest.IsZero() && !isWellWithin {
 		if target.Nullable {
 			return row.NullValue()
 		}

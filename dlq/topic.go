@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	// deliveryTimeout bounds one try at producing. A try that is given up may still land, and the letter
+	// deliveryTimeout bounds one try at producing. A try that is given up may still reach the broker, and the letter
 	// is then on the topic twice under one id.
 	deliveryTimeout = 8 * time.Second
 )

@@ -9,7 +9,7 @@ import (
 	"github.com/spillway/spillway/internal/kafka"
 )
 
-// Walk goes through a selection one partition after another, in offset order. It meets no letter twice,
+// Walk goes through a selection one partition after another, in offset order. It visits no letter twice,
 // whatever is done to them meanwhile.
 type Walk struct {
 	store      Store

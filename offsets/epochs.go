@@ -66,7 +66,8 @@ func (e Epochs) commonEnd(reached int64, ask func(epoch int32) (kafka.EpochEnd, 
 		if end.Epoch >= e.Last() {
 			break
 		}
-		// The leader never had our newest epochs. Its log may be longer than ours in an earlier one, or have one that we lack.
+		// The leader never had our newest epochs. Its log may be longer than ours in an earlier one, or have one that
+		// we lack.
 		shared := e.upTo(end.Epoch)
 		reached = min(reached, e[len(shared)].offset)
 		e = shared

@@ -23,7 +23,7 @@ type Group struct {
 	instance *string
 	store    Store
 	owner    Job
-	// isThePosition is set for a job that has no database.
+	// isThePosition is set for a job that has no database. The group's offsets are then all that it has to start from.
 	isThePosition bool
 }
 

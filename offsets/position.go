@@ -1,5 +1,6 @@
-// Package offsets keeps a job's positions in SQL, fences former owners out of them, and mirrors them to
-// the consumer group.
+// Package offsets knows how far a job has read. The truth is each partition's Position in SQL, which is committed with
+// the rows, and whose epoch fences out a former owner. The consumer group's offsets only follow the positions. This
+// package commits those, chooses where a new partition starts, and notices when Kafka and SQL no longer agree.
 package offsets
 
 import (
@@ -65,7 +66,8 @@ type Position struct {
 	// Epoch rises with every claim, and Owner is the member that made the last.
 	Epoch int64
 	Owner string
-	// Stamped is set once the group has held an offset of ours, so that one without our stamp is news.
+	// Stamped is set after our first commit of the group's offset. Before that, an offset without our stamp may be from
+	// the consumer that we took over from. After it, such an offset means that another tool has moved the group.
 	Stamped bool
 	// AtEnd is set once the owner has done all that its BATCH run asks in this partition.
 	AtEnd bool

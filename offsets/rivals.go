@@ -17,7 +17,8 @@ import (
 	"github.com/spillway/spillway/internal/retry"
 )
 
-// Consumers that share a group share its partitions, and so must put their rows in the same place. Two things see to that.
+// Consumers that share a group share its partitions, and so must put their rows in the same place. Two things see to
+// that.
 // The group's protocol is named after the bookkeeping, and a broker admits only consumers that agree on one. And in the
 // bookkeeping, each member says what it writes.
 

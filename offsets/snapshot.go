@@ -10,8 +10,9 @@ import (
 	"github.com/spillway/spillway/internal/retry"
 )
 
-// KafkaSnapshot is Kafka's side of some topics. Take it before reading positions: within a generation they only move
-// forward, so the group then cannot be ahead of them unless something is wrong.
+// KafkaSnapshot is the logs of some topics and the group's offsets in them. Take it before reading positions. In the
+// other order, another member could commit a batch and its offset in between, and the group would seem to be ahead
+// of the database, as it is after a restore.
 type KafkaSnapshot struct {
 	Logs    Logs
 	group   *Group
@@ -39,7 +40,7 @@ func (s *KafkaSnapshot) IsOurs(partition kafka.Partition) bool {
 	return s.offsets[partition].byOurName
 }
 
-// Missing returns a first position for each surveyed partition that has none. Set atStart for a member
+// Missing returns a first position for each of its partitions that has none. Set atStart for a member
 // that is starting: what appears while a job runs, like a new partition of a topic that it knows, has
 // nothing old in it to skip, so "latest" does not apply.
 func (s *KafkaSnapshot) Missing(ctx context.Context, known []Position, startOf func(topic string) Start, atStart bool) ([]Position, error) {
@@ -68,7 +69,8 @@ func (s *KafkaSnapshot) Missing(ctx context.Context, known []Position, startOf f
 		adopts := false
 		held, inGroup := s.offsets[partition]
 		chosen, isChosen := start.Offsets[partition]
-		latest := start.Mode == StartLatest || start.Mode == StartGroupOffsets && start.LatestWithoutGroupOffset
+		fallsBackToLatest := start.Mode == StartGroupOffsets && start.LatestWithoutGroupOffset
+		latest := start.Mode == StartLatest || fallsBackToLatest
 		switch {
 		case held.stamped && s.group.isThePosition:
 			offset = held.offset
@@ -101,7 +103,8 @@ func (s *KafkaSnapshot) Missing(ctx context.Context, known []Position, startOf f
 		if err != nil {
 			return nil, err
 		}
-		if offset < log.Start || offset > log.highWatermark && !wasTruncated {
+		isPastEnd := offset > log.highWatermark && !wasTruncated
+		if offset < log.Start || isPastEnd {
 			return nil, retry.Permanent(fmt.Errorf("start_mode = %s would start %s at offset %d, but its log holds %d to %d; "+
 				"choose another start_mode, or use `spillway reset`", start.Mode, partition, offset, log.Start, log.highWatermark))
 		}
@@ -125,7 +128,8 @@ func (s *KafkaSnapshot) Resumed(partitions []kafka.Partition, startOf func(topic
 	var positions []Position
 	for _, partition := range partitions {
 		held, inGroup := s.offsets[partition]
-		if held.stamped || inGroup && startOf(partition.Topic).Mode == StartGroupOffsets {
+		adoptsAnyOffset := inGroup && startOf(partition.Topic).Mode == StartGroupOffsets
+		if held.stamped || adoptsAnyOffset {
 			positions = append(positions, s.adopted(partition))
 		}
 	}
@@ -142,7 +146,7 @@ func (s *KafkaSnapshot) Verify(ctx context.Context, positions []Position) error 
 		if !inSnapshot {
 			continue
 		}
-		// Another member may have gone past the end that the survey saw.
+		// Another member may have gone past the end that the snapshot saw.
 		if p.Next.Offset > log.highWatermark && !refreshed {
 			logs, err := ReadLogs(ctx, s.group.client, kafka.TopicsOf(s.Logs.Partitions()))
 			if err != nil {
@@ -165,12 +169,16 @@ func (s *KafkaSnapshot) Verify(ctx context.Context, positions []Position) error 
 func (s *KafkaSnapshot) change(p Position, log Log) string {
 	next := p.Next.Offset
 	held, inGroup := s.offsets[p.Partition]
+	// We commit an offset only after its position, so one of ours that is ahead means that the database lost commits.
+	followsPosition := inGroup && held.stamped && !held.outdated && !s.group.isThePosition
+	// Before our first commit, an offset without our stamp may be that of a consumer which we took over from.
+	isFromAnotherTool := inGroup && !held.stamped && p.Stamped
 	switch {
 	case !SameTopic(log.TopicID, p.TopicID):
 		return Recreated(p)
-	case inGroup && held.stamped && !held.outdated && !s.group.isThePosition && held.offset > next:
+	case followsPosition && held.offset > next:
 		return Restored(p, held.offset)
-	case inGroup && !held.stamped && p.Stamped && held.offset != next:
+	case isFromAnotherTool && held.offset != next:
 		return fmt.Sprintf("%s: something else moved the group's offset to %d, while the database is at %d%s",
 			p, held.offset, next, cure("accept that", p.Partition, "group"))
 	case next < log.Start:

@@ -22,7 +22,7 @@ func (v notifierView) HoldsDatabase() bool {
 func (s *session) startNotifier() {
 	s.notifier = notify.Start(notify.Setup{
 		Options:  s.job.Notify,
-		Books:    s.registration.jobState.Job,
+		Store:    s.registration.jobState.Job,
 		DB:       s.db,
 		Watch:    s.watch,
 		Log:      s.log,

@@ -106,7 +106,7 @@ func (j *Job) Notifications() *notify.Options {
 		JobName:    j.Name,
 		Streaming:  j.Streaming,
 		HasLetters: slices.ContainsFunc(j.Handlers[:], func(h dlq.Handler) bool { return h.Mode == dlq.Route }),
-		Store:      j.Store(),
+		Location:   j.Store(),
 	}
 }
 

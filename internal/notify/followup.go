@@ -19,7 +19,7 @@ type followUp struct {
 	due      time.Time
 }
 
-func (c *courier) addFollowUp(m *Message, partial *partialError, attempts int64) {
+func (c *sender) addFollowUp(m *Message, partial *partialError, attempts int64) {
 	if partial.retry != nil {
 		to := Channel{Name: c.Name, transmit: partial.retry}
 		c.followUps = append(c.followUps, followUp{Channel: to, message: m, attempts: attempts, due: nextAttempt(attempts)})
@@ -27,7 +27,7 @@ func (c *courier) addFollowUp(m *Message, partial *partialError, attempts int64)
 }
 
 // followUp makes at most one attempt, so that new messages are not kept waiting.
-func (c *courier) followUp(ctx context.Context) {
+func (c *sender) followUp(ctx context.Context) {
 	i := slices.IndexFunc(c.followUps, func(f followUp) bool { return time.Now().After(f.due) })
 	if i < 0 {
 		return

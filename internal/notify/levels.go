@@ -13,7 +13,8 @@ import (
 )
 
 const (
-	// A level falls once the figure is under clearance times its threshold, or under the threshold after the level has held for dwell.
+	// A level falls once the figure is under clearance times its threshold, or under the threshold after the level has
+	// held for dwell.
 	clearance = 0.9
 	dwell     = 5 * time.Minute
 )
@@ -22,21 +23,21 @@ func subjectOf(scope budget.Scope) store.Subject {
 	return store.Subject{Name: scope.Stage.String(), Table: scope.Table}
 }
 
-// standing is all that decides a table's next level.
-type standing struct {
+// tableState is all that decides a table's next level.
+type tableState struct {
 	limit budget.Limit
 	count budget.Count
 	last  store.Level
 	// afresh is set if budgets have started again since the last level, so that it says nothing of this count.
 	afresh bool
-	// mayFall is not set while the job is stopped, when a window empties though nothing is cured.
+	// mayFall is false while the job is stopped or stalled. Its window then empties although nothing has been cured.
 	mayFall bool
 	// complete is not set in the middle of a BATCH run.
 	complete bool
 }
 
 // next returns the level that a table should have, and whether that is news.
-func (s standing) next() (level int, news bool) {
+func (s tableState) next() (level int, news bool) {
 	reached := s.limit.Level(s.count)
 	switch {
 	case reached > s.last.Value, s.afresh && reached > 0:
@@ -57,18 +58,20 @@ func (s standing) next() (level int, news bool) {
 	return level, level != s.last.Value
 }
 
-// lingering returns the gravest level, up to the last, of whose threshold the count has a share. It asks for no warm-up.
-func (s standing) lingering(share float64) int {
+// lingering returns the gravest level, up to the last, of whose threshold the count has a share. It asks for no
+// warm-up.
+func (s tableState) lingering(share float64) int {
 	for i, threshold := range slices.Backward(s.limit.Alerts[:min(s.last.Value, len(s.limit.Alerts))]) {
-		if threshold.Records > 0 && float64(s.count.Rejected) >= share*float64(threshold.Records) ||
-			threshold.Ratio > 0 && s.count.Ratio() >= share*threshold.Ratio {
+		nearRecords := threshold.Records > 0 && float64(s.count.Rejected) >= share*float64(threshold.Records)
+		nearRatio := threshold.Ratio > 0 && s.count.Ratio() >= share*threshold.Ratio
+		if nearRecords || nearRatio {
 			return i + 1
 		}
 	}
 	return 0
 }
 
-func (s standing) message(scope budget.Scope, level int) Message {
+func (s tableState) message(scope budget.Scope, level int) Message {
 	m := Message{Stage: scope.Stage.String(), Table: scope.Table, Figures: figuresOf(s.count, s.limit, level)}
 	switch {
 	case level == 0:
@@ -106,7 +109,7 @@ func (n *Notifier) judgeTables(ctx context.Context, levels map[store.Subject]sto
 	}
 	for _, scope := range (&budget.Standing{Totals: totals}).Scopes() {
 		last := levels[subjectOf(scope)]
-		s := standing{
+		s := tableState{
 			limit: policy.Stages[scope.Stage], count: totals[scope], last: last, afresh: last.Generation < policy.Generation,
 			mayFall: stateOf(state) == running && levels[stallSubject].Value == 0, complete: complete,
 		}

@@ -12,17 +12,17 @@ import (
 var graded = budget.Limit{MinRecords: 1000, Alerts: []budget.Alert{{Ratio: 0.1}, {Ratio: 0.2}}}
 
 func TestLevelsRiseAtOnceAndFallSlowly(t *testing.T) {
-	held := func(s *standing) { s.last.Held = dwell }
-	stopped := func(s *standing) { s.mayFall = false }
-	afresh := func(s *standing) { s.afresh = true }
-	midRun := func(s *standing) {
+	held := func(s *tableState) { s.last.Held = dwell }
+	stopped := func(s *tableState) { s.mayFall = false }
+	afresh := func(s *tableState) { s.afresh = true }
+	midRun := func(s *tableState) {
 		s.afresh = true
 		s.complete = false
 	}
 	for name, c := range map[string]struct {
 		last              int
 		rejected, entered int64
-		with              func(*standing)
+		with              func(*tableState)
 		want              int
 		news              bool
 	}{
@@ -44,7 +44,7 @@ func TestLevelsRiseAtOnceAndFallSlowly(t *testing.T) {
 		"a new run that is well so far":    {1, 0, 1000, midRun, 1, false},
 		"a level whose alert was removed":  {5, 200, 1000, nil, 2, true},
 	} {
-		s := standing{limit: graded, count: budget.Count{Entered: c.entered, Rejected: c.rejected}, last: store.Level{Value: c.last}, mayFall: true, complete: true}
+		s := tableState{limit: graded, count: budget.Count{Entered: c.entered, Rejected: c.rejected}, last: store.Level{Value: c.last}, mayFall: true, complete: true}
 		if c.with != nil {
 			c.with(&s)
 		}
@@ -58,7 +58,7 @@ func TestOneCountIsNewsOnce(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		alerts := rapid.SliceOfN(rapid.SampledFrom([]budget.Alert{{Ratio: 0.1}, {Ratio: 0.11}, {Ratio: 0.5}, {Records: 5}, {Records: 50}}), 0, 4)
 		entered := rapid.Int64Range(0, 200).Draw(t, "entered")
-		s := standing{
+		s := tableState{
 			limit: budget.Limit{MinRecords: 50, Alerts: alerts.Draw(t, "alerts")},
 			count: budget.Count{Entered: entered, Rejected: rapid.Int64Range(0, entered).Draw(t, "rejected")},
 			last:  store.Level{Value: rapid.IntRange(0, 5).Draw(t, "last")}, afresh: rapid.Bool().Draw(t, "afresh"),

@@ -27,7 +27,7 @@ type Page struct {
 func List(ctx context.Context, options *Options, cursor string, limit int) (*Page, error) {
 	stored, err := readStored(ctx, options, cursor, limit+1)
 	if err != nil {
-		return nil, fmt.Errorf("read the bookkeeping in %s: %w", options.Store.Database, err)
+		return nil, fmt.Errorf("read the bookkeeping in %s: %w", options.Location.Database, err)
 	}
 	page := &Page{Notifications: []Entry{}}
 	if len(stored) > limit {
@@ -45,15 +45,15 @@ func List(ctx context.Context, options *Options, cursor string, limit int) (*Pag
 }
 
 func readStored(ctx context.Context, options *Options, before string, limit int) ([]store.Notification, error) {
-	pool, err := db.Open(options.Store.Database, 1, false)
-	if errors.Is(err, fs.ErrNotExist) && options.Store.IsCreated {
+	pool, err := db.Open(options.Location.Database, 1, false)
+	if errors.Is(err, fs.ErrNotExist) && options.Location.IsCreated {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
 	}
 	defer pool.Close()
 	state, err := store.Find(ctx, pool, options.JobName)
-	if errors.Is(err, store.ErrNoJob) || err != nil && !options.Store.IsSeparate && options.Store.IsCreated && pool.Dialect().IsNoDatabase(err) {
+	if errors.Is(err, store.ErrNoJob) || options.Location.IsYetToBeCreated(pool, err) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err

@@ -15,9 +15,9 @@ import (
 const (
 	roundInterval = time.Second
 	// These bound what is asked of the bookkeeping.
-	askTimeout, partingAskTimeout, settleTimeout = 5 * time.Second, 2 * time.Second, 2 * time.Second
-	// partingTimeout is how long a member that is about to exit goes on delivering.
-	partingTimeout = 5 * time.Second
+	askTimeout, closingAskTimeout, settleTimeout = 5 * time.Second, 2 * time.Second, 2 * time.Second
+	// closeTimeout is how long a member that is about to exit goes on delivering.
+	closeTimeout = 5 * time.Second
 )
 
 // Member is the process that a Notifier speaks for.
@@ -33,7 +33,7 @@ type Member interface {
 // Setup is what a Notifier needs.
 type Setup struct {
 	*Options
-	Books    store.Job
+	Store    store.Job
 	DB       *db.Pool
 	Watch    *retry.Watch
 	Log      *slog.Logger
@@ -44,7 +44,7 @@ type Setup struct {
 // Notifier is one member's part in its group's notifications. Only Paused, Halting and Finish can fail the member.
 type Notifier struct {
 	Setup
-	couriers []*courier
+	senders []*sender
 	// stopRounds ends judging, and abandon ends delivering.
 	stopRounds, abandon context.CancelFunc
 	judging, delivering sync.WaitGroup
@@ -64,8 +64,8 @@ func Start(setup Setup) *Notifier {
 	rounds, n.stopRounds = context.WithCancel(context.Background())
 	deliveries, n.abandon = context.WithCancel(context.Background())
 	for _, channel := range Channels(setup.Options) {
-		c := &courier{Channel: channel, n: n, wake: make(chan struct{}, 1)}
-		n.couriers = append(n.couriers, c)
+		c := &sender{Channel: channel, n: n, wake: make(chan struct{}, 1)}
+		n.senders = append(n.senders, c)
 		n.delivering.Go(func() { c.run(deliveries) })
 	}
 	n.judging.Go(func() {
@@ -93,7 +93,7 @@ func (n *Notifier) round(ctx context.Context) {
 	}
 	n.stall.observe(n.Watch.Activities())
 	n.judge(ctx, askTimeout, n.StallAfter)
-	for _, c := range n.couriers {
+	for _, c := range n.senders {
 		select {
 		case c.wake <- struct{}{}:
 		default:
@@ -108,17 +108,17 @@ func (n *Notifier) judge(ctx context.Context, timeout, stallAfter time.Duration)
 	}
 	asking, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	err := n.storeSpoken(asking)
+	err := n.storeSent(asking)
 	var levels map[store.Subject]store.Level
 	if err == nil {
-		levels, err = n.Books.Levels(asking, n.DB)
+		levels, err = n.Store.Levels(asking, n.DB)
 	}
 	if err == nil {
 		err = n.judgeStall(asking, levels[stallSubject], stallAfter)
 	}
 	if err != nil {
 		if ctx.Err() == nil {
-			n.speakAlone(stallAfter)
+			n.sendWithoutStore(stallAfter)
 		}
 		return
 	}
@@ -149,17 +149,17 @@ func (n *Notifier) forgetOld(ctx context.Context) error {
 		return nil
 	}
 	n.forgotten = time.Now()
-	return n.Books.ForgetNotifications(ctx, n.DB, time.Now().Add(-retention))
+	return n.Store.ForgetNotifications(ctx, n.DB, time.Now().Add(-retention))
 }
 
 // Finish judges a complete BATCH run, before its budgets are closed.
 func (n *Notifier) Finish(ctx context.Context) error {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	err := n.storeSpoken(ctx)
+	err := n.storeSent(ctx)
 	var levels map[store.Subject]store.Level
 	if err == nil {
-		levels, err = n.Books.Levels(ctx, n.DB)
+		levels, err = n.Store.Levels(ctx, n.DB)
 	}
 	if last := levels[stallSubject]; err == nil && last.Value > 0 {
 		err = n.endStall(ctx, last)
@@ -185,11 +185,11 @@ func (n *Notifier) Close(verdict error) {
 		n.stall.observe(nil)
 	}
 	n.stall.troubled = time.Now() // a member that has stopped trying cannot tell that a stall is over
-	n.judge(context.Background(), partingAskTimeout, stallAfter)
-	for _, c := range n.couriers {
+	n.judge(context.Background(), closingAskTimeout, stallAfter)
+	for _, c := range n.senders {
 		close(c.wake)
 	}
-	patience := time.AfterFunc(partingTimeout, n.abandon)
+	patience := time.AfterFunc(closeTimeout, n.abandon)
 	n.delivering.Wait()
 	patience.Stop()
 	n.abandon()

@@ -22,7 +22,7 @@ const (
 // change stores a level and its message, unless another member has changed the level since it was read.
 func (n *Notifier) change(ctx context.Context, subject store.Subject, to store.Level, m Message) error {
 	return n.DB.InTx(ctx, func(tx *db.Tx) error {
-		if won, err := n.Books.SetLevel(ctx, tx, subject, to); !won {
+		if won, err := n.Store.SetLevel(ctx, tx, subject, to); !won {
 			return err
 		}
 		return n.add(ctx, tx, m)
@@ -41,12 +41,12 @@ func (n *Notifier) add(ctx context.Context, tx *db.Tx, m Message) error {
 func (n *Notifier) addAt(ctx context.Context, tx *db.Tx, m Message, at time.Time) error {
 	m.stamp(n.Options, at)
 	needsCauses := len(m.Causes) > 0 || m.Figures != nil && m.Event != recovered
-	return n.Books.AddNotification(ctx, tx, store.Notification{ID: m.ID, Body: m.encode(), Draft: needsCauses, Deliveries: n.newDeliveries()}, 0)
+	return n.Store.AddNotification(ctx, tx, store.Notification{ID: m.ID, Body: m.encode(), Draft: needsCauses, Deliveries: n.newDeliveries()}, 0)
 }
 
 func (n *Notifier) newDeliveries() []store.Delivery {
-	deliveries := make([]store.Delivery, len(n.couriers))
-	for i, c := range n.couriers {
+	deliveries := make([]store.Delivery, len(n.senders))
+	for i, c := range n.senders {
 		deliveries[i] = store.Delivery{Channel: c.Name, State: store.Waiting}
 	}
 	return deliveries
@@ -54,7 +54,7 @@ func (n *Notifier) newDeliveries() []store.Delivery {
 
 // completeDrafts gives each its causes. Those that cannot be found in time are left out.
 func (n *Notifier) completeDrafts(ctx context.Context) error {
-	drafts, err := n.Books.Drafts(ctx, n.DB)
+	drafts, err := n.Store.Drafts(ctx, n.DB)
 	if err != nil {
 		return err
 	}
@@ -76,7 +76,7 @@ func (n *Notifier) completeDrafts(ctx context.Context) error {
 			}
 		}
 		m.adoptCauses(byWindow[window])
-		if err := n.Books.CompleteDraft(ctx, n.DB, draft.ID, m.encode()); err != nil {
+		if err := n.Store.CompleteDraft(ctx, n.DB, draft.ID, m.encode()); err != nil {
 			return err
 		}
 	}
@@ -85,7 +85,7 @@ func (n *Notifier) completeDrafts(ctx context.Context) error {
 
 // lettersPatience is how long the message of a stop waits for the letters that have spent its budget.
 // It must leave a member that is stopping the time to complete the message.
-const lettersPatience = partingAskTimeout / 2
+const lettersPatience = closingAskTimeout / 2
 
 // awaitLetters lets other workers commit the letters that they had reserved when one was refused.
 func (n *Notifier) awaitLetters(ctx context.Context, m *Message, window time.Duration) {
@@ -110,11 +110,15 @@ type letterCause struct {
 	table string
 }
 
-// adoptCauses takes the largest of those that concern the message. One that it has already is a refused row's, which is no letter.
+// adoptCauses gives the message the largest of the causes that concern it. A cause that it has already is that of the
+// row which stopped the job. That row has no letter, so it is added to the counts.
 func (m *Message) adoptCauses(all []letterCause) {
 	var causes []Cause
 	for _, c := range all {
-		if (m.Stage == "" || c.Stage == m.Stage) && (m.Table == "" || m.Figures == nil || c.table == m.Table) {
+		inStage := m.Stage == "" || c.Stage == m.Stage
+		isAboutOneTable := m.Table != "" && m.Figures != nil
+		inTable := !isAboutOneTable || c.table == m.Table
+		if inStage && inTable {
 			causes = append(causes, c.Cause)
 		}
 	}
@@ -136,7 +140,7 @@ func (n *Notifier) readCauses(ctx context.Context, window time.Duration, end tim
 	if window > 0 {
 		since = end.Add(-window - window/30).UnixMilli()
 	}
-	largest, err := n.Books.Letters().LargestCauses(ctx, n.DB, since, searchedCauses)
+	largest, err := n.Store.Letters().LargestCauses(ctx, n.DB, since, searchedCauses)
 	for _, c := range largest {
 		causes = append(causes, letterCause{newCause(c.Stage, c.Code, c.Table, c.Fields, c.Count), c.Table})
 	}

@@ -58,5 +58,5 @@ type Options struct {
 	JobName string
 	// Streaming is false for a BATCH run, and HasLetters unless a stage has mode = ROUTE.
 	Streaming, HasLetters bool
-	Store                 store.Location
+	Location              store.Location
 }

@@ -14,7 +14,8 @@ import (
 
 var stallSubject = store.Subject{Name: "stall"}
 
-// calm is how long all must be well before a stall is over, and how long the others leave the speaker to store its message.
+// calm is how long all must be well before a stall is over. After an outage of the bookkeeping, it is also how long
+// the other members wait for the oldest to store the message that it has sent, so that they do not send a second.
 const calm = 4 * time.Second
 
 // stall is what one member knows of the group's.
@@ -24,8 +25,9 @@ type stall struct {
 	waits []string
 	// troubled is when any member was last known to be waiting, and cutOff when the bookkeeping last failed this one.
 	troubled, cutOff time.Time
-	// told and isSpeaker are as the bookkeeping last had them. The speaker is the oldest member, who speaks for all while that is down.
-	told, isSpeaker bool
+	// told and isOldest are as the bookkeeping last had them. While that is down, only the oldest member reports the
+	// stall.
+	told, isOldest bool
 	// unstored was sent without the bookkeeping.
 	unstored *Message
 }
@@ -64,20 +66,21 @@ func (s *stall) message(redisIsDown bool) Message {
 
 func (n *Notifier) judgeStall(ctx context.Context, last store.Level, after time.Duration) error {
 	s := &n.stall
-	members, err := n.Books.Members(ctx, n.DB)
+	members, err := n.Store.Members(ctx, n.DB)
 	if err != nil {
 		return err
 	}
 	members = slices.DeleteFunc(members, func(m offsets.Member) bool { return !m.Alive() })
 	if i := slices.IndexFunc(members, func(m offsets.Member) bool { return m.Joined }); i >= 0 {
-		s.isSpeaker = members[i].ID == n.MemberID
+		s.isOldest = members[i].ID == n.MemberID
 	}
 	if slices.ContainsFunc(members, func(m offsets.Member) bool { return m.Stall != "" }) {
 		s.troubled = time.Now()
 	}
 	s.told = last.Value > 0
+	mayReport := s.isOldest || time.Since(s.cutOff) >= calm
 	switch {
-	case s.isDue(after) && (s.isSpeaker || time.Since(s.cutOff) >= calm):
+	case s.isDue(after) && mayReport:
 		return n.change(ctx, stallSubject, store.Level{Value: 1, Revision: last.Revision}, s.message(n.Member.RedisIsDown()))
 	case s.told && time.Since(s.troubled) >= calm:
 		return n.endStall(ctx, last)
@@ -89,37 +92,38 @@ func (n *Notifier) endStall(ctx context.Context, last store.Level) error {
 	return n.change(ctx, stallSubject, store.Level{Revision: last.Revision}, Message{Event: unstalled, Summary: "No member is waiting for a server any more."})
 }
 
-// speakAlone tells of a stall while the bookkeeping cannot.
-func (n *Notifier) speakAlone(after time.Duration) {
+// sendWithoutStore tells of a stall while the bookkeeping cannot.
+func (n *Notifier) sendWithoutStore(after time.Duration) {
 	s := &n.stall
 	s.cutOff = time.Now()
-	if !s.isSpeaker || !s.isDue(after) || s.unstored != nil {
+	if !s.isOldest || !s.isDue(after) || s.unstored != nil {
 		return
 	}
 	m := s.message(n.Member.RedisIsDown())
 	m.stamp(n.Options, time.Now())
 	s.unstored = &m
 	s.told = true
-	for _, c := range n.couriers {
+	for _, c := range n.senders {
 		c.unstored.Store(&m)
 	}
 }
 
-// storeSpoken puts the message of speakAlone in the outbox. It is leased to this member, whose couriers know what has come of it.
-func (n *Notifier) storeSpoken(ctx context.Context) error {
+// storeSent puts the message of sendWithoutStore in the outbox. It is leased to this member, whose senders know what
+// has come of it.
+func (n *Notifier) storeSent(ctx context.Context) error {
 	m := n.stall.unstored
 	if m == nil {
 		return nil
 	}
 	err := n.DB.InTx(ctx, func(tx *db.Tx) error {
-		if _, err := n.Books.SetLevel(ctx, tx, stallSubject, store.Level{Value: 1, Revision: store.AnyRevision}); err != nil {
+		if _, err := n.Store.SetLevel(ctx, tx, stallSubject, store.Level{Value: 1, Revision: store.AnyRevision}); err != nil {
 			return err
 		}
-		return n.Books.AddNotification(ctx, tx, store.Notification{ID: m.ID, Body: m.encode(), Deliveries: n.newDeliveries()}, leaseTerm)
+		return n.Store.AddNotification(ctx, tx, store.Notification{ID: m.ID, Body: m.encode(), Deliveries: n.newDeliveries()}, leaseTerm)
 	})
 	if err == nil {
 		n.stall.unstored = nil
-		for _, c := range n.couriers {
+		for _, c := range n.senders {
 			c.stored.Store(m)
 		}
 	}

@@ -26,8 +26,8 @@ const (
 )
 
 const (
-	// A job that is started again and again meets the same row each time. It counts as running only once a member has had
-	// partitions for settling, and the same halt is told again only after haltReminder.
+	// A job that is started again and again meets the same row each time. It counts as running only once a member has
+	// had partitions for settling, and the same halt is told again only after haltReminder.
 	settling     = 5 * time.Second
 	haltReminder = time.Hour
 )
@@ -82,12 +82,12 @@ func (n *Notifier) Paused(ctx context.Context, tx *db.Tx, stop *Stop) error {
 
 // tellMissedResume covers a job that pauses again before judgeState has seen it running.
 func (n *Notifier) tellMissedResume(ctx context.Context, tx *db.Tx) error {
-	levels, err := n.Books.Levels(ctx, tx)
+	levels, err := n.Store.Levels(ctx, tx)
 	last := levels[stateSubject]
 	if err != nil || last.Value != isPaused {
 		return err
 	}
-	if won, err := n.Books.SetLevel(ctx, tx, stateSubject, store.Level{Value: running, Revision: last.Revision}); !won {
+	if won, err := n.Store.SetLevel(ctx, tx, stateSubject, store.Level{Value: running, Revision: last.Revision}); !won {
 		return err
 	}
 	now, err := store.Now(ctx, tx)
@@ -100,13 +100,14 @@ func (n *Notifier) tellMissedResume(ctx context.Context, tx *db.Tx) error {
 
 // Halting adds the message of a halt, in the transaction that is about to store it.
 func (n *Notifier) Halting(ctx context.Context, tx *db.Tx, stop *Stop) error {
-	if first, err := n.Books.IsFirstToHalt(ctx, tx); !first {
+	if first, err := n.Store.IsFirstToHalt(ctx, tx); !first {
 		return err
 	}
-	levels, err := n.Books.Levels(ctx, tx)
+	levels, err := n.Store.Levels(ctx, tx)
 	last := levels[stateSubject]
 	digest := fmt.Sprintf("%.16x", sha256.Sum256([]byte(stop.Why)))
-	if err != nil || last.Value == isHalted && last.Digest == digest && last.Held < haltReminder {
+	wasToldLately := last.Value == isHalted && last.Digest == digest && last.Held < haltReminder
+	if err != nil || wasToldLately {
 		return err
 	}
 	return n.stopped(ctx, tx, stop, store.Level{Value: isHalted, Digest: digest}, stop.message(halted, "Every member exits."))
@@ -114,13 +115,13 @@ func (n *Notifier) Halting(ctx context.Context, tx *db.Tx, stop *Stop) error {
 
 func (n *Notifier) stopped(ctx context.Context, tx *db.Tx, stop *Stop, level store.Level, m Message) error {
 	level.Revision = store.AnyRevision
-	if _, err := n.Books.SetLevel(ctx, tx, stateSubject, level); err != nil {
+	if _, err := n.Store.SetLevel(ctx, tx, stateSubject, level); err != nil {
 		return err
 	}
 	// This message is that of the table's new level too.
 	if r := stop.Refusal; r != nil && r.Table != "" {
 		reached := store.Level{Value: m.Figures.Level, Revision: store.AnyRevision, Generation: stop.Policy.Generation}
-		if _, err := n.Books.SetLevel(ctx, tx, subjectOf(r.Scope), reached); err != nil {
+		if _, err := n.Store.SetLevel(ctx, tx, subjectOf(r.Scope), reached); err != nil {
 			return err
 		}
 	}

@@ -247,7 +247,8 @@ func (s *screening) resetColumns(ctx context.Context, rows *db.Tx) (err error) {
 	return nil //nolint:nilerr // a rejection is a verdict, not a failure
 }
 
-// keepVerdicts takes over those of a round that the sink rolled back, unless the batch has changed since.
+// keepVerdicts takes over the verdicts of an earlier try that the sink rolled back, so that the sink need not find the
+// same bad rows again. It does not if the letters or their rows have changed between the two tries.
 func (d *round) keepVerdicts(earlier *round) {
 	bothAbsent := func(a, b row.Value) bool { return (a.Kind() == row.Absent) == (b.Kind() == row.Absent) }
 	sameColumns := func(a, b chain.Output) bool {

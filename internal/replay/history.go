@@ -49,7 +49,7 @@ type watchedKey struct {
 	doubtful bool
 }
 
-// useDatabases lends a caller's view of the bookkeeping and of the rows.
+// useDatabases runs a function with the bookkeeping and a transaction on the rows' database. See within and briefly.
 type useDatabases func(func(bookkeeping db.Querier, rows *db.Tx) error) error
 
 func newHistory(j *Options, letters store.Letters, fetcher *kafka.Fetcher) *history {
@@ -59,7 +59,8 @@ func newHistory(j *Options, letters store.Letters, fetcher *kafka.Fetcher) *hist
 // find returns what is known so far of a key, or nil if it is not watched.
 func (h *history) find(key dlq.LetterKey) *watchedKey {
 	for _, w := range h.watched[key.Hash] {
-		if w.LetterID == key.LetterID && w.Version == key.Version && w.Columns == key.Columns && sqlsink.SameKey(w.Digests, key.Digests) {
+		isSameRow := w.LetterID == key.LetterID && w.Version == key.Version && w.Columns == key.Columns
+		if isSameRow && sqlsink.SameKey(w.Digests, key.Digests) {
 			return w
 		}
 	}
@@ -332,7 +333,7 @@ func (h *history) noteKey(ctx context.Context, rows *db.Tx, written dlq.Written,
 	if !slices.ContainsFunc(h.watched[hash], (*watchedKey).IsOpen) {
 		return nil
 	}
-	w, err := dlq.NewWrite(ctx, rows, dlq.LetterID(h.store.Identity(), written.Record, written.Index), hash, key)
+	w, err := dlq.NewKeyWrite(ctx, rows, dlq.LetterID(h.store.Identity(), written.Record, written.Index), hash, key)
 	if err != nil {
 		return err
 	}

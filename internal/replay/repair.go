@@ -134,7 +134,8 @@ func (r *repair) apply(feed int, source *format.Decoded) (changes []assignment) 
 	return changes
 }
 
-// forOldImage lets an update's old image keep the good values that the update changes, since one may be the key to remove.
+// forOldImage lets an update's old image keep the good values that the update changes, since one may be the key to
+// remove.
 func (r *repair) forOldImage(declared *row.Schema, before, after row.Row) []assignment {
 	assignments, _ := r.patch.evaluate(before) // What the patch cannot compute of it stays as it is.
 	assignments = append(assignments, r.assignments...)

@@ -46,7 +46,7 @@ type round struct {
 	replayed, superseded, skipped []string
 	// filtered are the replayed ones that wrote nothing.
 	filtered []string
-	// failed have their new faults, and history the attempts that are to be recorded.
+	// failed have their new rejections, and history the attempts that are to be recorded.
 	failed  []*dlq.Letter
 	history []dlq.StoredAttempt
 	written []dlq.Written
@@ -81,10 +81,11 @@ func (r *replayer) judge(d *round) {
 			r.fail(d, c, dlq.RejectedRow{Stage: row.Sink, Plugin: cmp.Or(unit.RejectedBy, "Jdbc"), Table: c.Table, Rejection: explained(unit)}, now)
 		default:
 			outcome := dlq.Rejection{Occurred: now}
+			wroteNoRow := len(unit.Rows) == 0 || unit.Skipped
 			switch {
 			case c.Aggregated && len(unit.Rows) == 0:
 				outcome.Message = "the row went into a window"
-			case (len(unit.Rows) == 0 || unit.Skipped) && c.screening.resets == nil:
+			case wroteNoRow && c.screening.resets == nil:
 				outcome.Message = "the row was filtered"
 			default:
 				// What was left out of it is overwritten for earlier letters too.
@@ -117,7 +118,7 @@ func (r *replayer) fail(d *round, c *candidate, rejected dlq.RejectedRow, now ti
 	if l.Status == dlq.Ignored {
 		d.history = append(d.history, newAttempt(l.ID, dlq.IgnoringAttempt, l.ActionID, string(dlq.Ignored), dlq.Rejection{Occurred: now}))
 	}
-	l.Rejection = dlq.NewStoredRejection(r.job.Letters, rejected, now)
+	l.Rejection = dlq.NewRejection(r.job.Letters, rejected, now)
 	l.ActionID = r.action
 	l.Attempts++
 	d.history = append(d.history, newAttempt(l.ID, l.Attempts, r.action, dlq.FailedOutcome, l.Rejection))

@@ -63,7 +63,7 @@ func newRereader(repair *repair, fetcher *kafka.Fetcher, options Params) *reread
 // read returns candidates for the first letters, at least one, which are in their partition's order.
 func (r *rereader) read(ctx context.Context, letters []*dlq.Letter) ([]candidate, error) {
 	if r.reader.Memory != nil {
-		letters = letters[:1] // the next one's rows depend on its fate
+		letters = letters[:1] // the state that the next one reads depends on whether this one is written
 	}
 	letters, err := dlq.FetchMessages(ctx, r.fetcher, letters, dlq.MaxReadBytes)
 	if err != nil {
@@ -73,8 +73,9 @@ func (r *rereader) read(ctx context.Context, letters []*dlq.Letter) ([]candidate
 	topic := letters[0].Partition.Topic
 	feed := r.repair.job.Pipeline.Source.FeedOf(topic)
 	from := r.repair.job.Pipeline.Source.Feeds[feed]
+	isStillRead := slices.Contains(from.Topics, topic) || from.Pattern != nil && from.Pattern.MatchString(topic)
 	// Another topic's format and table may put the row where it does not belong.
-	foreign := !r.force && !slices.Contains(from.Topics, topic) && (from.Pattern == nil || !from.Pattern.MatchString(topic))
+	foreign := !r.force && !isStillRead
 	candidates := make([]candidate, len(letters))
 	var sources []format.Decoded
 	for i, l := range letters {
@@ -116,7 +117,7 @@ func (r *rereader) read(ctx context.Context, letters []*dlq.Letter) ([]candidate
 			c.sources = append(c.sources, pipeline.Source{Decoded: source, Feed: feed, Record: c.record, Index: l.Index + int32(i)})
 		}
 		if r.reader.Memory != nil {
-			continue // until its partition is held
+			continue // a chain that keeps state runs later, once the partition is locked
 		}
 		if err := r.transform(ctx, c, nil); err != nil {
 			return nil, err
@@ -129,7 +130,8 @@ func (r *rereader) read(ctx context.Context, letters []*dlq.Letter) ([]candidate
 func (r *rereader) keepsKey(o *dlq.Original, key sqlsink.Key) bool {
 	for column, text := range key.Parts() {
 		sets := func(a assignment) bool { return a.mayBe(column, text) }
-		if (r.payload != nil || slices.ContainsFunc(r.repair.assignments, sets)) && !mentions(o, column, text) {
+		mayBeRepaired := r.payload != nil || slices.ContainsFunc(r.repair.assignments, sets)
+		if mayBeRepaired && !mentions(o, column, text) {
 			return false
 		}
 	}
@@ -144,8 +146,10 @@ func mentions(o *dlq.Original, name, value string) bool {
 
 // own picks a letter's rows from its message's. A message that was one bad row may now be several good ones.
 func (r *rereader) own(l *dlq.Letter, sources []format.Decoded) []format.Decoded {
-	switch count := int32(len(sources)); {
-	case l.SourceRows == 1, count == 1 && (r.payload != nil || sources[0].Rejection != nil):
+	count := int32(len(sources))
+	isReplacedOrUnreadable := count == 1 && (r.payload != nil || sources[0].Rejection != nil)
+	switch {
+	case l.SourceRows == 1, isReplacedOrUnreadable:
 		return slices.Clone(sources)
 	case count == l.SourceRows:
 		return []format.Decoded{sources[l.Index]}
@@ -155,7 +159,8 @@ func (r *rereader) own(l *dlq.Letter, sources []format.Decoded) []format.Decoded
 	}
 }
 
-// transform leaves the state as it is, and the candidate's trace for whoever learns its fate.
+// transform runs a candidate through the chain without changing the transforms' state. The changes are left in its
+// trace, to be kept only if the letter is written.
 func (r *rereader) transform(ctx context.Context, c *candidate, load pipeline.Load) (err error) {
 	c.Outcome, c.trace, err = r.reader.Finish(ctx, load, c.sources...)
 	if err != nil {

@@ -95,6 +95,8 @@ func (r *replayer) keyLetter(ctx context.Context, tx *db.Tx, c *candidate, unit 
 	return l, nil
 }
 
+// recall fills in what has been written under a row's key since it failed, from the keys that were stored with the
+// letter. If those do not say, because the row then had another key or none, it sets needsHistory.
 func (l *keyedLetter) recall(r *keyedRow, stored []dlq.LetterKey) {
 	isOwn := func(s dlq.LetterKey) bool { return s.Place >= 0 && sqlsink.SameKey(s.Digests, r.since.Digests) }
 	i := slices.IndexFunc(stored, func(s dlq.LetterKey) bool { return isOwn(s) && s.Place == r.since.Place })
@@ -159,9 +161,13 @@ func (l *keyedLetter) consult(h *history, replayed map[int64][]dlq.KeyWrite, r *
 		}
 	}
 	// On a compacted topic a message's key is its row's by definition.
-	keyIsShown := !r.repaired && (l.likeness == dlq.SameValue || h.compacted && !watched.gone)
+	isCompacted := h.compacted && !watched.gone
+	keyIsShown := !r.repaired && (l.likeness == dlq.SameValue || isCompacted)
 	// The job file may have changed, so what was noted under such a key counts even if the history is whole.
 	vouched := keyIsShown && r.since.Adopt(l.byMessage)
+	// The row would be written without its version, so the sink could not tell whether it is outdated. Only a history
+	// from the start of the partition can.
+	writesUnversioned := r.losesVersion() && !r.isOverwritten() && !r.since.Outdated
 	switch {
 	case r.repaired && r.since.State != dlq.KeyLive:
 		return repairedKeyIsNewer
@@ -169,7 +175,7 @@ func (l *keyedLetter) consult(h *history, replayed map[int64][]dlq.KeyWrite, r *
 		return ""
 	case !whole && !vouched:
 		return obstacle
-	case r.losesVersion() && !r.isOverwritten() && !r.since.Outdated && h.wholeFrom > 0:
+	case writesUnversioned && h.wholeFrom > 0:
 		return versionUnclear
 	}
 	return ""
@@ -230,7 +236,8 @@ func (l *keyedLetter) screen(h *history, replayed map[int64][]dlq.KeyWrite) scre
 		// A mistake in a repair must not cost another row its values.
 		s.unit.InsertOnly = s.unit.InsertOnly || r.repaired
 	}
-	if len(dropped) > 0 && len(dropped) == len(l.rows) && !l.inserts && s.resets == nil {
+	allKeyedRowsDropped := len(dropped) > 0 && len(dropped) == len(l.rows)
+	if allKeyedRowsDropped && !l.inserts && s.resets == nil {
 		return screening{superseded: true}
 	}
 	leavesKey := func(r keyedRow) bool { return l.unit.Rows[r.key.Row].Change == row.UpdateBefore }
@@ -268,7 +275,8 @@ func (l *keyedLetter) withoutRows(rows []chain.Output, dropped map[int]bool) (ke
 // explained adds to the rejection of a unit that could only insert why that was so.
 func explained(unit *sink.Unit) *row.Rejection {
 	rejection := *unit.Rejection
-	if unit.InsertOnly && (rejection.Code == row.DuplicateKey || rejection.Code == row.MissingKey && len(rejection.Fields) == 0) {
+	changesKey := rejection.Code == row.MissingKey && len(rejection.Fields) == 0
+	if unit.InsertOnly && (rejection.Code == row.DuplicateKey || changesKey) {
 		rejection.Message += "; " + needsForce
 	}
 	return &rejection

@@ -10,7 +10,7 @@ import (
 	"github.com/spillway/spillway/internal/store"
 )
 
-// Where the chain keeps state, a batch is one letter. Its row meets the state as it is now, as a new row would.
+// Where the chain keeps state, a batch is one letter. Its row sees the state as it is now, as a new row would.
 
 // readTotal makes a letter's total the source row of what follows its window.
 func (r *rereader) readTotal(feed int, c *candidate) {

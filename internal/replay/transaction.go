@@ -75,7 +75,8 @@ func (t *transaction) Write(ctx context.Context, txs sink.Txs) error {
 // Reserve does nothing, because a replay spends no budget.
 func (*transaction) Reserve(context.Context, sink.Txs) error { return nil }
 
-// Record settles the letters, supersedes the older ones that they have overwritten, and counts both in the activity log.
+// Record settles the letters, supersedes the older ones that they have overwritten, and counts both in the activity
+// log.
 func (t *transaction) Record(ctx context.Context, txs sink.Txs) error {
 	done := t.done
 	t.judge(done)

@@ -39,7 +39,9 @@ func (r *replayer) dropTruncated(ctx context.Context, q db.Querier, batch []cand
 		}
 		reach, goesElsewhere := r.history.reader.Reach(c.sources[0])
 		removed, kept := reach.Split(units[i].Rows)
-		failsForNothing := c.Failure != nil && len(reach) > 0 && !goesElsewhere && !r.job.Pipeline.SkipsTruncates()
+		// A letter that still fails has no rows to judge. It is moot if the truncate emptied all that it could reach.
+		allTargetsEmptied := len(reach) > 0 && !goesElsewhere && !r.job.Pipeline.SkipsTruncates()
+		failsForNothing := c.Failure != nil && allTargetsEmptied
 		switch {
 		case side == store.UnknownSide && len(removed) > 0:
 			settled[i] = screening{obstacle: maybeTruncated}

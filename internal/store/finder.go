@@ -25,8 +25,8 @@ type LetterFinder struct {
 	hasTables bool
 }
 
-// NewLetterFinder returns a finder of one job's letters. It fails if the location is wrong, as far as that shows without
-// a connection.
+// NewLetterFinder returns a finder of one job's letters. It fails if the location is wrong, as far as that shows
+// without a connection.
 func NewLetterFinder(location Location, job string) (*LetterFinder, error) {
 	f := &LetterFinder{location: location, job: job}
 	if _, err := f.open(); err != nil && !errors.Is(err, ErrNoJob) {
@@ -45,8 +45,7 @@ func (f *LetterFinder) Find(ctx context.Context) (*db.Pool, dlq.Store, error) {
 	if err == nil {
 		return pool, Letters{Job: state.Job}, nil
 	}
-	sinkWillCreateIt := f.location.IsCreated && !f.location.IsSeparate
-	databaseIsToCome := sinkWillCreateIt && pool != nil && pool.Dialect().IsNoDatabase(err)
+	databaseIsToCome := pool != nil && f.location.IsYetToBeCreated(pool, err)
 	if errors.Is(err, ErrNoJob) || databaseIsToCome {
 		return nil, nil, nil
 	}

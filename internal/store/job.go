@@ -23,7 +23,8 @@ type State struct {
 	BudgetGeneration int64
 	// Limits are those of the newest member, as the budget package writes them.
 	Limits string
-	// Halts only rises, so that a member cannot miss a halt that a restart has already cleared.
+	// Halts counts the halts, and only rises. A member that restarts clears HaltReason, so the others could miss a halt
+	// if they looked only at that.
 	Halts      int64
 	HaltReason string
 	// PauseReason is empty unless the job is paused.

@@ -40,7 +40,7 @@ func (j Job) SetLastSetup(ctx context.Context, q db.Querier, s offsets.Setup) er
 	return err
 }
 
-// Lock makes other members that start wait until the transaction ends.
+// Lock locks the job's row, so that other members that are starting wait until the transaction ends.
 func (j Job) Lock(ctx context.Context, tx *db.Tx) error {
 	_, err := tx.ExecContext(ctx, "UPDATE spillway_jobs SET halts = halts WHERE job = ?", j.Name)
 	return err

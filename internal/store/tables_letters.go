@@ -30,7 +30,8 @@ var (
 		},
 		PrimaryKey: []string{"error_id", "attempt"},
 	}
-	// keysTable holds digests of the keys that open letters would overwrite, and of the columns that later rows have set.
+	// keysTable holds digests of the keys that open letters would overwrite, and of the columns that later rows have
+	// set.
 	keysTable = db.TableDef{
 		Name: row.TableName{Name: "spillway_keys"},
 		Columns: []column{
@@ -40,7 +41,8 @@ var (
 		PrimaryKey: []string{"error_id", "place"},
 		Indexes:    []db.IndexDef{{Suffix: "by_hash", Columns: []string{"key_hash"}}},
 	}
-	// replayedKeysTable holds what replays have written. The source topic cannot tell that, since a replay may repair a row.
+	// replayedKeysTable holds what replays have written. The source topic cannot tell that, since a replay may repair a
+	// row.
 	// Negative places mark the messages that were never written.
 	replayedKeysTable = db.TableDef{
 		Name: row.TableName{Name: "spillway_replayed_keys"},

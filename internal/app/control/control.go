@@ -90,7 +90,8 @@ func Resume(ctx context.Context, j *config.Job, who string, resetBudget bool) (*
 		} else {
 			outcome.Warnings, err = spentBudgets(ctx, tx, j, state, policy)
 		}
-		if err != nil || reason == "" && !resetBudget {
+		changesNothing := reason == "" && !resetBudget
+		if err != nil || changesNothing {
 			return err
 		}
 		if state.HaltReason != "" {

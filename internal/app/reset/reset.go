@@ -138,7 +138,7 @@ func (r resetter) apply(ctx context.Context, plan *Plan) error {
 	if err := store.Create(ctx, r.db); err != nil {
 		return err
 	}
-	memories := store.TransformState{Job: r.job.Name}
+	transformState := store.TransformState{Job: r.job.Name}
 	state, err := store.Open(ctx, r.db, r.job.Name)
 	if err != nil {
 		return err
@@ -168,7 +168,7 @@ func (r resetter) apply(ctx context.Context, plan *Plan) error {
 		if err := (store.Positions{Job: r.job.Name}).Move(ctx, tx, plan.positions); err != nil {
 			return err
 		}
-		if err := memories.Drop(ctx, tx, plan.stateless); err != nil {
+		if err := transformState.Drop(ctx, tx, plan.stateless); err != nil {
 			return err
 		}
 		for _, move := range plan.Moves {

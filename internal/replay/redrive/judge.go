@@ -12,8 +12,8 @@ import (
 // judge decides which letters go.
 type judge struct {
 	*Redrive
-	// met holds the run's letters and messages.
-	met map[digest]struct{}
+	// seen holds the run's letters and messages.
+	seen map[digest]struct{}
 	// partitionCounts holds zero for a topic that is missing.
 	partitionCounts map[string]int
 	copies          *copyFinder
@@ -23,10 +23,10 @@ type digest [16]byte
 
 func (r *Redrive) newJudge() *judge {
 	copies := &copyFinder{Redrive: r, decoder: newDecoder(r.Registry)}
-	return &judge{Redrive: r, met: map[digest]struct{}{}, partitionCounts: map[string]int{}, copies: copies}
+	return &judge{Redrive: r, seen: map[digest]struct{}{}, partitionCounts: map[string]int{}, copies: copies}
 }
 
-// isRepeat reports whether the run has met these parts before.
+// isRepeat reports whether the run has seen these parts before.
 func (j *judge) isRepeat(label string, parts ...[]byte) bool {
 	hash := sha256.New()
 	hash.Write([]byte(label))
@@ -35,21 +35,21 @@ func (j *judge) isRepeat(label string, parts ...[]byte) bool {
 		hash.Write(part)
 	}
 	sum := digest(hash.Sum(nil))
-	_, isMet := j.met[sum]
-	j.met[sum] = struct{}{}
-	return isMet
+	_, isSeen := j.seen[sum]
+	j.seen[sum] = struct{}{}
+	return isSeen
 }
 
 // screen settles what the record alone settles.
 func (j *judge) screen(e *entry) {
 	switch l := e.letter; {
-	case j.partitions[e.partition].memory.hasDealtWith(e):
-		e.fate = sentEarlier
+	case j.partitions[e.partition].checkpoint.hasDealtWith(e):
+		e.outcome = sentEarlier
 	case l == nil:
 	case !j.Filter.matches(l):
-		e.fate = passedOver
+		e.outcome = passedOver
 	case j.isRepeat(fmt.Sprint("letter ", l.message == nil), []byte(l.id)): // a whole copy may follow a truncated one
-		e.fate = repeated
+		e.outcome = repeated
 	case l.rows < 0:
 		e.leave(Gone, "letter %s holds a window's total, which no topic had; use dlq replay", l.id)
 	case l.saysManyRows() && !j.Force:
@@ -67,7 +67,7 @@ func (j *judge) decide(ctx context.Context, batch []*entry) (outgoing []*entry, 
 		return nil, err
 	}
 	for _, e := range batch {
-		if e.fate != undecided {
+		if e.outcome != undecided {
 			continue
 		}
 		l := e.letter
@@ -81,7 +81,7 @@ func (j *judge) decide(ctx context.Context, batch []*entry) (outgoing []*entry, 
 			e.leave(NoDestination, "there is no partition %d of topic %s", l.source.Partition, l.source.Topic)
 		// The place alone would not do: a topic that was made again uses its offsets again.
 		case j.isRepeat(fmt.Sprint("message ", l.source, l.sourceTime.UnixMilli(), " "), l.message.key, l.message.value):
-			e.fate = repeated
+			e.outcome = repeated
 		default:
 			outgoing = append(outgoing, e)
 		}
@@ -107,7 +107,7 @@ func (j *judge) fetchMissing(ctx context.Context, batch []*entry) error {
 	var lacking []*entry
 	var places []kafka.Place
 	for _, e := range batch {
-		if e.fate == undecided && e.letter.message == nil {
+		if e.outcome == undecided && e.letter.message == nil {
 			lacking = append(lacking, e)
 			places = append(places, e.letter.source)
 		}

@@ -56,10 +56,10 @@ type Redrive struct {
 	resumed    bool
 }
 
-// partition is the part of one that a run reads: from its memory's first offset to the end.
+// partition is the part of one that a run reads: from its checkpoint's first offset to the end.
 type partition struct {
-	memory memory
-	end    int64
+	checkpoint checkpoint
+	end        int64
 }
 
 // Open finds the topic's ends and the progress of earlier runs. It changes nothing.
@@ -84,7 +84,7 @@ func Open(ctx context.Context, o Options) (*Redrive, error) {
 		Options: o, client: client, admin: kadm.NewClient(client),
 		fetcher: kafka.NewFetcher(kafka.Options(o.Cluster)), watch: retry.NewWatch(patience, o.Log),
 	}
-	if err := r.retry(ctx, "Kafka at "+strings.Join(o.Cluster.Brokers, ","), r.survey); err != nil {
+	if err := r.retry(ctx, "Kafka at "+strings.Join(o.Cluster.Brokers, ","), r.findRanges); err != nil {
 		r.Close()
 		return nil, err
 	}
@@ -100,7 +100,7 @@ func (r *Redrive) Close() {
 // Size returns the number of offsets that a run reads through.
 func (r *Redrive) Size() (offsets int64) {
 	for _, p := range r.partitions {
-		offsets += p.end - p.memory.first
+		offsets += p.end - p.checkpoint.first
 	}
 	return offsets
 }
@@ -118,7 +118,7 @@ func (r *Redrive) describe(ctx context.Context, name string) (kadm.TopicDetail, 
 	return topics[name], nil
 }
 
-func (r *Redrive) survey(ctx context.Context) error {
+func (r *Redrive) findRanges(ctx context.Context) error {
 	topic, err := r.describe(ctx, r.Topic)
 	if err != nil {
 		return err
@@ -146,23 +146,23 @@ func (r *Redrive) survey(ctx context.Context) error {
 	r.partitions = map[int32]partition{}
 	r.resumed = false
 	for number, end := range ends[r.Topic] {
-		var m memory
+		var m checkpoint
 		if offset, found := committed.Lookup(r.Topic, number); found && offset.At >= 0 {
-			m = recall(offset.At, offset.Metadata, r.topicID)
+			m = parseCheckpoint(offset.At, offset.Metadata, r.topicID)
 		}
 		r.resumed = r.resumed || m.first > 0 || len(m.sweeps) > 0
 		m.first = max(m.first, starts[r.Topic][number].Offset)
-		r.partitions[number] = partition{memory: m, end: max(end.Offset, m.first)}
+		r.partitions[number] = partition{checkpoint: m, end: max(end.Offset, m.first)}
 	}
 	return nil
 }
 
-// commit stores each partition's memory, and reports whether there was room for all of it.
+// commit stores each partition's checkpoint, and reports whether there was room for all of it.
 func (r *Redrive) commit(ctx context.Context, trackers map[int32]*tracker) (exact bool, err error) {
 	var offsets kadm.Offsets
 	exact = true
 	for number, t := range trackers {
-		m := t.memory()
+		m := t.checkpoint()
 		metadata, fits := m.metadata(r.topicID)
 		offsets.Add(kadm.Offset{Topic: r.Topic, Partition: number, At: m.first, LeaderEpoch: -1, Metadata: metadata})
 		exact = exact && fits

@@ -39,11 +39,11 @@ var advice = map[Reason]string{
 // isCurable reports whether a later run could send the letter, and so must be offered it.
 func (r Reason) isCurable() bool { return r != Gone && r != NotALetter }
 
-// fate is what became of an entry.
-type fate uint8
+// outcome is what became of an entry.
+type outcome uint8
 
 const (
-	undecided fate = iota
+	undecided outcome = iota
 	sent
 	repeated
 	sentEarlier
@@ -56,15 +56,15 @@ type entry struct {
 	partition int32
 	offset    int64
 	// letter is nil if the record is unreadable.
-	letter *letter
-	fate   fate
-	// reason and detail go with the fate left.
+	letter  *letter
+	outcome outcome
+	// reason and detail go with the outcome left.
 	reason Reason
 	detail string
 }
 
 func (e *entry) leave(reason Reason, format string, args ...any) {
-	e.fate = left
+	e.outcome = left
 	e.reason = reason
 	e.detail = fmt.Sprintf(format, args...)
 }
@@ -80,7 +80,7 @@ type Result struct {
 
 	Read int64 `json:"read"`
 	Sent int64 `json:"sent"`
-	// Repeats are letters whose id or message the run had met already.
+	// Repeats are letters whose id or message the run had seen already.
 	Repeats int64 `json:"repeats"`
 	// Earlier are records that an earlier run has dealt with.
 	Earlier     int64 `json:"earlier"`
@@ -112,7 +112,7 @@ const examplesKept = 5
 
 func (r *Result) count(e *entry) {
 	r.Read++
-	switch e.fate {
+	switch e.outcome {
 	case sent:
 		r.Sent++
 		r.SentByTopic[e.letter.source.Topic]++

@@ -48,7 +48,7 @@ func (r *Redrive) run(ctx context.Context, dry bool, progress Progress) (*Result
 	}
 	defer u.sender.close()
 	for number, p := range r.partitions {
-		u.trackers[number] = newTracker(p.memory, r.Filter, r.Force)
+		u.trackers[number] = newTracker(p.checkpoint, r.Filter, r.Force)
 	}
 	// A group that cannot keep the progress shows before anything is sent.
 	err := u.remember(ctx)
@@ -80,11 +80,11 @@ func (u *run) step(ctx context.Context) (atEnd bool, err error) {
 	ctx = context.WithoutCancel(ctx)
 	if u.result.DryRun {
 		for _, e := range outgoing {
-			e.fate = sent
+			e.outcome = sent
 		}
 	} else if err := u.sender.send(ctx, outgoing); err != nil {
 		for _, e := range outgoing {
-			if e.fate == sent {
+			if e.outcome == sent {
 				u.result.count(e)
 			}
 		}
@@ -115,12 +115,12 @@ func (u *run) gather(ctx context.Context) (batch []*entry, atEnd bool, _ error) 
 		}
 		batch = append(batch, e)
 		u.judge.screen(e)
-		if e.fate == undecided {
+		if e.outcome == undecided {
 			candidates++
 		}
 		if e.letter != nil && e.letter.message != nil {
 			bytes += e.letter.message.size()
-		} else if e.fate == undecided {
+		} else if e.outcome == undecided {
 			bytes += assumedBytes
 		}
 	}

@@ -30,7 +30,7 @@ func (r *Redrive) newScanner() *scanner {
 	s := &scanner{Redrive: r, decoder: newDecoder(r.Registry)}
 	for _, number := range slices.Sorted(maps.Keys(r.partitions)) {
 		p := r.partitions[number]
-		s.cursors = append(s.cursors, &cursor{next: kafka.Place{Topic: r.Topic, Partition: number, Offset: p.memory.first}, end: p.end})
+		s.cursors = append(s.cursors, &cursor{next: kafka.Place{Topic: r.Topic, Partition: number, Offset: p.checkpoint.first}, end: p.end})
 	}
 	return s
 }

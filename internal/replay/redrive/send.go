@@ -35,7 +35,7 @@ func (s *sender) close() {
 	}
 }
 
-// send gives each entry its fate once the broker has answered for it, unless there is an error.
+// send gives each entry its outcome once the broker has answered for it, unless there is an error.
 func (s *sender) send(ctx context.Context, entries []*entry) error {
 	byTopic := map[string][]*entry{}
 	for _, e := range entries {
@@ -69,7 +69,7 @@ func (s *sender) sendInOrder(ctx context.Context, limit int, entries []*entry) e
 		// as it did before. Alone, each gets an answer of its own.
 		tried := min(fitting+1, len(entries))
 		for _, e := range entries[:tried] {
-			if e.fate != sent {
+			if e.outcome != sent {
 				if err := s.produce(ctx, kafka.LargestBatch, e); err != nil {
 					return err
 				}
@@ -99,7 +99,7 @@ func (s *sender) produce(ctx context.Context, limit int, entries ...*entry) (fai
 	for _, result := range producer.ProduceSync(ctx, records...) {
 		switch e := entryOf[result.Record]; {
 		case result.Err == nil:
-			e.fate = sent
+			e.outcome = sent
 		case isAboutTheMessage(result.Err):
 			e.leave(NotAccepted, "%s: %v", describe(e.letter.source), result.Err)
 		default:

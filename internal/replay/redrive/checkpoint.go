@@ -19,8 +19,8 @@ const (
 	largestMetadata = 4000
 )
 
-// memory is what earlier runs have done in one partition of the dead-letter topic.
-type memory struct {
+// checkpoint is what earlier runs have done in one partition of the dead-letter topic.
+type checkpoint struct {
 	// first is the offset before which nothing is left to send.
 	first  int64
 	sweeps []sweep
@@ -39,21 +39,27 @@ type sweep struct {
 // span is the offsets from one up to another, which is not among them.
 type span struct{ from, to int64 }
 
-func (m memory) holds(offset int64) bool {
+func (m checkpoint) holds(offset int64) bool {
 	i, _ := slices.BinarySearchFunc(m.held, offset, func(s span, offset int64) int { return cmp.Compare(s.to, offset+1) })
 	return i < len(m.held) && m.held[i].from <= offset
 }
 
 // hasDealtWith reports whether an earlier run has sent an entry, or found that it never can be sent.
-func (m memory) hasDealtWith(e *entry) bool {
+func (m checkpoint) hasDealtWith(e *entry) bool {
 	return !m.holds(e.offset) && slices.ContainsFunc(m.sweeps, func(s sweep) bool {
-		return e.offset < s.End && (e.letter == nil || s.matches(e.letter) && (s.Force || !e.letter.saysManyRows()))
+		if e.offset >= s.End {
+			return false
+		}
+		if e.letter == nil {
+			return true // no run can send a record that is unreadable
+		}
+		return s.matches(e.letter) && (s.Force || !e.letter.saysManyRows())
 	})
 }
 
 // tracker follows a run through one partition.
 type tracker struct {
-	before memory
+	before checkpoint
 	// run's End is the offset before which every entry has been noted.
 	run sweep
 	// first is negative until an entry is left unsent.
@@ -62,18 +68,19 @@ type tracker struct {
 	holding bool
 }
 
-func newTracker(before memory, filter Filter, force bool) *tracker {
+func newTracker(before checkpoint, filter Filter, force bool) *tracker {
 	return &tracker{before: before, run: sweep{Filter: filter, Force: force, End: before.first}, first: -1}
 }
 
-// note takes the partition's entries in order, once their fates are certain.
+// note takes the partition's entries in order, once their outcomes are certain.
 func (t *tracker) note(e *entry) {
-	isHeld := e.fate == passedOver && t.before.holds(e.offset)
-	if e.fate == left && e.reason.isCurable() {
+	isHeld := e.outcome == passedOver && t.before.holds(e.offset)
+	if e.outcome == left && e.reason.isCurable() {
 		// A sweep without --force already excludes a letter that says it is one of many.
 		isHeld = t.before.holds(e.offset) || e.reason != ManyRows || !e.letter.saysManyRows()
 	}
-	if t.first < 0 && (e.fate == passedOver || e.fate == left && e.reason.isCurable()) {
+	mayYetBeSent := e.outcome == left && e.reason.isCurable()
+	if t.first < 0 && (e.outcome == passedOver || mayYetBeSent) {
 		t.first = e.offset
 	}
 	if isHeld && t.holding {
@@ -85,9 +92,9 @@ func (t *tracker) note(e *entry) {
 	t.run.End = e.offset + 1
 }
 
-// memory returns what the next run is to know.
-func (t *tracker) memory() memory {
-	m := memory{first: t.first, held: slices.Clone(t.held)}
+// checkpoint returns what the next run is to know.
+func (t *tracker) checkpoint() checkpoint {
+	m := checkpoint{first: t.first, held: slices.Clone(t.held)}
 	run := t.run
 	if m.first < 0 {
 		m.first = t.run.End
@@ -108,7 +115,7 @@ func (t *tracker) memory() memory {
 	return m
 }
 
-// stored is a memory as an offset's metadata holds it.
+// stored is a checkpoint as an offset's metadata holds it.
 type stored struct {
 	TopicID string  `json:"topic_id"`
 	Sweeps  []sweep `json:"runs,omitempty"`
@@ -116,9 +123,9 @@ type stored struct {
 	Held []byte `json:"held,omitempty"`
 }
 
-// metadata fits the memory into what a broker keeps. Where it is not exact it forgets that letters have
+// metadata fits the checkpoint into what a broker keeps. Where it is not exact it forgets that letters have
 // gone, and never that they have not.
-func (m memory) metadata(topicID string) (metadata string, exact bool) {
+func (m checkpoint) metadata(topicID string) (metadata string, exact bool) {
 	for exact = true; ; exact = false {
 		s := stored{TopicID: topicID, Sweeps: m.sweeps}
 		last := m.first
@@ -158,16 +165,16 @@ func joinClosest(spans []span) []span {
 	return joined
 }
 
-// recall reads a group's offset. One that another tool has set means just what it says, and one from an
+// parseCheckpoint reads a group's offset. One that another tool has set means just what it says, and one from an
 // earlier topic of this name means nothing.
-func recall(offset int64, metadata, topicID string) memory {
+func parseCheckpoint(offset int64, metadata, topicID string) checkpoint {
 	var s stored
 	if text, isOurs := strings.CutPrefix(metadata, stamp); !isOurs || json.Unmarshal([]byte(text), &s) != nil {
-		return memory{first: offset}
+		return checkpoint{first: offset}
 	} else if s.TopicID != topicID {
-		return memory{}
+		return checkpoint{}
 	}
-	m := memory{first: offset, sweeps: s.Sweeps}
+	m := checkpoint{first: offset, sweeps: s.Sweeps}
 	next := func() int64 {
 		distance, size := binary.Varint(s.Held)
 		s.Held = s.Held[max(size, min(len(s.Held), 1)):]

@@ -20,21 +20,21 @@ type partitionModel struct {
 
 // run goes as far as an offset, as the product does, and holds the letters for which fails is true.
 func (p *partitionModel) run(filter Filter, force bool, stop int, fails func(offset int64) bool) {
-	before := recall(p.offset, p.metadata, "id")
-	j := (&Redrive{Options: Options{Filter: filter, Force: force}, partitions: map[int32]partition{0: {memory: before}}}).newJudge()
+	before := parseCheckpoint(p.offset, p.metadata, "id")
+	j := (&Redrive{Options: Options{Filter: filter, Force: force}, partitions: map[int32]partition{0: {checkpoint: before}}}).newJudge()
 	tracker := newTracker(before, filter, force)
 	for offset := before.first; offset < int64(stop); offset++ {
 		e := &entry{offset: offset, letter: &p.letters[offset]}
 		j.screen(e)
-		if e.fate == undecided && fails(offset) {
+		if e.outcome == undecided && fails(offset) {
 			e.leave(NoDestination, "missing")
-		} else if e.fate == undecided {
-			e.fate = sent
+		} else if e.outcome == undecided {
+			e.outcome = sent
 			p.sends[offset]++
 		}
 		tracker.note(e)
 	}
-	after := tracker.memory()
+	after := tracker.checkpoint()
 	metadata, exact := after.metadata("id")
 	p.offset = after.first
 	p.metadata = metadata
@@ -103,11 +103,11 @@ func TestTooMuchToRememberRepeatsLettersAndLosesNone(t *testing.T) {
 }
 
 func TestOffsetsThatOthersStored(t *testing.T) {
-	ours, _ := memory{first: 7, sweeps: []sweep{{End: 9}}}.metadata("old")
-	if m := recall(7, ours, "new"); m.first != 0 || m.sweeps != nil {
+	ours, _ := checkpoint{first: 7, sweeps: []sweep{{End: 9}}}.metadata("old")
+	if m := parseCheckpoint(7, ours, "new"); m.first != 0 || m.sweeps != nil {
 		t.Errorf("from an earlier topic of the name: %+v", m)
 	}
-	if m := recall(7, "consumer-1", "new"); m.first != 7 || m.sweeps != nil {
+	if m := parseCheckpoint(7, "consumer-1", "new"); m.first != 7 || m.sweeps != nil {
 		t.Errorf("from another tool: %+v", m)
 	}
 }

@@ -21,24 +21,26 @@ const (
 	patientAttempts = 5
 )
 
-// courier delivers to one channel, so that a slow one holds up no other.
-type courier struct {
+// sender delivers to one channel, so that a slow one holds up no other.
+type sender struct {
 	Channel
 	n    *Notifier
 	wake chan struct{}
-	// unstored is a message to send without the bookkeeping. It is in stored too once that has it.
+	// While the bookkeeping is down, the message of a stall comes in unstored. Once the bookkeeping is back and has
+	// that message, the same pointer is put in stored.
 	unstored, stored atomic.Pointer[Message]
 
-	// held is a delivery whose outcome the bookkeeping has yet to hear. If it is that of an unstored message, that is alone.
-	held  *store.Lease
-	alone *Message
-	due   time.Time
+	// held is a delivery whose outcome has yet to be saved. If it is that of a message from unstored, sendingUnstored
+	// is that message.
+	held            *store.Lease
+	sendingUnstored *Message
+	due             time.Time
 
 	followUps []followUp
 }
 
 // run has a last turn, which waits for no backoff, once wake is closed.
-func (c *courier) run(ctx context.Context) {
+func (c *sender) run(ctx context.Context) {
 	for range c.wake {
 		c.deliver(ctx, false)
 		c.followUp(ctx)
@@ -47,17 +49,17 @@ func (c *courier) run(ctx context.Context) {
 }
 
 // deliver sends until nothing is due. It passes over errors of the bookkeeping, which the member reports.
-func (c *courier) deliver(ctx context.Context, last bool) {
+func (c *sender) deliver(ctx context.Context, last bool) {
 	if m := c.unstored.Swap(nil); m != nil {
-		c.settle(ctx)
-		c.alone = m
+		c.saveOutcome(ctx)
+		c.sendingUnstored = m
 		c.due = time.Time{}
 		c.held = &store.Lease{ID: m.ID, Delivery: store.Delivery{Channel: c.Name, State: store.Waiting}}
 	}
-	if c.alone != nil && c.stored.Load() != c.alone {
+	if c.sendingUnstored != nil && c.stored.Load() != c.sendingUnstored {
 		if c.held.State == store.Waiting && (last || time.Now().After(c.due)) {
 			c.held.Attempts++
-			c.attempt(ctx, c.alone)
+			c.attempt(ctx, c.sendingUnstored)
 		}
 		return
 	}
@@ -76,17 +78,17 @@ func (c *courier) deliver(ctx context.Context, last bool) {
 		}
 		early = true
 	}
-	c.settle(ctx)
+	c.saveOutcome(ctx)
 }
 
 // deliverOne reports whether it has leased a message, whose outcome is then in c.held.
-func (c *courier) deliverOne(ctx context.Context, order store.DeliveryOrder, early bool) bool {
-	if !c.settle(ctx) || ctx.Err() != nil || c.n.Member.HoldsDatabase() {
+func (c *sender) deliverOne(ctx context.Context, order store.DeliveryOrder, early bool) bool {
+	if !c.saveOutcome(ctx) || ctx.Err() != nil || c.n.Member.HoldsDatabase() {
 		return false
 	}
 	asking, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	c.held, _ = c.n.Books.LeaseDelivery(asking, c.n.DB, c.Name, order, leaseTerm, early)
+	c.held, _ = c.n.Store.LeaseDelivery(asking, c.n.DB, c.Name, order, leaseTerm, early)
 	if c.held == nil {
 		return false
 	}
@@ -100,7 +102,7 @@ func (c *courier) deliverOne(ctx context.Context, order store.DeliveryOrder, ear
 	return true
 }
 
-func (c *courier) attempt(ctx context.Context, m *Message) {
+func (c *sender) attempt(ctx context.Context, m *Message) {
 	held := c.held
 	log := c.n.Log.With("channel", c.Name, "event", m.Event)
 	err := c.send(ctx, m)
@@ -118,7 +120,9 @@ func (c *courier) attempt(ctx context.Context, m *Message) {
 		return
 	}
 	c.due = nextAttempt(held.Attempts)
-	neverTaken := held.Attempts >= patientAttempts && (held.Overtaken || errors.As(err, new(unfitError)))
+	// The channel works if it has taken a later message, or has objected to this one in particular.
+	channelWorks := held.Overtaken || errors.As(err, new(unfitError))
+	neverTaken := held.Attempts >= patientAttempts && channelWorks
 	if ctx.Err() == nil && (neverTaken || time.Since(m.Time) > maxAge) {
 		held.State = store.GivenUp
 		log.Error("notification given up", "error", err)
@@ -131,17 +135,18 @@ func nextAttempt(attempts int64) time.Time {
 	return time.Now().Add(min(firstWait<<min(attempts-1, 10), longestWait))
 }
 
-// settle reports whether the bookkeeping knows of every attempt. It outlasts ctx, since an outcome that is lost is a message sent twice.
-func (c *courier) settle(ctx context.Context) bool {
+// saveOutcome stores the outcome of the last attempt, and reports whether nothing is left to store. It goes on after
+// ctx has ended, because a delivery that is not recorded would be sent again.
+func (c *sender) saveOutcome(ctx context.Context) bool {
 	if c.held == nil {
 		return true
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), settleTimeout)
 	defer cancel()
-	if c.n.Books.EndLease(ctx, c.n.DB, c.held, max(time.Until(c.due), 0)) != nil {
+	if c.n.Store.EndLease(ctx, c.n.DB, c.held, max(time.Until(c.due), 0)) != nil {
 		return false
 	}
 	c.held = nil
-	c.alone = nil
+	c.sendingUnstored = nil
 	return true
 }
