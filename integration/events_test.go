@@ -247,6 +247,19 @@ func TestAKeyColumnIsReadFromTheRecordsKey(t *testing.T) {
 	}
 }
 
+func TestADoubtedKeyIsReplayedOnlyWithAKeyFormat(t *testing.T) {
+	t.Parallel()
+	s := sandbox(t, e2e.Embedded(t), statusTable)
+	const value = `{"status":"a"}`
+	runOn(s, e2e.Job{Sink: upsertByID},
+		record("\x00\x00\x00\x01", value), record("\x00\x00\x00\x02", value), record("1234", value))
+	s.Act(3, "replay")
+	expectRows(t, s, "1|a", "2|a")
+	s.WriteJob(e2e.Job{Source: "schema = auto, key_format = binary", Sink: upsertByID})
+	s.Act(0, "replay")
+	expectRows(t, s, "1|a", "2|a", "825373492|a")
+}
+
 func TestKeysThatOneEventSwaps(t *testing.T) {
 	t.Parallel()
 	s := sandbox(t, e2e.Embedded(t), statusTable, "INSERT INTO t VALUES (1, 'oak'), (2, 'elm'), (5, 'ash'), (6, 'fir')")

@@ -16,6 +16,10 @@ type topicKeySize struct {
 	bytes int
 }
 
+// DoubtedKey is in the message of a letter whose key only key_format can settle.
+const DoubtedKey = "the record's key reads as text or as a frame, but the topic's other keys are binary; " +
+	"set key_format to binary or text"
+
 // leadOfBinaryKeys keeps one corrupt key from casting doubt on the good ones after it.
 const leadOfBinaryKeys = 2
 
@@ -31,8 +35,7 @@ func (k keyKinds) check(record *kgo.Record, key logical.Image) *row.Rejection {
 		return nil
 	}
 	if k[id] >= leadOfBinaryKeys {
-		return row.Reject(row.BadValue, "", "the record's key reads as text or as a frame, but the topic's other keys are binary; "+
-			"set key_format to binary or text")
+		return row.Reject(row.BadValue, "", DoubtedKey)
 	}
 	k[id]--
 	return nil

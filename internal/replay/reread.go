@@ -85,6 +85,9 @@ func (r *rereader) read(ctx context.Context, letters []*dlq.Letter) ([]candidate
 		case foreign:
 			c.obstacle = "the job no longer reads " + topic + "; put it back in the job file, or use --force to treat the message as one of the first topic's"
 			continue
+		case from.Format.KeyFormat == "" && strings.Contains(l.Message, format.DoubtedKey):
+			c.obstacle = format.DoubtedKey // this decoder has not seen the other keys, and would take it for text
+			continue
 		case l.Original == nil && r.payload != nil:
 			l.Original = &dlq.Original{}
 		case l.Original == nil:
