@@ -29,9 +29,6 @@ type Dialect interface {
 	// ReadColumn returns what selects a column, whose name is already quoted. A moment that the server would
 	// show without its zone comes in UTC.
 	ReadColumn(quoted string, column *Column) string
-	// OnConflict returns the clause that makes an INSERT overwrite the given columns of a row with the
-	// same key; with none, leave that row as it is.
-	OnConflict(key, overwrite []string) string
 	// SpellType returns the type for a column that is to be made, by its class, limits and hints.
 	SpellType(column Column) string
 	// MaxStatement returns the size in bytes of the largest statement that the server takes.
@@ -84,8 +81,6 @@ type Syntax struct {
 	UseUTC string
 	// UseZone is like UseUTC for a zone's name or an offset. It is set where a Column may have ReadsZone.
 	UseZone func(zone string) string
-	// ForUpdate follows a SELECT that locks what it reads.
-	ForUpdate string
 	// HasBytes is the format of a condition: that its first value holds its second, both being bytes.
 	HasBytes string
 	// NowMillis is the server's clock, in milliseconds since 1970.

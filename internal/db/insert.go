@@ -14,44 +14,6 @@ const goodStatementSize = 1 << 20
 // StatementSize returns the size at which a multi-row statement should end.
 func StatementSize(d Dialect) int { return min(goodStatementSize, d.MaxStatement()/2) }
 
-// Insert writes rows of Spillway's own, in as few statements as fit the server's packets.
-type Insert struct {
-	q          Querier
-	head, tail string
-	statement  []byte
-}
-
-// NewInsert starts an INSERT. Its tail is empty or an OnConflict clause.
-func NewInsert(q Querier, table row.TableName, columns []string, tail string) *Insert {
-	d := q.Dialect()
-	return &Insert{q: q, head: "INSERT INTO " + QuoteTable(d, table) + " (" + QuoteAll(d, columns) + ") VALUES ", tail: tail}
-}
-
-// Add adds one row, which must be smaller than StatementSize. It may send the rows so far.
-func (in *Insert) Add(ctx context.Context, values ...row.Value) error {
-	d := in.q.Dialect()
-	if len(in.statement) == 0 {
-		in.statement = append(in.statement, in.head...)
-	} else {
-		in.statement = append(in.statement, ',')
-	}
-	in.statement = AppendTuple(in.statement, d, values)
-	if len(in.statement)+len(in.tail) >= StatementSize(d) {
-		return in.Flush(ctx)
-	}
-	return nil
-}
-
-// Flush sends the rows that are left.
-func (in *Insert) Flush(ctx context.Context) error {
-	if len(in.statement) == 0 {
-		return nil
-	}
-	_, err := in.q.ExecContext(ctx, string(append(in.statement, in.tail...)))
-	in.statement = in.statement[:0]
-	return err
-}
-
 // Inserter writes rows of Spillway's own, in as few statements as fit the server's packets.
 type Inserter struct {
 	q    Querier
@@ -122,28 +84,6 @@ func Untyped(name row.TableName, columns []string) *Table {
 		table.Columns[i].Name = column
 	}
 	return table
-}
-
-// InsertAll is Insert for rows that are all at hand. It loads them in bulk where a failure of that does no harm.
-func InsertAll(ctx context.Context, tx *Tx, table *Table, rows [][]row.Value, tail string) error {
-	d := tx.Dialect()
-	columns := make([]int, len(table.Columns))
-	for i := range columns {
-		columns[i] = i
-	}
-	if len(rows) >= MinArray && d.Syntax().FailureUndoesLoad {
-		// A load has no tail, and so may fail where the INSERT does not.
-		if err := d.Load(ctx, tx, table, columns, rows); err == nil || !errors.Is(err, ErrNoLoad) && d.RowError(err) == nil && !d.Refused(err) {
-			return err
-		}
-	}
-	in := NewInsert(tx, table.Name, table.Names(columns), tail)
-	for _, values := range rows {
-		if err := in.Add(ctx, values...); err != nil {
-			return err
-		}
-	}
-	return in.Flush(ctx)
 }
 
 // AppendTuple appends values as a parenthesised list of literals.

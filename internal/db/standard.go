@@ -198,19 +198,6 @@ func (s Standard) EmptyTable(table row.TableName) string {
 // DoubleQuote makes a name an identifier.
 func DoubleQuote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
 
-// OnConflict is Dialect.OnConflict.
-func OnConflict(d Dialect, key, overwrite []string) string {
-	target := " ON CONFLICT (" + QuoteAll(d, key) + ")"
-	if len(overwrite) == 0 {
-		return " ON CONFLICT DO NOTHING"
-	}
-	assignments := make([]string, len(overwrite))
-	for i, name := range overwrite {
-		assignments[i] = d.Quote(name) + " = excluded." + d.Quote(name)
-	}
-	return target + " DO UPDATE SET " + strings.Join(assignments, ", ")
-}
-
 // WithLockingTx is Dialect.WithSchemaLock where DDL can be rolled back. Begin opens a transaction that holds the lock.
 func WithLockingTx(ctx context.Context, conn *Tx, begin string, body func() error) error {
 	if _, err := conn.ExecContext(ctx, begin); err != nil {

@@ -23,7 +23,6 @@ type dialect struct {
 
 var syntax = db.Syntax{
 	UseUTC:                 "SET time_zone = '+00:00'",
-	ForUpdate:              " FOR UPDATE",
 	HasBytes:               "INSTR(%s, %s) > 0",
 	NowMillis:              "(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(3)) DIV 1000)",
 	CurrentSchema:          "DATABASE()",
@@ -52,17 +51,6 @@ func (*dialect) Exec(ctx context.Context, tx *db.Tx, statement string) (int64, e
 
 func (*dialect) Try(ctx context.Context, conn *db.Tx, statement string) error {
 	return conn.Prepare(ctx, statement)
-}
-
-func (d *dialect) OnConflict(key, overwrite []string) string {
-	if len(overwrite) == 0 {
-		return " ON DUPLICATE KEY UPDATE " + d.Quote(key[0]) + " = " + d.Quote(key[0])
-	}
-	assignments := make([]string, len(overwrite))
-	for i, name := range overwrite {
-		assignments[i] = d.Quote(name) + " = VALUES(" + d.Quote(name) + ")"
-	}
-	return " ON DUPLICATE KEY UPDATE " + strings.Join(assignments, ", ")
 }
 
 func (d *dialect) AppendLiteral(dst []byte, v row.Value) []byte {

@@ -20,7 +20,6 @@ var syntax = db.Syntax{
 	UseUTC:            "SET LOCAL TimeZone = 'UTC'",
 	UseZone:           useZone,
 	WritesInWith:      true,
-	ForUpdate:         " FOR UPDATE",
 	HasBytes:          "position(CAST(%[2]s AS bytea) IN %[1]s) > 0",
 	NowMillis:         "(EXTRACT(EPOCH FROM clock_timestamp()) * 1000)::bigint",
 	CurrentSchema:     "current_schema()",
@@ -95,10 +94,6 @@ func (d dialect) try(ctx context.Context, conn *db.Tx, statement string) error {
 		return err
 	}
 	return nil // only the nulls were refused
-}
-
-func (d dialect) OnConflict(key, overwrite []string) string {
-	return db.OnConflict(d, key, overwrite)
 }
 
 // AppendLiteral quotes numbers too. The server then reads each value as the type that its place asks

@@ -127,10 +127,6 @@ func (dialect) Try(ctx context.Context, conn *db.Tx, statement string) error {
 
 func (dialect) IsNoDatabase(error) bool { return false }
 
-func (d dialect) OnConflict(key, overwrite []string) string {
-	return db.OnConflict(d, key, overwrite)
-}
-
 func (dialect) AppendLiteral(dst []byte, v row.Value) []byte {
 	switch v.Kind() {
 	case row.Absent, row.Null:
