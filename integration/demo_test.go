@@ -45,7 +45,7 @@ func TestDemoInJSONAccountsForEveryOrder(t *testing.T) {
 	}
 	startDemo(t, "--json").Wait().Expect(0).Decode(&summary)
 	e2e.Equal(t, "consumed", summary.Consumed, demoOrders)
-	e2e.Equal(t, "the rows' fates", summary.Written+summary.Filtered+summary.Rejected, demoOrders)
+	e2e.Equal(t, "the rows' outcomes", summary.Written+summary.Filtered+summary.Rejected, demoOrders)
 	e2e.Equal(t, "pending letters", summary.PendingLetters, summary.Rejected)
 	letters := map[string]int{}
 	for _, cause := range summary.Causes {

@@ -18,18 +18,18 @@ func inputFile(t *testing.T, s *e2e.Sandbox, name string, lines ...string) strin
 	return name
 }
 
-// fates returns "line outcome code" for each row that try --json has printed, and then the ledger.
-func fates(t *testing.T, result e2e.Result) (all []string) {
+// outcomes returns "line outcome code" for each row that try --json has printed, and then the ledger.
+func outcomes(t *testing.T, result e2e.Result) (all []string) {
 	t.Helper()
 	for line := range strings.Lines(result.Stdout) {
-		var fate struct {
+		var outcome struct {
 			Line    int    `json:"line"`
 			Outcome string `json:"outcome"`
 			Code    string `json:"error_code"`
 		}
-		must(t, json.Unmarshal([]byte(line), &fate))
-		if fate.Line > 0 {
-			line = fmt.Sprint(fate.Line, " ", fate.Outcome, " ", fate.Code)
+		must(t, json.Unmarshal([]byte(line), &outcome))
+		if outcome.Line > 0 {
+			line = fmt.Sprint(outcome.Line, " ", outcome.Outcome, " ", outcome.Code)
 		}
 		all = append(all, strings.TrimSpace(line))
 	}
@@ -67,7 +67,7 @@ func TestTryAgainstTheSinkLeavesNoTrace(t *testing.T) {
 		// The last row repeats one of an earlier batch.
 		file := inputFile(t, s, "in.jsonl", append(series(2500, func(id int) bool { return id == 2 }), `{"id":1,"extra":1}`)...)
 		s.WriteJob(e2e.Job{Source: "schema = auto, unknown_fields = add_column", Sink: "table = t, data_save_mode = DROP_DATA"})
-		got := fates(t, s.Run("try", file, "--against-sink", "--json").Expect(0, "save modes are not applied", "adds no column"))
+		got := outcomes(t, s.Run("try", file, "--against-sink", "--json").Expect(0, "save modes are not applied", "adds no column"))
 		e2e.EqualList(t, "the first rows", got[:3], "1 rejected DUPLICATE_KEY", "2 written", "3 rejected BAD_VALUE")
 		e2e.EqualList(t, "the end", got[2500:], "2501 rejected DUPLICATE_KEY", `{"consumed":2501,"written":2498,"filtered":0,"rejected":3}`)
 		expectRows(t, s, "0")
@@ -85,7 +85,7 @@ func TestTryFindsTheTablesThatMessagesName(t *testing.T) {
 		const event = `{"type":"insert","database":"d","table":%q,"data":{"id":1}}`
 		file := inputFile(t, s, "in.jsonl", fmt.Sprintf(event, "t"), fmt.Sprintf(event, "gone"))
 		s.WriteJob(e2e.Job{Source: "format = maxwell_json, schema = auto", Sink: `table = "${table_name}", primary_keys = [id]`})
-		e2e.EqualList(t, "the fates", fates(t, s.Run("try", file, "--against-sink", "--json").Expect(0))[:2], "1 written", "2 rejected NO_ROUTE")
+		e2e.EqualList(t, "the outcomes", outcomes(t, s.Run("try", file, "--against-sink", "--json").Expect(0))[:2], "1 written", "2 rejected NO_ROUTE")
 		expectRows(t, s)
 		e2e.EqualList(t, "the tables", s.Tables(), "t")
 	})

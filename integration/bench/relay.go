@@ -57,11 +57,11 @@ func (r *relay) serve(client net.Conn) {
 
 // pass delays each read by the same time, however many are on their way, as a long wire does.
 func (r *relay) pass(from, to net.Conn, see func([]byte)) {
-	type parcel struct {
+	type packet struct {
 		data []byte
 		due  time.Time
 	}
-	wire := make(chan parcel, 1024)
+	wire := make(chan packet, 1024)
 	defer close(wire)
 	go func() {
 		defer to.Close()
@@ -76,6 +76,6 @@ func (r *relay) pass(from, to net.Conn, see func([]byte)) {
 			return
 		}
 		see(buffer[:n])
-		wire <- parcel{data: bytes.Clone(buffer[:n]), due: time.Now().Add(r.delay)}
+		wire <- packet{data: bytes.Clone(buffer[:n]), due: time.Now().Add(r.delay)}
 	}
 }

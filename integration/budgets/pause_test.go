@@ -66,7 +66,7 @@ func TestPauseHoldsEveryMember(t *testing.T) {
 	e2e.Equal(t, "rows", g.Count("t"), 10)
 }
 
-// sibling returns another job that keeps its books in the same database.
+// sibling returns another job that keeps its bookkeeping in the same database.
 func sibling(t *testing.T, of *group, j e2e.Job) *group {
 	t.Helper()
 	other := &group{Sandbox: e2e.New(t, e2e.Options{SQL: of.Server}), t: t}

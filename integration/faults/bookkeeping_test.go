@@ -15,11 +15,11 @@ import (
 func TestBookkeepingElsewhereLosesNoRow(t *testing.T) {
 	t.Parallel()
 	p := newPipeline(t, e2e.Options{}, "CREATE TABLE t (id int PRIMARY KEY)")
-	books := e2e.NewDatabase(t, p.Server)
+	bookkeeping := e2e.NewDatabase(t, p.Server)
 	p.useOwnUser()
 	p.Exec("GRANT INSERT ON t TO " + p.User)
 	p.WriteJob(e2e.Job{
-		Env:  fmt.Sprintf("bookkeeping { %s }, error_handler { sink { %[1]s } }", books.Connection("")),
+		Env:  fmt.Sprintf("bookkeeping { %s }, error_handler { sink { %[1]s } }", bookkeeping.Connection("")),
 		Sink: "table = t, on_duplicate = skip, batch_size = 10",
 	})
 	p.Run("check").Expect(0, "at least once")
@@ -34,7 +34,7 @@ func TestBookkeepingElsewhereLosesNoRow(t *testing.T) {
 	p.Run("run").Expect(0)
 	e2e.EqualList(t, "the sink's tables", p.Tables(), "t")
 	e2e.Equal(t, "rows", p.Count("t"), 50)
-	e2e.Equal(t, "letters", books.Count("errors"), 2)
+	e2e.Equal(t, "letters", bookkeeping.Count("errors"), 2)
 	e2e.Equal(t, "the ledger", p.Status().Ledger, e2e.Ledger{Consumed: 52, Written: 40, Filtered: 10, Rejected: 2})
 }
 

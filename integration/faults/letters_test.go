@@ -97,7 +97,7 @@ func TestWhatDropSparesOfATransactionIsPublishedByTheNextMember(t *testing.T) {
 			letters := p.Letters()
 			e2e.Equal(t, "letters on the topic", len(letters), 300)
 			e2e.Equal(t, "the first one's offset", letters[0].Offset, 400)
-			e2e.Equal(t, "parcels left", p.Count("spillway_parcels"), 0)
+			e2e.Equal(t, "the outbox", p.Count("spillway_parcels"), 0)
 		})
 	}
 }

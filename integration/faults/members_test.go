@@ -98,7 +98,7 @@ func TestASlowPartitionHoldsUpNeitherTheOthersNorARebalance(t *testing.T) {
 	first := p.start()
 	p.awaitOwners(1)
 	_, release := p.hold("INSERT INTO t VALUES (1)")
-	// Enough waits behind the locked row to fill its lane.
+	// Enough waits behind the locked row to fill its worker's queue.
 	var records []*kgo.Record
 	for _, message := range p.nextRows(3000) {
 		records = append(records, &kgo.Record{Value: []byte(message + strings.Repeat(" ", 10_000))})

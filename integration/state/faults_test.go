@@ -14,8 +14,8 @@ import (
 
 const partitions = 2
 
-// books is what must come of some payments, worked out one at a time.
-type books struct {
+// expectedState is what must come of some payments, worked out one at a time.
+type expectedState struct {
 	balances, watermarks map[int]int
 	// windows are by account and minute, and hold a count and a sum.
 	windows  map[[2]int][2]int
@@ -23,7 +23,7 @@ type books struct {
 	rejected int
 }
 
-func (b *books) add(p payment) {
+func (b *expectedState) add(p payment) {
 	partition := p.account % partitions
 	minute := p.second / 60
 	balance := b.balances[p.account] + p.amount
@@ -38,7 +38,7 @@ func (b *books) add(p payment) {
 	b.rows = append(b.rows, fmt.Sprint(p.id, "|", balance))
 }
 
-func (b *books) sums() (sums []string) {
+func (b *expectedState) sums() (sums []string) {
 	for at, totals := range b.windows {
 		sums = append(sums, fmt.Sprintf("%d|%02d|%d|%d", at[0], at[1], totals[0], totals[1]))
 	}
@@ -65,7 +65,7 @@ func TestTotalsThroughFaultsEqualThoseOfOneRowAtATime(t *testing.T) {
 
 		random := rand.New(rand.NewPCG(7, 7))
 		made := 0
-		want := books{balances: map[int]int{}, watermarks: map[int]int{}, windows: map[[2]int][2]int{}}
+		want := expectedState{balances: map[int]int{}, watermarks: map[int]int{}, windows: map[[2]int][2]int{}}
 		feed := func() {
 			payments := make([]payment, 200)
 			for i := range payments {

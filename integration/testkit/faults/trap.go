@@ -51,7 +51,7 @@ func (trap *Trap) Victim() (pid int, sprung bool) {
 	return 0, false
 }
 
-// MindTraps is the set-up of a child process, for rig.Main.
+// MindTraps is the set-up of a child process, for e2e.Main.
 func MindTraps() {
 	folder := os.Getenv(trapVariable)
 	if folder == "" {

@@ -48,7 +48,7 @@ func (r *tableWrite) tryAlone(ctx context.Context, it *item) (failedOp *op, rowE
 	return failedOp, rowErr, err
 }
 
-// applyEach does the ops of one item until one fails, and points culprit at that one.
+// applyEach does the ops of one item until one fails, and points failedOp at that one.
 func (r *tableWrite) applyEach(ctx context.Context, it *item, failedOp **op) (*db.RowError, error) {
 	var skipped *db.RowError
 	landed := false

@@ -88,8 +88,8 @@ func Flag(holds bool) float64 {
 }
 
 // CountRows adds committed rows.
-func (m *Member) CountRows(fate RowLabels, rows int64) {
-	m.rows.WithLabelValues(string(fate.Outcome), fate.Stage.String(), m.tableLabel(fate.Table), string(fate.Code)).Add(float64(rows))
+func (m *Member) CountRows(labels RowLabels, rows int64) {
+	m.rows.WithLabelValues(string(labels.Outcome), labels.Stage.String(), m.tableLabel(labels.Table), string(labels.Code)).Add(float64(rows))
 }
 
 func (m *Member) tableLabel(table string) string {
