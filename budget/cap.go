@@ -13,7 +13,11 @@ import (
 type CapError struct{ Cap int64 }
 
 func (e *CapError) Error() string {
-	return fmt.Sprintf("the jobs that share this bookkeeping have reached max_pending_letters = %d; replay or ignore some letters, or raise the cap", e.Cap)
+	return fmt.Sprintf(
+		"the jobs that share this bookkeeping have reached max_pending_letters = %d; replay or ignore some letters, "+
+			"or raise the cap",
+		e.Cap,
+	)
 }
 
 // CheckCap fails with a *CapError if no more letters may be made.
@@ -85,7 +89,9 @@ func (c *Cap) takeShare(ctx context.Context, tx *db.Tx, limit, letters int64) (b
 
 // measure returns at least the number of pending letters, and the number of jobs with a cap.
 // It counts the letters if that bound is too rough.
-func (c *Cap) measure(ctx context.Context, tx *db.Tx, isTooRough func(bound int64) bool) (pending, jobs int64, err error) {
+func (c *Cap) measure(
+	ctx context.Context, tx *db.Tx, isTooRough func(bound int64) bool,
+) (pending, jobs int64, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	rejected, jobs, err := c.Store.CountRejected(ctx, tx)

@@ -30,7 +30,9 @@ func (c *clock) now() int64 {
 }
 
 // windowsEnd returns the time of the Redis server that has a job's keys, or the database's while that is down.
-func windowsEnd(ctx context.Context, q db.Querier, store Store, j offsets.Job, shared *redisdb.Settings, limits *Limits) (int64, error) {
+func windowsEnd(
+	ctx context.Context, q db.Querier, store Store, j offsets.Job, shared *redisdb.Settings, limits *Limits,
+) (int64, error) {
 	if shared == nil || !limits.hasWindow() {
 		return time.Now().UnixMilli(), nil
 	}
@@ -47,5 +49,7 @@ func redisTime(ctx context.Context, settings *redisdb.Settings, key string) (int
 	defer func() { _ = client.Close() }()
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	return client.Eval(ctx, "local time = redis.call('TIME') return time[1] * 1000 + math.floor(time[2] / 1000)", []string{key}).Int64()
+	return client.Eval(ctx, "local time = redis.call('TIME') return time[1] * 1000 + "+
+		"math.floor(time[2] / 1000)", []string{key}).
+		Int64()
 }

@@ -40,7 +40,9 @@ func (f *fakeTime) now() time.Time { return time.UnixMilli(f.millis) }
 func (f *fakeTime) set(millis int64) {
 	f.millis = millis
 	if f.remote != nil {
-		f.remote.script = redis.NewScript(strings.Replace(reserveSource, "redis.call('TIME')", fmt.Sprintf("{ %d, %d }", millis/1000, millis%1000*1000), 1))
+		f.remote.script = redis.NewScript(
+			strings.Replace(reserveSource, "redis.call('TIME')", fmt.Sprintf("{ %d, %d }", millis/1000, millis%1000*1000), 1),
+		)
 	}
 }
 

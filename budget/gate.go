@@ -55,7 +55,14 @@ func NewGate(pool *db.Pool, store Store, j offsets.Job, settings *redisdb.Settin
 }
 
 func newGate(pool *db.Pool, store Store, c counter, log *slog.Logger) *Gate {
-	return &Gate{db: pool, store: store, counter: c, log: log, warmUntil: map[Scope]int64{}, unreported: map[kafka.Partition]*PartitionCounts{}}
+	return &Gate{
+		db:         pool,
+		store:      store,
+		counter:    c,
+		log:        log,
+		warmUntil:  map[Scope]int64{},
+		unreported: map[kafka.Partition]*PartitionCounts{},
+	}
 }
 
 // Now returns the time at which windows end, in milliseconds since 1970.
@@ -98,7 +105,12 @@ func (g *Gate) Prepare(ctx context.Context, policy Policy) error {
 		}
 		partitions := make([]PartitionCounts, len(positions))
 		for i, position := range positions {
-			partitions[i] = PartitionCounts{Partition: position.Partition, Epoch: position.Epoch, Consumed: position.Rows(), Counts: counts[position.Partition]}
+			partitions[i] = PartitionCounts{
+				Partition: position.Partition,
+				Epoch:     position.Epoch,
+				Consumed:  position.Rows(),
+				Counts:    counts[position.Partition],
+			}
 		}
 		if _, err := g.apply(ctx, call{policy: policy, rebuild: true, reports: partitions}); err != nil {
 			// The first batch that needs allowance will say that the counter is down.

@@ -72,7 +72,8 @@ type Limits struct {
 
 // Gated reports whether any stage's counts can refuse a row, so that members must share one counter.
 func (l *Limits) Gated() bool {
-	return slices.ContainsFunc(l.Stages[:], func(limit Limit) bool { return len(limit.rules(false))+len(limit.rules(true)) > 0 })
+	return slices.ContainsFunc(l.Stages[:],
+		func(limit Limit) bool { return len(limit.rules(false))+len(limit.rules(true)) > 0 })
 }
 
 // UsesCounter also holds for a window that gates nothing, which needs the counter's clock.
@@ -140,7 +141,8 @@ func (l Limit) rules(ofTable bool) (rules []rule) {
 	if ofTable {
 		for _, alert := range slices.Backward(l.Alerts) {
 			if alert.Action != Notify {
-				rules = append(rules, rule{Records: alert.Records, Ratio: alert.Ratio, WarmUp: l.MinRecords, IsAlert: true, action: alert.Action})
+				rules = append(rules,
+					rule{Records: alert.Records, Ratio: alert.Ratio, WarmUp: l.MinRecords, IsAlert: true, action: alert.Action})
 			}
 		}
 		return rules

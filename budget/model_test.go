@@ -95,11 +95,13 @@ func (m *model) verdict(rows []modelRow) (int64, Action) {
 			}
 			whole := m.count(all, stage, "")
 			own := m.count(all, stage, r.table)
-			if isRejection && limit.MaxRecords > 0 && whole.Rejected > limit.MaxRecords || isJudged(whole) && limit.MaxRatio > 0 && whole.Ratio() > limit.MaxRatio {
+			if isRejection && limit.MaxRecords > 0 && whole.Rejected > limit.MaxRecords ||
+				isJudged(whole) && limit.MaxRatio > 0 && whole.Ratio() > limit.MaxRatio {
 				actions = append(actions, limit.OnExceed)
 			}
 			for _, a := range limit.Alerts {
-				if isRejection && a.Records > 0 && own.Rejected > a.Records || isJudged(own) && a.Ratio > 0 && own.Ratio() >= a.Ratio {
+				if isRejection && a.Records > 0 && own.Rejected > a.Records ||
+					isJudged(own) && a.Ratio > 0 && own.Ratio() >= a.Ratio {
 					actions = append(actions, a.Action)
 				}
 			}
@@ -142,8 +144,11 @@ func (m *model) ask(t *rapid.T) {
 	areTotals := rapid.IntRange(0, 3).Draw(t, "totals") == 3
 	for i := range rows {
 		r := modelRow{
-			table: rapid.SampledFrom([]string{"a", "b c"}).Draw(t, "table"), last: row.Sink - row.Stage(rapid.IntRange(0, 2).Draw(t, "stage")),
-			rejected: rapid.IntRange(0, 99).Draw(t, "luck") >= 100-badShare, at: m.clock.millis,
+			table: rapid.SampledFrom([]string{"a", "b c"}).
+				Draw(t, "table"),
+			last:     row.Sink - row.Stage(rapid.IntRange(0, 2).Draw(t, "stage")),
+			rejected: rapid.IntRange(0, 99).Draw(t, "luck") >= 100-badShare,
+			at:       m.clock.millis,
 		}
 		r.isTotal = areTotals && r.last != row.Source
 		if r.isTotal {
@@ -236,12 +241,21 @@ func drawLimit(t *rapid.T) Limit {
 	ratios := rapid.SampledFrom([]float64{0, 0.1, 0.25, 1.0 / 3})
 	actions := rapid.SampledFrom([]Action{Pause, Fail})
 	limit := Limit{
-		MaxRecords: rapid.Int64Range(0, 12).Draw(t, "records"), MaxRatio: ratios.Draw(t, "ratio"), MinRecords: rapid.Int64Range(1, 30).Draw(t, "warm-up"),
-		OnExceed: actions.Draw(t, "on exceed"), WindowMillis: rapid.SampledFrom([]int64{0, 3000, 6000}).Draw(t, "window"),
+		MaxRecords: rapid.Int64Range(0, 12).
+			Draw(t, "records"),
+		MaxRatio:     ratios.Draw(t, "ratio"),
+		MinRecords:   rapid.Int64Range(1, 30).Draw(t, "warm-up"),
+		OnExceed:     actions.Draw(t, "on exceed"),
+		WindowMillis: rapid.SampledFrom([]int64{0, 3000, 6000}).Draw(t, "window"),
 	}
 	if ratio := ratios.Draw(t, "alert"); ratio > 0 {
 		limit.Alerts = []Alert{
-			{Ratio: ratio / 2, Action: Notify}, {Ratio: ratio, Action: Pause}, {Records: rapid.Int64Range(1, 6).Draw(t, "alert's records"), Action: Fail},
+			{
+				Ratio:  ratio / 2,
+				Action: Notify,
+			},
+			{Ratio: ratio, Action: Pause},
+			{Records: rapid.Int64Range(1, 6).Draw(t, "alert's records"), Action: Fail},
 		}
 	}
 	return limit
@@ -276,7 +290,13 @@ func TestCountersFollowTheModel(t *testing.T) {
 				m.policy.Stages[stage] = drawLimit(t)
 			}
 			for number := range int32(3) {
-				m.partitions = append(m.partitions, &modelPartition{stored: PartitionCounts{Partition: kafka.Partition{Topic: "in", Number: number}, Epoch: 1}, owner: m.newMember()})
+				m.partitions = append(
+					m.partitions,
+					&modelPartition{
+						stored: PartitionCounts{Partition: kafka.Partition{Topic: "in", Number: number}, Epoch: 1},
+						owner:  m.newMember(),
+					},
+				)
 			}
 			clock.set(start)
 			m.rebuild(t, m.partitions[0].owner)

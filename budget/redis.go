@@ -68,7 +68,13 @@ func newRedisCounter(settings *redisdb.Settings, j offsets.Job) *redisCounter {
 	if settings.HasManyServers() {
 		source = withHistory(source)
 	}
-	c := &redisCounter{settings: settings, script: redis.NewScript(source), prefix: keyPrefix(j), turn: semaphore.NewWeighted(1), builtIn: -1}
+	c := &redisCounter{
+		settings: settings,
+		script:   redis.NewScript(source),
+		prefix:   keyPrefix(j),
+		turn:     semaphore.NewWeighted(1),
+		builtIn:  -1,
+	}
 	c.client = settings.Connect(1, func() { c.connections.Add(1) })
 	return c
 }

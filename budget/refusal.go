@@ -33,9 +33,11 @@ func (r *Refusal) String() string {
 	figures := fmt.Sprintf("with %d of %d rows rejected%s", r.Rejected, r.Entered, within)
 	switch {
 	case r.rule.IsAlert && r.rule.Records > 0:
-		return fmt.Sprintf("table %s has spent the records = %d of the %s stage's alerts%s", r.Table, r.rule.Records, r.Stage, within)
+		return fmt.Sprintf("table %s has spent the records = %d of the %s stage's alerts%s", r.Table, r.rule.Records, r.Stage,
+			within)
 	case r.rule.IsAlert:
-		return fmt.Sprintf("table %s has reached the ratio = %v of the %s stage's alerts, %s", r.Table, r.rule.Ratio, r.Stage, figures)
+		return fmt.Sprintf("table %s has reached the ratio = %v of the %s stage's alerts, %s", r.Table, r.rule.Ratio, r.Stage,
+			figures)
 	case r.rule.Records > 0:
 		return fmt.Sprintf("the %s stage has spent its max_error_records = %d%s", r.Stage, r.rule.Records, within)
 	default:

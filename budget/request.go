@@ -115,7 +115,8 @@ func (r *Request) kindFor(f rowOutcome) int {
 func (r *Request) scopeRequestFor(scope Scope) int {
 	if _, found := r.scopeRequestOf[scope]; !found {
 		r.scopeRequestOf[scope] = len(r.scopeRequests)
-		r.scopeRequests = append(r.scopeRequests, scopeRequest{scope: scope, rules: r.policy.Stages[scope.Stage].rules(scope.Table != "")})
+		r.scopeRequests = append(r.scopeRequests,
+			scopeRequest{scope: scope, rules: r.policy.Stages[scope.Stage].rules(scope.Table != "")})
 	}
 	return r.scopeRequestOf[scope]
 }

@@ -20,7 +20,9 @@ type Standing struct {
 }
 
 // ReadStanding returns the committed counts, for a process that is no member of the job.
-func ReadStanding(ctx context.Context, q db.Querier, store Store, j offsets.Job, shared *redisdb.Settings, policy Policy) (Standing, error) {
+func ReadStanding(
+	ctx context.Context, q db.Querier, store Store, j offsets.Job, shared *redisdb.Settings, policy Policy,
+) (Standing, error) {
 	s := Standing{Policy: policy}
 	now, err := windowsEnd(ctx, q, store, j, shared, &policy.Limits)
 	if err == nil {
@@ -34,7 +36,8 @@ func ReadStanding(ctx context.Context, q db.Querier, store Store, j offsets.Job,
 
 // Scopes returns those that have counts, each stage before its tables.
 func (s *Standing) Scopes() []Scope {
-	return slices.SortedFunc(maps.Keys(s.Totals), func(a, b Scope) int { return cmp.Or(cmp.Compare(a.Stage, b.Stage), cmp.Compare(a.Table, b.Table)) })
+	return slices.SortedFunc(maps.Keys(s.Totals),
+		func(a, b Scope) int { return cmp.Or(cmp.Compare(a.Stage, b.Stage), cmp.Compare(a.Table, b.Table)) })
 }
 
 // Spent returns what would refuse the next bad row, in each scope that has no room for one.

@@ -33,8 +33,13 @@ func ClaimKeys(ctx context.Context, settings *redisdb.Settings, j offsets.Job) e
 	defer func() { _ = client.Close() }()
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	if stored, err := client.Eval(ctx, raiseVersion, []string{versionKey(j)}, KeysVersion, int(versionLifetime.Seconds())).Int(); err == nil && stored > KeysVersion {
-		return retry.Permanent(fmt.Errorf("the job's keys in Redis have format %d, and this version of Spillway knows only up to %d; upgrade it", stored, KeysVersion))
+	if stored, err := client.Eval(ctx, raiseVersion, []string{versionKey(j)}, KeysVersion, int(versionLifetime.Seconds())).
+		Int(); err == nil &&
+		stored > KeysVersion {
+		return retry.Permanent(
+			fmt.Errorf("the job's keys in Redis have format %d, and this version of Spillway knows only up to %d; upgrade it",
+				stored, KeysVersion),
+		)
 	}
 	return nil
 }

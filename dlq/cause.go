@@ -44,7 +44,8 @@ func (f *Rejection) hint(longest int64) string {
 	switch f.Code {
 	case row.TooLong:
 		if found := overLength.FindStringSubmatch(f.Message); found != nil {
-			return fmt.Sprintf("%s allows %s %s; the longest of these has %d. Widen the column, then replay.", field, found[3], found[2], longest)
+			return fmt.Sprintf("%s allows %s %s; the longest of these has %d. Widen the column, then replay.", field, found[3],
+				found[2], longest)
 		}
 		return "A value is longer than its column. Widen the column, then replay."
 	case row.OutOfRange:
@@ -55,11 +56,14 @@ func (f *Rejection) hint(longest int64) string {
 		if strings.Contains(f.Message, "date_format") {
 			return "Set date_format in the source to say how " + field + " is written, then replay."
 		}
-		return "The values of " + field + " do not fit its type. Change the type or convert them in a transform, or replay with " + set + "VALUE."
+		return "The values of " + field + " do not fit its type. Change the type or convert them in a transform, " +
+			"or replay with " + set + "VALUE."
 	case row.DuplicateKey:
-		return "The key is already stored. Ignore these if they are repeats; to overwrite, set primary_keys and replay with --force."
+		return "The key is already stored. Ignore these if they are repeats; to overwrite, set primary_keys and replay " +
+			"with --force."
 	case row.ForeignKey:
-		return "A row that these refer to is missing, or one still refers to them. Mend that, then replay; retry { codes = [FOREIGN_KEY] } waits for late parents."
+		return "A row that these refer to is missing, or one still refers to them. Mend that, then replay; " +
+			"retry { codes = [FOREIGN_KEY] } waits for late parents."
 	case row.CheckFailed:
 		return "A constraint or trigger refuses these rows. Change it and replay, or replay with " + set + "VALUE."
 	case row.Malformed:

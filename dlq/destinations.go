@@ -44,9 +44,11 @@ type ErrorFile struct {
 }
 
 // LetterColumns are the columns of an error table or file, in order.
-var LetterColumns = strings.Fields(`error_stage plugin_type plugin_name source_table_path job_id error_message exception_class
+var LetterColumns = strings.Fields(
+	`error_stage plugin_type plugin_name source_table_path job_id error_message exception_class
 	stacktrace original_data occur_time error_id error_code error_field error_count native_code
-	source_topic source_partition source_offset source_index source_timestamp`)
+	source_topic source_partition source_offset source_index source_timestamp`,
+)
 
 // ColumnNames holds the user's names for some of LetterColumns.
 type ColumnNames map[string]string

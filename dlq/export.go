@@ -26,7 +26,8 @@ func (q *Queue) Export(ctx context.Context, request Request, format ExportFormat
 	case JSONLines:
 	case CSV:
 		header := csvLayout{}.header()
-		_, _ = out.Write(append(header[:len(header)-len("\r\n")], `,"status","attempts"`+"\r\n"...)) // Flush reports a failure
+		// Flush reports a failure.
+		_, _ = out.Write(append(header[:len(header)-len("\r\n")], `,"status","attempts"`+"\r\n"...))
 	default:
 		return nil, usage.Errorf("the format must be %s or %s", CSV, JSONLines)
 	}

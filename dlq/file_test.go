@@ -21,7 +21,14 @@ func testFile(t *testing.T, isCSV bool) *errorFile {
 }
 
 func testLetter(id, data string) []*Letter {
-	return []*Letter{{ID: id, Rejection: Rejection{Message: "bad", Occurred: time.Unix(1, 0)}, JobID: -5, Original: &Original{Value: []byte(data)}}}
+	return []*Letter{
+		{
+			ID:        id,
+			Rejection: Rejection{Message: "bad", Occurred: time.Unix(1, 0)},
+			JobID:     -5,
+			Original:  &Original{Value: []byte(data)},
+		},
+	}
 }
 
 func must(t *testing.T, err error) {

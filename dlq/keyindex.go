@@ -112,7 +112,9 @@ func (x *KeyIndex) keysOf(ctx context.Context, tx *db.Tx, f RejectedRow) (stored
 }
 
 // Supersede notes what the transaction's rows have overwritten. The transaction must hold their partitions.
-func (x *KeyIndex) Supersede(ctx context.Context, txs sink.Txs, partitions []kafka.Partition, written func() []Written) error {
+func (x *KeyIndex) Supersede(
+	ctx context.Context, txs sink.Txs, partitions []kafka.Partition, written func() []Written,
+) error {
 	if x.earlier.mayExist() {
 		if _, err := x.earlier.supersede(ctx, txs.Store, placesOfWritten(written())); err != nil {
 			return err
@@ -124,7 +126,9 @@ func (x *KeyIndex) Supersede(ctx context.Context, txs sink.Txs, partitions []kaf
 
 // SupersedeByKey is the part of Supersede that goes by row keys. It returns the letters that it has superseded, as they
 // were before.
-func (x *KeyIndex) SupersedeByKey(ctx context.Context, txs sink.Txs, partitions []kafka.Partition, written func() []Written) ([]*Letter, error) {
+func (x *KeyIndex) SupersedeByKey(
+	ctx context.Context, txs sink.Txs, partitions []kafka.Partition, written func() []Written,
+) ([]*Letter, error) {
 	found, err := x.overwrites(ctx, txs.Store, txs.Rows, partitions, written)
 	if err != nil {
 		return nil, fmt.Errorf("look for superseded letters: %w", err)
@@ -174,7 +178,8 @@ func (x *KeyIndex) whollyStale(ctx context.Context, q db.Querier, found overwrit
 		return nil, err
 	}
 	hasRowLeft := func(id string) bool {
-		return slices.ContainsFunc(keys[id], func(k LetterKey) bool { return k.State != KeyStale && !slices.Contains(found.stale[id], k.Place) })
+		return slices.ContainsFunc(keys[id],
+			func(k LetterKey) bool { return k.State != KeyStale && !slices.Contains(found.stale[id], k.Place) })
 	}
 	letters, err := x.store.Load(ctx, q, slices.DeleteFunc(ids, hasRowLeft))
 	return slices.DeleteFunc(letters, func(l *Letter) bool { return l.Status != Pending }), err
@@ -247,7 +252,9 @@ func (x *KeyIndex) writtenByHash(ctx context.Context, tx *db.Tx, written []Writt
 }
 
 // noteWrites reports whether the writes are sure to have overwritten the key's row in full.
-func (x *KeyIndex) noteWrites(ctx context.Context, bookkeeping db.Querier, tx *db.Tx, key *LetterKey, writes []*writtenKey) (bool, error) {
+func (x *KeyIndex) noteWrites(
+	ctx context.Context, bookkeeping db.Querier, tx *db.Tx, key *LetterKey, writes []*writtenKey,
+) (bool, error) {
 	for _, w := range writes {
 		if !key.IsOpen() {
 			break
@@ -274,7 +281,8 @@ func (x *KeyIndex) noteWrites(ctx context.Context, bookkeeping db.Querier, tx *d
 			}
 			w.described = &described
 		}
-		lost, err := x.earlier.isLost(ctx, bookkeeping, kafka.Partition{Topic: w.Record.Topic, Number: w.Record.Partition}, key.LetterID)
+		lost, err := x.earlier.isLost(ctx, bookkeeping, kafka.Partition{Topic: w.Record.Topic, Number: w.Record.Partition},
+			key.LetterID)
 		if err != nil {
 			return false, err
 		}

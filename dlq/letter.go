@@ -174,9 +174,20 @@ type MessageHeader struct {
 func newLetter(j *Options, owner offsets.Job, f RejectedRow, now time.Time) *Letter {
 	record := f.Record
 	l := &Letter{
-		ID: LetterID(owner, record, f.Index), Rejection: NewRejection(j, f, now), State: State{Status: Pending, Attempts: 1},
-		JobID: j.JobID, FirstAt: now, SourceTime: record.Timestamp, Size: -1,
-		Partition: kafka.Partition{Topic: record.Topic, Number: record.Partition}, Offset: record.Offset, Index: f.Index, SourceRows: f.Rows,
+		ID:         LetterID(owner, record, f.Index),
+		Rejection:  NewRejection(j, f, now),
+		State:      State{Status: Pending, Attempts: 1},
+		JobID:      j.JobID,
+		FirstAt:    now,
+		SourceTime: record.Timestamp,
+		Size:       -1,
+		Partition: kafka.Partition{
+			Topic:  record.Topic,
+			Number: record.Partition,
+		},
+		Offset:     record.Offset,
+		Index:      f.Index,
+		SourceRows: f.Rows,
 	}
 	l.ScheduleRetry(j)
 	if f.Index < 0 {
@@ -218,7 +229,11 @@ func (l *Letter) detached() *Letter {
 	kept.Message = strings.Clone(l.Message)
 	kept.Fields = strings.Clone(l.Fields)
 	if o := l.Original; o != nil {
-		kept.Original = &Original{Key: bytes.Clone(o.Key), Value: bytes.Clone(o.Value), Headers: make([]MessageHeader, len(o.Headers))}
+		kept.Original = &Original{
+			Key:     bytes.Clone(o.Key),
+			Value:   bytes.Clone(o.Value),
+			Headers: make([]MessageHeader, len(o.Headers)),
+		}
 		for i, h := range o.Headers {
 			kept.Original.Headers[i] = MessageHeader{Key: strings.Clone(h.Key), Value: bytes.Clone(h.Value)}
 		}

@@ -67,4 +67,5 @@ func FetchMessages(ctx context.Context, fetcher *kafka.Fetcher, letters []*Lette
 }
 
 // MessageGone says why a letter can be neither shown in full nor replayed.
-const MessageGone = "the message was not stored, as include_original_data was false, and the source topic no longer has it"
+const MessageGone = "the message was not stored, as include_original_data was false, " +
+	"and the source topic no longer has it"

@@ -185,7 +185,8 @@ func (o *outbox) send(ctx context.Context, page []OutboxRef, loaded []*Letter) (
 		case destination == ToErrorSink && o.table != nil:
 			err = cmp.Or(o.remote, o.publisher.db).InTx(ctx, func(tx *db.Tx) error { return o.table.write(ctx, tx, letters) })
 		default:
-			o.publisher.log.Warn("stored letters were waiting for a destination that the job no longer has", "stage", o.stage, "letters", len(letters))
+			o.publisher.log.Warn("stored letters were waiting for a destination that the job no longer has", "stage", o.stage,
+				"letters", len(letters))
 		}
 		if err == nil {
 			reached |= destination
@@ -224,8 +225,10 @@ func (o *outbox) overflow(ctx context.Context) error {
 	case o.handler.Overflow == OverflowDrop:
 		return o.drop(ctx, o.handler.QueueCapacity)
 	default:
-		return retry.Permanent(fmt.Errorf("%d %s dead letters are waiting, more than queue_capacity = %d, and queue_overflow_policy is FAIL; "+
-			"they are stored, and the next run publishes them: %w", waiting, o.stage, o.handler.QueueCapacity, failure))
+		return retry.Permanent(
+			fmt.Errorf("%d %s dead letters are waiting, more than queue_capacity = %d, and queue_overflow_policy is FAIL; "+
+				"they are stored, and the next run publishes them: %w", waiting, o.stage, o.handler.QueueCapacity, failure),
+		)
 	}
 }
 
@@ -241,7 +244,9 @@ func (o *outbox) drop(ctx context.Context, keep int) error {
 		return err
 	}
 	if first {
-		o.publisher.log.Warn("queue_overflow_policy is DROP: letters are stored but not published while their destination fails", "stage", o.stage)
+		o.publisher.log.Warn(
+			"queue_overflow_policy is DROP: letters are stored but not published while their destination fails",
+			"stage", o.stage)
 	}
 	o.settle(dropped, Everywhere)
 	return nil
@@ -259,7 +264,9 @@ func (o *outbox) awaitAtMost(ctx context.Context, room int) error {
 		if fits || err != nil {
 			return err
 		}
-		if err := o.publisher.watch.Retry(ctx, "drop dead letters", func(ctx context.Context) error { return o.drop(ctx, room) }); err != nil {
+		if err := o.publisher.watch.Retry(
+			ctx, "drop dead letters", func(ctx context.Context) error { return o.drop(ctx, room) },
+		); err != nil {
 			return err
 		}
 	}

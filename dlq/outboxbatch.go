@@ -62,7 +62,13 @@ func pack(letters []*Letter, unsent [row.Stages]Destinations) (batches []*Outbox
 		size := l.publishedSize()
 		isFull := batch != nil && (batch.Letters == outboxBatchLetters || batch.bytes+size > outboxBatchBytes)
 		if batch == nil || batch.Partition != l.Partition || isFull {
-			batch = &OutboxBatch{Number: 1 + rand.Int64N(math.MaxInt64), Stage: l.Stage, Partition: l.Partition, Unsent: unsent[l.Stage], FirstID: l.ID}
+			batch = &OutboxBatch{
+				Number:    1 + rand.Int64N(math.MaxInt64),
+				Stage:     l.Stage,
+				Partition: l.Partition,
+				Unsent:    unsent[l.Stage],
+				FirstID:   l.ID,
+			}
 			open[l.Stage] = batch
 			batches = append(batches, batch)
 		}
@@ -72,7 +78,14 @@ func pack(letters []*Letter, unsent [row.Stages]Destinations) (batches []*Outbox
 		batch.bytes += size
 		l.OutboxBatch = batch.Number
 		refs = append(refs, OutboxRef{
-			ID: l.ID, Batch: batch.Number, Stage: l.Stage, Partition: l.Partition, Offset: l.Offset, Size: size, Unsent: batch.Unsent, letter: l.detached(),
+			ID:        l.ID,
+			Batch:     batch.Number,
+			Stage:     l.Stage,
+			Partition: l.Partition,
+			Offset:    l.Offset,
+			Size:      size,
+			Unsent:    batch.Unsent,
+			letter:    l.detached(),
 		})
 	}
 	return batches, refs

@@ -33,7 +33,8 @@ func TestAPageHoldsWholeBatchesAndEachBatchSpansItsLetters(t *testing.T) {
 		}
 		for _, l := range letters {
 			p := left[l.OutboxBatch]
-			if (p == nil) != (l.Stage == row.Transform) || p != nil && (p.Stage != l.Stage || p.Partition != l.Partition || l.ID < p.FirstID || l.ID > p.LastID) {
+			if (p == nil) != (l.Stage == row.Transform) ||
+				p != nil && (p.Stage != l.Stage || p.Partition != l.Partition || l.ID < p.FirstID || l.ID > p.LastID) {
 				t.Fatalf("letter %s of %s is in the batch %+v", l.ID, l.Stage, p)
 			}
 		}

@@ -49,9 +49,24 @@ type Entry struct {
 func (q *Queue) entry(l *Letter) Entry {
 	preview, _ := l.Original.data(previewChars, nil)
 	return Entry{
-		ID: l.ID, Status: l.Status, Attempts: l.Attempts, Stage: l.Stage, Plugin: l.Plugin, Table: l.TablePath, Code: l.Code, Field: l.Fields,
-		Message: l.Message, Cause: l.Cause(), Occurred: l.Occurred.UTC(), Topic: l.Partition.Topic, Partition: l.Partition.Number,
-		Offset: l.Offset, Index: l.Index, Preview: preview, letter: l, dataChars: q.job.Letters.Handlers[l.Stage].OriginalDataMaxLength,
+		ID:        l.ID,
+		Status:    l.Status,
+		Attempts:  l.Attempts,
+		Stage:     l.Stage,
+		Plugin:    l.Plugin,
+		Table:     l.TablePath,
+		Code:      l.Code,
+		Field:     l.Fields,
+		Message:   l.Message,
+		Cause:     l.Cause(),
+		Occurred:  l.Occurred.UTC(),
+		Topic:     l.Partition.Topic,
+		Partition: l.Partition.Number,
+		Offset:    l.Offset,
+		Index:     l.Index,
+		Preview:   preview,
+		letter:    l,
+		dataChars: q.job.Letters.Handlers[l.Stage].OriginalDataMaxLength,
 	}
 }
 

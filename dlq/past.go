@@ -33,7 +33,9 @@ type Past struct {
 }
 
 // ReadPast is for a transaction that holds the partition.
-func (x *KeyIndex) ReadPast(ctx context.Context, q db.Querier, partition kafka.Partition, first, last int64) (*Past, error) {
+func (x *KeyIndex) ReadPast(
+	ctx context.Context, q db.Querier, partition kafka.Partition, first, last int64,
+) (*Past, error) {
 	p := &Past{owner: x.owner}
 	var err error
 	span := Span{Partition: partition, First: first, Last: last}

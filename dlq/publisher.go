@@ -156,7 +156,9 @@ func (p *Publisher) ForgetRolledBack(ctx context.Context, q db.Querier) error {
 	return p.store.DeleteRolledBack(ctx, q)
 }
 
-func (p *Publisher) storeAs(ctx context.Context, tx *db.Tx, rejectedRows []RejectedRow, as Status) ([]OutboxRef, error) {
+func (p *Publisher) storeAs(
+	ctx context.Context, tx *db.Tx, rejectedRows []RejectedRow, as Status,
+) ([]OutboxRef, error) {
 	var unsent [row.Stages]Destinations
 	for stage, box := range p.outboxes {
 		unsent[stage] = box.destinations()
@@ -251,7 +253,9 @@ func (p *Publisher) Holds() map[kafka.Partition]int64 {
 }
 
 // StoredHolds is Holds for a job that is not running.
-func StoredHolds(ctx context.Context, q db.Querier, store OutboxStore, partitions []kafka.Partition) (map[kafka.Partition]int64, error) {
+func StoredHolds(
+	ctx context.Context, q db.Querier, store OutboxStore, partitions []kafka.Partition,
+) (map[kafka.Partition]int64, error) {
 	refs, err := store.Unsent(ctx, q, partitions)
 	holds := map[kafka.Partition]int64{}
 	addHolds(holds, refs)

@@ -72,7 +72,8 @@ func (a *Operation) sweep(ctx context.Context, change func(context.Context, *db.
 				if err != nil {
 					return err
 				}
-				changed = slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return !slices.Contains(a.Walk.Filter.Statuses, now[id].Status) })
+				changed = slices.DeleteFunc(slices.Clone(ids),
+					func(id string) bool { return !slices.Contains(a.Walk.Filter.Statuses, now[id].Status) })
 				if len(changed) == 0 {
 					return nil
 				}

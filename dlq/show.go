@@ -128,7 +128,10 @@ func (q *Queue) Show(ctx context.Context, id string) (*Detail, error) {
 		l := letters[0]
 		l.Brief = false
 		hint := l.hint(l.ValueLength()) + q.replayCaveat()
-		detail = &Detail{Entry: q.entry(l), More: More{Rows: l.SourceRows, Stacktrace: l.Stacktrace, Hint: hint, Headers: []Header{}}}
+		detail = &Detail{
+			Entry: q.entry(l),
+			More:  More{Rows: l.SourceRows, Stacktrace: l.Stacktrace, Hint: hint, Headers: []Header{}},
+		}
 		if l.RetryAt > 0 {
 			detail.RetryAt = time.UnixMilli(l.RetryAt).UTC()
 		}
@@ -204,7 +207,8 @@ func (d *Detail) readHistory(ctx context.Context, pool *db.Pool, store Store) er
 		})
 	}
 	if l.Status == Replayed && d.History[len(d.History)-1].Number < l.Attempts {
-		d.History = append(d.History, Attempt{Number: l.Attempts, At: time.UnixMilli(l.SettledAt).UTC(), Outcome: string(Replayed), action: l.ActionID})
+		d.History = append(d.History,
+			Attempt{Number: l.Attempts, At: time.UnixMilli(l.SettledAt).UTC(), Outcome: string(Replayed), action: l.ActionID})
 	}
 	actions, err := store.ActionsByID(ctx, pool, actionIDs...)
 	if err != nil {
@@ -244,7 +248,8 @@ func supersededReason(action string) string {
 	case SupersededByRereading:
 		return "its row was read again after a reset, and was then written or got a new letter; only --force replays it"
 	case SupersededByKeyAlone:
-		return "an earlier version of Spillway superseded it by its key alone; a replay writes what newer rows have not overwritten"
+		return "an earlier version of Spillway superseded it by its key alone; " +
+			"a replay writes what newer rows have not overwritten"
 	default:
 		return "newer rows of its partition have overwritten all of it; only --force replays it"
 	}

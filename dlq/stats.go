@@ -69,7 +69,11 @@ type Group struct {
 
 // Stats groups a selection by status, table and cause.
 func (q *Queue) Stats(ctx context.Context, f Filter) (*Stats, error) {
-	stats := &Stats{Statuses: map[Status]int64{Pending: 0, Replayed: 0, Ignored: 0, Superseded: 0}, Tables: []TableCount{}, Causes: []Cause{}}
+	stats := &Stats{
+		Statuses: map[Status]int64{Pending: 0, Replayed: 0, Ignored: 0, Superseded: 0},
+		Tables:   []TableCount{},
+		Causes:   []Cause{},
+	}
 	var groups []Group
 	err := q.read(ctx, func(pool *db.Pool, store Store) (err error) {
 		groups, err = store.Groups(ctx, pool, f, true)
@@ -97,13 +101,23 @@ func (q *Queue) Stats(ctx context.Context, f Filter) (*Stats, error) {
 	}
 	for _, g := range causes {
 		stats.Causes = append(stats.Causes, Cause{
-			ID: g.Cause, Stage: g.Example.Stage.String(), Code: g.Example.Code, Table: g.Example.TablePath, Field: g.Example.Fields, Count: g.Count,
-			FirstSeen: time.UnixMilli(g.FirstStored).UTC(), LastSeen: time.UnixMilli(g.LastFailed).UTC(),
-			ExampleID: g.ExampleID, Example: g.Example.Message, Hint: g.Example.hint(g.Longest) + q.replayCaveat(),
+			ID:        g.Cause,
+			Stage:     g.Example.Stage.String(),
+			Code:      g.Example.Code,
+			Table:     g.Example.TablePath,
+			Field:     g.Example.Fields,
+			Count:     g.Count,
+			FirstSeen: time.UnixMilli(g.FirstStored).UTC(),
+			LastSeen:  time.UnixMilli(g.LastFailed).UTC(),
+			ExampleID: g.ExampleID,
+			Example:   g.Example.Message,
+			Hint:      g.Example.hint(g.Longest) + q.replayCaveat(),
 		})
 	}
-	slices.SortFunc(stats.Tables, func(a, b TableCount) int { return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Table, b.Table)) })
-	slices.SortFunc(stats.Causes, func(a, b Cause) int { return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.ID, b.ID)) })
+	slices.SortFunc(stats.Tables,
+		func(a, b TableCount) int { return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Table, b.Table)) })
+	slices.SortFunc(stats.Causes,
+		func(a, b Cause) int { return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.ID, b.ID)) })
 	if len(stats.Causes) > maxCauses {
 		stats.MoreCauses = len(stats.Causes) - maxCauses
 		stats.Causes = stats.Causes[:maxCauses]

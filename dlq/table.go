@@ -54,7 +54,8 @@ func (t *errorTable) create(ctx context.Context, pool *db.Pool) error {
 	if exists, err := CheckErrorTable(ctx, pool, t.name, t.renamed); exists || err != nil {
 		return err
 	}
-	return pool.WithSchemaLock(ctx, func(conn *db.Tx) error { return db.CreateMissing(ctx, conn, ErrorTableDef(t.name, t.renamed)) })
+	return pool.WithSchemaLock(ctx,
+		func(conn *db.Tx) error { return db.CreateMissing(ctx, conn, ErrorTableDef(t.name, t.renamed)) })
 }
 
 func (t *errorTable) describe(ctx context.Context, q db.Querier) (*tableLayout, error) {
@@ -80,25 +81,36 @@ func (t *errorTable) layoutOf(table *db.Table) (*tableLayout, error) {
 		return layout, nil
 	}
 	for _, c := range columns {
-		if name, renamed := t.renamed[c.name]; renamed && !slices.ContainsFunc(table.Columns, func(own db.Column) bool { return strings.EqualFold(own.Name, name) }) {
-			return nil, retry.Permanent(fmt.Errorf("error table %s has no column %s, which column_names gives for %s", t.name, name, c.name))
+		if name, renamed := t.renamed[c.name]; renamed &&
+			!slices.ContainsFunc(table.Columns, func(own db.Column) bool { return strings.EqualFold(own.Name, name) }) {
+			return nil, retry.Permanent(
+				fmt.Errorf("error table %s has no column %s, which column_names gives for %s", t.name, name, c.name),
+			)
 		}
 	}
 	layout := &tableLayout{table: table, noLoad: table.NoLoad, noRollback: table.NoRollback != ""}
 	for i := range table.Columns {
 		target := &table.Columns[i]
-		source := slices.IndexFunc(columns, func(c column) bool { return strings.EqualFold(t.renamed.Of(c.name), target.Name) })
+		source := slices.IndexFunc(columns,
+			func(c column) bool { return strings.EqualFold(t.renamed.Of(c.name), target.Name) })
 		switch {
 		case source >= 0 && !target.Generated && !target.Identity:
 			layout.names = append(layout.names, target.Name)
 			layout.sources = append(layout.sources, columns[source])
 			layout.targets = append(layout.targets, target)
 		case target.Default == db.NoDefault && !target.Generated && table.Triggers == db.NoTriggers:
-			return nil, retry.Permanent(fmt.Errorf("error table %s: column %s is NOT NULL with no default, and letters have no such column", t.name, target.Name))
+			return nil, retry.Permanent(
+				fmt.Errorf("error table %s: column %s is NOT NULL with no default, and letters have no such column", t.name,
+					target.Name),
+			)
 		}
 	}
 	if !slices.ContainsFunc(layout.sources, func(c column) bool { return c.name == "error_message" }) {
-		return nil, retry.Permanent(fmt.Errorf("%s is not an error table: it has no column error_message; name a table that does not exist to have one made", t.name))
+		return nil, retry.Permanent(
+			fmt.Errorf(
+				"%s is not an error table: it has no column error_message; name a table that does not exist to have one made",
+				t.name),
+		)
 	}
 	t.layout.Store(layout)
 	return layout, nil
@@ -111,7 +123,8 @@ func (t *errorTable) write(ctx context.Context, q *db.Tx, letters []*Letter) err
 		return nil
 	}
 	if rowErr := q.Dialect().RowError(err); rowErr != nil { // the server's words may quote the letter
-		return fmt.Errorf("error table %s refuses a letter: %s (error %s) %s", t.name, rowErr.Code, rowErr.Native, strings.Join(rowErr.Columns, ", "))
+		return fmt.Errorf("error table %s refuses a letter: %s (error %s) %s", t.name, rowErr.Code, rowErr.Native,
+			strings.Join(rowErr.Columns, ", "))
 	}
 	return fmt.Errorf("error table %s: %w", t.name, err)
 }

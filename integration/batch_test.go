@@ -37,7 +37,8 @@ func TestMessagesThatAreNotOneRow(t *testing.T) {
 		s.ProduceRecords(&kgo.Record{Key: []byte("a tombstone")})
 		s.Run("run").Expect(0)
 		expectRows(t, s, "1", "2", "3", "4", "5")
-		letters := expectLetters(t, s, "0 SOURCE MALFORMED", "1 SOURCE MALFORMED", "2 SOURCE MALFORMED", "7 SINK BAD_VALUE id", "9 SOURCE MALFORMED")
+		letters := expectLetters(t, s, "0 SOURCE MALFORMED", "1 SOURCE MALFORMED", "2 SOURCE MALFORMED",
+			"7 SINK BAD_VALUE id", "9 SOURCE MALFORMED")
 		e2e.Equal(t, "the place of the bad row in its array", letters[3].Index, 1)
 		e2e.Equal(t, "the ledger", s.Status().Ledger, e2e.Ledger{Consumed: 14, Written: 5, Filtered: 4, Rejected: 5})
 	})
@@ -78,7 +79,8 @@ func TestADeclaredSchemaFeedsAQuery(t *testing.T) {
 		s.Run("run").Expect(0)
 		expectRows(t, s, "7000|Chur", "8001|Zürich")
 		letters := expectLetters(t, s, "1 SOURCE BAD_VALUE zip", "2 TRANSFORM RULE_ERROR place", "3 SINK DUPLICATE_KEY")
-		e2e.EqualList(t, "the plugins", []string{letters[0].PluginName, letters[1].PluginName, letters[2].PluginName}, "Kafka", "DataValidator", "Jdbc")
+		e2e.EqualList(t, "the plugins", []string{letters[0].PluginName, letters[1].PluginName, letters[2].PluginName},
+			"Kafka", "DataValidator", "Jdbc")
 	})
 }
 

@@ -26,7 +26,8 @@ func TestThreeMembersSpendOneBudget(t *testing.T) {
 		s.WriteJob(e2e.Job{Streaming: true, Env: "error_handler { max_error_records = 10 }"})
 		members := []*e2e.Process{s.StartMember(), s.StartMember(), s.StartMember()}
 		e2e.Eventually(t, "each member to own partitions", func() bool {
-			return s.Count("spillway_positions") == 6 && len(s.Rows("SELECT DISTINCT owner FROM spillway_positions WHERE owner <> ''")) == 3
+			return s.Count("spillway_positions") == 6 &&
+				len(s.Rows("SELECT DISTINCT owner FROM spillway_positions WHERE owner <> ''")) == 3
 		})
 		s.Produce(series(3000, func(id int) bool { return id%5 == 4 })...)
 		for _, member := range members {

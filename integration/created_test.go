@@ -16,7 +16,8 @@ func TestACreatedTableKeepsEveryKeyAndMoment(t *testing.T) {
 			Source: "schema { fields { k = string, at = timestamp_tz } }",
 			Sink:   "table = t, primary_keys = [k]",
 		})
-		s.Produce(`{"k":"a","at":"1961-04-12T06:07:00Z"}`, `{"k":"a ","at":"2024-01-01 08:00:00"}`, `{"k":"A","at":"2045-06-01T12:00:00Z"}`)
+		s.Produce(`{"k":"a","at":"1961-04-12T06:07:00Z"}`, `{"k":"a ","at":"2024-01-01 08:00:00"}`,
+			`{"k":"A","at":"2045-06-01T12:00:00Z"}`)
 		s.Run("run").Expect(0)
 		query := "SELECT k, DATE_FORMAT(at, '%Y-%m-%d %H:%i') FROM t ORDER BY at"
 		if o.SQL.IsPostgres() {
@@ -30,7 +31,9 @@ func TestACreatedTableWithNoIndexKeepsEveryKey(t *testing.T) {
 	t.Parallel()
 	e2e.On(t, testenv.MySQLFamily(t), func(t *testing.T, o e2e.Options) {
 		s := sandbox(t, o)
-		s.WriteJob(e2e.Job{Source: "schema { fields { k = string } }", Sink: "table = t, primary_keys = [k], create_index = false"})
+		s.WriteJob(
+			e2e.Job{Source: "schema { fields { k = string } }", Sink: "table = t, primary_keys = [k], create_index = false"},
+		)
 		s.Produce(`{"k":"a"}`, `{"k":"a "}`, `{"k":"A"}`, `{"k":"a"}`)
 		s.Run("run").Expect(0)
 		expectRows(t, s, "A", "a", "a ")

@@ -25,7 +25,8 @@ func TestDDLPrintsExactlyWhatARunCreates(t *testing.T) {
 				query = "SELECT sql FROM sqlite_master WHERE tbl_name = '" + table + "' ORDER BY name"
 			}
 			if o.SQL.IsPostgres() {
-				query = "SELECT column_name, data_type, is_nullable FROM information_schema.columns WHERE table_name = '" + table + "' ORDER BY 1"
+				query = "SELECT column_name, data_type, is_nullable FROM information_schema.columns WHERE " +
+					"table_name = '" + table + "' ORDER BY 1"
 			}
 			e2e.EqualList(t, table, byHand.Rows(query), s.Rows(query)...)
 		}

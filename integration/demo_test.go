@@ -24,14 +24,22 @@ func startDemo(t *testing.T, flags ...string) *e2e.Process {
 			t.Errorf("the demo has left %v (%v)", left, err)
 		}
 	})
-	return e2e.Start(t, e2e.Command{Args: append([]string{"demo", "--orders", fmt.Sprint(demoOrders)}, flags...), Dir: folder, Env: []string{"TMPDIR=" + folder}})
+	return e2e.Start(
+		t,
+		e2e.Command{
+			Args: append([]string{"demo", "--orders", fmt.Sprint(demoOrders)}, flags...),
+			Dir:  folder,
+			Env:  []string{"TMPDIR=" + folder},
+		},
+	)
 }
 
 func TestDemoEndsWithTheLedgerAndWhatToTry(t *testing.T) {
 	t.Parallel()
 	result := startDemo(t).Wait().Expect(0)
 	e2e.Contains(t, "the progress", result.Stderr, "100%")
-	e2e.Contains(t, "the summary", result.Stdout, "2,000 consumed = ", "MALFORMED", "RULE_ERROR", "DUPLICATE_KEY", "demo --keep", "init --help")
+	e2e.Contains(t, "the summary", result.Stdout, "2,000 consumed = ", "MALFORMED", "RULE_ERROR", "DUPLICATE_KEY",
+		"demo --keep", "init --help")
 }
 
 func TestDemoInJSONAccountsForEveryOrder(t *testing.T) {
@@ -79,7 +87,8 @@ func TestAKeptDemoServesOtherCommandsAndClients(t *testing.T) {
 		e2e.Equal(t, "letters", len(broker.ReadLetters("orders.dlq")), status.Rejected)
 
 		broker.Send(&kgo.Record{Topic: "orders", Value: []byte(`{"id": 1, "quantity": 0}`)})
-		e2e.Eventually(t, "a letter for our own order", func() bool { return len(broker.ReadLetters("orders.dlq")) == status.Rejected+1 })
+		e2e.Eventually(t, "a letter for our own order",
+			func() bool { return len(broker.ReadLetters("orders.dlq")) == status.Rejected+1 })
 		e2e.Equal(t, "letters in the table", db.Count("orders_error"), status.Rejected+1)
 	})
 	demo.Stop(syscall.SIGINT).Expect(0)

@@ -56,7 +56,8 @@ func TestAFailingErrorFileHoldsTheOffset(t *testing.T) {
 	must(t, os.Remove(path))
 	must(t, os.Mkdir(path, 0o700))
 	s.Produce(ids(1, -1, 2)...)
-	e2e.Eventually(t, "the outage", func() bool { return strings.Contains(member.Log(), "error file") && s.Count("t") == 2 })
+	e2e.Eventually(t, "the outage",
+		func() bool { return strings.Contains(member.Log(), "error file") && s.Count("t") == 2 })
 	awaitCommitted(t, s, 1)
 	must(t, os.Remove(path))
 	awaitCommitted(t, s, 3)
@@ -78,7 +79,8 @@ func TestColumnNamesInAnErrorTable(t *testing.T) {
 		expectAbsent(t, "the DDL", s.Run("ddl").Expect(0, "err_desc").Stdout, "error_message")
 		s.Run("run").Expect(0)
 		letter := s.Letters()[0]
-		e2e.EqualList(t, "the table that was made", s.Rows("SELECT letter, err_desc FROM errors"), letter.ID+"|"+letter.Message)
+		e2e.EqualList(t, "the table that was made", s.Rows("SELECT letter, err_desc FROM errors"),
+			letter.ID+"|"+letter.Message)
 
 		s.WriteJob(e2e.Job{Env: renamed + ", error_handler.sink.error_table = own"})
 		s.Run("check").Expect(1, "has no column job")

@@ -11,16 +11,29 @@ import (
 func TestATenColumnErrorTableIsUsedAsItIs(t *testing.T) {
 	t.Parallel()
 	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
-		s := sandbox(t, o, idTable, `CREATE TABLE legacy (error_stage VARCHAR(50), plugin_type VARCHAR(50), plugin_name VARCHAR(100),
+		s := sandbox(
+			t,
+			o,
+			idTable,
+			`CREATE TABLE legacy (error_stage VARCHAR(50), plugin_type VARCHAR(50), plugin_name VARCHAR(100),
 			source_table_path VARCHAR(255), job_id BIGINT, error_message TEXT, exception_class VARCHAR(255), stacktrace TEXT,
-			original_data TEXT, occur_time TIMESTAMP)`)
+			original_data TEXT, occur_time TIMESTAMP)`,
+		)
 		s.Produce(`{"id":"größer"}`, `{"id":8}`)
-		s.WriteJob(e2e.Job{Env: `job.id = 5, error_handler { original_data_max_length = 10, sink { error_table = "legacy" } }`})
+		s.WriteJob(
+			e2e.Job{Env: `job.id = 5, error_handler { original_data_max_length = 10, sink { error_table = "legacy" } }`},
+		)
 		s.Run("run").Expect(0)
 		expectRows(t, s, "8")
-		e2e.EqualList(t, "the error table",
-			s.Rows("SELECT error_stage, plugin_type, plugin_name, source_table_path, job_id, stacktrace, original_data, occur_time IS NULL FROM legacy"),
-			"SINK|SINK|Jdbc|"+s.Name+`|5|NULL|{"id":"grö|0`)
+		e2e.EqualList(
+			t,
+			"the error table",
+			s.Rows(
+				"SELECT error_stage, plugin_type, plugin_name, source_table_path, job_id, stacktrace, original_data, "+
+					"occur_time IS NULL FROM legacy",
+			),
+			"SINK|SINK|Jdbc|"+s.Name+`|5|NULL|{"id":"grö|0`,
+		)
 		// This names no columns, so it would fail if one had been added.
 		s.Exec("INSERT INTO legacy VALUES ('', '', '', '', 0, '', '', '', '', CURRENT_TIMESTAMP)")
 	})
@@ -45,7 +58,11 @@ func TestTwoJobsShareAnErrorTableOnAnotherServer(t *testing.T) {
 		for _, letter := range s.Letters() {
 			onTopic = append(onTopic, letter.ID)
 		}
-		e2e.EqualList(t, "the job's letters", remote.Rows("SELECT error_id FROM errors WHERE source_topic = ? ORDER BY source_offset", s.Name), onTopic...)
+		e2e.EqualList(
+			t,
+			"the job's letters",
+			remote.Rows("SELECT error_id FROM errors WHERE source_topic = ? ORDER BY source_offset", s.Name),
+			onTopic...)
 		e2e.Equal(t, "an error table beside the sink", slices.Contains(s.Tables(), "errors"), false)
 	}
 	e2e.EqualList(t, "letters by job", remote.Rows("SELECT COUNT(*) FROM errors GROUP BY job_id"), "2", "2")

@@ -34,7 +34,8 @@ func record(key, value string, headers ...string) *kgo.Record {
 func idKey(id int) string { return fmt.Sprintf(`{"id":%d}`, id) }
 
 func envelope(op, before, after string) string {
-	return fmt.Sprintf(`{"op":%q,"before":%s,"after":%s,"source":{"connector":"postgresql","table":"t"}}`, op, before, after)
+	return fmt.Sprintf(`{"op":%q,"before":%s,"after":%s,"source":{"connector":"postgresql","table":"t"}}`, op, before,
+		after)
 }
 
 func runOn(s *e2e.Sandbox, j e2e.Job, records ...*kgo.Record) {
@@ -45,13 +46,20 @@ func runOn(s *e2e.Sandbox, j e2e.Job, records ...*kgo.Record) {
 
 func TestADeleteGoesByItsKeyAndNotByMadeUpValues(t *testing.T) {
 	t.Parallel()
-	s := sandbox(t, e2e.Embedded(t), statusTable, "INSERT INTO t VALUES (1, 'open'), (2, 'open'), (3, 'open'), (4, 'open'), (11, 'open')")
-	runOn(s, e2e.Job{Source: events, Transform: `Sql { query = "select id, status from t where status = 'open' and id < 10 and 1 / qty > 0" }`},
+	s := sandbox(t, e2e.Embedded(t), statusTable,
+		"INSERT INTO t VALUES (1, 'open'), (2, 'open'), (3, 'open'), (4, 'open'), (11, 'open')")
+	runOn(
+		s,
+		e2e.Job{
+			Source:    events,
+			Transform: `Sql { query = "select id, status from t where status = 'open' and id < 10 and 1 / qty > 0" }`,
+		},
 		record(idKey(1), envelope("d", `{"id":1,"status":"","qty":0}`, "null")),
 		record(idKey(2), envelope("d", `{"id":2,"status":"new","qty":0}`, "null")), // the column's default
 		record(idKey(3), envelope("d", "null", "null")),
 		record(idKey(11), envelope("d", `{"id":11,"status":"","qty":0}`, "null")),
-		record("", envelope("d", "null", "null")))
+		record("", envelope("d", "null", "null")),
+	)
 	expectRows(t, s, "4|open", "11|open")
 	expectLetters(t, s, "4 SOURCE MALFORMED")
 }
@@ -59,7 +67,8 @@ func TestADeleteGoesByItsKeyAndNotByMadeUpValues(t *testing.T) {
 func TestAMadeUpValueIsNoKeyToDeleteBy(t *testing.T) {
 	t.Parallel()
 	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
-		s := sandbox(t, o, "CREATE TABLE t (code int PRIMARY KEY, id int, n int)", "INSERT INTO t VALUES (0, 9, 1), (5, 1, 1), (6, 2, 1), (7, 3, 1)")
+		s := sandbox(t, o, "CREATE TABLE t (code int PRIMARY KEY, id int, n int)",
+			"INSERT INTO t VALUES (0, 9, 1), (5, 1, 1), (6, 2, 1), (7, 3, 1)")
 		runOn(s, e2e.Job{Source: events},
 			record(idKey(1), envelope("d", `{"id":1,"code":0,"n":null}`, "null")),
 			record(idKey(2), envelope("d", `{"id":2,"code":7,"n":null}`, "null")), // the column's default
@@ -92,11 +101,13 @@ func TestAFilterOnWhatNeverChangesDeletesNothing(t *testing.T) {
 
 func TestAFilteredRowDeletesNoOtherRowWithItsValues(t *testing.T) {
 	t.Parallel()
-	s := sandbox(t, e2e.Embedded(t), "CREATE TABLE t (email varchar(9) PRIMARY KEY, id int, status varchar(9))", "INSERT INTO t VALUES ('a', 1, 'open')")
+	s := sandbox(t, e2e.Embedded(t), "CREATE TABLE t (email varchar(9) PRIMARY KEY, id int, status varchar(9))",
+		"INSERT INTO t VALUES ('a', 1, 'open')")
 	closed := func(id int) *kgo.Record {
 		return record(idKey(id), envelope("u", "null", fmt.Sprintf(`{"id":%d,"email":"a","status":"closed"}`, id)))
 	}
-	runOn(s, e2e.Job{Source: events, Transform: `Sql { query = "select * from t where status = 'open'" }`}, closed(2), closed(1))
+	runOn(s, e2e.Job{Source: events, Transform: `Sql { query = "select * from t where status = 'open'" }`}, closed(2),
+		closed(1))
 	expectRows(t, s, "a|1|open")
 	expectLetters(t, s, "1 SINK MISSING_KEY email")
 }
@@ -132,13 +143,15 @@ func TestLargeValuesFollowAChangeOfKey(t *testing.T) {
 		}
 		s := sandbox(t, o, "CREATE TABLE t (id int PRIMARY KEY, body text NOT NULL, b "+binary+", n int)")
 		lacking := func(op string, id int) string {
-			return envelope(op, "null", fmt.Sprintf(`{"id":%d,"body":%s,"b":"X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ==","n":%[1]d}`, id, unavailable))
+			return envelope(op, "null",
+				fmt.Sprintf(`{"id":%d,"body":%s,"b":"X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ==","n":%[1]d}`, id, unavailable))
 		}
 		whole := func(id int) *kgo.Record {
 			return record(idKey(id), envelope("c", "null", fmt.Sprintf(`{"id":%d,"body":"it's\\ é%[1]d","b":"AP8=","n":0}`, id)))
 		}
 		leaves := func(from, to int) *kgo.Record {
-			return record(idKey(from), envelope("d", fmt.Sprintf(`{"id":%d,"body":""}`, from), "null"), "__debezium.newkey", idKey(to))
+			return record(idKey(from), envelope("d", fmt.Sprintf(`{"id":%d,"body":""}`, from), "null"), "__debezium.newkey",
+				idKey(to))
 		}
 		arrives := func(from, to int) *kgo.Record {
 			return record(idKey(to), lacking("c", to), "__debezium.oldkey", idKey(from))
@@ -153,7 +166,8 @@ func TestLargeValuesFollowAChangeOfKey(t *testing.T) {
 		}
 		s.WriteJob(e2e.Job{Source: events + ", debezium_binary_mode = bytes"})
 		// The old key is used again before the row arrives at its new one.
-		send(0, whole(1), whole(3), whole(5), leaves(1, 2), arrives(1, 2), leaves(3, 4), whole(3), record(idKey(9), lacking("u", 9)))
+		send(0, whole(1), whole(3), whole(5), leaves(1, 2), arrives(1, 2), leaves(3, 4), whole(3),
+			record(idKey(9), lacking("u", 9)))
 		send(1, arrives(3, 4), arrives(5, 6))
 		send(0, leaves(5, 6))
 		expectLetters(t, s, "7 SINK BAD_VALUE body,b", "1 SINK BAD_VALUE body,b")
@@ -167,7 +181,8 @@ func TestLargeValuesFollowAChangeOfKey(t *testing.T) {
 func TestATableWithNoKeyChangesOneRowForEachEvent(t *testing.T) {
 	t.Parallel()
 	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
-		s := sandbox(t, o, "CREATE TABLE t (name varchar(9), n int, price decimal(6,2), share float, code char(4), j json, own int DEFAULT 7)")
+		s := sandbox(t, o,
+			"CREATE TABLE t (name varchar(9), n int, price decimal(6,2), share float, code char(4), j json, own int DEFAULT 7)")
 		image := func(name, n string) string {
 			return fmt.Sprintf(`{"name":%q,"n":%s,"price":1.50,"share":0.1,"code":"x  ","j":{"a": [1, 2]}}`, name, n)
 		}
@@ -183,7 +198,8 @@ func TestATableWithNoKeyChangesOneRowForEachEvent(t *testing.T) {
 			records = append(records, record("", envelope(e[0], e[1], e[2])))
 		}
 		runOn(s, e2e.Job{Source: events}, records...)
-		e2e.EqualList(t, "the rows", s.Rows("SELECT name, n, own FROM t ORDER BY COALESCE(n, 0)"), "a|NULL|7", "b|1|7", "A|5|7")
+		e2e.EqualList(t, "the rows", s.Rows("SELECT name, n, own FROM t ORDER BY COALESCE(n, 0)"), "a|NULL|7", "b|1|7",
+			"A|5|7")
 		expectLetters(t, s, "9 SINK MISSING_KEY", "10 SINK MISSING_KEY")
 	})
 }
@@ -200,8 +216,12 @@ func TestAFilterMovesRowsInAndOutOfATableWithNoKey(t *testing.T) {
 func TestARenamedSourceColumnLeavesTheOldOneAsItIs(t *testing.T) {
 	t.Parallel()
 	s := sandbox(t, e2e.Embedded(t), statusTable, "INSERT INTO t VALUES (1, 'open'), (2, 'open')")
-	runOn(s, e2e.Job{Source: "format = debezium_json, schema { fields { id = int, status = string } }"},
-		record("", envelope("u", "null", `{"id":1,"state":"open"}`)), record("", envelope("r", "null", `{"id":2,"state":"open"}`)))
+	runOn(
+		s,
+		e2e.Job{Source: "format = debezium_json, schema { fields { id = int, status = string } }"},
+		record("", envelope("u", "null", `{"id":1,"state":"open"}`)),
+		record("", envelope("r", "null", `{"id":2,"state":"open"}`)),
+	)
 	expectRows(t, s, "1|open", "2|open")
 }
 
@@ -210,7 +230,8 @@ func TestNamesakeTablesDoNotOverwriteEachOther(t *testing.T) {
 	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
 		s := sandbox(t, o, statusTable)
 		from := func(schema string) *kgo.Record {
-			return record("", fmt.Sprintf(`{"op":"c","after":{"id":1,"status":%q},"source":{"db":"shop","schema":%[1]q,"table":"t"}}`, schema))
+			return record("",
+				fmt.Sprintf(`{"op":"c","after":{"id":1,"status":%q},"source":{"db":"shop","schema":%[1]q,"table":"t"}}`, schema))
 		}
 		j := e2e.Job{Source: events, Sink: `table = "${table_name}"`}
 		runOn(s, j, from("public"), from("billing"))
@@ -271,15 +292,22 @@ func TestKeysThatOneEventSwaps(t *testing.T) {
 
 func TestSwappedKeysUnderAFilter(t *testing.T) {
 	t.Parallel()
-	s := sandbox(t, e2e.Embedded(t), statusTable, "INSERT INTO t VALUES (1, 'one'), (2, 'two'), (4, 'four'), (5, 'five'), (6, 'six')")
+	s := sandbox(t, e2e.Embedded(t), statusTable,
+		"INSERT INTO t VALUES (1, 'one'), (2, 'two'), (4, 'four'), (5, 'five'), (6, 'six')")
 	swap := func(data, old string) *kgo.Record {
 		return record("", `{"type":"UPDATE","table":"t","pkNames":["id"],"data":`+data+`,"old":`+old+`}`)
 	}
-	runOn(s, e2e.Job{Source: "format = canal_json, schema = auto", Transform: `Sql { query = "select * from t where status <> 'gone'" }`},
+	runOn(
+		s,
+		e2e.Job{
+			Source:    "format = canal_json, schema = auto",
+			Transform: `Sql { query = "select * from t where status <> 'gone'" }`,
+		},
 		// The first row leaves the filter, the first never passed it, and the second leaves it.
 		swap(`[{"id":"2","status":"gone"},{"id":"1","status":"two"}]`, `[{"id":"1","status":"one"},{"id":"2"}]`),
 		swap(`[{"id":"4","status":"gone"},{"id":"3","status":"four"}]`, `[{"id":"3"},{"id":"4"}]`),
-		swap(`[{"id":"6","status":"five"},{"id":"5","status":"gone"}]`, `[{"id":"5"},{"id":"6","status":"six"}]`))
+		swap(`[{"id":"6","status":"five"},{"id":"5","status":"gone"}]`, `[{"id":"5"},{"id":"6","status":"six"}]`),
+	)
 	expectRows(t, s, "1|two", "3|four", "6|five")
 	expectLetters(t, s)
 }
@@ -307,7 +335,8 @@ func TestARedeliveredEventMakesNoLetter(t *testing.T) {
 		var records []*kgo.Record
 		for i, after := range []string{`{"id":1,"status":"a"}`, `{"id":1,"status":"b"}`, `{"id":2,"status":"a"}`} {
 			source := fmt.Sprintf(`{"connector":"mysql","table":"t","file":"log.000001","pos":%d,"ts_ms":1000}`, 10+i)
-			records = append(records, record("", fmt.Sprintf(`{"op":"c","after":%s,"source":%s,"ts_ms":%d}`, after, source, sentAt)))
+			records = append(records,
+				record("", fmt.Sprintf(`{"op":"c","after":%s,"source":%s,"ts_ms":%d}`, after, source, sentAt)))
 		}
 		runOn(s, e2e.Job{Source: events}, records...)
 	}
@@ -340,7 +369,8 @@ func TestATruncateThatIsReadLateKeepsARowWhoseKeyHasChanged(t *testing.T) {
 	}
 	send(2, 20, record(idKey(2), envelope("c", "null", `{"id":2,"status":"large"}`)))
 	send(2, 30, record(idKey(2), envelope("d", `{"id":2}`, "null"), "__debezium.newkey", idKey(3)))
-	send(1, 30, record(idKey(3), envelope("c", "null", `{"id":3,"status":`+unavailable+`}`), "__debezium.oldkey", idKey(2)))
+	send(1, 30,
+		record(idKey(3), envelope("c", "null", `{"id":3,"status":`+unavailable+`}`), "__debezium.oldkey", idKey(2)))
 	send(0, 10, record("", envelope("t", "null", "null")))
 	expectRows(t, s, "3|large")
 }
@@ -356,6 +386,7 @@ func TestAnExpressionOfAChangedValueAndAPlaceholderIsALetter(t *testing.T) {
 func TestADeleteWhoseVersionMayBeTheSourcesDefaultIsALetter(t *testing.T) {
 	t.Parallel()
 	s := sandbox(t, e2e.Embedded(t), "CREATE TABLE t (id int PRIMARY KEY, v int)", "INSERT INTO t VALUES (1, 5)")
-	runOn(s, e2e.Job{Source: events, Sink: "table = t, version_field = v"}, record(idKey(1), envelope("d", `{"id":1,"v":1}`, "null")))
+	runOn(s, e2e.Job{Source: events, Sink: "table = t, version_field = v"},
+		record(idKey(1), envelope("d", `{"id":1,"v":1}`, "null")))
 	expectLetters(t, s, "0 SINK BAD_VALUE v")
 }

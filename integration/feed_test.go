@@ -20,8 +20,11 @@ func TestAFedSpreadsheetKeepsTheOrderOfEachKey(t *testing.T) {
 	for i := range 3000 {
 		lines = append(lines, fmt.Sprintf("%d;%d,50\r", i%4, i))
 	}
-	s.WriteJob(e2e.Job{Source: `schema { fields { id = int, total = "decimal(10,2)" } }`, Sink: "table = t, primary_keys = [id]"})
-	s.Run("feed", inputFile(t, s, "in.csv", lines...), "--key", "id", "--decimal", "comma").Expect(0, "Sent 3,000 messages to "+s.Name)
+	s.WriteJob(
+		e2e.Job{Source: `schema { fields { id = int, total = "decimal(10,2)" } }`, Sink: "table = t, primary_keys = [id]"},
+	)
+	s.Run("feed", inputFile(t, s, "in.csv", lines...), "--key", "id", "--decimal", "comma").
+		Expect(0, "Sent 3,000 messages to "+s.Name)
 	partitions := map[string]int32{}
 	used := map[int32]bool{}
 	for _, record := range s.Read(s.Name) {
@@ -43,7 +46,10 @@ func TestFeedSaysHowFarItGot(t *testing.T) {
 	file := inputFile(t, s, "in.jsonl", `{"id":1.10}`, "{bad", `{"s":"`+strings.Repeat("x", 2000)+`"}`, `{"id":2}`)
 	s.Run("feed", file).Expect(2, "in.jsonl:3", "max.message.bytes", "Sent 0 messages")
 	s.Run("feed", inputFile(t, s, "ids.jsonl", ids(1)...), "--key", "di").Expect(2, "no message has a value for --key di")
-	piped := e2e.Command{Args: []string{"feed", s.JobFile, "-", "--json"}, Stdin: "{\"id\":1.10}\n{bad\n" + strings.Repeat("x", 2000) + "\n{}"}
+	piped := e2e.Command{
+		Args:  []string{"feed", s.JobFile, "-", "--json"},
+		Stdin: "{\"id\":1.10}\n{bad\n" + strings.Repeat("x", 2000) + "\n{}",
+	}
 	e2e.Start(t, piped).Wait().Expect(2, "standard input:3", `"sent":2`)
 	var values []string
 	for _, record := range s.Read(s.Name) {
@@ -62,14 +68,17 @@ func TestFeedReportsWhatTheBrokerRefuses(t *testing.T) {
 		response := request.ResponseKind().(*kmsg.ProduceResponse)
 		for _, topic := range request.(*kmsg.ProduceRequest).Topics {
 			response.Topics = append(response.Topics, kmsg.ProduceResponseTopic{
-				Topic: topic.Topic, TopicID: topic.TopicID, Partitions: []kmsg.ProduceResponseTopicPartition{{ErrorCode: kerr.TopicAuthorizationFailed.Code}},
+				Topic:      topic.Topic,
+				TopicID:    topic.TopicID,
+				Partitions: []kmsg.ProduceResponseTopicPartition{{ErrorCode: kerr.TopicAuthorizationFailed.Code}},
 			})
 		}
 		return response, nil, true
 	})
 	s := sandbox(t, e2e.Options{Kafka: cluster.ListenAddrs()[0], SQL: e2e.SQLite, NoRedis: true})
 	s.WriteJob(e2e.Job{})
-	s.Run("feed", inputFile(t, s, "in.jsonl", ids(1, 2)...)).Expect(1, "Sent 0 messages", "from line 1", "TOPIC_AUTHORIZATION_FAILED")
+	s.Run("feed", inputFile(t, s, "in.jsonl", ids(1, 2)...)).
+		Expect(1, "Sent 0 messages", "from line 1", "TOPIC_AUTHORIZATION_FAILED")
 }
 
 func TestFeedChoosesAndCreatesATopicOnlyWhenAsked(t *testing.T) {
@@ -90,7 +99,8 @@ func TestFeedChoosesAndCreatesATopicOnlyWhenAsked(t *testing.T) {
 func TestFilesForFramedTopics(t *testing.T) {
 	t.Parallel()
 	s := sandbox(t, e2e.Embedded(t), idTable)
-	_, registry := schemaRegistry(t, sr.Schema{Schema: `{"type":"object"}`, Type: sr.TypeJSON}, sr.Schema{Schema: idAvroSchema})
+	_, registry := schemaRegistry(t, sr.Schema{Schema: `{"type":"object"}`, Type: sr.TypeJSON},
+		sr.Schema{Schema: idAvroSchema})
 	file := inputFile(t, s, "in.jsonl", ids(1)...)
 	s.WriteJob(e2e.Job{Source: registry})
 	s.Run("try", file).Expect(0, "1 written")

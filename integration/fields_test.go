@@ -63,7 +63,8 @@ func TestAColumnThatMayNotBeAddedMakesALetter(t *testing.T) {
 	expectOneLetter := func(t *testing.T, s *e2e.Sandbox, sink, why string) {
 		t.Helper()
 		s.WriteJob(e2e.Job{Source: changeEvents, Sink: sink})
-		s.Produce(insertEvent(`"id":1,"amount":5,"city":null`), insertEvent(`"id":2,"amount":6,"city":"Oslo"`), insertEvent(`"id":3,"amount":7`))
+		s.Produce(insertEvent(`"id":1,"amount":5,"city":null`), insertEvent(`"id":2,"amount":6,"city":"Oslo"`),
+			insertEvent(`"id":3,"amount":7`))
 		s.Run("run").Expect(0)
 		expectRows(t, s, "1|5", "3|7")
 		expectLetters(t, s, "1 SINK UNKNOWN_FIELD city")
@@ -128,7 +129,9 @@ func TestDelimitedTextWithMoreFieldsThanDeclaredIsNotCut(t *testing.T) {
 	for _, format := range []string{"text", "csv"} {
 		run := func(policy string) *e2e.Sandbox {
 			s := sandbox(t, e2e.Embedded(t), "CREATE TABLE t (id int PRIMARY KEY, name text, city text)")
-			s.WriteJob(e2e.Job{Source: "format = " + format + ", schema.fields { id = int, name = string, city = string }" + policy})
+			s.WriteJob(
+				e2e.Job{Source: "format = " + format + ", schema.fields { id = int, name = string, city = string }" + policy},
+			)
 			s.Produce("1,Ada,Leeds", "2,Byron, Ada,Leeds")
 			s.Run("run").Expect(0)
 			return s
@@ -154,7 +157,8 @@ func TestInitWritesAJobThatKeepsWhatItsSampleLacked(t *testing.T) {
 		inSandbox(t, s, "check", s.JobFile).Expect(0, "no column for amount", "will add")
 		run()
 		// The column also takes fractions, so servers print its 7 with different numbers of zeros.
-		e2e.EqualList(t, "the rows", s.Rows("SELECT id, city, CASE amount WHEN 7 THEN 'seven' ELSE CAST(amount AS char) END FROM t ORDER BY 1"),
+		e2e.EqualList(t, "the rows",
+			s.Rows("SELECT id, city, CASE amount WHEN 7 THEN 'seven' ELSE CAST(amount AS char) END FROM t ORDER BY 1"),
 			"1|NULL|NULL", "2|Oslo|NULL", "3|NULL|seven")
 	})
 }

@@ -43,7 +43,8 @@ func TestEveryModeOfFlattenedDeletes(t *testing.T) {
 func TestAFlattenedRowThatLeavesAFilterIsDeleted(t *testing.T) {
 	t.Parallel()
 	s := sandbox(t, e2e.Embedded(t), statusTable, threeOpen)
-	runOn(s, e2e.Job{Source: "debezium_flattened = true", Transform: `Sql { query = "select * from t where status = 'open'" }`},
+	runOn(s,
+		e2e.Job{Source: "debezium_flattened = true", Transform: `Sql { query = "select * from t where status = 'open'" }`},
 		record(idKey(1), `{"id":1,"status":"closed"}`), record(idKey(2), "null"))
 	expectRows(t, s, "3|open")
 }
@@ -90,9 +91,15 @@ func TestTheMarkOfADeleteIsHeededWithNoOption(t *testing.T) {
 func TestAFlattenedTableWithNoKeyNeedsTheOperation(t *testing.T) {
 	t.Parallel()
 	s := sandbox(t, e2e.Embedded(t), "CREATE TABLE t (n int)")
-	runOn(s, e2e.Job{Source: "debezium_flattened = true"},
-		record("", `{"n":1,"__op":"c"}`), record("", `{"n":2}`, "__op", "c"), record("", `{"n":1,"__op":"d","__deleted":"true"}`),
-		record("", `{"n":3}`, "__op", "u"), record("", `{"n":4}`))
+	runOn(
+		s,
+		e2e.Job{Source: "debezium_flattened = true"},
+		record("", `{"n":1,"__op":"c"}`),
+		record("", `{"n":2}`, "__op", "c"),
+		record("", `{"n":1,"__op":"d","__deleted":"true"}`),
+		record("", `{"n":3}`, "__op", "u"),
+		record("", `{"n":4}`),
+	)
 	expectRows(t, s, "2|NULL")
 	expectLetters(t, s, "3 SINK MISSING_KEY", "4 SINK MISSING_KEY")
 }

@@ -55,10 +55,12 @@ func TestKeysBetweenCopiedTablesLoseAndRejectNoRow(t *testing.T) {
 		s := shop(t, o)
 		s.WriteJob(e2e.Job{Source: debeziumSource, Sink: copiedTables})
 		// The items' partition is read first, with those of order 1 deleted and inserted again.
-		produceTo(s, 0, item(3, 1, 1, 1), logged("items", 5, "d", `{"id":1}`), item(8, 1, 1, 1), item(9, 2, 2, 1), item(10, 3, 3, 9))
+		produceTo(s, 0, item(3, 1, 1, 1), logged("items", 5, "d", `{"id":1}`), item(8, 1, 1, 1), item(9, 2, 2, 1),
+			item(10, 3, 3, 9))
 		s.Run("run").Expect(0)
 		expectLetters(t, s, "4 SINK FOREIGN_KEY")
-		produceTo(s, 1, order(1, "r", 1), logged("orders", 2, "r", `{"id":2,"follows":4}`), order(6, "d", 1), order(7, "c", 1))
+		produceTo(s, 1, order(1, "r", 1), logged("orders", 2, "r", `{"id":2,"follows":4}`), order(6, "d", 1),
+			order(7, "c", 1))
 		s.Run("run").Expect(0)
 		s.Exec("INSERT INTO products VALUES (9)")
 		e2e.Equal(t, "replayed before its order", s.Act(0, "replay").Replayed, 1)
@@ -81,10 +83,14 @@ func TestPlainRowsAndEnforcedKeysAreStillChecked(t *testing.T) {
 		s.CreateTopic(plain, 1, nil)
 		job := s.JobText(e2e.Job{Sink: `table = "${table_name}"`, Source: fmt.Sprintf(
 			`tables_configs = [{ topic = %q, %s }, { topic = %q, schema { table = notes, fields { id = int, product = int } } }]`,
-			s.Name, debeziumSource, plain)})
+			s.Name,
+			debeziumSource,
+			plain,
+		)})
 		must(t, os.WriteFile(s.JobFile, []byte(strings.Replace(job, fmt.Sprintf("topic = %q\n", s.Name), "", 1)), 0o600))
 		s.Produce(item(1, 1, 1, 1))
-		s.Send(&kgo.Record{Topic: plain, Value: []byte(`{"id":1,"product":9}`)}, &kgo.Record{Topic: plain, Value: []byte(`{"id":2,"product":1}`)})
+		s.Send(&kgo.Record{Topic: plain, Value: []byte(`{"id":1,"product":9}`)},
+			&kgo.Record{Topic: plain, Value: []byte(`{"id":2,"product":1}`)})
 		s.Run("run").Expect(0)
 		expectShop(t, s, nil, "1|1")
 		e2e.EqualList(t, "the notes", s.Rows("SELECT id FROM notes"), "2")
@@ -103,7 +109,11 @@ func TestTheTargetCascadesForMySQLInOnePartition(t *testing.T) {
 		s.WriteJob(e2e.Job{Source: debeziumSource, Sink: copiedTables})
 		half := func(event, header, key string) *kgo.Record {
 			own := regexp.MustCompile(`\{"id":\d+\}`).FindString(event)
-			return &kgo.Record{Key: []byte(own), Value: []byte(fromMySQL(event)[0]), Headers: []kgo.RecordHeader{{Key: header, Value: []byte(key)}}}
+			return &kgo.Record{
+				Key:     []byte(own),
+				Value:   []byte(fromMySQL(event)[0]),
+				Headers: []kgo.RecordHeader{{Key: header, Value: []byte(key)}},
+			}
 		}
 		s.Produce(fromMySQL(item(1, 1, 1, 1), item(1, 2, 2, 1), order(1, "r", 1), order(1, "r", 2),
 			order(2, "d", 1), order(3, "c", 1), item(4, 3, 1, 1))...)
@@ -144,10 +154,14 @@ func TestPostgresTurnsKeysOffOnlyWithLeaveAndWithItsTriggers(t *testing.T) {
 	s := shop(t, e2e.Options{SQL: testenv.PostgresServer(t)})
 	s.User = s.Name
 	s.Password = rand.Text()
-	s.Exec(fmt.Sprintf("CREATE USER %s PASSWORD '%s'", s.User, s.Password),
-		"GRANT CREATE ON SCHEMA public TO "+s.User, "GRANT ALL ON ALL TABLES IN SCHEMA public TO "+s.User,
-		"CREATE FUNCTION next_order() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.order_id = NEW.order_id + 1; RETURN NEW; END'",
-		"CREATE TRIGGER next_order BEFORE INSERT ON items FOR EACH ROW EXECUTE FUNCTION next_order()")
+	s.Exec(
+		fmt.Sprintf("CREATE USER %s PASSWORD '%s'", s.User, s.Password),
+		"GRANT CREATE ON SCHEMA public TO "+s.User,
+		"GRANT ALL ON ALL TABLES IN SCHEMA public TO "+s.User,
+		"CREATE FUNCTION next_order() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.order_id = NEW.order_id + 1; "+
+			"RETURN NEW; END'",
+		"CREATE TRIGGER next_order BEFORE INSERT ON items FOR EACH ROW EXECUTE FUNCTION next_order()",
+	)
 	t.Cleanup(func() {
 		_, err := s.DB.ExecContext(context.Background(), "DROP OWNED BY "+s.Name+"; DROP USER "+s.Name)
 		must(t, err)
@@ -166,9 +180,16 @@ func TestOnlyWhatTheSourceHasDeletedCascades(t *testing.T) {
 	t.Parallel()
 	e2e.OnServers(t, func(t *testing.T, o e2e.Options) {
 		s := shop(t, o)
-		s.WriteJob(e2e.Job{Source: debeziumSource, Sink: copiedTables, Transform: `Sql { query = "select * from t where follows is null" }`})
+		s.WriteJob(
+			e2e.Job{
+				Source:    debeziumSource,
+				Sink:      copiedTables,
+				Transform: `Sql { query = "select * from t where follows is null" }`,
+			},
+		)
 		leavesFilter := logged("orders", 6, "u", `{"id":1,"follows":2}`)
-		s.Produce(fromMySQL(order(1, "c", 1), order(2, "c", 2), item(3, 1, 1, 1), item(4, 2, 2, 9), order(5, "d", 2), leavesFilter)...)
+		s.Produce(
+			fromMySQL(order(1, "c", 1), order(2, "c", 2), item(3, 1, 1, 1), item(4, 2, 2, 9), order(5, "d", 2), leavesFilter)...)
 		s.Run("run").Expect(0)
 		s.Exec("INSERT INTO products VALUES (9)")
 		e2e.Equal(t, "the replay of an item whose order is gone", s.Act(3, "replay").Failing, 1)

@@ -59,7 +59,8 @@ func TestChangeEventsMirrorTheirTable(t *testing.T) {
 				s.Run("run").Expect(0)
 				expectRows(t, s, "9|a")
 				expectLetters(t, s, "2 SINK TOO_LONG")
-				e2e.Equal(t, "the ledger", s.Status().Ledger, e2e.Ledger{Consumed: len(messages), Written: len(messages) - 2, Filtered: 1, Rejected: 1})
+				e2e.Equal(t, "the ledger", s.Status().Ledger,
+					e2e.Ledger{Consumed: len(messages), Written: len(messages) - 2, Filtered: 1, Rejected: 1})
 			})
 		})
 	}
@@ -69,10 +70,14 @@ func TestDebeziumInAvroWithFramedTombstones(t *testing.T) {
 	t.Parallel()
 	e2e.OnServers(t, func(t *testing.T, options e2e.Options) {
 		s := sandbox(t, options, "CREATE TABLE t (id bigint PRIMARY KEY, day date)")
-		_, registry := schemaRegistry(t, sr.Schema{Schema: idAvroSchema}, sr.Schema{Schema: `{"type":"record","name":"Envelope","fields":[
+		_, registry := schemaRegistry(
+			t,
+			sr.Schema{Schema: idAvroSchema},
+			sr.Schema{Schema: `{"type":"record","name":"Envelope","fields":[
 			{"name":"after","type":{"type":"record","name":"Value","fields":[
 				{"name":"id","type":"long"},{"name":"day","type":{"type":"int","connect.name":"io.debezium.time.Date"}}]}},
-			{"name":"op","type":"string"}]}`})
+			{"name":"op","type":"string"}]}`},
+		)
 		s.Produce(framedWith(2, "\x02\x00\x02c"), framedWith(2, "\x04\x00\x02c"), framedWith(2, "\x04\x02\x02u"))
 		s.ProduceRecords(&kgo.Record{Key: []byte(framedWith(1, "\x02"))})
 		s.WriteJob(e2e.Job{Source: "format = debezium_avro, " + registry, Sink: upsertByID + ", delete_on_tombstone = true"})
@@ -86,10 +91,12 @@ func TestRowKindExtractorKeepsEveryChange(t *testing.T) {
 	t.Parallel()
 	s := sandbox(t, e2e.Embedded(t), "CREATE TABLE t (at int, row_kind text, qty int)")
 	s.WriteJob(e2e.Job{
-		Source:    "schema = auto, format = debezium_json",
-		Transform: "FilterRowKind { exclude_kinds = [UPDATE_AFTER] }\nRowKindExtractor {}\nMetadata { metadata_fields { Offset = at } }",
+		Source: "schema = auto, format = debezium_json",
+		Transform: "FilterRowKind { exclude_kinds = [UPDATE_AFTER] }\nRowKindExtractor {}\nMetadata { metadata_fields { " +
+			"Offset = at } }",
 	})
-	s.Produce(`{"op":"c","after":{"qty":1}}`, `{"op":"u","before":{"qty":1},"after":{"qty":2}}`, `{"op":"d","before":{"qty":2}}`)
+	s.Produce(`{"op":"c","after":{"qty":1}}`, `{"op":"u","before":{"qty":1},"after":{"qty":2}}`,
+		`{"op":"d","before":{"qty":2}}`)
 	s.Run("run").Expect(0)
 	expectRows(t, s, "0|+I|1", "1|-U|1", "2|-D|2")
 }
@@ -98,8 +105,9 @@ func TestTableFilterGoesByAChangeEventsTable(t *testing.T) {
 	t.Parallel()
 	s := sandbox(t, e2e.Embedded(t), "CREATE TABLE t (db text, name text)")
 	s.WriteJob(e2e.Job{
-		Source:    "schema = auto, format = maxwell_json",
-		Transform: "TableFilter { database_pattern = shop, table_pattern = \"orders.*\" }\nMetadata { metadata_fields { Database = db, Table = name } }",
+		Source: "schema = auto, format = maxwell_json",
+		Transform: "TableFilter { database_pattern = shop, table_pattern = \"orders.*\" }\nMetadata { metadata_fields { " +
+			"Database = db, Table = name } }",
 	})
 	for _, table := range [][2]string{{"shop", "orders_1"}, {"shop", "users"}, {"test", "orders_1"}} {
 		s.Produce(fmt.Sprintf(`{"database":%q,"table":%q,"type":"insert","data":{}}`, table[0], table[1]))

@@ -62,7 +62,8 @@ func TestMessagesOfOtherLibrariesReachTheirColumns(t *testing.T) {
 	const avroColumns, avroRow = "price decimal(30,2), day char(10)", "-1234567890123456789012345.67|1969-12-31"
 	const protobufColumns, protobufRow = "big decimal(20,0), name varchar(9)", "18446744073709551615|naïve ☕"
 	avroKeys := `format = avro, avro_schema = """` + formatFixture(t, "order.avsc") + `"""`
-	protobufKeys := `format = protobuf, protobuf_message_name = Order, protobuf_schema = """` + formatFixture(t, "order.proto") + `"""`
+	protobufKeys := `format = protobuf, protobuf_message_name = Order, protobuf_schema = """` + formatFixture(t,
+		"order.proto") + `"""`
 	for name, c := range map[string]struct{ source, message, columns, want string }{
 		"bare avro":       {avroKeys, formatFixture(t, "full.avro.bin"), avroColumns, avroRow},
 		"single object":   {avroKeys, formatFixture(t, "single-object.avro.bin"), avroColumns, avroRow},

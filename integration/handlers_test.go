@@ -77,7 +77,8 @@ func TestAStageOverridesTheHandlerKeyByKey(t *testing.T) {
 	e2e.Equal(t, "the source's letter", source[0].Brief()+" "+orNull(source[0].OriginalData), `1 SOURCE MALFORMED {"i`)
 	e2e.Equal(t, "its exact bytes", string(source[0].Value), `{"id"`)
 	e2e.Contains(t, "its stack trace", orNull(source[0].Stacktrace), "MALFORMED")
-	e2e.Equal(t, "the transform's letter", transform[0].Brief()+" "+orNull(transform[0].OriginalData), "3 TRANSFORM RULE_ERROR id NULL")
+	e2e.Equal(t, "the transform's letter", transform[0].Brief()+" "+orNull(transform[0].OriginalData),
+		"3 TRANSFORM RULE_ERROR id NULL")
 	e2e.Equal(t, "its stack trace", orNull(transform[0].Stacktrace), "NULL")
 	const summary = "SELECT error_stage, original_data, stacktrace IS NOT NULL FROM "
 	e2e.EqualList(t, "the common table", s.Rows(summary+"errors ORDER BY 1"), `SOURCE|{"i|1`, "TRANSFORM|NULL|0")
@@ -106,7 +107,11 @@ func TestWithoutOriginalDataNoCopyIsKept(t *testing.T) {
 			}
 			records := make([]*kgo.Record, len(messages))
 			for i, message := range messages {
-				records[i] = &kgo.Record{Key: []byte(private), Value: []byte(message), Headers: []kgo.RecordHeader{{Key: "who", Value: []byte(private)}}}
+				records[i] = &kgo.Record{
+					Key:     []byte(private),
+					Value:   []byte(message),
+					Headers: []kgo.RecordHeader{{Key: "who", Value: []byte(private)}},
+				}
 			}
 			s.ProduceRecords(records...)
 			s.WriteJob(e2e.Job{

@@ -19,7 +19,20 @@ import (
 // initJob has init write the sandbox's job file, for the table t.
 func initJob(t *testing.T, s *e2e.Sandbox, flags ...string) e2e.Result {
 	t.Helper()
-	arguments := []string{"init", s.JobFile, "--brokers", s.Kafka, "--topic", s.Name, "--url", s.URL(), "--user", s.User, "--table", "t"}
+	arguments := []string{
+		"init",
+		s.JobFile,
+		"--brokers",
+		s.Kafka,
+		"--topic",
+		s.Name,
+		"--url",
+		s.URL(),
+		"--user",
+		s.User,
+		"--table",
+		"t",
+	}
 	return inSandbox(t, s, append(arguments, flags...)...)
 }
 
@@ -47,13 +60,19 @@ func TestInitProposesATableAndChangesNothing(t *testing.T) {
 		o.Partitions = 3
 		s := sandbox(t, o)
 		for id := range 40 {
-			s.Produce(fmt.Sprintf(`{"id":%d,"price":17.5,"paid":true,"at":"2050-03-02T08:00:00Z","day":"2026-03-02","code":"20260302","tags":["a"],"note":null}`, id))
+			s.Produce(
+				fmt.Sprintf(
+					`{"id":%d,"price":17.5,"paid":true,"at":"2050-03-02T08:00:00Z","day":"2026-03-02","code":"20260302","tags":["a"],"note":null}`,
+					id,
+				),
+			)
 		}
 		s.Produce(`{"id":"oops"}`, "{broken", `{"id":40,"price":3,"note":null}`)
 		initJob(t, s).Expect(0, "CREATE TABLE", "1 sampled rows cannot be decoded", "spillway check")
 		e2e.EqualList(t, "the tables after init", s.Tables())
-		e2e.Contains(t, "the job", jobText(t, s), `id = "bigint"  # 1 of 42 sampled values do not fit`, `price = "decimal(38,18)"`, `paid = "boolean"`,
-			`at = "timestamp`, `day = "date"`, `code = "string"`, `tags = "string"`, `# primary_keys = ["id"]`)
+		e2e.Contains(t, "the job", jobText(t, s), `id = "bigint"  # 1 of 42 sampled values do not fit`,
+			`price = "decimal(38,18)"`, `paid = "boolean"`, `at = "timestamp`, `day = "date"`, `code = "string"`,
+			`tags = "string"`, `# primary_keys = ["id"]`)
 
 		s.Produce(`{"id":41,"price":0.125}`)
 		checkAndRun(t, s)
@@ -69,7 +88,10 @@ func TestInitSaysWhereASampleDoesNotFitItsTable(t *testing.T) {
 	e2e.OnServers(t, func(t *testing.T, o e2e.Options) {
 		s := sandbox(t, o, "CREATE TABLE t (id int PRIMARY KEY, name varchar(3), city varchar(9) NOT NULL)")
 		s.Produce(`{"id":1,"NAME":"tea","city":"Oslo"}`, `{"id":2,"NAME":"coffee","city":"Oslo"}`, `{"id":3,"colour":"red"}`)
-		initJob(t, s).Expect(0, "1 of 3 sampled rows have a value that name", "no column for colour", "1 of 3 sampled rows have nothing for city")
+		initJob(
+			t, s,
+		).Expect(0, "1 of 3 sampled rows have a value that name", "no column for colour", "1 of 3 sampled rows have "+
+			"nothing for city")
 		checkAndRun(t, s)
 		expectRows(t, s, "1|tea|Oslo")
 		e2e.Equal(t, "letters", len(s.Letters()), 2)
@@ -89,9 +111,14 @@ func TestInitSuggestsOnlyAKeyThatMessagesHave(t *testing.T) {
 func TestInitSamplesBothEndsAndTellsWhatItCannotKnow(t *testing.T) {
 	t.Parallel()
 	s := sandbox(t, e2e.Options{SQL: testenv.PostgresServer(t)})
-	s.Produce(slices.Concat([]string{`{"id":0,"old":1,"xmin":1}`}, series(50, func(int) bool { return false }), []string{`{"id":0,"new":1}`})...)
+	s.Produce(
+		slices.Concat(
+			[]string{`{"id":0,"old":1,"xmin":1}`}, series(50, func(int) bool { return false }), []string{`{"id":0,"new":1}`},
+		)...)
 	s.ProduceRecords(&kgo.Record{Key: []byte("0")})
-	initJob(t, s, "--sample", "10").Expect(0, `"old" bigint`, `"new" bigint`, `"xmin" is left out`, "only a part of the topic", "delete_on_tombstone")
+	initJob(
+		t, s, "--sample", "10",
+	).Expect(0, `"old" bigint`, `"new" bigint`, `"xmin" is left out`, "only a part of the topic", "delete_on_tombstone")
 	checkAndRun(t, s)
 
 	s.Exec("DROP TABLE t", idTable)
@@ -199,6 +226,8 @@ func TestInitReplacesAFileOnlyByForceAndHidesASecret(t *testing.T) {
 	must(t, err)
 	e2e.Equal(t, "the file's mode", info.Mode().Perm(), 0o600)
 
-	inSandbox(t, s, "init", "--brokers", s.Kafka, "--topic", s.Name, "--url", s.URL(), "--table", "t", "--name", "a/b").Expect(0)
+	inSandbox(
+		t, s, "init", "--brokers", s.Kafka, "--topic", s.Name, "--url", s.URL(), "--table", "t", "--name", "a/b",
+	).Expect(0)
 	inSandbox(t, s, "check", filepath.Join(s.Dir, "a_b.conf")).Expect(0)
 }

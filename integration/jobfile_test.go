@@ -81,11 +81,15 @@ func TestTheExampleJobRuns(t *testing.T) {
 		s.Produce(
 			`{"id": 1, "email": "ada@example.com", "sku": "MUG-BLUE", "quantity": 2, "total": 17.80, "ordered_at": "2026-03-02T08:00:00Z"}`,
 			`{"id": 2, "email": "bob@example.com", "sku": "MUG-BLUE", "quantity": 0, "total": 0, "ordered_at": "2026-03-02T08:00:01Z"}`,
-			`{"id": 3, "email": "cy@example.com", "quantity": 1, "total": 8.90, "ordered_at": "2026-03-02T08:00:02Z"}`)
+			`{"id": 3, "email": "cy@example.com", "quantity": 1, "total": 8.90, "ordered_at": "2026-03-02T08:00:02Z"}`,
+		)
 		for _, command := range []string{"check", "run"} {
-			e2e.Start(t, e2e.Command{Args: []string{command, exampleJob, "-i", variables}, Env: []string{"DB_PASSWORD=" + s.Password}}).Wait().Expect(0)
+			e2e.Start(t, e2e.Command{Args: []string{command, exampleJob, "-i", variables}, Env: []string{"DB_PASSWORD=" + s.Password}}).
+				Wait().
+				Expect(0)
 		}
-		e2e.EqualList(t, "the orders", s.Rows("SELECT * FROM orders"), "1|ada@example.com|MUG-BLUE|2|17.80|NULL|2026-03-02 08:00:00.000")
+		e2e.EqualList(t, "the orders", s.Rows("SELECT * FROM orders"),
+			"1|ada@example.com|MUG-BLUE|2|17.80|NULL|2026-03-02 08:00:00.000")
 		e2e.EqualList(t, "the error table", s.Rows("SELECT error_code, error_field FROM orders_error ORDER BY source_offset"),
 			"RULE_ERROR|quantity", "NULL_NOT_ALLOWED|sku")
 		e2e.Equal(t, "letters", len(s.Letters()), 2)

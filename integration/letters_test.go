@@ -24,15 +24,32 @@ func TestALetterHasEveryFieldOfTheSchema(t *testing.T) {
 		const message = `{ "id": "一", "n": "二" }`
 		sent := time.Date(2023, time.May, 6, 7, 8, 9, 0, time.UTC)
 		began := time.Now().Truncate(time.Second)
-		s.ProduceRecords(&kgo.Record{Partition: 1, Value: []byte(`{"id":1}`)}, &kgo.Record{Partition: 1, Value: []byte(message), Timestamp: sent})
+		s.ProduceRecords(&kgo.Record{Partition: 1, Value: []byte(`{"id":1}`)},
+			&kgo.Record{Partition: 1, Value: []byte(message), Timestamp: sent})
 		s.WriteJob(e2e.Job{Env: "job.id = 77"})
 		s.Run("run").Expect(0)
 
 		got := expectLetters(t, s, "1 SINK BAD_VALUE id,n")[0]
 		want := e2e.Letter{
-			ID: got.ID, Stage: "SINK", PluginType: "SINK", PluginName: "Jdbc", Table: s.Name, JobID: 77, Message: got.Message,
-			Class: "spillway.ValidationError", OriginalData: new(message), Occurred: got.Occurred, Code: "BAD_VALUE", Field: "id,n", Count: 2,
-			Topic: s.Name, Partition: 1, Offset: 1, Timestamp: sent, Value: []byte(message), Headers: []e2e.Header{},
+			ID:           got.ID,
+			Stage:        "SINK",
+			PluginType:   "SINK",
+			PluginName:   "Jdbc",
+			Table:        s.Name,
+			JobID:        77,
+			Message:      got.Message,
+			Class:        "spillway.ValidationError",
+			OriginalData: new(message),
+			Occurred:     got.Occurred,
+			Code:         "BAD_VALUE",
+			Field:        "id,n",
+			Count:        2,
+			Topic:        s.Name,
+			Partition:    1,
+			Offset:       1,
+			Timestamp:    sent,
+			Value:        []byte(message),
+			Headers:      []e2e.Header{},
 		}
 		if !reflect.DeepEqual(got, want) {
 			t.Errorf("the letter:\n got %+v\nwant %+v", got, want)
@@ -41,10 +58,14 @@ func TestALetterHasEveryFieldOfTheSchema(t *testing.T) {
 		if got.Occurred.Before(began) || got.Occurred.After(time.Now()) || got.Occurred.Location() != time.UTC {
 			t.Errorf("occur_time is %s, want a UTC time since %s", got.Occurred, began)
 		}
-		e2e.EqualList(t, "the error table",
+		e2e.EqualList(
+			t,
+			"the error table",
 			s.Rows(`SELECT job_id, source_table_path, error_message, original_data, stacktrace, error_field, error_count,
 				source_partition, source_offset, substr(concat(source_timestamp), 1, 19), substr(concat(occur_time), 1, 19) FROM errors`),
-			fmt.Sprintf("77|%s|%s|%s|NULL|id,n|2|1|1|2023-05-06 07:08:09|%s", s.Name, got.Message, message, got.Occurred.Format(time.DateTime)))
+			fmt.Sprintf("77|%s|%s|%s|NULL|id,n|2|1|1|2023-05-06 07:08:09|%s", s.Name, got.Message, message,
+				got.Occurred.Format(time.DateTime)),
+		)
 	})
 }
 
@@ -73,11 +94,13 @@ func TestALetterKeepsTheExactBytes(t *testing.T) {
 				headers = append(headers, e2e.Header(header))
 			}
 			// DeepEqual tells nil from empty.
-			if l := letters[i]; l.Truncated || !reflect.DeepEqual([]any{l.Key, l.Value, l.Headers}, []any{record.Key, record.Value, headers}) {
+			if l := letters[i]; l.Truncated ||
+				!reflect.DeepEqual([]any{l.Key, l.Value, l.Headers}, []any{record.Key, record.Value, headers}) {
 				t.Errorf("letter %d: key %#v, value %.40q, headers %#v, truncated %v", i, l.Key, l.Value, l.Headers, l.Truncated)
 			}
 		}
-		e2e.Equal(t, "original_data of bytes", orNull(letters[2].OriginalData), base64.StdEncoding.EncodeToString(records[2].Value))
+		e2e.Equal(t, "original_data of bytes", orNull(letters[2].OriginalData),
+			base64.StdEncoding.EncodeToString(records[2].Value))
 		e2e.Equal(t, "original_data of a long text", orNull(letters[3].OriginalData), strings.Repeat("ü", 8192))
 		if l := letters[4]; !l.Truncated || l.Value != nil || l.Key != nil {
 			t.Errorf("the letter that is too large: truncated %v, key %q, %d bytes", l.Truncated, l.Key, len(l.Value))
@@ -94,7 +117,9 @@ func TestAvroLettersFollowThePublishedSchema(t *testing.T) {
 	s := sandbox(t, e2e.Embedded(t), idTable)
 	sent := time.UnixMilli(1_700_000_000_123).UTC()
 	s.Produce(ids(1)...)
-	s.ProduceRecords(&kgo.Record{Value: []byte(`{"id":1}`), Timestamp: sent, Headers: []kgo.RecordHeader{{Key: "try", Value: []byte{2}}}})
+	s.ProduceRecords(
+		&kgo.Record{Value: []byte(`{"id":1}`), Timestamp: sent, Headers: []kgo.RecordHeader{{Key: "try", Value: []byte{2}}}},
+	)
 	s.WriteJob(e2e.Job{Env: "error_handler { dlq { format = avro } }"})
 	s.Run("run").Expect(0)
 
@@ -123,11 +148,18 @@ func TestTheLetterTopicIsCreatedWithItsSettings(t *testing.T) {
 	other := s.Name + ".other"
 	s.DeleteAtEnd(other)
 	s.Produce("{", `{"id":"x"}`)
-	s.WriteJob(e2e.Job{Env: fmt.Sprintf("sink_error_handler { dlq { topic = %q, partitions = 3, replication_factor = 1, retention = 36h } }", other)})
+	s.WriteJob(
+		e2e.Job{
+			Env: fmt.Sprintf(
+				"sink_error_handler { dlq { topic = %q, partitions = 3, replication_factor = 1, retention = 36h } }", other),
+		},
+	)
 	s.Run("run").Expect(0)
 	e2e.Equal(t, "partitions", len(s.Ends(other)), 3)
-	e2e.Equal(t, "the retention asked for", s.TopicConfig(other, "retention.ms"), fmt.Sprint((36 * time.Hour).Milliseconds()))
-	e2e.Equal(t, "the default retention", s.TopicConfig(s.LetterTopic, "retention.ms"), fmt.Sprint((30 * 24 * time.Hour).Milliseconds()))
+	e2e.Equal(t, "the retention asked for", s.TopicConfig(other, "retention.ms"),
+		fmt.Sprint((36 * time.Hour).Milliseconds()))
+	e2e.Equal(t, "the default retention", s.TopicConfig(s.LetterTopic, "retention.ms"),
+		fmt.Sprint((30 * 24 * time.Hour).Milliseconds()))
 }
 
 func TestTheGroupOffsetWaitsForTheLetter(t *testing.T) {

@@ -75,7 +75,9 @@ func expectLetters(t *testing.T, s *e2e.Sandbox, want ...string) []e2e.Letter {
 		t.Fatalf("the letters:\n got %q\nwant %q", briefs, want)
 	}
 	if s.Count("errors") > 0 {
-		inTable = s.Rows("SELECT error_id, error_code FROM errors ORDER BY source_topic, source_partition, source_offset, source_index")
+		inTable = s.Rows(
+			"SELECT error_id, error_code FROM errors ORDER BY source_topic, source_partition, source_offset, source_index",
+		)
 	}
 	e2e.EqualList(t, "the error table", inTable, onTopic...)
 	return letters
@@ -97,7 +99,8 @@ func expectAbsent(t *testing.T, where, text, secret string) {
 
 func awaitCommitted(t *testing.T, s *e2e.Sandbox, want ...int64) {
 	t.Helper()
-	e2e.Eventually(t, fmt.Sprint("the group's offsets to be ", want), func() bool { return slices.Equal(s.Committed(), want) })
+	e2e.Eventually(t, fmt.Sprint("the group's offsets to be ", want),
+		func() bool { return slices.Equal(s.Committed(), want) })
 }
 
 func orNull(text *string) string {

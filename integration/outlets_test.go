@@ -20,7 +20,8 @@ func TestOtherSinksGetOnlyWhatSQLAccepted(t *testing.T) {
 	t.Parallel()
 	s := sandbox(t, e2e.Options{}, "CREATE TABLE t (id int PRIMARY KEY, s text)")
 	audit := s.Name + ".audit"
-	addSinks(t, s, e2e.Job{}, fmt.Sprintf("Kafka { bootstrap.servers = %q, topic = %q, partition_key_fields = [id] }\nConsole {}", s.Kafka, audit))
+	addSinks(t, s, e2e.Job{},
+		fmt.Sprintf("Kafka { bootstrap.servers = %q, topic = %q, partition_key_fields = [id] }\nConsole {}", s.Kafka, audit))
 	s.Run("run").Expect(1, audit, "does not exist")
 
 	s.CreateTopic(audit, 1, map[string]string{"max.message.bytes": "2000"})
@@ -30,7 +31,8 @@ func TestOtherSinksGetOnlyWhatSQLAccepted(t *testing.T) {
 	expectRows(t, s, "1|a", "3|NULL")
 	e2e.EqualList(t, "the audit trail", messagesOn(s, audit), `{"id":1} {"id":1,"s":"a"}`, `{"id":3} {"id":3}`)
 	e2e.Equal(t, "lines printed", strings.Count(printed, "\n"), 2)
-	e2e.Equal(t, "the plugin of the large row's letter", expectLetters(t, s, "1 SINK DUPLICATE_KEY", "2 SINK TOO_LARGE")[1].PluginName, "Kafka")
+	e2e.Equal(t, "the plugin of the large row's letter",
+		expectLetters(t, s, "1 SINK DUPLICATE_KEY", "2 SINK TOO_LARGE")[1].PluginName, "Kafka")
 }
 
 func TestAKafkaSinkThatFailsHoldsBackTheCommit(t *testing.T) {
@@ -60,7 +62,8 @@ func TestAKafkaSinkRoutesChangesByAField(t *testing.T) {
 		Kafka { bootstrap.servers = %q, topic = "%s-${region}", partition_key_fields = [id] }
 		Kafka { bootstrap.servers = %[1]q, topic = "%[2]s-events", format = maxwell_json }`, s.Kafka, s.Name))
 	s.Produce(`{"op":"c","after":{"id":1,"region":"eu"}}`, `{"op":"c","after":{"id":2,"region":"moon"}}`,
-		`{"op":"u","before":{"id":1,"region":"eu"},"after":{"id":5,"region":"eu"}}`, `{"op":"d","before":{"id":5,"region":"eu"}}`)
+		`{"op":"u","before":{"id":1,"region":"eu"},"after":{"id":5,"region":"eu"}}`,
+		`{"op":"d","before":{"id":5,"region":"eu"}}`)
 	s.Run("run").Expect(0)
 	expectLetters(t, s, "1 SINK NO_ROUTE region")
 	e2e.EqualList(t, "the region's topic", messagesOn(s, s.Name+"-eu"),

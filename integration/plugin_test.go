@@ -65,7 +65,8 @@ func TestAllThatARowFansOutToLandsOrNone(t *testing.T) {
 	must(t, err)
 	expectRows(t, s, "a", "b", "c", "e", "f")
 	expectLetters(t, s, "1 SINK DUPLICATE_KEY", "3 TRANSFORM RULE_ERROR text", "4 SINK DUPLICATE_KEY")
-	e2e.EqualList(t, "the ledger", s.Rows("SELECT consumed, written, filtered, rejected FROM spillway_positions"), "6|2|1|3")
+	e2e.EqualList(t, "the ledger", s.Rows("SELECT consumed, written, filtered, rejected FROM spillway_positions"),
+		"6|2|1|3")
 }
 
 func TestABugInATransformFailsTheJob(t *testing.T) {
@@ -88,7 +89,8 @@ func TestABugInATransformFailsTheJob(t *testing.T) {
 
 func TestOnPanicRejectMakesLettersOfBugs(t *testing.T) {
 	t.Parallel()
-	s, err := runWords(t, "transform_error_handler { on_panic = REJECT, include_stacktrace = true }", "a", "b explosive", "c puzzling", "d")
+	s, err := runWords(t, "transform_error_handler { on_panic = REJECT, include_stacktrace = true }", "a", "b explosive",
+		"c puzzling", "d")
 	must(t, err)
 	expectRows(t, s, "a", "d")
 	letters := expectLetters(t, s, "1 TRANSFORM RULE_ERROR", "2 TRANSFORM RULE_ERROR")

@@ -15,14 +15,19 @@ func tableFor(o e2e.Options, postgres string) string {
 	if o.SQL.IsPostgres() {
 		return postgres
 	}
-	return strings.NewReplacer("timestamptz", "timestamp NULL", "timestamp(", "datetime(", "bytea", "varbinary(9)", "jsonb", "json").Replace(postgres)
+	return strings.NewReplacer("timestamptz", "timestamp NULL", "timestamp(", "datetime(", "bytea", "varbinary(9)", "jsonb", "json").
+		Replace(postgres)
 }
 
 func TestDebeziumWithoutSchemasIsReadByTheColumn(t *testing.T) {
 	t.Parallel()
 	e2e.OnServers(t, func(t *testing.T, o e2e.Options) {
-		s := sandbox(t, o, tableFor(o, `CREATE TABLE t (id int PRIMARY KEY, born date, at timestamp(6), old timestamp(6), opens time(6),
-			price decimal(12,2), total decimal(12,2), data bytea, flags bit(12))`))
+		s := sandbox(
+			t,
+			o,
+			tableFor(o, `CREATE TABLE t (id int PRIMARY KEY, born date, at timestamp(6), old timestamp(6), opens time(6),
+			price decimal(12,2), total decimal(12,2), data bytea, flags bit(12))`),
+		)
 		s.WriteJob(e2e.Job{
 			Env: inShanghai,
 			Source: `format = debezium_json, schema = auto, ignore_fields = [day, cost]
@@ -39,11 +44,15 @@ func TestDebeziumWithoutSchemasIsReadByTheColumn(t *testing.T) {
 			`"added":10`,
 			`"added":10.5`,
 		} {
-			s.Produce(fmt.Sprintf(`{"op":"c","after":{"id":%d,%s},"source":{"connector":"mysql","db":"shop","table":"t"}}`, id, fields))
+			s.Produce(
+				fmt.Sprintf(`{"op":"c","after":{"id":%d,%s},"source":{"connector":"mysql","db":"shop","table":"t"}}`, id, fields),
+			)
 		}
-		s.Run("check").Expect(0, "total could be digits or base64", "at could count more than one unit", "data could be hex or base64")
+		s.Run("check").
+			Expect(0, "total could be digits or base64", "at could count more than one unit", "data could be hex or base64")
 		s.Run("run").Expect(0, "holds its values as Debezium sends them")
-		expectLetters(t, s, "2 SINK BAD_VALUE total", "3 SINK BAD_VALUE at", "4 SINK BAD_VALUE data", "5 SINK BAD_VALUE total")
+		expectLetters(t, s, "2 SINK BAD_VALUE total", "3 SINK BAD_VALUE at", "4 SINK BAD_VALUE data",
+			"5 SINK BAD_VALUE total")
 		e2e.EqualList(t, "the rows that are right", s.Rows(`SELECT id FROM t
 			WHERE born = '2024-03-10' AND at = '2024-03-10 02:30:00' AND opens = '00:20:00' AND price = -3036.89 AND length(data) = 4 AND flags = b'100000000001'
 				OR born = '1960-01-04' AND at = '2024-03-10 02:30:00.048491' AND old = '1970-01-15'
@@ -67,7 +76,8 @@ func TestMaxwellsDocumentsAndTimestamps(t *testing.T) {
 			epoch = "extract(epoch FROM moment)"
 		}
 		e2e.EqualList(t, "the documents", s.Rows("SELECT j FROM t ORDER BY id"), `"123"`, "[1]")
-		e2e.EqualList(t, "the times", s.Rows("SELECT id FROM t WHERE wall = '2024-03-10 02:30:00' AND "+epoch+" = 86400"), "1")
+		e2e.EqualList(t, "the times", s.Rows("SELECT id FROM t WHERE wall = '2024-03-10 02:30:00' AND "+epoch+" = 86400"),
+			"1")
 	})
 }
 

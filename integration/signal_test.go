@@ -15,10 +15,17 @@ func TestASignalFinishesCommitsAndLeaves(t *testing.T) {
 			t.Parallel()
 			const total = 2000
 			// The trigger makes the job slow, so that the signal finds a batch in hand.
-			s := sandbox(t, e2e.Options{}, "CREATE TABLE t (id int)", "CREATE TRIGGER slow BEFORE INSERT ON t FOR EACH ROW SET @rested = SLEEP(0.02)")
+			s := sandbox(t, e2e.Options{}, "CREATE TABLE t (id int)",
+				"CREATE TRIGGER slow BEFORE INSERT ON t FOR EACH ROW SET @rested = SLEEP(0.02)")
 			s.Produce(series(total, func(id int) bool { return id%10 == 0 })...)
 			// A member that only vanished would stay in the group for this long.
-			s.WriteJob(e2e.Job{Streaming: true, Source: "schema = auto, kafka.config { session.timeout.ms = 120000 }", Sink: `table = "t", batch_size = 20`})
+			s.WriteJob(
+				e2e.Job{
+					Streaming: true,
+					Source:    "schema = auto, kafka.config { session.timeout.ms = 120000 }",
+					Sink:      `table = "t", batch_size = 20`,
+				},
+			)
 			member := s.StartMember()
 			e2e.Eventually(t, "the first rows", func() bool { return s.Count("t") > 0 })
 			e2e.Equal(t, "members before", s.GroupMembers(s.Group), 1)

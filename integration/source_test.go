@@ -36,7 +36,12 @@ func TestAPatternFindsNewTopicsButNeverTheLetters(t *testing.T) {
 	late := s.Name + ".late"
 	s.CreateTopic(unrelated, 1, nil)
 	s.Send(recordOn(s.Name, 1), recordOn(s.Name, -1), recordOn(unrelated, 9))
-	s.WriteJob(e2e.Job{Streaming: true, Source: `schema = auto, pattern = true, partition-discovery.interval-millis = 200, topic = "` + s.Name + `.*"`})
+	s.WriteJob(
+		e2e.Job{
+			Streaming: true,
+			Source:    `schema = auto, pattern = true, partition-discovery.interval-millis = 200, topic = "` + s.Name + `.*"`,
+		},
+	)
 	member := s.StartMember()
 	awaitCommitted(t, s, 2)
 
@@ -78,7 +83,11 @@ func TestWhereAJobStartsAndEnds(t *testing.T) {
 			if c.inherited > 0 {
 				s.MoveOffset(s.Group, s.Name, c.inherited)
 			}
-			s.WriteJob(e2e.Job{Source: "schema = auto, consumer.group = " + s.Group + "\n" + strings.ReplaceAll(c.source, "TOPIC", s.Name)})
+			s.WriteJob(
+				e2e.Job{
+					Source: "schema = auto, consumer.group = " + s.Group + "\n" + strings.ReplaceAll(c.source, "TOPIC", s.Name),
+				},
+			)
 			s.Run("run").Expect(0)
 			want := strings.Fields(c.want)
 			expectRows(t, s, want...)
@@ -125,7 +134,8 @@ func TestWithNoSchemaAMessageIsContent(t *testing.T) {
 		s.Produce("plain text", `[ {"not": "parsed"}, {} ]`, "", "\xff\xfe")
 		s.WriteJob(e2e.Job{Source: "format = json"})
 		s.Run("run").Expect(0)
-		e2e.EqualList(t, "the rows", s.Rows("SELECT * FROM t ORDER BY LENGTH(content)"), "plain text", `[ {"not": "parsed"}, {} ]`)
+		e2e.EqualList(t, "the rows", s.Rows("SELECT * FROM t ORDER BY LENGTH(content)"), "plain text",
+			`[ {"not": "parsed"}, {} ]`)
 		expectLetters(t, s, "3 SINK BAD_VALUE content")
 	})
 }

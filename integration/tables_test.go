@@ -32,7 +32,8 @@ func TestTopicsAreMergedRenamedAndTyped(t *testing.T) {
 			Sink: `table = "${table_name}"`,
 		})
 		s.Produce(`{"id":1,"code":"a"}`)
-		s.Send(&kgo.Record{Topic: shard, Value: []byte(`{"id":2,"code":"b"}`)}, &kgo.Record{Topic: shard, Value: []byte(`{"id":0,"code":"c"}`)},
+		s.Send(&kgo.Record{Topic: shard, Value: []byte(`{"id":2,"code":"b"}`)},
+			&kgo.Record{Topic: shard, Value: []byte(`{"id":0,"code":"c"}`)},
 			&kgo.Record{Topic: users, Value: []byte(`{"id":0,"code":"a long one"}`)})
 		script := s.Run("ddl").Expect(0, "ods_orders", "ods_users").Stdout
 		e2e.Equal(t, "the columns of that type", strings.Count(script, " varchar(3) "), 1)
@@ -66,7 +67,8 @@ func TestEachTableOfChangeEventsHasItsOwnOptions(t *testing.T) {
 		event := func(kind, table string, id int) string {
 			return fmt.Sprintf(`{"type":%q,"database":"shop_1","table":%q,"ts":1700000000,"data":{"id":%d}}`, kind, table, id)
 		}
-		s.Produce(event("insert", "orders_1", 1), event("insert", "orders_2", 2), event("insert", "users", 3), event("insert", "items", 4), event("delete", "orders_1", 1))
+		s.Produce(event("insert", "orders_1", 1), event("insert", "orders_2", 2), event("insert", "users", 3),
+			event("insert", "items", 4), event("delete", "orders_1", 1))
 		s.Run("run").Expect(0)
 		for table, want := range map[string]string{"orders": "2", "users": "3|1700000000000", "items": "4"} {
 			e2e.EqualList(t, table, s.Rows("SELECT * FROM "+table), want)
@@ -78,7 +80,12 @@ func TestANewColumnTakesItsDefinedType(t *testing.T) {
 	t.Parallel()
 	e2e.OnServers(t, func(t *testing.T, o e2e.Options) {
 		s := sandbox(t, o, idTable)
-		s.WriteJob(e2e.Job{Source: "schema = auto, unknown_fields = add_column", Transform: `DefineSinkType { columns = [{ column = price, type = "decimal(6,3)" }] }`})
+		s.WriteJob(
+			e2e.Job{
+				Source:    "schema = auto, unknown_fields = add_column",
+				Transform: `DefineSinkType { columns = [{ column = price, type = "decimal(6,3)" }] }`,
+			},
+		)
 		s.Produce(`{"id":1,"price":2}`)
 		s.Run("run").Expect(0)
 		expectRows(t, s, "1|2.000")
@@ -87,14 +94,16 @@ func TestANewColumnTakesItsDefinedType(t *testing.T) {
 
 func TestAReplayedTotalKeepsItsRenamedTable(t *testing.T) {
 	t.Parallel()
-	s := sandbox(t, e2e.Embedded(t), `CREATE TABLE "shop.sums" (id int, n int CHECK (n < 2), window_start timestamp, window_end timestamp)`)
+	s := sandbox(t, e2e.Embedded(t),
+		`CREATE TABLE "shop.sums" (id int, n int CHECK (n < 2), window_start timestamp, window_end timestamp)`)
 	s.WriteJob(e2e.Job{
 		Env:       "error_handler { include_original_data = false }",
 		Transform: `TableMerge { table = "shop.sums" }, Window { key_field = id, size = 366d, aggregates = [{ function = COUNT, as = n }] }`,
 		Sink:      `table = "${table_name}"`,
 	})
 	sent := time.Now()
-	s.ProduceRecords(&kgo.Record{Key: []byte("1"), Value: []byte(`{"id":1}`), Timestamp: sent}, &kgo.Record{Key: []byte("1"), Value: []byte(`{"id":1}`), Timestamp: sent})
+	s.ProduceRecords(&kgo.Record{Key: []byte("1"), Value: []byte(`{"id":1}`), Timestamp: sent},
+		&kgo.Record{Key: []byte("1"), Value: []byte(`{"id":1}`), Timestamp: sent})
 	s.Run("run").Expect(0)
 	e2e.Equal(t, "the letter's table", s.Queue()[0].Table, "shop.sums")
 	s.Act(0, "replay", "--set", "n=1")

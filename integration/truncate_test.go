@@ -18,7 +18,8 @@ const (
 
 // logged returns an event of a PostgreSQL table. Its row is empty for a truncate.
 func logged(table string, lsn int, op, row string) string {
-	source := fmt.Sprintf(`"source":{"connector":"postgresql","db":"shop","schema":"public","table":%q,"lsn":%d}`, table, lsn)
+	source := fmt.Sprintf(`"source":{"connector":"postgresql","db":"shop","schema":"public","table":%q,"lsn":%d}`, table,
+		lsn)
 	switch op {
 	case "t":
 		return `{"op":"t",` + source + "}"
@@ -52,7 +53,8 @@ func TestATruncateRemovesExactlyTheRowsFromBeforeIt(t *testing.T) {
 		// One partition runs ahead of the truncate, with a letter on each side of it.
 		produceTo(s, 1, created(1, 1, "old"), created(2, 2, "old, long"), created(11, 3, "new"), created(12, 4, "new, long"))
 		s.Run("run").Expect(0)
-		s.Exec("DROP TABLE t", "CREATE TABLE t (id int PRIMARY KEY, s varchar(20))", "INSERT INTO t VALUES (1, 'old'), (3, 'new')")
+		s.Exec("DROP TABLE t", "CREATE TABLE t (id int PRIMARY KEY, s varchar(20))",
+			"INSERT INTO t VALUES (1, 'old'), (3, 'new')")
 		produceTo(s, 0, created(3, 5, "old"), truncate(10), created(13, 6, "new"))
 		s.Run("run").Expect(0)
 		expectRows(t, s, "3|new", "6|new")
@@ -76,15 +78,23 @@ func TestATruncateRemovesExactlyTheRowsFromBeforeIt(t *testing.T) {
 
 func TestATruncateFollowsItsTable(t *testing.T) {
 	t.Parallel()
-	s := sandbox(t, e2e.Embedded(t), "CREATE TABLE x_t (id int PRIMARY KEY, v int)", "CREATE TABLE x_u (id int PRIMARY KEY, v int)")
-	s.WriteJob(e2e.Job{Source: debeziumSource, Transform: "TableRename { prefix = x_ }", Sink: `table = "${table_name}", version_field = v`})
+	s := sandbox(t, e2e.Embedded(t), "CREATE TABLE x_t (id int PRIMARY KEY, v int)",
+		"CREATE TABLE x_u (id int PRIMARY KEY, v int)")
+	s.WriteJob(
+		e2e.Job{
+			Source:    debeziumSource,
+			Transform: "TableRename { prefix = x_ }",
+			Sink:      `table = "${table_name}", version_field = v`,
+		},
+	)
 	s.Produce(
 		logged("t", 1, "c", `{"id":1,"v":8}`), logged("t", 2, "d", `{"id":1,"v":9}`), logged("t", 3, "c", `{"id":2,"v":8}`),
 		logged("u", 4, "c", `{"id":1,"v":1}`), truncate(5), logged("absent", 6, "t", ""),
 		// The delete that is remembered from before the truncate has a higher version.
 		logged("t", 7, "c", `{"id":1,"v":5}`))
 	s.Run("run").Expect(0)
-	e2e.EqualList(t, "the rows", s.Rows("SELECT 't', id, v FROM x_t UNION ALL SELECT 'u', id, v FROM x_u"), "t|1|5", "u|1|1")
+	e2e.EqualList(t, "the rows", s.Rows("SELECT 't', id, v FROM x_t UNION ALL SELECT 'u', id, v FROM x_u"), "t|1|5",
+		"u|1|1")
 	e2e.Equal(t, "the ledger", s.Status().Ledger, e2e.Ledger{Consumed: 7, Written: 6, Filtered: 1})
 }
 

@@ -28,7 +28,8 @@ func TestBadUsageIsExit2AndSaysWhy(t *testing.T) {
 
 func TestHelpListsTheCommandsAndExitCodes(t *testing.T) {
 	t.Parallel()
-	e2e.Contains(t, "the help", e2e.Run(t, "--help").Expect(0).Stdout, "Exit codes", "\n  demo ", "\n  check ", "\n  run ", "\n  status ", "\n  ddl ")
+	e2e.Contains(t, "the help", e2e.Run(t, "--help").Expect(0).Stdout, "Exit codes", "\n  demo ", "\n  check ", "\n  run ",
+		"\n  status ", "\n  ddl ")
 }
 
 func TestVersionTellsItsFormats(t *testing.T) {

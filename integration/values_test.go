@@ -30,7 +30,8 @@ var valuesOfEveryDatabase = []valueCase{
 	{column: "level", json: `null`, code: "NULL_NOT_ALLOWED"},
 }
 
-const columnsOfEveryDatabase = "id int PRIMARY KEY, big bigint, flag boolean, note varchar(30) DEFAULT 'unsaid', level int NOT NULL DEFAULT 3"
+const columnsOfEveryDatabase = "id int PRIMARY KEY, big bigint, flag boolean, note varchar(30) DEFAULT 'unsaid', " +
+	"level int NOT NULL DEFAULT 3"
 
 var valuesOfMySQL = []valueCase{
 	{column: "price", json: `2.5e3`, stored: "2500.000"},
@@ -98,14 +99,23 @@ func TestValuesAreStoredExactlyOrRejected(t *testing.T) {
 func TestRowsThatOnlyTheServerCanRefuse(t *testing.T) {
 	t.Parallel()
 	onMySQLFamily(t, func(t *testing.T, o e2e.Options) {
-		s := sandbox(t, o, "CREATE TABLE shelves (id int PRIMARY KEY)", "INSERT INTO shelves VALUES (1), (2)",
-			"CREATE TABLE t (id int PRIMARY KEY, shelf int NOT NULL, kind enum('tea','mug'), FOREIGN KEY (shelf) REFERENCES shelves (id))",
-			"CREATE TRIGGER full_shelf BEFORE INSERT ON t FOR EACH ROW IF NEW.shelf = 2 THEN SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = 'full'; END IF")
-		s.Produce(`{"id":1,"shelf":2}`, `{"id":2}`, `{"id":3,"shelf":1,"kind":"pot"}`, `{"id":4,"shelf":9}`, `{"id":5,"shelf":1,"kind":"tea"}`)
+		s := sandbox(
+			t,
+			o,
+			"CREATE TABLE shelves (id int PRIMARY KEY)",
+			"INSERT INTO shelves VALUES (1), (2)",
+			"CREATE TABLE t (id int PRIMARY KEY, shelf int NOT NULL, kind enum('tea','mug'), FOREIGN KEY (shelf) REFERENCES "+
+				"shelves (id))",
+			"CREATE TRIGGER full_shelf BEFORE INSERT ON t FOR EACH ROW IF NEW.shelf = 2 THEN SIGNAL SQLSTATE '45000' SET "+
+				"MESSAGE_TEXT = 'full'; END IF",
+		)
+		s.Produce(`{"id":1,"shelf":2}`, `{"id":2}`, `{"id":3,"shelf":1,"kind":"pot"}`, `{"id":4,"shelf":9}`,
+			`{"id":5,"shelf":1,"kind":"tea"}`)
 		s.WriteJob(e2e.Job{})
 		s.Run("run").Expect(0)
 		expectRows(t, s, "5|1|tea")
-		letters := expectLetters(t, s, "0 SINK CHECK_FAILED", "1 SINK NULL_NOT_ALLOWED shelf", "2 SINK BAD_VALUE kind", "3 SINK FOREIGN_KEY")
+		letters := expectLetters(t, s, "0 SINK CHECK_FAILED", "1 SINK NULL_NOT_ALLOWED shelf", "2 SINK BAD_VALUE kind",
+			"3 SINK FOREIGN_KEY")
 		e2e.Equal(t, "the code of a trigger's signal", letters[0].NativeCode, "1644")
 	})
 }
@@ -117,7 +127,11 @@ func TestNamesMayBeReservedWordsAndDifferInCase(t *testing.T) {
 		if o.SQL.IsPostgres() {
 			quote = `"`
 		}
-		s := sandbox(t, o, strings.ReplaceAll("CREATE TABLE `select` (id int PRIMARY KEY, `from` text, `postCode` int)", "`", quote))
+		s := sandbox(
+			t,
+			o,
+			strings.ReplaceAll("CREATE TABLE `select` (id int PRIMARY KEY, `from` text, `postCode` int)", "`", quote),
+		)
 		s.Produce(`{"id":1,"from":"Oslo","postCode":150}`, `{"Id":2,"POSTCODE":5003,"mood":"fine"}`)
 		s.WriteJob(e2e.Job{Source: "schema = auto, unknown_fields = ignore", Sink: `table = "select"`})
 		s.Run("run").Expect(0, "field=mood")

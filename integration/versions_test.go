@@ -15,14 +15,17 @@ func TestARememberedDeleteOutlivesItsRun(t *testing.T) {
 	t.Parallel()
 	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
 		s := sandbox(t, o, "CREATE TABLE t (id int PRIMARY KEY, v int)")
-		s.WriteJob(e2e.Job{Source: "format = debezium_json, schema = auto", Sink: "table = t, primary_keys = [id], version_field = v"})
+		s.WriteJob(
+			e2e.Job{Source: "format = debezium_json, schema = auto", Sink: "table = t, primary_keys = [id], version_field = v"},
+		)
 		s.Produce(
 			`{"op":"c","after":{"id":1,"v":5}}`, `{"op":"d","before":{"id":1,"v":5}}`,
 			`{"op":"c","after":{"id":2,"v":9}}`, `{"op":"d","before":{"id":2,"v":3}}`,
 			`{"op":"c","after":{"id":3,"v":7}}`, `{"op":"d","before":{"id":3,"v":0}}`,
 			`{"op":"c","after":{"id":4,"v":7}}`, `{"op":"d","before":{"id":4,"v":7}}`)
 		s.Run("run").Expect(0)
-		s.Produce(`{"op":"u","after":{"id":1,"v":4}}`, `{"op":"u","after":{"id":3,"v":6}}`, `{"op":"c","after":{"id":4,"v":1}}`)
+		s.Produce(`{"op":"u","after":{"id":1,"v":4}}`, `{"op":"u","after":{"id":3,"v":6}}`,
+			`{"op":"c","after":{"id":4,"v":1}}`)
 		s.Run("run").Expect(0)
 		expectRows(t, s, "2|9", "4|1")
 		e2e.Equal(t, "the ledger", s.Status().Ledger, e2e.Ledger{Consumed: 11, Written: 8, Filtered: 3})

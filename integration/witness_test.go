@@ -11,9 +11,12 @@ import (
 func TestALaterGoodRowShowsThatAStalledOneIsBad(t *testing.T) {
 	t.Parallel()
 	s := e2e.New(t, e2e.Options{SQL: testenv.PostgresServer(t)})
-	s.Exec("CREATE TABLE t (kind text NOT NULL)",
-		"CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN CASE NEW.kind WHEN 'a' THEN RETURN NEW; END CASE; END $$",
-		"CREATE TRIGGER f BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION f()")
+	s.Exec(
+		"CREATE TABLE t (kind text NOT NULL)",
+		"CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN CASE NEW.kind WHEN 'a' THEN RETURN NEW; "+
+			"END CASE; END $$",
+		"CREATE TRIGGER f BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION f()",
+	)
 	s.WriteJob(e2e.Job{Streaming: true})
 	s.Produce(`{"kind":"z"}`)
 	member := s.StartMember()

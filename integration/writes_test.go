@@ -33,12 +33,14 @@ func keyed(key, value string) *kgo.Record {
 func TestTombstonesDeleteByTheirKeys(t *testing.T) {
 	t.Parallel()
 	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
-		s := sandbox(t, o, "CREATE TABLE t (sku varchar(9) PRIMARY KEY, n int)", "INSERT INTO t VALUES ('007', 0), ('b', 0), ('c', 0)")
+		s := sandbox(t, o, "CREATE TABLE t (sku varchar(9) PRIMARY KEY, n int)",
+			"INSERT INTO t VALUES ('007', 0), ('b', 0), ('c', 0)")
 		s.ProduceRecords(keyed("a", `{"code":"a","n":1}`), keyed(`{"code":"a"}`, ""), keyed("a", `{"code":"a","n":2}`),
 			keyed("007", ""), keyed(`"b"`, ""), keyed("", ""), keyed(`{"other":"c"}`, ""))
 		s.WriteJob(e2e.Job{
-			Transform: "FieldMapper { field_mapper { code = sku, n = n } }, DataValidator { field_rules = [{ field_name = n, rule_type = NOT_NULL }] }",
-			Sink:      "table = t, primary_keys = [sku], delete_on_tombstone = true",
+			Transform: "FieldMapper { field_mapper { code = sku, n = n } }, DataValidator { field_rules = [{ field_name = n, " +
+				"rule_type = NOT_NULL }] }",
+			Sink: "table = t, primary_keys = [sku], delete_on_tombstone = true",
 		})
 		s.Run("run").Expect(0)
 		expectRows(t, s, "a|2", "c|0")
@@ -49,13 +51,15 @@ func TestTombstonesDeleteByTheirKeys(t *testing.T) {
 func TestBranchesLandTogetherOrNotAtAll(t *testing.T) {
 	t.Parallel()
 	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
-		s := sandbox(t, o, "CREATE TABLE people (id int PRIMARY KEY)", "CREATE TABLE t (id int, n int NOT NULL, FOREIGN KEY (id) REFERENCES people (id))",
+		s := sandbox(t, o, "CREATE TABLE people (id int PRIMARY KEY)",
+			"CREATE TABLE t (id int, n int NOT NULL, FOREIGN KEY (id) REFERENCES people (id))",
 			"CREATE TABLE both_ways (id int, n int)")
 		s.Produce(`{"id":1,"n":1}`, `{"id":2,"n":null}`, `{"id":3,"n":3}`)
 		addSinks(t, s, e2e.Job{
 			Source: "schema = auto, plugin_output = orders", Sink: "table = t, plugin_input = orders",
 			Transform: "Filter { plugin_input = orders, plugin_output = ids, include_fields = [id] }",
-		}, fmt.Sprintf("Jdbc { %s, table = people, plugin_input = ids }\nJdbc { %[1]s, table = both_ways, plugin_input = [ids, orders] }", s.Connection("")))
+		}, fmt.Sprintf("Jdbc { %s, table = people, plugin_input = ids }\nJdbc { %[1]s, table = both_ways, "+
+			"plugin_input = [ids, orders] }", s.Connection("")))
 		s.Run("run").Expect(0)
 		expectRows(t, s, "1|1", "3|3")
 		e2e.EqualList(t, "the parents", s.Rows("SELECT * FROM people ORDER BY 1"), "1", "3")
@@ -72,13 +76,16 @@ func TestEachFeedGetsItsOwnTable(t *testing.T) {
 		other := s.Name + "_stock"
 		s.CreateTopic(other, 1, nil)
 		s.Produce(`{"id":1,"tags":["a"],"at":"2024-01-02 03:04:05.678"}`, `{"id":1,"tags":[]}`)
-		s.Send(&kgo.Record{Topic: other, Value: []byte("a;2")}, &kgo.Record{Topic: other, Value: []byte("A;3")}, &kgo.Record{Topic: other, Value: []byte("b;")})
-		s.WriteJob(e2e.Job{Sink: "generate_sink_sql = true, tablePrefix = new_", Source: fmt.Sprintf(`topic = null, tables_configs = [
+		s.Send(&kgo.Record{Topic: other, Value: []byte("a;2")}, &kgo.Record{Topic: other, Value: []byte("A;3")},
+			&kgo.Record{Topic: other, Value: []byte("b;")})
+		s.WriteJob(
+			e2e.Job{Sink: "generate_sink_sql = true, tablePrefix = new_", Source: fmt.Sprintf(`topic = null, tables_configs = [
 			{ topic = %s, schema { table = orders, fields { id = int, tags = "array<string>", at = timestamp }, primaryKey { columnNames = [id] } } }
 			{ topic = %s, format = text, field_delimiter = ";", schema { table = stock, columns = [
 				{ name = sku, type = string }, { name = n, type = int, nullable = false, comment = "it's left" }
 			], constraintKeys = [{ constraintType = UNIQUE_KEY, constraintColumns = [{ columnName = sku }] }] } }
-		]`, s.Name, other)})
+		]`, s.Name, other)},
+		)
 		s.Run("check").Expect(0, "new_orders does not exist")
 		s.Run("ddl").Expect(0, "new_orders", "new_stock")
 		e2e.EqualList(t, "the tables after a check", s.Tables())
@@ -99,9 +106,16 @@ func TestChangeEventsFindTheirTablesAndKeys(t *testing.T) {
 		event := func(table, kind, data string) string {
 			return fmt.Sprintf(`{"database":"erp","table":%q,"type":%q,"data":%s}`, table, kind, data)
 		}
-		s.Produce(event("t", "insert", `{"id":1,"n":1}`), event("u", "insert", `{"code":"x"}`), event("t", "update", `{"id":1,"n":2}`),
-			event("u", "delete", `{"code":"x"}`), event("late", "insert", `{"id":1}`), event("errors", "insert", `{"error_id":"x"}`),
-			event("spillway_jobs", "delete", `{"job":"x"}`), event("😀", "insert", `{"id":1}`))
+		s.Produce(
+			event("t", "insert", `{"id":1,"n":1}`),
+			event("u", "insert", `{"code":"x"}`),
+			event("t", "update", `{"id":1,"n":2}`),
+			event("u", "delete", `{"code":"x"}`),
+			event("late", "insert", `{"id":1}`),
+			event("errors", "insert", `{"error_id":"x"}`),
+			event("spillway_jobs", "delete", `{"job":"x"}`),
+			event("😀", "insert", `{"id":1}`),
+		)
 		s.WriteJob(e2e.Job{Streaming: true, Source: "format = maxwell_json, schema = auto", Sink: `table = "${table_name}"`})
 		member := s.StartMember()
 		awaitCommitted(t, s, 8)
@@ -192,10 +206,12 @@ func TestUnknownFieldsBecomeColumns(t *testing.T) {
 	t.Parallel()
 	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
 		s := sandbox(t, o, idTable)
-		s.Produce(`{"id":1,"never":null}`, `{"id":2,"note":"x","count":3}`, `{"id":"bad","wasted":1}`, `{"id":4,"a b; --":1}`, `{"id":5,"NOTE":"y","done":true}`)
+		s.Produce(`{"id":1,"never":null}`, `{"id":2,"note":"x","count":3}`, `{"id":"bad","wasted":1}`, `{"id":4,"a b; --":1}`,
+			`{"id":5,"NOTE":"y","done":true}`)
 		s.WriteJob(e2e.Job{Source: "schema = auto, unknown_fields = add_column"})
 		s.Run("run").Expect(0, "column added")
-		e2e.EqualList(t, "the rows", s.Rows("SELECT id, note, count - 3 = 0, done FROM t ORDER BY id"), "1|NULL|NULL|NULL", "2|x|1|NULL", "5|y|NULL|1")
+		e2e.EqualList(t, "the rows", s.Rows("SELECT id, note, count - 3 = 0, done FROM t ORDER BY id"), "1|NULL|NULL|NULL",
+			"2|x|1|NULL", "5|y|NULL|1")
 		e2e.EqualList(t, "the columns", []int{strings.Count(s.Rows("SELECT * FROM t")[0], "|") + 1}, 4)
 		expectLetters(t, s, "2 SINK BAD_VALUE id", "3 SINK UNKNOWN_FIELD")
 	})
@@ -207,7 +223,10 @@ func TestAllOrNothing(t *testing.T) {
 		s := sandbox(t, o, idTable, "INSERT INTO t VALUES (1000)")
 		s.Produce(series(300, func(id int) bool { return id == 10 || id == 150 || id == 290 })...)
 		withLimit := func(limit int) e2e.Job {
-			return e2e.Job{Env: fmt.Sprint("error_handler.max_error_records = ", limit), Sink: "table = t, commit = ALL_OR_NOTHING, batch_size = 70"}
+			return e2e.Job{
+				Env:  fmt.Sprint("error_handler.max_error_records = ", limit),
+				Sink: "table = t, commit = ALL_OR_NOTHING, batch_size = 70",
+			}
 		}
 		s.WriteJob(withLimit(2))
 		for range 2 {
@@ -230,12 +249,18 @@ func TestAllOrNothing(t *testing.T) {
 
 func TestPostgresSchemasAndRowSecurity(t *testing.T) {
 	t.Parallel()
-	s := sandbox(t, e2e.Options{SQL: testenv.PostgresServer(t)}, `CREATE SCHEMA "Sales"`, "CREATE SCHEMA etl", `CREATE TABLE "Sales"."Orders" (id int PRIMARY KEY)`,
-		`ALTER TABLE "Sales"."Orders" ENABLE ROW LEVEL SECURITY`, `CREATE POLICY small ON "Sales"."Orders" USING (id < 100)`)
+	s := sandbox(t, e2e.Options{SQL: testenv.PostgresServer(t)}, `CREATE SCHEMA "Sales"`, "CREATE SCHEMA etl",
+		`CREATE TABLE "Sales"."Orders" (id int PRIMARY KEY)`, `ALTER TABLE "Sales"."Orders" ENABLE ROW LEVEL SECURITY`,
+		`CREATE POLICY small ON "Sales"."Orders" USING (id < 100)`)
 	useOwnUser(t, s, "SELECT")
 	s.Exec(`GRANT ALL ON SCHEMA etl, "Sales" TO `+s.User, `GRANT SELECT, INSERT ON "Sales"."Orders" TO `+s.User)
 	s.Produce(series(101, func(int) bool { return false })...)
-	s.WriteJob(e2e.Job{URLParameters: "?currentSchema=etl&reWriteBatchedInserts=true&stringtype=unspecified", Sink: `table = "Sales.Orders"`})
+	s.WriteJob(
+		e2e.Job{
+			URLParameters: "?currentSchema=etl&reWriteBatchedInserts=true&stringtype=unspecified",
+			Sink:          `table = "Sales.Orders"`,
+		},
+	)
 	s.Run("check").Expect(0)
 	s.Run("run").Expect(0)
 	e2e.EqualList(t, "the rows", s.Rows(`SELECT COUNT(*) FROM "Sales"."Orders"`), "100")

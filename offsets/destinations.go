@@ -34,7 +34,9 @@ func Omissions(ctx context.Context, q db.Querier, store Store, destinations []st
 		listSome(added), listSome(passed), listSome(before)), nil
 }
 
-func newDestinations(ctx context.Context, q db.Querier, store Store, destinations []string) (added, before []string, err error) {
+func newDestinations(
+	ctx context.Context, q db.Querier, store Store, destinations []string,
+) (added, before []string, err error) {
 	last, err := store.LastSetup(ctx, q)
 	if err != nil {
 		return nil, nil, err

@@ -52,7 +52,8 @@ type groupOffset struct {
 }
 
 func (g *Group) fetch(ctx context.Context) (map[kafka.Partition]groupOffset, error) {
-	fetched, err := kafka.AskCoordinator(ctx, func() (kadm.OffsetResponses, error) { return kadm.NewClient(g.client).FetchOffsets(ctx, g.name) })
+	fetched, err := kafka.AskCoordinator(ctx,
+		func() (kadm.OffsetResponses, error) { return kadm.NewClient(g.client).FetchOffsets(ctx, g.name) })
 	if err != nil {
 		return nil, fmt.Errorf("read the offsets of group %s: %w", g.name, err)
 	}

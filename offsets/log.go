@@ -91,7 +91,12 @@ func ReadLogs(ctx context.Context, client *kgo.Client, topics []string) (Logs, e
 		}
 		for _, partition := range topic.Partitions {
 			logs[kafka.Partition{Topic: topic.Topic, Number: partition.Partition}] = Log{
-				TopicID: hex.EncodeToString(topic.ID[:]), LeaderEpoch: partition.LeaderEpoch, topicID: topic.ID, leader: partition.Leader,
+				TopicID: hex.EncodeToString(
+					topic.ID[:],
+				),
+				LeaderEpoch: partition.LeaderEpoch,
+				topicID:     topic.ID,
+				leader:      partition.Leader,
 			}
 		}
 	}
@@ -145,7 +150,9 @@ func (logs Logs) After(ctx context.Context, client *kgo.Client, t time.Time) (ma
 	if len(logs) == 0 {
 		return map[kafka.Partition]int64{}, nil
 	}
-	offsets, err := logs.pick(kadm.NewClient(client).ListOffsetsAfterMilli(ctx, t.UnixMilli(), kafka.TopicsOf(logs.Partitions())...))
+	offsets, err := logs.pick(
+		kadm.NewClient(client).ListOffsetsAfterMilli(ctx, t.UnixMilli(), kafka.TopicsOf(logs.Partitions())...),
+	)
 	for partition, offset := range offsets {
 		if offset < 0 || offset > logs[partition].End {
 			offsets[partition] = logs[partition].End
@@ -156,7 +163,9 @@ func (logs Logs) After(ctx context.Context, client *kgo.Client, t time.Time) (ma
 
 // IsEmptyRange reports whether compaction has left a partition no record at or after from and before
 // end. A consumer cannot tell that from a slow broker, as neither gives it anything.
-func IsEmptyRange(ctx context.Context, client *kgo.Client, partition kafka.Partition, log Log, from, end int64) (bool, error) {
+func IsEmptyRange(
+	ctx context.Context, client *kgo.Client, partition kafka.Partition, log Log, from, end int64,
+) (bool, error) {
 	const readCommitted = 1
 	for from < end {
 		wanted := kmsg.NewFetchRequestTopicPartition()
@@ -166,14 +175,20 @@ func IsEmptyRange(ctx context.Context, client *kgo.Client, partition kafka.Parti
 		request := kmsg.NewPtrFetchRequest()
 		request.IsolationLevel = readCommitted
 		request.MaxBytes = 1 << 16
-		request.Topics = []kmsg.FetchRequestTopic{{Topic: partition.Topic, TopicID: log.topicID, Partitions: []kmsg.FetchRequestTopicPartition{wanted}}}
+		request.Topics = []kmsg.FetchRequestTopic{
+			{Topic: partition.Topic, TopicID: log.topicID, Partitions: []kmsg.FetchRequestTopicPartition{wanted}},
+		}
 		response, err := request.RequestWith(ctx, client.Broker(int(log.leader)))
 		if err != nil || len(response.Topics) != 1 || len(response.Topics[0].Partitions) != 1 {
 			return false, err
 		}
 		raw := &response.Topics[0].Partitions[0]
 		fetched, err := kafka.Unpack(client, kgo.ProcessFetchPartitionOpts{
-			KeepControlRecords: true, Offset: from, IsolationLevel: kgo.ReadCommitted(), Topic: partition.Topic, Partition: partition.Number,
+			KeepControlRecords: true,
+			Offset:             from,
+			IsolationLevel:     kgo.ReadCommitted(),
+			Topic:              partition.Topic,
+			Partition:          partition.Number,
 		}, raw)
 		switch {
 		case err != nil:

@@ -52,7 +52,8 @@ func Rival(setup Setup, other Member) error {
 		return nil
 	}
 	return retry.Permanent(fmt.Errorf("member %s of this job is running and %s, so %w; "+
-		"give a copy its own job.name and consumer.group, or stop every member before this change", other.ID, difference, ErrRival))
+		"give a copy its own job.name and consumer.group, "+
+		"or stop every member before this change", other.ID, difference, ErrRival))
 }
 
 // Rivals returns the members that one with a setup may not run beside, alive or not.
@@ -136,7 +137,9 @@ func (g *Group) olderOrStrangers(ctx context.Context, members []kafka.GroupMembe
 	return Strangers, err
 }
 
-func (g *Group) judgeByBookkeeping(ctx context.Context, pool *db.Pool, setup Setup, hasOurProtocol bool, found *Occupancy) error {
+func (g *Group) judgeByBookkeeping(
+	ctx context.Context, pool *db.Pool, setup Setup, hasOurProtocol bool, found *Occupancy,
+) error {
 	if !hasOurProtocol {
 		found.Occupants = Unsettled
 	}

@@ -43,7 +43,9 @@ func (s *KafkaSnapshot) IsOurs(partition kafka.Partition) bool {
 // Missing returns a first position for each of its partitions that has none. Set atStart for a member
 // that is starting: what appears while a job runs, like a new partition of a topic that it knows, has
 // nothing old in it to skip, so "latest" does not apply.
-func (s *KafkaSnapshot) Missing(ctx context.Context, known []Position, startOf func(topic string) Start, atStart bool) ([]Position, error) {
+func (s *KafkaSnapshot) Missing(
+	ctx context.Context, known []Position, startOf func(topic string) Start, atStart bool,
+) ([]Position, error) {
 	hasPosition := map[kafka.Partition]bool{}
 	knownTopic := map[string]bool{}
 	for _, position := range known {
@@ -53,7 +55,9 @@ func (s *KafkaSnapshot) Missing(ctx context.Context, known []Position, startOf f
 	for _, topic := range kafka.TopicsOf(s.Logs.Partitions()) {
 		for partition := range startOf(topic).Offsets {
 			if _, exists := s.Logs[partition]; partition.Topic == topic && !exists && !knownTopic[topic] {
-				return nil, retry.Permanent(fmt.Errorf("start_mode.offsets names %s, and the topic has no such partition", partition))
+				return nil, retry.Permanent(
+					fmt.Errorf("start_mode.offsets names %s, and the topic has no such partition", partition),
+				)
 			}
 		}
 	}
@@ -76,8 +80,10 @@ func (s *KafkaSnapshot) Missing(ctx context.Context, known []Position, startOf f
 			offset = held.offset
 			adopts = true
 		case start.Mode == StartGroupOffsets && held.byOurName:
-			return nil, OutsideChange(fmt.Sprintf("%s: this job has committed offset %d to its group, but the database has no position for it, "+
-				"as after a restore or a move; the rows before that offset may be missing", partition, held.offset))
+			return nil, OutsideChange(
+				fmt.Sprintf("%s: this job has committed offset %d to its group, but the database has no position for it, "+
+					"as after a restore or a move; the rows before that offset may be missing", partition, held.offset),
+			)
 		case start.Mode == StartGroupOffsets && inGroup:
 			offset = held.offset
 			adopts = true
@@ -196,14 +202,26 @@ func cure(purpose string, p kafka.Partition, to string) string {
 
 // Recreated describes a position in a topic that is not the one of that name now.
 func Recreated(p Position) string {
-	return fmt.Sprintf("%s: the topic was deleted and made again, and our offset %d belongs to the old one; to read the new one, use --topic %s --to earliest",
-		p, p.Next.Offset, p.Topic)
+	return fmt.Sprintf(
+		"%s: the topic was deleted and made again, and our offset %d belongs to the old one; to read the new one, "+
+			"use --topic %s --to earliest",
+		p,
+		p.Next.Offset,
+		p.Topic,
+	)
 }
 
 // Restored describes a stored position that is behind an offset which the job has committed.
 func Restored(p Position, reached int64) string {
-	return fmt.Sprintf("%s: the job had reached offset %d but the database is at %d, as after a restore or a failover that lost commits; "+
-		"offsets %[3]d to %d are missing from it%s", p, reached, p.Next.Offset, reached-1, cure("write them again", p.Partition, fmt.Sprint(p.Next.Offset)))
+	return fmt.Sprintf(
+		"%s: the job had reached offset %d but the database is at %d, as after a restore or a failover that lost commits; "+
+			"offsets %[3]d to %d are missing from it%s",
+		p,
+		reached,
+		p.Next.Offset,
+		reached-1,
+		cure("write them again", p.Partition, fmt.Sprint(p.Next.Offset)),
+	)
 }
 
 // OutsideChangeError says that Kafka or the database was changed behind the job's back.

@@ -221,8 +221,10 @@ func TestMembersMustAgreeOnGroupAndDestinations(t *testing.T) {
 
 func TestANewDestinationLacksWhatWasReadBefore(t *testing.T) {
 	store := memoryStore{
-		last:      offsets.Setup{Group: "g", Destinations: []string{"table a"}},
-		positions: []offsets.Position{{Partition: partition, Next: offsets.Cursor{Offset: 3}, Ledger: offsets.Ledger{Consumed: 3}}},
+		last: offsets.Setup{Group: "g", Destinations: []string{"table a"}},
+		positions: []offsets.Position{
+			{Partition: partition, Next: offsets.Cursor{Offset: 3}, Ledger: offsets.Ledger{Consumed: 3}},
+		},
 	}
 	same, err := offsets.Omissions(t.Context(), nil, store, []string{"table a"})
 	must(t, err)

@@ -12,7 +12,9 @@ import (
 )
 
 // CommonEnd returns up to where a partition's log is still the one that was read, at most as far as that was read.
-func CommonEnd(ctx context.Context, client *kgo.Client, partition kafka.Partition, read Epochs, reached int64) (int64, error) {
+func CommonEnd(
+	ctx context.Context, client *kgo.Client, partition kafka.Partition, read Epochs, reached int64,
+) (int64, error) {
 	return read.commonEnd(reached, func(epoch int32) (kafka.EpochEnd, error) {
 		end, err := kafka.AskEpochEnd(ctx, client, partition, epoch)
 		if err != nil {
@@ -82,7 +84,12 @@ func (log Log) NamesTopicOf(p Position) bool {
 
 // PositionAt returns a position in the log as it is now.
 func (log Log) PositionAt(partition kafka.Partition, offset int64) Position {
-	return Position{Partition: partition, TopicID: log.TopicID, Next: Cursor{Offset: offset}, Epochs: EpochsAt(log.LeaderEpoch, offset)}
+	return Position{
+		Partition: partition,
+		TopicID:   log.TopicID,
+		Next:      Cursor{Offset: offset},
+		Epochs:    EpochsAt(log.LeaderEpoch, offset),
+	}
 }
 
 // Truncation is a run of offsets that the job had passed, and whose messages Kafka then lost.

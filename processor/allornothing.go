@@ -46,18 +46,21 @@ func (w *worker) runAllOrNothing(pollCtx, work context.Context, batches <-chan *
 		return err
 	})
 	if err == nil {
-		err = w.watch.Retry(work, "read unpublished letters", func(ctx context.Context) error { return w.letters.Resume(ctx, idsOf(whole.partitions)) })
+		err = w.watch.Retry(work, "read unpublished letters",
+			func(ctx context.Context) error { return w.letters.Resume(ctx, idsOf(whole.partitions)) })
 		w.batchRun.undecided.Store(err != nil)
 		w.offsetsDue.raise()
 		return err
 	}
 	w.journal.clearLedger()
 	if complete {
-		return fmt.Errorf("the run is either stored whole or not at all; run it again to find out, which repeats nothing: %w", err)
+		return fmt.Errorf(
+			"the run is either stored whole or not at all; run it again to find out, which repeats nothing: %w", err)
 	}
 	w.log.Warn("commit = ALL_OR_NOTHING: the run is undone, and the next one starts where this one did")
 	if halt, ok := errors.AsType[*HaltError](err); ok {
-		return errors.Join(err, w.watch.Retry(work, "report the rejected rows", func(ctx context.Context) error { return whole.report(ctx, halt) }))
+		return errors.Join(err,
+			w.watch.Retry(work, "report the rejected rows", func(ctx context.Context) error { return whole.report(ctx, halt) }))
 	}
 	return err
 }

@@ -53,7 +53,8 @@ func (m *monitor) finishBatchRun(ctx context.Context) (bool, error) {
 	for _, position := range positions {
 		end, inRun := m.batchRun.ends[position.Partition]
 		// An owner that started before us may have seen an earlier end, and will not go past it.
-		ownerIsHere := slices.ContainsFunc(members, func(other offsets.Member) bool { return other.ID == position.Owner && other.Alive() })
+		ownerIsHere := slices.ContainsFunc(members,
+			func(other offsets.Member) bool { return other.ID == position.Owner && other.Alive() })
 		leftShort := position.Next.Offset < end && !ownerIsHere
 		if inRun && (!position.AtEnd || leftShort) {
 			return false, m.reclaimIfOurs(ctx, position)

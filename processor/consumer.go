@@ -77,7 +77,8 @@ func (c *groupConsumer) join(allowance *kafka.Allowance) (*kgo.Client, error) {
 		for i, topic := range excluded {
 			excluded[i] = "^" + regexp.QuoteMeta(topic) + "$"
 		}
-		options = append(options, kgo.ConsumeRegex(), kgo.ConsumeTopics(source.Pattern.String()), kgo.ConsumeExcludeTopics(excluded...))
+		options = append(options, kgo.ConsumeRegex(), kgo.ConsumeTopics(source.Pattern.String()),
+			kgo.ConsumeExcludeTopics(excluded...))
 	}
 	if source.InstanceID != "" {
 		options = append(options, kgo.InstanceID(source.InstanceID))
@@ -162,14 +163,18 @@ func (c *groupConsumer) fetchError(id kafka.Partition, err error) error {
 	case errors.As(err, &lost):
 		return rejoin("the log of %s was cut back to offset %d", id, lost.ResetTo)
 	case errors.Is(err, kerr.OffsetOutOfRange):
-		return rejoin("offset %d is no longer in the log of %s", c.assignment.fetchOffset(id), id) // the next session finds out why
+		// The next session finds out why.
+		return rejoin("offset %d is no longer in the log of %s", c.assignment.fetchOffset(id), id)
 	case errors.As(err, &tooLarge):
 		return fmt.Errorf("%s: %s; to give it up, run `spillway reset JOB --topic %s --partition %d --to %d`",
 			id, kafka.DescribeTooLarge(tooLarge), id.Topic, id.Number, tooLarge.NextOffset)
 	case errors.Is(err, kerr.InconsistentGroupProtocol):
-		return offsets.RefuseGroup(fmt.Sprintf("group %s has members that this one may not run beside", c.job.Pipeline.Source.Group))
+		return offsets.RefuseGroup(
+			fmt.Sprintf("group %s has members that this one may not run beside", c.job.Pipeline.Source.Group),
+		)
 	case errors.Is(err, kerr.FencedInstanceID):
-		return fmt.Errorf("another member has joined with this one's group.instance.id, %s; give each its own", c.job.Pipeline.Source.InstanceID)
+		return fmt.Errorf("another member has joined with this one's group.instance.id, %s; give each its own",
+			c.job.Pipeline.Source.InstanceID)
 	case retry.IsPermanent(kafka.Final(err)):
 		return fmt.Errorf("consume %s in group %s: %w", id.Topic, c.job.Pipeline.Source.Group, err)
 	case errors.As(err, new(*kgo.ErrGroupSession)), id.Number < 0, kerr.IsRetriable(err), errors.As(err, new(net.Error)):

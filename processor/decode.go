@@ -158,7 +158,8 @@ func (d *decoder) changeOf(source *pipeline.Source) *change {
 		emptied, goesElsewhere := d.reader.Reach(*source)
 		c.truncates = len(emptied) > 0
 		if goesElsewhere {
-			d.log.Warn("a source table was truncated, which only a Jdbc sink can apply; other sinks are not told", "table", c.table)
+			d.log.Warn("a source table was truncated, which only a Jdbc sink can apply; other sinks are not told",
+				"table", c.table)
 		}
 	}
 	return c

@@ -46,7 +46,13 @@ func (w *worker) halt(ctx context.Context, tx *db.Tx, halt *HaltError) error {
 
 // notice is what a notification may say of an entry that stops the job. The refusal is nil unless a budget is why.
 func (t *transaction) notice(i int, why string, refusal *budget.Refusal) *notify.Stop {
-	stop := &notify.Stop{Why: why, Refusal: refusal, Policy: t.policy, Stage: t.entries[i].Reached, Table: t.entries[i].Table}
+	stop := &notify.Stop{
+		Why:     why,
+		Refusal: refusal,
+		Policy:  t.policy,
+		Stage:   t.entries[i].Reached,
+		Table:   t.entries[i].Table,
+	}
 	if t.isRejected(i) {
 		stop.Rejection = t.rejection(i)
 	}

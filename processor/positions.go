@@ -13,8 +13,9 @@ import (
 )
 
 // After an unclean leader election a log may lack messages that the job has read, and give their offsets to others.
-// Whoever notices ends its session, and the next one moves the position back to where the logs part. That raises the job's
-// generation, as a reset does, so that the letters of the new messages have new ids and sort after those of the old.
+// Whoever notices ends its session, and the next one moves the position back to where the logs part. That raises the
+// job's generation, as a reset does, so that the letters of the new messages have new ids and sort after those of the
+// old.
 
 // positionChecker holds the positions in SQL against Kafka's logs. It gives a new partition its first position.
 type positionChecker struct {
@@ -114,7 +115,9 @@ func (c *positionChecker) verifyPositions(ctx context.Context, snapshot *offsets
 }
 
 // rewind looks again under the lock, as other members may be writing, or may have been first.
-func (c *positionChecker) rewind(ctx context.Context, tx *db.Tx, snapshot *offsets.KafkaSnapshot) ([]offsets.Truncation, error) {
+func (c *positionChecker) rewind(
+	ctx context.Context, tx *db.Tx, snapshot *offsets.KafkaSnapshot,
+) ([]offsets.Truncation, error) {
 	positions, err := c.positions.Lock(ctx, tx)
 	if err != nil {
 		return nil, err
@@ -137,7 +140,9 @@ func (c *positionChecker) rewind(ctx context.Context, tx *db.Tx, snapshot *offse
 	return truncations, c.recordTruncations(ctx, tx, owner, truncations)
 }
 
-func (c *positionChecker) recordTruncations(ctx context.Context, tx *db.Tx, owner store.Job, truncations []offsets.Truncation) error {
+func (c *positionChecker) recordTruncations(
+	ctx context.Context, tx *db.Tx, owner store.Job, truncations []offsets.Truncation,
+) error {
 	for _, truncation := range truncations {
 		if err := owner.AddTruncation(ctx, tx, truncation); err != nil {
 			return err

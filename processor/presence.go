@@ -10,7 +10,8 @@ import (
 	"github.com/spillway/spillway/offsets"
 )
 
-// missedHeartbeats is how many a member may send to SQL and not to a Redis that it shares, which may have just restarted.
+// missedHeartbeats is how many a member may send to SQL and not to a Redis that it shares, which may have just
+// restarted.
 const missedHeartbeats = 5
 
 // announce starts writing this member's key in Redis, by which a starting member can tell that both use the same

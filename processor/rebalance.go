@@ -21,19 +21,30 @@ func (c *groupConsumer) onAssigned(_ context.Context, _ *kgo.Client, assigned ma
 
 // onOffsetsFetched claims new partitions and starts each at its position in SQL, whatever the group
 // holds. A rebalance cancels it, and then calls it again for those that are still ours.
-func (c *groupConsumer) onOffsetsFetched(ctx context.Context, starts map[string]map[int32]kgo.Offset) (map[string]map[int32]kgo.Offset, error) {
+func (c *groupConsumer) onOffsetsFetched(
+	ctx context.Context, starts map[string]map[int32]kgo.Offset,
+) (map[string]map[int32]kgo.Offset, error) {
 	c.assignment.addUnclaimed(starts)
 	var partitions []*partition
 	for topic, numbers := range starts {
 		for number := range numbers {
-			partitions = append(partitions, &partition{id: kafka.Partition{Topic: topic, Number: number}, feed: c.job.Pipeline.Source.FeedOf(topic), activeAt: time.Now()})
+			partitions = append(
+				partitions,
+				&partition{
+					id:       kafka.Partition{Topic: topic, Number: number},
+					feed:     c.job.Pipeline.Source.FeedOf(topic),
+					activeAt: time.Now(),
+				},
+			)
 		}
 	}
 	if len(partitions) == 0 {
 		return starts, nil
 	}
 	c.assignment.disown(idsOf(partitions))
-	if err := c.watch.Retry(ctx, "claim partitions", func(ctx context.Context) error { return c.claimer.claim(ctx, partitions) }); err != nil {
+	if err := c.watch.Retry(
+		ctx, "claim partitions", func(ctx context.Context) error { return c.claimer.claim(ctx, partitions) },
+	); err != nil {
 		c.stop.fail(err)
 		return nil, err
 	}

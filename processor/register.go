@@ -116,7 +116,8 @@ func (r *registration) refuseAtCap(ctx context.Context, limits *budget.Limits) e
 		return nil
 	}
 	members, err := r.jobState.Members(ctx, r.db)
-	if err != nil || slices.ContainsFunc(members, func(other offsets.Member) bool { return other.Joined && other.Alive() }) {
+	if err != nil ||
+		slices.ContainsFunc(members, func(other offsets.Member) bool { return other.Joined && other.Alive() }) {
 		return err
 	}
 	if err = budget.CheckCap(ctx, r.db, r.counts, limits); errors.As(err, new(*budget.CapError)) {

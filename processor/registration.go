@@ -112,7 +112,9 @@ func (r *registration) followState(ctx context.Context) error {
 		return err
 	}
 	if state.Halts > r.jobState.Halts {
-		return retry.Permanent(&HaltError{Reason: cmp.Or(state.HaltReason, "another member met a bad row that it may not pass")})
+		return retry.Permanent(
+			&HaltError{Reason: cmp.Or(state.HaltReason, "another member met a bad row that it may not pass")},
+		)
 	}
 	policy, err := budget.ParsePolicy(state.BudgetGeneration, state.Limits)
 	if err != nil {

@@ -140,7 +140,9 @@ func (t *transaction) recordStop(ctx context.Context, tx *db.Tx) error {
 	if !began {
 		return err
 	}
-	if _, err := state.Log(ctx, tx, dlq.Action{Who: dlq.TheJob, Action: "pause", Note: pause.reason, Outcome: "paused"}); err != nil {
+	if _, err := state.Log(
+		ctx, tx, dlq.Action{Who: dlq.TheJob, Action: "pause", Note: pause.reason, Outcome: "paused"},
+	); err != nil {
 		return err
 	}
 	return t.notifier.Paused(ctx, tx, pause.notice)

@@ -33,7 +33,12 @@ type rewriter struct {
 func (w *worker) newRewriter(txs sink.Txs, mark *store.Mark, reach pipeline.Reach) *rewriter {
 	source := w.job.Pipeline.Source
 	return &rewriter{
-		worker: w, txs: txs, mark: mark, reach: reach, feed: source.FeedOf(mark.Topic), fetcher: kafka.NewFetcher(kafka.Options(source.Config)),
+		worker:  w,
+		txs:     txs,
+		mark:    mark,
+		reach:   reach,
+		feed:    source.FeedOf(mark.Topic),
+		fetcher: kafka.NewFetcher(kafka.Options(source.Config)),
 	}
 }
 
@@ -67,7 +72,10 @@ func (r *rewriter) rewrite(ctx context.Context, committed offsets.Position, sour
 }
 
 func lostEvents(partition kafka.Partition) error {
-	return &sqlsink.TruncateError{Why: fmt.Sprintf("%s was read first, and Kafka no longer has all its events that may be from after the truncate", partition)}
+	return &sqlsink.TruncateError{
+		Why: fmt.Sprintf("%s was read first, and Kafka no longer has all its events that may be from after the truncate",
+			partition),
+	}
 }
 
 // findStart returns the offset after the last event from before the truncate, or else floor.
@@ -92,7 +100,9 @@ func (r *rewriter) findStart(ctx context.Context, partition kafka.Partition, flo
 }
 
 // read visits the records from one offset up to another, a bounded stretch at a time.
-func (r *rewriter) read(ctx context.Context, partition kafka.Partition, from, end int64, visit func([]*kgo.Record) error) error {
+func (r *rewriter) read(
+	ctx context.Context, partition kafka.Partition, from, end int64, visit func([]*kgo.Record) error,
+) error {
 	for from < end {
 		if err := r.keepAlive(ctx); err != nil {
 			return err
@@ -142,7 +152,8 @@ func (r *rewriter) eachSource(ctx context.Context, records []*kgo.Record, visit 
 
 // isOwn reports whether a source row is an event of the truncated table.
 func (r *rewriter) isOwn(source *pipeline.Source) bool {
-	return !source.IsTombstone() && (!source.Filtered || source.Truncate) && store.SourceTable(source.Row.Table) == r.mark.Table
+	return !source.IsTombstone() && (!source.Filtered || source.Truncate) &&
+		store.SourceTable(source.Row.Table) == r.mark.Table
 }
 
 func (r *rewriter) writeStretch(ctx context.Context, records []*kgo.Record, committed offsets.Position) error {
@@ -150,7 +161,8 @@ func (r *rewriter) writeStretch(ctx context.Context, records []*kgo.Record, comm
 		return nil
 	}
 	defer r.reader.EndBatch()
-	past, err := r.keyIndex.ReadPast(ctx, r.txs.Store, committed.Partition, records[0].Offset, records[len(records)-1].Offset)
+	past, err := r.keyIndex.ReadPast(ctx, r.txs.Store, committed.Partition, records[0].Offset,
+		records[len(records)-1].Offset)
 	if err != nil {
 		return err
 	}
@@ -182,12 +194,16 @@ func (r *rewriter) writeStretch(ctx context.Context, records []*kgo.Record, comm
 }
 
 // unitOf returns the rows that a source row has left in the emptied tables.
-func (r *rewriter) unitOf(ctx context.Context, source pipeline.Source, partition kafka.Partition, past dlq.Outcome) (sink.Unit, error) {
+func (r *rewriter) unitOf(
+	ctx context.Context, source pipeline.Source, partition kafka.Partition, past dlq.Outcome,
+) (sink.Unit, error) {
 	isOwn := r.isOwn(&source)
 	switch {
 	case past == dlq.Repaired && (isOwn || source.Row.Table == ""):
 		return sink.Unit{}, &sqlsink.TruncateError{Why: fmt.Sprintf(
-			"%s offset %d is from after it, and a replay has written that row with a repair that the topic lacks", partition, source.Record.Offset)}
+			"%s offset %d is from after it, and a replay has written that row with a repair that the topic lacks", partition,
+			source.Record.Offset,
+		)}
 	case past != dlq.Taken, source.Filtered, !isOwn && !source.IsTombstone():
 		return sink.Unit{}, nil
 	case isOwn && r.mark.SideOf(partition, source.Origin.Position) == store.UnknownSide:
@@ -219,7 +235,8 @@ func (r *rewriter) refuseLoss(record *kgo.Record, stage row.Stage, rejection *ro
 	}
 	partition := kafka.Partition{Topic: record.Topic, Number: record.Partition}
 	return &sqlsink.TruncateError{
-		Why:    fmt.Sprintf("%s offset %d is from after it and must be written again, but is now %s", partition, record.Offset, rejection.Code),
+		Why: fmt.Sprintf("%s offset %d is from after it and must be written again, but is now %s", partition, record.Offset,
+			rejection.Code),
 		Choice: "undo the change of the table or the job that rejects it",
 	}
 }

@@ -105,7 +105,8 @@ func (w *statefulRun) rerun(ctx context.Context, tx *db.Tx) (changed int, err er
 }
 
 func sameOutput(a, b chain.Output) bool {
-	return a.Sink == b.Sink && a.Schema == b.Schema && a.Table == b.Table && a.Change == b.Change && slices.Equal(a.Values, b.Values)
+	return a.Sink == b.Sink && a.Schema == b.Schema && a.Table == b.Table && a.Change == b.Change &&
+		slices.Equal(a.Values, b.Values)
 }
 
 // write is the writer's Write, and stores the state that goes with its verdicts.
@@ -182,8 +183,15 @@ func (s *services) checkPartitionCounts(ctx context.Context, logs offsets.Logs) 
 			return fmt.Errorf("read state: %w", err)
 		}
 		if then != now {
-			return retry.Permanent(fmt.Errorf("topic %s has %d partitions, and had %d when the job's state began, so keys have moved away from their state; "+
-				"to start the state afresh, run `spillway reset JOB --topic %[1]s --to group --drop-state`", topic, now, then))
+			return retry.Permanent(
+				fmt.Errorf(
+					"topic %s has %d partitions, and had %d when the job's state began, so keys have moved away from their state; "+
+						"to start the state afresh, run `spillway reset JOB --topic %[1]s --to group --drop-state`",
+					topic,
+					now,
+					then,
+				),
+			)
 		}
 		s.partitionCounts.Store(topic, now)
 	}

@@ -53,11 +53,21 @@ type movingPartition struct {
 }
 
 func newTransaction(w *worker, entries []entry) *transaction {
-	t := &transaction{worker: w, policy: *w.registration.policy.Load(), entries: entries, units: make([]sink.Unit, len(entries))}
+	t := &transaction{
+		worker:  w,
+		policy:  *w.registration.policy.Load(),
+		entries: entries,
+		units:   make([]sink.Unit, len(entries)),
+	}
 	for i := range entries {
 		e := &entries[i]
 		if e.record != nil {
-			t.units[i] = sink.Unit{Topic: e.record.Topic, Partition: e.record.Partition, Rows: e.Rows, Keyless: len(e.record.Key) == 0}
+			t.units[i] = sink.Unit{
+				Topic:     e.record.Topic,
+				Partition: e.record.Partition,
+				Rows:      e.Rows,
+				Keyless:   len(e.record.Key) == 0,
+			}
 			t.units[i].HidesCascades = e.change != nil && e.change.hidesCascades
 		}
 		if (i == 0 || e.partition != entries[i-1].partition) && t.placeOf(e.partition) < 0 {
@@ -81,7 +91,9 @@ func (t *transaction) each(length int, visit func(i int, e *entry, place int)) {
 
 // refreshCounts reads the counts again if budgets have started afresh since they were read.
 func (t *transaction) refreshCounts(ctx context.Context, tx *db.Tx) error {
-	if !slices.ContainsFunc(t.partitions, func(p movingPartition) bool { return p.before.countsFor != t.policy.Generation }) {
+	if !slices.ContainsFunc(
+		t.partitions, func(p movingPartition) bool { return p.before.countsFor != t.policy.Generation },
+	) {
 		return nil
 	}
 	counts, err := t.counts.Load(ctx, tx, t.policy.Generation)
@@ -122,8 +134,14 @@ func (t *transaction) isRouted(i int) bool {
 func (t *transaction) failure(i int) dlq.RejectedRow {
 	e := &t.entries[i]
 	rejected := dlq.RejectedRow{
-		Record: e.record, Index: e.index, Rows: e.count, Unit: &t.units[i], Stage: e.Reached, Plugin: cmp.Or(t.units[i].RejectedBy, "Jdbc"),
-		Table: e.Table, Rejection: t.rejection(i),
+		Record:    e.record,
+		Index:     e.index,
+		Rows:      e.count,
+		Unit:      &t.units[i],
+		Stage:     e.Reached,
+		Plugin:    cmp.Or(t.units[i].RejectedBy, "Jdbc"),
+		Table:     e.Table,
+		Rejection: t.rejection(i),
 	}
 	if e.Failure != nil {
 		rejected.Plugin = e.Failure.Plugin

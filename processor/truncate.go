@@ -108,7 +108,10 @@ func (t *transaction) truncate(ctx context.Context, txs sink.Txs, held []offsets
 	e.Outcome = pipeline.Outcome{Table: e.Table}
 	mark := &store.Mark{
 		SourceID:   store.SourceID{Partition: e.partition.id, Table: store.SourceTable(e.change.table)},
-		Generation: t.registration.jobState.Generation, Offset: e.record.Offset, Partitions: int32(len(held)), Position: e.change.origin.Position,
+		Generation: t.registration.jobState.Generation,
+		Offset:     e.record.Offset,
+		Partitions: int32(len(held)),
+		Position:   e.change.origin.Position,
 	}
 	marks, err := t.registration.jobState.Marks(ctx, txs.Store, []string{mark.Topic})
 	if err != nil || isOvertaken(mark, marks.Find(mark.Topic, mark.Table)) {
@@ -139,7 +142,9 @@ func isOvertaken(mark, applied *store.Mark) bool {
 }
 
 // empty returns the tables that it has emptied.
-func (w *worker) empty(ctx context.Context, txs sink.Txs, mark *store.Mark, reach pipeline.Reach, held []offsets.Position) ([]string, error) {
+func (w *worker) empty(
+	ctx context.Context, txs sink.Txs, mark *store.Mark, reach pipeline.Reach, held []offsets.Position,
+) ([]string, error) {
 	if chain.KeepsState(w.job.Pipeline.Chain) {
 		return nil, &sqlsink.TruncateError{Why: "a transform keeps state, which still holds the old rows"}
 	}
@@ -221,7 +226,9 @@ func (w *worker) refuseUnrecordedTopics(
 		if err != nil {
 			return err
 		}
-		if shared := slices.IndexFunc(tables, func(table string) bool { return slices.Contains(emptied, table) }); shared >= 0 {
+		if shared := slices.IndexFunc(
+			tables, func(table string) bool { return slices.Contains(emptied, table) },
+		); shared >= 0 {
 			return sharedTableError(tables[shared], "topic "+position.Topic)
 		}
 	}

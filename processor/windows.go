@@ -117,8 +117,13 @@ func (w *worker) writeTotals(ctx context.Context, p *partition, mark store.Water
 			return nil, err
 		}
 		entries[i] = entry{
-			partition: p, record: total.Record, index: -1 - int32((position.Totals+int64(i))%math.MaxInt32), after: position.Next,
-			epochs: position.Epochs, source: &total, window: window.ID,
+			partition: p,
+			record:    total.Record,
+			index:     -1 - int32((position.Totals+int64(i))%math.MaxInt32),
+			after:     position.Next,
+			epochs:    position.Epochs,
+			source:    &total,
+			window:    window.ID,
 		}
 	}
 	t := newTransaction(w, entries)
@@ -144,7 +149,9 @@ func (s *services) warnOfOrphans(ctx context.Context) error {
 		}
 	}
 	if len(names) > 0 {
-		s.log.Warn("open windows are stored for a Window that the job no longer has; their totals are written only if it comes back", "names", names)
+		s.log.Warn(
+			"open windows are stored for a Window that the job no longer has; their totals are written only if it comes back",
+			"names", names)
 	}
 	return err
 }

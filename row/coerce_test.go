@@ -174,7 +174,8 @@ func TestNestedRows(t *testing.T) {
 func TestOnlyTheDetailQuotesTheValue(t *testing.T) {
 	_, rejection := row.Coercer{}.To(row.StringValue("abc"), typeOf(t, "int"))
 	about := rejection.About("qty")
-	if about.Message != "qty is not a whole number" || about.Detail != `got "abc"` || !slices.Equal(about.Fields, []string{"qty"}) {
+	if about.Message != "qty is not a whole number" || about.Detail != `got "abc"` ||
+		!slices.Equal(about.Fields, []string{"qty"}) {
 		t.Errorf("got %+v", *about)
 	}
 	if rejection.Message != "is not a whole number" || rejection.Fields != nil {

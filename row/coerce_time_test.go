@@ -132,7 +132,12 @@ func drawMoment(t *rapid.T, firstYear, endYear int) time.Time {
 }
 
 func TestTimesAgreeWithPackageTime(t *testing.T) {
-	zones := []*time.Location{time.UTC, zone(t, "America/Sao_Paulo"), zone(t, "Australia/Lord_Howe"), zone(t, "Pacific/Apia")}
+	zones := []*time.Location{
+		time.UTC,
+		zone(t, "America/Sao_Paulo"),
+		zone(t, "Australia/Lord_Howe"),
+		zone(t, "Pacific/Apia"),
+	}
 	rapid.Check(t, func(t *rapid.T) {
 		coercer := row.Coercer{Zone: rapid.SampledFrom(zones).Draw(t, "zone")}
 		moment := drawMoment(t, 2, 9999).In(coercer.Zone)
@@ -141,7 +146,9 @@ func TestTimesAgreeWithPackageTime(t *testing.T) {
 			row.Instant: row.InstantValue(moment), row.Timestamp: row.TimestampValue(moment),
 			row.Date: row.DateValue(moment), row.Time: row.TimeValue(moment),
 		} {
-			if got, rejection := coercer.To(row.StringValue(written.Format(time.RFC3339Nano)), row.Type{Kind: kind}); got != want {
+			if got, rejection := coercer.To(
+				row.StringValue(written.Format(time.RFC3339Nano)), row.Type{Kind: kind},
+			); got != want {
 				t.Fatalf("got %v (%v), want %v", got, rejection, want)
 			}
 		}

@@ -11,7 +11,9 @@ import (
 	"github.com/spillway/spillway/row"
 )
 
-var numberText = rapid.StringMatching(`[+-]?([0-9]{1,21}(\.(0{0,3}|[0-9]{1,21}))?|\.[0-9]{1,5}|922337203685477580[6-9])([eE][+-]?[0-9]{1,2})?`)
+var numberText = rapid.StringMatching(
+	`[+-]?([0-9]{1,21}(\.(0{0,3}|[0-9]{1,21}))?|\.[0-9]{1,5}|922337203685477580[6-9])([eE][+-]?[0-9]{1,2})?`,
+)
 
 func exactly(t *rapid.T, text string) *big.Rat {
 	exact, ok := new(big.Rat).SetString(text)

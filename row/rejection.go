@@ -25,7 +25,19 @@ const (
 // Codes lists them all.
 func Codes() []Code {
 	return []Code{
-		Malformed, BadValue, TooLong, OutOfRange, NullNotAllowed, DuplicateKey, ForeignKey, CheckFailed, TooLarge, UnknownField, MissingKey, NoRoute, RuleError,
+		Malformed,
+		BadValue,
+		TooLong,
+		OutOfRange,
+		NullNotAllowed,
+		DuplicateKey,
+		ForeignKey,
+		CheckFailed,
+		TooLarge,
+		UnknownField,
+		MissingKey,
+		NoRoute,
+		RuleError,
 	}
 }
 

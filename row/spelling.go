@@ -98,7 +98,9 @@ func (t *civil) readStandard(text string) bool {
 	if len(text) > 2 && (text[1] == ':' || text[2] == ':') {
 		t.readClock(&c)
 	} else if t.readDate(&c); !c.atEnd() {
-		c.require(c.skipByte('T') || c.skipByte(' ') || c.skipByte('t') || c.skipByte(':') || strings.HasSuffix(text[:c.pos], "日"))
+		c.require(
+			c.skipByte('T') || c.skipByte(' ') || c.skipByte('t') || c.skipByte(':') || strings.HasSuffix(text[:c.pos], "日"),
+		)
 		t.readClock(&c)
 	}
 	if !c.atEnd() {

@@ -29,7 +29,8 @@ func ParseTablePath(table, topic string) TablePath {
 
 // String joins the parts that are there with dots.
 func (p TablePath) String() string {
-	return strings.Join(slices.DeleteFunc([]string{p.Database, p.Schema, p.Name}, func(part string) bool { return part == "" }), ".")
+	return strings.Join(
+		slices.DeleteFunc([]string{p.Database, p.Schema, p.Name}, func(part string) bool { return part == "" }), ".")
 }
 
 // Spell returns the table that Parse reads as p in a row of the topic.

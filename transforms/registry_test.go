@@ -38,14 +38,20 @@ func TestBuildGivesEachTransformItsOwnOptions(t *testing.T) {
 
 func TestBuildErrors(t *testing.T) {
 	blame := &transforms.OptionError{Key: "field", Message: "is wrong"}
-	registry := registryOf(t, wordsSpec,
-		transforms.Spec[wordsOptions]{Name: "Refuses", New: func(options wordsOptions, env transforms.Env) (transforms.Transform, error) {
-			env.Logger.Info("there is a logger even though Build was given none")
-			return words(options), blame
-		}},
+	registry := registryOf(
+		t,
+		wordsSpec,
+		transforms.Spec[wordsOptions]{
+			Name: "Refuses",
+			New: func(options wordsOptions, env transforms.Env) (transforms.Transform, error) {
+				env.Logger.Info("there is a logger even though Build was given none")
+				return words(options), blame
+			},
+		},
 		transforms.Spec[wordsOptions]{Name: "Empty", New: func(wordsOptions, transforms.Env) (transforms.Transform, error) {
 			return nil, nil
-		}})
+		}},
+	)
 
 	if got, err := registry.Build("Refuses", noOptions, transforms.Env{}); got != nil || !errors.Is(err, blame) {
 		t.Errorf("New's error: got %v, %v", got, err)
@@ -53,7 +59,8 @@ func TestBuildErrors(t *testing.T) {
 	if _, err := registry.Build("Words", func(any) error { return blame }, transforms.Env{}); !errors.Is(err, blame) {
 		t.Errorf("decode's error: got %v", err)
 	}
-	for name, says := range map[string]string{"Word": "Empty, Refuses, Words", "Empty": "neither a transform nor an error"} {
+	for name, says := range map[string]string{"Word": "Empty, Refuses, Words", "Empty": "neither a transform " +
+		"nor an error"} {
 		if _, err := registry.Build(name, noOptions, transforms.Env{}); err == nil || !strings.Contains(err.Error(), says) {
 			t.Errorf("%s: got %v, want %q", name, err, says)
 		}

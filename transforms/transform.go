@@ -40,8 +40,8 @@ type Step struct {
 	// handler's on_panic decides.
 	Apply func(ctx context.Context, in row.Row, out Emitter) error
 	// Retract, which may be nil, is for a step that filters rows by their values. When an update no longer passes
-	// and has neither an old image nor a record key, its new values come here as a delete. Retract emits them as Apply would if they passed,
-	// so that the stored row is found and deleted.
+	// and has neither an old image nor a record key, its new values come here as a delete. Retract emits them as Apply
+	// would if they passed, so that the stored row is found and deleted.
 	Retract func(ctx context.Context, in row.Row, out Emitter) error
 	// Fetch, which may be nil, gets at once what Apply lacked for all the rows of a batch that it gave
 	// ErrFetch. Apply must have that until EndBatch. After an *OutageError the rows come again, and so does

@@ -29,8 +29,13 @@ var allSeries = []series{
 
 // drawChart returns an SVG of speed against the share of bad rows, with a panel for each database.
 func drawChart(races []race) []byte {
-	svg := fmt.Appendf(nil, `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %d %d" font-family="sans-serif" font-size="12" fill="#1f2328">
-<rect width="100%%" height="100%%" fill="#fff"/>`+"\n", panelWidth*len(races), panelHeight)
+	svg := fmt.Appendf(
+		nil,
+		`<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %d %d" font-family="sans-serif" font-size="12" fill="#1f2328">
+<rect width="100%%" height="100%%" fill="#fff"/>`+"\n",
+		panelWidth*len(races),
+		panelHeight,
+	)
 	for i, r := range races {
 		svg = fmt.Appendf(svg, "<g transform=\"translate(%d)\">\n%s</g>\n", i*panelWidth, drawPanel(r))
 	}
@@ -67,10 +72,12 @@ func drawPanel(r race) string {
 			points = append(points, fmt.Sprintf("%d,%.0f", xOf(i), yOf(speed)))
 			fmt.Fprintf(&svg, `<circle cx="%d" cy="%.0f" r="3" fill="%s"/>`, xOf(i), yOf(speed), s.colour)
 			if name != s.contenders[0] {
-				fmt.Fprintf(&svg, `<text x="%d" y="%.0f" text-anchor="middle" fill="%s">%.3g</text>`+"\n", xOf(i), yOf(speed)-8, s.colour, speed/1000)
+				fmt.Fprintf(&svg, `<text x="%d" y="%.0f" text-anchor="middle" fill="%s">%.3g</text>`+"\n", xOf(i), yOf(speed)-8,
+					s.colour, speed/1000)
 			}
 		}
-		fmt.Fprintf(&svg, `<polyline points="%s" fill="none" stroke="%s" stroke-width="2" stroke-dasharray="%s"/>`, strings.Join(points, " "), s.colour, s.dashes)
+		fmt.Fprintf(&svg, `<polyline points="%s" fill="none" stroke="%s" stroke-width="2" stroke-dasharray="%s"/>`,
+			strings.Join(points, " "), s.colour, s.dashes)
 		fmt.Fprintf(&svg, `<text x="%d" y="%d" fill="%s">%s</text>`+"\n", plotRight+2, plotTop+4+20*place, s.colour, label)
 	}
 	return svg.String()

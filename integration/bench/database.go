@@ -57,12 +57,19 @@ var onMySQL = &server{
 }
 
 var onPostgres = &server{
-	name: "PostgreSQL", service: "POSTGRES", scheme: "postgresql", parameters: "sslmode=disable",
-	peerParameters: "&reWriteBatchedInserts=true&stringtype=unspecified", peerDriver: "org.postgresql.Driver",
-	version: "SHOW server_version", dropSuffix: " WITH (FORCE)", timeType: "TIMESTAMP(3)", widenNote: "ALTER TABLE orders ALTER note TYPE VARCHAR(100)",
-	durable: "SELECT current_setting('fsync') = 'on' AND current_setting('synchronous_commit') <> 'off'",
-	line:    `concat_ws(E'\t', id, customer, sku, city, status, note, quantity, amount, to_char(ordered_at, 'YYYY-MM-DD HH24:MI:SS.MS'))`,
-	digest:  "('x' || left(md5(%s), 7))::bit(28)::int",
+	name:           "PostgreSQL",
+	service:        "POSTGRES",
+	scheme:         "postgresql",
+	parameters:     "sslmode=disable",
+	peerParameters: "&reWriteBatchedInserts=true&stringtype=unspecified",
+	peerDriver:     "org.postgresql.Driver",
+	version:        "SHOW server_version",
+	dropSuffix:     " WITH (FORCE)",
+	timeType:       "TIMESTAMP(3)",
+	widenNote:      "ALTER TABLE orders ALTER note TYPE VARCHAR(100)",
+	durable:        "SELECT current_setting('fsync') = 'on' AND current_setting('synchronous_commit') <> 'off'",
+	line:           `concat_ws(E'\t', id, customer, sku, city, status, note, quantity, amount, to_char(ordered_at, 'YYYY-MM-DD HH24:MI:SS.MS'))`,
+	digest:         "('x' || left(md5(%s), 7))::bit(28)::int",
 	trigger: []string{
 		`CREATE FUNCTION screen() RETURNS trigger LANGUAGE plpgsql AS
 			$$ BEGIN IF NEW.note = '` + refusedNote + `' THEN RAISE 'refused'; END IF; RETURN NEW; END $$`,
@@ -106,7 +113,8 @@ func openDatabase(ctx context.Context, on *server, name string) (*database, erro
 		return nil, err
 	}
 	durable := false
-	err = errors.Join(d.admin.QueryRowContext(ctx, on.version).Scan(&d.release), d.admin.QueryRowContext(ctx, on.durable).Scan(&durable))
+	err = errors.Join(d.admin.QueryRowContext(ctx, on.version).Scan(&d.release),
+		d.admin.QueryRowContext(ctx, on.durable).Scan(&durable))
 	if err == nil && !durable {
 		err = fmt.Errorf("%s does not flush its commits, so its figures would flatter everyone", d)
 	}
@@ -144,8 +152,11 @@ func (d *database) renew(ctx context.Context, lines []byte, setUp ...string) (er
 	if err != nil {
 		return err
 	}
-	err = d.exec(ctx, `CREATE TABLE orders (id BIGINT PRIMARY KEY, customer VARCHAR(32) NOT NULL, sku VARCHAR(16) NOT NULL, city VARCHAR(32),
-		status VARCHAR(16), note VARCHAR(64), quantity INT NOT NULL, amount DECIMAL(12,2) NOT NULL, ordered_at `+d.timeType+` NOT NULL)`)
+	err = d.exec(
+		ctx,
+		`CREATE TABLE orders (id BIGINT PRIMARY KEY, customer VARCHAR(32) NOT NULL, sku VARCHAR(16) NOT NULL, city VARCHAR(32),
+		status VARCHAR(16), note VARCHAR(64), quantity INT NOT NULL, amount DECIMAL(12,2) NOT NULL, ordered_at `+d.timeType+` NOT NULL)`,
+	)
 	if err == nil && len(lines) > 0 {
 		err = d.load(ctx, d.DB, bytes.NewReader(lines))
 	}
@@ -172,7 +183,8 @@ func (d *database) verify(ctx context.Context, want contents) error {
 
 func (d *database) verifyTable(ctx context.Context, table, text string, want contents) error {
 	var got contents
-	err := d.QueryRowContext(ctx, "SELECT COUNT(*), COALESCE(SUM("+fmt.Sprintf(d.digest, text)+"), 0) FROM "+table).Scan(&got.rows, &got.checksum)
+	err := d.QueryRowContext(ctx, "SELECT COUNT(*), COALESCE(SUM("+fmt.Sprintf(d.digest, text)+"), 0) FROM "+table).
+		Scan(&got.rows, &got.checksum)
 	if err == nil && got != want {
 		err = fmt.Errorf("%s holds %+v, want %+v", table, got, want)
 	}

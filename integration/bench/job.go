@@ -52,7 +52,10 @@ func fillProducts() []string {
 	for i := range tuples {
 		tuples[i] = fmt.Sprintf("('sku-%05d','SKU-%05[1]d')", i)
 	}
-	return []string{"CREATE TABLE products (code VARCHAR(16) PRIMARY KEY, sku VARCHAR(16))", "INSERT INTO products VALUES " + strings.Join(tuples, ",")}
+	return []string{
+		"CREATE TABLE products (code VARCHAR(16) PRIMARY KEY, sku VARCHAR(16))",
+		"INSERT INTO products VALUES " + strings.Join(tuples, ","),
+	}
 }
 
 // variant is how a job differs from jobFile.
@@ -77,8 +80,9 @@ func (s *stage) writeJob(d *database, topic string, v variant) (job, error) {
 		v.sink += "primary_keys = [id]"
 	}
 	user, password := d.login()
-	values := fmt.Sprintf("name = %q\nredis = %q\nurl = %q\nuser = %q\npassword = %q\nbroker = %q\ntopic = %q\n",
-		j.name, cmp.Or(v.redisURL, s.redis), d.jdbcURL(cmp.Or(v.databaseHost, d.address.Host))+v.urlParameters, user, password, s.broker, topic)
+	values := fmt.Sprintf("name = %q\nredis = %q\nurl = %q\nuser = %q\npassword = %q\nbroker = %q\ntopic = %q\n", j.name,
+		cmp.Or(v.redisURL, s.redis), d.jdbcURL(cmp.Or(v.databaseHost, d.address.Host))+v.urlParameters, user, password,
+		s.broker, topic)
 	return j, os.WriteFile(j.path, []byte(values+fmt.Sprintf(jobFile, v.source, v.sink)+v.more), 0o600)
 }
 

@@ -68,7 +68,8 @@ func (s *stage) trickle(ctx context.Context, p *process, d *database, topic stri
 	go func() {
 		for id := 0; id < trickleRows && ctx.Err() == nil; id++ {
 			time.Sleep(time.Until(due(id)))
-			producer.Produce(ctx, &kgo.Record{Key: []byte(strconv.Itoa(id)), Value: workload{}.order(id).json()}, nil) // a lost row times out
+			// A lost row times out.
+			producer.Produce(ctx, &kgo.Record{Key: []byte(strconv.Itoa(id)), Value: workload{}.order(id).json()}, nil)
 		}
 	}()
 	delays := make([]time.Duration, trickleRows)

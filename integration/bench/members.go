@@ -35,7 +35,9 @@ type traffic struct{ batches, trips, commits, redisCalls, offsets float64 }
 func compareMembers(ctx context.Context, s *stage) error {
 	w := orders(s.rows / 10).withBad(100)
 	table := newTable()
-	fmt.Fprintf(table, "%d rows, 1%% bad, in batches of %d on one connection, %s each way to the database. Counts are for each batch\n\n", w.rows, smallBatch, oneWay)
+	fmt.Fprintf(table,
+		"%d rows, 1%% bad, in batches of %d on one connection, %s each way to the database. Counts are for each batch\n\n",
+		w.rows, smallBatch, oneWay)
 	fmt.Fprintln(table, "\tMEMBERS\tROWS/S\tROUND TRIPS\tCOMMITS\tREDIS CALLS\tOFFSETS COMMITTED")
 	for _, d := range s.databases {
 		for _, members := range []int{1, 2, 4} {
@@ -87,7 +89,8 @@ func (g *group) start(ctx context.Context, d *database, t *topic, members int) e
 		described, err := kadm.NewClient(g.kafka).DescribeGroups(ctx, g.id())
 		assigned := 0
 		for _, member := range described[g.id()].Members {
-			if own, ok := member.Assigned.AsConsumer(); ok && len(own.Topics) > 0 && len(own.Topics[0].Partitions) == int(t.partitions)/members {
+			if own, ok := member.Assigned.AsConsumer(); ok && len(own.Topics) > 0 &&
+				len(own.Topics[0].Partitions) == int(t.partitions)/members {
 				assigned++
 			}
 		}
@@ -100,8 +103,13 @@ func (g *group) id() string { return "spillway-" + g.job.name }
 func (g *group) traffic(ctx context.Context) (traffic, error) {
 	offsets, err := g.countRecords(ctx, offsetsTopic)
 	return traffic{
-		batches: float64(g.database.batches.Load()), trips: float64(g.database.trips.Load()), commits: float64(g.database.commits.Load()),
-		redisCalls: float64(g.cache.trips.Load()), offsets: float64(offsets),
+		batches: float64(
+			g.database.batches.Load(),
+		),
+		trips:      float64(g.database.trips.Load()),
+		commits:    float64(g.database.commits.Load()),
+		redisCalls: float64(g.cache.trips.Load()),
+		offsets:    float64(offsets),
 	}, err
 }
 
@@ -120,8 +128,9 @@ func (g *group) measure(ctx context.Context, table io.Writer, d *database, t *to
 	took := time.Since(began)
 	after, countErr := g.traffic(ctx)
 	batches := after.batches - before.batches
-	fmt.Fprintf(table, "%s\t%d\t%.0f\t%.1f\t%.2f\t%.1f\t%.1f\n", d, len(g.members), float64(t.rows)/took.Seconds(), (after.trips-before.trips)/batches,
-		(after.commits-before.commits)/batches, (after.redisCalls-before.redisCalls)/batches, (after.offsets-before.offsets)/batches)
+	fmt.Fprintf(table, "%s\t%d\t%.0f\t%.1f\t%.2f\t%.1f\t%.1f\n", d, len(g.members), float64(t.rows)/took.Seconds(),
+		(after.trips-before.trips)/batches, (after.commits-before.commits)/batches,
+		(after.redisCalls-before.redisCalls)/batches, (after.offsets-before.offsets)/batches)
 	return errors.Join(err, countErr, g.verifyJob(ctx, d, t, g.job))
 }
 

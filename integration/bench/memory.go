@@ -19,7 +19,8 @@ func (s *stage) peakOf(ctx context.Context, w workload) (float64, error) {
 	}
 	result, err := s.runJob(ctx, s.databases[0], t, variant{})
 	if err == nil {
-		fmt.Printf("%s, %d rows in %d partitions, 1%% bad: peak %.0f MB, %s\n", s.databases[0], w.rows, w.partitions, result.peakMB, result.took.Round(time.Second))
+		fmt.Printf("%s, %d rows in %d partitions, 1%% bad: peak %.0f MB, %s\n", s.databases[0], w.rows, w.partitions,
+			result.peakMB, result.took.Round(time.Second))
 	}
 	return result.peakMB, err
 }

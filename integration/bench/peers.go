@@ -47,8 +47,9 @@ func (s *stage) runConnect(ctx context.Context, d *database, t *topic) (measurem
 }
 
 func (s *stage) runSeaTunnel(ctx context.Context, d *database, t *topic) (measurement, error) {
-	return s.runPeer(ctx, d, t, "seatunnel", "-Dhazelcast.config=hazelcast.yaml", "-Dseatunnel.config=seatunnel.yaml", "-DSEATUNNEL_HOME=.",
-		"org.apache.seatunnel.core.starter.seatunnel.SeaTunnelClient", "--master", "local", "--config", "job.conf")
+	return s.runPeer(ctx, d, t, "seatunnel", "-Dhazelcast.config=hazelcast.yaml", "-Dseatunnel.config=seatunnel.yaml",
+		"-DSEATUNNEL_HOME=.", "org.apache.seatunnel.core.starter.seatunnel.SeaTunnelClient", "--master", "local", "--config",
+		"job.conf")
 }
 
 // runPeer times a peer from its first row that can be read to its last, which leaves out its start and its first batch.
@@ -61,7 +62,10 @@ func (s *stage) runPeer(ctx context.Context, d *database, t *topic, peer string,
 	if err = errors.Join(err, d.renew(ctx, t.duplicated)); err != nil {
 		return measurement{}, err
 	}
-	command := exec.CommandContext(ctx, "java", append([]string{"-Xms2g", "-Xmx2g", "-Duser.timezone=UTC", "-cp", jars + "/*"}, args...)...)
+	command := exec.CommandContext(
+		ctx,
+		"java",
+		append([]string{"-Xms2g", "-Xmx2g", "-Duser.timezone=UTC", "-cp", jars + "/*"}, args...)...)
 	command.Dir = folder
 	p, err := startProcess(command)
 	if err != nil {
@@ -78,7 +82,8 @@ func (s *stage) runPeer(ctx context.Context, d *database, t *topic, peer string,
 	result, _ := p.stop(syscall.SIGKILL) // its exit says nothing
 	if cause := refusal.Find(p.log.Bytes()); errors.Is(err, errGone) && cause != nil {
 		rows, err := d.count(ctx, "orders")
-		return result, cmp.Or[error](err, &stopError{written: rows - int64(bytes.Count(t.duplicated, []byte("\n"))), cause: string(cause)})
+		return result, cmp.Or[error](err,
+			&stopError{written: rows - int64(bytes.Count(t.duplicated, []byte("\n"))), cause: string(cause)})
 	} else if err != nil {
 		return result, fmt.Errorf("%w\n%s", err, p.tail())
 	}
@@ -110,7 +115,13 @@ func awaitRows(ctx context.Context, p *process, d *database, ids map[int32]int, 
 }
 
 func (s *stage) configurePeer(d *database, t *topic, peer string) (folder string, err error) {
-	settings := peerSettings{Name: s.newRun(), Broker: s.broker, Topic: t.name, URL: d.jdbcURL(d.address.Host) + d.peerParameters, Driver: d.peerDriver}
+	settings := peerSettings{
+		Name:   s.newRun(),
+		Broker: s.broker,
+		Topic:  t.name,
+		URL:    d.jdbcURL(d.address.Host) + d.peerParameters,
+		Driver: d.peerDriver,
+	}
 	settings.Folder = filepath.Join(s.folder, settings.Name)
 	s.created = append(s.created, settings.Name+".dlq")
 	settings.User, settings.Password = d.login()
@@ -136,8 +147,11 @@ func fetchJars(ctx context.Context, peer, folder string) (string, error) {
 	if _, err := os.Stat(jars); err == nil {
 		return jars, nil
 	}
-	output, err := exec.CommandContext(ctx, "mvn", "--batch-mode", "--quiet", "--file", filepath.Join(folder, "pom.xml"),
-		"org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies", "-DincludeScope=runtime", "-DoutputDirectory="+jars).CombinedOutput()
+	output, err := exec.CommandContext(
+		ctx, "mvn", "--batch-mode", "--quiet", "--file", filepath.Join(folder, "pom.xml"),
+		"org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies", "-DincludeScope=runtime",
+		"-DoutputDirectory="+jars,
+	).CombinedOutput()
 	if err != nil {
 		return "", fmt.Errorf("fetch the jars of %s, or leave it out with -only: %w\n%s", peer, err, output)
 	}

@@ -101,17 +101,20 @@ func measureQueue(ctx context.Context, s *stage) error {
 			}
 		}
 		_, median, _ := spread(results, func(m measurement) float64 { return m.took.Seconds() })
-		fmt.Fprintf(table, "%s\t%.0f ms\tunder %s\t%s\n", query.command, 1000*median, query.target, verdict(median < query.target.Seconds()))
+		fmt.Fprintf(table, "%s\t%.0f ms\tunder %s\t%s\n", query.command, 1000*median, query.target,
+			verdict(median < query.target.Seconds()))
 	}
 
 	export, err := j.dlq(ctx, letters, "export")
 	if err != nil {
 		return err
 	}
-	fmt.Fprintf(table, "export\t%.0f MB, %s\tunder %d MB\t%s\n", export.peakMB, export.took.Round(time.Second), targetExportMB, verdict(export.peakMB < targetExportMB))
+	fmt.Fprintf(table, "export\t%.0f MB, %s\tunder %d MB\t%s\n", export.peakMB, export.took.Round(time.Second),
+		targetExportMB, verdict(export.peakMB < targetExportMB))
 
 	rate, err := j.replayRate(ctx, d, letters/10)
-	fmt.Fprintf(table, "replay of %d\t%.0f a second\tat least %d\t%s\n", letters/10, rate, targetReplayRate, verdict(rate >= targetReplayRate))
+	fmt.Fprintf(table, "replay of %d\t%.0f a second\tat least %d\t%s\n", letters/10, rate, targetReplayRate,
+		verdict(rate >= targetReplayRate))
 	if err != nil {
 		return err
 	}

@@ -32,7 +32,8 @@ var targets = []target{
 
 func (r race) report(rounds int) error {
 	table := newTable()
-	fmt.Fprintf(table, "%s: medians of %d rounds, each verified\n\n\tROWS\tROWS/S\tSLOWEST\tFASTEST\tCPU S\tPEAK MB\n", r.on, rounds)
+	fmt.Fprintf(table, "%s: medians of %d rounds, each verified\n\n\tROWS\tROWS/S\tSLOWEST\tFASTEST\tCPU S\tPEAK MB\n",
+		r.on, rounds)
 	var ourPeak float64
 	for _, c := range r.contenders {
 		fmt.Fprintf(table, "%s\t%d\t", c.name, c.reads.rows)
@@ -58,7 +59,8 @@ func (r race) report(rounds int) error {
 		own := r.speed(t.name)
 		other := r.speed(t.of...)
 		if own > 0 && other > 0 {
-			fmt.Fprintf(table, "%s\t%.2f of\t%s\tat least %g\t%s\n", t.name, own/other, strings.Join(t.of, " or "), t.least, verdict(own/other >= t.least))
+			fmt.Fprintf(table, "%s\t%.2f of\t%s\tat least %g\t%s\n", t.name, own/other, strings.Join(t.of, " or "), t.least,
+				verdict(own/other >= t.least))
 		}
 	}
 	if ourPeak > 0 {

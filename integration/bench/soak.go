@@ -39,7 +39,8 @@ func soak(ctx context.Context, s *stage) error {
 		return err
 	}
 	j, err := s.prepareJob(ctx, d, t, variant{
-		setUp: fillProducts(), more: fmt.Sprintf("env { job.mode = STREAMING, http { listen = %q } }\n%s\n%s", address, windowsAndAlerts, chain),
+		setUp: fillProducts(),
+		more:  fmt.Sprintf("env { job.mode = STREAMING, http { listen = %q } }\n%s\n%s", address, windowsAndAlerts, chain),
 	})
 	if err != nil {
 		return err
@@ -83,7 +84,8 @@ func (s *stage) feedSteadily(ctx context.Context, t *topic, p *process, address 
 		if id%burst == 0 {
 			time.Sleep(time.Until(began.Add(time.Duration(id) * time.Second / soakRate)))
 		}
-		s.kafka.Produce(ctx, &kgo.Record{Topic: t.name, Key: []byte(strconv.Itoa(id)), Value: t.order(id).json()}, produced.Promise())
+		s.kafka.Produce(ctx, &kgo.Record{Topic: t.name, Key: []byte(strconv.Itoa(id)), Value: t.order(id).json()},
+			produced.Promise())
 		if (id+1)%scrapeRows == 0 {
 			goroutines, err := scrape(ctx, address, "go_goroutines")
 			if err != nil {
@@ -129,5 +131,6 @@ func reportDrift(name string, readings []vitals, figure func(vitals) float64) {
 		medians = append(medians, figures[len(figures)/2])
 	}
 	drift := medians[soakParts-1] / medians[1]
-	fmt.Printf("%s: %.0f; the last is %.2f of the second; at most %.1f: %s\n", name, medians, drift, flat, verdict(drift <= flat))
+	fmt.Printf("%s: %.0f; the last is %.2f of the second; at most %.1f: %s\n", name, medians, drift, flat,
+		verdict(drift <= flat))
 }

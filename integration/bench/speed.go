@@ -31,7 +31,8 @@ const (
 	baselineTen  = "Baseline, 10% bad"
 )
 
-// baselineShare is the part of the rows that the baseline reads of a dirty topic, as all would take it a quarter of an hour.
+// baselineShare is the part of the rows that the baseline reads of a dirty topic, as all would take it a quarter of an
+// hour.
 const baselineShare = 100
 
 type runner func(context.Context, *database, *topic) (measurement, error)

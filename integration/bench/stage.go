@@ -43,7 +43,11 @@ func service(name string) string {
 
 func newStage(ctx context.Context, o options) (s *stage, err error) {
 	s = &stage{
-		options: o, name: "bench_" + strings.ToLower(rand.Text()[:8]), broker: service("KAFKA"), redis: service("REDIS"), topics: map[workload]*topic{},
+		options: o,
+		name:    "bench_" + strings.ToLower(rand.Text()[:8]),
+		broker:  service("KAFKA"),
+		redis:   service("REDIS"),
+		topics:  map[workload]*topic{},
 	}
 	for _, on := range o.servers {
 		d, err := openDatabase(ctx, on, s.name)

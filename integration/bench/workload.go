@@ -23,7 +23,8 @@ const (
 type workload struct {
 	rows       int
 	partitions int32
-	// badEvery, unless zero, makes one row in so many bad: by turns too long and a duplicate of a stored key, or else refused.
+	// badEvery, unless zero, makes one row in so many bad: by turns too long and a duplicate of a stored key, or else
+	// refused.
 	badEvery int
 	refused  bool
 	avro     bool
@@ -77,8 +78,10 @@ func (o order) stored() order {
 }
 
 func (o order) json() []byte {
-	return fmt.Appendf(nil, `{"id":%d,"customer":%q,"sku":%q,"city":%q,"status":%q,"note":%q,"quantity":%d,"amount":%d.%02d,"ordered_at":%q}`,
-		o.id, o.customer, o.sku, o.city, o.status, o.note, o.quantity, o.cents/100, o.cents%100, o.orderedAt.Format("2006-01-02T15:04:05.000"))
+	return fmt.Appendf(nil,
+		`{"id":%d,"customer":%q,"sku":%q,"city":%q,"status":%q,"note":%q,"quantity":%d,"amount":%d.%02d,"ordered_at":%q}`,
+		o.id, o.customer, o.sku, o.city, o.status, o.note, o.quantity, o.cents/100, o.cents%100,
+		o.orderedAt.Format("2006-01-02T15:04:05.000"))
 }
 
 func (o order) avro(codec *goavro.Codec) ([]byte, error) {
@@ -90,6 +93,6 @@ func (o order) avro(codec *goavro.Codec) ([]byte, error) {
 
 // line is the row as a bulk load reads it, and as the checksum prints it.
 func (o order) line() string {
-	return fmt.Sprintf("%d\t%s\t%s\t%s\t%s\t%s\t%d\t%d.%02d\t%s",
-		o.id, o.customer, o.sku, o.city, o.status, o.note, o.quantity, o.cents/100, o.cents%100, o.orderedAt.Format("2006-01-02 15:04:05.000"))
+	return fmt.Sprintf("%d\t%s\t%s\t%s\t%s\t%s\t%d\t%d.%02d\t%s", o.id, o.customer, o.sku, o.city, o.status, o.note,
+		o.quantity, o.cents/100, o.cents%100, o.orderedAt.Format("2006-01-02 15:04:05.000"))
 }

@@ -79,7 +79,8 @@ func TestStatusListsTheTablesThatMatterFirst(t *testing.T) {
 	t.Parallel()
 	g := startGroup(t, e2e.Embedded(t), 1, alerting("{ ratio = 0.01 }"))
 	long := strings.Repeat("x", 200)
-	g.Produce(slices.Concat(inserts(long, 2, 1), inserts("clean", 1, 0), inserts("large", 300, 0), inserts("nearing", 400, 200))...)
+	g.Produce(
+		slices.Concat(inserts(long, 2, 1), inserts("clean", 1, 0), inserts("large", 300, 0), inserts("nearing", 400, 200))...)
 	g.awaitCaughtUp()
 	_, sink, _ := strings.Cut(g.Run("status").Expect(0, "100% (applies from 200 rows)").Output(), "\nSINK")
 	g.stop()
@@ -101,7 +102,8 @@ func TestMessagesCannotMultiplyTheSeriesOfTables(t *testing.T) {
 	}
 	g.Produce(events...)
 	g.awaitCaughtUp()
-	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, regexp.MustCompile(`http://[0-9.:]+`).FindString(g.members[0].Log())+"/metrics", nil)
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet,
+		regexp.MustCompile(`http://[0-9.:]+`).FindString(g.members[0].Log())+"/metrics", nil)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -36,7 +36,8 @@ func startGroup(t *testing.T, o e2e.Options, members int, j e2e.Job) *group {
 		g.members = append(g.members, g.StartMember())
 	}
 	e2e.Eventually(t, "each member to own a partition", func() bool {
-		return g.Count("spillway_positions") == members && len(g.Rows("SELECT DISTINCT owner FROM spillway_positions WHERE owner <> ''")) == members
+		return g.Count("spillway_positions") == members &&
+			len(g.Rows("SELECT DISTINCT owner FROM spillway_positions WHERE owner <> ''")) == members
 	})
 	return g
 }

@@ -59,6 +59,7 @@ func TestMembersMustCountInOneRedis(t *testing.T) {
 	g.Redis = alias.String()
 	g.WriteJob(limited)
 	g.members = append(g.members, g.StartMember())
-	e2e.Eventually(t, "a member that knows the same Redis by another address to join", func() bool { return g.GroupMembers(g.Group) == 2 })
+	e2e.Eventually(t, "a member that knows the same Redis by another address to join",
+		func() bool { return g.GroupMembers(g.Group) == 2 })
 	g.stop()
 }

@@ -33,7 +33,8 @@ func TestAWindowForgetsOldRejections(t *testing.T) {
 
 func TestAFloodIsNotHiddenByOldGoodRows(t *testing.T) {
 	t.Parallel()
-	g := startGroup(t, e2e.Options{}, 1, e2e.Job{Env: "error_handler { max_error_ratio = 0.1, max_error_ratio_min_records = 20, window = 4s }"})
+	g := startGroup(t, e2e.Options{}, 1,
+		e2e.Job{Env: "error_handler { max_error_ratio = 0.1, max_error_ratio_min_records = 20, window = 4s }"})
 	g.Produce(times(5000, good)...)
 	g.awaitCaughtUp()
 	g.awaitEmptyWindow()

@@ -24,7 +24,8 @@ var (
 func TestMain(m *testing.M) { e2e.Main(m, faults.MindTraps) }
 
 // Limits that are never reached still make every bad row ask Redis.
-const generousLimits = "error_handler { max_error_records = 100000000, max_error_ratio = 0.9, max_error_ratio_min_records = 100 }"
+const generousLimits = "error_handler { max_error_records = 100000000, max_error_ratio = 0.9, " +
+	"max_error_ratio_min_records = 100 }"
 
 func TestChaos(t *testing.T) {
 	names := strings.Split(*databases, ",")
@@ -66,8 +67,8 @@ func (g *group) endure(injected []fault, rows int) {
 	for _, kind := range slices.Sorted(maps.Keys(struck)) {
 		g.t.Logf("%4d %s", struck[kind], kind)
 	}
-	g.t.Logf("seed %d, %d faults in %s: %+v, %+v; the topic repeated %d letters under their own ids",
-		*seed, len(injected), time.Since(began).Round(time.Second), g.checker.ledger(), g.checker.found, g.checker.redelivered)
+	g.t.Logf("seed %d, %d faults in %s: %+v, %+v; the topic repeated %d letters under their own ids", *seed, len(injected),
+		time.Since(began).Round(time.Second), g.checker.ledger(), g.checker.found, g.checker.redelivered)
 }
 
 // A member dies with allowance reserved, and Redis forgets everything, while the group runs into its limit.

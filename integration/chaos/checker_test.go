@@ -131,7 +131,8 @@ func (c *checker) checkOffsetsFollowLetters() {
 	inTable := c.errorTable()
 	for at := range c.bad {
 		if at.offset < committed[at.partition] && (c.published[at] == "" || len(inTable[at]) == 0) {
-			c.note(&c.found.Overtaken, "the group is at %d, past %+v, whose letter is not yet in both destinations", committed[at.partition], at)
+			c.note(&c.found.Overtaken, "the group is at %d, past %+v, whose letter is not yet in both destinations",
+				committed[at.partition], at)
 		}
 	}
 }
@@ -140,13 +141,16 @@ type storedLetter struct{ id, code string }
 
 func (c *checker) errorTable() map[place][]storedLetter {
 	letters := map[place][]storedLetter{}
-	c.each("SELECT source_partition, source_offset, source_index, error_id, error_code FROM errors", func(rows *sql.Rows) error {
-		var at place
-		var letter storedLetter
-		err := rows.Scan(&at.partition, &at.offset, &at.index, &letter.id, &letter.code)
-		letters[at] = append(letters[at], letter)
-		return err
-	})
+	c.each(
+		"SELECT source_partition, source_offset, source_index, error_id, error_code FROM errors",
+		func(rows *sql.Rows) error {
+			var at place
+			var letter storedLetter
+			err := rows.Scan(&at.partition, &at.offset, &at.index, &letter.id, &letter.code)
+			letters[at] = append(letters[at], letter)
+			return err
+		},
+	)
 	return letters
 }
 
@@ -177,12 +181,14 @@ func (c *checker) checkAll() {
 		if len(letters) > 1 {
 			c.note(&c.found.Repeated, "the error table has %d letters for %+v", len(letters), at)
 		} else if letters[0].code != c.bad[at] {
-			c.note(&c.found.FalseLetters, "the error table has a %s letter for %+v, which should have %q", letters[0].code, at, c.bad[at])
+			c.note(&c.found.FalseLetters, "the error table has a %s letter for %+v, which should have %q", letters[0].code, at,
+				c.bad[at])
 		}
 	}
 	for at := range c.bad {
 		if len(inTable[at]) == 0 || c.published[at] != inTable[at][0].id {
-			c.note(&c.found.Lost, "bad row %+v has letter %q on the topic and %v in the error table", at, c.published[at], inTable[at])
+			c.note(&c.found.Lost, "bad row %+v has letter %q on the topic and %v in the error table", at, c.published[at],
+				inTable[at])
 		}
 	}
 
@@ -198,7 +204,12 @@ func (c *checker) checkAll() {
 }
 
 func (c *checker) ledger() e2e.Ledger {
-	return e2e.Ledger{Consumed: len(c.good) + c.filtered + len(c.bad), Written: len(c.good), Filtered: c.filtered, Rejected: len(c.bad)}
+	return e2e.Ledger{
+		Consumed: len(c.good) + c.filtered + len(c.bad),
+		Written:  len(c.good),
+		Filtered: c.filtered,
+		Rejected: len(c.bad),
+	}
 }
 
 func (c *checker) each(query string, scan func(*sql.Rows) error) {

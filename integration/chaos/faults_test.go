@@ -145,7 +145,8 @@ var (
 	cutSink  = cut("sink", func(g *group) *faults.Proxy { return g.sinkProxy })
 	cutRedis = cut("Redis", func(g *group) *faults.Proxy { return g.redisProxy })
 
-	refuseErrorTable = stall("error table unreachable", "publish TRANSFORM dead letters", func(g *group, broken bool) { g.errorProxy.Refuse(broken) })
+	refuseErrorTable = stall("error table unreachable", "publish TRANSFORM dead letters",
+		func(g *group, broken bool) { g.errorProxy.Refuse(broken) })
 
 	refuseLetters = stall("dead-letter topic refusing", "dead-letter topic", func(g *group, broken bool) {
 		limit := "1048588"
@@ -159,8 +160,23 @@ var (
 // everyFaultOnce is the short run.
 func everyFaultOnce() []fault {
 	injected := []fault{
-		freezeAt(step.RowsWritten), freezeAt(step.Committed), freezeWithGoodRows, killAtRandom, freezeAtRandom, stopGracefully,
-		loseCommitAnswer, emptyRedis, cutSink, cutRedis, refuseErrorTable, refuseLetters, changeType, addColumn, renameTable,
+		freezeAt(
+			step.RowsWritten,
+		),
+		freezeAt(step.Committed),
+		freezeWithGoodRows,
+		killAtRandom,
+		freezeAtRandom,
+		stopGracefully,
+		loseCommitAnswer,
+		emptyRedis,
+		cutSink,
+		cutRedis,
+		refuseErrorTable,
+		refuseLetters,
+		changeType,
+		addColumn,
+		renameTable,
 	}
 	for _, at := range steps {
 		injected = append(injected, killAt(at))
@@ -173,13 +189,25 @@ func everyFaultOnce() []fault {
 func (g *group) plan(count int) []fault {
 	injected := everyFaultOnce()
 	if count > len(injected) {
-		injected = append(injected, crash(g.box.Server.Name), crash(g.box.Server.Name), crash("kafka"), crash("redis"), crash("redis"))
+		injected = append(injected, crash(g.box.Server.Name), crash(g.box.Server.Name), crash("kafka"), crash("redis"),
+			crash("redis"))
 		injected = append(injected, changeType, changeType, addColumn, addColumn, renameTable, renameTable)
 		for _, at := range steps {
 			injected = append(injected, freezeAt(at))
 		}
 	}
-	common := []fault{killAtRandom, stopGracefully, loseCommitAnswer, loseCommitAnswer, emptyRedis, cutSink, cutSink, cutRedis, refuseErrorTable, refuseLetters}
+	common := []fault{
+		killAtRandom,
+		stopGracefully,
+		loseCommitAnswer,
+		loseCommitAnswer,
+		emptyRedis,
+		cutSink,
+		cutSink,
+		cutRedis,
+		refuseErrorTable,
+		refuseLetters,
+	}
 	for len(injected) < count {
 		switch dice := g.random.IntN(100); {
 		case dice < 30:

@@ -11,8 +11,9 @@ import (
 const (
 	partitions = 6
 	// The table has no key, so a row that is written twice is there twice.
-	keylessTable = "CREATE TABLE t (id BIGINT NOT NULL, qty INT, price INT, note VARCHAR(12), CONSTRAINT priced CHECK (price >= 0))"
-	validator    = "DataValidator { field_rules = [{ field_name = qty, rule_type = RANGE, min_value = 1 }] }"
+	keylessTable = "CREATE TABLE t (id BIGINT NOT NULL, qty INT, price INT, note VARCHAR(12), " +
+		"CONSTRAINT priced CHECK (price >= 0))"
+	validator = "DataValidator { field_rules = [{ field_name = qty, rule_type = RANGE, min_value = 1 }] }"
 )
 
 // feeder makes messages: mostly good rows, and some that each stage rejects.

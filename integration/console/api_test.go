@@ -55,7 +55,8 @@ func emptyAQueue(t *testing.T, options e2e.Options) {
 	e2e.Equal(t, "failing again", api.act("replay", `{"filter":{}}`).Result.Failing, 7)
 	e2e.Equal(t, "the revision is the same", api.get("/revision").text == revision, false)
 	e2e.Equal(t, "a dry run", api.act("replay", `{"filter":{},"set":["country=DE"],"dry_run":true}`).Result.Replayed, 7)
-	e2e.Equal(t, "one with a patch", api.act("replay", `{"filter":{},"patch":"upper('de') as country","dry_run":true}`).Result.Replayed, 7)
+	e2e.Equal(t, "one with a patch",
+		api.act("replay", `{"filter":{},"patch":"upper('de') as country","dry_run":true}`).Result.Replayed, 7)
 	e2e.Equal(t, "rows after it", s.Count("t"), 1)
 
 	id := api.firstID("search=" + url.QueryEscape(`"id":1}`))
@@ -63,12 +64,13 @@ func emptyAQueue(t *testing.T, options e2e.Options) {
 	api.get("/letters/"+id).expect(http.StatusOK, `"status":"replayed"`, `"payload":"{\"id\":1}"`, "9007199254740993")
 	e2e.Equal(t, "ignored", api.act("ignore", `{"filter":{"search":"\"id\":2}"},"reason":"a test order"}`).Result.Done, 1)
 	e2e.Equal(t, "replayed", api.act("replay", `{"filter":{},"set":["country=DE"]}`).Result.Replayed, 5)
-	e2e.EqualList(t, "the rows", s.Rows("SELECT * FROM t ORDER BY 1"), "0|FR", "3|DE", "4|DE", "5|DE", "6|DE", "7|DE", "9007199254740993|JP")
+	e2e.EqualList(t, "the rows", s.Rows("SELECT * FROM t ORDER BY 1"), "0|FR", "3|DE", "4|DE", "5|DE", "6|DE", "7|DE",
+		"9007199254740993|JP")
 	e2e.Equal(t, "purged", api.act("purge", `{"filter":{}}`).Result.Done, 7)
 	e2e.Equal(t, "letters left", api.count("status=all"), 0)
 	api.get("/tasks").expect(http.StatusOK, "7 purged")
-	e2e.EqualList(t, "the activity", api.activity(),
-		"console purge done", "console replay done", "console ignore done", "console replay done", "console replay done", "console export done")
+	e2e.EqualList(t, "the activity", api.activity(), "console purge done", "console replay done", "console ignore done",
+		"console replay done", "console replay done", "console export done")
 	api.process.Stop(syscall.SIGTERM).Expect(0)
 }
 
@@ -142,7 +144,8 @@ func TestAMemberServesTheConsoleAndItsProbes(t *testing.T) {
 	api.post("/resume", `{"reset_budget":true}`).expect(http.StatusOK, "resumed")
 	e2e.EqualList(t, "the activity", api.activity(), "on-call resume done", "on-call pause done")
 
-	e2e.Run(t, "console", s.JobFile, "--listen", strings.TrimPrefix(api.root, "http://")).Expect(1, "serve the console", "in use", "--listen")
+	e2e.Run(t, "console", s.JobFile, "--listen", strings.TrimPrefix(api.root, "http://")).
+		Expect(1, "serve the console", "in use", "--listen")
 	expectAbsent(t, "the log", api.process.Stop(syscall.SIGTERM).Expect(0).Output(), operatorToken)
 }
 
@@ -178,7 +181,12 @@ func TestAMemberThatWaitsForKafkaIsAliveButNotReady(t *testing.T) {
 
 func TestTheCuresThatAKeptDemoSuggestsWork(t *testing.T) {
 	t.Parallel()
-	api := connect(t, e2e.Start(t, e2e.Command{Args: []string{"demo", "--keep", "--orders", "1500"}, Env: []string{"TMPDIR=" + t.TempDir()}}), "demo")
+	api := connect(
+		t,
+		e2e.Start(t,
+			e2e.Command{Args: []string{"demo", "--keep", "--orders", "1500"}, Env: []string{"TMPDIR=" + t.TempDir()}}),
+		"demo",
+	)
 	for _, body := range []string{`{"filter":{"code":"FOREIGN_KEY"}}`, `{"filter":{"code":"NULL_NOT_ALLOWED"},"set":["country=DE"]}`,
 		`{"filter":{"code":"BAD_VALUE"},"set":["ordered_at=2026-03-02"]}`} {
 		if result := api.act("replay", body).Result; result.Selected == 0 || result.Replayed != result.Selected {

@@ -28,9 +28,18 @@ type tab struct {
 
 func openTab(t *testing.T, c client) *tab {
 	t.Helper()
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(testenv.Chromium(t)), chromedp.DisableGPU,
-		chromedp.StartTimeout(e2e.Patience), chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
-		chromedp.Flag("hide-scrollbars", true), chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
+	options := append(
+		chromedp.DefaultExecAllocatorOptions[:],
+		chromedp.ExecPath(testenv.Chromium(t)),
+		chromedp.DisableGPU,
+		chromedp.StartTimeout(
+			e2e.Patience,
+		),
+		chromedp.Flag("disable-quic", true),
+		chromedp.Flag("disable-component-update", true),
+		chromedp.Flag("hide-scrollbars", true),
+		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
+	)
 	if os.Geteuid() == 0 {
 		options = append(options, chromedp.NoSandbox)
 	}
@@ -49,7 +58,8 @@ func openTab(t *testing.T, c client) *tab {
 	}()
 	t.Cleanup(func() { stop(); <-listened })
 	b.do(chromedp.EmulateViewport(1280, 860))
-	_, err := chromedp.CallBrowser(b.ctx, browser.SetDownloadBehavior, browser.SetDownloadBehaviorParams{Behavior: "allow", DownloadPath: b.downloads})
+	_, err := chromedp.CallBrowser(b.ctx, browser.SetDownloadBehavior,
+		browser.SetDownloadBehaviorParams{Behavior: "allow", DownloadPath: b.downloads})
 	must(t, err)
 	return b
 }
@@ -86,14 +96,17 @@ func (b *tab) await(script string) {
 		if holds {
 			return
 		} else if time.Now().After(deadline) {
-			b.t.Fatalf("waited in vain for %s (%v), on this page:\n%s", script, err, evaluate[string](b, "document.body.innerText"))
+			b.t.Fatalf("waited in vain for %s (%v), on this page:\n%s", script, err,
+				evaluate[string](b, "document.body.innerText"))
 		}
 	}
 }
 
 // find is a script for the first element on show that matches a selector and has some text.
 func find(selector, text string) string {
-	return fmt.Sprintf(`[...document.querySelectorAll(%q)].find((e) => e.checkVisibility() && !e.disabled && e.textContent.includes(%q))`, selector, text)
+	return fmt.Sprintf(
+		`[...document.querySelectorAll(%q)].find((e) => e.checkVisibility() && !e.disabled && e.textContent.includes(%q))`,
+		selector, text)
 }
 
 func (b *tab) see(selector, text string) {

@@ -22,7 +22,8 @@ var description = sync.OnceValues(func() (document map[string]any, err error) {
 		return nil, err
 	}
 	// The description lets answers gain fields. Here a field that it lacks is a mistake.
-	text = regexp.MustCompile(`(schema|items): \{ \$ref`).ReplaceAll(text, []byte(`$1: { unevaluatedProperties: false, $$ref`))
+	text = regexp.MustCompile(`(schema|items): \{ \$ref`).
+		ReplaceAll(text, []byte(`$1: { unevaluatedProperties: false, $$ref`))
 	return document, yaml.Unmarshal(text, &document)
 })
 
@@ -59,7 +60,8 @@ func checkAgainstDescription(t *testing.T, response *http.Response, body []byte)
 		pointer = "#/components/responses/Error"
 	}
 	for _, path := range operations(t, request.Method) {
-		if regexp.MustCompile("^/api/v1" + pathParameter.ReplaceAllString(path, "[^/]+") + "$").MatchString(request.URL.EscapedPath()) {
+		if regexp.MustCompile("^/api/v1" + pathParameter.ReplaceAllString(path, "[^/]+") + "$").
+			MatchString(request.URL.EscapedPath()) {
 			keys := []string{strings.ToLower(request.Method), "responses", strconv.Itoa(response.StatusCode)}
 			shared, _ := descend(descend(document, "paths", path), append(keys, "$ref")...).(string)
 			pointer = cmp.Or(pointer, shared, "#/paths/"+strings.ReplaceAll(path, "/", "~1")+"/"+strings.Join(keys, "/"))

@@ -14,7 +14,8 @@ func expectClosed(t *testing.T, c client, status int) {
 	t.Helper()
 	for _, method := range []string{http.MethodGet, http.MethodPost} {
 		for _, path := range operations(t, method) {
-			c.send(method, "/api/v1"+strings.NewReplacer("{name}", c.job, "{id}", "1").Replace(path), `{"filter":{}}`).expect(status)
+			c.send(method, "/api/v1"+strings.NewReplacer("{name}", c.job, "{id}", "1").Replace(path), `{"filter":{}}`).
+				expect(status)
 		}
 	}
 }
@@ -25,18 +26,21 @@ func TestTokensAndRoles(t *testing.T) {
 	expectClosed(t, stranger, http.StatusUnauthorized)
 	expectClosed(t, stranger.as(operatorToken[1:]), http.StatusUnauthorized)
 	queue := "/jobs/" + stranger.job + "/letters"
-	e2e.Equal(t, "the way in", stranger.page(queue).expect(http.StatusSeeOther).Header.Get("Location"), "/login?next="+url.QueryEscape(queue))
+	e2e.Equal(t, "the way in", stranger.page(queue).expect(http.StatusSeeOther).Header.Get("Location"),
+		"/login?next="+url.QueryEscape(queue))
 	expectAbsent(t, "the sign-in page", stranger.page("/login").expect(http.StatusOK).text, stranger.job)
 
 	reader := stranger.as(readerToken)
 	for _, action := range []string{"/replay", "/ignore", "/purge", "/pause", "/resume"} {
 		reader.post(action, `{"filter":{}}`).expect(http.StatusForbidden, "read-only")
 	}
-	expectAbsent(t, "a reader's page", reader.page(queue).expect(http.StatusOK, "Read-only", `id="export"`).text, `id="retry"`)
+	expectAbsent(t, "a reader's page", reader.page(queue).expect(http.StatusOK, "Read-only", `id="export"`).text,
+		`id="retry"`)
 	reader.post("/export", `{"filter":{}}`).expect(http.StatusOK, "NULL_NOT_ALLOWED")
 
 	stranger.send(http.MethodPost, "/login", "token=wrong").expect(http.StatusUnauthorized, "not one of")
-	welcome := stranger.send(http.MethodPost, "/login", "next=//elsewhere.example&token="+operatorToken).expect(http.StatusSeeOther)
+	welcome := stranger.send(http.MethodPost, "/login", "next=//elsewhere.example&token="+operatorToken).
+		expect(http.StatusSeeOther)
 	e2e.Equal(t, "the page after signing in", welcome.Header.Get("Location"), "/")
 	cookie := welcome.Cookies()[0]
 	e2e.Equal(t, "the cookie is hidden from scripts", cookie.HttpOnly, true)
@@ -62,7 +66,8 @@ func TestOtherSitesReadAndChangeNothing(t *testing.T) {
 	link := api.with("Sec-Fetch-Site", "cross-site").with("Sec-Fetch-Mode", "navigate")
 	link.with("Sec-Fetch-Dest", "iframe").page(queue).expect(http.StatusForbidden)
 	page := link.with("Sec-Fetch-Dest", "document").page(queue).expect(http.StatusOK)
-	e2e.Contains(t, "the policy", page.Header.Get("Content-Security-Policy"), "default-src 'none'", "frame-ancestors 'none'")
+	e2e.Contains(t, "the policy", page.Header.Get("Content-Security-Policy"), "default-src 'none'",
+		"frame-ancestors 'none'")
 	e2e.Equal(t, "pending letters", api.with("Origin", api.root).count(""), 2)
 	e2e.EqualList(t, "the activity", api.activity())
 }
@@ -70,7 +75,8 @@ func TestOtherSitesReadAndChangeNothing(t *testing.T) {
 func TestAListedHostIsLetIn(t *testing.T) {
 	t.Parallel()
 	api := serve(t, finishedJob(t, embedded(t), withTokens+"http.hosts = [spillway.example]", 1)).as(readerToken)
-	e2e.Equal(t, "pending letters", api.with("Host", "Spillway.example").with("Origin", "https://spillway.example").count(""), 1)
+	e2e.Equal(t, "pending letters",
+		api.with("Host", "Spillway.example").with("Origin", "https://spillway.example").count(""), 1)
 }
 
 func TestUnsafeSettingsAreRefused(t *testing.T) {

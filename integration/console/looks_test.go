@@ -12,7 +12,8 @@ import (
 	"github.com/spillway/spillway/integration/testkit/e2e"
 )
 
-var screenshots = flag.String("screenshots", "", "a `folder` for a picture of each page, on each screen and in each scheme")
+var screenshots = flag.String("screenshots", "",
+	"a `folder` for a picture of each page, on each screen and in each scheme")
 
 // check fails if the page is wider than a laptop or a phone, and takes its pictures.
 func (b *tab) check(name string) {
@@ -52,7 +53,8 @@ func TestEveryPageFitsALaptopAndAPhone(t *testing.T) {
 	broken := e2e.New(t, embedded(t))
 	broken.WriteJob(e2e.Job{Env: "job.name = returns"})
 	api := serve(t, shop, idle.JobFile, broken.JobFile)
-	must(t, os.WriteFile(broken.File, []byte("This file is no database, so the job's pages have only a failure to show."), 0o600))
+	must(t,
+		os.WriteFile(broken.File, []byte("This file is no database, so the job's pages have only a failure to show."), 0o600))
 
 	b := openTab(t, api)
 	b.visit("/")

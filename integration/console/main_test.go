@@ -58,10 +58,14 @@ const (
 func newShop(t *testing.T, env string) *e2e.Sandbox {
 	t.Helper()
 	s := e2e.New(t, embedded(t))
-	s.Exec("CREATE TABLE orders (id bigint PRIMARY KEY, email text, country text NOT NULL, note text CONSTRAINT short_note CHECK (length(note) <= 40))",
-		"CREATE TABLE cards (id bigint PRIMARY KEY)", "INSERT INTO cards VALUES (1)",
+	s.Exec(
+		"CREATE TABLE orders (id bigint PRIMARY KEY, email text, country text NOT NULL, note text CONSTRAINT short_note "+
+			"CHECK (length(note) <= 40))",
+		"CREATE TABLE cards (id bigint PRIMARY KEY)",
+		"INSERT INTO cards VALUES (1)",
 		"CREATE TABLE payments (id bigint PRIMARY KEY, card_id bigint REFERENCES cards (id), amount decimal(10,2))",
-		"CREATE TABLE refunds (id bigint PRIMARY KEY, amount decimal(10,2))")
+		"CREATE TABLE refunds (id bigint PRIMARY KEY, amount decimal(10,2))",
+	)
 	s.WriteJob(e2e.Job{
 		Streaming: true, Source: `topic = "orders,payments,refunds", schema = auto`, Sink: `table = "${table_name}"`,
 		Env: "job.name = shop\nerror_handler { max_error_records = 500, max_error_ratio = 0.4 }\n" + env,
@@ -74,7 +78,11 @@ func newShop(t *testing.T, env string) *e2e.Sandbox {
 	}
 	add("orders", 300, `{"id":%d,"email":"customer%[1]d@example.com","country":"FR"}`)
 	add("orders", missingCountries, `{"id":%d,"email":"customer%[1]d@example.com","note":"Ring twice"}`)
-	add("orders", longNotes, `{"id":%d,"email":"customer%[1]d@example.com","country":"JP","note":"Please call before delivery, and leave it with a neighbour"}`)
+	add(
+		"orders",
+		longNotes,
+		`{"id":%d,"email":"customer%[1]d@example.com","country":"JP","note":"Please call before delivery, and leave it with a neighbour"}`,
+	)
 	add("payments", 200, `{"id":%d,"card_id":1,"amount":34.90}`)
 	add("payments", orphanPayments, `{"id":%d,"card_id":2,"amount":12.50}`)
 	add("refunds", brokenRefunds, `{"id":%d,"amount":`)
@@ -97,7 +105,8 @@ func runShop(t *testing.T, env string) (*e2e.Sandbox, client) {
 // serve starts "spillway console" for a job, and for more files.
 func serve(t *testing.T, s *e2e.Sandbox, more ...string) client {
 	t.Helper()
-	return connect(t, e2e.Start(t, e2e.Command{Args: append([]string{"console", "--listen", "0", s.JobFile}, more...)}), s.Name)
+	return connect(t, e2e.Start(t, e2e.Command{Args: append([]string{"console", "--listen", "0", s.JobFile}, more...)}),
+		s.Name)
 }
 
 var servedAt = regexp.MustCompile(`(?:url=|Console +)(https?://\S+)\s`)

@@ -13,7 +13,8 @@ func TestNotificationsAreListed(t *testing.T) {
 	t.Parallel()
 	receiver := httptest.NewServer(http.NotFoundHandler())
 	defer receiver.Close()
-	_, api := runShop(t, withTokens+fmt.Sprintf("\nerror_handler.alerts = [{ records = 20 }], notify.webhook.url = \"%s/hush\"", receiver.URL))
+	_, api := runShop(t,
+		withTokens+fmt.Sprintf("\nerror_handler.alerts = [{ records = 20 }], notify.webhook.url = \"%s/hush\"", receiver.URL))
 	type page struct {
 		Next          string
 		Notifications []struct {
@@ -32,5 +33,6 @@ func TestNotificationsAreListed(t *testing.T) {
 		t.Errorf("got the pages %+v and %+v, want a table on each and no more", first, second)
 	}
 	api.get("/notifications?cursor=%00").expect(http.StatusBadRequest, "cursor")
-	api.page("/jobs/shop/notifications").expect(http.StatusOK, "Table payments has reached", "FOREIGN_KEY", "webhook: pending", "HTTP 404")
+	api.page("/jobs/shop/notifications").
+		expect(http.StatusOK, "Table payments has reached", "FOREIGN_KEY", "webhook: pending", "HTTP 404")
 }

@@ -26,7 +26,8 @@ func TestAnOperatorEmptiesTheQueueInABrowser(t *testing.T) {
 
 	t.Log("filter by table and cause, select all and export")
 	// The largest slice starts at the top of the ring, and goes clockwise past its right edge.
-	ring := evaluate[struct{ Right, Y, Height float64 }](b, `document.querySelector(".ring").getBoundingClientRect().toJSON()`)
+	ring := evaluate[struct{ Right, Y, Height float64 }](b,
+		`document.querySelector(".ring").getBoundingClientRect().toJSON()`)
 	b.do(chromedp.MouseClickXY(ring.Right-ring.Height*3/40, ring.Y+ring.Height/2))
 	b.see(".legend [aria-current]", "orders")
 	b.see("#selected", fmt.Sprint(missingCountries+longNotes, " letters"))
@@ -114,8 +115,9 @@ func TestAnOperatorEmptiesTheQueueInABrowser(t *testing.T) {
 	b.see(".titled .badge", "Running")
 	b.click(".tabs a", "Activity")
 	b.see(".activity", "sent again by hand")
-	e2e.EqualList(t, "the activity", api.activity(), "on-call resume done", "on-call pause done", "on-call replay cancelled",
-		"on-call ignore done", "on-call replay done", "on-call replay done", "on-call export done")
+	e2e.EqualList(t, "the activity", api.activity(), "on-call resume done", "on-call pause done",
+		"on-call replay cancelled", "on-call ignore done", "on-call replay done", "on-call replay done",
+		"on-call export done")
 
 	api.process.Stop(syscall.SIGTERM).Expect(0)
 	b.see("#offline", "cannot be reached")
@@ -140,7 +142,8 @@ func TestMarkupStaysTextOnEveryPage(t *testing.T) {
 	expectText := func(selector string) {
 		t.Helper()
 		b.see(selector, "<b id=injected>")
-		e2e.Equal(t, "an element was made in "+selector, evaluate[bool](b, `document.getElementById("injected") !== null`), false)
+		e2e.Equal(t, "an element was made in "+selector, evaluate[bool](b, `document.getElementById("injected") !== null`),
+			false)
 	}
 	for _, page := range []string{
 		job + "/activity", job + "/letters/" + api.firstID("status=all"), job + "/letters?search=" + url.QueryEscape(markup),

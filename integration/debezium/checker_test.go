@@ -142,7 +142,8 @@ func (r reading) cell(value sql.NullString) string {
 func compare(t *testing.T, source, target *e2e.Database, table table) (cells int) {
 	t.Helper()
 	readingOf := func(c column) reading {
-		// Between two PostgreSQLs the spelling counts too, but Debezium sends a numeric of no fixed scale without its last zeros.
+		// Between two PostgreSQLs the spelling counts too, but Debezium sends a numeric of no fixed scale without its last
+		// zeros.
 		if source.Server.IsPostgres() && target.Server.IsPostgres() && c.own != "numeric" {
 			return asText
 		}

@@ -24,7 +24,13 @@ func (c *connector) dumpTo(folder string) {
 	encoder := json.NewEncoder(&lines)
 	for _, topic := range c.topicsOf(c.tables) {
 		for _, record := range c.broker.Read(topic) {
-			line := dumped{Topic: topic, Partition: record.Partition, Offset: record.Offset, Key: textOf(record.Key), Payload: textOf(record.Value)}
+			line := dumped{
+				Topic:     topic,
+				Partition: record.Partition,
+				Offset:    record.Offset,
+				Key:       textOf(record.Key),
+				Payload:   textOf(record.Value),
+			}
 			for _, header := range record.Headers {
 				line.Headers = append(line.Headers, header.Key, string(header.Value))
 			}

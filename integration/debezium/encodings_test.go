@@ -25,7 +25,11 @@ var (
 		"transforms.flat.replace.null.with.default": "false",
 	}
 	rewriteDeletes = settings{"transforms.flat.delete.tombstone.handling.mode": "rewrite"}
-	textValues     = settings{"decimal.handling.mode": "string", "binary.handling.mode": "hex", "hstore.handling.mode": "map"}
+	textValues     = settings{
+		"decimal.handling.mode": "string",
+		"binary.handling.mode":  "hex",
+		"hstore.handling.mode":  "map",
+	}
 
 	// Confluent's Avro converter is not in Maven Central. Apicurio's names the schema in a header, unless it is told
 	// to frame messages as Confluent's does.

@@ -44,7 +44,8 @@ func runJob(t *testing.T, s servers, c *connector, target *e2e.Database, tables 
 		topics[i] = regexp.QuoteMeta(topic)
 	}
 	source := strings.ReplaceAll(c.encoding.source, "<registry>", s.registry)
-	text := fmt.Sprintf(jobTemplate, target.Name+"_"+tables[0].name, s.kafka, strings.Join(topics, "|"), source, target.Connection(""))
+	text := fmt.Sprintf(jobTemplate, target.Name+"_"+tables[0].name, s.kafka, strings.Join(topics, "|"), source,
+		target.Connection(""))
 	file := filepath.Join(t.TempDir(), "job.conf")
 	if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
 		t.Fatal(err)
@@ -59,7 +60,8 @@ func runJob(t *testing.T, s servers, c *connector, target *e2e.Database, tables 
 	}
 	seen := map[string]bool{}
 	for _, letter := range letters {
-		kind := fmt.Sprintf("%s: a letter, %s at %s, for %q", strings.TrimPrefix(letter.Topic, c.topicPrefix()), letter.Code, letter.Stage, letter.Field)
+		kind := fmt.Sprintf("%s: a letter, %s at %s, for %q", strings.TrimPrefix(letter.Topic, c.topicPrefix()), letter.Code,
+			letter.Stage, letter.Field)
 		if !seen[kind] {
 			t.Errorf("%s: %s", kind, letter.Message)
 		}
@@ -81,5 +83,6 @@ func listLetters(t *testing.T, file string) (letters []e2e.Letter) {
 
 // isEarly is for a row whose large values are still under its old key, which another partition has yet to write.
 func isEarly(letter e2e.Letter) bool {
-	return strings.HasSuffix(letter.Topic, ".large") && strings.Contains(letter.Message, "replay it once the earlier row is written")
+	return strings.HasSuffix(letter.Topic, ".large") &&
+		strings.Contains(letter.Message, "replay it once the earlier row is written")
 }

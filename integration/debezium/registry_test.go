@@ -20,18 +20,42 @@ var registered = []struct {
 	format, schemaType string
 	versions           []version
 }{
-	{"avro", "AVRO", []version{
-		{`{"type":"record","name":"Order","fields":[{"name":"id","type":"long"}]}`, "\x02"},
-		{`{"type":"record","name":"Order","fields":[{"name":"id","type":"long"},{"name":"item","type":["null","string"],"default":null}]}`, "\x04\x02\x06tea"},
-	}},
-	{"protobuf", "PROTOBUF", []version{
-		{`syntax = "proto3"; package shop; message Order { int64 id = 1; }`, "\x00\x08\x01"},
-		{`syntax = "proto3"; package shop; message Other { bool on = 1; } message Order { int64 id = 1; string item = 2; }`, "\x02\x02\x08\x02\x12\x03tea"},
-	}},
-	{"json", "JSON", []version{
-		{`{"$schema":"http://json-schema.org/draft-07/schema#","type":"object","properties":{"id":{"type":"integer"}}}`, `{"id":1}`},
-		{`{"$schema":"http://json-schema.org/draft-07/schema#","type":"object","properties":{"id":{"type":"integer"},"item":{"type":"string"}}}`, `{"id":2,"item":"tea"}`},
-	}},
+	{
+		"avro",
+		"AVRO",
+		[]version{
+			{`{"type":"record","name":"Order","fields":[{"name":"id","type":"long"}]}`, "\x02"},
+			{
+				`{"type":"record","name":"Order","fields":[{"name":"id","type":"long"},{"name":"item","type":["null","string"],"default":null}]}`,
+				"\x04\x02\x06tea",
+			},
+		},
+	},
+	{
+		"protobuf",
+		"PROTOBUF",
+		[]version{
+			{`syntax = "proto3"; package shop; message Order { int64 id = 1; }`, "\x00\x08\x01"},
+			{
+				`syntax = "proto3"; package shop; message Other { bool on = 1; } message Order { int64 id = 1; string item = 2; }`,
+				"\x02\x02\x08\x02\x12\x03tea",
+			},
+		},
+	},
+	{
+		"json",
+		"JSON",
+		[]version{
+			{
+				`{"$schema":"http://json-schema.org/draft-07/schema#","type":"object","properties":{"id":{"type":"integer"}}}`,
+				`{"id":1}`,
+			},
+			{
+				`{"$schema":"http://json-schema.org/draft-07/schema#","type":"object","properties":{"id":{"type":"integer"},"item":{"type":"string"}}}`,
+				`{"id":2,"item":"tea"}`,
+			},
+		},
+	},
 }
 
 func TestSchemasInARealRegistry(t *testing.T) {
@@ -50,7 +74,12 @@ func TestSchemasInARealRegistry(t *testing.T) {
 			const unknownID = 1 << 30
 			s.Produce(framed(unknownID, c.versions[0].message))
 
-			s.WriteJob(e2e.Job{Source: fmt.Sprintf("format = %s, schema = auto, schema_registry.url = %q", c.format, servers.registry+confluentAPI)})
+			s.WriteJob(
+				e2e.Job{
+					Source: fmt.Sprintf("format = %s, schema = auto, schema_registry.url = %q", c.format,
+						servers.registry+confluentAPI),
+				},
+			)
 			s.Run("run").Expect(0)
 			e2e.EqualList(t, "rows", s.Rows("SELECT * FROM t ORDER BY id"), "1|NULL", "2|tea")
 			e2e.EqualList(t, "letters", s.Rows("SELECT source_offset, error_code FROM errors"), "2|MALFORMED")
@@ -65,7 +94,9 @@ func register(t *testing.T, registry, subject, schemaType, schema string) uint32
 		t.Fatal(err)
 	}
 	var answer struct{ ID uint32 }
-	if err := json.Unmarshal(call(t, http.MethodPost, registry+confluentAPI+"/subjects/"+subject+"/versions", body), &answer); err != nil {
+	if err := json.Unmarshal(
+		call(t, http.MethodPost, registry+confluentAPI+"/subjects/"+subject+"/versions", body), &answer,
+	); err != nil {
 		t.Fatal(err)
 	}
 	return answer.ID

@@ -63,7 +63,8 @@ func (c *connector) rememberPlace(s servers) func() {
 	} else {
 		config["snapshot.mode"] = "recovery"
 		status := strings.Split(c.source.Rows("SHOW BINARY LOG STATUS")[0], "|")
-		offsets = fmt.Sprintf(`{"offsets":[{"partition":{"server":%q},"offset":{"file":%q,"pos":%s}}]}`, c.name, status[0], status[1])
+		offsets = fmt.Sprintf(`{"offsets":[{"partition":{"server":%q},"offset":{"file":%q,"pos":%s}}]}`, c.name, status[0],
+			status[1])
 	}
 	return func() {
 		body, err := json.Marshal(struct {

@@ -113,9 +113,14 @@ func shapes(postgres bool) []table {
 		word, moment,
 	}}
 
-	keyless := table{name: "keyless", needs: envelopes | onePartition, change: (*workload).changeKeyless, columns: []column{
-		word, amount, moment, col("ratio", "float4", "float4", asFloat, "0.1"),
-	}}
+	keyless := table{
+		name:   "keyless",
+		needs:  envelopes | onePartition,
+		change: (*workload).changeKeyless,
+		columns: []column{
+			word, amount, moment, col("ratio", "float4", "float4", asFloat, "0.1"),
+		},
+	}
 	if postgres {
 		keyless.inSource = "ALTER TABLE keyless REPLICA IDENTITY FULL"
 	}
@@ -129,7 +134,8 @@ func shapes(postgres bool) []table {
 	}
 	orders := byID("orders", family, word)
 	orders.change = (*workload).changeOrder
-	lines := byID("order_lines", family, col("order_id", "int", "int", asNumber, "(SELECT MIN(id) FROM orders)", "(SELECT MAX(id) FROM orders)"), amount)
+	lines := byID("order_lines", family,
+		col("order_id", "int", "int", asNumber, "(SELECT MIN(id) FROM orders)", "(SELECT MAX(id) FROM orders)"), amount)
 	lines.constraint = "FOREIGN KEY (order_id) REFERENCES orders (id) ON DELETE CASCADE ON UPDATE CASCADE"
 
 	// With several partitions, a row whose key changes twice can stay a letter, so only the ordered table has such rows.

@@ -57,7 +57,8 @@ func TestAJobWithNoSQLSinkRoutesThroughItsBookkeeping(t *testing.T) {
 	p.feed(2)
 	p.feedBad(1)
 	printed := p.Run("run").Expect(0, "at least once").Stdout
-	e2e.Equal(t, "the rows printed", printed, fmt.Sprintf(`{"table":%q,"kind":"+I","row":{"id":1}}`+"\n"+`{"table":%[1]q,"kind":"+I","row":{"id":2}}`+"\n", p.Name))
+	e2e.Equal(t, "the rows printed", printed,
+		fmt.Sprintf(`{"table":%q,"kind":"+I","row":{"id":1}}`+"\n"+`{"table":%[1]q,"kind":"+I","row":{"id":2}}`+"\n", p.Name))
 	e2e.Equal(t, "letters", len(p.Letters()), 1)
 	e2e.Equal(t, "the ledger", p.Status().Ledger, e2e.Ledger{Consumed: 3, Written: 2, Rejected: 1})
 	e2e.Equal(t, "the rows of a rerun", p.Run("run").Expect(0).Stdout, "")

@@ -19,7 +19,9 @@ func TestAFrozenMemberDoesNotSpendTheBudgetAgain(t *testing.T) {
 	p := newPipeline(t, e2e.Options{Partitions: 2, NoRedis: true}, keylessTable)
 	// The session outlasts the freeze, so the group itself does not drop the frozen member.
 	p.WriteJob(e2e.Job{
-		Streaming: true, Env: "error_handler { max_error_records = 4 }", Source: "schema = auto, kafka.config { session.timeout.ms = 60000 }",
+		Streaming: true,
+		Env:       "error_handler { max_error_records = 4 }",
+		Source:    "schema = auto, kafka.config { session.timeout.ms = 60000 }",
 	})
 	frozen := p.start()
 	p.feed(2)
@@ -119,7 +121,8 @@ func TestJobsFarFromTheCapDoNotWaitForEachOther(t *testing.T) {
 		other.feedBad(1)
 		other.awaitCaughtUp()
 		// The server ends the frozen transaction after a while, which would have let the other job go on too.
-		_, err := frozen.DB.ExecContext(t.Context(), "SELECT 1 FROM spillway_positions WHERE job = '"+frozen.Name+"' FOR UPDATE NOWAIT")
+		_, err := frozen.DB.ExecContext(t.Context(),
+			"SELECT 1 FROM spillway_positions WHERE job = '"+frozen.Name+"' FOR UPDATE NOWAIT")
 		if err == nil {
 			t.Error("the other job went on only once the frozen transaction had ended")
 		}

@@ -46,7 +46,8 @@ func (p *pipeline) expectNoPlaceInTheGroup(says ...string) {
 // consume keeps another program in the job's group until it is closed.
 func (p *pipeline) consume(options ...kgo.Opt) *kgo.Client {
 	p.t.Helper()
-	options = append(options, kgo.SeedBrokers(p.Kafka), kgo.ConsumerGroup(p.Group), kgo.ConsumeTopics(p.Name), kgo.DisableAutoCommit())
+	options = append(options, kgo.SeedBrokers(p.Kafka), kgo.ConsumerGroup(p.Group), kgo.ConsumeTopics(p.Name),
+		kgo.DisableAutoCommit())
 	consumer, err := kgo.NewClient(options...)
 	must(p.t, err)
 	p.t.Cleanup(consumer.Close)
@@ -114,9 +115,15 @@ func TestARestoredCopyOfTheDatabaseIsRefused(t *testing.T) {
 	p.awaitOwners(1)
 	staging := p.staging()
 	for _, table := range slices.DeleteFunc(p.Tables(), func(name string) bool { return name == "t" }) {
-		staging.Exec("CREATE TABLE "+table+" LIKE "+p.Database.Name+"."+table, "INSERT INTO "+table+" SELECT * FROM "+p.Database.Name+"."+table)
+		staging.Exec("CREATE TABLE "+table+" LIKE "+p.Database.Name+"."+table,
+			"INSERT INTO "+table+" SELECT * FROM "+p.Database.Name+"."+table)
 	}
-	staging.WriteJob(e2e.Job{Streaming: true, Source: "schema = auto, kafka.config { session.timeout.ms = 1000, heartbeat.interval.ms = 300 }"})
+	staging.WriteJob(
+		e2e.Job{
+			Streaming: true,
+			Source:    "schema = auto, kafka.config { session.timeout.ms = 1000, heartbeat.interval.ms = 300 }",
+		},
+	)
 	staging.expectNoPlaceInTheGroup("a copy of", "consumer.group")
 	p.feed(100)
 	p.finish(member)
@@ -185,7 +192,9 @@ func TestAStoppedJobSaysWhatAnotherTableWillLack(t *testing.T) {
 func (p *pipeline) lingerAsTheRelease(uid string, options ...kgo.Opt) *kgo.Client {
 	p.t.Helper()
 	var offsets kadm.Offsets
-	offsets.Add(kadm.Offset{Topic: p.Name, At: p.Ends(p.Name)[0], LeaderEpoch: -1, Metadata: "spillway:1:" + uid + ":" + p.Name})
+	offsets.Add(
+		kadm.Offset{Topic: p.Name, At: p.Ends(p.Name)[0], LeaderEpoch: -1, Metadata: "spillway:1:" + uid + ":" + p.Name},
+	)
 	must(p.t, p.Admin.CommitAllOffsets(p.t.Context(), p.Group, offsets))
 	return p.consume(append(options, kgo.ClientID("spillway"), kgo.Balancers(kgo.CooperativeStickyBalancer()))...)
 }
@@ -206,7 +215,8 @@ func TestAnUpgradeWaitsForOlderMembersToLeave(t *testing.T) {
 func TestAnUpgradedStaticMemberTakesItsPlaceAtOnce(t *testing.T) {
 	t.Parallel()
 	p := afterARun(t)
-	p.lingerAsTheRelease(p.Rows("SELECT uid FROM spillway_jobs")[0], kgo.InstanceID("a"), kgo.SessionTimeout(2*e2e.Patience)).Close()
+	p.lingerAsTheRelease(p.Rows("SELECT uid FROM spillway_jobs")[0], kgo.InstanceID("a"), kgo.SessionTimeout(2*e2e.Patience)).
+		Close()
 	p.WriteJob(e2e.Job{Source: "schema = auto, kafka.config { group.instance.id = a }"})
 	p.feed(5)
 	p.Run("run").Expect(0)

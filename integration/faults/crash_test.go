@@ -38,7 +38,8 @@ func TestACrashIsNotTakenForABadJobFile(t *testing.T) {
 func TestACrashOfAContainersFirstProcess(t *testing.T) {
 	t.Parallel()
 	namespace := []string{"--user", "--map-root-user", "--pid", "--fork", "--kill-child=TERM"}
-	if output, err := exec.CommandContext(t.Context(), "unshare", append(namespace, "true")...).CombinedOutput(); err != nil {
+	if output, err := exec.CommandContext(t.Context(), "unshare", append(namespace, "true")...).
+		CombinedOutput(); err != nil {
 		t.Skipf("this machine lets no test make a PID namespace: %v: %s", err, output)
 	}
 	self, err := os.Executable()

@@ -95,7 +95,8 @@ func (r *replicated) send(log, from, to int) {
 				qty = "null"
 			}
 			value := fmt.Appendf(nil, `{"id":%d,"qty":%s}`, log*100_000+partition*10_000+offset, qty)
-			records = append(records, &kgo.Record{Topic: r.Name, Partition: int32(partition), Value: value, Timestamp: eventTime})
+			records = append(records,
+				&kgo.Record{Topic: r.Name, Partition: int32(partition), Value: value, Timestamp: eventTime})
 		}
 	}
 	must(r.t, producer.ProduceSync(r.t.Context(), records...).FirstErr())
@@ -121,7 +122,8 @@ func (r *replicated) expectBothLogs(end int, log string) {
 	e2e.Contains(r.t, "the log", log, lost)
 	e2e.Contains(r.t, "the status", strings.Join(r.Status().Warnings, "\n"), lost, "Kafka no longer has")
 	e2e.Equal(r.t, "notifications", r.truncationsTold(), partitions)
-	e2e.Equal(r.t, "entries of the activity log", len(r.Rows("SELECT 1 FROM spillway_activity WHERE note LIKE '%"+lost+"%'")), partitions)
+	e2e.Equal(r.t, "entries of the activity log",
+		len(r.Rows("SELECT 1 FROM spillway_activity WHERE note LIKE '%"+lost+"%'")), partitions)
 
 	letters := r.Queue()
 	if len(letters) != 2*partitions {
@@ -132,7 +134,8 @@ func (r *replicated) expectBothLogs(end int, log string) {
 	e2e.Contains(r.t, "the letter whose id sorts first", string(first.Value), `"id":101500`)
 	e2e.Equal(r.t, "replayed letters", r.Act(0, "replay", "--set", "qty=1").Replayed, 2*partitions)
 	rows := partitions * (2000 + end - 1000)
-	e2e.EqualList(r.t, "rows, and distinct rows", r.Rows("SELECT COUNT(*), COUNT(DISTINCT id) FROM t"), fmt.Sprintf("%d|%[1]d", rows))
+	e2e.EqualList(r.t, "rows, and distinct rows", r.Rows("SELECT COUNT(*), COUNT(DISTINCT id) FROM t"),
+		fmt.Sprintf("%d|%[1]d", rows))
 }
 
 func TestAnUncleanLeaderElection(t *testing.T) {

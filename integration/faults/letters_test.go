@@ -63,7 +63,8 @@ func TestBlockingEndsWithTheOutageTimeout(t *testing.T) {
 func TestAFullQueueUnderDrop(t *testing.T) {
 	t.Parallel()
 	p, member := overflow(t, "DROP", "")
-	e2e.Eventually(t, "all but the newest letters to be passed", func() bool { return p.Count("t") == 2 && p.Committed()[0] == 38 })
+	e2e.Eventually(t, "all but the newest letters to be passed",
+		func() bool { return p.Count("t") == 2 && p.Committed()[0] == 38 })
 	p.healLetterTopic()
 	p.awaitCaughtUp()
 	member.Stop(syscall.SIGTERM).Expect(0)
@@ -126,8 +127,13 @@ func TestNoMessageBreaksTheErrorPath(t *testing.T) {
 	for _, server := range testenv.MySQLFamily(t) {
 		t.Run(server.Name, func(t *testing.T) {
 			t.Parallel()
-			p := newPipeline(t, e2e.Options{SQL: server}, keylessTable,
-				"CREATE TABLE errors (error_id char(32), error_message varchar(20), error_field varchar(5), original_data varchar(50)) CHARACTER SET latin1")
+			p := newPipeline(
+				t,
+				e2e.Options{SQL: server},
+				keylessTable,
+				"CREATE TABLE errors (error_id char(32), error_message varchar(20), error_field varchar(5), "+
+					"original_data varchar(50)) CHARACTER SET latin1",
+			)
 			p.CreateTopic(p.LetterTopic, 1, map[string]string{"max.message.bytes": "20000"})
 			noise := make([]byte, 300_000)
 			_, _ = rand.Read(noise)
@@ -137,16 +143,28 @@ func TestNoMessageBreaksTheErrorPath(t *testing.T) {
 			}
 			lastYear := time.Now().AddDate(-1, 0, 0)
 			for _, message := range messages {
-				p.ProduceRecords(&kgo.Record{Key: []byte("\x00\xff"), Value: message, Timestamp: lastYear, Headers: []kgo.RecordHeader{{Key: "\xff"}}})
+				p.ProduceRecords(
+					&kgo.Record{
+						Key:       []byte("\x00\xff"),
+						Value:     message,
+						Timestamp: lastYear,
+						Headers:   []kgo.RecordHeader{{Key: "\xff"}},
+					},
+				)
 			}
 			p.bad = len(messages)
 			p.feed(1)
-			p.WriteJob(e2e.Job{Source: "schema = auto, unknown_fields = reject", Env: "error_handler { include_stacktrace = true }"})
+			p.WriteJob(
+				e2e.Job{Source: "schema = auto, unknown_fields = reject", Env: "error_handler { include_stacktrace = true }"},
+			)
 			began := time.Now().Add(-time.Second)
 			p.Run("run").Expect(0)
 			p.expectEveryRowOnce()
 			for i, letter := range p.Letters() {
-				if large := len(messages[i]) > 20000; letter.Truncated != large || !large && !bytes.Equal(letter.Value, messages[i]) {
+				if large := len(
+					messages[i],
+				) > 20000; letter.Truncated != large ||
+					!large && !bytes.Equal(letter.Value, messages[i]) {
 					t.Errorf("letter %d: truncated %v, with %d of %d bytes", i, letter.Truncated, len(letter.Value), len(messages[i]))
 				}
 			}
@@ -168,5 +186,6 @@ func testMessageLargerThanAPacket(p *pipeline) {
 	p.Run("run").Expect(0)
 	p.expectEveryRowOnce()
 	e2e.Equal(p.t, "the letter", p.Letters()[0].Brief(), "0 SINK TOO_LARGE")
-	e2e.EqualList(p.t, "the bytes kept", p.Rows("SELECT SUM(LENGTH(bytes)) FROM spillway_messages"), fmt.Sprint(len(message)))
+	e2e.EqualList(p.t, "the bytes kept", p.Rows("SELECT SUM(LENGTH(bytes)) FROM spillway_messages"),
+		fmt.Sprint(len(message)))
 }

@@ -12,7 +12,8 @@ import (
 func TestALookupFollowsAColumnThatChangesItsType(t *testing.T) {
 	t.Parallel()
 	s := e2e.New(t, e2e.Options{SQL: testenv.PostgresServer(t)})
-	s.Exec("CREATE TABLE t (id int, at text)", "CREATE TABLE shifts AS SELECT 1 AS id, TIMESTAMP '2026-01-01 12:00:00' AS at")
+	s.Exec("CREATE TABLE t (id int, at text)",
+		"CREATE TABLE shifts AS SELECT 1 AS id, TIMESTAMP '2026-01-01 12:00:00' AS at")
 	s.WriteJob(e2e.Job{
 		Streaming: true, Env: `job.time_zone = "+08:00"`,
 		Transform: "Lookup { jdbc { " + s.Connection("") + ", table = shifts, match { id = id } }, " +

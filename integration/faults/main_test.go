@@ -57,7 +57,9 @@ func (p *pipeline) start(env ...string) *e2e.Process {
 			p.t.Fatalf("the member exited with %d", member.Wait().Exit)
 		}
 		return p.Count("spillway_members") > 0 &&
-			len(p.Rows(fmt.Sprintf("SELECT 1 FROM spillway_members WHERE joined = 1 AND member_id LIKE '%%-%d-%%'", member.Pid()))) == 1
+			len(
+				p.Rows(fmt.Sprintf("SELECT 1 FROM spillway_members WHERE joined = 1 AND member_id LIKE '%%-%d-%%'", member.Pid())),
+			) == 1
 	})
 	return member
 }
@@ -70,7 +72,9 @@ func (p *pipeline) awaitCaughtUp() {
 func (p *pipeline) awaitOwners(count int) {
 	p.t.Helper()
 	e2e.Eventually(p.t, fmt.Sprint(count, " owners"), func() bool {
-		return len(p.Rows("SELECT DISTINCT owner FROM spillway_positions WHERE owner IN (SELECT member_id FROM spillway_members)")) == count
+		return len(
+			p.Rows("SELECT DISTINCT owner FROM spillway_positions WHERE owner IN (SELECT member_id FROM spillway_members)"),
+		) == count
 	})
 }
 
@@ -79,7 +83,8 @@ func (p *pipeline) awaitStall(causes ...string) (status e2e.Status) {
 	p.t.Helper()
 	e2e.Eventually(p.t, fmt.Sprintf("a stall because of %q", causes), func() bool {
 		status = p.Status()
-		return status.State == "stalled" && slices.ContainsFunc(causes, func(cause string) bool { return strings.Contains(status.Reason, cause) })
+		return status.State == "stalled" &&
+			slices.ContainsFunc(causes, func(cause string) bool { return strings.Contains(status.Reason, cause) })
 	})
 	return status
 }
@@ -101,7 +106,8 @@ func (p *pipeline) finish(members ...*e2e.Process) {
 
 func (p *pipeline) expectEveryRowOnce() {
 	p.t.Helper()
-	e2e.EqualList(p.t, "rows, and distinct rows", p.Rows("SELECT COUNT(*), COUNT(DISTINCT id) FROM t"), fmt.Sprintf("%d|%[1]d", p.good))
+	e2e.EqualList(p.t, "rows, and distinct rows", p.Rows("SELECT COUNT(*), COUNT(DISTINCT id) FROM t"),
+		fmt.Sprintf("%d|%[1]d", p.good))
 	e2e.Equal(p.t, "letters on the topic", len(p.Letters()), p.bad)
 	e2e.Equal(p.t, "letters in the table", p.Count("errors"), p.bad)
 	e2e.Equal(p.t, "the ledger", p.Status().Ledger, e2e.Ledger{Consumed: p.good + p.bad, Written: p.good, Rejected: p.bad})

@@ -54,7 +54,12 @@ func TestAJoiningMemberTakesOnlyItsShare(t *testing.T) {
 func TestAStaticMemberComesBackToItsPartitions(t *testing.T) {
 	t.Parallel()
 	p := newPipeline(t, e2e.Options{Partitions: 4}, keylessTable)
-	p.WriteJob(e2e.Job{Streaming: true, Source: "schema = auto, kafka.config { group.instance.id = ${INSTANCE}, session.timeout.ms = 60000 }"})
+	p.WriteJob(
+		e2e.Job{
+			Streaming: true,
+			Source:    "schema = auto, kafka.config { group.instance.id = ${INSTANCE}, session.timeout.ms = 60000 }",
+		},
+	)
 	a := p.start("INSTANCE=a")
 	b := p.start("INSTANCE=b")
 	p.awaitOwners(2)
@@ -79,7 +84,9 @@ func TestAStaticMemberComesBackToItsPartitions(t *testing.T) {
 func TestPartitionsAddedWhileRunningAreReadFromTheirStart(t *testing.T) {
 	t.Parallel()
 	p := newPipeline(t, e2e.Options{}, keylessTable)
-	p.WriteJob(e2e.Job{Streaming: true, Source: "schema = auto, start_mode = latest, partition-discovery.interval-millis = 1000"})
+	p.WriteJob(
+		e2e.Job{Streaming: true, Source: "schema = auto, start_mode = latest, partition-discovery.interval-millis = 1000"},
+	)
 	member := p.start()
 	_, err := p.Admin.UpdatePartitions(t.Context(), 3, p.Name)
 	must(t, err)
@@ -119,7 +126,12 @@ func TestADatabaseOutageCostsNoMemberItsPlace(t *testing.T) {
 	t.Parallel()
 	p := newPipeline(t, e2e.Options{Partitions: 4}, keylessTable)
 	proxy := p.throughProxy()
-	p.WriteJob(e2e.Job{Streaming: true, Source: "schema = auto, kafka.config { session.timeout.ms = 3000, max.poll.interval.ms = 5000 }"})
+	p.WriteJob(
+		e2e.Job{
+			Streaming: true,
+			Source:    "schema = auto, kafka.config { session.timeout.ms = 3000, max.poll.interval.ms = 5000 }",
+		},
+	)
 	stays := p.start()
 	dies := p.start()
 	p.awaitOwners(2)
@@ -176,7 +188,8 @@ func TestABatchRunEndsOnEveryMember(t *testing.T) {
 		p.ProduceRecords(record(1, message, message))
 		return p.FirstOffset(p.Name, 1) == 5
 	})
-	producer, err := kgo.NewClient(kgo.SeedBrokers(p.Kafka), kgo.TransactionalID(p.Name), kgo.RecordPartitioner(kgo.ManualPartitioner()))
+	producer, err := kgo.NewClient(kgo.SeedBrokers(p.Kafka), kgo.TransactionalID(p.Name),
+		kgo.RecordPartitioner(kgo.ManualPartitioner()))
 	must(t, err)
 	defer producer.Close()
 	for i, message := range []string{p.nextRows(1)[0], `{"id":-1}`} {

@@ -28,15 +28,23 @@ func TestABacklogThatCompressesWellTakesLittleMemory(t *testing.T) {
 	t.Parallel()
 	const partitions, messageBytes = 4, 900_000
 	p := newPipeline(t, e2e.Options{Partitions: partitions}, keylessTable)
-	producer, err := kgo.NewClient(kgo.SeedBrokers(p.Kafka), kgo.RecordPartitioner(kgo.ManualPartitioner()),
-		kgo.ProducerBatchCompression(kgo.ZstdCompression()), kgo.MaxBufferedBytes(32<<20), kgo.ProducerLinger(time.Millisecond))
+	producer, err := kgo.NewClient(
+		kgo.SeedBrokers(p.Kafka),
+		kgo.RecordPartitioner(kgo.ManualPartitioner()),
+		kgo.ProducerBatchCompression(
+			kgo.ZstdCompression(),
+		),
+		kgo.MaxBufferedBytes(32<<20),
+		kgo.ProducerLinger(time.Millisecond),
+	)
 	must(t, err)
 	defer producer.Close()
 	// A header is fetched like the rest of a message, and costs no time to decode.
 	padding := []kgo.RecordHeader{{Key: "padding", Value: make([]byte, messageBytes)}}
 	var records []*kgo.Record
 	for i, message := range p.nextRows(backlogMessages) {
-		records = append(records, &kgo.Record{Topic: p.Name, Partition: int32(i % partitions), Value: []byte(message), Headers: padding})
+		records = append(records,
+			&kgo.Record{Topic: p.Name, Partition: int32(i % partitions), Value: []byte(message), Headers: padding})
 	}
 	must(t, producer.ProduceSync(t.Context(), records...).FirstErr())
 

@@ -78,7 +78,8 @@ func TestARevokedPrivilegeIsWaitedOut(t *testing.T) {
 	for _, table := range p.Tables() {
 		p.Exec(fmt.Sprintf("GRANT SELECT, INSERT, UPDATE, DELETE ON %s TO %s", table, p.User))
 	}
-	p.endure(func() { p.Exec("REVOKE INSERT ON t FROM " + p.User) }, func() { p.Exec("GRANT INSERT ON t TO " + p.User) }, "INSERT command denied")
+	p.endure(func() { p.Exec("REVOKE INSERT ON t FROM " + p.User) }, func() { p.Exec("GRANT INSERT ON t TO " + p.User) },
+		"INSERT command denied")
 }
 
 func TestALockTimeoutIsWaitedOut(t *testing.T) {
@@ -97,7 +98,11 @@ func TestTheVictimOfADeadlockTriesAgain(t *testing.T) {
 	more, release := p.hold("INSERT INTO ballast VALUES (1)"+strings.Repeat(", (1)", 2000), "INSERT INTO t VALUES (2)")
 	p.Produce("[" + strings.Join(p.nextRows(3), ",") + "]")
 	e2e.Eventually(t, "the member to wait for the lock", func() bool {
-		return len(p.Rows("SELECT 1 FROM information_schema.processlist WHERE db = DATABASE() AND info LIKE 'INSERT INTO `t`%' AND time > 0")) > 0
+		return len(
+			p.Rows(
+				"SELECT 1 FROM information_schema.processlist WHERE db = DATABASE() AND info LIKE 'INSERT INTO `t`%' AND time > 0",
+			),
+		) > 0
 	})
 	more("INSERT INTO t VALUES (1)")
 	p.awaitLog(member, "Deadlock")
@@ -177,15 +182,22 @@ func TestServersThatGoAway(t *testing.T) {
 	servers := faults.StartServers(t, "kafka", "mysql", "redis")
 	newPrivate := func(t *testing.T, table string) *pipeline {
 		return newPipeline(t, e2e.Options{
-			Kafka: servers.Address("kafka"), Redis: servers.Address("redis"), SQL: testenv.Server{Name: "mysql", URL: servers.Address("mysql")},
+			Kafka: servers.Address(
+				"kafka",
+			),
+			Redis: servers.Address("redis"),
+			SQL:   testenv.Server{Name: "mysql", URL: servers.Address("mysql")},
 		}, table)
 	}
 	t.Run("database restart", func(t *testing.T) {
-		newPrivate(t, keylessTable).endure(func() { servers.Stop("mysql") }, func() { servers.Start("mysql") }, "connection refused")
+		newPrivate(
+			t, keylessTable,
+		).endure(func() { servers.Stop("mysql") }, func() { servers.Start("mysql") }, "connection refused")
 	})
 	t.Run("read-only database", func(t *testing.T) {
 		p := newPrivate(t, keylessTable)
-		p.endure(func() { p.Exec("SET GLOBAL super_read_only = ON") }, func() { p.Exec("SET GLOBAL read_only = OFF") }, "read-only")
+		p.endure(func() { p.Exec("SET GLOBAL super_read_only = ON") }, func() { p.Exec("SET GLOBAL read_only = OFF") },
+			"read-only")
 	})
 	// Sessions that began read-only stay so, like those to a former primary. Only a new one can write.
 	t.Run("failover", func(t *testing.T) {
@@ -250,7 +262,8 @@ func TestSickPostgresTablesAreWaitedOut(t *testing.T) {
 	for name, c := range map[string]struct{ table, begin, end, cause string }{
 		"table renamed": {keylessTable, "ALTER TABLE t RENAME TO away", "ALTER TABLE away RENAME TO t", "does not exist"},
 		"sequence exhausted": {
-			"CREATE TABLE t (serial_no serial, id int)", "ALTER SEQUENCE t_serial_no_seq MAXVALUE 10", "ALTER SEQUENCE t_serial_no_seq NO MAXVALUE", "2200H",
+			"CREATE TABLE t (serial_no serial, id int)", "ALTER SEQUENCE t_serial_no_seq MAXVALUE 10", "ALTER SEQUENCE " +
+				"t_serial_no_seq NO MAXVALUE", "2200H",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -115,7 +115,8 @@ func TestAJobWorksBehindPgBouncer(t *testing.T) {
 			const own = "wanted|wanted read committed 5s 15s Asia/Shanghai"
 			e2e.EqualList(t, "the rows", j.Rows("SELECT * FROM wanted.t ORDER BY id"), "1|"+own, "2|"+own)
 			e2e.EqualList(t, "the error table", j.Rows("SELECT error_code FROM wanted.errors"), "DUPLICATE_KEY")
-			e2e.EqualList(t, "the other schema's tables", j.Rows("SELECT tablename FROM pg_tables WHERE schemaname = 'public' ORDER BY 1"), "labels", "t")
+			e2e.EqualList(t, "the other schema's tables",
+				j.Rows("SELECT tablename FROM pg_tables WHERE schemaname = 'public' ORDER BY 1"), "labels", "t")
 			e2e.EqualList(t, "the other schema's rows", j.Rows("SELECT id FROM public.t"))
 			e2e.EqualList(t, "another client's settings", j.onEveryServerConnection("SELECT "+sessionSettings), untouched...)
 			const leftovers = "SELECT (SELECT COUNT(*) FROM pg_prepared_statements) + " +
@@ -132,6 +133,7 @@ func TestAJobWorksBehindPgBouncer(t *testing.T) {
 		j.Run("run").Expect(1, "currentSchema")
 		j.WriteJob(e2e.Job{URLParameters: "?currentSchema=public"})
 		j.Run("run").Expect(0)
-		e2e.EqualList(t, "the rows", j.Rows("SELECT id, 'public' FROM public.t UNION ALL SELECT id, 'wanted' FROM wanted.t"), "1|public")
+		e2e.EqualList(t, "the rows", j.Rows("SELECT id, 'public' FROM public.t UNION ALL SELECT id, 'wanted' FROM wanted.t"),
+			"1|public")
 	})
 }

@@ -17,7 +17,8 @@ import (
 func TestAStaticMemberThatComesBackReadsANewTopic(t *testing.T) {
 	t.Parallel()
 	p := newPipeline(t, e2e.Options{}, keylessTable)
-	source := fmt.Sprintf("schema = auto, kafka.config { group.instance.id = a, session.timeout.ms = %d }", 2*e2e.Patience.Milliseconds())
+	source := fmt.Sprintf("schema = auto, kafka.config { group.instance.id = a, session.timeout.ms = %d }",
+		2*e2e.Patience.Milliseconds())
 	p.WriteJob(e2e.Job{Streaming: true, Source: source})
 	p.feed(1)
 	p.finish(p.start())
@@ -27,7 +28,8 @@ func TestAStaticMemberThatComesBackReadsANewTopic(t *testing.T) {
 	p.Send(&kgo.Record{Topic: added, Value: []byte(p.nextRows(1)[0])})
 	p.WriteJob(e2e.Job{Streaming: true, Source: source + fmt.Sprintf(`, topic = "%s,%s"`, p.Name, added)})
 	member := p.start()
-	e2e.Eventually(t, "the new topic to be read", func() bool { return slices.Equal(p.GroupOffsets(p.Group, added), []int64{1}) })
+	e2e.Eventually(t, "the new topic to be read",
+		func() bool { return slices.Equal(p.GroupOffsets(p.Group, added), []int64{1}) })
 	p.finish(member)
 }
 

@@ -38,7 +38,8 @@ func newTruncatedSource(r *rand.Rand, partitions, events int) *truncatedSource {
 		default:
 			s.rows[id] = pos
 		}
-		record.Value = fmt.Appendf(nil, `{%s,"source":{"db":"d","table":"t","file":"bin.%06d","pos":%d}}`, change, 1+pos/100, pos%100)
+		record.Value = fmt.Appendf(nil, `{%s,"source":{"db":"d","table":"t","file":"bin.%06d","pos":%d}}`, change, 1+pos/100,
+			pos%100)
 		s.partitions[record.Partition] = append(s.partitions[record.Partition], record)
 	}
 	return s
@@ -91,7 +92,8 @@ func TestTruncatesAreExactInAnyOrderAndAcrossCrashes(t *testing.T) {
 		}
 		e2e.EqualList(t, "the rows", p.Rows("SELECT id, v FROM t ORDER BY id"), want...)
 		ledger := p.Status().Ledger
-		e2e.Equal(t, "the ledger", ledger, e2e.Ledger{Consumed: events, Written: events - ledger.Filtered, Filtered: ledger.Filtered})
+		e2e.Equal(t, "the ledger", ledger,
+			e2e.Ledger{Consumed: events, Written: events - ledger.Filtered, Filtered: ledger.Filtered})
 	})
 }
 

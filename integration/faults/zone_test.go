@@ -56,7 +56,8 @@ func TestOnPrivateMySQLServers(t *testing.T) {
 					localNow: "UTC_TIMESTAMP() - INTERVAL 5 HOUR", literal: "FROM_UNIXTIME(%d)",
 				})
 			})
-			t.Run("a deleted row's version stays exact", func(t *testing.T) { checkDeletedVersion(t, e2e.New(t, e2e.Options{SQL: server})) })
+			t.Run("a deleted row's version stays exact",
+				func(t *testing.T) { checkDeletedVersion(t, e2e.New(t, e2e.Options{SQL: server})) })
 			t.Run("a connection follows the clocks", func(t *testing.T) { checkClockChange(t, s.Database) })
 			t.Run("the schema lock", func(t *testing.T) { checkSchemaLock(t, e2e.NewDatabase(t, server), name == "galera") })
 		})
@@ -86,7 +87,8 @@ func checkZones(t *testing.T, s *e2e.Sandbox, spell zoneSQL) {
 	seconds := func(column string) string { return fmt.Sprintf(spell.seconds, column) }
 	columns := fmt.Sprintf("(at %s UNIQUE, id bigint, seen %s DEFAULT now(), later %[1]s, fine %[3]s)",
 		spell.moment, spell.wallClock, spell.fine)
-	s.Exec("CREATE TABLE loaded "+columns, "CREATE TABLE upserted "+columns, "CREATE TABLE queried "+columns, "CREATE TABLE shifts "+columns)
+	s.Exec("CREATE TABLE loaded "+columns, "CREATE TABLE upserted "+columns, "CREATE TABLE queried "+columns,
+		"CREATE TABLE shifts "+columns)
 	var messages, shifts []string
 	for id := first; id < first+count*60; id += 60 {
 		at := time.Unix(int64(id), 0).UTC().Format("2006-01-02T15:04:05")
@@ -130,12 +132,19 @@ func checkZones(t *testing.T, s *e2e.Sandbox, spell zoneSQL) {
 	isRecent := func(seconds string) string { return fmt.Sprintf("%s BETWEEN %d AND %d", seconds, began-60, began+600) }
 	e2e.EqualList(t, "letters with the right times", s.Rows("SELECT error_code FROM errors WHERE "+
 		isRecent(seconds("occur_time"))+" AND "+isRecent(seconds("source_timestamp"))), "DUPLICATE_KEY")
-	e2e.EqualList(t, "the bookkeeping's clock", s.Rows("SELECT 1 WHERE "+isRecent(serverMillis(t, s.Database)+" / 1000")), "1")
+	e2e.EqualList(t, "the bookkeeping's clock", s.Rows("SELECT 1 WHERE "+isRecent(serverMillis(t, s.Database)+" / 1000")),
+		"1")
 }
 
 func connect(t *testing.T, d *e2e.Database) *db.Pool {
 	t.Helper()
-	settings := db.Settings{Driver: mysql.Driver{}, Address: d.Address, Name: d.Name, User: d.User, Password: secret.Text(d.Password)}
+	settings := db.Settings{
+		Driver:   mysql.Driver{},
+		Address:  d.Address,
+		Name:     d.Name,
+		User:     d.User,
+		Password: secret.Text(d.Password),
+	}
 	if d.Server.IsPostgres() {
 		settings.Driver = postgres.Driver{}
 	}
@@ -170,7 +179,8 @@ func checkClockChange(t *testing.T, d *e2e.Database) {
 		}
 		err := pool.InTx(t.Context(), func(tx *db.Tx) error {
 			e2e.Equal(t, "the wall clock", selectText(t, tx, "SELECT NOW()"), "2025-11-02 01:30:00")
-			e2e.Equal(t, "the bookkeeping's clock", selectText(t, tx, "SELECT "+pool.Dialect().Syntax().NowMillis), fmt.Sprint(now, "000"))
+			e2e.Equal(t, "the bookkeeping's clock", selectText(t, tx, "SELECT "+pool.Dialect().Syntax().NowMillis),
+				fmt.Sprint(now, "000"))
 			return nil
 		})
 		if err != nil {
@@ -179,7 +189,8 @@ func checkClockChange(t *testing.T, d *e2e.Database) {
 	}
 }
 
-// checkSchemaLock starts on an empty database. Some Galera clusters refuse GET_LOCK, and the others keep it to one node.
+// checkSchemaLock starts on an empty database. Some Galera clusters refuse GET_LOCK, and the others keep it to one
+// node.
 func checkSchemaLock(t *testing.T, d *e2e.Database, isCluster bool) {
 	var holders atomic.Int32
 	var members sync.WaitGroup
@@ -190,7 +201,8 @@ func checkSchemaLock(t *testing.T, d *e2e.Database, isCluster bool) {
 				defer holders.Add(-1)
 				e2e.Equal(t, "holders", holders.Add(1), 1)
 				var named bool
-				err := db.Select(t.Context(), conn, db.Into(&named), "SELECT IS_USED_LOCK(CONCAT('spillway.', DATABASE())) IS NOT NULL")
+				err := db.Select(t.Context(), conn, db.Into(&named),
+					"SELECT IS_USED_LOCK(CONCAT('spillway.', DATABASE())) IS NOT NULL")
 				if err != nil {
 					return err
 				}

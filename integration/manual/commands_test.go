@@ -37,18 +37,41 @@ func newShop(t *testing.T, hasRun bool) *shop {
 	s.JobFile = filepath.Join(s.Dir, "orders.conf")
 	s.CreateTopic(s.Name, orderCount, nil)
 	s.Exec("CREATE TABLE orders (id int PRIMARY KEY, country char(2) NOT NULL, note varchar(3))")
-	s.Produce(`{"id":1,"country":"NO"}`, `{"id":2,"country":"NO","note":"too long"}`, `{"id":3}`, `{"id":1,"country":"SE"}`)
+	s.Produce(`{"id":1,"country":"NO"}`, `{"id":2,"country":"NO","note":"too long"}`, `{"id":3}`,
+		`{"id":1,"country":"SE"}`)
 	registry := srfake.New()
 	t.Cleanup(registry.Close)
 	own := []string{
-		"localhost:9092", s.Kafka, "jdbc:mysql://localhost:3306/shop", s.URL(), "--user etl", "--user " + s.User, `user = "etl"`, fmt.Sprintf("user = %q", s.User),
-		"http://localhost:8081", registry.URL(), "--listen 8080", "--listen 0", "--to 120000", "--to 1", `cdc\\.shop\\..*`, "orders", "--topic users", "--topic orders",
-		"| mysql shop", "> shop.sql", "spillway demo", "spillway demo --orders 100",
+		"localhost:9092",
+		s.Kafka,
+		"jdbc:mysql://localhost:3306/shop",
+		s.URL(),
+		"--user etl",
+		"--user " + s.User,
+		`user = "etl"`,
+		fmt.Sprintf("user = %q", s.User),
+		"http://localhost:8081",
+		registry.URL(),
+		"--listen 8080",
+		"--listen 0",
+		"--to 120000",
+		"--to 1",
+		`cdc\\.shop\\..*`,
+		"orders",
+		"--topic users",
+		"--topic orders",
+		"| mysql shop",
+		"> shop.sql",
+		"spillway demo",
+		"spillway demo --orders 100",
 	}
 	if hasRun {
 		hook := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 		t.Cleanup(hook.Close)
-		job := e2e.Job{Sink: "table = orders", Env: fmt.Sprintf(`job.mode = "${mode:STREAMING}", http { listen = 0 }, notify { webhook { url = %q } }`, hook.URL)}
+		job := e2e.Job{
+			Sink: "table = orders",
+			Env:  fmt.Sprintf(`job.mode = "${mode:STREAMING}", http { listen = 0 }, notify { webhook { url = %q } }`, hook.URL),
+		}
 		s.WriteJob(job)
 		s.Run("run", "-i", "mode=BATCH").Expect(0)
 		s.Exec("ALTER TABLE orders MODIFY note varchar(100)")
@@ -76,14 +99,16 @@ func writeFiles(t *testing.T, folder, otherJob string) {
 
 // serves reports whether a command goes on until it is stopped.
 func serves(line string) bool {
-	return regexp.MustCompile(`^spillway (console|run|demo.* --keep)`).MatchString(line) && !strings.Contains(line, "mode=BATCH")
+	return regexp.MustCompile(`^spillway (console|run|demo.* --keep)`).MatchString(line) &&
+		!strings.Contains(line, "mode=BATCH")
 }
 
 func (s *shop) isAtWork(line, output string) bool {
 	if !strings.HasPrefix(line, "spillway run") {
 		return strings.Contains(output, "http://127.0.0.1")
 	}
-	return strings.Contains(output, "partitions assigned") && s.Rows("SELECT SUM(consumed) FROM spillway_positions")[0] == fmt.Sprint(orderCount)
+	return strings.Contains(output, "partitions assigned") &&
+		s.Rows("SELECT SUM(consumed) FROM spillway_positions")[0] == fmt.Sprint(orderCount)
 }
 
 // run gives a line to a shell, answers yes, and expects success. It stops a server once that is at work.
@@ -113,7 +138,8 @@ func (s *shop) run(line string) {
 
 // runAll runs in order those lines of a text that use spillway.
 func runAll(t *testing.T, name, text string) {
-	lines := slices.DeleteFunc(strings.Split(text, "\n"), func(line string) bool { return !strings.Contains(" "+line, " spillway ") })
+	lines := slices.DeleteFunc(strings.Split(text, "\n"),
+		func(line string) bool { return !strings.Contains(" "+line, " spillway ") })
 	if len(lines) == 0 {
 		return
 	}
@@ -146,7 +172,9 @@ func TestTheManualsRequestsAreAnswered(t *testing.T) {
 		"tasks/ID", `tasks/$(grep -o '"id":"[^"]*' task.json | head -1 | cut -c7-)`,
 	).Replace(strings.Join(blocks(t, "../../docs/console.md", "sh"), ""))
 	const strictly = "set -e; curl() { command curl --fail --silent --show-error --noproxy '*' \"$@\"; }\n"
-	e2e.Start(t, e2e.Command{Program: "bash", Args: []string{"-c", strictly + script}, Dir: s.Dir}).Wait().Expect(0, "TOO_LONG")
+	e2e.Start(t, e2e.Command{Program: "bash", Args: []string{"-c", strictly + script}, Dir: s.Dir}).
+		Wait().
+		Expect(0, "TOO_LONG")
 	e2e.EqualList(t, "the repaired row", s.Rows("SELECT country FROM orders WHERE id = 3"), "DE")
 	e2e.Contains(t, "the export", read(t, filepath.Join(s.Dir, "letters.csv")), "DUPLICATE_KEY")
 }

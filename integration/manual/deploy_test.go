@@ -30,7 +30,10 @@ func grantAsDocumented(t *testing.T, s *e2e.Sandbox) {
 		_, err := s.DB.ExecContext(context.Background(), drop)
 		must(t, err)
 	})
-	s.Exec(strings.Split(strings.TrimSuffix(strings.NewReplacer("shop.", s.Database.Name+".", "etl", s.User).Replace(grants), ";\n"), ";")...)
+	s.Exec(
+		strings.Split(
+			strings.TrimSuffix(strings.NewReplacer("shop.", s.Database.Name+".", "etl", s.User).Replace(grants), ";\n"), ";",
+		)...)
 }
 
 func TestTheDocumentedGrantsServeEveryCommand(t *testing.T) {
@@ -39,7 +42,9 @@ func TestTheDocumentedGrantsServeEveryCommand(t *testing.T) {
 		s := e2e.New(t, o)
 		s.Exec("CREATE TABLE orders (n serial, id int PRIMARY KEY, qty int NOT NULL)")
 		grantAsDocumented(t, s)
-		s.WriteJob(e2e.Job{Env: "error_handler { max_error_records = 9, window = 1h }", Sink: "table = orders, primary_keys = [id]"})
+		s.WriteJob(
+			e2e.Job{Env: "error_handler { max_error_records = 9, window = 1h }", Sink: "table = orders, primary_keys = [id]"},
+		)
 		s.Produce(`{"id":1,"qty":1}`, `{"id":1,"qty":2}`, `{"id":2}`, "{"+strings.Repeat("x", 5000))
 		for _, command := range []string{"check", "run", "check", "status", "pause", "resume --reset-budget", "reset --to latest --yes"} {
 			words := strings.Fields(command)
@@ -74,8 +79,15 @@ func TestTheDeployedJobRunsOnTwoMembersAndAnswersItsProbes(t *testing.T) {
 	var members []*e2e.Process
 	for range 2 {
 		member := e2e.Start(t, e2e.Command{Args: []string{"run", "../../configs/deploy/orders.conf"}, Env: []string{
-			"JOB_NAME=" + s.Name, "KAFKA_TOPIC=" + s.Name, "KAFKA_BROKERS=" + s.Kafka, "REDIS_URL=" + s.Redis, "SPILLWAY_LISTEN=0",
-			"DB_URL=" + s.URL(), "DB_USER=" + s.User, "DB_PASSWORD=" + s.Password, "SPILLWAY_TOKEN=a-token-that-is-long-enough",
+			"JOB_NAME=" + s.Name,
+			"KAFKA_TOPIC=" + s.Name,
+			"KAFKA_BROKERS=" + s.Kafka,
+			"REDIS_URL=" + s.Redis,
+			"SPILLWAY_LISTEN=0",
+			"DB_URL=" + s.URL(),
+			"DB_USER=" + s.User,
+			"DB_PASSWORD=" + s.Password,
+			"SPILLWAY_TOKEN=a-token-that-is-long-enough",
 			"POD_NAMESPACE=shop",
 		}})
 		awaitProbe(member, "/healthz", http.StatusOK)
@@ -91,7 +103,8 @@ func TestTheDeployedJobRunsOnTwoMembersAndAnswersItsProbes(t *testing.T) {
 		"spillway-orders.shop.svc": http.StatusOK, "spillway-orders.shop.svc.cluster.local": http.StatusOK,
 		"spillway-orders.example": http.StatusForbidden,
 	} {
-		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, consoleURL.FindString(members[0].Log())+"/metrics", nil)
+		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet,
+			consoleURL.FindString(members[0].Log())+"/metrics", nil)
 		must(t, err)
 		request.Host = host + ":7745"
 		request.Header.Set("Authorization", "Bearer a-token-that-is-long-enough")
@@ -100,7 +113,9 @@ func TestTheDeployedJobRunsOnTwoMembersAndAnswersItsProbes(t *testing.T) {
 		must(t, response.Body.Close())
 		e2e.Equal(t, "the answer under the name "+host, response.StatusCode, want)
 	}
-	s.Produce(`{"id":1,"email":"a@example.com","sku":"MUG","quantity":1,"total":2.50,"ordered_at":"2026-03-02T08:00:00Z"}`, `{"id":2}`)
+	s.Produce(
+		`{"id":1,"email":"a@example.com","sku":"MUG","quantity":1,"total":2.50,"ordered_at":"2026-03-02T08:00:00Z"}`,
+		`{"id":2}`)
 	e2e.Eventually(t, "a row and a letter", func() bool { return s.Count("orders") == 1 && s.Count("orders_error") == 1 })
 	for _, member := range members {
 		member.Stop(syscall.SIGTERM).Expect(0)

@@ -32,8 +32,16 @@ func TestTheManualsWholeJobsRun(t *testing.T) {
 
 // homes says where in a job a fragment goes, by its first word.
 var homes = map[string]string{
-	"env": "<top>", "transform": "<top>", "budget": "<env>", "error_handler": "<env>", "sink": "<handler>", "format": "<source>",
-	"kafka.config": "<source>", "debezium_decimal_mode": "<source>", "Lookup": "<transform>", "TableMerge": "<transform>",
+	"env":                   "<top>",
+	"transform":             "<top>",
+	"budget":                "<env>",
+	"error_handler":         "<env>",
+	"sink":                  "<handler>",
+	"format":                "<source>",
+	"kafka.config":          "<source>",
+	"debezium_decimal_mode": "<source>",
+	"Lookup":                "<transform>",
+	"TableMerge":            "<transform>",
 }
 
 // frame reads change events, which may be of any table that a fragment names.
@@ -64,7 +72,11 @@ func TestTheManualsFragmentsPassCheck(t *testing.T) {
 	issuer := httptest.NewTLSServer(nil)
 	issuer.Close()
 	certificate := filepath.Join(t.TempDir(), "ca.crt")
-	must(t, os.WriteFile(certificate, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: issuer.Certificate().Raw}), 0o600))
+	must(
+		t,
+		os.WriteFile(certificate, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: issuer.Certificate().Raw}),
+			0o600),
+	)
 	for _, page := range pages(t) {
 		for _, text := range blocks(t, page, "hocon") {
 			if strings.Contains(text, "source {") {
@@ -83,7 +95,8 @@ func TestTheManualsFragmentsPassCheck(t *testing.T) {
 			}
 			env = append(env, "SLACK_WEBHOOK=https://hooks.example.com/a",
 				`KAFKA_JAAS=org.apache.kafka.common.security.scram.ScramLoginModule required username="etl" password="secret";`)
-			e2e.Equal(t, "warnings for "+page, e2e.Start(t, e2e.Command{Args: []string{"check", "--offline", path}, Env: env}).Wait().Expect(0).Stderr, "")
+			e2e.Equal(t, "warnings for "+page,
+				e2e.Start(t, e2e.Command{Args: []string{"check", "--offline", path}, Env: env}).Wait().Expect(0).Stderr, "")
 		}
 	}
 }

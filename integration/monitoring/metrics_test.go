@@ -70,13 +70,16 @@ func TestMetrics(t *testing.T) {
 	s.Exec(table)
 	s.WriteJob(e2e.Job{
 		Source:    "schema = auto, ignore_fields = [qty]",
-		Streaming: true, Transform: "DataValidator { field_rules = [{ field_name = qty, rule_type = RANGE, min_value = 1 }] }",
+		Streaming: true,
+		Transform: "DataValidator { field_rules = [{ field_name = qty, rule_type = RANGE, min_value = 1 }] }",
 		Env: fmt.Sprintf("http { listen = 0, token = %q }\n", token) +
-			"sink_error_handler { max_error_records = 2, on_exceed = PAUSE, max_error_ratio_min_records = 1, alerts = [{ ratio = 0.1 }] }",
+			"sink_error_handler { max_error_records = 2, on_exceed = PAUSE, max_error_ratio_min_records = 1, " +
+			"alerts = [{ ratio = 0.1 }] }",
 	})
 	member := s.StartMember()
 	url := urlOf(t, member)
-	s.Produce(`{"id":1,"qty":1}`, `{"id":2,"qty":1}`, `{"id":3,"qty":0}`, "null", "{", `{"id":null,"qty":1}`, `{"id":null,"qty":1}`, `{"id":null,"qty":1}`)
+	s.Produce(`{"id":1,"qty":1}`, `{"id":2,"qty":1}`, `{"id":3,"qty":0}`, "null", "{", `{"id":null,"qty":1}`,
+		`{"id":null,"qty":1}`, `{"id":null,"qty":1}`)
 	e2e.Eventually(t, "the pause", func() bool { return strings.Contains(member.Log(), "paused until") })
 
 	status, _ := get(t, url+"/metrics", "wrong")
@@ -95,8 +98,8 @@ func TestMetrics(t *testing.T) {
 		`spillway_lag_messages{job_name="J",partition="0",topic="J"} 1`,
 		`spillway_budget_used_ratio{job_name="J",limit="max_error_records",stage="SINK"} 1`,
 		`spillway_table_rejected_ratio{job_name="J",stage="SINK",table="J"} 0.5`,
-		`spillway_alert_level{job_name="J",stage="SINK",table="J"} 1`,
-		`spillway_pending_letters{job_name="J"} 4`, `spillway_state{job_name="J",state="paused"} 1`, `spillway_member_ready{job_name="J"} 1`)
+		`spillway_alert_level{job_name="J",stage="SINK",table="J"} 1`, `spillway_pending_letters{job_name="J"} 4`,
+		`spillway_state{job_name="J",state="paused"} 1`, `spillway_member_ready{job_name="J"} 1`)
 	if regexp.MustCompile(`(?m)^spillway_(transform_seconds_total|commit_seconds_sum)\{.*\} 0$`).MatchString(text) {
 		t.Errorf("no time was counted:\n%s", text)
 	}
@@ -107,7 +110,8 @@ func TestMetrics(t *testing.T) {
 
 	member.Stop(syscall.SIGTERM).Expect(0)
 	_, text = get(t, urlOf(t, e2e.Start(t, e2e.Command{Args: []string{"console", s.JobFile}}))+"/metrics", token)
-	e2e.Contains(t, "a console's metrics", strings.ReplaceAll(text, s.Name, "J"), `spillway_members{job_name="J"} 0`, `spillway_pending_letters{job_name="J"} 4`)
+	e2e.Contains(t, "a console's metrics", strings.ReplaceAll(text, s.Name, "J"), `spillway_members{job_name="J"} 0`,
+		`spillway_pending_letters{job_name="J"} 4`)
 }
 
 // expectServed checks that every metric which a file names is in a scrape.
@@ -143,7 +147,8 @@ func TestTheDashboardsQueriesParse(t *testing.T) {
 	asRules := "groups:\n- name: dashboard\n  rules:\n"
 	for i, panel := range board.Panels {
 		for k, target := range panel.Targets {
-			asRules += fmt.Sprintf("  - { record: panel_%d_%d, expr: %q }\n", i, k, strings.ReplaceAll(target.Expr, "$__rate_interval", "1m"))
+			asRules += fmt.Sprintf("  - { record: panel_%d_%d, expr: %q }\n", i, k,
+				strings.ReplaceAll(target.Expr, "$__rate_interval", "1m"))
 		}
 	}
 	e2e.Contains(t, "the dashboard's queries", asRules, "spillway_rows_total")

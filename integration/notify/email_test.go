@@ -46,12 +46,17 @@ func newMailbox(t *testing.T, security string) *mailbox {
 	config := &tls.Config{Certificates: lender.TLS.Certificates}
 	file := filepath.Join(t.TempDir(), "ca.pem")
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err = errors.Join(err, os.WriteFile(file, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: lender.Certificate().Raw}), 0o600)); err != nil {
+	if err = errors.Join(
+		err, os.WriteFile(file, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: lender.Certificate().Raw}), 0o600),
+	); err != nil {
 		t.Fatal(err)
 	}
 	_, port, _ := net.SplitHostPort(listener.Addr().String())
-	box := &mailbox{trust: fmt.Sprintf("ca_file = %q", file), keys: fmt.Sprintf(`host = "127.0.0.1", port = %s, tls = %s, user = job, password = %s,
-		from = "Spillway <job@example.com>", to = ["one@example.com", "two@example.com"]`, port, security, mailPassword)}
+	box := &mailbox{
+		trust: fmt.Sprintf("ca_file = %q", file),
+		keys: fmt.Sprintf(`host = "127.0.0.1", port = %s, tls = %s, user = job, password = %s,
+		from = "Spillway <job@example.com>", to = ["one@example.com", "two@example.com"]`, port, security, mailPassword),
+	}
 	server := smtp.NewServer(smtp.BackendFunc(func(*smtp.Conn) (smtp.Session, error) { return &session{box: box}, nil }))
 	server.ErrorLog = log.New(io.Discard, "", 0)
 	switch security {
@@ -118,7 +123,8 @@ func (s *session) Data(data io.Reader) error {
 	body, err := io.ReadAll(quotedprintable.NewReader(letter.Body))
 	s.box.mu.Lock()
 	defer s.box.mu.Unlock()
-	s.box.mails = append(s.box.mails, fmt.Sprintf("%s\nSubject: %s\nBcc: %s\n%s", s.to, subject, letter.Header.Get("Bcc"), body))
+	s.box.mails = append(s.box.mails,
+		fmt.Sprintf("%s\nSubject: %s\nBcc: %s\n%s", s.to, subject, letter.Header.Get("Bcc"), body))
 	return errors.Join(badSubject, err)
 }
 
@@ -129,17 +135,20 @@ func TestTheGroupSendsOneMailThoughItsWebhookIsDown(t *testing.T) {
 	g.refusing.Store(true)
 	g.start(e2e.Job{
 		Source: "schema = auto, format = maxwell_json",
-		Env:    fmt.Sprintf("sink_error_handler { alerts = [{ records = 2, action = NOTIFY }] }, notify.email { %s, %s }", box.keys, box.trust),
+		Env: fmt.Sprintf("sink_error_handler { alerts = [{ records = 2, action = NOTIFY }] }, notify.email { %s, %s }",
+			box.keys, box.trust),
 	})
 	g.Produce(inserts("订单\r\nBcc: x@example.com", 2, bad)...)
-	e2e.Eventually(t, "a mail and a failed post", func() bool { return len(box.received()) > 0 && g.turnedAway.Load() > 0 })
+	e2e.Eventually(t, "a mail and a failed post",
+		func() bool { return len(box.received()) > 0 && g.turnedAway.Load() > 0 })
 	g.refusing.Store(false)
 	g.await(1, "alert")
 	g.stop("alert")
 	mails := box.received()
 	e2e.Equal(t, "mails", len(mails), 1)
-	e2e.Contains(t, "the mail", mails[0], "[one@example.com two@example.com]", "Subject: Spillway job "+g.Name+": too many bad rows (shop.订单 ",
-		"\nBcc: \n", "2 of 2 rows rejected", "2 × BAD_VALUE", "http://localhost:7745/jobs/"+g.Name)
+	e2e.Contains(t, "the mail", mails[0], "[one@example.com two@example.com]",
+		"Subject: Spillway job "+g.Name+": too many bad rows (shop.订单 ", "\nBcc: \n", "2 of 2 rows rejected", "2 × BAD_VALUE",
+		"http://localhost:7745/jobs/"+g.Name)
 	e2e.Equal(t, "a payload in the mail", strings.Contains(mails[0], payload), false)
 }
 
@@ -163,6 +172,7 @@ func TestCheckSendsATestToEachChannel(t *testing.T) {
 	check(plain.keys, "tls = STARTTLS").Expect(1, "STARTTLS")
 	g.refusing.Store(true)
 	output := check(implicit.keys, implicit.trust, "password = wrong-word").Expect(1, "HTTP 503", "it is not ***").Output()
-	e2e.Equal(t, "a secret in the report", strings.Contains(output, hookSecret) || strings.Contains(output, "wrong-word"), false)
+	e2e.Equal(t, "a secret in the report", strings.Contains(output, hookSecret) || strings.Contains(output, "wrong-word"),
+		false)
 	e2e.Equal(t, "mails", len(implicit.received())+len(plain.received()), 1)
 }

@@ -27,7 +27,8 @@ func TestMessagesAreRetriedInOrderAndOutliveTheirRun(t *testing.T) {
 			t.Errorf("the log has the webhook's URL:\n%s", log)
 		}
 	}
-	e2e.EqualList(t, "the errors", g.Rows("SELECT error FROM spillway_deliveries ORDER BY notification_id"), "HTTP 503 Service Unavailable", "")
+	e2e.EqualList(t, "the errors", g.Rows("SELECT error FROM spillway_deliveries ORDER BY notification_id"),
+		"HTTP 503 Service Unavailable", "")
 
 	g.refusing.Store(false)
 	g.start(e2e.Job{Env: alertAtOnce})
@@ -74,7 +75,8 @@ func startBehindProxy(t *testing.T, env string) (*group, *faults.Proxy) {
 	g.start(e2e.Job{Env: alertAtOnce + "\n" + env})
 	g.Produce(bad)
 	g.await(1, "alert")
-	e2e.Eventually(t, "the delivery to be stored", func() bool { return len(g.Rows("SELECT 1 FROM spillway_deliveries WHERE state = 'delivered'")) == 1 })
+	e2e.Eventually(t, "the delivery to be stored",
+		func() bool { return len(g.Rows("SELECT 1 FROM spillway_deliveries WHERE state = 'delivered'")) == 1 })
 	return g, proxy
 }
 

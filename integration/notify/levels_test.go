@@ -18,7 +18,8 @@ func TestTheGroupSpeaksOnceForEachChangeOfLevel(t *testing.T) {
 		g := newGroup(t, o, 2)
 		g.start(e2e.Job{
 			Source: "schema = auto, format = maxwell_json",
-			Env:    "sink_error_handler { max_error_ratio_min_records = 500, alerts = [{ ratio = 0.005 }, { ratio = 0.01, action = PAUSE }] }",
+			Env: "sink_error_handler { max_error_ratio_min_records = 500, alerts = [{ ratio = 0.005 }, { ratio = 0.01, " +
+				"action = PAUSE }] }",
 		})
 		g.Produce(slices.Concat(inserts("large", 3000, good), inserts("small", 999, good))...)
 		g.awaitCaughtUp()
@@ -28,7 +29,8 @@ func TestTheGroupSpeaksOnceForEachChangeOfLevel(t *testing.T) {
 		m := g.await(1, "alert")
 		e2e.Equal(t, "the subject", m.Job+" "+m.Stage+" "+m.Table, g.Name+" SINK shop.small")
 		e2e.Equal(t, "the figures", fmt.Sprint(m.Figures), "{1005 6 1}")
-		e2e.EqualList(t, "the causes", m.Causes, cause{"SINK", "BAD_VALUE", "shop.small", "id", 5}, cause{"SINK", "NULL_NOT_ALLOWED", "shop.small", "id", 1})
+		e2e.EqualList(t, "the causes", m.Causes, cause{"SINK", "BAD_VALUE", "shop.small", "id", 5},
+			cause{"SINK", "NULL_NOT_ALLOWED", "shop.small", "id", 1})
 		e2e.Equal(t, "the link", m.Link, "http://localhost:7745/jobs/"+g.Name+"/letters?table=shop.small")
 
 		g.Produce(inserts("small", 5, bad)...)
@@ -83,8 +85,9 @@ func TestARunThatStopsSaysWhyBeforeItExits(t *testing.T) {
 		job  e2e.Job
 		says string
 	}{
-		"a bad row":      {e2e.Job{Env: "sink_error_handler { mode = DISABLE }"}, "mode = DISABLE"},
-		"all or nothing": {e2e.Job{Env: "sink_error_handler { max_error_records = 1 }", Sink: "table = t, commit = ALL_OR_NOTHING"}, "max_error_records = 1"},
+		"a bad row": {e2e.Job{Env: "sink_error_handler { mode = DISABLE }"}, "mode = DISABLE"},
+		"all or nothing": {e2e.Job{Env: "sink_error_handler { max_error_records = 1 }", Sink: "table = t, commit = " +
+			"ALL_OR_NOTHING"}, "max_error_records = 1"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

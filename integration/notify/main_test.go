@@ -39,7 +39,8 @@ func newGroup(t *testing.T, o e2e.Options, partitions int) *group {
 }
 
 func (g *group) writeJob(j e2e.Job) {
-	j.Env += fmt.Sprintf("\nnotify { console_url = \"http://localhost:7745\", stall_after = 2s, webhook { url = %q } }", g.url)
+	j.Env += fmt.Sprintf("\nnotify { console_url = \"http://localhost:7745\", stall_after = 2s, webhook { url = %q } }",
+		g.url)
 	g.WriteJob(j)
 }
 
@@ -77,5 +78,9 @@ func (g *group) stop(events ...string) {
 		}
 	}
 	e2e.EqualList(g.t, "the events", g.events(), events...)
-	e2e.EqualList(g.t, "the deliveries", g.Rows("SELECT state FROM spillway_deliveries WHERE channel = 'webhook'"), times(len(events), "delivered")...)
+	e2e.EqualList(
+		g.t,
+		"the deliveries",
+		g.Rows("SELECT state FROM spillway_deliveries WHERE channel = 'webhook'"),
+		times(len(events), "delivered")...)
 }

@@ -76,7 +76,9 @@ func TestAnErrorInsideASuccessIsAFailure(t *testing.T) {
 		{"WECOM", `{"errcode":93000}`, 1, "the URL's key is wrong"},
 		{"WECOM", `{"errcode":0}`, 0, "a test was sent"},
 	} {
-		s.WriteJob(e2e.Job{Env: fmt.Sprintf("notify.webhook { preset = %s, url = %q }", c.preset, answering.URL+"?answer="+c.answer)})
+		s.WriteJob(
+			e2e.Job{Env: fmt.Sprintf("notify.webhook { preset = %s, url = %q }", c.preset, answering.URL+"?answer="+c.answer)},
+		)
 		s.Run("check", "--notify").Expect(c.exit, c.says)
 	}
 }

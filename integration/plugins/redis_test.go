@@ -33,8 +33,20 @@ func TestRedisStringsAndHashes(t *testing.T) {
 	t.Parallel()
 	s := e2e.New(t, e2e.Embedded(t))
 	s.Exec("CREATE TABLE t (id int PRIMARY KEY, whole text, city text, region int, name text)")
-	fillRedis(t, s, []any{"SET", "s:a", `{"at":{"city":"Oslo"}}`}, []any{"HSET", "h:a", "region_id", "12"},
-		[]any{"SET", "s:plain", "text"}, []any{"HSET", "h:bad", "region_id", "north"}, []any{"SET", "h:string", "x"}, []any{"HSET", "h:7", "name", "seven"})
+	fillRedis(
+		t,
+		s,
+		[]any{"SET", "s:a", `{"at":{"city":"Oslo"}}`},
+		[]any{"HSET", "h:a", "region_id", "12"},
+		[]any{
+			"SET",
+			"s:plain",
+			"text",
+		},
+		[]any{"HSET", "h:bad", "region_id", "north"},
+		[]any{"SET", "h:string", "x"},
+		[]any{"HSET", "h:7", "name", "seven"},
+	)
 	s.WriteJob(e2e.Job{Source: keyIsNotStored, Transform: fmt.Sprintf(`
 		Lookup { redis { url = %q, key = "%s:s:{k}" }, fields = [{ name = whole }, { name = city, from = "at.city" }] }
 		Lookup {
@@ -43,7 +55,8 @@ func TestRedisStringsAndHashes(t *testing.T) {
 		}`, testenv.Redis(t), s.Name)})
 	s.Produce(keyed(`"a"`, `"nobody"`, `"plain"`, `"bad"`, `"string"`, `7`, `"a\r\nGET x"`))
 	s.Run("run").Expect(0)
-	e2e.EqualList(t, "the rows", s.Rows("SELECT * FROM t ORDER BY id"), `0|{"at":{"city":"Oslo"}}|Oslo|12|NULL`, "5|NULL|NULL|-1|seven")
+	e2e.EqualList(t, "the rows", s.Rows("SELECT * FROM t ORDER BY id"), `0|{"at":{"city":"Oslo"}}|Oslo|12|NULL`,
+		"5|NULL|NULL|-1|seven")
 	expectLetters(t, s, "0 TRANSFORM RULE_ERROR k", "0 TRANSFORM BAD_VALUE region", "0 TRANSFORM RULE_ERROR k")
 	e2e.Equal(t, "filtered", s.Status().Filtered, 2)
 }

@@ -14,8 +14,12 @@ import (
 )
 
 func lookUpIn(db *e2e.Database, more string) string {
-	return fmt.Sprintf("Lookup { jdbc { %s, table = p, match { k = k } }, fields = [{ name = name, default = UNKNOWN }], %s }\n"+
-		"Filter { exclude_fields = [k] }", db.Connection(""), more+"\n")
+	return fmt.Sprintf(
+		"Lookup { jdbc { %s, table = p, match { k = k } }, fields = [{ name = name, default = UNKNOWN }], %s }\n"+
+			"Filter { exclude_fields = [k] }",
+		db.Connection(""),
+		more+"\n",
+	)
 }
 
 // keyed returns one message, and so one batch, with a row for each key in JSON. Their ids count from 0.
@@ -36,7 +40,12 @@ func TestKeysAreEqualAsTheServerSeesThem(t *testing.T) {
 		}
 		cases := []keyCase{
 			{"bigint", "7", []string{`7`, `"7"`, `7.0`}, []string{`"7up"`, `7.4`, `1e40`, `null`, `[7]`, `"7 OR 1=1"`}},
-			{"varchar(20)", "'7'", []string{`7`, `"7"`}, []string{`0`, `"07"`, `"' OR ''='"`, `"\\"`, `"\u0000"`, `"?"`, `"$1"`}},
+			{
+				"varchar(20)",
+				"'7'",
+				[]string{`7`, `"7"`},
+				[]string{`0`, `"07"`, `"' OR ''='"`, `"\\"`, `"\u0000"`, `"?"`, `"$1"`},
+			},
 			{"varchar(20)", "'o''k?'", []string{`"o'k?"`}, []string{`0`, `"%"`}},
 			{"decimal(6,2)", "1.50", []string{`1.5`, `"1.500"`}, []string{`1.501`, `"x"`}},
 			{"date", "'2026-03-02'", []string{`"2026-03-02"`}, []string{`"2026-03-03"`, `"soon"`}},
@@ -48,7 +57,8 @@ func TestKeysAreEqualAsTheServerSeesThem(t *testing.T) {
 			cases = append(cases, keyCase{"char(5)", "'mug'", []string{`"mug"`, `"mug "`}, []string{`"MUG"`}},
 				keyCase{"inet", "'127.0.0.1'", []string{`"127.0.0.1"`, `"127.0.0.1/32"`}, []string{`"home"`, `"away"`}})
 		default:
-			cases = append(cases, keyCase{"varchar(9) COLLATE utf8mb4_unicode_ci", "'mug'", []string{`"mug"`, `"MÜG"`}, []string{`"mugs"`}},
+			cases = append(cases,
+				keyCase{"varchar(9) COLLATE utf8mb4_unicode_ci", "'mug'", []string{`"mug"`, `"MÜG"`}, []string{`"mugs"`}},
 				keyCase{"varchar(9) COLLATE utf8mb4_bin", "'mug'", []string{`"mug"`}, []string{`"MUG"`}},
 				keyCase{"varchar(9) CHARACTER SET greek", "'?'", []string{`"?"`}, []string{`"ж"`}})
 		}
@@ -57,10 +67,13 @@ func TestKeysAreEqualAsTheServerSeesThem(t *testing.T) {
 		var chain string
 		var keys, lines, want []string
 		for i, c := range cases {
-			s.Exec(fmt.Sprintf("CREATE TABLE p%d (k %s, name varchar(9))", i, c.column), fmt.Sprintf("INSERT INTO p%d VALUES (%s, 'hit')", i, c.stored),
+			s.Exec(fmt.Sprintf("CREATE TABLE p%d (k %s, name varchar(9))", i, c.column),
+				fmt.Sprintf("INSERT INTO p%d VALUES (%s, 'hit')", i, c.stored),
 				fmt.Sprintf("ALTER TABLE t ADD name%d varchar(9)", i))
 			keys = append(keys, fmt.Sprint("k", i))
-			chain += fmt.Sprintf("Lookup { jdbc { %s, table = p%d, match { k = k%[2]d } }, fields = [{ name = name%[2]d, from = name }] }\n", s.Connection(""), i)
+			chain += fmt.Sprintf(
+				"Lookup { jdbc { %s, table = p%d, match { k = k%[2]d } }, fields = [{ name = name%[2]d, from = name }] }\n",
+				s.Connection(""), i)
 			for n, key := range append(c.hits, c.misses...) {
 				id := 100*(i+1) + n
 				if n < len(c.hits) {
@@ -89,12 +102,22 @@ func TestColumnsKeepTheirMeaning(t *testing.T) {
 		if o.SQL.IsPostgres() {
 			wallClock = "timestamp"
 		}
-		s.Exec("CREATE TABLE t (a int)", "CREATE TABLE p (a int, b varchar(9), price decimal(30,2), since "+wallClock+", fresh boolean, note text)",
-			"INSERT INTO p VALUES (1, 'x', 12345678901234567890.10, '2026-03-02 08:00:00', true, NULL), (1, 'y', 0, NULL, false, 'no')")
-		s.WriteJob(e2e.Job{Env: `job.time_zone = "Asia/Tokyo"`, Transform: `Lookup { jdbc { ` + s.Connection("") + `, table = p, match { a = a, b = b } }
-			fields = [{ name = price, type = "decimal(30,2)" }, { name = since, type = timestamp }, { name = fresh, type = boolean }, { name = note, default = none }] }`})
+		s.Exec(
+			"CREATE TABLE t (a int)",
+			"CREATE TABLE p (a int, b varchar(9), price decimal(30,2), since "+wallClock+", fresh boolean, note text)",
+			"INSERT INTO p VALUES (1, 'x', 12345678901234567890.10, '2026-03-02 08:00:00', true, NULL), (1, 'y', 0, NULL, "+
+				"false, 'no')",
+		)
+		s.WriteJob(
+			e2e.Job{
+				Env: `job.time_zone = "Asia/Tokyo"`,
+				Transform: `Lookup { jdbc { ` + s.Connection("") + `, table = p, match { a = a, b = b } }
+			fields = [{ name = price, type = "decimal(30,2)" }, { name = since, type = timestamp }, { name = fresh, type = boolean }, { name = note, default = none }] }`,
+			},
+		)
 		must(t, os.WriteFile(filepath.Join(s.Dir, "rows.json"), []byte(`{"a":1,"b":"x"}`), 0o600))
-		s.Run("try", "rows.json").Expect(0, `"price":12345678901234567890.10,"since":"2026-03-02 08:00:00","fresh":true,"note":"none"`)
+		s.Run("try", "rows.json").
+			Expect(0, `"price":12345678901234567890.10,"since":"2026-03-02 08:00:00","fresh":true,"note":"none"`)
 	})
 }
 
@@ -103,7 +126,14 @@ func TestOneQueryServesABatch(t *testing.T) {
 	s := e2e.New(t, e2e.Options{SQL: testenv.PostgresServer(t)})
 	s.Exec(namedTable, "CREATE SEQUENCE queries",
 		"CREATE VIEW p AS SELECT k, 'n' || k AS name FROM generate_series(0, 99) k WHERE (SELECT nextval('queries')) > 0")
-	s.WriteJob(e2e.Job{Streaming: true, Source: keyIsNotStored, Transform: lookUpIn(s.Database, "cache.miss_ttl = 5m"), Sink: "table = t, primary_keys = [id]"})
+	s.WriteJob(
+		e2e.Job{
+			Streaming: true,
+			Source:    keyIsNotStored,
+			Transform: lookUpIn(s.Database, "cache.miss_ttl = 5m"),
+			Sink:      "table = t, primary_keys = [id]",
+		},
+	)
 	member := s.StartMember()
 	var keys []string
 	for i := range 600 {
@@ -118,7 +148,8 @@ func TestOneQueryServesABatch(t *testing.T) {
 	awaitRows(t, s, 600)
 	member.Stop(syscall.SIGTERM).Expect(0)
 	e2e.EqualList(t, "the queries", s.Rows("SELECT last_value - 100 FROM queries"), "1")
-	e2e.EqualList(t, "hits and misses", s.Rows("SELECT COUNT(*) FROM t WHERE name = CASE WHEN id % 200 < 100 THEN 'n' || id % 200 ELSE 'UNKNOWN' END"), "600")
+	e2e.EqualList(t, "hits and misses",
+		s.Rows("SELECT COUNT(*) FROM t WHERE name = CASE WHEN id % 200 < 100 THEN 'n' || id % 200 ELSE 'UNKNOWN' END"), "600")
 }
 
 func TestAMissIsRejectedAndReplayed(t *testing.T) {

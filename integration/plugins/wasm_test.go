@@ -18,7 +18,11 @@ type guests struct{ moody, prices, cache string }
 
 func buildGuests(t *testing.T) guests {
 	dir := t.TempDir()
-	g := guests{moody: filepath.Join(dir, "moody"), prices: filepath.Join(dir, "wasm-prices"), cache: filepath.Join(dir, "cache")}
+	g := guests{
+		moody:  filepath.Join(dir, "moody"),
+		prices: filepath.Join(dir, "wasm-prices"),
+		cache:  filepath.Join(dir, "cache"),
+	}
 	wasmtest.Build(t, "./testdata/moody", g.moody, g.cache)
 	wasmtest.Build(t, "../../configs/wasm-prices", g.prices, g.cache)
 	return g
@@ -28,7 +32,8 @@ func buildGuests(t *testing.T) guests {
 const guestInput = "schema = auto, ignore_fields = [do, at, price]"
 
 func (g guests) block(path, more string) string {
-	return fmt.Sprintf("Wasm { path = %q, cache_dir = %q, fields { id = int, name = string, band = string }\n%s }\n", path, g.cache, more)
+	return fmt.Sprintf("Wasm { path = %q, cache_dir = %q, fields { id = int, name = string, band = string }\n%s }\n", path,
+		g.cache, more)
 }
 
 func TestWasm(t *testing.T) {
@@ -51,17 +56,37 @@ func TestWasm(t *testing.T) {
 
 func (g guests) testBugs(t *testing.T, s *e2e.Sandbox) {
 	bugs := []struct{ do, says string }{
-		{"panic", "panic: out of sorts"}, {"fail", "no luck"}, {"spin", "did not answer within 3s"}, {"sleep", "did not answer within 3s"},
-		{"hoard", "out of memory"}, {"flood", "larger than 16 MiB"}, {"exit", "it exited"}, {"stutter", "not one JSON object"},
-		{"stray", `"undeclared", which is not in`}, {"mistype", "id is not a"},
+		{
+			"panic",
+			"panic: out of sorts",
+		},
+		{"fail", "no luck"},
+		{"spin", "did not answer within 3s"},
+		{"sleep", "did not answer within 3s"},
+		{
+			"hoard",
+			"out of memory",
+		},
+		{"flood", "larger than 16 MiB"},
+		{"exit", "it exited"},
+		{"stutter", "not one JSON object"},
+		{"stray", `"undeclared", which is not in`},
+		{"mistype", "id is not a"},
 	}
 	for i, bug := range bugs {
 		s.Produce(fmt.Sprintf(`{"do":%q}`, bug.do), fmt.Sprintf(`{"id":%d}`, i))
 	}
 	s.Produce(`{"do":"twice"}`)
-	s.WriteJob(e2e.Job{Env: "transform_error_handler { on_panic = REJECT }", Source: guestInput, Transform: g.block(g.moody, "timeout = 3s, max_memory_mb = 32")})
+	s.WriteJob(
+		e2e.Job{
+			Env:       "transform_error_handler { on_panic = REJECT }",
+			Source:    guestInput,
+			Transform: g.block(g.moody, "timeout = 3s, max_memory_mb = 32"),
+		},
+	)
 	s.Run("run").Expect(0)
-	e2e.EqualList(t, "the rows", s.Rows("SELECT name, COUNT(*) FROM t GROUP BY 1 ORDER BY 1"), "NULL|1", "+I|1", fmt.Sprint("calm|", len(bugs)))
+	e2e.EqualList(t, "the rows", s.Rows("SELECT name, COUNT(*) FROM t GROUP BY 1 ORDER BY 1"), "NULL|1", "+I|1",
+		fmt.Sprint("calm|", len(bugs)))
 	letters := s.Letters()
 	if len(letters) != len(bugs) {
 		t.Fatalf("%d letters, want %d", len(letters), len(bugs))
@@ -89,7 +114,8 @@ func (g guests) testConfinement(t *testing.T, s *e2e.Sandbox) {
 		fmt.Sprintf(`{"id":3,"do":"dial","at":%q}`, listener.Addr()))
 	s.WriteJob(e2e.Job{Source: guestInput, Transform: g.block(g.moody, "")})
 	s.Run("run").Expect(0)
-	e2e.EqualList(t, "the rows", s.Rows(namedRows), "1|read false, variables 0", "2|read false, variables 0", "3|dialled false")
+	e2e.EqualList(t, "the rows", s.Rows(namedRows), "1|read false, variables 0", "2|read false, variables 0",
+		"3|dialled false")
 }
 
 func (g guests) testReplacing(t *testing.T, s *e2e.Sandbox) {

@@ -25,7 +25,8 @@ func longNotes(count int) (messages []string) {
 
 func expectEachOnce(t *testing.T, s *e2e.Sandbox, rows int) {
 	t.Helper()
-	e2e.EqualList(t, "rows, and distinct rows", s.Rows("SELECT COUNT(*), COUNT(DISTINCT id) FROM t"), fmt.Sprintf("%d|%[1]d", rows))
+	e2e.EqualList(t, "rows, and distinct rows", s.Rows("SELECT COUNT(*), COUNT(DISTINCT id) FROM t"),
+		fmt.Sprintf("%d|%[1]d", rows))
 }
 
 func TestAReplayKilledAtEachStep(t *testing.T) {
@@ -71,7 +72,8 @@ func TestAReplayWaitsOutAnOutage(t *testing.T) {
 		replay := s.StartDLQ([]string{trap.Env()}, "replay", "--yes")
 		e2e.Eventually(t, "the replay to freeze", func() bool { _, sprung := trap.Victim(); return sprung })
 		proxy.Cut()
-		e2e.Eventually(t, "the replay to end", func() bool { _ = syscall.Kill(replay.Pid(), syscall.SIGCONT); return replay.Exited() })
+		e2e.Eventually(t, "the replay to end",
+			func() bool { _ = syscall.Kill(replay.Pid(), syscall.SIGCONT); return replay.Exited() })
 		replay.Wait().Expect(0, "50 replayed, 0 superseded, 0 still failing")
 		expectEachOnce(t, s, 50)
 		e2e.EqualList(t, "attempts", s.Rows("SELECT DISTINCT attempts FROM spillway_letters"), "2")
@@ -81,7 +83,10 @@ func TestAReplayWaitsOutAnOutage(t *testing.T) {
 // race runs two replays while the job takes more messages, and returns how many letters they have replayed.
 func race(t *testing.T, s *e2e.Sandbox, produce func()) (replayed int) {
 	t.Helper()
-	replays := []*e2e.Process{s.StartDLQ(nil, "replay", "--yes", "--json", "--rate", "100"), s.StartDLQ(nil, "replay", "--yes", "--json", "--rate", "100")}
+	replays := []*e2e.Process{
+		s.StartDLQ(nil, "replay", "--yes", "--json", "--rate", "100"),
+		s.StartDLQ(nil, "replay", "--yes", "--json", "--rate", "100"),
+	}
 	for range 2000 {
 		produce()
 		if replays[0].Exited() && replays[1].Exited() {

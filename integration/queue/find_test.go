@@ -60,9 +60,11 @@ func TestManyLettersReadAsFewCauses(t *testing.T) {
 func TestFiltersAndSearchCombine(t *testing.T) {
 	t.Parallel()
 	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
-		s := newJob(t, o, e2e.Job{Source: "schema = auto, ignore_fields = [who, pad]"}, "CREATE TABLE t (id int PRIMARY KEY, qty int NOT NULL)")
+		s := newJob(t, o, e2e.Job{Source: "schema = auto, ignore_fields = [who, pad]"},
+			"CREATE TABLE t (id int PRIMARY KEY, qty int NOT NULL)")
 		consume(s, `{"id":0,"qty":null,"who":"100% Acme"}`, `{"id":1,"qty":"many","who":"100x acme"}`, `not JSON, o'Acme\`,
-			`{"id":3,"qty":null,"who":"Zo\u00eb \"Z\" C:\\x"}`, `{"id":4,"qty":null,"pad":"`+strings.Repeat("p", 9000)+`","who":"needle"}`)
+			`{"id":3,"qty":null,"who":"Zo\u00eb \"Z\" C:\\x"}`,
+			`{"id":4,"qty":null,"pad":"`+strings.Repeat("p", 9000)+`","who":"needle"}`)
 		for flags, want := range map[string][]int64{
 			"--code|null_not_allowed":               {0, 3, 4},
 			"--code|MALFORMED,BAD_VALUE":            {1, 2},
@@ -104,13 +106,20 @@ func TestShowHasThePayloadAndEveryAttempt(t *testing.T) {
 	t.Parallel()
 	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
 		s := newJob(t, o, e2e.Job{}, orders)
-		s.ProduceRecords(&kgo.Record{Key: []byte("k1"), Value: []byte(`{"id":1,"qty":null}`), Headers: []kgo.RecordHeader{{Key: "trace", Value: []byte("\x1b[2J")}}})
+		s.ProduceRecords(
+			&kgo.Record{
+				Key:     []byte("k1"),
+				Value:   []byte(`{"id":1,"qty":null}`),
+				Headers: []kgo.RecordHeader{{Key: "trace", Value: []byte("\x1b[2J")}},
+			},
+		)
 		s.Run("run").Expect(0)
 		id := s.Queue()[0].ID
 		s.Act(3, "replay", "--set", "qty=many")
 		s.Act(0, "replay", "--id", id, "--payload", writeFile(t, "fixed.json", `{"id":1,"qty":7}`))
-		shown := s.DLQ("show", id).Expect(0, "partition 0, offset 0", "k1", "trace", `{"id":1,"qty":null}`, `{"id":1,"qty":7}`,
-			"failed: NULL_NOT_ALLOWED", "failed (set qty=many): BAD_VALUE", "replayed (payload replaced)")
+		shown := s.DLQ("show", id).
+			Expect(0, "partition 0, offset 0", "k1", "trace", `{"id":1,"qty":null}`, `{"id":1,"qty":7}`,
+				"failed: NULL_NOT_ALLOWED", "failed (set qty=many): BAD_VALUE", "replayed (payload replaced)")
 		if strings.Contains(shown.Stdout, "\x1b") {
 			t.Error("a header's escape reaches the terminal")
 		}
@@ -124,7 +133,8 @@ func TestExportKeepsTextAsTextAndLeavesTheLetters(t *testing.T) {
 		s := newJob(t, o, e2e.Job{Env: "job.id = 9007199254740993"}, orders)
 		consume(s, `=HYPERLINK("x")`, "@SUM(1,\n2)", `{"id":9223372036854775807,"qty":null}`)
 
-		table, err := csv.NewReader(strings.NewReader(strings.TrimPrefix(s.DLQ("export").Expect(0, "3 exported").Stdout, "\uFEFF"))).ReadAll()
+		table, err := csv.NewReader(strings.NewReader(strings.TrimPrefix(s.DLQ("export").Expect(0, "3 exported").Stdout, "\uFEFF"))).
+			ReadAll()
 		must(t, err)
 		e2e.Equal(t, "lines", len(table), 4)
 		for _, line := range table {
@@ -134,7 +144,8 @@ func TestExportKeepsTextAsTextAndLeavesTheLetters(t *testing.T) {
 				}
 			}
 		}
-		s.DLQ("export", "--json", "--code", "NULL_NOT_ALLOWED").Expect(0, "1 exported", "9007199254740993", "9223372036854775807")
+		s.DLQ("export", "--json", "--code", "NULL_NOT_ALLOWED").
+			Expect(0, "1 exported", "9007199254740993", "9223372036854775807")
 		e2e.EqualList(t, "the statuses", s.Statuses(), "pending", "pending", "pending")
 	})
 }

@@ -73,16 +73,20 @@ func TestAChainThatConcealsFieldsMustSayWhatLettersKeep(t *testing.T) {
 		unsetOriginalData(t, s)
 		result := s.Run("check", "--offline")
 		e2e.Equal(t, "the exit code with "+c.transform, result.Exit, c.exit)
-		e2e.Equal(t, "a word of the key with "+c.transform, strings.Contains(result.Output(), "include_original_data = true"), c.exit == 2)
+		e2e.Equal(t, "a word of the key with "+c.transform, strings.Contains(result.Output(), "include_original_data = true"),
+			c.exit == 2)
 	}
-	s.WriteJob(e2e.Job{Env: "error_handler.include_original_data = false", Transform: "Filter { exclude_fields = [card] }"})
+	s.WriteJob(
+		e2e.Job{Env: "error_handler.include_original_data = false", Transform: "Filter { exclude_fields = [card] }"},
+	)
 	s.Run("check", "--offline").Expect(0)
 }
 
 func TestLettersGrowWithTheRowsOfAMessageAndNotTheirSquare(t *testing.T) {
 	t.Parallel()
 	const rows = 2000
-	s := newJob(t, e2e.Options{}, e2e.Job{Sink: "table = t, batch_size = 100"}, "CREATE TABLE t (id int, qty int NOT NULL, note text)")
+	s := newJob(t, e2e.Options{}, e2e.Job{Sink: "table = t, batch_size = 100"},
+		"CREATE TABLE t (id int, qty int NOT NULL, note text)")
 	images := make([]string, rows)
 	for i := range images {
 		images[i] = fmt.Sprintf(`{"id":%d,"note":"Tea"}`, i)
@@ -115,7 +119,8 @@ func TestLettersGrowWithTheRowsOfAMessageAndNotTheirSquare(t *testing.T) {
 	defer fetcher.Close()
 	sent, err := fetcher.Read(t.Context(), kafka.Place{Topic: s.Name, Offset: 1})
 	must(t, err)
-	e2e.Equal(t, "the message is sent back whole", len(sent.Records) == 1 && string(sent.Records[0].Value) == message, true)
+	e2e.Equal(t, "the message is sent back whole", len(sent.Records) == 1 && string(sent.Records[0].Value) == message,
+		true)
 	e2e.Equal(t, "replayed", s.Act(0, "replay", "--set", "qty=1").Replayed, rows)
 	e2e.EqualList(t, "the rows", s.Rows("SELECT COUNT(*), COUNT(DISTINCT id) FROM t"), "2000|2000")
 }

@@ -20,7 +20,8 @@ func TestAPatchComputesFieldsOfEachRow(t *testing.T) {
 		}
 		const patch = "substring(note, 1, 3) as note, replace(qty, ' kg') * 1000 as qty"
 		s.DLQ("replay", "--yes", "--patch", patch, "--set", "id=7").Expect(3, "the patch cannot compute qty")
-		e2e.EqualList(t, "the rows", s.Rows("SELECT id, coalesce(note, '-'), qty FROM t ORDER BY qty"), "7|too|2000", "7|-|3000")
+		e2e.EqualList(t, "the rows", s.Rows("SELECT id, coalesce(note, '-'), qty FROM t ORDER BY qty"), "7|too|2000",
+			"7|-|3000")
 		s.DLQ("show", s.Queue()[0].ID).Expect(0, patch)
 	}
 }
@@ -32,7 +33,8 @@ func TestAPatchedKeyDoesNotOverwrite(t *testing.T) {
 		chain: {"10", "20"},
 		"DataValidator { field_rules = [{ field_name = qty, rule_type = RANGE, min_value = 1 }] }": {"1", "2"},
 	} {
-		s := newJob(t, e2e.Embedded(t), e2e.Job{Source: "schema = auto, ignore_fields = [parent]", Transform: transform, Sink: upsert},
+		s := newJob(t, e2e.Embedded(t),
+			e2e.Job{Source: "schema = auto, ignore_fields = [parent]", Transform: transform, Sink: upsert},
 			"CREATE TABLE t (id int PRIMARY KEY, qty int)", "INSERT INTO t VALUES ("+stored[0]+", 9)")
 		s.ProduceRecords(keyed(stored[0], `{"id":1,"qty":0,"parent":{"id":2}}`), keyed(stored[1], `{"id":2,"qty":10}`))
 		s.Run("run").Expect(0)

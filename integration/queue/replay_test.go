@@ -72,7 +72,8 @@ func TestAReplayNeverOverwritesNewerData(t *testing.T) {
 	t.Parallel()
 	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
 		s := newJob(t, o, e2e.Job{Sink: upsert + ", delete_on_tombstone = true"}, keyedNotes)
-		consume(s, note(1, "overtaken"), note(1, "new"), note(2, "old"), note(2, "the newest"), note(3, "deleted later"), note(4, "the first"), note(4, "the second"))
+		consume(s, note(1, "overtaken"), note(1, "new"), note(2, "old"), note(2, "the newest"), note(3, "deleted later"),
+			note(4, "the first"), note(4, "the second"))
 		tombstone := keyed("3", "")
 		tombstone.Value = nil
 		s.ProduceRecords(tombstone)
@@ -96,7 +97,8 @@ func TestAnIgnoredLetterIsStillGuarded(t *testing.T) {
 	s.Act(0, "ignore")
 	consume(s, note(1, "new"))
 	allowLongNotes(s)
-	e2e.Equal(t, "the outcome", s.Act(0, "replay", "--status", "ignored"), e2e.Outcome{Selected: 1, Done: 1, Superseded: 1})
+	e2e.Equal(t, "the outcome", s.Act(0, "replay", "--status", "ignored"),
+		e2e.Outcome{Selected: 1, Done: 1, Superseded: 1})
 	expectRows(t, s, "1|new")
 }
 
@@ -113,7 +115,8 @@ func TestKeysAreComparedAsTheTableDoes(t *testing.T) {
 		}
 		s := newJob(t, o, e2e.Job{Sink: "table = t, primary_keys = [id, n]"},
 			"CREATE TABLE t (id "+key+", n decimal(5,2), qty int NOT NULL, PRIMARY KEY (id, n))")
-		consume(s, `{"id":"abc","n":1,"qty":null}`, `{"id":"d","n":1.5,"qty":null}`, `{"id":"ABC","n":1,"qty":1}`, `{"id":"d","n":"1.50","qty":1}`)
+		consume(s, `{"id":"abc","n":1,"qty":null}`, `{"id":"d","n":1.5,"qty":null}`, `{"id":"ABC","n":1,"qty":1}`,
+			`{"id":"d","n":"1.50","qty":1}`)
 		e2e.EqualList(t, "the statuses", s.Statuses(), want, "superseded")
 	})
 }

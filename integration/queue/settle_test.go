@@ -30,8 +30,9 @@ func TestIgnoreAndPurge(t *testing.T) {
 			e2e.Equal(t, "rows left in "+table, s.Count("spillway_"+table), 0)
 		}
 		e2e.Equal(t, "the error table", s.Count("errors"), 3)
-		e2e.EqualList(t, "the activity log", s.Rows("SELECT action, done, state, note FROM spillway_activity ORDER BY action_id"),
-			"ignore|1|done|a test order", "purge|1|done|", "replay|1|done|", "ignore|1|done|", "purge|2|done|")
+		e2e.EqualList(t, "the activity log",
+			s.Rows("SELECT action, done, state, note FROM spillway_activity ORDER BY action_id"), "ignore|1|done|a test order",
+			"purge|1|done|", "replay|1|done|", "ignore|1|done|", "purge|2|done|")
 	})
 }
 
@@ -51,8 +52,10 @@ func TestRetryHealsChildrenThatCameEarly(t *testing.T) {
 	t.Parallel()
 	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
 		waits := strings.Repeat("300ms, ", 99) + "1h"
-		s := newJob(t, o, e2e.Job{Streaming: true, Env: "error_handler.retry { codes = [FOREIGN_KEY], after = [" + waits + "] }"},
-			"CREATE TABLE parents (id int PRIMARY KEY)", "CREATE TABLE t (id int NOT NULL, parent int, FOREIGN KEY (parent) REFERENCES parents (id))")
+		s := newJob(t, o,
+			e2e.Job{Streaming: true, Env: "error_handler.retry { codes = [FOREIGN_KEY], after = [" + waits + "] }"},
+			"CREATE TABLE parents (id int PRIMARY KEY)",
+			"CREATE TABLE t (id int NOT NULL, parent int, FOREIGN KEY (parent) REFERENCES parents (id))")
 		member := s.StartMember()
 		s.Produce(`{"id":1,"parent":7}`, `{"id":null}`)
 		e2e.Eventually(t, "a failed retry", func() bool { return s.Count("spillway_attempts") > 0 })
@@ -67,7 +70,8 @@ func TestRetryHealsChildrenThatCameEarly(t *testing.T) {
 
 func TestRetriesRunOut(t *testing.T) {
 	t.Parallel()
-	s := newJob(t, e2e.Embedded(t), e2e.Job{Streaming: true, Env: "error_handler.retry { codes = [CHECK_FAILED], after = [10ms, 10ms] }"}, keylessNotes)
+	s := newJob(t, e2e.Embedded(t),
+		e2e.Job{Streaming: true, Env: "error_handler.retry { codes = [CHECK_FAILED], after = [10ms, 10ms] }"}, keylessNotes)
 	member := s.StartMember()
 	s.Produce(note(1, "too long"))
 	e2e.Eventually(t, "both retries", func() bool { return s.Count("spillway_attempts") == 3 })

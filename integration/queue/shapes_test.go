@@ -25,9 +25,13 @@ func TestReplayedUpdatesThatMoveAKey(t *testing.T) {
 		for id := 1; id <= 5; id++ {
 			events = append(events, change("c", "null", note(id, "a")), change("u", note(id, "a"), note(10+id, "moved")))
 		}
-		consume(s, append(events,
-			change("c", "null", note(2, "anew")), change("u", note(13, "moved"), note(13, "new")), change("d", note(14, "moved"), "null"),
-			change("u", note(15, "moved"), note(5, "back")))...)
+		consume(s, append(
+			events,
+			change("c", "null", note(2, "anew")),
+			change("u", note(13, "moved"), note(13, "new")),
+			change("d", note(14, "moved"), "null"),
+			change("u", note(15, "moved"), note(5, "back")),
+		)...)
 		allowLongNotes(s)
 		e2e.Equal(t, "the dry run", s.Act(0, "replay", "--dry-run"), e2e.Outcome{Selected: 4, Done: 4, Replayed: 4})
 		s.Act(0, "replay")
@@ -60,12 +64,21 @@ func TestAReplayIntoRoutedTablesAndASecondSink(t *testing.T) {
 	t.Parallel()
 	e2e.OnServers(t, func(t *testing.T, o e2e.Options) {
 		s := e2e.New(t, o)
-		s.Exec(keyedNotes, "CREATE TABLE u (id int PRIMARY KEY, note varchar(50))", "CREATE TABLE history (id int, note varchar(50))")
+		s.Exec(keyedNotes, "CREATE TABLE u (id int PRIMARY KEY, note varchar(50))",
+			"CREATE TABLE history (id int, note varchar(50))")
 		route := func(tables string) {
-			s.WriteJob(e2e.Job{Source: "schema = auto, ignore_fields = [kind]", Sink: `table = "${field:kind}", primary_keys = [id], tables = [` + tables + "] }\nJdbc { " + s.Connection("") + ", table = history"})
+			s.WriteJob(
+				e2e.Job{
+					Source: "schema = auto, ignore_fields = [kind]",
+					Sink: `table = "${field:kind}", primary_keys = [id], tables = [` + tables + "] }\nJdbc { " + s.Connection(
+						"",
+					) + ", table = history",
+				},
+			)
 		}
 		route("t")
-		consume(s, `{"kind":"t","id":1,"note":"overtaken"}`, `{"kind":"t","id":1,"note":"new"}`, `{"kind":"u","id":2,"note":"unrouted"}`, `{"kind":"t","id":2,"note":"late but good"}`)
+		consume(s, `{"kind":"t","id":1,"note":"overtaken"}`, `{"kind":"t","id":1,"note":"new"}`,
+			`{"kind":"u","id":2,"note":"unrouted"}`, `{"kind":"t","id":2,"note":"late but good"}`)
 		route("t, u")
 		allowLongNotes(s)
 		s.Act(0, "replay")
@@ -82,8 +95,10 @@ func TestAReplayThroughAQuery(t *testing.T) {
 		if o.SQL.IsPostgres() {
 			clash = "ON CONFLICT (id) DO UPDATE SET note = EXCLUDED.note"
 		}
-		for _, query := range []string{"INSERT INTO t (id, note) VALUES (:id, :note) " + clash, "UPDATE t SET note = :note WHERE id = :id"} {
-			s := newJob(t, o, e2e.Job{Sink: fmt.Sprintf("query = %q", query)}, keyedNotes, "INSERT INTO t VALUES (1, 'a'), (2, 'a')")
+		for _, query := range []string{"INSERT INTO t (id, note) VALUES (:id, :note) " + clash, "UPDATE t SET note = " +
+			":note WHERE id = :id"} {
+			s := newJob(t, o, e2e.Job{Sink: fmt.Sprintf("query = %q", query)}, keyedNotes,
+				"INSERT INTO t VALUES (1, 'a'), (2, 'a')")
 			consume(s, note(1, "overtaken"), note(1, "new"), note(2, "the newest"))
 			allowLongNotes(s)
 			e2e.Equal(t, query, s.Act(0, "replay"), e2e.Outcome{Selected: 1, Done: 1, Replayed: 1})
@@ -96,7 +111,8 @@ func TestEvenForceYieldsToAVersion(t *testing.T) {
 	t.Parallel()
 	s := newJob(t, e2e.Options{}, e2e.Job{Sink: upsert + ", version_field = v"},
 		"CREATE TABLE t (id int PRIMARY KEY, note varchar(50), v int, CONSTRAINT short CHECK (LENGTH(note) < 5))")
-	consume(s, `{"id":1,"note":"the higher","v":5}`, `{"id":1,"note":"a","v":3}`, `{"id":2,"note":"the lower","v":1}`, `{"id":2,"note":"b","v":3}`)
+	consume(s, `{"id":1,"note":"the higher","v":5}`, `{"id":1,"note":"a","v":3}`, `{"id":2,"note":"the lower","v":1}`,
+		`{"id":2,"note":"b","v":3}`)
 	allowLongNotes(s)
 	e2e.EqualList(t, "the statuses", s.Statuses(), "pending", "superseded")
 	s.Act(0, "replay", "--status", "all", "--force")
@@ -107,8 +123,16 @@ func TestAvroLettersAreRepaired(t *testing.T) {
 	t.Parallel()
 	registry := srfake.New()
 	t.Cleanup(registry.Close)
-	registry.SeedSchema("notes", 1, 1, sr.Schema{Schema: `{"type":"record","name":"r","fields":[{"name":"id","type":"long"},{"name":"note","type":"string"}]}`})
-	s := newJob(t, e2e.Options{}, e2e.Job{Source: fmt.Sprintf("format = avro, schema_registry { url = %q }", registry.URL())}, keylessNotes)
+	registry.SeedSchema(
+		"notes",
+		1,
+		1,
+		sr.Schema{
+			Schema: `{"type":"record","name":"r","fields":[{"name":"id","type":"long"},{"name":"note","type":"string"}]}`,
+		},
+	)
+	s := newJob(t, e2e.Options{},
+		e2e.Job{Source: fmt.Sprintf("format = avro, schema_registry { url = %q }", registry.URL())}, keylessNotes)
 	const frame = "\x00\x00\x00\x00\x01"
 	consume(s, frame+"\x02\x10too long", frame+"\x04\x10too long")
 	s.Act(0, "replay", "--id", s.Queue()[0].ID, "--payload", writeFile(t, "fixed.avro", frame+"\x02\x04a\n"))
@@ -119,7 +143,8 @@ func TestAvroLettersAreRepaired(t *testing.T) {
 func TestAReplayWithTheBookkeepingApart(t *testing.T) {
 	t.Parallel()
 	e2e.OnServers(t, func(t *testing.T, o e2e.Options) {
-		s := newJob(t, o, e2e.Job{Env: "bookkeeping { " + e2e.NewDatabase(t, o.SQL).Connection("") + " }", Sink: upsert}, keyedNotes)
+		s := newJob(t, o, e2e.Job{Env: "bookkeeping { " + e2e.NewDatabase(t, o.SQL).Connection("") + " }", Sink: upsert},
+			keyedNotes)
 		consume(s, note(1, "overtaken"), note(1, "new"), note(2, "the newest"))
 		allowLongNotes(s)
 		s.Act(0, "replay", "--dry-run")
@@ -170,13 +195,17 @@ func TestLettersOfATopicThatTheJobNoLongerReads(t *testing.T) {
 func TestWithoutOriginalDataNoRepairIsStored(t *testing.T) {
 	t.Parallel()
 	e2e.OnServers(t, func(t *testing.T, o e2e.Options) {
-		s := newJob(t, o, e2e.Job{Env: "error_handler { include_original_data = false, include_stacktrace = true }", Sink: upsert}, keyedNotes)
-		s.ProduceRecords(keyed("secret key", note(1, "secret note")), keyed("secret", `{"id":"secret id"}`), keyed("", "secret {"))
+		s := newJob(t, o,
+			e2e.Job{Env: "error_handler { include_original_data = false, include_stacktrace = true }", Sink: upsert}, keyedNotes)
+		s.ProduceRecords(keyed("secret key", note(1, "secret note")), keyed("secret", `{"id":"secret id"}`),
+			keyed("", "secret {"))
 		seen := s.Run("run").Expect(0).Output()
 		seen += s.DLQ("replay", "--yes", "--set", "note=secret too").Expect(3).Output()
 		seen += s.DLQ("replay", "--yes", "--patch", "note || 'secret' as note").Expect(3).Output()
 		seen += s.DLQ("replay", "--yes", "--patch", "cast(note || 'secret' as int) as note").Expect(3).Output()
-		seen += s.DLQ("replay", "--yes", "--id", s.Queue()[0].ID, "--payload", writeFile(t, "fixed.json", note(1, "secret again"))).Expect(3).Output()
+		seen += s.DLQ("replay", "--yes", "--id", s.Queue()[0].ID, "--payload", writeFile(t, "fixed.json", note(1, "secret again"))).
+			Expect(3).
+			Output()
 		seen += s.DLQ("export").Expect(0).Output() + s.DLQ("stats").Expect(0).Output()
 		for _, table := range s.Tables() {
 			seen += strings.Join(s.Rows("SELECT * FROM "+table), "\n")

@@ -45,7 +45,8 @@ func TestALetterWaitsIfTheTopicCannotTellWhatCameAfterIt(t *testing.T) {
 		keyed("10", quantity(10, `"two"`)), keyed("10", quantity(10, "5")))
 	s.Run("run").Expect(0)
 	s.DeleteRecords(s.Name, 0, 6)
-	s.DLQ("replay", "--yes", "--set", "qty=2").Expect(3, "2 replayed, 1 superseded", "1 could not be tried", "no longer has", "--force")
+	s.DLQ("replay", "--yes", "--set", "qty=2").
+		Expect(3, "2 replayed, 1 superseded", "1 could not be tried", "no longer has", "--force")
 	expectRows(t, s, "7|5", "8|2", "9|2", "10|5")
 	e2e.EqualList(t, "the statuses", s.Statuses(), "pending", "replayed", "replayed", "superseded")
 }
@@ -63,14 +64,16 @@ func TestALaterRowTakesOnlyTheColumnsThatItSets(t *testing.T) {
 func TestVersionsDecideWhatIsLater(t *testing.T) {
 	t.Parallel()
 	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
-		s := newJob(t, o, e2e.Job{Sink: upsert + ", version_field = v"}, visits, "INSERT INTO t VALUES (2, 1, 0, 1), (3, 1, 0, 7)")
+		s := newJob(t, o, e2e.Job{Sink: upsert + ", version_field = v"}, visits,
+			"INSERT INTO t VALUES (2, 1, 0, 1), (3, 1, 0, 7)")
 		consume(s,
 			`{"id":1,"street":"x","v":10}`, `{"id":1,"street":3,"v":9}`,
 			`{"id":2,"street":"x","v":5}`, `{"id":2,"visits":2,"v":8}`,
 			// These letters were out of date when they came.
 			`{"id":3,"street":"x","v":5}`, `{"id":3,"visits":2,"v":8}`,
 			`{"id":4,"street":1,"v":7}`, `{"id":4,"street":"x","v":5}`, `{"id":4,"visits":2,"v":8}`)
-		e2e.Equal(t, "the replay", s.Act(0, "replay", "--set", "street=9"), e2e.Outcome{Selected: 4, Done: 4, Replayed: 2, Superseded: 2})
+		e2e.Equal(t, "the replay", s.Act(0, "replay", "--set", "street=9"),
+			e2e.Outcome{Selected: 4, Done: 4, Replayed: 2, Superseded: 2})
 		expectRows(t, s, "1|9|NULL|10", "2|9|2|8", "3|1|2|8", "4|1|2|8")
 	})
 }
@@ -94,7 +97,9 @@ func TestALetterWaitsIfItsRowMovedWithoutItsColumns(t *testing.T) {
 
 func TestAQueryThatAddsUpSupersedesNothing(t *testing.T) {
 	t.Parallel()
-	s := newJob(t, e2e.Embedded(t), e2e.Job{Sink: `query = "INSERT INTO t VALUES (:id, :qty) ON CONFLICT (id) DO UPDATE SET qty = qty + excluded.qty"`}, quantities)
+	s := newJob(t, e2e.Embedded(t),
+		e2e.Job{Sink: `query = "INSERT INTO t VALUES (:id, :qty) ON CONFLICT (id) DO UPDATE SET qty = qty + excluded.qty"`},
+		quantities)
 	consume(s, quantity(1, `"two"`), quantity(1, "5"))
 	e2e.EqualList(t, "the statuses", s.Statuses(), "pending")
 	s.Act(0, "replay", "--set", "qty=2", "--force")
@@ -152,7 +157,8 @@ func TestALaterRowSupersedesUnderAnyCollation(t *testing.T) {
 
 func TestALaterRowThatChangedNothingIsNotOverwritten(t *testing.T) {
 	t.Parallel()
-	s := newJob(t, e2e.Options{SQL: testenv.PostgresServer(t)}, e2e.Job{Sink: upsert}, quantities, "INSERT INTO t VALUES (1, 5)",
+	s := newJob(t, e2e.Options{SQL: testenv.PostgresServer(t)}, e2e.Job{Sink: upsert}, quantities,
+		"INSERT INTO t VALUES (1, 5)",
 		"CREATE TRIGGER quiet BEFORE UPDATE ON t FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger()")
 	consume(s, quantity(1, `"two"`), quantity(1, "5"))
 	s.DLQ("replay", "--yes", "--set", "qty=2").Expect(3, "cannot be told apart")
@@ -162,7 +168,10 @@ func TestALaterRowThatChangedNothingIsNotOverwritten(t *testing.T) {
 func TestALaterRowThatTheJobNoLongerReadsIsNotOverwritten(t *testing.T) {
 	t.Parallel()
 	separated := func(delimiter string) e2e.Job {
-		return e2e.Job{Source: fmt.Sprintf("format = text, field_delimiter = %q, %s", delimiter, declaredQuantities), Sink: upsert}
+		return e2e.Job{
+			Source: fmt.Sprintf("format = text, field_delimiter = %q, %s", delimiter, declaredQuantities),
+			Sink:   upsert,
+		}
 	}
 	s := newJob(t, e2e.Embedded(t), separated(","), quantities)
 	s.ProduceRecords(keyed("1", "1;2"), keyed("1", "1,5"), keyed("a", "2;2"), keyed("b", "2,5"))
@@ -183,7 +192,8 @@ func TestARowThatWasNeverWrittenSupersedesNothing(t *testing.T) {
 		s.Act(0, "purge")
 		s.Produce(quantity(2, "5"))
 		s.Run("reset", "--to", "latest", "--yes").Expect(0)
-		s.DLQ("replay", "--yes", "--set", "qty=2").Expect(3, "1 replayed, 0 superseded", "nothing tells whether it was written")
+		s.DLQ("replay", "--yes", "--set", "qty=2").
+			Expect(3, "1 replayed, 0 superseded", "nothing tells whether it was written")
 		expectRows(t, s, "1|2")
 	})
 	logging := j
@@ -213,7 +223,8 @@ func TestACopiedJobFileDoesNotReplayIntoItsOwnTable(t *testing.T) {
 
 func TestANestedRowWithExtraPartsIsRejected(t *testing.T) {
 	t.Parallel()
-	s := newJob(t, e2e.Embedded(t), e2e.Job{Source: "format = text, schema { fields { id = int, r { a = string, b = string } } }"},
+	s := newJob(t, e2e.Embedded(t),
+		e2e.Job{Source: "format = text, schema { fields { id = int, r { a = string, b = string } } }"},
 		"CREATE TABLE t (id int, r text)")
 	consume(s, "1,x\x02y", "2,x\x02y\x02z")
 	expectRows(t, s, `1|{"a":"x","b":"y"}`)

@@ -63,7 +63,8 @@ func TestOrderLines(t *testing.T) {
 			"u2|UNKNOWN|2025-03-03 08:00:00|2025-03-03 08:05:00|10.00|1",
 		}
 		member := start("STREAMING", "run")
-		e2e.Eventually(t, "the first window to close", func() bool { return s.Count("category_totals") >= 3 || member.Exited() })
+		e2e.Eventually(t, "the first window to close",
+			func() bool { return s.Count("category_totals") >= 3 || member.Exited() })
 		member.Stop(syscall.SIGTERM).Expect(0)
 		e2e.EqualList(t, "the totals while the second window is open", s.Rows(totals), firstWindow...)
 
@@ -71,19 +72,31 @@ func TestOrderLines(t *testing.T) {
 		e2e.EqualList(t, "the totals", s.Rows(totals), append(firstWindow,
 			"u1|kitchen|2025-03-03 08:05:00|2025-03-03 08:10:00|69.00|1",
 			"u1|office|2025-03-03 08:05:00|2025-03-03 08:10:00|12.00|1")...)
-		e2e.EqualList(t, "the lines",
-			s.Rows("SELECT order_id, sku, category, qty, amount, CASE WHEN low_price THEN 'low' ELSE '' END FROM order_lines ORDER BY 1, 2"),
-			"1|KETTLE|kitchen|1|34.50|", "1|MUG-BLUE|kitchen|2|17.80|low", "1|PEN-RED|office|3|3.60|low", "2|NOT-LISTED|UNKNOWN|1|10.00|",
-			"6|PEN-RED|office|10|12.00|low", "7|MUG-BLUE|kitchen|1|9.99|low", "8|KETTLE|kitchen|2|69.00|")
-		e2e.EqualList(t, "the letters", briefsOf(s),
-			"2 SOURCE BAD_VALUE items", "3 TRANSFORM RULE_ERROR item", "8 TRANSFORM RULE_ERROR ordered_at", "9 SINK OUT_OF_RANGE price")
+		e2e.EqualList(
+			t,
+			"the lines",
+			s.Rows(
+				"SELECT order_id, sku, category, qty, amount, CASE WHEN low_price THEN 'low' ELSE '' END FROM order_lines "+
+					"ORDER BY 1, 2",
+			),
+			"1|KETTLE|kitchen|1|34.50|",
+			"1|MUG-BLUE|kitchen|2|17.80|low",
+			"1|PEN-RED|office|3|3.60|low",
+			"2|NOT-LISTED|UNKNOWN|1|10.00|",
+			"6|PEN-RED|office|10|12.00|low",
+			"7|MUG-BLUE|kitchen|1|9.99|low",
+			"8|KETTLE|kitchen|2|69.00|",
+		)
+		e2e.EqualList(t, "the letters", briefsOf(s), "2 SOURCE BAD_VALUE items", "3 TRANSFORM RULE_ERROR item",
+			"8 TRANSFORM RULE_ERROR ordered_at", "9 SINK OUT_OF_RANGE price")
 		var status e2e.Status
 		start("BATCH", "status", "--json").Wait().Expect(0).Decode(&status)
 		e2e.Equal(t, "the ledger", status.Ledger, e2e.Ledger{Consumed: 10, Written: 5, Filtered: 1, Rejected: 4})
 	})
 }
 
-// Lookups that miss the cache, lines that the database rejects and windows that close all fall in the same batches here.
+// Lookups that miss the cache, lines that the database rejects and windows that close all fall in the same batches
+// here.
 func TestOrderTotalsEqualTheSumsOfTheirLines(t *testing.T) {
 	t.Parallel()
 	const orders, users, partitions = 1500, 12, 3
@@ -99,7 +112,8 @@ func TestOrderTotalsEqualTheSumsOfTheirLines(t *testing.T) {
 			isBad := random.IntN(40) == 0
 			for i := range items {
 				sku := []string{"KETTLE", "PEN-RED", fmt.Sprint("NEW-", id)}[random.IntN(3)]
-				items[i] = fmt.Sprintf(`{"sku":%q,"price":%d.%02d,"qty":%d}`, sku, random.IntN(30), random.IntN(100), 1+random.IntN(4))
+				items[i] = fmt.Sprintf(`{"sku":%q,"price":%d.%02d,"qty":%d}`, sku, random.IntN(30), random.IntN(100),
+					1+random.IntN(4))
 			}
 			if isBad {
 				items = append(items, `{"sku":"KETTLE","price":1e12,"qty":1}`)
@@ -107,11 +121,19 @@ func TestOrderTotalsEqualTheSumsOfTheirLines(t *testing.T) {
 				good = good + 1
 				lines = lines + len(items)
 			}
-			records = append(records, &kgo.Record{Partition: int32(user % partitions), Key: fmt.Append(nil, "u", user), Value: fmt.Appendf(nil,
-				`{"order_id":%d,"user_id":"u%d","ordered_at":%d,"items":[%s]}`, id, user, 1740988800+2*id, strings.Join(items, ","))})
+			records = append(
+				records,
+				&kgo.Record{Partition: int32(user % partitions), Key: fmt.Append(nil, "u", user), Value: fmt.Appendf(
+					nil, `{"order_id":%d,"user_id":"u%d","ordered_at":%d,"items":[%s]}`, id, user, 1740988800+2*id,
+					strings.Join(items, ","),
+				)},
+			)
 		}
 		s.ProduceRecords(records...)
-		startExample(t, s, "BATCH", "run", "order-lines").Wait().Expect(0, fmt.Sprintf("written=%d filtered=0 rejected=%d", good, orders-good))
+		startExample(
+			t, s, "BATCH", "run", "order-lines",
+		).Wait().
+			Expect(0, fmt.Sprintf("written=%d filtered=0 rejected=%d", good, orders-good))
 		e2e.Equal(t, "the lines", s.Count("order_lines"), lines)
 		e2e.Equal(t, "the lines in totals", s.Rows("SELECT SUM(line_count) FROM category_totals")[0], fmt.Sprint(lines))
 		e2e.EqualList(t, "the totals that differ from their lines", s.Rows(`
@@ -138,24 +160,30 @@ func TestTelemetry(t *testing.T) {
 		startExample(t, s, "BATCH", "feed", "telemetry", configs+"telemetry.jsonl").Wait().Expect(0)
 		startExample(t, s, "BATCH", "run", "telemetry").Wait().Expect(0)
 
-		const readings = "SELECT vehicle_id, latitude, longitude, speed_kmh, fuel_level, region_id, CASE WHEN speeding THEN 'fast' ELSE '' END FROM "
+		const readings = "SELECT vehicle_id, latitude, longitude, speed_kmh, fuel_level, region_id, " +
+			"CASE WHEN speeding THEN 'fast' ELSE '' END FROM "
 		e2e.EqualList(t, "the cars", s.Rows(readings+"car_readings ORDER BY reported_at"),
 			"V-1|59.91273|10.74609|48.5|71|12|", "V-1|59.91300|10.74700|52.0|70|12|")
 		e2e.EqualList(t, "the trucks", s.Rows(readings+"truck_readings"), "V-2|60.39299|5.32415|121.0|40|46|fast")
 		e2e.EqualList(t, "the buses", s.Rows(readings+"bus_readings"), "V-3|63.43049|10.39506|0.0|NULL|0|")
-		e2e.EqualList(t, "the reading at a millisecond", s.Rows("SELECT fuel_level FROM car_readings WHERE reported_at = '2025-03-03 08:00:00.123'"), "71")
-		e2e.EqualList(t, "the letters", briefsOf(s),
-			"3 SINK NO_ROUTE vehicle_type", "4 TRANSFORM BAD_VALUE reported_at", "5 TRANSFORM RULE_ERROR latitude", "6 SINK OUT_OF_RANGE speed_kmh")
+		e2e.EqualList(t, "the reading at a millisecond",
+			s.Rows("SELECT fuel_level FROM car_readings WHERE reported_at = '2025-03-03 08:00:00.123'"), "71")
+		e2e.EqualList(t, "the letters", briefsOf(s), "3 SINK NO_ROUTE vehicle_type", "4 TRANSFORM BAD_VALUE reported_at",
+			"5 TRANSFORM RULE_ERROR latitude", "6 SINK OUT_OF_RANGE speed_kmh")
 
 		var audit []string
 		for _, record := range s.Read(s.Name + ".audit") {
 			audit = append(audit, string(record.Key)+" "+string(record.Value))
 		}
 		slices.Sort(audit)
-		e2e.EqualList(t, "the audit records", audit,
+		e2e.EqualList(
+			t,
+			"the audit records",
+			audit,
 			`{"vehicle_id":"V-1"} {"vehicle_id":"V-1","reported_at":"2025-03-03 08:00:00.123","region_id":12,"stored_in":"car_readings"}`,
 			`{"vehicle_id":"V-1"} {"vehicle_id":"V-1","reported_at":"2025-03-03 08:00:07","region_id":12,"stored_in":"car_readings"}`,
 			`{"vehicle_id":"V-2"} {"vehicle_id":"V-2","reported_at":"2025-03-03 08:00:01","region_id":46,"stored_in":"truck_readings"}`,
-			`{"vehicle_id":"V-3"} {"vehicle_id":"V-3","reported_at":"2025-03-03 08:00:02.5","region_id":0,"stored_in":"bus_readings"}`)
+			`{"vehicle_id":"V-3"} {"vehicle_id":"V-3","reported_at":"2025-03-03 08:00:02.5","region_id":0,"stored_in":"bus_readings"}`,
+		)
 	})
 }

@@ -23,8 +23,10 @@ func TestTheManualsJobPasses(t *testing.T) {
 	e2e.Run(t, "run", job).Expect(0, "consumed=2 written=1 filtered=1")
 	e2e.Run(t, "dlq", "list", job).Expect(2, "keeps nothing between runs")
 	e2e.Run(t, "run", writeJob(t, strings.Replace(text, "4.50", "4.51", 1))).
-		Expect(3, "job.conf:14: sink.Assert.rules.field_rules[0].field_value[0]: pair breaks equals_to 9, in row 1 of table fake", `"pair":9.02`)
-	e2e.Run(t, "run", writeJob(t, strings.Replace(text, "19.99", "4.5", 1))).Expect(3, "row_rules[1]: the count of rows is 2 in table fake, above MAX_ROW 1")
+		Expect(3, "job.conf:14: sink.Assert.rules.field_rules[0].field_value[0]: pair breaks equals_to 9, "+
+			"in row 1 of table fake", `"pair":9.02`)
+	e2e.Run(t, "run", writeJob(t, strings.Replace(text, "19.99", "4.5", 1))).
+		Expect(3, "row_rules[1]: the count of rows is 2 in table fake, above MAX_ROW 1")
 }
 
 func TestComputedNumbersMayBeWiderThanAsserted(t *testing.T) {
@@ -35,8 +37,10 @@ func TestComputedNumbersMayBeWiderThanAsserted(t *testing.T) {
 			transform { Sql { query = "select n, floor(x) as down, n * 1000000000 as huge, n * 0.5 as half, x from dual" } }
 			sink { Assert { rules { field_rules = [`+rules+`] } } }`))
 	}
-	run(`{ field_name = down, field_type = int }, { field_name = half, field_type = double, field_value = [{ equals_to = 3.5 }] }
-		{ field_name = x, field_value = [{ equals_to = 2.5000000000000004 }] }`).Expect(0)
+	run(
+		`{ field_name = down, field_type = int }, { field_name = half, field_type = double, field_value = [{ equals_to = 3.5 }] }
+		{ field_name = x, field_value = [{ equals_to = 2.5000000000000004 }] }`,
+	).Expect(0)
 	run("{ field_name = x, field_value = [{ equals_to = 2.500000000000001 }] }").Expect(3, "x breaks equals_to")
 	run("{ field_name = huge, field_type = int }").Expect(3, "so it is not of field_type int")
 	run("{ field_name = n, field_type = int }").Expect(3, "n is of type bigint")
@@ -55,9 +59,15 @@ func TestListedRowsKeepTheirKindsAndNesting(t *testing.T) {
 		} }
 		sink { Console {} }`)).Expect(0)
 	const rest = `,"born":null,"meals":null,"home":null}}`
-	e2e.EqualList(t, "the rows", lines(result.Stdout),
+	e2e.EqualList(
+		t,
+		"the rows",
+		lines(result.Stdout),
 		`{"table":"pets","kind":"+I","row":{"id":9007199254740993,"born":"2020-02-29","meals":{"noon":{"grams":40}},"home":{"town":"Bodø","floors":[1,2]}}}`,
-		`{"table":"pets","kind":"-U","row":{"id":2`+rest, `{"table":"pets","kind":"+U","row":{"id":3`+rest, `{"table":"pets","kind":"-D","row":{"id":4`+rest)
+		`{"table":"pets","kind":"-U","row":{"id":2`+rest,
+		`{"table":"pets","kind":"+U","row":{"id":3`+rest,
+		`{"table":"pets","kind":"-D","row":{"id":4`+rest,
+	)
 }
 
 func TestAStreamingJobIdlesAndIsJudgedWhenStopped(t *testing.T) {
@@ -103,7 +113,8 @@ func TestEachRunWritesToSQLAfresh(t *testing.T) {
 			e2e.Run(t, "run", job).Expect(0, "consumed=26")
 			e2e.Equal(t, "the random rows", db.Count("made_up"), 20*run)
 			e2e.EqualList(t, "the listed rows", db.Rows("SELECT id, name FROM listed"), "1|z")
-			e2e.EqualList(t, "the letters", db.Rows("SELECT plugin_name, error_code, count(*) FROM errors GROUP BY 1, 2"), fmt.Sprint("FakeSource|BAD_VALUE|", run))
+			e2e.EqualList(t, "the letters", db.Rows("SELECT plugin_name, error_code, count(*) FROM errors GROUP BY 1, 2"),
+				fmt.Sprint("FakeSource|BAD_VALUE|", run))
 		}
 		e2e.EqualList(t, "the tables", db.Tables(), "errors", "listed", "made_up")
 	})
@@ -115,7 +126,8 @@ func TestAssertOnKafkaStopsWhateverTheHandlerAndKeepsValuesOut(t *testing.T) {
 	s.Exec("CREATE TABLE t (id int PRIMARY KEY, pin text)")
 	s.Produce(`{"id":"bad for SQL","pin":"far too long"}`, `{"id":1,"pin":"1234"}`, `{"id":2,"pin":"hunter2"}`)
 	job := s.JobText(e2e.Job{Env: "error_handler.include_original_data = false"}) +
-		"\nsink { Assert { rules { field_rules = [{ field_name = pin, field_value = [{ rule_type = MAX_LENGTH, rule_value = 4 }] }] } } }"
+		"\nsink { Assert { rules { field_rules = [{ field_name = pin, field_value = [{ rule_type = MAX_LENGTH, " +
+		"rule_value = 4 }] }] } } }"
 	result := e2e.Run(t, "run", writeJob(t, job)).Expect(3, "pin breaks MAX_LENGTH 4, in row 2 of table "+s.Name)
 	e2e.Equal(t, "the value shows", strings.Contains(result.Output(), "hunter2"), false)
 	e2e.EqualList(t, "the row that broke the rule", s.Rows("SELECT id FROM t WHERE id = 2"))

@@ -23,7 +23,8 @@ func TestEachSourceBlockHasItsOwnWay(t *testing.T) {
 			Assert { plugin_input = a, rules { row_rules = [{ rule_type = MAX_ROW, rule_value = 1 }] } }
 		}`)).Expect(0, "consumed=3 written=3")
 	const line = `{"table":"t","kind":"+I","row":{"id":%d}}`
-	e2e.EqualList(t, "the rows", slices.Sorted(slices.Values(lines(result.Stdout))), fmt.Sprintf(line, 1), fmt.Sprintf(line, 20), fmt.Sprintf(line, 30))
+	e2e.EqualList(t, "the rows", slices.Sorted(slices.Values(lines(result.Stdout))), fmt.Sprintf(line, 1),
+		fmt.Sprintf(line, 20), fmt.Sprintf(line, 30))
 }
 
 func TestTwoKafkaSourcesFillTwoTables(t *testing.T) {
@@ -63,14 +64,21 @@ func TestAValidatorRoutesBadRowsToASecondTable(t *testing.T) {
 	t.Parallel()
 	s := e2e.New(t, e2e.Embedded(t))
 	s.Exec("CREATE TABLE t (id int PRIMARY KEY, qty int)")
-	s.WriteJob(e2e.Job{Source: "format = maxwell_json, schema = auto", Sink: "table = t, primary_keys = [id]", Transform: `DataValidator {
+	s.WriteJob(
+		e2e.Job{
+			Source: "format = maxwell_json, schema = auto",
+			Sink:   "table = t, primary_keys = [id]",
+			Transform: `DataValidator {
 		field_rules = [{ field_name = qty, rule_type = RANGE, min_value = 1 }]
 		row_error_handle_way = ROUTE_TO_TABLE, row_error_handle_way.error_table = bad
-	}`})
+	}`,
+		},
+	)
 	const event = `{"database":"shop","table":"orders","type":%q,"data":{"id":%d,"qty":%d},"old":{"qty":5}}`
 	s.Produce(fmt.Sprintf(event, "insert", 1, 5), fmt.Sprintf(event, "update", 1, 0), fmt.Sprintf(event, "delete", 2, 0))
 	s.Run("run").Expect(0, "consumed=3 written=3")
 	e2e.EqualList(t, "the good rows", s.Rows("SELECT * FROM t"), "1|5")
-	e2e.EqualList(t, "the bad rows", s.Rows("SELECT source_table_path, original_data, validation_errors FROM bad WHERE create_time IS NOT NULL"),
+	e2e.EqualList(t, "the bad rows",
+		s.Rows("SELECT source_table_path, original_data, validation_errors FROM bad WHERE create_time IS NOT NULL"),
 		`shop.orders|{"id":1,"qty":0}|[{"field_name":"qty","error_message":"qty must be at least 1"}]`)
 }

@@ -13,7 +13,10 @@ import (
 func testLeastACLs(t *testing.T, k securedKafka) {
 	s := k.sandbox(t, k.saslPlain)
 	allow := func(resource *kadm.ACLBuilder, operations ...kadm.ACLOperation) {
-		acls := resource.ResourcePatternType(kadm.ACLPatternLiteral).Allow("User:least").AllowHosts("*").Operations(operations...)
+		acls := resource.ResourcePatternType(kadm.ACLPatternLiteral).
+			Allow("User:least").
+			AllowHosts("*").
+			Operations(operations...)
 		_, err := s.Admin.CreateACLs(t.Context(), acls)
 		must(t, err)
 		e2e.Eventually(t, "the broker to know the ACLs", func() bool {

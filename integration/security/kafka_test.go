@@ -53,7 +53,8 @@ func startSecuredKafka(t *testing.T) securedKafka {
 	k.plain = faults.StartServersWith(t, map[string]string{"more.properties": settings}, "kafka").Address("kafka")
 	admin := e2e.NewBroker(t, k.plain).Admin
 	for _, mechanism := range []kadm.ScramMechanism{kadm.ScramSha256, kadm.ScramSha512} {
-		altered, err := admin.AlterUserSCRAMs(t.Context(), nil, []kadm.UpsertSCRAM{{User: "etl", Mechanism: mechanism, Iterations: 4096, Password: secret + `"; \`}})
+		altered, err := admin.AlterUserSCRAMs(t.Context(), nil,
+			[]kadm.UpsertSCRAM{{User: "etl", Mechanism: mechanism, Iterations: 4096, Password: secret + `"; \`}})
 		must(t, err)
 		must(t, altered.Error())
 	}
@@ -90,13 +91,18 @@ func (k securedKafka) job(properties string) e2e.Job {
 func unsignedToken(life time.Duration) string {
 	encode := func(text string) string { return base64.RawURLEncoding.EncodeToString([]byte(text)) }
 	now := time.Now()
-	return encode(`{"alg":"none"}`) + "." + encode(fmt.Sprintf(`{"sub":"etl","iat":%d,"exp":%d}`, now.Add(-time.Hour).Unix(), now.Add(life).Unix())) + "."
+	return encode(
+		`{"alg":"none"}`,
+	) + "." + encode(
+		fmt.Sprintf(`{"sub":"etl","iat":%d,"exp":%d}`, now.Add(-time.Hour).Unix(), now.Add(life).Unix()),
+	) + "."
 }
 
 func (k securedKafka) startTokenEndpoint(t *testing.T) string {
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		id, password, _ := r.BasicAuth()
-		if id != "etl" || password != secret || r.PostFormValue("grant_type") != "client_credentials" || r.PostFormValue("scope") != "kafka" {
+		if id != "etl" || password != secret || r.PostFormValue("grant_type") != "client_credentials" ||
+			r.PostFormValue("scope") != "kafka" {
 			w.WriteHeader(http.StatusUnauthorized)
 			fmt.Fprintf(w, `{"error":"invalid_client","error_description":%q}`, password)
 			return
@@ -115,8 +121,9 @@ const (
 	jaas        = "sasl.jaas.config=org.apache.kafka.common.security."
 	scramUser   = jaas + `scram.ScramLoginModule required username="etl" password="PW\"; \\";` + "\n"
 	scram512    = saslOverTLS + scramUser + "sasl.mechanism=SCRAM-SHA-512\n"
-	plainUser   = "security.protocol=SASL_PLAINTEXT\nsasl.mechanism=PLAIN\n" + jaas + "plain.PlainLoginModule required username='etl' password="
-	bearerFrom  = saslOverTLS + "sasl.mechanism=OAUTHBEARER\nsasl.oauthbearer.token.endpoint.url="
+	plainUser   = "security.protocol=SASL_PLAINTEXT\nsasl.mechanism=PLAIN\n" + jaas + "plain.PlainLoginModule required " +
+		"username='etl' password="
+	bearerFrom = saslOverTLS + "sasl.mechanism=OAUTHBEARER\nsasl.oauthbearer.token.endpoint.url="
 )
 
 func TestKafka(t *testing.T) {
@@ -130,11 +137,14 @@ func TestKafka(t *testing.T) {
 		"openssl pkcs8 -topk8 -in client.key -v1 PBE-SHA1-3DES -out des.key -passout pass:PW",
 		"keytool -importcert -noprompt -file ca.crt -keystore trust-p12.jks -storetype PKCS12 -storepass PW",
 		"keytool -importcert -noprompt -file ca.crt -keystore trust.jks -storetype JKS -storepass PW",
-		"keytool -importkeystore -srckeystore client.p12 -srcstorepass PW -srcalias 1 -destkeystore client.jks -deststoretype JKS -deststorepass PW -destkeypass PW-key",
+		"keytool -importkeystore -srckeystore client.p12 -srcstorepass PW -srcalias 1 -destkeystore client.jks "+
+			"-deststoretype JKS -deststorepass PW -destkeypass PW-key",
 	)
 	k.write("des.pem", k.read("des.key")+k.read("client.crt"))
 	oneLine := func(name string) string { return strings.ReplaceAll(k.read(name), "\n", " ") + "\n" }
-	endpoint := bearerFrom + k.startTokenEndpoint(t) + "\n" + jaas + `oauthbearer.OAuthBearerLoginModule required clientId="etl" scope="kafka" `
+	endpoint := bearerFrom + k.startTokenEndpoint(
+		t,
+	) + "\n" + jaas + `oauthbearer.OAuthBearerLoginModule required clientId="etl" scope="kafka" `
 	const trustingEndpoint = ` ssl.truststore.location="@ca.crt" extension_logicalCluster="a";`
 
 	t.Run("every client", func(t *testing.T) { testEveryClient(t, k) })
@@ -206,7 +216,8 @@ func testEveryClient(t *testing.T, k securedKafka) {
 	s.CreateTopic(copies, 1, nil)
 	withSink := func(listener, properties string) e2e.Job {
 		j := k.job(scram512)
-		j.Sink = fmt.Sprintf("table = t }\nKafka { bootstrap.servers = %q, topic = %q, %s", listener, copies, k.config(properties))
+		j.Sink = fmt.Sprintf("table = t }\nKafka { bootstrap.servers = %q, topic = %q, %s", listener, copies,
+			k.config(properties))
 		return j
 	}
 	expectRefusal(t, s, withSink(k.saslPlain, plainUser+"PW-not;"), "SASL_AUTHENTICATION_FAILED")

@@ -33,7 +33,8 @@ func TestRedriveTakesSecretsFromAFileOrTheEnvironment(t *testing.T) {
 	expect(t, redrive([]string{"SPILLWAY_KAFKA_CONFIG=" + properties}), 0)
 	expect(t, redrive([]string{"SPILLWAY_KAFKA_CONFIG=sasl.jaas.config=" + login + "\nsecurity.protocol=SSL"},
 		"--kafka-config-file", write(protocol)), 0)
-	expect(t, redrive(nil, "--kafka-config-file", write(protocol), "--kafka-config", "sasl.jaas.config="+login), 0, "other users")
+	expect(t, redrive(nil, "--kafka-config-file", write(protocol), "--kafka-config", "sasl.jaas.config="+login), 0,
+		"other users")
 	expect(t, redrive(nil, "--kafka-config-file", write(secret+`=\u12`)), 2, "--kafka-config-file")
 	expect(t, redrive(nil, "--kafka-config-file", filepath.Join(t.TempDir(), "missing")), 2, "--kafka-config-file")
 	expect(t, redrive([]string{"SPILLWAY_REGISTRY_CONFIG=password=" + secret}, "--registry", "http://127.0.0.1:1",

@@ -21,7 +21,8 @@ const (
 	leastACL     = "~spillway:v1:* +eval +evalsha +exists +hget +hset +expire +time"
 	forSentinels = " +info"
 	forACluster  = " +info +cluster|shards +asking"
-	onASentinel  = "+sentinel|get-master-addr-by-name +sentinel|sentinels +subscribe +ping &+switch-master &+replica-reconf-done"
+	onASentinel  = "+sentinel|get-master-addr-by-name +sentinel|sentinels +subscribe +ping &+switch-master " +
+		"&+replica-reconf-done"
 )
 
 // nodeSettings allow TLS alone, with a client certificate.
@@ -53,10 +54,16 @@ type node struct {
 
 func startNode(t *testing.T, p pki, port int, rights, more string, flags ...string) *node {
 	t.Helper()
-	n := &node{t: t, port: port, kill: faults.StartRedis(t, p.fill(fmt.Sprintf(nodeSettings, port, rights)+more), flags...)}
+	n := &node{
+		t:    t,
+		port: port,
+		kill: faults.StartRedis(t, p.fill(fmt.Sprintf(nodeSettings, port, rights)+more), flags...),
+	}
 	config := &tls.Config{RootCAs: x509.NewCertPool(), Certificates: []tls.Certificate{p.pair("client")}}
 	config.RootCAs.AddCert(p.pair("ca").Leaf)
-	n.Client = redis.NewClient(&redis.Options{Addr: n.address(), Password: secret + "-admin", TLSConfig: config, Protocol: 2, DialerRetries: 1})
+	n.Client = redis.NewClient(
+		&redis.Options{Addr: n.address(), Password: secret + "-admin", TLSConfig: config, Protocol: 2, DialerRetries: 1},
+	)
 	t.Cleanup(func() { _ = n.Close() })
 	n.await("PONG", "PING")
 	return n
@@ -102,7 +109,10 @@ type spender struct {
 }
 
 func limitedJob(p pki, settings string) e2e.Job {
-	return e2e.Job{Streaming: true, Env: p.fill("error_handler { max_error_records = 20, window = 1h }\nbudget.redis { " + settings + " }")}
+	return e2e.Job{
+		Streaming: true,
+		Env:       p.fill("error_handler { max_error_records = 20, window = 1h }\nbudget.redis { " + settings + " }"),
+	}
 }
 
 func redisSandbox(t *testing.T, url string) *e2e.Sandbox {
@@ -118,7 +128,8 @@ func startSpender(t *testing.T, url string, j e2e.Job) *spender {
 	expect(t, s.Run("check"), 0)
 	s.members = []*e2e.Process{s.StartMember(), s.StartMember()}
 	e2e.Eventually(t, "each member to own a partition", func() bool {
-		return s.Count("spillway_positions") == 2 && len(s.Rows("SELECT DISTINCT owner FROM spillway_positions WHERE owner <> ''")) == 2
+		return s.Count("spillway_positions") == 2 &&
+			len(s.Rows("SELECT DISTINCT owner FROM spillway_positions WHERE owner <> ''")) == 2
 	})
 	return s
 }
@@ -175,15 +186,26 @@ func TestASentinelFailsOverToAReplicaThatLagged(t *testing.T) {
 	p := newPKI(t)
 	ports := faults.ReservePorts(t)
 	master := startNode(t, p, ports[0], leastACL+forSentinels, replicating)
-	replica := startNode(t, p, ports[1], leastACL+forSentinels, replicating+fmt.Sprintln("replicaof 127.0.0.1", master.port))
+	replica := startNode(t, p, ports[1], leastACL+forSentinels,
+		replicating+fmt.Sprintln("replicaof 127.0.0.1", master.port))
 	replica.await("master_link_status:up", "INFO", "replication")
-	sentinel := startNode(t, p, ports[2], onASentinel, fmt.Sprintf("sentinel monitor budgets 127.0.0.1 %d 1\n", master.port)+
-		"sentinel auth-pass budgets PW-admin\nsentinel down-after-milliseconds budgets 3000\nsentinel failover-timeout budgets 5000\n", "--sentinel")
+	sentinel := startNode(
+		t,
+		p,
+		ports[2],
+		onASentinel,
+		fmt.Sprintf("sentinel monitor budgets 127.0.0.1 %d 1\n", master.port)+
+			"sentinel auth-pass budgets PW-admin\nsentinel down-after-milliseconds budgets 3000\nsentinel failover-timeout "+
+			"budgets 5000\n",
+		"--sentinel",
+	)
 	sentinel.await("master-link-status ok", "SENTINEL", "REPLICAS", "budgets")
 
 	// The Sentinel in the URL is down.
 	url := fmt.Sprint("rediss://127.0.0.1:", ports[3])
-	settings := asSpillway + fmt.Sprintf("mode = SENTINEL, nodes = [%q], master_name = budgets, sentinel_user = spillway, sentinel_password = PW\n", sentinel.address())
+	settings := asSpillway + fmt.Sprintf(
+		"mode = SENTINEL, nodes = [%q], master_name = budgets, sentinel_user = spillway, sentinel_password = PW\n",
+		sentinel.address())
 	s := startSpender(t, url, limitedJob(p, settings))
 	s.spend()
 	lag(master, replica, s)
@@ -216,7 +238,8 @@ func TestAClusterMovesTheSlotAndFailsOverToAReplicaThatLagged(t *testing.T) {
 	ports := faults.ReservePorts(t)
 	var nodes [3]*node
 	for i := range nodes {
-		nodes[i] = startNode(t, p, ports[i], leastACL+forACluster, replicating+fmt.Sprintln("cluster-enabled yes\ntls-cluster yes\ncluster-port", ports[5+i]))
+		nodes[i] = startNode(t, p, ports[i], leastACL+forACluster,
+			replicating+fmt.Sprintln("cluster-enabled yes\ntls-cluster yes\ncluster-port", ports[5+i]))
 		nodes[i].do("CLUSTER", "SET-CONFIG-EPOCH", i+1)
 	}
 	first := nodes[0]
@@ -254,7 +277,8 @@ func TestAClusterMovesTheSlotAndFailsOverToAReplicaThatLagged(t *testing.T) {
 	if asked := first.do("INFO", "commandstats"); strings.Contains(asked, "cmdstat_time") {
 		t.Errorf("a node without the job's key was asked the time:\n%s", asked)
 	}
-	e2e.Contains(t, "the commands of the node with the job's key", second.do("INFO", "commandstats"), "cmdstat_eval:calls=1,", "cmdstat_time")
+	e2e.Contains(t, "the commands of the node with the job's key", second.do("INFO", "commandstats"),
+		"cmdstat_eval:calls=1,", "cmdstat_time")
 
 	replica.do("CLUSTER", "REPLICATE", secondID)
 	replica.await("master_link_status:up", "INFO", "replication")

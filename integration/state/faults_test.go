@@ -56,11 +56,14 @@ func TestTotalsThroughFaultsEqualThoseOfOneRowAtATime(t *testing.T) {
 		proxy := faults.NewProxy(t, s.Address)
 		s.Address = proxy.Address()
 		j := e2e.Job{
-			Streaming: true, URLParameters: map[bool]string{true: "?sslmode=disable", false: "?useSSL=false"}[o.SQL.IsPostgres()],
-			Source:    amountsAreNotStored,
-			Transform: runningTotal[:len(runningTotal)-1] + ", plugin_output = rows }\n" + window + ", idle_timeout = 1h, plugin_input = rows, plugin_output = sums }",
+			Streaming:     true,
+			URLParameters: map[bool]string{true: "?sslmode=disable", false: "?useSSL=false"}[o.SQL.IsPostgres()],
+			Source:        amountsAreNotStored,
+			Transform:     runningTotal[:len(runningTotal)-1] + ", plugin_output = rows }\n" + window + ", idle_timeout = 1h, plugin_input = rows, plugin_output = sums }",
 		}
-		j.Sink = "table = t, plugin_input = rows }\nJdbc { " + s.Connection(j.URLParameters) + ", table = sums, plugin_input = sums"
+		j.Sink = "table = t, plugin_input = rows }\nJdbc { " + s.Connection(
+			j.URLParameters,
+		) + ", table = sums, plugin_input = sums"
 		s.WriteJob(j)
 
 		random := rand.New(rand.NewPCG(7, 7))
@@ -70,7 +73,12 @@ func TestTotalsThroughFaultsEqualThoseOfOneRowAtATime(t *testing.T) {
 			payments := make([]payment, 200)
 			for i := range payments {
 				made++
-				payments[i] = payment{id: made, account: random.IntN(10), amount: random.IntN(21) - 10, second: made + random.IntN(25)}
+				payments[i] = payment{
+					id:      made,
+					account: random.IntN(10),
+					amount:  random.IntN(21) - 10,
+					second:  made + random.IntN(25),
+				}
 				want.add(payments[i])
 			}
 			pay(s, payments...)
@@ -100,7 +108,8 @@ func TestTotalsThroughFaultsEqualThoseOfOneRowAtATime(t *testing.T) {
 
 		expectBalances(t, s, want.rows...)
 		expectSums(t, s, want.sums()...)
-		e2e.Equal(t, "the ledger", s.Status().Ledger, e2e.Ledger{Consumed: made, Written: made - want.rejected, Rejected: want.rejected})
+		e2e.Equal(t, "the ledger", s.Status().Ledger,
+			e2e.Ledger{Consumed: made, Written: made - want.rejected, Rejected: want.rejected})
 		if want.rejected < 20 {
 			t.Errorf("only %d rows were to be rejected", want.rejected)
 		}

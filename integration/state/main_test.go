@@ -21,8 +21,10 @@ const (
 	window              = `Window { key_field = account, time_field = at, size = 1m, allowed_lateness = 10s, start_field = began
 		aggregates = [{ function = COUNT, as = payments }, { function = SUM, field = amount, as = total }]`
 	// No balance may be negative, so what the sink rejects depends on what it rejected before.
-	balances = "CREATE TABLE t (id int NOT NULL, account int NOT NULL, balance int NOT NULL, CONSTRAINT covered CHECK (balance >= 0))"
-	sums     = "CREATE TABLE sums (account int NOT NULL, began varchar(40) NOT NULL, window_end varchar(40), payments int NOT NULL, total int NOT NULL)"
+	balances = "CREATE TABLE t (id int NOT NULL, account int NOT NULL, balance int NOT NULL, " +
+		"CONSTRAINT covered CHECK (balance >= 0))"
+	sums = "CREATE TABLE sums (account int NOT NULL, began varchar(40) NOT NULL, window_end varchar(40), " +
+		"payments int NOT NULL, total int NOT NULL)"
 )
 
 var epoch = time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC)
@@ -31,8 +33,10 @@ var epoch = time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC)
 type payment struct{ id, account, amount, second int }
 
 func (p payment) record(partitions int) *kgo.Record {
-	return &kgo.Record{Partition: int32(p.account % partitions), Key: fmt.Append(nil, p.account), Value: fmt.Appendf(nil,
-		`{"id":%d,"account":%d,"amount":%d,"at":%q}`, p.id, p.account, p.amount, epoch.Add(time.Duration(p.second)*time.Second).Format(time.RFC3339))}
+	return &kgo.Record{Partition: int32(p.account % partitions), Key: fmt.Append(nil, p.account), Value: fmt.Appendf(
+		nil, `{"id":%d,"account":%d,"amount":%d,"at":%q}`, p.id, p.account, p.amount,
+		epoch.Add(time.Duration(p.second)*time.Second).Format(time.RFC3339),
+	)}
 }
 
 func pay(s *e2e.Sandbox, payments ...payment) {

@@ -19,7 +19,15 @@ func expectBalances(t *testing.T, s *e2e.Sandbox, want ...string) {
 func TestARejectedRowLeavesNoTraceAndAReplayedOneDoes(t *testing.T) {
 	t.Parallel()
 	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
-		s := newJob(t, o, e2e.Job{Source: amountsAreNotStored, Transform: "Deduplicate { key_field = account, fields = [id] }\n" + runningTotal}, balances)
+		s := newJob(
+			t,
+			o,
+			e2e.Job{
+				Source:    amountsAreNotStored,
+				Transform: "Deduplicate { key_field = account, fields = [id] }\n" + runningTotal,
+			},
+			balances,
+		)
 		pay(s, payment{1, 7, 10, 0}, payment{2, 7, -15, 0}, payment{3, 7, -5, 0}, payment{3, 7, -5, 0})
 		s.Run("run").Expect(0)
 		s.Act(3, "replay")
@@ -38,7 +46,8 @@ func TestARejectedRowLeavesNoTraceAndAReplayedOneDoes(t *testing.T) {
 
 func TestARowThatABudgetRefusesLeavesNoTrace(t *testing.T) {
 	t.Parallel()
-	s := newJob(t, e2e.Embedded(t), e2e.Job{Source: amountsAreNotStored, Transform: runningTotal, Env: "error_handler.mode = DISABLE"}, balances)
+	s := newJob(t, e2e.Embedded(t),
+		e2e.Job{Source: amountsAreNotStored, Transform: runningTotal, Env: "error_handler.mode = DISABLE"}, balances)
 	pay(s, payment{1, 7, 10, 0}, payment{2, 7, -15, 0}, payment{3, 7, 1, 0})
 	s.Run("run").Expect(3)
 	s.WriteJob(e2e.Job{Source: amountsAreNotStored, Transform: runningTotal})
@@ -50,15 +59,24 @@ func TestARowMustHaveItsMessagesKey(t *testing.T) {
 	t.Parallel()
 	s := newJob(t, e2e.Embedded(t), e2e.Job{Source: amountsAreNotStored, Transform: runningTotal}, balances)
 	value := payment{1, 7, 10, 0}.record(1).Value
-	s.ProduceRecords(&kgo.Record{Key: []byte("8"), Value: value}, &kgo.Record{Value: value}, &kgo.Record{Key: []byte("7"), Value: []byte("{}")})
+	s.ProduceRecords(&kgo.Record{Key: []byte("8"), Value: value}, &kgo.Record{Value: value},
+		&kgo.Record{Key: []byte("7"), Value: []byte("{}")})
 	s.Run("run").Expect(0)
-	e2e.EqualList(t, "the letters", briefs(s), "0 TRANSFORM RULE_ERROR account", "1 TRANSFORM MISSING_KEY account", "2 TRANSFORM MISSING_KEY account")
+	e2e.EqualList(t, "the letters", briefs(s), "0 TRANSFORM RULE_ERROR account", "1 TRANSFORM MISSING_KEY account",
+		"2 TRANSFORM MISSING_KEY account")
 }
 
 func TestASessionRefusesAReplay(t *testing.T) {
 	t.Parallel()
-	s := newJob(t, e2e.Embedded(t), e2e.Job{Source: "schema = auto, unknown_fields = ignore", Transform: "Session { key_field = account, time_field = at, gap = 1m }"},
-		"CREATE TABLE t (amount int CHECK (amount > 0), session_position int)")
+	s := newJob(
+		t,
+		e2e.Embedded(t),
+		e2e.Job{
+			Source:    "schema = auto, unknown_fields = ignore",
+			Transform: "Session { key_field = account, time_field = at, gap = 1m }",
+		},
+		"CREATE TABLE t (amount int CHECK (amount > 0), session_position int)",
+	)
 	pay(s, payment{1, 7, 1, 0}, payment{2, 7, -1, 1}, payment{3, 7, 3, 2})
 	s.Run("run").Expect(0)
 	s.DLQ("stats").Expect(0, "But a row that goes through Session cannot be replayed")
@@ -68,7 +86,15 @@ func TestASessionRefusesAReplay(t *testing.T) {
 
 func TestStateHasALifetime(t *testing.T) {
 	t.Parallel()
-	s := newJob(t, e2e.Options{}, e2e.Job{Source: "schema = auto, unknown_fields = ignore", Transform: "Deduplicate { key_field = account, lifetime = 1ms }"}, "CREATE TABLE t (id int)")
+	s := newJob(
+		t,
+		e2e.Options{},
+		e2e.Job{
+			Source:    "schema = auto, unknown_fields = ignore",
+			Transform: "Deduplicate { key_field = account, lifetime = 1ms }",
+		},
+		"CREATE TABLE t (id int)",
+	)
 	for id := range 2 {
 		pay(s, payment{id, 7, 0, 0})
 		s.Run("run").Expect(0)
@@ -76,7 +102,8 @@ func TestStateHasALifetime(t *testing.T) {
 	e2e.Equal(t, "rows", s.Count("t"), 2)
 	s.WriteJob(e2e.Job{Streaming: true, Transform: "Deduplicate { key_field = account }"})
 	member := s.StartMember()
-	e2e.Eventually(t, "the item to be deleted", func() bool { return len(s.Rows("SELECT 1 FROM spillway_state WHERE partition_id = 0")) == 0 })
+	e2e.Eventually(t, "the item to be deleted",
+		func() bool { return len(s.Rows("SELECT 1 FROM spillway_state WHERE partition_id = 0")) == 0 })
 	member.Stop(syscall.SIGTERM).Expect(0)
 }
 
@@ -105,7 +132,9 @@ func TestTryKeepsStateInMemory(t *testing.T) {
 	t.Parallel()
 	s := newJob(t, e2e.Embedded(t), e2e.Job{Transform: window + " }", Sink: "table = sums"}, sums)
 	file := filepath.Join(t.TempDir(), "payments.jsonl")
-	if err := os.WriteFile(file, append(append(payment{1, 7, 10, 0}.record(1).Value, '\n'), payment{2, 7, 5, 1}.record(1).Value...), 0o600); err != nil {
+	if err := os.WriteFile(
+		file, append(append(payment{1, 7, 10, 0}.record(1).Value, '\n'), payment{2, 7, 5, 1}.record(1).Value...), 0o600,
+	); err != nil {
 		t.Fatal(err)
 	}
 	s.Run("try", file, "--against-sink").Expect(0, "into a window", `"payments":2,"total":15`, "2 written")

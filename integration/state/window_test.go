@@ -9,7 +9,11 @@ import (
 
 func expectSums(t *testing.T, s *e2e.Sandbox, want ...string) {
 	t.Helper()
-	e2e.EqualList(t, "the totals", s.Rows("SELECT account, SUBSTR(began, 15, 2), payments, total FROM sums ORDER BY 1, 2"), want...)
+	e2e.EqualList(
+		t,
+		"the totals",
+		s.Rows("SELECT account, SUBSTR(began, 15, 2), payments, total FROM sums ORDER BY 1, 2"),
+		want...)
 }
 
 func TestWindowsCloseByEventTimeAndAtTheEndOfARun(t *testing.T) {
@@ -23,9 +27,18 @@ func TestWindowsCloseByEventTimeAndAtTheEndOfARun(t *testing.T) {
 		awaitCaughtUp(t, s)
 		member.Stop(syscall.SIGTERM).Expect(0)
 		expectSums(t, s, "7|00|2|5")
-		e2e.EqualList(t, "the budgets, of which only the sink's counts totals", s.Status().Budgets,
-			e2e.Budget{Stage: "SOURCE", Mode: "ROUTE", Entered: 5}, e2e.Budget{Stage: "TRANSFORM", Mode: "ROUTE", Entered: 5, Rejected: 1},
-			e2e.Budget{Stage: "SINK", Mode: "ROUTE", Entered: 1})
+		e2e.EqualList(
+			t,
+			"the budgets, of which only the sink's counts totals",
+			s.Status().Budgets,
+			e2e.Budget{
+				Stage:   "SOURCE",
+				Mode:    "ROUTE",
+				Entered: 5,
+			},
+			e2e.Budget{Stage: "TRANSFORM", Mode: "ROUTE", Entered: 5, Rejected: 1},
+			e2e.Budget{Stage: "SINK", Mode: "ROUTE", Entered: 1},
+		)
 
 		j.Streaming = false
 		s.WriteJob(j)
@@ -39,7 +52,8 @@ func TestWindowsCloseByEventTimeAndAtTheEndOfARun(t *testing.T) {
 
 func TestAnIdlePartitionClosesItsWindows(t *testing.T) {
 	t.Parallel()
-	s := newJob(t, e2e.Options{}, e2e.Job{Streaming: true, Transform: window + ", idle_timeout = 500ms }", Sink: "table = sums"}, sums)
+	s := newJob(t, e2e.Options{},
+		e2e.Job{Streaming: true, Transform: window + ", idle_timeout = 500ms }", Sink: "table = sums"}, sums)
 	pay(s, payment{1, 7, 1, 0}, payment{2, 7, 2, 1})
 	member := s.StartMember()
 	e2e.Eventually(t, "the total", func() bool { return s.Count("sums") > 0 })
@@ -50,7 +64,11 @@ func TestAnIdlePartitionClosesItsWindows(t *testing.T) {
 func TestARejectedTotalIsInItsLetter(t *testing.T) {
 	t.Parallel()
 	e2e.OnServers(t, func(t *testing.T, o e2e.Options) {
-		j := e2e.Job{Transform: window + " }", Sink: "table = sums", Env: "error_handler { include_original_data = false, max_error_records = 1 }"}
+		j := e2e.Job{
+			Transform: window + " }",
+			Sink:      "table = sums",
+			Env:       "error_handler { include_original_data = false, max_error_records = 1 }",
+		}
 		s := newJob(t, o, j, sums, "ALTER TABLE sums ADD CONSTRAINT small CHECK (total < 100)")
 		pay(s, payment{1, 7, 60, 0}, payment{2, 7, 60, 1}, payment{3, 8, 1, 2}, payment{4, 9, 500, 60})
 		s.Run("run").Expect(3, "max_error_records", "a total of Window")
@@ -64,7 +82,8 @@ func TestARejectedTotalIsInItsLetter(t *testing.T) {
 		if len(published) != 2 || len(stored) != 2 {
 			t.Fatalf("the letters: %+v and %+v", published, stored)
 		}
-		e2e.Contains(t, "the stored letters", string(stored[0].Value)+string(stored[1].Value), `"payments":2,"total":120`, `"total":500`)
+		e2e.Contains(t, "the stored letters", string(stored[0].Value)+string(stored[1].Value), `"payments":2,"total":120`,
+			`"total":500`)
 		e2e.Equal(t, "what the topic has of the totals", string(published[0].Value)+string(published[1].Value), "")
 
 		s.DLQ("redrive", "--yes", "--force").Expect(3, "a window's total")

@@ -161,7 +161,10 @@ func (dumped table) load(t *testing.T, s *e2e.Sandbox, name string) {
 				values[i] = content
 			}
 		}
-		_, err := s.DB.ExecContext(t.Context(), fmt.Sprintf("INSERT INTO %s (%s) VALUES (%s)", name, strings.Join(columns, ", "), strings.Join(marks, ", ")), values...)
+		_, err := s.DB.ExecContext(
+			t.Context(),
+			fmt.Sprintf("INSERT INTO %s (%s) VALUES (%s)", name, strings.Join(columns, ", "), strings.Join(marks, ", ")),
+			values...)
 		must(t, err)
 	}
 }

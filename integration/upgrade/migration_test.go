@@ -81,13 +81,20 @@ func TestAnInterruptedMigrationEndsInTheTablesOfANewJob(t *testing.T) {
 			name := table.Name.Name
 			e2e.EqualList(t, name, columnsOf(t, s.Database, name), columnsOf(t, fresh.Database, name)...)
 		}
-		e2e.EqualList(t, "the letters", s.Rows("SELECT error_id, status, message FROM spillway_letters ORDER BY 1"), letters...)
+		e2e.EqualList(
+			t,
+			"the letters",
+			s.Rows("SELECT error_id, status, message FROM spillway_letters ORDER BY 1"),
+			letters...)
 	})
 }
 
 // addOlderMember stands for a running member of format 1, which only its heartbeat shows.
 func addOlderMember(s *e2e.Sandbox) {
-	s.Exec(fmt.Sprintf("INSERT INTO spillway_members VALUES ('orders', 'older', 0, %d, 1, 1, '')", time.Now().Add(time.Hour).UnixMilli()))
+	s.Exec(
+		fmt.Sprintf("INSERT INTO spillway_members VALUES ('orders', 'older', 0, %d, 1, 1, '')",
+			time.Now().Add(time.Hour).UnixMilli()),
+	)
 }
 
 func halts(s *e2e.Sandbox) string { return s.Rows("SELECT halts FROM spillway_jobs")[0] }
@@ -107,7 +114,8 @@ func TestOnlyARunStopsOlderMembers(t *testing.T) {
 	// While it finishes its batch, the older member can still commit.
 	const olderFence = "UPDATE spillway_positions SET at_end = 0 WHERE epoch >= 0"
 	s.Exec(olderFence, "DELETE FROM spillway_members WHERE member_id = 'older'")
-	e2e.Eventually(t, "the migration", func() bool { return len(s.Rows("SELECT 1 FROM spillway_format WHERE version = 1")) == 0 })
+	e2e.Eventually(t, "the migration",
+		func() bool { return len(s.Rows("SELECT 1 FROM spillway_format WHERE version = 1")) == 0 })
 	if _, err := s.DB.ExecContext(t.Context(), olderFence); err == nil {
 		t.Error("an older member that was frozen could still commit")
 	}
@@ -143,7 +151,8 @@ func useLimitedUser(t *testing.T, s *e2e.Sandbox) {
 			"GRANT "+privileges+" ON ALL TABLES IN SCHEMA public TO "+user,
 			"ALTER DEFAULT PRIVILEGES GRANT "+privileges+" ON TABLES TO "+user)
 	} else {
-		s.Exec(fmt.Sprintf("CREATE USER %s IDENTIFIED BY '%s'", user, s.Password), "GRANT "+privileges+" ON "+s.Database.Name+".* TO "+user)
+		s.Exec(fmt.Sprintf("CREATE USER %s IDENTIFIED BY '%s'", user, s.Password),
+			"GRANT "+privileges+" ON "+s.Database.Name+".* TO "+user)
 	}
 	t.Cleanup(func() {
 		_, err := s.DB.ExecContext(context.Background(), drop)
@@ -156,7 +165,8 @@ func TestTheMigrationReopensWhatAMessagesKeySuperseded(t *testing.T) {
 	onEveryDatabase(t, func(t *testing.T, o e2e.Options) {
 		s := restoredTables(t, o)
 		// As format 1 leaves a superseded letter. One failed before the sink, and so went by its message's key.
-		s.Exec("UPDATE spillway_letters SET status = 'superseded', action_id = '', settled_at = 1 WHERE source_offset IN (1, 2)",
+		s.Exec(
+			"UPDATE spillway_letters SET status = 'superseded', action_id = '', settled_at = 1 WHERE source_offset IN (1, 2)",
 			"UPDATE spillway_letters SET stage = 1 WHERE source_offset = 1",
 			"UPDATE spillway_activity SET selection = 'status pending; search \"ann@example.org\"'")
 		e2e.EqualList(t, "the letters", s.Statuses(), "pending", "superseded", "ignored", "pending")

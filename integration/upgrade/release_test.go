@@ -83,12 +83,14 @@ func TestLettersThatTheReleaseSupersededWronglyAreRecovered(t *testing.T) {
 		s.Exec("CREATE TABLE parents (id int PRIMARY KEY)",
 			"CREATE TABLE t (id int PRIMARY KEY, parent int, qty int, FOREIGN KEY (parent) REFERENCES parents (id))")
 		s.WriteJob(e2e.Job{
-			Transform: `Sql { query = "select * from t where qty is null or cast(qty as int) > 0" }`, Sink: "table = t, primary_keys = [id]",
+			Transform: `Sql { query = "select * from t where qty is null or cast(qty as int) > 0" }`,
+			Sink:      "table = t, primary_keys = [id]",
 		})
 		s.ProduceRecords(
 			&kgo.Record{Key: []byte("customer"), Value: []byte(`{"id":1,"qty":"two"}`)},
 			&kgo.Record{Key: []byte("customer"), Value: []byte(`{"id":2,"qty":5}`)})
-		s.Produce(`{"id":3,"parent":9,"qty":1}`, `{"id":3,"qty":2}`, `{"id":4,"parent":9}`, `{"id":4,"parent":null}`, `{"id":5,"parent":9}`)
+		s.Produce(`{"id":3,"parent":9,"qty":1}`, `{"id":3,"qty":2}`, `{"id":4,"parent":9}`, `{"id":4,"parent":null}`,
+			`{"id":5,"parent":9}`)
 		startRelease(t, s, "run").Wait().Expect(0)
 		startRelease(t, s, "reset", "--to", "6", "--yes").Wait().Expect(0)
 		startRelease(t, s, "run").Wait().Expect(0)
@@ -101,6 +103,7 @@ func TestLettersThatTheReleaseSupersededWronglyAreRecovered(t *testing.T) {
 		s.Act(0, "replay")
 		e2e.Equal(t, "a second look", s.Act(0, "replay", "--status", "superseded"),
 			e2e.Outcome{Selected: 2, Done: 2, Replayed: 1, Superseded: 1, LeftAlone: 1})
-		e2e.EqualList(t, "the rows", s.Rows("SELECT * FROM t ORDER BY id"), "1|NULL|2", "2|NULL|5", "3|9|2", "4|NULL|NULL", "5|9|NULL")
+		e2e.EqualList(t, "the rows", s.Rows("SELECT * FROM t ORDER BY id"), "1|NULL|2", "2|NULL|5", "3|9|2", "4|NULL|NULL",
+			"5|9|NULL")
 	})
 }

@@ -40,14 +40,22 @@ func pinned(t *testing.T, o e2e.Options) *e2e.Sandbox {
 	s.CreateTopic(s.LetterTopic, 1, nil)
 	s.Exec("CREATE TABLE t (id int PRIMARY KEY, qty int NOT NULL, note text)")
 	s.WriteJob(e2e.Job{
-		Streaming: true, Source: "schema = auto, ignore_fields = [event]", Env: "error_handler { max_error_records = 6 }", Sink: "table = t, primary_keys = [id]",
+		Streaming: true,
+		Source:    "schema = auto, ignore_fields = [event]",
+		Env:       "error_handler { max_error_records = 6 }",
+		Sink:      "table = t, primary_keys = [id]",
 		Transform: "Deduplicate { key_field = id, fields = [event], lifetime = 0s }",
 	})
 	return s
 }
 
 func send(s *e2e.Sandbox, id, event int, qty, note string) {
-	s.ProduceRecords(&kgo.Record{Key: fmt.Append(nil, id), Value: fmt.Appendf(nil, `{"id":%d,"event":%d,"qty":%s,"note":%q}`, id, event, qty, note)})
+	s.ProduceRecords(
+		&kgo.Record{
+			Key:   fmt.Append(nil, id),
+			Value: fmt.Appendf(nil, `{"id":%d,"event":%d,"qty":%s,"note":%q}`, id, event, qty, note),
+		},
+	)
 }
 
 // largeNote makes a message that is stored apart from its letter.
@@ -78,7 +86,8 @@ func recordFixture(t *testing.T, o e2e.Options, path string) {
 	sendLast(s)
 	awaitConsumed(t, s, 5)
 	member.Kill()
-	s.Exec("DELETE FROM spillway_members", "UPDATE spillway_positions SET owner = 'member'", "UPDATE spillway_activity SET who = 'operator'")
+	s.Exec("DELETE FROM spillway_members", "UPDATE spillway_positions SET owner = 'member'",
+		"UPDATE spillway_activity SET who = 'operator'")
 	if s.File != "" {
 		s.Exec("UPDATE spillway_jobs SET setup = REPLACE(setup, '" + s.File + "', 'test.db')")
 	}
@@ -140,7 +149,8 @@ func goOn(t *testing.T, s *e2e.Sandbox) {
 
 	e2e.Equal(t, "the replay", s.Act(0, "replay", "--set", "qty=0"), e2e.Outcome{Selected: 2, Done: 2, Replayed: 2})
 	e2e.EqualList(t, "the letters", s.Statuses(), "replayed", "superseded", "ignored", "replayed")
-	e2e.EqualList(t, "the rows", s.Rows("SELECT * FROM t ORDER BY id"), "1|1|lands", "2|0|"+largeNote, "3|3|overtakes", "5|0|waits for the topic")
+	e2e.EqualList(t, "the rows", s.Rows("SELECT * FROM t ORDER BY id"), "1|1|lands", "2|0|"+largeNote, "3|3|overtakes",
+		"5|0|waits for the topic")
 
 	for id := 6; id <= 8; id++ {
 		send(s, id, id, "null", "spends what is left of the budget")
@@ -162,8 +172,15 @@ func TestANewerFormatIsRefused(t *testing.T) {
 		s.Produce(`{"id":1}`)
 
 		newer := s.Read(s.LetterTopic)[0]
-		e2e.Equal(t, "a letter's version", newer.Headers[0].Key+"="+string(newer.Headers[0].Value), "spillway.letter.version=1")
-		s.Send(&kgo.Record{Topic: s.LetterTopic, Value: newer.Value, Headers: []kgo.RecordHeader{{Key: newer.Headers[0].Key, Value: []byte("99")}}})
+		e2e.Equal(t, "a letter's version", newer.Headers[0].Key+"="+string(newer.Headers[0].Value),
+			"spillway.letter.version=1")
+		s.Send(
+			&kgo.Record{
+				Topic:   s.LetterTopic,
+				Value:   newer.Value,
+				Headers: []kgo.RecordHeader{{Key: newer.Headers[0].Key, Value: []byte("99")}},
+			},
+		)
 		s.DLQ("redrive", "--dry-run").Expect(3, "newer Spillway")
 
 		client := connectRedis(t, s)

@@ -91,7 +91,8 @@ func Identity(stores ...Store) (tls.Certificate, error) {
 	case identity.Leaf == nil:
 		return identity, errors.New("comes with no certificate")
 	}
-	if public, ok := key.Public().(interface{ Equal(crypto.PublicKey) bool }); !ok || !public.Equal(identity.Leaf.PublicKey) {
+	if public, ok := key.Public().(interface{ Equal(crypto.PublicKey) bool }); !ok ||
+		!public.Equal(identity.Leaf.PublicKey) {
 		return identity, errors.New("has a private key that does not belong to the first certificate")
 	}
 	identity.PrivateKey = key

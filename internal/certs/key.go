@@ -53,7 +53,9 @@ func parseKey(der []byte, password string) (crypto.Signer, error) {
 	case algorithm.Equal(sha1TripleDES):
 		return decryptTripleDES(encrypted, password)
 	}
-	return nil, errors.New("holds a key in an encryption that is not supported; convert it with `openssl pkcs8 -topk8 -v2 aes-256-cbc`")
+	return nil, errors.New(
+		"holds a key in an encryption that is not supported; convert it with `openssl pkcs8 -topk8 -v2 aes-256-cbc`",
+	)
 }
 
 func signerOr(key crypto.PrivateKey, otherwise error) (crypto.Signer, error) {
@@ -91,7 +93,8 @@ func decryptTripleDES(encrypted encryptedKey, password string) (crypto.Signer, e
 		return nil, err
 	}
 	plain := make([]byte, len(encrypted.Data))
-	cipher.NewCBCDecrypter(block, derive(forIV, password, given.Salt, given.Iterations)[:des.BlockSize]).CryptBlocks(plain, encrypted.Data)
+	cipher.NewCBCDecrypter(block, derive(forIV, password, given.Salt, given.Iterations)[:des.BlockSize]).
+		CryptBlocks(plain, encrypted.Data)
 	key, err := x509.ParsePKCS8PrivateKey(plain) // which stops before the padding
 	if err != nil {
 		return nil, errKeyPassword

@@ -31,7 +31,10 @@ func Content(r *hocon.Report, setting Setting) ([]byte, bool) {
 	}
 	content, err := hocon.ReadFile(FilePath(setting.Value))
 	if err != nil {
-		r.Fail(setting.Errorf("names a file that %s", hocon.MistakesIn(err, &hocon.Node{})[0].Message).Suggest("give the path of a file, or a PEM text"))
+		r.Fail(
+			setting.Errorf("names a file that %s", hocon.MistakesIn(err, &hocon.Node{})[0].Message).
+				Suggest("give the path of a file, or a PEM text"),
+		)
 	}
 	return content, err == nil
 }
@@ -106,5 +109,6 @@ func ReadVersions(r *hocon.Report, list string, errorf func(string, ...any) *hoc
 	return lowest, highest
 }
 
-// TrustsAnyone describes a check of the authority alone, against the system's list. Public authorities sign for anybody.
+// TrustsAnyone describes a check of the authority alone, against the system's list. Public authorities sign for
+// anybody.
 const TrustsAnyone = "would accept any publicly issued certificate, whatever its name"

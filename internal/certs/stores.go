@@ -31,7 +31,9 @@ func readPKCS12(content []byte, password string) (Store, error) {
 	if errors.Is(err, pkcs12.ErrIncorrectPassword) {
 		return Store{}, errPassword
 	} else if err != nil {
-		return Store{}, fmt.Errorf("is neither a Java trust store nor one key with its certificates (%w); `openssl pkcs12 -in FILE` turns it into PEM", err)
+		return Store{}, fmt.Errorf(
+			"is neither a Java trust store nor one key with its certificates (%w); `openssl pkcs12 -in FILE` turns it into PEM",
+			err)
 	}
 	signer, _ := key.(crypto.Signer)
 	return Store{Certificates: append([]*x509.Certificate{own}, chain...), Key: signer}, nil

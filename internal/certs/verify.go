@@ -28,7 +28,9 @@ func IgnoreName(config *tls.Config) {
 }
 
 // refusingAlert goes by the text, as crypto/tls does not export the alerts that it receives.
-var refusingAlert = regexp.MustCompile(`certificate|handshake failure|protocol version|insufficient security|access denied`)
+var refusingAlert = regexp.MustCompile(
+	`certificate|handshake failure|protocol version|insufficient security|access denied`,
+)
 
 // Refused reports whether either side of a TLS handshake turned the other down, which waiting does not cure.
 func Refused(err error) bool {

@@ -141,10 +141,12 @@ Exit codes: 0 finished or stopped cleanly, 1 a system failure, 2 bad usage or a 
 	root.SetIn(a.stdin)
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
-	root.PersistentFlags().StringArrayVarP(&a.variables, "variable", "i", nil, "set a variable of the job file, as `name=value`")
+	root.PersistentFlags().
+		StringArrayVarP(&a.variables, "variable", "i", nil, "set a variable of the job file, as `name=value`")
 	a.logFlags(root)
-	root.AddCommand(a.demoCommand(), a.initCommand(), a.checkCommand(), a.runCommand(), a.tryCommand(), a.feedCommand(), a.statusCommand(),
-		a.resetCommand(), a.ddlCommand(), a.pauseCommand(), a.resumeCommand(), a.dlqCommand(), a.consoleCommand(), a.versionCommand())
+	root.AddCommand(a.demoCommand(), a.initCommand(), a.checkCommand(), a.runCommand(), a.tryCommand(), a.feedCommand(),
+		a.statusCommand(), a.resetCommand(), a.ddlCommand(), a.pauseCommand(), a.resumeCommand(), a.dlqCommand(),
+		a.consoleCommand(), a.versionCommand())
 	addBuiltInCommands(root)
 	completeValues(root)
 	return root
@@ -183,7 +185,9 @@ func (a *program) loadJob(path string) (*config.Job, error) {
 		return nil, err
 	}
 	if j.Source.IsFake() && !a.takesFake {
-		return nil, usage.Error(path + " reads FakeSource, and so has no topic and keeps nothing between runs; use run, check, try or ddl")
+		return nil, usage.Error(
+			path + " reads FakeSource, and so has no topic and keeps nothing between runs; use run, check, try or ddl",
+		)
 	}
 	for _, warning := range j.Warnings {
 		a.tell(slog.LevelWarn, "warning", warning)
@@ -206,7 +210,8 @@ func clusterFlags(flags *pflag.FlagSet, cluster *config.ClusterFlags, defaultBro
 	flags.StringSliceVar(&cluster.Brokers, "brokers", defaultBrokers, "the brokers, as `host:port,...`")
 	flags.StringArrayVar(&cluster.KafkaConfig, "kafka-config", nil, "a property of a job's kafka.config, as `name=value`")
 	flags.StringVar(&cluster.Registry, "registry", "", "the schema registry's `URL`")
-	flags.StringArrayVar(&cluster.RegistryConfig, "registry-config", nil, "a key of a job's schema_registry, as `name=value`")
+	flags.StringArrayVar(&cluster.RegistryConfig, "registry-config", nil,
+		"a key of a job's schema_registry, as `name=value`")
 }
 
 // reporting gives a command the --json flag.

@@ -16,9 +16,10 @@ import (
 func (a *program) checkCommand() *cobra.Command {
 	var offline, sendTests bool
 	command := a.withJob(&cobra.Command{
-		Use:     "check JOB",
-		Short:   "Validate a job file, and its topics, tables, privileges and Redis; change nothing",
-		Example: "  spillway check orders.conf\n  spillway check orders.conf --offline\n  spillway check orders.conf --notify",
+		Use:   "check JOB",
+		Short: "Validate a job file, and its topics, tables, privileges and Redis; change nothing",
+		Example: "  spillway check orders.conf\n  spillway check orders.conf --offline\n  spillway check " +
+			"orders.conf --notify",
 	}, func(ctx context.Context, j *config.Job) error {
 		channels := notify.Channels(j.Notifications())
 		if sendTests && len(channels) == 0 {
@@ -91,6 +92,7 @@ func (a *program) demoCommand() *cobra.Command {
 	}
 	command.Flags().Int64Var(&orders, "orders", 30_000, "how many orders to send")
 	command.Flags().BoolVar(&keep, "keep", false, "leave the broker and the job running, and serve the console")
-	command.Flags().TextVar(&listen, "listen", config.Address("127.0.0.1:0"), "the `port` of a kept demo's console; 0 takes a free one")
+	command.Flags().
+		TextVar(&listen, "listen", config.Address("127.0.0.1:0"), "the `port` of a kept demo's console; 0 takes a free one")
 	return a.reporting(command)
 }

@@ -73,7 +73,8 @@ func addJob(options *console.Options, j *config.Job) error {
 		case other.Name == j.Name:
 			return usage.Errorf("%s and %s are both the job %q", other.File, j.File, j.Name)
 		case bothHaveTokens && tokensDiffer:
-			return usage.Errorf("%s and %s have different tokens in env.http; give them the same, or a console each", other.File, j.File)
+			return usage.Errorf("%s and %s have different tokens in env.http; give them the same, or a console each", other.File,
+				j.File)
 		}
 	}
 	options.Jobs = append(options.Jobs, j)

@@ -26,8 +26,8 @@ func (a *program) dlqCommand() *cobra.Command {
 		Args: refuseUnknownCommand,
 		RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
 	}
-	command.AddCommand(a.statsCommand(), a.listCommand(), a.showCommand(), a.replayCommand(), a.ignoreCommand(), a.exportCommand(),
-		a.purgeCommand(), a.redriveCommand())
+	command.AddCommand(a.statsCommand(), a.listCommand(), a.showCommand(), a.replayCommand(), a.ignoreCommand(),
+		a.exportCommand(), a.purgeCommand(), a.redriveCommand())
 	return command
 }
 
@@ -44,7 +44,9 @@ func refuseUnknownCommand(parent *cobra.Command, args []string) error {
 }
 
 // withSelection completes a command whose argument is a job file, and whose flags select some of its letters.
-func (a *program) withSelection(command *cobra.Command, run func(context.Context, *replay.Queue, dlq.Filter) error) *cobra.Command {
+func (a *program) withSelection(
+	command *cobra.Command, run func(context.Context, *replay.Queue, dlq.Filter) error,
+) *cobra.Command {
 	var text dlq.FilterText
 	flags := command.Flags()
 	flags.SortFlags = false
@@ -54,13 +56,17 @@ func (a *program) withSelection(command *cobra.Command, run func(context.Context
 	flags.Var(joined{&text.Code}, "code", "error codes, such as TOO_LONG")
 	flags.StringVar(&text.Table, "table", "", "the table, as stats shows it")
 	flags.StringVar(&text.Cause, "cause", "", "the `id` of a cause, as stats shows it")
-	flags.StringVar(&text.Since, "since", "", "only letters that last failed from this `time` on, or from this long ago, such as 2h")
+	flags.StringVar(&text.Since, "since", "",
+		"only letters that last failed from this `time` on, or from this long ago, such as 2h")
 	flags.StringVar(&text.Until, "until", "", "only letters that last failed before this `time`")
 	flags.StringVar(&text.Search, "search", "", "`text` in the table's name, the code, the error or the message")
 	return a.reporting(a.withJob(command, func(ctx context.Context, j *config.Job) error {
 		// An unset variable in a script must not widen the selection to everything, or drop a repair.
 		for _, name := range []string{"id", "status", "stage", "code", "table", "cause", "since", "until", "search", "patch", "payload", "output"} {
-			if flag := flags.Lookup(name); flags.Changed(name) && (flag.Value.String() == "" || name == "id" && len(text.IDs) == 0) {
+			if flag := flags.Lookup(
+				name,
+			); flags.Changed(name) &&
+				(flag.Value.String() == "" || name == "id" && len(text.IDs) == 0) {
 				return usage.Error("--" + name + " is empty")
 			}
 		}
@@ -114,9 +120,10 @@ func (a *program) statsCommand() *cobra.Command {
 func (a *program) listCommand() *cobra.Command {
 	var limit int
 	command := &cobra.Command{
-		Use:     "list JOB",
-		Short:   "List letters, the latest failure first",
-		Example: "  spillway dlq list orders.conf --code TOO_LONG --since 2h\n  spillway dlq list orders.conf --search A-1042 --status all --json",
+		Use:   "list JOB",
+		Short: "List letters, the latest failure first",
+		Example: "  spillway dlq list orders.conf --code TOO_LONG --since 2h\n  spillway dlq list orders.conf --search " +
+			"A-1042 --status all --json",
 	}
 	a.withSelection(command, func(ctx context.Context, queue *replay.Queue, filter dlq.Filter) error {
 		if limit < 0 {
@@ -126,7 +133,9 @@ func (a *program) listCommand() *cobra.Command {
 		}
 		return a.list(ctx, queue, filter, limit)
 	})
-	command.Flags().IntVar(&limit, "limit", 0, fmt.Sprintf("list at most this many `letters`; 0 is all (default %d, or all with --json)", tableLetters))
+	command.Flags().
+		IntVar(&limit, "limit", 0, fmt.Sprintf("list at most this many `letters`; 0 is all (default %d, "+
+			"or all with --json)", tableLetters))
 	return command
 }
 

@@ -52,13 +52,16 @@ func (a *program) logAction(ctx context.Context, j *config.Job, action dlq.Actio
 
 // newBar returns a progress bar that shows only on a terminal.
 func (a *program) newBar(activity string, size int64) *progressbar.ProgressBar {
-	return progressbar.NewOptions64(max(size, 1), progressbar.OptionSetWriter(a.stderr), progressbar.OptionSetDescription(activity),
-		progressbar.OptionShowCount(), progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish(),
+	return progressbar.NewOptions64(max(size, 1), progressbar.OptionSetWriter(a.stderr),
+		progressbar.OptionSetDescription(activity), progressbar.OptionShowCount(),
+		progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish(),
 		progressbar.OptionSetVisibility(isTerminal(a.stderr)))
 }
 
 // act runs an action under a progress bar. Unless ask is false, it first asks with its verb.
-func (a *program) act(ctx context.Context, verb string, ask bool, filter dlq.Filter, run func(dlq.Request) (*dlq.Result, error)) (*dlq.Result, error) {
+func (a *program) act(
+	ctx context.Context, verb string, ask bool, filter dlq.Filter, run func(dlq.Request) (*dlq.Result, error),
+) (*dlq.Result, error) {
 	var bar *progressbar.ProgressBar
 	request := dlq.Request{Filter: filter, Who: who(), Progress: func(result dlq.Result) {
 		if bar == nil {
@@ -128,16 +131,22 @@ The exit code is 3 if some of the letters fail again.`,
 		if options.Force {
 			verb = "Replay, over newer data too,"
 		}
-		return a.reportAction(a.act(ctx, verb, !yes && !options.DryRun, filter, func(request dlq.Request) (*dlq.Result, error) {
-			return queue.Replay(ctx, request, options)
-		}))
+		return a.reportAction(
+			a.act(ctx, verb, !yes && !options.DryRun, filter, func(request dlq.Request) (*dlq.Result, error) {
+				return queue.Replay(ctx, request, options)
+			}),
+		)
 	})
 	flags := command.Flags()
-	flags.StringArrayVar(&options.Set, "set", nil, "give a field of each source row a value, as `field=value`; a value that is not JSON is text")
-	flags.StringVar(&options.Patch, "patch", "", "compute fields of each source row, with a `list` of SQL such as \"trim(note) as note\"")
-	flags.StringVar(&payloadFile, "payload", "", "replay one letter with the message in this `file`, or - for the standard input")
+	flags.StringArrayVar(&options.Set, "set", nil,
+		"give a field of each source row a value, as `field=value`; a value that is not JSON is text")
+	flags.StringVar(&options.Patch, "patch", "",
+		"compute fields of each source row, with a `list` of SQL such as \"trim(note) as note\"")
+	flags.StringVar(&payloadFile, "payload", "",
+		"replay one letter with the message in this `file`, or - for the standard input")
 	flags.Float64Var(&options.Rate, "rate", 0, "replay at most this many `letters` a second")
-	flags.BoolVar(&options.Force, "force", false, "overwrite stored rows that may be newer, and take superseded letters if they are selected")
+	flags.BoolVar(&options.Force, "force", false,
+		"overwrite stored rows that may be newer, and take superseded letters if they are selected")
 	flags.BoolVar(&options.DryRun, "dry-run", false, "write, roll back, and report what would happen")
 	return yesFlag(command, &yes)
 }
@@ -193,9 +202,10 @@ the ignored and the superseded. The error table and the dead-letter topic keep t
 func (a *program) exportCommand() *cobra.Command {
 	var format, path string
 	command := a.withSelection(&cobra.Command{
-		Use:     "export JOB",
-		Short:   "Write letters as CSV or JSON Lines; they stay in the queue",
-		Example: "  spillway dlq export orders.conf --code TOO_LONG --output too-long.csv\n  spillway dlq export orders.conf --status all --json",
+		Use:   "export JOB",
+		Short: "Write letters as CSV or JSON Lines; they stay in the queue",
+		Example: "  spillway dlq export orders.conf --code TOO_LONG --output too-long.csv\n  spillway dlq export " +
+			"orders.conf --status all --json",
 	}, func(ctx context.Context, queue *replay.Queue, filter dlq.Filter) error {
 		as := dlq.ExportFormat(strings.ToLower(cmp.Or(format, string(dlq.CSV))))
 		if a.json && format != "" && as != dlq.JSONLines {

@@ -52,7 +52,8 @@ func (a *program) printLetters(letters []dlq.Entry, first bool) error {
 		fmt.Fprintln(table, "ID\tFAILED AT\tSTATUS\tSTAGE\tCODE\tTABLE\tERROR")
 	}
 	for _, l := range letters {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n", l.ID, moment(l.Occurred), l.Status, l.Stage, l.Code, cell(l.Table, 40), cell(l.Message, 100))
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n", l.ID, moment(l.Occurred), l.Status, l.Stage, l.Code,
+			cell(l.Table, 40), cell(l.Message, 100))
 	}
 	return table.Flush()
 }
@@ -73,7 +74,8 @@ func (s statsReport) Print(w io.Writer) {
 	table := inspect.NewTable(w)
 	fmt.Fprintln(table, "\nTABLE\tLETTERS\tSHARE")
 	for _, t := range s.Tables {
-		fmt.Fprintf(table, "%s\t%s\t%.1f%%\n", cell(t.Table, 255), inspect.Grouped(t.Count), 100*float64(t.Count)/float64(s.Total))
+		fmt.Fprintf(table, "%s\t%s\t%.1f%%\n", cell(t.Table, 255), inspect.Grouped(t.Count),
+			100*float64(t.Count)/float64(s.Total))
 	}
 	_ = table.Flush()
 	fmt.Fprintf(w, "\n%s, with %s:\n", counted(s.Total, "letter"), counted(int64(len(s.Causes)+s.MoreCauses), "cause"))
@@ -87,7 +89,8 @@ func (s statsReport) Print(w io.Writer) {
 			moment(c.FirstSeen), moment(c.LastSeen), cell(c.Example, 300), inspect.Printable(c.Hint), c.ID)
 	}
 	if s.MoreCauses > 0 {
-		fmt.Fprintf(w, "\nThe smallest %s are left out; narrow the selection to see them.\n", counted(int64(s.MoreCauses), "cause"))
+		fmt.Fprintf(w, "\nThe smallest %s are left out; narrow the selection to see them.\n",
+			counted(int64(s.MoreCauses), "cause"))
 	}
 }
 
@@ -99,8 +102,18 @@ func (l letterReport) Print(w io.Writer) {
 		source += fmt.Sprintf(", row %d of %d (from 0)", l.Index, l.Rows)
 	}
 	lines := [][2]string{
-		{"Letter", l.ID}, {"Status", string(l.Status)}, {"Reason", l.Reason}, {"Source", source}, {"Table", l.Table},
-		{"Failed in", fmt.Sprintf("%s (%s)", l.Stage, l.Plugin)}, {"Code", string(l.Code)}, {"Field", l.Field}, {"Error", l.Message},
+		{"Letter", l.ID},
+		{"Status", string(l.Status)},
+		{"Reason", l.Reason},
+		{"Source", source},
+		{"Table", l.Table},
+		{
+			"Failed in",
+			fmt.Sprintf("%s (%s)", l.Stage, l.Plugin),
+		},
+		{"Code", string(l.Code)},
+		{"Field", l.Field},
+		{"Error", l.Message},
 	}
 	if l.Status == dlq.Pending {
 		lines = append(lines, [2]string{"Hint", l.Hint})
@@ -127,7 +140,8 @@ func (l letterReport) Print(w io.Writer) {
 		if detail := strings.TrimSpace(string(attempt.Code) + " " + attempt.Message); detail != "" {
 			outcome += ": " + detail
 		}
-		fmt.Fprintf(table, "%d\t%s\t%s\t%s\n", attempt.Number, moment(attempt.At), cell(attempt.Who, 60), inspect.Printable(outcome))
+		fmt.Fprintf(table, "%d\t%s\t%s\t%s\n", attempt.Number, moment(attempt.At), cell(attempt.Who, 60),
+			inspect.Printable(outcome))
 	}
 	_ = table.Flush()
 	l.printTexts(w)
@@ -155,6 +169,7 @@ type actionReport struct{ *dlq.Result }
 func (r actionReport) Print(w io.Writer) {
 	fmt.Fprintln(w, r.Summary())
 	for _, p := range r.Problems {
-		fmt.Fprintf(w, "  %s × %s, such as %s: %s\n", inspect.Grouped(p.Count), cmp.Or(string(p.Code), "not tried"), p.ID, inspect.Printable(p.Message))
+		fmt.Fprintf(w, "  %s × %s, such as %s: %s\n", inspect.Grouped(p.Count), cmp.Or(string(p.Code), "not tried"), p.ID,
+			inspect.Printable(p.Message))
 	}
 }

@@ -67,7 +67,8 @@ JSON Lines, a JSON array or CSV, or - for standard input. Messages without a key
 	})
 	flags := command.Flags()
 	flags.BoolVar(&create, "create-topic", false, "create the topic if it is missing")
-	flags.Int32Var(&options.Partitions, "partitions", 0, "the partitions of a topic that is created (default: the broker's)")
+	flags.Int32Var(&options.Partitions, "partitions", 0,
+		"the partitions of a topic that is created (default: the broker's)")
 	flags.Uint32Var(&options.SchemaID, "schema-id", 0, "frame each message with this `id` of the schema registry")
 	return command
 }
@@ -77,7 +78,9 @@ func checkFraming(in *input, schemaID uint32) error {
 	case schemaID != 0 && settings.Framing == format.Unframed:
 		return usage.Error("--schema-id frames messages for a schema registry, and the job reads no frames")
 	case schemaID == 0 && settings.Framing == format.Framed && !in.Layout.IsVerbatim() && !in.IsBinary():
-		return usage.Error("the job reads messages that are framed for a schema registry; give their schema's id with --schema-id")
+		return usage.Error(
+			"the job reads messages that are framed for a schema registry; give their schema's id with --schema-id",
+		)
 	default:
 		return nil
 	}

@@ -19,8 +19,10 @@ func (a *program) initCommand() *cobra.Command {
 		Long: `Sample a topic's oldest and newest messages, and write a commented job to FILE, by default <name>.conf.
 If the table exists, init says what it would refuse of the sample. If not, init proposes one, which the first run
 creates. The database's password is read from ` + starter.PasswordVariable + `. Nothing but the file is changed.`,
-		Example: "  spillway init --brokers localhost:9092 --topic orders --url jdbc:mysql://localhost:3306/shop --user etl\n" +
-			"  spillway init users.conf --brokers localhost:9092 --topic users --registry http://localhost:8081 --url jdbc:sqlite:users.db --primary-keys id",
+		Example: "  spillway init --brokers localhost:9092 --topic orders --url jdbc:mysql://localhost:3306/shop " +
+			"--user etl\n" +
+			"  spillway init users.conf --brokers localhost:9092 --topic users --registry http://localhost:8081 --url " +
+			"jdbc:sqlite:users.db --primary-keys id",
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
 			switch {

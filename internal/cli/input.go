@@ -54,16 +54,22 @@ func (c choice[T]) Set(word string) error {
 }
 
 // withInput completes a command whose arguments are a job file and a file of messages.
-func (a *program) withInput(command *cobra.Command, run func(context.Context, *config.Job, *input) error) *cobra.Command {
+func (a *program) withInput(
+	command *cobra.Command, run func(context.Context, *config.Job, *input) error,
+) *cobra.Command {
 	in := &input{size: -1}
 	flags := command.Flags()
 	flags.StringVar(&in.topic, "topic", "", "the topic that the messages are for, where the job reads several")
 	flags.StringVar(&in.Key, "key", "", "the `field` that gives each message its key")
-	flags.Var(oneOf(&in.Layout, datafile.JSON, datafile.CSV, datafile.Lines, datafile.Base64, datafile.Whole, datafile.Kcat), "as", "how the file holds its messages (default: detected)")
-	flags.StringVar(&in.Encoding, "encoding", "", "the encoding of a file that is not UTF-8 and has no byte order mark, such as windows-1252")
+	flags.Var(
+		oneOf(&in.Layout, datafile.JSON, datafile.CSV, datafile.Lines, datafile.Base64, datafile.Whole, datafile.Kcat), "as",
+		"how the file holds its messages (default: detected)")
+	flags.StringVar(&in.Encoding, "encoding", "",
+		"the encoding of a file that is not UTF-8 and has no byte order mark, such as windows-1252")
 	flags.StringVar(&in.Delimiter, "delimiter", "", "CSV: what separates cells, such as ';' or tab (default: detected)")
 	flags.IntVar(&in.HeaderLine, "header-line", 0, "CSV: the `line` of the header (default: detected)")
-	flags.Var(oneOf(&in.Empty, datafile.EmptyNull, datafile.EmptyAbsent, datafile.EmptyText), "empty", "CSV: what an empty cell is (default: null)")
+	flags.Var(oneOf(&in.Empty, datafile.EmptyNull, datafile.EmptyAbsent, datafile.EmptyText), "empty",
+		"CSV: what an empty cell is (default: null)")
 	flags.Var(oneOf(&in.Decimal, datafile.DecimalPoint, datafile.DecimalComma), "decimal", "CSV: the decimal mark")
 	flags.BoolVar(&in.ShortRows, "short-rows", false, "CSV: take the cells that a row lacks at its end as empty")
 	command.Args = func(_ *cobra.Command, args []string) error {
@@ -167,8 +173,16 @@ func (a *program) messages(ctx context.Context, in *input, p pass) iter.Seq2[dat
 		clearBar := func() {}
 		isTyped := in.file == nil && isTerminal(a.stdin)
 		if p.activity != "" && isTerminal(a.stderr) && !isTyped && in.size != 0 {
-			bar := progressbar.NewOptions64(in.size, progressbar.OptionSetWriter(a.stderr), progressbar.OptionSetDescription(p.activity),
-				progressbar.OptionShowBytes(true), progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
+			bar := progressbar.NewOptions64(
+				in.size,
+				progressbar.OptionSetWriter(a.stderr),
+				progressbar.OptionSetDescription(p.activity),
+				progressbar.OptionShowBytes(
+					true,
+				),
+				progressbar.OptionThrottle(100*time.Millisecond),
+				progressbar.OptionClearOnFinish(),
+			)
 			defer func() { _ = bar.Finish() }()
 			from = io.TeeReader(from, bar)
 			clearBar = func() { _ = bar.Clear() }

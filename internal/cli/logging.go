@@ -16,8 +16,10 @@ import (
 // logFlags has every command set up the log, once its flags are parsed.
 func (a *program) logFlags(root *cobra.Command) {
 	flags := root.PersistentFlags()
-	format := flags.String("log-format", cmp.Or(os.Getenv("SPILLWAY_LOG_FORMAT"), "text"), "text or json; also SPILLWAY_LOG_FORMAT")
-	level := flags.String("log-level", cmp.Or(os.Getenv("SPILLWAY_LOG_LEVEL"), "info"), "info, warn or error; also SPILLWAY_LOG_LEVEL")
+	format := flags.String("log-format", cmp.Or(os.Getenv("SPILLWAY_LOG_FORMAT"), "text"),
+		"text or json; also SPILLWAY_LOG_FORMAT")
+	level := flags.String("log-level", cmp.Or(os.Getenv("SPILLWAY_LOG_LEVEL"), "info"),
+		"info, warn or error; also SPILLWAY_LOG_LEVEL")
 	root.PersistentPreRunE = func(*cobra.Command, []string) error {
 		options := logs.Options{JSON: strings.EqualFold(*format, "json")}
 		if !options.JSON && !strings.EqualFold(*format, "text") {

@@ -36,6 +36,7 @@ func (a *program) resumeCommand() *cobra.Command {
 		}
 		return a.report(outcome)
 	})
-	command.Flags().BoolVar(&resetBudget, "reset-budget", false, "start counting rows and errors afresh, so that a ratio warms up again")
+	command.Flags().
+		BoolVar(&resetBudget, "reset-budget", false, "start counting rows and errors afresh, so that a ratio warms up again")
 	return a.reporting(command)
 }

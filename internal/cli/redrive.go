@@ -29,7 +29,14 @@ type redriveRequest struct {
 	job *config.Job
 }
 
-var clusterFlagNames = []string{"brokers", "kafka-config", "kafka-config-file", "registry", "registry-config", "registry-config-file"}
+var clusterFlagNames = []string{
+	"brokers",
+	"kafka-config",
+	"kafka-config-file",
+	"registry",
+	"registry-config",
+	"registry-config-file",
+}
 
 func (a *program) redriveCommand() *cobra.Command {
 	var request redriveRequest
@@ -76,9 +83,12 @@ The exit code is 3 if letters are left refused or unreadable.`,
 	flags.StringSliceVar(&request.Filter.Tables, "table", nil, "only these tables, or Kafka Connect's source topics")
 	flags.StringVar(&request.since, "since", "", "only letters from this `time` on, or from this long ago, such as 2h")
 	flags.StringVar(&request.until, "until", "", "only letters before this `time`")
-	flags.BoolVar(&request.Force, "force", false, "also send messages with several rows, whose good rows then arrive again")
-	flags.StringVar(&request.Group, "group", "", "the consumer group that keeps the progress (default: spillway-redrive-TOPIC)")
-	flags.BoolVar(&request.FromStart, "from-start", false, "forget the progress of earlier runs, and so send their messages again")
+	flags.BoolVar(&request.Force, "force", false,
+		"also send messages with several rows, whose good rows then arrive again")
+	flags.StringVar(&request.Group, "group", "",
+		"the consumer group that keeps the progress (default: spillway-redrive-TOPIC)")
+	flags.BoolVar(&request.FromStart, "from-start", false,
+		"forget the progress of earlier runs, and so send their messages again")
 	flags.Float64Var(&request.Rate, "rate", 0, "send at most this many `messages` a second")
 	flags.BoolVar(&request.dryRun, "dry-run", false, "report what would be sent, and change nothing")
 	flags.BoolVarP(&request.yes, "yes", "y", false, "do not ask")

@@ -33,7 +33,9 @@ the console, /metrics, /healthz and /readyz.`,
 		}
 		return a.run(ctx, j, interval)
 	})
-	command.Flags().DurationVar(&interval, "progress-interval", processor.ProgressInterval, "how often to log progress, and the causes of new dead letters")
+	command.Flags().
+		DurationVar(&interval, "progress-interval", processor.ProgressInterval, "how often to log progress, "+
+			"and the causes of new dead letters")
 	return command
 }
 
@@ -47,7 +49,9 @@ func (a *program) run(ctx context.Context, j *config.Job, interval time.Duration
 	member := app.NewMember(j, a.log)
 	member.ProgressInterval = interval
 	if j.HTTP.Listen != "" {
-		served, err := a.serve(console.Options{Jobs: []*config.Job{j}, HTTP: j.HTTP, Ready: member.Ready, Member: member.Metrics()})
+		served, err := a.serve(
+			console.Options{Jobs: []*config.Job{j}, HTTP: j.HTTP, Ready: member.Ready, Member: member.Metrics()},
+		)
 		if err != nil {
 			return err
 		}

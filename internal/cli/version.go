@@ -26,7 +26,8 @@ type build struct {
 }
 
 func (b build) Print(w io.Writer) {
-	fmt.Fprintf(w, "spillway %s, %s, %s\nformats: tables %d, Redis %d, letters %d\n", b.Version, b.Go, b.Platform, b.Tables, b.Redis, b.Letters)
+	fmt.Fprintf(w, "spillway %s, %s, %s\nformats: tables %d, Redis %d, letters %d\n", b.Version, b.Go, b.Platform,
+		b.Tables, b.Redis, b.Letters)
 }
 
 // moduleVersion is Spillway's own, also inside a program that adds transforms.

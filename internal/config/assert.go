@@ -47,7 +47,11 @@ func (l *loader) readAssert(sink *Sink, block *hocon.Node) {
 	rules := options.Rules
 	hasOwnRule := rules.Rows != nil || rules.Fields != nil || rules.Catalog != nil
 	if !hasOwnRule && len(rules.Names) == 0 && len(rules.Tables) == 0 {
-		l.Fail(hocon.At(block, "rules").Errorf("has no rule").Suggest("add row_rules, field_rules, table-names, catalog_table_rule or tables_configs"))
+		l.Fail(
+			hocon.At(block, "rules").
+				Errorf("has no rule").
+				Suggest("add row_rules, field_rules, table-names, catalog_table_rule or tables_configs"),
+		)
 	}
 	if len(rules.Names) > 0 {
 		sink.Assert.Names = expected(hocon.At(block, "rules.table-names"), rules.Names)
@@ -194,7 +198,8 @@ func (l *loader) readCatalogRule(table *assertion.Table, block *hocon.Node) {
 		table.Columns = expected(hocon.At(block, "column_rule"), columns)
 		for _, detail := range []*hocon.Node{column.Length, column.Nullable, column.Default, column.Comment} {
 			if detail != nil {
-				table.Details = append(table.Details, *expected(detail, assertion.Detail{Column: column.Name, Key: detail.Key, Value: detail.Text}))
+				table.Details = append(table.Details,
+					*expected(detail, assertion.Detail{Column: column.Name, Key: detail.Key, Value: detail.Text}))
 			}
 		}
 	}

@@ -24,7 +24,8 @@ func (l *loader) readBookkeeping(env *hocon.Node) {
 		return
 	}
 	database, ok := options.Read(l.Report, block, l.job.Coercer.Zone)
-	if !ok || !l.IsFilledIn(hocon.At(block, "database"), options.Database) || !drivers.ChooseDatabase(l.Report, block, &database, options.Database, options.Schema, "") {
+	if !ok || !l.IsFilledIn(hocon.At(block, "database"), options.Database) ||
+		!drivers.ChooseDatabase(l.Report, block, &database, options.Database, options.Schema, "") {
 		return
 	}
 	if database.SameServer(j.Database) && database.DefaultSchema() == j.Database.DefaultSchema() {
@@ -36,8 +37,11 @@ func (l *loader) readBookkeeping(env *hocon.Node) {
 		l.Fail(block.Errorf("cannot share the one transaction of commit = ALL_OR_NOTHING").Suggest("remove one of the two"))
 	}
 	if slices.ContainsFunc(j.Sinks, func(s Sink) bool { return s.Jdbc != nil && s.Jdbc.RejectsRepeats(&j.Source) }) {
-		l.Fail(block.Errorf("makes delivery at least once, and a row that is written again would become a false DUPLICATE_KEY letter").
-			Suggest("set on_duplicate = skip in the sink, or primary_keys for an upsert"))
+		l.Fail(
+			block.Errorf("makes delivery at least once, and a row that is written again would become a false " +
+				"DUPLICATE_KEY letter").
+				Suggest("set on_duplicate = skip in the sink, or primary_keys for an upsert"),
+		)
 	}
 }
 
@@ -48,8 +52,12 @@ func (l *loader) doWithoutDatabase(env *hocon.Node) {
 	const add = `add bookkeeping { url = "jdbc:sqlite:spillway.db" }, or the URL of a server for several members`
 	hasLimit := func(h dlq.Handler) bool { return h.MaxErrorRecords > 0 || h.MaxErrorRatio > 0 }
 	if slices.ContainsFunc(j.Handlers[:], func(h dlq.Handler) bool { return h.Mode == dlq.Route }) {
-		l.Fail(env.Missing("bookkeeping").Suggest("ROUTE stores dead letters in a database, and the job has no SQL sink; " + add))
+		l.Fail(
+			env.Missing("bookkeeping").Suggest("ROUTE stores dead letters in a database, and the job has no SQL sink; " + add),
+		)
 	} else if j.Redis != nil && slices.ContainsFunc(j.Handlers[:], hasLimit) {
-		l.Fail(env.Missing("bookkeeping").Suggest("a shared budget is counted in a database, and the job has no SQL sink; " + add))
+		l.Fail(
+			env.Missing("bookkeeping").Suggest("a shared budget is counted in a database, and the job has no SQL sink; " + add),
+		)
 	}
 }

@@ -50,7 +50,8 @@ func (l *loader) readBudget(block *hocon.Node, options budgetOptions, into *dlq.
 		into.Alerts = append(into.Alerts, alert)
 	}
 	slices.SortStableFunc(into.Alerts, func(a, b budget.Alert) int {
-		return cmp.Or(cmp.Compare(a.Action.Gravity(), b.Action.Gravity()), cmp.Compare(a.Ratio, b.Ratio), cmp.Compare(a.Records, b.Records))
+		return cmp.Or(cmp.Compare(a.Action.Gravity(), b.Action.Gravity()), cmp.Compare(a.Ratio, b.Ratio),
+			cmp.Compare(a.Records, b.Records))
 	})
 	if into.OnExceed == budget.Pause && into.Mode != dlq.Disable {
 		l.pausedBy = append(l.pausedBy, hocon.At(block, "on_exceed"))
@@ -62,8 +63,14 @@ func (l *loader) checkPausing() {
 	switch {
 	case len(l.pausedBy) == 0:
 	case l.job.AllOrNothing:
-		l.Fail(l.pausedBy[0].Errorf("pauses the job, and commit = ALL_OR_NOTHING cannot stop halfway").Suggest("use a limit that fails it"))
+		l.Fail(
+			l.pausedBy[0].Errorf("pauses the job, and commit = ALL_OR_NOTHING cannot stop halfway").
+				Suggest("use a limit that fails it"),
+		)
 	case l.job.Bookkeeping.InMemory():
-		l.Fail(l.pausedBy[0].Errorf("pauses the job, and one with no SQL sink has nowhere to hear of a resume").Suggest("add env.bookkeeping"))
+		l.Fail(
+			l.pausedBy[0].Errorf("pauses the job, and one with no SQL sink has nowhere to hear of a resume").
+				Suggest("add env.bookkeeping"),
+		)
 	}
 }

@@ -23,7 +23,9 @@ type transformOptions struct {
 
 // readChain builds the transforms and connects the sinks. It reports whether it has found the shapes
 // of the rows that reach them, for which the source must be sound. The section may be nil.
-func (l *loader) readChain(sourceBlocks []*hocon.Node, section *hocon.Node, sinkBlocks []*hocon.Node, sourceIsSound bool) bool {
+func (l *loader) readChain(
+	sourceBlocks []*hocon.Node, section *hocon.Node, sinkBlocks []*hocon.Node, sourceIsSound bool,
+) bool {
 	sources := stepsOf(sourceBlocks...)
 	sinks := stepsOf(sinkBlocks...)
 	var steps []*step
@@ -166,6 +168,8 @@ func (l *loader) checkState() {
 	case l.job.AllOrNothing:
 		l.Fail(hocon.NotSupported(l.stateful, "a transform that keeps state, under commit = ALL_OR_NOTHING,"))
 	case l.job.Bookkeeping.InMemory():
-		l.Fail(l.stateful.Errorf("keeps state, and a job with no SQL sink has nowhere to store it").Suggest("add env.bookkeeping"))
+		l.Fail(
+			l.stateful.Errorf("keeps state, and a job with no SQL sink has nowhere to store it").Suggest("add env.bookkeeping"),
+		)
 	}
 }

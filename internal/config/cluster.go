@@ -23,7 +23,8 @@ var secretSetting = regexp.MustCompile(`(?i)^[^=]*(password|secret|token\s*=|jaa
 
 // HoldsSecret reports whether any of the flags has a password, a key or a token in it.
 func (f ClusterFlags) HoldsSecret() bool {
-	return strings.Contains(f.Registry, "@") || slices.ContainsFunc(slices.Concat(f.KafkaConfig, f.RegistryConfig), secretSetting.MatchString)
+	return strings.Contains(f.Registry, "@") ||
+		slices.ContainsFunc(slices.Concat(f.KafkaConfig, f.RegistryConfig), secretSetting.MatchString)
 }
 
 // Cluster is how to reach Kafka and its schema registry.
@@ -60,7 +61,8 @@ func ParseCluster(flags ClusterFlags) (Cluster, error) {
 	cluster := Cluster{Source: l.job.Source}
 	block := l.assignments("--registry-config", flags.RegistryConfig)
 	if flags.Registry != "" {
-		block.Children = append(block.Children, &hocon.Node{Kind: hocon.String, Key: "url", Path: "--registry", Text: flags.Registry})
+		block.Children = append(block.Children,
+			&hocon.Node{Kind: hocon.String, Key: "url", Path: "--registry", Text: flags.Registry})
 		cluster.Registry = l.schemaRegistry(block)
 	} else if len(block.Children) > 0 {
 		l.Fail(block.Errorf("needs --registry"))
@@ -85,7 +87,8 @@ func (l *loader) assignments(flag string, arguments []string) *hocon.Node {
 			continue
 		}
 		block = block.Without(name)
-		block.Children = append(block.Children, &hocon.Node{Kind: hocon.String, Key: name, Path: flag + " " + hocon.SafeName(name), Text: value})
+		block.Children = append(block.Children,
+			&hocon.Node{Kind: hocon.String, Key: name, Path: flag + " " + hocon.SafeName(name), Text: value})
 	}
 	return block
 }

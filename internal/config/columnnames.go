@@ -24,10 +24,15 @@ func (l *loader) columnNames(block *hocon.Node) dlq.ColumnNames {
 	for _, entry := range block.Children {
 		switch name := strings.TrimSpace(entry.Text); {
 		case !slices.Contains(dlq.LetterColumns, entry.Key):
-			l.Fail(entry.Errorf("is not a column of a dead letter").Suggest("put one of these on the left: %s", strings.Join(dlq.LetterColumns, ", ")).
-				SuggestNearest(entry.Key, dlq.LetterColumns))
+			l.Fail(
+				entry.Errorf("is not a column of a dead letter").
+					Suggest("put one of these on the left: %s", strings.Join(dlq.LetterColumns, ", ")).
+					SuggestNearest(entry.Key, dlq.LetterColumns),
+			)
 		case entry.Kind != hocon.String || name == "" || len(name) > maxColumnName || strings.ContainsFunc(name, unicode.IsControl):
-			l.Fail(entry.Errorf("must be a column's name, of 1 to %d bytes", maxColumnName).Suggest("write %s = my_name", entry.Key))
+			l.Fail(
+				entry.Errorf("must be a column's name, of 1 to %d bytes", maxColumnName).Suggest("write %s = my_name", entry.Key),
+			)
 		case l.IsFilledIn(entry, name):
 			names[entry.Key] = name
 		}

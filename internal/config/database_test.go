@@ -76,7 +76,8 @@ func TestOptionsWinOverPropertiesAndPropertiesOverTheURL(t *testing.T) {
 	d := mustParse(t, file{sink: `
 		url = "jdbc:mysql://a:b@db/s?connectTimeout=1&socketTimeout=2000&allowLoadLocalInfile=false&tlsVersions=TLSv1.3"
 		user = option, properties { user = property, password = property, connectTimeout = 1000 }`}).Database
-	got := fmt.Sprint(d.User, " ", d.Password.Reveal(), " ", d.ConnectTimeout, d.SocketTimeout, d.Driver.(mysql.Driver).NoLocalInfile, d.TLS.MinVersion == tls.VersionTLS13)
+	got := fmt.Sprint(d.User, " ", d.Password.Reveal(), " ", d.ConnectTimeout, d.SocketTimeout,
+		d.Driver.(mysql.Driver).NoLocalInfile, d.TLS.MinVersion == tls.VersionTLS13)
 	if got != "option property 1s 2s true true" {
 		t.Errorf("got %s", got)
 	}
@@ -122,16 +123,20 @@ func TestBadURLs(t *testing.T) {
 
 func TestURLWarnings(t *testing.T) {
 	for query, want := range map[string]string{
-		"serverTimezone=Asia/Shanghai":  `set job.time_zone = "Asia/Shanghai"`,
-		"connectionTimeZone=GMT%2B8":    `set job.time_zone = "+08:00"`,
-		"connectionTimeZone=SERVER":     "job.time_zone",
-		"conectTimeout=5":               "conectTimeout is unknown and ignored; did you mean connectTimeout?",
-		"password=a&hunter2=b":          "a parameter after the password is unknown and ignored; move a password with symbols to the password option, or escape them, as %26 for &",
+		"serverTimezone=Asia/Shanghai": `set job.time_zone = "Asia/Shanghai"`,
+		"connectionTimeZone=GMT%2B8":   `set job.time_zone = "+08:00"`,
+		"connectionTimeZone=SERVER":    "job.time_zone",
+		"conectTimeout=5":              "conectTimeout is unknown and ignored; did you mean connectTimeout?",
+		"password=a&hunter2=b": "a parameter after the password is unknown and ignored; " +
+			"move a password with symbols to the password option, or escape them, as %26 for &",
 		"passhunter2":                   "a parameter that has no = is unknown",
 		"sslMode=trust&serverSslCert=x": "the server is not verified",
 		"createDatabaseIfNotExist=true": "is ignored",
 	} {
-		if got := mustParse(t, withURL("jdbc:mysql://db/s?"+query)).Warnings; len(got) != 1 || !strings.Contains(got[0], want) {
+		if got := mustParse(
+			t, withURL("jdbc:mysql://db/s?"+query),
+		).Warnings; len(got) != 1 ||
+			!strings.Contains(got[0], want) {
 			t.Errorf("%s:\ngot  %q\nwant %s", query, got, want)
 		}
 	}
@@ -188,7 +193,8 @@ func TestTLSModesVerifyWhatTheySay(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if err := tls.Client(connection, mustParse(t, withURL("jdbc:mysql://"+url)).Database.TLS).Handshake(); (err == nil) != accepted {
+		if err := tls.Client(connection, mustParse(t, withURL("jdbc:mysql://"+url)).Database.TLS).
+			Handshake(); (err == nil) != accepted {
 			t.Errorf("%s: the handshake gave %v", url, err)
 		}
 		connection.Close()

@@ -9,7 +9,8 @@ import (
 )
 
 type debeziumValueOptions struct {
-	// `d`, `s`, `ms`, `us`, `ns`, `isostring` or `zoned`, for events [without a schema](#without-a-schema). One value, or a block with one for each column.
+	// `d`, `s`, `ms`, `us`, `ns`, `isostring` or `zoned`, for events [without a schema](#without-a-schema). One value, or
+	// a block with one for each column.
 	TimeUnit *hocon.Node `key:"debezium_time_unit"`
 	// Likewise `precise` or `string`. `precise` says that the column has the source's scale.
 	Decimals *hocon.Node `key:"debezium_decimal_mode"`
@@ -18,7 +19,15 @@ type debeziumValueOptions struct {
 }
 
 var (
-	timeUnits    = []format.TimeUnit{format.Days, format.Seconds, format.Millis, format.Micros, format.Nanos, format.ISOString, format.Zoned}
+	timeUnits = []format.TimeUnit{
+		format.Days,
+		format.Seconds,
+		format.Millis,
+		format.Micros,
+		format.Nanos,
+		format.ISOString,
+		format.Zoned,
+	}
 	decimalModes = []format.DecimalText{format.PreciseDecimals, format.StringDecimals}
 	binaryModes  = []format.BinaryText{
 		format.BytesBinary, format.Base64Binary, format.URLSafeBinary, format.HexBinary, format.BitsBinary, format.TextBinary,
@@ -38,10 +47,16 @@ func (l *loader) debeziumValues(o debeziumValueOptions) format.DebeziumValues {
 		Binary:   readByColumn(l, o.Binary, binaryModes),
 	}
 	if values.TimeUnit.Single == format.Days || values.TimeUnit.Named["*"] == format.Days {
-		l.Fail(o.TimeUnit.Errorf("cannot be days for every column").Suggest("name the column, as in debezium_time_unit { born = d }"))
+		l.Fail(
+			o.TimeUnit.Errorf("cannot be days for every column").
+				Suggest("name the column, as in debezium_time_unit { born = d }"),
+		)
 	}
 	if values.Binary.Single == format.BitsBinary || values.Binary.Named["*"] == format.BitsBinary {
-		l.Fail(o.Binary.Errorf("cannot be bits for every column").Suggest("name the column, as in debezium_binary_mode { flags = bits }"))
+		l.Fail(
+			o.Binary.Errorf("cannot be bits for every column").
+				Suggest("name the column, as in debezium_binary_mode { flags = bits }"),
+		)
 	}
 	return values
 }

@@ -18,7 +18,9 @@ func TestDebeziumsSettingsAreOneValueOrOneForEachColumn(t *testing.T) {
 			"at": format.Millis, "orders.at": format.Micros, "shop.orders.born": format.Days, "*": format.ISOString,
 		}},
 	}
-	if got := mustParse(t, file{source: source}).Source.Feeds[0].Format.Debezium.DebeziumValues; !reflect.DeepEqual(got, want) {
+	if got := mustParse(t, file{source: source}).Source.Feeds[0].Format.Debezium.DebeziumValues; !reflect.DeepEqual(
+		got, want,
+	) {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 }
@@ -30,7 +32,10 @@ func TestMistakesInDebeziumsSettings(t *testing.T) {
 		"debezium_binary_mode = bits":       "cannot be bits for every column",
 		"debezium_decimal_mode = [precise]": "must be one of precise, string",
 	} {
-		if _, err := parse(file{source: "format = debezium_json, " + setting}.String()); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := parse(
+			file{source: "format = debezium_json, " + setting}.String(),
+		); err == nil ||
+			!strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %s", setting, err, want)
 		}
 	}

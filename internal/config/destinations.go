@@ -111,8 +111,11 @@ func (l *loader) errorTable(block *hocon.Node) *dlq.ErrorTable {
 		return nil
 	}
 	parts := drivers.SplitName(written)
-	if !l.IsFilledIn(hocon.At(block, "database"), options.Database) || !l.IsFilledIn(hocon.At(block, "schema"), options.Schema) ||
-		!drivers.ChooseDatabase(l.Report, block, &database, options.Database, options.Schema, strings.Join(parts[:len(parts)-1], ".")) {
+	if !l.IsFilledIn(hocon.At(block, "database"), options.Database) ||
+		!l.IsFilledIn(hocon.At(block, "schema"), options.Schema) ||
+		!drivers.ChooseDatabase(
+			l.Report, block, &database, options.Database, options.Schema, strings.Join(parts[:len(parts)-1], "."),
+		) {
 		return nil
 	}
 	name, err := database.Qualify(parts, options.Database, options.Schema)
@@ -122,13 +125,15 @@ func (l *loader) errorTable(block *hocon.Node) *dlq.ErrorTable {
 	}
 	table := &dlq.ErrorTable{Database: database, Table: name, Columns: l.columnNames(options.Columns)}
 	for _, other := range l.job.Handlers {
-		if other.Table != nil && table.Is(other.Table.Database, other.Table.Table) && !maps.Equal(other.Table.Columns, table.Columns) {
+		if other.Table != nil && table.Is(other.Table.Database, other.Table.Table) &&
+			!maps.Equal(other.Table.Columns, table.Columns) {
 			l.Fail(hocon.At(block, "column_names").Errorf("two stages give one error table different column_names").
 				Suggest("set them in error_handler, or give this stage its own error_table"))
 		}
 	}
 	for _, sink := range l.job.Sinks {
-		if sink.Jdbc != nil && slices.ContainsFunc(sink.Jdbc.Targets, func(t sqlsink.Target) bool { return table.Is(l.job.Database, t.Table) }) {
+		if sink.Jdbc != nil &&
+			slices.ContainsFunc(sink.Jdbc.Targets, func(t sqlsink.Target) bool { return table.Is(l.job.Database, t.Table) }) {
 			l.Fail(named.Errorf("the error table is the sink's own table").Suggest("give error_table another name"))
 		}
 	}

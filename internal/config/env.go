@@ -38,7 +38,8 @@ type envOptions struct {
 	Redis *hocon.Node `key:"budget.redis"`
 	// The [cap](budgets.md#the-cap-on-letters) on pending letters; 0 is none.
 	MaxPending int64 `key:"budget.max_pending_letters" min:"0"`
-	// `base64` decodes `username`, `password`, `auth`, `token`, `access_key` and `secret_key` in plugins and error sinks. Default: `default`.
+	// `base64` decodes `username`, `password`, `auth`, `token`, `access_key` and `secret_key` in plugins and error sinks.
+	// Default: `default`.
 	Shade string `key:"shade.identifier" enum:"default,base64"`
 	// More keys to decode, such as `user`.
 	ShadeOptions []string `key:"shade.options"`

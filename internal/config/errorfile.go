@@ -17,7 +17,8 @@ const localFile = "LocalFile"
 // ErrorFiles returns the job's error files, each once.
 func (j *Job) ErrorFiles() (files []*dlq.ErrorFile) {
 	for _, handler := range j.Handlers {
-		if file := handler.File; file != nil && !slices.ContainsFunc(files, func(known *dlq.ErrorFile) bool { return known.Path == file.Path }) {
+		if file := handler.File; file != nil &&
+			!slices.ContainsFunc(files, func(known *dlq.ErrorFile) bool { return known.Path == file.Path }) {
 			files = append(files, file)
 		}
 	}
@@ -53,7 +54,11 @@ func (l *loader) errorFile(block *hocon.Node) *dlq.ErrorFile {
 		l.Fail(hocon.At(block, "path").Errorf("is not a local path").Suggest("name a file or a folder on this machine"))
 		return nil
 	}
-	file := &dlq.ErrorFile{Path: filepath.Clean(path), CSV: options.Format == "csv", Columns: l.columnNames(options.Columns)}
+	file := &dlq.ErrorFile{
+		Path:    filepath.Clean(path),
+		CSV:     options.Format == "csv",
+		Columns: l.columnNames(options.Columns),
+	}
 	if isFolder(path) {
 		extension := ".jsonl"
 		if file.CSV {
@@ -65,8 +70,10 @@ func (l *loader) errorFile(block *hocon.Node) *dlq.ErrorFile {
 	}
 	for _, other := range l.job.ErrorFiles() {
 		if other.Path == file.Path && (other.CSV != file.CSV || !maps.Equal(other.Columns, file.Columns)) {
-			l.Fail(hocon.At(block, "column_names", "file_format_type").Errorf("two stages give one error file different settings").
-				Suggest("set them in error_handler, or give this stage its own path"))
+			l.Fail(
+				hocon.At(block, "column_names", "file_format_type").Errorf("two stages give one error file different settings").
+					Suggest("set them in error_handler, or give this stage its own path"),
+			)
 		}
 	}
 	return file

@@ -46,5 +46,6 @@ func TestErrorSinkMistakes(t *testing.T) {
 	} {
 		expectOneMistake(t, fileSink(keys).String(), want)
 	}
-	expectOneMistake(t, file{env: fileSink("path = e").env + ", sink_error_handler.sink.column_names.job_id = j"}.String(), "different settings")
+	expectOneMistake(t, file{env: fileSink("path = e").env + ", sink_error_handler.sink.column_names.job_id = j"}.String(),
+		"different settings")
 }

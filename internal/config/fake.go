@@ -28,7 +28,8 @@ func withDefaultName(env *hocon.Node) *hocon.Node {
 		return env
 	}
 	named := *env
-	named.Children = append(slices.Clone(env.Children), &hocon.Node{Position: env.Position, Kind: hocon.String, Key: "job.name", Text: "SeaTunnel_Job"})
+	named.Children = append(slices.Clone(env.Children),
+		&hocon.Node{Position: env.Position, Kind: hocon.String, Key: "job.name", Text: "SeaTunnel_Job"})
 	return &named
 }
 
@@ -41,7 +42,12 @@ type fakeTableOptions struct {
 	fake.Options
 }
 
-var changeNames = []string{row.Insert: "INSERT", row.UpdateBefore: "UPDATE_BEFORE", row.UpdateAfter: "UPDATE_AFTER", row.Delete: "DELETE"}
+var changeNames = []string{
+	row.Insert:       "INSERT",
+	row.UpdateBefore: "UPDATE_BEFORE",
+	row.UpdateAfter:  "UPDATE_AFTER",
+	row.Delete:       "DELETE",
+}
 
 func (l *loader) readFakeSources(blocks []*hocon.Node, env *hocon.Node) {
 	l.job.Source = pipeline.SourceSettings{
@@ -94,7 +100,10 @@ func (l *loader) readFakeSource(block, env *hocon.Node) {
 // readFakeTable reads a block that is the source's own, or an entry of its tables_configs.
 func (l *loader) readFakeTable(owner, block *hocon.Node, options fakeTableOptions, defaultName string, copies int) {
 	source := &l.job.Source
-	feed := pipeline.Feed{Start: offsets.Start{Mode: offsets.StartEarliest}, Format: format.Config{Name: format.JSON, Coercer: l.job.Coercer}}
+	feed := pipeline.Feed{
+		Start:  offsets.Start{Mode: offsets.StartEarliest},
+		Format: format.Config{Name: format.JSON, Coercer: l.job.Coercer},
+	}
 	if options.Schema == nil || options.Schema.Kind != hocon.Object {
 		l.Fail(block.Missing("schema").Suggest("write schema { fields { id = int } }"))
 		return
@@ -121,7 +130,10 @@ func (l *loader) readFakeTable(owner, block *hocon.Node, options fakeTableOption
 		field := feed.Format.Schema.Field(i)
 		declared := feed.Declaration.Columns[field.Name]
 		table.Columns = append(table.Columns, fake.Column{
-			Field: field, Length: declared.Length, Scale: declared.Scale, IsKey: slices.Contains(feed.Declaration.PrimaryKey, field.Name),
+			Field:  field,
+			Length: declared.Length,
+			Scale:  declared.Scale,
+			IsKey:  slices.Contains(feed.Declaration.PrimaryKey, field.Name),
 		})
 	}
 	if block.Get("rows") != nil {
@@ -145,7 +157,10 @@ func (l *loader) listedRow(fields *hocon.Node, columns []fake.Column) []byte {
 	case fields.Kind != hocon.List:
 		l.Fail(fields.Errorf("must list the row's values").Suggest(`write [1, "a"]`))
 	case len(fields.Children) > len(columns):
-		l.Warn(fields.Errorf("has %d values, and the schema only %d fields; the rest are ignored", len(fields.Children), len(columns)))
+		l.Warn(
+			fields.Errorf("has %d values, and the schema only %d fields; the rest are ignored", len(fields.Children),
+				len(columns)),
+		)
 	}
 	named := &hocon.Node{Kind: hocon.Object}
 	for i, written := range fields.Children[:min(len(fields.Children), len(columns))] {
@@ -172,10 +187,14 @@ func (l *loader) checkFakeSize(block *hocon.Node) {
 	}
 	switch {
 	case largest > fake.MaxRowBytes:
-		l.Fail(block.Errorf("may make a row of more than %d KiB", fake.MaxRowBytes>>10).Suggest("lower the lengths and sizes"))
+		l.Fail(
+			block.Errorf("may make a row of more than %d KiB", fake.MaxRowBytes>>10).Suggest("lower the lengths and sizes"),
+		)
 	case rows > fake.MaxRows || bytes > fake.MaxBytes:
-		l.Fail(block.Errorf("keeps its rows in memory, and may make at most %d rows and %d MiB", fake.MaxRows, fake.MaxBytes>>20).
-			Suggest("lower row.num or parallelism"))
+		l.Fail(
+			block.Errorf("keeps its rows in memory, and may make at most %d rows and %d MiB", fake.MaxRows, fake.MaxBytes>>20).
+				Suggest("lower row.num or parallelism"),
+		)
 	}
 }
 
@@ -194,10 +213,17 @@ func (l *loader) keepNothing(env *hocon.Node) {
 		l.Fail(hocon.NotSupported(env, "commit = ALL_OR_NOTHING with FakeSource").Suggest("remove commit"))
 	}
 	if len(l.pausedBy) > 0 {
-		l.Fail(l.pausedBy[0].Errorf("pauses the job, and a FakeSource job cannot be resumed").Suggest("use a limit that fails it"))
+		l.Fail(
+			l.pausedBy[0].Errorf("pauses the job, and a FakeSource job cannot be resumed").Suggest("use a limit that fails it"),
+		)
 	}
-	if slices.ContainsFunc(j.Handlers[:], func(h dlq.Handler) bool { return h.Topic != nil && h.Table == nil && h.File == nil }) {
-		l.Fail(env.Errorf("FakeSource has no Kafka for a dead-letter topic").Suggest("give the error handler a sink { ... }, or use mode = LOG"))
+	if slices.ContainsFunc(
+		j.Handlers[:], func(h dlq.Handler) bool { return h.Topic != nil && h.Table == nil && h.File == nil },
+	) {
+		l.Fail(
+			env.Errorf("FakeSource has no Kafka for a dead-letter topic").
+				Suggest("give the error handler a sink { ... }, or use mode = LOG"),
+		)
 	}
 	for stage := range j.Handlers {
 		j.Handlers[stage].Topic = nil

@@ -44,8 +44,10 @@ func fakeRows(t rapid.TB, text string, seed uint64) (j *Job, rows []row.Row) {
 }
 
 func TestRandomRowsFitAnySchema(t *testing.T) {
-	scalar := rapid.SampledFrom(strings.Fields("string boolean tinyint smallint int bigint float double bytes date time timestamp timestamp_tz " +
-		"decimal(30,8) decimal(3,3) decimal(1,0)"))
+	scalar := rapid.SampledFrom(
+		strings.Fields("string boolean tinyint smallint int bigint float double bytes date time timestamp timestamp_tz " +
+			"decimal(30,8) decimal(3,3) decimal(1,0)"),
+	)
 	rapid.Check(t, func(t *rapid.T) {
 		name := scalar.Draw(t, "type")
 		for range rapid.IntRange(0, 2).Draw(t, "depth") {
@@ -53,8 +55,12 @@ func TestRandomRowsFitAnySchema(t *testing.T) {
 		}
 		low := rapid.Int64().Draw(t, "low")
 		high := rapid.Int64Min(low).Draw(t, "high")
-		_, rows := fakeRows(t, fakeJob(fmt.Sprintf(`bigint.min = %d, bigint.max = %d, double.min = -1.7e308, array.size = 2, map.size = 3
-			schema { fields { n = bigint, v = %q, inner { v = %[3]q, nothing = "null" } } }`, low, high, name), "", ""), rapid.Uint64().Draw(t, "seed"))
+		_, rows := fakeRows(
+			t,
+			fakeJob(fmt.Sprintf(`bigint.min = %d, bigint.max = %d, double.min = -1.7e308, array.size = 2, map.size = 3
+			schema { fields { n = bigint, v = %q, inner { v = %[3]q, nothing = "null" } } }`, low, high, name), "", ""),
+			rapid.Uint64().Draw(t, "seed"),
+		)
 		for _, r := range rows {
 			if n := r.Values[0].Int(); len(rows) != 5 || n < low || n >= high && n != low || r.Values[1].IsMissing() {
 				t.Fatalf("got %v among %d rows", r.Values, len(rows))
@@ -71,8 +77,10 @@ func TestFakeOptions(t *testing.T) {
 		{"parallelism = 2, rows = [{ fields = [1] }, { fields = [] }], " + oneInt, "", "1 null 1 null"},
 		{"rows = [], " + oneInt, "", ""},
 		{"row.num = 1, int { template = [4], fake.mode = TEMPLATE }, " + oneInt, "", "4"},
-		{"row.num = 1, double.min = 1.26, double.max = 1.34, schema { columns = [{ name = a, type = double, columnScale = 1 }] }", "", "1.3"},
-		{"row.num = 1, time.hour.template = [1], time.minute.template = [2], time.second.template = [3], schema { fields { a = time } }", "", "01:02:03"},
+		{"row.num = 1, double.min = 1.26, double.max = 1.34, schema { columns = [{ name = a, type = double, " +
+			"columnScale = 1 }] }", "", "1.3"},
+		{"row.num = 1, time.hour.template = [1], time.minute.template = [2], time.second.template = [3], " +
+			"schema { fields { a = time } }", "", "01:02:03"},
 		{"rows = [{ fields = [CURRENT_DATE] }], schema { fields { a = string } }", "", `"CURRENT_DATE"`},
 	} {
 		_, rows := fakeRows(t, fakeJob(c.source, "", c.top), 1)
@@ -97,7 +105,8 @@ func TestAssertRules(t *testing.T) {
 		return fmt.Sprintf("field_rules = [{ field_name = %s, field_type = %s }]", name, kind)
 	}
 	catalog := func(rule string) string { return "catalog_table_rule { " + rule + " }" }
-	const index = "constraint_key_rule = [{ constraint_key_type = %s, constraint_key_columns = [{ constraint_key_column_name = s }] }]"
+	const index = "constraint_key_rule = [{ constraint_key_type = %s, constraint_key_columns = [{ " +
+		"constraint_key_column_name = s }] }]"
 	const columns = `column_rule = [{ name = id, type = %s }, { name = s, type = string }, { name = none, type = int }, { name = d, type = "decimal(4,2)" }
 		{ name = f, type = float }, { name = m, type = "map<string,array<int>>" }, { name = r, type { day = date } }, { name = now, type = timestamp }]`
 	const count = "tables_configs = [{ table_path = %s, row_rules = [{ rule_type = MIN_ROW, rule_value = 1 }] }]"
@@ -119,7 +128,8 @@ func TestAssertRules(t *testing.T) {
 		{fmt.Sprintf(count, "db.t"), fmt.Sprintf(count, "db.u"), "is 0 in table db.u, below MIN_ROW 1"},
 		{"tables_configs = [{ table_path = db.u, " + typed("id", "date") + " }]", "tables_configs = [{ table_path = db.t, " + typed("id", "date") + " }]", "date"},
 		{catalog("table_identifier_rule { table = db.t }"), catalog("table_identifier_rule { table = t }"), "the table is not t"},
-		{catalog("primary_key_rule { primary_key_columns = [id] }"), catalog("primary_key_rule { primary_key_columns = [s] }"), "is [id], not [s]"},
+		{catalog("primary_key_rule { primary_key_columns = [id] }"), catalog("primary_key_rule { " +
+			"primary_key_columns = [s] }"), "is [id], not [s]"},
 		{catalog(fmt.Sprintf(index, "UNIQUE_KEY")), catalog(fmt.Sprintf(index, "INDEX_KEY")), "not [INDEX_KEY(s)]"},
 		{catalog(fmt.Sprintf(columns, "int")), catalog(fmt.Sprintf(columns, "long")), "not row<id bigint"},
 	} {
@@ -137,12 +147,14 @@ func TestAssertRules(t *testing.T) {
 }
 
 func TestAssertComparesWhatIsDeclaredOfAColumn(t *testing.T) {
-	const source = "row.num = 1, schema { columns = [{ name = s, type = string, columnLength = 9, nullable = false, defaultValue = x, comment = note }] }"
+	const source = "row.num = 1, schema { columns = [{ name = s, type = string, columnLength = 9, nullable = false, " +
+		"defaultValue = x, comment = note }] }"
 	for details, says := range map[string]string{
 		"column_length = 9, nullable = false, default_value = x, comment = note": "",
 		"column_length = 8": `s has column_length "9", not "8"`, "nullable = true": "nullable", "default_value = y": "default_value", "comment = other": "comment",
 	} {
-		j, rows := fakeRows(t, fakeJob(source, "catalog_table_rule { column_rule = [{ name = s, type = string, "+details+" }] }", ""), 1)
+		j, rows := fakeRows(t,
+			fakeJob(source, "catalog_table_rule { column_rule = [{ name = s, type = string, "+details+" }] }", ""), 1)
 		broken := j.Sinks[0].Assert.CheckRow(rows[0], assertion.DeclaredOf(&j.Source.Feeds[0]), j.Coercer)
 		if (broken == nil) != (says == "") || broken != nil && !strings.Contains(broken.Error(), says) {
 			t.Errorf("%s: got %v, want %q", details, broken, says)
@@ -165,12 +177,15 @@ func TestMistakesInTestJobs(t *testing.T) {
 		{source: `schema { fields { a = "array<{b = nat}>" } }`, want: `fields.a: there is no type "nat"`},
 		{source: `schema { fields { a = "array<{b}>" } }`, want: "not a block of fields"},
 		{source: "tables_configs = [{ " + oneInt + " }, { " + oneInt + " }]", want: "the same table"},
-		{source: oneInt, top: "env { error_handler { mode = ROUTE, dlq.topic = x } }", want: "no Kafka for a dead-letter topic"},
-		{source: oneInt, top: "env { error_handler { mode = LOG, max_error_records = 1, on_exceed = PAUSE } }", want: "cannot be resumed"},
+		{source: oneInt, top: "env { error_handler { mode = ROUTE, dlq.topic = x } }", want: "no Kafka for a " +
+			"dead-letter topic"},
+		{source: oneInt, top: "env { error_handler { mode = LOG, max_error_records = 1, " +
+			"on_exceed = PAUSE } }", want: "cannot be resumed"},
 		{source: oneInt, rules: " ", want: "has no rule"},
 		{source: oneInt, rules: "row_rules = [{ rule_type = MIN_ROW }]", want: "rule_value: is required"},
 		{source: oneInt, rules: "row_rules = [{ rule_type = MIN_ROW, rule_value = 1.5 }]", want: "must be a whole number"},
-		{source: oneInt, rules: "field_rules = [{ field_name = id, field_value = [{ rule_type = MAX, rule_value = few }] }]", want: "must be a number"},
+		{source: oneInt, rules: "field_rules = [{ field_name = id, field_value = [{ rule_type = MAX, " +
+			"rule_value = few }] }]", want: "must be a number"},
 	} {
 		expectOneMistake(t, fakeJob(c.source, c.rules, c.top), c.want)
 	}

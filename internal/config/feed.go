@@ -74,7 +74,9 @@ func (l *loader) readFeed(block *hocon.Node, options feedOptions, shared decodin
 	}
 	for _, topic := range feed.Topics {
 		if slices.Contains(source.Topics, topic) {
-			l.Fail(options.Topic.Errorf("an earlier entry reads %s too", topic).Suggest("read it once, and give the job two sinks"))
+			l.Fail(
+				options.Topic.Errorf("an earlier entry reads %s too", topic).Suggest("read it once, and give the job two sinks"),
+			)
 		}
 	}
 	l.readStart(&feed, block, options.startOptions)
@@ -97,8 +99,13 @@ func (l *loader) checkUnknownFields(block *hocon.Node) {
 		delimited := f.Format.Name == format.Text || f.Format.Name == format.CSV
 		return f.Format.Shape().Open() || delimited && policy == pipeline.RejectUnknown
 	}
-	if policy != pipeline.DefaultUnknown && policy != pipeline.IgnoreUnknown && !slices.ContainsFunc(l.job.Source.Feeds, applies) {
-		l.Fail(hocon.At(block, "unknown_fields").Errorf("applies only with schema = auto").Suggest("remove it, or use schema = auto"))
+	if policy != pipeline.DefaultUnknown && policy != pipeline.IgnoreUnknown &&
+		!slices.ContainsFunc(l.job.Source.Feeds, applies) {
+		l.Fail(
+			hocon.At(block, "unknown_fields").
+				Errorf("applies only with schema = auto").
+				Suggest("remove it, or use schema = auto"),
+		)
 	}
 }
 

@@ -25,9 +25,11 @@ func (p *placeholder) UnmarshalText(text []byte) (err error) {
 
 // markerOptions say how to read what a record has besides its row.
 type markerOptions struct {
-	// How a [record's key](formats.md#the-records-key) of one bare value is written: `text`, or `binary` for big-endian numbers and bytes. Default: by its bytes.
+	// How a [record's key](formats.md#the-records-key) of one bare value is written: `text`, or `binary` for big-endian
+	// numbers and bytes. Default: by its bytes.
 	KeyFormat format.KeyFormat `key:"key_format" enum:"text,binary"`
-	// Whether plain rows are Debezium's, [flattened](copy-a-database.md#flattened-topics) by `ExtractNewRecordState`. Default: its markers are heeded where they appear.
+	// Whether plain rows are Debezium's, [flattened](copy-a-database.md#flattened-topics) by `ExtractNewRecordState`.
+	// Default: its markers are heeded where they appear.
 	Flattened *bool `key:"debezium_flattened"`
 	// The connector's `unavailable.value.placeholder`, also as `hex:` and digits. Default: `__debezium_unavailable_value`.
 	Placeholder placeholder `key:"debezium_unavailable_value"`

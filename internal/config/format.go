@@ -16,8 +16,9 @@ type decodingOptions struct {
 	DateFormat string `key:"date_format"`
 	// `s`, `ms`, `us` or `ns`. Default: by size.
 	EpochUnit epochUnit `key:"epoch_unit"`
-	// For a field that has no column: `reject` refuses the row, `add_column` [adds one](sql-sink.md#changing-tables), and `ignore` drops the field.
-	// Default: `add_column` for change events and for tables that the job created, else `reject`.
+	// For a field that has no column: `reject` refuses the row, `add_column` [adds one](sql-sink.md#changing-tables), and
+	// `ignore` drops the field. Default: `add_column` for change events and for tables that the job created, else
+	// `reject`.
 	UnknownFields pipeline.UnknownFields `key:"unknown_fields" enum:"ignore,reject,add_column"`
 	// Fields that no table gets, even one that has their column. Transforms still see them.
 	IgnoreFields []string `key:"ignore_fields"`
@@ -62,7 +63,8 @@ type encodingOptions struct {
 type debeziumOptions struct {
 	// No effect: the wrapper is detected.
 	Wrapped bool `key:"debezium_record_include_schema"`
-	// A block of `database_name`, `schema_name` and `table_name`. Filters the events of other tables, and all tombstones, which name no table.
+	// A block of `database_name`, `schema_name` and `table_name`. Filters the events of other tables, and all tombstones,
+	// which name no table.
 	Only *struct {
 		Database string `key:"database_name"`
 		Schema   string `key:"schema_name"`
@@ -72,8 +74,21 @@ type debeziumOptions struct {
 }
 
 var formatNames = []string{
-	string(format.JSON), string(format.Text), string(format.CSV), string(format.Avro), string(format.Protobuf), string(format.Native),
-	string(format.DebeziumJSON), string(format.DebeziumAvro), string(format.CanalJSON), string(format.MaxwellJSON), string(format.OggJSON),
+	string(
+		format.JSON,
+	),
+	string(format.Text),
+	string(format.CSV),
+	string(format.Avro),
+	string(format.Protobuf),
+	string(format.Native),
+	string(
+		format.DebeziumJSON,
+	),
+	string(format.DebeziumAvro),
+	string(format.CanalJSON),
+	string(format.MaxwellJSON),
+	string(format.OggJSON),
 	string(format.ConnectJSON),
 }
 
@@ -88,7 +103,9 @@ func (l *loader) readDecoding(block *hocon.Node, options decodingOptions) {
 		var err error
 		l.job.Coercer.DateFormat, err = row.ParseDateFormat(options.DateFormat)
 		if err != nil {
-			l.Fail(hocon.At(block, "date_format").Errorf("%v", err).Suggest(`write a Java pattern such as "dd/MM/yyyy HH:mm:ss"`))
+			l.Fail(
+				hocon.At(block, "date_format").Errorf("%v", err).Suggest(`write a Java pattern such as "dd/MM/yyyy HH:mm:ss"`),
+			)
 		}
 	}
 }
@@ -102,7 +119,12 @@ func (l *loader) readFormat(feed *pipeline.Feed, block *hocon.Node, options form
 	}
 	feed.SkipMalformed = options.OnMalformed == "skip"
 	feed.Format = format.Config{
-		Name: format.Name(name), Coercer: l.job.Coercer, MaxMessageBytes: shared.MaxBytes, Registry: l.schemaRegistry(shared.Registry),
+		Name: format.Name(
+			name,
+		),
+		Coercer:         l.job.Coercer,
+		MaxMessageBytes: shared.MaxBytes,
+		Registry:        l.schemaRegistry(shared.Registry),
 	}
 	config := &feed.Format
 	config.Framing = l.framing(config.Name, block, options, shared.Registry != nil)
@@ -138,8 +160,11 @@ func (l *loader) readShape(feed *pipeline.Feed, block, schema *hocon.Node) {
 	case schema == nil && (name == format.Text || isBareJSON):
 		feed.Format.Name = format.Raw
 	case schema == nil && isJSONEnvelope:
-		l.Warn(hocon.At(block, "format").Errorf("has no schema, so fields are read by name; SeaTunnel would give one column, content").
-			Suggest("add schema = auto, or use format = text to keep each message whole"))
+		l.Warn(
+			hocon.At(block, "format").
+				Errorf("has no schema, so fields are read by name; SeaTunnel would give one column, content").
+				Suggest("add schema = auto, or use format = text to keep each message whole"),
+		)
 	case schema == nil:
 	case schema.Kind == hocon.Object:
 		l.readSchema(feed, schema)

@@ -59,13 +59,17 @@ func TestARegistryStandsForASchema(t *testing.T) {
 
 func TestFormatMistakes(t *testing.T) {
 	for source, want := range map[string]string{
-		"format = debezium":                                                    "format: is not a format; ",
-		"format = csv":                                                         "schema: the format csv needs its fields listed in order; write schema {",
-		"format = avro":                                                        "format: needs the schema that the messages were written with; add schema_registry",
-		"format = protobuf":                                                    "or protobuf_schema",
-		`format = avro, avro_schema = "{"`:                                     "avro_schema: is not an Avro schema: it is not valid JSON",
-		"format = protobuf, " + twoMessages:                                    "set it to one of p.A, p.B",
-		`format = protobuf, protobuf_schema = "message {"`:                     "protobuf_schema: is not a Protobuf schema: line 1:",
+		"format = debezium": "format: is not a format; ",
+		"format = csv": "schema: the format csv needs its fields " +
+			"listed in order; write schema {",
+		"format = avro": "format: needs the schema that the " +
+			"messages were written with; add schema_registry",
+		"format = protobuf": "or protobuf_schema",
+		`format = avro, avro_schema = "{"`: "avro_schema: is not an Avro schema: it " +
+			"is not valid JSON",
+		"format = protobuf, " + twoMessages: "set it to one of p.A, p.B",
+		`format = protobuf, protobuf_schema = "message {"`: "protobuf_schema: is not a Protobuf " +
+			"schema: line 1:",
 		`format = csv, field_delimiter = "\n", ` + idField:                     "field_delimiter: cannot separate fields",
 		"registry_framed = true":                                               "registry_framed: needs a registry",
 		`schema_registry = "http://me:hunter2@r"`:                              "schema_registry: must be a block",
@@ -78,7 +82,10 @@ func TestFormatMistakes(t *testing.T) {
 		someRegistry + `schema_registry { ssl.truststore.location = "a.jks" }`: "give the path of a PEM file",
 	} {
 		_, err := parse(file{source: source}.String())
-		if text := fmt.Sprint(err); !strings.HasPrefix(text, "job.conf:2: ") || !strings.Contains(text, want) || strings.Contains(text, "hunter2") {
+		if text := fmt.Sprint(
+			err,
+		); !strings.HasPrefix(text, "job.conf:2: ") || !strings.Contains(text, want) ||
+			strings.Contains(text, "hunter2") {
 			t.Errorf("%s:\n%v", source, err)
 		}
 	}
@@ -114,7 +121,8 @@ func TestARegistryWithAClientCertificateAndALogin(t *testing.T) {
 		`basic.auth.credentials.source = USER_INFO, basic.auth.user.info = "me:a:b,c", ssl.ca.location = %q, ` +
 			`ssl.certificate.location = %q, ssl.key.location = %q`: server.URL,
 	} {
-		job := mustParse(t, file{source: fmt.Sprintf("schema_registry { url = %q, "+keys+" }", url, certificate, certificate, keyFile)})
+		job := mustParse(t,
+			file{source: fmt.Sprintf("schema_registry { url = %q, "+keys+" }", url, certificate, certificate, keyFile)})
 		if err := job.Source.Feeds[0].Format.Registry.Ping(t.Context()); err != nil || len(job.Warnings) > 0 {
 			t.Errorf("%s: %v %v", keys, err, job.Warnings)
 		}

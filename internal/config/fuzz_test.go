@@ -14,7 +14,8 @@ func FuzzURL(f *testing.F) {
 	f.Add("sqlite:file:shop.db?mode=rw", "`a.b`")
 	f.Fuzz(func(t *testing.T, url, table string) {
 		const secret = "hunter2"
-		if strings.Contains(url+table, secret) || !strings.Contains(url, "?") || strings.Contains(strings.ToLower(url), "cert") ||
+		if strings.Contains(url+table, secret) || !strings.Contains(url, "?") ||
+			strings.Contains(strings.ToLower(url), "cert") ||
 			strings.Contains(strings.ToLower(url), "key") { // these name files to read
 			return
 		}

@@ -121,8 +121,11 @@ func (l *loader) readHandler(block *hocon.Node) dlq.Handler {
 		return handler
 	}
 	if options.IncludeOriginalData == nil && l.concealing != "" && !l.job.Source.IsFake() {
-		l.Fail(hocon.At(block, "mode").Errorf("a dead letter keeps its message as it came, with any field that %s encrypts, masks or drops", l.concealing).
-			Suggest("set include_original_data = true to keep and publish the message, or false to keep no copy"))
+		l.Fail(
+			hocon.At(block, "mode").
+				Errorf("a dead letter keeps its message as it came, with any field that %s encrypts, masks or drops", l.concealing).
+				Suggest("set include_original_data = true to keep and publish the message, or false to keep no copy"),
+		)
 	}
 	handler.Retry = l.retry(block, options.Retry)
 	if options.Topic.Enabled {

@@ -118,7 +118,9 @@ func (l *loader) readHTTP(block *hocon.Node) {
 	}
 	for _, host := range options.Hosts {
 		if !hostName.MatchString(host) {
-			l.Fail(hocon.At(block, "hosts").Errorf("must be names such as spillway.example.com, with no scheme, port or wildcard"))
+			l.Fail(
+				hocon.At(block, "hosts").Errorf("must be names such as spillway.example.com, with no scheme, port or wildcard"),
+			)
 		}
 		settings.Hosts = append(settings.Hosts, strings.ToLower(host))
 	}
@@ -136,9 +138,15 @@ func (l *loader) readHTTP(block *hocon.Node) {
 	}
 	const addToken = "add token = ${SPILLWAY_TOKEN}"
 	if options.Listen != "" && !options.Listen.IsLoopback() {
-		l.Fail(hocon.At(block, "listen").Errorf("is open to other machines, so it needs a token").Suggest("%s, or listen on 127.0.0.1", addToken))
+		l.Fail(
+			hocon.At(block, "listen").
+				Errorf("is open to other machines, so it needs a token").
+				Suggest("%s, or listen on 127.0.0.1", addToken),
+		)
 	} else if len(options.Hosts) > 0 {
-		l.Fail(hocon.At(block, "hosts").Errorf("opens the console to other machines, so it needs a token").Suggest("%s", addToken))
+		l.Fail(
+			hocon.At(block, "hosts").Errorf("opens the console to other machines, so it needs a token").Suggest("%s", addToken),
+		)
 	}
 }
 
@@ -151,7 +159,8 @@ func (l *loader) serverTLS(block *hocon.Node) *tls.Config {
 		l.Fail(block.Missing("cert_file").Suggest("name the console's certificate, or remove tls"))
 		return nil
 	}
-	certificates := certs.ReadIdentity(l.Report, certs.SettingsAt(options.Certificate, options.Key), "", options.Password.Reveal())
+	certificates := certs.ReadIdentity(l.Report, certs.SettingsAt(options.Certificate, options.Key), "",
+		options.Password.Reveal())
 	return &tls.Config{MinVersion: tls.VersionTLS12, Certificates: certificates}
 }
 
@@ -161,7 +170,9 @@ func (l *loader) addToken(block *hocon.Node, token Token) {
 	nameNode := hocon.At(block, "name")
 	secretNode := hocon.At(block, "token")
 	switch {
-	case strings.TrimSpace(token.Name) == "", utf8.RuneCountInString(token.Name) > maxTokenName, strings.ContainsFunc(token.Name, unicode.IsControl):
+	case strings.TrimSpace(token.Name) == "",
+		utf8.RuneCountInString(token.Name) > maxTokenName,
+		strings.ContainsFunc(token.Name, unicode.IsControl):
 		l.Fail(nameNode.Errorf("must have 1 to %d printable characters", maxTokenName))
 	case slices.ContainsFunc(known, func(other Token) bool { return other.Name == token.Name }):
 		l.Fail(nameNode.Errorf("is the name of another token"))
@@ -173,7 +184,10 @@ func (l *loader) addToken(block *hocon.Node, token Token) {
 	case slices.ContainsFunc(known, func(other Token) bool { return other.Secret == token.Secret }):
 		l.Fail(secretNode.Errorf("is the same as another token, so the activity log could not tell their holders apart"))
 	case len(secret) < safeTokenLength:
-		l.Warn(secretNode.Errorf("is short enough to guess").Suggest("use %d characters or more, as from openssl rand -hex 16", safeTokenLength))
+		l.Warn(
+			secretNode.Errorf("is short enough to guess").
+				Suggest("use %d characters or more, as from openssl rand -hex 16", safeTokenLength),
+		)
 	}
 	l.job.HTTP.Tokens = append(l.job.HTTP.Tokens, token)
 }

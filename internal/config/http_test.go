@@ -26,8 +26,13 @@ func TestHTTPListensOnLoopbackWithoutAToken(t *testing.T) {
 func TestHTTPTokens(t *testing.T) {
 	j := mustParse(t, httpBlock(`listen = ":80", hosts = [Spillway.Example.com], token = aTOKEN,
 		tokens = [{ name = on-call, token = bTOKEN, role = operator }, { name = support, token = cTOKEN }]`))
-	want := []Token{{"operator", "a" + longToken, true}, {"on-call", "b" + longToken, true}, {"support", "c" + longToken, false}}
-	if !slices.Equal(j.HTTP.Tokens, want) || !slices.Equal(j.HTTP.Hosts, []string{"spillway.example.com"}) || len(j.Warnings) > 0 {
+	want := []Token{
+		{"operator", "a" + longToken, true},
+		{"on-call", "b" + longToken, true},
+		{"support", "c" + longToken, false},
+	}
+	if !slices.Equal(j.HTTP.Tokens, want) || !slices.Equal(j.HTTP.Hosts, []string{"spillway.example.com"}) ||
+		len(j.Warnings) > 0 {
 		t.Errorf("got %+v and the warnings %q", j.HTTP, j.Warnings)
 	}
 	if printed := fmt.Sprintf("%+v %#v", j.HTTP, j.HTTP); strings.Contains(printed, longToken) {

@@ -13,7 +13,9 @@ const jaasForm = `write org.apache.kafka.common.security.scram.ScramLoginModule 
 var (
 	// A backslash at the end of a line is left over from a properties file.
 	jaasStart  = regexp.MustCompile(`^(?:\s|\\\n)*([\w.$]+)(?:\s|\\\n)+(?i:required|requisite|sufficient|optional)\b`)
-	jaasOption = regexp.MustCompile(`^(?:\s|\\\n)*([\w.$-]+)\s*=\s*(?:"((?:[^"\\\n]|\\.)*)"|'((?:[^'\\\n]|\\.)*)'|([^\s"';\\]+))`)
+	jaasOption = regexp.MustCompile(
+		`^(?:\s|\\\n)*([\w.$-]+)\s*=\s*(?:"((?:[^"\\\n]|\\.)*)"|'((?:[^'\\\n]|\\.)*)'|([^\s"';\\]+))`,
+	)
 	jaasEnd    = regexp.MustCompile(`^(?:\s|\\\n)*;?\s*$`)
 	jaasEscape = regexp.MustCompile(`\\.`)
 )
@@ -27,8 +29,13 @@ func (l *loader) jaasOptions(node *hocon.Node, modules ...string) *hocon.Node {
 		return nil
 	}
 	// Connectors that shade Kafka's classes put a prefix before their names.
-	if !slices.ContainsFunc(modules, func(m string) bool { return strings.HasSuffix(start[1], "org.apache.kafka.common.security."+m) }) {
-		l.Fail(hocon.NotSupported(node, "with this sasl.mechanism, this login module").Suggest("use Kafka's %s", strings.Join(modules, " or ")))
+	if !slices.ContainsFunc(
+		modules, func(m string) bool { return strings.HasSuffix(start[1], "org.apache.kafka.common.security."+m) },
+	) {
+		l.Fail(
+			hocon.NotSupported(node, "with this sasl.mechanism, this login module").
+				Suggest("use Kafka's %s", strings.Join(modules, " or ")),
+		)
 		return nil
 	}
 	if hocon.HasVariable(node.Text) {
@@ -38,13 +45,17 @@ func (l *loader) jaasOptions(node *hocon.Node, modules ...string) *hocon.Node {
 	for rest := node.Text[len(start[0]):]; !jaasEnd.MatchString(rest); {
 		option := jaasOption.FindStringSubmatch(rest)
 		if option == nil {
-			l.Fail(node.Errorf(`must have one login module, with options like name="value"`).Suggest(`in a value, write \" for " and \\ for \`))
+			l.Fail(
+				node.Errorf(`must have one login module, with options like name="value"`).
+					Suggest(`in a value, write \" for " and \\ for \`),
+			)
 			return nil
 		}
 		value := jaasEscape.ReplaceAllStringFunc(option[2]+option[3], unescapeJAAS) + option[4]
 		block = block.Without(option[1])
 		rest = rest[len(option[0]):]
-		block.Children = append(block.Children, &hocon.Node{Position: node.Position, Path: node.Path, Kind: hocon.String, Key: option[1], Text: value})
+		block.Children = append(block.Children,
+			&hocon.Node{Position: node.Position, Path: node.Path, Kind: hocon.String, Key: option[1], Text: value})
 	}
 	return block
 }

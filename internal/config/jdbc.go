@@ -32,7 +32,8 @@ type jdbcOptions struct {
 	InsertOnly bool `key:"support_upsert_by_insert_only"`
 	// No effect.
 	UpdateKeys bool `key:"is_primary_key_updated"`
-	// True deletes by a [tombstone's](formats.md#tombstones) key, and false filters tombstones. Default: a letter among upserts of plain messages, a delete in a flattened topic, else filtered.
+	// True deletes by a [tombstone's](formats.md#tombstones) key, and false filters tombstones. Default: a letter among
+	// upserts of plain messages, a delete in a flattened topic, else filtered.
 	Tombstones *bool `key:"delete_on_tombstone"`
 	// Filter a change that is older in this column than the stored row, or than its delete.
 	VersionField string `key:"version_field"`
@@ -40,7 +41,8 @@ type jdbcOptions struct {
 	RememberDeletes time.Duration `key:"remember_deletes" default:"7d" min:"1s"`
 	// `SKIP` keeps the rows of a source table that is [truncated](sql-sink.md#truncates). Default: `APPLY`.
 	OnTruncate string `key:"on_truncate" enum:"APPLY,SKIP"`
-	// `ENFORCE` or `IGNORE` all [foreign keys](sql-sink.md#foreign-keys). Default: only those between copied tables are off.
+	// `ENFORCE` or `IGNORE` all [foreign keys](sql-sink.md#foreign-keys). Default: only those between copied tables are
+	// off.
 	ForeignKeys sqlsink.ForeignKeys `key:"foreign_keys" enum:"ENFORCE,IGNORE"`
 
 	// What is done about a table when the job [first meets it](sql-sink.md#save-modes).
@@ -59,10 +61,16 @@ func (l *loader) readJdbc(sink *Sink, block *hocon.Node, shapesAreKnown bool) {
 	var options jdbcOptions
 	sound := l.Decode(block, &options, l.onUnknownPluginKeys)
 	jdbc := &sqlsink.Settings{
-		SkipDuplicates: options.OnDuplicate == "skip", NoUpsert: !options.Upsert, InsertOnly: options.InsertOnly,
-		DeleteOnTombstone: options.deletesOnTombstone(), SaysTombstones: options.Tombstones != nil,
-		VersionField: options.VersionField, NoIndexes: !options.CreateIndex,
-		RememberDeletes: options.RememberDeletes, SkipTruncates: options.OnTruncate == "SKIP", ForeignKeys: options.ForeignKeys,
+		SkipDuplicates:    options.OnDuplicate == "skip",
+		NoUpsert:          !options.Upsert,
+		InsertOnly:        options.InsertOnly,
+		DeleteOnTombstone: options.deletesOnTombstone(),
+		SaysTombstones:    options.Tombstones != nil,
+		VersionField:      options.VersionField,
+		NoIndexes:         !options.CreateIndex,
+		RememberDeletes:   options.RememberDeletes,
+		SkipTruncates:     options.OnTruncate == "SKIP",
+		ForeignKeys:       options.ForeignKeys,
 	}
 	sink.Jdbc = jdbc
 	if !sound {
@@ -94,7 +102,11 @@ func (l *loader) checkQueryOptions(block *hocon.Node, options jdbcOptions) {
 		l.Warn(hocon.At(block, "primary_keys").Errorf("is ignored, %s", why))
 	}
 	if options.deletesOnTombstone() || options.VersionField != "" || len(options.Tables) > 0 {
-		l.Fail(hocon.At(block, "version_field", "tables", "delete_on_tombstone").Errorf("cannot apply, %s", why).Suggest("use table in place of query"))
+		l.Fail(
+			hocon.At(block, "version_field", "tables", "delete_on_tombstone").
+				Errorf("cannot apply, %s", why).
+				Suggest("use table in place of query"),
+		)
 	}
 }
 
@@ -109,7 +121,10 @@ func (l *loader) checkTableOptions(sink *Sink, block *hocon.Node) {
 		keys, ownKey := jdbc.Route.KeysOf(f)
 		keyed := len(keys) > 0 || ownKey
 		if jdbc.DeleteOnTombstone && jdbc.IgnoresTombstones(f) {
-			l.Warn(hocon.At(block, "delete_on_tombstone").Errorf("is ignored: a tombstone names no table, and the delete event before it does the work"))
+			l.Warn(
+				hocon.At(block, "delete_on_tombstone").
+					Errorf("is ignored: a tombstone names no table, and the delete event before it does the work"),
+			)
 		} else if jdbc.DeleteOnTombstone && !keyed {
 			l.Fail(hocon.At(block, "delete_on_tombstone").Errorf("needs a key to delete by").Suggest("add primary_keys"))
 		}
@@ -130,8 +145,11 @@ func (l *loader) checkTableOptions(sink *Sink, block *hocon.Node) {
 		l.Fail(block.Missing("custom_sql").Suggest("data_save_mode = CUSTOM_PROCESSING runs it"))
 	}
 	if jdbc.Destroys() && jdbc.Route.IsOpenEnded() {
-		l.Fail(hocon.At(block, "data_save_mode", "schema_save_mode").Errorf("could destroy any table that a message or a topic names").
-			Suggest("list the tables in tables = [...]"))
+		l.Fail(
+			hocon.At(block, "data_save_mode", "schema_save_mode").
+				Errorf("could destroy any table that a message or a topic names").
+				Suggest("list the tables in tables = [...]"),
+		)
 	}
 }
 
@@ -139,7 +157,8 @@ func (l *loader) checkTableOptions(sink *Sink, block *hocon.Node) {
 func (l *loader) requireFields(node *hocon.Node, shape *row.Schema, names ...string) {
 	for _, name := range names {
 		_, err := shape.Find(name)
-		if name != "" && err != nil && !slices.ContainsFunc(shape.Names(), func(field string) bool { return strings.EqualFold(field, name) }) {
+		if name != "" && err != nil &&
+			!slices.ContainsFunc(shape.Names(), func(field string) bool { return strings.EqualFold(field, name) }) {
 			l.Fail(node.Errorf("%v", err).SuggestNearest(name, shape.Names()))
 		}
 	}

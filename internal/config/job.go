@@ -66,18 +66,25 @@ func (j *Job) Notices() []string {
 	}
 	var notices []string
 	if j.SeparateStore && j.HasSQL() {
-		notices = append(notices, "delivery is at least once: env.bookkeeping keeps positions outside the sink's transaction, "+
-			"so after a crash the last batch is written again, and only a unique key keeps its rows from repeating")
+		notices = append(
+			notices,
+			"delivery is at least once: env.bookkeeping keeps positions outside the sink's transaction, "+
+				"so after a crash the last batch is written again, and only a unique key keeps its rows from repeating",
+		)
 	}
 	for _, sink := range j.Sinks {
-		notice := "delivery to the " + sink.Plugin() + " sink is at least once: after a crash or a failed commit the last batch is sent again"
+		notice := "delivery to the " + sink.Plugin() + " sink is at least once: after a crash or a failed commit the last " +
+			"batch is sent again"
 		if sink.Jdbc == nil && sink.Assert == nil && !slices.Contains(notices, notice) {
 			notices = append(notices, notice)
 		}
 	}
 	if j.Bookkeeping.InMemory() {
-		notices = append(notices, "with no SQL sink and no env.bookkeeping, the group's offsets are the job's only position, "+
-			"and the ledger and any error limit count from the start of each process")
+		notices = append(
+			notices,
+			"with no SQL sink and no env.bookkeeping, the group's offsets are the job's only position, "+
+				"and the ledger and any error limit count from the start of each process",
+		)
 	}
 	return notices
 }

@@ -62,12 +62,15 @@ const (
 func (l *loader) readKafkaConfig(source *hocon.Node, config kafkaConfig) {
 	property := func(name string) *hocon.Node { return hocon.At(source, "kafka.config."+name, "kafka.config") }
 	if config.HeartbeatInterval >= cmp.Or(config.SessionTimeout, defaultSessionTimeout) {
-		l.Fail(property("heartbeat.interval.ms").Errorf("must be less than session.timeout.ms").Suggest("a third of it is usual"))
+		l.Fail(
+			property("heartbeat.interval.ms").Errorf("must be less than session.timeout.ms").Suggest("a third of it is usual"),
+		)
 	}
 	if config.OffsetReset == "none" {
 		l.Fail(hocon.NotSupported(property("auto.offset.reset"), "this value").Suggest("use earliest or latest"))
 	}
-	if config.InstanceID != "" && l.IsFilledIn(property("group.instance.id"), config.InstanceID) && !kafka.IsTopicName(config.InstanceID) {
+	if config.InstanceID != "" && l.IsFilledIn(property("group.instance.id"), config.InstanceID) &&
+		!kafka.IsTopicName(config.InstanceID) {
 		l.Fail(property("group.instance.id").Errorf("must be up to 249 ASCII letters, digits, dots, dashes and underscores"))
 	}
 	if err := kgo.ValidateOpts(kgo.ClientID(config.ClientID), kgo.Rack(config.Rack)); err != nil {

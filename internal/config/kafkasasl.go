@@ -109,7 +109,10 @@ var extensionOption = regexp.MustCompile(`^extension_([A-Za-z]+)$`)
 
 func (l *loader) oauthMechanism(o saslOptions, mechanism *hocon.Node) sasl.Mechanism {
 	if o.Endpoint == nil {
-		l.Fail(mechanism.Errorf("needs sasl.oauthbearer.token.endpoint.url").Suggest("give the URL of the token endpoint, or file:/path/of/a/token"))
+		l.Fail(
+			mechanism.Errorf("needs sasl.oauthbearer.token.endpoint.url").
+				Suggest("give the URL of the token endpoint, or file:/path/of/a/token"),
+		)
 		return nil
 	}
 	var login oauthLogin
@@ -151,11 +154,18 @@ func (l *loader) tokenSource(o saslOptions, login oauthLogin) bearer.Source {
 		return nil
 	}
 	client := bearer.Client{
-		Endpoint: endpoint, ID: cmp.Or(o.ClientID, login.ClientID), Secret: cmp.Or(o.ClientSecret, login.ClientSecret).Reveal(),
-		Scope: cmp.Or(o.Scope, login.Scope), Escape: o.Escape, TLS: l.javaTLS(login.SSL), Timeout: o.ConnectTimeout + o.ReadTimeout,
+		Endpoint: endpoint,
+		ID:       cmp.Or(o.ClientID, login.ClientID),
+		Secret:   cmp.Or(o.ClientSecret, login.ClientSecret).Reveal(),
+		Scope:    cmp.Or(o.Scope, login.Scope),
+		Escape:   o.Escape,
+		TLS:      l.javaTLS(login.SSL),
+		Timeout:  o.ConnectTimeout + o.ReadTimeout,
 	}
 	if client.ID == "" || client.Secret == "" {
-		l.Fail(o.Endpoint.Errorf("needs a client's id and secret").Suggest("set clientId and clientSecret in sasl.jaas.config"))
+		l.Fail(
+			o.Endpoint.Errorf("needs a client's id and secret").Suggest("set clientId and clientSecret in sasl.jaas.config"),
+		)
 	}
 	return client.Source()
 }

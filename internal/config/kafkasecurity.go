@@ -71,7 +71,10 @@ func (l *loader) secureKafka(given kafkaSecurity, servers *hocon.Node, brokers [
 		listener, _, named := strings.Cut(strings.ToUpper(broker), "://")
 		lacks := func(layer string) bool { return strings.Contains(listener, layer) && !uses(layer) }
 		if named && (lacks("SSL") || lacks("SASL")) {
-			l.Fail(servers.Errorf("names a secured listener, and security.protocol is %s", security.Protocol).Suggest("set the listener's protocol in kafka.config"))
+			l.Fail(
+				servers.Errorf("names a secured listener, and security.protocol is %s", security.Protocol).
+					Suggest("set the listener's protocol in kafka.config"),
+			)
 			return nil
 		}
 	}
@@ -91,7 +94,10 @@ func (l *loader) secureKafka(given kafkaSecurity, servers *hocon.Node, brokers [
 func (l *loader) refuseUnused(block *hocon.Node, protocol, needed string) {
 	for _, node := range block.Leaves() {
 		if node.Text != "" {
-			l.Fail(node.Errorf("would have no effect, because security.protocol is %s", protocol).Suggest("set that to %s, or remove this", needed))
+			l.Fail(
+				node.Errorf("would have no effect, because security.protocol is %s", protocol).
+					Suggest("set that to %s, or remove this", needed),
+			)
 			return
 		}
 	}
@@ -108,12 +114,17 @@ func (l *loader) javaTLS(block *hocon.Node) *tls.Config {
 	}
 	config.RootCAs = certs.ReadAuthorities(l.Report, certs.SettingsAt(o.TrustStore, o.Trusted), o.TrustPassword.Reveal())
 	if store := certs.SettingsAt(o.KeyStore); store != nil && certs.SettingsAt(o.Chain, o.Key) != nil {
-		l.Fail(store[0].Errorf("cannot be used together with ssl.keystore.key or ssl.keystore.certificate.chain").Suggest("keep one"))
+		l.Fail(
+			store[0].Errorf("cannot be used together with ssl.keystore.key or ssl.keystore.certificate.chain").
+				Suggest("keep one"),
+		)
 	} else {
-		config.Certificates = certs.ReadIdentity(l.Report, certs.SettingsAt(o.KeyStore, o.Chain, o.Key), o.StorePassword.Reveal(), o.KeyPassword.Reveal())
+		config.Certificates = certs.ReadIdentity(l.Report, certs.SettingsAt(o.KeyStore, o.Chain, o.Key),
+			o.StorePassword.Reveal(), o.KeyPassword.Reveal())
 	}
 	if len(o.Protocols) > 0 {
-		config.MinVersion, config.MaxVersion = certs.ReadVersions(l.Report, strings.Join(o.Protocols, ","), hocon.At(block, "enabled.protocols").Errorf)
+		config.MinVersion, config.MaxVersion = certs.ReadVersions(l.Report, strings.Join(o.Protocols, ","),
+			hocon.At(block, "enabled.protocols").Errorf)
 	} else if o.Protocol == "TLSv1.2" {
 		config.MaxVersion = tls.VersionTLS12
 	}
@@ -125,7 +136,10 @@ func (l *loader) javaTLS(block *hocon.Node) *tls.Config {
 	case *o.Identification == "":
 		certs.IgnoreName(config)
 	default:
-		l.Fail(hocon.At(block, "endpoint.identification.algorithm").Errorf(`must be https, or "" to take a certificate with any name`))
+		l.Fail(
+			hocon.At(block, "endpoint.identification.algorithm").
+				Errorf(`must be https, or "" to take a certificate with any name`),
+		)
 	}
 	return config
 }

@@ -61,14 +61,21 @@ func (l *loader) readKafkaSink(sink *Sink, block *hocon.Node, shapesAreKnown boo
 	sound := l.Decode(block, &options, l.onUnknownPluginKeys)
 	l.Refuse(options.unsupportedKafkaSink)
 	l.Refuse(options.Client.unsupportedKafkaConfig)
-	k := &kafkasink.Settings{Partition: options.Partition, KeyFields: options.KeyFields, Markers: options.Markers, MaxMessageBytes: math.MaxInt32}
+	k := &kafkasink.Settings{
+		Partition:       options.Partition,
+		KeyFields:       options.KeyFields,
+		Markers:         options.Markers,
+		MaxMessageBytes: math.MaxInt32,
+	}
 	sink.Kafka = k
 	if !sound {
 		return
 	}
 	k.Brokers = l.brokers(hocon.At(block, "bootstrap.servers"), options.Brokers)
 	k.Options = appendIfSet(nil, kgo.ClientID, options.Client.ClientID)
-	k.Options = append(k.Options, l.secureKafka(options.Client.kafkaSecurity, hocon.At(block, "bootstrap.servers"), options.Brokers)...)
+	k.Options = append(
+		k.Options,
+		l.secureKafka(options.Client.kafkaSecurity, hocon.At(block, "bootstrap.servers"), options.Brokers)...)
 	if codec, chosen := compressions[options.Client.Compression]; chosen {
 		k.Options = append(k.Options, kgo.ProducerBatchCompression(codec))
 	}
@@ -76,7 +83,11 @@ func (l *loader) readKafkaSink(sink *Sink, block *hocon.Node, shapesAreKnown boo
 		k.MaxMessageBytes = options.Client.MaxRequest
 	}
 	if k.Partition >= 0 && len(k.KeyFields)+len(k.Markers) > 0 {
-		l.Fail(hocon.At(block, "partition").Errorf("cannot be used together with partition_key_fields or assign_partitions").Suggest("keep one"))
+		l.Fail(
+			hocon.At(block, "partition").
+				Errorf("cannot be used together with partition_key_fields or assign_partitions").
+				Suggest("keep one"),
+		)
 	}
 	l.readSinkTopic(k, hocon.At(block, "topic"), options.Topic)
 	if !shapesAreKnown {
@@ -93,7 +104,11 @@ func (l *loader) readKafkaSink(sink *Sink, block *hocon.Node, shapesAreKnown boo
 		}
 		differs := func(shape *row.Schema) bool { return !slices.Equal(shape.Names(), shapes[0].Names()) }
 		if strings.EqualFold(options.Format, "avro") && options.AvroSchema == "" && slices.ContainsFunc(shapes, differs) {
-			l.Fail(hocon.At(block, "format").Errorf("cannot derive one Avro schema for rows with different fields").Suggest("add avro_schema"))
+			l.Fail(
+				hocon.At(block, "format").
+					Errorf("cannot derive one Avro schema for rows with different fields").
+					Suggest("add avro_schema"),
+			)
 		}
 		k.Encoders = append(k.Encoders, encoder)
 	}
@@ -115,24 +130,42 @@ func (l *loader) readSinkTopic(k *kafkasink.Settings, node *hocon.Node, written 
 	}
 	k.FixedTopic = k.TopicPattern
 	if k.Loops(&l.job.Source, k.TopicPattern) {
-		l.Fail(node.Errorf("is also read by the source, so its rows would loop").Suggest("give it a name that the source does not read"))
+		l.Fail(
+			node.Errorf("is also read by the source, so its rows would loop").
+				Suggest("give it a name that the source does not read"),
+		)
 	}
 }
 
-func (l *loader) encoder(k *kafkasink.Settings, block *hocon.Node, options kafkaSinkOptions, shape *row.Schema) format.Encoder {
+func (l *loader) encoder(
+	k *kafkasink.Settings, block *hocon.Node, options kafkaSinkOptions, shape *row.Schema,
+) format.Encoder {
 	names := format.EncoderNames
 	name, ok := hocon.Choose(options.Format, names)
 	if !ok {
-		l.Fail(hocon.At(block, "format").Errorf("must be one of %s", strings.Join(names, ", ")).SuggestNearest(options.Format, names))
+		l.Fail(
+			hocon.At(block, "format").
+				Errorf("must be one of %s", strings.Join(names, ", ")).
+				SuggestNearest(options.Format, names),
+		)
 		return nil
 	}
 	if (name == "csv" || name == "text") && shape.Open() {
-		l.Fail(hocon.At(block, "format").Errorf("needs fields in a fixed order, which schema = auto does not give").Suggest("declare the schema, or use json"))
+		l.Fail(
+			hocon.At(block, "format").
+				Errorf("needs fields in a fixed order, which schema = auto does not give").
+				Suggest("declare the schema, or use json"),
+		)
 	}
 	k.HasChanges = format.Config{Name: format.Name(name)}.HasChanges()
 	encoder, err := format.NewEncoder(format.EncoderConfig{
-		Name: format.Name(name), FieldDelimiter: options.Delimiter, AvroSchema: options.AvroSchema,
-		ProtobufSchema: options.ProtobufSchema, ProtobufMessage: options.ProtobufMessage, Shape: shape, Coercer: l.job.Coercer,
+		Name:            format.Name(name),
+		FieldDelimiter:  options.Delimiter,
+		AvroSchema:      options.AvroSchema,
+		ProtobufSchema:  options.ProtobufSchema,
+		ProtobufMessage: options.ProtobufMessage,
+		Shape:           shape,
+		Coercer:         l.job.Coercer,
 	})
 	if mistake, ok := errors.AsType[*format.EncoderError](err); ok {
 		l.Fail(hocon.At(block, mistake.Key, "format").Errorf("%s", mistake.Message).Suggest("%s", mistake.Suggestion))

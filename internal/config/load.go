@@ -27,7 +27,12 @@ func Parse(file string, text []byte, vars []string, registry *transforms.Registr
 	if err != nil {
 		return nil, &Error{Mistakes: hocon.MistakesIn(err, &hocon.Node{})}
 	}
-	l := &loader{job: &Job{File: file}, registry: registry, Report: &hocon.Report{Warnings: root.Warnings}, feedsOf: map[*hocon.Node][]int{}}
+	l := &loader{
+		job:      &Job{File: file},
+		registry: registry,
+		Report:   &hocon.Report{Warnings: root.Warnings},
+		feedsOf:  map[*hocon.Node][]int{},
+	}
 	l.job.FileVersion = fileVersion(root)
 	l.read(root)
 	for _, warning := range inFileOrder(l.Warnings) {

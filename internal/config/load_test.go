@@ -101,9 +101,19 @@ func TestDefaults(t *testing.T) {
 		File: "job.conf", Name: "orders", ID: 2524137002961, Parallelism: 2, Coercer: coercer, OutageTimeout: 5 * time.Minute,
 		Handlers: [row.Stages]dlq.Handler{handler, handler, handler}, Notify: notify.Settings{StallAfter: 30 * time.Second},
 		Source: pipeline.SourceSettings{
-			Config:       kafka.Config{Brokers: []string{"k:9092"}, Group: "spillway-orders", DiscoveryInterval: 10 * time.Second},
+			Config: kafka.Config{
+				Brokers:           []string{"k:9092"},
+				Group:             "spillway-orders",
+				DiscoveryInterval: 10 * time.Second,
+			},
 			Subscription: offsets.Subscription{Topics: []string{"in"}},
-			Feeds:        []pipeline.Feed{{Topics: []string{"in"}, Start: offsets.Start{Mode: offsets.StartGroupOffsets}, Format: format.Config{Name: format.JSON, Coercer: coercer}}},
+			Feeds: []pipeline.Feed{
+				{
+					Topics: []string{"in"},
+					Start:  offsets.Start{Mode: offsets.StartGroupOffsets},
+					Format: format.Config{Name: format.JSON, Coercer: coercer},
+				},
+			},
 		},
 		Database: db.Settings{Driver: mysql.Driver{}, Address: "db:3306", Name: "shop"}, BatchSize: 5000,
 	}
@@ -113,7 +123,11 @@ func TestDefaults(t *testing.T) {
 	shapes := []*row.Schema{row.NewOpenSchema()}
 	flows := got.Sinks[0].Flows
 	want.Sinks = []Sink{{Inputs: []int{0}, Shapes: [][]*row.Schema{shapes}, Flows: flows, Jdbc: &sqlsink.Settings{
-		Targets: []sqlsink.Target{{Table: row.TableName{Name: "t"}, Shapes: shapes, Flows: flows}}, SchemaMode: sqlsink.CreateIfMissing, Route: got.Sinks[0].Jdbc.Route,
+		Targets: []sqlsink.Target{
+			{Table: row.TableName{Name: "t"}, Shapes: shapes, Flows: flows},
+		},
+		SchemaMode:      sqlsink.CreateIfMissing,
+		Route:           got.Sinks[0].Jdbc.Route,
 		RememberDeletes: 7 * 24 * time.Hour,
 	}}}
 	if !reflect.DeepEqual(got, want) {
@@ -139,7 +153,8 @@ func TestSettings(t *testing.T) {
 		want any
 	}{
 		{file{env: "job { mode = streaming }"}, func(j *Job) any { return j.Streaming }, true},
-		{file{env: "job.id = 7, checkpoint.interval = 1, job.retry.times = 3, spark.app.name = x"}, func(j *Job) any { return j.ID }, int64(7)},
+		{file{env: "job.id = 7, checkpoint.interval = 1, job.retry.times = 3, " +
+			"spark.app.name = x"}, func(j *Job) any { return j.ID }, int64(7)},
 		{file{env: "outage_timeout = forever"}, func(j *Job) any { return j.OutageTimeout }, time.Duration(math.MaxInt64)},
 		{file{env: "job.time_zone = Asia/Shanghai"}, offset, 8 * 3600},
 		{file{env: `job.time_zone = "GMT-03:30"`}, offset, -3*3600 - 1800},
@@ -153,10 +168,12 @@ func TestSettings(t *testing.T) {
 		{file{source: `topic = "a, b,a"`}, func(j *Job) any { return j.Source.Topics }, []string{"a", "b"}},
 		{file{source: `topic = "a{1,2}|b", pattern = true`}, func(j *Job) any { return j.Source.Pattern.String() }, "^(?:a{1,2}|b)$"},
 		{file{source: "plugin_name = kafkasource, group.id = g"}, func(j *Job) any { return j.Source.Group }, "g"},
-		{file{source: "partition-discovery.interval-millis = -1, kafka.config { metadata.max.age.ms = 2000 }"}, func(j *Job) any { return j.Source.DiscoveryInterval }, 2 * time.Second},
+		{file{source: "partition-discovery.interval-millis = -1, kafka.config { " +
+			"metadata.max.age.ms = 2000 }"}, func(j *Job) any { return j.Source.DiscoveryInterval }, 2 * time.Second},
 		{file{source: "kafka.config.auto.offset.reset = latest"}, start, offsets.Start{Mode: offsets.StartGroupOffsets, LatestWithoutGroupOffset: true}},
 		{
-			file{source: "start_mode = TIMESTAMP, start_mode.timestamp = 1700000000000, start_mode.end_timestamp = 1700000000001"}, start,
+			file{source: "start_mode = TIMESTAMP, start_mode.timestamp = 1700000000000, start_mode.end_timestamp = " +
+				"1700000000001"}, start,
 			offsets.Start{Mode: offsets.StartTimestamp, Timestamp: time.UnixMilli(1700000000000).UTC(), End: time.UnixMilli(1700000000001).UTC()},
 		},
 		{
@@ -164,7 +181,8 @@ func TestSettings(t *testing.T) {
 			offsets.Start{Mode: offsets.StartSpecific, Offsets: map[kafka.Partition]int64{{"a-b.c", 2}: 5}},
 		},
 		{file{source: "schema = null, format = text"}, output, "content"},
-		{file{source: "schema { columns = [{ name = b, type = int, nullable = false }, { name = a, type { x = date } }] }"}, output, "b a"},
+		{file{source: "schema { columns = [{ name = b, type = int, nullable = false }, { name = a, " +
+			"type { x = date } }] }"}, output, "b a"},
 		{file{source: "schema { fields { a { x = date } } }"}, func(j *Job) any { return j.Sinks[0].Shapes[0][0].Field(0).Type.Fields[0].Type.Kind }, row.Date},
 		{file{source: declared}, func(j *Job) any { return j.Source.Feeds[0].Table }, "erp.items"},
 		{file{source: "epoch_unit = MS"}, func(j *Job) any { return j.Source.Feeds[0].Format.Coercer.EpochUnit }, time.Millisecond},
@@ -176,9 +194,10 @@ func TestSettings(t *testing.T) {
 		{file{transform: "MARK { adds = a }"}, func(j *Job) any { return j.Chain[0].Name }, "Mark"},
 		{file{source: "plugin_output = x", transform: "Mark { plugin_input = x, plugin_output = x, adds = a }", sink: "plugin_input = x"}, output, "a"},
 		{file{
-			source:    "result_table_name = s",
-			transform: "Mark { source_table_name = x, plugin_output = y, adds = b }, Mark { plugin_input = [s], plugin_output = x, adds = a }",
-			sink:      "plugin_input = y",
+			source: "result_table_name = s",
+			transform: "Mark { source_table_name = x, plugin_output = y, adds = b }, Mark { plugin_input = [s], " +
+				"plugin_output = x, adds = a }",
+			sink: "plugin_input = y",
 		}, output, "a b"},
 
 		{file{sink: "database = shop, generate_sink_sql = true, driver = x, data_save_mode = APPEND_DATA"}, table, "shop |t"},
@@ -215,16 +234,34 @@ func TestStagesOverrideTheGlobalHandler(t *testing.T) {
 		sink_error_handler { max_error_records = 0, sink { username = b, database = audit }, sink.error_table = errors }`})
 
 	global := dlq.Handler{
-		Mode: dlq.Route, MaxErrorRecords: 5, IncludeOriginalData: true, KeepsMessage: true,
-		RatioMinRecords: 10000, OnExceed: budget.Fail, QueueCapacity: 10000, Overflow: dlq.OverflowFail, OriginalDataMaxLength: 8192,
+		Mode:                  dlq.Route,
+		MaxErrorRecords:       5,
+		IncludeOriginalData:   true,
+		KeepsMessage:          true,
+		RatioMinRecords:       10000,
+		OnExceed:              budget.Fail,
+		QueueCapacity:         10000,
+		Overflow:              dlq.OverflowFail,
+		OriginalDataMaxLength: 8192,
 	}
 	want := [row.Stages]dlq.Handler{global, global, global}
 	want[row.Source].Mode = dlq.Log
 	want[row.Source].MaxErrorRatio = 0.5
 	want[row.Transform].RejectOnPanic = true
-	want[row.Transform].Topic = &dlq.LetterTopic{Name: "bad", Avro: true, Partitions: 3, ReplicationFactor: -1, Retention: -time.Millisecond}
+	want[row.Transform].Topic = &dlq.LetterTopic{
+		Name:              "bad",
+		Avro:              true,
+		Partitions:        3,
+		ReplicationFactor: -1,
+		Retention:         -time.Millisecond,
+	}
 	want[row.Sink].MaxErrorRecords = 0
-	want[row.Sink].Topic = &dlq.LetterTopic{Name: "orders.dlq", Partitions: -1, ReplicationFactor: -1, Retention: 30 * 24 * time.Hour}
+	want[row.Sink].Topic = &dlq.LetterTopic{
+		Name:              "orders.dlq",
+		Partitions:        -1,
+		ReplicationFactor: -1,
+		Retention:         30 * 24 * time.Hour,
+	}
 
 	table := job.Handlers[row.Sink].Table
 	if got := fmt.Sprint(table.Database, " ", table.Table); got != "mysql://b@other:3306/logs audit.errors" {
@@ -271,13 +308,15 @@ func TestKafkaConfigReachesTheClient(t *testing.T) {
 
 func TestLoad(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "job.conf")
-	if _, err := Load(path, nil, testRegistry()); !isJobError(err) || !strings.HasPrefix(err.Error(), path+": cannot be read") {
+	if _, err := Load(path, nil, testRegistry()); !isJobError(err) ||
+		!strings.HasPrefix(err.Error(), path+": cannot be read") {
 		t.Errorf("a missing file: %v", err)
 	}
 	if err := os.WriteFile(path, []byte(file{sink: `table = "${name}"`}.String()), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if job, err := Load(path, []string{"a=1,name=given"}, testRegistry()); err != nil || job.Sinks[0].Jdbc.Targets[0].Table.Name != "given" {
+	if job, err := Load(path, []string{"a=1,name=given"}, testRegistry()); err != nil ||
+		job.Sinks[0].Jdbc.Targets[0].Table.Name != "given" {
 		t.Errorf("got %+v, %v", job, err)
 	}
 	if _, err := Load(path, []string{"name"}, testRegistry()); !isJobError(err) {

@@ -72,8 +72,10 @@ func TestMistakes(t *testing.T) {
 		{handler("mode = ROUTE, sink = Jdbc"), "must be a block"},
 		{handler(`mode = ROUTE, sink { url = "jdbc:sqlite:x" }`), "plugin_name: is required"},
 		{handler("mode = ROUTE, sink.error_table = t, " + errorSink), "the sink's own table"},
-		{file{env: "job.name = 订单, error_handler { mode = ROUTE, " + errorSink + " }"}, "job.name does not make a valid name"},
-		{file{env: "error_handler { mode = ROUTE, dlq.topic = x }, sink_error_handler.dlq.format = avro"}, "different settings"},
+		{file{env: "job.name = 订单, error_handler { mode = ROUTE, " + errorSink + " }"}, "job.name does not make " +
+			"a valid name"},
+		{file{env: "error_handler { mode = ROUTE, dlq.topic = x }, " +
+			"sink_error_handler.dlq.format = avro"}, "different settings"},
 
 		{file{source: "plugin_name = Kafak"}, "did you mean Kafka?"},
 		{file{source: "topic = null"}, "job.conf:2: source.Kafka.topic: is required"},
@@ -105,9 +107,11 @@ func TestMistakes(t *testing.T) {
 		{file{transform: "Mark { needs = a\n adds = a }"}, "job.conf:4: transform.Mark.adds: must be new"},
 		{file{source: "schema.fields.name = string", transform: "Mark { adds = a\n needs = naem }"}, "job.conf:4: transform.Mark.needs: there is no field \"naem\"; the fields here are name; did you mean name?"},
 		{file{source: "schema = null", transform: "Mark { adds = a, needs = id }"}, "add schema = auto"},
-		{file{source: wired, transform: "Mark { adds = a, plugin_output = s }, Mark { adds = b }"}, "another plugin has this output"},
+		{file{source: wired, transform: "Mark { adds = a, plugin_output = s }, Mark { adds = b }"}, "another plugin has " +
+			"this output"},
 		{file{source: wired, transform: "Mark { adds = a, plugin_input = ss }, Mark { adds = b }"}, "did you mean s?"},
-		{file{transform: "Mark { adds = a, plugin_input = y }, Mark { adds = b, plugin_output = y }"}, "no rows of the source reach"},
+		{file{transform: "Mark { adds = a, plugin_input = y }, Mark { adds = b, " +
+			"plugin_output = y }"}, "no rows of the source reach"},
 
 		{file{sink: "table = null"}, "job.conf:4: sink.Jdbc.table: is required"},
 		{file{sink: "table = a.b.c"}, "must be table or database.table"},
@@ -153,7 +157,8 @@ func TestUnsupportedOptionsAreNeverIgnored(t *testing.T) {
 	for _, f := range []file{
 		{env: "read_limit.rows_per_second = 5"},
 		{source: "plugin_name = Pulsar"},
-		withKafkaConfig("security.protocol = SASL_SSL"), withKafkaConfig("security.protocol = SASL_SSL, sasl.mechanism = GSSAPI"),
+		withKafkaConfig("security.protocol = SASL_SSL"), withKafkaConfig("security.protocol = SASL_SSL, " +
+			"sasl.mechanism = GSSAPI"),
 		withKafkaConfig("security.protocol = SSL, ssl { cipher.suites = x }"),
 		withKafkaConfig("isolation.level = read_uncommitted"), withKafkaConfig("auto.offset.reset = none"),
 		{sink: "plugin_name = Doris"}, {top: "source { FakeSource {} }"}, {sink: `url = "jdbc:oracle:thin:@db"`}, {sink: "compatible_mode = oracle"},
@@ -187,7 +192,9 @@ func TestWarnings(t *testing.T) {
 }
 
 func TestSeveralMistakesAtOnce(t *testing.T) {
-	_, err := parse(file{env: "error_handler { mode = ROUT }", source: "pattern = 2", sink: "table = null, tabel = t"}.String())
+	_, err := parse(
+		file{env: "error_handler { mode = ROUT }", source: "pattern = 2", sink: "table = null, tabel = t"}.String(),
+	)
 	want := `job.conf:1: env.error_handler.mode: must be one of DISABLE, LOG, ROUTE; did you mean ROUTE?
 job.conf:2: source.Kafka.pattern: must be true or false
 job.conf:4: sink.Jdbc.table: is required; add table = "...", or a query

@@ -19,7 +19,10 @@ import (
 const maxWebhooks = 10
 
 var presetOfHost = map[string]notify.Preset{
-	"hooks.slack.com": notify.PresetSlack, "oapi.dingtalk.com": notify.PresetDingTalk, "open.feishu.cn": notify.PresetFeishu, "open.larksuite.com": notify.PresetFeishu,
+	"hooks.slack.com":     notify.PresetSlack,
+	"oapi.dingtalk.com":   notify.PresetDingTalk,
+	"open.feishu.cn":      notify.PresetFeishu,
+	"open.larksuite.com":  notify.PresetFeishu,
 	"qyapi.weixin.qq.com": notify.PresetWeCom,
 }
 
@@ -52,8 +55,14 @@ func (l *loader) readNotify(block *hocon.Node) {
 	settings.StallAfter = options.StallAfter
 	settings.ConsoleURL = cmp.Or(strings.TrimRight(options.ConsoleURL, "/"), l.job.HTTP.guessURL())
 	if options.ConsoleURL != "" {
-		if address := webAddress(options.ConsoleURL); address == nil || address.User != nil || strings.ContainsAny(options.ConsoleURL, "?<>|") {
-			l.Fail(hocon.At(block, "console_url").Errorf("must be an address such as https://spillway.example.com, with no password or query"))
+		if address := webAddress(
+			options.ConsoleURL,
+		); address == nil || address.User != nil ||
+			strings.ContainsAny(options.ConsoleURL, "?<>|") {
+			l.Fail(
+				hocon.At(block, "console_url").
+					Errorf("must be an address such as https://spillway.example.com, with no password or query"),
+			)
 		}
 	}
 	switch hooks := options.Webhook; {
@@ -98,7 +107,8 @@ func webAddress(text string) *url.URL {
 
 func (l *loader) readWebhook(block *hocon.Node) {
 	var hook notify.Webhook
-	if !l.Decode(block, &hook, l.Fail) || !l.IsFilledIn(hocon.At(block, "url"), hook.URL.Reveal()) || !l.IsFilledIn(hocon.At(block, "secret"), hook.Secret.Reveal()) {
+	if !l.Decode(block, &hook, l.Fail) || !l.IsFilledIn(hocon.At(block, "url"), hook.URL.Reveal()) ||
+		!l.IsFilledIn(hocon.At(block, "secret"), hook.Secret.Reveal()) {
 		return
 	}
 	hook.URL = secret.Text(strings.TrimSpace(hook.URL.Reveal()))

@@ -39,7 +39,8 @@ func TestWebhooksAreNamedForTheirPresets(t *testing.T) {
 		{ url = "https://hooks.slack.com/services/hush" }, { url = "https://oapi.dingtalk.com/robot/send?access_token=hush", secret = hush }
 		{ url = "https://open.larksuite.com/hush" }, { url = "http://localhost/hush" }, { url = "http://localhost/hush", preset = slack }
 	]`))
-	const want = "[{slack *** SLACK ***} {dingtalk *** DINGTALK ***} {feishu *** FEISHU ***} {webhook *** JSON ***} {slack-2 *** SLACK ***}]"
+	const want = "[{slack *** SLACK ***} {dingtalk *** DINGTALK ***} {feishu *** FEISHU ***} {webhook *** JSON ***} " +
+		"{slack-2 *** SLACK ***}]"
 	if got := fmt.Sprint(j.Notify.Webhooks); got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}

@@ -96,7 +96,13 @@ func (j *Job) Setup() offsets.Setup {
 
 // Letters returns the options of the job's dead letters.
 func (j *Job) Letters() *dlq.Options {
-	return &dlq.Options{JobName: j.Name, JobID: j.ID, Handlers: j.Handlers, Source: &j.Source, Retention: j.LetterRetention}
+	return &dlq.Options{
+		JobName:   j.Name,
+		JobID:     j.ID,
+		Handlers:  j.Handlers,
+		Source:    &j.Source,
+		Retention: j.LetterRetention,
+	}
 }
 
 // Notifications returns the options of the job's notifications.
@@ -117,8 +123,12 @@ func (j *Job) Limits() budget.Limits {
 		limit := budget.Limit{OnExceed: budget.Fail, Alerts: []budget.Alert{}}
 		if h.Mode != dlq.Disable {
 			limit = budget.Limit{
-				MaxRecords: h.MaxErrorRecords, MaxRatio: h.MaxErrorRatio, MinRecords: max(h.RatioMinRecords, 1), OnExceed: h.OnExceed,
-				WindowMillis: h.Window.Milliseconds(), Alerts: append(limit.Alerts, h.Alerts...),
+				MaxRecords:   h.MaxErrorRecords,
+				MaxRatio:     h.MaxErrorRatio,
+				MinRecords:   max(h.RatioMinRecords, 1),
+				OnExceed:     h.OnExceed,
+				WindowMillis: h.Window.Milliseconds(),
+				Alerts:       append(limit.Alerts, h.Alerts...),
 			}
 		}
 		limits.Stages[stage] = limit

@@ -43,7 +43,9 @@ func (l *loader) variants(name string, block *hocon.Node) (variants []variant) {
 			continue
 		}
 		if listed[own.Path] {
-			l.Fail(hocon.At(entry, "table_path").Errorf("an earlier entry is for this table too").Suggest("use a second transform"))
+			l.Fail(
+				hocon.At(entry, "table_path").Errorf("an earlier entry is for this table too").Suggest("use a second transform"),
+			)
 		}
 		link, err := l.build(name, l.unshade(entry), &tableEntryOptions{})
 		if err != nil {
@@ -58,7 +60,8 @@ func (l *loader) variants(name string, block *hocon.Node) (variants []variant) {
 	isOwn := func(table string) bool { return !listed[table] && (pattern == nil || pattern.MatchString(table)) }
 	passing := variant{Link: chain.Link{Name: name, Transform: transforms.Unchanged{}}, block: block}
 	link, err := l.build(name, block, &transformOptions{})
-	if unknown, _ := hocon.Decode(block, &transformOptions{}); err != nil && len(unknown) == 0 && len(listed) > 0 && pattern == nil {
+	if unknown, _ := hocon.Decode(block, &transformOptions{}); err != nil && len(unknown) == 0 && len(listed) > 0 &&
+		pattern == nil {
 		link = passing.Link // the block has nothing but its entries
 	} else if err != nil {
 		l.blame(block, err)
@@ -115,7 +118,12 @@ func (l *loader) warnOfUnmatched(v variant, in []chain.Flow) {
 	known := "the tables here are " + strings.Join(tables, ", ")
 	switch pattern := v.block.Get("table_match_regex"); {
 	case v.table != "":
-		l.Warn(hocon.At(v.block, "table_path").Errorf("is no table that reaches this transform").Suggest("%s", known).SuggestNearest(v.table, tables))
+		l.Warn(
+			hocon.At(v.block, "table_path").
+				Errorf("is no table that reaches this transform").
+				Suggest("%s", known).
+				SuggestNearest(v.table, tables),
+		)
 	case pattern != nil && v.Transform != transforms.Unchanged{}:
 		l.Warn(pattern.Errorf("matches no table that is left to it").Suggest("%s", known))
 	}

@@ -64,15 +64,29 @@ func TestHOCONAndJSONGiveTheSameJob(t *testing.T) {
 		}
 		password := rapid.StringMatching(`[a-z#/\\{}:=, '中]{0,12}`).Draw(t, "password")
 		env := block{
-			{"job.name", name.Draw(t, "name")}, {"job.mode", oneOf("BATCH", "streaming")},
-			{"error_handler", block{
-				{"mode", oneOf("LOG", "ROUTE")}, {"dlq", block{{"topic", "letters"}}}, {"include_original_data", false},
-				{"max_error_records", rapid.Int64Min(0).Draw(t, "limit")}, {"max_error_ratio", rapid.Float64Range(0, 1).Draw(t, "ratio")},
-			}},
+			{"job.name", name.Draw(t, "name")},
+			{"job.mode", oneOf("BATCH", "streaming")},
+			{
+				"error_handler",
+				block{
+					{"mode", oneOf("LOG", "ROUTE")},
+					{"dlq", block{{"topic", "letters"}}},
+					{"include_original_data", false},
+					{
+						"max_error_records",
+						rapid.Int64Min(0).Draw(t, "limit"),
+					},
+					{"max_error_ratio", rapid.Float64Range(0, 1).Draw(t, "ratio")},
+				},
+			},
 			{"sink_error_handler", block{{"include_original_data", rapid.Bool().Draw(t, "keep")}}},
 		}
-		source := block{{"Kafka", block{{"bootstrap.servers", "k:1,l:2"}, {"topic", "in"}, {"schema", block{{"fields", fields}}}}}}
-		sink := block{{"Jdbc", block{{"url", "jdbc:mariadb://db/shop"}, {"password", password}, {"table", name.Draw(t, "table")}}}}
+		source := block{
+			{"Kafka", block{{"bootstrap.servers", "k:1,l:2"}, {"topic", "in"}, {"schema", block{{"fields", fields}}}}},
+		}
+		sink := block{
+			{"Jdbc", block{{"url", "jdbc:mariadb://db/shop"}, {"password", password}, {"table", name.Draw(t, "table")}}},
+		}
 
 		listed := func(plugins block) []block {
 			list := []block{}
@@ -81,7 +95,8 @@ func TestHOCONAndJSONGiveTheSameJob(t *testing.T) {
 			}
 			return list
 		}
-		asJSON, err := json.MarshalIndent(block{{"env", env}, {"source", listed(source)}, {"transform", listed(chain)}, {"sink", listed(sink)}}, "", " ")
+		asJSON, err := json.MarshalIndent(
+			block{{"env", env}, {"source", listed(source)}, {"transform", listed(chain)}, {"sink", listed(sink)}}, "", " ")
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -119,7 +134,31 @@ table = t
 `
 
 // slips are what a hand may type, or leave out, in place of a character.
-var slips = []string{"", " ", "\n", `"`, "'", "“", "{", "}", "[", "]", ",", "=", ":", "#", "/", "?", "&", "@", "$", "${", `\`, "%", "x"}
+var slips = []string{
+	"",
+	" ",
+	"\n",
+	`"`,
+	"'",
+	"“",
+	"{",
+	"}",
+	"[",
+	"]",
+	",",
+	"=",
+	":",
+	"#",
+	"/",
+	"?",
+	"&",
+	"@",
+	"$",
+	"${",
+	`\`,
+	"%",
+	"x",
+}
 
 func passwordIn(text string) (leak string) {
 	job, err := parse(text)

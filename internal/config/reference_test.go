@@ -75,7 +75,8 @@ func keyTable(t *testing.T, structs map[string]*ast.StructType, names []string) 
 			tag := reflect.StructTag(strings.Trim(field.Tag.Value, "`"))
 			kind := fmt.Sprint(field.Type)
 			keys := "`" + block + strings.ReplaceAll(tag.Get("key"), ",", "`, `"+block) + "`"
-			meaning, told, _ := strings.Cut(strings.TrimSuffix(strings.Join(strings.Fields(field.Doc.Text()), " "), "."), ". Default: ")
+			meaning, told, _ := strings.Cut(strings.TrimSuffix(strings.Join(strings.Fields(field.Doc.Text()), " "), "."),
+				". Default: ")
 			switch {
 			case slices.Contains(names, tag.Get("key")+"."+kind):
 			case meaning == "":
@@ -109,7 +110,8 @@ func defaultOf(tag reflect.StructTag, kind string) string {
 // otherChoices lists an option's values, unless its row has them all.
 func otherChoices(tag reflect.StructTag, said string) string {
 	choices := strings.Split(tag.Get("enum"), ",")
-	if choices[0] == "" || !slices.ContainsFunc(choices, func(choice string) bool { return !strings.Contains(said, "`"+choice+"`") }) {
+	if choices[0] == "" ||
+		!slices.ContainsFunc(choices, func(choice string) bool { return !strings.Contains(said, "`"+choice+"`") }) {
 		return ""
 	}
 	return ". One of `" + strings.Join(choices, "`, `") + "`"

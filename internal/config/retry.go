@@ -27,13 +27,19 @@ func (l *loader) retry(handler *hocon.Node, options retryOptions) dlq.Retry {
 	case len(options.Codes) == 0 || len(options.After) == 0:
 		l.Fail(hocon.At(handler, "retry").Errorf("needs both codes and after").Suggest(example))
 	case len(options.After) > maxRetries || slices.Contains(options.After, forever):
-		l.Fail(hocon.At(handler, "retry.after").Errorf("must list at most %d waits, none of them forever", maxRetries).Suggest(example))
+		l.Fail(
+			hocon.At(handler, "retry.after").
+				Errorf("must list at most %d waits, none of them forever", maxRetries).
+				Suggest(example),
+		)
 	}
 	var retry dlq.Retry
 	for _, name := range options.Codes {
 		code := row.Code(strings.ToUpper(strings.TrimSpace(name)))
 		if !slices.Contains(row.Codes(), code) {
-			l.Fail(hocon.At(handler, "retry.codes").Errorf("%q is not an error code", name).Suggest("the codes are %s", row.Codes()))
+			l.Fail(
+				hocon.At(handler, "retry.codes").Errorf("%q is not an error code", name).Suggest("the codes are %s", row.Codes()),
+			)
 		}
 		retry.Codes = append(retry.Codes, code)
 	}

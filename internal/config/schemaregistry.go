@@ -86,7 +86,11 @@ func (l *loader) readRegistryLogin(config *registry.Config, block *hocon.Node, u
 	case config.User == "" && config.Password != "":
 		l.Fail(block.Missing("user").Suggest("add the user that the password is for"))
 	case config.User != "" && config.Token != "":
-		l.Fail(hocon.At(block, "token", "bearer.auth.token").Errorf("cannot be used together with a user").Suggest("keep one of the two"))
+		l.Fail(
+			hocon.At(block, "token", "bearer.auth.token").
+				Errorf("cannot be used together with a user").
+				Suggest("keep one of the two"),
+		)
 	}
 }
 
@@ -102,7 +106,9 @@ func (l *loader) registryTLS(options schemaRegistryOptions) *tls.Config {
 	if file := options.Certificate; file != nil {
 		pair, err := tls.LoadX509KeyPair(file.Text, cmp.Or(options.Key, file).Text)
 		if err != nil {
-			l.Fail(file.Errorf("cannot be read as a certificate with an unencrypted key, in it or in key_file").Suggest(suggestion))
+			l.Fail(
+				file.Errorf("cannot be read as a certificate with an unencrypted key, in it or in key_file").Suggest(suggestion),
+			)
 		}
 		config.Certificates = []tls.Certificate{pair}
 	} else if options.Key != nil {

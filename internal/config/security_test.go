@@ -16,7 +16,9 @@ const (
 )
 
 func withLogin(mechanism, jaas, more string) file {
-	return withKafkaConfig(fmt.Sprintf("security.protocol = SASL_SSL, sasl.mechanism = %s, sasl.jaas.config = %q, %s", mechanism, jaas, more))
+	return withKafkaConfig(
+		fmt.Sprintf("security.protocol = SASL_SSL, sasl.mechanism = %s, sasl.jaas.config = %q, %s", mechanism, jaas, more),
+	)
 }
 
 func withRedis(url, keys string) file {
@@ -33,7 +35,8 @@ func TestSecurityMistakes(t *testing.T) {
 		{withKafkaConfig("sasl.mechanism = PLAIN, sasl.jaas.config = hunter2"), "would have no effect"},
 		{withKafkaConfig("ssl { truststore.location = x }"), "would have no effect"},
 		{withKafkaConfig("security.protocol = SSL, ssl.ca.location = x"), "never ignored"},
-		{withKafkaConfig("security.protocol = SSL, ssl.truststore.location = x"), "ssl.truststore.location: names a file that cannot be read"},
+		{withKafkaConfig("security.protocol = SSL, ssl.truststore.location = x"), "ssl.truststore.location: names a file " +
+			"that cannot be read"},
 		{withKafkaConfig("security.protocol = SSL, ssl.keystore.key = hunter2"), "cannot be read"},
 		{withKafkaConfig(`security.protocol = SSL, ssl.keystore.key = "-----BEGIN PRIVATE KEY----- hunter2 -----END"`), "not base64"},
 		{withKafkaConfig("security.protocol = SSL, ssl.keystore.type = PKCS11"), "must be one of"},
@@ -46,7 +49,8 @@ func TestSecurityMistakes(t *testing.T) {
 		{withLogin("PLAIN", user, "sasl.client.callback.handler.class = x"), "not supported"},
 		{withLogin("PLAIN", user, "sasl.password = hunter2"), "never ignored"},
 		{withLogin("PLAIN", "hunter2", ""), "must start with a login module"},
-		{withLogin("PLAIN", "com.sun.security.auth.module.Krb5LoginModule required;", ""), "this login module is not supported"},
+		{withLogin("PLAIN", "com.sun.security.auth.module.Krb5LoginModule required;", ""), "this login module is " +
+			"not supported"},
 		{withLogin("PLAIN", user+user, ""), "must have one login module"},
 		{withLogin("PLAIN", plainModule+`username="u" password="a"hunter2";`, ""), "must have one login module"},
 		{withLogin("PLAIN", plainModule+`username="u" password="a" hunter2="b";`, ""), "has an unknown option"},

@@ -111,7 +111,9 @@ func (l *loader) onUnknownPluginKeys(unknown ...*hocon.Error) {
 }
 
 func (l *loader) checkAllOrNothing(blocks []*hocon.Node) {
-	commit := blocks[slices.IndexFunc(blocks, func(block *hocon.Node) bool { return block.Get("commit") != nil })].Get("commit")
+	commit := blocks[slices.IndexFunc(blocks, func(block *hocon.Node) bool { return block.Get("commit") != nil })].Get(
+		"commit",
+	)
 	refuse := func(problem, cure string) { l.Fail(commit.Errorf("ALL_OR_NOTHING %s", problem).Suggest("%s", cure)) }
 	if l.job.Streaming {
 		refuse("needs a run that ends", "use job.mode = BATCH")

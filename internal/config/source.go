@@ -22,7 +22,8 @@ const (
 type sourceOptions struct {
 	// `"host:port,host:port"`; the port defaults to 9092.
 	Brokers []string `key:"bootstrap.servers" required:"true" help:"such as \"localhost:9092\""`
-	// In place of `topic`: a list of blocks, each with its own `topic`, `pattern`, `start_mode`, `schema`, `format` and that format's keys.
+	// In place of `topic`: a list of blocks, each with its own `topic`, `pattern`, `start_mode`, `schema`, `format` and
+	// that format's keys.
 	Tables *hocon.Node `key:"tables_configs,table_list"`
 	// The consumer group. Default: `spillway-<job.name>`.
 	Group string `key:"consumer.group,group.id"`
@@ -61,7 +62,9 @@ func (l *loader) readKafkaSources(blocks []*hocon.Node) {
 	}
 	l.checkUnknownFields(block)
 	l.readKafkaConfig(block, options.Client)
-	source.ClientOptions = append(source.ClientOptions, l.secureKafka(options.Client.kafkaSecurity, hocon.At(block, "bootstrap.servers"), options.Brokers)...)
+	source.ClientOptions = append(
+		source.ClientOptions,
+		l.secureKafka(options.Client.kafkaSecurity, hocon.At(block, "bootstrap.servers"), options.Brokers)...)
 }
 
 func (l *loader) brokers(node *hocon.Node, written []string) []string {
@@ -107,7 +110,8 @@ func (l *loader) checkTopicName(node *hocon.Node, name string) bool {
 		return true
 	}
 	if l.IsFilledIn(node, name) {
-		mistake := node.Errorf("is not a topic's name").Suggest("use up to 249 ASCII letters, digits, dots, dashes and underscores")
+		mistake := node.Errorf("is not a topic's name").
+			Suggest("use up to 249 ASCII letters, digits, dots, dashes and underscores")
 		if strings.ContainsAny(name, "*+|[") {
 			mistake.Suggestion += "; a source takes a regular expression with pattern = true"
 		}

@@ -15,7 +15,14 @@ import (
 
 // sharedSourceKeys are the options that hold for all of a job's feeds.
 var sharedSourceKeys = []string{
-	"bootstrap.servers", "consumer.group", "group.id", "partition-discovery", "kafka.config", "date_format", "epoch_unit", "unknown_fields",
+	"bootstrap.servers",
+	"consumer.group",
+	"group.id",
+	"partition-discovery",
+	"kafka.config",
+	"date_format",
+	"epoch_unit",
+	"unknown_fields",
 	"ignore_fields",
 }
 
@@ -43,21 +50,28 @@ func (l *loader) readFurtherSource(first, block *hocon.Node) {
 	maps.Copy(either, own)
 	for _, key := range slices.Sorted(maps.Keys(either)) {
 		if theirs[key] != own[key] {
-			l.Fail(hocon.At(block, key).Errorf("%s differs from the first source's, and a job's sources share one consumer", key).
-				Suggest("write the same in each, or a job for each"))
+			l.Fail(
+				hocon.At(block, key).Errorf("%s differs from the first source's, and a job's sources share one consumer", key).
+					Suggest("write the same in each, or a job for each"),
+			)
 			return
 		}
 	}
 	l.readFeeds(block, options)
 	if l.job.Source.Pattern != nil {
-		l.Fail(hocon.NotSupported(block, "a topic pattern in a job with several sources").Suggest("list the topics, or use one source's tables_configs"))
+		l.Fail(
+			hocon.NotSupported(block, "a topic pattern in a job with several sources").
+				Suggest("list the topics, or use one source's tables_configs"),
+		)
 	}
 }
 
 func sharedOptionsOf(block *hocon.Node) map[string]string {
 	options := map[string]string{}
 	for path, leaf := range block.Leaves() {
-		if !slices.ContainsFunc(sharedSourceKeys, func(key string) bool { return path == key || strings.HasPrefix(path, key+".") }) {
+		if !slices.ContainsFunc(
+			sharedSourceKeys, func(key string) bool { return path == key || strings.HasPrefix(path, key+".") },
+		) {
 			continue
 		}
 		options[path] = leaf.Text
@@ -72,6 +86,9 @@ func sharedOptionsOf(block *hocon.Node) map[string]string {
 func (l *loader) gate(block *hocon.Node) variant {
 	source := &l.job.Source
 	return variant{block: block, Link: chain.Link{
-		Name: source.Plugin(), Transform: transforms.Unchanged{}, Inputs: []int{0}, Gate: &chain.Gate{Feeds: l.feedsOf[block], FeedOf: source.FeedOf},
+		Name:      source.Plugin(),
+		Transform: transforms.Unchanged{},
+		Inputs:    []int{0},
+		Gate:      &chain.Gate{Feeds: l.feedsOf[block], FeedOf: source.FeedOf},
 	}}
 }

@@ -29,23 +29,32 @@ type tableOptions struct {
 	Suffix string `key:"tableSuffix"`
 	// Changes the case of the table's name, and of created columns. Default: `ORIGINAL`.
 	Case string `key:"field_ide" enum:"ORIGINAL,UPPERCASE,LOWERCASE"`
-	// With `schema = auto`, the columns with which a missing table is [created](sql-sink.md#save-modes), such as `{ id = bigint }`.
+	// With `schema = auto`, the columns with which a missing table is [created](sql-sink.md#save-modes), such as `{ id =
+	// bigint }`.
 	Columns *hocon.Node `key:"columns"`
 }
 
-var wholeNames = strings.NewReplacer(
-	"${table_full_name}", "${database_name}.${schema_name}.${table_name}", "${schema_full_name}", "${database_name}.${schema_name}",
-)
+var wholeNames = strings.NewReplacer("${table_full_name}", "${database_name}.${schema_name}.${table_name}",
+	"${schema_full_name}", "${database_name}.${schema_name}")
 
 // readRoute works out a sink's route, and the targets that are known at start.
 func (l *loader) readRoute(sink *Sink, block *hocon.Node, options jdbcOptions, own db.Settings) {
 	jdbc := sink.Jdbc
 	node := hocon.At(block, "table", "generate_sink_sql")
 	jdbc.Route = sqlsink.Route{
-		Prefix: options.Prefix, Suffix: options.Suffix, Case: options.Case, MergeNamesakes: options.MergeNamesakes,
-		Parts: drivers.SplitName(wholeNames.Replace(cmp.Or(options.Table, "${table_name}"))),
-		Query: options.Query, DatabaseName: options.Database, SchemaName: options.Schema, Keys: options.PrimaryKeys, Own: own, Flows: sink.Flows,
-		Links: l.job.Chain, Inputs: sink.Inputs,
+		Prefix:         options.Prefix,
+		Suffix:         options.Suffix,
+		Case:           options.Case,
+		MergeNamesakes: options.MergeNamesakes,
+		Parts:          drivers.SplitName(wholeNames.Replace(cmp.Or(options.Table, "${table_name}"))),
+		Query:          options.Query,
+		DatabaseName:   options.Database,
+		SchemaName:     options.Schema,
+		Keys:           options.PrimaryKeys,
+		Own:            own,
+		Flows:          sink.Flows,
+		Links:          l.job.Chain,
+		Inputs:         sink.Inputs,
 	}
 	r := &jdbc.Route
 	l.readColumns(sink, block, options.Columns)
@@ -54,7 +63,8 @@ func (l *loader) readRoute(sink *Sink, block *hocon.Node, options jdbcOptions, o
 	} else if !l.IsFilledIn(node, pipeline.Placeholders{}.Fill(options.Table)) {
 		return
 	}
-	if !l.IsFilledIn(hocon.At(block, "database"), pipeline.Placeholders{}.Fill(r.DatabaseName)) || !l.IsFilledIn(hocon.At(block, "schema"), pipeline.Placeholders{}.Fill(r.SchemaName)) ||
+	if !l.IsFilledIn(hocon.At(block, "database"), pipeline.Placeholders{}.Fill(r.DatabaseName)) ||
+		!l.IsFilledIn(hocon.At(block, "schema"), pipeline.Placeholders{}.Fill(r.SchemaName)) ||
 		!l.joinHome(block, r) {
 		return
 	}
@@ -67,7 +77,10 @@ func (l *loader) readRoute(sink *Sink, block *hocon.Node, options jdbcOptions, o
 	assumesOwnRows := r.Query != "" || len(options.Tables) > 0 || jdbc.VersionField != ""
 	switch {
 	case r.Query != "" && (jdbc.RouteFields != nil || r.IsOpenEnded()):
-		l.Fail(node.Errorf("would be made of names that messages or a pattern choose").Suggest("route with table in place of query"))
+		l.Fail(
+			node.Errorf("would be made of names that messages or a pattern choose").
+				Suggest("route with table in place of query"),
+		)
 	case slices.ContainsFunc(r.Flows, chain.Flow.IsDiverted) && assumesOwnRows:
 		l.Fail(hocon.At(block, "query", "tables", "version_field").Errorf("cannot apply to the table of ROUTE_TO_TABLE").
 			Suggest("give that table a sink of its own, with a TableFilter before each sink"))
@@ -89,7 +102,10 @@ func (l *loader) joinHome(block *hocon.Node, r *sqlsink.Route) bool {
 	if r.Query != "" {
 		qualifiers = nil
 	}
-	if !drivers.ChooseDatabase(l.Report, block, &r.Own, first.Fill(r.DatabaseName), first.Fill(r.SchemaName), first.Fill(strings.Join(qualifiers, "."))) {
+	if !drivers.ChooseDatabase(
+		l.Report, block, &r.Own, first.Fill(r.DatabaseName), first.Fill(r.SchemaName),
+		first.Fill(strings.Join(qualifiers, ".")),
+	) {
 		return false
 	}
 	if !l.job.Database.IsSet() {
@@ -98,8 +114,11 @@ func (l *loader) joinHome(block *hocon.Node, r *sqlsink.Route) bool {
 	r.Home = l.job.Database
 	switch {
 	case !r.Home.SameServer(r.Own):
-		l.Fail(hocon.At(block, "url", "base-url").Errorf("differs from the first sink's server or user, so the two cannot share a transaction").
-			Suggest("write a job for each"))
+		l.Fail(
+			hocon.At(block, "url", "base-url").
+				Errorf("differs from the first sink's server or user, so the two cannot share a transaction").
+				Suggest("write a job for each"),
+		)
 	case r.Query != "" && r.Home.DefaultSchema() != r.Own.DefaultSchema():
 		l.Fail(hocon.At(block, "url", "base-url").Errorf("differs from the first sink's, whose connection runs the query").
 			Suggest("use the same URL, and qualify the table in the query"))
@@ -171,7 +190,9 @@ func (l *loader) readKnownTargets(jdbc *sqlsink.Settings, node *hocon.Node) {
 		} else {
 			o.Shape = chain.ShapesOf(chain.OfTable(chain.OfFeed(r.Flows, flow.Feed), flow.Table))[0]
 			if o.Shape.Open() && strings.Contains(r.Query, "${field_names") {
-				l.Fail(node.Errorf("${field_names} is not known with schema = auto").Suggest("declare the schema, or list the fields"))
+				l.Fail(
+					node.Errorf("${field_names} is not known with schema = auto").Suggest("declare the schema, or list the fields"),
+				)
 				return
 			}
 			target.Query = o.Fill(r.Query)
@@ -196,7 +217,10 @@ func (l *loader) readColumns(sink *Sink, block, node *hocon.Node) {
 	case sink.Jdbc.Route.Query != "":
 		l.Fail(node.Errorf("cannot apply, because a query creates no table").Suggest("remove it"))
 	case !sink.Jdbc.HasOpenShape():
-		l.Fail(node.Errorf("cannot apply, because the table is created from the declared schema").Suggest("remove it, or use schema = auto"))
+		l.Fail(
+			node.Errorf("cannot apply, because the table is created from the declared schema").
+				Suggest("remove it, or use schema = auto"),
+		)
 	default:
 		sink.Jdbc.Columns = row.NewSchema(l.fields(node)...)
 		l.requireFields(hocon.At(block, "primary_keys"), sink.Jdbc.Columns, sink.Jdbc.Route.Keys...)

@@ -29,7 +29,12 @@ type unsupportedKafkaConfig struct {
 var (
 	// unsupportedTransforms are asked only about a name that the registry does not have. Each says what to use instead.
 	unsupportedTransforms = map[string]string{
-		"DynamicCompile": ownCode, "Python": ownCode, "TextChunk": ownCode, "LLM": aModel, "Embedding": aModel, "Calcite": "use Sql",
+		"DynamicCompile": ownCode,
+		"Python":         ownCode,
+		"TextChunk":      ownCode,
+		"LLM":            aModel,
+		"Embedding":      aModel,
+		"Calcite":        "use Sql",
 	}
 )
 

@@ -56,7 +56,8 @@ func (s *step) streams(ordered []*step) []int {
 	return positions
 }
 
-// wire connects the plugins. It returns the transforms with each after those that it reads, or as they are listed if it fails.
+// wire connects the plugins. It returns the transforms with each after those that it reads, or as they are listed if it
+// fails.
 func (l *loader) wire(sources, transforms, sinks []*step) []*step {
 	steps := slices.Concat(sources, transforms)
 	outputs := map[string]*step{}
@@ -92,7 +93,10 @@ func (l *loader) wire(sources, transforms, sinks []*step) []*step {
 	}) && l.Succeeds(func() {
 		for i, s := range transforms {
 			if i == 0 && len(s.Inputs) == 0 && len(sources) > 1 {
-				l.Fail(s.block.Missing("plugin_input").Suggest("the job has several sources, so name the output that this transform reads"))
+				l.Fail(
+					s.block.Missing("plugin_input").
+						Suggest("the job has several sources, so name the output that this transform reads"),
+				)
 			}
 			connect(s, steps[len(sources)+i-1])
 		}
@@ -100,14 +104,20 @@ func (l *loader) wire(sources, transforms, sinks []*step) []*step {
 		ends := slices.DeleteFunc(slices.Clone(steps), func(s *step) bool { return s.isRead })
 		for _, sink := range sinks {
 			if len(sink.Inputs) == 0 && len(ends) > 1 {
-				l.Fail(sink.block.Missing("plugin_input").Suggest("the rows take several ways, so name the output that this sink reads"))
+				l.Fail(
+					sink.block.Missing("plugin_input").Suggest("the rows take several ways, so name the output that this sink reads"),
+				)
 			}
 			connect(sink, ends[0])
 		}
 	}) && l.Succeeds(func() {
 		for _, s := range steps {
 			if !s.isRead {
-				l.Fail(s.outputNode().Errorf("no sink or transform reads these rows").Suggest("name its plugin_output in a plugin_input, or remove it"))
+				l.Fail(
+					s.outputNode().
+						Errorf("no sink or transform reads these rows").
+						Suggest("name its plugin_output in a plugin_input, or remove it"),
+				)
 			}
 		}
 	})

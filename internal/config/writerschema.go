@@ -71,7 +71,11 @@ func (l *loader) readProtobufSchema(config *format.Config, block *hocon.Node, op
 	}
 	file, err := protobuf.Parse(options.ProtobufSchema, nil)
 	if err != nil {
-		l.Fail(hocon.At(block, "protobuf_schema").Errorf("is not a Protobuf schema: %v", err).Suggest(`put the text of the .proto file between """ and """`))
+		l.Fail(
+			hocon.At(block, "protobuf_schema").
+				Errorf("is not a Protobuf schema: %v", err).
+				Suggest(`put the text of the .proto file between """ and """`),
+		)
 		return
 	}
 	var found bool

@@ -34,7 +34,8 @@ func (v visitor) require(needed role) error {
 	case v.role >= needed:
 		return nil
 	case v.role == stranger:
-		return failf(http.StatusUnauthorized, "This needs a token from env.http in the job file, sent as Authorization: Bearer TOKEN.")
+		return failf(http.StatusUnauthorized,
+			"This needs a token from env.http in the job file, sent as Authorization: Bearer TOKEN.")
 	default:
 		return failf(http.StatusForbidden, "The token %s is read-only, and this needs an operator's.", v.Name)
 	}

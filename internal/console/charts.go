@@ -53,7 +53,11 @@ func newBarChart(line *timeline, s span, queuePath string) *barChart {
 			continue
 		}
 		height := length(max(shareOf(bucket.Count, chart.Top), 0.02))
-		within := url.Values{"status": {"all"}, "since": {bucket.Start.Format(time.RFC3339)}, "until": {bucket.Start.Add(s.step).Format(time.RFC3339)}}
+		within := url.Values{
+			"status": {"all"},
+			"since":  {bucket.Start.Format(time.RFC3339)},
+			"until":  {bucket.Start.Add(s.step).Format(time.RFC3339)},
+		}
 		chart.Bars = append(chart.Bars, bar{
 			X: x + slot/8, Y: 1 - height, Width: slot * 3 / 4, Height: height, Link: queuePath + "?" + within.Encode(),
 			Label: count(bucket.Count, "letter") + " from " + bucket.Start.Format("Jan 2, 15:04 UTC"),
@@ -93,7 +97,13 @@ func newRing(tables []dlq.TableCount, here place) []slice {
 	}
 	var ring []slice
 	for i, table := range tables {
-		s := slice{Table: table.Table, Count: table.Count, Colour: i + 1, Chosen: here.Get("table") == table.Table, Link: here.Toggle("table", table.Table)}
+		s := slice{
+			Table:  table.Table,
+			Count:  table.Count,
+			Colour: i + 1,
+			Chosen: here.Get("table") == table.Table,
+			Link:   here.Toggle("table", table.Table),
+		}
 		if i == ringColours {
 			s = slice{Table: count(int64(len(tables)-i), "more table"), Count: total - before}
 		}
@@ -121,7 +131,11 @@ type ledgerPart struct {
 }
 
 func ledgerParts(s *inspect.Status) []ledgerPart {
-	parts := []ledgerPart{{Name: "written", Rows: s.Written}, {Name: "filtered", Rows: s.Filtered}, {Name: "rejected", Rows: s.Rejected}}
+	parts := []ledgerPart{
+		{Name: "written", Rows: s.Written},
+		{Name: "filtered", Rows: s.Filtered},
+		{Name: "rejected", Rows: s.Rejected},
+	}
 	var x length
 	for i := range parts {
 		share := shareOf(parts[i].Rows, s.Consumed)

@@ -38,7 +38,10 @@ func exportForm(w http.ResponseWriter, r *request) error {
 var unsafeInFileName = regexp.MustCompile(`[^\pL\pN_-]+`)
 
 func (b exportBody) stream(w http.ResponseWriter, r *request) error {
-	file := &download{w: w, name: unsafeInFileName.ReplaceAllString(r.job.Name, "_") + "-letters-" + time.Now().UTC().Format("20060102-150405")}
+	file := &download{
+		w:    w,
+		name: unsafeInFileName.ReplaceAllString(r.job.Name, "_") + "-letters-" + time.Now().UTC().Format("20060102-150405"),
+	}
 	var format dlq.ExportFormat
 	switch b.Format {
 	case "", "csv":

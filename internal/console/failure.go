@@ -84,7 +84,8 @@ func (c *Console) fail(w http.ResponseWriter, r *request, cause error) {
 		if !known {
 			title = "That did not work"
 		}
-		err = render(w, status, "failure", failureView{frame: c.frame(r, title), Message: cause.Error(), Outage: status == http.StatusServiceUnavailable})
+		err = render(w, status, "failure",
+			failureView{frame: c.frame(r, title), Message: cause.Error(), Outage: status == http.StatusServiceUnavailable})
 	}
 	if err != nil {
 		c.log.Error("the console cannot show an error", "error", err, "cause", cause)

@@ -37,8 +37,18 @@ func (f *filterBody) UnmarshalJSON(text []byte) error {
 
 func filterIn(query url.Values) filterBody {
 	return filterBody{
-		IDs: query["id"], Status: query.Get("status"), Stage: query.Get("stage"), Code: query.Get("code"), Table: query.Get("table"),
-		Cause: query.Get("cause"), Since: query.Get("since"), Until: query.Get("until"), Search: query.Get("search"), AsOf: query.Get("as_of"),
+		IDs:    query["id"],
+		Status: query.Get("status"),
+		Stage:  query.Get("stage"),
+		Code:   query.Get("code"),
+		Table:  query.Get("table"),
+		Cause: query.Get(
+			"cause",
+		),
+		Since:  query.Get("since"),
+		Until:  query.Get("until"),
+		Search: query.Get("search"),
+		AsOf:   query.Get("as_of"),
 	}
 }
 
@@ -47,7 +57,8 @@ func filterIn(query url.Values) filterBody {
 func (f *filterBody) parse(queue *replay.Queue) (dlq.Filter, error) {
 	switch {
 	case f == nil:
-		return dlq.Filter{}, failf(http.StatusBadRequest, `The request needs a filter. "filter": {} takes every pending letter.`)
+		return dlq.Filter{}, failf(http.StatusBadRequest,
+			`The request needs a filter. "filter": {} takes every pending letter.`)
 	case f.IDs != nil && len(f.IDs) == 0, slices.Contains(f.IDs, ""):
 		return dlq.Filter{}, failf(http.StatusBadRequest, "The filter's list of ids is empty, or has an empty id.")
 	}

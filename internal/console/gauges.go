@@ -41,7 +41,12 @@ func gaugesOf(b inspect.Budget) []gauge {
 	}
 	if b.MaxRatio > 0 {
 		ratio := shareOf(b.Rejected, b.Entered)
-		g := gauge{Key: "max_error_ratio", Used: percent(ratio), Limit: fmt.Sprintf("%.4g%%", 100*b.MaxRatio), Filled: length(min(ratio/b.MaxRatio, 1))}
+		g := gauge{
+			Key:    "max_error_ratio",
+			Used:   percent(ratio),
+			Limit:  fmt.Sprintf("%.4g%%", 100*b.MaxRatio),
+			Filled: length(min(ratio/b.MaxRatio, 1)),
+		}
 		if b.Entered < b.MinRecords {
 			g.Note = "applies from " + count(b.MinRecords, "row")
 		}

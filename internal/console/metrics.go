@@ -17,7 +17,8 @@ import (
 
 const (
 	metricsPath = "/metrics"
-	// statusPatience is within Prometheus's default timeout, so that a silent server does not hide the member's own metrics.
+	// statusPatience is within Prometheus's default timeout, so that a silent server does not hide the member's own
+	// metrics.
 	statusPatience = 5 * time.Second
 )
 
@@ -27,16 +28,19 @@ func describe(name, help string, labels ...string) *prometheus.Desc {
 
 // These are the whole group's, so every member and console reports the same.
 var (
-	statusUp      = describe("spillway_status_up", "1 if the job's status could be read.")
-	jobState      = describe("spillway_state", "1 for the state that the job is in.", "state")
-	jobMembers    = describe("spillway_members", "Members that are alive.")
-	partitionLag  = describe("spillway_lag_messages", "Messages not yet committed.", "topic", "partition")
-	ledgerRows    = describe("spillway_ledger_rows_total", "Source rows of all members, over all runs.", "outcome")
-	pending       = describe("spillway_pending_letters", "Dead letters that wait in the error queue.")
-	unpublished   = describe("spillway_unpublished_letters", "Dead letters that wait for a destination.")
-	budgetUsed    = describe("spillway_budget_used_ratio", "How much of a limit is used; 1 is all. A ratio is left out during its warm-up.", "stage", "limit")
-	rejectedShare = describe("spillway_table_rejected_ratio", "A table's rejected share of rows in the window, where there are alerts.", "stage", "table")
-	alertLevel    = describe("spillway_alert_level", "The gravest alert that a table has reached, counted from 1, or 0.", "stage", "table")
+	statusUp     = describe("spillway_status_up", "1 if the job's status could be read.")
+	jobState     = describe("spillway_state", "1 for the state that the job is in.", "state")
+	jobMembers   = describe("spillway_members", "Members that are alive.")
+	partitionLag = describe("spillway_lag_messages", "Messages not yet committed.", "topic", "partition")
+	ledgerRows   = describe("spillway_ledger_rows_total", "Source rows of all members, over all runs.", "outcome")
+	pending      = describe("spillway_pending_letters", "Dead letters that wait in the error queue.")
+	unpublished  = describe("spillway_unpublished_letters", "Dead letters that wait for a destination.")
+	budgetUsed   = describe("spillway_budget_used_ratio",
+		"How much of a limit is used; 1 is all. A ratio is left out during its warm-up.", "stage", "limit")
+	rejectedShare = describe("spillway_table_rejected_ratio",
+		"A table's rejected share of rows in the window, where there are alerts.", "stage", "table")
+	alertLevel = describe("spillway_alert_level", "The gravest alert that a table has reached, counted from 1, or 0.",
+		"stage", "table")
 )
 
 func (c *Console) serveMetrics(w http.ResponseWriter, r *request) error {

@@ -44,7 +44,8 @@ func newOriginCheck(settings config.HTTP) originCheck {
 
 func (o originCheck) check(r *http.Request) error {
 	if !o.isOwnName((&url.URL{Host: r.Host}).Hostname()) {
-		return failf(http.StatusForbidden, "The console does not go by the name in this request's Host header. If it should, add the name to env.http.hosts.")
+		return failf(http.StatusForbidden,
+			"The console does not go by the name in this request's Host header. If it should, add the name to env.http.hosts.")
 	}
 	if isFromElsewhere(r) {
 		return failf(http.StatusForbidden, "The console takes no requests from other web sites.")
@@ -77,5 +78,6 @@ func isFromElsewhere(r *http.Request) bool {
 
 // followsLink reports whether a person is opening a page, as from an alert. The site with the link cannot read it.
 func followsLink(r *http.Request) bool {
-	return r.Method == http.MethodGet && !isAPI(r) && r.Header.Get("Sec-Fetch-Mode") == "navigate" && r.Header.Get("Sec-Fetch-Dest") == "document"
+	return r.Method == http.MethodGet && !isAPI(r) && r.Header.Get("Sec-Fetch-Mode") == "navigate" &&
+		r.Header.Get("Sec-Fetch-Dest") == "document"
 }

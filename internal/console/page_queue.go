@@ -33,7 +33,10 @@ type queueView struct {
 }
 
 func (c *Console) queuePage(w http.ResponseWriter, r *request) error {
-	view := &queueView{frame: c.frame(r, "Error queue").inTab("queue"), Here: newPlace(r.job.Path()+"/letters", r.URL.Query())}
+	view := &queueView{
+		frame: c.frame(r, "Error queue").inTab("queue"),
+		Here:  newPlace(r.job.Path()+"/letters", r.URL.Query()),
+	}
 	err := view.load(r.Context())
 	if err == nil {
 		return render(w, http.StatusOK, "queue", view)
@@ -208,7 +211,9 @@ func (v *queueView) Chips() []chip {
 		if ids := len(v.Here.query[name]); ids > 1 {
 			c.Value = count(int64(ids), "letter")
 		}
-		if i := slices.IndexFunc(v.Causes.Causes, func(cause dlq.Cause) bool { return cause.ID == c.Value }); name == "cause" && i >= 0 {
+		if i := slices.IndexFunc(v.Causes.Causes,
+			func(cause dlq.Cause) bool { return cause.ID == c.Value }); name == "cause" &&
+			i >= 0 {
 			cause := v.Causes.Causes[i]
 			c.Value = string(cause.Code) + " in " + cmp.Or(cause.Field, cause.Table)
 		}

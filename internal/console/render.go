@@ -58,7 +58,10 @@ func render[View any](w http.ResponseWriter, status int, name string, view View)
 
 // contentTypes are fixed here, since a machine's own table can be wrong about scripts.
 var contentTypes = map[string]string{
-	".css": "text/css; charset=utf-8", ".js": "text/javascript; charset=utf-8", ".svg": "image/svg+xml", ".yaml": "application/yaml",
+	".css":  "text/css; charset=utf-8",
+	".js":   "text/javascript; charset=utf-8",
+	".svg":  "image/svg+xml",
+	".yaml": "application/yaml",
 }
 
 func serveAsset(w http.ResponseWriter, r *request) error {

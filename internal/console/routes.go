@@ -83,7 +83,8 @@ func (c *Console) handler() http.Handler {
 	for _, route := range c.pageRoutes() {
 		mux.Handle(route.method+" "+route.path, c.protected(route))
 	}
-	mux.Handle("/", c.protected(route{needs: reader, serve: func(w http.ResponseWriter, r *request) error { return noRoute(mux, w, r) }}))
+	mux.Handle("/",
+		c.protected(route{needs: reader, serve: func(w http.ResponseWriter, r *request) error { return noRoute(mux, w, r) }}))
 	// Probes come with no token and under any name.
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", c.readiness)

@@ -52,7 +52,8 @@ func newSessionStore(database db.Settings, log *slog.Logger) *sessionStore {
 }
 
 func (st *sessionStore) begin(ctx context.Context, s session) {
-	err := st.query(ctx, func(ctx context.Context, pool *db.Pool) error { return store.AddSession(ctx, pool, s.id, s.expiry) })
+	err := st.query(ctx,
+		func(ctx context.Context, pool *db.Pool) error { return store.AddSession(ctx, pool, s.id, s.expiry) })
 	if err != nil {
 		st.log.Info("a session cannot be stored in the bookkeeping, so only this process knows it", "error", err)
 		st.remember(s, sessionLocal)

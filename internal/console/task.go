@@ -135,7 +135,8 @@ func (l *taskList) add(ctx context.Context, action, who string) (*task, error) {
 		return ended > maxKeptTasks
 	})
 	if running >= maxRunningTasks {
-		return nil, failf(http.StatusTooManyRequests, "This job has %d actions running. Wait for one to end, or cancel it.", running)
+		return nil, failf(http.StatusTooManyRequests, "This job has %d actions running. Wait for one to end, or cancel it.",
+			running)
 	}
 	t := &task{
 		id: strings.ToLower(rand.Text()), action: action, who: who, started: time.Now().UTC().Truncate(time.Millisecond),

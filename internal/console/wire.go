@@ -86,7 +86,8 @@ func readJSON[Body any](w http.ResponseWriter, r *request) (body Body, err error
 		}
 		return body, failf(http.StatusBadRequest, "In the request's body, %s cannot be this %s.", wrong.Field, wrong.Value)
 	} else if err != nil {
-		return body, failf(http.StatusBadRequest, "The request's body is not the JSON that this takes: %s.", strings.TrimPrefix(err.Error(), "json: "))
+		return body, failf(http.StatusBadRequest, "The request's body is not the JSON that this takes: %s.",
+			strings.TrimPrefix(err.Error(), "json: "))
 	}
 	if len(bytes.TrimSpace(text[decoder.InputOffset():])) > 0 {
 		return body, failf(http.StatusBadRequest, "The request's body goes on after its JSON object.")

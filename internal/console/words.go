@@ -15,8 +15,14 @@ import (
 
 // words are the functions that templates may call.
 var words = template.FuncMap{
-	"number": inspect.Grouped, "count": count, "ago": ago, "moment": moment, "capital": capital, "spans": codeSpans, "advice": advice,
-	"lower": func(name any) string { return strings.ToLower(fmt.Sprint(name)) },
+	"number":  inspect.Grouped,
+	"count":   count,
+	"ago":     ago,
+	"moment":  moment,
+	"capital": capital,
+	"spans":   codeSpans,
+	"advice":  advice,
+	"lower":   func(name any) string { return strings.ToLower(fmt.Sprint(name)) },
 }
 
 // count writes "1 letter" or "1,200 letters".

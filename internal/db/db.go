@@ -64,7 +64,10 @@ func (pool *Pool) Close() {
 
 // ExecContext runs a statement in a transaction of its own.
 func (pool *Pool) ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error) {
-	result, err := pool.conns.ExecContext(ctx, pool.dialect.LocalSettings()+numberParams(pool.dialect, query, args), args...)
+	result, err := pool.conns.ExecContext(
+		ctx,
+		pool.dialect.LocalSettings()+numberParams(pool.dialect, query, args),
+		args...)
 	if err != nil {
 		pool.DropIdle()
 	}

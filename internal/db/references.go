@@ -22,7 +22,8 @@ type KeySwitch interface {
 	SilencesTriggers(ctx context.Context, q Querier, table row.TableName) (bool, error)
 }
 
-// ErrKeysOffFromNow is from a database that can turn keys off only between transactions, and does so for all later ones.
+// ErrKeysOffFromNow is from a database that can turn keys off only between transactions, and does so for all later
+// ones.
 var ErrKeysOffFromNow = errors.New("foreign keys can be turned off only before a transaction, so it must begin again")
 
 // Reference is a foreign key between two tables, which have their full names.

@@ -40,7 +40,12 @@ var (
 		digits: func(wholeA, scaleA, _, scaleB int) (int, int) { return wholeA + scaleB, max(scaleA, maxFixedScale) },
 	}
 	remainder = operator{
-		ints: remainderOfInts, fixed: atOneScale(remainderOfInts), big: exactContext.Rem, floats: math.Mod, digits: sumDigits, divides: true,
+		ints:    remainderOfInts,
+		fixed:   atOneScale(remainderOfInts),
+		big:     exactContext.Rem,
+		floats:  math.Mod,
+		digits:  sumDigits,
+		divides: true,
 	}
 )
 

@@ -20,7 +20,9 @@ var codeFunctions = map[string]function{
 	"RAWTOHEX": plain(stringType, 1, rawToHex, anything),
 	"HEXTORAW": plain(stringType, 1, hexToRaw, aText),
 	"SOUNDEX":  plain(stringType, 1, soundex, aText),
-	"UUID":     volatile(plain(stringType, 0, func(*call, []row.Value) row.Value { return row.StringValue(uuid.NewString()) })),
+	"UUID": volatile(
+		plain(stringType, 0, func(*call, []row.Value) row.Value { return row.StringValue(uuid.NewString()) }),
+	),
 	"MURMUR64": plain(bigintType, 1, func(_ *call, args []row.Value) row.Value {
 		low, _ := murmur3.StringSum128(args[0].Text())
 		return row.IntValue(int64(low))

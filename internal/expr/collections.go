@@ -93,22 +93,26 @@ func makeMap(c *call) Term {
 		members = append(members, pair[len(pair)-1])
 	}
 	members, t := c.unify(members)
-	return c.gather(row.Type{Kind: row.Object, Key: &stringType, Element: declared(t)}, slices.Concat(keys, members), func(values []row.Value) row.Value {
-		built := c.opening('{')
-		lead := ""
-		for i, key := range values[:len(keys)] {
-			if key.IsMissing() || slices.Contains(values[:i], key) {
-				return c.fail(c.expr, row.RuleError, "has a key that is null or appears twice")
+	return c.gather(
+		row.Type{Kind: row.Object, Key: &stringType, Element: declared(t)},
+		slices.Concat(keys, members),
+		func(values []row.Value) row.Value {
+			built := c.opening('{')
+			lead := ""
+			for i, key := range values[:len(keys)] {
+				if key.IsMissing() || slices.Contains(values[:i], key) {
+					return c.fail(c.expr, row.RuleError, "has a key that is null or appears twice")
+				}
+				built = append(jsonscan.AppendQuoted(append(built, lead...), key.Text()), ':')
+				lead = ","
+				built = values[len(keys)+i].AppendJSON(built)
+				if !c.hasRoom(len(built)) {
+					return null
+				}
 			}
-			built = append(jsonscan.AppendQuoted(append(built, lead...), key.Text()), ':')
-			lead = ","
-			built = values[len(keys)+i].AppendJSON(built)
-			if !c.hasRoom(len(built)) {
-				return null
-			}
-		}
-		return c.keep(append(built, '}'), row.ObjectValue)
-	})
+			return c.keep(append(built, '}'), row.ObjectValue)
+		},
+	)
 }
 
 func extreme(sign int) function {

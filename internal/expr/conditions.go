@@ -105,7 +105,8 @@ func (s *Scope) against(term, other Term) Term {
 		return s.as(term, aTruth)
 	case a <= row.Null || b <= row.Null || a == b || a == row.String || b == row.String:
 	case isTemporal(a) && isTemporal(b) && a != row.Time && b != row.Time:
-	case isNumeric(a) && (isNumeric(b) || isTemporal(b) || b == row.Bool), isNumeric(b) && (isTemporal(a) || a == row.Bool):
+	case isNumeric(a) && (isNumeric(b) || isTemporal(b) || b == row.Bool),
+		isNumeric(b) && (isTemporal(a) || a == row.Bool):
 	default:
 		s.mismatch("%s, of type %s, cannot be compared with %s, of type %s", term.expr, term.Type, other.expr, other.Type)
 	}

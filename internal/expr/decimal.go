@@ -164,7 +164,8 @@ func isBounded(d *apd.Decimal) bool {
 }
 
 func (c *call) tooManyDigits() row.Value {
-	return c.fail(c.expr, row.OutOfRange, fmt.Sprintf("has a number with more than %d digits on one side of its point", maxDigits))
+	return c.fail(c.expr, row.OutOfRange,
+		fmt.Sprintf("has a number with more than %d digits on one side of its point", maxDigits))
 }
 
 func (c *call) keepBig(d *apd.Decimal, err error) row.Value {

@@ -31,7 +31,8 @@ type call struct {
 }
 
 // functions has each function under each of its names. Those of operators cannot be written as a call.
-var functions = byName(conditions, choices, arithmetic, numberFunctions, textFunctions, patternFunctions, codeFunctions, timeFunctions, collections, casts)
+var functions = byName(conditions, choices, arithmetic, numberFunctions, textFunctions, patternFunctions, codeFunctions,
+	timeFunctions, collections, casts)
 
 func byName(groups ...map[string]function) map[string]function {
 	all := map[string]function{}
@@ -184,7 +185,8 @@ func prepare[T any](c *call, arg Term, compile func(string) (T, error)) func(row
 			last.compiled, err = compile(last.text)
 			last.valid = err == nil
 			if err != nil {
-				c.reject(arg.expr, &row.Rejection{Code: row.RuleError, Message: "is not valid in " + c.expr.name, Detail: "it " + err.Error()})
+				c.reject(arg.expr,
+					&row.Rejection{Code: row.RuleError, Message: "is not valid in " + c.expr.name, Detail: "it " + err.Error()})
 			}
 		}
 		return last.compiled, last.valid
@@ -196,7 +198,9 @@ func lookUp[T any](c *call, index int, fallback string, table map[string]T) T {
 	name := c.setting(index, fallback)
 	entry, found := table[strings.ToUpper(name)]
 	if !found {
-		c.refuse(fmt.Errorf("in %s, %q is not one of %s", c.expr, shorten(name), strings.Join(slices.Sorted(maps.Keys(table)), ", ")))
+		c.refuse(
+			fmt.Errorf("in %s, %q is not one of %s", c.expr, shorten(name), strings.Join(slices.Sorted(maps.Keys(table)), ", ")),
+		)
 	}
 	return entry
 }

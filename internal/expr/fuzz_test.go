@@ -41,7 +41,10 @@ func checkQuery(t interface{ Fatalf(string, ...any) }, text string) {
 		}
 		for _, emitted := range out.rows {
 			for i, value := range emitted.Values {
-				if declared := plan.Output.Field(i).Type; !value.IsMissing() && declared.Kind != row.Absent && declared.Kind != value.Kind() {
+				if declared := plan.Output.Field(
+					i,
+				).Type; !value.IsMissing() && declared.Kind != row.Absent &&
+					declared.Kind != value.Kind() {
 					t.Fatalf("%s: the %s %v is declared as %s", text, value.Kind(), value, declared)
 				}
 				if _, err := row.ParseJSON(string(value.AppendJSON(nil))); err != nil {
@@ -57,7 +60,8 @@ func FuzzQuery(f *testing.F) {
 		"select *, i / 2 as `a b`, -d * 1.5e3, o.a.b[1].c from t.u where s like 'h%' escape '#' and not n between 1 and 9;",
 		"select x, case n when 1 then 'a' else cast(d as decimal(4,1)) end from dual lateral view outer explode(days) as x",
 		"select extract(dow from at at time zone 'UTC+8'), to_char(ts, 'yy''T''[HH]'), date '2024-01-01' -- c",
-		"select regexp_replace(s, '(l)', '$1', 'i'), split(word, 'e') p from dual lateral view explode(p) as q where i in (7, null)",
+		"select regexp_replace(s, '(l)', '$1', 'i'), split(word, 'e') p from dual lateral view explode(p) as q where i " +
+			"in (7, null)",
 	} {
 		f.Add(seed)
 	}

@@ -77,7 +77,9 @@ func (s *Scope) unqualified(e *Expr) *Expr {
 		return nil
 	}
 	if s.shape.Open() {
-		s.refuse(fmt.Errorf("in %s, %s could be the table or a field; name the field alone, or write FROM dual", e, e.args[0]))
+		s.refuse(
+			fmt.Errorf("in %s, %s could be the table or a field; name the field alone, or write FROM dual", e, e.args[0]),
+		)
 	} else if position, _ := s.shape.Find(e.args[0].name); position >= 0 {
 		return nil
 	}
@@ -93,7 +95,9 @@ func (s *Scope) nodeOf(e *Expr) (*document, *node) {
 		return d, &d.root
 	}
 	d, parent := s.nodeOf(e.args[0])
-	if known := slices.IndexFunc(parent.children, func(n *node) bool { return n.expr.name == e.name && n.expr.loose == e.loose }); known >= 0 {
+	if known := slices.IndexFunc(
+		parent.children, func(n *node) bool { return n.expr.name == e.name && n.expr.loose == e.loose },
+	); known >= 0 {
 		return d, parent.children[known]
 	}
 	child := &node{expr: e, t: s.memberType(e, parent.t), isKey: parent.t.Key != nil && !e.loose}
@@ -218,7 +222,8 @@ func (n *node) read(scanner *jsonscan.Scanner) {
 	}
 }
 
-// accepts reports whether a member is this node's. An exact name beats a near one, and of two exact ones the last counts.
+// accepts reports whether a member is this node's. An exact name beats a near one, and of two exact ones the last
+// counts.
 func (n *node) accepts(name string) bool {
 	switch wanted := n.expr.name; {
 	case name == wanted:
@@ -266,7 +271,8 @@ func findLoosely(shape *row.Schema, name string, notFound error) (int, error) {
 			continue
 		}
 		if found >= 0 {
-			return -1, row.Reject(row.BadValue, name, fmt.Sprintf("both %s and %s could be %s", shape.Field(found).Name, shape.Field(i).Name, name))
+			return -1, row.Reject(row.BadValue, name,
+				fmt.Sprintf("both %s and %s could be %s", shape.Field(found).Name, shape.Field(i).Name, name))
 		}
 		found = i
 	}

@@ -7,7 +7,9 @@ import (
 )
 
 // reserved words are names only in backticks, or after a dot or AS.
-var reserved = strings.Fields(`AND AS BETWEEN CASE DISTINCT ELSE FROM HAVING IN IS JOIN LATERAL LIKE NOT OR SELECT THEN UNION WHEN WHERE`)
+var reserved = strings.Fields(
+	`AND AS BETWEEN CASE DISTINCT ELSE FROM HAVING IN IS JOIN LATERAL LIKE NOT OR SELECT THEN UNION WHEN WHERE`,
+)
 
 // parser is a position among tokens. After its first error it is at the end, so every loop stops.
 type parser struct {

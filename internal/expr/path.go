@@ -25,7 +25,8 @@ func ParsePath(text string) (Path, error) {
 	for rest, steps := dotted, 0; rest != ""; steps++ {
 		step := pathStep.FindStringSubmatch(rest)
 		if step == nil || steps > maxDepth {
-			return Path{}, fmt.Errorf("%q is not a path such as order.items[0].price, of at most %d steps", shorten(text), maxDepth)
+			return Path{}, fmt.Errorf("%q is not a path such as order.items[0].price, of at most %d steps", shorten(text),
+				maxDepth)
 		}
 		rest = rest[len(step[0]):]
 		e := &Expr{name: step[1] + step[2], loose: true, text: dotted[1 : len(dotted)-len(rest)]}

@@ -28,7 +28,8 @@ func like(c *call) Term {
 	if lengthOf(escape) > 1 {
 		c.refuse(fmt.Errorf("in %s, ESCAPE takes one character", c.expr))
 	}
-	matcher := prepare(c, c.args[1], func(pattern string) (func(string) bool, error) { return compileLike(pattern, escape) })
+	matcher := prepare(c, c.args[1],
+		func(pattern string) (func(string) bool, error) { return compileLike(pattern, escape) })
 	return c.strict(boolType, c.args[:2], func(args []row.Value) row.Value {
 		if matches, ok := matcher(args[1]); ok {
 			return row.BoolValue(matches(args[0].Text()))
@@ -93,7 +94,8 @@ func (c *call) regexp(flagsAt int) func(row.Value) (*regexp.Regexp, bool) {
 			c.refuse(fmt.Errorf("in %s, the flags may be i, c, n and m", c.expr))
 		}
 	}
-	return prepare(c, c.args[1], func(pattern string) (*regexp.Regexp, error) { return javaregex.Compile(folds + others + pattern) })
+	return prepare(c, c.args[1],
+		func(pattern string) (*regexp.Regexp, error) { return javaregex.Compile(folds + others + pattern) })
 }
 
 func (c *call) tooManyMatches() row.Value {
@@ -143,7 +145,8 @@ func regexpReplace(c *call) Term {
 		}
 		template, err := templateOf(pattern, args[2].Text())
 		if err != nil {
-			return c.reject(c.args[2].expr, &row.Rejection{Code: row.RuleError, Message: "is not a valid replacement", Detail: "it " + err.Error()})
+			return c.reject(c.args[2].expr,
+				&row.Rejection{Code: row.RuleError, Message: "is not a valid replacement", Detail: "it " + err.Error()})
 		}
 		return c.replaceAll(args[0].Text(), pattern, template)
 	})

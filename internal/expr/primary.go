@@ -115,7 +115,13 @@ func (p *parser) choice(start int) *Expr {
 }
 
 var typeSynonyms = map[string]string{
-	"VARCHAR": "string", "CHAR": "string", "TEXT": "string", "BINARY": "bytes", "INTEGER": "int", "DATETIME": "timestamp", "TIMESTAMPTZ": "timestamp_tz",
+	"VARCHAR":     "string",
+	"CHAR":        "string",
+	"TEXT":        "string",
+	"BINARY":      "bytes",
+	"INTEGER":     "int",
+	"DATETIME":    "timestamp",
+	"TIMESTAMPTZ": "timestamp_tz",
 }
 
 func typeNamed(name string) (row.Type, bool) {
@@ -134,7 +140,11 @@ func (p *parser) typeName() row.Type {
 	t, known := typeNamed(strings.ToUpper(p.name()))
 	switch {
 	case !known:
-		p.failAt(start, "expected STRING, BOOLEAN, TINYINT, SMALLINT, INT, BIGINT, FLOAT, DOUBLE, DECIMAL(p,s), BYTES, DATE, TIME, TIMESTAMP or TIMESTAMP_TZ")
+		p.failAt(
+			start,
+			"expected STRING, BOOLEAN, TINYINT, SMALLINT, INT, BIGINT, FLOAT, DOUBLE, DECIMAL(p,s), BYTES, DATE, TIME, "+
+				"TIMESTAMP or TIMESTAMP_TZ",
+		)
 	case t.Kind == row.Timestamp && p.take("WITH", "TIME", "ZONE"):
 		t.Kind = row.Instant
 	case (t.Kind == row.Decimal || t.Kind == row.String) && p.take("("):

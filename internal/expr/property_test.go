@@ -14,12 +14,36 @@ import (
 )
 
 func TestAnyCallGivesItsTypeOrARejection(t *testing.T) {
-	names := slices.DeleteFunc(slices.Sorted(maps.Keys(functions)), func(name string) bool { return functions[name].most == 0 })
-	atoms := append(sample.Schema.Names(), "null", "0", "-1", "2", "0.5", "9223372036854775807", "(-9223372036854775807 - 1)", "1e-400",
-		"''", "'a'", "'MONTH'", "'HOUR'", "'yyyy-MM-dd'", "'HH:mm'", "'UTC'", "true", "o.a")
-	forms := []string{"(%s + %s)", "(%s * %s)", "(%s / %s)", "(%s %% %s)", "(%s < %s)", "(%s = %s)", "(%s like %s)", "(%s or %s)",
-		"%s[%s]", "(%s at time zone %s)", "case %s when 7 then 1 else %s end"}
-	types := []string{"int", "double", "decimal(5,2)", "string", "bytes", "boolean", "date", "time", "timestamp", "timestamp_tz"}
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(functions)),
+		func(name string) bool { return functions[name].most == 0 })
+	atoms := append(sample.Schema.Names(), "null", "0", "-1", "2", "0.5", "9223372036854775807",
+		"(-9223372036854775807 - 1)", "1e-400", "''", "'a'", "'MONTH'", "'HOUR'", "'yyyy-MM-dd'", "'HH:mm'", "'UTC'", "true",
+		"o.a")
+	forms := []string{
+		"(%s + %s)",
+		"(%s * %s)",
+		"(%s / %s)",
+		"(%s %% %s)",
+		"(%s < %s)",
+		"(%s = %s)",
+		"(%s like %s)",
+		"(%s or %s)",
+		"%s[%s]",
+		"(%s at time zone %s)",
+		"case %s when 7 then 1 else %s end",
+	}
+	types := []string{
+		"int",
+		"double",
+		"decimal(5,2)",
+		"string",
+		"bytes",
+		"boolean",
+		"date",
+		"time",
+		"timestamp",
+		"timestamp_tz",
+	}
 	var draw func(t *rapid.T, depth int) string
 	draw = func(t *rapid.T, depth int) string {
 		switch choice := rapid.IntRange(0, 5).Draw(t, "choice"); {

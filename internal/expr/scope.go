@@ -118,7 +118,8 @@ func (s *Scope) Eval(t *Term) (row.Value, *row.Rejection) {
 	s.readOther = false
 	value := t.eval()
 	if s.readUnavailable && s.readOther && !s.current.Change.Retracts() { // the stored result may be out of date
-		return row.Value{}, row.Reject(row.RuleError, "", t.expr.String()+" needs a value that the change event leaves out; "+wholeRows)
+		return row.Value{}, row.Reject(row.RuleError, "",
+			t.expr.String()+" needs a value that the change event leaves out; "+wholeRows)
 	}
 	if s.leftOut {
 		return row.Value{}, nil

@@ -16,7 +16,9 @@ func ParseQuery(text string) (*Query, error) {
 	for _, v := range q.views {
 		for _, item := range q.items {
 			if q.explodesFirst && item.Expr != nil && v.Expr.reads(item.Name) && !item.Expr.reads(item.Name) {
-				return nil, fmt.Errorf("EXPLODE(%s) runs before the columns are selected, since they read its elements, so it cannot use the column %s", v.Expr, item.Name)
+				return nil, fmt.Errorf(
+					"EXPLODE(%s) runs before the columns are selected, since they read its elements, so it cannot use the column %s",
+					v.Expr, item.Name)
 			}
 		}
 	}
@@ -74,7 +76,8 @@ func (p *parser) query() *Query {
 	if p.take("WHERE") {
 		q.where = p.expression()
 	}
-	p.refuse("GROUP BY", "ORDER BY", "HAVING", "LIMIT", "UNION", "JOIN", "INNER JOIN", "LEFT JOIN", "RIGHT JOIN", "FULL JOIN", "CROSS JOIN")
+	p.refuse("GROUP BY", "ORDER BY", "HAVING", "LIMIT", "UNION", "JOIN", "INNER JOIN", "LEFT JOIN", "RIGHT JOIN",
+		"FULL JOIN", "CROSS JOIN")
 	followsTable := q.where == nil && len(q.views) == 0
 	if followsTable && (p.seesName() || p.sees("AS") || p.sees(",")) {
 		p.fail("table aliases and joins are not supported")

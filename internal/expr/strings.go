@@ -26,8 +26,16 @@ var textFunctions = map[string]function{
 	"TRIM":         trimming(strings.Trim),
 	"LPAD":         padding(true),
 	"RPAD":         padding(false),
-	"CONCAT,||":    {least: 1, most: many, compile: func(c *call) Term { return join(c, constant(null, stringType), c.args) }},
-	"CONCAT_WS":    {least: 2, most: many, compile: func(c *call) Term { return join(c, c.as(c.args[0], aText), c.args[1:]) }},
+	"CONCAT,||": {
+		least:   1,
+		most:    many,
+		compile: func(c *call) Term { return join(c, constant(null, stringType), c.args) },
+	},
+	"CONCAT_WS": {
+		least:   2,
+		most:    many,
+		compile: func(c *call) Term { return join(c, c.as(c.args[0], aText), c.args[1:]) },
+	},
 
 	"LEFT": plain(stringType, 2, func(_ *call, args []row.Value) row.Value {
 		left, _ := cut(args[0].Text(), args[1].Int())
@@ -43,8 +51,10 @@ var textFunctions = map[string]function{
 	"INSTR": plain(intType, 2, func(_ *call, args []row.Value) row.Value {
 		return locate(args[0].Text(), args[1].Text(), wholeOr(args, 2, 1))
 	}, aText, aText, aWhole),
-	"REPEAT": plain(stringType, 2, func(c *call, args []row.Value) row.Value { return c.repeat(args[0].Text(), args[1].Int()) }, aText, aWhole),
-	"SPACE":  plain(stringType, 1, func(c *call, args []row.Value) row.Value { return c.repeat(" ", args[0].Int()) }, aWhole),
+	"REPEAT": plain(stringType, 2,
+		func(c *call, args []row.Value) row.Value { return c.repeat(args[0].Text(), args[1].Int()) }, aText, aWhole),
+	"SPACE": plain(stringType, 1, func(c *call, args []row.Value) row.Value { return c.repeat(" ", args[0].Int()) },
+		aWhole),
 
 	"SUBSTRING,SUBSTR": plain(stringType, 2, substring, aText, aWhole, aWhole),
 	"INSERT":           plain(stringType, 4, insert, aText, aWhole, aWhole, aText),

@@ -103,7 +103,9 @@ func parseDateTime(c *call) Term {
 		moment, ok := r.format.Parse(args[0].Text())
 		if !ok {
 			return c.reject(c.args[0].expr, &row.Rejection{
-				Code: row.BadValue, Message: "is not a real date or time in the pattern " + c.args[1].expr.String(), Detail: "got " + shorten(args[0].String()),
+				Code:    row.BadValue,
+				Message: "is not a real date or time in the pattern " + c.args[1].expr.String(),
+				Detail:  "got " + shorten(args[0].String()),
 			})
 		}
 		return c.convert(c.args[0].expr, moment, r.t)

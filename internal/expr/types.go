@@ -205,16 +205,22 @@ func (s *Scope) as(term Term, p param) Term {
 		return s.narrowed(s.explained(term, row.Instant), isTemporal, s.Coercer.Temporal)
 	case anArray:
 		require(kind == row.Array, "an array")
-		return s.narrowed(term, func(k row.Kind) bool { return k == row.Array }, func(v row.Value) (row.Value, *row.Rejection) {
-			return s.Coercer.To(v, row.Type{Kind: row.Array})
-		})
+		return s.narrowed(
+			term,
+			func(k row.Kind) bool { return k == row.Array },
+			func(v row.Value) (row.Value, *row.Rejection) {
+				return s.Coercer.To(v, row.Type{Kind: row.Array})
+			},
+		)
 	default:
 		return term
 	}
 }
 
 // narrowed returns a term whose values are of the kinds that suit.
-func (s *Scope) narrowed(term Term, suits func(row.Kind) bool, convert func(row.Value) (row.Value, *row.Rejection)) Term {
+func (s *Scope) narrowed(
+	term Term, suits func(row.Kind) bool, convert func(row.Value) (row.Value, *row.Rejection),
+) Term {
 	if suits(term.Type.Kind) {
 		return term
 	}

@@ -17,12 +17,18 @@ const fullAvroOrder = `id=9223372036854775807 qty=-2147483648 paid=true weight=0
 func TestAvroThatApachesLibraryWrote(t *testing.T) {
 	full := fixture("full.avro.bin")
 	single := fixture("single-object.avro.bin")
-	expect(t, avroConfig(fixture("order.avsc")),
+	expect(
+		t,
+		avroConfig(fixture("order.avsc")),
 		example{full, fullAvroOrder},
 		example{single, fullAvroOrder},
-		example{unhex("c301 1815bb284c0c9ef8") + full, fullAvroOrder}, // the specification's fingerprint, as fastavro gives it
-		example{fixture("sparse.avro.bin"), `id=0 qty=0 paid=false weight=0 ratio=0 note=null either=7 blob= status="NEW" price=0.00 fee=1.000 ` +
-			`day=0001-01-01 clock=00:00:00 at=1900-03-10T02:30:00.048491Z tags=[] states={} part=null`},
+		// The specification's fingerprint, as fastavro gives it.
+		example{unhex("c301 1815bb284c0c9ef8") + full, fullAvroOrder},
+		example{
+			fixture("sparse.avro.bin"),
+			`id=0 qty=0 paid=false weight=0 ratio=0 note=null either=7 blob= status="NEW" price=0.00 fee=1.000 ` +
+				`day=0001-01-01 clock=00:00:00 at=1900-03-10T02:30:00.048491Z tags=[] states={} part=null`,
+		},
 		example{single[:2] + "another!" + full, "MALFORMED"},
 		example{full + "\x00", "MALFORMED"},
 	)
@@ -107,16 +113,21 @@ func TestABadAvroByteIsOnlyInTheCause(t *testing.T) {
 }
 
 func TestAnAvroBombIsNotBuilt(t *testing.T) {
-	decoder := New(avroConfig(avroField(`{"type":"array","items":{"type":"record","name":"e","fields":[{"name":"n","type":"null"}]}}`)))
+	decoder := New(
+		avroConfig(avroField(`{"type":"array","items":{"type":"record","name":"e","fields":[{"name":"n","type":"null"}]}}`)),
+	)
 	message := []byte(unhex("80897a 00")) // a million records
 	var rows []Decoded
-	if allocations := testing.AllocsPerRun(1, func() { rows = decoder.Decode(message, nil) }); allocations > 20 || show(rows) != "TOO_LARGE" {
+	if allocations := testing.AllocsPerRun(1, func() { rows = decoder.Decode(message, nil) }); allocations > 20 ||
+		show(rows) != "TOO_LARGE" {
 		t.Errorf("%v allocations for %.100s", allocations, show(rows))
 	}
 }
 
 func TestAvroUnderADeclaredSchema(t *testing.T) {
-	config := avroConfig(`{"type":"record","name":"r","fields":[{"name":"unread","type":"string"},{"name":"id","type":"long"}]}`)
+	config := avroConfig(
+		`{"type":"record","name":"r","fields":[{"name":"unread","type":"string"},{"name":"id","type":"long"}]}`,
+	)
 	config.Schema = declare("id tinyint", "note string")
 	expect(t, config, example{unhex("02ff 0e"), "id=7 note=null"}, example{unhex("00 8004"), "OUT_OF_RANGE id"})
 	config.Framing = Stripped
@@ -150,7 +161,9 @@ func TestBadAvroSchemas(t *testing.T) {
 func avroOrder() (Config, string, []byte) {
 	schema := sure(avro.Derive(declare("id bigint", "customer string", "sku string", "status string", "country string",
 		"note string", "qty int", "price decimal(10,2)", "created_at timestamp")))
-	message, _ := sure(NewEncoder(EncoderConfig{Name: Avro, AvroSchema: schema})).Encode(nil, New(auto).Decode(order, nil)[0].Row, nil)
+	message, _ := sure(
+		NewEncoder(EncoderConfig{Name: Avro, AvroSchema: schema}),
+	).Encode(nil, New(auto).Decode(order, nil)[0].Row, nil)
 	return avroConfig(schema), schema, message
 }
 

@@ -110,7 +110,12 @@ type avroFormat struct {
 }
 
 func (d *decoder) avroFormat(schema *avro.Schema) messageFormat {
-	f := &avroFormat{schema: schema, singleObjects: schema == d.config.Avro, reader: avro.Reader{Take: d.slab.take}, rows: d.fitter.whole}
+	f := &avroFormat{
+		schema:        schema,
+		singleObjects: schema == d.config.Avro,
+		reader:        avro.Reader{Take: d.slab.take},
+		rows:          d.fitter.whole,
+	}
 	if d.producer.flattening != NotFlattened {
 		f.reader.Placeholder = d.producer.placeholder.text
 	}
@@ -130,7 +135,8 @@ func (f *avroFormat) decode(message string, out []Decoded) []Decoded {
 	}
 	switch image, rejection := f.reader.Read(f.schema, message); {
 	case rejection != nil && foreign:
-		return append(out, rejected(row.Malformed, "the message is a single Avro object with the fingerprint of another schema"))
+		return append(out,
+			rejected(row.Malformed, "the message is a single Avro object with the fingerprint of another schema"))
 	case rejection != nil:
 		return append(out, Decoded{Rejection: rejection})
 	case image.Shape != nil:
@@ -151,7 +157,12 @@ type protobufFormat struct {
 }
 
 func (d *decoder) protobufFormat(file *protobuf.File) *protobufFormat {
-	return &protobufFormat{file: file, message: d.config.Protobuf, reader: protobuf.Reader{Take: d.slab.take}, fitter: &d.fitter}
+	return &protobufFormat{
+		file:    file,
+		message: d.config.Protobuf,
+		reader:  protobuf.Reader{Take: d.slab.take},
+		fitter:  &d.fitter,
+	}
 }
 
 func (f *protobufFormat) decode(message string, out []Decoded) []Decoded {

@@ -71,7 +71,18 @@ func (f *canalFormat) appendEvent(out []Decoded, e *canalEvent) []Decoded {
 	switch operation := strings.ToUpper(textOf(e.operation)); operation {
 	case "TRUNCATE":
 		return append(out, truncated(table))
-	case "CREATE", "ALTER", "ERASE", "QUERY", "RENAME", "CINDEX", "DINDEX", "GTID", "XACOMMIT", "XAROLLBACK", "MHEARTBEAT", "TIDB_WATERMARK":
+	case "CREATE",
+		"ALTER",
+		"ERASE",
+		"QUERY",
+		"RENAME",
+		"CINDEX",
+		"DINDEX",
+		"GTID",
+		"XACOMMIT",
+		"XAROLLBACK",
+		"MHEARTBEAT",
+		"TIDB_WATERMARK":
 		return append(out, Decoded{Filtered: true})
 	default:
 		kind, known := canalOperations[operation]
@@ -88,7 +99,12 @@ func (f *canalFormat) appendEvent(out []Decoded, e *canalEvent) []Decoded {
 }
 
 // INIT is the full load of some services that speak Canal's format.
-var canalOperations = map[string]row.Change{"INSERT": row.Insert, "INIT": row.Insert, "UPDATE": row.UpdateAfter, "DELETE": row.Delete}
+var canalOperations = map[string]row.Change{
+	"INSERT": row.Insert,
+	"INIT":   row.Insert,
+	"UPDATE": row.UpdateAfter,
+	"DELETE": row.Delete,
+}
 
 func (f *canalFormat) appendRows(out []Decoded, kind row.Change, e *canalEvent, table string) []Decoded {
 	types := f.typesOf(e)

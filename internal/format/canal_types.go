@@ -47,7 +47,12 @@ func canalType(mysqlType string, sqlType row.Value) logical.Type {
 	case base == "bit":
 		return logical.Type{Convert: wholeNumber}
 	case (base == "enum" || base == "set") && arguments != "":
-		column := canalMembers{isSet: base == "set", labels: labelsOf(arguments), isText: isText, isNumber: !isText && !sqlType.IsMissing()}
+		column := canalMembers{
+			isSet:    base == "set",
+			labels:   labelsOf(arguments),
+			isText:   isText,
+			isNumber: !isText && !sqlType.IsMissing(),
+		}
 		return logical.Type{Convert: column.convert}
 	case (base == "enum" || base == "set") && !isText:
 		return logical.Type{Row: row.Type{Reader: unlabelledReader{}}, Convert: wholeNumber}
@@ -162,7 +167,9 @@ func (unlabelledReader) ReadFor(v row.Value, to logical.Destination) (row.Value,
 	number, _ := unsignedOf(v)
 	label, inRange := canalMembers{isSet: to.Form == logical.Set, labels: to.Members}.numbered(number)
 	if !inRange {
-		return twoReadings("is a member's number, and mysqlType lists no members; use a column of the source's ENUM or SET, or of a number")
+		return twoReadings(
+			"is a member's number, and mysqlType lists no members; use a column of the source's ENUM or SET, or of a number",
+		)
 	}
 	return row.StringValue(label), nil
 }

@@ -165,7 +165,8 @@ func unknownOperation(format Name, key string, operation row.Value) Decoded {
 		return rejected(row.Malformed, "the message is not a "+string(format)+" event: it has no "+key)
 	}
 	unknown := rejected(row.Malformed, "the change event's "+key+" is not one that "+string(format)+" has")
-	unknown.Rejection.Detail = "got " + row.StringValue(operation.Text()[:min(len(operation.Text()), maxReportedName)]).String()
+	unknown.Rejection.Detail = "got " + row.StringValue(operation.Text()[:min(len(operation.Text()), maxReportedName)]).
+		String()
 	return unknown
 }
 

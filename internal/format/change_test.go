@@ -9,7 +9,10 @@ import (
 )
 
 var debeziumExamples = []example{
-	{`{"op":"r","before":null,"after":{"id":1},"source":{"db":"shop","schema":"public","table":"t"}}`, "shop.public.t: id=1"},
+	{
+		`{"op":"r","before":null,"after":{"id":1},"source":{"db":"shop","schema":"public","table":"t"}}`,
+		"shop.public.t: id=1",
+	},
 	{`{"schema":null,"payload":{"op":"c","after":{"id":2},"source":{"db":"shop","table":"t"}}}`, "shop.t: id=2"},
 	{`{"op":"u","before":null,"after":{"id":2,"s":"c"}}`, `+U id=2 s="c"`},
 	{`{"op":"u","before":{"id":1},"after":{"id":2,"s":"__debezium_unavailable_value"}}`, `-U id=1 +U id=2 s=absent`},
@@ -32,7 +35,8 @@ var debeziumExamples = []example{
 func TestDebezium(t *testing.T) {
 	expect(t, Config{Name: DebeziumJSON}, debeziumExamples...)
 	only := Config{Name: DebeziumJSON, Debezium: DebeziumConfig{Only: TablePath{Database: "shop", Table: "t"}}}
-	expect(t, only, debeziumExamples[0], example{`{"op":"c","after":{"id":1},"source":{"db":"shop","table":"other"}}`, "filtered"})
+	expect(t, only, debeziumExamples[0],
+		example{`{"op":"c","after":{"id":1},"source":{"db":"shop","table":"other"}}`, "filtered"})
 	expectKeys(t, only, example{`{"id":1}`, "filtered"})
 }
 
@@ -71,8 +75,11 @@ var wrappedExamples = []example{
 	{wrapped(`"type":"bytes"`, `"X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ=="`), "v=absent"},
 	{wrapped(`"type":"array","items":{`+named("time.Date")+`}`, `[0, null]`), `v=["1970-01-01",null]`},
 	{wrapped(`"type":"array","items":{"type":"string"}`, `[ "__debezium_unavailable_value" ]`), "v=absent"},
-	{wrapped(`"type":"array","items":{"type":"int32"}`,
-		`[95,95,100,101,98,101,122,105,117,109,95,117,110,97,118,97,105,108,97,98,108,101,95,118,97,108,117,101]`), "v=absent"},
+	{
+		wrapped(`"type":"array","items":{"type":"int32"}`,
+			`[95,95,100,101,98,101,122,105,117,109,95,117,110,97,118,97,105,108,97,98,108,101,95,118,97,108,117,101]`),
+		"v=absent",
+	},
 }
 
 func TestDebeziumsLogicalTypes(t *testing.T) {
@@ -104,7 +111,8 @@ func TestDebeziumUnderADeclaredSchema(t *testing.T) {
 		{"decimal(9,4)", DebeziumConfig{}, example{wrapped(connectDecimal, `"z8c="`), "v=-123.45"}},
 		{"bytes", DebeziumConfig{}, example{bare(`"X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ=="`), "v=absent"}},
 	} {
-		expect(t, Config{Name: DebeziumJSON, Schema: declare("v " + c.declared), Coercer: east, Debezium: c.config}, c.example)
+		expect(t, Config{Name: DebeziumJSON, Schema: declare("v " + c.declared), Coercer: east, Debezium: c.config},
+			c.example)
 	}
 	expect(t, Config{Name: DebeziumJSON, Schema: declare("id int", "n int")},
 		example{`{"op":"u","before":{"id":1,"n":"bad"},"after":{"id":2}}`, "-U id=1 n=absent +U id=2 n=absent"},
@@ -115,11 +123,17 @@ func TestDebeziumUnderADeclaredSchema(t *testing.T) {
 }
 
 var canalExamples = []example{
-	{`{"type":"INSERT","database":"d","table":"t","data":[{"id":"1"},7,{"id":"2"}],"old":[null]}`, `d.t: id="1" | d.t: MALFORMED | d.t: id="2"`},
+	{
+		`{"type":"INSERT","database":"d","table":"t","data":[{"id":"1"},7,{"id":"2"}],"old":[null]}`,
+		`d.t: id="1" | d.t: MALFORMED | d.t: id="2"`,
+	},
 	{`{"type":"UPDATE","data":[{"id":"9","s":"a"},{"id":"2"},{"id":"3"}],"old":[{"id":"1"},{"s":"x"}]}`,
 		`-U id="1" s="a" +U id="9" s="a" | -U id="2" s="x" +U id="2" s=null | +U id="3"`},
 	{`{"type":"DELETE","data":[{"id":"1"}]}`, `-D id="1"`},
-	{`{"type":"INSERT","mysqlType":{"b":"varbinary(9)","t":"blob"},"sqlType":{"t":2005},"data":[{"b":"\u0000ÿ","t":"ÿ"}]}`, `b=AP8= t="ÿ"`},
+	{
+		`{"type":"INSERT","mysqlType":{"b":"varbinary(9)","t":"blob"},"sqlType":{"t":2005},"data":[{"b":"\u0000ÿ","t":"ÿ"}]}`,
+		`b=AP8= t="ÿ"`,
+	},
 	{`{"type":"ALTER","isDdl":true,"data":null}`, "filtered"},
 	{`{"type":"QUERY","isDdl":false,"data":null}`, "filtered"},
 	{`{"type":"INSERT","data":[]}`, "filtered"},
@@ -147,7 +161,8 @@ var oggExamples = []example{
 
 func TestCanalMaxwellAndOgg(t *testing.T) {
 	expect(t, Config{Name: CanalJSON}, canalExamples...)
-	expect(t, Config{Name: CanalJSON}, example{`{"type":"INSERT","data":[{}` + strings.Repeat(",{}", maxRowsPerMessage) + "]}", "TOO_LARGE"})
+	expect(t, Config{Name: CanalJSON},
+		example{`{"type":"INSERT","data":[{}` + strings.Repeat(",{}", maxRowsPerMessage) + "]}", "TOO_LARGE"})
 	expect(t, Config{Name: MaxwellJSON}, maxwellExamples...)
 	expect(t, Config{Name: OggJSON}, oggExamples...)
 	expect(t, Config{Name: OggJSON, Schema: declare("ID int", "N int", "AT timestamp")},
@@ -156,7 +171,9 @@ func TestCanalMaxwellAndOgg(t *testing.T) {
 
 func TestOggsTimesHaveADateFormat(t *testing.T) {
 	coercer := row.Coercer{DateFormat: sure(row.ParseDateFormat("yyyy-MM-dd:HH:mm:ss[.S]"))}
-	if got, _ := coercer.To(row.StringValue("2024-03-10:02:30:00.123456000"), row.Type{Kind: row.Timestamp}); got.Text() != "2024-03-10 02:30:00.123456" {
+	if got, _ := coercer.To(
+		row.StringValue("2024-03-10:02:30:00.123456000"), row.Type{Kind: row.Timestamp},
+	); got.Text() != "2024-03-10 02:30:00.123456" {
 		t.Error(got)
 	}
 }
@@ -165,7 +182,10 @@ const connectRow = `{"type":"struct","fields":[{"field":"at","type":"int64","nam
 
 var connectExamples = []example{
 	{`{"schema":` + connectRow + `,"payload":{"at":1,"extra":2}}`, "at=1970-01-01T00:00:00.001Z extra=2"},
-	{`{"schema":{"type":"array","items":` + connectRow + `},"payload":[{"at":0},5]}`, "at=1970-01-01T00:00:00Z | MALFORMED"},
+	{
+		`{"schema":{"type":"array","items":` + connectRow + `},"payload":[{"at":0},5]}`,
+		"at=1970-01-01T00:00:00Z | MALFORMED",
+	},
 	{`{"schema":null,"payload":null}`, "filtered"},
 	{`{"id":1}`, "MALFORMED"},
 }
@@ -179,7 +199,8 @@ func TestEventsOfOneShapeShareASchema(t *testing.T) {
 	decoder := New(Config{Name: DebeziumJSON})
 	message := wrapped(connectDecimal, `"z8c="`)
 	rows := decoder.Decode([]byte(message), decoder.Decode([]byte(message), nil))
-	if shape := rows[0].Row.Schema; shape != rows[1].Row.Schema || !shape.Open() || shape.Field(0).Type.Kind != row.Decimal {
+	if shape := rows[0].Row.Schema; shape != rows[1].Row.Schema || !shape.Open() ||
+		shape.Field(0).Type.Kind != row.Decimal {
 		t.Errorf("%+v and %+v", shape, rows[1].Row.Schema)
 	}
 }

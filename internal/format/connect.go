@@ -129,8 +129,10 @@ func (f *connectFormat) readObject(scanner *jsonscan.Scanner, out []Decoded) []D
 		wrapped.add(scanner.Name().Text(), logical.TokenValue(scanner.Value()))
 	}
 	if scanner.Err() != nil || !wrapped.isWrapper() {
-		return append(out, rejected(row.Malformed,
-			"the message is not a schema and a payload; set value_converter_schema_enabled = false if the topic has no wrappers"))
+		return append(out, rejected(
+			row.Malformed,
+			"the message is not a schema and a payload; set value_converter_schema_enabled = false if the topic has no wrappers",
+		))
 	}
 	schema, rejection := f.connect.schema(wrapped.schema)
 	if rejection != nil {

@@ -45,7 +45,11 @@ func parseConnectSchema(text string) (*connectSchema, *row.Rejection) {
 	decoder := json.NewDecoder(strings.NewReader(text))
 	decoder.UseNumber()
 	if err := decoder.Decode(&written); err != nil {
-		return nil, &row.Rejection{Code: row.Malformed, Message: "the wrapper's schema is not a Kafka Connect schema", Cause: err}
+		return nil, &row.Rejection{
+			Code:    row.Malformed,
+			Message: "the wrapper's schema is not a Kafka Connect schema",
+			Cause:   err,
+		}
 	}
 	return written.compile(), nil
 }

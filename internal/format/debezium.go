@@ -75,7 +75,12 @@ func (e *debeziumEvent) addSource(name string, value row.Value) {
 // in the source, and a stored row keeps its value.
 func (e *debeziumEvent) change(kind row.Change) change {
 	operation := textOf(e.operation)
-	return change{kind: kind, how: fitting{partial: operation != "c"}, madeUp: makesUpValues(e.origin.Connector), isSnapshot: operation == "r"}
+	return change{
+		kind:       kind,
+		how:        fitting{partial: operation != "c"},
+		madeUp:     makesUpValues(e.origin.Connector),
+		isSnapshot: operation == "r",
+	}
 }
 
 // stamp gives a source row what the envelope says of it.

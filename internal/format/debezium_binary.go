@@ -32,7 +32,8 @@ func readBytes(v row.Value, mode BinaryText) (row.Value, *row.Rejection) {
 	case HexBinary:
 		return decodeBytes(v, hex.DecodeString, "is not the hex that debezium_binary_mode says it is")
 	case URLSafeBinary:
-		return decodeBytes(v, base64.URLEncoding.DecodeString, "is not the URL-safe base64 that debezium_binary_mode says it is")
+		return decodeBytes(v, base64.URLEncoding.DecodeString,
+			"is not the URL-safe base64 that debezium_binary_mode says it is")
 	case BytesBinary, Base64Binary, BitsBinary:
 		return decodeBytes(v, base64.StdEncoding.DecodeString, "is not the base64 that debezium_binary_mode says it is")
 	}

@@ -68,11 +68,17 @@ func readDecimalText(v row.Value, to logical.Destination, mode setting[DecimalTe
 	case to.Kind == row.Int && isPrecise && (mode.scope == oneColumn || to.Form == logical.Unsigned64):
 		return logical.Decimal(view(unscaled), 0)
 	case to.Kind == row.Int:
-		return twoReadings("could be a decimal or bits in base64; name its column in debezium_decimal_mode or debezium_binary_mode")
+		return twoReadings(
+			"could be a decimal or bits in base64; name its column in debezium_decimal_mode or debezium_binary_mode",
+		)
 	case !to.HasPlaces:
-		return twoReadings("is base64 with no scale; give its column or type the source's scale, and set debezium_decimal_mode = precise")
+		return twoReadings(
+			"is base64 with no scale; give its column or type the source's scale, and set debezium_decimal_mode = precise",
+		)
 	case !isPrecise && to.IsColumn:
-		return twoReadings("is base64 with no scale; set debezium_decimal_mode = precise if its column has the source's scale")
+		return twoReadings(
+			"is base64 with no scale; set debezium_decimal_mode = precise if its column has the source's scale",
+		)
 	default:
 		return logical.Decimal(view(unscaled), int64(to.Places))
 	}

@@ -46,7 +46,8 @@ func FindDoubts(value []byte) Doubts {
 
 func (d *Doubts) add(name string, schema, value row.Value) {
 	sourceType := textOf(logical.Member(logical.Member(schema, "parameters"), "__debezium.source.column.type"))
-	if value.Kind() == row.Int && value.Int() < 0 && (strings.HasPrefix(sourceType, "BIGINT UNSIGNED") || sourceType == "SERIAL") {
+	if value.Kind() == row.Int && value.Int() < 0 &&
+		(strings.HasPrefix(sourceType, "BIGINT UNSIGNED") || sourceType == "SERIAL") {
 		d.Wrapped = append(d.Wrapped, name)
 	}
 	preset := logical.Member(schema, "default")

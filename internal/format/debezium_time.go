@@ -96,7 +96,9 @@ func (t *debeziumTimes) text(v row.Value, to logical.Destination) (row.Value, *r
 	if notATime != nil || wallClock == moment {
 		return v, nil //nolint:nilerr // text that is no time is rejected when it is converted
 	}
-	return twoReadings("could be a moment or a wall clock, which differ in job.time_zone; set debezium_time_unit to zoned or isostring")
+	return twoReadings(
+		"could be a moment or a wall clock, which differ in job.time_zone; set debezium_time_unit to zoned or isostring",
+	)
 }
 
 // counted reads a count as a schema that named its unit would have it read.
@@ -108,7 +110,8 @@ func counted(count row.Value, kind row.Kind, unit time.Duration) (row.Value, *ro
 }
 
 func (t *debeziumTimes) interval(count row.Value) (row.Value, *row.Rejection) {
-	if unit := unitDurations[t.unit.value]; t.unit.scope == oneColumn && unit != 0 && unit != logical.Day && unit != time.Microsecond {
+	if unit := unitDurations[t.unit.value]; t.unit.scope == oneColumn && unit != 0 && unit != logical.Day &&
+		unit != time.Microsecond {
 		elapsed, rejection := counted(count, row.Time, unit)
 		return row.StringValue(elapsed.Text()), rejection
 	}

@@ -48,7 +48,9 @@ func (t *debeziumTimes) timestamp(v row.Value, to logical.Destination) (row.Valu
 		unit = t.unitOfTimestamp(count, to)
 	}
 	if unit == 0 {
-		return twoReadings("could count more than one unit; give its column's unit, as in debezium_time_unit { created_at = ms }")
+		return twoReadings(
+			"could count more than one unit; give its column's unit, as in debezium_time_unit { created_at = ms }",
+		)
 	}
 	return counted(v, row.Timestamp, unit)
 }
@@ -86,7 +88,8 @@ func (t *debeziumTimes) unitOfTimestamp(count int64, to logical.Destination) tim
 	if single := t.singleUnit(to); single != 0 {
 		return single
 	}
-	mayBeDays := count >= -lastDay && count <= lastDay && (count%1e3 != 0 || count > 3650 && count < 73_000) // 1980 to 2170
+	// 1980 to 2170.
+	mayBeDays := count >= -lastDay && count <= lastDay && (count%1e3 != 0 || count > 3650 && count < 73_000)
 	switch {
 	case mayBeDays || !holds(to, count, unit):
 		return 0

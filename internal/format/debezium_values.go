@@ -219,10 +219,15 @@ func NewColumn(name string, v row.Value, reader row.Reader) (row.Type, *row.Reje
 	case r.binary.scope == oneColumn && v.Kind() == row.String:
 		return row.Type{Kind: row.Bytes}, nil
 	case r.decimals.scope == oneColumn:
-		return row.Type{}, row.Reject(row.UnknownField, "", "its message does not say how many decimal places a new one needs")
+		return row.Type{}, row.Reject(row.UnknownField, "",
+			"its message does not say how many decimal places a new one needs")
 	case r.times.unit.scope != oneColumn && r.times.connector != "" && !event.IsAddedField(name) && looksEncoded(v):
-		return row.Type{}, row.Reject(row.UnknownField, "", "its value may be a time, a decimal or bytes, which only a schema would tell; "+
-			"add the column yourself, or set the converter's schemas.enable = true")
+		return row.Type{}, row.Reject(
+			row.UnknownField,
+			"",
+			"its value may be a time, a decimal or bytes, which only a schema would tell; "+
+				"add the column yourself, or set the converter's schemas.enable = true",
+		)
 	case r.times.unit.scope != oneColumn:
 		return row.Type{}, nil
 	case r.times.unit.value == Days && v.Kind() == row.Int:

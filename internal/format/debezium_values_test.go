@@ -59,7 +59,8 @@ func readField(config Config, message string, to logical.Destination) string {
 }
 
 func readBare(values DebeziumValues, connector, value string, to logical.Destination) string {
-	message := fmt.Sprintf(`{"op":"c","after":{"v":%s},"source":{"connector":%q,"db":"shop","table":"t"}}`, value, connector)
+	message := fmt.Sprintf(`{"op":"c","after":{"v":%s},"source":{"connector":%q,"db":"shop","table":"t"}}`, value,
+		connector)
 	return readField(Config{Name: DebeziumJSON, Debezium: DebeziumConfig{DebeziumValues: values}}, message, to)
 }
 
@@ -84,7 +85,9 @@ func unitOfV(unit TimeUnit) DebeziumValues {
 
 func TestBareDatesAndTimestamps(t *testing.T) {
 	date := columnOf(row.Date)
-	expectBare(t, DebeziumValues{},
+	expectBare(
+		t,
+		DebeziumValues{},
 		bareExample{"", "19792", date, "2024-03-10"},
 		bareExample{"", "-3650", date, "1960-01-04"},
 		bareExample{"", "20240310", date, "2024-03-10"},
@@ -119,7 +122,13 @@ func TestBareDatesAndTimestamps(t *testing.T) {
 		bareExample{"", `"2024-03-10T02:30:00Z"`, datetime6, "?"},
 		bareExample{"", `"2024-03-10T02:30:00Z"`, columnWith(row.Instant, 6), "2024-03-10T02:30:00Z"},
 		bareExample{"", "1710037800048491", datetime3, "BAD_VALUE"},
-		bareExample{"postgresql", "[14,null,[-1]]", logical.Destination{Kind: row.Array, Element: &date}, `["1970-01-15",null,["1969-12-31"]]`})
+		bareExample{
+			"postgresql",
+			"[14,null,[-1]]",
+			logical.Destination{Kind: row.Array, Element: &date},
+			`["1970-01-15",null,["1969-12-31"]]`,
+		},
+	)
 	expectBare(t, unitOfV(Micros),
 		bareExample{"mysql", "1209600000000", datetime0, "1970-01-15 00:00:00"},
 		bareExample{"postgresql", "-63517780800000000", datetime6, "0044-03-15 12:00:00 BC"})
@@ -174,11 +183,19 @@ func TestBareDecimals(t *testing.T) {
 		bareExample{"", `{"scale":3,"value":"MDk="}`, columnOf(row.Decimal), "12.345"},
 		bareExample{"", `{"scale":3,"value":"MDk="}`, cents, "BAD_VALUE"},
 		bareExample{"", `"1234"`, columnOf(row.String), "1234"})
-	expectBare(t, DebeziumValues{Decimals: ByColumn[DecimalText]{Single: PreciseDecimals}},
+	expectBare(
+		t,
+		DebeziumValues{Decimals: ByColumn[DecimalText]{Single: PreciseDecimals}},
 		bareExample{"", `"+123"`, cents, "-3036.89"},
 		bareExample{"", `"BOI="`, columnOf(row.Decimal), "?"},
 		bareExample{"", `"BOI="`, columnOf(row.Int), "?"},
-		bareExample{"", `"AIAAAAAAAAAA"`, logical.Destination{Kind: row.Int, Form: logical.Unsigned64}, "9223372036854775808"})
+		bareExample{
+			"",
+			`"AIAAAAAAAAAA"`,
+			logical.Destination{Kind: row.Int, Form: logical.Unsigned64},
+			"9223372036854775808",
+		},
+	)
 }
 
 func TestBareBytesAndBits(t *testing.T) {
@@ -198,7 +215,10 @@ func TestBareBytesAndBits(t *testing.T) {
 }
 
 func TestTheSettingThatNamesMostOfAColumnWins(t *testing.T) {
-	units := ByColumn[TimeUnit]{Single: Seconds, Named: map[string]TimeUnit{"at": Millis, "t.at": Micros, "shop.t.at": Nanos, "u.*": Days}}
+	units := ByColumn[TimeUnit]{
+		Single: Seconds,
+		Named:  map[string]TimeUnit{"at": Millis, "t.at": Micros, "shop.t.at": Nanos, "u.*": Days},
+	}
 	for _, c := range []struct {
 		table, column string
 		want          setting[TimeUnit]
@@ -244,14 +264,18 @@ func TestABareTimestampIsRightOrRefused(t *testing.T) {
 
 func TestBareBytesAreRightInTheirModeAndNeverWrongWithout(t *testing.T) {
 	encoders := map[BinaryText]func([]byte) string{
-		BytesBinary: base64.StdEncoding.EncodeToString, URLSafeBinary: base64.URLEncoding.EncodeToString, HexBinary: hex.EncodeToString,
+		BytesBinary:   base64.StdEncoding.EncodeToString,
+		URLSafeBinary: base64.URLEncoding.EncodeToString,
+		HexBinary:     hex.EncodeToString,
 	}
 	rapid.Check(t, func(t *rapid.T) {
 		bytes := rapid.SliceOfN(rapid.Byte(), 0, 9).Draw(t, "bytes")
 		mode := rapid.SampledFrom([]BinaryText{BytesBinary, URLSafeBinary, HexBinary}).Draw(t, "mode")
 		value := `"` + encoders[mode](bytes) + `"`
 		want := "0x" + hex.EncodeToString(bytes)
-		if got := readBare(DebeziumValues{Binary: ByColumn[BinaryText]{Single: mode}}, "", value, columnOf(row.Bytes)); got != want {
+		if got := readBare(
+			DebeziumValues{Binary: ByColumn[BinaryText]{Single: mode}}, "", value, columnOf(row.Bytes),
+		); got != want {
 			t.Fatalf("%s in %s: got %s", value, mode, got)
 		}
 		if got := readBare(DebeziumValues{}, "", value, columnOf(row.Bytes)); got != want && got != "?" {
@@ -316,7 +340,8 @@ func TestCanalsMembers(t *testing.T) {
 		{"decimal(9,4)", "3", "1.2345", columnWith(row.Decimal, 2), "BAD_VALUE"},
 		{"datetime(3)", "93", "2024-03-10 02:30:00.500", datetime0, "BAD_VALUE"},
 	} {
-		message := fmt.Sprintf(`{"type":"INSERT","data":[{"v":%q}],"mysqlType":{"v":%q},"sqlType":{"v":%s}}`, c.value, c.mysqlType, c.sqlType)
+		message := fmt.Sprintf(`{"type":"INSERT","data":[{"v":%q}],"mysqlType":{"v":%q},"sqlType":{"v":%s}}`, c.value,
+			c.mysqlType, c.sqlType)
 		if got := readField(Config{Name: CanalJSON}, message, c.to); got != c.want {
 			t.Errorf("%s in %s: got %q, want %q", c.value, c.mysqlType, got, c.want)
 		}

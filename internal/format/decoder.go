@@ -65,7 +65,11 @@ func New(c Config) Decoder {
 			objects = newDeclaredReader(c.Schema, c.Coercer, &d.slab)
 		}
 		positional, _ := objects.(*declaredReader)
-		d.marked = &jsonFormat{objects: &connectFormat{eventReader: events, bare: true}, positional: positional, maxRows: maxRows}
+		d.marked = &jsonFormat{
+			objects:    &connectFormat{eventReader: events, bare: true},
+			positional: positional,
+			maxRows:    maxRows,
+		}
 	case ConnectJSON:
 		objects = &connectFormat{eventReader: events, bare: c.BareValues, maxRows: maxRows}
 	case DebeziumJSON:

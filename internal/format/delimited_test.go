@@ -23,11 +23,19 @@ var textExamples = []example{
 
 func TestText(t *testing.T) {
 	expect(t, Config{Name: Text, FieldDelimiter: "||", Schema: declare("id int", "s string")}, textExamples...)
-	nested, _ := declare("a array<int>", "m map<string,array<int>>", "b bytes").With(row.Field{Name: "r", Type: row.Type{Kind: row.Object,
+	nested, _ := declare(
+		"a array<int>", "m map<string,array<int>>", "b bytes",
+	).With(row.Field{Name: "r", Type: row.Type{Kind: row.Object,
 		Fields: []row.Field{{Name: "x", Type: row.Type{Kind: row.Int}}, {Name: "y", Type: row.Type{Kind: row.Date}}}}})
-	expect(t, Config{Name: Text, Schema: nested},
-		example{"1\x02\x023,k\x031\x032\x02j,\xff,7\x022024/3/1", `a=[1,null,3] m={"k":[1,2],"j":null} b=/w== r={"x":7,"y":"2024-03-01"}`},
-		example{"1\x02x", "BAD_VALUE a"})
+	expect(
+		t,
+		Config{Name: Text, Schema: nested},
+		example{
+			"1\x02\x023,k\x031\x032\x02j,\xff,7\x022024/3/1",
+			`a=[1,null,3] m={"k":[1,2],"j":null} b=/w== r={"x":7,"y":"2024-03-01"}`,
+		},
+		example{"1\x02x", "BAD_VALUE a"},
+	)
 }
 
 var csvExamples = []example{
@@ -50,9 +58,15 @@ func TestCSV(t *testing.T) {
 }
 
 func TestNative(t *testing.T) {
-	record := &kgo.Record{Key: []byte("k"), Offset: 7, Partition: 2, Timestamp: time.UnixMilli(1500), Headers: []kgo.RecordHeader{
-		{Key: "a", Value: []byte("1")}, {Key: "none"}, {Key: "a", Value: []byte("2")},
-	}}
+	record := &kgo.Record{
+		Key:       []byte("k"),
+		Offset:    7,
+		Partition: 2,
+		Timestamp: time.UnixMilli(1500),
+		Headers: []kgo.RecordHeader{
+			{Key: "a", Value: []byte("1")}, {Key: "none"}, {Key: "a", Value: []byte("2")},
+		},
+	}
 	const want = `headers={"none":null,"a":"2"} key=aw== offset=7 partition=2 timestamp=1500 timestampType="CreateTime" value=null`
 	if got := show(sure(New(Config{Name: Native}).DecodeRecord(t.Context(), record, nil))); got != want {
 		t.Errorf("\n got %s\nwant %s", got, want)

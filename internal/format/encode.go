@@ -65,7 +65,9 @@ func NewEncoder(c EncoderConfig) (Encoder, error) {
 	delimiter := cmp.Or(c.FieldDelimiter, defaultDelimiter)
 	switch c.Name {
 	case JSON:
-		return checked(func(dst []byte, r row.Row, _ *row.Row) []byte { return appendObject(dst, r, row.Value.AppendJSON) }), nil
+		return checked(
+			func(dst []byte, r row.Row, _ *row.Row) []byte { return appendObject(dst, r, row.Value.AppendJSON) },
+		), nil
 	case DebeziumJSON:
 		return checked(appendDebezium), nil
 	case CanalJSON:
@@ -86,7 +88,11 @@ func NewEncoder(c EncoderConfig) (Encoder, error) {
 	case Protobuf:
 		return newProtobufEncoder(c)
 	default:
-		return nil, &EncoderError{"format", "is not a format that can be written", "use one of " + strings.Join(EncoderNames, ", ")}
+		return nil, &EncoderError{
+			"format",
+			"is not a format that can be written",
+			"use one of " + strings.Join(EncoderNames, ", "),
+		}
 	}
 }
 
@@ -101,10 +107,18 @@ func newAvroEncoder(c EncoderConfig) (Encoder, error) {
 	}
 	schema, err := avro.Parse(text)
 	if err != nil {
-		return nil, &EncoderError{"avro_schema", fmt.Sprint("is not an Avro schema: ", err), `put the text of the .avsc file between """ and """`}
+		return nil, &EncoderError{
+			"avro_schema",
+			fmt.Sprint("is not an Avro schema: ", err),
+			`put the text of the .avsc file between """ and """`,
+		}
 	}
 	if !schema.IsRecord() {
-		return nil, &EncoderError{"avro_schema", "must describe a record", `write {"type": "record", "name": "...", "fields": [...]}`}
+		return nil, &EncoderError{
+			"avro_schema",
+			"must describe a record",
+			`write {"type": "record", "name": "...", "fields": [...]}`,
+		}
 	}
 	return rowsOnly(avro.Writer{Schema: schema, Coercer: c.Coercer}.Append), nil
 }
@@ -112,11 +126,19 @@ func newAvroEncoder(c EncoderConfig) (Encoder, error) {
 func newProtobufEncoder(c EncoderConfig) (Encoder, error) {
 	file, err := protobuf.Parse(c.ProtobufSchema, nil)
 	if err != nil {
-		return nil, &EncoderError{"protobuf_schema", fmt.Sprint("is not a Protobuf schema: ", err), `put the text of the .proto file between """ and """`}
+		return nil, &EncoderError{
+			"protobuf_schema",
+			fmt.Sprint("is not a Protobuf schema: ", err),
+			`put the text of the .proto file between """ and """`,
+		}
 	}
 	message, found := file.Message(c.ProtobufMessage)
 	if !found {
-		return nil, &EncoderError{"protobuf_message_name", "does not name one message of protobuf_schema", "set it to one of " + strings.Join(file.Names(), ", ")}
+		return nil, &EncoderError{
+			"protobuf_message_name",
+			"does not name one message of protobuf_schema",
+			"set it to one of " + strings.Join(file.Names(), ", "),
+		}
 	}
 	return rowsOnly(protobuf.Writer{Message: message, Coercer: c.Coercer}.Append), nil
 }

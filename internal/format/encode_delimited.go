@@ -23,7 +23,9 @@ func (delimiter textWriter) appendRow(dst []byte, r row.Row) ([]byte, *row.Rejec
 		// The end of a value and the start of a long delimiter can spell that delimiter too.
 		dst = append(dst, delimiter...)
 		if !sound || start+bytes.Index(dst[start:], []byte(delimiter)) != end {
-			rejections = rejections.And(row.Reject(row.BadValue, "", "holds a delimiter, which text cannot quote; use csv").About(field.Name))
+			rejections = rejections.And(
+				row.Reject(row.BadValue, "", "holds a delimiter, which text cannot quote; use csv").About(field.Name),
+			)
 		}
 		if i == len(r.Values)-1 {
 			dst = dst[:end]

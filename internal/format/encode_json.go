@@ -51,7 +51,8 @@ func appendChanged(dst []byte, before, after row.Row, appendValue valueAppender)
 	dst = append(dst, '{')
 	for i, old := range before.Values {
 		name := before.Schema.Field(i).Name
-		if current, _ := logical.Find(after, name, i); old.Kind() != row.Absent && current.Kind() != row.Absent && old != current {
+		if current, _ := logical.Find(after, name, i); old.Kind() != row.Absent && current.Kind() != row.Absent &&
+			old != current {
 			dst = appendValue(old, appendName(dst, name))
 		}
 	}
@@ -100,13 +101,15 @@ func appendDebezium(dst []byte, r row.Row, before *row.Row) []byte {
 	dst = appendImage(appendImage(append(dst, '{'), "before", old), "after", current)
 	path := pathOf(r.Table)
 	dst = append(appendName(dst, "source"), '{')
-	dst = append(appendText(appendText(appendText(dst, "db", path.Database), "schema", path.Schema), "table", path.Table), '}')
+	dst = append(appendText(appendText(appendText(dst, "db", path.Database), "schema", path.Schema), "table", path.Table),
+		'}')
 	return append(appendText(dst, "op", operations{"c", "d", "u", "d"}[r.Change]), '}')
 }
 
 func appendOgg(dst []byte, r row.Row, before *row.Row) []byte {
 	old, current := images(&r, before)
-	dst = appendText(appendText(append(dst, '{'), "table", row.ReadableTable(r.Table)), "op_type", operations{"I", "D", "U", "D"}[r.Change])
+	dst = appendText(appendText(append(dst, '{'), "table", row.ReadableTable(r.Table)), "op_type",
+		operations{"I", "D", "U", "D"}[r.Change])
 	return append(appendImage(appendImage(dst, "before", old), "after", current), '}')
 }
 
@@ -121,7 +124,8 @@ func appendMaxwell(dst []byte, r row.Row, before *row.Row) []byte {
 
 func appendCanal(dst []byte, r row.Row, before *row.Row) []byte {
 	dst = appendDatabaseAndTable(append(dst, '{'), r.Table)
-	dst = appendText(append(appendName(dst, "isDdl"), "false"...), "type", operations{"INSERT", "DELETE", "UPDATE", "DELETE"}[r.Change])
+	dst = appendText(append(appendName(dst, "isDdl"), "false"...), "type",
+		operations{"INSERT", "DELETE", "UPDATE", "DELETE"}[r.Change])
 	dst = append(appendObject(append(appendName(dst, "data"), '['), r, appendCanalValue), ']')
 	if r.Change != row.UpdateAfter {
 		before = nil

@@ -64,7 +64,14 @@ func TestRowsSurviveEachFormat(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			name := Name(name)
 			encoder := sure(NewEncoder(EncoderConfig{Name: name, Shape: everyType, ProtobufSchema: everyTypeProto}))
-			decoder := New(Config{Name: name, Schema: everyType, Avro: sure(avro.Parse(derived)), Protobuf: protobufConfig(everyTypeProto, "M").Protobuf})
+			decoder := New(
+				Config{
+					Name:     name,
+					Schema:   everyType,
+					Avro:     sure(avro.Parse(derived)),
+					Protobuf: protobufConfig(everyTypeProto, "M").Protobuf,
+				},
+			)
 			rapid.Check(t, func(t *rapid.T) {
 				want := Decoded{Row: drawRow(t, name)}
 				if name.HasChanges() {

@@ -44,7 +44,9 @@ func (f *fitter) deletion(image logical.Image, madeUp bool) Decoded {
 func (f *fitter) fit(image logical.Image, how fitting) (fitted row.Row, rejections *row.Rejection) {
 	if f.declared == nil {
 		for _, fault := range image.Rejections[:min(len(image.Rejections), maxReportedFaults)] {
-			rejections = rejections.And(fault.Rejection.About(fmt.Sprintf("%.*s", maxReportedName, image.Shape.Field(fault.Position).Name)))
+			rejections = rejections.And(
+				fault.Rejection.About(fmt.Sprintf("%.*s", maxReportedName, image.Shape.Field(fault.Position).Name)),
+			)
 		}
 		return row.Row{Schema: image.Shape, Values: image.Values}, rejections
 	}

@@ -156,7 +156,9 @@ func (r doubtfulReader) ReadFor(v row.Value, to logical.Destination) (row.Value,
 }
 
 // compare holds Debezium's reading of a value against any other producer's.
-func (r doubtfulReader) compare(v row.Value, as row.Type, read row.Value, rejection *row.Rejection) (row.Value, *row.Rejection) {
+func (r doubtfulReader) compare(
+	v row.Value, as row.Type, read row.Value, rejection *row.Rejection,
+) (row.Value, *row.Rejection) {
 	const settle = "; set debezium_flattened to true or false"
 	plain, plainFailure := r.coercer.To(v, as)
 	switch {

@@ -68,16 +68,24 @@ func TestFramedMessages(t *testing.T) {
 		example{frame(4, "\x02\x04"), "MALFORMED"},
 		example{frame(4, ""), "MALFORMED"},
 		example{frame(6, "\x00"), "MALFORMED"})
-	expect(t, framed(JSON), example{frame(6, `{"id":1}`), "id=1"}, example{frame(999, `{"id":1}`), "MALFORMED"}, example{`{"id":1}`, "MALFORMED"})
+	expect(t, framed(JSON), example{frame(6, `{"id":1}`), "id=1"}, example{frame(999, `{"id":1}`), "MALFORMED"},
+		example{`{"id":1}`, "MALFORMED"})
 	const event = `{"op":"d","before":{"id":1}}`
-	expect(t, Config{Name: DebeziumJSON, Registry: client, Framing: MaybeFramed}, example{frame(6, event), "-D id=1"}, example{event, "-D id=1"})
+	expect(t, Config{Name: DebeziumJSON, Registry: client, Framing: MaybeFramed}, example{frame(6, event), "-D id=1"},
+		example{event, "-D id=1"})
 	const source = "\x02d\x02t"
-	expect(t, framed(DebeziumAvro),
-		example{frame(8, "\x02\x02\x00\x00"+"\x02\x04\x38"+defaultPlaceholder+"\x02"+source+"\x02u"), `d.t: -U id=1 s="" day=1970-01-01 +U id=2 s=absent day=1970-01-02`},
+	expect(
+		t,
+		framed(DebeziumAvro),
+		example{
+			frame(8, "\x02\x02\x00\x00"+"\x02\x04\x38"+defaultPlaceholder+"\x02"+source+"\x02u"),
+			`d.t: -U id=1 s="" day=1970-01-01 +U id=2 s=absent day=1970-01-02`,
+		},
 		example{frame(8, "\x00\x00"+source+"\x02c"), "d.t: MALFORMED"},
 		example{frame(8, "\x02\x02\x02\xff\x00\x00"+source+"\x02d"), "d.t: -D id=1 s=absent day=1970-01-01"},
 		example{frame(9, "\x02"), "filtered"},
-		example{frame(1, "\x02"), "MALFORMED"})
+		example{frame(1, "\x02"), "MALFORMED"},
+	)
 	expectKeys(t, framed(Avro),
 		example{frame(1, "\x02"), "-D v=1"},
 		example{frame(7, "\x0e"), "-D =7"},

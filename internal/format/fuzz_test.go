@@ -58,7 +58,8 @@ func fuzzMessages(f *testing.F, seeds []example, configs ...Config) {
 }
 
 func fuzzEvents(f *testing.F, name Name, seeds []example) {
-	fuzzMessages(f, seeds, Config{Name: name}, Config{Name: name, Schema: declare("id date", "v decimal(9,2)", "s time", "at timestamp")})
+	fuzzMessages(f, seeds, Config{Name: name},
+		Config{Name: name, Schema: declare("id date", "v decimal(9,2)", "s time", "at timestamp")})
 }
 
 func FuzzDebezium(f *testing.F) {
@@ -70,8 +71,15 @@ func FuzzOgg(f *testing.F)     { fuzzEvents(f, OggJSON, oggExamples) }
 func FuzzConnect(f *testing.F) { fuzzEvents(f, ConnectJSON, connectExamples) }
 
 func FuzzText(f *testing.F) {
-	fuzzMessages(f, append(textExamples, example{message: "1||a||k\x031\x032\x02j"}),
-		Config{Name: Text, FieldDelimiter: "||", Schema: declare("id int", "s string", "m map<string,array<int>>", "b bytes")})
+	fuzzMessages(
+		f,
+		append(textExamples, example{message: "1||a||k\x031\x032\x02j"}),
+		Config{
+			Name:           Text,
+			FieldDelimiter: "||",
+			Schema:         declare("id int", "s string", "m map<string,array<int>>", "b bytes"),
+		},
+	)
 }
 
 func FuzzCSV(f *testing.F) {
@@ -88,7 +96,8 @@ func FuzzAvroMessage(f *testing.F) {
 func FuzzProtobufMessage(f *testing.F) {
 	stripped := protobufConfig(everyTypeProto, "M")
 	stripped.Framing = Stripped
-	fuzzMessages(f, []example{{message: fixture("full.proto.bin")}, {message: frame(1, "\x02\x00\x2a\x04\x0a\x02\xcf\xc7")}},
+	fuzzMessages(f,
+		[]example{{message: fixture("full.proto.bin")}, {message: frame(1, "\x02\x00\x2a\x04\x0a\x02\xcf\xc7")}},
 		protobufConfig(fixture("order.proto"), "Order"), stripped)
 }
 
@@ -115,7 +124,8 @@ func FuzzAvroSchema(f *testing.F) {
 // FuzzProtobufSchema reads each message with the indexes of a frame before it.
 func FuzzProtobufSchema(f *testing.F) {
 	f.Add(fixture("order.proto"), []byte("\x02\x02"+fixture("full.proto.bin")))
-	f.Add(`message M { required group G = 1 { repeated M m = 2; } optional bytes b = 2 [default = "x"]; }`, []byte("\x00\x0b\x0c"))
+	f.Add(`message M { required group G = 1 { repeated M m = 2; } optional bytes b = 2 [default = "x"]; }`,
+		[]byte("\x00\x0b\x0c"))
 	f.Fuzz(func(t *testing.T, text string, message []byte) {
 		if file, err := protobuf.Parse(text, nil); err == nil {
 			checkRows(t, New(Config{Name: Protobuf}).(*decoder).protobufFormat(file).decode(string(message), nil))

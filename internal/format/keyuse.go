@@ -91,7 +91,8 @@ func (d *decoder) consultKey(ctx context.Context, record *kgo.Record, source *De
 // mayReplace reports whether the row may take the place of a stored one that it has no image of.
 func (d *Decoded) mayReplace() bool {
 	mayBeMoved := d.Details != nil && (d.Details.MayBeUpdate || d.Details.KeyChange != "")
-	return d.Before == nil && (d.Row.Change == row.UpdateAfter || d.Row.Change == row.Insert && (d.lacks == lacksOldImage || mayBeMoved))
+	return d.Before == nil &&
+		(d.Row.Change == row.UpdateAfter || d.Row.Change == row.Insert && (d.lacks == lacksOldImage || mayBeMoved))
 }
 
 // keyRow returns the record's key with the declared fields, if it has names.

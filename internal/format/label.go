@@ -10,7 +10,8 @@ import (
 	"github.com/spillway/spillway/row"
 )
 
-const avroInJSON malformed = "the message is Avro in its JSON encoding; set the serializer's apicurio.registry.avro.encoding to BINARY"
+const avroInJSON malformed = "the message is Avro in its JSON encoding; set the serializer's " +
+	"apicurio.registry.avro.encoding to BINARY"
 
 // formatOf returns the format of a record's value, and the value without any frame. Its error is an outage.
 func (d *decoder) formatOf(ctx context.Context, record *kgo.Record) (messageFormat, string, error) {
@@ -88,7 +89,8 @@ func (f *protobufFormat) readLabelled(data string, label registry.Label) (logica
 	}
 	message, found := f.file.Message(label.MessageName)
 	if !found {
-		return logical.Image{}, row.Reject(row.Malformed, "", "the record's headers do not name a message of its Protobuf schema")
+		return logical.Image{}, row.Reject(row.Malformed, "",
+			"the record's headers do not name a message of its Protobuf schema")
 	}
 	return f.reader.Read(message, data)
 }

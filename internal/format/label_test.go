@@ -100,7 +100,8 @@ func TestAFrameWithALongIDNamesTheProducersSetting(t *testing.T) {
 	_, client := seededRegistry(t)
 	decoder := New(Config{Name: Avro, Registry: client, Framing: Framed})
 	rows, err := decoder.DecodeRecord(t.Context(), &kgo.Record{Value: []byte(unhex("00000000000000000102"))}, nil)
-	if err != nil || rows[0].Rejection == nil || !strings.Contains(rows[0].Rejection.Message, "apicurio.registry.headers.enabled") {
+	if err != nil || rows[0].Rejection == nil ||
+		!strings.Contains(rows[0].Rejection.Message, "apicurio.registry.headers.enabled") {
 		t.Errorf("got %+v, %v", rows, err)
 	}
 }

@@ -70,7 +70,15 @@ func (d *Decoded) withoutValues(drops func(row.Value) bool) row.Row {
 }
 
 // blankTexts are what Debezium makes up for the types that it writes as text or as a struct.
-var blankTexts = []string{"{}", "[]", "AA==", "1970-01-01T00:00:00Z", "1970-01-01T00:00:00.000000Z", "00:00:00Z", `{"scale":0,"value":"AA=="}`}
+var blankTexts = []string{
+	"{}",
+	"[]",
+	"AA==",
+	"1970-01-01T00:00:00Z",
+	"1970-01-01T00:00:00.000000Z",
+	"00:00:00Z",
+	`{"scale":0,"value":"AA=="}`,
+}
 
 // IsBlank reports whether a value is one that Debezium makes up for a column with no default.
 func IsBlank(v row.Value) bool {

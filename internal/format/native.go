@@ -8,7 +8,10 @@ import (
 )
 
 var nativeShape = row.NewSchema(
-	row.Field{Name: "headers", Type: row.Type{Kind: row.Object, Key: &row.Type{Kind: row.String}, Element: &row.Type{Kind: row.String}}},
+	row.Field{
+		Name: "headers",
+		Type: row.Type{Kind: row.Object, Key: &row.Type{Kind: row.String}, Element: &row.Type{Kind: row.String}},
+	},
 	row.Field{Name: "key", Type: row.Type{Kind: row.Bytes}},
 	row.Field{Name: "offset", Type: row.Type{Kind: row.Int, Bits: 64}},
 	row.Field{Name: "partition", Type: row.Type{Kind: row.Int, Bits: 32}},
@@ -35,8 +38,15 @@ func (d *decoder) native(record *kgo.Record) Decoded {
 	}
 	values := d.slab.take(nativeShape.Len())
 	copy(values, []row.Value{
-		headersValue(record.Headers), nullableBytes(record.Key), row.IntValue(record.Offset), row.IntValue(int64(record.Partition)),
-		row.IntValue(millis), row.StringValue(clock), nullableBytes(record.Value),
+		headersValue(
+			record.Headers,
+		),
+		nullableBytes(record.Key),
+		row.IntValue(record.Offset),
+		row.IntValue(int64(record.Partition)),
+		row.IntValue(millis),
+		row.StringValue(clock),
+		nullableBytes(record.Value),
 	})
 	d.slab.pin(len(record.Key) + len(record.Value))
 	return Decoded{Row: row.Row{Schema: nativeShape, Values: values}}

@@ -21,13 +21,17 @@ func TestThePlaceholderOfAnAvroArrayOfDatesIsNoDates(t *testing.T) {
 	for _, b := range []byte(defaultPlaceholder) {
 		items.Write([]byte{2, b<<1 | 0x80, 1}) // the second branch, and a number from 64 to 127
 	}
-	dates := avroConfig(avroField(`{"type":"array","items":["null",{"type":"int","connect.name":"io.debezium.time.Date"}]}`))
-	expect(t, dates, example{"\x38" + items.String() + "\x00", "v=absent"}, example{"\x02\x02\x00\x00", `v=["1970-01-01"]`})
+	dates := avroConfig(
+		avroField(`{"type":"array","items":["null",{"type":"int","connect.name":"io.debezium.time.Date"}]}`),
+	)
+	expect(t, dates, example{"\x38" + items.String() + "\x00", "v=absent"},
+		example{"\x02\x02\x00\x00", `v=["1970-01-01"]`})
 }
 
 func TestPlainJSONHasPlaceholdersUnlessTheJobSaysOtherwise(t *testing.T) {
 	message := `{"v":"` + defaultPlaceholder + `"}`
 	expect(t, Config{Name: JSON}, example{message, "v=absent"})
 	expect(t, Config{Name: JSON, Schema: declare("v string")}, example{message, "v=absent"})
-	expect(t, Config{Name: JSON, Debezium: DebeziumConfig{Flattening: NotFlattened}}, example{message, `v="` + defaultPlaceholder + `"`})
+	expect(t, Config{Name: JSON, Debezium: DebeziumConfig{Flattening: NotFlattened}},
+		example{message, `v="` + defaultPlaceholder + `"`})
 }

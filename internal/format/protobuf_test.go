@@ -18,17 +18,25 @@ const fullProtobufOrder = `id=-9223372036854775808 delta=-7 big=1844674407370955
 func TestProtobufThatGooglesLibraryWrote(t *testing.T) {
 	config := protobufConfig(fixture("order.proto"), "Order")
 	full := fixture("full.proto.bin")
-	expect(t, config,
+	expect(
+		t,
+		config,
 		example{full, fullProtobufOrder},
-		example{fixture("sparse.proto.bin"), `id=1 delta=0 big=0 crc=0 balance=0 paid=false weight=0 ratio=0 name="" note=null blob= status="NEW" ` +
-			`at=null rank=null sizes=[] labels={} parts=[] email=null phone=null`},
+		example{
+			fixture("sparse.proto.bin"),
+			`id=1 delta=0 big=0 crc=0 balance=0 paid=false weight=0 ratio=0 name="" note=null blob= status="NEW" ` +
+				`at=null rank=null sizes=[] labels={} parts=[] email=null phone=null`,
+		},
 		example{full[:len(full)-1], "MALFORMED"},
 		example{`{"id":1}`, "MALFORMED"},
 	)
-	written, _ := sure(NewEncoder(EncoderConfig{Name: Protobuf, ProtobufSchema: fixture("order.proto"), ProtobufMessage: "shop.Order"})).
+	written, _ := sure(
+		NewEncoder(EncoderConfig{Name: Protobuf, ProtobufSchema: fixture("order.proto"), ProtobufMessage: "shop.Order"}),
+	).
 		Encode(nil, New(config).Decode([]byte(full), nil)[0].Row, nil)
 	config.Framing = Stripped
-	expect(t, config, example{string(written), fullProtobufOrder}, example{unhex("0000000001 0202") + full, fullProtobufOrder})
+	expect(t, config, example{string(written), fullProtobufOrder},
+		example{unhex("0000000001 0202") + full, fullProtobufOrder})
 }
 
 const explicitEntry = "message AEntry { option map_entry = true; optional string key = 1; optional int32 value = 2; }"
@@ -66,11 +74,13 @@ func TestProtobufFields(t *testing.T) {
 		{"proto3", "google.protobuf.Duration a = 1;", unhex("0a0d 0801 10ffffffffffffffffff01"), "BAD_VALUE a"},
 		{"proto3", "google.protobuf.Value a = 1;", unhex("0a03 1a0178"), `a="x"`},
 		{"proto3", "google.type.Decimal a = 1;", unhex("0a05 0a032e3530"), "a=0.50"},
-		{"proto2", "optional int32 a = 1 [default = 5]; optional int32 b = 2; required int32 c = 3;", unhex("1801"), "a=5 b=null c=1"},
+		{"proto2", "optional int32 a = 1 [default = 5]; optional int32 b = 2; " +
+			"required int32 c = 3;", unhex("1801"), "a=5 b=null c=1"},
 		{"proto2", "optional int32 a = 1; required int32 c = 3;", unhex("0801"), "MALFORMED c"},
 		{"proto2", "optional group G = 1 { optional int32 x = 2; }", unhex("0b 1001 0c"), `g={"x":1}`},
 	} {
-		expect(t, protobufConfig(`syntax = "`+c.syntax+`"; `+imports+" message M { "+c.fields+" }", ""), example{c.message, c.want})
+		expect(t, protobufConfig(`syntax = "`+c.syntax+`"; `+imports+" message M { "+c.fields+" }", ""),
+			example{c.message, c.want})
 	}
 }
 
@@ -110,7 +120,9 @@ func TestAProtobufStructIsJSON(t *testing.T) {
 	config := protobufConfig(schema, "")
 	expect(t, config, example{string(message), "a=" + document})
 
-	written, _ := sure(NewEncoder(EncoderConfig{Name: Protobuf, ProtobufSchema: schema})).Encode(nil, New(config).Decode(message, nil)[0].Row, nil)
+	written, _ := sure(
+		NewEncoder(EncoderConfig{Name: Protobuf, ProtobufSchema: schema}),
+	).Encode(nil, New(config).Decode(message, nil)[0].Row, nil)
 	content, _ := protowire.ConsumeBytes(written[1:])
 	if err := proto.Unmarshal(content, &again); err != nil || !proto.Equal(&original, &again) {
 		t.Errorf("wrote %v, %v", &again, err)

@@ -42,8 +42,20 @@ func TestTheCacheIsBounded(t *testing.T) {
 
 func TestAMessageDecodesTheSameWhateverCameBefore(t *testing.T) {
 	messages := []string{
-		`{"a":1,"b":2}`, `{ "a" : 1, "b":2 }`, `{"a":1}`, `{"a":1,"b":2,"c":3}`, `{"b":2,"a":1}`, `{"a":1,"a":2}`, `{"\u0061":1,"b":2}`, `{}`,
-		`{"a\"":1,"b":2}`, `{"a":1,"b":}`, `{"a":1,"b":2`, `{"a":1,"b":2,}`, `{"ab":1}`, `[{"a":1,"b":2},{"a":3}]`,
+		`{"a":1,"b":2}`,
+		`{ "a" : 1, "b":2 }`,
+		`{"a":1}`,
+		`{"a":1,"b":2,"c":3}`,
+		`{"b":2,"a":1}`,
+		`{"a":1,"a":2}`,
+		`{"\u0061":1,"b":2}`,
+		`{}`,
+		`{"a\"":1,"b":2}`,
+		`{"a":1,"b":}`,
+		`{"a":1,"b":2`,
+		`{"a":1,"b":2,}`,
+		`{"ab":1}`,
+		`[{"a":1,"b":2},{"a":3}]`,
 	}
 	describe := func(decoder Decoder, message string) (text string) {
 		for _, d := range decoder.Decode([]byte(message), nil) {

@@ -40,12 +40,17 @@ func (f *textFormat) decode(message string, out []Decoded) []Decoded {
 
 // extraFields rejects a row even if its extra fields are empty: a delimiter inside any value shifts all that follow.
 func extraFields(count int, schema *row.Schema) Decoded {
-	return rejected(row.Malformed, fmt.Sprintf("the row has %d fields and the schema has %d, so a value may hold the delimiter; "+
-		"declare the others, or set unknown_fields = ignore to drop them", count, schema.Len()))
+	return rejected(
+		row.Malformed,
+		fmt.Sprintf("the row has %d fields and the schema has %d, so a value may hold the delimiter; "+
+			"declare the others, or set unknown_fields = ignore to drop them", count, schema.Len()),
+	)
 }
 
 // textValue leaves a nested value as JSON of texts, for the Coercer to convert.
-func (f *textFormat) textValue(text string, t row.Type, level int, bound logical.Expansion) (row.Value, *row.Rejection) {
+func (f *textFormat) textValue(
+	text string, t row.Type, level int, bound logical.Expansion,
+) (row.Value, *row.Rejection) {
 	switch {
 	case text == "":
 		return row.NullValue(), nil
@@ -64,8 +69,12 @@ func (f *textFormat) textValue(text string, t row.Type, level int, bound logical
 	}
 	for part := range strings.SplitSeq(text, levelSeparators[level:level+1]) {
 		if t.Element == nil && position == len(t.Fields) && !f.cutExtra {
-			return row.Value{}, row.Reject(row.Malformed, "", fmt.Sprintf("has more than its %d parts, so one may hold the separator; "+
-				"declare the others, or set unknown_fields = ignore to drop them", len(t.Fields)))
+			return row.Value{}, row.Reject(
+				row.Malformed,
+				"",
+				fmt.Sprintf("has more than its %d parts, so one may hold the separator; "+
+					"declare the others, or set unknown_fields = ignore to drop them", len(t.Fields)),
+			)
 		}
 		json = appendSeparator(json)
 		partType := partTypeOf(t, position)

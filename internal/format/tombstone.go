@@ -19,7 +19,8 @@ func (d *decoder) tombstone(ctx context.Context, record *kgo.Record) (Decoded, e
 	}
 	if deleted.Rejection != nil {
 		explained := *deleted.Rejection
-		explained.Message = "the message is a tombstone, and " + explained.Message + "; delete_on_tombstone = false filters tombstones"
+		explained.Message = "the message is a tombstone, and " + explained.Message + "; delete_on_tombstone = false " +
+			"filters tombstones"
 		return Decoded{Rejection: &explained}, nil //nolint:nilerr // a rejection is a verdict, not a failure
 	}
 	deleted.details().Tombstone = true

@@ -176,7 +176,8 @@ func splitList(node *Node) []*Node {
 
 func (d *decoder) entries(node *Node, target reflect.Value, tag reflect.StructTag) {
 	entry := target.Type().Elem()
-	if entry.Kind() != reflect.Struct || entry.NumField() != 2 || !entry.Field(0).IsExported() || !entry.Field(1).IsExported() {
+	if entry.Kind() != reflect.Struct || entry.NumField() != 2 || !entry.Field(0).IsExported() ||
+		!entry.Field(1).IsExported() {
 		d.misuse = fmt.Errorf("hocon: entries need a struct of two exported fields, and %s is not one", entry)
 		return
 	}

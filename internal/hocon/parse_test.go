@@ -57,7 +57,11 @@ var readable = []struct{ name, text, want string }{
 	{"triple quotes", "a = \"\"\"x\\d\n\"y\"\"\"\"", `{a="x\\d\n\"y\""}`},
 	{"curly quotes inside quotes", `a = "“x”"`, `{a="“x”"}`},
 	{"concatenation", `a = one  "two" 3  , b = array<string>`, `{a="one  two 3" b="array<string>"}`},
-	{"lists", "a = [1, 2,]\nb = [\n{x = 1}\n{x = 2}\n]\nc = [1] [2]\nc += 3\nd += 4", `{a=[1 2] b=[{x=1} {x=2}] c=[1 2 3] d=[4]}`},
+	{
+		"lists",
+		"a = [1, 2,]\nb = [\n{x = 1}\n{x = 2}\n]\nc = [1] [2]\nc += 3\nd += 4",
+		`{a=[1 2] b=[{x=1} {x=2}] c=[1 2 3] d=[4]}`,
+	},
 	{"merging", "a { x = 1, y { p = 1 } }\na { y { q = 2 }, x = 3 }", `{a={x=3 y={p=1 q=2}}}`},
 	{"null stops a merge", "a { x = 1 }\na = null\na { y = 2 }", `{a={y=2}}`},
 	{"spaces of all sorts", "\ufeffa\u00a0=\t1\u200b\r\nb\u3000= 2\rc = \"\"\"x\r\ny\"\"\"", `{a=1 b=2 c="x\ny"}`},
@@ -67,7 +71,11 @@ var readable = []struct{ name, text, want string }{
 	},
 	{"repeated section", "sink { A {} }\nsink->A { x = 1 }", `{sink=[{plugin_name="A"} {plugin_name="A" x=1}]}`},
 	{"inner sink merges", "env { sink { a = 1 }, sink { b = 2 } }", `{env={sink={a=1 b=2}}}`},
-	{"JSON", `{"sink": [{"a": {"x": 1}, "plugin_name": "A", "a": {"y": null}}]}`, `{sink=[{plugin_name="A" a={x=1 y=null}}]}`},
+	{
+		"JSON",
+		`{"sink": [{"a": {"x": 1}, "plugin_name": "A", "a": {"y": null}}]}`,
+		`{sink=[{plugin_name="A" a={x=1 y=null}}]}`,
+	},
 	{"JSON with one plugin", `{"sink": {"plugin_name": "A", "x": 1}}`, `{sink=[{plugin_name="A" x=1}]}`},
 	{"forward reference", "a = ${b}\nb = 5", `{a=5 b=5}`},
 	{"neighbour", "e { j.n = x, t = ${e->j.n}.dlq, u = ${e.j.n} }", `{e={j.n="x" t="x.dlq" u="x"}}`},
@@ -78,9 +86,17 @@ var readable = []struct{ name, text, want string }{
 	{"file before environment", "BOTH = file\na = ${BOTH}", `{BOTH="file" a="file"}`},
 	{"environment before -i", "a = ${BOTH}\nb = ${ENV_ONLY}\nc = ${given}", `{a="env" b="${given}" c="cli"}`},
 	{"own name from the environment", "BOTH = ${BOTH}", `{BOTH="env"}`},
-	{"in quotes", `a = "${BOTH}/${ENV_ONLY}/${given:d}/${empty: d }/${empty}/${unset:}"`, `{a="cli/${ENV_ONLY}/cli/d/${empty}/"}`},
+	{
+		"in quotes",
+		`a = "${BOTH}/${ENV_ONLY}/${given:d}/${empty: d }/${empty}/${unset:}"`,
+		`{a="cli/${ENV_ONLY}/cli/d/${empty}/"}`,
+	},
 	{"default with a URL", `a = "${u:jdbc:mysql://h/db}", b = ${u:5}`, `{a="jdbc:mysql://h/db" b="5"}`},
-	{"placeholders", `a = "${table_name:t}_${field:kind}", b = ${table_name}_x`, `{a="${table_name:t}_${field:kind}" b="${table_name}_x"}`},
+	{
+		"placeholders",
+		`a = "${table_name:t}_${field:kind}", b = ${table_name}_x`,
+		`{a="${table_name:t}_${field:kind}" b="${table_name}_x"}`,
+	},
 }
 
 func TestParse(t *testing.T) {
@@ -131,7 +147,10 @@ var unreadable = []struct{ text, want string }{
 	{"a = “x”", "curly quotes"},
 	{"a = \"x”", "curly quotes"},
 	{"a = 'x y'", "single quotes do not quote"},
-	{"s { url = jdbc:mysql://h/db }", "s.url: an unquoted value cannot have : in it; put the whole value in double quotes"},
+	{
+		"s { url = jdbc:mysql://h/db }",
+		"s.url: an unquoted value cannot have : in it; put the whole value in double quotes",
+	},
 	{"a = localhost:9092", "double quotes"},
 	{"a = x//y", "would cut this value short"},
 	{"a = x#y", "would cut this value short"},
@@ -205,7 +224,8 @@ func TestInclude(t *testing.T) {
 	}
 	for _, c := range []struct{ text, want string }{
 		{"db { user = x, include \"sub/db.conf\"\n n = 1 }", `{db={user="etl" owner="etl" n=1}}`},
-		{"source { include required(file(\"kafka.conf\"))\n Kafka {} }", `{source=[{plugin_name="Kafka" x=1} {plugin_name="Kafka"}]}`},
+		{"source { include " +
+			"required(file(\"kafka.conf\"))\n Kafka {} }", `{source=[{plugin_name="Kafka" x=1} {plugin_name="Kafka"}]}`},
 		{"include = 1, include_fields = [a]", `{include=1 include_fields=["a"]}`},
 		{`include "nowhere.conf"`, "nowhere.conf does not exist"},
 		{`include required("nowhere.conf")`, "cannot include"},
@@ -239,7 +259,11 @@ func TestParseVariables(t *testing.T) {
 }
 
 func TestFindingNodes(t *testing.T) {
-	root := mustParse(t, "a { b = nested, c { d.e = 1 } }\na.b = literal\nrules = [\n{ x = 1 }\n{ x = 2,\n y = null }]\nsink { Jdbc { u = 1 } }")
+	root := mustParse(
+		t,
+		"a { b = nested, c { d.e = 1 } }\na.b = literal\nrules = [\n{ x = 1 }\n{ x = 2,\n y = null }]\nsink { Jdbc "+
+			"{ u = 1 } }",
+	)
 	for key, want := range map[string]string{"a.b": "literal", "a->b": "nested", "a.c.d.e": "1"} {
 		if got := root.Get("missing", key); got == nil || got.Text != want {
 			t.Errorf("Get(%s) = %v, want %s", key, got, want)

@@ -72,7 +72,11 @@ func ParseVariables(arguments []string) (map[string]string, error) {
 				}
 			}
 			if IsPlaceholder(name) {
-				return nil, &Error{Key: "-i", Message: name + " is reserved for sinks", Suggestion: "give the variable another name"}
+				return nil, &Error{
+					Key:        "-i",
+					Message:    name + " is reserved for sinks",
+					Suggestion: "give the variable another name",
+				}
 			}
 			vars[name] = trimQuotes(value)
 		}

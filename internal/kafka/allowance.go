@@ -10,7 +10,8 @@ import (
 const (
 	// allowanceBytes is how much a consumer may have decompressed that has not been polled.
 	allowanceBytes = 32 << 20
-	// fetchGoal is what one fetch should decompress to. A refusal makes the client pause, so it is well below the allowance.
+	// fetchGoal is what one fetch should decompress to. A refusal makes the client pause, so it is well below the
+	// allowance.
 	fetchGoal = allowanceBytes / 4
 )
 

@@ -14,7 +14,9 @@ const coordinatorPatience = 15 * time.Second
 
 // AskCoordinator repeats a request about a group while its coordinator is being chosen or is loading, as on a
 // new cluster's first request and after a broker's restart. A group that does not exist is no error.
-func AskCoordinator[Answer interface{ Error() error }](ctx context.Context, ask func() (Answer, error)) (Answer, error) {
+func AskCoordinator[Answer interface{ Error() error }](
+	ctx context.Context, ask func() (Answer, error),
+) (Answer, error) {
 	var answer Answer
 	err := retry.Poll(ctx, 100*time.Millisecond, coordinatorPatience, func() (done bool, err error) {
 		answer, err = ask()

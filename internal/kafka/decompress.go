@@ -34,7 +34,8 @@ type rationed struct {
 	hasRoom func() bool
 }
 
-// newRationed borrows the codecs of a client that was made with boundBatches. The library has no other way to bound them.
+// newRationed borrows the codecs of a client that was made with boundBatches. The library has no other way to bound
+// them.
 func newRationed(client *kgo.Client, hasRoom func() bool) rationed {
 	return rationed{codecs: client.OptValue(kgo.WithDecompressor).(kgo.Decompressor), hasRoom: hasRoom}
 }
@@ -55,7 +56,9 @@ func memoryOf(batch kgo.FetchBatchMetrics) int {
 }
 
 // Unpack returns the first few megabytes of the records in a broker's answer. The client must be from NewAdmin.
-func Unpack(client *kgo.Client, options kgo.ProcessFetchPartitionOpts, answer *kmsg.FetchResponseTopicPartition) (Stretch, error) {
+func Unpack(
+	client *kgo.Client, options kgo.ProcessFetchPartitionOpts, answer *kmsg.FetchResponseTopicPartition,
+) (Stretch, error) {
 	const batchHeader = 61
 	var memory, bytes, records int
 	decompressor := newRationed(client, func() bool { return memory < stretchBytes })
@@ -72,7 +75,11 @@ func Unpack(client *kgo.Client, options kgo.ProcessFetchPartitionOpts, answer *k
 	if fetched.Err != nil && !errors.Is(fetched.Err, ErrNoRoom) {
 		return Stretch{}, fetched.Err
 	}
-	return Stretch{Records: fetched.Records, Next: max(next, options.Offset), bytesPerRecord: int64(bytes / max(records, 1))}, nil
+	return Stretch{
+		Records:        fetched.Records,
+		Next:           max(next, options.Offset),
+		bytesPerRecord: int64(bytes / max(records, 1)),
+	}, nil
 }
 
 // DescribeTooLarge says which batch cannot be read.

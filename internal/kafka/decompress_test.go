@@ -36,7 +36,8 @@ func onEachCodec(t *testing.T, test func(*testing.T, *fixture)) {
 	}
 }
 
-// expectNext checks that records follow on from an offset, and take no more than some bytes. It returns the offset after them.
+// expectNext checks that records follow on from an offset, and take no more than some bytes. It returns the offset
+// after them.
 func expectNext(t *testing.T, records []*kgo.Record, next int64, mostBytes int) int64 {
 	t.Helper()
 	for _, record := range records {

@@ -41,7 +41,10 @@ type Fetcher struct {
 
 // NewFetcher returns a fetcher that connects when it is first used.
 func NewFetcher(options []kgo.Opt) *Fetcher {
-	return &Fetcher{options: append(slices.Clone(options), kgo.RetryTimeout(time.Second), boundBatches), leaders: map[Place]leader{}}
+	return &Fetcher{
+		options: append(slices.Clone(options), kgo.RetryTimeout(time.Second), boundBatches),
+		leaders: map[Place]leader{},
+	}
 }
 
 // Close ends the fetcher's connections.

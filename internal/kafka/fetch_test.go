@@ -53,7 +53,14 @@ func (f *fixture) fill(partition int32, count, padding int) {
 	for offset := 0; offset < count; offset += 10 {
 		var batch []*kgo.Record
 		for i := offset; i < offset+10; i++ {
-			batch = append(batch, &kgo.Record{Topic: f.topic, Partition: partition, Value: fmt.Appendf(nil, "%d/%d %s", partition, i, strings.Repeat("x", padding))})
+			batch = append(
+				batch,
+				&kgo.Record{
+					Topic:     f.topic,
+					Partition: partition,
+					Value:     fmt.Appendf(nil, "%d/%d %s", partition, i, strings.Repeat("x", padding)),
+				},
+			)
 		}
 		f.Send(batch...)
 	}
@@ -93,14 +100,19 @@ func TestFetchFindsExactlyWhatIsThere(t *testing.T) {
 		f.fill(1, 200, 0)
 		f.DeleteRecords(f.topic, 0, 35)
 		anyPlace := rapid.Custom(func(t *rapid.T) kafka.Place {
-			return kafka.Place{Topic: f.topic, Partition: rapid.Int32Range(0, 2).Draw(t, "partition"), Offset: rapid.Int64Range(-2, 210).Draw(t, "offset")}
+			return kafka.Place{
+				Topic:     f.topic,
+				Partition: rapid.Int32Range(0, 2).Draw(t, "partition"),
+				Offset:    rapid.Int64Range(-2, 210).Draw(t, "offset"),
+			}
 		})
 		rapid.Check(t, func(t *rapid.T) {
 			places := rapid.SliceOfN(anyPlace, 0, 30).Draw(t, "places")
 			found := f.fetch(places...)
 			for _, p := range places {
 				isThere := p.Offset < 200 && (p.Partition == 0 && p.Offset >= 35 || p.Partition == 1 && p.Offset >= 0)
-				if record := found[p]; (record != nil) != isThere || isThere && !strings.HasPrefix(string(record.Value), fmt.Sprintf("%d/%d ", p.Partition, p.Offset)) {
+				if record := found[p]; (record != nil) != isThere ||
+					isThere && !strings.HasPrefix(string(record.Value), fmt.Sprintf("%d/%d ", p.Partition, p.Offset)) {
 					t.Fatalf("at %v: %v", p, record)
 				}
 			}
@@ -119,7 +131,8 @@ func TestFetchKeepsNullApartFromEmpty(t *testing.T) {
 		headers := []kgo.RecordHeader{{Key: "null"}, {Key: "empty", Value: []byte{}}}
 		f.Send(&kgo.Record{Topic: f.topic, Key: []byte{}, Headers: headers})
 		r := f.fetch(kafka.Place{Topic: f.topic})[kafka.Place{Topic: f.topic}]
-		e2e.Equal(t, "the record", fmt.Sprintf("%#v %#v %#v", r.Key, r.Value, r.Headers), fmt.Sprintf("%#v %#v %#v", []byte{}, []byte(nil), headers))
+		e2e.Equal(t, "the record", fmt.Sprintf("%#v %#v %#v", r.Key, r.Value, r.Headers),
+			fmt.Sprintf("%#v %#v %#v", []byte{}, []byte(nil), headers))
 	})
 }
 
@@ -156,16 +169,25 @@ func TestFetchFromADeletedTopic(t *testing.T) {
 }
 
 func TestFetchFromACompactedTopic(t *testing.T) {
-	f := newFixture(t, testenv.Kafka(t), map[string]string{"cleanup.policy": "compact", "segment.ms": "1", "min.cleanable.dirty.ratio": "0"})
+	f := newFixture(t, testenv.Kafka(t),
+		map[string]string{"cleanup.policy": "compact", "segment.ms": "1", "min.cleanable.dirty.ratio": "0"})
 	for i, key := range []string{"a", "b", "a", "a", "c"} {
-		f.Send(&kgo.Record{Topic: f.topic, Key: []byte(key), Value: []byte("v"), Timestamp: time.Now().Add(time.Duration(i-10) * time.Second)})
+		f.Send(
+			&kgo.Record{
+				Topic:     f.topic,
+				Key:       []byte(key),
+				Value:     []byte("v"),
+				Timestamp: time.Now().Add(time.Duration(i-10) * time.Second),
+			},
+		)
 	}
 	e2e.Eventually(t, "compaction", func() bool { return slices.Equal(f.present(0, 1, 2, 3, 4, 5), []int64{1, 3, 4}) })
 }
 
 func TestTransactions(t *testing.T) {
 	onBothBrokers(t, func(t *testing.T, f *fixture) {
-		producer, err := kgo.NewClient(kgo.SeedBrokers(f.address), kgo.TransactionalID(f.topic), kgo.RecordPartitioner(kgo.ManualPartitioner()))
+		producer, err := kgo.NewClient(kgo.SeedBrokers(f.address), kgo.TransactionalID(f.topic),
+			kgo.RecordPartitioner(kgo.ManualPartitioner()))
 		f.must(err)
 		defer producer.Close()
 		begin := func(value string) {

@@ -17,7 +17,8 @@ type Group struct {
 	// Protocol is the one that all members have agreed on. A broker does not tell it during a rebalance.
 	Protocol string
 	Members  []GroupMember
-	// Assigned has the partitions of all members. It is known when Protocol is, except for a group that the broker assigns.
+	// Assigned has the partitions of all members. It is known when Protocol is, except for a group that the broker
+	// assigns.
 	Assigned map[Partition]bool
 }
 

@@ -46,10 +46,22 @@ func NewAdmin(source Config) (*kgo.Client, error) {
 
 // refusals come from a cluster that is up, and are not cured by waiting.
 var refusals = []error{
-	kerr.TopicAuthorizationFailed, kerr.GroupAuthorizationFailed, kerr.ClusterAuthorizationFailed, kerr.SaslAuthenticationFailed,
-	kerr.UnsupportedSaslMechanism, kerr.IllegalSaslState, kerr.InvalidSessionTimeout, kerr.InconsistentGroupProtocol, kerr.InvalidGroupID,
-	kerr.FencedInstanceID, kerr.GroupMaxSizeReached, kerr.InvalidReplicationFactor, kerr.InvalidPartitions,
-	kerr.InvalidTopicException, kerr.InvalidConfig, kerr.PolicyViolation,
+	kerr.TopicAuthorizationFailed,
+	kerr.GroupAuthorizationFailed,
+	kerr.ClusterAuthorizationFailed,
+	kerr.SaslAuthenticationFailed,
+	kerr.UnsupportedSaslMechanism,
+	kerr.IllegalSaslState,
+	kerr.InvalidSessionTimeout,
+	kerr.InconsistentGroupProtocol,
+	kerr.InvalidGroupID,
+	kerr.FencedInstanceID,
+	kerr.GroupMaxSizeReached,
+	kerr.InvalidReplicationFactor,
+	kerr.InvalidPartitions,
+	kerr.InvalidTopicException,
+	kerr.InvalidConfig,
+	kerr.PolicyViolation,
 }
 
 // Final marks an error as permanent if the cluster refuses the job's settings.

@@ -109,7 +109,10 @@ func (f *Fetcher) leaderOf(ctx context.Context, client *kgo.Client, log Place) (
 		return leader{}, errNoAnswer
 	}
 	topic := response.Topics[0]
-	if err := kerr.ErrorForCode(topic.ErrorCode); errors.Is(err, kerr.UnknownTopicOrPartition) || errors.Is(err, kerr.InvalidTopicException) {
+	if err := kerr.ErrorForCode(
+		topic.ErrorCode,
+	); errors.Is(err, kerr.UnknownTopicOrPartition) ||
+		errors.Is(err, kerr.InvalidTopicException) {
 		return leader{}, errNoPartition
 	} else if err != nil {
 		return leader{}, err
@@ -122,7 +125,10 @@ func (f *Fetcher) leaderOf(ctx context.Context, client *kgo.Client, log Place) (
 			err = kerr.LeaderNotAvailable
 		}
 		if partition.Leader >= 0 {
-			f.leaders[Place{Topic: log.Topic, Partition: partition.Partition}] = leader{client.Broker(int(partition.Leader)), topic.TopicID}
+			f.leaders[Place{Topic: log.Topic, Partition: partition.Partition}] = leader{
+				client.Broker(int(partition.Leader)),
+				topic.TopicID,
+			}
 		}
 	}
 	l, known = f.leaders[log]
@@ -132,7 +138,9 @@ func (f *Fetcher) leaderOf(ctx context.Context, client *kgo.Client, log Place) (
 	return l, nil
 }
 
-func (l leader) read(ctx context.Context, client *kgo.Client, from Place, size int32, level isolation) (Stretch, error) {
+func (l leader) read(
+	ctx context.Context, client *kgo.Client, from Place, size int32, level isolation,
+) (Stretch, error) {
 	partition := kmsg.NewFetchRequestTopicPartition()
 	partition.Partition = from.Partition
 	partition.FetchOffset = from.Offset
@@ -140,7 +148,9 @@ func (l leader) read(ctx context.Context, client *kgo.Client, from Place, size i
 	request := kmsg.NewPtrFetchRequest()
 	request.MaxBytes = size
 	request.IsolationLevel = int8(level)
-	request.Topics = []kmsg.FetchRequestTopic{{Topic: from.Topic, TopicID: l.topicID, Partitions: []kmsg.FetchRequestTopicPartition{partition}}}
+	request.Topics = []kmsg.FetchRequestTopic{
+		{Topic: from.Topic, TopicID: l.topicID, Partitions: []kmsg.FetchRequestTopicPartition{partition}},
+	}
 	response, err := request.RequestWith(ctx, l.broker)
 	if err == nil {
 		err = kerr.ErrorForCode(response.ErrorCode)
@@ -182,7 +192,9 @@ func (l leader) start(ctx context.Context, log Place) (int64, error) {
 	partition.Partition = log.Partition
 	partition.Timestamp = earliest
 	request := kmsg.NewPtrListOffsetsRequest()
-	request.Topics = []kmsg.ListOffsetsRequestTopic{{Topic: log.Topic, Partitions: []kmsg.ListOffsetsRequestTopicPartition{partition}}}
+	request.Topics = []kmsg.ListOffsetsRequestTopic{
+		{Topic: log.Topic, Partitions: []kmsg.ListOffsetsRequestTopicPartition{partition}},
+	}
 	response, err := request.RequestWith(ctx, l.broker)
 	if err != nil {
 		return 0, err

@@ -36,7 +36,12 @@ func TopicExists(ctx context.Context, client *kgo.Client, name string) (bool, er
 }
 
 // untold are the answers of a cluster that will never describe a topic to us.
-var untold = []error{kerr.TopicAuthorizationFailed, kerr.ClusterAuthorizationFailed, kerr.UnsupportedVersion, kerr.InvalidRequest}
+var untold = []error{
+	kerr.TopicAuthorizationFailed,
+	kerr.ClusterAuthorizationFailed,
+	kerr.UnsupportedVersion,
+	kerr.InvalidRequest,
+}
 
 // MessageLimit returns a topic's max.message.bytes within what a producer can be given, or the default
 // for a topic that we may not describe. With an error it returns the default too.
@@ -58,7 +63,8 @@ func MessageLimit(ctx context.Context, client *kgo.Client, topic string) (int, e
 
 func isUntold(err error) bool {
 	// The client's error for a request that the broker does not know is not exported.
-	return slices.ContainsFunc(untold, func(answer error) bool { return errors.Is(err, answer) }) || strings.Contains(err.Error(), "broker is too old")
+	return slices.ContainsFunc(untold, func(answer error) bool { return errors.Is(err, answer) }) ||
+		strings.Contains(err.Error(), "broker is too old")
 }
 
 var topicNameForm = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)

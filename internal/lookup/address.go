@@ -26,7 +26,8 @@ func parseAddress(written string) (address, error) {
 	}
 	sample := strings.Join(t.texts, "x")
 	parsed, err := url.Parse(sample)
-	if err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Hostname() == "" || strings.ContainsAny(sample, "# ") {
+	if err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Hostname() == "" ||
+		strings.ContainsAny(sample, "# ") {
 		return address{}, errors.New("must be an http:// or https:// URL, with no space and no #")
 	}
 	if _, afterScheme, _ := strings.Cut(t.texts[0], "://"); !strings.ContainsAny(afterScheme, "/?") {
@@ -46,7 +47,8 @@ func (a address) of(key []row.Value) (_ string, ok bool) {
 			return "", false
 		}
 	}
-	return a.fill(key, func(_ int, text string) string { return strings.ReplaceAll(url.QueryEscape(text), "+", "%20") }), true
+	return a.fill(key,
+		func(_ int, text string) string { return strings.ReplaceAll(url.QueryEscape(text), "+", "%20") }), true
 }
 
 // climbs reports whether a text has a segment that is empty, . or .., to a server that unescapes before it routes.

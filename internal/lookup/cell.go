@@ -16,7 +16,12 @@ type cell struct {
 	value  row.Value
 }
 
-var timeKinds = map[db.Class]row.Kind{db.Date: row.Date, db.Time: row.Time, db.DateTime: row.Timestamp, db.Instant: row.Instant}
+var timeKinds = map[db.Class]row.Kind{
+	db.Date:     row.Date,
+	db.Time:     row.Time,
+	db.DateTime: row.Timestamp,
+	db.Instant:  row.Instant,
+}
 
 // Scan implements sql.Scanner.
 func (c *cell) Scan(from any) error {
@@ -56,7 +61,8 @@ func (c *cell) fromText(text string) row.Value {
 	return c.asTime(textOrBytes(text))
 }
 
-// asTime converts in UTC, in which the query gives a moment that shows no zone. It leaves alone a value that is no time.
+// asTime converts in UTC, in which the query gives a moment that shows no zone. It leaves alone a value that is no
+// time.
 func (c *cell) asTime(v row.Value) row.Value {
 	kind, isTime := timeKinds[c.column.Class]
 	if c.column.InUTC {

@@ -74,8 +74,11 @@ func NewHTTP(block *hocon.Node, settings Settings) (Service, error) {
 	}
 	s.client = &http.Client{
 		Transport: &http.Transport{
-			Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, MaxIdleConnsPerHost: settings.Concurrency, IdleConnTimeout: time.Minute,
-			HTTP2: &http.HTTP2Config{SendPingTimeout: settings.Timeout, PingTimeout: settings.Timeout},
+			Proxy:               http.ProxyFromEnvironment,
+			ForceAttemptHTTP2:   true,
+			MaxIdleConnsPerHost: settings.Concurrency,
+			IdleConnTimeout:     time.Minute,
+			HTTP2:               &http.HTTP2Config{SendPingTimeout: settings.Timeout, PingTimeout: settings.Timeout},
 		},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}

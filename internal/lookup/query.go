@@ -67,7 +67,8 @@ func newQuery(pool *db.Pool, table *db.Table, keyColumns []string, wanted []Want
 		selected += ", " + d.ReadColumn("t."+d.Quote(column.Name), column)
 	}
 	q.head = "WITH spillway_asked (n" + names + ") AS ("
-	q.tail = ") SELECT k.n" + selected + " FROM spillway_asked k JOIN " + from + " t ON " + strings.Join(conditions, " AND ")
+	q.tail = ") SELECT k.n" + selected + " FROM spillway_asked k JOIN " + from + " t ON " + strings.Join(conditions,
+		" AND ")
 	return q, nil
 }
 

@@ -12,8 +12,20 @@ import (
 )
 
 var slackErrors = []string{
-	"action_prohibited", "channel_is_archived", "channel_not_found", "invalid_blocks", "invalid_payload", "invalid_token", "no_active_hooks",
-	"no_service", "no_service_id", "no_team", "no_text", "posting_to_general_channel_denied", "rate_limited", "team_disabled",
+	"action_prohibited",
+	"channel_is_archived",
+	"channel_not_found",
+	"invalid_blocks",
+	"invalid_payload",
+	"invalid_token",
+	"no_active_hooks",
+	"no_service",
+	"no_service_id",
+	"no_team",
+	"no_text",
+	"posting_to_general_channel_denied",
+	"rate_limited",
+	"team_disabled",
 }
 
 func slackObjection(status int, body []byte) error {
@@ -37,8 +49,13 @@ func readAnswer(body []byte) answerBody {
 	var members map[string]json.RawMessage
 	_ = json.Unmarshal(body, &members) // an answer that is no object has none
 	return answerBody{
-		ErrCode: member[int](members["errcode"]), Code: member[int](members["code"]), StatusCode: member[int](members["StatusCode"]),
-		OK: member[bool](members["ok"]), Success: member[bool](members["success"]),
+		ErrCode: member[int](
+			members["errcode"],
+		),
+		Code:       member[int](members["code"]),
+		StatusCode: member[int](members["StatusCode"]),
+		OK:         member[bool](members["ok"]),
+		Success:    member[bool](members["success"]),
 	}
 }
 
@@ -88,8 +105,11 @@ func weComObjection(status int, body []byte) error {
 func feishuObjection(status int, body []byte) error {
 	answer := readAnswer(body)
 	return robotObjection("Feishu", status, cmp.Or(answer.Code, answer.StatusCode), map[int]string{
-		19001: "the URL's token is wrong", 19021: "the secret or the clock is wrong", 19022: "this machine's address is not allowed",
-		19024: "the message has none of the robot's keywords", 11232: "too many messages",
+		19001: "the URL's token is wrong",
+		19021: "the secret or the clock is wrong",
+		19022: "this machine's address is not allowed",
+		19024: "the message has none of the robot's keywords",
+		11232: "too many messages",
 	})
 }
 

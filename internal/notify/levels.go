@@ -79,16 +79,20 @@ func (s tableState) message(scope budget.Scope, level int) Message {
 		m.Summary = fmt.Sprintf("Table %s is below all the %s stage's alerts again.", scope.Table, scope.Stage)
 	case level < s.last.Value && !s.afresh:
 		m.Event = eased
-		m.Summary = fmt.Sprintf("Table %s is down to the %s stage's alert %s.", scope.Table, scope.Stage, s.limit.Alerts[level-1])
+		m.Summary = fmt.Sprintf("Table %s is down to the %s stage's alert %s.", scope.Table, scope.Stage,
+			s.limit.Alerts[level-1])
 	default:
 		m.Event = alert
-		m.Summary = fmt.Sprintf("Table %s has reached the %s stage's alert %s.", scope.Table, scope.Stage, s.limit.Alerts[level-1])
+		m.Summary = fmt.Sprintf("Table %s has reached the %s stage's alert %s.", scope.Table, scope.Stage,
+			s.limit.Alerts[level-1])
 	}
 	return m
 }
 
 // judgeTables must be given levels that were read before the counts, so that an old count cannot undo a new level.
-func (n *Notifier) judgeTables(ctx context.Context, levels map[store.Subject]store.Level, state store.State, complete bool) error {
+func (n *Notifier) judgeTables(
+	ctx context.Context, levels map[store.Subject]store.Level, state store.State, complete bool,
+) error {
 	policy, err := budget.ParsePolicy(state.BudgetGeneration, state.Limits)
 	if err != nil || !policy.HasAlerts() {
 		return err

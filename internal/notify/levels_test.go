@@ -44,7 +44,13 @@ func TestLevelsRiseAtOnceAndFallSlowly(t *testing.T) {
 		"a new run that is well so far":    {1, 0, 1000, midRun, 1, false},
 		"a level whose alert was removed":  {5, 200, 1000, nil, 2, true},
 	} {
-		s := tableState{limit: graded, count: budget.Count{Entered: c.entered, Rejected: c.rejected}, last: store.Level{Value: c.last}, mayFall: true, complete: true}
+		s := tableState{
+			limit:    graded,
+			count:    budget.Count{Entered: c.entered, Rejected: c.rejected},
+			last:     store.Level{Value: c.last},
+			mayFall:  true,
+			complete: true,
+		}
 		if c.with != nil {
 			c.with(&s)
 		}
@@ -56,7 +62,8 @@ func TestLevelsRiseAtOnceAndFallSlowly(t *testing.T) {
 
 func TestOneCountIsNewsOnce(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		alerts := rapid.SliceOfN(rapid.SampledFrom([]budget.Alert{{Ratio: 0.1}, {Ratio: 0.11}, {Ratio: 0.5}, {Records: 5}, {Records: 50}}), 0, 4)
+		alerts := rapid.SliceOfN(
+			rapid.SampledFrom([]budget.Alert{{Ratio: 0.1}, {Ratio: 0.11}, {Ratio: 0.5}, {Records: 5}, {Records: 50}}), 0, 4)
 		entered := rapid.Int64Range(0, 200).Draw(t, "entered")
 		s := tableState{
 			limit: budget.Limit{MinRecords: 50, Alerts: alerts.Draw(t, "alerts")},

@@ -96,7 +96,13 @@ type Cause struct {
 const maxName, maxLine = 100, 600
 
 func newCause(stage row.Stage, code row.Code, table, field string, count int64) Cause {
-	return Cause{Stage: stage.String(), Code: code, Table: db.Storable(table, maxName), Field: db.Storable(field, maxName), Count: count}
+	return Cause{
+		Stage: stage.String(),
+		Code:  code,
+		Table: db.Storable(table, maxName),
+		Field: db.Storable(field, maxName),
+		Count: count,
+	}
 }
 
 func (c Cause) String() string {

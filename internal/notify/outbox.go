@@ -41,7 +41,8 @@ func (n *Notifier) add(ctx context.Context, tx *db.Tx, m Message) error {
 func (n *Notifier) addAt(ctx context.Context, tx *db.Tx, m Message, at time.Time) error {
 	m.stamp(n.Options, at)
 	needsCauses := len(m.Causes) > 0 || m.Figures != nil && m.Event != recovered
-	return n.Store.AddNotification(ctx, tx, store.Notification{ID: m.ID, Body: m.encode(), Draft: needsCauses, Deliveries: n.newDeliveries()}, 0)
+	return n.Store.AddNotification(ctx, tx,
+		store.Notification{ID: m.ID, Body: m.encode(), Draft: needsCauses, Deliveries: n.newDeliveries()}, 0)
 }
 
 func (n *Notifier) newDeliveries() []store.Delivery {
@@ -133,7 +134,9 @@ func (m *Message) adoptCauses(all []letterCause) {
 }
 
 // readCauses counts the open letters of a window, the largest cause first. The counting reads only an index.
-func (n *Notifier) readCauses(ctx context.Context, window time.Duration, end time.Time) (causes []letterCause, err error) {
+func (n *Notifier) readCauses(
+	ctx context.Context, window time.Duration, end time.Time,
+) (causes []letterCause, err error) {
 	ctx, cancel := context.WithTimeout(ctx, causesTimeout)
 	defer cancel()
 	var since int64

@@ -50,7 +50,13 @@ func slackRequest(m *Message, _ string, _ time.Time) request {
 	}
 	blocks := []block{plain(m.title()), plain(m.lines()...)}
 	if m.Link != "" {
-		blocks = append(blocks, block{"section", text{Type: "mrkdwn", Text: "<" + slackEscapes.Replace(m.Link) + "|Open the console>", Verbatim: true}})
+		blocks = append(
+			blocks,
+			block{
+				"section",
+				text{Type: "mrkdwn", Text: "<" + slackEscapes.Replace(m.Link) + "|Open the console>", Verbatim: true},
+			},
+		)
 	}
 	return request{body: marshal(struct {
 		Text   string  `json:"text"`
@@ -91,7 +97,10 @@ func dingTalkRequest(m *Message, secret string, now time.Time) request {
 	r := textRequest(m, dingTalkMaxBytes)
 	if secret != "" {
 		millis := strconv.FormatInt(now.UnixMilli(), 10)
-		r.query = url.Values{"timestamp": {millis}, "sign": {base64.StdEncoding.EncodeToString(sign(secret, millis+"\n"+secret))}}
+		r.query = url.Values{
+			"timestamp": {millis},
+			"sign":      {base64.StdEncoding.EncodeToString(sign(secret, millis+"\n"+secret))},
+		}
 	}
 	return r
 }

@@ -57,7 +57,8 @@ func (s *stall) isDue(after time.Duration) bool {
 
 // message names what is being tried and not how it fails, since a server's error may quote a row.
 func (s *stall) message(redisIsDown bool) Message {
-	summary := fmt.Sprintf("For %s a member has been unable to %s.", time.Since(s.since).Round(time.Second), strings.Join(s.waits, ", or to "))
+	summary := fmt.Sprintf("For %s a member has been unable to %s.", time.Since(s.since).Round(time.Second),
+		strings.Join(s.waits, ", or to "))
 	if redisIsDown {
 		summary += " Redis is failing it, and a bad row waits for Redis."
 	}
@@ -89,7 +90,8 @@ func (n *Notifier) judgeStall(ctx context.Context, last store.Level, after time.
 }
 
 func (n *Notifier) endStall(ctx context.Context, last store.Level) error {
-	return n.change(ctx, stallSubject, store.Level{Revision: last.Revision}, Message{Event: unstalled, Summary: "No member is waiting for a server any more."})
+	return n.change(ctx, stallSubject, store.Level{Revision: last.Revision},
+		Message{Event: unstalled, Summary: "No member is waiting for a server any more."})
 }
 
 // sendWithoutStore tells of a stall while the bookkeeping cannot.
@@ -119,7 +121,8 @@ func (n *Notifier) storeSent(ctx context.Context) error {
 		if _, err := n.Store.SetLevel(ctx, tx, stallSubject, store.Level{Value: 1, Revision: store.AnyRevision}); err != nil {
 			return err
 		}
-		return n.Store.AddNotification(ctx, tx, store.Notification{ID: m.ID, Body: m.encode(), Deliveries: n.newDeliveries()}, leaseTerm)
+		return n.Store.AddNotification(ctx, tx, store.Notification{ID: m.ID, Body: m.encode(), Deliveries: n.newDeliveries()},
+			leaseTerm)
 	})
 	if err == nil {
 		n.stall.unstored = nil

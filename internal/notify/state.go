@@ -55,7 +55,12 @@ type Stop struct {
 }
 
 func (s *Stop) message(event Event, outcome string) Message {
-	m := Message{Event: event, Summary: fmt.Sprintf("%s%s. %s", strings.ToUpper(s.Why[:1]), s.Why[1:], outcome), Stage: s.Stage.String(), Table: s.Table}
+	m := Message{
+		Event:   event,
+		Summary: fmt.Sprintf("%s%s. %s", strings.ToUpper(s.Why[:1]), s.Why[1:], outcome),
+		Stage:   s.Stage.String(),
+		Table:   s.Table,
+	}
 	if r := s.Refusal; r != nil {
 		limit := s.Policy.Stages[r.Stage]
 		level := 0
@@ -77,7 +82,8 @@ func (n *Notifier) Paused(ctx context.Context, tx *db.Tx, stop *Stop) error {
 	if err := n.tellMissedResume(ctx, tx); err != nil {
 		return err
 	}
-	return n.stopped(ctx, tx, stop, store.Level{Value: isPaused}, stop.message(paused, "Every member waits for spillway resume."))
+	return n.stopped(ctx, tx, stop, store.Level{Value: isPaused},
+		stop.message(paused, "Every member waits for spillway resume."))
 }
 
 // tellMissedResume covers a job that pauses again before judgeState has seen it running.
@@ -110,7 +116,8 @@ func (n *Notifier) Halting(ctx context.Context, tx *db.Tx, stop *Stop) error {
 	if err != nil || wasToldLately {
 		return err
 	}
-	return n.stopped(ctx, tx, stop, store.Level{Value: isHalted, Digest: digest}, stop.message(halted, "Every member exits."))
+	return n.stopped(ctx, tx, stop, store.Level{Value: isHalted, Digest: digest},
+		stop.message(halted, "Every member exits."))
 }
 
 func (n *Notifier) stopped(ctx context.Context, tx *db.Tx, stop *Stop, level store.Level, m Message) error {

@@ -15,7 +15,9 @@ import (
 const maxAnswer = 16 << 10
 
 // webClient follows no redirect, which would turn the POST into a GET or take it somewhere else.
-var webClient = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+var webClient = &http.Client{
+	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+}
 
 type webhook Webhook
 

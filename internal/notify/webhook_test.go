@@ -55,7 +55,9 @@ func TestTheJSONPresetSignsItsTimeAndBody(t *testing.T) {
 }
 
 func TestNamesStayTextAndMessagesStaySmall(t *testing.T) {
-	pieces := rapid.SampledFrom([]string{"<!channel>", `<at user_id="all">`, "@all", "\r\nBcc: x", "\u202e", "\xff", strings.Repeat("表&", 200)})
+	pieces := rapid.SampledFrom(
+		[]string{"<!channel>", `<at user_id="all">`, "@all", "\r\nBcc: x", "\u202e", "\xff", strings.Repeat("表&", 200)},
+	)
 	names := rapid.Map(rapid.SliceOfN(pieces, 1, 5), func(parts []string) string { return strings.Join(parts, "") })
 	rapid.Check(t, func(t *rapid.T) {
 		name := names.Draw(t, "name")
@@ -64,12 +66,16 @@ func TestNamesStayTextAndMessagesStaySmall(t *testing.T) {
 			m.Causes = append(m.Causes, newCause(row.Sink, row.TooLong, name, name, 1))
 		}
 		const slackSection, feishuBody = 3000, 20_000
-		if text := m.title() + strings.Join(m.lines(), " "); strings.ContainsAny(text, "\r\n\u202e") || utf8.RuneCountInString(text) > slackSection {
+		if text := m.title() + strings.Join(m.lines(), " "); strings.ContainsAny(text, "\r\n\u202e") ||
+			utf8.RuneCountInString(text) > slackSection {
 			t.Fatalf("got %q", text)
 		}
 		for _, preset := range []Preset{PresetSlack, PresetDingTalk, PresetFeishu} {
 			body := presets[preset].request(m, "", someTime).body
-			if text := string(body); !json.Valid(body) || len(body) > feishuBody || strings.Contains(text, "@") || strings.Contains(text, `\u003c`) {
+			if text := string(
+				body,
+			); !json.Valid(body) || len(body) > feishuBody || strings.Contains(text, "@") ||
+				strings.Contains(text, `\u003c`) {
 				t.Fatalf("%s: got %s", preset, body)
 			}
 		}

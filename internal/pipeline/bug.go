@@ -18,7 +18,10 @@ func (r *Reader) judgeBug(failure *chain.StepRejection, input row.Row) *chain.St
 	if r.options.RejectOnPanic {
 		judged.Bug = nil
 		judged.Rejection = &row.Rejection{
-			Code: row.RuleError, Message: failure.Plugin + " failed on this row", Detail: failure.Bug.Error(), Cause: failure.Bug,
+			Code:    row.RuleError,
+			Message: failure.Plugin + " failed on this row",
+			Detail:  failure.Bug.Error(),
+			Cause:   failure.Bug,
 		}
 	}
 	return &judged

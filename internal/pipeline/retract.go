@@ -18,8 +18,11 @@ func reaches(rows []chain.Output, sink int) bool {
 	return slices.ContainsFunc(rows, func(out chain.Output) bool { return out.Sink == sink && standsAlone(out) })
 }
 
-// retract appends a delete for each sink whose filter an update no longer passes. The update's rows are those from first on.
-func (r *Reader) retract(ctx context.Context, source *Source, rows []chain.Output, first int) (_ []chain.Output, waiting bool) {
+// retract appends a delete for each sink whose filter an update no longer passes. The update's rows are those from
+// first on.
+func (r *Reader) retract(
+	ctx context.Context, source *Source, rows []chain.Output, first int,
+) (_ []chain.Output, waiting bool) {
 	var sinks [][]int
 	for sink, inputs := range r.sinks {
 		if r.takesRetraction(sink, source.Before != nil) && !reaches(rows[first:], sink) && r.FilteredBefore(inputs) {
@@ -47,7 +50,9 @@ func (r *Reader) retract(ctx context.Context, source *Source, rows []chain.Outpu
 
 // routeRetraction sends a delete through the chain to find the row that a sink may hold. It uses the update's old
 // image if there is one, else the record's key, else the new values.
-func (r *Reader) routeRetraction(ctx context.Context, source *Source, sinks [][]int, rows []chain.Output) (_ []chain.Output, waiting bool) {
+func (r *Reader) routeRetraction(
+	ctx context.Context, source *Source, sinks [][]int, rows []chain.Output,
+) (_ []chain.Output, waiting bool) {
 	if source.Before != nil {
 		rows, waiting = r.Retract(ctx, *source.Before, sinks, rows)
 	}
@@ -81,7 +86,9 @@ func (r *Reader) takesRetraction(sink int, hasOldImage bool) bool {
 
 // deleteByKey is for a delete whose values outside its key may have been made up by the connector. If those values
 // kept it from a sink, because a transform filtered or rejected them, the key alone is sent to that sink.
-func (r *Reader) deleteByKey(ctx context.Context, source *Source, rows []chain.Output, first int) ([]chain.Output, *chain.StepRejection) {
+func (r *Reader) deleteByKey(
+	ctx context.Context, source *Source, rows []chain.Output, first int,
+) ([]chain.Output, *chain.StepRejection) {
 	sinks := make([][]int, len(r.sinks))
 	missed := false
 	for sink, inputs := range r.sinks {

@@ -26,7 +26,8 @@ type SourceSettings struct {
 
 const FakeSource = "FakeSource"
 
-// IsFake reports whether the source is FakeSource. Its job has neither brokers nor bookkeeping until a run gives it some.
+// IsFake reports whether the source is FakeSource. Its job has neither brokers nor bookkeeping until a run gives it
+// some.
 func (s *SourceSettings) IsFake() bool { return s.Fakes != nil }
 
 // Plugin returns the plugin_name of the source's dead letters.

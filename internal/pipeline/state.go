@@ -41,7 +41,9 @@ func (r *Reader) Recall(ctx context.Context, load Load) (bool, error) {
 
 // Finish runs some source rows as one, with all the fetching and loading that they need. The outcome is that of
 // the first to fail, else the last's with the rows of all. Its trace is for the caller to keep or not.
-func (r *Reader) Finish(ctx context.Context, load Load, sources ...Source) (outcome Outcome, trace chain.Trace, err error) {
+func (r *Reader) Finish(
+	ctx context.Context, load Load, sources ...Source,
+) (outcome Outcome, trace chain.Trace, err error) {
 	if err := r.Open(ctx); err != nil {
 		return outcome, trace, err
 	}
@@ -91,8 +93,15 @@ func (r *Reader) TotalOf(key chain.StateKey, window []byte, offset int64) (Sourc
 		return Source{}, fmt.Errorf("read a stored window of %s: %w", key.Name, err)
 	}
 	source := Source{Feed: r.options.Source.FeedOf(key.Topic), Window: key.Name, Record: &kgo.Record{
-		Topic: key.Topic, Partition: key.Partition, Offset: offset, Timestamp: time.Now(), Value: total.AppendJSON(nil),
-		Headers: []kgo.RecordHeader{{Key: windowHeader, Value: []byte(key.Name)}, {Key: tableHeader, Value: []byte(total.Table)}},
+		Topic:     key.Topic,
+		Partition: key.Partition,
+		Offset:    offset,
+		Timestamp: time.Now(),
+		Value:     total.AppendJSON(nil),
+		Headers: []kgo.RecordHeader{
+			{Key: windowHeader, Value: []byte(key.Name)},
+			{Key: tableHeader, Value: []byte(total.Table)},
+		},
 	}}
 	source.Row = total
 	return source, nil

@@ -12,7 +12,8 @@ import (
 	"github.com/spillway/spillway/row"
 )
 
-// passing sends Maxwell events, each "table type data", through a chain that keeps state. It returns the positions of those that come out.
+// passing sends Maxwell events, each "table type data", through a chain that keeps state. It returns the positions of
+// those that come out.
 func passing(t *testing.T, reader *pipeline.Reader, events ...string) (passed []int) {
 	t.Helper()
 	for i, event := range events {
@@ -36,9 +37,14 @@ func passing(t *testing.T, reader *pipeline.Reader, events ...string) (passed []
 }
 
 func TestARepeatIsOfOneTableAndEndsWithADelete(t *testing.T) {
-	reader := pipeline.New(mustLoad(t, "topic = events, format = maxwell_json, schema = auto", "Deduplicate { key_field = id, fields = [v] }", byName).Pipeline())
+	reader := pipeline.New(
+		mustLoad(
+			t, "topic = events, format = maxwell_json, schema = auto", "Deduplicate { key_field = id, fields = [v] }", byName,
+		).Pipeline(),
+	)
 	const data = ` insert {"id":1,"v":1.5}`
-	got := passing(t, reader, "a"+data, "b"+data, `a insert {"id":1,"v":1.50}`, `a delete {"id":1}`, "a"+data, "a"+data, "b"+data)
+	got := passing(t, reader, "a"+data, "b"+data, `a insert {"id":1,"v":1.50}`, `a delete {"id":1}`, "a"+data, "a"+data,
+		"b"+data)
 	if want := []int{0, 1, 3, 4}; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
@@ -57,7 +63,8 @@ func TestATotalIsOfOneTableAndKeepsItsGroupsTypes(t *testing.T) {
 			t.Fatal(err)
 		}
 		values := total.Row.Values
-		if total.Row.Schema != j.Sinks[0].Shapes[0][0] || values[1].Kind() != row.Date || values[2] != row.BytesValue([]byte("a")) {
+		if total.Row.Schema != j.Sinks[0].Shapes[0][0] || values[1].Kind() != row.Date ||
+			values[2] != row.BytesValue([]byte("a")) {
 			t.Errorf("got %v, which is not of the planned shape", values)
 		}
 		got = append(got, total.Row.Table+" "+values[5].Text())

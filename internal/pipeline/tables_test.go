@@ -52,7 +52,12 @@ func describe(j *config.Job, target sqlsink.Target) string {
 			columns = append(columns, strings.TrimSpace(column.Name+" "+column.Type))
 		}
 	}
-	return target.Query + strings.TrimPrefix(target.Table.Schema+"/"+target.Table.Name, "/") + "(" + strings.Join(columns, ",") + ")"
+	return target.Query + strings.TrimPrefix(
+		target.Table.Schema+"/"+target.Table.Name, "/",
+	) + "(" + strings.Join(
+		columns,
+		",",
+	) + ")"
 }
 
 func outcomeOf(t *testing.T, j *config.Job, record *kgo.Record) pipeline.Outcome {
@@ -144,7 +149,10 @@ func TestRowsGoWhereThePlanSays(t *testing.T) {
 			for from, want := range c.routes {
 				record := &kgo.Record{Topic: from, Value: []byte(`{"id":1}`)}
 				if c.source == changes {
-					record = &kgo.Record{Topic: "events", Value: fmt.Appendf(nil, `{"type":"insert","database":"shop","table":%q,"data":{"id":1}}`, from)}
+					record = &kgo.Record{
+						Topic: "events",
+						Value: fmt.Appendf(nil, `{"type":"insert","database":"shop","table":%q,"data":{"id":1}}`, from),
+					}
 				}
 				if got := destinations(t, j, record); got != want {
 					t.Errorf("a row of %s: got %s, want %s", from, got, want)
@@ -165,7 +173,8 @@ func TestABareKeyFollowsItsTable(t *testing.T) {
 }
 
 func TestABareKeyKnowsWhatTableToCreate(t *testing.T) {
-	j := mustLoad(t, `topic = ".+", pattern = true, `+declared, `Copy { table_match_regex = a, fields { p = id } }, TableRename { prefix = x_ }`,
+	j := mustLoad(t, `topic = ".+", pattern = true, `+declared,
+		`Copy { table_match_regex = a, fields { p = id } }, TableRename { prefix = x_ }`,
 		byName+", primary_keys = [id], delete_on_tombstone = true")
 	for topic, want := range map[string]string{"a": "x_a(id,p)", "b": "x_b(id)"} {
 		if got := destinations(t, j, &kgo.Record{Topic: topic, Key: []byte("7")}); got != want {
@@ -209,8 +218,11 @@ func TestAChangeEventHasItsOwnTime(t *testing.T) {
 		{"ogg_json", `{"op_type":"I","after":{"id":1},"op_ts":"soon"}`, none},
 		{"json", `{"id":1,"ts":1700000000}`, none},
 	} {
-		j := mustLoad(t, "topic = a, format = "+c.format+", "+declared, `Metadata { metadata_fields { EventTime = at, Delay = delay } }`, "table = t")
-		rows := outcomeOf(t, j, &kgo.Record{Topic: "a", Value: []byte(c.message), Timestamp: time.UnixMilli(1700000002500)}).Rows
+		j := mustLoad(t, "topic = a, format = "+c.format+", "+declared,
+			`Metadata { metadata_fields { EventTime = at, Delay = delay } }`, "table = t")
+		rows := outcomeOf(
+			t, j, &kgo.Record{Topic: "a", Value: []byte(c.message), Timestamp: time.UnixMilli(1700000002500)},
+		).Rows
 		if len(rows) == 0 {
 			t.Errorf("%s: no row", c.message)
 		}
@@ -226,7 +238,8 @@ func TestAValidatorsErrorTableIsOneApart(t *testing.T) {
 	const validator = `DataValidator { field_rules = [{ field_name = id, rule_type = NOT_NULL }], error_handle_way = ROUTE_TO_TABLE, error_table = %s }`
 	const bad = "bad(source_table_id,source_table_path,original_data,validation_errors,create_time)"
 	for _, sink := range []string{byName, "table = a"} {
-		j := mustLoad(t, "topic = a, "+declared, fmt.Sprintf(validator, "bad"), sink+", primary_keys = [id], delete_on_tombstone = true")
+		j := mustLoad(t, "topic = a, "+declared, fmt.Sprintf(validator, "bad"),
+			sink+", primary_keys = [id], delete_on_tombstone = true")
 		for want, record := range map[string]*kgo.Record{"a(id)": {Key: []byte("7")}, bad: {Value: []byte("{}")}} {
 			record.Topic = "a"
 			if got := destinations(t, j, record); got != want {
@@ -238,7 +251,8 @@ func TestAValidatorsErrorTableIsOneApart(t *testing.T) {
 		{"a", byName, "cannot take the bad ones"},
 		{"bad", `query = "insert into t values (:id)"`, "cannot apply to the table of ROUTE_TO_TABLE"},
 	} {
-		if _, err := load(topics, fmt.Sprintf(validator, c.table), c.sink); err == nil || !strings.Contains(err.Error(), c.want) {
+		if _, err := load(topics, fmt.Sprintf(validator, c.table), c.sink); err == nil ||
+			!strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: got %v, want %s", c.sink, err, c.want)
 		}
 	}

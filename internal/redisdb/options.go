@@ -34,7 +34,9 @@ type blockOptions struct {
 func Read(r *hocon.Report, urlAt *hocon.Node, url secret.Text, block *hocon.Node) *Settings {
 	if url == "" {
 		if block != nil {
-			r.Fail(block.Errorf("needs redis_url beside it").Suggest("give the address of the server, a Sentinel or a node there"))
+			r.Fail(
+				block.Errorf("needs redis_url beside it").Suggest("give the address of the server, a Sentinel or a node there"),
+			)
 		}
 		return nil
 	}

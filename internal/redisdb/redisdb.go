@@ -90,11 +90,26 @@ func (s *Settings) Connect(connections int, onConnect func()) redis.UniversalCli
 		return redis.NewClient(&o)
 	}
 	many := redis.UniversalOptions{
-		Addrs: s.addresses(), MasterName: s.MasterName, SentinelUsername: s.SentinelUser, SentinelPassword: s.SentinelPassword,
-		Username: o.Username, Password: o.Password, DB: o.DB, TLSConfig: o.TLSConfig, ClientName: o.ClientName, Protocol: o.Protocol,
-		PoolSize: o.PoolSize, DialerRetries: o.DialerRetries, OnConnect: o.OnConnect, Dialer: o.Dialer,
-		DialTimeout: o.DialTimeout, ReadTimeout: o.ReadTimeout, WriteTimeout: o.WriteTimeout, ContextTimeoutEnabled: true,
-		DisableIdentity: true, MaintNotificationsConfig: o.MaintNotificationsConfig,
+		Addrs:                    s.addresses(),
+		MasterName:               s.MasterName,
+		SentinelUsername:         s.SentinelUser,
+		SentinelPassword:         s.SentinelPassword,
+		Username:                 o.Username,
+		Password:                 o.Password,
+		DB:                       o.DB,
+		TLSConfig:                o.TLSConfig,
+		ClientName:               o.ClientName,
+		Protocol:                 o.Protocol,
+		PoolSize:                 o.PoolSize,
+		DialerRetries:            o.DialerRetries,
+		OnConnect:                o.OnConnect,
+		Dialer:                   o.Dialer,
+		DialTimeout:              o.DialTimeout,
+		ReadTimeout:              o.ReadTimeout,
+		WriteTimeout:             o.WriteTimeout,
+		ContextTimeoutEnabled:    true,
+		DisableIdentity:          true,
+		MaintNotificationsConfig: o.MaintNotificationsConfig,
 	}
 	if s.Mode == Sentinel {
 		failover := many.Failover()

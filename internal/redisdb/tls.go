@@ -9,7 +9,9 @@ import (
 	"github.com/spillway/spillway/internal/certs"
 )
 
-func dialTLS(config *tls.Config, timeout time.Duration) func(ctx context.Context, network, address string) (net.Conn, error) {
+func dialTLS(
+	config *tls.Config, timeout time.Duration,
+) func(ctx context.Context, network, address string) (net.Conn, error) {
 	dialer := &tls.Dialer{NetDialer: &net.Dialer{Timeout: timeout}, Config: config}
 	return func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := dialer.DialContext(ctx, network, address)

@@ -90,7 +90,9 @@ func (r *replayer) unknownKeys(ctx context.Context, use useDatabases, batch []ca
 	return keys, err
 }
 
-func (r *replayer) keyLetters(ctx context.Context, bookkeeping db.Querier, rows *db.Tx, batch []candidate, units []sink.Unit) ([]keyedLetter, error) {
+func (r *replayer) keyLetters(
+	ctx context.Context, bookkeeping db.Querier, rows *db.Tx, batch []candidate, units []sink.Unit,
+) ([]keyedLetter, error) {
 	stored, err := r.store.KeysByLetter(ctx, bookkeeping, candidateIDs(batch))
 	if err != nil {
 		return nil, fmt.Errorf("read the keys of letters: %w", err)
@@ -118,7 +120,9 @@ func candidateIDs(batch []candidate) []string {
 }
 
 // admit starts a round with the first letters that are still eligible, less what newer rows have overwritten.
-func (r *replayer) admit(ctx context.Context, bookkeeping db.Querier, rows *db.Tx, batch []candidate, into *round) error {
+func (r *replayer) admit(
+	ctx context.Context, bookkeeping db.Querier, rows *db.Tx, batch []candidate, into *round,
+) error {
 	if err := r.recall(ctx, bookkeeping, batch); err != nil {
 		return err
 	}
@@ -175,7 +179,9 @@ func (r *replayer) screen(ctx context.Context, bookkeeping db.Querier, rows *db.
 	return err
 }
 
-func (r *replayer) screenKeys(ctx context.Context, bookkeeping db.Querier, rows *db.Tx, batch []candidate, units []sink.Unit) error {
+func (r *replayer) screenKeys(
+	ctx context.Context, bookkeeping db.Querier, rows *db.Tx, batch []candidate, units []sink.Unit,
+) error {
 	letters, err := r.keyLetters(ctx, bookkeeping, rows, batch, units)
 	if err != nil {
 		return err

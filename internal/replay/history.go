@@ -127,7 +127,9 @@ func (h *history) watch(ctx context.Context, use useDatabases, keys []unknownKey
 // isCurrent reports whether a letter's offset is surely one of the topic as it is now.
 func (h *history) isCurrent(l *dlq.Letter) bool { return dlq.GenerationOf(l.ID) == h.store.Generation }
 
-func (h *history) messagesOfEarlierGenerations(ctx context.Context, keys []unknownKey) (map[kafka.Place]*kgo.Record, error) {
+func (h *history) messagesOfEarlierGenerations(
+	ctx context.Context, keys []unknownKey,
+) (map[kafka.Place]*kgo.Record, error) {
 	found := map[kafka.Place]*kgo.Record{}
 	const atOnce = 100
 	for chunk := range slices.Chunk(keys, atOnce) {
@@ -290,7 +292,9 @@ func (h *history) surelyWritten(offset int64) bool {
 	return !wasSkipped && h.reader.Memory == nil && h.job.Letters.Handlers[row.Sink].Mode != dlq.Log
 }
 
-func (h *history) noteWritten(ctx context.Context, g *dlq.KeyIndex, bookkeeping db.Querier, rows *db.Tx, written []dlq.Written) error {
+func (h *history) noteWritten(
+	ctx context.Context, g *dlq.KeyIndex, bookkeeping db.Querier, rows *db.Tx, written []dlq.Written,
+) error {
 	if len(written) == 0 {
 		return nil
 	}

@@ -35,7 +35,11 @@ func (r *repair) addPatch(text string) error {
 	if err != nil {
 		return usage.Errorf("patch: %v", err)
 	}
-	r.patch = &patch{items: items, options: expr.Options{Coercer: r.job.Pipeline.Coercer}, bound: map[*row.Schema]*boundPatch{}}
+	r.patch = &patch{
+		items:   items,
+		options: expr.Options{Coercer: r.job.Pipeline.Coercer},
+		bound:   map[*row.Schema]*boundPatch{},
+	}
 	for _, target := range r.patch.targets() {
 		if err := r.check("patch", assignment{field: target}); err != nil {
 			return err
@@ -85,7 +89,11 @@ func (p *patch) evaluate(source row.Row) (assignments []assignment, rejections *
 	}
 	b := p.bind(source.Schema)
 	if b.err != nil {
-		return assignments, &row.Rejection{Code: row.RuleError, Message: "the patch does not suit the row's fields", Detail: b.err.Error()}
+		return assignments, &row.Rejection{
+			Code:    row.RuleError,
+			Message: "the patch does not suit the row's fields",
+			Detail:  b.err.Error(),
+		}
 	}
 	b.scope.Load(source)
 	defer b.scope.Release()

@@ -45,7 +45,8 @@ func (q *Queue) messageFrom(ctx context.Context, ids []string, payload []byte) (
 		}
 	}
 	// Replaying nothing would settle the letter for good. A decoder's outage is left to the replay, which waits it out.
-	sources, err := format.New(config).DecodeRecord(ctx, &kgo.Record{Topic: old.Topic, Value: append([]byte{}, payload...)}, nil)
+	sources, err := format.New(config).
+		DecodeRecord(ctx, &kgo.Record{Topic: old.Topic, Value: append([]byte{}, payload...)}, nil)
 	isRow := func(source format.Decoded) bool { return !source.Filtered }
 	isBlank := takesText(config, old) && len(bytes.TrimSpace(payload)) == 0
 	decodesToNothing := err == nil && !slices.ContainsFunc(sources, isRow)

@@ -57,7 +57,9 @@ func (r *run) rehearse(ctx context.Context, a *dlq.Operation) error {
 
 // rehearse writes a batch as a transaction does, but settles nothing. It keeps in failing the cause of each letter that
 // fails, by id, so that the tally can be corrected if a later letter supersedes that one.
-func (r *replayer) rehearse(ctx context.Context, storeDB db.Querier, trial *sqlsink.Trial, batch []candidate, failing map[string]string) (*round, error) {
+func (r *replayer) rehearse(
+	ctx context.Context, storeDB db.Querier, trial *sqlsink.Trial, batch []candidate, failing map[string]string,
+) (*round, error) {
 	done := &round{}
 	if err := r.admit(ctx, storeDB, trial.Tx, batch, done); err != nil {
 		return nil, err

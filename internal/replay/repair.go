@@ -127,7 +127,8 @@ func (r *repair) apply(feed int, source *format.Decoded) (changes []assignment) 
 	}
 	changes = changesAmong(patched, source.Row)
 	declared := r.job.Pipeline.Source.Feeds[feed].Format.Shape()
-	if source.Before != nil && r.assign(declared, source.Before, r.forOldImage(declared, *source.Before, source.Row)) != nil {
+	if source.Before != nil &&
+		r.assign(declared, source.Before, r.forOldImage(declared, *source.Before, source.Row)) != nil {
 		source.Before = nil
 	}
 	source.Rejection = r.assign(declared, &source.Row, append(patched, r.assignments...))

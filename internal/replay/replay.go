@@ -99,7 +99,8 @@ func (q *Queue) Replay(ctx context.Context, request dlq.Request, options Params)
 	}
 	applies := request.Filter.Only(dlq.Pending, dlq.Ignored, dlq.Superseded)
 	applies.OnlyDoubtful = !options.Force && slices.Contains(applies.Statuses, dlq.Superseded)
-	keepsData := !slices.ContainsFunc(q.job.Letters.Handlers[:], func(h dlq.Handler) bool { return h.Mode == dlq.Route && !h.IncludeOriginalData })
+	keepsData := !slices.ContainsFunc(q.job.Letters.Handlers[:],
+		func(h dlq.Handler) bool { return h.Mode == dlq.Route && !h.IncludeOriginalData })
 	entry := dlq.Action{Action: dlq.ActionReplay, Note: options.note(repair.patch, keepsData)}
 	if keepsData {
 		entry.Payload = options.Payload
@@ -156,7 +157,9 @@ func (r *run) open(ctx context.Context, a *dlq.Operation) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := offsets.RefuseRunningRival(ctx, a.DB, store.Job(a.Store.Identity()), j.Setup.WithDestinations(destinations)); err != nil {
+	if err := offsets.RefuseRunningRival(
+		ctx, a.DB, store.Job(a.Store.Identity()), j.Setup.WithDestinations(destinations),
+	); err != nil {
 		return err
 	}
 	return r.externals.Verify(ctx)

@@ -72,13 +72,35 @@ func (r *replayer) judge(d *round) {
 			d.problems = append(d.problems, problem)
 		case c.screening.obstacle != "":
 			d.skipped = append(d.skipped, c.ID)
-			d.problems = append(d.problems, dlq.Unreplayed{ID: c.ID, Message: c.screening.obstacle, Count: 1, Cause: c.screening.obstacle})
+			d.problems = append(d.problems,
+				dlq.Unreplayed{ID: c.ID, Message: c.screening.obstacle, Count: 1, Cause: c.screening.obstacle})
 		case c.screening.superseded:
 			d.superseded = append(d.superseded, c.ID)
 		case c.Failure != nil:
-			r.fail(d, c, dlq.RejectedRow{Stage: c.Reached, Plugin: c.Failure.Plugin, Table: c.Table, Rejection: c.Failure.Rejection, Stack: c.Failure.Stack}, now)
+			r.fail(
+				d,
+				c,
+				dlq.RejectedRow{
+					Stage:     c.Reached,
+					Plugin:    c.Failure.Plugin,
+					Table:     c.Table,
+					Rejection: c.Failure.Rejection,
+					Stack:     c.Failure.Stack,
+				},
+				now,
+			)
 		case unit.Rejection != nil:
-			r.fail(d, c, dlq.RejectedRow{Stage: row.Sink, Plugin: cmp.Or(unit.RejectedBy, "Jdbc"), Table: c.Table, Rejection: explained(unit)}, now)
+			r.fail(
+				d,
+				c,
+				dlq.RejectedRow{
+					Stage:     row.Sink,
+					Plugin:    cmp.Or(unit.RejectedBy, "Jdbc"),
+					Table:     c.Table,
+					Rejection: explained(unit),
+				},
+				now,
+			)
 		default:
 			outcome := dlq.Rejection{Occurred: now}
 			wroteNoRow := len(unit.Rows) == 0 || unit.Skipped
@@ -116,7 +138,8 @@ func (r *replayer) fail(d *round, c *candidate, rejected dlq.RejectedRow, now ti
 		d.history = append(d.history, newAttempt(l.ID, 1, "", dlq.FailedOutcome, l.Rejection))
 	}
 	if l.Status == dlq.Ignored {
-		d.history = append(d.history, newAttempt(l.ID, dlq.IgnoringAttempt, l.ActionID, string(dlq.Ignored), dlq.Rejection{Occurred: now}))
+		d.history = append(d.history,
+			newAttempt(l.ID, dlq.IgnoringAttempt, l.ActionID, string(dlq.Ignored), dlq.Rejection{Occurred: now}))
 	}
 	l.Rejection = dlq.NewRejection(r.job.Letters, rejected, now)
 	l.ActionID = r.action

@@ -39,7 +39,13 @@ type candidate struct {
 
 // unit returns all of the letter's rows for the sinks.
 func (c *candidate) unit() sink.Unit {
-	return sink.Unit{Topic: c.Partition.Topic, Partition: c.Partition.Number, Rows: c.Rows, HidesCascades: c.hidesCascades, IsLetter: true}
+	return sink.Unit{
+		Topic:         c.Partition.Topic,
+		Partition:     c.Partition.Number,
+		Rows:          c.Rows,
+		HidesCascades: c.hidesCascades,
+		IsLetter:      true,
+	}
 }
 
 // rereader takes letters from their messages to the rows that reach the sinks.
@@ -83,7 +89,8 @@ func (r *rereader) read(ctx context.Context, letters []*dlq.Letter) ([]candidate
 		c.Letter = l
 		switch {
 		case foreign:
-			c.obstacle = "the job no longer reads " + topic + "; put it back in the job file, or use --force to treat the message as one of the first topic's"
+			c.obstacle = "the job no longer reads " + topic + "; put it back in the job file, or use --force to treat the " +
+				"message as one of the first topic's"
 			continue
 		case from.Format.KeyFormat == "" && strings.Contains(l.Message, format.DoubtedKey):
 			c.obstacle = format.DoubtedKey // this decoder has not seen the other keys, and would take it for text
@@ -117,7 +124,8 @@ func (r *rereader) read(ctx context.Context, letters []*dlq.Letter) ([]candidate
 		for i, source := range r.own(l, sources) {
 			c.patched = append(c.patched, r.repair.apply(feed, &source)...)
 			c.hidesCascades = from.Format.HidesCascades(source.Origin)
-			c.sources = append(c.sources, pipeline.Source{Decoded: source, Feed: feed, Record: c.record, Index: l.Index + int32(i)})
+			c.sources = append(c.sources,
+				pipeline.Source{Decoded: source, Feed: feed, Record: c.record, Index: l.Index + int32(i)})
 		}
 		if r.reader.Memory != nil {
 			continue // a chain that keeps state runs later, once the partition is locked
@@ -143,7 +151,15 @@ func (r *rereader) keepsKey(o *dlq.Original, key sqlsink.Key) bool {
 
 // mentions reports whether a value is the message's key, or is in its JSON under a name. The JSON may be broken.
 func mentions(o *dlq.Original, name, value string) bool {
-	member, err := regexp.Compile(`"(?i:` + regexp.QuoteMeta(name) + `)"\s*:\s*("` + regexp.QuoteMeta(value) + `"|` + regexp.QuoteMeta(value) + `\s*([,}]|$))`)
+	member, err := regexp.Compile(
+		`"(?i:` + regexp.QuoteMeta(
+			name,
+		) + `)"\s*:\s*("` + regexp.QuoteMeta(
+			value,
+		) + `"|` + regexp.QuoteMeta(
+			value,
+		) + `\s*([,}]|$))`,
+	)
 	return strings.Trim(string(o.Key), `"`) == value || err == nil && (member.Match(o.Key) || member.Match(o.Value))
 }
 

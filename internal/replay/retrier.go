@@ -73,14 +73,18 @@ func (k *Retrier) Retry(ctx context.Context, partitions []kafka.Partition) (foun
 		// All members share one entry an hour, so that retries do not drown the log.
 		hour := time.Now().Truncate(time.Hour)
 		r.action, err = r.store.Log(ctx, r.dbs.Store, dlq.Action{
-			ID: dlq.ActionID(hour, dlq.ActionRetry), Who: dlq.TheJob, Action: dlq.ActionRetry, Selection: "letters due in the hour from " + hour.UTC().Format(time.RFC3339),
+			ID:        dlq.ActionID(hour, dlq.ActionRetry),
+			Who:       dlq.TheJob,
+			Action:    dlq.ActionRetry,
+			Selection: "letters due in the hour from " + hour.UTC().Format(time.RFC3339),
 		})
 		if err != nil {
 			return err
 		}
 		done, err := r.commit(ctx, batch)
 		if err == nil && done.tally.Done > 0 {
-			k.log.Info("retried letters", "partition", batch[0].Partition, "outcome", dlq.Result{Action: dlq.ActionRetry, Tally: done.tally}.Summary())
+			k.log.Info("retried letters", "partition", batch[0].Partition,
+				"outcome", dlq.Result{Action: dlq.ActionRetry, Tally: done.tally}.Summary())
 		}
 		if err == nil && done.bug != nil {
 			k.log.Error("a letter will not be retried again", "error", done.bug)

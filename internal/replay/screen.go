@@ -20,10 +20,12 @@ const (
 		"so newer rows under its key cannot be ruled out; --force writes it all the same"
 	maybeOverwritten = "a later message has this row's key, and nothing tells whether it was written; " +
 		"--force writes the letter all the same"
-	repairedKeyIsNewer = "a later row has been written under the key that the repair gives this one; --force writes over it"
-	notSeparable       = "a later row has changed this one, and the two cannot be told apart by column; " +
+	repairedKeyIsNewer = "a later row has been written under the key that the repair gives this one; " +
+		"--force writes over it"
+	notSeparable = "a later row has changed this one, and the two cannot be told apart by column; " +
 		"compare them, then ignore the letter or replay it with --force"
-	versionUnclear = "a newer version has overwritten part of this row, and the source topic no longer tells whether the rest is newer " +
+	versionUnclear = "a newer version has overwritten part of this row, and the source topic no longer tells whether " +
+		"the rest is newer " +
 		"than what is stored; to write it, --set a newer version and use --force"
 )
 
@@ -71,7 +73,9 @@ type keyedLetter struct {
 }
 
 // keyLetter finds out what the bookkeeping knows of each row of a unit.
-func (r *replayer) keyLetter(ctx context.Context, tx *db.Tx, c *candidate, unit sink.Unit, stored []dlq.LetterKey) (keyedLetter, error) {
+func (r *replayer) keyLetter(
+	ctx context.Context, tx *db.Tx, c *candidate, unit sink.Unit, stored []dlq.LetterKey,
+) (keyedLetter, error) {
 	keys, inserts, err := r.writer.Keys(ctx, tx, &unit)
 	if err != nil {
 		return keyedLetter{}, err
@@ -155,7 +159,8 @@ func (l *keyedLetter) consult(h *history, replayed map[int64][]dlq.KeyWrite, r *
 	}
 	for _, w := range replayed[r.since.Hash] {
 		// A replay from before a reset is of the same log if the reset went back over it.
-		sameLog := slices.ContainsFunc(h.repeated, func(back dlq.OffsetRange) bool { return dlq.OffsetOf(w.LetterID) < back.To })
+		sameLog := slices.ContainsFunc(h.repeated,
+			func(back dlq.OffsetRange) bool { return dlq.OffsetOf(w.LetterID) < back.To })
 		if w.LetterID > l.ID || dlq.RowOf(w.LetterID) < dlq.RowOf(l.ID) || sameLog {
 			r.since.NoteInOrder(&w)
 		}

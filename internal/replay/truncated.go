@@ -18,7 +18,9 @@ const (
 
 // dropTruncated takes from the units of a batch the rows that a truncate would have removed. It returns, by their
 // places in the batch, the screenings of the letters that it leaves nothing to write of.
-func (r *replayer) dropTruncated(ctx context.Context, q db.Querier, batch []candidate, units []sink.Unit) (map[int]screening, error) {
+func (r *replayer) dropTruncated(
+	ctx context.Context, q db.Querier, batch []candidate, units []sink.Unit,
+) (map[int]screening, error) {
 	if r.force || !r.job.Pipeline.CopiesChanges() {
 		return nil, nil //nolint:nilnil // no letter is settled
 	}

@@ -116,7 +116,9 @@ func (w *Watch) Retry(ctx context.Context, name string, try func(context.Context
 	}
 }
 
-func (w *Watch) attempt(ctx context.Context, act *activity, limit time.Duration, try func(context.Context) error) (unanswered bool, err error) {
+func (w *Watch) attempt(
+	ctx context.Context, act *activity, limit time.Duration, try func(context.Context) error,
+) (unanswered bool, err error) {
 	w.mu.Lock()
 	act.attempt = time.Now()
 	w.active[act] = struct{}{}

@@ -96,7 +96,9 @@ func (c *Catalog) entry(name row.TableName) catalogEntry {
 	return c.entries[name]
 }
 
-func (c *Catalog) read(ctx context.Context, q db.Querier, name row.TableName, fingerprint string) (catalogEntry, error) {
+func (c *Catalog) read(
+	ctx context.Context, q db.Querier, name row.TableName, fingerprint string,
+) (catalogEntry, error) {
 	table, err := c.dialect.Describe(ctx, q, name)
 	if err != nil {
 		return catalogEntry{}, err

@@ -38,15 +38,27 @@ func (j Job) Log(ctx context.Context, q db.Querier, a dlq.Action) (string, error
 
 // AddTally adds to an action's counts. In the transaction of the work itself, that keeps them exact through a crash.
 func (j Job) AddTally(ctx context.Context, q db.Querier, id string, t dlq.Tally) error {
-	_, err := q.ExecContext(ctx, `UPDATE spillway_activity SET updated_at = ?, selected = selected + ?, done = done + ?, replayed = replayed + ?,
+	_, err := q.ExecContext(
+		ctx,
+		`UPDATE spillway_activity SET updated_at = ?, selected = selected + ?, done = done + ?, replayed = replayed + ?,
 		superseded = superseded + ?, failing = failing + ?, skipped = skipped + ? WHERE job = ? AND action_id = ?`,
-		time.Now().UnixMilli(), t.Selected, t.Done, t.Replayed, t.Superseded, t.Failing, t.Skipped, j.Name, id)
+		time.Now().UnixMilli(),
+		t.Selected,
+		t.Done,
+		t.Replayed,
+		t.Superseded,
+		t.Failing,
+		t.Skipped,
+		j.Name,
+		id,
+	)
 	return err
 }
 
 // Finish records how an action ended.
 func (j Job) Finish(ctx context.Context, q db.Querier, id string, state dlq.ActionState, outcome string) error {
-	_, err := q.ExecContext(ctx, "UPDATE spillway_activity SET updated_at = ?, state = ?, outcome = ? WHERE job = ? AND action_id = ?",
+	_, err := q.ExecContext(ctx,
+		"UPDATE spillway_activity SET updated_at = ?, state = ?, outcome = ? WHERE job = ? AND action_id = ?",
 		time.Now().UnixMilli(), string(state), db.Storable(outcome, maxReason), j.Name, id)
 	return err
 }
@@ -94,13 +106,18 @@ func (j Job) actions(ctx context.Context, q db.Querier, query db.Query) ([]dlq.A
 
 // Payload returns what an action put in the place of a letter's message.
 func (j Job) Payload(ctx context.Context, q db.Querier, id string) (payload []byte, err error) {
-	err = db.Select(ctx, q, db.Into(&payload), "SELECT payload FROM spillway_activity WHERE job = ? AND action_id = ?", j.Name, id)
+	err = db.Select(ctx, q, db.Into(&payload), "SELECT payload FROM spillway_activity WHERE job = ? AND action_id = ?",
+		j.Name, id)
 	return payload, err
 }
 
 // ForgetPayloads erases the payloads that no letter's history refers to any more.
 func (j Job) ForgetPayloads(ctx context.Context, q db.Querier) error {
-	_, err := q.ExecContext(ctx, `UPDATE spillway_activity SET payload = NULL WHERE job = ? AND payload IS NOT NULL AND state <> 'running'
-		AND action_id NOT IN (SELECT action_id FROM spillway_attempts)`, j.Name)
+	_, err := q.ExecContext(
+		ctx,
+		`UPDATE spillway_activity SET payload = NULL WHERE job = ? AND payload IS NOT NULL AND state <> 'running'
+		AND action_id NOT IN (SELECT action_id FROM spillway_attempts)`,
+		j.Name,
+	)
 	return err
 }

@@ -31,7 +31,8 @@ func Format(ctx context.Context, q db.Querier) (int, error) {
 	}
 	if highest > Version {
 		return 0, retry.Permanent(fmt.Errorf(
-			"the spillway_* tables have format %d, and this version of Spillway knows only up to %d; upgrade it", highest, Version))
+			"the spillway_* tables have format %d, and this version of Spillway knows only up to %d; upgrade it", highest,
+			Version))
 	}
 	return lowest, nil
 }

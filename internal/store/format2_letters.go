@@ -10,7 +10,10 @@ var format2Letters = []step{
 	addColumn(keysTable, "version", "'?'"),
 	addColumn(keysTable, "outdated", "0"),
 	// No later row covers a field that has no column.
-	execute("UPDATE spillway_keys SET own_columns = '?' WHERE error_id IN (SELECT error_id FROM spillway_letters WHERE code = 'UNKNOWN_FIELD')"),
+	execute(
+		"UPDATE spillway_keys SET own_columns = '?' WHERE error_id IN (SELECT error_id FROM spillway_letters WHERE code = " +
+			"'UNKNOWN_FIELD')",
+	),
 	// What it took for overwritten (1) is now unsure (4), so that a replay looks at the topic.
 	execute("UPDATE spillway_keys SET state = 4 WHERE state = 1"),
 	execute("UPDATE spillway_letters SET action_id = '" + dlq.SupersededByKeyAlone + "' WHERE status = 'superseded'" +

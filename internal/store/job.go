@@ -37,8 +37,14 @@ var ErrNoJob = errors.New("the job has no row in spillway_jobs")
 // Read returns a job's state.
 func Read(ctx context.Context, q db.Querier, name string) (State, error) {
 	s := State{Job: Job{Name: name}}
-	err := db.Select(ctx, q, db.Into(&s.UID, &s.Generation, &s.BudgetGeneration, &s.Limits, &s.Halts, &s.HaltReason, &s.PauseReason),
-		"SELECT uid, generation, budget_generation, limits, halts, halt_reason, pause_reason FROM spillway_jobs WHERE job = ?", name)
+	err := db.Select(
+		ctx,
+		q,
+		db.Into(&s.UID, &s.Generation, &s.BudgetGeneration, &s.Limits, &s.Halts, &s.HaltReason, &s.PauseReason),
+		"SELECT uid, generation, budget_generation, limits, halts, halt_reason, pause_reason FROM spillway_jobs "+
+			"WHERE job = ?",
+		name,
+	)
 	if err == nil && s.UID == "" {
 		err = ErrNoJob
 	}
@@ -74,19 +80,22 @@ func (j Job) Start(ctx context.Context, q db.Querier, limits string) error {
 
 // Halt stops every member.
 func (j Job) Halt(ctx context.Context, q db.Querier, reason string) error {
-	_, err := q.ExecContext(ctx, "UPDATE spillway_jobs SET halts = halts + 1, halt_reason = ? WHERE job = ?", db.Storable(reason, maxReason), j.Name)
+	_, err := q.ExecContext(ctx, "UPDATE spillway_jobs SET halts = halts + 1, halt_reason = ? WHERE job = ?",
+		db.Storable(reason, maxReason), j.Name)
 	return err
 }
 
 // Pause keeps every member from writing, and reports whether the job was not paused already.
 func (j Job) Pause(ctx context.Context, q db.Querier, reason string) (bool, error) {
-	matched, err := db.Update(ctx, q, "UPDATE spillway_jobs SET pause_reason = ? WHERE job = ? AND pause_reason = ''", db.Storable(reason, maxReason), j.Name)
+	matched, err := db.Update(ctx, q, "UPDATE spillway_jobs SET pause_reason = ? WHERE job = ? AND pause_reason = ''",
+		db.Storable(reason, maxReason), j.Name)
 	return matched > 0, err
 }
 
 // PauseForBudget is Pause, unless budgets have started afresh since the generation that asks for it.
 func (j Job) PauseForBudget(ctx context.Context, q db.Querier, reason string, generation int64) (bool, error) {
-	matched, err := db.Update(ctx, q, "UPDATE spillway_jobs SET pause_reason = ? WHERE job = ? AND pause_reason = '' AND budget_generation = ?",
+	matched, err := db.Update(ctx, q,
+		"UPDATE spillway_jobs SET pause_reason = ? WHERE job = ? AND pause_reason = '' AND budget_generation = ?",
 		db.Storable(reason, maxReason), j.Name, generation)
 	return matched > 0, err
 }
@@ -99,14 +108,16 @@ func (j Job) Resume(ctx context.Context, q db.Querier) error {
 
 // NewGeneration gives rows that are read again new letters, and clears a halt.
 func (j Job) NewGeneration(ctx context.Context, q db.Querier) error {
-	_, err := q.ExecContext(ctx, "UPDATE spillway_jobs SET generation = generation + 1, halt_reason = '' WHERE job = ?", j.Name)
+	_, err := q.ExecContext(ctx, "UPDATE spillway_jobs SET generation = generation + 1, halt_reason = '' WHERE job = ?",
+		j.Name)
 	return err
 }
 
 // CloseBudgets starts budgets afresh, unless another member has since the given generation.
 func (j Job) CloseBudgets(ctx context.Context, q db.Querier, generation int64) error {
-	_, err := q.ExecContext(ctx, "UPDATE spillway_jobs SET budget_generation = budget_generation + 1 WHERE job = ? AND budget_generation = ?",
-		j.Name, generation)
+	_, err := q.ExecContext(ctx,
+		"UPDATE spillway_jobs SET budget_generation = budget_generation + 1 WHERE job = ? AND budget_generation = ?", j.Name,
+		generation)
 	if err == nil {
 		// A member that has yet to hear of this may be writing the one that is closed.
 		_, err = q.ExecContext(ctx, "DELETE FROM spillway_budgets WHERE job = ? AND generation < ?", j.Name, generation)

@@ -36,7 +36,9 @@ func (Letters) DeleteKeys(ctx context.Context, q db.Querier, ids []string) error
 }
 
 // KeysIn implements dlq.KeyStore.
-func (s Letters) KeysIn(ctx context.Context, q db.Querier, partitions []kafka.Partition, most int) ([]dlq.LetterKey, error) {
+func (s Letters) KeysIn(
+	ctx context.Context, q db.Querier, partitions []kafka.Partition, most int,
+) ([]dlq.LetterKey, error) {
 	var keys []dlq.LetterKey
 	for chunk := range slices.Chunk(partitions, rangesPerStatement) {
 		ranges := make([]string, len(chunk))
@@ -94,7 +96,8 @@ func appendKeys(ctx context.Context, q db.Querier, keys []dlq.LetterKey, query d
 	query.Columns = "error_id, place, state, key_hash, spellings, own_columns, overwritten, version, outdated"
 	err := db.Select(ctx, q, func(rows *sql.Rows) error {
 		var k dlq.LetterKey
-		err := rows.Scan(&k.LetterID, &k.Place, &k.State, &k.Hash, &k.Digests, &k.Columns, &k.Overwritten, &k.Version, &k.Outdated)
+		err := rows.Scan(&k.LetterID, &k.Place, &k.State, &k.Hash, &k.Digests, &k.Columns, &k.Overwritten, &k.Version,
+			&k.Outdated)
 		keys = append(keys, k)
 		return err
 	}, q.Dialect().Select(query))

@@ -73,7 +73,8 @@ func searchFor(d db.Dialect, text string) string {
 	for _, spelling := range slices.Compact(spellings) {
 		inPart := fmt.Sprintf(d.Syntax().HasBytes, "m.bytes", d.AppendLiteral(nil, row.BytesValue([]byte(spelling))))
 		// Of the many letters of one message, only the first have its text.
-		inSibling := "original_text = '' AND message_id IN (SELECT s.message_id FROM spillway_letters s WHERE s.message_id <> '' AND " +
+		inSibling := "original_text = '' AND message_id IN (SELECT s.message_id FROM spillway_letters s WHERE " +
+			"s.message_id <> '' AND " +
 			like("s.original_text", spelling) + ")"
 		terms = append(terms, like("original_text", spelling), "message_id <> '' AND "+inSibling, `message_id <> '' AND
 			(SELECT COUNT(*) FROM spillway_messages m WHERE m.message_id = spillway_letters.message_id AND m.field = 1 AND `+inPart+") > 0")

@@ -172,7 +172,8 @@ func (Letters) States(ctx context.Context, q db.Querier, ids []string) (map[stri
 // Settle implements dlq.LetterStore.
 func (s Letters) Settle(ctx context.Context, q db.Querier, ids []string, as dlq.Status, action string) error {
 	d := q.Dialect()
-	set := fmt.Sprintf("status = %s, action_id = %s, retry_at = 0, settled_at = %d", db.Literal(d, string(as)), db.Literal(d, action), time.Now().UnixMilli())
+	set := fmt.Sprintf("status = %s, action_id = %s, retry_at = 0, settled_at = %d", db.Literal(d, string(as)),
+		db.Literal(d, action), time.Now().UnixMilli())
 	if as == dlq.Replayed {
 		set += ", attempts = attempts + 1"
 	}

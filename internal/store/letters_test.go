@@ -248,9 +248,17 @@ func testActivity(t *testing.T, f fixture) {
 	must(t, f.job.Finish(ctx, f.pool, "2", dlq.Failed, "broke"))
 
 	page := get(f.job.Actions(ctx, f.pool, "3", 1))(t)
-	equal(t, page, []dlq.Action{{
-		ID: "2", Who: "me?", State: dlq.Failed, Outcome: "broke", Started: page[0].Started, Updated: page[0].Updated, Tally: tally,
-	}})
+	equal(t, page, []dlq.Action{
+		{
+			ID:      "2",
+			Who:     "me?",
+			State:   dlq.Failed,
+			Outcome: "broke",
+			Started: page[0].Started,
+			Updated: page[0].Updated,
+			Tally:   tally,
+		},
+	})
 	must(t, f.job.ForgetPayloads(ctx, f.pool))
 	equal(t, get(f.job.Payload(ctx, f.pool, "2"))(t), nil)
 	equal(t, get(f.job.Payload(ctx, f.pool, "3"))(t), []byte("3")) // which is still running

@@ -17,7 +17,9 @@ const maxGroupQueries = 300
 
 // Newest implements dlq.SearchStore. The index has the letters of each status and cause in order of time. So it merges
 // the newest of each such group, and finds a rare kind of letter without reading the common ones.
-func (s Letters) Newest(ctx context.Context, q db.Querier, f dlq.Filter, after *dlq.PageMark, limit int) ([]dlq.PageMark, error) {
+func (s Letters) Newest(
+	ctx context.Context, q db.Querier, f dlq.Filter, after *dlq.PageMark, limit int,
+) ([]dlq.PageMark, error) {
 	d := q.Dialect()
 	conditions, err := s.groupConditions(ctx, q, f)
 	if err != nil {
@@ -108,7 +110,8 @@ func (s Letters) Groups(ctx context.Context, q db.Querier, f dlq.Filter, anyStat
 	var all, covered []dlq.Group
 	err := db.Select(ctx, q, func(rows *sql.Rows) error {
 		var g dlq.Group
-		err := rows.Scan(&g.Status, &g.Cause, &g.Count, &g.FirstStored, &g.LastStored, &g.LastFailed, &g.Longest, &g.ExampleID)
+		err := rows.Scan(&g.Status, &g.Cause, &g.Count, &g.FirstStored, &g.LastStored, &g.LastFailed, &g.Longest,
+			&g.ExampleID)
 		all = append(all, g)
 		return err
 	}, `SELECT status, cause, COUNT(*), MIN(first_at), MAX(first_at), MAX(occurred_at), MAX(value_length), MAX(error_id)
@@ -146,7 +149,9 @@ func (s Letters) Groups(ctx context.Context, q db.Querier, f dlq.Filter, anyStat
 	return covered, nil
 }
 
-func (s Letters) anotherExample(ctx context.Context, q db.Querier, g dlq.Group) (id string, r dlq.Rejection, err error) {
+func (s Letters) anotherExample(
+	ctx context.Context, q db.Querier, g dlq.Group,
+) (id string, r dlq.Rejection, err error) {
 	query := q.Dialect().Select(db.Query{
 		Columns: "error_id, stage, plugin_name, table_path, code, message, fields",
 		From:    "spillway_letters",

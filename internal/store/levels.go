@@ -54,9 +54,19 @@ func (j Job) SetLevel(ctx context.Context, tx *db.Tx, s Subject, l Level) (bool,
 	if l.Revision == AnyRevision {
 		comparison = ">"
 	}
-	matched, err := db.Update(ctx, tx, "UPDATE spillway_levels SET level = ?, revision = revision + 1, generation = ?, digest = ?, changed_at = "+
-		d.Syntax().NowMillis+" WHERE job = ? AND subject = ? AND table_path = ? AND revision "+comparison+" ?",
-		l.Value, l.Generation, l.Digest, j.Name, s.Name, s.Table, l.Revision)
+	matched, err := db.Update(
+		ctx,
+		tx,
+		"UPDATE spillway_levels SET level = ?, revision = revision + 1, generation = ?, digest = ?, changed_at = "+
+			d.Syntax().NowMillis+" WHERE job = ? AND subject = ? AND table_path = ? AND revision "+comparison+" ?",
+		l.Value,
+		l.Generation,
+		l.Digest,
+		j.Name,
+		s.Name,
+		s.Table,
+		l.Revision,
+	)
 	return matched > 0, err
 }
 

@@ -31,7 +31,8 @@ func (j Job) HasMember(ctx context.Context, q db.Querier, id string) (bool, erro
 
 // Leave removes a member, and those that died long ago without leaving.
 func (j Job) Leave(ctx context.Context, q db.Querier, id string) error {
-	_, err := q.ExecContext(ctx, "DELETE FROM spillway_members WHERE job = ? AND (member_id = ? OR seen_at < "+q.Dialect().Syntax().NowMillis+" - ?)",
+	_, err := q.ExecContext(ctx,
+		"DELETE FROM spillway_members WHERE job = ? AND (member_id = ? OR seen_at < "+q.Dialect().Syntax().NowMillis+" - ?)",
 		j.Name, id, time.Hour.Milliseconds())
 	return err
 }

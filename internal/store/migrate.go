@@ -21,10 +21,14 @@ const stopWait = 30 * time.Second
 
 // stopSteps keep older members from starting, and halt those that run, of every job in the database.
 func stopSteps() []step {
-	reason := fmt.Sprintf("a newer Spillway is changing the spillway_* tables to format %d; run this job with that version", Version)
+	reason := fmt.Sprintf(
+		"a newer Spillway is changing the spillway_* tables to format %d; run this job with that version", Version)
 	return []step{
 		{statements: func(d db.Dialect) []string { return []string{recordVersion(d, Version)} }},
-		execute("UPDATE spillway_jobs SET halts = halts + 1, halt_reason = '" + reason + "' WHERE job IN (SELECT job FROM spillway_members)"),
+		execute(
+			"UPDATE spillway_jobs SET halts = halts + 1, halt_reason = '" + reason + "' WHERE job IN (SELECT job FROM " +
+				"spillway_members)",
+		),
 	}
 }
 
@@ -96,8 +100,11 @@ func migrateIfUnused(ctx context.Context, pool *db.Pool, from int) error {
 		return err
 	}
 	if len(running) > 0 {
-		return retry.Permanent(fmt.Errorf("the spillway_* tables have format %d, and an older Spillway is running %s on them; "+
-			"use that version for this command, or upgrade the jobs first with `spillway run`", from, strings.Join(running, ", ")))
+		return retry.Permanent(
+			fmt.Errorf("the spillway_* tables have format %d, and an older Spillway is running %s on them; "+
+				"use that version for this command, or upgrade the jobs first with "+
+				"`spillway run`", from, strings.Join(running, ", ")),
+		)
 	}
 	return Migrate(ctx, pool, slog.Default())
 }
@@ -143,8 +150,9 @@ func runSteps(ctx context.Context, pool *db.Pool, stepsFrom func(format int) []s
 }
 
 func migrationError(cause error) error {
-	return fmt.Errorf("change the spillway_* tables to format %d (`spillway ddl` prints the statements for an administrator): %w",
-		Version, cause)
+	return fmt.Errorf(
+		"change the spillway_* tables to format %d (`spillway ddl` prints the statements for an administrator): %w", Version,
+		cause)
 }
 
 func awaitOlderMembers(ctx context.Context, pool *db.Pool) error {

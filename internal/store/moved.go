@@ -36,7 +36,8 @@ func (m movedRow) Save(ctx context.Context, tx *db.Tx, values map[string][]byte,
 	if err := db.Select(ctx, tx, db.Into(&now), "SELECT "+d.Syntax().NowMillis); err != nil {
 		return err
 	}
-	purge := fmt.Sprintf("DELETE FROM spillway_moved_values WHERE job = %s AND saved_at < %d", db.Literal(d, m.job), now-keepFor.Milliseconds())
+	purge := fmt.Sprintf("DELETE FROM spillway_moved_values WHERE job = %s AND saved_at < %d", db.Literal(d, m.job),
+		now-keepFor.Milliseconds())
 	if _, err := tx.ExecContext(ctx, purge); err != nil {
 		return err
 	}
@@ -46,7 +47,8 @@ func (m movedRow) Save(ctx context.Context, tx *db.Tx, values map[string][]byte,
 		if 3*len(content) > d.MaxStatement() {
 			continue
 		}
-		err := insert.Add(ctx, row.StringValue(m.job), row.StringValue(m.id), row.StringValue(column), row.BytesValue(content), row.IntValue(now))
+		err := insert.Add(ctx, row.StringValue(m.job), row.StringValue(m.id), row.StringValue(column),
+			row.BytesValue(content), row.IntValue(now))
 		if err != nil {
 			return err
 		}

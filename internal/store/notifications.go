@@ -68,7 +68,9 @@ func (j Job) Drafts(ctx context.Context, q db.Querier) ([]Notification, error) {
 
 // CompleteDraft replaces the body of a notification that is still a draft.
 func (j Job) CompleteDraft(ctx context.Context, q db.Querier, id, body string) error {
-	_, err := q.ExecContext(ctx, "UPDATE spillway_notifications SET draft = 0, body = ? WHERE job = ? AND notification_id = ? AND draft = 1", body, j.Name, id)
+	_, err := q.ExecContext(ctx,
+		"UPDATE spillway_notifications SET draft = 0, body = ? WHERE job = ? AND notification_id = ? AND draft = 1", body,
+		j.Name, id)
 	return err
 }
 
@@ -90,7 +92,8 @@ func (j Job) Notifications(ctx context.Context, q db.Querier, before string, lim
 			found[i].Deliveries = append(found[i].Deliveries, d)
 		}
 		return err
-	}, "SELECT notification_id, channel, state, attempts, error FROM spillway_deliveries WHERE job = ? AND notification_id BETWEEN ? AND ? ORDER BY channel",
+	}, "SELECT notification_id, channel, state, attempts, error FROM spillway_deliveries WHERE job = ? AND "+
+		"notification_id BETWEEN ? AND ? ORDER BY channel",
 		j.Name, found[len(found)-1].ID, found[0].ID)
 }
 
@@ -110,7 +113,9 @@ func (j Job) notifications(ctx context.Context, q db.Querier, query db.Query) (f
 // ForgetNotifications removes those made before a time.
 func (j Job) ForgetNotifications(ctx context.Context, q db.Querier, before time.Time) error {
 	for _, table := range []string{"spillway_deliveries", "spillway_notifications"} {
-		if _, err := q.ExecContext(ctx, "DELETE FROM "+table+" WHERE job = ? AND notification_id < ?", j.Name, dlq.ActionID(before, "")); err != nil {
+		if _, err := q.ExecContext(
+			ctx, "DELETE FROM "+table+" WHERE job = ? AND notification_id < ?", j.Name, dlq.ActionID(before, ""),
+		); err != nil {
 			return err
 		}
 	}
@@ -137,7 +142,9 @@ const (
 
 // LeaseDelivery takes a channel's first waiting notification in an order. It returns nil if that is a draft,
 // is another member's, or is not due yet and early is not set.
-func (j Job) LeaseDelivery(ctx context.Context, q db.Querier, channel string, order DeliveryOrder, term time.Duration, early bool) (*Lease, error) {
+func (j Job) LeaseDelivery(
+	ctx context.Context, q db.Querier, channel string, order DeliveryOrder, term time.Duration, early bool,
+) (*Lease, error) {
 	now := q.Dialect().Syntax().NowMillis
 	lease := &Lease{Delivery: Delivery{Channel: channel, State: Waiting}}
 	var draft bool
@@ -170,7 +177,8 @@ func (j Job) LeaseDelivery(ctx context.Context, q db.Querier, channel string, or
 		return nil, nil
 	}
 	matched, err := db.Update(ctx, q, "UPDATE spillway_deliveries SET attempts = attempts + 1, leased_until = "+now+
-		" + ? WHERE job = ? AND notification_id = ? AND channel = ? AND attempts = ?", term.Milliseconds(), j.Name, lease.ID, channel, lease.Attempts)
+		" + ? WHERE job = ? AND notification_id = ? AND channel = ? AND "+
+		"attempts = ?", term.Milliseconds(), j.Name, lease.ID, channel, lease.Attempts)
 	lease.Attempts++
 	if matched == 0 {
 		return nil, err
@@ -180,8 +188,22 @@ func (j Job) LeaseDelivery(ctx context.Context, q db.Querier, channel string, or
 
 // EndLease records an attempt's outcome, and when the next may be, unless another member has taken over.
 func (j Job) EndLease(ctx context.Context, q db.Querier, l *Lease, wait time.Duration) error {
-	_, err := q.ExecContext(ctx, "UPDATE spillway_deliveries SET state = ?, attempts = ?, error = ?, leased_until = 0, due_at = "+q.Dialect().Syntax().NowMillis+
-		" + ? WHERE job = ? AND notification_id = ? AND channel = ? AND attempts <= ?",
-		string(l.State), l.Attempts, db.Storable(l.Error, maxReason), wait.Milliseconds(), j.Name, l.ID, l.Channel, l.Attempts)
+	_, err := q.ExecContext(
+		ctx,
+		"UPDATE spillway_deliveries SET state = ?, attempts = ?, error = ?, leased_until = 0, due_at = "+q.Dialect().
+			Syntax().
+			NowMillis+
+			" + ? WHERE job = ? AND notification_id = ? AND channel = ? AND attempts <= ?",
+		string(
+			l.State,
+		),
+		l.Attempts,
+		db.Storable(l.Error, maxReason),
+		wait.Milliseconds(),
+		j.Name,
+		l.ID,
+		l.Channel,
+		l.Attempts,
+	)
 	return err
 }

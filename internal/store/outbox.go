@@ -14,7 +14,8 @@ import (
 )
 
 // isPublished is a condition on spillway_letters. MySQL would make NOT IN a join, which loses the index's order.
-const isPublished = "(SELECT COUNT(*) FROM spillway_parcels p WHERE p.job = spillway_letters.job AND p.parcel = spillway_letters.parcel) = 0"
+const isPublished = "(SELECT COUNT(*) FROM spillway_parcels p WHERE p.job = spillway_letters.job AND p.parcel = " +
+	"spillway_letters.parcel) = 0"
 
 // AddOutboxBatches implements dlq.OutboxStore.
 func (s Letters) AddOutboxBatches(ctx context.Context, tx *db.Tx, batches []*dlq.OutboxBatch) error {
@@ -31,16 +32,20 @@ func (s Letters) AddOutboxBatches(ctx context.Context, tx *db.Tx, batches []*dlq
 }
 
 // Unsent implements dlq.OutboxStore.
-func (s Letters) Unsent(ctx context.Context, q db.Querier, partitions []kafka.Partition) (refs []dlq.OutboxRef, err error) {
+func (s Letters) Unsent(
+	ctx context.Context, q db.Querier, partitions []kafka.Partition,
+) (refs []dlq.OutboxRef, err error) {
 	var batches []dlq.OutboxBatch
 	err = db.Select(ctx, q, func(rows *sql.Rows) error {
 		var batch dlq.OutboxBatch
-		err := rows.Scan(&batch.Number, &batch.Partition.Topic, &batch.Partition.Number, &batch.Stage, &batch.Unsent, &batch.FirstID, &batch.LastID)
+		err := rows.Scan(&batch.Number, &batch.Partition.Topic, &batch.Partition.Number, &batch.Stage, &batch.Unsent,
+			&batch.FirstID, &batch.LastID)
 		if slices.Contains(partitions, batch.Partition) {
 			batches = append(batches, batch)
 		}
 		return err
-	}, "SELECT parcel, topic, partition_id, stage, unsent, first_id, last_id FROM spillway_parcels WHERE job = ? ORDER BY first_id", s.Name)
+	}, "SELECT parcel, topic, partition_id, stage, unsent, first_id, last_id FROM spillway_parcels WHERE job = ? ORDER "+
+		"BY first_id", s.Name)
 	if err != nil {
 		return nil, err
 	}
@@ -58,7 +63,12 @@ func (s Letters) Unsent(ctx context.Context, q db.Querier, partitions []kafka.Pa
 func refsOf(ctx context.Context, q db.Querier, batches []dlq.OutboxBatch) (refs []dlq.OutboxRef, err error) {
 	ranges := make([]string, len(batches))
 	for i, batch := range batches {
-		ranges[i] = "error_id BETWEEN " + db.Literal(q.Dialect(), batch.FirstID) + " AND " + db.Literal(q.Dialect(), batch.LastID)
+		ranges[i] = "error_id BETWEEN " + db.Literal(
+			q.Dialect(), batch.FirstID,
+		) + " AND " + db.Literal(
+			q.Dialect(),
+			batch.LastID,
+		)
 	}
 	byBatch := map[int64][]dlq.OutboxRef{}
 	err = db.Select(ctx, q, func(rows *sql.Rows) error {
@@ -66,7 +76,8 @@ func refsOf(ctx context.Context, q db.Querier, batches []dlq.OutboxBatch) (refs 
 		err := rows.Scan(&ref.ID, &ref.Batch, &ref.Offset, &ref.Size)
 		byBatch[ref.Batch] = append(byBatch[ref.Batch], ref)
 		return err
-	}, "SELECT error_id, parcel, source_offset, original_size FROM spillway_letters WHERE "+strings.Join(ranges, " OR ")+" ORDER BY error_id")
+	}, "SELECT error_id, parcel, source_offset, original_size FROM "+
+		"spillway_letters WHERE "+strings.Join(ranges, " OR ")+" ORDER BY error_id")
 	for _, batch := range batches {
 		for _, ref := range byBatch[batch.Number] {
 			ref.Stage = batch.Stage
@@ -122,7 +133,9 @@ func (s Letters) MarkDropped(ctx context.Context, pool *db.Pool, refs []dlq.Outb
 		last := refs[len(refs)-1].Batch
 		if spared > 0 {
 			whole = refs[:slices.IndexFunc(refs, func(ref dlq.OutboxRef) bool { return ref.Batch == last })]
-			if _, err := tx.ExecContext(ctx, "UPDATE spillway_parcels SET letters = ? WHERE job = ? AND parcel = ?", spared, s.Name, last); err != nil {
+			if _, err := tx.ExecContext(
+				ctx, "UPDATE spillway_parcels SET letters = ? WHERE job = ? AND parcel = ?", spared, s.Name, last,
+			); err != nil {
 				return fmt.Errorf("update spillway_parcels: %w", err)
 			}
 		}

@@ -54,16 +54,22 @@ func (s Letters) MarkReset(ctx context.Context, q db.Querier, partition kafka.Pa
 }
 
 // SkippedOffsets implements dlq.OutcomeStore.
-func (s Letters) SkippedOffsets(ctx context.Context, q db.Querier, partition kafka.Partition) ([]dlq.OffsetRange, error) {
+func (s Letters) SkippedOffsets(
+	ctx context.Context, q db.Querier, partition kafka.Partition,
+) ([]dlq.OffsetRange, error) {
 	return s.markedRanges(ctx, q, partition, skippedPlace)
 }
 
 // RepeatedOffsets implements dlq.OutcomeStore.
-func (s Letters) RepeatedOffsets(ctx context.Context, q db.Querier, partition kafka.Partition) ([]dlq.OffsetRange, error) {
+func (s Letters) RepeatedOffsets(
+	ctx context.Context, q db.Querier, partition kafka.Partition,
+) ([]dlq.OffsetRange, error) {
 	return s.markedRanges(ctx, q, partition, repeatedPlace)
 }
 
-func (s Letters) markedRanges(ctx context.Context, q db.Querier, p kafka.Partition, place int) ([]dlq.OffsetRange, error) {
+func (s Letters) markedRanges(
+	ctx context.Context, q db.Querier, p kafka.Partition, place int,
+) ([]dlq.OffsetRange, error) {
 	var ranges []dlq.OffsetRange
 	scan := func(rows *sql.Rows) error {
 		var id string
@@ -119,7 +125,9 @@ func (s Letters) RepairedRows(ctx context.Context, q db.Querier, in dlq.Span) (m
 }
 
 // OpenRows implements dlq.OutcomeStore.
-func (s Letters) OpenRows(ctx context.Context, q db.Querier, in dlq.Span, upTo int64) (map[string]dlq.SourceRow, error) {
+func (s Letters) OpenRows(
+	ctx context.Context, q db.Querier, in dlq.Span, upTo int64,
+) (map[string]dlq.SourceRow, error) {
 	var ranges []string
 	for generation := int64(1); generation <= upTo; generation++ {
 		ranges = append(ranges, s.atOffsets(q, in.Partition, generation, in.First, in.Last))

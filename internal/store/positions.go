@@ -70,8 +70,8 @@ func (s Positions) list(ctx context.Context, q db.Querier, lock db.RowLock) ([]o
 	err := db.Select(ctx, q, func(rows *sql.Rows) error {
 		var p offsets.Position
 		var epochs string
-		err := rows.Scan(&p.Topic, &p.Number, &p.TopicID, &p.Epoch, &p.Owner, &p.Stamped, &p.AtEnd, &p.Next.Offset, &p.Next.Index,
-			&p.Ledger.Consumed, &p.Ledger.Written, &p.Ledger.Filtered, &p.Ledger.Rejected, &p.Totals, &epochs)
+		err := rows.Scan(&p.Topic, &p.Number, &p.TopicID, &p.Epoch, &p.Owner, &p.Stamped, &p.AtEnd, &p.Next.Offset,
+			&p.Next.Index, &p.Ledger.Consumed, &p.Ledger.Written, &p.Ledger.Filtered, &p.Ledger.Rejected, &p.Totals, &epochs)
 		if err != nil {
 			return err
 		}
@@ -114,10 +114,27 @@ func (s Positions) write(ctx context.Context, q db.Querier, positions []offsets.
 	text := row.StringValue
 	number := row.IntValue
 	for _, p := range sorted(positions) {
-		err := insert.Add(ctx, text(s.Job), text(p.Topic), number(int64(p.Number)), text(p.TopicID), number(p.Epoch), text(p.Owner),
-			db.Flag(p.Stamped), db.Flag(p.AtEnd), number(p.Next.Offset), number(int64(p.Next.Index)),
-			number(p.Ledger.Consumed), number(p.Ledger.Written), number(p.Ledger.Filtered), number(p.Ledger.Rejected), number(p.Totals),
-			text(p.Epochs.String()))
+		err := insert.Add(
+			ctx,
+			text(s.Job),
+			text(p.Topic),
+			number(int64(p.Number)),
+			text(p.TopicID),
+			number(p.Epoch),
+			text(p.Owner),
+			db.Flag(p.Stamped),
+			db.Flag(p.AtEnd),
+			number(p.Next.Offset),
+			number(int64(p.Next.Index)),
+			number(
+				p.Ledger.Consumed,
+			),
+			number(p.Ledger.Written),
+			number(p.Ledger.Filtered),
+			number(p.Ledger.Rejected),
+			number(p.Totals),
+			text(p.Epochs.String()),
+		)
 		if err != nil {
 			return err
 		}
@@ -127,12 +144,16 @@ func (s Positions) write(ctx context.Context, q db.Querier, positions []offsets.
 
 // Claim takes partitions from whoever had them, by raising their epochs. If a former owner's COMMIT is still on its
 // way, the update waits for that transaction's locks. So the positions that Claim returns are final.
-func (s Positions) Claim(ctx context.Context, tx *db.Tx, owner string, partitions []kafka.Partition) (map[kafka.Partition]offsets.Position, error) {
+func (s Positions) Claim(
+	ctx context.Context, tx *db.Tx, owner string, partitions []kafka.Partition,
+) (map[kafka.Partition]offsets.Position, error) {
 	wanted := make([]offsets.Position, len(partitions))
 	for i, partition := range partitions {
 		wanted[i].Partition = partition
 	}
-	set := "owner_epoch = owner_epoch + 1, at_end = 0, owner = " + string(tx.Dialect().AppendLiteral(nil, row.StringValue(owner)))
+	set := "owner_epoch = owner_epoch + 1, at_end = 0, owner = " + string(
+		tx.Dialect().AppendLiteral(nil, row.StringValue(owner)),
+	)
 	if _, err := s.update(ctx, tx, set, wanted, nil); err != nil {
 		return nil, err
 	}
@@ -150,7 +171,8 @@ func (s Positions) Claim(ctx context.Context, tx *db.Tx, owner string, partition
 // of any has changed.
 func (s Positions) Fence(ctx context.Context, tx *db.Tx, positions []offsets.Position) error {
 	matched, err := s.update(ctx, tx, "at_end = 0", positions, func(p offsets.Position) string {
-		return fmt.Sprintf(" AND owner_epoch = %d AND next_offset = %d AND next_index = %d", p.Epoch, p.Next.Offset, p.Next.Index)
+		return fmt.Sprintf(" AND owner_epoch = %d AND next_offset = %d AND next_index = %d", p.Epoch, p.Next.Offset,
+			p.Next.Index)
 	})
 	if err == nil && matched != int64(len(positions)) {
 		return offsets.ErrFenced
@@ -166,14 +188,17 @@ func (s Positions) MarkStamped(ctx context.Context, q db.Querier, positions []of
 
 // MarkAtEnd sets AtEnd, or fails with ErrFenced if another member has claimed any of the positions.
 func (s Positions) MarkAtEnd(ctx context.Context, q db.Querier, positions []offsets.Position) error {
-	matched, err := s.update(ctx, q, "at_end = 1", positions, func(p offsets.Position) string { return fmt.Sprintf(" AND owner_epoch = %d", p.Epoch) })
+	matched, err := s.update(ctx, q, "at_end = 1", positions,
+		func(p offsets.Position) string { return fmt.Sprintf(" AND owner_epoch = %d", p.Epoch) })
 	if err == nil && matched != int64(len(positions)) {
 		return offsets.ErrFenced
 	}
 	return err
 }
 
-func (s Positions) update(ctx context.Context, q db.Querier, set string, positions []offsets.Position, condition func(offsets.Position) string) (int64, error) {
+func (s Positions) update(
+	ctx context.Context, q db.Querier, set string, positions []offsets.Position, condition func(offsets.Position) string,
+) (int64, error) {
 	d := q.Dialect()
 	var matched int64
 	for chunk := range slices.Chunk(sorted(positions), maxPerStatement) {
@@ -195,5 +220,6 @@ func (s Positions) update(ctx context.Context, q db.Querier, set string, positio
 }
 
 func sorted(positions []offsets.Position) []offsets.Position {
-	return slices.SortedFunc(slices.Values(positions), func(a, b offsets.Position) int { return offsets.ComparePartitions(a.Partition, b.Partition) })
+	return slices.SortedFunc(slices.Values(positions),
+		func(a, b offsets.Position) int { return offsets.ComparePartitions(a.Partition, b.Partition) })
 }

@@ -69,7 +69,8 @@ func (j Job) selectSources(ctx context.Context, q db.Querier, condition string) 
 		found[id] = &Source{}
 		return json.Unmarshal(progress, found[id])
 	}
-	query := "SELECT topic, partition_id, source_table, progress FROM spillway_source_progress WHERE job = " + db.Literal(q.Dialect(), j.Name)
+	query := "SELECT topic, partition_id, source_table, progress FROM spillway_source_progress WHERE job = " + db.Literal(
+		q.Dialect(), j.Name)
 	if err := db.Select(ctx, q, scan, query+condition); err != nil {
 		return nil, fmt.Errorf("read spillway_source_progress: %w", err)
 	}

@@ -44,7 +44,15 @@ var (
 	transformState = db.TableDef{
 		Name: row.TableName{Name: "spillway_state"},
 		Columns: []column{
-			jobColumn, name("state_id", 32), small("kind"), topicColumn, partitionColumn, name("name", 64), large("due"), large("expires_at"), blob("content"),
+			jobColumn,
+			name("state_id", 32),
+			small("kind"),
+			topicColumn,
+			partitionColumn,
+			name("name", 64),
+			large("due"),
+			large("expires_at"),
+			blob("content"),
 		},
 		PrimaryKey: []string{"job", "state_id"},
 		Indexes: []db.IndexDef{
@@ -55,16 +63,39 @@ var (
 	activity = db.TableDef{
 		Name: row.TableName{Name: "spillway_activity"},
 		Columns: []column{
-			jobColumn, name("action_id", 32), name("who", 255), name("action", 16), text("selection"), text("note"), name("state", 16), text("outcome"),
-			large("started_at"), large("updated_at"),
-			large("selected"), large("done"), large("replayed"), large("superseded"), large("failing"), large("skipped"), blob("payload"),
+			jobColumn,
+			name("action_id", 32),
+			name("who", 255),
+			name("action", 16),
+			text("selection"),
+			text("note"),
+			name("state", 16),
+			text("outcome"),
+			large("started_at"),
+			large("updated_at"),
+			large(
+				"selected",
+			),
+			large("done"),
+			large("replayed"),
+			large("superseded"),
+			large("failing"),
+			large("skipped"),
+			blob("payload"),
 		},
 		PrimaryKey: []string{"job", "action_id"},
 	}
 	levels = db.TableDef{
 		Name: row.TableName{Name: "spillway_levels"},
 		Columns: []column{
-			jobColumn, name("subject", 16), name("table_path", 255), small("level"), large("revision"), large("generation"), name("digest", 32), large("changed_at"),
+			jobColumn,
+			name("subject", 16),
+			name("table_path", 255),
+			small("level"),
+			large("revision"),
+			large("generation"),
+			name("digest", 32),
+			large("changed_at"),
 		},
 		PrimaryKey: []string{"job", "subject", "table_path"},
 	}
@@ -77,7 +108,14 @@ var (
 	deliveries = db.TableDef{
 		Name: row.TableName{Name: "spillway_deliveries"},
 		Columns: []column{
-			jobColumn, name("notification_id", 32), name("channel", 32), name("state", 16), small("attempts"), large("due_at"), large("leased_until"), text("error"),
+			jobColumn,
+			name("notification_id", 32),
+			name("channel", 32),
+			name("state", 16),
+			small("attempts"),
+			large("due_at"),
+			large("leased_until"),
+			text("error"),
 		},
 		PrimaryKey: []string{"job", "notification_id", "channel"},
 		Indexes:    []db.IndexDef{{Suffix: "by_state", Columns: []string{"job", "channel", "state", "notification_id"}}},

@@ -21,7 +21,8 @@ func AddSession(ctx context.Context, q db.Querier, id string, expiry time.Time) 
 	if err != nil {
 		return err
 	}
-	_, err = q.ExecContext(ctx, "INSERT INTO spillway_sessions (session_id, expires_at) VALUES (?, ?)", id, expiry.UnixMilli())
+	_, err = q.ExecContext(ctx, "INSERT INTO spillway_sessions (session_id, expires_at) VALUES (?, ?)", id,
+		expiry.UnixMilli())
 	return err
 }
 

@@ -26,7 +26,14 @@ var (
 	attemptsTable = db.TableDef{
 		Name: row.TableName{Name: "spillway_attempts"},
 		Columns: []column{
-			letterColumn, small("attempt"), large("made_at"), name("action_id", 32), name("outcome", 16), small("stage"), name("code", 32), text("message"),
+			letterColumn,
+			small("attempt"),
+			large("made_at"),
+			name("action_id", 32),
+			name("outcome", 16),
+			small("stage"),
+			name("code", 32),
+			text("message"),
 		},
 		PrimaryKey: []string{"error_id", "attempt"},
 	}
@@ -47,7 +54,13 @@ var (
 	replayedKeysTable = db.TableDef{
 		Name: row.TableName{Name: "spillway_replayed_keys"},
 		Columns: []column{
-			letterColumn, small("place"), small("effect"), large("key_hash"), text("spellings"), text("own_columns"), text("version"),
+			letterColumn,
+			small("place"),
+			small("effect"),
+			large("key_hash"),
+			text("spellings"),
+			text("own_columns"),
+			text("version"),
 		},
 		PrimaryKey: []string{"error_id", "place"},
 		Indexes:    []db.IndexDef{{Suffix: "by_hash", Columns: []string{"key_hash"}}},

@@ -136,8 +136,14 @@ func (s TransformState) Partitions(ctx context.Context, q db.Querier, topic stri
 // Drop deletes the state of some partitions. A topic that has none left may have any number of them.
 func (s TransformState) Drop(ctx context.Context, tx *db.Tx, partitions []kafka.Partition) error {
 	for _, p := range partitions {
-		_, err := tx.ExecContext(ctx, fmt.Sprintf("DELETE FROM spillway_state WHERE job = ? AND kind IN (%d, %d, %d) AND topic = ? AND partition_id = ?",
-			itemKind, windowKind, watermarkKind), s.Job, p.Topic, p.Number)
+		_, err := tx.ExecContext(
+			ctx,
+			fmt.Sprintf("DELETE FROM spillway_state WHERE job = ? AND kind IN (%d, %d, %d) AND topic = ? AND partition_id = ?",
+				itemKind, windowKind, watermarkKind),
+			s.Job,
+			p.Topic,
+			p.Number,
+		)
 		if err != nil {
 			return err
 		}

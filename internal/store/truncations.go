@@ -19,7 +19,13 @@ func (j Job) AddTruncation(ctx context.Context, tx *db.Tx, t offsets.Truncation)
 		return err
 	}
 	outcome := fmt.Sprintf("moved back from offset %d to %d", t.To, t.From)
-	action := dlq.Action{Who: dlq.TheJob, Action: "rewind", Selection: t.Partition.String(), Note: t.String(), Outcome: outcome}
+	action := dlq.Action{
+		Who:       dlq.TheJob,
+		Action:    "rewind",
+		Selection: t.Partition.String(),
+		Note:      t.String(),
+		Outcome:   outcome,
+	}
 	_, err = j.Log(ctx, tx, action)
 	return err
 }

@@ -45,14 +45,19 @@ func (s TransformState) Watermarks(ctx context.Context, q db.Querier) (marks []W
 			marks = append(marks, w)
 		}
 		return err
-	}, fmt.Sprintf("SELECT m.topic, m.partition_id, m.name, m.due, %s, %s FROM spillway_state m WHERE m.job = ? AND m.kind = %d",
+	}, fmt.Sprintf("SELECT m.topic, m.partition_id, m.name, m.due, %s, %s FROM spillway_state m WHERE m.job = ? AND "+
+		"m.kind = %d",
 		end("ASC"), end("DESC"), watermarkKind), s.Job)
 	return marks, err
 }
 
 // CloseAll raises a watermark to the end of its latest window.
 func (s TransformState) CloseAll(ctx context.Context, tx *db.Tx, w Watermark) error {
-	_, err := tx.ExecContext(ctx, fmt.Sprintf("UPDATE spillway_state SET due = %d WHERE due < %[1]d AND %s", w.Latest, s.byID(tx, []string{stateID(w.StateKey)})))
+	_, err := tx.ExecContext(
+		ctx,
+		fmt.Sprintf("UPDATE spillway_state SET due = %d WHERE due < %[1]d AND %s", w.Latest,
+			s.byID(tx, []string{stateID(w.StateKey)})),
+	)
 	return err
 }
 
@@ -63,7 +68,9 @@ type Window struct {
 }
 
 // Closed returns the earliest windows that a watermark has passed.
-func (s TransformState) Closed(ctx context.Context, q db.Querier, w Watermark, limit int) (windows []Window, err error) {
+func (s TransformState) Closed(
+	ctx context.Context, q db.Querier, w Watermark, limit int,
+) (windows []Window, err error) {
 	query := db.Query{
 		Columns: "state_id, content",
 		From:    "spillway_state",

@@ -41,8 +41,15 @@ func (f writerFunc) Write(p []byte) (int, error) { return f(p) }
 func newInstance(m *module) *instance {
 	i := &instance{asked: make(chan struct{}, 1), answered: make(chan struct{}, 1), done: make(chan struct{})}
 	i.life, i.end = context.WithCancelCause(m.life)
-	config := wazero.NewModuleConfig().WithName("").WithStdin(i).WithStdout(writerFunc(i.reply)).WithStderr(writerFunc(i.complain)).
-		WithSysWalltime().WithSysNanotime().WithNanosleep(i.sleep).WithRandSource(rand.Reader)
+	config := wazero.NewModuleConfig().
+		WithName("").
+		WithStdin(i).
+		WithStdout(writerFunc(i.reply)).
+		WithStderr(writerFunc(i.complain)).
+		WithSysWalltime().
+		WithSysNanotime().
+		WithNanosleep(i.sleep).
+		WithRandSource(rand.Reader)
 	m.running.Go(func() {
 		defer close(i.done)
 		if !i.awaitTurn() {

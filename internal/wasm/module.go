@@ -50,7 +50,10 @@ type module struct {
 // load returns a module of which one instance has started. Its instances end with life.
 func load(life context.Context, config *Config, code []byte) (_ *module, err error) {
 	m := &module{config: config}
-	settings := wazero.NewRuntimeConfig().WithMemoryLimitPages(uint32(config.MemoryMiB * pagesPerMiB)).WithCloseOnContextDone(true).WithDebugInfoEnabled(false)
+	settings := wazero.NewRuntimeConfig().
+		WithMemoryLimitPages(uint32(config.MemoryMiB * pagesPerMiB)).
+		WithCloseOnContextDone(true).
+		WithDebugInfoEnabled(false)
 	if config.CacheDir != "" {
 		m.cache, err = wazero.NewCompilationCacheWithDir(config.CacheDir)
 		if err != nil {

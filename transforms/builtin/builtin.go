@@ -11,9 +11,32 @@ import (
 
 // specs are in the order of their names.
 var specs = []transforms.Plugin{
-	copySpec, dataValidatorSpec, deduplicateSpec, defineSinkTypeSpec, extractSpec, fieldEncryptSpec, fieldMapperSpec, fieldRenameSpec,
-	filterSpec, filterRowKindSpec, jsonPathSpec, lookupSpec, metadataSpec, regexExtractSpec, replaceSpec, rowKindExtractorSpec, runningTotalSpec,
-	sequenceSpec, sessionSpec, splitSpec, sqlSpec, tableFilterSpec, tableMergeSpec, tableRenameSpec, wasmSpec, windowSpec,
+	copySpec,
+	dataValidatorSpec,
+	deduplicateSpec,
+	defineSinkTypeSpec,
+	extractSpec,
+	fieldEncryptSpec,
+	fieldMapperSpec,
+	fieldRenameSpec,
+	filterSpec,
+	filterRowKindSpec,
+	jsonPathSpec,
+	lookupSpec,
+	metadataSpec,
+	regexExtractSpec,
+	replaceSpec,
+	rowKindExtractorSpec,
+	runningTotalSpec,
+	sequenceSpec,
+	sessionSpec,
+	splitSpec,
+	sqlSpec,
+	tableFilterSpec,
+	tableMergeSpec,
+	tableRenameSpec,
+	wasmSpec,
+	windowSpec,
 }
 
 // Register adds the built-in transforms to a registry.

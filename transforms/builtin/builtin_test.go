@@ -56,7 +56,9 @@ func rejectionOf(t *testing.T, job *transformtest.Job, input string) *row.Reject
 func warningsOf[C any](t *testing.T, spec transforms.Spec[C], options string) string {
 	t.Helper()
 	var log bytes.Buffer
-	if _, err := transformtest.Start(spec, options, "", transforms.Env{Logger: slog.New(slog.NewTextHandler(&log, nil))}); err != nil {
+	if _, err := transformtest.Start(
+		spec, options, "", transforms.Env{Logger: slog.New(slog.NewTextHandler(&log, nil))},
+	); err != nil {
 		t.Fatal(err)
 	}
 	return log.String()
@@ -68,8 +70,32 @@ func TestRegister(t *testing.T) {
 		t.Fatal(err)
 	}
 	want := []string{
-		"Copy", "DataValidator", "Deduplicate", "DefineSinkType", "Extract", "FieldEncrypt", "FieldMapper", "FieldRename", "Filter", "FilterRowKind", "JsonPath", "Lookup",
-		"Metadata", "RegexExtract", "Replace", "RowKindExtractor", "RunningTotal", "Sequence", "Session", "Split", "Sql", "TableFilter", "TableMerge", "TableRename", "Wasm", "Window",
+		"Copy",
+		"DataValidator",
+		"Deduplicate",
+		"DefineSinkType",
+		"Extract",
+		"FieldEncrypt",
+		"FieldMapper",
+		"FieldRename",
+		"Filter",
+		"FilterRowKind",
+		"JsonPath",
+		"Lookup",
+		"Metadata",
+		"RegexExtract",
+		"Replace",
+		"RowKindExtractor",
+		"RunningTotal",
+		"Sequence",
+		"Session",
+		"Split",
+		"Sql",
+		"TableFilter",
+		"TableMerge",
+		"TableRename",
+		"Wasm",
+		"Window",
 	}
 	if got := registry.Names(); !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)

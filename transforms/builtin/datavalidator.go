@@ -68,7 +68,10 @@ func newDataValidator(options dataValidatorOptions, env transforms.Env) (transfo
 	if len(options.FieldRules) == 0 {
 		return nil, badOption("field_rules", "must have at least one rule")
 	}
-	v := &validator{skip: options.RowErrorWay == waySkip || options.RowErrorWay == wayRouteToTable, zone: cmp.Or(env.Coercer.Zone, time.UTC)}
+	v := &validator{
+		skip: options.RowErrorWay == waySkip || options.RowErrorWay == wayRouteToTable,
+		zone: cmp.Or(env.Coercer.Zone, time.UTC),
+	}
 	if options.RowErrorWay == wayRouteToTable && options.ErrorTable != "" {
 		if parts := strings.Split(options.ErrorTable, "."); len(parts) > 3 || slices.Contains(parts, "") {
 			return nil, badOption("row_error_handle_way.error_table", "must be table, database.table or database.schema.table")
@@ -97,9 +100,12 @@ func newDataValidator(options dataValidatorOptions, env transforms.Env) (transfo
 
 // requireValues gives each field that has rules a NOT_NULL rule, unless it has one.
 func (v *validator) requireValues() {
-	check := demanding("is null, which leaves its rules undecided", func(value row.Value) bool { return !value.IsMissing() })
+	check := demanding("is null, which leaves its rules undecided",
+		func(value row.Value) bool { return !value.IsMissing() })
 	for _, rule := range v.rules {
-		if !slices.ContainsFunc(v.rules, func(other fieldRule) bool { return other.kind == ruleNotNull && other.field.name == rule.field.name }) {
+		if !slices.ContainsFunc(
+			v.rules, func(other fieldRule) bool { return other.kind == ruleNotNull && other.field.name == rule.field.name },
+		) {
 			v.rules = append(v.rules, fieldRule{field: rule.field, kind: ruleNotNull, check: check})
 		}
 	}
@@ -125,7 +131,8 @@ func (v *validator) addRule(key string, field fieldName, options ruleOptions) er
 	if err != nil {
 		return err
 	}
-	v.rules = append(v.rules, fieldRule{field: field, kind: options.Type, check: check, customMessage: options.CustomMessage})
+	v.rules = append(v.rules,
+		fieldRule{field: field, kind: options.Type, check: check, customMessage: options.CustomMessage})
 	return nil
 }
 

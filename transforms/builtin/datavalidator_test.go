@@ -23,7 +23,10 @@ func TestDataValidator(t *testing.T) {
 		{ruleOn("id", `rule_type = RANGE, min_value = 2, max_value = 1`), "leaves no number"},
 		{ruleOn("id", `rule_type = RANGE, min_value = 1, max_value = 1.0, max_inclusive = false`), "leaves no number"},
 		{ruleOn("day", `rule_type = RANGE, min_value = 1`), "day is of type date"},
-		{ruleOn("id", `rule_type = RANGE, min_value = 1, max_length = 3`), "field_rules[0].max_length: belongs to a LENGTH rule"},
+		{
+			ruleOn("id", `rule_type = RANGE, min_value = 1, max_length = 3`),
+			"field_rules[0].max_length: belongs to a LENGTH rule",
+		},
 		{ruleOn("name", `rule_type = LENGTH`), "needs a min_length"},
 		{ruleOn("name", `rule_type = LENGTH, min_length = -1`), "must be at least 0"},
 		{ruleOn("name", `rule_type = LENGTH, min_length = 2, max_length = 1`), "is less than min_length"},
@@ -32,7 +35,10 @@ func TestDataValidator(t *testing.T) {
 		{ruleOn("name", `rule_type = REGEX, pattern = "(a)\\1"`), "field_rules[0].pattern: uses a backreference"},
 		{ruleOn("name", `rule_type = UDF`), "needs function_name"},
 		{ruleOn("name", `rule_type = UDF, function_name = PHONE`), "must be one of EMAIL"},
-		{ruleOn("id", `rule_type = NOT_NULL`) + "\nrow_error_handle_way = ROUTE_TO_TABLE\nerror_table = \"a..b\"", "must be table"},
+		{
+			ruleOn("id", `rule_type = NOT_NULL`) + "\nrow_error_handle_way = ROUTE_TO_TABLE\nerror_table = \"a..b\"",
+			"must be table",
+		},
 	})
 }
 
@@ -77,7 +83,8 @@ func TestOnlyTheDetailQuotesTheRow(t *testing.T) {
 		{ field_name = name, rule_type = NOT_NULL }
 	]`, "")
 	rejection := rejectionOf(t, job, `{"pin":"`+strings.Repeat("secret", 1000)+`"}`)
-	if want := "pin must be a number; pin must have a length of at most 4; name must not be null"; rejection.Message != want {
+	if want := "pin must be a number; pin must have a length of at most 4; " +
+		"name must not be null"; rejection.Message != want {
 		t.Errorf("got the message %q, want %q", rejection.Message, want)
 	}
 	if !strings.HasPrefix(rejection.Detail, `pin is "secret`) || len(rejection.Detail) > 200 {

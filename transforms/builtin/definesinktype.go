@@ -38,11 +38,15 @@ var sqlType = func() *regexp.Regexp {
 		word      = `precision|varying|character|char|varchar|unsigned|signed|zerofill|binary|with(?:out)? +time +zone|` +
 			`year|month|day|hour|minute|second|to|(?:character +set|charset|collate) +(?:` + name + `|"[\w.-]+")`
 	)
-	return regexp.MustCompile(`(?i)\A *` + name + `(?:\.` + name + `)?` + arguments + `(?: +(?:` + word + `)` + arguments + `| *\[\d*\])* *\z`)
+	return regexp.MustCompile(
+		`(?i)\A *` + name + `(?:\.` + name + `)?` + arguments + `(?: +(?:` + word + `)` + arguments + `| *\[\d*\])* *\z`,
+	)
 }()
 
 // notAType are the words that would start a constraint where a column may have no type, as on SQLite.
-var notAType = regexp.MustCompile(`(?i)\A *(?:as|check|collate|constraint|default|generated|not|null|primary|references|unique)\b`)
+var notAType = regexp.MustCompile(
+	`(?i)\A *(?:as|check|collate|constraint|default|generated|not|null|primary|references|unique)\b`,
+)
 
 func newDefineSinkType(options defineSinkType, _ transforms.Env) (transforms.Transform, error) {
 	const longest = 4096
@@ -52,8 +56,11 @@ func newDefineSinkType(options defineSinkType, _ transforms.Env) (transforms.Tra
 	seen := map[string]bool{}
 	for i, column := range options.Columns {
 		if len(column.Type) > longest || !sqlType.MatchString(column.Type) || notAType.MatchString(column.Type) {
-			return nil, badOption(fmt.Sprintf("columns[%d].type", i),
-				"must be a type and nothing more, such as varchar(40), decimal(10,2) unsigned, enum('a','b') or timestamp(3) with time zone")
+			return nil, badOption(
+				fmt.Sprintf("columns[%d].type", i),
+				"must be a type and nothing more, such as varchar(40), decimal(10,2) unsigned, enum('a','b') or timestamp(3) "+
+					"with time zone",
+			)
 		}
 		if seen[column.Field] {
 			return nil, badOption(fmt.Sprintf("columns[%d].column", i), "the field %q is given a type twice", column.Field)

@@ -39,7 +39,27 @@ func TestASinkTypeIsATypeAndNothingMore(t *testing.T) {
 }
 
 func TestNoSinkTypeLeavesItsColumn(t *testing.T) {
-	pieces := []string{"int", "enum", "(", ")", "(1)", "('a')", "'", `"`, ",", " ", ";", "--", "/*", "#", `\`, " unsigned", " collate ", "[]", "`"}
+	pieces := []string{
+		"int",
+		"enum",
+		"(",
+		")",
+		"(1)",
+		"('a')",
+		"'",
+		`"`,
+		",",
+		" ",
+		";",
+		"--",
+		"/*",
+		"#",
+		`\`,
+		" unsigned",
+		" collate ",
+		"[]",
+		"`",
+	}
 	enclosed := regexp.MustCompile(`\((?:[\w ,]|'[^'\\]*')*\)|"\w+"`)
 	plain := regexp.MustCompile(`^[\w \[\]]+$`)
 	rapid.Check(t, func(t *rapid.T) {

@@ -31,18 +31,21 @@ func (v *validator) Diversion() (transforms.Transform, row.TablePath) {
 
 func (e errorRows) Bind(schema *row.Schema) (transforms.Step, error) {
 	judge, err := e.validator.judge(schema)
-	return transforms.Step{Output: errorTableShape, Apply: func(_ context.Context, in row.Row, out transforms.Emitter) error {
-		if rejections := judge(in); len(rejections) > 0 {
-			added := out.Add()
-			table := row.StringValue(row.ReadableTable(in.Table))
-			added.Change = row.Insert
-			copy(added.Values, []row.Value{
-				table, table, row.StringValue(string(in.AppendJSON(nil))), faultsAsJSON(rejections),
-				row.TimestampValue(time.Now().Truncate(time.Second).In(e.validator.zone)),
-			})
-		}
-		return nil
-	}}, err
+	return transforms.Step{
+		Output: errorTableShape,
+		Apply: func(_ context.Context, in row.Row, out transforms.Emitter) error {
+			if rejections := judge(in); len(rejections) > 0 {
+				added := out.Add()
+				table := row.StringValue(row.ReadableTable(in.Table))
+				added.Change = row.Insert
+				copy(added.Values, []row.Value{
+					table, table, row.StringValue(string(in.AppendJSON(nil))), faultsAsJSON(rejections),
+					row.TimestampValue(time.Now().Truncate(time.Second).In(e.validator.zone)),
+				})
+			}
+			return nil
+		},
+	}, err
 }
 
 func faultsAsJSON(rejections []*row.Rejection) row.Value {

@@ -16,28 +16,34 @@ var extractSpec = transforms.Spec[extractOptions]{
 	Name:    "Extract",
 	Summary: "Turns nested JSON into typed columns with snake_case names, defaults and computed flags.",
 	New:     newExtract,
-	Examples: []transforms.Example{{
-		Summary: "A path matches in any naming style, and a flag reads the columns",
-		Options: `columns = [
+	Examples: []transforms.Example{
+		{
+			Summary: "A path matches in any naming style, and a flag reads the columns",
+			Options: `columns = [
 			{ path = "vehicle.vehicleId", type = string }
 			{ path = "data.gps.speed_kmh", type = "decimal(5,1)" }
 			{ path = "data.fuel", name = fuel_percent, type = int, default = 100 }
 			{ path = "data.sentAt", type = timestamp, epoch_unit = ms }
 		]
 		flags { speeding = "speed_kmh > 120" }`,
-		Input:  `{"Vehicle":{"vehicle_id":17},"data":{"GPS":{"speedKmh":"130.5"},"fuel":null,"sentAt":1709211909123}}`,
-		Output: []string{`{"vehicle_id":"17","speed_kmh":130.5,"fuel_percent":100,"sent_at":"2024-02-29 13:05:09.123","speeding":true}`},
-	}, {
-		Summary: "Fields that no path leads into may be kept, in snake_case",
-		Options: `keep_other_fields = true, columns = [{ path = "items[0].sku", name = first_sku }]`,
-		Input:   `{"orderID":1,"items":[{"sku":"a"}],"HTTPStatus":200}`,
-		Output:  []string{`{"order_id":1,"http_status":200,"first_sku":"a"}`},
-	}, {
-		Summary:   "A value that does not fit its type rejects the row",
-		Options:   `columns = [{ path = "a.qty", type = int }, { path = "a.paidAt", type = timestamp_tz }]`,
-		Input:     `{"a":{"qty":1.5,"paidAt":"2024-02-30T10:00:00Z"}}`,
-		Rejection: "BAD_VALUE: qty is not a whole number; paid_at is not a real date or time",
-	}},
+			Input: `{"Vehicle":{"vehicle_id":17},"data":{"GPS":{"speedKmh":"130.5"},"fuel":null,"sentAt":1709211909123}}`,
+			Output: []string{
+				`{"vehicle_id":"17","speed_kmh":130.5,"fuel_percent":100,"sent_at":"2024-02-29 13:05:09.123","speeding":true}`,
+			},
+		},
+		{
+			Summary: "Fields that no path leads into may be kept, in snake_case",
+			Options: `keep_other_fields = true, columns = [{ path = "items[0].sku", name = first_sku }]`,
+			Input:   `{"orderID":1,"items":[{"sku":"a"}],"HTTPStatus":200}`,
+			Output:  []string{`{"order_id":1,"http_status":200,"first_sku":"a"}`},
+		},
+		{
+			Summary:   "A value that does not fit its type rejects the row",
+			Options:   `columns = [{ path = "a.qty", type = int }, { path = "a.paidAt", type = timestamp_tz }]`,
+			Input:     `{"a":{"qty":1.5,"paidAt":"2024-02-30T10:00:00Z"}}`,
+			Rejection: "BAD_VALUE: qty is not a whole number; paid_at is not a real date or time",
+		},
+	},
 }
 
 type extractOptions struct {
@@ -55,7 +61,12 @@ type extractColumnOptions struct {
 	DateFormat string    `key:"date_format" help:"a Java pattern for dates and times, if not the source's. ISO 8601 needs none"`
 }
 
-var extractEpochUnits = map[string]time.Duration{"s": time.Second, "ms": time.Millisecond, "us": time.Microsecond, "ns": time.Nanosecond}
+var extractEpochUnits = map[string]time.Duration{
+	"s":  time.Second,
+	"ms": time.Millisecond,
+	"us": time.Microsecond,
+	"ns": time.Nanosecond,
+}
 
 // flattener is the Extract transform.
 type flattener struct {

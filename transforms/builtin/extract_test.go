@@ -15,29 +15,39 @@ import (
 )
 
 func TestExtract(t *testing.T) {
-	transformtest.Examples(t, extractSpec, []transforms.Example{{
-		Summary: "JSON in text, and odd names", Fields: "content = string",
-		Options: "columns = [{ path = \"$.content.unit-price\" }, { path = \"content.`a.b`[-1]\" }, { path = content.day, type = date, date_format = \"dd/MM/yyyy\" }]",
-		Input:   `{"content":"{\"UnitPrice\":1.10,\"a.b\":[1,2],\"day\":\"03/04/2024\"}"}`,
-		Output:  []string{`{"unit_price":1.10,"a_b_1":2,"day":"2024-04-03"}`},
-	}, {
-		Summary: "what is missing",
-		Options: `columns = [{ path = a.w }, { path = n.x }, { path = b.y, default = 0 }, { path = n.z, type = string, default = "007" }]
+	transformtest.Examples(t, extractSpec, []transforms.Example{
+		{
+			Summary: "JSON in text, and odd names",
+			Fields:  "content = string",
+			Options: "columns = [{ path = \"$.content.unit-price\" }, { path = \"content.`a.b`[-1]\" }, " +
+				"{ path = content.day, type = date, date_format = \"dd/MM/yyyy\" }]",
+			Input:  `{"content":"{\"UnitPrice\":1.10,\"a.b\":[1,2],\"day\":\"03/04/2024\"}"}`,
+			Output: []string{`{"unit_price":1.10,"a_b_1":2,"day":"2024-04-03"}`},
+		},
+		{
+			Summary: "what is missing",
+			Options: `columns = [{ path = a.w }, { path = n.x }, { path = b.y, default = 0 }, { path = n.z, type = string, default = "007" }]
 			flags { low = "y < 1", high = "not low", unknown = "x > 0" }`,
-		Input: `{"a":{},"n":null}`, Output: []string{`{"x":null,"y":0,"z":"007","low":true,"high":false,"unknown":null}`},
-	}, {
-		Summary: "a flag reads the input too", Options: `keep_other_fields = true, flags { total = "unit_price * Total" }`,
-		Input: `{"unitPrice":2,"Total":3,"_id":1,"id":2}`, Output: []string{`{"unit_price":2,"_id":1,"id":2,"total":6}`},
-	}, {
-		Summary: "a broken object", Options: `columns = [{ path = a.x }, { path = a.y }]`,
-		Input: `{"a":5}`, Rejection: "BAD_VALUE: a is not an object",
-	}, {
-		Summary: "two spellings", Options: `columns = [{ path = a.user_id }]`,
-		Input: `{"a":{"userId":1,"UserID":2}}`, Rejection: "BAD_VALUE: a.user_id could be either of two members",
-	}, {
-		Summary: "two fields with one new name", Options: `keep_other_fields = true`,
-		Input: `{"userId":1,"user_id":2}`, Rejection: "BAD_VALUE: both userId and user_id would become user_id",
-	}}...)
+			Input:  `{"a":{},"n":null}`,
+			Output: []string{`{"x":null,"y":0,"z":"007","low":true,"high":false,"unknown":null}`},
+		},
+		{
+			Summary: "a flag reads the input too", Options: `keep_other_fields = true, flags { total = "unit_price * Total" }`,
+			Input: `{"unitPrice":2,"Total":3,"_id":1,"id":2}`, Output: []string{`{"unit_price":2,"_id":1,"id":2,"total":6}`},
+		},
+		{
+			Summary: "a broken object", Options: `columns = [{ path = a.x }, { path = a.y }]`,
+			Input: `{"a":5}`, Rejection: "BAD_VALUE: a is not an object",
+		},
+		{
+			Summary: "two spellings", Options: `columns = [{ path = a.user_id }]`,
+			Input: `{"a":{"userId":1,"UserID":2}}`, Rejection: "BAD_VALUE: a.user_id could be either of two members",
+		},
+		{
+			Summary: "two fields with one new name", Options: `keep_other_fields = true`,
+			Input: `{"userId":1,"user_id":2}`, Rejection: "BAD_VALUE: both userId and user_id would become user_id",
+		},
+	}...)
 	testMistakes(t, extractSpec, []mistake{
 		{`columns = []`, "at least one column"},
 		{`columns = [{ path = "a..b" }]`, "columns[0].path: \"a..b\" is not a path"},
@@ -116,7 +126,10 @@ func nestedOrderChain(t testing.TB) (*chain.Runner, row.Row) {
 	], flags { cheap = "price < 10" }`, "select id, upper(user_name) as who, round(price * qty, 1) as total, paid_at, cheap from dual where qty > 0")
 	return runner, row.Row{
 		Schema: row.NewOpenSchema(row.Field{Name: "id"}, row.Field{Name: "data"}),
-		Values: []row.Value{row.IntValue(1001), row.ObjectValue(`{"user":{"userName":"Ann Lee","tier":2},"qty":3,"price":9.99,"paidAt":1709211909123}`)},
+		Values: []row.Value{
+			row.IntValue(1001),
+			row.ObjectValue(`{"user":{"userName":"Ann Lee","tier":2},"qty":3,"price":9.99,"paidAt":1709211909123}`),
+		},
 	}
 }
 
@@ -140,14 +153,24 @@ func BenchmarkExtractAndSql(b *testing.B) {
 
 func TestAColumnSkipsOnlyAConversionThatChangesNothing(t *testing.T) {
 	values := []row.Value{
-		{}, row.NullValue(), row.BoolValue(true), row.IntValue(1), row.IntValue(math.MinInt64), row.FloatValue(1e300), row.DecimalValue("1.50"),
-		row.StringValue("1"), row.BytesValue([]byte{0xff}), row.ArrayValue(`[ "1" ]`), row.ObjectValue(`{ }`),
+		{},
+		row.NullValue(),
+		row.BoolValue(true),
+		row.IntValue(1),
+		row.IntValue(math.MinInt64),
+		row.FloatValue(1e300),
+		row.DecimalValue("1.50"),
+		row.StringValue("1"),
+		row.BytesValue([]byte{0xff}),
+		row.ArrayValue(`[ "1" ]`),
+		row.ObjectValue(`{ }`),
 	}
 	for _, name := range []string{"", "boolean", "tinyint", "int", "bigint", "float", "decimal(3,1)", "string", "bytes", "date", "array<int>"} {
 		var c pathColumn
 		c.Type, _ = row.ParseType(name)
 		for _, value := range values {
-			if converted, rejection := c.coercer.To(value, c.Type); c.takesAsItIs(value.Kind()) && (value.IsMissing() || converted != value) {
+			if converted, rejection := c.coercer.To(value, c.Type); c.takesAsItIs(value.Kind()) &&
+				(value.IsMissing() || converted != value) {
 				t.Errorf("%s is taken as a %s, but converts to %s, %v", value, name, converted, rejection)
 			}
 		}

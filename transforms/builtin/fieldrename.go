@@ -15,28 +15,33 @@ var fieldRenameSpec = transforms.Spec[fieldRenameOptions]{
 	Name:    "FieldRename",
 	Summary: "Renames all fields by a few rules.",
 	New:     newFieldRename,
-	Examples: []transforms.Example{{
-		Summary: "A specific name wins over the other rules",
-		Options: `convert_case = UPPER, prefix = "F_", specific = [{ field_name = id, target_name = key }]`,
-		Fields:  `id = int, name = string`,
-		Input:   `{"id":1,"name":"Ann"}`,
-		Output:  []string{`{"key":1,"F_NAME":"Ann"}`},
-	}, {
-		Summary: "Only the last replacement that matches applies",
-		Options: `replacements_with_regex = [{ replace_from = user_id, replace_to = who }, { replace_from = "_id$", replace_to = "_no", is_regex = true }]`,
-		Input:   `{"user_id":1,"idle":true}`,
-		Output:  []string{`{"user_no":1,"idle":true}`},
-	}, {
-		Summary: "A replacement may use groups, and its case is then converted too",
-		Options: `convert_case = LOWER, replacements_with_regex = [{ replace_from = "([a-z])([A-Z])", replace_to = "$1_$2", is_regex = true }]`,
-		Input:   `{"userId":1,"lastSeenAt":2}`,
-		Output:  []string{`{"user_id":1,"last_seen_at":2}`},
-	}, {
-		Summary:   "Two fields never become one",
-		Options:   `convert_case = LOWER`,
-		Input:     `{"ID":1,"id":2}`,
-		Rejection: "RULE_ERROR: both ID and id would be named id",
-	}},
+	Examples: []transforms.Example{
+		{
+			Summary: "A specific name wins over the other rules",
+			Options: `convert_case = UPPER, prefix = "F_", specific = [{ field_name = id, target_name = key }]`,
+			Fields:  `id = int, name = string`,
+			Input:   `{"id":1,"name":"Ann"}`,
+			Output:  []string{`{"key":1,"F_NAME":"Ann"}`},
+		},
+		{
+			Summary: "Only the last replacement that matches applies",
+			Options: `replacements_with_regex = [{ replace_from = user_id, replace_to = who }, { replace_from = "_id$", replace_to = "_no", is_regex = true }]`,
+			Input:   `{"user_id":1,"idle":true}`,
+			Output:  []string{`{"user_no":1,"idle":true}`},
+		},
+		{
+			Summary: "A replacement may use groups, and its case is then converted too",
+			Options: `convert_case = LOWER, replacements_with_regex = [{ replace_from = "([a-z])([A-Z])", replace_to = "$1_$2", is_regex = true }]`,
+			Input:   `{"userId":1,"lastSeenAt":2}`,
+			Output:  []string{`{"user_id":1,"last_seen_at":2}`},
+		},
+		{
+			Summary:   "Two fields never become one",
+			Options:   `convert_case = LOWER`,
+			Input:     `{"ID":1,"id":2}`,
+			Rejection: "RULE_ERROR: both ID and id would be named id",
+		},
+	},
 }
 
 type nameReplacement struct {
@@ -93,7 +98,8 @@ func (o nameRules) compile() error {
 	return nil
 }
 
-// rename matches replacements against the name as it came, and leaves what they put in as it is written, unless that has groups.
+// rename matches replacements against the name as it came, and leaves what they put in as it is written, unless that
+// has groups.
 func (o nameRules) rename(name string) string {
 	convert := func(text string) string { return text }
 	switch o.Case {

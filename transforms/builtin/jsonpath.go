@@ -15,31 +15,38 @@ var jsonPathSpec = transforms.Spec[jsonPathOptions]{
 	Name:    "JsonPath",
 	Summary: "Makes fields from the JSON in other fields.",
 	New:     newJSONPath,
-	Examples: []transforms.Example{{
-		Summary: "Numbers keep every digit",
-		Options: `columns = [
+	Examples: []transforms.Example{
+		{
+			Summary: "Numbers keep every digit",
+			Options: `columns = [
 			{ src_field = data, path = "$.user.id", dest_field = user_id }
 			{ src_field = data, path = "$.amount", dest_field = amount, dest_type = "decimal(20,2)" }
 		]`,
-		Fields: `data = string`,
-		Input:  `{"data":"{\"user\":{\"id\":7},\"amount\":90071992547409.90}"}`,
-		Output: []string{`{"data":"{\"user\":{\"id\":7},\"amount\":90071992547409.90}","user_id":"7","amount":90071992547409.90}`},
-	}, {
-		Summary: "A path that can select several values gives an array",
-		Options: `columns = [{ src_field = items, path = "$[?(@.qty > 1)].sku", dest_field = items, dest_type = "array<string>" }]`,
-		Input:   `{"items":[{"sku":"a","qty":2},{"sku":"b","qty":1},{"sku":"c","qty":9}]}`,
-		Output:  []string{`{"items":["a","c"]}`},
-	}, {
-		Summary:   "A missing path rejects the row",
-		Options:   `columns = [{ src_field = data, path = "$.user.id", dest_field = user_id }]`,
-		Input:     `{"data":{"user":{}}}`,
-		Rejection: "RULE_ERROR: data has nothing at $.user.id for user_id",
-	}, {
-		Summary: "SKIP makes the column null instead",
-		Options: `columns = [{ src_field = data, path = "$.coupon", dest_field = coupon, column_error_handle_way = SKIP }]`,
-		Input:   `{"data":{}}`,
-		Output:  []string{`{"data":{},"coupon":null}`},
-	}},
+			Fields: `data = string`,
+			Input:  `{"data":"{\"user\":{\"id\":7},\"amount\":90071992547409.90}"}`,
+			Output: []string{
+				`{"data":"{\"user\":{\"id\":7},\"amount\":90071992547409.90}","user_id":"7","amount":90071992547409.90}`,
+			},
+		},
+		{
+			Summary: "A path that can select several values gives an array",
+			Options: `columns = [{ src_field = items, path = "$[?(@.qty > 1)].sku", dest_field = items, dest_type = "array<string>" }]`,
+			Input:   `{"items":[{"sku":"a","qty":2},{"sku":"b","qty":1},{"sku":"c","qty":9}]}`,
+			Output:  []string{`{"items":["a","c"]}`},
+		},
+		{
+			Summary:   "A missing path rejects the row",
+			Options:   `columns = [{ src_field = data, path = "$.user.id", dest_field = user_id }]`,
+			Input:     `{"data":{"user":{}}}`,
+			Rejection: "RULE_ERROR: data has nothing at $.user.id for user_id",
+		},
+		{
+			Summary: "SKIP makes the column null instead",
+			Options: `columns = [{ src_field = data, path = "$.coupon", dest_field = coupon, column_error_handle_way = SKIP }]`,
+			Input:   `{"data":{}}`,
+			Output:  []string{`{"data":{},"coupon":null}`},
+		},
+	},
 }
 
 type jsonPathOptions struct {
@@ -108,7 +115,8 @@ func (e *extractor) addColumns(key string, entry columnOptions) error {
 			return badOption(key+".path", "%q %v", text, err)
 		}
 		output := row.Field{Name: entry.Destinations[i], Type: entry.Types[min(i, len(entry.Types)-1)]}
-		e.columns = append(e.columns, column{output: output, source: source, path: path, pathText: text, errorWay: entry.ErrorWay})
+		e.columns = append(e.columns,
+			column{output: output, source: source, path: path, pathText: text, errorWay: entry.ErrorWay})
 	}
 	return nil
 }
@@ -222,10 +230,12 @@ func (x *extraction) extract(c *column, source *jsonSource) (row.Value, *row.Rej
 	name := c.output.Name
 	value, err := c.path.Select(&source.document)
 	if errors.Is(err, jsonquery.ErrTooLarge) {
-		return value, row.Reject(row.TooLarge, name, fmt.Sprintf("%s has too much at %s for %s", source.Name, c.pathText, name))
+		return value, row.Reject(row.TooLarge, name,
+			fmt.Sprintf("%s has too much at %s for %s", source.Name, c.pathText, name))
 	}
 	if err != nil {
-		return value, row.Reject(row.RuleError, name, fmt.Sprintf("%s has nothing at %s for %s", source.Name, c.pathText, name))
+		return value, row.Reject(row.RuleError, name,
+			fmt.Sprintf("%s has nothing at %s for %s", source.Name, c.pathText, name))
 	}
 	value, rejection := x.coercer.To(value, c.output.Type)
 	return value, rejection.About(name)

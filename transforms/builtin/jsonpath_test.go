@@ -19,30 +19,55 @@ func TestJSONPath(t *testing.T) {
 		{Summary: "a null source", Options: column(""), Input: `{"j":null}`, Output: []string{`{"j":null}`}},
 		{Summary: "an absent source", Options: column(""), Input: `{"k":1}`, Output: []string{`{"k":1}`}},
 		{Summary: "null at the path", Options: column(""), Input: `{"j":{"n":null}}`, Output: []string{`{"j":null}`}},
-		{Summary: "JSON in bytes", Options: column(""), Fields: `j = bytes`, Input: `{"j":"eyJuIjo1fQ=="}`, Output: []string{`{"j":5}`}},
-		{Summary: "a value of the wrong type", Options: column(""), Input: `{"j":{"n":1.5}}`, Rejection: "BAD_VALUE: j is not a whole number"},
-		{Summary: "SKIP covers a wrong type", Options: column("column_error_handle_way = SKIP"), Input: `{"j":{"n":"x"}}`, Output: []string{`{"j":null}`}},
-		{Summary: "SKIP covers bad JSON", Options: column("column_error_handle_way = SKIP"), Input: `{"j":"{"}`, Output: []string{`{"j":null}`}},
+		{
+			Summary: "JSON in bytes",
+			Options: column(""),
+			Fields:  `j = bytes`,
+			Input:   `{"j":"eyJuIjo1fQ=="}`,
+			Output:  []string{`{"j":5}`},
+		},
+		{
+			Summary:   "a value of the wrong type",
+			Options:   column(""),
+			Input:     `{"j":{"n":1.5}}`,
+			Rejection: "BAD_VALUE: j is not a whole number",
+		},
+		{
+			Summary: "SKIP covers a wrong type",
+			Options: column("column_error_handle_way = SKIP"),
+			Input:   `{"j":{"n":"x"}}`,
+			Output:  []string{`{"j":null}`},
+		},
+		{
+			Summary: "SKIP covers bad JSON",
+			Options: column("column_error_handle_way = SKIP"),
+			Input:   `{"j":"{"}`,
+			Output:  []string{`{"j":null}`},
+		},
 		{Summary: "SKIP_ROW filters", Options: column("column_error_handle_way = SKIP_ROW"), Input: `{"j":{}}`},
 		{Summary: "the row's SKIP filters", Options: column("") + skipRows, Input: `{"j":{}}`},
 		{
 			Summary: "a column's FAIL wins over the row's SKIP",
 			Options: column("column_error_handle_way = FAIL") + skipRows,
 			Input:   `{"j":{}}`, Rejection: "RULE_ERROR: j has nothing at $.n for j",
-		}, {
+		},
+		{
 			Summary: "the first column that fails decides",
 			Options: `columns = [{ src_field = j, path = a, dest_field = a }
 				{ src_field = j, path = b, dest_field = b, column_error_handle_way = SKIP_ROW }]`,
 			Input: `{"j":{}}`, Rejection: "RULE_ERROR: j has nothing at a for a",
-		}, {
+		},
+		{
 			Summary: "lists, which all read the input",
 			Options: `columns = [{ src_field = j, path = ["$.a", "$.b[0,1]", "$.c"], dest_field = [j, b, c], dest_type = [string, "array<int>", date] }]`,
 			Input:   `{"j":{"a":{"x": 1},"b":["1",2,3],"c":"2024/01/31"}}`,
 			Output:  []string{`{"j":"{\"x\":1}","b":[1,2],"c":"2024-01-31"}`},
-		}, {
-			Summary: "bad JSON is one fault",
-			Options: `columns = [{ src_field = j, path = [a, b], dest_field = [a, b] }]`,
-			Input:   `{"j":"{\"a\":1} secret"}`, Rejection: "RULE_ERROR: j is not valid JSON: unexpected text after the value at byte 8",
+		},
+		{
+			Summary:   "bad JSON is one fault",
+			Options:   `columns = [{ src_field = j, path = [a, b], dest_field = [a, b] }]`,
+			Input:     `{"j":"{\"a\":1} secret"}`,
+			Rejection: "RULE_ERROR: j is not valid JSON: unexpected text after the value at byte 8",
 		},
 	}...)
 	testMistakes(t, jsonPathSpec, []mistake{
@@ -58,12 +83,14 @@ func TestJSONPath(t *testing.T) {
 }
 
 func TestJSONPathReportsEveryColumnAndForgetsTheRow(t *testing.T) {
-	job := start(t, jsonPathSpec, `columns = [{ src_field = j, path = [a, b], dest_field = [j, b], dest_type = int }]`, "j = string")
+	job := start(t, jsonPathSpec, `columns = [{ src_field = j, path = [a, b], dest_field = [j, b], dest_type = int }]`,
+		"j = string")
 	if rejection := rejectionOf(t, job, `{"j":"not json"}`); rejection.Faults() != 1 {
 		t.Errorf("a source that is not JSON has %d faults", rejection.Faults())
 	}
 	rejection := rejectionOf(t, job, `{"j":{"a":"secret"}}`)
-	if !slices.Equal(rejection.Fields, []string{"j", "b"}) || rejection.Faults() != 2 || strings.Contains(rejection.Message, "secret") {
+	if !slices.Equal(rejection.Fields, []string{"j", "b"}) || rejection.Faults() != 2 ||
+		strings.Contains(rejection.Message, "secret") {
 		t.Errorf("got %#v", rejection)
 	}
 	if rows, err := job.Run(t.Context(), `{"j":{"a":1,"b":2}}`); !slices.Equal(rows, []string{`{"j":1,"b":2}`}) {

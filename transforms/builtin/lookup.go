@@ -97,7 +97,12 @@ func weight(key string, answer lookupResult) uint32 {
 
 func newLookup(options lookupOptions, env transforms.Env) (transforms.Transform, error) {
 	l := &lookupTransform{options: options, coercer: env.Coercer}
-	settings := lookup.Settings{Timeout: options.Timeout, Concurrency: options.Concurrency, Coercer: env.Coercer, Log: env.Logger}
+	settings := lookup.Settings{
+		Timeout:     options.Timeout,
+		Concurrency: options.Concurrency,
+		Coercer:     env.Coercer,
+		Log:         env.Logger,
+	}
 	var names []fieldName
 	for i, field := range options.Fields {
 		key := fmt.Sprintf("fields[%d]", i)
@@ -123,7 +128,11 @@ func newLookup(options lookupOptions, env transforms.Env) (transforms.Transform,
 	l.missed = l.notFound(nil)
 	keys := l.service.KeyFields()
 	if options.OnMiss == missReject {
-		l.missed.rejection = &row.Rejection{Code: row.RuleError, Fields: keys, Message: "the lookup found nothing for " + strings.Join(keys, ", ")}
+		l.missed.rejection = &row.Rejection{
+			Code:    row.RuleError,
+			Fields:  keys,
+			Message: "the lookup found nothing for " + strings.Join(keys, ", "),
+		}
 	}
 	return l, checkOutputs(names)
 }
@@ -161,9 +170,11 @@ func (l *lookupTransform) Open(ctx context.Context) error {
 	}
 	if l.options.CacheSize > 0 {
 		l.cache = otter.Must(&otter.Options[string, lookupResult]{
-			MaximumWeight:    uint64(l.options.CacheSize),
-			Weigher:          weight,
-			ExpiryCalculator: otter.ExpiryWritingFunc(func(e otter.Entry[string, lookupResult]) time.Duration { return l.lifetime(e.Value) }),
+			MaximumWeight: uint64(l.options.CacheSize),
+			Weigher:       weight,
+			ExpiryCalculator: otter.ExpiryWritingFunc(
+				func(e otter.Entry[string, lookupResult]) time.Duration { return l.lifetime(e.Value) },
+			),
 		})
 	}
 	return nil

@@ -91,8 +91,10 @@ func TestLookupTellsABadRowFromAnOutage(t *testing.T) {
 }
 
 func TestLookupTimesOut(t *testing.T) {
-	job := startLookup(t, "timeout = 20ms, "+serve(t, "/{k}", func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }))
-	if _, err := job.Run(t.Context(), `{"k":1}`); !errors.As(err, new(*transforms.OutageError)) || !strings.Contains(err.Error(), "timeout of 20ms") {
+	job := startLookup(t,
+		"timeout = 20ms, "+serve(t, "/{k}", func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }))
+	if _, err := job.Run(t.Context(), `{"k":1}`); !errors.As(err, new(*transforms.OutageError)) ||
+		!strings.Contains(err.Error(), "timeout of 20ms") {
 		t.Errorf("got %v, want an outage that names the timeout", err)
 	}
 }
@@ -100,18 +102,23 @@ func TestLookupTimesOut(t *testing.T) {
 func TestAKeyStaysInItsPlaceInTheURL(t *testing.T) {
 	job := startLookup(t, serve(t, "/users/{k}/name?q={k}&fixed=1", func(w http.ResponseWriter, r *http.Request) {
 		query := r.URL.Query()
-		if strings.Count(r.URL.EscapedPath(), "/") != 3 || strings.Contains(r.URL.Path, "/../") || len(query) != 2 || len(query["fixed"]) != 1 ||
+		if strings.Count(r.URL.EscapedPath(), "/") != 3 || strings.Contains(r.URL.Path, "/../") || len(query) != 2 ||
+			len(query["fixed"]) != 1 ||
 			r.URL.Path != "/users/"+query.Get("q")+"/name" {
 			t.Errorf("the service was asked for %s", r.RequestURI)
 		}
 		fmt.Fprint(w, `{"x":"found"}`)
 	}))
-	pieces := rapid.SampledFrom([]string{"a", "é", ".", "..", "/", `\`, "?", "#", "&fixed=", "%2e", "+", " ", "@", "\r\n", "{k}"})
+	pieces := rapid.SampledFrom(
+		[]string{"a", "é", ".", "..", "/", `\`, "?", "#", "&fixed=", "%2e", "+", " ", "@", "\r\n", "{k}"},
+	)
 	rapid.Check(t, func(rt *rapid.T) {
 		key := strings.Join(rapid.SliceOfN(pieces, 0, 5).Draw(rt, "key"), "")
 		quoted, _ := json.Marshal(key)
 		rows, err := job.Run(t.Context(), `{"k":`+string(quoted)+`}`)
-		if plain := key != "" && !strings.ContainsAny(key, `./\`); err != nil || plain && !strings.Contains(rows[0], "found") {
+		if plain := key != "" &&
+			!strings.ContainsAny(key, `./\`); err != nil ||
+			plain && !strings.Contains(rows[0], "found") {
 			rt.Fatalf("got %s, %v", rows, err)
 		}
 	})
@@ -140,7 +147,11 @@ func TestLookupRemembersAsItIsTold(t *testing.T) {
 
 func TestLookupForgetsAfterTheLifetime(t *testing.T) {
 	var version atomic.Int64
-	job := startLookup(t, "cache.ttl = 10ms, "+serve(t, "/{k}", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintf(w, `{"x":%d}`, version.Add(1)) }))
+	job := startLookup(
+		t,
+		"cache.ttl = 10ms, "+serve(t, "/{k}",
+			func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintf(w, `{"x":%d}`, version.Add(1)) }),
+	)
 	for rows := []string{""}; !strings.Contains(rows[0], `"x":"2"`); {
 		var err error
 		rows, err = job.Run(t.Context(), `{"k":1}`)
@@ -196,17 +207,20 @@ func keyedRows(count int) (rows []row.Row) {
 func TestLookupBoundsItsRequestsAndItsCache(t *testing.T) {
 	var running, requests atomic.Int64
 	allBusy := make(chan struct{})
-	l, run := lookupChain(t, "concurrency = 3, cache.size = 10, "+serve(t, "/{k}", func(w http.ResponseWriter, _ *http.Request) {
-		if running.Add(1) > 3 {
-			t.Error("more than 3 requests at once")
-		}
-		if requests.Add(1) == 3 {
-			close(allBusy)
-		}
-		<-allBusy
-		running.Add(-1)
-		fmt.Fprint(w, `{}`)
-	}))
+	l, run := lookupChain(
+		t,
+		"concurrency = 3, cache.size = 10, "+serve(t, "/{k}", func(w http.ResponseWriter, _ *http.Request) {
+			if running.Add(1) > 3 {
+				t.Error("more than 3 requests at once")
+			}
+			if requests.Add(1) == 3 {
+				close(allBusy)
+			}
+			<-allBusy
+			running.Add(-1)
+			fmt.Fprint(w, `{}`)
+		}),
+	)
 	out := run(slices.Repeat(keyedRows(100), 2)...)
 	l.cache.CleanUp()
 	if len(out) != 200 || requests.Load() != 100 || l.cache.EstimatedSize() > 10 {
@@ -248,7 +262,8 @@ func TestLookupLetsChangesThrough(t *testing.T) {
 }
 
 func BenchmarkACachedLookup(b *testing.B) {
-	_, run := lookupChain(b, serve(b, "/{k}", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, `{"x":"found"}`) }))
+	_, run := lookupChain(b,
+		serve(b, "/{k}", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, `{"x":"found"}`) }))
 	rows := keyedRows(1000)
 	run(rows...)
 	b.ReportAllocs()

@@ -83,7 +83,9 @@ func (s *lookupStep) answerFor(in row.Row) (lookupResult, error) {
 		s.key = part.AppendText(s.key)
 		if len(s.key)-start > maxLookupKey {
 			s.key = nil
-			return s.notFound(row.Reject(row.TooLarge, s.keys[i].name, s.keys[i].name+" is longer than a key may be, 4096 bytes")), nil
+			return s.notFound(
+				row.Reject(row.TooLarge, s.keys[i].name, s.keys[i].name+" is longer than a key may be, 4096 bytes"),
+			), nil
 		}
 		s.key = append(binary.BigEndian.AppendUint16(s.key, uint16(len(s.key)-start)), byte(part.Kind()))
 	}

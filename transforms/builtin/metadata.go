@@ -44,7 +44,11 @@ var facts = []fact{
 	{"Table", row.String, func(in row.Row, m *transforms.Message) row.Value {
 		return orNull(row.ParseTablePath(in.Table, m.Topic).Name)
 	}},
-	{"RowKind", row.String, func(in row.Row, _ *transforms.Message) row.Value { return row.StringValue(in.Change.String()) }},
+	{
+		"RowKind",
+		row.String,
+		func(in row.Row, _ *transforms.Message) row.Value { return row.StringValue(in.Change.String()) },
+	},
 	{"EventTime", row.Int, changeTime},
 	{"Delay", row.Int, delay},
 	{"Topic", row.String, func(_ row.Row, m *transforms.Message) row.Value { return row.StringValue(m.Topic) }},
@@ -105,7 +109,9 @@ func headersObject(headers []transforms.Header) row.Value {
 			if len(object) > 1 {
 				object = append(object, ',')
 			}
-			object = readable(value).AppendJSON(append(jsonscan.AppendQuoted(object, strings.ToValidUTF8(header.Key, "\uFFFD")), ':'))
+			object = readable(
+				value,
+			).AppendJSON(append(jsonscan.AppendQuoted(object, strings.ToValidUTF8(header.Key, "\uFFFD")), ':'))
 		}
 	}
 	return row.StringValue(string(append(object, '}')))

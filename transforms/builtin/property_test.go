@@ -61,7 +61,9 @@ func TestSplitLosesNothing(t *testing.T) {
 }
 
 func jsonValues(depth int) *rapid.Generator[any] {
-	scalars := rapid.SampledFrom([]any{nil, true, "a", "b\"", json.Number("1"), json.Number("2.50"), json.Number("12345678901234567890123")})
+	scalars := rapid.SampledFrom(
+		[]any{nil, true, "a", "b\"", json.Number("1"), json.Number("2.50"), json.Number("12345678901234567890123")},
+	)
 	if depth == 0 {
 		return scalars
 	}

@@ -29,7 +29,15 @@ func declarations() (all []declaration) {
 	for _, plugin := range specs {
 		spec := reflect.ValueOf(plugin)
 		examples, _ := reflect.TypeAssert[[]transforms.Example](spec.FieldByName("Examples"))
-		all = append(all, declaration{spec.FieldByName("Name").String(), spec.FieldByName("Summary").String(), spec.FieldByName("New").Type().In(0), examples})
+		all = append(
+			all,
+			declaration{
+				spec.FieldByName("Name").String(),
+				spec.FieldByName("Summary").String(),
+				spec.FieldByName("New").Type().In(0),
+				examples,
+			},
+		)
 	}
 	return all
 }
@@ -76,7 +84,11 @@ func TestTheReferenceIsCurrent(t *testing.T) {
 		}
 		link := strings.TrimPrefix(homes[d.name][0], "transforms.md") + "#" + strings.ToLower(d.name)
 		parts["index"] += fmt.Sprintf("| [%s](%s) | %s |\n", d.name, link, strings.TrimSuffix(d.summary, "."))
-		parts[d.name] = d.summary + "\n\n| Option | Default | Meaning |\n|---|---|---|\n" + optionRows(t, d.options, "", map[reflect.Type]bool{}) + examplesOf(d)
+		parts[d.name] = d.summary + "\n\n| Option | Default | Meaning |\n|---|---|---|\n" + optionRows(
+			t, d.options, "", map[reflect.Type]bool{},
+		) + examplesOf(
+			d,
+		)
 	}
 	for path, page := range pages {
 		current := generated.ReplaceAllStringFunc(page, func(part string) string {
@@ -112,7 +124,8 @@ func optionRows(t *testing.T, options reflect.Type, prefix string, seen map[refl
 		if field.Tag.Get("help") == "" {
 			t.Errorf("the option %s of %s has no help", keys, options)
 		}
-		rows += fmt.Sprintf("| %s`%s` | %s | %s |\n", prefix, strings.ReplaceAll(keys, ",", "`, `"), defaultOf(field), meaningOf(field.Tag))
+		rows += fmt.Sprintf("| %s`%s` | %s | %s |\n", prefix, strings.ReplaceAll(keys, ",", "`, `"), defaultOf(field),
+			meaningOf(field.Tag))
 		if field.Type.Kind() == reflect.Slice {
 			rows += optionRows(t, field.Type.Elem(), prefix+"↳ ", seen)
 		}
@@ -131,14 +144,19 @@ func defaultOf(field reflect.StructField) string {
 }
 
 // code is what a help text has of the job file's own words.
-var code = regexp.MustCompile(`\w+ = (?:\[[^]]*\]|\S+)|"[^"]*"|\b[a-zA-Z]+(?:_[a-zA-Z]+)+\b|\b[a-z]+\.[a-z]+\b|\b[A-Z]{3,}(?: VIEW)?\b|\$\w+`)
+var code = regexp.MustCompile(
+	`\w+ = (?:\[[^]]*\]|\S+)|"[^"]*"|\b[a-zA-Z]+(?:_[a-zA-Z]+)+\b|\b[a-z]+\.[a-z]+\b|\b[A-Z]{3,}(?: VIEW)?\b|\$\w+`,
+)
 
 var acronyms = []string{"HTTP", "ISO", "JSON", "SQL", "ASCII", "WASI"}
 
 func meaningOf(tag reflect.StructTag) string {
 	meaning := tag.Get("help")
 	choices := strings.Split(tag.Get("enum"), ",")
-	if choices[0] != "" && !slices.Contains(strings.FieldsFunc(meaning, func(r rune) bool { return strings.ContainsRune(" ,;:", r) }), choices[0]) {
+	if choices[0] != "" &&
+		!slices.Contains(
+			strings.FieldsFunc(meaning, func(r rune) bool { return strings.ContainsRune(" ,;:", r) }), choices[0],
+		) {
 		meaning += ": " + strings.Join(choices[:len(choices)-1], ", ") + " or " + choices[len(choices)-1]
 	}
 	if most := tag.Get("max"); most != "" {
@@ -168,7 +186,8 @@ func exampleOf(name string, e transforms.Example) string {
 	text := fmt.Sprintf("# %s\n%s { %s }\n", e.Summary, name, e.Options)
 	text = strings.Replace(text, "{  }", "{}", 1)
 	if strings.Contains(e.Options, "\n") {
-		text = fmt.Sprintf("# %s\n%s {\n  %s\n}\n", e.Summary, name, strings.NewReplacer("\n\t\t", "\n  ", "\t", "  ").Replace(e.Options))
+		text = fmt.Sprintf("# %s\n%s {\n  %s\n}\n", e.Summary, name,
+			strings.NewReplacer("\n\t\t", "\n  ", "\t", "  ").Replace(e.Options))
 	}
 	line := func(label string, parts ...string) {
 		text += fmt.Sprintf("#   %-6s %s\n", label, strings.TrimSpace(strings.Join(parts, " ")))

@@ -46,9 +46,11 @@ func newRegexExtract(options regexExtractOptions, _ transforms.Env) (transforms.
 	case err != nil:
 		return nil, badOption("regex_pattern", "%v", err)
 	case pattern.NumSubexp() != len(options.Outputs):
-		return nil, badOption("output_fields", "has %d names for the pattern's %d groups", len(options.Outputs), pattern.NumSubexp())
+		return nil, badOption("output_fields", "has %d names for the pattern's %d groups", len(options.Outputs),
+			pattern.NumSubexp())
 	case len(options.Defaults) > 0 && len(options.Defaults) != len(options.Outputs):
-		return nil, badOption("default_values", "has %d values for %d output_fields", len(options.Defaults), len(options.Outputs))
+		return nil, badOption("default_values", "has %d values for %d output_fields", len(options.Defaults),
+			len(options.Outputs))
 	}
 	e := regexExtractor{field: fieldName{"source_field", options.Field}, pattern: pattern}
 	for i, name := range options.Outputs {

@@ -13,23 +13,27 @@ var replaceSpec = transforms.Spec[replaceOptions]{
 	Name:    "Replace",
 	Summary: "Replaces text in one field.",
 	New:     newReplace,
-	Examples: []transforms.Example{{
-		Summary: "A plain pattern is replaced everywhere",
-		Options: `replace_field = phone, pattern = ".", replacement = ""`,
-		Input:   `{"phone":"555.01.99"}`,
-		Output:  []string{`{"phone":"5550199"}`},
-	}, {
-		Summary: "A regular expression's groups can be used in the replacement",
-		Options: `replace_field = day, is_regex = true, pattern = "(\\d+)/(\\d+)/(?<year>\\d+)", replacement = "${year}-$2-$1"`,
-		Fields:  `day = string`,
-		Input:   `{"day":"03/04/2024"}`,
-		Output:  []string{`{"day":"2024-04-03"}`},
-	}, {
-		Summary: "replace_first stops after one match",
-		Options: `replace_field = name, is_regex = true, replace_first = true, pattern = " +", replacement = ", "`,
-		Input:   `{"name":"Lee  Ann Marie"}`,
-		Output:  []string{`{"name":"Lee, Ann Marie"}`},
-	}},
+	Examples: []transforms.Example{
+		{
+			Summary: "A plain pattern is replaced everywhere",
+			Options: `replace_field = phone, pattern = ".", replacement = ""`,
+			Input:   `{"phone":"555.01.99"}`,
+			Output:  []string{`{"phone":"5550199"}`},
+		},
+		{
+			Summary: "A regular expression's groups can be used in the replacement",
+			Options: `replace_field = day, is_regex = true, pattern = "(\\d+)/(\\d+)/(?<year>\\d+)", replacement = "${year}-$2-$1"`,
+			Fields:  `day = string`,
+			Input:   `{"day":"03/04/2024"}`,
+			Output:  []string{`{"day":"2024-04-03"}`},
+		},
+		{
+			Summary: "replace_first stops after one match",
+			Options: `replace_field = name, is_regex = true, replace_first = true, pattern = " +", replacement = ", "`,
+			Input:   `{"name":"Lee  Ann Marie"}`,
+			Output:  []string{`{"name":"Lee, Ann Marie"}`},
+		},
+	},
 }
 
 type replaceOptions struct {

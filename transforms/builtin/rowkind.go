@@ -103,7 +103,8 @@ func (rowKindExtractor) HidesDeletes() bool { return true }
 func (e rowKindExtractor) Bind(in *row.Schema) (transforms.Step, error) {
 	output, position := in.With(row.Field{Name: e.Field, Type: stringType})
 	if position < in.Len() {
-		return transforms.Step{}, row.Reject(row.RuleError, e.Field, "there is a field "+e.Field+" already; choose another custom_field_name")
+		return transforms.Step{}, row.Reject(row.RuleError, e.Field,
+			"there is a field "+e.Field+" already; choose another custom_field_name")
 	}
 	return transforms.Step{Output: output, Apply: func(_ context.Context, in row.Row, out transforms.Emitter) error {
 		added := out.Add()

@@ -246,7 +246,8 @@ func (o ruleOptions) regexCheck(key string) (check, error) {
 	if err != nil {
 		return nil, badOption(key+".pattern", "%v", err)
 	}
-	return demanding("must match "+*o.Pattern, func(value row.Value) bool { return pattern.MatchString(value.Text()) }), nil
+	return demanding("must match "+*o.Pattern,
+		func(value row.Value) bool { return pattern.MatchString(value.Text()) }), nil
 }
 
 // emailPattern is RFC 5322's dot-atom at a host name with at least two labels.

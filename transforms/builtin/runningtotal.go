@@ -13,7 +13,13 @@ var runningTotalSpec = transforms.Spec[runningTotalOptions]{
 	Name:    "RunningTotal",
 	Summary: "Adds to each row the exact sum of a field over its key's rows so far.",
 	New: func(options runningTotalOptions, env transforms.Env) (transforms.Transform, error) {
-		return runningTotal{options.keep(options.Lifetime), options, env.Coercer}, checkOutputs([]fieldName{{"output_field", options.Output}})
+		return runningTotal{
+				options.keep(options.Lifetime),
+				options,
+				env.Coercer,
+			}, checkOutputs(
+				[]fieldName{{"output_field", options.Output}},
+			)
 	},
 	Examples: []transforms.Example{{
 		Summary: "Each key has its own total",

@@ -27,14 +27,20 @@ func TestDecryptingWhatOthersEncrypted(t *testing.T) {
 
 func TestSeaTunnelMistakes(t *testing.T) {
 	testMistakes(t, fieldRenameSpec, []mistake{
-		{"specific = [{ field_name = id, target_name = name }]", "would be named name"}, {"specific = [{ field_name = x, target_name = y }]", `no field "x"`},
+		{
+			"specific = [{ field_name = id, target_name = name }]",
+			"would be named name",
+		},
+		{"specific = [{ field_name = x, target_name = y }]", `no field "x"`},
 	})
-	testMistakes(t, regexExtractSpec, []mistake{{`source_field = name, regex_pattern = "(a)(b)", output_fields = [a]`, "2 groups"}})
+	testMistakes(t, regexExtractSpec,
+		[]mistake{{`source_field = name, regex_pattern = "(a)(b)", output_fields = [a]`, "2 groups"}})
 	testMistakes(t, filterRowKindSpec, []mistake{{"", "exactly one"}, {"include_kinds = [UPDATE]", "UPDATE_AFTER"}})
 	testMistakes(t, rowKindExtractorSpec, []mistake{{"custom_field_name = name", "already"}})
 	testMistakes(t, tableFilterSpec, []mistake{{"", "must be set"}})
 	testMistakes(t, metadataSpec, []mistake{{"metadata_fields { Colour = d }", "EventTime"}})
-	testMistakes(t, fieldEncryptSpec, []mistake{{"fields = [name], key = abcd", "16, 24 or 32"}, {encrypting + "AES_GCM, fields = [id]", "not a string"}})
+	testMistakes(t, fieldEncryptSpec,
+		[]mistake{{"fields = [name], key = abcd", "16, 24 or 32"}, {encrypting + "AES_GCM, fields = [id]", "not a string"}})
 }
 
 func TestWhatIsEncryptedDecrypts(t *testing.T) {
@@ -62,13 +68,22 @@ func TestMetadataAndTablesOfAMessage(t *testing.T) {
 		Topic: "shop.orders_7", Partition: 3, Offset: 42, Timestamp: time.UnixMilli(1500), Key: []byte{0xff},
 		Headers: []transforms.Header{{Key: "a", Value: []byte("old")}, {Key: "b"}, {Key: "a", Value: []byte("new")}},
 	}
-	got, err := start(t, metadataSpec, `metadata_fields { Database = d, Table = t, EventTime = e, Partition = p, Offset = o, Key = k, Headers = h, "Header:a" = a }`, "").
+	got, err := start(
+		t,
+		metadataSpec,
+		`metadata_fields { Database = d, Table = t, EventTime = e, Partition = p, Offset = o, Key = k, Headers = h, "Header:a" = a }`,
+		"",
+	).
 		RunMessage(t.Context(), from, "{}")
-	if want := `{"d":null,"t":"shop.orders_7","e":1500,"p":3,"o":42,"k":"/w==","h":"{\"a\":\"new\",\"b\":null}","a":"new"}`; err != nil || !slices.Equal(got, []string{want}) {
+	if want := `{"d":null,"t":"shop.orders_7","e":1500,"p":3,"o":42,"k":"/w==","h":"{\"a\":\"new\",\"b\":null}","a":"new"}`; err != nil ||
+		!slices.Equal(got, []string{want}) {
 		t.Errorf("got %s, %v\nwant %s", got, err, want)
 	}
 	for options, want := range map[string]int{`table_pattern = ".*orders_\\d"`: 1, "table_pattern = shop": 0, "database_pattern = shop": 0} {
-		if got, err := start(t, tableFilterSpec, options, "").RunMessage(t.Context(), from, "{}"); err != nil || len(got) != want {
+		if got, err := start(
+			t, tableFilterSpec, options, "",
+		).RunMessage(t.Context(), from, "{}"); err != nil ||
+			len(got) != want {
 			t.Errorf("%s: %s, %v", options, got, err)
 		}
 	}

@@ -16,31 +16,36 @@ var sequenceSpec = transforms.Spec[sequenceOptions]{
 	Name:    "Sequence",
 	Summary: "Checks that each key goes through its steps in order.",
 	New:     newSequence,
-	Examples: []transforms.Example{{
-		Summary: "The next step passes",
-		Options: `key_field = id, field = status, steps = [CREATED, PAID, SHIPPED]`,
-		Earlier: []string{`{"id":1,"status":"CREATED"}`},
-		Input:   `{"id":1,"status":"PAID"}`,
-		Output:  []string{`{"id":1,"status":"PAID"}`},
-	}, {
-		Summary:   "A skipped step is rejected",
-		Options:   `key_field = id, field = status, steps = [CREATED, PAID, SHIPPED]`,
-		Earlier:   []string{`{"id":1,"status":"CREATED"}`},
-		Input:     `{"id":1,"status":"SHIPPED"}`,
-		Rejection: "RULE_ERROR: status is out of sequence: after CREATED comes PAID",
-	}, {
-		Summary: "Steps may branch, and a backward one may be flagged",
-		Options: `key_field = id, field = status, steps = [CREATED, PAID, SHIPPED], transitions { CREATED = [CANCELLED] }, on_violation = FLAG`,
-		Earlier: []string{`{"id":1,"status":"CREATED"}`, `{"id":1,"status":"CANCELLED"}`},
-		Input:   `{"id":1,"status":"CREATED"}`,
-		Output:  []string{`{"id":1,"status":"CREATED","out_of_sequence":true}`},
-	}, {
-		Summary: "After a flagged skip, the key goes on from where it is",
-		Options: `key_field = id, field = status, steps = [CREATED, PAID, SHIPPED], on_violation = FLAG`,
-		Earlier: []string{`{"id":1,"status":"PAID"}`},
-		Input:   `{"id":1,"status":"SHIPPED"}`,
-		Output:  []string{`{"id":1,"status":"SHIPPED","out_of_sequence":false}`},
-	}},
+	Examples: []transforms.Example{
+		{
+			Summary: "The next step passes",
+			Options: `key_field = id, field = status, steps = [CREATED, PAID, SHIPPED]`,
+			Earlier: []string{`{"id":1,"status":"CREATED"}`},
+			Input:   `{"id":1,"status":"PAID"}`,
+			Output:  []string{`{"id":1,"status":"PAID"}`},
+		},
+		{
+			Summary:   "A skipped step is rejected",
+			Options:   `key_field = id, field = status, steps = [CREATED, PAID, SHIPPED]`,
+			Earlier:   []string{`{"id":1,"status":"CREATED"}`},
+			Input:     `{"id":1,"status":"SHIPPED"}`,
+			Rejection: "RULE_ERROR: status is out of sequence: after CREATED comes PAID",
+		},
+		{
+			Summary: "Steps may branch, and a backward one may be flagged",
+			Options: `key_field = id, field = status, steps = [CREATED, PAID, SHIPPED], transitions { CREATED = [CANCELLED] }, on_violation = FLAG`,
+			Earlier: []string{`{"id":1,"status":"CREATED"}`, `{"id":1,"status":"CANCELLED"}`},
+			Input:   `{"id":1,"status":"CREATED"}`,
+			Output:  []string{`{"id":1,"status":"CREATED","out_of_sequence":true}`},
+		},
+		{
+			Summary: "After a flagged skip, the key goes on from where it is",
+			Options: `key_field = id, field = status, steps = [CREATED, PAID, SHIPPED], on_violation = FLAG`,
+			Earlier: []string{`{"id":1,"status":"PAID"}`},
+			Input:   `{"id":1,"status":"SHIPPED"}`,
+			Output:  []string{`{"id":1,"status":"SHIPPED","out_of_sequence":false}`},
+		},
+	},
 }
 
 type transition struct {

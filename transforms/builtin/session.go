@@ -73,7 +73,8 @@ func (s sessions) Bind(in *row.Schema) (transforms.Step, error) {
 		return transforms.Step{}, err
 	}
 	clock, err := findEventTime(s.options.TimeField, in, s.coercer)
-	output, positions := extend(in, []row.Field{{Name: s.options.ID, Type: stringType}, {Name: s.options.Position, Type: row.Type{Kind: row.Int}}})
+	output, positions := extend(in,
+		[]row.Field{{Name: s.options.ID, Type: stringType}, {Name: s.options.Position, Type: row.Type{Kind: row.Int}}})
 	gap := s.options.Gap.Milliseconds()
 	return transforms.Step{Output: output, Apply: func(_ context.Context, in row.Row, out transforms.Emitter) error {
 		if in.Change.Retracts() {

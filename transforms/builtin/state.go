@@ -48,7 +48,8 @@ func findAll(names []fieldName, in *row.Schema) ([]input, error) {
 	return inputs, nil
 }
 
-// itemOf names the item of state for a row's values in some fields. A number equals its text, 1.50 is 1.5, and all missing values are one.
+// itemOf names the item of state for a row's values in some fields. A number equals its text, 1.50 is 1.5, and all
+// missing values are one.
 func itemOf(in row.Row, fields []input) string {
 	var item []byte
 	for _, field := range fields {
@@ -83,7 +84,8 @@ func amountOf(in row.Row, field input, coercer row.Coercer) (*apd.Decimal, *row.
 			return amount, nil
 		}
 	}
-	return nil, row.Reject(row.OutOfRange, field.Name, fmt.Sprintf("%s has more than %d digits on one side of its point", field.Name, maxDigits))
+	return nil, row.Reject(row.OutOfRange, field.Name,
+		fmt.Sprintf("%s has more than %d digits on one side of its point", field.Name, maxDigits))
 }
 
 // plus adds an amount to a stored sum, which is empty before the first.

@@ -12,14 +12,16 @@ var tableRenameSpec = transforms.Spec[tableRenameOptions]{
 	Name:    "TableRename",
 	Summary: "Renames the table that rows come from, and so the one that `${table_name}` sends them to.",
 	New:     newTableRename,
-	Examples: []transforms.Example{{
-		Summary:     "Of the rules, only convert_case also changes the database",
-		Options:     `convert_case = LOWER, prefix = "ods_", replacements_with_regex = [{ replace_from = "_V\\d+$", replace_to = "" }]`,
-		Table:       "Shop.ORDERS_V2",
-		Input:       `{"id":1}`,
-		OutputTable: "shop.ods_orders",
-		Output:      []string{`{"id":1}`},
-	}},
+	Examples: []transforms.Example{
+		{
+			Summary:     "Of the rules, only convert_case also changes the database",
+			Options:     `convert_case = LOWER, prefix = "ods_", replacements_with_regex = [{ replace_from = "_V\\d+$", replace_to = "" }]`,
+			Table:       "Shop.ORDERS_V2",
+			Input:       `{"id":1}`,
+			OutputTable: "shop.ods_orders",
+			Output:      []string{`{"id":1}`},
+		},
+	},
 }
 
 type tableRenameOptions struct {
@@ -51,7 +53,11 @@ func (t tableRename) RouteTable(from row.TablePath) (row.TablePath, bool) {
 		return from, true
 	}
 	return row.TablePath{
-		Database: t.qualifier.rename(from.Database), Schema: t.qualifier.rename(from.Schema), Name: cmp.Or(t.name.rename(from.Name), from.Name),
+		Database: t.qualifier.rename(
+			from.Database,
+		),
+		Schema: t.qualifier.rename(from.Schema),
+		Name:   cmp.Or(t.name.rename(from.Name), from.Name),
 	}, true
 }
 

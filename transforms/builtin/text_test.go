@@ -11,11 +11,22 @@ import (
 func TestReplace(t *testing.T) {
 	const dashes = `replace_field = a, pattern = "-", replacement = "$1"`
 	transformtest.Examples(t, replaceSpec, []transforms.Example{
-		{Summary: "a plain replacement has no groups", Options: dashes, Input: `{"A":"x-y"}`, Output: []string{`{"A":"x$1y"}`}},
+		{
+			Summary: "a plain replacement has no groups",
+			Options: dashes,
+			Input:   `{"A":"x-y"}`,
+			Output:  []string{`{"A":"x$1y"}`},
+		},
 		{Summary: "null stays", Options: dashes, Input: `{"a":null}`, Output: []string{`{"a":null}`}},
 		{Summary: "absent stays", Options: dashes, Input: `{"b":"-"}`, Output: []string{`{"b":"-"}`}},
 		{Summary: "a number becomes text", Options: dashes, Input: `{"a":-1.50}`, Output: []string{`{"a":"$11.50"}`}},
-		{Summary: "bytes must be text", Options: dashes, Fields: `a = bytes`, Input: `{"a":"/w=="}`, Rejection: "BAD_VALUE: a is not UTF-8 text"},
+		{
+			Summary:   "bytes must be text",
+			Options:   dashes,
+			Fields:    `a = bytes`,
+			Input:     `{"a":"/w=="}`,
+			Rejection: "BAD_VALUE: a is not UTF-8 text",
+		},
 		{
 			Summary: "replace_first without a match",
 			Options: `replace_field = a, pattern = "x", replacement = "y", is_regex = true, replace_first = true`,
@@ -36,7 +47,12 @@ func TestReplace(t *testing.T) {
 func TestSplit(t *testing.T) {
 	const commas = `split_field = a, separator = ",", output_fields = [a, b]`
 	transformtest.Examples(t, splitSpec, []transforms.Example{
-		{Summary: "an output overwrites the source", Options: commas, Input: `{"a":"1,2,3"}`, Output: []string{`{"a":"1","b":"2,3"}`}},
+		{
+			Summary: "an output overwrites the source",
+			Options: commas,
+			Input:   `{"a":"1,2,3"}`,
+			Output:  []string{`{"a":"1","b":"2,3"}`},
+		},
 		{Summary: "empty parts are kept", Options: commas, Input: `{"a":","}`, Output: []string{`{"a":"","b":""}`}},
 		{Summary: "empty text is one part", Options: commas, Input: `{"a":""}`, Output: []string{`{"a":"","b":null}`}},
 		{Summary: "null gives nulls", Options: commas, Input: `{"a":null,"b":1}`, Output: []string{`{"a":null,"b":null}`}},
@@ -54,7 +70,12 @@ func TestSplit(t *testing.T) {
 		{`split_field = name, separator = a, output_fields = []`, "output_fields: must list a field"},
 		{`split_field = name, separator = a, output_fields = [a, a]`, "made twice"},
 	})
-	if log := warningsOf(t, splitSpec, `split_field = a, separator = "|", output_fields = [b]`); !strings.Contains(log, "[|]") {
+	if log := warningsOf(
+		t, splitSpec, `split_field = a, separator = "|", output_fields = [b]`,
+	); !strings.Contains(
+		log,
+		"[|]",
+	) {
 		t.Errorf("a bare | logged %q", log)
 	}
 }

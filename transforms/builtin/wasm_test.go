@@ -50,7 +50,10 @@ func TestWasmRefusesWhatIsNoCommand(t *testing.T) {
 		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		if _, err := start(t, wasmSpec, `path = "`+path+`"`, "").Run(t.Context(), `{}`); err == nil || !strings.Contains(err.Error(), says) {
+		if _, err := start(
+			t, wasmSpec, `path = "`+path+`"`, "",
+		).Run(t.Context(), `{}`); err == nil ||
+			!strings.Contains(err.Error(), says) {
 			t.Errorf("%q: got %v, want an error with %q", content, err, says)
 		}
 	}

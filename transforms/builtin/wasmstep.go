@@ -35,7 +35,11 @@ type wasmAnswer struct {
 func (s *wasmTransform) Bind(in *row.Schema) (transforms.Step, error) {
 	output, destinations := extend(in, s.outputs)
 	step := &wasmStep{wasmTransform: s, destinations: destinations}
-	return transforms.Step{Output: output, Apply: step.apply, EndBatch: func() { s.release(step.worker); step.line = nil }}, nil
+	return transforms.Step{
+		Output:   output,
+		Apply:    step.apply,
+		EndBatch: func() { s.release(step.worker); step.line = nil },
+	}, nil
 }
 
 func (s *wasmStep) apply(ctx context.Context, in row.Row, out transforms.Emitter) error {

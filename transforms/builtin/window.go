@@ -19,18 +19,21 @@ var windowSpec = transforms.Spec[windowOptions]{
 	Name:    "Window",
 	Summary: "Folds rows into tumbling windows of event time, and emits each group's totals when its window closes.",
 	New:     newWindow,
-	Examples: []transforms.Example{{
-		Summary: "A row within the allowed lateness goes into its window, and nothing comes out yet",
-		Options: `key_field = user, time_field = at, size = 5m, allowed_lateness = 1m, aggregates = [{ function = COUNT, as = orders }]`,
-		Earlier: []string{`{"user":"bo","at":"2026-01-01T10:05:59Z"}`},
-		Input:   `{"user":"ann","at":"2026-01-01T10:04:00Z"}`,
-	}, {
-		Summary:   "Once any row of the partition is past that, the window has closed",
-		Options:   `key_field = user, time_field = at, size = 5m, allowed_lateness = 1m, aggregates = [{ function = COUNT, as = orders }]`,
-		Earlier:   []string{`{"user":"bo","at":"2026-01-01T10:06:00Z"}`},
-		Input:     `{"user":"ann","at":"2026-01-01T10:04:00Z"}`,
-		Rejection: "RULE_ERROR: the row is late: its window has closed",
-	}},
+	Examples: []transforms.Example{
+		{
+			Summary: "A row within the allowed lateness goes into its window, and nothing comes out yet",
+			Options: `key_field = user, time_field = at, size = 5m, allowed_lateness = 1m, aggregates = [{ function = COUNT, as = orders }]`,
+			Earlier: []string{`{"user":"bo","at":"2026-01-01T10:05:59Z"}`},
+			Input:   `{"user":"ann","at":"2026-01-01T10:04:00Z"}`,
+		},
+		{
+			Summary:   "Once any row of the partition is past that, the window has closed",
+			Options:   `key_field = user, time_field = at, size = 5m, allowed_lateness = 1m, aggregates = [{ function = COUNT, as = orders }]`,
+			Earlier:   []string{`{"user":"bo","at":"2026-01-01T10:06:00Z"}`},
+			Input:     `{"user":"ann","at":"2026-01-01T10:04:00Z"}`,
+			Rejection: "RULE_ERROR: the row is late: its window has closed",
+		},
+	},
 }
 
 type windowOptions struct {
@@ -50,8 +53,8 @@ type windows struct {
 	stateful
 	options windowOptions
 	coercer row.Coercer
-	// untyped is a total's shape with no types for the fields of its group. typed gets those of the first input that is bound,
-	// which in every process is the same one, at start.
+	// untyped is a total's shape with no types for the fields of its group. typed gets those of the first input that is
+	// bound, which in every process is the same one, at start.
 	untyped *row.Schema
 	typed   *atomic.Pointer[row.Schema]
 }
@@ -69,14 +72,17 @@ func newWindow(options windowOptions, env transforms.Env) (transforms.Transform,
 	if len(options.GroupBy) == 0 {
 		options.GroupBy = []string{options.KeyField}
 	} else if !slices.Contains(options.GroupBy, options.KeyField) {
-		return nil, badOption("group_by", "must include key_field, %s, since each partition has its own windows", options.KeyField)
+		return nil, badOption("group_by", "must include key_field, %s, since each partition has its own windows",
+			options.KeyField)
 	}
-	names := append(namesOf("group_by", options.GroupBy), fieldName{"start_field", options.Start}, fieldName{"end_field", options.End})
+	names := append(namesOf("group_by", options.GroupBy), fieldName{"start_field", options.Start},
+		fieldName{"end_field", options.End})
 	fields := make([]row.Field, len(options.GroupBy))
 	for i, name := range options.GroupBy {
 		fields[i].Name = name
 	}
-	fields = append(fields, row.Field{Name: options.Start, Type: instantType}, row.Field{Name: options.End, Type: instantType})
+	fields = append(fields, row.Field{Name: options.Start, Type: instantType},
+		row.Field{Name: options.End, Type: instantType})
 	for i := range options.Aggregates {
 		key := fmt.Sprintf("aggregates[%d]", i)
 		field, err := options.Aggregates[i].complete(key)
@@ -86,7 +92,15 @@ func newWindow(options windowOptions, env transforms.Env) (transforms.Transform,
 		names = append(names, fieldName{key, field.Name})
 		fields = append(fields, field)
 	}
-	return windows{options.keep(0), options, env.Coercer, row.NewSchema(fields...), new(atomic.Pointer[row.Schema])}, checkOutputs(names)
+	return windows{
+			options.keep(0),
+			options,
+			env.Coercer,
+			row.NewSchema(fields...),
+			new(atomic.Pointer[row.Schema]),
+		}, checkOutputs(
+			names,
+		)
 }
 
 func (w windows) TotalShape() *row.Schema { return cmp.Or(w.typed.Load(), w.untyped) }
@@ -180,8 +194,24 @@ func (f windowStep) fold(_ context.Context, in row.Row, out transforms.Emitter) 
 	case start+size <= state.Watermark():
 		return row.Reject(row.RuleError, f.clock.name(), "the row is late: its window has closed")
 	}
-	item := strconv.FormatInt(start, 10) + "+" + strconv.FormatInt(size, 10) + strconv.Quote(in.Table) + itemOf(in, f.groups)
-	open := window{Table: in.Table, Start: start, End: start + size, Groups: map[string]json.RawMessage{}, Totals: map[string]string{}}
+	item := strconv.FormatInt(
+		start, 10,
+	) + "+" + strconv.FormatInt(
+		size,
+		10,
+	) + strconv.Quote(
+		in.Table,
+	) + itemOf(
+		in,
+		f.groups,
+	)
+	open := window{
+		Table:  in.Table,
+		Start:  start,
+		End:    start + size,
+		Groups: map[string]json.RawMessage{},
+		Totals: map[string]string{},
+	}
 	for i, group := range f.groups {
 		open.Groups[f.options.GroupBy[i]] = in.At(group.position).AppendJSON(nil)
 	}

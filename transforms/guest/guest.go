@@ -52,7 +52,9 @@ type answer[Out any] struct {
 	Error    string     `json:"error,omitzero"`
 }
 
-func serve[Options, In, Out any](input io.Reader, output io.Writer, apply func(Call[Options], In) ([]Out, error)) error {
+func serve[Options, In, Out any](
+	input io.Reader, output io.Writer, apply func(Call[Options], In) ([]Out, error),
+) error {
 	lines := json.NewDecoder(input)
 	answers := json.NewEncoder(output)
 	var greeting struct{ Options json.RawMessage }
@@ -81,7 +83,9 @@ func serve[Options, In, Out any](input io.Reader, output io.Writer, apply func(C
 	}
 }
 
-func answerRow[Options, In, Out any](call Call[Options], object []byte, apply func(Call[Options], In) ([]Out, error)) answer[Out] {
+func answerRow[Options, In, Out any](
+	call Call[Options], object []byte, apply func(Call[Options], In) ([]Out, error),
+) answer[Out] {
 	var in In
 	if err := json.Unmarshal(object, &in); err != nil { // its text may quote the row
 		misfit := &rejection{Code: "BAD_VALUE", Message: "the row does not have the types that the module takes"}

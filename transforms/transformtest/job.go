@@ -58,7 +58,9 @@ func (j *Job) RunMessage(ctx context.Context, from transforms.Message, input str
 }
 
 // try is RunMessage with the state left as it was.
-func (j *Job) try(ctx context.Context, from transforms.Message, input string) (objects []string, trace chain.Trace, err error) {
+func (j *Job) try(
+	ctx context.Context, from transforms.Message, input string,
+) (objects []string, trace chain.Trace, err error) {
 	decoded := j.decoder.Decode([]byte(input), nil)
 	if rejection := decoded[0].Rejection; rejection != nil {
 		return nil, trace, errors.New("the input does not reach the transform: " + rejection.Error())

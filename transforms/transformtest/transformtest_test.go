@@ -37,7 +37,10 @@ func (f flawed) Bind(schema *row.Schema) (transforms.Step, error) {
 }
 
 func TestAWrongExampleFails(t *testing.T) {
-	spec := transforms.Spec[flawed]{Name: "Flawed", New: func(f flawed, _ transforms.Env) (transforms.Transform, error) { return f, nil }}
+	spec := transforms.Spec[flawed]{
+		Name: "Flawed",
+		New:  func(f flawed, _ transforms.Env) (transforms.Transform, error) { return f, nil },
+	}
 	const input = `{"a":1}`
 	if err := check(t, spec, transforms.Example{Input: input, Output: []string{`{ "a": 1 }`}}); err != nil {
 		t.Errorf("a right example: %v", err)

@@ -38,8 +38,16 @@ type Broker struct {
 // NewBroker connects to host:port.
 func NewBroker(t testing.TB, address string) *Broker {
 	t.Helper()
-	client, err := kgo.NewClient(kgo.SeedBrokers(address), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0),
-		kgo.MetadataMinAge(10*time.Millisecond), kgo.UnknownTopicRetries(-1), kgo.ProducerBatchCompression(kgo.NoCompression()))
+	client, err := kgo.NewClient(
+		kgo.SeedBrokers(address),
+		kgo.RecordPartitioner(kgo.ManualPartitioner()),
+		kgo.ProducerLinger(0),
+		kgo.MetadataMinAge(
+			10*time.Millisecond,
+		),
+		kgo.UnknownTopicRetries(-1),
+		kgo.ProducerBatchCompression(kgo.NoCompression()),
+	)
 	must(t, "connecting to "+address, err)
 	b := &Broker{Client: client, Admin: kadm.NewClient(client), t: t, address: address}
 	t.Cleanup(func() {
@@ -166,7 +174,8 @@ func (b *Broker) GroupOffsets(group, topic string) []int64 {
 	b.t.Helper()
 	ctx, cancel := b.context()
 	defer cancel()
-	fetched, err := kafka.AskCoordinator(ctx, func() (kadm.OffsetResponses, error) { return b.Admin.FetchOffsets(ctx, group) })
+	fetched, err := kafka.AskCoordinator(ctx,
+		func() (kadm.OffsetResponses, error) { return b.Admin.FetchOffsets(ctx, group) })
 	must(b.t, "reading the offsets of "+group, err)
 	offsets := make([]int64, len(b.Ends(topic)))
 	for partition, offset := range fetched[topic] {
@@ -180,7 +189,8 @@ func (b *Broker) MoveOffset(group, topic string, to int64) {
 	b.t.Helper()
 	var moved kadm.Offsets
 	moved.AddOffset(topic, 0, to, -1)
-	_, err := kafka.AskCoordinator(b.t.Context(), func() (kadm.OffsetResponses, error) { return b.Admin.CommitOffsets(b.t.Context(), group, moved) })
+	_, err := kafka.AskCoordinator(b.t.Context(),
+		func() (kadm.OffsetResponses, error) { return b.Admin.CommitOffsets(b.t.Context(), group, moved) })
 	must(b.t, "moving the offset of "+group, err)
 }
 
@@ -189,7 +199,8 @@ func (b *Broker) DescribeGroup(group string) kadm.DescribedGroup {
 	b.t.Helper()
 	ctx, cancel := b.context()
 	defer cancel()
-	described, err := kafka.AskCoordinator(ctx, func() (kadm.DescribedGroups, error) { return b.Admin.DescribeGroups(ctx, group) })
+	described, err := kafka.AskCoordinator(ctx,
+		func() (kadm.DescribedGroups, error) { return b.Admin.DescribeGroups(ctx, group) })
 	must(b.t, "describing "+group, err)
 	return described[group]
 }

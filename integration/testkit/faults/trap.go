@@ -45,7 +45,8 @@ func (trap *Trap) Victim() (pid int, sprung bool) {
 	for _, entry := range entries {
 		if number, found := strings.CutPrefix(entry.Name(), "victim-"); found {
 			_, err := fmt.Sscan(number, &pid)
-			return pid, err == nil && os.Rename(filepath.Join(trap.folder, entry.Name()), filepath.Join(trap.folder, "seen-"+number)) == nil
+			return pid, err == nil &&
+				os.Rename(filepath.Join(trap.folder, entry.Name()), filepath.Join(trap.folder, "seen-"+number)) == nil
 		}
 	}
 	return 0, false

@@ -121,9 +121,15 @@ var (
 		readyLine: "mariadbd: ready for connections", readyCount: 2,
 	}
 	postgresImage = image{
-		name: "postgres:15", port: "5432/tcp", urlFormat: "postgres://postgres@%s",
-		env: map[string]string{"POSTGRES_HOST_AUTH_METHOD": "trust"}, command: []string{"postgres", "-c", "max_connections=300"},
-		readyLine: "database system is ready to accept connections", readyCount: 2,
+		name:      "postgres:15",
+		port:      "5432/tcp",
+		urlFormat: "postgres://postgres@%s",
+		env: map[string]string{
+			"POSTGRES_HOST_AUTH_METHOD": "trust",
+		},
+		command:    []string{"postgres", "-c", "max_connections=300"},
+		readyLine:  "database system is ready to accept connections",
+		readyCount: 2,
 	}
 	redisImage = image{
 		name: "redis:7", port: "6379/tcp", urlFormat: "redis://%s/0", command: []string{"redis-server"},

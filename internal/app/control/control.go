@@ -53,7 +53,10 @@ func withState(ctx context.Context, j *config.Job, body func(*db.Tx, store.State
 
 // Pause keeps every member from writing until Resume, across restarts.
 func Pause(ctx context.Context, j *config.Job, who string) (*Outcome, error) {
-	outcome := &Outcome{Message: "paused; members finish the transaction in hand, and stay in the group", Warnings: []string{}}
+	outcome := &Outcome{
+		Message:  "paused; members finish the transaction in hand, and stay in the group",
+		Warnings: []string{},
+	}
 	return outcome, withState(ctx, j, func(tx *db.Tx, state store.State) error {
 		changed, err := state.Pause(ctx, tx, "paused by "+who+" at "+time.Now().UTC().Format(time.RFC3339))
 		if err != nil {
@@ -116,11 +119,15 @@ func warmUps(policy budget.Policy) []string {
 	if longest <= 1 {
 		return []string{}
 	}
-	return []string{fmt.Sprintf("no ratio applies until max_error_ratio_min_records = %d rows have entered again", longest)}
+	return []string{
+		fmt.Sprintf("no ratio applies until max_error_ratio_min_records = %d rows have entered again", longest),
+	}
 }
 
 // spentBudgets warns of each budget that has no room left.
-func spentBudgets(ctx context.Context, q db.Querier, j *config.Job, state store.State, policy budget.Policy) ([]string, error) {
+func spentBudgets(
+	ctx context.Context, q db.Querier, j *config.Job, state store.State, policy budget.Policy,
+) ([]string, error) {
 	standing, err := budget.ReadStanding(ctx, q, store.Budgets{Job: j.Name}, state.Identity(), j.Redis, policy)
 	warnings := []string{}
 	for _, refusal := range standing.Spent() {

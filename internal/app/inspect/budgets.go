@@ -34,7 +34,13 @@ type TableBudget struct {
 func (s *Status) listBudgets(j *config.Job, standing budget.Standing) {
 	for stage, limit := range standing.Stages {
 		whole := budget.Scope{Stage: row.Stage(stage)}
-		b := Budget{Stage: whole.Stage.String(), Mode: j.Handlers[stage].Mode, Count: standing.Totals[whole], Limit: limit, Tables: []TableBudget{}}
+		b := Budget{
+			Stage:  whole.Stage.String(),
+			Mode:   j.Handlers[stage].Mode,
+			Count:  standing.Totals[whole],
+			Limit:  limit,
+			Tables: []TableBudget{},
+		}
 		for _, scope := range standing.Scopes() {
 			count := standing.Totals[scope]
 			if scope.Stage == whole.Stage && scope != whole && len(limit.Alerts) > 0 {
@@ -42,7 +48,8 @@ func (s *Status) listBudgets(j *config.Job, standing budget.Standing) {
 			}
 		}
 		slices.SortStableFunc(b.Tables, func(x, y TableBudget) int {
-			return cmp.Or(cmp.Compare(y.Level, x.Level), cmp.Compare(b.concern(y), b.concern(x)), cmp.Compare(y.Ratio(), x.Ratio()), cmp.Compare(y.Entered, x.Entered))
+			return cmp.Or(cmp.Compare(y.Level, x.Level), cmp.Compare(b.concern(y), b.concern(x)),
+				cmp.Compare(y.Ratio(), x.Ratio()), cmp.Compare(y.Entered, x.Entered))
 		})
 		s.Budgets = append(s.Budgets, b)
 		if warning := b.thinWindow(); warning != "" && !slices.Contains(s.Warnings, warning) && s.State == Running {
@@ -90,8 +97,13 @@ func (b Budget) thinWindow() string {
 	if len(thin) > named {
 		thin = append(thin[:named], fmt.Sprint(len(thin)-named, " more"))
 	}
-	return fmt.Sprintf("no ratio applies to %s, with fewer than max_error_ratio_min_records = %d rows in the window of %s; if that is usual, lower it or widen the window",
-		strings.Join(thin, ", "), b.MinRecords, budget.Spell(b.Window()))
+	return fmt.Sprintf(
+		"no ratio applies to %s, with fewer than max_error_ratio_min_records = %d rows in the window of %s; "+
+			"if that is usual, lower it or widen the window",
+		strings.Join(thin, ", "),
+		b.MinRecords,
+		budget.Spell(b.Window()),
+	)
 }
 
 func (b Budget) hasRatioAlert() bool {

@@ -46,7 +46,8 @@ func (r *Report) Print(w io.Writer) {
 		if !finding.OK {
 			verdict = "FAIL"
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\n", verdict, finding.Subject, strings.Join(strings.Fields(Printable(finding.Detail)), " "))
+		fmt.Fprintf(table, "%s\t%s\t%s\n", verdict, finding.Subject,
+			strings.Join(strings.Fields(Printable(finding.Detail)), " "))
 	}
 	for _, warning := range r.Warnings {
 		fmt.Fprintf(table, "note\t\t%s\n", warning)
@@ -107,7 +108,8 @@ func Check(ctx context.Context, j *config.Job, offline bool) (*Report, error) {
 	defer externals.Close()
 	c.Findings = []Finding{{Subject: "job file", OK: true, Detail: describe(j)}}
 	if limits := j.Limits(); j.Redis == nil && limits.Gated() && !j.Source.IsFake() {
-		c.Warnings = append(c.Warnings, "without env.budget.redis_url the error limits are counted in the process, so only one member can run")
+		c.Warnings = append(c.Warnings,
+			"without env.budget.redis_url the error limits are counted in the process, so only one member can run")
 	}
 	if offline {
 		return c.Report, nil
@@ -142,9 +144,13 @@ func Check(ctx context.Context, j *config.Job, offline bool) (*Report, error) {
 	}
 	for _, table := range errorTables(j) {
 		mayBeNew := table.Database.Abilities().IsFile || createsDatabase && table.Database.String() == j.Database.String()
-		c.try(ctx, "error table", onDatabase(table.Database, mayBeNew, func(ctx context.Context, pool *db.Pool) (string, error) {
-			return checkErrorTable(ctx, pool, table)
-		}))
+		c.try(
+			ctx,
+			"error table",
+			onDatabase(table.Database, mayBeNew, func(ctx context.Context, pool *db.Pool) (string, error) {
+				return checkErrorTable(ctx, pool, table)
+			}),
+		)
 	}
 	for _, file := range j.ErrorFiles() {
 		c.try(ctx, "error file", func(context.Context) (string, error) { return dlq.CheckErrorFile(file) })
@@ -217,7 +223,8 @@ func (c *checker) checkSource(ctx context.Context) (detail string, err error) {
 		return "", err
 	}
 	c.sink.NotePartitions(snapshot.Logs.Partitions())
-	detail = fmt.Sprintf("%s (%d partitions), group %s", strings.Join(c.topics, ", "), len(snapshot.Logs), c.job.Source.Group)
+	detail = fmt.Sprintf("%s (%d partitions), group %s", strings.Join(c.topics, ", "), len(snapshot.Logs),
+		c.job.Source.Group)
 	return detail, c.requireOperation(ctx, kadm.OpRead, c.topics...)
 }
 
@@ -262,7 +269,8 @@ func checkErrorTable(ctx context.Context, pool *db.Pool, table *dlq.ErrorTable) 
 	if err != nil || exists {
 		return name.String() + " in " + pool.Settings.String(), err
 	}
-	return name.String() + " will be created in " + pool.Settings.String(), mayCreate(ctx, pool, dlq.ErrorTableDef(name, table.Columns))
+	return name.String() + " will be created in " + pool.Settings.String(), mayCreate(ctx, pool,
+		dlq.ErrorTableDef(name, table.Columns))
 }
 
 func mayCreate(ctx context.Context, pool *db.Pool, table db.TableDef) error {

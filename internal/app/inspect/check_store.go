@@ -16,7 +16,8 @@ func (c *checker) checkStore(ctx context.Context, pool *db.Pool) (string, error)
 		return "", err
 	}
 	if format == 0 {
-		return "the spillway_* tables will be created in " + pool.Settings.String(), mayCreate(ctx, pool, store.PositionsTable)
+		return "the spillway_* tables will be created in " + pool.Settings.String(), mayCreate(ctx, pool,
+			store.PositionsTable)
 	}
 	if format < store.Version {
 		return c.checkMigration(ctx, pool, format)
@@ -40,9 +41,13 @@ func (c *checker) checkMigration(ctx context.Context, pool *db.Pool, format int)
 		return "", err
 	}
 	if len(running) > 0 {
-		c.Warnings = append(c.Warnings, "`run` will stop the older members of these jobs, which must then run with this version: "+
-			strings.Join(running, ", "))
+		c.Warnings = append(
+			c.Warnings,
+			"`run` will stop the older members of these jobs, which must then run with this version: "+
+				strings.Join(running, ", "),
+		)
 	}
-	detail := fmt.Sprintf("format %d in %s; `run` will migrate it to format %d, and check the positions then", format, pool.Settings, store.Version)
+	detail := fmt.Sprintf("format %d in %s; `run` will migrate it to format %d, and check the positions then", format,
+		pool.Settings, store.Version)
 	return detail, store.CheckMigration(ctx, pool)
 }

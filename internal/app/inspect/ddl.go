@@ -85,7 +85,8 @@ func findMigration(ctx context.Context, database db.Settings) ([]string, error) 
 		return store.MigrationStatements(ctx, pool)
 	}
 	if !pool.Dialect().IsNoDatabase(unreachable) {
-		slog.Warn("the database could not be asked for its format, so the script creates the spillway_* tables and migrates none",
+		slog.Warn(
+			"the database could not be asked for its format, so the script creates the spillway_* tables and migrates none",
 			"error", unreachable)
 	}
 	return nil, nil

@@ -55,7 +55,8 @@ func (d *doubts) addTopic(topic string, records []*kgo.Record) {
 
 // addOutcome looks at a row that a declared schema or a transform may have refused.
 func (d *doubts) addOutcome(outcome pipeline.Outcome) {
-	if failure := outcome.Failure; failure != nil && failure.Rejection != nil && errors.Is(failure.Rejection, format.ErrUnsettled) {
+	if failure := outcome.Failure; failure != nil && failure.Rejection != nil &&
+		errors.Is(failure.Rejection, format.ErrUnsettled) {
 		d.unsettled = withName(d.unsettled, outcome.Table+": "+failure.Rejection.Message)
 	}
 }
@@ -78,12 +79,19 @@ func (d *doubts) notes() []string {
 		notes = append(notes, "sampled values would become letters in "+problem)
 	}
 	if d.defaults != nil {
-		notes = append(notes, fmt.Sprintf("sampled messages hold the default, and never null, for %s. Kafka Connect sends a null as the "+
-			"column's default; set value.converter.replace.null.with.default=false on the source", strings.Join(d.defaults, ", ")))
+		notes = append(
+			notes,
+			fmt.Sprintf("sampled messages hold the default, and never null, for %s. Kafka Connect sends a null as the "+
+				"column's default; set value.converter.replace.null.with.default=false "+
+				"on the source", strings.Join(d.defaults, ", ")),
+		)
 	}
 	if d.negative != nil {
-		notes = append(notes, fmt.Sprintf("sampled messages hold a negative number for %s. Debezium sends a large BIGINT UNSIGNED "+
-			"as one; set bigint.unsigned.handling.mode=precise on the source", strings.Join(d.negative, ", ")))
+		notes = append(
+			notes,
+			fmt.Sprintf("sampled messages hold a negative number for %s. Debezium sends a large BIGINT UNSIGNED "+
+				"as one; set bigint.unsigned.handling.mode=precise on the source", strings.Join(d.negative, ", ")),
+		)
 	}
 	return notes
 }

@@ -28,7 +28,8 @@ const (
 )
 
 var unmatchedFates = map[pipeline.UnknownFields]string{
-	pipeline.RejectUnknown: "rows that have them become UNKNOWN_FIELD letters. Add the columns, or list the fields in ignore_fields",
+	pipeline.RejectUnknown: "rows that have them become UNKNOWN_FIELD letters. Add the columns, " +
+		"or list the fields in ignore_fields",
 	pipeline.AddUnknown:    "the job will add the columns, if it may alter the table",
 	pipeline.IgnoreUnknown: "they are dropped, because unknown_fields is ignore",
 }
@@ -125,7 +126,8 @@ func (s *fieldSampler) readMessage(ctx context.Context, pool *db.Pool, record *k
 		return err
 	}
 	for i, source := range decoded[:min(len(decoded), maxRows)] {
-		outcome, _, err := s.reader.Finish(ctx, nil, pipeline.Source{Decoded: source, Feed: feed, Record: record, Index: int32(i)})
+		outcome, _, err := s.reader.Finish(ctx, nil,
+			pipeline.Source{Decoded: source, Feed: feed, Record: record, Index: int32(i)})
 		if err != nil {
 			return err
 		}

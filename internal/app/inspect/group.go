@@ -89,7 +89,9 @@ func (c *checker) checkMembers(ctx context.Context, pool *db.Pool) (string, erro
 	return detail, err
 }
 
-func (c *checker) checkOccupants(ctx context.Context, owner store.Job, pool *db.Pool, setup offsets.Setup) (string, error) {
+func (c *checker) checkOccupants(
+	ctx context.Context, owner store.Job, pool *db.Pool, setup offsets.Setup,
+) (string, error) {
 	group := offsets.NewGroup(c.client, c.job.Source.Config, owner)
 	var found offsets.Occupancy
 	err := retry.Poll(ctx, offsets.Heartbeat/4, rebalancePatience, func() (done bool, err error) {
@@ -151,6 +153,7 @@ func describeVersions(members []offsets.Member, ours string) string {
 	for _, version := range slices.Sorted(maps.Keys(byVersion)) {
 		parts = append(parts, version+" on "+strings.Join(byVersion[version], ", "))
 	}
-	return fmt.Sprintf("members run different versions of the job file, so a row's fate depends on its partition: %s; this file is %s",
+	return fmt.Sprintf(
+		"members run different versions of the job file, so a row's fate depends on its partition: %s; this file is %s",
 		strings.Join(parts, "; "), ours)
 }

@@ -26,12 +26,14 @@ func (s *Status) readGroup(ctx context.Context, client *kgo.Client, j *config.Jo
 	if err != nil {
 		return err
 	}
-	snapshot, err := offsets.NewGroup(client, j.Source.Config, store.Job{Name: j.Name, UID: offsets.NoUID}).Snapshot(ctx, topics)
+	snapshot, err := offsets.NewGroup(client, j.Source.Config, store.Job{Name: j.Name, UID: offsets.NoUID}).
+		Snapshot(ctx, topics)
 	if err != nil {
 		return err
 	}
 	for _, position := range snapshot.Resumed(snapshot.Logs.Partitions(), j.Source.StartOf) {
-		s.Partitions = append(s.Partitions, Partition{Topic: position.Topic, Partition: position.Number, Offset: &position.Next.Offset})
+		s.Partitions = append(s.Partitions,
+			Partition{Topic: position.Topic, Partition: position.Number, Offset: &position.Next.Offset})
 	}
 	return s.readLag(ctx, client, j)
 }
@@ -61,7 +63,8 @@ func (s *Status) readLag(ctx context.Context, client *kgo.Client, j *config.Job)
 	logs := snapshot.Logs
 	s.Lag = new(int64)
 	for _, id := range logs.Partitions() {
-		place := slices.IndexFunc(s.Partitions, func(p Partition) bool { return p.Topic == id.Topic && p.Partition == id.Number })
+		place := slices.IndexFunc(s.Partitions,
+			func(p Partition) bool { return p.Topic == id.Topic && p.Partition == id.Number })
 		if place < 0 {
 			place = len(s.Partitions)
 			s.Partitions = append(s.Partitions, Partition{Topic: id.Topic, Partition: id.Number})

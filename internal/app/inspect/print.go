@@ -55,7 +55,8 @@ func (s *Status) Print(w io.Writer) {
 		for _, b := range s.Budgets {
 			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", b.Stage, b.Mode, Grouped(b.Entered), Grouped(b.Rejected), b.limits())
 			for _, t := range b.Tables[:min(len(b.Tables), shownTables)] {
-				fmt.Fprintf(table, "  %s\t\t%s\t%s\t%s\n", shortName(t.Table), Grouped(t.Entered), Grouped(t.Rejected), b.standingOf(t))
+				fmt.Fprintf(table, "  %s\t\t%s\t%s\t%s\n", shortName(t.Table), Grouped(t.Entered), Grouped(t.Rejected),
+					b.standingOf(t))
 			}
 		}
 	}

@@ -196,10 +196,14 @@ func whySilent(ctx context.Context, pool *db.Pool, members []offsets.Member) str
 	if silence < offsets.MemberLifetime {
 		return ""
 	}
-	return fmt.Sprintf("no member has reported for %s: they cannot write to the database, have no connection free, or were killed", silence.Round(time.Second))
+	return fmt.Sprintf(
+		"no member has reported for %s: they cannot write to the database, have no connection free, or were killed",
+		silence.Round(time.Second))
 }
 
-func (s *Status) readCounts(ctx context.Context, pool *db.Pool, j *config.Job, state store.State, members []offsets.Member) error {
+func (s *Status) readCounts(
+	ctx context.Context, pool *db.Pool, j *config.Job, state store.State, members []offsets.Member,
+) error {
 	positions, err := store.Positions{Job: j.Name}.List(ctx, pool)
 	if err != nil {
 		return err
@@ -208,7 +212,12 @@ func (s *Status) readCounts(ctx context.Context, pool *db.Pool, j *config.Job, s
 	s.positions = positions
 	for _, position := range positions {
 		s.Add(position.Ledger)
-		partition := Partition{Topic: position.Topic, Partition: position.Number, Offset: &position.Next.Offset, Ledger: position.Ledger}
+		partition := Partition{
+			Topic:     position.Topic,
+			Partition: position.Number,
+			Offset:    &position.Next.Offset,
+			Ledger:    position.Ledger,
+		}
 		if slices.ContainsFunc(members, func(m offsets.Member) bool { return m.ID == position.Owner && m.Alive() }) {
 			partition.Owner = position.Owner
 		}
@@ -238,8 +247,10 @@ func (s *Status) readCounts(ctx context.Context, pool *db.Pool, j *config.Job, s
 // Cautions lists what a job's settings allow and its operator should know.
 func Cautions(j *config.Job) []string {
 	cautions := append([]string{}, j.Notices()...)
-	if !j.Source.IsFake() && slices.ContainsFunc(j.Handlers[:], func(h dlq.Handler) bool { return h.Mode == dlq.Route && !h.KeepsMessage }) {
-		cautions = append(cautions, "include_original_data is false, so a letter's message is only on the source topic and expires with it")
+	if !j.Source.IsFake() &&
+		slices.ContainsFunc(j.Handlers[:], func(h dlq.Handler) bool { return h.Mode == dlq.Route && !h.KeepsMessage }) {
+		cautions = append(cautions,
+			"include_original_data is false, so a letter's message is only on the source topic and expires with it")
 	}
 	return cautions
 }

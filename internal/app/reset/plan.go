@@ -60,7 +60,8 @@ func (p *Plan) Print(w io.Writer) {
 	_ = table.Flush()
 	switch p.State {
 	case "kept":
-		fmt.Fprintln(w, "The transforms' state stays, so rows that are read again meet their own traces; --drop-state starts it afresh.")
+		fmt.Fprintln(w,
+			"The transforms' state stays, so rows that are read again meet their own traces; --drop-state starts it afresh.")
 	case "dropped":
 		fmt.Fprintln(w, "The transforms' state goes, and with it the totals of open windows.")
 	}
@@ -72,7 +73,9 @@ func (p *Plan) Print(w io.Writer) {
 // target gives the offset that a partition moves to, or false if it has no opinion.
 type target func(kafka.Partition) (int64, bool)
 
-func parseTarget(ctx context.Context, client *kgo.Client, j *config.Job, to string, snapshot *offsets.KafkaSnapshot) (target, error) {
+func parseTarget(
+	ctx context.Context, client *kgo.Client, j *config.Job, to string, snapshot *offsets.KafkaSnapshot,
+) (target, error) {
 	switch strings.ToLower(to) {
 	case "earliest":
 		return func(p kafka.Partition) (int64, bool) { return snapshot.Logs[p].Start, true }, nil

@@ -89,7 +89,8 @@ func (r resetter) plan(ctx context.Context, request Request) (*Plan, error) {
 	if request.Partition != AllPartitions && request.Topic == "" && len(topics) > 1 {
 		return nil, usage.Errorf("--partition needs --topic, as the job reads several")
 	}
-	snapshot, err := offsets.NewGroup(r.client, r.job.Source.Config, store.Job{Name: r.job.Name, UID: offsets.NoUID}).Snapshot(ctx, topics)
+	snapshot, err := offsets.NewGroup(r.client, r.job.Source.Config, store.Job{Name: r.job.Name, UID: offsets.NoUID}).
+		Snapshot(ctx, topics)
 	if err != nil {
 		return nil, err
 	}
@@ -185,6 +186,7 @@ func (r resetter) apply(ctx context.Context, plan *Plan) error {
 		}
 		state.Generation++
 		// The broker takes a commit from outside the group only while the group is empty.
-		return offsets.NewGroup(r.client, source.Config, state.Job).Commit(ctx, func() (string, int32) { return "", -1 }, marks)
+		return offsets.NewGroup(r.client, source.Config, state.Job).
+			Commit(ctx, func() (string, int32) { return "", -1 }, marks)
 	})
 }

@@ -1,4 +1,5 @@
-// Package crash keeps a crash from ending the process with exit code 2, which is Go's choice and our code for a bad job file.
+// Package crash keeps a crash from ending the process with exit code 2, which is Go's choice and our code for a bad job
+// file.
 package crash
 
 import "runtime/debug"

@@ -97,7 +97,11 @@ func (t *table) nameColumns(line int, written []string) error {
 		names[i] = c.name
 		taken[c.name] = true
 	}
-	if missing := slices.DeleteFunc(slices.Clone(declared), func(name string) bool { return taken[name] }); len(missing) > 0 {
+	if missing := slices.DeleteFunc(
+		slices.Clone(declared), func(name string) bool { return taken[name] },
+	); len(
+		missing,
+	) > 0 {
 		t.notice(line, "the header lacks %s, which will be null", strings.Join(missing, ", "))
 	}
 	if t.Key != "" {
@@ -139,10 +143,16 @@ func (t *table) message() (Message, error) {
 func (t *table) values(from record) ([]row.Value, error) {
 	switch {
 	case from.width() > len(t.columns):
-		return nil, t.errorf(from.line, "this row has %d cells and there are %d columns; quote a cell that holds %q", from.width(), len(t.columns), t.delimiter)
+		return nil, t.errorf(from.line, "this row has %d cells and there are %d columns; quote a cell that holds %q",
+			from.width(), len(t.columns), t.delimiter)
 	case len(from.cells) < len(t.columns) && !t.ShortRows:
-		return nil, t.errorf(from.line, "this row has %d of the %d cells; remove it if it is a note or a total, or pass --short-rows "+
-			"if its last cells are empty", len(from.cells), len(t.columns))
+		return nil, t.errorf(
+			from.line,
+			"this row has %d of the %d cells; remove it if it is a note or a total, or pass --short-rows "+
+				"if its last cells are empty",
+			len(from.cells),
+			len(t.columns),
+		)
 	}
 	values := make([]row.Value, len(t.columns))
 	for i, in := range t.columns {

@@ -124,7 +124,11 @@ type nextMessage func() (Message, error)
 // yields, and is an *Error unless input itself failed.
 func Read(input io.Reader, options Options) iter.Seq2[Message, error] {
 	return func(yield func(Message, error) bool) {
-		r := &reader{Options: options, limit: cmp.Or(options.Format.MaxMessageBytes, defaultLimit), noticed: map[string]bool{}}
+		r := &reader{
+			Options: options,
+			limit:   cmp.Or(options.Format.MaxMessageBytes, defaultLimit),
+			noticed: map[string]bool{},
+		}
 		next, err := r.start(input)
 		for err == nil {
 			var m Message
@@ -148,7 +152,12 @@ func (r *reader) errorf(line int, problem string, args ...any) error {
 }
 
 func (r *reader) tooLong(line int) error {
-	return r.errorf(line, "the message that starts here has more than %d bytes, the job's max_message_bytes; a quote or a bracket may be left open", r.limit)
+	return r.errorf(
+		line,
+		"the message that starts here has more than %d bytes, the job's max_message_bytes; "+
+			"a quote or a bracket may be left open",
+		r.limit,
+	)
 }
 
 func (r *reader) notice(line int, remark string, args ...any) {
@@ -166,8 +175,12 @@ func (r *reader) start(input io.Reader) (next nextMessage, err error) {
 	case r.Layout == Whole:
 		return r.whole(input), nil
 	case !r.Layout.IsVerbatim() && r.IsBinary():
-		return nil, r.errorf(0, "the job reads %s, and JSON or CSV is not converted to that; pass --as whole for a file that is one "+
-			"encoded message, --as base64 for one on each line, or --as kcat for what kcat -J prints", name)
+		return nil, r.errorf(
+			0,
+			"the job reads %s, and JSON or CSV is not converted to that; pass --as whole for a file that is one "+
+				"encoded message, --as base64 for one on each line, or --as kcat for what kcat -J prints",
+			name,
+		)
 	}
 	r.text, err = r.openText(input)
 	if err != nil {

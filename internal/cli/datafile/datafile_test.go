@@ -14,7 +14,8 @@ import (
 )
 
 var (
-	shape = row.NewSchema(row.Field{Name: "id", Type: row.Type{Kind: row.Decimal}}, row.Field{Name: "full_name", Type: row.Type{Kind: row.String}})
+	shape = row.NewSchema(row.Field{Name: "id", Type: row.Type{Kind: row.Decimal}},
+		row.Field{Name: "full_name", Type: row.Type{Kind: row.String}})
 
 	auto     = Options{Format: format.Config{Name: format.JSON}}
 	declared = Options{Format: format.Config{Name: format.JSON, Schema: shape}}
@@ -50,44 +51,108 @@ type example struct {
 func lines(want ...string) []string { return want }
 
 var examples = map[string]example{
-	"empty":                {auto, " \r\n", nil, ""},
-	"JSON Lines":           {auto, "\uFEFF{\"a\":1.10}\r\n\r\n{bad\r{\"a\":1e400}\x0A\x1A", lines(`1 ={"a":1.10}`, `3 ={bad`, `4 ={"a":1e400}`), ""},
+	"empty": {auto, " \r\n", nil, ""},
+	"JSON Lines": {
+		auto,
+		"\uFEFF{\"a\":1.10}\r\n\r\n{bad\r{\"a\":1e400}\x0A\x1A",
+		lines(`1 ={"a":1.10}`, `3 ={bad`, `4 ={"a":1e400}`),
+		"",
+	},
 	"a cut first line":     {auto, "{\"a\":\n{\"a\":2}\n", lines(`1 ={"a":`, `2 ={"a":2}`), ""},
 	"a first line of junk": {auto, "oops\n{\"a\":2}\n", lines(`1 =oops`, `2 ={"a":2}`), ""},
 	"lines of arrays":      {auto, "[{},{}]\n[{}]", lines(`1 =[{},{}]`, `2 =[{}]`), ""},
 	"a row by position":    {declared, `[1,"a"]`, lines(`1 =[1,"a"]`), ""},
-	"an array":             {auto, `[{"a":"]\""}, 7,{"a":12345678901234567890.0}]`, lines(`1 ={"a":"]\""}`, `1 =7`, `1 ={"a":12345678901234567890.0}`), ""},
-	"a pretty array":       {auto, "[\n {\n  \"a\": [1]\n },\n {}\n]\n", lines(`2 ={"a":[1]}`, `5 ={}`), ""},
-	"pretty objects":       {auto, "{\n \"a\": 1\n}\n{\"a\": 2,\n \"b\": 3}", lines(`1 ={"a":1}`, `4 ={"a":2,"b":3}`), ""},
-	"a Latin-1 line":       {auto, "{\"a\":\"\xE9\"}", lines("1 ={\"a\":\"\xE9\"}"), "--encoding windows-1252"},
-	"JSON keys": {with(auto, func(o *Options) { o.Key = "after.id" }), `{"after":{"ID":"7"}}` + "\n" + `{"after":{"id":7.0}}` + "\n{}",
-		lines(`1 7={"after":{"ID":"7"}}`, `2 7.0={"after":{"id":7.0}}`, "3 ={}"), ""},
+	"an array": {
+		auto,
+		`[{"a":"]\""}, 7,{"a":12345678901234567890.0}]`,
+		lines(`1 ={"a":"]\""}`, `1 =7`, `1 ={"a":12345678901234567890.0}`),
+		"",
+	},
+	"a pretty array": {auto, "[\n {\n  \"a\": [1]\n },\n {}\n]\n", lines(`2 ={"a":[1]}`, `5 ={}`), ""},
+	"pretty objects": {auto, "{\n \"a\": 1\n}\n{\"a\": 2,\n \"b\": 3}", lines(`1 ={"a":1}`, `4 ={"a":2,"b":3}`), ""},
+	"a Latin-1 line": {auto, "{\"a\":\"\xE9\"}", lines("1 ={\"a\":\"\xE9\"}"), "--encoding windows-1252"},
+	"JSON keys": {
+		with(auto, func(o *Options) { o.Key = "after.id" }),
+		`{"after":{"ID":"7"}}` + "\n" + `{"after":{"id":7.0}}` + "\n{}",
+		lines(`1 7={"after":{"ID":"7"}}`, `2 7.0={"after":{"id":7.0}}`, "3 ={}"),
+		"",
+	},
 
-	"CSV":           {auto, "a,b\r\n007,\"x\r\n\"\"y\"\"\"\r\n,\r\n5\" disk,\"\"", lines(`2 ={"a":"007","b":"x\n\"y\""}`, `5 ={"a":"5\" disk","b":null}`), ""},
-	"a title":       {auto, "Orders, March;;\n\na;b;c\n1;x,y;3\n", lines(`4 ={"a":"1","b":"x,y","c":"3"}`), "the header is on line 3"},
-	"sep=":          {auto, "sep=;\na,x;b\n1;2\n", lines(`3 ={"a,x":"1","b":"2"}`), ""},
-	"one column":    {auto, "a\n1\n2\n", lines(`2 ={"a":"1"}`, `3 ={"a":"2"}`), ""},
-	"padding":       {auto, "a, b\n1, x\n2, \" y\"", lines(`2 ={"a":"1","b":"x"}`, `3 ={"a":"2","b":" y"}`), ""},
-	"joined files":  {auto, "a\tb\n1\t2\n\uFEFFa\tb\n3\t4", lines(`2 ={"a":"1","b":"2"}`, `4 ={"a":"3","b":"4"}`), "repeats the header"},
-	"lost digits":   {auto, "a\n1.23457E+15", lines(`2 ={"a":"1.23457E+15"}`), "last digits"},
-	"header case":   {declared, "Export,today\nFull Name, ID \n1.234,1\n", lines(`3 ={"full_name":"1.234","id":"1"}`), "title"},
+	"CSV": {
+		auto,
+		"a,b\r\n007,\"x\r\n\"\"y\"\"\"\r\n,\r\n5\" disk,\"\"",
+		lines(`2 ={"a":"007","b":"x\n\"y\""}`, `5 ={"a":"5\" disk","b":null}`),
+		"",
+	},
+	"a title": {
+		auto,
+		"Orders, March;;\n\na;b;c\n1;x,y;3\n",
+		lines(`4 ={"a":"1","b":"x,y","c":"3"}`),
+		"the header is on line 3",
+	},
+	"sep=":       {auto, "sep=;\na,x;b\n1;2\n", lines(`3 ={"a,x":"1","b":"2"}`), ""},
+	"one column": {auto, "a\n1\n2\n", lines(`2 ={"a":"1"}`, `3 ={"a":"2"}`), ""},
+	"padding":    {auto, "a, b\n1, x\n2, \" y\"", lines(`2 ={"a":"1","b":"x"}`, `3 ={"a":"2","b":" y"}`), ""},
+	"joined files": {
+		auto,
+		"a\tb\n1\t2\n\uFEFFa\tb\n3\t4",
+		lines(`2 ={"a":"1","b":"2"}`, `4 ={"a":"3","b":"4"}`),
+		"repeats the header",
+	},
+	"lost digits": {auto, "a\n1.23457E+15", lines(`2 ={"a":"1.23457E+15"}`), "last digits"},
+	"header case": {
+		declared,
+		"Export,today\nFull Name, ID \n1.234,1\n",
+		lines(`3 ={"full_name":"1.234","id":"1"}`),
+		"title",
+	},
 	"a field lacks": {declared, "id,x\n1,2\n", lines(`2 ={"id":"1","x":"2"}`), "lacks full_name"},
-	"decimal comma": {with(declared, func(o *Options) { o.Decimal = DecimalComma }), "id;full_name\n1.234,50;1,5", lines(`2 ={"id":"1234.50","full_name":"1,5"}`), ""},
-	"Windows-1252":  {with(auto, func(o *Options) { o.Encoding = "windows-1252" }), "a\n\x80\xE9", lines(`2 ={"a":"€é"}`), ""},
+	"decimal comma": {
+		with(declared, func(o *Options) { o.Decimal = DecimalComma }),
+		"id;full_name\n1.234,50;1,5",
+		lines(`2 ={"id":"1234.50","full_name":"1,5"}`),
+		"",
+	},
+	"Windows-1252": {
+		with(auto, func(o *Options) { o.Encoding = "windows-1252" }),
+		"a\n\x80\xE9",
+		lines(`2 ={"a":"€é"}`),
+		"",
+	},
 	"absent cells": {with(auto, func(o *Options) {
 		o.Empty = EmptyAbsent
 		o.ShortRows = true
 		o.Key = "A"
 	}), "a,b,c\n1,\n", lines(`2 1={"a":"1"}`), ""},
-	"a named line": {with(auto, func(o *Options) { o.HeaderLine = 2 }), "x,y\na,2024\n1,2\n", lines(`3 ={"a":"1","2024":"2"}`), ""},
+	"a named line": {
+		with(auto, func(o *Options) { o.HeaderLine = 2 }),
+		"x,y\na,2024\n1,2\n",
+		lines(`3 ={"a":"1","2024":"2"}`),
+		"",
+	},
 
 	"a csv job, by name":     {csvJob, "Full_Name;ID\na,b;1\n", lines(`2 =1,"a,b"`), ""},
 	"a csv job, by position": {csvJob, "1,id\n2,\"\"\n3,\n", lines(`1 =1,id`, `2 =2,""`, `3 =3,`), ""},
 	"a text job, by name":    {textJob, "id,full_name\n1,a\n", lines(`2 =1::a`), ""},
-	"a text job's own lines": {with(textJob, func(o *Options) { o.Key = "id" }), "1::\"a\n2::b,c\n", lines(`1 1=1::"a`, `2 2=2::b,c`), ""},
-	"a raw job":              {rawJob, "[INFO] a,b\r\n\r\n c\r\n", lines("1 =[INFO] a,b", "3 = c"), ""},
-	"a whole file":           {with(avroJob, func(o *Options) { o.Layout = Whole }), "\x00\r\n\xFF", lines("1 =\x00\r\n\xFF"), ""},
-	"base64":                 {with(avroJob, func(o *Options) { o.Layout = Base64 }), "AAI=\r\nAAQ\r\n", lines("1 =\x00\x02", "2 =\x00\x04"), ""},
+	"a text job's own lines": {
+		with(textJob, func(o *Options) { o.Key = "id" }),
+		"1::\"a\n2::b,c\n",
+		lines(`1 1=1::"a`, `2 2=2::b,c`),
+		"",
+	},
+	"a raw job": {rawJob, "[INFO] a,b\r\n\r\n c\r\n", lines("1 =[INFO] a,b", "3 = c"), ""},
+	"a whole file": {
+		with(avroJob, func(o *Options) { o.Layout = Whole }),
+		"\x00\r\n\xFF",
+		lines("1 =\x00\r\n\xFF"),
+		"",
+	},
+	"base64": {
+		with(avroJob, func(o *Options) { o.Layout = Base64 }),
+		"AAI=\r\nAAQ\r\n",
+		lines("1 =\x00\x02", "2 =\x00\x04"),
+		"",
+	},
 }
 
 func TestExamples(t *testing.T) {
@@ -148,7 +213,10 @@ var mistakes = []struct {
 func TestMistakesNameTheirCauseAndLine(t *testing.T) {
 	for _, c := range mistakes {
 		_, err := collect(strings.NewReader(c.file), c.options)
-		if mistake, ok := errors.AsType[*Error](err); !ok || mistake.Line != c.line || !strings.Contains(mistake.Problem, c.says) {
+		if mistake, ok := errors.AsType[*Error](
+			err,
+		); !ok || mistake.Line != c.line ||
+			!strings.Contains(mistake.Problem, c.says) {
 			t.Errorf("%q: got %v, want line %d and %q", c.file, err, c.line, c.says)
 		}
 	}
@@ -171,7 +239,8 @@ func (e *endless) Read(p []byte) (int, error) {
 func TestAnEndlessMessageIsRefusedSoon(t *testing.T) {
 	for start, rest := range map[string]string{`{"a":"`: "x", "[\n": "[", "a,b\n1,2\n3,\"": "x\n", "a": "x"} {
 		input := &endless{text: rest}
-		_, err := collect(io.MultiReader(strings.NewReader(start), input), with(auto, func(o *Options) { o.Format.MaxMessageBytes = 1000 }))
+		_, err := collect(io.MultiReader(strings.NewReader(start), input),
+			with(auto, func(o *Options) { o.Format.MaxMessageBytes = 1000 }))
 		if err == nil || !strings.Contains(err.Error(), "max_message_bytes") || input.read > 2*window {
 			t.Errorf("%q: got %v after %d bytes", start, err, input.read)
 		}
@@ -196,7 +265,12 @@ func TestEndlessFilesStream(t *testing.T) {
 func TestAFailingInputIsNotAnEnd(t *testing.T) {
 	broken := errors.New("broken")
 	for _, start := range []string{"", "{\"a\":1}\n{", "[\n{}", "a,b\n1,2\n"} {
-		if _, err := collect(io.MultiReader(strings.NewReader(start), iotest.ErrReader(broken)), auto); !errors.Is(err, broken) {
+		if _, err := collect(
+			io.MultiReader(strings.NewReader(start), iotest.ErrReader(broken)), auto,
+		); !errors.Is(
+			err,
+			broken,
+		) {
 			t.Errorf("%q: got %v", start, err)
 		}
 	}

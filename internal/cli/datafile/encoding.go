@@ -89,7 +89,8 @@ func (r *reader) checkText(line int, content []byte) error {
 		case c == '\n':
 			line++
 		case c == utf8.RuneError && r.text.convertedFrom != "":
-			return r.errorf(line, "this line has a character that is not valid %s, or one that was lost earlier (U+FFFD)", r.text.convertedFrom)
+			return r.errorf(line, "this line has a character that is not valid %s, or one that was lost earlier (U+FFFD)",
+				r.text.convertedFrom)
 		case c == utf8.RuneError && !bytes.HasPrefix(content[at:], []byte("\uFFFD")):
 			return r.errorf(line, notUTF8)
 		}

@@ -58,7 +58,8 @@ func (r *reader) findDialect() (dialect, error) {
 	isTie := len(found) > 1 && slices.Equal(best.merits(), found[1].merits())
 	splitsWell := best.problem == nil && best.width > 1
 	if isTie && splitsWell && !r.isDelimited() {
-		return best, r.errorf(best.header.line, "either %q or %q could separate the cells; say which with --delimiter", best.delimiter, found[1].delimiter)
+		return best, r.errorf(best.header.line, "either %q or %q could separate the cells; say which with --delimiter",
+			best.delimiter, found[1].delimiter)
 	}
 	return best, best.problem
 }
@@ -88,8 +89,11 @@ func (r *reader) judge(sample []byte, delimiter string) dialect {
 	case r.Format.Schema != nil:
 		at, d.matches = r.declaredHeader(rows)
 		if at < 0 && !r.isDelimited() {
-			d.problem = cmp.Or(broken, r.errorf(rows[0].line, "no header was found: no row near the top names any of the job's fields (%s)",
-				strings.Join(r.Format.Schema.Names(), ", ")))
+			d.problem = cmp.Or(
+				broken,
+				r.errorf(rows[0].line, "no header was found: no row near the top names any of the job's fields (%s)",
+					strings.Join(r.Format.Schema.Names(), ", ")),
+			)
 		}
 	default:
 		// A row that does not parse may be the real header.
@@ -116,7 +120,11 @@ func (r *reader) judge(sample []byte, delimiter string) dialect {
 // parseSample passes over the rows that do not parse, and returns the first one's error.
 func (r *reader) parseSample(sample []byte, delimiter string) (rows []record, broken error) {
 	ahead := *r
-	ahead.text = &text{in: bufio.NewReader(bytes.NewReader(sample)), line: r.text.line, convertedFrom: r.text.convertedFrom}
+	ahead.text = &text{
+		in:            bufio.NewReader(bytes.NewReader(sample)),
+		line:          r.text.line,
+		convertedFrom: r.text.convertedFrom,
+	}
 	parser := records{reader: &ahead, delimiter: delimiter}
 	for {
 		row, err := parser.next()
@@ -176,8 +184,12 @@ func (r *reader) likelyHeader(rows []record, width int) (int, error) {
 	header := rows[at]
 	names := rows[at].names()
 	if value := slices.IndexFunc(names, looksLikeValue); value >= 0 {
-		return at, r.errorf(header.line, "no header was found: this row has the value %.40q where a column's name would be; add a header, "+
-			"quote the cells that hold a delimiter, or name the header with --header-line", names[value])
+		return at, r.errorf(
+			header.line,
+			"no header was found: this row has the value %.40q where a column's name would be; add a header, "+
+				"quote the cells that hold a delimiter, or name the header with --header-line",
+			names[value],
+		)
 	}
 	const ambiguous = "either this line or line %d could be the header; say which with --header-line"
 	if at > 0 {

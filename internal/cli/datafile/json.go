@@ -89,7 +89,8 @@ func (d *document) message() (Message, error) {
 		if mistake, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(value, new(json.RawMessage))); ok {
 			line += bytes.Count(value[:max(mistake.Offset-1, 0)], []byte("\n"))
 		}
-		return Message{}, d.errorf(line, "this is not valid JSON: %v; if the file has a message on each line, pass --as lines", err)
+		return Message{}, d.errorf(line,
+			"this is not valid JSON: %v; if the file has a message on each line, pass --as lines", err)
 	}
 	return Message{Line: line, Key: d.keyOf(compact.Bytes()), Value: compact.Bytes()}, nil
 }

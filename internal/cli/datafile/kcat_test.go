@@ -12,10 +12,13 @@ import (
 var kcatJob = Options{Name: "dump", Format: avroJob.Format, Layout: Kcat}
 
 func TestKcatLinesGiveKeysHeadersAndTombstones(t *testing.T) {
-	messages, err := collect(strings.NewReader(`{"topic":"t","ts":5,"headers":["a","1","a",null],"key":"k","payload":"{\"id\":\"\u00e9\"}"}
+	messages, err := collect(
+		strings.NewReader(`{"topic":"t","ts":5,"headers":["a","1","a",null],"key":"k","payload":"{\"id\":\"\u00e9\"}"}
 
 {"topic":"t","key":{"id": 1},"payload":null}
-{"headers":{"b":"","a":"2"},"key":null,"payload":""}`), kcatJob)
+{"headers":{"b":"","a":"2"},"key":null,"payload":""}`),
+		kcatJob,
+	)
 	if err != nil || len(messages) != 3 {
 		t.Fatal(messages, err)
 	}
@@ -24,7 +27,8 @@ func TestKcatLinesGiveKeysHeadersAndTombstones(t *testing.T) {
 			t.Errorf("got %+v, want %s", m, want)
 		}
 	}
-	if messages[0].Headers[1].Value != nil || messages[1].Value != nil || messages[2].Key != nil || messages[2].Value == nil {
+	if messages[0].Headers[1].Value != nil || messages[1].Value != nil || messages[2].Key != nil ||
+		messages[2].Value == nil {
 		t.Errorf("null and empty are mixed up: %#v", messages)
 	}
 	if messages[0].Time.UnixMilli() != 5 || !messages[1].Time.IsZero() {

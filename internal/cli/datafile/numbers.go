@@ -41,8 +41,13 @@ func (t *table) number(line int, in column, cell string) (string, error) {
 		commaMayBeMark := t.delimiter != "," && commaDecimal.MatchString(text)
 		pointMayGroup := t.delimiter == ";" && pointOrGroup.MatchString(text)
 		if commaMayBeMark || pointMayGroup {
-			return "", t.errorf(line, "%.80q is %.40q, which depends on the decimal mark; pass --decimal comma, or --decimal point "+
-				"to take cells as they are written", in.name, text)
+			return "", t.errorf(
+				line,
+				"%.80q is %.40q, which depends on the decimal mark; pass --decimal comma, or --decimal point "+
+					"to take cells as they are written",
+				in.name,
+				text,
+			)
 		}
 	}
 	return cell, nil

@@ -33,7 +33,8 @@ func TestEveryWayOfSavingGivesTheSameRows(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var rows []map[string]string
 		for _, name := range names.Draw(t, "names") {
-			rows = append(rows, map[string]string{"id": rapid.StringMatching(`[0-9]{1,25}`).Draw(t, "id"), "full_name": "x" + name})
+			rows = append(rows,
+				map[string]string{"id": rapid.StringMatching(`[0-9]{1,25}`).Draw(t, "id"), "full_name": "x" + name})
 		}
 		options := rapid.SampledFrom([]Options{auto, declared}).Draw(t, "job")
 		var text bytes.Buffer
@@ -50,7 +51,9 @@ func TestEveryWayOfSavingGivesTheSameRows(t *testing.T) {
 			options.Name = "rows.csv"
 			writer := csv.NewWriter(&text)
 			writer.Comma = rapid.SampledFrom([]rune(",;\t|")).Draw(t, "delimiter")
-			text.WriteString(rapid.SampledFrom([]string{"", "\n", "All orders\n\n", "sep=" + string(writer.Comma) + "\n"}).Draw(t, "top"))
+			text.WriteString(
+				rapid.SampledFrom([]string{"", "\n", "All orders\n\n", "sep=" + string(writer.Comma) + "\n"}).Draw(t, "top"),
+			)
 			records := [][]string{{"id", "full_name"}}
 			for _, row := range rows {
 				records = append(records, []string{row["id"], row["full_name"]})

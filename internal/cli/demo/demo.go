@@ -81,7 +81,8 @@ func run(ctx context.Context, options Options) error {
 	if err := createTables(ctx, pool); err != nil {
 		return fmt.Errorf("create the demo's tables: %w", err)
 	}
-	fmt.Fprintf(options.Progress, "Sending %s orders, some of them bad, from an embedded Kafka broker to SQLite.\n", inspect.Grouped(options.Orders))
+	fmt.Fprintf(options.Progress, "Sending %s orders, some of them bad, from an embedded Kafka broker to SQLite.\n",
+		inspect.Grouped(options.Orders))
 	if err := feed(ctx, j, int(options.Orders)); err != nil {
 		return err
 	}
@@ -123,7 +124,8 @@ func feed(ctx context.Context, j *config.Job, orderCount int) error {
 	if err != nil {
 		return err
 	}
-	producer, err := kgo.NewClient(kgo.SeedBrokers(j.Source.Brokers...), kgo.DefaultProduceTopic(topic), kgo.ProducerBatchMaxBytes(64<<10))
+	producer, err := kgo.NewClient(kgo.SeedBrokers(j.Source.Brokers...), kgo.DefaultProduceTopic(topic),
+		kgo.ProducerBatchMaxBytes(64<<10))
 	if err != nil {
 		return err
 	}
@@ -137,7 +139,15 @@ func process(ctx context.Context, j *config.Job, pool *db.Pool, options Options)
 	member := app.NewMember(j, log)
 	consoleURL := ""
 	if options.Keep {
-		served, err := console.Start(console.Options{Jobs: []*config.Job{j}, HTTP: config.HTTP{Listen: options.Listen}, Ready: member.Ready, Member: member.Metrics(), Log: log})
+		served, err := console.Start(
+			console.Options{
+				Jobs:   []*config.Job{j},
+				HTTP:   config.HTTP{Listen: options.Listen},
+				Ready:  member.Ready,
+				Member: member.Metrics(),
+				Log:    log,
+			},
+		)
 		if err != nil {
 			return err
 		}

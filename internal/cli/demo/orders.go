@@ -34,7 +34,14 @@ type product struct {
 // lateProduct reaches the table after its orders, so that a plain retry heals their letters.
 var lateProduct = product{"TEAPOT-NEW", 2450}
 
-var products = []product{{"KETTLE-1L", 3490}, {"MUG-BLUE", 890}, {"TEA-ASSAM", 675}, {"TEA-SENCHA", 1120}, {"FILTER-100", 430}, {"GRINDER-X", 12900}}
+var products = []product{
+	{"KETTLE-1L", 3490},
+	{"MUG-BLUE", 890},
+	{"TEA-ASSAM", 675},
+	{"TEA-SENCHA", 1120},
+	{"FILTER-100", 430},
+	{"GRINDER-X", 12900},
+}
 
 var (
 	countries = []string{"DE", "FR", "US", "JP", "BR", "IN", "NG", "CA"}
@@ -62,9 +69,13 @@ func generateOrders(count int) ([]*kgo.Record, error) {
 		product := products[random.IntN(len(products))]
 		quantity := 1 + random.IntN(4)
 		o := order{
-			ID: 100_000 + i, Email: fmt.Sprintf("customer%d@example.com", random.IntN(5000)), SKU: product.sku, Quantity: quantity,
-			Total:   json.Number(fmt.Sprintf("%d.%02d", product.cents*quantity/100, product.cents*quantity%100)),
-			Country: countries[random.IntN(len(countries))], Note: notes[random.IntN(len(notes))],
+			ID:        100_000 + i,
+			Email:     fmt.Sprintf("customer%d@example.com", random.IntN(5000)),
+			SKU:       product.sku,
+			Quantity:  quantity,
+			Total:     json.Number(fmt.Sprintf("%d.%02d", product.cents*quantity/100, product.cents*quantity%100)),
+			Country:   countries[random.IntN(len(countries))],
+			Note:      notes[random.IntN(len(notes))],
 			OrderedAt: first.Add(time.Duration(i) * time.Second).Format(time.RFC3339),
 		}
 		fault := random.IntN(1000)

@@ -53,7 +53,8 @@ func summarize(ctx context.Context, j *config.Job, pool *db.Pool, took time.Dura
 
 // Print shows the ledger, the causes and what to try next.
 func (s *Summary) Print(w io.Writer) {
-	fmt.Fprintf(w, "\nEvery row is accounted for, after %s:\n\n  %s\n\n", s.took.Round(100*time.Millisecond), s.LedgerLine())
+	fmt.Fprintf(w, "\nEvery row is accounted for, after %s:\n\n  %s\n\n", s.took.Round(100*time.Millisecond),
+		s.LedgerLine())
 	fmt.Fprint(w, "Each rejected row is a dead letter, on topic orders.dlq and in table orders_error:\n\n")
 	table := inspect.NewTable(w)
 	fmt.Fprintln(table, "  LETTERS\tSTAGE\tCODE\tFOR EXAMPLE")
@@ -69,14 +70,28 @@ func (s *Summary) Print(w io.Writer) {
 
 	program := programName()
 	if s.JobFile == "" {
-		fmt.Fprintf(w, "\nTry next:\n\n  %s demo --keep\n      leaves this running, with a web console in which to fix these letters and replay them\n", program)
+		fmt.Fprintf(
+			w,
+			"\nTry next:\n\n  %s demo --keep\n      leaves this running, with a web console in which to fix these letters "+
+				"and replay them\n",
+			program,
+		)
 		fmt.Fprintf(w, "  %s init --help\n      shows how to write a job for a topic and a table of your own\n", program)
 		return
 	}
-	fmt.Fprintf(w, "\nThe job is still running, until you press Ctrl-C.\n\n  Console   %s\n  Job file  %s\n  Broker    %s\n  Database  %s\n",
-		s.Console, s.JobFile, s.Broker, s.Database)
+	fmt.Fprintf(
+		w,
+		"\nThe job is still running, until you press Ctrl-C.\n\n  Console   %s\n  Job file  %s\n  Broker    %s\n  "+
+			"Database  %s\n",
+		s.Console,
+		s.JobFile,
+		s.Broker,
+		s.Database,
+	)
 	fmt.Fprint(w, cures)
-	fmt.Fprintf(w, "\nOr in another terminal:\n\n  %s status %s\n  %[1]s dlq stats %[2]s\n  %[1]s dlq replay %[2]s --code FOREIGN_KEY\n", program, s.JobFile)
+	fmt.Fprintf(w,
+		"\nOr in another terminal:\n\n  %s status %s\n  %[1]s dlq stats %[2]s\n  %[1]s dlq replay %[2]s --code FOREIGN_KEY\n",
+		program, s.JobFile)
 	fmt.Fprintf(w, "  echo '{\"id\": 1, \"quantity\": 0}' | kcat -b %s -P -t orders\n", s.Broker)
 }
 

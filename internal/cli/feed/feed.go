@@ -65,7 +65,8 @@ func (r *Result) Print(w io.Writer) {
 		fmt.Fprintf(w, ", %s without a key", inspect.Grouped(r.WithoutKey))
 	}
 	if r.Unconfirmed > 0 {
-		fmt.Fprintf(w, "; %s more, from line %d, were not acknowledged", inspect.Grouped(r.Unconfirmed), r.FirstUnconfirmedLine)
+		fmt.Fprintf(w, "; %s more, from line %d, were not acknowledged", inspect.Grouped(r.Unconfirmed),
+			r.FirstUnconfirmedLine)
 	}
 	fmt.Fprintln(w, ".")
 }

@@ -34,7 +34,9 @@ func (t topic) create(ctx context.Context, partitions int32) error {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
 	const brokersDefault = -1
-	if _, err := kadm.NewClient(t.admin).CreateTopic(ctx, partitions, brokersDefault, nil, t.name); err != nil && !errors.Is(err, kerr.TopicAlreadyExists) {
+	if _, err := kadm.NewClient(t.admin).
+		CreateTopic(ctx, partitions, brokersDefault, nil, t.name); err != nil &&
+		!errors.Is(err, kerr.TopicAlreadyExists) {
 		return fmt.Errorf("create topic %s: %w", t.name, err)
 	}
 	return nil

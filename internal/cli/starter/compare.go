@@ -36,7 +36,8 @@ func (d *draft) compare(found *findings, table *db.Table, j *config.Job) error {
 		}
 		filled[position] += len(f.values)
 		if repeats := f.repeats(); repeats > 0 && d.PrimaryKeys == nil && slices.Equal(table.PrimaryKey, []int{position}) {
-			d.note("%d sampled rows repeat the key %s, and will be dead letters. If they are updates, set primary_keys.", repeats, f.name)
+			d.note("%d sampled rows repeat the key %s, and will be dead letters. If they are updates, set primary_keys.",
+				repeats, f.name)
 		}
 		column := &table.Columns[position]
 		misfits := 0
@@ -46,7 +47,8 @@ func (d *draft) compare(found *findings, table *db.Table, j *config.Job) error {
 			}
 		}
 		if misfits > 0 {
-			d.note("%d of %d sampled rows have a value that %s (%s) cannot hold, and will be dead letters.", misfits, found.rows, column.Name, column.Type)
+			d.note("%d of %d sampled rows have a value that %s (%s) cannot hold, and will be dead letters.", misfits, found.rows,
+				column.Name, column.Type)
 		}
 	}
 	if slices.ContainsFunc(table.PrimaryKey, func(position int) bool { return filled[position] == 0 }) {
@@ -57,11 +59,14 @@ func (d *draft) compare(found *findings, table *db.Table, j *config.Job) error {
 		if d.Format.HasChanges() {
 			consequence = "The job will add the columns, if it may alter the table"
 		}
-		d.note("The table has no column for %s. %s. ignore_fields drops them on purpose.", strings.Join(unknown, ", "), consequence)
+		d.note("The table has no column for %s. %s. ignore_fields drops them on purpose.", strings.Join(unknown, ", "),
+			consequence)
 	}
 	for i, column := range table.Columns {
-		if lacking := found.rows - filled[i]; lacking > 0 && column.Default == db.NoDefault && !column.Generated && !found.tooWide {
-			d.note("%d of %d sampled rows have nothing for %s, which is NOT NULL with no default.", lacking, found.rows, column.Name)
+		if lacking := found.rows - filled[i]; lacking > 0 && column.Default == db.NoDefault && !column.Generated &&
+			!found.tooWide {
+			d.note("%d of %d sampled rows have nothing for %s, which is NOT NULL with no default.", lacking, found.rows,
+				column.Name)
 		}
 	}
 	return nil

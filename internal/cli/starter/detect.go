@@ -59,8 +59,10 @@ func detect(ctx context.Context, records []*kgo.Record, schemas *registry.Client
 	case len(records) == 0:
 		return format.JSON, nil
 	case votes[best] == 0:
-		return "", usage.Errorf("the messages are neither JSON nor in a schema that a registry knows, so they do not say what their fields are; " +
-			"write a job with a format and a schema, as docs/formats.md shows")
+		return "", usage.Errorf(
+			"the messages are neither JSON nor in a schema that a registry knows, so they do not say what their fields are; " +
+				"write a job with a format and a schema, as docs/formats.md shows",
+		)
 	}
 	return best, nil
 }

@@ -26,7 +26,13 @@ import (
 var templateText string
 
 var jobTemplate = template.Must(template.New("job").Funcs(template.FuncMap{
-	"quote": quote, "key": key, "list": list, "comment": inspect.Printable, "join": strings.Join, "word": usage.ShellWord, "properties": properties,
+	"quote":      quote,
+	"key":        key,
+	"list":       list,
+	"comment":    inspect.Printable,
+	"join":       strings.Join,
+	"word":       usage.ShellWord,
+	"properties": properties,
 }).Parse(templateText))
 
 // draft is the job as far as it is known. The template reads its exported fields.
@@ -51,7 +57,8 @@ func newDraft(o Options) (*draft, error) {
 	if _, err := config.ParseCluster(o.ClusterFlags); err != nil {
 		return nil, err
 	}
-	texts := slices.Concat(o.Brokers, o.KafkaConfig, o.RegistryConfig, o.PrimaryKeys, []string{o.Registry, o.Topic, o.URL, o.User, o.Table, o.Name, o.Redis})
+	texts := slices.Concat(o.Brokers, o.KafkaConfig, o.RegistryConfig, o.PrimaryKeys,
+		[]string{o.Registry, o.Topic, o.URL, o.User, o.Table, o.Name, o.Redis})
 	switch {
 	case slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(text, "${") }):
 		return nil, usage.Errorf("init takes no ${variable} or placeholder; give the value, and edit the file afterwards")
@@ -65,7 +72,8 @@ func newDraft(o Options) (*draft, error) {
 		return nil, err
 	}
 	if j.Database.Password != "" {
-		return nil, usage.Errorf("--url holds a password, which would be written to the file; put it in the environment as %s", PasswordVariable)
+		return nil, usage.Errorf(
+			"--url holds a password, which would be written to the file; put it in the environment as %s", PasswordVariable)
 	}
 	d.HasLogin = j.Database.Abilities().Privileges
 	return d, nil
@@ -91,8 +99,17 @@ func (d *draft) text() string {
 
 // flagsOfKeys names the flag behind each key that can be at fault, by the key's end.
 var flagsOfKeys = map[string]string{
-	"url": "--url", "redis_url": "--redis", "user": "--user", "table": "--table", "error_table": "--table", "name": "--name", "topic": "--name",
-	"format": "--format", "avro_schema": "--format", "protobuf_schema": "--format", "primary_keys": "--primary-keys",
+	"url":             "--url",
+	"redis_url":       "--redis",
+	"user":            "--user",
+	"table":           "--table",
+	"error_table":     "--table",
+	"name":            "--name",
+	"topic":           "--name",
+	"format":          "--format",
+	"avro_schema":     "--format",
+	"protobuf_schema": "--format",
+	"primary_keys":    "--primary-keys",
 }
 
 // parse points a mistake at its flag, as there is no file yet to point into.
@@ -103,7 +120,8 @@ func (d *draft) parse() (*config.Job, error) {
 		return j, err
 	}
 	first := *mistakes.Mistakes[0]
-	first.Position, first.Key = hocon.Position{}, cmp.Or(flagsOfKeys[first.Key[strings.LastIndex(first.Key, ".")+1:]], first.Key)
+	first.Position, first.Key = hocon.Position{}, cmp.Or(flagsOfKeys[first.Key[strings.LastIndex(first.Key, ".")+1:]],
+		first.Key)
 	return nil, usage.Error(first.Error())
 }
 

@@ -21,9 +21,13 @@ const strays = 0.05
 func (d *draft) propose(found *findings, database *db.Abilities) error {
 	switch {
 	case len(found.fields) == 0:
-		return usage.Errorf("table %s does not exist, and the topic has no row to propose one from; create the table, or produce a message", d.Table)
+		return usage.Errorf(
+			"table %s does not exist, and the topic has no row to propose one from; create the table, or produce a message",
+			d.Table)
 	case found.tooWide:
-		return usage.Errorf("the sample has more than %d different fields; create table %s with those that you want, and run init again", maxFields, d.Table)
+		return usage.Errorf(
+			"the sample has more than %d different fields; create table %s with those that you want, and run init again",
+			maxFields, d.Table)
 	}
 	for _, f := range found.fields {
 		if why := unfitName(f, found.fields, database); why != "" {
@@ -40,7 +44,8 @@ func (d *draft) propose(found *findings, database *db.Abilities) error {
 		}
 	}
 	if d.Fields == nil {
-		return usage.Errorf("no field of the sample has a name that a column could have; create table %s, and run init again", d.Table)
+		return usage.Errorf(
+			"no field of the sample has a name that a column could have; create table %s, and run init again", d.Table)
 	}
 	if found.partial {
 		d.note("The sample is only a part of the topic. The job adds a column for any further field that it meets.")
@@ -63,7 +68,9 @@ func (d *draft) chooseKey(natural []string) error {
 	}
 	d.PrimaryKeys = natural
 	if len(natural) == 0 {
-		return usage.Errorf("change events update and delete rows by a key, and none is known; name its fields with --primary-keys")
+		return usage.Errorf(
+			"change events update and delete rows by a key, and none is known; name its fields with --primary-keys",
+		)
 	}
 	return nil
 }

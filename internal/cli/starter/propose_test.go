@@ -59,7 +59,8 @@ func TestAProposedTypeTakesNearlyAllOfItsSample(t *testing.T) {
 		}
 		values := parsed(t, texts...)
 		declared := typeOf(values, &db.Abilities{})
-		if misfits := countMisfits(values, declared.Type); float64(misfits) > strays*float64(len(values)) || misfits > 0 && declared.Remark == "" {
+		if misfits := countMisfits(values, declared.Type); float64(misfits) > strays*float64(len(values)) ||
+			misfits > 0 && declared.Remark == "" {
 			t.Fatalf("%+v refuses %d of %s", declared, misfits, texts)
 		}
 	}

@@ -23,9 +23,12 @@ type Result struct {
 
 // Print ends with what to do next.
 func (r *Result) Print(w io.Writer) {
-	fmt.Fprintf(w, "Wrote %s, from a sample of %s rows in %s.\n", inspect.Printable(r.File), inspect.Grouped(int64(r.Rows)), r.Format)
+	fmt.Fprintf(w, "Wrote %s, from a sample of %s rows in %s.\n", inspect.Printable(r.File),
+		inspect.Grouped(int64(r.Rows)), r.Format)
 	if !r.TableExists {
-		fmt.Fprintf(w, "\nTable %s does not exist. The first run creates it as below; to change that, edit the sink's columns.\n", inspect.Printable(r.Table))
+		fmt.Fprintf(w,
+			"\nTable %s does not exist. The first run creates it as below; to change that, edit the sink's columns.\n",
+			inspect.Printable(r.Table))
 	}
 	for _, statement := range r.DDL {
 		fmt.Fprintf(w, "\n%s;\n", statement)

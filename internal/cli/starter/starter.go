@@ -121,17 +121,25 @@ func (d *draft) examineTopic(ctx context.Context, j *config.Job) (*findings, err
 	case err != nil:
 		return nil, err
 	case len(found.tables) > 1:
-		return nil, usage.Errorf("the topic has changes of several tables, such as %s; write a job with table = \"${table_name}\", as docs/sql-sink.md shows",
-			inspect.Printable(strings.Join(found.tables[:2], " and ")))
+		return nil, usage.Errorf(
+			"the topic has changes of several tables, such as %s; write a job with table = \"${table_name}\", "+
+				"as docs/sql-sink.md shows",
+			inspect.Printable(strings.Join(found.tables[:2], " and ")),
+		)
 	case found.rows == 0 && found.problem != nil:
-		return nil, usage.Errorf("no message of the sample can be read as %s: %s; --format chooses another", d.Format, found.problem.Message)
+		return nil, usage.Errorf("no message of the sample can be read as %s: %s; --format chooses another", d.Format,
+			found.problem.Message)
 	case found.problem != nil:
-		d.note("%d sampled rows cannot be decoded, and will be dead letters. The first: %s.", found.undecoded, found.problem.Message)
+		d.note("%d sampled rows cannot be decoded, and will be dead letters. The first: %s.", found.undecoded,
+			found.problem.Message)
 	}
 	found.partial = sampled.Partial
 	d.Tombstones = sampled.Tombstones > 0 && !j.Source.Feeds[0].Format.HasChanges()
 	if d.Tombstones {
-		d.note("The topic has tombstones, which the job passes over. With primary_keys, delete_on_tombstone = true deletes their rows.")
+		d.note(
+			"The topic has tombstones, which the job passes over. With primary_keys, delete_on_tombstone = true deletes " +
+				"their rows.",
+		)
 	}
 	if d.Format == format.DebeziumJSON && len(records) > 0 && !bytes.Contains(records[0].Value, []byte(`"payload"`)) {
 		d.note("These events do not say their types, so a decimal may arrive as base64 and a date or a time as a number. " +
@@ -145,7 +153,13 @@ func (d *draft) finish(found *findings, tableExists bool) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	result := &Result{File: d.File, Format: d.Format, Rows: found.rows, Table: j.Sinks[0].Jdbc.Targets[0].Table.String(), TableExists: tableExists}
+	result := &Result{
+		File:        d.File,
+		Format:      d.Format,
+		Rows:        found.rows,
+		Table:       j.Sinks[0].Jdbc.Targets[0].Table.String(),
+		TableExists: tableExists,
+	}
 	if !tableExists {
 		result.DDL, err = inspect.SinkDDL(j)
 		if err != nil {

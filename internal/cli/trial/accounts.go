@@ -37,7 +37,9 @@ func (a *accounts) add(o outcome) {
 		return
 	}
 	if o.verdict == failed {
-		a.stop = fmt.Errorf("the job would fail at line %d, in transform %s; on_panic = REJECT would make the row a dead letter", o.line, o.plugin)
+		a.stop = fmt.Errorf(
+			"the job would fail at line %d, in transform %s; on_panic = REJECT would make the row a dead letter", o.line,
+			o.plugin)
 	} else if reason := a.halt(o); reason != "" {
 		a.stop = &processor.HaltError{Reason: fmt.Sprintf("the job would stop at line %d: %s", o.line, reason)}
 	}

@@ -37,7 +37,8 @@ type rowReport struct {
 func (r *run) describe(o outcome) report {
 	d := report{Line: o.line, Index: o.index, Window: o.window, Outcome: o.verdict}
 	for i, out := range o.Rows {
-		d.Rows = append(d.Rows, rowReport{Sink: r.job.Sinks[out.Sink].Plugin(), Table: o.tables[i], Kind: out.Change.String(), Row: object(out.Row)})
+		d.Rows = append(d.Rows,
+			rowReport{Sink: r.job.Sinks[out.Sink].Plugin(), Table: o.tables[i], Kind: out.Change.String(), Row: object(out.Row)})
 	}
 	if o.verdict == failed {
 		d.Stage = o.Reached.String()
@@ -109,8 +110,15 @@ func (r *run) printLedger() {
 		r.printJSON(ledger)
 		return
 	}
-	r.printLine(fmt.Sprintf("%s consumed = %s written + %s filtered + %s rejected",
-		inspect.Grouped(ledger.Consumed), inspect.Grouped(ledger.Written), inspect.Grouped(ledger.Filtered), inspect.Grouped(ledger.Rejected)))
+	r.printLine(fmt.Sprintf(
+		"%s consumed = %s written + %s filtered + %s rejected",
+		inspect.Grouped(
+			ledger.Consumed,
+		),
+		inspect.Grouped(ledger.Written),
+		inspect.Grouped(ledger.Filtered),
+		inspect.Grouped(ledger.Rejected),
+	))
 	switch {
 	case r.trial != nil:
 		r.printLine("The rows were tried in the database and rolled back.")

@@ -141,7 +141,14 @@ func (r *run) readAll(ctx context.Context) error {
 }
 
 func (r *run) add(ctx context.Context, message datafile.Message, offset int64) error {
-	record := &kgo.Record{Topic: r.Topic, Offset: offset, Key: message.Key, Value: message.Value, Headers: message.Headers, Timestamp: message.Time}
+	record := &kgo.Record{
+		Topic:     r.Topic,
+		Offset:    offset,
+		Key:       message.Key,
+		Value:     message.Value,
+		Headers:   message.Headers,
+		Timestamp: message.Time,
+	}
 	if record.Timestamp.IsZero() {
 		record.Timestamp = time.Now()
 	}

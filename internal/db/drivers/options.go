@@ -15,8 +15,8 @@ import (
 
 // Options are the keys of every block that names a database.
 type Options struct {
-	// `jdbc:mysql://[user:password@]host[:port]/database[?parameters]`, the same with `jdbc:mariadb:` or `jdbc:postgresql:`,
-	// or `jdbc:sqlite:FILE`.
+	// `jdbc:mysql://[user:password@]host[:port]/database[?parameters]`, the same with `jdbc:mariadb:` or
+	// `jdbc:postgresql:`, or `jdbc:sqlite:FILE`.
 	URL secret.Text `key:"url,base-url" required:"true" help:"such as \"jdbc:mysql://localhost:3306/shop\""`
 	// Wins over `properties` and the URL.
 	User string `key:"username,user"`
@@ -56,7 +56,9 @@ func (options Options) Read(r *hocon.Report, block *hocon.Node, zone *time.Locat
 		return db.Settings{}, false
 	}
 	if hocon.HasVariable(options.Password.Reveal()) {
-		r.Warn(hocon.At(block, "password").Errorf("seems to have a ${variable} that is not set").Suggest(hocon.HowToSetVariables))
+		r.Warn(
+			hocon.At(block, "password").Errorf("seems to have a ${variable} that is not set").Suggest(hocon.HowToSetVariables),
+		)
 	}
 	parts := jdbcURL.FindStringSubmatch(url)
 	if parts == nil {
@@ -81,7 +83,9 @@ func (options Options) Read(r *hocon.Report, block *hocon.Node, zone *time.Locat
 }
 
 // ChooseDatabase gives a connection whose URL names no database the one that the block's other options name.
-func ChooseDatabase(r *hocon.Report, block *hocon.Node, settings *db.Settings, database, schema, qualifier string) bool {
+func ChooseDatabase(
+	r *hocon.Report, block *hocon.Node, settings *db.Settings, database, schema, qualifier string,
+) bool {
 	driver := forScheme(settings.Driver.Name())
 	name, agrees := driver.ChooseDatabase(settings.Name, database, schema, qualifier)
 	if option := hocon.At(block, "database"); !agrees && !hocon.HasVariable(option.Text) {

@@ -43,7 +43,9 @@ func NameMistake(node *hocon.Node, err error) *hocon.Error {
 
 // ReadTable reads a transform's block that has a sink's connection keys and a table. The keys of own, a
 // pointer to a struct, may be there too.
-func ReadTable(block *hocon.Node, own any) (database db.Settings, table row.TableName, warnings []*hocon.Error, err error) {
+func ReadTable(
+	block *hocon.Node, own any,
+) (database db.Settings, table row.TableName, warnings []*hocon.Error, err error) {
 	var options struct {
 		Options
 		Table string `key:"table" required:"true"`

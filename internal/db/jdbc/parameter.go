@@ -114,7 +114,8 @@ func (u *URL) CompareZone(p Parameter) {
 	if err == nil && (sameClock(named, time.UTC) || sameClock(named, cmp.Or(u.Zone, time.UTC))) {
 		return
 	}
-	warning := p.Errorf("is ignored, and env.job.time_zone decides").Suggest("set job.time_zone to the zone of the table's times")
+	warning := p.Errorf("is ignored, and env.job.time_zone decides").
+		Suggest("set job.time_zone to the zone of the table's times")
 	if err == nil {
 		warning = warning.Suggest("set job.time_zone = %q to store times in that zone", named)
 	}

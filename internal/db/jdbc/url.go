@@ -60,7 +60,8 @@ func (u *URL) Parameters(query string) []Parameter {
 	return append(queryParameters(u.Node, query), u.Properties...)
 }
 
-// Server reads the rest of a URL of the form ://[user:password@]host[:port]/database[?parameters]. The caller sets the Driver.
+// Server reads the rest of a URL of the form ://[user:password@]host[:port]/database[?parameters]. The caller sets the
+// Driver.
 func (u *URL) Server(driver Driver) (db.Settings, []Parameter, bool) {
 	node := u.Node
 	port := driver.DefaultPort()
@@ -92,7 +93,8 @@ func (u *URL) Server(driver Driver) (db.Settings, []Parameter, bool) {
 		slices.ContainsFunc(parameters, func(p Parameter) bool { return strings.Contains(p.Name, "@") })
 	// Any value but a password may be printed, so none may have swallowed one.
 	runTogether := slices.ContainsFunc(parameters, func(p Parameter) bool {
-		return p.Key() == "user" && strings.Contains(p.Value, "=") || p.Key() != "password" && swallowedPassword.MatchString(p.Value)
+		return p.Key() == "user" && strings.Contains(p.Value, "=") ||
+			p.Key() != "password" && swallowedPassword.MatchString(p.Value)
 	})
 
 	database.Address, ok = hocon.HostAndPort(host, port)
@@ -100,9 +102,13 @@ func (u *URL) Server(driver Driver) (db.Settings, []Parameter, bool) {
 	case strings.ContainsAny(host, ",("):
 		u.Fail(hocon.NotSupported(node, "a URL with a list of hosts").Suggest("%s", oneHost))
 	case !ok || splitPassword:
-		u.Fail(node.Errorf("has no valid host and port").Suggest("write //host:%d or //[::1]:%[1]d; %s", port, escapePassword))
+		u.Fail(
+			node.Errorf("has no valid host and port").Suggest("write //host:%d or //[::1]:%[1]d; %s", port, escapePassword),
+		)
 	case strings.ContainsAny(strings.TrimSuffix(name, "/"), "=&;/#"):
-		u.Fail(node.Errorf("has symbols in the database's name").Suggest("write its parameters as /database?name=value&name=value"))
+		u.Fail(
+			node.Errorf("has symbols in the database's name").Suggest("write its parameters as /database?name=value&name=value"),
+		)
 	case runTogether:
 		u.Fail(node.Errorf("has parameters that run together").Suggest("join them with &, as in ?name=value&name=value"))
 	default:

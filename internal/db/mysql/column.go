@@ -126,7 +126,15 @@ func (e columnEntry) setType(c *db.Column, mariaDB bool) {
 		c.Members = enumMembers(e.columnType)
 	case "json":
 		c.Class = db.JSON
-	case "geometry", "point", "linestring", "polygon", "multipoint", "multilinestring", "multipolygon", "geometrycollection", "geomcollection":
+	case "geometry",
+		"point",
+		"linestring",
+		"polygon",
+		"multipoint",
+		"multilinestring",
+		"multipolygon",
+		"geometrycollection",
+		"geomcollection":
 		c.Structure = db.Spatial
 	case "date":
 		c.Class = db.Date

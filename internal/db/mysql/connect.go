@@ -70,7 +70,8 @@ type session interface {
 func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
 	conn, err := c.Connector.Connect(ctx)
 	if failure, ok := errors.AsType[*gomysql.MySQLError](err); ok && failure.Number == 1524 {
-		return nil, fmt.Errorf("connect to %s: the user does not exist, or its way of logging in is turned off: %w", c.name, err)
+		return nil, fmt.Errorf("connect to %s: the user does not exist, or its way of logging in is turned off: %w", c.name,
+			err)
 	} else if err != nil {
 		return nil, fmt.Errorf("connect to %s: %w", c.name, err)
 	}

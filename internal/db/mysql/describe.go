@@ -115,7 +115,9 @@ func (r catalogReader) readSRIDs(ctx context.Context) error {
 func (r catalogReader) readUniqueKeys(ctx context.Context) error {
 	var keys []db.Key
 	hasPrefixes := false
-	err := r.each(ctx, `SELECT index_name, COALESCE(column_name, ''), sub_part IS NOT NULL FROM information_schema.statistics
+	err := r.each(
+		ctx,
+		`SELECT index_name, COALESCE(column_name, ''), sub_part IS NOT NULL FROM information_schema.statistics
 		WHERE table_schema = ? AND table_name = ? AND non_unique = 0 ORDER BY index_name, seq_in_index`,
 		func(rows *sql.Rows) error {
 			var name, column string
@@ -130,13 +132,16 @@ func (r catalogReader) readUniqueKeys(ctx context.Context) error {
 			key := &keys[len(keys)-1]
 			key.Columns = append(key.Columns, r.table.Find(column))
 			return nil
-		})
+		},
+	)
 	// A key on an expression has no columns to probe.
 	r.table.UniqueKeys = slices.DeleteFunc(keys, func(key db.Key) bool { return slices.Contains(key.Columns, -1) })
 	// One on a prefix takes for equal what its column does not.
 	r.table.OtherIndexes = len(r.table.UniqueKeys) < len(keys) || hasPrefixes
 	// The server checks the primary key first.
-	if primary := slices.IndexFunc(r.table.UniqueKeys, func(key db.Key) bool { return key.Name == "PRIMARY" }); primary >= 0 {
+	if primary := slices.IndexFunc(
+		r.table.UniqueKeys, func(key db.Key) bool { return key.Name == "PRIMARY" },
+	); primary >= 0 {
 		keys[0], keys[primary] = keys[primary], keys[0]
 		r.table.PrimaryKey = keys[0].Columns
 	}
@@ -145,7 +150,9 @@ func (r catalogReader) readUniqueKeys(ctx context.Context) error {
 
 func (r catalogReader) readForeignKeys(ctx context.Context) error {
 	var keys []db.ForeignKey
-	err := r.each(ctx, `SELECT constraint_name, column_name, referenced_table_schema, referenced_table_name, referenced_column_name
+	err := r.each(
+		ctx,
+		`SELECT constraint_name, column_name, referenced_table_schema, referenced_table_name, referenced_column_name
 		FROM information_schema.key_column_usage
 		WHERE table_schema = ? AND table_name = ? AND referenced_table_name IS NOT NULL AND @@foreign_key_checks
 		ORDER BY constraint_name, ordinal_position`,
@@ -165,7 +172,8 @@ func (r catalogReader) readForeignKeys(ctx context.Context) error {
 			key.Columns = append(key.Columns, r.table.Find(column))
 			key.ParentColumns = append(key.ParentColumns, parentColumn)
 			return nil
-		})
+		},
+	)
 	r.table.ForeignKeys = slices.DeleteFunc(keys, func(key db.ForeignKey) bool { return slices.Contains(key.Columns, -1) })
 	return err
 }
@@ -184,7 +192,9 @@ func (r catalogReader) readChecks(ctx context.Context) error {
 var jsonCheck = regexp.MustCompile("^json_valid\\([`\"](.+)[`\"]\\)$")
 
 func (r catalogReader) readJSONChecks(ctx context.Context) error {
-	return r.each(ctx, `SELECT check_clause FROM information_schema.check_constraints WHERE constraint_schema = ? AND table_name = ?`,
+	return r.each(
+		ctx,
+		`SELECT check_clause FROM information_schema.check_constraints WHERE constraint_schema = ? AND table_name = ?`,
 		func(rows *sql.Rows) error {
 			var clause string
 			if err := rows.Scan(&clause); err != nil {
@@ -196,7 +206,8 @@ func (r catalogReader) readJSONChecks(ctx context.Context) error {
 				}
 			}
 			return nil
-		})
+		},
+	)
 }
 
 var triggerGrant = regexp.MustCompile(`^GRANT (?:ALL PRIVILEGES|(?:.*, )?TRIGGER(?:, .*)?) ON (\S+) TO `)
@@ -216,7 +227,10 @@ func (r catalogReader) readTriggers(ctx context.Context) error {
 	return db.Select(ctx, r.q, func(rows *sql.Rows) error {
 		var grant string
 		err := rows.Scan(&grant)
-		if match := triggerGrant.FindStringSubmatch(grant); match != nil && slices.Contains(scopes, unquote.Replace(match[1])) {
+		if match := triggerGrant.FindStringSubmatch(
+			grant,
+		); match != nil &&
+			slices.Contains(scopes, unquote.Replace(match[1])) {
 			r.table.Triggers = db.NoTriggers
 		}
 		return err

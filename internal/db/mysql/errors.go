@@ -52,14 +52,42 @@ var systemErrors = []uint16{
 
 // refusals come from a server that is up, and are not cured by waiting at start.
 var refusals = []uint16{
-	1044, 1045, 1046, 1049, 1052, 1054, 1059, 1064, 1071, 1074, 1110, 1130, 1136, 1142, 1143, 1146, 1166, 1227, 1251, 1305, 1370,
+	1044,
+	1045,
+	1046,
+	1049,
+	1052,
+	1054,
+	1059,
+	1064,
+	1071,
+	1074,
+	1110,
+	1130,
+	1136,
+	1142,
+	1143,
+	1146,
+	1166,
+	1227,
+	1251,
+	1305,
+	1370,
 	1524, // what MySQL may say to a user that does not exist
-	1698, 1701, 3118, 3152, 3159, 3730,
+	1698,
+	1701,
+	3118,
+	3152,
+	3159,
+	3730,
 }
 
 var (
 	// Patterns are anchored at the end, since the start of a message may quote the row.
-	columnPattern     = regexp.MustCompile("(?s)(?:column (?:`.*`\\.)?[`']([^`']+)[`'](?: at row \\d+|\\.)?|^(?:Column|Field) '([^']+)' [^']*(?:'t have a default value)?)$")
+	columnPattern = regexp.MustCompile(
+		"(?s)(?:column (?:`.*`\\.)?[`']([^`']+)[`'](?: at row \\d+|\\.)?|^(?:Column|Field) '([^']+)' [^']*(?:'t have a " +
+			"default value)?)$",
+	)
 	duplicatePattern  = regexp.MustCompile(`(?s)^Duplicate entry '(.*)' for key '(.+)'$`)
 	constraintPattern = regexp.MustCompile("(?i)constraint [`']([^`']+)[`']")
 )

@@ -42,7 +42,12 @@ func (*dialect) Unexplained(err error, _ string) *db.RowError {
 	if slices.ContainsFunc(outageStates, func(prefix string) bool { return strings.HasPrefix(state, prefix) }) {
 		return nil
 	}
-	rowErr := &db.RowError{Code: row.BadValue, Native: strconv.Itoa(int(failure.Number)), Text: failure.Message, Unproven: err}
+	rowErr := &db.RowError{
+		Code:     row.BadValue,
+		Native:   strconv.Itoa(int(failure.Number)),
+		Text:     failure.Message,
+		Unproven: err,
+	}
 	if !slices.Contains(ownStates, state) {
 		rowErr.Code = row.CheckFailed
 	}

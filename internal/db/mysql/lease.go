@@ -84,7 +84,8 @@ func acquireLease(ctx context.Context, conn *db.Tx, holder string, lifetime time
 // readLease makes the table if it is missing, so it needs the privilege to only then.
 func readLease(ctx context.Context, conn *db.Tx) (lease, error) {
 	var current lease
-	err := db.Select(ctx, conn, db.Into(&current.holder, &current.renewals), "SELECT holder, renewals FROM spillway_schema_lock")
+	err := db.Select(ctx, conn, db.Into(&current.holder, &current.renewals),
+		"SELECT holder, renewals FROM spillway_schema_lock")
 	if hasNumber(err, errNoTable) {
 		_, err = conn.ExecContext(ctx, createLeaseTable)
 	}
@@ -100,7 +101,8 @@ func takeLease(ctx context.Context, conn *db.Tx, holder string, seen lease) (boo
 	var matched int64
 	var err error
 	if seen.holder == "" {
-		matched, err = db.Update(ctx, conn, "INSERT INTO spillway_schema_lock (id, holder, renewals) VALUES (1, ?, 0)", holder)
+		matched, err = db.Update(ctx, conn, "INSERT INTO spillway_schema_lock (id, holder, renewals) VALUES (1, ?, 0)",
+			holder)
 	} else {
 		matched, err = db.Update(ctx, conn, "UPDATE spillway_schema_lock SET holder = ? WHERE holder = ? AND renewals = ?",
 			holder, seen.holder, seen.renewals)
@@ -120,7 +122,8 @@ func renewLease(ctx context.Context, side *sql.DB, holder string, every time.Dur
 			return nil
 		}
 		var matched int64
-		result, err := side.ExecContext(ctx, "UPDATE spillway_schema_lock SET renewals = renewals + 1 WHERE holder = ?", holder)
+		result, err := side.ExecContext(ctx, "UPDATE spillway_schema_lock SET renewals = renewals + 1 WHERE holder = ?",
+			holder)
 		if err == nil {
 			matched, err = result.RowsAffected()
 		}

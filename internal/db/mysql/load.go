@@ -19,8 +19,10 @@ import (
 // Load uses LOAD DATA LOCAL, which turns errors into warnings whatever the sql_mode. So it succeeds
 // only if every row went in and there was no warning at all.
 func (d *dialect) Load(ctx context.Context, tx *db.Tx, table *db.Table, columns []int, rows [][]row.Value) error {
-	unknownType := slices.ContainsFunc(columns, func(position int) bool { return table.Columns[position].Class == db.Other })
-	if d.noLocalInfile || !d.server.Load().localInfile || table.Triggers == db.HasTriggers || unknownType || !db.Loadable(table, columns, rows) {
+	unknownType := slices.ContainsFunc(columns,
+		func(position int) bool { return table.Columns[position].Class == db.Other })
+	if d.noLocalInfile || !d.server.Load().localInfile || table.Triggers == db.HasTriggers || unknownType ||
+		!db.Loadable(table, columns, rows) {
 		return db.ErrNoLoad
 	}
 	// A server names the reader that it wants, so no server may be able to guess another's.
@@ -71,7 +73,8 @@ func (d *dialect) loadStatement(reader string, table *db.Table, columns []int) s
 }
 
 func newLineReader(columns []int, rows [][]row.Value) io.Reader {
-	return db.NewRowReader(nil, rows, func(dst []byte, values []row.Value) []byte { return appendLine(dst, columns, values) })
+	return db.NewRowReader(nil, rows,
+		func(dst []byte, values []row.Value) []byte { return appendLine(dst, columns, values) })
 }
 
 func appendLine(dst []byte, columns []int, values []row.Value) []byte {

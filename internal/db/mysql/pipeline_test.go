@@ -30,8 +30,13 @@ type batchPath struct {
 
 func newBatchPath(t testing.TB) *batchPath {
 	t.Helper()
-	j, err := config.Parse("job.conf", []byte(`env { job.name = orders }, source { Kafka { bootstrap.servers = unused, topic = orders, schema = auto } }
-		sink { Jdbc { url = "jdbc:mysql://unused/shop", table = orders } }`), nil, transforms.NewRegistry())
+	j, err := config.Parse(
+		"job.conf",
+		[]byte(`env { job.name = orders }, source { Kafka { bootstrap.servers = unused, topic = orders, schema = auto } }
+		sink { Jdbc { url = "jdbc:mysql://unused/shop", table = orders } }`),
+		nil,
+		transforms.NewRegistry(),
+	)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -42,9 +47,12 @@ func newBatchPath(t testing.TB) *batchPath {
 	}
 	p.writer = s.NewWriter()
 	for id := range batchRows {
-		p.records = append(p.records, &kgo.Record{Topic: "orders", Value: fmt.Appendf(nil, `{"id":%d,"customer":"customer-%06d","sku":"SKU-%05d",`+
-			`"city":"Santiago","status":"SHIPPED","note":"gate code %[3]d","quantity":%d,"amount":%d.95,"ordered_at":"2026-01-01T10:15:%02d.370Z"}`,
-			500_000+id, id*97, id*3, 1+id%9, id%1000, id%60)})
+		p.records = append(
+			p.records,
+			&kgo.Record{Topic: "orders", Value: fmt.Appendf(nil, `{"id":%d,"customer":"customer-%06d","sku":"SKU-%05d",`+
+				`"city":"Santiago","status":"SHIPPED","note":"gate code %[3]d","quantity":%d,"amount":%d.95,"ordered_at":"2026-01-01T10:15:%02d.370Z"}`,
+				500_000+id, id*97, id*3, 1+id%9, id%1000, id%60)},
+		)
 	}
 	return p
 }

@@ -19,8 +19,10 @@ import (
 // one that can encrypt nothing, and the login fails before the password is sent.
 const unusableKeyName = "spillway-unusable"
 
-var errNoServerKey = errors.New("the server asks for the whole password, and the connection has no TLS to protect it; " +
-	"add sslMode=REQUIRED or serverRSAPublicKeyFile to the URL, or on a trusted network allowPublicKeyRetrieval=true")
+var errNoServerKey = errors.New(
+	"the server asks for the whole password, and the connection has no TLS to protect it; " +
+		"add sslMode=REQUIRED or serverRSAPublicKeyFile to the URL, or on a trusted network allowPublicKeyRetrieval=true",
+)
 
 // serverKeyName registers the server's public key with the driver. With an empty name the driver fetches the key.
 func (d Driver) serverKeyName() string {
@@ -39,7 +41,8 @@ func (d Driver) serverKeyName() string {
 
 // explainMissingKey goes by the error's text, as the driver has no type for it.
 func explainMissingKey(settings *gomysql.Config, err error) error {
-	if err != nil && settings.ServerPubKey == unusableKeyName && strings.Contains(err.Error(), "failed to encrypt password") {
+	if err != nil && settings.ServerPubKey == unusableKeyName &&
+		strings.Contains(err.Error(), "failed to encrypt password") {
 		return retry.Permanent(errNoServerKey)
 	}
 	return err

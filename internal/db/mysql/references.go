@@ -11,10 +11,14 @@ import (
 func (d *dialect) References(ctx context.Context, q db.Querier, schemas []string) ([]db.Reference, error) {
 	var all []db.Reference
 	for _, schema := range schemas {
-		found, err := db.SelectReferences(ctx, q, `SELECT constraint_schema, table_name, unique_constraint_schema, referenced_table_name,
+		found, err := db.SelectReferences(
+			ctx,
+			q,
+			`SELECT constraint_schema, table_name, unique_constraint_schema, referenced_table_name,
 				delete_rule NOT IN ('RESTRICT', 'NO ACTION'), update_rule NOT IN ('RESTRICT', 'NO ACTION')
 			FROM information_schema.referential_constraints
-			WHERE @@foreign_key_checks AND constraint_schema = `+db.Literal(d, schema))
+			WHERE @@foreign_key_checks AND constraint_schema = `+db.Literal(d, schema),
+		)
 		if err != nil {
 			return nil, err
 		}

@@ -27,7 +27,8 @@ func (d *dialect) WithSchemaLock(ctx context.Context, conn *db.Tx, body func() e
 		return d.withLease(ctx, conn, leaseLifetime, body)
 	}
 	var granted sql.NullBool
-	err = db.Select(ctx, conn, db.Into(&granted), fmt.Sprintf("SELECT GET_LOCK(%s, %.0f)", lockName, schemaLockWait.Seconds()))
+	err = db.Select(ctx, conn, db.Into(&granted),
+		fmt.Sprintf("SELECT GET_LOCK(%s, %.0f)", lockName, schemaLockWait.Seconds()))
 	switch {
 	case hasNumber(err, errNotSupported):
 		return d.withLease(ctx, conn, leaseLifetime, body)

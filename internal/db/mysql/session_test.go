@@ -61,7 +61,8 @@ func TestATransactionDoesNotRelyOnItsSession(t *testing.T) {
 		other := open()
 		execute(t, other, "CREATE TABLE t (id int)")
 		for _, level := range []string{"READ COMMITTED", "REPEATABLE READ"} {
-			execute(t, pool, "DELETE FROM t", "SET NAMES latin1, sql_mode = '', wait_timeout = 999, innodb_lock_wait_timeout = 99",
+			execute(t, pool, "DELETE FROM t",
+				"SET NAMES latin1, sql_mode = '', wait_timeout = 999, innodb_lock_wait_timeout = 99",
 				"SET SESSION TRANSACTION ISOLATION LEVEL "+level)
 			must(t, pool.InTx(t.Context(), func(tx *db.Tx) error {
 				expect(t, tx, "SELECT CONCAT_WS(' ', @@character_set_client, @@sql_mode LIKE '%STRICT_ALL%', "+
@@ -89,7 +90,8 @@ func TestALeaseIsKeptOnlyByALiveHolder(t *testing.T) {
 	onServers(t, func(t *testing.T, open func() *db.Pool) {
 		first := open()
 		second := open()
-		execute(t, first, createLeaseTable, "INSERT INTO spillway_schema_lock VALUES (1, 'crashed', 3)", "CREATE TABLE t (id int)")
+		execute(t, first, createLeaseTable, "INSERT INTO spillway_schema_lock VALUES (1, 'crashed', 3)",
+			"CREATE TABLE t (id int)")
 		waiter := make(chan error, 1)
 		must(t, underLease(t, first, func(conn *db.Tx) error {
 			go func() {

@@ -14,11 +14,18 @@ import (
 
 // tlsModes has the values of sslMode in both drivers, in lower case and with dashes.
 var tlsModes = map[string]jdbc.TLSMode{
-	"disabled": jdbc.TLSDisabled, "disable": jdbc.TLSDisabled, "false": jdbc.TLSDisabled, "0": jdbc.TLSDisabled,
-	"preferred": jdbc.TLSPreferred,
-	"required":  jdbc.TLSRequired, "trust": jdbc.TLSRequired,
+	"disabled":        jdbc.TLSDisabled,
+	"disable":         jdbc.TLSDisabled,
+	"false":           jdbc.TLSDisabled,
+	"0":               jdbc.TLSDisabled,
+	"preferred":       jdbc.TLSPreferred,
+	"required":        jdbc.TLSRequired,
+	"trust":           jdbc.TLSRequired,
 	"verify-ca":       jdbc.TLSVerifyCA,
-	"verify-identity": jdbc.TLSVerifyIdentity, "verify-full": jdbc.TLSVerifyIdentity, "true": jdbc.TLSVerifyIdentity, "1": jdbc.TLSVerifyIdentity,
+	"verify-identity": jdbc.TLSVerifyIdentity,
+	"verify-full":     jdbc.TLSVerifyIdentity,
+	"true":            jdbc.TLSVerifyIdentity,
+	"1":               jdbc.TLSVerifyIdentity,
 }
 
 var (
@@ -27,16 +34,24 @@ var (
 	trustStoreParameters = []string{"serverSslCert", "trustCertificateKeyStoreUrl", "trustStore"}
 
 	// storeParameters are the others about stores. A store's type is told by its content.
-	storeParameters = strings.Fields(`trustCertificateKeyStoreType trustCertificateKeyStorePassword trustStoreType trustStorePassword
+	storeParameters = strings.Fields(
+		`trustCertificateKeyStoreType trustCertificateKeyStorePassword trustStoreType trustStorePassword
 		clientCertificateKeyStoreUrl clientCertificateKeyStoreType clientCertificateKeyStorePassword keyStore keyStoreType
-		keyStorePassword keyPassword`)
+		keyStorePassword keyPassword`,
+	)
 
 	// javaTLSParameters name cipher suites and plugins, which only Java has.
 	javaTLSParameters = []string{"tlsCiphersuites", "enabledSSLCipherSuites", "tlsSocketType"}
 
-	tlsParameterNames = slices.Concat(tlsVersionParameters, trustStoreParameters, storeParameters, javaTLSParameters, strings.Fields(`sslMode useSSL
+	tlsParameterNames = slices.Concat(
+		tlsVersionParameters,
+		trustStoreParameters,
+		storeParameters,
+		javaTLSParameters,
+		strings.Fields(`sslMode useSSL
 		requireSSL verifyServerCertificate trustServerCertificate disableSslHostnameVerification
-		allowPublicKeyRetrieval serverRSAPublicKeyFile`))
+		allowPublicKeyRetrieval serverRSAPublicKeyFile`),
+	)
 )
 
 // applyServerKey reads where the key comes from that encrypts the password on a connection without TLS.
@@ -66,7 +81,10 @@ func (d *Driver) applyTLS(u *jdbc.URL, database *db.Settings, given jdbc.Paramet
 			Suggest("name the server's own authority with serverSslCert, or use sslMode=VERIFY_IDENTITY"))
 	}
 	if trustStores != nil && mode < jdbc.TLSVerifyCA {
-		u.Warn(trustStores[0].Errorf("is ignored, because the server is not verified").Suggest("use sslMode=VERIFY_CA or VERIFY_IDENTITY"))
+		u.Warn(
+			trustStores[0].Errorf("is ignored, because the server is not verified").
+				Suggest("use sslMode=VERIFY_CA or VERIFY_IDENTITY"),
+		)
 	}
 	if mode == jdbc.TLSDisabled {
 		return
@@ -77,7 +95,8 @@ func (d *Driver) applyTLS(u *jdbc.URL, database *db.Settings, given jdbc.Paramet
 		}
 	}
 
-	u.Secure(database, mode, trustStores, cmp.Or(given["trustCertificateKeyStorePassword"].Value, given["trustStorePassword"].Value))
+	u.Secure(database, mode, trustStores,
+		cmp.Or(given["trustCertificateKeyStorePassword"].Value, given["trustStorePassword"].Value))
 	database.TLS.Certificates = certs.ReadIdentity(u.Report, given.Stores("clientCertificateKeyStoreUrl", "keyStore"),
 		cmp.Or(given["clientCertificateKeyStorePassword"].Value, given["keyStorePassword"].Value), given["keyPassword"].Value)
 	for _, name := range tlsVersionParameters {

@@ -33,7 +33,8 @@ func (d *dialect) sessionZone() string {
 	if !d.isShifted() {
 		return "'+00:00'"
 	}
-	offset := fmt.Sprintf("TIMEDIFF(CONVERT_TZ(UTC_TIMESTAMP, '+00:00', %s), UTC_TIMESTAMP)", db.Literal(d, *d.zone.Load()))
+	offset := fmt.Sprintf("TIMEDIFF(CONVERT_TZ(UTC_TIMESTAMP, '+00:00', %s), UTC_TIMESTAMP)",
+		db.Literal(d, *d.zone.Load()))
 	if d.server.Load().mariaDB {
 		offset = "LEAST(" + offset + ", TIME '13:00:00')" // it takes no larger one
 	}

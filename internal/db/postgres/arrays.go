@@ -30,7 +30,8 @@ func (arrays) AppendRows(dst []byte, table *db.Table, columns []int, rows [][]ro
 	spelled = append(spelled, "SELECT "...)
 	for _, position := range columns {
 		var ok bool
-		spelled, ok = appendArray(append(spelled, "unnest("...), arrayTypes[table.Columns[position].NativeType], position, rows)
+		spelled, ok = appendArray(append(spelled, "unnest("...), arrayTypes[table.Columns[position].NativeType], position,
+			rows)
 		if !ok {
 			return dst, false
 		}
@@ -39,7 +40,8 @@ func (arrays) AppendRows(dst []byte, table *db.Table, columns []int, rows [][]ro
 	return spelled[:len(spelled)-1], true
 }
 
-// AppendAny hides the array in a subquery. Seeing its length, the planner would scan a table that has no statistics yet.
+// AppendAny hides the array in a subquery. Seeing its length, the planner would scan a table that has no statistics
+// yet.
 func (arrays) AppendAny(dst []byte, column *db.Column, position int, rows [][]row.Value) ([]byte, bool) {
 	element := "text"
 	if column != nil {

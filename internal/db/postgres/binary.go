@@ -49,7 +49,8 @@ func fitsBinary(table *db.Table, columns []int, rows [][]row.Value) bool {
 func needsServer(v row.Value, column *db.Column) bool {
 	switch v.Kind() {
 	case row.Decimal:
-		return len(v.Text()) > maxNumericText || strings.IndexByte(v.Text(), 'e') >= 0 || strings.IndexByte(v.Text(), 'E') >= 0
+		return len(v.Text()) > maxNumericText || strings.IndexByte(v.Text(), 'e') >= 0 ||
+			strings.IndexByte(v.Text(), 'E') >= 0
 	case row.Float:
 		return column.Precision == 32 && (v.Float() != 0 && float32(v.Float()) == 0 || math.Abs(v.Float()) > math.MaxFloat32)
 	case row.Time, row.Timestamp, row.Instant:

@@ -40,7 +40,11 @@ func (own Driver) Open(settings db.Settings, connections int, _ bool) (*db.Pool,
 	config.ConnectTimeout = cmp.Or(settings.ConnectTimeout, 10*time.Second)
 	config.DefaultQueryExecMode = pgx.QueryExecModeSimpleProtocol // one round trip, and nothing kept in the session
 	// Every pooler keeps these for each client. The last must hold before a message is parsed.
-	config.RuntimeParams = map[string]string{"application_name": "spillway", "client_encoding": "UTF8", "standard_conforming_strings": "on"}
+	config.RuntimeParams = map[string]string{
+		"application_name":            "spillway",
+		"client_encoding":             "UTF8",
+		"standard_conforming_strings": "on",
+	}
 	given, options := own.givenSettings()
 	if options != "" {
 		config.RuntimeParams["options"] = options
@@ -72,7 +76,9 @@ var evictFrozen = fmt.Sprintf(`SELECT pg_terminate_backend(pid) FROM pg_stat_act
 
 func prepare(ctx context.Context, conn *pgconn.PgConn) error {
 	if encoding := conn.ParameterStatus("server_encoding"); encoding != "UTF8" && encoding != "SQL_ASCII" {
-		return retry.Permanent(fmt.Errorf("the database's encoding is %s, which could not hold every dead letter; use one in UTF8", encoding))
+		return retry.Permanent(
+			fmt.Errorf("the database's encoding is %s, which could not hold every dead letter; use one in UTF8", encoding),
+		)
 	}
 	_ = conn.Exec(ctx, evictFrozen).Close() // a hosted server may forbid it, and all else works without
 	return nil
@@ -81,7 +87,8 @@ func prepare(ctx context.Context, conn *pgconn.PgConn) error {
 // checkSearchPath refuses to guess whether a pooler set the session's path on purpose, or another client left it there.
 func checkSearchPath(ctx context.Context, conn *pgx.Conn) error {
 	var found, usual string
-	err := conn.QueryRow(ctx, "SELECT current_setting('search_path'), set_config('search_path', NULL, TRUE)").Scan(&found, &usual)
+	err := conn.QueryRow(ctx, "SELECT current_setting('search_path'), set_config('search_path', NULL, TRUE)").
+		Scan(&found, &usual)
 	if err != nil || found == usual {
 		return err
 	}

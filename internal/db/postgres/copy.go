@@ -16,7 +16,8 @@ func (d dialect) Load(ctx context.Context, tx *db.Tx, table *db.Table, columns [
 		return db.ErrNoLoad
 	}
 	statement := "COPY " + db.QuoteTable(d, table.Name) + " (" + db.QuoteAll(d, table.Names(columns)) + ") FROM STDIN"
-	reader := db.NewRowReader(nil, rows, func(dst []byte, values []row.Value) []byte { return appendLine(dst, columns, values) })
+	reader := db.NewRowReader(nil, rows,
+		func(dst []byte, values []row.Value) []byte { return appendLine(dst, columns, values) })
 	if fitsBinary(table, columns, rows) {
 		statement += " (FORMAT binary)"
 		// The end of the data stands for the trailer.

@@ -90,7 +90,8 @@ func (r *catalogReader) readColumns(ctx context.Context) error {
 		c := db.Column{DefaultSQL: "DEFAULT"}
 		var number, identity, preset string
 		var of typeRef
-		err := rows.Scan(&number, &c.Name, &c.Type, &of.oid, &of.modifier, &c.Nullable, &identity, &c.Generated, &preset, &c.ExactText)
+		err := rows.Scan(&number, &c.Name, &c.Type, &of.oid, &of.modifier, &c.Nullable, &identity, &c.Generated, &preset,
+			&c.ExactText)
 		c.Preset = preset
 		c.Identity = identity != "" || strings.HasPrefix(preset, "nextval(")
 		c.Frozen = identity == "a"
@@ -183,7 +184,9 @@ func (r *catalogReader) readForeignKeys(ctx context.Context) error {
 		var key db.ForeignKey
 		var position int
 		var number, parentColumn string
-		if err := rows.Scan(&key.Name, &position, &number, &key.Parent.Schema, &key.Parent.Name, &parentColumn, &key.Veiled); err != nil {
+		if err := rows.Scan(
+			&key.Name, &position, &number, &key.Parent.Schema, &key.Parent.Name, &parentColumn, &key.Veiled,
+		); err != nil {
 			return err
 		}
 		if position == 1 {

@@ -54,7 +54,13 @@ func (dialect) RowError(err error) *db.RowError {
 		return nil
 	}
 	rowErr := &db.RowError{
-		Code: codeOf(failure), Native: failure.Code, Constraint: failure.ConstraintName, Position: int(failure.Position), Text: failure.Message,
+		Code: codeOf(
+			failure,
+		),
+		Native:     failure.Code,
+		Constraint: failure.ConstraintName,
+		Position:   int(failure.Position),
+		Text:       failure.Message,
 	}
 	if rowErr.Code == "" {
 		return nil
@@ -112,9 +118,12 @@ func codeOf(failure *pgconn.PgError) row.Code {
 func (dialect) Refused(err error) bool {
 	if failure, ok := errors.AsType[*pgconn.PgError](err); ok {
 		// Two members that create the same object at once are not refused.
-		return slices.Contains([]string{"28", "3D", "3F", "42", "0A", "2B", "3B"}, failure.Code[:2]) && failure.Code != "42P04" && failure.Code != "42P07"
+		return slices.Contains([]string{"28", "3D", "3F", "42", "0A", "2B", "3B"}, failure.Code[:2]) &&
+			failure.Code != "42P04" &&
+			failure.Code != "42P07"
 	}
-	return certs.Refused(err) || err != nil && strings.Contains(err.Error(), "server refused TLS connection") && !strings.Contains(err.Error(), "\n")
+	return certs.Refused(err) ||
+		err != nil && strings.Contains(err.Error(), "server refused TLS connection") && !strings.Contains(err.Error(), "\n")
 }
 
 func (dialect) IsNoDatabase(err error) bool {

@@ -41,7 +41,12 @@ func (dialect) Unexplained(err error, statement string) *db.RowError {
 	if !ok || failure.SeverityUnlocalized != "ERROR" || hasCode(failure, outages) {
 		return nil
 	}
-	rowErr := &db.RowError{Code: row.BadValue, Native: failure.Code, Position: int(failure.Position), Text: failure.Message}
+	rowErr := &db.RowError{
+		Code:     row.BadValue,
+		Native:   failure.Code,
+		Position: int(failure.Position),
+		Text:     failure.Message,
+	}
 	switch {
 	case failure.Routine == "exec_stmt_raise":
 		rowErr.Code = row.CheckFailed

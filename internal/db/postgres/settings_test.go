@@ -10,7 +10,13 @@ func TestOptionsAreCarriedByTransactionsWhereTheyCanBe(t *testing.T) {
 		Options:    `-c  search_path=a,\ b -cwork_mem=1MB endpoint=e --statement-timeout=5s -c log_connections=on -c a.b=x\\=y`,
 		SearchPath: "c",
 	}.givenSettings()
-	want := []setting{{"search_path", "a, b"}, {"work_mem", "1MB"}, {"statement_timeout", "5s"}, {"a.b", `x\=y`}, {"search_path", "c"}}
+	want := []setting{
+		{"search_path", "a, b"},
+		{"work_mem", "1MB"},
+		{"statement_timeout", "5s"},
+		{"a.b", `x\=y`},
+		{"search_path", "c"},
+	}
 	if !slices.Equal(carried, want) {
 		t.Errorf("carried %q, want %q", carried, want)
 	}

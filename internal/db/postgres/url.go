@@ -69,11 +69,25 @@ func (d Driver) ParseURL(u *jdbc.URL) db.Settings {
 			}
 		case "timezone", "servertimezone":
 			u.CompareZone(p)
-		case "ssl", "sslmode", "sslrootcert", "sslcert", "sslkey", "sslpassword", "sslfactory", "channelbinding", "channel_binding":
+		case "ssl",
+			"sslmode",
+			"sslrootcert",
+			"sslcert",
+			"sslkey",
+			"sslpassword",
+			"sslfactory",
+			"channelbinding",
+			"channel_binding":
 			security[strings.ReplaceAll(p.Key(), "_", "")] = p
 		default:
-			u.Other(p, harmlessParameters, refusedParameters,
-				strings.Fields("user password currentSchema options connectTimeout ssl sslmode sslrootcert sslcert sslkey sslpassword"))
+			u.Other(
+				p,
+				harmlessParameters,
+				refusedParameters,
+				strings.Fields(
+					"user password currentSchema options connectTimeout ssl sslmode sslrootcert sslcert sslkey sslpassword",
+				),
+			)
 		}
 	}
 	d.applyTLS(u, &database, security)
@@ -121,10 +135,12 @@ func (d *Driver) applyTLS(u *jdbc.URL, database *db.Settings, given jdbc.Paramet
 		u.Warn(authorities[0].Errorf("is ignored, because the server is not verified").Suggest("use sslmode=verify-full"))
 	}
 	u.Secure(database, mode, authorities, "")
-	database.TLS.Certificates = certs.ReadIdentity(u.Report, given.Stores("sslcert", "sslkey"), "", given["sslpassword"].Value)
+	database.TLS.Certificates = certs.ReadIdentity(u.Report, given.Stores("sslcert", "sslkey"), "",
+		given["sslpassword"].Value)
 }
 
-// trustedAuthorities returns nil for the system's. Like pgJDBC, it prefers the root certificate in the home folder to those.
+// trustedAuthorities returns nil for the system's. Like pgJDBC, it prefers the root certificate in the home folder to
+// those.
 func trustedAuthorities(given jdbc.Parameters, mode jdbc.TLSMode) []certs.Setting {
 	if given["sslrootcert"].Value == systemAuthorities {
 		return nil

@@ -63,9 +63,14 @@ func (dialect) Describe(ctx context.Context, q db.Querier, name row.TableName) (
 	}
 	// An ON CONFLICT clause can change a row just as a trigger can.
 	var changers int
-	err = db.Select(ctx, q, db.Into(&changers, &table.View),
+	err = db.Select(
+		ctx,
+		q,
+		db.Into(&changers, &table.View),
 		`SELECT COUNT(*) FILTER (WHERE type = 'trigger' OR sql LIKE '%ON%CONFLICT%'), COUNT(*) FILTER (WHERE type = 'view') > 0
-		FROM sqlite_schema WHERE tbl_name = ? COLLATE NOCASE`, name.Name)
+		FROM sqlite_schema WHERE tbl_name = ? COLLATE NOCASE`,
+		name.Name,
+	)
 	if err != nil {
 		return nil, fmt.Errorf("read the catalog of %s: %w", name, err)
 	}
@@ -116,7 +121,8 @@ func readForeignKeys(ctx context.Context, q db.Querier, table *db.Table) error {
 			return err
 		}
 		if position == 0 {
-			table.ForeignKeys = append(table.ForeignKeys, db.ForeignKey{Parent: row.TableName{Schema: table.Name.Schema, Name: parent}})
+			table.ForeignKeys = append(table.ForeignKeys,
+				db.ForeignKey{Parent: row.TableName{Schema: table.Name.Schema, Name: parent}})
 		}
 		key := &table.ForeignKeys[len(table.ForeignKeys)-1]
 		key.Columns = append(key.Columns, table.Find(column))

@@ -42,7 +42,9 @@ func (dialect) RowError(err error) *db.RowError {
 		return nil
 	}
 	rowErr := &db.RowError{
-		Code: rowErrors[failure.Code()], Native: strconv.Itoa(failure.Code()), Text: driverWrapping.ReplaceAllString(failure.Error(), "$1"),
+		Code:   rowErrors[failure.Code()],
+		Native: strconv.Itoa(failure.Code()),
+		Text:   driverWrapping.ReplaceAllString(failure.Error(), "$1"),
 	}
 	match := failedPattern.FindStringSubmatch(rowErr.Text)
 	switch {

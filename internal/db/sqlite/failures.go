@@ -15,7 +15,9 @@ import (
 )
 
 // setUpError matches the errors about missing objects, which share their code with those of functions.
-var setUpError = regexp.MustCompile(`no such (table|column|function|collation|module)|has no column named|foreign key mismatch`)
+var setUpError = regexp.MustCompile(
+	`no such (table|column|function|collation|module)|has no column named|foreign key mismatch`,
+)
 
 func (dialect) Unexplained(err error, _ string) *db.RowError {
 	failure, ok := errors.AsType[*sqlite.Error](err)

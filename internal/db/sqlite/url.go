@@ -32,7 +32,10 @@ func (d Driver) ParseURL(u *jdbc.URL) db.Settings {
 		}
 	}
 	if inMemory {
-		u.Fail(u.Node.Errorf("a database in memory would lose its rows and positions").Suggest("name a file, as in jdbc:sqlite:shop.db"))
+		u.Fail(
+			u.Node.Errorf("a database in memory would lose its rows and positions").
+				Suggest("name a file, as in jdbc:sqlite:shop.db"),
+		)
 		return db.Settings{}
 	}
 	path, err := filepath.Abs(file)

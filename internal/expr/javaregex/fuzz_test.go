@@ -17,7 +17,9 @@ func FuzzCompile(f *testing.F) {
 		if whole, err := CompileWhole(pattern); err == nil && whole.MatchString(text) && !part.MatchString(text) {
 			t.Errorf("%q matches all of %q but no part of it", pattern, text)
 		}
-		if template, err := Template(part, replacement); err == nil && !regexp.MustCompile(`[$\\]`).MatchString(replacement) && template != replacement {
+		if template, err := Template(part,
+			replacement); err == nil && !regexp.MustCompile(`[$\\]`).MatchString(replacement) &&
+			template != replacement {
 			t.Errorf("the plain replacement %q became %q", replacement, template)
 		}
 	})

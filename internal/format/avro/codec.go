@@ -36,7 +36,8 @@ func (spelled wireForm) of(n *node) any {
 		return recordOf(n.label, fieldOf(entriesLabel, object{"type": "array", "items": entry}))
 	}
 	spelled[n] = true
-	return n.definition(n.label, each(n.symbols, labelOf), func(f field) object { return fieldOf(f.label, spelled.of(f.node)) })
+	return n.definition(n.label, each(n.symbols, labelOf),
+		func(f field) object { return fieldOf(f.label, spelled.of(f.node)) })
 }
 
 // definition spells a record, an enum or a fixed. What the schema lacks stays out, for goavro to miss.

@@ -156,7 +156,8 @@ func (o *outliner) fields(record *node, d *definition, depth int) error {
 			return err
 		}
 		key := string(jsonscan.AppendQuoted(nil, f.Name)) + ":"
-		record.fields = append(record.fields, field{name: f.Name, label: labelOf(f.Name), key: key, node: fieldType, fallback: f.Default})
+		record.fields = append(record.fields,
+			field{name: f.Name, label: labelOf(f.Name), key: key, node: fieldType, fallback: f.Default})
 	}
 	o.records = append(o.records, record)
 	return nil

@@ -31,7 +31,22 @@ const (
 	unionKind
 )
 
-var kindNames = [...]string{"null", "boolean", "int", "long", "float", "double", "bytes", "string", "record", "enum", "array", "map", "fixed", "union"}
+var kindNames = [...]string{
+	"null",
+	"boolean",
+	"int",
+	"long",
+	"float",
+	"double",
+	"bytes",
+	"string",
+	"record",
+	"enum",
+	"array",
+	"map",
+	"fixed",
+	"union",
+}
 
 // node is what goavro does not tell about a type: its parts, their order and its meaning.
 type node struct {

@@ -115,17 +115,23 @@ const SourceColumn = "__debezium.source.column.name"
 
 // Counted returns the type of a clock's counts.
 func Counted(clock Clock) Type {
-	return Type{row.Type{Kind: clock.Kind, Wire: row.Wire{Unit: clock.Unit}}, func(raw row.Value) (row.Value, *row.Rejection) {
-		if raw.Kind() != row.Int {
-			return refuse(row.BadValue, "is not the whole number that its schema calls for")
-		}
-		value, rejection := clock.Value(raw.Int())
-		// MySQL's TIME holds more than a time of day, and PostgreSQL's 24:00:00.
-		if limit := int64(839 * time.Hour / clock.Unit); rejection != nil && clock.Kind == row.Time && raw.Int() < limit && raw.Int() > -limit {
-			return elapsed(raw.Int() * int64(clock.Unit) / int64(time.Microsecond)), nil
-		}
-		return value, rejection
-	}}
+	return Type{
+		row.Type{Kind: clock.Kind, Wire: row.Wire{Unit: clock.Unit}},
+		func(raw row.Value) (row.Value, *row.Rejection) {
+			if raw.Kind() != row.Int {
+				return refuse(row.BadValue, "is not the whole number that its schema calls for")
+			}
+			value, rejection := clock.Value(raw.Int())
+			// MySQL's TIME holds more than a time of day, and PostgreSQL's 24:00:00.
+			if limit := int64(
+				839 * time.Hour / clock.Unit,
+			); rejection != nil && clock.Kind == row.Time && raw.Int() < limit &&
+				raw.Int() > -limit {
+				return elapsed(raw.Int() * int64(clock.Unit) / int64(time.Microsecond)), nil
+			}
+			return value, rejection
+		},
+	}
 }
 
 // DebeziumCounted is Counted for a producer that also sends PostgreSQL's infinity, and its years outside 1 to 9999.
@@ -149,16 +155,19 @@ func DebeziumCounted(clock Clock) Type {
 
 // Scaled returns the type of unscaled bytes. Connect may also write such a decimal as a plain number.
 func Scaled(precision, scale int) Type {
-	return Type{row.Type{Kind: row.Decimal, Precision: precision, Scale: scale, Reader: Exact{}}, func(raw row.Value) (row.Value, *row.Rejection) {
-		if raw.Kind() == row.Int || raw.Kind() == row.Decimal {
-			return row.Coercer{}.To(raw, row.Type{Kind: row.Decimal})
-		}
-		bytes, rejection := asBytes(raw)
-		if rejection != nil {
-			return row.Value{}, rejection
-		}
-		return Decimal(bytes, int64(scale))
-	}}
+	return Type{
+		row.Type{Kind: row.Decimal, Precision: precision, Scale: scale, Reader: Exact{}},
+		func(raw row.Value) (row.Value, *row.Rejection) {
+			if raw.Kind() == row.Int || raw.Kind() == row.Decimal {
+				return row.Coercer{}.To(raw, row.Type{Kind: row.Decimal})
+			}
+			bytes, rejection := asBytes(raw)
+			if rejection != nil {
+				return row.Value{}, rejection
+			}
+			return Decimal(bytes, int64(scale))
+		},
+	}
 }
 
 // VariableScale reads an object of a scale and an unscaled value.

@@ -67,7 +67,8 @@ func (e Exact) Read(v row.Value, as row.Type) (row.Value, *row.Rejection) {
 	return e.ReadFor(v, Declared(as))
 }
 
-// ReadFor rejects a value that its destination would round. What is not a number or a time is left to be rejected later.
+// ReadFor rejects a value that its destination would round. What is not a number or a time is left to be rejected
+// later.
 func (e Exact) ReadFor(v row.Value, to Destination) (row.Value, *row.Rejection) {
 	switch {
 	case to.Element != nil:
@@ -82,9 +83,21 @@ func (e Exact) ReadFor(v row.Value, to Destination) (row.Value, *row.Rejection) 
 		if to.IsColumn {
 			holder = "its column"
 		}
-		return refuse(row.BadValue, fmt.Sprintf("has more than the %d decimal places of %s; widen that, or round the value with ROUND in a Sql transform", to.Places, holder))
+		return refuse(
+			row.BadValue,
+			fmt.Sprintf(
+				"has more than the %d decimal places of %s; widen that, or round the value with ROUND in a Sql transform",
+				to.Places, holder),
+		)
 	case to.Kind != row.Decimal && hasFinerSeconds(v, to.Places):
-		return refuse(row.BadValue, fmt.Sprintf("has more than the %d fractional digits of its column; widen that, or cut the value with DATE_TRUNC in a Sql transform", to.Places))
+		return refuse(
+			row.BadValue,
+			fmt.Sprintf(
+				"has more than the %d fractional digits of its column; widen that, or cut the value with DATE_TRUNC in a "+
+					"Sql transform",
+				to.Places,
+			),
+		)
 	}
 	return v, nil
 }

@@ -22,7 +22,10 @@ const (
 // infinities are the counts that Debezium sends for infinity and for -infinity, the usual one first. They come
 // from the driver's marks, by way of an overflow for dates, and differ between a snapshot and the log.
 var infinities = map[time.Duration]struct{ plus, minus []int64 }{
-	Day:              {[]int64{-2147472692, -622191234, -622191233, 2146033979}, []int64{-2147472691, -625821272, -625821271}},
+	Day: {
+		[]int64{-2147472692, -622191234, -622191233, 2146033979},
+		[]int64{-2147472691, -625821272, -625821271},
+	},
 	time.Millisecond: {[]int64{9223372036825200, 9223372036825200000}, []int64{-9223372036832400, -9223372036832400000}},
 	time.Microsecond: {[]int64{9223372036825200000}, []int64{-9223372036832400000}},
 	time.Nanosecond:  {[]int64{math.MaxInt64}, []int64{math.MinInt64}},
@@ -107,7 +110,9 @@ func farText(year int, rest string) row.Value {
 	return row.StringValue(strconv.Itoa(year) + rest)
 }
 
-var farSpelling = regexp.MustCompile(`^(?:\d{4}-\d\d-\d\d(?:[ T][\d:.+-]+)? BC|[1-9]\d{4,6}-\d\d-\d\d(?:[ T][\d:.+-]+)?)$`)
+var farSpelling = regexp.MustCompile(
+	`^(?:\d{4}-\d\d-\d\d(?:[ T][\d:.+-]+)? BC|[1-9]\d{4,6}-\d\d-\d\d(?:[ T][\d:.+-]+)?)$`,
+)
 
 // IsFar reports whether text is a date outside the years 1 to 9999, as PostgreSQL writes one.
 func IsFar(text string) bool { return farSpelling.MatchString(text) }

@@ -77,7 +77,9 @@ func Elapsed(text string) (Span, bool) {
 }
 
 // isoSpan has no years or months, whose length is unknown. Debezium gives each part its own sign.
-var isoSpan = regexp.MustCompile(`^P(?:0Y)?(?:0M)?(?:(-?\d{1,3})D)?(?:T(?:(-?\d{1,5})H)?(?:(-?\d{1,6})M)?(?:(-?\d{1,8}(?:\.\d{1,9})?)S)?)?$`)
+var isoSpan = regexp.MustCompile(
+	`^P(?:0Y)?(?:0M)?(?:(-?\d{1,3})D)?(?:T(?:(-?\d{1,5})H)?(?:(-?\d{1,6})M)?(?:(-?\d{1,8}(?:\.\d{1,9})?)S)?)?$`,
+)
 
 // ISOSpan reads a duration as ISO 8601 writes it, with days of 24 hours.
 func ISOSpan(text string) (Span, bool) {

@@ -200,7 +200,9 @@ func (r *Reader) entry(f *field, s *slot, data []byte, depth int) {
 	}
 	s.entries.values[key] = pair[1]
 	if len(s.entries.keys) > jsonscan.MaxMembers {
-		r.stop(row.Reject(row.TooLarge, "", fmt.Sprintf("the message has a map of more than %d entries", jsonscan.MaxMembers)))
+		r.stop(
+			row.Reject(row.TooLarge, "", fmt.Sprintf("the message has a map of more than %d entries", jsonscan.MaxMembers)),
+		)
 	}
 }
 
@@ -229,7 +231,9 @@ func (r *Reader) finish(f *field, s *slot, depth int) (row.Value, *row.Rejection
 }
 
 // fields gives each field of a nested message to visit, and returns the first problem among them.
-func (r *Reader) fields(m *Message, data []byte, depth int, visit func(position int, value row.Value)) (first *row.Rejection) {
+func (r *Reader) fields(
+	m *Message, data []byte, depth int, visit func(position int, value row.Value),
+) (first *row.Rejection) {
 	if depth >= logical.MaxDepth {
 		r.stop(logical.TooDeep())
 		return nil
@@ -249,7 +253,8 @@ func (r *Reader) fields(m *Message, data []byte, depth int, visit func(position 
 func (r *Reader) nested(m *Message, data []byte, depth int) (row.Value, *row.Rejection) {
 	if m.scalar != nil {
 		parts := r.Take(len(m.fields))
-		if rejection := r.fields(m, data, depth, func(i int, value row.Value) { parts[i] = value }); rejection != nil || r.failure != nil {
+		if rejection := r.fields(m, data, depth, func(i int, value row.Value) { parts[i] = value }); rejection != nil ||
+			r.failure != nil {
 			return row.Value{}, rejection
 		}
 		return m.scalar.join(parts)

@@ -78,12 +78,22 @@ func (f *File) compile(descriptor protoreflect.MessageDescriptor) *Message {
 		return known
 	}
 	count := descriptor.Fields().Len()
-	m := &Message{descriptor: descriptor, fields: make([]field, count), positions: map[protoreflect.FieldNumber]int{}, scalar: wellKnownOf(descriptor)}
+	m := &Message{
+		descriptor: descriptor,
+		fields:     make([]field, count),
+		positions:  map[protoreflect.FieldNumber]int{},
+		scalar:     wellKnownOf(descriptor),
+	}
 	f.messages[descriptor.FullName()] = m
 	shape := make([]row.Field, count)
 	for i := range m.fields {
 		d := descriptor.Fields().Get(i)
-		compiled := field{descriptor: d, name: string(d.Name()), kind: d.Kind(), repeated: d.Cardinality() == protoreflect.Repeated}
+		compiled := field{
+			descriptor: d,
+			name:       string(d.Name()),
+			kind:       d.Kind(),
+			repeated:   d.Cardinality() == protoreflect.Repeated,
+		}
 		if d.Message() != nil {
 			compiled.message = f.compile(d.Message())
 			compiled.isMap = compiled.repeated && f.sources.isEntry(d.Message())

@@ -104,7 +104,8 @@ func (w Writer) appendOne(dst []byte, f *field, v row.Value, from row.Type, dept
 		}
 		return w.appendMessage(dst, f, positional(parts...), depth)
 	case f.message != nil:
-		return w.appendMessage(dst, f, func(i int) (row.Value, row.Type) { return logical.Member(v, f.message.fields[i].name), row.Type{} }, depth)
+		return w.appendMessage(dst, f,
+			func(i int) (row.Value, row.Type) { return logical.Member(v, f.message.fields[i].name), row.Type{} }, depth)
 	}
 	wire := kinds[f.kind].wire
 	dst = protowire.AppendTag(dst, f.descriptor.Number(), wire)

@@ -18,7 +18,9 @@ import (
 // which. So an id from a header is asked of its own API, beside that one. Apicurio 3 serves version 2 of it too.
 
 // ErrNotApicurio means that a message names its schema as only Apicurio does, and that no URL is Apicurio's.
-var ErrNotApicurio = errors.New("the schema's id is Apicurio's; set schema_registry.url to its address that ends in /apis/ccompat/v7 or v6")
+var ErrNotApicurio = errors.New(
+	"the schema's id is Apicurio's; set schema_registry.url to its address that ends in /apis/ccompat/v7 or v6",
+)
 
 // newApicurio returns nil for the address of another kind of registry.
 func newApicurio(address string, options []sr.ClientOpt) (*sr.Client, error) {
@@ -60,14 +62,17 @@ func fetchFromApicurio(ctx context.Context, api *sr.Client, id ID) (*Schema, err
 var jsonSchemaMark = regexp.MustCompile(`"\$schema"\s*:|"type"\s*:\s*"object"`)
 
 // readApicurio returns the text at a path, and adds all that it refers to.
-func readApicurio(ctx context.Context, api *sr.Client, path string, into *Schema, seen map[apicurioReference]bool) (string, error) {
+func readApicurio(
+	ctx context.Context, api *sr.Client, path string, into *Schema, seen map[apicurioReference]bool,
+) (string, error) {
 	var text []byte
 	if err := api.Do(ctx, http.MethodGet, path, nil, &text); err != nil {
 		return "", err
 	}
 	var references []apicurioReference
 	// Before 2.2 it has no references, and no such path.
-	if err := api.Do(ctx, http.MethodGet, path+"/references", nil, &references); err != nil && apicurioNotFound(err) == nil {
+	if err := api.Do(ctx, http.MethodGet, path+"/references", nil, &references); err != nil &&
+		apicurioNotFound(err) == nil {
 		return "", err
 	}
 	for _, reference := range references {
@@ -78,8 +83,14 @@ func readApicurio(ctx context.Context, api *sr.Client, path string, into *Schema
 		if len(seen) > maxReferences {
 			return "", fmt.Errorf("it has more than %d references", maxReferences)
 		}
-		path := fmt.Sprintf("/groups/%s/artifacts/%s/versions/%s",
-			url.PathEscape(cmp.Or(reference.GroupID, "default")), url.PathEscape(reference.ArtifactID), url.PathEscape(reference.Version))
+		path := fmt.Sprintf(
+			"/groups/%s/artifacts/%s/versions/%s",
+			url.PathEscape(
+				cmp.Or(reference.GroupID, "default"),
+			),
+			url.PathEscape(reference.ArtifactID),
+			url.PathEscape(reference.Version),
+		)
 		referred, err := readApicurio(ctx, api, path, into, seen)
 		if isNotFound(err) {
 			return "", errMissingReference

@@ -12,8 +12,20 @@ type Part struct{ confluent, globalID, contentID, encoding, protobufType string 
 
 // The parts of a record.
 var (
-	Key   = &Part{"__key_schema_id", "apicurio.key.globalId", "apicurio.key.contentId", "apicurio.key.encoding", "apicurio.protobuf.type.key"}
-	Value = &Part{"__value_schema_id", "apicurio.value.globalId", "apicurio.value.contentId", "apicurio.value.encoding", "apicurio.protobuf.type"}
+	Key = &Part{
+		"__key_schema_id",
+		"apicurio.key.globalId",
+		"apicurio.key.contentId",
+		"apicurio.key.encoding",
+		"apicurio.protobuf.type.key",
+	}
+	Value = &Part{
+		"__value_schema_id",
+		"apicurio.value.globalId",
+		"apicurio.value.contentId",
+		"apicurio.value.encoding",
+		"apicurio.protobuf.type",
+	}
 )
 
 // Label is what a record's headers say about a part, which then has no frame.

@@ -56,7 +56,8 @@ func TestOnlyTheRegistrysOwnWordMakesAnIDUnknown(t *testing.T) {
 		})
 		client := connect(t, Config{URLs: []string{strings.Replace(url, "//", "//me:hunter2@", 1)}})
 		_, err := client.Schema(t.Context(), 1)
-		if err == nil || errors.Is(err, ErrUnknownID) != c.unknown || strings.Contains(fmt.Sprintf("%v %+v", err, client), "hunter2") {
+		if err == nil || errors.Is(err, ErrUnknownID) != c.unknown ||
+			strings.Contains(fmt.Sprintf("%v %+v", err, client), "hunter2") {
 			t.Errorf("%d %s: %v", c.status, c.body, err)
 		}
 		if err := client.Ping(t.Context()); (err == nil) != c.unknown {
@@ -87,7 +88,10 @@ func TestAnyFailurePassesOnToTheNextURL(t *testing.T) {
 
 func TestASlowRegistryIsAnOutage(t *testing.T) {
 	url := serve(t, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
-	if _, err := connect(t, Config{URLs: []string{url}, Timeout: time.Millisecond}).Schema(t.Context(), 1); err == nil || errors.Is(err, ErrUnknownID) {
+	if _, err := connect(
+		t, Config{URLs: []string{url}, Timeout: time.Millisecond},
+	).Schema(t.Context(), 1); err == nil ||
+		errors.Is(err, ErrUnknownID) {
 		t.Error(err)
 	}
 }
@@ -109,7 +113,8 @@ func TestSchemasAreKeptAndUnknownIDsBriefly(t *testing.T) {
 		for range 20 {
 			callers.Go(func() {
 				schema, err := client.Schema(t.Context(), 1)
-				if _, unknown := client.Schema(t.Context(), 2); err != nil || schema.Text != `"int"` || !errors.Is(unknown, ErrUnknownID) {
+				if _, unknown := client.Schema(t.Context(), 2); err != nil || schema.Text != `"int"` ||
+					!errors.Is(unknown, ErrUnknownID) {
 					t.Error(schema, err, unknown)
 				}
 			})
@@ -176,18 +181,25 @@ func TestLogins(t *testing.T) {
 			t.Errorf("%+v: %v", c, err)
 		}
 	}
-	if err := connect(t, Config{URLs: []string{url}}).Ping(t.Context()); err == nil || !strings.Contains(err.Error(), "401") {
+	if err := connect(
+		t, Config{URLs: []string{url}},
+	).Ping(t.Context()); err == nil ||
+		!strings.Contains(err.Error(), "401") {
 		t.Error(err)
 	}
 }
 
 func TestTLSChecksTheServer(t *testing.T) {
-	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("[]")) }))
+	server := httptest.NewTLSServer(
+		http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("[]")) }),
+	)
 	defer server.Close()
 	trusted := x509.NewCertPool()
 	trusted.AddCert(server.Certificate())
 	for _, config := range []*tls.Config{nil, {RootCAs: trusted}} {
-		if err := connect(t, Config{URLs: []string{server.URL}, TLS: config}).Ping(t.Context()); (err == nil) != (config != nil) {
+		if err := connect(
+			t, Config{URLs: []string{server.URL}, TLS: config},
+		).Ping(t.Context()); (err == nil) != (config != nil) {
 			t.Error(err)
 		}
 	}

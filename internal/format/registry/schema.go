@@ -154,7 +154,11 @@ func fetchFrom(ctx context.Context, api *sr.Client, id ID) (*Schema, error) {
 	}
 	schema := &Schema{Type: found.Type, Text: found.Schema}
 	// Messages outlive the deletion of a version that their schema refers to.
-	if err := resolve(sr.WithParams(ctx, sr.ShowDeleted), api, schema, found.References, map[sr.SchemaReference]bool{}); isNotFound(err) {
+	if err := resolve(
+		sr.WithParams(ctx, sr.ShowDeleted), api, schema, found.References, map[sr.SchemaReference]bool{},
+	); isNotFound(
+		err,
+	) {
 		return nil, errMissingReference
 	} else if err != nil {
 		return nil, err
@@ -162,7 +166,9 @@ func fetchFrom(ctx context.Context, api *sr.Client, id ID) (*Schema, error) {
 	return schema, nil
 }
 
-func resolve(ctx context.Context, api *sr.Client, into *Schema, references []sr.SchemaReference, seen map[sr.SchemaReference]bool) error {
+func resolve(
+	ctx context.Context, api *sr.Client, into *Schema, references []sr.SchemaReference, seen map[sr.SchemaReference]bool,
+) error {
 	for _, reference := range references {
 		if seen[reference] {
 			continue

@@ -45,7 +45,8 @@ func TestATokenIsRenewedBeforeItEnds(t *testing.T) {
 		now = time.Unix(step.second, 0)
 		status.Store(step.status)
 		token, err := tokens(t.Context())
-		if token != step.token || (err == nil) != (token != "") || retry.IsPermanent(err) != step.permanent || strings.Contains(fmt.Sprint(err), "hunter2") {
+		if token != step.token || (err == nil) != (token != "") || retry.IsPermanent(err) != step.permanent ||
+			strings.Contains(fmt.Sprint(err), "hunter2") {
 			t.Errorf("%+v: got %q, %v", step, token, err)
 		}
 	}

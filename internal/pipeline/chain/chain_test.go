@@ -210,7 +210,10 @@ func TestABrokenBindIsABugAndStopsTheStart(t *testing.T) {
 		if refusal, ok := errors.AsType[*LinkError](err); !ok || refusal.Index != 1 || !strings.Contains(err.Error(), says) {
 			t.Errorf("Check: got %v, want %q of the second link", err, says)
 		}
-		if _, failure := New(links).Run(t.Context(), number(1), nil); failure == nil || !strings.Contains(fmt.Sprint(failure.Bug), says) {
+		if _, failure := New(
+			links,
+		).Run(t.Context(), number(1), nil); failure == nil ||
+			!strings.Contains(fmt.Sprint(failure.Bug), says) {
 			t.Errorf("Run: got %+v, want the bug %q", failure, says)
 		}
 	}

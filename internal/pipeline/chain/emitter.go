@@ -39,7 +39,9 @@ type emitter struct {
 type applyFunc = func(context.Context, row.Row, transforms.Emitter) error
 
 // apply calls one of a step's functions with a row. What that emits has the table and the change of in.
-func (e *emitter) apply(ctx context.Context, s *stage, bound *binding, in *row.Row, call applyFunc, given row.Row) error {
+func (e *emitter) apply(
+	ctx context.Context, s *stage, bound *binding, in *row.Row, call applyFunc, given row.Row,
+) error {
 	step := &bound.step
 	e.input = in
 	e.output = step.Output
@@ -78,7 +80,8 @@ func (e *emitter) Pass() {
 
 func (e *emitter) Add() *row.Row {
 	e.checkFanOut()
-	e.rows = append(e.rows, row.Row{Schema: e.output, Values: e.scratch.take(e.output.Len()), Table: e.input.Table, Change: e.input.Change})
+	e.rows = append(e.rows,
+		row.Row{Schema: e.output, Values: e.scratch.take(e.output.Len()), Table: e.input.Table, Change: e.input.Change})
 	return &e.rows[len(e.rows)-1]
 }
 
@@ -88,7 +91,12 @@ func (e *emitter) Message() transforms.Message {
 		return transforms.Message{}
 	}
 	message := transforms.Message{
-		Topic: record.Topic, Partition: record.Partition, Offset: record.Offset, Index: int(e.index), Timestamp: record.Timestamp, Key: record.Key,
+		Topic:     record.Topic,
+		Partition: record.Partition,
+		Offset:    record.Offset,
+		Index:     int(e.index),
+		Timestamp: record.Timestamp,
+		Key:       record.Key,
 	}
 	if e.eventTime != 0 {
 		message.EventTime = time.UnixMilli(e.eventTime)

@@ -48,7 +48,9 @@ func (r *Runner) Fetch(ctx context.Context) error {
 			}
 			bound.fetches++
 			if bound.fetches > maxFetches {
-				return retry.Permanent(fmt.Errorf("transform %s still asks to fetch, after %d times for one batch", s.Name, maxFetches))
+				return retry.Permanent(
+					fmt.Errorf("transform %s still asks to fetch, after %d times for one batch", s.Name, maxFetches),
+				)
 			}
 		}
 	}

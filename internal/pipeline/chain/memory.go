@@ -69,9 +69,11 @@ func (m *Memory) Changes() map[StateKey]Cell { return m.changed }
 
 // Windows returns the keys of the open windows among the changes, the earliest first.
 func (m *Memory) Windows() []StateKey {
-	windows := slices.DeleteFunc(slices.Collect(maps.Keys(m.changed)), func(key StateKey) bool { return !m.changed[key].IsWindow })
+	windows := slices.DeleteFunc(slices.Collect(maps.Keys(m.changed)),
+		func(key StateKey) bool { return !m.changed[key].IsWindow })
 	slices.SortFunc(windows, func(a, b StateKey) int {
-		return cmp.Or(cmp.Compare(m.changed[a].Due, m.changed[b].Due), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Key, b.Key), cmp.Compare(a.Item, b.Item))
+		return cmp.Or(cmp.Compare(m.changed[a].Due, m.changed[b].Due), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Key, b.Key),
+			cmp.Compare(a.Item, b.Item))
 	})
 	return windows
 }

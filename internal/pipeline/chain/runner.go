@@ -92,7 +92,9 @@ func (r *Runner) Route(ctx context.Context, in row.Row, sinks [][]int, out []Out
 
 // RouteOldImage is Route for the old image of an update, which changes no state. One that the chain refuses was
 // never written, and must not hold up the update that mends it.
-func (r *Runner) RouteOldImage(ctx context.Context, in row.Row, sinks [][]int, out []Output) (_ []Output, waiting bool) {
+func (r *Runner) RouteOldImage(
+	ctx context.Context, in row.Row, sinks [][]int, out []Output,
+) (_ []Output, waiting bool) {
 	var failure *StepRejection
 	route := func() { out, failure = r.Route(ctx, in, sinks, out) }
 	if r.Memory == nil {
@@ -104,12 +106,16 @@ func (r *Runner) RouteOldImage(ctx context.Context, in row.Row, sinks [][]int, o
 }
 
 // RouteTotal is Route for a total of the window whose state has a name.
-func (r *Runner) RouteTotal(ctx context.Context, name string, total row.Row, sinks [][]int, out []Output) ([]Output, *StepRejection) {
+func (r *Runner) RouteTotal(
+	ctx context.Context, name string, total row.Row, sinks [][]int, out []Output,
+) ([]Output, *StepRejection) {
 	link := slices.IndexFunc(r.stages, func(s stage) bool { return s.state != nil && s.state.Name == name })
 	return r.route(ctx, link+1, total, sinks, out)
 }
 
-func (r *Runner) route(ctx context.Context, stream int, in row.Row, sinks [][]int, out []Output) ([]Output, *StepRejection) {
+func (r *Runner) route(
+	ctx context.Context, stream int, in row.Row, sinks [][]int, out []Output,
+) ([]Output, *StepRejection) {
 	defer r.drain()
 	if failure := r.flow(ctx, stream, in); failure != nil {
 		return out, failure

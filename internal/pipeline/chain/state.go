@@ -89,9 +89,11 @@ func (s *keyState) enter(spec *transforms.StateSpec, message transforms.Message,
 	case key == "":
 		return row.Reject(row.MissingKey, spec.KeyField, spec.KeyField+" is missing, and state is kept by it")
 	case len(message.Key) == 0 && !s.memory.AnyKey:
-		return row.Reject(row.MissingKey, spec.KeyField, "the message has no key; state needs messages that are keyed by "+spec.KeyField)
+		return row.Reject(row.MissingKey, spec.KeyField,
+			"the message has no key; state needs messages that are keyed by "+spec.KeyField)
 	case len(message.Key) > 0 && !keyHolds(message.Key, key):
-		return row.Reject(row.RuleError, spec.KeyField, spec.KeyField+" is not the message's key, so its state may be in another partition")
+		return row.Reject(row.RuleError, spec.KeyField,
+			spec.KeyField+" is not the message's key, so its state may be in another partition")
 	}
 	s.spec = spec
 	s.key = StateKey{Topic: message.Topic, Partition: message.Partition, Name: spec.Name, Key: key}
@@ -142,7 +144,11 @@ func (s *keyState) Set(item string, value []byte) {
 
 func (s *keyState) store(key StateKey, cell Cell) {
 	if len(cell.Value) > maxItemBytes {
-		panic(overLimit{row.Reject(row.TooLarge, "", fmt.Sprintf("the row makes an item of state larger than %d KiB", maxItemBytes>>10))})
+		panic(
+			overLimit{
+				row.Reject(row.TooLarge, "", fmt.Sprintf("the row makes an item of state larger than %d KiB", maxItemBytes>>10)),
+			},
+		)
 	}
 	if !cell.Exists() {
 		cell = Cell{}

@@ -83,7 +83,8 @@ func TestRowsThatReachASinkOutliveLaterOnes(t *testing.T) {
 			links[i].Inputs = streamsUpTo(i).Draw(t, "inputs")
 		}
 		sinks := rapid.SliceOfN(streamsUpTo(len(links)), 1, 3).Draw(t, "sinks")
-		schema := row.NewSchema(make([]row.Field, rapid.SampledFrom([]int{1, 9, blockValues/2 + 1, blockValues + 1}).Draw(t, "width"))...)
+		schema := row.NewSchema(
+			make([]row.Field, rapid.SampledFrom([]int{1, 9, blockValues/2 + 1, blockValues + 1}).Draw(t, "width"))...)
 		rowOf := func(n int64) []row.Value { return slices.Repeat([]row.Value{row.IntValue(n)}, schema.Len()) }
 
 		runner := New(links)

@@ -37,8 +37,8 @@ func (b *Broker) Close() { b.cluster.Close() }
 // Fill produces a table's rows. If paced, it waits for the table's interval between its splits.
 func (b *Broker) Fill(ctx context.Context, table *Table, paced bool) error {
 	const batchBytes = 256 << 10
-	producer, err := kgo.NewClient(kgo.SeedBrokers(b.Addresses...), b.Dialer, kgo.DisableClientMetrics(), kgo.DisableIdempotentWrite(),
-		kgo.ProducerLinger(0), kgo.ProducerBatchCompression(kgo.NoCompression()))
+	producer, err := kgo.NewClient(kgo.SeedBrokers(b.Addresses...), b.Dialer, kgo.DisableClientMetrics(),
+		kgo.DisableIdempotentWrite(), kgo.ProducerLinger(0), kgo.ProducerBatchCompression(kgo.NoCompression()))
 	if err != nil {
 		return err
 	}

@@ -162,7 +162,8 @@ func (g *generator) moment() time.Time {
 	year := part(g.Years, g.year, 1)
 	month := time.Month(part(g.Months, 1, 12))
 	lastDay := time.Date(year, month+1, 0, 0, 0, 0, 0, time.UTC).Day()
-	return time.Date(year, month, min(part(g.Days, 1, 28), lastDay), part(g.Hours, 0, 24), part(g.Minutes, 0, 60), part(g.Seconds, 0, 60), 0, time.UTC)
+	return time.Date(year, month, min(part(g.Days, 1, 28), lastDay), part(g.Hours, 0, 24), part(g.Minutes, 0, 60),
+		part(g.Seconds, 0, 60), 0, time.UTC)
 }
 
 // TimeValue returns a moment as a Date, a Time, a Timestamp or else an Instant.

@@ -61,7 +61,8 @@ func TestAnyRunsSendEachLetterOnceInTheEnd(t *testing.T) {
 			l.rows = rapid.IntRange(1, 2).Draw(t, "rows")
 		})
 		for range rapid.IntRange(0, 8).Draw(t, "runs") {
-			p.run(Filter{Criteria: dlq.Criteria{Codes: rapid.SliceOfN(code, 0, 2).Draw(t, "codes")}}, rapid.Bool().Draw(t, "force"), rapid.IntRange(0, size).Draw(t, "stop"),
+			p.run(Filter{Criteria: dlq.Criteria{Codes: rapid.SliceOfN(code, 0, 2).Draw(t, "codes")}},
+				rapid.Bool().Draw(t, "force"), rapid.IntRange(0, size).Draw(t, "stop"),
 				func(int64) bool { return rapid.Bool().Draw(t, "fails") })
 		}
 		p.run(Filter{}, true, size, never)

@@ -17,8 +17,17 @@ const largestFilter = 1000
 
 // stages are Spillway's, then Kafka Connect's.
 var stages = []string{
-	"SOURCE", "TRANSFORM", "SINK",
-	"KEY_CONVERTER", "VALUE_CONVERTER", "HEADER_CONVERTER", "TRANSFORMATION", "TASK_PUT", "TASK_POLL", "KAFKA_PRODUCE", "KAFKA_CONSUME",
+	"SOURCE",
+	"TRANSFORM",
+	"SINK",
+	"KEY_CONVERTER",
+	"VALUE_CONVERTER",
+	"HEADER_CONVERTER",
+	"TRANSFORMATION",
+	"TASK_PUT",
+	"TASK_POLL",
+	"KAFKA_PRODUCE",
+	"KAFKA_CONSUME",
 }
 
 // Filter selects letters. Its JSON is stored with the group's offsets.
@@ -46,7 +55,9 @@ func (f Filter) check() error {
 		return usage.Errorf("--since must be before --until")
 	}
 	if text, err := json.Marshal(f); err != nil || len(text) > largestFilter {
-		return usage.Errorf("the filters may take %d bytes, since they are remembered with the progress; split them over several runs", largestFilter)
+		return usage.Errorf(
+			"the filters may take %d bytes, since they are remembered with the progress; split them over several runs",
+			largestFilter)
 	}
 	return nil
 }

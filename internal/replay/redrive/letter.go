@@ -66,7 +66,8 @@ func (l *letter) looksLikeManyRows() bool {
 			DDL  *bool             `json:"isDdl"`
 			Rows []json.RawMessage `json:"data"`
 		}
-		if json.Unmarshal(value, &canal.Rows) == nil || json.Unmarshal(value, &canal) == nil && canal.Type != "" && canal.DDL != nil {
+		if json.Unmarshal(value, &canal.Rows) == nil ||
+			json.Unmarshal(value, &canal) == nil && canal.Type != "" && canal.DDL != nil {
 			rows += len(canal.Rows)
 		} else {
 			rows++
@@ -112,8 +113,20 @@ func parseOwn(text []byte) (*letter, error) {
 		return nil, errors.New("source_topic, source_partition or source_offset is missing or impossible")
 	}
 	l := &letter{
-		id: own.ID, code: own.Code, stage: own.Stage, table: own.Table, jobID: own.JobID, occurred: own.Occurred,
-		source: kafka.Place{Topic: own.Topic, Partition: *own.Partition, Offset: *own.Offset}, sourceTime: own.SourceTime, index: own.Index, rows: own.Rows,
+		id:       own.ID,
+		code:     own.Code,
+		stage:    own.Stage,
+		table:    own.Table,
+		jobID:    own.JobID,
+		occurred: own.Occurred,
+		source: kafka.Place{
+			Topic:     own.Topic,
+			Partition: *own.Partition,
+			Offset:    *own.Offset,
+		},
+		sourceTime: own.SourceTime,
+		index:      own.Index,
+		rows:       own.Rows,
 	}
 	// A letter that keeps its message lists the headers even if there are none, which tells a tombstone from a loss.
 	if !own.Truncated && (own.Headers != nil || own.Value != nil) {

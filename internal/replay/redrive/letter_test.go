@@ -24,7 +24,8 @@ func TestAnyBytesAreALetterOrSayWhyNot(t *testing.T) {
 	d := newDecoder(nil)
 	rapid.Check(t, func(t *rapid.T) {
 		start := rapid.SampledFrom([]string{"", "\x00\x00\x00\x00\x01", "\x08SINK", `{"error_id":"a",`}).Draw(t, "start")
-		e, err := d.decode(t.Context(), &kgo.Record{Value: append([]byte(start), rapid.SliceOf(rapid.Byte()).Draw(t, "rest")...)})
+		e, err := d.decode(t.Context(),
+			&kgo.Record{Value: append([]byte(start), rapid.SliceOf(rapid.Byte()).Draw(t, "rest")...)})
 		if err != nil || (e.letter == nil) != (e.outcome == left && e.detail != "") {
 			t.Fatalf("%+v, %v", e, err)
 		}

@@ -173,7 +173,9 @@ func (r *Redrive) commit(ctx context.Context, trackers map[int32]*tracker) (exac
 		case errors.Is(err, kerr.UnknownMemberID):
 			return retry.Permanent(usage.Errorf("group %s has members; name one of the redrive's own with --group", r.Group))
 		case errors.Is(err, kerr.OffsetMetadataTooLarge):
-			return retry.Permanent(fmt.Errorf("the progress needs the brokers' offset.metadata.max.bytes to be %d or more: %w", largestMetadata, err))
+			return retry.Permanent(
+				fmt.Errorf("the progress needs the brokers' offset.metadata.max.bytes to be %d or more: %w", largestMetadata, err),
+			)
 		case err != nil:
 			return fmt.Errorf("store the progress in group %s: %w", r.Group, err)
 		}

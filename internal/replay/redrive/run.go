@@ -43,8 +43,19 @@ func (r *Redrive) Send(ctx context.Context, progress Progress) (*Result, error) 
 
 func (r *Redrive) run(ctx context.Context, dry bool, progress Progress) (*Result, error) {
 	u := &run{
-		Redrive: r, scanner: r.newScanner(), judge: r.newJudge(), sender: r.newSender(), trackers: map[int32]*tracker{},
-		result: &Result{Topic: r.Topic, Group: r.Group, DryRun: dry, Resumed: r.resumed, SentByTopic: map[string]int64{}, Left: []*Leftovers{}},
+		Redrive:  r,
+		scanner:  r.newScanner(),
+		judge:    r.newJudge(),
+		sender:   r.newSender(),
+		trackers: map[int32]*tracker{},
+		result: &Result{
+			Topic:       r.Topic,
+			Group:       r.Group,
+			DryRun:      dry,
+			Resumed:     r.resumed,
+			SentByTopic: map[string]int64{},
+			Left:        []*Leftovers{},
+		},
 	}
 	defer u.sender.close()
 	for number, p := range r.partitions {

@@ -30,7 +30,8 @@ func (r *Redrive) newScanner() *scanner {
 	s := &scanner{Redrive: r, decoder: newDecoder(r.Registry)}
 	for _, number := range slices.Sorted(maps.Keys(r.partitions)) {
 		p := r.partitions[number]
-		s.cursors = append(s.cursors, &cursor{next: kafka.Place{Topic: r.Topic, Partition: number, Offset: p.checkpoint.first}, end: p.end})
+		s.cursors = append(s.cursors,
+			&cursor{next: kafka.Place{Topic: r.Topic, Partition: number, Offset: p.checkpoint.first}, end: p.end})
 	}
 	return s
 }
@@ -40,7 +41,9 @@ func (s *scanner) next(ctx context.Context) (*entry, error) {
 	var earliest *cursor
 	for _, c := range s.cursors {
 		for len(c.waiting) == 0 && c.next.Offset < c.end {
-			if err := s.retry(ctx, "reading topic "+s.Topic, func(ctx context.Context) error { return s.fill(ctx, c) }); err != nil {
+			if err := s.retry(
+				ctx, "reading topic "+s.Topic, func(ctx context.Context) error { return s.fill(ctx, c) },
+			); err != nil {
 				return nil, err
 			}
 		}
@@ -65,7 +68,8 @@ func byFailure(a, b *entry) int {
 	case b.letter == nil:
 		return 1
 	}
-	return cmp.Or(a.letter.occurred.Compare(b.letter.occurred), cmp.Compare(a.letter.source.Offset, b.letter.source.Offset))
+	return cmp.Or(a.letter.occurred.Compare(b.letter.occurred),
+		cmp.Compare(a.letter.source.Offset, b.letter.source.Offset))
 }
 
 func (s *scanner) fill(ctx context.Context, c *cursor) error {
@@ -74,7 +78,10 @@ func (s *scanner) fill(ctx context.Context, c *cursor) error {
 		return err
 	}
 	if stretch.Next == c.next.Offset {
-		return retry.Permanent(fmt.Errorf("partition %d of topic %s was deleted or cut short at offset %d", c.next.Partition, s.Topic, c.next.Offset))
+		return retry.Permanent(
+			fmt.Errorf("partition %d of topic %s was deleted or cut short at offset %d", c.next.Partition, s.Topic,
+				c.next.Offset),
+		)
 	}
 	var entries []*entry
 	for _, record := range stretch.Records {

@@ -110,7 +110,8 @@ func (s *sender) produce(ctx context.Context, limit int, entries ...*entry) (fai
 }
 
 func isAboutTheMessage(err error) bool {
-	return errors.Is(err, kerr.MessageTooLarge) || errors.Is(err, kerr.RecordListTooLarge) || errors.Is(err, kerr.InvalidRecord)
+	return errors.Is(err, kerr.MessageTooLarge) || errors.Is(err, kerr.RecordListTooLarge) ||
+		errors.Is(err, kerr.InvalidRecord)
 }
 
 func (s *sender) producer(limit int) (*kgo.Client, error) {

@@ -147,7 +147,8 @@ func (c Converter) other(v row.Value, to *Target) (row.Value, *row.Rejection) {
 	return c.asIs(v)
 }
 
-// serverText is for a spelling that PostgreSQL reads itself. Debezium sends that as bytes for a type that it does not know.
+// serverText is for a spelling that PostgreSQL reads itself. Debezium sends that as bytes for a type that it does not
+// know.
 func (c Converter) serverText(v row.Value) (row.Value, *row.Rejection) {
 	return c.text(v, &db.Column{NoNUL: true})
 }
@@ -192,7 +193,8 @@ func (c Converter) text(v row.Value, column *db.Column) (row.Value, *row.Rejecti
 	if column.NoNUL && strings.IndexByte(text, 0) >= 0 {
 		return refuse(row.BadValue, v, "has a NUL character, which its column cannot hold")
 	}
-	if column.Class == db.Enum && !slices.Contains(column.Members, text) && (column.ExactText || column.PlainASCII && isNoMember(text, column.Members)) {
+	if column.Class == db.Enum && !slices.Contains(column.Members, text) &&
+		(column.ExactText || column.PlainASCII && isNoMember(text, column.Members)) {
 		return refuse(row.BadValue, v, "is not a member of %.300s", column.Type)
 	}
 	size := chars
@@ -224,7 +226,8 @@ func isNoMember(text string, members []string) bool {
 			return false
 		}
 	}
-	return len(members) > 0 && db.IsPrintableASCII(text) && (strings.Trim(text, " +-0123456789") != "" || strings.Trim(text, " +-0") == "" && strings.Contains(text, "0"))
+	return len(members) > 0 && db.IsPrintableASCII(text) &&
+		(strings.Trim(text, " +-0123456789") != "" || strings.Trim(text, " +-0") == "" && strings.Contains(text, "0"))
 }
 
 func (c Converter) binary(v row.Value, column *db.Column, untyped bool) (row.Value, *row.Rejection) {
@@ -287,7 +290,8 @@ func (c Converter) time(v row.Value, column *db.Column) (row.Value, *row.Rejecti
 		converted = row.TimestampValue(t)
 	}
 	if !column.Latest.IsZero() && (t.Before(column.Earliest) || t.After(column.Latest)) {
-		return refuse(row.OutOfRange, v, "is outside the years %d to %d that a %s holds", column.Earliest.UTC().Year(), column.Latest.UTC().Year(), column.Type)
+		return refuse(row.OutOfRange, v, "is outside the years %d to %d that a %s holds", column.Earliest.UTC().Year(),
+			column.Latest.UTC().Year(), column.Type)
 	}
 	if column.Tick == 0 || t.Nanosecond()%int(column.Tick) == 0 {
 		return converted, nil

@@ -35,7 +35,9 @@ func (c Converter) integer(v row.Value, column *db.Column) (row.Value, *row.Reje
 }
 
 // unusualInteger takes what is no int64 and yet fits: a boolean as text, or the top half of a uint64.
-func (c Converter) unusualInteger(v row.Value, column *db.Column, rejection *row.Rejection) (row.Value, *row.Rejection) {
+func (c Converter) unusualInteger(
+	v row.Value, column *db.Column, rejection *row.Rejection,
+) (row.Value, *row.Rejection) {
 	if rejection.Code != row.OutOfRange {
 		if flag, notFlag := c.To(v, row.Type{Kind: row.Bool}); column.Boolean && notFlag == nil {
 			return db.Flag(flag.Bool()), nil

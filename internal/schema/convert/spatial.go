@@ -46,7 +46,13 @@ func spatial(v row.Value, column *db.Column) (row.Value, *row.Rejection) {
 	case !ok:
 		return refuse(row.BadValue, v, notAGeometry)
 	case g.BareText && column.Geographic:
-		return refuse(row.BadValue, v, "could have the latitude or the longitude first; send GeoJSON, or put SRID=%d; before WKT that has the longitude first", column.SRID)
+		return refuse(
+			row.BadValue,
+			v,
+			"could have the latitude or the longitude first; send GeoJSON, or put SRID=%d; "+
+				"before WKT that has the longitude first",
+			column.SRID,
+		)
 	case g.SRID != 0 && column.HasSRID && g.SRID != column.SRID:
 		return refuse(row.BadValue, v, "has another SRID than its column's %d", column.SRID)
 	}
@@ -55,7 +61,8 @@ func spatial(v row.Value, column *db.Column) (row.Value, *row.Rejection) {
 	x, y, _ := g.Point()
 	switch {
 	case !isFlat:
-		return refuse(row.BadValue, v, "is not a shape of straight lines in two dimensions, which is all that its column holds")
+		return refuse(row.BadValue, v,
+			"is not a shape of straight lines in two dimensions, which is all that its column holds")
 	case math.IsNaN(x) || math.IsNaN(y):
 		return refuse(row.BadValue, v, "is an empty point, which its column cannot hold")
 	case !holdsKind(column.Type, g.Kind()):

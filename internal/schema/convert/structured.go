@@ -67,7 +67,8 @@ func (c Converter) array(v row.Value, to *Target) (row.Value, *row.Rejection) {
 func (c Converter) appendArray(dst []byte, array row.Value, to *Target) ([]byte, *row.Rejection) {
 	// An array inside is a further dimension, unless it is one value of the element's type.
 	structure := to.Column.Structure
-	takesArrays := to.Column.Class == db.JSON || to.Column.Class == db.Array || structure == db.Vector || structure == db.SparseVector
+	takesArrays := to.Column.Class == db.JSON || to.Column.Class == db.Array || structure == db.Vector ||
+		structure == db.SparseVector
 	dst = append(dst, '{')
 	for i, v := range logical.Elements(array) {
 		if i > 0 {

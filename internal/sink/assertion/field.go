@@ -68,14 +68,16 @@ func (f *Field) isWidened(got row.Type, source *row.Schema) bool {
 	if position, _ := source.Find(f.Name); position >= 0 && source.Field(position).Type.String() == got.String() {
 		return false
 	}
-	return got.Kind == row.Int && f.Type.Kind == row.Int && got.Bits > f.Type.Bits || got.Kind == row.Decimal && f.Type.Kind == row.Float
+	return got.Kind == row.Int && f.Type.Kind == row.Int && got.Bits > f.Type.Bits ||
+		got.Kind == row.Decimal && f.Type.Kind == row.Float
 }
 
 // sameType overlooks what a transform has not been able to tell at start, and a decimal's precision and scale.
 func sameType(got, want row.Type) bool {
 	samePart := func(got, want *row.Type) bool { return got == nil || want != nil && sameType(*got, *want) }
 	return got.Kind == row.Absent || got.Kind == want.Kind && (got.Bits == 0 || got.Bits == want.Bits) &&
-		samePart(got.Key, want.Key) && samePart(got.Element, want.Element) && (got.Fields == nil || sameFields(got.Fields, want.Fields))
+		samePart(got.Key,
+			want.Key) && samePart(got.Element, want.Element) && (got.Fields == nil || sameFields(got.Fields, want.Fields))
 }
 
 func sameFields(got, want []row.Field) bool {

@@ -114,7 +114,8 @@ func (t *Table) checkCatalog(r row.Row, source Declared) *Error {
 // CheckCounts returns the first rule that is broken by the numbers of rows that have come from each table, or nil.
 func (rules *Rules) CheckCounts(counts map[string]int64) *Error {
 	seen := slices.Sorted(maps.Keys(counts))
-	if names := rules.Names; names != nil && !slices.Equal(seen, slices.Compact(slices.Sorted(slices.Values(names.Value)))) {
+	if names := rules.Names; names != nil &&
+		!slices.Equal(seen, slices.Compact(slices.Sorted(slices.Values(names.Value)))) {
 		return &Error{names.At, fmt.Sprintf("rows came from the tables %v, not %v", seen, names.Value)}
 	}
 	for _, table := range rules.Tables {

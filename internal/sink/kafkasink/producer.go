@@ -87,7 +87,9 @@ func (p *Sink) Verify(ctx context.Context) error {
 	if errors.Is(err, errNoTopic) {
 		return retry.Permanent(err)
 	} else if err == nil && wanted >= topic.partitions {
-		return retry.Permanent(fmt.Errorf("the Kafka sink needs partition %d, and topic %s has only %d", wanted, p.FixedTopic, topic.partitions))
+		return retry.Permanent(
+			fmt.Errorf("the Kafka sink needs partition %d, and topic %s has only %d", wanted, p.FixedTopic, topic.partitions),
+		)
 	}
 	return err
 }

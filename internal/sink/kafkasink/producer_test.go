@@ -70,7 +70,9 @@ func producerOf(t *testing.T, address, topic string) *Sink {
 
 func sendOne(ctx context.Context, p *Sink, value string) (*row.Rejection, error) {
 	w := p.NewWriter().(*writer)
-	if rejection, err := w.put(ctx, sink.Row{}, &kgo.Record{Topic: p.FixedTopic, Value: []byte(value)}); rejection != nil || err != nil {
+	if rejection, err := w.put(ctx, sink.Row{},
+		&kgo.Record{Topic: p.FixedTopic, Value: []byte(value)}); rejection != nil ||
+		err != nil {
 		return rejection, err
 	}
 	return nil, w.Flush(ctx, make([]sink.Unit, 1))
@@ -175,7 +177,8 @@ func TestOnlyARefusalToDescribeATopicMeansTheDefaultLimit(t *testing.T) {
 	mustSend(t, p, large)
 
 	answer(kerr.TopicAuthorizationFailed)
-	if rejection, err := sendOne(t.Context(), producerOf(t, address, wide), large); err != nil || rejection == nil || rejection.Code != row.TooLarge {
+	if rejection, err := sendOne(t.Context(), producerOf(t, address, wide), large); err != nil || rejection == nil ||
+		rejection.Code != row.TooLarge {
 		t.Errorf("without the right to describe: %v, %v", rejection, err)
 	}
 }

@@ -36,8 +36,10 @@ type Settings struct {
 }
 
 func (k *Settings) Loops(source *pipeline.SourceSettings, topic string) bool {
-	sameCluster := slices.ContainsFunc(k.Brokers, func(broker string) bool { return slices.Contains(source.Brokers, broker) })
-	return sameCluster && (slices.Contains(source.Topics, topic) || source.Pattern != nil && source.Pattern.MatchString(topic))
+	sameCluster := slices.ContainsFunc(k.Brokers,
+		func(broker string) bool { return slices.Contains(source.Brokers, broker) })
+	return sameCluster &&
+		(slices.Contains(source.Topics, topic) || source.Pattern != nil && source.Pattern.MatchString(topic))
 }
 
 // Topic returns the topic of a row from its own topic, its table and its values of TopicFields, and
@@ -49,5 +51,6 @@ func (k *Settings) Topic(source *pipeline.SourceSettings, topic, table string, v
 		o.Fields[name] = values[i]
 	}
 	name := o.Fill(k.TopicPattern)
-	return name, kafka.IsTopicName(name) && !strings.HasPrefix(name, "__") && !k.Loops(source, name) && !slices.Contains(source.Excluded, name)
+	return name, kafka.IsTopicName(name) && !strings.HasPrefix(name, "__") && !k.Loops(source, name) &&
+		!slices.Contains(source.Excluded, name)
 }

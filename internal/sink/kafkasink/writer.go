@@ -79,7 +79,9 @@ func (w *writer) put(ctx context.Context, from sink.Row, record *kgo.Record) (*r
 }
 
 // address chooses a record's partition, by what has been read of its topic since a time.
-func (w *writer) address(ctx context.Context, from sink.Row, record *kgo.Record, since time.Time) (*row.Rejection, error) {
+func (w *writer) address(
+	ctx context.Context, from sink.Row, record *kgo.Record, since time.Time,
+) (*row.Rejection, error) {
 	topic, err := w.describe(ctx, record.Topic, since)
 	switch size := len(record.Key) + len(record.Value) + kafka.BatchOverhead; {
 	case err != nil:
@@ -87,7 +89,8 @@ func (w *writer) address(ctx context.Context, from sink.Row, record *kgo.Record,
 	case topic.partitions == 0:
 		return w.noRoute("does not exist", record.Topic), nil
 	case size > topic.limit:
-		return row.Reject(row.TooLarge, "", fmt.Sprintf("the message takes %d bytes, and its topic takes %d", size, topic.limit)), nil
+		return row.Reject(row.TooLarge, "",
+			fmt.Sprintf("the message takes %d bytes, and its topic takes %d", size, topic.limit)), nil
 	}
 	record.Partition = w.partition(record, from, topic.partitions)
 	if int(record.Partition) >= topic.partitions {
@@ -97,7 +100,12 @@ func (w *writer) address(ctx context.Context, from sink.Row, record *kgo.Record,
 }
 
 func (w *writer) noRoute(predicate, topic string) *row.Rejection {
-	return &row.Rejection{Code: row.NoRoute, Fields: w.TopicFields, Message: "the row's topic " + predicate, Detail: "got " + db.Storable(topic, 100)}
+	return &row.Rejection{
+		Code:    row.NoRoute,
+		Fields:  w.TopicFields,
+		Message: "the row's topic " + predicate,
+		Detail:  "got " + db.Storable(topic, 100),
+	}
 }
 
 func (w *writer) encode(from sink.Row, r row.Row, before *row.Row) (*kgo.Record, *row.Rejection) {
@@ -130,7 +138,8 @@ func (w *writer) encode(from sink.Row, r row.Row, before *row.Row) (*kgo.Record,
 	}
 	if r.Change == row.Delete && !w.HasChanges {
 		if record.Key == nil {
-			return nil, row.Reject(row.MissingKey, "", "the row is a delete, and its tombstone needs a key; set partition_key_fields, or a format of change events")
+			return nil, row.Reject(row.MissingKey, "",
+				"the row is a delete, and its tombstone needs a key; set partition_key_fields, or a format of change events")
 		}
 		return record, nil
 	}
@@ -145,7 +154,8 @@ func (w *writer) partition(record *kgo.Record, from sink.Row, partitions int) in
 	case w.Partition >= 0:
 		return w.Partition
 	case len(w.Markers) > 0:
-		marked := slices.IndexFunc(w.Markers, func(marker string) bool { return bytes.Contains(record.Value, []byte(marker)) })
+		marked := slices.IndexFunc(w.Markers,
+			func(marker string) bool { return bytes.Contains(record.Value, []byte(marker)) })
 		if marked >= 0 {
 			return int32(marked)
 		}

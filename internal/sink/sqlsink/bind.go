@@ -87,7 +87,8 @@ func (t *target) bind(shape *row.Schema) (*binding, error) {
 		b.slots[t.key[0]].field = 0
 		return b, nil
 	case shape == format.BareKey:
-		b.keyRejection = row.Reject(row.MissingKey, "", "the tombstone's key is one value, and the table's key needs a JSON object of its columns")
+		b.keyRejection = row.Reject(row.MissingKey, "",
+			"the tombstone's key is one value, and the table's key needs a JSON object of its columns")
 		return b, nil
 	default:
 		t.bindColumns(b, shape)
@@ -105,7 +106,8 @@ func (t *target) bind(shape *row.Schema) (*binding, error) {
 	var unmatched []int
 	for field, isTaken := range taken {
 		name := shape.Field(field).Name
-		routes := slices.ContainsFunc(t.owner.RouteFields, func(routing string) bool { return strings.EqualFold(routing, name) })
+		routes := slices.ContainsFunc(t.owner.RouteFields,
+			func(routing string) bool { return strings.EqualFold(routing, name) })
 		if !isTaken && !routes && !t.sink.options.Source.Ignores(name) {
 			unmatched = append(unmatched, field)
 		}

@@ -43,7 +43,10 @@ type shop struct {
 }
 
 func newShop(engine string, r *rand.Rand) *shop {
-	s := &shop{scenario: scenario{engine: engine, random: r, oddness: pick(r, 0, 0.01, 0.1)}, keyCount: pick(r, 4, 30, 200)}
+	s := &shop{
+		scenario: scenario{engine: engine, random: r, oddness: pick(r, 0, 0.01, 0.1)},
+		keyCount: pick(r, 4, 30, 200),
+	}
 	s.textKeys = s.chance(0.4)
 	s.pairKeys = s.chance(0.25)
 	s.versioned = s.chance(0.3)
@@ -65,14 +68,24 @@ func (s *shop) keys() []string {
 func (s *shop) create(suffix string) []string {
 	key := "INT"
 	if s.textKeys {
-		key = cmp.Or(map[string]string{onSQLite: "TEXT COLLATE NOCASE", onPostgres: "VARCHAR(9) COLLATE folded"}[s.engine], "VARCHAR(9)")
+		key = cmp.Or(map[string]string{onSQLite: "TEXT COLLATE NOCASE", onPostgres: "VARCHAR(9) COLLATE folded"}[s.engine],
+			"VARCHAR(9)")
 	}
 	when := func(wanted bool, text string) string { return map[bool]string{true: text}[wanted] }
-	columns := fmt.Sprintf("id %s NOT NULL, part INT NOT NULL DEFAULT 0, v INT, n INT%s CHECK (n <> 13), note VARCHAR(9) DEFAULT 'none', u INT%s, up %[1]s, PRIMARY KEY (%[4]s)",
-		key, when(s.required, " NOT NULL"), when(s.secondKey, " UNIQUE"), strings.Join(s.keys(), ", "))
+	columns := fmt.Sprintf(
+		"id %s NOT NULL, part INT NOT NULL DEFAULT 0, v INT, n INT%s CHECK (n <> 13), note VARCHAR(9) DEFAULT 'none', "+
+			"u INT%s, up %[1]s, PRIMARY KEY (%[4]s)",
+		key,
+		when(s.required, " NOT NULL"),
+		when(s.secondKey, " UNIQUE"),
+		strings.Join(s.keys(), ", "),
+	)
 	statements := []string{
-		"DROP TABLE IF EXISTS c" + suffix, "DROP TABLE IF EXISTS p" + suffix, "CREATE TABLE p" + suffix + " (" + columns + ")",
-		"CREATE TABLE c" + suffix + " (" + columns + when(s.related, ", FOREIGN KEY (up) REFERENCES p"+suffix+" (id)"+when(s.cascades, " ON DELETE CASCADE")) + ")",
+		"DROP TABLE IF EXISTS c" + suffix,
+		"DROP TABLE IF EXISTS p" + suffix,
+		"CREATE TABLE p" + suffix + " (" + columns + ")",
+		"CREATE TABLE c" + suffix + " (" + columns + when(s.related,
+			", FOREIGN KEY (up) REFERENCES p"+suffix+" (id)"+when(s.cascades, " ON DELETE CASCADE")) + ")",
 	}
 	if s.versioned && suffix != "" {
 		statements = append(statements, "DROP TABLE IF EXISTS deleted",
@@ -182,7 +195,8 @@ func (s *shop) compare(t *rapid.T, d database, o oracle) map[string]int {
 	for _, table := range tables {
 		got := d.lines(t, "SELECT * FROM "+table)
 		want := d.lines(t, "SELECT * FROM "+table+"_expected")
-		equal(t, "table "+table, fmt.Sprint(slices.Sorted(slices.Values(got))), fmt.Sprint(slices.Sorted(slices.Values(want))))
+		equal(t, "table "+table, fmt.Sprint(slices.Sorted(slices.Values(got))),
+			fmt.Sprint(slices.Sorted(slices.Values(want))))
 	}
 	return subject.paths
 }
@@ -293,6 +307,7 @@ func (s *shop) statementsFor(t *rapid.T, o oracle, c change) []string {
 	case exists(match(c.values)):
 		return append(statements, set(false)+match(c.values))
 	default:
-		return append(statements, "INSERT INTO "+table+" ("+strings.Join(names, ", ")+") VALUES ("+strings.Join(literals, ", ")+")")
+		return append(statements,
+			"INSERT INTO "+table+" ("+strings.Join(names, ", ")+") VALUES ("+strings.Join(literals, ", ")+")")
 	}
 }

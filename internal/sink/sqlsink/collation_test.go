@@ -107,7 +107,8 @@ func TestPlainCollationsOverlookOnlyCaseAndTrailingSpaces(t *testing.T) {
 			letters = append(letters, fmt.Sprintf("(CHAR(%d))", code))
 		}
 		d.createTable(t, strings.Join(columns, ", "))
-		d.exec(t, "CREATE TABLE letters (c varchar(1) CHARACTER SET ascii)", "INSERT INTO letters VALUES "+strings.Join(letters, ", "))
+		d.exec(t, "CREATE TABLE letters (c varchar(1) CHARACTER SET ascii)",
+			"INSERT INTO letters VALUES "+strings.Join(letters, ", "))
 		s := d.open(t, "table = t")
 		table, err := s.Describe(t.Context(), s.db, row.TableName{Name: "t"})
 		must(t, err)
@@ -118,8 +119,12 @@ func TestPlainCollationsOverlookOnlyCaseAndTrailingSpaces(t *testing.T) {
 			}
 			tried++
 			charset, _, _ := strings.Cut(column.Name, "_")
-			d.holds(t, fmt.Sprintf(`SELECT '%[2]s', MIN(s), MAX(s) FROM (SELECT CONCAT(a.c, b.c) s FROM letters a, letters b) pairs
-				GROUP BY CONVERT(s USING %[1]s) COLLATE %[2]s HAVING COUNT(DISTINCT HEX(LOWER(s))) > 1`, charset, column.Name), "")
+			d.holds(
+				t,
+				fmt.Sprintf(`SELECT '%[2]s', MIN(s), MAX(s) FROM (SELECT CONCAT(a.c, b.c) s FROM letters a, letters b) pairs
+				GROUP BY CONVERT(s USING %[1]s) COLLATE %[2]s HAVING COUNT(DISTINCT HEX(LOWER(s))) > 1`, charset, column.Name),
+				"",
+			)
 		}
 		if tried < 8 {
 			t.Errorf("only %d collations are plain", tried)

@@ -28,7 +28,9 @@ type Unmatched struct {
 }
 
 // FindUnmatched takes a row for a Jdbc sink. It finds no fields in a delete, or in a row that has no table yet.
-func (c *Comparer) FindUnmatched(ctx context.Context, q db.Querier, topic string, out *chain.Output) (Unmatched, error) {
+func (c *Comparer) FindUnmatched(
+	ctx context.Context, q db.Querier, topic string, out *chain.Output,
+) (Unmatched, error) {
 	t, b, err := c.bind(ctx, q, topic, out)
 	if b == nil {
 		return Unmatched{}, err

@@ -24,8 +24,9 @@ func TestConformance(t *testing.T) {
 			verdicts: "2:NULL_NOT_ALLOWED(a)", rows: "1,x,5 2,z,<null>",
 		},
 		"another unique key never redirects an upsert": {
-			tables: []string{"CREATE TABLE t (id int PRIMARY KEY, sku varchar(9) UNIQUE, n int)", "INSERT INTO t VALUES (1, 'A', 1), (2, 'B', 2)"},
-			sinks:  []string{"table = t, primary_keys = [sku]"}, messages: []string{`{"id":1,"sku":"C","n":9}`, `{"id":1,"sku":"B","n":9}`, `{"id":2,"sku":"B","n":3}`},
+			tables: []string{"CREATE TABLE t (id int PRIMARY KEY, sku varchar(9) UNIQUE, n int)", "INSERT INTO t VALUES (1, " +
+				"'A', 1), (2, 'B', 2)"},
+			sinks: []string{"table = t, primary_keys = [sku]"}, messages: []string{`{"id":1,"sku":"C","n":9}`, `{"id":1,"sku":"B","n":9}`, `{"id":2,"sku":"B","n":3}`},
 			verdicts: "0:DUPLICATE_KEY(id) 1:DUPLICATE_KEY(id)", rows: "1,A,1 2,B,3",
 		},
 		"a key with no index still matches": {
@@ -53,12 +54,15 @@ func TestConformance(t *testing.T) {
 			verdicts: "1:MISSING_KEY() 4:MISSING_KEY()", rows: "1",
 		},
 		"two sinks are written together, the parent first": {
-			tables: []string{"CREATE TABLE p (id int PRIMARY KEY, n int)", "CREATE TABLE t (id int, n int CHECK (n > 0), FOREIGN KEY (id) REFERENCES p (id))"},
-			sinks:  []string{"table = t", "table = p"}, messages: []string{`{"id":1,"n":1}`, `{"id":2,"n":0}`, `{"id":3,"n":3}`, `{"id":1,"n":4}`},
-			verdicts: "1:CHECK_FAILED 3:DUPLICATE_KEY(id)", query: "SELECT p.id, t.n FROM p LEFT JOIN t ON t.id = p.id ORDER BY 1", rows: "1,1 3,3",
+			tables: []string{"CREATE TABLE p (id int PRIMARY KEY, n int)", "CREATE TABLE t (id int, n int CHECK (n > 0), " +
+				"FOREIGN KEY (id) REFERENCES p (id))"},
+			sinks: []string{"table = t", "table = p"}, messages: []string{`{"id":1,"n":1}`, `{"id":2,"n":0}`, `{"id":3,"n":3}`, `{"id":1,"n":4}`},
+			verdicts: "1:CHECK_FAILED 3:DUPLICATE_KEY(id)", query: "SELECT p.id, t.n FROM p LEFT JOIN t ON t.id = " +
+				"p.id ORDER BY 1", rows: "1,1 3,3",
 		},
 		"a child does not find a parent that comes later": {
-			tables:   []string{"CREATE TABLE p (id int PRIMARY KEY)", "CREATE TABLE t (id int, FOREIGN KEY (id) REFERENCES p (id))"},
+			tables: []string{"CREATE TABLE p (id int PRIMARY KEY)", "CREATE TABLE t (id int, " +
+				"FOREIGN KEY (id) REFERENCES p (id))"},
 			sinks:    []string{`table = "${field:to}", tables = [p, t]`},
 			messages: []string{`{"to":"p","id":1}`, `{"to":"t","id":2}`, `{"to":"p","id":2}`, `{"to":"T","id":2}`, `{"to":"x","id":1}`, `{"id":1}`},
 			verdicts: "1:FOREIGN_KEY(id) 4:NO_ROUTE(to) 5:NO_ROUTE(to)", rows: "2",
@@ -70,7 +74,8 @@ func TestConformance(t *testing.T) {
 				d.exec(t, c.tables...)
 				got := verdicts(d.open(t, c.sinks...).write(t, c.messages...))
 				// Only MariaDB names the column of a check.
-				equal(t, "verdicts", strings.NewReplacer("CHECK_FAILED()", "CHECK_FAILED", "CHECK_FAILED(n)", "CHECK_FAILED").Replace(got), c.verdicts)
+				equal(t, "verdicts",
+					strings.NewReplacer("CHECK_FAILED()", "CHECK_FAILED", "CHECK_FAILED(n)", "CHECK_FAILED").Replace(got), c.verdicts)
 				if c.query == "" {
 					c.query = "SELECT * FROM t ORDER BY 1"
 				}
@@ -82,7 +87,8 @@ func TestConformance(t *testing.T) {
 
 func TestMixedChangesTakeFewStatements(t *testing.T) {
 	onAll(t, func(t *testing.T, d database) {
-		d.exec(t, "CREATE TABLE p (id int PRIMARY KEY, a int NOT NULL, b varchar(9), c decimal(4,1))", "CREATE TABLE c (id int PRIMARY KEY, FOREIGN KEY (id) REFERENCES p (id))")
+		d.exec(t, "CREATE TABLE p (id int PRIMARY KEY, a int NOT NULL, b varchar(9), c decimal(4,1))",
+			"CREATE TABLE c (id int PRIMARY KEY, FOREIGN KEY (id) REFERENCES p (id))")
 		s := d.open(t, `table = "${field:to}", tables = [p, c], primary_keys = [id]`)
 		for _, step := range []struct {
 			pattern     []string
@@ -118,7 +124,14 @@ func TestAWideTableStaysUnderEveryLimit(t *testing.T) {
 		d.exec(t, "CREATE TABLE t (id int PRIMARY KEY, required int NOT NULL"+columns+")")
 		s := d.open(t, "table = t, primary_keys = [id]")
 		s.limit = 1 << 20
-		equal(t, "verdicts", verdicts(s.write(t, append(numbered(`{"id":#,"required":0`+fields+"}", 1, 80), numbered(`{"id":#`+fields+"}", 1, 20)...)...)), "")
+		equal(
+			t,
+			"verdicts",
+			verdicts(
+				s.write(t, append(numbered(`{"id":#,"required":0`+fields+"}", 1, 80), numbered(`{"id":#`+fields+"}", 1, 20)...)...),
+			),
+			"",
+		)
 		d.holds(t, "SELECT COUNT(*), SUM(c899) FROM t", "80,3240")
 		if s.longest > s.limit {
 			t.Errorf("a statement had %d bytes", s.longest)
@@ -129,8 +142,9 @@ func TestAWideTableStaysUnderEveryLimit(t *testing.T) {
 func TestMySQLKeysFindTheirRowsAsStored(t *testing.T) {
 	onMySQLFamily(t, func(t *testing.T, d database) {
 		d.exec(t, "CREATE TABLE t (f float, b binary(4), n int NOT NULL, s set('a','b'), PRIMARY KEY (f, b))")
-		units := d.open(t, "table = t, primary_keys = [f, b]").write(t, `{"f":0.1,"b":"AQI=","n":1}`, `{"f":0.2,"b":"AQI=","n":2}`,
-			`{"f":0.1,"b":"AQI=","s":["b","a"]}`, `{"_":"-D","f":0.2,"b":"AQI="}`)
+		units := d.open(t, "table = t, primary_keys = [f, b]").
+			write(t, `{"f":0.1,"b":"AQI=","n":1}`, `{"f":0.2,"b":"AQI=","n":2}`,
+				`{"f":0.1,"b":"AQI=","s":["b","a"]}`, `{"_":"-D","f":0.2,"b":"AQI="}`)
 		equal(t, "verdicts", verdicts(units), "")
 		d.holds(t, "SELECT n, s FROM t", "1,a,b")
 	})

@@ -49,7 +49,8 @@ func folded(name row.TableName) row.TableName {
 type copies struct {
 	mu   sync.Mutex
 	keys *keyMap
-	// known has the targets that are known at start, by their folded full names, and schemas those that the job file leads to.
+	// known has the targets that are known at start, by their folded full names, and schemas those that the job file leads
+	// to.
 	known   map[row.TableName][]filler
 	schemas []string
 	// partitions has the count of each topic of change events. Only a job and its check know them.
@@ -97,7 +98,8 @@ func (s *Sink) keysAround(ctx context.Context, tx *db.Tx, targets []*target) (*k
 		}
 		if name.Name != "" {
 			schemas = append(schemas, name.Schema)
-			isCurrent = isCurrent && slices.Contains(keys.schemas, name.Schema) && keys.countFrom(name) >= len(t.table.ForeignKeys)
+			isCurrent = isCurrent && slices.Contains(keys.schemas, name.Schema) &&
+				keys.countFrom(name) >= len(t.table.ForeignKeys)
 		}
 	}
 	if isCurrent {
@@ -299,7 +301,8 @@ func (s *Sink) refuseHiddenCascade(l link) error {
 		return nil
 	}
 	return retry.Permanent(fmt.Errorf("%s cascades, MySQL's log does not hold the changes that a cascade makes, and %s. "+
-		"Either %s; or set foreign_keys = IGNORE, which lets nothing cascade, and is exact if the source has no such key or is not MySQL", l, why, choice))
+		"Either %s; or set foreign_keys = IGNORE, which lets nothing cascade, and is exact if the source has no such key "+
+		"or is not MySQL", l, why, choice))
 }
 
 // isInOrder reports whether the changes of a link's tables are read in the order of the source's log.
@@ -321,7 +324,11 @@ func (s *Sink) refuseSilencedTriggers(ctx context.Context, q db.Querier, table r
 	if err != nil || !silences {
 		return err
 	}
-	return retry.Permanent(fmt.Errorf("foreign keys between copied tables must be off, as a child may come before its parent, "+
-		"and that would keep the triggers or rules of table %s from running. Either keep each with ALTER TABLE ... ENABLE ALWAYS TRIGGER; "+
-		"or set foreign_keys = IGNORE, which does without them; or set foreign_keys = ENFORCE, which rejects a child that comes first", table))
+	return retry.Permanent(
+		fmt.Errorf("foreign keys between copied tables must be off, as a child may come before its parent, "+
+			"and that would keep the triggers or rules of table %s from running. Either keep each with ALTER TABLE ... "+
+			"ENABLE ALWAYS TRIGGER; "+
+			"or set foreign_keys = IGNORE, which does without them; or set foreign_keys = ENFORCE, "+
+			"which rejects a child that comes first", table),
+	)
 }

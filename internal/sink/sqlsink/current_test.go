@@ -175,7 +175,8 @@ func TestATableCannotChangeBetweenConvertingAndWriting(t *testing.T) {
 			create = "CREATE USER " + account + " PASSWORD 'secret'"
 		}
 		d.plain.SetMaxOpenConns(1)
-		d.exec(t, "CREATE TABLE t (id int NOT NULL, v int NOT NULL)", create, "GRANT INSERT (id, v) ON t TO "+account, impatient)
+		d.exec(t, "CREATE TABLE t (id int NOT NULL, v int NOT NULL)", create, "GRANT INSERT (id, v) ON t TO "+account,
+			impatient)
 		defer d.exec(t, "DROP TABLE t", "DROP USER "+account)
 		limited := d
 		limited.settings.User = user

@@ -175,7 +175,9 @@ func (r *tableWrite) keyDigests(ctx context.Context, ops []*op) ([]string, error
 	return digests, nil
 }
 
-func (r *tableWrite) canonicalTexts(ctx context.Context, t *target, position int, values []row.Value) ([]string, error) {
+func (r *tableWrite) canonicalTexts(
+	ctx context.Context, t *target, position int, values []row.Value,
+) ([]string, error) {
 	column := &t.table.Columns[position]
 	texts := make([]string, len(values))
 	if column.Canonical == "" {

@@ -47,9 +47,13 @@ func (w *Writer) confirmKey(o *op, b *binding, r row.Row, recordKey row.Row) *ro
 
 func (t *target) unknownOldKey(columns []int) *row.Rejection {
 	names := t.table.Names(columns)
-	return &row.Rejection{Code: row.MissingKey, Fields: names, Message: "the row must be deleted, and its event does not tell its " +
-		strings.Join(names, ", ") + "; use the source's key as primary_keys, or have the source send whole old rows, " +
-		"as with REPLICA IDENTITY FULL"}
+	return &row.Rejection{
+		Code:   row.MissingKey,
+		Fields: names,
+		Message: "the row must be deleted, and its event does not tell its " +
+			strings.Join(names, ", ") + "; use the source's key as primary_keys, or have the source send whole old rows, " +
+			"as with REPLICA IDENTITY FULL",
+	}
 }
 
 // removeConfirmed deletes the row that has both the op's key and the record's. If only the record's key is there,
@@ -73,11 +77,15 @@ func (r *tableWrite) removeConfirmed(ctx context.Context, o *op) (*db.RowError, 
 	if !found {
 		return rowErr, err
 	}
-	rejection := t.unknownOldKey(slices.DeleteFunc(slices.Clone(t.key), func(column int) bool { return !o.sure[column].IsMissing() }))
+	rejection := t.unknownOldKey(
+		slices.DeleteFunc(slices.Clone(t.key), func(column int) bool { return !o.sure[column].IsMissing() }),
+	)
 	return &db.RowError{Code: rejection.Code, Rejection: rejection}, nil
 }
 
-func (r *tableWrite) holdsRow(ctx context.Context, t *target, values []row.Value) (found bool, rowErr *db.RowError, err error) {
+func (r *tableWrite) holdsRow(
+	ctx context.Context, t *target, values []row.Value,
+) (found bool, rowErr *db.RowError, err error) {
 	var conditions []string
 	for column, v := range values {
 		if !v.IsMissing() {
@@ -85,6 +93,7 @@ func (r *tableWrite) holdsRow(ctx context.Context, t *target, values []row.Value
 		}
 	}
 	query := t.dialect.Exists(t.quotedName(), strings.Join(conditions, " AND "))
-	rowErr, err = r.atomically(ctx, t.needsSavepoint(), func() (*db.RowError, error) { return nil, r.query(ctx, db.Into(&found), query) })
+	rowErr, err = r.atomically(ctx, t.needsSavepoint(),
+		func() (*db.RowError, error) { return nil, r.query(ctx, db.Into(&found), query) })
 	return found, rowErr, err
 }

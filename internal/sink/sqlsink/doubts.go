@@ -33,7 +33,8 @@ func (c *Comparer) FindDoubts(ctx context.Context, q db.Querier, topic string, o
 		if v.IsMissing() {
 			continue
 		}
-		if _, rejection := c.writer.converter.Convert(v, &slot.Target); rejection != nil && errors.Is(rejection, format.ErrUnsettled) {
+		if _, rejection := c.writer.converter.Convert(v, &slot.Target); rejection != nil &&
+			errors.Is(rejection, format.ErrUnsettled) {
 			doubts.Unsettled = append(doubts.Unsettled, rejection.About(slot.Column.Name))
 		}
 		if v.Kind() == row.Int && v.Int() < 0 && isForUnsignedBigint(slot.Column) {

@@ -64,7 +64,8 @@ func TestARowThatATriggerMovesToAChildIsWritten(t *testing.T) {
 		equal(t, "verdicts", verdicts(s.write(t, numbered(`{"id":#}`, 101, 200)...)), "")
 		equal(t, "statements", fmt.Sprint(s.paths["statement"]), "1")
 		equal(t, "verdicts", verdicts(s.write(t, numbered(`{"id":#}`, 1, 100)...)), "6:skipped")
-		d.holds(t, "SELECT (SELECT COUNT(*) FROM t), (SELECT COUNT(*) FROM child), (SELECT COUNT(*) FROM dropped)", "199,198,1")
+		d.holds(t, "SELECT (SELECT COUNT(*) FROM t), (SELECT COUNT(*) FROM child), (SELECT COUNT(*) FROM dropped)",
+			"199,198,1")
 	})
 }
 
@@ -74,7 +75,8 @@ func TestARowThatAViewPassesOnIsWritten(t *testing.T) {
 		d.exec(t, "CREATE TABLE base (id int)", "CREATE VIEW t AS SELECT * FROM base")
 		const pass = "INSERT INTO base SELECT NEW.id WHERE NEW.id <> 2;"
 		if d.engine == onPostgres {
-			d.exec(t, beforeTrigger("", pass+" RETURN NULL;")[0], "CREATE TRIGGER f INSTEAD OF INSERT ON t FOR EACH ROW EXECUTE FUNCTION f()")
+			d.exec(t, beforeTrigger("", pass+" RETURN NULL;")[0],
+				"CREATE TRIGGER f INSTEAD OF INSERT ON t FOR EACH ROW EXECUTE FUNCTION f()")
 		} else {
 			d.exec(t, "CREATE TRIGGER f INSTEAD OF INSERT ON t BEGIN "+pass+" END")
 		}
@@ -93,7 +95,8 @@ func TestUnchangedRowsAreFoundWithoutAStatementForEach(t *testing.T) {
 			"CREATE TRIGGER z BEFORE UPDATE ON t FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger()")
 		s := d.open(t, "table = t, primary_keys = [id, at]")
 		units := s.write(t, numbered(`{"id":#,"at":"2024-01-01T00:00:00Z","v":#}`, 1, 500)...)
-		equal(t, "verdicts", verdicts(units), "6:CHECK_FAILED() "+skippedOf(500, func(id int) bool { return id > 10 && id%2 == 1 }))
+		equal(t, "verdicts", verdicts(units),
+			"6:CHECK_FAILED() "+skippedOf(500, func(id int) bool { return id > 10 && id%2 == 1 }))
 		for i, unit := range units {
 			equal(t, fmt.Sprint("whether unit ", i, " is dropped"), fmt.Sprint(unit.Dropped), fmt.Sprint(unit.Skipped))
 		}
@@ -108,7 +111,11 @@ func TestARowThatIsWrittenTwiceHidesNoDroppedOne(t *testing.T) {
 	t.Parallel()
 	onPostgresAlone(t, func(t *testing.T, d database) {
 		d.exec(t, "CREATE TABLE t (id int)", "CREATE TABLE child () INHERITS (t)", "INSERT INTO child VALUES (1)")
-		d.exec(t, beforeTrigger("INSERT", `IF NEW.id = 1 THEN DELETE FROM child; INSERT INTO child VALUES (1); END IF; RETURN NULL;`)...)
+		d.exec(
+			t,
+			beforeTrigger(
+				"INSERT", `IF NEW.id = 1 THEN DELETE FROM child; INSERT INTO child VALUES (1); END IF; RETURN NULL;`,
+			)...)
 		equal(t, "verdicts", verdicts(d.open(t, "table = t").write(t, `{"id":1}`, `{"id":2}`)), "1:skipped")
 	})
 }

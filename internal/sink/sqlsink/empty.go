@@ -58,7 +58,8 @@ func (w *Writer) Empty(ctx context.Context, txs sink.Txs, topic string, keys []c
 	return names, nil
 }
 
-// emptyTable turns keys off as for any change of the table, since the source sends a truncate for each table that it empties.
+// emptyTable turns keys off as for any change of the table, since the source sends a truncate for each table that it
+// empties.
 func (s *Sink) emptyTable(ctx context.Context, tx *db.Tx, t *target) error {
 	if !s.maySuspendKeys() {
 		return t.deleteAll(ctx, tx)
@@ -119,7 +120,8 @@ func (s *Sink) refuseTruncate(key chain.Output) error {
 	}
 }
 
-// locateKey returns nil if a bare key leads to no table. Its target stays out of the router, which would keep the key's shape.
+// locateKey returns nil if a bare key leads to no table. Its target stays out of the router, which would keep the key's
+// shape.
 func (s *Sink) locateKey(ctx context.Context, tx *db.Tx, topic string, key chain.Output) (*target, error) {
 	owner := s.options.Sinks[key.Sink]
 	settings, err := owner.Resolve(s.options.Source, topic, key.Row, nil)

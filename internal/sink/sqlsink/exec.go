@@ -23,7 +23,9 @@ func (r *tableWrite) exec(ctx context.Context, act action, ops []*op) (matched i
 	return r.execOps(ctx, act, ops)
 }
 
-func (r *tableWrite) execOps(ctx context.Context, act action, ops []*op) (matched int64, rowErr *db.RowError, err error) {
+func (r *tableWrite) execOps(
+	ctx context.Context, act action, ops []*op,
+) (matched int64, rowErr *db.RowError, err error) {
 	t := ops[0].to
 	r.lastAction = act
 	statement := string(r.statement(act, ops))
@@ -91,7 +93,9 @@ var errCommits = errors.New("the sink's query commits by itself, so its rows can
 
 // atomically calls do, and undoes its work if it ends in a row error. That takes a savepoint, unless the caller
 // says that none is needed. Calls may nest.
-func (r *tableWrite) atomically(ctx context.Context, needed bool, do func() (*db.RowError, error)) (*db.RowError, error) {
+func (r *tableWrite) atomically(
+	ctx context.Context, needed bool, do func() (*db.RowError, error),
+) (*db.RowError, error) {
 	savepoint := fmt.Sprint("spillway_", r.depth)
 	if needed {
 		if err := r.tx.Savepoint(ctx, savepoint); err != nil {

@@ -115,7 +115,9 @@ func (r *tableWrite) tryOtherRows(ctx context.Context, failed *item, needed abil
 }
 
 // experiment calls do and always undoes its work. It returns missed if the user may not do that.
-func (r *tableWrite) experiment(ctx context.Context, do func() (*db.RowError, error)) (outcome *db.RowError, err error) {
+func (r *tableWrite) experiment(
+	ctx context.Context, do func() (*db.RowError, error),
+) (outcome *db.RowError, err error) {
 	_, err = r.atomically(ctx, true, func() (*db.RowError, error) {
 		rowErr, err := do()
 		if err != nil && r.sink.dialect.Refused(err) {

@@ -11,7 +11,9 @@ import (
 func (d database) refuseWhen(condition, state string) []string {
 	switch d.engine {
 	case onSQLite:
-		return []string{"CREATE TRIGGER refuse BEFORE INSERT ON t WHEN " + condition + " BEGIN SELECT json('{' || NEW.id); END"}
+		return []string{
+			"CREATE TRIGGER refuse BEFORE INSERT ON t WHEN " + condition + " BEGIN SELECT json('{' || NEW.id); END",
+		}
 	case onPostgres:
 		return []string{
 			fmt.Sprintf(`CREATE OR REPLACE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$
@@ -82,7 +84,8 @@ func TestAValueWithAnUnlistedErrorIsABadRow(t *testing.T) {
 					messages := append(numbered(bad, 2, 2), numbered(good, 3, 80)...)
 					messages = append(messages, numbered(bad, 81, 81)...)
 					equal(t, "among others", codesOf(s.write(t, messages...)), fmt.Sprintf("[0:%s 79:%[1]s]", c.native))
-					equal(t, "with no good row", codesOf(s.write(t, numbered(bad, 82, 83)...)), fmt.Sprintf("[0:%s 1:%[1]s]", c.native))
+					equal(t, "with no good row", codesOf(s.write(t, numbered(bad, 82, 83)...)),
+						fmt.Sprintf("[0:%s 1:%[1]s]", c.native))
 					d.holds(t, "SELECT COUNT(*), MIN(id), MAX(id) FROM t", "78,3,80")
 				}
 			})
@@ -125,7 +128,8 @@ func TestAnUnlistedErrorThatFailsEveryRowIsAnOutage(t *testing.T) {
 		d.createTable(t, "id int PRIMARY KEY, v int NOT NULL")
 		d.exec(t, "INSERT INTO t VALUES (1, 1)")
 		d.exec(t, d.refuseWhen("1 = 1", "XX000")...)
-		for _, options := range []string{"table = t", "table = t, primary_keys = [id]", byQuery("INSERT INTO t VALUES (:id, :v + 1)")} {
+		for _, options := range []string{"table = t", "table = t, primary_keys = [id]", byQuery("INSERT INTO t VALUES " +
+			"(:id, :v + 1)")} {
 			for _, last := range []int{2, 40} {
 				units := unitsOf(t, numbered(`{"id":#,"v":#}`, 2, last)...)
 				failsWith(t, d.open(t, options).try(t.Context(), units), "no other row")

@@ -45,8 +45,12 @@ func (t *target) markedDelete(out *chain.Output) (row.Change, *row.Rejection) {
 	case options.DeleteOnTombstone || !t.mayStoreMarkElsewhere(out):
 		return row.Delete, nil
 	default:
-		return row.Delete, row.Reject(row.BadValue, event.DeletedField, "the row is marked as deleted, and a transform may have "+
-			"put that in a column; set delete_on_tombstone = true to delete it, or false to write it")
+		return row.Delete, row.Reject(
+			row.BadValue,
+			event.DeletedField,
+			"the row is marked as deleted, and a transform may have "+
+				"put that in a column; set delete_on_tombstone = true to delete it, or false to write it",
+		)
 	}
 }
 
@@ -65,7 +69,8 @@ func (t *target) onlyMark(r row.Row, details *event.Details) row.Row {
 
 // mayStoreMarkElsewhere reports whether the transforms have made a field that may stand for the mark.
 func (t *target) mayStoreMarkElsewhere(out *chain.Output) bool {
-	return slices.ContainsFunc(out.Schema.Names(), func(name string) bool { return !slices.Contains(out.Details.Fields, name) })
+	return slices.ContainsFunc(out.Schema.Names(),
+		func(name string) bool { return !slices.Contains(out.Details.Fields, name) })
 }
 
 // isDeletedMark reports whether a field with no column is the mark, which the sink has acted on.

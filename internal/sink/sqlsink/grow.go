@@ -104,7 +104,8 @@ func (w *Writer) queueColumns(t *target, fields []row.Field) *row.Rejection {
 		wanted = append(wanted, newColumn{to: t, Field: field})
 	}
 	if t.sink.unknown.dryRun {
-		t.sink.unknown.warn(t.String(), namesOf(fields), "a dry run adds no column, so it leaves out a field that would get one")
+		t.sink.unknown.warn(t.String(), namesOf(fields),
+			"a dry run adds no column, so it leaves out a field that would get one")
 		return nil
 	}
 	w.newColumns = wanted

@@ -36,7 +36,8 @@ type database struct {
 func newSQLite(t *testing.T) database {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "sink.db")
-	plain, err := sql.Open("sqlite", "file:"+path+"?_pragma=foreign_keys(1)&_pragma=synchronous(0)&_pragma=journal_mode(memory)")
+	plain, err := sql.Open("sqlite",
+		"file:"+path+"?_pragma=foreign_keys(1)&_pragma=synchronous(0)&_pragma=journal_mode(memory)")
 	must(t, err)
 	t.Cleanup(func() { plain.Close() })
 	must(t, plain.Ping())
@@ -299,7 +300,8 @@ func unitsOf(t failer, messages ...string) []sink.Unit {
 				fields = append(fields, row.Field{Name: name})
 				values = append(values, value)
 			}
-			units[i].Rows = append(units[i].Rows, chain.Output{Row: row.Row{Schema: row.NewOpenSchema(fields...), Values: values, Change: change}})
+			units[i].Rows = append(units[i].Rows,
+				chain.Output{Row: row.Row{Schema: row.NewOpenSchema(fields...), Values: values, Change: change}})
 		}
 	}
 	return units

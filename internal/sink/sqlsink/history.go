@@ -21,7 +21,9 @@ type history struct {
 
 // historyOf finds a table among those that the job has prepared. An entry counts for the table that it was
 // made for, and also for the one that its spelling leads to now, as after a restore under another name.
-func (s *Sink) historyOf(ctx context.Context, q db.Querier, name row.TableName, entries []sink.PreparedTable) (history, error) {
+func (s *Sink) historyOf(
+	ctx context.Context, q db.Querier, name row.TableName, entries []sink.PreparedTable,
+) (history, error) {
 	at, err := s.dialect.Locate(ctx, q, name)
 	if err != nil {
 		return history{}, err

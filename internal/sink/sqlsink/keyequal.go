@@ -47,7 +47,8 @@ func storedText(v row.Value, column *db.Column) string {
 
 func unpadded(text string) string { return strings.TrimRight(text, " ") }
 
-var ligatures = strings.NewReplacer("ß", "ss", "æ", "ae", "œ", "oe", "ø", "o", "đ", "d", "ð", "d", "ł", "l", "ı", "i", "ς", "σ")
+var ligatures = strings.NewReplacer("ß", "ss", "æ", "ae", "œ", "oe", "ø", "o", "đ", "d", "ð", "d", "ł", "l", "ı", "i",
+	"ς", "σ")
 
 // unaccented is how the Unicode collations see text.
 func unaccented(text string) string {
@@ -85,14 +86,16 @@ func (k Key) askIdentities(ctx context.Context, tx *db.Tx) error {
 	for i := range k.parts {
 		part := &k.parts[i]
 		column := part.column
-		if column.Class != db.Text || column.ExactText || column.PlainASCII || column.Canonical == "" || part.value.IsMissing() {
+		if column.Class != db.Text || column.ExactText || column.PlainASCII || column.Canonical == "" ||
+			part.value.IsMissing() {
 			continue
 		}
 		if column.Charset == db.OtherCharset && !db.IsASCII(part.text) {
 			continue // the server may refuse a character
 		}
 		var identity sql.NullString
-		query := "SELECT " + column.Canonical + " FROM " + k.to.asColumn(k.to.table.Find(column.Name), []row.Value{part.value})
+		query := "SELECT " + column.Canonical + " FROM " + k.to.asColumn(k.to.table.Find(column.Name),
+			[]row.Value{part.value})
 		if err := db.Select(ctx, tx, db.Into(&identity), query); err != nil {
 			return err
 		}
@@ -174,17 +177,34 @@ func (t *target) takesForEqual(ctx context.Context, tx *db.Tx, part keyPart, fol
 	if column.Class == db.UUID || column.Class == db.Enum {
 		return !column.ExactText || column.Class == db.UUID, nil
 	}
-	if column.Class != db.Text || !db.IsStorable(both) || strings.ContainsFunc(both, lacks) || len(both) > db.StatementSize(t.dialect)/4 {
+	if column.Class != db.Text || !db.IsStorable(both) || strings.ContainsFunc(both, lacks) ||
+		len(both) > db.StatementSize(t.dialect)/4 {
 		return false, nil
 	}
-	kind := difference{column: column.Name, padding: len(folded) < len(part.text), inCase: unpadded(folded) != unpadded(part.text)}
+	kind := difference{
+		column:  column.Name,
+		padding: len(folded) < len(part.text),
+		inCase:  unpadded(folded) != unpadded(part.text),
+	}
 	if equal, known := t.alike[kind]; known && db.IsASCII(both) {
 		return equal, nil
 	}
 	// The union takes the column's type and collation, and so keeps one of two values that are equal there.
 	var distinct int
-	err := db.Select(ctx, tx, db.Into(&distinct), fmt.Sprintf("SELECT COUNT(*) FROM (SELECT %s FROM %s WHERE 1 = 0 UNION SELECT %s UNION SELECT %s) u",
-		t.dialect.Quote(column.Name), db.QuoteTable(t.dialect, t.Table), db.Literal(t.dialect, part.text), db.Literal(t.dialect, folded)))
+	err := db.Select(
+		ctx,
+		tx,
+		db.Into(&distinct),
+		fmt.Sprintf(
+			"SELECT COUNT(*) FROM (SELECT %s FROM %s WHERE 1 = 0 UNION SELECT %s UNION SELECT %s) u",
+			t.dialect.Quote(
+				column.Name,
+			),
+			db.QuoteTable(t.dialect, t.Table),
+			db.Literal(t.dialect, part.text),
+			db.Literal(t.dialect, folded),
+		),
+	)
 	if err != nil && t.dialect.Refused(err) && t.dialect.Syntax().FailureUndoesStatement {
 		distinct = 1
 		err = nil // with no privilege to ask, take the side that overwrites nothing

@@ -19,7 +19,8 @@ func (t *target) takesOldImages() bool {
 }
 
 func (t *target) lacksKey(more string) *row.Rejection {
-	return row.Reject(row.MissingKey, "", "the row is an update or a delete, and table "+t.String()+" has no primary key"+more)
+	return row.Reject(row.MissingKey, "",
+		"the row is an update or a delete, and table "+t.String()+" has no primary key"+more)
 }
 
 func (t *target) possibleRedelivery() *row.Rejection {
@@ -61,7 +62,8 @@ func pairOldImages(unit *sink.Unit, oldImages, ops []op) (deletes []op, rejectio
 				successors = append(successors, o)
 			}
 		}
-		hasRival := slices.ContainsFunc(oldImages, func(other op) bool { return other.to.owner == old.to.owner && other.source != old.source })
+		hasRival := slices.ContainsFunc(oldImages,
+			func(other op) bool { return other.to.owner == old.to.owner && other.source != old.source })
 		switch {
 		case len(successors) == 0:
 		case len(successors) == 1 && !hasRival && successors[0].to == old.to:

@@ -9,8 +9,12 @@ import (
 func TestTimesInsideTextAreReadInTheJobsZone(t *testing.T) {
 	t.Parallel()
 	onPostgresAlone(t, func(t *testing.T, d database) {
-		d.exec(t, "ALTER DATABASE "+d.settings.Name+" SET TimeZone = 'Asia/Tokyo'", "CREATE TYPE event AS (n int, at timestamptz)",
-			`CREATE TABLE t (r tstzrange, z timetz, e event, list event[], i inet, zone text DEFAULT current_setting('TimeZone'))`)
+		d.exec(
+			t,
+			"ALTER DATABASE "+d.settings.Name+" SET TimeZone = 'Asia/Tokyo'",
+			"CREATE TYPE event AS (n int, at timestamptz)",
+			`CREATE TABLE t (r tstzrange, z timetz, e event, list event[], i inet, zone text DEFAULT current_setting('TimeZone'))`,
+		)
 		for name, want := range map[string]string{"UTC": "10", "+08:00": "2", "-03:00": "13", "Asia/Shanghai": "2"} {
 			d.exec(t, "DELETE FROM t")
 			s := d.open(t, "table = t")

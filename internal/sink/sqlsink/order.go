@@ -35,7 +35,8 @@ func (w *Writer) sendItems(ctx context.Context, txs sink.Txs) error {
 		return w.afterConflict(txs, err, impatient)
 	}
 	mark := deletes.mark()
-	err = w.sendRuns(ctx, &attempt{tx: txs.Rows, store: txs.Store, deletes: deletes, accepting: map[ability]bool{}}, independent)
+	err = w.sendRuns(ctx, &attempt{tx: txs.Rows, store: txs.Store, deletes: deletes, accepting: map[ability]bool{}},
+		independent)
 	if err == nil {
 		err = deletes.save(ctx)
 	}

@@ -51,7 +51,8 @@ func (s *Settings) OpenSchema() (schema string, isFixed bool) {
 func (s *Settings) FeedsThatMayName(table row.TableName, schemas []string) []int {
 	name, isOpen := s.Route.openName()
 	inSchema := fitsOpenName(table.Schema, name.Schema) ||
-		name.Schema == "" && slices.ContainsFunc(schemas, func(schema string) bool { return strings.EqualFold(schema, table.Schema) })
+		name.Schema == "" &&
+			slices.ContainsFunc(schemas, func(schema string) bool { return strings.EqualFold(schema, table.Schema) })
 	if !isOpen || !inSchema || !fitsOpenName(table.Name, name.Name) {
 		return nil
 	}
@@ -65,5 +66,6 @@ func (s *Settings) FeedsThatMayName(table row.TableName, schemas []string) []int
 }
 
 func fitsOpenName(name, pattern string) bool {
-	return regexp.MustCompile("(?is)^" + strings.ReplaceAll(regexp.QuoteMeta(pattern), anyName, ".*") + "$").MatchString(name)
+	return regexp.MustCompile("(?is)^" + strings.ReplaceAll(regexp.QuoteMeta(pattern), anyName, ".*") + "$").
+		MatchString(name)
 }

@@ -20,7 +20,9 @@ func TestEveryTypeIsCopiedAndUpsertedAsItIsInserted(t *testing.T) {
 		unitOf := func(id int, s sample) sink.Unit {
 			v, err := row.ParseJSON(s.json)
 			must(t, err)
-			return sink.Unit{Rows: []chain.Output{{Row: row.Row{Schema: shape, Values: []row.Value{row.IntValue(int64(id)), v}}}}}
+			return sink.Unit{
+				Rows: []chain.Output{{Row: row.Row{Schema: shape, Values: []row.Value{row.IntValue(int64(id)), v}}}},
+			}
 		}
 		arrays := 0
 		for i, kind := range postgresTypes {
@@ -98,7 +100,8 @@ func TestPostgresTables(t *testing.T) {
 		verdicts, query, rows string
 	}{
 		"partitions": {
-			[]string{"CREATE TABLE t (id int PRIMARY KEY) PARTITION BY RANGE (id)", "CREATE TABLE low PARTITION OF t FOR VALUES FROM (0) TO (10)"}, "table = t",
+			[]string{"CREATE TABLE t (id int PRIMARY KEY) PARTITION BY RANGE (id)", "CREATE TABLE low PARTITION OF t FOR " +
+				"VALUES FROM (0) TO (10)"}, "table = t",
 			[]string{`{"id":1}`, `{"id":10}`, `{"id":1}`}, "1:NO_ROUTE() 2:DUPLICATE_KEY(id)", "SELECT * FROM low", "1",
 		},
 		"columns that differ in case": {
@@ -106,11 +109,13 @@ func TestPostgresTables(t *testing.T) {
 			[]string{`{"name":"a","POSTCODE":1}`, `{"Name":"b"}`}, "", "SELECT * FROM t ORDER BY 3", "<null>,a,1 b,<null>,<null>",
 		},
 		"an identity that is always generated": {
-			[]string{"CREATE TABLE t (id int GENERATED ALWAYS AS IDENTITY, k text PRIMARY KEY, twice int GENERATED ALWAYS AS (id * 2) STORED)"},
+			[]string{"CREATE TABLE t (id int GENERATED ALWAYS AS IDENTITY, k text PRIMARY KEY, twice int GENERATED ALWAYS AS " +
+				"(id * 2) STORED)"},
 			"table = t, primary_keys = [k]", []string{`{"k":"a"}`, `{"k":"b","id":7,"twice":0}`, `{"k":"b","id":7}`}, "", "SELECT * FROM t ORDER BY k", "1,a,2 7,b,14",
 		},
 		"a deferred unique key": {
-			[]string{"CREATE TABLE t (id int PRIMARY KEY DEFERRABLE INITIALLY DEFERRED, n int UNIQUE DEFERRABLE INITIALLY DEFERRED)"}, "table = t, primary_keys = [id]",
+			[]string{"CREATE TABLE t (id int PRIMARY KEY DEFERRABLE INITIALLY DEFERRED, n int UNIQUE DEFERRABLE " +
+				"INITIALLY DEFERRED)"}, "table = t, primary_keys = [id]",
 			[]string{`{"id":1,"n":1}`, `{"id":2,"n":1}`, `{"id":1,"n":2}`}, "1:DUPLICATE_KEY(n)", "SELECT * FROM t", "1,2",
 		},
 		"a type that only the server reads": {
@@ -124,7 +129,8 @@ func TestPostgresTables(t *testing.T) {
 		"a trigger with a code of its own": {
 			[]string{
 				"CREATE TABLE t (id int)",
-				"CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN IF NEW.id = 2 THEN RAISE USING errcode = 'U0001'; END IF; RETURN NEW; END $$",
+				"CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN IF NEW.id = 2 THEN RAISE USING errcode = " +
+					"'U0001'; END IF; RETURN NEW; END $$",
 				"CREATE TRIGGER f BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION f()",
 			}, "table = t", []string{`{"id":1}`, `{"id":2}`}, "1:CHECK_FAILED()", "SELECT * FROM t", "1",
 		},
@@ -146,12 +152,20 @@ func TestPostgresTables(t *testing.T) {
 
 func TestASickPostgresTableBlamesNoRow(t *testing.T) {
 	onPostgresAlone(t, func(t *testing.T, d database) {
-		d.exec(t, "CREATE TABLE spent (id int GENERATED ALWAYS AS IDENTITY (MAXVALUE 2 START 2), n int)",
-			"CREATE SEQUENCE wide START 2147483648", "CREATE TABLE narrow (id int DEFAULT nextval('wide'), n int)",
-			"CREATE TABLE behind (id serial PRIMARY KEY, n int)", "INSERT INTO behind SELECT generate_series(1, 99)",
-			"CREATE TABLE audit (id int PRIMARY KEY)", "INSERT INTO audit VALUES (1)", "CREATE TABLE audited (n int PRIMARY KEY)",
-			"CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN INSERT INTO audit VALUES (1); RETURN NEW; END $$",
-			"CREATE TRIGGER note AFTER INSERT ON audited FOR EACH ROW EXECUTE FUNCTION note()")
+		d.exec(
+			t,
+			"CREATE TABLE spent (id int GENERATED ALWAYS AS IDENTITY (MAXVALUE 2 START 2), n int)",
+			"CREATE SEQUENCE wide START 2147483648",
+			"CREATE TABLE narrow (id int DEFAULT nextval('wide'), n int)",
+			"CREATE TABLE behind (id serial PRIMARY KEY, n int)",
+			"INSERT INTO behind SELECT generate_series(1, 99)",
+			"CREATE TABLE audit (id int PRIMARY KEY)",
+			"INSERT INTO audit VALUES (1)",
+			"CREATE TABLE audited (n int PRIMARY KEY)",
+			"CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN INSERT INTO audit VALUES (1); "+
+				"RETURN NEW; END $$",
+			"CREATE TRIGGER note AFTER INSERT ON audited FOR EACH ROW EXECUTE FUNCTION note()",
+		)
 		for table, cause := range map[string]string{
 			"spent": "2200H", "narrow": "has run out", "behind": "counter is behind", "audited": "another table", "gone": "does not exist",
 		} {

@@ -123,7 +123,8 @@ func followKeys(it *item, oldImages, ops []op) (deletes []op) {
 				}
 			}
 		}
-		hasRival := slices.ContainsFunc(oldImages, func(other op) bool { return other.to.owner == old.to.owner && other.source != old.source })
+		hasRival := slices.ContainsFunc(oldImages,
+			func(other op) bool { return other.to.owner == old.to.owner && other.source != old.source })
 		switch {
 		case kept || len(successors) == 0: // with its new image filtered out, an update does nothing
 		case len(successors) == 1 && !hasRival && successors[0].to == old.to:

@@ -16,7 +16,9 @@ import (
 const probePause = time.Minute
 
 func (r *tableWrite) canProbe() bool {
-	return r.into != nil && !r.into.templated() && !r.into.table.NoProbe && len(r.into.table.UniqueKeys)+len(r.into.table.ForeignKeys) > 0 && time.Now().After(r.noProbeUntil)
+	return r.into != nil && !r.into.templated() && !r.into.table.NoProbe &&
+		len(r.into.table.UniqueKeys)+len(r.into.table.ForeignKeys) > 0 &&
+		time.Now().After(r.noProbeUntil)
 }
 
 // probe foretells which items have a duplicate key or lack a parent, with one query for each key.
@@ -85,7 +87,8 @@ func (r *tableWrite) probeParents(ctx context.Context, items []item) error {
 			return err
 		}
 		// Only integers have one spelling, so that no match proves no parent.
-		exact := !slices.ContainsFunc(key.Columns, func(column int) bool { return r.into.table.Columns[column].Class != db.Integer })
+		exact := !slices.ContainsFunc(key.Columns,
+			func(column int) bool { return r.into.table.Columns[column].Class != db.Integer })
 		r.eachKey(items, &key.Key, func(it *item, values []row.Value, encoded []byte) {
 			if !stored[string(encoded)] && r.predict(it, certain && exact && !key.Veiled) {
 				r.into.reject(it, r.into.keyRejection(row.ForeignKey, &key.Key, values, missingParent(key)))
@@ -135,7 +138,9 @@ func (r *tableWrite) releaseDuplicates(failed *item) {
 
 // eachValue visits the rows of live items that give every column of a key a comparable value.
 func (r *tableWrite) eachValue(items []item, key *db.Key, visit func(it *item, values []row.Value)) {
-	if slices.ContainsFunc(key.Columns, func(column int) bool { return !isComparable(r.into.table.Columns[column].Class) }) {
+	if slices.ContainsFunc(
+		key.Columns, func(column int) bool { return !isComparable(r.into.table.Columns[column].Class) },
+	) {
 		return
 	}
 	for i := range items {
@@ -167,7 +172,8 @@ func (r *tableWrite) eachKey(items []item, key *db.Key, visit func(it *item, val
 }
 
 func isComparable(class db.Class) bool {
-	return class != db.Other && class != db.Float && class != db.Bits && class != db.BitString && class != db.Array && class != db.JSON
+	return class != db.Other && class != db.Float && class != db.Bits && class != db.BitString && class != db.Array &&
+		class != db.JSON
 }
 
 func appendKeyPart(encoded, part []byte) []byte {
@@ -207,13 +213,22 @@ func (r *tableWrite) conditions(items []item, key *db.Key, table row.TableName) 
 }
 
 // lookUp returns those values of the items' key that a table holds in the named columns.
-func (r *tableWrite) lookUp(ctx context.Context, items []item, key *db.Key, table row.TableName, columns []string) (map[string]bool, error) {
+func (r *tableWrite) lookUp(
+	ctx context.Context, items []item, key *db.Key, table row.TableName, columns []string,
+) (map[string]bool, error) {
 	d := r.sink.dialect
 	read := make([]string, len(columns))
 	for i, name := range columns {
 		read[i] = d.ReadColumn(d.Quote(name), &r.into.table.Columns[key.Columns[i]])
 	}
-	head := "SELECT " + strings.Join(read, ", ") + " FROM " + db.QuoteTable(d, table) + " WHERE (" + db.QuoteAll(d, columns) + ")"
+	head := "SELECT " + strings.Join(
+		read, ", ",
+	) + " FROM " + db.QuoteTable(
+		d,
+		table,
+	) + " WHERE (" + db.QuoteAll(
+		d, columns,
+	) + ")"
 	stored := map[string]bool{}
 	parts := make([]sql.RawBytes, len(columns))
 	targets := make([]any, len(columns))

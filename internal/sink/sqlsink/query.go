@@ -64,7 +64,8 @@ func parseQuery(sql string, syntax *db.Syntax) (*query, error) {
 		return q, err
 	}
 	q := &query{procedure: tokens[0].is("CALL"), mayDelete: tokens[0].is("CALL") || tokens[0].is("DELETE")}
-	q.overwrites = !tokens[0].is("INSERT") || slices.ContainsFunc(tokens, func(t token) bool { return t.is("UPDATE") }) || len(tokens) > 2 && tokens[2].is("REPLACE")
+	q.overwrites = !tokens[0].is("INSERT") || slices.ContainsFunc(tokens, func(t token) bool { return t.is("UPDATE") }) ||
+		len(tokens) > 2 && tokens[2].is("REPLACE")
 	marks := slices.DeleteFunc(slices.Clone(tokens), func(t token) bool { return t.kind != placeholder })
 	for _, mark := range marks {
 		if (mark.text == "") != (marks[0].text == "") {
@@ -120,7 +121,20 @@ func readName(tokens []token) (name row.TableName, rest []token) {
 	return name, rest
 }
 
-var modifiers = []string{"LOW_PRIORITY", "HIGH_PRIORITY", "QUICK", "IGNORE", "OR", "ABORT", "FAIL", "REPLACE", "ROLLBACK", "INTO", "FROM", "ONLY"}
+var modifiers = []string{
+	"LOW_PRIORITY",
+	"HIGH_PRIORITY",
+	"QUICK",
+	"IGNORE",
+	"OR",
+	"ABORT",
+	"FAIL",
+	"REPLACE",
+	"ROLLBACK",
+	"INTO",
+	"FROM",
+	"ONLY",
+}
 
 // readTarget learns the table and, of an INSERT with one VALUES tuple, which column each placeholder
 // fills. It returns that tuple with its parentheses.

@@ -58,7 +58,8 @@ type Route struct {
 // NamesOrigin reports whether the route depends on which table a row comes from.
 func (r *Route) NamesOrigin() bool {
 	text := cmp.Or(r.Query, strings.Join(r.Parts, ".")+r.DatabaseName+r.SchemaName)
-	return strings.Contains(text, "${table_") || strings.Contains(text, "${database_") || strings.Contains(text, "${schema_")
+	return strings.Contains(text, "${table_") || strings.Contains(text, "${database_") ||
+		strings.Contains(text, "${schema_")
 }
 
 // IsOpenEnded reports whether rows may go to tables that the job file does not name.
@@ -70,7 +71,11 @@ func (r *Route) IsOpenEnded() bool {
 // any, and auto declares none, so there the table's own key stands in.
 func (r *Route) KeysOf(feed *pipeline.Feed) (keys []string, ownKey bool) {
 	for _, key := range r.Keys {
-		keys = append(keys, strings.FieldsFunc(pipeline.Placeholders{DeclaredTable: feed.Declaration}.Fill(key), func(r rune) bool { return r == ',' })...)
+		keys = append(
+			keys,
+			strings.FieldsFunc(
+				pipeline.Placeholders{DeclaredTable: feed.Declaration}.Fill(key), func(r rune) bool { return r == ',' },
+			)...)
 	}
 	if len(keys) == 0 {
 		keys = feed.Declaration.PrimaryKey
@@ -95,7 +100,8 @@ func (r *Route) Target(source *pipeline.SourceSettings, feed int, table row.Tabl
 		target.Keys, target.OwnKey = r.KeysOf(&source.Feeds[feed])
 	}
 	from := &source.Feeds[feed]
-	namedAfterEvent := from.Table == "" && from.Format.HasChanges() && strings.Contains(r.Parts[len(r.Parts)-1], "${table_name")
+	namedAfterEvent := from.Table == "" && from.Format.HasChanges() &&
+		strings.Contains(r.Parts[len(r.Parts)-1], "${table_name")
 	target.OneSource = namedAfterEvent && !r.MergeNamesakes && (target.OwnKey || target.Keys != nil)
 	return target
 }
@@ -109,7 +115,10 @@ func (r *Route) TableOf(o pipeline.Placeholders) (row.TableName, error) {
 		}
 	}
 	// A transform's own table is one apart, even where the sink has one table for all others.
-	if last := len(r.Parts) - 1; !strings.Contains(r.Parts[last], "${table_") && slices.ContainsFunc(chain.OfTable(r.Flows, o.TablePath), chain.Flow.IsDiverted) {
+	if last := len(
+		r.Parts,
+	) - 1; !strings.Contains(r.Parts[last], "${table_") &&
+		slices.ContainsFunc(chain.OfTable(r.Flows, o.TablePath), chain.Flow.IsDiverted) {
 		parts[len(parts)-1] = o.Name
 	}
 	return r.Place(parts, o)
@@ -123,7 +132,8 @@ func (r *Route) Place(parts []string, o pipeline.Placeholders) (row.TableName, e
 // shapesFrom returns the shapes that a topic's rows will have in a table, for a bare key that comes before any of them.
 func (r *Route) shapesFrom(source *pipeline.SourceSettings, topic string, table row.TablePath) []*row.Schema {
 	feed := source.FeedOf(topic)
-	streams, err := chain.Plan(r.Links, []chain.Flow{{Feed: feed, Table: row.TablePath{Name: topic}, Shape: source.Feeds[feed].Format.Shape()}})
+	streams, err := chain.Plan(r.Links,
+		[]chain.Flow{{Feed: feed, Table: row.TablePath{Name: topic}, Shape: source.Feeds[feed].Format.Shape()}})
 	if err != nil { // the topic's first row will report it
 		return nil
 	}
@@ -134,7 +144,8 @@ func (r *Route) FindListed(name row.TableName) int {
 	if found := slices.Index(r.Listed, name); found >= 0 {
 		return found
 	}
-	return slices.IndexFunc(r.Listed, func(t row.TableName) bool { return t.Schema == name.Schema && strings.EqualFold(t.Name, name.Name) })
+	return slices.IndexFunc(r.Listed,
+		func(t row.TableName) bool { return t.Schema == name.Schema && strings.EqualFold(t.Name, name.Name) })
 }
 
 var errNotListed = errors.New("is not among the sink's tables")

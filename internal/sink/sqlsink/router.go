@@ -96,7 +96,13 @@ func (r *router) resolve(owner *Settings, at address, shape *row.Schema) destina
 	if settings.Unlisted && r.sink.isOffLimits(settings.Table) {
 		return destination{rejection: noRoute(owner, "is not one that rows may be written to", at)}
 	}
-	id := targetID{sink: at.sink, table: settings.Table, query: settings.Query, keys: strings.Join(settings.Keys, "\x00"), ownKey: settings.OwnKey}
+	id := targetID{
+		sink:   at.sink,
+		table:  settings.Table,
+		query:  settings.Query,
+		keys:   strings.Join(settings.Keys, "\x00"),
+		ownKey: settings.OwnKey,
+	}
 	if r.targets[id] == nil {
 		r.targets[id] = r.sink.newTarget(owner, settings)
 	}
@@ -109,14 +115,19 @@ func noRoute(owner *Settings, predicate string, at address) *row.Rejection {
 		chosen = at.fields
 	}
 	return &row.Rejection{
-		Code: row.NoRoute, Fields: owner.RouteFields, Message: "the row's table " + predicate, Detail: "got " + db.Storable(chosen, 100),
+		Code:    row.NoRoute,
+		Fields:  owner.RouteFields,
+		Message: "the row's table " + predicate,
+		Detail:  "got " + db.Storable(chosen, 100),
 	}
 }
 
 var (
 	// plainName is a name that every server takes, and can look up without an error.
-	plainName = regexp.MustCompile(`^[^\x00-\x1F\x7F\x{FFFD}\x{10000}-\x{10FFFF}]*[^\x00-\x20\x7F\x{FFFD}\x{10000}-\x{10FFFF}]$`)
-	ownTable  = regexp.MustCompile(`(?i)^spillway_`)
+	plainName = regexp.MustCompile(
+		`^[^\x00-\x1F\x7F\x{FFFD}\x{10000}-\x{10FFFF}]*[^\x00-\x20\x7F\x{FFFD}\x{10000}-\x{10FFFF}]$`,
+	)
+	ownTable = regexp.MustCompile(`(?i)^spillway_`)
 )
 
 const maxNameBytes = 63

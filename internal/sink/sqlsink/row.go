@@ -17,7 +17,8 @@ func (t *target) actionFor(change row.Change) (action, *row.Rejection) {
 	options := t.owner
 	switch {
 	case t.query != nil && (change == row.UpdateBefore || change == row.Delete && !t.query.mayDelete):
-		return 0, row.Reject(row.NoRoute, "", "the row is a delete, which the sink's query cannot do; use table with primary_keys")
+		return 0, row.Reject(row.NoRoute, "",
+			"the row is a delete, which the sink's query cannot do; use table with primary_keys")
 	case t.query != nil, t.key == nil && change == row.Insert:
 		return insert, nil
 	case t.key == nil && !t.takesOldImages():
@@ -218,5 +219,6 @@ func (w *Writer) checkSize(o *op) *row.Rejection {
 	if size <= limit {
 		return nil
 	}
-	return row.Reject(row.TooLarge, "", fmt.Sprintf("the row takes %d bytes to send, and the server takes %d (max_allowed_packet)", size, limit))
+	return row.Reject(row.TooLarge, "",
+		fmt.Sprintf("the row takes %d bytes to send, and the server takes %d (max_allowed_packet)", size, limit))
 }

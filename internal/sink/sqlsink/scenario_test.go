@@ -136,7 +136,8 @@ func (s *scenario) addPrimaryKey(folded string) {
 		if !s.identity {
 			definition = "INTEGER PRIMARY KEY"
 		} else if s.engine == onPostgres {
-			definition = fmt.Sprintf("INT GENERATED %s AS IDENTITY (START %d) PRIMARY KEY", pick(r, "ALWAYS", "BY DEFAULT"), firstGeneratedID)
+			definition = fmt.Sprintf("INT GENERATED %s AS IDENTITY (START %d) PRIMARY KEY", pick(r, "ALWAYS", "BY DEFAULT"),
+				firstGeneratedID)
 		}
 		s.add("id", definition, func(n int) sample {
 			if s.chance(given) {
@@ -193,7 +194,9 @@ func (s *scenario) addColumn(name string, kind columnType) {
 func (s *scenario) addTrigger() {
 	const head = "CREATE TRIGGER @t_judge BEFORE INSERT ON @t FOR EACH ROW "
 	if s.engine == onSQLite {
-		s.triggers = []string{head + "WHEN NEW.n = 17 BEGIN SELECT RAISE(" + pick(s.random, "ABORT", "FAIL", "ROLLBACK") + ", 'no'); END"}
+		s.triggers = []string{
+			head + "WHEN NEW.n = 17 BEGIN SELECT RAISE(" + pick(s.random, "ABORT", "FAIL", "ROLLBACK") + ", 'no'); END",
+		}
 		return
 	}
 	s.add("f", "INT NOT NULL", func(int) sample { return pick(s.random, number(1), number(2), null, sample{}) })
@@ -201,7 +204,9 @@ func (s *scenario) addTrigger() {
 		s.triggers = []string{head + "EXECUTE FUNCTION judge()"}
 		return
 	}
-	s.triggers = []string{head + "BEGIN IF NEW.n = 17 THEN SIGNAL SQLSTATE '45000'; END IF; SET NEW.f = COALESCE(NEW.f, NEW.n); END"}
+	s.triggers = []string{
+		head + "BEGIN IF NEW.n = 17 THEN SIGNAL SQLSTATE '45000'; END IF; SET NEW.f = COALESCE(NEW.f, NEW.n); END",
+	}
 }
 
 func (s *scenario) create(table string) []string {

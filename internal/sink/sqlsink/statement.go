@@ -86,7 +86,8 @@ func (t *target) appendAssignments(dst []byte, ops []*op) []byte {
 		}
 		dst = append(dst, "CASE"...)
 		for _, o := range ops {
-			dst = t.dialect.AppendLiteral(append(t.appendMatch(append(dst, " WHEN "...), o.values), " THEN "...), o.values[column])
+			dst = t.dialect.AppendLiteral(append(t.appendMatch(append(dst, " WHEN "...), o.values), " THEN "...),
+				o.values[column])
 		}
 		if t.dialect.Syntax().UntypedLiterals {
 			dst = append(dst, " ELSE "+t.quoted(column)...)
@@ -146,7 +147,8 @@ func (t *target) storedQuery(ops []*op) string {
 // asColumn returns a derived table of values that have a column's type and collation. They are in k, and
 // their places in n.
 func (t *target) asColumn(column int, values []row.Value) string {
-	dst := fmt.Appendf(nil, "(SELECT %s AS k, 0 AS n FROM %s WHERE 1 = 0", t.quoted(column), db.QuoteTable(t.dialect, t.Table))
+	dst := fmt.Appendf(nil, "(SELECT %s AS k, 0 AS n FROM %s WHERE 1 = 0", t.quoted(column),
+		db.QuoteTable(t.dialect, t.Table))
 	for i, v := range values {
 		dst = t.dialect.AppendLiteral(append(dst, " UNION ALL SELECT "...), v)
 		dst = fmt.Append(dst, ", ", i)

@@ -179,7 +179,9 @@ func (s *Sink) applySaveModes(ctx context.Context, q db.Querier, t *target) (cre
 			return false, err
 		}
 		if hasRows {
-			return false, retry.Permanent(fmt.Errorf("table %s already has rows, and data_save_mode is ERROR_WHEN_DATA_EXISTS", t))
+			return false, retry.Permanent(
+				fmt.Errorf("table %s already has rows, and data_save_mode is ERROR_WHEN_DATA_EXISTS", t),
+			)
 		}
 	}
 	if !exists {

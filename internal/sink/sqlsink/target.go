@@ -90,8 +90,10 @@ func (t *target) width() int {
 // follow brings the target up to a description of its table.
 func (t *target) follow(table *db.Table) error {
 	if table.NoRollback != "" {
-		return retry.Permanent(fmt.Errorf("table %s uses the %s engine, which cannot roll back, so rows could be repeated or "+
-			"half written; %s", t.Table, table.NoRollback, table.RollbackAdvice))
+		return retry.Permanent(
+			fmt.Errorf("table %s uses the %s engine, which cannot roll back, so rows could be repeated or "+
+				"half written; %s", t.Table, table.NoRollback, table.RollbackAdvice),
+		)
 	}
 	created := t.sink.isCreated(t.Table)
 	if table == t.table && created == t.created {
@@ -106,7 +108,9 @@ func (t *target) follow(table *db.Table) error {
 		position := table.Find(name)
 		key = append(key, position)
 		if position < 0 || table.Columns[position].Generated {
-			return retry.Permanent(fmt.Errorf("primary_keys names %s, which is not a column that can be written in table %s", name, t))
+			return retry.Permanent(
+				fmt.Errorf("primary_keys names %s, which is not a column that can be written in table %s", name, t),
+			)
 		}
 	}
 	if name := t.owner.VersionField; name != "" {
@@ -129,7 +133,8 @@ func (t *target) follow(table *db.Table) error {
 	}
 	t.hasUniqueKey = slices.ContainsFunc(table.UniqueKeys, isKey) &&
 		!slices.ContainsFunc(table.UniqueKeys, func(index db.Key) bool { return isKey(index) && index.Deferrable })
-	t.rowsInteract = t.isOrderSensitive() || slices.ContainsFunc(table.UniqueKeys, func(index db.Key) bool { return !isKey(index) })
+	t.rowsInteract = t.isOrderSensitive() ||
+		slices.ContainsFunc(table.UniqueKeys, func(index db.Key) bool { return !isKey(index) })
 	return nil
 }
 

@@ -94,7 +94,8 @@ func (s *Sink) takeAsItIs(ctx context.Context, q db.Querier, t *target) (exists 
 	_, err = s.dialect.Describe(ctx, q, t.Table)
 	switch {
 	case db.IsNoTable(err) && t.owner.TableDef(s.options.Source, t.Target) != nil:
-		return false, fmt.Errorf("table %s does not exist yet, and a trial makes none; run the job, or apply `spillway ddl`", t)
+		return false, fmt.Errorf("table %s does not exist yet, and a trial makes none; run the job, or apply `spillway ddl`",
+			t)
 	case db.IsNoTable(err) && t.Unlisted:
 		return false, nil
 	case err != nil:

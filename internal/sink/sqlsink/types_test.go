@@ -60,7 +60,8 @@ func checkCells(t *testing.T, d database, cells []cell) {
 		if c.schema != "" {
 			schema = fmt.Sprintf(`{"type":"struct","fields":[{"field":"c%d",%s}]}`, i, c.schema)
 		}
-		units = append(units, connectUnit(t, fmt.Sprintf(`{"schema":%s,"payload":{"id":%d,"c%[2]d":%s}}`, schema, i, c.value)))
+		units = append(units,
+			connectUnit(t, fmt.Sprintf(`{"schema":%s,"payload":{"id":%d,"c%[2]d":%s}}`, schema, i, c.value)))
 	}
 	d.exec(t, create+")")
 	must(t, d.open(t, "table = t").try(t.Context(), units))
@@ -86,19 +87,38 @@ var commonCells = []cell{
 	{column: "int", schema: debeziumType("time.Date"), value: `-19000`, want: "-19000"},
 	{column: "int", schema: debeziumType("time.Date"), value: `-2147472692`, want: "-2147472692"},
 	{column: "bigint", schema: debeziumType("time.MicroTimestamp"), value: `-1700000000000001`, want: "-1700000000000001"},
-	{column: "bigint", schema: debeziumType("time.NanoTimestamp"), value: `1700000000000000001`, want: "1700000000000000001"},
+	{
+		column: "bigint",
+		schema: debeziumType("time.NanoTimestamp"),
+		value:  `1700000000000000001`,
+		want:   "1700000000000000001",
+	},
 	{column: "bigint", schema: debeziumType("time.MicroTime"), value: `5400000000`, want: "5400000000"},
 	{column: "bigint", schema: debeziumType("time.MicroTime"), value: `-90000000001`, want: "-90000000001"},
 	{column: "bigint", schema: debeziumType("time.MicroDuration"), value: `31557600000000`, want: "31557600000000"},
-	{column: "text", schema: debeziumType("time.ZonedTimestamp"), value: `"2023-11-14T22:13:20.500000+02:00"`, want: "2023-11-14T22:13:20.500000+02:00"},
+	{
+		column: "text",
+		schema: debeziumType("time.ZonedTimestamp"),
+		value:  `"2023-11-14T22:13:20.500000+02:00"`,
+		want:   "2023-11-14T22:13:20.500000+02:00",
+	},
 	{column: "text", schema: bitsType(70), value: `"BQ=="`, want: strings.Repeat("0", 67) + "101"},
 	{column: "bigint", schema: bitsType(2147483647), value: `"AQI="`, want: "513"},
 	{column: "date", value: `"Sun, 10 Mar 2024 02:30:00 GMT"`, want: "2024-03-10"},
 }
 
 var postgresCells = []cell{
-	{column: "hstore", value: `{"a\"\\":"x=>y, z","n":1.50,"o":{"k":1},"z":null}`, want: `"n"=>"1.50", "o"=>"{\"k\":1}", "z"=>NULL, "a\"\\"=>"x=>y, z"`},
-	{column: "hstore", schema: `"type":"string",` + debeziumType("data.Json"), value: `"{\"a\":\"NULL\"}"`, want: `"a"=>"NULL"`},
+	{
+		column: "hstore",
+		value:  `{"a\"\\":"x=>y, z","n":1.50,"o":{"k":1},"z":null}`,
+		want:   `"n"=>"1.50", "o"=>"{\"k\":1}", "z"=>NULL, "a\"\\"=>"x=>y, z"`,
+	},
+	{
+		column: "hstore",
+		schema: `"type":"string",` + debeziumType("data.Json"),
+		value:  `"{\"a\":\"NULL\"}"`,
+		want:   `"a"=>"NULL"`,
+	},
 	{column: "hstore", value: `[["a","b"]]`, want: `"a"=>"b"`},
 	{column: "hstore", value: `"a=>b"`, want: `"a"=>"b"`},
 	{column: "hstore", value: `{}`, want: ``},
@@ -127,7 +147,12 @@ var postgresCells = []cell{
 	{column: "jsonb", schema: jsonArrayType, value: `["{\"k\":1}"]`, want: `[{"k": 1}]`},
 	{column: "text[]", schema: debeziumType("data.EnumSet"), value: `"a,b"`, want: `{a,b}`},
 	{column: "text[]", schema: debeziumType("data.EnumSet"), value: `""`, want: `{}`},
-	{column: "int[]", schema: `"type":"array","items":{` + debeziumType("time.Date") + `}`, value: `[19000,null]`, want: `{19000,NULL}`},
+	{
+		column: "int[]",
+		schema: `"type":"array","items":{` + debeziumType("time.Date") + `}`,
+		value:  `[19000,null]`,
+		want:   `{19000,NULL}`,
+	},
 	{column: "float8[]", value: `["NaN","-Infinity",0.1]`, want: `{NaN,-Infinity,0.1}`},
 
 	{column: "size", value: `{"W":4,"unit":"c\"m,)"}`, want: `(4,"c""m,)")`},
@@ -148,13 +173,23 @@ var postgresCells = []cell{
 	{column: "date", schema: debeziumType("time.Date"), value: `-2147472692`, want: "infinity"},
 	{column: "date", schema: debeziumType("time.Date"), value: `-2440588`, want: "4714-11-24 BC"},
 	{column: "date", schema: debeziumType("time.IsoDate"), value: `"+10000-01-01Z"`, want: "10000-01-01"},
-	{column: "timestamp", schema: debeziumType("time.MicroTimestamp"), value: `-62135596800000001`, want: "0001-12-31 23:59:59.999999 BC"},
+	{
+		column: "timestamp",
+		schema: debeziumType("time.MicroTimestamp"),
+		value:  `-62135596800000001`,
+		want:   "0001-12-31 23:59:59.999999 BC",
+	},
 	{
 		column: "timestamptz", schema: debeziumType("time.ZonedTimestamp"), value: `"-0043-03-15T12:00:00.000000Z"`,
 		read: "(%s AT TIME ZONE 'UTC')::text", want: "0044-03-15 12:00:00 BC",
 	},
 	{column: "interval", schema: debeziumType("time.MicroDuration"), value: `-90061000001`, want: "-25:01:01.000001"},
-	{column: "interval", schema: debeziumType("time.Interval"), value: `"P1Y2M-3DT4H5M6.78S"`, want: "1 year 2 mons -3 days +04:05:06.78"},
+	{
+		column: "interval",
+		schema: debeziumType("time.Interval"),
+		value:  `"P1Y2M-3DT4H5M6.78S"`,
+		want:   "1 year 2 mons -3 days +04:05:06.78",
+	},
 	{column: "timetz", schema: debeziumType("time.ZonedTime"), value: `"10:00:00.5Z"`, want: "10:00:00.5+00"},
 	{column: "real", value: `3.4028235E38`, want: "3.4028235e+38"},
 }
@@ -162,13 +197,34 @@ var postgresCells = []cell{
 const asWKT = "CONCAT(ST_SRID(%s), ' ', ST_AsText(%[1]s))"
 
 var mysqlCells = []cell{
-	{column: "point", value: `{"x":3.5,"y":-7.25,"wkb":` + somePoint + `,"srid":null}`, read: asWKT, want: "0 POINT(3.5 -7.25)"},
+	{
+		column: "point",
+		value:  `{"x":3.5,"y":-7.25,"wkb":` + somePoint + `,"srid":null}`,
+		read:   asWKT,
+		want:   "0 POINT(3.5 -7.25)",
+	},
 	{column: "point", value: `{"wkb":` + bigEndianPoint + `,"srid":3857}`, read: asWKT, want: "3857 POINT(3.5 -7.25)"},
-	{column: "point", value: `{"wkb":` + extendedPoint + `}`, read: "HEX(%s)", want: "E610000001010000000000000000000C400000000000001DC0"},
+	{
+		column: "point",
+		value:  `{"wkb":` + extendedPoint + `}`,
+		read:   "HEX(%s)",
+		want:   "E610000001010000000000000000000C400000000000001DC0",
+	},
 	{column: "geometry", value: `{"wkb":` + someLine + `}`, read: asWKT, want: "0 LINESTRING(0 0,4 2)"},
 	{column: "polygon", value: `"POLYGON((0 0,1 0,1 1,0 0))"`, read: asWKT, want: "0 POLYGON((0 0,1 0,1 1,0 0))"},
-	{column: "geometrycollection", value: `"GEOMETRYCOLLECTION(POINT(1 2))"`, read: asWKT, want: "0 GEOMETRYCOLLECTION(POINT(1 2))"},
-	{column: "point", schema: `"type":"bytes"`, value: `"AAAAAAEBAAAAAAAAAAAADEAAAAAAAAAdwA=="`, read: asWKT, want: "0 POINT(3.5 -7.25)"},
+	{
+		column: "geometrycollection",
+		value:  `"GEOMETRYCOLLECTION(POINT(1 2))"`,
+		read:   asWKT,
+		want:   "0 GEOMETRYCOLLECTION(POINT(1 2))",
+	},
+	{
+		column: "point",
+		schema: `"type":"bytes"`,
+		value:  `"AAAAAAEBAAAAAAAAAAAADEAAAAAAAAAdwA=="`,
+		read:   asWKT,
+		want:   "0 POINT(3.5 -7.25)",
+	},
 	{column: "point", value: `{"wkb":` + someLine + `}`, want: "BAD_VALUE"},
 	{column: "geometry", value: `"POINT Z (1 2 3)"`, want: "BAD_VALUE"},
 	{column: "geometry", value: `"POINT EMPTY"`, want: "BAD_VALUE"},
@@ -177,7 +233,12 @@ var mysqlCells = []cell{
 	{column: "bit(64)", schema: bitsType(2147483647), value: `"//////////8="`, read: "HEX(%s)", want: "FFFFFFFFFFFFFFFF"},
 	{column: "varbinary(9)", value: `"\\x00ff10"`, read: "HEX(%s)", want: "00FF10"},
 	{column: "json", schema: jsonArrayType, value: `["{\"k\":1}"]`, read: "JSON_EXTRACT(%s, '$[0].k')", want: "1"},
-	{column: "json", schema: `"type":"array","items":{` + debeziumType("time.Date") + `}`, value: `[0]`, want: `["1970-01-01"]`},
+	{
+		column: "json",
+		schema: `"type":"array","items":{` + debeziumType("time.Date") + `}`,
+		value:  `[0]`,
+		want:   `["1970-01-01"]`,
+	},
 	{column: "datetime", schema: debeziumType("time.MicroTimestamp"), value: `9223372036825200000`, want: "OUT_OF_RANGE"},
 	{column: "date", schema: debeziumType("time.Date"), value: `-2440588`, want: "OUT_OF_RANGE"},
 	{column: "time(1)", schema: debeziumType("time.ZonedTime"), value: `"10:00:00.5Z"`, want: "10:00:00.5"},
@@ -208,7 +269,8 @@ func TestColumnsTakeWhatProducersSend(t *testing.T) {
 	onServers(t, func(t *testing.T, d database) {
 		switch d.engine {
 		case onPostgres:
-			d.exec(t, "CREATE EXTENSION hstore", "CREATE TYPE size AS (w int, unit text)", "CREATE TYPE parcel AS (sizes size[], note jsonb, due date)")
+			d.exec(t, "CREATE EXTENSION hstore", "CREATE TYPE size AS (w int, unit text)",
+				"CREATE TYPE parcel AS (sizes size[], note jsonb, due date)")
 			checkCells(t, d, slices.Concat(commonCells, postgresCells))
 		case onMariaDB:
 			checkCells(t, d, slices.Concat(commonCells, mysqlCells))
@@ -234,7 +296,8 @@ func TestAlteredNamesFindTheirColumns(t *testing.T) {
 		long := strings.Repeat("x", 62) + "é_tail"
 		d.exec(t, `CREATE TABLE t (id int PRIMARY KEY, `+long+` int, "unit price" int, "1st" int, "a b" int, "a-b" int)`)
 		s := d.open(t, "table = t")
-		units := s.write(t, `{"id":1,"`+long+`":1,"unit_price":2,"_1st":3,"a_u002db":4}`, `{"id":2,"a_b":1}`, `{"id":3,"unit price":1,"unit_price":2}`)
+		units := s.write(t, `{"id":1,"`+long+`":1,"unit_price":2,"_1st":3,"a_u002db":4}`, `{"id":2,"a_b":1}`,
+			`{"id":3,"unit price":1,"unit_price":2}`)
 		equal(t, "verdicts", verdicts(units), "1:UNKNOWN_FIELD(a_b) 2:UNKNOWN_FIELD(unit_price)")
 		d.holds(t, "SELECT * FROM t", "1,1,2,3,<null>,4")
 	})
@@ -242,13 +305,18 @@ func TestAlteredNamesFindTheirColumns(t *testing.T) {
 
 func TestAFieldFindsTheColumnThatItsSchemaNames(t *testing.T) {
 	const parameters = `{"__debezium.source.column.name":"a-b"}`
-	schema, err := avro.Parse(`{"type":"record","name":"r","fields":[{"name":"a_b","type":["null",{"type":"int","connect.parameters":` + parameters + `}]}]}`)
+	schema, err := avro.Parse(
+		`{"type":"record","name":"r","fields":[{"name":"a_b","type":["null",{"type":"int","connect.parameters":` + parameters + `}]}]}`,
+	)
 	must(t, err)
 	fromAvro := format.New(format.Config{Name: format.Avro, Avro: schema}).Decode([]byte{2, 4}, nil)[0].Row
 	d := newSQLite(t)
 	d.exec(t, `CREATE TABLE t ("a b" int, "a-b" int)`)
 	must(t, d.open(t, "table = t").try(t.Context(), []sink.Unit{
-		connectUnit(t, `{"schema":{"type":"struct","fields":[{"field":"a_b","type":"int32","parameters":`+parameters+`}]},"payload":{"a_b":1}}`),
+		connectUnit(
+			t,
+			`{"schema":{"type":"struct","fields":[{"field":"a_b","type":"int32","parameters":`+parameters+`}]},"payload":{"a_b":1}}`,
+		),
 		{Rows: []chain.Output{{Row: fromAvro}}},
 	}))
 	d.holds(t, "SELECT * FROM t ORDER BY 2", "<null>,1 <null>,2")
@@ -259,7 +327,8 @@ func TestProtobufValuesSuitTheirColumns(t *testing.T) {
 		message M { S number = 1; S name = 2; repeated S list = 3; google.protobuf.Value j = 4; }`, nil)
 	must(t, err)
 	message, _ := file.Message("M")
-	decoded := format.New(format.Config{Name: format.Protobuf, Protobuf: message}).Decode([]byte("\x08\x04\x10\x04\x1a\x02\x04\x07\x22\x03\x1a\x011"), nil)
+	decoded := format.New(format.Config{Name: format.Protobuf, Protobuf: message}).
+		Decode([]byte("\x08\x04\x10\x04\x1a\x02\x04\x07\x22\x03\x1a\x011"), nil)
 	onPostgresAlone(t, func(t *testing.T, d database) {
 		d.exec(t, "CREATE TABLE t (number smallint, name text, list int[], j jsonb)")
 		must(t, d.open(t, "table = t").try(t.Context(), []sink.Unit{{Rows: []chain.Output{{Row: decoded[0].Row}}}}))

@@ -39,8 +39,13 @@ func unavailableValues(b *binding, slots []int) *row.Rejection {
 	for i, position := range slots {
 		names[i] = b.slots[position].Column.Name
 	}
-	return &row.Rejection{Code: row.BadValue, Fields: names, Message: "the event has a placeholder for " + strings.Join(names, ", ") +
-		", and no stored row has the value; replay it once the earlier row is written, or have the source send the whole row, as with REPLICA IDENTITY FULL"}
+	return &row.Rejection{
+		Code:   row.BadValue,
+		Fields: names,
+		Message: "the event has a placeholder for " + strings.Join(names, ", ") +
+			", and no stored row has the value; replay it once the earlier row is written, or have the source send the whole " +
+			"row, as with REPLICA IDENTITY FULL",
+	}
 }
 
 // moveID is the same for the delete and the insert that change a row's key.

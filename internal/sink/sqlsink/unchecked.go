@@ -201,7 +201,8 @@ func (w *Writer) opsInto(t *target) []item {
 	return singles
 }
 
-// checkOtherParents does the server's work for the keys to tables that the job does not copy, which are off with all others.
+// checkOtherParents does the server's work for the keys to tables that the job does not copy, which are off with all
+// others.
 func (w *Writer) checkOtherParents(ctx context.Context, tx *db.Tx, t *target, keys *keyMap, singles []item) error {
 	if t.templated() {
 		return nil

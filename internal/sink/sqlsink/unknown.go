@@ -32,7 +32,9 @@ type tableField struct{ table, field string }
 func (u *unknownFields) hintAtEnvelope(names []string) {
 	if slices.Contains(names, "schema") && slices.Contains(names, "payload") {
 		u.envelopeHint.Do(func() {
-			u.log.Warn("the messages look like Kafka Connect's or Debezium's; set format = compatible_kafka_connect_json or debezium_json")
+			u.log.Warn(
+				"the messages look like Kafka Connect's or Debezium's; set format = compatible_kafka_connect_json or debezium_json",
+			)
 		})
 	}
 }
@@ -56,7 +58,8 @@ func (u *unknownFields) warn(table string, names []string, message string) {
 	}
 }
 
-// unknownPolicy settles the default. A change event's table follows its source, and a table that the job made is the job's to widen.
+// unknownPolicy settles the default. A change event's table follows its source, and a table that the job made is the
+// job's to widen.
 func (t *target) unknownPolicy() pipeline.UnknownFields {
 	source := t.sink.options.Source
 	switch {
@@ -71,7 +74,8 @@ func (t *target) unknownPolicy() pipeline.UnknownFields {
 
 // applyUnknownPolicy decides on the fields that no slot takes, given by their positions.
 func (t *target) applyUnknownPolicy(b *binding, shape *row.Schema, positions []int) {
-	positions = slices.DeleteFunc(positions, func(position int) bool { return t.isDeletedMark(shape.Field(position).Name) })
+	positions = slices.DeleteFunc(positions,
+		func(position int) bool { return t.isDeletedMark(shape.Field(position).Name) })
 	for _, position := range positions {
 		b.ignored = append(b.ignored, shape.Field(position).Name)
 	}

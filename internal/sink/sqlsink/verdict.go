@@ -96,7 +96,8 @@ func (t *target) blameRow(ctx context.Context, tx *db.Tx, rowErr *db.RowError, v
 	}
 	for i := range t.table.Columns {
 		// A sequence that is wider than its column overflows with an error that names neither.
-		if column := &t.table.Columns[i]; rowErr.Code == row.OutOfRange && rowErr.Columns == nil && column.Counter != "" && !t.supplies(values, column) {
+		if column := &t.table.Columns[i]; rowErr.Code == row.OutOfRange && rowErr.Columns == nil && column.Counter != "" &&
+			!t.supplies(values, column) {
 			if _, err := tx.ExecContext(ctx, "SELECT "+column.Counter); err != nil {
 				return fmt.Errorf("column %s has run out of auto-increment values: %w", column.Name, err)
 			}
@@ -105,7 +106,8 @@ func (t *target) blameRow(ctx context.Context, tx *db.Tx, rowErr *db.RowError, v
 	if rowErr.Code != row.DuplicateKey || t.table.Name.Name == "" || t.table.View {
 		return nil
 	}
-	inTrigger := fmt.Errorf("a trigger met a duplicate key in another table (error %s, key %s)", rowErr.Native, rowErr.Constraint)
+	inTrigger := fmt.Errorf("a trigger met a duplicate key in another table (error %s, key %s)", rowErr.Native,
+		rowErr.Constraint)
 	if t.isOtherTable(rowErr.Table) {
 		return inTrigger
 	}
@@ -136,7 +138,8 @@ func (t *target) blameRow(ctx context.Context, tx *db.Tx, rowErr *db.RowError, v
 // checkIdentity returns an error if the value at fault is one that the server generated.
 func (t *target) checkIdentity(rowErr *db.RowError, values []row.Value, position int) error {
 	if column := &t.table.Columns[position]; column.Identity && !t.supplies(values, column) {
-		return fmt.Errorf("column %s has run out of auto-increment values, or its counter is behind its rows (error %s)", column.Name, rowErr.Native)
+		return fmt.Errorf("column %s has run out of auto-increment values, or its counter is behind its rows (error %s)",
+			column.Name, rowErr.Native)
 	}
 	return nil
 }
@@ -167,7 +170,9 @@ var faultWords = map[row.Code]string{
 }
 
 // serverRejection says a server's row error in words of our own, since the server's may quote the row.
-func (t *target) serverRejection(ctx context.Context, tx *db.Tx, rowErr *db.RowError, values []row.Value) (*row.Rejection, error) {
+func (t *target) serverRejection(
+	ctx context.Context, tx *db.Tx, rowErr *db.RowError, values []row.Value,
+) (*row.Rejection, error) {
 	if rowErr.Rejection != nil {
 		return rowErr.Rejection, nil
 	}
@@ -211,7 +216,9 @@ func (t *target) serverRejection(ctx context.Context, tx *db.Tx, rowErr *db.RowE
 }
 
 // brokenKey returns the foreign key that a row error names or, if it names none, one that has no parent.
-func (t *target) brokenKey(ctx context.Context, tx *db.Tx, rowErr *db.RowError, values []row.Value) (*db.ForeignKey, error) {
+func (t *target) brokenKey(
+	ctx context.Context, tx *db.Tx, rowErr *db.RowError, values []row.Value,
+) (*db.ForeignKey, error) {
 	for i := range t.table.ForeignKeys {
 		key := &t.table.ForeignKeys[i]
 		if key.Name != "" && key.Name == rowErr.Constraint {

@@ -69,11 +69,15 @@ func (t *target) verify(ctx context.Context, pool *db.Pool, shape *row.Schema) (
 		}
 	}
 	if t.query != nil && t.query.ignores {
-		warnings = append(warnings, "IGNORE in the query would hide bad rows, so it acts as on_duplicate = skip and other faults are rejected")
+		warnings = append(warnings,
+			"IGNORE in the query would hide bad rows, so it acts as on_duplicate = skip and other faults are rejected")
 	}
 	if t.key != nil && !t.hasUniqueKey && !t.owner.InsertOnly {
-		warnings = append(warnings, fmt.Sprintf("table %s has no immediate unique key on exactly %s, so rows are upserted one at a time",
-			t, strings.Join(t.table.Names(t.key), ", ")))
+		warnings = append(
+			warnings,
+			fmt.Sprintf("table %s has no immediate unique key on exactly %s, so rows are upserted one at a time",
+				t, strings.Join(t.table.Names(t.key), ", ")),
+		)
 	}
 	if shape.Open() || t.templated() {
 		return warnings, nil
@@ -100,7 +104,9 @@ func (t *target) trials(b *binding) []string {
 		return trials
 	}
 	where := " WHERE " + t.quoted(t.key[0]) + " = " + db.Param
-	if settable := slices.IndexFunc(columns, func(c int) bool { return !slices.Contains(t.key, c) && !t.table.Columns[c].Frozen }); settable >= 0 {
+	if settable := slices.IndexFunc(
+		columns, func(c int) bool { return !slices.Contains(t.key, c) && !t.table.Columns[c].Frozen },
+	); settable >= 0 {
 		trials = append(trials, "UPDATE "+table+" SET "+t.quoted(columns[settable])+" = "+db.Param+where)
 	}
 	if t.tombstones() == DeleteTombstones || t.sink.options.Source.Feeds[t.Feed].Format.HasChanges() {
@@ -109,7 +115,9 @@ func (t *target) trials(b *binding) []string {
 	return trials
 }
 
-var endsTransaction = regexp.MustCompile(`(?i)(?:^|;|\b(?:begin|then|else|do|loop)\s)\s*(?:commit|start\s+transaction)\s*(?:work\s*)?;`)
+var endsTransaction = regexp.MustCompile(
+	`(?i)(?:^|;|\b(?:begin|then|else|do|loop)\s)\s*(?:commit|start\s+transaction)\s*(?:work\s*)?;`,
+)
 
 // checkProcedure reads a procedure's text, where the user may see it.
 func (t *target) checkProcedure(ctx context.Context, pool *db.Pool) error {
@@ -128,7 +136,8 @@ func (t *target) checkDeclared(shape *row.Schema, b *binding) (warnings []string
 		return nil, fmt.Errorf("table %s: %s", t, b.rejection.Message)
 	}
 	if t.losesDeclaredFields(shape, b) {
-		return nil, fmt.Errorf("table %s has no column for %s; add it, or drop the field with a Filter transform", t, strings.Join(b.ignored, ", "))
+		return nil, fmt.Errorf("table %s has no column for %s; add it, or drop the field with a Filter transform", t,
+			strings.Join(b.ignored, ", "))
 	}
 	for _, slot := range b.slots {
 		column := slot.Column
@@ -142,7 +151,8 @@ func (t *target) checkDeclared(shape *row.Schema, b *binding) (warnings []string
 			warnings = append(warnings, problem+"; every new row is rejected unless a trigger does")
 		case slot.field >= 0 && !canHold(column.Class, shape.Field(slot.field).Type.Kind):
 			field := shape.Field(slot.field)
-			return nil, fmt.Errorf("field %s is declared as %s, which column %s of %s (%s) cannot hold", field.Name, field.Type, column.Name, t, column.Type)
+			return nil, fmt.Errorf("field %s is declared as %s, which column %s of %s (%s) cannot hold", field.Name, field.Type,
+				column.Name, t, column.Type)
 		}
 	}
 	return warnings, nil

@@ -13,8 +13,8 @@ import (
 )
 
 // withoutOlder marks and leaves out the ops of one statement that are older than their stored rows, or than the
-// deletes of those. It notes the deletes among the rest, so it must be called inside the same call of atomically as the statement.
-// The ops' keys must differ, unless they are inserts.
+// deletes of those. It notes the deletes among the rest, so it must be called inside the same call of atomically as the
+// statement. The ops' keys must differ, unless they are inserts.
 func (r *tableWrite) withoutOlder(ctx context.Context, ops []*op) ([]*op, error) {
 	t := ops[0].to
 	for _, o := range ops {
@@ -84,8 +84,12 @@ func (r *tableWrite) mayBeFilledIn(o *op) bool {
 // olderOrFilledIn is the row error of a delete whose version looks filled in, while the rest of its old image does not.
 func (t *target) olderOrFilledIn() error {
 	name := t.table.Columns[t.version].Name
-	rejection := row.Reject(row.BadValue, name, name+" is lower than the stored row's, and may be only a default that the "+
-		"producer filled in; to delete the row, replay this with "+name+" set to null")
+	rejection := row.Reject(
+		row.BadValue,
+		name,
+		name+" is lower than the stored row's, and may be only a default that the "+
+			"producer filled in; to delete the row, replay this with "+name+" set to null",
+	)
 	return carriedRowError{&db.RowError{Code: rejection.Code, Rejection: rejection}}
 }
 

@@ -133,9 +133,15 @@ func TestVersionsOrderDeletes(t *testing.T) {
 			verdicts: "2:skipped",
 		},
 		"a default beside real values has two readings": {
-			columns:  "id int PRIMARY KEY, v int DEFAULT 1, s varchar(9)",
-			messages: []string{`{"id":1,"v":3}`, `{"_":"-D","id":1,"v":1,"s":"real"}`, `{"id":2,"v":1}`, `{"_":"-D","id":2,"v":1,"s":"real"}`},
-			verdicts: "1:BAD_VALUE(v)", rows: "1",
+			columns: "id int PRIMARY KEY, v int DEFAULT 1, s varchar(9)",
+			messages: []string{
+				`{"id":1,"v":3}`,
+				`{"_":"-D","id":1,"v":1,"s":"real"}`,
+				`{"id":2,"v":1}`,
+				`{"_":"-D","id":2,"v":1,"s":"real"}`,
+			},
+			verdicts: "1:BAD_VALUE(v)",
+			rows:     "1",
 		},
 		"so does a plain message with a first version": {
 			messages: []string{`{"id":1,"v":5}`, `{"_":"-D","id":1}`, `{"id":1,"v":1}`, `{"id":1,"v":2}`},

@@ -126,7 +126,9 @@ func (r *tableWrite) compareVersions(ctx context.Context, histories []keyHistory
 		return err
 	}
 	t := unordered[0].to
-	if err := r.query(ctx, scan, "SELECT n, DENSE_RANK() OVER (ORDER BY k) FROM "+t.asColumn(t.version, texts)); err != nil {
+	if err := r.query(
+		ctx, scan, "SELECT n, DENSE_RANK() OVER (ORDER BY k) FROM "+t.asColumn(t.version, texts),
+	); err != nil {
 		return err
 	}
 	for i, h := range unordered {

@@ -12,7 +12,8 @@ func (d database) refuseAt(t *testing.T, event, condition string) {
 	case onSQLite:
 		d.exec(t, "CREATE TRIGGER refuse "+event+" ON t WHEN "+condition+" BEGIN SELECT json('{' || random()); END")
 	case onPostgres:
-		d.exec(t, d.refuseWhen(condition, "XX000")[0], "CREATE TRIGGER refuse "+event+" ON t FOR EACH ROW EXECUTE FUNCTION refuse()")
+		d.exec(t, d.refuseWhen(condition, "XX000")[0],
+			"CREATE TRIGGER refuse "+event+" ON t FOR EACH ROW EXECUTE FUNCTION refuse()")
 	default:
 		d.exec(t, "CREATE TRIGGER refuse "+event+" ON t FOR EACH ROW IF "+condition+
 			" THEN SIGNAL SQLSTATE 'U0001' SET MYSQL_ERRNO = 30001; END IF")
@@ -65,7 +66,8 @@ func TestAStoredRowShowsThatALoneChangeIsBad(t *testing.T) {
 func TestEmptyTextShowsThatALoneValueIsBad(t *testing.T) {
 	t.Parallel()
 	onPostgresAlone(t, func(t *testing.T, d database) {
-		d.exec(t, "CREATE EXTENSION hstore", "CREATE TABLE t (raw text NOT NULL, h hstore GENERATED ALWAYS AS (raw::hstore) STORED)")
+		d.exec(t, "CREATE EXTENSION hstore",
+			"CREATE TABLE t (raw text NOT NULL, h hstore GENERATED ALWAYS AS (raw::hstore) STORED)")
 		equal(t, "codes", codesOf(d.open(t, "table = t").write(t, `{"raw":"a=>"}`)), "[0:XX000]")
 	})
 }

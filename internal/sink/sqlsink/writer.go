@@ -43,8 +43,16 @@ type Writer struct {
 // NewWriter returns a Writer for one goroutine.
 func (s *Sink) NewWriter() *Writer {
 	return &Writer{
-		sink: s, converter: convert.Converter{Coercer: s.options.Coercer}, mixed: newPace(), absent: map[row.TableName]bool{},
-		router: router{sink: s, routes: map[address]destination{}, targets: map[targetID]*target{}, sources: map[row.TableName]string{}},
+		sink:      s,
+		converter: convert.Converter{Coercer: s.options.Coercer},
+		mixed:     newPace(),
+		absent:    map[row.TableName]bool{},
+		router: router{
+			sink:    s,
+			routes:  map[address]destination{},
+			targets: map[targetID]*target{},
+			sources: map[row.TableName]string{},
+		},
 	}
 }
 

@@ -62,20 +62,29 @@ func NewMember(jobName string, links []chain.Link, ready func() error) *Member {
 		registry.MustRegister(vector)
 		return vector
 	}
-	m.rows = counter("spillway_rows_total", "Source rows that this member has committed, by the last stage that they entered.", "outcome", "stage", "table", "code")
+	m.rows = counter("spillway_rows_total",
+		"Source rows that this member has committed, by the last stage that they entered.", "outcome", "stage", "table",
+		"code")
 	in := counter("spillway_transform_rows_in_total", "Rows given to a transform.", "position", "transform")
 	out := counter("spillway_transform_rows_out_total", "Rows that a transform has emitted.", "position", "transform")
 	seconds := counter("spillway_transform_seconds_total", "Time spent in a transform.", "position", "transform")
 	for _, link := range links {
 		labels := []string{strconv.Itoa(link.Position), link.Name}
-		m.transforms = append(m.transforms, transform{in.WithLabelValues(labels...), out.WithLabelValues(labels...), seconds.WithLabelValues(labels...)})
+		m.transforms = append(m.transforms,
+			transform{in.WithLabelValues(labels...), out.WithLabelValues(labels...), seconds.WithLabelValues(labels...)})
 	}
 	m.commits = prometheus.NewHistogram(prometheus.HistogramOpts{
-		Name: "spillway_commit_seconds", Help: "Time that a batch's transaction took, isolating its bad rows included.", Buckets: prometheus.ExponentialBuckets(0.002, 2, 15),
+		Name:    "spillway_commit_seconds",
+		Help:    "Time that a batch's transaction took, isolating its bad rows included.",
+		Buckets: prometheus.ExponentialBuckets(0.002, 2, 15),
 	})
 	registry.MustRegister(m.commits, prometheus.NewGaugeFunc(
-		prometheus.GaugeOpts{Name: "spillway_member_ready", Help: "1 while this member is in its group and no server is failing it."},
-		func() float64 { return Flag(ready() == nil) }))
+		prometheus.GaugeOpts{
+			Name: "spillway_member_ready",
+			Help: "1 while this member is in its group and no server is failing it.",
+		},
+		func() float64 { return Flag(ready() == nil) },
+	))
 	return m
 }
 
@@ -89,7 +98,8 @@ func Flag(holds bool) float64 {
 
 // CountRows adds committed rows.
 func (m *Member) CountRows(labels RowLabels, rows int64) {
-	m.rows.WithLabelValues(string(labels.Outcome), labels.Stage.String(), m.tableLabel(labels.Table), string(labels.Code)).Add(float64(rows))
+	m.rows.WithLabelValues(string(labels.Outcome), labels.Stage.String(), m.tableLabel(labels.Table), string(labels.Code)).
+		Add(float64(rows))
 }
 
 func (m *Member) tableLabel(table string) string {

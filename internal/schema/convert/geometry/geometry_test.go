@@ -13,7 +13,9 @@ import (
 )
 
 func drawShape(t *rapid.T, depth int) geom.T {
-	coordinate := rapid.Custom(func(t *rapid.T) geom.Coord { return rapid.SliceOfN(rapid.Float64Range(-180, 180), 2, 2).Draw(t, "xy") })
+	coordinate := rapid.Custom(
+		func(t *rapid.T) geom.Coord { return rapid.SliceOfN(rapid.Float64Range(-180, 180), 2, 2).Draw(t, "xy") },
+	)
 	line := rapid.SliceOfN(coordinate, 2, 4)
 	switch rapid.IntRange(0, 4-depth).Draw(t, "kind") {
 	case 0:
@@ -21,7 +23,8 @@ func drawShape(t *rapid.T, depth int) geom.T {
 	case 1:
 		return geom.NewLineString(geom.XY).MustSetCoords(line.Draw(t, "line"))
 	case 2:
-		return geom.NewMultiPolygon(geom.XY).MustSetCoords(rapid.SliceOfN(rapid.SliceOfN(line, 1, 2), 0, 2).Draw(t, "polygons"))
+		return geom.NewMultiPolygon(geom.XY).
+			MustSetCoords(rapid.SliceOfN(rapid.SliceOfN(line, 1, 2), 0, 2).Draw(t, "polygons"))
 	default:
 		return geom.NewGeometryCollection().MustPush(drawShape(t, depth+1), drawShape(t, depth+1))
 	}

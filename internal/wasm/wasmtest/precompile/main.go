@@ -15,7 +15,8 @@ func main() {
 		log.Fatal(err)
 	}
 	ctx := context.Background()
-	runtime := wazero.NewRuntimeWithConfig(ctx, wazero.NewRuntimeConfig().WithCloseOnContextDone(true).WithDebugInfoEnabled(false).WithCompilationCache(cache))
+	runtime := wazero.NewRuntimeWithConfig(ctx,
+		wazero.NewRuntimeConfig().WithCloseOnContextDone(true).WithDebugInfoEnabled(false).WithCompilationCache(cache))
 	for _, path := range os.Args[2:] {
 		code, err := os.ReadFile(path)
 		if err == nil {
