@@ -38,8 +38,9 @@ func newTruncatedSource(r *rand.Rand, partitions, events int) *truncatedSource {
 		default:
 			s.rows[id] = pos
 		}
-		record.Value = fmt.Appendf(nil, `{%s,"source":{"db":"d","table":"t","file":"bin.%06d","pos":%d}}`, change, 1+pos/100,
-			pos%100)
+		// The first event of a binary log is at position 4.
+		source := fmt.Sprintf(`{"db":"d","table":"t","file":"bin.%06d","pos":%d}`, 1+pos/100, 4+pos%100)
+		record.Value = fmt.Appendf(nil, `{%s,"source":%s}`, change, source)
 		s.partitions[record.Partition] = append(s.partitions[record.Partition], record)
 	}
 	return s
