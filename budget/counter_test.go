@@ -86,14 +86,17 @@ func TestCounterRules(t *testing.T) {
 			spent   int64
 		}{
 			{rule: "nothing is granted before a rebuild", call: rejecting(share(0, 1, 0), 1), err: errUnbuilt},
-			{rule: "a rebuild brings the stored counts", call: call{rebuild: true, reports: []PartitionCounts{share(0, 1, 2)}}, spent: 2},
+			{rule: "a rebuild brings the stored counts", call: call{rebuild: true, reports: []PartitionCounts{share(0, 1, 2)}},
+				spent: 2},
 			{rule: "a request reserves", call: rejecting(share(0, 1, 2), 4), spent: 6},
 			{rule: "a redelivery charges nothing twice", call: rejecting(share(0, 1, 2), 4), spent: 6},
 			{rule: "a late report keeps the reservation", call: call{reports: []PartitionCounts{share(0, 1, 2)}}, spent: 6},
 			{rule: "partitions share the limit", call: rejecting(share(1, 1, 0), 5), refused: true, spent: 6},
 			{rule: "what fits is granted", call: rejecting(share(1, 1, 0), 4), spent: 10},
-			{rule: "a commit takes the place of its reservation", call: call{reports: []PartitionCounts{share(1, 1, 4)}}, spent: 10},
-			{rule: "a new owner cancels a dead one's reservation", call: call{reports: []PartitionCounts{share(0, 2, 2)}}, spent: 6},
+			{rule: "a commit takes the place of its reservation", call: call{reports: []PartitionCounts{share(1, 1, 4)}},
+				spent: 10},
+			{rule: "a new owner cancels a dead one's reservation", call: call{reports: []PartitionCounts{share(0, 2, 2)}},
+				spent: 6},
 			{rule: "a stale owner cannot reserve", call: rejecting(share(0, 1, 2), 1), err: offsets.ErrFenced, spent: 6},
 		} {
 			step.call.policy = policy
@@ -127,7 +130,8 @@ func TestTheGateKeepsTheCountersTime(t *testing.T) {
 
 func TestSpell(t *testing.T) {
 	for window, want := range map[time.Duration]string{
-		10 * time.Minute: "10m", 30 * time.Second: "30s", 2 * time.Hour: "2h", 90 * time.Minute: "1h30m", 70 * time.Second: "1m10s",
+		10 * time.Minute: "10m", 30 * time.Second: "30s", 2 * time.Hour: "2h", 90 * time.Minute: "1h30m",
+		70 * time.Second: "1m10s",
 	} {
 		if got := Spell(window); got != want {
 			t.Errorf("got %s, want %s", got, want)

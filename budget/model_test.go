@@ -184,7 +184,8 @@ func (m *model) ask(t *rapid.T) {
 	if refusal == nil || refusal.Row != wantRow || refusal.Action != wantAction {
 		t.Fatalf("got %+v; the model refuses row %d with %s", refusal, wantRow, wantAction)
 	}
-	m.outcomes[map[bool]string{true: "alert", false: "limit"}[refusal.rule.IsAlert]+map[bool]string{true: " ratio", false: " records"}[refusal.rule.Ratio > 0]]++
+	m.outcomes[map[bool]string{true: "alert", false: "limit"}[refusal.rule.IsAlert]+map[bool]string{true: " ratio",
+		false: " records"}[refusal.rule.Ratio > 0]]++
 }
 
 func (m *model) commit(p *modelPartition) {

@@ -109,7 +109,8 @@ func TestWritersDoNotInterleave(t *testing.T) {
 
 func TestNoCellIsAFormula(t *testing.T) {
 	for data, want := range map[string]string{
-		"=1+1": "'=1+1", "+1": "'+1", "-1": "'-1", "@a": "'@a", "\t =1": "\t '=1", "\r=1": "\n'=1", "a;=1": "a;'=1", "＝1": "'＝1", "a=1": "a=1",
+		"=1+1": "'=1+1", "+1": "'+1", "-1": "'-1", "@a": "'@a", "\t =1": "\t '=1", "\r=1": "\n'=1", "a;=1": "a;'=1",
+		"＝1": "'＝1", "a=1": "a=1",
 	} {
 		f := testFile(t, true)
 		must(t, f.write(t.Context(), testLetter("a", data)))

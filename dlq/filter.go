@@ -77,7 +77,8 @@ func (q *Queue) Filter(text FilterText) (f Filter, err error) {
 	if len(text.IDs) > maxFilterIDs {
 		return f, usage.Errorf("%d ids are more than the limit of %d; select them with a filter", len(text.IDs), maxFilterIDs)
 	}
-	for _, part := range append([]string{text.Status, text.Stage, text.Code, text.Table, text.Cause, text.Since, text.Until, text.Search}, text.IDs...) {
+	parts := []string{text.Status, text.Stage, text.Code, text.Table, text.Cause, text.Since, text.Until, text.Search}
+	for _, part := range append(parts, text.IDs...) {
 		if len(part) > maxFilterText || !db.IsStorable(part) {
 			return f, usage.Errorf("each part of a filter must be text of at most %d bytes", maxFilterText)
 		}

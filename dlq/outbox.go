@@ -264,9 +264,8 @@ func (o *outbox) awaitAtMost(ctx context.Context, room int) error {
 		if fits || err != nil {
 			return err
 		}
-		if err := o.publisher.watch.Retry(
-			ctx, "drop dead letters", func(ctx context.Context) error { return o.drop(ctx, room) },
-		); err != nil {
+		err = o.publisher.watch.Retry(ctx, "drop dead letters", func(ctx context.Context) error { return o.drop(ctx, room) })
+		if err != nil {
 			return err
 		}
 	}

@@ -44,8 +44,8 @@ func createTopic(ctx context.Context, client *kgo.Client, topic *LetterTopic) er
 	if topic.Retention < 0 {
 		retention = "-1"
 	}
-	_, err := kadm.NewClient(client).
-		CreateTopic(ctx, topic.Partitions, topic.ReplicationFactor, map[string]*string{"retention.ms": &retention}, topic.Name)
+	settings := map[string]*string{"retention.ms": &retention}
+	_, err := kadm.NewClient(client).CreateTopic(ctx, topic.Partitions, topic.ReplicationFactor, settings, topic.Name)
 	if err != nil && !errors.Is(err, kerr.TopicAlreadyExists) {
 		return fmt.Errorf("create the dead-letter topic %s: %w", topic.Name, err)
 	}

@@ -60,19 +60,23 @@ func TestTheMarkOfADeleteIsHeededWithNoOption(t *testing.T) {
 		letters     []string
 	}{
 		{name: "no column", table: statusTable, job: e2e.Job{Sink: upsertByID}},
-		{name: "declared", table: statusTable, job: e2e.Job{Source: "schema { fields { id = int, status = string } }", Sink: upsertByID}},
-		{name: "left out", table: statusTable, job: e2e.Job{Transform: `Sql { query = "select id, status from t" }`, Sink: upsertByID}},
+		{name: "declared", table: statusTable,
+			job: e2e.Job{Source: "schema { fields { id = int, status = string } }", Sink: upsertByID}},
+		{name: "left out", table: statusTable,
+			job: e2e.Job{Transform: `Sql { query = "select id, status from t" }`, Sink: upsertByID}},
 		{name: "stored", table: softTable, job: e2e.Job{Sink: upsertByID}, want: []string{"1|open|true|NULL"}},
 		{
 			name: "renamed", table: softTable, job: e2e.Job{Transform: rename, Sink: upsertByID},
 			want: []string{"1|open|NULL|false"}, letters: []string{"1 SINK BAD_VALUE __deleted"},
 		},
 		{
-			name: "renamed and kept", table: softTable, job: e2e.Job{Transform: rename, Sink: upsertByID + ", delete_on_tombstone = false"},
+			name: "renamed and kept", table: softTable, job: e2e.Job{Transform: rename,
+				Sink: upsertByID + ", delete_on_tombstone = false"},
 			want: []string{"1|open|NULL|true"},
 		},
 		{
-			name: "not Debezium's", table: softTable, job: e2e.Job{Source: "schema = auto, debezium_flattened = false", Sink: upsertByID},
+			name: "not Debezium's", table: softTable, job: e2e.Job{Source: "schema = auto, debezium_flattened = false",
+				Sink: upsertByID},
 			want: []string{"1|new|true|NULL"},
 		},
 	} {

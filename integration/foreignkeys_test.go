@@ -231,7 +231,8 @@ func TestAKeyChangeThatIsSentAgainKeepsItsChildren(t *testing.T) {
 			record("", canalEvent("INSERT", "items", `{"id":"1","order_id":"1","product":"1"}`, "")),
 			record("", canalEvent("UPDATE", "orders", `{"id":"2"}`, `{"id":"1"}`)),
 		}
-		for source, records := range map[string][]*kgo.Record{debeziumSource: debezium, "format = canal_json, schema = auto": canal} {
+		for source, records := range map[string][]*kgo.Record{debeziumSource: debezium,
+			"format = canal_json, schema = auto": canal} {
 			s := shop(t, o)
 			for range 2 {
 				var copies []*kgo.Record

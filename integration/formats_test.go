@@ -65,10 +65,11 @@ func TestMessagesOfOtherLibrariesReachTheirColumns(t *testing.T) {
 	protobufKeys := `format = protobuf, protobuf_message_name = Order, protobuf_schema = """` + formatFixture(t,
 		"order.proto") + `"""`
 	for name, c := range map[string]struct{ source, message, columns, want string }{
-		"bare avro":       {avroKeys, formatFixture(t, "full.avro.bin"), avroColumns, avroRow},
-		"single object":   {avroKeys, formatFixture(t, "single-object.avro.bin"), avroColumns, avroRow},
-		"bare protobuf":   {protobufKeys, formatFixture(t, "full.proto.bin"), protobufColumns, protobufRow},
-		"framed protobuf": {"format = protobuf, " + registry, framedWith(1, "\x02\x02"+formatFixture(t, "full.proto.bin")), protobufColumns, protobufRow},
+		"bare avro":     {avroKeys, formatFixture(t, "full.avro.bin"), avroColumns, avroRow},
+		"single object": {avroKeys, formatFixture(t, "single-object.avro.bin"), avroColumns, avroRow},
+		"bare protobuf": {protobufKeys, formatFixture(t, "full.proto.bin"), protobufColumns, protobufRow},
+		"framed protobuf": {"format = protobuf, " + registry, framedWith(1, "\x02\x02"+formatFixture(t, "full.proto.bin")),
+			protobufColumns, protobufRow},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -122,9 +123,11 @@ func TestTextualFormats(t *testing.T) {
 		messages []string
 		letter   string
 	}{
-		"text":        {`format = text, field_delimiter = "|"` + fields, []string{"1|a,b", "x|b", "3|"}, "1 SOURCE BAD_VALUE id"},
-		"csv":         {"format = csv" + fields, []string{"1,\"a,b\"\r\n3,", `2,"open`}, "1 SOURCE MALFORMED"},
-		"framed json": {registry, []string{framedWith(1, `{"id":1,"s":"a,b"}`), `{"id":2}`, framedWith(1, `{"id":3}`)}, "1 SOURCE MALFORMED"},
+		"text": {`format = text, field_delimiter = "|"` + fields, []string{"1|a,b", "x|b", "3|"},
+			"1 SOURCE BAD_VALUE id"},
+		"csv": {"format = csv" + fields, []string{"1,\"a,b\"\r\n3,", `2,"open`}, "1 SOURCE MALFORMED"},
+		"framed json": {registry, []string{framedWith(1, `{"id":1,"s":"a,b"}`), `{"id":2}`, framedWith(1, `{"id":3}`)},
+			"1 SOURCE MALFORMED"},
 		"connect": {"format = compatible_kafka_connect_json, schema = auto",
 			[]string{`{"schema":null,"payload":[{"id":1,"s":"a,b"},{"id":3}]}`, `{"id":2}`}, "1 SOURCE MALFORMED"},
 	} {

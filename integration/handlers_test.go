@@ -93,7 +93,8 @@ func TestWithoutOriginalDataNoCopyIsKept(t *testing.T) {
 			"INSERT INTO t (id, name) VALUES (1, '"+private+"')")
 		var messages []string
 		for _, form := range []string{
-			`{"id":2,%s}`, `{"id":3,"mail":"%s"}`, `{"id":"%s"}`, `{"id":5,"name":"%s"}`, `{"id":6,"born":"%s"}`, `{"id":700,"name":"%s!"}`,
+			`{"id":2,%s}`, `{"id":3,"mail":"%s"}`, `{"id":"%s"}`, `{"id":5,"name":"%s"}`, `{"id":6,"born":"%s"}`,
+			`{"id":700,"name":"%s!"}`,
 		} {
 			messages = append(messages, fmt.Sprintf(form, private))
 		}
@@ -122,7 +123,8 @@ func TestWithoutOriginalDataNoCopyIsKept(t *testing.T) {
 		}
 		e2e.Contains(t, "the logs", output, "MALFORMED", "RULE_ERROR", "BAD_VALUE", "DUPLICATE_KEY", "CHECK_FAILED")
 		places := map[string]string{"the logs": output, "the status": s.Run("status").Expect(0, "DUPLICATE_KEY").Output()}
-		for _, letter := range expectLetters(t, s, "0 SOURCE", "1 TRANSFORM", "2 SINK", "3 SINK DUPLICATE_KEY", "4 SINK", "5 SINK CHECK_FAILED") {
+		for _, letter := range expectLetters(t, s, "0 SOURCE", "1 TRANSFORM", "2 SINK", "3 SINK DUPLICATE_KEY", "4 SINK",
+			"5 SINK CHECK_FAILED") {
 			if letter.OriginalData != nil || letter.Key != nil || letter.Value != nil || letter.Headers != nil {
 				t.Errorf("a letter has some of its message: %+v", letter)
 			}

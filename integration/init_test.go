@@ -88,10 +88,9 @@ func TestInitSaysWhereASampleDoesNotFitItsTable(t *testing.T) {
 	e2e.OnServers(t, func(t *testing.T, o e2e.Options) {
 		s := sandbox(t, o, "CREATE TABLE t (id int PRIMARY KEY, name varchar(3), city varchar(9) NOT NULL)")
 		s.Produce(`{"id":1,"NAME":"tea","city":"Oslo"}`, `{"id":2,"NAME":"coffee","city":"Oslo"}`, `{"id":3,"colour":"red"}`)
-		initJob(
-			t, s,
-		).Expect(0, "1 of 3 sampled rows have a value that name", "no column for colour", "1 of 3 sampled rows have "+
-			"nothing for city")
+		initJob(t, s).Expect(0, "1 of 3 sampled rows have a value that name", "no column for colour",
+			"1 of 3 sampled rows have "+
+				"nothing for city")
 		checkAndRun(t, s)
 		expectRows(t, s, "1|tea|Oslo")
 		e2e.Equal(t, "letters", len(s.Letters()), 2)
@@ -116,9 +115,8 @@ func TestInitSamplesBothEndsAndTellsWhatItCannotKnow(t *testing.T) {
 			[]string{`{"id":0,"old":1,"xmin":1}`}, series(50, func(int) bool { return false }), []string{`{"id":0,"new":1}`},
 		)...)
 	s.ProduceRecords(&kgo.Record{Key: []byte("0")})
-	initJob(
-		t, s, "--sample", "10",
-	).Expect(0, `"old" bigint`, `"new" bigint`, `"xmin" is left out`, "only a part of the topic", "delete_on_tombstone")
+	initJob(t, s, "--sample", "10").Expect(0, `"old" bigint`, `"new" bigint`, `"xmin" is left out`,
+		"only a part of the topic", "delete_on_tombstone")
 	checkAndRun(t, s)
 
 	s.Exec("DROP TABLE t", idTable)
@@ -134,12 +132,14 @@ func TestInitKnowsAFormatByItsMessages(t *testing.T) {
 		format, message string
 		flags           []string
 	}{
-		"an array":         {"json", "\uFEFF[{\"id\":7}]", nil},
-		"debezium":         {"debezium_json", debezium, nil},
-		"canal":            {"canal_json", `{"type":"INSERT","isDdl":false,"database":"shop","table":"t","data":[{"id":7}]}`, nil},
-		"maxwell":          {"maxwell_json", `{"type":"insert","database":"shop","table":"t","data":{"id":7}}`, nil},
-		"ogg":              {"ogg_json", `{"op_type":"I","table":"shop.t","after":{"id":7}}`, nil},
-		"connect":          {"compatible_kafka_connect_json", `{"schema":{"type":"struct","fields":[{"field":"id","type":"int32"}]},"payload":{"id":7}}`, nil},
+		"an array": {"json", "\uFEFF[{\"id\":7}]", nil},
+		"debezium": {"debezium_json", debezium, nil},
+		"canal": {"canal_json", `{"type":"INSERT","isDdl":false,"database":"shop","table":"t","data":[{"id":7}]}`,
+			nil},
+		"maxwell": {"maxwell_json", `{"type":"insert","database":"shop","table":"t","data":{"id":7}}`, nil},
+		"ogg":     {"ogg_json", `{"op_type":"I","table":"shop.t","after":{"id":7}}`, nil},
+		"connect": {"compatible_kafka_connect_json",
+			`{"schema":{"type":"struct","fields":[{"field":"id","type":"int32"}]},"payload":{"id":7}}`, nil},
 		"avro":             {"avro", framedWith(1, "\x0e"), []string{"--registry", schemas.URL()}},
 		"an idle registry": {"json", `{"id":7}`, []string{"--registry", schemas.URL()}},
 	} {
@@ -226,8 +226,7 @@ func TestInitReplacesAFileOnlyByForceAndHidesASecret(t *testing.T) {
 	must(t, err)
 	e2e.Equal(t, "the file's mode", info.Mode().Perm(), 0o600)
 
-	inSandbox(
-		t, s, "init", "--brokers", s.Kafka, "--topic", s.Name, "--url", s.URL(), "--table", "t", "--name", "a/b",
-	).Expect(0)
+	inSandbox(t, s, "init", "--brokers", s.Kafka, "--topic", s.Name, "--url", s.URL(), "--table", "t", "--name",
+		"a/b").Expect(0)
 	inSandbox(t, s, "check", filepath.Join(s.Dir, "a_b.conf")).Expect(0)
 }

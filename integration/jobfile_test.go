@@ -84,7 +84,8 @@ func TestTheExampleJobRuns(t *testing.T) {
 			`{"id": 3, "email": "cy@example.com", "quantity": 1, "total": 8.90, "ordered_at": "2026-03-02T08:00:02Z"}`,
 		)
 		for _, command := range []string{"check", "run"} {
-			e2e.Start(t, e2e.Command{Args: []string{command, exampleJob, "-i", variables}, Env: []string{"DB_PASSWORD=" + s.Password}}).
+			e2e.Start(t, e2e.Command{Args: []string{command, exampleJob, "-i", variables},
+				Env: []string{"DB_PASSWORD=" + s.Password}}).
 				Wait().
 				Expect(0)
 		}

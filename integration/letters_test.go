@@ -132,9 +132,12 @@ func TestAvroLettersFollowThePublishedSchema(t *testing.T) {
 	e2e.Equal(t, "bytes after the letter", len(rest), 0)
 	for field, want := range map[string]any{
 		"error_id": string(records[0].Key), "error_stage": "SINK", "error_code": "DUPLICATE_KEY", "source_topic": s.Name,
-		"source_offset": int64(1), "source_timestamp": goavro.Union("long.timestamp-millis", sent), "stacktrace": nil, "truncated": false,
-		"original_key": nil, "original_value": goavro.Union("bytes", []byte(`{"id":1}`)), "original_data": goavro.Union("string", `{"id":1}`),
-		"original_headers": goavro.Union("array", []any{map[string]any{"key": "try", "value": goavro.Union("bytes", []byte{2})}}),
+		"source_offset": int64(1), "source_timestamp": goavro.Union("long.timestamp-millis", sent), "stacktrace": nil,
+		"truncated":    false,
+		"original_key": nil, "original_value": goavro.Union("bytes", []byte(`{"id":1}`)),
+		"original_data": goavro.Union("string", `{"id":1}`),
+		"original_headers": goavro.Union("array",
+			[]any{map[string]any{"key": "try", "value": goavro.Union("bytes", []byte{2})}}),
 	} {
 		if got, present := letter.(map[string]any)[field]; !present || !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: got %#v, want %#v", field, got, want)

@@ -15,7 +15,8 @@ func tableFor(o e2e.Options, postgres string) string {
 	if o.SQL.IsPostgres() {
 		return postgres
 	}
-	return strings.NewReplacer("timestamptz", "timestamp NULL", "timestamp(", "datetime(", "bytea", "varbinary(9)", "jsonb", "json").
+	return strings.NewReplacer("timestamptz", "timestamp NULL", "timestamp(", "datetime(", "bytea", "varbinary(9)",
+		"jsonb", "json").
 		Replace(postgres)
 }
 

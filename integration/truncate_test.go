@@ -153,7 +153,8 @@ func TestATruncateThatCannotBeExactStopsTheJob(t *testing.T) {
 		truncate string
 		says     string
 	}{
-		"no position":       {truncate: `{"op":"t","source":{"db":"shop","schema":"public","table":"t"}}`, says: "do not say which"},
+		"no position": {truncate: `{"op":"t","source":{"db":"shop","schema":"public","table":"t"}}`,
+			says: "do not say which"},
 		"an unplaced event": {ahead: []string{`{"op":"c","after":{"id":2},"source":{"db":"shop","schema":"public","table":"t"}}`}, says: "do not say which"},
 		"a shared table":    {ahead: []string{logged("u", 2, "c", `{"id":2}`)}, says: "also holds rows of shop.public.u"},
 		"a query":           {job: e2e.Job{Sink: `query = "INSERT INTO t (id, s) VALUES (:id, :s)"`}, says: "has a query"},

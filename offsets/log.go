@@ -91,9 +91,7 @@ func ReadLogs(ctx context.Context, client *kgo.Client, topics []string) (Logs, e
 		}
 		for _, partition := range topic.Partitions {
 			logs[kafka.Partition{Topic: topic.Topic, Number: partition.Partition}] = Log{
-				TopicID: hex.EncodeToString(
-					topic.ID[:],
-				),
+				TopicID:     hex.EncodeToString(topic.ID[:]),
 				LeaderEpoch: partition.LeaderEpoch,
 				topicID:     topic.ID,
 				leader:      partition.Leader,

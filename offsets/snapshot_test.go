@@ -132,17 +132,21 @@ func TestWhereANewPositionStarts(t *testing.T) {
 		want         int64
 		refusal      string
 	}{
-		"earliest":                    {start: offsets.Start{Mode: offsets.StartEarliest}, commit: &commit{offset: 5}, want: 2},
-		"latest":                      {start: latest, want: 10},
-		"latest, in a new partition":  {start: latest, whileRunning: true, want: 2},
-		"a time":                      {start: offsets.Start{Mode: offsets.StartTimestamp, Timestamp: epoch.Add(7 * time.Second)}, want: 7},
-		"a time after the end":        {start: offsets.Start{Mode: offsets.StartTimestamp, Timestamp: epoch.Add(time.Hour)}, want: 10},
+		"earliest": {start: offsets.Start{Mode: offsets.StartEarliest}, commit: &commit{offset: 5},
+			want: 2},
+		"latest":                     {start: latest, want: 10},
+		"latest, in a new partition": {start: latest, whileRunning: true, want: 2},
+		"a time": {start: offsets.Start{Mode: offsets.StartTimestamp,
+			Timestamp: epoch.Add(7 * time.Second)}, want: 7},
+		"a time after the end": {start: offsets.Start{Mode: offsets.StartTimestamp, Timestamp: epoch.Add(time.Hour)},
+			want: 10},
 		"an offset":                   {start: at(partition, 4), want: 4},
 		"a deleted offset":            {start: at(partition, 1), refusal: "its log holds 2 to 10"},
 		"a partition that is missing": {start: at(kafka.Partition{Topic: "in", Number: 3}, 0), refusal: "no such partition"},
 		"an empty group":              {start: fromGroup, want: 2},
 		"another consumer's offset":   {start: fromGroup, commit: &commit{offset: 5}, want: 5},
-		"our offset with no position": {start: fromGroup, commit: &commit{by: &job, offset: 5}, refusal: "has no position for it"},
+		"our offset with no position": {start: fromGroup, commit: &commit{by: &job, offset: 5},
+			refusal: "has no position for it"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			startOf := func(string) offsets.Start { return c.start }
@@ -165,8 +169,9 @@ func TestVerifyTellsOutsideChangesFromOurOwnLag(t *testing.T) {
 		topicID string
 		change  string
 	}{
-		"the group lags":                {commit: &commit{by: &job, offset: 4}, next: 6, stamped: true},
-		"the group is ahead":            {commit: &commit{by: &job, offset: 8}, next: 6, stamped: true, change: "offsets 6 to 7 are missing"},
+		"the group lags": {commit: &commit{by: &job, offset: 4}, next: 6, stamped: true},
+		"the group is ahead": {commit: &commit{by: &job, offset: 8}, next: 6, stamped: true,
+			change: "offsets 6 to 7 are missing"},
 		"it is ahead from before reset": {commit: &commit{by: &beforeReset, offset: 8}, next: 6, stamped: true},
 		"a tool has moved it":           {commit: &commit{offset: 4}, next: 6, stamped: true, change: "something else moved"},
 		"we have yet to take it over":   {commit: &commit{offset: 4}, next: 6},

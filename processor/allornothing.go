@@ -66,7 +66,8 @@ func (w *worker) runAllOrNothing(pollCtx, work context.Context, batches <-chan *
 }
 
 func (w *allOrNothingRun) writeAll(pollCtx, work context.Context, tx *db.Tx, batches <-chan *batch) error {
-	for slices.ContainsFunc(w.partitions, func(p *partition) bool { return p.progress().Next.Offset < w.batchRun.ends[p.id] }) {
+	isUnfinished := func(p *partition) bool { return p.progress().Next.Offset < w.batchRun.ends[p.id] }
+	for slices.ContainsFunc(w.partitions, isUnfinished) {
 		if slices.ContainsFunc(w.partitions, func(p *partition) bool { return p.revoked.Load() }) {
 			return errors.New("the group has taken partitions away from the run's only member")
 		}

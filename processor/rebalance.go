@@ -42,9 +42,9 @@ func (c *groupConsumer) onOffsetsFetched(
 		return starts, nil
 	}
 	c.assignment.disown(idsOf(partitions))
-	if err := c.watch.Retry(
-		ctx, "claim partitions", func(ctx context.Context) error { return c.claimer.claim(ctx, partitions) },
-	); err != nil {
+	err := c.watch.Retry(ctx, "claim partitions",
+		func(ctx context.Context) error { return c.claimer.claim(ctx, partitions) })
+	if err != nil {
 		c.stop.fail(err)
 		return nil, err
 	}

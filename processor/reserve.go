@@ -140,9 +140,8 @@ func (t *transaction) recordStop(ctx context.Context, tx *db.Tx) error {
 	if !began {
 		return err
 	}
-	if _, err := state.Log(
-		ctx, tx, dlq.Action{Who: dlq.TheJob, Action: "pause", Note: pause.reason, Outcome: "paused"},
-	); err != nil {
+	_, err = state.Log(ctx, tx, dlq.Action{Who: dlq.TheJob, Action: "pause", Note: pause.reason, Outcome: "paused"})
+	if err != nil {
 		return err
 	}
 	return t.notifier.Paused(ctx, tx, pause.notice)

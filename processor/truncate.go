@@ -226,9 +226,8 @@ func (w *worker) refuseUnrecordedTopics(
 		if err != nil {
 			return err
 		}
-		if shared := slices.IndexFunc(
-			tables, func(table string) bool { return slices.Contains(emptied, table) },
-		); shared >= 0 {
+		shared := slices.IndexFunc(tables, func(table string) bool { return slices.Contains(emptied, table) })
+		if shared >= 0 {
 			return sharedTableError(tables[shared], "topic "+position.Topic)
 		}
 	}

@@ -146,9 +146,8 @@ func TestTimesAgreeWithPackageTime(t *testing.T) {
 			row.Instant: row.InstantValue(moment), row.Timestamp: row.TimestampValue(moment),
 			row.Date: row.DateValue(moment), row.Time: row.TimeValue(moment),
 		} {
-			if got, rejection := coercer.To(
-				row.StringValue(written.Format(time.RFC3339Nano)), row.Type{Kind: kind},
-			); got != want {
+			got, rejection := coercer.To(row.StringValue(written.Format(time.RFC3339Nano)), row.Type{Kind: kind})
+			if got != want {
 				t.Fatalf("got %v (%v), want %v", got, rejection, want)
 			}
 		}

@@ -69,7 +69,8 @@ func TestBuildErrors(t *testing.T) {
 
 func TestRegisterRefusesBadSpecs(t *testing.T) {
 	registry := registryOf(t, wordsSpec)
-	for _, spec := range []transforms.Spec[wordsOptions]{{New: wordsSpec.New}, {Name: "Other"}, {Name: "words", New: wordsSpec.New}} {
+	for _, spec := range []transforms.Spec[wordsOptions]{{New: wordsSpec.New}, {Name: "Other"},
+		{Name: "words", New: wordsSpec.New}} {
 		if spec.Register(registry) == nil {
 			t.Errorf("%q was registered", spec.Name)
 		}

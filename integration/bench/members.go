@@ -103,9 +103,7 @@ func (g *group) id() string { return "spillway-" + g.job.name }
 func (g *group) traffic(ctx context.Context) (traffic, error) {
 	offsets, err := g.countRecords(ctx, offsetsTopic)
 	return traffic{
-		batches: float64(
-			g.database.batches.Load(),
-		),
+		batches:    float64(g.database.batches.Load()),
 		trips:      float64(g.database.trips.Load()),
 		commits:    float64(g.database.commits.Load()),
 		redisCalls: float64(g.cache.trips.Load()),

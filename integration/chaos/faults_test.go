@@ -160,9 +160,7 @@ var (
 // everyFaultOnce is the short run.
 func everyFaultOnce() []fault {
 	injected := []fault{
-		freezeAt(
-			step.RowsWritten,
-		),
+		freezeAt(step.RowsWritten),
 		freezeAt(step.Committed),
 		freezeWithGoodRows,
 		killAtRandom,

@@ -78,13 +78,16 @@ func TestBadRequestsAreRefusedAndChangeNothing(t *testing.T) {
 	t.Parallel()
 	api := serve(t, finishedJob(t, embedded(t), "", 2))
 	for query, says := range map[string]string{
-		"/letters?tabel=t": "no parameter", "/letters?limit=0": "from 1 to 1000", "/letters?cursor=x": "cursor", "/letters?code=NOPE": "TOO_LONG",
-		"/letters?since=soon": "since", "/letters?search=%00": "must be text", "/stats?table=a&table=b": "more than once", "/timeline?range=1y": "range",
+		"/letters?tabel=t": "no parameter", "/letters?limit=0": "from 1 to 1000", "/letters?cursor=x": "cursor",
+		"/letters?code=NOPE":  "TOO_LONG",
+		"/letters?since=soon": "since", "/letters?search=%00": "must be text", "/stats?table=a&table=b": "more than once",
+		"/timeline?range=1y": "range",
 	} {
 		api.get(query).expect(http.StatusBadRequest, says)
 	}
 	for body, says := range map[string]string{
-		``: "needs a filter", `{"filter":{"ids":[]}}`: "empty", `{"filter":{"code":""}}`: "code is empty", `{"filter":{},"dryrun":true}`: "unknown field", `[]`: "JSON object",
+		``: "needs a filter", `{"filter":{"ids":[]}}`: "empty", `{"filter":{"code":""}}`: "code is empty",
+		`{"filter":{},"dryrun":true}`: "unknown field", `[]`: "JSON object",
 		`{"filter":{}} {}`: "goes on", `{"filter":{},"rate":"fast"}`: "rate", `{"filter":{},"set":["country"]}`: "=",
 		`{"filter":{"ids":["nope"]}}`: "no letter", `{"filter":{},"payload":"{}"}`: "exactly one id",
 	} {
@@ -187,7 +190,8 @@ func TestTheCuresThatAKeptDemoSuggestsWork(t *testing.T) {
 			e2e.Command{Args: []string{"demo", "--keep", "--orders", "1500"}, Env: []string{"TMPDIR=" + t.TempDir()}}),
 		"demo",
 	)
-	for _, body := range []string{`{"filter":{"code":"FOREIGN_KEY"}}`, `{"filter":{"code":"NULL_NOT_ALLOWED"},"set":["country=DE"]}`,
+	for _, body := range []string{`{"filter":{"code":"FOREIGN_KEY"}}`,
+		`{"filter":{"code":"NULL_NOT_ALLOWED"},"set":["country=DE"]}`,
 		`{"filter":{"code":"BAD_VALUE"},"set":["ordered_at=2026-03-02"]}`} {
 		if result := api.act("replay", body).Result; result.Selected == 0 || result.Replayed != result.Selected {
 			t.Errorf("%s: %+v", body, result)

@@ -32,9 +32,7 @@ func openTab(t *testing.T, c client) *tab {
 		chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.ExecPath(testenv.Chromium(t)),
 		chromedp.DisableGPU,
-		chromedp.StartTimeout(
-			e2e.Patience,
-		),
+		chromedp.StartTimeout(e2e.Patience),
 		chromedp.Flag("disable-quic", true),
 		chromedp.Flag("disable-component-update", true),
 		chromedp.Flag("hide-scrollbars", true),

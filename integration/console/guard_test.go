@@ -55,7 +55,8 @@ func TestOtherSitesReadAndChangeNothing(t *testing.T) {
 	api := serve(t, finishedJob(t, embedded(t), "", 2))
 	queue := "/jobs/" + api.job + "/letters"
 	for _, header := range [][2]string{
-		{"Host", "elsewhere.example"}, {"Host", "localhost.elsewhere.example"}, {"Origin", "http://elsewhere.example"}, {"Origin", "null"},
+		{"Host", "elsewhere.example"}, {"Host", "localhost.elsewhere.example"}, {"Origin", "http://elsewhere.example"},
+		{"Origin", "null"},
 		{"Origin", "http://127.0.0.1:1"}, {"Sec-Fetch-Site", "cross-site"}, {"Sec-Fetch-Site", "same-site"},
 	} {
 		foreign := api.with(header[0], header[1])

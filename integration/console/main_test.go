@@ -16,7 +16,8 @@ func TestMain(m *testing.M) { e2e.Main(m) }
 const (
 	operatorToken = "operator-0123456789"
 	readerToken   = "reader-0123456789ab"
-	withTokens    = `http { tokens = [{ name = on-call, token = "` + operatorToken + `", role = OPERATOR }, { name = support, token = "` + readerToken + `" }] }` + "\n"
+	withTokens    = `http { tokens = [{ name = on-call, token = "` + operatorToken +
+		`", role = OPERATOR }, { name = support, token = "` + readerToken + `" }] }` + "\n"
 )
 
 func must(t *testing.T, err error) {

@@ -121,7 +121,8 @@ func (c *connector) settings(s servers) settings {
 		// The snapshot reads text, in which MySQL gives a FLOAT only six digits.
 		floats := c.source.Name + ".floats"
 		all["snapshot.select.statement.overrides"] = floats
-		all["snapshot.select.statement.overrides."+floats] = "SELECT id, CAST(single AS DOUBLE) AS single, twice FROM " + floats
+		all["snapshot.select.statement.overrides."+floats] = "SELECT id, CAST(single AS DOUBLE) AS single, twice FROM " +
+			floats
 		maps.Copy(all, settings{
 			"connector.class":         "io.debezium.connector.mysql.MySqlConnector",
 			"database.include.list":   c.source.Name,

@@ -94,9 +94,8 @@ func register(t *testing.T, registry, subject, schemaType, schema string) uint32
 		t.Fatal(err)
 	}
 	var answer struct{ ID uint32 }
-	if err := json.Unmarshal(
-		call(t, http.MethodPost, registry+confluentAPI+"/subjects/"+subject+"/versions", body), &answer,
-	); err != nil {
+	err = json.Unmarshal(call(t, http.MethodPost, registry+confluentAPI+"/subjects/"+subject+"/versions", body), &answer)
+	if err != nil {
 		t.Fatal(err)
 	}
 	return answer.ID

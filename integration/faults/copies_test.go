@@ -215,7 +215,8 @@ func TestAnUpgradeWaitsForOlderMembersToLeave(t *testing.T) {
 func TestAnUpgradedStaticMemberTakesItsPlaceAtOnce(t *testing.T) {
 	t.Parallel()
 	p := afterARun(t)
-	p.lingerAsTheRelease(p.Rows("SELECT uid FROM spillway_jobs")[0], kgo.InstanceID("a"), kgo.SessionTimeout(2*e2e.Patience)).
+	p.lingerAsTheRelease(p.Rows("SELECT uid FROM spillway_jobs")[0], kgo.InstanceID("a"),
+		kgo.SessionTimeout(2*e2e.Patience)).
 		Close()
 	p.WriteJob(e2e.Job{Source: "schema = auto, kafka.config { group.instance.id = a }"})
 	p.feed(5)

@@ -161,10 +161,8 @@ func TestNoMessageBreaksTheErrorPath(t *testing.T) {
 			p.Run("run").Expect(0)
 			p.expectEveryRowOnce()
 			for i, letter := range p.Letters() {
-				if large := len(
-					messages[i],
-				) > 20000; letter.Truncated != large ||
-					!large && !bytes.Equal(letter.Value, messages[i]) {
+				large := len(messages[i]) > 20000
+				if letter.Truncated != large || !large && !bytes.Equal(letter.Value, messages[i]) {
 					t.Errorf("letter %d: truncated %v, with %d of %d bytes", i, letter.Truncated, len(letter.Value), len(messages[i]))
 				}
 			}

@@ -57,9 +57,8 @@ func (p *pipeline) start(env ...string) *e2e.Process {
 			p.t.Fatalf("the member exited with %d", member.Wait().Exit)
 		}
 		return p.Count("spillway_members") > 0 &&
-			len(
-				p.Rows(fmt.Sprintf("SELECT 1 FROM spillway_members WHERE joined = 1 AND member_id LIKE '%%-%d-%%'", member.Pid())),
-			) == 1
+			len(p.Rows(fmt.Sprintf("SELECT 1 FROM spillway_members WHERE joined = 1 AND member_id LIKE '%%-%d-%%'",
+				member.Pid()))) == 1
 	})
 	return member
 }
@@ -72,9 +71,7 @@ func (p *pipeline) awaitCaughtUp() {
 func (p *pipeline) awaitOwners(count int) {
 	p.t.Helper()
 	e2e.Eventually(p.t, fmt.Sprint(count, " owners"), func() bool {
-		return len(
-			p.Rows("SELECT DISTINCT owner FROM spillway_positions WHERE owner IN (SELECT member_id FROM spillway_members)"),
-		) == count
+		return len(p.Rows("SELECT DISTINCT owner FROM spillway_positions WHERE owner IN (SELECT member_id FROM spillway_members)")) == count
 	})
 }
 

@@ -31,9 +31,7 @@ func TestABacklogThatCompressesWellTakesLittleMemory(t *testing.T) {
 	producer, err := kgo.NewClient(
 		kgo.SeedBrokers(p.Kafka),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()),
-		kgo.ProducerBatchCompression(
-			kgo.ZstdCompression(),
-		),
+		kgo.ProducerBatchCompression(kgo.ZstdCompression()),
 		kgo.MaxBufferedBytes(32<<20),
 		kgo.ProducerLinger(time.Millisecond),
 	)

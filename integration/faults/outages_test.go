@@ -45,9 +45,11 @@ func TestSickTablesAreWaitedOut(t *testing.T) {
 		table, begin, end string
 		causes            []string
 	}{
-		"table renamed": {keylessTable, "RENAME TABLE t TO away", "RENAME TABLE away TO t", []string{"does not exist", "doesn't exist"}},
+		"table renamed": {keylessTable, "RENAME TABLE t TO away", "RENAME TABLE away TO t",
+			[]string{"does not exist", "doesn't exist"}},
 		"a trigger's table renamed": {
-			keylessTable + "; CREATE TABLE log (s text); " + fillLog, "RENAME TABLE log TO away", "RENAME TABLE away TO log", []string{"doesn't exist"},
+			keylessTable + "; CREATE TABLE log (s text); " + fillLog, "RENAME TABLE log TO away", "RENAME TABLE away TO log",
+			[]string{"doesn't exist"},
 		},
 		"table full": {
 			keylessTable + "; SET max_heap_table_size = 16384; CREATE TABLE log (s char(255)) ENGINE = MEMORY",
@@ -57,7 +59,8 @@ func TestSickTablesAreWaitedOut(t *testing.T) {
 			"CREATE TABLE t (serial_no tinyint AUTO_INCREMENT PRIMARY KEY, id int)", "ALTER TABLE t AUTO_INCREMENT = 120",
 			"ALTER TABLE t MODIFY serial_no bigint AUTO_INCREMENT", []string{"auto-increment", "serial_no"},
 		},
-		"error table renamed": {keylessTable, "RENAME TABLE errors TO away", "RENAME TABLE away TO errors", []string{"error table"}},
+		"error table renamed": {keylessTable, "RENAME TABLE errors TO away", "RENAME TABLE away TO errors",
+			[]string{"error table"}},
 	} {
 		for _, server := range testenv.MySQLFamily(t) {
 			t.Run(name+"/"+server.Name, func(t *testing.T) {
@@ -98,11 +101,7 @@ func TestTheVictimOfADeadlockTriesAgain(t *testing.T) {
 	more, release := p.hold("INSERT INTO ballast VALUES (1)"+strings.Repeat(", (1)", 2000), "INSERT INTO t VALUES (2)")
 	p.Produce("[" + strings.Join(p.nextRows(3), ",") + "]")
 	e2e.Eventually(t, "the member to wait for the lock", func() bool {
-		return len(
-			p.Rows(
-				"SELECT 1 FROM information_schema.processlist WHERE db = DATABASE() AND info LIKE 'INSERT INTO `t`%' AND time > 0",
-			),
-		) > 0
+		return len(p.Rows("SELECT 1 FROM information_schema.processlist WHERE db = DATABASE() AND info LIKE 'INSERT INTO `t`%' AND time > 0")) > 0
 	})
 	more("INSERT INTO t VALUES (1)")
 	p.awaitLog(member, "Deadlock")
@@ -182,17 +181,14 @@ func TestServersThatGoAway(t *testing.T) {
 	servers := faults.StartServers(t, "kafka", "mysql", "redis")
 	newPrivate := func(t *testing.T, table string) *pipeline {
 		return newPipeline(t, e2e.Options{
-			Kafka: servers.Address(
-				"kafka",
-			),
+			Kafka: servers.Address("kafka"),
 			Redis: servers.Address("redis"),
 			SQL:   testenv.Server{Name: "mysql", URL: servers.Address("mysql")},
 		}, table)
 	}
 	t.Run("database restart", func(t *testing.T) {
-		newPrivate(
-			t, keylessTable,
-		).endure(func() { servers.Stop("mysql") }, func() { servers.Start("mysql") }, "connection refused")
+		newPrivate(t, keylessTable).endure(func() { servers.Stop("mysql") }, func() { servers.Start("mysql") },
+			"connection refused")
 	})
 	t.Run("read-only database", func(t *testing.T) {
 		p := newPrivate(t, keylessTable)

@@ -90,7 +90,8 @@ func writeFiles(t *testing.T, folder, otherJob string) {
 	must(t, err)
 	must(t, zipper.Close())
 	for name, content := range map[string]string{
-		"payments.conf": otherJob, "orders.jsonl": `{"id":11,"country":"NO"}`, "fixed.json": `{"id":12,"country":"SE"}`, "export.csv": csv, "export.csv.gz": zipped.String(),
+		"payments.conf": otherJob, "orders.jsonl": `{"id":11,"country":"NO"}`, "fixed.json": `{"id":12,"country":"SE"}`,
+		"export.csv": csv, "export.csv.gz": zipped.String(),
 		"records.jsonl": `{"topic":"orders","partition":0,"offset":0,"key":"13","payload":"{\"id\":13,\"country\":\"NO\"}"}`,
 	} {
 		must(t, os.WriteFile(filepath.Join(folder, name), []byte(content), 0o600))
@@ -166,11 +167,10 @@ func TestTheManualsRequestsAreAnswered(t *testing.T) {
 	s := newShop(t, true)
 	console := e2e.Start(t, e2e.Command{Args: []string{"console", s.JobFile}})
 	e2e.Eventually(t, "the console", func() bool { return consoleURL.MatchString(console.Stdout()) })
-	script := strings.NewReplacer(
-		"http://127.0.0.1:7745", consoleURL.FindString(console.Stdout()),
-		`curl "$api/replay"`, `curl -o task.json "$api/replay"`,
-		"tasks/ID", `tasks/$(grep -o '"id":"[^"]*' task.json | head -1 | cut -c7-)`,
-	).Replace(strings.Join(blocks(t, "../../docs/console.md", "sh"), ""))
+	script := strings.NewReplacer("http://127.0.0.1:7745", consoleURL.FindString(console.Stdout()), `curl "$api/replay"`,
+		`curl -o task.json "$api/replay"`, "tasks/ID",
+		`tasks/$(grep -o '"id":"[^"]*' task.json | head -1 | cut -c7-)`).Replace(strings.Join(blocks(t,
+		"../../docs/console.md", "sh"), ""))
 	const strictly = "set -e; curl() { command curl --fail --silent --show-error --noproxy '*' \"$@\"; }\n"
 	e2e.Start(t, e2e.Command{Program: "bash", Args: []string{"-c", strictly + script}, Dir: s.Dir}).
 		Wait().

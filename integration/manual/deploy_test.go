@@ -46,7 +46,8 @@ func TestTheDocumentedGrantsServeEveryCommand(t *testing.T) {
 			e2e.Job{Env: "error_handler { max_error_records = 9, window = 1h }", Sink: "table = orders, primary_keys = [id]"},
 		)
 		s.Produce(`{"id":1,"qty":1}`, `{"id":1,"qty":2}`, `{"id":2}`, "{"+strings.Repeat("x", 5000))
-		for _, command := range []string{"check", "run", "check", "status", "pause", "resume --reset-budget", "reset --to latest --yes"} {
+		for _, command := range []string{"check", "run", "check", "status", "pause", "resume --reset-budget",
+			"reset --to latest --yes"} {
 			words := strings.Fields(command)
 			s.Run(words[0], words[1:]...).Expect(0)
 		}
@@ -99,7 +100,8 @@ func TestTheDeployedJobRunsOnTwoMembersAndAnswersItsProbes(t *testing.T) {
 		awaitProbe(member, "/readyz", http.StatusOK)
 	}
 	for host, want := range map[string]int{
-		"member-1": http.StatusOK, "member-2": http.StatusOK, "spillway-orders": http.StatusOK, "spillway-orders.shop": http.StatusOK,
+		"member-1": http.StatusOK, "member-2": http.StatusOK, "spillway-orders": http.StatusOK,
+		"spillway-orders.shop":     http.StatusOK,
 		"spillway-orders.shop.svc": http.StatusOK, "spillway-orders.shop.svc.cluster.local": http.StatusOK,
 		"spillway-orders.example": http.StatusForbidden,
 	} {

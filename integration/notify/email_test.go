@@ -46,9 +46,9 @@ func newMailbox(t *testing.T, security string) *mailbox {
 	config := &tls.Config{Certificates: lender.TLS.Certificates}
 	file := filepath.Join(t.TempDir(), "ca.pem")
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err = errors.Join(
-		err, os.WriteFile(file, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: lender.Certificate().Raw}), 0o600),
-	); err != nil {
+	err = errors.Join(err, os.WriteFile(file,
+		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: lender.Certificate().Raw}), 0o600))
+	if err != nil {
 		t.Fatal(err)
 	}
 	_, port, _ := net.SplitHostPort(listener.Addr().String())

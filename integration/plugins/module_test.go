@@ -20,7 +20,8 @@ func TestATransformInAModuleOfItsOwn(t *testing.T) {
 	e2e.On(t, servers, func(t *testing.T, o e2e.Options) {
 		s := e2e.New(t, o)
 		run := func(command ...string) e2e.Result {
-			variables := "mode=BATCH,job=" + s.Name + ",topic=" + s.Name + ",broker=" + s.Kafka + ",user=" + s.User + ",url=" + s.URL()
+			variables := "mode=BATCH,job=" + s.Name + ",topic=" + s.Name + ",broker=" + s.Kafka + ",user=" + s.User + ",url=" +
+				s.URL()
 			return e2e.Start(t, e2e.Command{
 				Program: program, Args: append(command, jobFile, "-i", variables), Env: []string{"DB_PASSWORD=" + s.Password},
 			}).Wait()

@@ -43,7 +43,8 @@ func TestWasm(t *testing.T) {
 	t.Parallel()
 	g := buildGuests(t)
 	for name, test := range map[string]func(*testing.T, *e2e.Sandbox){
-		"bugs follow on_panic": g.testBugs, "a bug fails the job": g.testFailure, "no files and no network": g.testConfinement, "replacing": g.testReplacing,
+		"bugs follow on_panic": g.testBugs, "a bug fails the job": g.testFailure,
+		"no files and no network": g.testConfinement, "replacing": g.testReplacing,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -37,7 +37,8 @@ func TestAReplayKilledAtEachStep(t *testing.T) {
 		trap := faults.NewTrap(t)
 		consume(s, longNotes(200)...)
 		allowLongNotes(s)
-		for _, at := range []step.Step{step.ReplayCommitted, step.ReplayLocked, step.ReplayWritten, step.ReplaySettled, step.ReplayCommitted} {
+		for _, at := range []step.Step{step.ReplayCommitted, step.ReplayLocked, step.ReplayWritten, step.ReplaySettled,
+			step.ReplayCommitted} {
 			trap.Set(at, syscall.SIGKILL)
 			s.StartDLQ([]string{trap.Env()}, "replay", "--yes").Wait().Expect(-1)
 			expectEachOnce(t, s, 200-len(s.Queue()))

@@ -133,7 +133,8 @@ func TestExportKeepsTextAsTextAndLeavesTheLetters(t *testing.T) {
 		s := newJob(t, o, e2e.Job{Env: "job.id = 9007199254740993"}, orders)
 		consume(s, `=HYPERLINK("x")`, "@SUM(1,\n2)", `{"id":9223372036854775807,"qty":null}`)
 
-		table, err := csv.NewReader(strings.NewReader(strings.TrimPrefix(s.DLQ("export").Expect(0, "3 exported").Stdout, "\uFEFF"))).
+		table, err := csv.NewReader(strings.NewReader(strings.TrimPrefix(s.DLQ("export").Expect(0, "3 exported").Stdout,
+			"\uFEFF"))).
 			ReadAll()
 		must(t, err)
 		e2e.Equal(t, "lines", len(table), 4)

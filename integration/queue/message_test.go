@@ -101,8 +101,9 @@ func TestLettersGrowWithTheRowsOfAMessageAndNotTheirSquare(t *testing.T) {
 	for place, size := range map[string]int{
 		"the topic":       onTopic,
 		"the error table": len(fmt.Sprint(s.Rows("SELECT * FROM errors"))),
-		"the bookkeeping": len(fmt.Sprint(s.Rows("SELECT * FROM spillway_letters"), s.Rows("SELECT * FROM spillway_messages"))),
-		"an export":       len(s.DLQ("export", "--format", "json").Expect(0).Stdout),
+		"the bookkeeping": len(fmt.Sprint(s.Rows("SELECT * FROM spillway_letters"),
+			s.Rows("SELECT * FROM spillway_messages"))),
+		"an export": len(s.DLQ("export", "--format", "json").Expect(0).Stdout),
 	} {
 		if size > 1500*rows {
 			t.Errorf("%s takes %d bytes for each of %d letters", place, size/rows, rows)

@@ -11,7 +11,8 @@ func TestAPatchComputesFieldsOfEachRow(t *testing.T) {
 	for _, source := range []string{"schema = auto", "schema { fields { id = int, note = string, qty = int } }"} {
 		s := newJob(t, e2e.Embedded(t), e2e.Job{Source: source}, "CREATE TABLE t (id int, note varchar(3), qty int)")
 		consume(s, `{"id":1,"note":"too long","qty":"2 kg"}`, `{"id":2,"qty":"3 kg"}`, `{"id":3,"note":"x","qty":"many"}`)
-		for patch, says := range map[string]string{"": "--patch is empty", "left(note, 3)": "expected AS", "lft(note, 3) as note": "LEFT"} {
+		for patch, says := range map[string]string{"": "--patch is empty", "left(note, 3)": "expected AS",
+			"lft(note, 3) as note": "LEFT"} {
 			s.DLQ("replay", "--yes", "--patch", patch).Expect(2, says)
 		}
 		if source != "schema = auto" {

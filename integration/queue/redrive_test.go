@@ -52,8 +52,10 @@ func TestRedriveReadsKafkaConnectsLetters(t *testing.T) {
 	letter := keyed("k", "not JSON")
 	letter.Topic = s.LetterTopic
 	for _, header := range [][2]string{
-		{"trace", "7"}, {"__connect.errors.topic", s.Name}, {"__connect.errors.partition", "0"}, {"__connect.errors.offset", "41"},
-		{"__connect.errors.stage", "VALUE_CONVERTER"}, {"__connect.errors.exception.class.name", "org.apache.kafka.connect.errors.DataException"},
+		{"trace", "7"}, {"__connect.errors.topic", s.Name}, {"__connect.errors.partition", "0"},
+		{"__connect.errors.offset", "41"},
+		{"__connect.errors.stage", "VALUE_CONVERTER"},
+		{"__connect.errors.exception.class.name", "org.apache.kafka.connect.errors.DataException"},
 	} {
 		letter.Headers = append(letter.Headers, kgo.RecordHeader{Key: header[0], Value: []byte(header[1])})
 	}

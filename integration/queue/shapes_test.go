@@ -70,9 +70,8 @@ func TestAReplayIntoRoutedTablesAndASecondSink(t *testing.T) {
 			s.WriteJob(
 				e2e.Job{
 					Source: "schema = auto, ignore_fields = [kind]",
-					Sink: `table = "${field:kind}", primary_keys = [id], tables = [` + tables + "] }\nJdbc { " + s.Connection(
-						"",
-					) + ", table = history",
+					Sink: `table = "${field:kind}", primary_keys = [id], tables = [` + tables + "] }\nJdbc { " + s.Connection("") +
+						", table = history",
 				},
 			)
 		}
@@ -203,7 +202,8 @@ func TestWithoutOriginalDataNoRepairIsStored(t *testing.T) {
 		seen += s.DLQ("replay", "--yes", "--set", "note=secret too").Expect(3).Output()
 		seen += s.DLQ("replay", "--yes", "--patch", "note || 'secret' as note").Expect(3).Output()
 		seen += s.DLQ("replay", "--yes", "--patch", "cast(note || 'secret' as int) as note").Expect(3).Output()
-		seen += s.DLQ("replay", "--yes", "--id", s.Queue()[0].ID, "--payload", writeFile(t, "fixed.json", note(1, "secret again"))).
+		seen += s.DLQ("replay", "--yes", "--id", s.Queue()[0].ID, "--payload",
+			writeFile(t, "fixed.json", note(1, "secret again"))).
 			Expect(3).
 			Output()
 		seen += s.DLQ("export").Expect(0).Output() + s.DLQ("stats").Expect(0).Output()

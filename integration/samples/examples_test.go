@@ -22,7 +22,8 @@ const configs = "../../configs/"
 func startExample(t *testing.T, s *e2e.Sandbox, mode, command, name string, more ...string) *e2e.Process {
 	args := append([]string{command, configs + name + ".conf"}, more...)
 	for _, variable := range []string{
-		"mode=" + mode, "job=" + s.Name, "topic=" + s.Name, "prefix=" + s.Name, "broker=" + s.Kafka, "redis=" + s.Redis, "user=" + s.User, "url=" + s.URL(),
+		"mode=" + mode, "job=" + s.Name, "topic=" + s.Name, "prefix=" + s.Name, "broker=" + s.Kafka, "redis=" + s.Redis,
+		"user=" + s.User, "url=" + s.URL(),
 	} {
 		args = append(args, "-i", variable)
 	}
@@ -130,9 +131,7 @@ func TestOrderTotalsEqualTheSumsOfTheirLines(t *testing.T) {
 			)
 		}
 		s.ProduceRecords(records...)
-		startExample(
-			t, s, "BATCH", "run", "order-lines",
-		).Wait().
+		startExample(t, s, "BATCH", "run", "order-lines").Wait().
 			Expect(0, fmt.Sprintf("written=%d filtered=0 rejected=%d", good, orders-good))
 		e2e.Equal(t, "the lines", s.Count("order_lines"), lines)
 		e2e.Equal(t, "the lines in totals", s.Rows("SELECT SUM(line_count) FROM category_totals")[0], fmt.Sprint(lines))

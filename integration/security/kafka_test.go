@@ -91,11 +91,8 @@ func (k securedKafka) job(properties string) e2e.Job {
 func unsignedToken(life time.Duration) string {
 	encode := func(text string) string { return base64.RawURLEncoding.EncodeToString([]byte(text)) }
 	now := time.Now()
-	return encode(
-		`{"alg":"none"}`,
-	) + "." + encode(
-		fmt.Sprintf(`{"sub":"etl","iat":%d,"exp":%d}`, now.Add(-time.Hour).Unix(), now.Add(life).Unix()),
-	) + "."
+	return encode(`{"alg":"none"}`) + "." +
+		encode(fmt.Sprintf(`{"sub":"etl","iat":%d,"exp":%d}`, now.Add(-time.Hour).Unix(), now.Add(life).Unix())) + "."
 }
 
 func (k securedKafka) startTokenEndpoint(t *testing.T) string {
@@ -142,9 +139,8 @@ func TestKafka(t *testing.T) {
 	)
 	k.write("des.pem", k.read("des.key")+k.read("client.crt"))
 	oneLine := func(name string) string { return strings.ReplaceAll(k.read(name), "\n", " ") + "\n" }
-	endpoint := bearerFrom + k.startTokenEndpoint(
-		t,
-	) + "\n" + jaas + `oauthbearer.OAuthBearerLoginModule required clientId="etl" scope="kafka" `
+	endpoint := bearerFrom + k.startTokenEndpoint(t) + "\n" + jaas +
+		`oauthbearer.OAuthBearerLoginModule required clientId="etl" scope="kafka" `
 	const trustingEndpoint = ` ssl.truststore.location="@ca.crt" extension_logicalCluster="a";`
 
 	t.Run("every client", func(t *testing.T) { testEveryClient(t, k) })
@@ -156,11 +152,14 @@ func TestKafka(t *testing.T) {
 		"client credentials": {k.saslTLS, endpoint + `clientSecret="PW"` + trustingEndpoint},
 		"a token file":       {k.saslTLS, bearerFrom + "file://@token"},
 		"any name":           {k.misnamed, overTLS + "ssl.endpoint.identification.algorithm="},
-		"PEM with 3DES":      {k.mutual, overTLS + "ssl.keystore.type=PEM\nssl.keystore.location=@des.pem\nssl.key.password=PW\nssl.enabled.protocols=TLSv1.2"},
+		"PEM with 3DES": {k.mutual, overTLS +
+			"ssl.keystore.type=PEM\nssl.keystore.location=@des.pem\nssl.key.password=PW\nssl.enabled.protocols=TLSv1.2"},
 		"inline PEM with AES": {k.mutual, "security.protocol=SSL\nssl.truststore.certificates=" + oneLine("ca.crt") +
-			"ssl.keystore.certificate.chain=" + oneLine("client.crt") + "ssl.keystore.key=" + oneLine("aes.key") + "ssl.key.password=PW"},
-		"PKCS12 called JKS": {k.mutual, "security.protocol=SSL\nssl.truststore.location=@trust-p12.jks\nssl.truststore.password=PW\n" +
-			"ssl.keystore.type=JKS\nssl.keystore.location=@client.p12\nssl.keystore.password=PW"},
+			"ssl.keystore.certificate.chain=" + oneLine("client.crt") + "ssl.keystore.key=" + oneLine("aes.key") +
+			"ssl.key.password=PW"},
+		"PKCS12 called JKS": {k.mutual,
+			"security.protocol=SSL\nssl.truststore.location=@trust-p12.jks\nssl.truststore.password=PW\n" +
+				"ssl.keystore.type=JKS\nssl.keystore.location=@client.p12\nssl.keystore.password=PW"},
 		"JKS": {k.mutual, "security.protocol=SSL\nssl.truststore.location=@trust.jks\n" +
 			"ssl.keystore.location=@client.jks\nssl.keystore.password=PW\nssl.key.password=PW-key"},
 	} {
@@ -176,16 +175,19 @@ func TestKafka(t *testing.T) {
 
 	const refused = "SASL_AUTHENTICATION_FAILED"
 	for name, c := range map[string]struct{ listener, properties, cause string }{
-		"a wrong SCRAM password":    {k.saslTLS, strings.Replace(scram512, "PW", "PW-not", 1), refused},
-		"a wrong PLAIN password":    {k.saslPlain, plainUser + "PW-not;", refused},
-		"a mechanism that is off":   {k.saslPlain, strings.Replace(plainUser, "=PLAIN", "=SCRAM-SHA-256", 1) + "PW;", "UNSUPPORTED_SASL_MECHANISM"},
-		"a wrong client secret":     {k.saslTLS, endpoint + `clientSecret="PW-not"` + trustingEndpoint, "HTTP 401, invalid_client"},
+		"a wrong SCRAM password": {k.saslTLS, strings.Replace(scram512, "PW", "PW-not", 1), refused},
+		"a wrong PLAIN password": {k.saslPlain, plainUser + "PW-not;", refused},
+		"a mechanism that is off": {k.saslPlain, strings.Replace(plainUser, "=PLAIN", "=SCRAM-SHA-256", 1) + "PW;",
+			"UNSUPPORTED_SASL_MECHANISM"},
+		"a wrong client secret": {k.saslTLS, endpoint + `clientSecret="PW-not"` + trustingEndpoint,
+			"HTTP 401, invalid_client"},
 		"an unknown token endpoint": {k.saslTLS, endpoint + `clientSecret="PW";`, "unknown authority"},
 		"an expired token":          {k.saslTLS, bearerFrom + "file:@old-token", refused},
 		"another authority":         {k.saslTLS, strings.Replace(scram512, "ca.crt", "stranger.crt", 1), "unknown authority"},
 		"another name":              {k.misnamed, overTLS, "cannot validate certificate for 127.0.0.1"},
 		"any name of another authority": {
-			k.misnamed, "security.protocol=SSL\nssl.truststore.location=@stranger.crt\nssl.endpoint.identification.algorithm=", "unknown authority",
+			k.misnamed, "security.protocol=SSL\nssl.truststore.location=@stranger.crt\nssl.endpoint.identification.algorithm=",
+			"unknown authority",
 		},
 		"no client certificate":         {k.mutual, overTLS, "remote error: tls:"},
 		"an expired client certificate": {k.mutual, overTLS + "ssl.keystore.location=@expired.pem", "remote error: tls:"},

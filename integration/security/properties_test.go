@@ -16,7 +16,8 @@ func TestRedriveTakesSecretsFromAFileOrTheEnvironment(t *testing.T) {
 		kfake.EnableSASL(), kfake.Superuser("PLAIN", "etl", secret+"${x}"))
 	must(t, err)
 	t.Cleanup(cluster.Close)
-	const login = `org.apache.kafka.common.security.plain.PlainLoginModule required username="etl" password="` + secret + `${x}";`
+	const login = `org.apache.kafka.common.security.plain.PlainLoginModule required username="etl" password="` + secret +
+		`${x}";`
 	const protocol = "# As for Kafka's own tools\nsecurity.protocol=SASL_PLAINTEXT\nsasl.mechanism: \\\n  PLAIN\n"
 	const properties = protocol + "sasl.jaas.config=" + login + "\n"
 	write := func(text string) string {

@@ -59,11 +59,11 @@ func TestTotalsThroughFaultsEqualThoseOfOneRowAtATime(t *testing.T) {
 			Streaming:     true,
 			URLParameters: map[bool]string{true: "?sslmode=disable", false: "?useSSL=false"}[o.SQL.IsPostgres()],
 			Source:        amountsAreNotStored,
-			Transform:     runningTotal[:len(runningTotal)-1] + ", plugin_output = rows }\n" + window + ", idle_timeout = 1h, plugin_input = rows, plugin_output = sums }",
+			Transform: runningTotal[:len(runningTotal)-1] + ", plugin_output = rows }\n" + window +
+				", idle_timeout = 1h, plugin_input = rows, plugin_output = sums }",
 		}
-		j.Sink = "table = t, plugin_input = rows }\nJdbc { " + s.Connection(
-			j.URLParameters,
-		) + ", table = sums, plugin_input = sums"
+		j.Sink = "table = t, plugin_input = rows }\nJdbc { " + s.Connection(j.URLParameters) +
+			", table = sums, plugin_input = sums"
 		s.WriteJob(j)
 
 		random := rand.New(rand.NewPCG(7, 7))

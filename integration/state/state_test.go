@@ -132,9 +132,9 @@ func TestTryKeepsStateInMemory(t *testing.T) {
 	t.Parallel()
 	s := newJob(t, e2e.Embedded(t), e2e.Job{Transform: window + " }", Sink: "table = sums"}, sums)
 	file := filepath.Join(t.TempDir(), "payments.jsonl")
-	if err := os.WriteFile(
-		file, append(append(payment{1, 7, 10, 0}.record(1).Value, '\n'), payment{2, 7, 5, 1}.record(1).Value...), 0o600,
-	); err != nil {
+	err := os.WriteFile(file,
+		append(append(payment{1, 7, 10, 0}.record(1).Value, '\n'), payment{2, 7, 5, 1}.record(1).Value...), 0o600)
+	if err != nil {
 		t.Fatal(err)
 	}
 	s.Run("try", file, "--against-sink").Expect(0, "into a window", `"payments":2,"total":15`, "2 written")

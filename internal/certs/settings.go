@@ -95,7 +95,8 @@ func ReadIdentity(r *hocon.Report, given []Setting, password, keyPassword string
 func ReadVersions(r *hocon.Report, list string, errorf func(string, ...any) *hocon.Error) (lowest, highest uint16) {
 	lowest = tls.VersionTLS13
 	highest = tls.VersionTLS12
-	for name := range strings.FieldsFuncSeq(strings.ToLower(list), func(r rune) bool { return strings.ContainsRune(",; ", r) }) {
+	isSeparator := func(r rune) bool { return strings.ContainsRune(",; ", r) }
+	for name := range strings.FieldsFuncSeq(strings.ToLower(list), isSeparator) {
 		switch name {
 		case "tlsv1.2":
 			lowest = tls.VersionTLS12

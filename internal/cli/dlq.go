@@ -62,11 +62,10 @@ func (a *program) withSelection(
 	flags.StringVar(&text.Search, "search", "", "`text` in the table's name, the code, the error or the message")
 	return a.reporting(a.withJob(command, func(ctx context.Context, j *config.Job) error {
 		// An unset variable in a script must not widen the selection to everything, or drop a repair.
-		for _, name := range []string{"id", "status", "stage", "code", "table", "cause", "since", "until", "search", "patch", "payload", "output"} {
-			if flag := flags.Lookup(
-				name,
-			); flags.Changed(name) &&
-				(flag.Value.String() == "" || name == "id" && len(text.IDs) == 0) {
+		names := []string{"id", "status", "stage", "code", "table", "cause", "since", "until", "search"}
+		for _, name := range append(names, "patch", "payload", "output") {
+			flag := flags.Lookup(name)
+			if flags.Changed(name) && (flag.Value.String() == "" || name == "id" && len(text.IDs) == 0) {
 				return usage.Error("--" + name + " is empty")
 			}
 		}

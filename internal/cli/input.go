@@ -177,9 +177,7 @@ func (a *program) messages(ctx context.Context, in *input, p pass) iter.Seq2[dat
 				in.size,
 				progressbar.OptionSetWriter(a.stderr),
 				progressbar.OptionSetDescription(p.activity),
-				progressbar.OptionShowBytes(
-					true,
-				),
+				progressbar.OptionShowBytes(true),
 				progressbar.OptionThrottle(100*time.Millisecond),
 				progressbar.OptionClearOnFinish(),
 			)

@@ -29,7 +29,8 @@ func (l *loader) columnNames(block *hocon.Node) dlq.ColumnNames {
 					Suggest("put one of these on the left: %s", strings.Join(dlq.LetterColumns, ", ")).
 					SuggestNearest(entry.Key, dlq.LetterColumns),
 			)
-		case entry.Kind != hocon.String || name == "" || len(name) > maxColumnName || strings.ContainsFunc(name, unicode.IsControl):
+		case entry.Kind != hocon.String || name == "" || len(name) > maxColumnName ||
+			strings.ContainsFunc(name, unicode.IsControl):
 			l.Fail(
 				entry.Errorf("must be a column's name, of 1 to %d bytes", maxColumnName).Suggest("write %s = my_name", entry.Key),
 			)

@@ -61,8 +61,9 @@ func TestURLs(t *testing.T) {
 		"jdbc:mariadb://db/s?useSsl=true&trustServerCertificate=true":      "mysql://db:3306/s  required",
 		"jdbc:mariadb://db/s?useSsl=1&disableSslHostnameVerification" + ca: "mysql://db:3306/s  ca",
 		"jdbc:mariadb://db/s?sslMode=trust":                                "mysql://db:3306/s  required",
-		"jdbc:sqlite:data/shop.db?journal_mode=WAL":                        "sqlite:" + filepath.Join(folder, "data/shop.db") + "  plain",
-		"jdbc:sqlite:file:///var/my%20shop.db":                             "sqlite:/var/my shop.db  plain",
+		"jdbc:sqlite:data/shop.db?journal_mode=WAL": "sqlite:" +
+			filepath.Join(folder, "data/shop.db") + "  plain",
+		"jdbc:sqlite:file:///var/my%20shop.db": "sqlite:/var/my shop.db  plain",
 	} {
 		job := mustParse(t, withURL(url))
 		d := job.Database
@@ -133,10 +134,8 @@ func TestURLWarnings(t *testing.T) {
 		"sslMode=trust&serverSslCert=x": "the server is not verified",
 		"createDatabaseIfNotExist=true": "is ignored",
 	} {
-		if got := mustParse(
-			t, withURL("jdbc:mysql://db/s?"+query),
-		).Warnings; len(got) != 1 ||
-			!strings.Contains(got[0], want) {
+		got := mustParse(t, withURL("jdbc:mysql://db/s?"+query)).Warnings
+		if len(got) != 1 || !strings.Contains(got[0], want) {
 			t.Errorf("%s:\ngot  %q\nwant %s", query, got, want)
 		}
 	}

@@ -18,9 +18,8 @@ func TestDebeziumsSettingsAreOneValueOrOneForEachColumn(t *testing.T) {
 			"at": format.Millis, "orders.at": format.Micros, "shop.orders.born": format.Days, "*": format.ISOString,
 		}},
 	}
-	if got := mustParse(t, file{source: source}).Source.Feeds[0].Format.Debezium.DebeziumValues; !reflect.DeepEqual(
-		got, want,
-	) {
+	got := mustParse(t, file{source: source}).Source.Feeds[0].Format.Debezium.DebeziumValues
+	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 }
@@ -32,10 +31,8 @@ func TestMistakesInDebeziumsSettings(t *testing.T) {
 		"debezium_binary_mode = bits":       "cannot be bits for every column",
 		"debezium_decimal_mode = [precise]": "must be one of precise, string",
 	} {
-		if _, err := parse(
-			file{source: "format = debezium_json, " + setting}.String(),
-		); err == nil ||
-			!strings.Contains(err.Error(), want) {
+		_, err := parse(file{source: "format = debezium_json, " + setting}.String())
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %s", setting, err, want)
 		}
 	}

@@ -74,17 +74,13 @@ type debeziumOptions struct {
 }
 
 var formatNames = []string{
-	string(
-		format.JSON,
-	),
+	string(format.JSON),
 	string(format.Text),
 	string(format.CSV),
 	string(format.Avro),
 	string(format.Protobuf),
 	string(format.Native),
-	string(
-		format.DebeziumJSON,
-	),
+	string(format.DebeziumJSON),
 	string(format.DebeziumAvro),
 	string(format.CanalJSON),
 	string(format.MaxwellJSON),
@@ -119,9 +115,7 @@ func (l *loader) readFormat(feed *pipeline.Feed, block *hocon.Node, options form
 	}
 	feed.SkipMalformed = options.OnMalformed == "skip"
 	feed.Format = format.Config{
-		Name: format.Name(
-			name,
-		),
+		Name:            format.Name(name),
 		Coercer:         l.job.Coercer,
 		MaxMessageBytes: shared.MaxBytes,
 		Registry:        l.schemaRegistry(shared.Registry),

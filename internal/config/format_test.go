@@ -82,10 +82,8 @@ func TestFormatMistakes(t *testing.T) {
 		someRegistry + `schema_registry { ssl.truststore.location = "a.jks" }`: "give the path of a PEM file",
 	} {
 		_, err := parse(file{source: source}.String())
-		if text := fmt.Sprint(
-			err,
-		); !strings.HasPrefix(text, "job.conf:2: ") || !strings.Contains(text, want) ||
-			strings.Contains(text, "hunter2") {
+		text := fmt.Sprint(err)
+		if !strings.HasPrefix(text, "job.conf:2: ") || !strings.Contains(text, want) || strings.Contains(text, "hunter2") {
 			t.Errorf("%s:\n%v", source, err)
 		}
 	}

@@ -158,23 +158,28 @@ func TestSettings(t *testing.T) {
 		{file{env: "outage_timeout = forever"}, func(j *Job) any { return j.OutageTimeout }, time.Duration(math.MaxInt64)},
 		{file{env: "job.time_zone = Asia/Shanghai"}, offset, 8 * 3600},
 		{file{env: `job.time_zone = "GMT-03:30"`}, offset, -3*3600 - 1800},
-		{file{env: `budget { redis_url = "redis://:p%40@r:1/2" }`}, func(j *Job) any { return j.Redis.Password + j.Redis.Addr }, "p@r:1"},
+		{file{env: `budget { redis_url = "redis://:p%40@r:1/2" }`},
+			func(j *Job) any { return j.Redis.Password + j.Redis.Addr }, "p@r:1"},
 		{file{env: `budget.redis_url = "${unset:}"`}, func(j *Job) any { return j.Redis == nil }, true},
 		{file{env: "shade.identifier = base64", sink: `username = "ZXRs", password = "cHc="`}, login, "etl:pw"},
 		{file{env: "shade { identifier = base64, options = [user] }", sink: "user = ZXRs"}, login, "etl:"},
 		{file{top: "db { user = etl }", sink: "user = ${db.user}, password = 007"}, login, "etl:007"},
 
-		{file{source: `bootstrap.servers = "A, PLAINTEXT://[::1]:1"`}, func(j *Job) any { return j.Source.Brokers }, []string{"a:9092", "[::1]:1"}},
+		{file{source: `bootstrap.servers = "A, PLAINTEXT://[::1]:1"`}, func(j *Job) any { return j.Source.Brokers },
+			[]string{"a:9092", "[::1]:1"}},
 		{file{source: `topic = "a, b,a"`}, func(j *Job) any { return j.Source.Topics }, []string{"a", "b"}},
-		{file{source: `topic = "a{1,2}|b", pattern = true`}, func(j *Job) any { return j.Source.Pattern.String() }, "^(?:a{1,2}|b)$"},
+		{file{source: `topic = "a{1,2}|b", pattern = true`}, func(j *Job) any { return j.Source.Pattern.String() },
+			"^(?:a{1,2}|b)$"},
 		{file{source: "plugin_name = kafkasource, group.id = g"}, func(j *Job) any { return j.Source.Group }, "g"},
 		{file{source: "partition-discovery.interval-millis = -1, kafka.config { " +
 			"metadata.max.age.ms = 2000 }"}, func(j *Job) any { return j.Source.DiscoveryInterval }, 2 * time.Second},
-		{file{source: "kafka.config.auto.offset.reset = latest"}, start, offsets.Start{Mode: offsets.StartGroupOffsets, LatestWithoutGroupOffset: true}},
+		{file{source: "kafka.config.auto.offset.reset = latest"}, start,
+			offsets.Start{Mode: offsets.StartGroupOffsets, LatestWithoutGroupOffset: true}},
 		{
 			file{source: "start_mode = TIMESTAMP, start_mode.timestamp = 1700000000000, start_mode.end_timestamp = " +
 				"1700000000001"}, start,
-			offsets.Start{Mode: offsets.StartTimestamp, Timestamp: time.UnixMilli(1700000000000).UTC(), End: time.UnixMilli(1700000000001).UTC()},
+			offsets.Start{Mode: offsets.StartTimestamp, Timestamp: time.UnixMilli(1700000000000).UTC(),
+				End: time.UnixMilli(1700000000001).UTC()},
 		},
 		{
 			file{source: "topic = a-b.c, start_mode = specific_offsets, start_mode.offsets { a-b.c-2 = 5 }"}, start,
@@ -183,16 +188,20 @@ func TestSettings(t *testing.T) {
 		{file{source: "schema = null, format = text"}, output, "content"},
 		{file{source: "schema { columns = [{ name = b, type = int, nullable = false }, { name = a, " +
 			"type { x = date } }] }"}, output, "b a"},
-		{file{source: "schema { fields { a { x = date } } }"}, func(j *Job) any { return j.Sinks[0].Shapes[0][0].Field(0).Type.Fields[0].Type.Kind }, row.Date},
+		{file{source: "schema { fields { a { x = date } } }"},
+			func(j *Job) any { return j.Sinks[0].Shapes[0][0].Field(0).Type.Fields[0].Type.Kind }, row.Date},
 		{file{source: declared}, func(j *Job) any { return j.Source.Feeds[0].Table }, "erp.items"},
-		{file{source: "epoch_unit = MS"}, func(j *Job) any { return j.Source.Feeds[0].Format.Coercer.EpochUnit }, time.Millisecond},
-		{file{source: `date_format = "dd/MM/yyyy"`}, func(j *Job) any { return j.Source.Feeds[0].Format.Coercer.DateFormat != nil }, true},
+		{file{source: "epoch_unit = MS"}, func(j *Job) any { return j.Source.Feeds[0].Format.Coercer.EpochUnit },
+			time.Millisecond},
+		{file{source: `date_format = "dd/MM/yyyy"`},
+			func(j *Job) any { return j.Source.Feeds[0].Format.Coercer.DateFormat != nil }, true},
 		{file{source: "unknown_fields = reject"}, func(j *Job) any { return j.Source.UnknownFields }, pipeline.RejectUnknown},
 		{file{source: "format_error_handle_way = skip"}, func(j *Job) any { return j.Source.Feeds[0].SkipMalformed }, true},
 
 		{file{transform: `mark { adds = a, table_match_regex = ".*" }, Mark { adds = b }`}, output, "a b"},
 		{file{transform: "MARK { adds = a }"}, func(j *Job) any { return j.Chain[0].Name }, "Mark"},
-		{file{source: "plugin_output = x", transform: "Mark { plugin_input = x, plugin_output = x, adds = a }", sink: "plugin_input = x"}, output, "a"},
+		{file{source: "plugin_output = x", transform: "Mark { plugin_input = x, plugin_output = x, adds = a }",
+			sink: "plugin_input = x"}, output, "a"},
 		{file{
 			source: "result_table_name = s",
 			transform: "Mark { source_table_name = x, plugin_output = y, adds = b }, Mark { plugin_input = [s], " +
@@ -207,11 +216,15 @@ func TestSettings(t *testing.T) {
 		{file{sink: "tablePrefix = a_, tableSuffix = _z, field_ide = UPPERCASE"}, table, "shop |A_T_Z"},
 		{file{source: "topic = a.b", sink: `table = "${schema_name}.${table_name}_v2"`}, table, "shop |a.b_v2"},
 		{file{source: declared, sink: `table = "${table_full_name}"`}, table, "shop erp|items"},
-		{file{source: declared, sink: `table = null, generate_sink_sql = true, database = "${database_name}_${schema_name:x}"`}, table, "shop erp_x|items"},
+		{file{source: declared,
+			sink: `table = null, generate_sink_sql = true, database = "${database_name}_${schema_name:x}"`}, table,
+			"shop erp_x|items"},
 		{file{sink: "primary_keys = [id], enable_upsert = false"}, table, "shop |t"},
 		{
-			file{source: declared, sink: `data_save_mode = DROP_DATA, query = "INSERT INTO ${table_name} (${field_names}) VALUES (?, ?)"`},
-			func(j *Job) any { return j.Sinks[0].Jdbc.QueryAt + " " + j.Sinks[0].Jdbc.Targets[0].Query }, "job.conf:4 INSERT INTO items (id,name) VALUES (?, ?)",
+			file{source: declared,
+				sink: `data_save_mode = DROP_DATA, query = "INSERT INTO ${table_name} (${field_names}) VALUES (?, ?)"`},
+			func(j *Job) any { return j.Sinks[0].Jdbc.QueryAt + " " + j.Sinks[0].Jdbc.Targets[0].Query },
+			"job.conf:4 INSERT INTO items (id,name) VALUES (?, ?)",
 		},
 		{file{sink: "on_duplicate = SKIP"}, func(j *Job) any { return j.Sinks[0].Jdbc.SkipDuplicates }, true},
 		{file{sink: "batch_interval_ms = 250"}, func(j *Job) any { return j.BatchInterval }, 250 * time.Millisecond},
@@ -272,7 +285,8 @@ func TestStagesOverrideTheGlobalHandler(t *testing.T) {
 		t.Errorf("got  %+v\nwant %+v", job.Handlers, want)
 	}
 
-	tableOnly := mustParse(t, file{env: "error_handler { mode = ROUTE, dlq.enabled = false, " + errorSink + " }"}).Handlers[row.Source]
+	tableOnly := mustParse(t,
+		file{env: "error_handler { mode = ROUTE, dlq.enabled = false, " + errorSink + " }"}).Handlers[row.Source]
 	if tableOnly.Topic != nil || tableOnly.Table.Table.Name != "st_error_data" {
 		t.Errorf("with the topic off: %+v", tableOnly)
 	}
@@ -292,7 +306,8 @@ func TestKafkaConfigReachesTheClient(t *testing.T) {
 	}
 	defer client.Close()
 	for _, c := range []struct{ option, want any }{
-		{kgo.ClientID, "me"}, {kgo.Rack, "r"}, {kgo.SessionTimeout, 6 * time.Second}, {kgo.HeartbeatInterval, 2 * time.Second},
+		{kgo.ClientID, "me"}, {kgo.Rack, "r"}, {kgo.SessionTimeout, 6 * time.Second},
+		{kgo.HeartbeatInterval, 2 * time.Second},
 		{kgo.RebalanceTimeout, 9 * time.Second}, {kgo.FetchMinBytes, int32(2)}, {kgo.FetchMaxBytes, int32(200 << 20)},
 		{kgo.FetchMaxWait, 10 * time.Millisecond}, {kgo.FetchMaxPartitionBytes, int32(4096)},
 		{kgo.RequestTimeoutOverhead, 700 * time.Millisecond}, {kgo.ConnIdleTimeout, 15 * time.Minute},

@@ -55,10 +55,8 @@ func (l *loader) readNotify(block *hocon.Node) {
 	settings.StallAfter = options.StallAfter
 	settings.ConsoleURL = cmp.Or(strings.TrimRight(options.ConsoleURL, "/"), l.job.HTTP.guessURL())
 	if options.ConsoleURL != "" {
-		if address := webAddress(
-			options.ConsoleURL,
-		); address == nil || address.User != nil ||
-			strings.ContainsAny(options.ConsoleURL, "?<>|") {
+		address := webAddress(options.ConsoleURL)
+		if address == nil || address.User != nil || strings.ContainsAny(options.ConsoleURL, "?<>|") {
 			l.Fail(
 				hocon.At(block, "console_url").
 					Errorf("must be an address such as https://spillway.example.com, with no password or query"),

@@ -26,7 +26,8 @@ func withRedis(url, keys string) file {
 }
 
 func TestSecurityMistakes(t *testing.T) {
-	const user, oauth = plainModule + `username="u" password="hunter2";`, modules + "oauthbearer.OAuthBearerLoginModule required "
+	const user, oauth = plainModule + `username="u" password="hunter2";`,
+		modules + "oauthbearer.OAuthBearerLoginModule required "
 	const endpoint = `sasl.oauthbearer.token.endpoint.url = "https://idp/token"`
 	for _, c := range []message{
 		{file{source: `bootstrap.servers = "SSL://k:1"`}, "names a secured listener"},
@@ -38,7 +39,8 @@ func TestSecurityMistakes(t *testing.T) {
 		{withKafkaConfig("security.protocol = SSL, ssl.truststore.location = x"), "ssl.truststore.location: names a file " +
 			"that cannot be read"},
 		{withKafkaConfig("security.protocol = SSL, ssl.keystore.key = hunter2"), "cannot be read"},
-		{withKafkaConfig(`security.protocol = SSL, ssl.keystore.key = "-----BEGIN PRIVATE KEY----- hunter2 -----END"`), "not base64"},
+		{withKafkaConfig(`security.protocol = SSL, ssl.keystore.key = "-----BEGIN PRIVATE KEY----- hunter2 -----END"`),
+			"not base64"},
 		{withKafkaConfig("security.protocol = SSL, ssl.keystore.type = PKCS11"), "must be one of"},
 		{withKafkaConfig("security.protocol = SSL, ssl.enabled.protocols = TLSv1.1"), "must list TLSv1.2"},
 		{withKafkaConfig("security.protocol = SSL, ssl.endpoint.identification.algorithm = none"), "must be https"},
@@ -82,7 +84,8 @@ func TestSecurityMistakes(t *testing.T) {
 func TestPropertiesAsJavaUsersWriteThem(t *testing.T) {
 	for _, f := range []file{
 		withLogin("plain", "org.apache.flink.kafka.shaded."+plainModule+"\\\n  username=u \\\n  password='p';", ""),
-		withLogin("SCRAM-SHA-256", modules+`scram.ScramLoginModule required username="u" password="p" tokenauth="true"`, `ssl.truststore.location = ""`),
+		withLogin("SCRAM-SHA-256", modules+`scram.ScramLoginModule required username="u" password="p" tokenauth="true"`,
+			`ssl.truststore.location = ""`),
 		withKafkaConfig(`security { protocol = SASL_SSL }, ssl { protocol = TLSv1.3, keymanager.algorithm = SunX509 }, sasl { mechanism = OAUTHBEARER
 			login.refresh.window.factor = 0.8, login.callback.handler.class = ` + modules + `oauthbearer.OAuthBearerLoginCallbackHandler
 			oauthbearer { token.endpoint.url = "https://idp/token", client.credentials { client.id = a, client.secret = b } } }`),

@@ -102,7 +102,7 @@ func (l *loader) onUnknownPluginKeys(unknown ...*hocon.Error) {
 		switch own := name[len(name)-1]; {
 		case resemblesHandler(own):
 			l.Fail(key.Suggest("move it inside env { }"))
-		case slices.ContainsFunc([]string{"security.", "sasl.", "ssl."}, func(prefix string) bool { return strings.HasPrefix(own, prefix) }):
+		case strings.HasPrefix(own, "security."), strings.HasPrefix(own, "sasl."), strings.HasPrefix(own, "ssl."):
 			l.Fail(key.Suggest("a Kafka client's properties go inside kafka.config { }"))
 		default:
 			l.Warn(key)
@@ -111,9 +111,8 @@ func (l *loader) onUnknownPluginKeys(unknown ...*hocon.Error) {
 }
 
 func (l *loader) checkAllOrNothing(blocks []*hocon.Node) {
-	commit := blocks[slices.IndexFunc(blocks, func(block *hocon.Node) bool { return block.Get("commit") != nil })].Get(
-		"commit",
-	)
+	hasCommit := func(block *hocon.Node) bool { return block.Get("commit") != nil }
+	commit := blocks[slices.IndexFunc(blocks, hasCommit)].Get("commit")
 	refuse := func(problem, cure string) { l.Fail(commit.Errorf("ALL_OR_NOTHING %s", problem).Suggest("%s", cure)) }
 	if l.job.Streaming {
 		refuse("needs a run that ends", "use job.mode = BATCH")

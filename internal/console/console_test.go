@@ -58,8 +58,10 @@ func TestTheDescriptionHasEveryFieldOfARequest(t *testing.T) {
 	schemas := readDescription(t).Components.Schemas
 	schemas["Criteria"].Properties["ids"] = struct{}{} // which Filter adds
 	for name, body := range map[string]reflect.Type{
-		"Criteria": reflect.TypeFor[filterBody](), "ReplayRequest": reflect.TypeFor[replayBody](), "IgnoreRequest": reflect.TypeFor[ignoreBody](),
-		"PurgeRequest": reflect.TypeFor[purgeBody](), "ExportRequest": reflect.TypeFor[exportBody](), "ResumeRequest": reflect.TypeFor[resumeBody](),
+		"Criteria": reflect.TypeFor[filterBody](), "ReplayRequest": reflect.TypeFor[replayBody](),
+		"IgnoreRequest": reflect.TypeFor[ignoreBody](),
+		"PurgeRequest":  reflect.TypeFor[purgeBody](), "ExportRequest": reflect.TypeFor[exportBody](),
+		"ResumeRequest": reflect.TypeFor[resumeBody](),
 	} {
 		var taken []string
 		for field := range body.Fields() {
@@ -89,7 +91,8 @@ func TestASessionEndsWithItsTimeOrItsToken(t *testing.T) {
 }
 
 func TestAShareIsNeverRoundedToNoneOrAll(t *testing.T) {
-	for share, want := range map[float64]string{0: "0%", 1e-7: "<0.01%", 0.00123: "0.12%", 0.0996: "10%", 0.5: "50%", 0.9999: ">99%", 1: "100%"} {
+	for share, want := range map[float64]string{0: "0%", 1e-7: "<0.01%", 0.00123: "0.12%", 0.0996: "10%", 0.5: "50%",
+		0.9999: ">99%", 1: "100%"} {
 		if got := percent(share); got != want {
 			t.Errorf("%v: got %s, want %s", share, got, want)
 		}

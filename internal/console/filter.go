@@ -42,9 +42,7 @@ func filterIn(query url.Values) filterBody {
 		Stage:  query.Get("stage"),
 		Code:   query.Get("code"),
 		Table:  query.Get("table"),
-		Cause: query.Get(
-			"cause",
-		),
+		Cause:  query.Get("cause"),
 		Since:  query.Get("since"),
 		Until:  query.Get("until"),
 		Search: query.Get("search"),

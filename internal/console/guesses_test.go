@@ -30,9 +30,8 @@ func TestGuessesAreCountedForEachClientAndMinute(t *testing.T) {
 func TestAScriptWithAnOldTokenLocksNobodyOut(t *testing.T) {
 	var limiter guessLimiter
 	for range 2 * maxGuesses {
-		if err := limiter.admit(
-			guess{from: "192.0.2.1:1", secret: "old", wrong: true, inHeader: true}, time.Now(),
-		); err != nil {
+		err := limiter.admit(guess{from: "192.0.2.1:1", secret: "old", wrong: true, inHeader: true}, time.Now())
+		if err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -82,7 +82,8 @@ func (s samples) gauge(desc *prometheus.Desc, value float64, labels ...string) {
 }
 
 func (s samples) status(status *inspect.Status) {
-	for _, state := range []inspect.State{inspect.Running, inspect.Stalled, inspect.Paused, inspect.Halted, inspect.Stopped} {
+	states := []inspect.State{inspect.Running, inspect.Stalled, inspect.Paused, inspect.Halted, inspect.Stopped}
+	for _, state := range states {
 		s.gauge(jobState, metrics.Flag(status.State == state), string(state))
 	}
 	s.gauge(jobMembers, float64(status.Members))
@@ -94,7 +95,12 @@ func (s samples) status(status *inspect.Status) {
 	if status.Ledger == nil {
 		return
 	}
-	for outcome, rows := range map[metrics.Outcome]int64{metrics.Written: status.Written, metrics.Filtered: status.Filtered, metrics.Rejected: status.Rejected} {
+	ledger := map[metrics.Outcome]int64{
+		metrics.Written:  status.Written,
+		metrics.Filtered: status.Filtered,
+		metrics.Rejected: status.Rejected,
+	}
+	for outcome, rows := range ledger {
 		s.into <- prometheus.MustNewConstMetric(ledgerRows, prometheus.CounterValue, float64(rows), s.job, string(outcome))
 	}
 	s.gauge(pending, float64(status.Pending))

@@ -17,7 +17,8 @@ var conditions = map[string]function{
 	">=":    ordering(0, 1),
 	"AND":   connective(false),
 	"OR":    connective(true),
-	"NOT":   plain(boolType, 1, func(_ *call, args []row.Value) row.Value { return row.BoolValue(!args[0].Bool()) }, aTruth),
+	"NOT": plain(boolType, 1, func(_ *call, args []row.Value) row.Value { return row.BoolValue(!args[0].Bool()) },
+		aTruth),
 
 	"IS NULL":  test(anything, row.Value.IsMissing),
 	"IS TRUE":  test(aTruth, isTrue),

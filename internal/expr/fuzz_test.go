@@ -41,10 +41,8 @@ func checkQuery(t interface{ Fatalf(string, ...any) }, text string) {
 		}
 		for _, emitted := range out.rows {
 			for i, value := range emitted.Values {
-				if declared := plan.Output.Field(
-					i,
-				).Type; !value.IsMissing() && declared.Kind != row.Absent &&
-					declared.Kind != value.Kind() {
+				declared := plan.Output.Field(i).Type
+				if !value.IsMissing() && declared.Kind != row.Absent && declared.Kind != value.Kind() {
 					t.Fatalf("%s: the %s %v is declared as %s", text, value.Kind(), value, declared)
 				}
 				if _, err := row.ParseJSON(string(value.AppendJSON(nil))); err != nil {

@@ -95,9 +95,9 @@ func (s *Scope) nodeOf(e *Expr) (*document, *node) {
 		return d, &d.root
 	}
 	d, parent := s.nodeOf(e.args[0])
-	if known := slices.IndexFunc(
-		parent.children, func(n *node) bool { return n.expr.name == e.name && n.expr.loose == e.loose },
-	); known >= 0 {
+	known := slices.IndexFunc(parent.children,
+		func(n *node) bool { return n.expr.name == e.name && n.expr.loose == e.loose })
+	if known >= 0 {
 		return d, parent.children[known]
 	}
 	child := &node{expr: e, t: s.memberType(e, parent.t), isKey: parent.t.Key != nil && !e.loose}

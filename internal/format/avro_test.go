@@ -76,7 +76,8 @@ func TestAvroTypes(t *testing.T) {
 		{`{"type":"long","logicalType":"local-timestamp-nanos"}`, "02", "v=1970-01-01 00:00:00.000000001"},
 		{`{"type":"string","logicalType":"date"}`, "0278", `v="x"`},
 		{`{"type":"long","connect.name":"io.debezium.time.MicroTimestamp"}`, "02", "v=1970-01-01 00:00:00.000001"},
-		{`{"type":"fixed","name":"u","size":16,"logicalType":"uuid"}`, "00112233445566778899aabbccddeeff", `v="00112233-4455-6677-8899-aabbccddeeff"`},
+		{`{"type":"fixed","name":"u","size":16,"logicalType":"uuid"}`, "00112233445566778899aabbccddeeff",
+			`v="00112233-4455-6677-8899-aabbccddeeff"`},
 		{`{"type":"fixed","name":"d","size":12,"logicalType":"duration"}`, "01000000 02000000 b90b0000", `v="P1M2DT3.001S"`},
 		{`{"type":"record","name":"n","connect.name":"io.debezium.data.VariableScaleDecimal",` +
 			`"fields":[{"name":"scale","type":"int"},{"name":"value","type":"bytes"}]}`, "06 043039", "v=12.345"},
@@ -91,7 +92,8 @@ func TestAvroKeepsWhatGoavroAloneWouldLose(t *testing.T) {
 		{`[{"type":"array","items":"int"},{"type":"map","values":"int"}]`, "02 02 026102 00", `v={"a":1}`},
 		{`{"type":"record","name":"名","fields":[{"name":"größe","type":"int"}]}`, "02", `v={"größe":1}`},
 		{`{"type":"enum","name":"e","symbols":["A","in-use"]}`, "02", `v="in-use"`},
-		{`{"type":"record","name":"array","fields":[{"name":"a","type":{"type":"array","items":"int"}}]}`, "02 02 00", `v={"a":[1]}`},
+		{`{"type":"record","name":"array","fields":[{"name":"a","type":{"type":"array","items":"int"}}]}`, "02 02 00",
+			`v={"a":[1]}`},
 		{`["null","int"],"default":7`, "02 02", "v=1"},
 	} {
 		schema := avroField(c.fieldType)
@@ -136,7 +138,8 @@ func TestAvroUnderADeclaredSchema(t *testing.T) {
 
 func TestAvroFieldsHaveTheirTypes(t *testing.T) {
 	shape := New(avroConfig(fixture("order.avsc"))).Decode([]byte(fixture("sparse.avro.bin")), nil)[0].Row.Schema
-	for name, want := range map[string]row.Kind{"note": row.String, "either": row.Absent, "price": row.Decimal, "at": row.Instant, "blob": row.Bytes} {
+	for name, want := range map[string]row.Kind{"note": row.String, "either": row.Absent, "price": row.Decimal,
+		"at": row.Instant, "blob": row.Bytes} {
 		if got := shape.Field(sure(shape.Find(name))).Type.Kind; got != want || !shape.Open() {
 			t.Errorf("%s is %s, not %s", name, got, want)
 		}
@@ -161,9 +164,8 @@ func TestBadAvroSchemas(t *testing.T) {
 func avroOrder() (Config, string, []byte) {
 	schema := sure(avro.Derive(declare("id bigint", "customer string", "sku string", "status string", "country string",
 		"note string", "qty int", "price decimal(10,2)", "created_at timestamp")))
-	message, _ := sure(
-		NewEncoder(EncoderConfig{Name: Avro, AvroSchema: schema}),
-	).Encode(nil, New(auto).Decode(order, nil)[0].Row, nil)
+	message, _ := sure(NewEncoder(EncoderConfig{Name: Avro, AvroSchema: schema})).Encode(nil,
+		New(auto).Decode(order, nil)[0].Row, nil)
 	return avroConfig(schema), schema, message
 }
 

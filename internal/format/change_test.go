@@ -41,7 +41,8 @@ func TestDebezium(t *testing.T) {
 }
 
 func wrapped(fieldSchema, value string) string {
-	return `{"schema":{"type":"struct","fields":[{"field":"after","type":"struct","fields":[{"field":"v",` + fieldSchema + `}]}]},` +
+	return `{"schema":{"type":"struct","fields":[{"field":"after","type":"struct","fields":[{"field":"v",` + fieldSchema +
+		`}]}]},` +
 		`"payload":{"op":"c","after":{"v":` + value + `}}}`
 }
 
@@ -102,7 +103,8 @@ func TestDebeziumUnderADeclaredSchema(t *testing.T) {
 		{"time", DebeziumConfig{}, example{bare("45296000"), "BAD_VALUE v"}},
 		{"time", DebeziumConfig{}, example{bare("3600000000"), "v=01:00:00"}},
 		{"time", DebeziumConfig{}, example{bare("36000000"), "BAD_VALUE v"}},
-		{"time", DebeziumConfig{DebeziumValues: DebeziumValues{TimeUnit: ByColumn[TimeUnit]{Single: Micros}}}, example{bare("36000000"), "v=00:00:36"}},
+		{"time", DebeziumConfig{DebeziumValues: DebeziumValues{TimeUnit: ByColumn[TimeUnit]{Single: Micros}}},
+			example{bare("36000000"), "v=00:00:36"}},
 		{"decimal(9,2)", DebeziumConfig{}, example{bare(`"z8c="`), "v=-123.45"}},
 		{"decimal(9,2)", DebeziumConfig{}, example{bare(`"1.25"`), "v=1.25"}},
 		{"decimal(9,2)", DebeziumConfig{}, example{bare(`"1234"`), "BAD_VALUE v"}},
@@ -171,9 +173,8 @@ func TestCanalMaxwellAndOgg(t *testing.T) {
 
 func TestOggsTimesHaveADateFormat(t *testing.T) {
 	coercer := row.Coercer{DateFormat: sure(row.ParseDateFormat("yyyy-MM-dd:HH:mm:ss[.S]"))}
-	if got, _ := coercer.To(
-		row.StringValue("2024-03-10:02:30:00.123456000"), row.Type{Kind: row.Timestamp},
-	); got.Text() != "2024-03-10 02:30:00.123456" {
+	got, _ := coercer.To(row.StringValue("2024-03-10:02:30:00.123456000"), row.Type{Kind: row.Timestamp})
+	if got.Text() != "2024-03-10 02:30:00.123456" {
 		t.Error(got)
 	}
 }

@@ -273,9 +273,8 @@ func TestBareBytesAreRightInTheirModeAndNeverWrongWithout(t *testing.T) {
 		mode := rapid.SampledFrom([]BinaryText{BytesBinary, URLSafeBinary, HexBinary}).Draw(t, "mode")
 		value := `"` + encoders[mode](bytes) + `"`
 		want := "0x" + hex.EncodeToString(bytes)
-		if got := readBare(
-			DebeziumValues{Binary: ByColumn[BinaryText]{Single: mode}}, "", value, columnOf(row.Bytes),
-		); got != want {
+		got := readBare(DebeziumValues{Binary: ByColumn[BinaryText]{Single: mode}}, "", value, columnOf(row.Bytes))
+		if got != want {
 			t.Fatalf("%s in %s: got %s", value, mode, got)
 		}
 		if got := readBare(DebeziumValues{}, "", value, columnOf(row.Bytes)); got != want && got != "?" {
@@ -302,7 +301,8 @@ func TestValuesThatHaveASchemaFollowDebeziumsConventions(t *testing.T) {
 		{`"type":"string"`, `"deadbeef"`, HexBinary, columnOf(row.Bytes), "0xdeadbeef"},
 		{`"type":"string"`, `"deadbeef"`, HexBinary, columnOf(row.String), "deadbeef"},
 		{`"type":"string"`, `"282c29"`, HexBinary, logical.Destination{Form: logical.Literal}, "(,)"},
-		{`"type":"array","items":{"type":"string"}`, `["00ff"]`, HexBinary, logical.Destination{Kind: row.Array, Element: new(columnOf(row.Bytes))}, `["AP8="]`},
+		{`"type":"array","items":{"type":"string"}`, `["00ff"]`, HexBinary,
+			logical.Destination{Kind: row.Array, Element: new(columnOf(row.Bytes))}, `["AP8="]`},
 		{`"type":"string"`, `"NEGATIVE_INFINITY"`, "", columnOf(row.Decimal), "-Infinity"},
 		{`"type":"string"`, `"ab"`, BytesBinary, columnOf(row.Bytes), "0x6162"},
 		{`"type":"string"`, `"a b"`, "", columnOf(row.Bytes), "0x612062"},

@@ -23,9 +23,8 @@ var textExamples = []example{
 
 func TestText(t *testing.T) {
 	expect(t, Config{Name: Text, FieldDelimiter: "||", Schema: declare("id int", "s string")}, textExamples...)
-	nested, _ := declare(
-		"a array<int>", "m map<string,array<int>>", "b bytes",
-	).With(row.Field{Name: "r", Type: row.Type{Kind: row.Object,
+	nested, _ := declare("a array<int>", "m map<string,array<int>>",
+		"b bytes").With(row.Field{Name: "r", Type: row.Type{Kind: row.Object,
 		Fields: []row.Field{{Name: "x", Type: row.Type{Kind: row.Int}}, {Name: "y", Type: row.Type{Kind: row.Date}}}}})
 	expect(
 		t,

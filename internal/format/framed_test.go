@@ -25,7 +25,8 @@ func seededRegistry(t testing.TB) (*srfake.Registry, *registry.Client) {
 	for id, schema := range []sr.Schema{
 		1: {Schema: avroField(`"int"`)},
 		2: {Schema: `{"type":"record","name":"r","fields":[{"name":"v","type":"long"},{"name":"s","type":"string"}]}`},
-		3: {Schema: `{"type":"record","name":"outer","fields":[{"name":"in","type":"r"}]}`, References: []sr.SchemaReference{{Name: "r", Subject: "b", Version: 1}}},
+		3: {Schema: `{"type":"record","name":"outer","fields":[{"name":"in","type":"r"}]}`,
+			References: []sr.SchemaReference{{Name: "r", Subject: "b", Version: 1}}},
 		4: {Schema: fixture("order.proto"), Type: sr.TypeProtobuf},
 		5: {Schema: `syntax = "proto3"; import "order.proto"; message M { shop.Other o = 1; }`, Type: sr.TypeProtobuf,
 			References: []sr.SchemaReference{{Name: "order.proto", Subject: "e", Version: 1}}},
@@ -105,7 +106,8 @@ func TestASickRegistryIsAnOutageAndNoRow(t *testing.T) {
 		return sick.Load()
 	})
 	decoder := New(Config{Name: Avro, Registry: client, Framing: Framed, Tombstones: true})
-	for want, record := range map[string]*kgo.Record{"v=1": {Value: []byte(frame(1, "\x02"))}, "=7": {Key: []byte(frame(7, "\x0e"))}} {
+	for want, record := range map[string]*kgo.Record{"v=1": {Value: []byte(frame(1, "\x02"))},
+		"=7": {Key: []byte(frame(7, "\x0e"))}} {
 		sick.Store(true)
 		if rows, err := decoder.DecodeRecord(t.Context(), record, nil); err == nil || len(rows) > 0 {
 			t.Errorf("in the outage: %s, %v", show(rows), err)

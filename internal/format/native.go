@@ -38,9 +38,7 @@ func (d *decoder) native(record *kgo.Record) Decoded {
 	}
 	values := d.slab.take(nativeShape.Len())
 	copy(values, []row.Value{
-		headersValue(
-			record.Headers,
-		),
+		headersValue(record.Headers),
 		nullableBytes(record.Key),
 		row.IntValue(record.Offset),
 		row.IntValue(int64(record.Partition)),

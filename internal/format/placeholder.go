@@ -44,7 +44,14 @@ func newPlaceholder(custom string) *placeholder {
 		shortest: len(text),
 		longest:  64 + 8*len(quoted),
 	}
-	for _, elements := range []string{quoted, `"` + inBase64 + `"`, `"` + uuidOf(text) + `"`, strings.Join(numbers, ","), strings.Join(numbers, ".0,") + ".0"} {
+	spellings := []string{
+		quoted,
+		`"` + inBase64 + `"`,
+		`"` + uuidOf(text) + `"`,
+		strings.Join(numbers, ","),
+		strings.Join(numbers, ".0,") + ".0",
+	}
+	for _, elements := range spellings {
 		p.nested["["+elements+"]"] = true
 	}
 	return p

@@ -30,9 +30,8 @@ func TestProtobufThatGooglesLibraryWrote(t *testing.T) {
 		example{full[:len(full)-1], "MALFORMED"},
 		example{`{"id":1}`, "MALFORMED"},
 	)
-	written, _ := sure(
-		NewEncoder(EncoderConfig{Name: Protobuf, ProtobufSchema: fixture("order.proto"), ProtobufMessage: "shop.Order"}),
-	).
+	written, _ := sure(NewEncoder(EncoderConfig{Name: Protobuf, ProtobufSchema: fixture("order.proto"),
+		ProtobufMessage: "shop.Order"})).
 		Encode(nil, New(config).Decode([]byte(full), nil)[0].Row, nil)
 	config.Framing = Stripped
 	expect(t, config, example{string(written), fullProtobufOrder},
@@ -63,8 +62,10 @@ func TestProtobufFields(t *testing.T) {
 		{"proto3", "message P { int32 x = 1; int32 y = 2; } P a = 1;", unhex("0a020801 0a021002"), `a={"x":1,"y":2}`},
 		{"proto3", "map<string, int32> a = 1;", unhex("0a050a016b1001 0a00 0a050a016b1002"), `a={"k":2,"":0}`},
 		{"proto3", "M a = 1;", string(deep), "TOO_LARGE"},
-		{"proto3", "repeated M a = 1; int32 " + strings.Repeat("long", 500) + " = 2;", strings.Repeat("\x0a\x00", 5000), "TOO_LARGE"},
-		{"proto3", `confluent.type.Decimal a = 1 [(confluent.field_meta) = {doc: "x"}];`, unhex("0a06 0a02cfc7 1802"), "a=-123.45"},
+		{"proto3", "repeated M a = 1; int32 " + strings.Repeat("long", 500) + " = 2;", strings.Repeat("\x0a\x00", 5000),
+			"TOO_LARGE"},
+		{"proto3", `confluent.type.Decimal a = 1 [(confluent.field_meta) = {doc: "x"}];`, unhex("0a06 0a02cfc7 1802"),
+			"a=-123.45"},
 		{"proto3", "google.type.Date a = 1;", unhex("0a07 08e80f 1002 181d"), "a=2024-02-29"},
 		{"proto3", "google.type.Date a = 1;", unhex("0a07 08e80f 1002 181e"), "BAD_VALUE a"},
 		{"proto3", "google.type.TimeOfDay a = 1;", unhex("0a04 0802 101e"), "a=02:30:00"},
@@ -120,9 +121,8 @@ func TestAProtobufStructIsJSON(t *testing.T) {
 	config := protobufConfig(schema, "")
 	expect(t, config, example{string(message), "a=" + document})
 
-	written, _ := sure(
-		NewEncoder(EncoderConfig{Name: Protobuf, ProtobufSchema: schema}),
-	).Encode(nil, New(config).Decode(message, nil)[0].Row, nil)
+	written, _ := sure(NewEncoder(EncoderConfig{Name: Protobuf, ProtobufSchema: schema})).Encode(nil,
+		New(config).Decode(message, nil)[0].Row, nil)
 	content, _ := protowire.ConsumeBytes(written[1:])
 	if err := proto.Unmarshal(content, &again); err != nil || !proto.Equal(&original, &again) {
 		t.Errorf("wrote %v, %v", &again, err)

@@ -42,7 +42,8 @@ func TestWhichEventsAreRedeliveries(t *testing.T) {
 		{"another connector", postgres, `"lsn":45,"name":"b"`, 9000, event.FirstDelivery},
 		{"earlier in the transaction", postgres, `"lsn":45`, 9000, event.Redelivery},
 		{"an earlier commit", postgres, `"txId":8,"sequence":"[\"30\",\"55\"]","lsn":55`, 9000, event.Redelivery},
-		{"a long transaction that commits later", postgres, `"txId":6,"sequence":"[\"60\",\"10\"]","lsn":10`, 9000, event.FirstDelivery},
+		{"a long transaction that commits later", postgres, `"txId":6,"sequence":"[\"60\",\"10\"]","lsn":10`, 9000,
+			event.FirstDelivery},
 	} {
 		var furthest Furthest
 		furthest.Advance(originOf(c.first, 2000), digest(1))

@@ -34,8 +34,10 @@ func TestAnEventHasItsPosition(t *testing.T) {
 		message string
 		want    Position
 	}{
-		{DebeziumJSON, `{"op":"t","ts_ms":9,"source":{"lsn":7,"ts_ms":8}}`, Position{Log: "lsn", At: [3]int64{0, 7}, ChangedAt: 8, SentAt: 9}},
-		{DebeziumJSON, `{"op":"c","after":{"id":1},"source":{"file":"a.b.000012","pos":7,"row":2}}`, Position{Log: "a.b", At: [3]int64{12, 7, 2}}},
+		{DebeziumJSON, `{"op":"t","ts_ms":9,"source":{"lsn":7,"ts_ms":8}}`,
+			Position{Log: "lsn", At: [3]int64{0, 7}, ChangedAt: 8, SentAt: 9}},
+		{DebeziumJSON, `{"op":"c","after":{"id":1},"source":{"file":"a.b.000012","pos":7,"row":2}}`,
+			Position{Log: "a.b", At: [3]int64{12, 7, 2}}},
 		{DebeziumJSON, `{"op":"r","after":{"id":1},"ts_ms":9,"source":{"file":"","pos":0,"lsn":null}}`, Position{SentAt: 9}},
 		{CanalJSON, `{"type":"INSERT","data":[{"id":"1"}],"es":8,"ts":9}`, Position{ChangedAt: 8, SentAt: 9}},
 	} {

@@ -270,7 +270,8 @@ func TestFindingNodes(t *testing.T) {
 		}
 	}
 	for path, want := range map[string]string{
-		"rules[1].y": "job.conf:6 rules[1].y", "rules[0].z": "job.conf:4 rules[0]", "sink[0].u": "job.conf:7 sink.Jdbc.u", "no": "job.conf:1 ",
+		"rules[1].y": "job.conf:6 rules[1].y", "rules[0].z": "job.conf:4 rules[0]", "sink[0].u": "job.conf:7 sink.Jdbc.u",
+		"no": "job.conf:1 ",
 	} {
 		if found := root.Locate(path); found.String()+" "+found.Path != want {
 			t.Errorf("Locate(%s) = %s %s, want %s", path, found, found.Path, want)

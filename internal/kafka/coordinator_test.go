@@ -12,7 +12,8 @@ import (
 
 func TestOnlyAMissingCoordinatorIsWaitedFor(t *testing.T) {
 	t.Parallel()
-	for last, want := range map[error]error{nil: nil, kerr.GroupIDNotFound: nil, kerr.GroupAuthorizationFailed: kerr.GroupAuthorizationFailed} {
+	for last, want := range map[error]error{nil: nil, kerr.GroupIDNotFound: nil,
+		kerr.GroupAuthorizationFailed: kerr.GroupAuthorizationFailed} {
 		asked := 0
 		_, err := kafka.AskCoordinator(t.Context(), func() (kadm.DescribedGroups, error) {
 			asked++

@@ -17,7 +17,8 @@ const largeMessage, largeMessages = 900_000, 60
 // compressed, which a reader must not take for the next after a batch that it has put off.
 func onEachCodec(t *testing.T, test func(*testing.T, *fixture)) {
 	for name, codec := range map[string]kgo.CompressionCodec{
-		"gzip": kgo.GzipCompression(), "snappy": kgo.SnappyCompression(), "lz4": kgo.Lz4Compression(), "zstd": kgo.ZstdCompression(),
+		"gzip": kgo.GzipCompression(), "snappy": kgo.SnappyCompression(), "lz4": kgo.Lz4Compression(),
+		"zstd": kgo.ZstdCompression(),
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

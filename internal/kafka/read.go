@@ -109,10 +109,8 @@ func (f *Fetcher) leaderOf(ctx context.Context, client *kgo.Client, log Place) (
 		return leader{}, errNoAnswer
 	}
 	topic := response.Topics[0]
-	if err := kerr.ErrorForCode(
-		topic.ErrorCode,
-	); errors.Is(err, kerr.UnknownTopicOrPartition) ||
-		errors.Is(err, kerr.InvalidTopicException) {
+	err = kerr.ErrorForCode(topic.ErrorCode)
+	if errors.Is(err, kerr.UnknownTopicOrPartition) || errors.Is(err, kerr.InvalidTopicException) {
 		return leader{}, errNoPartition
 	} else if err != nil {
 		return leader{}, err

@@ -49,9 +49,7 @@ func readAnswer(body []byte) answerBody {
 	var members map[string]json.RawMessage
 	_ = json.Unmarshal(body, &members) // an answer that is no object has none
 	return answerBody{
-		ErrCode: member[int](
-			members["errcode"],
-		),
+		ErrCode:    member[int](members["errcode"]),
 		Code:       member[int](members["code"]),
 		StatusCode: member[int](members["StatusCode"]),
 		OK:         member[bool](members["ok"]),

@@ -10,7 +10,8 @@ import (
 func TestAnErrorIsFoundInTheAnswerOfAnyReceiver(t *testing.T) {
 	for body, isError := range map[string]bool{
 		``: false, `thanks`: false, `[1]`: false, `{"errcode":0}`: false, `{"errcode":null}`: false, `{"errcode":200}`: false,
-		`{"code":1,"msg":"success"}`: false, `{"code":200}`: false, `{"code":"OK","ok":true}`: false, `{"success":"yes"}`: false,
+		`{"code":1,"msg":"success"}`: false, `{"code":200}`: false, `{"code":"OK","ok":true}`: false,
+		`{"success":"yes"}`: false,
 
 		`{"errcode":93000}`: true, `{"errcode":-1}`: true, `{"errcode":"40008","code":{}}`: true, `{"code":19002}`: true,
 		`{"code":500}`: true, `{"ok":false}`: true, `{"success":false}`: true,

@@ -34,7 +34,8 @@ func TestChatRequests(t *testing.T) {
 			sign: "1700000000000n31EFkeVASf6duQZFjI9B9OAxOUf2Ax4dEvysv6uETc=",
 		},
 		PresetFeishu: {body: `{"timestamp":"1700000000","sign":"X3PRhuTg+jduG7PhnBDPB3AdIjFS67kt0BWmF47Vh8c=","msg_type":"post",` +
-			`"content":{"post":{"en_us":{"title":"` + title + `","content":[[{"tag":"text","text":"Waiting."}],[{"tag":"text","text":"` + when + `"}],` +
+			`"content":{"post":{"en_us":{"title":"` + title +
+			`","content":[[{"tag":"text","text":"Waiting."}],[{"tag":"text","text":"` + when + `"}],` +
 			`[{"tag":"a","text":"Open the console","href":"http://console/?a&b"}]]}}}}`},
 	} {
 		got := presets[preset].request(m, "SECkey", someTime)
@@ -72,10 +73,8 @@ func TestNamesStayTextAndMessagesStaySmall(t *testing.T) {
 		}
 		for _, preset := range []Preset{PresetSlack, PresetDingTalk, PresetFeishu} {
 			body := presets[preset].request(m, "", someTime).body
-			if text := string(
-				body,
-			); !json.Valid(body) || len(body) > feishuBody || strings.Contains(text, "@") ||
-				strings.Contains(text, `\u003c`) {
+			text := string(body)
+			if !json.Valid(body) || len(body) > feishuBody || strings.Contains(text, "@") || strings.Contains(text, `\u003c`) {
 				t.Fatalf("%s: got %s", preset, body)
 			}
 		}
@@ -96,7 +95,8 @@ func TestAnswersAreJudgedAndNeverQuoted(t *testing.T) {
 		{PresetSlack, 400, "invalid_blocks", "HTTP 400 Bad Request: invalid_blocks", true},
 		{PresetSlack, 429, "hush", "HTTP 429 Too Many Requests", false},
 		{PresetDingTalk, 200, `{"errcode":0,"errmsg":"ok"}`, "<nil>", false},
-		{PresetDingTalk, 200, `{"errcode":300001,"errmsg":"hush"}`, "DingTalk's error 300001: the URL's token is wrong", false},
+		{PresetDingTalk, 200, `{"errcode":300001,"errmsg":"hush"}`, "DingTalk's error 300001: the URL's token is wrong",
+			false},
 		{PresetDingTalk, 200, "<html>", "the answer is not one of DingTalk's", false},
 		{PresetFeishu, 200, `{"code":0}`, "<nil>", false},
 		{PresetFeishu, 200, `{"StatusCode":0}`, "<nil>", false},

@@ -38,9 +38,8 @@ func passing(t *testing.T, reader *pipeline.Reader, events ...string) (passed []
 
 func TestARepeatIsOfOneTableAndEndsWithADelete(t *testing.T) {
 	reader := pipeline.New(
-		mustLoad(
-			t, "topic = events, format = maxwell_json, schema = auto", "Deduplicate { key_field = id, fields = [v] }", byName,
-		).Pipeline(),
+		mustLoad(t, "topic = events, format = maxwell_json, schema = auto", "Deduplicate { key_field = id, fields = [v] }",
+			byName).Pipeline(),
 	)
 	const data = ` insert {"id":1,"v":1.5}`
 	got := passing(t, reader, "a"+data, "b"+data, `a insert {"id":1,"v":1.50}`, `a delete {"id":1}`, "a"+data, "a"+data,

@@ -52,12 +52,8 @@ func describe(j *config.Job, target sqlsink.Target) string {
 			columns = append(columns, strings.TrimSpace(column.Name+" "+column.Type))
 		}
 	}
-	return target.Query + strings.TrimPrefix(
-		target.Table.Schema+"/"+target.Table.Name, "/",
-	) + "(" + strings.Join(
-		columns,
-		",",
-	) + ")"
+	return target.Query + strings.TrimPrefix(target.Table.Schema+"/"+target.Table.Name, "/") + "(" +
+		strings.Join(columns, ",") + ")"
 }
 
 func outcomeOf(t *testing.T, j *config.Job, record *kgo.Record) pipeline.Outcome {
@@ -96,7 +92,8 @@ func TestRowsGoWhereThePlanSays(t *testing.T) {
 		routes map[string]string
 	}{{
 		"an entry wins over the pattern, and the rest pass", topics,
-		`Copy { table_match_regex = "a|b", fields { p = id }, table_transform = [{ table_path = b, fields { q = id } }] }`, byName,
+		`Copy { table_match_regex = "a|b", fields { p = id }, table_transform = [{ table_path = b, fields { q = id } }] }`,
+		byName,
 		"a(id,p) b(id,q) c.d(id)", map[string]string{"a": "a(id,p)", "b": "b(id,q)", "c.d": "c.d(id)"},
 	}, {
 		"entries alone, each checked against its own table", feeds, `Copy { table_transform = [{ table_path = "shop.b", fields { y = x } }] }`, byName,
@@ -186,20 +183,23 @@ func TestABareKeyKnowsWhatTableToCreate(t *testing.T) {
 func TestMistakesAboutTables(t *testing.T) {
 	for _, c := range []struct{ source, chain, want string }{
 		{feeds, `TableMerge { table = t }`, "one has (id int) where another has (id int, x int)"},
-		{feeds, `Copy { table_transform = [{ table_path = "shop.a", fields { y = x } }] }`, `table_transform[0].fields.y: there is no field "x"`},
+		{feeds, `Copy { table_transform = [{ table_path = "shop.a", fields { y = x } }] }`,
+			`table_transform[0].fields.y: there is no field "x"`},
 		{changes, `Copy { table_match_regex = a, fields { y = x } }`, `there is no field "x"`},
 		{topics, `Copy { table_transform = [{ fields { y = id } }] }`, "table_path: is required"},
 		{topics, `Replace { table_transform = [{ table_path = a }] }`, "table_transform[0].pattern: is required"},
 		{topics, `Replace { table_match_regex = a }`, "Replace.pattern: is required"},
 		{topics, `TableRename { table_transform = [{ table_path = a }, { table_path = a }] }`, "an earlier entry"},
 		{topics, `TableRename { table_match_regex = "(?=a)" }`, "table_match_regex: "},
-		{topics, `Deduplicate { key_field = id, table_transform = [{ table_path = a, key_field = id }] }`, "give each its own name"},
+		{topics, `Deduplicate { key_field = id, table_transform = [{ table_path = a, key_field = id }] }`,
+			"give each its own name"},
 	} {
 		if _, err := load(c.source, c.chain, byName); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s\n got %v\nwant %s", c.chain, err, c.want)
 		}
 	}
-	for _, chain := range []string{`TableRename { table_match_regex = a }`, `TableRename { table_transform = [{ table_path = a }] }`} {
+	for _, chain := range []string{`TableRename { table_match_regex = a }`,
+		`TableRename { table_transform = [{ table_path = a }] }`} {
 		if j := mustLoad(t, feeds, chain, byName); len(j.Warnings) != 1 || !strings.Contains(j.Warnings[0], "shop.a") {
 			t.Errorf("%s: got the warnings %v, want one that names the tables", chain, j.Warnings)
 		}
@@ -210,7 +210,8 @@ func TestAChangeEventHasItsOwnTime(t *testing.T) {
 	const own, none = "1700000000000 2500", "1700000002500 null"
 	for _, c := range []struct{ format, message, want string }{
 		{"debezium_json", `{"op":"u","before":{"id":0},"after":{"id":1},"source":{"ts_ms":1700000000000},"ts_ms":1700000001000}`, own},
-		{"debezium_json", `{"schema":null,"payload":{"op":"r","after":{"id":1},"source":{"ts_ms":0},"ts_ms":1700000000000}}`, own},
+		{"debezium_json", `{"schema":null,"payload":{"op":"r","after":{"id":1},"source":{"ts_ms":0},"ts_ms":1700000000000}}`,
+			own},
 		{"canal_json", `{"type":"INSERT","data":[{"id":1}],"es":1700000000000,"ts":1700000001000}`, own},
 		{"maxwell_json", `{"type":"delete","data":{"id":1},"ts":1700000000}`, own},
 		{"maxwell_json", `{"type":"insert","data":{"id":1},"ts":1e300}`, none},
@@ -220,9 +221,8 @@ func TestAChangeEventHasItsOwnTime(t *testing.T) {
 	} {
 		j := mustLoad(t, "topic = a, format = "+c.format+", "+declared,
 			`Metadata { metadata_fields { EventTime = at, Delay = delay } }`, "table = t")
-		rows := outcomeOf(
-			t, j, &kgo.Record{Topic: "a", Value: []byte(c.message), Timestamp: time.UnixMilli(1700000002500)},
-		).Rows
+		rows := outcomeOf(t, j,
+			&kgo.Record{Topic: "a", Value: []byte(c.message), Timestamp: time.UnixMilli(1700000002500)}).Rows
 		if len(rows) == 0 {
 			t.Errorf("%s: no row", c.message)
 		}

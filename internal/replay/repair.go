@@ -77,7 +77,8 @@ func (r *repair) check(option string, a assignment) (problem error) {
 		position, path := locate(shape, a.field)
 		if position < 0 {
 			problem = usage.Errorf("%s: %v", option, &row.UnknownFieldError{Name: a.field, Known: shape.Names()})
-		} else if _, rejection := r.job.Pipeline.Coercer.To(a.value, shape.Field(position).Type); rejection != nil && len(path) == 0 {
+		} else if _, rejection := r.job.Pipeline.Coercer.To(a.value, shape.Field(position).Type); rejection != nil &&
+			len(path) == 0 {
 			problem = usage.Errorf("%s: the value for %s %s", option, a.field, rejection.Message)
 		} else {
 			return nil

@@ -157,9 +157,8 @@ func (r *run) open(ctx context.Context, a *dlq.Operation) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := offsets.RefuseRunningRival(
-		ctx, a.DB, store.Job(a.Store.Identity()), j.Setup.WithDestinations(destinations),
-	); err != nil {
+	err = offsets.RefuseRunningRival(ctx, a.DB, store.Job(a.Store.Identity()), j.Setup.WithDestinations(destinations))
+	if err != nil {
 		return err
 	}
 	return r.externals.Verify(ctx)

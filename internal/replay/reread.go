@@ -152,13 +152,8 @@ func (r *rereader) keepsKey(o *dlq.Original, key sqlsink.Key) bool {
 // mentions reports whether a value is the message's key, or is in its JSON under a name. The JSON may be broken.
 func mentions(o *dlq.Original, name, value string) bool {
 	member, err := regexp.Compile(
-		`"(?i:` + regexp.QuoteMeta(
-			name,
-		) + `)"\s*:\s*("` + regexp.QuoteMeta(
-			value,
-		) + `"|` + regexp.QuoteMeta(
-			value,
-		) + `\s*([,}]|$))`,
+		`"(?i:` + regexp.QuoteMeta(name) + `)"\s*:\s*("` + regexp.QuoteMeta(value) + `"|` + regexp.QuoteMeta(value) +
+			`\s*([,}]|$))`,
 	)
 	return strings.Trim(string(o.Key), `"`) == value || err == nil && (member.Match(o.Key) || member.Match(o.Value))
 }

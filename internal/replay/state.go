@@ -27,7 +27,8 @@ func (r *rereader) readTotal(feed int, c *candidate) {
 		c.obstacle = "the letter holds a window's total, which --set and --payload can repair, but not --patch"
 		return
 	}
-	for _, total := range format.New(format.Config{Name: format.JSON, Schema: shape, Coercer: r.repair.job.Pipeline.Coercer}).Decode(c.record.Value, nil) {
+	decoder := format.New(format.Config{Name: format.JSON, Schema: shape, Coercer: r.repair.job.Pipeline.Coercer})
+	for _, total := range decoder.Decode(c.record.Value, nil) {
 		if total.Rejection == nil && !total.Filtered {
 			total.Rejection = r.repair.assign(shape, &total.Row, r.repair.assignments)
 		}

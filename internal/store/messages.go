@@ -107,9 +107,8 @@ func (w *messageWriter) add(ctx context.Context, l *dlq.Letter) (storedMessage, 
 	for field, blob := range blobs {
 		for at := 0; blob != nil && (at == 0 || at < len(blob)); at += w.partSize {
 			part := row.BytesValue(blob[at:min(at+w.partSize, len(blob))])
-			if err := w.parts.Add(
-				ctx, row.StringValue(m.id), row.IntValue(int64(field)), row.IntValue(int64(at)), part,
-			); err != nil {
+			err := w.parts.Add(ctx, row.StringValue(m.id), row.IntValue(int64(field)), row.IntValue(int64(at)), part)
+			if err != nil {
 				return m, err
 			}
 		}

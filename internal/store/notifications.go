@@ -113,9 +113,9 @@ func (j Job) notifications(ctx context.Context, q db.Querier, query db.Query) (f
 // ForgetNotifications removes those made before a time.
 func (j Job) ForgetNotifications(ctx context.Context, q db.Querier, before time.Time) error {
 	for _, table := range []string{"spillway_deliveries", "spillway_notifications"} {
-		if _, err := q.ExecContext(
-			ctx, "DELETE FROM "+table+" WHERE job = ? AND notification_id < ?", j.Name, dlq.ActionID(before, ""),
-		); err != nil {
+		_, err := q.ExecContext(ctx, "DELETE FROM "+table+" WHERE job = ? AND notification_id < ?", j.Name,
+			dlq.ActionID(before, ""))
+		if err != nil {
 			return err
 		}
 	}
@@ -194,9 +194,7 @@ func (j Job) EndLease(ctx context.Context, q db.Querier, l *Lease, wait time.Dur
 			Syntax().
 			NowMillis+
 			" + ? WHERE job = ? AND notification_id = ? AND channel = ? AND attempts <= ?",
-		string(
-			l.State,
-		),
+		string(l.State),
 		l.Attempts,
 		db.Storable(l.Error, maxReason),
 		wait.Milliseconds(),

@@ -63,12 +63,9 @@ func (s Letters) Unsent(
 func refsOf(ctx context.Context, q db.Querier, batches []dlq.OutboxBatch) (refs []dlq.OutboxRef, err error) {
 	ranges := make([]string, len(batches))
 	for i, batch := range batches {
-		ranges[i] = "error_id BETWEEN " + db.Literal(
-			q.Dialect(), batch.FirstID,
-		) + " AND " + db.Literal(
-			q.Dialect(),
-			batch.LastID,
-		)
+		first := db.Literal(q.Dialect(), batch.FirstID)
+		last := db.Literal(q.Dialect(), batch.LastID)
+		ranges[i] = "error_id BETWEEN " + first + " AND " + last
 	}
 	byBatch := map[int64][]dlq.OutboxRef{}
 	err = db.Select(ctx, q, func(rows *sql.Rows) error {
@@ -133,9 +130,9 @@ func (s Letters) MarkDropped(ctx context.Context, pool *db.Pool, refs []dlq.Outb
 		last := refs[len(refs)-1].Batch
 		if spared > 0 {
 			whole = refs[:slices.IndexFunc(refs, func(ref dlq.OutboxRef) bool { return ref.Batch == last })]
-			if _, err := tx.ExecContext(
-				ctx, "UPDATE spillway_parcels SET letters = ? WHERE job = ? AND parcel = ?", spared, s.Name, last,
-			); err != nil {
+			_, err := tx.ExecContext(ctx, "UPDATE spillway_parcels SET letters = ? WHERE job = ? AND parcel = ?", spared, s.Name,
+				last)
+			if err != nil {
 				return fmt.Errorf("update spillway_parcels: %w", err)
 			}
 		}

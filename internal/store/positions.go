@@ -126,9 +126,7 @@ func (s Positions) write(ctx context.Context, q db.Querier, positions []offsets.
 			db.Flag(p.AtEnd),
 			number(p.Next.Offset),
 			number(int64(p.Next.Index)),
-			number(
-				p.Ledger.Consumed,
-			),
+			number(p.Ledger.Consumed),
 			number(p.Ledger.Written),
 			number(p.Ledger.Filtered),
 			number(p.Ledger.Rejected),

@@ -73,9 +73,7 @@ var (
 			text("outcome"),
 			large("started_at"),
 			large("updated_at"),
-			large(
-				"selected",
-			),
+			large("selected"),
 			large("done"),
 			large("replayed"),
 			large("superseded"),
@@ -131,7 +129,10 @@ func Tables() []db.TableDef {
 // CheckPrivileges fails unless the user may read and write every bookkeeping table. It writes nothing.
 func CheckPrivileges(ctx context.Context, pool *db.Pool) error {
 	var trials []string
-	for _, table := range []db.TableDef{members, outboxTable, keysTable, replayedKeysTable, transformState, budgets, deletedRows, sessions} {
+	purged := []db.TableDef{
+		members, outboxTable, keysTable, replayedKeysTable, transformState, budgets, deletedRows, sessions,
+	}
+	for _, table := range purged {
 		trials = append(trials, "DELETE FROM "+table.Name.Name)
 	}
 	for _, table := range Tables() {

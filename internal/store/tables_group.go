@@ -47,9 +47,7 @@ var (
 			name("owner", 128),
 			small("stamped"),
 			small("at_end"),
-			large(
-				"next_offset",
-			),
+			large("next_offset"),
 			small("next_index"),
 			large("consumed"),
 			large("written"),

@@ -56,9 +56,8 @@ func rejectionOf(t *testing.T, job *transformtest.Job, input string) *row.Reject
 func warningsOf[C any](t *testing.T, spec transforms.Spec[C], options string) string {
 	t.Helper()
 	var log bytes.Buffer
-	if _, err := transformtest.Start(
-		spec, options, "", transforms.Env{Logger: slog.New(slog.NewTextHandler(&log, nil))},
-	); err != nil {
+	_, err := transformtest.Start(spec, options, "", transforms.Env{Logger: slog.New(slog.NewTextHandler(&log, nil))})
+	if err != nil {
 		t.Fatal(err)
 	}
 	return log.String()

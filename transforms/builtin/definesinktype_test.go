@@ -18,8 +18,10 @@ func defining(sqlType string) string {
 
 func TestASinkTypeIsATypeAndNothingMore(t *testing.T) {
 	for _, sound := range []string{
-		"INT", "decimal(10, 2) unsigned zerofill", "double precision", "character varying(20)[]", "timestamp(3) with time zone", "nvarchar(max)",
-		"enum('new','on hold')", "varchar(9) CHARACTER SET ascii COLLATE ascii_bin", `text COLLATE "C"`, "public.citext", "interval day to second(3)",
+		"INT", "decimal(10, 2) unsigned zerofill", "double precision", "character varying(20)[]",
+		"timestamp(3) with time zone", "nvarchar(max)",
+		"enum('new','on hold')", "varchar(9) CHARACTER SET ascii COLLATE ascii_bin", `text COLLATE "C"`, "public.citext",
+		"interval day to second(3)",
 	} {
 		if got := start(t, defineSinkTypeSpec, defining(sound), mistakeFields).Output().Field(0).SinkType; got != sound {
 			t.Errorf("got %q, want %q", got, sound)
@@ -30,8 +32,10 @@ func TestASinkTypeIsATypeAndNothingMore(t *testing.T) {
 		{"columns = [{ column = id, type = int }, { column = id, type = text }]", "twice"},
 	}
 	for _, unsound := range []string{
-		"", "int); DROP TABLE t; --", "int, extra int", "int -- x", "int /* x */", "int # x", "int\n", "int default 1", "int references t", "int primary key",
-		"check(0)", "unique", "int as (1)", "char(1", "enum('a''), b int')", `enum('a\')`, "enum('?')", "int collate \"a\"\"", strings.Repeat("a", 5000),
+		"", "int); DROP TABLE t; --", "int, extra int", "int -- x", "int /* x */", "int # x", "int\n", "int default 1",
+		"int references t", "int primary key",
+		"check(0)", "unique", "int as (1)", "char(1", "enum('a''), b int')", `enum('a\')`, "enum('?')", "int collate \"a\"\"",
+		strings.Repeat("a", 5000),
 	} {
 		mistakes = append(mistakes, mistake{defining(unsound), "a type and nothing more"})
 	}

@@ -165,7 +165,8 @@ func TestAColumnSkipsOnlyAConversionThatChangesNothing(t *testing.T) {
 		row.ArrayValue(`[ "1" ]`),
 		row.ObjectValue(`{ }`),
 	}
-	for _, name := range []string{"", "boolean", "tinyint", "int", "bigint", "float", "decimal(3,1)", "string", "bytes", "date", "array<int>"} {
+	for _, name := range []string{"", "boolean", "tinyint", "int", "bigint", "float", "decimal(3,1)", "string", "bytes",
+		"date", "array<int>"} {
 		var c pathColumn
 		c.Type, _ = row.ParseType(name)
 		for _, value := range values {

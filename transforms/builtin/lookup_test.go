@@ -125,7 +125,8 @@ func TestAKeyStaysInItsPlaceInTheURL(t *testing.T) {
 }
 
 func TestLookupRemembersAsItIsTold(t *testing.T) {
-	for options, want := range map[string]int64{"": 2, "cache.miss_ttl = 0s": 4, "cache.ttl = 0s": 6, "cache.size = 0": 6} {
+	for options, want := range map[string]int64{"": 2, "cache.miss_ttl = 0s": 4, "cache.ttl = 0s": 6,
+		"cache.size = 0": 6} {
 		var requests atomic.Int64
 		job := startLookup(t, serve(t, "/{k}", func(w http.ResponseWriter, r *http.Request) {
 			requests.Add(1)

@@ -109,9 +109,8 @@ func headersObject(headers []transforms.Header) row.Value {
 			if len(object) > 1 {
 				object = append(object, ',')
 			}
-			object = readable(
-				value,
-			).AppendJSON(append(jsonscan.AppendQuoted(object, strings.ToValidUTF8(header.Key, "\uFFFD")), ':'))
+			object = jsonscan.AppendQuoted(object, strings.ToValidUTF8(header.Key, "\uFFFD"))
+			object = readable(value).AppendJSON(append(object, ':'))
 		}
 	}
 	return row.StringValue(string(append(object, '}')))

@@ -84,11 +84,8 @@ func TestTheReferenceIsCurrent(t *testing.T) {
 		}
 		link := strings.TrimPrefix(homes[d.name][0], "transforms.md") + "#" + strings.ToLower(d.name)
 		parts["index"] += fmt.Sprintf("| [%s](%s) | %s |\n", d.name, link, strings.TrimSuffix(d.summary, "."))
-		parts[d.name] = d.summary + "\n\n| Option | Default | Meaning |\n|---|---|---|\n" + optionRows(
-			t, d.options, "", map[reflect.Type]bool{},
-		) + examplesOf(
-			d,
-		)
+		parts[d.name] = d.summary + "\n\n| Option | Default | Meaning |\n|---|---|---|\n" +
+			optionRows(t, d.options, "", map[reflect.Type]bool{}) + examplesOf(d)
 	}
 	for path, page := range pages {
 		current := generated.ReplaceAllStringFunc(page, func(part string) string {

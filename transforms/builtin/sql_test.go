@@ -90,7 +90,8 @@ func TestSqlMistakes(t *testing.T) {
 			"cannot use the column parts",
 		},
 	})
-	for text, says := range map[string]string{`regexp_like(a, '(a)\1')`: "backreference", "t.id": "could be the table or a field"} {
+	for text, says := range map[string]string{`regexp_like(a, '(a)\1')`: "backreference",
+		"t.id": "could be the table or a field"} {
 		if _, err := transformtest.Start(sqlSpec, query("select "+text+" from t"), "", transforms.Env{}); err == nil ||
 			!strings.Contains(err.Error(), says) {
 			t.Errorf("%s under schema = auto: got %v, want %q", text, err, says)

@@ -52,7 +52,8 @@ func TestWindowTotals(t *testing.T) {
 		"",
 	)
 	for _, input := range []string{
-		`{"id":1,"at":"1970-01-01T00:00:59.999Z","n":9}`, `{"id":1,"at":"1970-01-01T00:00:00Z","n":"10.5","kind":null}`, `{"id":1,"at":"1970-01-01T00:00:01Z"}`,
+		`{"id":1,"at":"1970-01-01T00:00:59.999Z","n":9}`, `{"id":1,"at":"1970-01-01T00:00:00Z","n":"10.5","kind":null}`,
+		`{"id":1,"at":"1970-01-01T00:00:01Z"}`,
 		`{"id":1,"at":"1969-12-31T23:59:30Z","kind":"a"}`,
 	} {
 		if rows, err := job.Run(t.Context(), input); err != nil || len(rows) > 0 {
@@ -71,8 +72,9 @@ func TestWindowTotals(t *testing.T) {
 func TestTheKeyFieldMustBeTheMessagesKey(t *testing.T) {
 	job := start(t, runningTotalSpec, "key_field = id, field = n", "")
 	for key, agrees := range map[string]bool{
-		"7": true, `"7"`: true, `{"id":7}`: true, `{"schema":{},"payload":{"id":7}}`: true, "\x00\x00\x00\x07": true, "\x00\x00\x00\x00\x00\x00\x00\x07": true,
-		"8": false, "07": false, `{"id":7,"shop":1}`: false, "{}": false, "null": false,
+		"7": true, `"7"`: true, `{"id":7}`: true, `{"schema":{},"payload":{"id":7}}`: true, "\x00\x00\x00\x07": true,
+		"\x00\x00\x00\x00\x00\x00\x00\x07": true,
+		"8":                                false, "07": false, `{"id":7,"shop":1}`: false, "{}": false, "null": false,
 	} {
 		_, err := job.RunMessage(t.Context(), transforms.Message{Key: []byte(key)}, `{"id":7,"n":1}`)
 		if rejected := errors.As(err, new(*row.Rejection)); rejected == agrees || err != nil && !rejected {

@@ -53,11 +53,9 @@ func (t tableRename) RouteTable(from row.TablePath) (row.TablePath, bool) {
 		return from, true
 	}
 	return row.TablePath{
-		Database: t.qualifier.rename(
-			from.Database,
-		),
-		Schema: t.qualifier.rename(from.Schema),
-		Name:   cmp.Or(t.name.rename(from.Name), from.Name),
+		Database: t.qualifier.rename(from.Database),
+		Schema:   t.qualifier.rename(from.Schema),
+		Name:     cmp.Or(t.name.rename(from.Name), from.Name),
 	}, true
 }
 

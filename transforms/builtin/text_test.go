@@ -70,9 +70,7 @@ func TestSplit(t *testing.T) {
 		{`split_field = name, separator = a, output_fields = []`, "output_fields: must list a field"},
 		{`split_field = name, separator = a, output_fields = [a, a]`, "made twice"},
 	})
-	if log := warningsOf(
-		t, splitSpec, `split_field = a, separator = "|", output_fields = [b]`,
-	); !strings.Contains(
+	if log := warningsOf(t, splitSpec, `split_field = a, separator = "|", output_fields = [b]`); !strings.Contains(
 		log,
 		"[|]",
 	) {

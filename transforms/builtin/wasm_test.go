@@ -50,10 +50,8 @@ func TestWasmRefusesWhatIsNoCommand(t *testing.T) {
 		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		if _, err := start(
-			t, wasmSpec, `path = "`+path+`"`, "",
-		).Run(t.Context(), `{}`); err == nil ||
-			!strings.Contains(err.Error(), says) {
+		_, err := start(t, wasmSpec, `path = "`+path+`"`, "").Run(t.Context(), `{}`)
+		if err == nil || !strings.Contains(err.Error(), says) {
 			t.Errorf("%q: got %v, want an error with %q", content, err, says)
 		}
 	}

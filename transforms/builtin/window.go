@@ -93,14 +93,12 @@ func newWindow(options windowOptions, env transforms.Env) (transforms.Transform,
 		fields = append(fields, field)
 	}
 	return windows{
-			options.keep(0),
-			options,
-			env.Coercer,
-			row.NewSchema(fields...),
-			new(atomic.Pointer[row.Schema]),
-		}, checkOutputs(
-			names,
-		)
+		options.keep(0),
+		options,
+		env.Coercer,
+		row.NewSchema(fields...),
+		new(atomic.Pointer[row.Schema]),
+	}, checkOutputs(names)
 }
 
 func (w windows) TotalShape() *row.Schema { return cmp.Or(w.typed.Load(), w.untyped) }
@@ -194,17 +192,8 @@ func (f windowStep) fold(_ context.Context, in row.Row, out transforms.Emitter) 
 	case start+size <= state.Watermark():
 		return row.Reject(row.RuleError, f.clock.name(), "the row is late: its window has closed")
 	}
-	item := strconv.FormatInt(
-		start, 10,
-	) + "+" + strconv.FormatInt(
-		size,
-		10,
-	) + strconv.Quote(
-		in.Table,
-	) + itemOf(
-		in,
-		f.groups,
-	)
+	span := strconv.FormatInt(start, 10) + "+" + strconv.FormatInt(size, 10)
+	item := span + strconv.Quote(in.Table) + itemOf(in, f.groups)
 	open := window{
 		Table:  in.Table,
 		Start:  start,

@@ -62,12 +62,8 @@ func check[C any](t *testing.T, spec transforms.Spec[C], example transforms.Exam
 			return fmt.Errorf("the %s time:\n got rows %s, rejection %q\nwant rows %s, rejection %q",
 				attempt, got, rejected, want, example.Rejection)
 		}
-		if table := cmp.Or(
-			example.OutputTable, example.Table,
-		); slices.ContainsFunc(
-			job.tables,
-			func(got string) bool { return got != table },
-		) {
+		table := cmp.Or(example.OutputTable, example.Table)
+		if slices.ContainsFunc(job.tables, func(got string) bool { return got != table }) {
 			return fmt.Errorf("got rows of the tables %q, want %q", job.tables, table)
 		}
 	}

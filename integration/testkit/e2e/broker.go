@@ -42,9 +42,7 @@ func NewBroker(t testing.TB, address string) *Broker {
 		kgo.SeedBrokers(address),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()),
 		kgo.ProducerLinger(0),
-		kgo.MetadataMinAge(
-			10*time.Millisecond,
-		),
+		kgo.MetadataMinAge(10*time.Millisecond),
 		kgo.UnknownTopicRetries(-1),
 		kgo.ProducerBatchCompression(kgo.NoCompression()),
 	)

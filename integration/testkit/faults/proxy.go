@@ -126,8 +126,9 @@ func (p *Proxy) serve(client net.Conn) {
 
 func (p *Proxy) inspect(l *link, request []byte) {
 	const shortStatement = 16
+	head := request[:min(len(request), 64)]
 	switch {
-	case bytes.Contains(request[:min(len(request), 64)], []byte("spillway_positions")) && bytes.Contains(request[:min(len(request), 64)], []byte("INSERT")):
+	case bytes.Contains(head, []byte("spillway_positions")) && bytes.Contains(head, []byte("INSERT")):
 		l.wrote.Store(true)
 	case len(request) <= shortStatement && bytes.Contains(request, []byte("COMMIT")) && l.wrote.Swap(false):
 		if left := p.loseCommits.Load(); left > 0 && p.loseCommits.CompareAndSwap(left, left-1) {

@@ -39,9 +39,8 @@ func StartServersWith(t testing.TB, files map[string]string, names ...string) *S
 	for _, server := range names {
 		for name, content := range files {
 			folder := filepath.Join(state, server+".files")
-			if err := errors.Join(
-				os.MkdirAll(folder, 0o700), os.WriteFile(filepath.Join(folder, name), []byte(content), 0o600),
-			); err != nil {
+			err := errors.Join(os.MkdirAll(folder, 0o700), os.WriteFile(filepath.Join(folder, name), []byte(content), 0o600))
+			if err != nil {
 				t.Fatal(err)
 			}
 		}
@@ -93,9 +92,9 @@ func StartRedis(t testing.TB, configuration string, flags ...string) (kill func(
 	command.Stdout = &log
 	command.Stderr = &log
 	configuration = "bind 127.0.0.1\nsave \"\"\n" + configuration
-	if err := errors.Join(
-		os.WriteFile(filepath.Join(command.Dir, "redis.conf"), []byte(configuration), 0o600), command.Start(),
-	); err != nil {
+	err := errors.Join(os.WriteFile(filepath.Join(command.Dir, "redis.conf"), []byte(configuration), 0o600),
+		command.Start())
+	if err != nil {
 		t.Fatal(err)
 	}
 	kill = sync.OnceFunc(func() {

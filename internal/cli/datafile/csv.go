@@ -97,11 +97,8 @@ func (t *table) nameColumns(line int, written []string) error {
 		names[i] = c.name
 		taken[c.name] = true
 	}
-	if missing := slices.DeleteFunc(
-		slices.Clone(declared), func(name string) bool { return taken[name] },
-	); len(
-		missing,
-	) > 0 {
+	missing := slices.DeleteFunc(slices.Clone(declared), func(name string) bool { return taken[name] })
+	if len(missing) > 0 {
 		t.notice(line, "the header lacks %s, which will be null", strings.Join(missing, ", "))
 	}
 	if t.Key != "" {

@@ -213,10 +213,8 @@ var mistakes = []struct {
 func TestMistakesNameTheirCauseAndLine(t *testing.T) {
 	for _, c := range mistakes {
 		_, err := collect(strings.NewReader(c.file), c.options)
-		if mistake, ok := errors.AsType[*Error](
-			err,
-		); !ok || mistake.Line != c.line ||
-			!strings.Contains(mistake.Problem, c.says) {
+		mistake, ok := errors.AsType[*Error](err)
+		if !ok || mistake.Line != c.line || !strings.Contains(mistake.Problem, c.says) {
 			t.Errorf("%q: got %v, want line %d and %q", c.file, err, c.line, c.says)
 		}
 	}
@@ -265,9 +263,7 @@ func TestEndlessFilesStream(t *testing.T) {
 func TestAFailingInputIsNotAnEnd(t *testing.T) {
 	broken := errors.New("broken")
 	for _, start := range []string{"", "{\"a\":1}\n{", "[\n{}", "a,b\n1,2\n"} {
-		if _, err := collect(
-			io.MultiReader(strings.NewReader(start), iotest.ErrReader(broken)), auto,
-		); !errors.Is(
+		if _, err := collect(io.MultiReader(strings.NewReader(start), iotest.ErrReader(broken)), auto); !errors.Is(
 			err,
 			broken,
 		) {

@@ -22,7 +22,8 @@ func TestKcatLinesGiveKeysHeadersAndTombstones(t *testing.T) {
 	if err != nil || len(messages) != 3 {
 		t.Fatal(messages, err)
 	}
-	for i, want := range []string{`1 "k" "{\"id\":\"é\"}" [{"a" "1"} {"a" ""}]`, `3 "{\"id\": 1}" "" []`, `4 "" "" [{"a" "2"} {"b" ""}]`} {
+	for i, want := range []string{`1 "k" "{\"id\":\"é\"}" [{"a" "1"} {"a" ""}]`, `3 "{\"id\": 1}" "" []`,
+		`4 "" "" [{"a" "2"} {"b" ""}]`} {
 		if m := messages[i]; fmt.Sprintf("%d %q %q %q", m.Line, m.Key, m.Value, m.Headers) != want {
 			t.Errorf("got %+v, want %s", m, want)
 		}

@@ -112,9 +112,7 @@ func (r *run) printLedger() {
 	}
 	r.printLine(fmt.Sprintf(
 		"%s consumed = %s written + %s filtered + %s rejected",
-		inspect.Grouped(
-			ledger.Consumed,
-		),
+		inspect.Grouped(ledger.Consumed),
 		inspect.Grouped(ledger.Written),
 		inspect.Grouped(ledger.Filtered),
 		inspect.Grouped(ledger.Rejected),

@@ -139,9 +139,8 @@ func (r catalogReader) readUniqueKeys(ctx context.Context) error {
 	// One on a prefix takes for equal what its column does not.
 	r.table.OtherIndexes = len(r.table.UniqueKeys) < len(keys) || hasPrefixes
 	// The server checks the primary key first.
-	if primary := slices.IndexFunc(
-		r.table.UniqueKeys, func(key db.Key) bool { return key.Name == "PRIMARY" },
-	); primary >= 0 {
+	primary := slices.IndexFunc(r.table.UniqueKeys, func(key db.Key) bool { return key.Name == "PRIMARY" })
+	if primary >= 0 {
 		keys[0], keys[primary] = keys[primary], keys[0]
 		r.table.PrimaryKey = keys[0].Columns
 	}
@@ -227,10 +226,8 @@ func (r catalogReader) readTriggers(ctx context.Context) error {
 	return db.Select(ctx, r.q, func(rows *sql.Rows) error {
 		var grant string
 		err := rows.Scan(&grant)
-		if match := triggerGrant.FindStringSubmatch(
-			grant,
-		); match != nil &&
-			slices.Contains(scopes, unquote.Replace(match[1])) {
+		match := triggerGrant.FindStringSubmatch(grant)
+		if match != nil && slices.Contains(scopes, unquote.Replace(match[1])) {
 			r.table.Triggers = db.NoTriggers
 		}
 		return err

@@ -22,8 +22,10 @@ func (*Serverless) Describe(_ context.Context, _ db.Querier, name row.TableName)
 	}
 	table := &db.Table{Name: name}
 	for _, entry := range []columnEntry{
-		{name: "id", dataType: "bigint"}, text("customer", 32), text("sku", 16), text("city", 32), text("status", 16), text("note", 64),
-		{name: "quantity", dataType: "int"}, {name: "amount", dataType: "decimal", precision: 12, scale: 2}, {name: "ordered_at", dataType: "datetime", scale: 3},
+		{name: "id", dataType: "bigint"}, text("customer", 32), text("sku", 16), text("city", 32), text("status", 16),
+		text("note", 64),
+		{name: "quantity", dataType: "int"}, {name: "amount", dataType: "decimal", precision: 12, scale: 2},
+		{name: "ordered_at", dataType: "datetime", scale: 3},
 	} {
 		table.Columns = append(table.Columns, entry.column(false))
 	}

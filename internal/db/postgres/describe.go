@@ -184,9 +184,8 @@ func (r *catalogReader) readForeignKeys(ctx context.Context) error {
 		var key db.ForeignKey
 		var position int
 		var number, parentColumn string
-		if err := rows.Scan(
-			&key.Name, &position, &number, &key.Parent.Schema, &key.Parent.Name, &parentColumn, &key.Veiled,
-		); err != nil {
+		err := rows.Scan(&key.Name, &position, &number, &key.Parent.Schema, &key.Parent.Name, &parentColumn, &key.Veiled)
+		if err != nil {
 			return err
 		}
 		if position == 1 {

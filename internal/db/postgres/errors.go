@@ -54,9 +54,7 @@ func (dialect) RowError(err error) *db.RowError {
 		return nil
 	}
 	rowErr := &db.RowError{
-		Code: codeOf(
-			failure,
-		),
+		Code:       codeOf(failure),
 		Native:     failure.Code,
 		Constraint: failure.ConstraintName,
 		Position:   int(failure.Position),
@@ -73,9 +71,10 @@ func (dialect) RowError(err error) *db.RowError {
 	if match := copyLine.FindStringSubmatch(failure.Where); match != nil {
 		rowErr.Row, _ = strconv.Atoi(match[1])
 	}
+	isAboutKey := rowErr.Code == row.DuplicateKey || rowErr.Code == row.ForeignKey
 	if failure.ColumnName != "" {
 		rowErr.Columns = []string{failure.ColumnName}
-	} else if match := keyDetail.FindStringSubmatch(failure.Detail); match != nil && (rowErr.Code == row.DuplicateKey || rowErr.Code == row.ForeignKey) {
+	} else if match := keyDetail.FindStringSubmatch(failure.Detail); match != nil && isAboutKey {
 		for name := range strings.SplitSeq(match[1], ", ") {
 			rowErr.Columns = append(rowErr.Columns, strings.Trim(name, `"`))
 		}
@@ -96,7 +95,8 @@ func codeOf(failure *pgconn.PgError) row.Code {
 		return row.DuplicateKey
 	case code == "54000" && routine != "GetNewTransactionId" && routine != "GetNewMultiXactId": // but not wraparound
 		return row.TooLarge
-	case code == "42601" && failure.Position > 0 && routine != "scanner_yyerror" && !strings.HasPrefix(routine, "transform"):
+	case code == "42601" && failure.Position > 0 && routine != "scanner_yyerror" &&
+		!strings.HasPrefix(routine, "transform"):
 		return row.BadValue // how tsvector, ltree and the like refuse a value
 	case rowErrors[code] != "":
 		return rowErrors[code]

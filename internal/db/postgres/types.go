@@ -133,7 +133,11 @@ func setBuiltIn(c *db.Column, of typeRef) bool {
 	case pgtype.DateOID:
 		c.Class = db.Date
 	case pgtype.TimeOID, pgtype.TimestampOID, pgtype.TimestamptzOID:
-		c.Class = map[uint32]db.Class{pgtype.TimeOID: db.Time, pgtype.TimestampOID: db.DateTime, pgtype.TimestamptzOID: db.Instant}[of.oid]
+		c.Class = map[uint32]db.Class{
+			pgtype.TimeOID:        db.Time,
+			pgtype.TimestampOID:   db.DateTime,
+			pgtype.TimestamptzOID: db.Instant,
+		}[of.oid]
 		c.Scale = of.modifier
 		c.NonFinite = of.oid != pgtype.TimeOID
 		if of.modifier < 0 {

@@ -41,7 +41,8 @@ func (dialect) Describe(ctx context.Context, q db.Querier, name row.TableName) (
 		}
 		table.Columns = append(table.Columns, column)
 		return nil
-	}, `SELECT name, type, "notnull", dflt_value, pk, hidden FROM pragma_table_xinfo(?, ?)`, name.Name, cmp.Or(name.Schema, "main"))
+	}, `SELECT name, type, "notnull", dflt_value, pk, hidden FROM pragma_table_xinfo(?, ?)`, name.Name,
+		cmp.Or(name.Schema, "main"))
 	if err != nil {
 		return nil, fmt.Errorf("read the catalog of %s: %w", name, err)
 	}

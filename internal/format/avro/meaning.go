@@ -80,9 +80,8 @@ func uuidText(raw row.Value) (row.Value, *row.Rejection) {
 func durationText(raw row.Value) (row.Value, *row.Rejection) {
 	b := []byte(raw.Text())
 	number := binary.LittleEndian.Uint32
-	return row.StringValue(
-		fmt.Sprintf("P%dM%dDT%d.%03dS", number(b), number(b[4:]), number(b[8:])/1000, number(b[8:])%1000),
-	), nil
+	return row.StringValue(fmt.Sprintf("P%dM%dDT%d.%03dS", number(b), number(b[4:]), number(b[8:])/1000,
+		number(b[8:])%1000)), nil
 }
 
 var rowTypes = [...]row.Type{

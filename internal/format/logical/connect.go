@@ -123,10 +123,8 @@ func Counted(clock Clock) Type {
 			}
 			value, rejection := clock.Value(raw.Int())
 			// MySQL's TIME holds more than a time of day, and PostgreSQL's 24:00:00.
-			if limit := int64(
-				839 * time.Hour / clock.Unit,
-			); rejection != nil && clock.Kind == row.Time && raw.Int() < limit &&
-				raw.Int() > -limit {
+			limit := int64(839 * time.Hour / clock.Unit)
+			if rejection != nil && clock.Kind == row.Time && raw.Int() < limit && raw.Int() > -limit {
 				return elapsed(raw.Int() * int64(clock.Unit) / int64(time.Microsecond)), nil
 			}
 			return value, rejection

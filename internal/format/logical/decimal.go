@@ -109,10 +109,8 @@ func parseDecimal(v row.Value) (*apd.Decimal, *row.Rejection) {
 		return nil, rejection
 	}
 	if len(v.Text()) <= maxScale {
-		if number, _, err := apd.NewFromString(
-			v.Text(),
-		); err == nil && number.Exponent >= -maxScale &&
-			number.Exponent <= maxScale {
+		number, _, err := apd.NewFromString(v.Text())
+		if err == nil && number.Exponent >= -maxScale && number.Exponent <= maxScale {
 			return number, nil
 		}
 	}

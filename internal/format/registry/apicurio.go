@@ -85,9 +85,7 @@ func readApicurio(
 		}
 		path := fmt.Sprintf(
 			"/groups/%s/artifacts/%s/versions/%s",
-			url.PathEscape(
-				cmp.Or(reference.GroupID, "default"),
-			),
+			url.PathEscape(cmp.Or(reference.GroupID, "default")),
 			url.PathEscape(reference.ArtifactID),
 			url.PathEscape(reference.Version),
 		)

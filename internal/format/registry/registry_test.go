@@ -88,10 +88,8 @@ func TestAnyFailurePassesOnToTheNextURL(t *testing.T) {
 
 func TestASlowRegistryIsAnOutage(t *testing.T) {
 	url := serve(t, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
-	if _, err := connect(
-		t, Config{URLs: []string{url}, Timeout: time.Millisecond},
-	).Schema(t.Context(), 1); err == nil ||
-		errors.Is(err, ErrUnknownID) {
+	_, err := connect(t, Config{URLs: []string{url}, Timeout: time.Millisecond}).Schema(t.Context(), 1)
+	if err == nil || errors.Is(err, ErrUnknownID) {
 		t.Error(err)
 	}
 }
@@ -181,10 +179,8 @@ func TestLogins(t *testing.T) {
 			t.Errorf("%+v: %v", c, err)
 		}
 	}
-	if err := connect(
-		t, Config{URLs: []string{url}},
-	).Ping(t.Context()); err == nil ||
-		!strings.Contains(err.Error(), "401") {
+	err := connect(t, Config{URLs: []string{url}}).Ping(t.Context())
+	if err == nil || !strings.Contains(err.Error(), "401") {
 		t.Error(err)
 	}
 }
@@ -197,9 +193,8 @@ func TestTLSChecksTheServer(t *testing.T) {
 	trusted := x509.NewCertPool()
 	trusted.AddCert(server.Certificate())
 	for _, config := range []*tls.Config{nil, {RootCAs: trusted}} {
-		if err := connect(
-			t, Config{URLs: []string{server.URL}, TLS: config},
-		).Ping(t.Context()); (err == nil) != (config != nil) {
+		err := connect(t, Config{URLs: []string{server.URL}, TLS: config}).Ping(t.Context())
+		if (err == nil) != (config != nil) {
 			t.Error(err)
 		}
 	}

@@ -154,11 +154,8 @@ func fetchFrom(ctx context.Context, api *sr.Client, id ID) (*Schema, error) {
 	}
 	schema := &Schema{Type: found.Type, Text: found.Schema}
 	// Messages outlive the deletion of a version that their schema refers to.
-	if err := resolve(
-		sr.WithParams(ctx, sr.ShowDeleted), api, schema, found.References, map[sr.SchemaReference]bool{},
-	); isNotFound(
-		err,
-	) {
+	err = resolve(sr.WithParams(ctx, sr.ShowDeleted), api, schema, found.References, map[sr.SchemaReference]bool{})
+	if isNotFound(err) {
 		return nil, errMissingReference
 	} else if err != nil {
 		return nil, err

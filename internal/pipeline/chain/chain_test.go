@@ -114,7 +114,8 @@ func TestAFailureTakesOutTheWholeSourceRow(t *testing.T) {
 		"wrapped rejection":     {fail: func(transforms.Emitter) error { return fmt.Errorf("so: %w", rejection) }},
 		"other error":           {fail: func(transforms.Emitter) error { return errors.New("broken") }, bug: "broken"},
 		"wrapped nil rejection": {fail: func(transforms.Emitter) error { return fmt.Errorf("so: %w", none) }, bug: "so:"},
-		"panic":                 {fail: func(transforms.Emitter) error { panic(rejection) }, bug: "panic: RULE_ERROR", stack: true},
+		"panic": {fail: func(transforms.Emitter) error { panic(rejection) }, bug: "panic: RULE_ERROR",
+			stack: true},
 		"wrong shape": {bug: "shape", fail: func(out transforms.Emitter) error {
 			out.Add().Values = nil
 			return nil
@@ -210,10 +211,8 @@ func TestABrokenBindIsABugAndStopsTheStart(t *testing.T) {
 		if refusal, ok := errors.AsType[*LinkError](err); !ok || refusal.Index != 1 || !strings.Contains(err.Error(), says) {
 			t.Errorf("Check: got %v, want %q of the second link", err, says)
 		}
-		if _, failure := New(
-			links,
-		).Run(t.Context(), number(1), nil); failure == nil ||
-			!strings.Contains(fmt.Sprint(failure.Bug), says) {
+		_, failure := New(links).Run(t.Context(), number(1), nil)
+		if failure == nil || !strings.Contains(fmt.Sprint(failure.Bug), says) {
 			t.Errorf("Run: got %+v, want the bug %q", failure, says)
 		}
 	}

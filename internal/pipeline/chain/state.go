@@ -48,12 +48,16 @@ func Aggregators(links []Link) map[string]transforms.Aggregator {
 func checkState(links []Link, index int) error {
 	const maxName = 64
 	spec, keeps := StateOf(links[index])
+	hasSameName := func(other Link) bool {
+		theirs, _ := StateOf(other)
+		return theirs.Name == spec.Name
+	}
 	switch {
 	case !keeps:
 		return nil
 	case len(spec.Name) > maxName:
 		return fmt.Errorf("the name of its state may have at most %d bytes", maxName)
-	case slices.ContainsFunc(links[:index], func(other Link) bool { theirs, _ := StateOf(other); return theirs.Name == spec.Name }):
+	case slices.ContainsFunc(links[:index], hasSameName):
 		return fmt.Errorf("another transform keeps its state under %q too; give each its own name", spec.Name)
 	case followsAggregator(links, index):
 		return errors.New("a transform that keeps state cannot take a window's totals")

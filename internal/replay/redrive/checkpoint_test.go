@@ -21,7 +21,8 @@ type partitionModel struct {
 // run goes as far as an offset, as the product does, and holds the letters for which fails is true.
 func (p *partitionModel) run(filter Filter, force bool, stop int, fails func(offset int64) bool) {
 	before := parseCheckpoint(p.offset, p.metadata, "id")
-	j := (&Redrive{Options: Options{Filter: filter, Force: force}, partitions: map[int32]partition{0: {checkpoint: before}}}).newJudge()
+	j := (&Redrive{Options: Options{Filter: filter, Force: force},
+		partitions: map[int32]partition{0: {checkpoint: before}}}).newJudge()
 	tracker := newTracker(before, filter, force)
 	for offset := before.first; offset < int64(stop); offset++ {
 		e := &entry{offset: offset, letter: &p.letters[offset]}

@@ -11,7 +11,8 @@ func TestRowsAreCountedInAMessageWhoseLetterDoesNotSay(t *testing.T) {
 	for value, want := range map[string]bool{
 		`{"id":1}`: false, `[{"id":1}]`: false, "{\n\"id\": 1\n}\n": false, ``: false, `{"data":[1,2]}`: false,
 		"{\"id\":1}\n{\"id\":": false, `[{"id":1},{"id":2}`: false,
-		`[{"id":1},{"id":2}]`: true, "\uFEFF{\"id\":1}\n{\"id\":2}": true, `{"type":"INSERT","isDdl":false,"data":[{"id":1},{"id":2}]}`: true,
+		`[{"id":1},{"id":2}]`: true, "\uFEFF{\"id\":1}\n{\"id\":2}": true,
+		`{"type":"INSERT","isDdl":false,"data":[{"id":1},{"id":2}]}`: true,
 	} {
 		l := letter{message: &message{value: []byte(value)}}
 		if got := l.looksLikeManyRows(); got != want {

@@ -41,9 +41,8 @@ func (s *scanner) next(ctx context.Context) (*entry, error) {
 	var earliest *cursor
 	for _, c := range s.cursors {
 		for len(c.waiting) == 0 && c.next.Offset < c.end {
-			if err := s.retry(
-				ctx, "reading topic "+s.Topic, func(ctx context.Context) error { return s.fill(ctx, c) },
-			); err != nil {
+			err := s.retry(ctx, "reading topic "+s.Topic, func(ctx context.Context) error { return s.fill(ctx, c) })
+			if err != nil {
 				return nil, err
 			}
 		}

@@ -133,7 +133,8 @@ func DeclaredOf(f *pipeline.Feed) Declared {
 	for _, name := range declared.Shape.Names() {
 		column := f.Declaration.Columns[name]
 		for key, value := range map[string]string{
-			"column_length": strconv.Itoa(column.Length), "nullable": strconv.FormatBool(!column.NotNull), "default_value": column.Default, "comment": column.Comment,
+			"column_length": strconv.Itoa(column.Length), "nullable": strconv.FormatBool(!column.NotNull),
+			"default_value": column.Default, "comment": column.Comment,
 		} {
 			declared.Details = append(declared.Details, Detail{Column: name, Key: key, Value: value})
 		}

@@ -96,7 +96,8 @@ func TestEveryAcknowledgedRecordIsOnTheTopic(t *testing.T) {
 			}
 		},
 		"after a new size limit": func(t *testing.T, p *Sink) {
-			_, err := kadm.NewClient(p.admin).AlterTopicConfigs(t.Context(), []kadm.AlterConfig{{Name: "max.message.bytes", Value: new("500000")}}, p.FixedTopic)
+			_, err := kadm.NewClient(p.admin).AlterTopicConfigs(t.Context(),
+				[]kadm.AlterConfig{{Name: "max.message.bytes", Value: new("500000")}}, p.FixedTopic)
 			must(t, err)
 			await(t, "the new limit", func() bool {
 				facts, err := p.describe(t.Context(), p.FixedTopic, time.Now())

@@ -184,7 +184,8 @@ func (r *tableWrite) move(ctx context.Context, o *op) (*db.RowError, error) {
 			hasOld = hasOld || old
 			newIsTaken = newIsTaken || !old
 			return err
-		}, "SELECT "+isOld+" FROM "+db.QuoteTable(t.dialect, t.Table)+" WHERE "+isOld+" OR "+string(t.appendMatch(nil, o.values)))
+		}, "SELECT "+isOld+" FROM "+db.QuoteTable(t.dialect, t.Table)+" WHERE "+isOld+" OR "+
+			string(t.appendMatch(nil, o.values)))
 	})
 	o.filtered = former.filtered
 	if rowErr != nil || err != nil || o.filtered {

@@ -138,7 +138,8 @@ func (s *shop) drawChange(tables []string, absence, deletes float64) change {
 	if s.chance(s.oddness) {
 		n = pick(r, "13", "null")
 	}
-	for _, field := range [][2]string{{"n", n}, {"note", pick(r, "'a'", "'b'", "null")}, {"u", fmt.Sprint(r.IntN(3 * s.keyCount))}, {"up", s.drawID()}} {
+	for _, field := range [][2]string{{"n", n}, {"note", pick(r, "'a'", "'b'", "null")},
+		{"u", fmt.Sprint(r.IntN(3 * s.keyCount))}, {"up", s.drawID()}} {
 		if !s.chance(absence) {
 			c.values[field[0]] = field[1]
 		}

@@ -15,7 +15,8 @@ func TestConformance(t *testing.T) {
 	}{
 		"a later bad row spares an earlier one of its key": {
 			tables: []string{keyed}, sinks: []string{pair},
-			messages: []string{`{"id":1,"a":"x"}`, `{"id":1,"a":"y"}`, `{"id":1,"a":null}`, `{"a":"z"}`, `{"id":null,"a":"z"}`, `{"id":"one","a":"z"}`},
+			messages: []string{`{"id":1,"a":"x"}`, `{"id":1,"a":"y"}`, `{"id":1,"a":null}`, `{"a":"z"}`, `{"id":null,"a":"z"}`,
+				`{"id":"one","a":"z"}`},
 			verdicts: "2:NULL_NOT_ALLOWED(a) 3:MISSING_KEY(id) 4:MISSING_KEY(id) 5:BAD_VALUE(id)", rows: "1,y,<null>",
 		},
 		"an absent field keeps its value, even a required one": {
@@ -26,7 +27,8 @@ func TestConformance(t *testing.T) {
 		"another unique key never redirects an upsert": {
 			tables: []string{"CREATE TABLE t (id int PRIMARY KEY, sku varchar(9) UNIQUE, n int)", "INSERT INTO t VALUES (1, " +
 				"'A', 1), (2, 'B', 2)"},
-			sinks: []string{"table = t, primary_keys = [sku]"}, messages: []string{`{"id":1,"sku":"C","n":9}`, `{"id":1,"sku":"B","n":9}`, `{"id":2,"sku":"B","n":3}`},
+			sinks:    []string{"table = t, primary_keys = [sku]"},
+			messages: []string{`{"id":1,"sku":"C","n":9}`, `{"id":1,"sku":"B","n":9}`, `{"id":2,"sku":"B","n":3}`},
 			verdicts: "0:DUPLICATE_KEY(id) 1:DUPLICATE_KEY(id)", rows: "1,A,1 2,B,3",
 		},
 		"a key with no index still matches": {
@@ -35,12 +37,14 @@ func TestConformance(t *testing.T) {
 		},
 		"an older version is filtered and an equal one overwrites, and a delete with none applies": {
 			tables: []string{keyed}, sinks: []string{pair + ", version_field = b"},
-			messages: []string{`{"id":1,"a":"x","b":5}`, `{"id":1,"a":"old","b":4}`, `{"id":1,"a":"same","b":5}`, `{"id":2,"a":"x","b":5}`, `{"_":"-D","id":2,"b":0}`},
+			messages: []string{`{"id":1,"a":"x","b":5}`, `{"id":1,"a":"old","b":4}`, `{"id":1,"a":"same","b":5}`,
+				`{"id":2,"a":"x","b":5}`, `{"_":"-D","id":2,"b":0}`},
 			verdicts: "1:skipped", rows: "1,same,5",
 		},
 		"a changed key moves the row with what the change leaves out": {
 			tables: []string{keyed, "INSERT INTO t VALUES (1, 'x', 1), (2, 'y', 2), (3, 'z', 3)"}, sinks: []string{pair},
-			messages: []string{`[{"_":"-U","id":1},{"_":"+U","id":9}]`, `[{"_":"-U","id":2},{"_":"+U","id":8,"a":null}]`, `[{"_":"-U"},{"_":"+U","id":3,"b":4}]`},
+			messages: []string{`[{"_":"-U","id":1},{"_":"+U","id":9}]`, `[{"_":"-U","id":2},{"_":"+U","id":8,"a":null}]`,
+				`[{"_":"-U"},{"_":"+U","id":3,"b":4}]`},
 			verdicts: "1:NULL_NOT_ALLOWED(a)", rows: "2,y,2 3,z,4 9,x,1",
 		},
 		"without upserts an update of nothing is filtered": {
@@ -56,15 +60,17 @@ func TestConformance(t *testing.T) {
 		"two sinks are written together, the parent first": {
 			tables: []string{"CREATE TABLE p (id int PRIMARY KEY, n int)", "CREATE TABLE t (id int, n int CHECK (n > 0), " +
 				"FOREIGN KEY (id) REFERENCES p (id))"},
-			sinks: []string{"table = t", "table = p"}, messages: []string{`{"id":1,"n":1}`, `{"id":2,"n":0}`, `{"id":3,"n":3}`, `{"id":1,"n":4}`},
+			sinks:    []string{"table = t", "table = p"},
+			messages: []string{`{"id":1,"n":1}`, `{"id":2,"n":0}`, `{"id":3,"n":3}`, `{"id":1,"n":4}`},
 			verdicts: "1:CHECK_FAILED 3:DUPLICATE_KEY(id)", query: "SELECT p.id, t.n FROM p LEFT JOIN t ON t.id = " +
 				"p.id ORDER BY 1", rows: "1,1 3,3",
 		},
 		"a child does not find a parent that comes later": {
 			tables: []string{"CREATE TABLE p (id int PRIMARY KEY)", "CREATE TABLE t (id int, " +
 				"FOREIGN KEY (id) REFERENCES p (id))"},
-			sinks:    []string{`table = "${field:to}", tables = [p, t]`},
-			messages: []string{`{"to":"p","id":1}`, `{"to":"t","id":2}`, `{"to":"p","id":2}`, `{"to":"T","id":2}`, `{"to":"x","id":1}`, `{"id":1}`},
+			sinks: []string{`table = "${field:to}", tables = [p, t]`},
+			messages: []string{`{"to":"p","id":1}`, `{"to":"t","id":2}`, `{"to":"p","id":2}`, `{"to":"T","id":2}`,
+				`{"to":"x","id":1}`, `{"id":1}`},
 			verdicts: "1:FOREIGN_KEY(id) 4:NO_ROUTE(to) 5:NO_ROUTE(to)", rows: "2",
 		},
 	} {
@@ -94,9 +100,11 @@ func TestMixedChangesTakeFewStatements(t *testing.T) {
 			pattern     []string
 			query, want string
 		}{
-			{[]string{`{"to":"p","id":#,"a":1}`, `{"to":"c","id":#}`, `{"to":"p","id":#,"a":2,"b":"x"}`}, "SELECT COUNT(*), SUM(a), COUNT(b) FROM p", "200,400,200"},
+			{[]string{`{"to":"p","id":#,"a":1}`, `{"to":"c","id":#}`, `{"to":"p","id":#,"a":2,"b":"x"}`},
+				"SELECT COUNT(*), SUM(a), COUNT(b) FROM p", "200,400,200"},
 			{[]string{`{"to":"p","id":#,"b":"#","c":#.5}`}, "SELECT a, b, c FROM p WHERE id = 77", "2,77,77.5"},
-			{[]string{`{"to":"c","_":"-D","id":#}`, `{"to":"c","id":#}`, `{"to":"c","_":"-D","id":#}`}, "SELECT COUNT(*) FROM c", "0"},
+			{[]string{`{"to":"c","_":"-D","id":#}`, `{"to":"c","id":#}`, `{"to":"c","_":"-D","id":#}`}, "SELECT COUNT(*) FROM c",
+				"0"},
 		} {
 			var messages []string
 			for id := range 200 {

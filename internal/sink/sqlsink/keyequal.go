@@ -197,9 +197,7 @@ func (t *target) takesForEqual(ctx context.Context, tx *db.Tx, part keyPart, fol
 		db.Into(&distinct),
 		fmt.Sprintf(
 			"SELECT COUNT(*) FROM (SELECT %s FROM %s WHERE 1 = 0 UNION SELECT %s UNION SELECT %s) u",
-			t.dialect.Quote(
-				column.Name,
-			),
+			t.dialect.Quote(column.Name),
 			db.QuoteTable(t.dialect, t.Table),
 			db.Literal(t.dialect, part.text),
 			db.Literal(t.dialect, folded),

@@ -34,12 +34,9 @@ func (r *router) checkSource(t *target, at address) (rejection *row.Rejection, f
 	case owner == source:
 		return nil, true
 	default:
-		return noRoute(
-			t.owner,
-			fmt.Sprintf("has a namesake, %s, whose copy is %s; put ${schema_name} or ${database_name} in table, "+
-				"or set merge_namesakes = true if their keys never clash", owner, t),
-			at,
-		), true
+		predicate := fmt.Sprintf("has a namesake, %s, whose copy is %s; put ${schema_name} or ${database_name} in table, "+
+			"or set merge_namesakes = true if their keys never clash", owner, t)
+		return noRoute(t.owner, predicate, at), true
 	}
 }
 

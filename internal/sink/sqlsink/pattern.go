@@ -30,7 +30,13 @@ func (r *Route) openName() (row.TableName, bool) {
 		return row.TableName{}, false
 	}
 	// Not every server has room for every part.
-	for _, path := range []row.TablePath{{Database: anyName, Schema: anyName}, {Database: r.Own.Name, Schema: anyName}, {Database: anyName}, {}} {
+	paths := []row.TablePath{
+		{Database: anyName, Schema: anyName},
+		{Database: r.Own.Name, Schema: anyName},
+		{Database: anyName},
+		{},
+	}
+	for _, path := range paths {
 		path.Name = anyName
 		if name, err := r.TableOf(pipeline.Placeholders{DeclaredTable: pipeline.DeclaredTable{TablePath: path}}); err == nil {
 			name.Name = r.Prefix + name.Name + r.Suffix

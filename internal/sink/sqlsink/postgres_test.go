@@ -106,12 +106,14 @@ func TestPostgresTables(t *testing.T) {
 		},
 		"columns that differ in case": {
 			[]string{`CREATE TABLE t ("Name" text, name text, "postCode" int)`}, "table = t",
-			[]string{`{"name":"a","POSTCODE":1}`, `{"Name":"b"}`}, "", "SELECT * FROM t ORDER BY 3", "<null>,a,1 b,<null>,<null>",
+			[]string{`{"name":"a","POSTCODE":1}`, `{"Name":"b"}`}, "", "SELECT * FROM t ORDER BY 3",
+			"<null>,a,1 b,<null>,<null>",
 		},
 		"an identity that is always generated": {
 			[]string{"CREATE TABLE t (id int GENERATED ALWAYS AS IDENTITY, k text PRIMARY KEY, twice int GENERATED ALWAYS AS " +
 				"(id * 2) STORED)"},
-			"table = t, primary_keys = [k]", []string{`{"k":"a"}`, `{"k":"b","id":7,"twice":0}`, `{"k":"b","id":7}`}, "", "SELECT * FROM t ORDER BY k", "1,a,2 7,b,14",
+			"table = t, primary_keys = [k]", []string{`{"k":"a"}`, `{"k":"b","id":7,"twice":0}`, `{"k":"b","id":7}`}, "",
+			"SELECT * FROM t ORDER BY k", "1,a,2 7,b,14",
 		},
 		"a deferred unique key": {
 			[]string{"CREATE TABLE t (id int PRIMARY KEY DEFERRABLE INITIALLY DEFERRED, n int UNIQUE DEFERRABLE " +
@@ -124,7 +126,8 @@ func TestPostgresTables(t *testing.T) {
 		},
 		"bits": {
 			[]string{"CREATE TABLE t (b bit(4), flag bit(1), v varbit(4))"}, "table = t",
-			[]string{`{"b":5,"flag":true,"v":10}`, `{"b":"0011"}`, `{"b":16}`}, "2:BAD_VALUE()", "SELECT * FROM t ORDER BY 1", "0011,<null>,<null> 0101,1,1010",
+			[]string{`{"b":5,"flag":true,"v":10}`, `{"b":"0011"}`, `{"b":16}`}, "2:BAD_VALUE()", "SELECT * FROM t ORDER BY 1",
+			"0011,<null>,<null> 0101,1,1010",
 		},
 		"a trigger with a code of its own": {
 			[]string{
@@ -167,7 +170,8 @@ func TestASickPostgresTableBlamesNoRow(t *testing.T) {
 			"CREATE TRIGGER note AFTER INSERT ON audited FOR EACH ROW EXECUTE FUNCTION note()",
 		)
 		for table, cause := range map[string]string{
-			"spent": "2200H", "narrow": "has run out", "behind": "counter is behind", "audited": "another table", "gone": "does not exist",
+			"spent": "2200H", "narrow": "has run out", "behind": "counter is behind", "audited": "another table",
+			"gone": "does not exist",
 		} {
 			failsWith(t, d.open(t, "table = "+table).try(t.Context(), unitsOf(t, `{"n":5}`, `{"n":6}`)), cause)
 		}

@@ -221,14 +221,8 @@ func (r *tableWrite) lookUp(
 	for i, name := range columns {
 		read[i] = d.ReadColumn(d.Quote(name), &r.into.table.Columns[key.Columns[i]])
 	}
-	head := "SELECT " + strings.Join(
-		read, ", ",
-	) + " FROM " + db.QuoteTable(
-		d,
-		table,
-	) + " WHERE (" + db.QuoteAll(
-		d, columns,
-	) + ")"
+	head := "SELECT " + strings.Join(read, ", ") + " FROM " + db.QuoteTable(d, table) + " WHERE (" +
+		db.QuoteAll(d, columns) + ")"
 	stored := map[string]bool{}
 	parts := make([]sql.RawBytes, len(columns))
 	targets := make([]any, len(columns))

@@ -227,12 +227,8 @@ func (o oracle) insert(t *rapid.T, s *scenario, fields []sample) (duplicate bool
 			}
 		}
 	}
-	statement := "INSERT INTO expected (" + strings.Join(
-		names, ", ",
-	) + ")" + keepID + " VALUES (" + strings.Join(
-		marks,
-		", ",
-	) + ")"
+	statement := "INSERT INTO expected (" + strings.Join(names, ", ") + ")" + keepID + " VALUES (" +
+		strings.Join(marks, ", ") + ")"
 	if len(names) == 0 && (s.engine == onSQLite || s.engine == onPostgres) {
 		statement = "INSERT INTO expected DEFAULT VALUES"
 	}
@@ -244,10 +240,8 @@ func (o oracle) insert(t *rapid.T, s *scenario, fields []sample) (duplicate bool
 	if err != nil && s.engine == onPostgres {
 		o.run(t, "ROLLBACK TO one")
 	}
-	if failure, ok := errors.AsType[*pgconn.PgError](
-		err,
-	); ok &&
-		(failure.Code[:2] != "42" || strings.Contains(failure.Message, "tsvector")) {
+	failure, ok := errors.AsType[*pgconn.PgError](err)
+	if ok && (failure.Code[:2] != "42" || strings.Contains(failure.Message, "tsvector")) {
 		return failure.Code == "23505", err
 	}
 	var server *gomysql.MySQLError

@@ -108,7 +108,8 @@ func TestASickTableBlamesNoRow(t *testing.T) {
 			"CREATE TABLE audited (n int PRIMARY KEY)",
 			"CREATE TRIGGER note AFTER INSERT ON audited FOR EACH ROW INSERT INTO audit VALUES (1)",
 			"CREATE TABLE fragile (n int) ENGINE = MyISAM")
-		for table, cause := range map[string]string{"counted": "auto-increment", "audited": "another table", "fragile": "cannot roll back", "gone": "does not exist"} {
+		for table, cause := range map[string]string{"counted": "auto-increment", "audited": "another table",
+			"fragile": "cannot roll back", "gone": "does not exist"} {
 			err := d.open(t, "table = "+table).try(t.Context(), unitsOf(t, `{"n":5}`, `{"n":6}`))
 			if d.engine == onMariaDB && table == "counted" {
 				cause = "167"

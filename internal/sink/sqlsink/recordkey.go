@@ -115,7 +115,8 @@ func (t *target) explainKeyRejection(out *chain.Output, rejection *row.Rejection
 	switch {
 	case rejection.Code == row.MissingKey && out.Details != nil && out.Details.KeyFault != nil:
 		explained.Message += "; " + out.Details.KeyFault.Message
-	case rejection.Code == row.BadValue && key.Schema == format.BareKey && len(t.key) == 1 && t.mayBeBinaryKey(key.Values[0], rejection):
+	case rejection.Code == row.BadValue && key.Schema == format.BareKey && len(t.key) == 1 &&
+		t.mayBeBinaryKey(key.Values[0], rejection):
 		explained.Message += "; set key_format = binary if keys are big-endian numbers"
 	}
 	return &explained

@@ -115,9 +115,8 @@ func (r *Route) TableOf(o pipeline.Placeholders) (row.TableName, error) {
 		}
 	}
 	// A transform's own table is one apart, even where the sink has one table for all others.
-	if last := len(
-		r.Parts,
-	) - 1; !strings.Contains(r.Parts[last], "${table_") &&
+	last := len(r.Parts) - 1
+	if !strings.Contains(r.Parts[last], "${table_") &&
 		slices.ContainsFunc(chain.OfTable(r.Flows, o.TablePath), chain.Flow.IsDiverted) {
 		parts[len(parts)-1] = o.Name
 	}

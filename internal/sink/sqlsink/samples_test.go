@@ -125,7 +125,8 @@ var (
 			strings.Repeat("é", 128), strings.Repeat("x", 255)+"  "),
 		same(`12`, `1.50`),
 	)
-	junk     = same(`"abc"`, `""`, `"12abc"`, `"NaN"`, `"Infinity"`, `"1.5x"`, `[1]`, `" 7"`, `"+7"`, `"007"`, `"1e1"`, `true`)
+	junk = same(`"abc"`, `""`, `"12abc"`, `"NaN"`, `"Infinity"`, `"1.5x"`, `[1]`, `" 7"`, `"+7"`, `"007"`, `"1e1"`,
+		`true`)
 	decimals = all(
 		junk,
 		same(`1.005`, `-1.005`, `0.004`, `-0.004`, `999.99`, `999.994`, `999.995`, `-999.995`, `1000`, `1e2`, `1e3`,
@@ -202,20 +203,14 @@ var serverTypes = []columnType{
 	{sql: "FLOAT(5,2)", preset: "1.5", good: same(`0`, `0.125`, `-2.5`), odd: floats},
 	{sql: "DOUBLE", preset: "1.5", good: same(`0`, `0.1`, `1e100`, `0.30000000000000004`), odd: floats},
 	{sql: "DOUBLE UNSIGNED", preset: "1.5", good: same(`0`, `0.1`), odd: floats},
-	textType(
-		"CHAR(6)",
-	),
+	textType("CHAR(6)"),
 	textType("VARCHAR(6)"),
 	textType("VARCHAR(6) COLLATE utf8mb4_bin"),
 	textType("VARCHAR(6) COLLATE utf8mb4_unicode_ci"),
-	textType(
-		"VARCHAR(6) CHARACTER SET utf8mb3",
-	),
+	textType("VARCHAR(6) CHARACTER SET utf8mb3"),
 	textType("CHAR(6) CHARACTER SET latin1"),
 	textType("VARCHAR(6) CHARACTER SET ascii"),
-	textType(
-		"VARCHAR(6) CHARACTER SET cp1251",
-	),
+	textType("VARCHAR(6) CHARACTER SET cp1251"),
 	textType("VARCHAR(6) CHARACTER SET utf16"),
 	textType("VARCHAR(6) CHARACTER SET gbk"),
 	textType("TINYTEXT"),

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/row"
@@ -58,8 +59,9 @@ func surelyFits(v row.Value, column *db.Column) bool {
 		// Which excess white space is cut, and what other character sets hold, varies.
 		text := v.Text()
 		limit := column.MaxChars + column.MaxBytes
-		return !column.IsSet && column.Charset != db.OtherCharset &&
-			(limit == 0 || int64(len(text)) <= limit || strings.TrimSpace(text[len(text)-1:]) != "" && !strings.HasSuffix(text, "\u00a0"))
+		isShort := limit == 0 || int64(len(text)) <= limit
+		endsInSpace := strings.TrimRightFunc(text, unicode.IsSpace) != text
+		return !column.IsSet && column.Charset != db.OtherCharset && (isShort || !endsInSpace)
 	case db.Enum:
 		return slices.Contains(column.Members, v.Text())
 	case db.Time:

@@ -77,7 +77,8 @@ func TestADeleteAndALateUpsertDoNotPassEachOther(t *testing.T) {
 
 func TestKeysInEveryPartitionDoNotDeadlock(t *testing.T) {
 	t.Parallel()
-	const plain, partial, deletion = `{"to":"t","id":"#","v":1,"s":"a"}`, `{"to":"t","id":"#","v":2}`, `{"to":"t","_":"-D","id":"#"}`
+	const plain, partial, deletion = `{"to":"t","id":"#","v":1,"s":"a"}`, `{"to":"t","id":"#","v":2}`,
+		`{"to":"t","_":"-D","id":"#"}`
 	onServers(t, func(t *testing.T, d database) {
 		t.Parallel()
 		for name, c := range map[string]struct {

@@ -306,7 +306,8 @@ func TestAlteredNamesFindTheirColumns(t *testing.T) {
 func TestAFieldFindsTheColumnThatItsSchemaNames(t *testing.T) {
 	const parameters = `{"__debezium.source.column.name":"a-b"}`
 	schema, err := avro.Parse(
-		`{"type":"record","name":"r","fields":[{"name":"a_b","type":["null",{"type":"int","connect.parameters":` + parameters + `}]}]}`,
+		`{"type":"record","name":"r","fields":[{"name":"a_b","type":["null",{"type":"int","connect.parameters":` +
+			parameters + `}]}]}`,
 	)
 	must(t, err)
 	fromAvro := format.New(format.Config{Name: format.Avro, Avro: schema}).Decode([]byte{2, 4}, nil)[0].Row
@@ -315,7 +316,8 @@ func TestAFieldFindsTheColumnThatItsSchemaNames(t *testing.T) {
 	must(t, d.open(t, "table = t").try(t.Context(), []sink.Unit{
 		connectUnit(
 			t,
-			`{"schema":{"type":"struct","fields":[{"field":"a_b","type":"int32","parameters":`+parameters+`}]},"payload":{"a_b":1}}`,
+			`{"schema":{"type":"struct","fields":[{"field":"a_b","type":"int32","parameters":`+parameters+
+				`}]},"payload":{"a_b":1}}`,
 		),
 		{Rows: []chain.Output{{Row: fromAvro}}},
 	}))

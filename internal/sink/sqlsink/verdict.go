@@ -184,9 +184,12 @@ func (t *target) serverRejection(
 		key = t.uniqueKey(rowErr)
 		predicate = "is already in " + t.String()
 	case row.ForeignKey:
-		if foreign, err := t.brokenKey(ctx, tx, rowErr, values); err != nil {
+		foreign, err := t.brokenKey(ctx, tx, rowErr, values)
+		if err != nil {
 			return nil, err
-		} else if foreign != nil && !slices.ContainsFunc(foreign.Columns, func(c int) bool { return !t.templated() && values[c].IsMissing() }) {
+		}
+		isMissing := func(column int) bool { return !t.templated() && values[column].IsMissing() }
+		if foreign != nil && !slices.ContainsFunc(foreign.Columns, isMissing) {
 			key = &foreign.Key
 			predicate = missingParent(foreign)
 		}
@@ -207,7 +210,8 @@ func (t *target) serverRejection(
 		rejection.Message = strings.Join(rejection.Fields, ", ") + " " + predicate
 	case rowErr.Code == row.DuplicateKey:
 		rejection.Message = "a key of the row " + predicate
-	case rowErr.Code == row.BadValue || rowErr.Code == row.TooLong || rowErr.Code == row.OutOfRange || rowErr.Code == row.NullNotAllowed:
+	case rowErr.Code == row.BadValue || rowErr.Code == row.TooLong || rowErr.Code == row.OutOfRange ||
+		rowErr.Code == row.NullNotAllowed:
 		rejection.Message = "a field " + predicate
 	default:
 		rejection.Message = "the row " + predicate

@@ -104,9 +104,9 @@ func (t *target) trials(b *binding) []string {
 		return trials
 	}
 	where := " WHERE " + t.quoted(t.key[0]) + " = " + db.Param
-	if settable := slices.IndexFunc(
-		columns, func(c int) bool { return !slices.Contains(t.key, c) && !t.table.Columns[c].Frozen },
-	); settable >= 0 {
+	settable := slices.IndexFunc(columns,
+		func(c int) bool { return !slices.Contains(t.key, c) && !t.table.Columns[c].Frozen })
+	if settable >= 0 {
 		trials = append(trials, "UPDATE "+table+" SET "+t.quoted(columns[settable])+" = "+db.Param+where)
 	}
 	if t.tombstones() == DeleteTombstones || t.sink.options.Source.Feeds[t.Feed].Format.HasChanges() {

@@ -126,9 +126,8 @@ func (r *tableWrite) compareVersions(ctx context.Context, histories []keyHistory
 		return err
 	}
 	t := unordered[0].to
-	if err := r.query(
-		ctx, scan, "SELECT n, DENSE_RANK() OVER (ORDER BY k) FROM "+t.asColumn(t.version, texts),
-	); err != nil {
+	err := r.query(ctx, scan, "SELECT n, DENSE_RANK() OVER (ORDER BY k) FROM "+t.asColumn(t.version, texts))
+	if err != nil {
 		return err
 	}
 	for i, h := range unordered {
