@@ -53,7 +53,8 @@ type redisCounter struct {
 	prefix   string
 
 	connections atomic.Int64
-	// turn keeps one call from taking the connection that another has made for its own. It guards builtIn.
+	// turn lets one call run at a time, so that none misses a reconnect by another, which needs a rebuild of the
+	// counts. It guards builtIn.
 	turn    *semaphore.Weighted
 	builtIn int64
 }

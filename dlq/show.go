@@ -228,7 +228,8 @@ func (d *Detail) readHistory(ctx context.Context, pool *db.Pool, store Store) er
 		a.Repair = actions[a.action].Note
 		a.Payload, _ = asText(payload)
 	}
-	switch ignoring := actions[ignoredIn]; l.Status {
+	ignoring := actions[ignoredIn]
+	switch l.Status {
 	case Ignored:
 		d.Reason = "ignored by " + ignoring.Who
 		if ignoring.Note != "" {

@@ -108,7 +108,7 @@ func (w *topicWriter) connect(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	// Of a missing topic, the produce request tells.
+	// A missing topic is no error here, as the produce request will report it.
 	w.limit, err = kafka.MessageLimit(ctx, w.admin, w.topic.Name)
 	if err != nil && !errors.Is(err, kerr.UnknownTopicOrPartition) {
 		return err

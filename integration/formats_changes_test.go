@@ -13,7 +13,7 @@ import (
 const upsertByID = `table = "t", primary_keys = [id]`
 
 // Each story inserts 1 and 2, rejects 3, moves 1 to 9, deletes 2, and ends in DDL.
-func TestChangeEventsMirrorTheirTable(t *testing.T) {
+func TestChangeEventsKeepTheirTableEqual(t *testing.T) {
 	t.Parallel()
 	for format, messages := range map[string][]string{
 		"debezium_json": {

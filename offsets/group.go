@@ -109,7 +109,8 @@ func (g *Group) Commit(ctx context.Context, member Membership, marks map[kafka.P
 		request.Topics = append(request.Topics, kmsg.OffsetCommitRequestTopic{Topic: topic, Partitions: partitions})
 	}
 	// A rebalance refuses commits for a moment, which is no outage.
-	const tries, pause = 20, 50 * time.Millisecond
+	const tries = 20
+	const pause = 50 * time.Millisecond
 	tried := 0
 	return retry.Poll(ctx, pause, retry.Forever, func() (bool, error) {
 		tried++

@@ -86,7 +86,7 @@ const (
 	// Older are members of this job that have format 1.
 	Older
 	// Elsewhere are members of this job that reached the bookkeeping at another address, and do not report to it here.
-	// They have either died, or have the database of which this one is a copy.
+	// Either they are dead, or they use the original database and we were started on a copy.
 	Elsewhere
 	Strangers
 )

@@ -78,7 +78,8 @@ func (w *allOrNothingRun) writeAll(pollCtx, work context.Context, tx *db.Tx, bat
 		}
 		select {
 		case b := <-next:
-			for b.dropSettled(); len(b.entries) > 0 && err == nil; {
+			b.dropSettled()
+			for len(b.entries) > 0 && err == nil {
 				t := newTransaction(w.worker, b.nextEntries(w.job.BatchSize))
 				b.entries = b.entries[len(t.entries):]
 				err = w.writePart(work, tx, t)

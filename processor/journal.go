@@ -21,7 +21,8 @@ const (
 	ProgressInterval = 10 * time.Second
 	barInterval      = 200 * time.Millisecond
 	// Of the causes of an interval's letters, maxCauses are told apart and loggedCauses get a line.
-	maxCauses, loggedCauses = 1000, 5
+	maxCauses    = 1000
+	loggedCauses = 5
 )
 
 type cause struct {

@@ -97,11 +97,13 @@ func (t *civil) readStandard(text string) bool {
 	c := cursor{text: text}
 	if len(text) > 2 && (text[1] == ':' || text[2] == ':') {
 		t.readClock(&c)
-	} else if t.readDate(&c); !c.atEnd() {
-		c.require(
-			c.skipByte('T') || c.skipByte(' ') || c.skipByte('t') || c.skipByte(':') || strings.HasSuffix(text[:c.pos], "日"),
-		)
-		t.readClock(&c)
+	} else {
+		t.readDate(&c)
+		if !c.atEnd() {
+			hasSeparator := c.skipByte('T') || c.skipByte(' ') || c.skipByte('t') || c.skipByte(':')
+			c.require(hasSeparator || strings.HasSuffix(text[:c.pos], "日"))
+			t.readClock(&c)
+		}
 	}
 	if !c.atEnd() {
 		t.readZone(&c)

@@ -72,7 +72,8 @@ func (l *loader) read(root *hocon.Node) {
 	sources := l.sourceBlocks(root)
 	readSources := func() { l.readKafkaSources(sources) }
 	if len(sources) > 0 && isFakeSource(sources[0]) {
-		env, readSources = withDefaultName(env), func() { l.readFakeSources(sources, env) }
+		env = withDefaultName(env)
+		readSources = func() { l.readFakeSources(sources, env) }
 	}
 	handlers := l.readEnv(env)
 	sinks := l.plugins(root, "sink", sinkPlugins)

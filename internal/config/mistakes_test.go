@@ -153,7 +153,7 @@ func TestMistakes(t *testing.T) {
 			"keep one"},
 		{file{top: `sink { Kafka { bootstrap.servers = k, topic = out, format = csv } }`}, "a fixed order"},
 		{file{sink: "batch_size = 0"}, "must be at least 1"},
-		{file{env: `bookkeeping { url = "jdbc:sqlite:books.db" }`}, "set on_duplicate = skip"},
+		{file{env: `bookkeeping { url = "jdbc:sqlite:store.db" }`}, "set on_duplicate = skip"},
 	} {
 		expectOneMistake(t, c.file.String(), c.want)
 	}

@@ -63,8 +63,8 @@ type ForeignKey struct {
 	Key
 	Parent        row.TableName
 	ParentColumns []string
-	// Veiled is a parent of which a query may not see every row.
-	Veiled bool
+	// HidesRows is a parent of which a query may not see every row.
+	HidesRows bool
 }
 
 // Find returns the position of a column, in another case if there is none in this one, or -1.

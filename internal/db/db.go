@@ -39,8 +39,8 @@ type Pool struct {
 	connections int
 }
 
-// NewDB returns a pool that connects when it is first used.
-func NewDB(settings Settings, connector driver.Connector, dialect Dialect, connections int) *Pool {
+// NewPool returns a pool that connects when it is first used.
+func NewPool(settings Settings, connector driver.Connector, dialect Dialect, connections int) *Pool {
 	pool := sql.OpenDB(connector)
 	pool.SetMaxOpenConns(connections)
 	pool.SetMaxIdleConns(connections)

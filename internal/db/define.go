@@ -62,14 +62,9 @@ func (def TableDef) Clauses(d Dialect, suffix func(Column) string) []string {
 func (def TableDef) IndexStatements(d Dialect) (statements []string) {
 	for _, index := range def.Indexes {
 		if !index.Unique {
-			statements = append(statements, fmt.Sprintf(
-				"CREATE INDEX IF NOT EXISTS %s ON %s (%s)",
-				d.Quote(
-					CutBytes(def.Name.Name, 62-len(index.Suffix))+"_"+index.Suffix,
-				),
-				QuoteTable(d, def.Name),
-				QuoteAll(d, index.Columns),
-			))
+			name := CutBytes(def.Name.Name, 62-len(index.Suffix)) + "_" + index.Suffix
+			statements = append(statements, fmt.Sprintf("CREATE INDEX IF NOT EXISTS %s ON %s (%s)",
+				d.Quote(name), QuoteTable(d, def.Name), QuoteAll(d, index.Columns)))
 		}
 	}
 	return statements

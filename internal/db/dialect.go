@@ -34,7 +34,8 @@ type Dialect interface {
 	// MaxStatement returns the size in bytes of the largest statement that the server takes.
 	MaxStatement() int
 
-	// Begin opens a transaction, with the settings that all our statements rely on.
+	// Begin opens a transaction at READ COMMITTED, so that each statement sees what others have committed. In it, a
+	// value that does not fit must be an error, and an UPDATE must count the rows that it matches, changed or not.
 	Begin(ctx context.Context, conn *Tx) error
 	// LocalSettings returns statements that give those settings to what follows them in one message. It is
 	// empty where only the session can hold them.

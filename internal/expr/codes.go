@@ -88,7 +88,11 @@ func hexToRaw(c *call, args []row.Value) row.Value {
 
 func soundex(c *call, args []row.Value) row.Value {
 	// A vowel (0) parts two consonants of one group, and H and W (-) do not.
-	const letters, groups, length = "ABCDEFGHIJKLMNOPQRSTUVWXYZ", "0123012-02245501262301-202", 4
+	const (
+		letters = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+		groups  = "0123012-02245501262301-202"
+		length  = 4
+	)
 	built := c.scratch[:0]
 	last := byte(0)
 	for _, r := range args[0].Text() {

@@ -217,7 +217,10 @@ func (n *node) scan(scanner *jsonscan.Scanner) {
 func (n *node) read(scanner *jsonscan.Scanner) {
 	if !n.isRead && scanner.Peek() == '{' {
 		n.scan(scanner)
-	} else if token := scanner.Value(); scanner.Err() == nil {
+		return
+	}
+	token := scanner.Value()
+	if scanner.Err() == nil {
 		n.set(logical.TokenValue(token))
 	}
 }

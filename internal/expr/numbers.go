@@ -93,7 +93,8 @@ func rounding(mode apd.Rounder) function {
 			if f, fits := fixedOf(value); fits && f.scale <= scale {
 				return value
 			}
-			switch result := c.rounded(value, scale, mode); value.Kind() {
+			result := c.rounded(value, scale, mode)
+			switch value.Kind() {
 			case row.Float:
 				return c.convert(c.expr, result, doubleType)
 			case row.Int:

@@ -41,7 +41,9 @@ func ParsePath(text string) (Path, error) {
 			path.Field = e.name
 			path.Leaf = e.name
 		default:
-			e.form, e.args, path.Leaf = memberForm, []*Expr{path.Expr}, e.name
+			e.form = memberForm
+			e.args = []*Expr{path.Expr}
+			path.Leaf = e.name
 		}
 		path.Expr = e
 	}

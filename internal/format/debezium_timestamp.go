@@ -80,7 +80,7 @@ func (t *debeziumTimes) unitOfTimestamp(count int64, to logical.Destination) tim
 			return t.singleUnit(to)
 		}
 		return unit
-	case isOrdinary && !t.isTelling(count, rival, to):
+	case isOrdinary && !t.isLikelyRival(count, rival, to):
 		return unit
 	case !isOrdinary && slices.Contains(boundaryDays, reading.Text()):
 		return unit
@@ -107,9 +107,9 @@ func (t *debeziumTimes) expectsMicros(to logical.Destination) bool {
 	return to.HasPlaces && !isCoarse(to) && (t.isPostgres() || t.connector != "" && to.StatesPlaces)
 }
 
-// isTelling reports whether the rival of an ordinary date is too likely to pass over. The more the
+// isLikelyRival reports whether the rival of an ordinary date is too likely to pass over. The more the
 // connector and the column speak for its unit, the less round a time it has to be.
-func (t *debeziumTimes) isTelling(count int64, rival time.Duration, to logical.Destination) bool {
+func (t *debeziumTimes) isLikelyRival(count int64, rival time.Duration, to logical.Destination) bool {
 	var round time.Duration
 	switch {
 	case isCoarse(to) && !t.isPostgres(), rival == time.Nanosecond && !t.sendsNanos():
@@ -119,7 +119,7 @@ func (t *debeziumTimes) isTelling(count int64, rival time.Duration, to logical.D
 	case rival == time.Nanosecond, isCoarse(to):
 		round = logical.Day
 	case t.expectsMicros(to):
-		// Only whole seconds are like a plain DATETIME that was given a finer column.
+		// A count that is whole seconds when read as milliseconds may be a plain DATETIME, copied to a finer column.
 		return t.isPostgres() || count%1e3 != 0 || count%1e6 == 0
 	default:
 		round = time.Hour

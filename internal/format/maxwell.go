@@ -36,7 +36,8 @@ func (f *maxwellFormat) readObject(scanner *jsonscan.Scanner, out []Decoded) []D
 		return out
 	}
 	var decoded Decoded
-	switch table := f.tables.join(path); strings.ToLower(textOf(operation)) {
+	table := f.tables.join(path)
+	switch strings.ToLower(textOf(operation)) {
 	case "insert", "bootstrap-insert":
 		decoded = f.withOld(row.Insert, data, old, maxwellTypes).from(table)
 	case "update":

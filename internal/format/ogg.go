@@ -35,7 +35,8 @@ func (f *oggFormat) readObject(scanner *jsonscan.Scanner, out []Decoded) []Decod
 		return out
 	}
 	var decoded Decoded
-	switch table := f.tables.join(path); strings.ToUpper(textOf(operation)) {
+	table := f.tables.join(path)
+	switch strings.ToUpper(textOf(operation)) {
 	case "I":
 		decoded = f.row(row.Insert, row.Value{}, after).from(table)
 	case "U":
@@ -98,7 +99,8 @@ func (oggReader) Read(v row.Value, as row.Type) (row.Value, *row.Rejection) {
 // adaptOggTime reads 2024-03-10:02:30:00, in which a colon joins the date and the time.
 func adaptOggTime(v row.Value, declared row.Type) (row.Value, *row.Rejection) {
 	const date = len("2024-03-10")
-	switch text := textOf(v); declared.Kind {
+	text := textOf(v)
+	switch declared.Kind {
 	case row.Date, row.Time, row.Timestamp, row.Instant:
 		if len(text) > date && text[4] == '-' && text[date] == ':' {
 			return row.StringValue(text[:date] + " " + text[date+1:]), nil

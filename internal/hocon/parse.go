@@ -142,7 +142,8 @@ func (p *parser) member(into *object, hideKey bool) (barePassword bool, err *Err
 		if hideKey || p.inPassword() {
 			keys[i].label = hidden
 		}
-		p.path, p.keys = joinPath(p.path, keys[i].label), append(slices.Clip(p.keys), keys[i].name)
+		p.path = joinPath(p.path, keys[i].label)
+		p.keys = append(slices.Clip(p.keys), keys[i].name)
 	}
 
 	value := located{site: site{start.Position, p.path}}

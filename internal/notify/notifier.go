@@ -15,7 +15,9 @@ import (
 const (
 	roundInterval = time.Second
 	// These bound what is asked of the bookkeeping.
-	askTimeout, closingAskTimeout, settleTimeout = 5 * time.Second, 2 * time.Second, 2 * time.Second
+	askTimeout        = 5 * time.Second
+	closingAskTimeout = 2 * time.Second
+	settleTimeout     = 2 * time.Second
 	// closeTimeout is how long a member that is about to exit goes on delivering.
 	closeTimeout = 5 * time.Second
 )

@@ -125,7 +125,7 @@ func (n *Notifier) stopped(ctx context.Context, tx *db.Tx, stop *Stop, level sto
 	if _, err := n.Store.SetLevel(ctx, tx, stateSubject, level); err != nil {
 		return err
 	}
-	// This message is that of the table's new level too.
+	// The table's alert level is stored too, so that no second notification is sent for it.
 	if r := stop.Refusal; r != nil && r.Table != "" {
 		reached := store.Level{Value: m.Figures.Level, Revision: store.AnyRevision, Generation: stop.Policy.Generation}
 		if _, err := n.Store.SetLevel(ctx, tx, subjectOf(r.Scope), reached); err != nil {

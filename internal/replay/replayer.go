@@ -110,7 +110,7 @@ func (r *replayer) judge(d *round) {
 			case wroteNoRow && c.screening.resets == nil:
 				outcome.Message = "the row was filtered"
 			default:
-				// What was left out of it is overwritten for earlier letters too.
+				// The whole row is recorded, as newer writes cover the columns that it left out, for older letters too.
 				d.written = append(d.written, dlq.Written{Record: c.record, Unit: new(c.unit()), LetterID: c.ID})
 			}
 			d.replayed = append(d.replayed, c.ID)

@@ -158,7 +158,7 @@ func (l *keyedLetter) consult(h *history, replayed map[int64][]dlq.KeyWrite, r *
 		obstacle = maybeOverwritten
 	}
 	for _, w := range replayed[r.since.Hash] {
-		// A replay from before a reset is of the same log if the reset went back over it.
+		// A replay from before a reset counts if the reset went back past its offset, as both have the same messages.
 		sameLog := slices.ContainsFunc(h.repeated,
 			func(back dlq.OffsetRange) bool { return dlq.OffsetOf(w.LetterID) < back.To })
 		if w.LetterID > l.ID || dlq.RowOf(w.LetterID) < dlq.RowOf(l.ID) || sameLog {
@@ -169,7 +169,7 @@ func (l *keyedLetter) consult(h *history, replayed map[int64][]dlq.KeyWrite, r *
 	isCompacted := h.compacted && !watched.gone
 	keyIsShown := !r.repaired && (l.likeness == dlq.SameValue || isCompacted)
 	// The job file may have changed, so what was noted under such a key counts even if the history is whole.
-	vouched := keyIsShown && r.since.Adopt(l.byMessage)
+	keyIsKnown := keyIsShown && r.since.Adopt(l.byMessage)
 	// The row would be written without its version, so the sink could not tell whether it is outdated. Only a history
 	// from the start of the partition can.
 	writesUnversioned := r.losesVersion() && !r.isOverwritten() && !r.since.Outdated
@@ -178,7 +178,7 @@ func (l *keyedLetter) consult(h *history, replayed map[int64][]dlq.KeyWrite, r *
 		return repairedKeyIsNewer
 	case r.since.State == dlq.KeyStale:
 		return ""
-	case !whole && !vouched:
+	case !whole && !keyIsKnown:
 		return obstacle
 	case writesUnversioned && h.wholeFrom > 0:
 		return versionUnclear
@@ -211,7 +211,8 @@ func (l *keyedLetter) screen(h *history, replayed map[int64][]dlq.KeyWrite) scre
 	for i := range l.rows {
 		r := &l.rows[i]
 		if !r.key.Known() {
-			// The sink rejects a table's row that has no key. Of a query's, nothing can show that it is the newest.
+			// The sink rejects a table's row that has no key. With a query, we cannot tell whether such a row would
+			// overwrite newer data, so it may only insert.
 			s.unit.InsertOnly = s.unit.InsertOnly || r.key.ByQuery()
 			continue
 		}
@@ -238,7 +239,7 @@ func (l *keyedLetter) screen(h *history, replayed map[int64][]dlq.KeyWrite) scre
 			s.resets = append(s.resets, reset{key: r.key, kept: r.since.Overwritten})
 			s.bypassesOrder = true
 		}
-		// A mistake in a repair must not cost another row its values.
+		// A repair may have mistyped the key, so the row may only be inserted.
 		s.unit.InsertOnly = s.unit.InsertOnly || r.repaired
 	}
 	allKeyedRowsDropped := len(dropped) > 0 && len(dropped) == len(l.rows)

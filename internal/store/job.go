@@ -119,7 +119,7 @@ func (j Job) CloseBudgets(ctx context.Context, q db.Querier, generation int64) e
 		"UPDATE spillway_jobs SET budget_generation = budget_generation + 1 WHERE job = ? AND budget_generation = ?", j.Name,
 		generation)
 	if err == nil {
-		// A member that has yet to hear of this may be writing the one that is closed.
+		// The generation just closed is kept, as a member that has not seen the new one may still write its counts.
 		_, err = q.ExecContext(ctx, "DELETE FROM spillway_budgets WHERE job = ? AND generation < ?", j.Name, generation)
 	}
 	return err

@@ -17,7 +17,7 @@ func zero(*letterRow) row.Value { return row.IntValue(0) }
 
 // letterColumns has each column of spillway_letters, with its value for a letter that is being stored.
 var letterColumns = []struct {
-	column
+	db.Column
 	value func(*letterRow) row.Value
 }{
 	{letterColumn, func(l *letterRow) row.Value { return textValue(l.ID) }},
@@ -83,10 +83,10 @@ var lettersTable = db.TableDef{
 	},
 }
 
-func letterColumnDefs() []column {
-	defs := make([]column, len(letterColumns))
+func letterColumnDefs() []db.Column {
+	defs := make([]db.Column, len(letterColumns))
 	for i, c := range letterColumns {
-		defs[i] = c.column
+		defs[i] = c.Column
 	}
 	return defs
 }

@@ -14,7 +14,7 @@ import (
 // movedValues holds the large values of a row between the delete of its old key and the insert of its new one.
 var movedValues = db.TableDef{
 	Name:       row.TableName{Name: "spillway_moved_values"},
-	Columns:    []column{jobColumn, opaque("move_id", 32), name("column_name", 255), blob("content"), large("saved_at")},
+	Columns:    []db.Column{jobColumn, opaque("move_id", 32), name("column_name", 255), blob("content"), large("saved_at")},
 	PrimaryKey: []string{"job", "move_id", "column_name"},
 }
 

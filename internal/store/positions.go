@@ -149,9 +149,7 @@ func (s Positions) Claim(
 	for i, partition := range partitions {
 		wanted[i].Partition = partition
 	}
-	set := "owner_epoch = owner_epoch + 1, at_end = 0, owner = " + string(
-		tx.Dialect().AppendLiteral(nil, row.StringValue(owner)),
-	)
+	set := "owner_epoch = owner_epoch + 1, at_end = 0, owner = " + db.Literal(tx.Dialect(), owner)
 	if _, err := s.update(ctx, tx, set, wanted, nil); err != nil {
 		return nil, err
 	}

@@ -14,15 +14,13 @@ import (
 	"github.com/spillway/spillway/row"
 )
 
-type column = db.Column
+func name(called string, size int) db.Column { return db.ExactVarchar(size).Named(called) }
+func small(called string) db.Column          { return db.Int32().Named(called) }
+func large(called string) db.Column          { return db.Int64().Named(called) }
+func text(called string) db.Column           { return db.LongText().Named(called) }
+func blob(called string) db.Column           { return db.Blob().OrNull().Named(called) }
 
-func name(called string, size int) column { return db.ExactVarchar(size).Named(called) }
-func small(called string) column          { return db.Int32().Named(called) }
-func large(called string) column          { return db.Int64().Named(called) }
-func text(called string) column           { return db.LongText().Named(called) }
-func blob(called string) column           { return db.Blob().OrNull().Named(called) }
-
-func opaque(called string, size int) column {
+func opaque(called string, size int) db.Column {
 	return db.OpaqueVarchar(size).Named(called)
 }
 
@@ -37,13 +35,13 @@ var (
 var (
 	format = db.TableDef{
 		Name:       row.TableName{Name: "spillway_format"},
-		Columns:    []column{small("version")},
+		Columns:    []db.Column{small("version")},
 		PrimaryKey: []string{"version"},
 	}
 	// transformState holds the state of transforms.
 	transformState = db.TableDef{
 		Name: row.TableName{Name: "spillway_state"},
-		Columns: []column{
+		Columns: []db.Column{
 			jobColumn,
 			name("state_id", 32),
 			small("kind"),
@@ -62,7 +60,7 @@ var (
 	}
 	activity = db.TableDef{
 		Name: row.TableName{Name: "spillway_activity"},
-		Columns: []column{
+		Columns: []db.Column{
 			jobColumn,
 			name("action_id", 32),
 			name("who", 255),
@@ -85,7 +83,7 @@ var (
 	}
 	levels = db.TableDef{
 		Name: row.TableName{Name: "spillway_levels"},
-		Columns: []column{
+		Columns: []db.Column{
 			jobColumn,
 			name("subject", 16),
 			name("table_path", 255),
@@ -99,13 +97,13 @@ var (
 	}
 	notifications = db.TableDef{
 		Name:       row.TableName{Name: "spillway_notifications"},
-		Columns:    []column{jobColumn, name("notification_id", 32), small("draft"), text("body")},
+		Columns:    []db.Column{jobColumn, name("notification_id", 32), small("draft"), text("body")},
 		PrimaryKey: []string{"job", "notification_id"},
 		Indexes:    []db.IndexDef{{Suffix: "by_draft", Columns: []string{"job", "draft"}}},
 	}
 	deliveries = db.TableDef{
 		Name: row.TableName{Name: "spillway_deliveries"},
-		Columns: []column{
+		Columns: []db.Column{
 			jobColumn,
 			name("notification_id", 32),
 			name("channel", 32),

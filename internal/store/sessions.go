@@ -11,7 +11,7 @@ import (
 // sessions lists the browsers that are signed in to a console. An id opens nothing without a token's signature.
 var sessions = db.TableDef{
 	Name:       row.TableName{Name: "spillway_sessions"},
-	Columns:    []column{name("session_id", 32), large("expires_at")},
+	Columns:    []db.Column{name("session_id", 32), large("expires_at")},
 	PrimaryKey: []string{"session_id"},
 }
 

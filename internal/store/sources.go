@@ -10,7 +10,7 @@ import (
 // tableSources has the source table that each of the sink's tables is a copy of.
 var tableSources = db.TableDef{
 	Name:       row.TableName{Name: "spillway_table_sources"},
-	Columns:    []column{jobColumn, name("table_schema", 128), name("table_name", 255), text("source_table")},
+	Columns:    []db.Column{jobColumn, name("table_schema", 128), name("table_name", 255), text("source_table")},
 	PrimaryKey: []string{"job", "table_schema", "table_name"},
 }
 

@@ -63,7 +63,7 @@ func hasColumn(table db.TableDef, name string) func(context.Context, db.Querier)
 	}
 }
 
-func columnOf(table db.TableDef, name string) column {
+func columnOf(table db.TableDef, name string) db.Column {
 	for _, c := range table.Columns {
 		if c.Name == name {
 			return c

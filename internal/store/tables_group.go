@@ -9,7 +9,7 @@ import (
 var (
 	jobs = db.TableDef{
 		Name: row.TableName{Name: "spillway_jobs"},
-		Columns: []column{
+		Columns: []db.Column{
 			jobColumn,
 			name("uid", 32),
 			large("generation"),
@@ -24,7 +24,7 @@ var (
 	}
 	members = db.TableDef{
 		Name: row.TableName{Name: "spillway_members"},
-		Columns: []column{
+		Columns: []db.Column{
 			jobColumn,
 			name("member_id", 128),
 			large("started_at"),
@@ -38,7 +38,7 @@ var (
 	}
 	PositionsTable = db.TableDef{
 		Name: row.TableName{Name: "spillway_positions"},
-		Columns: []column{
+		Columns: []db.Column{
 			jobColumn,
 			topicColumn,
 			partitionColumn,
@@ -60,7 +60,7 @@ var (
 	}
 	budgets = db.TableDef{
 		Name: row.TableName{Name: "spillway_budgets"},
-		Columns: []column{
+		Columns: []db.Column{
 			// The table is empty for a whole stage, and the slot's end is 0 where there is no window.
 			jobColumn,
 			large("generation"),
@@ -76,7 +76,7 @@ var (
 	}
 	truncations = db.TableDef{
 		Name: row.TableName{Name: "spillway_truncations"},
-		Columns: []column{
+		Columns: []db.Column{
 			jobColumn,
 			large("generation"),
 			topicColumn,
@@ -90,7 +90,7 @@ var (
 	// caps has a row to lock for each job that has had max_pending_letters.
 	caps = db.TableDef{
 		Name:       row.TableName{Name: "spillway_caps"},
-		Columns:    []column{jobColumn},
+		Columns:    []db.Column{jobColumn},
 		PrimaryKey: []string{"job"},
 	}
 )

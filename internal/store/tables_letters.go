@@ -10,7 +10,7 @@ var (
 	// outboxTable holds the groups of letters that have yet to be published.
 	outboxTable = db.TableDef{
 		Name: row.TableName{Name: "spillway_parcels"},
-		Columns: []column{
+		Columns: []db.Column{
 			jobColumn, large("parcel"), topicColumn, partitionColumn, small("stage"), small("unsent"),
 			opaque("first_id", 64), opaque("last_id", 64), small("letters"),
 		},
@@ -19,13 +19,13 @@ var (
 	// messagesTable holds large messages once for all their letters, in parts that fit any packet.
 	messagesTable = db.TableDef{
 		Name:       row.TableName{Name: "spillway_messages"},
-		Columns:    []column{name("message_id", 64), small("field"), large("byte_offset"), blob("bytes")},
+		Columns:    []db.Column{name("message_id", 64), small("field"), large("byte_offset"), blob("bytes")},
 		PrimaryKey: []string{"message_id", "field", "byte_offset"},
 	}
 	// attemptsTable is the history of the letters that have been replayed.
 	attemptsTable = db.TableDef{
 		Name: row.TableName{Name: "spillway_attempts"},
-		Columns: []column{
+		Columns: []db.Column{
 			letterColumn,
 			small("attempt"),
 			large("made_at"),
@@ -41,7 +41,7 @@ var (
 	// set.
 	keysTable = db.TableDef{
 		Name: row.TableName{Name: "spillway_keys"},
-		Columns: []column{
+		Columns: []db.Column{
 			letterColumn, small("place"), small("state"), large("key_hash"), text("spellings"),
 			text("own_columns"), text("overwritten"), text("version"), small("outdated"),
 		},
@@ -53,7 +53,7 @@ var (
 	// Negative places mark the messages that were never written.
 	replayedKeysTable = db.TableDef{
 		Name: row.TableName{Name: "spillway_replayed_keys"},
-		Columns: []column{
+		Columns: []db.Column{
 			letterColumn,
 			small("place"),
 			small("effect"),

@@ -12,7 +12,7 @@ var (
 	// deletedRows remembers the versions at which rows were deleted. Tables and keys are digests.
 	deletedRows = db.TableDef{
 		Name: row.TableName{Name: "spillway_deletes"},
-		Columns: []column{
+		Columns: []db.Column{
 			jobColumn, opaque("table_id", 32), opaque("key_id", 32), blob("version"),
 			topicColumn, partitionColumn, small("found_row"), large("deleted_at"),
 		},
@@ -22,13 +22,13 @@ var (
 	// sources says how far each source table's events have got in each partition, as JSON.
 	sources = db.TableDef{
 		Name:       row.TableName{Name: "spillway_source_progress"},
-		Columns:    []column{jobColumn, topicColumn, sourceTableColumn, partitionColumn, text("progress")},
+		Columns:    []db.Column{jobColumn, topicColumn, sourceTableColumn, partitionColumn, text("progress")},
 		PrimaryKey: []string{"job", "topic", "source_table", "partition_id"},
 	}
 	// emptied has the latest TRUNCATE of each source table.
 	emptied = db.TableDef{
 		Name: row.TableName{Name: "spillway_emptied"},
-		Columns: []column{
+		Columns: []db.Column{
 			jobColumn, topicColumn, sourceTableColumn, partitionColumn,
 			large("generation"), large("source_offset"), small("topic_partitions"), text("source_position"),
 		},
@@ -37,7 +37,7 @@ var (
 	// locks has a row for each table at which writers take turns, where the server has no advisory locks.
 	locks = db.TableDef{
 		Name:       row.TableName{Name: "spillway_locks"},
-		Columns:    []column{large("lock_id"), large("turns")},
+		Columns:    []db.Column{large("lock_id"), large("turns")},
 		PrimaryKey: []string{"lock_id"},
 	}
 )

@@ -65,7 +65,7 @@ func reasonsToRepeat(rows int) []reason {
 	// Each of these repeats makes progress: it settles a row, a table or a column.
 	perRow := 100 + 4*rows
 	return []reason{
-		{sqlsink.ErrRestart, perRow}, // a table must be made or described again, or a bulk load has failed
+		{sqlsink.ErrRestart, perRow}, // a table must be made or altered, a bulk load has failed, or a deadlock was lost
 		{ErrCutShort, perRow},        // the budget has refused a row, or its stage tolerates none
 		{ErrMustFetch, perRow},       // a stateful chain has led a row to a Lookup
 		{ErrWrongGuess, perRow},      // a stateful chain had counted on a row that the sink rejected

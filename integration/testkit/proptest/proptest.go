@@ -8,11 +8,12 @@ import (
 	"strconv"
 	"testing"
 
-	_ "pgregory.net/rapid" // Declares the flags.
+	"go.uber.org/goleak"
+	_ "pgregory.net/rapid"
 )
 
 // Main runs a package's tests, each property on the same cases every time. The command line still wins:
-// -rapid.seed=0 picks new cases.
+// -rapid.seed=0 picks new cases. It also fails if the tests leave a goroutine running.
 func Main(m *testing.M, checks int) {
 	err := errors.Join(
 		flag.Set("rapid.seed", "1"),
@@ -23,5 +24,5 @@ func Main(m *testing.M, checks int) {
 	if err != nil {
 		log.Fatal(err)
 	}
-	m.Run()
+	goleak.VerifyTestMain(m)
 }

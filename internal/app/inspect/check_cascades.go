@@ -13,7 +13,7 @@ const connectorSample = 4
 
 // checkCascades fails as a run would at its first event from MySQL, if the topics hold any.
 func (c *checker) checkCascades(ctx context.Context) error {
-	refusal := c.sink.RefusalOfMySQL()
+	refusal := c.sink.HiddenCascadeError()
 	if refusal == nil {
 		return nil
 	}

@@ -27,7 +27,7 @@ const (
 	maxNamedFields  = 50
 )
 
-var unmatchedFates = map[pipeline.UnknownFields]string{
+var unmatchedOutcomes = map[pipeline.UnknownFields]string{
 	pipeline.RejectUnknown: "rows that have them become UNKNOWN_FIELD letters. Add the columns, " +
 		"or list the fields in ignore_fields",
 	pipeline.AddUnknown:    "the job will add the columns, if it may alter the table",
@@ -57,7 +57,7 @@ func (c *checker) checkFields(ctx context.Context) {
 	})(ctx)
 	for _, found := range sampler.found {
 		note := fmt.Sprintf("%s has no column for %s, which sampled messages have; %s",
-			found.Table, strings.Join(found.Fields, ", "), unmatchedFates[found.Policy])
+			found.Table, strings.Join(found.Fields, ", "), unmatchedOutcomes[found.Policy])
 		c.Warnings = append(c.Warnings, Printable(note))
 	}
 	for _, note := range sampler.doubts.notes() {

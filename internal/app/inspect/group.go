@@ -154,6 +154,6 @@ func describeVersions(members []offsets.Member, ours string) string {
 		parts = append(parts, version+" on "+strings.Join(byVersion[version], ", "))
 	}
 	return fmt.Sprintf(
-		"members run different versions of the job file, so a row's fate depends on its partition: %s; this file is %s",
+		"members run different versions of the job file, so a row's outcome depends on its partition: %s; this file is %s",
 		strings.Join(parts, "; "), ours)
 }

@@ -31,7 +31,8 @@ var separatorLine = regexp.MustCompile(`(?i)^"?sep=(.)"?[,;\t ]*$`)
 // findDialect reads Excel's sep= line, if there is one, and only looks at the rest.
 func (r *reader) findDialect() (dialect, error) {
 	delimiters := []string{",", ";", "\t", "|"}
-	if own := r.Format.FieldDelimiter; r.isDelimited() {
+	if r.isDelimited() {
+		own := r.Format.FieldDelimiter
 		delimiters = append([]string{own}, slices.DeleteFunc(delimiters, func(d string) bool { return d == own })...)
 	}
 	if named := separatorLine.FindSubmatch(bytes.Trim(r.text.peek(1), "\n"+byteOrderMark)); named != nil {
@@ -130,7 +131,9 @@ func (r *reader) parseSample(sample []byte, delimiter string) (rows []record, br
 		row, err := parser.next()
 		if isEnd(err) {
 			return rows, broken
-		} else if broken = cmp.Or(broken, err); err == nil {
+		}
+		broken = cmp.Or(broken, err)
+		if err == nil {
 			rows = append(rows, row)
 		}
 	}

@@ -43,7 +43,7 @@ func (own Driver) Open(settings db.Settings, connections int, _ bool) (*db.Pool,
 	d.Standard = db.Standard{Dialect: d}
 	d.server.Store(&server{maxPacket: 4 << 20})
 	d.connector = connector{Connector: alertedConnector{base, config}, dialect: d, name: settings.String()}
-	return db.NewDB(settings, d.connector, d, connections), nil
+	return db.NewPool(settings, d.connector, d, connections), nil
 }
 
 // server is what the newest connection learnt of the server behind it.

@@ -65,7 +65,7 @@ func (own Driver) Open(settings db.Settings, connections int, _ bool) (*db.Pool,
 		}
 		return nil
 	}))
-	return db.NewDB(settings, connector, d, connections), nil
+	return db.NewPool(settings, connector, d, connections), nil
 }
 
 // evictFrozen ends the sessions of members that froze in the middle of a COPY, where no timeout of the

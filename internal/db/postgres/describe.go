@@ -184,7 +184,7 @@ func (r *catalogReader) readForeignKeys(ctx context.Context) error {
 		var key db.ForeignKey
 		var position int
 		var number, parentColumn string
-		err := rows.Scan(&key.Name, &position, &number, &key.Parent.Schema, &key.Parent.Name, &parentColumn, &key.Veiled)
+		err := rows.Scan(&key.Name, &position, &number, &key.Parent.Schema, &key.Parent.Name, &parentColumn, &key.HidesRows)
 		if err != nil {
 			return err
 		}

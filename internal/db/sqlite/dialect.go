@@ -38,7 +38,7 @@ func (Driver) Open(settings db.Settings, _ int, create bool) (*db.Pool, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open %s: %w", settings, err)
 	}
-	return db.NewDB(settings, connector, newDialect(), 1), nil
+	return db.NewPool(settings, connector, newDialect(), 1), nil
 }
 
 func openInMemory(settings db.Settings) (*db.Pool, error) {
@@ -46,7 +46,7 @@ func openInMemory(settings db.Settings) (*db.Pool, error) {
 	if err != nil {
 		return nil, err
 	}
-	pool := db.NewDB(settings, connector, newDialect(), 1)
+	pool := db.NewPool(settings, connector, newDialect(), 1)
 	pool.Anchor, err = connector.Connect(context.Background())
 	return pool, err
 }

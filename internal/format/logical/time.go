@@ -48,7 +48,8 @@ func Moment(kind row.Kind, seconds, nanos int64) (row.Value, *row.Rejection) {
 	case seconds < firstSecond || seconds >= endSecond || nanos < 0 || nanos >= int64(time.Second):
 		return refuse(row.OutOfRange, "is outside the years 1 to 9999")
 	}
-	switch t := time.Unix(seconds, nanos).UTC(); kind {
+	t := time.Unix(seconds, nanos).UTC()
+	switch kind {
 	case row.Date:
 		return row.DateValue(t), nil
 	case row.Time:

@@ -112,7 +112,8 @@ func (w Writer) appendOne(dst []byte, f *field, v row.Value, from row.Type, dept
 	if wire == protowire.BytesType {
 		return protowire.AppendString(dst, v.Text()), nil
 	}
-	switch bits, rejection := f.bits(v); wire {
+	bits, rejection := f.bits(v)
+	switch wire {
 	case protowire.Fixed32Type:
 		return protowire.AppendFixed32(dst, uint32(bits)), rejection
 	case protowire.Fixed64Type:

@@ -26,7 +26,8 @@ const (
 func FrameID(id uint32) ID { return ID{number: int64(id)} }
 
 func (id ID) String() string {
-	switch g := id.guid; id.kind {
+	g := id.guid
+	switch id.kind {
 	case confluentGUID:
 		return fmt.Sprintf("%x-%x-%x-%x-%x", g[:4], g[4:6], g[6:8], g[8:10], g[10:])
 	case globalID:

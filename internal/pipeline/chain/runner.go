@@ -149,7 +149,8 @@ func (r *Runner) flow(ctx context.Context, stream int, in row.Row) (failure *Ste
 		}
 	}()
 	r.streams[stream] = append(r.streams[stream], in)
-	for r.stopwatch.start(); current < len(r.stages) && failure == nil; current++ {
+	r.stopwatch.start()
+	for ; current < len(r.stages) && failure == nil; current++ {
 		s := &r.stages[current]
 		r.emitter.rows = r.streams[current+1]
 		s.filtered = s.filtered && r.retracting != notRetracting
@@ -183,7 +184,8 @@ func (r *Runner) runLink(ctx context.Context, s *stage) (given int64, failure *S
 			taken := true
 			passes := true
 			if s.routes != nil {
-				r.renamed, input = *input, &r.renamed
+				r.renamed = *input
+				input = &r.renamed
 				taken, passes = r.admit(s, input)
 			}
 			if taken {

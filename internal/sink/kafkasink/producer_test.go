@@ -30,7 +30,7 @@ func must(t *testing.T, err error) {
 // newTopic returns a consumer of a new topic with one partition and a size limit, and the topic's name.
 func newTopic(t *testing.T, address, limit string) (*kgo.Client, string) {
 	t.Helper()
-	name := "outlet_" + rand.Text()
+	name := "sink_" + rand.Text()
 	client, err := kgo.NewClient(kgo.SeedBrokers(address), kgo.MetadataMinAge(100*time.Millisecond))
 	must(t, err)
 	admin := kadm.NewClient(client)

@@ -10,7 +10,8 @@ import (
 	"github.com/spillway/spillway/row"
 )
 
-// sendAlone writes one item or gives it its verdict. It defines what sending several must come to.
+// sendAlone writes one item or gives it its verdict. A write of several items must have the same result as
+// a call of this for each.
 func (r *tableWrite) sendAlone(ctx context.Context, it *item) error {
 	failedOp, rowErr, err := r.tryAlone(ctx, it)
 	if isUnproven(rowErr) && err == nil {
@@ -84,7 +85,7 @@ func (r *tableWrite) applyEach(ctx context.Context, it *item, failedOp **op) (*d
 	return skipped, nil
 }
 
-// try runs one statement for one op, unless the op is too old. A fault means that it left no trace.
+// try runs one statement for one op, unless the op is too old. A row error means that it left no trace.
 func (r *tableWrite) try(ctx context.Context, act action, o *op) (matched int64, rowErr *db.RowError, err error) {
 	rowErr, err = r.atomically(ctx, o.to.needsSavepoint(), func() (rowErr *db.RowError, err error) {
 		ops, err := r.withoutOlder(ctx, []*op{o})
@@ -209,7 +210,7 @@ func (r *tableWrite) move(ctx context.Context, o *op) (*db.RowError, error) {
 	if hasOld && !newIsTaken && !keyIsFrozen {
 		_, rowErr, err := r.try(ctx, update, o)
 		// If the new key has been deleted since, the row is gone under both.
-		if rowErr != nil || err != nil || !o.buried {
+		if rowErr != nil || err != nil || !o.wasDeleted {
 			return rowErr, err
 		}
 	}

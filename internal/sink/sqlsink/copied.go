@@ -268,8 +268,8 @@ func (s *Sink) verifyLink(ctx context.Context, q db.Querier, l link, table row.T
 	return s.refuseSilencedTriggers(ctx, q, l.Parent)
 }
 
-// RefusalOfMySQL returns, after Verify, why change events from MySQL would stop the job, or nil.
-func (s *Sink) RefusalOfMySQL() error {
+// HiddenCascadeError returns, after Verify, why change events from MySQL would stop the job, or nil.
+func (s *Sink) HiddenCascadeError() error {
 	s.copies.mu.Lock()
 	keys := s.copies.keys
 	s.copies.mu.Unlock()

@@ -112,7 +112,7 @@ func (w *Writer) limitAbsent() {
 	w.router.last = destination{}
 }
 
-// lock brings targets up to their tables, which cannot change for the rest of the transaction.
+// lock locks the targets' tables against DDL until the transaction ends, and refreshes their descriptions.
 func (s *Sink) lock(ctx context.Context, tx *db.Tx, targets ...*target) error {
 	var names []row.TableName
 	for _, t := range targets {
@@ -148,7 +148,7 @@ func compareNames(a, b row.TableName) int {
 	return cmp.Or(strings.Compare(a.Schema, b.Schema), strings.Compare(a.Name, b.Name))
 }
 
-// refresh brings the target up to its table. In a transaction it also locks the table, and so asks only once.
+// refresh renews the target's description. In a transaction it also locks the table, and so asks only once.
 func (t *target) refresh(ctx context.Context, q db.Querier) error {
 	if tx, inTransaction := q.(*db.Tx); inTransaction {
 		if t.table != nil && t.lockedIn == tx {

@@ -165,18 +165,18 @@ func TestATableCannotChangeBetweenConvertingAndWriting(t *testing.T) {
 	onServers(t, func(t *testing.T, d database) {
 		user := "u" + strings.ToLower(rand.Text()[:12])
 		account := user + "@'%'"
-		impatient := "SET lock_wait_timeout = 1"
+		waitsBriefly := "SET lock_wait_timeout = 1"
 		alter := "ALTER TABLE t MODIFY v text"
 		create := "CREATE USER " + account + " IDENTIFIED BY 'secret'"
 		if d.engine == onPostgres {
 			account = user
-			impatient = "SET lock_timeout = 50"
+			waitsBriefly = "SET lock_timeout = 50"
 			alter = "ALTER TABLE t ALTER v TYPE text"
 			create = "CREATE USER " + account + " PASSWORD 'secret'"
 		}
 		d.plain.SetMaxOpenConns(1)
 		d.exec(t, "CREATE TABLE t (id int NOT NULL, v int NOT NULL)", create, "GRANT INSERT (id, v) ON t TO "+account,
-			impatient)
+			waitsBriefly)
 		defer d.exec(t, "DROP TABLE t", "DROP USER "+account)
 		limited := d
 		limited.settings.User = user

@@ -16,7 +16,7 @@ func (s *Sink) Destinations(ctx context.Context, q db.Querier) ([]string, error)
 		return nil, err
 	}
 	if s.options.SeparateStore != nil {
-		// Here one bookkeeping does not imply one database.
+		// Jobs that share separate bookkeeping may write to different databases, so the database is named too.
 		database := s.options.Database
 		database.User = ""
 		for i := range names {

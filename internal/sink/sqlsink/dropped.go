@@ -58,7 +58,8 @@ func (r *tableWrite) execWatched(ctx context.Context, act action, ops []*op) (in
 	}
 	isThere := false
 	var query string
-	if former := ops[0].formerKey(); t.key == nil {
+	former := ops[0].formerKey()
+	if t.key == nil {
 		query = t.dialect.FindOne(t.Table, t.holdsValues(former))
 	} else {
 		query = t.dialect.Exists(t.quotedName(), string(t.appendMatch(nil, former)))

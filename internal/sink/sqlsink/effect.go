@@ -101,8 +101,8 @@ func (k Key) Without(leftOut func(column string) bool) row.Row {
 	return rest
 }
 
-// ResetColumns gives the stored row's columns their defaults, but for those that are kept. That is what is left
-// to do of a delete, once later rows have written some columns under its key.
+// ResetColumns gives the stored row's columns their defaults, but for those that are kept. It is for a delete that
+// is replayed after later writes to its key: the row stays, and loses only what those did not set.
 func (k Key) ResetColumns(ctx context.Context, tx *db.Tx, kept func(column string) bool) (*row.Rejection, error) {
 	t := k.to
 	var assignments []string

@@ -10,7 +10,8 @@ import (
 )
 
 // An error that is on no list is a row's fault if the row fails alone and in the same way twice, while the
-// table lets the same be done with another row. That one is of the batch, stored or made up (witnesses.go).
+// table lets the same be done with another row. That row, the witness, comes from the batch or from the table,
+// or is made up (witnesses.go).
 // An experiment is always rolled back.
 
 // ErrNoWitness is an outage that may be one bad row after all. A batch with more rows may tell.

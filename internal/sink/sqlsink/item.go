@@ -61,8 +61,8 @@ type op struct {
 	action action
 	// filtered is set when the last try found a newer version or nothing to update, or a trigger dropped the row.
 	filtered bool
-	// buried is set if that newer version is a remembered delete.
-	buried bool
+	// wasDeleted is set if that newer version is a remembered delete.
+	wasDeleted bool
 	// moved is a row that has come from another key.
 	moved bool
 	// unavailable are the columns whose values only a stored row has, and binding names them.

@@ -20,8 +20,8 @@ import (
 
 // Keys are stored as digests, since a letter may not be allowed to hold any of its row, and must still be
 // compared as their columns compare them. So each text is folded in several ways, the server says which
-// folds leave it equal, and two texts are equal if they share one. Rough and Spellings are stored: changing
-// what they return is a change of format.
+// folds leave it equal, and two texts are equal if they share one. BucketKey and CollationDigests are
+// stored, so changing what they return is a change of format.
 
 // storedText gives one text to all the values that a column stores alike, collation aside.
 func storedText(v row.Value, column *db.Column) string {
@@ -154,7 +154,7 @@ func (k Key) digest(text string) string {
 	return hex.EncodeToString(sum[:8])
 }
 
-// SameKey reports whether two results of Spellings are of one key.
+// SameKey reports whether two results of CollationDigests are of one key.
 func SameKey(a, b string) bool {
 	return slices.EqualFunc(strings.Fields(a), strings.Fields(b), func(a, b string) bool {
 		return slices.ContainsFunc(strings.Split(a, ","), func(digest string) bool { return strings.Contains(b, digest) })

@@ -11,8 +11,8 @@ import (
 
 var hashSeed = maphash.MakeSeed()
 
-// hashKey hashes some columns of a row as a key of a table. If it is sure, any value that the server
-// takes for equal has the same hash or is not sure. Different keys may share one, which costs only speed.
+// hashKey hashes some columns of a row as a key of a table. If two keys are both sure, and the server
+// finds them equal, their hashes are equal. Different keys may share one, which costs only speed.
 func hashKey(t *target, columns []int, table string, names []string, values []row.Value) (hash uint64, sure bool) {
 	hash = maphash.String(hashSeed, strings.ToLower(table))
 	for i, column := range columns {
@@ -28,10 +28,10 @@ func hashKey(t *target, columns []int, table string, names []string, values []ro
 	return hash, true
 }
 
-// sharpen refines a key's hash for use within its own table. hashKey must also match a foreign key of another type or
+// refineHash narrows a key's hash for use within its own table. hashKey must also match a foreign key of another type or
 // collation, so it merges keys that this table tells apart, such as "a" and "A". A key that is mistaken for a repeat
 // would go in a later statement, and so its row would be locked out of order.
-func (t *target) sharpen(hash uint64, values []row.Value) uint64 {
+func (t *target) refineHash(hash uint64, values []row.Value) uint64 {
 	for _, position := range t.key {
 		column := &t.table.Columns[position]
 		switch v := values[position]; {
@@ -57,7 +57,7 @@ func hashValue(v row.Value, column *db.Column) (hash uint64, sure bool) {
 		number, rejection := row.Coercer{}.To(v, row.Type{Kind: row.Float, Bits: 64})
 		return math.Float64bits(number.Float() + 0), rejection == nil // adding zero makes -0 positive
 	case column.Class == db.Date, column.Class == db.DateTime, column.Class == db.Instant:
-		// A value that the server would round may become any neighbour's.
+		// The server may round a finer time into the next second, so its hash is not sure.
 		return uint64(v.Time().Unix()), v.Time().Nanosecond()%int(math.Pow10(9-min(column.Scale, 9))) == 0
 	case column.Class == db.Binary:
 		return maphash.String(hashSeed, strings.TrimRight(v.Text(), "\x00")), true

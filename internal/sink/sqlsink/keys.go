@@ -94,7 +94,8 @@ func (w *Writer) Keys(ctx context.Context, tx *db.Tx, unit *sink.Unit) (keys []K
 		key.Row = i
 		b := key.binding
 		if unit.Skipped {
-			// A trigger may drop a row that changes nothing, and an update may have missed a row that is a letter.
+			// A skipped row keeps its key if a trigger dropped it, or if its UPDATE may have found nothing because the
+			// row's insert is a letter.
 			if !unit.Dropped && !w.sink.options.Sinks[out.Sink].NoUpsert {
 				continue
 			}

@@ -28,7 +28,7 @@ type pace struct {
 	// trustSuspicion is whether the last suspect did fail, so that sending the next alone is worthwhile.
 	trustSuspicion bool
 	// careful is set once a bad row has cost this batch its transaction. Halving would cost one for each
-	// step, so units from the position proven on are sent alone.
+	// step, so the units at the index in proven, or later, are sent one by one.
 	careful bool
 	proven  int
 	// contendedUntil is when to stop taking turns, after a clash with another writer.
@@ -109,7 +109,8 @@ func (r *tableWrite) load(ctx context.Context) error {
 // loadWindow is for servers that undo a failed load, and say at which row it stopped. It reports whether it applied.
 func (r *tableWrite) loadWindow(ctx context.Context, ops []*op) (rowErr *db.RowError, applied bool) {
 	d := r.sink.dialect
-	if !d.Syntax().FailureUndoesLoad || r.into == nil || r.into.templated() || r.cannotLoad || len(ops) < minWindow {
+	mayLoad := r.into != nil && !r.into.templated() && !r.cannotLoad
+	if !mayLoad || !d.Syntax().FailureUndoesLoad || len(ops) < minWindow {
 		return nil, false
 	}
 	err := d.Load(ctx, r.tx, r.into.table, presentColumns(ops), valuesOf(ops))

@@ -26,13 +26,13 @@ func (w *Writer) sendItems(ctx context.Context, txs sink.Txs) error {
 	}
 	independent := len(w.touched) == 1 || w.targetsAreIndependent()
 	inLockOrder := independent && w.sortItems()
-	impatient, err := w.takeTurn(ctx, txs, inLockOrder)
+	waitsBriefly, err := w.takeTurn(ctx, txs, inLockOrder)
 	if err != nil {
 		return w.afterConflict(txs, err, true)
 	}
 	deletes, err := w.openDeletes(ctx, txs)
 	if err != nil {
-		return w.afterConflict(txs, err, impatient)
+		return w.afterConflict(txs, err, waitsBriefly)
 	}
 	mark := deletes.mark()
 	err = w.sendRuns(ctx, &attempt{tx: txs.Rows, store: txs.Store, deletes: deletes, accepting: map[ability]bool{}},
@@ -40,7 +40,7 @@ func (w *Writer) sendItems(ctx context.Context, txs sink.Txs) error {
 	if err == nil {
 		err = deletes.save(ctx)
 	}
-	if err == nil && impatient {
+	if err == nil && waitsBriefly {
 		err = w.sink.dialect.LimitLockWait(ctx, txs.Rows, db.LockTimeout)
 	}
 	if err == nil {
@@ -48,7 +48,7 @@ func (w *Writer) sendItems(ctx context.Context, txs sink.Txs) error {
 	}
 	deletes.undo(mark)
 	w.reopenFiltered()
-	return w.afterConflict(txs, err, impatient)
+	return w.afterConflict(txs, err, waitsBriefly)
 }
 
 // sendRuns writes one table after another if they are independent.

@@ -37,7 +37,7 @@ type planner struct {
 	floor int
 	// written and referred hold the last group that wrote, or referred to, a key with some hash.
 	written, referred map[uint64]int
-	// changed is like written, by the finer hash from sharpen. It finds the repeats of a key within its own table.
+	// changed is like written, by the finer hash from refineHash. It finds the repeats of a key within its own table.
 	changed map[uint64]int
 	targets []*target
 }
@@ -93,7 +93,7 @@ func (p *planner) add(o *op) {
 	if o.action != insert {
 		key, sure = hashKey(t, t.key, t.Table.Name, t.table.Names(t.key), o.values)
 	}
-	ownKey := t.sharpen(key, o.values)
+	ownKey := t.refineHash(key, o.values)
 	if at, repeated := p.changed[ownKey]; sure && repeated {
 		earliest = max(earliest, at)
 		if !t.takesRepeats(o) {

@@ -86,11 +86,11 @@ func (r *tableWrite) probeParents(ctx context.Context, items []item) error {
 		if err != nil {
 			return err
 		}
-		// Only integers have one spelling, so that no match proves no parent.
+		// A miss proves that the parent is absent only for an integer key. Other types may match in another spelling.
 		exact := !slices.ContainsFunc(key.Columns,
 			func(column int) bool { return r.into.table.Columns[column].Class != db.Integer })
 		r.eachKey(items, &key.Key, func(it *item, values []row.Value, encoded []byte) {
-			if !stored[string(encoded)] && r.predict(it, certain && exact && !key.Veiled) {
+			if !stored[string(encoded)] && r.predict(it, certain && exact && !key.HidesRows) {
 				r.into.reject(it, r.into.keyRejection(row.ForeignKey, &key.Key, values, missingParent(key)))
 			}
 		})

@@ -114,7 +114,7 @@ func (r *Route) TableOf(o pipeline.Placeholders) (row.TableName, error) {
 			parts = append(parts, name)
 		}
 	}
-	// A transform's own table is one apart, even where the sink has one table for all others.
+	// Rows that a transform diverts keep their own table's name, even if the sink names one fixed table.
 	last := len(r.Parts) - 1
 	if !strings.Contains(r.Parts[last], "${table_") &&
 		slices.ContainsFunc(chain.OfTable(r.Flows, o.TablePath), chain.Flow.IsDiverted) {

@@ -103,9 +103,16 @@ func (w *Writer) convertRow(it *item, o *op, out *chain.Output) (rejections *row
 		rejections = w.askForColumns(t, b, r)
 	}
 	it.size += size
-	it.alone = it.alone || t.table.RowByRow || t.templated() && !t.query.manyRows || o.action == upsert && !t.hasUniqueKey
-	it.alone = it.alone || o.keyChange != "" || o.sure != nil || t.key == nil && o.action != insert
+	it.alone = it.alone || o.needsOwnStatement()
 	return rejections, nil
+}
+
+func (o *op) needsOwnStatement() bool {
+	t := o.to
+	takesOneRow := t.table.RowByRow || t.templated() && !t.query.manyRows
+	hasNoIndex := o.action == upsert && !t.hasUniqueKey || t.key == nil && o.action != insert
+	readsFirst := o.keyChange != "" || o.sure != nil
+	return takesOneRow || hasNoIndex || readsFirst
 }
 
 // A value takes at most twice its text, as hex or fully escaped, or this much if it has no text.

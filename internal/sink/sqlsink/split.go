@@ -152,7 +152,7 @@ func (r *tableWrite) sendGroup(ctx context.Context, g *group) (*db.RowError, err
 	if rowErr != nil || err != nil {
 		return rowErr, err
 	}
-	// Without a unique index, one op's two rows could make up for another's none.
+	// Without a unique index, one op may match two rows and another none, so the total proves nothing.
 	foundOneEach := matched == int64(len(ops)) && g.to.hasUniqueKey
 	if g.action.updates() && !foundOneEach {
 		return missed, nil

@@ -87,7 +87,7 @@ func (t *target) width() int {
 	return len(t.table.Columns)
 }
 
-// follow brings the target up to a description of its table.
+// follow works out the layout anew if the table's description has changed.
 func (t *target) follow(table *db.Table) error {
 	if table.NoRollback != "" {
 		return retry.Permanent(

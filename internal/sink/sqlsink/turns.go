@@ -48,7 +48,9 @@ func (w *Writer) needs() needs {
 			// A row that is not there cannot be locked. Without an index two writers would both insert it,
 			// and one would not see that the other is deleting it.
 			mayInsert := o.action == upsert || o.action == patch || o.old != nil
-			n.exclusive = n.exclusive || mayInsert && !t.hasUniqueKey || t.version >= 0 && o.removesKey()
+			mayInsertTwice := mayInsert && !t.hasUniqueKey
+			mayMissDelete := t.version >= 0 && o.removesKey()
+			n.exclusive = n.exclusive || mayInsertTwice || mayMissDelete
 			n.keyless = n.keyless || o.unit.Keyless
 		}
 	}
@@ -56,8 +58,8 @@ func (w *Writer) needs() needs {
 }
 
 // takeTurn waits until the batch may write. A batch that shares its tables though it locks rows in an order of
-// its own is impatient: it gives way to another writer before the two can deadlock.
-func (w *Writer) takeTurn(ctx context.Context, txs sink.Txs, inLockOrder bool) (impatient bool, err error) {
+// its own waits only briefly: it gives way to another writer before the two can deadlock.
+func (w *Writer) takeTurn(ctx context.Context, txs sink.Txs, inLockOrder bool) (waitsBriefly bool, err error) {
 	if txs.Store == nil {
 		return false, nil
 	}

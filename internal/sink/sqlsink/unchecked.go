@@ -224,7 +224,7 @@ func (w *Writer) checkOtherParents(ctx context.Context, tx *db.Tx, t *target, ke
 		if isCopied {
 			checked = plain
 		}
-		if len(checked) == 0 || mayBeInBatch || key.Veiled {
+		if len(checked) == 0 || mayBeInBatch || key.HidesRows {
 			continue
 		}
 		if err := r.rejectOrphans(ctx, checked, key); err != nil {

@@ -19,7 +19,7 @@ func (r *tableWrite) withoutOlder(ctx context.Context, ops []*op) ([]*op, error)
 	t := ops[0].to
 	for _, o := range ops {
 		o.filtered = false
-		o.buried = false
+		o.wasDeleted = false
 	}
 	if t.version < 0 {
 		return ops, nil
@@ -165,7 +165,7 @@ func (r *tableWrite) meetDeletes(ctx context.Context, ops []*op, stored map[*op]
 			return h.to.newOrLate()
 		default:
 			h.filtered = true
-			h.buried = true
+			h.wasDeleted = true
 		}
 	}
 	return nil

@@ -51,7 +51,7 @@ func (w *Writer) lacksVersion(t *target, b *binding, r row.Row) bool {
 	if w.isFiller(r, t, t.version) {
 		return version.IsMissing() || fillers > 0 || values == 0
 	}
-	// The source's default may be 1 where the table has none. Then the rest of the image gives it away.
+	// Version 1 may be the source's default. It counts as filled in if the other columns hold only blanks or defaults.
 	return version.Text() == "1" && fillers > 0 && values == 0
 }
 

@@ -45,8 +45,8 @@ func (r *tableWrite) tryWitnesses(ctx context.Context, failedOp *op, needed abil
 		if err != nil {
 			return err
 		}
-		// All that can be made up for a query's function is a null. If only its column refuses that, and no
-		// trigger was still to come, the query works.
+		// The made-up row passes nulls to the query's functions. On a table without triggers, a NOT NULL error
+		// still shows that the query runs.
 		queryWorks := i == 0 && t.templated() && t.table.Triggers == db.NoTriggers &&
 			rowErr != nil && rowErr.Code == row.NullNotAllowed
 		if rowErr == nil || queryWorks {

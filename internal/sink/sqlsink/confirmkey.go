@@ -11,8 +11,8 @@ import (
 	"github.com/spillway/spillway/row"
 )
 
-// Of some deletes only the record's key is sure. Where the table has another key, a value that was made up for that
-// would delete the wrong row. So the stored row must have the record's key too.
+// A delete may carry made-up values outside the record's key. If the table has another key, such a value could delete
+// the wrong row. So the stored row must have the record's key too.
 
 // confirmKey gives a delete the record's key to check, if its own key needs that.
 func (w *Writer) confirmKey(o *op, b *binding, r row.Row, recordKey row.Row) *row.Rejection {
