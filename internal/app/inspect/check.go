@@ -181,7 +181,11 @@ func describe(j *config.Job) string {
 
 // offlineSink returns the job's Jdbc sinks, having connected to nothing.
 func offlineSink(j *config.Job) (*sqlsink.Sink, error) {
-	idle, err := db.Open(j.Database, 1, true)
+	database := j.Database
+	if !j.HasSQL() {
+		database = j.Bookkeeping
+	}
+	idle, err := db.Open(database, 1, true)
 	if err != nil {
 		return nil, err
 	}
