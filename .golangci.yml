@@ -2,12 +2,15 @@ version: "2"
 
 run:
   tests: true
+  build-tags:
+    - docker
   allow-parallel-runners: true
 
 linters:
   default: standard
   enable:
     - copyloopvar
+    - depguard
     - durationcheck
     - errorlint
     - gocritic
@@ -21,6 +24,171 @@ linters:
     - usestdlibvars
     - wastedassign
   settings:
+    # Imports point down, as docs/architecture.md draws them. Each rule keeps a level from all the code below it.
+    depguard:
+      rules:
+        commands:
+          files:
+            - "$all"
+            - "!$test"
+            - "!**/integration/**"
+            - "!**/spillway.go"
+            - "!**/internal/cli/**"
+            - "!**/internal/app/**"
+            - "!**/internal/console/**"
+            - "!**/internal/config/**"
+          deny:
+            - pkg: github.com/spillway/spillway/internal/cli
+              desc: imports point down
+            - pkg: github.com/spillway/spillway/internal/app
+              desc: imports point down
+            - pkg: github.com/spillway/spillway/internal/console
+              desc: imports point down
+            - pkg: github.com/spillway/spillway/internal/config
+              desc: imports point down
+        engine:
+          files:
+            - "$all"
+            - "!$test"
+            - "!**/integration/**"
+            - "!**/internal/cli/**"
+            - "!**/internal/app/**"
+            - "!**/internal/console/**"
+            - "!**/internal/config/**"
+            - "!**/processor/**"
+            - "!**/internal/replay/**"
+            - "!**/internal/notify/**"
+            - "!**/internal/store/**"
+          deny:
+            - pkg: github.com/spillway/spillway/processor
+              desc: imports point down
+            - pkg: github.com/spillway/spillway/internal/replay
+              desc: imports point down
+            - pkg: github.com/spillway/spillway/internal/notify
+              desc: imports point down
+            - pkg: github.com/spillway/spillway/internal/store
+              desc: imports point down
+        stages:
+          files:
+            - "$all"
+            - "!$test"
+            - "!**/integration/**"
+            - "!**/internal/cli/**"
+            - "!**/internal/app/**"
+            - "!**/internal/console/**"
+            - "!**/internal/config/**"
+            - "!**/processor/**"
+            - "!**/internal/replay/**"
+            - "!**/internal/notify/**"
+            - "!**/internal/store/**"
+            - "!**/dlq/**"
+            - "!**/budget/**"
+            - "!**/internal/pipeline/**"
+            - "!**/internal/sink/**"
+            - "!**/transforms/transformtest/**"
+            - "!**/internal/telemetry/metrics/**"
+          deny:
+            - pkg: github.com/spillway/spillway/dlq
+              desc: imports point down
+            - pkg: github.com/spillway/spillway/budget
+              desc: imports point down
+            - pkg: github.com/spillway/spillway/internal/pipeline
+              desc: imports point down
+            - pkg: github.com/spillway/spillway/internal/sink
+              desc: imports point down
+        models:
+          files:
+            - "$all"
+            - "!$test"
+            - "!**/integration/**"
+            - "!**/internal/cli/**"
+            - "!**/internal/app/**"
+            - "!**/internal/console/**"
+            - "!**/internal/config/**"
+            - "!**/processor/**"
+            - "!**/internal/replay/**"
+            - "!**/internal/notify/**"
+            - "!**/internal/store/**"
+            - "!**/dlq/**"
+            - "!**/budget/**"
+            - "!**/internal/pipeline/**"
+            - "!**/internal/sink/**"
+            - "!**/offsets/**"
+            - "!**/internal/schema/**"
+            - "!**/internal/format/**"
+            - "!**/transforms/transformtest/**"
+            - "!**/internal/expr/**"
+            - "!**/internal/lookup/**"
+            - "!**/internal/db/dbtest/**"
+          deny:
+            - pkg: github.com/spillway/spillway/offsets
+              desc: imports point down
+            - pkg: github.com/spillway/spillway/internal/schema
+              desc: imports point down
+            - pkg: github.com/spillway/spillway/internal/format
+              desc: imports point down
+        database:
+          files:
+            - "$all"
+            - "!$test"
+            - "!**/integration/**"
+            - "!**/internal/cli/**"
+            - "!**/internal/app/**"
+            - "!**/internal/console/**"
+            - "!**/internal/config/**"
+            - "!**/processor/**"
+            - "!**/internal/replay/**"
+            - "!**/internal/notify/**"
+            - "!**/internal/store/**"
+            - "!**/dlq/**"
+            - "!**/budget/**"
+            - "!**/internal/pipeline/**"
+            - "!**/internal/sink/**"
+            - "!**/offsets/**"
+            - "!**/internal/schema/**"
+            - "!**/internal/format/**"
+            - "!**/internal/db/**"
+            - "!**/internal/lookup/**"
+            - "!**/internal/telemetry/metrics/**"
+          deny:
+            - pkg: github.com/spillway/spillway/internal/db
+              desc: imports point down
+        drivers:
+          files:
+            - "$all"
+            - "!$test"
+            - "!**/internal/db/drivers/**"
+          deny:
+            - pkg: github.com/spillway/spillway/internal/db/mysql
+              desc: only the list in internal/db/drivers names a database
+            - pkg: github.com/spillway/spillway/internal/db/postgres
+              desc: only the list in internal/db/drivers names a database
+            - pkg: github.com/spillway/spillway/internal/db/sqlite
+              desc: only the list in internal/db/drivers names a database
+        row:
+          files:
+            - "**/row/**"
+            - "!$test"
+          deny:
+            - pkg: github.com/spillway/spillway/internal
+              desc: row imports nothing else of ours
+            - pkg: github.com/spillway/spillway/transforms
+              desc: row imports nothing else of ours
+        builtin:
+          files:
+            - "**/transforms/builtin/**"
+            - "!$test"
+          # The public contract, and the libraries that exist only for one transform or two.
+          list-mode: strict
+          allow:
+            - $gostd
+            - github.com/spillway/spillway/row
+            - github.com/spillway/spillway/transforms
+            - github.com/spillway/spillway/internal/expr
+            - github.com/spillway/spillway/internal/lookup
+            - github.com/spillway/spillway/internal/wasm
+            - github.com/cockroachdb/apd/v3
+            - github.com/maypok86/otter/v2
     errcheck:
       exclude-functions:
         - (*database/sql.Tx).Rollback

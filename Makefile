@@ -12,7 +12,7 @@ RELEASE := 9d5b4c477f54d3ce91fe45218dc0075c87a00c94
 
 PLATFORMS := linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 
-.PHONY: build dist test-dist test-upgrade test-debezium lint test bench chaos services-up services-down
+.PHONY: build dist test-dist test-upgrade test-debezium lint test-tools test test-all bench chaos services-up services-down
 
 build:
 	CGO_ENABLED=0 go build -o bin/spillway ./cmd/spillway
@@ -53,15 +53,28 @@ $(GOLANGCI_LINT):
 		golangci-lint=$(GOLANGCI_LINT_VERSION) || \
 		GOBIN="$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_LINT_VERSION)
 
+# Packages that start goroutines of their own. The chaos test runs whole members.
+CONCURRENT := ./processor/... ./dlq/... ./offsets/... ./budget/... ./internal/kafka/... ./internal/notify/... \
+	./internal/sink/kafkasink/... ./internal/format/registry/...
+
+GO_TEST = go test -vet=off -count=1 -parallel=4 -timeout=40m $(shell docker info >/dev/null 2>&1 && echo -tags docker)
+
 # With a Docker engine the tests start containers. Without one they would start the local servers
-# themselves, but the downloads would then count against their timeout. The slow unit package goes first, so that
-# it does not run alone at the end; vet is part of lint.
-test:
+# themselves, but the downloads would then count against their timeout.
+test-tools:
 	docker info >/dev/null 2>&1 || $(SERVICES) up
 	$(SERVICES) browser
 	$(SERVICES) promtool
 	$(SERVICES) install connect
-	go test $(RACE) -vet=off -count=1 -parallel=4 -timeout=40m ./internal/sink/sqlsink ./...
+
+# vet is part of lint. The sink's slow package goes first, so that it does not run alone at the end.
+test: test-tools
+	$(GO_TEST) ./internal/sink/sqlsink $$(go list ./... | grep -v integration/chaos)
+	$(GO_TEST) $(RACE) ./integration/chaos $(CONCURRENT)
+	$(GO_TEST) -tags docker ./integration/testkit/testenv
+
+test-all: test-tools
+	SPILLWAY_TEST_ALL=1 $(GO_TEST) $(RACE) ./...
 
 # BENCH passes flags, such as BENCH="-db mysql -only Clean".
 bench: build services-up

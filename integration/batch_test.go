@@ -11,7 +11,7 @@ import (
 
 func TestBadRowsHarmNoOtherAndARerunRepeatsNothing(t *testing.T) {
 	t.Parallel()
-	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
+	e2e.Anywhere(t, func(t *testing.T, o e2e.Options) {
 		s := sandbox(t, o, "CREATE TABLE t (id int PRIMARY KEY, stock int, CONSTRAINT in_stock CHECK (stock >= 0))")
 		s.WriteJob(e2e.Job{})
 		s.Produce(`{"id":10,"stock":4}`, `{"id":11,"stock":"few"}`, `{"id":10,"stock":5}`,
@@ -29,7 +29,7 @@ func TestBadRowsHarmNoOtherAndARerunRepeatsNothing(t *testing.T) {
 
 func TestMessagesThatAreNotOneRow(t *testing.T) {
 	t.Parallel()
-	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
+	e2e.Anywhere(t, func(t *testing.T, o e2e.Options) {
 		s := sandbox(t, o, idTable)
 		s.WriteJob(e2e.Job{})
 		s.Produce(`"seven"`, `{"id":`, "\x80\x00\x01", "", "null", "[]", "\uFEFF"+`{"id":1}`,
@@ -46,7 +46,7 @@ func TestMessagesThatAreNotOneRow(t *testing.T) {
 
 func TestAStopInsideAMessageResumesThere(t *testing.T) {
 	t.Parallel()
-	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
+	e2e.Anywhere(t, func(t *testing.T, o e2e.Options) {
 		// With no key, a row that is written twice would show.
 		s := sandbox(t, o, "CREATE TABLE t (id int)")
 		s.Produce(`{"id":1}`, "["+strings.Join(ids(2, -1, 3, -1, 4), ",")+"]", `{"id":5}`)
@@ -67,7 +67,7 @@ func TestAStopInsideAMessageResumesThere(t *testing.T) {
 
 func TestADeclaredSchemaFeedsAQuery(t *testing.T) {
 	t.Parallel()
-	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
+	e2e.Anywhere(t, func(t *testing.T, o e2e.Options) {
 		s := sandbox(t, o, "CREATE TABLE t (id int PRIMARY KEY, town varchar(20))")
 		s.WriteJob(e2e.Job{
 			Source:    "format = json, schema { fields { zip = int, place = string } }",
@@ -86,7 +86,7 @@ func TestADeclaredSchemaFeedsAQuery(t *testing.T) {
 
 func TestAMissingTableFailsTheJobAndBlamesNoRow(t *testing.T) {
 	t.Parallel()
-	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
+	e2e.Anywhere(t, func(t *testing.T, o e2e.Options) {
 		s := sandbox(t, o)
 		s.WriteJob(e2e.Job{Sink: `table = "never_made"`})
 		s.Produce(ids(1)...)

@@ -69,7 +69,7 @@ func TestARestartRefundsNothingButAFinishedRunDoes(t *testing.T) {
 		expectRows(t, s, "1", "2", "3", "4")
 		expectLetters(t, s, "0", "2", "3", "5", "7", "8", "9", "10")
 	}
-	e2e.Everywhere(t, test)
+	e2e.Anywhere(t, test)
 	t.Run("mysql without redis", func(t *testing.T) {
 		t.Parallel()
 		test(t, e2e.Options{NoRedis: true})

@@ -40,7 +40,7 @@ func expectCheckToFail(t *testing.T, s *e2e.Sandbox, j e2e.Job, subject string, 
 
 func TestLookingAtAJobChangesNothing(t *testing.T) {
 	t.Parallel()
-	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
+	e2e.Anywhere(t, func(t *testing.T, o e2e.Options) {
 		s := sandbox(t, o, idTable)
 		s.Produce(ids(1, -1)...)
 		s.WriteJob(e2e.Job{Env: "error_handler { include_original_data = false }"})
@@ -57,7 +57,7 @@ func TestLookingAtAJobChangesNothing(t *testing.T) {
 
 func TestCheckFindsWhatARunWouldTripOver(t *testing.T) {
 	t.Parallel()
-	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
+	e2e.Anywhere(t, func(t *testing.T, o e2e.Options) {
 		s := sandbox(t, o, idTable, "CREATE TABLE unrelated (id int)")
 		const declared = "schema { fields { id = int } }"
 		for _, c := range []struct {
@@ -81,7 +81,7 @@ func TestCheckFindsWhatARunWouldTripOver(t *testing.T) {
 
 func TestCheckFindsWhatTheServerLacks(t *testing.T) {
 	t.Parallel()
-	e2e.OnServers(t, func(t *testing.T, o e2e.Options) {
+	e2e.OnEveryServer(t, func(t *testing.T, o e2e.Options) {
 		s := sandbox(t, o, idTable)
 		if !o.SQL.IsPostgres() {
 			s.Exec("CREATE TABLE flat (id int) ENGINE = MyISAM")

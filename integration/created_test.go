@@ -9,7 +9,7 @@ import (
 
 func TestACreatedTableKeepsEveryKeyAndMoment(t *testing.T) {
 	t.Parallel()
-	e2e.OnServers(t, func(t *testing.T, o e2e.Options) {
+	e2e.OnEveryServer(t, func(t *testing.T, o e2e.Options) {
 		s := sandbox(t, o)
 		s.WriteJob(e2e.Job{
 			Env:    `job.time_zone = "Asia/Shanghai"`,

@@ -71,7 +71,7 @@ func TestAFailingErrorFileHoldsTheOffset(t *testing.T) {
 
 func TestColumnNamesInAnErrorTable(t *testing.T) {
 	t.Parallel()
-	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
+	e2e.Anywhere(t, func(t *testing.T, o e2e.Options) {
 		s := sandbox(t, o, idTable, "CREATE TABLE own (err_desc text)")
 		const renamed = "error_handler.sink.column_names { error_message = err_desc, error_id = letter, job_id = job }"
 		s.Produce(ids(-1)...)

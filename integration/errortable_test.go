@@ -10,7 +10,7 @@ import (
 
 func TestATenColumnErrorTableIsUsedAsItIs(t *testing.T) {
 	t.Parallel()
-	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
+	e2e.Anywhere(t, func(t *testing.T, o e2e.Options) {
 		s := sandbox(
 			t,
 			o,

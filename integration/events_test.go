@@ -66,7 +66,7 @@ func TestADeleteGoesByItsKeyAndNotByMadeUpValues(t *testing.T) {
 
 func TestAMadeUpValueIsNoKeyToDeleteBy(t *testing.T) {
 	t.Parallel()
-	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
+	e2e.Anywhere(t, func(t *testing.T, o e2e.Options) {
 		s := sandbox(t, o, "CREATE TABLE t (code int PRIMARY KEY, id int, n int)",
 			"INSERT INTO t VALUES (0, 9, 1), (5, 1, 1), (6, 2, 1), (7, 3, 1)")
 		runOn(s, e2e.Job{Source: events},
@@ -180,7 +180,7 @@ func TestLargeValuesFollowAChangeOfKey(t *testing.T) {
 
 func TestATableWithNoKeyChangesOneRowForEachEvent(t *testing.T) {
 	t.Parallel()
-	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
+	e2e.Anywhere(t, func(t *testing.T, o e2e.Options) {
 		s := sandbox(t, o,
 			"CREATE TABLE t (name varchar(9), n int, price decimal(6,2), share float, code char(4), j json, own int DEFAULT 7)")
 		image := func(name, n string) string {
@@ -227,7 +227,7 @@ func TestARenamedSourceColumnLeavesTheOldOneAsItIs(t *testing.T) {
 
 func TestNamesakeTablesDoNotOverwriteEachOther(t *testing.T) {
 	t.Parallel()
-	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
+	e2e.Anywhere(t, func(t *testing.T, o e2e.Options) {
 		s := sandbox(t, o, statusTable)
 		from := func(schema string) *kgo.Record {
 			return record("",

@@ -18,7 +18,7 @@ func insertEvent(fields string) string { return `{"op":"c","after":{` + fields +
 
 func TestAFieldWithNoColumnIsALetterUnlessItIsListed(t *testing.T) {
 	t.Parallel()
-	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
+	e2e.Anywhere(t, func(t *testing.T, o e2e.Options) {
 		s := sandbox(t, o, "CREATE TABLE t (id int PRIMARY KEY, amount int, secret int)")
 		s.WriteJob(e2e.Job{Source: "schema = auto, ignore_fields = [debug, secret]"})
 		s.Produce(`{"id":1,"amount":5}`, `{"id":2,"amuont":7,"debug":1}`, `{"id":3,"Debug":1,"secret":1}`)
@@ -30,7 +30,7 @@ func TestAFieldWithNoColumnIsALetterUnlessItIsListed(t *testing.T) {
 
 func TestAChangeEventAddsItsColumn(t *testing.T) {
 	t.Parallel()
-	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
+	e2e.Anywhere(t, func(t *testing.T, o e2e.Options) {
 		s := sandbox(t, o, amountsTable)
 		s.WriteJob(e2e.Job{Source: changeEvents + ", ignore_fields = [debug]"})
 		s.Produce(insertEvent(`"id":1,"amount":5`), insertEvent(`"id":2,"amount":7,"city":"Oslo","debug":1`))
@@ -145,7 +145,7 @@ func TestDelimitedTextWithMoreFieldsThanDeclaredIsNotCut(t *testing.T) {
 
 func TestInitWritesAJobThatKeepsWhatItsSampleLacked(t *testing.T) {
 	t.Parallel()
-	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
+	e2e.Anywhere(t, func(t *testing.T, o e2e.Options) {
 		s := sandbox(t, o)
 		s.Produce(`{"id":1}`)
 		initJob(t, s).Expect(0)

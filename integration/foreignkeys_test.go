@@ -50,7 +50,7 @@ func expectShop(t *testing.T, s *e2e.Sandbox, orders []string, items ...string) 
 
 func TestKeysBetweenCopiedTablesLoseAndRejectNoRow(t *testing.T) {
 	t.Parallel()
-	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
+	e2e.Anywhere(t, func(t *testing.T, o e2e.Options) {
 		o.Partitions = 2
 		s := shop(t, o)
 		s.WriteJob(e2e.Job{Source: debeziumSource, Sink: copiedTables})
@@ -76,7 +76,7 @@ func TestKeysBetweenCopiedTablesLoseAndRejectNoRow(t *testing.T) {
 
 func TestPlainRowsAndEnforcedKeysAreStillChecked(t *testing.T) {
 	t.Parallel()
-	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
+	e2e.Anywhere(t, func(t *testing.T, o e2e.Options) {
 		s := shop(t, o)
 		s.Exec("CREATE TABLE notes (id int PRIMARY KEY, product int, FOREIGN KEY (product) REFERENCES products (id))")
 		plain := s.Name + "-notes"
@@ -130,7 +130,7 @@ func TestTheTargetCascadesForMySQLInOnePartition(t *testing.T) {
 
 func TestACascadeThatMySQLHidesIsRefusedOutOfOrder(t *testing.T) {
 	t.Parallel()
-	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
+	e2e.Anywhere(t, func(t *testing.T, o e2e.Options) {
 		o.Partitions = 2
 		s := shop(t, o)
 		says := []string{"from items to orders cascades", "foreign_keys = IGNORE"}

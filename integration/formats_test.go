@@ -44,7 +44,7 @@ func framedWith(id byte, body string) string { return string([]byte{0, 0, 0, 0, 
 
 func TestFramedAvroWhoseSchemaChanges(t *testing.T) {
 	t.Parallel()
-	e2e.Everywhere(t, func(t *testing.T, options e2e.Options) {
+	e2e.Anywhere(t, func(t *testing.T, options e2e.Options) {
 		s := sandbox(t, options, "CREATE TABLE t (id bigint PRIMARY KEY, note varchar(9) DEFAULT 'default')")
 		_, registry := schemaRegistry(t, sr.Schema{Schema: idAvroSchema}, sr.Schema{Schema: idNoteAvroSchema})
 		s.Produce(framedWith(1, "\x02"), framedWith(2, "\x04\x02\x04hi"), `{"id":5}`, framedWith(99, "\x02"),

@@ -20,7 +20,7 @@ func produceAFaultOfEachStage(s *e2e.Sandbox) {
 
 func TestDisableStopsAtTheBadRow(t *testing.T) {
 	t.Parallel()
-	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
+	e2e.Anywhere(t, func(t *testing.T, o e2e.Options) {
 		s := sandbox(t, o, idTable)
 		produceAFaultOfEachStage(s)
 		// Each run tolerates one more stage, and so gets to the next fault.
@@ -44,7 +44,7 @@ func TestDisableStopsAtTheBadRow(t *testing.T) {
 
 func TestLogPrintsAndCountsButMakesNoLetter(t *testing.T) {
 	t.Parallel()
-	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
+	e2e.Anywhere(t, func(t *testing.T, o e2e.Options) {
 		s := sandbox(t, o, idTable)
 		produceAFaultOfEachStage(s)
 		s.WriteJob(e2e.Job{Env: "error_handler { mode = LOG }", Transform: positiveIDs})
@@ -88,7 +88,7 @@ func TestAStageOverridesTheHandlerKeyByKey(t *testing.T) {
 func TestWithoutOriginalDataNoCopyIsKept(t *testing.T) {
 	t.Parallel()
 	const private = "Hush4711"
-	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
+	e2e.Anywhere(t, func(t *testing.T, o e2e.Options) {
 		s := sandbox(t, o, "CREATE TABLE t (id int, name varchar(10) UNIQUE, born date, CONSTRAINT adult CHECK (id < 100))",
 			"INSERT INTO t (id, name) VALUES (1, '"+private+"')")
 		var messages []string

@@ -56,7 +56,7 @@ func jobText(t *testing.T, s *e2e.Sandbox) string {
 
 func TestInitProposesATableAndChangesNothing(t *testing.T) {
 	t.Parallel()
-	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
+	e2e.Anywhere(t, func(t *testing.T, o e2e.Options) {
 		o.Partitions = 3
 		s := sandbox(t, o)
 		for id := range 40 {
@@ -158,7 +158,7 @@ func TestInitKnowsAFormatByItsMessages(t *testing.T) {
 
 func TestInitKeepsAFieldsNameAsText(t *testing.T) {
 	t.Parallel()
-	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
+	e2e.Anywhere(t, func(t *testing.T, o e2e.Options) {
 		s := sandbox(t, o)
 		kept := []string{"a.b", "a->b", `say "hi"`, "x`); DROP TABLE t; --", "# no", "include", "größe", "}"}
 		fields := map[string]int{}

@@ -18,7 +18,7 @@ import (
 
 func TestALetterHasEveryFieldOfTheSchema(t *testing.T) {
 	t.Parallel()
-	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
+	e2e.Anywhere(t, func(t *testing.T, o e2e.Options) {
 		o.Partitions = 2
 		s := sandbox(t, o, "CREATE TABLE t (id int PRIMARY KEY, n int)")
 		const message = `{ "id": "一", "n": "二" }`
@@ -71,7 +71,7 @@ func TestALetterHasEveryFieldOfTheSchema(t *testing.T) {
 
 func TestALetterKeepsTheExactBytes(t *testing.T) {
 	t.Parallel()
-	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
+	e2e.Anywhere(t, func(t *testing.T, o e2e.Options) {
 		s := sandbox(t, o, idTable)
 		s.CreateTopic(s.LetterTopic, 1, map[string]string{"max.message.bytes": "600000"})
 		records := []*kgo.Record{

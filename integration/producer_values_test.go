@@ -22,7 +22,7 @@ func tableFor(o e2e.Options, postgres string) string {
 
 func TestDebeziumWithoutSchemasIsReadByTheColumn(t *testing.T) {
 	t.Parallel()
-	e2e.OnServers(t, func(t *testing.T, o e2e.Options) {
+	e2e.OnEveryServer(t, func(t *testing.T, o e2e.Options) {
 		s := sandbox(
 			t,
 			o,
@@ -66,7 +66,7 @@ func TestDebeziumWithoutSchemasIsReadByTheColumn(t *testing.T) {
 
 func TestMaxwellsDocumentsAndTimestamps(t *testing.T) {
 	t.Parallel()
-	e2e.OnServers(t, func(t *testing.T, o e2e.Options) {
+	e2e.OnEveryServer(t, func(t *testing.T, o e2e.Options) {
 		s := sandbox(t, o, tableFor(o, "CREATE TABLE t (id int PRIMARY KEY, j jsonb, moment timestamptz, wall timestamp(0))"))
 		s.WriteJob(e2e.Job{Env: inShanghai, Source: "format = maxwell_json, schema = auto"})
 		s.Produce(`{"type":"insert","data":{"id":1,"j":"123","moment":"1970-01-02 00:00:00","wall":"2024-03-10 02:30:00"}}`,
@@ -93,7 +93,7 @@ func TestOggsDatesNeedNoSchema(t *testing.T) {
 
 func TestCheckSaysWhatDebeziumHasChanged(t *testing.T) {
 	t.Parallel()
-	e2e.OnServers(t, func(t *testing.T, o e2e.Options) {
+	e2e.OnEveryServer(t, func(t *testing.T, o e2e.Options) {
 		s := sandbox(t, o, "CREATE TABLE t (id int PRIMARY KEY, n int, big decimal(20,0))")
 		s.WriteJob(e2e.Job{Source: "format = debezium_json, schema = auto"})
 		event := func(fields string) string {

@@ -129,7 +129,7 @@ func TestAbortedTransactionsAreNotRead(t *testing.T) {
 
 func TestWithNoSchemaAMessageIsContent(t *testing.T) {
 	t.Parallel()
-	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
+	e2e.Anywhere(t, func(t *testing.T, o e2e.Options) {
 		s := sandbox(t, o, "CREATE TABLE t (content varchar(40))")
 		s.Produce("plain text", `[ {"not": "parsed"}, {} ]`, "", "\xff\xfe")
 		s.WriteJob(e2e.Job{Source: "format = json"})

@@ -11,7 +11,7 @@ import (
 
 func TestStatusFollowsAJobThroughItsLife(t *testing.T) {
 	t.Parallel()
-	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
+	e2e.Anywhere(t, func(t *testing.T, o e2e.Options) {
 		o.Partitions = 2
 		s := sandbox(t, o, idTable)
 		s.WriteJob(

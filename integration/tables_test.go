@@ -15,7 +15,7 @@ import (
 
 func TestTopicsAreMergedRenamedAndTyped(t *testing.T) {
 	t.Parallel()
-	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
+	e2e.Anywhere(t, func(t *testing.T, o e2e.Options) {
 		s := sandbox(t, o)
 		shard := s.Name + ".shard"
 		users := s.Name + ".users"
@@ -56,7 +56,7 @@ func TestTopicsAreMergedRenamedAndTyped(t *testing.T) {
 
 func TestEachTableOfChangeEventsHasItsOwnOptions(t *testing.T) {
 	t.Parallel()
-	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
+	e2e.Anywhere(t, func(t *testing.T, o e2e.Options) {
 		s := sandbox(t, o)
 		s.WriteJob(e2e.Job{
 			Source: "format = maxwell_json, schema { fields { id = int } }",

@@ -46,7 +46,7 @@ func produceTo(s *e2e.Sandbox, partition int32, messages ...string) {
 
 func TestATruncateRemovesExactlyTheRowsFromBeforeIt(t *testing.T) {
 	t.Parallel()
-	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
+	e2e.Anywhere(t, func(t *testing.T, o e2e.Options) {
 		o.Partitions = 3
 		s := sandbox(t, o, shortTextTable)
 		s.WriteJob(e2e.Job{Source: debeziumSource})

@@ -64,7 +64,7 @@ func TestTryShowsEachRowAndExitsAsTheJobWould(t *testing.T) {
 
 func TestTryAgainstTheSinkLeavesNoTrace(t *testing.T) {
 	t.Parallel()
-	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
+	e2e.Anywhere(t, func(t *testing.T, o e2e.Options) {
 		s := sandbox(t, o, idTable, "INSERT INTO t VALUES (0)")
 		// The last row repeats one of an earlier batch.
 		file := inputFile(
@@ -90,7 +90,7 @@ func TestTryAgainstTheSinkLeavesNoTrace(t *testing.T) {
 
 func TestTryFindsTheTablesThatMessagesName(t *testing.T) {
 	t.Parallel()
-	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
+	e2e.Anywhere(t, func(t *testing.T, o e2e.Options) {
 		s := sandbox(t, o, idTable)
 		const event = `{"type":"insert","database":"d","table":%q,"data":{"id":1}}`
 		file := inputFile(t, s, "in.jsonl", fmt.Sprintf(event, "t"), fmt.Sprintf(event, "gone"))

@@ -13,7 +13,7 @@ import (
 
 func TestARememberedDeleteOutlivesItsRun(t *testing.T) {
 	t.Parallel()
-	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
+	e2e.Anywhere(t, func(t *testing.T, o e2e.Options) {
 		s := sandbox(t, o, "CREATE TABLE t (id int PRIMARY KEY, v int)")
 		s.WriteJob(
 			e2e.Job{Source: "format = debezium_json, schema = auto", Sink: "table = t, primary_keys = [id], version_field = v"},

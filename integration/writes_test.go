@@ -32,7 +32,7 @@ func keyed(key, value string) *kgo.Record {
 
 func TestTombstonesDeleteByTheirKeys(t *testing.T) {
 	t.Parallel()
-	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
+	e2e.Anywhere(t, func(t *testing.T, o e2e.Options) {
 		s := sandbox(t, o, "CREATE TABLE t (sku varchar(9) PRIMARY KEY, n int)",
 			"INSERT INTO t VALUES ('007', 0), ('b', 0), ('c', 0)")
 		s.ProduceRecords(keyed("a", `{"code":"a","n":1}`), keyed(`{"code":"a"}`, ""), keyed("a", `{"code":"a","n":2}`),
@@ -50,7 +50,7 @@ func TestTombstonesDeleteByTheirKeys(t *testing.T) {
 
 func TestBranchesLandTogetherOrNotAtAll(t *testing.T) {
 	t.Parallel()
-	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
+	e2e.Anywhere(t, func(t *testing.T, o e2e.Options) {
 		s := sandbox(t, o, "CREATE TABLE people (id int PRIMARY KEY)",
 			"CREATE TABLE t (id int, n int NOT NULL, FOREIGN KEY (id) REFERENCES people (id))",
 			"CREATE TABLE both_ways (id int, n int)")
@@ -71,7 +71,7 @@ func TestBranchesLandTogetherOrNotAtAll(t *testing.T) {
 
 func TestEachFeedGetsItsOwnTable(t *testing.T) {
 	t.Parallel()
-	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
+	e2e.Anywhere(t, func(t *testing.T, o e2e.Options) {
 		s := sandbox(t, o)
 		other := s.Name + "_stock"
 		s.CreateTopic(other, 1, nil)
@@ -101,7 +101,7 @@ func TestEachFeedGetsItsOwnTable(t *testing.T) {
 
 func TestChangeEventsFindTheirTablesAndKeys(t *testing.T) {
 	t.Parallel()
-	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
+	e2e.Anywhere(t, func(t *testing.T, o e2e.Options) {
 		s := sandbox(t, o, "CREATE TABLE t (id int PRIMARY KEY, n int)", "CREATE TABLE u (code varchar(9) PRIMARY KEY)")
 		event := func(table, kind, data string) string {
 			return fmt.Sprintf(`{"database":"erp","table":%q,"type":%q,"data":%s}`, table, kind, data)
@@ -183,7 +183,7 @@ func TestAMissingDatabaseIsCreated(t *testing.T) {
 
 func TestColumnsThatChangeUnderARunningJob(t *testing.T) {
 	t.Parallel()
-	e2e.OnServers(t, func(t *testing.T, o e2e.Options) {
+	e2e.OnEveryServer(t, func(t *testing.T, o e2e.Options) {
 		s := sandbox(t, o, "CREATE TABLE t (id int PRIMARY KEY, s varchar(2))")
 		s.WriteJob(e2e.Job{Streaming: true})
 		member := s.StartMember()
@@ -204,7 +204,7 @@ func TestColumnsThatChangeUnderARunningJob(t *testing.T) {
 
 func TestUnknownFieldsBecomeColumns(t *testing.T) {
 	t.Parallel()
-	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
+	e2e.Anywhere(t, func(t *testing.T, o e2e.Options) {
 		s := sandbox(t, o, idTable)
 		s.Produce(`{"id":1,"never":null}`, `{"id":2,"note":"x","count":3}`, `{"id":"bad","wasted":1}`, `{"id":4,"a b; --":1}`,
 			`{"id":5,"NOTE":"y","done":true}`)
@@ -219,7 +219,7 @@ func TestUnknownFieldsBecomeColumns(t *testing.T) {
 
 func TestAllOrNothing(t *testing.T) {
 	t.Parallel()
-	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
+	e2e.Anywhere(t, func(t *testing.T, o e2e.Options) {
 		s := sandbox(t, o, idTable, "INSERT INTO t VALUES (1000)")
 		s.Produce(series(300, func(id int) bool { return id == 10 || id == 150 || id == 290 })...)
 		withLimit := func(limit int) e2e.Job {

@@ -17,9 +17,16 @@ import (
 var (
 	seed       = flag.Uint64("seed", 1, "seed of the rows and the faults")
 	faultCount = flag.Int("faults", 0, "faults to inject; each kind once if fewer")
-	databases  = flag.String("databases", "mysql,mariadb,postgres", "the servers to write to, in turn")
+	databases  = flag.String("databases", defaultDatabases(), "the servers to write to, in turn")
 	rowCount   = flag.Int("rows", 60_000, "rows to feed")
 )
+
+func defaultDatabases() string {
+	if e2e.WholeMatrix() {
+		return "mysql,mariadb,postgres"
+	}
+	return "postgres"
+}
 
 func TestMain(m *testing.M) { e2e.Main(m, faults.MindTraps) }
 

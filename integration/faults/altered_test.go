@@ -8,7 +8,7 @@ import (
 
 func TestARunningJobFollowsItsTableAndItsErrorTable(t *testing.T) {
 	t.Parallel()
-	e2e.OnServers(t, func(t *testing.T, o e2e.Options) {
+	e2e.OnEveryServer(t, func(t *testing.T, o e2e.Options) {
 		s := e2e.New(t, o)
 		s.Exec("CREATE TABLE t (id int, v bigint)", "CREATE TABLE errors (error_code varchar(3), error_message text)")
 		s.WriteJob(e2e.Job{Streaming: true})

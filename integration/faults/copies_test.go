@@ -60,7 +60,7 @@ func (p *pipeline) consume(options ...kgo.Opt) *kgo.Client {
 
 func TestACopyThatWritesAnotherTableIsRefused(t *testing.T) {
 	t.Parallel()
-	e2e.OnServers(t, func(t *testing.T, o e2e.Options) {
+	e2e.OnEveryServer(t, func(t *testing.T, o e2e.Options) {
 		o.Partitions = 2
 		p := newPipeline(t, o, keylessTable, "CREATE TABLE other (id int)", "INSERT INTO other VALUES (0)")
 		p.WriteJob(e2e.Job{Streaming: true})

@@ -96,7 +96,7 @@ func TestKeysAreEqualAsTheServerSeesThem(t *testing.T) {
 
 func TestColumnsKeepTheirMeaning(t *testing.T) {
 	t.Parallel()
-	e2e.OnServers(t, func(t *testing.T, o e2e.Options) {
+	e2e.OnEveryServer(t, func(t *testing.T, o e2e.Options) {
 		s := e2e.New(t, o)
 		wallClock := "datetime"
 		if o.SQL.IsPostgres() {
@@ -154,7 +154,7 @@ func TestOneQueryServesABatch(t *testing.T) {
 
 func TestAMissIsRejectedAndReplayed(t *testing.T) {
 	t.Parallel()
-	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
+	e2e.Anywhere(t, func(t *testing.T, o e2e.Options) {
 		s := e2e.New(t, o)
 		s.Exec(namedTable)
 		s.WriteJob(e2e.Job{Source: keyIsNotStored, Transform: lookUpIn(s.Database, "on_miss = REJECT")})

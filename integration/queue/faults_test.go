@@ -178,7 +178,7 @@ func TestTwoReplaysAndTheJobOverwriteNothingNewer(t *testing.T) {
 
 func TestAReplayThatLacksAPrivilegeFailsAtOnce(t *testing.T) {
 	t.Parallel()
-	e2e.OnServers(t, func(t *testing.T, o e2e.Options) {
+	e2e.OnEveryServer(t, func(t *testing.T, o e2e.Options) {
 		j := e2e.Job{Env: "outage_timeout = forever"}
 		s := newJob(t, o, j, keylessNotes)
 		consume(s, note(1, "too long"))

@@ -59,7 +59,7 @@ func TestManyLettersReadAsFewCauses(t *testing.T) {
 
 func TestFiltersAndSearchCombine(t *testing.T) {
 	t.Parallel()
-	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
+	e2e.Anywhere(t, func(t *testing.T, o e2e.Options) {
 		s := newJob(t, o, e2e.Job{Source: "schema = auto, ignore_fields = [who, pad]"},
 			"CREATE TABLE t (id int PRIMARY KEY, qty int NOT NULL)")
 		consume(s, `{"id":0,"qty":null,"who":"100% Acme"}`, `{"id":1,"qty":"many","who":"100x acme"}`, `not JSON, o'Acme\`,
@@ -104,7 +104,7 @@ func TestABadSelectionIsRefused(t *testing.T) {
 
 func TestShowHasThePayloadAndEveryAttempt(t *testing.T) {
 	t.Parallel()
-	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
+	e2e.Anywhere(t, func(t *testing.T, o e2e.Options) {
 		s := newJob(t, o, e2e.Job{}, orders)
 		s.ProduceRecords(
 			&kgo.Record{
@@ -129,7 +129,7 @@ func TestShowHasThePayloadAndEveryAttempt(t *testing.T) {
 
 func TestExportKeepsTextAsTextAndLeavesTheLetters(t *testing.T) {
 	t.Parallel()
-	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
+	e2e.Anywhere(t, func(t *testing.T, o e2e.Options) {
 		s := newJob(t, o, e2e.Job{Env: "job.id = 9007199254740993"}, orders)
 		consume(s, `=HYPERLINK("x")`, "@SUM(1,\n2)", `{"id":9223372036854775807,"qty":null}`)
 

@@ -9,7 +9,7 @@ import (
 
 func TestAReplayAppliesALetterOnce(t *testing.T) {
 	t.Parallel()
-	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
+	e2e.Anywhere(t, func(t *testing.T, o e2e.Options) {
 		s := newJob(t, o, e2e.Job{Env: "error_handler.max_error_records = 3"}, keylessNotes)
 		consume(s, note(1, "too long"), "["+note(2, "ok")+","+note(3, "too long")+"]", `{"id":null}`)
 		before := s.Queue()
@@ -70,7 +70,7 @@ func TestALetterWithoutItsMessageIsReadFromTheTopic(t *testing.T) {
 
 func TestAReplayNeverOverwritesNewerData(t *testing.T) {
 	t.Parallel()
-	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
+	e2e.Anywhere(t, func(t *testing.T, o e2e.Options) {
 		s := newJob(t, o, e2e.Job{Sink: upsert + ", delete_on_tombstone = true"}, keyedNotes)
 		consume(s, note(1, "overtaken"), note(1, "new"), note(2, "old"), note(2, "the newest"), note(3, "deleted later"),
 			note(4, "the first"), note(4, "the second"))
@@ -123,7 +123,7 @@ func TestKeysAreComparedAsTheTableDoes(t *testing.T) {
 
 func TestALetterWithNoRowKey(t *testing.T) {
 	t.Parallel()
-	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
+	e2e.Anywhere(t, func(t *testing.T, o e2e.Options) {
 		s := newJob(t, o, e2e.Job{Sink: upsert}, keyedNotes)
 		s.ProduceRecords(keyed(`{"id":1}`, "{"), keyed(`{"id":1}`, note(1, "new")), keyed("", "{"), keyed("", note(2, "new")))
 		s.Run("run").Expect(0)

@@ -10,7 +10,7 @@ import (
 
 func TestIgnoreAndPurge(t *testing.T) {
 	t.Parallel()
-	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
+	e2e.Anywhere(t, func(t *testing.T, o e2e.Options) {
 		s := newJob(t, o, e2e.Job{Source: "schema = auto, ignore_fields = [pad]", Sink: upsert}, keyedNotes)
 		// The two letters of this large message share its stored copy.
 		consume(s, `[{"id":1,"note":"too long","pad":"`+strings.Repeat("p", 9000)+`"},`+note(2, "too long")+"]", "{")
@@ -50,7 +50,7 @@ func TestRetentionPurgesOnlySettledLetters(t *testing.T) {
 
 func TestRetryHealsChildrenThatCameEarly(t *testing.T) {
 	t.Parallel()
-	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
+	e2e.Anywhere(t, func(t *testing.T, o e2e.Options) {
 		waits := strings.Repeat("300ms, ", 99) + "1h"
 		s := newJob(t, o,
 			e2e.Job{Streaming: true, Env: "error_handler.retry { codes = [FOREIGN_KEY], after = [" + waits + "] }"},
@@ -99,7 +99,7 @@ func TestAPausedJobWritesOnlyReplays(t *testing.T) {
 
 func TestAnIgnoredLetterThatFailsAgainKeepsItsReasonAndItsAge(t *testing.T) {
 	t.Parallel()
-	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
+	e2e.Anywhere(t, func(t *testing.T, o e2e.Options) {
 		s := newJob(t, o, e2e.Job{Env: "error_queue.retention = 1d"}, keylessNotes)
 		consume(s, note(1, "too long"))
 		id := s.Queue()[0].ID

@@ -89,7 +89,7 @@ func TestAReplayIntoRoutedTablesAndASecondSink(t *testing.T) {
 
 func TestAReplayThroughAQuery(t *testing.T) {
 	t.Parallel()
-	e2e.OnServers(t, func(t *testing.T, o e2e.Options) {
+	e2e.OnEveryServer(t, func(t *testing.T, o e2e.Options) {
 		clash := "ON DUPLICATE KEY UPDATE note = VALUES(note)"
 		if o.SQL.IsPostgres() {
 			clash = "ON CONFLICT (id) DO UPDATE SET note = EXCLUDED.note"

@@ -63,7 +63,7 @@ func TestALaterRowTakesOnlyTheColumnsThatItSets(t *testing.T) {
 
 func TestVersionsDecideWhatIsLater(t *testing.T) {
 	t.Parallel()
-	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
+	e2e.Anywhere(t, func(t *testing.T, o e2e.Options) {
 		s := newJob(t, o, e2e.Job{Sink: upsert + ", version_field = v"}, visits,
 			"INSERT INTO t VALUES (2, 1, 0, 1), (3, 1, 0, 7)")
 		consume(s,
@@ -137,7 +137,7 @@ func TestAnOlderRowThatIsReadAgainSupersedesNothing(t *testing.T) {
 
 func TestALaterRowSupersedesUnderAnyCollation(t *testing.T) {
 	t.Parallel()
-	e2e.OnServers(t, func(t *testing.T, o e2e.Options) {
+	e2e.OnEveryServer(t, func(t *testing.T, o e2e.Options) {
 		s := e2e.New(t, o)
 		key := "varchar(9) COLLATE utf8mb4_roman_ci"
 		first := "iulius"
@@ -185,7 +185,7 @@ func TestARowThatWasNeverWrittenSupersedesNothing(t *testing.T) {
 	t.Parallel()
 	const small = "CREATE TABLE t (id int PRIMARY KEY, qty int CHECK (qty < 9))"
 	j := e2e.Job{Source: declaredQuantities, Sink: upsert}
-	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
+	e2e.Anywhere(t, func(t *testing.T, o e2e.Options) {
 		s := newJob(t, o, j, small)
 		consume(s, quantity(1, `"two"`), quantity(1, "50"), quantity(2, `"two"`))
 		s.Act(0, "ignore", "--stage", "SINK")

@@ -93,7 +93,7 @@ func TestStateNeedsNoKeysOrDatabase(t *testing.T) {
 
 func TestEachRunWritesToSQLAfresh(t *testing.T) {
 	t.Parallel()
-	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
+	e2e.Anywhere(t, func(t *testing.T, o e2e.Options) {
 		db := e2e.NewDatabase(t, o.SQL)
 		job := writeJob(t, fmt.Sprintf(`
 			env { error_handler { mode = ROUTE, sink { plugin_name = Jdbc, error_table = errors, %[1]s } } }

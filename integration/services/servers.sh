@@ -103,7 +103,7 @@ prepare_mysql() {
 launch_mysql() {
   mysql_family_options mysql
   spawn mysql "$mysql_root/bin/mysqld" --no-defaults "${options[@]}" \
-    --mysqlx=OFF --binlog-expire-logs-seconds=3600
+    --mysqlx=OFF --performance-schema=OFF --innodb-log-writer-threads=OFF --binlog-expire-logs-seconds=3600
 }
 
 prepare_mariadb() {

@@ -48,7 +48,7 @@ func (b *expectedState) sums() (sums []string) {
 
 func TestTotalsThroughFaultsEqualThoseOfOneRowAtATime(t *testing.T) {
 	t.Parallel()
-	e2e.OnServers(t, func(t *testing.T, o e2e.Options) {
+	e2e.OnEveryServer(t, func(t *testing.T, o e2e.Options) {
 		o.Partitions = partitions
 		s := e2e.New(t, o)
 		trap := faults.NewTrap(t)

@@ -18,7 +18,7 @@ func expectBalances(t *testing.T, s *e2e.Sandbox, want ...string) {
 
 func TestARejectedRowLeavesNoTraceAndAReplayedOneDoes(t *testing.T) {
 	t.Parallel()
-	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
+	e2e.Anywhere(t, func(t *testing.T, o e2e.Options) {
 		s := newJob(
 			t,
 			o,

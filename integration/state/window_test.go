@@ -18,7 +18,7 @@ func expectSums(t *testing.T, s *e2e.Sandbox, want ...string) {
 
 func TestWindowsCloseByEventTimeAndAtTheEndOfARun(t *testing.T) {
 	t.Parallel()
-	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
+	e2e.Anywhere(t, func(t *testing.T, o e2e.Options) {
 		j := e2e.Job{Streaming: true, Transform: window + ", idle_timeout = 1h }", Sink: "table = sums"}
 		s := newJob(t, o, j, sums)
 		member := s.StartMember()

@@ -1,3 +1,5 @@
+//go:build docker
+
 package testenv
 
 import (
@@ -56,10 +58,22 @@ func chosenEngineAnswers(ctx context.Context) bool {
 	return err == nil
 }
 
-func startContainer(start starter) (string, error) {
+var starters = map[string]starter{
+	"kafka":    startKafkaContainer,
+	"mysql":    mySQLImage.start,
+	"mariadb":  mariaDBImage.start,
+	"postgres": postgresImage.start,
+	"redis":    redisImage.start,
+}
+
+// start starts a server in a container, or on this machine if no engine answers.
+func start(name string) (string, error) {
+	if !dockerAnswers() {
+		return startLocal(name)
+	}
 	ctx, cancel := context.WithTimeout(context.Background(), containerTimeout)
 	defer cancel()
-	return start(ctx)
+	return starters[name](ctx)
 }
 
 // onLoopback publishes a port to this machine alone, as the servers ask for no password.

@@ -1,3 +1,5 @@
+//go:build docker
+
 package testenv
 
 import (
@@ -16,7 +18,6 @@ import (
 
 // The library picks its engine once for each process, so the containers are asked for in a process of their own.
 func TestContainersArePublishedOnLoopbackOnly(t *testing.T) {
-	starters := []starter{startKafkaContainer, mySQLImage.start, mariaDBImage.start, postgresImage.start, redisImage.start}
 	const childVariable = "SPILLWAY_TEST_ASK_FOR_CONTAINERS"
 	if os.Getenv(childVariable) != "" {
 		if !dockerAnswers() { // or the library would look for a real engine

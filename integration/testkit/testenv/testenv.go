@@ -88,11 +88,11 @@ func optionalMySQL(t testing.TB) (url string, available bool) {
 }
 
 var (
-	kafkaService    = newService("kafka", startKafkaContainer)
-	mySQLService    = newService("mysql", mySQLImage.start)
-	mariaDBService  = newService("mariadb", mariaDBImage.start)
-	postgresService = newService("postgres", postgresImage.start)
-	redisService    = newService("redis", redisImage.start)
+	kafkaService    = newService("kafka")
+	mySQLService    = newService("mysql")
+	mariaDBService  = newService("mariadb")
+	postgresService = newService("postgres")
+	redisService    = newService("redis")
 )
 
 // service is a kind of server, found or started once in a process.
@@ -101,15 +101,12 @@ type service struct {
 	address func() (string, error)
 }
 
-func newService(name string, inContainer starter) service {
+func newService(name string) service {
 	return service{name: name, address: sync.OnceValues(func() (string, error) {
 		if address := os.Getenv(variableOf(name)); address != "" {
 			return address, nil
 		}
-		if dockerAnswers() {
-			return startContainer(inContainer)
-		}
-		return startLocal(name)
+		return start(name)
 	})}
 }
 
