@@ -15,7 +15,7 @@ import (
 	"github.com/spillway/spillway/internal/kafka"
 )
 
-// FakeKafka starts a broker in this process, which -short allows, and returns its address.
+// FakeKafka starts a broker in this process, and returns its address.
 func FakeKafka(t testing.TB) string {
 	t.Helper()
 	cluster, err := kfake.NewCluster(kfake.NumBrokers(1))

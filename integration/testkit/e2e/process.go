@@ -53,6 +53,7 @@ func Run(t testing.TB, args ...string) Result {
 // killed when the test ends, and its log is shown if the test has failed.
 func Start(t testing.TB, c Command) *Process {
 	t.Helper()
+	skipIfShort(t)
 	self, err := os.Executable()
 	must(t, "finding the test binary", err)
 	p := &Process{t: t, command: exec.Command(cmp.Or(c.Program, self), c.Args...), done: make(chan struct{})}
@@ -172,4 +173,11 @@ func (o *output) String() string {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	return o.text.String()
+}
+
+func skipIfShort(t testing.TB) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("-short: this test starts child processes")
+	}
 }

@@ -45,6 +45,7 @@ type Sandbox struct {
 // New makes a sandbox that lasts as long as the test.
 func New(t testing.TB, o Options) *Sandbox {
 	t.Helper()
+	skipIfShort(t)
 	if o.Kafka == "" {
 		o.Kafka = testenv.Kafka(t)
 	}

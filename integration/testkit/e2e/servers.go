@@ -8,7 +8,7 @@ import (
 	"github.com/spillway/spillway/integration/testkit/testenv"
 )
 
-// Embedded is for behaviour that no server has a part in, and so runs under -short too.
+// Embedded is for behaviour that no server has a part in.
 func Embedded(t *testing.T) Options {
 	return Options{Kafka: FakeKafka(t), SQL: SQLite, NoRedis: true}
 }
