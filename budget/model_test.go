@@ -193,7 +193,7 @@ func (m *model) commit(p *modelPartition) {
 		return
 	}
 	p.stored.Counts = p.grant.AddTo(0, maps.Clone(p.stored.Counts))
-	p.stored.Consumed = p.stored.Consumed + int64(len(p.reserved))
+	p.stored.Consumed += int64(len(p.reserved))
 	p.owner.Report(p.grant)
 	m.committed = append(m.committed, p.reserved...)
 	p.reserved = nil

@@ -125,7 +125,7 @@ func (w *allOrNothingRun) remember(rows []dlq.RejectedRow) {
 		rejected.Record = &own
 		rejected.Unit = nil
 		w.rejectedRows = append(w.rejectedRows, rejected)
-		w.rejectedRowBytes = w.rejectedRowBytes + recordSize(&own)
+		w.rejectedRowBytes += recordSize(&own)
 		for w.remembersTooMuch() {
 			w.rejectedRowBytes -= recordSize(w.rejectedRows[0].Record)
 			w.rejectedRows[0] = dlq.RejectedRow{}

@@ -169,7 +169,7 @@ func (d *decoder) transform(ctx context.Context, b *batch, e *entry, source pipe
 	e.Outcome, b.rows = d.reader.Transform(ctx, source, b.rows)
 	if e.IsWaiting() {
 		e.source = new(source)
-		b.waiting = b.waiting + max(d.reader.Waited, 1)
+		b.waiting += max(d.reader.Waited, 1)
 	}
 	for k := range e.Rows {
 		b.bytes += valueBytes * len(e.Rows[k].Values)

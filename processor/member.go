@@ -86,7 +86,7 @@ func (m *Member) Ready() error {
 // fails. It returns what this member committed. When ctx ends it finishes its batches, commits and
 // leaves the group, and that is no error. It may be called once.
 func (m *Member) Run(ctx context.Context) (offsets.Ledger, error) {
-	defer m.services.close()
+	defer m.close()
 	defer m.registration.close()
 	err := m.start(ctx)
 	if err == nil {

@@ -43,7 +43,7 @@ func (w *worker) enqueue(p *partition, records []*kgo.Record, next int64) {
 	if next > p.fetched.Load() {
 		p.fetched.Store(next)
 		w.queue = append(w.queue, chunk{partition: p, records: records, next: next})
-		w.bytes = w.bytes + size
+		w.bytes += size
 	}
 	w.mu.Unlock()
 	w.arrived.raise()

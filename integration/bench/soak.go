@@ -113,7 +113,7 @@ func scrape(ctx context.Context, address, metric string) (sum float64, err error
 		fields := strings.Fields(line)
 		if strings.HasPrefix(line, metric+"{") || strings.HasPrefix(line, metric+" ") {
 			value, badNumber := strconv.ParseFloat(fields[len(fields)-1], 64)
-			sum = sum + value
+			sum += value
 			err = errors.Join(err, badNumber)
 		}
 	}

@@ -29,8 +29,8 @@ type contents struct{ rows, checksum int64 }
 
 func (c *contents) add(text string) {
 	digest := md5.Sum([]byte(text))
-	c.rows = c.rows + 1
-	c.checksum = c.checksum + int64(binary.BigEndian.Uint32(digest[:])>>4)
+	c.rows++
+	c.checksum += int64(binary.BigEndian.Uint32(digest[:]) >> 4)
 }
 
 func (s *stage) createTopic(ctx context.Context, partitions int32) (string, error) {

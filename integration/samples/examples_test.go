@@ -119,8 +119,8 @@ func TestOrderTotalsEqualTheSumsOfTheirLines(t *testing.T) {
 			if isBad {
 				items = append(items, `{"sku":"KETTLE","price":1e12,"qty":1}`)
 			} else {
-				good = good + 1
-				lines = lines + len(items)
+				good++
+				lines += len(items)
 			}
 			records = append(
 				records,

@@ -126,7 +126,7 @@ func derive(purpose byte, password string, salt []byte, iterations int) (derived
 			for i := width - 1; i >= 0; i-- {
 				carry += int(number[i]) + int(addend[i])
 				number[i] = byte(carry)
-				carry = carry >> 8
+				carry >>= 8
 			}
 		}
 	}

@@ -152,7 +152,7 @@ func (a *program) list(ctx context.Context, queue *replay.Queue, filter dlq.Filt
 			return err
 		}
 		cursor = page.Next
-		listed = listed + len(page.Letters)
+		listed += len(page.Letters)
 		switch {
 		case cursor == "" && listed == 0:
 			fmt.Fprintf(a.stderr, "No letter matches: %s.\n", filter)

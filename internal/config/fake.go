@@ -181,9 +181,9 @@ func (l *loader) checkFakeSize(block *hocon.Node) {
 	var largest, bytes float64
 	for _, table := range l.job.Source.Fakes {
 		one, all := table.Size()
-		rows = rows + table.Rows()
+		rows += table.Rows()
 		largest = max(largest, one)
-		bytes = bytes + all
+		bytes += all
 	}
 	switch {
 	case largest > fake.MaxRowBytes:

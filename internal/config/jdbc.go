@@ -79,13 +79,14 @@ func (l *loader) readJdbc(sink *Sink, block *hocon.Node, shapesAreKnown bool) {
 	l.boundBatches(options.BatchSize, options.BatchInterval)
 	l.job.AllOrNothing = l.job.AllOrNothing || options.Commit == "ALL_OR_NOTHING"
 	options.Query = strings.TrimSpace(options.Query)
-	if options.Query != "" {
+	switch {
+	case options.Query != "":
 		jdbc.QueryAt = hocon.At(block, "query").String()
 		l.checkQueryOptions(block, options)
-	} else if options.Table == "" && !options.Generate {
+	case options.Table == "" && !options.Generate:
 		l.Fail(block.Missing("table").Suggest(`add table = "...", or a query`))
 		return
-	} else {
+	default:
 		jdbc.SchemaMode = options.SchemaMode
 		jdbc.DataMode = options.DataMode
 		jdbc.CustomSQL = options.CustomSQL

@@ -183,7 +183,7 @@ func TestSettings(t *testing.T) {
 		},
 		{
 			file{source: "topic = a-b.c, start_mode = specific_offsets, start_mode.offsets { a-b.c-2 = 5 }"}, start,
-			offsets.Start{Mode: offsets.StartSpecific, Offsets: map[kafka.Partition]int64{{"a-b.c", 2}: 5}},
+			offsets.Start{Mode: offsets.StartSpecific, Offsets: map[kafka.Partition]int64{{Topic: "a-b.c", Number: 2}: 5}},
 		},
 		{file{source: "schema = null, format = text"}, output, "content"},
 		{file{source: "schema { columns = [{ name = b, type = int, nullable = false }, { name = a, " +

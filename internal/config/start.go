@@ -87,7 +87,7 @@ func (l *loader) specificOffsets(feed *pipeline.Feed, block *hocon.Node) map[kaf
 			feed.Pattern != nil && !feed.Pattern.MatchString(topic):
 			l.Fail(entry.Errorf("is of a topic that the source does not read").SuggestNearest(topic, feed.Topics))
 		default:
-			offsets[kafka.Partition{topic, int32(number)}] = written[entry.Key]
+			offsets[kafka.Partition{Topic: topic, Number: int32(number)}] = written[entry.Key]
 		}
 	}
 	return offsets

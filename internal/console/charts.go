@@ -38,7 +38,7 @@ func newBarChart(line *timeline, s span, queuePath string) *barChart {
 	var most int64
 	chart := &barChart{}
 	for _, bucket := range line.Buckets {
-		chart.Total = chart.Total + bucket.Count
+		chart.Total += bucket.Count
 		most = max(most, bucket.Count)
 	}
 	chart.Top = roundUp(most)
@@ -115,7 +115,7 @@ func newRing(tables []dlq.TableCount, here place) []slice {
 		s.Dashes = fmt.Sprintf("%.2f %.2f", arc, 100-arc)
 		s.Offset = fmt.Sprintf("%.2f", -100*shareOf(before, total))
 		ring = append(ring, s)
-		before = before + s.Count
+		before += s.Count
 		if i == ringColours {
 			break
 		}

@@ -47,11 +47,11 @@ func (b exportBody) stream(w http.ResponseWriter, r *request) error {
 	case "", "csv":
 		format = dlq.CSV
 		file.contentType = "text/csv; charset=utf-8"
-		file.name = file.name + ".csv"
+		file.name += ".csv"
 	case "json":
 		format = dlq.JSONLines
 		file.contentType = "application/x-ndjson"
-		file.name = file.name + ".jsonl"
+		file.name += ".jsonl"
 	default:
 		return failf(http.StatusBadRequest, "The format must be csv or json.")
 	}

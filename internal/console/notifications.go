@@ -13,7 +13,7 @@ func readNotifications(r *request, cursor string, size int) (*notify.Page, error
 	if !notificationCursor.MatchString(cursor) {
 		return nil, failf(http.StatusBadRequest, "The cursor is not one that a page has given.")
 	}
-	return notify.List(r.Context(), r.job.Job.Notifications(), cursor, size)
+	return notify.List(r.Context(), r.job.Notifications(), cursor, size)
 }
 
 func listNotifications(r *request) (*notify.Page, error) {
@@ -43,6 +43,6 @@ func (c *Console) notificationsPage(w http.ResponseWriter, r *request) error {
 	}
 	return render(w, http.StatusOK, "notifications", notificationsView{
 		frame: c.frame(r, "Notifications").inTab("notifications"), Entries: page.Notifications,
-		HasChannels: len(notify.Channels(r.job.Job.Notifications())) > 0, Pager: here.pager(page.Next),
+		HasChannels: len(notify.Channels(r.job.Notifications())) > 0, Pager: here.pager(page.Next),
 	})
 }

@@ -61,7 +61,7 @@ func appendTextValue(dst []byte, v row.Value, t row.Type, level int) (_ []byte, 
 		}
 		var partIsSound bool
 		dst, partIsSound = appendTextValue(dst, part, partTypeOf(t, position), level+1)
-		position = position + 1
+		position++
 		sound = sound && partIsSound
 	}
 	for _, element := range logical.Elements(v) {

@@ -108,7 +108,7 @@ func (r *resolver) layers(m *member, count int) (*Node, *Error) {
 	defer func() {
 		m.busy = wasBusy
 		m.visible = wasVisible
-		r.chain = r.chain - 1
+		r.chain--
 	}()
 	if r.chain > maxChain {
 		return nil, layer.errorf("more than %d values depend on one another", maxChain)

@@ -134,7 +134,7 @@ func (p *parser) list() (expression, *Error) {
 	outerKeys := p.keys
 	p.accept("[")
 	defer func() {
-		p.depth = p.depth - 1
+		p.depth--
 		p.keys = outerKeys
 	}()
 	if err := p.descend(1); err != nil {

@@ -133,7 +133,7 @@ func (s *redisService) answer(q *Question, command redis.Cmder) {
 			values[i] = row.NullValue()
 			if text, isThere := reply.(string); isThere {
 				values[i] = textOrBytes(text)
-				size = size + len(text)
+				size += len(text)
 				found = true
 			}
 		}

@@ -181,7 +181,7 @@ func (s *sqlService) join(ctx context.Context, q *query, keys []asked) error {
 		size := 0
 		for i := range cells {
 			values[i] = cells[i].value
-			size = size + len(cells[i].value.Text())
+			size += len(cells[i].value.Text())
 		}
 		switch answer := &answers[index]; {
 		case answer.Answered:

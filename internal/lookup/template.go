@@ -21,7 +21,7 @@ func parseTemplate(written string) (template, error) {
 		case strings.HasPrefix(written, "${"):
 			return t, errors.New("has a ${variable} that is not set; a field is written {name}")
 		case strings.HasPrefix(written, "{{"), strings.HasPrefix(written, "}}"):
-			*last = *last + written[:1]
+			*last += written[:1]
 			written = written[2:]
 		case written[0] == '{' || written[0] == '}':
 			name, rest, closed := strings.Cut(written[1:], "}")
@@ -32,7 +32,7 @@ func parseTemplate(written string) (template, error) {
 			t.fields = append(t.fields, name)
 			written = rest
 		default:
-			*last = *last + written[:1]
+			*last += written[:1]
 			written = written[1:]
 		}
 	}

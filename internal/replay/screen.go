@@ -136,7 +136,7 @@ func (l *keyedLetter) recall(r *keyedRow, stored []dlq.LetterKey) {
 func (l *keyedLetter) unknownKeys() []unknownKey {
 	var keys []unknownKey
 	for _, r := range l.rows {
-		if r.needsHistory && l.Letter.SourceRows != dlq.TotalRows {
+		if r.needsHistory && l.SourceRows != dlq.TotalRows {
 			keys = append(keys, unknownKey{LetterKey: r.since, of: l.Letter})
 		}
 	}
@@ -217,7 +217,7 @@ func (l *keyedLetter) screen(h *history, replayed map[int64][]dlq.KeyWrite) scre
 			continue
 		}
 		s.hashes = append(s.hashes, r.since.Hash)
-		if r.needsHistory && l.Letter.SourceRows == dlq.TotalRows {
+		if r.needsHistory && l.SourceRows == dlq.TotalRows {
 			s.unit.InsertOnly = true
 			continue
 		}

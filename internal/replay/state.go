@@ -14,7 +14,7 @@ import (
 
 // readTotal makes a letter's total the source row of what follows its window.
 func (r *rereader) readTotal(feed int, c *candidate) {
-	c.record = c.Letter.Record()
+	c.record = c.Record()
 	if r.payload != nil {
 		c.record.Value = r.payload
 	}

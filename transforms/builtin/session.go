@@ -96,7 +96,7 @@ func (s sessions) Bind(in *row.Schema) (transforms.Step, error) {
 		}
 		current.Earliest = min(current.Earliest, at)
 		current.Latest = max(current.Latest, at)
-		current.Rows = current.Rows + 1
+		current.Rows++
 		stored, err := json.Marshal(current)
 		out.State().Set("", stored)
 		values := addCopy(in, out)

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"go.uber.org/goleak"
-	_ "pgregory.net/rapid"
+	_ "pgregory.net/rapid" // Declares the flags.
 )
 
 // Main runs a package's tests, each property on the same cases every time. The command line still wins:

@@ -79,8 +79,8 @@ func (e *Excerpt) read(ctx context.Context, fetcher *kafka.Fetcher, s span, coun
 			} else if len(record.Value) > 0 {
 				e.Records = append(e.Records, kafka.Detach(record))
 			}
-			count = count - 1
-			bytes = bytes - len(record.Value)
+			count--
+			bytes -= len(record.Value)
 			if count == 0 || bytes <= 0 {
 				return record.Offset + 1, nil
 			}

@@ -90,7 +90,7 @@ func BenchmarkPipeline(b *testing.B) {
 	for b.Loop() {
 		began := time.Now()
 		p.run(b)
-		ours = ours + time.Since(began)
+		ours += time.Since(began)
 		began = time.Now()
 		for _, record := range p.records {
 			var order struct {

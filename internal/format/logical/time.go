@@ -33,8 +33,8 @@ func (c Clock) Value(count int64) (row.Value, *row.Rejection) {
 		seconds = count / perSecond
 		nanos = count % perSecond * int64(c.Unit)
 		if nanos < 0 {
-			seconds = seconds - 1
-			nanos = nanos + int64(time.Second)
+			seconds--
+			nanos += int64(time.Second)
 		}
 	}
 	return Moment(c.Kind, seconds, nanos)

@@ -9,8 +9,8 @@ func TestTheTimedRowsStandForAll(t *testing.T) {
 		timed := 0
 		for rows := 1; rows <= 5000; rows++ {
 			runner.Run(t.Context(), number(1), nil)
-			standFor = standFor + runner.stopwatch.weight
-			timed = timed + min(runner.stopwatch.weight, 1)
+			standFor += runner.stopwatch.weight
+			timed += min(runner.stopwatch.weight, 1)
 			if off := max(standFor-rows, rows-standFor); off > timingStride/2 || rows <= timedInFull && off > 0 {
 				t.Fatalf("the timed ones of %d rows stand for %d", rows, standFor)
 			}

@@ -51,8 +51,8 @@ func (b *Broker) Fill(ctx context.Context, table *Table, paced bool) error {
 		record := &kgo.Record{Topic: table.Topic, Value: message.JSON}
 		format.SetChange(record, message.Change)
 		batch = append(batch, record)
-		made = made + 1
-		bytes = bytes + len(record.Value)
+		made++
+		bytes += len(record.Value)
 		pauses := paced && made%split == 0 && made < table.Rows()
 		if !pauses && bytes < batchBytes && made < table.Rows() {
 			continue

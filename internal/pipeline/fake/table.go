@@ -109,7 +109,7 @@ func (t *Table) Messages(random *rand.Rand) iter.Seq[Message] {
 func (t *Table) Size() (largest, total float64) {
 	for _, message := range t.Listed {
 		largest = max(largest, float64(len(message.JSON)))
-		total = total + float64(len(message.JSON)*t.Copies)
+		total += float64(len(message.JSON) * t.Copies)
 	}
 	if t.Listed == nil {
 		largest = t.rowSize(t.Columns)

@@ -178,7 +178,7 @@ func parseCheckpoint(offset int64, metadata, topicID string) checkpoint {
 	next := func() int64 {
 		distance, size := binary.Varint(s.Held)
 		s.Held = s.Held[max(size, min(len(s.Held), 1)):]
-		offset = offset + distance
+		offset += distance
 		return offset
 	}
 	for len(s.Held) > 0 {

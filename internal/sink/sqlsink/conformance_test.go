@@ -126,8 +126,8 @@ func TestAWideTableStaysUnderEveryLimit(t *testing.T) {
 	onAll(t, func(t *testing.T, d database) {
 		var columns, fields string
 		for i := range 900 {
-			columns = columns + fmt.Sprintf(", c%d int", i)
-			fields = fields + fmt.Sprintf(`,"c%d":#`, i)
+			columns += fmt.Sprintf(", c%d int", i)
+			fields += fmt.Sprintf(`,"c%d":#`, i)
 		}
 		d.exec(t, "CREATE TABLE t (id int PRIMARY KEY, required int NOT NULL"+columns+")")
 		s := d.open(t, "table = t, primary_keys = [id]")

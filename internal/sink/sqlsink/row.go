@@ -133,7 +133,7 @@ func (w *Writer) convertKey(o *op, b *binding, r row.Row) (size int, rejections 
 		if v := r.At(slot.field); !v.IsMissing() {
 			var rejection *row.Rejection
 			o.values[column], rejection = w.converter.Convert(v, &slot.Target)
-			size = size + sizeOf(o.values[column])
+			size += sizeOf(o.values[column])
 			rejections = rejections.And(rejection.About(slot.Column.Name))
 		}
 	}

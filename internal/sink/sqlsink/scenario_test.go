@@ -261,7 +261,7 @@ func (s *scenario) units(count int) [][][]sample {
 				fields[j] = column.value(n)
 			}
 			units[i] = append(units[i], fields)
-			n = n + 1
+			n++
 		}
 	}
 	return units

@@ -77,7 +77,8 @@ func (r *tableWrite) sendWindow(ctx context.Context, rest []item) (int, error) {
 		rowErr, err = r.send(ctx, window[good:middle])
 		if err != nil {
 			return 0, err
-		} else if rowErr == nil {
+		}
+		if rowErr == nil {
 			good = middle
 		} else {
 			failing = middle

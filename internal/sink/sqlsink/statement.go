@@ -20,7 +20,7 @@ func (w *Writer) statement(act action, ops []*op) []byte {
 		how := db.Upsert{Key: t.key, Set: t.settable(ops[0]), Version: t.version}
 		w.text = t.dialect.AppendUpsert(dst, t.table, presentColumns(ops), valuesOf(ops), how)
 	case act == remove && t.key == nil:
-		w.text = append(dst, t.dialect.DeleteOne(t.Table, t.holdsValues(ops[0].values))...)
+		w.text = append(w.text[:0], t.dialect.DeleteOne(t.Table, t.holdsValues(ops[0].values))...)
 	case act == remove:
 		w.text = t.appendMatchAny(append(dst, "DELETE FROM "+db.QuoteTable(t.dialect, t.Table)+" WHERE "...), ops)
 	default:

@@ -106,7 +106,7 @@ func (r *repeats) count(key string, handler slog.Handler, record slog.Record) bo
 	defer r.mu.Unlock()
 	if known := r.seen[key]; known != nil {
 		known.last = record.Clone()
-		known.times = known.times + 1
+		known.times++
 		return true
 	}
 	if len(r.seen) < maxRemembered {
