@@ -41,6 +41,9 @@ func (f *Rejection) hint(longest int64) string {
 	if first != "" {
 		field = "`" + first + "`"
 	}
+	if _, statements, found := strings.Cut(f.Message, row.DDLLead); found && f.NativeCode == row.NeedsDDL {
+		return "Run this, then replay: " + statements
+	}
 	switch f.Code {
 	case row.TooLong:
 		if found := overLength.FindStringSubmatch(f.Message); found != nil {

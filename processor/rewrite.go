@@ -221,6 +221,7 @@ func (r *rewriter) unitOf(
 	}
 	rows, _ := r.reach.Split(outcome.Rows)
 	return sink.Unit{
+		Record: source.Record, Event: outcome.Event,
 		Topic: partition.Topic, Partition: partition.Number, Rows: rows, Keyless: len(source.Record.Key) == 0,
 		HidesCascades: r.job.Pipeline.Source.Feeds[r.feed].Format.HidesCascades(source.Origin),
 	}, nil

@@ -96,7 +96,8 @@ func (w *statefulRun) rerun(ctx context.Context, tx *db.Tx) (changed int, err er
 		if unit := &w.units[i]; i >= changed || !slices.EqualFunc(unit.Rows, w.entries[i].Rows, sameOutput) {
 			changed = min(changed, i)
 			*unit = sink.Unit{
-				Topic: unit.Topic, Partition: unit.Partition, Rows: w.entries[i].Rows,
+				Topic: unit.Topic, Partition: unit.Partition, Record: unit.Record,
+				Event: w.entries[i].Event, Rows: w.entries[i].Rows,
 				Keyless: unit.Keyless, ReadAgain: unit.ReadAgain, HidesCascades: unit.HidesCascades, Delivery: unit.Delivery,
 			}
 		}

@@ -65,6 +65,8 @@ func newTransaction(w *worker, entries []entry) *transaction {
 			t.units[i] = sink.Unit{
 				Topic:     e.record.Topic,
 				Partition: e.record.Partition,
+				Record:    e.record,
+				Event:     e.Event,
 				Rows:      e.Rows,
 				Keyless:   len(e.record.Key) == 0,
 			}

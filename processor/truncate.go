@@ -1,6 +1,7 @@
 package processor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -89,23 +90,36 @@ func (t *transaction) dropTruncated(ctx context.Context, tx *db.Tx) error {
 			continue
 		}
 		reach, _ := t.reader.Reach(e.tableSource())
-		removed, kept := reach.Split(t.units[i].Rows)
+		unit := &t.units[i]
+		removed, kept := t.inMode(e, reach, sqlsink.Mirror, sqlsink.SoftDelete).Split(unit.Rows)
 		if len(removed) == 0 {
 			continue
 		}
 		if side == store.UnknownSide {
 			return t.stopAt(i, errUnknownOrder)
 		}
-		t.units[i].Rows = kept
-		t.units[i].Skipped = len(kept) == 0
+		// A table that keeps deleted rows gets this one too, unless a later row of its key may be in another partition.
+		if !unit.Keyless {
+			unit.TruncatedAt = cmp.Or(mark.Position.ChangedAt, mark.Position.SentAt)
+		}
+		if unit.TruncatedAt != 0 {
+			_, kept = t.inMode(e, reach, sqlsink.Mirror).Split(unit.Rows)
+		}
+		unit.Rows = kept
+		unit.Skipped = len(kept) == 0
 	}
 	return nil
+}
+
+// inMode returns the part of an entry's reach that leads to tables of some write modes.
+func (w *worker) inMode(e *entry, reach pipeline.Reach, modes ...sqlsink.WriteMode) pipeline.Reach {
+	return w.writer.InMode(e.record.Topic, reach, modes...)
 }
 
 // truncate is writeRows for a transaction that holds the positions of a truncate's topic.
 func (t *transaction) truncate(ctx context.Context, txs sink.Txs, held []offsets.Position) error {
 	e := &t.entries[0]
-	e.Outcome = pipeline.Outcome{Table: e.Table}
+	e.Outcome = pipeline.Outcome{Table: e.Table, Event: e.Event}
 	mark := &store.Mark{
 		SourceID:   store.SourceID{Partition: e.partition.id, Table: store.SourceTable(e.change.table)},
 		Generation: t.registration.jobState.Generation,
@@ -114,14 +128,35 @@ func (t *transaction) truncate(ctx context.Context, txs sink.Txs, held []offsets
 		Position:   e.change.origin.Position,
 	}
 	marks, err := t.registration.jobState.Marks(ctx, txs.Store, []string{mark.Topic})
-	if err != nil || isOvertaken(mark, marks.Find(mark.Topic, mark.Table)) {
+	if err != nil {
 		return err
 	}
-	reach, _ := t.reader.Reach(e.tableSource())
-	emptied, err := t.empty(ctx, txs, mark, reach, held)
+	err = t.applyTruncate(ctx, txs, mark, marks.Find(mark.Topic, mark.Table), held)
 	if cause, ok := errors.AsType[*sqlsink.TruncateError](err); ok {
 		return t.stopAt(0, cause)
 	}
+	return err
+}
+
+// applyTruncate takes the mark of the truncate in hand, and that of the last one applied, which may be nil.
+func (t *transaction) applyTruncate(
+	ctx context.Context, txs sink.Txs, mark, applied *store.Mark, held []offsets.Position,
+) error {
+	e := &t.entries[0]
+	unit := &t.units[0]
+	reach, _ := t.reader.Reach(e.tableSource())
+	overtaken := isOvertaken(mark, applied)
+	if overtaken && mark.Position.IsSame(applied.Position) {
+		return nil
+	}
+	logged, err := t.writer.LogTruncate(ctx, txs.Rows, unit, t.inMode(e, reach, sqlsink.History))
+	if logged {
+		e.Reached = row.Sink
+	}
+	if err != nil || overtaken {
+		return err
+	}
+	emptied, err := t.empty(ctx, txs, unit, mark, t.inMode(e, reach, sqlsink.Mirror, sqlsink.SoftDelete), held)
 	if err != nil {
 		return err
 	}
@@ -143,15 +178,18 @@ func isOvertaken(mark, applied *store.Mark) bool {
 
 // empty returns the tables that it has emptied.
 func (w *worker) empty(
-	ctx context.Context, txs sink.Txs, mark *store.Mark, reach pipeline.Reach, held []offsets.Position,
+	ctx context.Context, txs sink.Txs, unit *sink.Unit, mark *store.Mark, reach pipeline.Reach, held []offsets.Position,
 ) ([]string, error) {
+	if len(reach) == 0 {
+		return nil, nil
+	}
 	if chain.KeepsState(w.job.Pipeline.Chain) {
 		return nil, &sqlsink.TruncateError{Why: "a transform keeps state, which still holds the old rows"}
 	}
 	if len(held) > 1 && !mark.Position.IsKnown() {
 		return nil, errUnknownOrder
 	}
-	emptied, err := w.writer.Empty(ctx, txs, mark.Topic, reach)
+	emptied, err := w.writer.Empty(ctx, txs, unit, reach)
 	if err != nil || len(emptied) == 0 {
 		return nil, err
 	}

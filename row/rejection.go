@@ -59,6 +59,12 @@ type Rejection struct {
 	moreFaults int
 }
 
+// NeedsDDL is the NativeCode of a rejection whose message ends in DDLLead and the statements that would cure it.
+const (
+	NeedsDDL = "DDL"
+	DDLLead  = ". To make room, run: "
+)
+
 // Reject returns a rejection of one field, or of the whole row if field is empty.
 func Reject(code Code, field, message string) *Rejection {
 	r := &Rejection{Code: code, Message: message}

@@ -20,6 +20,23 @@ type Type struct {
 	Reader Reader
 	// Wire is what a message's own schema says of the field besides.
 	Wire Wire
+	// Source is nil unless the field comes from a message that has a schema, or is a change event.
+	Source *SourceColumn
+}
+
+// SourceColumn is what a message says about the column behind a field. Tables are made and widened by it.
+type SourceColumn struct {
+	// Name is the field's name in the message. It stays when a transform renames the field.
+	Name string
+	// Type is the source database's name for the column's type, in lower case and without sizes. It may be empty.
+	Type string
+	// Length and Scale are the sizes in that type, or 0.
+	Length, Scale int
+	Unsigned      bool
+	// Optional and Required are both false if the message does not say whether the column allows null.
+	Optional, Required bool
+	// Default is Absent if the column has none.
+	Default Value
 }
 
 // Wire says how a producer sends a field's values. A column of another type may call for that form.

@@ -45,6 +45,15 @@ type jdbcOptions struct {
 	// off.
 	ForeignKeys sqlsink.ForeignKeys `key:"foreign_keys" enum:"ENFORCE,IGNORE"`
 
+	// `SOFT_DELETE` marks a deleted row, and `HISTORY` appends every change. See [write modes](mirror.md#write-modes).
+	WriteMode sqlsink.WriteMode `key:"write_mode" enum:"MIRROR,SOFT_DELETE,HISTORY" default:"MIRROR"`
+	// `EVOLVE` [makes room](mirror.md#when-the-source-changes) in a table for its source's values. `FREEZE` alters none.
+	// Default: `EVOLVE` where `unknown_fields` is `add_column`.
+	Evolution sqlsink.Evolution `key:"schema_evolution" enum:"EVOLVE,FREEZE"`
+	// The most tables that the job makes from its messages.
+	MaxTables int `key:"max_tables" default:"1000" min:"1"`
+	// The most columns that it gives a table. Default: 1000, or 190 for fields whose messages declare no type.
+	MaxColumns int `key:"max_columns" min:"1"`
 	// What is done about a table when the job [first meets it](sql-sink.md#save-modes).
 	SchemaMode sqlsink.SchemaMode `key:"schema_save_mode" enum:"CREATE_SCHEMA_WHEN_NOT_EXIST,RECREATE_SCHEMA,ERROR_WHEN_SCHEMA_NOT_EXIST,IGNORE" default:"CREATE_SCHEMA_WHEN_NOT_EXIST"`
 	// The same for its rows. Default: `APPEND_DATA`.
@@ -71,6 +80,9 @@ func (l *loader) readJdbc(sink *Sink, block *hocon.Node, shapesAreKnown bool) {
 		RememberDeletes:   options.RememberDeletes,
 		SkipTruncates:     options.OnTruncate == "SKIP",
 		ForeignKeys:       options.ForeignKeys,
+		Evolution:         options.Evolution,
+		MaxTables:         options.MaxTables,
+		MaxColumns:        options.MaxColumns,
 	}
 	sink.Jdbc = jdbc
 	if !sound {
@@ -101,6 +113,9 @@ func (l *loader) checkQueryOptions(block *hocon.Node, options jdbcOptions) {
 	const why = "because the query alone says what is written"
 	if len(options.PrimaryKeys) > 0 {
 		l.Warn(hocon.At(block, "primary_keys").Errorf("is ignored, %s", why))
+	}
+	if options.WriteMode != sqlsink.Mirror {
+		l.Fail(hocon.At(block, "write_mode").Errorf("cannot apply, %s", why).Suggest("use table in place of query"))
 	}
 	if options.deletesOnTombstone() || options.VersionField != "" || len(options.Tables) > 0 {
 		l.Fail(
@@ -141,6 +156,10 @@ func (l *loader) checkTableOptions(sink *Sink, block *hocon.Node) {
 			l.Fail(hocon.At(block, "schema_save_mode").Errorf("cannot make a table without a declared schema").
 				Suggest("declare the source's fields, or use data_save_mode = DROP_DATA"))
 		}
+	}
+	if jdbc.Route.WriteMode == sqlsink.History && jdbc.VersionField != "" {
+		l.Fail(hocon.At(block, "version_field").Errorf("cannot apply, because a history keeps every change").
+			Suggest("remove it"))
 	}
 	if jdbc.DataMode == sqlsink.RunCustomSQL && strings.TrimSpace(jdbc.CustomSQL) == "" {
 		l.Fail(block.Missing("custom_sql").Suggest("data_save_mode = CUSTOM_PROCESSING runs it"))

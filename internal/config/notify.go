@@ -27,10 +27,11 @@ var presetOfHost = map[string]notify.Preset{
 }
 
 type notifyOptions struct {
-	ConsoleURL string        `key:"console_url"`
-	StallAfter time.Duration `key:"stall_after" default:"30s" min:"1s"`
-	Webhook    *hocon.Node   `key:"webhook"`
-	Email      *hocon.Node   `key:"email"`
+	ConsoleURL    string        `key:"console_url"`
+	StallAfter    time.Duration `key:"stall_after" default:"30s" min:"1s"`
+	SchemaChanges bool          `key:"schema_changes"`
+	Webhook       *hocon.Node   `key:"webhook"`
+	Email         *hocon.Node   `key:"email"`
 }
 
 type emailOptions struct {
@@ -53,6 +54,7 @@ func (l *loader) readNotify(block *hocon.Node) {
 	}
 	settings := &l.job.Notify
 	settings.StallAfter = options.StallAfter
+	settings.SchemaChanges = options.SchemaChanges
 	settings.ConsoleURL = cmp.Or(strings.TrimRight(options.ConsoleURL, "/"), l.job.HTTP.guessURL())
 	if options.ConsoleURL != "" {
 		address := webAddress(options.ConsoleURL)

@@ -1,17 +1,19 @@
 package config
 
 import (
+	"context"
 	"slices"
 
 	"github.com/spillway/spillway/budget"
 	"github.com/spillway/spillway/dlq"
+	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/notify"
 	"github.com/spillway/spillway/internal/pipeline"
+	"github.com/spillway/spillway/internal/sink"
+	"github.com/spillway/spillway/internal/sink/sqlsink"
 	"github.com/spillway/spillway/internal/store"
 	"github.com/spillway/spillway/offsets"
 	"github.com/spillway/spillway/row"
-
-	"github.com/spillway/spillway/internal/sink/sqlsink"
 )
 
 // Each package takes only its own part of a job. These methods read the Job as it is at the call.
@@ -59,6 +61,9 @@ func (j *Job) SQLSink() *sqlsink.Options {
 		Database:     j.Database,
 		Store:        store.Sink{Job: j.Name},
 		AllOrNothing: j.AllOrNothing,
+		Announce: func(ctx context.Context, tx *db.Tx, change sink.TableChange) error {
+			return notify.SchemaChanged(ctx, tx, j.Notifications(), change)
+		},
 	}
 	if j.SeparateStore {
 		options.SeparateStore = &j.Bookkeeping
@@ -81,7 +86,7 @@ func (j *Job) SQLSink() *sqlsink.Options {
 
 // Creates reports whether any sink makes its tables when they are missing.
 func (j *Job) Creates() bool {
-	return slices.ContainsFunc(j.Sinks, func(s Sink) bool { return s.Jdbc != nil && s.Jdbc.Creates() })
+	return slices.ContainsFunc(j.Sinks, func(s Sink) bool { return s.Jdbc != nil && s.Jdbc.Creates(&j.Source) })
 }
 
 // Store returns where the job's bookkeeping is.

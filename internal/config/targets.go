@@ -46,6 +46,7 @@ func (l *loader) readRoute(sink *Sink, block *hocon.Node, options jdbcOptions, o
 		Suffix:         options.Suffix,
 		Case:           options.Case,
 		MergeNamesakes: options.MergeNamesakes,
+		WriteMode:      options.WriteMode,
 		Parts:          drivers.SplitName(wholeNames.Replace(cmp.Or(options.Table, "${table_name}"))),
 		Query:          options.Query,
 		DatabaseName:   options.Database,

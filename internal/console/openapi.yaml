@@ -481,7 +481,7 @@ components:
         id: { type: string }
         time: { $ref: "#/components/schemas/Time" }
         job: { type: string }
-        event: { enum: [alert, eased, recovered, paused, resumed, halted, restarted, stalled, unstalled, truncated, test] }
+        event: { enum: [alert, eased, recovered, paused, resumed, halted, restarted, stalled, unstalled, truncated, schema_changed, test] }
         summary: { type: string }
         stage: { type: string }
         table: { type: string }

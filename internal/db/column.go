@@ -6,6 +6,8 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/charmap"
+
+	"github.com/spillway/spillway/row"
 )
 
 // Class groups the column types that convert alike.
@@ -120,6 +122,10 @@ type Column struct {
 	// SRID is the only one that a Spatial column takes, if it HasSRID. A Geographic one counts in degrees.
 	SRID                uint32
 	HasSRID, Geographic bool
+	// RoundsNumbers is JSON that keeps a number with a fraction, or of more than 64 bits, as a float.
+	RoundsNumbers bool
+	// Attributes is the definition after the type, where a change of type must repeat that.
+	Attributes string
 	// NativeType is the dialect's own name for the type.
 	NativeType uint32
 
@@ -138,6 +144,18 @@ type Hints struct {
 	Own bool
 	// Opaque is text of Spillway's own that is only ever compared, which some servers do faster as bytes.
 	Opaque bool
+	// KeyRoom is the length for a key's text or bytes of any length, where an index needs one.
+	KeyRoom int64
+	// SourceType is the source database's name for the type, which a dialect uses if it has the same type.
+	SourceType string
+	// Elapsed is a Time that may be negative or longer than a day.
+	Elapsed bool
+	// Verbatim is JSON whose spacing and order of members must be kept.
+	Verbatim bool
+	// Guessed is a Decimal of which no precision is known. It may get the widest there is, and be widened later.
+	Guessed bool
+	// Default is the value for rows that lack the column, or Absent. It is converted, and no Instant.
+	Default row.Value
 }
 
 // Default is what a column holds when a row omits it.

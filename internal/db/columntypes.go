@@ -37,7 +37,7 @@ func columnOfType(t row.Type) Column {
 	case row.Bool:
 		return Column{Class: Boolean}
 	case row.Int:
-		return integer(cmp.Or(t.Bits, 64))
+		return SignedInteger(cmp.Or(t.Bits, 64))
 	case row.Float:
 		return Column{Class: Float, Precision: cmp.Or(t.Bits, 64)}
 	case row.Decimal:
@@ -65,12 +65,18 @@ func columnOfType(t row.Type) Column {
 	}
 }
 
-func integer(width int) Column {
+// SignedInteger returns an Integer of 8, 16, 32 or 64 bits.
+func SignedInteger(width int) Column {
 	return Column{Class: Integer, Min: math.MinInt64 >> (64 - width), Max: math.MaxInt64 >> (64 - width)}
 }
 
 // SignedBits returns the width of a signed Integer.
 func (c *Column) SignedBits() int { return bits.Len64(c.Max) + 1 }
+
+// As returns the column with another class, and with none of the limits of its own.
+func (c Column) As(class Class) Column {
+	return Column{Name: c.Name, Class: class, Nullable: c.Nullable, Hints: c.Hints}
+}
 
 // Named returns a copy of the column that has a name.
 func (c Column) Named(name string) Column {
@@ -92,10 +98,10 @@ func own(c Column) Column {
 }
 
 // Int32 is an integer of 32 bits.
-func Int32() Column { return own(integer(32)) }
+func Int32() Column { return own(SignedInteger(32)) }
 
 // Int64 is an integer of 64 bits.
-func Int64() Column { return own(integer(64)) }
+func Int64() Column { return own(SignedInteger(64)) }
 
 // Varchar is text of at most some characters.
 func Varchar(chars int) Column { return own(Column{Class: Text, MaxChars: int64(chars)}) }

@@ -20,6 +20,9 @@ const IdleTimeout = 15 * time.Second
 // LockTimeout is how long a statement waits for a lock before it fails and is retried.
 const LockTimeout = 5 * time.Second
 
+// AlterWait is how long DDL waits for a table's other users.
+const AlterWait = time.Second
+
 // Querier runs statements, on a pool or in a transaction. Placeholders are question marks.
 type Querier interface {
 	Dialect() Dialect
@@ -259,6 +262,16 @@ func Texts(ctx context.Context, q Querier, query string, args ...any) (texts []s
 func Exists(ctx context.Context, q Querier, from, condition string, args ...any) (found bool, err error) {
 	err = Select(ctx, q, Into(&found), q.Dialect().Exists(from, condition), args...)
 	return found, err
+}
+
+// ExecAll runs statements until one fails.
+func ExecAll(ctx context.Context, q Querier, statements ...string) error {
+	for _, statement := range statements {
+		if _, err := q.ExecContext(ctx, statement); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Update runs a statement and returns how many rows it matched.

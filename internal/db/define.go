@@ -42,6 +42,7 @@ func (def TableDef) Clauses(d Dialect, suffix func(Column) string) []string {
 		if !column.Nullable {
 			clause = strings.TrimSuffix(clause, "NULL") + "NOT NULL"
 		}
+		clause += d.DefaultClause(column)
 		if suffix != nil {
 			clause += suffix(column)
 		}

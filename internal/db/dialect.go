@@ -31,6 +31,8 @@ type Dialect interface {
 	ReadColumn(quoted string, column *Column) string
 	// SpellType returns the type for a column that is to be made, by its class, limits and hints.
 	SpellType(column Column) string
+	// Fit returns the column as this database can make it: with a class that it has, and that loses none of the values.
+	Fit(column Column) Column
 	// MaxStatement returns the size in bytes of the largest statement that the server takes.
 	MaxStatement() int
 
@@ -44,6 +46,8 @@ type Dialect interface {
 	// the connection must be closed.
 	WithSchemaLock(ctx context.Context, conn *Tx, body func() error) error
 
+	// Alter runs DDL under that lock. It waits for a table for at most AlterWait, since readers queue behind it.
+	Alter(ctx context.Context, conn *Tx, statements []string) error
 	// Describe reads a table's catalog. A table that is not there is a *NoTableError.
 	Describe(ctx context.Context, q Querier, name row.TableName) (*Table, error)
 	// LockTables keeps tables from changing until the transaction ends. It returns for each a fingerprint that

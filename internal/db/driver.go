@@ -46,6 +46,11 @@ type Abilities struct {
 	Instants bool
 	// ReservedColumns are the names, in lower case, that no column of a user's can have.
 	ReservedColumns []string
+	// ColumnNames matches the names that a column can have, and NameBytes, unless zero, is their greatest size.
+	ColumnNames *regexp.Regexp
+	NameBytes   int
+	// NamesKeepCase is set if two columns' names may differ only in case.
+	NamesKeepCase bool
 	// SystemTables and SystemSchemas match the names that the database keeps for itself. Either may be nil.
 	SystemTables, SystemSchemas *regexp.Regexp
 }

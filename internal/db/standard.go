@@ -165,10 +165,18 @@ func (s Standard) AddColumn(table row.TableName, column Column, fill string) str
 	d := s.Dialect
 	statement := s.alter(table) + "ADD COLUMN " + d.Quote(column.Name) + " " + cmp.Or(column.Type, d.SpellType(column))
 	if fill == "" {
-		return statement
+		return statement + d.DefaultClause(column)
 	}
 	// MySQL takes a default for long text only in parentheses.
 	return statement + " NOT NULL DEFAULT (" + fill + ")"
+}
+
+// DefaultClause implements Statements.
+func (s Standard) DefaultClause(column Column) string {
+	if column.Hints.Default.IsMissing() {
+		return ""
+	}
+	return string(s.Dialect.AppendLiteral([]byte(" DEFAULT "), column.Hints.Default))
 }
 
 // RenameColumn implements Statements.

@@ -38,9 +38,14 @@ type Statements interface {
 	// AddColumn adds a column that allows null. If fill is not empty, the column is NOT NULL instead, and the stored
 	// rows get that value, which is SQL.
 	AddColumn(table row.TableName, column Column, fill string) string
+	// AlterColumn gives a described column the type of another, if that has a Class, and allows null if that does.
+	// It keeps the stored values. It returns nothing if the database cannot do that.
+	AlterColumn(table *Table, from *Column, to Column) []string
 	RenameColumn(table row.TableName, from, to string) string
 	// DropDefault removes a column's default. It is needed only where Abilities has Privileges.
 	DropDefault(table row.TableName, column string) string
+	// DefaultClause returns what gives a new column its Hints.Default, with a space before it, or "".
+	DefaultClause(column Column) string
 	DropTable(table row.TableName) string
 	// EmptyTable removes every row by the fastest means, which may commit the transaction.
 	EmptyTable(table row.TableName) string

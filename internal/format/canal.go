@@ -19,7 +19,7 @@ type canalFormat struct {
 
 type canalEvent struct {
 	operation, data, old, mysqlTypes, sqlTypes row.Value
-	keyNames                                   row.Value
+	keyNames, statement                        row.Value
 	time, sentAt                               int64
 	isDDL                                      bool
 	path                                       TablePath
@@ -37,6 +37,8 @@ func (f *canalFormat) readObject(scanner *jsonscan.Scanner, out []Decoded) []Dec
 			e.data = value
 		case "old":
 			e.old = value
+		case "sql":
+			e.statement = value
 		case "pkNames":
 			e.keyNames = value
 		case "mysqlType":
@@ -70,9 +72,10 @@ func (f *canalFormat) appendEvent(out []Decoded, e *canalEvent) []Decoded {
 	table := f.tables.join(e.path)
 	switch operation := strings.ToUpper(textOf(e.operation)); operation {
 	case "TRUNCATE":
-		return append(out, truncated(table))
+		return append(out, truncated(table).at(e.time))
+	case "ALTER":
+		return append(out, schemaChange(textOf(e.statement), table, e.time))
 	case "CREATE",
-		"ALTER",
 		"ERASE",
 		"QUERY",
 		"RENAME",

@@ -29,7 +29,10 @@ func (f *canalFormat) typesOf(e *canalEvent) *connectSchema {
 	}
 	types := &connectSchema{fields: map[string]*connectSchema{}}
 	for name, written := range logical.Members(row.ObjectValue(key[0])) {
-		types.fields[name] = &connectSchema{Type: canalType(textOf(written), codes[name])}
+		types.fields[name] = &connectSchema{
+			Type:   canalType(textOf(written), codes[name]),
+			source: logical.ParseSourceType(textOf(written)),
+		}
 	}
 	f.types.put(key, types, compiledBytes*(len(key[0])+len(key[1])))
 	return types

@@ -97,13 +97,17 @@ func (r *connectReader) typed(image logical.Image, schema *connectSchema) logica
 		for i, name := range image.Shape.Names() {
 			fields[i].Name = name
 			bound.fields[i] = schema.field(name)
+			var source row.SourceColumn
 			if bound.fields[i] != nil {
 				fields[i].Type = bound.fields[i].Row
 				fields[i].Alias = bound.fields[i].column
+				source = bound.fields[i].source
 			}
+			source.Name = name
+			fields[i].Type.Source = &source
 		}
 		bound.shape = row.NewOpenSchema(fields...)
-		r.bindings.put(key, bound, 2*shapeBytes(bound.shape)+fieldBytes*len(schema.fields))
+		r.bindings.put(key, bound, 3*shapeBytes(bound.shape)+fieldBytes*len(schema.fields))
 	}
 	image.Shape = bound.shape
 	for i, field := range bound.fields {

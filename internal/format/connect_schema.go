@@ -13,6 +13,8 @@ type connectSchema struct {
 	logical.Type
 	// column is the name that the field has in its source, where the wrapper gives it.
 	column string
+	// source is what the schema tells of the column behind a field of this type.
+	source row.SourceColumn
 	fields map[string]*connectSchema
 	// items is the type of an array's elements or of a map's values.
 	items *connectSchema
@@ -20,6 +22,8 @@ type connectSchema struct {
 
 type writtenConnectSchema struct {
 	Type, Name, Field string
+	Optional          *bool
+	Default           json.RawMessage
 	Parameters        map[string]any
 	Fields            []*writtenConnectSchema
 	Items, Values     *writtenConnectSchema
@@ -67,10 +71,22 @@ func (w *writtenConnectSchema) compile() *connectSchema {
 			parameters[name] = value.String()
 		}
 	}
-	if known, ok := logical.Connect(w.Name, parameters); ok {
-		return &connectSchema{Type: known, column: parameters[logical.SourceColumn]}
+	s := w.compileType(parameters)
+	s.column = parameters[logical.SourceColumn]
+	s.source = logical.DescribeSource(w.Name, parameters)
+	s.source.Optional = w.Optional != nil && *w.Optional
+	s.source.Required = w.Optional != nil && !*w.Optional
+	if preset, err := row.ParseJSON(string(w.Default)); err == nil {
+		s.source.Default, _ = s.convert(preset) // one that cannot be read is none
 	}
-	s := &connectSchema{Type: logical.Type{Row: connectTypes[w.Type]}, column: parameters[logical.SourceColumn]}
+	return s
+}
+
+func (w *writtenConnectSchema) compileType(parameters map[string]string) *connectSchema {
+	if known, ok := logical.Connect(w.Name, parameters); ok {
+		return &connectSchema{Type: known}
+	}
+	s := &connectSchema{Type: logical.Type{Row: connectTypes[w.Type]}}
 	var nestedConverts bool
 	switch w.Type {
 	case "bytes":
@@ -78,7 +94,8 @@ func (w *writtenConnectSchema) compile() *connectSchema {
 	case "array":
 		s.items = w.Items.compile()
 		if s.items != nil {
-			s.Row.Element = &s.items.Row
+			s.Row.Element = new(s.items.Row)
+			s.Row.Element.Source = &s.items.source
 		}
 	case "map":
 		s.items = w.Values.compile()

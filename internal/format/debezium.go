@@ -30,6 +30,7 @@ type debeziumEvent struct {
 	source    TablePath
 	origin    Origin
 	members   int
+	statement string
 	// changedAt is the source's time, and seenAt the connector's, which stands in where a snapshot has none.
 	changedAt, seenAt int64
 	// The marks of the messages that change no row.
@@ -43,6 +44,7 @@ func (e *debeziumEvent) add(name string, value row.Value) {
 		e.operation = value
 	case "ddl", "tableChanges":
 		e.hasDDL = true
+		e.statement = cmp.Or(textOf(value), e.statement)
 	case "status":
 		e.hasStatus = textOf(value) == "BEGIN" || textOf(value) == "END"
 	case "id":
@@ -100,7 +102,9 @@ func (e *debeziumEvent) classify(config DebeziumConfig, name Name, table string)
 	operation := textOf(e.operation)
 	isHeartbeat := e.hasTime && e.members == 0
 	switch {
-	case e.operation.IsMissing() && (e.hasDDL || e.hasStatus && e.hasID || isHeartbeat), operation == "m",
+	case e.operation.IsMissing() && e.hasDDL:
+		return 0, new(schemaChange(e.statement, table, e.changedAt))
+	case e.operation.IsMissing() && (e.hasStatus && e.hasID || isHeartbeat), operation == "m",
 		operation != "" && !config.Only.admits(e.source):
 		return 0, &Decoded{Filtered: true}
 	case operation == "c" || operation == "r":

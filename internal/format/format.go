@@ -118,6 +118,12 @@ func (c Config) HasChanges() bool {
 	return c.Name.HasChanges() || c.Marked || c.Debezium.Flattening == Flattened
 }
 
+// DescribesTables reports whether a table can be made from what the messages say.
+func (c Config) DescribesTables() bool {
+	hasSchemas := c.Name == Avro || c.Name == Protobuf || c.Name == ConnectJSON && !c.BareValues
+	return hasSchemas || c.HasChanges() && !c.Marked
+}
+
 // Decoded is one source row: rejected, filtered, or else a Row.
 type Decoded struct {
 	// Row has a Table only if the message names one, and then even if it is rejected.
@@ -138,6 +144,8 @@ type Decoded struct {
 	// Truncate is set beside Filtered for an event that empties Row.Table.
 	Truncate bool
 	Origin   Origin
+	// Renames is set beside Filtered for an event that says that columns were renamed or added.
+	Renames []event.Rename
 
 	lacks lack
 }
@@ -164,6 +172,9 @@ type Decoder interface {
 	// Decode is DecodeRecord for a value alone; nil is a filtered tombstone. It cannot report an outage
 	// other than as a MALFORMED row, so it is not for a job that makes letters and has a registry.
 	Decode(value []byte, out []Decoded) []Decoded
+	// KeyNames returns the names of the source's key columns, as a record's key or its event gives them. It returns
+	// none for a table with no key. Its error is an outage.
+	KeyNames(ctx context.Context, record *kgo.Record) ([]string, *row.Rejection, error)
 }
 
 func rejected(code row.Code, message string) Decoded {

@@ -12,7 +12,7 @@ import (
 type maxwellFormat struct{ eventReader }
 
 func (f *maxwellFormat) readObject(scanner *jsonscan.Scanner, out []Decoded) []Decoded {
-	var operation, data, old, seconds row.Value
+	var operation, data, old, seconds, statement row.Value
 	var path TablePath
 	for i := 0; scanner.Member(i); i++ {
 		name := scanner.Name().Text()
@@ -24,6 +24,8 @@ func (f *maxwellFormat) readObject(scanner *jsonscan.Scanner, out []Decoded) []D
 			data = value
 		case "old":
 			old = value
+		case "sql":
+			statement = value
 		case "ts":
 			seconds = value
 		case "database":
@@ -44,10 +46,12 @@ func (f *maxwellFormat) readObject(scanner *jsonscan.Scanner, out []Decoded) []D
 		decoded = f.withOld(row.UpdateAfter, data, old, maxwellTypes).from(table)
 	case "delete":
 		decoded = f.withOld(row.Delete, data, old, maxwellTypes).from(table)
+	case "table-alter": // whose ts is in milliseconds
+		decoded = schemaChange(textOf(statement), table, millisOf(seconds, time.Millisecond))
 	case "table-truncate":
 		decoded = truncated(table)
 	case "bootstrap-start", "bootstrap-complete", "heartbeat", "ddl",
-		"table-create", "table-alter", "table-drop", "database-create", "database-alter", "database-drop":
+		"table-create", "table-drop", "database-create", "database-alter", "database-drop":
 		decoded.Filtered = true
 	default:
 		decoded = unknownOperation(MaxwellJSON, "type", operation).from(table)

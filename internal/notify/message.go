@@ -24,23 +24,25 @@ type Event string
 
 // The events. A table has eased when its level has fallen and is still above none.
 const (
-	alert     Event = "alert"
-	eased     Event = "eased"
-	recovered Event = "recovered"
-	paused    Event = "paused"
-	resumed   Event = "resumed"
-	halted    Event = "halted"
-	restarted Event = "restarted"
-	stalled   Event = "stalled"
-	unstalled Event = "unstalled"
-	truncated Event = "truncated"
-	test      Event = "test"
+	alert         Event = "alert"
+	eased         Event = "eased"
+	recovered     Event = "recovered"
+	paused        Event = "paused"
+	resumed       Event = "resumed"
+	halted        Event = "halted"
+	restarted     Event = "restarted"
+	stalled       Event = "stalled"
+	unstalled     Event = "unstalled"
+	truncated     Event = "truncated"
+	schemaChanged Event = "schema_changed"
+	test          Event = "test"
 )
 
 var headlines = map[Event]string{
 	alert: "too many bad rows", eased: "fewer bad rows", recovered: "recovered", paused: "paused", resumed: "resumed",
 	halted: "halted", restarted: "running again", stalled: "stalled", unstalled: "no longer stalled", test: "a test",
-	truncated: "Kafka has lost messages that the job had read",
+	schemaChanged: "a table has changed",
+	truncated:     "Kafka has lost messages that the job had read",
 }
 
 // Message is a notification, as the JSON preset sends it. It has names and counts, and no value from any row.

@@ -11,10 +11,11 @@ import (
 // Settings is env.notify: who is told when a job's state or a table's level changes.
 type Settings struct {
 	// ConsoleURL has no slash at its end, and is empty if the console's address is not known.
-	ConsoleURL string
-	StallAfter time.Duration
-	Webhooks   []Webhook
-	Email      *Email
+	ConsoleURL    string
+	StallAfter    time.Duration
+	SchemaChanges bool
+	Webhooks      []Webhook
+	Email         *Email
 }
 
 // Webhook is an address to post to.

@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/spillway/spillway/internal/format"
+	"github.com/spillway/spillway/internal/format/event"
 	"github.com/spillway/spillway/internal/pipeline/chain"
 	"github.com/spillway/spillway/row"
 	"github.com/spillway/spillway/transforms"
@@ -28,6 +29,8 @@ type Source struct {
 // Outcome is what has become of one source row. With no rows and no failure, it was filtered or aggregated.
 type Outcome struct {
 	Table string
+	// Event is nil unless the row is from a change event.
+	Event *event.Origin
 	// Reached is the last stage that the row entered.
 	Reached row.Stage
 	// Aggregated is set for a row that has gone into a window.
@@ -105,6 +108,19 @@ func (r *Reader) tableOf(source *Source) string {
 	return cmp.Or(r.options.Source.Feeds[source.Feed].Table, source.Row.Table, source.Record.Topic)
 }
 
+func (r *Reader) originOf(source *Source) *event.Origin {
+	if !r.options.Source.Feeds[source.Feed].Format.HasChanges() {
+		return nil
+	}
+	return &event.Origin{
+		Table:     source.Row.Table,
+		Connector: source.Origin.Connector,
+		Server:    source.Origin.ServerName,
+		Time:      source.EventTime,
+		Renames:   source.Renames,
+	}
+}
+
 // rowTableOf is tableOf as the chain and the sinks read it.
 func (r *Reader) rowTableOf(source *Source) string {
 	feed := &r.options.Source.Feeds[source.Feed]
@@ -126,7 +142,7 @@ func standsAlone(out chain.Output) bool { return out.Change != row.UpdateBefore 
 
 // Transform runs one source row through the chain. The outcome's rows are appended to rows, which it returns.
 func (r *Reader) Transform(ctx context.Context, source Source, rows []chain.Output) (Outcome, []chain.Output) {
-	outcome := Outcome{Table: r.tableOf(&source)}
+	outcome := Outcome{Table: r.tableOf(&source), Event: r.originOf(&source)}
 	if source.Rejection != nil {
 		outcome.Failure = &chain.StepRejection{Plugin: r.options.Source.Plugin(), Rejection: source.Rejection}
 	}

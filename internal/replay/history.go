@@ -278,7 +278,10 @@ func (h *history) unitOf(ctx context.Context, sources ...pipeline.Source) (*sink
 	}
 	outcome, _, err := h.reader.Finish(ctx, nil, sources...)
 	first := sources[0]
-	unit := &sink.Unit{Topic: first.Record.Topic, Partition: first.Record.Partition, Rows: outcome.Rows}
+	unit := &sink.Unit{
+		Topic: first.Record.Topic, Partition: first.Record.Partition, Record: first.Record,
+		Event: outcome.Event, Rows: outcome.Rows,
+	}
 	skipped := outcome.Reached == row.Source && h.job.Pipeline.Source.Feeds[first.Feed].SkipMalformed
 	if outcome.Failure != nil && !skipped && h.job.Letters.Handlers[outcome.Reached].Mode != dlq.Log {
 		unit.Rejection = outcome.Failure.Rejection

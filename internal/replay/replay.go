@@ -143,7 +143,7 @@ func (r *run) open(ctx context.Context, a *dlq.Operation) (err error) {
 		return err
 	}
 	if r.options.DryRun {
-		r.sink.AddNoColumns()
+		r.sink.AlterNothing()
 	}
 	r.externals, err = j.OpenSinks()
 	if err != nil {

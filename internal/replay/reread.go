@@ -42,6 +42,8 @@ func (c *candidate) unit() sink.Unit {
 	return sink.Unit{
 		Topic:         c.Partition.Topic,
 		Partition:     c.Partition.Number,
+		Record:        c.record,
+		Event:         c.Event,
 		Rows:          c.Rows,
 		HidesCascades: c.hidesCascades,
 		IsLetter:      true,

@@ -5,7 +5,9 @@ import (
 
 	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/pipeline"
 	"github.com/spillway/spillway/internal/sink"
+	"github.com/spillway/spillway/internal/sink/sqlsink"
 	"github.com/spillway/spillway/internal/store"
 )
 
@@ -39,7 +41,10 @@ func (r *replayer) dropTruncated(
 		if side == store.After {
 			continue
 		}
-		reach, goesElsewhere := r.history.reader.Reach(c.sources[0])
+		whole, goesElsewhere := r.history.reader.Reach(c.sources[0])
+		// A history keeps the changes from before a truncate.
+		reach := pipeline.Reach(r.writer.InMode(c.Partition.Topic, whole, sqlsink.Mirror, sqlsink.SoftDelete))
+		goesElsewhere = goesElsewhere || len(reach) < len(whole)
 		removed, kept := reach.Split(units[i].Rows)
 		// A letter that still fails has no rows to judge. It is moot if the truncate emptied all that it could reach.
 		allTargetsEmptied := len(reach) > 0 && !goesElsewhere && !r.job.Pipeline.SkipsTruncates()

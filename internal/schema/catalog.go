@@ -1,5 +1,5 @@
 // Package schema keeps track of the tables that rows are written to: it caches their descriptions, notices when
-// they change, and adds columns.
+// they change, works out the columns that messages need, and alters tables to make room for them.
 package schema
 
 import (

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/format/event"
 	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/row"
 )
@@ -17,6 +18,12 @@ type Store interface {
 	PreparedTables(ctx context.Context, q db.Querier) ([]PreparedTable, error)
 	// MarkPrepared records that a table is ready for rows.
 	MarkPrepared(ctx context.Context, q db.Querier, table PreparedTable) error
+	// LogChange adds a change of a table to the activity log.
+	LogChange(ctx context.Context, q db.Querier, change TableChange) error
+	// Renames returns the known renames of a source table's columns, in order.
+	Renames(ctx context.Context, q db.Querier, source string) ([]event.Rename, error)
+	// SaveRenames records those that are not known yet.
+	SaveRenames(ctx context.Context, q db.Querier, renames []event.Rename) error
 	// SourceOf returns the source table that a table is a copy of, or "".
 	SourceOf(ctx context.Context, q db.Querier, table row.TableName) (string, error)
 	// SetSource makes a table the copy of a source table, unless it is already the copy of another.
@@ -37,6 +44,16 @@ type PreparedTable struct {
 	FoundIn string
 	// Created is set if the job made the table. Format 1 did not record that either.
 	Created bool
+	// Unfinished is set beside Created from just before the table is made until it is ready.
+	Unfinished bool
+}
+
+// TableChange is DDL that the job has run on one of the sink's tables.
+type TableChange struct {
+	Table row.TableName
+	// Summary says in a sentence what has changed.
+	Summary    string
+	Statements []string
 }
 
 // Delete is what is remembered of a deleted row.

@@ -1,17 +1,21 @@
 package sink
 
 import (
+	"github.com/twmb/franz-go/pkg/kgo"
+
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/format/event"
-	"github.com/spillway/spillway/row"
-
 	"github.com/spillway/spillway/internal/pipeline/chain"
+	"github.com/spillway/spillway/row"
 )
 
 // Unit is all that one source row has become. It lands whole or not at all.
 type Unit struct {
 	Topic     string
 	Partition int32
+	// Record is the row's message, and Event is nil unless that is a change event.
+	Record *kgo.Record
+	Event  *event.Origin
 	// Rows may hold some for sinks that are not SQL, which Write passes over.
 	Rows []chain.Output
 	// Rejection and Skipped are the verdict on a unit that did not land. Write passes over a unit that has one.
@@ -33,6 +37,9 @@ type Unit struct {
 	HidesCascades bool
 	// Delivery says whether the connector has sent the event before. A table with no key then passes over it.
 	Delivery event.Delivery
+	// TruncatedAt is the time, in milliseconds, of a truncate that came after the event and has already been applied.
+	// A table that keeps deleted rows writes the row with that mark.
+	TruncatedAt int64
 	// IsLetter is set in a replay.
 	IsLetter bool
 	// Cascaded is set by Write for a delete or a key change that the target's foreign keys have passed on to other rows.

@@ -5,4 +5,5 @@ var format2Sink = []step{
 	addColumn(preparedTables, "created", "0"),
 	createTable(tableSources),
 	createTable(movedValues),
+	createTable(columnRenames),
 }

@@ -3,7 +3,9 @@ package store
 import (
 	"context"
 	"database/sql"
+	"strings"
 
+	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/row"
@@ -23,7 +25,10 @@ func (j Sink) PreparedTables(ctx context.Context, q db.Querier) ([]sink.Prepared
 	var tables []sink.PreparedTable
 	err := db.Select(ctx, q, func(rows *sql.Rows) error {
 		var table sink.PreparedTable
-		err := rows.Scan(&table.Name.Schema, &table.Name.Name, &table.FoundIn, &table.Created)
+		var created int
+		err := rows.Scan(&table.Name.Schema, &table.Name.Name, &table.FoundIn, &created)
+		table.Created = created != 0
+		table.Unfinished = created == beingCreated
 		tables = append(tables, table)
 		return err
 	}, "SELECT table_schema, table_name, found_in, created FROM spillway_tables WHERE job = ?", j.Job)
@@ -32,8 +37,27 @@ func (j Sink) PreparedTables(ctx context.Context, q db.Querier) ([]sink.Prepared
 
 // MarkPrepared records that a table is ready for rows.
 func (j Sink) MarkPrepared(ctx context.Context, q db.Querier, table sink.PreparedTable) error {
-	return insertOne(ctx, q, preparedTables.Upsert("found_in"), "?, ?, ?, ?, ?",
-		j.Job, table.Name.Schema, table.Name.Name, table.FoundIn, db.Flag(table.Created).Int())
+	created := db.Flag(table.Created).Int()
+	if table.Unfinished {
+		created = beingCreated
+	}
+	return insertOne(ctx, q, preparedTables.Upsert("found_in", "created"), "?, ?, ?, ?, ?",
+		j.Job, table.Name.Schema, table.Name.Name, table.FoundIn, created)
+}
+
+// beingCreated is the value of the column created, besides 0 and 1, for a table that is about to be made.
+const beingCreated = 2
+
+// LogChange implements sink.Store.
+func (j Sink) LogChange(ctx context.Context, q db.Querier, change sink.TableChange) error {
+	_, err := Job{Name: j.Job}.Log(ctx, q, dlq.Action{
+		Who:       dlq.TheJob,
+		Action:    "schema",
+		Selection: change.Table.String(),
+		Note:      strings.Join(change.Statements, "; "),
+		Outcome:   change.Summary,
+	})
+	return err
 }
 
 // PreparedTableNames implements offsets.Store.

@@ -17,4 +17,4 @@ var (
 	}
 )
 
-var sinkTables = []db.TableDef{preparedTables, tableSources, movedValues}
+var sinkTables = []db.TableDef{preparedTables, tableSources, movedValues, columnRenames}

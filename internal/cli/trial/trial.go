@@ -52,6 +52,7 @@ type entry struct {
 	// window is set for a total, which is no source row.
 	window string
 	trace  chain.Trace
+	record *kgo.Record
 	pipeline.Outcome
 }
 
@@ -86,7 +87,7 @@ func Run(ctx context.Context, j *config.Job, o Options) error {
 	if err != nil {
 		return err
 	}
-	tables.AddNoColumns()
+	tables.AlterNothing()
 	r := &run{
 		Options: o, job: j, feed: j.Source.FeedOf(o.Topic), reader: pipeline.New(j.Pipeline()), router: tables.NewWriter(),
 		out: bufio.NewWriter(o.Out), accounts: newAccounts(j),
@@ -164,6 +165,7 @@ func (r *run) add(ctx context.Context, message datafile.Message, offset int64) e
 // transform runs a row through the chain. If the chain keeps state, the row is written at once and not with a batch:
 // whether the sink rejects it decides what state the next row sees.
 func (r *run) transform(ctx context.Context, e entry, source pipeline.Source) (err error) {
+	e.record = source.Record
 	e.Outcome, e.trace, err = r.reader.Finish(ctx, nil, source)
 	if err != nil {
 		return err
@@ -196,7 +198,7 @@ func (r *run) closeWindows(ctx context.Context) error {
 func (r *run) settle(ctx context.Context) error {
 	units := make([]sink.Unit, len(r.entries))
 	for i, e := range r.entries {
-		units[i] = sink.Unit{Topic: r.Topic, Rows: e.Rows}
+		units[i] = sink.Unit{Topic: r.Topic, Record: e.record, Event: e.Event, Rows: e.Rows}
 	}
 	if r.trial != nil && len(units) > 0 {
 		if err := r.trial.Write(ctx, units); err != nil {

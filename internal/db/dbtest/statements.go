@@ -150,17 +150,36 @@ func (s *suite) alterations() {
 	if table := lock(); table.Find("filled") != 3 || table.Columns[3].Nullable || table.Find("m") != 2 {
 		s.Errorf("the catalog has missed a change: %+v", table.Columns)
 	}
-	for _, want := range []bool{true, false} {
-		added, err := catalog.AddColumn(s.Context(), s.pool, s.name, db.Int32().Named("extra"))
-		if added != want || err != nil {
-			s.Errorf("the column was added: %v, want %v: %v", added, want, err)
+	// The second time, another member has been first.
+	applyTwice := func(change schema.Change) {
+		for _, want := range []bool{true, false} {
+			s.must(s.pool.WithSchemaLock(s.Context(), func(locked *db.Tx) error {
+				applied, err := catalog.Apply(s.Context(), locked, &change)
+				if applied != want {
+					s.Errorf("%q was applied: %v, want %v", change.Statements(d), applied, want)
+				}
+				return err
+			}))
 		}
 	}
+	applyTwice(schema.Change{Kind: schema.AddColumn, Table: lock(), To: db.Int32().Named("extra")})
 	if !lock().Columns[4].Nullable {
 		s.Error("a column without a value for the stored rows does not allow null")
 	}
 	if s.pool.Abilities().Privileges {
 		s.exec(s.pool, d.DropDefault(s.name, "m"))
+	}
+
+	table := lock()
+	text := db.Column{Name: "extra", Class: db.Text, Nullable: true}
+	s.exec(s.pool, "UPDATE "+db.QuoteTable(d, s.name)+" SET extra = 7")
+	applyTwice(schema.Change{Kind: schema.ChangeType, Table: table, From: &table.Columns[4], To: text})
+	s.holds("1,a,0,x,7")
+	table = lock()
+	applyTwice(schema.Change{Kind: schema.AllowNull, Table: table, From: &table.Columns[3]})
+	table = lock()
+	if table.Columns[table.Find("extra")].Class != db.Text || !table.Columns[table.Find("filled")].Nullable {
+		s.Errorf("the columns were not altered: %+v", table.Columns)
 	}
 
 	s.exec(s.pool, d.EmptyTable(s.name))

@@ -4,15 +4,13 @@ package drivers
 import (
 	"regexp"
 	"slices"
-	"strings"
 
+	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/db/jdbc"
 	"github.com/spillway/spillway/internal/db/mysql"
 	"github.com/spillway/spillway/internal/db/postgres"
 	"github.com/spillway/spillway/internal/db/sqlite"
 	"github.com/spillway/spillway/row"
-
-	"github.com/spillway/spillway/internal/db"
 )
 
 // All returns every driver. A new one is added here and to forms.
@@ -42,12 +40,5 @@ func IsSystemTable(name row.TableName) bool {
 	return slices.ContainsFunc(All(), func(driver jdbc.Driver) bool {
 		abilities := driver.Abilities()
 		return matches(abilities.SystemTables, name.Name) || matches(abilities.SystemSchemas, name.Schema)
-	})
-}
-
-// IsReservedColumn is like IsSystemTable for the name of a column, in any case.
-func IsReservedColumn(name string) bool {
-	return slices.ContainsFunc(All(), func(driver jdbc.Driver) bool {
-		return slices.Contains(driver.Abilities().ReservedColumns, strings.ToLower(name))
 	})
 }

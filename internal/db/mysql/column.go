@@ -4,6 +4,7 @@ import (
 	"database/sql"
 	"math"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -82,6 +83,9 @@ func (e columnEntry) setType(c *db.Column, mariaDB bool) {
 	} else if e.charset != "" {
 		c.Charset = db.OtherCharset
 	}
+	if slices.Contains(spatialTypes, e.dataType) {
+		c.Structure = db.Spatial
+	}
 	switch e.dataType {
 	case "tinyint", "smallint", "mediumint", "int", "bigint":
 		bits := integerBits[e.dataType]
@@ -126,16 +130,7 @@ func (e columnEntry) setType(c *db.Column, mariaDB bool) {
 		c.Members = enumMembers(e.columnType)
 	case "json":
 		c.Class = db.JSON
-	case "geometry",
-		"point",
-		"linestring",
-		"polygon",
-		"multipoint",
-		"multilinestring",
-		"multipolygon",
-		"geometrycollection",
-		"geomcollection":
-		c.Structure = db.Spatial
+		c.RoundsNumbers = true
 	case "date":
 		c.Class = db.Date
 	case "time":

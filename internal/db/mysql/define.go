@@ -3,6 +3,7 @@ package mysql
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"strings"
 
 	"github.com/spillway/spillway/internal/db"
@@ -44,7 +45,12 @@ func (d *dialect) SpellType(column db.Column) string {
 	case db.Boolean:
 		return "TINYINT(1)"
 	case db.Integer:
+		if column.Max > math.MaxInt64 {
+			return "BIGINT UNSIGNED"
+		}
 		return integerTypes[column.SignedBits()]
+	case db.Bits:
+		return fmt.Sprintf("BIT(%d)", column.Precision)
 	case db.Float:
 		if column.Precision == 32 {
 			return "FLOAT"
@@ -54,7 +60,7 @@ func (d *dialect) SpellType(column db.Column) string {
 		if column.Precision == 0 {
 			return "DECIMAL(65,30)"
 		}
-		return fmt.Sprintf("DECIMAL(%d,%d)", min(column.Precision, 65), min(column.Scale, 30))
+		return fmt.Sprintf("DECIMAL(%d,%d)", min(column.Precision, maxPrecision), min(column.Scale, maxScale))
 	case db.Date:
 		return "DATE"
 	case db.Time:
@@ -85,7 +91,7 @@ func spellBinary(column db.Column) string {
 	case column.Hints.Own:
 		return "MEDIUMBLOB"
 	case isInline(column, column.MaxBytes):
-		return fmt.Sprintf("VARBINARY(%d)", cmp.Or(column.MaxBytes, longestInline))
+		return fmt.Sprintf("VARBINARY(%d)", cmp.Or(column.MaxBytes, column.Hints.KeyRoom, longestInline))
 	default:
 		return "LONGBLOB"
 	}
@@ -97,7 +103,8 @@ func spellText(column db.Column) string {
 	}
 	spelt := "LONGTEXT CHARACTER SET utf8mb4"
 	if isInline(column, column.MaxChars) {
-		spelt = fmt.Sprintf("VARCHAR(%d) CHARACTER SET utf8mb4", cmp.Or(column.MaxChars, longestInline))
+		length := cmp.Or(column.MaxChars, column.Hints.KeyRoom, longestInline)
+		spelt = fmt.Sprintf("VARCHAR(%d) CHARACTER SET utf8mb4", length)
 	}
 	if column.Hints.Indexed || column.Hints.Matched {
 		// The default collation would merge keys that differ in case or accents.

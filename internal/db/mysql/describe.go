@@ -31,6 +31,11 @@ func (d *dialect) Describe(ctx context.Context, q db.Querier, name row.TableName
 			return nil, fmt.Errorf("read the catalog of %s: %w", name, err)
 		}
 	}
+	definition, err := d.definition(ctx, q, table)
+	if err != nil {
+		return nil, fmt.Errorf("read the definition of %s: %w", name, err)
+	}
+	d.readAttributes(definition, table)
 	return table, nil
 }
 

@@ -25,6 +25,7 @@ var abilities = db.Abilities{
 	Privileges:      true,
 	SuspendsKeys:    true,
 	ReservedColumns: []string{"db_row_id", "db_trx_id", "db_roll_ptr", "fts_doc_id"},
+	ColumnNames:     regexp.MustCompile(`^[\x01-\x{FFFF}]{0,63}[\x21-\x{FFFF}]$`),
 	SystemSchemas:   regexp.MustCompile(`(?i)^(mysql|sys|(information|performance)_schema)$`),
 }
 

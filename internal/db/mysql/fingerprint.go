@@ -79,12 +79,12 @@ func (d *dialect) lockByInserting(ctx context.Context, tx *db.Tx, tables []*db.T
 var nextIdentity = regexp.MustCompile(`(?m)^(\) .*?) AUTO_INCREMENT=\d+`)
 
 // definition is empty for a view, whose text does not show its types, and for a user who may not see it.
-func (d *dialect) definition(ctx context.Context, tx *db.Tx, table *db.Table) (string, error) {
+func (d *dialect) definition(ctx context.Context, q db.Querier, table *db.Table) (string, error) {
 	if table.View {
 		return "", nil
 	}
 	var definition string
-	err := db.Select(ctx, tx, func(rows *sql.Rows) error {
+	err := db.Select(ctx, q, func(rows *sql.Rows) error {
 		columns, err := rows.Columns()
 		if err != nil || len(columns) != 2 { // a view has taken the table's place
 			return err

@@ -28,11 +28,11 @@ func (d *dialect) References(ctx context.Context, q db.Querier, schemas []string
 }
 
 func (*dialect) SuspendKeys(ctx context.Context, tx *db.Tx) error {
-	return executeAll(ctx, tx, "SET foreign_key_checks = 0")
+	return db.ExecAll(ctx, tx, "SET foreign_key_checks = 0")
 }
 
 func (*dialect) ResumeKeys(ctx context.Context, tx *db.Tx, _ bool) error {
-	return executeAll(ctx, tx, "SET foreign_key_checks = 1")
+	return db.ExecAll(ctx, tx, "SET foreign_key_checks = 1")
 }
 
 func (*dialect) KeysStayOff() bool { return false }

@@ -52,25 +52,16 @@ func (d *dialect) Begin(ctx context.Context, conn *db.Tx) error {
 	isolated := failUnless("@@session." + d.server.Load().isolationVariable + " = 'READ-COMMITTED'")
 	settings := d.settings() + ", sql_notes = (" + isolated + " > 0)"
 	for range beginTries {
-		err := executeAll(ctx, conn, "BEGIN", settings)
+		err := db.ExecAll(ctx, conn, "BEGIN", settings)
 		if !hasNumber(err, errOverflow) {
 			return err
 		}
-		if err := executeAll(ctx, conn, append(d.sessionStatements(), "ROLLBACK")...); err != nil {
+		if err := db.ExecAll(ctx, conn, append(d.sessionStatements(), "ROLLBACK")...); err != nil {
 			return err
 		}
 	}
 	return errors.New("transactions do not get the isolation level READ COMMITTED; " +
 		"make it the server's default, or have the proxy keep each client's settings")
-}
-
-func executeAll(ctx context.Context, conn *db.Tx, statements ...string) error {
-	for _, statement := range statements {
-		if _, err := conn.ExecContext(ctx, statement); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // LocalSettings is empty, as MySQL has no setting that ends with a transaction.

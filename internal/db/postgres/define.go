@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/spillway/spillway/internal/db"
@@ -51,8 +52,18 @@ func (d dialect) SpellType(column db.Column) string {
 		}
 		return fmt.Sprintf("timestamptz(%d)", column.Scale)
 	case db.Array:
-		return d.SpellType(*column.Element) + "[]"
+		return cmp.Or(column.Element.Type, d.SpellType(*column.Element)) + "[]"
+	case db.UUID:
+		return "uuid"
+	case db.BitString:
+		if column.Padded {
+			return fmt.Sprintf("bit(%d)", column.Precision)
+		}
+		return "varbit"
 	case db.JSON:
+		if column.Hints.Verbatim {
+			return "json"
+		}
 		return "jsonb"
 	default:
 		return spellText(column)

@@ -23,6 +23,9 @@ var abilities = db.Abilities{
 	SuspendsKeys:    true,
 	Instants:        true,
 	ReservedColumns: []string{"tableoid", "xmin", "xmax", "cmin", "cmax", "ctid"},
+	ColumnNames:     regexp.MustCompile(`^[^\x00]+$`),
+	NameBytes:       nameLimit,
+	NamesKeepCase:   true,
 	SystemTables:    regexp.MustCompile(`(?i)^pg_`),
 	SystemSchemas:   regexp.MustCompile(`(?i)^(information_schema|pg_.*)$`),
 }

@@ -17,6 +17,7 @@ var abilities = db.Abilities{
 	Title:        "SQLite",
 	SingleWriter: true,
 	IsFile:       true,
+	ColumnNames:  regexp.MustCompile(`^[^\x00]+$`),
 	SystemTables: regexp.MustCompile(`(?i)^sqlite_`),
 }
 

@@ -1,9 +1,11 @@
 package avro
 
 import (
+	"cmp"
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spillway/spillway/internal/format/logical"
@@ -48,6 +50,10 @@ func (n *node) annotate(a *annotations) {
 	var parameters map[string]string
 	_ = json.Unmarshal(a.ConnectParameters, &parameters) // a type that needs one says so
 	n.column = parameters[logical.SourceColumn]
+	n.source = logical.DescribeSource(connectName, parameters)
+	if name == "uuid" || name == "decimal" {
+		n.source.Type = cmp.Or(n.source.Type, name)
+	}
 	clock, isClock := clocks[name]
 	if !isClock {
 		clock, isClock = logical.ConnectClock(connectName)
@@ -73,12 +79,18 @@ func (n *node) annotate(a *annotations) {
 
 func uuidText(raw row.Value) (row.Value, *row.Rejection) {
 	b := raw.Text()
+	if len(b) != 16 { // only a default can be
+		return row.Value{}, row.Reject(row.BadValue, "", "is not a UUID")
+	}
 	return row.StringValue(fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:])), nil
 }
 
 // durationText spells months, days and milliseconds as ISO 8601 does.
 func durationText(raw row.Value) (row.Value, *row.Rejection) {
 	b := []byte(raw.Text())
+	if len(b) != 12 { // only a default can be
+		return row.Value{}, row.Reject(row.BadValue, "", "is not a duration")
+	}
 	number := binary.LittleEndian.Uint32
 	return row.StringValue(fmt.Sprintf("P%dM%dDT%d.%03dS", number(b), number(b[4:]), number(b[8:])/1000,
 		number(b[8:])%1000)), nil
@@ -107,6 +119,7 @@ func (n *node) rowType() row.Type {
 		return n.logical.Row
 	case n.kind == arrayKind:
 		element := n.element.rowType()
+		element.Source = &n.element.withoutNull().source
 		return row.Type{Kind: row.Array, Element: &element}
 	case len(n.branches) == 1, len(n.branches) == 2 && n.branches[1].kind == nullKind:
 		return n.branches[0].rowType()
@@ -117,12 +130,37 @@ func (n *node) rowType() row.Type {
 	}
 }
 
-// sourceColumn looks through the union that makes a field optional.
-func (n *node) sourceColumn() string {
-	for _, branch := range n.branches {
-		if branch.column != "" {
-			return branch.column
-		}
+// withoutNull looks through the union that makes a type optional.
+func (n *node) withoutNull() *node {
+	others := slices.DeleteFunc(slices.Clone(n.branches), func(branch *node) bool { return branch.kind == nullKind })
+	if len(others) != 1 {
+		return n
 	}
-	return n.column
+	return others[0]
+}
+
+func (f *field) rowField() row.Field {
+	n := f.node.withoutNull()
+	source := n.source
+	source.Name = f.name
+	source.Optional = slices.ContainsFunc(f.node.branches, func(branch *node) bool { return branch.kind == nullKind })
+	source.Required = !source.Optional
+	if preset, err := row.ParseJSON(string(f.fallback)); err == nil && n.kind != unionKind {
+		source.Default, _ = n.logical.Apply(n.rawDefault(preset)) // one that cannot be read is none
+	}
+	described := row.Field{Name: f.name, Type: f.node.rowType(), Alias: n.column}
+	described.Type.Source = &source
+	return described
+}
+
+// rawDefault reads a default of this type. Its bytes are written as one character each.
+func (n *node) rawDefault(preset row.Value) row.Value {
+	if n.kind != bytesKind && n.kind != fixedKind || preset.Kind() != row.String {
+		return preset
+	}
+	var bytes []byte
+	for _, char := range preset.Text() {
+		bytes = append(bytes, byte(char))
+	}
+	return row.BytesValue(bytes)
 }

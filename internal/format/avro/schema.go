@@ -68,6 +68,7 @@ type node struct {
 	hasLogicalType bool
 	// column is the name that a field of this type has in its source, where the schema gives it.
 	column string
+	source row.SourceColumn
 }
 
 func (n *node) isNested() bool {
@@ -112,7 +113,7 @@ func Parse(text string, references ...string) (*Schema, error) {
 	for _, record := range o.records {
 		fields := make([]row.Field, len(record.fields))
 		for i, f := range record.fields {
-			fields[i] = row.Field{Name: f.name, Type: f.node.rowType(), Alias: f.node.sourceColumn()}
+			fields[i] = f.rowField()
 		}
 		record.shape = row.NewOpenSchema(fields...)
 	}

@@ -68,14 +68,7 @@ func (w Writer) field(f *field, v row.Value, from row.Type, depth int) (any, *ro
 }
 
 func (w Writer) fallback(n *node, fallback row.Value, depth int) (any, *row.Rejection) {
-	// A default is of the raw type, and its bytes are one character each.
-	if (n.kind == bytesKind || n.kind == fixedKind) && fallback.Kind() == row.String {
-		var bytes []byte
-		for _, char := range fallback.Text() {
-			bytes = append(bytes, byte(char))
-		}
-		fallback = row.BytesValue(bytes)
-	}
+	fallback = n.rawDefault(fallback)
 	if n.logical.Convert != nil {
 		return w.raw(n, fallback, row.Type{}, depth)
 	}

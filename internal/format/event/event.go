@@ -51,3 +51,31 @@ const (
 	// PossibleRedelivery may also be a new event that equals an earlier one.
 	PossibleRedelivery
 )
+
+// Origin is what a change event says about itself. Its texts point into the message.
+type Origin struct {
+	// Table is the source's table, whatever the transforms call it.
+	Table string
+	// Connector is the name of Debezium's, such as mysql, and Server its topic.prefix.
+	Connector, Server string
+	// Time is when the change was made, in milliseconds, or 0.
+	Time int64
+	// Renames are those of an event about a change of schema.
+	Renames []Rename
+}
+
+// MayBeMySQL reports whether the event is from MySQL or MariaDB, or does not say. The Origin may be nil.
+func (o *Origin) MayBeMySQL() bool { return o != nil && (o.Connector == "" || o.IsMySQL()) }
+
+// IsMySQL reports whether the event says that it is from MySQL or MariaDB. The Origin may be nil.
+func (o *Origin) IsMySQL() bool {
+	return o != nil && (o.Connector == "mysql" || o.Connector == "mariadb")
+}
+
+// Rename is a source column's change of name. From is empty if the column was added.
+type Rename struct {
+	Table, From, To string
+	// Time is when it was made, in milliseconds, or 0. Clause is its place in its statement.
+	Time   int64
+	Clause int
+}

@@ -110,9 +110,6 @@ func Bits(declared string) Type {
 	return Type{row.Type{Kind: row.Bytes, Wire: row.Wire{Bits: length}}, bigEndian}
 }
 
-// SourceColumn is the parameter in which Debezium gives the name of a field's column, if it is asked to.
-const SourceColumn = "__debezium.source.column.name"
-
 // Counted returns the type of a clock's counts.
 func Counted(clock Clock) Type {
 	return Type{

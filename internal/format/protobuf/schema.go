@@ -107,6 +107,7 @@ func (f *File) compile(descriptor protoreflect.MessageDescriptor) *Message {
 		m.fields[i] = compiled
 		m.positions[d.Number()] = i
 		shape[i] = row.Field{Name: compiled.name, Type: compiled.rowType()}
+		shape[i].Type.Source = &row.SourceColumn{Name: compiled.name}
 	}
 	m.shape = row.NewOpenSchema(shape...)
 	return m

@@ -26,6 +26,8 @@ type Target struct {
 	From row.Type
 	// Untyped is a value that has only its JSON type.
 	Untyped bool
+	// Exact is set where the column can be widened, so that a value which it would change is rejected.
+	Exact bool
 }
 
 // FitsAsItIs spares the commonest values the way through Convert, which would return them unchanged.
@@ -53,6 +55,11 @@ func (c Converter) Convert(v row.Value, to *Target) (row.Value, *row.Rejection) 
 		}
 	}
 	v = asSent(v, to)
+	if to.Exact {
+		if rejection := c.wouldChange(v, to); rejection != nil {
+			return row.Value{}, rejection
+		}
+	}
 	if column.NonFinite && isNonFinite(v) {
 		return row.StringValue(v.Text()), nil
 	}

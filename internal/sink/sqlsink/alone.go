@@ -13,6 +13,10 @@ import (
 // sendAlone writes one item or gives it its verdict. A write of several items must have the same result as
 // a call of this for each.
 func (r *tableWrite) sendAlone(ctx context.Context, it *item) error {
+	if it.TruncatedAt != 0 {
+		done := it.lookBeforeTruncate()
+		defer done()
+	}
 	failedOp, rowErr, err := r.tryAlone(ctx, it)
 	if isUnproven(rowErr) && err == nil {
 		failedOp, rowErr, err = r.tryAgain(ctx, it, rowErr)
@@ -119,6 +123,8 @@ func (r *tableWrite) apply(ctx context.Context, o *op) (*db.RowError, error) {
 
 func (r *tableWrite) applyChange(ctx context.Context, o *op) (*db.RowError, error) {
 	switch {
+	case o.to.WriteMode == History && o.details().Retraction:
+		return r.appendRetraction(ctx, o)
 	case o.action == insert:
 		return r.insertWhole(ctx, o)
 	case o.to.key == nil:

@@ -26,12 +26,17 @@ type binding struct {
 	// in one needs a new column, addable are their positions.
 	ignored []string
 	addable []int
+	// unfilled are the columns that no field is for, and that the server or the write mode does not fill.
+	unfilled []int
 }
 
 type slot struct {
 	// field is a position in the row, or -1.
 	field int
 	convert.Target
+	// isFixed is a column whose type the job file has chosen. misreads is one that the source's new type does not suit,
+	// and mayBeNull one that is NOT NULL only in the target.
+	isFixed, misreads, mayBeNull bool
 	// These are for a template: indirect is a value that is not simply stored, and ifAbsent the SQL for none.
 	indirect bool
 	ifAbsent string
@@ -67,7 +72,7 @@ func (t *target) binding(shape *row.Schema) (*binding, error) {
 
 // losesDeclaredFields is false for a routed sink, whose one schema serves tables with different columns.
 func (t *target) losesDeclaredFields(shape *row.Schema, b *binding) bool {
-	return !shape.Open() && len(b.ignored) > 0 && t.query == nil && t.owner.RouteFields == nil
+	return !shape.Open() && len(b.ignored) > 0 && t.query == nil && t.owner.RouteFields == nil && !t.followsMessages()
 }
 
 func (t *target) bind(shape *row.Schema) (*binding, error) {
@@ -97,23 +102,40 @@ func (t *target) bind(shape *row.Schema) (*binding, error) {
 
 	taken := make([]bool, shape.Len())
 	for i := range b.slots {
-		if field := b.slots[i].field; field >= 0 {
-			taken[field] = true
-			b.slots[i].From = shape.Field(field).Type
-			b.slots[i].Untyped = b.slots[i].From.Kind == row.Absent
+		s := &b.slots[i]
+		if s.field >= 0 {
+			taken[s.field] = true
+			t.describeSlot(s, shape.Field(s.field))
+		} else if !s.Column.Generated && !s.Column.Identity && !isModeColumn(t.WriteMode, s.Column.Name) && t.query == nil {
+			b.unfilled = append(b.unfilled, i)
 		}
+	}
+	t.markNullable(b, shape)
+	if t.WriteMode == SoftDelete {
+		b.rejection = b.rejection.And(t.refuseModeFields(shape))
 	}
 	var unmatched []int
 	for field, isTaken := range taken {
-		name := shape.Field(field).Name
-		routes := slices.ContainsFunc(t.owner.RouteFields,
-			func(routing string) bool { return strings.EqualFold(routing, name) })
-		if !isTaken && !routes && !t.sink.options.Source.Ignores(name) {
+		if !isTaken && !t.drops(shape.Field(field).Name) {
 			unmatched = append(unmatched, field)
 		}
 	}
 	t.applyUnknownPolicy(b, shape, unmatched)
 	return b, nil
+}
+
+func (t *target) describeSlot(s *slot, field row.Field) {
+	s.From = field.Type
+	s.Untyped = field.Type.Kind == row.Absent
+	s.isFixed = field.SinkType != ""
+	s.Exact = t.inferred && !s.isFixed && !isModeColumn(t.WriteMode, field.Name)
+	s.misreads = s.Exact && t.misreads(field, s.Column)
+}
+
+// drops reports whether a field needs no column, as it only chooses the table or the job file leaves it out.
+func (t *target) drops(field string) bool {
+	routes := slices.ContainsFunc(t.owner.RouteFields, func(name string) bool { return strings.EqualFold(name, field) })
+	return routes || t.sink.options.Source.Ignores(field)
 }
 
 // bindColumns ignores case, for a declared schema too, except between columns that differ in nothing else.

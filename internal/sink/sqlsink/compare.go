@@ -44,7 +44,7 @@ func (c *Comparer) FindUnmatched(
 	switch {
 	case b.addable == nil && out.Schema.Open():
 		found.Fields = b.ignored
-	case t.whyNoNewColumn(out.Schema) != "":
+	case t.whyNoNewColumn(out.Schema) != "" || t.whyNotAltered("") != "":
 		found.Policy = pipeline.RejectUnknown
 	}
 	return found, nil

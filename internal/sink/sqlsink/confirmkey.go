@@ -92,7 +92,7 @@ func (r *tableWrite) holdsRow(
 			conditions = append(conditions, t.quoted(column)+" = "+string(t.dialect.AppendLiteral(nil, v)))
 		}
 	}
-	query := t.dialect.Exists(t.quotedName(), strings.Join(conditions, " AND "))
+	query := t.dialect.Exists(t.quotedName(), string(t.appendLive([]byte(strings.Join(conditions, " AND ")))))
 	rowErr, err = r.atomically(ctx, t.needsSavepoint(),
 		func() (*db.RowError, error) { return nil, r.query(ctx, db.Into(&found), query) })
 	return found, rowErr, err

@@ -20,6 +20,7 @@ var noCatalog = &db.Table{Triggers: db.HasTriggers}
 // converted for, and judged by, the very table that it is written to.
 func (w *Writer) enterTables(ctx context.Context, tx *db.Tx, units []sink.Unit) error {
 	w.writes++
+	mayLackTable := false
 	for t := range w.routedRows(units) {
 		if t.enteredBy == w.writes {
 			continue
@@ -27,11 +28,20 @@ func (w *Writer) enterTables(ctx context.Context, tx *db.Tx, units []sink.Unit) 
 		if err := w.enter(ctx, tx, t); err != nil {
 			return err
 		}
+		mayLackTable = mayLackTable || t.absentIn != nil || len(w.unprepared) > 0
 	}
-	if len(w.unprepared) > 0 || w.hasClaims() {
+	if mayLackTable {
+		if err := w.draftMissing(ctx, units); err != nil {
+			return err
+		}
+	}
+	if w.needsPrepare() {
 		return ErrRestart
 	}
-	if err := w.sink.lock(ctx, tx, w.touched...); err != nil {
+	if err := w.lockTargets(ctx, tx, w.touched); err != nil {
+		return err
+	}
+	if err := w.findRowKeys(ctx, units); err != nil {
 		return err
 	}
 	if err := w.readTextInJobZone(ctx, tx, units); err != nil {
@@ -40,9 +50,25 @@ func (w *Writer) enterTables(ctx context.Context, tx *db.Tx, units []sink.Unit) 
 	return w.keepLooseMomentsExact(ctx, tx, units)
 }
 
+// lockTargets locks tables, which must have the columns that their write modes need.
+func (w *Writer) lockTargets(ctx context.Context, tx *db.Tx, targets []*target) error {
+	if err := w.sink.lock(ctx, tx, targets...); err != nil {
+		return err
+	}
+	for _, t := range targets {
+		if err := w.askForModeColumns(t); err != nil {
+			return err
+		}
+	}
+	if len(w.changes) > 0 {
+		return ErrRestart
+	}
+	return nil
+}
+
 // routedRows yields each row that has a target, of the units that have no verdict yet.
-func (w *Writer) routedRows(units []sink.Unit) iter.Seq2[*target, *row.Row] {
-	return func(yield func(*target, *row.Row) bool) {
+func (w *Writer) routedRows(units []sink.Unit) iter.Seq2[*target, routedRow] {
+	return func(yield func(*target, routedRow) bool) {
 		for i := range units {
 			unit := &units[i]
 			if unit.Rejection != nil || unit.Skipped {
@@ -54,7 +80,7 @@ func (w *Writer) routedRows(units []sink.Unit) iter.Seq2[*target, *row.Row] {
 					continue
 				}
 				t := w.router.route(unit.Topic, out).target
-				if t != nil && !yield(t, &out.Row) {
+				if t != nil && !yield(t, routedRow{unit, out}) {
 					return
 				}
 			}
@@ -72,7 +98,7 @@ func (w *Writer) enter(ctx context.Context, tx *db.Tx, t *target) error {
 	if absent || err != nil {
 		return err
 	}
-	if !t.Unlisted || w.sink.isPrepared(t.Table) {
+	if !t.Unlisted && !t.isMadeFromRows() || w.sink.isPrepared(t.Table) {
 		w.touched = append(w.touched, t)
 	} else if !slices.Contains(w.unprepared, t) {
 		w.unprepared = append(w.unprepared, t)

@@ -29,12 +29,9 @@ func (e *TruncateError) Error() string {
 
 // Empty deletes all rows from the tables that some bare keys lead to, and returns those tables' full names. It uses
 // DELETE, as MySQL's TRUNCATE commits by itself.
-func (w *Writer) Empty(ctx context.Context, txs sink.Txs, topic string, keys []chain.Output) ([]string, error) {
-	targets, err := w.sink.tablesToEmpty(ctx, txs.Rows, topic, keys)
+func (w *Writer) Empty(ctx context.Context, txs sink.Txs, unit *sink.Unit, keys []chain.Output) ([]string, error) {
+	targets, err := w.lockForTruncate(ctx, txs.Rows, unit.Topic, keys)
 	if err != nil {
-		return nil, err
-	}
-	if err := w.sink.lock(ctx, txs.Rows, targets...); err != nil {
 		return nil, err
 	}
 	w.touched = append(w.touched[:0], targets...)
@@ -44,7 +41,7 @@ func (w *Writer) Empty(ctx context.Context, txs sink.Txs, topic string, keys []c
 	}
 	var names []string
 	for _, t := range targets {
-		if err := w.sink.emptyTable(ctx, txs.Rows, t); err != nil {
+		if err := w.sink.emptyTable(ctx, txs.Rows, t, unit); err != nil {
 			return nil, err
 		}
 		// The source starts its versions afresh.
@@ -58,27 +55,40 @@ func (w *Writer) Empty(ctx context.Context, txs sink.Txs, topic string, keys []c
 	return names, nil
 }
 
+func (w *Writer) lockForTruncate(ctx context.Context, tx *db.Tx, topic string, keys []chain.Output) ([]*target, error) {
+	targets, err := w.sink.tablesToEmpty(ctx, tx, topic, keys)
+	if err != nil {
+		return nil, err
+	}
+	return targets, w.lockTargets(ctx, tx, targets)
+}
+
 // emptyTable turns keys off as for any change of the table, since the source sends a truncate for each table that it
 // empties.
-func (s *Sink) emptyTable(ctx context.Context, tx *db.Tx, t *target) error {
+func (s *Sink) emptyTable(ctx context.Context, tx *db.Tx, t *target, unit *sink.Unit) error {
 	if !s.maySuspendKeys() {
-		return t.deleteAll(ctx, tx)
+		return t.deleteAll(ctx, tx, unit)
 	}
 	keys, err := s.keysAround(ctx, tx, []*target{t})
 	if err != nil {
 		return err
 	}
 	if len(keys.linksOf(t)) == 0 {
-		return t.deleteAll(ctx, tx)
+		return t.deleteAll(ctx, tx, unit)
 	}
 	if err := t.keepTriggers(ctx, tx); err != nil {
 		return err
 	}
-	return s.withoutKeys(ctx, tx, func() error { return t.deleteAll(ctx, tx) })
+	return s.withoutKeys(ctx, tx, func() error { return t.deleteAll(ctx, tx, unit) })
 }
 
-func (t *target) deleteAll(ctx context.Context, tx *db.Tx) error {
-	_, err := t.dialect.Exec(ctx, tx, "DELETE FROM "+db.QuoteTable(t.dialect, t.Table))
+func (t *target) deleteAll(ctx context.Context, tx *db.Tx, unit *sink.Unit) error {
+	statement := "DELETE FROM " + db.QuoteTable(t.dialect, t.Table)
+	if t.deletedAt >= 0 {
+		statement = fmt.Sprintf("UPDATE %s SET %s = %s WHERE %[2]s IS NULL", db.QuoteTable(t.dialect, t.Table),
+			t.quoted(t.deletedAt), t.dialect.AppendLiteral(nil, t.markOf(timeOf(unit))))
+	}
+	_, err := t.dialect.Exec(ctx, tx, statement)
 	if err == nil {
 		return nil
 	}
@@ -129,10 +139,11 @@ func (s *Sink) locateKey(ctx context.Context, tx *db.Tx, topic string, key chain
 		return nil, nil //nolint:nilerr,nilnil // the table's rows are NO_ROUTE
 	}
 	at, err := s.dialect.Locate(ctx, tx, settings.Table)
-	if err != nil || !at.Exists && settings.Unlisted && !s.isPrepared(settings.Table) {
+	t := s.newTarget(owner, settings)
+	mayBeMissing := (settings.Unlisted || t.isMadeFromRows()) && !s.isPrepared(settings.Table)
+	if err != nil || !at.Exists && mayBeMissing {
 		return nil, err
 	}
-	t := s.newTarget(owner, settings)
 	t.location = at.Table
 	return t, nil
 }
@@ -188,8 +199,7 @@ func (w *Writer) WriteAmongOthers(ctx context.Context, txs sink.Txs, units []sin
 			err = txs.Rows.Release(ctx, "spillway_write")
 			return err
 		}
-		needsPrepare := len(w.unprepared)+len(w.newColumns) > 0 || w.hasClaims()
-		if needsPrepare || !errors.Is(err, ErrRestart) {
+		if w.needsPrepare() || !errors.Is(err, ErrRestart) {
 			return err
 		}
 		if err := txs.Rows.RollbackTo(ctx, "spillway_write"); err != nil {

@@ -17,6 +17,9 @@ func (e carriedRowError) Error() string { return "a row was refused with error "
 
 // exec runs one statement, with no savepoint. It marks as filtered the ops that a trigger drops.
 func (r *tableWrite) exec(ctx context.Context, act action, ops []*op) (matched int64, rowErr *db.RowError, err error) {
+	if rowErr, err := r.purgeMarked(ctx, act, ops); rowErr != nil || err != nil {
+		return 0, rowErr, err
+	}
 	if ops[0].to.mayDropRows() {
 		return r.execWatched(ctx, act, ops)
 	}
@@ -81,7 +84,7 @@ func (r *tableWrite) query(ctx context.Context, scan func(*sql.Rows) error, quer
 
 // needsSavepoint reports whether a statement that fails may leave a trace, or end the transaction.
 func (t *target) needsSavepoint() bool {
-	return !t.dialect.Syntax().FailureUndoesStatement || t.query != nil && t.query.procedure
+	return !t.dialect.Syntax().FailureUndoesStatement || t.query != nil && t.query.procedure || t.deletedAt >= 0
 }
 
 // errTransactionLost comes with a row error that took the whole transaction with it, as SQLite's

@@ -22,7 +22,7 @@ func (t *target) changeOf(out *chain.Output) (row.Change, *row.Rejection) {
 	case details.Tombstone && out.Change == row.Delete && t.tombstones() == RejectTombstones:
 		return out.Change, row.Reject(row.BadValue, "", "the message is a tombstone; "+
 			"set delete_on_tombstone = true to delete its row, or false to filter it")
-	case details.Marked && out.Change == row.Delete:
+	case details.Marked && out.Change == row.Delete && t.WriteMode != History:
 		return t.markedDelete(out)
 	case details.MayBeUpdate && out.Change == row.Insert && t.key == nil && t.OwnKey:
 		return out.Change, row.Reject(row.MissingKey, "", "table "+t.String()+" has no primary key, and the flattened row "+
@@ -75,6 +75,6 @@ func (t *target) mayStoreMarkElsewhere(out *chain.Output) bool {
 
 // isDeletedMark reports whether a field with no column is the mark, which the sink has acted on.
 func (t *target) isDeletedMark(field string) bool {
-	return field == event.DeletedField && (t.key != nil || t.OwnKey) &&
+	return field == event.DeletedField && (t.Keys != nil || t.OwnKey) &&
 		t.sink.options.Source.Feeds[t.Feed].Format.Debezium.Flattening != format.NotFlattened
 }

@@ -2,121 +2,171 @@ package sqlsink
 
 import (
 	"context"
+	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/format"
+	"github.com/spillway/spillway/internal/format/event"
+	"github.com/spillway/spillway/internal/pipeline/chain"
+	"github.com/spillway/spillway/internal/schema/convert"
 	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/row"
 )
 
-// history is what the bookkeeping says of one table, under all its spellings.
-type history struct {
-	db.Location
-	// prepared is set once the save modes have been applied, and created if they made the table.
-	prepared, created bool
-	// recorded is set if this spelling is on record, with the schema that it led to.
-	recorded bool
+// Under HISTORY each change is a new row, with what was done, when, and its place in Kafka.
+
+var operationNames = [...]string{
+	row.Insert:       "insert",
+	row.UpdateAfter:  "update",
+	row.Delete:       "delete",
+	row.UpdateBefore: "delete", // only an old image whose key has changed is written
 }
 
-// historyOf finds a table among those that the job has prepared. An entry counts for the table that it was
-// made for, and also for the one that its spelling leads to now, as after a restore under another name.
-func (s *Sink) historyOf(
-	ctx context.Context, q db.Querier, name row.TableName, entries []sink.PreparedTable,
-) (history, error) {
-	at, err := s.dialect.Locate(ctx, q, name)
-	if err != nil {
-		return history{}, err
+// historyRow returns the row that records a change.
+func (t *target) historyRow(unit *sink.Unit, out *chain.Output, r row.Row) (row.Row, *row.Rejection) {
+	if r.Schema == format.BareKey {
+		if len(t.rowKey) != 1 {
+			return r, row.Reject(row.MissingKey, "", "the tombstone's key is one value with no name; set primary_keys")
+		}
+		name := t.table.Columns[t.rowKey[0]].Name
+		r.Schema = t.derive(derivation{from: r.Schema},
+			func() *row.Schema { return row.NewOpenSchema(row.Field{Name: name}) })
 	}
-	found := history{Location: at}
-	for _, entry := range entries {
-		if !mayBeSameName(entry.Name.Name, name.Name) {
-			continue
+	if rejection := t.refuseModeFields(r.Schema); rejection != nil {
+		return r, rejection
+	}
+	shape := r.Schema
+	history := row.Row{Table: r.Table, Change: row.Insert}
+	history.Schema = t.derive(derivation{from: shape, forHistory: true}, func() *row.Schema {
+		extended := shape
+		for _, field := range modeFields[History] {
+			extended, _ = extended.With(field)
 		}
-		same := entry.Name == name
-		if same {
-			found.recorded = entry.FoundIn != ""
-		}
-		for _, spelling := range []row.TableName{entry.Name, {Schema: entry.FoundIn, Name: entry.Name.Name}} {
-			if same || spelling.Schema == "" && entry.Name.Schema != "" {
-				break
+		return extended
+	})
+	history.Values = make([]row.Value, history.Schema.Len())
+	copy(history.Values, r.Values)
+	if out.Details != nil && out.Details.Doubtful && t.rowKey != nil {
+		for position := range shape.Len() {
+			name := shape.Field(position).Name
+			if !slices.Contains(t.rowKey, t.table.Find(name)) && !event.IsAddedField(name) {
+				history.Values[position] = row.Value{} // the connector may have made it up
 			}
-			other, err := s.dialect.Locate(ctx, q, spelling)
-			if err != nil {
-				return history{}, err
-			}
-			same = other.Table == at.Table
-		}
-		if same {
-			found.prepared = true
-			found.created = found.created || entry.Created
 		}
 	}
-	return found, nil
-}
-
-// mayBeSameName spares the server the question about names that no server takes for one.
-func mayBeSameName(a, b string) bool {
-	return strings.EqualFold(db.CutBytes(a, maxNameBytes), db.CutBytes(b, maxNameBytes))
-}
-
-// Recall learns which tables the job has created, and changes nothing. It is for commands that do not
-// call PrepareTables. The bookkeeping need not exist.
-func (s *Sink) Recall(ctx context.Context, dbs sink.Databases) error {
-	isCurrent, err := s.options.Store.IsCurrent(ctx, dbs.Store)
-	if err != nil {
-		return err
+	for i, v := range historyValues(unit, operationNames[r.Change]) {
+		position, _ := history.Schema.Find(modeFields[History][i].Name)
+		history.Values[position] = v
 	}
-	var entries []sink.PreparedTable
-	if isCurrent {
-		entries, err = s.options.Store.PreparedTables(ctx, dbs.Store)
+	return history, nil
+}
+
+// historyValues follows modeFields.
+func historyValues(unit *sink.Unit, operation string) []row.Value {
+	offset := row.NullValue()
+	if unit.Record != nil {
+		offset = row.IntValue(unit.Record.Offset)
+	}
+	return []row.Value{row.StringValue(operation), row.IntValue(int64(unit.Partition)), offset, timeOf(unit)}
+}
+
+// findRowKeys learns the source's key from the rows, for the histories whose key the job file does not name.
+func (w *Writer) findRowKeys(ctx context.Context, units []sink.Unit) error {
+	isUnknown := func(t *target) bool { return t.WriteMode == History && !t.knowsRowKey && t.lockedIn != nil }
+	if !slices.ContainsFunc(w.touched, isUnknown) {
+		return nil
+	}
+	samples, targets := w.samplesOf(units, isUnknown)
+	for _, t := range targets {
+		_, names, _, err := w.findKey(ctx, t, samples[t])
 		if err != nil {
 			return err
 		}
-	}
-	entries = slices.DeleteFunc(entries, func(entry sink.PreparedTable) bool { return !entry.Created })
-	for _, known := range s.knownTargets {
-		if known.Query != "" {
-			continue
+		t.rowKey = nil
+		for _, name := range names {
+			t.rowKey = append(t.rowKey, t.columnBehind(row.Field{Name: name}))
 		}
-		if err := s.recallTable(ctx, dbs.Rows, known.Table, entries); err != nil {
-			return err
+		if slices.Contains(t.rowKey, -1) {
+			t.rowKey = nil
 		}
+		t.knowsRowKey = t.rowKey != nil
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.recalled = entries
-	s.hasRecalled = true
 	return nil
 }
 
-func (s *Sink) recallTable(ctx context.Context, q db.Querier, name row.TableName, entries []sink.PreparedTable) error {
-	if len(entries) == 0 {
-		return nil
+// leavesKey reports whether an old image has a key that the update's new image does not.
+func (t *target) leavesKey(unit *sink.Unit, old *chain.Output) bool {
+	textOf := func(r row.Row, column int) string {
+		position, _ := openCopy(r.Schema).Find(t.table.Columns[column].Name)
+		return r.At(position).Text()
 	}
-	past, err := s.historyOf(ctx, q, name, entries)
-	if err != nil || !past.created {
-		return err
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.created[name] = true
-	return nil
+	return slices.ContainsFunc(unit.Rows, func(out chain.Output) bool {
+		differs := func(column int) bool {
+			return textOf(old.Row, column) != "" && textOf(out.Row, column) != textOf(old.Row, column)
+		}
+		return out.Sink == old.Sink && out.Change == row.UpdateAfter && slices.ContainsFunc(t.rowKey, differs)
+	})
 }
 
-// recallOnce is Recall, unless that or PrepareTables has been called.
-func (s *Sink) recallOnce(ctx context.Context, dbs sink.Databases) error {
-	s.mu.Lock()
-	done := s.hasRecalled
-	s.mu.Unlock()
-	if done {
-		return nil
+// readLatest returns the last change of an op's key before the op, unless that was its delete.
+func (r *tableWrite) readLatest(ctx context.Context, o *op) (stored [][]row.Value, rowErr *db.RowError, err error) {
+	t := o.to
+	if t.rowKey == nil {
+		return nil, nil, nil
 	}
-	return s.Recall(ctx, dbs)
+	offset := t.table.Find(offsetColumn)
+	earlier := t.quoted(offset) + " < " + string(t.dialect.AppendLiteral(nil, o.values[offset]))
+	for _, column := range append(slices.Clone(t.rowKey), t.table.Find(partitionColumn)) {
+		earlier += " AND " + t.quoted(column) + " = " + string(t.dialect.AppendLiteral(nil, o.values[column]))
+	}
+	rowErr, err = r.atomically(ctx, t.needsSavepoint(), func() (_ *db.RowError, err error) {
+		last := db.Query{Where: earlier, OrderBy: db.QuoteTable(t.dialect, t.Table) + "." + t.quoted(offset) + " DESC",
+			Limit: 1}
+		stored, err = r.readRows(ctx, t, last)
+		return nil, err
+	})
+	if len(stored) > 0 && stored[0][t.table.Find(opColumn)].Text() == operationNames[row.Delete] {
+		stored = nil
+	}
+	return stored, rowErr, err
 }
 
-func (s *Sink) isCreated(table row.TableName) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.created[table]
+// appendRetraction records that a row no longer passes the transforms, unless it never did.
+func (r *tableWrite) appendRetraction(ctx context.Context, o *op) (*db.RowError, error) {
+	stored, rowErr, err := r.readLatest(ctx, o)
+	if rowErr != nil || err != nil {
+		return rowErr, err
+	}
+	if stored == nil && o.to.rowKey != nil {
+		o.filtered = true
+		return nil, nil
+	}
+	return r.insertWhole(ctx, o)
+}
+
+// LogTruncate appends a truncate to the histories that some bare keys lead to, and reports whether there was any.
+func (w *Writer) LogTruncate(ctx context.Context, tx *db.Tx, unit *sink.Unit, keys []chain.Output) (bool, error) {
+	targets, err := w.lockForTruncate(ctx, tx, unit.Topic, keys)
+	if err != nil {
+		return false, err
+	}
+	for _, t := range targets {
+		values := make([]row.Value, len(t.table.Columns))
+		var columns []int
+		for i, v := range historyValues(unit, "truncate") {
+			position := t.table.Find(modeFields[History][i].Name)
+			values[position], _ = convert.ForColumn(w.converter.Coercer, v, &t.table.Columns[position])
+			columns = append(columns, position)
+		}
+		_, err := t.dialect.Exec(ctx, tx, string(t.dialect.AppendInsert(nil, t.table, columns, [][]row.Value{values})))
+		if rowErr := t.dialect.RowError(err); rowErr != nil {
+			why := fmt.Sprintf("table %s refuses a row with no values (%s, error %s)", t, rowErr.Code, rowErr.Native)
+			return false, &TruncateError{Why: why, Choice: "let its columns be null"}
+		}
+		if err != nil {
+			return false, fmt.Errorf("append a truncate to %s: %w", t, err)
+		}
+	}
+	return len(targets) > 0, nil
 }

@@ -15,8 +15,11 @@ import (
 // A table with no key takes an update or a delete by its old image: one of the rows that equal it is changed.
 
 func (t *target) takesOldImages() bool {
-	return t.key == nil && t.OwnKey && t.query == nil && !t.table.View
+	return t.key == nil && t.OwnKey && t.query == nil && !t.table.View && t.WriteMode != History
 }
+
+// keepsRepeats reports whether an event that came twice would be in the table twice.
+func (t *target) keepsRepeats() bool { return t.takesOldImages() || t.WriteMode == History }
 
 func (t *target) lacksKey(more string) *row.Rejection {
 	return row.Reject(row.MissingKey, "",
@@ -40,7 +43,7 @@ func (w *Writer) convertOldImage(o *op, b *binding, r row.Row) (size int, reject
 			return 0, o.to.lacksKey(", and the event lacks the old " + slot.Column.Name + "; set primary_keys")
 		case !v.IsMissing():
 			var rejection *row.Rejection
-			v, rejection = w.converter.Convert(v, &slot.Target)
+			v, rejection = w.convert(o, slot, v)
 			rejections = rejections.And(rejection.About(slot.Column.Name))
 		}
 		o.values[i] = roundTime(v, slot.Column)
@@ -108,7 +111,7 @@ func (t *target) holdsValues(values []row.Value) string {
 			conditions = append(conditions, t.dialect.Holds(&t.table.Columns[i], v))
 		}
 	}
-	return strings.Join(conditions, " AND ")
+	return string(t.appendLive([]byte(strings.Join(conditions, " AND "))))
 }
 
 // hasOldImage reports whether the unit's event has one, even if a transform has filtered it.

@@ -87,7 +87,7 @@ func (w *Writer) Keys(ctx context.Context, tx *db.Tx, unit *sink.Unit) (keys []K
 			continue
 		}
 		t := w.router.route(unit.Topic, out).target
-		key, err := w.keyOf(ctx, tx, t, out)
+		key, err := w.keyOf(ctx, tx, t, unit, out)
 		if err != nil {
 			return nil, false, err
 		}
@@ -121,13 +121,15 @@ func (w *Writer) Keys(ctx context.Context, tx *db.Tx, unit *sink.Unit) (keys []K
 }
 
 // keyOf returns a row as its target takes it, with no parts yet. It has no binding if it has no table.
-func (w *Writer) keyOf(ctx context.Context, tx *db.Tx, t *target, out *chain.Output) (key Key, err error) {
+func (w *Writer) keyOf(
+	ctx context.Context, tx *db.Tx, t *target, unit *sink.Unit, out *chain.Output,
+) (key Key, err error) {
 	key = Key{to: t, values: out.Row, effect: effectOf(t, out.Change)}
 	key.binding, err = w.bindingIfPresent(ctx, tx, t, out.Schema)
 	if key.binding == nil || err != nil {
 		return key, err
 	}
-	key.values = t.withRecordKey(out)
+	key.values = t.withCurrentNames(t.withRecordKey(out), unit.Event)
 	key.values.Change, _ = t.changeOf(out)
 	key.effect = effectOf(t, key.values.Change)
 	if key.effect == Removes && out.Details != nil && out.Details.KeyChange != "" {

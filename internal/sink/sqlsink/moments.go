@@ -26,7 +26,7 @@ func (w *Writer) keepLooseMomentsExact(ctx context.Context, tx *db.Tx, units []s
 		if err != nil {
 			return err
 		}
-		if hasLooseMoment(b, r) {
+		if hasLooseMoment(b, &r.Row) {
 			_, err := tx.ExecContext(ctx, statement)
 			return err
 		}

@@ -1,11 +1,13 @@
 package sqlsink
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 	"unicode/utf16"
 
+	"github.com/spillway/spillway/internal/schema"
 	"github.com/spillway/spillway/row"
 )
 
@@ -32,10 +34,14 @@ func (t *target) bindAlteredNames(b *binding, shape *row.Schema) {
 	}
 }
 
-// columnBehind finds a column whose name the server has cut short, or the producer has made fit for Avro, or -1.
+// columnBehind finds a column whose name we have replaced, the server has cut short, or the producer has made fit for
+// Avro. It returns -1 if there is none.
 func (t *target) columnBehind(field row.Field) int {
-	if column := t.table.Find(field.Name); column >= 0 {
-		return column
+	name := t.owner.Route.inCase(cmp.Or(field.Alias, field.Name))
+	for _, name := range []string{schema.SubstituteName(name), field.Name} {
+		if column := t.table.Find(name); column >= 0 {
+			return column
+		}
 	}
 	if field.Alias != "" {
 		return t.table.Find(field.Alias)

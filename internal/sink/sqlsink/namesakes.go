@@ -47,7 +47,7 @@ func (w *Writer) settleClaims(ctx context.Context, q db.Querier) error {
 	records := w.sink.options.Store
 	for _, claim := range w.router.claims {
 		owner, err := records.SourceOf(ctx, q, claim.target)
-		if err == nil && owner == "" && !w.absent[claim.target] && !w.sink.unknown.dryRun {
+		if err == nil && owner == "" && !w.absent[claim.target] && !w.sink.isDryRun {
 			err = records.SetSource(ctx, q, claim.target, claim.source)
 			if err == nil {
 				owner, err = records.SourceOf(ctx, q, claim.target)
@@ -60,7 +60,7 @@ func (w *Writer) settleClaims(ctx context.Context, q db.Querier) error {
 			w.router.sources[claim.target] = owner
 		}
 	}
-	if w.sink.unknown.dryRun {
+	if w.sink.isDryRun {
 		w.router.grantClaims()
 	}
 	w.router.claims = nil

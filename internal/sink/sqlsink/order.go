@@ -61,7 +61,8 @@ func (w *Writer) sendRuns(ctx context.Context, shared *attempt, independent bool
 		t := items[0].ops[0].to
 		r := &tableWrite{Writer: w, pace: &t.pace, attempt: shared, items: items}
 		write := r.split
-		if onlyInserts(items) && !shared.deletes.hasAny(t) {
+		mayMeetDeleted := shared.deletes.hasAny(t) || t.deletedAt >= 0 && t.key != nil
+		if onlyInserts(items) && !mayMeetDeleted {
 			r.into = t
 			write = r.insertAll
 		}

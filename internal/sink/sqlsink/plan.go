@@ -242,7 +242,7 @@ func (t *target) dependsOnRowOrder(o *op) bool {
 
 // spellsOutKey reports whether the op's statement, or the query for stored versions, has a condition for each row.
 func (t *target) spellsOutKey(o *op) bool {
-	deletesByLongKey := o.action == remove && len(t.key) > 1
+	deletesByLongKey := o.action == remove && (len(t.key) > 1 || t.deletedAt >= 0)
 	return o.action.updates() || t.version >= 0 || deletesByLongKey
 }
 

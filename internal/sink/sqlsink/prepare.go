@@ -25,6 +25,7 @@ func (w *Writer) prepare(units []sink.Unit) error {
 		if err := w.convertUnit(&it); err != nil {
 			return err
 		}
+		w.settleAsked(unit)
 		it.ops = w.ops[first:len(w.ops):len(w.ops)]
 		if unit.Rejection != nil || len(it.ops) == 0 {
 			continue
@@ -35,7 +36,7 @@ func (w *Writer) prepare(units []sink.Unit) error {
 		}
 		w.items = append(w.items, it)
 	}
-	if len(w.newColumns) > 0 {
+	if len(w.changes)+len(w.lookups) > 0 {
 		return ErrRestart
 	}
 	return nil
@@ -63,9 +64,17 @@ func (w *Writer) convertUnit(it *item) error {
 		}
 		to := w.router.route(it.Topic, out)
 		if to.rejection == nil && to.target.absentIn != nil {
-			to.rejection = noRoute(to.target.owner, "does not exist", address{table: to.target.String()})
+			if to.target.isMadeFromRows() && isTombstone(out) {
+				continue // there is no row to delete
+			}
+			absent := noRoute(to.target.owner, "does not exist", address{table: to.target.String()})
+			to.rejection = cmp.Or(to.target.whyAbsent, absent)
 		}
-		if to.rejection == nil && it.Delivery != event.FirstDelivery && to.target.takesOldImages() {
+		isHistory := to.rejection == nil && to.target.WriteMode == History
+		if isHistory && out.Change == row.UpdateBefore && !to.target.leavesKey(it.Unit, out) {
+			continue
+		}
+		if to.rejection == nil && it.Delivery != event.FirstDelivery && to.target.keepsRepeats() {
 			if it.Delivery == event.Redelivery {
 				continue
 			}
@@ -81,12 +90,13 @@ func (w *Writer) convertUnit(it *item) error {
 				return err
 			}
 		}
+		isOldImage := out.Change == row.UpdateBefore && !isHistory
 		switch {
-		case out.Change == row.UpdateBefore && rejection == nil && o.to.key == nil:
+		case isOldImage && rejection == nil && o.to.key == nil:
 			wholeOldImages = append(wholeOldImages, o)
-		case out.Change == row.UpdateBefore && rejection == nil:
+		case isOldImage && rejection == nil:
 			oldImages = append(oldImages, o)
-		case out.Change == row.UpdateBefore && (o.to == nil || !o.to.takesOldImages() || to.rejection != nil):
+		case isOldImage && (o.to == nil || !o.to.takesOldImages() || to.rejection != nil):
 			// It names no row that could have been written.
 		case rejection != nil:
 			it.Rejection = rejection
@@ -94,6 +104,9 @@ func (w *Writer) convertUnit(it *item) error {
 		default:
 			w.ops = append(w.ops, o)
 		}
+	}
+	if len(w.lookups)+len(w.asked) > 0 {
+		return nil // the rows are converted again once their tables are ready
 	}
 	if len(oldImages) > 0 {
 		w.ops = slices.Insert(w.ops, first, followKeys(it, oldImages, w.ops[first:])...)

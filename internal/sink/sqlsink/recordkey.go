@@ -28,11 +28,11 @@ type keyedPart struct {
 // withRecordKey returns the row with the key columns that it lacks read from its record's key.
 func (t *target) withRecordKey(out *chain.Output) row.Row {
 	r := out.Row
-	if r.Schema == format.BareKey && len(t.key) == 1 {
-		r.Values = []row.Value{bareKeyFor(&t.table.Columns[t.key[0]], r.Values[0])}
+	if r.Schema == format.BareKey && len(t.rowKey) == 1 {
+		r.Values = []row.Value{bareKeyFor(&t.table.Columns[t.rowKey[0]], r.Values[0])}
 		return r
 	}
-	if out.Details == nil || out.Details.Key == nil || t.key == nil || r.Change == row.UpdateBefore {
+	if out.Details == nil || out.Details.Key == nil || t.rowKey == nil || r.Change == row.UpdateBefore {
 		return r
 	}
 	key := out.Details.Key
@@ -59,12 +59,12 @@ func (t *target) keyedShape(of shapePair) keyedShape {
 		return keyed
 	}
 	keyed := keyedShape{shape: of.value}
-	for _, position := range t.key {
+	for _, position := range t.rowKey {
 		part := keyedPart{column: &t.table.Columns[position]}
 		if of.key != format.BareKey {
 			part.from, _ = of.key.Find(part.column.Name)
 		}
-		if part.from < 0 || of.key == format.BareKey && len(t.key) > 1 {
+		if part.from < 0 || of.key == format.BareKey && len(t.rowKey) > 1 {
 			continue
 		}
 		part.into, _ = openCopy(keyed.shape).Find(part.column.Name)

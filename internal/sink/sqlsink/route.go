@@ -31,6 +31,7 @@ type Target struct {
 	// OneSource is a table that is named after its source table, and must not take the rows of a namesake.
 	OneSource bool
 
+	WriteMode WriteMode
 	// Flows are those that a known target is for.
 	Flows []chain.Flow
 }
@@ -41,6 +42,7 @@ type Route struct {
 	Prefix, Suffix, Case string
 	// MergeNamesakes lets source tables of one name share a table.
 	MergeNamesakes bool
+	WriteMode      WriteMode
 	// Parts is the table's name, split before it is filled in so that the dots of a topic's name stay in it.
 	Parts                    []string
 	Query                    string
@@ -88,15 +90,10 @@ func (r *Route) KeysOf(feed *pipeline.Feed) (keys []string, ownKey bool) {
 }
 
 func (r *Route) Target(source *pipeline.SourceSettings, feed int, table row.TableName, flows []chain.Flow) Target {
-	table.Name = r.Prefix + table.Name + r.Suffix
-	switch r.Case {
-	case "UPPERCASE":
-		table.Name = strings.ToUpper(table.Name)
-	case "LOWERCASE":
-		table.Name = strings.ToLower(table.Name)
-	}
+	table.Name = r.inCase(r.Prefix + table.Name + r.Suffix)
 	target := Target{Table: table, Feed: feed, Shapes: chain.ShapesOf(flows), Flows: flows}
 	if !slices.ContainsFunc(flows, chain.Flow.IsDiverted) {
+		target.WriteMode = r.WriteMode
 		target.Keys, target.OwnKey = r.KeysOf(&source.Feeds[feed])
 	}
 	from := &source.Feeds[feed]
@@ -104,6 +101,18 @@ func (r *Route) Target(source *pipeline.SourceSettings, feed int, table row.Tabl
 		strings.Contains(r.Parts[len(r.Parts)-1], "${table_name")
 	target.OneSource = namedAfterEvent && !r.MergeNamesakes && (target.OwnKey || target.Keys != nil)
 	return target
+}
+
+// inCase applies field_ide.
+func (r *Route) inCase(name string) string {
+	switch r.Case {
+	case "UPPERCASE":
+		return strings.ToUpper(name)
+	case "LOWERCASE":
+		return strings.ToLower(name)
+	default:
+		return name
+	}
 }
 
 func (r *Route) TableOf(o pipeline.Placeholders) (row.TableName, error) {

@@ -7,10 +7,14 @@ import (
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/pipeline/chain"
 	"github.com/spillway/spillway/internal/schema/convert"
+	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/row"
 )
 
-const nullInNotNull = "is null, and its column is NOT NULL"
+const (
+	nullInNotNull    = "is null, and its column is NOT NULL"
+	missingInNotNull = "is missing, and its column is NOT NULL with no default"
+)
 
 // actionFor says what a change comes to. An old image is given as a delete, which it may turn out to be.
 func (t *target) actionFor(change row.Change) (action, *row.Rejection) {
@@ -36,20 +40,32 @@ func (t *target) actionFor(change row.Change) (action, *row.Rejection) {
 	}
 }
 
+// rowToWrite returns a row as its table takes it, with its key, its columns' names and its kind of change.
+func (t *target) rowToWrite(unit *sink.Unit, out *chain.Output) (r row.Row, rejection *row.Rejection) {
+	r = t.withCurrentNames(t.withRecordKey(out), unit.Event)
+	r.Change, rejection = t.changeOf(out)
+	switch {
+	case rejection != nil:
+		return r, rejection
+	case t.WriteMode == History:
+		return t.historyRow(unit, out, r)
+	case r.Change == row.UpdateAfter && out.Details != nil && out.Details.Doubtful:
+		return t.onlyMark(r, out.Details), nil
+	default:
+		return r, nil
+	}
+}
+
 // convertRow fills in an op, or returns a rejection that lists all that is wrong with the row.
 func (w *Writer) convertRow(it *item, o *op, out *chain.Output) (rejections *row.Rejection, err error) {
 	t := o.to
-	r := t.withRecordKey(out)
-	r.Change, rejections = t.changeOf(out)
+	r, rejections := t.rowToWrite(it.Unit, out)
 	if rejections != nil {
 		return rejections, nil
 	}
-	if r.Change == row.UpdateAfter && out.Details != nil && out.Details.Doubtful {
-		r = t.onlyMark(r, out.Details)
-	}
 	o.unit = it.Unit
 	o.change = r.Change
-	if out.Details != nil && t.key != nil {
+	if out.Details != nil && t.rowKey != nil {
 		o.keyChange = out.Details.KeyChange
 	}
 	o.action, rejections = t.actionFor(r.Change)
@@ -67,6 +83,9 @@ func (w *Writer) convertRow(it *item, o *op, out *chain.Output) (rejections *row
 		return nil, err
 	}
 	o.values = w.takeValues(t.width())
+	if w.askForRenames(o, b, r.Schema) {
+		return nil, nil
+	}
 	var size int
 	if out.Details != nil && out.Details.Incomplete && o.action != remove {
 		rejections = o.noteUnavailable(b, r)
@@ -90,17 +109,28 @@ func (w *Writer) convertRow(it *item, o *op, out *chain.Output) (rejections *row
 			rejections = missing
 		}
 	}
+	// The missing column may be the key under a new name, so it is asked for before the row is judged.
+	if len(b.addable) > 0 && (o.action != remove || rejections != nil) {
+		asked := len(w.asked)
+		lacking := w.askForColumns(o, b, r)
+		if slices.ContainsFunc(w.asked[asked:], isRename) {
+			return nil, nil
+		}
+		if o.action != remove {
+			rejections = rejections.And(lacking)
+		}
+	}
 	if rejections != nil {
 		return t.explainKeyRejection(out, rejections), nil
+	}
+	if o.precedesTruncate() && o.action != remove {
+		o.values[t.deletedAt] = o.truncateMark()
 	}
 	if t.version >= 0 {
 		rejections = w.convertVersion(o, b, r)
 	}
 	if rejections == nil && size > db.StatementSize(t.dialect) {
 		rejections = w.checkSize(o)
-	}
-	if rejections == nil && len(b.addable) > 0 && o.action != remove {
-		rejections = w.askForColumns(t, b, r)
 	}
 	it.size += size
 	it.alone = it.alone || o.needsOwnStatement()
@@ -111,8 +141,9 @@ func (o *op) needsOwnStatement() bool {
 	t := o.to
 	takesOneRow := t.table.RowByRow || t.templated() && !t.query.manyRows
 	hasNoIndex := o.action == upsert && !t.hasUniqueKey || t.key == nil && o.action != insert
-	readsFirst := o.keyChange != "" || o.sure != nil
-	return takesOneRow || hasNoIndex || readsFirst
+	readsHistory := t.WriteMode == History && (o.unavailable != nil || o.details().Retraction)
+	readsFirst := o.keyChange != "" || o.sure != nil || readsHistory
+	return takesOneRow || hasNoIndex || readsFirst || o.precedesTruncate()
 }
 
 // A value takes at most twice its text, as hex or fully escaped, or this much if it has no text.
@@ -132,7 +163,7 @@ func (w *Writer) convertKey(o *op, b *binding, r row.Row) (size int, rejections 
 		slot := &b.slots[column]
 		if v := r.At(slot.field); !v.IsMissing() {
 			var rejection *row.Rejection
-			o.values[column], rejection = w.converter.Convert(v, &slot.Target)
+			o.values[column], rejection = w.convert(o, slot, v)
 			size += sizeOf(o.values[column])
 			rejections = rejections.And(rejection.About(slot.Column.Name))
 		}
@@ -157,7 +188,7 @@ func (w *Writer) convertValues(it *item, o *op, b *binding, r row.Row) (size int
 			v = row.Value{}
 		case convert.FitsAsItIs(v, column):
 		case !v.IsMissing():
-			v, rejection = w.converter.Convert(v, &slot.Target)
+			v, rejection = w.convert(o, slot, v)
 		case v.Kind() == row.Null && column.NullIsNow && !slot.indirect:
 			rejection = row.Reject(row.NullNotAllowed, "", nullInNotNull)
 		case templated:
@@ -167,17 +198,20 @@ func (w *Writer) convertValues(it *item, o *op, b *binding, r row.Row) (size int
 				o.omitted = withColumn(o.omitted, i)
 			}
 		case v.Kind() == row.Null && !column.Nullable:
-			rejection = t.missingValue(it, nullInNotNull)
+			rejection = w.missingValue(it, o, slot, nullInNotNull)
 		case v.Kind() == row.Null:
 		case o.action != insert || slices.Contains(o.unavailable, i):
 			o.omitted = withColumn(o.omitted, i)
 			if column.Default == db.NoDefault && o.action == upsert {
 				o.action = patch
 			}
+			if column.Default == db.NoDefault && slot.mayBeNull && slot.field < 0 && o.change == row.Insert {
+				rejection = w.missingValue(it, o, slot, missingInNotNull)
+			}
 		case column.Default == db.NoDefault || column.Default == db.ComputedDefault:
 			o.omitted = withColumn(o.omitted, i)
 			if column.Default == db.NoDefault && b.rejection == nil {
-				rejection = t.missingValue(it, "is missing, and its column is NOT NULL with no default")
+				rejection = w.missingValue(it, o, slot, missingInNotNull)
 			}
 		}
 		if rejection != nil {
@@ -208,15 +242,6 @@ func (t *target) missingKey(values []row.Value, rejections *row.Rejection) (miss
 		}
 	}
 	return missing
-}
-
-// missingValue rejects a required value that is missing, unless a trigger might supply it.
-func (t *target) missingValue(it *item, message string) *row.Rejection {
-	if t.table.Triggers != db.NoTriggers {
-		it.suspect = true
-		return nil
-	}
-	return row.Reject(row.NullNotAllowed, "", message)
 }
 
 // checkSize rejects a row whose own statement would make the server hang up.

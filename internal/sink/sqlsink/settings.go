@@ -29,6 +29,9 @@ type Settings struct {
 	// SkipTruncates is on_truncate = SKIP.
 	SkipTruncates bool
 	ForeignKeys   ForeignKeys
+	Evolution     Evolution
+	// MaxTables and MaxColumns stop a producer that uses data as names. MaxColumns is 0 for the default.
+	MaxTables, MaxColumns int
 
 	SchemaMode SchemaMode
 	DataMode   DataMode
@@ -88,4 +91,23 @@ type ForeignKeys string
 const (
 	EnforceKeys ForeignKeys = "ENFORCE"
 	IgnoreKeys  ForeignKeys = "IGNORE"
+)
+
+// WriteMode is what a table keeps of its source's changes.
+type WriteMode string
+
+// The values of write_mode.
+const (
+	Mirror     WriteMode = "MIRROR"
+	SoftDelete WriteMode = "SOFT_DELETE"
+	History    WriteMode = "HISTORY"
+)
+
+// Evolution is the user's choice of whether tables are altered. It is empty if there is none.
+type Evolution string
+
+// The values of schema_evolution.
+const (
+	Evolve Evolution = "EVOLVE"
+	Freeze Evolution = "FREEZE"
 )

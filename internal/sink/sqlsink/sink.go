@@ -8,6 +8,7 @@
 package sqlsink
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -45,6 +46,8 @@ type Options struct {
 	SeparateStore *db.Settings
 	// AllOrNothing is set if the whole run is one transaction.
 	AllOrNothing bool
+	// Announce, unless nil, tells the job's notification channels of a change of a table.
+	Announce func(context.Context, *db.Tx, sink.TableChange) error
 	// ErrorTables are the names of the job's error tables, to which no row may be routed.
 	ErrorTables []string
 }
@@ -54,18 +57,22 @@ func (o *Options) HasTables() bool { return o.Database.IsSet() }
 
 // Creates reports whether any sink makes its tables when they are missing.
 func (o *Options) Creates() bool {
-	return slices.ContainsFunc(o.Sinks, func(s *Settings) bool { return s != nil && s.Creates() })
+	return slices.ContainsFunc(o.Sinks, func(s *Settings) bool { return s != nil && s.Creates(o.Source) })
 }
 
 // Sink is all of a job's Jdbc sinks. It is shared by the Writers that it makes.
 type Sink struct {
-	options *Options
-	dialect db.Dialect
-	log     *slog.Logger
-	queries map[string]*query
-	unknown unknownFields
-	catalog *schema.Catalog
-	copies  copies
+	options      *Options
+	dialect      db.Dialect
+	log          *slog.Logger
+	queries      map[string]*query
+	unknown      unknownFields
+	catalog      *schema.Catalog
+	copies       copies
+	refusals     schema.Refusals
+	schemaTopics schemaTopics
+	// isDryRun is set if no table may be made or altered.
+	isDryRun bool
 
 	mu sync.Mutex
 	// prepared are the tables whose save modes have been seen to.
@@ -134,3 +141,7 @@ func asRejection(err error) *row.Rejection {
 	rejection, _ := errors.AsType[*row.Rejection](err)
 	return rejection
 }
+
+// AlterNothing is for a dry run. The sink then leaves out the fields that it would add a column for. It must be called
+// before the first Write.
+func (s *Sink) AlterNothing() { s.isDryRun = true }

@@ -19,6 +19,8 @@ func (w *Writer) statement(act action, ops []*op) []byte {
 	case act == upsert:
 		how := db.Upsert{Key: t.key, Set: t.settable(ops[0]), Version: t.version}
 		w.text = t.dialect.AppendUpsert(dst, t.table, presentColumns(ops), valuesOf(ops), how)
+	case act == remove && t.deletedAt >= 0:
+		w.text = t.appendSoftDelete(dst, ops)
 	case act == remove && t.key == nil:
 		w.text = append(w.text[:0], t.dialect.DeleteOne(t.Table, t.holdsValues(ops[0].values))...)
 	case act == remove:
@@ -86,7 +88,7 @@ func (t *target) appendAssignments(dst []byte, ops []*op) []byte {
 		}
 		dst = append(dst, "CASE"...)
 		for _, o := range ops {
-			dst = t.dialect.AppendLiteral(append(t.appendMatch(append(dst, " WHEN "...), o.values), " THEN "...),
+			dst = t.dialect.AppendLiteral(append(t.appendKey(append(dst, " WHEN "...), o.values), " THEN "...),
 				o.values[column])
 		}
 		if t.dialect.Syntax().UntypedLiterals {
@@ -99,6 +101,15 @@ func (t *target) appendAssignments(dst []byte, ops []*op) []byte {
 
 // appendMatch appends the condition that a stored row has the key among these values.
 func (t *target) appendMatch(dst []byte, values []row.Value) []byte {
+	return t.appendLive(t.appendKey(dst, values))
+}
+
+func (t *target) appendMatchAny(dst []byte, ops []*op) []byte {
+	return t.appendLive(t.appendAnyKey(dst, ops))
+}
+
+// appendKey is like appendMatch, but also matches a row that is marked as deleted.
+func (t *target) appendKey(dst []byte, values []row.Value) []byte {
 	for i, column := range t.key {
 		if i > 0 {
 			dst = append(dst, " AND "...)
@@ -108,7 +119,7 @@ func (t *target) appendMatch(dst []byte, values []row.Value) []byte {
 	return dst
 }
 
-func (t *target) appendMatchAny(dst []byte, ops []*op) []byte {
+func (t *target) appendAnyKey(dst []byte, ops []*op) []byte {
 	if len(t.key) == 1 {
 		dst = append(dst, t.quoted(t.key[0])+" IN ("...)
 		for _, o := range ops {
@@ -116,13 +127,14 @@ func (t *target) appendMatchAny(dst []byte, ops []*op) []byte {
 		}
 		return append(dst[:len(dst)-1], ')')
 	}
+	dst = append(dst, '(')
 	for i, o := range ops {
 		if i > 0 {
 			dst = append(dst, " OR "...)
 		}
-		dst = t.appendMatch(dst, o.values)
+		dst = t.appendKey(dst, o.values)
 	}
-	return dst
+	return append(dst, ')')
 }
 
 // storedQuery returns a query that locks the ops' stored rows. For each it gives the place of its op, counted
@@ -130,7 +142,7 @@ func (t *target) appendMatchAny(dst []byte, ops []*op) []byte {
 func (t *target) storedQuery(ops []*op) string {
 	dst := []byte("CASE")
 	for i, o := range ops {
-		dst = t.appendMatch(append(dst, " WHEN "...), o.values)
+		dst = t.appendKey(append(dst, " WHEN "...), o.values)
 		dst = append(dst, " THEN CASE WHEN "+t.quoted(t.version)+" > "...)
 		dst = t.dialect.AppendLiteral(dst, o.values[t.version])
 		dst = fmt.Appendf(dst, " THEN -%d ELSE %[1]d END", i+1)

@@ -61,6 +61,9 @@ func storedValue(content string, column *db.Column) row.Value {
 // readStored returns the rows that have the op's key.
 func (r *tableWrite) readStored(ctx context.Context, o *op) (stored [][]row.Value, rowErr *db.RowError, err error) {
 	t := o.to
+	if t.WriteMode == History {
+		return r.readLatest(ctx, o)
+	}
 	rowErr, err = r.atomically(ctx, t.needsSavepoint(), func() (_ *db.RowError, err error) {
 		stored, err = r.readRows(ctx, t, db.Query{Where: string(t.appendMatch(nil, o.values))})
 		return nil, err

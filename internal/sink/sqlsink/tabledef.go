@@ -18,9 +18,32 @@ func (s *Settings) MayCreate() bool {
 }
 
 // Creates reports whether the sink makes any of its tables when they are missing.
-func (s *Settings) Creates() bool {
-	isDeclared := func(flow chain.Flow) bool { return !flow.Shape.Open() }
-	return s.MayCreate() && (s.Columns != nil || slices.ContainsFunc(s.Route.Flows, isDeclared))
+func (s *Settings) Creates(source *pipeline.SourceSettings) bool {
+	isDescribed := func(flow chain.Flow) bool { return !flow.Shape.Open() || s.goesByMessages(&source.Feeds[flow.Feed]) }
+	return s.MayCreate() && (s.Columns != nil || slices.ContainsFunc(s.Route.Flows, isDescribed))
+}
+
+// goesByMessages reports whether a feed's tables are described by its messages, and not by the job file.
+func (s *Settings) goesByMessages(feed *pipeline.Feed) bool {
+	return s.QueryAt == "" && s.Columns == nil && feed.Format.Schema == nil && feed.Format.DescribesTables()
+}
+
+func (t *target) isDescribedByMessages() bool {
+	isDiverted := slices.ContainsFunc(t.Flows, chain.Flow.IsDiverted)
+	return t.owner.goesByMessages(&t.sink.options.Source.Feeds[t.Feed]) && !isDiverted
+}
+
+// isMadeFromRows reports whether a missing table is made when its first rows come.
+func (t *target) isMadeFromRows() bool {
+	return t.isDescribedByMessages() && t.owner.MayCreate() && !t.sink.options.AllOrNothing
+}
+
+// definition returns the table to make if it is missing, or nil.
+func (t *target) definition() *db.TableDef {
+	if t.isMadeFromRows() && t.owner.SchemaMode != Recreate {
+		return t.draft
+	}
+	return t.owner.TableDef(t.sink.options.Source, t.Target)
 }
 
 // HasOpenShape reports whether any of the sink's rows have fields that only their messages tell.
@@ -64,6 +87,7 @@ func (s *Settings) TableDef(source *pipeline.SourceSettings, target Target) *db.
 		column.Hints.Indexed = isInPrimaryKey || slices.ContainsFunc(def.Indexes, isInIndex)
 		column.Hints.Matched = slices.Contains(matched, column.Name)
 	}
+	adaptToMode(def, target.WriteMode)
 	return def
 }
 
@@ -71,12 +95,7 @@ func (s *Settings) columnFor(field row.Field, options pipeline.ColumnOptions) db
 	column := db.ColumnFor(field, options.Length, options.Scale)
 	column.Nullable = !options.NotNull
 	column.Hints.Comment = options.Comment
-	switch s.Route.Case {
-	case "UPPERCASE":
-		column.Name = strings.ToUpper(column.Name)
-	case "LOWERCASE":
-		column.Name = strings.ToLower(column.Name)
-	}
+	column.Name = s.Route.inCase(column.Name)
 	return column
 }
 

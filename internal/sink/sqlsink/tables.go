@@ -2,6 +2,7 @@ package sqlsink
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/spillway/spillway/internal/db"
@@ -37,7 +38,7 @@ func CreateDatabase(ctx context.Context, pool *db.Pool) error {
 func (s *Sink) Statements() (statements []string) {
 	seen := map[row.TableName]bool{}
 	for owner, known := range s.knownTargets {
-		if def := owner.TableDef(s.options.Source, known); def != nil && !seen[known.Table] {
+		if def := s.newTarget(owner, known).definition(); def != nil && !seen[known.Table] {
 			statements = append(statements, s.dialect.CreateTable(*def)...)
 			seen[known.Table] = true
 		}
@@ -48,10 +49,14 @@ func (s *Sink) Statements() (statements []string) {
 // PrepareTables applies the save modes to the tables that are known at start.
 func (s *Sink) PrepareTables(ctx context.Context, dbs sink.Databases) error {
 	for owner, known := range s.knownTargets {
-		if known.Query == "" {
-			if err := s.prepareTable(ctx, dbs, s.newTarget(owner, known)); err != nil {
-				return err
-			}
+		if known.Query != "" {
+			continue
+		}
+		t := s.newTarget(owner, known)
+		err := s.prepareTable(ctx, dbs, t)
+		waitsForRows := db.IsNoTable(err) && t.isMadeFromRows()
+		if err != nil && !waitsForRows {
+			return err
 		}
 	}
 	s.mu.Lock()
@@ -60,27 +65,57 @@ func (s *Sink) PrepareTables(ctx context.Context, dbs sink.Databases) error {
 	return nil
 }
 
-// Prepare does what the last Write could not inside a transaction: it makes tables and adds columns.
+// Prepare does what the last Write could not inside a transaction: it makes and alters tables.
 // The caller must hold none.
 func (w *Writer) Prepare(ctx context.Context, dbs sink.Databases) error {
 	if err := w.sink.recallOnce(ctx, dbs); err != nil {
 		return err
 	}
 	unprepared := w.unprepared
-	newColumns := w.newColumns
+	changes := w.changes
 	w.unprepared = nil
-	w.newColumns = nil
+	w.changes = nil
 	for _, t := range unprepared {
-		if err := w.sink.prepareTable(ctx, dbs, t); db.IsNoTable(err) {
+		err := w.sink.prepareTable(ctx, dbs, t)
+		if db.IsNoTable(err) || w.sink.noteRefusedTable(t, err) {
 			w.absent[t.Table] = true
 		} else if err != nil {
 			return err
 		}
+		t.draft = nil
 	}
 	if err := w.settleClaims(ctx, dbs.Store); err != nil {
 		return err
 	}
-	return w.sink.addColumns(ctx, dbs.Rows, newColumns)
+	if err := w.lookUpRenames(ctx, dbs.Store); err != nil {
+		return err
+	}
+	return w.sink.alter(ctx, dbs, changes)
+}
+
+var errTooManyTables = errors.New("the job has made as many tables as max_tables allows")
+
+// refusedTableError is a server's answer to the DDL of a drafted table.
+type refusedTableError struct{ error }
+
+func (e refusedTableError) Unwrap() error { return e.error }
+
+// noteRefusedTable reports whether an error is the final answer for a table that only its rows have asked for. Those
+// rows become letters. For a table that the job file names, a refusal is an outage.
+func (s *Sink) noteRefusedTable(t *target, err error) bool {
+	refused, isRefused := errors.AsType[refusedTableError](err)
+	var why string
+	switch {
+	case errors.Is(err, errTooManyTables):
+		why = errTooManyTables.Error()
+	case isRefused && t.Unlisted:
+		why = "the server refuses to make it" + s.codeOf(refused.error)
+	default:
+		return false
+	}
+	s.log.Warn("a table cannot be made, so its rows are rejected", "table", t.Table, "error", err)
+	s.refusals.Add(t.Table, "", why)
+	return true
 }
 
 func (s *Sink) isPrepared(table row.TableName) bool {
@@ -95,11 +130,11 @@ func (s *Sink) prepareTable(ctx context.Context, dbs sink.Databases, t *target) 
 	if s.isPrepared(t.Table) {
 		return nil
 	}
-	past, err := s.readHistory(ctx, dbs.Store, dbs.Rows, t.Table)
+	past, err := s.readRecord(ctx, dbs.Store, dbs.Rows, t.Table)
 	if err != nil {
 		return err
 	}
-	if !past.prepared && !past.Exists && t.owner.TableDef(s.options.Source, t.Target) == nil {
+	if !past.prepared && !past.Exists && t.definition() == nil {
 		return &db.NoTableError{Table: t.Table}
 	}
 	if !past.recorded {
@@ -123,27 +158,50 @@ func (s *Sink) prepareTable(ctx context.Context, dbs sink.Databases, t *target) 
 	return nil
 }
 
-func (s *Sink) readHistory(ctx context.Context, records, rows db.Querier, name row.TableName) (history, error) {
+func (s *Sink) readRecord(ctx context.Context, records, rows db.Querier, name row.TableName) (tableRecord, error) {
 	entries, err := s.options.Store.PreparedTables(ctx, records)
 	if err != nil {
-		return history{}, err
+		return tableRecord{}, err
 	}
-	return s.historyOf(ctx, rows, name, entries)
+	return s.recordOf(ctx, rows, name, entries)
 }
 
 // prepareOnce runs under the schema lock, and so looks again whether another member was first.
-func (s *Sink) prepareOnce(ctx context.Context, records, rows db.Querier, t *target) (created bool, err error) {
-	past, err := s.readHistory(ctx, records, rows, t.Table)
+func (s *Sink) prepareOnce(
+	ctx context.Context, records *db.Tx, rows db.Querier, t *target,
+) (created bool, err error) {
+	past, err := s.readRecord(ctx, records, rows, t.Table)
 	if err != nil || past.recorded {
 		return past.created, err
 	}
-	created = past.created
+	isDrafted := !past.prepared && !past.Exists && t.draft != nil
+	if isDrafted {
+		if past.createdTables >= t.owner.MaxTables {
+			return false, errTooManyTables
+		}
+		// MySQL commits DDL by itself. After a crash just then, the table must still count as the job's own.
+		unfinished := sink.PreparedTable{Name: t.Table, Created: true, Unfinished: true}
+		if err := s.options.Store.MarkPrepared(ctx, records, unfinished); err != nil {
+			return false, err
+		}
+	}
 	if !past.prepared {
 		created, err = s.applySaveModes(ctx, rows, t)
 		if err != nil {
 			return false, err
 		}
 	}
+	if isDrafted {
+		made := sink.TableChange{
+			Table:      t.Table,
+			Summary:    fmt.Sprintf("Table %s was made, with %d columns.", t, len(t.draft.Columns)),
+			Statements: s.dialect.CreateTable(*t.draft),
+		}
+		if err := s.record(ctx, records, made); err != nil {
+			return false, err
+		}
+	}
+	created = created || past.created
 	// A table that is made anew may not be where the search path found the old one.
 	at, err := s.dialect.Locate(ctx, rows, t.Table)
 	if err != nil {
@@ -155,7 +213,7 @@ func (s *Sink) prepareOnce(ctx context.Context, records, rows db.Querier, t *tar
 
 func (s *Sink) applySaveModes(ctx context.Context, q db.Querier, t *target) (created bool, err error) {
 	options := t.owner
-	def := t.owner.TableDef(s.options.Source, t.Target)
+	def := t.definition()
 	_, err = s.dialect.Describe(ctx, q, t.Table)
 	exists := err == nil
 	if !exists && (def == nil || !db.IsNoTable(err)) {
@@ -192,6 +250,9 @@ func (s *Sink) applySaveModes(ctx context.Context, q db.Querier, t *target) (cre
 	}
 	for _, statement := range statements {
 		if _, err := q.ExecContext(ctx, statement); err != nil {
+			if t.draft != nil && !exists && s.isRefusal(err) {
+				err = refusedTableError{err}
+			}
 			return false, fmt.Errorf("apply the save modes to %s: %w", t, err)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/format/event"
 	"github.com/spillway/spillway/internal/retry"
 	"github.com/spillway/spillway/row"
 )
@@ -28,6 +29,13 @@ type target struct {
 	lockedIn, absentIn *db.Tx
 	// cascades are the foreign keys that pass the table's changes on to other copied tables.
 	cascades []link
+	// draft is the table to make if it is missing, and whyAbsent is why the rows in hand can make none.
+	draft     *db.TableDef
+	whyAbsent *row.Rejection
+	// renames are those of the source's columns, in order.
+	renames []event.Rename
+	// truncatedAt is the time of a truncate, while a soft-deleted row from before that is being written.
+	truncatedAt row.Value
 
 	layout
 	pace
@@ -38,6 +46,18 @@ type layout struct {
 	table *db.Table
 	// created is set if the job made the table, in this run or an earlier one.
 	created bool
+	// inferred is set if the job made the table from its messages, so that the columns' types are the job's to choose.
+	inferred bool
+	// deletedAt is the position of that column under SOFT_DELETE, and otherwise -1.
+	deletedAt int
+	// rowKey is the same as key, except in a history. That has no key of its own, so the source's is learnt from a row.
+	rowKey      []int
+	knowsRowKey bool
+	// knowsRenames is set once the stored renames have been read, and searched has the shapes whose new fields were
+	// looked for among them.
+	knowsRenames bool
+	searched     map[*row.Schema]bool
+	derived      map[derivation]*row.Schema
 	// key is nil for a target that only inserts, and version -1 for one that has none.
 	key     []int
 	version int
@@ -62,6 +82,7 @@ func (s *Sink) newTarget(owner *Settings, settings Target) *target {
 		skipDuplicates: owner.SkipDuplicates, pace: newPace(),
 	}
 	t.bindings = map[*row.Schema]*binding{}
+	t.deletedAt = -1
 	if t.query != nil {
 		t.Table = t.query.table
 		t.skipDuplicates = t.skipDuplicates || t.query.ignores
@@ -119,6 +140,18 @@ func (t *target) follow(table *db.Table) error {
 			return retry.Permanent(fmt.Errorf("version_field names %s, which is not a column of table %s", name, t))
 		}
 	}
+	if err := t.followMode(table); err != nil {
+		return err
+	}
+	t.rowKey = key
+	t.knowsRowKey = !t.OwnKey
+	if t.WriteMode == History {
+		key = nil
+	}
+	t.inferred = created && t.isDescribedByMessages()
+	t.knowsRenames = false
+	clear(t.searched)
+	clear(t.derived)
 	t.table = table
 	t.key = key
 	t.version = version

@@ -35,6 +35,7 @@ type Trial struct {
 // Try runs body and rolls back what it wrote. The pool must have KeepTransaction set, and the Sink is good
 // for nothing else afterwards.
 func (s *Sink) Try(ctx context.Context, pool *db.Pool, body func(*Trial) error) error {
+	s.AlterNothing()
 	if err := s.recallForTrial(ctx, pool); err != nil {
 		return err
 	}
@@ -93,10 +94,10 @@ func (s *Sink) recallForTrial(ctx context.Context, pool *db.Pool) error {
 func (s *Sink) takeAsItIs(ctx context.Context, q db.Querier, t *target) (exists bool, err error) {
 	_, err = s.dialect.Describe(ctx, q, t.Table)
 	switch {
-	case db.IsNoTable(err) && t.owner.TableDef(s.options.Source, t.Target) != nil:
+	case db.IsNoTable(err) && t.definition() != nil:
 		return false, fmt.Errorf("table %s does not exist yet, and a trial makes none; run the job, or apply `spillway ddl`",
 			t)
-	case db.IsNoTable(err) && t.Unlisted:
+	case db.IsNoTable(err) && (t.Unlisted || t.isMadeFromRows()):
 		return false, nil
 	case err != nil:
 		return false, err
@@ -133,8 +134,8 @@ func (t *Trial) Write(ctx context.Context, units []sink.Unit) error {
 // prepare stands in for Writer.Prepare.
 func (t *Trial) prepare(ctx context.Context) error {
 	w := t.Writer
-	if len(w.newColumns) > 0 {
-		return fmt.Errorf("table %s has no column %s yet, and a trial adds none", w.newColumns[0].to, w.newColumns[0].Name)
+	if len(w.changes) > 0 {
+		return fmt.Errorf("table %s must be altered first, and a trial alters none", w.changes[0].Table.Name)
 	}
 	for _, unprepared := range w.unprepared {
 		if exists, err := w.sink.takeAsItIs(ctx, t.Tx, unprepared); err != nil {

@@ -25,7 +25,7 @@ func (o *op) noteUnavailable(b *binding, r row.Row) *row.Rejection {
 		}
 	}
 	switch {
-	case o.unavailable == nil:
+	case o.unavailable == nil || t.WriteMode == History:
 	case o.action == insert && (t.key == nil || o.keyChange == ""):
 		return unavailableValues(b, o.unavailable)
 	case o.action == upsert:
@@ -65,16 +65,21 @@ func (r *tableWrite) saveLargeValues(ctx context.Context, o *op) (*db.RowError, 
 	if rowErr != nil || err != nil || stored == nil {
 		return rowErr, err
 	}
+	if err := r.movedRow(o).Save(ctx, r.store, t.byColumn(stored[0]), t.owner.RememberDeletes); err != nil {
+		return nil, fmt.Errorf("write spillway_moved_values: %w", err)
+	}
+	return nil, nil
+}
+
+// byColumn leaves out the values that are missing.
+func (t *target) byColumn(stored []row.Value) map[string][]byte {
 	values := map[string][]byte{}
-	for i, v := range stored[0] {
+	for i, v := range stored {
 		if !v.IsMissing() {
 			values[t.table.Columns[i].Name] = []byte(v.Text())
 		}
 	}
-	if err := r.movedRow(o).Save(ctx, r.store, values, t.owner.RememberDeletes); err != nil {
-		return nil, fmt.Errorf("write spillway_moved_values: %w", err)
-	}
-	return nil, nil
+	return values
 }
 
 // insertWhole inserts an op with the values that were saved for it, if it lacks any.
@@ -89,6 +94,15 @@ func (r *tableWrite) insertWhole(ctx context.Context, o *op) (*db.RowError, erro
 		saved, err = r.movedRow(o).Load(ctx, r.store)
 		if err != nil {
 			return nil, fmt.Errorf("read spillway_moved_values: %w", err)
+		}
+	}
+	if o.keyChange == "" && o.to.WriteMode == History {
+		stored, rowErr, err := r.readLatest(ctx, o)
+		if rowErr != nil || err != nil {
+			return rowErr, err
+		}
+		if stored != nil {
+			saved = o.to.byColumn(stored[0])
 		}
 	}
 	whole := *o

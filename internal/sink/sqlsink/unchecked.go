@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/retry"
 	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/row"
 )
@@ -114,6 +115,10 @@ func (w *Writer) chooseUnchecked(keys *keyMap) ([]bool, error) {
 		for _, l := range links[t] {
 			if err := w.sink.refuseHiddenCascade(l); err != nil {
 				return nil, err
+			}
+			if t.WriteMode == SoftDelete && l.OnDelete && l.startsAt(t) {
+				return nil, retry.Permanent(fmt.Errorf("%s cascades, MySQL's log does not hold the changes that a cascade "+
+					"makes, and a soft delete cannot repeat them; use write_mode = MIRROR for table %s", l, t))
 			}
 		}
 	}

@@ -8,7 +8,6 @@ import (
 	"sync"
 
 	"github.com/spillway/spillway/internal/pipeline"
-	"github.com/spillway/spillway/internal/schema"
 	"github.com/spillway/spillway/row"
 )
 
@@ -18,8 +17,6 @@ const maxUnknownFields = 200
 // unknownFields is what a Sink keeps about fields that have no column.
 type unknownFields struct {
 	log          *slog.Logger
-	dryRun       bool
-	refusals     schema.Refusals
 	envelopeHint sync.Once
 
 	mu     sync.Mutex

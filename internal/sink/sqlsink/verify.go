@@ -18,8 +18,12 @@ func (s *Sink) Verify(ctx context.Context, pool *db.Pool) (warnings []string, er
 	for owner, known := range s.knownTargets {
 		t := s.newTarget(owner, known)
 		err := t.refresh(ctx, pool)
-		mayCreate := known.Query == "" && !s.isPrepared(t.Table) && owner.TableDef(s.options.Source, known) != nil
+		isNew := known.Query == "" && !s.isPrepared(t.Table)
+		mayCreate := isNew && t.definition() != nil
 		switch {
+		case isNew && !mayCreate && t.isMadeFromRows() && db.IsNoTable(err):
+			warnings = append(warnings, "table "+t.String()+" does not exist; the job makes it from its first message")
+			continue
 		case mayCreate && db.IsNoTable(err):
 			warnings = append(warnings, "table "+t.String()+" does not exist; a job that is new to it creates it")
 			continue

@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/spillway/spillway/internal/format"
+	"github.com/spillway/spillway/internal/format/event"
+	"github.com/spillway/spillway/internal/schema"
 	"github.com/spillway/spillway/internal/schema/convert"
 	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/row"
@@ -23,7 +26,13 @@ type Writer struct {
 
 	// These wait for Prepare.
 	unprepared []*target
-	newColumns []newColumn
+	changes    []pendingChange
+	lookups    []renameLookup
+	unsearched []targetShape
+	// heard are the renames that this Writer's own events have reported.
+	heard []event.Rename
+	// keyReaders has a decoder for each feed whose keys were needed.
+	keyReaders map[int]format.Decoder
 	// absent are the unlisted tables that were not there when they were last looked for.
 	absent map[row.TableName]bool
 	// writes counts the calls of Write.
@@ -38,15 +47,19 @@ type Writer struct {
 	values  []row.Value
 	chosen  []*op
 	text    []byte
+	// asked are the changes that the unit in hand needs, and denied those of them that cannot be made.
+	asked  []pendingChange
+	denied []schema.Change
 }
 
 // NewWriter returns a Writer for one goroutine.
 func (s *Sink) NewWriter() *Writer {
 	return &Writer{
-		sink:      s,
-		converter: convert.Converter{Coercer: s.options.Coercer},
-		mixed:     newPace(),
-		absent:    map[row.TableName]bool{},
+		sink:       s,
+		converter:  convert.Converter{Coercer: s.options.Coercer},
+		mixed:      newPace(),
+		keyReaders: map[int]format.Decoder{},
+		absent:     map[row.TableName]bool{},
 		router: router{
 			sink:    s,
 			routes:  map[address]destination{},
@@ -92,6 +105,9 @@ func (*Writer) Flush(context.Context, []sink.Unit) error { return nil }
 func (*Writer) Committed() {}
 
 func (w *Writer) write(ctx context.Context, txs sink.Txs, units []sink.Unit) error {
+	if err := w.hearRenames(ctx, txs.Store, units); err != nil {
+		return err
+	}
 	if err := w.enterTables(ctx, txs.Rows, units); err != nil {
 		return err
 	}
@@ -102,4 +118,9 @@ func (w *Writer) write(ctx context.Context, txs sink.Txs, units []sink.Unit) err
 		return err
 	}
 	return w.sendUnderKeys(ctx, txs)
+}
+
+// needsPrepare reports whether the last Write has left work that cannot be done in a transaction.
+func (w *Writer) needsPrepare() bool {
+	return len(w.unprepared)+len(w.changes)+len(w.lookups) > 0 || w.hasClaims()
 }

@@ -1,0 +1,52 @@
+package format
+
+import (
+	"regexp"
+	"strings"
+
+	"github.com/spillway/spillway/internal/format/event"
+)
+
+const identifier = "(`(?:[^`]|``)+`|\"[^\"]+\"|[\\pL\\pN_$]+)"
+
+var (
+	// notCode matches a name in backticks only so that no quote or comment is seen inside one.
+	notCode    = regexp.MustCompile("(?s)`[^`]*`|'(?:[^'\\\\]|\\\\.)*'|/\\*.*?\\*/|(?:-- |#)[^\\n]*")
+	alterTable = regexp.MustCompile(`(?i)^\s*ALTER\s+(?:(?:ONLINE|IGNORE)\s+)*TABLE\s+(?:IF\s+EXISTS\s+)?` +
+		`(?:` + identifier + `\s*\.\s*)?` + identifier)
+	// columnClause has the two names of RENAME COLUMN, the two of CHANGE, and the one of ADD.
+	columnClause = regexp.MustCompile(`(?i)(?:^|,)\s*(?:` +
+		`RENAME\s+COLUMN\s+(?:IF\s+EXISTS\s+)?` + identifier + `\s+TO\s+` + identifier +
+		`|CHANGE\s+(?:COLUMN\s+)?(?:IF\s+EXISTS\s+)?` + identifier + `\s+` + identifier +
+		`|ADD\s+(?:COLUMN\s+)?(?:IF\s+NOT\s+EXISTS\s+)?` + identifier + `)`)
+)
+
+// schemaChange is the source row of an event that holds a statement of MySQL's. It changes no row.
+func schemaChange(statement, table string, at int64) Decoded {
+	statement = notCode.ReplaceAllStringFunc(statement, func(part string) string {
+		if part[0] == '`' {
+			return part
+		}
+		return " "
+	})
+	changed := Decoded{Filtered: true}
+	head := alterTable.FindString(statement)
+	if head == "" {
+		return changed
+	}
+	for i, names := range columnClause.FindAllStringSubmatch(statement[len(head):], -1) {
+		from := unquote(names[1] + names[3])
+		to := unquote(names[2] + names[4] + names[5])
+		if from != to {
+			changed.Renames = append(changed.Renames, event.Rename{Table: table, From: from, To: to, Time: at, Clause: i})
+		}
+	}
+	return changed
+}
+
+func unquote(name string) string {
+	if name == "" || name[0] != '`' && name[0] != '"' {
+		return name
+	}
+	return strings.ReplaceAll(name[1:len(name)-1], "``", "`")
+}

@@ -1,0 +1,244 @@
+package sqlsink
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/format"
+	"github.com/spillway/spillway/internal/format/event"
+	"github.com/spillway/spillway/internal/retry"
+	"github.com/spillway/spillway/internal/sink"
+	"github.com/spillway/spillway/row"
+)
+
+// A source's column that is renamed looks like a new one. Only an event about the change of schema tells the two apart.
+// Canal and Maxwell send those among the rows. Debezium has a topic for them, which is read when a new field appears.
+
+// renameLookup is a source table whose renames Prepare must read.
+type renameLookup struct {
+	to            *target
+	source, topic string
+}
+
+// schemaTopics has the offset up to which each of Debezium's topics of schema changes has been read.
+type schemaTopics struct {
+	mu   sync.Mutex
+	ends map[string]int64
+}
+
+// maxHeard bounds the renames that wait for their transaction to commit.
+const maxHeard = 1000
+
+// hearRenames stores the renames that the batch's events report. They are also kept in memory, since the batch is
+// rolled back before its table is altered.
+func (w *Writer) hearRenames(ctx context.Context, tx *db.Tx, units []sink.Unit) error {
+	var renames []event.Rename
+	for i := range units {
+		if origin := units[i].Event; origin != nil {
+			renames = append(renames, origin.Renames...)
+		}
+	}
+	if renames == nil || tx == nil {
+		return nil
+	}
+	if len(w.heard) > maxHeard {
+		w.heard = nil
+	}
+	for _, rename := range renames {
+		if !slices.Contains(w.heard, rename) {
+			w.heard = append(w.heard, rename)
+			w.forgetRenames()
+		}
+	}
+	if err := w.sink.options.Store.SaveRenames(ctx, tx, renames); err != nil {
+		return fmt.Errorf("write spillway_renames: %w", err)
+	}
+	return nil
+}
+
+func (w *Writer) forgetRenames() {
+	for _, t := range w.router.targets {
+		t.knowsRenames = false
+		clear(t.searched)
+	}
+}
+
+// askForRenames reports whether the row must wait, because its fields and the table's columns differ in a way that a
+// rename may explain.
+func (w *Writer) askForRenames(o *op, b *binding, shape *row.Schema) bool {
+	t := o.to
+	origin := o.unit.Event
+	hasNewField := b.addable != nil && !t.searched[shape]
+	lacksColumn := b.unfilled != nil && !t.knowsRenames
+	mayPrepare := !t.sink.isDryRun && !t.sink.options.AllOrNothing
+	if !hasNewField && !lacksColumn || !origin.MayBeMySQL() || origin.Table == "" || !t.evolves() || !mayPrepare {
+		return false
+	}
+	lookup := renameLookup{to: t, source: origin.Table}
+	if hasNewField {
+		lookup.topic = strings.Clone(origin.Server)
+	}
+	if !slices.Contains(w.lookups, lookup) {
+		w.lookups = append(w.lookups, lookup)
+	}
+	w.unsearched = append(w.unsearched, targetShape{t, shape})
+	return true
+}
+
+type targetShape struct {
+	to    *target
+	shape *row.Schema
+}
+
+// lookUpRenames runs outside any transaction.
+func (w *Writer) lookUpRenames(ctx context.Context, store *db.Pool) error {
+	lookups := w.lookups
+	unsearched := w.unsearched
+	w.lookups = nil
+	w.unsearched = nil
+	read := map[string]bool{"": true}
+	for _, lookup := range lookups {
+		t := lookup.to
+		if !read[lookup.topic] {
+			read[lookup.topic] = true
+			if err := w.sink.readSchemaTopic(ctx, store, t.Feed, lookup.topic); err != nil {
+				return err
+			}
+		}
+		renames, err := w.sink.options.Store.Renames(ctx, store, lookup.source)
+		if err != nil {
+			return fmt.Errorf("read spillway_renames: %w", err)
+		}
+		for _, rename := range w.heard {
+			if rename.Table == lookup.source && !slices.Contains(renames, rename) {
+				renames = append(renames, rename)
+			}
+		}
+		if !slices.Equal(renames, t.renames) {
+			t.renames = renames
+			clear(t.derived)
+		}
+		t.knowsRenames = true
+	}
+	for _, done := range unsearched {
+		if done.to.searched == nil || len(done.to.searched) >= maxBindings+len(unsearched) {
+			done.to.searched = map[*row.Schema]bool{}
+		}
+		done.to.searched[done.shape] = true
+	}
+	return nil
+}
+
+// readSchemaTopic stores the renames that a topic has gained.
+func (s *Sink) readSchemaTopic(ctx context.Context, store *db.Pool, feed int, topic string) error {
+	s.schemaTopics.mu.Lock()
+	defer s.schemaTopics.mu.Unlock()
+	renames, end, err := s.options.Source.ReadRenames(ctx, feed, topic, s.schemaTopics.ends[topic])
+	if retry.IsPermanent(err) {
+		s.log.Warn("the topic of schema changes cannot be read, so a renamed column is taken for a new one",
+			"topic", topic, "error", err)
+		return nil
+	}
+	if err == nil {
+		err = s.options.Store.SaveRenames(ctx, store, renames)
+	}
+	if err != nil {
+		return fmt.Errorf("look for renamed columns in %s: %w", topic, err)
+	}
+	if s.schemaTopics.ends == nil {
+		s.schemaTopics.ends = map[string]int64{}
+	}
+	s.schemaTopics.ends[topic] = end
+	return nil
+}
+
+// formerColumn returns the column that a new field is the renamed successor of, or nil.
+func (t *target) formerColumn(field row.Field, origin *event.Origin) *db.Column {
+	if origin == nil || field.Type.Source != nil && field.Type.Source.Name != field.Name {
+		return nil // a transform has named the field
+	}
+	name := field.Name
+	for _, rename := range slices.Backward(t.renames) {
+		isLater := origin.Time != 0 && rename.Time > origin.Time+clockGrain
+		if isLater || !strings.EqualFold(rename.To, name) {
+			continue
+		}
+		name = rename.From
+		position := t.table.Find(name)
+		isInJobFile := slices.ContainsFunc(append(slices.Clone(t.Keys), t.owner.VersionField),
+			func(named string) bool { return strings.EqualFold(named, name) })
+		switch {
+		case name == "" || isInJobFile:
+			return nil
+		case position >= 0:
+			return &t.table.Columns[position]
+		}
+	}
+	return nil
+}
+
+// clockGrain is in milliseconds. MySQL's log gives times in whole seconds.
+const clockGrain = 1000
+
+// withCurrentNames gives a row from before a rename, which another partition has overtaken, the columns' new names.
+func (t *target) withCurrentNames(r row.Row, origin *event.Origin) row.Row {
+	if len(t.renames) == 0 || origin == nil || r.Schema == format.BareKey {
+		return r
+	}
+	first := slices.IndexFunc(t.renames, func(rename event.Rename) bool {
+		return rename.Time == 0 || origin.Time <= rename.Time+clockGrain
+	})
+	if first < 0 {
+		return r
+	}
+	shape := r.Schema
+	r.Schema = t.derive(derivation{from: shape, firstRename: first}, func() *row.Schema {
+		fields := make([]row.Field, shape.Len())
+		for i := range fields {
+			fields[i] = shape.Field(i)
+			fields[i].Name = t.currentName(fields[i].Name, shape, t.renames[first:])
+			if fields[i].Name != shape.Field(i).Name {
+				fields[i].Alias = ""
+			}
+		}
+		return row.NewOpenSchema(fields...)
+	})
+	return r
+}
+
+// currentName returns the last of a field's later names that the table has, and that no other field does.
+func (t *target) currentName(field string, shape *row.Schema, renames []event.Rename) string {
+	current := field
+	name := field
+	for _, rename := range renames {
+		if !strings.EqualFold(rename.From, name) {
+			continue
+		}
+		name = rename.To
+		if taken, _ := openCopy(shape).Find(name); taken < 0 && t.table.Find(name) >= 0 {
+			current = name
+		}
+	}
+	return current
+}
+
+// derivation names a shape that a target makes of another: with renames applied, or with the columns of a history.
+type derivation struct {
+	from        *row.Schema
+	firstRename int
+	forHistory  bool
+}
+
+func (t *target) derive(id derivation, build func() *row.Schema) *row.Schema {
+	if t.derived[id] == nil {
+		if t.derived == nil || len(t.derived) >= maxBindings {
+			t.derived = map[derivation]*row.Schema{}
+		}
+		t.derived[id] = build()
+	}
+	return t.derived[id]
+}
