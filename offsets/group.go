@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -49,6 +50,8 @@ type groupOffset struct {
 	outdated bool
 	// byOurName is an offset from this job or from a namesake, whatever has become of its bookkeeping.
 	byOurName bool
+	// fromOtherSchema is an offset from a namesake with other bookkeeping, where either has a schema of its own.
+	fromOtherSchema bool
 }
 
 func (g *Group) fetch(ctx context.Context) (map[kafka.Partition]groupOffset, error) {
@@ -74,6 +77,8 @@ func (g *Group) interpret(committed kadm.Offset) groupOffset {
 	}
 	held.byOurName = by.UID != NoUID
 	held.stamped = by.UID == g.owner.UID
+	eitherHasSchema := strings.HasSuffix(by.UID, InOwnSchema) || strings.HasSuffix(g.owner.UID, InOwnSchema)
+	held.fromOtherSchema = held.byOurName && !held.stamped && eitherHasSchema
 	held.generation = by.Generation
 	held.outdated = held.stamped && by.Generation != noGeneration && by.Generation < g.owner.Generation
 	return held

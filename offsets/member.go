@@ -49,7 +49,7 @@ func NewSetup(group, fileVersion string, home db.Settings) Setup {
 			home.Name = path
 		}
 	}
-	return Setup{Group: group, Bookkeeping: home.String(), FileVersion: fileVersion}
+	return Setup{Group: group, Bookkeeping: home.OwnPlace(), FileVersion: fileVersion}
 }
 
 // WithDestinations returns a copy that has them.

@@ -79,6 +79,9 @@ func (s *KafkaSnapshot) Missing(
 		case held.stamped && s.group.isThePosition:
 			offset = held.offset
 			adopts = true
+		case held.fromOtherSchema:
+			return nil, OutsideChange(fmt.Sprintf("%s: this job has committed offset %d to its group, but the database has "+
+				"no position for it; if env.bookkeeping.schema has changed, change it back", partition, held.offset))
 		case start.Mode == StartGroupOffsets && held.byOurName:
 			return nil, OutsideChange(
 				fmt.Sprintf("%s: this job has committed offset %d to its group, but the database has no position for it, "+

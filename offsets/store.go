@@ -23,6 +23,10 @@ type Job struct {
 // NoUID is the UID of a job that has no database, whose bookkeeping lasts only as long as its process.
 const NoUID = "none"
 
+// InOwnSchema ends the UID of a job whose bookkeeping was made in a schema of its own. The group's offsets carry the
+// UID, so they show that the job has run there even to a user who cannot see that schema.
+const InOwnSchema = "-own"
+
 // Store is what this package reads of one job's bookkeeping. Package store implements it, and also has the
 // statements that claim, fence and save positions.
 type Store interface {

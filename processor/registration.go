@@ -53,6 +53,9 @@ func (r *registration) describeSetup(ctx context.Context) error {
 }
 
 func (r *registration) openStore(ctx context.Context) (err error) {
+	if err := store.CheckPlace(ctx, r.db, r.job.JobName); err != nil {
+		return err
+	}
 	if err := store.Migrate(ctx, r.db, r.log); err != nil {
 		return err
 	}

@@ -19,6 +19,10 @@ func (l *loader) readBookkeeping(env *hocon.Node) {
 		}
 		return
 	}
+	if block.Get("schema") != nil && block.Get("url", "base-url") == nil {
+		l.readOwnSchema(block)
+		return
+	}
 	var options drivers.Options
 	if !l.Decode(block, &options, l.Fail) {
 		return
@@ -43,6 +47,32 @@ func (l *loader) readBookkeeping(env *hocon.Node) {
 				Suggest("set on_duplicate = skip in the sink, or primary_keys for an upsert"),
 		)
 	}
+}
+
+// readOwnSchema keeps the bookkeeping on the sink's connection, and so in its transactions.
+func (l *loader) readOwnSchema(block *hocon.Node) {
+	j := l.job
+	var options struct {
+		Schema string `key:"schema"`
+	}
+	node := hocon.At(block, "schema")
+	if !l.Decode(block, &options, l.Fail) || !l.IsFilledIn(node, options.Schema) {
+		return
+	}
+	if !j.HasSQL() {
+		if len(l.Mistakes) == 0 { // else the sink may be at fault
+			l.Fail(node.Errorf("names a schema on the server of a Jdbc sink, and the job has none").
+				Suggest("give the bookkeeping a url in its place"))
+		}
+		return
+	}
+	database, err := j.Database.WithOwnSchema(options.Schema)
+	if err != nil {
+		l.Fail(node.Errorf("%v", err).Suggest("without this key, the spillway_* tables are beside the sink's"))
+		return
+	}
+	j.Database = database
+	j.Bookkeeping = database
 }
 
 func (l *loader) doWithoutDatabase(env *hocon.Node) {

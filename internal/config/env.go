@@ -43,7 +43,9 @@ type envOptions struct {
 	Shade string `key:"shade.identifier" enum:"default,base64"`
 	// More keys to decode, such as `user`.
 	ShadeOptions []string `key:"shade.options"`
-	// Keeps Spillway's tables elsewhere, by the [connection keys](#connection). Delivery is then
+	// `{ schema = "spillway" }` keeps Spillway's tables in
+	// [a schema of their own](deploy.md#keep-spillways-tables-apart) on the sink's server, still exactly once.
+	// With a `url` and the other [connection keys](#connection) they are elsewhere, and delivery is
 	// [at least once](guarantees.md#at-least-once). Default: the sink's database.
 	Bookkeeping *hocon.Node `key:"bookkeeping"`
 	// How long a letter is kept once it is no longer pending, such as `30d`.

@@ -29,6 +29,8 @@ type Settings struct {
 	// KeepTransaction is for a caller that cannot begin its transaction again after a bad row. A driver whose
 	// failed bulk load would end the transaction then loads nothing in bulk.
 	KeepTransaction bool
+	// OwnSchema holds the spillway_* tables. If it is empty, they are where names that are not qualified lead.
+	OwnSchema string
 }
 
 // IsSet reports whether a database is configured.

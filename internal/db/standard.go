@@ -16,6 +16,8 @@ import (
 type Standard struct {
 	// Dialect is the one that embeds this. It quotes the names and spells the values and types.
 	Dialect Dialect
+	// Schema is the OwnSchema of the pool's settings.
+	Schema string
 }
 
 // Select implements Statements.

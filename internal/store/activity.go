@@ -40,7 +40,7 @@ func (j Job) Log(ctx context.Context, q db.Querier, a dlq.Action) (string, error
 func (j Job) AddTally(ctx context.Context, q db.Querier, id string, t dlq.Tally) error {
 	_, err := q.ExecContext(
 		ctx,
-		`UPDATE spillway_activity SET updated_at = ?, selected = selected + ?, done = done + ?, replayed = replayed + ?,
+		`UPDATE `+nameOf(q, activity)+` SET updated_at = ?, selected = selected + ?, done = done + ?, replayed = replayed + ?,
 		superseded = superseded + ?, failing = failing + ?, skipped = skipped + ? WHERE job = ? AND action_id = ?`,
 		time.Now().UnixMilli(),
 		t.Selected,
@@ -58,7 +58,7 @@ func (j Job) AddTally(ctx context.Context, q db.Querier, id string, t dlq.Tally)
 // Finish records how an action ended.
 func (j Job) Finish(ctx context.Context, q db.Querier, id string, state dlq.ActionState, outcome string) error {
 	_, err := q.ExecContext(ctx,
-		"UPDATE spillway_activity SET updated_at = ?, state = ?, outcome = ? WHERE job = ? AND action_id = ?",
+		"UPDATE "+nameOf(q, activity)+" SET updated_at = ?, state = ?, outcome = ? WHERE job = ? AND action_id = ?",
 		time.Now().UnixMilli(), string(state), db.Storable(outcome, maxReason), j.Name, id)
 	return err
 }
@@ -85,7 +85,7 @@ func (j Job) ActionsByID(ctx context.Context, q db.Querier, ids ...string) (map[
 func (j Job) actions(ctx context.Context, q db.Querier, query db.Query) ([]dlq.Action, error) {
 	query.Columns = `action_id, who, action, selection, note, state, outcome, started_at, updated_at,
 		selected, done, replayed, superseded, failing, skipped`
-	query.From = "spillway_activity"
+	query.From = nameOf(q, activity)
 	query.Where = "job = " + db.Literal(q.Dialect(), j.Name) + " AND " + query.Where
 	actions := []dlq.Action{}
 	err := db.Select(ctx, q, func(rows *sql.Rows) error {
@@ -106,7 +106,8 @@ func (j Job) actions(ctx context.Context, q db.Querier, query db.Query) ([]dlq.A
 
 // Payload returns what an action put in the place of a letter's message.
 func (j Job) Payload(ctx context.Context, q db.Querier, id string) (payload []byte, err error) {
-	err = db.Select(ctx, q, db.Into(&payload), "SELECT payload FROM spillway_activity WHERE job = ? AND action_id = ?",
+	err = db.Select(ctx, q, db.Into(&payload),
+		"SELECT payload FROM "+nameOf(q, activity)+" WHERE job = ? AND action_id = ?",
 		j.Name, id)
 	return payload, err
 }
@@ -115,8 +116,8 @@ func (j Job) Payload(ctx context.Context, q db.Querier, id string) (payload []by
 func (j Job) ForgetPayloads(ctx context.Context, q db.Querier) error {
 	_, err := q.ExecContext(
 		ctx,
-		`UPDATE spillway_activity SET payload = NULL WHERE job = ? AND payload IS NOT NULL AND state <> 'running'
-		AND action_id NOT IN (SELECT action_id FROM spillway_attempts)`,
+		`UPDATE `+nameOf(q, activity)+` SET payload = NULL WHERE job = ? AND payload IS NOT NULL AND state <> 'running'
+		AND action_id NOT IN (SELECT action_id FROM `+nameOf(q, attemptsTable)+`)`,
 		j.Name,
 	)
 	return err

@@ -12,7 +12,7 @@ import (
 // AddAttempts adds to the histories of letters. An attempt whose number is taken is left out. So if a letter is
 // ignored and then fails in several replays, its dlq.IgnoringAttempt keeps the action that ignored it.
 func (Letters) AddAttempts(ctx context.Context, tx *db.Tx, attempts []dlq.StoredAttempt) error {
-	insert := db.NewInserter(tx, attemptsTable.InsertIfAbsent())
+	insert := newInserter(tx, attemptsTable.InsertIfAbsent())
 	for _, a := range attempts {
 		err := insert.Add(ctx, textValue(a.LetterID), intValue(a.Number), intValue(a.At.UnixMilli()),
 			textValue(a.ActionID), textValue(a.Outcome), intValue(a.Stage), textValue(a.Code), textValue(a.Message))
@@ -34,8 +34,8 @@ func (Letters) Attempts(ctx context.Context, q db.Querier, id string) ([]dlq.Sto
 		attempts = append(attempts, a)
 		return err
 	}
-	const query = `SELECT attempt, made_at, action_id, outcome, stage, code, message
-		FROM spillway_attempts WHERE error_id = ? ORDER BY attempt`
+	query := `SELECT attempt, made_at, action_id, outcome, stage, code, message
+		FROM ` + nameOf(q, attemptsTable) + ` WHERE error_id = ? ORDER BY attempt`
 	err := db.Select(ctx, q, scan, query, id)
 	return attempts, err
 }

@@ -46,8 +46,8 @@ func (s Budgets) Load(ctx context.Context, q db.Querier, generation int64) (map[
 		all[p][at] = count
 		return nil
 	}
-	const query = `SELECT topic, partition_id, stage, table_path, slot_end, entered, rejected
-		FROM spillway_budgets WHERE job = ? AND generation = ?`
+	query := `SELECT topic, partition_id, stage, table_path, slot_end, entered, rejected
+		FROM ` + nameOf(q, budgets) + ` WHERE job = ? AND generation = ?`
 	err := db.Select(ctx, q, scan, query, s.Job, generation)
 	return all, err
 }
@@ -62,8 +62,8 @@ func (s Budgets) Totals(ctx context.Context, q db.Querier, policy budget.Policy,
 		totals[scope] = count
 		return err
 	}
-	query := "SELECT stage, table_path, SUM(entered), SUM(rejected) FROM spillway_budgets " +
-		"WHERE job = ? AND generation = ? AND " + slotEnds(">", policy.Horizons(now)) + " GROUP BY stage, table_path"
+	query := "SELECT stage, table_path, SUM(entered), SUM(rejected) FROM " + nameOf(q, budgets) +
+		" WHERE job = ? AND generation = ? AND " + slotEnds(">", policy.Horizons(now)) + " GROUP BY stage, table_path"
 	err := db.Select(ctx, q, scan, query, s.Job, policy.Generation)
 	return totals, err
 }
@@ -80,11 +80,11 @@ func slotEnds(comparison string, horizons [row.Stages]int64) string {
 // Save stores the counts of partitions that the transaction has fenced, and drops those that have expired.
 func (s Budgets) Save(ctx context.Context, tx *db.Tx, grant *budget.Grant) error {
 	generation := grant.Policy.Generation
-	insert := db.NewInserter(tx, budgets.Upsert("entered", "rejected"))
+	insert := newInserter(tx, budgets.Upsert("entered", "rejected"))
 	for _, granted := range grant.Partitions {
 		p := granted.Partition
 		if granted.OpensSlot {
-			expire := "DELETE FROM spillway_budgets WHERE job = ? AND generation = ? AND topic = ? " +
+			expire := "DELETE FROM " + nameOf(tx, budgets) + " WHERE job = ? AND generation = ? AND topic = ? " +
 				"AND partition_id = ? AND " + slotEnds("<=", grant.Policy.Horizons(grant.Now))
 			if _, err := tx.ExecContext(ctx, expire, s.Job, generation, p.Topic, p.Number); err != nil {
 				return err
@@ -115,21 +115,23 @@ func (s State) PolicyInForce(ctx context.Context, q db.Querier, own budget.Limit
 // CountPending implements budget.CapStore.
 func (Budgets) CountPending(ctx context.Context, q db.Querier) (pending int64, err error) {
 	err = db.Select(ctx, q, db.Into(&pending),
-		"SELECT COUNT(*) FROM spillway_jobs j JOIN spillway_letters l ON l.job = j.job AND l.status = 'pending'")
+		"SELECT COUNT(*) FROM "+nameOf(q, jobs)+" j JOIN "+nameOf(q, lettersTable)+
+			" l ON l.job = j.job AND l.status = 'pending'")
 	return pending, err
 }
 
 // CountRejected implements budget.CapStore.
 func (Budgets) CountRejected(ctx context.Context, q db.Querier) (rejected, cappedJobs int64, err error) {
 	err = db.Select(ctx, q, db.Into(&rejected, &cappedJobs),
-		"SELECT COALESCE(SUM(rejected + totals), 0), (SELECT COUNT(*) FROM spillway_caps) FROM spillway_positions")
+		"SELECT COALESCE(SUM(rejected + totals), 0), (SELECT COUNT(*) FROM "+nameOf(q, caps)+") FROM "+
+			nameOf(q, PositionsTable))
 	return rejected, cappedJobs, err
 }
 
 // RegisterCap implements budget.CapStore.
 func (s Budgets) RegisterCap(ctx context.Context, q db.Querier) error {
 	// An insert would wait for the job's other members, which may have the row locked. A plain read does not.
-	registered, err := db.Texts(ctx, q, "SELECT job FROM spillway_caps WHERE job = ?", s.Job)
+	registered, err := db.Texts(ctx, q, "SELECT job FROM "+nameOf(q, caps)+" WHERE job = ?", s.Job)
 	if err != nil || len(registered) > 0 {
 		return err
 	}
@@ -139,12 +141,12 @@ func (s Budgets) RegisterCap(ctx context.Context, q db.Querier) error {
 // LockOwnCap implements budget.CapStore.
 func (s Budgets) LockOwnCap(ctx context.Context, tx *db.Tx) error {
 	own := "job = " + db.Literal(tx.Dialect(), s.Job)
-	_, err := selectTexts(ctx, tx, db.Query{Columns: "job", From: "spillway_caps", Where: own, Lock: db.ForUpdate})
+	_, err := selectTexts(ctx, tx, db.Query{Columns: "job", From: nameOf(tx, caps), Where: own, Lock: db.ForUpdate})
 	return err
 }
 
 // LockAllCaps implements budget.CapStore.
 func (Budgets) LockAllCaps(ctx context.Context, tx *db.Tx) error {
-	_, err := selectTexts(ctx, tx, db.Query{Columns: "job", From: "spillway_caps", OrderBy: "job", Lock: db.ForUpdate})
+	_, err := selectTexts(ctx, tx, db.Query{Columns: "job", From: nameOf(tx, caps), OrderBy: "job", Lock: db.ForUpdate})
 	return err
 }

@@ -33,7 +33,8 @@ type tableDeletes struct {
 func (j Sink) OpenDeletes(ctx context.Context, tx *db.Tx, table string, keepFor time.Duration) (sink.Deletes, error) {
 	s := &tableDeletes{tx: tx, job: j.Job, table: table}
 	var oldest sql.NullInt64
-	query := "SELECT " + tx.Dialect().Syntax().NowMillis + ", MIN(deleted_at) FROM spillway_deletes WHERE " + s.scope()
+	query := "SELECT " + tx.Dialect().Syntax().NowMillis + ", MIN(deleted_at) FROM " + nameOf(tx, deletedRows) +
+		" WHERE " + s.scope()
 	if err := db.Select(ctx, tx, db.Into(&s.now, &oldest), query); err != nil {
 		return nil, err
 	}
@@ -44,7 +45,7 @@ func (j Sink) OpenDeletes(ctx context.Context, tx *db.Tx, table string, keepFor 
 	}
 	expired, err := selectTexts(ctx, tx, db.Query{
 		Columns: "key_id",
-		From:    "spillway_deletes",
+		From:    nameOf(tx, deletedRows),
 		Where:   fmt.Sprintf("%s AND deleted_at < %d", s.scope(), s.expiry),
 		Limit:   deletesPerPurge,
 	})
@@ -79,7 +80,8 @@ func (s *tableDeletes) Load(ctx context.Context, keys []string) (map[string]*sin
 		}
 		return err
 	}
-	const query = "SELECT key_id, version, topic, partition_id, found_row, deleted_at FROM spillway_deletes WHERE "
+	query := "SELECT key_id, version, topic, partition_id, found_row, deleted_at FROM " + nameOf(s.tx, deletedRows) +
+		" WHERE "
 	for chunk := range slices.Chunk(keys, deletesPerStatement) {
 		if err := db.Select(ctx, s.tx, scan, query+s.among(chunk)); err != nil {
 			return nil, err
@@ -90,7 +92,7 @@ func (s *tableDeletes) Load(ctx context.Context, keys []string) (map[string]*sin
 
 // Save stores deletes by their keys.
 func (s *tableDeletes) Save(ctx context.Context, deletes map[string]*sink.Delete) error {
-	insert := db.NewInserter(s.tx, overwriteAll(deletedRows))
+	insert := newInserter(s.tx, overwriteAll(deletedRows))
 	for key, d := range deletes {
 		err := insert.Add(ctx,
 			row.StringValue(s.job), row.StringValue(s.table), row.StringValue(key), row.BytesValue([]byte(d.Version)),
@@ -104,14 +106,14 @@ func (s *tableDeletes) Save(ctx context.Context, deletes map[string]*sink.Delete
 
 // ForgetAll drops all deletes of the table.
 func (s *tableDeletes) ForgetAll(ctx context.Context) error {
-	_, err := s.tx.ExecContext(ctx, "DELETE FROM spillway_deletes WHERE "+s.scope())
+	_, err := s.tx.ExecContext(ctx, "DELETE FROM "+nameOf(s.tx, deletedRows)+" WHERE "+s.scope())
 	return err
 }
 
 // Forget drops the deletes of some keys.
 func (s *tableDeletes) Forget(ctx context.Context, keys []string) error {
 	for chunk := range slices.Chunk(keys, deletesPerStatement) {
-		if _, err := s.tx.ExecContext(ctx, "DELETE FROM spillway_deletes WHERE "+s.among(chunk)); err != nil {
+		if _, err := s.tx.ExecContext(ctx, "DELETE FROM "+nameOf(s.tx, deletedRows)+" WHERE "+s.among(chunk)); err != nil {
 			return err
 		}
 	}

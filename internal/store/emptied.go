@@ -73,7 +73,7 @@ func (j Job) Marks(ctx context.Context, q db.Querier, topics []string) (Marks, e
 	}
 	d := q.Dialect()
 	query := "SELECT topic, source_table, partition_id, generation, source_offset, topic_partitions, source_position " +
-		"FROM spillway_emptied WHERE job = " + db.Literal(d, j.Name) + " AND " + db.In(d, "topic", topics)
+		"FROM " + nameOf(q, emptied) + " WHERE job = " + db.Literal(d, j.Name) + " AND " + db.In(d, "topic", topics)
 	if err := db.Select(ctx, q, scan, query); err != nil {
 		return nil, fmt.Errorf("read spillway_emptied: %w", err)
 	}

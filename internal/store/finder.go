@@ -49,7 +49,7 @@ func (f *LetterFinder) Find(ctx context.Context) (*db.Pool, dlq.Store, error) {
 	if errors.Is(err, ErrNoJob) || databaseIsToCome {
 		return nil, nil, nil
 	}
-	return nil, nil, fmt.Errorf("read the bookkeeping in %s: %w", f.location.Database, err)
+	return nil, nil, fmt.Errorf("read the bookkeeping in %s: %w", f.location.Database.OwnPlace(), err)
 }
 
 // Close implements dlq.Finder.

@@ -16,7 +16,7 @@ const Version = 2
 // A migration adds its row to spillway_format first, and deletes the older row last. So older programs
 // refuse the tables from its start, and the lowest row is the format that the tables are sure to have.
 func Format(ctx context.Context, q db.Querier) (int, error) {
-	_, err := q.Dialect().Describe(ctx, q, format.Name)
+	_, err := q.Dialect().Describe(ctx, q, place(q.Dialect(), format.Name))
 	if db.IsNoTable(err) {
 		return 0, nil
 	}
@@ -25,7 +25,7 @@ func Format(ctx context.Context, q db.Querier) (int, error) {
 	}
 	var lowest, highest int
 	err = db.Select(ctx, q, db.Into(&lowest, &highest),
-		"SELECT COALESCE(MIN(version), 0), COALESCE(MAX(version), 0) FROM spillway_format")
+		"SELECT COALESCE(MIN(version), 0), COALESCE(MAX(version), 0) FROM "+nameOf(q, format))
 	if err != nil {
 		return 0, err
 	}
@@ -57,8 +57,11 @@ func Create(ctx context.Context, pool *db.Pool) error {
 	if exist || err != nil {
 		return err
 	}
+	if err := createOwnSchema(ctx, pool); err != nil {
+		return err
+	}
 	return pool.WithSchemaLock(ctx, func(conn *db.Tx) error {
-		for _, table := range Tables() {
+		for _, table := range tablesIn(pool.Dialect()) {
 			if err := db.CreateMissing(ctx, conn, table); err != nil {
 				return err
 			}
@@ -71,7 +74,10 @@ func Create(ctx context.Context, pool *db.Pool) error {
 // Statements returns what makes the bookkeeping tables. Running them again does no harm.
 func Statements(d db.Dialect) []string {
 	var statements []string
-	for _, table := range Tables() {
+	if schema := d.OwnSchema(); schema != "" {
+		statements = append(statements, d.CreateSchema(schema))
+	}
+	for _, table := range tablesIn(d) {
 		statements = append(statements, d.CreateTable(table)...)
 	}
 	// The version comes last, so that its presence vouches for the rest.
@@ -79,5 +85,5 @@ func Statements(d db.Dialect) []string {
 }
 
 func recordVersion(d db.Dialect, version int) string {
-	return d.Insert(format.InsertIfAbsent(), fmt.Sprintf("(%d)", version))
+	return insertSQL(d, format.InsertIfAbsent(), fmt.Sprintf("(%d)", version))
 }

@@ -198,7 +198,7 @@ func testMigrationRepeats(t *testing.T, f fixture) {
 		get(f.pool.ExecContext(ctx, statement))(t)
 	}
 	for range 2 {
-		get(f.pool.ExecContext(ctx, "INSERT INTO spillway_format (version) VALUES (1)"))(t)
+		get(f.pool.ExecContext(ctx, "INSERT INTO "+f.table("spillway_format")+" (version) VALUES (1)"))(t)
 		equal(t, get(store.Format(ctx, f.pool))(t), 1)
 		must(t, store.Migrate(ctx, f.pool, slog.New(slog.DiscardHandler)))
 		equal(t, get(store.Format(ctx, f.pool))(t), store.Version)

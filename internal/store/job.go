@@ -41,8 +41,8 @@ func Read(ctx context.Context, q db.Querier, name string) (State, error) {
 		ctx,
 		q,
 		db.Into(&s.UID, &s.Generation, &s.BudgetGeneration, &s.Limits, &s.Halts, &s.HaltReason, &s.PauseReason),
-		"SELECT uid, generation, budget_generation, limits, halts, halt_reason, pause_reason FROM spillway_jobs "+
-			"WHERE job = ?",
+		"SELECT uid, generation, budget_generation, limits, halts, halt_reason, pause_reason FROM "+nameOf(q, jobs)+
+			" WHERE job = ?",
 		name,
 	)
 	if err == nil && s.UID == "" {
@@ -53,6 +53,9 @@ func Read(ctx context.Context, q db.Querier, name string) (State, error) {
 
 // Find is Read where there may be no bookkeeping tables, which is ErrNoJob too.
 func Find(ctx context.Context, q *db.Pool, name string) (State, error) {
+	if err := CheckPlace(ctx, q, name); err != nil {
+		return State{}, err
+	}
 	if exist, err := Exist(ctx, q); err != nil || !exist {
 		return State{}, cmp.Or(err, ErrNoJob)
 	}
@@ -65,6 +68,12 @@ func Open(ctx context.Context, q *db.Pool, name string) (State, error) {
 	if q.Settings.InMemory() {
 		uid = offsets.NoUID
 	}
+	if q.Dialect().OwnSchema() != "" {
+		uid += offsets.InOwnSchema
+		if err := recordHome(ctx, q, name); err != nil {
+			return State{}, err
+		}
+	}
 	err := insertOne(ctx, q, jobs.InsertIfAbsent(), "?, ?, 1, 1, '', 0, '', '', ''", name, uid)
 	if err != nil {
 		return State{}, err
@@ -74,20 +83,22 @@ func Open(ctx context.Context, q *db.Pool, name string) (State, error) {
 
 // Start puts a starting member's limits in force for the group, and clears a halt.
 func (j Job) Start(ctx context.Context, q db.Querier, limits string) error {
-	_, err := q.ExecContext(ctx, "UPDATE spillway_jobs SET limits = ?, halt_reason = '' WHERE job = ?", limits, j.Name)
+	_, err := q.ExecContext(ctx, "UPDATE "+nameOf(q, jobs)+" SET limits = ?, halt_reason = '' WHERE job = ?", limits,
+		j.Name)
 	return err
 }
 
 // Halt stops every member.
 func (j Job) Halt(ctx context.Context, q db.Querier, reason string) error {
-	_, err := q.ExecContext(ctx, "UPDATE spillway_jobs SET halts = halts + 1, halt_reason = ? WHERE job = ?",
+	_, err := q.ExecContext(ctx, "UPDATE "+nameOf(q, jobs)+" SET halts = halts + 1, halt_reason = ? WHERE job = ?",
 		db.Storable(reason, maxReason), j.Name)
 	return err
 }
 
 // Pause keeps every member from writing, and reports whether the job was not paused already.
 func (j Job) Pause(ctx context.Context, q db.Querier, reason string) (bool, error) {
-	matched, err := db.Update(ctx, q, "UPDATE spillway_jobs SET pause_reason = ? WHERE job = ? AND pause_reason = ''",
+	matched, err := db.Update(ctx, q,
+		"UPDATE "+nameOf(q, jobs)+" SET pause_reason = ? WHERE job = ? AND pause_reason = ''",
 		db.Storable(reason, maxReason), j.Name)
 	return matched > 0, err
 }
@@ -95,20 +106,22 @@ func (j Job) Pause(ctx context.Context, q db.Querier, reason string) (bool, erro
 // PauseForBudget is Pause, unless budgets have started afresh since the generation that asks for it.
 func (j Job) PauseForBudget(ctx context.Context, q db.Querier, reason string, generation int64) (bool, error) {
 	matched, err := db.Update(ctx, q,
-		"UPDATE spillway_jobs SET pause_reason = ? WHERE job = ? AND pause_reason = '' AND budget_generation = ?",
+		"UPDATE "+nameOf(q, jobs)+" SET pause_reason = ? WHERE job = ? AND pause_reason = '' AND budget_generation = ?",
 		db.Storable(reason, maxReason), j.Name, generation)
 	return matched > 0, err
 }
 
 // Resume clears a pause and a halt.
 func (j Job) Resume(ctx context.Context, q db.Querier) error {
-	_, err := q.ExecContext(ctx, "UPDATE spillway_jobs SET pause_reason = '', halt_reason = '' WHERE job = ?", j.Name)
+	_, err := q.ExecContext(ctx, "UPDATE "+nameOf(q, jobs)+" SET pause_reason = '', halt_reason = '' WHERE job = ?",
+		j.Name)
 	return err
 }
 
 // NewGeneration gives rows that are read again new letters, and clears a halt.
 func (j Job) NewGeneration(ctx context.Context, q db.Querier) error {
-	_, err := q.ExecContext(ctx, "UPDATE spillway_jobs SET generation = generation + 1, halt_reason = '' WHERE job = ?",
+	_, err := q.ExecContext(ctx,
+		"UPDATE "+nameOf(q, jobs)+" SET generation = generation + 1, halt_reason = '' WHERE job = ?",
 		j.Name)
 	return err
 }
@@ -116,11 +129,12 @@ func (j Job) NewGeneration(ctx context.Context, q db.Querier) error {
 // CloseBudgets starts budgets afresh, unless another member has since the given generation.
 func (j Job) CloseBudgets(ctx context.Context, q db.Querier, generation int64) error {
 	_, err := q.ExecContext(ctx,
-		"UPDATE spillway_jobs SET budget_generation = budget_generation + 1 WHERE job = ? AND budget_generation = ?", j.Name,
+		"UPDATE "+nameOf(q, jobs)+" SET budget_generation = budget_generation + 1 WHERE job = ? AND budget_generation = ?",
+		j.Name,
 		generation)
 	if err == nil {
 		// The generation just closed is kept, as a member that has not seen the new one may still write its counts.
-		_, err = q.ExecContext(ctx, "DELETE FROM spillway_budgets WHERE job = ? AND generation < ?", j.Name, generation)
+		_, err = q.ExecContext(ctx, "DELETE FROM "+nameOf(q, budgets)+" WHERE job = ? AND generation < ?", j.Name, generation)
 	}
 	return err
 }

@@ -18,7 +18,7 @@ const isOpenLetter = "status IN ('pending', 'ignored')"
 
 // SaveKeys implements dlq.KeyStore.
 func (Letters) SaveKeys(ctx context.Context, q db.Querier, keys []dlq.LetterKey) error {
-	insert := db.NewInserter(q, keysTable.Upsert("state", "overwritten", "outdated"))
+	insert := newInserter(q, keysTable.Upsert("state", "overwritten", "outdated"))
 	for _, k := range keys {
 		err := insert.Add(ctx, textValue(k.LetterID), intValue(k.Place), intValue(k.State), intValue(k.Hash),
 			textValue(k.Digests), textValue(k.Columns), textValue(k.Overwritten), textValue(k.Version),
@@ -92,7 +92,7 @@ func (Letters) KeysByLetter(ctx context.Context, q db.Querier, ids []string) (ma
 }
 
 func appendKeys(ctx context.Context, q db.Querier, keys []dlq.LetterKey, query db.Query) ([]dlq.LetterKey, error) {
-	query.From = "spillway_keys"
+	query.From = nameOf(q, keysTable)
 	query.Columns = "error_id, place, state, key_hash, spellings, own_columns, overwritten, version, outdated"
 	err := db.Select(ctx, q, func(rows *sql.Rows) error {
 		var k dlq.LetterKey
@@ -113,7 +113,7 @@ func (Letters) ReplayedByHash(ctx context.Context, q db.Querier, hashes []int64)
 			err := rows.Scan(&w.LetterID, &w.Effect, &w.Hash, &w.Digests, &w.Columns, &w.Version)
 			found[w.Hash] = append(found[w.Hash], w)
 			return err
-		}, "SELECT error_id, effect, key_hash, spellings, own_columns, version FROM spillway_replayed_keys WHERE "+
+		}, "SELECT error_id, effect, key_hash, spellings, own_columns, version FROM "+nameOf(q, replayedKeysTable)+" WHERE "+
 			hashIn(q.Dialect(), chunk)+" AND place >= 0 ORDER BY error_id, place")
 		if err != nil {
 			return nil, err
@@ -124,7 +124,7 @@ func (Letters) ReplayedByHash(ctx context.Context, q db.Querier, hashes []int64)
 
 // SaveReplayed implements dlq.KeyStore.
 func (Letters) SaveReplayed(ctx context.Context, q db.Querier, writes []dlq.KeyWrite) error {
-	insert := db.NewInserter(q, replayedKeysTable.Insert())
+	insert := newInserter(q, replayedKeysTable.Insert())
 	for _, w := range writes {
 		err := insert.Add(ctx, textValue(w.LetterID), intValue(w.Place), intValue(w.Effect), intValue(w.Hash),
 			textValue(w.Digests), textValue(w.Columns), textValue(w.Version))
@@ -142,14 +142,14 @@ func (s Letters) ForgetReplayed(ctx context.Context, q db.Querier, partition kaf
 	firstOpen := dlq.IDPrefix(s.Identity(), partition) + "~" // after every id, if no letter is open
 	err := db.Select(ctx, q, db.Into(&firstOpen), d.Select(db.Query{
 		Columns: "error_id",
-		From:    "spillway_letters",
+		From:    nameOf(q, lettersTable),
 		Where:   inPartition + " AND " + isOpenLetter,
 		OrderBy: "error_id",
 		Limit:   1,
 	}))
 	if err == nil {
 		where := inPartition + " AND error_id < " + db.Literal(d, firstOpen)
-		_, err = q.ExecContext(ctx, "DELETE FROM spillway_replayed_keys WHERE "+where)
+		_, err = q.ExecContext(ctx, "DELETE FROM "+nameOf(q, replayedKeysTable)+" WHERE "+where)
 	}
 	if err != nil {
 		return fmt.Errorf("delete from spillway_replayed_keys: %w", err)

@@ -50,7 +50,7 @@ func filterWithinGroup(d db.Dialect, f dlq.Filter) string {
 	add(!f.Until.IsZero(), "occurred_at < %d", f.Until.UnixMilli())
 	add(f.Pinned, "first_at <= %d", f.AsOf)
 	add(f.OnlyDoubtful, "(status <> 'superseded' OR action_id = '%s')", dlq.SupersededByKeyAlone)
-	add(f.Published, isPublished)
+	add(f.Published, "%s", isPublished(d))
 	add(!f.SettledBefore.IsZero(), "settled_at < %d", f.SettledBefore.UnixMilli())
 	add(f.Search != "", "(%s)", searchFor(d, f.Search))
 	return where.String()
@@ -73,11 +73,14 @@ func searchFor(d db.Dialect, text string) string {
 	for _, spelling := range slices.Compact(spellings) {
 		inPart := fmt.Sprintf(d.Syntax().HasBytes, "m.bytes", d.AppendLiteral(nil, row.BytesValue([]byte(spelling))))
 		// Of the many letters of one message, only the first have its text.
-		inSibling := "original_text = '' AND message_id IN (SELECT s.message_id FROM spillway_letters s WHERE " +
+		inSibling := "original_text = '' AND message_id IN (SELECT s.message_id FROM " + nameIn(d, lettersTable) +
+			" s WHERE " +
 			"s.message_id <> '' AND " +
 			like("s.original_text", spelling) + ")"
-		terms = append(terms, like("original_text", spelling), "message_id <> '' AND "+inSibling, `message_id <> '' AND
-			(SELECT COUNT(*) FROM spillway_messages m WHERE m.message_id = spillway_letters.message_id AND m.field = 1 AND `+inPart+") > 0")
+		inLargeMessage := "(SELECT COUNT(*) FROM " + nameIn(d, messagesTable) +
+			" m WHERE m.message_id = spillway_letters.message_id AND m.field = 1 AND " + inPart + ") > 0"
+		terms = append(terms,
+			like("original_text", spelling), "message_id <> '' AND "+inSibling, "message_id <> '' AND "+inLargeMessage)
 	}
 	return strings.Join(terms, " OR ")
 }

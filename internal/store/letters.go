@@ -50,7 +50,7 @@ func (s Letters) HoldPartition(ctx context.Context, tx *db.Tx, partition kafka.P
 // Add implements dlq.LetterStore.
 func (s Letters) Add(ctx context.Context, tx *db.Tx, letters []*dlq.Letter) error {
 	messages := newMessageWriter(tx)
-	table := db.Untyped(lettersTable.Name, lettersTable.ColumnNames())
+	table := db.Untyped(place(tx.Dialect(), lettersTable.Name), lettersTable.ColumnNames())
 	for page := range slices.Chunk(letters, idsPerStatement) {
 		rows := make([][]row.Value, len(page))
 		for i, l := range page {
@@ -70,7 +70,7 @@ func (s Letters) Add(ctx context.Context, tx *db.Tx, letters []*dlq.Letter) erro
 // FailAgain stores the new rejections and states of letters whose partition the transaction holds.
 // All of them exist already. It is an upsert only so that one statement updates many.
 func (s Letters) FailAgain(ctx context.Context, tx *db.Tx, letters []*dlq.Letter) error {
-	insert := db.NewInserter(tx, lettersTable.Upsert(
+	insert := newInserter(tx, lettersTable.Upsert(
 		"status", "attempts", "retries", "retry_at", "action_id",
 		"stage", "plugin_name", "table_path", "code", "message", "exception_class", "stacktrace", "fields", "faults",
 		"native_code", "occurred_at", "cause", "value_length"))
@@ -105,7 +105,7 @@ func (s Letters) Load(ctx context.Context, q db.Querier, ids []string) ([]*dlq.L
 
 // read returns the job's letters that a query selects, without the messages that are stored apart.
 func (s Letters) read(ctx context.Context, q db.Querier, query db.Query) (letters []*dlq.Letter, err error) {
-	query.From = "spillway_letters"
+	query.From = nameOf(q, lettersTable)
 	query.Columns = `error_id, job, status, job_id, first_at,
 		topic, partition_id, source_offset, source_index, source_rows, source_timestamp,
 		stage, plugin_name, table_path, code, message, exception_class,
@@ -165,7 +165,8 @@ func (Letters) States(ctx context.Context, q db.Querier, ids []string) (map[stri
 		err := rows.Scan(&id, &s.Status, &s.Attempts, &s.Retries, &s.RetryAt, &s.ActionID)
 		found[id] = s
 		return err
-	}, "SELECT error_id, status, attempts, retries, retry_at, action_id FROM spillway_letters WHERE "+idIn(q, ids))
+	}, "SELECT error_id, status, attempts, retries, retry_at, action_id FROM "+nameOf(q, lettersTable)+" WHERE "+
+		idIn(q, ids))
 	return found, err
 }
 
@@ -184,9 +185,9 @@ func (s Letters) Settle(ctx context.Context, q db.Querier, ids []string, as dlq.
 func (s Letters) Totals(ctx context.Context, q db.Querier) (dlq.Totals, error) {
 	var t dlq.Totals
 	err := db.Select(ctx, q, db.Into(&t.Pending, &t.Unpublished, &t.Dropped), `SELECT
-		(SELECT COUNT(*) FROM spillway_letters WHERE job = ? AND status = 'pending'),
-		(SELECT COALESCE(SUM(letters), 0) FROM spillway_parcels WHERE job = ?),
-		(SELECT COUNT(*) FROM spillway_letters WHERE job = ? AND dropped = 1)`, s.Name, s.Name, s.Name)
+		(SELECT COUNT(*) FROM `+nameOf(q, lettersTable)+` WHERE job = ? AND status = 'pending'),
+		(SELECT COALESCE(SUM(letters), 0) FROM `+nameOf(q, outboxTable)+` WHERE job = ?),
+		(SELECT COUNT(*) FROM `+nameOf(q, lettersTable)+` WHERE job = ? AND dropped = 1)`, s.Name, s.Name, s.Name)
 	return t, err
 }
 
@@ -194,7 +195,7 @@ func (s Letters) Totals(ctx context.Context, q db.Querier) (dlq.Totals, error) {
 func (Letters) CountCopies(ctx context.Context, q db.Querier, message string, stage row.Stage, most int) (int, error) {
 	some := q.Dialect().Select(db.Query{
 		Columns: "error_id",
-		From:    "spillway_letters",
+		From:    nameOf(q, lettersTable),
 		Where:   fmt.Sprintf("%s AND stage = %d", idsBetween(q, message+"-", message+"-"), stage),
 		Limit:   most,
 	})
@@ -215,9 +216,9 @@ func (s Letters) Due(ctx context.Context, q db.Querier, partitions []kafka.Parti
 	// The condition on dropped excludes nothing. It lets the server use the index's next column.
 	where := fmt.Sprintf("job = ? AND dropped IN (0, 1) AND retry_at BETWEEN 1 AND %d", time.Now().UnixMilli()) +
 		fmt.Sprintf(" AND SUBSTR(error_id, 1, %d) IN %s", len(prefixes[0]), db.List(q.Dialect(), prefixes)) +
-		" AND " + isPublished
+		" AND " + isPublished(q.Dialect())
 	query := db.Query{
-		Columns: "error_id", From: "spillway_letters", Where: where, OrderBy: "dropped, retry_at", Limit: limit,
+		Columns: "error_id", From: nameOf(q, lettersTable), Where: where, OrderBy: "dropped, retry_at", Limit: limit,
 	}
 	return selectTexts(ctx, q, query, s.Name)
 }
@@ -233,7 +234,7 @@ func (s Letters) Purge(ctx context.Context, tx *db.Tx, ids []string) error {
 		return err
 	}
 	messages, err := db.Texts(ctx, tx,
-		"SELECT DISTINCT message_id FROM spillway_letters WHERE message_id <> '' AND "+idIn(tx, ids))
+		"SELECT DISTINCT message_id FROM "+nameOf(tx, lettersTable)+" WHERE message_id <> '' AND "+idIn(tx, ids))
 	if err != nil {
 		return err
 	}
@@ -243,9 +244,10 @@ func (s Letters) Purge(ctx context.Context, tx *db.Tx, ids []string) error {
 		}
 	}
 	for _, id := range messages {
-		users := "SELECT 1 FROM spillway_letters WHERE " + idsBetween(tx, id+"-", id+"-") +
+		users := "SELECT 1 FROM " + nameOf(tx, lettersTable) + " WHERE " + idsBetween(tx, id+"-", id+"-") +
 			" AND spillway_letters.message_id <> ''"
-		_, err := tx.ExecContext(ctx, "DELETE FROM spillway_messages WHERE message_id = ? AND NOT EXISTS ("+users+")", id)
+		_, err := tx.ExecContext(ctx,
+			"DELETE FROM "+nameOf(tx, messagesTable)+" WHERE message_id = ? AND NOT EXISTS ("+users+")", id)
 		if err != nil {
 			return err
 		}
@@ -258,22 +260,23 @@ func (s Letters) Purge(ctx context.Context, tx *db.Tx, ids []string) error {
 func (s Letters) DeleteRolledBack(ctx context.Context, q db.Querier) error {
 	const which = "job = ? AND status = ?"
 	args := []any{s.Name, string(dlq.RolledBack)}
-	found, err := db.Exists(ctx, q, "spillway_letters", which, args...)
+	found, err := db.Exists(ctx, q, nameOf(q, lettersTable), which, args...)
 	if err != nil || !found {
 		return err
 	}
-	const batches = "SELECT parcel FROM spillway_letters WHERE " + which
-	if _, err := q.ExecContext(ctx, "DELETE FROM spillway_parcels WHERE parcel IN ("+batches+")", args...); err != nil {
+	batches := "SELECT parcel FROM " + nameOf(q, lettersTable) + " WHERE " + which
+	_, err = q.ExecContext(ctx, "DELETE FROM "+nameOf(q, outboxTable)+" WHERE parcel IN ("+batches+")", args...)
+	if err != nil {
 		return err
 	}
-	_, err = q.ExecContext(ctx, "DELETE FROM spillway_letters WHERE "+which, args...)
+	_, err = q.ExecContext(ctx, "DELETE FROM "+nameOf(q, lettersTable)+" WHERE "+which, args...)
 	return err
 }
 
 // deleteByID removes some letters' rows from a table.
 func deleteByID(ctx context.Context, q db.Querier, table db.TableDef, ids []string) error {
 	for chunk := range slices.Chunk(ids, idsPerStatement) {
-		if _, err := q.ExecContext(ctx, "DELETE FROM "+table.Name.Name+" WHERE "+idIn(q, chunk)); err != nil {
+		if _, err := q.ExecContext(ctx, "DELETE FROM "+nameOf(q, table)+" WHERE "+idIn(q, chunk)); err != nil {
 			return fmt.Errorf("delete from %s: %w", table.Name, err)
 		}
 	}
@@ -282,7 +285,7 @@ func deleteByID(ctx context.Context, q db.Querier, table db.TableDef, ids []stri
 
 func (Letters) update(ctx context.Context, q db.Querier, ids []string, set string) error {
 	for chunk := range slices.Chunk(ids, idsPerStatement) {
-		if _, err := q.ExecContext(ctx, "UPDATE spillway_letters SET "+set+" WHERE "+idIn(q, chunk)); err != nil {
+		if _, err := q.ExecContext(ctx, "UPDATE "+nameOf(q, lettersTable)+" SET "+set+" WHERE "+idIn(q, chunk)); err != nil {
 			return fmt.Errorf("update spillway_letters: %w", err)
 		}
 	}

@@ -144,7 +144,8 @@ func testLettersAreFoundAndPurged(t *testing.T, f fixture) {
 	f.commit(t, func(tx *db.Tx) error { return letters.Purge(ctx, tx, []string{b.ID}) })
 	equal(t, f.load(t, c.ID, b.ID, a.ID), []*dlq.Letter{c, a})
 	equal(t, get(letters.Attempts(ctx, f.pool, b.ID))(t), nil)
-	equal(t, get(db.Exists(ctx, f.pool, "spillway_messages", "message_id = ?", dlq.MessageID(b.ID)))(t), false)
+	messages := f.table("spillway_messages")
+	equal(t, get(db.Exists(ctx, f.pool, messages, "message_id = ?", dlq.MessageID(b.ID)))(t), false)
 	// A replay must still know that the purged row was never written.
 	span := dlq.Span{Partition: first, First: 0, Last: 9}
 	equal(t, get(letters.SettledRows(ctx, f.pool, span))(t), map[string]bool{dlq.RowOf(b.ID): false})

@@ -43,7 +43,7 @@ func (s Letters) Newest(
 		}
 		err := db.Select(ctx, q, scan, d.Select(db.Query{
 			Columns: "occurred_at, error_id",
-			From:    "spillway_letters",
+			From:    nameOf(q, lettersTable),
 			Where:   where,
 			OrderBy: "occurred_at DESC, error_id DESC",
 			Limit:   limit,
@@ -78,7 +78,7 @@ func (s Letters) groupConditions(ctx context.Context, q db.Querier, f dlq.Filter
 			last := cause
 			err := db.Select(ctx, q, db.Into(&cause, &example.Stage, &example.Code, &example.TablePath), d.Select(db.Query{
 				Columns: "cause, stage, code, table_path",
-				From:    "spillway_letters",
+				From:    nameOf(q, lettersTable),
 				Where:   "job = " + db.Literal(d, s.Name) + " AND " + hasStatus + " AND cause > " + db.Literal(d, last),
 				OrderBy: "cause",
 				Limit:   1,
@@ -115,7 +115,7 @@ func (s Letters) Groups(ctx context.Context, q db.Querier, f dlq.Filter, anyStat
 		all = append(all, g)
 		return err
 	}, `SELECT status, cause, COUNT(*), MIN(first_at), MAX(first_at), MAX(occurred_at), MAX(value_length), MAX(error_id)
-		FROM spillway_letters WHERE `+where+" GROUP BY status, cause")
+		FROM `+nameOf(q, lettersTable)+` WHERE `+where+" GROUP BY status, cause")
 	if err != nil {
 		return nil, err
 	}
@@ -154,7 +154,7 @@ func (s Letters) anotherExample(
 ) (id string, r dlq.Rejection, err error) {
 	query := q.Dialect().Select(db.Query{
 		Columns: "error_id, stage, plugin_name, table_path, code, message, fields",
-		From:    "spillway_letters",
+		From:    nameOf(q, lettersTable),
 		Where:   "job = ? AND status = ? AND cause = ?",
 		Limit:   1,
 	})
@@ -178,7 +178,7 @@ func (s Letters) nextQuery(q db.Querier, next dlq.Next) db.Query {
 	prefix := dlq.IDPrefix(s.Identity(), next.Partition)
 	return db.Query{
 		Columns: "error_id",
-		From:    "spillway_letters",
+		From:    nameOf(q, lettersTable),
 		Where:   idsBetween(q, max(next.After, prefix), prefix) + " AND " + filterSQL(q.Dialect(), next.Filter),
 		OrderBy: "error_id",
 		Limit:   next.Limit,
@@ -194,8 +194,8 @@ func (s Letters) CountByTime(ctx context.Context, q db.Querier, since, width int
 		counts[start] = count
 		return err
 	}
-	query := fmt.Sprintf("SELECT first_at - first_at %% %d, COUNT(*) FROM spillway_letters "+
-		"WHERE job = ? AND first_at >= %d GROUP BY 1", width, since)
+	query := fmt.Sprintf("SELECT first_at - first_at %% %d, COUNT(*) FROM "+nameOf(q, lettersTable)+
+		" WHERE job = ? AND first_at >= %d GROUP BY 1", width, since)
 	err := db.Select(ctx, q, scan, query, s.Name)
 	return counts, err
 }
@@ -203,8 +203,8 @@ func (s Letters) CountByTime(ctx context.Context, q db.Querier, since, width int
 // LastChange implements dlq.SearchStore.
 func (s Letters) LastChange(ctx context.Context, q db.Querier) (rejected, actedAt int64, err error) {
 	err = db.Select(ctx, q, db.Into(&rejected, &actedAt), `SELECT
-		(SELECT COALESCE(SUM(rejected), 0) FROM spillway_positions WHERE job = ?),
-		(SELECT COALESCE(MAX(updated_at), 0) FROM spillway_activity
+		(SELECT COALESCE(SUM(rejected), 0) FROM `+nameOf(q, PositionsTable)+` WHERE job = ?),
+		(SELECT COALESCE(MAX(updated_at), 0) FROM `+nameOf(q, activity)+`
 			WHERE job = ? AND action IN ('replay', 'retry', 'ignore', 'purge'))`, s.Name, s.Name)
 	return rejected, actedAt, err
 }
@@ -229,14 +229,14 @@ func (s Letters) LargestCauses(ctx context.Context, q db.Querier, since int64, l
 	}
 	largest := q.Dialect().Select(db.Query{
 		Columns: "COUNT(*) AS letters, MAX(error_id) AS example",
-		From:    "spillway_letters",
+		From:    nameOf(q, lettersTable),
 		Where:   "job = ? AND status IN ('pending', 'rolled_back') AND occurred_at >= ?",
 		GroupBy: "cause",
 		OrderBy: "1 DESC",
 		Limit:   limit,
 	})
 	query := "SELECT l.stage, l.code, l.table_path, l.fields, c.letters " +
-		"FROM spillway_letters l JOIN (" + largest + ") c ON l.error_id = c.example"
+		"FROM " + nameOf(q, lettersTable) + " l JOIN (" + largest + ") c ON l.error_id = c.example"
 	err := db.Select(ctx, q, scan, query, s.Name, since)
 	return causes, err
 }

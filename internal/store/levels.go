@@ -36,7 +36,7 @@ func (j Job) Levels(ctx context.Context, q db.Querier) (map[Subject]Level, error
 		found[s] = l
 		return err
 	}, "SELECT subject, table_path, level, revision, generation, digest, "+q.Dialect().Syntax().NowMillis+
-		" - changed_at FROM spillway_levels WHERE job = ?", j.Name)
+		" - changed_at FROM "+nameOf(q, levels)+" WHERE job = ?", j.Name)
 	return found, err
 }
 
@@ -57,7 +57,7 @@ func (j Job) SetLevel(ctx context.Context, tx *db.Tx, s Subject, l Level) (bool,
 	matched, err := db.Update(
 		ctx,
 		tx,
-		"UPDATE spillway_levels SET level = ?, revision = revision + 1, generation = ?, digest = ?, changed_at = "+
+		"UPDATE "+nameOf(tx, levels)+" SET level = ?, revision = revision + 1, generation = ?, digest = ?, changed_at = "+
 			d.Syntax().NowMillis+" WHERE job = ? AND subject = ? AND table_path = ? AND revision "+comparison+" ?",
 		l.Value,
 		l.Generation,
@@ -72,6 +72,7 @@ func (j Job) SetLevel(ctx context.Context, tx *db.Tx, s Subject, l Level) (bool,
 
 // IsFirstToHalt reports whether the job is not halted, and makes others who ask wait for the transaction if so.
 func (j Job) IsFirstToHalt(ctx context.Context, tx *db.Tx) (bool, error) {
-	matched, err := db.Update(ctx, tx, "UPDATE spillway_jobs SET halts = halts WHERE job = ? AND halt_reason = ''", j.Name)
+	matched, err := db.Update(ctx, tx, "UPDATE "+nameOf(tx, jobs)+" SET halts = halts WHERE job = ? AND halt_reason = ''",
+		j.Name)
 	return matched > 0, err
 }

@@ -34,7 +34,7 @@ func lockRows(ctx context.Context, tx *db.Tx, ids []string, exclusive bool) erro
 	if !exclusive {
 		held, err := selectTexts(ctx, tx, db.Query{
 			Columns: "lock_id",
-			From:    "spillway_locks",
+			From:    nameOf(tx, locks),
 			Where:   "lock_id IN (" + strings.Join(ids, ", ") + ")",
 			Lock:    db.ForShare,
 		})
@@ -48,6 +48,6 @@ func lockRows(ctx context.Context, tx *db.Tx, ids []string, exclusive bool) erro
 	}
 	into := locks.InsertIfAbsent()
 	into.Increment = []string{"turns"}
-	_, err := tx.ExecContext(ctx, tx.Dialect().Insert(into, "("+strings.Join(ids, ", 0), (")+", 0)"))
+	_, err := tx.ExecContext(ctx, insertSQL(tx.Dialect(), into, "("+strings.Join(ids, ", 0), (")+", 0)"))
 	return err
 }

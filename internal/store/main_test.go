@@ -15,6 +15,7 @@ import (
 	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/internal/secret"
 	"github.com/spillway/spillway/internal/store"
+	"github.com/spillway/spillway/row"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -51,21 +52,35 @@ func TestConformance(t *testing.T) {
 	t.Run("servers", func(t *testing.T) {
 		for _, server := range testenv.SQLServers(t) {
 			t.Run(server.Name, func(t *testing.T) {
-				d := testenv.NewDatabase(t, server)
-				settings := db.Settings{
-					Driver:   mysql.Driver{},
-					Address:  d.Address,
-					Name:     d.Name,
-					User:     d.User,
-					Password: secret.Text(d.Password),
-				}
-				if server.IsPostgres() {
-					settings.Driver = postgres.Driver{}
+				t.Parallel()
+				conform(t, settingsOf(server, testenv.NewDatabase(t, server)))
+			})
+			// The connection's own database stays empty, so a statement that leaves out the schema fails.
+			t.Run(server.Name+" in a schema", func(t *testing.T) {
+				t.Parallel()
+				settings := settingsOf(server, testenv.NewDatabase(t, server))
+				settings.OwnSchema = "Own-Schema"
+				if !server.IsPostgres() {
+					settings.OwnSchema = testenv.NewDatabase(t, server).Name
 				}
 				conform(t, settings)
 			})
 		}
 	})
+}
+
+func settingsOf(server testenv.Server, d testenv.Database) db.Settings {
+	settings := db.Settings{
+		Driver:   mysql.Driver{},
+		Address:  d.Address,
+		Name:     d.Name,
+		User:     d.User,
+		Password: secret.Text(d.Password),
+	}
+	if server.IsPostgres() {
+		settings.Driver = postgres.Driver{}
+	}
+	return settings
 }
 
 func conform(t *testing.T, settings db.Settings) {
@@ -91,6 +106,11 @@ var (
 	second = kafka.Partition{Topic: "in", Number: 1}
 	both   = []kafka.Partition{first, second}
 )
+
+// table spells the name of one of the bookkeeping's tables.
+func (f fixture) table(name string) string {
+	return db.QuoteTable(f.pool.Dialect(), row.TableName{Schema: f.pool.Settings.OwnSchema, Name: name})
+}
 
 // commit runs a transaction that must succeed.
 func (f fixture) commit(t *testing.T, body func(*db.Tx) error) {

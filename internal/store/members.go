@@ -18,7 +18,7 @@ func (j Job) Enrol(ctx context.Context, q db.Querier, m offsets.Member) error {
 
 // Report records that a member is alive, and returns false if it has been removed.
 func (j Job) Report(ctx context.Context, q db.Querier, m offsets.Member) (bool, error) {
-	statement := "UPDATE spillway_members SET seen_at = " + q.Dialect().Syntax().NowMillis +
+	statement := "UPDATE " + nameOf(q, members) + " SET seen_at = " + q.Dialect().Syntax().NowMillis +
 		", joined = ?, stall = ? WHERE job = ? AND member_id = ?"
 	matched, err := db.Update(ctx, q, statement, db.Flag(m.Joined).Int(), db.Storable(m.Stall, maxReason), j.Name, m.ID)
 	return matched > 0, err
@@ -26,13 +26,14 @@ func (j Job) Report(ctx context.Context, q db.Querier, m offsets.Member) (bool, 
 
 // HasMember reports whether a member is enrolled.
 func (j Job) HasMember(ctx context.Context, q db.Querier, id string) (bool, error) {
-	return db.Exists(ctx, q, "spillway_members", "job = ? AND member_id = ?", j.Name, id)
+	return db.Exists(ctx, q, nameOf(q, members), "job = ? AND member_id = ?", j.Name, id)
 }
 
 // Leave removes a member, and those that died long ago without leaving.
 func (j Job) Leave(ctx context.Context, q db.Querier, id string) error {
 	_, err := q.ExecContext(ctx,
-		"DELETE FROM spillway_members WHERE job = ? AND (member_id = ? OR seen_at < "+q.Dialect().Syntax().NowMillis+" - ?)",
+		"DELETE FROM "+nameOf(q, members)+" WHERE job = ? AND (member_id = ? OR seen_at < "+q.Dialect().Syntax().NowMillis+
+			" - ?)",
 		j.Name, id, time.Hour.Milliseconds())
 	return err
 }
@@ -53,12 +54,12 @@ func (j Job) Members(ctx context.Context, q db.Querier) ([]offsets.Member, error
 		found = append(found, m)
 		return err
 	}, "SELECT member_id, joined, shares_budget, stall, setup, seen_at, "+q.Dialect().Syntax().NowMillis+
-		" FROM spillway_members WHERE job = ? ORDER BY started_at, member_id", j.Name)
+		" FROM "+nameOf(q, members)+" WHERE job = ? ORDER BY started_at, member_id", j.Name)
 	return found, err
 }
 
 // TryWrite runs a write that changes nothing, to learn whether members could write.
 func TryWrite(ctx context.Context, q db.Querier) error {
-	_, err := q.ExecContext(ctx, "UPDATE spillway_members SET joined = joined WHERE 1 = 0")
+	_, err := q.ExecContext(ctx, "UPDATE "+nameOf(q, members)+" SET joined = joined WHERE 1 = 0")
 	return err
 }

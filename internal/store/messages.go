@@ -70,7 +70,7 @@ type messageWriter struct {
 
 func newMessageWriter(tx *db.Tx) *messageWriter {
 	return &messageWriter{
-		parts:    db.NewInserter(tx, messagesTable.InsertIfAbsent()),
+		parts:    newInserter(tx, messagesTable.InsertIfAbsent()),
 		partSize: db.StatementSize(tx.Dialect()) / 4,
 	}
 }
@@ -154,7 +154,8 @@ func loadMessage(ctx context.Context, q db.Querier, id string) (*dlq.Original, e
 		// Parts overlap if a message was stored twice under different packet limits.
 		m.blobs[field] = append(m.blobs[field], part[min(len(m.blobs[field])-at, len(part)):]...)
 		return nil
-	}, "SELECT field, byte_offset, bytes FROM spillway_messages WHERE message_id = ? ORDER BY field, byte_offset", id)
+	}, "SELECT field, byte_offset, bytes FROM "+nameOf(q, messagesTable)+
+		" WHERE message_id = ? ORDER BY field, byte_offset", id)
 	if err != nil {
 		return nil, err
 	}

@@ -26,8 +26,8 @@ func stopSteps() []step {
 	return []step{
 		{statements: func(d db.Dialect) []string { return []string{recordVersion(d, Version)} }},
 		execute(
-			"UPDATE spillway_jobs SET halts = halts + 1, halt_reason = '" + reason + "' WHERE job IN (SELECT job FROM " +
-				"spillway_members)",
+			"UPDATE spillway_jobs SET halts = halts + 1, halt_reason = '" + reason + "' " +
+				"WHERE job IN (SELECT job FROM spillway_members)",
 		),
 	}
 }
@@ -39,7 +39,8 @@ func changeSteps(from int) []step {
 	for version := from + 1; version <= Version; version++ {
 		steps = append(steps, migrations[version]()...)
 		steps = append(steps, step{statements: func(d db.Dialect) []string {
-			return []string{recordVersion(d, version), fmt.Sprintf("DELETE FROM spillway_format WHERE version < %d", version)}
+			forgetOlder := fmt.Sprintf("DELETE FROM %s WHERE version < %d", nameIn(d, format), version)
+			return []string{recordVersion(d, version), forgetOlder}
 		}})
 	}
 	return steps
@@ -115,13 +116,14 @@ func CheckMigration(ctx context.Context, pool *db.Pool) error {
 	if !pool.Abilities().Privileges {
 		return nil // it has no privileges
 	}
-	for _, trial := range []string{pool.Dialect().CreateTable(format)[0], "DELETE FROM spillway_format"} {
+	table := placed(pool.Dialect(), format)
+	for _, trial := range []string{pool.Dialect().CreateTable(table)[0], "DELETE FROM " + nameOf(pool, format)} {
 		if err := pool.Try(ctx, trial); err != nil {
 			return migrationError(err)
 		}
 	}
 	// A server checks the right to alter only when it runs the statement. The column has no default to drop.
-	if _, err := pool.ExecContext(ctx, pool.Dialect().DropDefault(format.Name, "version")); err != nil {
+	if _, err := pool.ExecContext(ctx, pool.Dialect().DropDefault(table.Name, "version")); err != nil {
 		return migrationError(err)
 	}
 	return nil
@@ -169,6 +171,7 @@ func awaitOlderMembers(ctx context.Context, pool *db.Pool) error {
 // RunningJobs returns the names of the database's jobs that have a live member. It reads every format.
 func RunningJobs(ctx context.Context, q db.Querier) ([]string, error) {
 	now := q.Dialect().Syntax().NowMillis
-	return db.Texts(ctx, q, "SELECT DISTINCT job FROM spillway_members WHERE seen_at > "+now+" - ? ORDER BY job",
+	return db.Texts(ctx, q,
+		"SELECT DISTINCT job FROM "+nameOf(q, members)+" WHERE seen_at > "+now+" - ? ORDER BY job",
 		offsets.MemberLifetime.Milliseconds())
 }

@@ -13,8 +13,9 @@ import (
 
 // movedValues holds the large values of a row between the delete of its old key and the insert of its new one.
 var movedValues = db.TableDef{
-	Name:       row.TableName{Name: "spillway_moved_values"},
-	Columns:    []db.Column{jobColumn, opaque("move_id", 32), name("column_name", 255), blob("content"), large("saved_at")},
+	Name: row.TableName{Name: "spillway_moved_values"},
+	Columns: []db.Column{jobColumn, opaque("move_id", 32), name("column_name", 255), blob("content"),
+		large("saved_at")},
 	PrimaryKey: []string{"job", "move_id", "column_name"},
 }
 
@@ -36,13 +37,13 @@ func (m movedRow) Save(ctx context.Context, tx *db.Tx, values map[string][]byte,
 	if err := db.Select(ctx, tx, db.Into(&now), "SELECT "+d.Syntax().NowMillis); err != nil {
 		return err
 	}
-	purge := fmt.Sprintf("DELETE FROM spillway_moved_values WHERE job = %s AND saved_at < %d", db.Literal(d, m.job),
+	purge := fmt.Sprintf("DELETE FROM "+nameOf(tx, movedValues)+" WHERE job = %s AND saved_at < %d", db.Literal(d, m.job),
 		now-keepFor.Milliseconds())
 	if _, err := tx.ExecContext(ctx, purge); err != nil {
 		return err
 	}
 	// A delete that is read again may find a later row under the old key, so the first values stay.
-	insert := db.NewInserter(tx, movedValues.InsertIfAbsent())
+	insert := newInserter(tx, movedValues.InsertIfAbsent())
 	for column, content := range values {
 		if 3*len(content) > d.MaxStatement() {
 			continue
@@ -66,12 +67,13 @@ func (m movedRow) Load(ctx context.Context, tx *db.Tx) (map[string][]byte, error
 		values[column] = content
 		return err
 	}
-	err := db.Select(ctx, tx, scan, "SELECT column_name, content FROM spillway_moved_values WHERE "+m.scope(tx.Dialect()))
+	err := db.Select(ctx, tx, scan,
+		"SELECT column_name, content FROM "+nameOf(tx, movedValues)+" WHERE "+m.scope(tx.Dialect()))
 	return values, err
 }
 
 // Forget deletes them.
 func (m movedRow) Forget(ctx context.Context, tx *db.Tx) error {
-	_, err := tx.ExecContext(ctx, "DELETE FROM spillway_moved_values WHERE "+m.scope(tx.Dialect()))
+	_, err := tx.ExecContext(ctx, "DELETE FROM "+nameOf(tx, movedValues)+" WHERE "+m.scope(tx.Dialect()))
 	return err
 }

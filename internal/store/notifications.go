@@ -69,7 +69,8 @@ func (j Job) Drafts(ctx context.Context, q db.Querier) ([]Notification, error) {
 // CompleteDraft replaces the body of a notification that is still a draft.
 func (j Job) CompleteDraft(ctx context.Context, q db.Querier, id, body string) error {
 	_, err := q.ExecContext(ctx,
-		"UPDATE spillway_notifications SET draft = 0, body = ? WHERE job = ? AND notification_id = ? AND draft = 1", body,
+		"UPDATE "+nameOf(q, notifications)+" SET draft = 0, body = ? WHERE job = ? AND notification_id = ? AND draft = 1",
+		body,
 		j.Name, id)
 	return err
 }
@@ -92,14 +93,14 @@ func (j Job) Notifications(ctx context.Context, q db.Querier, before string, lim
 			found[i].Deliveries = append(found[i].Deliveries, d)
 		}
 		return err
-	}, "SELECT notification_id, channel, state, attempts, error FROM spillway_deliveries WHERE job = ? AND "+
+	}, "SELECT notification_id, channel, state, attempts, error FROM "+nameOf(q, deliveries)+" WHERE job = ? AND "+
 		"notification_id BETWEEN ? AND ? ORDER BY channel",
 		j.Name, found[len(found)-1].ID, found[0].ID)
 }
 
 func (j Job) notifications(ctx context.Context, q db.Querier, query db.Query) (found []Notification, err error) {
 	query.Columns = "notification_id, draft, body"
-	query.From = "spillway_notifications"
+	query.From = nameOf(q, notifications)
 	query.Where = "job = " + db.Literal(q.Dialect(), j.Name) + " AND " + query.Where
 	err = db.Select(ctx, q, func(rows *sql.Rows) error {
 		n := Notification{Deliveries: []Delivery{}}
@@ -112,7 +113,7 @@ func (j Job) notifications(ctx context.Context, q db.Querier, query db.Query) (f
 
 // ForgetNotifications removes those made before a time.
 func (j Job) ForgetNotifications(ctx context.Context, q db.Querier, before time.Time) error {
-	for _, table := range []string{"spillway_deliveries", "spillway_notifications"} {
+	for _, table := range []string{nameOf(q, deliveries), nameOf(q, notifications)} {
 		_, err := q.ExecContext(ctx, "DELETE FROM "+table+" WHERE job = ? AND notification_id < ?", j.Name,
 			dlq.ActionID(before, ""))
 		if err != nil {
@@ -149,20 +150,20 @@ func (j Job) LeaseDelivery(
 	lease := &Lease{Delivery: Delivery{Channel: channel, State: Waiting}}
 	var draft bool
 	var dueIn, freeIn int64
-	const isOvertaken = `CASE WHEN EXISTS (SELECT 1 FROM spillway_deliveries later
+	isOvertaken := `CASE WHEN EXISTS (SELECT 1 FROM ` + nameOf(q, deliveries) + ` later
 		WHERE later.job = d.job AND later.channel = d.channel AND later.state = 'delivered'
 		AND later.notification_id > d.notification_id) THEN 1 ELSE 0 END`
 	query := db.Query{
 		Columns: "n.notification_id, n.body, n.draft, d.attempts, " +
 			"d.due_at - " + now + ", d.leased_until - " + now + ", " + isOvertaken,
-		From: "spillway_deliveries d JOIN spillway_notifications n " +
+		From: nameOf(q, deliveries) + " d JOIN " + nameOf(q, notifications) + " n " +
 			"ON n.job = d.job AND n.notification_id = d.notification_id",
 		Where:   "d.job = ? AND d.channel = ? AND d.state = 'pending'",
 		OrderBy: "d.notification_id",
 		Limit:   1,
 	}
 	if order == LeastTried {
-		query.Where += ` AND d.notification_id > (SELECT MIN(oldest.notification_id) FROM spillway_deliveries oldest
+		query.Where += ` AND d.notification_id > (SELECT MIN(oldest.notification_id) FROM ` + nameOf(q, deliveries) + ` oldest
 			WHERE oldest.job = d.job AND oldest.channel = d.channel AND oldest.state = 'pending')`
 		query.OrderBy = "d.attempts, d.notification_id"
 	}
@@ -176,7 +177,7 @@ func (j Job) LeaseDelivery(
 	if !isReady || isLeased || !isDue {
 		return nil, nil
 	}
-	matched, err := db.Update(ctx, q, "UPDATE spillway_deliveries SET attempts = attempts + 1, leased_until = "+now+
+	matched, err := db.Update(ctx, q, "UPDATE "+nameOf(q, deliveries)+" SET attempts = attempts + 1, leased_until = "+now+
 		" + ? WHERE job = ? AND notification_id = ? AND channel = ? AND "+
 		"attempts = ?", term.Milliseconds(), j.Name, lease.ID, channel, lease.Attempts)
 	lease.Attempts++
@@ -190,7 +191,7 @@ func (j Job) LeaseDelivery(
 func (j Job) EndLease(ctx context.Context, q db.Querier, l *Lease, wait time.Duration) error {
 	_, err := q.ExecContext(
 		ctx,
-		"UPDATE spillway_deliveries SET state = ?, attempts = ?, error = ?, leased_until = 0, due_at = "+q.Dialect().
+		"UPDATE "+nameOf(q, deliveries)+" SET state = ?, attempts = ?, error = ?, leased_until = 0, due_at = "+q.Dialect().
 			Syntax().
 			NowMillis+
 			" + ? WHERE job = ? AND notification_id = ? AND channel = ? AND attempts <= ?",

@@ -14,12 +14,14 @@ import (
 )
 
 // isPublished is a condition on spillway_letters. MySQL would make NOT IN a join, which loses the index's order.
-const isPublished = "(SELECT COUNT(*) FROM spillway_parcels p WHERE p.job = spillway_letters.job AND p.parcel = " +
-	"spillway_letters.parcel) = 0"
+func isPublished(d db.Dialect) string {
+	return "(SELECT COUNT(*) FROM " + nameIn(d, outboxTable) +
+		" p WHERE p.job = spillway_letters.job AND p.parcel = spillway_letters.parcel) = 0"
+}
 
 // AddOutboxBatches implements dlq.OutboxStore.
 func (s Letters) AddOutboxBatches(ctx context.Context, tx *db.Tx, batches []*dlq.OutboxBatch) error {
-	insert := db.NewInserter(tx, outboxTable.Insert())
+	insert := newInserter(tx, outboxTable.Insert())
 	for _, batch := range batches {
 		err := insert.Add(ctx, textValue(s.Name), intValue(batch.Number),
 			textValue(batch.Partition.Topic), intValue(batch.Partition.Number), intValue(batch.Stage), intValue(batch.Unsent),
@@ -44,8 +46,8 @@ func (s Letters) Unsent(
 			batches = append(batches, batch)
 		}
 		return err
-	}, "SELECT parcel, topic, partition_id, stage, unsent, first_id, last_id FROM spillway_parcels WHERE job = ? ORDER "+
-		"BY first_id", s.Name)
+	}, "SELECT parcel, topic, partition_id, stage, unsent, first_id, last_id FROM "+nameOf(q, outboxTable)+
+		" WHERE job = ? ORDER BY first_id", s.Name)
 	if err != nil {
 		return nil, err
 	}
@@ -74,7 +76,7 @@ func refsOf(ctx context.Context, q db.Querier, batches []dlq.OutboxBatch) (refs 
 		byBatch[ref.Batch] = append(byBatch[ref.Batch], ref)
 		return err
 	}, "SELECT error_id, parcel, source_offset, original_size FROM "+
-		"spillway_letters WHERE "+strings.Join(ranges, " OR ")+" ORDER BY error_id")
+		nameOf(q, lettersTable)+" WHERE "+strings.Join(ranges, " OR ")+" ORDER BY error_id")
 	for _, batch := range batches {
 		for _, ref := range byBatch[batch.Number] {
 			ref.Stage = batch.Stage
@@ -103,13 +105,14 @@ func (s Letters) MarkSent(ctx context.Context, q db.Querier, refs []dlq.OutboxRe
 	}
 	var err error
 	if done != nil {
-		_, err = q.ExecContext(ctx, "DELETE FROM spillway_parcels"+among(done), s.Name)
+		_, err = q.ExecContext(ctx, "DELETE FROM "+nameOf(q, outboxTable)+among(done), s.Name)
 	}
 	// A former owner of the partition may have reached the other destinations. The update must not leave a row with
 	// nothing unsent, because nobody would delete it.
 	left := fmt.Sprintf("(unsent & %d)", dlq.Everywhere&^reached)
 	if waiting != nil && err == nil {
-		_, err = q.ExecContext(ctx, "UPDATE spillway_parcels SET unsent = "+left+among(waiting)+" AND "+left+" <> 0", s.Name)
+		_, err = q.ExecContext(ctx,
+			"UPDATE "+nameOf(q, outboxTable)+" SET unsent = "+left+among(waiting)+" AND "+left+" <> 0", s.Name)
 	}
 	if err != nil {
 		return fmt.Errorf("update spillway_parcels: %w", err)
@@ -130,7 +133,8 @@ func (s Letters) MarkDropped(ctx context.Context, pool *db.Pool, refs []dlq.Outb
 		last := refs[len(refs)-1].Batch
 		if spared > 0 {
 			whole = refs[:slices.IndexFunc(refs, func(ref dlq.OutboxRef) bool { return ref.Batch == last })]
-			_, err := tx.ExecContext(ctx, "UPDATE spillway_parcels SET letters = ? WHERE job = ? AND parcel = ?", spared, s.Name,
+			_, err := tx.ExecContext(ctx, "UPDATE "+nameOf(tx, outboxTable)+" SET letters = ? WHERE job = ? AND parcel = ?",
+				spared, s.Name,
 				last)
 			if err != nil {
 				return fmt.Errorf("update spillway_parcels: %w", err)

@@ -32,8 +32,8 @@ func markUnwritten(ctx context.Context, q db.Querier, ids []string, condition st
 		return nil
 	}
 	_, err := q.ExecContext(ctx, fmt.Sprintf(
-		"INSERT INTO spillway_replayed_keys (error_id, place, effect, key_hash, spellings, own_columns, version) "+
-			"SELECT error_id, %d, 0, 0, '', '', '' FROM spillway_letters WHERE %s AND %s",
+		"INSERT INTO "+nameOf(q, replayedKeysTable)+" (error_id, place, effect, key_hash, spellings, own_columns, version) "+
+			"SELECT error_id, %d, 0, 0, '', '', '' FROM "+nameOf(q, lettersTable)+" WHERE %s AND %s",
 		unwrittenPlace, condition, idIn(q, ids)))
 	return err
 }
@@ -80,7 +80,7 @@ func (s Letters) markedRanges(
 		ranges = append(ranges, dlq.OffsetRange{From: from, To: dlq.OffsetOf(id)})
 		return nil
 	}
-	query := fmt.Sprintf("SELECT error_id, key_hash FROM spillway_replayed_keys WHERE %s AND place = %d",
+	query := fmt.Sprintf("SELECT error_id, key_hash FROM "+nameOf(q, replayedKeysTable)+" WHERE %s AND place = %d",
 		s.inPartition(q, p), place)
 	err := db.Select(ctx, q, scan, query)
 	return ranges, err
@@ -100,9 +100,9 @@ func (s Letters) SettledRows(ctx context.Context, q db.Querier, in dlq.Span) (ma
 	}
 	for generation := int64(1); generation <= s.Generation; generation++ {
 		among := s.atOffsets(q, in.Partition, generation, in.First, in.Last)
-		replayed := fmt.Sprintf("SELECT error_id, place FROM spillway_replayed_keys WHERE %s AND place > %d",
+		replayed := fmt.Sprintf("SELECT error_id, place FROM "+nameOf(q, replayedKeysTable)+" WHERE %s AND place > %d",
 			among, skippedPlace)
-		givenUp := fmt.Sprintf("SELECT error_id, %d FROM spillway_letters WHERE %s AND %s",
+		givenUp := fmt.Sprintf("SELECT error_id, %d FROM "+nameOf(q, lettersTable)+" WHERE %s AND %s",
 			unwrittenPlace, among, wasGivenUp)
 		if err := db.Select(ctx, q, scan, replayed+" UNION ALL "+givenUp); err != nil {
 			return nil, err
@@ -113,8 +113,8 @@ func (s Letters) SettledRows(ctx context.Context, q db.Querier, in dlq.Span) (ma
 
 // RepairedRows implements dlq.OutcomeStore. The activity log has a note for each replay that made a repair.
 func (s Letters) RepairedRows(ctx context.Context, q db.Querier, in dlq.Span) (map[string]bool, error) {
-	ids, err := db.Texts(ctx, q, fmt.Sprintf(`SELECT error_id FROM spillway_letters l
-		JOIN spillway_activity a ON a.job = l.job AND a.action_id = l.action_id
+	ids, err := db.Texts(ctx, q, fmt.Sprintf(`SELECT error_id FROM `+nameOf(q, lettersTable)+` l
+		JOIN `+nameOf(q, activity)+` a ON a.job = l.job AND a.action_id = l.action_id
 		WHERE %s AND l.status = 'replayed' AND a.note NOT IN ('', '%s')`,
 		s.atOffsets(q, in.Partition, s.Generation, in.First, in.Last), dlq.ForcedNote))
 	repaired := map[string]bool{}
@@ -141,7 +141,8 @@ func (s Letters) OpenRows(
 		return err
 	}
 	for chunk := range slices.Chunk(ranges, rangesPerStatement) {
-		query := "SELECT error_id, source_offset, source_timestamp, source_index FROM spillway_letters WHERE (" +
+		query := "SELECT error_id, source_offset, source_timestamp, source_index FROM " + nameOf(q, lettersTable) +
+			" WHERE (" +
 			strings.Join(chunk, " OR ") + ") AND source_rows > 0 AND " + isOpenLetter
 		if err := db.Select(ctx, q, scan, query); err != nil {
 			return nil, err
@@ -156,7 +157,8 @@ func (s Letters) LastEarlierOffset(ctx context.Context, q db.Querier, partition 
 	prefix := dlq.IDPrefix(s.Identity(), partition)
 	var last int64
 	err := db.Select(ctx, q, db.Into(&last), fmt.Sprintf(
-		"SELECT COALESCE(MAX(source_offset), -1) FROM spillway_letters WHERE error_id > %s AND error_id < %s AND %s",
+		"SELECT COALESCE(MAX(source_offset), -1) FROM "+nameOf(q, lettersTable)+
+			" WHERE error_id > %s AND error_id < %s AND %s",
 		db.Literal(d, prefix), db.Literal(d, dlq.OffsetID(prefix, s.Generation, 0)), isOpenLetter))
 	return last, err
 }

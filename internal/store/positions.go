@@ -61,7 +61,7 @@ func (s Positions) list(ctx context.Context, q db.Querier, lock db.RowLock) ([]o
 	query := db.Query{
 		Columns: `topic, partition_id, topic_id, owner_epoch, owner, stamped, at_end, next_offset, next_index,
 			consumed, written, filtered, rejected, totals, leader_epochs`,
-		From:    "spillway_positions",
+		From:    nameOf(q, PositionsTable),
 		Where:   "job = ?",
 		OrderBy: "topic, partition_id",
 		Lock:    lock,
@@ -110,7 +110,7 @@ func (s Positions) FenceOut(ctx context.Context, tx *db.Tx, positions []offsets.
 }
 
 func (s Positions) write(ctx context.Context, q db.Querier, positions []offsets.Position, overwrite []string) error {
-	insert := db.NewInserter(q, PositionsTable.Upsert(overwrite...))
+	insert := newInserter(q, PositionsTable.Upsert(overwrite...))
 	text := row.StringValue
 	number := row.IntValue
 	for _, p := range sorted(positions) {
@@ -205,7 +205,7 @@ func (s Positions) update(
 				terms[i] += condition(p)
 			}
 		}
-		n, err := db.Update(ctx, q, fmt.Sprintf("UPDATE spillway_positions SET %s WHERE job = %s AND (%s)",
+		n, err := db.Update(ctx, q, fmt.Sprintf("UPDATE "+nameOf(q, PositionsTable)+" SET %s WHERE job = %s AND (%s)",
 			set, d.AppendLiteral(nil, row.StringValue(s.Job)), strings.Join(terms, " OR ")))
 		if err != nil {
 			return 0, err

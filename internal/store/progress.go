@@ -69,8 +69,8 @@ func (j Job) selectSources(ctx context.Context, q db.Querier, condition string) 
 		found[id] = &Source{}
 		return json.Unmarshal(progress, found[id])
 	}
-	query := "SELECT topic, partition_id, source_table, progress FROM spillway_source_progress WHERE job = " + db.Literal(
-		q.Dialect(), j.Name)
+	query := "SELECT topic, partition_id, source_table, progress FROM " + nameOf(q, sources) + " WHERE job = " +
+		db.Literal(q.Dialect(), j.Name)
 	if err := db.Select(ctx, q, scan, query+condition); err != nil {
 		return nil, fmt.Errorf("read spillway_source_progress: %w", err)
 	}
@@ -79,7 +79,7 @@ func (j Job) selectSources(ctx context.Context, q db.Querier, condition string) 
 
 // SaveSources stores sources whose partitions the transaction holds.
 func (j Job) SaveSources(ctx context.Context, tx *db.Tx, changed map[SourceID]*Source) error {
-	insert := db.NewInserter(tx, overwriteAll(sources))
+	insert := newInserter(tx, overwriteAll(sources))
 	for id, source := range changed {
 		progress, err := json.Marshal(source)
 		if err != nil {

@@ -31,7 +31,7 @@ func (j Sink) Renames(ctx context.Context, q db.Querier, source string) ([]event
 		err := rows.Scan(&rename.From, &rename.To, &rename.Time, &rename.Clause)
 		renames = append(renames, rename)
 		return err
-	}, `SELECT old_name, new_name, changed_at, clause FROM spillway_renames
+	}, `SELECT old_name, new_name, changed_at, clause FROM `+nameOf(q, columnRenames)+`
 		WHERE job = ? AND source_id = ? ORDER BY changed_at, clause`, j.Job, digestOf(source))
 	return renames, err
 }
@@ -39,7 +39,7 @@ func (j Sink) Renames(ctx context.Context, q db.Querier, source string) ([]event
 // SaveRenames implements sink.Store.
 func (j Sink) SaveRenames(ctx context.Context, q db.Querier, renames []event.Rename) error {
 	const longestName = 1000
-	insert := db.NewInserter(q, columnRenames.InsertIfAbsent())
+	insert := newInserter(q, columnRenames.InsertIfAbsent())
 	for _, rename := range renames {
 		err := insert.Add(ctx, row.StringValue(j.Job),
 			row.StringValue(digestOf(rename.Table)), row.StringValue(digestOf(fmt.Sprintf("%#v", rename))),

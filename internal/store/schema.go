@@ -131,14 +131,14 @@ func CheckPrivileges(ctx context.Context, pool *db.Pool) error {
 		members, outboxTable, keysTable, replayedKeysTable, transformState, budgets, deletedRows, sessions,
 	}
 	for _, table := range purged {
-		trials = append(trials, "DELETE FROM "+table.Name.Name)
+		trials = append(trials, "DELETE FROM "+nameOf(pool, table))
 	}
 	for _, table := range Tables() {
 		first := table.Columns[0].Name
 		if table.Name != format.Name {
 			trials = append(trials,
-				pool.Dialect().TrialInsert(table.Name, []string{first}),
-				fmt.Sprintf("UPDATE %s SET %s = %s WHERE %[2]s = %[3]s", table.Name, first, db.Param))
+				pool.Dialect().TrialInsert(place(pool.Dialect(), table.Name), []string{first}),
+				fmt.Sprintf("UPDATE %s SET %s = %s WHERE %[2]s = %[3]s", nameOf(pool, table), first, db.Param))
 		}
 	}
 	for _, trial := range trials {

@@ -28,7 +28,8 @@ func decodeSetup(text string) (offsets.Setup, error) {
 // LastSetup returns that of the member that started last.
 func (j Job) LastSetup(ctx context.Context, q db.Querier) (offsets.Setup, error) {
 	var text string
-	if err := db.Select(ctx, q, db.Into(&text), "SELECT setup FROM spillway_jobs WHERE job = ?", j.Name); err != nil {
+	err := db.Select(ctx, q, db.Into(&text), "SELECT setup FROM "+nameOf(q, jobs)+" WHERE job = ?", j.Name)
+	if err != nil {
 		return offsets.Setup{}, err
 	}
 	return decodeSetup(text)
@@ -36,12 +37,12 @@ func (j Job) LastSetup(ctx context.Context, q db.Querier) (offsets.Setup, error)
 
 // SetLastSetup stores that of a member that starts.
 func (j Job) SetLastSetup(ctx context.Context, q db.Querier, s offsets.Setup) error {
-	_, err := q.ExecContext(ctx, "UPDATE spillway_jobs SET setup = ? WHERE job = ?", encodeSetup(s), j.Name)
+	_, err := q.ExecContext(ctx, "UPDATE "+nameOf(q, jobs)+" SET setup = ? WHERE job = ?", encodeSetup(s), j.Name)
 	return err
 }
 
 // Lock locks the job's row, so that other members that are starting wait until the transaction ends.
 func (j Job) Lock(ctx context.Context, tx *db.Tx) error {
-	_, err := tx.ExecContext(ctx, "UPDATE spillway_jobs SET halts = halts WHERE job = ?", j.Name)
+	_, err := tx.ExecContext(ctx, "UPDATE "+nameOf(tx, jobs)+" SET halts = halts WHERE job = ?", j.Name)
 	return err
 }

@@ -31,7 +31,7 @@ func (j Sink) PreparedTables(ctx context.Context, q db.Querier) ([]sink.Prepared
 		table.Unfinished = created == beingCreated
 		tables = append(tables, table)
 		return err
-	}, "SELECT table_schema, table_name, found_in, created FROM spillway_tables WHERE job = ?", j.Job)
+	}, "SELECT table_schema, table_name, found_in, created FROM "+nameOf(q, preparedTables)+" WHERE job = ?", j.Job)
 	return tables, err
 }
 

@@ -16,7 +16,8 @@ var tableSources = db.TableDef{
 
 // SourceOf returns the source table that a table is a copy of, or nothing.
 func (j Sink) SourceOf(ctx context.Context, q db.Querier, table row.TableName) (source string, err error) {
-	const query = "SELECT source_table FROM spillway_table_sources WHERE job = ? AND table_schema = ? AND table_name = ?"
+	query := "SELECT source_table FROM " + nameOf(q, tableSources) +
+		" WHERE job = ? AND table_schema = ? AND table_name = ?"
 	err = db.Select(ctx, q, db.Into(&source), query, j.Job, table.Schema, table.Name)
 	return source, err
 }

@@ -24,7 +24,7 @@ func testTransformState(t *testing.T, f fixture) {
 	save(cells{kept: {Value: []byte("1")}, removed: {Value: []byte("2")}, expired: {Value: []byte("3"), Expires: 1}})
 	save(cells{kept: {Value: []byte{0, 0xff}}, removed: {}})
 	equal(t, get(state.Expire(ctx, f.pool))(t), false)
-	equal(t, get(db.Exists(ctx, f.pool, "spillway_state", "expires_at = 1"))(t), false)
+	equal(t, get(db.Exists(ctx, f.pool, f.table("spillway_state"), "expires_at = 1"))(t), false)
 	equal(t, load(), cells{kept: {Value: []byte{0, 0xff}}})
 
 	watermark := keyOf("")

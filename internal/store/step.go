@@ -3,8 +3,11 @@ package store
 import (
 	"context"
 	"fmt"
+	"regexp"
+	"strings"
 
 	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/row"
 )
 
 // step is one change of a migration. MySQL commits each by itself, so a migration can stop after any of
@@ -25,14 +28,26 @@ func (s step) remaining(ctx context.Context, q db.Querier) ([]string, error) {
 	return s.statements(q.Dialect()), nil
 }
 
-// execute is a step of statements that every database reads, and that are harmless to repeat.
+var tableInStatement = regexp.MustCompile(`(FROM|UPDATE|INTO|JOIN) (spillway_\w+)`)
+
+// execute is a step of fixed statements that every database reads, and that are harmless to repeat.
+// It puts the bookkeeping's schema before the names of their tables.
 func execute(statements ...string) step {
-	return step{statements: func(db.Dialect) []string { return statements }}
+	return step{statements: func(d db.Dialect) []string {
+		qualified := make([]string, len(statements))
+		for i, statement := range statements {
+			qualified[i] = tableInStatement.ReplaceAllStringFunc(statement, func(words string) string {
+				keyword, table, _ := strings.Cut(words, " ")
+				return keyword + " " + nameIn(d, db.TableDef{Name: row.TableName{Name: table}})
+			})
+		}
+		return qualified
+	}}
 }
 
 func createTable(table db.TableDef) step {
 	return step{
-		statements: func(d db.Dialect) []string { return d.CreateTable(table) },
+		statements: func(d db.Dialect) []string { return d.CreateTable(placed(d, table)) },
 	}
 }
 
@@ -40,7 +55,7 @@ func createTable(table db.TableDef) step {
 func addColumn(table db.TableDef, name, value string) step {
 	return step{
 		statements: func(d db.Dialect) []string {
-			return []string{d.AddColumn(table.Name, columnOf(table, name), value)}
+			return []string{d.AddColumn(place(d, table.Name), columnOf(table, name), value)}
 		},
 		isDone: hasColumn(table, name),
 	}
@@ -48,14 +63,16 @@ func addColumn(table db.TableDef, name, value string) step {
 
 func renameColumn(table db.TableDef, from, to string) step {
 	return step{
-		statements: func(d db.Dialect) []string { return []string{d.RenameColumn(table.Name, from, to)} },
-		isDone:     hasColumn(table, to),
+		statements: func(d db.Dialect) []string {
+			return []string{d.RenameColumn(place(d, table.Name), from, to)}
+		},
+		isDone: hasColumn(table, to),
 	}
 }
 
 func hasColumn(table db.TableDef, name string) func(context.Context, db.Querier) (bool, error) {
 	return func(ctx context.Context, q db.Querier) (bool, error) {
-		found, err := q.Dialect().Describe(ctx, q, table.Name)
+		found, err := q.Dialect().Describe(ctx, q, place(q.Dialect(), table.Name))
 		if err != nil {
 			return false, err
 		}

@@ -52,7 +52,8 @@ func (s TransformState) Loader(q db.Querier) pipeline.Load {
 					found[byID[id]] = cell
 				}
 				return err
-			}, "SELECT state_id, due, expires_at, content FROM spillway_state WHERE "+s.byID(q, slices.Collect(maps.Keys(byID))))
+			}, "SELECT state_id, due, expires_at, content FROM "+nameOf(q, transformState)+" WHERE "+
+				s.byID(q, slices.Collect(maps.Keys(byID))))
 			if err != nil {
 				return nil, err
 			}
@@ -77,7 +78,7 @@ func (s TransformState) values(key chain.StateKey, kind int64, cell chain.Cell) 
 
 // Save stores changes.
 func (s TransformState) Save(ctx context.Context, tx *db.Tx, changes map[chain.StateKey]chain.Cell) error {
-	insert := db.NewInserter(tx, transformState.Upsert("kind", "due", "expires_at", "content"))
+	insert := newInserter(tx, transformState.Upsert("kind", "due", "expires_at", "content"))
 	var gone []string
 	for key, cell := range changes {
 		kind := int64(itemKind)
@@ -103,7 +104,7 @@ func (s TransformState) Save(ctx context.Context, tx *db.Tx, changes map[chain.S
 // Delete removes items by their ids.
 func (s TransformState) Delete(ctx context.Context, tx *db.Tx, ids []string) error {
 	for chunk := range slices.Chunk(ids, idsPerStatement) {
-		if _, err := tx.ExecContext(ctx, "DELETE FROM spillway_state WHERE "+s.byID(tx, chunk)); err != nil {
+		if _, err := tx.ExecContext(ctx, "DELETE FROM "+nameOf(tx, transformState)+" WHERE "+s.byID(tx, chunk)); err != nil {
 			return err
 		}
 	}
@@ -114,12 +115,13 @@ func (s TransformState) Delete(ctx context.Context, tx *db.Tx, ids []string) err
 // position, as nothing reads them any more.
 func (s TransformState) Expire(ctx context.Context, q db.Querier) (bool, error) {
 	expired := fmt.Sprintf("expires_at BETWEEN 1 AND %d", time.Now().UnixMilli())
-	query := db.Query{Columns: "state_id", From: "spillway_state", Where: "job = ? AND " + expired, Limit: idsPerStatement}
+	query := db.Query{Columns: "state_id", From: nameOf(q, transformState), Where: "job = ? AND " + expired,
+		Limit: idsPerStatement}
 	ids, err := selectTexts(ctx, q, query, s.Job)
 	if err != nil || len(ids) == 0 {
 		return false, err
 	}
-	_, err = q.ExecContext(ctx, "DELETE FROM spillway_state WHERE "+s.byID(q, ids)+" AND "+expired)
+	_, err = q.ExecContext(ctx, "DELETE FROM "+nameOf(q, transformState)+" WHERE "+s.byID(q, ids)+" AND "+expired)
 	return len(ids) == idsPerStatement, err
 }
 
@@ -128,7 +130,8 @@ func (s TransformState) Partitions(ctx context.Context, q db.Querier, topic stri
 	key := chain.StateKey{Topic: topic, Partition: -1}
 	err = insertValues(ctx, q, transformState.InsertIfAbsent(), s.values(key, topicKind, chain.Cell{Due: now})...)
 	if err == nil {
-		err = db.Select(ctx, q, db.Into(&then), "SELECT due FROM spillway_state WHERE "+s.byID(q, []string{stateID(key)}))
+		err = db.Select(ctx, q, db.Into(&then),
+			"SELECT due FROM "+nameOf(q, transformState)+" WHERE "+s.byID(q, []string{stateID(key)}))
 	}
 	return then, err
 }
@@ -138,7 +141,8 @@ func (s TransformState) Drop(ctx context.Context, tx *db.Tx, partitions []kafka.
 	for _, p := range partitions {
 		_, err := tx.ExecContext(
 			ctx,
-			fmt.Sprintf("DELETE FROM spillway_state WHERE job = ? AND kind IN (%d, %d, %d) AND topic = ? AND partition_id = ?",
+			fmt.Sprintf("DELETE FROM "+nameOf(tx, transformState)+
+				" WHERE job = ? AND kind IN (%d, %d, %d) AND topic = ? AND partition_id = ?",
 				itemKind, windowKind, watermarkKind),
 			s.Job,
 			p.Topic,
@@ -149,7 +153,8 @@ func (s TransformState) Drop(ctx context.Context, tx *db.Tx, partitions []kafka.
 		}
 	}
 	for _, topic := range kafka.TopicsOf(partitions) {
-		hasState, err := db.Exists(ctx, tx, "spillway_state", "job = ? AND topic = ? AND partition_id >= 0", s.Job, topic)
+		hasState, err := db.Exists(ctx, tx, nameOf(tx, transformState), "job = ? AND topic = ? AND partition_id >= 0", s.Job,
+			topic)
 		if err == nil && !hasState {
 			err = s.Delete(ctx, tx, []string{stateID(chain.StateKey{Topic: topic, Partition: -1})})
 		}

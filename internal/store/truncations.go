@@ -40,7 +40,7 @@ func (j Job) Truncations(ctx context.Context, q db.Querier) (offsets.Truncations
 		t.Found = time.UnixMilli(found).UTC()
 		all = append(all, t)
 		return err
-	}, `SELECT generation, topic, partition_id, from_offset, to_offset, found_at FROM spillway_truncations
+	}, `SELECT generation, topic, partition_id, from_offset, to_offset, found_at FROM `+nameOf(q, truncations)+`
 		WHERE job = ? ORDER BY generation DESC, topic, partition_id`, j.Name)
 	return all, err
 }
@@ -48,6 +48,6 @@ func (j Job) Truncations(ctx context.Context, q db.Querier) (offsets.Truncations
 // RaiseGeneration gives the rows that are read from now on letters that sort after all earlier ones.
 func (j Job) RaiseGeneration(ctx context.Context, tx *db.Tx) (Job, error) {
 	j.Generation++
-	_, err := tx.ExecContext(ctx, "UPDATE spillway_jobs SET generation = ? WHERE job = ?", j.Generation, j.Name)
+	_, err := tx.ExecContext(ctx, "UPDATE "+nameOf(tx, jobs)+" SET generation = ? WHERE job = ?", j.Generation, j.Name)
 	return j, err
 }

@@ -23,13 +23,13 @@ func blobValue(content []byte) row.Value {
 
 // insertOne writes one row. Its values are SQL, parted by commas, and may have question marks for the arguments.
 func insertOne(ctx context.Context, q db.Querier, into db.Insertion, values string, args ...any) error {
-	_, err := q.ExecContext(ctx, q.Dialect().Insert(into, "("+values+")"), args...)
+	_, err := q.ExecContext(ctx, insertSQL(q.Dialect(), into, "("+values+")"), args...)
 	return err
 }
 
 // insertValues writes one row.
 func insertValues(ctx context.Context, q db.Querier, into db.Insertion, values ...row.Value) error {
-	_, err := q.ExecContext(ctx, q.Dialect().Insert(into, string(db.AppendTuple(nil, q.Dialect(), values))))
+	_, err := q.ExecContext(ctx, insertSQL(q.Dialect(), into, string(db.AppendTuple(nil, q.Dialect(), values))))
 	return err
 }
 

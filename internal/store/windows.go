@@ -28,7 +28,7 @@ func (s TransformState) Watermarks(ctx context.Context, q db.Querier) (marks []W
 	end := func(order string) string {
 		return "(" + q.Dialect().Select(db.Query{
 			Columns: "w.due",
-			From:    "spillway_state w",
+			From:    nameOf(q, transformState) + " w",
 			Where: fmt.Sprintf("w.job = m.job AND w.kind = %d", windowKind) +
 				" AND w.topic = m.topic AND w.partition_id = m.partition_id AND w.name = m.name",
 			OrderBy: "w.due " + order,
@@ -45,7 +45,8 @@ func (s TransformState) Watermarks(ctx context.Context, q db.Querier) (marks []W
 			marks = append(marks, w)
 		}
 		return err
-	}, fmt.Sprintf("SELECT m.topic, m.partition_id, m.name, m.due, %s, %s FROM spillway_state m WHERE m.job = ? AND "+
+	}, fmt.Sprintf("SELECT m.topic, m.partition_id, m.name, m.due, %s, %s FROM "+nameOf(q, transformState)+
+		" m WHERE m.job = ? AND "+
 		"m.kind = %d",
 		end("ASC"), end("DESC"), watermarkKind), s.Job)
 	return marks, err
@@ -55,7 +56,7 @@ func (s TransformState) Watermarks(ctx context.Context, q db.Querier) (marks []W
 func (s TransformState) CloseAll(ctx context.Context, tx *db.Tx, w Watermark) error {
 	_, err := tx.ExecContext(
 		ctx,
-		fmt.Sprintf("UPDATE spillway_state SET due = %d WHERE due < %[1]d AND %s", w.Latest,
+		fmt.Sprintf("UPDATE "+nameOf(tx, transformState)+" SET due = %d WHERE due < %[1]d AND %s", w.Latest,
 			s.byID(tx, []string{stateID(w.StateKey)})),
 	)
 	return err
@@ -73,7 +74,7 @@ func (s TransformState) Closed(
 ) (windows []Window, err error) {
 	query := db.Query{
 		Columns: "state_id, content",
-		From:    "spillway_state",
+		From:    nameOf(q, transformState),
 		Where: fmt.Sprintf("job = ? AND kind = %d AND topic = ? AND partition_id = ? AND name = ? AND due <= %d",
 			windowKind, w.At),
 		OrderBy: "due",

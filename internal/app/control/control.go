@@ -41,8 +41,11 @@ func withState(ctx context.Context, j *config.Job, body func(*db.Tx, store.State
 		return err
 	}
 	defer pool.Close()
+	if err := store.CheckPlace(ctx, pool, j.Name); err != nil {
+		return err
+	}
 	if err := store.Create(ctx, pool); err != nil {
-		return fmt.Errorf("open the bookkeeping in %s: %w", j.Bookkeeping, err)
+		return fmt.Errorf("open the bookkeeping in %s: %w", j.Bookkeeping.OwnPlace(), err)
 	}
 	state, err := store.Open(ctx, pool, j.Name)
 	if err != nil {

@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,13 +12,22 @@ import (
 )
 
 func (c *checker) checkStore(ctx context.Context, pool *db.Pool) (string, error) {
+	if err := store.CheckPlace(ctx, pool, c.job.Name); err != nil {
+		return "", err
+	}
 	format, err := store.Format(ctx, pool)
+	if pool.Settings.OwnSchema != "" && pool.Dialect().Refused(err) {
+		return "", cmp.Or(store.CheckOwnSchema(ctx, pool), err) // which says what to grant
+	}
 	if err != nil {
 		return "", err
 	}
 	if format == 0 {
-		return "the spillway_* tables will be created in " + pool.Settings.String(), mayCreate(ctx, pool,
-			store.PositionsTable)
+		detail := "the spillway_* tables will be created in " + pool.Settings.OwnPlace()
+		if pool.Settings.OwnSchema != "" {
+			return detail, store.CheckOwnSchema(ctx, pool)
+		}
+		return detail, mayCreate(ctx, pool, store.PositionsTable)
 	}
 	if format < store.Version {
 		return c.checkMigration(ctx, pool, format)
@@ -31,7 +41,7 @@ func (c *checker) checkStore(ctx context.Context, pool *db.Pool) (string, error)
 	} else if !errors.Is(err, store.ErrNoJob) {
 		return "", err
 	}
-	return fmt.Sprintf("format %d in %s", format, pool.Settings), nil
+	return fmt.Sprintf("format %d in %s", format, pool.Settings.OwnPlace()), nil
 }
 
 func (c *checker) checkMigration(ctx context.Context, pool *db.Pool, format int) (string, error) {
@@ -48,6 +58,6 @@ func (c *checker) checkMigration(ctx context.Context, pool *db.Pool, format int)
 		)
 	}
 	detail := fmt.Sprintf("format %d in %s; `run` will migrate it to format %d, and check the positions then", format,
-		pool.Settings, store.Version)
+		pool.Settings.OwnPlace(), store.Version)
 	return detail, store.CheckMigration(ctx, pool)
 }

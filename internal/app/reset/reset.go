@@ -98,6 +98,9 @@ func (r resetter) plan(ctx context.Context, request Request) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := store.CheckPlace(ctx, r.db, r.job.Name); err != nil {
+		return nil, err
+	}
 	var known []offsets.Position
 	exist, err := store.Exist(ctx, r.db)
 	if exist {

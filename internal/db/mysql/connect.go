@@ -40,7 +40,7 @@ func (own Driver) Open(settings db.Settings, connections int, _ bool) (*db.Pool,
 	}
 	// The client library hangs up when a bulk load fails, and that ends the transaction.
 	d := &dialect{noLocalInfile: own.NoLocalInfile || settings.KeepTransaction}
-	d.Standard = db.Standard{Dialect: d}
+	d.Standard = db.Standard{Dialect: d, Schema: settings.OwnSchema}
 	d.server.Store(&server{maxPacket: 4 << 20})
 	d.connector = connector{Connector: alertedConnector{base, config}, dialect: d, name: settings.String()}
 	return db.NewPool(settings, d.connector, d, connections), nil

@@ -17,8 +17,18 @@ import (
 // closed a frozen holder's connection by then, so that it cannot go on.
 const leaseLifetime = db.IdleTimeout + 5*time.Second
 
-const createLeaseTable = "CREATE TABLE IF NOT EXISTS spillway_schema_lock " +
-	"(id INT PRIMARY KEY, holder VARCHAR(32) NOT NULL, renewals BIGINT NOT NULL) ENGINE = InnoDB"
+// leaseTable is with the other spillway_* tables.
+func leaseTable(d db.Dialect) string {
+	if d.OwnSchema() == "" {
+		return "spillway_schema_lock"
+	}
+	return d.Quote(d.OwnSchema()) + ".spillway_schema_lock"
+}
+
+func createLeaseTable(d db.Dialect) string {
+	return "CREATE TABLE IF NOT EXISTS " + leaseTable(d) +
+		" (id INT PRIMARY KEY, holder VARCHAR(32) NOT NULL, renewals BIGINT NOT NULL) ENGINE = InnoDB"
+}
 
 // lease is the one row of spillway_schema_lock. A cluster lets only one of two writes to a row commit.
 type lease struct {
@@ -32,7 +42,7 @@ func (d *dialect) withLease(ctx context.Context, conn *db.Tx, lifetime time.Dura
 	side := sql.OpenDB(d.connector)
 	defer func() { _ = side.Close() }()
 	// This comes first, since a write that takes the lease may take effect and yet seem to fail.
-	defer releaseLease(ctx, side, holder)
+	defer releaseLease(ctx, side, leaseTable(d), holder)
 	if err := acquireLease(ctx, conn, holder, lifetime); err != nil {
 		return db.SchemaLockError(err)
 	}
@@ -41,7 +51,7 @@ func (d *dialect) withLease(ctx context.Context, conn *db.Tx, lifetime time.Dura
 	var renewer sync.WaitGroup
 	var lost error
 	renewer.Go(func() {
-		lost = renewLease(renewing, side, holder, lifetime/8)
+		lost = renewLease(renewing, side, leaseTable(d), holder, lifetime/8)
 		if lost != nil {
 			_ = conn.Close() // body must run no further statement
 		}
@@ -83,28 +93,29 @@ func acquireLease(ctx context.Context, conn *db.Tx, holder string, lifetime time
 
 // readLease makes the table if it is missing, so it needs the privilege to only then.
 func readLease(ctx context.Context, conn *db.Tx) (lease, error) {
+	table := leaseTable(conn.Dialect())
+	create := createLeaseTable(conn.Dialect())
 	var current lease
-	err := db.Select(ctx, conn, db.Into(&current.holder, &current.renewals),
-		"SELECT holder, renewals FROM spillway_schema_lock")
+	err := db.Select(ctx, conn, db.Into(&current.holder, &current.renewals), "SELECT holder, renewals FROM "+table)
 	if hasNumber(err, errNoTable) {
-		_, err = conn.ExecContext(ctx, createLeaseTable)
+		_, err = conn.ExecContext(ctx, create)
 	}
 	if hasNumber(err, errTableDenied) {
 		return lease{}, fmt.Errorf("this server needs a table for the lock; have an administrator run `%s`, "+
-			"and grant SELECT, INSERT, UPDATE and DELETE on it: %w", createLeaseTable, err)
+			"and grant SELECT, INSERT, UPDATE and DELETE on it: %w", create, err)
 	}
 	return current, err
 }
 
 // takeLease reports whether it was the first to replace the lease that it saw.
 func takeLease(ctx context.Context, conn *db.Tx, holder string, seen lease) (bool, error) {
+	table := leaseTable(conn.Dialect())
 	var matched int64
 	var err error
 	if seen.holder == "" {
-		matched, err = db.Update(ctx, conn, "INSERT INTO spillway_schema_lock (id, holder, renewals) VALUES (1, ?, 0)",
-			holder)
+		matched, err = db.Update(ctx, conn, "INSERT INTO "+table+" (id, holder, renewals) VALUES (1, ?, 0)", holder)
 	} else {
-		matched, err = db.Update(ctx, conn, "UPDATE spillway_schema_lock SET holder = ? WHERE holder = ? AND renewals = ?",
+		matched, err = db.Update(ctx, conn, "UPDATE "+table+" SET holder = ? WHERE holder = ? AND renewals = ?",
 			holder, seen.holder, seen.renewals)
 	}
 	if hasNumber(err, errDuplicate, errDeadlock) {
@@ -114,7 +125,7 @@ func takeLease(ctx context.Context, conn *db.Tx, holder string, seen lease) (boo
 }
 
 // renewLease returns nil when ctx ends, and an error if the lease may have been lost.
-func renewLease(ctx context.Context, side *sql.DB, holder string, every time.Duration) error {
+func renewLease(ctx context.Context, side *sql.DB, table, holder string, every time.Duration) error {
 	for {
 		select {
 		case <-time.After(every):
@@ -122,8 +133,7 @@ func renewLease(ctx context.Context, side *sql.DB, holder string, every time.Dur
 			return nil
 		}
 		var matched int64
-		result, err := side.ExecContext(ctx, "UPDATE spillway_schema_lock SET renewals = renewals + 1 WHERE holder = ?",
-			holder)
+		result, err := side.ExecContext(ctx, "UPDATE "+table+" SET renewals = renewals + 1 WHERE holder = ?", holder)
 		if err == nil {
 			matched, err = result.RowsAffected()
 		}
@@ -139,8 +149,8 @@ func renewLease(ctx context.Context, side *sql.DB, holder string, every time.Dur
 }
 
 // releaseLease may fail, since a lease that is left behind runs out.
-func releaseLease(ctx context.Context, side *sql.DB, holder string) {
+func releaseLease(ctx context.Context, side *sql.DB, table, holder string) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), db.LockTimeout)
 	defer cancel()
-	_, _ = side.ExecContext(ctx, "DELETE FROM spillway_schema_lock WHERE holder = ?", holder)
+	_, _ = side.ExecContext(ctx, "DELETE FROM "+table+" WHERE holder = ?", holder)
 }

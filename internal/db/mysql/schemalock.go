@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spillway/spillway/internal/db"
@@ -26,22 +27,34 @@ func (d *dialect) WithSchemaLock(ctx context.Context, conn *db.Tx, body func() e
 	if replicates == "ON" {
 		return d.withLease(ctx, conn, leaseLifetime, body)
 	}
-	var granted sql.NullBool
-	err = db.Select(ctx, conn, db.Into(&granted),
-		fmt.Sprintf("SELECT GET_LOCK(%s, %.0f)", lockName, schemaLockWait.Seconds()))
-	switch {
-	case hasNumber(err, errNotSupported):
-		return d.withLease(ctx, conn, leaseLifetime, body)
-	case err != nil:
-		return db.SchemaLockError(err)
-	case !granted.Bool:
-		return db.SchemaLockError(errStillHeld)
+	names := d.lockNames()
+	for _, name := range names {
+		var granted sql.NullBool
+		err = db.Select(ctx, conn, db.Into(&granted),
+			fmt.Sprintf("SELECT GET_LOCK(%s, %.0f)", name, schemaLockWait.Seconds()))
+		switch {
+		case hasNumber(err, errNotSupported):
+			return d.withLease(ctx, conn, leaseLifetime, body)
+		case err != nil:
+			return db.SchemaLockError(err)
+		case !granted.Bool:
+			return db.SchemaLockError(errStillHeld)
+		}
 	}
 	if err := body(); err != nil {
 		return err // the connection ends, and the lock with it
 	}
-	_, err = conn.ExecContext(ctx, "DO RELEASE_LOCK("+lockName+")")
+	_, err = conn.ExecContext(ctx, "DO RELEASE_LOCK("+strings.Join(names, "), RELEASE_LOCK(")+")")
 	return err
+}
+
+// lockNames has one for the sink's database, and one for the bookkeeping's if that is another. Jobs may share either
+// without the other.
+func (d *dialect) lockNames() []string {
+	if d.OwnSchema() == "" {
+		return []string{lockName}
+	}
+	return []string{lockName, db.Literal(d, "spillway."+db.CutChars(d.OwnSchema(), 50))}
 }
 
 var errStillHeld = fmt.Errorf("it has taken more than %s", schemaLockWait)

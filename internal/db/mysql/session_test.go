@@ -90,7 +90,7 @@ func TestALeaseIsKeptOnlyByALiveHolder(t *testing.T) {
 	onServers(t, func(t *testing.T, open func() *db.Pool) {
 		first := open()
 		second := open()
-		execute(t, first, createLeaseTable, "INSERT INTO spillway_schema_lock VALUES (1, 'crashed', 3)",
+		execute(t, first, createLeaseTable(first.Dialect()), "INSERT INTO spillway_schema_lock VALUES (1, 'crashed', 3)",
 			"CREATE TABLE t (id int)")
 		waiter := make(chan error, 1)
 		must(t, underLease(t, first, func(conn *db.Tx) error {

@@ -50,7 +50,7 @@ func (own Driver) Open(settings db.Settings, connections int, _ bool) (*db.Pool,
 		config.RuntimeParams["options"] = options
 	}
 	d := &dialect{settings: localSettings(given)}
-	d.Standard = db.Standard{Dialect: d}
+	d.Standard = db.Standard{Dialect: d, Schema: settings.OwnSchema}
 	var pathIsSettled atomic.Bool
 	pathIsSettled.Store(slices.ContainsFunc(given, isSearchPath))
 	connector := stdlib.GetConnector(*config, stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
