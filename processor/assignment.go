@@ -69,6 +69,12 @@ func (a *assignment) find(id kafka.Partition) *partition {
 	return a.owned[id]
 }
 
+// isHeld reports whether a partition waits for a busy table. Its hold resumes the fetching when it ends.
+func (a *assignment) isHeld(id kafka.Partition) bool {
+	p := a.find(id)
+	return p != nil && p.isHeld()
+}
+
 // fetchOffset returns the next offset to fetch in a partition, or -1 if it is not owned.
 func (a *assignment) fetchOffset(id kafka.Partition) int64 {
 	if p := a.find(id); p != nil {

@@ -47,6 +47,20 @@ type entry struct {
 
 func (e *entry) isTotal() bool { return e.window != "" }
 
+// size is about the memory that the entry's message and rows take.
+func (e *entry) size() (bytes int) {
+	if e.record != nil && e.index == 0 {
+		bytes = recordSize(e.record)
+	}
+	if e.source != nil {
+		bytes += valueBytes * len(e.source.Row.Values)
+	}
+	for i := range e.Rows {
+		bytes += valueBytes * len(e.Rows[i].Values)
+	}
+	return bytes
+}
+
 func (e *entry) cursor() offsets.Cursor {
 	return offsets.Cursor{Offset: e.record.Offset, Index: e.index}
 }
@@ -54,19 +68,18 @@ func (e *entry) cursor() offsets.Cursor {
 // takeWaiting adds the next batches to this one, while there is room. The sink asks for that when a row fails with an
 // error that it does not know. Only another row's success in that table can show that the row is bad, and not the
 // table.
-func (b *batch) takeWaiting(batches <-chan *batch, limit int) {
+func (b *batch) takeWaiting(take func() *batch, limit int) {
 	for len(b.entries) < limit && b.bytes < workerQueueBytes {
-		select {
-		case next := <-batches:
-			b.entries = slices.Concat(b.entries, next.entries)
-			b.bytes += next.bytes
-			for _, p := range next.partitions {
-				if !slices.Contains(b.partitions, p) {
-					b.partitions = append(b.partitions, p)
-				}
-			}
-		default:
+		next := take()
+		if next == nil {
 			return
+		}
+		b.entries = slices.Concat(b.entries, next.entries)
+		b.bytes += next.bytes
+		for _, p := range next.partitions {
+			if !slices.Contains(b.partitions, p) {
+				b.partitions = append(b.partitions, p)
+			}
 		}
 	}
 }

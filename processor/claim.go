@@ -120,5 +120,8 @@ func (c *claimer) reclaimIdle(ctx context.Context, p *partition) error {
 		return ctx.Err()
 	}
 	defer p.worker.endTurn()
+	if p.isHeld() { // it has rows, and so is not idle
+		return nil
+	}
 	return c.reclaim(ctx, []*partition{p})
 }

@@ -34,6 +34,7 @@ type groupConsumer struct {
 	committer             *offsetCommitter
 	letters               *dlq.Publisher
 	workers               []*worker
+	holder                *holder
 	client                *groupClient
 	offsetsDue, reviewDue signal
 
@@ -140,6 +141,7 @@ func (c *groupConsumer) dispatch(consumer *kgo.Client, id kafka.Partition, recor
 	if p == nil || len(records) == 0 {
 		return
 	}
+	c.holder.pauseIfFull(p)
 	next := records[len(records)-1].Offset + 1
 	end := c.batchRun.ends[id]
 	if c.job.Streaming || next < end {

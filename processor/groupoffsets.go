@@ -112,7 +112,7 @@ func (w *worker) markStamped(ctx context.Context) error {
 	var partitions []*partition
 	var positions []offsets.Position
 	for _, p := range w.assignment.partitions() {
-		if state := p.progress(); p.worker == w && !state.Stamped && p.committedOffset.Load() >= 0 {
+		if state := p.progress(); p.worker == w && !p.isHeld() && !state.Stamped && p.committedOffset.Load() >= 0 {
 			partitions = append(partitions, p)
 			positions = append(positions, state.Position)
 		}

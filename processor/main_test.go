@@ -30,7 +30,12 @@ type fixture struct {
 // newFixture has a table with no key, in which a repeated row would show.
 func newFixture(t *testing.T, job e2e.Job) *fixture {
 	t.Helper()
-	s := e2e.New(t, e2e.Embedded(t))
+	return newFixtureOn(t, e2e.Embedded(t), job)
+}
+
+func newFixtureOn(t *testing.T, where e2e.Options, job e2e.Job) *fixture {
+	t.Helper()
+	s := e2e.New(t, where)
 	s.Exec("CREATE TABLE t (n integer NOT NULL)")
 	j, err := config.Parse(s.JobFile, []byte(s.JobText(job)), nil, transforms.NewRegistry())
 	if err != nil {

@@ -18,6 +18,8 @@ type partition struct {
 	feed int
 	// revoked is set when the assignment ends. What is queued for it is then dropped.
 	revoked atomic.Bool
+	// hold is nil unless the partition waits for a busy table. Its worker then only decodes it.
+	hold atomic.Pointer[hold]
 	// fetched is the offset after the last record that was given to the worker.
 	fetched atomic.Int64
 	// committedOffset is the offset that the group is known to hold, or -1.

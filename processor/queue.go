@@ -69,7 +69,7 @@ func (w *worker) dequeue(limit int) (chunk, bool) {
 		w.drained.raise()
 	}
 	if len(w.paused) > 0 && w.bytes < workerQueueBytes/2 {
-		w.client.Load().ResumeFetchPartitions(byTopic(w.paused))
+		w.client.Load().ResumeFetchPartitions(byTopic(slices.DeleteFunc(w.paused, w.assignment.isHeld)))
 		w.paused = nil
 	}
 	return taken, true

@@ -11,6 +11,7 @@ import (
 	"github.com/spillway/spillway/internal/store"
 
 	"github.com/spillway/spillway/budget"
+	"github.com/spillway/spillway/row"
 )
 
 // session is one stay in the consumer group, within one generation of the job. A member that can no longer trust
@@ -32,6 +33,7 @@ type session struct {
 
 	// These are set by connectParts.
 	workers   []*worker
+	holder    *holder
 	committer *offsetCommitter
 	consumer  *groupConsumer
 	monitor   *monitor
@@ -131,6 +133,9 @@ func (s *session) run(ctx context.Context) {
 	}
 
 	var writers, background sync.WaitGroup
+	s.holder.start = func(h *hold) {
+		writers.Go(func() { s.stop.fail(s.holder.run(pollCtx, work, h, s.newHoldWorker())) })
+	}
 	writers.Go(func() { s.consumer.poll(pollCtx, client, allowance) })
 	for _, w := range s.workers {
 		batches := make(chan *batch)
@@ -154,6 +159,7 @@ func (s *session) run(ctx context.Context) {
 		abandon()
 	})
 	writers.Wait()
+	s.holder.close()
 	if err := s.letters.Drain(work); err != nil {
 		s.log.Warn("some dead letters are stored but not yet published; the next owner of their partitions publishes them")
 	}
@@ -174,6 +180,9 @@ func (s *session) connectParts() {
 		services: s.services, registration: s.registration, checker: s.checker,
 		letters: s.letters, gate: s.gate, client: client, offsetsDue: s.offsetsDue,
 	}
+	s.holder = &holder{
+		services: s.services, client: client, turn: make(chan struct{}, 1), holds: map[row.TableName]*hold{},
+	}
 	count := max(s.job.Parallelism, 1)
 	if s.job.AllOrNothing {
 		count = 1
@@ -184,7 +193,7 @@ func (s *session) connectParts() {
 	s.consumer = &groupConsumer{
 		services: s.services, registration: s.registration, assignment: s.assignment, stop: s.stop,
 		batchRun: s.batchRun, claimer: claimer, committer: s.committer, letters: s.letters, workers: s.workers,
-		client: client, offsetsDue: s.offsetsDue, reviewDue: s.reviewDue,
+		holder: s.holder, client: client, offsetsDue: s.offsetsDue, reviewDue: s.reviewDue,
 	}
 	s.monitor = &monitor{
 		services: s.services, registration: s.registration, assignment: s.assignment, stop: s.stop,

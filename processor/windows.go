@@ -47,7 +47,7 @@ func (w *worker) closeWindows(pollCtx, work context.Context) error {
 }
 
 func (w *worker) ownPartitions() []*partition {
-	return slices.DeleteFunc(w.assignment.partitions(), func(p *partition) bool { return p.worker != w })
+	return slices.DeleteFunc(w.assignment.partitions(), func(p *partition) bool { return p.worker != w || p.isHeld() })
 }
 
 // closeSome does the next thing that windows need, and sets more unless there was none.

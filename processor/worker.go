@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -31,6 +32,9 @@ type worker struct {
 	notifier              *notify.Notifier
 	client                *groupClient
 	offsetsDue, reviewDue signal
+	// holder is nil for the worker of a hold, whose knownFailure is at first the reason for the hold.
+	holder       *holder
+	knownFailure error
 
 	writer   *sqlsink.Writer
 	keyIndex *dlq.KeyIndex
@@ -55,7 +59,7 @@ func (s *session) newWorker(claimer *claimer, client *groupClient) *worker {
 	return &worker{
 		services: s.services, registration: s.registration, assignment: s.assignment, stop: s.stop,
 		batchRun: s.batchRun, claimer: claimer, letters: s.letters, gate: s.gate, notifier: s.notifier,
-		client: client, offsetsDue: s.offsetsDue, reviewDue: s.reviewDue,
+		client: client, offsetsDue: s.offsetsDue, reviewDue: s.reviewDue, holder: s.holder,
 
 		writer:   writer,
 		sinks:    append(s.externals.NewWriters(), writer),
@@ -68,6 +72,13 @@ func (s *session) newWorker(claimer *claimer, client *groupClient) *worker {
 	}
 }
 
+func (s *session) newHoldWorker() *worker {
+	w := s.newWorker(s.consumer.claimer, s.consumer.client)
+	w.holder = nil
+	w.turn = s.holder.turn
+	return w
+}
+
 // run commits batches until polling ends. The batch in hand is finished under work.
 func (w *worker) run(pollCtx, work context.Context, batches <-chan *batch) error {
 	if w.job.AllOrNothing {
@@ -76,6 +87,14 @@ func (w *worker) run(pollCtx, work context.Context, batches <-chan *batch) error
 	var windowsDue <-chan time.Time
 	if len(w.aggregators) > 0 {
 		windowsDue = time.Tick(w.job.Intervals.CloseWindows)
+	}
+	next := func() *batch {
+		select {
+		case b := <-batches:
+			return b
+		default:
+			return nil
+		}
 	}
 	for {
 		b := &batch{}
@@ -88,25 +107,37 @@ func (w *worker) run(pollCtx, work context.Context, batches <-chan *batch) error
 		case <-pollCtx.Done():
 			return nil
 		}
-		// A message of many rows can make a batch longer than one transaction may be.
-		for len(b.entries) > 0 {
-			w.registration.pause.await(pollCtx)
-			if err := w.letters.AwaitRoom(pollCtx); err != nil || pollCtx.Err() != nil {
-				return err
-			}
-			if err := w.commitBatch(work, b, batches); err != nil {
-				return err
-			}
+		if err := w.commitAll(pollCtx, work, b, next); err != nil || pollCtx.Err() != nil {
+			return err
 		}
 	}
 }
 
+// commitAll commits a batch, unless polling ends first. A message of many rows can make a batch longer than one
+// transaction may be. next returns the batch that follows, or nil if none is ready.
+func (w *worker) commitAll(pollCtx, work context.Context, b *batch, next func() *batch) error {
+	for len(b.entries) > 0 {
+		w.registration.pause.await(pollCtx)
+		if err := w.letters.AwaitRoom(pollCtx); err != nil || pollCtx.Err() != nil {
+			return err
+		}
+		if err := w.commitBatch(work, b, next); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // commitBatch commits rows from the start of a batch, and takes them off it. It waits out outages.
-func (w *worker) commitBatch(ctx context.Context, b *batch, next <-chan *batch) error {
+func (w *worker) commitBatch(ctx context.Context, b *batch, next func() *batch) error {
 	// last is the latest try. If the loop comes round again, that try has failed, perhaps in its COMMIT.
 	var last *transaction
 	var stop error
 	err := w.watch.Retry(ctx, "write a batch", func(ctx context.Context) error {
+		if err := w.knownFailure; err != nil {
+			w.knownFailure = nil
+			return err // so that the stall shows at once, and outage_timeout counts from here
+		}
 		if !w.takeTurn(ctx) {
 			return ctx.Err()
 		}
@@ -118,6 +149,7 @@ func (w *worker) commitBatch(ctx context.Context, b *batch, next <-chan *batch) 
 			}
 			last = nil
 		}
+		w.passOnHeld(b)
 		if len(b.entries) == 0 || w.registration.pause.isOn() {
 			return nil
 		}
@@ -133,6 +165,9 @@ func (w *worker) commitBatch(ctx context.Context, b *batch, next <-chan *batch) 
 			b.entries = b.entries[len(last.entries):]
 			stop = last.stopsWith
 		}
+		if sqlsink.IsBusy(err) && w.holdIfBusy(ctx, last, b, err) {
+			return nil
+		}
 		if errors.Is(err, sqlsink.ErrNoWitness) {
 			b.takeWaiting(next, w.limit)
 		}
@@ -145,7 +180,8 @@ func (w *worker) commitBatch(ctx context.Context, b *batch, next <-chan *batch) 
 // lost. So the worker claims the partitions again, which waits for that transaction to end and reads the positions
 // that it left. The rows before those positions are dropped from the batch, and the others are tried again.
 func (w *worker) recoverFrom(ctx context.Context, failed *transaction, b *batch) error {
-	if err := w.claimer.reclaim(ctx, b.partitions); err != nil {
+	own := slices.DeleteFunc(slices.Clone(b.partitions), w.isLeftToHold)
+	if err := w.claimer.reclaim(ctx, own); err != nil {
 		return err
 	}
 	if failed.isCommitted() {
@@ -172,7 +208,10 @@ func (w *worker) commit(ctx context.Context, t *transaction) error {
 		defer w.reader.EndBatch()
 	}
 	err := commit.Run(ctx, w.databases(), t)
-	w.adjustLimit(len(t.entries), time.Since(t.began)) // also after a failure: a timeout must shrink the next try
+	// A timeout must shrink the next try too, unless the time went on waiting for a lock.
+	if !sqlsink.IsBusy(err) {
+		w.adjustLimit(len(t.entries), time.Since(t.began))
+	}
 	return err
 }
 

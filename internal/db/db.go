@@ -57,6 +57,13 @@ func (pool *Pool) Dialect() Dialect { return pool.dialect }
 // Abilities returns those of the database's driver.
 func (pool *Pool) Abilities() *Abilities { return pool.dialect.Abilities() }
 
+// AllowExtra sets how many connections the pool may have beyond its own number. A database with one writer gets none.
+func (pool *Pool) AllowExtra(connections int) {
+	if !pool.Abilities().SingleWriter {
+		pool.conns.SetMaxOpenConns(pool.connections + connections)
+	}
+}
+
 // Close closes every connection.
 func (pool *Pool) Close() {
 	_ = pool.conns.Close()

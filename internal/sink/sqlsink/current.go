@@ -53,7 +53,7 @@ func (w *Writer) enterTables(ctx context.Context, tx *db.Tx, units []sink.Unit) 
 // lockTargets locks tables, which must have the columns that their write modes need.
 func (w *Writer) lockTargets(ctx context.Context, tx *db.Tx, targets []*target) error {
 	if err := w.sink.lock(ctx, tx, targets...); err != nil {
-		return err
+		return w.sink.blame(err, targets...)
 	}
 	for _, t := range targets {
 		if err := w.askForModeColumns(t); err != nil {

@@ -42,7 +42,7 @@ func (w *Writer) Empty(ctx context.Context, txs sink.Txs, unit *sink.Unit, keys 
 	var names []string
 	for _, t := range targets {
 		if err := w.sink.emptyTable(ctx, txs.Rows, t, unit); err != nil {
-			return nil, err
+			return nil, w.sink.blame(err, t)
 		}
 		// The source starts its versions afresh.
 		if remembered := deletes.tables[t]; remembered != nil {

@@ -40,7 +40,7 @@ func (r *tableWrite) execOps(
 	case err == nil && (matched > 0 || t.templated()):
 		r.accepting[abilityOf(t, act)] = true
 	}
-	return matched, rowErr, err
+	return matched, rowErr, r.sink.blame(err, t)
 }
 
 // rowErrorOf returns a statement's error as a row error if a row may have caused it.

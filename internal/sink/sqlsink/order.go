@@ -55,7 +55,7 @@ func (w *Writer) sendItems(ctx context.Context, txs sink.Txs) error {
 func (w *Writer) sendRuns(ctx context.Context, shared *attempt, independent bool) error {
 	if !independent {
 		r := &tableWrite{Writer: w, pace: &w.mixed, attempt: shared, items: w.items}
-		return r.split(ctx)
+		return w.sink.blame(r.split(ctx), w.touched...)
 	}
 	for items := range byTarget(w.items) {
 		t := items[0].ops[0].to
@@ -67,7 +67,7 @@ func (w *Writer) sendRuns(ctx context.Context, shared *attempt, independent bool
 			write = r.insertAll
 		}
 		if err := write(ctx); err != nil {
-			return err
+			return w.sink.blame(err, t)
 		}
 	}
 	return nil

@@ -80,7 +80,7 @@ func (w *Writer) Prepare(ctx context.Context, dbs sink.Databases) error {
 		if db.IsNoTable(err) || w.sink.noteRefusedTable(t, err) {
 			w.absent[t.Table] = true
 		} else if err != nil {
-			return err
+			return w.sink.blame(err, t)
 		}
 		t.draft = nil
 	}
