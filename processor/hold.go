@@ -18,7 +18,7 @@ import (
 // only when all that was passed on is committed.
 
 const (
-	// holdBytes is how much a hold takes before fetching stops for its partitions. It still gets what was fetched by then.
+	// holdBytes is how much a hold takes before fetching stops for its partitions. What is on its way still comes.
 	holdBytes = 1 << 20
 	// allHoldsBytes is the size at which no more partitions are held. Their workers then wait for the table themselves.
 	allHoldsBytes = 64 << 20

@@ -13,11 +13,13 @@ import (
 
 	"github.com/spillway/spillway/integration/testkit/e2e"
 	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/pipeline/chain"
 	"github.com/spillway/spillway/internal/retry"
 	"github.com/spillway/spillway/internal/schema"
 	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/offsets"
 	"github.com/spillway/spillway/row"
+	"github.com/spillway/spillway/transforms"
 )
 
 // busyFixture has one worker and two partitions, whose rows go to the table t or u. No row gets into u until isFree.
@@ -96,25 +98,43 @@ func TestABatchRunGoesOnPastABusyTableAndWaitsForIt(t *testing.T) {
 	e2e.EqualList(t, "the rows of u", f.Rows("SELECT n FROM u ORDER BY rowid"), "1", "3")
 }
 
-func TestAHeldPartitionIsFetchedAgainAndKeepsItsOrder(t *testing.T) {
+// rowCounter is a transform that counts the rows that the member has read.
+type rowCounter struct{ atomic.Int64 }
+
+func (c *rowCounter) Bind(in *row.Schema) (transforms.Step, error) {
+	return transforms.Step{Output: in, Apply: func(context.Context, row.Row, transforms.Emitter) error {
+		c.Add(1)
+		return nil
+	}}, nil
+}
+
+func TestAHeldPartitionIsNotReadFarAheadAndKeepsItsOrder(t *testing.T) {
 	const backlog = 150 // of 100 kB each, which is far more than a hold and a worker's queue take
+	const others = 20
 	f := newBusyFixture(t, e2e.Job{Streaming: true})
+	read := &rowCounter{}
+	f.options.Pipeline.Chain = []chain.Link{{Name: "Count", Transform: read}}
+	f.options.Pipeline.Lifecycle = &chain.Lifecycle{}
+	f.options.BatchSize = 10
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
 	for range backlog {
 		f.send(0, 100_000, "u")
 	}
 	wait := f.start(ctx)
-	for sent := range int64(3) {
+	for sent := range int64(others) {
 		f.send(1, 0, "t")
 		f.awaitCommitted(0, sent+1)
 	}
+	if rows := read.Load(); rows >= backlog {
+		t.Errorf("%d rows were read while u was busy", rows)
+	}
 	f.isFree.Store(true)
-	f.awaitCommitted(backlog, 3)
+	f.awaitCommitted(backlog, others)
 	f.send(0, 0, "t")
-	f.awaitCommitted(backlog+1, 3)
+	f.awaitCommitted(backlog+1, others)
 	stop()
-	e2e.Equal(t, "the ledger", wait(), offsets.Ledger{Consumed: backlog + 4, Written: backlog + 4})
+	e2e.Equal(t, "the ledger", wait(), offsets.Ledger{Consumed: int64(f.sent), Written: int64(f.sent)})
 	e2e.EqualList(t, "the rows of u, and those in their place", f.Rows("SELECT COUNT(*), SUM(n = rowid) FROM u"),
 		fmt.Sprintf("%d|%[1]d", backlog))
 }

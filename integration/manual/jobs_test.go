@@ -41,6 +41,7 @@ var homes = map[string]string{
 	"kafka.config":          "<source>",
 	"debezium_decimal_mode": "<source>",
 	"Lookup":                "<transform>",
+	"table_options":         "<jdbc>",
 	"TableMerge":            "<transform>",
 }
 
@@ -57,7 +58,9 @@ source { Kafka { bootstrap.servers = "localhost:9092", topic = orders, schema = 
 transform {
 <transform>
 }
-sink { Jdbc { url = "jdbc:mysql://localhost/shop", table = orders } }
+sink { Jdbc { url = "jdbc:mysql://localhost/shop", table = orders
+<jdbc>
+} }
 `
 
 var (

@@ -121,10 +121,12 @@ func (l *loader) tellDecoders() {
 			if sink.Jdbc == nil || sink.Jdbc.QueryAt != "" || len(chain.OfFeed(sink.Flows, i)) == 0 {
 				continue
 			}
-			keys, ownKey := sink.Jdbc.Route.KeysOf(feed)
 			decoding.Tombstones = decoding.Tombstones || sink.Jdbc.TombstonesOf(feed) != sqlsink.FilterTombstones
-			decoding.KeyColumns.Names = append(decoding.KeyColumns.Names, keys...)
-			decoding.KeyColumns.Unknown = decoding.KeyColumns.Unknown || ownKey && !decoding.HasChanges()
+			for _, route := range sink.Jdbc.Route.Variants() {
+				keys, ownKey := route.KeysOf(feed)
+				decoding.KeyColumns.Names = append(decoding.KeyColumns.Names, keys...)
+				decoding.KeyColumns.Unknown = decoding.KeyColumns.Unknown || ownKey && !decoding.HasChanges()
+			}
 		}
 	}
 }

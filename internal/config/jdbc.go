@@ -7,6 +7,7 @@ import (
 
 	"github.com/spillway/spillway/internal/db/drivers"
 	"github.com/spillway/spillway/internal/hocon"
+	"github.com/spillway/spillway/internal/pipeline"
 	"github.com/spillway/spillway/internal/pipeline/chain"
 	"github.com/spillway/spillway/internal/sink/sqlsink"
 	"github.com/spillway/spillway/row"
@@ -105,7 +106,7 @@ func (l *loader) readJdbc(sink *Sink, block *hocon.Node, shapesAreKnown bool) {
 	}
 	database, ok := options.Read(l.Report, block, l.job.Coercer.Zone)
 	if ok && shapesAreKnown && l.Succeeds(func() { l.readRoute(sink, block, options, database) }) && options.Query == "" {
-		l.checkTableOptions(sink, block)
+		l.checkWriting(sink, block)
 	}
 }
 
@@ -126,7 +127,7 @@ func (l *loader) checkQueryOptions(block *hocon.Node, options jdbcOptions) {
 	}
 }
 
-func (l *loader) checkTableOptions(sink *Sink, block *hocon.Node) {
+func (l *loader) checkWriting(sink *Sink, block *hocon.Node) {
 	jdbc := sink.Jdbc
 	for feed := range l.job.Source.Feeds {
 		flows := slices.DeleteFunc(chain.OfFeed(sink.Flows, feed), chain.Flow.IsDiverted)
@@ -134,21 +135,14 @@ func (l *loader) checkTableOptions(sink *Sink, block *hocon.Node) {
 			continue
 		}
 		f := &l.job.Source.Feeds[feed]
-		keys, ownKey := jdbc.Route.KeysOf(f)
-		keyed := len(keys) > 0 || ownKey
+		l.checkKeysOfFeed(jdbc, block, flows)
 		if jdbc.DeleteOnTombstone && jdbc.IgnoresTombstones(f) {
 			l.Warn(
 				hocon.At(block, "delete_on_tombstone").
 					Errorf("is ignored: a tombstone names no table, and the delete event before it does the work"),
 			)
-		} else if jdbc.DeleteOnTombstone && !keyed {
-			l.Fail(hocon.At(block, "delete_on_tombstone").Errorf("needs a key to delete by").Suggest("add primary_keys"))
-		}
-		if jdbc.VersionField != "" && (!keyed || jdbc.InsertOnly) {
-			l.Fail(hocon.At(block, "version_field").Errorf("applies only to an upsert").Suggest("add primary_keys"))
 		}
 		for _, shape := range chain.ShapesOf(flows) {
-			l.requireFields(hocon.At(block, "primary_keys"), shape, keys...)
 			l.requireFields(hocon.At(block, "version_field"), shape, jdbc.VersionField)
 			l.requireFields(hocon.At(block, "table"), shape, jdbc.RouteFields...)
 		}
@@ -170,6 +164,38 @@ func (l *loader) checkTableOptions(sink *Sink, block *hocon.Node) {
 				Errorf("could destroy any table that a message or a topic names").
 				Suggest("list the tables in tables = [...]"),
 		)
+	}
+}
+
+// checkKeysOfFeed takes one feed's flows. Under table_options, each table that is known may have a key of its own.
+func (l *loader) checkKeysOfFeed(jdbc *sqlsink.Settings, block *hocon.Node, flows []chain.Flow) {
+	feed := &l.job.Source.Feeds[flows[0].Feed]
+	if len(jdbc.Route.Options) == 0 || slices.ContainsFunc(flows, chain.Flow.IsUnknown) {
+		keys, _ := jdbc.Route.KeysOf(feed)
+		l.checkKeyed(jdbc, block, feed, jdbc.MayBeKeyed(feed))
+		for _, shape := range chain.ShapesOf(flows) {
+			l.requireFields(hocon.At(block, "primary_keys"), shape, keys...)
+		}
+		return
+	}
+	for _, flow := range flows {
+		route := jdbc.Route.For(flow.Table)
+		keys, _ := route.KeysOf(feed)
+		l.checkKeyed(jdbc, block, feed, route.IsKeyed(feed))
+		node := hocon.At(block, "table_options")
+		if slices.Equal(route.Keys, jdbc.Route.Keys) {
+			node = hocon.At(block, "primary_keys")
+		}
+		l.requireFields(node, flow.Shape, keys...)
+	}
+}
+
+func (l *loader) checkKeyed(jdbc *sqlsink.Settings, block *hocon.Node, feed *pipeline.Feed, keyed bool) {
+	if jdbc.DeleteOnTombstone && !jdbc.IgnoresTombstones(feed) && !keyed {
+		l.Fail(hocon.At(block, "delete_on_tombstone").Errorf("needs a key to delete by").Suggest("add primary_keys"))
+	}
+	if jdbc.VersionField != "" && (!keyed || jdbc.InsertOnly) {
+		l.Fail(hocon.At(block, "version_field").Errorf("applies only to an upsert").Suggest("add primary_keys"))
 	}
 }
 

@@ -44,6 +44,9 @@ func (s *Sink) inPipeline(source *pipeline.SourceSettings) pipeline.Sink {
 		for i := range source.Feeds {
 			described.TakesTombstones[i] = s.Jdbc.TombstonesOf(&source.Feeds[i]) != sqlsink.FilterTombstones
 		}
+		if len(s.Jdbc.Route.Options) > 0 {
+			described.RuleOf = s.Jdbc.RuleOf
+		}
 		if s.Jdbc.QueryAt == "" {
 			described.Retractions = pipeline.RetractAll
 		}

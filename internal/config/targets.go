@@ -32,6 +32,8 @@ type tableOptions struct {
 	// With `schema = auto`, the columns with which a missing table is [created](sql-sink.md#save-modes), such as `{ id =
 	// bigint }`.
 	Columns *hocon.Node `key:"columns"`
+	// Blocks with the keys that [differ for some tables](table-options.md).
+	TableOptions []*hocon.Node `key:"table_options" split:"false"`
 }
 
 var wholeNames = strings.NewReplacer("${table_full_name}", "${database_name}.${schema_name}.${table_name}",
@@ -66,7 +68,7 @@ func (l *loader) readRoute(sink *Sink, block *hocon.Node, options jdbcOptions, o
 	}
 	if !l.IsFilledIn(hocon.At(block, "database"), pipeline.Placeholders{}.Fill(r.DatabaseName)) ||
 		!l.IsFilledIn(hocon.At(block, "schema"), pipeline.Placeholders{}.Fill(r.SchemaName)) ||
-		!l.joinHome(block, r) {
+		!l.joinHome(block, r) || !l.Succeeds(func() { l.readTableOptions(sink, block, options) }) {
 		return
 	}
 	hocon.Expand(cmp.Or(r.Query, options.Table), func(name string, field *string) (string, bool) {
@@ -173,11 +175,11 @@ func (l *loader) readListedTargets(jdbc *sqlsink.Settings, tables []string, node
 }
 
 func (l *loader) readKnownTargets(jdbc *sqlsink.Settings, node *hocon.Node) {
-	r := &jdbc.Route
-	for _, flow := range r.Flows {
-		if r.NamesOrigin() && !flow.Known() {
+	for _, flow := range jdbc.Route.Flows {
+		if jdbc.Route.NamesOrigin() && !flow.Known() {
 			continue
 		}
+		r := jdbc.Route.For(flow.Table)
 		o := l.job.Source.Feeds[flow.Feed].Placeholders(flow.Table)
 		target := sqlsink.Target{Feed: flow.Feed}
 		if r.Query == "" {
@@ -199,15 +201,21 @@ func (l *loader) readKnownTargets(jdbc *sqlsink.Settings, node *hocon.Node) {
 			target.Query = o.Fill(r.Query)
 		}
 		found := slices.IndexFunc(jdbc.Targets, func(t sqlsink.Target) bool {
-			return t.Feed == target.Feed && t.Table == target.Table && t.Query == target.Query
+			return t.Feed == target.Feed && t.Table == target.Table && t.Query == target.Query &&
+				(len(r.Options) == 0 || t.Manner() == target.Manner())
 		})
+		isOtherMode := func(t sqlsink.Target) bool { return t.Table == target.Table && t.WriteMode != target.WriteMode }
+		if len(r.Options) > 0 && slices.ContainsFunc(jdbc.Targets, isOtherMode) {
+			l.Fail(node.Errorf("leads source tables of different write modes to %s", target.Table).
+				Suggest("give each its own table in table_options"))
+		}
 		if found < 0 {
 			found = len(jdbc.Targets)
 			jdbc.Targets = append(jdbc.Targets, target)
 		}
 		known := &jdbc.Targets[found]
 		known.Flows = append(known.Flows, flow)
-		known.Shapes = chain.ShapesOf(known.Flows)
+		known.Shapes = r.Hidden.Shapes(chain.ShapesOf(known.Flows))
 	}
 }
 

@@ -31,6 +31,8 @@ type Sink struct {
 	Retractions     Retractions
 	// IsSQL is set for a Jdbc sink, and SkipsTruncates is its on_truncate = SKIP.
 	IsSQL, SkipsTruncates bool
+	// RuleOf is nil unless the sink has table_options.
+	RuleOf func(*Feed, row.TablePath) TableRule
 }
 
 // Retractions says when a sink gets a delete for a row that no longer passes a filter.

@@ -53,6 +53,9 @@ type Reader struct {
 	// sinks holds the streams that each sink reads.
 	sinks   [][]int
 	decoded []format.Decoded
+	// hasRules is set if any sink has table_options.
+	hasRules bool
+	rules    map[ruleAddress]boundRule
 }
 
 // feedReader is what a Reader has for one feed.
@@ -73,6 +76,7 @@ func New(options *Options) *Reader {
 	}
 	for _, sink := range options.Sinks {
 		r.sinks = append(r.sinks, sink.Inputs)
+		r.hasRules = r.hasRules || sink.RuleOf != nil
 	}
 	return r
 }
@@ -143,7 +147,7 @@ func standsAlone(out chain.Output) bool { return out.Change != row.UpdateBefore 
 // Transform runs one source row through the chain. The outcome's rows are appended to rows, which it returns.
 func (r *Reader) Transform(ctx context.Context, source Source, rows []chain.Output) (Outcome, []chain.Output) {
 	outcome := Outcome{Table: r.tableOf(&source), Event: r.originOf(&source)}
-	if source.Rejection != nil {
+	if source.Rejection != nil && !r.isExcluded(source) {
 		outcome.Failure = &chain.StepRejection{Plugin: r.options.Source.Plugin(), Rejection: source.Rejection}
 	}
 	if source.Rejection != nil || source.Filtered {
@@ -153,7 +157,7 @@ func (r *Reader) Transform(ctx context.Context, source Source, rows []chain.Outp
 	source.Row.Table = r.rowTableOf(&source)
 	r.Begin(source.Record, source.Index, source.EventTime)
 	outcome.Reached = row.Transform
-	rows = r.route(ctx, &source, rows, &outcome)
+	rows = r.applyRules(&source, r.route(ctx, &source, rows, &outcome), first)
 	// An update whose old image alone has passed the chain counts as filtered.
 	hasRows := len(rows) > first && (source.Before == nil || slices.ContainsFunc(rows[first:], standsAlone))
 	switch {
@@ -167,6 +171,8 @@ func (r *Reader) Transform(ctx context.Context, source Source, rows []chain.Outp
 		return outcome, rows
 	case outcome.Failure != nil && outcome.Failure.Bug != nil:
 		outcome.Failure = r.judgeBug(outcome.Failure, source.Row)
+	case outcome.Failure != nil && r.Memory == nil && r.isExcluded(source): // with state, a failure undoes changes
+		outcome.Failure = nil
 	}
 	return outcome, rows[:first]
 }

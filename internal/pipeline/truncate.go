@@ -46,6 +46,12 @@ func (r *Reader) ReachOfTopic(topic string) Reach {
 }
 
 func (r *Reader) follow(source Source) Reach {
+	isExcluded := func(key chain.Output) bool { return r.ruleFor(&source, &key).Excluded }
+	return slices.DeleteFunc(r.routeTable(source), isExcluded)
+}
+
+// routeTable returns a bare key for each sink and table that the chain leads a source row's table to.
+func (r *Reader) routeTable(source Source) []chain.Output {
 	r.Begin(source.Record, source.Index, source.EventTime)
 	return r.RouteTruncate(row.Row{Schema: format.BareKey, Table: r.rowTableOf(&source), Change: row.Delete}, r.sinks)
 }

@@ -183,7 +183,7 @@ func (s *Sink) locateKnown(ctx context.Context, q db.Querier) (map[row.TableName
 		if owner == nil {
 			continue
 		}
-		if schema, isFixed := owner.OpenSchema(); isFixed {
+		for _, schema := range owner.OpenSchemas() {
 			at, err := s.dialect.Locate(ctx, q, row.TableName{Schema: schema, Name: "any"})
 			if err != nil {
 				return nil, nil, err

@@ -34,15 +34,13 @@ func (s *Sink) tableNames(ctx context.Context, q db.Querier) ([]string, error) {
 		if owner == nil {
 			continue
 		}
-		pattern, found := owner.TablePattern()
-		if !found {
-			continue
+		for _, r := range owner.openPlacements() {
+			name, err := s.placementName(ctx, q, r)
+			if err != nil {
+				return nil, fmt.Errorf("find the schema of tables %s: %w", r.pattern(), err)
+			}
+			names = append(names, name)
 		}
-		name, err := s.patternName(ctx, q, pattern)
-		if err != nil {
-			return nil, fmt.Errorf("find the schema of tables %s: %w", pattern, err)
-		}
-		names = append(names, name)
 	}
 	for owner, known := range s.knownTargets {
 		t := s.newTarget(owner, known)
@@ -60,6 +58,17 @@ func (s *Sink) tableNames(ctx context.Context, q db.Querier) ([]string, error) {
 		}
 	}
 	return names, nil
+}
+
+// placementName gives a table that has no placeholder the name that it would have in a sink with no table_options.
+func (s *Sink) placementName(ctx context.Context, q db.Querier, r *Route) (string, error) {
+	table, isNamed := r.openName()
+	if !isNamed || r.hasPlaceholders() {
+		return s.patternName(ctx, q, r.pattern())
+	}
+	table.Name = r.inCase(table.Name)
+	at, err := s.dialect.Locate(ctx, q, table)
+	return "table " + at.Table.String(), err
 }
 
 // patternName adds the connection's schema to a pattern that may leave the choice to it. A placeholder may

@@ -177,7 +177,7 @@ func (w *Writer) findKey(
 			}
 			key = append(key, name)
 		}
-		return samples[0], key, nil, nil
+		return samples[0], key, nil, t.refuseHiddenKey(key)
 	}
 	for _, s := range samples[:min(len(samples), maxKeyTries)] {
 		key, failure, err := w.sourceKeyOf(ctx, t, s)
@@ -202,6 +202,9 @@ func (w *Writer) sourceKeyOf(ctx context.Context, t *target, s routedRow) ([]str
 	if rejection != nil || err != nil {
 		return nil, rejection, err
 	}
+	if err := t.refuseHiddenKey(names); err != nil {
+		return nil, nil, err
+	}
 	for i, name := range names {
 		position := fieldFrom(s.Schema, name)
 		switch {
@@ -211,7 +214,7 @@ func (w *Writer) sourceKeyOf(ctx context.Context, t *target, s routedRow) ([]str
 			return nil, row.Reject(row.MissingKey, name, "the row lacks "+name+", which is in its source's key"), nil
 		}
 	}
-	return names, nil, nil
+	return names, nil, t.refuseHiddenKey(names)
 }
 
 // fieldFrom returns the position of the field that a source's column has become, or -1.

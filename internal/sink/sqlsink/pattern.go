@@ -9,16 +9,21 @@ import (
 	"github.com/spillway/spillway/row"
 )
 
-// TablePattern returns the sink's table with its placeholders, if rows may go to tables that are not among Targets.
-func (s *Settings) TablePattern() (string, bool) {
+// openPlacements returns the routes by which rows may go to tables that are not among Targets.
+func (s *Settings) openPlacements() []*Route {
 	r := &s.Route
 	if r.Query != "" || !r.IsOpenEnded() && len(s.RouteFields) == 0 || r.Listed != nil {
-		return "", false
+		return nil
 	}
+	return r.placements()
+}
+
+// pattern returns the route's table with its placeholders.
+func (r *Route) pattern() string {
 	parts := slices.Concat([]string{r.DatabaseName, r.SchemaName}, r.Parts)
 	last := len(parts) - 1
 	parts[last] = r.Prefix + parts[last] + r.Suffix
-	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "."), true
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ".")
 }
 
 // anyName stands for a part of a name that messages choose.
@@ -46,20 +51,21 @@ func (r *Route) openName() (row.TableName, bool) {
 	return row.TableName{}, false
 }
 
-// OpenSchema returns the one schema, empty for the connection's, in which messages choose the sink's tables.
-func (s *Settings) OpenSchema() (schema string, isFixed bool) {
-	name, isOpen := s.Route.openName()
-	return name.Schema, isOpen && !strings.Contains(name.Schema, anyName)
+// OpenSchemas returns the fixed schemas, empty for the connection's, in which messages choose the sink's tables.
+func (s *Settings) OpenSchemas() (schemas []string) {
+	for _, r := range s.openPlacements() {
+		name, isOpen := r.openName()
+		if isOpen && !strings.Contains(name.Schema, anyName) && !slices.Contains(schemas, name.Schema) {
+			schemas = append(schemas, name.Schema)
+		}
+	}
+	return schemas
 }
 
 // FeedsThatMayName returns the feeds whose messages or topics may choose a table that the job file does not name. The
 // connection's own schema may be any of the schemas given.
 func (s *Settings) FeedsThatMayName(table row.TableName, schemas []string) []int {
-	name, isOpen := s.Route.openName()
-	inSchema := fitsOpenName(table.Schema, name.Schema) ||
-		name.Schema == "" &&
-			slices.ContainsFunc(schemas, func(schema string) bool { return strings.EqualFold(schema, table.Schema) })
-	if !isOpen || !inSchema || !fitsOpenName(table.Name, name.Name) {
+	if !slices.ContainsFunc(s.openPlacements(), func(r *Route) bool { return r.mayName(table, schemas) }) {
 		return nil
 	}
 	var feeds []int
@@ -69,6 +75,14 @@ func (s *Settings) FeedsThatMayName(table row.TableName, schemas []string) []int
 		}
 	}
 	return feeds
+}
+
+func (r *Route) mayName(table row.TableName, schemas []string) bool {
+	name, isOpen := r.openName()
+	inSchema := fitsOpenName(table.Schema, name.Schema) ||
+		name.Schema == "" &&
+			slices.ContainsFunc(schemas, func(schema string) bool { return strings.EqualFold(schema, table.Schema) })
+	return isOpen && inSchema && fitsOpenName(table.Name, name.Name)
 }
 
 func fitsOpenName(name, pattern string) bool {

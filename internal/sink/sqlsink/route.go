@@ -32,8 +32,26 @@ type Target struct {
 	OneSource bool
 
 	WriteMode WriteMode
+	// Hidden are the fields that the pipeline has masked or left out, as it has in Shapes.
+	Hidden pipeline.HiddenFields
 	// Flows are those that a known target is for.
 	Flows []chain.Flow
+}
+
+// Manner is all that decides how a target's table is written. Targets of one table that agree in it are as one.
+type Manner struct {
+	keys, ignored, masked string
+	ownKey, oneSource     bool
+	mode                  WriteMode
+}
+
+// Manner returns the target's.
+func (t *Target) Manner() Manner {
+	join := func(names []string) string { return strings.Join(names, "\x00") }
+	return Manner{
+		keys: join(t.Keys), ignored: join(t.Hidden.Ignored), masked: join(t.Hidden.Masked),
+		ownKey: t.OwnKey, oneSource: t.OneSource, mode: t.WriteMode,
+	}
 }
 
 // Route is a sink's table or query, with the placeholders still in it.
@@ -55,10 +73,17 @@ type Route struct {
 	Inputs []int
 	// Own is the sink's connection, and home the job's.
 	Own, Home db.Settings
+
+	// Options are the sink's table_options. Hidden and isRenamed are set only in a route that For has applied them to.
+	Options   []TableOption
+	Hidden    pipeline.HiddenFields
+	isRenamed bool
 }
 
 // NamesOrigin reports whether the route depends on which table a row comes from.
-func (r *Route) NamesOrigin() bool {
+func (r *Route) NamesOrigin() bool { return len(r.Options) > 0 || r.hasPlaceholders() }
+
+func (r *Route) hasPlaceholders() bool {
 	text := cmp.Or(r.Query, strings.Join(r.Parts, ".")+r.DatabaseName+r.SchemaName)
 	return strings.Contains(text, "${table_") || strings.Contains(text, "${database_") ||
 		strings.Contains(text, "${schema_")
@@ -89,16 +114,23 @@ func (r *Route) KeysOf(feed *pipeline.Feed) (keys []string, ownKey bool) {
 	return keys, len(keys) == 0 && (feed.Format.HasChanges() || asksForPrimaryKey)
 }
 
+// IsKeyed reports whether a feed's rows are matched on a key.
+func (r *Route) IsKeyed(feed *pipeline.Feed) bool {
+	keys, ownKey := r.KeysOf(feed)
+	return len(keys) > 0 || ownKey
+}
+
 func (r *Route) Target(source *pipeline.SourceSettings, feed int, table row.TableName, flows []chain.Flow) Target {
 	table.Name = r.inCase(r.Prefix + table.Name + r.Suffix)
-	target := Target{Table: table, Feed: feed, Shapes: chain.ShapesOf(flows), Flows: flows}
+	target := Target{Table: table, Feed: feed, Shapes: r.Hidden.Shapes(chain.ShapesOf(flows)), Flows: flows}
+	target.Hidden = r.Hidden
 	if !slices.ContainsFunc(flows, chain.Flow.IsDiverted) {
 		target.WriteMode = r.WriteMode
 		target.Keys, target.OwnKey = r.KeysOf(&source.Feeds[feed])
 	}
 	from := &source.Feeds[feed]
 	namedAfterEvent := from.Table == "" && from.Format.HasChanges() &&
-		strings.Contains(r.Parts[len(r.Parts)-1], "${table_name")
+		(r.isRenamed || strings.Contains(r.Parts[len(r.Parts)-1], "${table_name"))
 	target.OneSource = namedAfterEvent && !r.MergeNamesakes && (target.OwnKey || target.Keys != nil)
 	return target
 }
@@ -161,9 +193,9 @@ var errNotListed = errors.New("is not among the sink's tables")
 // Resolve returns the target of a row from its topic and its values of RouteFields. The error
 // says what is wrong with the name of a table that it has none for.
 func (s *Settings) Resolve(source *pipeline.SourceSettings, topic string, of row.Row, values []string) (Target, error) {
-	r := &s.Route
 	feed := source.FeedOf(topic)
 	o := pipeline.PlaceholdersOf(&source.Feeds[feed], topic, of.Table)
+	r := s.Route.For(o.TablePath)
 	flows := chain.OfFeed(r.Flows, feed)
 	if r.Query != "" {
 		return s.queryFor(feed, o.TablePath)
@@ -196,7 +228,7 @@ func (s *Settings) Resolve(source *pipeline.SourceSettings, topic string, of row
 		if of.Schema != format.BareKey {
 			target.Shapes = []*row.Schema{of.Schema}
 		} else if shapes := r.shapesFrom(source, topic, o.TablePath); len(shapes) > 0 {
-			target.Shapes = shapes
+			target.Shapes = r.Hidden.Shapes(shapes)
 		}
 	}
 	return target, nil

@@ -42,10 +42,10 @@ type router struct {
 
 // targetID lets feeds that go to the same table in the same way share a target, and so statements.
 type targetID struct {
-	sink        int
-	table       row.TableName
-	query, keys string
-	ownKey      bool
+	sink   int
+	table  row.TableName
+	query  string
+	manner Manner
 }
 
 func (r *router) route(topic string, out *chain.Output) destination {
@@ -96,13 +96,7 @@ func (r *router) resolve(owner *Settings, at address, shape *row.Schema) destina
 	if settings.Unlisted && r.sink.isOffLimits(settings.Table) {
 		return destination{rejection: noRoute(owner, "is not one that rows may be written to", at)}
 	}
-	id := targetID{
-		sink:   at.sink,
-		table:  settings.Table,
-		query:  settings.Query,
-		keys:   strings.Join(settings.Keys, "\x00"),
-		ownKey: settings.OwnKey,
-	}
+	id := targetID{sink: at.sink, table: settings.Table, query: settings.Query, manner: settings.Manner()}
 	if r.targets[id] == nil {
 		r.targets[id] = r.sink.newTarget(owner, settings)
 	}

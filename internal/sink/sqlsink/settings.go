@@ -44,20 +44,26 @@ type Settings struct {
 }
 
 func (s *Settings) RejectsRepeats(source *pipeline.SourceSettings) bool {
-	return s.QueryAt == "" && !s.SkipDuplicates && slices.ContainsFunc(source.Feeds, func(feed pipeline.Feed) bool {
-		keys, ownKey := s.Route.KeysOf(&feed)
-		return len(keys) == 0 && !ownKey || s.NoUpsert || s.InsertOnly
-	})
+	_, unkeyed := s.Keyed(source)
+	return s.QueryAt == "" && !s.SkipDuplicates && (unkeyed || s.NoUpsert || s.InsertOnly)
 }
 
 // Keyed reports whether any of the rows that the sink writes by table are matched on a key, and whether any are not.
 func (s *Settings) Keyed(source *pipeline.SourceSettings) (some, notAll bool) {
 	for i := range source.Feeds {
-		keys, ownKey := s.Route.KeysOf(&source.Feeds[i])
-		some = some || len(keys) > 0 || ownKey
-		notAll = notAll || len(keys) == 0 && !ownKey
+		for _, r := range s.Route.Variants() {
+			keyed := r.IsKeyed(&source.Feeds[i])
+			some = some || keyed
+			notAll = notAll || !keyed
+		}
 	}
 	return some, notAll
+}
+
+// MayBeKeyed reports whether any of a feed's tables may be matched on a key.
+func (s *Settings) MayBeKeyed(feed *pipeline.Feed) bool {
+	givesKey := func(option TableOption) bool { return option.Keys != nil && s.Route.With(&option).IsKeyed(feed) }
+	return s.Route.IsKeyed(feed) || slices.ContainsFunc(s.Route.Options, givesKey)
 }
 
 // Destroys reports whether a save mode may remove rows.

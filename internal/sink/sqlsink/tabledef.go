@@ -58,7 +58,7 @@ func (s *Settings) TableDef(source *pipeline.SourceSettings, target Target) *db.
 		if s.Columns == nil {
 			return nil
 		}
-		shapes = []*row.Schema{s.Columns}
+		shapes = target.Hidden.Shapes([]*row.Schema{s.Columns})
 	}
 	if !s.MayCreate() {
 		return nil

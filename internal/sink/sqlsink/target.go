@@ -1,6 +1,7 @@
 package sqlsink
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -140,7 +141,7 @@ func (t *target) follow(table *db.Table) error {
 			return retry.Permanent(fmt.Errorf("version_field names %s, which is not a column of table %s", name, t))
 		}
 	}
-	if err := t.followMode(table); err != nil {
+	if err := cmp.Or(t.followMode(table), t.refuseHiddenColumns(table, key)); err != nil {
 		return err
 	}
 	t.rowKey = key

@@ -17,12 +17,11 @@ const (
 	RejectTombstones
 )
 
-// TombstonesOf settles delete_on_tombstone for a feed.
+// TombstonesOf settles delete_on_tombstone for a feed. RuleOf sees to those of its tables that have no key.
 func (s *Settings) TombstonesOf(feed *pipeline.Feed) Tombstones {
-	keys, ownKey := s.Route.KeysOf(feed)
 	flattened := feed.Format.Debezium.Flattening == format.Flattened
 	switch {
-	case s.QueryAt != "" || len(keys) == 0 && !ownKey || s.IgnoresTombstones(feed):
+	case s.QueryAt != "" || !s.MayBeKeyed(feed) || s.IgnoresTombstones(feed):
 		return FilterTombstones
 	case s.DeleteOnTombstone, flattened && !s.SaysTombstones:
 		return DeleteTombstones
