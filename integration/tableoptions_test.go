@@ -151,3 +151,25 @@ func TestDeclaredTablesAreMadeByTheirOwnOptions(t *testing.T) {
 	s.Run("run").Expect(0)
 	expectRows(t, s, "1|***")
 }
+
+func TestAMaskedColumnThatTheSourceRenamesStaysHidden(t *testing.T) {
+	t.Parallel()
+	s := sandbox(t, e2e.Embedded(t))
+	writeJob := func(masked string) {
+		job := byTableName("{ match = users, mask_fields = [" + masked + "] }")
+		job.Source = "format = canal_json, schema = auto"
+		s.WriteJob(job)
+	}
+	const event = `{"database":"shop","table":"users","pkNames":["id"],%s}`
+	writeJob("pin")
+	s.Produce(fmt.Sprintf(event, `"type":"INSERT","data":[{"id":"1","pin":"7391"}]`),
+		fmt.Sprintf(event, `"type":"ALTER","isDdl":true,"sql":"ALTER TABLE users RENAME COLUMN pin TO code"`),
+		fmt.Sprintf(event, `"type":"INSERT","data":[{"id":"2","code":"7391"}]`))
+	s.Run("run").Expect(0)
+	e2e.EqualList(t, "the rows", s.Rows("SELECT * FROM users"), "1|***")
+	e2e.Contains(t, "the letter", strings.Join(s.Rows("SELECT error_message FROM errors"), ""), "the new name of pin")
+
+	writeJob("pin, code")
+	s.Act(0, "replay")
+	e2e.EqualList(t, "the rows after a replay", s.Rows("SELECT id, code FROM users ORDER BY id"), "1|***", "2|***")
+}

@@ -145,6 +145,9 @@ func (w *Writer) askForColumns(o *op, b *binding, r row.Row) *row.Rejection {
 // askForColumn returns why there will be no column for a field, or "".
 func (w *Writer) askForColumn(o *op, b *binding, field row.Field, v row.Value) string {
 	t := o.to
+	if why := t.whyStillHidden(field.Name); why != "" {
+		return why
+	}
 	if t.sink.isDryRun {
 		if !v.IsMissing() {
 			t.sink.unknown.warn(t.String(), []string{field.Name},

@@ -150,3 +150,18 @@ func (t *target) refuseHiddenColumns(table *db.Table, key []int) error {
 	}
 	return nil
 }
+
+// whyStillHidden is empty unless the source is known to have renamed a hidden column, and a field is its new name.
+func (t *target) whyStillHidden(field string) string {
+	name := field
+	for _, rename := range slices.Backward(t.renames) {
+		if !strings.EqualFold(rename.To, name) {
+			continue
+		}
+		name = rename.From
+		if t.Hidden.Hides(name) && !t.Hidden.Hides(field) {
+			return fmt.Sprintf("it is the new name of %s, which table_options masks or leaves out; list it there too", name)
+		}
+	}
+	return ""
+}
