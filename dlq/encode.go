@@ -22,6 +22,8 @@ type record struct {
 	original  *Original
 	truncated bool
 	rows      int32
+	// target is only in JSON. Bare Avro cannot gain a field without breaking the readers of its schema.
+	target string
 }
 
 // whole is the cut that keeps everything.
@@ -30,7 +32,7 @@ const whole = 0
 // newRecord returns a letter whole, or without its original bytes and with its long texts cut to a
 // number of characters.
 func newRecord(l *Letter, dataChars, cut int) record {
-	r := record{values: make([]row.Value, len(columns)), original: l.Original, rows: l.SourceRows}
+	r := record{values: make([]row.Value, len(columns)), original: l.Original, rows: l.SourceRows, target: l.TargetTable}
 	if cut != whole {
 		dataChars = min(dataChars, cut)
 	}
@@ -70,7 +72,9 @@ func (r record) json() ([]byte, error) {
 	headers, err := json.Marshal(o.Headers)
 	text = append(append(text, `,"original_headers":`...), headers...)
 	text = strconv.AppendBool(append(text, `,"truncated":`...), r.truncated)
-	return append(strconv.AppendInt(append(text, `,"source_rows":`...), int64(r.rows), 10), '}'), err
+	text = strconv.AppendInt(append(text, `,"source_rows":`...), int64(r.rows), 10)
+	text = optional(r.target).AppendJSON(append(text, `,"target_table":`...))
+	return append(text, '}'), err
 }
 
 func appendBase64(dst, content []byte) []byte {

@@ -45,6 +45,8 @@ type RejectedRow struct {
 	Plugin    string
 	Table     string
 	Rejection *row.Rejection
+	// TargetTable names the SQL sink's tables that the row was for, if it got so far.
+	TargetTable string
 	// Stack is that of a panic.
 	Stack string
 }
@@ -96,6 +98,7 @@ func (f RejectedRow) class() string {
 type Rejection struct {
 	Stage             row.Stage
 	Plugin, TablePath string
+	TargetTable       string
 	Code              row.Code
 	Message, Class    string
 	Stacktrace        string
@@ -113,6 +116,7 @@ func NewRejection(j *Options, f RejectedRow, now time.Time) Rejection {
 		Code: row.Code(db.Storable(string(f.Rejection.Code), 32)), Message: f.Message(handler), Class: f.class(),
 		Fields: db.Storable(strings.Join(f.Rejection.Fields, ","), maxMessage), Faults: f.Rejection.Faults(),
 		NativeCode: db.Storable(f.Rejection.NativeCode, 32), Occurred: now.Truncate(time.Millisecond),
+		TargetTable: db.Storable(f.TargetTable, 255),
 	}
 	if handler.IncludeStacktrace {
 		described.Stacktrace = f.Stacktrace(handler)
@@ -226,6 +230,7 @@ func (l *Letter) detached() *Letter {
 	}
 	kept := *l
 	kept.TablePath = strings.Clone(l.TablePath)
+	kept.TargetTable = strings.Clone(l.TargetTable)
 	kept.Message = strings.Clone(l.Message)
 	kept.Fields = strings.Clone(l.Fields)
 	if o := l.Original; o != nil {

@@ -28,10 +28,11 @@ type Entry struct {
 	Attempts int
 	Stage    row.Stage
 	Plugin   string
-	Table    string
-	Code     row.Code
-	Field    string
-	Message  string
+	// Table is the source's, and Target the sink's if the row got so far.
+	Table, Target string
+	Code          row.Code
+	Field         string
+	Message       string
 	// Cause is the ID of the letter's Cause.
 	Cause     string
 	Occurred  time.Time
@@ -55,6 +56,7 @@ func (q *Queue) entry(l *Letter) Entry {
 		Stage:     l.Stage,
 		Plugin:    l.Plugin,
 		Table:     l.TablePath,
+		Target:    l.TargetTable,
 		Code:      l.Code,
 		Field:     l.Fields,
 		Message:   l.Message,

@@ -124,6 +124,9 @@ func (t *transaction) Record(ctx context.Context, txs sink.Txs) (err error) {
 	if err := t.counts.Save(ctx, txs.Store, t.grant); err != nil {
 		return fmt.Errorf("save budget counts: %w", err)
 	}
+	if err := t.saveTableCounts(ctx, txs.Store); err != nil {
+		return err
+	}
 	if err := t.positions.Save(ctx, txs.Store, t.newPositions()); err != nil {
 		return fmt.Errorf("save positions: %w", err)
 	}
@@ -132,6 +135,22 @@ func (t *transaction) Record(ctx context.Context, txs sink.Txs) (err error) {
 	}
 	step.Reached(step.PositionSaved)
 	return nil
+}
+
+// saveTableCounts adds the transaction's rows to the counts of their tables. A truncate has none.
+func (t *transaction) saveTableCounts(ctx context.Context, tx *db.Tx) error {
+	if !t.job.SQL.HasTables() || t.isTruncate() {
+		return nil
+	}
+	var tally sink.Tally
+	for i := range t.entries {
+		if t.isRejected(i) {
+			t.writer.CountRejected(&tally, &t.units[i])
+		} else {
+			t.writer.CountWritten(&tally, &t.units[i])
+		}
+	}
+	return t.counter.Save(ctx, tx, t.job.JobName, &tally)
 }
 
 // Flush also logs the rejected rows that get no letter, as the log is their only destination.

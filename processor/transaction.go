@@ -144,6 +144,8 @@ func (t *transaction) failure(i int) dlq.RejectedRow {
 		Plugin:    cmp.Or(t.units[i].RejectedBy, "Jdbc"),
 		Table:     e.Table,
 		Rejection: t.rejection(i),
+
+		TargetTable: t.writer.TargetTables(&t.units[i]),
 	}
 	if e.Failure != nil {
 		rejected.Plugin = e.Failure.Plugin

@@ -15,6 +15,7 @@ import (
 	"github.com/spillway/spillway/internal/pipeline"
 	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/internal/sink/sqlsink"
+	"github.com/spillway/spillway/internal/store"
 	"github.com/spillway/spillway/internal/telemetry/step"
 	"github.com/spillway/spillway/processor/commit"
 )
@@ -38,6 +39,7 @@ type worker struct {
 
 	writer   *sqlsink.Writer
 	keyIndex *dlq.KeyIndex
+	counter  store.TableCounter
 	// sinks has a writer for every sink, and ends with writer.
 	sinks sink.Writers
 	// reader is the writing goroutine's, for a chain that keeps state.

@@ -107,7 +107,15 @@ func (p *pipeline) expectEveryRowOnce() {
 		fmt.Sprintf("%d|%[1]d", p.good))
 	e2e.Equal(p.t, "letters on the topic", len(p.Letters()), p.bad)
 	e2e.Equal(p.t, "letters in the table", p.Count("errors"), p.bad)
-	e2e.Equal(p.t, "the ledger", p.Status().Ledger, e2e.Ledger{Consumed: p.good + p.bad, Written: p.good, Rejected: p.bad})
+	status := p.Status()
+	e2e.Equal(p.t, "the ledger", status.Ledger, e2e.Ledger{Consumed: p.good + p.bad, Written: p.good, Rejected: p.bad})
+	var inserts, rejections int
+	for _, table := range status.Tables {
+		inserts += table.Inserts
+		rejections += table.Rejections
+	}
+	e2e.Equal(p.t, "the tables' inserts", inserts, p.good)
+	e2e.Equal(p.t, "the tables' rejections", rejections, p.bad)
 }
 
 // useOwnUser makes the job log in as a new user, who has no privilege yet.

@@ -49,11 +49,11 @@ func (a *program) printLetters(letters []dlq.Entry, first bool) error {
 	}
 	table := inspect.NewTable(a.stdout)
 	if first && len(letters) > 0 {
-		fmt.Fprintln(table, "ID\tFAILED AT\tSTATUS\tSTAGE\tCODE\tTABLE\tERROR")
+		fmt.Fprintln(table, "ID\tFAILED AT\tSTATUS\tSTAGE\tCODE\tTABLE\tTARGET\tERROR")
 	}
 	for _, l := range letters {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n", l.ID, moment(l.Occurred), l.Status, l.Stage, l.Code,
-			cell(l.Table, 40), cell(l.Message, 100))
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\n", l.ID, moment(l.Occurred), l.Status, l.Stage, l.Code,
+			cell(l.Table, 40), cell(l.Target, 40), cell(l.Message, 100))
 	}
 	return table.Flush()
 }
@@ -107,6 +107,7 @@ func (l letterReport) Print(w io.Writer) {
 		{"Reason", l.Reason},
 		{"Source", source},
 		{"Table", l.Table},
+		{"Target", l.Target},
 		{
 			"Failed in",
 			fmt.Sprintf("%s (%s)", l.Stage, l.Plugin),

@@ -41,6 +41,13 @@ var (
 		"A table's rejected share of rows in the window, where there are alerts.", "stage", "table")
 	alertLevel = describe("spillway_alert_level", "The gravest alert that a table has reached, counted from 1, or 0.",
 		"stage", "table")
+	tableChanges = describe("spillway_table_changes_total", "Changes written to a target table, over all runs.",
+		"table", "change")
+	tableRejections = describe("spillway_table_rejections_total", "Rows for a target table that were rejected.", "table")
+	tableDelay      = describe("spillway_table_delay_seconds",
+		"How long a target table's latest changes took from their source.", "table")
+	tableChangedAt = describe("spillway_table_last_change_timestamp_seconds",
+		"When a row was last written to a target table.", "table")
 )
 
 func (c *Console) serveMetrics(w http.ResponseWriter, r *request) error {
@@ -81,6 +88,11 @@ func (s samples) gauge(desc *prometheus.Desc, value float64, labels ...string) {
 	s.into <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, append([]string{s.job}, labels...)...)
 }
 
+func (s samples) counter(desc *prometheus.Desc, value int64, labels ...string) {
+	labels = append([]string{s.job}, labels...)
+	s.into <- prometheus.MustNewConstMetric(desc, prometheus.CounterValue, float64(value), labels...)
+}
+
 func (s samples) status(status *inspect.Status) {
 	states := []inspect.State{inspect.Running, inspect.Stalled, inspect.Paused, inspect.Halted, inspect.Stopped}
 	for _, state := range states {
@@ -101,13 +113,29 @@ func (s samples) status(status *inspect.Status) {
 		metrics.Rejected: status.Rejected,
 	}
 	for outcome, rows := range ledger {
-		s.into <- prometheus.MustNewConstMetric(ledgerRows, prometheus.CounterValue, float64(rows), s.job, string(outcome))
+		s.counter(ledgerRows, rows, string(outcome))
 	}
+	s.tables(status)
 	s.gauge(pending, float64(status.Pending))
 	s.gauge(unpublished, float64(status.Unpublished))
 	for _, b := range status.Budgets {
 		if b.Mode != dlq.Disable {
 			s.budget(b)
+		}
+	}
+}
+
+func (s samples) tables(status *inspect.Status) {
+	for _, t := range status.Tables {
+		s.counter(tableChanges, t.Inserts, t.Table, "insert")
+		s.counter(tableChanges, t.Updates, t.Table, "update")
+		s.counter(tableChanges, t.Deletes, t.Table, "delete")
+		s.counter(tableRejections, t.Rejections, t.Table)
+		if t.DelaySeconds != nil {
+			s.gauge(tableDelay, *t.DelaySeconds, t.Table)
+		}
+		if t.LastChange != nil {
+			s.gauge(tableChangedAt, float64(t.LastChange.UnixMilli())/1000, t.Table)
 		}
 	}
 }

@@ -297,8 +297,20 @@ components:
             unpublished_letters: { type: integer }
             dropped_letters: { type: integer }
             budgets: { type: array, items: { $ref: "#/components/schemas/Budget" } }
+            tables: { type: array, items: { $ref: "#/components/schemas/TableCount" } }
             partitions: { type: array, items: { $ref: "#/components/schemas/Partition" } }
             warnings: { type: array, items: { type: string } }
+    TableCount:
+      type: object
+      description: One target table, over all runs and replays.
+      properties:
+        table: { type: string, description: "Or (no table) for rejected rows that reached none, (others) past 1,000 tables, or (query)." }
+        inserts: { type: integer }
+        updates: { type: integer }
+        deletes: { type: integer }
+        rejections: { type: integer }
+        delay_seconds: { type: [number, "null"], description: How long the latest changes took from their source. }
+        last_change: { type: [string, "null"], format: date-time }
     Budget:
       type: object
       description: A limit of 0 is no limit.
@@ -355,6 +367,7 @@ components:
         plugin_type: { $ref: "#/components/schemas/Stage" }
         plugin_name: { type: string }
         source_table_path: { type: string }
+        target_table: { type: [string, "null"], description: The SQL table that the row was for. Several are parted by commas. }
         job_id: { type: integer, format: int64 }
         error_code: { type: string }
         error_message: { type: string }

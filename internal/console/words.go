@@ -16,6 +16,7 @@ import (
 // words are the functions that templates may call.
 var words = template.FuncMap{
 	"number":  inspect.Grouped,
+	"seconds": inspect.Seconds,
 	"count":   count,
 	"ago":     ago,
 	"moment":  moment,

@@ -64,6 +64,10 @@ func (s Standard) onConflict(into Insertion) string {
 	for _, name := range into.Increment {
 		assignments = append(assignments, d.Quote(name)+" = "+d.Quote(into.Table.Name)+"."+d.Quote(name)+" + 1")
 	}
+	for _, name := range into.Add {
+		sum := fmt.Sprintf("%s = %s.%[1]s + excluded.%[1]s", d.Quote(name), d.Quote(into.Table.Name))
+		assignments = append(assignments, sum)
+	}
 	if len(assignments) == 0 {
 		return " ON CONFLICT DO NOTHING"
 	}

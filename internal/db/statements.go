@@ -79,10 +79,12 @@ type Insertion struct {
 	Table   row.TableName
 	Columns []string
 	// Key names the columns of a unique key. Without it, a duplicate is an error. With it, the stored row stays as
-	// it is, except for the columns in Overwrite, which get the new values, and those in Increment, which grow by one.
+	// it is, except for the columns in Overwrite, which get the new values, those in Increment, which grow by one, and
+	// those in Add, which grow by the new values.
 	Key       []string
 	Overwrite []string
 	Increment []string
+	Add       []string
 }
 
 // Insert writes all the table's columns, and fails for a duplicate.

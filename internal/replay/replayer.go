@@ -20,6 +20,7 @@ type replayer struct {
 	dbs      sink.Databases
 	writer   *sqlsink.Writer
 	keyIndex *dlq.KeyIndex
+	counter  store.TableCounter
 	rereader *rereader
 	history  *history
 	// following, unless nil, returns the next letters of the selection in a letter's partition.
@@ -98,6 +99,8 @@ func (r *replayer) judge(d *round) {
 					Plugin:    cmp.Or(unit.RejectedBy, "Jdbc"),
 					Table:     c.Table,
 					Rejection: explained(unit),
+
+					TargetTable: r.writer.TargetTables(unit),
 				},
 				now,
 			)

@@ -100,11 +100,23 @@ func (t *transaction) Record(ctx context.Context, txs sink.Txs) error {
 			done.recount(l.Cause())
 		}
 	}
+	if err := t.saveTableCounts(ctx, txs.Store); err != nil {
+		return err
+	}
 	if err := t.store.AddTally(ctx, txs.Store, t.action, done.tally); err != nil {
 		return fmt.Errorf("write the activity log: %w", err)
 	}
 	step.Reached(step.ReplaySettled)
 	return nil
+}
+
+// saveTableCounts counts what the replay has written. A letter that fails again was counted when it was made.
+func (t *transaction) saveTableCounts(ctx context.Context, tx *db.Tx) error {
+	var tally sink.Tally
+	for i := range t.done.units {
+		t.writer.CountWritten(&tally, &t.done.units[i])
+	}
+	return t.counter.Save(ctx, tx, t.store.Name, &tally)
 }
 
 // Flush waits for the sinks outside the database.

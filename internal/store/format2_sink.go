@@ -6,4 +6,5 @@ var format2Sink = []step{
 	createTable(tableSources),
 	createTable(movedValues),
 	createTable(columnRenames),
+	createTable(tableCounts),
 }

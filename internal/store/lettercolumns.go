@@ -67,6 +67,9 @@ var letterColumns = []struct {
 	{blob("original_key"), func(l *letterRow) row.Value { return blobValue(l.stored.blobs[0]) }},
 	{blob("original_value"), func(l *letterRow) row.Value { return blobValue(l.stored.blobs[1]) }},
 	{blob("original_headers"), func(l *letterRow) row.Value { return blobValue(l.stored.blobs[2]) }},
+
+	// This too is of the latest failure. It is last because format 2 added it.
+	{name("target_table", 255), func(l *letterRow) row.Value { return textValue(l.TargetTable) }},
 }
 
 var lettersTable = db.TableDef{

@@ -73,7 +73,7 @@ func (s Letters) FailAgain(ctx context.Context, tx *db.Tx, letters []*dlq.Letter
 	insert := newInserter(tx, lettersTable.Upsert(
 		"status", "attempts", "retries", "retry_at", "action_id",
 		"stage", "plugin_name", "table_path", "code", "message", "exception_class", "stacktrace", "fields", "faults",
-		"native_code", "occurred_at", "cause", "value_length"))
+		"native_code", "occurred_at", "cause", "value_length", "target_table"))
 	for _, l := range letters {
 		if err := insert.Add(ctx, letterValues(s.Name, l, storedMessage{})...); err != nil {
 			return err
@@ -108,7 +108,7 @@ func (s Letters) read(ctx context.Context, q db.Querier, query db.Query) (letter
 	query.From = nameOf(q, lettersTable)
 	query.Columns = `error_id, job, status, job_id, first_at,
 		topic, partition_id, source_offset, source_index, source_rows, source_timestamp,
-		stage, plugin_name, table_path, code, message, exception_class,
+		stage, plugin_name, table_path, target_table, code, message, exception_class,
 		stacktrace, fields, faults, native_code, occurred_at,
 		attempts, retries, retry_at, action_id, settled_at,
 		original_size, message_id, original_text, text_is_value, original_key, original_value, original_headers`
@@ -120,7 +120,7 @@ func (s Letters) read(ctx context.Context, q db.Querier, query db.Query) (letter
 		var blobs [3]sql.Null[[]byte]
 		err := rows.Scan(&l.ID, &owner, &l.Status, &l.JobID, &first,
 			&l.Partition.Topic, &l.Partition.Number, &l.Offset, &l.Index, &l.SourceRows, &sourceTime,
-			&l.Stage, &l.Plugin, &l.TablePath, &l.Code, &l.Message, &l.Class,
+			&l.Stage, &l.Plugin, &l.TablePath, &l.TargetTable, &l.Code, &l.Message, &l.Class,
 			&l.Stacktrace, &l.Fields, &l.Faults, &l.NativeCode, &occurred,
 			&l.Attempts, &l.Retries, &l.RetryAt, &l.ActionID, &l.SettledAt,
 			&l.Size, &m.id, &m.text, &m.textIsValue, &blobs[0], &blobs[1], &blobs[2])

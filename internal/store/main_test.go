@@ -42,6 +42,8 @@ var conformance = []struct {
 	{"notifications", testNotifications},
 	{"levels", testLevels},
 	{"what the sink remembers", testSink},
+	{"counts by table", testTableCounts},
+	{"counts of ever new tables are bounded", testTableCountsAreBounded},
 	{"a migration is harmless to repeat", testMigrationRepeats},
 }
 

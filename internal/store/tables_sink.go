@@ -17,4 +17,4 @@ var (
 	}
 )
 
-var sinkTables = []db.TableDef{preparedTables, tableSources, movedValues, columnRenames}
+var sinkTables = []db.TableDef{preparedTables, tableSources, movedValues, columnRenames, tableCounts}

@@ -1,6 +1,9 @@
 package e2e
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"time"
+)
 
 // Status is the output of "status --json". It shares no type with the program, so that a renamed field shows.
 type Status struct {
@@ -10,12 +13,13 @@ type Status struct {
 	Members int    `json:"members"`
 	Lag     *int64 `json:"lag"`
 	Ledger
-	PendingLetters int         `json:"pending_letters"`
-	DroppedLetters int         `json:"dropped_letters"`
-	Unpublished    int         `json:"unpublished_letters"`
-	Budgets        []Budget    `json:"budgets"`
-	Partitions     []Partition `json:"partitions"`
-	Warnings       []string    `json:"warnings"`
+	PendingLetters int          `json:"pending_letters"`
+	DroppedLetters int          `json:"dropped_letters"`
+	Unpublished    int          `json:"unpublished_letters"`
+	Budgets        []Budget     `json:"budgets"`
+	Tables         []TableCount `json:"tables"`
+	Partitions     []Partition  `json:"partitions"`
+	Warnings       []string     `json:"warnings"`
 }
 
 // Ledger counts source rows.
@@ -32,6 +36,17 @@ type Budget struct {
 	Mode     string `json:"mode"`
 	Entered  int    `json:"entered"`
 	Rejected int    `json:"rejected"`
+}
+
+// TableCount is what the job has done to one table.
+type TableCount struct {
+	Table      string     `json:"table"`
+	Inserts    int        `json:"inserts"`
+	Updates    int        `json:"updates"`
+	Deletes    int        `json:"deletes"`
+	Rejections int        `json:"rejections"`
+	Delay      *float64   `json:"delay_seconds"`
+	LastChange *time.Time `json:"last_change"`
 }
 
 // Partition is the job's progress in one partition.

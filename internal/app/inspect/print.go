@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"text/tabwriter"
+	"time"
 	"unicode"
 
 	"golang.org/x/text/language"
@@ -60,6 +61,7 @@ func (s *Status) Print(w io.Writer) {
 			}
 		}
 	}
+	s.printTables(table)
 	if len(s.Partitions) > 0 {
 		fmt.Fprintln(table, "\nTOPIC\tPARTITION\tOFFSET\tEND\tLAG\tOWNER")
 	}
@@ -71,6 +73,29 @@ func (s *Status) Print(w io.Writer) {
 	for _, warning := range s.Warnings {
 		fmt.Fprintln(w, "\nwarning:", warning)
 	}
+}
+
+func (s *Status) printTables(w io.Writer) {
+	if len(s.Tables) > 0 {
+		fmt.Fprintln(w, "\nTABLE\tINSERTS\tUPDATES\tDELETES\tREJECTIONS\tDELAY\tLAST CHANGE")
+	}
+	for _, t := range s.Tables {
+		delay := "-"
+		lastChange := "-"
+		if t.DelaySeconds != nil {
+			delay = Seconds(*t.DelaySeconds)
+		}
+		if t.LastChange != nil {
+			lastChange = t.LastChange.Format(time.RFC3339)
+		}
+		fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n", Printable(t.Table),
+			Grouped(t.Inserts), Grouped(t.Updates), Grouped(t.Deletes), Grouped(t.Rejections), delay, lastChange)
+	}
+}
+
+// Seconds writes a delay to a tenth of a second.
+func Seconds(seconds float64) string {
+	return message.NewPrinter(language.English).Sprintf("%.1f s", seconds)
 }
 
 // LedgerLine writes the ledger as its equation.

@@ -46,9 +46,10 @@ type Status struct {
 	Lag     *int64 `json:"lag"`
 	*offsets.Ledger
 	*dlq.Totals
-	Budgets    []Budget    `json:"budgets"`
-	Partitions []Partition `json:"partitions"`
-	Warnings   []string    `json:"warnings"`
+	Budgets    []Budget           `json:"budgets"`
+	Tables     []store.TableCount `json:"tables"`
+	Partitions []Partition        `json:"partitions"`
+	Warnings   []string           `json:"warnings"`
 
 	// These are what the bookkeeping holds.
 	owner     store.Job
@@ -74,7 +75,10 @@ func ReadStatus(ctx context.Context, j *config.Job) (*Status, error) {
 		return nil, err
 	}
 	defer client.Close()
-	s := &Status{Job: j.Name, State: Stopped, Budgets: []Budget{}, Partitions: []Partition{}, Warnings: Cautions(j)}
+	s := &Status{
+		Job: j.Name, State: Stopped, Warnings: Cautions(j),
+		Budgets: []Budget{}, Tables: []store.TableCount{}, Partitions: []Partition{},
+	}
 	if j.Bookkeeping.InMemory() {
 		return s, s.readGroup(ctx, client, j)
 	}
@@ -227,6 +231,11 @@ func (s *Status) readCounts(
 	if err != nil {
 		return err
 	}
+	tables, err := state.TableCounts(ctx, pool)
+	if err != nil {
+		return err
+	}
+	s.Tables = tables
 	policy, err := state.PolicyInForce(ctx, pool, j.Limits())
 	if err != nil {
 		return err

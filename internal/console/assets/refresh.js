@@ -15,9 +15,9 @@ function replaceMain(fresh) {
   const old = one("main");
   const focused = old.contains(document.activeElement) ? document.activeElement : null;
   const place = all(focusable, old).indexOf(focused);
-  const scrolled = one(".scroller", old)?.scrollTop ?? 0;
+  const scrolled = new Map(all(".scroller", old).map((scroller) => [scroller.id, scroller.scrollTop]));
   old.replaceWith(fresh);
-  one(".scroller", fresh)?.scrollTo(0, scrolled);
+  for (const scroller of all(".scroller", fresh)) scroller.scrollTo(0, scrolled.get(scroller.id) ?? 0);
   if (focused) (("live" in fresh.dataset && all(focusable, fresh)[place]) || fresh).focus({ preventScroll: true });
 }
 

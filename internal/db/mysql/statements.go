@@ -32,6 +32,9 @@ func (d *dialect) Insert(into db.Insertion, rows string) string {
 	for _, name := range into.Increment {
 		assignments = append(assignments, fmt.Sprintf("%s = %[1]s + 1", d.Quote(name)))
 	}
+	for _, name := range into.Add {
+		assignments = append(assignments, fmt.Sprintf("%s = %[1]s + VALUES(%[1]s)", d.Quote(name)))
+	}
 	if len(assignments) == 0 {
 		// This changes nothing. INSERT IGNORE would hide other errors too.
 		assignments = append(assignments, fmt.Sprintf("%s = %[1]s", d.Quote(into.Key[0])))
