@@ -100,19 +100,47 @@ func TestCheckFindsWhatTheServerLacks(t *testing.T) {
 	})
 }
 
-func TestCheckFindsARedisThatHangsUp(t *testing.T) {
+func TestCheckFailsIfRowsCanHaveNoTable(t *testing.T) {
 	t.Parallel()
+	s := sandbox(t, e2e.Embedded(t), idTable)
+	fillTopic(s, "a", typedInsert(publicOrders, 1))
+	fillTopic(s, "b", typedInsert(archiveOrders, 1))
+	const apart = `table = "${schema_name}_${table_name}"`
+	for says, job := range map[string]e2e.Job{
+		"has a namesake":             mirrorJob(s, "debezium_json", ""),
+		"do not describe a table":    mirrorJob(s, "json", ""),
+		"its key serial_no":          mirrorJob(s, "debezium_json", apart+", primary_keys = [serial_no]"),
+		"schema_save_mode is IGNORE": mirrorJob(s, "debezium_json", apart+", schema_save_mode = IGNORE"),
+		"max_tables allows only 1":   mirrorJob(s, "debezium_json", apart+", max_tables = 1"),
+	} {
+		s.WriteJob(job)
+		s.Run("check").Expect(1, says, "not ready; see table")
+	}
+	s.WriteJob(mirrorJob(s, "debezium_json", apart))
+	s.Run("check").Expect(0, "public_orders will be made", "archive_orders will be made")
+	e2e.EqualList(t, "the tables", s.Tables(), "t")
+}
+
+// hangingUpServer returns the address of a server that closes each connection.
+func hangingUpServer(t *testing.T) string {
+	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
-	defer listener.Close()
+	t.Cleanup(func() { listener.Close() })
 	go func() {
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
 			conn.Close()
 		}
 	}()
+	return listener.Addr().String()
+}
+
+func TestCheckFindsARedisThatHangsUp(t *testing.T) {
+	t.Parallel()
+	address := hangingUpServer(t)
 	s := sandbox(t, e2e.Embedded(t), idTable)
-	s.Redis = "redis://" + listener.Addr().String()
-	expectCheckToFail(t, s, e2e.Job{}, "redis", listener.Addr().String())
+	s.Redis = "redis://" + address
+	expectCheckToFail(t, s, e2e.Job{}, "redis", address)
 	s.Run("check").Expect(1, "FAIL", "not ready")
 	s.Run("check", "--offline").Expect(0)
 }

@@ -1,9 +1,12 @@
 package integration_test
 
 import (
+	"cmp"
+	"fmt"
 	"testing"
 
 	"github.com/spillway/spillway/integration/testkit/e2e"
+	"github.com/spillway/spillway/integration/testkit/testenv"
 )
 
 func TestDDLPrintsExactlyWhatARunCreates(t *testing.T) {
@@ -40,4 +43,49 @@ func TestDDLPrintsExactlyWhatARunCreates(t *testing.T) {
 		}
 		e2e.Contains(t, "the script", script, listed.Databases[0].Statements...)
 	})
+}
+
+// mirrorJob reads the topics that fillTopic makes.
+func mirrorJob(s *e2e.Sandbox, format, sink string) e2e.Job {
+	return e2e.Job{
+		Source: fmt.Sprintf(`topic = "%s[.].*", pattern = true, format = %s, schema = auto`, s.Name, format),
+		Sink:   cmp.Or(sink, `table = "${table_name}"`),
+	}
+}
+
+func TestDDLAndCheckShowTheMissingTablesOfAMirror(t *testing.T) {
+	t.Parallel()
+	e2e.OnEveryServer(t, func(t *testing.T, o e2e.Options) {
+		s := sandbox(t, o, "CREATE TABLE present (id int PRIMARY KEY, day date)")
+		fillTopic(s, "orders", typedInsert(publicOrders, 1))
+		fillTopic(s, "present", typedInsert(`"table":"present"`, 1))
+		fillTopic(s, "empty")
+		useOwnUser(t, s, "SELECT, INSERT, UPDATE, DELETE")
+		s.WriteJob(mirrorJob(s, "debezium_json", ""))
+		s.Run("check").Expect(1, "cannot create orders")
+
+		script := s.Run("ddl").Expect(0, "left out: the tables for "+s.Name+".empty").Stdout
+		expectAbsent(t, "the script", script, "present")
+		applyScript(s.Database, script)
+		s.Run("check").Expect(0, "the user may not create tables")
+		s.Run("run").Expect(0)
+		e2e.EqualList(t, "the rows", s.Rows("SELECT id FROM orders WHERE day = '2024-10-04'"), "1")
+	})
+}
+
+func TestDDLSaysWhatItCouldNotReach(t *testing.T) {
+	t.Parallel()
+	s := sandbox(t, e2e.Options{SQL: testenv.PostgresServer(t)})
+	fillTopic(s, "orders", typedInsert(archiveOrders, 1))
+	job := mirrorJob(s, "debezium_json", `table = "${schema_name}.${table_name}"`)
+	s.WriteJob(job)
+	s.Run("check").Expect(0, "archive.orders will be made, with 2 columns and the key (id)")
+
+	s.User = s.Name
+	s.WriteJob(job)
+	s.Run("ddl").Expect(0, "could not be asked which tables", `SCHEMA IF NOT EXISTS "archive"`, `"archive"."orders"`)
+	s.Kafka = hangingUpServer(t)
+	s.WriteJob(job)
+	script := s.Run("ddl").Expect(0, "tables that are made from messages are left out", "spillway_letters").Stdout
+	expectAbsent(t, "the script", script, `"archive"`)
 }

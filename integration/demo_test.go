@@ -63,6 +63,14 @@ func TestDemoInJSONAccountsForEveryOrder(t *testing.T) {
 	e2e.Equal(t, "letters by cause", letters["SOURCE"]+letters["TRANSFORM"]+letters["SINK"], summary.Rejected)
 }
 
+func TestTheMirrorDemoMakesAndChangesItsTables(t *testing.T) {
+	t.Parallel()
+	result := startDemo(t, "--mirror", "--orders", "100").Wait().Expect(0, "+ 1 rejected", "BAD_VALUE", "--pattern")
+	expectShown(t, result, "customers 11 id id, email, country", "products 6 sku sku, price",
+		"orders 95 id id, customer_id, status, total, ordered_at, coupon", "order_lines 95 order_id, line",
+		"Table orders was made, with 5 columns")
+}
+
 func TestAKeptDemoServesOtherCommandsAndClients(t *testing.T) {
 	t.Parallel()
 	demo := startDemo(t, "--keep")

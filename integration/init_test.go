@@ -72,7 +72,7 @@ func TestInitProposesATableAndChangesNothing(t *testing.T) {
 		e2e.EqualList(t, "the tables after init", s.Tables())
 		e2e.Contains(t, "the job", jobText(t, s), `id = "bigint"  # 1 of 42 sampled values do not fit`,
 			`price = "decimal(38,18)"`, `paid = "boolean"`, `at = "timestamp`, `day = "date"`, `code = "string"`,
-			`tags = "string"`, `# primary_keys = ["id"]`)
+			`tags = "map<string,string>"`, `# primary_keys = ["id"]`)
 
 		s.Produce(`{"id":41,"price":0.125}`)
 		checkAndRun(t, s)
@@ -154,6 +154,28 @@ func TestInitKnowsAFormatByItsMessages(t *testing.T) {
 			expectRows(t, s, "7")
 		})
 	}
+}
+
+func TestInitTakesATableFromItsMessagesOwnSchemaAndKey(t *testing.T) {
+	t.Parallel()
+	s := sandbox(t, e2e.Options{SQL: testenv.PostgresServer(t)})
+	const fields = idAndDay + `,{"field":"size","type":"struct","fields":[{"field":"cm","type":"int32"}]}`
+	message := func(id int) *kgo.Record {
+		return record(idKey(id), withConnectSchema("Row", fields, fmt.Sprintf(`{"id":%d,"day":null,"size":{"cm":3}}`, id)))
+	}
+	s.ProduceRecords(message(1), message(1), message(2), record(idKey(2), ""))
+	initJob(t, s).Expect(0, `"id" integer`, `"day" date`, `"size" jsonb`, `PRIMARY KEY ("id")`, "own schema")
+	checkAndRun(t, s)
+	e2e.EqualList(t, "the rows", s.Rows("SELECT id, size->>'cm' FROM t"), "1|3")
+}
+
+func TestInitTakesAKeyThatOnlyTheRecordsHave(t *testing.T) {
+	t.Parallel()
+	s := sandbox(t, e2e.Embedded(t))
+	s.ProduceRecords(record(idKey(1), `{"name":"tea"}`), record(idKey(1), `{"name":"coffee"}`))
+	initJob(t, s).Expect(0, "The table's key is that of the records, id")
+	checkAndRun(t, s)
+	expectRows(t, s, "1|coffee")
 }
 
 func TestInitKeepsAFieldsNameAsText(t *testing.T) {

@@ -41,7 +41,7 @@ type Subscription struct {
 	// Topics are those that the job lists. Pattern is nil unless it has one, and then matches every topic that is read.
 	Topics  []string
 	Pattern *regexp.Regexp
-	// Excluded are the job's dead-letter topics, which it must never read.
+	// Excluded are the job's dead-letter topics, which it must never read, and its exclude_topics.
 	Excluded []string
 }
 

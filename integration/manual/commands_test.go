@@ -14,6 +14,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sr/srfake"
 
 	"github.com/spillway/spillway/integration/testkit/e2e"
@@ -39,6 +40,7 @@ func newShop(t *testing.T, hasRun bool) *shop {
 	s.Exec("CREATE TABLE orders (id int PRIMARY KEY, country char(2) NOT NULL, note varchar(3))")
 	s.Produce(`{"id":1,"country":"NO"}`, `{"id":2,"country":"NO","note":"too long"}`, `{"id":3}`,
 		`{"id":1,"country":"SE"}`)
+	addChangeEvents(s)
 	registry := srfake.New()
 	t.Cleanup(registry.Close)
 	own := []string{
@@ -46,6 +48,8 @@ func newShop(t *testing.T, hasRun bool) *shop {
 		s.Kafka,
 		"jdbc:mysql://localhost:3306/shop",
 		s.URL(),
+		"--url jdbc:postgresql://localhost/warehouse",
+		"--url " + s.URL() + " --user " + s.User,
 		"--user etl",
 		"--user " + s.User,
 		`user = "etl"`,
@@ -82,6 +86,19 @@ func newShop(t *testing.T, hasRun bool) *shop {
 	return &shop{s, t, strings.NewReplacer(own...)}
 }
 
+// addChangeEvents gives a mirror of the shop as many rows as the job orders has.
+func addChangeEvents(s *e2e.Sandbox) {
+	const topic = "shop.public.customers"
+	s.CreateTopic(topic, 1, nil)
+	for id := range orderCount {
+		s.Send(&kgo.Record{
+			Topic: topic,
+			Key:   fmt.Appendf(nil, `{"id":%d}`, id),
+			Value: fmt.Appendf(nil, `{"op":"c","after":{"id":%d},"source":{"db":"shop","table":"customers"}}`, id),
+		})
+	}
+}
+
 func writeFiles(t *testing.T, folder, otherJob string) {
 	const csv = "id,country\n10,NO\n"
 	var zipped bytes.Buffer
@@ -108,8 +125,14 @@ func (s *shop) isAtWork(line, output string) bool {
 	if !strings.HasPrefix(line, "spillway run") {
 		return strings.Contains(output, "http://127.0.0.1")
 	}
-	return strings.Contains(output, "partitions assigned") &&
-		s.Rows("SELECT SUM(consumed) FROM spillway_positions")[0] == fmt.Sprint(orderCount)
+	if !strings.Contains(output, "partitions assigned") {
+		return false
+	}
+	var status e2e.Status
+	e2e.Start(s.t, e2e.Command{
+		Args: []string{"status", strings.Fields(line)[2], "--json"}, Dir: s.Dir, Env: []string{"DB_PASSWORD=" + s.Password},
+	}).Wait().Expect(0).Decode(&status)
+	return status.Consumed == orderCount
 }
 
 // run gives a line to a shell, answers yes, and expects success. It stops a server once that is at work.

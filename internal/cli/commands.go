@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"log/slog"
 
 	"github.com/spf13/cobra"
 
@@ -66,31 +67,41 @@ func (a *program) ddlCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		for _, note := range ddl.Notes {
+			a.tell(slog.LevelWarn, "warning", note) // the script may be going down a pipe
+		}
 		return a.report(ddl)
 	}))
 }
 
 func (a *program) demoCommand() *cobra.Command {
-	var keep bool
+	var keep, mirror bool
 	var orders int64
 	var listen config.Address
 	command := &cobra.Command{
 		Use:     "demo",
 		Short:   "Run a whole job with nothing installed: an embedded broker, SQLite and generated orders",
-		Example: "  spillway demo\n  spillway demo --keep",
+		Example: "  spillway demo\n  spillway demo --keep\n  spillway demo --mirror",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			if orders < 1 || orders > 1_000_000 {
 				return errors.New("--orders must be from 1 to 1000000")
 			}
+			if mirror && orders > 100_000 {
+				return errors.New("with --mirror, --orders must be from 1 to 100000")
+			}
+			if mirror && !command.Flags().Changed("orders") {
+				orders = 2000 // each event carries its schema
+			}
 			a.began = true
 			return demo.Run(command.Context(), demo.Options{
-				Orders: orders, Keep: keep, Listen: listen, Progress: a.stderr, Log: a.log, Load: a.loadJob,
+				Orders: orders, Mirror: mirror, Keep: keep, Listen: listen, Progress: a.stderr, Log: a.log, Load: a.loadJob,
 				Report: func(summary *demo.Summary) error { return a.report(summary) },
 			})
 		},
 	}
-	command.Flags().Int64Var(&orders, "orders", 30_000, "how many orders to send")
+	command.Flags().Int64Var(&orders, "orders", 30_000, "how many orders to send; 2000 with --mirror")
+	command.Flags().BoolVar(&mirror, "mirror", false, "mirror a shop's tables from change events, with no DDL")
 	command.Flags().BoolVar(&keep, "keep", false, "leave the broker and the job running, and serve the console")
 	command.Flags().
 		TextVar(&listen, "listen", config.Address("127.0.0.1:0"), "the `port` of a kept demo's console; 0 takes a free one")

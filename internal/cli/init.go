@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"strings"
 
@@ -14,20 +15,28 @@ func (a *program) initCommand() *cobra.Command {
 	var o starter.Options
 	var files configFiles
 	command := &cobra.Command{
-		Use:   "init [FILE] --topic TOPIC --url JDBC_URL",
-		Short: "Write a starter job from a topic and a table",
+		Use:   "init [FILE] (--topic TOPIC | --pattern REGEX) --url JDBC_URL",
+		Short: "Write a starter job for a topic, or one that mirrors a whole database",
 		Long: `Sample a topic's oldest and newest messages, and write a commented job to FILE, by default <name>.conf.
 If the table exists, init says what it would refuse of the sample. If not, init proposes one, which the first run
-creates. The database's password is read from ` + starter.PasswordVariable + `. Nothing but the file is changed.`,
+creates.
+
+With --pattern, sample every topic that matches, and write a job that makes a table for each source table and keeps
+it equal. init shows those tables and their keys, and says what it cannot get right by itself.
+
+The database's password is read from ` + starter.PasswordVariable + `. Nothing but the file is changed.`,
 		Example: "  spillway init --brokers localhost:9092 --topic orders --url jdbc:mysql://localhost:3306/shop " +
 			"--user etl\n" +
 			"  spillway init users.conf --brokers localhost:9092 --topic users --registry http://localhost:8081 --url " +
-			"jdbc:sqlite:users.db --primary-keys id",
+			"jdbc:sqlite:users.db --primary-keys id\n" +
+			`  spillway init shop.conf --brokers localhost:9092 --pattern 'shop\..*' --url jdbc:sqlite:copy.db`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
 			switch {
-			case o.Topic == "" || o.URL == "":
-				return errors.New("init needs --topic and --url")
+			case o.Topic == "" && o.Pattern == "" || o.URL == "":
+				return errors.New("init needs --topic and --url, or --pattern and --url")
+			case o.Pattern != "" && o.Topic+o.Table != "":
+				return errors.New("--pattern chooses the topics and names their tables, so it takes no --topic or --table")
 			case o.Sample < 1 || o.Sample > largestSample:
 				return errors.New("--sample must be from 1 to 100000")
 			}
@@ -36,26 +45,40 @@ creates. The database's password is read from ` + starter.PasswordVariable + `. 
 			if err := a.completeCluster(&o.ClusterFlags, files); err != nil {
 				return err
 			}
-			result, err := starter.Run(command.Context(), o)
-			if err != nil {
-				return err
-			}
-			return a.report(result)
+			return a.writeStarter(command.Context(), o)
 		},
 	}
 	flags := command.Flags()
 	flags.SortFlags = false
 	flags.StringVar(&o.Topic, "topic", "", "the topic to read")
+	flags.StringVar(&o.Pattern, "pattern", "", "mirror the topics whose whole names match this `regex`")
 	flags.StringVar(&o.URL, "url", "", "the database, such as jdbc:postgresql://localhost:5432/shop")
 	flags.StringVar(&o.User, "user", "", "the database's user")
 	flags.StringVar(&o.Table, "table", "", "the table to write (default: named after the topic)")
 	flags.StringSliceVar(&o.PrimaryKeys, "primary-keys", nil, "upsert by these `fields`")
-	flags.StringVar(&o.Name, "name", "", "the job's name (default: the topic's)")
+	flags.StringVar(&o.Name, "name", "", "the job's name (default: the topic's; with --pattern, the file's)")
 	flags.StringVar(&o.Redis, "redis", "", "the `URL` of a Redis, through which several members share the error limit")
 	flags.Var(oneOf(&o.Format, starter.Formats...), "format", "the messages' `format` (default: detected)")
+	flags.BoolVar(&o.Flattened, "flattened", false,
+		"plain rows are Debezium's, without their envelope (default: detected)")
 	flags.IntVar(&o.Sample, "sample", 1000, "about how many `messages` to read")
 	clusterFlags(flags, &o.ClusterFlags, "localhost:9092")
 	files.addFlags(flags)
 	flags.BoolVar(&o.Force, "force", false, "replace FILE if it exists")
 	return a.reporting(command)
+}
+
+func (a *program) writeStarter(ctx context.Context, o starter.Options) error {
+	if o.Pattern != "" {
+		result, err := starter.Mirror(ctx, o)
+		if err != nil {
+			return err
+		}
+		return a.report(result)
+	}
+	result, err := starter.Run(ctx, o)
+	if err != nil {
+		return err
+	}
+	return a.report(result)
 }

@@ -82,7 +82,7 @@ func (l *loader) read(root *hocon.Node) {
 	l.readSinks(sinks, l.readChain(sources, root.Get("transform"), sinks, sourceIsSound))
 	l.tellDecoders()
 	l.readHandlers(handlers)
-	l.job.Source.Excluded = l.job.LetterTopics()
+	l.job.Source.Excluded = append(l.job.Source.Excluded, l.job.LetterTopics()...)
 	if l.job.Source.IsFake() {
 		l.keepNothing(env)
 		return

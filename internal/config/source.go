@@ -25,6 +25,8 @@ type sourceOptions struct {
 	// In place of `topic`: a list of blocks, each with its own `topic`, `pattern`, `start_mode`, `schema`, `format` and
 	// that format's keys.
 	Tables *hocon.Node `key:"tables_configs,table_list"`
+	// Topics that are not read although a `pattern` matches them.
+	Excluded []string `key:"exclude_topics"`
 	// The consumer group. Default: `spillway-<job.name>`.
 	Group string `key:"consumer.group,group.id"`
 	// How often new topics and partitions are looked for, from 100 ms to an hour. Default: 10000.
@@ -59,6 +61,10 @@ func (l *loader) readKafkaSources(blocks []*hocon.Node) {
 	l.readFeeds(block, options)
 	for _, further := range blocks[1:] {
 		l.readFurtherSource(block, further)
+	}
+	source.Excluded = options.Excluded
+	if len(source.Excluded) > 0 && source.Pattern == nil {
+		l.Fail(hocon.At(block, "exclude_topics").Errorf("applies only with pattern = true").Suggest("remove it"))
 	}
 	l.checkUnknownFields(block)
 	l.readKafkaConfig(block, options.Client)

@@ -24,6 +24,7 @@ var sharedSourceKeys = []string{
 	"epoch_unit",
 	"unknown_fields",
 	"ignore_fields",
+	"exclude_topics",
 }
 
 // sourceBlocks returns blocks of one plugin, or none.

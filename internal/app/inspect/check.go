@@ -66,7 +66,7 @@ func (r *Report) Err() error {
 	if len(failed) == 0 {
 		return nil
 	}
-	return errors.New("the job is not ready; see " + strings.Join(failed, ", "))
+	return errors.New("the job is not ready; see " + strings.Join(slices.Compact(failed), ", "))
 }
 
 func (r *Report) try(ctx context.Context, subject string, check func(context.Context) (string, error)) bool {
@@ -79,6 +79,11 @@ func (r *Report) try(ctx context.Context, subject string, check func(context.Con
 	}
 	r.Findings = append(r.Findings, Finding{Subject: subject, OK: err == nil, Detail: detail})
 	return err == nil
+}
+
+func (r *Report) fail(subject, detail string) {
+	r.OK = false
+	r.Findings = append(r.Findings, Finding{Subject: subject, Detail: detail})
 }
 
 type checker struct {
@@ -130,6 +135,9 @@ func Check(ctx context.Context, j *config.Job, offline bool) (*Report, error) {
 	createsDatabase := j.Creates()
 	if j.HasSQL() {
 		c.try(ctx, "sink", onDatabase(j.Database, createsDatabase, c.checkSink))
+	}
+	if j.HasSQL() && c.OK {
+		c.checkTables(ctx)
 	}
 	if slices.ContainsFunc(j.Sinks, func(s config.Sink) bool { return s.Jdbc == nil }) {
 		c.try(ctx, "other sinks", func(ctx context.Context) (string, error) { return "ready", externals.Verify(ctx) })
@@ -227,7 +235,7 @@ func (c *checker) checkSource(ctx context.Context) (detail string, err error) {
 		return "", err
 	}
 	c.sink.NotePartitions(snapshot.Logs.Partitions())
-	detail = fmt.Sprintf("%s (%d partitions), group %s", strings.Join(c.topics, ", "), len(snapshot.Logs),
+	detail = fmt.Sprintf("%s (%d partitions), group %s", Several(c.topics), len(snapshot.Logs),
 		c.job.Source.Group)
 	return detail, c.requireOperation(ctx, kadm.OpRead, c.topics...)
 }

@@ -19,6 +19,8 @@ import (
 // DDL is the statements that make a job's tables, by database.
 type DDL struct {
 	Databases []DatabaseDDL `json:"databases"`
+	// Notes say what the script leaves out, or could not find out.
+	Notes []string `json:"notes"`
 }
 
 // DatabaseDDL is the statements for one database.
@@ -33,7 +35,7 @@ const connectTimeout = 5 * time.Second
 // ListDDL returns every table that a job would create. Where the bookkeeping has an older format, it returns
 // the statements that migrate it instead of those that create it.
 func ListDDL(ctx context.Context, j *config.Job) (*DDL, error) {
-	ddl := &DDL{Databases: []DatabaseDDL{}}
+	ddl := &DDL{Databases: []DatabaseDDL{}, Notes: []string{}}
 	rows, err := offlineSink(j)
 	if err != nil {
 		return nil, err
@@ -41,7 +43,11 @@ func ListDDL(ctx context.Context, j *config.Job) (*DDL, error) {
 	if !j.Bookkeeping.InMemory() {
 		err = ddl.addBookkeeping(ctx, j.Bookkeeping)
 	}
-	if statements := rows.Statements(); statements != nil && err == nil {
+	statements := rows.Statements()
+	if j.Creates() && err == nil {
+		statements = append(statements, ddl.sampledTables(ctx, j, rows)...)
+	}
+	if statements != nil && err == nil {
 		err = ddl.add(j.Database, func(db.Dialect) []string { return statements })
 	}
 	for _, table := range errorTables(j) {
@@ -92,15 +98,6 @@ func findMigration(ctx context.Context, database db.Settings) ([]string, error) 
 	return nil, nil
 }
 
-// SinkDDL returns the part of ListDDL that makes the tables for the job's rows.
-func SinkDDL(j *config.Job) ([]string, error) {
-	rows, err := offlineSink(j)
-	if err != nil {
-		return nil, err
-	}
-	return rows.Statements(), nil
-}
-
 func (ddl *DDL) add(database db.Settings, statements func(db.Dialect) []string) error {
 	pool, err := db.Open(database, 1, true)
 	if err != nil {
@@ -116,8 +113,11 @@ func (ddl *DDL) add(database db.Settings, statements func(db.Dialect) []string) 
 	return nil
 }
 
-// Print writes the statements as a script.
+// Print writes the statements as a script, after the notes as comments.
 func (ddl *DDL) Print(w io.Writer) {
+	for _, note := range ddl.Notes {
+		fmt.Fprintf(w, "-- Note: %s.\n", note)
+	}
 	for _, database := range ddl.Databases {
 		fmt.Fprintf(w, "-- For %s\n\n", Printable(database.Database))
 		for _, statement := range database.Statements {

@@ -103,8 +103,13 @@ type fieldSampler struct {
 }
 
 func (s *fieldSampler) readTopics(ctx context.Context, pool *db.Pool, topics []string) error {
+	sampler, err := NewSampler(s.job.Source.Config)
+	if err != nil {
+		return err
+	}
+	defer sampler.Close()
 	for _, topic := range topics {
-		excerpt, err := Sample(ctx, s.job.Source, topic, max(sampledMessages/len(topics), minTopicSample))
+		excerpt, err := sampler.Sample(ctx, topic, ShareOf(sampledMessages, topics))
 		if err != nil {
 			return err
 		}

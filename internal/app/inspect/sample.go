@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -13,11 +14,13 @@ import (
 
 	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/internal/pipeline"
+	"github.com/spillway/spillway/offsets"
 )
 
 const (
 	sampledPartitions = 16
 	sampleBytes       = 32 << 20
+	sampleTimeout     = time.Minute
 )
 
 // span is the offsets that a partition holds.
@@ -34,21 +37,65 @@ type Excerpt struct {
 	Partial bool
 }
 
-// Sample reads about count messages: half of them the oldest, with which a job starts, and half the newest, whose
-// shape is the likeliest to last. It joins no group.
-func Sample(ctx context.Context, source pipeline.SourceSettings, topic string, count int) (*Excerpt, error) {
-	spans, err := filledSpans(ctx, source, topic)
+// Sampler reads excerpts of many topics over the same connections. It joins no group.
+type Sampler struct {
+	client  *kgo.Client
+	fetcher *kafka.Fetcher
+}
+
+// NewSampler connects to nothing yet.
+func NewSampler(source kafka.Config) (*Sampler, error) {
+	client, err := kafka.NewAdmin(source)
 	if err != nil {
 		return nil, err
 	}
-	fetcher := kafka.NewFetcher(kafka.Options(source.Config))
-	defer fetcher.Close()
+	return &Sampler{client: client, fetcher: kafka.NewFetcher(kafka.Options(source))}, nil
+}
+
+// Close ends the connections.
+func (r *Sampler) Close() {
+	r.fetcher.Close()
+	r.client.Close()
+}
+
+// Topics returns those that a source reads, in order.
+func (r *Sampler) Topics(ctx context.Context, subscription offsets.Subscription) ([]string, error) {
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	topics, err := offsets.Topics(ctx, r.client, subscription)
+	return slices.Sorted(slices.Values(topics)), err
+}
+
+// ShareOf returns how many messages to read of each of some topics.
+func ShareOf(messages int, topics []string) int {
+	return max(messages/max(len(topics), 1), minTopicSample)
+}
+
+// Sample is Sampler.Sample for a single topic.
+func Sample(ctx context.Context, source pipeline.SourceSettings, topic string, count int) (*Excerpt, error) {
+	sampler, err := NewSampler(source.Config)
+	if err != nil {
+		return nil, err
+	}
+	defer sampler.Close()
+	return sampler.Sample(ctx, topic, count)
+}
+
+// Sample reads about count messages: half of them the oldest, with which a job starts, and half the newest, whose
+// shape is the likeliest to last.
+func (r *Sampler) Sample(ctx context.Context, topic string, count int) (*Excerpt, error) {
+	ctx, cancel := context.WithTimeout(ctx, sampleTimeout)
+	defer cancel()
+	spans, err := r.filledSpans(ctx, topic)
+	if err != nil {
+		return nil, err
+	}
 	taken := min(len(spans), sampledPartitions, count)
 	e := &Excerpt{Partial: taken < len(spans)}
 	for _, s := range spans[:taken] {
 		share := (count + 2*taken - 1) / (2 * taken)
 		bytes := sampleBytes / (2 * taken)
-		s.Offset, err = e.read(ctx, fetcher, s, share, bytes)
+		s.Offset, err = e.read(ctx, r.fetcher, s, share, bytes)
 		if err != nil {
 			return nil, err
 		}
@@ -57,7 +104,7 @@ func Sample(ctx context.Context, source pipeline.SourceSettings, topic string, c
 			s.Offset = newest
 			e.Partial = true
 		}
-		s.Offset, err = e.read(ctx, fetcher, s, 2*share, bytes)
+		s.Offset, err = e.read(ctx, r.fetcher, s, 2*share, bytes)
 		if err != nil {
 			return nil, err
 		}
@@ -90,13 +137,8 @@ func (e *Excerpt) read(ctx context.Context, fetcher *kafka.Fetcher, s span, coun
 	return s.end, nil
 }
 
-func filledSpans(ctx context.Context, source pipeline.SourceSettings, topic string) (spans []span, err error) {
-	client, err := kafka.NewAdmin(source.Config)
-	if err != nil {
-		return nil, err
-	}
-	defer client.Close()
-	admin := kadm.NewClient(client)
+func (r *Sampler) filledSpans(ctx context.Context, topic string) (spans []span, err error) {
+	admin := kadm.NewClient(r.client)
 	var starts, ends kadm.ListedOffsets
 	starts, err = admin.ListStartOffsets(ctx, topic)
 	if err == nil {

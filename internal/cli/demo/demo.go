@@ -26,17 +26,33 @@ import (
 	"github.com/spillway/spillway/internal/db"
 )
 
-const (
-	topic      = "orders"
-	partitions = 4
-)
+const partitions = 4
 
 //go:embed job.conf
-var jobTemplate string
+var ordersJob string
+
+// scenario is what differs between the demos.
+type scenario struct {
+	job    string
+	topics []string
+	// generate returns the messages, each of which is one source row.
+	generate func(orders int) ([]*kgo.Record, error)
+	// opening is said first, with the number of orders.
+	opening string
+}
+
+var dirtyOrders = scenario{
+	job:      ordersJob,
+	topics:   []string{"orders"},
+	generate: generateOrders,
+	opening:  "Sending %s orders, some of them bad, from an embedded Kafka broker to SQLite.\n",
+}
 
 // Options says how to run the demo.
 type Options struct {
 	Orders int64
+	// Mirror sends change events of several tables to an empty database.
+	Mirror bool
 	// Keep leaves everything running until ctx ends, and serves the console at Listen.
 	Keep   bool
 	Listen config.Address
@@ -63,13 +79,17 @@ func run(ctx context.Context, options Options) error {
 		return err
 	}
 	defer os.RemoveAll(folder)
-	cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(partitions, topic))
+	shown := dirtyOrders
+	if options.Mirror {
+		shown = mirroredShop
+	}
+	cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(partitions, shown.topics...))
 	if err != nil {
 		return fmt.Errorf("start the embedded broker: %w", err)
 	}
 	defer cluster.Close()
 
-	j, err := writeJob(folder, cluster.ListenAddrs()[0], options.Load)
+	j, err := writeJob(shown.job, folder, cluster.ListenAddrs()[0], options.Load)
 	if err != nil {
 		return err
 	}
@@ -78,22 +98,28 @@ func run(ctx context.Context, options Options) error {
 		return err
 	}
 	defer pool.Close()
-	if err := createTables(ctx, pool); err != nil {
-		return fmt.Errorf("create the demo's tables: %w", err)
+	// Other commands can then read while the job writes.
+	if _, err := pool.ExecContext(ctx, "PRAGMA journal_mode = WAL"); err != nil {
+		return fmt.Errorf("create the demo's database: %w", err)
 	}
-	fmt.Fprintf(options.Progress, "Sending %s orders, some of them bad, from an embedded Kafka broker to SQLite.\n",
-		inspect.Grouped(options.Orders))
-	if err := feed(ctx, j, int(options.Orders)); err != nil {
+	if !options.Mirror {
+		if err := createTables(ctx, pool); err != nil {
+			return fmt.Errorf("create the demo's tables: %w", err)
+		}
+	}
+	fmt.Fprintf(options.Progress, shown.opening, inspect.Grouped(options.Orders))
+	messages, err := feed(ctx, j, shown, int(options.Orders))
+	if err != nil {
 		return err
 	}
-	return process(ctx, j, pool, options)
+	return process(ctx, j, pool, messages, options)
 }
 
-func writeJob(folder, broker string, load func(string) (*config.Job, error)) (*config.Job, error) {
+func writeJob(template, folder, broker string, load func(string) (*config.Job, error)) (*config.Job, error) {
 	path := filepath.Join(folder, "job.conf")
 	text := strings.NewReplacer(
 		"DATABASE", strconv.Quote("jdbc:sqlite:"+filepath.Join(folder, "shop.db")), "BROKER", strconv.Quote(broker),
-	).Replace(jobTemplate)
+	).Replace(template)
 	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 		return nil, err
 	}
@@ -119,22 +145,23 @@ func addProduct(ctx context.Context, pool *db.Pool, p product) error {
 	return err
 }
 
-func feed(ctx context.Context, j *config.Job, orderCount int) error {
-	records, err := generateOrders(orderCount)
+// feed returns how many messages it has sent.
+func feed(ctx context.Context, j *config.Job, shown scenario, orderCount int) (int64, error) {
+	records, err := shown.generate(orderCount)
 	if err != nil {
-		return err
+		return 0, err
 	}
-	producer, err := kgo.NewClient(kgo.SeedBrokers(j.Source.Brokers...), kgo.DefaultProduceTopic(topic),
+	producer, err := kgo.NewClient(kgo.SeedBrokers(j.Source.Brokers...), kgo.DefaultProduceTopic(shown.topics[0]),
 		kgo.ProducerBatchMaxBytes(64<<10))
 	if err != nil {
-		return err
+		return 0, err
 	}
 	defer producer.Close()
-	return producer.ProduceSync(ctx, records...).FirstErr()
+	return int64(len(records)), producer.ProduceSync(ctx, records...).FirstErr()
 }
 
-// process runs the job until the orders are through, and beyond that with Keep.
-func process(ctx context.Context, j *config.Job, pool *db.Pool, options Options) error {
+// process runs the job until the messages are through, and beyond that with Keep.
+func process(ctx context.Context, j *config.Job, pool *db.Pool, messages int64, options Options) error {
 	log := slog.New(warningsOnly{options.Log.Handler()})
 	member := app.NewMember(j, log)
 	consoleURL := ""
@@ -166,7 +193,7 @@ func process(ctx context.Context, j *config.Job, pool *db.Pool, options Options)
 	defer func() { stop(); <-stopped }()
 
 	began := time.Now()
-	err := followProgress(running, j, options.Orders, options.Progress)
+	err := followProgress(running, j, messages, options.Progress)
 	took := time.Since(began)
 	if err != nil || !options.Keep {
 		stop()
@@ -176,6 +203,9 @@ func process(ctx context.Context, j *config.Job, pool *db.Pool, options Options)
 		}
 	}
 	summary, err := summarize(ctx, j, pool, took)
+	if err == nil && options.Mirror {
+		err = summary.addMirror(ctx, j, pool, log)
+	}
 	if err != nil {
 		return err
 	}
@@ -184,6 +214,8 @@ func process(ctx context.Context, j *config.Job, pool *db.Pool, options Options)
 		summary.JobFile = j.File
 		summary.Broker = j.Source.Brokers[0]
 		summary.Database = j.Database.Name
+	}
+	if options.Keep && !options.Mirror {
 		if err := addProduct(ctx, pool, lateProduct); err != nil {
 			return err
 		}

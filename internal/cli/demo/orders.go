@@ -12,7 +12,6 @@ import (
 )
 
 var schema = []string{
-	"PRAGMA journal_mode = WAL", // so that other commands can read while the job writes
 	"CREATE TABLE products (sku TEXT PRIMARY KEY, price DECIMAL(10,2) NOT NULL)",
 	`CREATE TABLE orders (
 		id INTEGER PRIMARY KEY,

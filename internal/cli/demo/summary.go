@@ -13,19 +13,24 @@ import (
 	"github.com/spillway/spillway/internal/app/inspect"
 	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/row"
 )
 
 // Summary is the job's status once the orders are through, and why rows were rejected.
 type Summary struct {
 	*inspect.Status
 	Causes []Cause `json:"causes"`
+	// MadeTables and SchemaChanges are set for a mirror.
+	MadeTables    []MadeTable `json:"made_tables,omitempty"`
+	SchemaChanges []string    `json:"schema_changes,omitempty"`
 	// These are set when the demo is kept running.
 	Console  string `json:"console,omitempty"`
 	JobFile  string `json:"job_file,omitempty"`
 	Broker   string `json:"broker,omitempty"`
 	Database string `json:"database,omitempty"`
 
-	took time.Duration
+	took                    time.Duration
+	letterTopic, errorTable string
 }
 
 // Cause is the letters that share a stage, a code and a field.
@@ -42,12 +47,14 @@ func summarize(ctx context.Context, j *config.Job, pool *db.Pool, took time.Dura
 		return nil, err
 	}
 	s := &Summary{Status: status, took: took}
+	s.letterTopic = j.LetterTopics()[0]
+	s.errorTable = j.Handlers[row.Sink].Table.Table.Name
 	return s, db.Select(ctx, pool, func(rows *sql.Rows) error {
 		var cause Cause
 		err := rows.Scan(&cause.Letters, &cause.Stage, &cause.Code, &cause.Example)
 		s.Causes = append(s.Causes, cause)
 		return err
-	}, `SELECT COUNT(*), error_stage, error_code, MIN(error_message) FROM orders_error
+	}, `SELECT COUNT(*), error_stage, error_code, MIN(error_message) FROM `+s.errorTable+`
 		GROUP BY error_stage, error_code, error_field ORDER BY 1 DESC, 2, 3`)
 }
 
@@ -55,7 +62,10 @@ func summarize(ctx context.Context, j *config.Job, pool *db.Pool, took time.Dura
 func (s *Summary) Print(w io.Writer) {
 	fmt.Fprintf(w, "\nEvery row is accounted for, after %s:\n\n  %s\n\n", s.took.Round(100*time.Millisecond),
 		s.LedgerLine())
-	fmt.Fprint(w, "Each rejected row is a dead letter, on topic orders.dlq and in table orders_error:\n\n")
+	if s.MadeTables != nil {
+		s.printMirror(w)
+	}
+	fmt.Fprintf(w, "Each rejected row is a dead letter, on topic %s and in table %s:\n\n", s.letterTopic, s.errorTable)
 	table := inspect.NewTable(w)
 	fmt.Fprintln(table, "  LETTERS\tSTAGE\tCODE\tFOR EXAMPLE")
 	for _, cause := range s.Causes {
@@ -69,6 +79,10 @@ func (s *Summary) Print(w io.Writer) {
 	_ = table.Flush()
 
 	program := programName()
+	if s.JobFile == "" && s.MadeTables != nil {
+		fmt.Fprintf(w, mirrorNextSteps, program)
+		return
+	}
 	if s.JobFile == "" {
 		fmt.Fprintf(
 			w,
@@ -76,6 +90,7 @@ func (s *Summary) Print(w io.Writer) {
 				"and replay them\n",
 			program,
 		)
+		fmt.Fprintf(w, "  %s demo --mirror\n      copies a whole database from change events, with no DDL\n", program)
 		fmt.Fprintf(w, "  %s init --help\n      shows how to write a job for a topic and a table of your own\n", program)
 		return
 	}
@@ -88,6 +103,10 @@ func (s *Summary) Print(w io.Writer) {
 		s.Broker,
 		s.Database,
 	)
+	if s.MadeTables != nil {
+		fmt.Fprintf(w, "\nIn another terminal:\n\n  %s status %s\n  %[1]s dlq list %[2]s\n", program, s.JobFile)
+		return
+	}
 	fmt.Fprint(w, cures)
 	fmt.Fprintf(w,
 		"\nOr in another terminal:\n\n  %s status %s\n  %[1]s dlq stats %[2]s\n  %[1]s dlq replay %[2]s --code FOREIGN_KEY\n",

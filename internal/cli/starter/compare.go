@@ -6,6 +6,7 @@ import (
 
 	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/format/event"
 	"github.com/spillway/spillway/internal/schema/convert"
 	"github.com/spillway/spillway/internal/usage"
 )
@@ -22,13 +23,16 @@ func (d *draft) compare(found *findings, table *db.Table, j *config.Job) error {
 		}
 	}
 	if found.rows == 0 {
-		d.note("The topic has no row to compare with the table, so the job reads %s. --format chooses another.", d.Format)
+		d.note("The topic has no row to compare with the table, so the job reads %s. --format chooses another.", d.Encoding)
 		return nil
 	}
 	filled := make([]int, len(table.Columns))
 	var unknown []string
 	for _, f := range found.fields {
 		position := table.Find(f.name)
+		if position < 0 && d.IsFlattened && f.name == event.DeletedField {
+			continue
+		}
 		if position < 0 {
 			unknown = append(unknown, db.CutChars(f.name, 64))
 			d.suggestIgnoring(f.name)
@@ -56,7 +60,7 @@ func (d *draft) compare(found *findings, table *db.Table, j *config.Job) error {
 	}
 	if unknown != nil {
 		consequence := "Rows with them will be dead letters, until you add the columns or a FieldRename renames them"
-		if d.Format.HasChanges() {
+		if d.hasChanges() {
 			consequence = "The job will add the columns, if it may alter the table"
 		}
 		d.note("The table has no column for %s. %s. ignore_fields drops them on purpose.", strings.Join(unknown, ", "),

@@ -30,6 +30,11 @@ var envelopes = map[format.Name][]string{
 	format.ConnectJSON:  {"schema", "payload"},
 }
 
+// errNoFormat is for messages that no flag can make readable.
+var errNoFormat = usage.Error(
+	"the messages are neither JSON nor in a schema that a registry knows, so they do not say what their fields are; " +
+		"write a job with a format and a schema, as docs/formats.md shows")
+
 func mostAreFramed(records []*kgo.Record) bool {
 	framed := 0
 	for _, record := range records {
@@ -59,10 +64,7 @@ func detect(ctx context.Context, records []*kgo.Record, schemas *registry.Client
 	case len(records) == 0:
 		return format.JSON, nil
 	case votes[best] == 0:
-		return "", usage.Errorf(
-			"the messages are neither JSON nor in a schema that a registry knows, so they do not say what their fields are; " +
-				"write a job with a format and a schema, as docs/formats.md shows",
-		)
+		return "", errNoFormat
 	}
 	return best, nil
 }
@@ -73,22 +75,33 @@ func binaryLabel(record *kgo.Record) (registry.ID, bool) {
 	return label.ID, found && err == nil && !json.Valid(record.Value)
 }
 
-// formatOf returns no name for a message that is in none of the Formats.
-func formatOf(ctx context.Context, message *kgo.Record, schemas *registry.Client) (format.Name, error) {
+// registeredSchema returns the schema that a message names, if the registry has it, and the message without its frame.
+func registeredSchema(
+	ctx context.Context, message *kgo.Record, schemas *registry.Client,
+) (schema *registry.Schema, body string, err error) {
 	number, body, framed := registry.CutHeader(string(message.Value))
 	id, isLabelled := binaryLabel(message)
 	if !framed && !isLabelled || schemas == nil {
-		return formatOfJSON(message.Value), nil
+		return nil, "", nil
 	}
 	if !isLabelled {
 		id = registry.FrameID(number)
 	}
-	schema, err := schemas.Find(ctx, id)
+	schema, err = schemas.Find(ctx, id)
+	if errors.Is(err, registry.ErrUnknownID) {
+		return nil, "", nil
+	}
+	return schema, body, err
+}
+
+// formatOf returns no name for a message that is in none of the Formats.
+func formatOf(ctx context.Context, message *kgo.Record, schemas *registry.Client) (format.Name, error) {
+	schema, body, err := registeredSchema(ctx, message, schemas)
 	switch {
-	case errors.Is(err, registry.ErrUnknownID):
-		return "", nil
 	case err != nil:
 		return "", err
+	case schema == nil:
+		return formatOfJSON(message.Value), nil
 	case schema.Type == registry.JSON:
 		return formatOfJSON([]byte(body)), nil
 	case schema.Type == registry.Protobuf:
@@ -122,6 +135,9 @@ func formatOfJSON(value []byte) format.Name {
 			return format.DebeziumJSON
 		}
 		return name
+	}
+	if isStatement := members["type"] != nil && members["database"] != nil && members["sql"] != nil; isStatement {
+		return format.MaxwellJSON
 	}
 	return format.JSON
 }

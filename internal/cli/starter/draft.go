@@ -2,10 +2,11 @@ package starter
 
 import (
 	"cmp"
-	_ "embed"
+	"embed"
 	"errors"
 	"fmt"
 	"net/url"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -15,6 +16,7 @@ import (
 	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/format"
+	"github.com/spillway/spillway/internal/format/registry"
 	"github.com/spillway/spillway/internal/hocon"
 	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/internal/usage"
@@ -22,10 +24,10 @@ import (
 	"github.com/spillway/spillway/transforms"
 )
 
-//go:embed job.conf.tmpl
-var templateText string
+//go:embed *.tmpl
+var templateFiles embed.FS
 
-var jobTemplate = template.Must(template.New("job").Funcs(template.FuncMap{
+var templates = template.Must(template.New("job").Funcs(template.FuncMap{
 	"quote":      quote,
 	"key":        key,
 	"list":       list,
@@ -33,50 +35,71 @@ var jobTemplate = template.Must(template.New("job").Funcs(template.FuncMap{
 	"join":       strings.Join,
 	"word":       usage.ShellWord,
 	"properties": properties,
-}).Parse(templateText))
+}).ParseFS(templateFiles, "*.tmpl"))
 
 // draft is the job as far as it is known. The template reads its exported fields.
 type draft struct {
 	Options
-	Format format.Name
-	// Unframed is a topic whose values carry no schema id, although there is a registry.
-	Unframed bool
+	// encoding is that of the topic, or of the pattern's topics that are not among Others.
+	encoding
 	// Fields are the columns of a table that the job is to create. Unmatched are the sampled fields that have no column.
 	Fields    []declaredField
 	Unmatched []string
 	// LikelyKey is what the user might want to upsert by.
-	LikelyKey  []string
-	HasLogin   bool
-	Tombstones bool
-	notes      []string
+	LikelyKey []string
+	HasLogin  bool
+	// Tombstones suggests delete_on_tombstone, and DeletesOnTombstone sets it.
+	Tombstones, DeletesOnTombstone bool
+	// isKeyedByRecord is set if plain rows are upserted because their records have keys.
+	isKeyedByRecord bool
+
+	// These are only for a pattern.
+	Others   []topicGroup
+	Excluded []string
+	// NamesByTopic is set if some rows name no table.
+	NamesByTopic bool
+
+	// schemas is nil without a registry.
+	schemas *registry.Client
+	notes   []string
 }
 
 type declaredField struct{ Name, Type, Remark string }
 
-func newDraft(o Options) (*draft, error) {
+// newDraft also returns the job as far as the flags tell it, which is enough to reach the servers.
+func newDraft(o Options) (*draft, *config.Job, error) {
+	if _, err := os.Lstat(o.File); err == nil && !o.Force {
+		return nil, nil, usage.Errorf("%s exists; name another file, or pass --force", o.File)
+	}
 	if _, err := config.ParseCluster(o.ClusterFlags); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	texts := slices.Concat(o.Brokers, o.KafkaConfig, o.RegistryConfig, o.PrimaryKeys,
-		[]string{o.Registry, o.Topic, o.URL, o.User, o.Table, o.Name, o.Redis})
+		[]string{o.Registry, o.Topic, o.Pattern, o.URL, o.User, o.Table, o.Name, o.Redis})
 	switch {
 	case slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(text, "${") }):
-		return nil, usage.Errorf("init takes no ${variable} or placeholder; give the value, and edit the file afterwards")
-	case !kafka.IsTopicName(o.Topic):
-		return nil, usage.Errorf("--topic must name one topic")
+		return nil, nil,
+			usage.Errorf("init takes no ${variable} or placeholder; give the value, and edit the file afterwards")
+	case o.Pattern == "" && !kafka.IsTopicName(o.Topic):
+		return nil, nil, usage.Errorf("--topic must name one topic; --pattern takes a regular expression")
+	}
+	d := &draft{Options: o, encoding: encoding{Encoding: cmp.Or(o.Format, format.JSON)}}
+	if o.Pattern != "" {
+		d.Table = byName
 	}
 	// With no password of the job's own, any that the connection has is the URL's.
-	d := &draft{Options: o, Format: cmp.Or(o.Format, format.JSON)}
 	j, err := d.parse()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if j.Database.Password != "" {
-		return nil, usage.Errorf(
+		return nil, nil, usage.Errorf(
 			"--url holds a password, which would be written to the file; put it in the environment as %s", PasswordVariable)
 	}
 	d.HasLogin = j.Database.Abilities().Privileges
-	return d, nil
+	d.schemas = j.Cluster().Registry
+	j, err = d.parse()
+	return d, j, err
 }
 
 func (d *draft) note(format string, args ...any) {
@@ -91,7 +114,11 @@ func (d *draft) suggestIgnoring(field string) {
 
 func (d *draft) text() string {
 	var text strings.Builder
-	if err := jobTemplate.Execute(&text, d); err != nil {
+	name := "job.conf.tmpl"
+	if d.Pattern != "" {
+		name = "mirror.conf.tmpl"
+	}
+	if err := templates.ExecuteTemplate(&text, name, d); err != nil {
 		panic(err) // the template is ours, and its functions cannot fail
 	}
 	return text.String()
@@ -120,8 +147,12 @@ func (d *draft) parse() (*config.Job, error) {
 		return j, err
 	}
 	first := *mistakes.Mistakes[0]
-	first.Position, first.Key = hocon.Position{}, cmp.Or(flagsOfKeys[first.Key[strings.LastIndex(first.Key, ".")+1:]],
-		first.Key)
+	flag := flagsOfKeys[first.Key[strings.LastIndex(first.Key, ".")+1:]]
+	if d.Pattern != "" && strings.HasPrefix(first.Key, "source") && strings.HasSuffix(first.Key, ".topic") {
+		flag = "--pattern"
+	}
+	first.Position = hocon.Position{}
+	first.Key = cmp.Or(flag, first.Key)
 	return nil, usage.Error(first.Error())
 }
 
@@ -135,7 +166,7 @@ func (d *draft) LetterTopic() string {
 	if kafka.IsTopicName(d.Name + ".dlq") {
 		return d.Name + ".dlq"
 	}
-	return d.Topic + ".dlq"
+	return cmp.Or(d.Topic, stemOf(d.Pattern)) + ".dlq"
 }
 
 func (d *draft) holdsSecret() bool {

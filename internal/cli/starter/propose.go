@@ -9,13 +9,16 @@ import (
 	"github.com/cockroachdb/apd/v3"
 
 	"github.com/spillway/spillway/internal/db"
-	"github.com/spillway/spillway/internal/format"
+	"github.com/spillway/spillway/internal/format/event"
 	"github.com/spillway/spillway/internal/usage"
 	"github.com/spillway/spillway/row"
 )
 
 // strays is the share of a field's values that may have another type before its column becomes text.
 const strays = 0.05
+
+// jsonType makes a JSON column. With schema = auto, no value is held against the map's own types.
+const jsonType = "map<string,string>"
 
 // propose chooses the columns with which the job will make its table.
 func (d *draft) propose(found *findings, database *db.Abilities) error {
@@ -24,13 +27,27 @@ func (d *draft) propose(found *findings, database *db.Abilities) error {
 		return usage.Errorf(
 			"table %s does not exist, and the topic has no row to propose one from; create the table, or produce a message",
 			d.Table)
+	case found.hasTyped && !found.hasUntyped: // the run makes the table from the messages' own schema
+		return d.chooseNewKey(found)
 	case found.tooWide:
 		return usage.Errorf(
 			"the sample has more than %d different fields; create table %s with those that you want, and run init again",
 			maxFields, d.Table)
 	}
-	for _, f := range found.fields {
-		if why := unfitName(f, found.fields, database); why != "" {
+	if err := d.chooseNewKey(found); err != nil {
+		return err
+	}
+	fields := found.fields
+	for _, f := range slices.Backward(found.keyOnly) {
+		if slices.Contains(d.PrimaryKeys, f.name) {
+			fields = append([]*field{f}, fields...)
+		}
+	}
+	for _, f := range fields {
+		if d.IsFlattened && f.name == event.DeletedField {
+			continue // with a column for the mark, deleted rows would stay
+		}
+		if why := unfitName(f, fields, database); why != "" {
 			d.note("The field %.80q is left out of the table: %s. Rows with it will be dead letters, "+
 				"until a FieldRename renames it or ignore_fields drops it.", f.name, why)
 			d.suggestIgnoring(f.name)
@@ -50,9 +67,6 @@ func (d *draft) propose(found *findings, database *db.Abilities) error {
 	if found.partial {
 		d.note("The sample is only a part of the topic. The job adds a column for any further field that it meets.")
 	}
-	if err := d.chooseKey(found.key); err != nil {
-		return err
-	}
 	for _, name := range d.PrimaryKeys {
 		if !slices.ContainsFunc(d.Fields, func(f declaredField) bool { return f.Name == name }) {
 			return usage.Errorf("the sample has no field %q to be a key; name the key's fields with --primary-keys", name)
@@ -61,9 +75,26 @@ func (d *draft) propose(found *findings, database *db.Abilities) error {
 	return nil
 }
 
+// chooseNewKey chooses the key of a table that the job is to make.
+func (d *draft) chooseNewKey(found *findings) error {
+	if d.PrimaryKeys != nil || d.hasChanges() {
+		return d.chooseKey(found.key)
+	}
+	d.PrimaryKeys = found.recordKey()
+	if slices.ContainsFunc(d.PrimaryKeys, func(name string) bool { return strings.Contains(name, "${") }) {
+		d.PrimaryKeys = nil // a job file would read it as a variable
+	}
+	d.isKeyedByRecord = d.PrimaryKeys != nil
+	if d.isKeyedByRecord {
+		d.note("The table's key is that of the records, %s, so a message replaces the earlier one with its key. "+
+			"To keep every message, remove primary_keys before the first run.", strings.Join(d.PrimaryKeys, ", "))
+	}
+	return nil
+}
+
 // chooseKey gives change events a key, without which they could only be inserted.
 func (d *draft) chooseKey(natural []string) error {
-	if d.PrimaryKeys != nil || !(format.Config{Name: d.Format}).HasChanges() {
+	if d.PrimaryKeys != nil || !d.hasChanges() {
 		return nil
 	}
 	d.PrimaryKeys = natural
@@ -158,8 +189,11 @@ func typeOf(values []row.Value, database *db.Abilities) declaredField {
 	declared := declaredField{Type: "string"}
 	switch {
 	case commonest == text:
+	case commonest == nested && len(typical) == len(values):
+		declared.Type = jsonType
+		declared.Remark = "a JSON column, which takes any nested value"
 	case commonest == nested:
-		declared.Remark = "JSON, kept as text"
+		declared.Remark = "partly JSON, kept as text"
 	case float64(len(values)-len(typical)) > strays*float64(len(values)):
 		declared.Remark = "of mixed types in the sample"
 	case commonest == number:
@@ -189,6 +223,9 @@ func typeOf(values []row.Value, database *db.Abilities) declaredField {
 func countMisfits(values []row.Value, name string) (misfits int) {
 	declared, err := row.ParseType(name)
 	for _, v := range values {
+		if name == jsonType && (v.Kind() == row.Array || v.Kind() == row.Object) {
+			continue
+		}
 		if _, rejection := (row.Coercer{}).To(v, declared); err != nil || rejection != nil {
 			misfits++
 		}
