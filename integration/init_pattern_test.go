@@ -1,6 +1,7 @@
 package integration_test
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"regexp"
@@ -11,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sr"
 
 	"github.com/spillway/spillway/integration/testkit/e2e"
+	"github.com/spillway/spillway/integration/testkit/testenv"
 )
 
 const (
@@ -43,6 +45,7 @@ func fillTopic(s *e2e.Sandbox, suffix string, records ...*kgo.Record) {
 
 func initMirror(t *testing.T, s *e2e.Sandbox, flags ...string) e2e.Result {
 	t.Helper()
+	dropOwnSchemaAtEnd(t, s)
 	arguments := []string{
 		"init", s.JobFile, "--brokers", s.Kafka, "--pattern", regexp.QuoteMeta(s.Name+".") + ".*",
 		"--url", s.URL(), "--user", s.User, "--name", s.Name,
@@ -96,6 +99,9 @@ func TestInitMirrorsADatabaseWithNoDDL(t *testing.T) {
 		mirrorAll(t, s)
 		for table, id := range map[string]string{"orders": "1", "log": "5", "later": "9"} {
 			e2e.EqualList(t, table, s.Rows("SELECT id FROM "+table+" WHERE day = '2024-10-04'"), id)
+		}
+		if o.SQL != e2e.SQLite {
+			e2e.EqualList(t, "the tables beside the copies", s.Tables(), "later", "log", "orders")
 		}
 		expectShown(t, initMirror(t, s, "--force").Expect(0), "shop.public.orders orders id 2 exists")
 	})
@@ -203,4 +209,44 @@ func TestInitWritesAMirrorBeforeItsTopicsExist(t *testing.T) {
 	fillTopic(s, "public.orders", typedInsert(publicOrders, 1))
 	mirrorAll(t, s)
 	e2e.Equal(t, "orders", s.Count("orders"), 1)
+}
+
+func TestInitKeepsTheBookkeepingApartOnlyIfItIsNewAndMay(t *testing.T) {
+	t.Parallel()
+	e2e.On(t, []testenv.Server{testenv.MySQLFamily(t)[0], testenv.PostgresServer(t)}, func(t *testing.T, o e2e.Options) {
+		isApart := func(s *e2e.Sandbox) bool {
+			initJob(t, s, "--force").Expect(0)
+			return strings.Contains(jobText(t, s), "bookkeeping { schema = ")
+		}
+		s := sandbox(t, o, idTable)
+		e2e.Equal(t, "apart in a new installation", isApart(s), true)
+		s.WriteJob(e2e.Job{})
+		s.Run("run").Expect(0)
+		e2e.Equal(t, "apart beside another job", isApart(s), false)
+
+		s = sandbox(t, o, idTable)
+		useOwnUser(t, s, "ALL")
+		e2e.Equal(t, "apart for a user who may not", isApart(s), false)
+	})
+}
+
+func TestInitMirrorsIntoADatabaseThatIsNotThereYet(t *testing.T) {
+	t.Parallel()
+	e2e.On(t, []testenv.Server{testenv.MySQLFamily(t)[0], testenv.PostgresServer(t)}, func(t *testing.T, o e2e.Options) {
+		s := sandbox(t, o)
+		fresh := s.Database.Name + "_new"
+		t.Cleanup(func() {
+			for _, name := range []string{fresh, fresh + "_spillway"} {
+				_, err := s.DB.ExecContext(context.Background(), "DROP DATABASE IF EXISTS "+name)
+				must(t, err)
+			}
+		})
+		// Here the topic has the very name of its source table.
+		fillTopic(s, "public.orders", typedInsert(`"db":"`+s.Name+`","schema":"public","table":"orders"`, 1))
+		url := strings.Replace(s.URL(), s.Database.Name, fresh, 1)
+		expectShown(t, initMirror(t, s, "--url", url).Expect(0), " orders id 2 will be made")
+		e2e.Contains(t, "the job", jobText(t, s), "bookkeeping { schema = ")
+		mirrorAll(t, s)
+		expectShown(t, initMirror(t, s, "--url", url, "--force").Expect(0), " orders id 2 exists")
+	})
 }

@@ -1,6 +1,7 @@
 package integration_test
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -19,6 +20,7 @@ import (
 // initJob has init write the sandbox's job file, for the table t.
 func initJob(t *testing.T, s *e2e.Sandbox, flags ...string) e2e.Result {
 	t.Helper()
+	dropOwnSchemaAtEnd(t, s)
 	arguments := []string{
 		"init",
 		s.JobFile,
@@ -34,6 +36,17 @@ func initJob(t *testing.T, s *e2e.Sandbox, flags ...string) e2e.Result {
 		"t",
 	}
 	return inSandbox(t, s, append(arguments, flags...)...)
+}
+
+// dropOwnSchemaAtEnd removes the database that init chooses for the bookkeeping on MySQL.
+func dropOwnSchemaAtEnd(t *testing.T, s *e2e.Sandbox) {
+	if s.File != "" || s.Server.IsPostgres() {
+		return
+	}
+	t.Cleanup(func() {
+		_, err := s.DB.ExecContext(context.Background(), "DROP DATABASE IF EXISTS "+s.Database.Name+"_spillway")
+		must(t, err)
+	})
 }
 
 func inSandbox(t *testing.T, s *e2e.Sandbox, arguments ...string) e2e.Result {
@@ -198,7 +211,8 @@ func TestInitKeepsAFieldsNameAsText(t *testing.T) {
 		e2e.Equal(t, "fields left out", strings.Count(initJob(t, s).Expect(0).Stdout, "is left out"), 7)
 		checkAndRun(t, s)
 		e2e.Contains(t, "the rows", strings.Join(s.Rows("SELECT * FROM t"), "\n"), strings.Repeat("1|", len(kept)-1)+"1")
-		e2e.Equal(t, "letters for the fields that no column can hold", len(s.Letters()), 1)
+		e2e.Equal(t, "the rows, of which one needs more columns", s.Count("t"), 2)
+		e2e.Equal(t, "letters", len(s.Letters()), 0)
 	})
 }
 

@@ -3,6 +3,7 @@ package manual
 import (
 	"bytes"
 	"compress/gzip"
+	"context"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -41,6 +42,7 @@ func newShop(t *testing.T, hasRun bool) *shop {
 	s.Produce(`{"id":1,"country":"NO"}`, `{"id":2,"country":"NO","note":"too long"}`, `{"id":3}`,
 		`{"id":1,"country":"SE"}`)
 	addChangeEvents(s)
+	dropOwnSchemaAtEnd(t, s)
 	registry := srfake.New()
 	t.Cleanup(registry.Close)
 	own := []string{
@@ -84,6 +86,14 @@ func newShop(t *testing.T, hasRun bool) *shop {
 		writeFiles(t, s.Dir, s.JobText(job))
 	}
 	return &shop{s, t, strings.NewReplacer(own...)}
+}
+
+// dropOwnSchemaAtEnd removes the database that init chooses for the bookkeeping on MySQL.
+func dropOwnSchemaAtEnd(t *testing.T, s *e2e.Sandbox) {
+	t.Cleanup(func() {
+		_, err := s.DB.ExecContext(context.Background(), "DROP DATABASE IF EXISTS "+s.Database.Name+"_spillway")
+		must(t, err)
+	})
 }
 
 // addChangeEvents gives a mirror of the shop as many rows as the job orders has.

@@ -41,6 +41,7 @@ The database's password is read from ` + starter.PasswordVariable + `. Nothing b
 				return errors.New("--sample must be from 1 to 100000")
 			}
 			a.began = true
+			o.Transforms = a.registry
 			o.File = strings.Join(args, "")
 			if err := a.completeCluster(&o.ClusterFlags, files); err != nil {
 				return err

@@ -134,6 +134,10 @@ func (r *Reader) rowTableOf(source *Source) string {
 			return table
 		}
 	}
+	if feed.Table == "" && source.Row.Table == topic && feed.Format.HasChanges() {
+		// Debezium's topic has its table's name if topic.prefix is the database's. Its dots still part that name.
+		return row.ParseTablePath(topic, "").Spell(topic)
+	}
 	if feed.Table == "" {
 		return cmp.Or(source.Row.Table, topic)
 	}

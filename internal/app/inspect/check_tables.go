@@ -90,11 +90,11 @@ func mayCreateIn(ctx context.Context, pool *db.Pool, table db.TableDef) error {
 	if hasSchema {
 		return mayCreate(ctx, pool, table)
 	}
-	if err := pool.Try(ctx, pool.Dialect().CreateSchema(table.Name.Schema)); err != nil {
-		return fmt.Errorf("cannot create the schema of %s (`spillway ddl` prints it for an administrator): %w", table.Name,
-			err)
+	grant, err := pool.Dialect().MissingGrant(ctx, pool, table.Name.Schema)
+	if err != nil || grant == "" {
+		return err
 	}
-	return nil
+	return fmt.Errorf("cannot create the schema of %s; have an administrator run `%s`", table.Name, grant)
 }
 
 func schemaExists(ctx context.Context, pool *db.Pool, name string) (bool, error) {

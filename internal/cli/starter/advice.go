@@ -56,9 +56,10 @@ func (d *draft) adviseOnTopics(topics []*surveyedTopic) {
 		"Some sampled messages of %s cannot be decoded, and will be dead letters.")
 	if whichOf(topics, func(t *surveyedTopic) bool { return t.fromMySQL && t.hasChanges() }) != "" {
 		d.note("The source is MySQL or MariaDB, whose log lacks the changes that a cascading foreign key makes, and the " +
-			"tables that the job makes have no foreign keys. So if the source has ON DELETE or ON UPDATE with CASCADE or " +
-			"SET NULL, the copy keeps the old child rows. Create those tables yourself with the same keys, send them to one " +
-			`topic of one partition, and read it with a job of its own; see "Foreign keys" in docs/sql-sink.md.`)
+			"tables that the job makes have no foreign keys. If the source has a key with CASCADE or SET NULL, the copy " +
+			"would keep the old child rows, and the job stops if it learns of the key. Create those tables yourself with " +
+			"the same keys, send them to one topic of one partition, and read it with a job of its own; " +
+			`see "Foreign keys" in docs/sql-sink.md.`)
 	}
 }
 

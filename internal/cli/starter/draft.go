@@ -21,7 +21,6 @@ import (
 	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/internal/usage"
 	"github.com/spillway/spillway/row/jsonscan"
-	"github.com/spillway/spillway/transforms"
 )
 
 //go:embed *.tmpl
@@ -47,6 +46,8 @@ type draft struct {
 	Unmatched []string
 	// LikelyKey is what the user might want to upsert by.
 	LikelyKey []string
+	// OwnSchema is where the spillway_* tables go, unless it is empty.
+	OwnSchema string
 	HasLogin  bool
 	// Tombstones suggests delete_on_tombstone, and DeletesOnTombstone sets it.
 	Tombstones, DeletesOnTombstone bool
@@ -141,7 +142,7 @@ var flagsOfKeys = map[string]string{
 
 // parse points a mistake at its flag, as there is no file yet to point into.
 func (d *draft) parse() (*config.Job, error) {
-	j, err := config.Parse(d.File, []byte(d.text()), nil, transforms.NewRegistry())
+	j, err := config.Parse(d.File, []byte(d.text()), nil, d.Transforms)
 	mistakes, ok := errors.AsType[*config.Error](err)
 	if !ok {
 		return j, err

@@ -41,6 +41,8 @@ type findings struct {
 	hasTyped, hasUntyped bool
 	// fromMySQL is set if the events are from the log of MySQL or MariaDB.
 	fromMySQL bool
+	// keyInRecord has the fields of a record's key, for events that would name their key themselves, and do not.
+	keyInRecord []string
 	// keyOnly are the fields that only the records' keys have.
 	keyOnly []*field
 }
@@ -86,7 +88,7 @@ func (f *findings) readKeys(ctx context.Context, decoder format.Decoder, records
 		if f.key == nil && len(names) > 0 {
 			f.key = names
 		}
-		if !slices.ContainsFunc(names, func(name string) bool { return !f.has(name) }) {
+		if len(record.Key) == 0 || names != nil && !slices.ContainsFunc(names, f.lacks) {
 			continue
 		}
 		// A message with no value is read as its key.
@@ -95,12 +97,17 @@ func (f *findings) readKeys(ctx context.Context, decoder format.Decoder, records
 		if err != nil {
 			return err
 		}
-		f.addKey(asKey[0].Row)
+		if key := asKey[0]; key.IsTombstone() && key.Rejection == nil && key.Row.Schema != format.BareKey {
+			f.addKey(key.Row)
+		}
 	}
 	return nil
 }
 
 func (f *findings) addKey(key row.Row) {
+	if names := key.Schema.Names(); f.keyInRecord == nil && !slices.ContainsFunc(names, f.lacks) {
+		f.keyInRecord = names
+	}
 	for i, v := range key.Values {
 		name := key.Schema.Field(i).Name
 		if f.has(name) || v.IsMissing() || !slices.Contains(f.key, name) {
@@ -122,6 +129,8 @@ func find(fields []*field, name string) *field {
 }
 
 func (f *findings) has(name string) bool { return find(f.fields, name) != nil }
+
+func (f *findings) lacks(name string) bool { return !f.has(name) }
 
 // recordKey returns the names that the key of every sampled record has, or nil.
 func (f *findings) recordKey() []string {

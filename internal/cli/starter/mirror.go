@@ -38,6 +38,9 @@ func Mirror(ctx context.Context, o Options) (*MirrorResult, error) {
 	if pool != nil {
 		defer pool.Close()
 	}
+	if err := d.chooseBookkeeping(ctx, j.Database, pool); err != nil {
+		return nil, err
+	}
 	topics, err := d.survey(ctx, j)
 	if err != nil {
 		return nil, err

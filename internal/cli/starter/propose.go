@@ -48,8 +48,8 @@ func (d *draft) propose(found *findings, database *db.Abilities) error {
 			continue // with a column for the mark, deleted rows would stay
 		}
 		if why := unfitName(f, fields, database); why != "" {
-			d.note("The field %.80q is left out of the table: %s. Rows with it will be dead letters, "+
-				"until a FieldRename renames it or ignore_fields drops it.", f.name, why)
+			d.note("The field %.80q is left out of the table: %s. The job adds a column for it when it comes, "+
+				"under another name if need be. A FieldRename can rename it, and ignore_fields drops it.", f.name, why)
 			d.suggestIgnoring(f.name)
 			continue
 		}
@@ -77,6 +77,9 @@ func (d *draft) propose(found *findings, database *db.Abilities) error {
 
 // chooseNewKey chooses the key of a table that the job is to make.
 func (d *draft) chooseNewKey(found *findings) error {
+	if d.hasChanges() && found.key == nil {
+		return d.chooseKey(found.keyInRecord)
+	}
 	if d.PrimaryKeys != nil || d.hasChanges() {
 		return d.chooseKey(found.key)
 	}
@@ -120,7 +123,7 @@ func unfitName(f *field, all []*field, database *db.Abilities) string {
 	hasOddCharacter := strings.ContainsFunc(f.name, func(r rune) bool { return unicode.IsControl(r) || r > 0xFFFF })
 	switch {
 	case badLength || isPadded || hasOddCharacter || strings.Contains(f.name, "${"):
-		return "no column can have its name"
+		return "its name is not one for every database"
 	case slices.Contains(database.ReservedColumns, f.name):
 		return database.Title + " keeps its name for itself"
 	case commonest != f:

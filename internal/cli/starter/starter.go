@@ -17,6 +17,7 @@ import (
 	"github.com/spillway/spillway/internal/format"
 	"github.com/spillway/spillway/internal/usage"
 	"github.com/spillway/spillway/row"
+	"github.com/spillway/spillway/transforms"
 )
 
 // PasswordVariable is the environment variable from which the job takes the database's password.
@@ -38,6 +39,8 @@ type Options struct {
 	// Sample is how many messages to read.
 	Sample int
 	Force  bool
+	// Transforms is no flag. It has those that a job may name.
+	Transforms *transforms.Registry
 }
 
 // Run writes the job file for one topic, and changes nothing else.
@@ -57,6 +60,9 @@ func Run(ctx context.Context, o Options) (*Result, error) {
 	}
 	if pool != nil {
 		defer pool.Close()
+	}
+	if err := d.chooseBookkeeping(ctx, j.Database, pool); err != nil {
+		return nil, err
 	}
 	table, err := describe(ctx, pool, j.Sinks[0].Jdbc.Targets[0].Table)
 	if err != nil {

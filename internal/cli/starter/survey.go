@@ -36,10 +36,10 @@ func (t *surveyedTopic) isPlain() bool { return t.isRead() && !t.hasChanges() }
 func (t *surveyedTopic) sources() (paths []row.TablePath) {
 	if t.IsFlattened {
 		parts := strings.Split(t.name, ".")
-		return []row.TablePath{row.ParseTablePath(strings.Join(parts[max(len(parts)-2, 0):], "."), t.name)}
+		return []row.TablePath{row.ParseTablePath(strings.Join(parts[max(len(parts)-2, 0):], "."), "")}
 	}
 	for _, table := range t.tables {
-		paths = append(paths, row.ParseTablePath(table, t.name))
+		paths = append(paths, row.ParseTablePath(table, ""))
 	}
 	return paths
 }
@@ -127,7 +127,7 @@ func (t *surveyedTopic) whyNoRows() string {
 		!slices.ContainsFunc(find(t.fields, "status").values, isNoBoundary):
 		return "it holds the boundaries of Debezium's transactions"
 	case (t.has("ddl") || t.has("tableChanges")) && (t.has("source") || t.has("databaseName")):
-		return "it holds Debezium's schema changes, in which the job looks up renamed columns by itself"
+		return "it holds Debezium's schema changes, which the job looks up when it needs them"
 	case t.has("op") && t.has("source") && hasOnly("op", "source", "message", "transaction"):
 		return "it holds Debezium's messages that change no row"
 	default:
