@@ -142,7 +142,8 @@ func TestInitMirrorsTopicsOfDifferentFormats(t *testing.T) {
 		`{"type":"insert","database":"shop","table":"maxwell","data":{"id":7}}`)...)
 	fillTopic(s, "o", twice("7", `{"op_type":"I","table":"shop.ogg","primary_keys":["id"],"after":{"id":7}}`)...)
 	fillTopic(s, "public.flat", twice(idKey(7), withConnectSchema("shop.public.flat.Value", idColumn, idKey(7)))...)
-	fillTopic(s, "public.keyed", append(twice(idKey(7), `{"n":1}`), deleted(idKey(8), `{"n":2}`)...)...)
+	fillTopic(s, "public.keyed", append(twice(idKey(7), idKey(7)), deleted(idKey(8), idKey(8))...)...)
+	fillTopic(s, "totals", record(idKey(7), `{"n":1}`))
 	fillTopic(s, "plain", append(twice(framedWith(1, "\x0e"), framedWith(1, "\x0e")),
 		deleted(framedWith(1, "\x10"), framedWith(1, "\x10"))...)...)
 	fillTopic(s, "unkeyed", record("", withConnectSchema("Row", idColumn, idKey(7))))
@@ -154,7 +155,7 @@ func TestInitMirrorsTopicsOfDifferentFormats(t *testing.T) {
 	initMirror(t, s).Expect(2, "--registry")
 	initMirror(t, s, "--registry", schemas.URL()).Expect(0, "reads debezium_avro", ".c is read as canal_json",
 		".flat is read as compatible_kafka_connect_json, flattened", ".bare is left out", ".clicks is left out",
-		".text is left out", ".other.dlq is left out: it holds dead letters", "cascading foreign key")
+		".text is left out", ".totals is left out", ".other.dlq is left out: it holds dead letters", "cascading foreign key")
 	mirrorAll(t, s)
 	for _, table := range []string{
 		"avro", "orders", "canal", "maxwell", "ogg", "flat", "keyed", s.Name + "_plain", s.Name + "_unkeyed",

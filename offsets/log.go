@@ -47,7 +47,11 @@ type Subscription struct {
 
 // Topics returns the topics that a job reads now. A listed topic that does not exist is an error.
 func Topics(ctx context.Context, client *kgo.Client, s Subscription) ([]string, error) {
-	details, err := kadm.NewClient(client).ListTopics(ctx, s.Topics...)
+	asked := s.Topics
+	if s.Pattern != nil {
+		asked = nil // all, also if some feeds list theirs
+	}
+	details, err := kadm.NewClient(client).ListTopics(ctx, asked...)
 	if err != nil {
 		return nil, fmt.Errorf("list topics: %w", err)
 	}

@@ -51,6 +51,9 @@ func (t *PlannedTable) Shape() string {
 	if len(t.Definition.PrimaryKey) > 0 {
 		key = "the key (" + strings.Join(t.Definition.PrimaryKey, ", ") + ")"
 	}
+	if len(t.Definition.Columns) == 1 {
+		return "1 column and " + key
+	}
 	return fmt.Sprintf("%d columns and %s", len(t.Definition.Columns), key)
 }
 

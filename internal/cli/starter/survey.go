@@ -143,6 +143,8 @@ func (t *surveyedTopic) settlePlainJSON(hasGivenKey bool) string {
 		return ""
 	case t.recordKey() == nil && !hasGivenKey:
 		return "its messages have no schema, and no key with named fields; " + ownJob(t.name)
+	case t.keyOnly != nil && !hasGivenKey:
+		return "its messages have no schema, and lack fields of their keys; " + ownJob(t.name)
 	default:
 		t.IsFlattened = true
 		t.looksFlattened = true
