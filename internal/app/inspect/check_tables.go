@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spillway/spillway/internal/db"
@@ -59,12 +60,14 @@ func (c *checker) noteLaterTables(ctx context.Context, pool *db.Pool, plan *Plan
 	}
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
+	isRefused := func(schema string) bool {
+		return mayCreateIn(ctx, pool, anyTable(row.TableName{Schema: schema, Name: "any_new_table"})) != nil
+	}
 	for _, s := range c.job.Sinks {
 		if !isOpenEnded(s) || !s.Jdbc.Creates(&c.job.Source) {
 			continue
 		}
-		schema, isFixed := s.Jdbc.OpenSchema()
-		if isFixed && mayCreateIn(ctx, pool, anyTable(row.TableName{Schema: schema, Name: "any_new_table"})) != nil {
+		if slices.ContainsFunc(s.Jdbc.OpenSchemas(), isRefused) {
 			c.Warnings = append(c.Warnings,
 				"the user may not create tables, so the rows of a new source table become letters until its table is made")
 			return
