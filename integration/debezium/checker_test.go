@@ -138,19 +138,28 @@ func (r reading) cell(value sql.NullString) string {
 	}
 }
 
-// compare reports each way in which a copy differs from its source, and returns how many cells it compared.
-func compare(t *testing.T, source, target *e2e.Database, table table) (cells int) {
+// compare reports each way in which a copy differs from its source, and returns how many cells it compared. Unless it is
+// nil, inTarget adapts a reading to the type that the target's column has.
+func compare(
+	t *testing.T, source, target *e2e.Database, table table, inTarget func(column, reading) reading,
+) (cells int) {
 	t.Helper()
 	readingOf := func(c column) reading {
 		// Between two PostgreSQLs the spelling counts too, but Debezium sends a numeric of no fixed scale without its last
 		// zeros.
-		if source.Server.IsPostgres() && target.Server.IsPostgres() && c.own != "numeric" {
+		isKept := inTarget == nil || c.own != "hstore"
+		if source.Server.IsPostgres() && target.Server.IsPostgres() && c.own != "numeric" && isKept {
 			return asText
 		}
 		return c.reading
 	}
 	want := readTable(t, source, table, readingOf)
-	got := readTable(t, target, table, readingOf)
+	got := readTable(t, target, table, func(c column) reading {
+		if inTarget == nil {
+			return readingOf(c)
+		}
+		return inTarget(c, readingOf(c))
+	})
 	if len(want) == 0 {
 		t.Errorf("%s: the workload left no row to compare", table.name)
 	}

@@ -56,11 +56,7 @@ func startConnector(t *testing.T, s servers, w *workload, e encoding) *connector
 	t.Helper()
 	c := &connector{name: w.db.Name + "_" + e.name, encoding: e, source: w.db, t: t, broker: e2e.NewBroker(t, s.kafka)}
 	c.url = s.connect + "/connectors/" + c.name
-	for _, table := range w.tables {
-		if !table.has(e.lacks) {
-			c.tables = append(c.tables, table)
-		}
-	}
+	c.tables = e.tablesOf(w)
 	body, err := json.Marshal(c.settings(s))
 	if err != nil {
 		t.Fatal(err)

@@ -27,6 +27,12 @@ func TestCopy(t *testing.T) {
 						t.Parallel()
 						copyAndCompare(t, s, c, e2e.NewDatabase(t, target))
 					})
+					if c.encoding.describesTables {
+						t.Run(c.encoding.name+"/mirror_in_"+target.Name, func(t *testing.T) {
+							t.Parallel()
+							mirrorAndCompare(t, s, c, e2e.NewDatabase(t, target))
+						})
+					}
 				}
 			}
 		})
@@ -57,6 +63,7 @@ func capture(t *testing.T, s servers, server testenv.Server, encodings []encodin
 	mark(3)
 	for _, c := range connectors {
 		c.stop()
+		c.tables = c.encoding.tablesOf(w) // as the workload has altered them
 		if *dump != "" {
 			c.dumpTo(*dump)
 		}
@@ -71,7 +78,7 @@ func copyAndCompare(t *testing.T, s servers, c *connector, target *e2e.Database)
 	}
 	var tables, family []table
 	for _, table := range c.tables {
-		if table.has(sameKind) && !ownKind {
+		if table.has(sameKind) && !ownKind || table.has(evolution) {
 			continue
 		}
 		table.create(target, ownKind)
@@ -88,7 +95,7 @@ func copyAndCompare(t *testing.T, s servers, c *connector, target *e2e.Database)
 	}
 	cells := 0
 	for _, table := range slices.Concat(tables, family) {
-		cells += compare(t, c.source, target, table)
+		cells += compare(t, c.source, target, table, nil)
 	}
 	t.Logf("compared %d cells", cells)
 }

@@ -15,6 +15,13 @@ type encoding struct {
 	// source is for the job's Kafka block.
 	source string
 	lacks  need
+	// describesTables is set if the messages tell every column's type.
+	describesTables bool
+}
+
+// tablesOf returns those that the encoding can carry.
+func (e encoding) tablesOf(w *workload) []table {
+	return slices.DeleteFunc(slices.Clone(w.tables), func(t table) bool { return t.has(e.lacks) })
 }
 
 var (
@@ -58,9 +65,17 @@ const (
 
 var encodings = []encoding{
 	{
-		name:   "schemas",
-		source: "format = debezium_json",
-		lacks:  textDecimals,
+		name:            "schemas",
+		describesTables: true,
+		source:          "format = debezium_json",
+		lacks:           textDecimals,
+	},
+	{
+		name:            "typed",
+		describesTables: true,
+		settings:        settings{"column.propagate.source.type": ".*"},
+		source:          "format = debezium_json",
+		lacks:           textDecimals,
 	},
 	{
 		name:     "bare",
@@ -74,10 +89,11 @@ var encodings = []encoding{
 		source:   "format = debezium_json, debezium_binary_mode = hex",
 	},
 	{
-		name:     "flat",
-		settings: flatten,
-		source:   "format = compatible_kafka_connect_json, debezium_flattened = true",
-		lacks:    textDecimals | lostByFlattening,
+		name:            "flat",
+		describesTables: true,
+		settings:        flatten,
+		source:          "format = compatible_kafka_connect_json, debezium_flattened = true",
+		lacks:           textDecimals | lostByFlattening,
 	},
 	{
 		name:     "flat_bare",
@@ -86,16 +102,18 @@ var encodings = []encoding{
 		lacks:    schemas | textDecimals | lostByFlattening,
 	},
 	{
-		name:     "avro",
-		settings: merged(avro, confluentFrames),
-		source:   "format = debezium_avro, " + withRegistry,
-		lacks:    textDecimals | trueNulls,
+		name:            "avro",
+		describesTables: true,
+		settings:        merged(avro, confluentFrames),
+		source:          "format = debezium_avro, " + withRegistry,
+		lacks:           textDecimals | trueNulls,
 	},
 	{
-		name:     "flat_avro",
-		settings: merged(flatten, avro),
-		source:   "format = avro, debezium_flattened = true, " + withRegistry,
-		lacks:    textDecimals | trueNulls | lostByFlattening,
+		name:            "flat_avro",
+		describesTables: true,
+		settings:        merged(flatten, avro),
+		source:          "format = avro, debezium_flattened = true, " + withRegistry,
+		lacks:           textDecimals | trueNulls | lostByFlattening,
 	},
 }
 
@@ -117,7 +135,7 @@ func merged(parts ...settings) settings {
 }
 
 // quickEncodings are what each source gets without -whole.
-var quickEncodings = map[string]string{"mysql": "^bare$", "postgres": "^(schemas|flat)$"}
+var quickEncodings = map[string]string{"mysql": "^(bare|typed)$", "postgres": "^(schemas|flat)$"}
 
 // chosenEncodings returns those that this run tries on a source.
 func chosenEncodings(source testenv.Server) []encoding {

@@ -16,12 +16,12 @@ import (
 const jobTemplate = `
 env {
   job.name = %[1]q
-  job.mode = BATCH
+  job.mode = %s
   error_handler { mode = ROUTE, dlq.topic = "%[1]s.letters" }
 }
 source {
   Kafka {
-    bootstrap.servers = %q
+    bootstrap.servers = %[3]q
     topic = %q
     pattern = true
     schema = auto
@@ -32,6 +32,7 @@ sink {
   Jdbc {
     %s
     table = "${table_name}"
+    %s
   }
 }
 `
@@ -39,17 +40,31 @@ sink {
 // runJob copies some tables, and reports the letters.
 func runJob(t *testing.T, s servers, c *connector, target *e2e.Database, tables []table) {
 	t.Helper()
+	finishJob(t, c, writeJob(t, s, c, target, tables, jobOptions{mode: "BATCH"}))
+}
+
+// jobOptions has the job's mode, and more keys for its source and its sink.
+type jobOptions struct{ mode, source, sink string }
+
+func writeJob(t *testing.T, s servers, c *connector, target *e2e.Database, tables []table, o jobOptions) string {
+	t.Helper()
 	topics := c.topicsOf(tables)
 	for i, topic := range topics {
 		topics[i] = regexp.QuoteMeta(topic)
 	}
 	source := strings.ReplaceAll(c.encoding.source, "<registry>", s.registry)
-	text := fmt.Sprintf(jobTemplate, target.Name+"_"+tables[0].name, s.kafka, strings.Join(topics, "|"), source,
-		target.Connection(""))
+	text := fmt.Sprintf(jobTemplate, target.Name+"_"+tables[0].name, o.mode, s.kafka, strings.Join(topics, "|"),
+		source+"\n"+o.source, target.Connection(""), o.sink)
 	file := filepath.Join(t.TempDir(), "job.conf")
 	if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
+	return file
+}
+
+// finishJob runs a job to the end of its topics, and reports the letters.
+func finishJob(t *testing.T, c *connector, file string) {
+	t.Helper()
 	e2e.Run(t, "run", file).Expect(0)
 
 	letters := listLetters(t, file)

@@ -12,11 +12,12 @@ import (
 )
 
 var (
-	whole   = flag.Bool("whole", false, "run every encoding into every target, and the tests that need Apicurio")
-	only    = flag.String("encodings", "", "with -whole, a `pattern` for the names of the encodings to run")
-	seed    = flag.Uint64("seed", 1, "the seed of the workload")
-	changes = flag.Int("changes", 30, "how many random statements each table gets while Debezium streams")
-	dump    = flag.String("dump", "", "a `folder` in which to save Debezium's messages, one JSON object on each line")
+	whole    = flag.Bool("whole", false, "run every encoding into every target, and the tests that need Apicurio")
+	only     = flag.String("encodings", "", "with -whole, a `pattern` for the names of the encodings to run")
+	seed     = flag.Uint64("seed", 1, "the seed of the workload")
+	changes  = flag.Int("changes", 30, "how many random statements each table gets while Debezium streams")
+	drifting = flag.Int("drifting", 3, "how many tables the workload alters at random")
+	dump     = flag.String("dump", "", "a `folder` in which to save Debezium's messages, one JSON object on each line")
 )
 
 func TestMain(m *testing.M) { e2e.Main(m) }

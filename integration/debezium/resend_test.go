@@ -47,7 +47,7 @@ func copyAfterRewind(t *testing.T, s servers, server testenv.Server) {
 	target := e2e.NewDatabase(t, server)
 	keyless.create(target, true)
 	runJob(t, s, c, target, []table{keyless})
-	t.Logf("compared %d cells", compare(t, c.source, target, keyless))
+	t.Logf("compared %d cells", compare(t, c.source, target, keyless, nil))
 }
 
 // rememberPlace returns a function that starts the stopped connector again from where the source's log ends now.

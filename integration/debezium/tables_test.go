@@ -15,10 +15,20 @@ type column struct {
 	reading    reading
 	// values are SQL for the source. Each is written before the snapshot and again after it.
 	values []string
+	// required is set for a column that is NOT NULL.
+	required bool
 }
 
 func col(name, own, other string, reading reading, values ...string) column {
 	return column{name: name, own: own, other: other, reading: reading, values: values}
+}
+
+// allowed puts a value in the place of a null that the column would refuse.
+func (c column) allowed(value string) string {
+	if c.required && value == "NULL" {
+		return c.values[0]
+	}
+	return value
 }
 
 type table struct {
@@ -56,6 +66,8 @@ const (
 	onePartition
 	// sharedTopic: MySQL does not log what a cascade deletes, so the target must see parents and children in order.
 	sharedTopic
+	// evolution: the workload alters the table, so no copy can be made by hand beforehand.
+	evolution
 )
 
 func (t table) has(n need) bool { return t.needs&n != 0 }

@@ -25,6 +25,9 @@ func newWorkload(db *e2e.Database, seed uint64) *workload {
 	} else {
 		w.tables = slices.Concat(mysqlTypes(), shapes(false))
 	}
+	for number := range *drifting {
+		w.tables = append(w.tables, newDrifting(number))
+	}
 	marks.create(db, true)
 	for _, table := range w.tables {
 		table.create(db, true)
@@ -56,7 +59,11 @@ func (w *workload) insertEveryValue(except need) {
 // changeAtRandom runs some random statements on each table, the tables taking turns.
 func (w *workload) changeAtRandom(statements int) {
 	for range statements {
-		for _, table := range w.tables {
+		for i, table := range w.tables {
+			if table.has(evolution) && w.random.IntN(3) == 0 {
+				w.alter(&w.tables[i])
+				continue
+			}
 			if table.change != nil {
 				w.db.Exec(table.change(w, table))
 			} else {
@@ -98,7 +105,7 @@ func (w *workload) insert(table table, valueOf func(column) string) string {
 		case i < table.keys:
 			values[i] = pick(w, column.values)
 		default:
-			values[i] = valueOf(column)
+			values[i] = column.allowed(valueOf(column))
 		}
 	}
 	return "INSERT INTO " + table.name + " VALUES (" + strings.Join(values, ", ") + ")"
@@ -118,7 +125,7 @@ func (w *workload) changeByID(table table) string {
 		return "UPDATE " + table.name + " SET id = " + w.newID() + where
 	default:
 		column := pick(w, table.columns[table.keys:])
-		return "UPDATE " + table.name + " SET " + column.name + " = " + w.anyValue(column) + where
+		return "UPDATE " + table.name + " SET " + column.name + " = " + column.allowed(w.anyValue(column)) + where
 	}
 }
 

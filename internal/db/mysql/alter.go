@@ -80,11 +80,11 @@ func (d *dialect) Alter(ctx context.Context, conn *db.Tx, statements []string) e
 var (
 	// notNull skips the words that may come before NOT NULL, so that it matches nothing in a comment or a default.
 	notNull        = regexp.MustCompile(`^((?: (?:CHARACTER SET|COLLATE) \w+)*) NOT NULL`)
-	literalDefault = regexp.MustCompile(`^([\w ]*) DEFAULT ('(?:[^'\\]|''|\\.)*')`)
+	literalDefault = regexp.MustCompile(`^([\w ]*) DEFAULT ('(?:[^'\\]|''|\\.)*'|-?[\d.]+)`)
 )
 
-// AlterColumn repeats the column's attributes, which MODIFY would otherwise drop. They cannot be kept where the class
-// changes.
+// AlterColumn repeats the column's attributes, which MODIFY would otherwise drop. Where the class changes, only a
+// default can be kept, as text.
 func (d *dialect) AlterColumn(table *db.Table, from *db.Column, to db.Column) []string {
 	modify := "ALTER TABLE " + db.QuoteTable(d, table.Name) + " MODIFY COLUMN " + d.Quote(from.Name) + " "
 	attributes := from.Attributes
@@ -117,6 +117,9 @@ func (d *dialect) AlterColumn(table *db.Table, from *db.Column, to db.Column) []
 	var statements []string
 	if between := map[db.Class]string{db.Float: "DOUBLE", db.Bits: "BIGINT UNSIGNED"}[from.Class]; between != "" {
 		statements = append(statements, modify+between+nullness)
+	}
+	if preset := literalDefault.FindStringSubmatch(attributes); preset != nil && to.Class == db.Text {
+		nullness += " DEFAULT (" + preset[2] + ")"
 	}
 	return append(statements, modify+d.SpellType(to)+nullness)
 }

@@ -94,7 +94,7 @@ func (d dialect) AlterColumn(table *db.Table, from *db.Column, to db.Column) []s
 		value = name + "::integer"
 	}
 	change := column + "TYPE " + spelt + " USING " + value + "::" + spelt
-	if from.Preset != "" {
+	if from.Preset != "" && to.Class != db.Text { // any default can become text
 		change = column + "DROP DEFAULT, " + change
 	}
 	return []string{alter + change}
