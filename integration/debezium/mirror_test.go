@@ -71,8 +71,12 @@ func madeReading(source, target testenv.Server) func(column, reading) reading {
 		case own == "interval" && !bothPostgres:
 			r.tidy = isoAsClock
 		case !bothPostgres:
-		case own == "address", own == "box":
+		case own == "address":
 			r.postgres = "convert_from(?, 'UTF8')"
+		case own == "box":
+			r.postgres = "convert_from(?, 'UTF8')::box::text"
+		case own == "varbit(20)": // which Debezium sends like a bit(20), with no length for the value
+			r.postgres = "ltrim(?::text, '0')"
 		case own == "bit(1)":
 			r.postgres = "?::int::text"
 		case own == "money", own == "inet", own == "inet[]":
