@@ -182,6 +182,33 @@ func TestTheUsersOwnTableIsOnlyWidenedAndKeepsItsAttributes(t *testing.T) {
 	})
 }
 
+// followHint runs the statements that the only letter's hint has, and replays it.
+func followHint(t *testing.T, s *e2e.Sandbox, letter string) {
+	t.Helper()
+	var shown struct{ Hint string }
+	s.DLQ("show", expectLetters(t, s, letter)[0].ID, "--json").Expect(0).Decode(&shown)
+	statements, found := strings.CutPrefix(shown.Hint, "Run this, then replay: ")
+	if !found {
+		t.Fatalf("the hint is %q", shown.Hint)
+	}
+	s.Exec(strings.Split(strings.TrimSuffix(statements, ";"), "; ")...)
+	s.Act(0, "replay", "--yes")
+}
+
+func TestWithoutThePrivilegeTheHintHasTheStatement(t *testing.T) {
+	t.Parallel()
+	e2e.OnEveryServer(t, func(t *testing.T, o e2e.Options) {
+		s := sandbox(t, o, "CREATE TABLE t (id int PRIMARY KEY, n int)")
+		becomeWriter(t, s)
+		s.WriteJob(e2e.Job{Source: mirrorSource})
+		wider := tableOf("n:" + int64Type)
+		runWith(s, wider.event("c", "1", "5000000000"), wider.event("c", "2", "2"))
+		expectRows(t, s, "2|2")
+		followHint(t, s, "0 SINK OUT_OF_RANGE n")
+		expectRows(t, s, "1|5000000000", "2|2")
+	})
+}
+
 func TestUnderFreezeTheHintHasTheStatement(t *testing.T) {
 	t.Parallel()
 	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
@@ -192,14 +219,7 @@ func TestUnderFreezeTheHintHasTheStatement(t *testing.T) {
 		changed := first.after(1, "n:"+stringType, "x"+strings.ReplaceAll(spoof, ":", "")+":"+stringType)
 		runWith(s, changed.event("c", "2", `"07"`, `"new"`), first.event("c", "3", "3"))
 		expectQuery(t, s, "SELECT id FROM t ORDER BY id", "1", "3")
-		var shown struct{ Hint string }
-		s.DLQ("show", expectLetters(t, s, "1 SINK BAD_VALUE")[0].ID, "--json").Expect(0).Decode(&shown)
-		statements, found := strings.CutPrefix(shown.Hint, "Run this, then replay: ")
-		if !found {
-			t.Fatalf("the hint is %q", shown.Hint)
-		}
-		s.Exec(strings.Split(strings.TrimSuffix(statements, ";"), "; ")...)
-		s.Act(0, "replay", "--yes")
+		followHint(t, s, "1 SINK BAD_VALUE")
 		expectQuery(t, s, "SELECT id, n FROM t ORDER BY id", "1|1", "2|07", "3|3")
 	})
 }
@@ -225,19 +245,15 @@ func TestARenameIsFollowedWhereAnEventSaysSo(t *testing.T) {
 		o.Partitions = 2
 		s := mirror(t, o, "")
 		server := s.Name + "-server"
-		named := func(record *kgo.Record) *kgo.Record {
-			record.Value = bytes.Replace(record.Value, []byte(`"db":`), fmt.Appendf(nil, `"name":%q,"db":`, server), 1)
-			return record
-		}
 		s.CreateTopic(server, 1, nil)
 		s.Send(&kgo.Record{Topic: server, Value: []byte(`{"source":{"db":"shop","table":"t","ts_ms":150000},` +
 			`"ddl":"ALTER TABLE t RENAME COLUMN a TO b, RENAME COLUMN id TO k"}`)})
 		before := tableOf("a:" + stringType)
 		after := before.after(100, "b:"+stringType)
 		after.columns[0] = `k:"type":"int32"`
-		runWith(s, named(before.event("c", "1", `"one"`)))
-		runWith(s, named(after.event("c", "2", `"two"`)))
-		runWith(s, inPartition(1, named(before.event("c", "3", `"late"`))))
+		runWith(s, fromServer(server, before.event("c", "1", `"one"`)))
+		runWith(s, fromServer(server, after.event("c", "2", `"two"`)))
+		runWith(s, inPartition(1, fromServer(server, before.event("c", "3", `"late"`))))
 		expectLetters(t, s)
 		expectRows(t, s, "1|one", "2|two", "3|late")
 		expectQuery(t, s, "SELECT b FROM t WHERE k = 1", "one")
@@ -280,4 +296,26 @@ func TestDDLThatWaitsLetsReadersPass(t *testing.T) {
 		member.Wait().Expect(0)
 		expectRows(t, s, "1|1|NULL", "2|2|2")
 	})
+}
+
+func TestAMadeTableThatCannotRepeatACascadeStopsTheJob(t *testing.T) {
+	t.Parallel()
+	s := mirror(t, e2e.Embedded(t), "")
+	server := s.Name + "-server"
+	s.CreateTopic(server, 1, nil)
+	s.Send(&kgo.Record{Topic: server, Value: []byte(`{"source":{"db":"shop","table":"t"},` +
+		`"ddl":"CREATE TABLE t (id int, FOREIGN KEY (id) REFERENCES parents (id) ON DELETE CASCADE)"}`)})
+	s.ProduceRecords(fromServer(server, tableOf().event("c", "1")))
+	e2e.Contains(t, "the error", s.Run("run").Expect(1).Stderr, "from shop.t to parents cascades")
+	expectRows(t, s)
+
+	s.WriteJob(e2e.Job{Source: mirrorSource, Sink: `table = "${table_name}", foreign_keys = IGNORE`})
+	s.Run("run").Expect(0)
+	expectRows(t, s, "1")
+}
+
+// fromServer gives an event the name of its connector's topic of schema changes.
+func fromServer(server string, record *kgo.Record) *kgo.Record {
+	record.Value = bytes.Replace(record.Value, []byte(`"db":`), fmt.Appendf(nil, `"name":%q,"db":`, server), 1)
+	return record
 }

@@ -17,7 +17,7 @@ const kills = 4
 
 // mirrorAndCompare copies into an empty database, with members that are killed at random.
 func mirrorAndCompare(t *testing.T, s servers, c *connector, target *e2e.Database) {
-	// A table that is made has no foreign key, so it cannot repeat the cascades that MySQL does not log.
+	refuseHiddenCascades(t, s, c, target)
 	tables := slices.DeleteFunc(slices.Clone(c.tables), func(table table) bool { return table.has(sharedTopic) })
 	job := func(mode string, member int) string {
 		source := fmt.Sprintf("kafka.config { group.instance.id = m%d, session.timeout.ms = 6000, "+
@@ -106,4 +106,17 @@ func isoAsClock(text string) string {
 		return part
 	}
 	return withoutTrailingZeros(sign + twoDigits(parts[1]) + ":" + twoDigits(parts[2]) + ":" + twoDigits(parts[3]))
+}
+
+// refuseHiddenCascades expects a job to stop rather than make a table that could not repeat the source's cascades.
+func refuseHiddenCascades(t *testing.T, s servers, c *connector, kind *e2e.Database) {
+	family := slices.DeleteFunc(slices.Clone(c.tables), func(table table) bool { return !table.has(sharedTopic) })
+	if len(family) == 0 {
+		return
+	}
+	target := e2e.NewDatabase(t, kind.Server)
+	stopped := e2e.Run(t, "run", writeJob(t, s, c, target, family, jobOptions{mode: "BATCH"})).Expect(1)
+	e2e.Contains(t, "the error", stopped.Stderr, "order_lines to orders cascades", "foreign_keys = IGNORE")
+	finishJob(t, c, writeJob(t, s, c, target, family, jobOptions{mode: "BATCH", sink: "foreign_keys = IGNORE"}))
+	compare(t, c.source, target, family[0], madeReading(c.source.Server, target.Server))
 }

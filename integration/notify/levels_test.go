@@ -136,3 +136,13 @@ func TestEachBatchRunIsJudgedBeforeItsBudgetsClose(t *testing.T) {
 	}
 	g.stop("alert", "alert", "recovered")
 }
+
+func TestAChangeOfATableIsToldOnceIfAskedFor(t *testing.T) {
+	t.Parallel()
+	g := newGroup(t, e2e.Options{}, 2)
+	g.start(e2e.Job{Source: "schema = auto, format = maxwell_json", Env: "notify { schema_changes = true }"})
+	g.Produce(inserts("t", 20, `{"id":1,"city":"`+payload+`"}`)...)
+	e2e.Contains(t, "the summary", g.await(1, "schema_changed").Summary, "Column city of t was added")
+	g.awaitCaughtUp()
+	g.stop("schema_changed")
+}

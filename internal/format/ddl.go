@@ -19,6 +19,9 @@ var (
 		`RENAME\s+COLUMN\s+(?:IF\s+EXISTS\s+)?` + identifier + `\s+TO\s+` + identifier +
 		`|CHANGE\s+(?:COLUMN\s+)?(?:IF\s+EXISTS\s+)?` + identifier + `\s+` + identifier +
 		`|ADD\s+(?:COLUMN\s+)?(?:IF\s+NOT\s+EXISTS\s+)?` + identifier + `)`)
+	// cascadingKey has the name of the parent.
+	cascadingKey = regexp.MustCompile(`(?i)\bFOREIGN\s+KEY[^(]*\([^)]*\)\s*REFERENCES\s+(?:` + identifier + `\s*\.\s*)?` +
+		identifier + `\s*\([^)]*\)[\s\w]*?\bON\s+(?:DELETE|UPDATE)\s+(?:CASCADE|SET\s+NULL)`)
 )
 
 // schemaChange is the source row of an event that holds a statement of MySQL's. It changes no row.
@@ -30,6 +33,9 @@ func schemaChange(statement, table string, at int64) Decoded {
 		return " "
 	})
 	changed := Decoded{Filtered: true}
+	for _, names := range cascadingKey.FindAllStringSubmatch(statement, -1) {
+		changed.Cascades = append(changed.Cascades, event.Cascade{Child: table, Parent: unquote(names[2])})
+	}
 	head := alterTable.FindString(statement)
 	if head == "" {
 		return changed

@@ -23,3 +23,22 @@ func TestRenamesAreReadFromStatements(t *testing.T) {
 		}
 	}
 }
+
+func TestCascadesAreReadFromStatements(t *testing.T) {
+	const key = "FOREIGN KEY (a, b) REFERENCES "
+	for statement, want := range map[string]string{
+		"CREATE TABLE t (a int,\n CONSTRAINT `k` " + key + "`p q` (`x`,`y`) ON DELETE CASCADE)":   "p q",
+		"ALTER TABLE t ADD " + key + "d.p(x, y) on delete no action on update cascade":            "p",
+		"CREATE TABLE t (" + key + "p (x, y), " + key + "q (x, y) MATCH FULL ON DELETE SET NULL)": "q",
+		"CREATE TABLE t (" + key + "p (x, y) ON DELETE RESTRICT)":                                 "",
+		"CREATE TABLE t (a int COMMENT '" + key + "p (x, y) ON DELETE CASCADE')":                  "",
+	} {
+		var got []string
+		for _, cascade := range schemaChange(statement, "d.t", 1).Cascades {
+			got = append(got, cascade.Parent)
+		}
+		if strings.Join(got, " ") != want {
+			t.Errorf("%s: got %q, want %q", statement, got, want)
+		}
+	}
+}

@@ -79,3 +79,6 @@ type Rename struct {
 	Time   int64
 	Clause int
 }
+
+// Cascade is a source's foreign key by which a change of the parent changes the child. Parent is a bare name.
+type Cascade struct{ Child, Parent string }

@@ -5,12 +5,10 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/format"
 	"github.com/spillway/spillway/internal/format/event"
-	"github.com/spillway/spillway/internal/retry"
 	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/row"
 )
@@ -22,12 +20,8 @@ import (
 type renameLookup struct {
 	to            *target
 	source, topic string
-}
-
-// schemaTopics has the offset up to which each of Debezium's topics of schema changes has been read.
-type schemaTopics struct {
-	mu   sync.Mutex
-	ends map[string]int64
+	// mayLackKey is set if the source's cascades must be looked at too.
+	mayLackKey bool
 }
 
 // maxHeard bounds the renames that wait for their transaction to commit.
@@ -68,18 +62,20 @@ func (w *Writer) forgetRenames() {
 }
 
 // askForRenames reports whether the row must wait, because its fields and the table's columns differ in a way that a
-// rename may explain.
+// rename may explain. So does the first row of a table that may lack a cascading key.
 func (w *Writer) askForRenames(o *op, b *binding, shape *row.Schema) bool {
 	t := o.to
 	origin := o.unit.Event
 	hasNewField := b.addable != nil && !t.searched[shape]
 	lacksColumn := b.unfilled != nil && !t.knowsRenames
 	mayPrepare := !t.sink.isDryRun && !t.sink.options.AllOrNothing
-	if !hasNewField && !lacksColumn || !origin.MayBeMySQL() || origin.Table == "" || !t.evolves() || !mayPrepare {
+	mayLackKey := t.mayLackCascade(origin) && !t.knowsRenames
+	mayBeRenamed := (hasNewField || lacksColumn) && origin.MayBeMySQL() && t.evolves()
+	if !mayBeRenamed && !mayLackKey || origin.Table == "" || !mayPrepare {
 		return false
 	}
-	lookup := renameLookup{to: t, source: origin.Table}
-	if hasNewField {
+	lookup := renameLookup{to: t, source: origin.Table, mayLackKey: mayLackKey}
+	if hasNewField || mayLackKey {
 		lookup.topic = strings.Clone(origin.Server)
 	}
 	if !slices.Contains(w.lookups, lookup) {
@@ -109,6 +105,9 @@ func (w *Writer) lookUpRenames(ctx context.Context, store *db.Pool) error {
 				return err
 			}
 		}
+		if err := w.sink.refuseLostCascade(lookup); err != nil {
+			return err
+		}
 		renames, err := w.sink.options.Store.Renames(ctx, store, lookup.source)
 		if err != nil {
 			return fmt.Errorf("read spillway_renames: %w", err)
@@ -130,29 +129,6 @@ func (w *Writer) lookUpRenames(ctx context.Context, store *db.Pool) error {
 		}
 		done.to.searched[done.shape] = true
 	}
-	return nil
-}
-
-// readSchemaTopic stores the renames that a topic has gained.
-func (s *Sink) readSchemaTopic(ctx context.Context, store *db.Pool, feed int, topic string) error {
-	s.schemaTopics.mu.Lock()
-	defer s.schemaTopics.mu.Unlock()
-	renames, end, err := s.options.Source.ReadRenames(ctx, feed, topic, s.schemaTopics.ends[topic])
-	if retry.IsPermanent(err) {
-		s.log.Warn("the topic of schema changes cannot be read, so a renamed column is taken for a new one",
-			"topic", topic, "error", err)
-		return nil
-	}
-	if err == nil {
-		err = s.options.Store.SaveRenames(ctx, store, renames)
-	}
-	if err != nil {
-		return fmt.Errorf("look for renamed columns in %s: %w", topic, err)
-	}
-	if s.schemaTopics.ends == nil {
-		s.schemaTopics.ends = map[string]int64{}
-	}
-	s.schemaTopics.ends[topic] = end
 	return nil
 }
 
