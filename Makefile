@@ -12,7 +12,7 @@ RELEASE := 9d5b4c477f54d3ce91fe45218dc0075c87a00c94
 
 PLATFORMS := linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 
-.PHONY: build dist test-dist test-upgrade test-debezium lint test-tools test test-all bench chaos services-up services-down
+.PHONY: build dist test-dist test-upgrade test-debezium test-300-tables lint test-tools test test-all bench chaos services-up services-down
 
 build:
 	CGO_ENABLED=0 go build -o bin/spillway ./cmd/spillway
@@ -41,6 +41,11 @@ test-upgrade:
 test-debezium:
 	$(SERVICES) install connect apicurio
 	go test ./integration/debezium -v -count=1 -timeout=30m -whole -changes=100 -seed=$(or $(SEED),1)
+
+test-300-tables:
+	$(SERVICES) install connect apicurio
+	go test ./integration/debezium -v -count=1 -timeout=30m -whole -drifting=300 -changes=6 -encodings='^typed$$' \
+		-run 'Copy/(mysql|postgres)$$/typed/mirror'
 
 lint: $(GOLANGCI_LINT)
 	go build ./...

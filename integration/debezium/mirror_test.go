@@ -31,7 +31,9 @@ func mirrorAndCompare(t *testing.T, s servers, c *connector, target *e2e.Databas
 	members := []*e2e.Process{start(0), start(1)}
 	for kill := range kills {
 		made := (kill*len(tables) + random.IntN(len(tables))) / (kills + 1)
-		e2e.Eventually(t, fmt.Sprint(made, " tables"), func() bool { return len(usersTables(target)) > made })
+		for have := len(usersTables(target)); have <= made; have = len(usersTables(target)) {
+			e2e.Eventually(t, fmt.Sprint("more than ", have, " tables"), func() bool { return len(usersTables(target)) > have })
+		}
 		victim := random.IntN(len(members))
 		members[victim].Kill()
 		members[victim] = start(victim)
