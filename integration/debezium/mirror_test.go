@@ -30,14 +30,12 @@ func mirrorAndCompare(t *testing.T, s servers, c *connector, target *e2e.Databas
 	random := rand.New(rand.NewPCG(*seed, 1))
 	members := []*e2e.Process{start(0), start(1)}
 	for kill := range kills {
-		made := (kill*len(tables) + random.IntN(len(tables))) / (kills + 1)
-		for have := len(usersTables(target)); have <= made; have = len(usersTables(target)) {
-			e2e.Eventually(t, fmt.Sprint("more than ", have, " tables"), func() bool { return len(usersTables(target)) > have })
-		}
+		awaitTables(t, target, 1+(kill*len(tables)+random.IntN(len(tables)))/(kills+1))
 		victim := random.IntN(len(members))
 		members[victim].Kill()
 		members[victim] = start(victim)
 	}
+	awaitTables(t, target, len(tables))
 	for _, member := range members {
 		member.Kill()
 	}
@@ -53,8 +51,14 @@ func mirrorAndCompare(t *testing.T, s servers, c *connector, target *e2e.Databas
 	t.Logf("compared %d cells", cells)
 }
 
-func usersTables(db *e2e.Database) []string {
-	return slices.DeleteFunc(db.Tables(), func(name string) bool { return strings.HasPrefix(name, "spillway_") })
+// awaitTables waits for as long as the job goes on making tables.
+func awaitTables(t *testing.T, db *e2e.Database, want int) {
+	count := func() int {
+		return len(slices.DeleteFunc(db.Tables(), func(name string) bool { return strings.HasPrefix(name, "spillway_") }))
+	}
+	for have := count(); have < want; have = count() {
+		e2e.Eventually(t, fmt.Sprint("more than ", have, " tables"), func() bool { return count() > have })
+	}
 }
 
 // madeReading adapts the readings to the columns that get another type than a person would choose. Debezium does not

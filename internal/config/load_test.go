@@ -124,8 +124,9 @@ func TestDefaults(t *testing.T) {
 	flows := got.Sinks[0].Flows
 	want.Sinks = []Sink{{Inputs: []int{0}, Shapes: [][]*row.Schema{shapes}, Flows: flows, Jdbc: &sqlsink.Settings{
 		Targets: []sqlsink.Target{
-			{Table: row.TableName{Name: "t"}, Shapes: shapes, Flows: flows},
+			{Table: row.TableName{Name: "t"}, Shapes: shapes, Flows: flows, WriteMode: sqlsink.Mirror},
 		},
+		MaxTables:       1000,
 		SchemaMode:      sqlsink.CreateIfMissing,
 		Route:           got.Sinks[0].Jdbc.Route,
 		RememberDeletes: 7 * 24 * time.Hour,

@@ -41,7 +41,11 @@ func (j Sink) MarkPrepared(ctx context.Context, q db.Querier, table sink.Prepare
 	if table.Unfinished {
 		created = beingCreated
 	}
-	return insertOne(ctx, q, preparedTables.Upsert("found_in", "created"), "?, ?, ?, ?, ?",
+	updated := []string{"found_in"}
+	if table.Created { // which a table never stops being
+		updated = append(updated, "created")
+	}
+	return insertOne(ctx, q, preparedTables.Upsert(updated...), "?, ?, ?, ?, ?",
 		j.Job, table.Name.Schema, table.Name.Name, table.FoundIn, created)
 }
 
