@@ -116,7 +116,10 @@ func TestChangeEventsFindTheirTablesAndKeys(t *testing.T) {
 			event("spillway_jobs", "delete", `{"job":"x"}`),
 			event("😀", "insert", `{"id":1}`),
 		)
-		s.WriteJob(e2e.Job{Streaming: true, Source: "format = maxwell_json, schema = auto", Sink: `table = "${table_name}"`})
+		s.WriteJob(e2e.Job{
+			Streaming: true, Source: "format = maxwell_json, schema = auto",
+			Sink: `table = "${table_name}", schema_save_mode = IGNORE`,
+		})
 		member := s.StartMember()
 		awaitCommitted(t, s, 8)
 		expectRows(t, s, "1|2")
@@ -209,11 +212,11 @@ func TestUnknownFieldsBecomeColumns(t *testing.T) {
 		s.Produce(`{"id":1,"never":null}`, `{"id":2,"note":"x","count":3}`, `{"id":"bad","wasted":1}`, `{"id":4,"a b; --":1}`,
 			`{"id":5,"NOTE":"y","done":true}`)
 		s.WriteJob(e2e.Job{Source: "schema = auto, unknown_fields = add_column"})
-		s.Run("run").Expect(0, "column added")
+		s.Run("run").Expect(0, "Column note of t was added")
 		e2e.EqualList(t, "the rows", s.Rows("SELECT id, note, count - 3 = 0, done FROM t ORDER BY id"), "1|NULL|NULL|NULL",
-			"2|x|1|NULL", "5|y|NULL|1")
-		e2e.EqualList(t, "the columns", []int{strings.Count(s.Rows("SELECT * FROM t")[0], "|") + 1}, 4)
-		expectLetters(t, s, "2 SINK BAD_VALUE id", "3 SINK UNKNOWN_FIELD")
+			"2|x|1|NULL", "4|NULL|NULL|NULL", "5|y|NULL|1")
+		e2e.EqualList(t, "the columns", []int{strings.Count(s.Rows("SELECT * FROM t")[0], "|") + 1}, 5)
+		expectLetters(t, s, "2 SINK BAD_VALUE id")
 	})
 }
 

@@ -42,6 +42,7 @@ var homes = map[string]string{
 	"debezium_decimal_mode": "<source>",
 	"Lookup":                "<transform>",
 	"table_options":         "<jdbc>",
+	"write_mode":            "<jdbc>",
 	"TableMerge":            "<transform>",
 }
 

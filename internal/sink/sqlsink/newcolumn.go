@@ -167,6 +167,12 @@ func (w *Writer) askForColumn(o *op, b *binding, field row.Field, v row.Value) s
 	if column == nil {
 		return ""
 	}
+	if slices.ContainsFunc(w.changes, func(earlier pendingChange) bool {
+		return earlier.Table.Name == t.table.Name && earlier.field != field.Name &&
+			strings.EqualFold(earlier.field, field.Name)
+	}) {
+		return "" // the column for an earlier row's field will take this one too, when the batch is written again
+	}
 	others := slices.Concat(t.table.Columns, w.columnsToAdd(t, field))
 	if limit := t.maxColumns(field); len(others) >= limit {
 		return fmt.Sprintf("max_columns allows it only %d", limit)
