@@ -306,6 +306,7 @@ func TestAMadeTableThatCannotRepeatACascadeStopsTheJob(t *testing.T) {
 	s.Send(&kgo.Record{Topic: server, Value: []byte(`{"source":{"db":"shop","table":"t"},` +
 		`"ddl":"CREATE TABLE t (id int, FOREIGN KEY (id) REFERENCES parents (id) ON DELETE CASCADE)"}`)})
 	s.ProduceRecords(fromServer(server, tableOf().event("c", "1")))
+	s.Run("check").Expect(1, "from shop.t to parents cascades")
 	e2e.Contains(t, "the error", s.Run("run").Expect(1).Stderr, "from shop.t to parents cascades")
 	expectRows(t, s)
 

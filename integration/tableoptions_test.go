@@ -173,3 +173,13 @@ func TestAMaskedColumnThatTheSourceRenamesStaysHidden(t *testing.T) {
 	s.Act(0, "replay")
 	e2e.EqualList(t, "the rows after a replay", s.Rows("SELECT id, code FROM users ORDER BY id"), "1|***", "2|***")
 }
+
+func TestANewFieldInThePlaceOfAMaskedOneIsALetter(t *testing.T) {
+	t.Parallel()
+	s := sandbox(t, e2e.Embedded(t))
+	s.WriteJob(byTableName("{ match = t, mask_fields = [pin] }"))
+	before := tableOf("pin:" + stringType)
+	runWith(s, before.event("c", "1", `"7391"`), before.after(1, "code:"+stringType).event("c", "2", `"7391"`))
+	expectRows(t, s, "1|***")
+	expectLetters(t, s, "1 SINK UNKNOWN_FIELD code")
+}

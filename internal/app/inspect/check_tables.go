@@ -42,6 +42,8 @@ func (c *checker) checkMissingTable(ctx context.Context, pool *db.Pool, table *P
 	switch {
 	case table.Problem != "":
 		return "", errors.New(table.Problem)
+	case table.Obstacle != nil:
+		return "", table.Obstacle
 	case table.Definition == nil:
 		return table.Table.String() + " will be made from its first row, and the sample has none",
 			mayCreateIn(ctx, pool, anyTable(table.Table))

@@ -36,6 +36,8 @@ type PlannedTable struct {
 	Exists bool
 	// Problem says why it cannot be made.
 	Problem string
+	// Obstacle, unless nil, is why a run would stop once it has made the table.
+	Obstacle error
 	// Untyped are the fields that get no column, because the events do not tell their types.
 	Untyped []string
 	// sampled counts its rows, and lost those of them that have a value in an Untyped field.

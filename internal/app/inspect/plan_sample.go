@@ -124,6 +124,7 @@ func (p *planner) draft(ctx context.Context, units []sink.Unit) error {
 			continue
 		}
 		table.Definition = draft.Definition
+		table.Obstacle = draft.Obstacle
 		table.Problem = ""
 		if draft.Rejection != nil {
 			table.Problem = draft.Rejection.Message

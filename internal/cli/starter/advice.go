@@ -85,6 +85,9 @@ func (d *draft) adviseOnTables(topics []*surveyedTopic, plan *inspect.Plan, tabl
 		if table.Untyped != nil {
 			d.note("The %s.", table.UntypedNote())
 		}
+		if table.Obstacle != nil {
+			d.note("The job will stop, because %s.", table.Obstacle)
+		}
 	}
 	if keyless != nil {
 		d.note("No key is known for %s, so an update or a delete needs the whole old row, and searches the table for it. "+

@@ -31,6 +31,8 @@ type Draft struct {
 	Definition *db.TableDef
 	Statements []string
 	Rejection  *row.Rejection
+	// Obstacle, unless nil, is why the run would stop once it has made the table.
+	Obstacle error
 }
 
 // Drafts returns the tables that a run would make from some units. It does not ask the database.
@@ -45,6 +47,12 @@ func (w *Writer) Drafts(ctx context.Context, units []sink.Unit) ([]Draft, error)
 		draft := Draft{Table: t.Table, Definition: def, Rejection: rejection}
 		if def != nil {
 			draft.Statements = t.dialect.CreateTable(*def)
+		}
+		if origin := samples[t][0].unit.Event; t.needsCascades(origin) {
+			if err := w.sink.readSchemaTopic(ctx, nil, t.Feed, origin.Server); err != nil {
+				return nil, err
+			}
+			draft.Obstacle = t.refuseLostCascade(origin.Table)
 		}
 		drafts = append(drafts, draft)
 	}

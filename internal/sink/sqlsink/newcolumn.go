@@ -145,7 +145,7 @@ func (w *Writer) askForColumns(o *op, b *binding, r row.Row) *row.Rejection {
 // askForColumn returns why there will be no column for a field, or "".
 func (w *Writer) askForColumn(o *op, b *binding, field row.Field, v row.Value) string {
 	t := o.to
-	if why := t.whyStillHidden(field.Name); why != "" {
+	if why := t.whyStillHidden(field.Name, b, o.unit.Event); why != "" {
 		return why
 	}
 	if t.sink.isDryRun {

@@ -69,7 +69,7 @@ func (w *Writer) askForRenames(o *op, b *binding, shape *row.Schema) bool {
 	hasNewField := b.addable != nil && !t.searched[shape]
 	lacksColumn := b.unfilled != nil && !t.knowsRenames
 	mayPrepare := !t.sink.isDryRun && !t.sink.options.AllOrNothing
-	mayLackKey := t.mayLackCascade(origin) && !t.knowsRenames
+	mayLackKey := !t.knowsRenames && t.inferred && len(t.table.ForeignKeys) == 0 && t.needsCascades(origin)
 	mayBeRenamed := (hasNewField || lacksColumn) && origin.MayBeMySQL() && t.evolves()
 	if !mayBeRenamed && !mayLackKey || origin.Table == "" || !mayPrepare {
 		return false
@@ -105,7 +105,7 @@ func (w *Writer) lookUpRenames(ctx context.Context, store *db.Pool) error {
 				return err
 			}
 		}
-		if err := w.sink.refuseLostCascade(lookup); err != nil {
+		if err := t.refuseLostCascade(lookup.source); err != nil && lookup.mayLackKey {
 			return err
 		}
 		renames, err := w.sink.options.Store.Renames(ctx, store, lookup.source)

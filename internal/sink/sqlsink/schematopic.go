@@ -19,7 +19,8 @@ type schemaTopics struct {
 	parents map[string]string
 }
 
-// readSchemaTopic takes in what a topic has gained. Renames are stored, since they are needed after it has lost them.
+// readSchemaTopic takes in what a topic has gained. Renames are stored, unless the store is nil, since they are
+// needed after the topic has lost them.
 func (s *Sink) readSchemaTopic(ctx context.Context, store *db.Pool, feed int, topic string) error {
 	read := &s.schemaTopics
 	read.mu.Lock()
@@ -30,7 +31,7 @@ func (s *Sink) readSchemaTopic(ctx context.Context, store *db.Pool, feed int, to
 			"and a cascading key is not noticed", "topic", topic, "error", err)
 		return nil
 	}
-	if err == nil {
+	if err == nil && store != nil {
 		err = s.options.Store.SaveRenames(ctx, store, changes.Renames)
 	}
 	if err != nil {
@@ -47,22 +48,21 @@ func (s *Sink) readSchemaTopic(ctx context.Context, store *db.Pool, feed int, to
 	return nil
 }
 
-// mayLackCascade reports whether the job has made the table with no foreign key, for a source that hides its cascades.
-func (t *target) mayLackCascade(origin *event.Origin) bool {
-	return t.inferred && origin.IsMySQL() && origin.Server != "" &&
-		len(t.table.ForeignKeys) == 0 && !t.ignoresKeys() && t.WriteMode != History
+// needsCascades reports whether the table is wrong unless it repeats what its source cascades with no event.
+func (t *target) needsCascades(origin *event.Origin) bool {
+	return origin.IsMySQL() && origin.Server != "" && !t.ignoresKeys() && t.WriteMode != History
 }
 
-// refuseLostCascade stops a job whose table would keep rows that its source has removed with no event.
-func (s *Sink) refuseLostCascade(lookup renameLookup) error {
-	s.schemaTopics.mu.Lock()
-	parent := s.schemaTopics.parents[lookup.source]
-	s.schemaTopics.mu.Unlock()
-	if parent == "" || !lookup.mayLackKey {
+// refuseLostCascade is for a table with no foreign key. It fails if the source has one that cascades.
+func (t *target) refuseLostCascade(source string) error {
+	t.sink.schemaTopics.mu.Lock()
+	parent := t.sink.schemaTopics.parents[source]
+	t.sink.schemaTopics.mu.Unlock()
+	if parent == "" {
 		return nil
 	}
 	return retry.Permanent(fmt.Errorf("the source's foreign key from %s to %s cascades, and MySQL's log does not hold the "+
 		"changes that a cascade makes, so table %s would keep rows that the source has deleted. "+
 		"Either give it the same key, send both tables to one topic of one partition, and give that a job of its own; "+
-		"or set foreign_keys = IGNORE, which leaves such rows in the copy", lookup.source, parent, lookup.to))
+		"or set foreign_keys = IGNORE, which leaves such rows in the copy", source, parent, t))
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/format/event"
 	"github.com/spillway/spillway/internal/pipeline"
 	"github.com/spillway/spillway/internal/retry"
 	"github.com/spillway/spillway/row"
@@ -151,8 +152,8 @@ func (t *target) refuseHiddenColumns(table *db.Table, key []int) error {
 	return nil
 }
 
-// whyStillHidden is empty unless the source is known to have renamed a hidden column, and a field is its new name.
-func (t *target) whyStillHidden(field string) string {
+// whyStillHidden is empty unless a new field is, or may be, a hidden column that the source has renamed.
+func (t *target) whyStillHidden(field string, b *binding, origin *event.Origin) string {
 	name := field
 	for _, rename := range slices.Backward(t.renames) {
 		if !strings.EqualFold(rename.To, name) {
@@ -161,6 +162,12 @@ func (t *target) whyStillHidden(field string) string {
 		name = rename.From
 		if t.Hidden.Hides(name) && !t.Hidden.Hides(field) {
 			return fmt.Sprintf("it is the new name of %s, which table_options masks or leaves out; list it there too", name)
+		}
+	}
+	for _, gone := range t.table.Names(b.unfilled) {
+		if origin != nil && t.Hidden.Masks(gone) && !t.Hidden.Hides(field) {
+			return fmt.Sprintf("it may be the new name of %s, which table_options masks and the source does not send; "+
+				"list it there too, or add its column yourself", gone)
 		}
 	}
 	return ""
