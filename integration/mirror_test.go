@@ -244,10 +244,7 @@ func TestARenameIsFollowedWhereAnEventSaysSo(t *testing.T) {
 	e2e.OnEveryServer(t, func(t *testing.T, o e2e.Options) {
 		o.Partitions = 2
 		s := mirror(t, o, "")
-		server := s.Name + "-server"
-		s.CreateTopic(server, 1, nil)
-		s.Send(&kgo.Record{Topic: server, Value: []byte(`{"source":{"db":"shop","table":"t","ts_ms":150000},` +
-			`"ddl":"ALTER TABLE t RENAME COLUMN a TO b, RENAME COLUMN id TO k"}`)})
+		server := reportDDL(s, 150, "ALTER TABLE t RENAME COLUMN a TO b, RENAME COLUMN id TO k")
 		before := tableOf("a:" + stringType)
 		after := before.after(100, "b:"+stringType)
 		after.columns[0] = `k:"type":"int32"`
@@ -301,10 +298,7 @@ func TestDDLThatWaitsLetsReadersPass(t *testing.T) {
 func TestAMadeTableThatCannotRepeatACascadeStopsTheJob(t *testing.T) {
 	t.Parallel()
 	s := mirror(t, e2e.Embedded(t), "")
-	server := s.Name + "-server"
-	s.CreateTopic(server, 1, nil)
-	s.Send(&kgo.Record{Topic: server, Value: []byte(`{"source":{"db":"shop","table":"t"},` +
-		`"ddl":"CREATE TABLE t (id int, FOREIGN KEY (id) REFERENCES parents (id) ON DELETE CASCADE)"}`)})
+	server := reportDDL(s, 1, "CREATE TABLE t (id int, FOREIGN KEY (id) REFERENCES parents (id) ON DELETE CASCADE)")
 	s.ProduceRecords(fromServer(server, tableOf().event("c", "1")))
 	s.Run("check").Expect(1, "from shop.t to parents cascades")
 	e2e.Contains(t, "the error", s.Run("run").Expect(1).Stderr, "from shop.t to parents cascades")
@@ -319,4 +313,103 @@ func TestAMadeTableThatCannotRepeatACascadeStopsTheJob(t *testing.T) {
 func fromServer(server string, record *kgo.Record) *kgo.Record {
 	record.Value = bytes.Replace(record.Value, []byte(`"db":`), fmt.Appendf(nil, `"name":%q,"db":`, server), 1)
 	return record
+}
+
+func TestAChangedKeyMakesLettersUntilTheTableHasIt(t *testing.T) {
+	t.Parallel()
+	s := mirror(t, e2e.Embedded(t), "")
+	first := tableOf("n:" + int32Type)
+	ofTenant := func(tenant string) *kgo.Record {
+		record := first.after(1, "n:"+int32Type, "tenant:"+int32Type).event("c", "1", tenant, tenant)
+		record.Key = []byte(`{"id":1,"tenant":` + tenant + "}")
+		return record
+	}
+	runWith(s, first.event("c", "1", "1"), ofTenant("2"), ofTenant("3"))
+	expectRows(t, s, "1|1|NULL")
+	expectLetters(t, s, "1 SINK MISSING_KEY", "2 SINK MISSING_KEY")
+
+	s.Exec("DROP TABLE t", "CREATE TABLE t (id int, n int, tenant int, PRIMARY KEY (id, tenant))")
+	s.Act(0, "replay", "--yes")
+	expectQuery(t, s, "SELECT tenant FROM t ORDER BY tenant", "2", "3")
+}
+
+// reportDDL makes a topic of schema changes for the table t, and returns its name.
+func reportDDL(s *e2e.Sandbox, seconds int, statement string) (server string) {
+	server = s.Name + "-server"
+	s.CreateTopic(server, 1, nil)
+	s.Send(&kgo.Record{
+		Topic: server,
+		Value: fmt.Appendf(nil, `{"source":{"db":"shop","table":"t","ts_ms":%d},"ddl":%q}`, 1000*seconds, statement),
+	})
+	return server
+}
+
+func TestAColumnThatTakesADroppedOnesNameKeepsItsValues(t *testing.T) {
+	t.Parallel()
+	before := tableOf("price:"+stringType, "next:"+stringType)
+	migrate := func(s *e2e.Sandbox) {
+		server := reportDDL(s, 150, "ALTER TABLE t DROP price, RENAME COLUMN next TO price")
+		runWith(s, fromServer(server, before.event("c", "1", `"old"`, `"new"`)),
+			fromServer(server, before.after(100, "price:"+stringType).event("c", "2", `"newer"`)))
+	}
+	e2e.Anywhere(t, func(t *testing.T, o e2e.Options) {
+		s := mirror(t, o, "")
+		migrate(s)
+		followHint(t, s, "1 SINK BAD_VALUE price")
+		expectQuery(t, s, "SELECT id, price, price_before_19700101 FROM t ORDER BY id", "1|new|old", "2|newer|NULL")
+	})
+	for _, hidden := range []string{"mask_fields", "ignore_fields"} {
+		s := sandbox(t, e2e.Embedded(t))
+		s.WriteJob(byTableName("{ match = t, " + hidden + " = [next] }"))
+		migrate(s)
+		expectQuery(t, s, "SELECT price FROM t", "old")
+		expectLetters(t, s, "1 SINK UNKNOWN_FIELD price")
+	}
+}
+
+func TestTheSameTableOfAnotherConnectorIsANamesake(t *testing.T) {
+	t.Parallel()
+	s := sandbox(t, e2e.Embedded(t))
+	s.WriteJob(e2e.Job{
+		Source: mirrorSource + fmt.Sprintf(`, topic = "%s-.*", pattern = true`, s.Name), Sink: `table = "${table_name}"`,
+	})
+	for _, server := range []string{"eu", "us"} {
+		record := tableOf("s:"+stringType).event("c", "1", `"`+server+`"`)
+		record.Topic = s.Name + "-" + server + ".shop.t"
+		s.CreateTopic(record.Topic, 1, nil)
+		s.Send(record)
+		s.Run("run").Expect(0)
+	}
+	expectRows(t, s, "1|eu")
+	s.DLQ("list", "--json").Expect(0, "has a namesake", "-eu")
+}
+
+func TestAnAddedColumnWithNoDefaultGetsMySQLsOwn(t *testing.T) {
+	t.Parallel()
+	s := mirror(t, e2e.Embedded(t), "")
+	const required = `"type":"string","optional":false`
+	enum := required + `,"name":"io.debezium.data.Enum","parameters":{"allowed":"new,paid"}`
+	runWith(s, tableOf().event("c", "1"))
+	runWith(s, tableOf("s:"+required, "state:"+enum).event("c", "2", `"x"`, `"paid"`))
+	expectRows(t, s, "1||new", "2|x|paid")
+}
+
+func TestAFieldKeepsItsSubstituteColumn(t *testing.T) {
+	t.Parallel()
+	s := mirror(t, e2e.Embedded(t), "")
+	runWith(s, tableOf("Name:"+stringType, "name:"+stringType).event("c", "1", `"upper"`, `"lower"`),
+		tableOf("name:"+stringType).event("u", "1", `"changed"`))
+	expectRows(t, s, "1|upper|changed")
+}
+
+func TestATableKeepsItsWriteMode(t *testing.T) {
+	t.Parallel()
+	for _, mode := range []string{"SOFT_DELETE", "HISTORY"} {
+		s := mirror(t, e2e.Embedded(t), "write_mode = "+mode)
+		runWith(s, tableOf().event("c", "1"))
+		s.WriteJob(e2e.Job{Source: mirrorSource, Sink: `table = "${table_name}"`})
+		s.ProduceRecords(tableOf().event("c", "2"))
+		s.Run("run").Expect(1, "of write_mode = "+mode)
+		expectQuery(t, s, "SELECT id FROM t", "1")
+	}
 }

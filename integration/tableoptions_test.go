@@ -182,4 +182,7 @@ func TestANewFieldInThePlaceOfAMaskedOneIsALetter(t *testing.T) {
 	runWith(s, before.event("c", "1", `"7391"`), before.after(1, "code:"+stringType).event("c", "2", `"7391"`))
 	expectRows(t, s, "1|***")
 	expectLetters(t, s, "1 SINK UNKNOWN_FIELD code")
+
+	s.WriteJob(byTableName("{ match = t, mask_fields = [pin, cdoe] }"))
+	s.Run("check").Expect(0, "mask_fields lists cdoe,")
 }

@@ -37,6 +37,8 @@ type SourceColumn struct {
 	Optional, Required bool
 	// Default is Absent if the column has none.
 	Default Value
+	// FirstMember is that of an ENUM.
+	FirstMember string
 }
 
 // Wire says how a producer sends a field's values. A column of another type may call for that form.

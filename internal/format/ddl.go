@@ -14,11 +14,12 @@ var (
 	notCode    = regexp.MustCompile("(?s)`[^`]*`|'(?:[^'\\\\]|\\\\.)*'|/\\*.*?\\*/|(?:-- |#)[^\\n]*")
 	alterTable = regexp.MustCompile(`(?i)^\s*ALTER\s+(?:(?:ONLINE|IGNORE)\s+)*TABLE\s+(?:IF\s+EXISTS\s+)?` +
 		`(?:` + identifier + `\s*\.\s*)?` + identifier)
-	// columnClause has the two names of RENAME COLUMN, the two of CHANGE, and the one of ADD.
+	// columnClause has the two names of RENAME COLUMN, the two of CHANGE, and the one of ADD or of DROP.
 	columnClause = regexp.MustCompile(`(?i)(?:^|,)\s*(?:` +
 		`RENAME\s+COLUMN\s+(?:IF\s+EXISTS\s+)?` + identifier + `\s+TO\s+` + identifier +
 		`|CHANGE\s+(?:COLUMN\s+)?(?:IF\s+EXISTS\s+)?` + identifier + `\s+` + identifier +
-		`|ADD\s+(?:COLUMN\s+)?(?:IF\s+NOT\s+EXISTS\s+)?` + identifier + `)`)
+		`|ADD\s+(?:COLUMN\s+)?(?:IF\s+NOT\s+EXISTS\s+)?` + identifier +
+		`|DROP\s+(?:COLUMN\s+)?(?:IF\s+EXISTS\s+)?` + identifier + `)`)
 	// cascadingKey has the name of the parent.
 	cascadingKey = regexp.MustCompile(`(?i)\bFOREIGN\s+KEY[^(]*\([^)]*\)\s*REFERENCES\s+(?:` + identifier + `\s*\.\s*)?` +
 		identifier + `\s*\([^)]*\)[\s\w]*?\bON\s+(?:DELETE|UPDATE)\s+(?:CASCADE|SET\s+NULL)`)
@@ -41,7 +42,7 @@ func schemaChange(statement, table string, at int64) Decoded {
 		return changed
 	}
 	for i, names := range columnClause.FindAllStringSubmatch(statement[len(head):], -1) {
-		from := unquote(names[1] + names[3])
+		from := unquote(names[1] + names[3] + names[6])
 		to := unquote(names[2] + names[4] + names[5])
 		if from != to {
 			changed.Renames = append(changed.Renames, event.Rename{Table: table, From: from, To: to, Time: at, Clause: i})

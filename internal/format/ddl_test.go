@@ -11,6 +11,7 @@ func TestRenamesAreReadFromStatements(t *testing.T) {
 		"/* tool */ alter table `d`.`t`\n change column `a b` `c``d` int, ADD e int": "a b>c`d >e",
 		"ALTER TABLE t CHANGE a a bigint":                                            "",
 		"ALTER TABLE t MODIFY a int COMMENT 'x, CHANGE a b', CHANGE für größe int":   "für>größe",
+		"ALTER TABLE t DROP a, RENAME COLUMN b TO a":                                 "a> b>a",
 		"ALTER TABLE t RENAME TO u":                                                  "",
 		"CREATE TABLE t (a int, `change` int)":                                       "",
 	} {

@@ -30,6 +30,10 @@ func (c *checker) checkTables(ctx context.Context) {
 	for _, unrouted := range plan.Unrouted {
 		c.fail("table", "the rows of "+unrouted.Source+" would become letters: "+unrouted.Problem)
 	}
+	if len(plan.IdleMasks) > 0 {
+		c.Warnings = append(c.Warnings, Printable("mask_fields lists "+Several(plan.IdleMasks)+
+			", which masks nothing in the sample; look at its spelling, and at its block's match"))
+	}
 	if err != nil {
 		c.fail("table", "the tables that the messages need are not all known: "+err.Error())
 	}

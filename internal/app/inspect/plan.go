@@ -21,6 +21,8 @@ type Plan struct {
 	Unrouted []UnroutedSource
 	// Silent are the topics that are empty, or whose sampled rows are all refused before they reach a sink.
 	Silent []string
+	// IdleMasks are the names in mask_fields that have masked nothing in the sample.
+	IdleMasks []string
 	// IsOpenEnded is set if messages or topics that come later may name further tables.
 	IsOpenEnded bool
 }

@@ -29,6 +29,7 @@ func (p *planner) readTopics(ctx context.Context) error {
 	if reader.Memory != nil {
 		reader.Memory.AnyKey = true
 	}
+	p.listMasks()
 	for _, topic := range topics {
 		excerpt, err := sampler.Sample(ctx, topic, ShareOf(sampledMessages, topics))
 		if err != nil {
@@ -77,6 +78,7 @@ func (p *planner) readTopic(ctx context.Context, reader *pipeline.Reader, topic 
 	}
 	for _, a := range arrivals {
 		p.findUntyped(a)
+		p.noteMasks(a.row)
 	}
 	return nil
 }
@@ -155,5 +157,27 @@ func (p *planner) findUntyped(a arrival) {
 	table.sampled++
 	if isLost {
 		table.lost++
+	}
+}
+
+func (p *planner) listMasks() {
+	for _, owner := range p.job.Sinks {
+		if owner.Jdbc == nil {
+			continue
+		}
+		for _, option := range owner.Jdbc.Route.Options {
+			for _, name := range option.Hidden.Masked {
+				p.IdleMasks = withName(p.IdleMasks, name)
+			}
+		}
+	}
+}
+
+func (p *planner) noteMasks(out *chain.Output) {
+	for i, v := range out.Values {
+		if v.Kind() == row.String && v.Text() == pipeline.Mask {
+			isField := func(name string) bool { return strings.EqualFold(name, out.Schema.Field(i).Name) }
+			p.IdleMasks = slices.DeleteFunc(p.IdleMasks, isField)
+		}
 	}
 }

@@ -72,7 +72,7 @@ func (o *Origin) IsMySQL() bool {
 	return o != nil && (o.Connector == "mysql" || o.Connector == "mariadb")
 }
 
-// Rename is a source column's change of name. From is empty if the column was added.
+// Rename is a source column's change of name. From is empty if the column was added, and To if it was dropped.
 type Rename struct {
 	Table, From, To string
 	// Time is when it was made, in milliseconds, or 0. Clause is its place in its statement.

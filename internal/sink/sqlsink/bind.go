@@ -9,6 +9,7 @@ import (
 	"github.com/spillway/spillway/internal/format"
 	"github.com/spillway/spillway/internal/pipeline"
 	"github.com/spillway/spillway/internal/retry"
+	"github.com/spillway/spillway/internal/schema"
 	"github.com/spillway/spillway/internal/schema/convert"
 	"github.com/spillway/spillway/row"
 )
@@ -153,7 +154,8 @@ func (t *target) bindColumns(b *binding, shape *row.Schema) {
 		if field >= 0 {
 			name := shape.Field(field).Name
 			own := t.table.Find(name)
-			hasOwnColumn := own >= 0 && own != i
+			substitute := t.table.Find(schema.SubstituteName(t.owner.Route.inCase(name)))
+			hasOwnColumn := own >= 0 && own != i || substitute >= 0
 			if hasOwnColumn || t.sink.options.Source.Ignores(name) {
 				continue
 			}

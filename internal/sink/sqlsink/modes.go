@@ -84,6 +84,22 @@ func (t *target) followMode(table *db.Table) error {
 	return nil
 }
 
+// refuseOtherMode stops a job that has made its table in another write mode, whose columns would now go stale.
+func (t *target) refuseOtherMode(o *op, b *binding) error {
+	if !t.created || b.unfilled == nil || o.unit.Event == nil || o.action == remove {
+		return nil
+	}
+	for _, mode := range []WriteMode{SoftDelete, History} {
+		isAbsent := func(field row.Field) bool { return !slices.Contains(b.unfilled, t.table.Find(field.Name)) }
+		if !slices.ContainsFunc(modeFields[mode], isAbsent) {
+			return retry.Permanent(fmt.Errorf("table %s has the column %s of write_mode = %s; set that mode again, "+
+				"name another table, or delete the rows that the source no longer has and drop that column",
+				t, modeFields[mode][0].Name, mode))
+		}
+	}
+	return nil
+}
+
 // askForModeColumns has Prepare add the columns that a table's write mode needs. Without them no row can be written.
 func (w *Writer) askForModeColumns(t *target) error {
 	for _, field := range modeFields[t.WriteMode] {

@@ -1,9 +1,11 @@
 package sqlsink
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/row"
@@ -23,7 +25,7 @@ func (r *router) checkSource(t *target, at address) (rejection *row.Rejection, f
 	if !t.OneSource {
 		return nil, true
 	}
-	source := db.Storable(row.ReadableTable(at.table), maxSourceChars)
+	source := db.Storable(row.ReadableTable(at.table)+connectorOf(at), maxSourceChars)
 	owner, known := r.sources[t.Table]
 	switch {
 	case !known:
@@ -31,16 +33,36 @@ func (r *router) checkSource(t *target, at address) (rejection *row.Rejection, f
 			r.claims = append(r.claims, sourceClaim{target: t.Table, source: source})
 		}
 		return nil, false
-	case owner == source:
+	case isSameSource(owner, source):
 		return nil, true
 	default:
-		predicate := fmt.Sprintf("has a namesake, %s, whose copy is %s; put ${schema_name} or ${database_name} in table, "+
-			"or set merge_namesakes = true if their keys never clash", owner, t)
+		predicate := fmt.Sprintf("has a namesake, %s, whose copy is %s; give it another table in table_options or a job "+
+			"of its own, or set merge_namesakes = true if their keys never clash", owner, t)
 		return noRoute(t.owner, predicate, at), true
 	}
 }
 
-const maxSourceChars = 1000
+const (
+	maxSourceChars = 1000
+	prefixLead     = " of topic.prefix "
+)
+
+// connectorOf tells apart the tables of two servers whose databases have one name. It is empty unless the topic is
+// named as Debezium does it.
+func connectorOf(at address) string {
+	table := row.ParseTablePath(at.table, at.topic)
+	prefix, found := strings.CutSuffix(at.topic, "."+cmp.Or(table.Schema, table.Database)+"."+table.Name)
+	if !found {
+		return ""
+	}
+	return prefixLead + prefix
+}
+
+func isSameSource(a, b string) bool {
+	tableA, prefixA, _ := strings.Cut(a, prefixLead)
+	tableB, prefixB, _ := strings.Cut(b, prefixLead)
+	return tableA == tableB && (prefixA == prefixB || prefixA == "" || prefixB == "")
+}
 
 // settleClaims learns the owners of the targets that rows have reached. A dry run records none.
 func (w *Writer) settleClaims(ctx context.Context, q db.Querier) error {

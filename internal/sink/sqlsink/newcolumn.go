@@ -93,8 +93,8 @@ func implicitDefault(t row.Type) row.Value {
 	switch {
 	case t.Kind == row.Bool, t.Kind == row.Int, t.Kind == row.Float, t.Kind == row.Decimal:
 		return row.IntValue(0)
-	case t.Kind == row.String && slices.Contains([]string{"char", "varchar", "text"}, t.Source.Type):
-		return row.StringValue("")
+	case t.Kind == row.String && !t.Wire.Document && t.Source.Type != "decimal":
+		return row.StringValue(t.Source.FirstMember)
 	default:
 		return row.Value{}
 	}

@@ -5,16 +5,18 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/format"
 	"github.com/spillway/spillway/internal/format/event"
+	"github.com/spillway/spillway/internal/schema"
 	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/row"
 )
 
 // A source's column that is renamed looks like a new one. Only an event about the change of schema tells the two apart.
-// Canal and Maxwell send those among the rows. Debezium has a topic for them, which is read when a new field appears.
+// Canal and Maxwell send those among the rows. Debezium has a topic for them, which is read when the fields change.
 
 // renameLookup is a source table whose renames Prepare must read.
 type renameLookup struct {
@@ -66,18 +68,14 @@ func (w *Writer) forgetRenames() {
 func (w *Writer) askForRenames(o *op, b *binding, shape *row.Schema) bool {
 	t := o.to
 	origin := o.unit.Event
-	hasNewField := b.addable != nil && !t.searched[shape]
-	lacksColumn := b.unfilled != nil && !t.knowsRenames
 	mayPrepare := !t.sink.isDryRun && !t.sink.options.AllOrNothing
 	mayLackKey := !t.knowsRenames && t.inferred && len(t.table.ForeignKeys) == 0 && t.needsCascades(origin)
-	mayBeRenamed := (hasNewField || lacksColumn) && origin.MayBeMySQL() && t.evolves()
+	differs := (b.addable != nil || b.unfilled != nil) && t.evolves()
+	mayBeRenamed := (differs || !t.Hidden.IsEmpty()) && origin.MayBeMySQL() && !t.searched[shape]
 	if !mayBeRenamed && !mayLackKey || origin.Table == "" || !mayPrepare {
 		return false
 	}
-	lookup := renameLookup{to: t, source: origin.Table, mayLackKey: mayLackKey}
-	if hasNewField || mayLackKey {
-		lookup.topic = strings.Clone(origin.Server)
-	}
+	lookup := renameLookup{to: t, source: origin.Table, topic: strings.Clone(origin.Server), mayLackKey: mayLackKey}
 	if !slices.Contains(w.lookups, lookup) {
 		w.lookups = append(w.lookups, lookup)
 	}
@@ -139,8 +137,7 @@ func (t *target) formerColumn(field row.Field, origin *event.Origin) *db.Column 
 	}
 	name := field.Name
 	for _, rename := range slices.Backward(t.renames) {
-		isLater := origin.Time != 0 && rename.Time > origin.Time+clockGrain
-		if isLater || !strings.EqualFold(rename.To, name) {
+		if isAfter(rename, origin) || !strings.EqualFold(rename.To, name) {
 			continue
 		}
 		name = rename.From
@@ -155,6 +152,52 @@ func (t *target) formerColumn(field row.Field, origin *event.Origin) *db.Column 
 		}
 	}
 	return nil
+}
+
+// refuseReusedName rejects a row whose source has dropped a column and given its name to another. The table has both,
+// and only a person can tell when no row from before that is still to come.
+func (w *Writer) refuseReusedName(o *op, b *binding, shape *row.Schema) *row.Rejection {
+	t := o.to
+	if o.unit.Event == nil || b.unfilled == nil && t.Hidden.IsEmpty() {
+		return nil
+	}
+	for i, rename := range t.renames {
+		if rename.From == "" || rename.To == "" || isAfter(rename, o.unit.Event) {
+			continue
+		}
+		to := t.table.Find(rename.To)
+		if to < 0 || b.slots[to].field < 0 {
+			continue
+		}
+		if why := t.whyRenamedHidden(shape.Field(b.slots[to].field).Name); why != "" {
+			return row.Reject(row.UnknownField, rename.To, rename.To+" is refused, because "+why)
+		}
+		from := t.table.Find(rename.From)
+		dropsTo := func(r event.Rename) bool { return r.To == "" && strings.EqualFold(r.From, rename.To) }
+		bringsBack := func(r event.Rename) bool { return strings.EqualFold(r.To, rename.From) }
+		if !t.inferred || !slices.Contains(b.unfilled, from) ||
+			!slices.ContainsFunc(t.renames[:i], dropsTo) || slices.ContainsFunc(t.renames[i:], bringsBack) {
+			continue
+		}
+		day := time.UnixMilli(rename.Time).UTC().Format("20060102")
+		aside := schema.ColumnName(t.dialect.Abilities(), rename.To+"_before_"+day, nil)
+		if t.table.Find(aside) >= 0 {
+			continue
+		}
+		columns := t.table.Columns
+		w.denied = append(w.denied,
+			schema.Change{Kind: schema.RenameColumn, Table: t.table, From: &columns[to], To: db.Column{Name: aside}},
+			schema.Change{Kind: schema.RenameColumn, Table: t.table, From: &columns[from],
+				To: db.Column{Name: columns[to].Name}})
+		return row.Reject(row.BadValue, rename.To,
+			fmt.Sprintf("the source has dropped %s, and renamed %s to that", rename.To, rename.From))
+	}
+	return nil
+}
+
+// isAfter reports whether a rename is known to have come after an event.
+func isAfter(rename event.Rename, origin *event.Origin) bool {
+	return origin.Time != 0 && rename.Time > origin.Time+clockGrain
 }
 
 // clockGrain is in milliseconds. MySQL's log gives times in whole seconds.
@@ -191,7 +234,7 @@ func (t *target) currentName(field string, shape *row.Schema, renames []event.Re
 	current := field
 	name := field
 	for _, rename := range renames {
-		if !strings.EqualFold(rename.From, name) {
+		if name == "" || !strings.EqualFold(rename.From, name) {
 			continue
 		}
 		name = rename.To

@@ -86,6 +86,12 @@ func (w *Writer) convertRow(it *item, o *op, out *chain.Output) (rejections *row
 	if w.askForRenames(o, b, r.Schema) {
 		return nil, nil
 	}
+	if err := t.refuseOtherMode(o, b); err != nil {
+		return nil, err
+	}
+	if rejection := w.refuseReusedName(o, b, r.Schema); rejection != nil {
+		return rejection, nil
+	}
 	var size int
 	if out.Details != nil && out.Details.Incomplete && o.action != remove {
 		rejections = o.noteUnavailable(b, r)

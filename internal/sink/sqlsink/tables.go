@@ -194,7 +194,7 @@ func (s *Sink) prepareOnce(
 	if isDrafted {
 		made := sink.TableChange{
 			Table:      t.Table,
-			Summary:    fmt.Sprintf("Table %s was made, with %d columns.", t, len(t.draft.Columns)),
+			Summary:    fmt.Sprintf("Table %s was made.", t),
 			Statements: s.dialect.CreateTable(*t.draft),
 		}
 		if err := s.record(ctx, records, made); err != nil {

@@ -111,6 +111,9 @@ func (w *Writer) write(ctx context.Context, txs sink.Txs, units []sink.Unit) err
 	if err := w.enterTables(ctx, txs.Rows, units); err != nil {
 		return err
 	}
+	if err := w.refuseChangedKeys(ctx, units); err != nil {
+		return err
+	}
 	if err := w.prepare(units); err != nil {
 		return err
 	}
