@@ -226,7 +226,7 @@ func TestATableThatStaysTheSameIsNotDescribedAgain(t *testing.T) {
 func TestARowFindsATableThatHasJustBeenCreated(t *testing.T) {
 	t.Parallel()
 	onAll(t, func(t *testing.T, d database) {
-		s := d.openJob(t, "format = debezium_json, schema = auto", `table = "${table_name}"`)
+		s := d.openJob(t, "format = debezium_json, schema = auto", `table = "${table_name}", schema_save_mode = IGNORE`)
 		write := func() string {
 			units := unitsOf(t, `{"id":1}`)
 			units[0].Rows[0].Table = "late"

@@ -18,7 +18,7 @@ const versioned = "table = t, primary_keys = [id], version_field = v"
 
 // openForEvents is open for a source of change events, in which an insert says that the row is new.
 func (d database) openForEvents(t failer, options string) *subject {
-	s := d.open(t, options)
+	s := d.open(t, "schema_save_mode = IGNORE\n"+options)
 	s.sink.options.Source.Feeds[0].Format.Name = format.DebeziumJSON
 	return s
 }
