@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/spillway/spillway/internal/kafka"
+	"github.com/spillway/spillway/internal/sink/sqlsink"
 	"github.com/spillway/spillway/row"
 )
 
@@ -39,7 +40,7 @@ type holder struct {
 
 // hold is the partitions that wait for one table. Its holder's mutex guards it.
 type hold struct {
-	table      row.TableName
+	table      sqlsink.BusyTable
 	cause      error
 	partitions []*partition
 	// waiting has the entries that the hold's worker has not taken yet.
@@ -53,7 +54,7 @@ func (p *partition) isHeld() bool { return p.hold.Load() != nil }
 // isLeftToHold reports whether the worker must keep away from the position of one of its partitions.
 func (w *worker) isLeftToHold(p *partition) bool { return p.worker == w && p.isHeld() }
 
-// passOnHeld takes out of a batch the entries of held partitions, and of those that turn out to feed a busy table.
+// passOnHeld takes out of a batch the entries of held partitions, and of those that turn out to feed a locked table.
 // The caller has the worker's turn, and no transaction of the batch is in doubt.
 func (w *worker) passOnHeld(b *batch) {
 	if w.holder == nil {
@@ -61,8 +62,10 @@ func (w *worker) passOnHeld(b *batch) {
 	}
 	w.holder.mu.Lock()
 	defer w.holder.mu.Unlock()
-	for table := range w.holder.holds {
-		w.holder.add(table, nil, w.feeders(b.entries, table))
+	for name, h := range w.holder.holds {
+		if h.table.IsWhole {
+			w.holder.add(h.table, nil, w.feeders(b.entries, name))
+		}
 	}
 	w.holder.takeFrom(b)
 }
@@ -79,7 +82,7 @@ func (w *worker) holdIfBusy(ctx context.Context, failed *transaction, b *batch, 
 	for _, table := range tables {
 		feeders := []*partition{failed.entries[0].partition} // a truncate has no rows to tell its table
 		if !failed.isTruncate() {
-			feeders = w.feeders(b.entries, table)
+			feeders = w.feeders(b.entries, table.Name)
 		}
 		held = w.holder.add(table, cause, feeders) || held
 	}
@@ -100,19 +103,20 @@ func (w *worker) feeders(entries []entry, table row.TableName) (found []*partiti
 }
 
 // add reports whether it has held any of the partitions. The caller has the mutex.
-func (r *holder) add(table row.TableName, cause error, partitions []*partition) bool {
+func (r *holder) add(table sqlsink.BusyTable, cause error, partitions []*partition) bool {
 	partitions = slices.DeleteFunc(partitions, (*partition).isHeld)
 	if len(partitions) == 0 || r.isFull() {
 		return false
 	}
-	h := r.holds[table]
+	h := r.holds[table.Name]
 	if h == nil {
 		h = &hold{table: table, cause: cause}
-		r.holds[table] = h
+		r.holds[table.Name] = h
 		r.fitPools()
 		r.start(h)
-		r.log.Warn("a table is busy; only the partitions that feed it wait", "table", table)
+		r.log.Warn("a table is busy; only the partitions that feed it wait", "table", table.Name)
 	}
+	h.table.IsWhole = h.table.IsWhole || table.IsWhole
 	for _, p := range partitions {
 		p.hold.Store(h)
 	}
@@ -209,7 +213,7 @@ func (r *holder) takeOrRelease(h *hold) *batch {
 	for _, p := range h.partitions {
 		p.hold.Store(nil)
 	}
-	delete(r.holds, h.table)
+	delete(r.holds, h.table.Name)
 	r.fitPools()
 	r.client.Load().ResumeFetchPartitions(byTopic(idsOf(h.partitions)))
 	return nil

@@ -37,10 +37,17 @@ func IsBusy(err error) bool {
 	return errors.As(err, new(*lockedError)) || errors.As(err, new(*schema.BusyError))
 }
 
+// BusyTable is one that a transaction has waited for in vain.
+type BusyTable struct {
+	Name row.TableName
+	// IsWhole is false if only some of its rows are locked, so that others can still be written.
+	IsWhole bool
+}
+
 // BusyTables returns the tables that an error is the trouble of, if any. The caller must hold no transaction.
-func (w *Writer) BusyTables(ctx context.Context, pool *db.Pool, err error) (tables []row.TableName) {
+func (w *Writer) BusyTables(ctx context.Context, pool *db.Pool, err error) (tables []BusyTable) {
 	if busy, isBusy := errors.AsType[*schema.BusyError](err); isBusy {
-		return []row.TableName{busy.Table}
+		return []BusyTable{{Name: busy.Table, IsWhole: true}}
 	}
 	locked, isLocked := errors.AsType[*lockedError](err)
 	if !isLocked {
@@ -48,8 +55,11 @@ func (w *Writer) BusyTables(ctx context.Context, pool *db.Pool, err error) (tabl
 	}
 	// One statement locks all of a batch's tables, and the server does not say which one it has waited for.
 	for _, t := range locked.suspects {
-		if !slices.Contains(tables, t.Table) && (len(locked.suspects) == 1 || w.sink.isLocked(ctx, pool, t)) {
-			tables = append(tables, t.Table)
+		if slices.ContainsFunc(tables, func(known BusyTable) bool { return known.Name == t.Table }) {
+			continue
+		}
+		if isWhole := w.sink.isLocked(ctx, pool, t); isWhole || len(locked.suspects) == 1 {
+			tables = append(tables, BusyTable{Name: t.Table, IsWhole: isWhole})
 		}
 	}
 	return tables
