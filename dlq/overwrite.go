@@ -41,6 +41,8 @@ type LetterKey struct {
 	Version              sqlsink.Version
 	// Outdated is set if a newer version had been written before the row's turn.
 	Outdated bool
+	// MarkedAt is the time of a later soft delete, in milliseconds, or 0. MarkedBy is the offset of that delete.
+	MarkedAt, MarkedBy int64
 }
 
 // KeyWrite is what a row that has been written did under one key.
@@ -55,6 +57,8 @@ type KeyWrite struct {
 	// setsAll is true if those are all of the table's columns.
 	setsAll bool
 	Version sqlsink.Version
+	// MarkedAt is the time of a soft delete, in milliseconds, or 0.
+	MarkedAt int64
 }
 
 // NewLetterKey describes a row of a letter under its partition's hash.
@@ -74,6 +78,7 @@ func NewLetterKey(ctx context.Context, tx *db.Tx, id string, hash int64, key sql
 func NewKeyWrite(ctx context.Context, tx *db.Tx, id string, hash int64, key sqlsink.Key) (KeyWrite, error) {
 	digests, err := key.CollationDigests(ctx, tx)
 	w := KeyWrite{LetterID: id, Place: key.Row, Hash: hash, Digests: digests, Effect: key.Effect(), Version: key.Version()}
+	w.MarkedAt = key.MarkedAt()
 	w.Columns = columnsOf(key.Columns())
 	w.setsAll = w.Columns.Covers(columnsOf(key.AllColumns()))
 	return w, err
@@ -104,17 +109,31 @@ func (k *LetterKey) noteLater(w *KeyWrite) {
 		k.State = KeyUndecidable
 		return
 	}
+	// A soft delete keeps the row's last values, so the letter's are still wanted.
+	if w.MarkedAt != 0 {
+		k.noteMark(w.MarkedAt, OffsetOf(w.LetterID))
+		return
+	}
+	replacesMarkedRow := k.MarkedAt != 0 && OffsetOf(w.LetterID) >= k.MarkedBy
 	k.Overwritten = k.Overwritten.with(w.Columns)
 	// If the letter's columns are unknown, only a write of every column is sure to cover them.
 	coversUnknown := k.Columns == unknownColumns && w.setsAll
 	covered := k.Overwritten.Covers(k.Columns) || coversUnknown
 	switch {
-	case covered || w.Effect == sqlsink.Removes:
+	case covered || replacesMarkedRow || w.Effect == sqlsink.Removes:
 		k.State = KeyStale
 	case w.Effect == sqlsink.Moves:
 		k.State = KeyUndecidable
 	case k.State == KeyLive:
 		k.State = KeyPartial
+	}
+}
+
+// noteMark keeps the first mark, since a second delete finds no live row.
+func (k *LetterKey) noteMark(at, by int64) {
+	if k.MarkedAt == 0 {
+		k.MarkedAt = at
+		k.MarkedBy = by
 	}
 }
 
@@ -174,5 +193,6 @@ func (k *LetterKey) Adopt(byMessage *LetterKey) bool {
 		k.State = byMessage.State
 	}
 	k.Overwritten = k.Overwritten.with(byMessage.Overwritten)
+	k.noteMark(byMessage.MarkedAt, byMessage.MarkedBy)
 	return true
 }

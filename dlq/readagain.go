@@ -140,6 +140,7 @@ func (k *LetterKey) inherit(earlier []LetterKey) {
 			k.State = known.State
 			k.Overwritten = known.Overwritten
 			k.Outdated = known.Outdated
+			k.noteMark(known.MarkedAt, known.MarkedBy)
 		}
 	}
 }

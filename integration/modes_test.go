@@ -39,7 +39,43 @@ func TestAReplayBringsNoSoftDeletedRowBack(t *testing.T) {
 			source.event("c", "2", "5", "1"), source.event("d", "2", "5", "1"), source.event("c", "2", "1", "2"))
 		s.DLQ("replay", "--yes", "--set", "n=3")
 		expectQuery(t, s, "SELECT id, v, n FROM t WHERE _deleted_at IS NULL", "2|1|2")
-		expectQuery(t, s, "SELECT id, v, n FROM t WHERE _deleted_at IS NOT NULL", "1|5|1")
+		expectQuery(t, s, "SELECT id, v, n FROM t WHERE _deleted_at IS NOT NULL", "1|6|3")
+	})
+}
+
+func TestAReplayGivesASoftDeletedRowItsLastValues(t *testing.T) {
+	t.Parallel()
+	e2e.Anywhere(t, func(t *testing.T, o e2e.Options) {
+		s := mirror(t, o, "write_mode = SOFT_DELETE", "CREATE TABLE t (id int PRIMARY KEY, n int CHECK (n < 10))")
+		source := tableOf("n:" + int32Type)
+		runWith(s,
+			source.event("c", "1", "99"), source.after(1).event("d", "1", "null"),
+			source.event("c", "2", "99"), source.after(1).event("d", "2", "null"), source.after(2).event("c", "2", "2"),
+			source.event("c", "3", "1"), source.event("u", "3", "99"), source.after(1).event("d", "3", "null"))
+		e2e.EqualList(t, "statuses", s.Statuses(), "pending", "superseded", "pending")
+		s.Act(0, "replay", "--set", "n=7")
+		const rows = "SELECT id, n, CASE WHEN _deleted_at IS NULL THEN 'live' ELSE 'gone' END FROM t ORDER BY id"
+		expectQuery(t, s, rows, "1|7|gone", "2|2|live", "3|7|gone")
+		expectQuery(t, s, "SELECT COUNT(DISTINCT _deleted_at) FROM t", "1")
+
+		runWith(s, source.after(3).event("c", "4", "99"), source.after(50).event("t"))
+		s.Act(0, "replay", "--set", "n=8")
+		expectQuery(t, s, rows, "1|7|gone", "2|2|gone", "3|7|gone", "4|8|gone")
+	})
+}
+
+func TestAHistoryTakesNoLargeValueFromBeforeALetter(t *testing.T) {
+	t.Parallel()
+	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
+		s := mirror(t, o, "write_mode = HISTORY")
+		source := tableOf("s:"+stringType, "n:"+int32Type)
+		large := `"` + strings.Repeat("x", 5000) + `"`
+		runWith(s, source.event("c", "1", `"old"`, "1"), source.event("c", "2", `"other"`, "1"),
+			source.after(1).event("u", "1", large, `"bad"`), source.after(2).event("u", "1", unavailable, "3"))
+		runWith(s, source.after(3).event("u", "1", unavailable, "4"), source.after(4).event("u", "2", unavailable, "2"))
+		expectLetters(t, s, "2 SINK BAD_VALUE n", "3 SINK BAD_VALUE s", "4 SINK BAD_VALUE s")
+		s.Act(0, "replay", "--set", "n=9")
+		expectQuery(t, s, "SELECT _offset, LENGTH(s) FROM t ORDER BY 1", "0|3", "1|5", "2|5000", "3|5000", "4|5000", "5|5")
 	})
 }
 

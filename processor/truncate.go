@@ -100,9 +100,9 @@ func (t *transaction) dropTruncated(ctx context.Context, tx *db.Tx) error {
 		}
 		// A table that keeps deleted rows gets this one too, unless a later row of its key may be in another partition.
 		if !unit.Keyless {
-			unit.TruncatedAt = cmp.Or(mark.Position.ChangedAt, mark.Position.SentAt)
+			unit.DeletedAt = mark.Time()
 		}
-		if unit.TruncatedAt != 0 {
+		if unit.DeletedAt != 0 {
 			_, kept = t.inMode(e, reach, sqlsink.Mirror).Split(unit.Rows)
 		}
 		unit.Rows = kept

@@ -116,6 +116,8 @@ func (l *keyedLetter) recall(r *keyedRow, stored []dlq.LetterKey) {
 		return
 	}
 	own := stored[i]
+	r.since.MarkedAt = own.MarkedAt
+	r.since.MarkedBy = own.MarkedBy
 	switch {
 	case own.Version != r.since.Version && own.Version != sqlsink.UnknownVersion:
 		r.needsHistory = true // a repair has changed the version, and with it which rows are newer
@@ -246,6 +248,9 @@ func (l *keyedLetter) screen(h *history, replayed map[int64][]dlq.KeyWrite) scre
 	if allKeyedRowsDropped && !l.inserts && s.resets == nil {
 		return screening{superseded: true}
 	}
+	if !l.keepMark(&s.unit, dropped) {
+		return screening{obstacle: notSeparable}
+	}
 	leavesKey := func(r keyedRow) bool { return l.unit.Rows[r.key.Row].Change == row.UpdateBefore }
 	if s.unit.InsertOnly && slices.ContainsFunc(l.rows, leavesKey) {
 		s.unit.Rejection = row.Reject(row.MissingKey, "", "the row changes a stored one's key")
@@ -254,6 +259,22 @@ func (l *keyedLetter) screen(h *history, replayed map[int64][]dlq.KeyWrite) scre
 		s.unit.Rows = l.withoutRows(s.unit.Rows, dropped)
 	}
 	return s
+}
+
+// keepMark has the rows that were soft-deleted since written with that mark. A unit has one mark for all its tables, so
+// it returns false if they need different ones.
+func (l *keyedLetter) keepMark(unit *sink.Unit, dropped map[int]bool) bool {
+	var marks []int64
+	for _, r := range l.rows {
+		if r.key.KeepsDeleted() && !dropped[r.key.Row] {
+			marks = append(marks, cmp.Or(r.since.MarkedAt, l.unit.DeletedAt))
+		}
+	}
+	marks = slices.Compact(marks)
+	if len(marks) == 1 {
+		unit.DeletedAt = marks[0]
+	}
+	return len(marks) <= 1
 }
 
 // withoutRows leaves rows out. An update that loses its new image still removes a key that it leaves.

@@ -33,7 +33,7 @@ func (r *replayer) dropTruncated(
 	settled := map[int]screening{}
 	for i := range batch {
 		c := &batch[i]
-		side := c.sideOf(marks)
+		side, mark := c.sideOf(marks)
 		if side != store.Before && r.isTruncate(c) {
 			settled[i] = screening{obstacle: truncateTooLate}
 			continue
@@ -42,8 +42,14 @@ func (r *replayer) dropTruncated(
 			continue
 		}
 		whole, goesElsewhere := r.history.reader.Reach(c.sources[0])
-		// A history keeps the changes from before a truncate.
-		reach := pipeline.Reach(r.writer.InMode(c.Partition.Topic, whole, sqlsink.Mirror, sqlsink.SoftDelete))
+		// A history keeps the changes from before a truncate. So does a table of soft deletes, with the truncate's mark,
+		// unless a later row of the key may be in another partition.
+		emptied := []sqlsink.WriteMode{sqlsink.Mirror, sqlsink.SoftDelete}
+		if side == store.Before && len(c.record.Key) > 0 && mark.Time() != 0 {
+			units[i].DeletedAt = mark.Time()
+			emptied = emptied[:1]
+		}
+		reach := pipeline.Reach(r.writer.InMode(c.Partition.Topic, whole, emptied...))
 		goesElsewhere = goesElsewhere || len(reach) < len(whole)
 		removed, kept := reach.Split(units[i].Rows)
 		// A letter that still fails has no rows to judge. It is moot if the truncate emptied all that it could reach.
@@ -73,19 +79,20 @@ func (r *replayer) isTruncate(c *candidate) bool {
 	return len(reach) > 0
 }
 
+
 // sideOf places a letter by the latest truncate of its table. With none it is After.
-func (c *candidate) sideOf(marks store.Marks) store.Side {
+func (c *candidate) sideOf(marks store.Marks) (store.Side, *store.Mark) {
 	if len(c.sources) == 0 || c.sources[0].IsTombstone() {
-		return store.After
+		return store.After, nil
 	}
 	source := &c.sources[0]
 	mark := marks.Find(c.Partition.Topic, source.Row.Table)
 	switch {
 	case mark == nil:
-		return store.After
+		return store.After, nil
 	case mark.Partition == c.Partition && c.Offset < mark.Offset && dlq.GenerationOf(c.ID) <= mark.Generation:
-		return store.Before
+		return store.Before, mark
 	default:
-		return mark.SideOf(c.Partition, source.Origin.Position)
+		return mark.SideOf(c.Partition, source.Origin.Position), mark
 	}
 }

@@ -32,6 +32,8 @@ type Store interface {
 	OpenDeletes(ctx context.Context, tx *db.Tx, table string, keepFor time.Duration) (Deletes, error)
 	// MovedValues returns the values that are kept under an id.
 	MovedValues(id string) MovedValues
+	// HasPendingLetter reports whether a record may have one that has its key, in its partition and after an offset.
+	HasPendingLetter(ctx context.Context, q db.Querier, before *kgo.Record, after int64) (bool, error)
 	// Lock locks some numbers, for all jobs, until the transaction ends.
 	Lock(ctx context.Context, tx *db.Tx, ids []int64, exclusive bool) error
 }

@@ -37,9 +37,9 @@ type Unit struct {
 	HidesCascades bool
 	// Delivery says whether the connector has sent the event before. A table with no key then passes over it.
 	Delivery event.Delivery
-	// TruncatedAt is the time, in milliseconds, of a truncate that came after the event and has already been applied.
+	// DeletedAt is the time, in milliseconds, of a delete or truncate that came after the row and is already applied.
 	// A table that keeps deleted rows writes the row with that mark.
-	TruncatedAt int64
+	DeletedAt int64
 	// IsLetter is set in a replay.
 	IsLetter bool
 	// Cascaded is set by Write for a delete or a key change that the target's foreign keys have passed on to other rows.

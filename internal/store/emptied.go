@@ -20,6 +20,9 @@ type Mark struct {
 	Position   events.Position
 }
 
+// Time returns when the source was truncated, in milliseconds, or 0 if its event did not say.
+func (m *Mark) Time() int64 { return cmp.Or(m.Position.ChangedAt, m.Position.SentAt) }
+
 // Side says on which side of a truncate an event is.
 type Side uint8
 

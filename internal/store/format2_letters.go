@@ -10,6 +10,8 @@ var format2Letters = []step{
 	addColumn(keysTable, "overwritten", "''"),
 	addColumn(keysTable, "version", "'?'"),
 	addColumn(keysTable, "outdated", "0"),
+	addColumn(keysTable, "marked_at", "0"),
+	addColumn(keysTable, "marked_by", "0"),
 	// No later row covers a field that has no column.
 	execute(
 		"UPDATE spillway_keys SET own_columns = '?' WHERE error_id IN (SELECT error_id FROM spillway_letters WHERE code = " +

@@ -18,11 +18,11 @@ const isOpenLetter = "status IN ('pending', 'ignored')"
 
 // SaveKeys implements dlq.KeyStore.
 func (Letters) SaveKeys(ctx context.Context, q db.Querier, keys []dlq.LetterKey) error {
-	insert := newInserter(q, keysTable.Upsert("state", "overwritten", "outdated"))
+	insert := newInserter(q, keysTable.Upsert("state", "overwritten", "outdated", "marked_at", "marked_by"))
 	for _, k := range keys {
 		err := insert.Add(ctx, textValue(k.LetterID), intValue(k.Place), intValue(k.State), intValue(k.Hash),
 			textValue(k.Digests), textValue(k.Columns), textValue(k.Overwritten), textValue(k.Version),
-			db.Flag(k.Outdated))
+			db.Flag(k.Outdated), intValue(k.MarkedAt), intValue(k.MarkedBy))
 		if err != nil {
 			return err
 		}
@@ -93,11 +93,11 @@ func (Letters) KeysByLetter(ctx context.Context, q db.Querier, ids []string) (ma
 
 func appendKeys(ctx context.Context, q db.Querier, keys []dlq.LetterKey, query db.Query) ([]dlq.LetterKey, error) {
 	query.From = nameOf(q, keysTable)
-	query.Columns = "error_id, place, state, key_hash, spellings, own_columns, overwritten, version, outdated"
+	query.Columns = strings.Join(keysTable.ColumnNames(), ", ")
 	err := db.Select(ctx, q, func(rows *sql.Rows) error {
 		var k dlq.LetterKey
 		err := rows.Scan(&k.LetterID, &k.Place, &k.State, &k.Hash, &k.Digests, &k.Columns, &k.Overwritten, &k.Version,
-			&k.Outdated)
+			&k.Outdated, &k.MarkedAt, &k.MarkedBy)
 		keys = append(keys, k)
 		return err
 	}, q.Dialect().Select(query))
@@ -110,11 +110,11 @@ func (Letters) ReplayedByHash(ctx context.Context, q db.Querier, hashes []int64)
 	for chunk := range slices.Chunk(hashes, 2*idsPerStatement) {
 		err := db.Select(ctx, q, func(rows *sql.Rows) error {
 			var w dlq.KeyWrite
-			err := rows.Scan(&w.LetterID, &w.Effect, &w.Hash, &w.Digests, &w.Columns, &w.Version)
+			err := rows.Scan(&w.LetterID, &w.Effect, &w.Hash, &w.Digests, &w.Columns, &w.Version, &w.MarkedAt)
 			found[w.Hash] = append(found[w.Hash], w)
 			return err
-		}, "SELECT error_id, effect, key_hash, spellings, own_columns, version FROM "+nameOf(q, replayedKeysTable)+" WHERE "+
-			hashIn(q.Dialect(), chunk)+" AND place >= 0 ORDER BY error_id, place")
+		}, "SELECT error_id, effect, key_hash, spellings, own_columns, version, marked_at FROM "+
+			nameOf(q, replayedKeysTable)+" WHERE "+hashIn(q.Dialect(), chunk)+" AND place >= 0 ORDER BY error_id, place")
 		if err != nil {
 			return nil, err
 		}
@@ -127,7 +127,7 @@ func (Letters) SaveReplayed(ctx context.Context, q db.Querier, writes []dlq.KeyW
 	insert := newInserter(q, replayedKeysTable.Insert())
 	for _, w := range writes {
 		err := insert.Add(ctx, textValue(w.LetterID), intValue(w.Place), intValue(w.Effect), intValue(w.Hash),
-			textValue(w.Digests), textValue(w.Columns), textValue(w.Version))
+			textValue(w.Digests), textValue(w.Columns), textValue(w.Version), intValue(w.MarkedAt))
 		if err != nil {
 			return err
 		}

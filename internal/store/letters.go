@@ -39,6 +39,18 @@ func (s Letters) atOffsets(q db.Querier, partition kafka.Partition, generation, 
 	return idsBetween(q, dlq.OffsetID(prefix, generation, first), dlq.OffsetID(prefix, generation, last))
 }
 
+// inSpan is atOffsets for all generations.
+func (s Letters) inSpan(q db.Querier, in dlq.Span) string {
+	if s.Generation > rangesPerStatement {
+		return fmt.Sprintf("%s AND source_offset BETWEEN %d AND %d", s.inPartition(q, in.Partition), in.First, in.Last)
+	}
+	var ranges []string
+	for generation := int64(1); generation <= s.Generation; generation++ {
+		ranges = append(ranges, s.atOffsets(q, in.Partition, generation, in.First, in.Last))
+	}
+	return "(" + strings.Join(ranges, " OR ") + ")"
+}
+
 // HoldPartition implements dlq.Store.
 func (s Letters) HoldPartition(ctx context.Context, tx *db.Tx, partition kafka.Partition) error {
 	if err := (Positions{Job: s.Name}).Hold(ctx, tx, partition); err != nil {

@@ -32,8 +32,8 @@ func markUnwritten(ctx context.Context, q db.Querier, ids []string, condition st
 		return nil
 	}
 	_, err := q.ExecContext(ctx, fmt.Sprintf(
-		"INSERT INTO "+nameOf(q, replayedKeysTable)+" (error_id, place, effect, key_hash, spellings, own_columns, version) "+
-			"SELECT error_id, %d, 0, 0, '', '', '' FROM "+nameOf(q, lettersTable)+" WHERE %s AND %s",
+		"INSERT INTO "+nameOf(q, replayedKeysTable)+" ("+strings.Join(replayedKeysTable.ColumnNames(), ", ")+") "+
+			"SELECT error_id, %d, 0, 0, '', '', '', 0 FROM "+nameOf(q, lettersTable)+" WHERE %s AND %s",
 		unwrittenPlace, condition, idIn(q, ids)))
 	return err
 }

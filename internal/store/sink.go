@@ -73,3 +73,23 @@ func (j Job) PreparedTableNames(ctx context.Context, q db.Querier) ([]row.TableN
 	}
 	return names, err
 }
+
+// HasPendingLetter implements sink.Store. A letter that has not kept its message may have any key.
+func (j Sink) HasPendingLetter(ctx context.Context, q db.Querier, before *kgo.Record, after int64) (bool, error) {
+	state, err := Read(ctx, q, j.Job)
+	if err != nil {
+		return false, err
+	}
+	span := dlq.Span{
+		Partition: kafka.Partition{Topic: before.Topic, Number: before.Partition},
+		First:     after + 1,
+		Last:      before.Offset - 1,
+	}
+	condition := state.Letters().inSpan(q, span) + " AND status = 'pending'"
+	if len(before.Key) > 0 {
+		key := string(q.Dialect().AppendLiteral(nil, row.BytesValue(before.Key)))
+		condition += " AND (original_size < 0 OR original_key = " + key + " OR EXISTS (SELECT 1 FROM " +
+			nameOf(q, messagesTable) + " m WHERE m.message_id = l.message_id AND m.field = 0 AND m.bytes = " + key + "))"
+	}
+	return db.Exists(ctx, q, nameOf(q, lettersTable)+" l", condition)
+}

@@ -44,6 +44,7 @@ var (
 		Columns: []db.Column{
 			letterColumn, small("place"), small("state"), large("key_hash"), text("spellings"),
 			text("own_columns"), text("overwritten"), text("version"), small("outdated"),
+			large("marked_at"), large("marked_by"),
 		},
 		PrimaryKey: []string{"error_id", "place"},
 		Indexes:    []db.IndexDef{{Suffix: "by_hash", Columns: []string{"key_hash"}}},
@@ -61,6 +62,7 @@ var (
 			text("spellings"),
 			text("own_columns"),
 			text("version"),
+			large("marked_at"),
 		},
 		PrimaryKey: []string{"error_id", "place"},
 		Indexes:    []db.IndexDef{{Suffix: "by_hash", Columns: []string{"key_hash"}}},

@@ -13,8 +13,8 @@ import (
 // sendAlone writes one item or gives it its verdict. A write of several items must have the same result as
 // a call of this for each.
 func (r *tableWrite) sendAlone(ctx context.Context, it *item) error {
-	if it.TruncatedAt != 0 {
-		done := it.lookBeforeTruncate()
+	if it.DeletedAt != 0 {
+		done := it.lookBeforeDelete()
 		defer done()
 	}
 	failedOp, rowErr, err := r.tryAlone(ctx, it)

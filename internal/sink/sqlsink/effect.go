@@ -40,6 +40,12 @@ func effectOf(t *target, change row.Change) Effect {
 // Effect returns what the row does under the key.
 func (k Key) Effect() Effect { return k.effect }
 
+// MarkedAt returns the time of a delete that only marks its row, in milliseconds, and otherwise 0.
+func (k Key) MarkedAt() int64 { return k.markedAt }
+
+// KeepsDeleted reports whether the table keeps the values of its deleted rows.
+func (k Key) KeepsDeleted() bool { return k.to != nil && k.to.WriteMode == SoftDelete }
+
 // ByQuery reports whether the row goes to a user's query, which cannot be asked to write only some columns.
 func (k Key) ByQuery() bool { return k.to != nil && k.to.query != nil }
 

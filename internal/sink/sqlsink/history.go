@@ -132,6 +132,29 @@ func (r *tableWrite) readLatest(ctx context.Context, o *op) (stored [][]row.Valu
 	return stored, rowErr, err
 }
 
+// isLatestChange reports whether readLatest has found a row, and no letter holds a change between that and the op.
+func (r *tableWrite) isLatestChange(ctx context.Context, o *op, stored [][]row.Value) (bool, error) {
+	own := o.unit.Record
+	if stored == nil || own == nil || r.store == nil {
+		return stored != nil, nil
+	}
+	offset, err := strconv.ParseInt(stored[0][o.to.table.Find(offsetColumn)].Text(), 10, 64)
+	if err != nil || offset == own.Offset-1 {
+		return true, err
+	}
+	failsBetween := func(unit sink.Unit) bool {
+		other := unit.Record
+		hasFailed := other != nil && other.Value != nil && (unit.Rejection != nil || len(unit.Rows) == 0)
+		return hasFailed && other.Topic == own.Topic && other.Partition == own.Partition &&
+			offset < other.Offset && other.Offset < own.Offset && bytes.Equal(other.Key, own.Key)
+	}
+	if slices.ContainsFunc(r.units, failsBetween) {
+		return false, nil
+	}
+	isPending, err := r.sink.options.Store.HasPendingLetter(ctx, r.store, own, offset)
+	return !isPending, err
+}
+
 // appendRetraction records that a row no longer passes the transforms, unless it never did.
 func (r *tableWrite) appendRetraction(ctx context.Context, o *op) (*db.RowError, error) {
 	stored, rowErr, err := r.readLatest(ctx, o)

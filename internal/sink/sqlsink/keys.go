@@ -22,6 +22,8 @@ type Key struct {
 	values  row.Row
 	binding *binding
 	effect  Effect
+	// markedAt is the time of a soft delete, in milliseconds.
+	markedAt int64
 }
 
 // Known is false for a row that lacks its key, has no table, or goes to a query that does not reveal one.
@@ -134,6 +136,9 @@ func (w *Writer) keyOf(
 	key.effect = effectOf(t, key.values.Change)
 	if key.effect == Removes && out.Details != nil && out.Details.KeyChange != "" {
 		key.effect = Moves
+	}
+	if key.effect == Removes && t.WriteMode == SoftDelete {
+		key.markedAt = timeOf(unit).Time().UnixMilli()
 	}
 	key.binding, err = t.currentBinding(ctx, tx, key.values.Schema)
 	return key, err

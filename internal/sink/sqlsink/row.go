@@ -129,8 +129,8 @@ func (w *Writer) convertRow(it *item, o *op, out *chain.Output) (rejections *row
 	if rejections != nil {
 		return t.explainKeyRejection(out, rejections), nil
 	}
-	if o.precedesTruncate() && o.action != remove {
-		o.values[t.deletedAt] = o.truncateMark()
+	if o.precedesDelete() && o.action != remove {
+		o.values[t.deletedAt] = o.laterMark()
 	}
 	if t.version >= 0 {
 		rejections = w.convertVersion(o, b, r)
@@ -149,7 +149,7 @@ func (o *op) needsOwnStatement() bool {
 	hasNoIndex := o.action == upsert && !t.hasUniqueKey || t.key == nil && o.action != insert
 	readsHistory := t.WriteMode == History && (o.unavailable != nil || o.details().Retraction)
 	readsFirst := o.keyChange != "" || o.sure != nil || readsHistory
-	return takesOneRow || hasNoIndex || readsFirst || o.precedesTruncate()
+	return takesOneRow || hasNoIndex || readsFirst || o.precedesDelete()
 }
 
 // A value takes at most twice its text, as hex or fully escaped, or this much if it has no text.

@@ -12,16 +12,16 @@ import (
 // Under SOFT_DELETE a delete only marks its row. All else sees just the rows with no mark, so those equal what MIRROR
 // would hold. A marked row is removed when its key is inserted again.
 
-// appendLive ends a condition so that it passes over marked rows. For an event from before a truncate, the rows that
-// the truncate has marked count instead.
+// appendLive ends a condition so that it passes over marked rows. For an event from before a delete or a truncate,
+// the rows with that mark count instead.
 func (t *target) appendLive(dst []byte) []byte {
 	switch {
 	case t.deletedAt < 0:
 		return dst
-	case t.truncatedAt.IsMissing():
+	case t.markedAt.IsMissing():
 		return append(dst, " AND "+t.quoted(t.deletedAt)+" IS NULL"...)
 	default:
-		return t.dialect.AppendLiteral(append(dst, " AND "+t.quoted(t.deletedAt)+" = "...), t.truncatedAt)
+		return t.dialect.AppendLiteral(append(dst, " AND "+t.quoted(t.deletedAt)+" = "...), t.markedAt)
 	}
 }
 
@@ -57,30 +57,30 @@ func (r *tableWrite) purgeMarked(ctx context.Context, act action, ops []*op) (*d
 	mark := t.quoted(t.deletedAt)
 	statement := t.appendAnyKey([]byte("DELETE FROM "+db.QuoteTable(t.dialect, t.Table)+" WHERE "), ops)
 	statement = append(statement, " AND "+mark+" IS NOT NULL"...)
-	if !t.truncatedAt.IsMissing() {
-		statement = t.dialect.AppendLiteral(append(statement, " AND "+mark+" <> "...), t.truncatedAt)
+	if !t.markedAt.IsMissing() {
+		statement = t.dialect.AppendLiteral(append(statement, " AND "+mark+" <> "...), t.markedAt)
 	}
 	_, err := t.dialect.Exec(ctx, r.tx, string(statement))
 	return r.rowErrorOf(ctx, err, string(statement))
 }
 
-// precedesTruncate reports whether an op's row is to be written with the mark of a truncate that came after it.
-func (o *op) precedesTruncate() bool { return o.unit.TruncatedAt != 0 && o.to.deletedAt >= 0 }
+// precedesDelete reports whether an op's row is to be written with the mark of a delete that came after it.
+func (o *op) precedesDelete() bool { return o.unit.DeletedAt != 0 && o.to.deletedAt >= 0 }
 
-func (o *op) truncateMark() row.Value {
-	return o.to.markOf(row.InstantValue(time.UnixMilli(o.unit.TruncatedAt)))
+func (o *op) laterMark() row.Value {
+	return o.to.markOf(row.InstantValue(time.UnixMilli(o.unit.DeletedAt)))
 }
 
-// lookBeforeTruncate makes an item's statements see the rows that a truncate has marked, until done is called.
-func (it *item) lookBeforeTruncate() (done func()) {
+// lookBeforeDelete makes an item's statements see the rows that a later delete has marked, until done is called.
+func (it *item) lookBeforeDelete() (done func()) {
 	for i := range it.ops {
-		if o := &it.ops[i]; o.precedesTruncate() {
-			o.to.truncatedAt = o.truncateMark()
+		if o := &it.ops[i]; o.precedesDelete() {
+			o.to.markedAt = o.laterMark()
 		}
 	}
 	return func() {
 		for i := range it.ops {
-			it.ops[i].to.truncatedAt = row.Value{}
+			it.ops[i].to.markedAt = row.Value{}
 		}
 	}
 }

@@ -35,8 +35,8 @@ type target struct {
 	whyAbsent *row.Rejection
 	// renames are those of the source's columns, in order.
 	renames []event.Rename
-	// truncatedAt is the time of a truncate, while a soft-deleted row from before that is being written.
-	truncatedAt row.Value
+	// markedAt is the time of a delete or a truncate, while a soft-deleted row from before that is being written.
+	markedAt row.Value
 
 	layout
 	pace

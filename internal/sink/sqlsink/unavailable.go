@@ -101,7 +101,11 @@ func (r *tableWrite) insertWhole(ctx context.Context, o *op) (*db.RowError, erro
 		if rowErr != nil || err != nil {
 			return rowErr, err
 		}
-		if stored != nil {
+		isLatest, err := r.isLatestChange(ctx, o, stored)
+		if err != nil {
+			return nil, err
+		}
+		if isLatest {
 			saved = o.to.byColumn(stored[0])
 		}
 	}

@@ -146,7 +146,7 @@ func (r *tableWrite) rememberDeletes(ctx context.Context, ops []*op, stored map[
 func (r *tableWrite) meetDeletes(ctx context.Context, ops []*op, stored map[*op]sql.NullString) error {
 	histories, err := r.historiesOf(ctx, slices.DeleteFunc(slices.Clone(ops), func(o *op) bool {
 		_, isThere := stored[o]
-		return isThere || !o.hasVersion()
+		return isThere || !o.hasVersion() || o.precedesDelete()
 	}))
 	if err != nil {
 		return err

@@ -41,6 +41,7 @@ type Writer struct {
 	keysAreOff bool
 
 	// These describe the batch in hand, and are reused for the next.
+	units   []sink.Unit
 	touched []*target
 	items   []item
 	ops     []op
@@ -73,8 +74,10 @@ func (s *Sink) NewWriter() *Writer {
 // transaction must be rolled back; verdicts are worth keeping only after ErrRestart.
 func (w *Writer) Write(ctx context.Context, txs sink.Txs, units []sink.Unit) error {
 	w.touched = w.touched[:0]
+	w.units = units
 	err := w.write(ctx, txs, units)
 	// Values point into messages, which must not outlive their batch.
+	w.units = nil
 	clear(w.values)
 	clear(w.ops)
 	clear(w.items)
