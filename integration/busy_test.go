@@ -89,7 +89,8 @@ func endureBusyTable(t *testing.T, o e2e.Options, statement, blockedRow string) 
 	began := time.Now()
 	for id := range int64(rows) {
 		produceTo(s, 1, change("free", fmt.Sprintf(`{"id":%d,"v":0}`, id+1)))
-		awaitCommitted(t, s, 1, id+2, 0)
+		// The third partition may go on too, if only a row is locked.
+		e2e.Eventually(t, "the free row's offset", func() bool { return slices.Equal(s.Committed()[:2], []int64{1, id + 2}) })
 	}
 	if took := time.Since(began); took > 2*db.LockTimeout {
 		t.Errorf("%d rows of the free table took %s", rows, took)

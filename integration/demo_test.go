@@ -68,7 +68,7 @@ func TestTheMirrorDemoMakesAndChangesItsTables(t *testing.T) {
 	result := startDemo(t, "--mirror", "--orders", "100").Wait().Expect(0, "+ 1 rejected", "BAD_VALUE", "--pattern")
 	expectShown(t, result, "customers 11 id id, email, country", "products 6 sku sku, price",
 		"orders 95 id id, customer_id, status, total, ordered_at, coupon", "order_lines 95 order_id, line",
-		"Table orders was made, with 5 columns")
+		"Table orders was made.", "Column coupon of orders was added")
 }
 
 func TestAKeptDemoServesOtherCommandsAndClients(t *testing.T) {

@@ -72,8 +72,8 @@ func (s sourceTable) after(seconds int64, columns ...string) sourceTable {
 	return s
 }
 
-func inPartition(partition int32, record *kgo.Record) *kgo.Record {
-	record.Partition = partition
+func inSecondPartition(record *kgo.Record) *kgo.Record {
+	record.Partition = 1
 	return record
 }
 
@@ -250,7 +250,7 @@ func TestARenameIsFollowedWhereAnEventSaysSo(t *testing.T) {
 		after.columns[0] = `k:"type":"int32"`
 		runWith(s, fromServer(server, before.event("c", "1", `"one"`)))
 		runWith(s, fromServer(server, after.event("c", "2", `"two"`)))
-		runWith(s, inPartition(1, fromServer(server, before.event("c", "3", `"late"`))))
+		runWith(s, inSecondPartition(fromServer(server, before.event("c", "3", `"late"`))))
 		expectLetters(t, s)
 		expectRows(t, s, "1|one", "2|two", "3|late")
 		expectQuery(t, s, "SELECT b FROM t WHERE k = 1", "one")

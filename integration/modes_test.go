@@ -20,9 +20,9 @@ func TestASoftDeleteMarksItsRow(t *testing.T) {
 
 		// The other partition is read after the truncate, and has events from both sides of it.
 		runWith(s, source.after(50).event("t"), source.after(51).event("c", "3", `"new"`))
-		runWith(s, inPartition(1, source.after(10).event("c", "4", `"large"`)),
-			inPartition(1, source.after(11).event("u", "4", unavailable)),
-			inPartition(1, source.after(52).event("c", "5", `"e"`)))
+		runWith(s, inSecondPartition(source.after(10).event("c", "4", `"large"`)),
+			inSecondPartition(source.after(11).event("u", "4", unavailable)),
+			inSecondPartition(source.after(52).event("c", "5", `"e"`)))
 		expectQuery(t, s, rows, "1|a|gone", "2|again|gone", "3|new|live", "4|large|gone", "5|e|live")
 		expectQuery(t, s, "SELECT COUNT(DISTINCT _deleted_at) FROM t", "2")
 		expectLetters(t, s)
@@ -88,7 +88,7 @@ func TestAHistoryHasEveryChangeOnce(t *testing.T) {
 		runWith(s, source.event("c", "1", `"large"`, "1"), source.after(1).event("u", "1", unavailable, "2"),
 			source.after(2).event("u", "1", `"b"`, `"bad"`), source.after(3).event("d", "1", `"b"`, "3"),
 			source.after(50).event("t"))
-		runWith(s, inPartition(1, source.after(10).event("c", "2", `"late"`, "1")))
+		runWith(s, inSecondPartition(source.after(10).event("c", "2", `"late"`, "1")))
 		expectLetters(t, s, "2 SINK BAD_VALUE n")
 		s.Act(0, "replay", "--yes", "--set", "n=3")
 		s.Run("run").Expect(0)

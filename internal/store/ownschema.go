@@ -13,7 +13,7 @@ import (
 func MayUseSchema(ctx context.Context, pool *db.Pool, name string) (bool, error) {
 	settings, err := pool.Settings.WithOwnSchema(name)
 	if err != nil {
-		return false, nil //nolint:nilerr // a name that the job file would refuse is a no
+		return false, nil // the job file would refuse this name
 	}
 	// A login that fails is an error, and must not pass for a missing privilege below.
 	if _, err := pool.ExecContext(ctx, "SELECT 1"); err != nil {
