@@ -79,7 +79,6 @@ func (r *replayer) isTruncate(c *candidate) bool {
 	return len(reach) > 0
 }
 
-
 // sideOf places a letter by the latest truncate of its table. With none it is After.
 func (c *candidate) sideOf(marks store.Marks) (store.Side, *store.Mark) {
 	if len(c.sources) == 0 || c.sources[0].IsTombstone() {
