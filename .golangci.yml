@@ -57,12 +57,15 @@ linters:
             - "!**/internal/config/**"
             - "!**/processor/**"
             - "!**/internal/replay/**"
+            - "!**/internal/audit/**"
             - "!**/internal/notify/**"
             - "!**/internal/store/**"
           deny:
             - pkg: github.com/spillway/spillway/processor
               desc: imports point down
             - pkg: github.com/spillway/spillway/internal/replay
+              desc: imports point down
+            - pkg: github.com/spillway/spillway/internal/audit
               desc: imports point down
             - pkg: github.com/spillway/spillway/internal/notify
               desc: imports point down
@@ -79,6 +82,7 @@ linters:
             - "!**/internal/config/**"
             - "!**/processor/**"
             - "!**/internal/replay/**"
+            - "!**/internal/audit/**"
             - "!**/internal/notify/**"
             - "!**/internal/store/**"
             - "!**/dlq/**"
@@ -107,6 +111,7 @@ linters:
             - "!**/internal/config/**"
             - "!**/processor/**"
             - "!**/internal/replay/**"
+            - "!**/internal/audit/**"
             - "!**/internal/notify/**"
             - "!**/internal/store/**"
             - "!**/dlq/**"
@@ -138,6 +143,7 @@ linters:
             - "!**/internal/config/**"
             - "!**/processor/**"
             - "!**/internal/replay/**"
+            - "!**/internal/audit/**"
             - "!**/internal/notify/**"
             - "!**/internal/store/**"
             - "!**/dlq/**"

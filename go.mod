@@ -53,6 +53,8 @@ require github.com/maypok86/otter/v2 v2.4.0
 
 require go.uber.org/goleak v1.3.0
 
+require golang.org/x/time v0.16.0 // indirect
+
 require (
 	dario.cat/mergo v1.0.2 // indirect
 	filippo.io/edwards25519 v1.2.0 // indirect

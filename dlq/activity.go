@@ -57,6 +57,8 @@ type Action struct {
 	Tally
 	// Payload is what a letter's message was replaced by. Only Payload reads it back.
 	Payload []byte `json:"-"`
+	// Repair is all that a replay changed in its letters, so that verify can do the same. It is not read back here.
+	Repair []byte `json:"-"`
 }
 
 // ActionID returns an id that sorts by time.

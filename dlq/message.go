@@ -53,7 +53,9 @@ func FetchMessages(ctx context.Context, fetcher *kafka.Fetcher, letters []*Lette
 				continue
 			}
 			// A topic that was made again has other messages at the same offsets, which their timestamps show.
-			if record.Timestamp.UnixMilli() == l.SourceTime.UnixMilli() {
+			// The record of a purged letter has no time.
+			if l.SourceTime.IsZero() || record.Timestamp.UnixMilli() == l.SourceTime.UnixMilli() {
+				l.SourceTime = record.Timestamp
 				l.Original = originalOf(record)
 				size += l.Original.size()
 			}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/spillway/spillway/budget"
 	"github.com/spillway/spillway/dlq"
+	"github.com/spillway/spillway/internal/audit"
 	"github.com/spillway/spillway/internal/notify"
 	"github.com/spillway/spillway/internal/pipeline"
 	"github.com/spillway/spillway/internal/redisdb"
@@ -43,6 +44,9 @@ type Options struct {
 	Letters *dlq.Options
 	Replay  *replay.Options
 	Notify  *notify.Options
+	Audit   *audit.Options
+	// VerifyEvery is zero unless the job verifies what it writes.
+	VerifyEvery time.Duration
 }
 
 // Intervals pace a member's background work. Tests shorten them.

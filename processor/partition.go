@@ -57,6 +57,8 @@ type progress struct {
 	counts budget.Counts
 	// countsFor is the budget generation of counts.
 	countsFor int64
+	// passBegun is set once this claim has committed, and so is in the log of passes.
+	passBegun bool
 }
 
 func (p progress) partitionCounts() budget.PartitionCounts {

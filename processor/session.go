@@ -152,6 +152,8 @@ func (s *session) run(ctx context.Context) {
 	background.Go(func() { s.stop.fail(s.monitor.run(pollCtx)) })
 	background.Go(func() { s.stop.fail(s.topics.run(pollCtx)) })
 	background.Go(func() { s.upkeep.expireState(pollCtx) })
+	background.Go(func() { s.upkeep.forgetExpired(pollCtx) })
+	background.Go(func() { s.upkeep.verifyOften(pollCtx) })
 
 	<-pollCtx.Done()
 	background.Go(func() {

@@ -127,6 +127,9 @@ func (t *transaction) Record(ctx context.Context, txs sink.Txs) (err error) {
 	if err := t.saveTableCounts(ctx, txs.Store); err != nil {
 		return err
 	}
+	if err := t.saveTrail(ctx, txs.Store); err != nil {
+		return err
+	}
 	if err := t.positions.Save(ctx, txs.Store, t.newPositions()); err != nil {
 		return fmt.Errorf("save positions: %w", err)
 	}

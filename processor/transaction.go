@@ -44,6 +44,8 @@ type transaction struct {
 	routed     []dlq.RejectedRow
 	outboxRefs []dlq.OutboxRef
 	outcomes   outcomes
+	filtered   map[store.FilterKey]int64
+	unwritten  []store.Unwritten
 }
 
 // movingPartition is one of a transaction's partitions, with what SQL holds of it before and after the commit.
@@ -177,6 +179,8 @@ func (t *transaction) tally() {
 	t.ledger = offsets.Ledger{}
 	t.routed = nil
 	t.outcomes = outcomes{}
+	t.filtered = nil
+	t.unwritten = nil
 	t.each(len(t.entries), func(i int, e *entry, place int) {
 		after := &t.partitions[place].after
 		after.Next = e.after
@@ -201,6 +205,9 @@ func (t *transaction) tally() {
 		if e.isTotal() {
 			after.Totals++
 			return
+		}
+		if one.Written == 0 && !t.isRouted(i) {
+			t.noteUnwritten(i, one.Rejected > 0)
 		}
 		after.Ledger.Add(one)
 		t.ledger.Add(one)

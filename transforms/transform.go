@@ -108,6 +108,21 @@ type Concealer interface {
 	Conceals(in *row.Schema) bool
 }
 
+// Filter is a Transform that says why it filters rows, for trace and status.
+type Filter interface {
+	// FilterReason completes "the row was filtered, because". It must always answer the same.
+	FilterReason() string
+}
+
+// Volatile is a Transform that may make something else of a row when that comes again, as one does that reads the
+// clock or asks a service. Verify leaves such fields out. For any other transform, a field is volatile if it was so in
+// the input, or if it is new and any field of the input is.
+type Volatile interface {
+	// IsVolatile is asked about a field of the output, for a shape of input. An empty name asks whether the choice of
+	// rows is volatile. The function answers the same about the fields of the input.
+	IsVolatile(in *row.Schema, field string, input func(field string) bool) bool
+}
+
 // Unchanged is the Transform that passes every row. A TableRouter embeds it if it does nothing but route.
 type Unchanged struct{}
 

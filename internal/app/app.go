@@ -3,12 +3,16 @@
 package app
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"log/slog"
 	"os"
 
+	"github.com/spillway/spillway/internal/audit"
 	"github.com/spillway/spillway/internal/config"
+	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/notify"
 	"github.com/spillway/spillway/internal/replay"
 	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/internal/sink/assertion"
@@ -45,6 +49,8 @@ func MemberOptions(j *config.Job) *processor.Options {
 		Redis:         j.Redis,
 		Letters:       queue.Letters,
 		Replay:        queue,
+		Audit:         auditOptions(j),
+		VerifyEvery:   j.VerifyEvery,
 		Notify:        j.Notifications(),
 	}
 }
@@ -52,6 +58,16 @@ func MemberOptions(j *config.Job) *processor.Options {
 // OpenQueue returns a job's letters. It connects to nothing yet.
 func OpenQueue(j *config.Job, log *slog.Logger) (*replay.Queue, error) {
 	return replay.OpenQueue(queueOptions(j), log)
+}
+
+// OpenAuditor returns what verifies and traces a job. It connects to nothing yet.
+func OpenAuditor(j *config.Job) (*audit.Auditor, error) { return audit.Open(auditOptions(j)) }
+
+func auditOptions(j *config.Job) *audit.Options {
+	announce := func(ctx context.Context, tx *db.Tx, table, summary string) error {
+		return notify.Differs(ctx, tx, j.Notifications(), table, summary)
+	}
+	return &audit.Options{Options: queueOptions(j), Announce: announce}
 }
 
 func queueOptions(j *config.Job) *replay.Options {

@@ -107,6 +107,7 @@ func isStoppedByData(err error) bool {
 	return errors.As(err, new(*processor.HaltError)) ||
 		errors.As(err, new(*redrive.LeftError)) ||
 		errors.As(err, new(leftError)) ||
+		errors.As(err, new(differsError)) ||
 		errors.As(err, new(*budget.CapError)) ||
 		errors.As(err, new(*assertion.Error))
 }
@@ -145,7 +146,8 @@ Exit codes: 0 finished or stopped cleanly, 1 a system failure, 2 bad usage or a 
 		StringArrayVarP(&a.variables, "variable", "i", nil, "set a variable of the job file, as `name=value`")
 	a.logFlags(root)
 	root.AddCommand(a.demoCommand(), a.initCommand(), a.checkCommand(), a.runCommand(), a.tryCommand(), a.feedCommand(),
-		a.statusCommand(), a.resetCommand(), a.ddlCommand(), a.pauseCommand(), a.resumeCommand(), a.dlqCommand(),
+		a.statusCommand(), a.verifyCommand(), a.traceCommand(), a.resetCommand(),
+		a.ddlCommand(), a.pauseCommand(), a.resumeCommand(), a.dlqCommand(),
 		a.consoleCommand(), a.versionCommand())
 	addBuiltInCommands(root)
 	completeValues(root)

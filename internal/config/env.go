@@ -50,6 +50,8 @@ type envOptions struct {
 	Bookkeeping *hocon.Node `key:"bookkeeping"`
 	// How long a letter is kept once it is no longer pending, such as `30d`.
 	Retention span `key:"error_queue.retention" default:"forever"`
+	// How often the running job [verifies](verify.md#verify-all-the-time) what it has written, such as `10m`. Default: never.
+	VerifyEvery *time.Duration `key:"verify.every" min:"1s"`
 	handlerBlocks
 	unsupportedEnv
 
@@ -76,6 +78,9 @@ func (l *loader) readEnv(block *hocon.Node) handlerBlocks {
 	l.job.OutageTimeout = time.Duration(options.OutageTimeout)
 	if options.Retention != forever {
 		l.job.LetterRetention = time.Duration(options.Retention)
+	}
+	if options.VerifyEvery != nil {
+		l.job.VerifyEvery = *options.VerifyEvery
 	}
 	if options.Shade == "base64" {
 		l.shaded = slices.Concat(alwaysShaded, options.ShadeOptions)

@@ -50,6 +50,8 @@ type Job struct {
 	// Bookkeeping is the database of Spillway's own tables. Unless SeparateStore, that is Database.
 	Bookkeeping   db.Settings
 	SeparateStore bool
+	// VerifyEvery is zero unless the running job verifies what it writes.
+	VerifyEvery time.Duration
 	// LetterRetention is how long a letter is kept once it is no longer pending; zero is for ever.
 	LetterRetention time.Duration
 	// Warnings are ready to print, each with its file and line.

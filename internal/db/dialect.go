@@ -16,6 +16,7 @@ type Dialect interface {
 	Errors
 	KeySwitch
 	Matcher
+	Readback
 	Schemas
 
 	// Abilities returns those of the dialect's Driver.

@@ -35,6 +35,7 @@ const (
 	unstalled     Event = "unstalled"
 	truncated     Event = "truncated"
 	schemaChanged Event = "schema_changed"
+	differs       Event = "differs"
 	test          Event = "test"
 )
 
@@ -42,6 +43,7 @@ var headlines = map[Event]string{
 	alert: "too many bad rows", eased: "fewer bad rows", recovered: "recovered", paused: "paused", resumed: "resumed",
 	halted: "halted", restarted: "running again", stalled: "stalled", unstalled: "no longer stalled", test: "a test",
 	schemaChanged: "a table has changed",
+	differs:       "a table differs from its topic",
 	truncated:     "Kafka has lost messages that the job had read",
 }
 

@@ -38,7 +38,12 @@ type Outcome struct {
 	Rows       []chain.Output
 	// Failure is set for a row that the source or a transform refused.
 	Failure *chain.StepRejection
+	// FilterReason is set for a row that was filtered. It quotes no data.
+	FilterReason string
 }
+
+// SkippedMalformed is the reason for a row that format_error_handle_way = skip has filtered.
+const SkippedMalformed = "it could not be decoded, and format_error_handle_way is skip"
 
 // IsWaiting reports whether the row must be transformed again, after Fetch.
 func (o *Outcome) IsWaiting() bool { return o.Failure == chain.Waiting }
@@ -155,6 +160,7 @@ func (r *Reader) Transform(ctx context.Context, source Source, rows []chain.Outp
 		outcome.Failure = &chain.StepRejection{Plugin: r.options.Source.Plugin(), Rejection: source.Rejection}
 	}
 	if source.Rejection != nil || source.Filtered {
+		outcome.FilterReason = whyNoRow(&source)
 		return outcome, rows
 	}
 	first := len(rows)
@@ -168,6 +174,7 @@ func (r *Reader) Transform(ctx context.Context, source Source, rows []chain.Outp
 	case outcome.IsWaiting():
 	case outcome.Failure == nil && hasRows:
 		outcome.Reached = row.Sink
+		outcome.FilterReason = ""
 		outcome.Rows = rows[first:len(rows):len(rows)]
 		for i := range outcome.Rows {
 			outcome.Rows[i].Details = cmp.Or(outcome.Rows[i].Details, source.Details)
@@ -178,7 +185,44 @@ func (r *Reader) Transform(ctx context.Context, source Source, rows []chain.Outp
 	case outcome.Failure != nil && r.Memory == nil && r.isExcluded(source): // with state, a failure undoes changes
 		outcome.Failure = nil
 	}
+	outcome.FilterReason = cmp.Or(outcome.FilterReason, whyNoRow(&source))
 	return outcome, rows[:first]
+}
+
+// whyNoRow is for a source row that reaches no sink, though no transform has filtered it.
+func whyNoRow(source *Source) string {
+	switch {
+	case source.Record.Value == nil:
+		return "it is a tombstone"
+	case source.Truncate:
+		return "it is a truncate that no sink applies"
+	case source.Filtered && source.Rejection == nil:
+		return "the message holds no row, such as a heartbeat or a change of schema"
+	default:
+		return "no sink takes its table"
+	}
+}
+
+// Explain returns what each transform makes of a source row that has just been transformed. It changes no state.
+func (r *Reader) Explain(ctx context.Context, source Source) []chain.Step {
+	if source.Rejection != nil || source.Filtered || source.Row.Schema == format.BareKey {
+		return nil
+	}
+	source.Row.Table = r.rowTableOf(&source)
+	r.Begin(source.Record, source.Index, source.EventTime)
+	return r.Runner.Explain(ctx, source.Row)
+}
+
+// Bypass returns a source row's own values for each table that it leads to, as if the transforms changed none.
+func (r *Reader) Bypass(source Source) []chain.Output {
+	outputs := r.follow(source)
+	for i := range outputs {
+		table := outputs[i].Table
+		outputs[i].Row = source.Row
+		outputs[i].Table = table
+		outputs[i].Details = source.Details
+	}
+	return outputs
 }
 
 // route appends all that a source row brings to the sinks, and sets the outcome's Failure and Aggregated.
@@ -192,6 +236,7 @@ func (r *Reader) route(ctx context.Context, source *Source, rows []chain.Output,
 	if source.Before != nil {
 		source.Before.Table = source.Row.Table
 		rows, waiting = r.RouteOldImage(ctx, *source.Before, sinks, rows)
+		r.TakeFilterReason()
 		if len(rows) == first {
 			source.Details = enteringFilter(source.Details)
 		}
@@ -205,6 +250,7 @@ func (r *Reader) route(ctx context.Context, source *Source, rows []chain.Output,
 		rows, outcome.Failure = r.Route(ctx, source.Row, sinks, rows)
 	}
 	outcome.Aggregated = outcome.Failure == nil && r.Aggregated()
+	outcome.FilterReason = r.TakeFilterReason()
 	switch {
 	case waiting || outcome.IsWaiting() || len(r.options.Chain) == 0:
 	case source.Key != nil && source.Row.Change == row.Delete:

@@ -132,7 +132,7 @@ func vouchesFor(o *dlq.Original, key sqlsink.Key, patched []assignment) bool {
 		if slices.ContainsFunc(patched, func(a assignment) bool { return a.mayBe(column, text) }) {
 			witness = &dlq.Original{Key: o.Key}
 		}
-		if !mentions(witness, column, text) {
+		if !Mentions(witness, column, text) {
 			return false
 		}
 	}

@@ -105,6 +105,10 @@ func (q *Queue) Replay(ctx context.Context, request dlq.Request, options Params)
 	if keepsData {
 		entry.Payload = options.Payload
 	}
+	dropsMessages := func(h dlq.Handler) bool { return h.Mode == dlq.Route && !h.KeepsMessage }
+	if options.repairs() && !slices.ContainsFunc(q.job.Letters.Handlers[:], dropsMessages) {
+		entry.Repair = options.encodeRepair()
+	}
 	r := &run{queue: q, options: options}
 	defer r.close()
 	return q.Act(ctx, request, dlq.Plan{Entry: entry, DryRun: options.DryRun, Applies: applies, Check: r.open, Run: r.run})

@@ -123,12 +123,7 @@ func (r *rereader) read(ctx context.Context, letters []*dlq.Letter) ([]candidate
 				return nil, err
 			}
 		}
-		for i, source := range r.own(l, sources) {
-			c.patched = append(c.patched, r.repair.apply(feed, &source)...)
-			c.hidesCascades = from.Format.HidesCascades(source.Origin)
-			c.sources = append(c.sources,
-				pipeline.Source{Decoded: source, Feed: feed, Record: c.record, Index: l.Index + int32(i)})
-		}
+		r.addSources(feed, c, sources)
 		if r.reader.Memory != nil {
 			continue // a chain that keeps state runs later, once the partition is locked
 		}
@@ -139,20 +134,30 @@ func (r *rereader) read(ctx context.Context, letters []*dlq.Letter) ([]candidate
 	return candidates, ctx.Err() // a transform may have failed only because of that
 }
 
+// addSources gives a candidate its own rows from among its message's, and repairs them.
+func (r *rereader) addSources(feed int, c *candidate, decoded []format.Decoded) {
+	for i, source := range r.own(c.Letter, decoded) {
+		c.patched = append(c.patched, r.repair.apply(feed, &source)...)
+		c.hidesCascades = r.repair.job.Pipeline.Source.Feeds[feed].Format.HidesCascades(source.Origin)
+		c.sources = append(c.sources,
+			pipeline.Source{Decoded: source, Feed: feed, Record: c.record, Index: c.Index + int32(i)})
+	}
+}
+
 // keepsKey reports whether each part of a repaired row's key is untouched, or is one that its message already had.
 func (r *rereader) keepsKey(o *dlq.Original, key sqlsink.Key) bool {
 	for column, text := range key.Parts() {
 		sets := func(a assignment) bool { return a.mayBe(column, text) }
 		mayBeRepaired := r.payload != nil || slices.ContainsFunc(r.repair.assignments, sets)
-		if mayBeRepaired && !mentions(o, column, text) {
+		if mayBeRepaired && !Mentions(o, column, text) {
 			return false
 		}
 	}
 	return true
 }
 
-// mentions reports whether a value is the message's key, or is in its JSON under a name. The JSON may be broken.
-func mentions(o *dlq.Original, name, value string) bool {
+// Mentions reports whether a value is the message's key, or is in its JSON under a name. The JSON may be broken.
+func Mentions(o *dlq.Original, name, value string) bool {
 	member, err := regexp.Compile(
 		`"(?i:` + regexp.QuoteMeta(name) + `)"\s*:\s*("` + regexp.QuoteMeta(value) + `"|` + regexp.QuoteMeta(value) +
 			`\s*([,}]|$))`,

@@ -89,6 +89,9 @@ func (t *transaction) Record(ctx context.Context, txs sink.Txs) error {
 	if err := t.keyIndex.RecordReplayed(ctx, txs, done.written); err != nil {
 		return fmt.Errorf("record what the replay has written: %w", err)
 	}
+	if err := t.saveReplays(ctx, txs.Store); err != nil {
+		return err
+	}
 	partitions := []kafka.Partition{t.batch[0].Partition}
 	superseded, err := t.keyIndex.SupersedeByKey(ctx, txs, partitions, func() []dlq.Written { return done.written })
 	if err != nil {

@@ -23,6 +23,8 @@ type Unit struct {
 	Skipped   bool
 	// Dropped is set beside Skipped if a trigger took the row, perhaps because the table already had its values.
 	Dropped bool
+	// Duplicate is set beside Skipped if on_duplicate = skip is why.
+	Duplicate bool
 	// InsertOnly makes an insert of each upsert, and rejects the unit if it would change a stored row any other way.
 	InsertOnly bool
 	// RejectedBy is the plugin behind Rejection, unless that is Jdbc.

@@ -29,7 +29,7 @@ func (j Job) Log(ctx context.Context, q db.Querier, a dlq.Action) (string, error
 		text(j.Name), text(a.ID), text(db.CutChars(a.Who, 255)), text(a.Action), text(a.Selection), text(a.Note),
 		text(string(a.State)), text(a.Outcome), intValue(now.UnixMilli()), intValue(now.UnixMilli()),
 		intValue(a.Selected), intValue(a.Done), intValue(a.Replayed), intValue(a.Superseded), intValue(a.Failing),
-		intValue(a.Skipped), blobValue(a.Payload))
+		intValue(a.Skipped), blobValue(a.Payload), blobValue(a.Repair))
 	if err != nil {
 		return "", fmt.Errorf("write the activity log: %w", err)
 	}
@@ -72,6 +72,14 @@ func (j Job) Actions(ctx context.Context, q db.Querier, before string, limit int
 	return j.actions(ctx, q, db.Query{Where: older, OrderBy: "action_id DESC", Limit: limit})
 }
 
+// LastAction returns the id of the latest action of a kind other than one, or "".
+func (j Job) LastAction(ctx context.Context, q db.Querier, action, except string) (id string, err error) {
+	query := "SELECT COALESCE(MAX(action_id), '') FROM " + nameOf(q, activity) +
+		" WHERE job = ? AND action = ? AND action_id <> ?"
+	err = db.Select(ctx, q, db.Into(&id), query, j.Name, action, except)
+	return id, err
+}
+
 // ActionsByID returns those of the ids that there are.
 func (j Job) ActionsByID(ctx context.Context, q db.Querier, ids ...string) (map[string]dlq.Action, error) {
 	actions, err := j.actions(ctx, q, db.Query{Where: "action_id IN " + db.List(q.Dialect(), ids)})
@@ -112,13 +120,16 @@ func (j Job) Payload(ctx context.Context, q db.Querier, id string) (payload []by
 	return payload, err
 }
 
-// ForgetPayloads erases the payloads that no letter's history refers to any more.
+// ForgetPayloads erases the payloads and repairs that no letter or history refers to any more.
 func (j Job) ForgetPayloads(ctx context.Context, q db.Querier) error {
-	_, err := q.ExecContext(
-		ctx,
-		`UPDATE `+nameOf(q, activity)+` SET payload = NULL WHERE job = ? AND payload IS NOT NULL AND state <> 'running'
-		AND action_id NOT IN (SELECT action_id FROM `+nameOf(q, attemptsTable)+`)`,
-		j.Name,
-	)
+	finished := " WHERE job = ? AND state <> 'running' AND "
+	_, err := q.ExecContext(ctx, "UPDATE "+nameOf(q, activity)+" SET payload = NULL"+finished+
+		"payload IS NOT NULL AND action_id NOT IN (SELECT action_id FROM "+nameOf(q, attemptsTable)+")", j.Name)
+	if err != nil {
+		return err
+	}
+	_, err = q.ExecContext(ctx, "UPDATE "+nameOf(q, activity)+" SET repair = NULL"+finished+
+		"repair IS NOT NULL AND action_id NOT IN (SELECT action_id FROM "+nameOf(q, lettersTable)+
+		" WHERE job = ? AND status = 'replayed')", j.Name, j.Name)
 	return err
 }

@@ -246,6 +246,9 @@ func (s Letters) Purge(ctx context.Context, tx *db.Tx, ids []string) error {
 	if err := markUnwritten(ctx, tx, ids, wasGivenUp); err != nil {
 		return err
 	}
+	if err := s.notePurged(ctx, tx, ids); err != nil {
+		return err
+	}
 	messages, err := db.Texts(ctx, tx,
 		"SELECT DISTINCT message_id FROM "+nameOf(tx, lettersTable)+" WHERE message_id <> '' AND "+idIn(tx, ids))
 	if err != nil {

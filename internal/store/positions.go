@@ -96,6 +96,9 @@ func (s Positions) Save(ctx context.Context, tx *db.Tx, positions []offsets.Posi
 
 // Move puts positions somewhere else, keeping their ledgers, and fences out whoever had them.
 func (s Positions) Move(ctx context.Context, tx *db.Tx, positions []offsets.Position) error {
+	if err := s.endPasses(ctx, tx); err != nil {
+		return err
+	}
 	moved := []string{"topic_id", "stamped", "at_end", "next_offset", "next_index", "leader_epochs"}
 	if err := s.write(ctx, tx, positions, moved); err != nil {
 		return err

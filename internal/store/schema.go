@@ -78,6 +78,7 @@ var (
 			large("failing"),
 			large("skipped"),
 			blob("payload"),
+			blob("repair"),
 		},
 		PrimaryKey: []string{"job", "action_id"},
 	}
@@ -121,7 +122,8 @@ var (
 // Tables returns every bookkeeping table.
 func Tables() []db.TableDef {
 	others := []db.TableDef{transformState, activity, levels, notifications, deliveries, sessions, format}
-	return slices.Concat(groupTables, sinkTables, versionTables, letterTables, others)
+	audit := []db.TableDef{passes, unwritten, replays, filteredCounts, verifications}
+	return slices.Concat(groupTables, sinkTables, versionTables, letterTables, audit, others)
 }
 
 // CheckPrivileges fails unless the user may read and write every bookkeeping table. It writes nothing.

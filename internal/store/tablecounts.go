@@ -129,6 +129,22 @@ func (c *TableCounter) readNames(ctx context.Context, q db.Querier, job string) 
 	return err
 }
 
+// TopicsByTable returns the topics whose rows each table has been given, under the table's counted name.
+func (j Job) TopicsByTable(ctx context.Context, q db.Querier) (map[string][]string, error) {
+	topics := map[string][]string{}
+	scan := func(rows *sql.Rows) error {
+		var table, topic string
+		err := rows.Scan(&table, &topic)
+		topics[table] = append(topics[table], topic)
+		return err
+	}
+	query := "SELECT DISTINCT table_name, topic FROM " + nameOf(q, tableCounts) + " WHERE job = ?"
+	if err := db.Select(ctx, q, scan, query, j.Name); err != nil {
+		return nil, fmt.Errorf("read spillway_table_counts: %w", err)
+	}
+	return topics, nil
+}
+
 // TableCount is what a job has done to one table, over all its members and runs.
 type TableCount struct {
 	Table string `json:"table"`

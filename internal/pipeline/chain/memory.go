@@ -68,11 +68,14 @@ func (m *Memory) Rewind() { m.changed = map[StateKey]Cell{} }
 func (m *Memory) Changes() map[StateKey]Cell { return m.changed }
 
 // Windows returns the keys of the open windows among the changes, the earliest first.
-func (m *Memory) Windows() []StateKey {
-	windows := slices.DeleteFunc(slices.Collect(maps.Keys(m.changed)),
-		func(key StateKey) bool { return !m.changed[key].IsWindow })
+func (m *Memory) Windows() []StateKey { return WindowsAmong(m.changed) }
+
+// WindowsAmong is Windows for any items.
+func WindowsAmong(items map[StateKey]Cell) []StateKey {
+	windows := slices.DeleteFunc(slices.Collect(maps.Keys(items)),
+		func(key StateKey) bool { return !items[key].IsWindow })
 	slices.SortFunc(windows, func(a, b StateKey) int {
-		return cmp.Or(cmp.Compare(m.changed[a].Due, m.changed[b].Due), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Key, b.Key),
+		return cmp.Or(cmp.Compare(items[a].Due, items[b].Due), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Key, b.Key),
 			cmp.Compare(a.Item, b.Item))
 	})
 	return windows

@@ -36,6 +36,10 @@ type Runner struct {
 	slab       slab
 	stopwatch  stopwatch
 	retracting retraction
+	// filterReason is that of the last link that has emitted nothing for its rows.
+	filterReason string
+	// observe is nil outside Explain.
+	observe func(*stage, []row.Row)
 }
 
 // New returns a runner of the links, which other runners may share.
@@ -45,6 +49,7 @@ func New(links []Link) *Runner {
 		link.Inputs = inputsOf(links, i)
 		r.stages[i].Link = link
 		r.stages[i].diverts = link.Diverts()
+		r.stages[i].filterReason = link.filterReason()
 		_, r.stages[i].aggregates = link.Transform.(transforms.Aggregator)
 		if link.dependsOnTable() {
 			r.stages[i].routes = map[rowTable]tableRoute{}
@@ -66,6 +71,7 @@ func (r *Runner) Begin(record *kgo.Record, index int32, eventTime int64) {
 	r.emitter.index = index
 	r.emitter.eventTime = eventTime
 	r.emitter.state.aggregated = false
+	r.filterReason = ""
 }
 
 // Aggregated reports whether the source row has gone into a window.
@@ -167,6 +173,7 @@ func (r *Runner) flow(ctx context.Context, stream int, in row.Row) (failure *Ste
 		}
 		if failure == nil {
 			s.meter.Out += int64(len(r.emitter.rows))
+			r.noteOutput(s)
 		}
 		s.meter.Time += r.stopwatch.lap()
 		r.streams[current+1] = r.emitter.rows

@@ -21,6 +21,8 @@ type stage struct {
 	meter      Meter
 	diverts    bool
 	aggregates bool
+	// filterReason says why the link would filter a row.
+	filterReason string
 	// filtered is set if the link has filtered a row, of that change, in the last run.
 	filtered       bool
 	filteredChange row.Change

@@ -95,7 +95,7 @@ func (s *keyState) enter(spec *transforms.StateSpec, message transforms.Message,
 	case len(message.Key) == 0 && !s.memory.AnyKey:
 		return row.Reject(row.MissingKey, spec.KeyField,
 			"the message has no key; state needs messages that are keyed by "+spec.KeyField)
-	case len(message.Key) > 0 && !keyHolds(message.Key, key):
+	case len(message.Key) > 0 && !KeyHolds(message.Key, key):
 		return row.Reject(row.RuleError, spec.KeyField,
 			spec.KeyField+" is not the message's key, so its state may be in another partition")
 	}
@@ -104,8 +104,8 @@ func (s *keyState) enter(spec *transforms.StateSpec, message transforms.Message,
 	return nil
 }
 
-// keyHolds takes a key as text, as a JSON string, as a JSON object of one member, or as Java writes an int or a long.
-func keyHolds(key []byte, text string) bool {
+// KeyHolds takes a key as text, as a JSON string, as a JSON object of one member, or as Java writes an int or a long.
+func KeyHolds(key []byte, text string) bool {
 	if string(key) == text {
 		return true
 	}
@@ -122,10 +122,10 @@ func keyHolds(key []byte, text string) bool {
 		return err == nil && value.Text() == text
 	}
 	if payload := members["payload"]; payload != nil && members["schema"] != nil {
-		return keyHolds(payload, text)
+		return KeyHolds(payload, text)
 	}
 	for _, member := range members {
-		return len(members) == 1 && keyHolds(member, text)
+		return len(members) == 1 && KeyHolds(member, text)
 	}
 	return false
 }

@@ -19,6 +19,7 @@ const maxBindings = 1024
 
 // binding says, once for each shape of row, where each of the statement's values comes from.
 type binding struct {
+	shape *row.Schema
 	// slots has one entry for each column of the table, or for each placeholder of a template.
 	slots []slot
 	// rejection is for every row of this shape that is to be written, and keyRejection for every delete.
@@ -77,7 +78,7 @@ func (t *target) losesDeclaredFields(shape *row.Schema, b *binding) bool {
 }
 
 func (t *target) bind(shape *row.Schema) (*binding, error) {
-	b := &binding{}
+	b := &binding{shape: shape}
 	if !t.templated() {
 		b.slots = make([]slot, len(t.table.Columns))
 		for i := range b.slots {

@@ -6,18 +6,24 @@ import (
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/pipeline"
 	"github.com/spillway/spillway/internal/pipeline/chain"
+	"github.com/spillway/spillway/row"
 )
 
 // Comparer holds rows against their tables, and writes nothing.
 type Comparer struct {
-	writer *Writer
+	// Wants, unless nil, chooses the tables that Changes looks at.
+	Wants func(row.TableName) bool
+
+	writer  *Writer
+	layouts map[*target]*Layout
+	kept    []chain.Output
 	// exists has the targets whose catalogs have been read.
 	exists map[*target]bool
 }
 
 // NewComparer returns a Comparer for one goroutine.
 func (s *Sink) NewComparer() *Comparer {
-	return &Comparer{writer: s.NewWriter(), exists: map[*target]bool{}}
+	return &Comparer{writer: s.NewWriter(), exists: map[*target]bool{}, layouts: map[*target]*Layout{}}
 }
 
 // Unmatched is some fields of a row that its table has no column for, and what a run does about that.

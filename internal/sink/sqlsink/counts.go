@@ -49,6 +49,22 @@ func (w *Writer) CountRejected(tally *sink.Tally, unit *sink.Unit) {
 	}
 }
 
+// WhySkipped is for a unit that is Skipped.
+func (w *Writer) WhySkipped(unit *sink.Unit) string {
+	switch {
+	case len(unit.Rows) == 0:
+		return "it is from before a truncate"
+	case unit.Duplicate:
+		return "its key was in the table already"
+	case unit.Dropped:
+		return "a trigger dropped it"
+	case w.hasVersions(unit):
+		return "the table had a newer version"
+	default:
+		return "the table had no row for it to change"
+	}
+}
+
 // TargetTables names the tables that a rejected unit was for, parted by commas. It is empty if the unit did not get as
 // far as any.
 func (w *Writer) TargetTables(unit *sink.Unit) string {

@@ -41,7 +41,9 @@ func (w *Writer) Empty(ctx context.Context, txs sink.Txs, unit *sink.Unit, keys 
 	}
 	var names []string
 	for _, t := range targets {
-		if err := w.sink.emptyTable(ctx, txs.Rows, t, unit); err != nil {
+		// Keys are off as for any change of the table, since the source sends a truncate for each table that it empties.
+		err := w.sink.withoutCopiedKeys(ctx, txs.Rows, t, func() error { return t.deleteAll(ctx, txs.Rows, unit) })
+		if err != nil {
 			return nil, w.sink.blame(err, t)
 		}
 		// The source starts its versions afresh.
@@ -61,25 +63,6 @@ func (w *Writer) lockForTruncate(ctx context.Context, tx *db.Tx, topic string, k
 		return nil, err
 	}
 	return targets, w.lockTargets(ctx, tx, targets)
-}
-
-// emptyTable turns keys off as for any change of the table, since the source sends a truncate for each table that it
-// empties.
-func (s *Sink) emptyTable(ctx context.Context, tx *db.Tx, t *target, unit *sink.Unit) error {
-	if !s.maySuspendKeys() {
-		return t.deleteAll(ctx, tx, unit)
-	}
-	keys, err := s.keysAround(ctx, tx, []*target{t})
-	if err != nil {
-		return err
-	}
-	if len(keys.linksOf(t)) == 0 {
-		return t.deleteAll(ctx, tx, unit)
-	}
-	if err := t.keepTriggers(ctx, tx); err != nil {
-		return err
-	}
-	return s.withoutKeys(ctx, tx, func() error { return t.deleteAll(ctx, tx, unit) })
 }
 
 func (t *target) deleteAll(ctx context.Context, tx *db.Tx, unit *sink.Unit) error {

@@ -79,7 +79,11 @@ func (w *Writer) findRowKeys(ctx context.Context, units []sink.Unit) error {
 	if !slices.ContainsFunc(w.touched, isUnknown) {
 		return nil
 	}
-	samples, targets := w.samplesOf(units, isUnknown)
+	return w.learnRowKeys(ctx, units, isUnknown)
+}
+
+func (w *Writer) learnRowKeys(ctx context.Context, units []sink.Unit, wanted func(*target) bool) error {
+	samples, targets := w.samplesOf(units, wanted)
 	for _, t := range targets {
 		_, names, _, err := w.findKey(ctx, t, samples[t])
 		if err != nil {
@@ -177,13 +181,7 @@ func (w *Writer) LogTruncate(ctx context.Context, tx *db.Tx, unit *sink.Unit, ke
 		return false, err
 	}
 	for _, t := range targets {
-		values := make([]row.Value, len(t.table.Columns))
-		var columns []int
-		for i, v := range historyValues(unit, "truncate") {
-			position := t.table.Find(modeFields[History][i].Name)
-			values[position], _ = convert.ForColumn(w.converter.Coercer, v, &t.table.Columns[position])
-			columns = append(columns, position)
-		}
+		values, columns := w.truncateRow(t, unit)
 		_, err := t.dialect.Exec(ctx, tx, string(t.dialect.AppendInsert(nil, t.table, columns, [][]row.Value{values})))
 		if rowErr := t.dialect.RowError(err); rowErr != nil {
 			why := fmt.Sprintf("table %s refuses a row with no values (%s, error %s)", t, rowErr.Code, rowErr.Native)
@@ -194,4 +192,15 @@ func (w *Writer) LogTruncate(ctx context.Context, tx *db.Tx, unit *sink.Unit, ke
 		}
 	}
 	return len(targets) > 0, nil
+}
+
+// truncateRow returns the row that records a truncate, and the columns that it has values for.
+func (w *Writer) truncateRow(t *target, unit *sink.Unit) (values []row.Value, columns []int) {
+	values = make([]row.Value, len(t.table.Columns))
+	for i, v := range historyValues(unit, "truncate") {
+		position := t.table.Find(modeFields[History][i].Name)
+		values[position], _ = convert.ForColumn(w.converter.Coercer, v, &t.table.Columns[position])
+		columns = append(columns, position)
+	}
+	return values, columns
 }

@@ -65,7 +65,7 @@ type op struct {
 	wasDeleted bool
 	// moved is a row that has come from another key.
 	moved bool
-	// unavailable are the columns whose values only a stored row has, and binding names them.
+	// unavailable are the columns whose values only a stored row has.
 	unavailable []int
 	binding     *binding
 	// keyChange is set for either half of a change of the row's key.

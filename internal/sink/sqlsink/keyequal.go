@@ -112,13 +112,18 @@ func (k Key) BucketKey() string {
 			rough += "\x00" + part.identity
 			continue
 		}
-		text := general(unpadded(part.text))
-		for strings.Contains(text, "ss") {
-			text = strings.ReplaceAll(text, "ss", "s")
-		}
-		rough += "\x00" + text
+		rough += "\x00" + Fold(part.text)
 	}
 	return rough
+}
+
+// Fold is the same for any two texts that a collation may take for equal, unless that overlooks punctuation.
+func Fold(text string) string {
+	text = general(unpadded(text))
+	for strings.Contains(text, "ss") {
+		text = strings.ReplaceAll(text, "ss", "s")
+	}
+	return text
 }
 
 // CollationDigests returns digests of the key's equal spellings: columns apart by spaces, spellings by commas.

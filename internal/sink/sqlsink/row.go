@@ -82,6 +82,7 @@ func (w *Writer) convertRow(it *item, o *op, out *chain.Output) (rejections *row
 	if err != nil {
 		return nil, err
 	}
+	o.binding = b
 	o.values = w.takeValues(t.width())
 	if w.askForRenames(o, b, r.Schema) {
 		return nil, nil

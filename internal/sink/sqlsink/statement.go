@@ -156,13 +156,16 @@ func (t *target) storedQuery(ops []*op) string {
 	})
 }
 
-// asColumn returns a derived table of values that have a column's type and collation. They are in k, and
-// their places in n.
 func (t *target) asColumn(column int, values []row.Value) string {
-	dst := fmt.Appendf(nil, "(SELECT %s AS k, 0 AS n FROM %s WHERE 1 = 0", t.quoted(column),
-		db.QuoteTable(t.dialect, t.Table))
+	return AsColumn(t.dialect, t.Table, &t.table.Columns[column], values)
+}
+
+// AsColumn returns a derived table of values that have a column's type and collation. They are in k, and
+// their places in n.
+func AsColumn(d db.Dialect, table row.TableName, column *db.Column, values []row.Value) string {
+	dst := fmt.Appendf(nil, "(SELECT %s AS k, 0 AS n FROM %s WHERE 1 = 0", d.Quote(column.Name), db.QuoteTable(d, table))
 	for i, v := range values {
-		dst = t.dialect.AppendLiteral(append(dst, " UNION ALL SELECT "...), v)
+		dst = d.AppendLiteral(append(dst, " UNION ALL SELECT "...), v)
 		dst = fmt.Append(dst, ", ", i)
 	}
 	return string(dst) + ") u"

@@ -17,7 +17,6 @@ import (
 // noteUnavailable makes sure that an op whose row lacks values is not inserted without them.
 func (o *op) noteUnavailable(b *binding, r row.Row) *row.Rejection {
 	t := o.to
-	o.binding = b
 	for i, s := range b.slots {
 		keepsStored := t.templated() && t.query.params[i].use == assigned
 		if s.field >= 0 && r.Values[s.field].Kind() == row.Absent && !s.Column.Generated && !keepsStored {

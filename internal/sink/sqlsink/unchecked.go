@@ -32,6 +32,24 @@ func (s *Sink) withoutKeys(ctx context.Context, tx *db.Tx, body func() error) er
 	return failure
 }
 
+// withoutCopiedKeys runs body with foreign keys off, if the job turns any of a table's off.
+func (s *Sink) withoutCopiedKeys(ctx context.Context, tx *db.Tx, t *target, body func() error) error {
+	if !s.maySuspendKeys() {
+		return body()
+	}
+	keys, err := s.keysAround(ctx, tx, []*target{t})
+	if err != nil {
+		return err
+	}
+	if len(keys.linksOf(t)) == 0 {
+		return body()
+	}
+	if err := t.keepTriggers(ctx, tx); err != nil {
+		return err
+	}
+	return s.withoutKeys(ctx, tx, body)
+}
+
 // sendUnderKeys is sendItems for each stretch of items that need foreign keys on, or off.
 func (w *Writer) sendUnderKeys(ctx context.Context, txs sink.Txs) error {
 	if len(w.items) == 0 || !w.sink.maySuspendKeys() {

@@ -14,6 +14,7 @@ import (
 func (t *target) reject(it *item, rejection *row.Rejection) {
 	if rejection.Code == row.DuplicateKey && t.skipDuplicates {
 		it.Skipped = true
+		it.Duplicate = true
 	} else {
 		it.Rejection = rejection
 	}
