@@ -53,7 +53,7 @@ require github.com/maypok86/otter/v2 v2.4.0
 
 require go.uber.org/goleak v1.3.0
 
-require golang.org/x/time v0.16.0 // indirect
+require golang.org/x/time v0.16.0
 
 require (
 	dario.cat/mergo v1.0.2 // indirect

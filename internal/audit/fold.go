@@ -73,6 +73,8 @@ type keyFold struct {
 	partitions []folded
 	// anytime is what the changes that may have come out of order may have left.
 	anytime tolerance
+	// isContested is set if such a change may have come after one that follows it here.
+	isContested bool
 	// spelledSo marks the key's columns that some change spells as the stored row does.
 	spelledSo []bool
 	isTraced  bool
@@ -86,6 +88,7 @@ func (k *keyFold) reset(t *table, spelling []byte, cells []cell) {
 	k.partitions = k.partitions[:0]
 	k.anytime.reset(len(t.columns))
 	k.spelledSo = cleared(k.spelledSo, len(t.columns))
+	k.isContested = false
 	k.isTraced = false
 }
 
@@ -110,6 +113,7 @@ func (k *keyFold) add(r *record) {
 	for _, position := range k.table.key {
 		k.spelledSo[position] = k.spelledSo[position] || k.storedAgrees(position, &r.cells[position])
 	}
+	k.isContested = k.isContested || k.anytime.present || r.is(isOutOfOrder) && len(k.partitions) > 1
 	if r.is(isOutOfOrder) || r.is(isReplayed) && r.is(mayBeUnapplied) {
 		k.tolerate(&k.anytime, r)
 	}

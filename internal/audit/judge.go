@@ -163,6 +163,7 @@ const (
 	changedMeanwhile = "it was changed while it was being verified; verify again"
 	notAllKnown      = "the messages that were read do not give all its values"
 	orderUnknown     = "several partitions have changed it, and nothing tells which was last"
+	forcedOver       = "a replay and another change have both written it, and nothing tells which was last"
 	newerStored      = "the table has a newer version"
 	hasNoUniqueKey   = "several rows have its key, and nothing tells which to keep"
 )

@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/spillway/spillway/internal/db"
@@ -133,9 +134,8 @@ func (k *keyFold) describe(found fault, winners []*folded) *fault {
 			*expected = k.key[position]
 			expected.value = t.columns[position].literalOf(expected.value)
 		}
-		isSetSince := k.tolerates(func(t *tolerance) bool { return t.changed[position] })
-		if isSetSince && (found.kind != Different || isWanted) {
-			found.noRepair = changedMeanwhile
+		if found.kind != Different || isWanted {
+			found.noRepair = cmp.Or(k.whyUnsettled(position), found.noRepair)
 		}
 		if found.kind == Missing && t.given[position] && !expected.isKnown() && (!last.isComplete || len(k.partitions) > 1) {
 			found.noRepair = notAllKnown
@@ -151,6 +151,18 @@ func (k *keyFold) describe(found fault, winners []*folded) *fault {
 		}
 	}
 	return &found
+}
+
+// whyUnsettled returns why the last value of a column is not known, or "".
+func (k *keyFold) whyUnsettled(position int) string {
+	switch {
+	case slices.ContainsFunc(k.partitions, func(f folded) bool { return f.tolerance.changed[position] }):
+		return changedMeanwhile
+	case k.isContested && k.anytime.changed[position]:
+		return forcedOver
+	default:
+		return ""
+	}
 }
 
 // isNewer reports whether a stored row has a higher version than one that may be missing.

@@ -128,12 +128,15 @@ func (v *verification) findCascades(ctx context.Context) error {
 		}
 		schemas = append(schemas, t.fullName.Schema)
 	}
-	if len(changed) == 0 {
+	if len(changed) == 0 && len(v.request.Tables) == 0 {
 		return nil
 	}
 	slices.Sort(schemas)
 	references, err := v.dialect.References(ctx, v.dbs.Rows, slices.Compact(schemas))
 	if err != nil {
+		return err
+	}
+	if err := v.addUnreadParents(ctx, references, changed); err != nil {
 		return err
 	}
 	for range references { // enough for the longest chain of keys
@@ -145,6 +148,19 @@ func (v *verification) findCascades(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// addUnreadParents takes the job's tables that were not asked for as changed, since nothing shows that they were not.
+func (v *verification) addUnreadParents(ctx context.Context, references []db.Reference, changed map[row.TableName]bool) error {
+	written, err := v.before.PreparedTableNames(ctx, v.dbs.Store)
+	for _, key := range references {
+		child := v.tablesByName[key.Child]
+		isWritten := slices.ContainsFunc(written, func(name row.TableName) bool { return isNamed(key.Parent, name.String()) })
+		if isWritten && child != nil && v.tablesByName[key.Parent] == nil && v.keysAreOn(child) {
+			changed[key.Parent] = true
+		}
+	}
+	return err
 }
 
 func (v *verification) keysAreOn(t *table) bool {

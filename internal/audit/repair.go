@@ -67,7 +67,12 @@ func (j *judge) planRepair(f *fault) error {
 // findAgain fills in the values by which a faulty row is found. Rows of one message in a history differ in their data.
 func (t *table) findAgain(cells []cell, f *fault) {
 	for _, position := range t.key {
-		cells[position].value = cmp.Or(f.expected[position].value, row.NullValue())
+		v := cmp.Or(f.expected[position].value, row.NullValue())
+		// The column may have rounded, padded or cut the value that it was given.
+		if t.identity == byContent && v.Kind() != row.Int && v.Kind() != row.Bool && v.Text() != f.stored[position].value.Text() {
+			v = t.columns[position].literalOf(f.stored[position].value)
+		}
+		cells[position].value = v
 	}
 	if t.Version >= 0 && t.identity == byKey { // another writer may be raising it
 		cells[t.Version].value = t.columns[t.Version].literalOf(f.stored[t.Version].value)

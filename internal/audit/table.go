@@ -33,6 +33,8 @@ type table struct {
 	identity identity
 	// key has the columns of the identity. By content, it is nil until the topics have been read.
 	key []int
+	// isUnmentioned is set if no committed message that was read is for it. Its rows are only counted.
+	isUnmentioned bool
 
 	// mu guards what follows while the topics are read.
 	mu sync.Mutex

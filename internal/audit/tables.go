@@ -27,7 +27,7 @@ func (v *verification) tableOf(ctx context.Context, change *sqlsink.Change, isVo
 	defer v.mu.Unlock()
 	t := v.tablesByName[name]
 	switch {
-	case t == nil && v.isSettled:
+	case v.isSettled && (t == nil || t.isUnmentioned):
 		return nil, nil
 	case t == nil:
 		t = newTable(len(v.tables), name, change, isVolatile)
@@ -71,7 +71,7 @@ func (v *verification) addUnmentionedTables(ctx context.Context) error {
 		if !at.Exists || v.tablesByName[at.Table] != nil {
 			continue
 		}
-		t := &table{Layout: &sqlsink.Layout{Name: name}, number: len(v.tables), fullName: at.Table}
+		t := &table{Layout: &sqlsink.Layout{Name: name}, number: len(v.tables), fullName: at.Table, isUnmentioned: true}
 		if err := v.query(ctx, db.Into(&t.counts.Unknown), "SELECT COUNT(*) FROM "+db.QuoteTable(v.dialect, name)); err != nil {
 			return fmt.Errorf("read table %s: %w", name, err)
 		}

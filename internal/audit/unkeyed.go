@@ -13,9 +13,11 @@ import (
 type tally struct {
 	spelling []byte
 	// cells are those of the last change, or else of a stored row.
-	cells  []cell
-	stream int
-	at     offsets.Cursor
+	cells []cell
+	// storedCells are those of a stored row.
+	storedCells []cell
+	stream      int
+	at          offsets.Cursor
 	// expected is how many there must be. With changes that may not have been applied, there may be fewer or more.
 	stored, expected, fewer, more int64
 	isTraced                      bool
@@ -29,7 +31,7 @@ func (j *judge) tallyOf(r *record) *tally {
 	}
 	var t *tally
 	j.tallies, t = grown(j.tallies)
-	*t = tally{spelling: append(t.spelling[:0], j.spelling...), cells: append(t.cells[:0], r.cells...)}
+	*t = tally{spelling: append(t.spelling[:0], j.spelling...), cells: append(t.cells[:0], r.cells...), storedCells: t.storedCells[:0]}
 	return t
 }
 
@@ -37,6 +39,7 @@ func (t *tally) add(r *record, of *table) {
 	t.isTraced = t.isTraced || r.is(isTraced)
 	if r.stream == 0 {
 		t.stored++
+		t.storedCells = append(t.storedCells[:0], r.cells...)
 		return
 	}
 	if r.is(onlyLocates) {
@@ -92,7 +95,7 @@ func (j *judge) judgeTally(c *tally) error {
 	found := &fault{kind: Missing, stream: c.stream, at: c.at, expected: c.cells, isTraced: c.isTraced}
 	if surplus > 0 {
 		found.kind = Extra
-		found.stored = c.cells
+		found.stored = c.storedCells
 	}
 	if c.fewer+c.more > 0 {
 		found.noRepair = changedMeanwhile
