@@ -31,6 +31,13 @@ groups:
         annotations:
           summary: "No member of {{ $labels.job_name }} is running"
           description: "The last lines of a member's log say why it exited."
+      # It needs env.verify.every, or someone who runs "spillway verify".
+      - alert: SpillwayTableDiffers
+        expr: max by (job_name, table) (spillway_table_differences) > 0
+        labels: { severity: critical }
+        annotations:
+          summary: "Table {{ $labels.table }} of {{ $labels.job_name }} differs from its topic"
+          description: "`spillway verify` lists the rows, and mends them with --repair."
       - alert: SpillwayFallingBehind
         expr: >-
           sum by (job_name) (max by (job_name, topic, partition) (spillway_lag_messages)) > 100000

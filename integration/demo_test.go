@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -39,7 +40,7 @@ func TestDemoEndsWithTheLedgerAndWhatToTry(t *testing.T) {
 	result := startDemo(t).Wait().Expect(0)
 	e2e.Contains(t, "the progress", result.Stderr, "100%")
 	e2e.Contains(t, "the summary", result.Stdout, "2,000 consumed = ", "MALFORMED", "RULE_ERROR", "DUPLICATE_KEY",
-		"demo --keep", "init --help")
+		"rows checked: all agree", "demo --keep", "init --help")
 }
 
 func TestDemoInJSONAccountsForEveryOrder(t *testing.T) {
@@ -50,11 +51,15 @@ func TestDemoInJSONAccountsForEveryOrder(t *testing.T) {
 			Letters int
 			Stage   string
 		}
+		Verify struct{ Checked, Missing, Different, Extra int }
 	}
 	startDemo(t, "--json").Wait().Expect(0).Decode(&summary)
 	e2e.Equal(t, "consumed", summary.Consumed, demoOrders)
 	e2e.Equal(t, "the rows' outcomes", summary.Written+summary.Filtered+summary.Rejected, demoOrders)
 	e2e.Equal(t, "pending letters", summary.PendingLetters, summary.Rejected)
+	e2e.Equal(t, "rows checked", summary.Verify.Checked, summary.Written)
+	e2e.Equal(t, "findings", summary.Verify.Missing+summary.Verify.Different+summary.Verify.Extra, 0)
+	e2e.Equal(t, "verified tables", len(summary.Verifications), 1)
 	letters := map[string]int{}
 	for _, cause := range summary.Causes {
 		letters[cause.Stage] += cause.Letters
@@ -68,14 +73,14 @@ func TestTheMirrorDemoMakesAndChangesItsTables(t *testing.T) {
 	result := startDemo(t, "--mirror", "--orders", "100").Wait().Expect(0, "+ 1 rejected", "BAD_VALUE", "--pattern")
 	expectShown(t, result, "customers 11 id id, email, country", "products 6 sku sku, price",
 		"orders 95 id id, customer_id, status, total, ordered_at, coupon", "order_lines 95 order_id, line",
-		"Table orders was made.", "Column coupon of orders was added")
+		"Table orders was made.", "Column coupon of orders was added", "rows checked: all agree")
 }
 
 func TestAKeptDemoServesOtherCommandsAndClients(t *testing.T) {
 	t.Parallel()
 	demo := startDemo(t, "--keep")
 	var found []string
-	places := regexp.MustCompile(`Job file +(.+)\n +Broker +(.+)\n +Database +(.+)\n`)
+	places := regexp.MustCompile(`Job file +(.+)\n +Broker +(.+)\n +Database +(.+)\n(?s:.*) (trace .+)\n`)
 	e2e.Eventually(t, "the demo to say where it is", func() bool {
 		found = places.FindStringSubmatch(demo.Stdout())
 		return found != nil || demo.Exited()
@@ -88,6 +93,7 @@ func TestAKeptDemoServesOtherCommandsAndClients(t *testing.T) {
 		broker := e2e.NewBroker(t, found[2])
 		db := e2e.OpenSQLite(t, found[3])
 		e2e.Run(t, "check", jobFile).Expect(0)
+		e2e.Run(t, strings.Fields(found[4])...).Expect(0, "written to orders", "That agrees with the topic.")
 		var status e2e.Status
 		e2e.Run(t, "status", jobFile, "--json").Expect(0).Decode(&status)
 		e2e.Equal(t, "the state", status.State, "running")

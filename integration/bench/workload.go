@@ -28,6 +28,8 @@ type workload struct {
 	badEvery int
 	refused  bool
 	avro     bool
+	// noBulkLoad saves the memory of the rows as a file.
+	noBulkLoad bool
 }
 
 func orders(rows int) workload { return workload{rows: rows, partitions: 4} }

@@ -70,6 +70,7 @@ func (g *group) endure(injected []fault, rows int) {
 	g.awaitCaughtUp()
 	g.stop()
 	g.checker.checkAll()
+	e2e.ExpectAgreement(g.t, g.box.JobFile, map[string]int{"t": len(g.checker.good)})
 
 	for _, kind := range slices.Sorted(maps.Keys(struck)) {
 		g.t.Logf("%4d %s", struck[kind], kind)

@@ -40,7 +40,7 @@ sink {
 // runJob copies some tables, and reports the letters.
 func runJob(t *testing.T, s servers, c *connector, target *e2e.Database, tables []table) {
 	t.Helper()
-	finishJob(t, c, writeJob(t, s, c, target, tables, jobOptions{mode: "BATCH"}))
+	finishJob(t, c, writeJob(t, s, c, target, tables, jobOptions{mode: "BATCH"}), tables)
 }
 
 // jobOptions has the job's mode, and more keys for its source and its sink.
@@ -62,8 +62,8 @@ func writeJob(t *testing.T, s servers, c *connector, target *e2e.Database, table
 	return file
 }
 
-// finishJob runs a job to the end of its topics, and reports the letters.
-func finishJob(t *testing.T, c *connector, file string) {
+// finishJob runs a job to the end of its topics, reports the letters, and has Spillway verify the tables.
+func finishJob(t *testing.T, c *connector, file string, tables []table) {
 	t.Helper()
 	e2e.Run(t, "run", file).Expect(0)
 
@@ -82,6 +82,12 @@ func finishJob(t *testing.T, c *connector, file string) {
 		}
 		seen[kind] = true
 	}
+
+	rows := map[string]int{}
+	for _, table := range tables {
+		rows[table.name] = c.source.Count(table.name)
+	}
+	e2e.ExpectAgreement(t, file, rows)
 }
 
 func listLetters(t *testing.T, file string) (letters []e2e.Letter) {

@@ -39,7 +39,7 @@ func mirrorAndCompare(t *testing.T, s servers, c *connector, target *e2e.Databas
 	for _, member := range members {
 		member.Kill()
 	}
-	finishJob(t, c, job("BATCH", 0))
+	finishJob(t, c, job("BATCH", 0), tables)
 
 	cells := 0
 	for _, table := range tables {
@@ -123,6 +123,6 @@ func refuseHiddenCascades(t *testing.T, s servers, c *connector, kind *e2e.Datab
 	target := e2e.NewDatabase(t, kind.Server)
 	stopped := e2e.Run(t, "run", writeJob(t, s, c, target, family, jobOptions{mode: "BATCH"})).Expect(1)
 	e2e.Contains(t, "the error", stopped.Stderr, "order_lines to orders cascades", "foreign_keys = IGNORE")
-	finishJob(t, c, writeJob(t, s, c, target, family, jobOptions{mode: "BATCH", sink: "foreign_keys = IGNORE"}))
+	finishJob(t, c, writeJob(t, s, c, target, family, jobOptions{mode: "BATCH", sink: "foreign_keys = IGNORE"}), family)
 	compare(t, c.source, target, family[0], madeReading(c.source.Server, target.Server))
 }

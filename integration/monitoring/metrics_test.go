@@ -81,6 +81,8 @@ func TestMetrics(t *testing.T) {
 	s.Produce(`{"id":1,"qty":1}`, `{"id":2,"qty":1}`, `{"id":3,"qty":0}`, "null", "{", `{"id":null,"qty":1}`,
 		`{"id":null,"qty":1}`, `{"id":null,"qty":1}`)
 	e2e.Eventually(t, "the pause", func() bool { return strings.Contains(member.Log(), "paused until") })
+	s.Exec("DELETE FROM t WHERE id = 2")
+	s.Run("verify").Expect(3)
 
 	status, _ := get(t, url+"/metrics", "wrong")
 	e2e.Equal(t, "the status with a wrong token", status, http.StatusUnauthorized)
@@ -99,6 +101,10 @@ func TestMetrics(t *testing.T) {
 		`spillway_budget_used_ratio{job_name="J",limit="max_error_records",stage="SINK"} 1`,
 		`spillway_table_rejected_ratio{job_name="J",stage="SINK",table="J"} 0.5`,
 		`spillway_alert_level{job_name="J",stage="SINK",table="J"} 1`, `spillway_pending_letters{job_name="J"} 4`,
+		`spillway_table_differences{job_name="J",table="t"} 1`,
+		`spillway_table_last_verified_timestamp_seconds{job_name="J",table="t"} 1.`,
+		`spillway_filtered_rows_total{job_name="J",reason="the message holds no row, such as a heartbeat or a change of `+
+			`schema"} 1`,
 		`spillway_state{job_name="J",state="paused"} 1`, `spillway_member_ready{job_name="J"} 1`)
 	if regexp.MustCompile(`(?m)^spillway_(transform_seconds_total|commit_seconds_sum)\{.*\} 0$`).MatchString(text) {
 		t.Errorf("no time was counted:\n%s", text)

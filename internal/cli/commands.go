@@ -96,7 +96,12 @@ func (a *program) demoCommand() *cobra.Command {
 			a.began = true
 			return demo.Run(command.Context(), demo.Options{
 				Orders: orders, Mirror: mirror, Keep: keep, Listen: listen, Progress: a.stderr, Log: a.log, Load: a.loadJob,
-				Report: func(summary *demo.Summary) error { return a.report(summary) },
+				Report: func(summary *demo.Summary) error {
+					if err := a.report(summary); err != nil || summary.Verified.Left() == 0 {
+						return err
+					}
+					return differsError(summary.Verified.Left())
+				},
 			})
 		},
 	}

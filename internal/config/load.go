@@ -83,6 +83,7 @@ func (l *loader) read(root *hocon.Node) {
 	l.tellDecoders()
 	l.readHandlers(handlers)
 	l.job.Source.Excluded = append(l.job.Source.Excluded, l.job.LetterTopics()...)
+	l.checkVerifying(env)
 	if l.job.Source.IsFake() {
 		l.keepNothing(env)
 		return

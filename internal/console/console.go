@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -61,6 +62,8 @@ type servedJob struct {
 	*config.Job
 	queue *replay.Queue
 	tasks taskList
+	// verifying is held during a verification.
+	verifying sync.Mutex
 }
 
 // Path is where the job's pages are.
@@ -142,6 +145,7 @@ func (c *Console) Close() {
 func (c *Console) closeJobs() {
 	for _, j := range c.jobs {
 		j.tasks.close()
+		j.verifying.Lock() // a cancelled repair has yet to log its end, and no other may begin
 		j.queue.Close()
 	}
 }

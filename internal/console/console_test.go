@@ -62,6 +62,7 @@ func TestTheDescriptionHasEveryFieldOfARequest(t *testing.T) {
 		"IgnoreRequest": reflect.TypeFor[ignoreBody](),
 		"PurgeRequest":  reflect.TypeFor[purgeBody](), "ExportRequest": reflect.TypeFor[exportBody](),
 		"ResumeRequest": reflect.TypeFor[resumeBody](),
+		"VerifyRequest": reflect.TypeFor[verifyBody](), "TraceRequest": reflect.TypeFor[traceBody](),
 	} {
 		var taken []string
 		for field := range body.Fields() {

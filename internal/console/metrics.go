@@ -20,6 +20,8 @@ const (
 	// statusPatience is within Prometheus's default timeout, so that a silent server does not hide the member's own
 	// metrics.
 	statusPatience = 5 * time.Second
+	// maxReasons bounds the series of filtered rows. The rest get no sum, which would fall when a reason left it.
+	maxReasons = 50
 )
 
 func describe(name, help string, labels ...string) *prometheus.Desc {
@@ -48,6 +50,11 @@ var (
 		"How long a target table's latest changes took from their source.", "table")
 	tableChangedAt = describe("spillway_table_last_change_timestamp_seconds",
 		"When a row was last written to a target table.", "table")
+	tableDifferences = describe("spillway_table_differences",
+		"Rows of a table that verify has found missing, different or extra.", "table")
+	tableVerifiedAt = describe("spillway_table_last_verified_timestamp_seconds",
+		"When a table was last compared with its topics.", "table")
+	filteredRows = describe("spillway_filtered_rows_total", "The ledger's filtered rows, by reason.", "reason")
 )
 
 func (c *Console) serveMetrics(w http.ResponseWriter, r *request) error {
@@ -115,7 +122,11 @@ func (s samples) status(status *inspect.Status) {
 	for outcome, rows := range ledger {
 		s.counter(ledgerRows, rows, string(outcome))
 	}
+	for _, count := range status.FilterCounts[:min(len(status.FilterCounts), maxReasons)] {
+		s.counter(filteredRows, count.Rows, count.Reason)
+	}
 	s.tables(status)
+	s.verifications(status)
 	s.gauge(pending, float64(status.Pending))
 	s.gauge(unpublished, float64(status.Unpublished))
 	for _, b := range status.Budgets {
@@ -137,6 +148,14 @@ func (s samples) tables(status *inspect.Status) {
 		if t.LastChange != nil {
 			s.gauge(tableChangedAt, float64(t.LastChange.UnixMilli())/1000, t.Table)
 		}
+	}
+}
+
+func (s samples) verifications(status *inspect.Status) {
+	worst := status.WorstVerifications()
+	for _, v := range worst[:min(len(worst), metrics.MaxTables)] {
+		s.gauge(tableDifferences, float64(v.Differences), v.Table)
+		s.gauge(tableVerifiedAt, float64(v.At.UnixMilli())/1000, v.Table)
 	}
 }
 

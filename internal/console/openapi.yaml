@@ -53,6 +53,29 @@ paths:
       responses:
         "200": { $ref: "#/components/responses/Outcome" }
         default: { $ref: "#/components/responses/Error" }
+  /jobs/{name}/verify:
+    parameters: [{ $ref: "#/components/parameters/name" }]
+    post:
+      operationId: verify
+      summary: Compare the job's tables with its topics, and repair them if asked
+      description: It answers when it has ended, with 200 also if rows differ. A client that leaves cancels it.
+      x-role: operator
+      requestBody: { content: { application/json: { schema: { $ref: "#/components/schemas/VerifyRequest" } } } }
+      responses:
+        "200": { description: The result, content: { application/json: { schema: { $ref: "#/components/schemas/VerifyResult" } } } }
+        "409": { description: This console is verifying the job already, content: { application/json: { schema: { $ref: "#/components/schemas/Error" } } } }
+        default: { $ref: "#/components/responses/Error" }
+  /jobs/{name}/trace:
+    parameters: [{ $ref: "#/components/parameters/name" }]
+    post:
+      operationId: trace
+      summary: Tell what became of some source rows
+      description: It changes nothing, and is a POST so that a person's data is in no URL. A client that leaves cancels it.
+      x-role: operator
+      requestBody: { required: true, content: { application/json: { schema: { $ref: "#/components/schemas/TraceRequest" } } } }
+      responses:
+        "200": { description: The story, content: { application/json: { schema: { $ref: "#/components/schemas/Story" } } } }
+        default: { $ref: "#/components/responses/Error" }
   /jobs/{name}/letters:
     parameters: [{ $ref: "#/components/parameters/name" }]
     get:
@@ -300,6 +323,137 @@ components:
             tables: { type: array, items: { $ref: "#/components/schemas/TableCount" } }
             partitions: { type: array, items: { $ref: "#/components/schemas/Partition" } }
             warnings: { type: array, items: { type: string } }
+            filtered_by_reason:
+              type: array
+              description: The largest first.
+              items: { type: object, properties: { reason: { type: string }, rows: { type: integer } } }
+            verifications: { type: array, items: { $ref: "#/components/schemas/Verification" } }
+    Verification:
+      type: object
+      description: A table's latest. A table that was never verified has none.
+      properties:
+        table: { type: string }
+        verified_at: { $ref: "#/components/schemas/Time" }
+        differences: { type: integer, description: "Found and not repaired, by the last verification of all of the table and by those since" }
+        up_to:
+          type: array
+          description: The first offset of each partition that was not covered.
+          items: { type: object, properties: { topic: { type: string }, partition: { type: integer }, offset: { type: integer, format: int64 } } }
+    VerifyRequest:
+      type: object
+      properties:
+        tables: { type: array, description: Only these tables, items: { type: string } }
+        since: { type: string, description: "Read only the messages from this time, date or age on, such as 2h" }
+        rate: { type: number, description: The most rows to read and repair in a second; 0 for no limit }
+        skip_columns: { type: array, description: Not compared, items: { type: string, examples: [updated_at, orders.note] } }
+        repair: { type: boolean, description: "Write the right rows, with no further question" }
+    VerifyResult:
+      type: object
+      properties:
+        summary: { $ref: "#/components/schemas/VerifySummary" }
+        findings: { type: array, maxItems: 1000, description: "The first 1,000, repaired ones too", items: { $ref: "#/components/schemas/Finding" } }
+        total_findings: { type: integer }
+    VerifyCounts:
+      type: object
+      description: Rows. The tables agree with the topics if missing, different and extra add up to repaired.
+      properties:
+        checked: { type: integer, description: "Mentioned by the topic, deleted ones too, and compared" }
+        missing: { type: integer }
+        different: { type: integer }
+        extra: { type: integer }
+        unknown: { type: integer, description: "In the table, and not mentioned by the topic" }
+        unchecked: { type: integer, description: "Mentioned, and cannot be recomputed" }
+        repaired: { type: integer }
+    VerifySummary:
+      allOf:
+        - $ref: "#/components/schemas/VerifyCounts"
+        - properties:
+            tables: { type: array, items: { $ref: "#/components/schemas/VerifiedTable" } }
+            partitions: { type: array, items: { $ref: "#/components/schemas/Coverage" } }
+            notes: { type: array, description: "What else could not be checked, and why", items: { type: string } }
+    VerifiedTable:
+      allOf:
+        - $ref: "#/components/schemas/VerifyCounts"
+        - properties:
+            table: { type: string }
+            not_verified: { type: string, description: "Why the table was not compared at all, or empty" }
+            left_out: { type: array, items: { type: object, properties: { column: { type: string }, reason: { type: string } } } }
+            repairable:
+              type: object
+              description: The rows that a repair would write.
+              properties: { inserts: { type: integer }, updates: { type: integer }, deletes: { type: integer } }
+    Coverage:
+      type: object
+      description: The offsets of a partition that were read.
+      properties:
+        topic: { type: string }
+        partition: { type: integer }
+        from: { type: integer, format: int64 }
+        to: { type: integer, format: int64, description: Exclusive }
+        gap: { type: string, description: "Why some of what the job has committed was not read, or empty" }
+    Finding:
+      type: object
+      description: A row that is not as the topic has it, and the last message that changed it.
+      properties:
+        finding: { enum: [missing, different, extra] }
+        table: { type: string }
+        key: { $ref: "#/components/schemas/Values" }
+        columns: { type: array, items: { $ref: "#/components/schemas/Difference" } }
+        source_topic: { type: string }
+        source_partition: { type: integer }
+        source_offset: { type: integer, format: int64 }
+        no_repair: { type: string, description: "Why a repair would leave the row alone, or empty" }
+    Values:
+      type: object
+      description: Some values of a row, as text, by column. The key of a table that has none is all its values.
+      additionalProperties: { type: [string, "null"] }
+    Difference:
+      type: object
+      properties: { column: { type: string }, expected: { type: [string, "null"] }, stored: { type: [string, "null"] } }
+    TraceRequest:
+      type: object
+      description: The parts combine. It needs where, key or offset.
+      properties:
+        where: { type: array, items: { type: string, examples: [order_id=4711] } }
+        key: { type: string, description: A message's key }
+        offset: { type: string, description: "PARTITION:OFFSET or TOPIC:PARTITION:OFFSET" }
+        since: { type: string, description: "Bounds the messages' times: a time, a date, or an age such as 2h" }
+        until: { type: string, description: "Like since, and exclusive" }
+        explain: { type: boolean, description: Show the row after each transform }
+    Story:
+      type: object
+      properties:
+        events: { type: array, maxItems: 1000, description: The source rows in order, items: { $ref: "#/components/schemas/TracedEvent" } }
+        rows: { type: array, description: The tables' rows as they are now, items: { $ref: "#/components/schemas/TracedRow" } }
+        notes: { type: array, items: { type: string } }
+    TracedEvent:
+      type: object
+      properties:
+        source_topic: { type: string }
+        source_partition: { type: integer }
+        source_offset: { type: integer, format: int64 }
+        source_index: { type: integer }
+        source_timestamp: { $ref: "#/components/schemas/Time" }
+        change: { enum: [insert, update, delete, truncate, ""] }
+        row: { type: [object, "null"] }
+        outcome: { enum: [written, filtered, rejected, unread] }
+        reason: { type: string }
+        error_id: { type: string, description: Empty unless the row has a letter }
+        letter_status: { type: string }
+        tables: { type: array, description: "Those that it was written to, by the job or by a replay", items: { type: string } }
+        other_job_version: { type: boolean, description: Another version of the job file handled it }
+        steps:
+          type: array
+          description: Only with explain.
+          items: { type: object, properties: { transform: { type: string }, rows: { type: array, items: { type: object } } } }
+    TracedRow:
+      type: object
+      properties:
+        table: { type: string }
+        key: { $ref: "#/components/schemas/Values" }
+        values: { description: Null if the table has no such row, oneOf: [{ $ref: "#/components/schemas/Values" }, { type: "null" }] }
+        agreement: { enum: [agrees, missing, different, extra, unknown, unchecked] }
+        columns: { type: array, items: { $ref: "#/components/schemas/Difference" } }
     TableCount:
       type: object
       description: One target table, over all runs and replays.
@@ -494,7 +648,7 @@ components:
         id: { type: string }
         time: { $ref: "#/components/schemas/Time" }
         job: { type: string }
-        event: { enum: [alert, eased, recovered, paused, resumed, halted, restarted, stalled, unstalled, truncated, schema_changed, test] }
+        event: { enum: [alert, eased, recovered, paused, resumed, halted, restarted, stalled, unstalled, truncated, schema_changed, differs, test] }
         summary: { type: string }
         stage: { type: string }
         table: { type: string }

@@ -38,6 +38,8 @@ func (c *Console) apiRoutes() []route {
 		{get, "/jobs/{name}", reader, answer(getStatus)},
 		{post, "/jobs/{name}/pause", operator, pause},
 		{post, "/jobs/{name}/resume", operator, resume},
+		{post, "/jobs/{name}/verify", operator, verify},
+		{post, "/jobs/{name}/trace", operator, trace},
 		{get, "/jobs/{name}/letters", reader, answer(listLetters)},
 		{get, "/jobs/{name}/letters/{id}", reader, answer(getLetter)},
 		{get, "/jobs/{name}/selection", reader, answer(getSelection)},

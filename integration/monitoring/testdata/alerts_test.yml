@@ -15,3 +15,13 @@ tests:
     promql_expr_test:
       - { expr: ALERTS, eval_time: 1m }
       - { expr: ALERTS, eval_time: 5m, exp_samples: [{ labels: 'ALERTS{alertname="SpillwayStopped", alertstate="firing", job_name="orders", severity="critical"}', value: 1 }] }
+  - name: one alert for a table that differs, until it is right again
+    interval: 1m
+    input_series:
+      - { series: 'spillway_table_differences{job_name="shop", instance="a", table="orders"}', values: "0 3 0" }
+      - { series: 'spillway_table_differences{job_name="shop", instance="b", table="orders"}', values: "0 3 0" }
+      - { series: 'spillway_table_differences{job_name="shop", instance="a", table="cards"}', values: "0 0 0" }
+    promql_expr_test:
+      - { expr: ALERTS, eval_time: 0m }
+      - { expr: ALERTS, eval_time: 1m, exp_samples: [{ labels: 'ALERTS{alertname="SpillwayTableDiffers", alertstate="firing", job_name="shop", severity="critical", table="orders"}', value: 1 }] }
+      - { expr: ALERTS, eval_time: 2m }

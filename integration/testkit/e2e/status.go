@@ -20,6 +20,30 @@ type Status struct {
 	Tables         []TableCount `json:"tables"`
 	Partitions     []Partition  `json:"partitions"`
 	Warnings       []string     `json:"warnings"`
+
+	FilterCounts  []FilterCount  `json:"filtered_by_reason"`
+	Verifications []Verification `json:"verifications"`
+}
+
+// FilterCount is how many rows were filtered for one reason.
+type FilterCount struct {
+	Reason string `json:"reason"`
+	Rows   int    `json:"rows"`
+}
+
+// Verification is a table's latest.
+type Verification struct {
+	Table       string       `json:"table"`
+	At          time.Time    `json:"verified_at"`
+	Differences int          `json:"differences"`
+	UpTo        []NextOffset `json:"up_to"`
+}
+
+// NextOffset is the first offset of a partition that a verification did not cover.
+type NextOffset struct {
+	Topic     string `json:"topic"`
+	Partition int    `json:"partition"`
+	Offset    int64  `json:"offset"`
 }
 
 // Ledger counts source rows.

@@ -14,8 +14,11 @@ import (
 	"golang.org/x/text/message"
 )
 
-// shownTables is how many of a stage's tables are printed. JSON has them all.
-const shownTables = 10
+// These many tables of a stage or of the verified ones, and reasons for filtering, are printed. JSON has them all.
+const (
+	shownTables  = 10
+	shownReasons = 10
+)
 
 // Grouped writes a count with commas between its thousands.
 func Grouped(n int64) string { return message.NewPrinter(language.English).Sprintf("%d", n) }
@@ -61,7 +64,9 @@ func (s *Status) Print(w io.Writer) {
 			}
 		}
 	}
+	s.printFilterCounts(table)
 	s.printTables(table)
+	s.printVerifications(table)
 	if len(s.Partitions) > 0 {
 		fmt.Fprintln(table, "\nTOPIC\tPARTITION\tOFFSET\tEND\tLAG\tOWNER")
 	}
@@ -72,6 +77,24 @@ func (s *Status) Print(w io.Writer) {
 	_ = table.Flush()
 	for _, warning := range s.Warnings {
 		fmt.Fprintln(w, "\nwarning:", warning)
+	}
+}
+
+func (s *Status) printFilterCounts(w io.Writer) {
+	if len(s.FilterCounts) == 0 {
+		return
+	}
+	fmt.Fprintln(w, "\nFILTERED\tBECAUSE")
+	shown := min(len(s.FilterCounts), shownReasons)
+	for _, count := range s.FilterCounts[:shown] {
+		fmt.Fprintf(w, "%s\t%s\n", Grouped(count.Rows), Printable(count.Reason))
+	}
+	var others int64
+	for _, count := range s.FilterCounts[shown:] {
+		others += count.Rows
+	}
+	if others > 0 {
+		fmt.Fprintf(w, "%s\tother reasons, which --json lists\n", Grouped(others))
 	}
 }
 

@@ -50,6 +50,9 @@ type Status struct {
 	Tables     []store.TableCount `json:"tables"`
 	Partitions []Partition        `json:"partitions"`
 	Warnings   []string           `json:"warnings"`
+	// FilterCounts break the ledger's filtered rows down, the largest first.
+	FilterCounts  []store.FilterCount  `json:"filtered_by_reason"`
+	Verifications []store.Verification `json:"verifications"`
 
 	// These are what the bookkeeping holds.
 	owner     store.Job
@@ -78,6 +81,7 @@ func ReadStatus(ctx context.Context, j *config.Job) (*Status, error) {
 	s := &Status{
 		Job: j.Name, State: Stopped, Warnings: Cautions(j),
 		Budgets: []Budget{}, Tables: []store.TableCount{}, Partitions: []Partition{},
+		FilterCounts: []store.FilterCount{}, Verifications: []store.Verification{},
 	}
 	if j.Bookkeeping.InMemory() {
 		return s, s.readGroup(ctx, client, j)
@@ -236,6 +240,16 @@ func (s *Status) readCounts(
 		return err
 	}
 	s.Tables = tables
+	reasons, err := state.FilterCounts(ctx, pool)
+	if err != nil {
+		return err
+	}
+	s.FilterCounts = reasons
+	verifications, _, err := state.Verifications(ctx, pool)
+	if err != nil {
+		return err
+	}
+	s.Verifications = verifications
 	policy, err := state.PolicyInForce(ctx, pool, j.Limits())
 	if err != nil {
 		return err

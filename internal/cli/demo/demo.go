@@ -60,7 +60,7 @@ type Options struct {
 	Progress io.Writer
 	Log      *slog.Logger
 	Load     func(path string) (*config.Job, error)
-	// Report is called when all the orders are through.
+	// Report is called when all the orders are through and verified. Its error ends the demo.
 	Report func(*Summary) error
 }
 
@@ -202,7 +202,11 @@ func process(ctx context.Context, j *config.Job, pool *db.Pool, messages int64, 
 			return cmp.Or(failure, err)
 		}
 	}
-	summary, err := summarize(ctx, j, pool, took)
+	verified, err := verify(ctx, j)
+	if err != nil {
+		return fmt.Errorf("verify the demo's tables: %w", err)
+	}
+	summary, err := summarize(ctx, j, pool, took, verified)
 	if err == nil && options.Mirror {
 		err = summary.addMirror(ctx, j, pool, log)
 	}

@@ -47,6 +47,8 @@ var (
 	notes     = []string{"", "", "", "Leave at the door", "Gift wrap, please", "Ring twice", "置き配をお願いします"}
 )
 
+const firstOrderID = 100_000
+
 type order struct {
 	ID        int         `json:"id"`
 	Email     string      `json:"email"`
@@ -68,7 +70,7 @@ func generateOrders(count int) ([]*kgo.Record, error) {
 		product := products[random.IntN(len(products))]
 		quantity := 1 + random.IntN(4)
 		o := order{
-			ID:        100_000 + i,
+			ID:        firstOrderID + i,
 			Email:     fmt.Sprintf("customer%d@example.com", random.IntN(5000)),
 			SKU:       product.sku,
 			Quantity:  quantity,

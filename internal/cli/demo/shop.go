@@ -40,7 +40,6 @@ var mirroredShop = scenario{
 
 // generateChanges returns the same events every time: a snapshot, and then orders that are placed, paid and cancelled.
 func generateChanges(orderCount int) ([]*kgo.Record, error) {
-	const firstOrder = 100_000
 	random := rand.New(rand.NewPCG(1, 2))
 	shop := &connector{}
 	customerCount := 1 + orderCount/10
@@ -55,7 +54,7 @@ func generateChanges(orderCount int) ([]*kgo.Record, error) {
 		if i == (orderCount+1)/2 {
 			orders.columns = slices.Concat(orders.columns, []connectField{couponColumn})
 		}
-		id := firstOrder + i
+		id := firstOrderID + i
 		product := products[random.IntN(len(products))]
 		quantity := 1 + random.IntN(4)
 		customer := random.IntN(customerCount)
@@ -74,6 +73,6 @@ func generateChanges(orderCount int) ([]*kgo.Record, error) {
 			send("u", "paid")
 		}
 	}
-	shop.send("c", linesTable, firstOrder, 2, products[0].sku, "a dozen")
+	shop.send("c", linesTable, firstOrderID, 2, products[0].sku, "a dozen")
 	return shop.records, shop.err
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/spillway/spillway/internal/app/inspect"
+	"github.com/spillway/spillway/internal/audit"
 	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/row"
@@ -20,6 +21,8 @@ import (
 type Summary struct {
 	*inspect.Status
 	Causes []Cause `json:"causes"`
+	// Verified compares the tables with the topics.
+	Verified *audit.Summary `json:"verify"`
 	// MadeTables and SchemaChanges are set for a mirror.
 	MadeTables    []MadeTable `json:"made_tables,omitempty"`
 	SchemaChanges []string    `json:"schema_changes,omitempty"`
@@ -41,12 +44,14 @@ type Cause struct {
 	Example string `json:"example"`
 }
 
-func summarize(ctx context.Context, j *config.Job, pool *db.Pool, took time.Duration) (*Summary, error) {
+func summarize(
+	ctx context.Context, j *config.Job, pool *db.Pool, took time.Duration, verified *audit.Summary,
+) (*Summary, error) {
 	status, err := inspect.ReadStatus(ctx, j)
 	if err != nil {
 		return nil, err
 	}
-	s := &Summary{Status: status, took: took}
+	s := &Summary{Status: status, Verified: verified, took: took}
 	s.letterTopic = j.LetterTopics()[0]
 	s.errorTable = j.Handlers[row.Sink].Table.Table.Name
 	return s, db.Select(ctx, pool, func(rows *sql.Rows) error {
@@ -62,6 +67,7 @@ func summarize(ctx context.Context, j *config.Job, pool *db.Pool, took time.Dura
 func (s *Summary) Print(w io.Writer) {
 	fmt.Fprintf(w, "\nEvery row is accounted for, after %s:\n\n  %s\n\n", s.took.Round(100*time.Millisecond),
 		s.LedgerLine())
+	s.printVerified(w)
 	if s.MadeTables != nil {
 		s.printMirror(w)
 	}
@@ -105,12 +111,14 @@ func (s *Summary) Print(w io.Writer) {
 	)
 	if s.MadeTables != nil {
 		fmt.Fprintf(w, "\nIn another terminal:\n\n  %s status %s\n  %[1]s dlq list %[2]s\n", program, s.JobFile)
+		fmt.Fprintf(w, "  %s trace %s --where id=%d\n", program, s.JobFile, firstOrderID)
 		return
 	}
 	fmt.Fprint(w, cures)
 	fmt.Fprintf(w,
 		"\nOr in another terminal:\n\n  %s status %s\n  %[1]s dlq stats %[2]s\n  %[1]s dlq replay %[2]s --code FOREIGN_KEY\n",
 		program, s.JobFile)
+	fmt.Fprintf(w, "  %s trace %s --where id=%d --explain\n", program, s.JobFile, firstOrderID)
 	fmt.Fprintf(w, "  echo '{\"id\": 1, \"quantity\": 0}' | kcat -b %s -P -t orders\n", s.Broker)
 }
 
