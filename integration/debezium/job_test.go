@@ -85,7 +85,7 @@ func finishJob(t *testing.T, c *connector, file string, tables []table) {
 
 	rows := map[string]int{}
 	for _, table := range tables {
-		rows[table.name] = c.source.Count(table.name)
+		rows[table.name] = len(c.source.Rows("SELECT 1 FROM " + table.name))
 	}
 	e2e.ExpectAgreement(t, file, rows)
 }
