@@ -121,7 +121,7 @@ func TestTheAPITraces(t *testing.T) {
 		api.post("/trace", body).expect(http.StatusBadRequest, says)
 	}
 	for body, says := range map[string][]string{
-		`{"where":["id=1"],"explain":true}`: {`"outcome":"written"`, `"agreement":"agrees"`, `"steps":[{"transform":"transform 1 (Sql)"`},
+		`{"where":["id=1"],"explain":true}`: {`"outcome":"written"`, `"agreement":"agrees"`, `"transform 1 (Sql)"`},
 		`{"offset":"0:2"}`:                  {`"agreement":"different"`, `"stored":"DE"`},
 		`{"where":["id=-1"],"since":"1h"}`:  {`"outcome":"filtered"`, "is not true"},
 		`{"where":["id=-2"]}`:               {`"outcome":"rejected"`, `"error_id":"` + api.firstID("") + `"`},

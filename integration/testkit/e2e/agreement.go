@@ -6,8 +6,8 @@ import (
 	"testing"
 )
 
-// ExpectAgreement runs "verify --json", which must find nothing. It must also have checked at least so many rows of each
-// table, so that it cannot pass by checking none.
+// ExpectAgreement runs "verify --json", which must find nothing. It must also have checked at least so many rows of
+// each table, so that it cannot pass by checking none.
 func ExpectAgreement(t testing.TB, jobFile string, rows map[string]int) {
 	t.Helper()
 	result := Run(t, "verify", jobFile, "--json")
