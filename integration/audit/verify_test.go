@@ -202,6 +202,11 @@ func TestARepairFillsANewColumnAndRefillsOneRoutedTable(t *testing.T) {
 	e2e.Contains(t, "notes", strings.Join(r.Notes, " "), "another version of the job file")
 	repair(t, s)
 	e2e.EqualList(t, "rows", s.Rows("SELECT * FROM a UNION ALL SELECT * FROM b"), "1|1|2", "1|2|4")
+
+	routed.Sink = "table = b, primary_keys = [id], unknown_fields = ignore"
+	s.WriteJob(routed)
+	expect(t, s)
+	e2e.EqualList(t, "the tables in status", s.Rows("SELECT table_name FROM spillway_verifications"), "b")
 }
 
 func keyed(key string, values ...string) (records []*kgo.Record) {
@@ -279,6 +284,8 @@ func TestRowsThatTheTargetsOwnKeysCascadedToAreNotMissed(t *testing.T) {
 		"CREATE TABLE orders (id int PRIMARY KEY)",
 		"CREATE TABLE items (id int PRIMARY KEY, o int NOT NULL, FOREIGN KEY (o) REFERENCES orders (id) ON DELETE CASCADE)",
 	}, event("orders", "c", `{"id":1}`), event("items", "c", `{"id":7,"o":1}`), event("orders", "d", `{"id":1}`))
+	s.ProduceRecords(&kgo.Record{Key: []byte(`{"id":1}`)})
+	s.Run("run").Expect(0)
 	e2e.Equal(t, "items", s.Count("items"), 0)
 	for _, flags := range [][]string{nil, {"--table", "items"}} {
 		r := verify(t, s, flags...)

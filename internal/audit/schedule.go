@@ -46,11 +46,27 @@ func (v *verification) record(ctx context.Context) error {
 			}
 		}
 		if v.request.from == nil {
-			return nil
+			return v.forgetRetired(ctx, tx, earlier)
 		}
 		all := v.reached(func(*partition) bool { return true })
 		return v.before.SaveVerification(ctx, tx, store.Verification{At: time.Now(), UpTo: all})
 	})
+}
+
+// forgetRetired ends the alerts of the tables that no message is for any more.
+func (v *verification) forgetRetired(ctx context.Context, tx *db.Tx, earlier []store.Verification) error {
+	if len(v.request.Tables) > 0 || !v.request.Since.IsZero() {
+		return nil
+	}
+	for _, old := range earlier {
+		if slices.ContainsFunc(v.tables, func(t *table) bool { return t.String() == old.Table && len(t.streams) > 0 }) {
+			continue
+		}
+		if err := v.before.ForgetVerification(ctx, tx, old.Table); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (v *verification) reached(takes func(*partition) bool) []store.NextOffset {

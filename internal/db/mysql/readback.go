@@ -13,7 +13,7 @@ func (d *dialect) ReadText(quoted string, column *db.Column) string {
 	case db.Bits:
 		return quoted + " + 0"
 	case db.Float: // the server shows only six digits of a FLOAT
-		return "CONCAT(" + quoted + " + 0e0)"
+		return quoted + " + 0e0"
 	case db.Date, db.DateTime, db.Instant:
 		return "CONCAT(" + d.ReadColumn(quoted, column) + ")"
 	default:
