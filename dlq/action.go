@@ -30,6 +30,7 @@ const (
 	ActionRetry  = "retry"
 	ActionIgnore = "ignore"
 	ActionPurge  = "purge"
+	ActionErase  = "erase"
 	ActionExport = "export"
 )
 
@@ -56,6 +57,8 @@ type Result struct {
 	Cancelled bool  `json:"cancelled"`
 	// Problems are the commonest reasons for Failing and Skipped.
 	Problems []Unreplayed `json:"problems"`
+	// Erasure is set once an erase has ended.
+	Erasure *Erasure `json:"erasure,omitempty"`
 
 	running bool
 }
@@ -106,7 +109,8 @@ func (r Result) Summary() string {
 	}
 	if r.LeftAlone > 0 {
 		text += grouped("; %d left alone, as %s", r.LeftAlone, map[string]string{
-			ActionReplay: "a letter is replayed only once, and a superseded one only with --force",
+			ActionReplay: "a letter is replayed only once, a superseded one only with --force, and an erased one never",
+			ActionErase:  "they had been erased before",
 			ActionIgnore: "only a pending letter can be ignored",
 			ActionPurge:  "a letter stays while it is pending or has yet to be published",
 		}[r.Action])
@@ -175,7 +179,7 @@ func (q *Queue) pin(ctx context.Context, a *Operation, applies Filter) error {
 	applies.Pinned = true
 	applies.AsOf, _ = strconv.ParseInt(selection.AsOf, 10, 64) // Select wrote it
 	dropsStatuses := len(applies.Statuses) < len(a.Filter.Statuses)
-	if dropsStatuses || applies.Published || applies.OnlyDoubtful {
+	if dropsStatuses || applies.Published || applies.OnlyDoubtful || applies.Unerased {
 		all, err := q.Select(ctx, a.Filter)
 		if err != nil {
 			return err

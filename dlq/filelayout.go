@@ -20,6 +20,12 @@ type fileLayout interface {
 	terminator() string
 	// isTorn reports whether text is the start of a letter and not all of it. Other text is never cut.
 	isTorn(text []byte) bool
+	// cells finds the cells of a letter's line, and text reads one. A null is empty.
+	cells(line []byte) []span
+	text(cell []byte) string
+	// emptyCell returns one that takes at most so many bytes, and erasedCell one with ErasedText that takes exactly those.
+	emptyCell(room int) string
+	erasedCell(size int) []byte
 }
 
 // couldStart reports whether text and prefix agree as far as both go.
@@ -97,4 +103,57 @@ func (csvLayout) isTorn(text []byte) bool {
 	hasAllCells := err == nil && len(cells) >= len(columns)
 	endsWithQuote := bytes.HasSuffix(bytes.TrimSuffix(text, []byte("\n")), []byte(`"`))
 	return isOurs && (!hasAllCells || !endsWithQuote)
+}
+
+// span is where a cell is in its line.
+type span struct{ from, to int }
+
+// jsonMember matches a member of a flat object. Its group is the value.
+var jsonMember = regexp.MustCompile(`"(?:[^"\\]|\\.)*"\s*:\s*("(?:[^"\\]|\\.)*"|[^,}\s]*)`)
+
+func (jsonLayout) cells(line []byte) (spans []span) {
+	for _, found := range jsonMember.FindAllSubmatchIndex(line, -1) {
+		spans = append(spans, span{found[2], found[3]})
+	}
+	return spans
+}
+
+func (jsonLayout) text(cell []byte) (text string) {
+	if json.Unmarshal(cell, &text) != nil {
+		return string(cell) // a number
+	}
+	return text
+}
+
+func (jsonLayout) emptyCell(room int) string {
+	if room < len("null") {
+		return `""`
+	}
+	return "null"
+}
+
+func (jsonLayout) erasedCell(size int) []byte {
+	return []byte(`"` + ErasedText[:min(len(ErasedText), size-2)] + `"` + padding(size))
+}
+
+// padding fills a cell of some size that holds ErasedText in quotes.
+func padding(size int) string { return strings.Repeat(" ", max(size-2-len(ErasedText), 0)) }
+
+var csvCell = regexp.MustCompile(`"(?:[^"]|"")*"`)
+
+func (csvLayout) cells(line []byte) (spans []span) {
+	for _, found := range csvCell.FindAllIndex(line, -1) {
+		spans = append(spans, span{found[0], found[1]})
+	}
+	return spans
+}
+
+func (csvLayout) text(cell []byte) string {
+	return strings.ReplaceAll(string(cell[1:len(cell)-1]), `""`, `"`)
+}
+
+func (csvLayout) emptyCell(int) string { return `""` }
+
+func (csvLayout) erasedCell(size int) []byte {
+	return []byte(`"` + ErasedText[:min(len(ErasedText), size-2)] + padding(size) + `"`)
 }

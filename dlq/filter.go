@@ -67,6 +67,10 @@ type Filter struct {
 	SettledBefore time.Time
 	// OnlyDoubtful leaves out the superseded letters, except those of format 1, which may still hold data.
 	OnlyDoubtful bool
+	// Unerased leaves out the letters that have been erased.
+	Unerased bool
+	// SearchesMore has Search look at the message's key, the stack trace and the errors of earlier attempts too.
+	SearchesMore bool
 
 	// text is what a person gave.
 	text FilterText

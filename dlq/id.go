@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -34,6 +35,20 @@ func LetterID(owner offsets.Job, record *kgo.Record, index int32) string {
 func IDPrefix(owner offsets.Job, partition kafka.Partition) string {
 	return digest(fmt.Sprintf("%q %s %s %d", owner.Name, owner.UID, partition.Topic, partition.Number))[:14] + "-"
 }
+
+// idForm matches what LetterID returns, and shortestID is the length of any but a total's.
+const (
+	idForm     = `[0-9a-f]{14}-[0-9a-f]{4,}-[0-9a-f]{12,}(?:\.[0-9a-f]{8})?-[0-9a-f]{5,}`
+	shortestID = 38
+)
+
+// IsLetterID checks text from outside the bookkeeping, before the functions here take it apart.
+func IsLetterID(text string) bool { return wholeID.MatchString(text) }
+
+var wholeID = regexp.MustCompile("^" + idForm + "$")
+
+// prefixOf returns the IDPrefix of a letter's or a message's id.
+func prefixOf(id string) string { return id[:strings.IndexByte(id, '-')+1] }
 
 // MessageID is the same for all the letters of a message.
 func MessageID(id string) string { return id[:strings.LastIndexByte(id, '-')] }

@@ -1,7 +1,7 @@
 // Package dlq makes dead letters, stores them in the transaction of the rows that they were rejected from, and
 // publishes them from that store to the dead-letter topic and the error table or file.
 //
-// A Publisher does that for one member of a job. A Queue finds, shows, exports, ignores and purges letters afterwards.
+// A Publisher does that for one member of a job. A Queue then finds, exports, ignores, purges and erases letters.
 // A KeyIndex notes which letters newer rows have overwritten, so that package replay never writes old data over new.
 // All SQL is behind the Store interface.
 package dlq
@@ -133,6 +133,7 @@ type State struct {
 	RetryAt int64
 	// ActionID is the entry of the activity log that last changed it.
 	ActionID string
+	Erased   Erased
 }
 
 // Letter is a dead letter.

@@ -71,3 +71,6 @@ func FetchMessages(ctx context.Context, fetcher *kafka.Fetcher, letters []*Lette
 // MessageGone says why a letter can be neither shown in full nor replayed.
 const MessageGone = "the message was not stored, as include_original_data was false, " +
 	"and the source topic no longer has it"
+
+// ErasedMessageGone says the same of a letter that shared its message with an erased one.
+const ErasedMessageGone = "the message was erased with another of its letters, and the source topic no longer has it"

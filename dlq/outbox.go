@@ -126,12 +126,20 @@ func (o *outbox) publishPage(ctx context.Context) error {
 	return failure
 }
 
-// lettersOf returns a page's letters, and reads from the store those that were too large to keep in memory.
+// lettersOf returns a page's letters. It reads from the store those that were too large to keep in memory, and those
+// that have been erased since they were put there.
 func (o *outbox) lettersOf(ctx context.Context, page []OutboxRef) ([]*Letter, error) {
+	byID := func(a, b OutboxRef) int { return cmp.Compare(a.ID, b.ID) }
+	first := MessageID(slices.MinFunc(page, byID).ID)
+	last := slices.MaxFunc(page, byID).ID
+	erased, err := o.publisher.store.ErasedMessages(ctx, o.publisher.db, first, last)
+	if err != nil {
+		return nil, err
+	}
 	var held []*Letter
 	var missing []string
 	for _, ref := range page {
-		if ref.letter != nil {
+		if _, isErased := erased[MessageID(ref.ID)]; ref.letter != nil && !isErased {
 			held = append(held, ref.letter)
 		} else {
 			missing = append(missing, ref.ID)

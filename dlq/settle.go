@@ -21,6 +21,11 @@ func (q *Queue) Ignore(ctx context.Context, request Request, reason string) (*Re
 		Entry: Action{Action: ActionIgnore, Note: reason}, Applies: request.Filter.Only(Pending),
 		Run: func(ctx context.Context, a *Operation) error {
 			return a.sweep(ctx, func(ctx context.Context, tx *db.Tx, ids []string) error {
+				if reason != "" {
+					if err := a.Store.SaveNoted(ctx, tx, a.ID, ids); err != nil {
+						return err
+					}
+				}
 				return a.Store.Settle(ctx, tx, ids, Ignored, a.ID)
 			})
 		},

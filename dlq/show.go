@@ -45,6 +45,9 @@ type More struct {
 	Reason string `json:"reason"`
 	// RetryAt is when the job will next replay it.
 	RetryAt time.Time `json:"retry_at,omitzero"`
+	// ErasedBy and ErasedAt are set if its message has been erased.
+	ErasedBy string    `json:"erased_by,omitempty"`
+	ErasedAt time.Time `json:"erased_at,omitzero"`
 }
 
 // Header is a message's. What is not text is in base64.
@@ -135,6 +138,9 @@ func (q *Queue) Show(ctx context.Context, id string) (*Detail, error) {
 		if l.RetryAt > 0 {
 			detail.RetryAt = time.UnixMilli(l.RetryAt).UTC()
 		}
+		if err := detail.readErasure(ctx, pool, store); err != nil {
+			return err
+		}
 		return detail.readHistory(ctx, pool, store)
 	})
 	if err != nil {
@@ -142,8 +148,35 @@ func (q *Queue) Show(ctx context.Context, id string) (*Detail, error) {
 	} else if detail == nil {
 		return nil, fmt.Errorf("%w: %s", ErrNoLetter, id)
 	}
-	q.addPayload(ctx, detail)
+	if detail.letter.Erased == NotErased {
+		q.addPayload(ctx, detail)
+	}
 	return detail, nil
+}
+
+// IsErased reports whether the letter can never be replayed, since it has been erased.
+func (d *Detail) IsErased() bool { return d.letter != nil && d.letter.Erased == LetterErased }
+
+func (d *Detail) readErasure(ctx context.Context, pool *db.Pool, store Store) error {
+	if d.letter.Erased == NotErased {
+		return nil
+	}
+	message := MessageID(d.ID)
+	erased, err := store.ErasedMessages(ctx, pool, message, message)
+	if err != nil {
+		return err
+	}
+	id := erased[message].ActionID
+	actions, err := store.ActionsByID(ctx, pool, id)
+	d.ErasedBy = actions[id].Who
+	d.ErasedAt = actions[id].Started
+	d.PayloadNote = fmt.Sprintf("the message was erased by %s at %s", d.ErasedBy, d.ErasedAt.Format(time.RFC3339))
+	if d.IsErased() {
+		d.Hint = ""
+	} else {
+		d.PayloadNote += ", with another of its letters; a replay reads it from the source topic"
+	}
+	return err
 }
 
 func (q *Queue) addPayload(ctx context.Context, detail *Detail) {
@@ -232,7 +265,9 @@ func (d *Detail) readHistory(ctx context.Context, pool *db.Pool, store Store) er
 	switch l.Status {
 	case Ignored:
 		d.Reason = "ignored by " + ignoring.Who
-		if ignoring.Note != "" {
+		if ignoring.Action == ActionErase {
+			d.Reason = "erased by " + ignoring.Who
+		} else if ignoring.Note != "" {
 			d.Reason += ": " + ignoring.Note
 		}
 	case Superseded:

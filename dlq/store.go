@@ -18,6 +18,8 @@ type Store interface {
 	OutcomeStore
 	SearchStore
 	ActivityStore
+	ErasureStore
+	NoteStore
 
 	Identity() offsets.Job
 	// Positions returns those of all the job's partitions.
@@ -25,6 +27,8 @@ type Store interface {
 	// HoldPartition locks a partition's position until the transaction ends. Its owner and every action take the same
 	// lock, so none of the partition's letters changes meanwhile.
 	HoldPartition(ctx context.Context, tx *db.Tx, partition kafka.Partition) error
+	// Members returns those that have not left, alive or not.
+	Members(ctx context.Context, q db.Querier) ([]offsets.Member, error)
 	// Truncations returns the runs of offsets that Kafka has lost.
 	Truncations(ctx context.Context, q db.Querier) (offsets.Truncations, error)
 }
@@ -145,4 +149,35 @@ type ActivityStore interface {
 	Payload(ctx context.Context, q db.Querier, id string) ([]byte, error)
 	// ForgetPayloads erases the payloads that no letter's history refers to any more.
 	ForgetPayloads(ctx context.Context, q db.Querier) error
+}
+
+// ErasureStore removes letters' data, and remembers which messages have been erased.
+type ErasureStore interface {
+	// ErasedMessages returns those from one MessageID to another, both included.
+	ErasedMessages(ctx context.Context, q db.Querier, first, last string) (map[string]ErasedMessage, error)
+	// LettersAt returns the letters of all generations at some offsets, with only their sources and Erased.
+	LettersAt(ctx context.Context, q db.Querier, partition kafka.Partition, offsets []int64) ([]*Letter, error)
+	// WasPurged reports whether an id is known to be that of a purged letter.
+	WasPurged(ctx context.Context, q db.Querier, partition kafka.Partition, id string) (bool, error)
+	// Erase cleans letters, ignores the pending ones among batch.Letters, and records the messages as unfinished.
+	Erase(ctx context.Context, tx *db.Tx, batch EraseBatch) error
+	FinishErasures(ctx context.Context, q db.Querier, messages []string) error
+	// EraseReplayedKeys deletes what replays of some messages have recorded, and counts what older letters still need.
+	EraseReplayedKeys(ctx context.Context, q db.Querier, partition kafka.Partition, messages []string) (int64, error)
+	// EraseMovedValues deletes the saved values of moving rows that hold a text, unless that is empty.
+	EraseMovedValues(ctx context.Context, q db.Querier, text string) (erased, kept int64, err error)
+}
+
+// NoteStore finds and replaces the texts of the activity log that may quote a letter.
+type NoteStore interface {
+	// SaveNoted records that an action with a reason or a repair was about some letters of one partition.
+	SaveNoted(ctx context.Context, q db.Querier, action string, ids []string) error
+	// ActionsAt returns the ids of the actions on the letters at some sorted offsets, purged ones too.
+	ActionsAt(ctx context.Context, q db.Querier, partition kafka.Partition, offsets []int64) ([]string, error)
+	// EachNote visits the actions that have a note or have failed, with their Payload and Repair.
+	EachNote(ctx context.Context, q db.Querier, visit func(Action)) error
+	// ReplaceNote stores an action's Note and Outcome, and deletes its Payload and Repair.
+	ReplaceNote(ctx context.Context, q db.Querier, a Action) error
+	// EditStopReasons changes the reasons for the job's pause and halt.
+	EditStopReasons(ctx context.Context, q db.Querier, edit func(string) string) error
 }

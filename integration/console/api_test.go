@@ -71,6 +71,8 @@ func emptyAQueue(t *testing.T, options e2e.Options) {
 	api.get("/tasks").expect(http.StatusOK, "7 purged")
 	e2e.EqualList(t, "the activity", api.activity(), "console purge done", "console replay done", "console ignore done",
 		"console replay done", "console replay done", "console export done")
+	e2e.Equal(t, "erased", api.act("erase", `{"filter":{"search":"\"id\":2}"}}`).Result.Done, 1)
+	api.get("/tasks").expect(http.StatusOK, "1 erased", `"kind":"source_topic"`)
 	api.process.Stop(syscall.SIGTERM).Expect(0)
 }
 

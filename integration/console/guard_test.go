@@ -31,7 +31,7 @@ func TestTokensAndRoles(t *testing.T) {
 	expectAbsent(t, "the sign-in page", stranger.page("/login").expect(http.StatusOK).text, stranger.job)
 
 	reader := stranger.as(readerToken)
-	for _, action := range []string{"/replay", "/ignore", "/purge", "/pause", "/resume"} {
+	for _, action := range []string{"/replay", "/ignore", "/purge", "/erase", "/pause", "/resume"} {
 		reader.post(action, `{"filter":{}}`).expect(http.StatusForbidden, "read-only")
 	}
 	expectAbsent(t, "a reader's page", reader.page(queue).expect(http.StatusOK, "Read-only", `id="export"`).text,

@@ -27,7 +27,7 @@ func (a *program) dlqCommand() *cobra.Command {
 		RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
 	}
 	command.AddCommand(a.statsCommand(), a.listCommand(), a.showCommand(), a.replayCommand(), a.ignoreCommand(),
-		a.exportCommand(), a.purgeCommand(), a.redriveCommand())
+		a.exportCommand(), a.purgeCommand(), a.eraseCommand(), a.redriveCommand())
 	return command
 }
 

@@ -190,7 +190,7 @@ func (a *program) purgeCommand() *cobra.Command {
 		Use:   "purge JOB",
 		Short: "Delete letters that are no longer pending",
 		Long: `Delete letters that are no longer pending, with their messages and histories. Without --status it takes the replayed,
-the ignored and the superseded. The error table and the dead-letter topic keep their copies.`,
+the ignored and the superseded. The error table and the dead-letter topic keep their copies; erase removes those.`,
 		Example: "  spillway dlq purge orders.conf --status replayed --until 30d",
 	}, func(ctx context.Context, queue *replay.Queue, filter dlq.Filter) error {
 		return a.reportAction(a.act(ctx, "Delete for good", !yes, filter, func(request dlq.Request) (*dlq.Result, error) {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/config"
+	"github.com/spillway/spillway/internal/replay"
 	"github.com/spillway/spillway/internal/replay/redrive"
 	"github.com/spillway/spillway/internal/usage"
 	"github.com/spillway/spillway/row"
@@ -161,7 +162,24 @@ func redriveTime(flag, text string, coercer row.Coercer) (time.Time, error) {
 	return moment, nil
 }
 
+// findErased only warns if it fails, since a redrive must work when the bookkeeping is lost.
+func (a *program) findErased(ctx context.Context, request *redriveRequest) {
+	if request.job == nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	err := a.withQueue(request.job, func(queue *replay.Queue) (err error) {
+		request.IsErased, err = queue.ErasedMessages(ctx)
+		return err
+	})
+	if err != nil {
+		fmt.Fprintln(a.stderr, "warning: letters that were erased may be sent too, as their list cannot be read:", err)
+	}
+}
+
 func (a *program) redrive(ctx context.Context, request *redriveRequest) error {
+	a.findErased(ctx, request)
 	r, err := redrive.Open(ctx, request.Options)
 	if err != nil {
 		return err

@@ -82,6 +82,14 @@ func (c *Console) purge(w http.ResponseWriter, r *request) error {
 	return c.startTask(w, r, "purge", body.Filter, r.job.queue.Purge)
 }
 
+func (c *Console) erase(w http.ResponseWriter, r *request) error {
+	body, err := readJSON[purgeBody](w, r)
+	if err != nil {
+		return err
+	}
+	return c.startTask(w, r, "erase", body.Filter, r.job.queue.Erase)
+}
+
 // startTask runs an action in the background. One that fails before it has begun is an error, and leaves no task.
 func (c *Console) startTask(w http.ResponseWriter, r *request, name string, selection *filterBody, act action) error {
 	filter, err := selection.parse(r.job.queue)

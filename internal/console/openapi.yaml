@@ -167,6 +167,16 @@ paths:
       responses:
         "202": { $ref: "#/components/responses/Started" }
         default: { $ref: "#/components/responses/Error" }
+  /jobs/{name}/erase:
+    parameters: [{ $ref: "#/components/parameters/name" }]
+    post:
+      operationId: erase
+      summary: Remove letters' data from every place that Spillway put it. A filter with no status takes them all, and purged ones too
+      x-role: operator
+      requestBody: { required: true, content: { application/json: { schema: { $ref: "#/components/schemas/PurgeRequest" } } } }
+      responses:
+        "202": { $ref: "#/components/responses/Started" }
+        default: { $ref: "#/components/responses/Error" }
   /jobs/{name}/tasks:
     parameters: [{ $ref: "#/components/parameters/name" }]
     get:
@@ -407,6 +417,8 @@ components:
             hint: { type: string }
             reason: { type: string, description: Why it is ignored or superseded }
             retry_at: { $ref: "#/components/schemas/Time" }
+            erased_by: { type: string }
+            erased_at: { $ref: "#/components/schemas/Time" }
             history: { type: array, items: { $ref: "#/components/schemas/Attempt" } }
     Attempt:
       type: object
@@ -532,11 +544,33 @@ components:
             problems:
               type: array
               items: { type: object, properties: { id: { type: string }, code: { type: string }, message: { type: string }, count: { type: integer } } }
+            erasure:
+              type: object
+              description: Only of an erase that has ended
+              properties:
+                purged: { type: integer, description: Selected letters of which only copies were left }
+                sharing: { type: integer, description: Other letters that have lost their copy of an erased message }
+                cleaned: { type: array, items: { type: object, properties: { place: { type: string }, count: { type: integer } } } }
+                remaining:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      kind: { enum: [dead_letter_topic, source_topic, error_table, error_file, bookkeeping, in_flight, elsewhere] }
+                      place: { type: string }
+                      why: { type: string }
+                      count: { type: integer }
+                      topic: { type: string }
+                      partition: { type: integer }
+                      offsets: { type: array, items: { type: integer } }
+                      expiry: { enum: [retention, compaction, never, unknown] }
+                      expires: { $ref: "#/components/schemas/Time" }
+                      expires_at_latest: { $ref: "#/components/schemas/Time" }
     Task:
       type: object
       properties:
         id: { type: string }
-        action: { enum: [replay, ignore, purge, export] }
+        action: { enum: [replay, ignore, purge, erase, export] }
         who: { type: string }
         started: { $ref: "#/components/schemas/Time" }
         state: { enum: [running, done, cancelled, failed] }

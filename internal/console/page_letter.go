@@ -23,7 +23,7 @@ type letterView struct {
 }
 
 func (v letterView) CanRepair() bool {
-	return v.Visitor.IsOperator() && v.Letter.Status != dlq.Replayed
+	return v.Visitor.IsOperator() && v.Letter.Status != dlq.Replayed && !v.Letter.IsErased()
 }
 
 func (c *Console) letterPage(w http.ResponseWriter, r *request) error {

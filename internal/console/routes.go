@@ -50,6 +50,7 @@ func (c *Console) apiRoutes() []route {
 		{post, "/jobs/{name}/replay", operator, c.replay},
 		{post, "/jobs/{name}/ignore", operator, c.ignore},
 		{post, "/jobs/{name}/purge", operator, c.purge},
+		{post, "/jobs/{name}/erase", operator, c.erase},
 		{get, "/jobs/{name}/tasks", reader, answer(listTasks)},
 		{get, "/jobs/{name}/tasks/{id}", reader, answer(getTask)},
 		{post, "/jobs/{name}/tasks/{id}/cancel", reader, answer(cancelTask)},

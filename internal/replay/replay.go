@@ -99,6 +99,7 @@ func (q *Queue) Replay(ctx context.Context, request dlq.Request, options Params)
 	}
 	applies := request.Filter.Only(dlq.Pending, dlq.Ignored, dlq.Superseded)
 	applies.OnlyDoubtful = !options.Force && slices.Contains(applies.Statuses, dlq.Superseded)
+	applies.Unerased = !slices.Equal(applies.Statuses, []dlq.Status{dlq.Pending}) // no pending letter is erased
 	keepsData := !slices.ContainsFunc(q.job.Letters.Handlers[:],
 		func(h dlq.Handler) bool { return h.Mode == dlq.Route && !h.IncludeOriginalData })
 	entry := dlq.Action{Action: dlq.ActionReplay, Note: options.note(repair.patch, keepsData)}

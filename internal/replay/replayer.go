@@ -32,6 +32,8 @@ type replayer struct {
 	eligible func(dlq.State) bool
 	// force writes letters even over newer rows.
 	force bool
+	// hasRepair is set if the action's note may quote the letters.
+	hasRepair bool
 	// automatic is set for the job's own retries.
 	automatic bool
 }

@@ -99,6 +99,9 @@ func (r *rereader) read(ctx context.Context, letters []*dlq.Letter) ([]candidate
 			continue
 		case l.Original == nil && r.payload != nil:
 			l.Original = &dlq.Original{}
+		case l.Original == nil && l.Erased != dlq.NotErased:
+			c.obstacle = dlq.ErasedMessageGone
+			continue
 		case l.Original == nil:
 			c.obstacle = dlq.MessageGone
 			continue

@@ -130,6 +130,11 @@ func (*transaction) Publish() { step.Reached(step.ReplayCommitted) }
 
 func (t *transaction) settle(ctx context.Context, tx *db.Tx) error {
 	done := t.done
+	if t.hasRepair {
+		if err := t.store.SaveNoted(ctx, tx, t.action, candidateIDs(t.batch[:done.length])); err != nil {
+			return err
+		}
+	}
 	if err := t.store.AddAttempts(ctx, tx, done.history); err != nil {
 		return err
 	}

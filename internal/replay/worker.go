@@ -44,12 +44,16 @@ func (r *run) newWorker(a *dlq.Operation, writer *sqlsink.Writer, partitions []k
 		action:    a.ID,
 		eligible:  w.isEligible,
 		force:     r.options.Force,
+		hasRepair: r.options.repairs(),
 	}
 	return w, nil
 }
 
 func (w *worker) isEligible(s dlq.State) bool {
 	filter := w.walk.Filter
+	if s.Erased == dlq.LetterErased {
+		return false
+	}
 	if s.Status == dlq.Superseded && filter.OnlyDoubtful && s.ActionID != dlq.SupersededByKeyAlone {
 		return false
 	}

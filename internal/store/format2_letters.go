@@ -4,6 +4,8 @@ import "github.com/spillway/spillway/dlq"
 
 var format2Letters = []step{
 	createTable(replayedKeysTable),
+	createTable(erasures),
+	createTable(noted),
 	addColumn(lettersTable, "target_table", "''"),
 	// Format 1 stored neither a letter's columns nor its version.
 	addColumn(keysTable, "own_columns", "'*'"),

@@ -57,7 +57,8 @@ var letterColumns = []struct {
 	{name("action_id", 32), func(l *letterRow) row.Value { return textValue(l.ActionID) }},
 	{large("settled_at"), zero},
 
-	// The message is here if it is small, in spillway_messages if message_id is set, and nowhere if its size is -1.
+	// The message is here if it is small, in spillway_messages if message_id is set, and nowhere if its size is
+	// negative; see erasures.go.
 	// Its start is in original_text, to be searched; if that is all of it, original_value is left null.
 	// Of the many letters of one message, only the first have that text.
 	{large("original_size"), func(l *letterRow) row.Value { return intValue(l.Size) }},

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unicode/utf16"
 
 	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/db"
@@ -52,48 +51,46 @@ func filterWithinGroup(d db.Dialect, f dlq.Filter) string {
 	add(f.OnlyDoubtful, "(status <> 'superseded' OR action_id = '%s')", dlq.SupersededByKeyAlone)
 	add(f.Published, "%s", isPublished(d))
 	add(!f.SettledBefore.IsZero(), "settled_at < %d", f.SettledBefore.UnixMilli())
-	add(f.Search != "", "(%s)", searchFor(d, f.Search))
+	add(f.Unerased, "%s", isUnerased)
+	add(f.Search != "", "(%s)", searchFor(d, f.Search, f.SearchesMore))
 	return where.String()
 }
 
 var (
-	likeEscapes  = strings.NewReplacer("!", "!!", "%", "!%", "_", "!_")
-	inJSONString = strings.NewReplacer(`"`, `\"`, `\`, `\\`)
+	likeEscapes = strings.NewReplacer("!", "!!", "%", "!%", "_", "!_")
+	isUnerased  = fmt.Sprint("original_size <> ", sizeOfErased(dlq.LetterErased))
 )
 
+func hasBytes(d db.Dialect, column, text string) string {
+	return fmt.Sprintf(d.Syntax().HasBytes, column, d.AppendLiteral(nil, row.BytesValue([]byte(text))))
+}
+
 // searchFor is the condition that a letter's table, code, error or message holds a text, in any of its JSON spellings.
-func searchFor(d db.Dialect, text string) string {
+func searchFor(d db.Dialect, text string, more bool) string {
 	like := func(column, text string) string {
 		return fmt.Sprintf("LOWER(%s) LIKE LOWER(%s) ESCAPE '!'", column, db.Literal(d, "%"+likeEscapes.Replace(text)+"%"))
 	}
 	terms := []string{like("table_path", text), like("code", text), like("message", text)}
-	quoted := inJSONString.Replace(text)
-	spellings := []string{text, asJSONEscapes(text), quoted, asJSONEscapes(quoted)}
-	slices.Sort(spellings)
-	for _, spelling := range slices.Compact(spellings) {
-		inPart := fmt.Sprintf(d.Syntax().HasBytes, "m.bytes", d.AppendLiteral(nil, row.BytesValue([]byte(spelling))))
+	fields := "m.field = 1"
+	if more {
+		fields = "m.field IN (0, 1)"
+		terms = append(terms, like("stacktrace", text), "(SELECT COUNT(*) FROM "+nameIn(d, attemptsTable)+
+			" a WHERE a.error_id = spillway_letters.error_id AND "+like("a.message", text)+") > 0")
+	}
+	for _, spelling := range dlq.Spellings(text) {
+		if more {
+			terms = append(terms, hasBytes(d, "original_key", spelling))
+		}
+		inPart := fields + " AND " + hasBytes(d, "m.bytes", spelling)
 		// Of the many letters of one message, only the first have its text.
 		inSibling := "original_text = '' AND message_id IN (SELECT s.message_id FROM " + nameIn(d, lettersTable) +
 			" s WHERE " +
 			"s.message_id <> '' AND " +
 			like("s.original_text", spelling) + ")"
 		inLargeMessage := "(SELECT COUNT(*) FROM " + nameIn(d, messagesTable) +
-			" m WHERE m.message_id = spillway_letters.message_id AND m.field = 1 AND " + inPart + ") > 0"
+			" m WHERE m.message_id = spillway_letters.message_id AND " + inPart + ") > 0"
 		terms = append(terms,
 			like("original_text", spelling), "message_id <> '' AND "+inSibling, "message_id <> '' AND "+inLargeMessage)
 	}
 	return strings.Join(terms, " OR ")
-}
-
-// asJSONEscapes spells text as the many producers do that keep their JSON to ASCII.
-func asJSONEscapes(text string) string {
-	var escaped strings.Builder
-	for _, unit := range utf16.Encode([]rune(text)) {
-		if unit < 0x80 {
-			escaped.WriteByte(byte(unit))
-		} else {
-			fmt.Fprintf(&escaped, `\u%04x`, unit)
-		}
-	}
-	return escaped.String()
 }

@@ -140,6 +140,8 @@ func (s Letters) read(ctx context.Context, q db.Querier, query db.Query) (letter
 		if err != nil || owner != s.Name {
 			return err
 		}
+		l.Erased = erasedAt(l.Size)
+		l.Size = max(l.Size, -1)
 		l.FirstAt = time.UnixMilli(first)
 		l.Occurred = time.UnixMilli(occurred)
 		l.SourceTime = time.UnixMilli(sourceTime)
@@ -175,11 +177,13 @@ func (Letters) States(ctx context.Context, q db.Querier, ids []string) (map[stri
 	err := db.Select(ctx, q, func(rows *sql.Rows) error {
 		var id string
 		var s dlq.State
-		err := rows.Scan(&id, &s.Status, &s.Attempts, &s.Retries, &s.RetryAt, &s.ActionID)
+		var size int
+		err := rows.Scan(&id, &s.Status, &s.Attempts, &s.Retries, &s.RetryAt, &s.ActionID, &size)
+		s.Erased = erasedAt(size)
 		found[id] = s
 		return err
-	}, "SELECT error_id, status, attempts, retries, retry_at, action_id FROM "+nameOf(q, lettersTable)+" WHERE "+
-		idIn(q, ids))
+	}, "SELECT error_id, status, attempts, retries, retry_at, action_id, original_size FROM "+nameOf(q, lettersTable)+
+		" WHERE "+idIn(q, ids))
 	return found, err
 }
 

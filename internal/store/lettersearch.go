@@ -205,7 +205,7 @@ func (s Letters) LastChange(ctx context.Context, q db.Querier) (rejected, actedA
 	err = db.Select(ctx, q, db.Into(&rejected, &actedAt), `SELECT
 		(SELECT COALESCE(SUM(rejected), 0) FROM `+nameOf(q, PositionsTable)+` WHERE job = ?),
 		(SELECT COALESCE(MAX(updated_at), 0) FROM `+nameOf(q, activity)+`
-			WHERE job = ? AND action IN ('replay', 'retry', 'ignore', 'purge'))`, s.Name, s.Name)
+			WHERE job = ? AND action IN ('replay', 'retry', 'ignore', 'purge', 'erase'))`, s.Name, s.Name)
 	return rejected, actedAt, err
 }
 

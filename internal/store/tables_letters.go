@@ -69,4 +69,6 @@ var (
 	}
 )
 
-var letterTables = []db.TableDef{lettersTable, outboxTable, messagesTable, attemptsTable, keysTable, replayedKeysTable}
+var letterTables = []db.TableDef{
+	lettersTable, outboxTable, messagesTable, attemptsTable, keysTable, replayedKeysTable, erasures, noted,
+}

@@ -5,7 +5,7 @@ import { all, element, letters, number, one, onPress, prose } from "./dom.js";
 import { refresh } from "./refresh.js";
 
 const icons = { good: "check", warn: "alert", bad: "alert", "": "info" };
-const names = { replay: "Retry", ignore: "Ignore", export: "Export", purge: "Purge" };
+const names = { replay: "Retry", ignore: "Ignore", export: "Export", purge: "Purge", erase: "Erase" };
 const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
 export const newReport = () => one("#report").content.firstElementChild.cloneNode(true);

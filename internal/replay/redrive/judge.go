@@ -46,7 +46,7 @@ func (j *judge) screen(e *entry) {
 	case j.partitions[e.partition].checkpoint.hasDealtWith(e):
 		e.outcome = sentEarlier
 	case l == nil:
-	case !j.Filter.matches(l):
+	case !j.Filter.matches(l), l.erased, j.IsErased != nil && j.IsErased(l.id):
 		e.outcome = passedOver
 	case j.isRepeat(fmt.Sprint("letter ", l.message == nil), []byte(l.id)): // a whole copy may follow a truncated one
 		e.outcome = repeated

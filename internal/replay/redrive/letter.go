@@ -12,6 +12,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/kafka"
 )
 
@@ -22,6 +23,8 @@ type letter struct {
 	// jobID is nil in Kafka Connect's letters.
 	jobID    *int64
 	occurred time.Time
+	// erased is set if the letter was erased before it was published.
+	erased bool
 
 	source kafka.Place
 	// sourceTime is zero if the letter does not say, and so is rows.
@@ -79,6 +82,7 @@ func (l *letter) looksLikeManyRows() bool {
 type ownLetter struct {
 	ID         string    `json:"error_id"`
 	Code       string    `json:"error_code"`
+	Error      string    `json:"error_message"`
 	Stage      string    `json:"error_stage"`
 	Table      string    `json:"source_table_path"`
 	JobID      *int64    `json:"job_id"`
@@ -119,6 +123,7 @@ func parseOwn(text []byte) (*letter, error) {
 		table:    own.Table,
 		jobID:    own.JobID,
 		occurred: own.Occurred,
+		erased:   own.Error == dlq.ErasedText,
 		source: kafka.Place{
 			Topic:     own.Topic,
 			Partition: *own.Partition,

@@ -34,6 +34,8 @@ type Options struct {
 	// Group keeps the progress. It is named after the topic by default.
 	Group  string
 	Filter Filter
+	// IsErased, unless nil, tells the ids of letters whose messages must not be sent again.
+	IsErased func(id string) bool
 	// Force sends a message of several rows for the sake of one.
 	Force bool
 	// FromStart forgets the progress of earlier runs.

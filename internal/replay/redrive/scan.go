@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/internal/retry"
 )
@@ -86,6 +87,9 @@ func (s *scanner) fill(ctx context.Context, c *cursor) error {
 	for _, record := range stretch.Records {
 		if record.Offset >= c.end {
 			break
+		}
+		if record.Value == nil && !isFromConnect(record) && dlq.IsLetterID(string(record.Key)) {
+			continue // the tombstone of an erased letter
 		}
 		e, err := s.decoder.decode(ctx, record)
 		if err != nil {

@@ -1,0 +1,115 @@
+package dlq
+
+import (
+	"encoding/base64"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf16"
+
+	"github.com/spillway/spillway/row"
+)
+
+const (
+	messageColumn    = "error_message"
+	stacktraceColumn = "stacktrace"
+	timeColumn       = "occur_time"
+)
+
+// letterCopy is a letter as it is read back from a topic, an error table or an error file.
+type letterCopy struct {
+	// cells holds the columns that the copy has, as text.
+	cells map[string]string
+	// occurred is zero in a table, whose server compares the times.
+	occurred time.Time
+	// key and value are only on a topic.
+	key, value []byte
+}
+
+func (c *letterCopy) id() string { return c.cells[idColumn] }
+
+// isBlank reports whether the copy has been erased. A column may have cut the word short, and a file pads it.
+func (c *letterCopy) isBlank() bool {
+	return !c.hasMessage() && c.cells[stacktraceColumn] == "" &&
+		strings.HasPrefix(ErasedText, strings.TrimSpace(c.cells[messageColumn]))
+}
+
+// hasMessage is false for a copy that was made without include_original_data, whose texts quote nothing either.
+func (c *letterCopy) hasMessage() bool {
+	return c.cells[originalDataColumn] != "" || len(c.key)+len(c.value) > 0
+}
+
+// suits checks all of a filter but its statuses.
+func (c *letterCopy) suits(f Filter, s search) bool {
+	stage := c.cells["error_stage"]
+	r := Rejection{
+		Code:      row.Code(c.cells["error_code"]),
+		TablePath: c.cells["source_table_path"],
+		Fields:    c.cells["error_field"],
+	}
+	for known := range row.Stage(row.Stages) {
+		if known.String() == stage {
+			r.Stage = known
+		}
+	}
+	criteria := f.Criteria
+	if c.occurred.IsZero() {
+		criteria.Since = time.Time{}
+		criteria.Until = time.Time{}
+	}
+	isCode := func(wanted string) bool { return wanted == string(r.Code) }
+	return criteria.MatchesCause(stage, r.TablePath, isCode) && criteria.MatchesLetter(c.id(), c.occurred) &&
+		(f.Cause == "" || f.Cause == r.Cause()) && (f.Search == "" || c.holds(s))
+}
+
+func (c *letterCopy) holds(s search) bool {
+	data := c.cells[originalDataColumn]
+	decoded, _ := base64.StdEncoding.DecodeString(data) // it gives as much as is base64
+	message := c.cells[messageColumn]
+	return s.isIn(c.cells["source_table_path"], c.cells["error_code"], message, c.cells[stacktraceColumn], data,
+		string(decoded), string(c.key), string(c.value))
+}
+
+// search finds a text as a filter's Search does in the bookkeeping. It is empty for no text, and then finds nothing.
+type search []string
+
+func newSearch(text string) (s search) {
+	if text == "" {
+		return nil
+	}
+	for _, spelling := range Spellings(text) {
+		s = append(s, strings.ToLower(spelling))
+	}
+	return s
+}
+
+func (s search) isIn(texts ...string) bool {
+	return len(s) > 0 && slices.ContainsFunc(texts, func(text string) bool {
+		text = strings.ToLower(text)
+		return slices.ContainsFunc(s, func(spelling string) bool { return strings.Contains(text, spelling) })
+	})
+}
+
+var inJSONString = strings.NewReplacer(`"`, `\"`, `\`, `\\`)
+
+// Spellings returns a text as it is, and in each way that JSON may spell it.
+func Spellings(text string) []string {
+	quoted := inJSONString.Replace(text)
+	spellings := []string{text, asJSONEscapes(text), quoted, asJSONEscapes(quoted)}
+	slices.Sort(spellings)
+	return slices.Compact(spellings)
+}
+
+// asJSONEscapes spells text as the many producers do that keep their JSON to ASCII.
+func asJSONEscapes(text string) string {
+	var escaped strings.Builder
+	for _, unit := range utf16.Encode([]rune(text)) {
+		if unit < 0x80 {
+			escaped.WriteByte(byte(unit))
+		} else {
+			fmt.Fprintf(&escaped, `\u%04x`, unit)
+		}
+	}
+	return escaped.String()
+}
