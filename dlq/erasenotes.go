@@ -2,6 +2,7 @@ package dlq
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"regexp"
 	"slices"
@@ -34,7 +35,7 @@ func (e *eraser) findNotes(ctx context.Context) ([]Action, error) {
 	var edited []Action
 	err := e.Store.EachNote(ctx, e.DB, func(a Action) {
 		isAbout := about[a.ID] || slices.ContainsFunc(idInText.FindAllString(a.Selection, -1), e.isErased) ||
-			e.search.isIn(a.Note, string(a.Payload), string(a.Repair))
+			e.search.isIn(a.Note, string(a.Payload), string(a.Repair), payloadOf(a.Repair))
 		note := editReason(a.Note)
 		if isAbout && (a.Action == ActionIgnore || a.Action == ActionReplay) && note != "" && note != ForcedNote {
 			note = ErasedText
@@ -48,6 +49,15 @@ func (e *eraser) findNotes(ctx context.Context) ([]Action, error) {
 		}
 	})
 	return edited, err
+}
+
+// payloadOf returns the replacement in an action's Repair, which is JSON and so has it in base64.
+func payloadOf(repair []byte) string {
+	var stored struct {
+		Payload []byte `json:"payload"`
+	}
+	_ = json.Unmarshal(repair, &stored) // most actions have none
+	return string(stored.Payload)
 }
 
 // reasonEditor returns what takes the error of an erased row out of the reason for a pause or a halt.

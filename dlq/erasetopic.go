@@ -149,7 +149,9 @@ func (e *eraser) noteRecord(p *partitionCopies, record *kgo.Record) {
 }
 
 // cleanPartition removes what Kafka can remove without touching any other record, and reports the rest.
-func (e *eraser) cleanPartition(ctx context.Context, partition kafka.Partition, p *partitionCopies, place string) error {
+func (e *eraser) cleanPartition(
+	ctx context.Context, partition kafka.Partition, p *partitionCopies, place string,
+) error {
 	fetcher := e.queue.Fetcher
 	cleanup, err := fetcher.Cleanup(ctx, partition.Topic)
 	if err != nil {

@@ -23,7 +23,7 @@ type fileLayout interface {
 	// cells finds the cells of a letter's line, and text reads one. A null is empty.
 	cells(line []byte) []span
 	text(cell []byte) string
-	// emptyCell returns one that takes at most so many bytes, and erasedCell one with ErasedText that takes exactly those.
+	// emptyCell takes at most so many bytes. erasedCell has ErasedText, and takes exactly so many.
 	emptyCell(room int) string
 	erasedCell(size int) []byte
 }

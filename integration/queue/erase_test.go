@@ -57,7 +57,7 @@ func (e erasure) left(kind string) remainder {
 func holds(text, name string) bool {
 	forms := []string{name, hex.EncodeToString([]byte(name))}
 	for skip := range 3 {
-		forms = append(forms, base64.StdEncoding.EncodeToString([]byte(name[skip:skip+9])))
+		forms = append(forms, base64.StdEncoding.EncodeToString([]byte(name[skip:skip+(len(name)-skip)/3*3])))
 	}
 	return slices.ContainsFunc(forms, func(form string) bool { return strings.Contains(text, form) })
 }
@@ -187,7 +187,7 @@ func TestEraseCleansATableWithNoIDsInAnotherDatabase(t *testing.T) {
 		e2e.Equal(t, "erased", erase(s, "--search", ada).Done, 3)
 		e2e.EqualList(t, "the data", remote.Rows("SELECT original_data FROM errors WHERE why <> 'erased' ORDER BY job_id"),
 			note(2, bob)[:28], ada)
-		e2e.EqualList(t, "the erased rows", remote.Rows("SELECT original_data FROM errors WHERE why = 'erased'"), "", "", "")
+		e2e.EqualList(t, "the others", remote.Rows("SELECT original_data FROM errors WHERE why = 'erased'"), "", "", "")
 	})
 }
 
@@ -291,4 +291,20 @@ func TestARunningMemberPublishesAnErasedLetterWithoutItsData(t *testing.T) {
 	e2e.EqualList(t, "the error table", remote.Rows("SELECT error_message, original_data FROM errors"), "erased|NULL")
 	e2e.EqualList(t, "the tables after", tablesWith(s.Database, ada))
 	e2e.EqualList(t, "the topic", offsetsWith(s, ada))
+}
+
+func TestEraseAppliesItsFiltersToPurgedLetters(t *testing.T) {
+	t.Parallel()
+	s := newJob(t, e2e.Options{}, e2e.Job{}, keylessNotes)
+	s.CreateTopic(s.LetterTopic, 1, nil)
+	consume(s, badID(bob), note(1, ada))
+	cause := s.Queue()[1].Cause
+	s.Act(0, "ignore")
+	s.Act(0, "purge")
+	e2e.Equal(t, "before they failed", erase(s, "--until", "1h").Selected, 0)
+	e2e.Equal(t, "with a status", erase(s, "--status", "pending").Selected, 0)
+	s.DeleteRecords(s.LetterTopic, 0, 2) // so that only the error table can tell
+	e2e.Equal(t, "by cause and time", erase(s, "--cause", cause, "--since", "1h").Done, 1)
+	e2e.EqualList(t, "the tables", tablesWith(s.Database, ada))
+	e2e.EqualList(t, "the other person", tablesWith(s.Database, bob), "errors")
 }

@@ -21,9 +21,9 @@ func (a *program) eraseCommand() *cobra.Command {
 	command := a.withSelection(&cobra.Command{
 		Use:   "erase JOB",
 		Short: "Remove letters' data from every place that Spillway put it",
-		Long: `Remove the messages, keys and quoted values of letters from the bookkeeping, the activity log, the error table or
-file, and as far as Kafka allows the dead-letter topic. Without --status it takes letters of every status, and those that
-have been purged. The counts stay, and an erased letter can never be replayed.
+		Long: `Remove the messages, keys and quoted values of letters from the bookkeeping, the activity log,
+the error table or file, and as far as Kafka allows the dead-letter topic. Without --status it takes letters of every
+status, and those that have been purged. The counts stay, and an erased letter can never be replayed.
 
 It lists what it could not remove, and when that expires. It is safe to interrupt, and to run again.`,
 		Example: "  spillway dlq erase orders.conf --search ada@example.com\n" +

@@ -146,8 +146,11 @@ func (b *Broker) Read(topic string) []*kgo.Record {
 	starts := map[int32]kgo.Offset{}
 	total := 0
 	for partition, end := range b.Ends(topic) {
-		starts[int32(partition)] = kgo.NewOffset().At(0)
+		starts[int32(partition)] = kgo.NewOffset().AtStart()
 		total += int(end)
+	}
+	if total > 0 {
+		total -= b.countDeleted(topic)
 	}
 	if total == 0 {
 		return nil
@@ -165,6 +168,20 @@ func (b *Broker) Read(topic string) []*kgo.Record {
 		records = append(records, fetches.Records()...)
 	}
 	return records
+}
+
+// countDeleted counts the records that are gone from the start of a topic's partitions.
+func (b *Broker) countDeleted(topic string) (deleted int) {
+	b.t.Helper()
+	ctx, cancel := b.context()
+	defer cancel()
+	Eventually(b.t, "the start offsets of "+topic, func() bool {
+		listed, err := b.Admin.ListStartOffsets(ctx, topic)
+		deleted = 0
+		listed.Each(func(start kadm.ListedOffset) { deleted += int(start.Offset) })
+		return err == nil && listed.Error() == nil
+	})
+	return deleted
 }
 
 // GroupOffsets returns a group's offset in each partition of a topic; 0 where it has none.
