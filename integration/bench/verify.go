@@ -11,7 +11,7 @@ import (
 
 const targetVerifyMB = 300
 
-// measureVerify sets `spillway verify` against the plain inserts that loaded its table, the fastest way that a job has.
+// measureVerify sets `spillway verify` against the run of inserts that loaded its table, which is a job's fastest work.
 func measureVerify(ctx context.Context, s *stage) error {
 	if s.keys < 1 {
 		return errors.New("-keys must be at least 1")

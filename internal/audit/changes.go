@@ -107,7 +107,7 @@ func (w *changeWriter) add(ctx context.Context, p *partition, s *sourceRow) erro
 	}
 	w.changes = changes
 	flags := s.flags
-	if s.Event != nil && s.Record.Value != nil { // a tombstone names no connector
+	if s.Event != nil && s.Record.Value != nil && len(changes) > 0 { // a tombstone names no connector
 		p.logsCascades = p.logsCascades || !w.job.Pipeline.Source.Feeds[p.feed].Format.HidesCascades(s.Origin)
 	}
 	mark := w.truncateAfter(p, s)

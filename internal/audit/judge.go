@@ -5,6 +5,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"runtime"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/spillway/spillway/internal/audit/spool"
 	"github.com/spillway/spillway/internal/db"
@@ -17,7 +20,9 @@ import (
 type judge struct {
 	*verification
 	table *table
-	hash  uint64
+	// counts are what has yet to be added to the table's.
+	counts Counts
+	hash   uint64
 	// keys are those with this hash. There is more than one only if a collation tells them apart.
 	keys []keyFold
 	// spellings has the place in keys of those that are not a key's first.
@@ -31,13 +36,23 @@ type judge struct {
 	scratch  []byte
 }
 
+// judgeAll has a judge for each part of the spool.
 func (v *verification) judgeAll(ctx context.Context) error {
-	j := &judge{verification: v, repairs: v.repairs.NewWriter()}
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for part := range spool.Parts {
+		j := &judge{verification: v, repairs: v.repairs.NewWriter()}
+		group.Go(func() error { return j.judgePart(ctx, part) })
+	}
+	return group.Wait()
+}
+
+func (j *judge) judgePart(ctx context.Context, part int) error {
 	records := int64(0)
-	err := v.records.Each(func(key spool.Key, value []byte) error {
+	err := j.records.EachIn(part, func(key spool.Key, value []byte) error {
 		records++
 		if records%pageRows == 0 {
-			v.advance(pageRows)
+			j.advance(pageRows)
 			if err := ctx.Err(); err != nil {
 				return err
 			}
@@ -47,7 +62,18 @@ func (v *verification) judgeAll(ctx context.Context) error {
 	if err == nil {
 		err = j.finishRow()
 	}
+	j.finishTable()
 	return cmp.Or(err, j.repairs.Flush())
+}
+
+func (j *judge) finishTable() {
+	if j.table == nil {
+		return
+	}
+	j.reporting.Lock()
+	defer j.reporting.Unlock()
+	j.table.counts.add(j.counts)
+	j.counts = Counts{}
 }
 
 func (j *judge) add(ctx context.Context, key spool.Key, value []byte) error {
@@ -55,6 +81,9 @@ func (j *judge) add(ctx context.Context, key spool.Key, value []byte) error {
 	if t != j.table || key[1] != j.hash {
 		if err := j.finishRow(); err != nil {
 			return err
+		}
+		if t != j.table {
+			j.finishTable()
 		}
 		j.table = t
 		j.hash = key[1]
@@ -170,6 +199,8 @@ const (
 
 // report counts a fault, passes it on as a finding, and spools its repair.
 func (j *judge) report(f *fault) error {
+	j.reporting.Lock()
+	defer j.reporting.Unlock()
 	t := j.table
 	p := j.partitions[f.stream-1]
 	finding := Finding{

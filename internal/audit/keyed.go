@@ -16,24 +16,24 @@ func (j *judge) judgeKey(k *keyFold) error {
 	isInDoubt := k.tolerates(func(t *tolerance) bool { return t.anything })
 	switch {
 	case len(k.partitions) == 0:
-		t.counts.Unknown += int64(len(k.stored))
+		j.counts.Unknown += int64(len(k.stored))
 		j.traceRow(k.isTraced, k.key, k.stored, NotMentioned)
 		return nil
 	case len(winners) == 0 || isInDoubt:
 		// A row that is only now being written, or deleted, is no gap in the proof.
 		if slices.ContainsFunc(k.partitions, func(f folded) bool { return f.isInDoubt }) {
-			t.counts.Unchecked++
+			j.counts.Unchecked++
 		}
 		j.traceRow(k.isTraced, k.key, k.stored, NotChecked)
 		return nil
 	}
 	found := k.fault(winners)
 	if found != nil && found.kind == Missing && t.mayCascade {
-		t.counts.Unchecked++
+		j.counts.Unchecked++
 		j.traceRow(k.isTraced, k.key, k.stored, NotChecked)
 		return nil
 	}
-	t.counts.Checked++
+	j.counts.Checked++
 	if found == nil {
 		j.traceRow(k.isTraced, k.key, k.stored, Agrees)
 	} else if err := j.report(found); err != nil {

@@ -21,18 +21,22 @@ const (
 	keysPerQuery = 200
 )
 
-// query runs a query on the tables' database, in the job's zone where the server has one for types that show it.
-func (v *verification) query(ctx context.Context, scan func(*sql.Rows) error, query string) error {
+// connect runs body on the tables' database, in the job's zone where the server has one for types that show it.
+func (v *verification) connect(ctx context.Context, body func(*db.Tx) error) error {
 	useZone := v.dialect.Syntax().UseZone
 	if useZone == nil {
-		return db.Select(ctx, v.dbs.Rows, scan, query)
+		return v.dbs.Rows.OnConn(ctx, body)
 	}
 	return v.dbs.Rows.InTx(ctx, func(tx *db.Tx) error {
 		if _, err := tx.ExecContext(ctx, useZone(v.job.Pipeline.Coercer.Zone.String())); err != nil {
 			return err
 		}
-		return db.Select(ctx, tx, scan, query)
+		return body(tx)
 	})
+}
+
+func (v *verification) query(ctx context.Context, scan func(*sql.Rows) error, query string) error {
+	return v.connect(ctx, func(tx *db.Tx) error { return db.Select(ctx, tx, scan, query) })
 }
 
 // scanner spools the stored rows of one table.
@@ -40,10 +44,8 @@ type scanner struct {
 	*verification
 	table *table
 	to    *spool.Writer
-	// read are the positions of the columns that are selected, and texts what the last row had there.
+	// read are the positions of the columns that are selected.
 	read    []int
-	texts   []sql.RawBytes
-	targets []any
 	record  record
 	scratch []byte
 	// rows counts those of the last query.
@@ -57,10 +59,6 @@ func (v *verification) newScanner(t *table, to *spool.Writer) *scanner {
 		if t.leftOut[position] == "" || isKey || v.tracer != nil {
 			s.read = append(s.read, position)
 		}
-	}
-	s.texts = make([]sql.RawBytes, len(s.read))
-	for i := range s.texts {
-		s.targets = append(s.targets, &s.texts[i])
 	}
 	return s
 }
@@ -86,26 +84,20 @@ func (s *scanner) run(ctx context.Context, query db.Query) error {
 	query.Columns = strings.Join(selected, ", ")
 	query.From = db.QuoteTable(s.dialect, s.table.Name)
 	s.rows = 0
-	if err := s.query(ctx, s.scan, s.dialect.Select(query)); err != nil {
+	err := s.connect(ctx, func(tx *db.Tx) error { return s.dialect.ReadRows(ctx, tx, s.dialect.Select(query), s.scan) })
+	if err != nil {
 		return fmt.Errorf("read table %s: %w", s.table, err)
 	}
 	return nil
 }
 
-func (s *scanner) scan(rows *sql.Rows) error {
-	for i := range s.texts {
-		// The result tells a null from an empty text only if it has somewhere to put that.
-		s.texts[i] = sql.RawBytes{}
-	}
-	if err := rows.Scan(s.targets...); err != nil {
-		return err
-	}
+func (s *scanner) scan(texts [][]byte) error {
 	s.scratch = s.scratch[:0]
-	for _, text := range s.texts {
+	for _, text := range texts {
 		s.scratch = append(s.scratch, text...)
 	}
 	all := string(s.scratch)
-	for i, text := range s.texts {
+	for i, text := range texts {
 		s.record.cells[s.read[i]].value = row.StringValue(all[:len(text)])
 		if text == nil {
 			s.record.cells[s.read[i]].value = row.NullValue()

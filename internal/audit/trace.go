@@ -368,10 +368,31 @@ func inOrderOfTime(events []Event) []Event {
 
 // traceRow notes the stored row, if any, of a key that a traced event has.
 func (j *judge) traceRow(isTraced bool, key []cell, stored [][]cell, agreement Agreement) {
-	if !isTraced {
+	if isTraced {
+		j.tracer.addRow(j.table.traced(key, stored, agreement))
+	}
+}
+
+func (j *judge) traceFault(f *fault, finding *Finding) {
+	if !f.isTraced {
 		return
 	}
-	t := j.table
+	var stored [][]cell
+	if f.stored != nil {
+		stored = append(stored, f.stored)
+	}
+	traced := j.table.traced(f.expected, stored, Agreement(f.kind))
+	traced.Columns = finding.Columns
+	j.tracer.addRow(traced)
+}
+
+func (t *tracer) addRow(traced TracedRow) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.Rows = append(t.Rows, traced)
+}
+
+func (t *table) traced(key []cell, stored [][]cell, agreement Agreement) TracedRow {
 	traced := TracedRow{Table: t.String(), Key: t.show(key, t.key), Agreement: agreement, Columns: []Difference{}}
 	if len(stored) > 0 {
 		var all []int
@@ -384,17 +405,5 @@ func (j *judge) traceRow(isTraced bool, key []cell, stored [][]cell, agreement A
 	} else if agreement == NotMentioned {
 		traced.Agreement = Agrees
 	}
-	j.tracer.Rows = append(j.tracer.Rows, traced)
-}
-
-func (j *judge) traceFault(f *fault, finding *Finding) {
-	if !f.isTraced {
-		return
-	}
-	var stored [][]cell
-	if f.stored != nil {
-		stored = append(stored, f.stored)
-	}
-	j.traceRow(true, f.expected, stored, Agreement(f.kind))
-	j.tracer.Rows[len(j.tracer.Rows)-1].Columns = finding.Columns
+	return traced
 }

@@ -70,7 +70,7 @@ func (j *judge) judgeTally(c *tally) error {
 		stored = [][]cell{c.cells}
 	}
 	if c.stream == 0 {
-		t.counts.Unknown += c.stored
+		j.counts.Unknown += c.stored
 		j.traceRow(c.isTraced, c.cells, stored, NotMentioned)
 		return nil
 	}
@@ -79,15 +79,15 @@ func (j *judge) judgeTally(c *tally) error {
 	surplus := max(c.stored-expected-c.more, 0)
 	// An equal row may have come from a message that was not read.
 	if !t.isWhole || j.lacksTopics || t.hasDoubts {
-		t.counts.Unknown += surplus
+		j.counts.Unknown += surplus
 		surplus = 0
 	}
 	if t.mayCascade || t.hasDoubts && t.ByOldImage {
-		t.counts.Unchecked += lacking
+		j.counts.Unchecked += lacking
 		expected -= lacking
 		lacking = 0
 	}
-	t.counts.Checked += expected
+	j.counts.Checked += expected
 	if lacking+surplus == 0 {
 		j.traceRow(c.isTraced, c.cells, stored, Agrees)
 		return nil
@@ -146,7 +146,7 @@ func (j *judge) judgeHistory() error {
 	t := j.table
 	h := &j.history
 	if len(h.expected) == 0 {
-		t.counts.Unknown += int64(len(h.stored))
+		j.counts.Unknown += int64(len(h.stored))
 		return nil
 	}
 	var unmatched []*record
@@ -158,7 +158,7 @@ func (j *judge) judgeHistory() error {
 			h.stored = slices.Delete(h.stored, place, place+1)
 		}
 		if !change.is(mayBeUnapplied) {
-			t.counts.Checked++
+			j.counts.Checked++
 			if place < 0 {
 				unmatched = append(unmatched, change)
 			}
@@ -173,7 +173,7 @@ func (j *judge) judgeHistory() error {
 	for _, stored := range h.stored {
 		isRepeat := slices.ContainsFunc(h.expected, func(change record) bool { return t.differences(&change, stored) == nil })
 		if !isRepeat { // another row of the message, or one of another topic
-			t.counts.Unknown++
+			j.counts.Unknown++
 			continue
 		}
 		if err := j.report(&fault{kind: Extra, stream: last.stream, at: last.at, expected: last.cells, stored: stored}); err != nil {

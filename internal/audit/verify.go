@@ -87,6 +87,8 @@ type verification struct {
 	isSettled                 bool
 	// planned marks the hashes of the rows that are to be repaired.
 	planned hashFilter
+	// reporting is held by the judge that is passing on a finding or its counts.
+	reporting sync.Mutex
 
 	// mu guards what follows.
 	mu           sync.Mutex

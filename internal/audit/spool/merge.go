@@ -62,9 +62,21 @@ func (h *runHeap) Pop() any {
 // Each visits, in order, the records that had been flushed when it was called. A value is good until visit returns.
 func (s *Spool) Each(visit func(key Key, value []byte) error) error {
 	s.mu.Lock()
-	sections := slices.Clone(s.runs)
+	sections := slices.Concat(s.runs[:]...)
 	s.mu.Unlock()
-	size := min(max(mergeBytes/max(len(sections), 1), minReadBytes), maxReadBytes)
+	return merge(sections, mergeBytes, visit)
+}
+
+// EachIn is Each for one part.
+func (s *Spool) EachIn(part int, visit func(key Key, value []byte) error) error {
+	s.mu.Lock()
+	sections := slices.Clone(s.runs[part])
+	s.mu.Unlock()
+	return merge(sections, mergeBytes/Parts, visit)
+}
+
+func merge(sections []*io.SectionReader, bytes int, visit func(key Key, value []byte) error) error {
+	size := min(max(bytes/max(len(sections), 1), minReadBytes), maxReadBytes)
 	var runs runHeap
 	for i, section := range sections {
 		r := &run{from: bufio.NewReaderSize(io.NewSectionReader(section, 0, section.Size()), size), number: i}

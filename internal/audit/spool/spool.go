@@ -7,6 +7,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"slices"
 	"sync"
@@ -14,7 +15,7 @@ import (
 )
 
 const (
-	// runBytes is what one Writer holds before it sorts and spills.
+	// runBytes is what one Writer holds before it sorts and spills. That is fewer records than placeBits can count.
 	runBytes = 16 << 20
 	// mergeBytes is shared among the runs as they are read, unless that leaves each less than minReadBytes.
 	mergeBytes   = 16 << 20
@@ -22,7 +23,11 @@ const (
 	maxReadBytes = 256 << 10
 )
 
+// Parts is how many a Spool has. They can be read at the same time.
+const Parts = 4
+
 // Key orders records by its numbers in turn. Equal keys of one Writer stay in the order in which they were added.
+// The second number chooses a record's part, and should be a hash.
 type Key [4]uint64
 
 func (k *Key) compare(other *Key) int {
@@ -42,7 +47,7 @@ type Spool struct {
 	mu   sync.Mutex
 	file *os.File
 	size int64
-	runs []*io.SectionReader
+	runs [Parts][]*io.SectionReader
 }
 
 // Close frees the file.
@@ -54,7 +59,7 @@ func (s *Spool) Close() {
 }
 
 // reserve returns where a run of some size is to be written.
-func (s *Spool) reserve(size int64) (io.Writer, error) {
+func (s *Spool) reserve(part int, size int64) (io.Writer, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.file == nil {
@@ -66,7 +71,7 @@ func (s *Spool) reserve(size int64) (io.Writer, error) {
 		_ = os.Remove(file.Name())
 		s.file = file
 	}
-	s.runs = append(s.runs, io.NewSectionReader(s.file, s.size, size))
+	s.runs[part] = append(s.runs[part], io.NewSectionReader(s.file, s.size, size))
 	s.size += size
 	return io.NewOffsetWriter(s.file, s.size-size), nil
 }
@@ -77,12 +82,17 @@ type Writer struct {
 	// records has each as it is spilled: its size, its key as varints, and its value.
 	records []byte
 	index   []indexEntry
+	// order and buffered are reused by each spill.
+	order    []uint64
+	buffered *bufio.Writer
 }
 
 type indexEntry struct {
 	key        Key
 	start, end uint32
 }
+
+func (e *indexEntry) isIn(part int) bool { return e.key[1]%Parts == uint64(part) }
 
 // NewWriter returns a Writer whose records are in the Spool once it is flushed.
 func (s *Spool) NewWriter() *Writer { return &Writer{spool: s} }
@@ -107,8 +117,7 @@ func (w *Writer) Add(key Key, value []byte) error {
 // Flush spills what is left, and gives the Writer's memory up.
 func (w *Writer) Flush() error {
 	err := w.spill()
-	w.records = nil
-	w.index = nil
+	*w = Writer{spool: w.spool}
 	return err
 }
 
@@ -116,24 +125,73 @@ func (w *Writer) spill() error {
 	if len(w.index) == 0 {
 		return nil
 	}
-	slices.SortFunc(w.index, func(a, b indexEntry) int {
-		if order := a.key.compare(&b.key); order != 0 {
-			return order
+	w.sort()
+	for part := range Parts {
+		if err := w.writePart(part); err != nil {
+			return fmt.Errorf("write a temporary file (TMPDIR chooses its folder): %w", err)
 		}
-		return cmp.Compare(a.start, b.start)
-	})
-	to, err := w.spool.reserve(int64(len(w.records)))
-	if err == nil {
-		buffered := bufio.NewWriterSize(to, maxReadBytes)
-		for _, entry := range w.index {
-			_, _ = buffered.Write(w.records[entry.start:entry.end]) // Flush reports its error
-		}
-		err = buffered.Flush()
-	}
-	if err != nil {
-		return fmt.Errorf("write a temporary file (TMPDIR chooses its folder): %w", err)
 	}
 	w.records = w.records[:0]
 	w.index = w.index[:0]
 	return nil
+}
+
+// An element of Writer.order has the start of a key, and then the key's place in the index.
+const (
+	placeBits = 20
+	placeMask = 1<<placeBits - 1
+	firstBits = 12
+)
+
+// sort goes by plain numbers, which is three times as fast, and compares whole keys only where those are equal.
+func (w *Writer) sort() {
+	w.order = w.order[:0]
+	for place := range w.index {
+		key := &w.index[place].key
+		start := uint64(math.MaxUint64)
+		if key[0] < 1<<firstBits {
+			start = key[0]<<(64-firstBits) | key[1]>>firstBits
+		}
+		w.order = append(w.order, start&^placeMask|uint64(place))
+	}
+	slices.Sort(w.order)
+	byKey := func(a, b uint64) int {
+		return cmp.Or(w.index[a&placeMask].key.compare(&w.index[b&placeMask].key), cmp.Compare(a, b))
+	}
+	for rest := w.order; len(rest) > 0; {
+		equal := 1
+		for equal < len(rest) && rest[equal]&^placeMask == rest[0]&^placeMask {
+			equal++
+		}
+		if equal > 1 {
+			slices.SortFunc(rest[:equal], byKey)
+		}
+		rest = rest[equal:]
+	}
+}
+
+func (w *Writer) writePart(part int) error {
+	var size int64
+	for i := range w.index {
+		if entry := &w.index[i]; entry.isIn(part) {
+			size += int64(entry.end - entry.start)
+		}
+	}
+	if size == 0 {
+		return nil
+	}
+	to, err := w.spool.reserve(part, size)
+	if err != nil {
+		return err
+	}
+	if w.buffered == nil {
+		w.buffered = bufio.NewWriterSize(nil, maxReadBytes)
+	}
+	w.buffered.Reset(to)
+	for _, element := range w.order {
+		if entry := &w.index[element&placeMask]; entry.isIn(part) {
+			_, _ = w.buffered.Write(w.records[entry.start:entry.end]) // Flush reports its error
+		}
+	}
+	return w.buffered.Flush()
 }

@@ -25,11 +25,11 @@ func TestRecordsComeBackInStableOrder(t *testing.T) {
 		}
 		s := spool.Spool{RunBytes: rapid.IntRange(1, 2000).Draw(t, "run")}
 		defer s.Close()
-		part := rapid.SampledFrom([]uint64{0, 1, 300, math.MaxUint64})
+		part := rapid.SampledFrom([]uint64{0, 1, 302, 4095, 4096, 1 << 50, math.MaxUint64})
 		var want []record
 		w := s.NewWriter()
 		for range rapid.IntRange(0, 200).Draw(t, "count") {
-			r := record{spool.Key{part.Draw(t, "a"), 0, part.Draw(t, "b")}, rapid.StringN(0, 20, -1).Draw(t, "value")}
+			r := record{spool.Key{part.Draw(t, "a"), part.Draw(t, "b"), part.Draw(t, "c")}, rapid.StringN(0, 20, -1).Draw(t, "value")}
 			want = append(want, r)
 			if err := w.Add(r.key, []byte(r.value)); err != nil {
 				t.Fatal(err)
@@ -43,6 +43,15 @@ func TestRecordsComeBackInStableOrder(t *testing.T) {
 		}))
 		if err != nil || !slices.Equal(got, want) {
 			t.Fatalf("got %v, %v; want %v", got, err, want)
+		}
+		got = nil
+		err = s.EachIn(1, func(key spool.Key, value []byte) error {
+			got = append(got, record{key, string(value)})
+			return nil
+		})
+		want = slices.DeleteFunc(want, func(r record) bool { return r.key[1]%spool.Parts != 1 })
+		if err != nil || !slices.Equal(got, want) {
+			t.Fatalf("one part has %v, %v; want %v", got, err, want)
 		}
 		if left, _ := os.ReadDir(folder); len(left) > 0 {
 			t.Fatalf("a file with users' rows has a name: %v", left)

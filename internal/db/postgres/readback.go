@@ -1,8 +1,12 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/row"
@@ -34,6 +38,18 @@ func (d dialect) StoredText(v row.Value, column *db.Column) string {
 		return ""
 	}
 	return d.ReadText(fmt.Sprintf("CAST(%s AS %s)", d.AppendLiteral(nil, v), column.Type), column)
+}
+
+// ReadRows goes around database/sql, which would copy each value twice. In the binary format, texts and bytes are plain.
+func (dialect) ReadRows(ctx context.Context, tx *db.Tx, query string, visit func(texts [][]byte) error) error {
+	return withPgConn(tx, func(conn *pgconn.PgConn) (err error) {
+		result := conn.ExecParams(ctx, query, nil, nil, nil, []int16{pgtype.BinaryFormatCode})
+		for err == nil && result.NextRow() {
+			err = visit(result.Values())
+		}
+		_, failure := result.Close()
+		return cmp.Or(err, failure)
+	})
 }
 
 // TriggerTexts has each trigger's definition too, since a function in C gets its columns as arguments.
