@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/spillway/spillway/integration/testkit/e2e"
+	"github.com/spillway/spillway/integration/testkit/testenv"
 	"github.com/spillway/spillway/row"
 )
 
@@ -230,14 +231,9 @@ func TestARenameIsFollowedWhereAnEventSaysSo(t *testing.T) {
 		t.Parallel()
 		s := sandbox(t, e2e.Embedded(t))
 		s.WriteJob(e2e.Job{Source: "format = canal_json, schema = auto"})
-		insert := func(at int, types, data string) string {
-			return fmt.Sprintf(`{"type":"INSERT","database":"d","table":"t","es":%d,"pkNames":["id"],`+
-				`"mysqlType":{"id":"int",%s},"data":[%s]}`, at, types, data)
-		}
-		s.Produce(insert(1000, `"price":"int"`, `{"id":"1","price":"5"}`),
-			`{"type":"ALTER","isDdl":true,"database":"d","table":"t","es":5000,`+
-				`"sql":"ALTER TABLE t CHANGE price old_price int, ADD price int"}`,
-			insert(9000, `"old_price":"int","price":"int"`, `{"id":"2","old_price":"6","price":"7"}`))
+		s.Produce(canalInsert(1000, `"price":"int"`, `{"id":"1","price":"5"}`),
+			canalAlter(5000, "CHANGE price old_price int, ADD price int"),
+			canalInsert(9000, `"old_price":"int","price":"int"`, `{"id":"2","old_price":"6","price":"7"}`))
 		s.Run("run").Expect(0)
 		expectQuery(t, s, "SELECT id, old_price, price FROM t ORDER BY id", "1|5|NULL", "2|6|7")
 	})
@@ -412,4 +408,69 @@ func TestATableKeepsItsWriteMode(t *testing.T) {
 		s.Run("run").Expect(1, "of write_mode = "+mode)
 		expectQuery(t, s, "SELECT id FROM t", "1")
 	}
+}
+
+func canalInsert(at int, types, data string) string {
+	return fmt.Sprintf(`{"type":"INSERT","database":"d","table":"t","es":%d,"pkNames":["id"],`+
+		`"mysqlType":{"id":"int",%s},"data":[%s]}`, at, types, data)
+}
+
+func canalAlter(at int, clauses string) string {
+	return fmt.Sprintf(`{"type":"ALTER","isDdl":true,"database":"d","table":"t","es":%d,"sql":"ALTER TABLE t %s"}`, at, clauses)
+}
+
+func TestChainedRenamesAndDefaultsAreReadFromCanalsStatements(t *testing.T) {
+	t.Parallel()
+	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
+		s := sandbox(t, o)
+		s.WriteJob(e2e.Job{Source: "format = canal_json, schema = auto"})
+		s.Produce(canalInsert(1000, `"a":"int","b":"int","xmin":"int"`, `{"id":"1","a":"1","b":"2","xmin":"3"}`),
+			canalAlter(10000, "RENAME COLUMN b TO c"), canalAlter(20000, "RENAME COLUMN a TO b, CHANGE xmin low int"),
+			canalAlter(30000, "ADD s varchar(9) NOT NULL DEFAULT 'new', ADD n int NOT NULL, ADD e enum('x','y') DEFAULT 'y'"),
+			canalInsert(40000, `"b":"int","c":"int","low":"int","s":"varchar(9)","n":"int","e":"enum('x','y')"`,
+				`{"id":"2","b":"10","c":"20","low":"30","s":"paid","n":"5","e":"1"}`))
+		s.Run("run").Expect(0)
+		expectRows(t, s, "1|1|2|3|new|0|y", "2|10|20|30|paid|5|x")
+		expectQuery(t, s, "SELECT b, c, low FROM t WHERE id = 1", "1|2|3")
+		s.Run("verify").Expect(0, "2 rows checked")
+	})
+}
+
+func TestArraysAndUUIDsFollowAChangeOfType(t *testing.T) {
+	t.Parallel()
+	s := mirror(t, e2e.Options{SQL: testenv.PostgresServer(t)}, "")
+	columns := func(first, second, name string) []string {
+		const array = `"type":"array","optional":true,"items":{"type":%q}`
+		return []string{"a:" + fmt.Sprintf(array, first), "b:" + fmt.Sprintf(array, second), "u:" + stringType + name}
+	}
+	const id = "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"
+	before := tableOf(columns("int32", "float", `,"name":"io.debezium.data.Uuid"`)...)
+	runWith(s, before.event("c", "1", "[1]", "[0.5]", `"`+id+`"`))
+	runWith(s, before.after(1, columns("string", "double", "")...).
+		event("c", "2", `["007"]`, "[0.1234567890123]", `"`+strings.ToUpper(id)+`"`))
+	expectRows(t, s, "1|{1}|{0.5}|"+id, "2|{007}|{0.1234567890123}|"+strings.ToUpper(id))
+}
+
+func TestNoTwoSourceTablesShareACopyWhateverTheirNames(t *testing.T) {
+	t.Parallel()
+	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
+		s := mirror(t, o, "")
+		long := strings.Repeat("x", 63)
+		names := []string{"t", "T", "t_pkey", long + "1", long + "2"}
+		for _, name := range names {
+			table := tableOf("s:" + stringType)
+			table.name = name
+			s.ProduceRecords(table.event("c", "1", `"`+name+`"`))
+		}
+		s.Run("run").Expect(0)
+		refused := 0
+		if o.SQL == e2e.SQLite {
+			refused = 1 // T
+		} else if o.SQL.IsPostgres() {
+			refused = 2 // the name of an index, and the second that is cut short
+		}
+		e2e.Equal(t, "letters", len(s.Letters()), refused)
+		expectRows(t, s, "1|t")
+		expectQuery(t, s, "SELECT s FROM "+long+"1", long+"1")
+	})
 }

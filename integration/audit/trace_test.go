@@ -87,3 +87,17 @@ func TestATraceByKeyReadsOnlyItsPartitionIfTheKeyIsThere(t *testing.T) {
 	}
 	s.Run("trace", "--key", "3").Expect(0, "written to t", "now has id=3")
 }
+
+func TestATraceReadsTheOtherPartitionsBeforeItCallsARowDifferent(t *testing.T) {
+	t.Parallel()
+	o := e2e.Embedded(t)
+	o.Partitions = 2
+	s := job(t, o, upsert, people)
+	for partition, name := range []string{"old", "new"} {
+		s.ProduceRecords(&kgo.Record{Partition: int32(partition), Value: fmt.Appendf(nil, `{"id":1,"name":%q}`, name)})
+		s.Run("run").Expect(0)
+	}
+	events, briefs := trace(t, s, "--offset", "0:0")
+	e2e.EqualList(t, "events", briefs, "0 written t")
+	e2e.Equal(t, "the row", events[0].TableRows[0].Agreement, "agrees")
+}

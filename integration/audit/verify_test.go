@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/spillway/spillway/integration/testkit/e2e"
+	"github.com/spillway/spillway/integration/testkit/testenv"
 )
 
 var (
@@ -65,6 +66,45 @@ func TestARepairMakesNoRowOfAPartOfItsValues(t *testing.T) {
 	s.Exec("DELETE FROM t")
 	s.Run("verify", "--repair", "--yes").Expect(3, "do not give all its values", "1 repaired")
 	e2e.EqualList(t, "rows", s.Rows("SELECT * FROM t"), "2|Bo|1")
+
+	// The only message that had the name is gone.
+	s.DeleteRecords(s.Name, 0, 2)
+	s.Run("verify", "--repair", "--yes").Expect(3, "do not give all its values")
+	s.Run("verify", "--repair", "--yes", "--skip-column", "name").Expect(0, "1 repaired")
+	s.Run("verify", "--skip-column", "nmae").Expect(2, `a column named "nmae"`)
+}
+
+func TestAnInsertThatWasWrittenIsNoDuplicate(t *testing.T) {
+	t.Parallel()
+	s := job(t, e2e.Options{SQL: testenv.PostgresServer(t)}, e2e.Job{}, people, `{"id":1,"name":"old","n":1}`)
+	s.Exec("DELETE FROM t")
+	feed(s, `{"id":1,"name":"new"}`)
+	expect(t, s)
+	s.Run("verify", "--table", "typo").Expect(2, "no table named")
+}
+
+func TestAColumnThatTheJobHasMadeTextKeepsItsOlderSpellings(t *testing.T) {
+	t.Parallel()
+	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
+		insert := func(after string) string { return `{"op":"c","after":` + after + "}" }
+		s := job(t, o, e2e.Job{Source: debezium, Sink: upsert.Sink}, nil,
+			insert(`{"id":1,"d":{"y":1,"x":2.0},"e":1.5e3,"f":true,"s":"1.0"}`))
+		feed(s, insert(`{"id":2,"d":"x","e":"x","f":"x","s":"x"}`))
+		expect(t, s)
+		s.Exec("UPDATE t SET e = '1501', s = '1' WHERE id = 1")
+		expect(t, s, "different 1 e s")
+	})
+}
+
+func TestAColumnThatEachUpdateSetsIsComparedOnlyWhereAMessageGaveIt(t *testing.T) {
+	t.Parallel()
+	s := job(t, e2e.Options{}, upsert,
+		[]string{"CREATE TABLE t (id int PRIMARY KEY, n int, at datetime ON UPDATE CURRENT_TIMESTAMP)"},
+		`{"id":1,"n":1,"at":"2020-01-01 00:00:00"}`, `{"id":2,"n":1,"at":"2020-01-01 00:00:00"}`)
+	feed(s, `{"id":2,"n":2}`)
+	e2e.Contains(t, "notes", strings.Join(expect(t, s).Notes, " "), "Column at of t was not compared in 1 of the rows")
+	s.Exec("UPDATE t SET n = 0, at = at WHERE id = 1")
+	repair(t, s)
 }
 
 func TestLettersAreRespectedWhateverBecameOfThem(t *testing.T) {
@@ -89,7 +129,7 @@ func TestLettersAreRespectedWhateverBecameOfThem(t *testing.T) {
 
 		s.Exec("UPDATE t SET n = 0")
 		expect(t, s, "different 3 n", "different 4 n", "different 5 n", "different 6 n")
-		s.Run("verify", "--repair", "--yes").Expect(3, "a replay and another change have both written it")
+		s.Run("verify", "--repair", "--yes").Expect(3, "two changes may have written it")
 		e2e.EqualList(t, "rows", s.Rows("SELECT n FROM t ORDER BY id"), "4", "2", "0", "1")
 		s.Exec("UPDATE t SET n = 2 WHERE id = 5")
 

@@ -30,6 +30,10 @@ type column struct {
 	isPadded bool
 	// floatDigits is the scale of a FLOAT(7,2), or -1.
 	floatDigits int
+	// wasRetyped is text that the job has made of another type, so that its older values are in the server's spelling.
+	wasRetyped bool
+	// unknownCells counts the rows that were checked without it.
+	unknownCells int64
 }
 
 var (
@@ -151,6 +155,23 @@ func (c *column) storedText(text string) string {
 		return strings.TrimRight(text, " ")
 	case c.MaxChars > 0 && int64(len(text)) > c.MaxChars: // the server cuts white space that does not fit
 		return db.CutChars(text, int(c.MaxChars))
+	default:
+		return text
+	}
+}
+
+var clockText = regexp.MustCompile(`^(?:(\d{4}-\d\d-\d\d)[ T])?(-?\d+:\d\d:\d\d(?:\.\d+)?)(?:Z|\+00(?::00)?)?$`)
+
+// formerText is the same for all the spellings of a time, a truth value, a number or a document.
+func (c *column) formerText(text string) string {
+	if parts := clockText.FindStringSubmatch(text); parts != nil {
+		return parts[1] + " " + withoutTrailingZeros(parts[2])
+	}
+	switch {
+	case text == "true" || text == "false":
+		return db.Flag(text == "true").Text()
+	case json.Valid([]byte(text)):
+		return c.jsonText(text)
 	default:
 		return text
 	}

@@ -114,6 +114,9 @@ func (w *changeWriter) add(ctx context.Context, p *partition, s *sourceRow) erro
 	if mark != nil {
 		flags |= precedesTruncate
 	}
+	if len(changes) > 1 {
+		flags |= hasSiblings
+	}
 	for i := range changes {
 		change := &changes[i]
 		to, err := w.viewOf(ctx, p, change)

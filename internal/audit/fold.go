@@ -78,6 +78,8 @@ type keyFold struct {
 	// spelledSo marks the key's columns that some change spells as the stored row does.
 	spelledSo []bool
 	isTraced  bool
+	// sure is reused by winners.
+	sure []*folded
 }
 
 func (k *keyFold) reset(t *table, spelling []byte, cells []cell) {
@@ -152,6 +154,7 @@ func (k *keyFold) tolerate(t *tolerance, r *record) {
 		if position == k.table.DeletedAt && !c.isKnown() {
 			c.value = row.NullValue()
 		}
+		t.agrees[position] = t.agrees[position] || !c.isKnown() && k.table.Columns[position].UpdatesToNow
 		if c.isKnown() {
 			t.changed[position] = true
 			t.agrees[position] = t.agrees[position] || k.storedAgrees(position, &c)
@@ -201,8 +204,11 @@ func (k *keyFold) apply(f *folded, r *record) {
 		f.mark(r, t)
 	case r.action == sqlsink.Remove || r.is(precedesTruncate) && t.DeletedAt < 0:
 		f.forget(absent)
-	case r.action == sqlsink.Insert && f.isLive(t) && !r.is(isReplayed) && !f.wasTruncated():
-		return // it was a duplicate
+	case r.action == sqlsink.Insert && f.isLive(t) && r.is(isUnrecorded|hasSiblings) && !r.is(isReplayed) && !f.wasTruncated():
+		// It was skipped as a duplicate, unless someone had deleted the row.
+		k.tolerate(&k.anytime, r)
+		k.isContested = true
+		return
 	default:
 		k.set(f, r)
 	}
@@ -229,6 +235,11 @@ func (f *folded) forget(now presence) {
 
 // mark applies a soft delete.
 func (f *folded) mark(r *record, t *table) {
+	for position := range f.cells {
+		if t.Columns[position].UpdatesToNow {
+			f.cells[position] = cell{}
+		}
+	}
 	mark := &f.cells[t.DeletedAt]
 	switch {
 	case r.is(leavesKey):
@@ -248,7 +259,7 @@ func (k *keyFold) set(f *folded, r *record) {
 	t := k.table
 	// Before a truncate, a row that has its mark counts as live.
 	isMarkedLater := t.DeletedAt >= 0 && r.is(precedesTruncate) && f.presence == present && f.cells[t.DeletedAt].isAnyTime
-	wasGone := f.presence != unknownPresence && !f.isLive(t) && !isMarkedLater
+	wasGone := f.presence != unknownPresence && (!f.isLive(t) && !isMarkedLater || r.action == sqlsink.Insert)
 	isFirst := f.presence == unknownPresence && !f.tolerance.anything
 	isMade := wasGone || r.action == sqlsink.Insert || isFirst && t.IsCreated && t.isWhole
 	if wasGone {
@@ -270,6 +281,8 @@ func (k *keyFold) set(f *folded, r *record) {
 			f.tolerance.changed[position] = false
 		case position == t.DeletedAt:
 			f.cells[position] = cell{value: row.NullValue()}
+		case t.Columns[position].UpdatesToNow:
+			f.cells[position] = cell{}
 		case c.isImplied && isMade && !wasThere && !r.is(isPartial):
 			f.cells[position] = cell{value: row.NullValue(), isImplied: true}
 		}
@@ -279,12 +292,13 @@ func (k *keyFold) set(f *folded, r *record) {
 
 // winners returns the partitions whose changes may have been the last to be applied.
 func (k *keyFold) winners() []*folded {
-	var sure []*folded
+	k.sure = k.sure[:0]
 	for i := range k.partitions {
 		if k.partitions[i].presence != unknownPresence {
-			sure = append(sure, &k.partitions[i])
+			k.sure = append(k.sure, &k.partitions[i])
 		}
 	}
+	sure := k.sure
 	if len(sure) < 2 {
 		return sure
 	}

@@ -22,7 +22,9 @@ type judge struct {
 	table *table
 	// counts are what has yet to be added to the table's.
 	counts Counts
-	hash   uint64
+	// unknownCells counts, for each column, the rows that agree in the others and whose value there is not known.
+	unknownCells []int64
+	hash         uint64
 	// keys are those with this hash. There is more than one only if a collation tells them apart.
 	keys []keyFold
 	// spellings has the place in keys of those that are not a key's first.
@@ -74,6 +76,9 @@ func (j *judge) finishTable() {
 	defer j.reporting.Unlock()
 	j.table.counts.add(j.counts)
 	j.counts = Counts{}
+	for position, count := range j.unknownCells {
+		j.table.columns[position].unknownCells += count
+	}
 }
 
 func (j *judge) add(ctx context.Context, key spool.Key, value []byte) error {
@@ -84,6 +89,7 @@ func (j *judge) add(ctx context.Context, key spool.Key, value []byte) error {
 		}
 		if t != j.table {
 			j.finishTable()
+			j.unknownCells = make([]int64, len(t.columns))
 		}
 		j.table = t
 		j.hash = key[1]
@@ -190,9 +196,9 @@ type fault struct {
 // The reasons for which a repair leaves a row alone.
 const (
 	changedMeanwhile = "it was changed while it was being verified; verify again"
-	notAllKnown      = "the messages that were read do not give all its values"
+	notAllKnown      = "the messages that were read do not give all its values; --skip-column does without one"
 	orderUnknown     = "several partitions have changed it, and nothing tells which was last"
-	forcedOver       = "a replay and another change have both written it, and nothing tells which was last"
+	contested        = "two changes may have written it, and nothing tells which was last"
 	newerStored      = "the table has a newer version"
 	hasNoUniqueKey   = "several rows have its key, and nothing tells which to keep"
 )

@@ -35,6 +35,7 @@ func (j *judge) judgeKey(k *keyFold) error {
 	}
 	j.counts.Checked++
 	if found == nil {
+		j.noteUnknownCells(k, winners)
 		j.traceRow(k.isTraced, k.key, k.stored, Agrees)
 	} else if err := j.report(found); err != nil {
 		return err
@@ -137,7 +138,7 @@ func (k *keyFold) describe(found fault, winners []*folded) *fault {
 		if found.kind != Different || isWanted {
 			found.noRepair = cmp.Or(k.whyUnsettled(position), found.noRepair)
 		}
-		if found.kind == Missing && t.given[position] && !expected.isKnown() && (!last.isComplete || len(k.partitions) > 1) {
+		if found.kind == Missing && !expected.isKnown() && t.needs(position, last.isComplete, len(k.partitions)) {
 			found.noRepair = notAllKnown
 		}
 	}
@@ -153,13 +154,31 @@ func (k *keyFold) describe(found fault, winners []*folded) *fault {
 	return &found
 }
 
+// needs reports whether a row that a repair makes may be wrong without a column.
+func (t *table) needs(position int, isComplete bool, partitions int) bool {
+	if t.given[position] {
+		return !isComplete || partitions > 1
+	}
+	return !isComplete && t.leftOut[position] == neverGiven
+}
+
+// noteUnknownCells tells of the columns that were compared in other rows, and not in this one.
+func (j *judge) noteUnknownCells(k *keyFold, winners []*folded) {
+	for position := range k.table.columns {
+		isKnown := func(f *folded) bool { return f.presence != present || k.relies(&f.cells[position]) }
+		if k.table.leftOut[position] == "" && !slices.ContainsFunc(winners, isKnown) {
+			j.unknownCells[position]++
+		}
+	}
+}
+
 // whyUnsettled returns why the last value of a column is not known, or "".
 func (k *keyFold) whyUnsettled(position int) string {
 	switch {
 	case slices.ContainsFunc(k.partitions, func(f folded) bool { return f.tolerance.changed[position] }):
 		return changedMeanwhile
 	case k.isContested && k.anytime.changed[position]:
-		return forcedOver
+		return contested
 	default:
 		return ""
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/schema"
 	"github.com/spillway/spillway/row"
 )
 
@@ -26,6 +27,9 @@ func (v *verification) settleTables(ctx context.Context) error {
 			return fmt.Errorf("read the triggers of %s: %w", t, err)
 		}
 	}
+	if err := v.findRetypedColumns(ctx); err != nil {
+		return err
+	}
 	if err := v.findCascades(ctx); err != nil {
 		return fmt.Errorf("read the foreign keys between tables: %w", err)
 	}
@@ -37,12 +41,26 @@ func (v *verification) settleTables(ctx context.Context) error {
 	return nil
 }
 
+const neverGiven = "no message has a value for it"
+
+func (t *table) isColumnNamed(position int, name string) bool {
+	own := t.Columns[position].Name
+	return strings.EqualFold(name, own) || strings.EqualFold(name, t.String()+"."+own)
+}
+
+func (t *table) hasColumn(name string) bool {
+	for position := range t.columns {
+		if t.isColumnNamed(position, name) {
+			return true
+		}
+	}
+	return false
+}
+
 func (t *table) settleColumns(skipped []string) {
 	for position := range t.columns {
 		c := &t.columns[position]
-		isNamed := func(name string) bool {
-			return strings.EqualFold(name, c.Name) || strings.EqualFold(name, t.String()+"."+c.Name)
-		}
+		isNamed := func(name string) bool { return t.isColumnNamed(position, name) }
 		switch {
 		case position == t.DeletedAt:
 		case slices.ContainsFunc(skipped, isNamed):
@@ -50,7 +68,7 @@ func (t *table) settleColumns(skipped []string) {
 		case c.Generated:
 			t.leaveOut(position, "the database computes it")
 		case !t.given[position]:
-			t.leaveOut(position, "no message has a value for it")
+			t.leaveOut(position, neverGiven)
 		case t.identity == byContent && t.omitted[position] && c.Default != db.NullDefault:
 			t.leaveOut(position, "some rows take its default")
 		}
@@ -128,7 +146,7 @@ func (v *verification) findCascades(ctx context.Context) error {
 		}
 		schemas = append(schemas, t.fullName.Schema)
 	}
-	if len(changed) == 0 && len(v.request.Tables) == 0 {
+	if len(schemas) == 0 || len(changed) == 0 && len(v.request.Tables) == 0 {
 		return nil
 	}
 	slices.Sort(schemas)
@@ -191,4 +209,17 @@ func (v *verification) noteCascade(key db.Reference) {
 		}
 	}
 	child.mayCascade = child.mayCascade || key.OnUpdate
+}
+
+func (v *verification) findRetypedColumns(ctx context.Context) error {
+	changes, err := v.before.TableChanges(ctx, v.dbs.Store)
+	for _, t := range v.tables {
+		for position := range t.columns {
+			c := &t.columns[position]
+			c.wasRetyped = c.Class == db.Text && slices.ContainsFunc(changes[t.Name.String()], func(summary string) bool {
+				return schema.TellsOfRetyping(summary, t.Name, c.Name)
+			})
+		}
+	}
+	return err
 }

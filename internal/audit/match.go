@@ -109,6 +109,7 @@ func (m *matcher) matches(s *pipeline.Source) bool {
 	sent := s.Record.Timestamp
 	switch {
 	case m.Place != nil && s.Record.Offset != m.Place.Offset:
+	case !m.takes(kafka.Partition{Topic: s.Record.Topic, Number: s.Record.Partition}):
 	case sent.Before(m.Since), !m.Until.IsZero() && !sent.Before(m.Until):
 	case m.Key != nil && !chain.KeyHolds(s.Record.Key, *m.Key) && !hasKey(s, *m.Key):
 	case slices.ContainsFunc(m.conditions, func(c condition) bool { return !c.matches(s) }):

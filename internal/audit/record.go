@@ -44,6 +44,8 @@ const (
 	isUnrecorded
 	// isInexact is one of which only the key is known.
 	isInexact
+	// hasSiblings is one of several of its source row, which counts as written if any of them is.
+	hasSiblings
 	precedesTruncate
 	// isWhole and isPartial are those of sqlsink.Change.
 	isWhole
@@ -127,8 +129,11 @@ func (r *record) read(key spool.Key, value []byte) {
 	r.action = sqlsink.Action(value[0])
 	r.flags = flag(binary.LittleEndian.Uint16(value[1:]))
 	r.cells = r.cells[:0]
-	for from := (cellReader{bytes: value, text: string(value), at: 3}); from.at < len(value); {
-		r.cells = append(r.cells, from.cell())
+	from := cellReader{bytes: value, text: string(value), at: 3}
+	for from.at < len(value) {
+		var c *cell
+		r.cells, c = grown(r.cells)
+		from.fill(c)
 	}
 }
 
@@ -151,15 +156,18 @@ func (r *cellReader) string() string {
 	return r.text[r.at-length : r.at]
 }
 
-func (r *cellReader) cell() cell {
+// fill sets each field, which is much quicker than copying a cell in.
+func (r *cellReader) fill(c *cell) {
 	head := r.bytes[r.at]
 	r.at++
-	c := cell{hasStored: head&storedBit != 0, isImplied: head&impliedBit != 0, isAnyTime: head&anyTimeBit != 0}
+	c.hasStored = head&storedBit != 0
+	c.isImplied = head&impliedBit != 0
+	c.isAnyTime = head&anyTimeBit != 0
 	c.value = r.value(row.Kind(head & kindBits))
+	c.stored = ""
 	if c.hasStored {
 		c.stored = r.string()
 	}
-	return c
 }
 
 func (r *cellReader) value(kind row.Kind) row.Value {
@@ -227,5 +235,5 @@ func (c *column) agrees(expected, stored *cell) bool {
 	default:
 	}
 	own := c.textOf(expected)
-	return own == text || own == c.canonicalText(text)
+	return own == text || own == c.canonicalText(text) || c.wasRetyped && c.formerText(own) == c.formerText(text)
 }

@@ -169,16 +169,14 @@ func (s *scanner) after(key []int) string {
 }
 
 // readTables spools every row of every table.
-func (v *verification) readTables(ctx context.Context) error {
-	to := v.records.NewWriter()
+func (v *verification) readTables(ctx context.Context) (err error) {
+	to := v.records.NewBackgroundWriter()
 	for _, t := range v.tables {
-		if t.isComparable() {
-			if err := v.newScanner(t, to).readAll(ctx); err != nil {
-				return err
-			}
+		if t.isComparable() && err == nil {
+			err = v.newScanner(t, to).readAll(ctx)
 		}
 	}
-	return to.Flush()
+	return cmp.Or(err, to.Flush())
 }
 
 // lookUpRows spools only the rows that changes of some flags name, or any changes if there are none. That is quicker

@@ -150,10 +150,11 @@ type question struct {
 func (w *changeWriter) put(to *view, action sqlsink.Action, values []row.Value) error {
 	r := &w.record
 	r.action = action
-	r.cells = r.cells[:0]
+	r.cells = cleared(r.cells, len(values))
 	writes := (action == sqlsink.Insert || action == sqlsink.Upsert) && !r.is(onlyLocates)
 	for column, v := range values {
-		c := cell{value: v}
+		c := &r.cells[column]
+		c.value = v
 		switch {
 		case column == to.DeletedAt:
 			c.isAnyTime = writes && c.isKnown()
@@ -165,11 +166,10 @@ func (w *changeWriter) put(to *view, action sqlsink.Action, values []row.Value) 
 			c.isImplied = to.seen[column] && to.Columns[column].Default == db.NullDefault
 			to.note(column, false)
 		}
-		r.cells = append(r.cells, c)
 	}
 	var waiting []cell
 	for column, v := range values {
-		if v.IsMissing() || v.Kind() == row.Int && to.Columns[column].Class == db.Integer {
+		if v.IsMissing() {
 			continue
 		}
 		expression := w.dialect.StoredText(v, &to.Columns[column])

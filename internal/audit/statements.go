@@ -125,15 +125,19 @@ func (t *table) updateSQL(d db.Dialect, values []row.Value, condition []cell) st
 			assignments = append(assignments, d.Quote(t.Columns[position].Name)+" = "+string(d.AppendLiteral(nil, v)))
 		}
 	}
-	set := strings.Join(assignments, ", ")
-	switch {
-	case set == "":
+	if assignments == nil {
 		return ""
-	case t.findsOneRow():
-		return "UPDATE " + db.QuoteTable(d, t.Name) + " SET " + set + " WHERE " + t.conditionSQL(d, condition)
-	default:
-		return d.UpdateOne(t.Name, set, t.conditionSQL(d, condition))
 	}
+	for position, v := range values {
+		if c := &t.Columns[position]; c.UpdatesToNow && v.Kind() == row.Absent {
+			assignments = append(assignments, d.Quote(c.Name)+" = "+d.Quote(c.Name))
+		}
+	}
+	set := strings.Join(assignments, ", ")
+	if t.findsOneRow() {
+		return "UPDATE " + db.QuoteTable(d, t.Name) + " SET " + set + " WHERE " + t.conditionSQL(d, condition)
+	}
+	return d.UpdateOne(t.Name, set, t.conditionSQL(d, condition))
 }
 
 func (t *table) deleteSQL(d db.Dialect, condition []cell) string {

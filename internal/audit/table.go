@@ -129,7 +129,7 @@ func (t *table) appendIdentity(dst []byte, cells []cell, exact bool) []byte {
 			dst = append(dst, 0)
 		case position == t.DeletedAt:
 			dst = append(dst, 1)
-		case of.value.Kind() == row.Int && c.Class == db.Integer:
+		case of.value.Kind() == row.Int && c.Class == db.Integer && !of.hasStored:
 			dst = append(strconv.AppendInt(append(dst, 1), of.value.Int(), 10), 0)
 		case exact || t.identity == byContent:
 			dst = appendPart(dst, c, c.textOf(of))

@@ -87,6 +87,11 @@ func (v *verification) refuseIfNothingToDo() error {
 			return usage.Errorf("the job has written no table named %q", name)
 		}
 	}
+	for _, name := range v.request.SkipColumns {
+		if !slices.ContainsFunc(v.tables, func(t *table) bool { return t.hasColumn(name) }) {
+			return usage.Errorf("no table that is verified has a column named %q", name)
+		}
+	}
 	if len(v.tables) == 0 || slices.ContainsFunc(v.tables, func(t *table) bool { return t.refusal == "" }) {
 		return nil
 	}

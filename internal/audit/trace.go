@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/spillway/spillway/dlq"
+	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/internal/pipeline"
 	"github.com/spillway/spillway/internal/pipeline/chain"
 	"github.com/spillway/spillway/internal/usage"
@@ -99,21 +100,33 @@ func (a *Auditor) Trace(ctx context.Context, query Query) (*Story, error) {
 	if err != nil {
 		return nil, err
 	}
-	story, isNarrowed, err := a.trace(ctx, m, query.Key != nil)
-	if err != nil || len(story.Events) > 0 || !isNarrowed {
+	story, isNarrowed, err := a.trace(ctx, m, true)
+	if err != nil || !isNarrowed {
 		return story, err
+	}
+	var why string
+	switch {
+	case len(story.Events) == 0 && m.Place == nil:
+		why = "The partition that Kafka's own producers choose for this key has no such message, so all were read."
+	case slices.ContainsFunc(story.Rows, TracedRow.differs):
+		why = "All partitions were read, since another might have changed the row."
+	default:
+		return story, nil
 	}
 	m.matched.Store(0)
 	story, _, err = a.trace(ctx, m, false)
 	if err == nil {
-		story.Notes = append(story.Notes,
-			"The partition that Kafka's own producers choose for this key has no such message, so all were read.")
+		story.Notes = append(story.Notes, why)
 	}
 	return story, err
 }
 
-// trace reports whether it has left out some partitions because of the key.
-func (a *Auditor) trace(ctx context.Context, m *matcher, byKey bool) (_ *Story, isNarrowed bool, err error) {
+func (r TracedRow) differs() bool {
+	return r.Agreement != Agrees && r.Agreement != NotMentioned && r.Agreement != NotChecked
+}
+
+// trace reports whether it has left out some partitions because of the key or the offset.
+func (a *Auditor) trace(ctx context.Context, m *matcher, mayNarrow bool) (_ *Story, isNarrowed bool, err error) {
 	v, err := a.newVerification(ctx, Request{Since: m.Since, Progress: m.Progress})
 	if err != nil {
 		return nil, false, err
@@ -121,10 +134,10 @@ func (a *Auditor) trace(ctx context.Context, m *matcher, byKey bool) (_ *Story, 
 	defer v.close()
 	t := &tracer{matcher: m, fileVersion: a.job.Setup.FileVersion}
 	v.tracer = t
-	if err := v.planPartitions(ctx, m.takes); err != nil {
+	if err := v.planPartitions(ctx, func(kafka.Partition) bool { return true }); err != nil {
 		return nil, false, err
 	}
-	isNarrowed, err = v.narrow(m, byKey)
+	isNarrowed, err = v.narrow(m, mayNarrow)
 	if err != nil {
 		return nil, false, err
 	}
@@ -148,21 +161,31 @@ func (a *Auditor) trace(ctx context.Context, m *matcher, byKey bool) (_ *Story, 
 }
 
 // narrow leaves only the partitions and the offsets that a query needs.
-func (v *verification) narrow(m *matcher, byKey bool) (isNarrowed bool, err error) {
+func (v *verification) narrow(m *matcher, mayNarrow bool) (isNarrowed bool, err error) {
 	counts := map[string]int{}
+	taken := 0
 	for _, p := range v.partitions {
 		counts[p.Topic]++
+		if m.takes(p.Partition) {
+			taken++
+		}
 	}
-	if m.Place != nil && len(v.partitions) != 1 {
-		if len(v.partitions) == 0 {
+	if m.Place != nil && taken != 1 {
+		if taken == 0 {
 			return false, usage.Error("the job reads no such partition")
 		}
 		return false, usage.Error("the job reads several topics, so give the offset as TOPIC:PARTITION:OFFSET")
 	}
 	var kept []*partition
 	for _, p := range v.partitions {
-		if byKey && m.Place == nil && p.Number != m.partitionOfKey(counts[p.Topic]) {
+		isOtherKeys := m.Key != nil && m.Place == nil && p.Number != m.partitionOfKey(counts[p.Topic])
+		if mayNarrow && (isOtherKeys || !m.takes(p.Partition)) {
 			isNarrowed = true
+			continue
+		}
+		p.stream = len(kept) + 1
+		kept = append(kept, p)
+		if !m.takes(p.Partition) {
 			continue
 		}
 		v.noteExpired(m, p)
@@ -174,8 +197,6 @@ func (v *verification) narrow(m *matcher, byKey bool) (isNarrowed bool, err erro
 		if start < p.from && m.Since.IsZero() || start > p.from && !chain.KeepsState(v.job.Pipeline.Chain) {
 			p.startAt(start)
 		}
-		p.stream = len(kept) + 1
-		kept = append(kept, p)
 	}
 	v.partitions = kept
 	return isNarrowed, nil

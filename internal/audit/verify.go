@@ -337,6 +337,12 @@ func (v *verification) summary() *Summary {
 	for _, t := range v.tables {
 		s.add(t.counts)
 		s.Tables = append(s.Tables, t.summary())
+		for _, c := range t.columns {
+			if c.unknownCells > 0 {
+				s.Notes = append(s.Notes, fmt.Sprintf("Column %s of %s was not compared in %d of the rows, "+
+					"for which the messages that were read do not give it.", c.Name, t, c.unknownCells))
+			}
+		}
 	}
 	slices.SortFunc(s.Tables, func(a, b TableSummary) int { return strings.Compare(a.Table, b.Table) })
 	for _, p := range v.partitions {

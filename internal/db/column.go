@@ -69,6 +69,8 @@ type Column struct {
 	Counter string
 	// Frozen is a column that can be inserted and never updated.
 	Frozen bool
+	// UpdatesToNow is a column that gets the time from any update which leaves it out.
+	UpdatesToNow bool
 	// NullIsNow is a NOT NULL column in which the server would replace a null with the time.
 	NullIsNow bool
 	Default   Default

@@ -1,6 +1,7 @@
 package format
 
 import (
+	"fmt"
 	"regexp"
 	"strings"
 
@@ -11,7 +12,7 @@ const identifier = "(`(?:[^`]|``)+`|\"[^\"]+\"|[\\pL\\pN_$]+)"
 
 var (
 	// notCode matches a name in backticks only so that no quote or comment is seen inside one.
-	notCode    = regexp.MustCompile("(?s)`[^`]*`|'(?:[^'\\\\]|\\\\.)*'|/\\*.*?\\*/|(?:-- |#)[^\\n]*")
+	notCode    = regexp.MustCompile("(?s)`[^`]*`|'(?:[^'\\\\]|\\\\.|'')*'|/\\*.*?\\*/|(?:-- |#)[^\\n]*")
 	alterTable = regexp.MustCompile(`(?i)^\s*ALTER\s+(?:(?:ONLINE|IGNORE)\s+)*TABLE\s+(?:IF\s+EXISTS\s+)?` +
 		`(?:` + identifier + `\s*\.\s*)?` + identifier)
 	// columnClause has the two names of RENAME COLUMN, the two of CHANGE, and the one of ADD or of DROP.
@@ -27,11 +28,17 @@ var (
 
 // schemaChange is the source row of an event that holds a statement of MySQL's. It changes no row.
 func schemaChange(statement, table string, at int64) Decoded {
+	var texts []string
 	statement = notCode.ReplaceAllStringFunc(statement, func(part string) string {
-		if part[0] == '`' {
+		switch part[0] {
+		case '`':
 			return part
+		case '\'':
+			texts = append(texts, part)
+			return fmt.Sprintf("'%d'", len(texts)-1)
+		default:
+			return " "
 		}
-		return " "
 	})
 	changed := Decoded{Filtered: true}
 	for _, names := range cascadingKey.FindAllStringSubmatch(statement, -1) {
@@ -41,11 +48,18 @@ func schemaChange(statement, table string, at int64) Decoded {
 	if head == "" {
 		return changed
 	}
-	for i, names := range columnClause.FindAllStringSubmatch(statement[len(head):], -1) {
-		from := unquote(names[1] + names[3] + names[6])
-		to := unquote(names[2] + names[4] + names[5])
-		if from != to {
-			changed.Renames = append(changed.Renames, event.Rename{Table: table, From: from, To: to, Time: at, Clause: i})
+	clauses := statement[len(head):]
+	places := columnClause.FindAllStringIndex(clauses, -1)
+	for i, names := range columnClause.FindAllStringSubmatch(clauses, -1) {
+		rename := event.Rename{
+			Table: table, From: unquote(names[1] + names[3] + names[6]), To: unquote(names[2] + names[4] + names[5]),
+			Time: at, Clause: i,
+		}
+		if rename.From == "" {
+			rename.Default, rename.HasDefault = defaultIn(clauses[places[i][1]:], texts)
+		}
+		if rename.From != rename.To {
+			changed.Renames = append(changed.Renames, rename)
 		}
 	}
 	return changed

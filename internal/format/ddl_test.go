@@ -25,6 +25,29 @@ func TestRenamesAreReadFromStatements(t *testing.T) {
 	}
 }
 
+func TestDefaultsAreReadFromStatements(t *testing.T) {
+	const none = "(none)"
+	for definition, want := range map[string]string{
+		"varchar(10) NOT NULL DEFAULT 'it''s, \\'new\\'' COMMENT 'DEFAULT 1'": "it's, 'new'",
+		"decimal(8,2) default -1.50, ADD b int DEFAULT 2":                     "-1.50",
+		"int, ADD b int DEFAULT 2":                                            none,
+		"tinyint(1) DEFAULT true":                                             "1",
+		"bit(3) DEFAULT b'101'":                                               "5",
+		"bigint(20) unsigned NOT NULL AFTER id":                               "0",
+		"varchar(5) NOT NULL":                                                 "",
+		"enum('a','b') NOT NULL":                                              "a",
+		"int NOT NULL AUTO_INCREMENT":                                         none,
+		"datetime NOT NULL DEFAULT CURRENT_TIMESTAMP":                         none,
+		"int DEFAULT NULL":                                                    none,
+		"int DEFAULT 0x10":                                                    none,
+	} {
+		added := schemaChange("ALTER TABLE t ADD COLUMN a "+definition, "d.t", 1).Renames[0]
+		if added.HasDefault != (want != none) || added.HasDefault && added.Default != want {
+			t.Errorf("%s: got %+v, want %q", definition, added, want)
+		}
+	}
+}
+
 func TestCascadesAreReadFromStatements(t *testing.T) {
 	const key = "FOREIGN KEY (a, b) REFERENCES "
 	for statement, want := range map[string]string{

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -67,6 +68,14 @@ func (c *Change) Summary(d db.Dialect) string {
 		done = "was widened from " + c.From.Type + " to " + spelt
 	}
 	return strings.TrimSpace(fmt.Sprintf("Column %s of %s %s. %s", c.To.Name, c.Table.Name, done, c.Remark))
+}
+
+var wasText = regexp.MustCompile(`(?i)^\w*(char|text)`)
+
+// TellsOfRetyping reports whether a Summary is about a column that had another type than text before.
+func TellsOfRetyping(summary string, table row.TableName, column string) bool {
+	from, isWidened := strings.CutPrefix(summary, fmt.Sprintf("Column %s of %s was widened from ", column, table))
+	return isWidened && !wasText.MatchString(from)
 }
 
 // isStillNeeded is false if another member has changed the column since the change was worked out.

@@ -111,8 +111,11 @@ func longer(a, b int64) int64 {
 func Misreads(described *db.Column, wanted db.Column) bool {
 	column := plain(described)
 	switch column.Class {
-	case db.Other, db.Enum, db.UUID, db.Array:
+	case db.Other, db.Enum:
 		return false
+	case db.Array:
+		return wanted.Class == db.Array && column.Element != nil && wanted.Element != nil &&
+			wanted.Element.Class != db.Other && Misreads(column.Element, *wanted.Element)
 	default:
 	}
 	joined := join(column, plain(&wanted))

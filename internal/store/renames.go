@@ -17,6 +17,7 @@ var columnRenames = db.TableDef{
 	Columns: []db.Column{
 		jobColumn, opaque("source_id", 32), opaque("rename_id", 32),
 		text("old_name"), text("new_name"), large("changed_at"), small("clause"),
+		text("default_value"), small("has_default"),
 	},
 	PrimaryKey: []string{"job", "source_id", "rename_id"},
 }
@@ -28,10 +29,10 @@ func (j Sink) Renames(ctx context.Context, q db.Querier, source string) ([]event
 	var renames []event.Rename
 	err := db.Select(ctx, q, func(rows *sql.Rows) error {
 		rename := event.Rename{Table: source}
-		err := rows.Scan(&rename.From, &rename.To, &rename.Time, &rename.Clause)
+		err := rows.Scan(&rename.From, &rename.To, &rename.Time, &rename.Clause, &rename.Default, &rename.HasDefault)
 		renames = append(renames, rename)
 		return err
-	}, `SELECT old_name, new_name, changed_at, clause FROM `+nameOf(q, columnRenames)+`
+	}, `SELECT old_name, new_name, changed_at, clause, default_value, has_default FROM `+nameOf(q, columnRenames)+`
 		WHERE job = ? AND source_id = ? ORDER BY changed_at, clause`, j.Job, digestOf(source))
 	return renames, err
 }
@@ -44,7 +45,8 @@ func (j Sink) SaveRenames(ctx context.Context, q db.Querier, renames []event.Ren
 		err := insert.Add(ctx, row.StringValue(j.Job),
 			row.StringValue(digestOf(rename.Table)), row.StringValue(digestOf(fmt.Sprintf("%#v", rename))),
 			row.StringValue(db.Storable(rename.From, longestName)), row.StringValue(db.Storable(rename.To, longestName)),
-			intValue(rename.Time), intValue(int64(rename.Clause)))
+			intValue(rename.Time), intValue(int64(rename.Clause)),
+			row.StringValue(rename.Default), db.Flag(rename.HasDefault))
 		if err != nil {
 			return err
 		}

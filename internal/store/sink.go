@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"database/sql"
+	"fmt"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -65,6 +66,21 @@ func (j Sink) LogChange(ctx context.Context, q db.Querier, change sink.TableChan
 		Outcome:   change.Summary,
 	})
 	return err
+}
+
+// TableChanges returns the summaries of what LogChange has logged, by table.
+func (j Job) TableChanges(ctx context.Context, q db.Querier) (map[string][]string, error) {
+	changes := map[string][]string{}
+	err := db.Select(ctx, q, func(rows *sql.Rows) error {
+		var table, summary string
+		err := rows.Scan(&table, &summary)
+		changes[table] = append(changes[table], summary)
+		return err
+	}, "SELECT selection, outcome FROM "+nameOf(q, activity)+" WHERE job = ? AND action = 'schema'", j.Name)
+	if err != nil {
+		return nil, fmt.Errorf("read spillway_activity: %w", err)
+	}
+	return changes, nil
 }
 
 // PreparedTableNames implements offsets.Store.

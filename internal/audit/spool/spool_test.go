@@ -28,6 +28,9 @@ func TestRecordsComeBackInStableOrder(t *testing.T) {
 		part := rapid.SampledFrom([]uint64{0, 1, 302, 4095, 4096, 1 << 50, math.MaxUint64})
 		var want []record
 		w := s.NewWriter()
+		if rapid.Bool().Draw(t, "background") {
+			w = s.NewBackgroundWriter()
+		}
 		for range rapid.IntRange(0, 200).Draw(t, "count") {
 			r := record{spool.Key{part.Draw(t, "a"), part.Draw(t, "b"), part.Draw(t, "c")}, rapid.StringN(0, 20, -1).Draw(t, "value")}
 			want = append(want, r)

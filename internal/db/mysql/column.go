@@ -39,13 +39,14 @@ const collationWeights = "HEX(WEIGHT_STRING(IF(k = RTRIM(k), RTRIM(k), k)))"
 
 func (e columnEntry) column(mariaDB bool) db.Column {
 	c := db.Column{
-		Name:       e.name,
-		Type:       e.columnType,
-		Nullable:   e.nullable == "YES",
-		Generated:  strings.Contains(e.extra, "virtual generated") || strings.Contains(e.extra, "stored generated"),
-		Identity:   strings.Contains(e.extra, "auto_increment"),
-		DefaultSQL: "DEFAULT",
-		Preset:     e.preset.String,
+		Name:         e.name,
+		Type:         e.columnType,
+		Nullable:     e.nullable == "YES",
+		Generated:    strings.Contains(e.extra, "virtual generated") || strings.Contains(e.extra, "stored generated"),
+		UpdatesToNow: strings.Contains(e.extra, "on update"),
+		Identity:     strings.Contains(e.extra, "auto_increment"),
+		DefaultSQL:   "DEFAULT",
+		Preset:       e.preset.String,
 	}
 	e.setType(&c, mariaDB)
 	if c.Class == db.Text || c.Class == db.Enum {

@@ -3,6 +3,7 @@ package mysql
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/row"
@@ -25,6 +26,8 @@ func (d *dialect) StoredText(v row.Value, column *db.Column) string {
 	switch {
 	case column.Class == db.Time && (v.Kind() != row.Time || db.HasMoreDigits(v, column)):
 		return fmt.Sprintf("CAST(%s AS TIME(%d))", d.AppendLiteral(nil, v), column.Scale)
+	case v.Kind() == row.Int && v.Int() > 0 && v.Int() < 100 && strings.HasPrefix(column.Type, "year"):
+		return fmt.Sprintf("YEAR('%02d-01-01')", v.Int())
 	case column.Type == "inet4" || column.Type == "inet6":
 		return fmt.Sprintf("CAST(%s AS %s)", d.AppendLiteral(nil, v), column.Type)
 	default:

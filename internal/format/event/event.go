@@ -78,6 +78,9 @@ type Rename struct {
 	// Time is when it was made, in milliseconds, or 0. Clause is its place in its statement.
 	Time   int64
 	Clause int
+	// Default, with HasDefault, is the constant that an added column has got in the stored rows.
+	Default    string
+	HasDefault bool
 }
 
 // Cascade is a source's foreign key by which a change of the parent changes the child. Parent is a bare name.

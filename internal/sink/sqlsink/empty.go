@@ -118,7 +118,7 @@ func (s *Sink) refuseTruncate(key chain.Output) error {
 func (s *Sink) locateKey(ctx context.Context, tx *db.Tx, topic string, key chain.Output) (*target, error) {
 	owner := s.options.Sinks[key.Sink]
 	settings, err := owner.Resolve(s.options.Source, topic, key.Row, nil)
-	if err != nil || settings.Unlisted && s.isOffLimits(settings.Table) {
+	if err != nil || settings.Unlisted && s.isOffLimits(settings.Table, settings.OneSource) {
 		return nil, nil //nolint:nilerr,nilnil // the table's rows are NO_ROUTE
 	}
 	at, err := s.dialect.Locate(ctx, tx, settings.Table)

@@ -65,14 +65,20 @@ func isSameSource(a, b string) bool {
 }
 
 // settleClaims learns the owners of the targets that rows have reached. A dry run records none.
-func (w *Writer) settleClaims(ctx context.Context, q db.Querier) error {
+func (w *Writer) settleClaims(ctx context.Context, q, rows db.Querier) error {
 	records := w.sink.options.Store
 	for _, claim := range w.router.claims {
-		owner, err := records.SourceOf(ctx, q, claim.target)
+		// The server may take two names for one, as it overlooks their case or cuts them short.
+		at, err := w.sink.dialect.Locate(ctx, rows, claim.target)
+		if err != nil {
+			return err
+		}
+		name := row.TableName{Schema: claim.target.Schema, Name: at.Table.Name}
+		owner, err := records.SourceOf(ctx, q, name)
 		if err == nil && owner == "" && !w.absent[claim.target] && !w.sink.isDryRun {
-			err = records.SetSource(ctx, q, claim.target, claim.source)
+			err = records.SetSource(ctx, q, name, claim.source)
 			if err == nil {
-				owner, err = records.SourceOf(ctx, q, claim.target)
+				owner, err = records.SourceOf(ctx, q, name)
 			}
 		}
 		if err != nil {

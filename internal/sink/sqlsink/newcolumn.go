@@ -180,11 +180,19 @@ func (w *Writer) askForColumn(o *op, b *binding, field row.Field, v row.Value) s
 	column.Name = schema.ColumnName(t.dialect.Abilities(), column.Name, others)
 	change = schema.Change{Kind: schema.AddColumn, Table: t.table, To: schema.MakeFit(*column, others)}
 	source := cmp.Or(field.Type.Source, &row.SourceColumn{})
+	// A statement does not say in which zone its times are, and only Canal's rows are in the same.
+	isInOtherZone := field.Type.Kind == row.Instant && o.unit.Event != nil && o.unit.Event.Server != ""
+	// With no type, earlier rows may have had nulls and no column.
+	_, isDeclared := schema.DeclaredColumn(field, nil)
+	preset := t.addedWith(source.Name)
+	if isDeclared && !preset.IsMissing() && change.To.Hints.Default.IsMissing() && !isInOtherZone {
+		w.setDefault(t, &change.To, row.Type{}, preset)
+	}
 	switch {
 	case b.unfilled != nil && o.unit.Event != nil:
 		change.Remark = "The source does not send " + strings.Join(t.table.Names(b.unfilled), ", ") +
 			". If the new column is one of those under another name, the older rows have their values there."
-	case t.inferred && source.Required && source.Default.Kind() == row.Absent && o.unit.Event.IsMySQL():
+	case t.inferred && source.Required && source.Default.Kind() == row.Absent && preset.IsMissing() && o.unit.Event.IsMySQL():
 		if preset := implicitDefault(field.Type); !preset.IsMissing() {
 			w.setDefault(t, &change.To, field.Type, preset)
 		}

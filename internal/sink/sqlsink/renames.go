@@ -141,7 +141,7 @@ func (t *target) formerColumn(field row.Field, origin *event.Origin) *db.Column 
 			continue
 		}
 		name = rename.From
-		position := t.table.Find(name)
+		position := t.columnNamed(name)
 		isInJobFile := slices.ContainsFunc(append(slices.Clone(t.Keys), t.owner.VersionField),
 			func(named string) bool { return strings.EqualFold(named, name) })
 		switch {
@@ -217,9 +217,9 @@ func (t *target) withCurrentNames(r row.Row, origin *event.Origin) row.Row {
 	shape := r.Schema
 	r.Schema = t.derive(derivation{from: shape, firstRename: first}, func() *row.Schema {
 		fields := make([]row.Field, shape.Len())
-		for i := range fields {
+		for i, name := range t.currentNames(shape.Names(), t.renames[first:]) {
 			fields[i] = shape.Field(i)
-			fields[i].Name = t.currentName(fields[i].Name, shape, t.renames[first:])
+			fields[i].Name = name
 			if fields[i].Name != shape.Field(i).Name {
 				fields[i].Alias = ""
 			}
@@ -229,20 +229,49 @@ func (t *target) withCurrentNames(r row.Row, origin *event.Origin) row.Row {
 	return r
 }
 
-// currentName returns the last of a field's later names that the table has, and that no other field does.
-func (t *target) currentName(field string, shape *row.Schema, renames []event.Rename) string {
-	current := field
-	name := field
+// currentNames returns, for each field, the last of its later names that the table has and that no other field does.
+func (t *target) currentNames(fields []string, renames []event.Rename) []string {
+	current := slices.Clone(fields)
+	inSource := slices.Clone(fields)
+	find := func(names []string, name string) int {
+		return slices.IndexFunc(names, func(other string) bool { return name != "" && strings.EqualFold(other, name) })
+	}
 	for _, rename := range renames {
-		if name == "" || !strings.EqualFold(rename.From, name) {
+		field := find(inSource, rename.From)
+		// A row that has both names is from after the rename.
+		if field < 0 || find(inSource, rename.To) >= 0 {
 			continue
 		}
-		name = rename.To
-		if taken, _ := openCopy(shape).Find(name); taken < 0 && t.table.Find(name) >= 0 {
-			current = name
+		inSource[field] = rename.To
+		if rename.To != "" && find(current, rename.To) < 0 && t.columnNamed(rename.To) >= 0 {
+			current[field] = rename.To
 		}
 	}
 	return current
+}
+
+// columnNamed finds a source's column under its own name or its substitute, or returns -1.
+func (t *target) columnNamed(name string) int {
+	if substitute := t.table.Find(schema.SubstituteName(t.owner.Route.inCase(name))); substitute >= 0 {
+		return substitute
+	}
+	return t.table.Find(name)
+}
+
+// addedWith returns the value that a source's column got in the stored rows when it was added, or an absent one.
+func (t *target) addedWith(field string) row.Value {
+	for _, rename := range slices.Backward(t.renames) {
+		switch {
+		case !strings.EqualFold(rename.To, field):
+		case rename.From != "":
+			field = rename.From
+		case rename.HasDefault:
+			return row.StringValue(rename.Default)
+		default:
+			return row.Value{}
+		}
+	}
+	return row.Value{}
 }
 
 // derivation names a shape that a target makes of another: with renames applied, or with the columns of a history.

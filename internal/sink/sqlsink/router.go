@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/db/drivers"
@@ -93,7 +94,7 @@ func (r *router) resolve(owner *Settings, at address, shape *row.Schema) destina
 	if err != nil {
 		return destination{rejection: noRoute(owner, err.Error(), at)}
 	}
-	if settings.Unlisted && r.sink.isOffLimits(settings.Table) {
+	if settings.Unlisted && r.sink.isOffLimits(settings.Table, settings.OneSource) {
 		return destination{rejection: noRoute(owner, "is not one that rows may be written to", at)}
 	}
 	id := targetID{sink: at.sink, table: settings.Table, query: settings.Query, manner: settings.Manner()}
@@ -124,12 +125,17 @@ var (
 	ownTable = regexp.MustCompile(`(?i)^spillway_`)
 )
 
-const maxNameBytes = 63
+const (
+	maxNameBytes = 63
+	// maxSourceNameChars is MySQL's. PostgreSQL cuts such a name short, which only a table of one source can allow.
+	maxSourceNameChars = 64
+)
 
 // isOffLimits keeps a message from choosing one of our own tables or the server's.
-func (s *Sink) isOffLimits(name row.TableName) bool {
+func (s *Sink) isOffLimits(name row.TableName, hasOneSource bool) bool {
 	isPlain := func(name string) bool { return len(name) <= maxNameBytes && plainName.MatchString(name) }
-	return !isPlain(name.Name) || name.Schema != "" && !isPlain(name.Schema) ||
+	isSources := hasOneSource && utf8.RuneCountInString(name.Name) <= maxSourceNameChars && plainName.MatchString(name.Name)
+	return !isPlain(name.Name) && !isSources || name.Schema != "" && !isPlain(name.Schema) ||
 		ownTable.MatchString(name.Name) || drivers.IsSystemTable(name) ||
 		slices.ContainsFunc(s.options.ErrorTables, func(table string) bool { return strings.EqualFold(table, name.Name) })
 }

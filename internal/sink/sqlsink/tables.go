@@ -84,7 +84,7 @@ func (w *Writer) Prepare(ctx context.Context, dbs sink.Databases) error {
 		}
 		t.draft = nil
 	}
-	if err := w.settleClaims(ctx, dbs.Store); err != nil {
+	if err := w.settleClaims(ctx, dbs.Store, dbs.Rows); err != nil {
 		return err
 	}
 	if err := w.lookUpRenames(ctx, dbs.Store); err != nil {
@@ -191,6 +191,14 @@ func (s *Sink) prepareOnce(
 			return false, err
 		}
 	}
+	// A table that is made anew may not be where the search path found the old one.
+	at, err := s.dialect.Locate(ctx, rows, t.Table)
+	if err != nil {
+		return false, err
+	}
+	if isDrafted && !at.Exists {
+		return false, refusedTableError{fmt.Errorf("an index or a sequence has the name %s", t)}
+	}
 	if isDrafted {
 		made := sink.TableChange{
 			Table:      t.Table,
@@ -202,11 +210,6 @@ func (s *Sink) prepareOnce(
 		}
 	}
 	created = created || past.created
-	// A table that is made anew may not be where the search path found the old one.
-	at, err := s.dialect.Locate(ctx, rows, t.Table)
-	if err != nil {
-		return false, err
-	}
 	entry := sink.PreparedTable{Name: t.Table, FoundIn: at.Table.Schema, Created: created}
 	return created, s.options.Store.MarkPrepared(ctx, records, entry)
 }

@@ -1,0 +1,61 @@
+package format
+
+import (
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+)
+
+// The patterns here match a statement in which each text has been replaced by its number in quotes.
+var (
+	// definition ends at the first comma that is not in brackets.
+	definition      = regexp.MustCompile(`^(?:[^,()]|\([^)]*\))*`)
+	constantDefault = regexp.MustCompile(`(?i)\bDEFAULT\s*(?:(b|n|_\w+)?\s*'(\d+)'|([-+]?[\d.]+|TRUE|FALSE)(?:\s|$))`)
+	notNull         = regexp.MustCompile(`(?i)\bNOT\s+NULL\b`)
+	computed        = regexp.MustCompile(`(?i)\b(DEFAULT|AUTO_INCREMENT|AS)\b`)
+	numberType      = regexp.MustCompile(`(?i)^\s*(\w*int|integer|bool|boolean|bit|decimal|numeric|float|double)\b`)
+	textType        = regexp.MustCompile(`(?i)^\s*(\w*char|\w*text|set)\b`)
+	firstMember     = regexp.MustCompile(`(?i)^\s*enum\s*\(\s*'(\d+)'`)
+
+	escapes = strings.NewReplacer(`''`, `'`, `\'`, `'`, `\"`, `"`, `\\`, `\`, `\n`, "\n", `\r`, "\r", `\t`, "\t")
+)
+
+// longestDefault is in bytes.
+const longestDefault = 1000
+
+// defaultIn returns the constant that MySQL gives to the stored rows, from what follows an added column's name.
+func defaultIn(rest string, texts []string) (value string, isConstant bool) {
+	rest = definition.FindString(rest)
+	textAt := func(number string) (string, bool) {
+		place, err := strconv.Atoi(number)
+		if err != nil || place >= len(texts) {
+			return "", false
+		}
+		text := escapes.Replace(texts[place][1 : len(texts[place])-1])
+		return text, len(text) <= longestDefault && utf8.ValidString(text) && !strings.Contains(text, "\x00")
+	}
+	constant := constantDefault.FindStringSubmatch(rest)
+	switch {
+	case constant != nil && strings.EqualFold(constant[1], "b"):
+		digits, _ := textAt(constant[2])
+		bits, err := strconv.ParseUint(digits, 2, 64)
+		return strconv.FormatUint(bits, 10), err == nil
+	case constant != nil && constant[2] != "":
+		if text, isText := textAt(constant[2]); isText {
+			return text, true
+		}
+	case constant != nil:
+		return strings.NewReplacer("TRUE", "1", "FALSE", "0").Replace(strings.ToUpper(constant[3])), true
+	case !notNull.MatchString(rest) || computed.MatchString(rest):
+	case numberType.MatchString(rest):
+		return "0", true
+	case textType.MatchString(rest):
+		return "", true
+	case firstMember.MatchString(rest):
+		if text, isText := textAt(firstMember.FindStringSubmatch(rest)[1]); isText {
+			return text, true
+		}
+	}
+	return "", false
+}
