@@ -103,8 +103,9 @@ func (c *column) canonicalText(text string) string {
 // numberText leaves text that is no number as it is, but for the spellings of infinity.
 func numberText(text string) string {
 	digits := strings.TrimPrefix(text, "-")
-	if digits != "" && digits[0] != '0' && strings.Trim(digits, "0123456789") == "" {
-		return text
+	whole, fraction, _ := strings.Cut(digits, ".")
+	if whole != "" && whole[0] != '0' && isDigits(whole) && isDigits(fraction) {
+		return withoutTrailingZeros(text)
 	}
 	number, _, err := apd.NewFromString(text)
 	if err != nil {
@@ -117,6 +118,10 @@ func numberText(text string) string {
 		return number.String()
 	}
 	return number.Text('f')
+}
+
+func isDigits(text string) bool {
+	return !strings.ContainsFunc(text, func(r rune) bool { return r < '0' || r > '9' })
 }
 
 func (c *column) floatText(number float64) string {

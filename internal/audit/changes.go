@@ -27,8 +27,9 @@ type changeWriter struct {
 	overwrites, hasVersions bool
 	views                   map[*sqlsink.Layout]*view
 	// emit takes each record once it is complete.
-	emit           func(*table, *record) error
-	keyed, unkeyed *spool.Writer
+	emit    func(*table, *record) error
+	keyed   *recordWriter
+	unkeyed *spool.Writer
 
 	// waiting are records with values that the server must spell, by the expressions in questions.
 	waiting   []waitingRecord
@@ -56,7 +57,7 @@ type view struct {
 func newChangeWriter(v *verification, through *pipeline.Reader) *changeWriter {
 	w := &changeWriter{
 		verification: v, pipeline: through, comparer: v.sink.NewComparer(), router: v.sink.NewWriter(),
-		views: map[*sqlsink.Layout]*view{}, keyed: v.records.NewWriter(), unkeyed: v.unkeyed.NewWriter(),
+		views: map[*sqlsink.Layout]*view{}, keyed: v.newRecordWriter(), unkeyed: v.unkeyed.NewWriter(),
 	}
 	w.emit = w.spool
 	w.overwrites, _ = w.router.Overwrites()

@@ -74,6 +74,8 @@ func (r *record) key(t *table, hash uint64) spool.Key {
 	return spool.Key{uint64(t.number), hash, uint64(r.stream)<<48 | uint64(r.at.Offset), uint64(r.at.Index)}
 }
 
+func streamOf(key spool.Key) int { return int(key[2] >> 48) }
+
 // The bits beside a value's kind.
 const (
 	storedBit  = 0x40
@@ -124,7 +126,7 @@ func appendText(dst []byte, text string) []byte {
 
 // read fills a record in from what the spool gives back. Its cells' texts stay good.
 func (r *record) read(key spool.Key, value []byte) {
-	r.stream = int(key[2] >> 48)
+	r.stream = streamOf(key)
 	r.at = offsets.Cursor{Offset: int64(key[2] & (1<<48 - 1)), Index: int32(key[3])}
 	r.action = sqlsink.Action(value[0])
 	r.flags = flag(binary.LittleEndian.Uint16(value[1:]))

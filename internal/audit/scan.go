@@ -43,7 +43,7 @@ func (v *verification) query(ctx context.Context, scan func(*sql.Rows) error, qu
 type scanner struct {
 	*verification
 	table *table
-	to    *spool.Writer
+	to    *recordWriter
 	// read are the positions of the columns that are selected.
 	read    []int
 	record  record
@@ -52,7 +52,7 @@ type scanner struct {
 	rows int
 }
 
-func (v *verification) newScanner(t *table, to *spool.Writer) *scanner {
+func (v *verification) newScanner(t *table, to *recordWriter) *scanner {
 	s := &scanner{verification: v, table: t, to: to, record: record{cells: make([]cell, len(t.columns))}}
 	for position := range t.columns {
 		isKey := slices.Contains(t.key, position) || slices.Contains(t.PrimaryKey, position)
@@ -78,13 +78,15 @@ func (s *scanner) names(positions []int) string {
 
 func (s *scanner) run(ctx context.Context, query db.Query) error {
 	selected := make([]string, len(s.read))
+	columns := make([]*db.Column, len(s.read))
 	for i, position := range s.read {
-		selected[i] = s.dialect.ReadText(s.name(position), &s.table.Columns[position])
+		columns[i] = &s.table.Columns[position]
+		selected[i] = s.dialect.ReadText(s.name(position), columns[i])
 	}
 	query.Columns = strings.Join(selected, ", ")
 	query.From = db.QuoteTable(s.dialect, s.table.Name)
 	s.rows = 0
-	err := s.connect(ctx, func(tx *db.Tx) error { return s.dialect.ReadRows(ctx, tx, s.dialect.Select(query), s.scan) })
+	err := s.connect(ctx, func(tx *db.Tx) error { return s.dialect.ReadRows(ctx, tx, s.dialect.Select(query), columns, s.scan) })
 	if err != nil {
 		return fmt.Errorf("read table %s: %w", s.table, err)
 	}
@@ -104,13 +106,11 @@ func (s *scanner) scan(texts [][]byte) error {
 		}
 		all = all[len(text):]
 	}
-	hash := s.hashOf(s.table, s.record.cells, &s.scratch)
-	s.scratch = s.record.appendTo(s.scratch[:0])
 	s.rows++
 	if s.rows%pageRows == 0 {
 		s.advance(pageRows)
 	}
-	return s.to.Add(s.record.key(s.table, hash), s.scratch)
+	return s.to.add(s.table, &s.record)
 }
 
 // pageKey returns the columns of an index by which the table can be read a page at a time, or nil.
@@ -170,19 +170,19 @@ func (s *scanner) after(key []int) string {
 
 // readTables spools every row of every table.
 func (v *verification) readTables(ctx context.Context) (err error) {
-	to := v.records.NewBackgroundWriter()
+	to := v.newRecordWriter()
 	for _, t := range v.tables {
 		if t.isComparable() && err == nil {
 			err = v.newScanner(t, to).readAll(ctx)
 		}
 	}
-	return cmp.Or(err, to.Flush())
+	return cmp.Or(err, to.flush())
 }
 
 // lookUpRows spools only the rows that changes of some flags name, or any changes if there are none. That is quicker
 // where few of a table's rows have been read from the topic.
 func (v *verification) lookUpRows(ctx context.Context, wanted flag) error {
-	l := &lookup{verification: v, to: v.records.NewWriter(), asked: map[string]bool{}}
+	l := &lookup{verification: v, to: v.newRecordWriter(), asked: map[string]bool{}}
 	var r record
 	err := v.records.Each(func(key spool.Key, value []byte) error {
 		r.read(key, value)
@@ -195,13 +195,13 @@ func (v *verification) lookUpRows(ctx context.Context, wanted flag) error {
 	if err == nil {
 		err = l.ask(ctx)
 	}
-	return cmp.Or(err, l.to.Flush())
+	return cmp.Or(err, l.to.flush())
 }
 
 // lookup gathers the keys of one table for a query.
 type lookup struct {
 	*verification
-	to      *spool.Writer
+	to      *recordWriter
 	scanner *scanner
 	// hash is that of the last key, and asked has the conditions of the keys since the last query.
 	hash  uint64

@@ -207,9 +207,7 @@ func (w *changeWriter) spool(t *table, r *record) error {
 		w.notes.add("A row of %s has its key from the database, so it was not checked.", t)
 		return nil
 	}
-	hash := w.hashOf(t, r.cells, &w.scratch)
-	w.scratch = r.appendTo(w.scratch[:0])
-	return w.keyed.Add(r.key(t, hash), w.scratch)
+	return w.keyed.add(t, r)
 }
 
 func (v *verification) hashOf(t *table, cells []cell, scratch *[]byte) uint64 {
@@ -274,7 +272,7 @@ func (w *changeWriter) ask(ctx context.Context, questions []question) error {
 }
 
 func (w *changeWriter) flush(ctx context.Context) error {
-	return cmp.Or(w.endBatch(ctx), w.keyed.Flush(), w.unkeyed.Flush())
+	return cmp.Or(w.endBatch(ctx), w.keyed.flush(), w.unkeyed.Flush())
 }
 
 // keyByContent spools the changes of the tables with no key again, now that their columns are settled.
@@ -288,5 +286,5 @@ func (w *changeWriter) keyByContent() error {
 		r.read(key, value)
 		return w.spool(t, &r)
 	})
-	return cmp.Or(err, w.keyed.Flush())
+	return cmp.Or(err, w.keyed.flush())
 }

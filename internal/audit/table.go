@@ -33,6 +33,8 @@ type table struct {
 	identity identity
 	// key has the columns of the identity. By content, it is nil until the topics have been read.
 	key []int
+	// hasUniqueKey is set if an index lets a key have only one row.
+	hasUniqueKey bool
 	// isUnmentioned is set if no committed message that was read is for it. Its rows are only counted.
 	isUnmentioned bool
 
@@ -75,6 +77,7 @@ func newTable(number int, fullName row.TableName, first *sqlsink.Change, isVolat
 	t.omitted = make([]bool, len(t.Columns))
 	t.leftOut = make([]string, len(t.Columns))
 	t.chooseIdentity(first, isVolatile)
+	t.hasUniqueKey = t.findsOneRow() && !t.View
 	return t
 }
 
@@ -125,19 +128,27 @@ func (t *table) appendIdentity(dst []byte, cells []cell, exact bool) []byte {
 		c := &t.columns[position]
 		of := &cells[position]
 		switch {
-		case of.value.IsMissing():
-			dst = append(dst, 0)
-		case position == t.DeletedAt:
+		case position == t.DeletedAt && !of.value.IsMissing():
 			dst = append(dst, 1)
-		case of.value.Kind() == row.Int && c.Class == db.Integer && !of.hasStored:
-			dst = append(strconv.AppendInt(append(dst, 1), of.value.Int(), 10), 0)
-		case exact || t.identity == byContent:
-			dst = appendPart(dst, c, c.textOf(of))
+		case exact || t.identity == byContent || of.value.IsMissing() || !c.hasCollation():
+			dst = c.appendCell(dst, of)
 		default:
 			dst = appendPart(dst, c, c.folded(c.textOf(of)))
 		}
 	}
 	return dst
+}
+
+// appendCell appends what is the same for all values that the column stores alike, and for no others.
+func (c *column) appendCell(dst []byte, of *cell) []byte {
+	switch {
+	case of.value.IsMissing():
+		return append(dst, 0)
+	case of.value.Kind() == row.Int && c.Class == db.Integer && !of.hasStored:
+		return append(strconv.AppendInt(append(dst, 1), of.value.Int(), 10), 0)
+	default:
+		return appendPart(dst, c, c.textOf(of))
+	}
 }
 
 func appendPart(dst []byte, c *column, text string) []byte {

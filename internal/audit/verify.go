@@ -85,6 +85,9 @@ type verification struct {
 	// records has the changes and the stored rows. Those of tables with no key wait in unkeyed until isSettled.
 	records, unkeyed, repairs spool.Spool
 	isSettled                 bool
+	// summed has the records that are in checksums, which is nil unless whole tables are read.
+	summed    spool.Spool
+	checksums checksums
 	// planned marks the hashes of the rows that are to be repaired.
 	planned hashFilter
 	// reporting is held by the judge that is passing on a finding or its counts.
@@ -104,7 +107,7 @@ func (a *Auditor) newVerification(ctx context.Context, request Request) (*verifi
 	}
 	v := &verification{
 		Auditor: a, request: request, dialect: a.dbs.Rows.Dialect(), pace: newPace(request.Rate), seed: maphash.MakeSeed(),
-		versionNotes: map[string]string{}, tablesByName: map[row.TableName]*table{},
+		versionNotes: map[string]string{}, tablesByName: map[row.TableName]*table{}, summed: spool.Spool{IsUnsorted: true},
 	}
 	if err := a.findJob(ctx); err != nil {
 		return nil, err
@@ -133,6 +136,7 @@ func (a *Auditor) newVerification(ctx context.Context, request Request) (*verifi
 
 func (v *verification) close() {
 	v.records.Close()
+	v.summed.Close()
 	v.unkeyed.Close()
 	v.repairs.Close()
 }
@@ -164,6 +168,9 @@ func (a *Auditor) Verify(ctx context.Context, request Request) (*Summary, error)
 }
 
 func (v *verification) verify(ctx context.Context) error {
+	if v.request.from == nil {
+		v.checksums = make(checksums, checksumBuckets)
+	}
 	takes, err := v.partitionsOfTables(ctx)
 	if err != nil {
 		return err
@@ -202,6 +209,11 @@ func (v *verification) verify(ctx context.Context) error {
 	v.begin("comparing", rows)
 	if err := v.reportMissingTables(); err != nil {
 		return err
+	}
+	if v.checksums != nil {
+		if err := v.sortUnsettled(ctx); err != nil {
+			return err
+		}
 	}
 	return v.judgeAll(ctx)
 }
@@ -335,6 +347,9 @@ func (v *verification) advance(count int64) {
 func (v *verification) summary() *Summary {
 	s := &Summary{Tables: []TableSummary{}, Partitions: []Coverage{}, Notes: v.notes.list()}
 	for _, t := range v.tables {
+		if t.refusal != "" { // it may have been refused only after it was read
+			t.counts.Checked = 0
+		}
 		s.add(t.counts)
 		s.Tables = append(s.Tables, t.summary())
 		for _, c := range t.columns {

@@ -16,8 +16,8 @@ type Readback interface {
 	// StoredText returns an expression for what ReadText would give once a converted value is stored. It is empty if
 	// the column's class and limits tell that, as they do for most values.
 	StoredText(v row.Value, column *Column) string
-	// ReadRows runs a query whose columns all come from ReadText. A null is nil. The texts are good until visit returns.
-	ReadRows(ctx context.Context, tx *Tx, query string, visit func(texts [][]byte) error) error
+	// ReadRows runs a query for the ReadText of some columns. A null is nil. The texts are good until visit returns.
+	ReadRows(ctx context.Context, tx *Tx, query string, columns []*Column, visit func(texts [][]byte) error) error
 	// TriggerTexts returns the source of a table's triggers, as far as the user may see it.
 	TriggerTexts(ctx context.Context, q Querier, table row.TableName) ([]string, error)
 }
@@ -28,20 +28,13 @@ func HasMoreDigits(v row.Value, column *Column) bool {
 }
 
 // ReadRows implements Readback.
-func (Standard) ReadRows(ctx context.Context, tx *Tx, query string, visit func(texts [][]byte) error) error {
-	var texts [][]byte
-	var targets []any
+func (Standard) ReadRows(ctx context.Context, tx *Tx, query string, columns []*Column, visit func(texts [][]byte) error) error {
+	texts := make([][]byte, len(columns))
+	targets := make([]any, len(columns))
+	for i := range texts {
+		targets[i] = (*sql.RawBytes)(&texts[i])
+	}
 	return Select(ctx, tx, func(rows *sql.Rows) error {
-		if texts == nil {
-			names, err := rows.Columns()
-			if err != nil {
-				return err
-			}
-			texts = make([][]byte, len(names))
-			for i := range texts {
-				targets = append(targets, (*sql.RawBytes)(&texts[i]))
-			}
-		}
 		for i := range texts {
 			// The result tells a null from an empty text only if it has somewhere to put that.
 			texts[i] = []byte{}

@@ -64,7 +64,7 @@ func (s *Spool) Each(visit func(key Key, value []byte) error) error {
 	s.mu.Lock()
 	sections := slices.Concat(s.runs[:]...)
 	s.mu.Unlock()
-	return merge(sections, mergeBytes, visit)
+	return s.read(sections, mergeBytes, visit)
 }
 
 // EachIn is Each for one part.
@@ -72,7 +72,19 @@ func (s *Spool) EachIn(part int, visit func(key Key, value []byte) error) error 
 	s.mu.Lock()
 	sections := slices.Clone(s.runs[part])
 	s.mu.Unlock()
-	return merge(sections, mergeBytes/Parts, visit)
+	return s.read(sections, mergeBytes/Parts, visit)
+}
+
+func (s *Spool) read(sections []*io.SectionReader, bytes int, visit func(key Key, value []byte) error) error {
+	if !s.IsUnsorted {
+		return merge(sections, bytes, visit)
+	}
+	for i := range sections {
+		if err := merge(sections[i:i+1], bytes, visit); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func merge(sections []*io.SectionReader, bytes int, visit func(key Key, value []byte) error) error {

@@ -35,6 +35,8 @@ func (k *Key) compare(other *Key) int {
 type Spool struct {
 	// RunBytes, unless zero, replaces the size of a run.
 	RunBytes int
+	// IsUnsorted is for records that are wanted back in any order, and in any part.
+	IsUnsorted bool
 
 	mu   sync.Mutex
 	file *os.File

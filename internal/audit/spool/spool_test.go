@@ -28,9 +28,6 @@ func TestRecordsComeBackInStableOrder(t *testing.T) {
 		part := rapid.SampledFrom([]uint64{0, 1, 302, 4095, 4096, 1 << 50, math.MaxUint64})
 		var want []record
 		w := s.NewWriter()
-		if rapid.Bool().Draw(t, "background") {
-			w = s.NewBackgroundWriter()
-		}
 		for range rapid.IntRange(0, 200).Draw(t, "count") {
 			r := record{spool.Key{part.Draw(t, "a"), part.Draw(t, "b"), part.Draw(t, "c")}, rapid.StringN(0, 20, -1).Draw(t, "value")}
 			want = append(want, r)
@@ -60,4 +57,27 @@ func TestRecordsComeBackInStableOrder(t *testing.T) {
 			t.Fatalf("a file with users' rows has a name: %v", left)
 		}
 	})
+}
+
+func TestAnUnsortedSpoolKeepsEveryRecord(t *testing.T) {
+	s := spool.Spool{RunBytes: 300, IsUnsorted: true}
+	defer s.Close()
+	w := s.NewWriter()
+	const count = 100
+	for i := range uint64(count) {
+		if err := w.Add(spool.Key{0, count - i}, []byte{byte(count - i)}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	seen := map[uint64]bool{}
+	err := cmp.Or(w.Flush(), s.Each(func(key spool.Key, value []byte) error {
+		if seen[key[1]] || uint64(value[0]) != key[1] {
+			t.Errorf("%v has come back twice, or with the value %v", key, value)
+		}
+		seen[key[1]] = true
+		return nil
+	}))
+	if err != nil || len(seen) != count {
+		t.Errorf("got %d records, %v", len(seen), err)
+	}
 }

@@ -14,7 +14,7 @@ import (
 
 func (dialect) ReadText(quoted string, column *db.Column) string {
 	switch column.Class {
-	case db.Binary:
+	case db.Binary, db.Integer, db.Decimal:
 		return quoted
 	case db.Instant:
 		return "CAST(" + quoted + " AT TIME ZONE 'UTC' AS text)"
@@ -40,10 +40,16 @@ func (d dialect) StoredText(v row.Value, column *db.Column) string {
 	return d.ReadText(fmt.Sprintf("CAST(%s AS %s)", d.AppendLiteral(nil, v), column.Type), column)
 }
 
-// ReadRows goes around database/sql, which would copy each value twice. In the binary format, texts and bytes are plain.
-func (dialect) ReadRows(ctx context.Context, tx *db.Tx, query string, visit func(texts [][]byte) error) error {
+// ReadRows goes around database/sql, which would copy each value twice.
+func (dialect) ReadRows(ctx context.Context, tx *db.Tx, query string, columns []*db.Column, visit func([][]byte) error) error {
+	formats := make([]int16, len(columns))
+	for i, column := range columns {
+		if column.Class == db.Binary {
+			formats[i] = pgtype.BinaryFormatCode
+		}
+	}
 	return withPgConn(tx, func(conn *pgconn.PgConn) (err error) {
-		result := conn.ExecParams(ctx, query, nil, nil, nil, []int16{pgtype.BinaryFormatCode})
+		result := conn.ExecParams(ctx, query, nil, nil, nil, formats)
 		for err == nil && result.NextRow() {
 			err = visit(result.Values())
 		}
