@@ -71,7 +71,7 @@ func TestARepairMakesNoRowOfAPartOfItsValues(t *testing.T) {
 	s.DeleteRecords(s.Name, 0, 2)
 	s.Run("verify", "--repair", "--yes").Expect(3, "do not give all its values")
 	s.Run("verify", "--repair", "--yes", "--skip-column", "name").Expect(0, "1 repaired")
-	s.Run("verify", "--skip-column", "nmae").Expect(2, `a column named "nmae"`)
+	s.Run("verify", "--skip-column", "typo").Expect(2, `a column named "typo"`)
 }
 
 func TestAnInsertThatWasWrittenIsNoDuplicate(t *testing.T) {

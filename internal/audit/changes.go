@@ -155,7 +155,7 @@ func (w *changeWriter) changesOf(ctx context.Context, p *partition, s *sourceRow
 		if isSure {
 			w.noteRejection(s.Failure.Rejection)
 		}
-		if s.Rejection != nil || s.Row.Schema == nil {
+		if !s.hasRow() {
 			return changes, nil
 		}
 		unit.Rows = w.pipeline.Bypass(s.Source)

@@ -40,6 +40,8 @@ type sourceRow struct {
 	steps []chain.Step
 }
 
+func (s *sourceRow) hasRow() bool { return s.Rejection == nil && s.Row.Schema != nil }
+
 func (s *sourceRow) cursor() offsets.Cursor {
 	return offsets.Cursor{Offset: s.Record.Offset, Index: s.Index}
 }

@@ -233,7 +233,7 @@ func (t *tracer) add(p *partition, s *sourceRow, tables []string) {
 		Change: changeOf(&s.Source), Row: json.RawMessage("null"), Tables: []string{}, Steps: s.steps,
 		OtherVersion: s.history.passes > 0 && s.history.last.FileVersion != t.fileVersion,
 	}
-	if s.Row.Schema != nil && s.Rejection == nil {
+	if s.hasRow() {
 		e.Row = s.Row.AppendJSON(nil)
 	}
 	e.judge(p, s, tables)
