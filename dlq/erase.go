@@ -88,7 +88,6 @@ func (q *Queue) Erase(ctx context.Context, request Request) (*Result, error) {
 	if request.Filter.text.Status == "" {
 		request.Filter.Statuses = statuses
 	}
-	request.Filter.SearchesMore = true
 	e := &eraser{
 		Operation: &Operation{Request: request, Watch: retry.NewWatch(q.job.OutageTimeout, q.log)},
 		queue:     q,
@@ -199,7 +198,7 @@ func (e *eraser) clean(ctx context.Context) error {
 		return err
 	}
 	settled, err := e.awaitPublishers(ctx)
-	failures := []error{err, e.cleanNotes(ctx), e.cleanKeys(ctx)}
+	failures := []error{err, e.cleanNotes(ctx), e.cleanAttempts(ctx), e.cleanKeys(ctx)}
 	for _, table := range e.tables {
 		failures = append(failures, table.clean(ctx))
 	}
@@ -328,6 +327,16 @@ func (e *eraser) awaitPublishers(ctx context.Context) (settled bool, err error) 
 		})
 	}
 	return settled, nil
+}
+
+// cleanAttempts is for the letters of other people, on which a repair with the text of the search has failed.
+func (e *eraser) cleanAttempts(ctx context.Context) error {
+	if e.Filter.Search == "" {
+		return nil
+	}
+	erased, err := e.Store.EraseAttempts(ctx, e.DB, e.Filter.Search)
+	e.report.cleaned("the attempts of other letters", erased)
+	return err
 }
 
 // cleanKeys removes what the bookkeeping holds of the rows outside the letters.

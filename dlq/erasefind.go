@@ -52,7 +52,10 @@ func (e *eraser) message(id string) *messageToErase {
 	return e.messages[id]
 }
 
+// findStored searches by itself, since SQL cannot see through escapes, nor into headers.
 func (e *eraser) findStored(ctx context.Context, f Filter, selected map[string]bool) error {
+	searches := f.Search != ""
+	f.Search = ""
 	walk, err := walkAll(ctx, e.DB, e.Store, f)
 	if err != nil {
 		return err
@@ -62,11 +65,38 @@ func (e *eraser) findStored(ctx context.Context, f Filter, selected map[string]b
 		if err != nil || len(ids) == 0 {
 			return err
 		}
+		walk.Pass(ids[len(ids)-1])
+		if searches {
+			ids, err = e.thoseWithText(ctx, ids)
+			if err != nil {
+				return err
+			}
+		}
 		for _, id := range ids {
 			selected[id] = true
 		}
-		walk.Pass(ids[len(ids)-1])
 	}
+}
+
+func (e *eraser) thoseWithText(ctx context.Context, ids []string) (found []string, err error) {
+	letters, err := e.Store.Load(ctx, e.DB, ids)
+	if err != nil {
+		return nil, err
+	}
+	for len(letters) > 0 {
+		some := WithinBytes(letters, MaxReadBytes)
+		if err := e.Store.LoadMessages(ctx, e.DB, some); err != nil {
+			return nil, err
+		}
+		for _, l := range some {
+			if e.search.isInLetter(l) {
+				found = append(found, l.ID)
+			}
+		}
+		clear(some) // lets their messages go
+		letters = letters[len(some):]
+	}
+	return found, nil
 }
 
 // findCopies returns the ids of the copies that suit the filter, whatever has become of their letters. They have

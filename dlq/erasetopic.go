@@ -54,6 +54,7 @@ func (c *letterCopy) parseJSON(value []byte) bool {
 	_ = json.Unmarshal(fields[timeColumn], &c.occurred)
 	_ = json.Unmarshal(fields["original_key"], &c.key)
 	_ = json.Unmarshal(fields["original_value"], &c.value)
+	_ = json.Unmarshal(fields["original_headers"], &c.headers)
 	return true
 }
 
@@ -84,6 +85,14 @@ func (c *letterCopy) parseAvro(value []byte) bool {
 	c.occurred, _ = fields[timeColumn].(time.Time)
 	c.key, _ = fields["original_key"].([]byte)
 	c.value, _ = fields["original_value"].([]byte)
+	headers, _ := fields["original_headers"].([]any)
+	for _, each := range headers {
+		header, _ := each.(map[string]any)
+		name, _ := header["key"].(string)
+		union, _ := header["value"].(map[string]any)
+		value, _ := union["bytes"].([]byte)
+		c.headers = append(c.headers, MessageHeader{Key: name, Value: value})
+	}
 	return true
 }
 
@@ -221,7 +230,7 @@ func (e *eraser) reportSources(ctx context.Context) error {
 }
 
 func (e *eraser) reportSource(ctx context.Context, partition kafka.Partition, offsets []int64) error {
-	const why = "it is not Spillway's to change, and a reset that reads these messages again makes new letters of them"
+	const why = "it is not Spillway's to change, and a reset or a verify --repair reads these messages again"
 	fetcher := e.queue.Fetcher
 	var held []int64
 	var newest time.Time

@@ -69,8 +69,6 @@ type Filter struct {
 	OnlyDoubtful bool
 	// Unerased leaves out the letters that have been erased.
 	Unerased bool
-	// SearchesMore has Search look at the message's key, the stack trace and the errors of earlier attempts too.
-	SearchesMore bool
 
 	// text is what a person gave.
 	text FilterText

@@ -2,11 +2,8 @@ package dlq
 
 import (
 	"encoding/base64"
-	"fmt"
-	"slices"
 	"strings"
 	"time"
-	"unicode/utf16"
 
 	"github.com/spillway/spillway/row"
 )
@@ -23,8 +20,9 @@ type letterCopy struct {
 	cells map[string]string
 	// occurred is zero in a table, whose server compares the times.
 	occurred time.Time
-	// key and value are only on a topic.
+	// key, value and headers are only on a topic.
 	key, value []byte
+	headers    []MessageHeader
 }
 
 func (c *letterCopy) id() string { return c.cells[idColumn] }
@@ -68,48 +66,5 @@ func (c *letterCopy) holds(s search) bool {
 	decoded, _ := base64.StdEncoding.DecodeString(data) // it gives as much as is base64
 	message := c.cells[messageColumn]
 	return s.isIn(c.cells["source_table_path"], c.cells["error_code"], message, c.cells[stacktraceColumn], data,
-		string(decoded), string(c.key), string(c.value))
-}
-
-// search finds a text as a filter's Search does in the bookkeeping. It is empty for no text, and then finds nothing.
-type search []string
-
-func newSearch(text string) (s search) {
-	if text == "" {
-		return nil
-	}
-	for _, spelling := range Spellings(text) {
-		s = append(s, strings.ToLower(spelling))
-	}
-	return s
-}
-
-func (s search) isIn(texts ...string) bool {
-	return len(s) > 0 && slices.ContainsFunc(texts, func(text string) bool {
-		text = strings.ToLower(text)
-		return slices.ContainsFunc(s, func(spelling string) bool { return strings.Contains(text, spelling) })
-	})
-}
-
-var inJSONString = strings.NewReplacer(`"`, `\"`, `\`, `\\`)
-
-// Spellings returns a text as it is, and in each way that JSON may spell it.
-func Spellings(text string) []string {
-	quoted := inJSONString.Replace(text)
-	spellings := []string{text, asJSONEscapes(text), quoted, asJSONEscapes(quoted)}
-	slices.Sort(spellings)
-	return slices.Compact(spellings)
-}
-
-// asJSONEscapes spells text as the many producers do that keep their JSON to ASCII.
-func asJSONEscapes(text string) string {
-	var escaped strings.Builder
-	for _, unit := range utf16.Encode([]rune(text)) {
-		if unit < 0x80 {
-			escaped.WriteByte(byte(unit))
-		} else {
-			fmt.Fprintf(&escaped, `\u%04x`, unit)
-		}
-	}
-	return escaped.String()
+		string(decoded)) || s.isInMessage(&Original{Key: c.key, Value: c.value, Headers: c.headers})
 }

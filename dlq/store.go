@@ -166,6 +166,8 @@ type ErasureStore interface {
 	EraseReplayedKeys(ctx context.Context, q db.Querier, partition kafka.Partition, messages []string) (int64, error)
 	// EraseMovedValues deletes the saved values of moving rows that hold a text, unless that is empty.
 	EraseMovedValues(ctx context.Context, q db.Querier, text string) (erased, kept int64, err error)
+	// EraseAttempts erases the errors of attempts that hold a text, and returns how many.
+	EraseAttempts(ctx context.Context, q db.Querier, text string) (int64, error)
 }
 
 // NoteStore finds and replaces the texts of the activity log that may quote a letter.

@@ -14,6 +14,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
 	"github.com/spillway/spillway/integration/testkit/e2e"
 	"github.com/spillway/spillway/integration/testkit/testenv"
 )
@@ -307,4 +309,27 @@ func TestEraseAppliesItsFiltersToPurgedLetters(t *testing.T) {
 	e2e.Equal(t, "by cause and time", erase(s, "--cause", cause, "--since", "1h").Done, 1)
 	e2e.EqualList(t, "the tables", tablesWith(s.Database, ada))
 	e2e.EqualList(t, "the other person", tablesWith(s.Database, bob), "errors")
+}
+
+func TestEraseSeesThroughEscapesAndIntoHeadersAndSparesOtherPeople(t *testing.T) {
+	t.Parallel()
+	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
+		s := newJob(t, o, e2e.Job{Sink: upsert}, keyedNotes)
+		inHeader := func() *kgo.Record {
+			return &kgo.Record{Value: []byte(badID("x")), Headers: []kgo.RecordHeader{{Key: "user", Value: []byte("jörg+a/b")}}}
+		}
+		s.ProduceRecords(inHeader(), inHeader())
+		consume(s, `{"id":"x","note":"J\u00d6RG\u002Ba\/b"}`, badID(bob))
+		letters := s.Queue()
+		s.Act(0, "ignore", "--id", letters[0].ID)
+		s.Act(0, "purge", "--id", letters[0].ID)
+		s.Act(3, "replay", "--id", letters[3].ID, "--set", "id=jörg+a/b")
+		s.Act(3, "replay", "--id", letters[3].ID)
+		e2e.Equal(t, "the table of attempts before", slices.Contains(tablesWith(s.Database, "rg+a/b"), "spillway_attempts"), true)
+
+		result := erase(s, "--search", "jörg+a/b")
+		e2e.Equal(t, "the outcome", result.Outcome, e2e.Outcome{Selected: 3, Done: 3})
+		e2e.EqualList(t, "the statuses", s.Statuses(), "ignored", "ignored", "pending")
+		e2e.EqualList(t, "the tables after", tablesWith(s.Database, "rg+a/b"))
+	})
 }

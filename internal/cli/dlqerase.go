@@ -80,7 +80,7 @@ func expiry(r dlq.Remainder) string {
 	case r.Expiry == dlq.ExpiresNever:
 		return "never, as the topic's retention has no limit in time"
 	case r.Expiry == dlq.ExpiresByCompaction:
-		return "not by time; only when compaction finds a later record with the same key"
+		return "when Kafka next compacts the topic, if a tombstone or a later record has the same key"
 	case r.Expiry == dlq.ExpiryUnknown:
 		return "unknown, as the job's Kafka user may not read the topic's settings"
 	case r.ExpiresAtLatest.IsZero():

@@ -192,3 +192,16 @@ func (s Letters) EraseMovedValues(ctx context.Context, q db.Querier, text string
 	err = db.Select(ctx, q, db.Into(&kept), "SELECT COUNT(*)"+from)
 	return erased, kept, err
 }
+
+// EraseAttempts implements dlq.ErasureStore.
+func (s Letters) EraseAttempts(ctx context.Context, q db.Querier, text string) (int64, error) {
+	d := q.Dialect()
+	erased, err := db.Update(ctx, q, fmt.Sprintf(
+		"UPDATE %s SET message = %s WHERE message <> %[2]s AND %s AND error_id IN (SELECT error_id FROM %s WHERE job = %s)",
+		nameOf(q, attemptsTable), db.Literal(d, dlq.ErasedText), holdsText(d, "message", text),
+		nameOf(q, lettersTable), db.Literal(d, s.Name)))
+	if err != nil {
+		return 0, fmt.Errorf("write spillway_attempts: %w", err)
+	}
+	return erased, nil
+}

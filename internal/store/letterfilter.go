@@ -52,7 +52,7 @@ func filterWithinGroup(d db.Dialect, f dlq.Filter) string {
 	add(f.Published, "%s", isPublished(d))
 	add(!f.SettledBefore.IsZero(), "settled_at < %d", f.SettledBefore.UnixMilli())
 	add(f.Unerased, "%s", isUnerased)
-	add(f.Search != "", "(%s)", searchFor(d, f.Search, f.SearchesMore))
+	add(f.Search != "", "(%s)", searchFor(d, f.Search))
 	return where.String()
 }
 
@@ -65,23 +65,17 @@ func hasBytes(d db.Dialect, column, text string) string {
 	return fmt.Sprintf(d.Syntax().HasBytes, column, d.AppendLiteral(nil, row.BytesValue([]byte(text))))
 }
 
+// holdsText overlooks case.
+func holdsText(d db.Dialect, column, text string) string {
+	return fmt.Sprintf("LOWER(%s) LIKE LOWER(%s) ESCAPE '!'", column, db.Literal(d, "%"+likeEscapes.Replace(text)+"%"))
+}
+
 // searchFor is the condition that a letter's table, code, error or message holds a text, in any of its JSON spellings.
-func searchFor(d db.Dialect, text string, more bool) string {
-	like := func(column, text string) string {
-		return fmt.Sprintf("LOWER(%s) LIKE LOWER(%s) ESCAPE '!'", column, db.Literal(d, "%"+likeEscapes.Replace(text)+"%"))
-	}
+func searchFor(d db.Dialect, text string) string {
+	like := func(column, text string) string { return holdsText(d, column, text) }
 	terms := []string{like("table_path", text), like("code", text), like("message", text)}
-	fields := "m.field = 1"
-	if more {
-		fields = "m.field IN (0, 1)"
-		terms = append(terms, like("stacktrace", text), "(SELECT COUNT(*) FROM "+nameIn(d, attemptsTable)+
-			" a WHERE a.error_id = spillway_letters.error_id AND "+like("a.message", text)+") > 0")
-	}
 	for _, spelling := range dlq.Spellings(text) {
-		if more {
-			terms = append(terms, hasBytes(d, "original_key", spelling))
-		}
-		inPart := fields + " AND " + hasBytes(d, "m.bytes", spelling)
+		inPart := "m.field = 1 AND " + hasBytes(d, "m.bytes", spelling)
 		// Of the many letters of one message, only the first have its text.
 		inSibling := "original_text = '' AND message_id IN (SELECT s.message_id FROM " + nameIn(d, lettersTable) +
 			" s WHERE " +
