@@ -225,34 +225,6 @@ func TestUnderFreezeTheHintHasTheStatement(t *testing.T) {
 	})
 }
 
-func TestARenameIsFollowedWhereAnEventSaysSo(t *testing.T) {
-	t.Parallel()
-	t.Run("canal", func(t *testing.T) {
-		t.Parallel()
-		s := sandbox(t, e2e.Embedded(t))
-		s.WriteJob(e2e.Job{Source: "format = canal_json, schema = auto"})
-		s.Produce(canalInsert(1000, `"price":"int"`, `{"id":"1","price":"5"}`),
-			canalAlter(5000, "CHANGE price old_price int, ADD price int"),
-			canalInsert(9000, `"old_price":"int","price":"int"`, `{"id":"2","old_price":"6","price":"7"}`))
-		s.Run("run").Expect(0)
-		expectQuery(t, s, "SELECT id, old_price, price FROM t ORDER BY id", "1|5|NULL", "2|6|7")
-	})
-	e2e.OnEveryServer(t, func(t *testing.T, o e2e.Options) {
-		o.Partitions = 2
-		s := mirror(t, o, "")
-		server := reportDDL(s, 150, "ALTER TABLE t RENAME COLUMN a TO b, RENAME COLUMN id TO k")
-		before := tableOf("a:" + stringType)
-		after := before.after(100, "b:"+stringType)
-		after.columns[0] = `k:"type":"int32"`
-		runWith(s, fromServer(server, before.event("c", "1", `"one"`)))
-		runWith(s, fromServer(server, after.event("c", "2", `"two"`)))
-		runWith(s, inSecondPartition(fromServer(server, before.event("c", "3", `"late"`))))
-		expectLetters(t, s)
-		expectRows(t, s, "1|one", "2|two", "3|late")
-		expectQuery(t, s, "SELECT b FROM t WHERE k = 1", "one")
-	})
-}
-
 func TestCapsStopARunawayProducer(t *testing.T) {
 	t.Parallel()
 	s := mirror(t, e2e.Embedded(t), "max_tables = 2, max_columns = 3")
@@ -330,36 +302,19 @@ func TestAChangedKeyMakesLettersUntilTheTableHasIt(t *testing.T) {
 }
 
 // reportDDL makes a topic of schema changes for the table t, and returns its name.
-func reportDDL(s *e2e.Sandbox, seconds int, statement string) (server string) {
+func reportDDL(s *e2e.Sandbox, seconds int, statements ...string) (server string) {
 	server = s.Name + "-server"
 	s.CreateTopic(server, 1, nil)
-	s.Send(&kgo.Record{
-		Topic: server,
-		Value: fmt.Appendf(nil, `{"source":{"db":"shop","table":"t","ts_ms":%d},"ddl":%q}`, 1000*seconds, statement),
-	})
+	sendDDL(s, server, seconds, statements...)
 	return server
 }
 
-func TestAColumnThatTakesADroppedOnesNameKeepsItsValues(t *testing.T) {
-	t.Parallel()
-	before := tableOf("price:"+stringType, "next:"+stringType)
-	migrate := func(s *e2e.Sandbox) {
-		server := reportDDL(s, 150, "ALTER TABLE t DROP price, RENAME COLUMN next TO price")
-		runWith(s, fromServer(server, before.event("c", "1", `"old"`, `"new"`)),
-			fromServer(server, before.after(100, "price:"+stringType).event("c", "2", `"newer"`)))
-	}
-	e2e.Anywhere(t, func(t *testing.T, o e2e.Options) {
-		s := mirror(t, o, "")
-		migrate(s)
-		followHint(t, s, "1 SINK BAD_VALUE price")
-		expectQuery(t, s, "SELECT id, price, price_before_19700101 FROM t ORDER BY id", "1|new|old", "2|newer|NULL")
-	})
-	for _, hidden := range []string{"mask_fields", "ignore_fields"} {
-		s := sandbox(t, e2e.Embedded(t))
-		s.WriteJob(byTableName("{ match = t, " + hidden + " = [next] }"))
-		migrate(s)
-		expectQuery(t, s, "SELECT price FROM t", "old")
-		expectLetters(t, s, "1 SINK UNKNOWN_FIELD price")
+func sendDDL(s *e2e.Sandbox, server string, seconds int, statements ...string) {
+	for _, statement := range statements {
+		s.Send(&kgo.Record{
+			Topic: server,
+			Value: fmt.Appendf(nil, `{"source":{"db":"shop","table":"t","ts_ms":%d},"ddl":%q}`, 1000*seconds, statement),
+		})
 	}
 }
 
@@ -417,23 +372,6 @@ func canalInsert(at int, types, data string) string {
 
 func canalAlter(at int, clauses string) string {
 	return fmt.Sprintf(`{"type":"ALTER","isDdl":true,"database":"d","table":"t","es":%d,"sql":"ALTER TABLE t %s"}`, at, clauses)
-}
-
-func TestChainedRenamesAndDefaultsAreReadFromCanalsStatements(t *testing.T) {
-	t.Parallel()
-	e2e.Everywhere(t, func(t *testing.T, o e2e.Options) {
-		s := sandbox(t, o)
-		s.WriteJob(e2e.Job{Source: "format = canal_json, schema = auto"})
-		s.Produce(canalInsert(1000, `"a":"int","b":"int","xmin":"int"`, `{"id":"1","a":"1","b":"2","xmin":"3"}`),
-			canalAlter(10000, "RENAME COLUMN b TO c"), canalAlter(20000, "RENAME COLUMN a TO b, CHANGE xmin low int"),
-			canalAlter(30000, "ADD s varchar(9) NOT NULL DEFAULT 'new', ADD n int NOT NULL, ADD e enum('x','y') DEFAULT 'y'"),
-			canalInsert(40000, `"b":"int","c":"int","low":"int","s":"varchar(9)","n":"int","e":"enum('x','y')"`,
-				`{"id":"2","b":"10","c":"20","low":"30","s":"paid","n":"5","e":"1"}`))
-		s.Run("run").Expect(0)
-		expectRows(t, s, "1|1|2|3|new|0|y", "2|10|20|30|paid|5|x")
-		expectQuery(t, s, "SELECT b, c, low FROM t WHERE id = 1", "1|2|3")
-		s.Run("verify").Expect(0, "2 rows checked")
-	})
 }
 
 func TestArraysAndUUIDsFollowAChangeOfType(t *testing.T) {

@@ -38,6 +38,8 @@ type services struct {
 	admin      *kgo.Client
 	sink       *sqlsink.Sink
 	externals  sink.Externals
+	// stopWatching is set once the sink watches the source's DDL.
+	stopWatching func()
 
 	positions store.Positions
 	counts    store.Budgets
@@ -73,6 +75,7 @@ func (s *services) open() (err error) {
 	if err != nil {
 		return err
 	}
+	s.stopWatching = s.sink.WatchSchemaTopics()
 	s.externals, err = s.job.OpenSinks()
 	if err != nil {
 		return err
@@ -86,6 +89,9 @@ func (s *services) open() (err error) {
 
 func (s *services) close() {
 	s.externals.Close()
+	if s.stopWatching != nil {
+		s.stopWatching()
+	}
 	if s.admin != nil {
 		s.admin.Close()
 	}

@@ -40,7 +40,7 @@ func (w *workload) alter(t *table) {
 	position := 1 + w.random.IntN(len(t.columns)-1)
 	c := &t.columns[position]
 	var change string
-	switch w.random.IntN(6) {
+	switch w.random.IntN(8) {
 	case 0, 1:
 		change = w.widen(c)
 	case 2:
@@ -54,6 +54,10 @@ func (w *workload) alter(t *table) {
 			change = "DROP COLUMN " + c.name
 			t.columns = slices.Delete(t.columns, position, position+1)
 		}
+	case 4, 5:
+		if !isPostgres {
+			change = w.reuseName(t, position)
+		}
 	}
 	if change == "" {
 		added := pick(w, narrowColumns).column
@@ -66,6 +70,29 @@ func (w *workload) alter(t *table) {
 		t.columns = append(t.columns, added)
 	}
 	w.db.Exec("ALTER TABLE " + t.name + " " + change)
+}
+
+// reuseName returns the clauses that give a column's name to another column.
+func (w *workload) reuseName(t *table, position int) string {
+	name := t.columns[position].name
+	other := &t.columns[1+w.random.IntN(len(t.columns)-1)]
+	var change string
+	switch {
+	case other.name == name:
+		added := pick(w, narrowColumns).column
+		added.name = name
+		change = "DROP COLUMN " + name + ", ADD COLUMN " + name + " " + added.own
+		t.columns = append(t.columns, added)
+	case w.random.IntN(2) == 0:
+		change = "DROP COLUMN " + name + ", RENAME COLUMN " + other.name + " TO " + name
+		other.name = name
+	default:
+		t.columns[position].name = other.name
+		other.name = name
+		return fmt.Sprintf("RENAME COLUMN %s TO %s, RENAME COLUMN %[2]s TO %[1]s", name, t.columns[position].name)
+	}
+	t.columns = slices.Delete(t.columns, position, position+1)
+	return change
 }
 
 // widen returns the clause that gives a column another type, or "" if it has had one. With no default, the column

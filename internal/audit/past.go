@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/spillway/spillway/dlq"
-	"github.com/spillway/spillway/internal/format"
+	"github.com/spillway/spillway/internal/format/event"
 	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/internal/store"
 	"github.com/spillway/spillway/offsets"
@@ -34,7 +34,7 @@ type partition struct {
 	// logsCascades is set once it has had an event from a source that reports the changes which its keys cascade.
 	logsCascades bool
 	// truncates are the source positions of those that have been read.
-	truncates []format.Position
+	truncates []event.Position
 	// state is nil unless the chain keeps any.
 	state *chainState
 }

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/spillway/spillway/internal/format/event"
 	"github.com/spillway/spillway/internal/format/logical"
 	"github.com/spillway/spillway/row"
 	"github.com/spillway/spillway/row/jsonscan"
@@ -63,7 +64,7 @@ func (f *canalFormat) readObject(scanner *jsonscan.Scanner, out []Decoded) []Dec
 	first := len(out)
 	out = f.appendEvent(out, &e)
 	for i := first; i < len(out); i++ {
-		out[i].Origin.Position = Position{ChangedAt: e.time, SentAt: e.sentAt}
+		out[i].Origin.Position = event.Position{ChangedAt: e.time, SentAt: e.sentAt}
 	}
 	return out
 }
@@ -74,7 +75,7 @@ func (f *canalFormat) appendEvent(out []Decoded, e *canalEvent) []Decoded {
 	case "TRUNCATE":
 		return append(out, truncated(table).at(e.time))
 	case "ALTER":
-		return append(out, schemaChange(textOf(e.statement), table, e.time))
+		return append(out, schemaChange(textOf(e.statement), table, event.Position{}))
 	case "CREATE",
 		"ERASE",
 		"QUERY",

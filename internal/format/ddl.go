@@ -21,13 +21,17 @@ var (
 		`|CHANGE\s+(?:COLUMN\s+)?(?:IF\s+EXISTS\s+)?` + identifier + `\s+` + identifier +
 		`|ADD\s+(?:COLUMN\s+)?(?:IF\s+NOT\s+EXISTS\s+)?` + identifier +
 		`|DROP\s+(?:COLUMN\s+)?(?:IF\s+EXISTS\s+)?` + identifier + `)`)
+	// notAColumn matches a columnClause whose name is a keyword.
+	notAColumn = regexp.MustCompile(`(?i)(?:^|,)\s*(?:ADD|DROP)\s+` +
+		`(?:CHECK|CONSTRAINT|FOREIGN|FULLTEXT|INDEX|KEY|PARTITION|PRIMARY|SPATIAL|UNIQUE)$`)
+	addedList = regexp.MustCompile(`(?i)\bADD\s*(?:COLUMN\s*)?\((?:[^()]|\([^()]*\))*\)`)
 	// cascadingKey has the name of the parent.
 	cascadingKey = regexp.MustCompile(`(?i)\bFOREIGN\s+KEY[^(]*\([^)]*\)\s*REFERENCES\s+(?:` + identifier + `\s*\.\s*)?` +
 		identifier + `\s*\([^)]*\)[\s\w]*?\bON\s+(?:DELETE|UPDATE)\s+(?:CASCADE|SET\s+NULL)`)
 )
 
 // schemaChange is the source row of an event that holds a statement of MySQL's. It changes no row.
-func schemaChange(statement, table string, at int64) Decoded {
+func schemaChange(statement, table string, at event.Position) Decoded {
 	var texts []string
 	statement = notCode.ReplaceAllStringFunc(statement, func(part string) string {
 		switch part[0] {
@@ -40,7 +44,7 @@ func schemaChange(statement, table string, at int64) Decoded {
 			return " "
 		}
 	})
-	changed := Decoded{Filtered: true}
+	changed := Decoded{Filtered: true, Origin: Origin{Position: at}}.from(table)
 	for _, names := range cascadingKey.FindAllStringSubmatch(statement, -1) {
 		changed.Cascades = append(changed.Cascades, event.Cascade{Child: table, Parent: unquote(names[2])})
 	}
@@ -49,20 +53,24 @@ func schemaChange(statement, table string, at int64) Decoded {
 		return changed
 	}
 	clauses := statement[len(head):]
+	clauses = addedList.ReplaceAllStringFunc(clauses, spellOutList)
 	places := columnClause.FindAllStringIndex(clauses, -1)
 	for i, names := range columnClause.FindAllStringSubmatch(clauses, -1) {
-		rename := event.Rename{
-			Table: table, From: unquote(names[1] + names[3] + names[6]), To: unquote(names[2] + names[4] + names[5]),
-			Time: at, Clause: i,
-		}
+		rename := event.Rename{From: unquote(names[1] + names[3] + names[6]), To: unquote(names[2] + names[4] + names[5])}
 		if rename.From == "" {
 			rename.Default, rename.HasDefault = defaultIn(clauses[places[i][1]:], texts)
 		}
-		if rename.From != rename.To {
+		if rename.From != rename.To && !notAColumn.MatchString(names[0]) {
 			changed.Renames = append(changed.Renames, rename)
 		}
 	}
 	return changed
+}
+
+// spellOutList turns ADD (a int, b int) into ADD a int, ADD b int.
+func spellOutList(clause string) string {
+	start, list, _ := strings.Cut(strings.TrimSuffix(clause, ")"), "(")
+	return start + " " + strings.Join(definition.FindAllString(list, -1), ", ADD ")
 }
 
 func unquote(name string) string {

@@ -3,6 +3,8 @@ package format
 import (
 	"strings"
 	"testing"
+
+	"github.com/spillway/spillway/internal/format/event"
 )
 
 func TestRenamesAreReadFromStatements(t *testing.T) {
@@ -12,11 +14,13 @@ func TestRenamesAreReadFromStatements(t *testing.T) {
 		"ALTER TABLE t CHANGE a a bigint":                                            "",
 		"ALTER TABLE t MODIFY a int COMMENT 'x, CHANGE a b', CHANGE für größe int":   "für>größe",
 		"ALTER TABLE t DROP a, RENAME COLUMN b TO a":                                 "a> b>a",
+		"ALTER TABLE t DROP KEY k, ADD KEY k (a), DROP PRIMARY KEY, DROP `key`":      "key>",
+		"ALTER TABLE t ADD COLUMN (a decimal(6,2), b int), DROP c":                   ">a >b c>",
 		"ALTER TABLE t RENAME TO u":                                                  "",
 		"CREATE TABLE t (a int, `change` int)":                                       "",
 	} {
 		var got []string
-		for _, rename := range schemaChange(statement, "d.t", 1).Renames {
+		for _, rename := range schemaChange(statement, "d.t", event.Position{}).Renames {
 			got = append(got, rename.From+">"+rename.To)
 		}
 		if strings.Join(got, " ") != want {
@@ -31,6 +35,7 @@ func TestDefaultsAreReadFromStatements(t *testing.T) {
 		"varchar(10) NOT NULL DEFAULT 'it''s, \\'new\\'' COMMENT 'DEFAULT 1'": "it's, 'new'",
 		"decimal(8,2) default -1.50, ADD b int DEFAULT 2":                     "-1.50",
 		"int, ADD b int DEFAULT 2":                                            none,
+		`char(9) DEFAULT 'a\tb\Zc\%d\qe\\'`:                                   "a\tb\x1ac\\%dqe\\",
 		"tinyint(1) DEFAULT true":                                             "1",
 		"bit(3) DEFAULT b'101'":                                               "5",
 		"bigint(20) unsigned NOT NULL AFTER id":                               "0",
@@ -41,7 +46,7 @@ func TestDefaultsAreReadFromStatements(t *testing.T) {
 		"int DEFAULT NULL":                                                    none,
 		"int DEFAULT 0x10":                                                    none,
 	} {
-		added := schemaChange("ALTER TABLE t ADD COLUMN a "+definition, "d.t", 1).Renames[0]
+		added := schemaChange("ALTER TABLE t ADD COLUMN a "+definition, "d.t", event.Position{}).Renames[0]
 		if added.HasDefault != (want != none) || added.HasDefault && added.Default != want {
 			t.Errorf("%s: got %+v, want %q", definition, added, want)
 		}
@@ -58,7 +63,7 @@ func TestCascadesAreReadFromStatements(t *testing.T) {
 		"CREATE TABLE t (a int COMMENT '" + key + "p (x, y) ON DELETE CASCADE')":                  "",
 	} {
 		var got []string
-		for _, cascade := range schemaChange(statement, "d.t", 1).Cascades {
+		for _, cascade := range schemaChange(statement, "d.t", event.Position{}).Cascades {
 			got = append(got, cascade.Parent)
 		}
 		if strings.Join(got, " ") != want {

@@ -10,7 +10,7 @@ import (
 // The patterns here match a statement in which each text has been replaced by its number in quotes.
 var (
 	// definition ends at the first comma that is not in brackets.
-	definition      = regexp.MustCompile(`^(?:[^,()]|\([^)]*\))*`)
+	definition      = regexp.MustCompile(`(?:[^,()]|\([^)]*\))+`)
 	constantDefault = regexp.MustCompile(`(?i)\bDEFAULT\s*(?:(b|n|_\w+)?\s*'(\d+)'|([-+]?[\d.]+|TRUE|FALSE)(?:\s|$))`)
 	notNull         = regexp.MustCompile(`(?i)\bNOT\s+NULL\b`)
 	computed        = regexp.MustCompile(`(?i)\b(DEFAULT|AUTO_INCREMENT|AS)\b`)
@@ -18,7 +18,7 @@ var (
 	textType        = regexp.MustCompile(`(?i)^\s*(\w*char|\w*text|set)\b`)
 	firstMember     = regexp.MustCompile(`(?i)^\s*enum\s*\(\s*'(\d+)'`)
 
-	escapes = strings.NewReplacer(`''`, `'`, `\'`, `'`, `\"`, `"`, `\\`, `\`, `\n`, "\n", `\r`, "\r", `\t`, "\t")
+	escape = regexp.MustCompile(`(?s)\\.|''`)
 )
 
 // longestDefault is in bytes.
@@ -26,13 +26,13 @@ const longestDefault = 1000
 
 // defaultIn returns the constant that MySQL gives to the stored rows, from what follows an added column's name.
 func defaultIn(rest string, texts []string) (value string, isConstant bool) {
-	rest = definition.FindString(rest)
+	rest = definition.FindString(" " + rest)
 	textAt := func(number string) (string, bool) {
 		place, err := strconv.Atoi(number)
 		if err != nil || place >= len(texts) {
 			return "", false
 		}
-		text := escapes.Replace(texts[place][1 : len(texts[place])-1])
+		text := escape.ReplaceAllStringFunc(texts[place][1:len(texts[place])-1], unescapeDefault)
 		return text, len(text) <= longestDefault && utf8.ValidString(text) && !strings.Contains(text, "\x00")
 	}
 	constant := constantDefault.FindStringSubmatch(rest)
@@ -58,4 +58,15 @@ func defaultIn(rest string, texts []string) (value string, isConstant bool) {
 		}
 	}
 	return "", false
+}
+
+// unescapeDefault reads a doubled quote, or a backslash and a character, as MySQL does.
+func unescapeDefault(pair string) string {
+	if place := strings.IndexByte("0bnrtZ", pair[1]); place >= 0 {
+		return string("\x00\b\n\r\t\x1a"[place])
+	}
+	if pair == `\%` || pair == `\_` {
+		return pair
+	}
+	return pair[1:]
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/spillway/spillway/internal/format/event"
 	"github.com/spillway/spillway/internal/format/logical"
 	"github.com/spillway/spillway/row"
 	"github.com/spillway/spillway/row/jsonscan"
@@ -88,13 +89,19 @@ func (e *debeziumEvent) change(kind row.Change) change {
 // stamp gives a source row what the envelope says of it.
 func (e *debeziumEvent) stamp(d Decoded, table string) Decoded {
 	d.Origin = e.origin
-	d.Origin.Position.ChangedAt = e.changedAt
-	d.Origin.Position.SentAt = e.seenAt
-	if d.Origin.Position.At[1] <= 0 { // MariaDB 11.4 writes no place into its row events
-		d.Origin.Position.Log = ""
-	}
+	d.Origin.Position = e.position()
 	d.Origin.IsSnapshot = textOf(e.operation) == "r"
 	return d.from(table).at(cmp.Or(e.changedAt, e.seenAt))
+}
+
+func (e *debeziumEvent) position() event.Position {
+	position := e.origin.Position
+	position.ChangedAt = e.changedAt
+	position.SentAt = e.seenAt
+	if position.At[1] <= 0 { // MariaDB 11.4 writes no place into its row events
+		position.Log = ""
+	}
+	return position
 }
 
 // classify returns the kind of change, or else the source row of an event that changes no row.
@@ -103,7 +110,7 @@ func (e *debeziumEvent) classify(config DebeziumConfig, name Name, table string)
 	isHeartbeat := e.hasTime && e.members == 0
 	switch {
 	case e.operation.IsMissing() && e.hasDDL:
-		return 0, new(schemaChange(e.statement, table, e.changedAt))
+		return 0, new(schemaChange(e.statement, table, e.position()))
 	case e.operation.IsMissing() && (e.hasStatus && e.hasID || isHeartbeat), operation == "m",
 		operation != "" && !config.Only.admits(e.source):
 		return 0, &Decoded{Filtered: true}

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/spillway/spillway/internal/format/event"
 	"github.com/spillway/spillway/internal/format/logical"
 	"github.com/spillway/spillway/row"
 	"github.com/spillway/spillway/row/jsonscan"
@@ -47,7 +48,7 @@ func (f *maxwellFormat) readObject(scanner *jsonscan.Scanner, out []Decoded) []D
 	case "delete":
 		decoded = f.withOld(row.Delete, data, old, maxwellTypes).from(table)
 	case "table-alter": // whose ts is in milliseconds
-		decoded = schemaChange(textOf(statement), table, millisOf(seconds, time.Millisecond))
+		decoded = schemaChange(textOf(statement), table, event.Position{ChangedAt: millisOf(seconds, time.Millisecond)})
 	case "table-truncate":
 		decoded = truncated(table)
 	case "bootstrap-start", "bootstrap-complete", "heartbeat", "ddl",

@@ -4,6 +4,8 @@ import (
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/spillway/spillway/internal/format/event"
 )
 
 func decodeEvent(t *testing.T, name Name, message string) Decoded {
@@ -32,49 +34,17 @@ func TestAnEventHasItsPosition(t *testing.T) {
 	for _, c := range []struct {
 		name    Name
 		message string
-		want    Position
+		want    event.Position
 	}{
 		{DebeziumJSON, `{"op":"t","ts_ms":9,"source":{"lsn":7,"ts_ms":8}}`,
-			Position{Log: "lsn", At: [3]int64{0, 7}, ChangedAt: 8, SentAt: 9}},
+			event.Position{Log: "lsn", At: [3]int64{0, 7}, ChangedAt: 8, SentAt: 9}},
 		{DebeziumJSON, `{"op":"c","after":{"id":1},"source":{"file":"a.b.000012","pos":7,"row":2}}`,
-			Position{Log: "a.b", At: [3]int64{12, 7, 2}}},
-		{DebeziumJSON, `{"op":"r","after":{"id":1},"ts_ms":9,"source":{"file":"","pos":0,"lsn":null}}`, Position{SentAt: 9}},
-		{CanalJSON, `{"type":"INSERT","data":[{"id":"1"}],"es":8,"ts":9}`, Position{ChangedAt: 8, SentAt: 9}},
+			event.Position{Log: "a.b", At: [3]int64{12, 7, 2}}},
+		{DebeziumJSON, `{"op":"r","after":{"id":1},"ts_ms":9,"source":{"file":"","pos":0,"lsn":null}}`, event.Position{SentAt: 9}},
+		{CanalJSON, `{"type":"INSERT","data":[{"id":"1"}],"es":8,"ts":9}`, event.Position{ChangedAt: 8, SentAt: 9}},
 	} {
 		if got := decodeEvent(t, c.name, c.message).Origin.Position; got != c.want {
 			t.Errorf("%s is at %+v, want %+v", c.message, got, c.want)
-		}
-	}
-}
-
-func TestPositionsOrderAnEventAndATruncate(t *testing.T) {
-	const hour = 3_600_000
-	binlog := func(file, pos int64) Position { return Position{Log: "bin", At: [3]int64{file, pos}} }
-	timed := func(p Position, changedAt, sentAt int64) Position {
-		p.ChangedAt = changedAt
-		p.SentAt = sentAt
-		return p
-	}
-	for name, c := range map[string]struct {
-		earlier, later Position
-		known          bool
-	}{
-		"by the place in a file":     {binlog(1, 4), binlog(1, 5), true},
-		"by the file":                {binlog(9, 500), binlog(10, 4), true},
-		"a message sent again":       {timed(binlog(1, 4), hour, 9*hour), timed(binlog(1, 5), hour, hour), true},
-		"a log that starts again":    {timed(binlog(7, 4), hour, hour), timed(binlog(1, 4), 2*hour, 2*hour), true},
-		"a source's clock, ahead":    {timed(binlog(1, 4), 9*hour, hour), timed(binlog(1, 5), hour, hour), true},
-		"by the connector's time":    {Position{SentAt: 5}, timed(binlog(1, 4), 0, 6), true},
-		"not by the source's time":   {Position{ChangedAt: 5}, Position{ChangedAt: hour}, false},
-		"not in one millisecond":     {Position{SentAt: 5}, Position{SentAt: 5}, false},
-		"not in two logs":            {binlog(1, 4), Position{Log: "lsn", At: [3]int64{0, 9}}, false},
-		"not at one and the same":    {binlog(1, 4), binlog(1, 4), false},
-		"not with nothing to go by ": {Position{}, binlog(1, 4), false},
-	} {
-		forth, known := c.earlier.Compare(c.later)
-		back, knownBack := c.later.Compare(c.earlier)
-		if known != c.known || knownBack != c.known || known && (forth >= 0 || back <= 0) {
-			t.Errorf("%s: got %d, %t and back %d, %t", name, forth, known, back, knownBack)
 		}
 	}
 }

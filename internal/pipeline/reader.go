@@ -121,12 +121,19 @@ func (r *Reader) originOf(source *Source) *event.Origin {
 	if !r.options.Source.Feeds[source.Feed].Format.HasChanges() {
 		return nil
 	}
+	return eventOf(&source.Decoded, source.Record)
+}
+
+func eventOf(decoded *format.Decoded, record *kgo.Record) *event.Origin {
+	position := decoded.Origin.Position
+	position.ChangedAt = cmp.Or(position.ChangedAt, decoded.EventTime)
 	return &event.Origin{
-		Table:     source.Row.Table,
-		Connector: source.Origin.Connector,
-		Server:    source.Origin.ServerName,
-		Time:      source.EventTime,
-		Renames:   source.Renames,
+		Table:     decoded.Row.Table,
+		Connector: decoded.Origin.Connector,
+		Server:    decoded.Origin.ServerName,
+		Time:      decoded.EventTime,
+		Place:     event.Place{Position: position, Topic: record.Topic, Partition: record.Partition, Offset: record.Offset},
+		Renames:   decoded.Renames,
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/format/event"
 	"github.com/spillway/spillway/internal/kafka"
+	"github.com/spillway/spillway/internal/schema"
 	"github.com/spillway/spillway/row"
 )
 
@@ -22,10 +23,15 @@ type Store interface {
 	MarkPrepared(ctx context.Context, q db.Querier, table PreparedTable) error
 	// LogChange adds a change of a table to the activity log.
 	LogChange(ctx context.Context, q db.Querier, change TableChange) error
-	// Renames returns the known renames of a source table's columns, in order.
-	Renames(ctx context.Context, q db.Querier, source string) ([]event.Rename, error)
-	// SaveRenames records those that are not known yet.
-	SaveRenames(ctx context.Context, q db.Querier, renames []event.Rename) error
+	// Alters returns the known statements that have added, renamed or dropped a source table's columns, in any order.
+	Alters(ctx context.Context, q db.Querier, source string) ([]event.Alter, error)
+	// SaveAlters records those that are not known yet.
+	SaveAlters(ctx context.Context, q db.Querier, alters []event.Alter) error
+	// RenameMark returns how far a table has followed the statements of a source table, or nil.
+	RenameMark(ctx context.Context, q db.Querier, table row.TableName, source string) (*schema.Mark, error)
+	SaveRenameMark(ctx context.Context, q db.Querier, table row.TableName, source string, mark schema.Mark) error
+	// NextOffset returns the job's position in a partition, or 0.
+	NextOffset(ctx context.Context, q db.Querier, partition kafka.Partition) (int64, error)
 	// SourceOf returns the source table that a table is a copy of, or "".
 	SourceOf(ctx context.Context, q db.Querier, table row.TableName) (string, error)
 	// SetSource makes a table the copy of a source table, unless it is already the copy of another.

@@ -8,7 +8,7 @@ import (
 	"fmt"
 
 	"github.com/spillway/spillway/internal/db"
-	events "github.com/spillway/spillway/internal/format"
+	"github.com/spillway/spillway/internal/format/event"
 	"github.com/spillway/spillway/internal/kafka"
 )
 
@@ -18,7 +18,7 @@ type Mark struct {
 	Generation, Offset int64
 	// Partitions is how many the topic had.
 	Partitions int32
-	Position   events.Position
+	Position   event.Position
 }
 
 // Time returns when the source was truncated, in milliseconds, or 0 if its event did not say.
@@ -36,7 +36,7 @@ const (
 
 // SideOf places an event of the mark's table. In the mark's own partition no clock may overrule the offsets, and an
 // event with no place in the log counts as After: if it is read again, so is the truncate.
-func (m *Mark) SideOf(partition kafka.Partition, position events.Position) Side {
+func (m *Mark) SideOf(partition kafka.Partition, position event.Position) Side {
 	order, known := position.Compare(m.Position)
 	switch {
 	case partition == m.Partition && (!known || !position.SharesLog(m.Position)):

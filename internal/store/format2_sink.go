@@ -5,6 +5,7 @@ var format2Sink = []step{
 	addColumn(preparedTables, "created", "0"),
 	createTable(tableSources),
 	createTable(movedValues),
-	createTable(columnRenames),
+	createTable(sourceAlters),
+	createTable(renameMarks),
 	createTable(tableCounts),
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spillway/spillway/internal/db"
 	events "github.com/spillway/spillway/internal/format"
+	"github.com/spillway/spillway/internal/format/event"
 	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/row"
 )
@@ -43,8 +44,8 @@ type Source struct {
 type Event struct {
 	Offset int64 `json:"offset"`
 	// Timestamp is the message's, in milliseconds.
-	Timestamp int64           `json:"timestamp"`
-	Position  events.Position `json:"position"`
+	Timestamp int64          `json:"timestamp"`
+	Position  event.Position `json:"position"`
 }
 
 // Sources returns those of all the job's partitions.

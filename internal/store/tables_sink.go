@@ -17,4 +17,4 @@ var (
 	}
 )
 
-var sinkTables = []db.TableDef{preparedTables, tableSources, movedValues, columnRenames, tableCounts}
+var sinkTables = []db.TableDef{preparedTables, tableSources, movedValues, sourceAlters, renameMarks, tableCounts}

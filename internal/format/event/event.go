@@ -59,8 +59,9 @@ type Origin struct {
 	// Connector is the name of Debezium's, such as mysql, and Server its topic.prefix.
 	Connector, Server string
 	// Time is when the change was made, in milliseconds, or 0.
-	Time int64
-	// Renames are those of an event about a change of schema.
+	Time  int64
+	Place Place
+	// Renames are those of an ALTER TABLE.
 	Renames []Rename
 }
 
@@ -72,15 +73,26 @@ func (o *Origin) IsMySQL() bool {
 	return o != nil && (o.Connector == "mysql" || o.Connector == "mariadb")
 }
 
+// Alter is what one ALTER TABLE has done to the names of a source table's columns. It is stored as JSON.
+type Alter struct {
+	Table string `json:"-"`
+	Place Place  `json:"place"`
+	// Renames take effect together, so each From is a name from before the statement.
+	Renames []Rename `json:"renames"`
+}
+
+// Alter returns the statement that the event reports. It does not point into the message.
+func (o *Origin) Alter() Alter {
+	return Alter{Table: strings.Clone(o.Table), Place: o.Place.Clone(), Renames: o.Renames}
+}
+
 // Rename is a source column's change of name. From is empty if the column was added, and To if it was dropped.
 type Rename struct {
-	Table, From, To string
-	// Time is when it was made, in milliseconds, or 0. Clause is its place in its statement.
-	Time   int64
-	Clause int
+	From string `json:"from,omitempty"`
+	To   string `json:"to,omitempty"`
 	// Default, with HasDefault, is the constant that an added column has got in the stored rows.
-	Default    string
-	HasDefault bool
+	Default    string `json:"default,omitempty"`
+	HasDefault bool   `json:"has_default,omitempty"`
 }
 
 // Cascade is a source's foreign key by which a change of the parent changes the child. Parent is a bare name.

@@ -22,21 +22,24 @@ type pendingChange struct {
 	schema.Change
 	// field is the one that an added column is for.
 	field string
+	// history, unless nil, is the one by which a column of the target got its name.
+	history *sourceHistory
+	to      *target
 }
 
 // ask notes a change that the unit in hand wants, or returns why it cannot be made. If the row cannot do without the
 // change, its letter will quote the DDL.
 func (w *Writer) ask(t *target, change schema.Change, isNeeded bool) string {
-	return w.askFor(t, change.To.Name, change, isNeeded)
+	return w.askFor(t, pendingChange{Change: change, field: change.To.Name}, isNeeded)
 }
 
-func (w *Writer) askFor(t *target, field string, change schema.Change, isNeeded bool) string {
+func (w *Writer) askFor(t *target, change pendingChange, isNeeded bool) string {
 	why := t.whyNotAltered(change.To.Name)
 	switch {
 	case why == "":
-		w.asked = append(w.asked, pendingChange{Change: change, field: field})
+		w.asked = append(w.asked, change)
 	case isNeeded:
-		w.denied = append(w.denied, change)
+		w.denied = append(w.denied, change.Change)
 	}
 	return why
 }
@@ -113,7 +116,7 @@ func (s *Sink) alter(ctx context.Context, dbs sink.Databases, changes []pendingC
 		if busy != nil && busy.Table == table {
 			continue
 		}
-		err := s.applyChange(ctx, dbs, &change.Change)
+		err := s.applyChange(ctx, dbs, &change)
 		if failure, isBusy := errors.AsType[*schema.BusyError](err); isBusy {
 			busy = failure
 			continue
@@ -154,15 +157,23 @@ func (s *Sink) codeOf(err error) string {
 	return " (" + db.CutChars(err.Error(), 150) + ")"
 }
 
-func (s *Sink) applyChange(ctx context.Context, dbs sink.Databases, change *schema.Change) error {
+func (s *Sink) applyChange(ctx context.Context, dbs sink.Databases, change *pendingChange) error {
 	made := sink.TableChange{
 		Table:      change.Table.Name,
 		Summary:    change.Summary(s.dialect),
 		Statements: change.Statements(s.dialect),
 	}
 	applied := false
-	err := dbs.Rows.WithSchemaLock(ctx, func(locked *db.Tx) (err error) {
-		applied, err = s.catalog.Apply(ctx, locked, change)
+	err := dbs.Rows.WithSchemaLock(ctx, func(locked *db.Tx) error {
+		isOvertaken, err := s.isOvertaken(ctx, storeUnder(dbs, locked), change)
+		if err != nil {
+			return err
+		}
+		if isOvertaken {
+			clear(change.to.searched)
+			return nil
+		}
+		applied, err = s.catalog.Apply(ctx, locked, &change.Change)
 		if !applied || dbs.Rows != dbs.Store {
 			return err
 		}
@@ -185,5 +196,3 @@ func (s *Sink) record(ctx context.Context, tx *db.Tx, change sink.TableChange) e
 	}
 	return s.options.Announce(ctx, tx, change)
 }
-
-func isRename(change pendingChange) bool { return change.Kind == schema.RenameColumn }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/pipeline/chain"
@@ -140,7 +141,7 @@ func (c *Comparer) enter(
 		if t == nil || c.Wants != nil && !c.Wants(t.Table) {
 			continue
 		}
-		layout, err := c.layoutOf(ctx, dbs, t, unit)
+		layout, err := c.layoutOf(ctx, dbs, t, routedRow{unit, out})
 		switch {
 		case err != nil:
 			return changes, err
@@ -155,7 +156,8 @@ func (c *Comparer) enter(
 	return changes, nil
 }
 
-func (c *Comparer) layoutOf(ctx context.Context, dbs sink.Databases, t *target, unit *sink.Unit) (*Layout, error) {
+func (c *Comparer) layoutOf(ctx context.Context, dbs sink.Databases, t *target, out routedRow) (*Layout, error) {
+	unit := out.unit
 	layout := c.layouts[t]
 	if layout == nil {
 		exists, err := c.describe(ctx, dbs.Rows, t)
@@ -168,13 +170,11 @@ func (c *Comparer) layoutOf(ctx context.Context, dbs sink.Databases, t *target, 
 	if layout.Table == nil {
 		return layout, nil
 	}
-	if !t.knowsRenames && unit.Event.MayBeMySQL() && unit.Event.Table != "" {
-		renames, err := t.sink.options.Store.Renames(ctx, dbs.Store, unit.Event.Table)
-		if err != nil {
-			return nil, fmt.Errorf("read spillway_renames: %w", err)
+	if origin := unit.Event; origin.MayBeMySQL() && origin.Table != "" && t.histories[origin.Table] == nil {
+		lookup := &renameLookup{shape: out.Schema, source: strings.Clone(origin.Table), place: origin.Place}
+		if _, err := t.readHistory(ctx, dbs.Store, lookup); err != nil {
+			return nil, err
 		}
-		t.renames = renames
-		t.knowsRenames = true
 	}
 	if t.WriteMode == History && !t.knowsRowKey {
 		return layout, c.writer.learnRowKeys(ctx, []sink.Unit{*unit}, func(other *target) bool { return other == t })

@@ -49,7 +49,7 @@ func (w *Writer) Drafts(ctx context.Context, units []sink.Unit) ([]Draft, error)
 			draft.Statements = t.dialect.CreateTable(*def)
 		}
 		if origin := samples[t][0].unit.Event; t.needsCascades(origin) {
-			if err := w.sink.readSchemaTopic(ctx, nil, t.Feed, origin.Server); err != nil {
+			if _, err := w.sink.readSchemaTopic(ctx, nil, t.Feed, origin.Server); err != nil {
 				return nil, err
 			}
 			draft.Obstacle = t.refuseLostCascade(origin.Table)

@@ -204,3 +204,19 @@ func (w *Writer) truncateRow(t *target, unit *sink.Unit) (values []row.Value, co
 	}
 	return values, columns
 }
+
+// derivation names a shape that a history makes of another: with its own columns, or with a name for a bare key.
+type derivation struct {
+	from       *row.Schema
+	forHistory bool
+}
+
+func (t *target) derive(id derivation, build func() *row.Schema) *row.Schema {
+	if t.derived[id] == nil {
+		if t.derived == nil || len(t.derived) >= maxBindings {
+			t.derived = map[derivation]*row.Schema{}
+		}
+		t.derived[id] = build()
+	}
+	return t.derived[id]
+}

@@ -155,11 +155,6 @@ func (w *Writer) askForColumn(o *op, b *binding, field row.Field, v row.Value) s
 		}
 		return ""
 	}
-	change := schema.Change{Kind: schema.RenameColumn, Table: t.table, From: t.formerColumn(field, o.unit.Event)}
-	if change.From != nil {
-		change.To.Name = schema.ColumnName(t.dialect.Abilities(), t.owner.Route.inCase(field.Name), t.table.Columns)
-		return w.ask(t, change, !v.IsMissing())
-	}
 	column, rejection := w.columnFor(t, field, v, o.unit.Event, false)
 	if rejection != nil {
 		return rejection.Message
@@ -178,13 +173,13 @@ func (w *Writer) askForColumn(o *op, b *binding, field row.Field, v row.Value) s
 		return fmt.Sprintf("max_columns allows it only %d", limit)
 	}
 	column.Name = schema.ColumnName(t.dialect.Abilities(), column.Name, others)
-	change = schema.Change{Kind: schema.AddColumn, Table: t.table, To: schema.MakeFit(*column, others)}
+	change := schema.Change{Kind: schema.AddColumn, Table: t.table, To: schema.MakeFit(*column, others)}
 	source := cmp.Or(field.Type.Source, &row.SourceColumn{})
 	// A statement does not say in which zone its times are, and only Canal's rows are in the same.
 	isInOtherZone := field.Type.Kind == row.Instant && o.unit.Event != nil && o.unit.Event.Server != ""
 	// With no type, earlier rows may have had nulls and no column.
 	_, isDeclared := schema.DeclaredColumn(field, nil)
-	preset := t.addedWith(source.Name)
+	preset := t.addedWith(source.Name, o.unit.Event)
 	if isDeclared && !preset.IsMissing() && change.To.Hints.Default.IsMissing() && !isInOtherZone {
 		w.setDefault(t, &change.To, row.Type{}, preset)
 	}
@@ -202,7 +197,11 @@ func (w *Writer) askForColumn(o *op, b *binding, field row.Field, v row.Value) s
 			"values as Debezium sends them: a date as a count, a decimal as base64; "+
 			"for such a column, add it yourself first or turn the converter's schemas on")
 	}
-	return w.askFor(t, field.Name, change, !v.IsMissing())
+	pending := pendingChange{Change: change, field: field.Name, to: t}
+	if o.unit.Event != nil {
+		pending.history = t.histories[o.unit.Event.Table]
+	}
+	return w.askFor(t, pending, !v.IsMissing())
 }
 
 // columnsToAdd returns those that are about to be added to a table, for other fields than one.

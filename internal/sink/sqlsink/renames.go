@@ -1,257 +1,214 @@
 package sqlsink
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/format"
 	"github.com/spillway/spillway/internal/format/event"
 	"github.com/spillway/spillway/internal/schema"
-	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/row"
 )
 
-// A source's column that is renamed looks like a new one. Only an event about the change of schema tells the two apart.
-// Canal and Maxwell send those among the rows. Debezium has a topic for them, which is read when the fields change.
+// A source's column that is renamed looks like a new one. Only an event about the change of schema tells the two apart,
+// and renamelookup.go collects those into a history. Partitions overtake each other, so a row may be from before the
+// table's point in that history, or from after it. An earlier row gets the table's names. A later one has the table
+// take its next step.
 
-// renameLookup is a source table whose renames Prepare must read.
-type renameLookup struct {
-	to            *target
-	source, topic string
-	// mayLackKey is set if the source's cascades must be looked at too.
-	mayLackKey bool
+// sourceHistory is what a target knows of one source table's DDL.
+type sourceHistory struct {
+	*schema.History
+	source string
+	// reached is the table's point. The step after it, if there is one, needs DDL.
+	reached int
+	// mark is that point as it is stored. Only a table that the job has made has one.
+	mark *schema.Mark
+	fits map[*row.Schema]schema.Fit
+	// renamed has the shapes of earlier rows under the table's names.
+	renamed map[shapeAt]*row.Schema
 }
 
-// maxHeard bounds the renames that wait for their transaction to commit.
-const maxHeard = 1000
-
-// hearRenames stores the renames that the batch's events report. They are also kept in memory, since the batch is
-// rolled back before its table is altered.
-func (w *Writer) hearRenames(ctx context.Context, tx *db.Tx, units []sink.Unit) error {
-	var renames []event.Rename
-	for i := range units {
-		if origin := units[i].Event; origin != nil {
-			renames = append(renames, origin.Renames...)
-		}
-	}
-	if renames == nil || tx == nil {
-		return nil
-	}
-	if len(w.heard) > maxHeard {
-		w.heard = nil
-	}
-	for _, rename := range renames {
-		if !slices.Contains(w.heard, rename) {
-			w.heard = append(w.heard, rename)
-			w.forgetRenames()
-		}
-	}
-	if err := w.sink.options.Store.SaveRenames(ctx, tx, renames); err != nil {
-		return fmt.Errorf("write spillway_renames: %w", err)
-	}
-	return nil
-}
-
-func (w *Writer) forgetRenames() {
-	for _, t := range w.router.targets {
-		t.knowsRenames = false
-		clear(t.searched)
-	}
-}
-
-// askForRenames reports whether the row must wait, because its fields and the table's columns differ in a way that a
-// rename may explain. So does the first row of a table that may lack a cascading key.
-func (w *Writer) askForRenames(o *op, b *binding, shape *row.Schema) bool {
-	t := o.to
-	origin := o.unit.Event
-	mayPrepare := !t.sink.isDryRun && !t.sink.options.AllOrNothing
-	mayLackKey := !t.knowsRenames && t.inferred && len(t.table.ForeignKeys) == 0 && t.needsCascades(origin)
-	differs := (b.addable != nil || b.unfilled != nil) && t.evolves()
-	mayBeRenamed := (differs || !t.Hidden.IsEmpty()) && origin.MayBeMySQL() && !t.searched[shape]
-	if !mayBeRenamed && !mayLackKey || origin.Table == "" || !mayPrepare {
-		return false
-	}
-	lookup := renameLookup{to: t, source: origin.Table, topic: strings.Clone(origin.Server), mayLackKey: mayLackKey}
-	if !slices.Contains(w.lookups, lookup) {
-		w.lookups = append(w.lookups, lookup)
-	}
-	w.unsearched = append(w.unsearched, targetShape{t, shape})
-	return true
-}
-
-type targetShape struct {
-	to    *target
+type shapeAt struct {
 	shape *row.Schema
+	point int
 }
 
-// lookUpRenames runs outside any transaction.
-func (w *Writer) lookUpRenames(ctx context.Context, store *db.Pool) error {
-	lookups := w.lookups
-	unsearched := w.unsearched
-	w.lookups = nil
-	w.unsearched = nil
-	read := map[string]bool{"": true}
-	for _, lookup := range lookups {
-		t := lookup.to
-		if !read[lookup.topic] {
-			read[lookup.topic] = true
-			if err := w.sink.readSchemaTopic(ctx, store, t.Feed, lookup.topic); err != nil {
-				return err
-			}
-		}
-		if err := t.refuseLostCascade(lookup.source); err != nil && lookup.mayLackKey {
-			return err
-		}
-		renames, err := w.sink.options.Store.Renames(ctx, store, lookup.source)
-		if err != nil {
-			return fmt.Errorf("read spillway_renames: %w", err)
-		}
-		for _, rename := range w.heard {
-			if rename.Table == lookup.source && !slices.Contains(renames, rename) {
-				renames = append(renames, rename)
-			}
-		}
-		if !slices.Equal(renames, t.renames) {
-			t.renames = renames
-			clear(t.derived)
-		}
-		t.knowsRenames = true
-	}
-	for _, done := range unsearched {
-		if done.to.searched == nil || len(done.to.searched) >= maxBindings+len(unsearched) {
-			done.to.searched = map[*row.Schema]bool{}
-		}
-		done.to.searched[done.shape] = true
-	}
-	return nil
-}
-
-// formerColumn returns the column that a new field is the renamed successor of, or nil.
-func (t *target) formerColumn(field row.Field, origin *event.Origin) *db.Column {
-	if origin == nil || field.Type.Source != nil && field.Type.Source.Name != field.Name {
-		return nil // a transform has named the field
-	}
-	name := field.Name
-	for _, rename := range slices.Backward(t.renames) {
-		if isAfter(rename, origin) || !strings.EqualFold(rename.To, name) {
-			continue
-		}
-		name = rename.From
-		position := t.columnNamed(name)
-		isInJobFile := slices.ContainsFunc(append(slices.Clone(t.Keys), t.owner.VersionField),
-			func(named string) bool { return strings.EqualFold(named, name) })
-		switch {
-		case name == "" || isInJobFile:
-			return nil
-		case position >= 0:
-			return &t.table.Columns[position]
-		}
-	}
-	return nil
-}
-
-// refuseReusedName rejects a row whose source has dropped a column and given its name to another. The table has both,
-// and only a person can tell when no row from before that is still to come.
-func (w *Writer) refuseReusedName(o *op, b *binding, shape *row.Schema) *row.Rejection {
-	t := o.to
-	if o.unit.Event == nil || b.unfilled == nil && t.Hidden.IsEmpty() {
+// historyOf returns nil if no step is known for a row's source. A tombstone does not name its source.
+func (t *target) historyOf(origin *event.Origin) *sourceHistory {
+	if origin == nil {
 		return nil
 	}
-	for i, rename := range t.renames {
-		if rename.From == "" || rename.To == "" || isAfter(rename, o.unit.Event) {
-			continue
-		}
-		to := t.table.Find(rename.To)
-		if to < 0 || b.slots[to].field < 0 {
-			continue
-		}
-		if why := t.whyRenamedHidden(shape.Field(b.slots[to].field).Name); why != "" {
-			return row.Reject(row.UnknownField, rename.To, rename.To+" is refused, because "+why)
-		}
-		from := t.table.Find(rename.From)
-		dropsTo := func(r event.Rename) bool { return r.To == "" && strings.EqualFold(r.From, rename.To) }
-		bringsBack := func(r event.Rename) bool { return strings.EqualFold(r.To, rename.From) }
-		if !t.inferred || !slices.Contains(b.unfilled, from) ||
-			!slices.ContainsFunc(t.renames[:i], dropsTo) || slices.ContainsFunc(t.renames[i:], bringsBack) {
-			continue
-		}
-		day := time.UnixMilli(rename.Time).UTC().Format("20060102")
-		aside := schema.ColumnName(t.dialect.Abilities(), rename.To+"_before_"+day, nil)
-		if t.table.Find(aside) >= 0 {
-			continue
-		}
-		columns := t.table.Columns
-		w.denied = append(w.denied,
-			schema.Change{Kind: schema.RenameColumn, Table: t.table, From: &columns[to], To: db.Column{Name: aside}},
-			schema.Change{Kind: schema.RenameColumn, Table: t.table, From: &columns[from],
-				To: db.Column{Name: columns[to].Name}})
-		return row.Reject(row.BadValue, rename.To,
-			fmt.Sprintf("the source has dropped %s, and renamed %s to that", rename.To, rename.From))
+	h := t.lastHistory
+	if origin.Table != "" && (h == nil || h.source != origin.Table) {
+		h = t.histories[origin.Table]
 	}
-	return nil
+	if h == nil || len(h.Steps) == 0 {
+		return nil
+	}
+	return h
 }
 
-// isAfter reports whether a rename is known to have come after an event.
-func isAfter(rename event.Rename, origin *event.Origin) bool {
-	return origin.Time != 0 && rename.Time > origin.Time+clockGrain
+// hasSourcesName is false for a field that a transform has named.
+func hasSourcesName(field row.Field) bool {
+	return field.Type.Source == nil || strings.EqualFold(field.Type.Source.Name, field.Name)
 }
 
-// clockGrain is in milliseconds. MySQL's log gives times in whole seconds.
-const clockGrain = 1000
+// findField returns the position of a field that has a name in any case, or -1.
+func findField(shape *row.Schema, name string) int {
+	return slices.IndexFunc(shape.Names(), func(other string) bool { return strings.EqualFold(other, name) })
+}
+
+func hasSourceField(shape *row.Schema, name string) bool {
+	position := findField(shape, name)
+	return position >= 0 && hasSourcesName(shape.Field(position))
+}
+
+func (h *sourceHistory) pointOf(shape *row.Schema, place event.Place) int {
+	if h.fits[shape] == nil {
+		if len(h.fits) >= maxBindings {
+			clear(h.fits)
+			clear(h.renamed)
+		}
+		h.fits[shape] = h.FitOfRow(func(name string) bool { return hasSourceField(shape, name) })
+	}
+	return h.PointOfRow(h.fits[shape], place)
+}
 
 // withCurrentNames gives a row from before a rename, which another partition has overtaken, the columns' new names.
 func (t *target) withCurrentNames(r row.Row, origin *event.Origin) row.Row {
-	if len(t.renames) == 0 || origin == nil || r.Schema == format.BareKey {
+	h := t.historyOf(origin)
+	if h == nil || r.Schema == format.BareKey {
 		return r
 	}
-	first := slices.IndexFunc(t.renames, func(rename event.Rename) bool {
-		return rename.Time == 0 || origin.Time <= rename.Time+clockGrain
-	})
-	if first < 0 {
+	id := shapeAt{shape: r.Schema, point: h.pointOf(r.Schema, origin.Place)}
+	if id.point >= h.reached {
 		return r
 	}
-	shape := r.Schema
-	r.Schema = t.derive(derivation{from: shape, firstRename: first}, func() *row.Schema {
-		fields := make([]row.Field, shape.Len())
-		for i, name := range t.currentNames(shape.Names(), t.renames[first:]) {
-			fields[i] = shape.Field(i)
-			fields[i].Name = name
-			if fields[i].Name != shape.Field(i).Name {
-				fields[i].Alias = ""
-			}
-		}
-		return row.NewOpenSchema(fields...)
-	})
+	if h.renamed[id] == nil {
+		h.renamed[id] = t.withNames(r.Schema, h.NamesAt(r.Schema.Names(), id.point, h.reached))
+	}
+	r.Schema = h.renamed[id]
 	return r
 }
 
-// currentNames returns, for each field, the last of its later names that the table has and that no other field does.
-func (t *target) currentNames(fields []string, renames []event.Rename) []string {
-	current := slices.Clone(fields)
-	inSource := slices.Clone(fields)
-	find := func(names []string, name string) int {
-		return slices.IndexFunc(names, func(other string) bool { return name != "" && strings.EqualFold(other, name) })
+// withNames renames the fields of a shape, except those that the job file names.
+func (t *target) withNames(shape *row.Schema, names []string) *row.Schema {
+	fields := make([]row.Field, shape.Len())
+	isRenamed := false
+	for i, name := range names {
+		field := shape.Field(i)
+		if name != field.Name && hasSourcesName(field) && !t.drops(field.Name) {
+			isRenamed = true
+			field.Name = name
+			field.Alias = ""
+			if field.Type.Source != nil {
+				field.Type.Source = new(*field.Type.Source)
+				field.Type.Source.Name = name
+			}
+		}
+		fields[i] = field
 	}
-	for _, rename := range renames {
-		field := find(inSource, rename.From)
-		// A row that has both names is from after the rename.
-		if field < 0 || find(inSource, rename.To) >= 0 {
+	if !isRenamed {
+		return shape
+	}
+	return row.NewOpenSchema(fields...)
+}
+
+// followRenames reports whether a row must wait for its table to take a step. If the table cannot, it rejects the row.
+// The shape is the row's own, before withCurrentNames.
+func (w *Writer) followRenames(o *op, shape *row.Schema) (mustWait bool, rejection *row.Rejection) {
+	t := o.to
+	h := t.historyOf(o.unit.Event)
+	if h == nil || shape == format.BareKey {
+		return false, nil
+	}
+	point := h.pointOf(shape, o.unit.Event.Place)
+	onlyKey := o.action == remove && t.key != nil
+	if !onlyKey {
+		if rejection := t.refuseRenamedHidden(h, shape, point); rejection != nil {
+			return false, rejection
+		}
+	}
+	if point <= h.reached || !t.evolves() || t.whyNoNewColumn(shape) != "" {
+		return false, nil
+	}
+	steps := h.Steps[h.reached:point]
+	isNeeded := func(step event.Rename) bool {
+		if onlyKey {
+			return step.To != "" && slices.Contains(t.key, t.columnNamed(step.From))
+		}
+		return t.inferred || step.From != "" && hasSourceField(shape, step.To) && !t.drops(step.To)
+	}
+	changes := t.renameChanges(steps)
+	if changes == nil || !slices.ContainsFunc(steps, isNeeded) {
+		return false, nil
+	}
+	why := t.whyNotRenamed(&changes[0])
+	if why == "" {
+		w.asked = append(w.asked, pendingChange{Change: changes[0], to: t, history: h})
+		return true, nil
+	}
+	w.denied = append(w.denied, changes...)
+	return false, row.Reject(row.UnknownField, changes[len(changes)-1].To.Name,
+		fmt.Sprintf("the source has renamed its columns, and table %s cannot follow, because %s", t, why))
+}
+
+// renameChanges returns the DDL for some steps, of which the first needs it. It stops before a column is renamed twice.
+// If a person ran all of a swap, the table would have the same names as before, and seem not to have taken a step.
+func (t *target) renameChanges(steps []event.Rename) (changes []schema.Change) {
+	others := slices.Clone(t.table.Columns)
+	for i, step := range steps {
+		if slices.ContainsFunc(steps[:i], func(earlier event.Rename) bool {
+			return earlier.To != "" && strings.EqualFold(earlier.To, step.From)
+		}) {
+			break
+		}
+		from := t.columnNamed(step.From)
+		to := t.columnNamed(step.To)
+		isTaken := to >= 0 && others[to].Name == t.table.Columns[to].Name
+		if from < 0 || step.To == "" || isTaken {
 			continue
 		}
-		inSource[field] = rename.To
-		if rename.To != "" && find(current, rename.To) < 0 && t.columnNamed(rename.To) >= 0 {
-			current[field] = rename.To
+		others[from].Name = schema.ColumnName(t.dialect.Abilities(), t.owner.Route.inCase(step.To), others)
+		changes = append(changes, schema.Change{
+			Kind: schema.RenameColumn, Table: t.table, From: &t.table.Columns[from], To: db.Column{Name: others[from].Name},
+		})
+	}
+	return changes
+}
+
+// whyNotRenamed is empty if a column may be renamed now.
+func (t *target) whyNotRenamed(change *schema.Change) string {
+	isNamed := func(name string) bool { return strings.EqualFold(name, change.From.Name) }
+	if slices.ContainsFunc(t.Keys, isNamed) || isNamed(t.owner.VersionField) {
+		return "the job file names " + change.From.Name + "; write " + change.To.Name + " there"
+	}
+	return t.whyNotAltered(change.To.Name)
+}
+
+// refuseRenamedHidden rejects a row in which a column that table_options hides has a name that it does not list.
+func (t *target) refuseRenamedHidden(h *sourceHistory, shape *row.Schema, point int) *row.Rejection {
+	if t.Hidden.IsEmpty() {
+		return nil
+	}
+	for _, field := range shape.Names() {
+		for _, step := range h.StepsOf(field, point) {
+			if step.From != "" && t.Hidden.Hides(step.From) && !t.Hidden.Hides(field) {
+				return row.Reject(row.UnknownField, field, fmt.Sprintf("%s is refused, because it is the new name of %s, "+
+					"which table_options masks or leaves out; list it there too", field, step.From))
+			}
 		}
 	}
-	return current
+	return nil
 }
 
 // columnNamed finds a source's column under its own name or its substitute, or returns -1.
 func (t *target) columnNamed(name string) int {
+	if name == "" {
+		return -1
+	}
 	if substitute := t.table.Find(schema.SubstituteName(t.owner.Route.inCase(name))); substitute >= 0 {
 		return substitute
 	}
@@ -259,34 +216,19 @@ func (t *target) columnNamed(name string) int {
 }
 
 // addedWith returns the value that a source's column got in the stored rows when it was added, or an absent one.
-func (t *target) addedWith(field string) row.Value {
-	for _, rename := range slices.Backward(t.renames) {
-		switch {
-		case !strings.EqualFold(rename.To, field):
-		case rename.From != "":
-			field = rename.From
-		case rename.HasDefault:
-			return row.StringValue(rename.Default)
-		default:
-			return row.Value{}
+func (t *target) addedWith(field string, origin *event.Origin) row.Value {
+	h := t.historyOf(origin)
+	if h == nil {
+		return row.Value{}
+	}
+	point := h.reached
+	if h.StepsOf(field, point) == nil {
+		point = len(h.Steps) // the table waits at a rename that its rows do not need
+	}
+	for _, step := range h.StepsOf(field, point) {
+		if step.HasDefault {
+			return row.StringValue(step.Default)
 		}
 	}
 	return row.Value{}
-}
-
-// derivation names a shape that a target makes of another: with renames applied, or with the columns of a history.
-type derivation struct {
-	from        *row.Schema
-	firstRename int
-	forHistory  bool
-}
-
-func (t *target) derive(id derivation, build func() *row.Schema) *row.Schema {
-	if t.derived[id] == nil {
-		if t.derived == nil || len(t.derived) >= maxBindings {
-			t.derived = map[derivation]*row.Schema{}
-		}
-		t.derived[id] = build()
-	}
-	return t.derived[id]
 }

@@ -84,13 +84,13 @@ func (w *Writer) convertRow(it *item, o *op, out *chain.Output) (rejections *row
 	}
 	o.binding = b
 	o.values = w.takeValues(t.width())
-	if w.askForRenames(o, b, r.Schema) {
+	if w.askForHistory(o, out.Schema, r.Schema) {
 		return nil, nil
 	}
 	if err := t.refuseOtherMode(o, b); err != nil {
 		return nil, err
 	}
-	if rejection := w.refuseReusedName(o, b, r.Schema); rejection != nil {
+	if mustWait, rejection := w.followRenames(o, out.Schema); mustWait || rejection != nil {
 		return rejection, nil
 	}
 	var size int
@@ -116,16 +116,8 @@ func (w *Writer) convertRow(it *item, o *op, out *chain.Output) (rejections *row
 			rejections = missing
 		}
 	}
-	// The missing column may be the key under a new name, so it is asked for before the row is judged.
-	if len(b.addable) > 0 && (o.action != remove || rejections != nil) {
-		asked := len(w.asked)
-		lacking := w.askForColumns(o, b, r)
-		if slices.ContainsFunc(w.asked[asked:], isRename) {
-			return nil, nil
-		}
-		if o.action != remove {
-			rejections = rejections.And(lacking)
-		}
+	if len(b.addable) > 0 && o.action != remove {
+		rejections = rejections.And(w.askForColumns(o, b, r))
 	}
 	if rejections != nil {
 		return t.explainKeyRejection(out, rejections), nil

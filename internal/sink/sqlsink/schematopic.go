@@ -4,38 +4,80 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/format/event"
 	"github.com/spillway/spillway/internal/retry"
 )
 
-// schemaTopics is what a Sink has read of the topics in which Debezium reports MySQL's DDL.
+// schemaTopics is what a Sink has read of the topics in which MySQL's DDL is reported.
 type schemaTopics struct {
 	mu sync.Mutex
 	// ends has the offset up to which each topic has been read.
 	ends map[string]int64
 	// parents has, for a source table, one of the tables whose changes cascade to it.
 	parents map[string]string
+	// watch, unless nil, starts to watch a topic, unless it does so already.
+	watch func(topic string, from int64)
+	// growth rises when a watched topic gains a message.
+	growth atomic.Int64
 }
 
-// readSchemaTopic takes in what a topic has gained. Renames are stored, unless the store is nil, since they are
-// needed after the topic has lost them.
-func (s *Sink) readSchemaTopic(ctx context.Context, store *db.Pool, feed int, topic string) error {
+// WatchSchemaTopics has the sink notice DDL as soon as Debezium reports it. Otherwise only a change of the rows' fields
+// tells of it, and a column that is dropped and added again leaves those as they were.
+func (s *Sink) WatchSchemaTopics() (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var watchers sync.WaitGroup
+	isWatched := map[string]bool{}
+	s.schemaTopics.watch = func(topic string, from int64) {
+		if isWatched[topic] {
+			return
+		}
+		isWatched[topic] = true
+		watchers.Go(func() {
+			if err := s.options.Source.WatchTopic(ctx, topic, from, func() { s.schemaTopics.growth.Add(1) }); err != nil {
+				s.log.Warn("the topic of schema changes cannot be watched", "topic", topic, "error", err)
+			}
+		})
+	}
+	return func() {
+		cancel()
+		watchers.Wait()
+	}
+}
+
+// readSchemaTopic takes in what Debezium's topic of schema changes has gained, and reports whether it has any messages.
+func (s *Sink) readSchemaTopic(ctx context.Context, store *db.Pool, feed int, topic string) (bool, error) {
+	end, err := s.readDDL(ctx, store, feed, topic, 0, time.Time{})
+	s.schemaTopics.mu.Lock()
+	defer s.schemaTopics.mu.Unlock()
+	if end > 0 && s.schemaTopics.watch != nil {
+		s.schemaTopics.watch(topic, end)
+	}
+	return end > 0, err
+}
+
+// readDDL reads what it has not yet read of a stretch of a topic, and returns the offset after that. Statements are
+// stored, unless the store is nil, since they are needed after the topic has lost them.
+func (s *Sink) readDDL(
+	ctx context.Context, store *db.Pool, feed int, topic string, from int64, until time.Time,
+) (int64, error) {
 	read := &s.schemaTopics
 	read.mu.Lock()
 	defer read.mu.Unlock()
-	changes, err := s.options.Source.ReadSchemaChanges(ctx, feed, topic, read.ends[topic])
+	changes, err := s.options.Source.ReadSchemaChanges(ctx, feed, topic, max(from, read.ends[topic]), until)
 	if retry.IsPermanent(err) {
 		s.log.Warn("the topic of schema changes cannot be read, so a renamed column is taken for a new one, "+
 			"and a cascading key is not noticed", "topic", topic, "error", err)
-		return nil
+		return 0, nil
 	}
 	if err == nil && store != nil {
-		err = s.options.Store.SaveRenames(ctx, store, changes.Renames)
+		err = s.options.Store.SaveAlters(ctx, store, changes.Alters)
 	}
 	if err != nil {
-		return fmt.Errorf("read the changes of schema in %s: %w", topic, err)
+		return 0, fmt.Errorf("read the changes of schema in %s: %w", topic, err)
 	}
 	if read.ends == nil {
 		read.ends = map[string]int64{}
@@ -45,7 +87,7 @@ func (s *Sink) readSchemaTopic(ctx context.Context, store *db.Pool, feed int, to
 	for _, cascade := range changes.Cascades {
 		read.parents[cascade.Child] = cascade.Parent
 	}
-	return nil
+	return changes.End, nil
 }
 
 // needsCascades reports whether the table is wrong unless it repeats what its source cascades with no event.

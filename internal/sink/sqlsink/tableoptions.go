@@ -152,29 +152,13 @@ func (t *target) refuseHiddenColumns(table *db.Table, key []int) error {
 	return nil
 }
 
-// whyStillHidden is empty unless a new field is, or may be, a hidden column that the source has renamed.
+// whyStillHidden is empty unless a new field may be a hidden column that the source has renamed.
 func (t *target) whyStillHidden(field string, b *binding, origin *event.Origin) string {
-	why := t.whyRenamedHidden(field)
 	gone := t.table.Names(b.unfilled)
 	masked := slices.IndexFunc(gone, func(name string) bool { return t.Hidden.Masks(name) })
-	if why != "" || masked < 0 || origin == nil || t.Hidden.Hides(field) {
-		return why
+	if masked < 0 || origin == nil || t.Hidden.Hides(field) {
+		return ""
 	}
 	return fmt.Sprintf("it may be the new name of %s, which table_options masks and the source does not send; "+
 		"list it there too, or add its column yourself", gone[masked])
-}
-
-// whyRenamedHidden is empty unless the source is known to have renamed a hidden column, and a field is its new name.
-func (t *target) whyRenamedHidden(field string) string {
-	name := field
-	for _, rename := range slices.Backward(t.renames) {
-		if name == "" || !strings.EqualFold(rename.To, name) {
-			continue
-		}
-		name = rename.From
-		if t.Hidden.Hides(name) && !t.Hidden.Hides(field) {
-			return fmt.Sprintf("it is the new name of %s, which table_options masks or leaves out; list it there too", name)
-		}
-	}
-	return ""
 }

@@ -87,7 +87,7 @@ func (w *Writer) Prepare(ctx context.Context, dbs sink.Databases) error {
 	if err := w.settleClaims(ctx, dbs.Store, dbs.Rows); err != nil {
 		return err
 	}
-	if err := w.lookUpRenames(ctx, dbs.Store); err != nil {
+	if err := w.lookUpHistories(ctx, dbs); err != nil {
 		return err
 	}
 	return w.sink.alter(ctx, dbs, changes)

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/spillway/spillway/internal/db"
-	"github.com/spillway/spillway/internal/format/event"
 	"github.com/spillway/spillway/internal/retry"
 	"github.com/spillway/spillway/row"
 )
@@ -33,8 +32,9 @@ type target struct {
 	// draft is the table to make if it is missing, and whyAbsent is why the rows in hand can make none.
 	draft     *db.TableDef
 	whyAbsent *row.Rejection
-	// renames are those of the source's columns, in order.
-	renames []event.Rename
+	// histories are by source table, and lastHistory is the one that was read last.
+	histories   map[string]*sourceHistory
+	lastHistory *sourceHistory
 	// markedAt is the time of a delete or a truncate, while a soft-deleted row from before that is being written.
 	markedAt row.Value
 
@@ -54,11 +54,9 @@ type layout struct {
 	// rowKey is the same as key, except in a history. That has no key of its own, so the source's is learnt from a row.
 	rowKey      []int
 	knowsRowKey bool
-	// knowsRenames is set once the stored renames have been read, and searched has the shapes whose new fields were
-	// looked for among them.
-	knowsRenames bool
-	searched     map[*row.Schema]bool
-	derived      map[derivation]*row.Schema
+	// searched has the shapes for which the history has been read.
+	searched map[sourceShape]bool
+	derived  map[derivation]*row.Schema
 	// key is nil for a target that only inserts, and version -1 for one that has none.
 	key     []int
 	version int
@@ -150,7 +148,6 @@ func (t *target) follow(table *db.Table) error {
 		key = nil
 	}
 	t.inferred = created && t.isDescribedByMessages()
-	t.knowsRenames = false
 	clear(t.searched)
 	clear(t.derived)
 	t.table = table

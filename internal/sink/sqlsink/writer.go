@@ -28,9 +28,9 @@ type Writer struct {
 	unprepared []*target
 	changes    []pendingChange
 	lookups    []renameLookup
-	unsearched []targetShape
-	// heard are the renames that this Writer's own events have reported.
-	heard []event.Rename
+	// heard are the statements that the last batch's events have reported, and seenGrowth is that of the schema topics.
+	heard      []event.Alter
+	seenGrowth int64
 	// keyReaders has a decoder for each feed whose keys were needed.
 	keyReaders map[int]format.Decoder
 	// absent are the unlisted tables that were not there when they were last looked for.
@@ -108,7 +108,7 @@ func (*Writer) Flush(context.Context, []sink.Unit) error { return nil }
 func (*Writer) Committed() {}
 
 func (w *Writer) write(ctx context.Context, txs sink.Txs, units []sink.Unit) error {
-	if err := w.hearRenames(ctx, txs.Store, units); err != nil {
+	if err := w.hearAlters(ctx, txs.Store, units); err != nil {
 		return err
 	}
 	if err := w.enterTables(ctx, txs.Rows, units); err != nil {
