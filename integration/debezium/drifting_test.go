@@ -1,3 +1,5 @@
+//go:build integration
+
 package debezium
 
 import (
@@ -89,7 +91,10 @@ func (w *workload) reuseName(t *table, position int) string {
 	default:
 		t.columns[position].name = other.name
 		other.name = name
-		return fmt.Sprintf("RENAME COLUMN %s TO %s, RENAME COLUMN %[2]s TO %[1]s", name, t.columns[position].name)
+		// Debezium itself fails after a swap in one statement.
+		w.db.Exec("ALTER TABLE "+t.name+" RENAME COLUMN "+name+" TO spare",
+			"ALTER TABLE "+t.name+" RENAME COLUMN "+t.columns[position].name+" TO "+name)
+		return "RENAME COLUMN spare TO " + t.columns[position].name
 	}
 	t.columns = slices.Delete(t.columns, position, position+1)
 	return change

@@ -16,7 +16,6 @@ import (
 	"github.com/cockroachdb/apd/v3"
 
 	"github.com/spillway/spillway/internal/db"
-	"github.com/spillway/spillway/internal/sink/sqlsink"
 	"github.com/spillway/spillway/row"
 )
 
@@ -26,29 +25,13 @@ import (
 // column is a table's column, and how its values are compared.
 type column struct {
 	*db.Column
-	// isPadded is a CHAR, whose trailing spaces do not count.
-	isPadded bool
-	// floatDigits is the scale of a FLOAT(7,2), or -1.
-	floatDigits int
 	// wasRetyped is text that the job has made of another type, so that its older values are in the server's spelling.
 	wasRetyped bool
 	// unknownCells counts the rows that were checked without it.
 	unknownCells int64
 }
 
-var (
-	paddedType  = regexp.MustCompile(`(?i)^(bp|n)?char(acter)?(\(|$)`)
-	scaledFloat = regexp.MustCompile(`\(\d+, ?(\d+)\)`)
-	plainNumber = regexp.MustCompile(`^-?\d+(\.\d+)?([eE][-+]?\d{1,4})?$`)
-)
-
-func newColumn(described *db.Column) column {
-	c := column{Column: described, isPadded: paddedType.MatchString(described.Type), floatDigits: -1}
-	if scale := scaledFloat.FindStringSubmatch(c.Type); scale != nil && c.Class == db.Float {
-		c.floatDigits, _ = strconv.Atoi(scale[1])
-	}
-	return c
-}
+var plainNumber = regexp.MustCompile(`^-?\d+(\.\d+)?([eE][-+]?\d{1,4})?$`)
 
 // canonical takes a value that is not missing.
 func (c *column) canonical(v row.Value) string {
@@ -129,8 +112,8 @@ func (c *column) floatText(number float64) string {
 	if c.Precision == 32 {
 		bits = 32
 	}
-	if c.floatDigits >= 0 {
-		number, _ = strconv.ParseFloat(strconv.FormatFloat(number, 'f', c.floatDigits, 64), 64)
+	if c.RoundsFloat {
+		number, _ = strconv.ParseFloat(strconv.FormatFloat(number, 'f', c.Scale, 64), 64)
 	}
 	if bits == 32 {
 		number = float64(float32(number))
@@ -156,7 +139,7 @@ func (c *column) storedText(text string) string {
 		members := strings.Split(strings.ToLower(text), ",")
 		slices.Sort(members)
 		return strings.Join(slices.Compact(members), ",")
-	case c.isPadded:
+	case c.PadsText:
 		return strings.TrimRight(text, " ")
 	case c.MaxChars > 0 && int64(len(text)) > c.MaxChars: // the server cuts white space that does not fit
 		return db.CutChars(text, int(c.MaxChars))
@@ -187,7 +170,7 @@ func (c *column) member(text string) string {
 	if slices.Contains(c.Members, text) {
 		return text
 	}
-	isSame := func(member string) bool { return sqlsink.Fold(member) == sqlsink.Fold(text) }
+	isSame := func(member string) bool { return db.Fold(member) == db.Fold(text) }
 	if place := slices.IndexFunc(c.Members, isSame); place >= 0 {
 		return c.Members[place]
 	}
@@ -246,7 +229,7 @@ func (c *column) folded(text string) string {
 	if !c.hasCollation() {
 		return text
 	}
-	text = sqlsink.Fold(text)
+	text = db.Fold(text)
 	if c.ExactText || c.PlainASCII {
 		return text
 	}

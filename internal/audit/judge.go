@@ -11,7 +11,6 @@ import (
 
 	"github.com/spillway/spillway/internal/audit/spool"
 	"github.com/spillway/spillway/internal/db"
-	"github.com/spillway/spillway/internal/sink/sqlsink"
 	"github.com/spillway/spillway/offsets"
 	"github.com/spillway/spillway/row"
 )
@@ -155,7 +154,7 @@ func (j *judge) isSameKey(ctx context.Context, a, b []cell) (bool, error) {
 			return false, nil
 		}
 		var distinct int
-		query := "SELECT COUNT(DISTINCT k) FROM " + sqlsink.AsColumn(j.dialect, j.table.Name, c.Column, values)
+		query := j.dialect.Select(db.Query{Columns: "COUNT(DISTINCT k)", From: j.dialect.AsColumn(j.table.Name, c.Column, values)})
 		if err := j.query(ctx, db.Into(&distinct), query); err != nil || distinct > 1 {
 			return false, err
 		}

@@ -256,7 +256,7 @@ func (w *changeWriter) ask(ctx context.Context, questions []question) error {
 		expressions[i] = questions[i].expression
 		targets[i] = &answers[i]
 	}
-	err := w.query(ctx, db.Into(targets...), "SELECT "+strings.Join(expressions, ", "))
+	err := w.query(ctx, db.Into(targets...), w.dialect.Select(db.Query{Columns: strings.Join(expressions, ", ")}))
 	switch half := len(questions) / 2; {
 	case err == nil:
 		for i, q := range questions {

@@ -135,14 +135,14 @@ func (t *table) updateSQL(d db.Dialect, values []row.Value, condition []cell) st
 	}
 	set := strings.Join(assignments, ", ")
 	if t.findsOneRow() {
-		return "UPDATE " + db.QuoteTable(d, t.Name) + " SET " + set + " WHERE " + t.conditionSQL(d, condition)
+		return d.Update(t.Name, set, t.conditionSQL(d, condition))
 	}
 	return d.UpdateOne(t.Name, set, t.conditionSQL(d, condition))
 }
 
 func (t *table) deleteSQL(d db.Dialect, condition []cell) string {
 	if t.findsOneRow() {
-		return "DELETE FROM " + db.QuoteTable(d, t.Name) + " WHERE " + t.conditionSQL(d, condition)
+		return d.Delete(t.Name, t.conditionSQL(d, condition))
 	}
 	return d.DeleteOne(t.Name, t.conditionSQL(d, condition))
 }

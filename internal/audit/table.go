@@ -71,7 +71,7 @@ func newTable(number int, fullName row.TableName, first *sqlsink.Change, isVolat
 		return t
 	}
 	for i := range t.Columns {
-		t.columns = append(t.columns, newColumn(&t.Columns[i]))
+		t.columns = append(t.columns, column{Column: &t.Columns[i]})
 	}
 	t.given = make([]bool, len(t.Columns))
 	t.omitted = make([]bool, len(t.Columns))

@@ -72,7 +72,8 @@ func (v *verification) addUnmentionedTables(ctx context.Context) error {
 			continue
 		}
 		t := &table{Layout: &sqlsink.Layout{Name: name}, number: len(v.tables), fullName: at.Table, isUnmentioned: true}
-		if err := v.query(ctx, db.Into(&t.counts.Unknown), "SELECT COUNT(*) FROM "+db.QuoteTable(v.dialect, name)); err != nil {
+		count := v.dialect.Select(db.Query{Columns: "COUNT(*)", From: db.QuoteTable(v.dialect, name)})
+		if err := v.query(ctx, db.Into(&t.counts.Unknown), count); err != nil {
 			return fmt.Errorf("read table %s: %w", name, err)
 		}
 		v.tables = append(v.tables, t)

@@ -53,6 +53,16 @@ const (
 	SparseVector
 )
 
+// Quantity tells how to read a number that is sent with no type.
+type Quantity uint8
+
+// The quantities.
+const (
+	NoQuantity Quantity = iota
+	Interval
+	Money
+)
+
 // Column is one column of a table, as the catalog describes it or as Spillway wants it made. The two can therefore be
 // compared field by field. A column that is to be made has only its name, its class with the limits of that, Nullable
 // and Hints. A limit of zero is no limit.
@@ -87,10 +97,16 @@ type Column struct {
 	Unsigned bool
 	// Precision is the digits of a Decimal or the bits of a Float; Scale the digits after the point.
 	Precision, Scale int
+	// StatesScale is set if the type was declared with its digits, and does not merely have the default.
+	StatesScale bool
 	// Tick, if set, is what the server cuts a time down to.
 	Tick time.Duration
 	// RoundsTime is set where the server rounds a time to Scale.
 	RoundsTime bool
+	// RoundsFloat is the same for a Float.
+	RoundsFloat bool
+	// ComparesAsDouble is a Float of 32 bits whose values equal only a literal that has all their digits.
+	ComparesAsDouble bool
 	// InUTC is a DateTime that was created for moments. It holds their time in UTC, whatever the job's zone.
 	InUTC bool
 	// ReadsZone is a type that gets a value's text, and reads the times in that in the session's zone.
@@ -114,16 +130,22 @@ type Column struct {
 	NoNUL, NonFinite bool
 	// Padded is a Binary that the server fills to MaxBytes with zeros, or a BitString of exactly Precision bits.
 	Padded bool
+	// PadsText is text of a fixed length, whose trailing spaces do not count.
+	PadsText bool
 	// Element describes the items of an Array.
 	Element *Column
 	// Delimiter parts the items of an array of this type, unless a comma does.
 	Delimiter string
 	Structure Structure
+	// Quantity is what a Textual column counts, if anything.
+	Quantity Quantity
 	// Fields are the attributes of a Composite.
 	Fields []Column
 	// SRID is the only one that a Spatial column takes, if it HasSRID. A Geographic one counts in degrees.
 	SRID                uint32
 	HasSRID, Geographic bool
+	// Shapes are the kinds of geometry that a Spatial column takes, in lower case. With none it takes all.
+	Shapes []string
 	// RoundsNumbers is JSON that keeps a number with a fraction, or of more than 64 bits, as a float.
 	RoundsNumbers bool
 	// Attributes is the definition after the type, where a change of type must repeat that.

@@ -1,6 +1,6 @@
 // Package db is what the sink, the bookkeeping and the error table share: a pool, transactions, the model of tables
 // and columns, and the two interfaces that each database implements in a folder of its own. Its Driver needs no
-// connection, and opens a Pool that has its Dialect. Package drivers lists them, and package dbtest tests each.
+// connection, and opens a Pool that has its Dialect. Package drivers lists them, and package conformance tests each.
 package db
 
 import (
@@ -110,8 +110,9 @@ type Syntax struct {
 	UntypedLiterals bool
 	// UpsertsInOrder is true where one upsert may hold a key twice, and each row is judged in its turn.
 	UpsertsInOrder bool
-	// WritesInWith is true where a WITH may hold a write, and a query read what that returns.
-	WritesInWith bool
+	// Returning, unless nil, makes a query of a statement that writes some rows. For each row that is written, it gives
+	// the place of the one with that key or -1, and how many are written.
+	Returning func(statement string, table *Table, key []int, rows [][]row.Value) string
 	// FailureUndoesStatement is true where a failed INSERT leaves no trace and the transaction goes on.
 	// Elsewhere a savepoint guards each one.
 	FailureUndoesStatement bool

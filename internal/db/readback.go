@@ -20,6 +20,8 @@ type Readback interface {
 	ReadRows(ctx context.Context, tx *Tx, query string, columns []*Column, visit func(texts [][]byte) error) error
 	// TriggerTexts returns the source of a table's triggers, as far as the user may see it.
 	TriggerTexts(ctx context.Context, q Querier, table row.TableName) ([]string, error)
+	// ProcedureText does the same for a procedure.
+	ProcedureText(ctx context.Context, q Querier, name row.TableName) (string, error)
 }
 
 // HasMoreDigits reports whether a date or time has more digits of a second than its column keeps.

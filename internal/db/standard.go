@@ -52,6 +52,23 @@ func (s Standard) Insert(into Insertion, rows string) string {
 		s.onConflict(into)
 }
 
+// InsertFrom implements Statements.
+func (s Standard) InsertFrom(table row.TableName, columns []string, source Query) string {
+	d := s.Dialect
+	return "INSERT INTO " + QuoteTable(d, table) + " (" + QuoteAll(d, columns) + ")" + d.Syntax().KeepIdentity + " " +
+		d.Select(source)
+}
+
+// Update implements Statements.
+func (s Standard) Update(table row.TableName, assignments, condition string) string {
+	return "UPDATE " + QuoteTable(s.Dialect, table) + " SET " + assignments + " WHERE " + condition
+}
+
+// Delete implements Statements.
+func (s Standard) Delete(table row.TableName, condition string) string {
+	return "DELETE FROM " + QuoteTable(s.Dialect, table) + " WHERE " + condition
+}
+
 func (s Standard) onConflict(into Insertion) string {
 	if len(into.Key) == 0 {
 		return ""
@@ -139,6 +156,24 @@ func ValuesList(model string, keys [][]byte) string {
 		list = append(append(list, key...), ')')
 	}
 	return string(list)
+}
+
+// AsColumn implements Statements. A union takes the type and collation of its first part.
+func (s Standard) AsColumn(table row.TableName, column *Column, values []row.Value) string {
+	d := s.Dialect
+	dst := fmt.Appendf(nil, "(SELECT %s AS k, 0 AS n FROM %s WHERE 1 = 0", d.Quote(column.Name), QuoteTable(d, table))
+	for i, v := range values {
+		dst = d.AppendLiteral(append(dst, " UNION ALL SELECT "...), v)
+		dst = fmt.Append(dst, ", ", i)
+	}
+	return string(dst) + ") u"
+}
+
+// ProcedureText implements Readback.
+func (s Standard) ProcedureText(ctx context.Context, q Querier, name row.TableName) (text string, err error) {
+	err = Select(ctx, q, Into(&text), `SELECT COALESCE(routine_definition, '') FROM information_schema.routines
+		WHERE routine_name = ? AND routine_schema IN (?, `+s.Dialect.Syntax().CurrentSchema+`)`, name.Name, name.Schema)
+	return text, err
 }
 
 // Savepoint implements Statements.

@@ -12,18 +12,28 @@ type Statements interface {
 	Exists(from, condition string) string
 	// Insert renders the writing of rows of Spillway's own. They are SQL: tuples in parentheses, parted by commas.
 	Insert(into Insertion, rows string) string
+	// InsertFrom renders an INSERT of what a query gives.
+	InsertFrom(table row.TableName, columns []string, source Query) string
+	// Update and Delete render a change of all the rows that meet a condition. The assignments are what follows SET.
+	Update(table row.TableName, assignments, condition string) string
+	Delete(table row.TableName, condition string) string
 
 	// AppendInsert appends an INSERT of users' rows, each of which has a value for every column of the table. Only the
 	// given columns are written, and an absent value asks for the default. With no columns there must be one row.
 	AppendInsert(dst []byte, table *Table, columns []int, rows [][]row.Value) []byte
 	// AppendUpsert is like AppendInsert, but overwrites a stored row that has the same key.
 	AppendUpsert(dst []byte, table *Table, columns []int, rows [][]row.Value, how Upsert) []byte
+	// AppendUpdate appends an UPDATE that gives each of several stored rows its own values.
+	AppendUpdate(dst []byte, table *Table, rows [][]row.Value, how RowUpdate) []byte
 	// TrialInsert renders an INSERT with a Param for each column, for Try.
 	TrialInsert(table row.TableName, columns []string) string
 	// ListKeys renders a query whose rows are some keys, each after its index. A key is SQL: a comma and a constant
 	// for each of the columns. The constants get the types and collations of those columns. To that end the
 	// result may have one more row, of nulls, with the index -1.
 	ListKeys(table *Table, columns []int, keys [][]byte) string
+	// AsColumn renders a derived table of values that have a column's type and collation. They are in k, and their
+	// places in n.
+	AsColumn(table row.TableName, column *Column, values []row.Value) string
 
 	// Savepoint, RollbackTo and Release render the statements on a savepoint. See the methods of Tx that run them.
 	Savepoint(name string) string
@@ -116,4 +126,14 @@ type Upsert struct {
 	Set []int
 	// Version is the column that tells which row is newer, or -1.
 	Version int
+}
+
+// RowUpdate says how users' rows change stored ones. Columns are given by their positions in the table.
+type RowUpdate struct {
+	// Key tells which of the rows is for a stored one.
+	Key []int
+	// Set are the columns to overwrite. With none, the statement only counts the rows that it finds.
+	Set []int
+	// Where is the condition that finds the stored rows.
+	Where string
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -66,16 +65,18 @@ func (c *Change) Summary(d db.Dialect) string {
 		done = "now allows null"
 	default:
 		done = "was widened from " + c.From.Type + " to " + spelt
+		if c.From.Class != db.Text && c.To.Class == db.Text {
+			done = becameText + ": it was " + c.From.Type + ", and is " + spelt
+		}
 	}
 	return strings.TrimSpace(fmt.Sprintf("Column %s of %s %s. %s", c.To.Name, c.Table.Name, done, c.Remark))
 }
 
-var wasText = regexp.MustCompile(`(?i)^\w*(char|text)`)
+const becameText = "was widened to text"
 
 // TellsOfRetyping reports whether a Summary is about a column that had another type than text before.
 func TellsOfRetyping(summary string, table row.TableName, column string) bool {
-	from, isWidened := strings.CutPrefix(summary, fmt.Sprintf("Column %s of %s was widened from ", column, table))
-	return isWidened && !wasText.MatchString(from)
+	return strings.HasPrefix(summary, fmt.Sprintf("Column %s of %s %s", column, table, becameText))
 }
 
 // isStillNeeded is false if another member has changed the column since the change was worked out.

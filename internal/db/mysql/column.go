@@ -86,6 +86,7 @@ func (e columnEntry) setType(c *db.Column, mariaDB bool) {
 	}
 	if slices.Contains(spatialTypes, e.dataType) {
 		c.Structure = db.Spatial
+		c.Shapes = shapesOf(e.dataType)
 	}
 	switch e.dataType {
 	case "tinyint", "smallint", "mediumint", "int", "bigint":
@@ -109,12 +110,14 @@ func (e columnEntry) setType(c *db.Column, mariaDB bool) {
 	case "float":
 		c.Class = db.Float
 		c.Precision = 32
+		c.ComparesAsDouble = e.columnType == "float"
 	case "double":
 		c.Class = db.Float
 		c.Precision = 64
 	case "char", "varchar":
 		c.Class = db.Text
 		c.MaxChars = e.chars
+		c.PadsText = e.dataType == "char"
 	case "tinytext", "text", "mediumtext", "longtext":
 		c.Class = db.Text
 		c.MaxBytes = e.bytes
@@ -149,12 +152,28 @@ func (e columnEntry) setType(c *db.Column, mariaDB bool) {
 			c.Latest = time.Unix(math.MaxUint32+1, 0) // from 11.5 on; an older server refuses the rest itself
 		}
 	}
+	c.StatesScale = strings.Contains(e.columnType, "(")
+	if c.Class == db.Float && strings.Contains(e.columnType, ",") {
+		c.RoundsFloat = true
+		c.Scale = e.scale
+	}
 	if c.Class == db.Time || c.Class == db.DateTime || c.Class == db.Instant {
 		c.Scale = e.scale
 		c.RoundsTime = !mariaDB
 		if mariaDB {
 			c.Tick = time.Second / time.Duration(math.Pow10(e.scale))
 		}
+	}
+}
+
+func shapesOf(spatialType string) []string {
+	switch {
+	case spatialType == "geometry":
+		return nil
+	case strings.HasSuffix(spatialType, "collection"):
+		return []string{"geometrycollection", "multipoint", "multilinestring", "multipolygon"}
+	default:
+		return []string{spatialType}
 	}
 }
 

@@ -19,7 +19,7 @@ type dialect struct {
 var syntax = db.Syntax{
 	UseUTC:            "SET LOCAL TimeZone = 'UTC'",
 	UseZone:           useZone,
-	WritesInWith:      true,
+	Returning:         returning,
 	HasBytes:          "position(CAST(%[2]s AS bytea) IN %[1]s) > 0",
 	NowMillis:         "(EXTRACT(EPOCH FROM clock_timestamp()) * 1000)::bigint",
 	CurrentSchema:     "current_schema()",

@@ -63,6 +63,7 @@ func (r *catalogReader) setType(ctx context.Context, c *db.Column, of typeRef) e
 		return err
 	default:
 		c.Structure = cmp.Or(structures[name], db.Textual)
+		c.Quantity = map[string]db.Quantity{"interval": db.Interval, "money": db.Money}[name]
 		if kind == "c" {
 			if err := r.setFields(ctx, c, of); err != nil {
 				return err
@@ -120,6 +121,7 @@ func setBuiltIn(c *db.Column, of typeRef) bool {
 	case pgtype.TextOID, pgtype.VarcharOID, pgtype.BPCharOID:
 		c.Class = db.Text
 		c.MaxChars = int64(max(of.modifier-header, 0))
+		c.PadsText = of.oid == pgtype.BPCharOID
 	case pgtype.ByteaOID:
 		c.Class = db.Binary
 	case pgtype.JSONOID, pgtype.JSONBOID:
@@ -139,6 +141,7 @@ func setBuiltIn(c *db.Column, of typeRef) bool {
 			pgtype.TimestamptzOID: db.Instant,
 		}[of.oid]
 		c.Scale = of.modifier
+		c.StatesScale = of.modifier >= 0
 		c.NonFinite = of.oid != pgtype.TimeOID
 		if of.modifier < 0 {
 			c.Scale = 6

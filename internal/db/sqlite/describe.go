@@ -137,6 +137,7 @@ func readForeignKeys(ctx context.Context, q db.Querier, table *db.Table) error {
 func setClass(column *db.Column) {
 	declared := strings.ToUpper(column.Type)
 	has := func(part string) bool { return strings.Contains(declared, part) }
+	column.StatesScale = has("(")
 	switch {
 	case has("INT"), has("BOOL"):
 		column.Class = db.Integer

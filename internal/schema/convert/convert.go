@@ -342,7 +342,7 @@ func (c Converter) float(v row.Value, column *db.Column) (row.Value, *row.Reject
 		return refuse(row.BadValue, v, "is not a finite number")
 	case column.Precision == 32 && math.Abs(f) > math.MaxFloat32 && !column.NonFinite, column.Unsigned && f < 0:
 		return outOfRange(v, column)
-	case column.Type == "float": // MySQL compares the stored value with the literal as doubles
+	case column.ComparesAsDouble:
 		return row.FloatValue(float64(float32(f))), nil
 	}
 	return converted, nil

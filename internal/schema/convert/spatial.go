@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"strings"
+	"slices"
 
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/schema/convert/geometry"
@@ -65,15 +65,8 @@ func spatial(v row.Value, column *db.Column) (row.Value, *row.Rejection) {
 			"is not a shape of straight lines in two dimensions, which is all that its column holds")
 	case math.IsNaN(x) || math.IsNaN(y):
 		return refuse(row.BadValue, v, "is an empty point, which its column cannot hold")
-	case !holdsKind(column.Type, g.Kind()):
+	case column.Shapes != nil && !slices.Contains(column.Shapes, g.Kind()):
 		return refuse(row.BadValue, v, "is not a %s", column.Type)
 	}
 	return row.BytesValue(stored), nil
-}
-
-func holdsKind(columnType, kind string) bool {
-	if strings.HasSuffix(columnType, "collection") {
-		return strings.HasSuffix(kind, "collection") || strings.HasPrefix(kind, "multi")
-	}
-	return columnType == "geometry" || columnType == kind
 }

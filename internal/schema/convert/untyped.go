@@ -2,7 +2,6 @@ package convert
 
 import (
 	"math"
-	"strings"
 
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/format/logical"
@@ -60,7 +59,7 @@ func destinationOf(column *db.Column) logical.Destination {
 			to.Kind = row.Instant
 		}
 		to.HasPlaces = column.RoundsTime || column.Tick > 0
-		to.StatesPlaces = strings.Contains(column.Type, "(")
+		to.StatesPlaces = column.StatesScale
 	case db.Array:
 		to.Kind = row.Array
 		to.Element = new(destinationOf(column.Element))
@@ -72,10 +71,10 @@ func destinationOf(column *db.Column) logical.Destination {
 }
 
 func otherDestination(column *db.Column) logical.Destination {
-	switch {
-	case strings.HasPrefix(column.Type, "interval"):
+	switch column.Quantity {
+	case db.Interval:
 		return logical.Destination{IsColumn: true, Form: logical.Interval}
-	case strings.TrimSuffix(column.Type, "[]") == "money": // Debezium's money.fraction.digits is 2 by default
+	case db.Money: // Debezium's money.fraction.digits is 2 by default
 		return logical.Destination{IsColumn: true, Kind: row.Decimal, Places: 2, HasPlaces: true}
 	default:
 		return logical.Destination{IsColumn: true, Form: logical.Literal}

@@ -184,15 +184,15 @@ func (r *tableWrite) move(ctx context.Context, o *op) (*db.RowError, error) {
 		if _, err := r.withoutOlder(ctx, []*op{&former}); err != nil {
 			return nil, err
 		}
-		isOld := string(t.appendMatch(nil, o.old))
+		isOld := t.matches(o.old)
+		query := db.Query{Columns: isOld, From: t.quotedName(), Where: isOld + " OR " + t.matches(o.values)}
 		return nil, r.query(ctx, func(rows *sql.Rows) error {
 			var old bool
 			err := rows.Scan(&old)
 			hasOld = hasOld || old
 			newIsTaken = newIsTaken || !old
 			return err
-		}, "SELECT "+isOld+" FROM "+db.QuoteTable(t.dialect, t.Table)+" WHERE "+isOld+" OR "+
-			string(t.appendMatch(nil, o.values)))
+		}, t.dialect.Select(query))
 	})
 	o.filtered = former.filtered
 	if rowErr != nil || err != nil || o.filtered {

@@ -57,7 +57,9 @@ func (r *tableWrite) hasChildren(ctx context.Context, t *target, l link, parent 
 		return false, nil
 	}
 	var count int64
-	query := "SELECT COUNT(*) FROM " + db.QuoteTable(t.dialect, l.Child) + " WHERE " + strings.Join(references, " OR ")
+	query := t.dialect.Select(db.Query{
+		Columns: "COUNT(*)", From: db.QuoteTable(t.dialect, l.Child), Where: strings.Join(references, " OR "),
+	})
 	err = db.Select(ctx, r.tx, db.Into(&count), query)
 	return count > 0, err
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/spillway/spillway/internal/sink/sinktest"
 	"github.com/spillway/spillway/row"
 )
 
@@ -64,7 +65,7 @@ func TestKeysThatTheServerEquatesKeepTheirOrder(t *testing.T) {
 
 				s := d.open(t, "table = t, primary_keys = [id]")
 				s.write(t, change("", p.a, 1))
-				equal(t, "verdicts", verdicts(s.write(t, change("", "x", 1), change("-D", p.a, 1), change("", p.b, 2))), "")
+				equal(t, "verdicts", sinktest.Verdicts(s.write(t, change("", "x", 1), change("-D", p.a, 1), change("", p.b, 2))), "")
 				d.holds(t, "SELECT * FROM t ORDER BY v DESC", p.b+",2 x,1")
 
 				// The second batch is probed first, since the first had a duplicate.
@@ -72,13 +73,13 @@ func TestKeysThatTheServerEquatesKeepTheirOrder(t *testing.T) {
 				for range 2 {
 					d.exec(t, "DELETE FROM t")
 					units := s.write(t, change("", p.a, 1), change("", p.b, 2), change("", p.b, 3), change("", p.a, 4))
-					equal(t, "inserts", verdicts(units), "1:skipped 2:skipped 3:skipped")
+					equal(t, "inserts", sinktest.Verdicts(units), "1:skipped 2:skipped 3:skipped")
 					d.holds(t, "SELECT v FROM t", "1")
 				}
 
 				if p.index == "" {
 					units := d.open(t, versioned).write(t, change("-D", p.a, 5), change("", p.b, 4))
-					equal(t, "a late upsert", verdicts(units), "1:skipped")
+					equal(t, "a late upsert", sinktest.Verdicts(units), "1:skipped")
 				}
 			})
 		}
@@ -89,7 +90,7 @@ func TestAMemberOfAnEnumFollowsItsCollation(t *testing.T) {
 	t.Parallel()
 	onMySQLFamily(t, func(t *testing.T, d database) {
 		d.createTable(t, "s enum('iu') COLLATE utf8mb4_roman_ci")
-		equal(t, "verdicts", verdicts(d.open(t, "table = t").write(t, `{"s":"jv"}`)), "")
+		equal(t, "verdicts", sinktest.Verdicts(d.open(t, "table = t").write(t, `{"s":"jv"}`)), "")
 		d.holds(t, "SELECT * FROM t", "iu")
 	})
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/db/mysql"
 	"github.com/spillway/spillway/internal/sink"
+	"github.com/spillway/spillway/internal/sink/sinktest"
 	"github.com/spillway/spillway/row"
 )
 
@@ -34,7 +35,7 @@ func (c tableChange) run(t *testing.T, d database) {
 		s := d.open(t, sink)
 		s.write(t, numbered(c.first, 1, minLoad)...)
 		d.exec(t, c.change...)
-		equal(t, "verdicts", verdicts(s.write(t, numbered(c.second, 1001, 1000+minLoad)...)), "")
+		equal(t, "verdicts", sinktest.Verdicts(s.write(t, numbered(c.second, 1001, 1000+minLoad)...)), "")
 		d.holds(t, "SELECT DISTINCT "+c.show+" FROM t WHERE id > 1000", c.stored)
 	}
 }
@@ -143,7 +144,7 @@ func TestATrialAndAKeySeeAChangedTable(t *testing.T) {
 		must(t, s.sink.Try(t.Context(), s.db, func(trial *Trial) error {
 			units := unitsOf(t, `{"id":1,"v":"text"}`)
 			must(t, trial.Write(t.Context(), units))
-			equal(t, "verdicts", verdicts(units), "")
+			equal(t, "verdicts", sinktest.Verdicts(units), "")
 			return nil
 		}))
 	})
@@ -237,7 +238,7 @@ func TestARowFindsATableThatHasJustBeenCreated(t *testing.T) {
 				})
 				if !errors.Is(err, ErrRestart) {
 					must(t, err)
-					return verdicts(units)
+					return sinktest.Verdicts(units)
 				}
 			}
 		}

@@ -193,7 +193,7 @@ func (r *tableWrite) canonicalTexts(
 		texts[place] = text.String
 		return err
 	}
-	return texts, r.query(ctx, scan, "SELECT n, "+column.Canonical+" FROM "+t.asColumn(position, values))
+	return texts, r.query(ctx, scan, t.selectFromValues("n, "+column.Canonical, position, values))
 }
 
 func canonicalText(v row.Value, column *db.Column) string {

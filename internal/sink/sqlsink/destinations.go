@@ -81,6 +81,6 @@ func (s *Sink) patternName(ctx context.Context, q db.Querier, pattern string) (s
 		return "tables " + pattern, nil
 	}
 	var schema string
-	err := db.Select(ctx, q, db.Into(&schema), "SELECT COALESCE("+current+", '')")
+	err := db.Select(ctx, q, db.Into(&schema), s.dialect.Select(db.Query{Columns: "COALESCE(" + current + ", '')"}))
 	return "tables " + pattern + " of schema " + schema, err
 }

@@ -3,7 +3,6 @@ package sqlsink
 import (
 	"context"
 	"database/sql"
-	"fmt"
 	"strings"
 
 	"github.com/spillway/spillway/internal/db"
@@ -26,7 +25,7 @@ func (r *tableWrite) execWatched(ctx context.Context, act action, ops []*op) (in
 	}
 	// These write a row whether or not the table has it already.
 	mustWrite := act == insert || act == upsert && len(t.settable(ops[0])) > 0
-	if t.dropsSome && act == upsert && mustWrite && count > 1 && t.dialect.Syntax().WritesInWith {
+	if t.dropsSome && act == upsert && mustWrite && count > 1 && t.dialect.Syntax().Returning != nil {
 		return r.upsertReturning(ctx, ops, before)
 	}
 	matched, rowErr, err := r.execOps(ctx, act, ops)
@@ -62,7 +61,7 @@ func (r *tableWrite) execWatched(ctx context.Context, act action, ops []*op) (in
 	if t.key == nil {
 		query = t.dialect.FindOne(t.Table, t.holdsValues(former))
 	} else {
-		query = t.dialect.Exists(t.quotedName(), string(t.appendMatch(nil, former)))
+		query = t.dialect.Exists(t.quotedName(), t.matches(former))
 	}
 	err = r.query(ctx, db.Into(&isThere), query)
 	// An upsert of nothing but a key should have left a row. The others should have changed any that is there.
@@ -77,7 +76,7 @@ func (r *tableWrite) upsertReturning(ctx context.Context, ops []*op, before writ
 	t := ops[0].to
 	var matched, returned int64
 	cameBack := map[int]bool{}
-	query := t.returningQuery(string(r.statement(upsert, ops)), ops)
+	query := t.dialect.Syntax().Returning(string(r.statement(upsert, ops)), t.table, t.key, valuesOf(ops))
 	err := db.Select(ctx, r.tx, func(rows *sql.Rows) error {
 		var place int
 		err := rows.Scan(&place, &matched)
@@ -106,23 +105,6 @@ func (r *tableWrite) upsertReturning(ctx context.Context, ops []*op, before writ
 		}
 	}
 	return matched, nil, nil
-}
-
-// returningQuery gives, for each row that a statement writes, the place of its op or -1, and how many there are.
-func (t *target) returningQuery(statement string, ops []*op) string {
-	key := db.QuoteAll(t.dialect, t.table.Names(t.key))
-	dst := fmt.Appendf(nil, "WITH spillway_written AS (%s RETURNING %s) ", statement, key)
-	dst = append(dst, "SELECT COALESCE(spillway_place, -1), (SELECT COUNT(*) FROM spillway_written) "...)
-	dst = append(dst, "FROM spillway_written LEFT JOIN (VALUES "...)
-	for i, o := range ops {
-		dst = fmt.Appendf(dst, "(%d", i)
-		for _, column := range t.key {
-			dst = t.dialect.AppendLiteral(append(dst, ", CAST("...), o.values[column])
-			dst = append(dst, " AS "+t.table.Columns[column].Type+")"...)
-		}
-		dst = append(dst, "),"...)
-	}
-	return string(fmt.Appendf(dst[:len(dst)-1], ") sent (spillway_place, %s) USING (%[1]s)", key))
 }
 
 // writeCount is the answer to a table's WriteCount.

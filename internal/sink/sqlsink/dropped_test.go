@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/spillway/spillway/internal/sink/sinktest"
 )
 
 // skippedOf returns the verdicts of so many units, whose ids count from 1, if those that match are skipped.
@@ -38,16 +40,16 @@ func TestARowThatATriggerDropsIsFiltered(t *testing.T) {
 					"CREATE TRIGGER d BEFORE DELETE ON t WHEN OLD.id = 3 BEGIN SELECT RAISE(IGNORE); END")
 			}
 			units := d.open(t, "table = t").write(t, numbered(`{"id":#,"v":#}`, 1, 100)...)
-			equal(t, "inserts", verdicts(units), skippedOf(100, func(id int) bool { return id%10 == 0 }))
+			equal(t, "inserts", sinktest.Verdicts(units), skippedOf(100, func(id int) bool { return id%10 == 0 }))
 
 			units = d.open(t, "table = t, primary_keys = [id]").write(t,
 				`{"id":1,"v":10}`, `{"id":2,"v":7}`, `{"id":200,"v":10}`, `{"id":5}`,
 				`{"_":"-D","id":3}`, `{"_":"-D","id":4}`, `{"_":"-D","id":300}`)
-			equal(t, "changes", verdicts(units), "0:skipped 2:skipped 4:skipped")
+			equal(t, "changes", sinktest.Verdicts(units), "0:skipped 2:skipped 4:skipped")
 			d.holds(t, "SELECT * FROM t WHERE id < 6 OR id > 99 ORDER BY id", "1,1 2,7 3,3 5,5")
 
 			units = d.open(t, byQuery("INSERT INTO t VALUES (:id, :v + 1)")).write(t, `{"id":401,"v":1}`, `{"id":402,"v":9}`)
-			equal(t, "a query", verdicts(units), "1:skipped")
+			equal(t, "a query", sinktest.Verdicts(units), "1:skipped")
 		}
 	}
 	t.Run(onSQLite, func(t *testing.T) { test(t, newSQLite(t)) })
@@ -61,9 +63,9 @@ func TestARowThatATriggerMovesToAChildIsWritten(t *testing.T) {
 		d.exec(t, beforeTrigger("INSERT", `IF NEW.id = 7 THEN INSERT INTO dropped VALUES (NEW.id);
 			ELSIF NEW.id = 9 THEN RETURN NEW; ELSE INSERT INTO child VALUES (NEW.id); END IF; RETURN NULL;`)...)
 		s := d.open(t, "table = t")
-		equal(t, "verdicts", verdicts(s.write(t, numbered(`{"id":#}`, 101, 200)...)), "")
+		equal(t, "verdicts", sinktest.Verdicts(s.write(t, numbered(`{"id":#}`, 101, 200)...)), "")
 		equal(t, "statements", fmt.Sprint(s.paths["statement"]), "1")
-		equal(t, "verdicts", verdicts(s.write(t, numbered(`{"id":#}`, 1, 100)...)), "6:skipped")
+		equal(t, "verdicts", sinktest.Verdicts(s.write(t, numbered(`{"id":#}`, 1, 100)...)), "6:skipped")
 		d.holds(t, "SELECT (SELECT COUNT(*) FROM t), (SELECT COUNT(*) FROM child), (SELECT COUNT(*) FROM dropped)",
 			"199,198,1")
 	})
@@ -80,7 +82,7 @@ func TestARowThatAViewPassesOnIsWritten(t *testing.T) {
 		} else {
 			d.exec(t, "CREATE TRIGGER f INSTEAD OF INSERT ON t BEGIN "+pass+" END")
 		}
-		equal(t, "verdicts", verdicts(d.open(t, "table = t").write(t, numbered(`{"id":#}`, 1, 3)...)), "1:skipped")
+		equal(t, "verdicts", sinktest.Verdicts(d.open(t, "table = t").write(t, numbered(`{"id":#}`, 1, 3)...)), "1:skipped")
 		d.holds(t, "SELECT * FROM base ORDER BY id", "1 3")
 	}
 	t.Run(onSQLite, func(t *testing.T) { test(t, newSQLite(t)) })
@@ -95,7 +97,7 @@ func TestUnchangedRowsAreFoundWithoutAStatementForEach(t *testing.T) {
 			"CREATE TRIGGER z BEFORE UPDATE ON t FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger()")
 		s := d.open(t, "table = t, primary_keys = [id, at]")
 		units := s.write(t, numbered(`{"id":#,"at":"2024-01-01T00:00:00Z","v":#}`, 1, 500)...)
-		equal(t, "verdicts", verdicts(units),
+		equal(t, "verdicts", sinktest.Verdicts(units),
 			"6:CHECK_FAILED() "+skippedOf(500, func(id int) bool { return id > 10 && id%2 == 1 }))
 		for i, unit := range units {
 			equal(t, fmt.Sprint("whether unit ", i, " is dropped"), fmt.Sprint(unit.Dropped), fmt.Sprint(unit.Skipped))
@@ -116,6 +118,6 @@ func TestARowThatIsWrittenTwiceHidesNoDroppedOne(t *testing.T) {
 			beforeTrigger(
 				"INSERT", `IF NEW.id = 1 THEN DELETE FROM child; INSERT INTO child VALUES (1); END IF; RETURN NULL;`,
 			)...)
-		equal(t, "verdicts", verdicts(d.open(t, "table = t").write(t, `{"id":1}`, `{"id":2}`)), "1:skipped")
+		equal(t, "verdicts", sinktest.Verdicts(d.open(t, "table = t").write(t, `{"id":1}`, `{"id":2}`)), "1:skipped")
 	})
 }

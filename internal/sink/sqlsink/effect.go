@@ -120,7 +120,7 @@ func (k Key) ResetColumns(ctx context.Context, tx *db.Tx, kept func(column strin
 	if len(assignments) == 0 {
 		return nil, nil
 	}
-	statement := fmt.Sprintf("UPDATE %s SET %s WHERE %s", t.quotedName(), strings.Join(assignments, ", "), k.condition())
+	statement := t.dialect.Update(t.table.Name, strings.Join(assignments, ", "), k.condition())
 	if err := tx.Savepoint(ctx, "spillway_reset"); err != nil {
 		return nil, err
 	}
@@ -142,7 +142,7 @@ func (k Key) condition() string {
 	for i, column := range k.to.key {
 		values[column] = k.parts[i].value
 	}
-	return string(k.to.appendMatch(nil, values))
+	return k.to.matches(values)
 }
 
 // Version is the value of version_field in a form that can be stored and compared. Its first letter says

@@ -66,10 +66,11 @@ func (w *Writer) lockForTruncate(ctx context.Context, tx *db.Tx, topic string, k
 }
 
 func (t *target) deleteAll(ctx context.Context, tx *db.Tx, unit *sink.Unit) error {
-	statement := "DELETE FROM " + db.QuoteTable(t.dialect, t.Table)
+	statement := t.dialect.Delete(t.Table, "1 = 1")
 	if t.deletedAt >= 0 {
-		statement = fmt.Sprintf("UPDATE %s SET %s = %s WHERE %[2]s IS NULL", db.QuoteTable(t.dialect, t.Table),
-			t.quoted(t.deletedAt), t.dialect.AppendLiteral(nil, t.markOf(timeOf(unit))))
+		mark := t.quoted(t.deletedAt)
+		assignment := t.dialect.AppendLiteral([]byte(mark+" = "), t.markOf(timeOf(unit)))
+		statement = t.dialect.Update(t.Table, string(assignment), mark+" IS NULL")
 	}
 	_, err := t.dialect.Exec(ctx, tx, statement)
 	if err == nil {

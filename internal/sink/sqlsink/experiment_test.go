@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/spillway/spillway/internal/sink"
+	"github.com/spillway/spillway/internal/sink/sinktest"
 )
 
 // refuseWhen returns what makes a trigger on t refuse rows with an error that is on no list.
@@ -133,7 +134,7 @@ func TestAnUnlistedErrorThatFailsEveryRowIsAnOutage(t *testing.T) {
 			for _, last := range []int{2, 40} {
 				units := unitsOf(t, numbered(`{"id":#,"v":#}`, 2, last)...)
 				failsWith(t, d.open(t, options).try(t.Context(), units), "no other row")
-				equal(t, "verdicts", verdicts(units), "")
+				equal(t, "verdicts", sinktest.Verdicts(units), "")
 			}
 		}
 	})

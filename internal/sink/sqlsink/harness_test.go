@@ -3,13 +3,10 @@ package sqlsink
 import (
 	"context"
 	"database/sql"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -18,9 +15,9 @@ import (
 	"github.com/spillway/spillway/internal/db/mysql"
 	"github.com/spillway/spillway/internal/db/postgres"
 	"github.com/spillway/spillway/internal/db/sqlite"
-	"github.com/spillway/spillway/internal/pipeline/chain"
 	"github.com/spillway/spillway/internal/secret"
 	"github.com/spillway/spillway/internal/sink"
+	"github.com/spillway/spillway/internal/sink/sinktest"
 	"github.com/spillway/spillway/row"
 )
 
@@ -264,46 +261,8 @@ func (s *subject) try(ctx context.Context, units []sink.Unit) error {
 func (s *subject) write(t failer, messages ...string) []sink.Unit {
 	t.Helper()
 	units := unitsOf(t, messages...)
-	for i := range units {
-		for _, out := range units[i].Rows {
-			for out.Sink = 1; out.Sink < len(s.sink.options.Sinks); out.Sink++ {
-				units[i].Rows = append(units[i].Rows, out)
-			}
-		}
-	}
+	sinktest.ToEverySink(units, len(s.sink.options.Sinks))
 	must(t, s.try(t.Context(), units))
-	return units
-}
-
-// unitsOf makes a unit of each JSON object, or array of objects, as schema = auto would.
-// A field called _ is the row's change, such as -D.
-func unitsOf(t failer, messages ...string) []sink.Unit {
-	t.Helper()
-	units := make([]sink.Unit, len(messages))
-	for i, message := range messages {
-		if message[0] != '[' {
-			message = "[" + message + "]"
-		}
-		var objects []map[string]json.RawMessage
-		must(t, json.Unmarshal([]byte(message), &objects))
-		for _, object := range objects {
-			var fields []row.Field
-			var values []row.Value
-			var change row.Change
-			for _, name := range slices.Sorted(maps.Keys(object)) {
-				value, err := row.ParseJSON(string(object[name]))
-				must(t, err)
-				if name == "_" {
-					change = map[string]row.Change{"-U": row.UpdateBefore, "+U": row.UpdateAfter, "-D": row.Delete}[value.Text()]
-					continue
-				}
-				fields = append(fields, row.Field{Name: name})
-				values = append(values, value)
-			}
-			units[i].Rows = append(units[i].Rows,
-				chain.Output{Row: row.Row{Schema: row.NewOpenSchema(fields...), Values: values, Change: change}})
-		}
-	}
 	return units
 }
 
@@ -316,22 +275,16 @@ func numbered(format string, first, last int) []string {
 	return messages
 }
 
-// verdicts lists the units that were not written, as position:CODE(fields).
-func verdicts(units []sink.Unit) string {
-	var list []string
-	for i, unit := range units {
-		if r := unit.Rejection; r != nil {
-			list = append(list, fmt.Sprintf("%d:%s(%s)", i, r.Code, strings.Join(r.Fields, ",")))
-		} else if unit.Skipped {
-			list = append(list, fmt.Sprintf("%d:skipped", i))
-		}
-	}
-	return strings.Join(list, " ")
-}
-
 // These are set by jobfile_test.go. Package store imports this one, so only an external test can import it.
 var (
 	CreateStore func(context.Context, *db.Pool) error
 	// StoreTables are the bookkeeping tables that a write needs.
 	StoreTables []db.TableDef
 )
+
+func unitsOf(t failer, messages ...string) []sink.Unit {
+	t.Helper()
+	units, err := sinktest.Units(messages...)
+	must(t, err)
+	return units
+}

@@ -5,14 +5,10 @@ import (
 	"crypto/sha256"
 	"database/sql"
 	"encoding/hex"
-	"fmt"
 	"math"
 	"slices"
 	"strings"
 	"time"
-	"unicode"
-
-	"golang.org/x/text/unicode/norm"
 
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/row"
@@ -45,42 +41,6 @@ func storedText(v row.Value, column *db.Column) string {
 	return v.Text()
 }
 
-func unpadded(text string) string { return strings.TrimRight(text, " ") }
-
-var ligatures = strings.NewReplacer("ß", "ss", "æ", "ae", "œ", "oe", "ø", "o", "đ", "d", "ð", "d", "ł", "l", "ı", "i",
-	"ς", "σ")
-
-// unaccented is how the Unicode collations see text.
-func unaccented(text string) string {
-	if db.IsASCII(text) {
-		return strings.ToLower(text)
-	}
-	return ligatures.Replace(strings.Map(func(r rune) rune {
-		switch {
-		case unicode.In(r, unicode.Mn, unicode.Cf):
-			return -1
-		case r >= 'ァ' && r <= 'ヶ':
-			return r - 'ァ' + 'ぁ'
-		default:
-			return unicode.ToLower(r)
-		}
-	}, norm.NFKD.String(text)))
-}
-
-// general is how MySQL's older general_ci collations see text.
-func general(text string) string {
-	return unaccented(strings.Map(func(r rune) rune {
-		switch {
-		case r == 'ß':
-			return 's'
-		case r > 0xFFFF:
-			return unicode.ReplacementChar
-		default:
-			return r
-		}
-	}, text))
-}
-
 // askIdentities is for collations that no fold describes, such as those that overlook punctuation.
 func (k Key) askIdentities(ctx context.Context, tx *db.Tx) error {
 	for i := range k.parts {
@@ -94,8 +54,7 @@ func (k Key) askIdentities(ctx context.Context, tx *db.Tx) error {
 			continue // the server may refuse a character
 		}
 		var identity sql.NullString
-		query := "SELECT " + column.Canonical + " FROM " + k.to.asColumn(k.to.table.Find(column.Name),
-			[]row.Value{part.value})
+		query := k.to.selectFromValues(column.Canonical, k.to.table.Find(column.Name), []row.Value{part.value})
 		if err := db.Select(ctx, tx, db.Into(&identity), query); err != nil {
 			return err
 		}
@@ -112,18 +71,9 @@ func (k Key) BucketKey() string {
 			rough += "\x00" + part.identity
 			continue
 		}
-		rough += "\x00" + Fold(part.text)
+		rough += "\x00" + db.Fold(part.text)
 	}
 	return rough
-}
-
-// Fold is the same for any two texts that a collation may take for equal, unless that overlooks punctuation.
-func Fold(text string) string {
-	text = general(unpadded(text))
-	for strings.Contains(text, "ss") {
-		text = strings.ReplaceAll(text, "ss", "s")
-	}
-	return text
 }
 
 // CollationDigests returns digests of the key's equal spellings: columns apart by spaces, spellings by commas.
@@ -136,17 +86,17 @@ func (k Key) CollationDigests(ctx context.Context, tx *db.Tx) (string, error) {
 		}
 		tried := []string{part.text}
 		digests := []string{k.digest(part.text)}
-		for _, text := range []string{part.text, unpadded(part.text)} {
-			for _, folded := range []string{text, strings.ToLower(text), unaccented(text), general(text)} {
-				if slices.Contains(tried, folded) {
-					continue
-				}
-				tried = append(tried, folded)
-				if equal, err := k.to.takesForEqual(ctx, tx, part, folded); err != nil {
-					return "", err
-				} else if equal {
-					digests = append(digests, k.digest(folded))
-				}
+		for _, folded := range db.Spellings(part.text) {
+			if slices.Contains(tried, folded) {
+				continue
+			}
+			tried = append(tried, folded)
+			equal, err := k.to.takesForEqual(ctx, tx, part, folded)
+			if err != nil {
+				return "", err
+			}
+			if equal {
+				digests = append(digests, k.digest(folded))
 			}
 		}
 		columns[i] = strings.Join(digests, ",")
@@ -189,25 +139,14 @@ func (t *target) takesForEqual(ctx context.Context, tx *db.Tx, part keyPart, fol
 	kind := difference{
 		column:  column.Name,
 		padding: len(folded) < len(part.text),
-		inCase:  unpadded(folded) != unpadded(part.text),
+		inCase:  db.Unpadded(folded) != db.Unpadded(part.text),
 	}
 	if equal, known := t.alike[kind]; known && db.IsASCII(both) {
 		return equal, nil
 	}
-	// The union takes the column's type and collation, and so keeps one of two values that are equal there.
 	var distinct int
-	err := db.Select(
-		ctx,
-		tx,
-		db.Into(&distinct),
-		fmt.Sprintf(
-			"SELECT COUNT(*) FROM (SELECT %s FROM %s WHERE 1 = 0 UNION SELECT %s UNION SELECT %s) u",
-			t.dialect.Quote(column.Name),
-			db.QuoteTable(t.dialect, t.Table),
-			db.Literal(t.dialect, part.text),
-			db.Literal(t.dialect, folded),
-		),
-	)
+	texts := []row.Value{row.StringValue(part.text), row.StringValue(folded)}
+	err := db.Select(ctx, tx, db.Into(&distinct), t.selectFromValues("COUNT(DISTINCT k)", t.table.Find(column.Name), texts))
 	if err != nil && t.dialect.Refused(err) && t.dialect.Syntax().FailureUndoesStatement {
 		distinct = 1
 		err = nil // with no privilege to ask, take the side that overwrites nothing

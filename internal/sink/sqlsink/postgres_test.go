@@ -9,6 +9,7 @@ import (
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/pipeline/chain"
 	"github.com/spillway/spillway/internal/sink"
+	"github.com/spillway/spillway/internal/sink/sinktest"
 	"github.com/spillway/spillway/row"
 )
 
@@ -146,7 +147,7 @@ func TestPostgresTables(t *testing.T) {
 			t.Parallel()
 			onPostgresAlone(t, func(t *testing.T, d database) {
 				d.exec(t, c.tables...)
-				equal(t, "verdicts", verdicts(d.open(t, c.sink).write(t, c.messages...)), c.verdicts)
+				equal(t, "verdicts", sinktest.Verdicts(d.open(t, c.sink).write(t, c.messages...)), c.verdicts)
 				d.holds(t, c.query, c.rows)
 			})
 		})
@@ -192,7 +193,7 @@ func TestUpsertsOutliveAChangeOfType(t *testing.T) {
 		s := d.open(t, "table = t, primary_keys = [id]")
 		s.write(t, `{"id":1,"v":"glad"}`)
 		d.exec(t, "ALTER TABLE t ALTER v TYPE mood USING v::mood")
-		equal(t, "verdicts", verdicts(s.write(t, numbered(`{"id":#,"v":"glad"}`, 1, 40)...)), "")
+		equal(t, "verdicts", sinktest.Verdicts(s.write(t, numbered(`{"id":#,"v":"glad"}`, 1, 40)...)), "")
 		d.holds(t, "SELECT COUNT(v) FROM t", "40")
 	})
 }

@@ -221,8 +221,7 @@ func (r *tableWrite) lookUp(
 	for i, name := range columns {
 		read[i] = d.ReadColumn(d.Quote(name), &r.into.table.Columns[key.Columns[i]])
 	}
-	head := "SELECT " + strings.Join(read, ", ") + " FROM " + db.QuoteTable(d, table) + " WHERE (" +
-		db.QuoteAll(d, columns) + ")"
+	query := db.Query{Columns: strings.Join(read, ", "), From: db.QuoteTable(d, table)}
 	stored := map[string]bool{}
 	parts := make([]sql.RawBytes, len(columns))
 	targets := make([]any, len(columns))
@@ -230,6 +229,7 @@ func (r *tableWrite) lookUp(
 		targets[i] = &parts[i]
 	}
 	for _, condition := range r.conditions(items, key, table) {
+		query.Where = "(" + db.QuoteAll(d, columns) + ")" + condition
 		err := db.Select(ctx, r.tx, func(rows *sql.Rows) error {
 			err := rows.Scan(targets...)
 			var encoded []byte
@@ -238,7 +238,7 @@ func (r *tableWrite) lookUp(
 			}
 			stored[string(encoded)] = true
 			return err
-		}, head+condition)
+		}, d.Select(query))
 		if err != nil {
 			return nil, err
 		}

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/spillway/spillway/internal/retry"
+	"github.com/spillway/spillway/internal/sink/sinktest"
 )
 
 func byQuery(query string) string { return `query = """` + query + `"""` }
@@ -23,7 +24,7 @@ func TestQueriesIsolateBadRows(t *testing.T) {
 				d.exec(t, "CREATE TABLE t (id int PRIMARY KEY, s varchar(9) NOT NULL)")
 				units := d.open(t, byQuery(c.query)).
 					write(t, `{"id":1,"s":"a"}`, `{"id":2,"s":null}`, `{"id":1,"s":"b"}`, `{"id":3,"s":"it's ?"}`)
-				equal(t, "verdicts", verdicts(units), "1:NULL_NOT_ALLOWED(s) 2:DUPLICATE_KEY(id)")
+				equal(t, "verdicts", sinktest.Verdicts(units), "1:NULL_NOT_ALLOWED(s) 2:DUPLICATE_KEY(id)")
 				d.holds(t, "SELECT * FROM t ORDER BY id", c.rows)
 			})
 		})
@@ -46,7 +47,7 @@ func TestAQueryKeepsTheValueRules(t *testing.T) {
 				d.exec(t, "CREATE TABLE t (id int PRIMARY KEY, n int NOT NULL DEFAULT 5, seen timestamp NULL)",
 					"INSERT INTO t (id, n) VALUES (1, 7)")
 				units := d.open(t, byQuery(query)).write(t, `{"id":1,"n":1.5}`, `{"id":1,"seen":"2024-01-02T04:00:00+08:00"}`)
-				equal(t, "verdicts", verdicts(units), "0:BAD_VALUE(n)")
+				equal(t, "verdicts", sinktest.Verdicts(units), "0:BAD_VALUE(n)")
 				d.holds(t, "SELECT id, n FROM t WHERE seen = '2024-01-01 20:00:00'", "1,7")
 			})
 		})
@@ -58,7 +59,7 @@ func TestIgnoreInAQueryHidesOnlyDuplicates(t *testing.T) {
 		d.exec(t, "CREATE TABLE t (id int PRIMARY KEY, n int NOT NULL, CHECK (n > 0))")
 		units := d.open(t, byQuery("INSERT IGNORE INTO t SET id = :id, n = :n")).
 			write(t, `{"id":1,"n":1}`, `{"id":1,"n":2}`, `{"id":2,"n":0}`, `{"id":3,"n":null}`)
-		equal(t, "verdicts", verdicts(units), "1:skipped 2:CHECK_FAILED() 3:NULL_NOT_ALLOWED(n)")
+		equal(t, "verdicts", sinktest.Verdicts(units), "1:skipped 2:CHECK_FAILED() 3:NULL_NOT_ALLOWED(n)")
 	})
 }
 
@@ -80,7 +81,7 @@ func TestAProcedureThatFailsLeavesNoTrace(t *testing.T) {
 		d.exec(t, "CREATE TABLE log (id int)", "CREATE TABLE t (id int PRIMARY KEY)",
 			"CREATE PROCEDURE put(n int) BEGIN INSERT INTO log VALUES (n); INSERT INTO t VALUES (n); END")
 		units := d.open(t, byQuery("CALL put(:id)")).write(t, `{"id":1}`, `{"id":1}`, `{"id":2}`)
-		equal(t, "verdicts", verdicts(units), "1:DUPLICATE_KEY()")
+		equal(t, "verdicts", sinktest.Verdicts(units), "1:DUPLICATE_KEY()")
 		d.holds(t, "SELECT * FROM log ORDER BY id", "1 2")
 	})
 }
@@ -93,7 +94,7 @@ func TestStatementsStayUnderTheServersLimit(t *testing.T) {
 		s.limit = 4000
 		messages := append(numbered(`{"id":#,"s":"`+strings.Repeat("'", 300)+`"}`, 1, 50),
 			`{"id":0,"s":"`+strings.Repeat("x", 4000)+`"}`)
-		equal(t, "verdicts", verdicts(s.write(t, messages...)), "50:TOO_LARGE()")
+		equal(t, "verdicts", sinktest.Verdicts(s.write(t, messages...)), "50:TOO_LARGE()")
 		d.holds(t, "SELECT COUNT(*) FROM t", "50")
 		if s.longest > s.limit {
 			t.Errorf("a statement had %d bytes", s.longest)
@@ -124,7 +125,7 @@ func TestSkippingFiltersDuplicatesAndNothingElse(t *testing.T) {
 		d.exec(t, "CREATE TABLE t (id int PRIMARY KEY, n int NOT NULL, CHECK (n > 0))", "INSERT INTO t VALUES (1, 1)")
 		units := d.open(t, "table = t, on_duplicate = skip").
 			write(t, `{"id":1,"n":2}`, `{"id":1,"n":0}`, `{"id":2,"n":null}`, `[{"id":1,"n":3},{"id":3,"n":3}]`)
-		equal(t, "verdicts", verdicts(units), "0:skipped 1:CHECK_FAILED() 2:NULL_NOT_ALLOWED(n)")
+		equal(t, "verdicts", sinktest.Verdicts(units), "0:skipped 1:CHECK_FAILED() 2:NULL_NOT_ALLOWED(n)")
 		d.holds(t, "SELECT * FROM t ORDER BY id", "1,1 3,3")
 	})
 }

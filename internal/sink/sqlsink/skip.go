@@ -52,9 +52,8 @@ func surelyFits(v row.Value, column *db.Column) bool {
 	case db.Decimal:
 		return column.Precision > 0 && v.Kind() == row.Decimal
 	case db.Float:
-		hasDigitLimit := strings.Contains(column.Type, "(")
 		underflows := v.Float() != 0 && float32(v.Float()) == 0
-		return !hasDigitLimit && !underflows && math.Abs(v.Float()) <= math.MaxFloat32
+		return !column.RoundsFloat && !underflows && math.Abs(v.Float()) <= math.MaxFloat32
 	case db.Text:
 		// Which excess white space is cut, and what other character sets hold, varies.
 		text := v.Text()

@@ -2,6 +2,7 @@ package sqlsink
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/spillway/spillway/internal/db"
@@ -32,19 +33,14 @@ func (t *target) markOf(moment row.Value) row.Value {
 	return roundTime(mark, column)
 }
 
-// appendSoftDelete appends the UPDATE that stands for a DELETE.
-func (t *target) appendSoftDelete(dst []byte, ops []*op) []byte {
-	assignment := []byte(t.quoted(t.deletedAt) + " = ")
-	if t.key == nil {
-		assignment = t.dialect.AppendLiteral(assignment, t.markOf(timeOf(ops[0].unit)))
-		return append(dst, t.dialect.UpdateOne(t.Table, string(assignment), t.holdsValues(ops[0].values))...)
+// marksOf returns the ops' values, each with the mark of its delete.
+func (t *target) marksOf(ops []*op) [][]row.Value {
+	rows := make([][]row.Value, len(ops))
+	for i, o := range ops {
+		rows[i] = slices.Clone(o.values)
+		rows[i][t.deletedAt] = t.markOf(timeOf(o.unit))
 	}
-	dst = append(dst, "UPDATE "+db.QuoteTable(t.dialect, t.Table)+" SET "+string(assignment)+"CASE"...)
-	for _, o := range ops {
-		dst = append(t.appendKey(append(dst, " WHEN "...), o.values), " THEN "...)
-		dst = t.dialect.AppendLiteral(dst, t.markOf(timeOf(o.unit)))
-	}
-	return t.appendMatchAny(append(dst, " ELSE "+t.quoted(t.deletedAt)+" END WHERE "...), ops)
+	return rows
 }
 
 // purgeMarked removes the marked rows whose keys some ops are about to take. It must share their savepoint.
@@ -55,13 +51,14 @@ func (r *tableWrite) purgeMarked(ctx context.Context, act action, ops []*op) (*d
 		return nil, nil
 	}
 	mark := t.quoted(t.deletedAt)
-	statement := t.appendAnyKey([]byte("DELETE FROM "+db.QuoteTable(t.dialect, t.Table)+" WHERE "), ops)
-	statement = append(statement, " AND "+mark+" IS NOT NULL"...)
+	condition := db.AppendAnyKey(nil, t.dialect, t.table, t.key, valuesOf(ops))
+	condition = append(condition, " AND "+mark+" IS NOT NULL"...)
 	if !t.markedAt.IsMissing() {
-		statement = t.dialect.AppendLiteral(append(statement, " AND "+mark+" <> "...), t.markedAt)
+		condition = t.dialect.AppendLiteral(append(condition, " AND "+mark+" <> "...), t.markedAt)
 	}
-	_, err := t.dialect.Exec(ctx, r.tx, string(statement))
-	return r.rowErrorOf(ctx, err, string(statement))
+	statement := t.dialect.Delete(t.Table, string(condition))
+	_, err := t.dialect.Exec(ctx, r.tx, statement)
+	return r.rowErrorOf(ctx, err, statement)
 }
 
 // precedesDelete reports whether an op's row is to be written with the mark of a delete that came after it.

@@ -20,13 +20,13 @@ func (w *Writer) statement(act action, ops []*op) []byte {
 		how := db.Upsert{Key: t.key, Set: t.settable(ops[0]), Version: t.version}
 		w.text = t.dialect.AppendUpsert(dst, t.table, presentColumns(ops), valuesOf(ops), how)
 	case act == remove && t.deletedAt >= 0:
-		w.text = t.appendSoftDelete(dst, ops)
+		w.text = t.appendUpdate(dst, ops, []int{t.deletedAt}, t.marksOf(ops))
 	case act == remove && t.key == nil:
-		w.text = append(w.text[:0], t.dialect.DeleteOne(t.Table, t.holdsValues(ops[0].values))...)
+		w.text = append(dst, t.dialect.DeleteOne(t.Table, t.holdsValues(ops[0].values))...)
 	case act == remove:
-		w.text = t.appendMatchAny(append(dst, "DELETE FROM "+db.QuoteTable(t.dialect, t.Table)+" WHERE "...), ops)
+		w.text = append(dst, t.dialect.Delete(t.Table, t.matchesAny(ops))...)
 	default:
-		w.text = t.appendUpdate(dst, ops)
+		w.text = t.appendUpdate(dst, ops, t.settable(ops[0]), valuesOf(ops))
 	}
 	return w.text
 }
@@ -59,82 +59,28 @@ func (t *target) settable(o *op) []int {
 
 func (t *target) quoted(column int) string { return t.dialect.Quote(t.table.Columns[column].Name) }
 
-func (t *target) appendUpdate(dst []byte, ops []*op) []byte {
-	if t.key == nil {
-		assignments := string(t.appendAssignments(nil, ops))
+// appendUpdate appends an UPDATE that gives some columns of the ops' stored rows the values in rows.
+func (t *target) appendUpdate(dst []byte, ops []*op, columns []int, rows [][]row.Value) []byte {
+	how := db.RowUpdate{Key: t.key, Set: columns}
+	switch {
+	case t.key == nil:
+		assignments := string(db.AppendAssignments(nil, t.dialect, t.table, rows, how))
 		return append(dst, t.dialect.UpdateOne(t.Table, assignments, t.holdsValues(ops[0].formerKey()))...)
+	case ops[0].old != nil:
+		how.Where = t.matches(ops[0].old)
+	default:
+		how.Where = t.matchesAny(ops)
 	}
-	dst = append(dst, "UPDATE "+db.QuoteTable(t.dialect, t.Table)+" SET "...)
-	dst = append(t.appendAssignments(dst, ops), " WHERE "...)
-	if ops[0].old != nil {
-		return t.appendMatch(dst, ops[0].old)
-	}
-	return t.appendMatchAny(dst, ops)
+	return t.dialect.AppendUpdate(dst, t.table, rows, how)
 }
 
-// appendAssignments appends what follows SET. It chooses each row's values with CASE. Unlike a join, that
-// compares keys and converts values exactly as a statement for one row does.
-func (t *target) appendAssignments(dst []byte, ops []*op) []byte {
-	columns := t.settable(ops[0])
-	if len(columns) == 0 { // only whether the row is there matters
-		idle := max(0, slices.IndexFunc(t.table.Columns, func(c db.Column) bool { return !c.Frozen && !c.Generated }))
-		dst = append(dst, t.quoted(idle)+" = "+t.quoted(idle)+","...)
-	}
-	for _, column := range columns {
-		dst = append(dst, t.quoted(column)+" = "...)
-		if len(ops) == 1 {
-			dst = append(t.dialect.AppendLiteral(dst, ops[0].values[column]), ',')
-			continue
-		}
-		dst = append(dst, "CASE"...)
-		for _, o := range ops {
-			dst = t.dialect.AppendLiteral(append(t.appendKey(append(dst, " WHEN "...), o.values), " THEN "...),
-				o.values[column])
-		}
-		if t.dialect.Syntax().UntypedLiterals {
-			dst = append(dst, " ELSE "+t.quoted(column)...)
-		}
-		dst = append(dst, " END,"...)
-	}
-	return dst[:len(dst)-1]
+// matches returns the condition that a stored row has the key among these values, and is not marked as deleted.
+func (t *target) matches(values []row.Value) string {
+	return string(t.appendLive(db.AppendKey(nil, t.dialect, t.table, t.key, values)))
 }
 
-// appendMatch appends the condition that a stored row has the key among these values.
-func (t *target) appendMatch(dst []byte, values []row.Value) []byte {
-	return t.appendLive(t.appendKey(dst, values))
-}
-
-func (t *target) appendMatchAny(dst []byte, ops []*op) []byte {
-	return t.appendLive(t.appendAnyKey(dst, ops))
-}
-
-// appendKey is like appendMatch, but also matches a row that is marked as deleted.
-func (t *target) appendKey(dst []byte, values []row.Value) []byte {
-	for i, column := range t.key {
-		if i > 0 {
-			dst = append(dst, " AND "...)
-		}
-		dst = t.dialect.AppendLiteral(append(append(dst, t.quoted(column)...), " = "...), values[column])
-	}
-	return dst
-}
-
-func (t *target) appendAnyKey(dst []byte, ops []*op) []byte {
-	if len(t.key) == 1 {
-		dst = append(dst, t.quoted(t.key[0])+" IN ("...)
-		for _, o := range ops {
-			dst = append(t.dialect.AppendLiteral(dst, o.values[t.key[0]]), ',')
-		}
-		return append(dst[:len(dst)-1], ')')
-	}
-	dst = append(dst, '(')
-	for i, o := range ops {
-		if i > 0 {
-			dst = append(dst, " OR "...)
-		}
-		dst = t.appendKey(dst, o.values)
-	}
-	return append(dst, ')')
+func (t *target) matchesAny(ops []*op) string {
+	return string(t.appendLive(db.AppendAnyKey(nil, t.dialect, t.table, t.key, valuesOf(ops))))
 }
 
 // storedQuery returns a query that locks the ops' stored rows. For each it gives the place of its op, counted
@@ -142,7 +88,7 @@ func (t *target) appendAnyKey(dst []byte, ops []*op) []byte {
 func (t *target) storedQuery(ops []*op) string {
 	dst := []byte("CASE")
 	for i, o := range ops {
-		dst = t.appendKey(append(dst, " WHEN "...), o.values)
+		dst = db.AppendKey(append(dst, " WHEN "...), t.dialect, t.table, t.key, o.values)
 		dst = append(dst, " THEN CASE WHEN "+t.quoted(t.version)+" > "...)
 		dst = t.dialect.AppendLiteral(dst, o.values[t.version])
 		dst = fmt.Appendf(dst, " THEN -%d ELSE %[1]d END", i+1)
@@ -151,22 +97,13 @@ func (t *target) storedQuery(ops []*op) string {
 	return t.dialect.Select(db.Query{
 		Columns: string(dst) + " END, " + version,
 		From:    db.QuoteTable(t.dialect, t.Table),
-		Where:   string(t.appendMatchAny(nil, ops)),
+		Where:   t.matchesAny(ops),
 		Lock:    db.ForUpdate,
 	})
 }
 
-func (t *target) asColumn(column int, values []row.Value) string {
-	return AsColumn(t.dialect, t.Table, &t.table.Columns[column], values)
-}
-
-// AsColumn returns a derived table of values that have a column's type and collation. They are in k, and
-// their places in n.
-func AsColumn(d db.Dialect, table row.TableName, column *db.Column, values []row.Value) string {
-	dst := fmt.Appendf(nil, "(SELECT %s AS k, 0 AS n FROM %s WHERE 1 = 0", d.Quote(column.Name), db.QuoteTable(d, table))
-	for i, v := range values {
-		dst = d.AppendLiteral(append(dst, " UNION ALL SELECT "...), v)
-		dst = fmt.Append(dst, ", ", i)
-	}
-	return string(dst) + ") u"
+// selectFromValues returns a query on values that have a column's type and collation. See db.Statements.AsColumn.
+func (t *target) selectFromValues(expressions string, column int, values []row.Value) string {
+	from := t.dialect.AsColumn(t.Table, &t.table.Columns[column], values)
+	return t.dialect.Select(db.Query{Columns: expressions, From: from})
 }

@@ -65,7 +65,7 @@ func (r *tableWrite) readStored(ctx context.Context, o *op) (stored [][]row.Valu
 		return r.readLatest(ctx, o)
 	}
 	rowErr, err = r.atomically(ctx, t.needsSavepoint(), func() (_ *db.RowError, err error) {
-		stored, err = r.readRows(ctx, t, db.Query{Where: string(t.appendMatch(nil, o.values))})
+		stored, err = r.readRows(ctx, t, db.Query{Where: t.matches(o.values)})
 		return nil, err
 	})
 	return stored, rowErr, err

@@ -13,7 +13,7 @@ import (
 
 // CreateDatabase makes the database that a pool is for, if the server says that it is missing.
 func CreateDatabase(ctx context.Context, pool *db.Pool) error {
-	if _, err := pool.ExecContext(ctx, "SELECT 1"); !pool.Dialect().IsNoDatabase(err) {
+	if _, err := pool.ExecContext(ctx, pool.Dialect().Select(db.Query{Columns: "1"})); !pool.Dialect().IsNoDatabase(err) {
 		return err
 	}
 	settings := pool.Settings

@@ -12,6 +12,7 @@ import (
 	"github.com/spillway/spillway/internal/format/protobuf"
 	"github.com/spillway/spillway/internal/pipeline/chain"
 	"github.com/spillway/spillway/internal/sink"
+	"github.com/spillway/spillway/internal/sink/sinktest"
 )
 
 // cell is a value in Connect's JSON, and what a column makes of it: a text, or the code of a rejection.
@@ -284,9 +285,9 @@ func TestACompositeTypeMayChangeUnderAJob(t *testing.T) {
 	onPostgresAlone(t, func(t *testing.T, d database) {
 		d.exec(t, "CREATE TYPE pair AS (a int, b int)", "CREATE TABLE t (id int, p pair)")
 		s := d.open(t, "table = t")
-		equal(t, "verdicts", verdicts(s.write(t, `{"id":1,"p":{"a":1,"b":2}}`)), "")
+		equal(t, "verdicts", sinktest.Verdicts(s.write(t, `{"id":1,"p":{"a":1,"b":2}}`)), "")
 		d.exec(t, "ALTER TYPE pair DROP ATTRIBUTE a, ADD ATTRIBUTE a int")
-		equal(t, "verdicts", verdicts(s.write(t, `{"id":2,"p":{"a":1,"b":2}}`)), "")
+		equal(t, "verdicts", sinktest.Verdicts(s.write(t, `{"id":2,"p":{"a":1,"b":2}}`)), "")
 		d.holds(t, "SELECT (p).a, (p).b FROM t WHERE id = 2", "1,2")
 	})
 }
@@ -298,7 +299,7 @@ func TestAlteredNamesFindTheirColumns(t *testing.T) {
 		s := d.open(t, "table = t")
 		units := s.write(t, `{"id":1,"`+long+`":1,"unit_price":2,"_1st":3,"a_u002db":4}`, `{"id":2,"a_b":1}`,
 			`{"id":3,"unit price":1,"unit_price":2}`)
-		equal(t, "verdicts", verdicts(units), "1:UNKNOWN_FIELD(a_b) 2:UNKNOWN_FIELD(unit_price)")
+		equal(t, "verdicts", sinktest.Verdicts(units), "1:UNKNOWN_FIELD(a_b) 2:UNKNOWN_FIELD(unit_price)")
 		d.holds(t, "SELECT * FROM t", "1,1,2,3,<null>,4")
 	})
 }
@@ -341,7 +342,7 @@ func TestProtobufValuesSuitTheirColumns(t *testing.T) {
 		unnamed := format.New(format.Config{Name: format.Protobuf, Protobuf: message}).Decode([]byte("\x10\x02"), nil)
 		units := []sink.Unit{{Rows: []chain.Output{{Row: decoded[0].Row}}}, {Rows: []chain.Output{{Row: unnamed[0].Row}}}}
 		must(t, d.open(t, "table = t").try(t.Context(), units))
-		equal(t, "verdicts", verdicts(units), "1:BAD_VALUE(name)")
+		equal(t, "verdicts", sinktest.Verdicts(units), "1:BAD_VALUE(name)")
 		d.holds(t, "SELECT number, name, j FROM t", `4,PAID,"1"`)
 	})
 }

@@ -99,7 +99,7 @@ func (t *target) blameRow(ctx context.Context, tx *db.Tx, rowErr *db.RowError, v
 		// A sequence that is wider than its column overflows with an error that names neither.
 		if column := &t.table.Columns[i]; rowErr.Code == row.OutOfRange && rowErr.Columns == nil && column.Counter != "" &&
 			!t.supplies(values, column) {
-			if _, err := tx.ExecContext(ctx, "SELECT "+column.Counter); err != nil {
+			if _, err := tx.ExecContext(ctx, t.dialect.Select(db.Query{Columns: column.Counter})); err != nil {
 				return fmt.Errorf("column %s has run out of auto-increment values: %w", column.Name, err)
 			}
 		}

@@ -102,19 +102,18 @@ func (t *target) trials(b *binding) []string {
 			columns = append(columns, i)
 		}
 	}
-	table := db.QuoteTable(t.dialect, t.Table)
 	trials := []string{t.dialect.TrialInsert(t.Table, t.table.Names(columns))}
 	if t.key == nil || t.owner.InsertOnly {
 		return trials
 	}
-	where := " WHERE " + t.quoted(t.key[0]) + " = " + db.Param
+	where := t.quoted(t.key[0]) + " = " + db.Param
 	settable := slices.IndexFunc(columns,
 		func(c int) bool { return !slices.Contains(t.key, c) && !t.table.Columns[c].Frozen })
 	if settable >= 0 {
-		trials = append(trials, "UPDATE "+table+" SET "+t.quoted(columns[settable])+" = "+db.Param+where)
+		trials = append(trials, t.dialect.Update(t.Table, t.quoted(columns[settable])+" = "+db.Param, where))
 	}
 	if t.tombstones() == DeleteTombstones || t.sink.options.Source.Feeds[t.Feed].Format.HasChanges() {
-		trials = append(trials, "DELETE FROM "+table+where)
+		trials = append(trials, t.dialect.Delete(t.Table, where))
 	}
 	return trials
 }
@@ -125,9 +124,7 @@ var endsTransaction = regexp.MustCompile(
 
 // checkProcedure reads a procedure's text, where the user may see it.
 func (t *target) checkProcedure(ctx context.Context, pool *db.Pool) error {
-	var body string
-	err := db.Select(ctx, pool, db.Into(&body), `SELECT COALESCE(routine_definition, '') FROM information_schema.routines
-		WHERE routine_name = ? AND routine_schema IN (?, `+t.dialect.Syntax().CurrentSchema+`)`, t.query.callee.Name, t.query.callee.Schema)
+	body, err := t.dialect.ProcedureText(ctx, pool, t.query.callee)
 	if err == nil && endsTransaction.MatchString(body) {
 		return retry.Permanent(errCommits)
 	}

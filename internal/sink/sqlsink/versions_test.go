@@ -12,6 +12,7 @@ import (
 
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/format"
+	"github.com/spillway/spillway/internal/sink/sinktest"
 )
 
 const versioned = "table = t, primary_keys = [id], version_field = v"
@@ -183,7 +184,7 @@ func TestVersionsOrderDeletes(t *testing.T) {
 						s.writer = s.sink.NewWriter() // only the database remembers
 						must(t, s.try(t.Context(), part))
 					}
-					equal(t, fmt.Sprint("verdicts in batches of ", batch), withoutCheckedColumns(verdicts(units)), c.verdicts)
+					equal(t, fmt.Sprint("verdicts in batches of ", batch), withoutCheckedColumns(sinktest.Verdicts(units)), c.verdicts)
 					d.holds(t, "SELECT id FROM t ORDER BY id", c.rows)
 				}
 			})
@@ -231,11 +232,11 @@ func TestADeleteIsForgottenAfterTheStatedTime(t *testing.T) {
 		s := d.open(t, versioned)
 		s.write(t, `{"_":"-D","id":1,"v":5}`, `{"_":"-D","id":2,"v":5}`)
 		age(7*24*time.Hour - time.Hour)
-		equal(t, "within a week", verdicts(s.write(t, `{"id":1,"v":4}`)), "0:skipped")
+		equal(t, "within a week", sinktest.Verdicts(s.write(t, `{"id":1,"v":4}`)), "0:skipped")
 		age(2 * time.Hour)
 		longer := d.open(t, versioned+", remember_deletes = 30d")
-		equal(t, "within the job's own time", verdicts(longer.write(t, `{"id":1,"v":4}`)), "0:skipped")
-		equal(t, "after a week", verdicts(s.write(t, `{"id":1,"v":4}`)), "")
+		equal(t, "within the job's own time", sinktest.Verdicts(longer.write(t, `{"id":1,"v":4}`)), "0:skipped")
+		equal(t, "after a week", sinktest.Verdicts(s.write(t, `{"id":1,"v":4}`)), "")
 		d.holds(t, "SELECT COUNT(*) FROM spillway_deletes", "0")
 	})
 }
@@ -251,6 +252,6 @@ func TestATrialRemembersItsOwnDeletes(t *testing.T) {
 		must(t, trial.Write(t.Context(), units[:1]))
 		return trial.Write(t.Context(), units[1:])
 	}))
-	equal(t, "verdicts", verdicts(units), "1:skipped")
+	equal(t, "verdicts", sinktest.Verdicts(units), "1:skipped")
 	d.holds(t, "SELECT COUNT(*) FROM spillway_deletes", "0")
 }

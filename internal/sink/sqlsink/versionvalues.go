@@ -126,7 +126,7 @@ func (r *tableWrite) compareVersions(ctx context.Context, histories []keyHistory
 		return err
 	}
 	t := unordered[0].to
-	err := r.query(ctx, scan, "SELECT n, DENSE_RANK() OVER (ORDER BY k) FROM "+t.asColumn(t.version, texts))
+	err := r.query(ctx, scan, t.selectFromValues("n, DENSE_RANK() OVER (ORDER BY k)", t.version, texts))
 	if err != nil {
 		return err
 	}

@@ -124,11 +124,8 @@ func (r *tableWrite) rewrite(ctx context.Context, failedOp *op, act action, stor
 		return !slices.ContainsFunc(key.Columns, func(column int) bool { return stored[column].IsMissing() })
 	})
 	if place >= 0 {
-		var conditions []string
-		for _, column := range t.table.UniqueKeys[place].Columns {
-			conditions = append(conditions, t.quoted(column)+" = "+string(t.dialect.AppendLiteral(nil, stored[column])))
-		}
-		statement := "DELETE FROM " + db.QuoteTable(t.dialect, t.Table) + " WHERE " + strings.Join(conditions, " AND ")
+		condition := db.AppendKey(nil, t.dialect, t.table, t.table.UniqueKeys[place].Columns, stored)
+		statement := t.dialect.Delete(t.Table, string(condition))
 		if _, err := t.dialect.Exec(ctx, r.tx, statement); err != nil {
 			return r.rowErrorOf(ctx, err, statement)
 		}
@@ -157,12 +154,11 @@ func (r *tableWrite) copyStoredRow(ctx context.Context, failedOp *op, borrows bo
 		case borrows && !failedOp.values[i].IsMissing() && slices.ContainsFunc(t.table.UniqueKeys, isInKey):
 			value = string(t.dialect.AppendLiteral(nil, failedOp.values[i]))
 		}
-		names = append(names, t.quoted(i))
+		names = append(names, column.Name)
 		values = append(values, value)
 	}
 	source := db.Query{Columns: strings.Join(values, ", "), From: t.quotedName(), OrderBy: order, Limit: 1}
-	statement := fmt.Sprintf("INSERT INTO %s (%s)%s %s",
-		t.quotedName(), strings.Join(names, ", "), t.dialect.Syntax().KeepIdentity, t.dialect.Select(source))
+	statement := t.dialect.InsertFrom(t.table.Name, names, source)
 	copied, err := t.dialect.Exec(ctx, r.tx, statement)
 	if err == nil && copied == 0 {
 		return missed, nil

@@ -3,6 +3,8 @@ package sqlsink
 import (
 	"errors"
 	"testing"
+
+	"github.com/spillway/spillway/internal/sink/sinktest"
 )
 
 // refuseAt is refuseWhen for another time and event, such as AFTER UPDATE.
@@ -36,8 +38,8 @@ func TestABrokenTriggerIsAnOutageThoughOtherWritesWork(t *testing.T) {
 			d.refuseAt(t, event, "1 = 1")
 			units := unitsOf(t, messages...)
 			err := d.open(t, "table = t, primary_keys = [id]").try(t.Context(), units)
-			if !errors.Is(err, ErrNoWitness) || verdicts(units) != "" {
-				t.Errorf("%s: got error %v and verdicts %q, want an outage", event, err, verdicts(units))
+			if !errors.Is(err, ErrNoWitness) || sinktest.Verdicts(units) != "" {
+				t.Errorf("%s: got error %v and verdicts %q, want an outage", event, err, sinktest.Verdicts(units))
 			}
 		}
 	})

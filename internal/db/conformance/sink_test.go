@@ -1,13 +1,23 @@
-package sqlsink
+package conformance
 
 import (
-	"fmt"
+	"cmp"
+	"errors"
+	"log/slog"
 	"strings"
 	"testing"
+
+	"github.com/spillway/spillway/internal/config"
+	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/sink"
+	"github.com/spillway/spillway/internal/sink/sinktest"
+	"github.com/spillway/spillway/internal/sink/sqlsink"
+	"github.com/spillway/spillway/internal/store"
+	"github.com/spillway/spillway/transforms"
 )
 
-// TestConformance is what every dialect must do alike.
-func TestConformance(t *testing.T) {
+// testWrites has the sink write batches, each to an empty database.
+func testWrites(t *testing.T, empty func(*testing.T) db.Settings) {
 	const keyed, pair = "CREATE TABLE t (id int PRIMARY KEY, a varchar(9) NOT NULL, b int)", "table = t, primary_keys = [id]"
 	for name, c := range map[string]struct {
 		tables, sinks, messages []string
@@ -76,84 +86,39 @@ func TestConformance(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			onAll(t, func(t *testing.T, d database) {
-				d.exec(t, c.tables...)
-				got := verdicts(d.open(t, c.sinks...).write(t, c.messages...))
-				// Only MariaDB names the column of a check.
-				equal(t, "verdicts",
-					strings.NewReplacer("CHECK_FAILED()", "CHECK_FAILED", "CHECK_FAILED(n)", "CHECK_FAILED").Replace(got), c.verdicts)
-				if c.query == "" {
-					c.query = "SELECT * FROM t ORDER BY 1"
-				}
-				d.holds(t, c.query, c.rows)
-			})
+			s := &suite{T: t}
+			s.open(empty(t))
+			s.exec(s.pool, c.tables...)
+			// Only MariaDB names the column of a check.
+			alike := strings.NewReplacer("CHECK_FAILED()", "CHECK_FAILED", "CHECK_FAILED(n)", "CHECK_FAILED")
+			equal(t, alike.Replace(sinktest.Verdicts(s.writeBatch(c.sinks, c.messages))), c.verdicts)
+			s.expect(s.pool, cmp.Or(c.query, "SELECT * FROM t ORDER BY 1"), c.rows)
 		})
 	}
 }
 
-func TestMixedChangesTakeFewStatements(t *testing.T) {
-	onAll(t, func(t *testing.T, d database) {
-		d.exec(t, "CREATE TABLE p (id int PRIMARY KEY, a int NOT NULL, b varchar(9), c decimal(4,1))",
-			"CREATE TABLE c (id int PRIMARY KEY, FOREIGN KEY (id) REFERENCES p (id))")
-		s := d.open(t, `table = "${field:to}", tables = [p, c], primary_keys = [id]`)
-		for _, step := range []struct {
-			pattern     []string
-			query, want string
-		}{
-			{[]string{`{"to":"p","id":#,"a":1}`, `{"to":"c","id":#}`, `{"to":"p","id":#,"a":2,"b":"x"}`},
-				"SELECT COUNT(*), SUM(a), COUNT(b) FROM p", "200,400,200"},
-			{[]string{`{"to":"p","id":#,"b":"#","c":#.5}`}, "SELECT a, b, c FROM p WHERE id = 77", "2,77,77.5"},
-			{[]string{`{"to":"c","_":"-D","id":#}`, `{"to":"c","id":#}`, `{"to":"c","_":"-D","id":#}`}, "SELECT COUNT(*) FROM c",
-				"0"},
-		} {
-			var messages []string
-			for id := range 200 {
-				for _, message := range step.pattern {
-					messages = append(messages, numbered(message, id, id)...)
-				}
-			}
-			clear(s.paths)
-			equal(t, "verdicts", verdicts(s.write(t, messages...)), "")
-			d.holds(t, step.query, step.want)
-			if s.paths["statement"] > len(step.pattern) {
-				t.Errorf("%s took %d statements", step.pattern, s.paths["statement"])
-			}
+// writeBatch takes the options of each Jdbc sink, less its connection.
+func (s *suite) writeBatch(sinks, messages []string) []sink.Unit {
+	s.Helper()
+	text := `env { job.name = test }, source { Kafka { bootstrap.servers = unused, topic = in, schema = auto } }, sink {`
+	for _, options := range sinks {
+		text += `Jdbc { url = "jdbc:sqlite:unused", ` + options + " }\n"
+	}
+	job := get(config.Parse("test.conf", []byte(text+"}"), nil, transforms.NewRegistry()))(s.T)
+	for _, table := range store.Tables() {
+		if table.Name.Name == "spillway_deletes" || table.Name.Name == "spillway_locks" {
+			s.exec(s.pool, s.dialect.CreateTable(table)...)
 		}
-	})
-}
-
-func TestAWideTableStaysUnderEveryLimit(t *testing.T) {
-	onAll(t, func(t *testing.T, d database) {
-		var columns, fields string
-		for i := range 900 {
-			columns += fmt.Sprintf(", c%d int", i)
-			fields += fmt.Sprintf(`,"c%d":#`, i)
-		}
-		d.exec(t, "CREATE TABLE t (id int PRIMARY KEY, required int NOT NULL"+columns+")")
-		s := d.open(t, "table = t, primary_keys = [id]")
-		s.limit = 1 << 20
-		equal(
-			t,
-			"verdicts",
-			verdicts(
-				s.write(t, append(numbered(`{"id":#,"required":0`+fields+"}", 1, 80), numbered(`{"id":#`+fields+"}", 1, 20)...)...),
-			),
-			"",
-		)
-		d.holds(t, "SELECT COUNT(*), SUM(c899) FROM t", "80,3240")
-		if s.longest > s.limit {
-			t.Errorf("a statement had %d bytes", s.longest)
-		}
-	})
-}
-
-func TestMySQLKeysFindTheirRowsAsStored(t *testing.T) {
-	onMySQLFamily(t, func(t *testing.T, d database) {
-		d.exec(t, "CREATE TABLE t (f float, b binary(4), n int NOT NULL, s set('a','b'), PRIMARY KEY (f, b))")
-		units := d.open(t, "table = t, primary_keys = [f, b]").
-			write(t, `{"f":0.1,"b":"AQI=","n":1}`, `{"f":0.2,"b":"AQI=","n":2}`,
-				`{"f":0.1,"b":"AQI=","s":["b","a"]}`, `{"_":"-D","f":0.2,"b":"AQI="}`)
-		equal(t, "verdicts", verdicts(units), "")
-		d.holds(t, "SELECT n, s FROM t", "1,a,b")
-	})
+	}
+	writer := get(sqlsink.New(job.SQLSink(), s.dialect, slog.New(slog.DiscardHandler)))(s.T).NewWriter()
+	units := get(sinktest.Units(messages...))(s.T)
+	sinktest.ToEverySink(units, len(sinks))
+	err := sqlsink.ErrRestart
+	for try := 0; errors.Is(err, sqlsink.ErrRestart) && try < 10; try++ {
+		err = s.pool.InTx(s.Context(), func(tx *db.Tx) error {
+			return writer.Write(s.Context(), sink.Txs{Store: tx, Rows: tx}, units)
+		})
+	}
+	s.must(err)
+	return units
 }

@@ -1,28 +1,15 @@
-// Package dbtest is the conformance suite for a driver: what the rest of Spillway relies on every database to do alike.
-package dbtest
+package conformance
 
 import (
 	"database/sql"
 	"strings"
 	"testing"
 
-	"github.com/spillway/spillway/integration/testkit/testenv"
 	"github.com/spillway/spillway/internal/db"
-	"github.com/spillway/spillway/internal/secret"
 	"github.com/spillway/spillway/row"
 )
 
-// NewDatabase returns the settings of an empty database on a server, which is dropped when the test ends.
-func NewDatabase(t testing.TB, server testenv.Server, driver db.Driver) db.Settings {
-	t.Helper()
-	d := testenv.NewDatabase(t, server)
-	return db.Settings{
-		Driver: driver, Address: d.Address, Name: d.Name, User: d.User, Password: secret.Text(d.Password),
-	}
-}
-
-// Run tests a driver on an empty database.
-func Run(t *testing.T, settings db.Settings) {
+func testDialect(t *testing.T, settings db.Settings) {
 	// Each test has a table of this name to itself.
 	tests := []struct {
 		table string
@@ -31,12 +18,15 @@ func Run(t *testing.T, settings db.Settings) {
 		{"queries", (*suite).queries},
 		{"insertions", (*suite).insertions},
 		{"upserts", (*suite).upserts},
+		{"changes", (*suite).changes},
+		{"collations", (*suite).collations},
 		{"one_row", (*suite).oneRow},
 		{"key_lists", (*suite).keyLists},
 		{"savepoints", (*suite).savepoints},
 		{"alterations", (*suite).alterations},
 		{"trials", (*suite).trials},
 		{"field_types", (*suite).fieldTypes},
+		{"read_back", (*suite).readBack},
 		{"own_types", (*suite).ownTypes},
 		{"row_errors", (*suite).rowErrors},
 		{"other_errors", (*suite).otherErrors},
@@ -147,12 +137,19 @@ func scanLine(rows *sql.Rows) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	texts := make([]string, len(names))
+	values := make([]sql.NullString, len(names))
 	targets := make([]any, len(names))
-	for i := range texts {
-		targets[i] = &texts[i]
+	for i := range values {
+		targets[i] = &values[i]
 	}
 	err = rows.Scan(targets...)
+	texts := make([]string, len(names))
+	for i, value := range values {
+		texts[i] = "<null>"
+		if value.Valid {
+			texts[i] = value.String
+		}
+	}
 	return strings.Join(texts, ","), err
 }
 

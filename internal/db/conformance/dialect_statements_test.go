@@ -1,6 +1,7 @@
-package dbtest
+package conformance
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/spillway/spillway/internal/db"
@@ -70,6 +71,52 @@ func (s *suite) upserts() {
 		}
 	}
 	s.holds("1,same,5 2,newer,6")
+}
+
+func (s *suite) changes() {
+	d := s.dialect
+	table := s.fill("(1, 'a', 0), (2, 'b', 0), (3, 'c', 0), (4, 'd', 0)")
+	rows := [][]row.Value{usualRow(1, "x", 5), usualRow(2, "b", 0), usualRow(9, "z", 0)}
+	key := []int{0}
+	found := string(db.AppendAnyKey(nil, d, table, key, rows))
+	last := db.Query{Columns: "id + 1, label, n", From: s.from(), OrderBy: "id DESC", Limit: 1}
+	for _, step := range []struct {
+		statement string
+		matched   int64
+	}{
+		{string(d.AppendUpdate(nil, table, rows, db.RowUpdate{Key: key, Set: []int{1, 2}, Where: found})), 2},
+		{string(d.AppendUpdate(nil, table, rows, db.RowUpdate{Key: key, Where: found})), 2},
+		{d.Update(s.name, "n = n + 7", "id > 2"), 2},
+		{d.Delete(s.name, string(db.AppendAnyKey(nil, d, table, []int{0, 1}, rows[1:]))), 1},
+		{d.InsertFrom(s.name, s.usual().ColumnNames(), last), 1},
+	} {
+		matched, err := s.write(step.statement)
+		if matched != step.matched || err != nil {
+			s.Errorf("%s matched %d rows: %v", step.statement, matched, err)
+		}
+	}
+	s.holds("1,x,5 3,c,7 4,d,7 5,d,7")
+}
+
+// collations checks that Canonical tells texts apart just as their column does.
+func (s *suite) collations() {
+	d := s.dialect
+	def := db.TableDef{Name: s.name, Columns: []db.Column{db.Varchar(9).Named("usual"), db.ExactVarchar(9).Named("exact")}}
+	var texts []row.Value
+	for _, text := range []string{"a", "A", "a ", "ä", "b"} {
+		texts = append(texts, row.StringValue(text))
+	}
+	for _, column := range s.create(def).Columns {
+		distinct := func(expression string) string {
+			return d.Select(db.Query{Columns: "COUNT(DISTINCT " + expression + ")", From: d.AsColumn(s.name, &column, texts)})
+		}
+		var want string
+		s.must(db.Select(s.Context(), s.pool, db.Into(&want), distinct("k")))
+		if column.Canonical == "" && want != "5" {
+			s.Errorf("%s has no Canonical, and tells only %s texts apart", column.Name, want)
+		}
+		s.expect(s.pool, distinct(cmp.Or(column.Canonical, "k")), want)
+	}
 }
 
 func (s *suite) oneRow() {

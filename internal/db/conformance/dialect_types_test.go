@@ -1,4 +1,4 @@
-package dbtest
+package conformance
 
 import (
 	"errors"
@@ -79,6 +79,50 @@ func (s *suite) fieldTypes() {
 			s.expect(s.pool, s.dialect.Select(read), sample.value.Text())
 		}
 	}
+}
+
+// readBack checks that verify can tell each sample from its close neighbour, and can foretell what is stored.
+func (s *suite) readBack() {
+	d := s.dialect
+	all := samples()
+	def := db.TableDef{Name: s.name}
+	for i, sample := range all {
+		def.Columns = append(def.Columns, db.ColumnFor(row.Field{Name: fmt.Sprint("c", i), Type: sample.of}, 0, nil))
+	}
+	table := s.create(def)
+	for i, sample := range all {
+		column := &table.Columns[i]
+		var texts []string
+		for _, v := range []row.Value{sample.value, sample.other} {
+			values := make([]row.Value, len(all))
+			values[i] = s.converted(v, column)
+			_, err := s.write(string(d.AppendInsert(nil, table, []int{i}, [][]row.Value{values})))
+			s.must(err)
+			read := db.Query{Columns: d.ReadText(d.Quote(column.Name), column), From: s.from(), Where: d.Holds(column, values[i])}
+			text := s.readText(d.Select(read), column)
+			texts = append(texts, text)
+			if foretold := d.StoredText(values[i], column); foretold != "" {
+				s.expect(s.pool, d.Select(db.Query{Columns: foretold}), text)
+			}
+			if isVerbatim := v.Kind() == row.String || v.Kind() == row.Bytes; isVerbatim && text != v.Text() {
+				s.Errorf("%s gives %q for %q", column.Type, text, v.Text())
+			}
+		}
+		if texts[0] == texts[1] {
+			s.Errorf("%s gives %q for two values", column.Type, texts[0])
+		}
+	}
+}
+
+func (s *suite) readText(query string, column *db.Column) (text string) {
+	s.Helper()
+	s.must(s.pool.InTx(s.Context(), func(tx *db.Tx) error {
+		return s.dialect.ReadRows(s.Context(), tx, query, []*db.Column{column}, func(texts [][]byte) error {
+			text = string(texts[0])
+			return nil
+		})
+	}))
+	return text
 }
 
 func (s *suite) converted(v row.Value, column *db.Column) row.Value {

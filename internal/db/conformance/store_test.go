@@ -1,27 +1,17 @@
-package store_test
+package conformance
 
 import (
-	"path/filepath"
 	"reflect"
 	"testing"
 
-	"go.uber.org/goleak"
-
-	"github.com/spillway/spillway/integration/testkit/testenv"
 	"github.com/spillway/spillway/internal/db"
-	"github.com/spillway/spillway/internal/db/mysql"
-	"github.com/spillway/spillway/internal/db/postgres"
-	"github.com/spillway/spillway/internal/db/sqlite"
 	"github.com/spillway/spillway/internal/kafka"
-	"github.com/spillway/spillway/internal/secret"
 	"github.com/spillway/spillway/internal/store"
 	"github.com/spillway/spillway/row"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
-
-// conformance is what the store must do on every database. Each case has a job of its own in shared tables.
-var conformance = []struct {
+// storeCases are what the store must do on every database. Each case has a job of its own in shared tables.
+var storeCases = []struct {
 	name string
 	test func(*testing.T, fixture)
 }{
@@ -47,51 +37,13 @@ var conformance = []struct {
 	{"a migration is harmless to repeat", testMigrationRepeats},
 }
 
-func TestConformance(t *testing.T) {
-	t.Run("sqlite", func(t *testing.T) {
-		conform(t, db.Settings{Driver: sqlite.Driver{}, Name: filepath.Join(t.TempDir(), "store.db")})
-	})
-	t.Run("servers", func(t *testing.T) {
-		for _, server := range testenv.SQLServers(t) {
-			t.Run(server.Name, func(t *testing.T) {
-				t.Parallel()
-				conform(t, settingsOf(server, testenv.NewDatabase(t, server)))
-			})
-			// The connection's own database stays empty, so a statement that leaves out the schema fails.
-			t.Run(server.Name+" in a schema", func(t *testing.T) {
-				t.Parallel()
-				settings := settingsOf(server, testenv.NewDatabase(t, server))
-				settings.OwnSchema = "Own-Schema"
-				if !server.IsPostgres() {
-					settings.OwnSchema = testenv.NewDatabase(t, server).Name
-				}
-				conform(t, settings)
-			})
-		}
-	})
-}
-
-func settingsOf(server testenv.Server, d testenv.Database) db.Settings {
-	settings := db.Settings{
-		Driver:   mysql.Driver{},
-		Address:  d.Address,
-		Name:     d.Name,
-		User:     d.User,
-		Password: secret.Text(d.Password),
-	}
-	if server.IsPostgres() {
-		settings.Driver = postgres.Driver{}
-	}
-	return settings
-}
-
-func conform(t *testing.T, settings db.Settings) {
+func testStore(t *testing.T, settings db.Settings) {
 	pool := get(db.Open(settings, 2, true))(t)
 	t.Cleanup(pool.Close)
 	equal(t, get(store.Exist(t.Context(), pool))(t), false)
 	must(t, store.Create(t.Context(), pool))
 	must(t, store.CheckPrivileges(t.Context(), pool))
-	for _, c := range conformance {
+	for _, c := range storeCases {
 		t.Run(c.name, func(t *testing.T) {
 			c.test(t, fixture{pool: pool, job: get(store.Open(t.Context(), pool, c.name))(t).Job})
 		})
