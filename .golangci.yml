@@ -4,6 +4,7 @@ run:
   tests: true
   build-tags:
     - docker
+    - integration
   allow-parallel-runners: true
 
 linters:
@@ -124,7 +125,6 @@ linters:
             - "!**/transforms/transformtest/**"
             - "!**/internal/expr/**"
             - "!**/internal/lookup/**"
-            - "!**/internal/db/dbtest/**"
           deny:
             - pkg: github.com/spillway/spillway/offsets
               desc: imports point down

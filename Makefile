@@ -4,6 +4,7 @@ CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/spillway
 GOLANGCI_LINT_DIR := $(CACHE)/golangci-lint-$(GOLANGCI_LINT_VERSION)
 GOLANGCI_LINT := $(GOLANGCI_LINT_DIR)/bin/golangci-lint
 SERVICES := integration/services/services.sh
+BENCH_SERVERS := --state .services/bench --port-offset 500
 # The race detector leaves out SQLite's translated C, which it would make many times slower.
 RACE := -race -gcflags=modernc.org/sqlite/lib=-race=false -gcflags=modernc.org/libc/...=-race=false
 
@@ -35,21 +36,21 @@ test-upgrade:
 	git archive $(RELEASE) | tar -x -C bin/release
 	cd bin/release && CGO_ENABLED=0 go build -buildvcs=false -o ../spillway-release ./cmd/spillway
 	rm -rf bin/release
-	go test ./integration/upgrade -count=1 -release=$(CURDIR)/bin/spillway-release
+	go test -tags integration ./integration/upgrade -count=1 -release=$(CURDIR)/bin/spillway-release
 
 # SEED=2 gives another workload.
 test-debezium:
 	$(SERVICES) install connect apicurio
-	go test ./integration/debezium -v -count=1 -timeout=30m -whole -changes=100 -seed=$(or $(SEED),1)
+	go test -tags integration ./integration/debezium -v -count=1 -timeout=30m -whole -changes=100 -seed=$(or $(SEED),1)
 
 test-300-tables:
 	$(SERVICES) install connect apicurio
-	go test ./integration/debezium -v -count=1 -timeout=30m -whole -drifting=300 -changes=6 -encodings='^typed$$' \
+	go test -tags integration ./integration/debezium -v -count=1 -timeout=30m -whole -drifting=300 -changes=6 -encodings='^typed$$' \
 		-run 'Copy/(mysql|postgres)$$/typed/mirror'
 
 lint: $(GOLANGCI_LINT)
 	go build ./...
-	go vet ./...
+	go vet -tags integration ./...
 	"$(GOLANGCI_LINT)" run ./...
 
 # Compiling the linter takes minutes, so conda-forge's build comes first.
@@ -62,7 +63,8 @@ $(GOLANGCI_LINT):
 CONCURRENT := ./processor/... ./dlq/... ./offsets/... ./budget/... ./internal/kafka/... ./internal/notify/... \
 	./internal/sink/kafkasink/... ./internal/format/registry/...
 
-GO_TEST = go test -vet=off -count=1 -parallel=4 -timeout=40m $(shell docker info >/dev/null 2>&1 && echo -tags docker)
+GO_TEST = go test -vet=off -count=1 -parallel=4 -timeout=40m \
+	-tags integration$(shell docker info >/dev/null 2>&1 && echo ,docker)
 
 # With a Docker engine the tests start containers. Without one they would start the local servers
 # themselves, but the downloads would then count against their timeout.
@@ -82,13 +84,14 @@ test-all: test-tools
 	SPILLWAY_TEST_ALL=1 $(GO_TEST) $(RACE) ./...
 
 # BENCH passes flags, such as BENCH="-db mysql -only Clean".
-bench: build services-up
+bench: build
+	$(SERVICES) --production $(BENCH_SERVERS) start
 	go test ./internal/db/mysql -run '^$$' -bench Pipeline -benchtime 10s -count 3
 	go run ./integration/bench $(BENCH)
 
 # The long fault run starts servers of its own. SEED=2 gives other rows and faults, and DB=postgres another sink.
 chaos:
-	go test ./integration/chaos -v -count=1 -timeout=60m -run 'TestChaos/.*/EveryRow' -faults=200 -rows=2000000 \
+	go test -tags integration ./integration/chaos -v -count=1 -timeout=60m -run 'TestChaos/.*/EveryRow' -faults=200 -rows=2000000 \
 		-seed=$(or $(SEED),1) -databases=$(or $(DB),mysql)
 
 services-up:
@@ -96,3 +99,4 @@ services-up:
 
 services-down:
 	@$(SERVICES) down
+	@$(SERVICES) $(BENCH_SERVERS) down

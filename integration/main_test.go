@@ -1,4 +1,5 @@
-// Package integration_test checks Spillway as its users meet it: by its commands, its tables and its topics.
+//go:build integration
+
 package integration_test
 
 import (

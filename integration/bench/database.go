@@ -105,7 +105,7 @@ type database struct {
 func openDatabase(ctx context.Context, on *server, name string) (*database, error) {
 	address, err := url.Parse(service(on.service))
 	if err != nil || address.Host == "" {
-		return nil, fmt.Errorf("there is no %s; run make services-up", on.name)
+		return nil, fmt.Errorf("there is no %s; run make bench", on.name)
 	}
 	d := &database{server: on, address: *address, name: name}
 	d.admin, err = on.open(*address, "")

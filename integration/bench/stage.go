@@ -26,13 +26,13 @@ type stage struct {
 	runs    int
 }
 
-// service returns a server's address from the environment, or from what `make services-up` wrote.
+// service returns a server's address from the environment, or from what `make bench` wrote.
 func service(name string) string {
 	key := "SPILLWAY_TEST_" + name
 	if address := os.Getenv(key); address != "" {
 		return address
 	}
-	listed, _ := os.ReadFile(".services/env") // a server that is not listed fails when it is used
+	listed, _ := os.ReadFile(".services/bench/env") // a server that is not listed fails when it is used
 	for line := range strings.Lines(string(listed)) {
 		if address, found := strings.CutPrefix(line, key+"="); found {
 			return strings.TrimSpace(address)

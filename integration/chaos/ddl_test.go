@@ -1,3 +1,5 @@
+//go:build integration
+
 package chaos
 
 // alter runs DDL on the target while rows are moving. The server may choose it as the victim of a deadlock.

@@ -1,3 +1,5 @@
+//go:build integration
+
 package debezium
 
 // mysqlTypes returns tables with each of MySQL's column types.

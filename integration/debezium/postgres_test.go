@@ -1,3 +1,5 @@
+//go:build integration
+
 package debezium
 
 // postgresSetUp makes the types that the tables use.

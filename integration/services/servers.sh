@@ -1,5 +1,8 @@
 # shellcheck shell=bash disable=SC2154,SC2034
-# Each server's address and settings. Durability stays as in production. Sourced by services.sh.
+# Each server's address and settings. Sourced by services.sh.
+#
+# Unless --production is given, no server waits for the disk. Each still hands a commit to the kernel before it answers,
+# so one that is killed loses nothing.
 
 declare -A usual_ports=([kafka]=19092 [mysql]=13306 [mariadb]=13307 [postgres]=15432 [redis]=16379)
 
@@ -61,7 +64,9 @@ END
 }
 
 kafka_command() {
-  kafka=(env -C "$state/kafka" java -Xms256m -Xmx768m -Dorg.slf4j.simpleLogger.showDateTime=true
+  local quick=(-XX:TieredStopAtLevel=1 -XX:+UseSerialGC)
+  ! $production || quick=()
+  kafka=(env -C "$state/kafka" java -Xms256m -Xmx768m "${quick[@]}" -Dorg.slf4j.simpleLogger.showDateTime=true
     -Dorg.slf4j.simpleLogger.dateTimeFormat=HH:mm:ss.SSS -cp "$kafka_root/*")
 }
 
@@ -92,6 +97,10 @@ mysql_family_options() {
     --character-set-server=utf8mb4 --innodb-buffer-pool-size=1G --max-connections=500 --local-infile=ON
   )
   ((EUID != 0)) || options+=(--user=root)
+  $production || options+=(
+    --innodb-flush-log-at-trx-commit=2 --sync-binlog=0 --innodb-doublewrite=0 --innodb-flush-method=nosync
+    --innodb-file-per-table=OFF --innodb-stats-persistent=OFF --innodb-sync-spin-loops=0 --innodb-use-native-aio=OFF
+  )
 }
 
 prepare_mysql() {
@@ -153,13 +162,15 @@ prepare_postgres() {
   fi
   postgres_command
   logged "$state/postgres.log" "${postgres[@]}" initdb --pgdata=data --username=postgres --auth=trust \
-    --encoding=UTF8 --locale=C.UTF-8
+    --encoding=UTF8 --locale=C.UTF-8 --no-sync
 }
 
 launch_postgres() {
+  local quick=(-c fsync=off -c full_page_writes=off)
+  ! $production || quick=()
   postgres_command
   spawn postgres "${postgres[@]}" postgres -D data -p "$(port_of postgres)" -c listen_addresses=127.0.0.1 \
-    -c unix_socket_directories= -c max_connections=300 -c shared_buffers=256MB -c jit=off
+    -c unix_socket_directories= -c max_connections=300 -c shared_buffers=256MB -c jit=off "${quick[@]}"
 }
 
 # Redis.

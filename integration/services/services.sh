@@ -5,7 +5,7 @@ set +m # With job control setsid would fork, and $! would not be the server.
 
 usage() {
   cat >&2 <<'END'
-Usage: services.sh [--state DIR [--port-offset N]] COMMAND [SERVER...]
+Usage: services.sh [--production] [--state DIR [--port-offset N]] COMMAND [SERVER...]
 
 Servers: kafka mysql mariadb postgres redis (all of them by default)
          broker1 broker2 broker3 (a Kafka cluster, only when named)
@@ -24,6 +24,8 @@ Servers: kafka mysql mariadb postgres redis (all of them by default)
   promtool The same for Prometheus's checker, and SPILLWAY_TEST_PROMTOOL.
   redis-server ARGUMENT...
            Become a Redis of the caller's own, such as a Sentinel or a node of a cluster.
+
+--production starts servers that wait for the disk, as a benchmark needs.
 
 --state makes a private set in DIR instead of .services/, which ignores the variables. Its ports are
 the usual ones plus N, a multiple of 10 up to 10000 that DIR remembers.
@@ -173,6 +175,11 @@ main() {
     install_redis
     redis_command
     exec "${redis[@]}" "${@:2}"
+  fi
+  production=false
+  if [[ ${1:-} == --production ]]; then
+    production=true
+    shift
   fi
   private=false state=$here/../../.services port_offset=
   while [[ ${1:-} == --* ]]; do
