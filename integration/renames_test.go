@@ -190,3 +190,44 @@ func TestCanalsStatementIsFoundAheadOfItsPartition(t *testing.T) {
 	runWith(s, inSecondPartition(&kgo.Record{Value: []byte(canalInsert(9000, `"b":"int"`, `{"id":"2","b":"6"}`))}))
 	expectRows(t, s, "1|5", "2|6", "3|7")
 }
+
+func TestATableThatIsDroppedAndMadeAgainKeepsNoFormerRow(t *testing.T) {
+	t.Parallel()
+	const create = "CREATE TABLE t (id int PRIMARY KEY, a text)"
+	former := tableOf("a:" + stringType)
+	next := former.after(100)
+	e2e.Anywhere(t, func(t *testing.T, o e2e.Options) {
+		o.Partitions = 2
+		s := mirror(t, o, "")
+		server := reportDDL(s, 10, create)
+		runWith(s, fromServer(server, former.event("c", "1", `"former"`)))
+		sendDDL(s, server, 150, "ALTER TABLE t RENAME COLUMN a TO b", "DROP TABLE t", create)
+		runWith(s, fromServer(server, next.event("c", "2", `"next"`)))
+		expectRows(t, s, "1|former")
+		followHint(t, s, "1 SINK BAD_VALUE")
+		runWith(s, inSecondPartition(fromServer(server, former.event("c", "3", `"late"`))))
+		expectQuery(t, s, "SELECT id, a FROM t", "2|next")
+		s.Run("verify").Expect(0, "1 row checked")
+	})
+	for sink, want := range map[string][]string{"": {"2|next"}, "on_truncate = SKIP": {"1|former", "2|next"}} {
+		s := mirror(t, e2e.Embedded(t), sink)
+		server := reportDDL(s, 150, "DROP TABLE t", create)
+		runWith(s, fromServer(server, former.event("c", "1", `"former"`)), fromServer(server, next.event("c", "2", `"next"`)))
+		expectLetters(t, s)
+		expectRows(t, s, want...)
+	}
+}
+
+func TestASnapshotsCreateTableIsNoNewTable(t *testing.T) {
+	t.Parallel()
+	s := mirror(t, e2e.Embedded(t), "")
+	server := reportDDL(s, 10, "CREATE TABLE t (id int)")
+	runWith(s, fromServer(server, tableOf().event("c", "1")))
+	sendDDL(s, server, 150, "CREATE TABLE IF NOT EXISTS t (id int)")
+	s.Send(&kgo.Record{
+		Topic: server,
+		Value: []byte(`{"source":{"db":"shop","table":"t","ts_ms":160000,"snapshot":"true"},"ddl":"CREATE TABLE t (id int)"}`),
+	})
+	runWith(s, fromServer(server, tableOf().after(100).event("c", "2")))
+	expectRows(t, s, "1", "2")
+}

@@ -74,10 +74,9 @@ func (f *canalFormat) appendEvent(out []Decoded, e *canalEvent) []Decoded {
 	switch operation := strings.ToUpper(textOf(e.operation)); operation {
 	case "TRUNCATE":
 		return append(out, truncated(table).at(e.time))
-	case "ALTER":
+	case "ALTER", "CREATE":
 		return append(out, schemaChange(textOf(e.statement), table, event.Position{}))
-	case "CREATE",
-		"ERASE",
+	case "ERASE",
 		"QUERY",
 		"RENAME",
 		"CINDEX",

@@ -15,6 +15,8 @@ var (
 	notCode    = regexp.MustCompile("(?s)`[^`]*`|'(?:[^'\\\\]|\\\\.|'')*'|/\\*.*?\\*/|(?:-- |#)[^\\n]*")
 	alterTable = regexp.MustCompile(`(?i)^\s*ALTER\s+(?:(?:ONLINE|IGNORE)\s+)*TABLE\s+(?:IF\s+EXISTS\s+)?` +
 		`(?:` + identifier + `\s*\.\s*)?` + identifier)
+	// With IF NOT EXISTS, the table may have been there before.
+	createTable = regexp.MustCompile(`(?i)^\s*CREATE\s+(?:OR\s+REPLACE\s+)?TABLE\s+(IF\s+NOT\s+EXISTS\b)?`)
 	// columnClause has the two names of RENAME COLUMN, the two of CHANGE, and the one of ADD or of DROP.
 	columnClause = regexp.MustCompile(`(?i)(?:^|,)\s*(?:` +
 		`RENAME\s+COLUMN\s+(?:IF\s+EXISTS\s+)?` + identifier + `\s+TO\s+` + identifier +
@@ -48,6 +50,8 @@ func schemaChange(statement, table string, at event.Position) Decoded {
 	for _, names := range cascadingKey.FindAllStringSubmatch(statement, -1) {
 		changed.Cascades = append(changed.Cascades, event.Cascade{Child: table, Parent: unquote(names[2])})
 	}
+	created := createTable.FindStringSubmatch(statement)
+	changed.Creates = created != nil && created[1] == ""
 	head := alterTable.FindString(statement)
 	if head == "" {
 		return changed

@@ -36,6 +36,7 @@ type debeziumEvent struct {
 	changedAt, seenAt int64
 	// The marks of the messages that change no row.
 	hasDDL, hasStatus, hasID, hasTime bool
+	inSnapshot                        bool
 }
 
 func (e *debeziumEvent) add(name string, value row.Value) {
@@ -67,6 +68,8 @@ func (e *debeziumEvent) addSource(name string, value row.Value) {
 		e.changedAt = millisOf(value, time.Millisecond)
 	case "schema":
 		e.source.Schema = textOf(value)
+	case "snapshot":
+		e.inSnapshot = !value.IsMissing() && value.Text() != "false"
 	case "table", "collection":
 		e.source.Table = cmp.Or(textOf(value), e.source.Table)
 	default:
@@ -110,7 +113,9 @@ func (e *debeziumEvent) classify(config DebeziumConfig, name Name, table string)
 	isHeartbeat := e.hasTime && e.members == 0
 	switch {
 	case e.operation.IsMissing() && e.hasDDL:
-		return 0, new(schemaChange(e.statement, table, e.position()))
+		changed := schemaChange(e.statement, table, e.position())
+		changed.Creates = changed.Creates && !e.inSnapshot // which describes tables that exist
+		return 0, &changed
 	case e.operation.IsMissing() && (e.hasStatus && e.hasID || isHeartbeat), operation == "m",
 		operation != "" && !config.Only.admits(e.source):
 		return 0, &Decoded{Filtered: true}

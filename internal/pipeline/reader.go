@@ -134,6 +134,7 @@ func eventOf(decoded *format.Decoded, record *kgo.Record) *event.Origin {
 		Time:      decoded.EventTime,
 		Place:     event.Place{Position: position, Topic: record.Topic, Partition: record.Partition, Offset: record.Offset},
 		Renames:   decoded.Renames,
+		Creates:   decoded.Creates,
 	}
 }
 

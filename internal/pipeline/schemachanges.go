@@ -44,8 +44,8 @@ func (s *SourceSettings) ReadSchemaChanges(
 				return SchemaChanges{}, err
 			}
 			for i := range decoded {
-				if decoded[i].Renames != nil {
-					changes.Alters = append(changes.Alters, eventOf(&decoded[i], record).Alter())
+				if origin := eventOf(&decoded[i], record); origin.HasAlter() {
+					changes.Alters = append(changes.Alters, origin.Alter())
 				}
 				changes.Cascades = append(changes.Cascades, decoded[i].Cascades...)
 			}

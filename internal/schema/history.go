@@ -29,13 +29,8 @@ type statement struct {
 // first moves the old column aside, and columns that swap names go through a spare one. Without it, there are no such
 // steps, and rows go by their names.
 func NewHistory(alters []event.Alter, freesNames bool) *History {
-	alters = slices.SortedFunc(slices.Values(alters), func(a, b event.Alter) int {
-		// Several statements may have one time, as MySQL's log has whole seconds.
-		return cmp.Or(cmp.Compare(a.Place.Position.ChangedAt, b.Place.Position.ChangedAt),
-			cmp.Compare(a.Place.Offset, b.Place.Offset))
-	})
 	h := &History{}
-	for _, alter := range alters {
+	for _, alter := range inOrder(alters) {
 		start := len(h.Steps)
 		for _, step := range oneAtATime(alter.Renames, freesNames) {
 			if freesNames && h.isDropped(step.To, len(h.Steps)) {
@@ -46,6 +41,37 @@ func NewHistory(alters []event.Alter, freesNames bool) *History {
 		h.statements = append(h.statements, statement{place: alter.Place, start: start, end: len(h.Steps)})
 	}
 	return h
+}
+
+func inOrder(alters []event.Alter) []event.Alter {
+	return slices.SortedFunc(slices.Values(alters), func(a, b event.Alter) int {
+		// Several statements may have one time, as MySQL's log has whole seconds.
+		return cmp.Or(cmp.Compare(a.Place.Position.ChangedAt, b.Place.Position.ChangedAt),
+			cmp.Compare(a.Place.Offset, b.Place.Offset))
+	})
+}
+
+// Life is the statements of a source table from one CREATE TABLE to the next.
+type Life struct {
+	Alters []event.Alter
+	// Begin and End are the places of those two, or nil.
+	Begin, End *event.Place
+}
+
+// LifeAt returns the life that a mark is in, or the latest if there is no mark.
+func LifeAt(alters []event.Alter, mark *Mark) (life Life) {
+	for _, alter := range inOrder(alters) {
+		switch {
+		case !alter.Creates:
+			life.Alters = append(life.Alters, alter)
+		case mark != nil && alter.Place.Compare(mark.Place) > 0:
+			life.End = &alter.Place
+			return life
+		default:
+			life = Life{Begin: &alter.Place}
+		}
+	}
+	return life
 }
 
 // oneAtATime orders a statement's renames so that each name is given up before it is taken.
@@ -213,20 +239,20 @@ func (h *History) StepsOf(name string, point int) (steps []event.Rename) {
 
 // Mark is a point in a form that stays true when earlier statements become known. It is stored as JSON.
 type Mark struct {
-	// Place is that of a statement, or of the row that the copy began with.
+	// Place is that of a statement, or of the row that the copy began with. It is never zero.
 	Place event.Place `json:"place"`
 	// Steps is how many of that statement's steps are before the point.
 	Steps int `json:"steps"`
 }
 
-// MarkOf returns the mark of a point.
+// MarkOf returns the mark of a point. That of point 0 is just before the first statement, which must exist.
 func (h *History) MarkOf(point int) Mark {
 	for _, s := range slices.Backward(h.statements) {
 		if s.start < point {
 			return Mark{Place: s.place, Steps: point - s.start}
 		}
 	}
-	return Mark{}
+	return Mark{Place: h.statements[0].place}
 }
 
 // PointOfMark is the reverse of MarkOf.

@@ -61,8 +61,9 @@ type Origin struct {
 	// Time is when the change was made, in milliseconds, or 0.
 	Time  int64
 	Place Place
-	// Renames are those of an ALTER TABLE.
+	// Renames are those of an ALTER TABLE, and Creates is set for a CREATE TABLE.
 	Renames []Rename
+	Creates bool
 }
 
 // MayBeMySQL reports whether the event is from MySQL or MariaDB, or does not say. The Origin may be nil.
@@ -79,11 +80,16 @@ type Alter struct {
 	Place Place  `json:"place"`
 	// Renames take effect together, so each From is a name from before the statement.
 	Renames []Rename `json:"renames"`
+	// Creates is set if the statement has made the table instead, which is then empty.
+	Creates bool `json:"creates,omitempty"`
 }
+
+// HasAlter reports whether the event is such a statement. The Origin may be nil.
+func (o *Origin) HasAlter() bool { return o != nil && (o.Renames != nil || o.Creates) }
 
 // Alter returns the statement that the event reports. It does not point into the message.
 func (o *Origin) Alter() Alter {
-	return Alter{Table: strings.Clone(o.Table), Place: o.Place.Clone(), Renames: o.Renames}
+	return Alter{Table: strings.Clone(o.Table), Place: o.Place.Clone(), Renames: o.Renames, Creates: o.Creates}
 }
 
 // Rename is a source column's change of name. From is empty if the column was added, and To if it was dropped.

@@ -172,7 +172,7 @@ func (c *Comparer) layoutOf(ctx context.Context, dbs sink.Databases, t *target, 
 	}
 	if origin := unit.Event; origin.MayBeMySQL() && origin.Table != "" && t.histories[origin.Table] == nil {
 		lookup := &renameLookup{shape: out.Schema, source: strings.Clone(origin.Table), place: origin.Place}
-		if _, err := t.readHistory(ctx, dbs.Store, lookup); err != nil {
+		if _, err := t.readHistory(ctx, dbs.Store, nil, lookup); err != nil {
 			return nil, err
 		}
 	}

@@ -49,7 +49,7 @@ const (
 func (w *Writer) hearAlters(ctx context.Context, tx *db.Tx, units []sink.Unit) error {
 	var alters []event.Alter
 	for i := range units {
-		if origin := units[i].Event; origin != nil && origin.Renames != nil {
+		if origin := units[i].Event; origin.HasAlter() {
 			alters = append(alters, origin.Alter())
 		}
 	}
@@ -84,7 +84,7 @@ func (w *Writer) askForHistory(o *op, shape, written *row.Schema) bool {
 	b := o.binding
 	differs := (b.addable != nil || b.unfilled != nil) && t.evolves()
 	needsHistory := t.inferred || differs || !t.Hidden.IsEmpty() || t.historyOf(origin) != nil
-	if !needsHistory || t.searched[id] {
+	if !needsHistory || t.searched[id] && !t.mayHaveBeenEmptied(origin) {
 		return false
 	}
 	isAsked := func(other renameLookup) bool {
@@ -196,7 +196,7 @@ func (s *Sink) readAlters(ctx context.Context, store *db.Pool, lookups []renameL
 // catchUp reads a history. If the table has come further than its mark says, it stores a new one. It then holds the
 // schema lock, so that no member adds a column under a name that the mark has passed.
 func (t *target) catchUp(ctx context.Context, dbs sink.Databases, lookup *renameLookup) error {
-	isAhead, err := t.readHistory(ctx, dbs.Store, lookup)
+	isAhead, err := t.readHistory(ctx, dbs.Store, dbs.Rows, lookup)
 	if err != nil || !isAhead {
 		return err
 	}
@@ -209,7 +209,7 @@ func (t *target) catchUp(ctx context.Context, dbs sink.Databases, lookup *rename
 			return nil // the next Write sees that too, and asks again
 		}
 		store := storeUnder(dbs, locked)
-		if isAhead, err := t.readHistory(ctx, store, lookup); err != nil || !isAhead {
+		if isAhead, err := t.readHistory(ctx, store, locked, lookup); err != nil || !isAhead {
 			return err
 		}
 		return t.sink.options.Store.SaveRenameMark(ctx, store, t.Table, lookup.source, *t.lastHistory.mark)
@@ -225,9 +225,12 @@ func storeUnder(dbs sink.Databases, locked *db.Tx) db.Querier {
 }
 
 // readHistory renews what the target knows of a source, and reports whether its mark is not the stored one.
-func (t *target) readHistory(ctx context.Context, store db.Querier, lookup *renameLookup) (isAhead bool, err error) {
+// Without rows, it does not look whether the table has been emptied.
+func (t *target) readHistory(
+	ctx context.Context, store, rows db.Querier, lookup *renameLookup,
+) (isAhead bool, err error) {
 	h := &sourceHistory{
-		source: lookup.source, fits: map[*row.Schema]schema.Fit{}, renamed: map[shapeAt]*row.Schema{},
+		source: lookup.source, readAt: time.Now(), fits: map[*row.Schema]schema.Fit{}, renamed: map[shapeAt]*row.Schema{},
 	}
 	if t.inferred {
 		h.mark, err = t.sink.options.Store.RenameMark(ctx, store, t.Table, h.source)
@@ -240,7 +243,13 @@ func (t *target) readHistory(ctx context.Context, store db.Querier, lookup *rena
 	if err != nil {
 		return false, err
 	}
-	h.History = schema.NewHistory(alters, t.inferred)
+	h.life = schema.LifeAt(alters, h.mark)
+	if h.life.End != nil && rows != nil {
+		if err := t.startAnew(ctx, rows, h, alters); err != nil {
+			return false, err
+		}
+	}
+	h.History = schema.NewHistory(h.life.Alters, t.inferred)
 	hasColumn := func(name string) bool {
 		position := findField(lookup.shape, name)
 		isTransformed := position >= 0 && !hasSourcesName(lookup.shape.Field(position))
@@ -260,6 +269,9 @@ func (t *target) readHistory(ctx context.Context, store db.Querier, lookup *rena
 	switch {
 	case isAhead && len(h.Steps) == 0:
 		h.mark = &schema.Mark{Place: lookup.place}
+		if h.life.Begin != nil && h.life.Begin.Compare(lookup.place) > 0 {
+			h.mark.Place = *h.life.Begin
+		}
 	case isAhead:
 		h.mark = new(h.MarkOf(h.reached))
 	}

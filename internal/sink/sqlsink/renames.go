@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/format"
@@ -21,6 +22,8 @@ import (
 type sourceHistory struct {
 	*schema.History
 	source string
+	life   schema.Life
+	readAt time.Time
 	// reached is the table's point. The step after it, if there is one, needs DDL.
 	reached int
 	// mark is that point as it is stored. Only a table that the job has made has one.
@@ -35,19 +38,25 @@ type shapeAt struct {
 	point int
 }
 
-// historyOf returns nil if no step is known for a row's source. A tombstone does not name its source.
-func (t *target) historyOf(origin *event.Origin) *sourceHistory {
-	if origin == nil {
-		return nil
-	}
+// anyHistoryOf returns what is known of a row's source, or nil. A tombstone does not name its source.
+func (t *target) anyHistoryOf(origin *event.Origin) *sourceHistory {
 	h := t.lastHistory
-	if origin.Table != "" && (h == nil || h.source != origin.Table) {
-		h = t.histories[origin.Table]
-	}
-	if h == nil || len(h.Steps) == 0 {
+	switch {
+	case origin == nil || h == nil:
 		return nil
+	case origin.Table == "" || origin.Table == h.source:
+		return h
+	default:
+		return t.histories[origin.Table]
 	}
-	return h
+}
+
+// historyOf is anyHistoryOf, but returns nil for a history with no steps.
+func (t *target) historyOf(origin *event.Origin) *sourceHistory {
+	if h := t.anyHistoryOf(origin); h != nil && len(h.Steps) > 0 {
+		return h
+	}
+	return nil
 }
 
 // hasSourcesName is false for a field that a transform has named.

@@ -87,6 +87,9 @@ func (w *Writer) convertRow(it *item, o *op, out *chain.Output) (rejections *row
 	if w.askForHistory(o, out.Schema, r.Schema) {
 		return nil, nil
 	}
+	if t.isOfNextTable(it.Event) {
+		return t.refuseNextTable(), nil
+	}
 	if err := t.refuseOtherMode(o, b); err != nil {
 		return nil, err
 	}
