@@ -101,6 +101,8 @@ linters:
               desc: imports point down
             - pkg: github.com/spillway/spillway/internal/sink
               desc: imports point down
+            - pkg: github.com/spillway/spillway/internal/telemetry/metrics
+              desc: imports point down
         models:
           files:
             - "$all"
@@ -158,6 +160,19 @@ linters:
             - "!**/internal/telemetry/metrics/**"
           deny:
             - pkg: github.com/spillway/spillway/internal/db
+              desc: imports point down
+        database-itself:
+          files:
+            - "**/internal/db/**"
+            - "!$test"
+          deny:
+            - pkg: github.com/spillway/spillway/transforms
+              desc: imports point down
+            - pkg: github.com/spillway/spillway/internal/expr
+              desc: imports point down
+            - pkg: github.com/spillway/spillway/internal/lookup
+              desc: imports point down
+            - pkg: github.com/spillway/spillway/internal/wasm
               desc: imports point down
         drivers:
           files:
@@ -235,7 +250,13 @@ formatters:
   enable:
     - gofmt
     - goimports
+    - golines
   settings:
+    golines:
+      max-len: 120
+      tab-len: 1
+      reformat-tags: false
+      chain-split-dots: false
     goimports:
       local-prefixes:
         - github.com/spillway/spillway

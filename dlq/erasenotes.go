@@ -37,7 +37,9 @@ func (e *eraser) findNotes(ctx context.Context) ([]Action, error) {
 		isAbout := about[a.ID] || slices.ContainsFunc(idInText.FindAllString(a.Selection, -1), e.isErased) ||
 			e.search.isIn(a.Note, string(a.Payload), string(a.Repair), payloadOf(a.Repair))
 		note := editReason(a.Note)
-		if isAbout && (a.Action == ActionIgnore || a.Action == ActionReplay) && note != "" && note != ForcedNote {
+		takesNote := a.Action == ActionIgnore || a.Action == ActionReplay
+		hasOwnWords := note != "" && note != ForcedNote
+		if isAbout && takesNote && hasOwnWords {
 			note = ErasedText
 		}
 		outcome := a.Outcome

@@ -122,10 +122,12 @@ func (t *tableCleaner) scan(ctx context.Context, withinTimes bool, visit func(*l
 			quoted = append(quoted, t.quoted(name))
 		}
 	}
-	query := "SELECT " + strings.Join(quoted, ", ") + " FROM " + db.QuoteTable(t.pool.Dialect(), t.name) + " WHERE 1 = 1"
+	d := t.pool.Dialect()
+	wanted := db.Query{Columns: strings.Join(quoted, ", "), From: db.QuoteTable(d, t.name)}
 	if withinTimes {
-		query += t.withinTimes()
+		wanted.Where = "1 = 1" + t.withinTimes()
 	}
+	query := d.Select(wanted)
 	values := make([]sql.NullString, len(names))
 	into := make([]any, len(names))
 	for i := range values {
@@ -176,7 +178,7 @@ func (t *tableCleaner) clean(ctx context.Context) error {
 		}
 	}
 	for _, condition := range conditions {
-		rows, err := db.Update(ctx, t.pool, "UPDATE "+db.QuoteTable(d, t.name)+" SET "+set+" WHERE "+condition)
+		rows, err := db.Update(ctx, t.pool, d.Update(t.name, set, condition))
 		if err != nil {
 			return t.failure(err)
 		}

@@ -60,9 +60,16 @@ func (s sourceTable) event(op string, values ...string) *kgo.Record {
 	if op == "d" {
 		image = strings.Replace(image, "after", "before", 1)
 	}
-	record.Value = fmt.Appendf(nil, `{"schema":{"type":"struct","fields":[{"field":"after","type":"struct","fields":[%s]}]},`+
-		`"payload":{"op":%q,%s"source":{"connector":"mysql","db":"shop","table":%q,"ts_ms":%d,"file":"bin.1","pos":%[5]d}}}`,
-		strings.Join(fields, ","), op, image, s.name, s.at*1000)
+	record.Value = fmt.Appendf(
+		nil,
+		`{"schema":{"type":"struct","fields":[{"field":"after","type":"struct","fields":[%s]}]},`+
+			`"payload":{"op":%q,%s"source":{"connector":"mysql","db":"shop","table":%q,"ts_ms":%d,"file":"bin.1","pos":%[5]d}}}`,
+		strings.Join(fields, ","),
+		op,
+		image,
+		s.name,
+		s.at*1000,
+	)
 	return record
 }
 
@@ -373,7 +380,11 @@ func canalInsert(at int, types, data string) string {
 }
 
 func canalAlter(at int, clauses string) string {
-	return fmt.Sprintf(`{"type":"ALTER","isDdl":true,"database":"d","table":"t","es":%d,"sql":"ALTER TABLE t %s"}`, at, clauses)
+	return fmt.Sprintf(
+		`{"type":"ALTER","isDdl":true,"database":"d","table":"t","es":%d,"sql":"ALTER TABLE t %s"}`,
+		at,
+		clauses,
+	)
 }
 
 func TestArraysAndUUIDsFollowAChangeOfType(t *testing.T) {

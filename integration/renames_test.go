@@ -170,7 +170,12 @@ func TestARowWaitsForTheStatementThatItHasOvertaken(t *testing.T) {
 	first := tableOf("a:" + stringType)
 	member := streaming(t, s, fromServer(server, first.event("c", "1", `"one"`)))
 	early := fromServer(server, first.after(100, "b:"+stringType).event("c", "2", `"two"`))
-	early.Value = bytes.Replace(early.Value, []byte(`"op":`), fmt.Appendf(nil, `"ts_ms":%d,"op":`, time.Now().UnixMilli()), 1)
+	early.Value = bytes.Replace(
+		early.Value,
+		[]byte(`"op":`),
+		fmt.Appendf(nil, `"ts_ms":%d,"op":`, time.Now().UnixMilli()),
+		1,
+	)
 	s.ProduceRecords(early)
 	e2e.Eventually(t, "the member to wait", func() bool { return strings.Contains(member.Log(), "waiting for the ALTER") })
 	sendDDL(s, server, 150, "ALTER TABLE t RENAME COLUMN a TO b")
@@ -201,21 +206,30 @@ func TestATableThatIsDroppedAndMadeAgainKeepsNoFormerRow(t *testing.T) {
 		s := mirror(t, o, "")
 		server := reportDDL(s, 10, create)
 		runWith(s, fromServer(server, former.event("c", "1", `"former"`)))
-		sendDDL(s, server, 150, "ALTER TABLE t RENAME COLUMN a TO b", "DROP TABLE t", create)
-		runWith(s, fromServer(server, next.event("c", "2", `"next"`)))
+		sendDDL(s, server, 120, "ALTER TABLE t RENAME COLUMN a TO b")
+		sendDDL(s, server, 150, "DROP TABLE t", create)
+		runWith(s, fromServer(server, former.after(30, "b:"+stringType).event("u", "1", `"former"`)),
+			fromServer(server, next.event("c", "2", `"next"`)))
 		expectRows(t, s, "1|former")
-		followHint(t, s, "1 SINK BAD_VALUE")
+		followHint(t, s, "2 SINK BAD_VALUE")
 		runWith(s, inSecondPartition(fromServer(server, former.event("c", "3", `"late"`))))
 		expectQuery(t, s, "SELECT id, a FROM t", "2|next")
 		s.Run("verify").Expect(0, "1 row checked")
+
+		sendDDL(s, server, 250, "ALTER TABLE t RENAME COLUMN a TO b")
+		runWith(s, fromServer(server, next.after(100, "b:"+stringType).event("c", "4", `"renamed"`)))
+		expectQuery(t, s, "SELECT id, b FROM t ORDER BY id", "2|next", "4|renamed")
 	})
-	for sink, want := range map[string][]string{"": {"2|next"}, "on_truncate = SKIP": {"1|former", "2|next"}} {
+	backlog := func(sink string) *e2e.Sandbox {
 		s := mirror(t, e2e.Embedded(t), sink)
-		server := reportDDL(s, 150, "DROP TABLE t", create)
+		server := reportDDL(s, 150, "DROP TABLE t", "CREATE TABLE IF NOT EXISTS t (id int PRIMARY KEY, a text)")
 		runWith(s, fromServer(server, former.event("c", "1", `"former"`)), fromServer(server, next.event("c", "2", `"next"`)))
-		expectLetters(t, s)
-		expectRows(t, s, want...)
+		return s
 	}
+	expectRows(t, backlog("on_truncate = SKIP"), "1|former", "2|next")
+	s := backlog("write_mode = SOFT_DELETE")
+	followHint(t, s, "1 SINK BAD_VALUE")
+	expectQuery(t, s, "SELECT id, _deleted_at IS NULL FROM t ORDER BY id", "1|0", "2|1")
 }
 
 func TestASnapshotsCreateTableIsNoNewTable(t *testing.T) {
@@ -226,8 +240,81 @@ func TestASnapshotsCreateTableIsNoNewTable(t *testing.T) {
 	sendDDL(s, server, 150, "CREATE TABLE IF NOT EXISTS t (id int)")
 	s.Send(&kgo.Record{
 		Topic: server,
-		Value: []byte(`{"source":{"db":"shop","table":"t","ts_ms":160000,"snapshot":"true"},"ddl":"CREATE TABLE t (id int)"}`),
+		Value: []byte(
+			`{"source":{"db":"shop","table":"t","ts_ms":160000,"snapshot":"true"},"ddl":"CREATE TABLE t (id int)"}`,
+		),
 	})
 	runWith(s, fromServer(server, tableOf().after(100).event("c", "2")))
 	expectRows(t, s, "1", "2")
+}
+
+func TestAWorkerLearnsOfCanalsStatementFromAnother(t *testing.T) {
+	t.Parallel()
+	o := e2e.Embedded(t)
+	o.Partitions = 2
+	s := sandbox(t, o)
+	job := e2e.Job{Source: "format = canal_json, schema = auto"}
+	s.WriteJob(job)
+	inSecond := func(at int, data string) *kgo.Record {
+		return inSecondPartition(&kgo.Record{Value: []byte(canalInsert(at, `"a":"int"`, data))})
+	}
+	runWith(s, inSecond(1000, `{"id":"1","a":"5"}`))
+	job.Streaming = true
+	s.WriteJob(job)
+	s.StartMember()
+	s.ProduceRecords(inSecond(2000, `{"id":"2","a":"6"}`))
+	awaitRows(t, s, "1|5", "2|6")
+	s.Produce(strings.Replace(canalAlter(5000, "DROP a, ADD a int, DROP INDEX i"), `"ALTER"`, `"DINDEX"`, 1))
+	awaitCommitted(t, s, 1, 2)
+	s.ProduceRecords(inSecond(9000, `{"id":"3","a":"7"}`))
+	awaitCommitted(t, s, 1, 3)
+	expectQuery(t, s, "SELECT id, a FROM t ORDER BY id", "1|NULL", "2|NULL", "3|7")
+}
+
+func TestAnotherServersStatementLeavesTheTableAlone(t *testing.T) {
+	t.Parallel()
+	s := mirror(t, e2e.Embedded(t), "")
+	first := tableOf("a:" + stringType)
+	other := &kgo.Record{
+		Value: []byte(`{"source":{"db":"shop","table":"t","ts_ms":150000},"ddl":"ALTER TABLE t DROP a, ADD a text"}`),
+	}
+	runWith(s, fromServer("own", first.event("c", "1", `"one"`)))
+	runWith(s, fromServer("other", other), fromServer("own", first.after(100).event("c", "2", `"two"`)))
+	expectRows(t, s, "1|one", "2|two")
+}
+
+func TestTheKeyIsNeverMovedAside(t *testing.T) {
+	t.Parallel()
+	s := mirror(t, e2e.Embedded(t), "")
+	server := reportDDL(s, 150, "ALTER TABLE t DROP PRIMARY KEY, DROP id, CHANGE new_id id bigint, ADD PRIMARY KEY (id)")
+	runWith(s, fromServer(server, tableOf("new_id:"+int64Type).event("c", "1", "1")),
+		fromServer(server, tableOf().after(100).event("c", "2")))
+	e2e.Contains(t, "the letter", expectLetters(t, s, "1 SINK UNKNOWN_FIELD id")[0].Message, "give it the new key")
+	expectQuery(t, s, "SELECT id, new_id FROM t", "1|1")
+}
+
+func TestAnIgnoredColumnStaysOutUnderAPrefixAndInAFormerTable(t *testing.T) {
+	t.Parallel()
+	s := sandbox(t, e2e.Embedded(t))
+	job := byTableName("{ match = t, write_mode = HISTORY, ignore_fields = [c_ssn] }")
+	job.Transform = `FieldRename { prefix = "c_" }`
+	s.WriteJob(job)
+	server := reportDDL(s, 150, "ALTER TABLE t RENAME COLUMN ssn TO tax")
+	sendDDL(s, server, 500, "DROP TABLE t", "CREATE TABLE t (id int)")
+	first := tableOf("ssn:" + stringType)
+	runWith(s, fromServer(server, first.event("c", "1", `"secret"`)),
+		fromServer(server, first.after(100, "tax:"+stringType).event("c", "2", `"secret"`)))
+	expectLetters(t, s, "1 SINK UNKNOWN_FIELD c_tax")
+	expectAbsent(t, "the table", strings.Join(s.Rows("SELECT * FROM t"), " "), "secret")
+}
+
+func TestOneShardsNewTableLeavesTheOtherShardsRows(t *testing.T) {
+	t.Parallel()
+	s := mirror(t, e2e.Embedded(t), "merge_namesakes = true")
+	server := reportDDL(s, 150, "DROP TABLE t", "CREATE TABLE t (id int)")
+	other := fromServer(server, tableOf().event("c", "2"))
+	other.Value = bytes.Replace(other.Value, []byte(`"shop"`), []byte(`"shop_2"`), 1)
+	runWith(s, fromServer(server, tableOf().event("c", "1")), other)
+	runWith(s, fromServer(server, tableOf().after(100).event("c", "3")))
+	expectRows(t, s, "1", "2", "3")
 }

@@ -3,6 +3,8 @@ package processor
 import (
 	"context"
 	"time"
+
+	"github.com/spillway/spillway/internal/retry"
 )
 
 // signal wakes one goroutine, however often it is raised meanwhile.
@@ -18,11 +20,4 @@ func (s signal) raise() {
 }
 
 // sleep reports whether the time passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
+func sleep(ctx context.Context, d time.Duration) bool { return retry.Sleep(ctx, d) == nil }

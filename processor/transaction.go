@@ -252,7 +252,7 @@ func (t *transaction) count() {
 }
 
 // isCommitted reports whether a failed transaction was stored all the same. It is asked after the partitions have been
-// claimed again, and holds the positions in SQL against those that the transaction would have left.
+// claimed again, and compares the positions in SQL with those that the transaction would have left.
 func (t *transaction) isCommitted() bool {
 	for _, p := range t.partitions {
 		if now := p.progress(); now.Next != p.before.Next {

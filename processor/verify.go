@@ -10,7 +10,8 @@ import (
 	"github.com/spillway/spillway/offsets"
 )
 
-// isFirstMember reports whether this member has the job's first partition, and so the work that one member does for all.
+// isFirstMember reports whether this member has the job's first partition, and so the work that one member does for
+// all.
 func (m *maintenance) isFirstMember(ctx context.Context) (bool, error) {
 	topics, err := offsets.Topics(ctx, m.admin, m.job.Pipeline.Source.Subscription)
 	if err != nil || len(topics) == 0 {

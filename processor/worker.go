@@ -33,7 +33,7 @@ type worker struct {
 	notifier              *notify.Notifier
 	client                *groupClient
 	offsetsDue, reviewDue signal
-	// holder is nil for the worker of a hold, whose knownFailure is at first the reason for the hold.
+	// holder is nil in a hold's own worker. There, knownFailure is the lock error that started the hold.
 	holder       *holder
 	knownFailure error
 

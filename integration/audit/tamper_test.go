@@ -86,7 +86,11 @@ func (w *workload) change() *kgo.Record {
 	}
 	after := fmt.Sprintf(`{"id":%d,"v":%d,"name":"Name %d","price":%d.%03d,"n":%d}`,
 		id, w.changes, w.random.IntN(1000), w.random.IntN(1000), w.random.IntN(1000), n)
-	record := &kgo.Record{Partition: int32(id % w.partitions), Key: fmt.Appendf(nil, `{"id":%d}`, id), Value: []byte(after)}
+	record := &kgo.Record{
+		Partition: int32(id % w.partitions),
+		Key:       fmt.Appendf(nil, `{"id":%d}`, id),
+		Value:     []byte(after),
+	}
 	if w.source == "" {
 		return record
 	}
@@ -178,7 +182,11 @@ func TestVerifyFindsExactlyWhatWasTamperedWith(t *testing.T) {
 				found := expect(t, s, w.tamper(s)...)
 				repair(t, s)
 				if found.Unknown == 0 { // a row that no message mentions stays
-					e2e.EqualList(t, "the repaired rows", slices.Sorted(slices.Values(s.Rows(all))), slices.Sorted(slices.Values(right))...)
+					e2e.EqualList(
+						t,
+						"the repaired rows",
+						slices.Sorted(slices.Values(s.Rows(all))),
+						slices.Sorted(slices.Values(right))...)
 				}
 			})
 		})

@@ -63,7 +63,15 @@ func TestPartialUpdatesAreCheckedForWhatTheyGive(t *testing.T) {
 
 func TestARepairMakesNoRowOfAPartOfItsValues(t *testing.T) {
 	t.Parallel()
-	s := job(t, e2e.Embedded(t), upsert, people, `{"id":1,"name":"Ann","n":1}`, `{"id":2,"name":"Bo","n":1}`, `{"id":1,"n":2}`)
+	s := job(
+		t,
+		e2e.Embedded(t),
+		upsert,
+		people,
+		`{"id":1,"name":"Ann","n":1}`,
+		`{"id":2,"name":"Bo","n":1}`,
+		`{"id":1,"n":2}`,
+	)
 	s.DeleteRecords(s.Name, 0, 1)
 	s.Exec("DELETE FROM t")
 	s.Run("verify", "--repair", "--yes").Expect(3, "do not give all its values", "1 repaired")
@@ -223,7 +231,13 @@ func TestColumnsThatCannotBeRecomputedAreLeftOutByName(t *testing.T) {
 
 func TestATableThatCannotBeRecomputedIsRefused(t *testing.T) {
 	t.Parallel()
-	s := job(t, e2e.Embedded(t), e2e.Job{Transform: `Sql { query = "select * from dual where rand() < 2" }`}, people, `{"id":1}`)
+	s := job(
+		t,
+		e2e.Embedded(t),
+		e2e.Job{Transform: `Sql { query = "select * from dual where rand() < 2" }`},
+		people,
+		`{"id":1}`,
+	)
 	s.Run("verify").Expect(2, "transform 1 (Sql) may choose other rows")
 	s.WriteJob(e2e.Job{Sink: `query = "update t set n = n + 1 where id = :id"`})
 	s.Run("verify").Expect(2, "query does more than insert")
@@ -231,7 +245,10 @@ func TestATableThatCannotBeRecomputedIsRefused(t *testing.T) {
 
 func TestARepairFillsANewColumnAndRefillsOneRoutedTable(t *testing.T) {
 	t.Parallel()
-	tables := []string{"CREATE TABLE a (id int PRIMARY KEY, n int, twice int)", "CREATE TABLE b (id int PRIMARY KEY, n int, twice int)"}
+	tables := []string{
+		"CREATE TABLE a (id int PRIMARY KEY, n int, twice int)",
+		"CREATE TABLE b (id int PRIMARY KEY, n int, twice int)",
+	}
 	routed := e2e.Job{Sink: `table = "${field:to}", tables = [a, b], primary_keys = [id]`}
 	s := job(t, e2e.Embedded(t), routed, tables, `{"to":"a","id":1,"n":1}`, `{"to":"b","id":1,"n":2}`)
 	s.Exec("DELETE FROM a", "DELETE FROM b")
@@ -348,8 +365,11 @@ func TestARunningJobVerifiesWhatItWritesAndTellsOnce(t *testing.T) {
 	s := e2e.New(t, e2e.Embedded(t))
 	s.Exec(people...)
 	// A trigger that reaches the table by way of another is beyond what verify can see.
-	s.Exec("CREATE TABLE audit (id int)", "CREATE TRIGGER a AFTER INSERT ON t BEGIN INSERT INTO audit VALUES (NEW.id); END",
-		"CREATE TRIGGER b AFTER INSERT ON audit BEGIN UPDATE t SET name = 'spoilt' WHERE id = NEW.id AND n = 9; END")
+	s.Exec(
+		"CREATE TABLE audit (id int)",
+		"CREATE TRIGGER a AFTER INSERT ON t BEGIN INSERT INTO audit VALUES (NEW.id); END",
+		"CREATE TRIGGER b AFTER INSERT ON audit BEGIN UPDATE t SET name = 'spoilt' WHERE id = NEW.id AND n = 9; END",
+	)
 	s.WriteJob(e2e.Job{Streaming: true, Sink: upsert.Sink,
 		Env: fmt.Sprintf(`verify { every = 1s }, notify { webhook { url = %q } }`, hook.URL)})
 	s.StartMember()

@@ -140,8 +140,8 @@ func (r reading) cell(value sql.NullString) string {
 	}
 }
 
-// compare reports each way in which a copy differs from its source, and returns how many cells it compared. Unless it is
-// nil, inTarget adapts a reading to the type that the target's column has.
+// compare reports each way in which a copy differs from its source, and returns how many cells it compared. Unless it
+// is nil, inTarget adapts a reading to the type that the target's column has.
 func compare(
 	t *testing.T, source, target *e2e.Database, table table, inTarget func(column, reading) reading,
 ) (cells int) {

@@ -40,6 +40,7 @@ func mirrorAndCompare(t *testing.T, s servers, c *connector, target *e2e.Databas
 	awaitTables(t, target, len(tables))
 	for _, member := range members {
 		member.Kill()
+		t.Logf("a member's peak memory was %d MB", member.PeakMemory()>>20)
 	}
 	finishJob(t, c, job("BATCH", 0), tables)
 

@@ -73,7 +73,9 @@ func (p *pipeline) awaitCaughtUp() {
 func (p *pipeline) awaitOwners(count int) {
 	p.t.Helper()
 	e2e.Eventually(p.t, fmt.Sprint(count, " owners"), func() bool {
-		return len(p.Rows("SELECT DISTINCT owner FROM spillway_positions WHERE owner IN (SELECT member_id FROM spillway_members)")) == count
+		return len(
+			p.Rows("SELECT DISTINCT owner FROM spillway_positions WHERE owner IN (SELECT member_id FROM spillway_members)"),
+		) == count
 	})
 }
 

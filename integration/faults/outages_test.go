@@ -103,7 +103,11 @@ func TestTheVictimOfADeadlockTriesAgain(t *testing.T) {
 	more, release := p.hold("INSERT INTO ballast VALUES (1)"+strings.Repeat(", (1)", 2000), "INSERT INTO t VALUES (2)")
 	p.Produce("[" + strings.Join(p.nextRows(3), ",") + "]")
 	e2e.Eventually(t, "the member to wait for the lock", func() bool {
-		return len(p.Rows("SELECT 1 FROM information_schema.processlist WHERE db = DATABASE() AND info LIKE 'INSERT INTO `t`%' AND time > 0")) > 0
+		return len(
+			p.Rows(
+				"SELECT 1 FROM information_schema.processlist WHERE db = DATABASE() AND info LIKE 'INSERT INTO `t`%' AND time > 0",
+			),
+		) > 0
 	})
 	more("INSERT INTO t VALUES (1)")
 	p.awaitLog(member, "Deadlock")

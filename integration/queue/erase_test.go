@@ -327,7 +327,12 @@ func TestEraseSeesThroughEscapesAndIntoHeadersAndSparesOtherPeople(t *testing.T)
 		s.Act(0, "purge", "--id", letters[0].ID)
 		s.Act(3, "replay", "--id", letters[3].ID, "--set", "id=jörg+a/b")
 		s.Act(3, "replay", "--id", letters[3].ID)
-		e2e.Equal(t, "the table of attempts before", slices.Contains(tablesWith(s.Database, "rg+a/b"), "spillway_attempts"), true)
+		e2e.Equal(
+			t,
+			"the table of attempts before",
+			slices.Contains(tablesWith(s.Database, "rg+a/b"), "spillway_attempts"),
+			true,
+		)
 
 		result := erase(s, "--search", "jörg+a/b")
 		e2e.Equal(t, "the outcome", result.Outcome, e2e.Outcome{Selected: 3, Done: 3})

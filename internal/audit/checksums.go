@@ -14,9 +14,11 @@ import (
 	"github.com/spillway/spillway/internal/sink/sqlsink"
 )
 
-// Most rows were written once and are right, and sorting them would be most of the work. So keys are dealt into buckets.
-// A plain write adds a checksum of its row to its bucket, a stored row takes its own away, and any other change spoils the
-// bucket. Where that ends at zero, each write has met its row. Only the records of the other buckets are sorted and judged.
+// Most rows were written once and are right, and sorting them would be most of the work. So keys are dealt into
+// buckets.
+// A plain write adds a checksum of its row to its bucket, a stored row takes its own away, and any other change spoils
+// the bucket. Where that ends at zero, each write has met its row. Only the records of the other buckets are sorted and
+// judged.
 
 // checksums has the sum of each bucket.
 type checksums []uint64

@@ -196,6 +196,7 @@ func compareVersions(a, b row.Value) int {
 
 func (k *keyFold) apply(f *folded, r *record) {
 	t := k.table
+	mayBeSkipped := r.action == sqlsink.Insert && r.is(isUnrecorded|hasSiblings) && !r.is(isReplayed)
 	switch {
 	case r.action == sqlsink.Unknown:
 		f.forget(unknownPresence)
@@ -204,7 +205,7 @@ func (k *keyFold) apply(f *folded, r *record) {
 		f.mark(r, t)
 	case r.action == sqlsink.Remove || r.is(precedesTruncate) && t.DeletedAt < 0:
 		f.forget(absent)
-	case r.action == sqlsink.Insert && f.isLive(t) && r.is(isUnrecorded|hasSiblings) && !r.is(isReplayed) && !f.wasTruncated():
+	case mayBeSkipped && f.isLive(t) && !f.wasTruncated():
 		// It was skipped as a duplicate, unless someone had deleted the row.
 		k.tolerate(&k.anytime, r)
 		k.isContested = true

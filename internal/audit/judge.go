@@ -154,7 +154,9 @@ func (j *judge) isSameKey(ctx context.Context, a, b []cell) (bool, error) {
 			return false, nil
 		}
 		var distinct int
-		query := j.dialect.Select(db.Query{Columns: "COUNT(DISTINCT k)", From: j.dialect.AsColumn(j.table.Name, c.Column, values)})
+		query := j.dialect.Select(
+			db.Query{Columns: "COUNT(DISTINCT k)", From: j.dialect.AsColumn(j.table.Name, c.Column, values)},
+		)
 		if err := j.query(ctx, db.Into(&distinct), query); err != nil || distinct > 1 {
 			return false, err
 		}

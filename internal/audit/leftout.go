@@ -141,7 +141,9 @@ func (v *verification) findCascades(ctx context.Context) error {
 	changed := map[row.TableName]bool{}
 	for _, t := range v.tables {
 		// With part of the topic gone, a delete may be gone too.
-		if t.Table != nil && t.Key != nil && !t.IgnoresKeys && (t.losesKeys || !t.isWhole) && v.keysAreOn(t) {
+		isKeyed := t.Table != nil && t.Key != nil
+		mayLoseKeys := t.losesKeys || !t.isWhole
+		if isKeyed && mayLoseKeys && !t.IgnoresKeys && v.keysAreOn(t) {
 			changed[t.fullName] = true
 		}
 		schemas = append(schemas, t.fullName.Schema)
@@ -169,7 +171,11 @@ func (v *verification) findCascades(ctx context.Context) error {
 }
 
 // addUnreadParents takes the job's tables that were not asked for as changed, since nothing shows that they were not.
-func (v *verification) addUnreadParents(ctx context.Context, references []db.Reference, changed map[row.TableName]bool) error {
+func (v *verification) addUnreadParents(
+	ctx context.Context,
+	references []db.Reference,
+	changed map[row.TableName]bool,
+) error {
 	written, err := v.before.PreparedTableNames(ctx, v.dbs.Store)
 	for _, key := range references {
 		child := v.tablesByName[key.Child]

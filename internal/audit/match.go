@@ -150,7 +150,11 @@ func (c condition) holdsIn(r *row.Row) bool {
 		if strings.EqualFold(name, c.field) {
 			return c.equals(v)
 		}
-		if head, path, isPath := strings.Cut(c.field, "."); isPath && v.Kind() == row.Object && strings.EqualFold(head, name) {
+		if head, path, isPath := strings.Cut(
+			c.field,
+			".",
+		); isPath && v.Kind() == row.Object &&
+			strings.EqualFold(head, name) {
 			return c.equals(memberOf(v, path))
 		}
 	}

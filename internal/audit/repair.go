@@ -69,7 +69,8 @@ func (t *table) findAgain(cells []cell, f *fault) {
 	for _, position := range t.key {
 		v := cmp.Or(f.expected[position].value, row.NullValue())
 		// The column may have rounded, padded or cut the value that it was given.
-		if t.identity == byContent && v.Kind() != row.Int && v.Kind() != row.Bool && v.Text() != f.stored[position].value.Text() {
+		if t.identity == byContent && v.Kind() != row.Int && v.Kind() != row.Bool &&
+			v.Text() != f.stored[position].value.Text() {
 			v = t.columns[position].literalOf(f.stored[position].value)
 		}
 		cells[position].value = v

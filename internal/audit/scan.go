@@ -86,7 +86,10 @@ func (s *scanner) run(ctx context.Context, query db.Query) error {
 	query.Columns = strings.Join(selected, ", ")
 	query.From = db.QuoteTable(s.dialect, s.table.Name)
 	s.rows = 0
-	err := s.connect(ctx, func(tx *db.Tx) error { return s.dialect.ReadRows(ctx, tx, s.dialect.Select(query), columns, s.scan) })
+	err := s.connect(
+		ctx,
+		func(tx *db.Tx) error { return s.dialect.ReadRows(ctx, tx, s.dialect.Select(query), columns, s.scan) },
+	)
 	if err != nil {
 		return fmt.Errorf("read table %s: %w", s.table, err)
 	}

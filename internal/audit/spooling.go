@@ -200,7 +200,8 @@ func (w *changeWriter) spool(t *table, r *record) error {
 		w.scratch = r.appendTo(w.scratch[:0])
 		return w.unkeyed.Add(r.key(t, 0), w.scratch)
 	}
-	if t.identity == byKey && slices.ContainsFunc(t.key, func(column int) bool { return r.cells[column].value.IsMissing() }) {
+	if t.identity == byKey &&
+		slices.ContainsFunc(t.key, func(column int) bool { return r.cells[column].value.IsMissing() }) {
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		t.counts.Unchecked++

@@ -19,17 +19,17 @@ type statement struct {
 
 // write returns how many of the batch's rows are right now. If the table refuses one, it tries each alone.
 func (r *repairer) write(ctx context.Context, tx *db.Tx) (int64, error) {
-	repaired, refusal, err := r.execute(ctx, tx, r.statements(r.batch))
-	if refusal == nil || err != nil {
+	repaired, rowErr, err := r.execute(ctx, tx, r.statements(r.batch))
+	if rowErr == nil || err != nil {
 		return repaired, err
 	}
 	for i := range r.batch {
-		one, refusal, err := r.execute(ctx, tx, r.statements(r.batch[i:i+1]))
+		one, rowErr, err := r.execute(ctx, tx, r.statements(r.batch[i:i+1]))
 		if err != nil {
 			return 0, err
 		}
-		if refusal != nil {
-			r.notes.add("Table %s refused a repair: %s (error %s).", r.table, refusal.Code, refusal.Native)
+		if rowErr != nil {
+			r.notes.add("Table %s refused a repair: %s (error %s).", r.table, rowErr.Code, rowErr.Native)
 		}
 		repaired += one
 	}
@@ -39,7 +39,7 @@ func (r *repairer) write(ctx context.Context, tx *db.Tx) (int64, error) {
 // execute runs all the statements or none.
 func (r *repairer) execute(
 	ctx context.Context, tx *db.Tx, statements []statement,
-) (repaired int64, refusal *db.RowError, err error) {
+) (repaired int64, rowErr *db.RowError, err error) {
 	const savepoint = "spillway_repair"
 	if err := tx.Savepoint(ctx, savepoint); err != nil {
 		return 0, nil, err
@@ -50,8 +50,8 @@ func (r *repairer) execute(
 		if s.text != "" {
 			matched, err = d.Exec(ctx, tx, s.text)
 		}
-		if refusal = d.RowError(err); refusal != nil {
-			return 0, refusal, cmp.Or(tx.RollbackTo(ctx, savepoint), tx.Release(ctx, savepoint))
+		if rowErr = d.RowError(err); rowErr != nil {
+			return 0, rowErr, cmp.Or(tx.RollbackTo(ctx, savepoint), tx.Release(ctx, savepoint))
 		}
 		if err != nil {
 			return 0, nil, err

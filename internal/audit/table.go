@@ -176,7 +176,13 @@ func (t *table) showCell(position int, of *cell) *string {
 }
 
 func (t *table) summary() TableSummary {
-	s := TableSummary{Table: t.String(), Counts: t.counts, NotVerified: t.refusal, Repairable: t.plan, LeftOut: []LeftOut{}}
+	s := TableSummary{
+		Table:       t.String(),
+		Counts:      t.counts,
+		NotVerified: t.refusal,
+		Repairable:  t.plan,
+		LeftOut:     []LeftOut{},
+	}
 	for position, reason := range t.leftOut {
 		if reason != "" && t.refusal == "" {
 			s.LeftOut = append(s.LeftOut, LeftOut{Column: t.Columns[position].Name, Reason: reason})

@@ -48,7 +48,11 @@ func sameColumns(a, b *db.Table) bool {
 	if a == nil || b == nil {
 		return a == b
 	}
-	return slices.EqualFunc(a.Columns, b.Columns, func(a, b db.Column) bool { return a.Name == b.Name && a.Type == b.Type })
+	return slices.EqualFunc(
+		a.Columns,
+		b.Columns,
+		func(a, b db.Column) bool { return a.Name == b.Name && a.Type == b.Type },
+	)
 }
 
 // addUnmentionedTables counts the rows of the job's tables that no message was read for.

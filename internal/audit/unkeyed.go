@@ -31,7 +31,11 @@ func (j *judge) tallyOf(r *record) *tally {
 	}
 	var t *tally
 	j.tallies, t = grown(j.tallies)
-	*t = tally{spelling: append(t.spelling[:0], j.spelling...), cells: append(t.cells[:0], r.cells...), storedCells: t.storedCells[:0]}
+	*t = tally{
+		spelling:    append(t.spelling[:0], j.spelling...),
+		cells:       append(t.cells[:0], r.cells...),
+		storedCells: t.storedCells[:0],
+	}
 	return t
 }
 
@@ -176,7 +180,9 @@ func (j *judge) judgeHistory() error {
 			j.counts.Unknown++
 			continue
 		}
-		if err := j.report(&fault{kind: Extra, stream: last.stream, at: last.at, expected: last.cells, stored: stored}); err != nil {
+		if err := j.report(
+			&fault{kind: Extra, stream: last.stream, at: last.at, expected: last.cells, stored: stored},
+		); err != nil {
 			return err
 		}
 	}
@@ -185,7 +191,13 @@ func (j *judge) judgeHistory() error {
 
 // faultOf takes the nearest of the stored rows for a change that none agrees with.
 func (h *historyRows) faultOf(t *table, change *record) *fault {
-	found := &fault{kind: Missing, stream: change.stream, at: change.at, expected: change.cells, isTraced: change.is(isTraced)}
+	found := &fault{
+		kind:     Missing,
+		stream:   change.stream,
+		at:       change.at,
+		expected: change.cells,
+		isTraced: change.is(isTraced),
+	}
 	nearest := -1
 	for i, stored := range h.stored {
 		if columns := t.differences(change, stored); nearest < 0 || len(columns) < len(found.columns) {

@@ -235,7 +235,8 @@ func (v *verification) partitionsOfTables(ctx context.Context) (func(kafka.Parti
 	var topics []string
 	for table, own := range byTable {
 		schema, name, isQualified := strings.Cut(table, ".")
-		if v.request.names(row.TableName{Name: table}) || isQualified && v.request.names(row.TableName{Schema: schema, Name: name}) {
+		if v.request.names(row.TableName{Name: table}) ||
+			isQualified && v.request.names(row.TableName{Schema: schema, Name: name}) {
 			topics = append(topics, own...)
 		}
 	}

@@ -30,7 +30,13 @@ func HasMoreDigits(v row.Value, column *Column) bool {
 }
 
 // ReadRows implements Readback.
-func (Standard) ReadRows(ctx context.Context, tx *Tx, query string, columns []*Column, visit func(texts [][]byte) error) error {
+func (Standard) ReadRows(
+	ctx context.Context,
+	tx *Tx,
+	query string,
+	columns []*Column,
+	visit func(texts [][]byte) error,
+) error {
 	texts := make([][]byte, len(columns))
 	targets := make([]any, len(columns))
 	for i := range texts {

@@ -27,6 +27,9 @@ func (Standard) Select(query Query) string {
 		clause(" WHERE ", query.Where) +
 		clause(" GROUP BY ", query.GroupBy) +
 		clause(" ORDER BY ", query.OrderBy)
+	if query.With.Name != "" {
+		statement = "WITH " + query.With.Name + " AS (" + query.With.Rows + ") " + statement
+	}
 	if query.Limit > 0 {
 		statement += " LIMIT " + strconv.Itoa(query.Limit)
 	}

@@ -64,6 +64,7 @@ type Statements interface {
 // Query is a SELECT. Its parts are SQL without their keywords, and all but Columns may be empty. Question marks
 // take their arguments in the order of the fields.
 type Query struct {
+	With    With
 	Columns string
 	From    string
 	Where   string
@@ -73,6 +74,9 @@ type Query struct {
 	Limit int
 	Lock  RowLock
 }
+
+// With names the rows of another query. The name may have a list of columns.
+type With struct{ Name, Rows string }
 
 // RowLock is how a query locks the rows that it reads, until its transaction ends.
 type RowLock uint8

@@ -74,13 +74,9 @@ func (f *canalFormat) appendEvent(out []Decoded, e *canalEvent) []Decoded {
 	switch operation := strings.ToUpper(textOf(e.operation)); operation {
 	case "TRUNCATE":
 		return append(out, truncated(table).at(e.time))
-	case "ALTER", "CREATE":
+	case "ALTER", "CREATE", "ERASE", "RENAME", "CINDEX", "DINDEX": // an ALTER gets the type of any of its clauses
 		return append(out, schemaChange(textOf(e.statement), table, event.Position{}))
-	case "ERASE",
-		"QUERY",
-		"RENAME",
-		"CINDEX",
-		"DINDEX",
+	case "QUERY",
 		"GTID",
 		"XACOMMIT",
 		"XAROLLBACK",

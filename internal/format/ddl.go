@@ -10,13 +10,19 @@ import (
 
 const identifier = "(`(?:[^`]|``)+`|\"[^\"]+\"|[\\pL\\pN_$]+)"
 
+const doubleQuoted = `"(?:[^"\\]|\\.|"")*"`
+
 var (
-	// notCode matches a name in backticks only so that no quote or comment is seen inside one.
-	notCode    = regexp.MustCompile("(?s)`[^`]*`|'(?:[^'\\\\]|\\\\.|'')*'|/\\*.*?\\*/|(?:-- |#)[^\\n]*")
-	alterTable = regexp.MustCompile(`(?i)^\s*ALTER\s+(?:(?:ONLINE|IGNORE)\s+)*TABLE\s+(?:IF\s+EXISTS\s+)?` +
-		`(?:` + identifier + `\s*\.\s*)?` + identifier)
-	// With IF NOT EXISTS, the table may have been there before.
+	// notCode matches a name in quotes only so that no other quote or comment is seen inside one.
+	notCode = regexp.MustCompile(`(?is)\b(?:DEFAULT|COMMENT)\s*` + doubleQuoted + "|`[^`]*`|" + doubleQuoted +
+		`|'(?:[^'\\]|\\.|'')*'|/\*.*?\*/|(?:-- |#)[^\n]*`)
+	// versioned is a comment that the server runs.
+	versioned  = regexp.MustCompile(`(?s)^/\*M?!\d*(.*)\*/$`)
+	alterTable = regexp.MustCompile(`(?is)^\s*(?:SET\s+STATEMENT\b.*?\bFOR\s+)?` +
+		`ALTER\s+(?:(?:ONLINE|IGNORE)\s+)*TABLE\s+(?:IF\s+EXISTS\s+)?` +
+		`(?:` + identifier + `\s*\.\s*)?` + identifier + `(?:\s+(?:NOWAIT\b|WAIT\s+\d+))?`)
 	createTable = regexp.MustCompile(`(?i)^\s*CREATE\s+(?:OR\s+REPLACE\s+)?TABLE\s+(IF\s+NOT\s+EXISTS\b)?`)
+	dropTable   = regexp.MustCompile(`(?i)^\s*DROP\s+TABLES?\b`)
 	// columnClause has the two names of RENAME COLUMN, the two of CHANGE, and the one of ADD or of DROP.
 	columnClause = regexp.MustCompile(`(?i)(?:^|,)\s*(?:` +
 		`RENAME\s+COLUMN\s+(?:IF\s+EXISTS\s+)?` + identifier + `\s+TO\s+` + identifier +
@@ -35,23 +41,12 @@ var (
 // schemaChange is the source row of an event that holds a statement of MySQL's. It changes no row.
 func schemaChange(statement, table string, at event.Position) Decoded {
 	var texts []string
-	statement = notCode.ReplaceAllStringFunc(statement, func(part string) string {
-		switch part[0] {
-		case '`':
-			return part
-		case '\'':
-			texts = append(texts, part)
-			return fmt.Sprintf("'%d'", len(texts)-1)
-		default:
-			return " "
-		}
-	})
+	statement = onlyCode(statement, &texts)
 	changed := Decoded{Filtered: true, Origin: Origin{Position: at}}.from(table)
 	for _, names := range cascadingKey.FindAllStringSubmatch(statement, -1) {
 		changed.Cascades = append(changed.Cascades, event.Cascade{Child: table, Parent: unquote(names[2])})
 	}
-	created := createTable.FindStringSubmatch(statement)
-	changed.Creates = created != nil && created[1] == ""
+	changed.Effect = effectOf(statement)
 	head := alterTable.FindString(statement)
 	if head == "" {
 		return changed
@@ -69,6 +64,41 @@ func schemaChange(statement, table string, at event.Position) Decoded {
 		}
 	}
 	return changed
+}
+
+// onlyCode leaves out a statement's comments, and replaces each text with its number among texts, in quotes.
+func onlyCode(statement string, texts *[]string) string {
+	return notCode.ReplaceAllStringFunc(statement, func(part string) string {
+		switch part[0] {
+		case '`', '"':
+			return part
+		case '/':
+			if code := versioned.FindStringSubmatch(part); code != nil {
+				return " " + onlyCode(code[1], texts) + " "
+			}
+			return " "
+		case '-', '#':
+			return " "
+		default:
+			start := strings.IndexAny(part, `'"`)
+			*texts = append(*texts, part[start:])
+			return fmt.Sprintf("%s'%d'", part[:start], len(*texts)-1)
+		}
+	})
+}
+
+func effectOf(statement string) event.Effect {
+	created := createTable.FindStringSubmatch(statement)
+	switch {
+	case dropTable.MatchString(statement):
+		return event.Drop
+	case created == nil:
+		return ""
+	case created[1] != "":
+		return event.MayCreate
+	default:
+		return event.Create
+	}
 }
 
 // spellOutList turns ADD (a int, b int) into ADD a int, ADD b int.

@@ -9,15 +9,17 @@ import (
 
 func TestRenamesAreReadFromStatements(t *testing.T) {
 	for statement, want := range map[string]string{
-		"ALTER TABLE t RENAME COLUMN a TO b":                                         "a>b",
-		"/* tool */ alter table `d`.`t`\n change column `a b` `c``d` int, ADD e int": "a b>c`d >e",
-		"ALTER TABLE t CHANGE a a bigint":                                            "",
-		"ALTER TABLE t MODIFY a int COMMENT 'x, CHANGE a b', CHANGE für größe int":   "für>größe",
-		"ALTER TABLE t DROP a, RENAME COLUMN b TO a":                                 "a> b>a",
-		"ALTER TABLE t DROP KEY k, ADD KEY k (a), DROP PRIMARY KEY, DROP `key`":      "key>",
-		"ALTER TABLE t ADD COLUMN (a decimal(6,2), b int), DROP c":                   ">a >b c>",
-		"ALTER TABLE t RENAME TO u":                                                  "",
-		"CREATE TABLE t (a int, `change` int)":                                       "",
+		"ALTER TABLE t RENAME COLUMN a TO b":                                             "a>b",
+		"/* tool */ alter table `d`.`t`\n change column `a b` `c``d` int, ADD e int":     "a b>c`d >e",
+		"ALTER TABLE t CHANGE a a bigint":                                                "",
+		"ALTER TABLE t MODIFY a int COMMENT 'x, CHANGE a b', CHANGE für größe int":       "für>größe",
+		"ALTER TABLE t DROP a, RENAME COLUMN b TO a":                                     "a> b>a",
+		"ALTER TABLE t DROP KEY k, ADD KEY k (a), DROP PRIMARY KEY, DROP `key`":          "key>",
+		"ALTER TABLE t ADD COLUMN (a decimal(6,2), b int), DROP c":                       ">a >b c>",
+		`ALTER TABLE t ADD c text DEFAULT "#fff, DROP x", CHANGE "a#" b text`:            ">c a#>b",
+		"SET STATEMENT x=1 FOR ALTER TABLE t WAIT 5 CHANGE a b int /*!80000 , DROP c */": "a>b c>",
+		"ALTER TABLE t RENAME TO u":                                                      "",
+		"CREATE TABLE t (a int, `change` int)":                                           "",
 	} {
 		var got []string
 		for _, rename := range schemaChange(statement, "d.t", event.Position{}).Renames {
@@ -36,6 +38,7 @@ func TestDefaultsAreReadFromStatements(t *testing.T) {
 		"decimal(8,2) default -1.50, ADD b int DEFAULT 2":                     "-1.50",
 		"int, ADD b int DEFAULT 2":                                            none,
 		`char(9) DEFAULT 'a\tb\Zc\%d\qe\\'`:                                   "a\tb\x1ac\\%dqe\\",
+		`char(9) DEFAULT "#a""b''"`:                                           `#a"b''`,
 		"tinyint(1) DEFAULT true":                                             "1",
 		"bit(3) DEFAULT b'101'":                                               "5",
 		"bigint(20) unsigned NOT NULL AFTER id":                               "0",

@@ -17,9 +17,13 @@ var (
 	numberType      = regexp.MustCompile(`(?i)^\s*(\w*int|integer|bool|boolean|bit|decimal|numeric|float|double)\b`)
 	textType        = regexp.MustCompile(`(?i)^\s*(\w*char|\w*text|set)\b`)
 	firstMember     = regexp.MustCompile(`(?i)^\s*enum\s*\(\s*'(\d+)'`)
-
-	escape = regexp.MustCompile(`(?s)\\.|''`)
 )
+
+// escapes are by the quote that a text is in.
+var escapes = map[byte]*regexp.Regexp{
+	'\'': regexp.MustCompile(`(?s)\\.|''`),
+	'"':  regexp.MustCompile(`(?s)\\.|""`),
+}
 
 // longestDefault is in bytes.
 const longestDefault = 1000
@@ -32,7 +36,8 @@ func defaultIn(rest string, texts []string) (value string, isConstant bool) {
 		if err != nil || place >= len(texts) {
 			return "", false
 		}
-		text := escape.ReplaceAllStringFunc(texts[place][1:len(texts[place])-1], unescapeDefault)
+		quoted := texts[place]
+		text := escapes[quoted[0]].ReplaceAllStringFunc(quoted[1:len(quoted)-1], unescapeDefault)
 		return text, len(text) <= longestDefault && utf8.ValidString(text) && !strings.Contains(text, "\x00")
 	}
 	constant := constantDefault.FindStringSubmatch(rest)

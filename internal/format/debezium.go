@@ -114,7 +114,10 @@ func (e *debeziumEvent) classify(config DebeziumConfig, name Name, table string)
 	switch {
 	case e.operation.IsMissing() && e.hasDDL:
 		changed := schemaChange(e.statement, table, e.position())
-		changed.Creates = changed.Creates && !e.inSnapshot // which describes tables that exist
+		changed.Origin.ServerName = e.origin.ServerName
+		if e.inSnapshot { // which describes the tables that exist by dropping and making them
+			changed.Effect = ""
+		}
 		return 0, &changed
 	case e.operation.IsMissing() && (e.hasStatus && e.hasID || isHeartbeat), operation == "m",
 		operation != "" && !config.Only.admits(e.source):

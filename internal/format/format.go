@@ -146,8 +146,8 @@ type Decoded struct {
 	Origin   Origin
 	// Renames is set beside Filtered for an event that says that columns were renamed or added.
 	Renames []event.Rename
-	// Creates is set beside Filtered for an event that says that the table has just been made.
-	Creates bool
+	// Effect is set beside Filtered for an event that says that the table has been made or dropped.
+	Effect event.Effect
 	// Cascades is set beside Filtered for an event that gives a table foreign keys which change its rows.
 	Cascades []event.Cascade
 

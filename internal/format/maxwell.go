@@ -47,12 +47,12 @@ func (f *maxwellFormat) readObject(scanner *jsonscan.Scanner, out []Decoded) []D
 		decoded = f.withOld(row.UpdateAfter, data, old, maxwellTypes).from(table)
 	case "delete":
 		decoded = f.withOld(row.Delete, data, old, maxwellTypes).from(table)
-	case "table-alter", "table-create": // whose ts is in milliseconds
+	case "table-alter", "table-create", "table-drop": // whose ts is in milliseconds
 		decoded = schemaChange(textOf(statement), table, event.Position{ChangedAt: millisOf(seconds, time.Millisecond)})
 	case "table-truncate":
 		decoded = truncated(table)
 	case "bootstrap-start", "bootstrap-complete", "heartbeat", "ddl",
-		"table-drop", "database-create", "database-alter", "database-drop":
+		"database-create", "database-alter", "database-drop":
 		decoded.Filtered = true
 	default:
 		decoded = unknownOperation(MaxwellJSON, "type", operation).from(table)

@@ -63,7 +63,9 @@ func TestRestartsLoseAndRepeatNothing(t *testing.T) {
 		for place, restarts := 0, 0; place < len(records); place++ {
 			for i, content := range records[place] {
 				now++
-				origin := Origin{Position: event.Position{Log: "log", At: [3]int64{1, int64(place), int64(i)}, ChangedAt: 1, SentAt: now}}
+				origin := Origin{
+					Position: event.Position{Log: "log", At: [3]int64{1, int64(place), int64(i)}, ChangedAt: 1, SentAt: now},
+				}
 				got := furthest.Advance(origin, digest(content))
 				if isRepeat := sent[[2]int{place, i}]; isRepeat == (got == event.FirstDelivery) {
 					t.Fatalf("row %d of record %d: got %d, and a repeat is %t", i, place, got, isRepeat)

@@ -42,7 +42,8 @@ func listPlugins(root *Node) *Error {
 
 func withPluginName(block *Node) (*Node, bool) {
 	name := block.Get(PluginName)
-	if block.Kind != Object || name == nil && block.Key == "" || name != nil && !name.IsScalar() {
+	lacksName := name == nil && block.Key == "" || name != nil && !name.IsScalar()
+	if block.Kind != Object || lacksName {
 		return nil, false
 	}
 	named := block.Without(PluginName)

@@ -20,9 +20,9 @@ type query struct {
 	// keys are the positions of the columns that are matched.
 	keys   []int
 	wanted []*db.Column
-	// head comes before the list and tail after it.
-	head, tail string
-	madeAt     time.Time
+	// join lacks only the list.
+	join   db.Query
+	madeAt time.Time
 }
 
 // asked is a question whose key has been written as SQL, each part after a comma.
@@ -66,9 +66,11 @@ func newQuery(pool *db.Pool, table *db.Table, keyColumns []string, wanted []Want
 		q.wanted = append(q.wanted, column)
 		selected += ", " + d.ReadColumn("t."+d.Quote(column.Name), column)
 	}
-	q.head = "WITH spillway_asked (n" + names + ") AS ("
-	q.tail = ") SELECT k.n" + selected + " FROM spillway_asked k JOIN " + from + " t ON " + strings.Join(conditions,
-		" AND ")
+	q.join = db.Query{
+		Columns: "k.n" + selected,
+		From:    "spillway_asked k JOIN " + from + " t ON " + strings.Join(conditions, " AND "),
+		With:    db.With{Name: "spillway_asked (n" + names + ")"},
+	}
 	return q, nil
 }
 
@@ -106,4 +108,8 @@ func (q *query) keyList(keys []asked) string {
 	return q.dialect.ListKeys(q.table, q.keys, literals)
 }
 
-func (q *query) text(keys []asked) string { return q.head + q.keyList(keys) + q.tail }
+func (q *query) text(keys []asked) string {
+	join := q.join
+	join.With.Rows = q.keyList(keys)
+	return q.dialect.Select(join)
+}

@@ -26,7 +26,13 @@ func SchemaChanged(ctx context.Context, tx *db.Tx, options *Options, change sink
 
 // Differs adds the message that the job has found a table to differ from its topic.
 func Differs(ctx context.Context, tx *db.Tx, options *Options, table, summary string) error {
-	return announce(ctx, tx, options, store.Job{Name: options.JobName}, Message{Event: differs, Summary: summary, Table: table})
+	return announce(
+		ctx,
+		tx,
+		options,
+		store.Job{Name: options.JobName},
+		Message{Event: differs, Summary: summary, Table: table},
+	)
 }
 
 func announce(ctx context.Context, tx *db.Tx, options *Options, owner store.Job, m Message) error {

@@ -118,10 +118,13 @@ func (r *Reader) tableOf(source *Source) string {
 }
 
 func (r *Reader) originOf(source *Source) *event.Origin {
-	if !r.options.Source.Feeds[source.Feed].Format.HasChanges() {
+	config := &r.options.Source.Feeds[source.Feed].Format
+	if !config.HasChanges() {
 		return nil
 	}
-	return eventOf(&source.Decoded, source.Record)
+	origin := eventOf(&source.Decoded, source.Record)
+	origin.HasDDLAmongRows = config.Name.IsMySQL()
+	return origin
 }
 
 func eventOf(decoded *format.Decoded, record *kgo.Record) *event.Origin {
@@ -134,7 +137,7 @@ func eventOf(decoded *format.Decoded, record *kgo.Record) *event.Origin {
 		Time:      decoded.EventTime,
 		Place:     event.Place{Position: position, Topic: record.Topic, Partition: record.Partition, Offset: record.Offset},
 		Renames:   decoded.Renames,
-		Creates:   decoded.Creates,
+		Effect:    decoded.Effect,
 	}
 }
 

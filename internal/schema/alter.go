@@ -54,7 +54,7 @@ func (c *Change) Statements(d db.Dialect) []string {
 
 // Summary says in a sentence or two what the change has done.
 func (c *Change) Summary(d db.Dialect) string {
-	spelt, _, _ := strings.Cut(cmp.Or(c.To.Type, d.SpellType(c.To)), " C") // CHARACTER SET, COLLATE or COMMENT
+	spelt := cmp.Or(c.To.Type, d.SpellType(c.To))
 	var done string
 	switch c.Kind {
 	case AddColumn:

@@ -15,6 +15,9 @@ import (
 type History struct {
 	Steps      []event.Rename
 	statements []statement
+	leftovers  []string
+	// asides are the places of the steps that move a dropped column aside.
+	asides []int
 }
 
 // statement is one ALTER TABLE, whose steps go from one point to another.
@@ -23,17 +26,18 @@ type statement struct {
 	start, end int
 }
 
-// NewHistory takes statements in any order.
+// NewHistory returns the steps of a life.
 //
 // A copy never drops a column, so its name is still taken when the source gives it to another. With freesNames, a step
 // first moves the old column aside, and columns that swap names go through a spare one. Without it, there are no such
 // steps, and rows go by their names.
-func NewHistory(alters []event.Alter, freesNames bool) *History {
-	h := &History{}
-	for _, alter := range inOrder(alters) {
+func NewHistory(life Life, freesNames bool) *History {
+	h := &History{leftovers: life.Leftovers}
+	for _, alter := range life.Alters {
 		start := len(h.Steps)
 		for _, step := range oneAtATime(alter.Renames, freesNames) {
 			if freesNames && h.isDropped(step.To, len(h.Steps)) {
+				h.asides = append(h.asides, len(h.Steps))
 				h.Steps = append(h.Steps, event.Rename{From: step.To, To: h.asideName(step.To, alter.Place)})
 			}
 			h.Steps = append(h.Steps, step)
@@ -51,32 +55,12 @@ func inOrder(alters []event.Alter) []event.Alter {
 	})
 }
 
-// Life is the statements of a source table from one CREATE TABLE to the next.
-type Life struct {
-	Alters []event.Alter
-	// Begin and End are the places of those two, or nil.
-	Begin, End *event.Place
-}
-
-// LifeAt returns the life that a mark is in, or the latest if there is no mark.
-func LifeAt(alters []event.Alter, mark *Mark) (life Life) {
-	for _, alter := range inOrder(alters) {
-		switch {
-		case !alter.Creates:
-			life.Alters = append(life.Alters, alter)
-		case mark != nil && alter.Place.Compare(mark.Place) > 0:
-			life.End = &alter.Place
-			return life
-		default:
-			life = Life{Begin: &alter.Place}
-		}
-	}
-	return life
-}
-
 // oneAtATime orders a statement's renames so that each name is given up before it is taken.
 func oneAtATime(renames []event.Rename, breaksCircles bool) (steps []event.Rename) {
 	waiting := slices.Clone(renames)
+	isWanted := func(rename event.Rename) bool {
+		return slices.ContainsFunc(waiting, func(other event.Rename) bool { return isSameName(other.To, rename.From) })
+	}
 	isReady := func(rename event.Rename) bool {
 		return !slices.ContainsFunc(waiting, func(other event.Rename) bool {
 			return other != rename && isSameName(other.From, rename.To)
@@ -84,12 +68,12 @@ func oneAtATime(renames []event.Rename, breaksCircles bool) (steps []event.Renam
 	}
 	for len(waiting) > 0 {
 		next := slices.IndexFunc(waiting, isReady)
+		first := slices.IndexFunc(waiting, isWanted)
 		switch {
 		case next >= 0:
 			steps = append(steps, waiting[next])
 			waiting = slices.Delete(waiting, next, next+1)
-		case breaksCircles:
-			first := slices.IndexFunc(waiting, func(rename event.Rename) bool { return rename.From != "" })
+		case breaksCircles && first >= 0:
 			spare := fmt.Sprintf("%s_swap_%d", waiting[first].From, len(steps))
 			steps = append(steps, event.Rename{From: waiting[first].From, To: spare})
 			waiting[first].From = spare
@@ -125,13 +109,14 @@ func (h *History) lastAbout(name string, point int) *event.Rename {
 // isDropped reports whether, at a point, the last column that had a name is dropped.
 func (h *History) isDropped(name string, point int) bool {
 	last := h.lastAbout(name, point)
-	return last != nil && last.To == ""
+	if last == nil {
+		return slices.ContainsFunc(h.leftovers, func(leftover string) bool { return isSameName(leftover, name) })
+	}
+	return last.To == ""
 }
 
-// Gives reports whether some step gives a column a name.
-func (h *History) Gives(name string) bool {
-	return slices.ContainsFunc(h.Steps, func(step event.Rename) bool { return isSameName(step.To, name) })
-}
+// MovesAside reports whether the step after a point only makes room for another column of the same name.
+func (h *History) MovesAside(point int) bool { return slices.Contains(h.asides, point) }
 
 // Fit says how well some names fit each point of a History. Only the differences between points have a meaning.
 type Fit []misfit
@@ -149,7 +134,7 @@ func (h *History) fit(has func(name string) bool, keepsDropped bool) Fit {
 		// A row loses a name when the source drops it, and a copy only when the column is moved aside.
 		switch {
 		case step.From == "":
-		case keepsDropped && step.To == "", !keepsDropped && h.isDropped(step.From, i):
+		case keepsDropped && step.To == "", !keepsDropped && h.MovesAside(i):
 		case has(step.From):
 			now.extra++
 		default:
@@ -261,8 +246,8 @@ func (h *History) PointOfMark(mark Mark) int {
 	for _, s := range h.statements {
 		switch {
 		case s.place == mark.Place:
-			return s.start + mark.Steps
-		case s.place.Compare(mark.Place) < 0:
+			return min(s.start+mark.Steps, s.end)
+		case mark.Place.Compare(s.place) > 0:
 			point = s.end
 		}
 	}

@@ -55,7 +55,7 @@ func TestEveryValueReachesItsOwnColumnInAnyOrderOfRows(t *testing.T) {
 			versions = append(versions, after)
 			alters = append(alters, event.Alter{Place: placeInLog("ddl", 2*i+2), Renames: renames})
 		}
-		h := NewHistory(rapid.Permutation(alters).Draw(t, "as stored"), true)
+		h := NewHistory(LifeAt(rapid.Permutation(alters).Draw(t, "as stored"), nil), true)
 
 		var table columnsByName
 		var mark Mark
@@ -88,10 +88,21 @@ func TestEveryValueReachesItsOwnColumnInAnyOrderOfRows(t *testing.T) {
 }
 
 func TestARowsNamesOutrankItsPlace(t *testing.T) {
-	h := NewHistory([]event.Alter{{Place: placeInLog("ddl", 2), Renames: []event.Rename{{From: "a", To: "b"}}}}, true)
+	h := historyOf(event.Rename{From: "a", To: "b"})
 	got := fmt.Sprint(h.PointOfRow(h.FitOfRow(columnsByName{"a": 1}.has), placeInLog("rows", 3)),
 		h.PointOfRow(h.FitOfRow(columnsByName{"b": 1}.has), placeInLog("rows", 1)))
 	if got != "0 1" {
 		t.Errorf("the rows are at the points %s", got)
+	}
+}
+
+func historyOf(renames ...event.Rename) *History {
+	return NewHistory(Life{Alters: []event.Alter{{Place: placeInLog("ddl", 2), Renames: renames}}}, true)
+}
+
+func TestAStatementThatGivesANameTwiceHasAnEnd(t *testing.T) {
+	h := historyOf(event.Rename{From: "x", To: "a"}, event.Rename{From: "a", To: "b"}, event.Rename{From: "b", To: "a"})
+	if len(h.Steps) != 4 {
+		t.Errorf("the steps are %v", h.Steps)
 	}
 }

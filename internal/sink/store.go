@@ -27,9 +27,13 @@ type Store interface {
 	Alters(ctx context.Context, q db.Querier, source string) ([]event.Alter, error)
 	// SaveAlters records those that are not known yet.
 	SaveAlters(ctx context.Context, q db.Querier, alters []event.Alter) error
+	// CountAlters counts those of all source tables.
+	CountAlters(ctx context.Context, q db.Querier) (int64, error)
 	// RenameMark returns how far a table has followed the statements of a source table, or nil.
 	RenameMark(ctx context.Context, q db.Querier, table row.TableName, source string) (*schema.Mark, error)
 	SaveRenameMark(ctx context.Context, q db.Querier, table row.TableName, source string, mark schema.Mark) error
+	// HasOtherMark reports whether a table follows another source table too.
+	HasOtherMark(ctx context.Context, q db.Querier, table row.TableName, source string) (bool, error)
 	// NextOffset returns the job's position in a partition, or 0.
 	NextOffset(ctx context.Context, q db.Querier, partition kafka.Partition) (int64, error)
 	// SourceOf returns the source table that a table is a copy of, or "".

@@ -36,7 +36,14 @@ func (j Job) CountFiltered(ctx context.Context, tx *db.Tx, counts map[FilterKey]
 	insert := newInserter(tx, into)
 	for key, count := range counts {
 		reason := db.Storable(key.Reason, 200)
-		err := insert.Add(ctx, textValue(j.Name), textValue(key.Topic), intValue(key.Number), textValue(reason), intValue(count))
+		err := insert.Add(
+			ctx,
+			textValue(j.Name),
+			textValue(key.Topic),
+			intValue(key.Number),
+			textValue(reason),
+			intValue(count),
+		)
 		if err != nil {
 			return err
 		}

@@ -65,7 +65,7 @@ func (j Sink) SaveAlters(ctx context.Context, q db.Querier, alters []event.Alter
 		}
 		// A statement that the connector sends again has another offset, and must get the same id.
 		position := alter.Place.Position
-		id := digestOf(fmt.Sprint(position.At, position.ChangedAt, alter.Renames))
+		id := digestOf(fmt.Sprint(alter.Server, position.At, position.ChangedAt, alter.Renames, alter.Effect))
 		err = insert.Add(ctx, row.StringValue(j.Job), row.StringValue(digestOf(alter.Table)), row.StringValue(id),
 			row.StringValue(string(content)))
 		if err != nil {
@@ -73,6 +73,12 @@ func (j Sink) SaveAlters(ctx context.Context, q db.Querier, alters []event.Alter
 		}
 	}
 	return insert.Flush(ctx)
+}
+
+// CountAlters implements sink.Store.
+func (j Sink) CountAlters(ctx context.Context, q db.Querier) (count int64, err error) {
+	err = db.Select(ctx, q, db.Into(&count), "SELECT COUNT(*) FROM "+nameOf(q, sourceAlters)+" WHERE job = ?", j.Job)
+	return count, err
 }
 
 // RenameMark implements sink.Store.
@@ -86,6 +92,12 @@ func (j Sink) RenameMark(ctx context.Context, q db.Querier, table row.TableName,
 		return nil, nil
 	}
 	return &marks[0], nil
+}
+
+// HasOtherMark implements sink.Store.
+func (j Sink) HasOtherMark(ctx context.Context, q db.Querier, table row.TableName, source string) (bool, error) {
+	return db.Exists(ctx, q, nameOf(q, renameMarks), "job = ? AND table_id = ? AND source_id <> ?",
+		j.Job, digestOf(table.String()), digestOf(source))
 }
 
 // SaveRenameMark implements sink.Store.

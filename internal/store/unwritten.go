@@ -119,8 +119,16 @@ func (s Letters) notePurged(ctx context.Context, tx *db.Tx, ids []string) error 
 		purged = append(purged, r)
 		return nil
 	}
-	err := db.Select(ctx, tx, scan, "SELECT error_id, topic, partition_id, source_offset, source_index, code, status FROM "+
-		nameOf(tx, lettersTable)+" WHERE source_rows > 0 AND status <> 'rolled_back' AND "+idIn(tx, ids)+" ORDER BY error_id")
+	err := db.Select(
+		ctx,
+		tx,
+		scan,
+		"SELECT error_id, topic, partition_id, source_offset, source_index, code, status FROM "+
+			nameOf(
+				tx,
+				lettersTable,
+			)+" WHERE source_rows > 0 AND status <> 'rolled_back' AND "+idIn(tx, ids)+" ORDER BY error_id",
+	)
 	if err != nil {
 		return err
 	}
@@ -135,8 +143,13 @@ func (s Letters) LettersIn(ctx context.Context, q db.Querier, span dlq.Span) ([]
 		letters = append(letters, l)
 		return rows.Scan(&l.ID, &l.Offset, &l.Index, &l.SourceRows, &l.Status, &l.ActionID, &l.Code)
 	}
-	err := db.Select(ctx, q, scan, "SELECT error_id, source_offset, source_index, source_rows, status, action_id, code FROM "+
-		nameOf(q, lettersTable)+" WHERE "+s.inSpan(q, span)+" AND status <> 'rolled_back'")
+	err := db.Select(
+		ctx,
+		q,
+		scan,
+		"SELECT error_id, source_offset, source_index, source_rows, status, action_id, code FROM "+
+			nameOf(q, lettersTable)+" WHERE "+s.inSpan(q, span)+" AND status <> 'rolled_back'",
+	)
 	if err != nil {
 		return nil, fmt.Errorf("read letters: %w", err)
 	}

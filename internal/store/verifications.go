@@ -52,7 +52,12 @@ func (j Job) SaveVerification(ctx context.Context, q db.Querier, v Verification)
 
 // ForgetVerification deletes that of one table.
 func (j Job) ForgetVerification(ctx context.Context, q db.Querier, table string) error {
-	_, err := q.ExecContext(ctx, "DELETE FROM "+nameOf(q, verifications)+" WHERE job = ? AND table_name = ?", j.Name, table)
+	_, err := q.ExecContext(
+		ctx,
+		"DELETE FROM "+nameOf(q, verifications)+" WHERE job = ? AND table_name = ?",
+		j.Name,
+		table,
+	)
 	if err != nil {
 		return fmt.Errorf("write spillway_verifications: %w", err)
 	}
@@ -60,7 +65,10 @@ func (j Job) ForgetVerification(ctx context.Context, q db.Querier, table string)
 }
 
 // Verifications returns those of the tables in the order of their names, and that of the schedule, which may be zero.
-func (j Job) Verifications(ctx context.Context, q db.Querier) (tables []Verification, schedule Verification, err error) {
+func (j Job) Verifications(
+	ctx context.Context,
+	q db.Querier,
+) (tables []Verification, schedule Verification, err error) {
 	tables = []Verification{}
 	scan := func(rows *sql.Rows) error {
 		var v Verification

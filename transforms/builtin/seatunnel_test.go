@@ -68,8 +68,12 @@ func TestMetadataAndTablesOfAMessage(t *testing.T) {
 		Topic: "shop.orders_7", Partition: 3, Offset: 42, Timestamp: time.UnixMilli(1500), Key: []byte{0xff},
 		Headers: []transforms.Header{{Key: "a", Value: []byte("old")}, {Key: "b"}, {Key: "a", Value: []byte("new")}},
 	}
-	got, err := start(t, metadataSpec,
-		`metadata_fields { Database = d, Table = t, EventTime = e, Partition = p, Offset = o, Key = k, Headers = h, "Header:a" = a }`, "").
+	got, err := start(
+		t,
+		metadataSpec,
+		`metadata_fields { Database = d, Table = t, EventTime = e, Partition = p, Offset = o, Key = k, Headers = h, "Header:a" = a }`,
+		"",
+	).
 		RunMessage(t.Context(), from, "{}")
 	if want := `{"d":null,"t":"shop.orders_7","e":1500,"p":3,"o":42,"k":"/w==","h":"{\"a\":\"new\",\"b\":null}","a":"new"}`; err != nil ||
 		!slices.Equal(got, []string{want}) {

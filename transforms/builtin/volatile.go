@@ -18,7 +18,8 @@ func (l *lookupTransform) IsVolatile(_ *row.Schema, field string, input func(str
 	if field == "" {
 		return l.options.OnMiss == missFilter
 	}
-	return input(field) || slices.ContainsFunc(l.outputs, func(f row.Field) bool { return strings.EqualFold(f.Name, field) })
+	return input(field) ||
+		slices.ContainsFunc(l.outputs, func(f row.Field) bool { return strings.EqualFold(f.Name, field) })
 }
 
 // IsVolatile holds for what is encrypted, which gets a random nonce.

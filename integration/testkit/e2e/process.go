@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -86,6 +87,13 @@ func (p *Process) line() string { return "spillway " + strings.Join(p.command.Ar
 
 // Pid returns the process's id.
 func (p *Process) Pid() int { return p.command.Process.Pid }
+
+// PeakMemory returns the most bytes that a process has held, once it has ended.
+func (p *Process) PeakMemory() int64 {
+	<-p.done
+	usage, _ := p.command.ProcessState.SysUsage().(*syscall.Rusage)
+	return usage.Maxrss << 10
+}
 
 // Log returns what has been written to stderr so far.
 func (p *Process) Log() string { return p.stderr.String() }

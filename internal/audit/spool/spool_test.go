@@ -29,7 +29,10 @@ func TestRecordsComeBackInStableOrder(t *testing.T) {
 		var want []record
 		w := s.NewWriter()
 		for range rapid.IntRange(0, 200).Draw(t, "count") {
-			r := record{spool.Key{part.Draw(t, "a"), part.Draw(t, "b"), part.Draw(t, "c")}, rapid.StringN(0, 20, -1).Draw(t, "value")}
+			r := record{
+				spool.Key{part.Draw(t, "a"), part.Draw(t, "b"), part.Draw(t, "c")},
+				rapid.StringN(0, 20, -1).Draw(t, "value"),
+			}
 			want = append(want, r)
 			if err := w.Add(r.key, []byte(r.value)); err != nil {
 				t.Fatal(err)

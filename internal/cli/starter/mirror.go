@@ -41,7 +41,7 @@ func Mirror(ctx context.Context, o Options) (*MirrorResult, error) {
 	if err := d.chooseBookkeeping(ctx, j.Database, pool); err != nil {
 		return nil, err
 	}
-	topics, err := d.survey(ctx, j)
+	topics, err := d.sampleTopics(ctx, j)
 	if err != nil {
 		return nil, err
 	}
@@ -86,19 +86,19 @@ const recordsKey = "${primary_key}"
 
 // choosePlainKeys has plain rows upserted if their records' keys name fields. The sink then needs such a key, or none,
 // from all its plain topics.
-func (d *draft) choosePlainKeys(topics []*surveyedTopic) {
-	plain := func(has func(*surveyedTopic) bool) bool {
-		return slices.ContainsFunc(topics, func(t *surveyedTopic) bool { return t.isPlain() && has(t) })
+func (d *draft) choosePlainKeys(topics []*sampledTopic) {
+	plain := func(has func(*sampledTopic) bool) bool {
+		return slices.ContainsFunc(topics, func(t *sampledTopic) bool { return t.isPlain() && has(t) })
 	}
-	d.NamesByTopic = slices.ContainsFunc(topics, (*surveyedTopic).isPlain)
-	if d.PrimaryKeys == nil && plain(func(t *surveyedTopic) bool { return t.key != nil }) {
+	d.NamesByTopic = slices.ContainsFunc(topics, (*sampledTopic).isPlain)
+	if d.PrimaryKeys == nil && plain(func(t *sampledTopic) bool { return t.key != nil }) {
 		d.PrimaryKeys = []string{recordsKey}
 		d.isKeyedByRecord = true
 	}
 	// Beside change events the key brings a warning at each start, so there it is set only if it is needed.
-	hasEvents := slices.ContainsFunc(topics, func(t *surveyedTopic) bool { return t.isRead() && t.Encoding.HasChanges() })
+	hasEvents := slices.ContainsFunc(topics, func(t *sampledTopic) bool { return t.isRead() && t.Encoding.HasChanges() })
 	d.DeletesOnTombstone = d.PrimaryKeys != nil &&
-		plain(func(t *surveyedTopic) bool { return t.hasTombstones || !hasEvents })
+		plain(func(t *sampledTopic) bool { return t.hasTombstones || !hasEvents })
 	for _, t := range topics {
 		if d.isKeyedByRecord && t.isPlain() && t.key == nil && t.hasBareKeys {
 			t.whyLeftOut = "its records' keys do not name their fields, as those of the other topics do; " + ownJob(t.name)
@@ -107,7 +107,7 @@ func (d *draft) choosePlainKeys(topics []*surveyedTopic) {
 }
 
 // chooseFeeds gives the pattern to the commonest encoding, so that empty topics and new ones are read in that.
-func (d *draft) chooseFeeds(topics []*surveyedTopic) error {
+func (d *draft) chooseFeeds(topics []*sampledTopic) error {
 	var groups []topicGroup
 	for _, t := range topics {
 		if t.whyLeftOut != "" {
@@ -139,10 +139,10 @@ func (d *draft) chooseFeeds(topics []*surveyedTopic) error {
 }
 
 // doWithoutSample needs the flags to say how the topics will be read.
-func (d *draft) doWithoutSample(topics []*surveyedTopic) error {
+func (d *draft) doWithoutSample(topics []*sampledTopic) error {
 	d.IsFlattened = d.Flattened && !d.Encoding.HasChanges()
 	const cure = "start the source first, or name the format with --format"
-	leftOut := slices.IndexFunc(topics, func(t *surveyedTopic) bool { return t.whyLeftOut != "" })
+	leftOut := slices.IndexFunc(topics, func(t *sampledTopic) bool { return t.whyLeftOut != "" })
 	switch {
 	case d.Format != "" && (d.Format != format.JSON || d.Flattened):
 		d.NamesByTopic = !d.hasChanges()

@@ -44,7 +44,7 @@ type MirroredTable struct {
 }
 
 func (d *draft) newMirrorResult(
-	ctx context.Context, pool *db.Pool, topics []*surveyedTopic, plan *inspect.Plan,
+	ctx context.Context, pool *db.Pool, topics []*sampledTopic, plan *inspect.Plan,
 ) (*MirrorResult, error) {
 	r := &MirrorResult{
 		File: d.File, Format: d.Encoding, Flattened: d.IsFlattened, Topics: []MirroredTopic{}, Tables: []MirroredTable{},

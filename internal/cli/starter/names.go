@@ -21,7 +21,7 @@ var namings = []string{
 }
 
 // chooseNames takes the shortest naming that keeps the most source tables apart.
-func (d *draft) chooseNames(topics []*surveyedTopic) error {
+func (d *draft) chooseNames(topics []*sampledTopic) error {
 	var sources []row.TablePath
 	for _, t := range topics {
 		if t.isPlain() {
@@ -53,7 +53,7 @@ func (d *draft) chooseNames(topics []*surveyedTopic) error {
 
 // refuseMerging is for the namesakes that a run would not notice: those of plain topics, and the tables of two
 // connectors whose topics differ only in their prefix.
-func (d *draft) refuseMerging(topics []*surveyedTopic, clashing []row.TablePath) error {
+func (d *draft) refuseMerging(topics []*sampledTopic, clashing []row.TablePath) error {
 	const cure = "narrow --pattern, and write a job for each"
 	owners := map[row.TablePath]string{}
 	for _, t := range topics {

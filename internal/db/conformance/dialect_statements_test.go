@@ -146,12 +146,12 @@ func (s *suite) keyLists() {
 		keys = append(keys, s.dialect.AppendLiteral(append(key, ", "...), values[1]))
 	}
 	join := s.dialect.Select(db.Query{
+		With:    db.With{Name: "asked (place, id, label)", Rows: s.dialect.ListKeys(table, []int{0, 1}, keys)},
 		Columns: "k.place, t.n",
 		From:    "asked k JOIN " + s.from() + " t ON t.id = k.id AND t.label = k.label",
 		OrderBy: "k.place",
 	})
-	list := s.dialect.ListKeys(table, []int{0, 1}, keys)
-	s.expect(s.pool, "WITH asked (place, id, label) AS ("+list+") "+join, "0,20 2,10")
+	s.expect(s.pool, join, "0,20 2,10")
 }
 
 func (s *suite) savepoints() {

@@ -98,7 +98,11 @@ func (s *suite) readBack() {
 			values[i] = s.converted(v, column)
 			_, err := s.write(string(d.AppendInsert(nil, table, []int{i}, [][]row.Value{values})))
 			s.must(err)
-			read := db.Query{Columns: d.ReadText(d.Quote(column.Name), column), From: s.from(), Where: d.Holds(column, values[i])}
+			read := db.Query{
+				Columns: d.ReadText(d.Quote(column.Name), column),
+				From:    s.from(),
+				Where:   d.Holds(column, values[i]),
+			}
 			text := s.readText(d.Select(read), column)
 			texts = append(texts, text)
 			if foretold := d.StoredText(values[i], column); foretold != "" {

@@ -1,3 +1,3 @@
 // Package conformance is the one suite that every database must pass. It tests the database's dialect, and then the
-// bookkeeping and the sink on top of that. A new database needs only an entry in databases_test.go.
+// bookkeeping and the sink on top of that. databases_test.go lists the databases.
 package conformance

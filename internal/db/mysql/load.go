@@ -21,8 +21,8 @@ import (
 func (d *dialect) Load(ctx context.Context, tx *db.Tx, table *db.Table, columns []int, rows [][]row.Value) error {
 	unknownType := slices.ContainsFunc(columns,
 		func(position int) bool { return table.Columns[position].Class == db.Other })
-	if d.noLocalInfile || !d.server.Load().localInfile || table.Triggers == db.HasTriggers || unknownType ||
-		!db.Loadable(table, columns, rows) {
+	isAllowed := !d.noLocalInfile && d.server.Load().localInfile
+	if !isAllowed || table.Triggers == db.HasTriggers || unknownType || !db.Loadable(table, columns, rows) {
 		return db.ErrNoLoad
 	}
 	// A server names the reader that it wants, so no server may be able to guess another's.

@@ -41,7 +41,13 @@ func (d dialect) StoredText(v row.Value, column *db.Column) string {
 }
 
 // ReadRows goes around database/sql, which would copy each value twice.
-func (dialect) ReadRows(ctx context.Context, tx *db.Tx, query string, columns []*db.Column, visit func([][]byte) error) error {
+func (dialect) ReadRows(
+	ctx context.Context,
+	tx *db.Tx,
+	query string,
+	columns []*db.Column,
+	visit func([][]byte) error,
+) error {
 	formats := make([]int16, len(columns))
 	for i, column := range columns {
 		if column.Class == db.Binary {

@@ -34,5 +34,10 @@ func (d dialect) StoredText(v row.Value, column *db.Column) string {
 
 func (d dialect) TriggerTexts(ctx context.Context, q db.Querier, table row.TableName) ([]string, error) {
 	catalog := d.Quote(cmp.Or(table.Schema, "main")) + ".sqlite_master"
-	return db.Texts(ctx, q, "SELECT sql FROM "+catalog+" WHERE type = 'trigger' AND tbl_name = ? COLLATE NOCASE", table.Name)
+	return db.Texts(
+		ctx,
+		q,
+		"SELECT sql FROM "+catalog+" WHERE type = 'trigger' AND tbl_name = ? COLLATE NOCASE",
+		table.Name,
+	)
 }

@@ -61,9 +61,11 @@ type Origin struct {
 	// Time is when the change was made, in milliseconds, or 0.
 	Time  int64
 	Place Place
-	// Renames are those of an ALTER TABLE, and Creates is set for a CREATE TABLE.
+	// HasDDLAmongRows is set for the formats that have no topic of schema changes.
+	HasDDLAmongRows bool
+	// Renames are those of an ALTER TABLE, and Effect is that of other DDL.
 	Renames []Rename
-	Creates bool
+	Effect  Effect
 }
 
 // MayBeMySQL reports whether the event is from MySQL or MariaDB, or does not say. The Origin may be nil.
@@ -77,19 +79,34 @@ func (o *Origin) IsMySQL() bool {
 // Alter is what one ALTER TABLE has done to the names of a source table's columns. It is stored as JSON.
 type Alter struct {
 	Table string `json:"-"`
-	Place Place  `json:"place"`
+	// Server is empty unless Debezium has sent the statement.
+	Server string `json:"server,omitempty"`
+	Place  Place  `json:"place"`
 	// Renames take effect together, so each From is a name from before the statement.
 	Renames []Rename `json:"renames"`
-	// Creates is set if the statement has made the table instead, which is then empty.
-	Creates bool `json:"creates,omitempty"`
+	// Effect is set instead for a statement about the table as a whole.
+	Effect Effect `json:"effect,omitempty"`
 }
 
+// Effect is what a statement does to a table as a whole. Its texts are stored.
+type Effect string
+
+// The effects. MayCreate is CREATE TABLE IF NOT EXISTS.
+const (
+	Create    Effect = "create"
+	MayCreate Effect = "may create"
+	Drop      Effect = "drop"
+)
+
 // HasAlter reports whether the event is such a statement. The Origin may be nil.
-func (o *Origin) HasAlter() bool { return o != nil && (o.Renames != nil || o.Creates) }
+func (o *Origin) HasAlter() bool { return o != nil && (o.Renames != nil || o.Effect != "") }
 
 // Alter returns the statement that the event reports. It does not point into the message.
 func (o *Origin) Alter() Alter {
-	return Alter{Table: strings.Clone(o.Table), Place: o.Place.Clone(), Renames: o.Renames, Creates: o.Creates}
+	return Alter{
+		Table: strings.Clone(o.Table), Server: strings.Clone(o.Server), Place: o.Place.Clone(),
+		Renames: o.Renames, Effect: o.Effect,
+	}
 }
 
 // Rename is a source column's change of name. From is empty if the column was added, and To if it was dropped.

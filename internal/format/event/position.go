@@ -64,20 +64,39 @@ func (p Place) Clone() Place {
 	return p
 }
 
-// clockGrain is in milliseconds. MySQL's log gives times in whole seconds.
-const clockGrain = 1000
+// These are in milliseconds.
+const (
+	// clockGrain is that of MySQL's log, which gives times in whole seconds.
+	clockGrain = 1000
+	// longestAlter is taken for how long a statement may run, where nothing says when it ended.
+	longestAlter = 6 * 3600 * 1000
+)
 
-// Compare returns the order of an ALTER TABLE and another event of its table, or 0 if nothing tells it.
-func (p Place) Compare(other Place) int {
-	if order, isKnown := p.Position.Compare(other.Position); isKnown {
+// Compare returns -1 if an event is from before a DDL statement on its table, 1 if from after, and 0 if nothing tells.
+//
+// A statement's time is that of its start. So what happened earlier came before it, however late a connector has sent
+// that again, while what happened later may have come before its end.
+func (p Place) Compare(statement Place) int {
+	var later int64
+	if p.Position.ChangedAt != 0 && statement.Position.ChangedAt != 0 {
+		later = p.Position.ChangedAt - statement.Position.ChangedAt
+	}
+	order, isKnown := p.Position.Compare(statement.Position)
+	switch {
+	case later < -clockGrain && !p.Position.SharesLog(statement.Position):
+		return -1
+	case later > longestAlter && statement.Position.SentAt == 0: // a log may start again after a failover
+		return 1
+	case isKnown:
 		return order
+	case p.Topic == statement.Topic && p.Partition == statement.Partition:
+		return cmp.Compare(p.Offset, statement.Offset)
+	default:
+		return cmp.Compare(later/clockGrain, 0)
 	}
-	if p.Topic == other.Topic && p.Partition == other.Partition {
-		return cmp.Compare(p.Offset, other.Offset)
-	}
-	if p.Position.ChangedAt == 0 || other.Position.ChangedAt == 0 {
-		return 0
-	}
-	seconds := (p.Position.ChangedAt - other.Position.ChangedAt) / clockGrain
-	return cmp.Compare(seconds, 0)
+}
+
+// HappenedAfter reports whether the source's clock puts an event clearly after another.
+func (p Place) HappenedAfter(other Place) bool {
+	return p.Position.ChangedAt > other.Position.ChangedAt+clockGrain
 }

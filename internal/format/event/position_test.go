@@ -33,3 +33,23 @@ func TestPositionsOrderAnEventAndATruncate(t *testing.T) {
 		}
 	}
 }
+
+func TestPlacesOrderAnEventAndAStatement(t *testing.T) {
+	const hour = 3_600_000
+	inLog := func(file, changedAt int64) Position {
+		return Position{Log: "bin", At: [3]int64{file}, ChangedAt: changedAt}
+	}
+	for name, c := range map[string]struct {
+		event, statement Position
+		want             int
+	}{
+		"sent again after it":     {Position{ChangedAt: hour, SentAt: 3 * hour}, Position{ChangedAt: 2 * hour, SentAt: 2 * hour}, -1},
+		"while it ran":            {inLog(1, 2*hour), inLog(2, hour), -1},
+		"after a failover":        {inLog(2, 25*hour), inLog(900, hour), 1},
+		"in the very same second": {Position{ChangedAt: hour}, Position{ChangedAt: hour + 500}, 0},
+	} {
+		if got := (Place{Position: c.event}).Compare(Place{Position: c.statement, Partition: 1}); got != c.want {
+			t.Errorf("%s: got %d, want %d", name, got, c.want)
+		}
+	}
+}

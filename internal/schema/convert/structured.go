@@ -39,7 +39,8 @@ func isCanonicalUUID(text string) bool {
 	for i := range len(text) {
 		c := text[i]
 		dash := i == 8 || i == 13 || i == 18 || i == 23
-		if dash != (c == '-') || !dash && (c < '0' || c > '9') && (c < 'a' || c > 'f') {
+		isHex := c >= '0' && c <= '9' || c >= 'a' && c <= 'f'
+		if dash != (c == '-') || !dash && !isHex {
 			return false
 		}
 	}

@@ -43,10 +43,10 @@ func (f *Field) check(r row.Row, source *row.Schema, coercer row.Coercer) *Error
 	case value.IsMissing() || f.Type.Kind == row.Absent:
 	case declared.Kind == row.Absent, f.isWidened(declared, source):
 		// A field that nothing has given a type has every type that it can be read as.
-		var misfit *row.Rejection
-		value, misfit = coercer.To(value, f.Type)
-		if misfit != nil {
-			return &Error{f.At, fmt.Sprintf("%s %s, so it is not of field_type %s", f.Name, misfit.Message, f.Type)}
+		var rejection *row.Rejection
+		value, rejection = coercer.To(value, f.Type)
+		if rejection != nil {
+			return &Error{f.At, fmt.Sprintf("%s %s, so it is not of field_type %s", f.Name, rejection.Message, f.Type)}
 		}
 	case !sameType(declared, f.Type):
 		return &Error{f.At, fmt.Sprintf("%s is of type %s, not of field_type %s", f.Name, declared, f.Type)}
@@ -93,8 +93,8 @@ func (r Rule) checkType(value row.Value, coercer row.Coercer) (problem string) {
 		}
 		return "breaks " + r.Type
 	case "MIN", "MAX":
-		number, misfit := coercer.To(value, row.Type{Kind: row.Decimal})
-		if misfit != nil || number.IsMissing() {
+		number, rejection := coercer.To(value, row.Type{Kind: row.Decimal})
+		if rejection != nil || number.IsMissing() {
 			return "is no number, so it breaks " + r.Type + " " + r.Bound
 		}
 		measure = number.Text()

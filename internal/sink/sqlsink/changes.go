@@ -171,7 +171,12 @@ func (c *Comparer) layoutOf(ctx context.Context, dbs sink.Databases, t *target, 
 		return layout, nil
 	}
 	if origin := unit.Event; origin.MayBeMySQL() && origin.Table != "" && t.histories[origin.Table] == nil {
-		lookup := &renameLookup{shape: out.Schema, source: strings.Clone(origin.Table), place: origin.Place}
+		lookup := &renameLookup{
+			shape:  out.Schema,
+			source: strings.Clone(origin.Table),
+			server: origin.Server,
+			place:  origin.Place,
+		}
 		if _, err := t.readHistory(ctx, dbs.Store, nil, lookup); err != nil {
 			return nil, err
 		}
@@ -183,7 +188,13 @@ func (c *Comparer) layoutOf(ctx context.Context, dbs sink.Databases, t *target, 
 }
 
 func (t *target) newLayout(exists bool) *Layout {
-	layout := &Layout{Name: t.Table, Mode: cmp.Or(t.WriteMode, Mirror), IsComputed: t.templated(), Version: -1, DeletedAt: -1}
+	layout := &Layout{
+		Name:       t.Table,
+		Mode:       cmp.Or(t.WriteMode, Mirror),
+		IsComputed: t.templated(),
+		Version:    -1,
+		DeletedAt:  -1,
+	}
 	if !exists || t.table == noCatalog {
 		return layout
 	}

@@ -65,7 +65,12 @@ func TestKeysThatTheServerEquatesKeepTheirOrder(t *testing.T) {
 
 				s := d.open(t, "table = t, primary_keys = [id]")
 				s.write(t, change("", p.a, 1))
-				equal(t, "verdicts", sinktest.Verdicts(s.write(t, change("", "x", 1), change("-D", p.a, 1), change("", p.b, 2))), "")
+				equal(
+					t,
+					"verdicts",
+					sinktest.Verdicts(s.write(t, change("", "x", 1), change("-D", p.a, 1), change("", p.b, 2))),
+					"",
+				)
 				d.holds(t, "SELECT * FROM t ORDER BY v DESC", p.b+",2 x,1")
 
 				// The second batch is probed first, since the first had a duplicate.

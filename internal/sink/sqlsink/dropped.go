@@ -25,7 +25,8 @@ func (r *tableWrite) execWatched(ctx context.Context, act action, ops []*op) (in
 	}
 	// These write a row whether or not the table has it already.
 	mustWrite := act == insert || act == upsert && len(t.settable(ops[0])) > 0
-	if t.dropsSome && act == upsert && mustWrite && count > 1 && t.dialect.Syntax().Returning != nil {
+	upsertsSeveral := act == upsert && mustWrite && count > 1
+	if t.dropsSome && upsertsSeveral && t.dialect.Syntax().Returning != nil {
 		return r.upsertReturning(ctx, ops, before)
 	}
 	matched, rowErr, err := r.execOps(ctx, act, ops)

@@ -46,8 +46,8 @@ func (k Key) askIdentities(ctx context.Context, tx *db.Tx) error {
 	for i := range k.parts {
 		part := &k.parts[i]
 		column := part.column
-		if column.Class != db.Text || column.ExactText || column.PlainASCII || column.Canonical == "" ||
-			part.value.IsMissing() {
+		foldsSuffice := column.ExactText || column.PlainASCII || column.Canonical == ""
+		if column.Class != db.Text || foldsSuffice || part.value.IsMissing() {
 			continue
 		}
 		if column.Charset == db.OtherCharset && !db.IsASCII(part.text) {
@@ -146,7 +146,12 @@ func (t *target) takesForEqual(ctx context.Context, tx *db.Tx, part keyPart, fol
 	}
 	var distinct int
 	texts := []row.Value{row.StringValue(part.text), row.StringValue(folded)}
-	err := db.Select(ctx, tx, db.Into(&distinct), t.selectFromValues("COUNT(DISTINCT k)", t.table.Find(column.Name), texts))
+	err := db.Select(
+		ctx,
+		tx,
+		db.Into(&distinct),
+		t.selectFromValues("COUNT(DISTINCT k)", t.table.Find(column.Name), texts),
+	)
 	if err != nil && t.dialect.Refused(err) && t.dialect.Syntax().FailureUndoesStatement {
 		distinct = 1
 		err = nil // with no privilege to ask, take the side that overwrites nothing

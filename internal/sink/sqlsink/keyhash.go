@@ -28,8 +28,8 @@ func hashKey(t *target, columns []int, table string, names []string, values []ro
 	return hash, true
 }
 
-// refineHash narrows a key's hash for use within its own table. hashKey must also match a foreign key of another type or
-// collation, so it merges keys that this table tells apart, such as "a" and "A". A key that is mistaken for a repeat
+// refineHash narrows a key's hash for use within its own table. hashKey must also match a foreign key of another type
+// or collation, so it merges keys that this table tells apart, such as "a" and "A". A key that is mistaken for a repeat
 // would go in a later statement, and so its row would be locked out of order.
 func (t *target) refineHash(hash uint64, values []row.Value) uint64 {
 	for _, position := range t.key {

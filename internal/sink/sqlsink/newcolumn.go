@@ -119,7 +119,8 @@ func (t *target) followsMessages() bool {
 	return t.isDescribedByMessages() && t.unknownPolicy() == pipeline.AddUnknown
 }
 
-// askForColumns notes the columns that a row needs, or rejects it. A null needs none, and gets one only if that is easy.
+// askForColumns notes the columns that a row needs, or rejects it. A null needs none, and gets one only if that is
+// easy.
 func (w *Writer) askForColumns(o *op, b *binding, r row.Row) *row.Rejection {
 	t := o.to
 	var lacking []string
@@ -183,11 +184,12 @@ func (w *Writer) askForColumn(o *op, b *binding, field row.Field, v row.Value) s
 	if isDeclared && !preset.IsMissing() && change.To.Hints.Default.IsMissing() && !isInOtherZone {
 		w.setDefault(t, &change.To, row.Type{}, preset)
 	}
+	needsImplicitDefault := source.Required && source.Default.Kind() == row.Absent && preset.IsMissing()
 	switch {
 	case b.unfilled != nil && o.unit.Event != nil:
 		change.Remark = "The source does not send " + strings.Join(t.table.Names(b.unfilled), ", ") +
 			". If the new column is one of those under another name, the older rows have their values there."
-	case t.inferred && source.Required && source.Default.Kind() == row.Absent && preset.IsMissing() && o.unit.Event.IsMySQL():
+	case t.inferred && needsImplicitDefault && o.unit.Event.IsMySQL():
 		if preset := implicitDefault(field.Type); !preset.IsMissing() {
 			w.setDefault(t, &change.To, field.Type, preset)
 		}

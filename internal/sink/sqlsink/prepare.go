@@ -70,7 +70,7 @@ func (w *Writer) convertUnit(it *item) error {
 			absent := noRoute(to.target.owner, "does not exist", address{table: to.target.String()})
 			to.rejection = cmp.Or(to.target.whyAbsent, absent)
 		}
-		if to.rejection == nil && to.target.isOfFormerTable(it.Event) {
+		if to.rejection == nil && to.target.isGone(it.Event) {
 			continue
 		}
 		isHistory := to.rejection == nil && to.target.WriteMode == History

@@ -185,7 +185,9 @@ func (q *query) readTarget(tokens []token) []token {
 	items, length := listItems(rest[1:])
 	tuple := rest[1 : 1+length]
 	tail := rest[1+length:]
-	if len(items) == 0 || len(columns) > 0 && len(columns) != len(items) || len(tail) > 0 && tail[0].is(",") {
+	countsDiffer := len(columns) > 0 && len(columns) != len(items)
+	hasMoreRows := len(tail) > 0 && tail[0].is(",")
+	if len(items) == 0 || countsDiffer || hasMoreRows {
 		return nil
 	}
 	bare := q.assignColumns(columns, items, inserted)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/format"
 	"github.com/spillway/spillway/internal/format/event"
 	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/internal/retry"
@@ -17,8 +18,8 @@ import (
 	"github.com/spillway/spillway/row"
 )
 
-// Canal and Maxwell send DDL among the rows, and Debezium has a topic for it. Either way it is stored, and Prepare reads
-// a source table's history from there when a row's fields, the table or that topic have changed.
+// Canal and Maxwell send DDL among the rows, and Debezium has a topic for it. Either way it is stored, and Prepare
+// reads a source table's history from there when a row's fields, the table or that topic have changed.
 
 // renameLookup is a row for which Prepare must read the history.
 type renameLookup struct {
@@ -45,31 +46,42 @@ const (
 )
 
 // hearAlters stores the statements that the batch's events report. They are also kept for Prepare, since the batch is
-// rolled back before its table is altered.
+// rolled back before its table is altered. Any news of DDL makes the histories stale.
 func (w *Writer) hearAlters(ctx context.Context, tx *db.Tx, units []sink.Unit) error {
 	var alters []event.Alter
+	hasDDLAmongRows := false
 	for i := range units {
-		if origin := units[i].Event; origin.HasAlter() {
+		origin := units[i].Event
+		if origin.HasAlter() {
 			alters = append(alters, origin.Alter())
 		}
+		hasDDLAmongRows = hasDDLAmongRows || origin != nil && origin.HasDDLAmongRows
 	}
-	isSame := func(a, b event.Alter) bool { return a.Place == b.Place }
-	growth := w.sink.schemaTopics.growth.Load()
-	if growth != w.seenGrowth || alters != nil && !slices.EqualFunc(alters, w.heard, isSame) {
+	news := ddlNews{watched: w.sink.schemaTopics.growth.Load(), stored: w.news.stored}
+	if alters != nil && tx != nil {
+		if err := w.sink.options.Store.SaveAlters(ctx, tx, alters); err != nil {
+			return fmt.Errorf("write spillway_renames: %w", err)
+		}
+	}
+	if (hasDDLAmongRows || alters != nil) && tx != nil { // another partition may have had a statement
+		var err error
+		news.stored, err = w.sink.options.Store.CountAlters(ctx, tx)
+		if err != nil {
+			return fmt.Errorf("read spillway_renames: %w", err)
+		}
+	}
+	if news != w.news {
 		for _, t := range w.router.targets {
 			clear(t.searched)
 		}
 	}
-	w.seenGrowth = growth
+	w.news = news
 	w.heard = alters
-	if alters == nil || tx == nil {
-		return nil
-	}
-	if err := w.sink.options.Store.SaveAlters(ctx, tx, alters); err != nil {
-		return fmt.Errorf("write spillway_renames: %w", err)
-	}
 	return nil
 }
+
+// ddlNews counts the messages of the watched topics, and the stored statements.
+type ddlNews struct{ watched, stored int64 }
 
 // askForHistory reports whether the row must wait for a lookup. A table that the job has made follows every step, so
 // any new shape needs one. Another table only does if the fields and its columns differ.
@@ -101,13 +113,13 @@ func (w *Writer) askForHistory(o *op, shape, written *row.Schema) bool {
 		server:     strings.Clone(origin.Server),
 		mayLackKey: t.inferred && len(t.table.ForeignKeys) == 0 && t.needsCascades(origin),
 	}
-	isCanal := t.sink.options.Source.Feeds[t.Feed].Format.Name.IsMySQL()
-	if isCanal && o.unit.Partition != 0 && (differs || len(t.searched) > 0) {
+	if origin.HasDDLAmongRows && o.unit.Partition != 0 && (differs || len(t.searched) > 0) {
 		lookup.aheadUntil = o.unit.Record.Timestamp.Add(alterPatience)
 	}
-	if b.unfilled != nil && time.Since(time.UnixMilli(origin.Place.Position.SentAt)).Abs() < justSent {
+	mayLackColumn := b.unfilled != nil || !t.Hidden.IsEmpty()
+	if mayLackColumn && time.Since(time.UnixMilli(origin.Place.Position.SentAt)).Abs() < justSent {
 		for _, position := range b.addable {
-			lookup.expected = append(lookup.expected, written.Field(position).Name)
+			lookup.expected = append(lookup.expected, sourceName(written.Field(position)))
 		}
 	}
 	w.lookups = append(w.lookups, lookup)
@@ -187,10 +199,24 @@ func (s *Sink) readAlters(ctx context.Context, store *db.Pool, lookups []renameL
 			if err != nil {
 				return false, err
 			}
-			areExplained = areExplained && slices.ContainsFunc(lookup.expected, schema.NewHistory(alters, true).Gives)
+			areExplained = areExplained && slices.ContainsFunc(alters, lookup.isExplainedBy)
 		}
 	}
 	return areExplained, nil
+}
+
+func (l *renameLookup) isExplainedBy(alter event.Alter) bool {
+	return slices.ContainsFunc(alter.Renames, func(rename event.Rename) bool {
+		return slices.ContainsFunc(l.expected, func(name string) bool { return strings.EqualFold(name, rename.To) })
+	})
+}
+
+// isOfOtherConnector reports whether a statement is about another server's table of the same name.
+func (t *target) isOfOtherConnector(alter event.Alter, lookup *renameLookup) bool {
+	if t.sink.options.Source.Feeds[t.Feed].Format.Name == format.CanalJSON {
+		return alter.Place.Topic != lookup.place.Topic
+	}
+	return alter.Server != "" && lookup.server != "" && alter.Server != lookup.server
 }
 
 // catchUp reads a history. If the table has come further than its mark says, it stores a new one. It then holds the
@@ -224,16 +250,23 @@ func storeUnder(dbs sink.Databases, locked *db.Tx) db.Querier {
 	return dbs.Store
 }
 
+// followsEveryStep is false for a table with several sources, as each of those takes its steps at another time.
+func (t *target) followsEveryStep() bool { return t.inferred && !t.hasSeveralSources }
+
 // readHistory renews what the target knows of a source, and reports whether its mark is not the stored one.
 // Without rows, it does not look whether the table has been emptied.
 func (t *target) readHistory(
 	ctx context.Context, store, rows db.Querier, lookup *renameLookup,
 ) (isAhead bool, err error) {
 	h := &sourceHistory{
-		source: lookup.source, readAt: time.Now(), fits: map[*row.Schema]schema.Fit{}, renamed: map[shapeAt]*row.Schema{},
+		source: lookup.source, readAt: time.Now(), fits: map[*row.Schema]schema.Fit{},
+		renamed: map[shapeAt]*row.Schema{}, leaks: map[shapeAt]*row.Rejection{},
 	}
 	if t.inferred {
 		h.mark, err = t.sink.options.Store.RenameMark(ctx, store, t.Table, h.source)
+		if err == nil && !t.hasSeveralSources {
+			t.hasSeveralSources, err = t.sink.options.Store.HasOtherMark(ctx, store, t.Table, h.source)
+		}
 		if err != nil {
 			return false, err
 		}
@@ -243,13 +276,11 @@ func (t *target) readHistory(
 	if err != nil {
 		return false, err
 	}
-	h.life = schema.LifeAt(alters, h.mark)
-	if h.life.End != nil && rows != nil {
-		if err := t.startAnew(ctx, rows, h, alters); err != nil {
-			return false, err
-		}
+	alters = slices.DeleteFunc(alters, func(alter event.Alter) bool { return t.isOfOtherConnector(alter, lookup) })
+	if err := t.chooseLife(ctx, rows, h, alters, lookup.place); err != nil {
+		return false, err
 	}
-	h.History = schema.NewHistory(h.life.Alters, t.inferred)
+	h.History = schema.NewHistory(h.life, t.followsEveryStep())
 	hasColumn := func(name string) bool {
 		position := findField(lookup.shape, name)
 		isTransformed := position >= 0 && !hasSourcesName(lookup.shape.Field(position))
@@ -269,7 +300,7 @@ func (t *target) readHistory(
 	switch {
 	case isAhead && len(h.Steps) == 0:
 		h.mark = &schema.Mark{Place: lookup.place}
-		if h.life.Begin != nil && h.life.Begin.Compare(lookup.place) > 0 {
+		if h.life.Begin != nil && lookup.place.Compare(*h.life.Begin) <= 0 {
 			h.mark.Place = *h.life.Begin
 		}
 	case isAhead:

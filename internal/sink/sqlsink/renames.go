@@ -31,6 +31,8 @@ type sourceHistory struct {
 	fits map[*row.Schema]schema.Fit
 	// renamed has the shapes of earlier rows under the table's names.
 	renamed map[shapeAt]*row.Schema
+	// leaks has the answers of refuseRenamedHidden.
+	leaks map[shapeAt]*row.Rejection
 }
 
 type shapeAt struct {
@@ -79,6 +81,7 @@ func (h *sourceHistory) pointOf(shape *row.Schema, place event.Place) int {
 		if len(h.fits) >= maxBindings {
 			clear(h.fits)
 			clear(h.renamed)
+			clear(h.leaks)
 		}
 		h.fits[shape] = h.FitOfRow(func(name string) bool { return hasSourceField(shape, name) })
 	}
@@ -129,8 +132,8 @@ func (t *target) withNames(shape *row.Schema, names []string) *row.Schema {
 // The shape is the row's own, before withCurrentNames.
 func (w *Writer) followRenames(o *op, shape *row.Schema) (mustWait bool, rejection *row.Rejection) {
 	t := o.to
-	h := t.historyOf(o.unit.Event)
-	if h == nil || shape == format.BareKey {
+	h := t.anyHistoryOf(o.unit.Event)
+	if h == nil || len(h.life.Alters)+len(h.life.Others) == 0 || shape == format.BareKey {
 		return false, nil
 	}
 	point := h.pointOf(shape, o.unit.Event.Place)
@@ -155,6 +158,9 @@ func (w *Writer) followRenames(o *op, shape *row.Schema) (mustWait bool, rejecti
 		return false, nil
 	}
 	why := t.whyNotRenamed(&changes[0])
+	if h.MovesAside(h.reached) && slices.Contains(t.key, t.columnNamed(steps[0].From)) {
+		why = "its key would stay on the column that the source has dropped; give it the new key too"
+	}
 	if why == "" {
 		w.asked = append(w.asked, pendingChange{Change: changes[0], to: t, history: h})
 		return true, nil
@@ -202,15 +208,47 @@ func (t *target) refuseRenamedHidden(h *sourceHistory, shape *row.Schema, point 
 	if t.Hidden.IsEmpty() {
 		return nil
 	}
-	for _, field := range shape.Names() {
-		for _, step := range h.StepsOf(field, point) {
-			if step.From != "" && t.Hidden.Hides(step.From) && !t.Hidden.Hides(field) {
-				return row.Reject(row.UnknownField, field, fmt.Sprintf("%s is refused, because it is the new name of %s, "+
-					"which table_options masks or leaves out; list it there too", field, step.From))
-			}
+	id := shapeAt{shape: shape, point: point}
+	rejection, isKnown := h.leaks[id]
+	for position := 0; !isKnown && rejection == nil && position < shape.Len(); position++ {
+		field := shape.Field(position)
+		if former := t.hiddenNameOf(h, field, point); former != "" {
+			rejection = row.Reject(row.UnknownField, field.Name, fmt.Sprintf("%s is refused, because it is the new name of "+
+				"%s, which table_options masks or leaves out; list it there too", field.Name, former))
 		}
 	}
-	return nil
+	h.leaks[id] = rejection
+	return rejection
+}
+
+// hiddenNameOf returns the name under which a field that is not hidden was, or "".
+func (t *target) hiddenNameOf(h *sourceHistory, field row.Field, point int) string {
+	if t.Hidden.Hides(field.Name) {
+		return ""
+	}
+	name := sourceName(field)
+	var formerNames []string
+	for _, step := range h.StepsOf(name, point) {
+		formerNames = append(formerNames, step.From)
+	}
+	if !slices.Contains(formerNames, "") { // it was not added in this life, so the row may be of another
+		formerNames = append(formerNames, schema.FormerNames(h.life.Others, name)...)
+	}
+	for _, former := range formerNames {
+		// A transform that has put something around this name did the same with the former one.
+		seen := strings.Replace(strings.ToLower(field.Name), strings.ToLower(name), former, 1)
+		if former != "" && t.Hidden.Hides(seen) {
+			return seen
+		}
+	}
+	return ""
+}
+
+func sourceName(field row.Field) string {
+	if field.Type.Source == nil {
+		return field.Name
+	}
+	return field.Type.Source.Name
 }
 
 // columnNamed finds a source's column under its own name or its substitute, or returns -1.

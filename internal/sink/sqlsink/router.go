@@ -134,7 +134,8 @@ const (
 // isOffLimits keeps a message from choosing one of our own tables or the server's.
 func (s *Sink) isOffLimits(name row.TableName, hasOneSource bool) bool {
 	isPlain := func(name string) bool { return len(name) <= maxNameBytes && plainName.MatchString(name) }
-	isSources := hasOneSource && utf8.RuneCountInString(name.Name) <= maxSourceNameChars && plainName.MatchString(name.Name)
+	isSources := hasOneSource && utf8.RuneCountInString(name.Name) <= maxSourceNameChars &&
+		plainName.MatchString(name.Name)
 	return !isPlain(name.Name) && !isSources || name.Schema != "" && !isPlain(name.Schema) ||
 		ownTable.MatchString(name.Name) || drivers.IsSystemTable(name) ||
 		slices.ContainsFunc(s.options.ErrorTables, func(table string) bool { return strings.EqualFold(table, name.Name) })

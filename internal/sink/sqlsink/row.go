@@ -87,8 +87,8 @@ func (w *Writer) convertRow(it *item, o *op, out *chain.Output) (rejections *row
 	if w.askForHistory(o, out.Schema, r.Schema) {
 		return nil, nil
 	}
-	if t.isOfNextTable(it.Event) {
-		return t.refuseNextTable(), nil
+	if rejection := t.refuseOtherLife(it.Event); rejection != nil {
+		return rejection, nil
 	}
 	if err := t.refuseOtherMode(o, b); err != nil {
 		return nil, err
@@ -111,7 +111,8 @@ func (w *Writer) convertRow(it *item, o *op, out *chain.Output) (rejections *row
 	default:
 		size, rejections = w.convertKey(o, b, r)
 	}
-	if rejections == nil && o.action == remove && t.key != nil && out.Details != nil && out.Details.Doubtful {
+	isDoubtfulDelete := o.action == remove && out.Details != nil && out.Details.Doubtful
+	if rejections == nil && isDoubtfulDelete && t.key != nil {
 		rejections = w.confirmKey(o, b, r, *out.Details.Key)
 	}
 	if o.action != insert && o.sure == nil && (rejections == nil || rejections.Code == row.NullNotAllowed) {

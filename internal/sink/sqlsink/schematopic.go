@@ -103,8 +103,10 @@ func (t *target) refuseLostCascade(source string) error {
 	if parent == "" {
 		return nil
 	}
-	return retry.Permanent(fmt.Errorf("the source's foreign key from %s to %s cascades, and MySQL's log does not hold the "+
-		"changes that a cascade makes, so table %s would keep rows that the source has deleted. "+
-		"Either give it the same key, send both tables to one topic of one partition, and give that a job of its own; "+
-		"or set foreign_keys = IGNORE, which leaves such rows in the copy", source, parent, t))
+	return retry.Permanent(
+		fmt.Errorf("the source's foreign key from %s to %s cascades, and MySQL's log does not hold the "+
+			"changes that a cascade makes, so table %s would keep rows that the source has deleted. "+
+			"Either give it the same key, send both tables to one topic of one partition, and give that a job of its own; "+
+			"or set foreign_keys = IGNORE, which leaves such rows in the copy", source, parent, t),
+	)
 }

@@ -101,7 +101,9 @@ func (r *tableWrite) windowLength(rest []item) int {
 			continue
 		}
 		room -= it.size
-		if room < 0 || it.alone || it.suspect && r.trustSuspicion || r.careful && it.position >= r.proven {
+		isLikelyBad := it.suspect && r.trustSuspicion
+		mayEndTransaction := r.careful && it.position >= r.proven
+		if room < 0 || it.alone || isLikelyBad || mayEndTransaction {
 			return max(i, 1)
 		}
 	}

@@ -35,6 +35,8 @@ type target struct {
 	// histories are by source table, and lastHistory is the one that was read last.
 	histories   map[string]*sourceHistory
 	lastHistory *sourceHistory
+	// hasSeveralSources is set once the table is known to have the rows of several source tables.
+	hasSeveralSources bool
 	// markedAt is the time of a delete or a truncate, while a soft-deleted row from before that is being written.
 	markedAt row.Value
 

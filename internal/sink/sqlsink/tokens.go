@@ -140,7 +140,9 @@ func quotedLength(text string, backslashes bool) int {
 func wordLength(text string) int {
 	for i := range len(text) {
 		c := text[i]
-		if letter := c|0x20 >= 'a' && c|0x20 <= 'z'; !letter && (c < '0' || c > '9') && c != '_' && c != '$' && c < 0x80 {
+		isLetter := c|0x20 >= 'a' && c|0x20 <= 'z' || c >= 0x80
+		isDigit := c >= '0' && c <= '9'
+		if !isLetter && !isDigit && c != '_' && c != '$' {
 			return i
 		}
 	}

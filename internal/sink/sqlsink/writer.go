@@ -28,9 +28,9 @@ type Writer struct {
 	unprepared []*target
 	changes    []pendingChange
 	lookups    []renameLookup
-	// heard are the statements that the last batch's events have reported, and seenGrowth is that of the schema topics.
-	heard      []event.Alter
-	seenGrowth int64
+	// heard are the statements that the last batch's events have reported, and news is how many it knew of.
+	heard []event.Alter
+	news  ddlNews
 	// keyReaders has a decoder for each feed whose keys were needed.
 	keyReaders map[int]format.Decoder
 	// absent are the unlisted tables that were not there when they were last looked for.

@@ -15,8 +15,8 @@ import (
 	"github.com/spillway/spillway/row"
 )
 
-// surveyedTopic is what init has learnt of one of a pattern's topics.
-type surveyedTopic struct {
+// sampledTopic is what init has learnt of one of a pattern's topics.
+type sampledTopic struct {
 	name string
 	encoding
 	// findings has no values, which would fill the memory for many topics. It is nil for an empty topic.
@@ -27,13 +27,13 @@ type surveyedTopic struct {
 	looksFlattened bool
 }
 
-func (t *surveyedTopic) isRead() bool { return t.findings != nil && t.whyLeftOut == "" }
+func (t *sampledTopic) isRead() bool { return t.findings != nil && t.whyLeftOut == "" }
 
 // isPlain reports whether the job reads the topic, and its rows name no table.
-func (t *surveyedTopic) isPlain() bool { return t.isRead() && !t.hasChanges() }
+func (t *sampledTopic) isPlain() bool { return t.isRead() && !t.hasChanges() }
 
 // sources returns the source tables of a topic of changes.
-func (t *surveyedTopic) sources() (paths []row.TablePath) {
+func (t *sampledTopic) sources() (paths []row.TablePath) {
 	if t.IsFlattened {
 		parts := strings.Split(t.name, ".")
 		return []row.TablePath{row.ParseTablePath(strings.Join(parts[max(len(parts)-2, 0):], "."), "")}
@@ -44,8 +44,8 @@ func (t *surveyedTopic) sources() (paths []row.TablePath) {
 	return paths
 }
 
-// survey samples every topic that the pattern matches, but for the job's own letters.
-func (d *draft) survey(ctx context.Context, j *config.Job) ([]*surveyedTopic, error) {
+// sampleTopics samples every topic that the pattern matches, but for the job's own letters.
+func (d *draft) sampleTopics(ctx context.Context, j *config.Job) ([]*sampledTopic, error) {
 	sampler, err := inspect.NewSampler(j.Source.Config)
 	if err != nil {
 		return nil, err
@@ -57,13 +57,13 @@ func (d *draft) survey(ctx context.Context, j *config.Job) ([]*surveyedTopic, er
 	if err != nil {
 		return nil, err
 	}
-	var topics []*surveyedTopic
+	var topics []*sampledTopic
 	for _, name := range names {
 		sampled, err := sampler.Sample(ctx, name, inspect.ShareOf(d.Sample, names))
 		if err != nil {
 			return nil, err
 		}
-		topic, err := d.surveyTopic(ctx, name, sampled)
+		topic, err := d.sampleTopic(ctx, name, sampled)
 		switch {
 		case err != nil:
 			return nil, fmt.Errorf("topic %s: %w", name, err)
@@ -81,10 +81,10 @@ const (
 	holdsHeartbeats = "it holds Debezium's heartbeats"
 )
 
-func (d *draft) surveyTopic(ctx context.Context, name string, sampled *inspect.Excerpt) (*surveyedTopic, error) {
+func (d *draft) sampleTopic(ctx context.Context, name string, sampled *inspect.Excerpt) (*sampledTopic, error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	t := &surveyedTopic{name: name}
+	t := &sampledTopic{name: name}
 	if strings.HasPrefix(name, "__debezium-heartbeat.") {
 		t.whyLeftOut = holdsHeartbeats
 	}
@@ -108,7 +108,7 @@ func (d *draft) surveyTopic(ctx context.Context, name string, sampled *inspect.E
 }
 
 // whyNoRows knows the topics that lie among those of a database's tables, and are none of them.
-func (t *surveyedTopic) whyNoRows() string {
+func (t *sampledTopic) whyNoRows() string {
 	hasOnly := func(names ...string) bool {
 		names = append(names, "ts_ms", "ts_us", "ts_ns")
 		return !slices.ContainsFunc(t.fields, func(f *field) bool { return !slices.Contains(names, f.name) })
@@ -137,7 +137,7 @@ func (t *surveyedTopic) whyNoRows() string {
 
 // settlePlainJSON returns why a topic of JSON with no schema is left out, if it is. A job makes a table from such
 // messages only if it reads them as flattened rows, which needs a key.
-func (t *surveyedTopic) settlePlainJSON(hasGivenKey bool) string {
+func (t *sampledTopic) settlePlainJSON(hasGivenKey bool) string {
 	switch {
 	case t.Encoding != format.JSON || t.IsFlattened:
 		return ""
