@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/spillway/spillway/internal/expr/timezone"
 	"github.com/spillway/spillway/internal/hocon"
+	"github.com/spillway/spillway/internal/timezone"
 )
 
 // zone is a time zone in one of Java's spellings.

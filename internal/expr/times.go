@@ -3,7 +3,7 @@ package expr
 import (
 	"time"
 
-	"github.com/spillway/spillway/internal/expr/timezone"
+	"github.com/spillway/spillway/internal/timezone"
 	"github.com/spillway/spillway/row"
 )
 

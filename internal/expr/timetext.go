@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/spillway/spillway/internal/expr/timezone"
+	"github.com/spillway/spillway/internal/timezone"
 	"github.com/spillway/spillway/row"
 )
 

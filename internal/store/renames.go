@@ -114,7 +114,7 @@ func (j Sink) SaveRenameMark(
 
 // NextOffset implements sink.Store.
 func (j Sink) NextOffset(ctx context.Context, q db.Querier, partition kafka.Partition) (int64, error) {
-	all, err := Positions{Job: j.Job}.List(ctx, q)
+	all, err := Positions(j).List(ctx, q)
 	for _, position := range all {
 		if position.Partition == partition {
 			return position.Next.Offset, nil

@@ -10,7 +10,7 @@ import (
 
 	"github.com/spillway/spillway/internal/hocon"
 
-	"github.com/spillway/spillway/internal/expr/timezone"
+	"github.com/spillway/spillway/internal/timezone"
 )
 
 const escapePassword = "move a password with symbols to the password option, or escape them, as %26 for &"

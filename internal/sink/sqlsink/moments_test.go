@@ -3,7 +3,7 @@ package sqlsink
 import (
 	"testing"
 
-	"github.com/spillway/spillway/internal/expr/timezone"
+	"github.com/spillway/spillway/internal/timezone"
 )
 
 func TestTimesInsideTextAreReadInTheJobsZone(t *testing.T) {

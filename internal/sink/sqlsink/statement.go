@@ -11,22 +11,23 @@ import (
 // statement returns the SQL that does an action for ops of one target. It is good until the next call.
 func (w *Writer) statement(act action, ops []*op) []byte {
 	t := ops[0].to
-	switch dst := w.text[:0]; {
+	w.text = w.text[:0]
+	switch {
 	case t.templated():
-		w.text = t.appendTemplate(dst, ops)
+		w.text = t.appendTemplate(w.text, ops)
 	case act == insert:
-		w.text = t.dialect.AppendInsert(dst, t.table, presentColumns(ops), valuesOf(ops))
+		w.text = t.dialect.AppendInsert(w.text, t.table, presentColumns(ops), valuesOf(ops))
 	case act == upsert:
 		how := db.Upsert{Key: t.key, Set: t.settable(ops[0]), Version: t.version}
-		w.text = t.dialect.AppendUpsert(dst, t.table, presentColumns(ops), valuesOf(ops), how)
+		w.text = t.dialect.AppendUpsert(w.text, t.table, presentColumns(ops), valuesOf(ops), how)
 	case act == remove && t.deletedAt >= 0:
-		w.text = t.appendUpdate(dst, ops, []int{t.deletedAt}, t.marksOf(ops))
+		w.text = t.appendUpdate(w.text, ops, []int{t.deletedAt}, t.marksOf(ops))
 	case act == remove && t.key == nil:
-		w.text = append(dst, t.dialect.DeleteOne(t.Table, t.holdsValues(ops[0].values))...)
+		w.text = append(w.text, t.dialect.DeleteOne(t.Table, t.holdsValues(ops[0].values))...)
 	case act == remove:
-		w.text = append(dst, t.dialect.Delete(t.Table, t.matchesAny(ops))...)
+		w.text = append(w.text, t.dialect.Delete(t.Table, t.matchesAny(ops))...)
 	default:
-		w.text = t.appendUpdate(dst, ops, t.settable(ops[0]), valuesOf(ops))
+		w.text = t.appendUpdate(w.text, ops, t.settable(ops[0]), valuesOf(ops))
 	}
 	return w.text
 }
