@@ -162,6 +162,17 @@ func (k *keyFold) tolerate(t *tolerance, r *record) {
 	}
 }
 
+// tolerateMark is for a soft delete after a change that may have been applied, such as a replay under way. That change
+// may have brought a marked row back, and then the row has this delete's mark in place of the earlier one.
+func (k *keyFold) tolerateMark(f *folded, r *record) {
+	position := k.table.DeletedAt
+	for _, t := range []*tolerance{&f.tolerance, &k.anytime} {
+		if t.present && k.storedAgrees(position, &r.cells[position]) {
+			t.agrees[position] = true
+		}
+	}
+}
+
 // isNewerThan reports whether the sink would have skipped a change. It has recorded those that it did skip, but a
 // replay has met other rows than those before it.
 func (f *folded) isNewerThan(r *record, t *table) bool {
@@ -202,6 +213,7 @@ func (k *keyFold) apply(f *folded, r *record) {
 		f.forget(unknownPresence)
 		f.tolerance.anything = true
 	case r.action == sqlsink.Remove && t.DeletedAt >= 0:
+		k.tolerateMark(f, r)
 		f.mark(r, t)
 	case r.action == sqlsink.Remove || r.is(precedesTruncate) && t.DeletedAt < 0:
 		f.forget(absent)
