@@ -27,6 +27,10 @@ type KeyIndex struct {
 	earlier             earlierLetters
 	// repeated has the offsets that resets have gone back over, in each partition that has been looked at.
 	repeated map[kafka.Partition][]OffsetRange
+	// noKeysIn is a transaction whose partitions are known to have no keys.
+	noKeysIn *db.Tx
+	// manyKeysFor counts down the batches that take it for granted that there are too many keys to read in full.
+	manyKeysFor int
 }
 
 // NewKeyIndex returns the index for a writer's transactions.
@@ -52,6 +56,18 @@ type Written struct {
 	LetterID string
 }
 
+// LookAhead may spare Supersede its query. The transaction must hold the partitions, so that nobody else adds a key.
+func (x *KeyIndex) LookAhead(ctx context.Context, tx *db.Tx, partitions []kafka.Partition) error {
+	if !x.Active {
+		return nil
+	}
+	return x.store.LookForKeys(ctx, tx, partitions, func(found bool) {
+		if !found {
+			x.noKeysIn = tx
+		}
+	})
+}
+
 // Note stores the keys of the rejected rows that the transaction has made letters of.
 func (x *KeyIndex) Note(ctx context.Context, txs sink.Txs, rejectedRows []RejectedRow) error {
 	inherited, err := x.earlier.supersede(ctx, txs.Store, placesOfRejected(rejectedRows))
@@ -73,6 +89,9 @@ func (x *KeyIndex) Note(ctx context.Context, txs sink.Txs, rejectedRows []Reject
 			key.inherit(inherited[key.LetterID])
 			all = append(all, key)
 		}
+	}
+	if all != nil {
+		x.noKeysIn = nil
 	}
 	return x.store.SaveKeys(ctx, txs.Store, all)
 }
@@ -119,6 +138,9 @@ func (x *KeyIndex) Supersede(
 		if _, err := x.earlier.supersede(ctx, txs.Store, placesOfWritten(written())); err != nil {
 			return err
 		}
+	}
+	if x.noKeysIn == txs.Store {
+		return nil
 	}
 	_, err := x.SupersedeByKey(ctx, txs, partitions, written)
 	return err
@@ -193,14 +215,7 @@ func (x *KeyIndex) overwrites(
 	if !x.Active {
 		return found, nil
 	}
-	candidates, err := x.store.KeysIn(ctx, bookkeeping, partitions, fewKeys)
-	if err != nil || len(candidates) == 0 {
-		return found, err
-	}
-	byHash, err := x.writtenByHash(ctx, rows, written())
-	if err == nil && len(candidates) > fewKeys {
-		candidates, err = x.store.KeysByHash(ctx, bookkeeping, slices.Collect(maps.Keys(byHash)))
-	}
+	candidates, byHash, err := x.candidates(ctx, bookkeeping, rows, partitions, written)
 	if err != nil {
 		return found, err
 	}
@@ -218,6 +233,28 @@ func (x *KeyIndex) overwrites(
 		}
 	}
 	return found, nil
+}
+
+// candidates returns stored keys, among which are all that the written rows may overwrite, and those rows by hash.
+func (x *KeyIndex) candidates(
+	ctx context.Context, bookkeeping db.Querier, rows *db.Tx, partitions []kafka.Partition, written func() []Written,
+) (keys []LetterKey, byHash map[int64][]*writtenKey, err error) {
+	const manyKeysMemory = 32
+	x.manyKeysFor = max(x.manyKeysFor-1, 0)
+	if x.manyKeysFor == 0 {
+		keys, err = x.store.KeysIn(ctx, bookkeeping, partitions, fewKeys)
+		if err != nil || len(keys) == 0 {
+			return nil, nil, err
+		}
+	}
+	if len(keys) > fewKeys {
+		x.manyKeysFor = manyKeysMemory
+	}
+	byHash, err = x.writtenByHash(ctx, rows, written())
+	if err == nil && x.manyKeysFor > 0 {
+		keys, err = x.store.KeysByHash(ctx, bookkeeping, slices.Collect(maps.Keys(byHash)))
+	}
+	return keys, byHash, err
 }
 
 // writtenKey is one key of a written row. It is described only if a letter has its hash.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/retry"
@@ -40,6 +41,8 @@ type outbox struct {
 	changed chan struct{}
 	// dropping is set once a drop has been logged in this outage.
 	dropping bool
+	// waiters counts those who wait for the queue to shrink.
+	waiters int
 }
 
 // destinations returns where a new letter must go after its transaction.
@@ -92,7 +95,18 @@ func (o *outbox) run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		o.gather(ctx)
 	}
+}
+
+// gather waits a moment for a full page, so that the letters of several batches share its round trips.
+func (o *outbox) gather(ctx context.Context) {
+	const moment = 100 * time.Millisecond
+	ctx, cancel := context.WithTimeout(ctx, moment)
+	defer cancel()
+	_ = o.await(ctx, func() bool { // the caller notices if its own ctx has ended
+		return o.waiters > 0 || len(o.queue) >= PageLetters
+	})
 }
 
 func (o *outbox) publishPage(ctx context.Context) error {
@@ -262,6 +276,14 @@ func (o *outbox) drop(ctx context.Context, keep int) error {
 
 // awaitAtMost returns once no more than room letters wait, making that so if the policy is DROP.
 func (o *outbox) awaitAtMost(ctx context.Context, room int) error {
+	o.mu.Lock()
+	hasRoom := len(o.queue) <= room
+	o.mu.Unlock()
+	if hasRoom {
+		return nil
+	}
+	o.change(func() { o.waiters++ })
+	defer o.change(func() { o.waiters-- })
 	for {
 		fits := false
 		err := o.await(ctx, func() bool {

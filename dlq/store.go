@@ -78,6 +78,9 @@ type OutboxStore interface {
 type KeyStore interface {
 	// SaveKeys stores new keys. Of one that is stored, it updates what has been overwritten.
 	SaveKeys(ctx context.Context, q db.Querier, keys []LetterKey) error
+	// LookForKeys asks whether some partitions' letters have any keys, if that takes no round trip of its own. The answer
+	// comes with that of the transaction's next statement.
+	LookForKeys(ctx context.Context, tx *db.Tx, partitions []kafka.Partition, answer func(found bool)) error
 	// KeysIn returns all the keys of some partitions' letters. If there are more than most, it may stop early.
 	KeysIn(ctx context.Context, q db.Querier, partitions []kafka.Partition, most int) ([]LetterKey, error)
 	KeysByHash(ctx context.Context, q db.Querier, hashes []int64) ([]LetterKey, error)

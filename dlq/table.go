@@ -1,6 +1,7 @@
 package dlq
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -69,7 +70,8 @@ func (t *errorTable) describe(ctx context.Context, q db.Querier) (*tableLayout, 
 // lock keeps the table from changing in a transaction, and returns its layout.
 func (t *errorTable) lock(ctx context.Context, tx *db.Tx) (*tableLayout, error) {
 	t.catalog.CompareAndSwap(nil, schema.NewCatalog(tx.Dialect()))
-	tables, err := t.catalog.Load().Lock(ctx, tx, t.name)
+	explain := func(err error) error { return t.explain(tx.Dialect(), err) }
+	tables, err := t.catalog.Load().LockLater(ctx, tx, explain, t.name)
 	if err != nil {
 		return nil, err
 	}
@@ -119,10 +121,14 @@ func (t *errorTable) layoutOf(table *db.Table) (*tableLayout, error) {
 // write inserts letters. Where error_id is a unique key, a letter that is already there stays as it is.
 func (t *errorTable) write(ctx context.Context, q *db.Tx, letters []*Letter) error {
 	err := t.insert(ctx, q, letters)
-	if err == nil {
-		return nil
+	if err == nil || db.IsEarlier(err) {
+		return err
 	}
-	if rowErr := q.Dialect().RowError(err); rowErr != nil { // the server's words may quote the letter
+	return t.explain(q.Dialect(), err)
+}
+
+func (t *errorTable) explain(d db.Dialect, err error) error {
+	if rowErr := d.RowError(err); rowErr != nil { // the server's words may quote the letter
 		return fmt.Errorf("error table %s refuses a letter: %s (error %s) %s", t.name, rowErr.Code, rowErr.Native,
 			strings.Join(rowErr.Columns, ", "))
 	}
@@ -132,7 +138,7 @@ func (t *errorTable) write(ctx context.Context, q *db.Tx, letters []*Letter) err
 func (t *errorTable) insert(ctx context.Context, q *db.Tx, letters []*Letter) error {
 	layout, err := t.lock(ctx, q)
 	if err != nil {
-		return err
+		return cmp.Or(q.Confirm(ctx), err) // the table may have been mended
 	}
 	var key []string
 	if id := slices.IndexFunc(layout.sources, func(c column) bool { return c.name == idColumn }); id >= 0 {
@@ -142,6 +148,7 @@ func (t *errorTable) insert(ctx context.Context, q *db.Tx, letters []*Letter) er
 	maxText := q.Dialect().MaxStatement() / 16
 	table := db.Untyped(t.name, layout.names)
 	table.NoLoad = layout.noLoad
+	explain := func(err error) error { return t.explain(q.Dialect(), err) }
 	var rows [][]row.Value
 	size := 0
 	for place, l := range letters {
@@ -156,7 +163,7 @@ func (t *errorTable) insert(ctx context.Context, q *db.Tx, letters []*Letter) er
 		if size < pageBytes && place < len(letters)-1 {
 			continue
 		}
-		if err := db.LoadOrInsert(ctx, q, table, rows, key); err != nil {
+		if err := db.LoadOrInsert(ctx, q, table, rows, key, explain); err != nil {
 			return err
 		}
 		rows = rows[:0]

@@ -3,6 +3,7 @@ package processor
 import (
 	"context"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -27,15 +28,16 @@ const (
 // decoder turns one worker's records into batches.
 type decoder struct {
 	*services
-	stop   *stopSignal
-	reader *pipeline.Reader
+	stop      *stopSignal
+	reader    *pipeline.Reader
+	batchSize *atomic.Int64
 	// failed is set once a message could not be read, which has stopped the member.
 	failed bool
 }
 
 // decode builds batches until ctx ends. A batch never waits to fill: it grows only while the writer is busy.
 func (w *worker) decode(ctx context.Context, batches chan<- *batch) {
-	d := &decoder{services: w.services, stop: w.stop, reader: pipeline.New(w.job.Pipeline)}
+	d := &decoder{services: w.services, stop: w.stop, reader: pipeline.New(w.job.Pipeline), batchSize: &w.batchSize}
 	b := &batch{}
 	var next chunk
 	for {
@@ -75,7 +77,7 @@ func (w *worker) decode(ctx context.Context, batches chan<- *batch) {
 
 func (d *decoder) isFull(b *batch) bool {
 	interval := d.job.BatchInterval
-	hasEnoughRows := len(b.entries) >= d.job.BatchSize
+	hasEnoughRows := len(b.entries) >= int(d.batchSize.Load())
 	isTooLarge := b.bytes >= batchBytes || len(b.rows)+b.waiting >= max(batchRows, d.job.BatchSize)
 	if hasEnoughRows || isTooLarge {
 		return true

@@ -3,6 +3,7 @@ package processor
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/spillway/spillway/dlq"
@@ -42,11 +43,15 @@ func (c *offsetCommitter) run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if !c.job.Streaming {
+		if !c.job.Streaming && !slices.ContainsFunc(c.assignment.partitions(), c.isShortOfEnd) {
 			c.reviewDue.raise()
 		}
 		sleep(ctx, c.job.Intervals.CommitOffsets)
 	}
+}
+
+func (c *offsetCommitter) isShortOfEnd(p *partition) bool {
+	return p.progress().Next.Offset < c.batchRun.ends[p.id]
 }
 
 // commitOffsets commits the safe offset of every partition that we own, and of those being given up.

@@ -24,7 +24,9 @@ type Options struct {
 	// Parallelism is the number of workers.
 	Parallelism int
 	// BatchSize and BatchInterval, unless that is zero, bound a transaction.
-	BatchSize     int
+	BatchSize int
+	// BatchesGrow lets a batch for many tables, or for a distant database, be larger than BatchSize.
+	BatchesGrow   bool
 	BatchInterval time.Duration
 	OutageTimeout time.Duration
 	Intervals     Intervals

@@ -49,6 +49,8 @@ type services struct {
 	aggregators map[string]transforms.Aggregator
 	// partitionCounts has those of topics whose state is known to fit them.
 	partitionCounts sync.Map
+	// tablesAreVerified is set if preparing the tables can change nothing that checkSink has looked at.
+	tablesAreVerified bool
 }
 
 func newServices(job *Options, log *slog.Logger) *services {
@@ -115,6 +117,7 @@ func (s *services) connect() (err error) {
 		database.KeepTransaction = true
 		connections = 2
 	}
+	database.Pipelines = !s.job.SQL.HasUsersSQL() && !s.job.AllOrNothing
 	if s.job.SQL.HasTables() {
 		s.sinkDB, err = db.Open(database, connections, s.job.SQL.Creates())
 		if err != nil {
@@ -164,9 +167,12 @@ func (s *services) checkSink(ctx context.Context) error {
 			return s.sinkDB.Final(err)
 		}
 	}
-	if _, err := s.sink.Verify(ctx, s.sinkDB); err != nil {
+	warnings, err := s.sink.Verify(ctx, s.sinkDB)
+	if err != nil {
 		return s.sinkDB.Final(err)
 	}
+	// A table that is still to be made has a warning.
+	s.tablesAreVerified = len(warnings) == 0 && !s.job.SQL.HasUsersSQL()
 	return s.externals.Verify(ctx)
 }
 

@@ -106,6 +106,9 @@ func (s *session) prepareTables(ctx context.Context) error {
 	if err := s.sink.PrepareTables(ctx, s.databases()); err != nil {
 		return s.sinkDB.Final(err)
 	}
+	if s.tablesAreVerified {
+		return nil
+	}
 	warnings, err := s.sink.Verify(ctx, s.sinkDB)
 	for _, warning := range warnings {
 		s.log.Warn(warning)

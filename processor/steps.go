@@ -38,14 +38,13 @@ func (t *transaction) Lock(ctx context.Context, txs sink.Txs) (err error) {
 	if err != nil {
 		return fmt.Errorf("lock the topic's positions: %w", err)
 	}
-	if err := t.positions.Fence(ctx, txs.Store, t.oldPositions()); err != nil {
-		return fmt.Errorf("check positions: %w", err)
-	}
-	if err := t.refreshCounts(ctx, txs.Store); err != nil {
+	if err := t.positions.FenceLater(ctx, txs.Store, t.oldPositions(), func() { step.Reached(step.Fenced) }); err != nil {
 		return err
 	}
-	step.Reached(step.Fenced)
-	return nil
+	if err := t.keyIndex.LookAhead(ctx, txs.Store, t.partitionIDs()); err != nil {
+		return err
+	}
+	return t.refreshCounts(ctx, txs.Store)
 }
 
 // Write implements commit.Transaction.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/spillway/spillway/budget"
@@ -13,6 +14,7 @@ import (
 	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/internal/notify"
 	"github.com/spillway/spillway/internal/pipeline"
+	"github.com/spillway/spillway/internal/schema"
 	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/internal/sink/sqlsink"
 	"github.com/spillway/spillway/internal/store"
@@ -46,6 +48,8 @@ type worker struct {
 	reader *pipeline.Reader
 	// limit is the most source rows in the next transaction.
 	limit int
+	// batchSize is the most that the decoder puts in a batch.
+	batchSize atomic.Int64
 	// turn is held during each try at a transaction.
 	turn             chan struct{}
 	arrived, drained signal
@@ -58,7 +62,7 @@ type worker struct {
 
 func (s *session) newWorker(claimer *claimer, client *groupClient) *worker {
 	writer := s.sink.NewWriter()
-	return &worker{
+	w := &worker{
 		services: s.services, registration: s.registration, assignment: s.assignment, stop: s.stop,
 		batchRun: s.batchRun, claimer: claimer, letters: s.letters, gate: s.gate, notifier: s.notifier,
 		client: client, offsetsDue: s.offsetsDue, reviewDue: s.reviewDue, holder: s.holder,
@@ -72,6 +76,8 @@ func (s *session) newWorker(claimer *claimer, client *groupClient) *worker {
 		arrived:  newSignal(),
 		drained:  newSignal(),
 	}
+	w.batchSize.Store(int64(s.job.BatchSize))
+	return w
 }
 
 func (s *session) newHoldWorker() *worker {
@@ -135,7 +141,7 @@ func (w *worker) commitBatch(ctx context.Context, b *batch, next func() *batch) 
 	// last is the latest try. If the loop comes round again, that try has failed, perhaps in its COMMIT.
 	var last *transaction
 	var stop error
-	err := w.watch.Retry(ctx, "write a batch", func(ctx context.Context) error {
+	try := func(ctx context.Context) error {
 		if err := w.knownFailure; err != nil {
 			w.knownFailure = nil
 			return err // so that the stall shows at once, and outage_timeout counts from here
@@ -174,6 +180,13 @@ func (w *worker) commitBatch(ctx context.Context, b *batch, next func() *batch) 
 			b.takeWaiting(next, w.limit)
 		}
 		return err
+	}
+	err := w.watch.Retry(ctx, "write a batch", func(ctx context.Context) error {
+		for {
+			if err := try(ctx); !errors.Is(err, schema.ErrChanged) {
+				return err
+			}
+		}
 	})
 	return w.pauseOrStop(stop, err)
 }
@@ -231,12 +244,26 @@ func (w *worker) pauseOrStop(cutShort, err error) error {
 // takes a healthy server for a dead one.
 func (w *worker) adjustLimit(rows int, took time.Duration) {
 	const brisk, aim, slow = time.Second, 2 * time.Second, 4 * time.Second
+	size := w.wantedBatchSize()
+	w.batchSize.Store(int64(size))
 	switch {
 	case took > slow:
 		w.limit = max(1, int(time.Duration(rows)*aim/took))
-	case took < brisk && rows == w.limit:
-		w.limit = min(2*w.limit, w.job.BatchSize)
+	case took < brisk && rows >= min(w.limit, size):
+		w.limit = min(2*w.limit, size)
 	}
+}
+
+// wantedBatchSize lets enough rows share what a batch costs whatever its size: a statement and a look at the catalog for
+// each table, and the round trips. The decoder bounds it in bytes, and adjustLimit in time.
+func (w *worker) wantedBatchSize() int {
+	const rowsPerTable, rowsPerMillisecond, largest = 100, 1500, 12_000
+	if !w.job.BatchesGrow {
+		return w.job.BatchSize
+	}
+	forTables := rowsPerTable * w.writer.TablesWritten()
+	forDistance := rowsPerMillisecond * int(w.db.RoundTrip().Milliseconds())
+	return max(w.job.BatchSize, min(max(forTables, forDistance), largest))
 }
 
 // takeTurn reports whether it got the turn before ctx ended.

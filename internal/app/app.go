@@ -36,6 +36,7 @@ func MemberOptions(j *config.Job) *processor.Options {
 		AllOrNothing:  j.AllOrNothing,
 		Parallelism:   j.Parallelism,
 		BatchSize:     j.BatchSize,
+		BatchesGrow:   j.BatchesGrow,
 		BatchInterval: j.BatchInterval,
 		OutageTimeout: j.OutageTimeout,
 		Intervals:     processor.DefaultIntervals(),

@@ -18,7 +18,7 @@ type jdbcOptions struct {
 	Query string `key:"query"`
 	// `skip` filters rows that repeat a unique key. Default: `reject`.
 	OnDuplicate string `key:"on_duplicate" enum:"reject,skip"`
-	// The most source rows in a transaction. The tightest of all sinks applies. Default: 5000.
+	// The most source rows in a transaction. The tightest of all sinks applies. Default: 5000, and up to 12000 for many tables or a distant database.
 	BatchSize int `key:"batch_size" min:"1" max:"10000000"`
 	// Likewise, the longest time spent gathering them.
 	BatchInterval time.Duration `key:"batch_interval_ms" unit:"ms" min:"0"`

@@ -44,7 +44,9 @@ type Job struct {
 	// Database is that of the Jdbc sinks, if there are any.
 	Database db.Settings
 	// BatchSize and BatchInterval, unless that is zero, bound a transaction.
-	BatchSize     int
+	BatchSize int
+	// BatchesGrow is set if the job file gives no batch_size.
+	BatchesGrow   bool
 	BatchInterval time.Duration
 	AllOrNothing  bool
 	// Bookkeeping is the database of Spillway's own tables. Unless SeparateStore, that is Database.

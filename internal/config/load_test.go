@@ -116,6 +116,7 @@ func TestDefaults(t *testing.T) {
 			},
 		},
 		Database: db.Settings{Driver: mysql.Driver{}, Address: "db:3306", Name: "shop"}, BatchSize: 5000,
+		BatchesGrow: true,
 	}
 	want.Bookkeeping = want.Database
 	got := mustParse(t, file{sink: "properties { useSSL = false }"})

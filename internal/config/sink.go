@@ -64,6 +64,7 @@ func (l *loader) readSinks(blocks []*hocon.Node, shapesAreKnown bool) {
 			l.readJdbc(sink, block, shapesAreKnown)
 		}
 	}
+	l.job.BatchesGrow = l.job.BatchSize == 0
 	l.job.BatchSize = cmp.Or(l.job.BatchSize, defaultBatchSize)
 	if l.job.AllOrNothing {
 		l.checkAllOrNothing(blocks)

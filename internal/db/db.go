@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/spillway/spillway/internal/retry"
@@ -28,6 +29,7 @@ type Querier interface {
 	Dialect() Dialect
 	Abilities() *Abilities
 	ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error)
+	Send(ctx context.Context, requests ...Request) error
 	selectRows(ctx context.Context, scan func(*sql.Rows) error, query string, args []any) error
 }
 
@@ -40,6 +42,8 @@ type Pool struct {
 	conns       *sql.DB
 	dialect     Dialect
 	connections int
+	// roundTrip is the least time that a query on one connection has taken, or zero.
+	roundTrip atomic.Int64
 }
 
 // NewPool returns a pool that connects when it is first used.
@@ -49,6 +53,15 @@ func NewPool(settings Settings, connector driver.Connector, dialect Dialect, con
 	pool.SetMaxIdleConns(connections)
 	pool.SetConnMaxIdleTime(IdleTimeout / 2)
 	return &Pool{Settings: settings, conns: pool, dialect: dialect, connections: connections}
+}
+
+// RoundTrip estimates the time that a message takes to the server and back. It is zero until a query has shown it.
+func (pool *Pool) RoundTrip() time.Duration { return time.Duration(pool.roundTrip.Load()) }
+
+func (pool *Pool) noteRoundTrip(took time.Duration) {
+	if least := pool.RoundTrip(); least == 0 || took < least {
+		pool.roundTrip.Store(int64(took))
+	}
 }
 
 // Dialect returns the database's dialect.
@@ -93,9 +106,14 @@ func (pool *Pool) selectRows(ctx context.Context, scan func(*sql.Rows) error, qu
 		return scanAll(rows, scan)
 	}
 	// The driver reads only the first result of a message, so the settings cannot share the query's.
+	return pool.Read(ctx, func(tx *Tx) error { return tx.selectRows(ctx, scan, query, args) })
+}
+
+// Read is InTx for queries, whose failure says nothing against the connection.
+func (pool *Pool) Read(ctx context.Context, body func(*Tx) error) error {
 	var failure error
 	err := pool.InTx(ctx, func(tx *Tx) error {
-		failure = tx.selectRows(ctx, scan, query, args)
+		failure = body(tx)
 		if failure != nil {
 			return ErrRollback // which keeps the connection
 		}
@@ -134,22 +152,48 @@ var ErrRollback = errors.New("rolled back")
 
 // InTx runs body in a transaction and commits it. If the error is from COMMIT, the outcome is unknown.
 func (pool *Pool) InTx(ctx context.Context, body func(*Tx) error) error {
+	return pool.inTx(ctx, false, body)
+}
+
+// InPipelinedTx is InTx in which statements may wait for the next, if the pool's settings allow that. See Tx.Later.
+func (pool *Pool) InPipelinedTx(ctx context.Context, body func(*Tx) error) error {
+	return pool.inTx(ctx, pool.Settings.Pipelines && !pool.Abilities().SingleWriter, body)
+}
+
+func (pool *Pool) inTx(ctx context.Context, isPipelined bool, body func(*Tx) error) error {
 	return pool.OnConn(ctx, func(tx *Tx) error {
+		tx.isPipelined = isPipelined
 		if err := pool.dialect.Begin(ctx, tx); err != nil {
 			return err
 		}
-		if err := body(tx); err != nil {
-			// Closing the connection would roll back too, but the next statement could overtake that.
-			if _, undo := tx.ExecContext(ctx, "ROLLBACK"); undo != nil {
-				tx.broken = true
+		err := body(tx)
+		if err == nil {
+			err = tx.Confirm(ctx)
+		}
+		if err != nil {
+			tx.rollBack(ctx)
+			if tx.failure != nil && !IsEarlier(err) {
+				return tx.failure // whatever body has made of it
 			}
 			return err
 		}
-		if _, err := tx.ExecContext(ctx, "COMMIT"); err != nil {
+		_, err = tx.Write(ctx, "COMMIT")
+		if IsEarlier(err) {
+			tx.rollBack(ctx)
+		}
+		if err != nil {
 			return fmt.Errorf("commit: %w", err)
 		}
 		return nil
 	})
+}
+
+// rollBack is needed though closing the connection would do the same, since the next statement could overtake that.
+func (tx *Tx) rollBack(ctx context.Context) {
+	tx.waiting = nil
+	if _, err := tx.Conn.ExecContext(ctx, "ROLLBACK"); err != nil {
+		tx.broken = true
+	}
 }
 
 // OnConn runs body on one connection, which is thrown away, with the idle ones, if body fails.
@@ -159,7 +203,7 @@ func (pool *Pool) OnConn(ctx context.Context, body func(*Tx) error) error {
 	if err != nil {
 		return err
 	}
-	tx := &Tx{Conn: conn, dialect: pool.dialect}
+	tx := &Tx{pool: pool, Conn: conn, dialect: pool.dialect}
 	err = body(tx)
 	failed := err != nil && !errors.Is(err, ErrRollback)
 	if failed || tx.broken {
@@ -175,8 +219,14 @@ func (pool *Pool) OnConn(ctx context.Context, body func(*Tx) error) error {
 // Tx is one connection, inside InTx with a transaction open.
 type Tx struct {
 	*sql.Conn
+	pool    *Pool
 	dialect Dialect
 	broken  bool
+
+	// These are for Later. failure is the error of a statement that had waited.
+	isPipelined bool
+	waiting     []Request
+	failure     error
 }
 
 // Dialect returns the database's dialect.
@@ -184,6 +234,9 @@ func (tx *Tx) Dialect() Dialect { return tx.dialect }
 
 // ExecContext runs a statement.
 func (tx *Tx) ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error) {
+	if err := tx.Send(ctx); err != nil {
+		return nil, err
+	}
 	return tx.Conn.ExecContext(ctx, numberParams(tx.dialect, query, args), args...)
 }
 
@@ -214,14 +267,19 @@ func (tx *Tx) Release(ctx context.Context, name string) error {
 
 // QueryContext runs a query.
 func (tx *Tx) QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
+	if err := tx.Send(ctx); err != nil {
+		return nil, err
+	}
 	return tx.Conn.QueryContext(ctx, numberParams(tx.dialect, query, args), args...)
 }
 
 func (tx *Tx) selectRows(ctx context.Context, scan func(*sql.Rows) error, query string, args []any) error {
+	began := time.Now()
 	rows, err := tx.QueryContext(ctx, query, args...)
 	if err != nil {
 		return err
 	}
+	tx.pool.noteRoundTrip(time.Since(began))
 	return scanAll(rows, scan)
 }
 

@@ -24,6 +24,15 @@ type IndexDef struct {
 	Columns []string
 }
 
+func (index IndexDef) nameOn(table row.TableName) string {
+	return CutBytes(table.Name, 62-len(index.Suffix)) + "_" + index.Suffix
+}
+
+func (index IndexDef) createStatement(d Dialect, table row.TableName) string {
+	return fmt.Sprintf("CREATE INDEX IF NOT EXISTS %s ON %s (%s)",
+		d.Quote(index.nameOn(table)), QuoteTable(d, table), QuoteAll(d, index.Columns))
+}
+
 // ColumnNames returns the names of the table's columns in order.
 func (def TableDef) ColumnNames() []string {
 	names := make([]string, len(def.Columns))
@@ -63,9 +72,7 @@ func (def TableDef) Clauses(d Dialect, suffix func(Column) string) []string {
 func (def TableDef) IndexStatements(d Dialect) (statements []string) {
 	for _, index := range def.Indexes {
 		if !index.Unique {
-			name := CutBytes(def.Name.Name, 62-len(index.Suffix)) + "_" + index.Suffix
-			statements = append(statements, fmt.Sprintf("CREATE INDEX IF NOT EXISTS %s ON %s (%s)",
-				d.Quote(name), QuoteTable(d, def.Name), QuoteAll(d, index.Columns)))
+			statements = append(statements, index.createStatement(d, def.Name))
 		}
 	}
 	return statements
@@ -93,15 +100,23 @@ func QuoteAll(d Dialect, names []string) string {
 	return strings.Join(quoted, ", ")
 }
 
-// CreateMissing makes a table unless it exists, in which case it needs no privilege to.
-func CreateMissing(ctx context.Context, q Querier, def TableDef) error {
-	if _, err := q.Dialect().Describe(ctx, q, def.Name); !IsNoTable(err) {
-		return err
-	}
-	for _, statement := range q.Dialect().CreateTable(def) {
-		if _, err := q.ExecContext(ctx, statement); err != nil {
+// CreateMissing makes those of some tables that do not exist. For the others it needs no privilege.
+func CreateMissing(ctx context.Context, q Querier, defs ...TableDef) error {
+	var requests []Request
+	for _, def := range defs {
+		_, err := q.Dialect().Describe(ctx, q, def.Name)
+		if err == nil {
+			continue
+		}
+		if !IsNoTable(err) {
+			return err
+		}
+		explain := func(err error) error {
 			return fmt.Errorf("create the table %s (`spillway ddl` prints it for an administrator): %w", def.Name, err)
 		}
+		for _, statement := range q.Dialect().CreateTable(def) {
+			requests = append(requests, Request{SQL: statement, Explain: explain})
+		}
 	}
-	return nil
+	return q.Send(ctx, requests...)
 }

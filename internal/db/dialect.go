@@ -5,6 +5,7 @@ package db
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 
 	"github.com/spillway/spillway/row"
@@ -41,6 +42,9 @@ type Dialect interface {
 	// Begin opens a transaction at READ COMMITTED, so that each statement sees what others have committed. In it, a
 	// value that does not fit must be an error, and an UPDATE must count the rows that it matches, changed or not.
 	Begin(ctx context.Context, conn *Tx) error
+	// Send runs statements until one fails, in as few round trips as it can, and returns how many have succeeded. It
+	// calls their Row and their Done.
+	Send(ctx context.Context, conn *sql.Conn, requests []Request) (int, error)
 	// LocalSettings returns statements that give those settings to what follows them in one message. It is
 	// empty where only the session can hold them.
 	LocalSettings() string
@@ -55,6 +59,9 @@ type Dialect interface {
 	// LockTables keeps tables from changing until the transaction ends. It returns for each a fingerprint that
 	// changes whenever its description does, or an empty one if only Describe can tell. See ErrTableGone.
 	LockTables(ctx context.Context, tx *Tx, tables []*Table) ([]string, error)
+	// LockRequests is LockTables as statements that can wait, with no care for their errors. Their answers fill in the
+	// fingerprints. A database that has no use for that returns none.
+	LockRequests(tables []*Table) (requests []Request, fingerprints []string)
 	// Locate says which table a name leads to.
 	Locate(ctx context.Context, q Querier, name row.TableName) (Location, error)
 	// Exec runs one statement that writes users' rows, with every constraint checked by its end.

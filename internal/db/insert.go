@@ -3,6 +3,7 @@ package db
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/spillway/spillway/row"
@@ -21,10 +22,19 @@ type Inserter struct {
 	// overhead is the length of the statement without its rows.
 	overhead int
 	rows     []byte
+	mayWait  bool
+	// explain, if set, words the error of a statement that has waited.
+	explain func(error) error
 }
 
 // NewInserter returns an Inserter that has no rows yet.
 func NewInserter(q Querier, into Insertion) *Inserter { return &Inserter{q: q, into: into} }
+
+// Later lets the statements wait for the next of their transaction, and returns the Inserter. See Tx.Later.
+func (in *Inserter) Later() *Inserter {
+	in.mayWait = true
+	return in
+}
 
 // Add adds one row, which must be smaller than StatementSize. It may send the rows so far.
 func (in *Inserter) Add(ctx context.Context, values ...row.Value) error {
@@ -47,20 +57,34 @@ func (in *Inserter) Flush(ctx context.Context) error {
 	if len(in.rows) == 0 {
 		return nil
 	}
-	_, err := in.q.ExecContext(ctx, in.q.Dialect().Insert(in.into, string(in.rows)))
+	statement := in.q.Dialect().Insert(in.into, string(in.rows))
 	in.rows = in.rows[:0]
+	if tx, isTx := in.q.(*Tx); isTx && in.mayWait && tx.IsPipelined() {
+		explain := func(err error) error { return fmt.Errorf("write %s: %w", in.into.Table.Name, err) }
+		if in.explain != nil {
+			explain = in.explain
+		}
+		return tx.Later(ctx, Request{SQL: statement, Explain: explain})
+	}
+	_, err := in.q.ExecContext(ctx, statement)
 	return err
 }
 
 // LoadOrInsert writes rows of Spillway's own that are all at hand, in bulk where a failure of that does no harm.
 // Unless key is nil, a row is left out if one with the same values in those columns is stored.
-func LoadOrInsert(ctx context.Context, tx *Tx, table *Table, rows [][]row.Value, key []string) error {
+// A few rows may wait for the transaction's next statement; their error is then worded by explain, unless that is nil.
+func LoadOrInsert(
+	ctx context.Context, tx *Tx, table *Table, rows [][]row.Value, key []string, explain func(error) error,
+) error {
+	// A load has round trips of its own, which cost more than so many rows in an INSERT.
+	const few = 100
 	d := tx.Dialect()
 	columns := make([]int, len(table.Columns))
 	for i := range columns {
 		columns[i] = i
 	}
-	if len(rows) >= MinArray && d.Syntax().FailureUndoesLoad {
+	isWorthALoad := len(rows) > few || len(rows) >= MinArray && !tx.IsPipelined()
+	if isWorthALoad && d.Syntax().FailureUndoesLoad {
 		err := d.Load(ctx, tx, table, columns, rows)
 		// A load cannot leave out duplicates, and may need other privileges, so an INSERT may work where it failed.
 		insertMayWork := err != nil && (errors.Is(err, ErrNoLoad) || d.RowError(err) != nil || d.Refused(err))
@@ -68,7 +92,8 @@ func LoadOrInsert(ctx context.Context, tx *Tx, table *Table, rows [][]row.Value,
 			return err
 		}
 	}
-	in := NewInserter(tx, Insertion{Table: table.Name, Columns: table.Names(columns), Key: key})
+	in := NewInserter(tx, Insertion{Table: table.Name, Columns: table.Names(columns), Key: key}).Later()
+	in.explain = explain
 	for _, values := range rows {
 		if err := in.Add(ctx, values...); err != nil {
 			return err

@@ -29,6 +29,8 @@ type Settings struct {
 	// KeepTransaction is for a caller that cannot begin its transaction again after a bad row. A driver whose
 	// failed bulk load would end the transaction then loads nothing in bulk.
 	KeepTransaction bool
+	// Pipelines lets several statements share a message. It must not be set for a pool that runs users' own SQL.
+	Pipelines bool
 	// OwnSchema holds the spillway_* tables. If it is empty, they are where names that are not qualified lead.
 	OwnSchema string
 }

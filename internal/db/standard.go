@@ -215,6 +215,12 @@ func (s Standard) AddColumn(table row.TableName, column Column, fill string) str
 	return statement + " NOT NULL DEFAULT (" + fill + ")"
 }
 
+// RebuildIndex implements Statements.
+func (s Standard) RebuildIndex(table row.TableName, index IndexDef) []string {
+	name := QuoteTable(s.Dialect, row.TableName{Schema: table.Schema, Name: index.nameOn(table)})
+	return []string{"DROP INDEX IF EXISTS " + name, index.createStatement(s.Dialect, table)}
+}
+
 // DefaultClause implements Statements.
 func (s Standard) DefaultClause(column Column) string {
 	if column.Hints.Default.IsMissing() {

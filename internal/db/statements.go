@@ -52,6 +52,8 @@ type Statements interface {
 	// It keeps the stored values. It returns nothing if the database cannot do that.
 	AlterColumn(table *Table, from *Column, to Column) []string
 	RenameColumn(table row.TableName, from, to string) string
+	// RebuildIndex replaces the index that CreateTable made with the same Suffix. It is harmless to repeat.
+	RebuildIndex(table row.TableName, index IndexDef) []string
 	// DropDefault removes a column's default. It is needed only where Abilities has Privileges.
 	DropDefault(table row.TableName, column string) string
 	// DefaultClause returns what gives a new column its Hints.Default, with a space before it, or "".

@@ -45,6 +45,8 @@ type connectReader struct {
 	// schemas are kept by their text, which every message repeats.
 	schemas  memo[string, *connectSchema]
 	bindings memo[bindingKey, binding]
+	// lastSchema is the JSON of the latest wrapper's.
+	lastSchema string
 }
 
 type bindingKey struct {
@@ -74,6 +76,19 @@ func (r *connectReader) schema(written row.Value) (*connectSchema, *row.Rejectio
 		r.schemas.put(strings.Clone(text), schema, compiledBytes*len(text))
 	}
 	return schema, nil
+}
+
+// member reads a member of what may be a wrapper. Most of one is its schema, which is seldom new.
+func (r *connectReader) member(scanner *jsonscan.Scanner) (name string, value row.Value) {
+	name = scanner.Name().Text()
+	if name == "schema" && scanner.SkipObject(r.lastSchema) {
+		return name, row.ObjectValue(r.lastSchema)
+	}
+	value = logical.TokenValue(scanner.Value())
+	if name == "schema" && value.Kind() == row.Object && scanner.Err() == nil {
+		r.lastSchema = strings.Clone(value.Text())
+	}
+	return name, value
 }
 
 // image reads an Object. The schema may be nil.
@@ -130,7 +145,7 @@ func (f *connectFormat) readObject(scanner *jsonscan.Scanner, out []Decoded) []D
 		wrapped.payload = logical.TokenValue(scanner.Value())
 	}
 	for i := 0; !f.bare && scanner.Member(i); i++ {
-		wrapped.add(scanner.Name().Text(), logical.TokenValue(scanner.Value()))
+		wrapped.add(f.connect.member(scanner))
 	}
 	if scanner.Err() != nil || !wrapped.isWrapper() {
 		return append(out, rejected(

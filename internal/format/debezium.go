@@ -168,12 +168,11 @@ func (o *debeziumObject) add(name string, value row.Value) {
 func (f *debeziumFormat) readObject(scanner *jsonscan.Scanner, out []Decoded) []Decoded {
 	var outer debeziumObject
 	for i := 0; scanner.Member(i); i++ {
-		name := scanner.Name()
-		token := scanner.Value()
+		name, value := f.connect.member(scanner)
 		if scanner.Err() != nil {
 			return out
 		}
-		outer.add(name.Text(), logical.TokenValue(token))
+		outer.add(name, value)
 	}
 	switch {
 	case scanner.Err() != nil:

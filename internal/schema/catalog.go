@@ -5,6 +5,7 @@ package schema
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 
 	"github.com/spillway/spillway/internal/db"
@@ -51,9 +52,56 @@ func (c *Catalog) Lock(ctx context.Context, tx *db.Tx, names ...row.TableName) (
 	}
 }
 
-func (c *Catalog) tryLock(ctx context.Context, tx *db.Tx, names []row.TableName, distrust bool) ([]*db.Table, error) {
+// ErrChanged is the failure of a transaction whose tables were not as LockLater had said. All that was concluded in it
+// is void, and it can be tried again at once.
+var ErrChanged = errors.New("a table has changed")
+
+// LockLater is Lock without a round trip of its own, if the transaction is pipelined and the tables are well known. It
+// then returns them as they last were, and the server confirms that with its next answer. A wait for their locks that
+// times out is passed through blame.
+func (c *Catalog) LockLater(
+	ctx context.Context, tx *db.Tx, blame func(error) error, names ...row.TableName,
+) ([]*db.Table, error) {
 	tables := make([]*db.Table, len(names))
 	expected := make([]string, len(names))
+	for i, name := range names {
+		entry := c.entry(name)
+		tables[i] = entry.table
+		expected[i] = entry.fingerprint
+	}
+	if !tx.IsPipelined() || slices.Contains(expected, "") {
+		return c.Lock(ctx, tx, names...)
+	}
+	requests, found := c.dialect.LockRequests(tables)
+	if len(requests) == 0 {
+		return c.Lock(ctx, tx, names...)
+	}
+	requests[len(requests)-1].Done = func(int64) error {
+		if !slices.Equal(found, expected) {
+			return ErrChanged
+		}
+		return nil
+	}
+	// Whatever else has gone wrong, Lock will either cope with it or report it.
+	explain := func(err error) error {
+		for i, name := range names {
+			if found[i] != expected[i] || !errors.Is(err, ErrChanged) {
+				c.Forget(name)
+			}
+		}
+		if c.dialect.Conflict(err) == db.LockWaitTimeout {
+			return blame(err)
+		}
+		return ErrChanged
+	}
+	for i := range requests {
+		requests[i].Explain = explain
+	}
+	return tables, tx.Later(ctx, requests...)
+}
+
+func (c *Catalog) tryLock(ctx context.Context, tx *db.Tx, names []row.TableName, distrust bool) ([]*db.Table, error) {
+	tables := make([]*db.Table, len(names))
 	for i, name := range names {
 		entry := c.entry(name)
 		if entry.table == nil || distrust {
@@ -64,19 +112,18 @@ func (c *Catalog) tryLock(ctx context.Context, tx *db.Tx, names []row.TableName,
 			}
 		}
 		tables[i] = entry.table
-		expected[i] = entry.fingerprint
 	}
 	found, err := c.dialect.LockTables(ctx, tx, tables)
 	if err != nil {
 		return nil, err
 	}
 	for i, fingerprint := range found {
-		if fingerprint != "" && fingerprint == expected[i] {
-			continue
-		}
-		entry, err := c.read(ctx, tx, names[i], fingerprint)
-		if err != nil {
-			return nil, err
+		entry := c.entry(names[i]) // which another worker may just have read
+		if fingerprint == "" || fingerprint != entry.fingerprint {
+			entry, err = c.read(ctx, tx, names[i], fingerprint)
+			if err != nil {
+				return nil, err
+			}
 		}
 		tables[i] = entry.table
 	}

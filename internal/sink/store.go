@@ -46,8 +46,9 @@ type Store interface {
 	MovedValues(id string) MovedValues
 	// HasPendingLetter reports whether a record may have one that has its key, in its partition and after an offset.
 	HasPendingLetter(ctx context.Context, q db.Querier, before *kgo.Record, after int64) (bool, error)
-	// Lock locks some numbers, for all jobs, until the transaction ends.
-	Lock(ctx context.Context, tx *db.Tx, ids []int64, exclusive bool) error
+	// Lock locks some numbers, for all jobs, until the transaction ends. That is quicker if the caller knows that
+	// committed transactions have held them all.
+	Lock(ctx context.Context, tx *db.Tx, ids []int64, exclusive, wereHeld bool) error
 }
 
 // PreparedTable is a table of the sink that a member of the job has made ready for rows.

@@ -80,7 +80,7 @@ func slotEnds(comparison string, horizons [row.Stages]int64) string {
 // Save stores the counts of partitions that the transaction has fenced, and drops those that have expired.
 func (s Budgets) Save(ctx context.Context, tx *db.Tx, grant *budget.Grant) error {
 	generation := grant.Policy.Generation
-	insert := newInserter(tx, budgets.Upsert("entered", "rejected"))
+	insert := newInserter(tx, budgets.Upsert("entered", "rejected")).Later()
 	for _, granted := range grant.Partitions {
 		p := granted.Partition
 		if granted.OpensSlot {

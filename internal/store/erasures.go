@@ -33,16 +33,14 @@ func (s Letters) ErasedMessages(
 	ctx context.Context, q db.Querier, first, last string,
 ) (map[string]dlq.ErasedMessage, error) {
 	found := map[string]dlq.ErasedMessage{}
-	scan := func(rows *sql.Rows) error {
-		var id string
-		var m dlq.ErasedMessage
-		err := rows.Scan(&id, &m.ActionID, &m.Finished)
-		found[id] = m
-		return err
+	visit := func(values [][]byte) error {
+		found[string(values[0])] = dlq.ErasedMessage{ActionID: string(values[1]), Finished: string(values[2]) == "1"}
+		return nil
 	}
-	query := "SELECT message_id, action_id, finished FROM " + nameOf(q, erasures) +
-		" WHERE job = ? AND message_id BETWEEN ? AND ?"
-	if err := db.Select(ctx, q, scan, query, s.Name, first, last); err != nil {
+	d := q.Dialect()
+	query := fmt.Sprintf("SELECT message_id, action_id, finished FROM %s WHERE job = %s AND message_id BETWEEN %s AND %s",
+		nameOf(q, erasures), db.Literal(d, s.Name), db.Literal(d, first), db.Literal(d, last))
+	if err := q.Send(ctx, db.Request{SQL: query, Row: visit}); err != nil {
 		return nil, fmt.Errorf("read spillway_erasures: %w", err)
 	}
 	return found, nil
@@ -96,8 +94,8 @@ func (s Letters) WasPurged(ctx context.Context, q db.Querier, partition kafka.Pa
 func (s Letters) Erase(ctx context.Context, tx *db.Tx, batch dlq.EraseBatch) error {
 	d := tx.Dialect()
 	erased := db.Literal(d, dlq.ErasedText)
-	blank := "message = " + erased + ", stacktrace = '', message_id = '', original_text = '', text_is_value = 0, " +
-		"original_key = NULL, original_value = NULL, original_headers = NULL, original_size = "
+	blank := clearTrigrams + ", message = " + erased + ", stacktrace = '', message_id = '', original_text = '', " +
+		"text_is_value = 0, original_key = NULL, original_value = NULL, original_headers = NULL, original_size = "
 	if err := s.update(ctx, tx, batch.Sharing, fmt.Sprint(blank, sizeOfErased(dlq.MessageErased))); err != nil {
 		return err
 	}

@@ -33,7 +33,7 @@ type FilterCount struct {
 func (j Job) CountFiltered(ctx context.Context, tx *db.Tx, counts map[FilterKey]int64) error {
 	into := filteredCounts.Upsert()
 	into.Add = []string{"filtered"}
-	insert := newInserter(tx, into)
+	insert := newInserter(tx, into).Later()
 	for key, count := range counts {
 		reason := db.Storable(key.Reason, 200)
 		err := insert.Add(

@@ -61,10 +61,8 @@ func Create(ctx context.Context, pool *db.Pool) error {
 		return err
 	}
 	return pool.WithSchemaLock(ctx, func(conn *db.Tx) error {
-		for _, table := range tablesIn(pool.Dialect()) {
-			if err := db.CreateMissing(ctx, conn, table); err != nil {
-				return err
-			}
+		if err := db.CreateMissing(ctx, conn, tablesIn(pool.Dialect())...); err != nil {
+			return err
 		}
 		_, err := conn.ExecContext(ctx, recordVersion(pool.Dialect(), Version))
 		return err

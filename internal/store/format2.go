@@ -8,5 +8,5 @@ func format2() []step {
 	// has its new name, one that was frozen and missed the call to stop can commit nothing.
 	fence := renameColumn(PositionsTable, "epoch", "owner_epoch")
 	return slices.Concat([]step{fence, createTable(sessions)}, format2Sink, format2Group, format2Versions, format2Letters,
-		format2Audit)
+		format2Search(), format2Audit)
 }

@@ -42,3 +42,11 @@ WHERE status IN ('pending', 'ignored', 'superseded') AND error_id IN (SELECT err
 	// A search's text came last in the selection that format 1 logged, and may be a person's data.
 	execute("UPDATE spillway_activity SET selection = 'a search' WHERE selection LIKE '%search \"%'"),
 }
+
+// format2Search leaves the stored letters' trigrams null, so a search reads them as format 1 did.
+func format2Search() (steps []step) {
+	for _, name := range trigramColumns {
+		steps = append(steps, addColumn(lettersTable, name, ""))
+	}
+	return append(steps, rebuildIndex(lettersTable, lettersByCause))
+}

@@ -18,7 +18,7 @@ const isOpenLetter = "status IN ('pending', 'ignored')"
 
 // SaveKeys implements dlq.KeyStore.
 func (Letters) SaveKeys(ctx context.Context, q db.Querier, keys []dlq.LetterKey) error {
-	insert := newInserter(q, keysTable.Upsert("state", "overwritten", "outdated", "marked_at", "marked_by"))
+	insert := newInserter(q, keysTable.Upsert("state", "overwritten", "outdated", "marked_at", "marked_by")).Later()
 	for _, k := range keys {
 		err := insert.Add(ctx, textValue(k.LetterID), intValue(k.Place), intValue(k.State), intValue(k.Hash),
 			textValue(k.Digests), textValue(k.Columns), textValue(k.Overwritten), textValue(k.Version),
@@ -54,6 +54,29 @@ func (s Letters) KeysIn(
 	return keys, nil
 }
 
+// LookForKeys implements dlq.KeyStore.
+func (s Letters) LookForKeys(ctx context.Context, tx *db.Tx, partitions []kafka.Partition, answer func(bool)) error {
+	if !tx.IsPipelined() || len(partitions) > rangesPerStatement {
+		return nil
+	}
+	ranges := make([]string, len(partitions))
+	for i, partition := range partitions {
+		ranges[i] = s.inPartition(tx, partition)
+	}
+	found := false
+	return tx.Later(ctx, db.Request{
+		SQL: tx.Dialect().Exists(nameOf(tx, keysTable), strings.Join(ranges, " OR ")),
+		Row: func([][]byte) error {
+			found = true
+			return nil
+		},
+		Done: func(int64) error {
+			answer(found)
+			return nil
+		},
+	})
+}
+
 // rangesPerStatement keeps a condition within every server's limit on the depth of an expression.
 const rangesPerStatement = 128
 
@@ -67,7 +90,8 @@ func hashIn(d db.Dialect, hashes []int64) string {
 
 // KeysByHash implements dlq.KeyStore.
 func (Letters) KeysByHash(ctx context.Context, q db.Querier, hashes []int64) (keys []dlq.LetterKey, err error) {
-	for chunk := range slices.Chunk(hashes, 2*idsPerStatement) {
+	const most, longestHash = 12_000, 22
+	for chunk := range slices.Chunk(hashes, min(most, db.StatementSize(q.Dialect())/longestHash)) {
 		keys, err = appendKeys(ctx, q, keys, db.Query{Where: hashIn(q.Dialect(), chunk)})
 		if err != nil {
 			return nil, err
@@ -124,7 +148,7 @@ func (Letters) ReplayedByHash(ctx context.Context, q db.Querier, hashes []int64)
 
 // SaveReplayed implements dlq.KeyStore.
 func (Letters) SaveReplayed(ctx context.Context, q db.Querier, writes []dlq.KeyWrite) error {
-	insert := newInserter(q, replayedKeysTable.Insert())
+	insert := newInserter(q, replayedKeysTable.Insert()).Later()
 	for _, w := range writes {
 		err := insert.Add(ctx, textValue(w.LetterID), intValue(w.Place), intValue(w.Effect), intValue(w.Hash),
 			textValue(w.Digests), textValue(w.Columns), textValue(w.Version), intValue(w.MarkedAt))

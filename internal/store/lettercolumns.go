@@ -69,22 +69,25 @@ var letterColumns = []struct {
 	{blob("original_value"), func(l *letterRow) row.Value { return blobValue(l.stored.blobs[1]) }},
 	{blob("original_headers"), func(l *letterRow) row.Value { return blobValue(l.stored.blobs[2]) }},
 
-	// This too is of the latest failure. It is last because format 2 added it.
+	// This too is of the latest failure. It comes after the others because format 2 added it.
 	{name("target_table", 255), func(l *letterRow) row.Value { return textValue(l.TargetTable) }},
 }
 
 var lettersTable = db.TableDef{
 	Name:       row.TableName{Name: "spillway_letters"},
-	Columns:    letterColumnDefs(),
+	Columns:    append(letterColumnDefs(), trigramColumnDefs()...),
 	PrimaryKey: []string{"error_id"},
 	Indexes: []db.IndexDef{
 		{Suffix: "by_duty", Columns: []string{"job", "dropped", "retry_at"}},
-		{
-			Suffix: "by_cause",
-			// The last two are there so that statistics need read nothing else.
-			Columns: []string{"job", "status", "cause", "occurred_at", "error_id", "first_at", "value_length"},
-		},
+		lettersByCause,
 	},
+}
+
+// lettersByCause has the columns after error_id so that statistics and searches need read little else.
+var lettersByCause = db.IndexDef{
+	Suffix: "by_cause",
+	Columns: append([]string{"job", "status", "cause", "occurred_at", "error_id", "first_at", "value_length"},
+		trigramColumns[:]...),
 }
 
 func letterColumnDefs() []db.Column {
@@ -97,9 +100,16 @@ func letterColumnDefs() []db.Column {
 
 func letterValues(job string, l *dlq.Letter, stored storedMessage) []row.Value {
 	from := &letterRow{Letter: l, job: job, stored: stored}
-	values := make([]row.Value, len(letterColumns))
+	values := make([]row.Value, len(letterColumns), len(lettersTable.Columns))
 	for i := range letterColumns {
 		values[i] = letterColumns[i].value(from)
+	}
+	var filter *trigrams
+	if stored.id == "" {
+		filter = trigramsOf(l.TablePath, string(l.Code), l.Message, stored.text)
+	}
+	for i := range trigramColumns {
+		values = append(values, filter.column(i))
 	}
 	return values
 }

@@ -82,9 +82,11 @@ func searchFor(d db.Dialect, text string) string {
 			"s.message_id <> '' AND " +
 			like("s.original_text", spelling) + ")"
 		inLargeMessage := "(SELECT COUNT(*) FROM " + nameIn(d, messagesTable) +
-			" m WHERE m.message_id = spillway_letters.message_id AND " + inPart + ") > 0"
+			" m WHERE m.message_id = l.message_id AND " + inPart + ") > 0"
 		terms = append(terms,
 			like("original_text", spelling), "message_id <> '' AND "+inSibling, "message_id <> '' AND "+inLargeMessage)
 	}
-	return strings.Join(terms, " OR ")
+	// The texts are read in a subquery, so that the query around it needs no column that its index lacks.
+	return fmt.Sprintf("(%s) AND (SELECT COUNT(*) FROM %s l WHERE l.error_id = spillway_letters.error_id AND (%s)) > 0",
+		mayHold(dlq.Spellings(text)), nameIn(d, lettersTable), strings.Join(terms, " OR "))
 }

@@ -73,7 +73,7 @@ func (s Letters) Add(ctx context.Context, tx *db.Tx, letters []*dlq.Letter) erro
 			}
 			rows[i] = letterValues(s.Name, l, stored)
 		}
-		if err := db.LoadOrInsert(ctx, tx, table, rows, nil); err != nil {
+		if err := db.LoadOrInsert(ctx, tx, table, rows, nil, nil); err != nil {
 			return err
 		}
 	}
@@ -83,12 +83,14 @@ func (s Letters) Add(ctx context.Context, tx *db.Tx, letters []*dlq.Letter) erro
 // FailAgain stores the new rejections and states of letters whose partition the transaction holds.
 // All of them exist already. It is an upsert only so that one statement updates many.
 func (s Letters) FailAgain(ctx context.Context, tx *db.Tx, letters []*dlq.Letter) error {
-	insert := newInserter(tx, lettersTable.Upsert(
+	changed := []string{
 		"status", "attempts", "retries", "retry_at", "action_id",
 		"stage", "plugin_name", "table_path", "code", "message", "exception_class", "stacktrace", "fields", "faults",
-		"native_code", "occurred_at", "cause", "value_length", "target_table"))
+		"native_code", "occurred_at", "cause", "value_length", "target_table",
+	}
+	insert := newInserter(tx, lettersTable.Upsert(append(changed, trigramColumns[:]...)...))
 	for _, l := range letters {
-		if err := insert.Add(ctx, letterValues(s.Name, l, storedMessage{})...); err != nil {
+		if err := insert.Add(ctx, letterValues(s.Name, l, searchedPart(l))...); err != nil {
 			return err
 		}
 	}

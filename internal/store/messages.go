@@ -34,6 +34,22 @@ func blobsOf(o *dlq.Original) [3][]byte {
 	return blobs
 }
 
+func searchedText(value []byte) string {
+	return db.Storable(string(value[:min(len(value), dlq.MaxInline)]), dlq.MaxInline)
+}
+
+// searchedPart returns as much of a stored letter's message as its trigrams depend on.
+func searchedPart(l *dlq.Letter) storedMessage {
+	switch {
+	case l.Size < 0:
+		return storedMessage{}
+	case l.Apart || l.Original == nil:
+		return storedMessage{id: dlq.MessageID(l.ID)}
+	default:
+		return storedMessage{text: searchedText(l.Original.Value)}
+	}
+}
+
 func (m storedMessage) parse() (*dlq.Original, error) {
 	o := &dlq.Original{Key: m.blobs[0], Value: m.blobs[1], Headers: []dlq.MessageHeader{}}
 	if m.textIsValue {
@@ -87,7 +103,7 @@ func (w *messageWriter) add(ctx context.Context, l *dlq.Letter) (storedMessage, 
 	value := l.Original.Value
 	m := storedMessage{blobs: blobsOf(l.Original)}
 	if !l.Brief {
-		m.text = db.Storable(string(value[:min(len(value), dlq.MaxInline)]), dlq.MaxInline)
+		m.text = searchedText(value)
 	}
 	if !l.Brief && len(m.blobs[0])+len(m.blobs[1])+len(m.blobs[2]) <= dlq.MaxInline {
 		m.textIsValue = value != nil && dlq.IsText(value)

@@ -21,7 +21,7 @@ func isPublished(d db.Dialect) string {
 
 // AddOutboxBatches implements dlq.OutboxStore.
 func (s Letters) AddOutboxBatches(ctx context.Context, tx *db.Tx, batches []*dlq.OutboxBatch) error {
-	insert := newInserter(tx, outboxTable.Insert())
+	insert := newInserter(tx, outboxTable.Insert()).Later()
 	for _, batch := range batches {
 		err := insert.Add(ctx, textValue(s.Name), intValue(batch.Number),
 			textValue(batch.Partition.Topic), intValue(batch.Partition.Number), intValue(batch.Stage), intValue(batch.Unsent),

@@ -113,7 +113,7 @@ func (s Positions) FenceOut(ctx context.Context, tx *db.Tx, positions []offsets.
 }
 
 func (s Positions) write(ctx context.Context, q db.Querier, positions []offsets.Position, overwrite []string) error {
-	insert := newInserter(q, PositionsTable.Upsert(overwrite...))
+	insert := newInserter(q, PositionsTable.Upsert(overwrite...)).Later()
 	text := row.StringValue
 	number := row.IntValue
 	for _, p := range sorted(positions) {
@@ -169,14 +169,40 @@ func (s Positions) Claim(
 // Fence locks positions until the transaction ends, or fails with ErrFenced if the epoch or the cursor
 // of any has changed.
 func (s Positions) Fence(ctx context.Context, tx *db.Tx, positions []offsets.Position) error {
-	matched, err := s.update(ctx, tx, "at_end = 0", positions, func(p offsets.Position) string {
+	if err := s.FenceLater(ctx, tx, positions, func() {}); err != nil {
+		return err
+	}
+	return tx.Confirm(ctx)
+}
+
+// FenceLater is Fence, and calls held once the fence has held. In a pipelined transaction, that is known only with the
+// answer to the next statement.
+func (s Positions) FenceLater(ctx context.Context, tx *db.Tx, positions []offsets.Position, held func()) error {
+	isKnown := func(p offsets.Position) string {
 		return fmt.Sprintf(" AND owner_epoch = %d AND next_offset = %d AND next_index = %d", p.Epoch, p.Next.Offset,
 			p.Next.Index)
-	})
-	if err == nil && matched != int64(len(positions)) {
-		return offsets.ErrFenced
 	}
-	return err
+	left := len(positions)
+	for chunk := range slices.Chunk(sorted(positions), maxPerStatement) {
+		err := tx.Later(ctx, db.Request{
+			SQL: s.updateSQL(tx.Dialect(), "at_end = 0", chunk, isKnown),
+			Done: func(matched int64) error {
+				if matched != int64(len(chunk)) {
+					return offsets.ErrFenced
+				}
+				left -= len(chunk)
+				if left == 0 {
+					held()
+				}
+				return nil
+			},
+			Explain: func(err error) error { return fmt.Errorf("check positions: %w", err) },
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // MarkStamped sets Stamped, after our first commit of the group's offsets for these positions.
@@ -198,24 +224,29 @@ func (s Positions) MarkAtEnd(ctx context.Context, q db.Querier, positions []offs
 func (s Positions) update(
 	ctx context.Context, q db.Querier, set string, positions []offsets.Position, condition func(offsets.Position) string,
 ) (int64, error) {
-	d := q.Dialect()
 	var matched int64
 	for chunk := range slices.Chunk(sorted(positions), maxPerStatement) {
-		terms := make([]string, len(chunk))
-		for i, p := range chunk {
-			terms[i] = fmt.Sprintf("topic = %s AND partition_id = %d", d.AppendLiteral(nil, row.StringValue(p.Topic)), p.Number)
-			if condition != nil {
-				terms[i] += condition(p)
-			}
-		}
-		n, err := db.Update(ctx, q, fmt.Sprintf("UPDATE "+nameOf(q, PositionsTable)+" SET %s WHERE job = %s AND (%s)",
-			set, d.AppendLiteral(nil, row.StringValue(s.Job)), strings.Join(terms, " OR ")))
+		n, err := db.Update(ctx, q, s.updateSQL(q.Dialect(), set, chunk, condition))
 		if err != nil {
 			return 0, err
 		}
 		matched += n
 	}
 	return matched, nil
+}
+
+func (s Positions) updateSQL(
+	d db.Dialect, set string, positions []offsets.Position, condition func(offsets.Position) string,
+) string {
+	terms := make([]string, len(positions))
+	for i, p := range positions {
+		terms[i] = fmt.Sprintf("topic = %s AND partition_id = %d", db.Literal(d, p.Topic), p.Number)
+		if condition != nil {
+			terms[i] += condition(p)
+		}
+	}
+	return fmt.Sprintf("UPDATE %s SET %s WHERE job = %s AND (%s)",
+		nameIn(d, PositionsTable), set, db.Literal(d, s.Job), strings.Join(terms, " OR "))
 }
 
 func sorted(positions []offsets.Position) []offsets.Position {

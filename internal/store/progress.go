@@ -80,7 +80,7 @@ func (j Job) selectSources(ctx context.Context, q db.Querier, condition string) 
 
 // SaveSources stores sources whose partitions the transaction holds.
 func (j Job) SaveSources(ctx context.Context, tx *db.Tx, changed map[SourceID]*Source) error {
-	insert := newInserter(tx, overwriteAll(sources))
+	insert := newInserter(tx, overwriteAll(sources)).Later()
 	for id, source := range changed {
 		progress, err := json.Marshal(source)
 		if err != nil {

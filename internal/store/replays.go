@@ -60,7 +60,8 @@ func (j Job) SaveReplays(ctx context.Context, tx *db.Tx, partition kafka.Partiti
 			db.Flag(r.Repaired), db.Flag(r.Forced), intValue(position),
 		}
 	}
-	return db.LoadOrInsert(ctx, tx, db.Untyped(place(tx.Dialect(), replays.Name), replays.ColumnNames()), rows, nil)
+	table := db.Untyped(place(tx.Dialect(), replays.Name), replays.ColumnNames())
+	return db.LoadOrInsert(ctx, tx, table, rows, nil, nil)
 }
 
 // LastReplays returns the number of the latest replay in each partition that has any.

@@ -51,7 +51,7 @@ func createTable(table db.TableDef) step {
 	}
 }
 
-// addColumn adds one of the table's columns. Stored rows get a value, which is given as SQL.
+// addColumn adds one of the table's columns. Stored rows get a value, which is given as SQL, or else null.
 func addColumn(table db.TableDef, name, value string) step {
 	return step{
 		statements: func(d db.Dialect) []string {
@@ -59,6 +59,11 @@ func addColumn(table db.TableDef, name, value string) step {
 		},
 		isDone: hasColumn(table, name),
 	}
+}
+
+// rebuildIndex gives an index its present columns.
+func rebuildIndex(table db.TableDef, index db.IndexDef) step {
+	return step{statements: func(d db.Dialect) []string { return d.RebuildIndex(place(d, table.Name), index) }}
 }
 
 func renameColumn(table db.TableDef, from, to string) step {

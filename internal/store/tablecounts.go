@@ -52,7 +52,7 @@ func (c *TableCounter) Save(ctx context.Context, tx *db.Tx, job string, tally *s
 	adding := func(overwrite ...string) *db.Inserter {
 		into := tableCounts.Upsert(overwrite...)
 		into.Add = []string{"inserts", "updates", "deletes", "rejections"}
-		return newInserter(tx, into)
+		return newInserter(tx, into).Later()
 	}
 	rejected := adding()
 	changed := adding("changed_at")

@@ -49,7 +49,7 @@ func compareLists(a, b Unwritten) int {
 // SaveUnwritten stores rows whose partitions the transaction holds. Those of one partition must be in its order.
 func (j Job) SaveUnwritten(ctx context.Context, tx *db.Tx, rows []Unwritten) error {
 	slices.SortStableFunc(rows, compareLists)
-	insert := newInserter(tx, unwritten.InsertIfAbsent())
+	insert := newInserter(tx, unwritten.InsertIfAbsent()).Later()
 	var places []byte
 	var previous int64
 	for i, r := range rows {

@@ -13,6 +13,7 @@
 package commit
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -116,7 +117,12 @@ func runSteps(ctx context.Context, txs sink.Txs, t Transaction) error {
 	if err := t.Lock(ctx, txs); err != nil {
 		return err
 	}
-	if err := t.Write(ctx, txs); err != nil {
+	err := t.Write(ctx, txs)
+	// The fence goes to the server with Write's first statement. If there was none, it must go now.
+	if err == nil || errors.Is(err, db.ErrRollback) {
+		err = cmp.Or(txs.Store.Confirm(ctx), err)
+	}
+	if err != nil {
 		return err
 	}
 	if err := t.Reserve(ctx, txs); err != nil {
@@ -130,12 +136,12 @@ func runSteps(ctx context.Context, txs sink.Txs, t Transaction) error {
 
 // inTransaction runs body between BEGIN and COMMIT.
 func inTransaction(ctx context.Context, dbs sink.Databases, body func(sink.Txs) error) error {
+	if dbs.Rows == dbs.Store {
+		return dbs.Store.InPipelinedTx(ctx, func(tx *db.Tx) error { return body(sink.Txs{Store: tx, Rows: tx}) })
+	}
+	// The bookkeeping is in another database. The rows commit first, so that a crash between the two commits repeats
+	// them and loses none.
 	return dbs.Store.InTx(ctx, func(store *db.Tx) error {
-		if dbs.Rows == dbs.Store {
-			return body(sink.Txs{Store: store, Rows: store})
-		}
-		// The bookkeeping is in another database. The rows commit first, so that a crash between the two commits
-		// repeats them and loses none.
 		err := dbs.Rows.InTx(ctx, func(rows *db.Tx) error { return body(sink.Txs{Store: store, Rows: rows}) })
 		if err == nil {
 			step.Reached(step.SinkCommitted)

@@ -150,6 +150,15 @@ func (s *Scanner) SkipName(spelled string) bool {
 	return found
 }
 
+// SkipObject passes over the next value if it is spelled as a known one. That must be a whole, valid object.
+func (s *Scanner) SkipObject(known string) bool {
+	if known == "" || s.Peek() != '{' || !strings.HasPrefix(s.text[s.pos:], known) {
+		return false
+	}
+	s.pos += len(known)
+	return true
+}
+
 func (s *Scanner) more(index int, closer byte, problem string) bool {
 	if index == 0 && !s.open() {
 		return false

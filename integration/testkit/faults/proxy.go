@@ -2,8 +2,8 @@
 package faults
 
 import (
-	"bytes"
 	"net"
+	"regexp"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -124,16 +124,22 @@ func (p *Proxy) serve(client net.Conn) {
 	delete(p.links, l)
 }
 
+// savesPositions and endsTransaction match what a member sends. The two may be in one message.
+var (
+	savesPositions  = regexp.MustCompile("INSERT INTO [^ ]*spillway_positions")
+	endsTransaction = regexp.MustCompile(`COMMIT($|[;\x00])`)
+)
+
 func (p *Proxy) inspect(l *link, request []byte) {
-	const shortStatement = 16
-	head := request[:min(len(request), 64)]
-	switch {
-	case bytes.Contains(head, []byte("spillway_positions")) && bytes.Contains(head, []byte("INSERT")):
+	if savesPositions.Match(request) {
 		l.wrote.Store(true)
-	case len(request) <= shortStatement && bytes.Contains(request, []byte("COMMIT")) && l.wrote.Swap(false):
-		if left := p.loseCommits.Load(); left > 0 && p.loseCommits.CompareAndSwap(left, left-1) {
-			l.mute.Store(true)
-		}
+	}
+	if !l.wrote.Load() || !endsTransaction.Match(request) {
+		return
+	}
+	l.wrote.Store(false)
+	if left := p.loseCommits.Load(); left > 0 && p.loseCommits.CompareAndSwap(left, left-1) {
+		l.mute.Store(true)
 	}
 }
 

@@ -122,6 +122,11 @@ func testLettersAreFoundAndPurged(t *testing.T, f fixture) {
 	expect(dlq.Filter{Cause: c.Cause()}, c)
 	expect(dlq.Filter{Search: "100%"}, a)
 	expect(dlq.Filter{Search: "needle"}, b)
+	expect(dlq.Filter{Search: "STRAße"}, a)
+	expect(dlq.Filter{Search: "0%"}, a)
+	expect(dlq.Filter{Search: `"1000"`}, c)
+	expect(dlq.Filter{Search: "ITEMS"}, c)
+	expect(dlq.Filter{Search: "nowhere"})
 	expect(dlq.Filter{Pinned: true, AsOf: 1999})
 
 	page := get(letters.Newest(ctx, f.pool, pending, nil, 2))(t)

@@ -104,8 +104,8 @@ func testSink(t *testing.T, f fixture) {
 	equal(t, get(s.SourceOf(ctx, f.pool, orders))(t), "east.orders")
 
 	f.commit(t, func(tx *db.Tx) error {
-		for _, exclusive := range []bool{false, false, true} {
-			must(t, s.Lock(ctx, tx, []int64{2, 1, 2}, exclusive))
+		for i, exclusive := range []bool{false, false, true} {
+			must(t, s.Lock(ctx, tx, []int64{2, 1, 2}, exclusive, i > 0))
 		}
 
 		deletes := get(s.OpenDeletes(ctx, tx, "orders", time.Hour))(t)

@@ -31,6 +31,8 @@ func (own Driver) Open(settings db.Settings, connections int, _ bool) (*db.Pool,
 	config.WriteTimeout = settings.SocketTimeout
 	config.InterpolateParams = true
 	config.ClientFoundRows = true
+	settings.Pipelines = settings.Pipelines && !own.NoMultiQueries
+	config.MultiStatements = settings.Pipelines
 	config.MaxAllowedPacket = 1 << 30 // the server's limit is kept by MaxStatement
 	config.ConnectionAttributes = "program_name:spillway"
 	config.ServerPubKey = own.serverKeyName()
@@ -39,7 +41,7 @@ func (own Driver) Open(settings db.Settings, connections int, _ bool) (*db.Pool,
 		return nil, fmt.Errorf("%s: %w", settings, err)
 	}
 	// The client library hangs up when a bulk load fails, and that ends the transaction.
-	d := &dialect{noLocalInfile: own.NoLocalInfile || settings.KeepTransaction}
+	d := &dialect{noLocalInfile: own.NoLocalInfile || settings.KeepTransaction, multiStatements: settings.Pipelines}
 	d.Standard = db.Standard{Dialect: d, Schema: settings.OwnSchema}
 	d.server.Store(&server{maxPacket: 4 << 20})
 	d.connector = connector{Connector: alertedConnector{base, config}, dialect: d, name: settings.String()}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/row"
 )
 
 func (d *dialect) CreateTable(def db.TableDef) []string {
@@ -18,10 +19,19 @@ func (d *dialect) CreateTable(def db.TableDef) []string {
 	})
 	for _, index := range def.Indexes {
 		if !index.Unique {
-			clauses = append(clauses, "KEY "+d.Quote(index.Suffix)+" ("+db.QuoteAll(d, index.Columns)+")")
+			clauses = append(clauses, d.keyClause(index))
 		}
 	}
 	return []string{def.CreateStatement(d, clauses) + " ENGINE = InnoDB ROW_FORMAT = DYNAMIC DEFAULT CHARSET = utf8mb4"}
+}
+
+func (d *dialect) keyClause(index db.IndexDef) string {
+	return "KEY " + d.Quote(index.Suffix) + " (" + db.QuoteAll(d, index.Columns) + ")"
+}
+
+func (d *dialect) RebuildIndex(table row.TableName, index db.IndexDef) []string {
+	change := "DROP KEY " + d.Quote(index.Suffix) + ", ADD " + d.keyClause(index)
+	return []string{"ALTER TABLE " + db.QuoteTable(d, table) + " " + change}
 }
 
 // utcMark ends the comment of a DATETIME that holds moments, for which TIMESTAMP has too few years.

@@ -14,7 +14,10 @@ import (
 
 type dialect struct {
 	db.Standard
-	noLocalInfile bool
+	noLocalInfile   bool
+	multiStatements bool
+	// mendsSessions is set once a transaction has begun at another isolation level.
+	mendsSessions atomic.Bool
 	connector     driver.Connector
 	server        atomic.Pointer[server]
 	// zone is the one that the server gives its clients, or empty for UTC.
@@ -46,7 +49,7 @@ func (*dialect) Quote(name string) string { return "`" + strings.ReplaceAll(name
 func (d *dialect) MaxStatement() int { return d.server.Load().maxPacket - 64 }
 
 func (*dialect) Exec(ctx context.Context, tx *db.Tx, statement string) (int64, error) {
-	return db.Update(ctx, tx, statement)
+	return tx.Write(ctx, statement)
 }
 
 func (*dialect) Try(ctx context.Context, conn *db.Tx, statement string) error {

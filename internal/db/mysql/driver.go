@@ -18,6 +18,8 @@ type Driver struct {
 	FetchServerKey bool
 	// NoLocalInfile is an explicit allowLoadLocalInfile=false.
 	NoLocalInfile bool
+	// NoMultiQueries is allowMultiQueries=false.
+	NoMultiQueries bool
 }
 
 var abilities = db.Abilities{

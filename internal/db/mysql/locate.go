@@ -27,9 +27,12 @@ func (d *dialect) Locate(ctx context.Context, q db.Querier, name row.TableName) 
 
 // isTable returns the condition that two columns of the information schema name a table.
 func (d *dialect) isTable(schemaColumn, nameColumn string, name row.TableName) string {
-	schema := "DATABASE()"
-	if name.Schema != "" {
-		schema = db.Literal(d, name.Schema)
+	return schemaColumn + " = " + d.schemaOf(name) + " AND " + nameColumn + " = " + db.Literal(d, name.Name)
+}
+
+func (d *dialect) schemaOf(name row.TableName) string {
+	if name.Schema == "" {
+		return "DATABASE()"
 	}
-	return schemaColumn + " = " + schema + " AND " + nameColumn + " = " + db.Literal(d, name.Name)
+	return db.Literal(d, name.Schema)
 }

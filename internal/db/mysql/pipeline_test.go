@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/spillway/spillway/internal/config"
+	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/db/mysql"
 	"github.com/spillway/spillway/internal/pipeline"
 	"github.com/spillway/spillway/internal/pipeline/chain"
@@ -71,7 +72,7 @@ func (p *batchPath) run(t testing.TB) {
 		outcome, outputs = p.reader.Transform(ctx, pipeline.Source{Decoded: sources[0], Record: record}, outputs)
 		units = append(units, sink.Unit{Topic: record.Topic, Rows: outcome.Rows})
 	}
-	if err := p.writer.Write(ctx, sink.Txs{}, units); err != nil || p.server.Loaded != before+batchRows {
+	if err := p.writer.Write(ctx, sink.Txs{Rows: &db.Tx{}}, units); err != nil || p.server.Loaded != before+batchRows {
 		t.Fatalf("loaded %d rows: %v", p.server.Loaded-before, err)
 	}
 }

@@ -51,6 +51,16 @@ const beginTries = 8
 func (d *dialect) Begin(ctx context.Context, conn *db.Tx) error {
 	isolated := failUnless("@@session." + d.server.Load().isolationVariable + " = 'READ-COMMITTED'")
 	settings := d.settings() + ", sql_notes = (" + isolated + " > 0)"
+	if conn.IsPipelined() && !d.mendsSessions.Load() {
+		explain := func(err error) error {
+			if !hasNumber(err, errOverflow) {
+				return err
+			}
+			d.mendsSessions.Store(true)
+			return errors.New("a transaction did not get the isolation level READ COMMITTED, and is begun again")
+		}
+		return conn.Later(ctx, db.Request{SQL: "BEGIN"}, db.Request{SQL: settings, Explain: explain})
+	}
 	for range beginTries {
 		err := db.ExecAll(ctx, conn, "BEGIN", settings)
 		if !hasNumber(err, errOverflow) {

@@ -27,12 +27,12 @@ func (d Driver) ParseURL(u *jdbc.URL) db.Settings {
 // The parameters of Connector/J and of MariaDB's driver, apart from those of TLS.
 var (
 	honouredParameters = strings.Fields(`user password connectTimeout socketTimeout allowLoadLocalInfile
-		allowLocalInfile serverTimezone connectionTimeZone timezone createDatabaseIfNotExist`)
+		allowLocalInfile allowMultiQueries serverTimezone connectionTimeZone timezone createDatabaseIfNotExist`)
 
 	// harmlessParameters tune the Java driver, or ask for what every connection of Spillway's has.
 	harmlessParameters = strings.Fields(`useUnicode characterEncoding characterSetResults connectionCollation
 		passwordCharacterEncoding rewriteBatchedStatements useBulkStmts useBulkStmtsForInserts useBatchMultiSend
-		allowMultiQueries autoReconnect autoReconnectForPools failOverReadOnly maxReconnects initialTimeout
+		autoReconnect autoReconnectForPools failOverReadOnly maxReconnects initialTimeout
 		cachePrepStmts prepStmtCacheSize prepStmtCacheSqlLimit useServerPrepStmts cacheCallableStmts
 		cacheResultSetMetadata cacheServerConfiguration useLocalSessionState useLocalTransactionState
 		elideSetAutoCommits maintainTimeStats alwaysSendSetIsolation useCursorFetch defaultFetchSize
@@ -67,6 +67,8 @@ func (d *Driver) applyParameters(u *jdbc.URL, database *db.Settings, parameters 
 			database.SocketTimeout = u.Duration(p, time.Millisecond, "milliseconds")
 		case "allowloadlocalinfile", "allowlocalinfile":
 			d.NoLocalInfile = !u.Bool(p)
+		case "allowmultiqueries":
+			d.NoMultiQueries = !u.Bool(p)
 		case "servertimezone", "connectiontimezone", "timezone":
 			u.CompareZone(p)
 		case "createdatabaseifnotexist":

@@ -29,7 +29,10 @@ func (d dialect) Load(ctx context.Context, tx *db.Tx, table *db.Table, columns [
 	if !table.MayDrop {
 		statement += "; RELEASE spillway_load"
 	}
-	err := withPgConn(tx, func(conn *pgconn.PgConn) error {
+	if err := tx.Send(ctx); err != nil {
+		return err
+	}
+	err := withPgConn(tx.Conn, func(conn *pgconn.PgConn) error {
 		done, err := conn.CopyFrom(ctx, reader, statement)
 		if err == nil && table.MayDrop && done.RowsAffected() < int64(len(rows)) {
 			return db.ErrRowsDropped

@@ -16,7 +16,20 @@ import (
 
 const nameLimit = 63
 
-func (d dialect) Describe(ctx context.Context, q db.Querier, name row.TableName) (*db.Table, error) {
+func (d dialect) Describe(ctx context.Context, q db.Querier, name row.TableName) (table *db.Table, err error) {
+	pool, isPool := q.(*db.Pool)
+	if !isPool {
+		return describe(ctx, q, name)
+	}
+	// Each query would otherwise have a transaction of its own, and three round trips.
+	err = pool.Read(ctx, func(tx *db.Tx) error {
+		table, err = describe(ctx, tx, name)
+		return err
+	})
+	return table, err
+}
+
+func describe(ctx context.Context, q db.Querier, name row.TableName) (*db.Table, error) {
 	r := &catalogReader{q: q, table: &db.Table{Name: name, NameLimit: nameLimit}, positions: map[string]int{}}
 	for _, read := range []func(context.Context) error{r.readKind, r.readColumns, r.readUniqueKeys, r.readForeignKeys} {
 		if err := read(ctx); db.IsNoTable(err) {

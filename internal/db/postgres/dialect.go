@@ -53,8 +53,14 @@ func (dialect) ReadColumn(quoted string, _ *db.Column) string { return quoted }
 
 // Begin checks constraints at once, as a deferred one would fail the COMMIT and name no row.
 func (d dialect) Begin(ctx context.Context, conn *db.Tx) error {
-	_, err := conn.ExecContext(ctx, "BEGIN; "+d.settings+"SET CONSTRAINTS ALL IMMEDIATE")
-	return err
+	const immediate = "SET CONSTRAINTS ALL IMMEDIATE"
+	if !conn.IsPipelined() {
+		_, err := conn.ExecContext(ctx, "BEGIN; "+d.settings+immediate)
+		return err
+	}
+	isolation, others, _ := strings.Cut(d.settings, "; ")
+	return conn.Later(ctx, db.Request{SQL: "BEGIN"}, db.Request{SQL: isolation},
+		db.Request{SQL: others, Row: db.IgnoreRow}, db.Request{SQL: immediate})
 }
 
 func (d dialect) LocalSettings() string { return d.settings }
@@ -67,7 +73,7 @@ func (d dialect) WithSchemaLock(ctx context.Context, conn *db.Tx, body func() er
 func (dialect) MaxStatement() int { return 512 << 20 }
 
 func (dialect) Exec(ctx context.Context, tx *db.Tx, statement string) (int64, error) {
-	return db.Update(ctx, tx, statement)
+	return tx.Write(ctx, statement)
 }
 
 // Try uses a transaction that it rolls back.

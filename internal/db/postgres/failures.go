@@ -83,8 +83,7 @@ func (dialect) Conflict(err error) db.Conflict {
 }
 
 func (dialect) LimitLockWait(ctx context.Context, tx *db.Tx, limit time.Duration) error {
-	_, err := tx.ExecContext(ctx, fmt.Sprint("SET LOCAL lock_timeout = ", limit.Milliseconds()))
-	return err
+	return tx.Later(ctx, db.Request{SQL: fmt.Sprint("SET LOCAL lock_timeout = ", limit.Milliseconds())})
 }
 
 func (dialect) AdvisoryLock(id int64, exclusive bool) string {

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/jackc/pgx/v5/stdlib"
 
 	"github.com/spillway/spillway/internal/db"
 )
@@ -40,30 +39,32 @@ var goneErrors = []string{"42P01", "3F000", "42809", "55000", "0A000"}
 
 // LockTables takes one round trip.
 func (d dialect) LockTables(ctx context.Context, tx *db.Tx, tables []*db.Table) ([]string, error) {
-	var found []string
-	err := withPgConn(tx, func(conn *pgconn.PgConn) (err error) {
-		pipeline := conn.StartPipeline(ctx)
-		pipeline.SendQueryParams("SAVEPOINT spillway_lock", nil, nil, nil, nil)
-		for _, table := range tables {
-			pipeline.SendPrepare("", d.lockingStatement(table), nil)
-		}
-		pipeline.SendQueryParams(d.fingerprintQuery(tables), nil, nil, nil, nil)
-		pipeline.SendQueryParams("RELEASE spillway_lock", nil, nil, nil, nil)
-		found, err = readTexts(pipeline)
-		closed := pipeline.Close()
-		if err != nil {
-			return err
-		}
-		return closed
-	})
+	requests, found := d.LockRequests(tables)
+	savepoint := []db.Request{{SQL: "SAVEPOINT spillway_lock"}}
+	release := []db.Request{{SQL: "RELEASE spillway_lock"}}
+	err := tx.Send(ctx, slices.Concat(savepoint, requests, release)...)
 	failure, refused := errors.AsType[*pgconn.PgError](err)
-	if !refused || !slices.Contains(goneErrors, failure.Code) {
+	if !refused || db.IsEarlier(err) || !slices.Contains(goneErrors, failure.Code) {
 		return found, err
 	}
 	if _, err := tx.ExecContext(ctx, "ROLLBACK TO spillway_lock; RELEASE spillway_lock"); err != nil {
 		return nil, err
 	}
 	return nil, fmt.Errorf("%w: %w", db.ErrTableGone, err)
+}
+
+func (d dialect) LockRequests(tables []*db.Table) (requests []db.Request, fingerprints []string) {
+	for _, table := range tables {
+		requests = append(requests, db.Request{SQL: d.lockingStatement(table), ParseOnly: true})
+	}
+	found := make([]string, len(tables))
+	next := 0
+	read := func(values [][]byte) error {
+		found[next] = string(values[0])
+		next++
+		return nil
+	}
+	return append(requests, db.Request{SQL: d.fingerprintQuery(tables), Row: read}), found
 }
 
 // lockingStatement is parsed and never run. That takes the same lock as a write, and unlike LOCK TABLE it
@@ -96,39 +97,4 @@ func alterableTypes(columns []db.Column) []string {
 		}
 	}
 	return oids
-}
-
-// readTexts sends a pipeline, and returns the first column of all the rows of its results.
-func readTexts(pipeline *pgconn.Pipeline) ([]string, error) {
-	if err := pipeline.Sync(); err != nil {
-		return nil, err
-	}
-	var texts []string
-	for {
-		next, err := pipeline.GetResults()
-		if err != nil || next == nil {
-			return texts, err
-		}
-		reader, hasRows := next.(*pgconn.ResultReader)
-		if !hasRows {
-			continue
-		}
-		result := reader.Read()
-		if result.Err != nil {
-			return nil, result.Err
-		}
-		for _, values := range result.Rows {
-			texts = append(texts, string(values[0]))
-		}
-	}
-}
-
-func withPgConn(tx *db.Tx, body func(*pgconn.PgConn) error) error {
-	return tx.Raw(func(driverConn any) error {
-		conn, ok := driverConn.(*stdlib.Conn)
-		if !ok {
-			return fmt.Errorf("a %T is not a connection to PostgreSQL", driverConn)
-		}
-		return body(conn.Conn().PgConn())
-	})
 }

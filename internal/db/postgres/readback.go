@@ -54,7 +54,10 @@ func (dialect) ReadRows(
 			formats[i] = pgtype.BinaryFormatCode
 		}
 	}
-	return withPgConn(tx, func(conn *pgconn.PgConn) (err error) {
+	if err := tx.Send(ctx); err != nil {
+		return err
+	}
+	return withPgConn(tx.Conn, func(conn *pgconn.PgConn) (err error) {
 		result := conn.ExecParams(ctx, query, nil, nil, nil, formats)
 		for err == nil && result.NextRow() {
 			err = visit(result.Values())

@@ -59,6 +59,7 @@ func (r *tableWrite) applyEach(ctx context.Context, it *item, failedOp **op) (*d
 	landed := false
 	for i := range it.ops {
 		o := &it.ops[i]
+		o.overwrites = nil
 		rowErr, err := r.apply(ctx, o)
 		if rowErr == nil && err == nil {
 			landed = landed || !o.filtered

@@ -26,7 +26,7 @@ func (e *lockedError) Unwrap() error { return e.error }
 
 // blame notes the targets that a timeout may be about, unless those are known. It leaves any other error alone.
 func (s *Sink) blame(err error, suspects ...*target) error {
-	if err == nil || s.dialect.Conflict(err) != db.LockWaitTimeout || IsBusy(err) {
+	if err == nil || s.dialect.Conflict(err) != db.LockWaitTimeout || IsBusy(err) || db.IsEarlier(err) {
 		return err
 	}
 	return &lockedError{error: err, suspects: slices.Clone(suspects)}

@@ -20,7 +20,7 @@ func TestChangesEqualOneRowStatements(t *testing.T) {
 		}
 		o := newOracle(t, d)
 		paths := map[string]int{}
-		checkFewer(t, 40, func(t *rapid.T) {
+		checkFewer(t, 60, func(t *rapid.T) {
 			seed := rapid.Uint64().Draw(t, "seed") ^ rapid.Uint64().Draw(t, "salt")<<20
 			for path, count := range newShop(d.engine, rand.New(rand.NewPCG(seed, 0))).compare(t, d, o) {
 				paths[path] += count
@@ -39,7 +39,9 @@ func TestChangesEqualOneRowStatements(t *testing.T) {
 type shop struct {
 	scenario
 	textKeys, pairKeys, versioned, secondKey, required, related, cascades bool
-	keyCount                                                              int
+	// Only without a check are a key's earlier changes left out.
+	checked  bool
+	keyCount int
 }
 
 func newShop(engine string, r *rand.Rand) *shop {
@@ -55,6 +57,7 @@ func newShop(engine string, r *rand.Rand) *shop {
 	s.related = s.chance(0.5)
 	s.cascades = s.chance(0.5)
 	s.related = s.related && !s.pairKeys
+	s.checked = s.chance(0.4)
 	return s
 }
 
@@ -73,10 +76,10 @@ func (s *shop) create(suffix string) []string {
 	}
 	when := func(wanted bool, text string) string { return map[bool]string{true: text}[wanted] }
 	columns := fmt.Sprintf(
-		"id %s NOT NULL, part INT NOT NULL DEFAULT 0, v INT, n INT%s CHECK (n <> 13), note VARCHAR(9) DEFAULT 'none', "+
+		"id %s NOT NULL, part INT NOT NULL DEFAULT 0, v INT, n INT%s, note VARCHAR(9) DEFAULT 'none', "+
 			"u INT%s, up %[1]s, PRIMARY KEY (%[4]s)",
 		key,
-		when(s.required, " NOT NULL"),
+		when(s.required, " NOT NULL")+when(s.checked, " CHECK (n <> 13)"),
 		when(s.secondKey, " UNIQUE"),
 		strings.Join(s.keys(), ", "),
 	)

@@ -140,6 +140,7 @@ func (w *Writer) limitAbsent() {
 
 // lock locks the targets' tables against DDL until the transaction ends, and refreshes their descriptions.
 func (s *Sink) lock(ctx context.Context, tx *db.Tx, targets ...*target) error {
+	blame := func(err error) error { return s.blame(err, targets...) }
 	var names []row.TableName
 	for _, t := range targets {
 		if t.Table.Name != "" {
@@ -152,7 +153,7 @@ func (s *Sink) lock(ctx context.Context, tx *db.Tx, targets ...*target) error {
 	var tables []*db.Table
 	if len(names) > 0 {
 		var err error
-		tables, err = s.catalog.Lock(ctx, tx, names...)
+		tables, err = s.catalog.LockLater(ctx, tx, blame, names...)
 		if err != nil {
 			return err
 		}

@@ -45,8 +45,8 @@ func (r *tableWrite) execOps(
 
 // rowErrorOf returns a statement's error as a row error if a row may have caused it.
 func (r *tableWrite) rowErrorOf(ctx context.Context, err error, statement string) (*db.RowError, error) {
-	if err == nil {
-		return nil, nil
+	if err == nil || db.IsEarlier(err) {
+		return nil, err
 	}
 	d := r.sink.dialect
 	if rowErr := d.RowError(err); rowErr != nil {
@@ -101,7 +101,7 @@ func (r *tableWrite) atomically(
 ) (*db.RowError, error) {
 	savepoint := fmt.Sprint("spillway_", r.depth)
 	if needed {
-		if err := r.tx.Savepoint(ctx, savepoint); err != nil {
+		if err := r.tx.Later(ctx, db.Request{SQL: r.sink.dialect.Savepoint(savepoint)}); err != nil {
 			return nil, err
 		}
 	}
@@ -124,8 +124,10 @@ func (r *tableWrite) atomically(
 			return rowErr, fmt.Errorf("%w: %w", errTransactionLost, err)
 		}
 	}
-	err = r.tx.Release(ctx, savepoint)
-	if err != nil && r.sink.dialect.Refused(err) {
+	if release := r.sink.dialect.Release(savepoint); release != "" {
+		err = r.tx.Later(ctx, db.Request{SQL: release})
+	}
+	if err != nil && !db.IsEarlier(err) && r.sink.dialect.Refused(err) {
 		return nil, retry.Permanent(errCommits)
 	}
 	return rowErr, err

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/spillway/spillway/internal/db/mysql"
 	"github.com/spillway/spillway/internal/db/postgres"
 	"github.com/spillway/spillway/internal/db/sqlite"
+	"github.com/spillway/spillway/internal/schema"
 	"github.com/spillway/spillway/internal/secret"
 	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/internal/sink/sinktest"
@@ -167,6 +169,7 @@ func (d database) open(t failer, sinks ...string) *subject {
 	}
 	j, err := ParseJob(text + "}")
 	must(t, err)
+	d.settings.Pipelines = !j.HasUsersSQL() && !d.settings.KeepTransaction
 	pool, err := db.Open(d.settings, 1, false)
 	must(t, err)
 	t.Cleanup(pool.Close)
@@ -238,8 +241,18 @@ func (s *subject) Load(ctx context.Context, tx *db.Tx, table *db.Table, columns 
 // try writes one batch as the processor does.
 func (s *subject) try(ctx context.Context, units []sink.Unit) error {
 	clear(s.duplicates)
+	unjudged := slices.Clone(units)
 	for range 2*len(units) + 10 {
-		err := s.db.InTx(ctx, func(tx *db.Tx) error { return s.writer.Write(ctx, sink.Txs{Store: tx, Rows: tx}, units) })
+		err := s.db.InPipelinedTx(ctx, func(tx *db.Tx) error {
+			return s.writer.Write(ctx, sink.Txs{Store: tx, Rows: tx}, units)
+		})
+		if err == nil {
+			s.writer.Committed()
+		}
+		if errors.Is(err, schema.ErrChanged) {
+			copy(units, unjudged)
+			continue
+		}
 		if errors.Is(err, ErrRestart) {
 			s.paths["restart"]++
 			continue

@@ -72,6 +72,8 @@ type op struct {
 	keyChange string
 	// sure is set for a delete whose key may be made up. It has the columns of the record's key.
 	sure []row.Value
+	// overwrites are the earlier ops with versions that this one is sent in place of.
+	overwrites []*op
 }
 
 func (o *op) details() event.Details {

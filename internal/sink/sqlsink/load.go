@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/row"
 )
 
 const (
@@ -43,6 +44,8 @@ type tableWrite struct {
 	*pace
 	*attempt
 	items []item
+	// only is set if the items are all for one target, which is independent of the others.
+	only *target
 	// into is set if the items do nothing but insert into one target. Only then are they probed or loaded.
 	into   *target
 	probed bool
@@ -76,6 +79,31 @@ func (r *tableWrite) insertAll(ctx context.Context) error {
 	return nil
 }
 
+// areLikelyNew reports whether many items are a source's inserts, as in a snapshot, and are the same as plain inserts
+// unless their keys are stored.
+func (t *target) areLikelyNew(items []item) bool {
+	const many = 500
+	if len(items) < many || !t.hidesEarlierValues() || t.version >= 0 || t.deletedAt >= 0 {
+		return false
+	}
+	return !slices.ContainsFunc(items, func(it item) bool {
+		o := &it.ops[0]
+		isWholeRow := len(it.ops) == 1 && o.action == upsert && o.keyChange == "" && len(o.unavailable) == 0
+		return !isWholeRow || o.change != row.Insert || it.Event == nil
+	})
+}
+
+// upsertNew tries a bulk load first, which takes half the time of an upsert and fails if a key is stored.
+func (r *tableWrite) upsertNew(ctx context.Context) error {
+	inserts := *r
+	inserts.into = r.only
+	inserts.probed = true // a stored key is no fault here
+	if err := inserts.load(ctx); !errors.Is(err, db.ErrNoLoad) {
+		return err
+	}
+	return r.split(ctx)
+}
+
 // load tries all the live items at once. Its failure says nothing reliable about any one row.
 func (r *tableWrite) load(ctx context.Context) error {
 	if r.loadPause > 0 {
@@ -95,7 +123,7 @@ func (r *tableWrite) load(ctx context.Context) error {
 	case errors.Is(err, db.ErrNoLoad):
 		r.cannotLoad = errors.Is(err, db.ErrRowsDropped)
 		return err
-	case r.sink.dialect.Conflict(err) == db.Deadlock:
+	case r.sink.dialect.Conflict(err) == db.Deadlock, db.IsEarlier(err):
 		return err
 	case !r.probed && r.canProbe():
 		r.probeFor = probeMemory

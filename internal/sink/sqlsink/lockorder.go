@@ -2,6 +2,7 @@ package sqlsink
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 	"unicode"
@@ -14,9 +15,7 @@ import (
 // key where that cannot change the result. It reports whether every stored row will be locked in that order.
 func (w *Writer) sortItems() (inLockOrder bool) {
 	if len(w.touched) > 1 {
-		slices.SortStableFunc(w.items, func(a, b item) int {
-			return strings.Compare(a.ops[0].to.Table.Name, b.ops[0].to.Table.Name)
-		})
+		w.groupByTable()
 	}
 	if w.sink.dialect.Abilities().SingleWriter {
 		return true
@@ -37,6 +36,25 @@ func (w *Writer) sortItems() (inLockOrder bool) {
 		inLockOrder = inLockOrder && t.isOnePass(items)
 	}
 	return inLockOrder
+}
+
+// groupByTable is a stable sort of the items by their tables' names, which differ.
+func (w *Writer) groupByTable() {
+	next := make(map[*target]int, len(w.touched))
+	for i := range w.items {
+		next[w.items[i].ops[0].to]++
+	}
+	start := 0
+	byName := func(a, b *target) int { return strings.Compare(a.Table.Name, b.Table.Name) }
+	for _, t := range slices.SortedFunc(maps.Keys(next), byName) {
+		count := next[t]
+		next[t] = start
+		start += count
+	}
+	for _, it := range slices.Clone(w.items) {
+		w.items[next[it.ops[0].to]] = it
+		next[it.ops[0].to]++
+	}
 }
 
 // keysAreIndependent reports whether items with different keys may pass each other, and we can tell which differ.

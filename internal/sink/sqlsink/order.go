@@ -4,6 +4,7 @@ import (
 	"context"
 	"iter"
 	"slices"
+	"strings"
 
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/sink"
@@ -57,14 +58,19 @@ func (w *Writer) sendRuns(ctx context.Context, shared *attempt, independent bool
 		r := &tableWrite{Writer: w, pace: &w.mixed, attempt: shared, items: w.items}
 		return w.sink.blame(r.split(ctx), w.touched...)
 	}
+	if areWritten, err := w.sendTogether(ctx, shared); areWritten || err != nil {
+		return w.sink.blame(err, w.touched...)
+	}
 	for items := range byTarget(w.items) {
 		t := items[0].ops[0].to
-		r := &tableWrite{Writer: w, pace: &t.pace, attempt: shared, items: items}
+		r := &tableWrite{Writer: w, pace: &t.pace, attempt: shared, items: items, only: t}
 		write := r.split
 		mayMeetDeleted := shared.deletes.hasAny(t) || t.deletedAt >= 0 && t.key != nil
 		if onlyInserts(items) && !mayMeetDeleted {
 			r.into = t
 			write = r.insertAll
+		} else if t.areLikelyNew(items) {
+			write = r.upsertNew
 		}
 		if err := write(ctx); err != nil {
 			return w.sink.blame(err, t)
@@ -112,10 +118,19 @@ func onlyInserts(items []item) bool {
 
 // targetsAreIndependent reports whether each target's rows can be written without regard to the others'.
 func (w *Writer) targetsAreIndependent() bool {
+	byName := make(map[string]*target, len(w.touched))
 	for _, t := range w.touched {
-		isRelated := func(other *target) bool { return other != t && (t.refersTo(other) || t.isSameTable(other)) }
-		if t.isOpaque() || slices.ContainsFunc(w.touched, isRelated) {
+		name := strings.ToLower(t.Table.Name)
+		if t.isOpaque() || byName[name] != nil {
 			return false
+		}
+		byName[name] = t
+	}
+	for _, t := range w.touched {
+		for _, key := range t.table.ForeignKeys {
+			if parent := byName[strings.ToLower(key.Parent.Name)]; parent != nil && parent != t {
+				return false
+			}
 		}
 	}
 	hasParents := slices.ContainsFunc(w.touched, func(t *target) bool { return len(t.table.ForeignKeys) > 0 })

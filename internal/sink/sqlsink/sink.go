@@ -55,6 +55,11 @@ type Options struct {
 // HasTables reports whether the job has a Jdbc sink.
 func (o *Options) HasTables() bool { return o.Database.IsSet() }
 
+// HasUsersSQL reports whether the job file has statements of its own for the database.
+func (o *Options) HasUsersSQL() bool {
+	return slices.ContainsFunc(o.Sinks, func(s *Settings) bool { return s != nil && s.QueryAt+s.CustomSQL != "" })
+}
+
 // Creates reports whether any sink makes its tables when they are missing.
 func (o *Options) Creates() bool {
 	return slices.ContainsFunc(o.Sinks, func(s *Settings) bool { return s != nil && s.Creates(o.Source) })

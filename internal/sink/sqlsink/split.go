@@ -14,6 +14,9 @@ const (
 	maxWindow = 1 << 14
 )
 
+// windowSize bounds the sizes of the items that are sent together. Those are about four times their real text.
+func windowSize(d db.Dialect) int { return min(4*db.StatementSize(d), d.MaxStatement()/2) }
+
 // split sends the live items in order, in windows that grow while they succeed. A window that fails
 // is searched for its first bad item, so an item is only ever rejected for failing alone.
 func (r *tableWrite) split(ctx context.Context) error {
@@ -93,7 +96,7 @@ func (r *tableWrite) sendWindow(ctx context.Context, rest []item) (int, error) {
 
 // windowLength returns how many items, live or not, can be sent together from the start of rest.
 func (r *tableWrite) windowLength(rest []item) int {
-	room := db.StatementSize(r.sink.dialect)
+	room := windowSize(r.sink.dialect)
 	length := min(len(rest), r.window)
 	for i := range length {
 		it := &rest[i]
@@ -119,7 +122,12 @@ func (r *tableWrite) send(ctx context.Context, items []item) (*db.RowError, erro
 	if rowErr, applied := r.loadWindow(ctx, ops); applied {
 		return rowErr, nil
 	}
-	groups := plan(ops, r.touched)
+	targets := r.touched
+	if t := r.only; t != nil {
+		ops = t.netEffect(ops, r.deletes.hasAny(t))
+		targets = []*target{t}
+	}
+	groups := plan(ops, targets)
 	sendAll := func() (*db.RowError, error) {
 		for _, g := range groups {
 			if rowErr, err := r.sendGroup(ctx, g); rowErr != nil || err != nil {

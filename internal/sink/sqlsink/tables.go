@@ -186,7 +186,7 @@ func (s *Sink) prepareOnce(
 		}
 	}
 	if !past.prepared {
-		created, err = s.applySaveModes(ctx, rows, t)
+		created, err = s.applySaveModes(ctx, rows, t, past.Exists)
 		if err != nil {
 			return false, err
 		}
@@ -214,13 +214,11 @@ func (s *Sink) prepareOnce(
 	return created, s.options.Store.MarkPrepared(ctx, records, entry)
 }
 
-func (s *Sink) applySaveModes(ctx context.Context, q db.Querier, t *target) (created bool, err error) {
+func (s *Sink) applySaveModes(ctx context.Context, q db.Querier, t *target, exists bool) (created bool, err error) {
 	options := t.owner
 	def := t.definition()
-	_, err = s.dialect.Describe(ctx, q, t.Table)
-	exists := err == nil
-	if !exists && (def == nil || !db.IsNoTable(err)) {
-		return false, err
+	if !exists && def == nil {
+		return false, &db.NoTableError{Table: t.Table}
 	}
 	var statements []string
 	switch {

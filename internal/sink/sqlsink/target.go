@@ -25,6 +25,9 @@ type target struct {
 
 	// enteredBy is the last Write that had rows for the target.
 	enteredBy uint64
+	// changedBy is the last turn that changed its stored rows, and hadTurn is set once such a one has committed.
+	changedBy uint64
+	hadTurn   bool
 	// lockedIn is the last transaction that locked the table, and absentIn the last that found none.
 	lockedIn, absentIn *db.Tx
 	// cascades are the foreign keys that pass the table's changes on to other copied tables.

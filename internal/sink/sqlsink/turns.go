@@ -35,6 +35,7 @@ type needs struct {
 
 func (w *Writer) needs() needs {
 	var n needs
+	w.turns++
 	for i := range w.items {
 		for k := range w.items[i].ops {
 			o := &w.items[i].ops[k]
@@ -42,7 +43,8 @@ func (w *Writer) needs() needs {
 			if o.action == insert && t.version < 0 {
 				continue
 			}
-			if !slices.Contains(n.changed, t) {
+			if t.changedBy != w.turns {
+				t.changedBy = w.turns
 				n.changed = append(n.changed, t)
 			}
 			// A row that is not there cannot be locked. Without an index two writers would both insert it,
@@ -70,6 +72,8 @@ func (w *Writer) takeTurn(ctx context.Context, txs sink.Txs, inLockOrder bool) (
 		exclusive = true
 	}
 	ids := make([]int64, len(n.changed))
+	wereHeld := !slices.ContainsFunc(n.changed, func(t *target) bool { return !t.hadTurn })
+	w.turnsTaken = append(w.turnsTaken, n.changed...)
 	for i, t := range n.changed {
 		name, err := t.fullName(ctx, txs.Rows)
 		if err != nil {
@@ -78,7 +82,7 @@ func (w *Writer) takeTurn(ctx context.Context, txs sink.Txs, inLockOrder bool) (
 		digest := sha256.Sum256([]byte(name.String()))
 		ids[i] = int64(binary.BigEndian.Uint64(digest[:]) >> 1)
 	}
-	if err := w.sink.options.Store.Lock(ctx, txs.Store, ids, exclusive); err != nil {
+	if err := w.sink.options.Store.Lock(ctx, txs.Store, ids, exclusive, wereHeld); err != nil {
 		return false, fmt.Errorf("wait for the other writers of the table: %w", err)
 	}
 	if exclusive || inLockOrder || len(ids) == 0 || w.sink.options.AllOrNothing {

@@ -62,6 +62,9 @@ func (r *tableWrite) meetStoredRows(ctx context.Context, ops []*op) (map[*op]sql
 		o := ops[max(place, -place)-1]
 		o.filtered = o.filtered || place < 0
 		stored[o] = version
+		if version.Valid {
+			o.filterOverwritten(version.String)
+		}
 		return nil
 	}
 	if err := r.query(ctx, scan, ops[0].to.storedQuery(ops)); err != nil {

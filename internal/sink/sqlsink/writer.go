@@ -1,6 +1,7 @@
 package sqlsink
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -37,6 +38,11 @@ type Writer struct {
 	absent map[row.TableName]bool
 	// writes counts the calls of Write.
 	writes uint64
+	// turns counts the calls of takeTurn, and turnsTaken has the targets of those in the last Write.
+	turns      uint64
+	turnsTaken []*target
+	// apartFor counts down the batches in which each table has a round trip of its own, after a bad row.
+	apartFor int
 	// keysAreOff is set while the server checks no foreign key.
 	keysAreOff bool
 
@@ -74,8 +80,13 @@ func (s *Sink) NewWriter() *Writer {
 // transaction must be rolled back; verdicts are worth keeping only after ErrRestart.
 func (w *Writer) Write(ctx context.Context, txs sink.Txs, units []sink.Unit) error {
 	w.touched = w.touched[:0]
+	w.turnsTaken = w.turnsTaken[:0]
 	w.units = units
 	err := w.write(ctx, txs, units)
+	if len(w.touched) > 0 {
+		// No verdict and no error counts until the server has confirmed the tables' descriptions.
+		err = cmp.Or(txs.Rows.Confirm(ctx), err)
+	}
 	// Values point into messages, which must not outlive their batch.
 	w.units = nil
 	clear(w.values)
@@ -90,12 +101,13 @@ func (w *Writer) Write(ctx context.Context, txs sink.Txs, units []sink.Unit) err
 	for _, t := range w.touched {
 		t.careful = false
 	}
-	if err == nil {
-		return nil
+	if err == nil || errors.Is(err, schema.ErrChanged) {
+		return err
 	}
 	names := make([]string, len(w.touched))
 	for i, t := range w.touched {
 		w.sink.catalog.Forget(t.Table)
+		t.hadTurn = false
 		names[i] = t.String()
 	}
 	return fmt.Errorf("write to %s: %w", strings.Join(names, ", "), err)
@@ -105,7 +117,15 @@ func (w *Writer) Write(ctx context.Context, txs sink.Txs, units []sink.Unit) err
 func (*Writer) Flush(context.Context, []sink.Unit) error { return nil }
 
 // Committed implements sink.Writer.
-func (*Writer) Committed() {}
+func (w *Writer) Committed() {
+	for _, t := range w.turnsTaken {
+		t.hadTurn = true
+	}
+	w.turnsTaken = w.turnsTaken[:0]
+}
+
+// TablesWritten returns how many tables the last Write had rows for.
+func (w *Writer) TablesWritten() int { return len(w.touched) }
 
 func (w *Writer) write(ctx context.Context, txs sink.Txs, units []sink.Unit) error {
 	if err := w.hearAlters(ctx, txs.Store, units); err != nil {
