@@ -23,23 +23,28 @@ type server struct {
 	version, dropSuffix, timeType, widenNote string
 	// durable tells whether a commit waits for the disk.
 	durable string
+	// likeOrders ends a CREATE TABLE.
+	likeOrders string
 	// line is order.line in SQL, and digest the format of what contents.add sums.
 	line, digest string
 	trigger      []string
-	open         func(address url.URL, database string) (*sql.DB, error)
+	driver       string
+	dsn          func(address url.URL, database string) string
 	load         func(context.Context, *sql.DB, io.Reader) error
 }
 
 var onMySQL = &server{
 	name: "MySQL", service: "MYSQL", scheme: "mysql", parameters: "useSSL=false",
 	peerParameters: "&rewriteBatchedStatements=true&allowPublicKeyRetrieval=true", peerDriver: "com.mysql.cj.jdbc.Driver",
-	version: "SELECT @@version", timeType: "DATETIME(3)", widenNote: "ALTER TABLE orders MODIFY note VARCHAR(100)",
+	likeOrders: "LIKE orders",
+	version:    "SELECT @@version", timeType: "DATETIME(3)", widenNote: "ALTER TABLE orders MODIFY note VARCHAR(100)",
 	durable: "SELECT @@innodb_flush_log_at_trx_commit = 1 AND @@sync_binlog = 1",
 	line:    `CONCAT_WS('\t', id, customer, sku, city, status, note, quantity, amount, ordered_at)`,
 	digest:  "CAST(CONV(LEFT(MD5(%s), 7), 16, 10) AS UNSIGNED)",
 	trigger: []string{`CREATE TRIGGER screen BEFORE INSERT ON orders FOR EACH ROW
 		IF NEW.note = '` + refusedNote + `' THEN SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = 'refused'; END IF`},
-	open: func(address url.URL, database string) (*sql.DB, error) {
+	driver: "mysql",
+	dsn: func(address url.URL, database string) string {
 		config := mysql.NewConfig()
 		config.Net = "tcp"
 		config.Addr = address.Host
@@ -47,7 +52,7 @@ var onMySQL = &server{
 		config.DBName = database
 		config.InterpolateParams = true
 		config.Passwd, _ = address.User.Password()
-		return sql.Open("mysql", config.FormatDSN())
+		return config.FormatDSN()
 	},
 	load: func(ctx context.Context, db *sql.DB, lines io.Reader) error {
 		mysql.RegisterReaderHandler("orders", func() io.Reader { return lines })
@@ -64,6 +69,7 @@ var onPostgres = &server{
 	peerParameters: "&reWriteBatchedInserts=true&stringtype=unspecified",
 	peerDriver:     "org.postgresql.Driver",
 	version:        "SHOW server_version",
+	likeOrders:     "(LIKE orders INCLUDING ALL)",
 	dropSuffix:     " WITH (FORCE)",
 	timeType:       "TIMESTAMP(3)",
 	widenNote:      "ALTER TABLE orders ALTER note TYPE VARCHAR(100)",
@@ -75,10 +81,11 @@ var onPostgres = &server{
 			$$ BEGIN IF NEW.note = '` + refusedNote + `' THEN RAISE 'refused'; END IF; RETURN NEW; END $$`,
 		"CREATE TRIGGER screen BEFORE INSERT ON orders FOR EACH ROW EXECUTE FUNCTION screen()",
 	},
-	open: func(address url.URL, database string) (*sql.DB, error) {
+	driver: "pgx",
+	dsn: func(address url.URL, database string) string {
 		address.Path = cmp.Or(database, "postgres")
 		address.RawQuery = "sslmode=disable"
-		return sql.Open("pgx", address.String())
+		return address.String()
 	},
 	load: func(ctx context.Context, db *sql.DB, lines io.Reader) error {
 		conn, err := db.Conn(ctx)
@@ -108,7 +115,7 @@ func openDatabase(ctx context.Context, on *server, name string) (*database, erro
 		return nil, fmt.Errorf("there is no %s; run make bench", on.name)
 	}
 	d := &database{server: on, address: *address, name: name}
-	d.admin, err = on.open(*address, "")
+	d.admin, err = sql.Open(on.driver, on.dsn(*address, ""))
 	if err != nil {
 		return nil, err
 	}
@@ -148,7 +155,7 @@ func (d *database) renew(ctx context.Context, lines []byte, setUp ...string) (er
 	if _, err := d.admin.ExecContext(ctx, "CREATE DATABASE "+d.name); err != nil {
 		return err
 	}
-	d.DB, err = d.open(d.address, d.name)
+	d.DB, err = sql.Open(d.driver, d.dsn(d.address, d.name))
 	if err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 )
@@ -27,7 +28,7 @@ env {
   }
 }
 source { Kafka { bootstrap.servers = ${broker}, topic = ${topic}, schema = auto, %s } }
-sink { Jdbc { url = ${url}, user = ${user}, password = ${password}, table = orders, %s } }
+sink { Jdbc { url = ${url}, user = ${user}, password = ${password}, %s } }
 `
 
 // windowsAndAlerts has the gate judge every batch, and refuse none.
@@ -66,8 +67,13 @@ type variant struct {
 	// databaseHost and redisURL are those of proxies.
 	databaseHost, redisURL string
 	setUp                  []string
-	// upserts finds every other row stored.
-	upserts bool
+	// isKeyed upserts, and isHalfStored finds every other row stored.
+	isKeyed, isHalfStored bool
+	// table is "orders" by default.
+	table string
+	// isRelayed counts the round trips to the database, and delay is added each way.
+	isRelayed bool
+	delay     time.Duration
 }
 
 // job is a job file that has been written.
@@ -76,9 +82,10 @@ type job struct{ name, path, binary string }
 func (s *stage) writeJob(d *database, topic string, v variant) (job, error) {
 	j := job{name: s.newRun(), path: filepath.Join(s.folder, "job.conf"), binary: s.binary}
 	s.created = append(s.created, j.name+".dlq")
-	if v.upserts {
-		v.sink += "primary_keys = [id]"
+	if v.isKeyed {
+		v.sink += "\nprimary_keys = [id]"
 	}
+	v.sink = fmt.Sprintf("table = %q\n%s", cmp.Or(v.table, "orders"), v.sink)
 	user, password := d.login()
 	values := fmt.Sprintf("name = %q\nredis = %q\nurl = %q\nuser = %q\npassword = %q\nbroker = %q\ntopic = %q\n", j.name,
 		cmp.Or(v.redisURL, s.redis), d.jdbcURL(cmp.Or(v.databaseHost, d.address.Host))+v.urlParameters, user, password,
@@ -104,11 +111,19 @@ func (j job) measure(ctx context.Context, stdout io.Writer, args ...string) (mea
 // prepareJob readies the database for a topic, and writes a new job.
 func (s *stage) prepareJob(ctx context.Context, d *database, t *topic, v variant) (job, error) {
 	stored := t.duplicated
-	if v.upserts {
+	if v.isHalfStored {
 		stored = t.halved
 	}
 	if t.avro {
 		v.source += `format = avro, avro_schema = """` + avroSchema + `"""`
+	}
+	if t.changes == debezium {
+		v.source += "format = debezium_json"
+	}
+	if t.tables > 0 {
+		v.table = "orders_${field:shard}"
+		v.sink += "tables = [" + strings.Join(t.tableNames(), ", ") + "]"
+		v.setUp, _ = t.spreadTables(d.likeOrders)
 	}
 	if err := d.renew(ctx, stored, v.setUp...); err != nil {
 		return job{}, err
@@ -118,6 +133,16 @@ func (s *stage) prepareJob(ctx context.Context, d *database, t *topic, v variant
 
 // runJob measures one member, and verifies what it did.
 func (s *stage) runJob(ctx context.Context, d *database, t *topic, v variant) (measurement, error) {
+	var wire *relay
+	if v.isRelayed {
+		var err error
+		wire, err = newRelay(d.address.Host, v.delay)
+		if err != nil {
+			return measurement{}, err
+		}
+		defer wire.Close()
+		v.databaseHost = wire.Addr().String()
+	}
 	j, err := s.prepareJob(ctx, d, t, v)
 	if err != nil {
 		return measurement{}, err
@@ -125,6 +150,9 @@ func (s *stage) runJob(ctx context.Context, d *database, t *topic, v variant) (m
 	result, err := j.measure(ctx, nil, "run")
 	if err != nil {
 		return result, err
+	}
+	if wire != nil {
+		result.tripsPerBatch = wire.tripsPerBatch()
 	}
 	return result, s.verifyJob(ctx, d, t, j)
 }
@@ -134,7 +162,15 @@ func (s *stage) verifyJob(ctx context.Context, d *database, t *topic, j job) err
 	if err == nil && onTopic != t.bad.rows {
 		err = fmt.Errorf("%d letters are on the topic, want %d", onTopic, t.bad.rows)
 	}
-	return errors.Join(err, d.verify(ctx, t.want), d.verifyTable(ctx, "orders_error", "original_data", t.bad))
+	from := "orders"
+	if t.tables > 0 {
+		_, from = t.spreadTables("")
+	}
+	return errors.Join(
+		err,
+		d.verifyTable(ctx, from, d.line, t.want),
+		d.verifyTable(ctx, "orders_error", "original_data", t.bad),
+	)
 }
 
 func (s *stage) countRecords(ctx context.Context, topic string) (records int64, err error) {

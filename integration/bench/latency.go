@@ -16,7 +16,7 @@ const (
 	trickleRows   = 20_000
 	trickleGap    = time.Millisecond
 	idleWait      = 5 * time.Second
-	targetLatency = 100 * time.Millisecond
+	targetLatency = 50 * time.Millisecond
 	targetIdleMB  = 50
 )
 

@@ -16,7 +16,7 @@ import (
 
 type options struct {
 	rows, rounds  int
-	keys          int
+	keys, tables  int
 	servers       []*server
 	only          *regexp.Regexp
 	binary, chart string
@@ -25,16 +25,18 @@ type options struct {
 
 var suites = map[string]func(context.Context, *stage) error{
 	"speed": compareSpeeds, "latency": measureLatency, "memory": measureMemory, "members": compareMembers,
-	"backlog": compareBacklogs, "queue": measureQueue, "soak": soak, "verify": measureVerify,
+	"backlog": compareBacklogs, "tables": compareTables,
+	"queue": measureQueue, "soak": soak, "verify": measureVerify,
 }
 
 func main() {
 	o := options{servers: []*server{onMySQL, onPostgres}, only: regexp.MustCompile("")}
 	chosen := flag.String("suite", "speed,latency,memory,members",
-		"those, backlog for peak memory at -rows and at ten times as many, queue for as many dead letters, "+
+		"those, backlog for ten times -rows, tables for ten times -tables, queue for -rows dead letters, "+
 			"verify for -keys, or soak")
 	flag.DurationVar(&o.soak, "soak", 30*time.Minute, "how long the soak lasts; at least a minute")
 	flag.IntVar(&o.rows, "rows", 1_000_000, "orders in each topic")
+	flag.IntVar(&o.tables, "tables", 200, "how many tables one contender spreads its rows over")
 	flag.IntVar(&o.keys, "keys", 10_000_000, "distinct keys that the verify suite loads and verifies")
 	flag.IntVar(&o.rounds, "rounds", 3, "turns that each contender takes")
 	flag.StringVar(&o.binary, "binary", "bin/spillway", "the program to measure")

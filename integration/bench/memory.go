@@ -12,35 +12,54 @@ const (
 	targetGrowth   = 1.2
 )
 
-func (s *stage) peakOf(ctx context.Context, w workload) (float64, error) {
+func (s *stage) measureOnce(ctx context.Context, d *database, w workload, v variant) (measurement, error) {
+	w.noBulkLoad = true
 	t, err := s.topic(ctx, w)
 	if err != nil {
-		return 0, err
+		return measurement{}, err
 	}
-	result, err := s.runJob(ctx, s.databases[0], t, variant{})
+	result, err := s.runJob(ctx, d, t, v)
 	if err == nil {
-		fmt.Printf("%s, %d rows in %d partitions, 1%% bad: peak %.0f MB, %s\n", s.databases[0], w.rows, w.partitions,
-			result.peakMB, result.took.Round(time.Second))
+		fmt.Printf("%s, %d rows in %d partitions, to %d tables, %d bad: peak %.0f MB, %s\n", d, w.rows, w.partitions,
+			max(w.tables, 1), t.bad.rows, result.peakMB, result.took.Round(100*time.Millisecond))
 	}
-	return result.peakMB, err
+	return result, err
 }
 
 func measureMemory(ctx context.Context, s *stage) error {
-	peak, err := s.peakOf(ctx, workload{rows: s.rows, partitions: manyPartitions, badEvery: 100})
+	w := workload{rows: s.rows, partitions: manyPartitions, badEvery: 100}
+	result, err := s.measureOnce(ctx, s.databases[0], w, variant{})
 	if err == nil {
-		fmt.Printf("Under %d MB: %s\n", targetManyMB, verdict(peak < targetManyMB))
+		fmt.Printf("Under %d MB: %s\n", targetManyMB, verdict(result.peakMB < targetManyMB))
 	}
 	return err
 }
 
 func compareBacklogs(ctx context.Context, s *stage) error {
-	short, err := s.peakOf(ctx, orders(s.rows).withBad(100))
-	if err != nil {
-		return err
+	return s.compareSizes(ctx, orders(s.rows).withBad(100), orders(10*s.rows).withBad(100), variant{})
+}
+
+func compareTables(ctx context.Context, s *stage) error {
+	few := orders(s.rows)
+	few.tables = s.tables
+	many := few
+	many.tables *= 10
+	return s.compareSizes(ctx, few, many, variant{isKeyed: true})
+}
+
+func (s *stage) compareSizes(ctx context.Context, small, large workload, v variant) error {
+	for _, d := range s.databases {
+		before, err := s.measureOnce(ctx, d, small, v)
+		if err != nil {
+			return err
+		}
+		after, err := s.measureOnce(ctx, d, large, v)
+		if err != nil {
+			return err
+		}
+		growth := after.peakMB / before.peakMB
+		fmt.Printf("Time grows %.1f times, and memory %.2f; at most %.1f: %s\n",
+			after.took.Seconds()/before.took.Seconds(), growth, targetGrowth, verdict(growth <= targetGrowth))
 	}
-	long, err := s.peakOf(ctx, orders(10*s.rows).withBad(100))
-	if err == nil {
-		fmt.Printf("Ratio %.2f; at most %.1f: %s\n", long/short, targetGrowth, verdict(long/short <= targetGrowth))
-	}
-	return err
+	return nil
 }

@@ -19,7 +19,7 @@ import (
 	"time"
 )
 
-// peerFiles has a folder for each peer: the pom that names its jars, and its settings as templates.
+// peerFiles has a folder for each peer: what names its code, and its settings as templates.
 //
 //go:embed peers
 var peerFiles embed.FS
@@ -28,6 +28,9 @@ var peerFiles embed.FS
 type peerSettings struct {
 	Name, Folder, Broker, Topic string
 	URL, Driver, User, Password string
+	GoDriver, DSN               string
+	// HasEvents is set if the topic has Debezium's.
+	HasEvents bool
 }
 
 // stopError is a peer that wrote no more.
@@ -42,31 +45,36 @@ func (e *stopError) Error() string { return fmt.Sprintf("stops after %d rows: %s
 var refusal = regexp.MustCompile(`(?i)(data too long|value too long|duplicate entry|duplicate key value).{0,40}`)
 
 func (s *stage) runConnect(ctx context.Context, d *database, t *topic) (measurement, error) {
-	return s.runPeer(ctx, d, t, "connect", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+	return s.runJava(ctx, d, t, "connect", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
 		"org.apache.kafka.connect.cli.ConnectStandalone", "worker.properties", "sink.properties")
 }
 
 func (s *stage) runSeaTunnel(ctx context.Context, d *database, t *topic) (measurement, error) {
-	return s.runPeer(ctx, d, t, "seatunnel", "-Dhazelcast.config=hazelcast.yaml", "-Dseatunnel.config=seatunnel.yaml",
+	return s.runJava(ctx, d, t, "seatunnel", "-Dhazelcast.config=hazelcast.yaml", "-Dseatunnel.config=seatunnel.yaml",
 		"-DSEATUNNEL_HOME=.", "org.apache.seatunnel.core.starter.seatunnel.SeaTunnelClient", "--master", "local", "--config",
 		"job.conf")
 }
 
-// runPeer times a peer from its first row that can be read to its last, which leaves out its start and its first batch.
-func (s *stage) runPeer(ctx context.Context, d *database, t *topic, peer string, args ...string) (measurement, error) {
+func (s *stage) runJava(ctx context.Context, d *database, t *topic, peer string, args ...string) (measurement, error) {
 	folder, err := s.configurePeer(d, t, peer)
 	if err != nil {
 		return measurement{}, err
 	}
 	jars, err := fetchJars(ctx, peer, folder)
-	if err = errors.Join(err, d.renew(ctx, t.duplicated)); err != nil {
+	if err != nil {
 		return measurement{}, err
 	}
-	command := exec.CommandContext(
-		ctx,
-		"java",
-		append([]string{"-Xms2g", "-Xmx2g", "-Duser.timezone=UTC", "-cp", jars + "/*"}, args...)...)
+	args = append([]string{"-Xms2g", "-Xmx2g", "-Duser.timezone=UTC", "-cp", jars + "/*"}, args...)
+	command := exec.CommandContext(ctx, "java", args...)
 	command.Dir = folder
+	return runPeer(ctx, d, t, command)
+}
+
+// runPeer times a peer from its first row that can be read to its last, which leaves out its start and its first batch.
+func runPeer(ctx context.Context, d *database, t *topic, command *exec.Cmd) (measurement, error) {
+	if err := d.renew(ctx, t.duplicated); err != nil {
+		return measurement{}, err
+	}
 	p, err := startProcess(command)
 	if err != nil {
 		return measurement{}, err
@@ -121,6 +129,10 @@ func (s *stage) configurePeer(d *database, t *topic, peer string) (folder string
 		Topic:  t.name,
 		URL:    d.jdbcURL(d.address.Host) + d.peerParameters,
 		Driver: d.peerDriver,
+
+		GoDriver:  strings.ToLower(d.service),
+		DSN:       d.dsn(d.address, d.name),
+		HasEvents: t.changes == debezium,
 	}
 	settings.Folder = filepath.Join(s.folder, settings.Name)
 	s.created = append(s.created, settings.Name+".dlq")

@@ -13,8 +13,10 @@ import (
 )
 
 type measurement struct {
-	took, cpu time.Duration
-	peakMB    float64
+	// tripsPerBatch is 0 unless they were counted.
+	tripsPerBatch float64
+	took, cpu     time.Duration
+	peakMB        float64
 }
 
 // process is a child whose time and memory are measured.

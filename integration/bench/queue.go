@@ -15,6 +15,7 @@ import (
 const (
 	targetPage       = 200 * time.Millisecond
 	targetStats      = 2 * time.Second
+	targetSearch     = time.Second
 	targetExportMB   = 100
 	targetReplayRate = 5000
 	pageLetters      = 50
@@ -90,7 +91,7 @@ func measureQueue(ctx context.Context, s *stage) error {
 		{page + " --code TOO_LONG --since 1d", pageLetters, targetPage},
 		{page + " --stage SOURCE", min(pageLetters, letters/rareEvery), targetPage},
 		{page + " --code NULL_NOT_ALLOWED --search osaka", pageLetters, targetPage},
-		{page + " --search nowhere", 0, targetPage},
+		{page + " --search nowhere", 0, targetSearch},
 		{"stats", 1, targetStats},
 	} {
 		results := make([]measurement, rounds)

@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"net"
+	"regexp"
 	"sync/atomic"
 	"time"
 )
@@ -14,6 +15,8 @@ type relay struct {
 	delay  time.Duration
 	// trips counts the requests that follow an answer, commits the COMMITs, and batches the saved positions.
 	trips, commits, batches atomic.Int64
+	// tripsAtWarm and tripsAtLast are the trips when the batch warmUp and the latest one were saved.
+	tripsAtWarm, tripsAtLast atomic.Int64
 }
 
 func newRelay(target string, delay time.Duration) (*relay, error) {
@@ -43,16 +46,34 @@ func (r *relay) serve(client net.Conn) {
 	var waiting atomic.Bool
 	go r.pass(server, client, func([]byte) { waiting.Store(false) })
 	r.pass(client, server, func(request []byte) {
-		if waiting.Swap(true) {
-			return
+		if !waiting.Swap(true) {
+			r.trips.Add(1)
 		}
-		r.trips.Add(1)
-		if head := request[:min(len(request), 48)]; bytes.Contains(head, []byte("COMMIT")) && len(request) < 16 {
+		// Both are at the end of a message, which may be long.
+		end := request[max(0, len(request)-4096):]
+		if endsTransaction.Match(end) {
 			r.commits.Add(1)
-		} else if bytes.Contains(head, []byte("INSERT")) && bytes.Contains(head, []byte("spillway_positions")) {
-			r.batches.Add(1)
+		}
+		if savesPositions.Match(end) {
+			r.tripsAtLast.Store(r.trips.Load())
+			if r.batches.Add(1) == warmUp {
+				r.tripsAtWarm.Store(r.trips.Load())
+			}
 		}
 	})
+}
+
+var (
+	savesPositions  = regexp.MustCompile("INSERT INTO [^ ]*spillway_positions")
+	endsTransaction = regexp.MustCompile(`COMMIT($|[;\x00])`)
+)
+
+// warmUp is how many batches include a member's start.
+const warmUp = 8
+
+// tripsPerBatch counts all traffic, but for that of the member's start and end.
+func (r *relay) tripsPerBatch() float64 {
+	return float64(r.tripsAtLast.Load()-r.tripsAtWarm.Load()) / float64(r.batches.Load()-warmUp)
 }
 
 // pass delays each read by the same time, however many are on their way, as a long wire does.

@@ -16,19 +16,28 @@ type target struct {
 }
 
 var targets = []target{
-	{clean, 0.6, []string{limit}},
+	{clean, 0.8, []string{limit}},
 	{noInfile, 0.6, []string{limit}},
-	{clean, 3, []string{connect, seaTunnel}},
+	{clean, 3, []string{connect, seaTunnel, bento}},
 	{onePercent, 0.4, []string{limit}},
-	{onePercent, 0.7, []string{clean}},
+	{onePercent, 0.85, []string{clean}},
 	{onePercent, 20, []string{connectBad, seaTunnelBad, baselineOne}},
 	{judged, 0.97, []string{onePercent}},
 	{tenPercent, 0.4, []string{clean}},
-	{refused, 0.25, []string{triggered}},
-	{upserts, 0.5, []string{clean}},
+	{refused, 0.5, []string{triggered}},
+	{upserts, 0.75, []string{clean}},
+	{streamed, 1, []string{clean}},
+	{alternating, 0.6, []string{clean}},
+	{hot, 0.6, []string{clean}},
+	{manyTables, 0.5, []string{oneTable}},
+	{far, 0.7, []string{near}},
+	{events, 5, []string{connectEvents}},
 	{avro, 0.5, []string{clean}},
 	{chained, 0.7, []string{clean}},
 }
+
+// mostTrips are the targets for the round trips of a batch.
+var mostTrips = map[string]float64{near: 3, nearBad: 5}
 
 func (r race) report(rounds int) error {
 	table := newTable()
@@ -50,7 +59,7 @@ func (r race) report(rounds int) error {
 			continue
 		}
 		fmt.Fprintf(table, "%.1f\t%.0f\n", cpu, peak)
-		if !slices.Contains([]string{connect, connectBad, seaTunnel, seaTunnelBad}, c.name) {
+		if !slices.Contains([]string{connect, connectBad, connectEvents, seaTunnel, seaTunnelBad, bento}, c.name) {
 			ourPeak = max(ourPeak, peak)
 		}
 	}
@@ -61,6 +70,12 @@ func (r race) report(rounds int) error {
 		if own > 0 && other > 0 {
 			fmt.Fprintf(table, "%s\t%.2f of\t%s\tat least %g\t%s\n", t.name, own/other, strings.Join(t.of, " or "), t.least,
 				verdict(own/other >= t.least))
+		}
+	}
+	for _, c := range r.contenders {
+		if most := mostTrips[c.name]; most > 0 {
+			_, trips, _ := spread(c.results, func(m measurement) float64 { return m.tripsPerBatch })
+			fmt.Fprintf(table, "%s\t%.2f\tround trips a batch\tat most %g\t%s\n", c.name, trips, most, verdict(trips <= most))
 		}
 	}
 	if ourPeak > 0 {

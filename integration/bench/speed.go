@@ -11,29 +11,43 @@ import (
 )
 
 const (
-	limit        = "One bulk load"
-	clean        = "Clean"
-	noInfile     = "Clean, local_infile off"
-	onePercent   = "1% bad"
-	tenPercent   = "10% bad"
-	triggered    = "Trigger, clean"
-	refused      = "Trigger, 1% refused"
-	upserts      = "Upserts, half updates"
-	avro         = "Avro"
-	judged       = "1% bad, windows and alerts"
-	chained      = "Extract, Sql and Lookup"
-	connect      = "Kafka Connect"
-	connectBad   = "Kafka Connect, 1% bad"
-	seaTunnel    = "SeaTunnel"
-	seaTunnelBad = "SeaTunnel, 1% bad"
-	baseline     = "Baseline"
-	baselineOne  = "Baseline, 1% bad"
-	baselineTen  = "Baseline, 10% bad"
+	limit         = "One bulk load"
+	clean         = "Clean"
+	noInfile      = "Clean, local_infile off"
+	onePercent    = "1% bad"
+	tenPercent    = "10% bad"
+	triggered     = "Trigger, clean"
+	refused       = "Trigger, 1% refused"
+	upserts       = "Upserts, half updates"
+	streamed      = "Change stream"
+	alternating   = "Inserts and deletes in turn"
+	hot           = "One hot key with a version"
+	oneTable      = "Upserts, one table"
+	manyTables    = "Upserts, many tables"
+	near          = "Upserts through a relay"
+	nearBad       = "The same, 1% bad"
+	far           = "Upserts, 10 ms away"
+	events        = "Debezium's JSON"
+	connectEvents = "Kafka Connect, Debezium's JSON"
+	avro          = "Avro"
+	judged        = "1% bad, windows and alerts"
+	chained       = "Extract, Sql and Lookup"
+	connect       = "Kafka Connect"
+	connectBad    = "Kafka Connect, 1% bad"
+	seaTunnel     = "SeaTunnel"
+	seaTunnelBad  = "SeaTunnel, 1% bad"
+	bento         = "Bento"
+	baseline      = "Baseline"
+	baselineOne   = "Baseline, 1% bad"
+	baselineTen   = "Baseline, 10% bad"
 )
 
 // baselineShare is the part of the rows that the baseline reads of a dirty topic, as all would take it a quarter of an
 // hour.
 const baselineShare = 100
+
+// eventShare is the same for Debezium's events, which are fifteen times as large.
+const eventShare = 4
 
 type runner func(context.Context, *database, *topic) (measurement, error)
 
@@ -78,6 +92,10 @@ func (s *stage) newRace(d *database) race {
 	binary := all
 	refusals.refused = true
 	binary.avro = true
+	spreadOut := all
+	spreadOut.tables = s.tables
+	tooLong := all.withBad(100)
+	tooLong.noDuplicates = true
 	contenders := []*contender{
 		{name: limit, reads: all, run: loadInBulk},
 		{name: clean, reads: all, run: spillway(variant{})},
@@ -87,13 +105,28 @@ func (s *stage) newRace(d *database) race {
 		{name: tenPercent, reads: all.withBad(10), run: spillway(variant{})},
 		{name: triggered, reads: all, run: spillway(variant{setUp: d.trigger})},
 		{name: refused, reads: refusals, run: spillway(variant{setUp: d.trigger})},
-		{name: upserts, reads: all, run: spillway(variant{upserts: true})},
+		{name: upserts, reads: all, run: spillway(variant{isKeyed: true, isHalfStored: true})},
+		{name: streamed, reads: all.with(stream), run: spillway(variant{isKeyed: true})},
+		{
+			name:  alternating,
+			reads: all.with(inTurn),
+			run:   spillway(variant{isKeyed: true, sink: "delete_on_tombstone = true"}),
+		},
+		{name: hot, reads: all.with(hotKey), run: spillway(variant{isKeyed: true, sink: "version_field = quantity"})},
+		{name: oneTable, reads: all, run: spillway(variant{isKeyed: true})},
+		{name: manyTables, reads: spreadOut, run: spillway(variant{isKeyed: true})},
+		{name: near, reads: all, run: spillway(variant{isKeyed: true, isRelayed: true})},
+		{name: nearBad, reads: tooLong, run: spillway(variant{isKeyed: true, isRelayed: true})},
+		{name: far, reads: all, run: spillway(variant{isKeyed: true, isRelayed: true, delay: oneWay})},
+		{name: events, reads: orders(s.rows / eventShare).with(debezium), run: spillway(variant{isKeyed: true})},
+		{name: connectEvents, reads: orders(s.rows / eventShare).with(debezium), run: s.runConnect},
 		{name: avro, reads: binary, run: spillway(variant{})},
 		{name: chained, reads: all, run: spillway(variant{more: chain, setUp: fillProducts()})},
 		{name: connect, reads: all, run: s.runConnect},
 		{name: connectBad, reads: all.withBad(100), run: s.runConnect},
 		{name: seaTunnel, reads: all, run: s.runSeaTunnel},
 		{name: seaTunnelBad, reads: all.withBad(100), run: s.runSeaTunnel},
+		{name: bento, reads: all, run: s.runBento},
 		{name: baseline, reads: orders(s.rows / 5), run: s.runBaseline},
 		{name: baselineOne, reads: few.withBad(100), run: s.runBaseline},
 		{name: baselineTen, reads: few.withBad(10), run: s.runBaseline},

@@ -5,7 +5,6 @@ import (
 	"crypto/md5"
 	"encoding/binary"
 	"fmt"
-	"strconv"
 
 	"github.com/linkedin/goavro/v2"
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -55,8 +54,10 @@ func (s *stage) topic(ctx context.Context, w workload) (*topic, error) {
 
 func (s *stage) emptyTopic(ctx context.Context, w workload) (t *topic, err error) {
 	t = &topic{workload: w, first: map[int32]int{}, last: map[int32]int{}}
-	for id := range w.rows {
-		t.expect(w.order(id))
+	for i := range w.rows {
+		if c := w.change(i); c.isLast && !c.deletes {
+			t.expect(c.order)
+		}
 	}
 	t.name, err = s.createTopic(ctx, w.partitions)
 	return t, err
@@ -68,16 +69,19 @@ func (s *stage) produce(ctx context.Context, t *topic) error {
 		return err
 	}
 	produced := kgo.AbortingFirstErrPromise(s.kafka)
-	for id := range t.rows {
-		record := &kgo.Record{Topic: t.name, Key: []byte(strconv.Itoa(id))}
-		promise := produced.Promise()
-		if !t.avro {
-			record.Value = t.order(id).json()
-		} else if record.Value, err = t.order(id).avro(codec); err != nil {
-			return err
+	for i := range t.rows {
+		c := t.change(i)
+		record := &kgo.Record{Topic: t.name}
+		record.Key, record.Value = t.message(c)
+		if t.avro {
+			record.Value, err = c.avro(codec)
+			if err != nil {
+				return err
+			}
 		}
+		promise := produced.Promise()
 		s.kafka.Produce(ctx, record, func(record *kgo.Record, err error) {
-			t.place(id, record.Partition)
+			t.place(c.id, record.Partition)
 			promise(record, err)
 		})
 	}

@@ -25,9 +25,12 @@ type workload struct {
 	partitions int32
 	// badEvery, unless zero, makes one row in so many bad: by turns too long and a duplicate of a stored key, or else
 	// refused.
-	badEvery int
-	refused  bool
-	avro     bool
+	badEvery              int
+	refused, noDuplicates bool
+	avro                  bool
+	changes               changes
+	// tables, unless zero, is how many the orders are spread over.
+	tables int
 	// noBulkLoad saves the memory of the rows as a file.
 	noBulkLoad bool
 }
@@ -39,9 +42,16 @@ func (w workload) withBad(every int) workload {
 	return w
 }
 
+func (w workload) with(c changes) workload {
+	w.changes = c
+	return w
+}
+
 func (w workload) isBad(id int) bool { return w.badEvery > 0 && id%w.badEvery == w.badEvery/3 }
 
-func (w workload) isDuplicate(id int) bool { return w.isBad(id) && !w.refused && id/w.badEvery%2 == 1 }
+func (w workload) isDuplicate(id int) bool {
+	return w.isBad(id) && !w.refused && !w.noDuplicates && id/w.badEvery%2 == 1
+}
 
 type order struct {
 	id, quantity, cents               int
