@@ -87,6 +87,26 @@ func TestARevokedPrivilegeIsWaitedOut(t *testing.T) {
 		"INSERT command denied")
 }
 
+func TestAUserWhoMayOnlyInsertStopsAtItsLimit(t *testing.T) {
+	t.Parallel()
+	p := newPipeline(t, e2e.Options{}, "CREATE TABLE t (id int PRIMARY KEY)")
+	p.WriteJob(e2e.Job{})
+	p.Run("run").Expect(0)
+	p.useOwnUser()
+	for _, table := range p.Tables() {
+		rights := "SELECT, INSERT, UPDATE, DELETE"
+		if table == "t" {
+			rights = "INSERT"
+		}
+		p.Exec(fmt.Sprintf("GRANT %s ON %s TO %s", rights, table, p.User))
+	}
+	p.WriteJob(e2e.Job{Env: "error_handler.max_error_records = 1", Sink: "table = t, batch_size = 10"})
+	p.feed(50)
+	p.feedBad(3)
+	p.Run("run").Expect(3, "max_error_records")
+	e2e.Equal(t, "letters", len(p.Queue()), 1)
+}
+
 func TestALockTimeoutIsWaitedOut(t *testing.T) {
 	t.Parallel()
 	p := newPipeline(t, e2e.Options{}, "CREATE TABLE t (id int PRIMARY KEY)")

@@ -26,6 +26,9 @@ type Table struct {
 	View        bool
 	// Checked is a table with a CHECK or partitions, which refuse rows for reasons that we cannot foresee.
 	Checked bool
+	// SeesEachValue is set if more than a row depends on the values that it has had: an index on an expression, which
+	// may refuse one, the table's history, or a foreign key to a column that is not unique.
+	SeesEachValue bool
 	// NoProbe is a table for which asking about keys costs as much as trying them.
 	NoProbe bool
 	// RowByRow is a table for which one statement of several rows is not the same as a statement for each.

@@ -172,14 +172,12 @@ func (pool *Pool) inTx(ctx context.Context, isPipelined bool, body func(*Tx) err
 		}
 		if err != nil {
 			tx.rollBack(ctx)
-			if tx.failure != nil && !IsEarlier(err) {
-				return tx.failure // whatever body has made of it
-			}
-			return err
+			return cmp.Or(tx.failure, err) // body may have taken an earlier statement's failure for its own
 		}
 		_, err = tx.Write(ctx, "COMMIT")
 		if IsEarlier(err) {
 			tx.rollBack(ctx)
+			return err
 		}
 		if err != nil {
 			return fmt.Errorf("commit: %w", err)

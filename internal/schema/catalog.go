@@ -7,6 +7,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/spillway/spillway/internal/db"
 
@@ -23,6 +24,8 @@ type Catalog struct {
 
 	mu      sync.Mutex
 	entries map[row.TableName]catalogEntry
+	// waitsUntil is when LockLater may stop waiting for its answers, after it has failed.
+	waitsUntil time.Time
 }
 
 type catalogEntry struct {
@@ -69,7 +72,7 @@ func (c *Catalog) LockLater(
 		tables[i] = entry.table
 		expected[i] = entry.fingerprint
 	}
-	if !tx.IsPipelined() || slices.Contains(expected, "") {
+	if !tx.IsPipelined() || slices.Contains(expected, "") || c.mustWait() {
 		return c.Lock(ctx, tx, names...)
 	}
 	requests, found := c.dialect.LockRequests(tables)
@@ -92,12 +95,30 @@ func (c *Catalog) LockLater(
 		if c.dialect.Conflict(err) == db.LockWaitTimeout {
 			return blame(err)
 		}
+		c.waitAfter(err)
 		return ErrChanged
 	}
 	for i := range requests {
 		requests[i].Explain = explain
 	}
 	return tables, tx.Later(ctx, requests...)
+}
+
+func (c *Catalog) mustWait() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return time.Now().Before(c.waitsUntil)
+}
+
+// waitAfter keeps LockLater from failing again and again. A refusal is likely to last, as for lack of a privilege.
+func (c *Catalog) waitAfter(failure error) {
+	pause := 10 * time.Second
+	if c.dialect.Refused(failure) {
+		pause = 10 * time.Minute
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.waitsUntil = time.Now().Add(pause)
 }
 
 func (c *Catalog) tryLock(ctx context.Context, tx *db.Tx, names []row.TableName, distrust bool) ([]*db.Table, error) {

@@ -23,7 +23,7 @@ func (d *dialect) Describe(ctx context.Context, q db.Querier, name row.TableName
 	reader := catalogReader{q: q, table: table, schema: schema, mariaDB: d.server.Load().mariaDB}
 	for _, read := range []func(context.Context) error{
 		reader.readKind, reader.readColumns, reader.readSRIDs,
-		reader.readUniqueKeys, reader.readForeignKeys, reader.readChecks, reader.readTriggers,
+		reader.readUniqueKeys, reader.readForeignKeys, reader.readChecks, reader.readTriggers, reader.readIndexes,
 	} {
 		if err := read(ctx); db.IsNoTable(err) {
 			return nil, err
@@ -70,6 +70,7 @@ func (r catalogReader) readKind(ctx context.Context) error {
 		r.table.NoRollback = engine
 		r.table.RollbackAdvice = "convert it with ALTER TABLE ... ENGINE = InnoDB"
 	}
+	r.table.SeesEachValue = kind == "SYSTEM VERSIONED"
 	return nil
 }
 
@@ -150,6 +151,25 @@ func (r catalogReader) readUniqueKeys(ctx context.Context) error {
 		r.table.PrimaryKey = keys[0].Columns
 	}
 	return err
+}
+
+// readIndexes looks at those that are not unique. A foreign key can refer only to columns that have an index.
+func (r catalogReader) readIndexes(ctx context.Context) error {
+	var parts, columns int
+	err := r.each(ctx, `SELECT COUNT(*), COUNT(column_name) FROM information_schema.statistics
+		WHERE table_schema = ? AND table_name = ? AND non_unique = 1`, db.Into(&parts, &columns))
+	if err != nil || parts == 0 {
+		return err
+	}
+	r.table.SeesEachValue = r.table.SeesEachValue || parts > columns
+	// Children in other schemas are not looked for, as MariaDB would open every table of the server.
+	return r.each(ctx, `SELECT referenced_column_name FROM information_schema.key_column_usage
+		WHERE table_schema = ? AND referenced_table_name = ?`, func(rows *sql.Rows) error {
+		var column string
+		err := rows.Scan(&column)
+		r.table.SeesEachValue = r.table.SeesEachValue || !slices.Contains(r.table.PrimaryKey, r.table.Find(column))
+		return err
+	})
 }
 
 func (r catalogReader) readForeignKeys(ctx context.Context) error {

@@ -53,13 +53,15 @@ func (r *catalogReader) readKind(ctx context.Context) error {
 	var kind string
 	var rowSecurity, rules, inherited, triggers bool
 	t := r.table
-	err := db.Select(ctx, r.q, db.Into(&r.oid, &kind, &rowSecurity, &rules, &inherited, &triggers, &t.MayDrop, &t.Checked),
+	scan := db.Into(&r.oid, &kind, &rowSecurity, &rules, &inherited, &triggers, &t.MayDrop, &t.Checked, &t.SeesEachValue)
+	err := db.Select(ctx, r.q, scan,
 		`SELECT c.oid::int8, c.relkind::text, c.relrowsecurity, c.relhasrules, c.relhassubclass,
 			EXISTS (SELECT 1 FROM pg_trigger g WHERE NOT g.tgisinternal AND g.tgenabled <> 'D'
 				AND (g.tgrelid = c.oid OR g.tgrelid IN (SELECT relid FROM pg_partition_tree(c.oid)))),
 			EXISTS (SELECT 1 FROM pg_trigger g WHERE g.tgenabled <> 'D' AND `+mayDropRow+`
 				AND (g.tgrelid = c.oid OR g.tgrelid IN (SELECT relid FROM pg_partition_tree(c.oid)))),
-			EXISTS (SELECT 1 FROM pg_constraint WHERE conrelid = c.oid AND contype IN ('c', 'x'))
+			EXISTS (SELECT 1 FROM pg_constraint WHERE conrelid = c.oid AND contype IN ('c', 'x')),
+			EXISTS (SELECT 1 FROM pg_index WHERE indrelid = c.oid AND (indexprs IS NOT NULL OR indpred IS NOT NULL))
 		FROM pg_class c WHERE c.oid = to_regclass(?) AND c.relkind IN ('r', 'p', 'v', 'f')`, db.QuoteTable(dialect{}, t.Name))
 	if err == nil && kind == "" {
 		return &db.NoTableError{Table: t.Name}

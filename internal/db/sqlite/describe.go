@@ -67,10 +67,11 @@ func (dialect) Describe(ctx context.Context, q db.Querier, name row.TableName) (
 	err = db.Select(
 		ctx,
 		q,
-		db.Into(&changers, &table.View, &table.Checked),
+		db.Into(&changers, &table.View, &table.Checked, &table.SeesEachValue),
 		`SELECT COUNT(*) FILTER (WHERE type = 'trigger' OR sql LIKE '%ON%CONFLICT%'),
 			COUNT(*) FILTER (WHERE type = 'view') > 0,
-			COUNT(*) FILTER (WHERE sql LIKE '%CHECK%' OR sql LIKE '%STRICT%') > 0
+			COUNT(*) FILTER (WHERE sql LIKE '%CHECK%' OR sql LIKE '%STRICT%') > 0,
+			COUNT(*) FILTER (WHERE type = 'index' AND (sql LIKE '%(%(%' OR sql LIKE '%WHERE%')) > 0
 		FROM sqlite_schema WHERE tbl_name = ? COLLATE NOCASE`,
 		name.Name,
 	)

@@ -87,3 +87,23 @@ func TestManyTablesShareAMessageAndKeepTheirOwnVerdicts(t *testing.T) {
 		d.holds(t, "SELECT * FROM b ORDER BY id", "1,1 2,2")
 	})
 }
+
+func TestEachValueIsSentWhereMoreThanItsRowDependsOnIt(t *testing.T) {
+	onServers(t, func(t *testing.T, d database) {
+		d.exec(t, "CREATE TABLE t (id INT PRIMARY KEY, s VARCHAR(9))", "INSERT INTO t VALUES (1, '1')")
+		write := func() string {
+			s := d.open(t, "table = t, primary_keys = [id]")
+			return outcomesOf(s.write(t, `{"id":1,"s":"x"}`, `{"id":1,"s":"1"}`))
+		}
+		switch d.engine {
+		case onPostgres:
+			d.exec(t, "CREATE INDEX number ON t ((s::int))")
+		case onMariaDB:
+			d.exec(t, "CREATE INDEX plain ON t (s)", "CREATE TABLE child (s VARCHAR(9), FOREIGN KEY (s) REFERENCES t (s))",
+				"INSERT INTO child VALUES ('1')")
+		default:
+			d.exec(t, "CREATE INDEX number ON t ((CAST(s AS SIGNED)))")
+		}
+		equal(t, "outcomes", write(), "rejected written")
+	})
+}

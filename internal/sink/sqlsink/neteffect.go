@@ -16,8 +16,9 @@ const smallRow = 2000
 
 // hidesEarlierValues reports whether nothing but the table's own row is affected by a write, and nothing judges it.
 func (t *target) hidesEarlierValues() bool {
-	isUnwatched := t.table.Triggers == db.NoTriggers && !t.table.Checked && len(t.table.ForeignKeys) == 0
-	return t.hasUniqueKey && isUnwatched && !t.rowsInteract && !t.templated()
+	isWatched := t.table.Triggers != db.NoTriggers || t.table.SeesEachValue
+	isJudged := t.table.Checked || len(t.table.ForeignKeys) > 0
+	return t.hasUniqueKey && !isWatched && !isJudged && !t.rowsInteract && !t.templated()
 }
 
 // netEffect leaves out the ops of one target that the next op of their key makes needless. It looks only at
