@@ -33,7 +33,7 @@ func badOrder(id int) []byte {
 	case id%rareEvery == 1:
 		return o.json()[1:]
 	default:
-		return bytes.Replace(o.json(), []byte(`"quantity":`), []byte(`"quantity":null,"was":`), 1)
+		return bytes.Replace(o.json(), fmt.Append(nil, `"quantity":`, o.quantity), []byte(`"quantity":null`), 1)
 	}
 }
 

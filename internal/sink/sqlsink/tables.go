@@ -48,12 +48,16 @@ func (s *Sink) Statements() (statements []string) {
 
 // PrepareTables applies the save modes to the tables that are known at start.
 func (s *Sink) PrepareTables(ctx context.Context, dbs sink.Databases) error {
+	entries, err := s.options.Store.PreparedTables(ctx, dbs.Store)
+	if err != nil {
+		return err
+	}
 	for owner, known := range s.knownTargets {
 		if known.Query != "" {
 			continue
 		}
 		t := s.newTarget(owner, known)
-		err := s.prepareTable(ctx, dbs, t)
+		err := s.prepareTable(ctx, dbs, t, entries)
 		waitsForRows := db.IsNoTable(err) && t.isMadeFromRows()
 		if err != nil && !waitsForRows {
 			return err
@@ -75,8 +79,16 @@ func (w *Writer) Prepare(ctx context.Context, dbs sink.Databases) error {
 	changes := w.changes
 	w.unprepared = nil
 	w.changes = nil
+	var entries []sink.PreparedTable
+	if len(unprepared) > 0 {
+		var err error
+		entries, err = w.sink.options.Store.PreparedTables(ctx, dbs.Store)
+		if err != nil {
+			return err
+		}
+	}
 	for _, t := range unprepared {
-		err := w.sink.prepareTable(ctx, dbs, t)
+		err := w.sink.prepareTable(ctx, dbs, t, entries)
 		if db.IsNoTable(err) || w.sink.noteRefusedTable(t, err) {
 			w.absent[t.Table] = true
 		} else if err != nil {
@@ -126,11 +138,12 @@ func (s *Sink) isPrepared(table row.TableName) bool {
 
 // prepareTable applies the save modes the first time that any member of the job uses a table, and never
 // again. No row is written before that is on record, so a crash in between does no harm.
-func (s *Sink) prepareTable(ctx context.Context, dbs sink.Databases, t *target) error {
+// The entries are that record as it was a while ago.
+func (s *Sink) prepareTable(ctx context.Context, dbs sink.Databases, t *target, entries []sink.PreparedTable) error {
 	if s.isPrepared(t.Table) {
 		return nil
 	}
-	past, err := s.readRecord(ctx, dbs.Store, dbs.Rows, t.Table)
+	past, err := s.recordOf(ctx, dbs.Rows, t.Table, entries)
 	if err != nil {
 		return err
 	}
