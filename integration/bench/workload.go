@@ -35,7 +35,7 @@ type workload struct {
 	noBulkLoad bool
 }
 
-func orders(rows int) workload { return workload{rows: rows, partitions: 4} }
+func orders(rows int) workload { return workload{rows: rows, partitions: 4, changes: oneEach} }
 
 func (w workload) withBad(every int) workload {
 	w.badEvery = every
