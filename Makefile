@@ -75,8 +75,11 @@ test-tools:
 	$(SERVICES) install connect
 
 # vet is part of lint. The sink's slow package goes first, so that it does not run alone at the end.
+# Time that those tests leave idle goes to compiling for the race detector.
 test: test-tools
-	$(GO_TEST) ./internal/sink/sqlsink $$(go list ./... | grep -v integration/chaos)
+	nice -n 19 go build -tags integration $(RACE) ./cmd/spillway ./integration/testkit/... & \
+		$(GO_TEST) ./internal/sink/sqlsink $$(go list ./... | grep -v integration/chaos); \
+		status=$$?; wait; exit $$status
 	$(GO_TEST) $(RACE) ./integration/chaos $(CONCURRENT)
 	$(GO_TEST) -tags docker ./integration/testkit/testenv
 

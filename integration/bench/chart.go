@@ -24,6 +24,7 @@ var allSeries = []series{
 	{"Spillway", "#0969da", "none", []string{clean, onePercent, tenPercent}},
 	{"SeaTunnel", "#bc4c00", "none", []string{seaTunnel, seaTunnelBad}},
 	{"Kafka Connect", "#8250df", "none", []string{connect, connectBad}},
+	{"Bento", "#bf3989", "none", []string{bento}},
 	{"Baseline", "#1a7f37", "none", []string{baseline, baselineOne, baselineTen}},
 }
 
