@@ -9,6 +9,13 @@ import (
 	"github.com/spillway/spillway/offsets"
 )
 
+// setupColumn has room for the names of many thousands of tables.
+func setupColumn() db.Column {
+	column := text("setup")
+	column.MaxBytes = 1<<24 - 1
+	return column
+}
+
 func encodeSetup(s offsets.Setup) string {
 	text, _ := json.Marshal(s) // strings always encode
 	return string(text)

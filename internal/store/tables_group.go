@@ -18,7 +18,7 @@ var (
 			large("halts"),
 			text("halt_reason"),
 			text("pause_reason"),
-			text("setup"),
+			setupColumn(),
 		},
 		PrimaryKey: []string{"job"},
 	}
@@ -32,7 +32,7 @@ var (
 			small("joined"),
 			small("shares_budget"),
 			text("stall"),
-			text("setup"),
+			setupColumn(),
 		},
 		PrimaryKey: []string{"job", "member_id"},
 	}

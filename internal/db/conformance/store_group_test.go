@@ -3,6 +3,7 @@ package conformance
 import (
 	"errors"
 	"log/slog"
+	"slices"
 	"testing"
 
 	"github.com/spillway/spillway/budget"
@@ -112,6 +113,10 @@ func testJobState(t *testing.T, f fixture) {
 	must(t, f.job.Resume(ctx, f.pool))
 	equal(t, get(f.job.PauseForBudget(ctx, f.pool, "a closed budget", 1))(t), false)
 	equal(t, get(store.Read(ctx, f.pool, f.job.Name))(t), store.State{Job: f.job, BudgetGeneration: 2, Halts: 1})
+
+	manyTables := offsets.Setup{Destinations: slices.Repeat([]string{"a table with a rather long name"}, 5000)}
+	must(t, f.job.SetLastSetup(ctx, f.pool, manyTables))
+	equal(t, get(f.job.LastSetup(ctx, f.pool))(t), manyTables)
 }
 
 func testMembers(t *testing.T, f fixture) {

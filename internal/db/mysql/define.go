@@ -125,6 +125,8 @@ func spellText(column db.Column) string {
 
 func spellOwnText(column db.Column) string {
 	switch {
+	case column.MaxChars == 0 && column.MaxBytes > math.MaxUint16:
+		return "MEDIUMTEXT"
 	case column.MaxChars == 0:
 		return "TEXT"
 	case column.Hints.Opaque:
