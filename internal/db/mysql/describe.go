@@ -153,23 +153,14 @@ func (r catalogReader) readUniqueKeys(ctx context.Context) error {
 	return err
 }
 
-// readIndexes looks at those that are not unique. A foreign key can refer only to columns that have an index.
+// readIndexes looks for one that is not unique. It may be on an expression, and a foreign key may refer to its columns
+// at any time, with no change in this table's definition.
 func (r catalogReader) readIndexes(ctx context.Context) error {
-	var parts, columns int
-	err := r.each(ctx, `SELECT COUNT(*), COUNT(column_name) FROM information_schema.statistics
-		WHERE table_schema = ? AND table_name = ? AND non_unique = 1`, db.Into(&parts, &columns))
-	if err != nil || parts == 0 {
-		return err
-	}
-	r.table.SeesEachValue = r.table.SeesEachValue || parts > columns
-	// Children in other schemas are not looked for, as MariaDB would open every table of the server.
-	return r.each(ctx, `SELECT referenced_column_name FROM information_schema.key_column_usage
-		WHERE table_schema = ? AND referenced_table_name = ?`, func(rows *sql.Rows) error {
-		var column string
-		err := rows.Scan(&column)
-		r.table.SeesEachValue = r.table.SeesEachValue || !slices.Contains(r.table.PrimaryKey, r.table.Find(column))
-		return err
-	})
+	var parts int
+	err := r.each(ctx, `SELECT COUNT(*) FROM information_schema.statistics
+		WHERE table_schema = ? AND table_name = ? AND non_unique = 1`, db.Into(&parts))
+	r.table.SeesEachValue = r.table.SeesEachValue || parts > 0
+	return err
 }
 
 func (r catalogReader) readForeignKeys(ctx context.Context) error {
