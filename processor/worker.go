@@ -240,31 +240,7 @@ func (w *worker) pauseOrStop(cutShort, err error) error {
 	return cmp.Or(err, cutShort)
 }
 
-// adjustLimit keeps transactions short where rows are slow, as under a heavy trigger, so that no timeout
-// takes a healthy server for a dead one.
-func (w *worker) adjustLimit(rows int, took time.Duration) {
-	const brisk, aim, slow = time.Second, 2 * time.Second, 4 * time.Second
-	size := w.wantedBatchSize()
-	w.batchSize.Store(int64(size))
-	switch {
-	case took > slow:
-		w.limit = max(1, int(time.Duration(rows)*aim/took))
-	case took < brisk && rows >= min(w.limit, size):
-		w.limit = min(2*w.limit, size)
-	}
-}
 
-// wantedBatchSize lets enough rows share what a batch costs whatever its size: a statement and a look at the catalog for
-// each table, and the round trips. The decoder bounds it in bytes, and adjustLimit in time.
-func (w *worker) wantedBatchSize() int {
-	const rowsPerTable, rowsPerMillisecond, largest = 100, 1500, 12_000
-	if !w.job.BatchesGrow {
-		return w.job.BatchSize
-	}
-	forTables := rowsPerTable * w.writer.TablesWritten()
-	forDistance := rowsPerMillisecond * int(w.db.RoundTrip().Milliseconds())
-	return max(w.job.BatchSize, min(max(forTables, forDistance), largest))
-}
 
 // takeTurn reports whether it got the turn before ctx ended.
 func (w *worker) takeTurn(ctx context.Context) bool {
