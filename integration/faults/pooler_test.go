@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net"
 	"net/url"
-	"strings"
 	"testing"
 
 	"github.com/spillway/spillway/integration/testkit/e2e"
@@ -26,13 +25,11 @@ func startPgBouncer(t *testing.T, server testenv.Server) string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	databases := fmt.Sprintf("[databases]\n* = host=%s port=%s user=%s", host, port, upstream.User.Username())
+	databases := fmt.Sprintf("host=%s port=%s user=%s", host, port, upstream.User.Username())
 	if password, _ := upstream.User.Password(); password != "" {
 		databases += " password=" + password
 	}
-	servers := faults.StartServersWith(t, map[string]string{"databases.ini": databases + "\n"}, "pgbouncer")
-	_, address, _ := strings.Cut(servers.Address("pgbouncer"), "@")
-	return address
+	return faults.StartPgBouncer(t, databases).HostPort("pgbouncer")
 }
 
 // sessionSettings is what a session shows of the settings that Spillway needs.

@@ -29,6 +29,7 @@ auto.create.topics.enable=false
 auto.leader.rebalance.enable=false
 broker.heartbeat.interval.ms=250
 broker.session.timeout.ms=4000
+default.replication.factor=3
 offsets.topic.num.partitions=1
 offsets.topic.replication.factor=3
 group.initial.rebalance.delay.ms=0

@@ -1,11 +1,15 @@
 # shellcheck shell=bash disable=SC2154
-# Puts the servers' programs in the user's cache, and nothing anywhere else. Sourced by services.sh.
+# Puts the servers' programs in the user's cache. Sourced by services.sh.
 
 kafka_version=4.4.0
 mysql_version=8.4
 
 kafka_root=$cache/kafka-$kafka_version
 mysql_root=$cache/mysql-$mysql_version
+
+# Root runs PostgreSQL as nobody, who cannot read root's cache. This build has its own path in it, so no copy would work.
+postgres18_root=$cache/postgresql-18
+((EUID != 0)) || postgres18_root=/var/cache/spillway/postgresql-18
 
 # debian_root SERVER prints where its packages are unpacked. They suit one release of the system only.
 debian_root() {
@@ -32,7 +36,7 @@ install_once() {
   local root=$1 install_log=$1.log
   shift
   [[ ! -e $root/.installed ]] || return 0
-  mkdir -p "$cache"
+  mkdir -p "$cache" "${root%/*}"
   (
     flock 8
     [[ ! -e $root/.installed ]] || exit 0
@@ -55,7 +59,13 @@ fetch_kafka() {
     -DincludeScope=runtime -DoutputDirectory="$kafka_root"
 }
 
-mysql_is_available() { [[ -e $mysql_root/.installed ]] || command -v micromamba >/dev/null; }
+# is_available SERVER fails if it comes from conda-forge, and there is no way to get it.
+is_available() {
+  case $1 in
+    mysql | mysqlnode?) [[ -e $mysql_root/.installed ]] ;;
+    postgres18 | pgnode?) [[ -e $postgres18_root/.installed ]] ;;
+  esac || command -v micromamba >/dev/null
+}
 
 install_mysql() { install_once "$mysql_root" fetch_mysql; }
 
@@ -71,6 +81,13 @@ install_mariadb() {
 install_redis() { install_once "$(debian_root redis)" unpack_debian redis redis-server redis-tools; }
 
 install_postgres() { install_once "$(debian_root postgres)" unpack_debian postgres postgresql; }
+
+install_postgres18() { (umask 022 && install_once "$postgres18_root" fetch_postgres18); }
+
+fetch_postgres18() {
+  logged "$install_log" micromamba create --yes --prefix "$postgres18_root" \
+    --override-channels --channel conda-forge postgresql=18
+}
 
 install_promtool() { install_once "$(debian_root prometheus)" fetch_promtool; }
 

@@ -27,6 +27,7 @@ auth_type = any
 pool_mode = transaction
 default_pool_size = 2
 server_round_robin = 1
+server_login_retry = 0.2
 ignore_startup_parameters = options
 log_connections = 0
 log_disconnections = 0

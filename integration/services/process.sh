@@ -54,7 +54,7 @@ stop_server() {
   if is_running "$1"; then
     say "stopping $1"
     local signal=TERM
-    [[ $1 != postgres ]] || signal=INT # On TERM it would wait for its clients to leave.
+    [[ $1 != postgres* && $1 != pgnode? ]] || signal=INT # On TERM it would wait for its clients to leave.
     kill -s "$signal" "$(pid_of "$1")" || true
     await_exit "$1" || kill_server "$1"
   fi
@@ -74,6 +74,16 @@ kill_server() {
     await_reaped "${children[@]}" "$pid"
   fi
   rm -f "$state/$1.pid"
+}
+
+freeze_server() {
+  is_running "$1" || die "$1 is not running"
+  kill -s STOP "$(pid_of "$1")"
+}
+
+thaw_server() {
+  is_running "$1" || die "$1 is not running"
+  kill -s CONT "$(pid_of "$1")"
 }
 
 # await_reaped gives init a moment: a server does not start while the pid in its lock file exists.

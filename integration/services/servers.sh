@@ -4,13 +4,14 @@
 # Unless --production is given, no server waits for the disk. Each still hands a commit to the kernel before it answers,
 # so one that is killed loses nothing.
 
-declare -A usual_ports=([kafka]=19092 [mysql]=13306 [mariadb]=13307 [postgres]=15432 [redis]=16379)
+declare -A usual_ports=([kafka]=19092 [mysql]=13306 [mariadb]=13307 [postgres]=15432 [postgres18]=15434 [redis]=16379)
 
 declare -A ready_lines=(
   [kafka]="Kafka Server started"
   [mysql]="ready for connections"
   [mariadb]="ready for connections"
   [postgres]="database system is ready to accept connections"
+  [postgres18]="database system is ready to accept connections"
   [redis]="Ready to accept connections"
 )
 
@@ -21,8 +22,8 @@ address_of() {
   at=127.0.0.1:$(port_of "$1")
   case $1 in
     kafka | broker?) echo "$at" ;;
-    mysql | mariadb | galera) echo "mysql://root@$at" ;;
-    postgres | pgbouncer) echo "postgres://postgres@$at" ;;
+    mysql | mysqlnode? | mariadb | galera) echo "mysql://root@$at" ;;
+    postgres | postgres18 | pgnode? | pgbouncer) echo "postgres://postgres@$at" ;;
     redis) echo "redis://$at/0" ;;
     connect | apicurio) echo "http://$at" ;;
   esac
@@ -104,15 +105,18 @@ mysql_family_options() {
 }
 
 prepare_mysql() {
-  mkdir "$state/mysql/tmp"
-  mysql_family_options mysql
-  logged "$state/mysql.log" "$mysql_root/bin/mysqld" --no-defaults --initialize-insecure "${options[@]}"
+  local server=${1:-mysql}
+  mkdir "$state/$server/tmp"
+  mysql_family_options "$server"
+  logged "$state/$server.log" "$mysql_root/bin/mysqld" --no-defaults --initialize-insecure "${options[@]}"
 }
 
+# launch_mysql [SERVER OPTION...]
 launch_mysql() {
-  mysql_family_options mysql
-  spawn mysql "$mysql_root/bin/mysqld" --no-defaults "${options[@]}" \
-    --mysqlx=OFF --performance-schema=OFF --innodb-log-writer-threads=OFF --binlog-expire-logs-seconds=3600
+  local server=${1:-mysql}
+  mysql_family_options "$server"
+  spawn "$server" "$mysql_root/bin/mysqld" --no-defaults "${options[@]}" \
+    --mysqlx=OFF --performance-schema=OFF --innodb-log-writer-threads=OFF --binlog-expire-logs-seconds=3600 "${@:2}"
 }
 
 prepare_mariadb() {
@@ -135,43 +139,58 @@ launch_mariadb() {
 }
 
 # PostgreSQL refuses root, so root runs it as nobody, who may be able to reach neither the checkout nor
-# the cache. Its home, with a copy of its programs, is then a temporary folder that postgres/home links to.
+# the cache. Its home is then a temporary folder that SERVER/home links to, with a copy of Debian's programs.
+# The server called postgres is Debian's, and all others are PostgreSQL 18.
 
+# postgres_command SERVER fills the array postgres.
 postgres_command() {
-  local root
-  postgres_home=$(readlink -f "$state/postgres/home")
-  root=$(debian_root postgres)
+  local root home
+  home=$(readlink -f "$state/$1/home")
   postgres=()
-  if ((EUID == 0)); then
-    root=$postgres_home/programs
-    postgres=(setpriv --reuid=nobody --regid="$(id -g nobody)" --clear-groups)
+  ((EUID != 0)) || postgres=(setpriv --reuid=nobody --regid="$(id -g nobody)" --clear-groups)
+  postgres+=(env -C "$home" LC_ALL=C)
+  if [[ $1 != postgres ]]; then
+    postgres+=(PATH="$postgres18_root/bin:/usr/bin:/bin")
+    return
   fi
+  root=$(debian_root postgres)
+  ((EUID != 0)) || root=$home/programs
   local bin=("$root"/usr/lib/postgresql/*/bin)
-  postgres+=(env -C "$postgres_home" LC_ALL=C LD_LIBRARY_PATH="$(libraries_in "$root")" PATH="${bin[0]}:/usr/bin:/bin")
+  postgres+=(LD_LIBRARY_PATH="$(libraries_in "$root")" PATH="${bin[0]}:/usr/bin:/bin")
+}
+
+make_postgres_home() {
+  if ((EUID != 0)); then
+    mkdir "$state/$1/home"
+    return
+  fi
+  local home
+  home=$(mktemp -d /var/tmp/spillway-postgres.XXXXXXXX)
+  ln -s "$home" "$state/$1/home"
+  [[ $1 != postgres ]] || cp -R "$(debian_root postgres)" "$home/programs"
+  chown -R nobody "$home"
 }
 
 prepare_postgres() {
-  if ((EUID == 0)); then
-    local home
-    home=$(mktemp -d /var/tmp/spillway-postgres.XXXXXXXX)
-    ln -s "$home" "$state/postgres/home"
-    cp -R "$(debian_root postgres)" "$home/programs"
-    chown -R nobody "$home"
-  else
-    mkdir "$state/postgres/home"
-  fi
-  postgres_command
-  logged "$state/postgres.log" "${postgres[@]}" initdb --pgdata=data --username=postgres --auth=trust \
+  local server=${1:-postgres}
+  make_postgres_home "$server"
+  postgres_command "$server"
+  logged "$state/$server.log" "${postgres[@]}" initdb --pgdata=data --username=postgres --auth=trust \
     --encoding=UTF8 --locale=C.UTF-8 --no-sync
 }
 
+# launch_postgres [SERVER OPTION...]
 launch_postgres() {
-  local quick=(-c fsync=off -c full_page_writes=off)
+  local server=${1:-postgres} quick=(-c fsync=off -c full_page_writes=off)
   ! $production || quick=()
-  postgres_command
-  spawn postgres "${postgres[@]}" postgres -D data -p "$(port_of postgres)" -c listen_addresses=127.0.0.1 \
-    -c unix_socket_directories= -c max_connections=300 -c shared_buffers=256MB -c jit=off "${quick[@]}"
+  postgres_command "$server"
+  spawn "$server" "${postgres[@]}" postgres -D data -p "$(port_of "$server")" -c listen_addresses=127.0.0.1 \
+    -c unix_socket_directories= -c max_connections=300 -c shared_buffers=256MB -c jit=off "${quick[@]}" "${@:2}"
 }
+
+prepare_postgres18() { prepare_postgres postgres18; }
+
+launch_postgres18() { launch_postgres postgres18; }
 
 # Redis.
 

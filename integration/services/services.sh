@@ -7,8 +7,9 @@ usage() {
   cat >&2 <<'END'
 Usage: services.sh [--production] [--state DIR [--port-offset N]] COMMAND [SERVER...]
 
-Servers: kafka mysql mariadb postgres redis (all of them by default)
+Servers: kafka mysql mariadb postgres postgres18 redis (all of them by default)
          broker1 broker2 broker3 (a Kafka cluster, only when named)
+         pgnode1 pgnode2, mysqlnode1 mysqlnode2 (PostgreSQL 18 or MySQL with a replica, only when named)
          pgbouncer galera (a pooler for postgres, and a MariaDB cluster of one node; only when named)
          connect apicurio (Kafka Connect with Debezium, for kafka, and a schema registry; only when named)
 
@@ -18,6 +19,8 @@ Servers: kafka mysql mariadb postgres redis (all of them by default)
   install  Only install.
   stop     Shut down, and keep the data.
   kill     Crash with SIGKILL, and keep the data.
+  freeze   Suspend with SIGSTOP.
+  thaw     Resume with SIGCONT.
   down     Stop, and delete the data. The logs stay.
   running  Print the names of those that run.
   browser  Print the path of a Chromium: SPILLWAY_TEST_CHROMIUM, else Debian's, which it installs.
@@ -55,7 +58,7 @@ logged() {
 
 here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/spillway
-all_servers=(kafka mysql mariadb postgres redis)
+all_servers=(kafka mysql mariadb postgres postgres18 redis)
 
 # shellcheck source=integration/services/install.sh
 . "$here/install.sh"
@@ -65,6 +68,8 @@ all_servers=(kafka mysql mariadb postgres redis)
 . "$here/servers.sh"
 # shellcheck source=integration/services/brokers.sh
 . "$here/brokers.sh"
+# shellcheck source=integration/services/replicas.sh
+. "$here/replicas.sh"
 # shellcheck source=integration/services/pgbouncer.sh
 . "$here/pgbouncer.sh"
 # shellcheck source=integration/services/galera.sh
@@ -72,6 +77,7 @@ all_servers=(kafka mysql mariadb postgres redis)
 # shellcheck source=integration/services/connect.sh
 . "$here/connect.sh"
 known_servers=("${all_servers[@]}" "${cluster_brokers[@]}" pgbouncer galera connect apicurio)
+known_servers+=("${postgres_nodes[@]}" "${mysql_nodes[@]}")
 
 variable_of() { echo "SPILLWAY_TEST_${1^^}"; }
 
@@ -96,9 +102,9 @@ start_servers() {
   local server awaited=()
   for server; do
     if ! is_running "$server"; then
-      if [[ $server == mysql ]] && ! mysql_is_available; then
-        [[ -z ${CI:-} ]] || die "CI requires MySQL, which needs micromamba on the PATH"
-        say "MySQL needs micromamba, which is not on the PATH: going on with MariaDB alone"
+      if ! is_available "$server"; then
+        [[ -z ${CI:-} ]] || die "CI requires $server, which needs micromamba on the PATH"
+        say "$server needs micromamba, which is not on the PATH: going on without it"
         continue
       fi
       "install_$server"
@@ -127,8 +133,8 @@ add_files() {
   local folder=$state/$1/data owner=()
   case $1 in
     kafka) folder=$state/kafka ;;
-    postgres)
-      folder=$state/postgres/home/data
+    postgres | postgres18)
+      folder=$state/$1/home/data
       ((EUID != 0)) || owner=(--owner=nobody)
       ;;
   esac
@@ -194,7 +200,7 @@ main() {
   if [[ -n $port_offset ]]; then
     { $private && [[ $port_offset =~ ^(0|[1-9][0-9]{0,2}0|10000)$ ]]; } || usage
   fi
-  [[ ${1:-} =~ ^(up|start|install|stop|kill|down|running)$ ]] || usage
+  [[ ${1:-} =~ ^(up|start|install|stop|kill|freeze|thaw|down|running)$ ]] || usage
   local command=$1 server wanted=()
   shift
   (($#)) || set -- "${all_servers[@]}"
@@ -222,6 +228,9 @@ main() {
     stop | kill)
       for server; do "${command}_server" "$server"; done
       write_env
+      ;;
+    freeze | thaw)
+      for server; do "${command}_server" "$server"; done
       ;;
     down)
       for server; do

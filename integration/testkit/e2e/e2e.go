@@ -12,7 +12,8 @@ import (
 )
 
 // Patience is how long anything is waited for. It is generous, since only a failing test uses it up.
-const Patience = 90 * time.Second
+// A long run may raise it before its tests start.
+var Patience = 90 * time.Second
 
 const childVariable = "SPILLWAY_RIG_CHILD"
 

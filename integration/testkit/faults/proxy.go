@@ -12,11 +12,11 @@ import (
 // Proxy relays TCP on loopback, and breaks it on demand.
 type Proxy struct {
 	listener net.Listener
-	target   string
 	// loseCommits is how many COMMITs are still to go unanswered, and lostCommits how many have.
 	loseCommits, lostCommits atomic.Int64
 
 	mu       sync.Mutex
+	target   string
 	refusing bool
 	links    map[*link]struct{}
 }
@@ -64,6 +64,14 @@ func (p *Proxy) Cut() int {
 	return len(p.links)
 }
 
+// Retarget closes the open connections, and relays new ones to another host:port.
+func (p *Proxy) Retarget(target string) {
+	p.mu.Lock()
+	p.target = target
+	p.mu.Unlock()
+	p.Cut()
+}
+
 // Silence makes the open connections swallow all that is sent, without closing. New ones work.
 func (p *Proxy) Silence() {
 	p.mu.Lock()
@@ -97,7 +105,10 @@ func (l *link) close() {
 
 func (p *Proxy) serve(client net.Conn) {
 	defer client.Close()
-	server, err := net.Dial("tcp", p.target)
+	p.mu.Lock()
+	target := p.target
+	p.mu.Unlock()
+	server, err := net.Dial("tcp", target)
 	if err != nil {
 		return
 	}

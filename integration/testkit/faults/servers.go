@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -18,11 +19,14 @@ import (
 // Servers is a private set of real servers, which a test may stop, crash and reconfigure.
 type Servers struct {
 	t         testing.TB
+	state     string
 	arguments []string
+	// started names all that the set has ever been asked for.
+	started   []string
 	addresses map[string]string
 }
 
-// StartServers starts some of kafka, mysql, mariadb, postgres and redis, until the test ends.
+// StartServers starts some of the servers that services.sh knows, until the test ends.
 func StartServers(t testing.TB, names ...string) *Servers {
 	t.Helper()
 	return StartServersWith(t, nil, names...)
@@ -34,8 +38,8 @@ func StartServersWith(t testing.TB, files map[string]string, names ...string) *S
 	if testing.Short() {
 		t.Skipf("-short: this test needs its own %s", strings.Join(names, " and "))
 	}
-	s := &Servers{t: t, addresses: map[string]string{}}
 	state := t.TempDir()
+	s := &Servers{t: t, state: state, addresses: map[string]string{}}
 	for _, server := range names {
 		for name, content := range files {
 			folder := filepath.Join(state, server+".files")
@@ -47,8 +51,7 @@ func StartServersWith(t testing.TB, files map[string]string, names ...string) *S
 	}
 	s.arguments = []string{"--state", state, "--port-offset", fmt.Sprint(reserveOffset(t))}
 	t.Cleanup(func() {
-		s.Kill(names...)
-		s.script("down", names)
+		s.Discard(s.started...)
 	})
 	s.Start(names...)
 	return s
@@ -120,12 +123,33 @@ func (s *Servers) Address(name string) string {
 	return address
 }
 
+// HostPort returns a server's address without a scheme or a user.
+func (s *Servers) HostPort(name string) string {
+	s.t.Helper()
+	address := s.Address(name)
+	if at, err := url.Parse(address); err == nil && at.Host != "" {
+		return at.Host
+	}
+	return address
+}
+
 // Start starts servers, on the data that they had, and waits until they are ready.
 func (s *Servers) Start(names ...string) {
 	s.t.Helper()
-	for line := range strings.Lines(s.script("start", names)) {
-		key, address, _ := strings.Cut(strings.TrimSpace(line), "=")
-		s.addresses[strings.TrimPrefix(key, "SPILLWAY_TEST_")] = address
+	s.Launch(names...)()
+}
+
+// Launch is Start, but leaves the waiting to the function that it returns. Call that once, before any other use of the set.
+func (s *Servers) Launch(names ...string) (wait func()) {
+	s.t.Helper()
+	s.started = slices.Compact(slices.Sorted(slices.Values(append(s.started, names...))))
+	output := s.begin("start", names)
+	return func() {
+		s.t.Helper()
+		for line := range strings.Lines(output()) {
+			key, address, _ := strings.Cut(strings.TrimSpace(line), "=")
+			s.addresses[strings.TrimPrefix(key, "SPILLWAY_TEST_")] = address
+		}
 	}
 }
 
@@ -135,16 +159,48 @@ func (s *Servers) Stop(names ...string) { s.t.Helper(); s.script("stop", names) 
 // Kill crashes servers.
 func (s *Servers) Kill(names ...string) { s.t.Helper(); s.script("kill", names) }
 
-func (s *Servers) script(verb string, names []string) string {
+// Freeze suspends a server of one process, whose connections stay open.
+func (s *Servers) Freeze(name string) { s.t.Helper(); s.script("freeze", []string{name}) }
+
+// Thaw ends a Freeze.
+func (s *Servers) Thaw(name string) { s.t.Helper(); s.script("thaw", []string{name}) }
+
+// Discard crashes servers, and deletes their data.
+func (s *Servers) Discard(names ...string) {
+	s.t.Helper()
+	s.Kill(names...)
+	s.script("down", names)
+}
+
+func (s *Servers) script(verb string, names []string) {
+	s.t.Helper()
+	s.begin(verb, names)()
+}
+
+// begin starts the script, and returns a function that waits for its output.
+func (s *Servers) begin(verb string, names []string) func() string {
 	s.t.Helper()
 	command := exec.Command(scriptPath(), slices.Concat(s.arguments, []string{verb}, names)...)
-	var remarks strings.Builder
+	var output, remarks strings.Builder
+	command.Stdout = &output
 	command.Stderr = &remarks
-	output, err := command.Output()
-	if err != nil {
-		s.t.Fatalf("%s: %v\n%s", command, err, &remarks)
+	if err := command.Start(); err != nil {
+		s.t.Fatalf("%s: %v", command, err)
 	}
-	return string(output)
+	return func() string {
+		s.t.Helper()
+		if err := command.Wait(); err != nil {
+			s.t.Fatalf("%s: %v\n%s", command, err, &remarks)
+		}
+		return output.String()
+	}
+}
+
+// StartPgBouncer starts a pooler in transaction mode, as the only server of a set. The upstream is like
+// "host=127.0.0.1 port=5432 user=postgres".
+func StartPgBouncer(t testing.TB, upstream string) *Servers {
+	t.Helper()
+	return StartServersWith(t, map[string]string{"databases.ini": "[databases]\n* = " + upstream + "\n"}, "pgbouncer")
 }
 
 func scriptPath() string {

@@ -59,11 +59,12 @@ func chosenEngineAnswers(ctx context.Context) bool {
 }
 
 var starters = map[string]starter{
-	"kafka":    startKafkaContainer,
-	"mysql":    mySQLImage.start,
-	"mariadb":  mariaDBImage.start,
-	"postgres": postgresImage.start,
-	"redis":    redisImage.start,
+	"kafka":      startKafkaContainer,
+	"mysql":      mySQLImage.start,
+	"mariadb":    mariaDBImage.start,
+	"postgres":   postgresImage("15").start,
+	"postgres18": postgresImage("18").start,
+	"redis":      redisImage.start,
 }
 
 // start starts a server in a container, or on this machine if no engine answers.
@@ -134,22 +135,20 @@ var (
 		env: map[string]string{"MARIADB_ALLOW_EMPTY_ROOT_PASSWORD": "yes"}, command: mySQLFamilyOptions,
 		readyLine: "mariadbd: ready for connections", readyCount: 2,
 	}
-	postgresImage = image{
-		name:      "postgres:15",
-		port:      "5432/tcp",
-		urlFormat: "postgres://postgres@%s",
-		env: map[string]string{
-			"POSTGRES_HOST_AUTH_METHOD": "trust",
-		},
-		command:    []string{"postgres", "-c", "max_connections=300"},
-		readyLine:  "database system is ready to accept connections",
-		readyCount: 2,
-	}
 	redisImage = image{
 		name: "redis:7", port: "6379/tcp", urlFormat: "redis://%s/0", command: []string{"redis-server"},
 		readyLine: "Ready to accept connections", readyCount: 1,
 	}
 )
+
+func postgresImage(version string) image {
+	return image{
+		name: "postgres:" + version, port: "5432/tcp", urlFormat: "postgres://postgres@%s",
+		env:       map[string]string{"POSTGRES_HOST_AUTH_METHOD": "trust"},
+		command:   []string{"postgres", "-c", "max_connections=300"},
+		readyLine: "database system is ready to accept connections", readyCount: 2,
+	}
+}
 
 func (i image) start(ctx context.Context) (string, error) {
 	server, err := testcontainers.Run(ctx, i.name,

@@ -21,14 +21,14 @@ import (
 
 // Server is a SQL server.
 type Server struct {
-	// Name is "mysql", "mariadb" or "postgres", and suits a subtest.
+	// Name is "mysql", "mariadb", "postgres" or "postgres18", and suits a subtest.
 	Name string
 	// URL is like mysql://root@127.0.0.1:13306.
 	URL string
 }
 
 // IsPostgres tells PostgreSQL from the MySQL family.
-func (s Server) IsPostgres() bool { return s.Name == postgresService.name }
+func (s Server) IsPostgres() bool { return strings.HasPrefix(s.Name, postgresService.name) }
 
 // SQLServers returns MySQLFamily, then PostgreSQL.
 func SQLServers(t testing.TB) []Server {
@@ -40,6 +40,17 @@ func SQLServers(t testing.TB) []Server {
 func PostgresServer(t testing.TB) Server {
 	t.Helper()
 	return Server{Name: postgresService.name, URL: Postgres(t)}
+}
+
+// Postgres18Server returns the newest PostgreSQL, which only some tests use. If it would have to be installed and
+// micromamba is missing, it skips the test, unless the variable CI is set.
+func Postgres18Server(t testing.TB) Server {
+	t.Helper()
+	skipIfShort(t, postgres18Service)
+	if _, err := postgres18Service.address(); errors.Is(err, errNotStarted) {
+		t.Skip("PostgreSQL 18 needs micromamba, which is not on the PATH")
+	}
+	return Server{Name: postgres18Service.name, URL: postgres18Service.require(t)}
 }
 
 // Kafka returns a broker's host:port. It does not create topics on its own.
@@ -88,11 +99,12 @@ func optionalMySQL(t testing.TB) (url string, available bool) {
 }
 
 var (
-	kafkaService    = newService("kafka")
-	mySQLService    = newService("mysql")
-	mariaDBService  = newService("mariadb")
-	postgresService = newService("postgres")
-	redisService    = newService("redis")
+	kafkaService      = newService("kafka")
+	mySQLService      = newService("mysql")
+	mariaDBService    = newService("mariadb")
+	postgresService   = newService("postgres")
+	postgres18Service = newService("postgres18")
+	redisService      = newService("redis")
 )
 
 // service is a kind of server, found or started once in a process.

@@ -37,7 +37,16 @@ func TestMySQLFamily(t *testing.T) {
 
 func TestPostgres(t *testing.T) {
 	t.Parallel()
-	empty := onServer(testenv.PostgresServer(t), postgres.Driver{})
+	conformOnPostgres(t, testenv.PostgresServer(t))
+}
+
+func TestPostgres18(t *testing.T) {
+	t.Parallel()
+	conformOnPostgres(t, testenv.Postgres18Server(t))
+}
+
+func conformOnPostgres(t *testing.T, server testenv.Server) {
+	empty := onServer(server, postgres.Driver{})
 	conform(t, empty)
 	conformInSchema(t, empty, "Own-Schema")
 }
