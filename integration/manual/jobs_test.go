@@ -10,6 +10,10 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/jcmturner/gokrb5/v8/iana/etypeID"
+	"github.com/jcmturner/gokrb5/v8/keytab"
 
 	"github.com/spillway/spillway/integration/testkit/e2e"
 )
@@ -72,6 +76,18 @@ var (
 	authorities = regexp.MustCompile(`/etc/[a-z/]+\.(jks|crt)`)
 )
 
+// writeKerberosFiles returns a folder with the keytab that the manual names, and its krb5.conf.
+func writeKerberosFiles(t *testing.T) string {
+	folder := t.TempDir()
+	keys := keytab.New()
+	must(t, keys.AddEntry("etl", "EXAMPLE.COM", "secret", time.Now(), 1, etypeID.AES256_CTS_HMAC_SHA1_96))
+	content, err := keys.Marshal()
+	must(t, err)
+	must(t, os.WriteFile(filepath.Join(folder, "etl.keytab"), content, 0o600))
+	must(t, os.WriteFile(filepath.Join(folder, "krb5.conf"), nil, 0o600))
+	return folder
+}
+
 // A fragment names servers that are not there, so it is checked and not run.
 func TestTheManualsFragmentsPassCheck(t *testing.T) {
 	t.Parallel()
@@ -83,11 +99,13 @@ func TestTheManualsFragmentsPassCheck(t *testing.T) {
 		os.WriteFile(certificate, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: issuer.Certificate().Raw}),
 			0o600),
 	)
+	kerberos := writeKerberosFiles(t)
 	for _, page := range pages(t) {
 		for _, text := range blocks(t, page, "hocon") {
 			if strings.Contains(text, "source {") {
 				continue
 			}
+			text = strings.ReplaceAll(text, "/etc/spillway/etl.keytab", kerberos+"/etl.keytab")
 			home, known := homes[strings.Fields(text)[0]]
 			if !known {
 				t.Fatalf("%s: no home for %s", page, text)
@@ -99,7 +117,7 @@ func TestTheManualsFragmentsPassCheck(t *testing.T) {
 			for _, name := range variable.FindAllStringSubmatch(text, -1) {
 				env = append(env, name[1]+"=a-long-secret-for-"+name[1])
 			}
-			env = append(env, "SLACK_WEBHOOK=https://hooks.example.com/a",
+			env = append(env, "SLACK_WEBHOOK=https://hooks.example.com/a", "KRB5_CONFIG="+kerberos+"/krb5.conf",
 				`KAFKA_JAAS=org.apache.kafka.common.security.scram.ScramLoginModule required username="etl" password="secret";`)
 			e2e.Equal(t, "warnings for "+page,
 				e2e.Start(t, e2e.Command{Args: []string{"check", "--offline", path}, Env: env}).Wait().Expect(0).Stderr, "")

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -19,11 +20,13 @@ import (
 )
 
 // listeners are those of the private broker, besides the plain one that the test itself uses.
-const listeners = `PLAINTEXT://127.0.0.1:<port>,SASL_SSL://%s,SSL://%s,MISNAMED://%s,SASL_PLAINTEXT://%s`
+const listeners = `PLAINTEXT://127.0.0.1:<port>,SASL_SSL://%s,SSL://%s,MISNAMED://%s,SASL_PLAINTEXT://%s,KERBEROS://%s`
 
-const brokerSettings = `listeners=%[1]s,CONTROLLER://127.0.0.1:<controller>
-advertised.listeners=%[1]s
-listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL,SSL:SSL,MISNAMED:SSL,SASL_PLAINTEXT:SASL_PLAINTEXT
+// The listener MSK gives the address of the stand-in that is in front of it. KERBEROS makes its clients log in again
+// every second.
+const brokerSettings = `listeners=%[1]s,MSK://%[2]s,CONTROLLER://127.0.0.1:<controller>
+advertised.listeners=%[1]s,MSK://%[3]s
+listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL,SSL:SSL,MISNAMED:SSL,SASL_PLAINTEXT:SASL_PLAINTEXT,KERBEROS:SASL_PLAINTEXT,MSK:PLAINTEXT
 num.network.threads=1
 ssl.keystore.type=PEM
 ssl.keystore.location=@server.pem
@@ -31,12 +34,18 @@ ssl.truststore.type=PEM
 ssl.truststore.location=@ca.crt
 listener.name.ssl.ssl.client.auth=required
 listener.name.misnamed.ssl.keystore.location=@misnamed.pem
-listener.name.sasl_ssl.sasl.enabled.mechanisms=SCRAM-SHA-256,SCRAM-SHA-512,OAUTHBEARER
+listener.name.sasl_ssl.sasl.enabled.mechanisms=SCRAM-SHA-256,SCRAM-SHA-512,OAUTHBEARER,GSSAPI
 listener.name.sasl_ssl.scram-sha-256.sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required;
 listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required;
 listener.name.sasl_ssl.oauthbearer.sasl.jaas.config=org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule required unsecuredLoginStringClaim_sub="broker";
 listener.name.sasl_plaintext.sasl.enabled.mechanisms=PLAIN
 listener.name.sasl_plaintext.plain.sasl.jaas.config=org.apache.kafka.common.security.plain.PlainLoginModule required user_etl="PW" user_least="PW";
+listener.name.kerberos.sasl.enabled.mechanisms=GSSAPI
+listener.name.kerberos.gssapi.connections.max.reauth.ms=1000
+listener.name.kerberos.gssapi.sasl.jaas.config=%[4]s
+listener.name.sasl_ssl.gssapi.sasl.jaas.config=%[4]s
+sasl.kerberos.service.name=kafka
+sasl.kerberos.principal.to.local.rules=RULE:[1:$1]s/-.*//,RULE:[2:$1]
 authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer
 super.users=User:ANONYMOUS;User:etl;User:CN=client
 `
@@ -44,15 +53,25 @@ super.users=User:ANONYMOUS;User:etl;User:CN=client
 // securedKafka is a real broker with a listener for each kind of security.
 type securedKafka struct {
 	pki
-	plain, saslTLS, mutual, misnamed, saslPlain string
+	kdc kdc
+
+	plain, saslTLS, mutual, misnamed, saslPlain, kerberos, behindMSK, msk string
 }
 
 func startSecuredKafka(t *testing.T) securedKafka {
 	ports := faults.ReservePorts(t)
 	address := func(i int) string { return fmt.Sprint("127.0.0.1:", ports[i]) }
-	k := securedKafka{pki: newPKI(t), saslTLS: address(0), mutual: address(1), misnamed: address(2), saslPlain: address(3)}
-	settings := k.fill(fmt.Sprintf(brokerSettings, fmt.Sprintf(listeners, k.saslTLS, k.mutual, k.misnamed, k.saslPlain)))
-	k.plain = faults.StartServersWith(t, map[string]string{"more.properties": settings}, "kafka").Address("kafka")
+	k := securedKafka{
+		pki: newPKI(t), saslTLS: address(0), mutual: address(1), misnamed: address(2), saslPlain: address(3),
+		kerberos: address(4), behindMSK: address(5), msk: address(6),
+	}
+	k.kdc = startKDC(t, k.pki)
+	secured := fmt.Sprintf(listeners, k.saslTLS, k.mutual, k.misnamed, k.saslPlain, k.kerberos)
+	settings := k.fill(fmt.Sprintf(brokerSettings, secured, k.behindMSK, k.msk, brokerKerberosLogin))
+	realms, err := os.ReadFile(k.kdc.Path("kdc", "krb5.conf"))
+	must(t, err)
+	files := map[string]string{"more.properties": settings, "krb5.conf": string(realms)}
+	k.plain = faults.StartServersWith(t, files, "kafka").Address("kafka")
 	admin := e2e.NewBroker(t, k.plain).Admin
 	for _, mechanism := range []kadm.ScramMechanism{kadm.ScramSha256, kadm.ScramSha512} {
 		altered, err := admin.AlterUserSCRAMs(t.Context(), nil,
@@ -75,12 +94,12 @@ func (k securedKafka) sandbox(t *testing.T, listener string) *e2e.Sandbox {
 	return s
 }
 
-// config turns lines of name=value into a block.
+// config turns lines of name=value into a block. A principal has <at> for its @.
 func (k securedKafka) config(properties string) string {
 	block := "kafka.config {\n"
 	for line := range strings.Lines(k.fill(properties)) {
 		name, value, _ := strings.Cut(strings.TrimSuffix(line, "\n"), "=")
-		block += fmt.Sprintf("%s = %q\n", name, value)
+		block += fmt.Sprintf("%s = %q\n", name, strings.ReplaceAll(value, "<at>", "@"))
 	}
 	return block + "}\n"
 }
@@ -147,6 +166,8 @@ func TestKafka(t *testing.T) {
 
 	t.Run("every client", func(t *testing.T) { testEveryClient(t, k) })
 	t.Run("the least ACLs", func(t *testing.T) { testLeastACLs(t, k) })
+	t.Run("Kerberos", func(t *testing.T) { testKerberos(t, k) })
+	t.Run("MSK IAM", func(t *testing.T) { testMSK(t, k) })
 
 	for name, c := range map[string]struct{ listener, properties string }{
 		"SCRAM-SHA-256":      {"SASL_SSL://" + k.saslTLS, saslOverTLS + scramUser + "sasl.mechanism=SCRAM-SHA-256"},
@@ -165,14 +186,7 @@ func TestKafka(t *testing.T) {
 		"JKS": {k.mutual, "security.protocol=SSL\nssl.truststore.location=@trust.jks\n" +
 			"ssl.keystore.location=@client.jks\nssl.keystore.password=PW\nssl.key.password=PW-key"},
 	} {
-		t.Run(name, func(t *testing.T) {
-			s := k.sandbox(t, c.listener)
-			s.Produce(good, bad)
-			s.WriteJob(k.job(c.properties))
-			expect(t, s.Run("run"), 0)
-			e2e.Equal(t, "rows", s.Count("t"), 1)
-			e2e.Equal(t, "letters", len(s.Letters()), 1)
-		})
+		t.Run(name, func(t *testing.T) { expectRun(t, k.sandbox(t, c.listener), k.job(c.properties)) })
 	}
 
 	const refused = "SASL_AUTHENTICATION_FAILED"

@@ -47,11 +47,27 @@ func expect(t *testing.T, r e2e.Result, exit int, says ...string) {
 }
 
 // expectRefusal runs a job that would wait for ever if it took the refusal for an outage.
-func expectRefusal(t *testing.T, s *e2e.Sandbox, j e2e.Job, cause string) {
+func expectRefusal(t *testing.T, s *e2e.Sandbox, j e2e.Job, cause string, env ...string) {
 	t.Helper()
 	j.Env += "\noutage_timeout = forever"
 	s.WriteJob(j)
-	expect(t, s.Run("run"), 1, cause)
+	expect(t, runWith(t, s, env, "run"), 1, cause)
+}
+
+// runWith is Sandbox.Run with more environment variables.
+func runWith(t *testing.T, s *e2e.Sandbox, env []string, command string, flags ...string) e2e.Result {
+	t.Helper()
+	return e2e.Start(t, e2e.Command{Args: append([]string{command, s.JobFile}, flags...), Env: env, Dir: s.Dir}).Wait()
+}
+
+// expectRun runs a job that must write a good row, and send a bad one to its topic of letters.
+func expectRun(t *testing.T, s *e2e.Sandbox, j e2e.Job, env ...string) {
+	t.Helper()
+	s.Produce(good, bad)
+	s.WriteJob(j)
+	expect(t, runWith(t, s, env, "run"), 0)
+	e2e.Equal(t, "rows", s.Count("t"), 1)
+	e2e.Equal(t, "letters", len(s.Letters()), 1)
 }
 
 // pki is a folder with NAME.crt and NAME.key for: ca; server, which is 127.0.0.1; misnamed, which is not;

@@ -21,7 +21,7 @@ address_of() {
   local at
   at=127.0.0.1:$(port_of "$1")
   case $1 in
-    kafka | broker?) echo "$at" ;;
+    kafka | broker? | kdc) echo "$at" ;;
     mysql | mysqlnode? | mariadb | galera) echo "mysql://root@$at" ;;
     postgres | postgres18 | pgnode? | pgbouncer) echo "postgres://postgres@$at" ;;
     redis) echo "redis://$at/0" ;;
@@ -67,7 +67,8 @@ END
 kafka_command() {
   local quick=(-XX:TieredStopAtLevel=1 -XX:+UseSerialGC)
   ! $production || quick=()
-  kafka=(env -C "$state/kafka" java -Xms256m -Xmx768m "${quick[@]}" -Dorg.slf4j.simpleLogger.showDateTime=true
+  kafka=(env -C "$state/kafka" java -Xms256m -Xmx768m "${quick[@]}" -Djava.security.krb5.conf=krb5.conf
+    -Dorg.slf4j.simpleLogger.showDateTime=true
     -Dorg.slf4j.simpleLogger.dateTimeFormat=HH:mm:ss.SSS -cp "$kafka_root/*")
 }
 

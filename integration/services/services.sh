@@ -12,6 +12,7 @@ Servers: kafka mysql mariadb postgres postgres18 redis (all of them by default)
          pgnode1 pgnode2, mysqlnode1 mysqlnode2 (PostgreSQL 18 or MySQL with a replica, only when named)
          pgbouncer galera (a pooler for postgres, and a MariaDB cluster of one node; only when named)
          connect apicurio (Kafka Connect with Debezium, for kafka, and a schema registry; only when named)
+         kdc (MIT Kerberos; only when named)
 
   up       Install and start what is not running, wait until it is ready, write DIR/env and print it.
            A server whose SPILLWAY_TEST_* variable is set is not started: the variable wins.
@@ -25,6 +26,7 @@ Servers: kafka mysql mariadb postgres postgres18 redis (all of them by default)
   running  Print the names of those that run.
   browser  Print the path of a Chromium: SPILLWAY_TEST_CHROMIUM, else Debian's, which it installs.
   promtool The same for Prometheus's checker, and SPILLWAY_TEST_PROMTOOL.
+  checkers Print a folder of the tools that check configs/deploy: SPILLWAY_TEST_CHECKERS, else one that it fills.
   redis-server ARGUMENT...
            Become a Redis of the caller's own, such as a Sentinel or a node of a cluster.
 
@@ -76,7 +78,11 @@ all_servers=(kafka mysql mariadb postgres postgres18 redis)
 . "$here/galera.sh"
 # shellcheck source=integration/services/connect.sh
 . "$here/connect.sh"
-known_servers=("${all_servers[@]}" "${cluster_brokers[@]}" pgbouncer galera connect apicurio)
+# shellcheck source=integration/services/kdc.sh
+. "$here/kdc.sh"
+# shellcheck source=integration/services/checkers.sh
+. "$here/checkers.sh"
+known_servers=("${all_servers[@]}" "${cluster_brokers[@]}" pgbouncer galera connect apicurio kdc)
 known_servers+=("${postgres_nodes[@]}" "${mysql_nodes[@]}")
 
 variable_of() { echo "SPILLWAY_TEST_${1^^}"; }
@@ -173,7 +179,7 @@ print_promtool() {
 }
 
 main() {
-  if [[ $* == browser || $* == promtool ]]; then
+  if [[ $* == browser || $* == promtool || $* == checkers ]]; then
     "print_$1"
     return
   fi

@@ -28,13 +28,11 @@ func (l *loader) jaasOptions(node *hocon.Node, modules ...string) *hocon.Node {
 		l.Fail(node.Errorf("must start with a login module and the word required").Suggest(jaasForm))
 		return nil
 	}
-	// Connectors that shade Kafka's classes put a prefix before their names.
-	if !slices.ContainsFunc(
-		modules, func(m string) bool { return strings.HasSuffix(start[1], "org.apache.kafka.common.security."+m) },
-	) {
+	// Connectors that shade a class put a prefix before its name.
+	if !slices.ContainsFunc(modules, func(module string) bool { return strings.HasSuffix(start[1], module) }) {
 		l.Fail(
 			hocon.NotSupported(node, "with this sasl.mechanism, this login module").
-				Suggest("use Kafka's %s", strings.Join(modules, " or ")),
+				Suggest("use %s", strings.Join(modules, " or ")),
 		)
 		return nil
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -32,17 +33,22 @@ type saslOptions struct {
 	ReadTimeout    time.Duration `key:"login.read.timeout.ms" unit:"ms" min:"1" default:"5000"`
 	unsupportedSASL
 
+	ClientHandler *hocon.Node `key:"client.callback.handler.class"`
+	LoginHandler  *hocon.Node `key:"login.callback.handler.class"`
+
+	KerberosService string      `key:"kerberos.service.name"`
+	Kinit           *hocon.Node `key:"kerberos.kinit.cmd"`
+	// These tune Java's renewal of tickets.
+	Renewal *hocon.Node `key:"kerberos.ticket.renew.window.factor,kerberos.ticket.renew.jitter,kerberos.min.time.before.relogin"`
+
 	// These tune Java's renewal of tokens, and its reading of their claims.
 	Tuning *hocon.Node `key:"login.refresh,login.retry,oauthbearer.scope.claim.name,oauthbearer.sub.claim.name"`
 }
 
 type unsupportedSASL struct {
-	Kerberos  *hocon.Node `key:"kerberos" instead:"use PLAIN, SCRAM or OAUTHBEARER"`
 	Assertion *hocon.Node `key:"oauthbearer.assertion" instead:"use a client secret, or a token file"`
 	Login     *hocon.Node `key:"login.class" instead:"Java classes cannot be loaded"`
-	Client    *hocon.Node `key:"client.callback.handler.class" instead:"Java classes cannot be loaded"`
 	Validator *hocon.Node `key:"oauthbearer.jwt.validator.class" instead:"Java classes cannot be loaded"`
-	Handler   *hocon.Node `key:"login.callback.handler.class" instead:"only Kafka's own OAuthBearerLoginCallbackHandler is built in" only:"org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginCallbackHandler,org.apache.kafka.common.security.oauthbearer.secured.OAuthBearerLoginCallbackHandler"`
 	Retriever *hocon.Node `key:"oauthbearer.jwt.retriever.class" instead:"use a client secret, or a token file" only:"org.apache.kafka.common.security.oauthbearer.DefaultJwtRetriever,org.apache.kafka.common.security.oauthbearer.ClientCredentialsJwtRetriever,org.apache.kafka.common.security.oauthbearer.FileJwtRetriever"`
 }
 
@@ -59,7 +65,17 @@ type oauthLogin struct {
 	SSL          *hocon.Node `key:"ssl"`
 }
 
-const someMechanism = "set sasl.mechanism to PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or OAUTHBEARER"
+const (
+	kafkaClasses = "org.apache.kafka.common.security."
+	plainModule  = kafkaClasses + "plain.PlainLoginModule"
+	scramModule  = kafkaClasses + "scram.ScramLoginModule"
+	bearerModule = kafkaClasses + "oauthbearer.OAuthBearerLoginModule"
+
+	bearerHandler    = kafkaClasses + "oauthbearer.OAuthBearerLoginCallbackHandler"
+	oldBearerHandler = kafkaClasses + "oauthbearer.secured.OAuthBearerLoginCallbackHandler"
+)
+
+var mechanisms = []string{"PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER", "GSSAPI", "AWS_MSK_IAM"}
 
 // saslMechanism reads the properties under sasl, which the protocol has asked for. It returns nil after a mistake.
 func (l *loader) saslMechanism(block, protocol *hocon.Node) sasl.Mechanism {
@@ -67,27 +83,67 @@ func (l *loader) saslMechanism(block, protocol *hocon.Node) sasl.Mechanism {
 	if !l.Succeeds(func() { l.Decode(block, &o, l.onUnknownSecurityKeys) }) {
 		return nil
 	}
-	name, known := hocon.Choose(o.Mechanism, []string{"PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"})
-	if o.Mechanism == "" {
-		l.Fail(hocon.NotSupported(protocol, "Java's default mechanism, GSSAPI,").Suggest(someMechanism))
-		return nil
-	} else if !known {
-		l.Fail(hocon.NotSupported(hocon.At(block, "mechanism"), "this mechanism").Suggest(someMechanism))
-		return nil
-	}
-	if !l.Succeeds(func() { l.Refuse(o.unsupportedSASL) }) {
+	someMechanism := "set sasl.mechanism to one of " + strings.Join(mechanisms, ", ")
+	if o.Mechanism == "" && (o.JAAS == nil || !strings.Contains(o.JAAS.Text, kerberosModule)) {
+		l.Fail(protocol.Errorf("has no sasl.mechanism, and the default, GSSAPI, needs Krb5LoginModule in sasl.jaas.config").
+			Suggest("%s", someMechanism))
 		return nil
 	}
 	mechanism := hocon.At(block, "mechanism")
-	if name == "OAUTHBEARER" {
+	name, known := hocon.Choose(cmp.Or(o.Mechanism, "GSSAPI"), mechanisms)
+	if !known {
+		l.Fail(hocon.NotSupported(mechanism, "this mechanism").Suggest("%s", someMechanism))
+		return nil
+	}
+	if !l.Succeeds(func() { l.refuseClasses(o, name) }) {
+		return nil
+	}
+	if name == "GSSAPI" {
+		return l.kerberosMechanism(o, mechanism)
+	}
+	if o.KerberosService != "" {
+		l.Warn(hocon.At(block, "kerberos.service.name").Errorf("is ignored, because sasl.mechanism is %s", name))
+	}
+	switch {
+	case name == "AWS_MSK_IAM":
+		return l.iamMechanism(o, protocol, false)
+	case name == "OAUTHBEARER" && names(o.LoginHandler, iamBearerHandler):
+		return l.iamMechanism(o, protocol, true)
+	case name == "OAUTHBEARER":
 		return l.oauthMechanism(o, mechanism)
 	}
+	return l.passwordMechanism(o, name, mechanism)
+}
+
+// refuseClasses fails for the Java classes whose work is not built in for a mechanism.
+func (l *loader) refuseClasses(o saslOptions, mechanism string) {
+	l.Refuse(o.unsupportedSASL)
+	login := []string{bearerHandler, oldBearerHandler}
+	var client []string
+	switch {
+	case mechanism == "AWS_MSK_IAM":
+		client = []string{iamHandler}
+	case mechanism == "OAUTHBEARER" && names(o.LoginHandler, iamBearerHandler):
+		login = []string{iamBearerHandler}
+		client = login
+	}
+	refuseOthers := func(option *hocon.Node, builtIn []string, instead string) {
+		isNamed := func(class string) bool { return names(option, class) }
+		if option != nil && (option.Text != "" || !option.IsScalar()) && !slices.ContainsFunc(builtIn, isNamed) {
+			l.Fail(hocon.NotSupported(option, "with this sasl.mechanism, this class").Suggest("%s", instead))
+		}
+	}
+	refuseOthers(o.LoginHandler, login, "only Kafka's own OAuthBearerLoginCallbackHandler and AWS's are built in")
+	refuseOthers(o.ClientHandler, client, "only AWS's handlers for MSK are built in")
+}
+
+func (l *loader) passwordMechanism(o saslOptions, name string, mechanism *hocon.Node) sasl.Mechanism {
 	if o.JAAS == nil {
 		l.Fail(mechanism.Errorf("needs sasl.jaas.config").Suggest(jaasForm))
 		return nil
 	}
 	// Java's clients take either module's user for either mechanism.
-	options := l.jaasOptions(o.JAAS, "plain.PlainLoginModule", "scram.ScramLoginModule")
+	options := l.jaasOptions(o.JAAS, plainModule, scramModule)
 	var login passwordLogin
 	if options == nil || !l.decodeJAAS(options, &login, "username, password and tokenauth") {
 		return nil
@@ -118,7 +174,7 @@ func (l *loader) oauthMechanism(o saslOptions, mechanism *hocon.Node) sasl.Mecha
 	var login oauthLogin
 	extensions := map[string]string{}
 	if o.JAAS != nil {
-		options := l.jaasOptions(o.JAAS, "oauthbearer.OAuthBearerLoginModule")
+		options := l.jaasOptions(o.JAAS, bearerModule)
 		if options == nil {
 			return nil
 		}

@@ -163,8 +163,7 @@ func TestUnsupportedOptionsAreNeverIgnored(t *testing.T) {
 	for _, f := range []file{
 		{env: "read_limit.rows_per_second = 5"},
 		{source: "plugin_name = Pulsar"},
-		withKafkaConfig("security.protocol = SASL_SSL"), withKafkaConfig("security.protocol = SASL_SSL, " +
-			"sasl.mechanism = GSSAPI"),
+		withKafkaConfig("security.protocol = SASL_SSL, sasl.mechanism = DIGEST-MD5"),
 		withKafkaConfig("security.protocol = SSL, ssl { cipher.suites = x }"),
 		withKafkaConfig("isolation.level = read_uncommitted"), withKafkaConfig("auto.offset.reset = none"),
 		{sink: "plugin_name = Doris"}, {top: "source { FakeSource {} }"}, {sink: `url = "jdbc:oracle:thin:@db"`}, {sink: "compatible_mode = oracle"},

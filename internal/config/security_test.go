@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	modules     = "org.apache.kafka.common.security."
-	plainModule = modules + "plain.PlainLoginModule required "
+	modules    = "org.apache.kafka.common.security."
+	plainLogin = modules + "plain.PlainLoginModule required "
 )
 
 func withLogin(mechanism, jaas, more string) file {
@@ -26,7 +26,7 @@ func withRedis(url, keys string) file {
 }
 
 func TestSecurityMistakes(t *testing.T) {
-	const user, oauth = plainModule + `username="u" password="hunter2";`,
+	const user, oauth = plainLogin + `username="u" password="hunter2";`,
 		modules + "oauthbearer.OAuthBearerLoginModule required "
 	const endpoint = `sasl.oauthbearer.token.endpoint.url = "https://idp/token"`
 	for _, c := range []message{
@@ -46,17 +46,17 @@ func TestSecurityMistakes(t *testing.T) {
 		{withKafkaConfig("security.protocol = SSL, ssl.endpoint.identification.algorithm = none"), "must be https"},
 		{withKafkaConfig("security.protocol = SSL, ssl.engine.factory.class = x"), "not supported"},
 		{withKafkaConfig("security.protocol = SASL_SSL, sasl.mechanism = PLAIN"), "needs sasl.jaas.config"},
-		{withLogin("AWS_MSK_IAM", user, ""), "this mechanism is not supported"},
-		{withLogin("PLAIN", user, "sasl.kerberos.service.name = kafka"), "not supported"},
+		{withLogin("DIGEST-MD5", user, ""), "this mechanism is not supported"},
+		{withLogin("PLAIN", user, "sasl.kerberos.keytab = x"), "never ignored"},
 		{withLogin("PLAIN", user, "sasl.client.callback.handler.class = x"), "not supported"},
 		{withLogin("PLAIN", user, "sasl.password = hunter2"), "never ignored"},
 		{withLogin("PLAIN", "hunter2", ""), "must start with a login module"},
 		{withLogin("PLAIN", "com.sun.security.auth.module.Krb5LoginModule required;", ""), "this login module is " +
 			"not supported"},
 		{withLogin("PLAIN", user+user, ""), "must have one login module"},
-		{withLogin("PLAIN", plainModule+`username="u" password="a"hunter2";`, ""), "must have one login module"},
-		{withLogin("PLAIN", plainModule+`username="u" password="a" hunter2="b";`, ""), "has an unknown option"},
-		{withLogin("PLAIN", plainModule+`username="u";`, ""), "needs a username and a password"},
+		{withLogin("PLAIN", plainLogin+`username="u" password="a"hunter2";`, ""), "must have one login module"},
+		{withLogin("PLAIN", plainLogin+`username="u" password="a" hunter2="b";`, ""), "has an unknown option"},
+		{withLogin("PLAIN", plainLogin+`username="u";`, ""), "needs a username and a password"},
 		{withLogin("OAUTHBEARER", oauth, ""), "needs sasl.oauthbearer.token.endpoint.url"},
 		{withLogin("OAUTHBEARER", oauth, endpoint), "needs a client's id and secret"},
 		{withLogin("OAUTHBEARER", oauth, endpoint+", sasl.login.callback.handler.class = x"), "only Kafka's own"},
@@ -83,7 +83,7 @@ func TestSecurityMistakes(t *testing.T) {
 
 func TestPropertiesAsJavaUsersWriteThem(t *testing.T) {
 	for _, f := range []file{
-		withLogin("plain", "org.apache.flink.kafka.shaded."+plainModule+"\\\n  username=u \\\n  password='p';", ""),
+		withLogin("plain", "org.apache.flink.kafka.shaded."+plainLogin+"\\\n  username=u \\\n  password='p';", ""),
 		withLogin("SCRAM-SHA-256", modules+`scram.ScramLoginModule required username="u" password="p" tokenauth="true"`,
 			`ssl.truststore.location = ""`),
 		withKafkaConfig(`security { protocol = SASL_SSL }, ssl { protocol = TLSv1.3, keymanager.algorithm = SunX509 }, sasl { mechanism = OAUTHBEARER
@@ -101,8 +101,8 @@ func TestAnyPasswordSurvivesJAAS(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		password := rapid.OneOf(rapid.String(), rapid.StringOf(rapid.SampledFrom([]rune("\\\"';= \nn")))).Draw(t, "password")
 		l := &loader{Report: &hocon.Report{}}
-		node := &hocon.Node{Text: plainModule + `password="` + escape.Replace(password) + `" username="u";`}
-		if got := l.jaasOptions(node, "plain.PlainLoginModule").Get("password"); got == nil || got.Text != password {
+		node := &hocon.Node{Text: plainLogin + `password="` + escape.Replace(password) + `" username="u";`}
+		if got := l.jaasOptions(node, plainModule).Get("password"); got == nil || got.Text != password {
 			t.Fatalf("got %v and %v from %s", got, l.Mistakes, node.Text)
 		}
 	})

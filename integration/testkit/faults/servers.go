@@ -133,6 +133,11 @@ func (s *Servers) HostPort(name string) string {
 	return address
 }
 
+// Path returns that of a file in a server's own folder.
+func (s *Servers) Path(server, file string) string {
+	return filepath.Join(s.state, server, "data", file)
+}
+
 // Start starts servers, on the data that they had, and waits until they are ready.
 func (s *Servers) Start(names ...string) {
 	s.t.Helper()

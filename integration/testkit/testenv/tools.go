@@ -19,6 +19,12 @@ func Promtool(t testing.TB) string {
 	return tool(t, "promtool", "SPILLWAY_TEST_PROMTOOL")
 }
 
+// Checkers returns a folder of the tools that check configs/deploy: SPILLWAY_TEST_CHECKERS, else one that it fills.
+func Checkers(t testing.TB) string {
+	t.Helper()
+	return tool(t, "checkers", "SPILLWAY_TEST_CHECKERS")
+}
+
 func tool(t testing.TB, name, variable string) string {
 	t.Helper()
 	if testing.Short() {
