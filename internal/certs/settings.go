@@ -29,7 +29,7 @@ func Content(r *hocon.Report, setting Setting) ([]byte, bool) {
 	if IsPEM(setting.Value) {
 		return []byte(setting.Value), true
 	}
-	content, err := hocon.ReadFile(FilePath(setting.Value))
+	content, err := r.ReadFile(FilePath(setting.Value))
 	if err != nil {
 		r.Fail(
 			setting.Errorf("names a file that %s", hocon.MistakesIn(err, &hocon.Node{})[0].Message).

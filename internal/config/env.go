@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/spillway/spillway/internal/hocon"
+	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/internal/redisdb"
 	"github.com/spillway/spillway/internal/secret"
 )
@@ -24,6 +25,10 @@ type envOptions struct {
 	ID *int64 `key:"job.id" min:"0"`
 	// Transactions, and so database connections, that one member has at a time: 1 to 1024.
 	Parallelism int `key:"parallelism,execution.parallelism" default:"2" min:"1" max:"1024"`
+	// The most source rows that each unit of `parallelism` reads in a second. See [throttling](operations.md#slow-a-job-down).
+	RowsPerSecond int `key:"read_limit.rows_per_second" min:"1"`
+	// The same for the bytes of messages' keys and values.
+	BytesPerSecond int `key:"read_limit.bytes_per_second" min:"1"`
 	// For times and columns that have no zone: `Asia/Shanghai`, `"+08:00"`. See [values](values.md).
 	Zone zone `key:"job.time_zone" default:"UTC"`
 	// How long a failing server is retried before exit 1, or `forever`.
@@ -53,7 +58,6 @@ type envOptions struct {
 	// How often the running job [verifies](verify.md#verify-all-the-time) what it has written, such as `10m`. Default: never.
 	VerifyEvery *time.Duration `key:"verify.every" min:"1s"`
 	handlerBlocks
-	unsupportedEnv
 
 	// No effect: these tune the engines that SeaTunnel runs on.
 	Checkpoints *hocon.Node `key:"checkpoint,min-pause,job.retry,savemode.execute.location"`
@@ -65,7 +69,6 @@ type envOptions struct {
 func (l *loader) readEnv(block *hocon.Node) handlerBlocks {
 	var options envOptions
 	sound := l.Decode(block, &options, l.onUnknownEnvKeys)
-	l.Refuse(options.unsupportedEnv)
 
 	l.job.Name = options.Name
 	l.job.ID = derivedID(options.Name)
@@ -74,6 +77,7 @@ func (l *loader) readEnv(block *hocon.Node) handlerBlocks {
 	}
 	l.job.Streaming = options.Mode == "STREAMING"
 	l.job.Parallelism = options.Parallelism
+	l.job.ReadLimit = kafka.ReadLimit{Rows: options.RowsPerSecond, Bytes: options.BytesPerSecond}
 	l.job.Coercer.Zone = options.Zone.location
 	l.job.OutageTimeout = time.Duration(options.OutageTimeout)
 	if options.Retention != forever {
@@ -98,11 +102,12 @@ func (l *loader) readEnv(block *hocon.Node) handlerBlocks {
 	return options.handlerBlocks
 }
 
-// onUnknownEnvKeys warns of an unknown key, but fails for one that looks like a misspelt error handler. The job would
-// otherwise run without that handler's limits.
+// onUnknownEnvKeys warns of an unknown key, but fails for one that looks like a misspelt error handler or limit. The
+// job would otherwise run without it.
 func (l *loader) onUnknownEnvKeys(unknown ...*hocon.Error) {
 	for _, key := range unknown {
-		if name := strings.TrimPrefix(key.Key, "env."); resemblesHandler(name) || strings.HasPrefix(name, "budget.max") {
+		name := strings.TrimPrefix(key.Key, "env.")
+		if resemblesHandler(name) || strings.HasPrefix(name, "budget.max") || strings.HasPrefix(name, "read_limit") {
 			l.Fail(key)
 		} else {
 			l.Warn(key)

@@ -14,6 +14,8 @@ type Error struct {
 	Mistakes []*hocon.Error
 	// Warnings often explain the mistakes: a required key is missing because it is misspelt.
 	Warnings []string
+	// Files are those that the file includes or names, as far as it could be read.
+	Files []hocon.File
 }
 
 // Error returns a line for each mistake, and then for each warning.

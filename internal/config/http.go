@@ -1,6 +1,7 @@
 package config
 
 import (
+	"bytes"
 	"crypto/tls"
 	"errors"
 	"net"
@@ -34,6 +35,19 @@ type HTTP struct {
 	Tokens []Token
 	// TLS is nil for plain HTTP.
 	TLS *tls.Config
+}
+
+// Equal reports whether two consoles would be reached and signed in to in the same way.
+func (h HTTP) Equal(other HTTP) bool {
+	return h.Listen == other.Listen && slices.Equal(h.Hosts, other.Hosts) && slices.Equal(h.Tokens, other.Tokens) &&
+		slices.EqualFunc(h.certificates(), other.certificates(), bytes.Equal)
+}
+
+func (h HTTP) certificates() [][]byte {
+	if h.TLS == nil {
+		return nil
+	}
+	return h.TLS.Certificates[0].Certificate
 }
 
 // Token lets its holder into the console.

@@ -7,6 +7,8 @@ import (
 
 	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/hocon"
+	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/internal/notify"
 	"github.com/spillway/spillway/internal/pipeline"
 	"github.com/spillway/spillway/internal/pipeline/chain"
@@ -19,12 +21,15 @@ type Job struct {
 	File string
 	// FileVersion is the same for files that say the same, apart from what may differ between members.
 	FileVersion string
-	Name        string
+	// Files are those that the file includes or names, such as certificates and secrets.
+	Files []hocon.File
+	Name  string
 	// ID is env.job.id, else a stable number derived from Name.
 	ID int64
 	// Streaming is false for a BATCH run.
 	Streaming   bool
 	Parallelism int
+	ReadLimit   kafka.ReadLimit
 	// Coercer holds job.time_zone, date_format and epoch_unit.
 	Coercer row.Coercer
 	// OutageTimeout is math.MaxInt64 for "forever".
@@ -91,6 +96,17 @@ func (j *Job) Notices() []string {
 		)
 	}
 	return notices
+}
+
+// SharePools lets the job use the connections of other jobs that reach a database in the same way.
+func (j *Job) SharePools(pools *db.Pools) {
+	j.Database.Pools = pools
+	j.Bookkeeping.Pools = pools
+	for _, handler := range j.Handlers {
+		if handler.Table != nil {
+			handler.Table.Database.Pools = pools
+		}
+	}
 }
 
 // CloseChain closes the transforms that have opened.

@@ -30,16 +30,18 @@ func Parse(file string, text []byte, vars []string, registry *transforms.Registr
 	l := &loader{
 		job:      &Job{File: file},
 		registry: registry,
-		Report:   &hocon.Report{Warnings: root.Warnings},
+		Report:   root.NewReport(),
 		feedsOf:  map[*hocon.Node][]int{},
 	}
+	l.Warn(root.Warnings...)
 	l.job.FileVersion = fileVersion(root)
 	l.read(root)
+	l.job.Files = l.Files()
 	for _, warning := range inFileOrder(l.Warnings) {
 		l.job.Warnings = append(l.job.Warnings, warning.Error())
 	}
 	if len(l.Mistakes) > 0 {
-		return nil, &Error{Mistakes: inFileOrder(l.Mistakes), Warnings: l.job.Warnings}
+		return nil, &Error{Mistakes: inFileOrder(l.Mistakes), Warnings: l.job.Warnings, Files: l.job.Files}
 	}
 	return l.job, nil
 }

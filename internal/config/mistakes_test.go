@@ -38,6 +38,8 @@ func TestMistakes(t *testing.T) {
 		{file{env: "job.time_zone = Local"}, "must be a zone"},
 		{file{env: `job.time_zone = "+19:00"`}, "must be a zone"},
 		{file{env: "outage_timeout = 30"}, "or forever"},
+		{file{env: `read_limit.row_per_second = 5`}, "rows_per_second"},
+		{file{env: `read_limit.rows_per_second = 0`}, "at least 1"},
 		{file{env: `budget.redis_url = "localhost:6379"`}, "is not a Redis URL"},
 		{file{env: "budget.max_pending_leters = 5"}, "max_pending_letters"},
 		{handler("window = 10ms"), "must be from 1s to 366d"},
@@ -161,7 +163,6 @@ func TestMistakes(t *testing.T) {
 
 func TestUnsupportedOptionsAreNeverIgnored(t *testing.T) {
 	for _, f := range []file{
-		{env: "read_limit.rows_per_second = 5"},
 		{source: "plugin_name = Pulsar"},
 		withKafkaConfig("security.protocol = SASL_SSL, sasl.mechanism = DIGEST-MD5"),
 		withKafkaConfig("security.protocol = SSL, ssl { cipher.suites = x }"),

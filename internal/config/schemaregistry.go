@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/tls"
 	"crypto/x509"
-	"os"
 	"regexp"
 	"strings"
 	"time"
@@ -99,13 +98,15 @@ func (l *loader) registryTLS(options schemaRegistryOptions) *tls.Config {
 	config := &tls.Config{MinVersion: tls.VersionTLS12}
 	if file := options.Authorities; file != nil {
 		config.RootCAs = x509.NewCertPool()
-		if pem, err := os.ReadFile(file.Text); err != nil || !config.RootCAs.AppendCertsFromPEM(pem) {
+		if pem, err := l.ReadFile(file.Text); err != nil || !config.RootCAs.AppendCertsFromPEM(pem) {
 			l.Fail(file.Errorf("cannot be read as certificates").Suggest(suggestion))
 		}
 	}
 	if file := options.Certificate; file != nil {
-		pair, err := tls.LoadX509KeyPair(file.Text, cmp.Or(options.Key, file).Text)
-		if err != nil {
+		certificate, certificateErr := l.ReadFile(file.Text)
+		key, keyErr := l.ReadFile(cmp.Or(options.Key, file).Text)
+		pair, err := tls.X509KeyPair(certificate, key)
+		if cmp.Or(certificateErr, keyErr, err) != nil {
 			l.Fail(
 				file.Errorf("cannot be read as a certificate with an unencrypted key, in it or in key_file").Suggest(suggestion),
 			)

@@ -8,10 +8,6 @@ import (
 // embedded in the options of its section; to support an option, move its field there.
 // See hocon.Report.Refuse for the tags.
 
-type unsupportedEnv struct {
-	ReadLimit *hocon.Node `key:"read_limit" instead:"remove it to read at full speed"`
-}
-
 type unsupportedErrorSink struct {
 	Query          *hocon.Node `key:"query" instead:"name the table with error_table"`
 	PrimaryKeys    *hocon.Node `key:"primary_keys"`

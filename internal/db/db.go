@@ -44,6 +44,9 @@ type Pool struct {
 	connections int
 	// roundTrip is the least time that a query on one connection has taken, or zero.
 	roundTrip atomic.Int64
+	// slots and release are nil unless the connections are shared. See Pools.
+	slots   chan struct{}
+	release func()
 }
 
 // NewPool returns a pool that connects when it is first used.
@@ -52,6 +55,9 @@ func NewPool(settings Settings, connector driver.Connector, dialect Dialect, con
 	pool.SetMaxOpenConns(connections)
 	pool.SetMaxIdleConns(connections)
 	pool.SetConnMaxIdleTime(IdleTimeout / 2)
+	if settings.FollowsWriter() {
+		pool.SetConnMaxLifetime(listedLifetime)
+	}
 	return &Pool{Settings: settings, conns: pool, dialect: dialect, connections: connections}
 }
 
@@ -77,8 +83,12 @@ func (pool *Pool) AllowExtra(connections int) {
 	}
 }
 
-// Close closes every connection.
+// Close closes every connection, unless others share them.
 func (pool *Pool) Close() {
+	if pool.release != nil {
+		pool.release()
+		return
+	}
 	_ = pool.conns.Close()
 	if pool.Anchor != nil {
 		_ = pool.Anchor.Close()
@@ -87,6 +97,11 @@ func (pool *Pool) Close() {
 
 // ExecContext runs a statement in a transaction of its own.
 func (pool *Pool) ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error) {
+	free, err := pool.takeSlot(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer free()
 	result, err := pool.conns.ExecContext(
 		ctx,
 		pool.dialect.LocalSettings()+numberParams(pool.dialect, query, args),
@@ -99,6 +114,11 @@ func (pool *Pool) ExecContext(ctx context.Context, query string, args ...any) (s
 
 func (pool *Pool) selectRows(ctx context.Context, scan func(*sql.Rows) error, query string, args []any) error {
 	if pool.dialect.LocalSettings() == "" {
+		free, err := pool.takeSlot(ctx)
+		if err != nil {
+			return err
+		}
+		defer free()
 		rows, err := pool.conns.QueryContext(ctx, numberParams(pool.dialect, query, args), args...)
 		if err != nil {
 			return err
@@ -197,6 +217,11 @@ func (tx *Tx) rollBack(ctx context.Context) {
 // OnConn runs body on one connection, which is thrown away, with the idle ones, if body fails.
 // Behind a pooler, only a transaction keeps its statements together.
 func (pool *Pool) OnConn(ctx context.Context, body func(*Tx) error) error {
+	free, err := pool.takeSlot(ctx)
+	if err != nil {
+		return err
+	}
+	defer free()
 	conn, err := pool.conns.Conn(ctx)
 	if err != nil {
 		return err

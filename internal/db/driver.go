@@ -60,5 +60,8 @@ func Open(settings Settings, connections int, create bool) (*Pool, error) {
 	if !settings.IsSet() {
 		return nil, errors.New("no database is configured")
 	}
+	if settings.Pools != nil && !settings.Abilities().IsFile && !settings.KeepTransaction {
+		return settings.Pools.open(settings, connections)
+	}
 	return settings.Driver.Open(settings, connections, create)
 }

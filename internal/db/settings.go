@@ -1,6 +1,7 @@
 package db
 
 import (
+	"crypto/sha256"
 	"crypto/tls"
 	"errors"
 	"slices"
@@ -15,8 +16,10 @@ import (
 type Settings struct {
 	// Driver is nil where no database is configured. It holds the settings that only its database has.
 	Driver Driver `json:"-"`
-	// Address is host:port. It is empty for a database that is a file.
+	// Address is host:port, or several of those between commas. It is empty for a database that is a file.
 	Address string
+	// With HostsAreEqual, any writable one of several hosts will do. With OnlyReads, any at all will.
+	HostsAreEqual, OnlyReads bool
 	// Name is the database, or the path of its file.
 	Name     string
 	User     string
@@ -33,6 +36,10 @@ type Settings struct {
 	Pipelines bool
 	// OwnSchema holds the spillway_* tables. If it is empty, they are where names that are not qualified lead.
 	OwnSchema string
+	// Pools, unless nil, shares connections among settings that have the same Digest, which covers the URL, the
+	// credentials and the certificates.
+	Pools  *Pools            `json:"-"`
+	Digest [sha256.Size]byte `json:"-"`
 }
 
 // IsSet reports whether a database is configured.

@@ -20,6 +20,7 @@ type fileSet struct {
 	open         []string
 	count, bytes int
 	warnings     []*Error
+	log          *fileLog
 }
 
 func (f *fileSet) enter(path string, size int) (leave func(), err error) {
@@ -60,6 +61,7 @@ func (p *parser) include(into *object) *Error {
 	}
 	path, findErr := findInclude(name)
 	if errors.Is(findErr, fs.ErrNotExist) && !required {
+		p.files.log.files = append(p.files.log.files, File{Path: name})
 		p.files.warnings = append(p.files.warnings, at.errorf("the included file %s does not exist", name).
 			Suggest(`write include required("...") to make that an error`))
 		return nil
@@ -70,7 +72,7 @@ func (p *parser) include(into *object) *Error {
 	if slices.Contains(p.files.open, realPath(path)) {
 		return at.errorf("%s includes itself", path).Suggest("remove one include of the circle")
 	}
-	text, readErr := readBounded(path)
+	text, readErr := p.files.log.read(path)
 	if readErr != nil {
 		return at.errorf("cannot include %s: %s", name, reason(readErr))
 	}

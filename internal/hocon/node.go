@@ -58,6 +58,8 @@ type Node struct {
 	label string
 	// fromVariable lets a text such as [a,b] stand for a list.
 	fromVariable bool
+	// log is shared by all the nodes of a file.
+	log *fileLog
 }
 
 // IsScalar reports whether n is a String, a Number or a Bool.
@@ -200,19 +202,20 @@ func joinPath(parent, label string) string {
 	return parent + "." + label
 }
 
-// withPaths returns a copy of the tree in which every node knows its path.
-func (n *Node) withPaths(path string) *Node {
+// withPaths returns a copy of the tree in which every node knows its path, and has the log.
+func (n *Node) withPaths(path string, log *fileLog) *Node {
 	named := *n
+	named.log = log
 	named.Path = path
 	named.Children = make([]*Node, len(n.Children))
 	for i, child := range n.Children {
 		switch {
 		case isPasswordKey(n.Key):
-			named.Children[i] = child.withPaths(joinPath(path, hidden))
+			named.Children[i] = child.withPaths(joinPath(path, hidden), log)
 		case n.Kind == List && child.label == "":
-			named.Children[i] = child.withPaths(path + "[" + strconv.Itoa(i) + "]")
+			named.Children[i] = child.withPaths(path+"["+strconv.Itoa(i)+"]", log)
 		default:
-			named.Children[i] = child.withPaths(joinPath(path, child.label))
+			named.Children[i] = child.withPaths(joinPath(path, child.label), log)
 		}
 	}
 	return &named

@@ -21,18 +21,18 @@ func Parse(file string, text []byte, vars map[string]string) (*Node, error) {
 
 func parse(file string, text []byte, vars map[string]string) (*Node, *Error) {
 	written := &object{}
-	files := &fileSet{}
+	files := &fileSet{log: &fileLog{}}
 	if err := (&parser{scanner: scanner{file: file}, files: files}).document(text, written); err != nil {
 		return nil, err
 	}
-	root, err := resolve(site{Position: Position{file, 1}}, written, vars)
+	root, err := resolve(site{Position: Position{file, 1}}, written, vars, files.log)
 	if err != nil {
 		return nil, err
 	}
 	if err := listPlugins(root); err != nil {
 		return nil, err
 	}
-	root = root.withPaths("")
+	root = root.withPaths("", files.log)
 	root.Warnings = files.warnings
 	return root, nil
 }

@@ -10,6 +10,8 @@ import (
 type Report struct {
 	Mistakes []*Error
 	Warnings []*Error
+
+	log *fileLog
 }
 
 // Fail records mistakes.

@@ -18,12 +18,13 @@ const (
 type resolver struct {
 	root  *object
 	vars  map[string]string
+	log   *fileLog
 	spent int
 	chain int
 }
 
-func resolve(at site, root *object, vars map[string]string) (*Node, *Error) {
-	node, err := (&resolver{root: root, vars: vars}).object(at, root)
+func resolve(at site, root *object, vars map[string]string, log *fileLog) (*Node, *Error) {
+	node, err := (&resolver{root: root, vars: vars, log: log}).object(at, root)
 	if err != nil {
 		return nil, err
 	}
@@ -169,6 +170,13 @@ func (r *resolver) lookupUnder(m *member, path string) (*Node, *Error) {
 }
 
 func (r *resolver) substitute(at site, ref reference) (*Node, *Error) {
+	if ref.name == fileVariable && ref.fallback != nil {
+		text, err := r.readVariable(at, *ref.fallback)
+		if err != nil {
+			return nil, err
+		}
+		return &Node{Position: at.Position, Kind: String, Text: text, fromVariable: true}, r.spend(at, len(text))
+	}
 	found, err := r.fromFile(ref)
 	if err != nil {
 		return nil, err

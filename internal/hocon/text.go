@@ -21,9 +21,13 @@ const maxBytes = 4 << 20
 func ReadFile(path string) ([]byte, error) {
 	text, err := readBounded(path)
 	if err != nil {
-		return nil, &Error{Position: Position{File: path}, Message: "cannot be read: " + reason(err)}
+		return nil, unreadable(path, err)
 	}
 	return text, nil
+}
+
+func unreadable(path string, err error) *Error {
+	return &Error{Position: Position{File: path}, Message: "cannot be read: " + reason(err)}
 }
 
 func readBounded(path string) (text []byte, err error) {

@@ -39,6 +39,10 @@ func Expand(text string, fill func(name string, fallback *string) (value string,
 // fillVariables puts -i variables into a quoted string. What they bring is not expanded again.
 func (r *resolver) fillVariables(at site, node *Node) (err *Error) {
 	node.Text = Expand(node.Text, func(name string, fallback *string) (string, bool) {
+		if name == fileVariable && fallback != nil {
+			err = at.errorf("${%s:...} cannot be inside quotes", fileVariable).
+				Suggest(`end the quotes before it, as in "text"${%s:PATH}"more"`, fileVariable)
+		}
 		value := r.vars[name]
 		isUnset := value == "" && fallback == nil
 		if isUnset || IsPlaceholder(name) || err != nil {

@@ -131,7 +131,7 @@ func ReadBlock(block *hocon.Node, own any) (*Settings, error) {
 		blockOptions
 		URL secret.Text `key:"url" required:"true" help:"such as \"redis://localhost:6379/0\""`
 	}
-	r := &hocon.Report{}
+	r := block.NewReport()
 	if !r.DecodeAll(block, &options, own) {
 		return nil, r.Err()
 	}

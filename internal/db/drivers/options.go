@@ -2,6 +2,8 @@ package drivers
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"fmt"
 	"regexp"
 	"strings"
 	"time"
@@ -16,7 +18,7 @@ import (
 // Options are the keys of every block that names a database.
 type Options struct {
 	// `jdbc:mysql://[user:password@]host[:port]/database[?parameters]`, the same with `jdbc:mariadb:` or
-	// `jdbc:postgresql:`, or `jdbc:sqlite:FILE`.
+	// `jdbc:postgresql:`, or `jdbc:sqlite:FILE`. It may list [several hosts](failover.md).
 	URL secret.Text `key:"url,base-url" required:"true" help:"such as \"jdbc:mysql://localhost:3306/shop\""`
 	// Wins over `properties` and the URL.
 	User string `key:"username,user"`
@@ -66,6 +68,7 @@ func (options Options) Read(r *hocon.Report, block *hocon.Node, zone *time.Locat
 		return db.Settings{}, false
 	}
 	u := &jdbc.URL{Report: r, Node: node, Scheme: strings.ToLower(parts[1]), Rest: parts[2], Zone: zone}
+	filesBefore := len(r.Files())
 	ok = r.Succeeds(func() {
 		u.ReadProperties(options.Properties)
 		driver := forScheme(u.Scheme)
@@ -79,7 +82,16 @@ func (options Options) Read(r *hocon.Report, block *hocon.Node, zone *time.Locat
 		database.User = cmp.Or(options.User, database.User)
 		database.Password = cmp.Or(options.Password, database.Password)
 	}
+	database.Digest = digest(u, database, r.Files()[filesBefore:])
 	return database, ok
+}
+
+func digest(u *jdbc.URL, database db.Settings, certificates []hocon.File) [sha256.Size]byte {
+	parts := []string{u.Scheme, u.Rest, database.User, database.Password.Reveal()}
+	for _, property := range u.Properties {
+		parts = append(parts, property.Name, property.Value)
+	}
+	return sha256.Sum256(fmt.Appendf(nil, "%q %v", parts, certificates))
 }
 
 // ChooseDatabase gives a connection whose URL names no database the one that the block's other options name.

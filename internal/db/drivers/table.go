@@ -50,7 +50,7 @@ func ReadTable(
 		Options
 		Table string `key:"table" required:"true"`
 	}
-	r := &hocon.Report{}
+	r := block.NewReport()
 	if !r.DecodeAll(block, &options, own) {
 		return database, table, nil, r.Err()
 	}
@@ -60,6 +60,7 @@ func ReadTable(
 		qualifier = parts[0]
 	}
 	database, ok := options.Read(r, block, nil)
+	database.OnlyReads = true
 	if ok && ChooseDatabase(r, block, &database, options.Database, options.Schema, qualifier) {
 		table, err = database.Qualify(parts, options.Database, options.Schema)
 		if err != nil {

@@ -36,7 +36,7 @@ func (t Parameters) First(names ...string) Parameter {
 
 // Secure gives a connection TLS. Without a trust store of its own it trusts the system's authorities.
 func (u *URL) Secure(database *db.Settings, mode TLSMode, trustStores []certs.Setting, password string) {
-	host, _, _ := net.SplitHostPort(database.Address)
+	host, _, _ := net.SplitHostPort(database.Hosts()[0])
 	config := &tls.Config{ServerName: host, MinVersion: tls.VersionTLS12, InsecureSkipVerify: mode < TLSVerifyCA}
 	if mode >= TLSVerifyCA {
 		config.RootCAs = certs.ReadAuthorities(u.Report, trustStores, password)

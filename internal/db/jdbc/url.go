@@ -2,7 +2,6 @@
 package jdbc
 
 import (
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -60,16 +59,16 @@ func (u *URL) Parameters(query string) []Parameter {
 	return append(queryParameters(u.Node, query), u.Properties...)
 }
 
-// Server reads the rest of a URL of the form ://[user:password@]host[:port]/database[?parameters]. The caller sets the
-// Driver.
+// Server reads the rest of a URL of the form ://[user:password@]host[:port][,host...]/database[?parameters]. The
+// caller sets the Driver.
 func (u *URL) Server(driver Driver) (db.Settings, []Parameter, bool) {
 	node := u.Node
 	port := driver.DefaultPort()
-	oneHost := fmt.Sprintf("name one host, or a proxy in front of them, as //host:%d/database", port)
-	rest, ok := strings.CutPrefix(u.Rest, "://")
+	rest, hostsAreEqual, ok := cutHostMode(u.Rest)
 	if !ok {
 		if strings.Contains(rest, "://") {
-			u.Fail(hocon.NotSupported(node, "a URL for failover or load balancing").Suggest("%s", oneHost))
+			u.Fail(hocon.NotSupported(node, "this kind of URL").
+				Suggest("list the hosts, as jdbc:%s://a:%d,b:%[2]d/database", driver.Name(), port))
 		} else {
 			u.Fail(node.Errorf("needs :// before the host").Suggest("write jdbc:%s://host:%d/database", driver.Name(), port))
 		}
@@ -77,7 +76,7 @@ func (u *URL) Server(driver Driver) (db.Settings, []Parameter, bool) {
 	}
 	rest, query, _ := strings.Cut(rest, "?")
 	host, name, _ := strings.Cut(rest, "/")
-	database := db.Settings{Name: hocon.Unescape(strings.TrimSuffix(name, "/"))}
+	database := db.Settings{Name: hocon.Unescape(strings.TrimSuffix(name, "/")), HostsAreEqual: hostsAreEqual}
 	if end := strings.LastIndex(host, "@"); end >= 0 {
 		user, password, _ := strings.Cut(host[:end], ":")
 		database.User = hocon.Unescape(user)
@@ -97,13 +96,17 @@ func (u *URL) Server(driver Driver) (db.Settings, []Parameter, bool) {
 			p.Key() != "password" && swallowedPassword.MatchString(p.Value)
 	})
 
-	database.Address, ok = hocon.HostAndPort(host, port)
+	database.Address, ok = readHosts(host, port)
 	switch {
-	case strings.ContainsAny(host, ",("):
-		u.Fail(hocon.NotSupported(node, "a URL with a list of hosts").Suggest("%s", oneHost))
 	case !ok || splitPassword:
 		u.Fail(
-			node.Errorf("has no valid host and port").Suggest("write //host:%d or //[::1]:%[1]d; %s", port, escapePassword),
+			node.Errorf(
+				"has no valid host and port",
+			).Suggest(
+				"write //host:%d, //[::1]:%[1]d or //a:%[1]d,b:%[1]d; %s",
+				port,
+				escapePassword,
+			),
 		)
 	case strings.ContainsAny(strings.TrimSuffix(name, "/"), "=&;/#"):
 		u.Fail(

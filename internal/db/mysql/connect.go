@@ -18,6 +18,25 @@ import (
 
 // Open returns a pool of connections that are all strict, utf8mb4 and READ COMMITTED.
 func (own Driver) Open(settings db.Settings, connections int, _ bool) (*db.Pool, error) {
+	settings.Pipelines = settings.Pipelines && !own.NoMultiQueries
+	hosts, err := db.NewConnector(settings, roleQuery, own.connectorFor)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", settings, err)
+	}
+	d := &dialect{
+		// The client library hangs up when a bulk load fails, and that ends the transaction.
+		noLocalInfile:   own.NoLocalInfile || settings.KeepTransaction,
+		multiStatements: settings.Pipelines,
+		followsWriter:   settings.FollowsWriter(),
+	}
+	d.Standard = db.Standard{Dialect: d, Schema: settings.OwnSchema}
+	d.server.Store(&server{maxPacket: 4 << 20})
+	d.connector = connector{Connector: hosts, dialect: d, name: settings.String()}
+	return db.NewPool(settings, d.connector, d, connections), nil
+}
+
+// connectorFor takes the settings of one host.
+func (own Driver) connectorFor(settings db.Settings) (driver.Connector, error) {
 	config := gomysql.NewConfig()
 	config.Net = "tcp"
 	config.Addr = settings.Address
@@ -31,21 +50,12 @@ func (own Driver) Open(settings db.Settings, connections int, _ bool) (*db.Pool,
 	config.WriteTimeout = settings.SocketTimeout
 	config.InterpolateParams = true
 	config.ClientFoundRows = true
-	settings.Pipelines = settings.Pipelines && !own.NoMultiQueries
 	config.MultiStatements = settings.Pipelines
 	config.MaxAllowedPacket = 1 << 30 // the server's limit is kept by MaxStatement
 	config.ConnectionAttributes = "program_name:spillway"
 	config.ServerPubKey = own.serverKeyName()
 	base, err := gomysql.NewConnector(config)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", settings, err)
-	}
-	// The client library hangs up when a bulk load fails, and that ends the transaction.
-	d := &dialect{noLocalInfile: own.NoLocalInfile || settings.KeepTransaction, multiStatements: settings.Pipelines}
-	d.Standard = db.Standard{Dialect: d, Schema: settings.OwnSchema}
-	d.server.Store(&server{maxPacket: 4 << 20})
-	d.connector = connector{Connector: alertedConnector{base, config}, dialect: d, name: settings.String()}
-	return db.NewPool(settings, d.connector, d, connections), nil
+	return alertedConnector{base, config}, err
 }
 
 // server is what the newest connection learnt of the server behind it.

@@ -18,6 +18,8 @@ type dialect struct {
 	multiStatements bool
 	// mendsSessions is set once a transaction has begun at another isolation level.
 	mendsSessions atomic.Bool
+	// followsWriter is set for a URL with several hosts.
+	followsWriter bool
 	connector     driver.Connector
 	server        atomic.Pointer[server]
 	// zone is the one that the server gives its clients, or empty for UTC.

@@ -46,9 +46,16 @@ func (d *dialect) sessionStatements() []string {
 // beginTries bounds on how many of a proxy's server connections one transaction tries to begin.
 const beginTries = 8
 
-// Begin makes the settings again once the transaction is open, by when a proxy has chosen a server connection
-// for it. The isolation level cannot change by then, so if that is wrong it mends the session and begins anew.
 func (d *dialect) Begin(ctx context.Context, conn *db.Tx) error {
+	if err := d.begin(ctx, conn); err != nil || !d.followsWriter {
+		return err
+	}
+	return refuseDemoted(ctx, conn)
+}
+
+// begin makes the settings again once the transaction is open, by when a proxy has chosen a server connection
+// for it. The isolation level cannot change by then, so if that is wrong it mends the session and begins anew.
+func (d *dialect) begin(ctx context.Context, conn *db.Tx) error {
 	isolated := failUnless("@@session." + d.server.Load().isolationVariable + " = 'READ-COMMITTED'")
 	settings := d.settings() + ", sql_notes = (" + isolated + " > 0)"
 	if conn.IsPipelined() && !d.mendsSessions.Load() {

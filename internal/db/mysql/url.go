@@ -32,7 +32,10 @@ var (
 	// harmlessParameters tune the Java driver, or ask for what every connection of Spillway's has.
 	harmlessParameters = strings.Fields(`useUnicode characterEncoding characterSetResults connectionCollation
 		passwordCharacterEncoding rewriteBatchedStatements useBulkStmts useBulkStmtsForInserts useBatchMultiSend
-		autoReconnect autoReconnectForPools failOverReadOnly maxReconnects initialTimeout
+		autoReconnect autoReconnectForPools failOverReadOnly maxReconnects initialTimeout retriesAllDown
+		secondsBeforeRetrySource secondsBeforeRetryMaster queriesBeforeRetrySource queriesBeforeRetryMaster
+		ha.loadBalanceStrategy loadBalanceStrategy loadBalanceBlocklistTimeout loadBalanceBlacklistTimeout
+		allowSourceDownConnections allowReplicaDownConnections readFromSourceWhenNoReplicas galeraAllowedState
 		cachePrepStmts prepStmtCacheSize prepStmtCacheSqlLimit useServerPrepStmts cacheCallableStmts
 		cacheResultSetMetadata cacheServerConfiguration useLocalSessionState useLocalTransactionState
 		elideSetAutoCommits maintainTimeStats alwaysSendSetIsolation useCursorFetch defaultFetchSize

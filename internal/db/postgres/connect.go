@@ -4,6 +4,7 @@ package postgres
 import (
 	"cmp"
 	"context"
+	"database/sql/driver"
 	"fmt"
 	"net"
 	"slices"
@@ -21,9 +22,29 @@ import (
 
 // Open returns a pool of connections that are all UTF-8, and keep nothing else in their sessions.
 func (own Driver) Open(settings db.Settings, connections int, _ bool) (*db.Pool, error) {
-	config, err := pgx.ParseConfig("sslmode=disable channel_binding=" + cmp.Or(own.ChannelBinding, "prefer"))
+	connector, err := db.NewConnector(settings, roleQuery, own.connectorFor)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", settings, err)
+	}
+	given, _ := own.givenSettings()
+	d := &dialect{settings: localSettings(given)}
+	d.Standard = db.Standard{Dialect: d, Schema: settings.OwnSchema}
+	return db.NewPool(settings, connector, d, connections), nil
+}
+
+// roleQuery tells servers apart by when they started, as a primary and its replicas have the same system identifier.
+var roleQuery = db.RoleQuery{
+	SQL: "SELECT current_setting('transaction_read_only'), extract(epoch FROM pg_postmaster_start_time())::text",
+	Read: func(rows [][]string) db.Role {
+		return db.Role{IsWritable: rows[0][0] == "off", Cluster: rows[0][1]}
+	},
+}
+
+// connectorFor takes the settings of one host.
+func (own Driver) connectorFor(settings db.Settings) (driver.Connector, error) {
+	config, err := pgx.ParseConfig("sslmode=disable channel_binding=" + cmp.Or(own.ChannelBinding, "prefer"))
+	if err != nil {
+		return nil, err
 	}
 	host, portText, _ := net.SplitHostPort(settings.Address)
 	port, _ := strconv.ParseUint(portText, 10, 16) // the job file's reader has checked it
@@ -49,11 +70,9 @@ func (own Driver) Open(settings db.Settings, connections int, _ bool) (*db.Pool,
 	if options != "" {
 		config.RuntimeParams["options"] = options
 	}
-	d := &dialect{settings: localSettings(given)}
-	d.Standard = db.Standard{Dialect: d, Schema: settings.OwnSchema}
 	var pathIsSettled atomic.Bool
 	pathIsSettled.Store(slices.ContainsFunc(given, isSearchPath))
-	connector := stdlib.GetConnector(*config, stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
+	return stdlib.GetConnector(*config, stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
 		err := prepare(ctx, conn.PgConn())
 		if err == nil && !pathIsSettled.Load() {
 			err = checkSearchPath(ctx, conn)
@@ -64,8 +83,7 @@ func (own Driver) Open(settings db.Settings, connections int, _ bool) (*db.Pool,
 			return fmt.Errorf("set up a session on %s: %w", settings, err)
 		}
 		return nil
-	}))
-	return db.NewPool(settings, connector, d, connections), nil
+	})), nil
 }
 
 // evictFrozen ends the sessions of members that froze in the middle of a COPY, where no timeout of the
