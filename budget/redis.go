@@ -61,7 +61,7 @@ type redisCounter struct {
 
 // keyPrefix has braces, which put all of a job's keys in one slot of a cluster.
 func keyPrefix(j offsets.Job) string {
-	return fmt.Sprintf("spillway:v1:{%s}:%s:budget:%d:", j.UID, j.Name, j.Generation)
+	return fmt.Sprintf("spillway:v1:{%s}:%s:budget:%s:", j.UID, j.Name, j.History())
 }
 
 func newRedisCounter(settings *redisdb.Settings, j offsets.Job) *redisCounter {

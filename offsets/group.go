@@ -43,11 +43,13 @@ type groupOffset struct {
 	offset int64
 	// epoch is the leader epoch that it was committed with, or NoEpoch.
 	epoch int32
-	// stamped is an offset of this very job, and generation is then the one in its stamp.
-	stamped    bool
-	generation int64
+	// stamped is an offset of this very job, and generation and recovery are then those in its stamp.
+	stamped              bool
+	generation, recovery int64
 	// outdated is a stamped offset from before the position was moved back.
 	outdated bool
+	// fromLostHistory is a stamped offset from after a reset or a recovery that the database does not know.
+	fromLostHistory bool
 	// byOurName is an offset from this job or from a namesake, whatever has become of its bookkeeping.
 	byOurName bool
 	// fromOtherSchema is an offset from a namesake with other bookkeeping, where either has a schema of its own.
@@ -80,7 +82,13 @@ func (g *Group) interpret(committed kadm.Offset) groupOffset {
 	eitherHasSchema := strings.HasSuffix(by.UID, InOwnSchema) || strings.HasSuffix(g.owner.UID, InOwnSchema)
 	held.fromOtherSchema = held.byOurName && !held.stamped && eitherHasSchema
 	held.generation = by.Generation
-	held.outdated = held.stamped && by.Generation != noGeneration && by.Generation < g.owner.Generation
+	held.recovery = by.Recovery
+	if by.Generation == noGeneration {
+		by.Generation = g.owner.Generation
+	}
+	order := Job(by).CompareHistory(g.owner)
+	held.outdated = held.stamped && order < 0
+	held.fromLostHistory = held.stamped && order > 0
 	return held
 }
 

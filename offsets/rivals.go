@@ -228,10 +228,7 @@ func RefuseGroup(found string) error {
 
 // RemoveNamesake takes the member that has our group.instance.id out of the group, as our joining would.
 func (g *Group) RemoveNamesake(ctx context.Context, found Occupancy) error {
-	isNamesake := func(m kafka.GroupMember) bool {
-		return g.instance != nil && m.InstanceID != nil && *m.InstanceID == *g.instance
-	}
-	if !slices.ContainsFunc(found.members, isNamesake) {
+	if !slices.ContainsFunc(found.members, g.isNamesake) {
 		return nil
 	}
 	// The answer for the member does not matter: the group is described again.
@@ -239,4 +236,24 @@ func (g *Group) RemoveNamesake(ctx context.Context, found Occupancy) error {
 		return fmt.Errorf("take over group.instance.id %s: %w", *g.instance, err)
 	}
 	return nil
+}
+
+// HasStrayMembers reports whether the group has other members, while no other member reports to this bookkeeping. They
+// may be dead, or this database may be a copy of the one that they write.
+func (g *Group) HasStrayMembers(ctx context.Context, pool *db.Pool, ownID string) (bool, error) {
+	described, err := kafka.DescribeGroup(ctx, g.client, g.name)
+	if err != nil || len(slices.DeleteFunc(described.Members, g.isNamesake)) == 0 {
+		return false, err
+	}
+	members, err := g.store.Members(ctx, pool)
+	if err != nil {
+		return false, err
+	}
+	others := slices.DeleteFunc(members, func(m Member) bool { return m.ID == ownID })
+	_, beating, err := awaitHeartbeat(ctx, pool, g.store, others)
+	return !beating, err
+}
+
+func (g *Group) isNamesake(m kafka.GroupMember) bool {
+	return g.instance != nil && m.InstanceID != nil && *m.InstanceID == *g.instance
 }

@@ -75,6 +75,7 @@ func (s *KafkaSnapshot) Missing(
 		chosen, isChosen := start.Offsets[partition]
 		fallsBackToLatest := start.Mode == StartGroupOffsets && start.LatestWithoutGroupOffset
 		latest := start.Mode == StartLatest || fallsBackToLatest
+		cameLater := knownTopic[partition.Topic] || start.ByPattern && len(known) > 0
 		switch {
 		case held.stamped && s.group.isThePosition:
 			offset = held.offset
@@ -82,10 +83,12 @@ func (s *KafkaSnapshot) Missing(
 		case held.fromOtherSchema:
 			return nil, OutsideChange(fmt.Sprintf("%s: this job has committed offset %d to its group, but the database has "+
 				"no position for it; if env.bookkeeping.schema has changed, change it back", partition, held.offset))
+		case start.Mode == StartGroupOffsets && held.stamped && cameLater && log.Start == 0:
+			// The database has lost a partition that appeared while the job ran, and so was read from its start.
 		case start.Mode == StartGroupOffsets && held.byOurName:
 			return nil, OutsideChange(
 				fmt.Sprintf("%s: this job has committed offset %d to its group, but the database has no position for it, "+
-					"as after a restore or a move; the rows before that offset may be missing", partition, held.offset),
+					"as after a restore or a move; the rows before that offset may be missing%s", partition, held.offset, goOn),
 			)
 		case start.Mode == StartGroupOffsets && inGroup:
 			offset = held.offset
@@ -145,10 +148,12 @@ func (s *KafkaSnapshot) Resumed(partitions []kafka.Partition, startOf func(topic
 	return positions
 }
 
-// Verify returns an *OutsideChangeError if Kafka and the positions disagree in a way that only a person can settle.
+// Verify returns an *OutsideChangeError if Kafka and the positions disagree in a way that only a person can settle,
+// and a *LostCommitsError if the database is only behind what the job had committed.
 // The positions must have been through Rewind.
 func (s *KafkaSnapshot) Verify(ctx context.Context, positions []Position) error {
 	var changes []string
+	var lost *LostCommitsError
 	refreshed := false
 	for _, p := range positions {
 		log, inSnapshot := s.Logs[p.Partition]
@@ -171,33 +176,56 @@ func (s *KafkaSnapshot) Verify(ctx context.Context, positions []Position) error 
 		if change := s.change(p, log); change != "" {
 			changes = append(changes, change)
 		}
+		lost = lost.With(s.lostCommits(p))
 	}
-	return OutsideChange(changes...)
+	if len(changes) > 0 {
+		return OutsideChange(changes...)
+	}
+	return lost.Err()
+}
+
+// lostCommits returns nil if the group's offset shows none. We commit an offset only after its position, so one of ours
+// that is ahead means that the database has lost commits.
+func (s *KafkaSnapshot) lostCommits(p Position) *LostCommitsError {
+	held := s.offsets[p.Partition]
+	if !held.stamped || held.outdated || s.group.isThePosition {
+		return nil
+	}
+	lost := LostBefore(p, Cursor{Offset: held.offset})
+	if held.fromLostHistory {
+		lost = lost.With(&LostCommitsError{Recovery: held.recovery})
+	}
+	return lost
 }
 
 func (s *KafkaSnapshot) change(p Position, log Log) string {
 	next := p.Next.Offset
 	held, inGroup := s.offsets[p.Partition]
-	// We commit an offset only after its position, so one of ours that is ahead means that the database lost commits.
-	followsPosition := inGroup && held.stamped && !held.outdated && !s.group.isThePosition
 	// Before our first commit, an offset without our stamp may be that of a consumer which we took over from.
 	isFromAnotherTool := inGroup && !held.stamped && p.Stamped
 	switch {
 	case !SameTopic(log.TopicID, p.TopicID):
 		return Recreated(p)
-	case followsPosition && held.offset > next:
-		return Restored(p, held.offset)
 	case isFromAnotherTool && held.offset != next:
 		return fmt.Sprintf("%s: something else moved the group's offset to %d, while the database is at %d%s",
 			p, held.offset, next, cure("accept that", p.Partition, "group"))
+	case next < log.Start && s.lostCommits(p) != nil:
+		return fmt.Sprintf("%s: the database has lost commits and is back at offset %d, but the log no longer has offsets "+
+			"%[2]d to %d, so their rows cannot be written again%s", p, next, log.Start-1, giveUp)
 	case next < log.Start:
 		return fmt.Sprintf("%s: offsets %d to %d were deleted from the log before they were read%s",
-			p, next, log.Start-1, cure("give them up", p.Partition, "earliest"))
+			p, next, log.Start-1, giveUp)
 	case next > log.highWatermark:
 		return fmt.Sprintf("%s: the database is at offset %d but the log now ends at %d", p, next, log.highWatermark)
 	}
 	return ""
 }
+
+// These cures are the same for every partition.
+const (
+	goOn   = "; to go on from what the database has, in all partitions, use --to database"
+	giveUp = "; to give them up, and keep the position of every other partition, use --to database"
+)
 
 func cure(purpose string, p kafka.Partition, to string) string {
 	return fmt.Sprintf("; to %s, use --topic %s --partition %d --to %s", purpose, p.Topic, p.Number, to)
@@ -214,19 +242,6 @@ func Recreated(p Position) string {
 	)
 }
 
-// Restored describes a stored position that is behind an offset which the job has committed.
-func Restored(p Position, reached int64) string {
-	return fmt.Sprintf(
-		"%s: the job had reached offset %d but the database is at %d, as after a restore or a failover that lost commits; "+
-			"offsets %[3]d to %d are missing from it%s",
-		p,
-		reached,
-		p.Next.Offset,
-		reached-1,
-		cure("write them again", p.Partition, fmt.Sprint(p.Next.Offset)),
-	)
-}
-
 // OutsideChangeError says that Kafka or the database was changed behind the job's back.
 type OutsideChangeError struct{ changes []string }
 
@@ -240,6 +255,6 @@ func OutsideChange(changes ...string) error {
 
 func (e *OutsideChangeError) Error() string {
 	return "the job's position no longer agrees with Kafka:\n  " + strings.Join(e.changes, "\n  ") +
-		"\nchoose where to go on with `spillway reset JOB --to earliest|latest|group|TIME|OFFSET`; " +
+		"\nchoose where to go on with `spillway reset JOB --to database|earliest|latest|group|TIME|OFFSET`; " +
 		"without --topic and --partition it moves every partition"
 }

@@ -43,7 +43,7 @@ func (memoryStore) PreparedTableNames(context.Context, db.Querier) ([]row.TableN
 
 var (
 	partition = kafka.Partition{Topic: "in"}
-	job       = offsets.Job{Name: "orders", UID: "uid", Generation: 2}
+	job       = offsets.Job{Name: "orders", UID: "uid", Generation: 2, Recovery: 1000}
 	epoch     = time.Now().Truncate(time.Second)
 )
 
@@ -169,9 +169,8 @@ func TestVerifyTellsOutsideChangesFromOurOwnLag(t *testing.T) {
 		topicID string
 		change  string
 	}{
-		"the group lags": {commit: &commit{by: &job, offset: 4}, next: 6, stamped: true},
-		"the group is ahead": {commit: &commit{by: &job, offset: 8}, next: 6, stamped: true,
-			change: "offsets 6 to 7 are missing"},
+		"the group lags":                {commit: &commit{by: &job, offset: 4}, next: 6, stamped: true},
+		"lost commits were deleted too": {commit: &commit{by: &job, offset: 8}, next: 0, change: "cannot be written again"},
 		"it is ahead from before reset": {commit: &commit{by: &beforeReset, offset: 8}, next: 6, stamped: true},
 		"a tool has moved it":           {commit: &commit{offset: 4}, next: 6, stamped: true, change: "something else moved"},
 		"we have yet to take it over":   {commit: &commit{offset: 4}, next: 6},
@@ -190,6 +189,32 @@ func TestVerifyTellsOutsideChangesFromOurOwnLag(t *testing.T) {
 			expectError(t, err, c.change)
 			if err != nil && !errors.As(err, new(*offsets.OutsideChangeError)) {
 				t.Errorf("got %T, want an *OutsideChangeError", err)
+			}
+		})
+	}
+}
+
+func TestVerifyFindsLostCommits(t *testing.T) {
+	afterReset, recovered, beforeRecovery := job, job, job
+	afterReset.Generation++
+	recovered.Recovery = job.Recovery + 1
+	beforeRecovery.Recovery = job.Recovery - 1
+	beforeRecovery.Generation++
+	for name, c := range map[string]struct {
+		commit commit
+		says   string
+	}{
+		"the group is ahead":          {commit{by: &job, offset: 8}, "lacks offsets 6 to 7"},
+		"a reset was lost":            {commit{by: &afterReset, offset: 4}, "lost commits"},
+		"a recovery was lost":         {commit{by: &recovered, offset: 6}, "lost commits"},
+		"the job has since recovered": {commit{by: &beforeRecovery, offset: 8}, ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			snapshot := newBroker(t).snapshotAfter(&c.commit)
+			err := snapshot.Verify(t.Context(), []offsets.Position{snapshot.Logs[partition].PositionAt(partition, 6)})
+			expectError(t, err, c.says)
+			if err != nil && !errors.As(err, new(*offsets.LostCommitsError)) {
+				t.Errorf("got %T, want a *LostCommitsError", err)
 			}
 		})
 	}

@@ -1,6 +1,7 @@
 package offsets
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -10,14 +11,27 @@ import (
 const noGeneration = 0
 
 // stamp is the metadata of a group's offset that a job has committed.
-// It is spillway:2:ID:GENERATION:NAME, or spillway:1:ID:NAME for format 1 and for a job that has no database.
+// It is spillway:2:ID:HISTORY:NAME, or spillway:1:ID:NAME for format 1 and for a job that has no database.
 type stamp Job
 
 func (s stamp) String() string {
 	if s.UID == NoUID {
 		return fmt.Sprintf("spillway:1:%s:%s", s.UID, s.Name)
 	}
-	return fmt.Sprintf("spillway:2:%s:%d:%s", s.UID, s.Generation, s.Name)
+	return fmt.Sprintf("spillway:2:%s:%s:%s", s.UID, Job(s).History(), s.Name)
+}
+
+// History is the generation, followed by a dot and the recovery if there has been one.
+func (j Job) History() string {
+	if j.Recovery == 0 {
+		return strconv.FormatInt(j.Generation, 10)
+	}
+	return fmt.Sprintf("%d.%d", j.Generation, j.Recovery)
+}
+
+// CompareHistory orders two states of one job's bookkeeping. A recovery may have taken the generation back.
+func (j Job) CompareHistory(other Job) int {
+	return cmp.Or(cmp.Compare(j.Recovery, other.Recovery), cmp.Compare(j.Generation, other.Generation))
 }
 
 func parseStamp(metadata string) (stamp, bool) {
@@ -25,8 +39,11 @@ func parseStamp(metadata string) (stamp, bool) {
 		return stamp{UID: parts[2], Generation: noGeneration, Name: parts[3]}, true
 	}
 	if parts := strings.SplitN(metadata, ":", 5); len(parts) == 5 && strings.HasPrefix(metadata, "spillway:2:") {
-		generation, err := strconv.ParseInt(parts[3], 10, 64)
-		return stamp{UID: parts[2], Generation: generation, Name: parts[4]}, err == nil
+		first, second, _ := strings.Cut(parts[3], ".")
+		generation, generationErr := strconv.ParseInt(first, 10, 64)
+		recovery, recoveryErr := strconv.ParseInt(cmp.Or(second, "0"), 10, 64)
+		found := stamp{UID: parts[2], Generation: generation, Recovery: recovery, Name: parts[4]}
+		return found, generationErr == nil && recoveryErr == nil
 	}
 	return stamp{}, false
 }

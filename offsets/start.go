@@ -28,4 +28,6 @@ type Start struct {
 	LatestWithoutGroupOffset bool
 	// End, unless zero, bounds a BATCH run.
 	End time.Time
+	// ByPattern is set if the job finds its topics by a pattern, and so gains some while it runs.
+	ByPattern bool
 }

@@ -18,6 +18,9 @@ type Job struct {
 	UID string
 	// Generation rises when positions are reset.
 	Generation int64
+	// Recovery is when the job last went on after its database had lost commits, in milliseconds, or zero. It is a time
+	// and not a count, because the database may lose a recovery too, and the next must still be greater.
+	Recovery int64
 }
 
 // NoUID is the UID of a job that has no database, whose bookkeeping lasts only as long as its process.

@@ -117,6 +117,15 @@ func (a *assignment) partitions() []*partition {
 	return slices.Collect(maps.Values(a.owned))
 }
 
+// sumOfOffsets changes with each commit.
+func (a *assignment) sumOfOffsets() (sum int64) {
+	for _, p := range a.partitions() {
+		next := p.progress().Next
+		sum += next.Offset + int64(next.Index)
+	}
+	return sum
+}
+
 // disown stops new work on partitions, and returns those that were ours.
 func (a *assignment) disown(ids []kafka.Partition) []*partition {
 	a.mu.Lock()

@@ -61,15 +61,17 @@ func (c *claimer) claim(ctx context.Context, partitions []*partition) error {
 	step.Reached(step.Claimed)
 
 	positions := make([]offsets.Position, len(partitions))
+	var lost *offsets.LostCommitsError
 	for i, p := range partitions {
 		position, found := claimed[p.id]
 		if !found {
 			return fmt.Errorf("kafka does not list %s yet", p.id)
 		}
-		if known := p.progress().Next; position.Next.Before(known) {
-			return offsets.OutsideChange(offsets.Restored(position, known.Offset))
-		}
+		lost = lost.With(offsets.LostBefore(position, p.progress().Next))
 		positions[i] = position
+	}
+	if lost != nil {
+		return lost.Err()
 	}
 	positions, err = c.checker.reconcile(ctx, snapshot, positions, followsGroup)
 	if err != nil {

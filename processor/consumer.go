@@ -89,6 +89,7 @@ func (c *groupConsumer) join(allowance *kafka.Allowance) (*kgo.Client, error) {
 		return nil, fmt.Errorf("kafka.config: %w", err)
 	}
 	c.client.Store(consumer)
+	allowance.Begin(consumer, c.shared.firstShare())
 	return consumer, nil
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/spillway/spillway/internal/format"
+	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/internal/pipeline"
 	"github.com/spillway/spillway/internal/pipeline/chain"
 	"github.com/spillway/spillway/offsets"
@@ -23,6 +24,10 @@ const (
 	valueBytes = 32
 	// decodeStride is how many records are taken from the worker at a time.
 	decodeStride = 64
+	// throttleStride is how much a throttled worker saves up, so that it does not commit each row alone.
+	throttleStride = 100 * time.Millisecond
+	// idleAfter is when a worker with nothing to do gives back the memory of its last batch.
+	idleAfter = 10 * time.Second
 )
 
 // decoder turns one worker's records into batches.
@@ -31,6 +36,10 @@ type decoder struct {
 	stop      *stopSignal
 	reader    *pipeline.Reader
 	batchSize *atomic.Int64
+	// mostRows and mostBytes bound the batch in hand, by the process's memory limit too.
+	mostRows, mostBytes int
+	// throttle is nil unless the job has a read_limit.
+	throttle *kafka.Throttle
 	// failed is set once a message could not be read, which has stopped the member.
 	failed bool
 }
@@ -38,10 +47,21 @@ type decoder struct {
 // decode builds batches until ctx ends. A batch never waits to fill: it grows only while the writer is busy.
 func (w *worker) decode(ctx context.Context, batches chan<- *batch) {
 	d := &decoder{services: w.services, stop: w.stop, reader: pipeline.New(w.job.Pipeline), batchSize: &w.batchSize}
+	if w.job.ReadLimit != (kafka.ReadLimit{}) {
+		d.throttle = kafka.NewThrottle(w.job.ReadLimit)
+	}
 	b := &batch{}
 	var next chunk
 	for {
-		for !d.isFull(b) && ctx.Err() == nil {
+		d.mostRows = d.shared.scaled(int(d.batchSize.Load()))
+		d.mostBytes = d.shared.scaled(batchBytes)
+		for ctx.Err() == nil {
+			if wait := d.throttledFor(); wait > 0 && len(b.entries) == 0 {
+				sleep(ctx, wait+throttleStride)
+			}
+			if d.isFull(b) {
+				break
+			}
 			if len(next.records) == 0 {
 				var found bool
 				next, found = w.dequeue(decodeStride)
@@ -58,8 +78,10 @@ func (w *worker) decode(ctx context.Context, batches chan<- *batch) {
 		d.reader.DrainMeters(w.metrics.CountTransform)
 		send := batches
 		arrived := w.arrived
+		var idle <-chan time.Time
 		if len(b.entries) == 0 {
 			send = nil
+			idle = time.After(idleAfter)
 		} else if d.isFull(b) {
 			arrived = nil
 		}
@@ -69,6 +91,8 @@ func (w *worker) decode(ctx context.Context, batches chan<- *batch) {
 		case send <- b:
 			b = &batch{entries: make([]entry, 0, entries), rows: make([]chain.Output, 0, rows)}
 		case <-arrived:
+		case <-idle:
+			b = &batch{} // and its room goes back to the process
 		case <-ctx.Done():
 			return
 		}
@@ -77,12 +101,19 @@ func (w *worker) decode(ctx context.Context, batches chan<- *batch) {
 
 func (d *decoder) isFull(b *batch) bool {
 	interval := d.job.BatchInterval
-	hasEnoughRows := len(b.entries) >= int(d.batchSize.Load())
-	isTooLarge := b.bytes >= batchBytes || len(b.rows)+b.waiting >= max(batchRows, d.job.BatchSize)
+	hasEnoughRows := len(b.entries) >= d.mostRows || d.throttledFor() > 0
+	isTooLarge := b.bytes >= d.mostBytes || len(b.rows)+b.waiting >= max(batchRows, d.job.BatchSize)
 	if hasEnoughRows || isTooLarge {
 		return true
 	}
 	return interval > 0 && len(b.entries) > 0 && time.Since(b.began) >= interval
+}
+
+func (d *decoder) throttledFor() time.Duration {
+	if d.throttle == nil {
+		return 0
+	}
+	return d.throttle.Wait(time.Now())
 }
 
 // add returns the records that the batch has no room for.
@@ -128,6 +159,9 @@ func (d *decoder) add(ctx context.Context, b *batch, c chunk) []*kgo.Record {
 func (d *decoder) addMessage(ctx context.Context, b *batch, p *partition, record *kgo.Record) {
 	b.bytes += recordSize(record)
 	sources := d.read(ctx, p.feed, record)
+	if d.throttle != nil {
+		d.throttle.Count(time.Now(), max(len(sources), 1), len(record.Key)+len(record.Value))
+	}
 	for i := range sources {
 		e := entry{partition: p, record: record, index: int32(i), count: int32(len(sources)), epochs: p.epochs}
 		e.after = offsets.Cursor{Offset: record.Offset, Index: int32(i) + 1}

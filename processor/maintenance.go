@@ -23,6 +23,7 @@ type maintenance struct {
 	stop         *stopSignal
 	batchRun     *batchRun
 	letters      *dlq.Publisher
+	subscription *subscription
 }
 
 // maintainLetters retries and expires the letters of the member's partitions until polling ends. If that is because a
@@ -46,8 +47,10 @@ func (m *maintenance) maintainLetters(ctx, pollCtx, work context.Context) error 
 		if m.registration.pause.isOn() || m.batchRun.undecided.Load() || len(m.assignment.partitions()) == 0 {
 			continue
 		}
-		if err := m.retryDue(pollCtx, retrier); err != nil && pollCtx.Err() == nil {
-			return err
+		if summary, isCurrent := m.subscription.current(); summary.HasRetriesDue || !isCurrent {
+			if err := m.retryDue(pollCtx, retrier); err != nil && pollCtx.Err() == nil {
+				return err
+			}
 		}
 		if time.Since(expiredAt) >= min(expiryInterval, retention/2) {
 			m.expire(pollCtx)

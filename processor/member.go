@@ -21,6 +21,7 @@ package processor
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"sync"
 	"time"
@@ -82,12 +83,38 @@ func (m *Member) Ready() error {
 	return nil
 }
 
+// HasJoined reports whether the member is in its group.
+func (m *Member) HasJoined() bool { return m.assignment.hasJoined() }
+
+// IsStalled reports whether a server is failing the member.
+func (m *Member) IsStalled() bool { return m.watch.Reason() != "" }
+
+// Check tries once whether a member with these options can reach its topics, tables and Redis. It starts nothing.
+func Check(ctx context.Context, options *Options) error {
+	s := newServices(options, slog.New(slog.DiscardHandler))
+	defer s.close()
+	if err := s.open(); err != nil {
+		return err
+	}
+	for _, check := range s.checks() {
+		if err := check.run(ctx); err != nil {
+			return fmt.Errorf("%s: %w", check.name, err)
+		}
+	}
+	return nil
+}
+
 // Run joins the job's consumer group and processes until ctx ends, a BATCH run is complete, or the job
 // fails. It returns what this member committed. When ctx ends it finishes its batches, commits and
 // leaves the group, and that is no error. It may be called once.
 func (m *Member) Run(ctx context.Context) (offsets.Ledger, error) {
+	m.shared.members.Add(1)
+	defer m.shared.members.Add(-1)
 	defer m.close()
 	defer m.registration.close()
+	for _, notice := range m.job.Notices {
+		m.log.Warn(notice)
+	}
 	err := m.start(ctx)
 	if err == nil {
 		err = m.runSessions(ctx)
@@ -106,20 +133,14 @@ func (m *Member) Run(ctx context.Context) (offsets.Ledger, error) {
 // start does all that comes before the first session. A server that is down is waited for; one that
 // refuses the job's settings is not.
 func (m *Member) start(ctx context.Context) error {
-	for _, notice := range m.job.Notices {
-		m.log.Warn(notice)
-	}
 	if err := m.open(); err != nil {
 		return err
 	}
-	err := m.runPhases(ctx, []phase{
-		{"check the source", m.checkSource},
-		{"check the sink", m.checkSink},
-		{"name the sink's tables", m.registration.describeSetup},
-		{"check Redis", m.checkRedis},
-		{"open the transforms", m.job.Pipeline.OpenChain},
-		{"open the bookkeeping", m.registration.openStore},
-	})
+	err := m.runPhases(ctx, append(m.checks(),
+		phase{"name the sink's tables", m.registration.describeSetup},
+		phase{"open the transforms", m.job.Pipeline.OpenChain},
+		phase{"open the bookkeeping", m.registration.openStore},
+	))
 	if err != nil {
 		return err
 	}
@@ -131,15 +152,18 @@ func (m *Member) runSessions(ctx context.Context) error {
 	for {
 		began := time.Now()
 		s := m.newSession()
-		err := m.runSession(ctx, s)
-		again, isRejoin := errors.AsType[*rejoinError](err)
+		reason := m.runSession(ctx, s)
+		if lost, ok := errors.AsType[*offsets.LostCommitsError](reason); ok {
+			reason = s.checker.recoverLostCommits(ctx, lost)
+		}
+		again, isRejoin := errors.AsType[*rejoinError](reason)
 		if !isRejoin {
 			s.close()
-			return err
+			return reason
 		}
 		m.log.Info("joining the group again", "reason", again.reason)
 		// The old consumer's callbacks must not meet the new one's partitions.
-		err = s.awaitConsumer(ctx)
+		err := s.awaitConsumer(ctx)
 		s.close()
 		if err != nil {
 			return err
@@ -148,6 +172,11 @@ func (m *Member) runSessions(ctx context.Context) error {
 		m.stop.reset()
 		if !sleep(ctx, m.job.Intervals.Rejoin-time.Since(began)) {
 			return ctx.Err()
+		}
+		if errors.Is(reason, errRecovered) {
+			if err := m.startAgain(ctx); err != nil {
+				return err
+			}
 		}
 	}
 }

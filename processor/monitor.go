@@ -23,32 +23,23 @@ type monitor struct {
 	notifier     *notify.Notifier
 	workers      []*worker
 	reviewDue    signal
+	subscription *subscription
+
+	reported               standing
+	reportedAt, comparedAt time.Time
+	// compared has the sums of the stored offsets and of our own, as they were at the last comparison.
+	compared [2]int64
 }
 
 func (m *monitor) run(ctx context.Context) error {
-	var reported standing
-	var reportedAt, comparedAt time.Time
 	for {
 		finished := false
 		err := m.watch.Retry(ctx, "reach the bookkeeping", func(ctx context.Context) error {
 			if m.batchRun.holdsOnlyConnection() {
 				return nil
 			}
-			if now := m.registration.self(); now != reported || time.Since(reportedAt) >= offsets.Heartbeat {
-				if err := m.registration.report(ctx); err != nil {
-					return err
-				}
-				reported = now
-				reportedAt = time.Now()
-			}
-			if err := m.registration.followState(ctx); err != nil {
+			if err := m.review(ctx); err != nil {
 				return err
-			}
-			if time.Since(comparedAt) >= m.job.Intervals.ComparePositions {
-				if err := m.comparePositions(ctx); err != nil {
-					return err
-				}
-				comparedAt = time.Now()
 			}
 			err := m.stampIdleWorkers(ctx)
 			if err == nil && !m.job.Streaming {
@@ -71,6 +62,36 @@ func (m *monitor) run(ctx context.Context) error {
 	}
 }
 
+// review asks the bookkeeping for what the poller has not already shown to be unchanged.
+func (m *monitor) review(ctx context.Context) error {
+	r := m.registration
+	summary, isCurrent := m.subscription.current()
+	isHeartbeatDue := time.Since(m.reportedAt) >= offsets.Heartbeat && !m.subscription.sendsHeartbeats()
+	if now := r.self(); now != m.reported || isHeartbeatDue || m.reportedAt.IsZero() {
+		if err := r.report(ctx); err != nil {
+			return err
+		}
+		m.reported = now
+		m.reportedAt = time.Now()
+	}
+	isPaused := summary.State.PauseReason != ""
+	if !isCurrent || summary.State != r.followed || isPaused != r.pause.isOn() {
+		if err := r.followState(ctx); err != nil {
+			return err
+		}
+	}
+	sums := [2]int64{summary.Offsets, m.assignment.sumOfOffsets()}
+	if time.Since(m.comparedAt) < m.job.Intervals.ComparePositions || isCurrent && sums == m.compared {
+		return nil
+	}
+	if err := m.comparePositions(ctx); err != nil {
+		return err
+	}
+	m.compared = sums
+	m.comparedAt = time.Now()
+	return nil
+}
+
 // comparePositions fails if SQL is behind a position that this member has committed, as after a restore of the
 // database. It reads memory before SQL. The other way round, a commit between the two reads would look like such a
 // loss.
@@ -87,13 +108,15 @@ func (m *monitor) comparePositions(ctx context.Context) error {
 		return err
 	}
 	m.journal.addPositions(stored)
-	var changes []string
+	var lost *offsets.LostCommitsError
 	for _, position := range stored {
-		if reached := known[position.Partition]; position.Next.Before(reached) {
-			changes = append(changes, offsets.Restored(position, reached.Offset))
-		}
+		lost = lost.With(offsets.LostBefore(position, known[position.Partition]))
+		delete(known, position.Partition)
 	}
-	return m.registration.unlessMoved(ctx, offsets.OutsideChange(changes...))
+	for partition, reached := range known {
+		lost = lost.With(offsets.LostBefore(offsets.Position{Partition: partition}, reached))
+	}
+	return m.registration.unlessMoved(ctx, lost.Err())
 }
 
 // stampIdleWorkers calls markStamped for the workers that are between transactions. A busy worker does that itself,

@@ -2,6 +2,7 @@ package processor
 
 import (
 	"context"
+	"time"
 
 	"github.com/spillway/spillway/budget"
 	"github.com/spillway/spillway/internal/db"
@@ -14,6 +15,17 @@ type notifierView struct{ s *session }
 func (v notifierView) Now() int64          { return v.s.gate.Now() }
 func (v notifierView) RedisIsDown() bool   { return v.s.gate.IsDown() }
 func (v notifierView) HasPartitions() bool { return len(v.s.assignment.partitions()) > 0 }
+
+func (v notifierView) UnchangedFor() time.Duration { return v.s.subscription.unchangedFor() }
+
+func (v notifierView) AlertWindow() (longest time.Duration, hasRejections bool) {
+	summary, _ := v.s.subscription.current()
+	limits := &v.s.registration.policy.Load().Limits
+	for _, limit := range limits.Stages {
+		longest = max(longest, limit.Window())
+	}
+	return longest, limits.HasAlerts() && summary.Rejected > 0
+}
 
 func (v notifierView) HoldsDatabase() bool {
 	return v.s.batchRun.holdsOnlyConnection() && !v.s.batchRun.stopped.Load()

@@ -6,6 +6,7 @@ import (
 	"github.com/spillway/spillway/budget"
 	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/audit"
+	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/internal/notify"
 	"github.com/spillway/spillway/internal/pipeline"
 	"github.com/spillway/spillway/internal/redisdb"
@@ -30,6 +31,9 @@ type Options struct {
 	BatchInterval time.Duration
 	OutageTimeout time.Duration
 	Intervals     Intervals
+	ReadLimit     kafka.ReadLimit
+	// Shared may be nil for the only member of a process.
+	Shared *Shared
 	// Notices are logged at start.
 	Notices []string
 

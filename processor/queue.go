@@ -42,6 +42,9 @@ func (w *worker) enqueue(p *partition, records []*kgo.Record, next int64) {
 	w.mu.Lock()
 	if next > p.fetched.Load() {
 		p.fetched.Store(next)
+		if len(w.queue) == 0 {
+			w.shared.busyWorkers.Add(1)
+		}
 		w.queue = append(w.queue, chunk{partition: p, records: records, next: next})
 		w.bytes += size
 	}
@@ -64,15 +67,30 @@ func (w *worker) dequeue(limit int) (chunk, bool) {
 	} else {
 		w.queue = slices.Delete(w.queue, 0, 1)
 	}
+	if len(w.queue) == 0 {
+		w.shared.busyWorkers.Add(-1)
+	}
 	w.bytes -= sizeOf(taken.records)
-	if w.bytes < workerQueueBytes {
+	if w.bytes < w.queueBytes() {
 		w.drained.raise()
 	}
-	if len(w.paused) > 0 && w.bytes < workerQueueBytes/2 {
+	if len(w.paused) > 0 && w.bytes < w.queueBytes()/2 {
 		w.client.Load().ResumeFetchPartitions(byTopic(slices.DeleteFunc(w.paused, w.assignment.isHeld)))
 		w.paused = nil
 	}
 	return taken, true
+}
+
+func (w *worker) queueBytes() int { return w.shared.scaled(workerQueueBytes) }
+
+// dropQueue forgets the records of a session that has ended.
+func (w *worker) dropQueue() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if len(w.queue) > 0 {
+		w.shared.busyWorkers.Add(-1)
+	}
+	w.queue = nil
 }
 
 // throttle waits a little for a full worker, then pauses its partitions so that the other workers go on.
@@ -80,7 +98,7 @@ func (w *worker) throttle(ctx context.Context) {
 	var timeout <-chan time.Time
 	for {
 		w.mu.Lock()
-		full := w.bytes >= workerQueueBytes
+		full := w.bytes >= w.queueBytes()
 		paused := len(w.paused) > 0
 		w.mu.Unlock()
 		if !full {
@@ -108,7 +126,7 @@ func (w *worker) pause() {
 	owned := w.assignment.partitions()
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.bytes < workerQueueBytes {
+	if w.bytes < w.queueBytes() {
 		return
 	}
 	var ids []kafka.Partition

@@ -28,6 +28,8 @@ type registration struct {
 	// policy and pause follow the job's row, which the monitor reads.
 	policy atomic.Pointer[budget.Policy]
 	pause  pause
+	// followed is that row as it was last read for them.
+	followed store.State
 
 	// started is set once the first session has begun.
 	started bool
@@ -72,7 +74,7 @@ func (r *registration) openStore(ctx context.Context) (err error) {
 
 func (r *registration) adoptGeneration(ctx context.Context) error {
 	state, err := r.readState(ctx, r.db)
-	if err != nil && !errors.As(err, new(*rejoinError)) {
+	if isMoved := errors.As(err, new(*rejoinError)) && !errors.Is(err, errRecovered); err != nil && !isMoved {
 		return err
 	}
 	r.jobState.Generation = state.Generation
@@ -80,21 +82,27 @@ func (r *registration) adoptGeneration(ctx context.Context) error {
 	return nil
 }
 
+var errReplaced = offsets.OutsideChange("the job's bookkeeping was removed or replaced while this member ran")
+
 // readState fails unless the job is still the one of this session.
 func (r *registration) readState(ctx context.Context, q db.Querier) (store.State, error) {
 	state, err := store.Read(ctx, q, r.job.JobName)
 	switch {
 	case err != nil && !errors.Is(err, store.ErrNoJob):
 		return state, err
-	case state.UID != r.jobState.UID || state.Generation < r.jobState.Generation:
-		return state, offsets.OutsideChange("the job's bookkeeping was reset or replaced while this member ran")
+	case state.UID != r.jobState.UID:
+		return state, errReplaced
+	case state.Recovery > r.jobState.Recovery:
+		return state, errRecovered
+	case state.Identity().CompareHistory(r.jobState.Identity()) < 0:
+		return state, (&offsets.LostCommitsError{Recovery: r.jobState.Recovery}).Err()
 	case state.Generation > r.jobState.Generation:
 		return state, rejoin("the job's positions have been moved")
 	}
 	return state, nil
 }
 
-// unlessMoved returns the error of an outside change, which may be nil. But if the job's generation has risen
+// unlessMoved returns the error of an outside change or of lost commits, which may be nil. But if the job's generation has risen
 // meanwhile, the positions were moved by another member after Kafka cut a log back, and this member only has to join
 // again.
 func (r *registration) unlessMoved(ctx context.Context, change error) error {
@@ -125,6 +133,7 @@ func (r *registration) followState(ctx context.Context) error {
 	}
 	r.policy.Store(&policy)
 	r.pause.follow(mark, state.PauseReason, r.log)
+	r.followed = state
 	return nil
 }
 

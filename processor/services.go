@@ -32,6 +32,7 @@ type services struct {
 	watch   *retry.Watch
 	metrics *metrics.Member
 	journal *journal
+	shared  *Shared
 
 	// db holds the bookkeeping. It is sinkDB too, unless the job keeps its bookkeeping apart from a SQL sink.
 	db, sinkDB *db.Pool
@@ -51,6 +52,8 @@ type services struct {
 	partitionCounts sync.Map
 	// tablesAreVerified is set if preparing the tables can change nothing that checkSink has looked at.
 	tablesAreVerified bool
+	// tablesArePrepared is set once the sink has applied its save modes.
+	tablesArePrepared bool
 }
 
 func newServices(job *Options, log *slog.Logger) *services {
@@ -60,6 +63,7 @@ func newServices(job *Options, log *slog.Logger) *services {
 		log:         log,
 		watch:       retry.NewWatch(job.OutageTimeout, log),
 		journal:     newJournal(),
+		shared:      cmp.Or(job.Shared, &Shared{}),
 		positions:   store.Positions{Job: job.JobName},
 		counts:      store.Budgets{Job: job.JobName},
 		cap:         budget.Cap{Store: store.Budgets{Job: job.JobName}},
@@ -70,6 +74,7 @@ func newServices(job *Options, log *slog.Logger) *services {
 
 // open makes the pools and clients. None of them connects before it is used.
 func (s *services) open() (err error) {
+	s.tablesArePrepared = false
 	if err := s.connect(); err != nil {
 		return err
 	}
@@ -158,6 +163,10 @@ func (s *services) runPhase(ctx context.Context, name string, run func(context.C
 		}
 		return kafka.Final(s.db.Final(err))
 	})
+}
+
+func (s *services) checks() []phase {
+	return []phase{{"check the source", s.checkSource}, {"check the sink", s.checkSink}, {"check Redis", s.checkRedis}}
 }
 
 // checkSink changes nothing in a database that exists, so that a job which cannot run leaves no trace.

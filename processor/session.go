@@ -30,6 +30,8 @@ type session struct {
 	notifier *notify.Notifier
 	// offsetsDue wakes the offsetCommitter, and reviewDue the monitor.
 	offsetsDue, reviewDue signal
+	// subscription has the poller's summary of the job.
+	subscription *subscription
 
 	// These are set by connectParts.
 	workers   []*worker
@@ -51,6 +53,7 @@ func (m *Member) newSession() *session {
 		offsetsDue:   newSignal(),
 		reviewDue:    newSignal(),
 	}
+	s.subscription = &subscription{job: s.job.JobName, member: s.id, pool: s.db, changed: s.reviewDue}
 	s.checker = &positionChecker{services: s.services, registration: s.registration, batchRun: s.batchRun}
 	return s
 }
@@ -79,7 +82,7 @@ func (s *session) begin(ctx context.Context) error {
 	}
 	s.gate = budget.NewGate(s.db, store.Budgets{Job: r.jobState.Name}, r.jobState.Identity(), shared, s.log)
 	if !r.started {
-		s.log.Info("starting", "job", s.job.JobName, "member", s.id, "group", s.job.Pipeline.Source.Group)
+		s.log.Info("starting", "member", s.id, "group", s.job.Pipeline.Source.Group)
 		r.started = true
 	}
 	return nil
@@ -100,19 +103,18 @@ func (s *session) openLetters(ctx context.Context) (err error) {
 }
 
 func (s *session) prepareTables(ctx context.Context) error {
-	if s.registration.started {
+	if s.tablesArePrepared {
 		return nil
 	}
-	if err := s.sink.PrepareTables(ctx, s.databases()); err != nil {
-		return s.sinkDB.Final(err)
+	var warnings []string
+	err := s.sink.PrepareTables(ctx, s.databases())
+	if err == nil && !s.tablesAreVerified {
+		warnings, err = s.sink.Verify(ctx, s.sinkDB)
 	}
-	if s.tablesAreVerified {
-		return nil
-	}
-	warnings, err := s.sink.Verify(ctx, s.sinkDB)
 	for _, warning := range warnings {
 		s.log.Warn(warning)
 	}
+	s.tablesArePrepared = err == nil
 	return s.sinkDB.Final(err)
 }
 
@@ -128,7 +130,7 @@ func (s *session) run(ctx context.Context) {
 	s.startNotifier()
 	defer s.closeNotifier()
 	s.connectParts()
-	allowance := kafka.NewAllowance(s.admin)
+	allowance := kafka.NewAllowance(s.admin, s.shared.share)
 	client, err := s.consumer.join(allowance)
 	if err != nil {
 		s.stop.fail(err)
@@ -153,6 +155,9 @@ func (s *session) run(ctx context.Context) {
 	background.Go(func() { s.stop.fail(s.committer.run(work)) })
 	background.Go(func() { s.gate.Run(work) })
 	background.Go(func() { s.stop.fail(s.monitor.run(pollCtx)) })
+	if !s.db.Abilities().SingleWriter && !s.job.AllOrNothing {
+		background.Go(func() { s.shared.pollers.serve(pollCtx, s.subscription, s.job.Intervals.Review) })
+	}
 	background.Go(func() { s.stop.fail(s.topics.run(pollCtx)) })
 	background.Go(func() { s.upkeep.expireState(pollCtx) })
 	background.Go(func() { s.upkeep.forgetExpired(pollCtx) })
@@ -170,6 +175,9 @@ func (s *session) run(ctx context.Context) {
 	}
 	abandon()
 	background.Wait()
+	for _, w := range s.workers {
+		w.dropQueue()
+	}
 	s.consumer.leave(client)
 }
 
@@ -203,7 +211,7 @@ func (s *session) connectParts() {
 	s.monitor = &monitor{
 		services: s.services, registration: s.registration, assignment: s.assignment, stop: s.stop,
 		batchRun: s.batchRun, claimer: claimer, letters: s.letters, notifier: s.notifier, workers: s.workers,
-		reviewDue: s.reviewDue,
+		reviewDue: s.reviewDue, subscription: s.subscription,
 	}
 	s.topics = &topicWatcher{
 		services: s.services, registration: s.registration, assignment: s.assignment, batchRun: s.batchRun,
@@ -211,7 +219,7 @@ func (s *session) connectParts() {
 	}
 	s.upkeep = &maintenance{
 		services: s.services, registration: s.registration, assignment: s.assignment, stop: s.stop,
-		batchRun: s.batchRun, letters: s.letters,
+		batchRun: s.batchRun, letters: s.letters, subscription: s.subscription,
 	}
 }
 

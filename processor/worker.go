@@ -112,6 +112,8 @@ func (w *worker) run(pollCtx, work context.Context, batches <-chan *batch) error
 			if err := w.closeWindows(pollCtx, work); err != nil {
 				return err
 			}
+		case <-time.After(idleAfter):
+			w.writer.ReleaseBuffers()
 		case <-pollCtx.Done():
 			return nil
 		}
@@ -239,8 +241,6 @@ func (w *worker) pauseOrStop(cutShort, err error) error {
 	}
 	return cmp.Or(err, cutShort)
 }
-
-
 
 // takeTurn reports whether it got the turn before ctx ended.
 func (w *worker) takeTurn(ctx context.Context) bool {

@@ -71,35 +71,8 @@ func TestAPositionLostToRetention(t *testing.T) {
 	p := afterARun(t)
 	p.feed(4)
 	p.DeleteRecords(p.Name, 0, 8)
-	p.expectRefusal("offsets 5 to 7 were deleted")
-	p.resetAndRun("earliest", "1", "2", "3", "4", "5", "9")
-}
-
-func TestARestoredDatabase(t *testing.T) {
-	t.Parallel()
-	p := afterARun(t)
-	tables := p.Tables()
-	for _, table := range tables {
-		p.Exec("CREATE TABLE backup_" + table + " AS SELECT * FROM " + table)
-	}
-	p.feed(2)
-	p.Run("run").Expect(0)
-	for _, table := range tables {
-		p.Exec("DELETE FROM "+table, "INSERT INTO "+table+" SELECT * FROM backup_"+table)
-	}
-	p.expectRefusal("restore", "offsets 5 to 6 are missing")
-	p.resetAndRun("5", "1", "2", "3", "4", "5", "6", "7")
-}
-
-func TestADatabaseRestoredUnderAnIdleMember(t *testing.T) {
-	t.Parallel()
-	p := afterARun(t)
-	p.WriteJob(e2e.Job{Streaming: true})
-	member := p.start()
-	p.awaitOwners(1)
-	p.Exec("UPDATE spillway_positions SET next_offset = 2")
-	member.Wait().Expect(1, "offsets 2 to 4 are missing", "--partition 0 --to 2")
-	e2e.Contains(t, "the reason in the status", p.Status().Reason, "offsets 2 to 4 are missing")
+	p.expectRefusal("offsets 5 to 7 were deleted", "--to database")
+	p.resetAndRun("database", "1", "2", "3", "4", "5", "9")
 }
 
 func TestResetLeavesAnOffsetThatWaitsForALetter(t *testing.T) {

@@ -40,6 +40,7 @@ func MemberOptions(j *config.Job) *processor.Options {
 		BatchInterval: j.BatchInterval,
 		OutageTimeout: j.OutageTimeout,
 		Intervals:     processor.DefaultIntervals(),
+		ReadLimit:     j.ReadLimit,
 		Notices:       j.Notices(),
 		Pipeline:      queue.Pipeline,
 		SQL:           queue.SQL,

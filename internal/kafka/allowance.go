@@ -18,6 +18,8 @@ const (
 // Allowance bounds the decompressed records that wait inside a consumer, and sizes its fetches to stay within that.
 type Allowance struct {
 	codecs rationed
+	// share returns the part of its usual size that a fetch may have now.
+	share func() float64
 
 	mu sync.Mutex
 	// held is what each partition has waiting, and total their sum.
@@ -31,13 +33,13 @@ type Allowance struct {
 }
 
 // NewAllowance returns the allowance of one consumer. The client must be from NewAdmin.
-func NewAllowance(admin *kgo.Client) *Allowance {
-	a := &Allowance{held: map[Place]int{}}
+func NewAllowance(admin *kgo.Client, share func() float64) *Allowance {
+	a := &Allowance{held: map[Place]int{}, share: share}
 	a.codecs = newRationed(admin, a.hasRoom)
 	return a
 }
 
-// Options go to the consumer, whose every poll must then be passed to Polled.
+// Options go to the consumer, which must then be passed to Begin, and its every poll to Polled.
 func (a *Allowance) Options() []kgo.Opt {
 	return []kgo.Opt{kgo.WithDecompressor(a.codecs), kgo.WithHooks(a)}
 }
@@ -80,19 +82,26 @@ func (a *Allowance) Polled(consumer *kgo.Client, fetches kgo.Fetches) {
 	a.resize(consumer)
 }
 
+// Begin gives the consumer's first fetches a share of their usual size.
+func (a *Allowance) Begin(consumer *kgo.Client, share float64) {
+	a.largestFetch = consumer.OptValue(kgo.FetchMaxBytes).(int32)
+	a.largestPartition = consumer.OptValue(kgo.FetchMaxPartitionBytes).(int32)
+	a.setFetchBytes(consumer, share*float64(a.largestFetch))
+}
+
 // resize shrinks fetches at once, and lets them grow by steps.
 func (a *Allowance) resize(consumer *kgo.Client) {
-	if a.largestFetch == 0 {
-		a.largestFetch = consumer.OptValue(kgo.FetchMaxBytes).(int32)
-		a.largestPartition = consumer.OptValue(kgo.FetchMaxPartitionBytes).(int32)
-		a.fetchBytes = a.largestFetch
-	}
-	size := min(2*int64(a.fetchBytes), int64(a.largestFetch))
+	share := a.share()
+	size := min(2*float64(a.fetchBytes), share*float64(a.largestFetch))
 	if a.expanded > 0 {
-		size = min(size, fetchGoal*int64(a.fetched)/int64(a.expanded)+1)
+		size = min(size, share*fetchGoal*float64(a.fetched)/float64(a.expanded))
 	}
-	a.fetchBytes = int32(size)
 	a.fetched = 0
 	a.expanded = 0
+	a.setFetchBytes(consumer, size)
+}
+
+func (a *Allowance) setFetchBytes(consumer *kgo.Client, size float64) {
+	a.fetchBytes = max(int32(size), 1)
 	consumer.UpdateFetchMaxBytes(a.fetchBytes, min(a.fetchBytes, a.largestPartition))
 }

@@ -67,11 +67,12 @@ func TestReadersBoundWhatTheyDecompress(t *testing.T) {
 		admin, err := kafka.NewAdmin(kafka.Config{Brokers: []string{f.address}})
 		f.must(err)
 		defer admin.Close()
-		allowance := kafka.NewAllowance(admin)
+		allowance := kafka.NewAllowance(admin, func() float64 { return 1 })
 		consumer, err := kgo.NewClient(append(allowance.Options(), kgo.SeedBrokers(f.address), kgo.ConsumeTopics(f.topic),
 			kgo.FetchMaxPartitionBytes(50<<20))...)
 		f.must(err)
 		defer consumer.Close()
+		allowance.Begin(consumer, 1)
 		for next := []int64{0, 0}; slices.Min(next) < largeMessages; {
 			fetches := consumer.PollFetches(t.Context())
 			allowance.Polled(consumer, fetches)

@@ -2,6 +2,7 @@ package notify
 
 import (
 	"context"
+	"strings"
 
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/sink"
@@ -13,6 +14,13 @@ import (
 // It needs no Notifier, as a member finds that out before it joins its group.
 func Truncated(ctx context.Context, tx *db.Tx, options *Options, owner store.Job, truncation offsets.Truncation) error {
 	return announce(ctx, tx, options, owner, Message{Event: truncated, Summary: truncation.String() + "."})
+}
+
+// LostCommits adds the message that the job goes on after its database has lost commits.
+func LostCommits(ctx context.Context, tx *db.Tx, options *Options, lost *offsets.LostCommitsError) error {
+	text := lost.Announcement()
+	m := Message{Event: lostCommits, Summary: strings.ToUpper(text[:1]) + text[1:] + "."}
+	return announce(ctx, tx, options, store.Job{Name: options.JobName}, m)
 }
 
 // SchemaChanged adds the message that the job has made or altered a table, if the job file asks for those.

@@ -34,6 +34,7 @@ const (
 	stalled       Event = "stalled"
 	unstalled     Event = "unstalled"
 	truncated     Event = "truncated"
+	lostCommits   Event = "lost_commits"
 	schemaChanged Event = "schema_changed"
 	differs       Event = "differs"
 	test          Event = "test"
@@ -44,6 +45,7 @@ var headlines = map[Event]string{
 	halted: "halted", restarted: "running again", stalled: "stalled", unstalled: "no longer stalled", test: "a test",
 	schemaChanged: "a table has changed",
 	differs:       "a table differs from its topic",
+	lostCommits:   "the database has lost commits, and the job writes them again",
 	truncated:     "Kafka has lost messages that the job had read",
 }
 

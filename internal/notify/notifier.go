@@ -30,6 +30,10 @@ type Member interface {
 	RedisIsDown() bool
 	// HoldsDatabase is set while the rows have the bookkeeping's only connection for a long time.
 	HoldsDatabase() bool
+	// UnchangedFor is for how long the job's bookkeeping is known to have had no change, and nothing to send.
+	UnchangedFor() time.Duration
+	// AlertWindow returns the longest of the job's windows, and whether the job has both alerts and rejected rows.
+	AlertWindow() (longest time.Duration, hasRejections bool)
 }
 
 // Setup is what a Notifier needs.
@@ -94,13 +98,25 @@ func (n *Notifier) round(ctx context.Context) {
 		n.working = time.Now()
 	}
 	n.stall.observe(n.Watch.Activities())
-	n.judge(ctx, askTimeout, n.StallAfter)
+	hasNews := len(n.stall.waits) > 0 || n.stall.told || n.stall.unstored != nil
+	if hasNews || time.Since(n.working) < settling+2*roundInterval || !n.isIdle() {
+		n.judge(ctx, askTimeout, n.StallAfter)
+	}
 	for _, c := range n.senders {
 		select {
 		case c.wake <- struct{}{}:
 		default:
 		}
 	}
+}
+
+// isIdle reports whether nothing has changed for so long that time alone can bring no news.
+func (n *Notifier) isIdle() bool {
+	quiet := settling
+	if window, hasRejections := n.Member.AlertWindow(); hasRejections {
+		quiet += window + dwell
+	}
+	return n.Member.UnchangedFor() > quiet
 }
 
 // judge passes over errors: the next round tries again, and the member reports a failing database.

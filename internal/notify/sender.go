@@ -83,7 +83,7 @@ func (c *sender) deliver(ctx context.Context, last bool) {
 
 // deliverOne reports whether it has leased a message, whose outcome is then in c.held.
 func (c *sender) deliverOne(ctx context.Context, order store.DeliveryOrder, early bool) bool {
-	if !c.saveOutcome(ctx) || ctx.Err() != nil || c.n.Member.HoldsDatabase() {
+	if !c.saveOutcome(ctx) || ctx.Err() != nil || c.n.Member.HoldsDatabase() || c.n.isIdle() {
 		return false
 	}
 	asking, cancel := context.WithTimeout(ctx, askTimeout)

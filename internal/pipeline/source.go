@@ -48,7 +48,11 @@ func (s *SourceSettings) FeedOf(topic string) int {
 }
 
 // StartOf returns where a topic is first read from.
-func (s *SourceSettings) StartOf(topic string) offsets.Start { return s.Feeds[s.FeedOf(topic)].Start }
+func (s *SourceSettings) StartOf(topic string) offsets.Start {
+	start := s.Feeds[s.FeedOf(topic)].Start
+	start.ByPattern = s.Pattern != nil
+	return start
+}
 
 // Ignores reports whether ignore_fields lists a name, in any case, as columns are matched.
 func (s *SourceSettings) Ignores(field string) bool {

@@ -34,15 +34,23 @@ type State struct {
 // ErrNoJob means that a job has no bookkeeping.
 var ErrNoJob = errors.New("the job has no row in spillway_jobs")
 
+// stateColumns are those that State.targets scans.
+const stateColumns = "uid, generation, recovery, budget_generation, limits, halts, halt_reason, pause_reason"
+
+func (s *State) targets() []any {
+	return []any{
+		&s.UID, &s.Generation, &s.Recovery, &s.BudgetGeneration, &s.Limits, &s.Halts, &s.HaltReason, &s.PauseReason,
+	}
+}
+
 // Read returns a job's state.
 func Read(ctx context.Context, q db.Querier, name string) (State, error) {
 	s := State{Job: Job{Name: name}}
 	err := db.Select(
 		ctx,
 		q,
-		db.Into(&s.UID, &s.Generation, &s.BudgetGeneration, &s.Limits, &s.Halts, &s.HaltReason, &s.PauseReason),
-		"SELECT uid, generation, budget_generation, limits, halts, halt_reason, pause_reason FROM "+nameOf(q, jobs)+
-			" WHERE job = ?",
+		db.Into(s.targets()...),
+		"SELECT "+stateColumns+" FROM "+nameOf(q, jobs)+" WHERE job = ?",
 		name,
 	)
 	if err == nil && s.UID == "" {
@@ -74,7 +82,7 @@ func Open(ctx context.Context, q *db.Pool, name string) (State, error) {
 			return State{}, err
 		}
 	}
-	err := insertOne(ctx, q, jobs.InsertIfAbsent(), "?, ?, 1, 1, '', 0, '', '', ''", name, uid)
+	err := insertOne(ctx, q, jobs.InsertIfAbsent(), "?, ?, 1, 1, '', 0, '', '', '', 0", name, uid)
 	if err != nil {
 		return State{}, err
 	}
@@ -123,6 +131,21 @@ func (j Job) NewGeneration(ctx context.Context, q db.Querier) error {
 	_, err := q.ExecContext(ctx,
 		"UPDATE "+nameOf(q, jobs)+" SET generation = generation + 1, halt_reason = '' WHERE job = ?",
 		j.Name)
+	return err
+}
+
+// Recover records that the job goes on after lost commits. The caller has locked the positions. The recovery becomes
+// their epoch, which is then above any that a member remembers of a lost claim.
+func (j Job) Recover(ctx context.Context, tx *db.Tx, recovery int64) error {
+	_, err := tx.ExecContext(
+		ctx,
+		"UPDATE "+nameOf(tx, PositionsTable)+" SET owner_epoch = ? WHERE job = ?",
+		recovery,
+		j.Name,
+	)
+	if err == nil {
+		_, err = tx.ExecContext(ctx, "UPDATE "+nameOf(tx, jobs)+" SET recovery = ? WHERE job = ?", recovery, j.Name)
+	}
 	return err
 }
 

@@ -19,6 +19,7 @@ var (
 			text("halt_reason"),
 			text("pause_reason"),
 			setupColumn(),
+			large("recovery"),
 		},
 		PrimaryKey: []string{"job"},
 	}

@@ -2,6 +2,7 @@ package inspect
 
 import (
 	"context"
+	"errors"
 
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/store"
@@ -32,5 +33,12 @@ func (c *checker) checkPositions(ctx context.Context, pool *db.Pool) (string, er
 		c.Warnings = append(c.Warnings, truncation.String())
 		detail = "`run` will move back to where Kafka's log was cut"
 	}
-	return detail, snapshot.Verify(ctx, rewound)
+	err = snapshot.Verify(ctx, rewound)
+	if lost, ok := errors.AsType[*offsets.LostCommitsError](err); ok && c.job.SeparateStore {
+		return "", lost.Refusal()
+	} else if ok {
+		c.Warnings = append(c.Warnings, lost.Error())
+		return "`run` will go on from the database's positions, and write what was lost again", nil
+	}
+	return detail, err
 }

@@ -109,6 +109,8 @@ func (c *checker) checkOccupants(
 	return found.String(), nil
 }
 
+const recoveryShownFor = 7 * 24 * time.Hour
+
 // readChanges warns of what has changed under the job: Kafka's logs, its members' files and its tables.
 func (s *Status) readChanges(ctx context.Context, pool *db.Pool, j *config.Job, members []offsets.Member) error {
 	truncations, err := s.owner.Truncations(ctx, pool)
@@ -119,6 +121,10 @@ func (s *Status) readChanges(ctx context.Context, pool *db.Pool, j *config.Job, 
 		if time.Since(t.Found) < truncationsShownFor {
 			s.Warnings = append(s.Warnings, fmt.Sprintf("since %s, %s", t.Found.Format(time.RFC3339), t))
 		}
+	}
+	if recovery := time.UnixMilli(s.owner.Recovery).UTC(); time.Since(recovery) < recoveryShownFor {
+		s.Warnings = append(s.Warnings, fmt.Sprintf("at %s the job found that its database had lost commits, and went on "+
+			"from the database's positions; the activity log has the offsets", recovery.Format(time.RFC3339)))
 	}
 	if versions := describeVersions(members, j.FileVersion); versions != "" {
 		s.Warnings = append(s.Warnings, versions)

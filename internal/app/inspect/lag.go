@@ -56,7 +56,13 @@ func (s *Status) readLag(ctx context.Context, client *kgo.Client, j *config.Job)
 		for _, truncation := range truncations {
 			s.Warnings = append(s.Warnings, truncation.String())
 		}
-		if change, found := errors.AsType[*offsets.OutsideChangeError](snapshot.Verify(ctx, rewound)); found {
+		err = snapshot.Verify(ctx, rewound)
+		if lost, found := errors.AsType[*offsets.LostCommitsError](err); found && j.SeparateStore {
+			err = lost.Refusal()
+		} else if found {
+			s.Warnings = append(s.Warnings, lost.Error()+"; the next run writes that again")
+		}
+		if change, found := errors.AsType[*offsets.OutsideChangeError](err); found {
 			s.Reason = change.Error()
 		}
 	}

@@ -75,8 +75,11 @@ type target func(kafka.Partition) (int64, bool)
 
 func parseTarget(
 	ctx context.Context, client *kgo.Client, j *config.Job, to string, snapshot *offsets.KafkaSnapshot,
+	known []offsets.Position,
 ) (target, error) {
 	switch strings.ToLower(to) {
+	case "database":
+		return func(p kafka.Partition) (int64, bool) { return storedOffset(p, snapshot.Logs[p], known), true }, nil
 	case "earliest":
 		return func(p kafka.Partition) (int64, bool) { return snapshot.Logs[p].Start, true }, nil
 	case "latest":
@@ -89,10 +92,22 @@ func parseTarget(
 	}
 	instant, rejection := j.Coercer.To(row.StringValue(to), row.Type{Kind: row.Instant})
 	if rejection != nil {
-		return nil, usage.Errorf("--to must be earliest, latest, group, an offset, or a time such as 2026-03-01T00:00:00Z")
+		return nil, usage.Error(
+			"--to must be database, earliest, latest, group, an offset, or a time such as 2026-03-01T00:00:00Z",
+		)
 	}
 	after, err := snapshot.Logs.After(ctx, client, instant.Time())
 	return func(p kafka.Partition) (int64, bool) { return after[p], true }, err
+}
+
+// storedOffset is the database's position, or the nearest that the log has. With no position, that is the log's start.
+func storedOffset(partition kafka.Partition, log offsets.Log, known []offsets.Position) int64 {
+	for _, position := range known {
+		if position.Partition == partition && offsets.SameTopic(position.TopicID, log.TopicID) {
+			return min(max(position.Next.Offset, log.Start), log.End)
+		}
+	}
+	return log.Start
 }
 
 func newPlan(request Request, to target, snapshot *offsets.KafkaSnapshot, known []offsets.Position) (*Plan, error) {

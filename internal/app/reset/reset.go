@@ -48,7 +48,7 @@ type resetter struct {
 // Run works out a plan and, unless confirm fails, carries it out.
 func Run(ctx context.Context, j *config.Job, request Request, confirm func(*Plan) error) (*Plan, error) {
 	if request.To == "" {
-		return nil, usage.Errorf("say where to with --to earliest, latest, group, a time or an offset")
+		return nil, usage.Errorf("say where to with --to database, earliest, latest, group, a time or an offset")
 	}
 	pool, err := db.Open(j.Bookkeeping, 1, j.SeparateStore)
 	if err != nil {
@@ -94,10 +94,6 @@ func (r resetter) plan(ctx context.Context, request Request) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	to, err := parseTarget(ctx, r.client, r.job, request.To, snapshot)
-	if err != nil {
-		return nil, err
-	}
 	if err := store.CheckPlace(ctx, r.db, r.job.Name); err != nil {
 		return nil, err
 	}
@@ -111,6 +107,10 @@ func (r resetter) plan(ctx context.Context, request Request) (*Plan, error) {
 	}
 	if r.db.Settings.InMemory() {
 		known = snapshot.Resumed(snapshot.Logs.Partitions(), r.job.Source.StartOf)
+	}
+	to, err := parseTarget(ctx, r.client, r.job, request.To, snapshot, known)
+	if err != nil {
+		return nil, err
 	}
 	plan, err := newPlan(request, to, snapshot, known)
 	if err == nil && request.DropState {

@@ -124,6 +124,15 @@ func (w *Writer) Committed() {
 	w.turnsTaken = w.turnsTaken[:0]
 }
 
+// ReleaseBuffers gives back the memory that the Writer keeps for its next batch.
+func (w *Writer) ReleaseBuffers() {
+	w.items = nil
+	w.ops = nil
+	w.values = nil
+	w.chosen = nil
+	w.text = nil
+}
+
 // TablesWritten returns how many tables the last Write had rows for.
 func (w *Writer) TablesWritten() int { return len(w.touched) }
 
