@@ -25,7 +25,7 @@ type options struct {
 
 var suites = map[string]func(context.Context, *stage) error{
 	"speed": compareSpeeds, "latency": measureLatency, "memory": measureMemory, "members": compareMembers,
-	"backlog": compareBacklogs, "tables": compareTables,
+	"backlog": compareBacklogs, "tables": compareTables, "jobs": measureJobs,
 	"queue": measureQueue, "soak": soak, "verify": measureVerify,
 }
 
@@ -33,7 +33,7 @@ func main() {
 	o := options{servers: []*server{onMySQL, onPostgres}, only: regexp.MustCompile("")}
 	chosen := flag.String("suite", "speed,latency,memory,members",
 		"those, backlog for ten times -rows, tables for ten times -tables, queue for -rows dead letters, "+
-			"verify for -keys, or soak")
+			"jobs for -rows over fifty jobs, verify for -keys, or soak")
 	flag.DurationVar(&o.soak, "soak", 30*time.Minute, "how long the soak lasts; at least a minute")
 	flag.IntVar(&o.rows, "rows", 1_000_000, "orders in each topic")
 	flag.IntVar(&o.tables, "tables", 200, "how many tables one contender spreads its rows over")

@@ -17,6 +17,8 @@ type relay struct {
 	trips, commits, batches atomic.Int64
 	// tripsAtWarm and tripsAtLast are the trips when the batch warmUp and the latest one were saved.
 	tripsAtWarm, tripsAtLast atomic.Int64
+	// connections counts those that are open.
+	connections atomic.Int64
 }
 
 func newRelay(target string, delay time.Duration) (*relay, error) {
@@ -43,6 +45,8 @@ func (r *relay) serve(client net.Conn) {
 		_ = client.Close()
 		return
 	}
+	r.connections.Add(1)
+	defer r.connections.Add(-1)
 	var waiting atomic.Bool
 	go r.pass(server, client, func([]byte) { waiting.Store(false) })
 	r.pass(client, server, func(request []byte) {

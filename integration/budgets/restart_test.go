@@ -36,7 +36,7 @@ func TestAHaltedJobIsResetAndToldOfTheWarmUp(t *testing.T) {
 	s.Produce(slices.Concat(times(9, good), times(3, bad))...)
 	s.Run("run").Expect(3)
 	s.Run("run").Expect(3)
-	s.Run("resume", "--reset-budget").Expect(0, "max_error_ratio_min_records = 10", "start them again")
+	s.Run("resume", "--reset-budget").Expect(0, "max_error_ratio_min_records = 10", "start it again")
 	s.Run("run").Expect(0)
 	e2e.Equal(t, "the ledger", s.Status().Ledger, e2e.Ledger{Consumed: 12, Written: 9, Rejected: 3})
 }

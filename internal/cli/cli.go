@@ -18,10 +18,12 @@ import (
 
 	"github.com/spillway/spillway/budget"
 	"github.com/spillway/spillway/dlq"
+	"github.com/spillway/spillway/internal/app/jobfiles"
 	"github.com/spillway/spillway/internal/cli/crash"
 	"github.com/spillway/spillway/internal/cli/datafile"
 	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/console"
+	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/replay/redrive"
 	"github.com/spillway/spillway/internal/sink/assertion"
 	"github.com/spillway/spillway/internal/sink/sqlsink"
@@ -53,6 +55,8 @@ type program struct {
 	registry       *transforms.Registry
 	// jobs are those that have been loaded.
 	jobs []*config.Job
+	// pools is nil unless the command has several jobs.
+	pools *db.Pools
 	// began is set once the command line has been understood.
 	began bool
 	// takesFake is set for one of fakeCommands.
@@ -181,8 +185,8 @@ func (a *program) register(extra []transforms.Plugin) error {
 	return err
 }
 
-func (a *program) loadJob(path string) (*config.Job, error) {
-	j, err := config.Load(path, a.variables, a.registry)
+func (a *program) parseJob(path string, text []byte) (*config.Job, error) {
+	j, err := config.Parse(path, text, a.variables, a.registry)
 	if err != nil {
 		return nil, err
 	}
@@ -191,11 +195,27 @@ func (a *program) loadJob(path string) (*config.Job, error) {
 			path + " reads FakeSource, and so has no topic and keeps nothing between runs; use run, check, try or ddl",
 		)
 	}
-	for _, warning := range j.Warnings {
+	if a.pools != nil {
+		j.SharePools(a.pools)
+	}
+	return j, nil
+}
+
+func (a *program) loadJob(path string) (*config.Job, error) {
+	f := jobfiles.Load(path, a.parseJob)
+	a.noteLoaded(f)
+	return f.Job, f.Err
+}
+
+// noteLoaded prints a job's warnings, and has the job closed at the end.
+func (a *program) noteLoaded(f jobfiles.File) {
+	if f.Job == nil {
+		return
+	}
+	for _, warning := range f.Job.Warnings {
 		a.tell(slog.LevelWarn, "warning", warning)
 	}
-	a.jobs = append(a.jobs, j)
-	return j, nil
+	a.jobs = append(a.jobs, f.Job)
 }
 
 // closeJobs closes the jobs' transforms. A failure is only a warning, since the command's work is already done.

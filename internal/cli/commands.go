@@ -1,13 +1,16 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/spillway/spillway/internal/app/inspect"
+	"github.com/spillway/spillway/internal/app/jobfiles"
 	"github.com/spillway/spillway/internal/cli/demo"
 	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/notify"
@@ -16,44 +19,50 @@ import (
 
 func (a *program) checkCommand() *cobra.Command {
 	var offline, sendTests bool
-	command := a.withJob(&cobra.Command{
-		Use:   "check JOB",
-		Short: "Validate a job file, and its topics, tables, privileges and Redis; change nothing",
+	command := a.withFiles(&cobra.Command{
+		Use:   "check JOB...",
+		Short: "Validate job files, and their topics, tables, privileges and Redis; change nothing",
 		Example: "  spillway check orders.conf\n  spillway check orders.conf --offline\n  spillway check " +
 			"orders.conf --notify",
-	}, func(ctx context.Context, j *config.Job) error {
-		channels := notify.Channels(j.Notifications())
-		if sendTests && len(channels) == 0 {
+	}, func(ctx context.Context, arguments []string, files []jobfiles.File) error {
+		hasChannels := func(f jobfiles.File) bool { return f.Job != nil && len(notify.Channels(f.Job.Notifications())) > 0 }
+		if sendTests && !slices.ContainsFunc(files, hasChannels) {
 			return usage.Error("--notify needs a webhook or an email in env.notify")
 		}
-		report, err := inspect.Check(ctx, j, offline)
-		if err != nil {
+		answers := askEach(a, files, func(j *config.Job) (*inspect.Report, error) {
+			report, err := inspect.Check(ctx, j, offline)
+			if err == nil && sendTests {
+				report.TestChannels(ctx, j, notify.Channels(j.Notifications()))
+			}
+			return report, err
+		})
+		if !jobfiles.IsOne(arguments) {
+			return a.printChecks(answers)
+		}
+		if err := answers[0].err; err != nil {
 			return err
 		}
-		if sendTests {
-			report.TestChannels(ctx, j, channels)
-		}
-		if err := a.report(report); err != nil {
-			return err
-		}
-		return report.Err()
+		return cmp.Or(a.report(answers[0].result), answers[0].result.Err())
 	})
-	command.Flags().BoolVar(&offline, "offline", false, "check only the file")
+	command.Flags().BoolVar(&offline, "offline", false, "check only the files")
 	command.Flags().BoolVar(&sendTests, "notify", false, "also send a test to each channel of env.notify")
 	return a.reporting(command)
 }
 
 func (a *program) statusCommand() *cobra.Command {
-	return a.reporting(a.withJob(&cobra.Command{
-		Use:     "status JOB",
-		Short:   "Show a job's state, members, lag, ledger and budgets",
+	return a.reporting(a.withFiles(&cobra.Command{
+		Use:     "status JOB...",
+		Short:   "Show a job's state, members, lag, ledger and budgets, or a line for each of several jobs",
 		Example: "  spillway status orders.conf\n  spillway status orders.conf --json",
-	}, func(ctx context.Context, j *config.Job) error {
-		status, err := inspect.ReadStatus(ctx, j)
-		if err != nil {
+	}, func(ctx context.Context, arguments []string, files []jobfiles.File) error {
+		answers := askEach(a, files, func(j *config.Job) (*inspect.Status, error) { return inspect.ReadStatus(ctx, j) })
+		if !jobfiles.IsOne(arguments) {
+			return a.printStatuses(answers)
+		}
+		if err := answers[0].err; err != nil {
 			return err
 		}
-		return a.report(status)
+		return a.report(answers[0].result)
 	}))
 }
 

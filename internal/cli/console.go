@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/spillway/spillway/internal/app/jobfiles"
 	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/console"
 	"github.com/spillway/spillway/internal/usage"
@@ -17,33 +18,28 @@ import (
 
 func (a *program) consoleCommand() *cobra.Command {
 	var listen config.Address
-	command := &cobra.Command{
+	command := a.withFiles(&cobra.Command{
 		Use:   "console JOB...",
 		Short: "Serve the web console and the JSON API for some jobs, running or not",
-		Long: `Serve the web console and the JSON API for some jobs, running or not, until interrupted.
+		Long: `Serve the web console and the JSON API for some job files or folders, running or not, until interrupted.
 An address beyond loopback needs a token, from env.http in the job files.`,
 		Example: "  spillway console orders.conf\n  spillway console orders.conf payments.conf --listen 8080",
-		RunE: func(command *cobra.Command, files []string) error {
-			if len(files) == 0 {
-				return errors.New("console takes one job file or more")
-			}
-			a.began = true
-			return a.runConsole(command.Context(), files, listen)
-		},
-	}
+	}, func(ctx context.Context, _ []string, files []jobfiles.File) error {
+		return a.runConsole(ctx, files, listen)
+	})
 	command.Flags().TextVar(&listen, "listen", config.Address(""),
 		fmt.Sprintf("a port or a host:port `address` (default: env.http.listen, else %s)", console.DefaultAddress))
 	return command
 }
 
-func (a *program) runConsole(ctx context.Context, files []string, listen config.Address) error {
+func (a *program) runConsole(ctx context.Context, files []jobfiles.File, listen config.Address) error {
+	if err := jobfiles.Errors(files); err != nil {
+		return err
+	}
 	options := console.Options{HTTP: config.HTTP{Listen: listen}}
-	for _, file := range files {
-		j, err := a.loadJob(file)
-		if err != nil {
-			return err
-		}
-		if err := addJob(&options, j); err != nil {
+	for _, f := range files {
+		a.noteLoaded(f)
+		if err := addJob(&options, f.Job); err != nil {
 			return err
 		}
 	}
@@ -69,10 +65,7 @@ func addJob(options *console.Options, j *config.Job) error {
 		foreign := func(token config.Token) bool { return !slices.Contains(theirs, token) }
 		bothHaveTokens := ours != nil && theirs != nil
 		tokensDiffer := len(ours) != len(theirs) || slices.ContainsFunc(ours, foreign)
-		switch {
-		case other.Name == j.Name:
-			return usage.Errorf("%s and %s are both the job %q", other.File, j.File, j.Name)
-		case bothHaveTokens && tokensDiffer:
+		if bothHaveTokens && tokensDiffer {
 			return usage.Errorf("%s and %s have different tokens in env.http; give them the same, or a console each", other.File,
 				j.File)
 		}
@@ -80,7 +73,7 @@ func addJob(options *console.Options, j *config.Job) error {
 	options.Jobs = append(options.Jobs, j)
 	settings := &options.HTTP
 	settings.Listen = cmp.Or(settings.Listen, j.HTTP.Listen)
-	settings.Hosts = append(settings.Hosts, j.HTTP.Hosts...)
+	settings.Hosts = slices.Compact(slices.Sorted(slices.Values(slices.Concat(settings.Hosts, j.HTTP.Hosts))))
 	settings.TLS = cmp.Or(settings.TLS, j.HTTP.TLS)
 	if j.HTTP.Tokens != nil {
 		settings.Tokens = j.HTTP.Tokens
@@ -95,4 +88,53 @@ func (a *program) serve(options console.Options) (*console.Console, error) {
 		a.log.Info("serving the console", "url", served.URL())
 	}
 	return served, err
+}
+
+// servedConsole is the one console of a process that runs jobs.
+type servedConsole struct {
+	program *program
+	listen  config.Address
+	// process has the options that do not come from the jobs.
+	process console.Options
+
+	// console is nil while none is served, and current is what it was started with.
+	console *console.Console
+	current console.Options
+}
+
+// show serves some jobs. It starts the console anew only if the way to reach it or to sign in has changed.
+func (s *servedConsole) show(jobs []*config.Job) error {
+	options := s.process
+	options.HTTP.Listen = s.listen
+	var leftOut error
+	for _, j := range jobs {
+		leftOut = errors.Join(leftOut, addJob(&options, j))
+	}
+	if leftOut != nil && options.HTTP.Listen != "" {
+		s.program.log.Error("some jobs run, but are left out of the console and its metrics", "error", leftOut)
+	}
+	// With no job left, the probes must still be answered.
+	if s.console != nil && (len(jobs) == 0 || hasSameAccess(s.current, options)) {
+		return s.console.SetJobs(options.Jobs)
+	}
+	s.close()
+	if options.HTTP.Listen == "" || len(jobs) == 0 {
+		return nil
+	}
+	var err error
+	s.console, err = s.program.serve(options)
+	s.current = options
+	return err
+}
+
+func hasSameAccess(a, b console.Options) bool {
+	// The sessions are kept in the first job's bookkeeping.
+	return a.HTTP.Equal(b.HTTP) && a.Jobs[0].Bookkeeping.Digest == b.Jobs[0].Bookkeeping.Digest
+}
+
+func (s *servedConsole) close() {
+	if s.console != nil {
+		s.console.Close()
+		s.console = nil
+	}
 }

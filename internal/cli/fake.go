@@ -6,9 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
-	"time"
 
-	"github.com/spillway/spillway/internal/config"
+	"github.com/spillway/spillway/internal/app/jobfiles"
 	"github.com/spillway/spillway/internal/pipeline/fake"
 )
 
@@ -16,7 +15,9 @@ import (
 var fakeCommands = []string{"run", "check", "try", "ddl"}
 
 // runFake gives a FakeSource job a broker and bookkeeping that last as long as its run.
-func (a *program) runFake(ctx context.Context, j *config.Job, interval time.Duration) error {
+func (a *program) runFake(ctx context.Context, f jobfiles.File, options runOptions) error {
+	j := f.Job
+	j.Files = nil // a new version of it would have no broker
 	folder, err := os.MkdirTemp("", "spillway-fake-")
 	if err != nil {
 		return err
@@ -46,7 +47,7 @@ func (a *program) runFake(ctx context.Context, j *config.Job, interval time.Dura
 	if !j.Streaming {
 		filling.Wait() // a BATCH run ends where the topics do at its start
 	}
-	err = a.run(running, j, interval)
+	err = a.runOne(running, f, options)
 	stop()
 	filling.Wait()
 	return cmp.Or(cmp.Or(failures...), err)

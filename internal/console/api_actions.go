@@ -96,7 +96,7 @@ func (c *Console) startTask(w http.ResponseWriter, r *request, name string, sele
 	if err != nil {
 		return err
 	}
-	t, err := r.job.tasks.add(c.lifetime, name, r.visitor.Name)
+	t, err := r.job.tasks.add(r.job.lifetime, name, r.visitor.Name)
 	if err != nil {
 		return err
 	}

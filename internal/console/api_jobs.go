@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"sync"
 
+	"github.com/spillway/spillway/internal/app"
 	"github.com/spillway/spillway/internal/app/control"
 	"github.com/spillway/spillway/internal/app/inspect"
 )
@@ -36,11 +37,13 @@ func askEach[Answer any](jobs []*servedJob, ask func(*servedJob) Answer) []Answe
 }
 
 type jobsBody struct {
-	Jobs []jobReport `json:"jobs"`
+	Jobs     []jobReport   `json:"jobs"`
+	Failures []app.Failure `json:"failures"`
 }
 
 func (c *Console) listJobs(r *request) (jobsBody, error) {
-	return jobsBody{Jobs: askEach(c.jobs, func(j *servedJob) jobReport { return j.report(r.Context()) })}, nil
+	reports := askEach(c.jobs(), func(j *servedJob) jobReport { return j.report(r.Context()) })
+	return jobsBody{Jobs: reports, Failures: c.listFailures("")}, nil
 }
 
 func getStatus(r *request) (*inspect.Status, error) {

@@ -10,7 +10,9 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -35,12 +37,15 @@ type Options struct {
 	Ready func() error
 	// Member, unless nil, has the metrics of the process's own work.
 	Member prometheus.Gatherer
-	Log    *slog.Logger
+	// Failures, unless nil, returns the troubles of the process's files and jobs.
+	Failures func() []app.Failure
+	Log      *slog.Logger
 }
 
 // Console is a running server.
 type Console struct {
-	jobs     []*servedJob
+	served   atomic.Pointer[[]*servedJob]
+	failures func() []app.Failure
 	origins  originCheck
 	keyring  keyring
 	guesses  guessLimiter
@@ -52,7 +57,7 @@ type Console struct {
 
 	listener net.Listener
 	server   *http.Server
-	// lifetime ends when the console closes, and with it every request and task.
+	// lifetime ends when the console closes, and with it every request.
 	lifetime context.Context
 	end      context.CancelFunc
 }
@@ -64,6 +69,22 @@ type servedJob struct {
 	tasks taskList
 	// verifying is held during a verification.
 	verifying sync.Mutex
+	// lifetime ends when the console lets go of the job, and with it the job's requests and tasks.
+	lifetime context.Context
+	end      context.CancelFunc
+}
+
+func newServedJob(j *config.Job, queue *replay.Queue) *servedJob {
+	served := &servedJob{Job: j, queue: queue}
+	served.lifetime, served.end = context.WithCancel(context.Background())
+	return served
+}
+
+func (j *servedJob) close() {
+	j.end()
+	j.tasks.close()
+	j.verifying.Lock() // a cancelled repair has yet to log its end, and no other may begin
+	j.queue.Close()
 }
 
 // Path is where the job's pages are.
@@ -80,13 +101,11 @@ func Start(options Options) (*Console, error) {
 		sessions: newSessionStore(options.Jobs[0].Bookkeeping, options.Log),
 		ready:    options.Ready, member: options.Member, log: options.Log, listener: listener,
 	}
-	for _, j := range options.Jobs {
-		queue, err := app.OpenQueue(j, options.Log)
-		if err != nil {
-			c.closeJobs()
-			return nil, errors.Join(err, listener.Close())
-		}
-		c.jobs = append(c.jobs, &servedJob{Job: j, queue: queue})
+	c.failures = options.Failures
+	c.served.Store(new([]*servedJob))
+	if err := c.SetJobs(options.Jobs); err != nil {
+		c.closeJobs()
+		return nil, errors.Join(err, listener.Close())
 	}
 	c.lifetime, c.end = context.WithCancel(context.Background())
 	c.server = &http.Server{
@@ -142,10 +161,37 @@ func (c *Console) Close() {
 	c.closeJobs()
 }
 
-func (c *Console) closeJobs() {
-	for _, j := range c.jobs {
-		j.tasks.close()
-		j.verifying.Lock() // a cancelled repair has yet to log its end, and no other may begin
-		j.queue.Close()
+func (c *Console) closeJobs() { _ = c.SetJobs(nil) } // only a new job can fail
+
+func (c *Console) jobs() []*servedJob { return *c.served.Load() }
+
+// SetJobs replaces the console's jobs, and cancels its work on those that go. It leaves out a job that it cannot open.
+func (c *Console) SetJobs(jobs []*config.Job) (failure error) {
+	old := c.jobs()
+	var served []*servedJob
+	for _, j := range jobs {
+		if i := slices.IndexFunc(old, func(known *servedJob) bool { return known.Job == j }); i >= 0 {
+			served = append(served, old[i])
+		} else if queue, err := app.OpenQueue(j, c.log); err == nil {
+			served = append(served, newServedJob(j, queue))
+		} else {
+			failure = errors.Join(failure, err)
+		}
 	}
+	c.served.Store(&served)
+	for _, j := range old {
+		if !slices.Contains(served, j) {
+			j.close()
+		}
+	}
+	return failure
+}
+
+// listFailures returns those of one job, or of all for "".
+func (c *Console) listFailures(job string) []app.Failure {
+	failures := []app.Failure{}
+	if c.failures != nil {
+		failures = append(failures, c.failures()...)
+	}
+	return slices.DeleteFunc(failures, func(f app.Failure) bool { return job != "" && f.Job != job })
 }

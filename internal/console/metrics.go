@@ -62,7 +62,7 @@ func (c *Console) serveMetrics(w http.ResponseWriter, r *request) error {
 	defer cancel()
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
-		jobReports(askEach(c.jobs, func(j *servedJob) jobReport { return j.report(ctx) })))
+		jobReports(askEach(c.jobs(), func(j *servedJob) jobReport { return j.report(ctx) })))
 	all := prometheus.Gatherers{registry}
 	if c.member != nil {
 		all = append(all, c.member)

@@ -312,6 +312,16 @@ components:
               name: { type: string }
               status: { oneOf: [{ $ref: "#/components/schemas/Status" }, { type: "null" }] }
               error: { type: string }
+        failures:
+          description: The job files that this process cannot use, and the jobs that have stopped in it.
+          type: array
+          items:
+            type: object
+            properties:
+              kind: { enum: [file_refused, job_failed] }
+              file: { type: string }
+              job: { type: string, description: Empty for a file that has never loaded. }
+              reason: { type: string }
     Ledger:
       type: object
       description: Rows; consumed is the sum of the others.
@@ -660,7 +670,7 @@ components:
         id: { type: string }
         time: { $ref: "#/components/schemas/Time" }
         job: { type: string }
-        event: { enum: [alert, eased, recovered, paused, resumed, halted, restarted, stalled, unstalled, truncated, schema_changed, differs, test] }
+        event: { enum: [alert, eased, recovered, paused, resumed, halted, restarted, stalled, unstalled, truncated, lost_commits, schema_changed, differs, test] }
         summary: { type: string }
         stage: { type: string }
         table: { type: string }

@@ -5,6 +5,7 @@ import (
 	"net/http"
 
 	"github.com/spillway/spillway/budget"
+	"github.com/spillway/spillway/internal/app"
 	"github.com/spillway/spillway/internal/app/inspect"
 )
 
@@ -52,25 +53,29 @@ func viewJob(ctx context.Context, j *servedJob, v visitor, s span) jobView {
 
 type jobsView struct {
 	frame
-	Views []jobView
+	Views    []jobView
+	Failures []app.Failure
 }
 
 func (c *Console) jobsPage(w http.ResponseWriter, r *request) error {
-	if len(c.jobs) == 1 {
-		return redirect(w, r, c.jobs[0].Path())
+	jobs := c.jobs()
+	failures := c.listFailures("")
+	if len(jobs) == 1 && len(failures) == 0 {
+		return redirect(w, r, jobs[0].Path())
 	}
 	s, err := spanNamed("")
 	if err != nil {
 		return err
 	}
-	views := askEach(c.jobs, func(j *servedJob) jobView { return viewJob(r.Context(), j, r.visitor, s) })
-	return render(w, http.StatusOK, "jobs", jobsView{frame: c.frame(r, "Jobs"), Views: views})
+	views := askEach(jobs, func(j *servedJob) jobView { return viewJob(r.Context(), j, r.visitor, s) })
+	return render(w, http.StatusOK, "jobs", jobsView{frame: c.frame(r, "Jobs"), Views: views, Failures: failures})
 }
 
 type overview struct {
 	frame
-	View  jobView
-	Spans []span
+	View     jobView
+	Spans    []span
+	Failures []app.Failure
 }
 
 func (c *Console) overviewPage(w http.ResponseWriter, r *request) error {
@@ -80,5 +85,6 @@ func (c *Console) overviewPage(w http.ResponseWriter, r *request) error {
 	}
 	return render(w, http.StatusOK, "overview", overview{
 		frame: c.frame(r, "Overview").inTab("overview"), View: viewJob(r.Context(), r.job, r.visitor, s), Spans: spans,
+		Failures: c.listFailures(r.job.Name),
 	})
 }

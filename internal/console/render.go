@@ -33,7 +33,7 @@ type frame struct {
 func (c *Console) frame(r *request, title string) frame {
 	f := frame{Title: title, Visitor: r.visitor, Job: r.job}
 	if r.visitor.role != stranger {
-		f.Jobs = c.jobs
+		f.Jobs = c.jobs()
 	}
 	return f
 }

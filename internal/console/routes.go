@@ -99,13 +99,18 @@ func (c *Console) handler() http.Handler {
 
 func (c *Console) protected(route route) http.HandlerFunc {
 	return func(w http.ResponseWriter, plain *http.Request) {
+		ctx, cancel := context.WithCancel(plain.Context())
+		defer cancel()
 		if plain.Method == http.MethodGet {
-			ctx, cancel := context.WithTimeout(plain.Context(), readTimeout)
-			defer cancel()
-			plain = plain.WithContext(ctx)
+			var stop context.CancelFunc
+			ctx, stop = context.WithTimeout(ctx, readTimeout)
+			defer stop()
 		}
-		r := &request{Request: plain}
+		r := &request{Request: plain.WithContext(ctx)}
 		err := c.admit(r, route.needs)
+		if r.job != nil {
+			defer context.AfterFunc(r.job.lifetime, cancel)()
+		}
 		if err == nil {
 			err = route.serve(w, r)
 		}
@@ -132,11 +137,12 @@ func (c *Console) admit(r *request, needs role) error {
 		return err
 	}
 	if name := r.PathValue("name"); name != "" {
-		i := slices.IndexFunc(c.jobs, func(j *servedJob) bool { return j.Name == name })
+		jobs := c.jobs()
+		i := slices.IndexFunc(jobs, func(j *servedJob) bool { return j.Name == name })
 		if i < 0 {
 			return failf(http.StatusNotFound, "This console has no job named %q.", name)
 		}
-		r.job = c.jobs[i]
+		r.job = jobs[i]
 	}
 	return nil
 }

@@ -14,6 +14,7 @@ type Proxy struct {
 	listener net.Listener
 	// loseCommits is how many COMMITs are still to go unanswered, and lostCommits how many have.
 	loseCommits, lostCommits atomic.Int64
+	requests                 atomic.Int64
 
 	mu       sync.Mutex
 	target   string
@@ -98,6 +99,16 @@ func (p *Proxy) LoseCommitAnswer() { p.loseCommits.Add(1) }
 // LostCommitAnswers returns how many answers have been lost.
 func (p *Proxy) LostCommitAnswers() int { return int(p.lostCommits.Load()) }
 
+// Requests returns how many messages clients have sent, as far as separate reads show.
+func (p *Proxy) Requests() int { return int(p.requests.Load()) }
+
+// Connections returns how many are open.
+func (p *Proxy) Connections() int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return len(p.links)
+}
+
 func (l *link) close() {
 	_ = l.client.Close()
 	_ = l.server.Close()
@@ -142,6 +153,7 @@ var (
 )
 
 func (p *Proxy) inspect(l *link, request []byte) {
+	p.requests.Add(1)
 	if savesPositions.Match(request) {
 		l.wrote.Store(true)
 	}

@@ -101,7 +101,8 @@ func Resume(ctx context.Context, j *config.Job, who string, resetBudget bool) (*
 			return err
 		}
 		if state.HaltReason != "" {
-			outcome.Warnings = append(outcome.Warnings, "members exit when a job halts, so start them again")
+			outcome.Warnings = append(outcome.Warnings,
+				"a process that runs only this job has exited, so start it again; one that runs several goes on by itself")
 		}
 		if err := state.Resume(ctx, tx); err != nil {
 			return err
@@ -109,6 +110,22 @@ func Resume(ctx context.Context, j *config.Job, who string, resetBudget bool) (*
 		_, err = state.Log(ctx, tx, dlq.Action{Who: who, Action: "resume", Note: reason, Outcome: outcome.Message})
 		return err
 	})
+}
+
+// IsResumed reports whether the bookkeeping shows that a job is not halted.
+func IsResumed(ctx context.Context, j *config.Job) bool {
+	if j.Bookkeeping.InMemory() {
+		return false
+	}
+	pool, err := db.Open(j.Bookkeeping, 1, false)
+	if err != nil {
+		return false
+	}
+	defer pool.Close()
+	ctx, cancel := context.WithTimeout(ctx, db.LockTimeout)
+	defer cancel()
+	state, err := store.Read(ctx, pool, j.Name)
+	return err == nil && state.HaltReason == ""
 }
 
 // warmUps warns that a fresh ratio does not protect the job at once.

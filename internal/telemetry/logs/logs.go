@@ -3,6 +3,7 @@ package logs
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"log/slog"
 	"strings"
@@ -55,19 +56,25 @@ var Every = context.WithValue(context.Background(), everyKey{}, true)
 type summarizer struct {
 	slog.Handler
 	repeats *repeats
+	// scope has the attributes of the logger, so that one job's lines are no repeats of another's.
+	scope string
 }
 
 func (s summarizer) WithAttrs(attributes []slog.Attr) slog.Handler {
-	return summarizer{Handler: s.Handler.WithAttrs(attributes), repeats: s.repeats}
+	return summarizer{
+		Handler: s.Handler.WithAttrs(attributes),
+		repeats: s.repeats,
+		scope:   s.scope + fmt.Sprint(attributes),
+	}
 }
 
 func (s summarizer) WithGroup(name string) slog.Handler {
-	return summarizer{Handler: s.Handler.WithGroup(name), repeats: s.repeats}
+	return summarizer{Handler: s.Handler.WithGroup(name), repeats: s.repeats, scope: s.scope}
 }
 
 func (s summarizer) Handle(ctx context.Context, record slog.Record) error {
 	if record.Level >= slog.LevelWarn && ctx.Value(everyKey{}) == nil {
-		if key, isError := keyOf(record); isError && s.repeats.count(key, s.Handler, record) {
+		if key, isError := keyOf(record); isError && s.repeats.count(s.scope+key, s.Handler, record) {
 			return nil
 		}
 	}
