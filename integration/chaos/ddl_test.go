@@ -17,11 +17,15 @@ func (g *group) alter(statement string) {
 var (
 	// A real is as wide as an integer, so PostgreSQL's binary COPY would take the bytes of one for the other.
 	changeType = fault{kind: "a column's type changed and changed back", strike: func(g *group) {
-		toReal := "ALTER TABLE t MODIFY qty FLOAT"
-		back := "ALTER TABLE t MODIFY qty INT"
+		table := "t"
+		if g.feeder.inserts > 500_000 { // each change would write millions of rows again
+			table = "k"
+		}
+		toReal := "ALTER TABLE " + table + " MODIFY qty FLOAT"
+		back := "ALTER TABLE " + table + " MODIFY qty INT"
 		if g.box.Server.IsPostgres() {
-			toReal = "ALTER TABLE t ALTER qty TYPE real"
-			back = "ALTER TABLE t ALTER qty TYPE integer"
+			toReal = "ALTER TABLE " + table + " ALTER qty TYPE real"
+			back = "ALTER TABLE " + table + " ALTER qty TYPE integer"
 		}
 		g.alter(toReal)
 		g.alter(back)

@@ -13,7 +13,7 @@ import (
 // fault feeds the group and harms it. It returns only once the harm has been done.
 type fault struct {
 	kind   string
-	detail step.Step
+	detail string
 	strike func(*group)
 }
 
@@ -28,19 +28,19 @@ func (g *group) spring(at step.Step, signal syscall.Signal) int {
 	}
 	g.trap.Set(at, signal)
 	if at == step.Claimed {
-		g.sinkProxy.LoseCommitAnswer() // in case that member had nothing
+		g.sinkProxy().LoseCommitAnswer() // in case that member had nothing
 	}
 	g.feed()
 	return g.awaitVictim()
 }
 
 func killAt(at step.Step) fault {
-	return fault{"killed at a step", at, func(g *group) { g.replace(g.spring(at, syscall.SIGKILL)) }}
+	return fault{"killed at a step", string(at), func(g *group) { g.replace(g.spring(at, syscall.SIGKILL)) }}
 }
 
 // freezeAt thaws its victim only after the others have done all its work, so that it wakes as a zombie.
 func freezeAt(at step.Step) fault {
-	return fault{"frozen at a step until replaced", at, func(g *group) {
+	return fault{"frozen at a step until replaced", string(at), func(g *group) {
 		victim := g.members[g.spring(at, syscall.SIGSTOP)]
 		g.checker.checkOffsetsFollowLetters()
 		g.awaitTakeover()
@@ -58,7 +58,7 @@ var freezeWithGoodRows = fault{kind: "frozen with a clean batch in hand", strike
 }}
 
 func (g *group) awaitTakeover() {
-	g.await("the group to drop a member", func() bool { return g.box.GroupMembers(g.box.Group) < groupSize })
+	g.await("the group to drop a member", func() bool { return g.groupMembers() < groupSize })
 	g.awaitCaughtUp()
 }
 
@@ -76,7 +76,7 @@ func cut(what string, proxy func(*group) *faults.Proxy) fault {
 			if proxy(g).Cut() > 0 {
 				return true
 			}
-			g.box.ProduceRecords(g.feeder.next(300)...)
+			g.producer.send(g.feeder.next(300))
 			return false
 		})
 	}}
@@ -106,10 +106,7 @@ func crash(server string) fault {
 		g.atWork()
 		g.servers.Kill(server)
 		g.servers.Start(server)
-		g.await("the test's own connections", func() bool {
-			_, err := g.box.Admin.FetchOffsets(g.t.Context(), g.box.Group)
-			return err == nil && g.box.DB.PingContext(g.t.Context()) == nil
-		})
+		g.reconnect()
 	}}
 }
 
@@ -131,10 +128,10 @@ var (
 	}}
 
 	loseCommitAnswer = fault{kind: "answer to COMMIT lost", strike: func(g *group) {
-		before := g.sinkProxy.LostCommitAnswers()
-		g.sinkProxy.LoseCommitAnswer()
+		before := g.sinkProxy().LostCommitAnswers()
+		g.sinkProxy().LoseCommitAnswer()
 		g.feed()
-		g.await("a COMMIT", func() bool { return g.sinkProxy.LostCommitAnswers() > before })
+		g.await("a COMMIT", func() bool { return g.sinkProxy().LostCommitAnswers() > before })
 	}}
 
 	emptyRedis = fault{kind: "Redis emptied", strike: func(g *group) {
@@ -144,80 +141,18 @@ var (
 		}
 	}}
 
-	cutSink  = cut("sink", func(g *group) *faults.Proxy { return g.sinkProxy })
+	cutSink  = cut("sink", (*group).sinkProxy)
 	cutRedis = cut("Redis", func(g *group) *faults.Proxy { return g.redisProxy })
 
 	refuseErrorTable = stall("error table unreachable", "publish TRANSFORM dead letters",
-		func(g *group, broken bool) { g.errorProxy.Refuse(broken) })
+		func(g *group, broken bool) { g.errorProxies[g.primary()].Refuse(broken) })
 
 	refuseLetters = stall("dead-letter topic refusing", "dead-letter topic", func(g *group, broken bool) {
 		limit := "1048588"
 		if broken {
 			limit = "100"
 		}
+		g.awaitBrokers()
 		g.box.SetTopicConfig(g.box.LetterTopic, "max.message.bytes", limit)
 	})
 )
-
-// everyFaultOnce is the short run.
-func everyFaultOnce() []fault {
-	injected := []fault{
-		freezeAt(step.RowsWritten),
-		freezeAt(step.Committed),
-		freezeWithGoodRows,
-		killAtRandom,
-		freezeAtRandom,
-		stopGracefully,
-		loseCommitAnswer,
-		emptyRedis,
-		cutSink,
-		cutRedis,
-		refuseErrorTable,
-		refuseLetters,
-		changeType,
-		addColumn,
-		renameTable,
-	}
-	for _, at := range steps {
-		injected = append(injected, killAt(at))
-	}
-	return injected
-}
-
-// plan returns at least count faults in a random order. A long plan has all that a short one has,
-// a freeze at every step, and crashes of the servers.
-func (g *group) plan(count int) []fault {
-	injected := everyFaultOnce()
-	if count > len(injected) {
-		injected = append(injected, crash(g.box.Server.Name), crash(g.box.Server.Name), crash("kafka"), crash("redis"),
-			crash("redis"))
-		injected = append(injected, changeType, changeType, addColumn, addColumn, renameTable, renameTable)
-		for _, at := range steps {
-			injected = append(injected, freezeAt(at))
-		}
-	}
-	common := []fault{
-		killAtRandom,
-		stopGracefully,
-		loseCommitAnswer,
-		loseCommitAnswer,
-		emptyRedis,
-		cutSink,
-		cutSink,
-		cutRedis,
-		refuseErrorTable,
-		refuseLetters,
-	}
-	for len(injected) < count {
-		switch dice := g.random.IntN(100); {
-		case dice < 30:
-			injected = append(injected, killAt(steps[g.random.IntN(len(steps))]))
-		case dice < 35:
-			injected = append(injected, freezeAtRandom)
-		default:
-			injected = append(injected, common[g.random.IntN(len(common))])
-		}
-	}
-	g.random.Shuffle(len(injected), func(i, j int) { injected[i], injected[j] = injected[j], injected[i] })
-	return injected
-}
