@@ -92,10 +92,11 @@ bench: build
 	go test ./internal/db/mysql -run '^$$' -bench Pipeline -benchtime 10s -count 3
 	go run ./integration/bench $(BENCH)
 
-# The long fault run starts servers of its own. SEED=2 gives other rows and faults, and DB=postgres another sink.
+# The long fault run starts servers of its own. SEED=2 gives other rows and faults, and DB=mysql another sink.
+# FAULTS=40 ROWS=400000 is a short one, with each kind of fault.
 chaos:
-	go test -tags integration ./integration/chaos -v -count=1 -timeout=60m -run 'TestChaos/.*/EveryRow' -faults=200 -rows=2000000 \
-		-seed=$(or $(SEED),1) -databases=$(or $(DB),mysql)
+	go test -tags integration ./integration/chaos -v -count=1 -timeout=4h -run 'TestChaos/.*/EveryRow' -cluster -patience=6m \
+		-faults=$(or $(FAULTS),1000) -rows=$(or $(ROWS),10000000) -seed=$(or $(SEED),1) -databases=$(or $(DB),postgres18)
 
 services-up:
 	@$(SERVICES) up

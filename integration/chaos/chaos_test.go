@@ -97,6 +97,7 @@ func (g *group) endure(injected []fault, rows int) {
 		g.checker.checkOffsetsFollowLetters()
 		struck[f.kind] = tally{count: struck[f.kind].count + 1, took: struck[f.kind].took + time.Since(at)}
 		if done := i + 1; done%faultsInAStretch == 0 && done < len(injected) {
+			g.awaitBrokers()
 			g.awaitCaughtUp()
 			g.checker.checkSoFar()
 			g.t.Logf("progress: %d of %d faults in %s: %+v, %+v", done, len(injected), time.Since(began).Round(time.Second),
