@@ -31,6 +31,28 @@ groups:
         annotations:
           summary: "No member of {{ $labels.job_name }} is running"
           description: "The last lines of a member's log say why it exited."
+      # These three are about one process, so they name it. The other members may be well.
+      - alert: SpillwayJobFailed
+        expr: max by (job_name, instance) (spillway_job_failed) == 1
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.job_name }} has stopped on {{ $labels.instance }}"
+          description: "The console and the process's log say why. Its other jobs go on."
+      # A job that fails soon after each start may never be down for two minutes.
+      - alert: SpillwayJobRestarting
+        expr: max by (job_name, instance) (increase(spillway_job_restarts_total[15m])) > 3
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.job_name }} keeps failing and starting again on {{ $labels.instance }}"
+          description: "The process's log has the cause of each failure."
+      - alert: SpillwayJobFileRefused
+        expr: max by (file, instance) (spillway_job_file_refused) == 1
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.file }} is not in force on {{ $labels.instance }}"
+          description: "The console and the log say why. An older version of the job may be running, and will not survive a restart."
       # It needs env.verify.every, or someone who runs "spillway verify".
       - alert: SpillwayTableDiffers
         expr: max by (job_name, table) (spillway_table_differences) > 0

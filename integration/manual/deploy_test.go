@@ -6,10 +6,15 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"syscall"
 	"testing"
+	"testing/fstest"
+
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/spillway/spillway/integration/testkit/e2e"
 	"github.com/spillway/spillway/integration/testkit/faults"
@@ -64,11 +69,34 @@ func TestTheDocumentedGrantsServeEveryCommand(t *testing.T) {
 
 var consoleURL = regexp.MustCompile(`http://127\.0\.0\.1:\d+`)
 
-func TestTheDeployedJobRunsOnTwoMembersAndAnswersItsProbes(t *testing.T) {
+const consoleToken = "a-token-that-is-long-enough"
+
+// installJobs lays out the deployed jobs and their secrets, under the sandbox's names, and returns the jobs' folder.
+func installJobs(t *testing.T, s *e2e.Sandbox) string {
+	root := t.TempDir()
+	jobs := filepath.Join(root, "jobs")
+	must(t, os.CopyFS(jobs, os.DirFS("../../configs/deploy/jobs")))
+	for job, name := range map[string]string{"orders": s.Name, "clicks": s.Name + "-clicks"} {
+		path := filepath.Join(jobs, job+".conf")
+		rename := strings.NewReplacer("job.name = "+job, "job.name = "+name, "topic = "+job, "topic = "+name)
+		must(t, os.WriteFile(path, []byte(rename.Replace(read(t, path))), 0o600))
+	}
+	must(t, os.CopyFS(filepath.Join(root, "secrets"), fstest.MapFS{
+		"db-password":   {Data: []byte(s.Password + "\n")},
+		"console-token": {Data: []byte(consoleToken)},
+	}))
+	return jobs
+}
+
+func TestTheDeployedJobsRunOnTwoMembersAndAnswerTheirProbes(t *testing.T) {
 	t.Parallel()
 	s := e2e.New(t, e2e.Options{Partitions: 2})
+	clicks := s.Name + "-clicks"
+	s.CreateTopic(clicks, 2, nil)
+	s.DeleteAtEnd(clicks + ".dlq")
 	s.Exec(read(t, "../../configs/orders-mysql.sql"))
 	grantAsDocumented(t, s)
+	jobs := installJobs(t, s)
 	proxy := faults.NewProxy(t, s.Address)
 	s.Address = proxy.Address()
 	proxy.Refuse(true)
@@ -79,48 +107,57 @@ func TestTheDeployedJobRunsOnTwoMembersAndAnswersItsProbes(t *testing.T) {
 			return err == nil && response.Body.Close() == nil && response.StatusCode == want
 		})
 	}
-	var members []*e2e.Process
-	for range 2 {
-		member := e2e.Start(t, e2e.Command{Args: []string{"run", "../../configs/deploy/orders.conf"}, Env: []string{
-			"JOB_NAME=" + s.Name,
-			"KAFKA_TOPIC=" + s.Name,
-			"KAFKA_BROKERS=" + s.Kafka,
-			"REDIS_URL=" + s.Redis,
-			"SPILLWAY_LISTEN=0",
-			"DB_URL=" + s.URL(),
-			"DB_USER=" + s.User,
-			"DB_PASSWORD=" + s.Password,
-			"SPILLWAY_TOKEN=a-token-that-is-long-enough",
-			"POD_NAMESPACE=shop",
-		}})
-		awaitProbe(member, "/healthz", http.StatusOK)
-		awaitProbe(member, "/readyz", http.StatusServiceUnavailable)
-		members = append(members, member)
+	env := []string{
+		"KAFKA_BROKERS=" + s.Kafka,
+		"REDIS_URL=" + s.Redis,
+		"SPILLWAY_LISTEN=0",
+		"DB_URL=" + s.URL(),
+		"DB_USER=" + s.User,
+		"POD_NAMESPACE=shop",
 	}
-	proxy.Refuse(false)
+	start := func(what string) *e2e.Process {
+		member := e2e.Start(t, e2e.Command{Args: []string{"run", what, "--memory-limit", "512MiB"}, Env: env})
+		awaitProbe(member, "/healthz", http.StatusOK)
+		return member
+	}
+	// An outage makes a member of one job unready. It must not hold up the rollout of a folder.
+	alone := start(filepath.Join(jobs, "orders.conf"))
+	awaitProbe(alone, "/readyz", http.StatusServiceUnavailable)
+	members := []*e2e.Process{start(jobs), start(jobs)}
 	for _, member := range members {
 		awaitProbe(member, "/readyz", http.StatusOK)
 	}
+	proxy.Refuse(false)
+	awaitProbe(alone, "/readyz", http.StatusOK)
+	alone.Stop(syscall.SIGTERM).Expect(0)
+
 	for host, want := range map[string]int{
-		"member-1": http.StatusOK, "member-2": http.StatusOK, "spillway-orders": http.StatusOK,
-		"spillway-orders.shop":     http.StatusOK,
-		"spillway-orders.shop.svc": http.StatusOK, "spillway-orders.shop.svc.cluster.local": http.StatusOK,
-		"spillway-orders.example": http.StatusForbidden,
+		"member-1": http.StatusOK, "member-2": http.StatusOK, "spillway": http.StatusOK, "spillway.shop": http.StatusOK,
+		"spillway.shop.svc": http.StatusOK, "spillway.shop.svc.cluster.local": http.StatusOK,
+		"spillway.example": http.StatusForbidden,
 	} {
 		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet,
 			consoleURL.FindString(members[0].Log())+"/metrics", nil)
 		must(t, err)
 		request.Host = host + ":7745"
-		request.Header.Set("Authorization", "Bearer a-token-that-is-long-enough")
+		request.Header.Set("Authorization", "Bearer "+consoleToken)
 		response, err := http.DefaultClient.Do(request)
 		must(t, err)
 		must(t, response.Body.Close())
 		e2e.Equal(t, "the answer under the name "+host, response.StatusCode, want)
 	}
+	// This is the unit's ExecReload.
+	members[0].Signal(syscall.SIGHUP)
 	s.Produce(
 		`{"id":1,"email":"a@example.com","sku":"MUG","quantity":1,"total":2.50,"ordered_at":"2026-03-02T08:00:00Z"}`,
 		`{"id":2}`)
+	s.Send(&kgo.Record{Topic: clicks, Value: []byte(`{"page":"/mugs","clicked_at":"2026-03-02T08:00:00"}`)})
 	e2e.Eventually(t, "a row and a letter", func() bool { return s.Count("orders") == 1 && s.Count("orders_error") == 1 })
+	e2e.Eventually(t, "a click", func() bool {
+		var page string
+		return s.DB.QueryRowContext(t.Context(), "SELECT page FROM clicks").Scan(&page) == nil && page == "/mugs"
+	})
+	e2e.Start(t, e2e.Command{Args: []string{"status", jobs}, Env: env}).Wait().Expect(0, s.Name, clicks)
 	for _, member := range members {
 		member.Stop(syscall.SIGTERM).Expect(0)
 	}

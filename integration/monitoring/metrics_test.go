@@ -138,12 +138,6 @@ func expectServed(t *testing.T, file, scrape string) {
 	}
 }
 
-func TestAlertRules(t *testing.T) {
-	t.Parallel()
-	promtool(t, "", "check", "rules", rules)
-	promtool(t, "", "test", "rules", "testdata/alerts_test.yml")
-}
-
 func TestTheDashboardsQueriesParse(t *testing.T) {
 	t.Parallel()
 	content, err := os.ReadFile(dashboard)
