@@ -72,7 +72,8 @@ test-tools:
 	docker info >/dev/null 2>&1 || $(SERVICES) up
 	$(SERVICES) browser
 	$(SERVICES) promtool
-	$(SERVICES) install connect
+	$(SERVICES) checkers
+	$(SERVICES) install connect kdc
 
 # vet is part of lint. The sink's slow package goes first, so that it does not run alone at the end.
 # Time that those tests leave idle goes to compiling for the race detector.

@@ -75,6 +75,7 @@ func TestMySQL(t *testing.T) {
 		"no client certificate":         {parameters: verified, cause: "Access denied"},
 		"an expired client certificate": {parameters: verified + "&keyStore=@expired.pem", cause: "expired certificate"},
 	})
+	t.Run("RDS IAM", func(t *testing.T) { testRDS(t, p, server) })
 }
 
 func TestPostgreSQL(t *testing.T) {
@@ -109,4 +110,5 @@ func TestPostgreSQL(t *testing.T) {
 		"no client certificate":         {parameters: verified, cause: "requires a valid client certificate"},
 		"an expired client certificate": {parameters: verified + "&sslcert=@expired.pem", cause: "expired certificate"},
 	})
+	t.Run("RDS IAM", func(t *testing.T) { testRDS(t, p, server) })
 }

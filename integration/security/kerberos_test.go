@@ -108,6 +108,18 @@ func testKerberos(t *testing.T, k securedKafka) {
 			`useKeyTab=true keyTab="@etl.keytab" principal="etl" serviceName="kafka";`
 		testEveryClientWith(t, k, k.saslTLS, properties, d.env())
 	})
+	t.Run("a renewed keytab is picked up", func(t *testing.T) {
+		s := k.sandbox(t, k.kerberos)
+		j := k.job(stale)
+		j.Streaming = true
+		s.WriteJob(j)
+		s.Produce(good)
+		member := e2e.Start(t, e2e.Command{Args: []string{"run", s.Dir}, Env: []string{d.env()}})
+		e2e.Eventually(t, "the refusal", func() bool { return strings.Contains(member.Log(), "get a new keytab") })
+		d.admin("KAFKA.TEST", "ktadd -k @etl-stale.keytab etl-stale")
+		e2e.Eventually(t, "a row", func() bool { return s.Count("t") == 1 })
+		expect(t, member.Stop(syscall.SIGTERM), 0)
+	})
 	t.Run("tickets that end, and a KDC that is down", func(t *testing.T) { testRenewal(t, k) })
 }
 

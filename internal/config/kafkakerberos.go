@@ -42,7 +42,7 @@ func (l *loader) kerberosMechanism(o saslOptions, asked *hocon.Node) sasl.Mechan
 		!l.Succeeds(func() { l.checkKerberosLogin(given, o) }) {
 		return nil
 	}
-	site, err := kerberos.ReadSite()
+	site, err := kerberos.ReadSite(l.ReadFile)
 	if err != nil {
 		l.Fail(o.JAAS.Errorf("needs krb5.conf: %v", err).Suggest("the environment variable KRB5_CONFIG names the file"))
 		return nil

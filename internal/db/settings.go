@@ -1,6 +1,7 @@
 package db
 
 import (
+	"context"
 	"crypto/sha256"
 	"crypto/tls"
 	"errors"
@@ -24,6 +25,8 @@ type Settings struct {
 	Name     string
 	User     string
 	Password secret.Text
+	// Tokens, unless nil, gives each connection its password. TLS is then set, and not optional.
+	Tokens TokenSource `json:"-"`
 	// TLS is nil for a plain connection. With TLSOptional, a server that has no TLS is used without.
 	TLS         *tls.Config `json:"-"`
 	TLSOptional bool
@@ -40,6 +43,11 @@ type Settings struct {
 	// credentials and the certificates.
 	Pools  *Pools            `json:"-"`
 	Digest [sha256.Size]byte `json:"-"`
+}
+
+// TokenSource makes passwords that last for a short time, each for one host:port.
+type TokenSource interface {
+	Token(ctx context.Context, address, user string) (secret.Text, error)
 }
 
 // IsSet reports whether a database is configured.

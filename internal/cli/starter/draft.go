@@ -97,7 +97,11 @@ func newDraft(o Options) (*draft, *config.Job, error) {
 		return nil, nil, usage.Errorf(
 			"--url holds a password, which would be written to the file; put it in the environment as %s", PasswordVariable)
 	}
-	d.HasLogin = j.Database.Abilities().Privileges
+	if strings.Contains(strings.ToLower(o.URL), "secretkey=") {
+		return nil, nil, usage.Errorf(
+			"--url holds a secretKey, which would be written to the file; put it in the environment as AWS_SECRET_ACCESS_KEY")
+	}
+	d.HasLogin = takesPassword(j.Database)
 	d.schemas = j.Cluster().Registry
 	j, err = d.parse()
 	return d, j, err

@@ -92,7 +92,7 @@ func connect(ctx context.Context, j *config.Job) (*db.Pool, error) {
 		}
 	}
 	pool, err := inspect.Connect(ctx, j.Database)
-	if err != nil && j.Database.Abilities().Privileges && os.Getenv(PasswordVariable) == "" && isRefusal(j.Database, err) {
+	if err != nil && takesPassword(j.Database) && os.Getenv(PasswordVariable) == "" && isRefusal(j.Database, err) {
 		return nil, fmt.Errorf("%w; a password is read from %s, which is not set", err, PasswordVariable)
 	}
 	return pool, err
@@ -225,4 +225,8 @@ func (d *draft) write(mode fs.FileMode) error {
 	}
 	_, err = file.WriteString(d.text())
 	return errors.Join(err, file.Close())
+}
+
+func takesPassword(database db.Settings) bool {
+	return database.Abilities().Privileges && database.Tokens == nil
 }

@@ -47,7 +47,7 @@ type unsupportedConnection struct {
 	CompatibleMode *hocon.Node `key:"compatible_mode" only:"mysql,postgres"`
 }
 
-var jdbcURL = regexp.MustCompile(`(?is)^jdbc:([a-z0-9]+)([:+].*)$`)
+var jdbcURL = regexp.MustCompile(`(?is)^jdbc:(?:aws-wrapper:)?([a-z0-9]+)([:+].*)$`)
 
 // Read translates a block's JDBC URL. No message quotes any part of it that could be a password.
 func (options Options) Read(r *hocon.Report, block *hocon.Node, zone *time.Location) (database db.Settings, ok bool) {
@@ -82,6 +82,7 @@ func (options Options) Read(r *hocon.Report, block *hocon.Node, zone *time.Locat
 		database.User = cmp.Or(options.User, database.User)
 		database.Password = cmp.Or(options.Password, database.Password)
 	}
+	ok = ok && r.Succeeds(func() { u.CheckTokens(database) })
 	database.Digest = digest(u, database, r.Files()[filesBefore:])
 	return database, ok
 }

@@ -115,7 +115,8 @@ func (u *URL) Server(driver Driver) (db.Settings, []Parameter, bool) {
 	case runTogether:
 		u.Fail(node.Errorf("has parameters that run together").Suggest("join them with &, as in ?name=value&name=value"))
 	default:
-		return database, append(parameters, u.Properties...), true
+		parameters = u.readIAM(&database, append(parameters, u.Properties...))
+		return database, parameters, true
 	}
 	return db.Settings{}, nil, false
 }

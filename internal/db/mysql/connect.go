@@ -54,6 +54,17 @@ func (own Driver) connectorFor(settings db.Settings) (driver.Connector, error) {
 	config.MaxAllowedPacket = 1 << 30 // the server's limit is kept by MaxStatement
 	config.ConnectionAttributes = "program_name:spillway"
 	config.ServerPubKey = own.serverKeyName()
+	if settings.Tokens != nil {
+		config.AllowCleartextPasswords = true // inside TLS
+		err := config.Apply(gomysql.BeforeConnect(func(ctx context.Context, one *gomysql.Config) error {
+			token, err := settings.Tokens.Token(ctx, settings.Address, settings.User)
+			one.Passwd = token.Reveal()
+			return err
+		}))
+		if err != nil {
+			return nil, err
+		}
+	}
 	base, err := gomysql.NewConnector(config)
 	return alertedConnector{base, config}, err
 }

@@ -51,7 +51,7 @@ var (
 	// refusedParameters would change what is written, where it goes or how the user is authenticated.
 	refusedParameters = strings.Fields(`sessionVariables initSql socketFactory socksProxyHost socksProxyPort
 		localSocket pipe namedPipePath dnsSrv authenticationPlugins defaultAuthenticationPlugin
-		disabledAuthenticationPlugins restrictedAuth credentialType password1 password2 password3
+		disabledAuthenticationPlugins restrictedAuth password1 password2 password3
 		servicePrincipalName queryInterceptors statementInterceptors propertiesTransform`)
 )
 

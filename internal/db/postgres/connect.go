@@ -72,18 +72,30 @@ func (own Driver) connectorFor(settings db.Settings) (driver.Connector, error) {
 	}
 	var pathIsSettled atomic.Bool
 	pathIsSettled.Store(slices.ContainsFunc(given, isSearchPath))
-	return stdlib.GetConnector(*config, stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
-		err := prepare(ctx, conn.PgConn())
-		if err == nil && !pathIsSettled.Load() {
-			err = checkSearchPath(ctx, conn)
-			pathIsSettled.CompareAndSwap(false, err == nil)
+	withToken := stdlib.OptionBeforeConnect(func(ctx context.Context, one *pgx.ConnConfig) error {
+		if settings.Tokens == nil {
+			return nil
 		}
-		if err != nil {
-			_ = conn.Close(ctx)
-			return fmt.Errorf("set up a session on %s: %w", settings, err)
-		}
-		return nil
-	})), nil
+		token, err := settings.Tokens.Token(ctx, settings.Address, settings.User)
+		one.Password = token.Reveal()
+		return err
+	})
+	return stdlib.GetConnector(
+		*config,
+		withToken,
+		stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
+			err := prepare(ctx, conn.PgConn())
+			if err == nil && !pathIsSettled.Load() {
+				err = checkSearchPath(ctx, conn)
+				pathIsSettled.CompareAndSwap(false, err == nil)
+			}
+			if err != nil {
+				_ = conn.Close(ctx)
+				return fmt.Errorf("set up a session on %s: %w", settings, err)
+			}
+			return nil
+		}),
+	), nil
 }
 
 // evictFrozen ends the sessions of members that froze in the middle of a COPY, where no timeout of the

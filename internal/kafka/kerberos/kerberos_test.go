@@ -39,7 +39,7 @@ func readSite(t *testing.T, files map[string]string) (*Site, error) {
 		must(t, os.WriteFile(filepath.Join(dir, name), []byte(strings.ReplaceAll(text, "<dir>", dir)), 0o600))
 	}
 	t.Setenv("KRB5_CONFIG", filepath.Join(dir, "missing")+":"+filepath.Join(dir, "krb5.conf"))
-	return ReadSite()
+	return ReadSite(os.ReadFile)
 }
 
 func TestKrb5ConfAsSitesWriteIt(t *testing.T) {

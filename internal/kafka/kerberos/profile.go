@@ -18,6 +18,9 @@ type relation struct {
 	value string
 }
 
+// FileReader returns a file's content. The job file's own also notes the file, so that a change of it is noticed.
+type FileReader func(path string) ([]byte, error)
+
 const maxIncludeDepth = 8
 
 var (
@@ -28,11 +31,11 @@ var (
 	trailingComment = regexp.MustCompile(`\s+[#;].*`)
 )
 
-func (p *profile) readFile(file string, depth int) error {
+func (p *profile) readFile(read FileReader, file string, depth int) error {
 	if depth > maxIncludeDepth {
 		return fmt.Errorf("%s includes itself", file)
 	}
-	content, err := os.ReadFile(file)
+	content, err := read(file)
 	if err != nil {
 		return err
 	}
@@ -47,7 +50,7 @@ func (p *profile) readFile(file string, depth int) error {
 		switch {
 		case line == "", line[0] == '#', line[0] == ';', line == "{":
 		case include != nil:
-			if err := p.include(include[2], include[1] == "includedir", depth); err != nil {
+			if err := p.include(read, include[2], include[1] == "includedir", depth); err != nil {
 				return err
 			}
 		case section != nil:
@@ -66,9 +69,9 @@ func (p *profile) readFile(file string, depth int) error {
 	return nil
 }
 
-func (p *profile) include(target string, isFolder bool, depth int) error {
+func (p *profile) include(read FileReader, target string, isFolder bool, depth int) error {
 	if !isFolder {
-		return p.readFile(target, depth+1)
+		return p.readFile(read, target, depth+1)
 	}
 	entries, err := os.ReadDir(target)
 	if err != nil {
@@ -78,7 +81,7 @@ func (p *profile) include(target string, isFolder bool, depth int) error {
 		if entry.IsDir() || !includedName.MatchString(entry.Name()) {
 			continue
 		}
-		if err := p.readFile(filepath.Join(target, entry.Name()), depth+1); err != nil {
+		if err := p.readFile(read, filepath.Join(target, entry.Name()), depth+1); err != nil {
 			return err
 		}
 	}

@@ -26,7 +26,7 @@ type Site struct {
 }
 
 // ReadSite reads the files that KRB5_CONFIG lists, or else those in the usual places.
-func ReadSite() (*Site, error) {
+func ReadSite(read FileReader) (*Site, error) {
 	files := usualPlaces
 	if listed := os.Getenv("KRB5_CONFIG"); listed != "" {
 		files = filepath.SplitList(listed)
@@ -38,7 +38,7 @@ func ReadSite() (*Site, error) {
 			continue
 		}
 		found = true
-		if err := p.readFile(file, 0); err != nil {
+		if err := p.readFile(read, file, 0); err != nil {
 			return nil, err
 		}
 	}
