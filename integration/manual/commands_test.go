@@ -84,6 +84,8 @@ func newShop(t *testing.T, hasRun bool) *shop {
 		s.Run("run", "-i", "mode=BATCH").Expect(0)
 		s.Exec("ALTER TABLE orders MODIFY note varchar(100)")
 		own = append(own, "5b1f0c9e7a2d44-0001-00000000002a-00000", s.Queue("--code", "DUPLICATE_KEY")[0].ID)
+		must(t, os.Mkdir(filepath.Join(s.Dir, "jobs"), 0o700))
+		must(t, os.Link(s.JobFile, filepath.Join(s.Dir, "jobs", "orders.conf")))
 		job.Env += `, job.name = payments`
 		writeFiles(t, s.Dir, s.JobText(job))
 	}

@@ -49,6 +49,7 @@ var homes = map[string]string{
 	"Lookup":                "<transform>",
 	"table_options":         "<jdbc>",
 	"write_mode":            "<jdbc>",
+	"url":                   "<jdbc>",
 	"TableMerge":            "<transform>",
 }
 

@@ -61,7 +61,8 @@ also serves the console, /metrics, /healthz and /readyz.
 With several files or a folder, a changed, added or removed file takes effect within seconds, and a
 job that fails is started again while the others go on. With one file, SIGHUP reads it again, and a
 failure ends the process.`,
-		Example: "  spillway run orders.conf\n  spillway run orders.conf -i database=shop_eu --log-format json",
+		Example: "  spillway run orders.conf\n  spillway run orders.conf -i database=shop_eu --log-format json\n" +
+			"  spillway run jobs --listen 8080",
 	}, func(ctx context.Context, arguments []string, files []jobfiles.File) error {
 		if options.interval < 100*time.Millisecond {
 			return usage.Error("--progress-interval must be at least 100ms")

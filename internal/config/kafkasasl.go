@@ -201,7 +201,10 @@ func (l *loader) tokenSource(o saslOptions, login oauthLogin) bearer.Source {
 		return nil
 	}
 	if strings.HasPrefix(written, "file:") {
-		certs.Content(l.Report, certs.Setting{Value: written, Errorf: o.Endpoint.Errorf})
+		// Each login reads the file again, so a new token must not count as a change of the job.
+		unwatched := &hocon.Report{}
+		certs.Content(unwatched, certs.Setting{Value: written, Errorf: o.Endpoint.Errorf})
+		l.Fail(unwatched.Mistakes...)
 		return bearer.File(certs.FilePath(written))
 	}
 	endpoint, err := url.Parse(written)
