@@ -97,7 +97,6 @@ func TestBadURLs(t *testing.T) {
 		"jdbc:mysql://a:1,b:99999/shop":                       "no valid host",
 		"jdbc:mysql://(host=a,password=hunter2)/shop":         "no valid host",
 		"jdbc:mysql+srv://a/shop":                             "this kind of URL is not supported",
-		"jdbc:mysql+srv://a/shop":                             "load balancing is not supported",
 		"jdbc:mysql://::1/shop":                               "no valid host",
 		"jdbc:mysql://etl:12/hunter2@db/shop":                 "as %26 for &",
 		"jdbc:mysql://etl:12?hunter2@db/shop":                 "no valid host",

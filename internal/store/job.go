@@ -59,6 +59,13 @@ func Read(ctx context.Context, q db.Querier, name string) (State, error) {
 	return s, err
 }
 
+// ReadID returns a job with only its name and UID, which every format has. The UID is empty if the job is new.
+func ReadID(ctx context.Context, q db.Querier, name string) (Job, error) {
+	j := Job{Name: name}
+	err := db.Select(ctx, q, db.Into(&j.UID), "SELECT uid FROM "+nameOf(q, jobs)+" WHERE job = ?", name)
+	return j, err
+}
+
 // Find is Read where there may be no bookkeeping tables, which is ErrNoJob too.
 func Find(ctx context.Context, q *db.Pool, name string) (State, error) {
 	if err := CheckPlace(ctx, q, name); err != nil {

@@ -2,7 +2,6 @@ package inspect
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -61,11 +60,11 @@ func (c *checker) checkGroup(ctx context.Context) (string, error) {
 }
 
 func (c *checker) checkGroupBeforeMigration(ctx context.Context, pool *db.Pool) (string, error) {
-	state, err := store.Read(ctx, pool, c.job.Name)
-	if err != nil && !errors.Is(err, store.ErrNoJob) {
+	owner, err := store.ReadID(ctx, pool, c.job.Name)
+	if err != nil {
 		return "", err
 	}
-	return c.checkOccupants(ctx, state.Job, nil, offsets.Setup{})
+	return c.checkOccupants(ctx, owner, nil, offsets.Setup{})
 }
 
 func (c *checker) checkMembers(ctx context.Context, pool *db.Pool) (string, error) {
