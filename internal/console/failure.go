@@ -76,7 +76,7 @@ func (c *Console) fail(w http.ResponseWriter, r *request, cause error) {
 		if status == http.StatusUnauthorized {
 			w.Header().Set("WWW-Authenticate", `Bearer realm="Spillway"`)
 		}
-		err = writeJSON(w, status, errorBody{Error: cause.Error()})
+		err = writeJSON(w, status, errorBody{Error: r.language.Message(cause.Error())})
 	case status == http.StatusUnauthorized:
 		err = redirect(w, r, "/login?next="+url.QueryEscape(r.URL.RequestURI()))
 	default:
@@ -84,7 +84,7 @@ func (c *Console) fail(w http.ResponseWriter, r *request, cause error) {
 		if !known {
 			title = "That did not work"
 		}
-		err = render(w, status, "failure",
+		err = render(w, r, status, "failure",
 			failureView{frame: c.frame(r, title), Message: cause.Error(), Outage: status == http.StatusServiceUnavailable})
 	}
 	if err != nil {

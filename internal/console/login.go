@@ -19,7 +19,7 @@ func (c *Console) loginPage(w http.ResponseWriter, r *request) error {
 	if r.visitor.role != stranger {
 		return redirect(w, r, next)
 	}
-	return render(w, http.StatusOK, "login", loginView{frame: c.frame(r, "Sign in"), Next: next})
+	return render(w, r, http.StatusOK, "login", loginView{frame: c.frame(r, "Sign in"), Next: next})
 }
 
 func (c *Console) login(w http.ResponseWriter, r *request) error {
@@ -34,12 +34,12 @@ func (c *Console) login(w http.ResponseWriter, r *request) error {
 	if err := c.guesses.admit(guess{from: r.RemoteAddr, secret: secret, wrong: !found}, time.Now()); err != nil {
 		setRetryAfter(w, err)
 		view.Refusal = err.Error()
-		return render(w, http.StatusTooManyRequests, "login", view)
+		return render(w, r, http.StatusTooManyRequests, "login", view)
 	}
 	if !found {
 		c.log.Warn("a sign-in to the console was refused", "from", r.RemoteAddr)
 		view.Refusal = "That is not one of this console's tokens."
-		return render(w, http.StatusUnauthorized, "login", view)
+		return render(w, r, http.StatusUnauthorized, "login", view)
 	}
 	s := newSession(token, time.Now())
 	c.sessions.begin(r.Context(), s)

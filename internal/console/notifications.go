@@ -41,7 +41,7 @@ func (c *Console) notificationsPage(w http.ResponseWriter, r *request) error {
 	if err != nil {
 		return err
 	}
-	return render(w, http.StatusOK, "notifications", notificationsView{
+	return render(w, r, http.StatusOK, "notifications", notificationsView{
 		frame: c.frame(r, "Notifications").inTab("notifications"), Entries: page.Notifications,
 		HasChannels: len(notify.Channels(r.job.Notifications())) > 0, Pager: here.pager(page.Next),
 	})

@@ -18,7 +18,7 @@ func (c *Console) activityPage(w http.ResponseWriter, r *request) error {
 	if err != nil {
 		return err
 	}
-	return render(w, http.StatusOK, "activity", activityView{
+	return render(w, r, http.StatusOK, "activity", activityView{
 		frame: c.frame(r, "Activity").inTab("activity"), Actions: page.Actions, Pager: here.pager(page.Next),
 	})
 }

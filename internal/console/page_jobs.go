@@ -68,7 +68,7 @@ func (c *Console) jobsPage(w http.ResponseWriter, r *request) error {
 		return err
 	}
 	views := askEach(jobs, func(j *servedJob) jobView { return viewJob(r.Context(), j, r.visitor, s) })
-	return render(w, http.StatusOK, "jobs", jobsView{frame: c.frame(r, "Jobs"), Views: views, Failures: failures})
+	return render(w, r, http.StatusOK, "jobs", jobsView{frame: c.frame(r, "Jobs"), Views: views, Failures: failures})
 }
 
 type overview struct {
@@ -83,7 +83,7 @@ func (c *Console) overviewPage(w http.ResponseWriter, r *request) error {
 	if err != nil {
 		return err
 	}
-	return render(w, http.StatusOK, "overview", overview{
+	return render(w, r, http.StatusOK, "overview", overview{
 		frame: c.frame(r, "Overview").inTab("overview"), View: viewJob(r.Context(), r.job, r.visitor, s), Spans: spans,
 		Failures: c.listFailures(r.job.Name),
 	})

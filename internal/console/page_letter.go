@@ -41,7 +41,7 @@ func (c *Console) showLetter(w http.ResponseWriter, r *request, template string)
 		return err
 	}
 	shown := db.CutChars(letter.Payload, maxShownPayload)
-	return render(w, http.StatusOK, template, letterView{
+	return render(w, r, http.StatusOK, template, letterView{
 		frame: c.frame(r, "Letter").inTab("queue"), Letter: letter,
 		Lines: payloadLines(shown, strings.Split(letter.Field, ",")), Cut: shown != letter.Payload,
 	})

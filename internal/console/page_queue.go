@@ -39,12 +39,12 @@ func (c *Console) queuePage(w http.ResponseWriter, r *request) error {
 	}
 	err := view.load(r.Context())
 	if err == nil {
-		return render(w, http.StatusOK, "queue", view)
+		return render(w, r, http.StatusOK, "queue", view)
 	}
 	if statusOf(err) != http.StatusBadRequest {
 		return err
 	}
-	return render(w, http.StatusBadRequest, "queue", &queueView{
+	return render(w, r, http.StatusBadRequest, "queue", &queueView{
 		frame: view.frame, Here: view.Here, Mistake: err.Error(), Whole: &dlq.Stats{}, Causes: &dlq.Stats{},
 	})
 }

@@ -10,14 +10,23 @@ import (
 	"path"
 	"sync"
 	"time"
+
+	"github.com/spillway/spillway/internal/console/i18n"
 )
 
 //go:embed templates assets openapi.yaml
 var files embed.FS
 
 // templates are parsed on first use, so that other commands do not pay for them.
-var templates = sync.OnceValues(func() (*template.Template, error) {
-	return template.New("").Funcs(words).ParseFS(files, "templates/*.html")
+var templates = sync.OnceValues(func() (map[i18n.Language]*template.Template, error) {
+	parsed := map[i18n.Language]*template.Template{}
+	for _, language := range i18n.All {
+		var err error
+		if parsed[language], err = template.New("").Funcs(words(language)).ParseFS(files, "templates/*.html"); err != nil {
+			return nil, err
+		}
+	}
+	return parsed, nil
 })
 
 // frame is what surrounds every page.
@@ -43,13 +52,13 @@ func (f frame) inTab(name string) frame {
 	return f
 }
 
-func render[View any](w http.ResponseWriter, status int, name string, view View) error {
+func render[View any](w http.ResponseWriter, r *request, status int, name string, view View) error {
 	parsed, err := templates()
 	if err != nil {
 		return err
 	}
 	var page bytes.Buffer
-	if err := parsed.ExecuteTemplate(&page, name, view); err != nil {
+	if err := parsed[r.language].ExecuteTemplate(&page, name, view); err != nil {
 		return failf(http.StatusInternalServerError, "The page cannot be drawn: %v.", err)
 	}
 	send(w, status, "text/html; charset=utf-8", page.Bytes())

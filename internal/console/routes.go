@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/spillway/spillway/internal/console/i18n"
 )
 
 const (
@@ -18,7 +20,8 @@ const (
 // request is one that has passed the checks of its origin and its token.
 type request struct {
 	*http.Request
-	visitor visitor
+	visitor  visitor
+	language i18n.Language
 	// job is the one that the path names, if any.
 	job *servedJob
 }
@@ -62,6 +65,7 @@ func (c *Console) apiRoutes() []route {
 func (c *Console) pageRoutes() []route {
 	const get, post = http.MethodGet, http.MethodPost
 	return []route{
+		{get, "/assets/translations.js", stranger, serveTranslations},
 		{get, "/assets/{file}", stranger, serveAsset},
 		{get, "/login", stranger, c.loginPage},
 		{post, "/login", stranger, c.login},
@@ -106,7 +110,7 @@ func (c *Console) protected(route route) http.HandlerFunc {
 			ctx, stop = context.WithTimeout(ctx, readTimeout)
 			defer stop()
 		}
-		r := &request{Request: plain.WithContext(ctx)}
+		r := &request{Request: plain.WithContext(ctx), language: languageOf(plain)}
 		err := c.admit(r, route.needs)
 		if r.job != nil {
 			defer context.AfterFunc(r.job.lifetime, cancel)()

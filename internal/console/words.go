@@ -11,19 +11,32 @@ import (
 	"unicode/utf8"
 
 	"github.com/spillway/spillway/internal/app/inspect"
+	"github.com/spillway/spillway/internal/console/i18n"
 )
 
-// words are the functions that templates may call.
-var words = template.FuncMap{
-	"number":  inspect.Grouped,
-	"seconds": inspect.Seconds,
-	"count":   count,
-	"ago":     ago,
-	"moment":  moment,
-	"capital": capital,
-	"spans":   codeSpans,
-	"advice":  advice,
-	"lower":   func(name any) string { return strings.ToLower(fmt.Sprint(name)) },
+// words are the functions that templates may call. `t` translates a template's own text, and `say` the English that a
+// view or another package has put together.
+func words(language i18n.Language) template.FuncMap {
+	return template.FuncMap{
+		"language": func() i18n.Language { return language },
+		"t": func(english string, arguments ...any) string {
+			texts := make([]string, len(arguments))
+			for i, argument := range arguments {
+				texts[i] = fmt.Sprint(argument)
+			}
+			return language.Text(english, texts...)
+		},
+		"say":     func(english any) string { return language.Message(fmt.Sprint(english)) },
+		"count":   func(n int64, noun string) string { return language.Message(count(n, noun)) },
+		"ago":     func(t time.Time) string { return language.Message(ago(t)) },
+		"number":  inspect.Grouped,
+		"seconds": inspect.Seconds,
+		"moment":  moment,
+		"capital": capital,
+		"spans":   codeSpans,
+		"advice":  advice,
+		"lower":   func(name any) string { return strings.ToLower(fmt.Sprint(name)) },
+	}
 }
 
 // count writes "1 letter" or "1,200 letters".

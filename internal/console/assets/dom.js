@@ -1,10 +1,14 @@
 // What the other scripts share. They put text into a page only as text.
 
+import translations from "./translations.js";
+
 export const one = (selector, within = document) => within.querySelector(selector);
 export const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 
 export const number = (n) => n.toLocaleString("en-US");
-export const letters = (n) => `${number(n)} letter${n === 1 ? "" : "s"}`;
+// t translates a text, and puts the values in place of {0}, {1} and so on.
+export const t = (english, ...values) => (translations[english] ?? english).replace(/\{(\d)(?::t)?}/g, (_, i) => values[i]);
+export const letters = (n) => (n === 1 ? t("{0} letter", 1) : t("{0} letters", number(n)));
 export const sleep = (ms) => new Promise((wake) => setTimeout(wake, ms));
 
 export function element(tag, className, ...content) {

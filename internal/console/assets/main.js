@@ -1,5 +1,5 @@
 import { watchButtons } from "./dialogs.js";
-import { one } from "./dom.js";
+import { one, onPress } from "./dom.js";
 import { keepCurrent } from "./refresh.js";
 import { watchReports } from "./reports.js";
 import { watchRows } from "./rows.js";
@@ -7,6 +7,11 @@ import { watchTicks } from "./selection.js";
 
 document.addEventListener("click", ({ target }) => target.closest(".menu") || one(".menu")?.removeAttribute("open"));
 document.addEventListener("keydown", ({ key }) => key === "Escape" && one(".menu")?.removeAttribute("open"));
+
+onPress("language", ({ lang }) => {
+  document.cookie = `spillway_language=${lang}; path=/; max-age=31536000; samesite=lax`;
+  location.reload();
+});
 
 watchButtons();
 watchRows();

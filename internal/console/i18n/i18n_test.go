@@ -1,0 +1,64 @@
+package i18n
+
+import (
+	"slices"
+	"testing"
+)
+
+func TestChoose(t *testing.T) {
+	for _, c := range []struct {
+		cookie, header string
+		want           Language
+	}{
+		{"", "", English},
+		{"", "de-DE,de;q=0.9", English},
+		{"", "zh-CN,zh;q=0.9,en;q=0.8", Chinese},
+		{"", "zh", Chinese},
+		{"", "en-US,zh-CN;q=0.5", English},
+		{"en", "zh-CN", English},
+		{"zh-CN", "en-US", Chinese},
+		{"<nonsense>", "zh-Hans-SG", Chinese},
+	} {
+		if got := Choose(c.cookie, c.header); got != c.want {
+			t.Errorf("%+v: got %s", c, got)
+		}
+	}
+}
+
+func TestArgumentsStayText(t *testing.T) {
+	if got := English.Text("{0} of {1}", "{1}", "$1"); got != "{1} of $1" {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestMessages(t *testing.T) {
+	for english, want := range map[string]string{
+		"Sign out":                   "退出登录",
+		"5 min ago":                  "5 分钟前",
+		"5 min ago; nobody knows it": "5 分钟前；nobody knows it",
+	} {
+		if got := Chinese.Message(english); got != want {
+			t.Errorf("%s: got %s, want %s", english, got, want)
+		}
+	}
+}
+
+func TestTranslationsHaveTheArgumentsOfTheirEnglish(t *testing.T) {
+	numbers := func(text string) (found []string) {
+		for _, place := range placeholder.FindAllStringSubmatch(text, -1) {
+			found = append(found, place[1])
+		}
+		return found
+	}
+	for english, translated := range Chinese.Texts() {
+		want := numbers(english)
+		for i, number := range want {
+			if number != string(rune('0'+i)) {
+				t.Errorf("the arguments of %q are not in order", english)
+			}
+		}
+		if got := slices.Compact(slices.Sorted(slices.Values(numbers(translated)))); !slices.Equal(got, want) {
+			t.Errorf("%q has the arguments %v, and %q has %v", english, want, translated, got)
+		}
+	}
+}
