@@ -51,6 +51,12 @@ var homes = map[string]string{
 	"write_mode":            "<jdbc>",
 	"url":                   "<jdbc>",
 	"TableMerge":            "<transform>",
+	"primary_keys":          "<jdbc>",
+	"table":                 "<jdbc>",
+	"query":                 "<jdbc>",
+	"schema":                "<source>",
+	"date_format":           "<source>",
+	"Kafka":                 "<sink>",
 }
 
 // frame reads change events, which may be of any table that a fragment names.
@@ -68,7 +74,9 @@ transform {
 }
 sink { Jdbc { url = "jdbc:mysql://localhost/shop", table = orders
 <jdbc>
-} }
+}
+<sink>
+}
 `
 
 var (

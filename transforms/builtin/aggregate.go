@@ -11,8 +11,8 @@ import (
 // aggregate is one of a window's totals. That is stored as a number's text, which is empty until there is a value.
 type aggregate struct {
 	Function string `key:"function" enum:"COUNT,SUM,MIN,MAX" required:"true" help:"what to compute"`
-	Field    string `key:"field" help:"a number; COUNT counts the rows that have it, or without one all"`
-	As       string `key:"as" help:"the total's name; by default like sum_amount"`
+	Field    string `key:"field" help:"the field with the number. COUNT counts the rows that have this field, or all rows if you name no field"`
+	As       string `key:"as" help:"the new field for the total. The default is made from the function and the field, such as sum_amount"`
 }
 
 // complete fills in the name, and returns the total's field.

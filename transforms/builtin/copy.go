@@ -24,9 +24,9 @@ var copySpec = transforms.Spec[copyOptions]{
 }
 
 type copyOptions struct {
-	Fields      []struct{ New, Source string } `key:"fields" entries:"true" help:"new = source for each copy"`
-	Source      string                         `key:"src_field" help:"the one field to copy, in place of fields"`
-	Destination string                         `key:"dest_field" help:"the name of its copy"`
+	Fields      []struct{ New, Source string } `key:"fields" entries:"true" help:"the copies to make, each as new = source in a block"`
+	Source      string                         `key:"src_field" help:"a single field to copy. Use it with dest_field, instead of the block of fields"`
+	Destination string                         `key:"dest_field" help:"the name of the copy of src_field"`
 }
 
 func newCopy(options copyOptions, _ transforms.Env) (transforms.Transform, error) {

@@ -17,7 +17,7 @@ var dataValidatorSpec = transforms.Spec[dataValidatorOptions]{
 	Summary: "Rejects rows that break rules, and passes the others unchanged.",
 	New:     newDataValidator,
 	Examples: []transforms.Example{{
-		Summary: "A number may arrive as text, and a missing value breaks no rule but NOT_NULL",
+		Summary: "A number may arrive as text, and a missing value breaks only the NOT_NULL rule",
 		Options: `field_rules = [
 			{ field_name = qty, rule_type = RANGE, min_value = 1 }
 			{ field_name = email, rule_type = UDF, function_name = EMAIL }
@@ -25,7 +25,7 @@ var dataValidatorSpec = transforms.Spec[dataValidatorOptions]{
 		Input:  `{"qty":"3"}`,
 		Output: []string{`{"qty":"3"}`},
 	}, {
-		Summary: "Every fault of a row is reported",
+		Summary: "The message lists every rule that the row breaks",
 		Options: `field_rules = [
 			{ field_name = name, rule_type = NOT_NULL }
 			{ field_name = sku, rules = [
@@ -51,17 +51,17 @@ var dataValidatorSpec = transforms.Spec[dataValidatorOptions]{
 }
 
 type dataValidatorOptions struct {
-	FieldRules  []fieldRuleOptions `key:"field_rules" required:"true" help:"a list of blocks, each with a field and one rule or several"`
-	OnNull      string             `key:"on_null" default:"PASS" enum:"PASS,REJECT" help:"with PASS a null or absent value breaks only NOT_NULL, and with REJECT any rule"`
-	RowErrorWay errorWay           `key:"row_error_handle_way,error_handle_way" default:"FAIL" enum:"FAIL,SKIP,ROUTE_TO_TABLE" help:"FAIL rejects a bad row, SKIP filters it, and ROUTE_TO_TABLE makes it a row of a second table"`
-	ErrorTable  string             `key:"row_error_handle_way.error_table,error_table" help:"that table; without one, ROUTE_TO_TABLE filters the row"`
+	FieldRules  []fieldRuleOptions `key:"field_rules" required:"true" help:"a list of blocks. Each names a field, and has one rule or several"`
+	OnNull      string             `key:"on_null" default:"PASS" enum:"PASS,REJECT" help:"with PASS, a null or absent value breaks only the NOT_NULL rule. With REJECT, it breaks every rule"`
+	RowErrorWay errorWay           `key:"row_error_handle_way,error_handle_way" default:"FAIL" enum:"FAIL,SKIP,ROUTE_TO_TABLE" help:"FAIL rejects a bad row, SKIP filters it, and ROUTE_TO_TABLE sends it to a second table"`
+	ErrorTable  string             `key:"row_error_handle_way.error_table,error_table" help:"the table for ROUTE_TO_TABLE. If you set none, the bad row is filtered"`
 }
 
 // fieldRuleOptions has both layouts: one rule beside the field's name, or a list of them.
 type fieldRuleOptions struct {
 	Field string `key:"field_name" required:"true" help:"the field to check"`
 	ruleOptions
-	Rules []ruleOptions `key:"rules" help:"several rules for the field, each a block of the options above"`
+	Rules []ruleOptions `key:"rules" help:"a list of rules for the same field. Each is a block with the options above"`
 }
 
 func newDataValidator(options dataValidatorOptions, env transforms.Env) (transforms.Transform, error) {

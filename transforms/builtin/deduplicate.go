@@ -13,7 +13,7 @@ import (
 
 var deduplicateSpec = transforms.Spec[deduplicateOptions]{
 	Name:    "Deduplicate",
-	Summary: "Filters a row that repeats an earlier one of its key.",
+	Summary: "Filters a row that is a duplicate of an earlier row with the same key.",
 	New: func(options deduplicateOptions, _ transforms.Env) (transforms.Transform, error) {
 		return deduplicator{options.keep(options.Lifetime), namesOf("fields", options.Fields)}, nil
 	},
@@ -29,17 +29,17 @@ var deduplicateSpec = transforms.Spec[deduplicateOptions]{
 		Input:   `{"user":"bo","event_id":7}`,
 		Output:  []string{`{"user":"bo","event_id":7}`},
 	}, {
-		Summary:   "A row that cannot be told apart is rejected",
+		Summary:   "A row without one of the fields is rejected",
 		Options:   `key_field = user, fields = [event_id]`,
 		Input:     `{"user":"ann"}`,
-		Rejection: "MISSING_KEY: event_id is missing, and repeats are told by it",
+		Rejection: "MISSING_KEY: event_id is missing, and Deduplicate needs it to recognize duplicates",
 	}},
 }
 
 type deduplicateOptions struct {
 	stateOptions
-	Fields   []string      `key:"fields" help:"what makes two rows of one key the same; with none, a key passes once"`
-	Lifetime time.Duration `key:"lifetime" default:"7d" min:"0s" help:"how long a row is remembered; 0s is for good"`
+	Fields   []string      `key:"fields" help:"two rows of one key are duplicates if these fields are equal. If you list none, only the first row of each key passes"`
+	Lifetime time.Duration `key:"lifetime" default:"7d" min:"0s" help:"how long a row is remembered. 0s means forever"`
 }
 
 type deduplicator struct {
@@ -60,7 +60,7 @@ func (d deduplicator) Bind(in *row.Schema) (transforms.Step, error) {
 		}
 		for _, field := range fields {
 			if in.At(field.position).IsMissing() {
-				return row.Reject(row.MissingKey, field.Name, field.Name+" is missing, and repeats are told by it")
+				return row.Reject(row.MissingKey, field.Name, field.Name+" is missing, and Deduplicate needs it to recognize duplicates")
 			}
 		}
 		item := strconv.Quote(in.Table) + itemOf(in, fields)

@@ -24,8 +24,8 @@ var defineSinkTypeSpec = transforms.Spec[defineSinkType]{
 type defineSinkType struct {
 	Columns []struct {
 		Field string `key:"column" required:"true" help:"the field"`
-		Type  string `key:"type" required:"true" help:"the type as the database spells it, with any sizes, enum's values, unsigned, time zone, character set, collation or array brackets. Anything more, such as a default or a constraint, stops the job at start"`
-	} `key:"columns" required:"true" help:"a list of blocks"`
+		Type  string `key:"type" required:"true" help:"the column's type, as you write it in SQL. It may have sizes, enum values, unsigned, a time zone, a character set, a collation or array brackets. The job does not start if it has anything else, such as a default or a constraint"`
+	} `key:"columns" required:"true" help:"a list with one block for each column"`
 }
 
 // sqlType is the whole grammar of what is put into a CREATE TABLE. Only the type's own name and those of a

@@ -47,18 +47,18 @@ var extractSpec = transforms.Spec[extractOptions]{
 }
 
 type extractOptions struct {
-	Columns    []extractColumnOptions              `key:"columns" help:"a list of blocks"`
-	Flags      []struct{ Name, Expression string } `key:"flags" entries:"true" help:"name = \"expression\" for each field that is computed in SQL from the columns, earlier flags and the input"`
-	KeepOthers bool                                `key:"keep_other_fields" help:"keep the fields that no path leads into, with names in snake case"`
+	Columns    []extractColumnOptions              `key:"columns" help:"a list with one block for each column"`
+	Flags      []struct{ Name, Expression string } `key:"flags" entries:"true" help:"computed fields, each as name = \"expression\" in a block. The expression is SQL, and can read the columns, earlier flags and the input's fields"`
+	KeepOthers bool                                `key:"keep_other_fields" help:"whether to keep the input's fields that no path reads. Their names are changed to snake case"`
 }
 
 type extractColumnOptions struct {
-	Path       string    `key:"path" required:"true" help:"names with dots between, and indexes as in \"items[0].sku\"; a name with a dot goes in backticks"`
-	Name       string    `key:"name" help:"the column's name; by default the path's last name, in snake case"`
-	Type       *row.Type `key:"type" help:"the column's type; by default as it comes"`
-	Default    *string   `key:"default" help:"takes the place of a null or absent value, but not of a field that a change event leaves out"`
-	EpochUnit  string    `key:"epoch_unit" enum:"s,ms,us,ns" help:"what an epoch number counts, if not as in the source"`
-	DateFormat string    `key:"date_format" help:"a Java pattern for dates and times, if not the source's. ISO 8601 needs none"`
+	Path       string    `key:"path" required:"true" help:"where the value is, such as \"items[0].sku\". If a name has a dot, put it in backticks"`
+	Name       string    `key:"name" help:"the column's name. The default is the last name of the path, in snake case"`
+	Type       *row.Type `key:"type" help:"the column's type. By default the value is not converted"`
+	Default    *string   `key:"default" help:"the value to use if the field is null or absent. It is not used for a field that a change event leaves out"`
+	EpochUnit  string    `key:"epoch_unit" enum:"s,ms,us,ns" help:"the unit of a Unix time, if it differs from the source's epoch_unit"`
+	DateFormat string    `key:"date_format" help:"a Java pattern for dates and times, if it differs from the source's date_format. ISO 8601 needs no pattern"`
 }
 
 var extractEpochUnits = map[string]time.Duration{

@@ -32,10 +32,10 @@ var fieldEncryptSpec = transforms.Spec[fieldEncryptOptions]{
 }
 
 type fieldEncryptOptions struct {
-	Fields    []string `key:"fields" required:"true" help:"the text fields"`
-	Key       string   `key:"key" required:"true" help:"16, 24 or 32 bytes in base64"`
-	Mode      string   `key:"mode" enum:"ENCRYPT,DECRYPT" default:"ENCRYPT" help:"which way"`
-	Algorithm string   `key:"algorithm" enum:"AES_GCM,AES_CBC" default:"AES_GCM" help:"AES_GCM or AES_CBC; only the first notices a changed text"`
+	Fields    []string `key:"fields" required:"true" help:"the text fields to encrypt or decrypt"`
+	Key       string   `key:"key" required:"true" help:"the secret key: 16, 24 or 32 bytes, in base64"`
+	Mode      string   `key:"mode" enum:"ENCRYPT,DECRYPT" default:"ENCRYPT" help:"what to do with the fields"`
+	Algorithm string   `key:"algorithm" enum:"AES_GCM,AES_CBC" default:"AES_GCM" help:"AES_GCM or AES_CBC. Only AES_GCM detects that someone has changed an encrypted value"`
 }
 
 type encrypter struct {

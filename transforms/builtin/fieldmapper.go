@@ -24,7 +24,7 @@ var fieldMapperSpec = transforms.Spec[fieldMapperOptions]{
 }
 
 type fieldMapperOptions struct {
-	Mapping []struct{ Old, New string } `key:"field_mapper" entries:"true" required:"true" help:"old = new for each field to keep; all others are dropped"`
+	Mapping []struct{ Old, New string } `key:"field_mapper" entries:"true" required:"true" help:"the fields to keep, each as old = new in a block. All other fields are dropped"`
 }
 
 func newFieldMapper(options fieldMapperOptions, _ transforms.Env) (transforms.Transform, error) {

@@ -36,7 +36,7 @@ var fieldRenameSpec = transforms.Spec[fieldRenameOptions]{
 			Output:  []string{`{"user_id":1,"last_seen_at":2}`},
 		},
 		{
-			Summary:   "Two fields never become one",
+			Summary:   "A row is rejected if two fields would get the same name",
 			Options:   `convert_case = LOWER`,
 			Input:     `{"ID":1,"id":2}`,
 			Rejection: "RULE_ERROR: both ID and id would be named id",
@@ -45,9 +45,9 @@ var fieldRenameSpec = transforms.Spec[fieldRenameOptions]{
 }
 
 type nameReplacement struct {
-	From    string `key:"replace_from" required:"true" help:"a whole name, or with is_regex a part of one"`
-	To      string `key:"replace_to" help:"what takes its place, as it is written but for the $1 of a group"`
-	IsRegex bool   `key:"is_regex" help:"replace_from is a regular expression"`
+	From    string `key:"replace_from" required:"true" help:"the whole name to replace. With is_regex, a pattern for a part of the name"`
+	To      string `key:"replace_to" help:"the replacement. In it, $1 stands for the pattern's first group, and all else is plain text"`
+	IsRegex bool   `key:"is_regex" help:"whether replace_from is a regular expression"`
 
 	pattern *regexp.Regexp
 	// template is set if To refers to the pattern's groups.
@@ -59,17 +59,17 @@ var groupReference = regexp.MustCompile(`\$[0-9]`)
 type fieldRenameOptions struct {
 	Specific []struct {
 		Field  string `key:"field_name" required:"true" help:"the field"`
-		Target string `key:"target_name" required:"true" help:"its new name"`
-	} `key:"specific" help:"a list of single fields, which wins over the other rules"`
+		Target string `key:"target_name" required:"true" help:"the field's new name"`
+	} `key:"specific" help:"a list of fields with their new names. The other rules do not apply to these fields"`
 	nameRules
 }
 
 // nameRules make a new name of an old one.
 type nameRules struct {
 	Case         string            `key:"convert_case" enum:"UPPER,LOWER" help:"the case of the new names"`
-	Replacements []nameReplacement `key:"replacements_with_regex" help:"a list, of which the last that matches the name as it came applies"`
-	Prefix       string            `key:"prefix" help:"put before each name"`
-	Suffix       string            `key:"suffix" help:"put after each name"`
+	Replacements []nameReplacement `key:"replacements_with_regex" help:"a list of replacements. Only the last one that matches the original name is applied"`
+	Prefix       string            `key:"prefix" help:"text to put before each name"`
+	Suffix       string            `key:"suffix" help:"text to put after each name"`
 }
 
 func newFieldRename(options fieldRenameOptions, _ transforms.Env) (transforms.Transform, error) {

@@ -10,7 +10,7 @@ var filterSpec = transforms.Spec[filterOptions]{
 	Summary: "Keeps or drops fields. It never drops a row.",
 	New:     newFilter,
 	Examples: []transforms.Example{{
-		Summary: "include_fields also orders",
+		Summary: "include_fields also sets the order of the fields",
 		Options: `include_fields = [name, id]`,
 		Fields:  `id = int, name = string, card = string`,
 		Input:   `{"id":7,"name":"Ann","card":"4111"}`,
@@ -25,7 +25,7 @@ var filterSpec = transforms.Spec[filterOptions]{
 
 type filterOptions struct {
 	Include []string `key:"include_fields,fields" help:"the fields to keep, in order"`
-	Exclude []string `key:"exclude_fields" help:"otherwise, the fields to drop"`
+	Exclude []string `key:"exclude_fields" help:"the fields to drop. Set either this option or include_fields"`
 }
 
 func newFilter(options filterOptions, _ transforms.Env) (transforms.Transform, error) {

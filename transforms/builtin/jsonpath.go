@@ -13,7 +13,7 @@ import (
 
 var jsonPathSpec = transforms.Spec[jsonPathOptions]{
 	Name:    "JsonPath",
-	Summary: "Makes fields from the JSON in other fields.",
+	Summary: "Reads values from the JSON in a field, and puts them into new fields.",
 	New:     newJSONPath,
 	Examples: []transforms.Example{
 		{
@@ -50,16 +50,16 @@ var jsonPathSpec = transforms.Spec[jsonPathOptions]{
 }
 
 type jsonPathOptions struct {
-	Columns     []columnOptions `key:"columns" required:"true" help:"a list of blocks"`
+	Columns     []columnOptions `key:"columns" required:"true" help:"a list with one block for each column"`
 	RowErrorWay errorWay        `key:"row_error_handle_way" default:"FAIL" enum:"FAIL,SKIP" help:"FAIL rejects a bad row, and SKIP filters it"`
 }
 
 type columnOptions struct {
-	Source       string     `key:"src_field" required:"true" help:"a string or bytes holding JSON, or an array, map or row. Null gives null"`
+	Source       string     `key:"src_field" required:"true" help:"the field to read. It may be a string or bytes with JSON in it, or an array, a map or a nested row. If it is null, the result is null"`
 	Paths        []string   `key:"path" required:"true" split:"false" help:"a JSON path, or a list of them"`
-	Destinations []string   `key:"dest_field" required:"true" split:"false" help:"a field for each path"`
-	Types        []row.Type `key:"dest_type" default:"string" split:"false" help:"a type for each path, or one for all"`
-	ErrorWay     errorWay   `key:"column_error_handle_way" enum:"FAIL,SKIP,SKIP_ROW" help:"FAIL rejects the row, SKIP gives null, and SKIP_ROW filters the row; by default as row_error_handle_way does"`
+	Destinations []string   `key:"dest_field" required:"true" split:"false" help:"the name of the new field, or a list with one name for each path"`
+	Types        []row.Type `key:"dest_type" default:"string" split:"false" help:"the type of the new field. For several paths, give one type for all, or a list"`
+	ErrorWay     errorWay   `key:"column_error_handle_way" enum:"FAIL,SKIP,SKIP_ROW" help:"what happens if this column fails. FAIL rejects the row, SKIP sets the field to null, and SKIP_ROW filters the row. By default, row_error_handle_way decides"`
 }
 
 func newJSONPath(options jsonPathOptions, env transforms.Env) (transforms.Transform, error) {

@@ -17,7 +17,7 @@ var metadataSpec = transforms.Spec[metadataOptions]{
 	Summary: "Adds fields that say where a row came from.",
 	New:     newMetadata,
 	Examples: []transforms.Example{{
-		Summary: "What a message lacks is null",
+		Summary: "A fact that the message does not have is null",
 		Options: `metadata_fields { RowKind = kind, Offset = kafka_offset, Key = kafka_key, "Header:trace" = trace }`,
 		Input:   `{"id":1}`,
 		Output:  []string{`{"id":1,"kind":"+I","kafka_offset":0,"kafka_key":null,"trace":null}`},
@@ -25,7 +25,7 @@ var metadataSpec = transforms.Spec[metadataOptions]{
 }
 
 type metadataOptions struct {
-	Fields []struct{ Fact, Name string } `key:"metadata_fields" entries:"true" required:"true" help:"Fact = new_field for each"`
+	Fields []struct{ Fact, Name string } `key:"metadata_fields" entries:"true" required:"true" help:"the facts to add, each as Fact = new_field in a block"`
 }
 
 // fact is something that is known of a row.

@@ -11,10 +11,10 @@ import (
 
 var regexExtractSpec = transforms.Spec[regexExtractOptions]{
 	Name:    "RegexExtract",
-	Summary: "Makes a field of each group of a regular expression's first match.",
+	Summary: "Matches a regular expression against a field, and puts each group of the first match into a new field.",
 	New:     newRegexExtract,
 	Examples: []transforms.Example{{
-		Summary: "A group that takes no part is null",
+		Summary: "An optional group that does not match is null",
 		Options: `source_field = email, regex_pattern = "(\\w+)(\\+\\w+)?@([\\w.]+)", output_fields = [user, tag, domain]`,
 		Input:   `{"email":"<ann@example.com>"}`,
 		Output:  []string{`{"email":"<ann@example.com>","user":"ann","tag":null,"domain":"example.com"}`},
@@ -27,10 +27,10 @@ var regexExtractSpec = transforms.Spec[regexExtractOptions]{
 }
 
 type regexExtractOptions struct {
-	Field    string   `key:"source_field" required:"true" help:"the text to search"`
-	Pattern  string   `key:"regex_pattern" required:"true" help:"a regular expression with a group for each output"`
+	Field    string   `key:"source_field" required:"true" help:"the field with the text to search"`
+	Pattern  string   `key:"regex_pattern" required:"true" help:"a regular expression with one group for each output field"`
 	Outputs  []string `key:"output_fields" required:"true" help:"the new fields, which are strings"`
-	Defaults []string `key:"default_values" help:"their values where nothing matches; by default null"`
+	Defaults []string `key:"default_values" help:"the values of the new fields if the pattern does not match. By default they are null"`
 }
 
 type regexExtractor struct {

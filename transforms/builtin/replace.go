@@ -37,11 +37,11 @@ var replaceSpec = transforms.Spec[replaceOptions]{
 }
 
 type replaceOptions struct {
-	Field       string `key:"replace_field" required:"true" help:"the field, which becomes a string; null stays null"`
+	Field       string `key:"replace_field" required:"true" help:"the field to change. It becomes a string, but a null stays null"`
 	Pattern     string `key:"pattern" required:"true" help:"the text to replace"`
-	Replacement string `key:"replacement" required:"true" help:"what replaces it; with is_regex it may use $1, a named group, and a backslash before a plain dollar sign"`
-	IsRegex     bool   `key:"is_regex" help:"the pattern is a regular expression"`
-	First       bool   `key:"replace_first" help:"replace a regular expression's first match only"`
+	Replacement string `key:"replacement" required:"true" help:"the new text. With is_regex, it may refer to a group by name or as $1, and a plain dollar sign needs a backslash before it"`
+	IsRegex     bool   `key:"is_regex" help:"whether the pattern is a regular expression"`
+	First       bool   `key:"replace_first" help:"whether to replace only the first match of a regular expression"`
 }
 
 func newReplace(options replaceOptions, env transforms.Env) (transforms.Transform, error) {

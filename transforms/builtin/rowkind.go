@@ -30,7 +30,7 @@ var filterRowKindSpec = transforms.Spec[filterRowKindOptions]{
 
 type filterRowKindOptions struct {
 	Include []string `key:"include_kinds" help:"the kinds that pass: INSERT, UPDATE_BEFORE, UPDATE_AFTER or DELETE"`
-	Exclude []string `key:"exclude_kinds" help:"otherwise, the kinds that are filtered"`
+	Exclude []string `key:"exclude_kinds" help:"the kinds that are filtered. Set either this option or include_kinds"`
 }
 
 func newFilterRowKind(options filterRowKindOptions, _ transforms.Env) (transforms.Transform, error) {
@@ -76,7 +76,7 @@ func (passes rowFilter) Bind(in *row.Schema) (transforms.Step, error) {
 
 var rowKindExtractorSpec = transforms.Spec[rowKindExtractor]{
 	Name:    "RowKindExtractor",
-	Summary: "Makes every change an insert, with its kind in a new field.",
+	Summary: "Turns every change into an insert, and puts the original kind of change into a new field.",
 	New: func(options rowKindExtractor, _ transforms.Env) (transforms.Transform, error) {
 		return options, checkOutputs([]fieldName{{"custom_field_name", options.Field}})
 	},
@@ -93,8 +93,8 @@ var rowKindExtractorSpec = transforms.Spec[rowKindExtractor]{
 }
 
 type rowKindExtractor struct {
-	Field string `key:"custom_field_name" default:"row_kind" help:"the new field"`
-	Form  string `key:"transform_type" enum:"SHORT,FULL" default:"SHORT" help:"SHORT writes +I, and FULL writes INSERT"`
+	Field string `key:"custom_field_name" default:"row_kind" help:"the name of the new field"`
+	Form  string `key:"transform_type" enum:"SHORT,FULL" default:"SHORT" help:"how the kind is written. For an insert, SHORT writes +I and FULL writes INSERT"`
 }
 
 // HidesDeletes implements transforms.DeleteHider.

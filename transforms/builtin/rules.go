@@ -28,21 +28,21 @@ const (
 // ruleOptions is one rule of DataValidator. Nothing has a default, so that what was written can be told.
 type ruleOptions struct {
 	Type          ruleType `key:"rule_type" enum:"NOT_NULL,RANGE,LENGTH,REGEX,UDF" help:"what to check"`
-	CustomMessage string   `key:"custom_message" help:"the message of the rejection"`
+	CustomMessage string   `key:"custom_message" help:"your own error message for a row that breaks the rule"`
 
-	MinValue     *bound `key:"min_value" help:"RANGE: the lower bound of a number, or of text that spells one, compared exactly"`
-	MaxValue     *bound `key:"max_value" help:"RANGE: the upper bound"`
-	MinInclusive *bool  `key:"min_inclusive" help:"RANGE: min_value itself passes, unless this is false"`
-	MaxInclusive *bool  `key:"max_inclusive" help:"RANGE: likewise for max_value"`
+	MinValue     *bound `key:"min_value" help:"for RANGE: the lowest allowed value. The field may be a number, or text that holds a number. The comparison is exact"`
+	MaxValue     *bound `key:"max_value" help:"for RANGE: the highest allowed value"`
+	MinInclusive *bool  `key:"min_inclusive" help:"for RANGE: set it to false to refuse min_value itself"`
+	MaxInclusive *bool  `key:"max_inclusive" help:"for RANGE: set it to false to refuse max_value itself"`
 
-	MinLength   *int `key:"min_length" min:"0" help:"LENGTH: the fewest characters of text, bytes of bytes, elements of an array or members of an object"`
-	MaxLength   *int `key:"max_length" min:"0" help:"LENGTH: the most"`
-	ExactLength *int `key:"exact_length" min:"0" help:"LENGTH: the only number"`
+	MinLength   *int `key:"min_length" min:"0" help:"for LENGTH: the shortest allowed length. The length counts the characters of a text, the bytes of a binary value, the elements of an array or the members of an object"`
+	MaxLength   *int `key:"max_length" min:"0" help:"for LENGTH: the longest allowed length"`
+	ExactLength *int `key:"exact_length" min:"0" help:"for LENGTH: the only allowed length"`
 
-	Pattern       *string `key:"pattern" help:"REGEX: must match the whole value"`
-	CaseSensitive *bool   `key:"case_sensitive" help:"REGEX: case matters, unless this is false"`
+	Pattern       *string `key:"pattern" help:"for REGEX: a regular expression that must match the whole value"`
+	CaseSensitive *bool   `key:"case_sensitive" help:"for REGEX: set it to false to ignore case"`
 
-	Function string `key:"function_name" enum:"EMAIL" help:"UDF: EMAIL takes an ASCII address like \"name@example.com\""`
+	Function string `key:"function_name" enum:"EMAIL" help:"for UDF: the only function is EMAIL, which accepts an ASCII address such as \"name@example.com\""`
 }
 
 // check returns what a rule demands of a value that breaks it, such as "must not be null", or else "".

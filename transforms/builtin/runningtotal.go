@@ -11,7 +11,7 @@ import (
 
 var runningTotalSpec = transforms.Spec[runningTotalOptions]{
 	Name:    "RunningTotal",
-	Summary: "Adds to each row the exact sum of a field over its key's rows so far.",
+	Summary: "Adds a running total to each row: the exact sum of a field over all rows of that key so far.",
 	New: func(options runningTotalOptions, env transforms.Env) (transforms.Transform, error) {
 		return runningTotal{
 				options.keep(options.Lifetime),
@@ -38,10 +38,10 @@ var runningTotalSpec = transforms.Spec[runningTotalOptions]{
 
 type runningTotalOptions struct {
 	stateOptions
-	Field    string        `key:"field" required:"true" help:"the number to add up"`
-	Output   string        `key:"output_field" default:"running_total" help:"the total, with this row in it"`
-	GroupBy  []string      `key:"group_by" help:"fields that split a key's rows into several totals"`
-	Lifetime time.Duration `key:"lifetime" min:"0s" help:"how long a total outlasts its last row; by default for good"`
+	Field    string        `key:"field" required:"true" help:"the field with the number to add up"`
+	Output   string        `key:"output_field" default:"running_total" help:"the new field for the total, which includes this row"`
+	GroupBy  []string      `key:"group_by" help:"more fields to group by. A key then has one total for each combination of their values"`
+	Lifetime time.Duration `key:"lifetime" min:"0s" help:"how long a total is kept after its last row. By default it is kept forever"`
 }
 
 type runningTotal struct {

@@ -55,13 +55,13 @@ type transition struct {
 
 type sequenceOptions struct {
 	stateOptions
-	Field       string        `key:"field" required:"true" help:"the row's step"`
-	Steps       []string      `key:"steps" required:"true" help:"the steps in order, from the one that a key starts with"`
-	Transitions []transition  `key:"transitions" entries:"true" help:"FROM = [TO, ...] for each further move that is allowed"`
-	AllowRepeat bool          `key:"allow_repeat" default:"true" help:"a key may stay at its step"`
-	OnViolation string        `key:"on_violation" enum:"REJECT,FLAG" default:"REJECT" help:"what becomes of a row that is out of sequence"`
-	Flag        string        `key:"flag_field" default:"out_of_sequence" help:"the boolean that FLAG adds"`
-	Lifetime    time.Duration `key:"lifetime" min:"0s" help:"how long a key's step outlasts its last row; by default for good"`
+	Field       string        `key:"field" required:"true" help:"the field with the row's step"`
+	Steps       []string      `key:"steps" required:"true" help:"the steps in their order. The first row of each key must have the first step"`
+	Transitions []transition  `key:"transitions" entries:"true" help:"more moves to allow, each as FROM = [TO, ...] in a block"`
+	AllowRepeat bool          `key:"allow_repeat" default:"true" help:"whether a row may have the same step as the row before it"`
+	OnViolation string        `key:"on_violation" enum:"REJECT,FLAG" default:"REJECT" help:"what to do with a row that is out of order"`
+	Flag        string        `key:"flag_field" default:"out_of_sequence" help:"the new boolean field that FLAG adds"`
+	Lifetime    time.Duration `key:"lifetime" min:"0s" help:"how long a key's step is remembered after its last row. By default it is remembered forever"`
 }
 
 type sequence struct {

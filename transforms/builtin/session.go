@@ -12,10 +12,10 @@ import (
 
 var sessionSpec = transforms.Spec[sessionOptions]{
 	Name:    "Session",
-	Summary: "Gives each row its key's session, which a gap in time closes, and its position in that.",
+	Summary: "Groups the rows of each key into sessions, and adds the session's id to each row. A long gap in time starts a new session.",
 	New:     newSession,
 	Examples: []transforms.Example{{
-		Summary: "A row within the gap goes on with the session",
+		Summary: "A row within the gap continues the session",
 		Options: `key_field = user, time_field = at, gap = 30m`,
 		Earlier: []string{`{"user":"ann","at":"2026-01-01T10:00:00Z"}`},
 		Input:   `{"user":"ann","at":"2026-01-01T10:30:00Z"}`,
@@ -37,11 +37,11 @@ var sessionSpec = transforms.Spec[sessionOptions]{
 
 type sessionOptions struct {
 	stateOptions
-	TimeField string        `key:"time_field" help:"the row's time; by default its message's"`
+	TimeField string        `key:"time_field" help:"the field with the row's time. By default, the timestamp of the Kafka message is used"`
 	Gap       time.Duration `key:"gap" required:"true" min:"1ms" help:"the longest time between two rows of one session"`
-	ID        string        `key:"id_field" default:"session_id" help:"the key, and the time of the session's first row in milliseconds"`
-	Position  string        `key:"position_field" default:"session_position" help:"the row's place in the session, from 1"`
-	Lifetime  time.Duration `key:"lifetime" default:"7d" min:"0s" help:"how long a session is remembered after its last row; 0s is for good"`
+	ID        string        `key:"id_field" default:"session_id" help:"the new field for the session's id. The id is the key, followed by the time of the session's first row in milliseconds"`
+	Position  string        `key:"position_field" default:"session_position" help:"the new field for the row's position in the session, counted from 1"`
+	Lifetime  time.Duration `key:"lifetime" default:"7d" min:"0s" help:"how long a session is remembered after its last row. 0s means forever"`
 }
 
 func newSession(options sessionOptions, env transforms.Env) (transforms.Transform, error) {

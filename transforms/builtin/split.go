@@ -31,8 +31,8 @@ var splitSpec = transforms.Spec[splitOptions]{
 
 type splitOptions struct {
 	Field     string   `key:"split_field" required:"true" help:"the field to split"`
-	Separator string   `key:"separator" required:"true" help:"a regular expression; write \"[|]\" or \"[.]\" for a bar or a dot"`
-	Outputs   []string `key:"output_fields" required:"true" help:"a string for each part. The last takes the rest, and missing parts are null"`
+	Separator string   `key:"separator" required:"true" help:"a regular expression for the separator. To split at a bar or a dot, write \"[|]\" or \"[.]\""`
+	Outputs   []string `key:"output_fields" required:"true" help:"the new string fields, one for each part. The last field gets the rest of the text. A field that has no part is null"`
 }
 
 func newSplit(options splitOptions, env transforms.Env) (transforms.Transform, error) {

@@ -35,7 +35,7 @@ var sqlSpec = transforms.Spec[sqlOptions]{
 		Options: `query = "select * from dual where qty > 0"`,
 		Input:   `{"qty":null}`,
 	}, {
-		Summary:   "With on_null = REJECT, a condition that a null leaves undecided rejects the row",
+		Summary:   "With on_null = REJECT, a row is rejected if a null makes its condition unknown",
 		Options:   `query = "select * from dual where qty > 0", on_null = REJECT`,
 		Input:     `{"qty":null}`,
 		Rejection: "RULE_ERROR: qty is null, which leaves qty > 0 undecided",
@@ -46,9 +46,9 @@ var sqlSpec = transforms.Spec[sqlOptions]{
 const onNullReject = "REJECT"
 
 type sqlOptions struct {
-	Query  string `key:"query" required:"true" help:"one SELECT, with any name after FROM, and optionally LATERAL VIEW and WHERE"`
-	OnNull string `key:"on_null" default:"FILTER" enum:"FILTER,REJECT" help:"with FILTER a WHERE or a WHEN that a null leaves undecided is not true; REJECT makes it a RULE_ERROR"`
-	Engine string `key:"engine" default:"ZETA" enum:"ZETA,INTERNAL" help:"has no effect"`
+	Query  string `key:"query" required:"true" help:"one SELECT statement, which may have LATERAL VIEW and WHERE clauses. The name after FROM does not matter"`
+	OnNull string `key:"on_null" default:"FILTER" enum:"FILTER,REJECT" help:"what happens if a null makes the result of a WHERE or a WHEN unknown. FILTER treats the result as false, as SQL does. REJECT rejects the row as a RULE_ERROR"`
+	Engine string `key:"engine" default:"ZETA" enum:"ZETA,INTERNAL" help:"accepted for SeaTunnel's job files, and has no effect. It may be ZETA or INTERNAL"`
 }
 
 func newSQL(options sqlOptions, env transforms.Env) (transforms.Transform, error) {

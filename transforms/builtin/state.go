@@ -23,8 +23,8 @@ var (
 
 // stateOptions are those of every transform that keeps state.
 type stateOptions struct {
-	KeyField string `key:"key_field" required:"true" help:"the field that holds the message's key"`
-	Name     string `key:"name" help:"what the state is stored under, by default the transform's name"`
+	KeyField string `key:"key_field" required:"true" help:"the field whose value is also the key of the Kafka message"`
+	Name     string `key:"name" help:"the name under which the state is stored. The default is the name of the transform"`
 }
 
 // stateful makes a transform Stateful.

@@ -10,7 +10,7 @@ import (
 
 var tableFilterSpec = transforms.Spec[tableFilterOptions]{
 	Name:    "TableFilter",
-	Summary: "Filters whole tables, which are then not created either.",
+	Summary: "Filters all rows of some tables. The sink does not create those tables either.",
 	New:     newTableFilter,
 	Examples: []transforms.Example{{
 		Summary: "Rows of other tables are filtered",
@@ -27,10 +27,10 @@ var tableFilterSpec = transforms.Spec[tableFilterOptions]{
 }
 
 type tableFilterOptions struct {
-	Database *string `key:"database_pattern" help:"a regular expression for the whole of the database's name"`
-	Schema   *string `key:"schema_pattern" help:"likewise for the schema"`
-	Table    *string `key:"table_pattern" help:"likewise for the table"`
-	Mode     string  `key:"pattern_mode" enum:"INCLUDE,EXCLUDE" default:"INCLUDE" help:"INCLUDE passes the tables that match every pattern that is set, and EXCLUDE the others"`
+	Database *string `key:"database_pattern" help:"a regular expression that must match the whole name of the database"`
+	Schema   *string `key:"schema_pattern" help:"a regular expression that must match the whole name of the schema"`
+	Table    *string `key:"table_pattern" help:"a regular expression that must match the whole name of the table"`
+	Mode     string  `key:"pattern_mode" enum:"INCLUDE,EXCLUDE" default:"INCLUDE" help:"a table matches if it matches every pattern that you set. INCLUDE keeps only the tables that match, and EXCLUDE keeps only the others"`
 }
 
 type tableFilter struct {

@@ -10,11 +10,11 @@ import (
 
 var tableRenameSpec = transforms.Spec[tableRenameOptions]{
 	Name:    "TableRename",
-	Summary: "Renames the table that rows come from, and so the one that `${table_name}` sends them to.",
+	Summary: "Changes the name of a row's table. This also changes the target that `${table_name}` chooses.",
 	New:     newTableRename,
 	Examples: []transforms.Example{
 		{
-			Summary:     "Of the rules, only convert_case also changes the database",
+			Summary:     "Only convert_case also changes the name of the database",
 			Options:     `convert_case = LOWER, prefix = "ods_", replacements_with_regex = [{ replace_from = "_V\\d+$", replace_to = "" }]`,
 			Table:       "Shop.ORDERS_V2",
 			Input:       `{"id":1}`,
@@ -25,13 +25,13 @@ var tableRenameSpec = transforms.Spec[tableRenameOptions]{
 }
 
 type tableRenameOptions struct {
-	Case         string `key:"convert_case" enum:"UPPER,LOWER" help:"the case of the database, the schema and the table"`
+	Case         string `key:"convert_case" enum:"UPPER,LOWER" help:"the new case for the names of the database, the schema and the table"`
 	Replacements []struct {
 		From string `key:"replace_from" required:"true" help:"a regular expression for a part of the table's name"`
-		To   string `key:"replace_to" help:"what takes the place of each match, as it is written but for the $1 of a group"`
-	} `key:"replacements_with_regex" help:"a list, of which the last that matches the name as it came applies"`
-	Prefix string `key:"prefix" help:"put before the table's name"`
-	Suffix string `key:"suffix" help:"put after it"`
+		To   string `key:"replace_to" help:"the replacement for each match. In it, $1 stands for the pattern's first group, and all else is plain text"`
+	} `key:"replacements_with_regex" help:"a list of replacements. Only the last one that matches the original name is applied"`
+	Prefix string `key:"prefix" help:"text to put before the table's name"`
+	Suffix string `key:"suffix" help:"text to put after the table's name"`
 }
 
 type tableRename struct {
@@ -61,7 +61,7 @@ func (t tableRename) RouteTable(from row.TablePath) (row.TablePath, bool) {
 
 var tableMergeSpec = transforms.Spec[tableMerge]{
 	Name:    "TableMerge",
-	Summary: "Gives the rows of several tables one table.",
+	Summary: "Merges several tables, such as shards, into one.",
 	New: func(options tableMerge, _ transforms.Env) (transforms.Transform, error) {
 		if strings.TrimSpace(options.Table) == "" {
 			return nil, badOption("table", "cannot be empty")
@@ -69,7 +69,7 @@ var tableMergeSpec = transforms.Spec[tableMerge]{
 		return options, nil
 	},
 	Examples: []transforms.Example{{
-		Summary:     "A shard's rows go to the whole",
+		Summary:     "A row of a shard goes to the merged table",
 		Options:     `database = shop, table = orders`,
 		Table:       "shop_2.orders_17",
 		Input:       `{"id":1}`,
@@ -80,9 +80,9 @@ var tableMergeSpec = transforms.Spec[tableMerge]{
 
 type tableMerge struct {
 	transforms.Unchanged
-	Database string `key:"database" help:"the new table's database; by default none"`
-	Schema   string `key:"schema" help:"likewise its schema"`
-	Table    string `key:"table" required:"true" help:"its name"`
+	Database string `key:"database" help:"the database of the merged table. By default it has none"`
+	Schema   string `key:"schema" help:"the schema of the merged table. By default it has none"`
+	Table    string `key:"table" required:"true" help:"the name of the merged table"`
 }
 
 func (t tableMerge) RouteTable(row.TablePath) (row.TablePath, bool) {

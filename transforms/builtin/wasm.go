@@ -34,15 +34,15 @@ var wasmSpec = transforms.Spec[wasmOptions]{
 }
 
 type wasmOptions struct {
-	Path   string `key:"path" required:"true" help:"the module, a WASI preview 1 command"`
+	Path   string `key:"path" required:"true" help:"the module's file. It must be built as a WASI preview 1 command"`
 	Fields []struct {
 		Name string
 		Type row.Type
-	} `key:"fields" entries:"true" help:"name = type for each field that the module may set. All others pass unchanged"`
-	Options   transforms.Block `key:"options" help:"a block that the module is given as JSON"`
-	Timeout   time.Duration    `key:"timeout" default:"5s" min:"1ms" max:"10m" help:"for one row"`
-	MemoryMiB int              `key:"max_memory_mb" default:"128" min:"1" max:"4096" help:"for each worker's instance"`
-	CacheDir  string           `key:"cache_dir" help:"a folder that keeps the machine code, which saves seconds at each start. Whoever can write there can run code in the process"`
+	} `key:"fields" entries:"true" help:"the fields that the module may set, each as name = type in a block. All other fields pass unchanged"`
+	Options   transforms.Block `key:"options" help:"your own settings. The module gets this block as JSON"`
+	Timeout   time.Duration    `key:"timeout" default:"5s" min:"1ms" max:"10m" help:"how long the module may take for one row"`
+	MemoryMiB int              `key:"max_memory_mb" default:"128" min:"1" max:"4096" help:"the memory limit in MiB for each instance of the module. Each worker has one instance"`
+	CacheDir  string           `key:"cache_dir" help:"a folder in which to keep the compiled module, which saves seconds at each start. Anyone who can write to this folder can run code in the process"`
 }
 
 // wasmTransform is the Wasm transform.

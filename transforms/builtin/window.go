@@ -17,7 +17,7 @@ import (
 
 var windowSpec = transforms.Spec[windowOptions]{
 	Name:    "Window",
-	Summary: "Folds rows into tumbling windows of event time, and emits each group's totals when its window closes.",
+	Summary: "Groups rows into windows of time, and emits the totals of each group when its window closes.",
 	New:     newWindow,
 	Examples: []transforms.Example{
 		{
@@ -27,7 +27,7 @@ var windowSpec = transforms.Spec[windowOptions]{
 			Input:   `{"user":"ann","at":"2026-01-01T10:04:00Z"}`,
 		},
 		{
-			Summary:   "Once any row of the partition is past that, the window has closed",
+			Summary:   "The window closes when any row of the partition is past the allowed lateness",
 			Options:   `key_field = user, time_field = at, size = 5m, allowed_lateness = 1m, aggregates = [{ function = COUNT, as = orders }]`,
 			Earlier:   []string{`{"user":"bo","at":"2026-01-01T10:06:00Z"}`},
 			Input:     `{"user":"ann","at":"2026-01-01T10:04:00Z"}`,
@@ -38,15 +38,15 @@ var windowSpec = transforms.Spec[windowOptions]{
 
 type windowOptions struct {
 	stateOptions
-	TimeField  string        `key:"time_field" help:"the row's time; by default its message's"`
+	TimeField  string        `key:"time_field" help:"the field with the row's time. By default, the timestamp of the Kafka message is used"`
 	Size       time.Duration `key:"size" required:"true" min:"1ms" max:"366d" help:"the length of a window"`
-	Lateness   time.Duration `key:"allowed_lateness" min:"0s" max:"366d" help:"how far past a window's end the partition's rows must be before it closes; by default not at all"`
-	Idle       time.Duration `key:"idle_timeout" min:"0s" help:"how long a partition may have no message before its windows close; by default size and allowed_lateness together"`
-	MaxAhead   time.Duration `key:"max_ahead" default:"1d" min:"0s" help:"a row further in the future is rejected, as it would make all others late"`
-	GroupBy    []string      `key:"group_by" help:"the fields of a group, key_field among them; by default that alone"`
-	Aggregates []aggregate   `key:"aggregates" required:"true" help:"a list of blocks"`
-	Start      string        `key:"start_field" default:"window_start" help:"the window's first moment"`
-	End        string        `key:"end_field" default:"window_end" help:"the first moment after it"`
+	Lateness   time.Duration `key:"allowed_lateness" min:"0s" max:"366d" help:"how long a window waits for late rows, measured by the times of the partition's rows. By default it does not wait"`
+	Idle       time.Duration `key:"idle_timeout" min:"0s" help:"the windows of a partition close after it has had no message for this long. The default is size plus allowed_lateness"`
+	MaxAhead   time.Duration `key:"max_ahead" default:"1d" min:"0s" help:"a row whose time is further in the future than this is rejected, because it would close the windows of all other rows"`
+	GroupBy    []string      `key:"group_by" help:"the fields to group by. They must include key_field, which is also the default"`
+	Aggregates []aggregate   `key:"aggregates" required:"true" help:"a list with one block for each total"`
+	Start      string        `key:"start_field" default:"window_start" help:"the new field for the start of the window"`
+	End        string        `key:"end_field" default:"window_end" help:"the new field for the end of the window. A row with exactly this time belongs to the next window"`
 }
 
 type windows struct {
