@@ -39,6 +39,8 @@ type SourceColumn struct {
 	Default Value
 	// FirstMember is that of an ENUM.
 	FirstMember string
+	// Logical is the name of the field's schema in Kafka Connect, such as io.debezium.time.Date. It may be empty.
+	Logical string
 }
 
 // Wire says how a producer sends a field's values. A column of another type may call for that form.

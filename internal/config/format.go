@@ -36,6 +36,8 @@ type formatOptions struct {
 	Schema *hocon.Node `key:"schema"`
 	// `fail` leaves an undecodable message to the handler; `skip` logs it and counts it as filtered. Default: `fail`.
 	OnMalformed string `key:"format_error_handle_way" enum:"fail,skip"`
+	// For the format `kafka_connect`: converters, transforms and rules as [Kafka Connect](from-kafka-connect.md#the-connect-block) has them.
+	Connect *hocon.Node `key:"connect"`
 	encodingOptions
 }
 
@@ -86,6 +88,7 @@ var formatNames = []string{
 	string(format.MaxwellJSON),
 	string(format.OggJSON),
 	string(format.ConnectJSON),
+	string(format.KafkaConnect),
 }
 
 func (l *loader) readDecoding(block *hocon.Node, options decodingOptions) {
@@ -125,7 +128,13 @@ func (l *loader) readFormat(feed *pipeline.Feed, block *hocon.Node, options form
 	if !l.Succeeds(func() { l.readShape(feed, block, options.Schema) }) {
 		return
 	}
+	if options.Connect != nil && config.Name != format.KafkaConnect {
+		l.Fail(options.Connect.Errorf("cannot apply to this format").Suggest("set format = %s", format.KafkaConnect))
+	}
 	switch config.Name {
+	case format.KafkaConnect:
+		config.Debezium.DebeziumValues = l.debeziumValues(options.debeziumValueOptions)
+		l.readConnect(config, block, options.Connect)
 	case format.Text, format.CSV:
 		config.CutExtraFields = shared.UnknownFields == pipeline.IgnoreUnknown
 		l.readDelimited(config, block, options.Delimiter)

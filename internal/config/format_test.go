@@ -79,7 +79,7 @@ func TestFormatMistakes(t *testing.T) {
 		someRegistry + "schema_registry { password = hunter2 }":                "add the user",
 		someRegistry + "schema_registry { basic.auth.user.info = hunter2 }":    "must be user:password",
 		someRegistry + "schema_registry { user = me, token = hunter2 }":        "keep one of the two",
-		someRegistry + `schema_registry { ssl.truststore.location = "a.jks" }`: "give the path of a PEM file",
+		someRegistry + `schema_registry { ssl.truststore.location = "a.jks" }`: "names a file that cannot be read",
 	} {
 		_, err := parse(file{source: source}.String())
 		text := fmt.Sprint(err)

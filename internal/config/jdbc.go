@@ -31,6 +31,8 @@ type jdbcOptions struct {
 	Upsert bool `key:"enable_upsert" default:"true"`
 	// True inserts both.
 	InsertOnly bool `key:"support_upsert_by_insert_only"`
+	// True updates for both, and filters a row whose key is not stored.
+	UpdateOnly bool `key:"update_only"`
 	// No effect.
 	UpdateKeys bool `key:"is_primary_key_updated"`
 	// True deletes by a [tombstone's](formats.md#tombstones) key, and false filters tombstones. Default: a letter among
@@ -72,7 +74,8 @@ func (l *loader) readJdbc(sink *Sink, block *hocon.Node, shapesAreKnown bool) {
 	sound := l.Decode(block, &options, l.onUnknownPluginKeys)
 	jdbc := &sqlsink.Settings{
 		SkipDuplicates:    options.OnDuplicate == "skip",
-		NoUpsert:          !options.Upsert,
+		NoUpsert:          !options.Upsert || options.UpdateOnly,
+		UpdateOnly:        options.UpdateOnly,
 		InsertOnly:        options.InsertOnly,
 		DeleteOnTombstone: options.deletesOnTombstone(),
 		SaysTombstones:    options.Tombstones != nil,
@@ -118,9 +121,9 @@ func (l *loader) checkQueryOptions(block *hocon.Node, options jdbcOptions) {
 	if options.WriteMode != sqlsink.Mirror {
 		l.Fail(hocon.At(block, "write_mode").Errorf("cannot apply, %s", why).Suggest("use table in place of query"))
 	}
-	if options.deletesOnTombstone() || options.VersionField != "" || len(options.Tables) > 0 {
+	if options.deletesOnTombstone() || options.VersionField != "" || len(options.Tables) > 0 || options.UpdateOnly {
 		l.Fail(
-			hocon.At(block, "version_field", "tables", "delete_on_tombstone").
+			hocon.At(block, "version_field", "tables", "delete_on_tombstone", "update_only").
 				Errorf("cannot apply, %s", why).
 				Suggest("use table in place of query"),
 		)
@@ -193,6 +196,10 @@ func (l *loader) checkKeysOfFeed(jdbc *sqlsink.Settings, block *hocon.Node, flow
 func (l *loader) checkKeyed(jdbc *sqlsink.Settings, block *hocon.Node, feed *pipeline.Feed, keyed bool) {
 	if jdbc.DeleteOnTombstone && !jdbc.IgnoresTombstones(feed) && !keyed {
 		l.Fail(hocon.At(block, "delete_on_tombstone").Errorf("needs a key to delete by").Suggest("add primary_keys"))
+	}
+	if jdbc.UpdateOnly && (!keyed || jdbc.InsertOnly || jdbc.Route.WriteMode == sqlsink.History) {
+		l.Fail(hocon.At(block, "update_only").Errorf("needs a key, and a sink that does not only insert").
+			Suggest("add primary_keys"))
 	}
 	if jdbc.VersionField != "" && (!keyed || jdbc.InsertOnly) {
 		l.Fail(hocon.At(block, "version_field").Errorf("applies only to an upsert").Suggest("add primary_keys"))

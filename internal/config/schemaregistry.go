@@ -1,13 +1,12 @@
 package config
 
 import (
-	"cmp"
 	"crypto/tls"
-	"crypto/x509"
 	"regexp"
 	"strings"
 	"time"
 
+	"github.com/spillway/spillway/internal/certs"
 	"github.com/spillway/spillway/internal/format/registry"
 	"github.com/spillway/spillway/internal/hocon"
 )
@@ -22,13 +21,18 @@ type schemaRegistryOptions struct {
 	Timeout  time.Duration `key:"timeout" min:"1ms"`
 
 	Authorities *hocon.Node `key:"ca_file,ssl.ca.location,ssl.truststore.location,schema.registry.ssl.truststore.location"`
-	Certificate *hocon.Node `key:"cert_file,ssl.certificate.location,ssl.keystore.location,schema.registry.ssl.keystore.location"`
-	Key         *hocon.Node `key:"key_file,ssl.key.location"`
+	Certificate *hocon.Node `key:"cert_file,ssl.certificate.location,ssl.keystore.location,schema.registry.ssl.keystore.location,ssl.keystore.certificate.chain"`
+	Key         *hocon.Node `key:"key_file,ssl.key.location,ssl.keystore.key"`
+	Trusted     *hocon.Node `key:"ssl.truststore.certificates"`
+
+	TrustPassword string `key:"ssl.truststore.password,schema.registry.ssl.truststore.password"`
+	StorePassword string `key:"ssl.keystore.password,schema.registry.ssl.keystore.password"`
+	KeyPassword   string `key:"ssl.key.password,schema.registry.ssl.key.password"`
 
 	// These only say which of the above to use.
 	BasicSource  string `key:"basic.auth.credentials.source" enum:"URL,USER_INFO"`
 	BearerSource string `key:"bearer.auth.credentials.source" enum:"STATIC_TOKEN"`
-	StoreType    string `key:"ssl.truststore.type,ssl.keystore.type,schema.registry.ssl.truststore.type,schema.registry.ssl.keystore.type" enum:"PEM"`
+	StoreType    string `key:"ssl.truststore.type,ssl.keystore.type,schema.registry.ssl.truststore.type,schema.registry.ssl.keystore.type" enum:"PEM,JKS,PKCS12"`
 }
 
 const registryReplicaLag = 5 * time.Second
@@ -94,26 +98,14 @@ func (l *loader) readRegistryLogin(config *registry.Config, block *hocon.Node, u
 }
 
 func (l *loader) registryTLS(options schemaRegistryOptions) *tls.Config {
-	const suggestion = "give the path of a PEM file; convert a JKS or PKCS #12 store first"
 	config := &tls.Config{MinVersion: tls.VersionTLS12}
-	if file := options.Authorities; file != nil {
-		config.RootCAs = x509.NewCertPool()
-		if pem, err := l.ReadFile(file.Text); err != nil || !config.RootCAs.AppendCertsFromPEM(pem) {
-			l.Fail(file.Errorf("cannot be read as certificates").Suggest(suggestion))
-		}
-	}
-	if file := options.Certificate; file != nil {
-		certificate, certificateErr := l.ReadFile(file.Text)
-		key, keyErr := l.ReadFile(cmp.Or(options.Key, file).Text)
-		pair, err := tls.X509KeyPair(certificate, key)
-		if cmp.Or(certificateErr, keyErr, err) != nil {
-			l.Fail(
-				file.Errorf("cannot be read as a certificate with an unencrypted key, in it or in key_file").Suggest(suggestion),
-			)
-		}
-		config.Certificates = []tls.Certificate{pair}
-	} else if options.Key != nil {
+	authorities := certs.SettingsAt(options.Authorities, options.Trusted)
+	config.RootCAs = certs.ReadAuthorities(l.Report, authorities, options.TrustPassword)
+	if options.Certificate == nil && options.Key != nil {
 		l.Fail(options.Key.Errorf("has no certificate").Suggest("add cert_file"))
+		return config
 	}
+	identity := certs.SettingsAt(options.Certificate, options.Key)
+	config.Certificates = certs.ReadIdentity(l.Report, identity, options.StorePassword, options.KeyPassword)
 	return config
 }

@@ -27,8 +27,9 @@ type tableOptions struct {
 	Prefix string `key:"tablePrefix"`
 	// Goes after it.
 	Suffix string `key:"tableSuffix"`
-	// Changes the case of the table's name, and of created columns. Default: `ORIGINAL`.
-	Case string `key:"field_ide" enum:"ORIGINAL,UPPERCASE,LOWERCASE"`
+	// Changes the case of the table's name, and of created columns. `UNQUOTED` treats them and the schema as the server
+	// does a name with no quotes. Default: `ORIGINAL`.
+	Case string `key:"field_ide" enum:"ORIGINAL,UPPERCASE,LOWERCASE,UNQUOTED"`
 	// With `schema = auto`, the columns with which a missing table is [created](sql-sink.md#save-modes), such as `{ id =
 	// bigint }`.
 	Columns *hocon.Node `key:"columns"`

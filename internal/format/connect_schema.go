@@ -18,6 +18,12 @@ type connectSchema struct {
 	fields map[string]*connectSchema
 	// items is the type of an array's elements or of a map's values.
 	items *connectSchema
+
+	// members are the fields in order, and position is this type's place among its struct's.
+	members  []*connectSchema
+	position int
+	// described is the type as a field of a row.
+	described row.Field
 }
 
 type writtenConnectSchema struct {
@@ -79,6 +85,8 @@ func (w *writtenConnectSchema) compile() *connectSchema {
 	if preset, err := row.ParseJSON(string(w.Default)); err == nil {
 		s.source.Default, _ = s.convert(preset) // one that cannot be read is none
 	}
+	s.described = row.Field{Name: w.Field, Type: s.Row, Alias: s.column}
+	s.described.Type.Source = &s.source
 	return s
 }
 
@@ -103,8 +111,11 @@ func (w *writtenConnectSchema) compileType(parameters map[string]string) *connec
 		s.fields = map[string]*connectSchema{}
 		for _, field := range w.Fields {
 			if field != nil {
-				s.fields[field.Field] = field.compile()
-				nestedConverts = nestedConverts || s.fields[field.Field].Convert != nil
+				member := field.compile()
+				member.position = len(s.members)
+				s.members = append(s.members, member)
+				s.fields[field.Field] = member
+				nestedConverts = nestedConverts || member.Convert != nil
 			}
 		}
 	}

@@ -51,6 +51,8 @@ func New(c Config) Decoder {
 	case Raw:
 		d.format = rawFormat{slab: &d.slab}
 	case Native:
+	case KafkaConnect:
+		return &connectRecords{decoder: d, settings: c.Connect}
 	case Text:
 		d.format = &textFormat{fitter: &d.fitter, delimiter: delimiter, cutExtra: c.CutExtraFields}
 	case CSV:

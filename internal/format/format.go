@@ -10,6 +10,7 @@ import (
 
 	"github.com/spillway/spillway/internal/format/avro"
 	"github.com/spillway/spillway/internal/format/event"
+	"github.com/spillway/spillway/internal/format/kafkaconnect"
 	"github.com/spillway/spillway/internal/format/protobuf"
 	"github.com/spillway/spillway/internal/format/registry"
 	"github.com/spillway/spillway/row"
@@ -34,6 +35,8 @@ const (
 	CanalJSON    Name = "canal_json"
 	MaxwellJSON  Name = "maxwell_json"
 	OggJSON      Name = "ogg_json"
+	// KafkaConnect reads whole records, as Kafka Connect does for a JDBC sink.
+	KafkaConnect Name = "kafka_connect"
 )
 
 // HasChanges reports whether the format's messages are change events.
@@ -96,6 +99,8 @@ type Config struct {
 	// BareValues and BareKeys say that Kafka Connect wrote them without its wrapper.
 	BareValues, BareKeys bool
 	Debezium             DebeziumConfig
+	// Connect is nil unless the format is KafkaConnect.
+	Connect *kafkaconnect.Settings
 }
 
 var autoShape = row.NewOpenSchema()
@@ -115,12 +120,17 @@ func (c Config) Shape() *row.Schema {
 
 // HasChanges reports whether the messages are change events, which update and delete rows and name their tables.
 func (c Config) HasChanges() bool {
-	return c.Name.HasChanges() || c.Marked || c.Debezium.Flattening == Flattened
+	return c.Name.HasChanges() || c.Marked || c.Debezium.Flattening == Flattened || c.Connect != nil && c.Connect.Truncates
+}
+
+// NamesTables reports whether rows may name another table than their topic.
+func (c Config) NamesTables() bool {
+	return c.HasChanges() || c.Connect != nil && c.Connect.Table != ""
 }
 
 // DescribesTables reports whether a table can be made from what the messages say.
 func (c Config) DescribesTables() bool {
-	hasSchemas := c.Name == Avro || c.Name == Protobuf || c.Name == ConnectJSON && !c.BareValues
+	hasSchemas := c.Name == Avro || c.Name == Protobuf || c.Name == ConnectJSON && !c.BareValues || c.Name == KafkaConnect
 	return hasSchemas || c.HasChanges() && !c.Marked
 }
 

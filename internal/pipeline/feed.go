@@ -61,5 +61,5 @@ func (f *Feed) Placeholders(table row.TablePath) Placeholders {
 }
 
 func (f Feed) HasUnknownTables() bool {
-	return f.Table == "" && (f.Pattern != nil || f.Format.HasChanges())
+	return f.Table == "" && (f.Pattern != nil || f.Format.NamesTables())
 }

@@ -114,7 +114,7 @@ func (r *Reader) tableOf(source *Source) string {
 	if source.Window != "" {
 		return row.ReadableTable(r.rowTableOf(source))
 	}
-	return cmp.Or(r.options.Source.Feeds[source.Feed].Table, source.Row.Table, source.Record.Topic)
+	return cmp.Or(r.options.Source.Feeds[source.Feed].Table, row.ReadableTable(source.Row.Table), source.Record.Topic)
 }
 
 func (r *Reader) originOf(source *Source) *event.Origin {
@@ -150,7 +150,7 @@ func (r *Reader) rowTableOf(source *Source) string {
 			return table
 		}
 	}
-	if feed.Table == "" && source.Row.Table == topic && feed.Format.HasChanges() {
+	if feed.Table == "" && source.Row.Table == topic && feed.Format.HasChanges() && feed.Format.Connect == nil {
 		// Debezium's topic has its table's name if topic.prefix is the database's. Its dots still part that name.
 		return row.ParseTablePath(topic, "").Spell(topic)
 	}
@@ -171,7 +171,7 @@ func (r *Reader) Transform(ctx context.Context, source Source, rows []chain.Outp
 		outcome.Failure = &chain.StepRejection{Plugin: r.options.Source.Plugin(), Rejection: source.Rejection}
 	}
 	if source.Rejection != nil || source.Filtered {
-		outcome.FilterReason = whyNoRow(&source)
+		outcome.FilterReason = r.whyNoRow(&source)
 		return outcome, rows
 	}
 	first := len(rows)
@@ -196,17 +196,19 @@ func (r *Reader) Transform(ctx context.Context, source Source, rows []chain.Outp
 	case outcome.Failure != nil && r.Memory == nil && r.isExcluded(source): // with state, a failure undoes changes
 		outcome.Failure = nil
 	}
-	outcome.FilterReason = cmp.Or(outcome.FilterReason, whyNoRow(&source))
+	outcome.FilterReason = cmp.Or(outcome.FilterReason, r.whyNoRow(&source))
 	return outcome, rows[:first]
 }
 
 // whyNoRow is for a source row that reaches no sink, though no transform has filtered it.
-func whyNoRow(source *Source) string {
-	switch {
+func (r *Reader) whyNoRow(source *Source) string {
+	switch config := &r.options.Source.Feeds[source.Feed].Format; {
 	case source.Record.Value == nil:
 		return "it is a tombstone"
 	case source.Truncate:
 		return "it is a truncate that no sink applies"
+	case source.Filtered && source.Rejection == nil && config.Connect != nil:
+		return "a transform or a rule of the connect block skips it"
 	case source.Filtered && source.Rejection == nil:
 		return "the message holds no row, such as a heartbeat or a change of schema"
 	default:

@@ -76,7 +76,7 @@ func (r *Reader) applyRules(source *Source, rows []chain.Output, first int) []ch
 // a row. It is false for an event that is too broken to name its table.
 func (r *Reader) isExcluded(source Source) bool {
 	feed := &r.options.Source.Feeds[source.Feed]
-	if !r.hasRules || source.Row.Table == "" && feed.Table == "" && feed.Format.HasChanges() {
+	if !r.hasRules || source.Row.Table == "" && feed.Table == "" && feed.Format.NamesTables() {
 		return false
 	}
 	keys := r.routeTable(source)

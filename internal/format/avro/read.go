@@ -40,13 +40,7 @@ type Reader struct {
 // Read returns the record in a message. Any other type of value is one field with a nil Shape. Strings share the
 // message's memory.
 func (r *Reader) Read(s *Schema, data string) (image logical.Image, rejection *row.Rejection) {
-	r.cursor = newCursor(data)
-	r.invalid = nil
-	r.oversize = nil
-	r.json = r.json[:0]
-	r.spent = 0
-	r.expansion = logical.ExpansionOf(len(data))
-
+	r.begin(data)
 	root := r.branch(s.root)
 	r.charge(valueBytes)
 	// A record that becomes a row is no level of nesting, so the row's own fields are at depth 0.
@@ -59,18 +53,31 @@ func (r *Reader) Read(s *Schema, data string) (image logical.Image, rejection *r
 	default:
 		image = r.record(root, -1, false)
 	}
-	if r.at < len(data) {
+	if rejection = r.finish(); rejection != nil {
+		return logical.Image{}, rejection
+	}
+	return image, nil
+}
+
+func (r *Reader) begin(data string) {
+	r.cursor = newCursor(data)
+	r.invalid = nil
+	r.oversize = nil
+	r.json = r.json[:0]
+	r.spent = 0
+	r.expansion = logical.ExpansionOf(len(data))
+}
+
+// finish returns what is wrong with the message as a whole.
+func (r *Reader) finish() *row.Rejection {
+	if r.at < len(r.message) {
 		r.fail("more bytes after the last field")
 	}
-
 	r.message = "" // so that an idle Reader does not keep its last batch alive
 	if cap(r.json) > keptScratch {
 		r.json = nil
 	}
-	if rejection = cmp.Or(r.failure, r.invalid, r.oversize); rejection != nil {
-		return logical.Image{}, rejection
-	}
-	return image, nil
+	return cmp.Or(r.failure, r.invalid, r.oversize)
 }
 
 // rejected reports whether the message is known to be at fault, so that nothing more need be built of it.

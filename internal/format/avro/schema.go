@@ -59,6 +59,8 @@ type node struct {
 	size     int
 	element  *node
 	branches []*node
+	// described are the fields of shape, at addresses that stay the same.
+	described []row.Field
 	// label is what goavro calls the type in a union.
 	label string
 	// entryLabel names the record that holds one entry of a map.
@@ -90,6 +92,8 @@ type field struct {
 type Schema struct {
 	root  *node
 	codec *goavro.Codec
+	// described is the type of the root.
+	described row.Field
 	// fingerprints is lazy, as few topics use the single-object encoding.
 	fingerprints func() []uint64
 }
@@ -116,8 +120,10 @@ func Parse(text string, references ...string) (*Schema, error) {
 			fields[i] = f.rowField()
 		}
 		record.shape = row.NewOpenSchema(fields...)
+		record.described = fields
 	}
-	return &Schema{root: root, codec: codec, fingerprints: sync.OnceValue(root.fingerprints)}, nil
+	described := (&field{node: root}).rowField()
+	return &Schema{root: root, codec: codec, described: described, fingerprints: sync.OnceValue(root.fingerprints)}, nil
 }
 
 // IsRecord reports whether the schema's values are rows: it is a record, or a union with one.

@@ -35,6 +35,7 @@ func DescribeSource(name string, parameters map[string]string) row.SourceColumn 
 	source.Length, _ = strconv.Atoi(parameters[sourceParameter+"length"]) // 0 if there is none
 	source.Scale, _ = strconv.Atoi(parameters[sourceParameter+"scale"])
 	source.Type = cmp.Or(source.Type, sourceTypes[name])
+	source.Logical = name
 	if name == "io.debezium.data.Enum" {
 		first, _, _ := strings.Cut(strings.ReplaceAll(parameters["allowed"], escapedComma, "\x00"), ",")
 		source.FirstMember = strings.ReplaceAll(first, "\x00", ",")

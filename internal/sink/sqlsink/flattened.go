@@ -17,6 +17,8 @@ func (t *target) tombstones() Tombstones {
 func (t *target) changeOf(out *chain.Output) (row.Change, *row.Rejection) {
 	details := out.Details
 	switch {
+	case t.owner.UpdateOnly && out.Change == row.Insert:
+		return row.UpdateAfter, nil
 	case details == nil:
 		return out.Change, nil
 	case details.Tombstone && out.Change == row.Delete && t.tombstones() == RejectTombstones:

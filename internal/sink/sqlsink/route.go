@@ -122,6 +122,9 @@ func (r *Route) IsKeyed(feed *pipeline.Feed) bool {
 
 func (r *Route) Target(source *pipeline.SourceSettings, feed int, table row.TableName, flows []chain.Flow) Target {
 	table.Name = r.inCase(r.Prefix + table.Name + r.Suffix)
+	if r.Case == "UNQUOTED" {
+		table.Schema = r.inCase(table.Schema)
+	}
 	target := Target{Table: table, Feed: feed, Shapes: r.Hidden.Shapes(chain.ShapesOf(flows)), Flows: flows}
 	target.Hidden = r.Hidden
 	if !slices.ContainsFunc(flows, chain.Flow.IsDiverted) {
@@ -142,6 +145,12 @@ func (r *Route) inCase(name string) string {
 		return strings.ToUpper(name)
 	case "LOWERCASE":
 		return strings.ToLower(name)
+	case "UNQUOTED":
+		// A server that tells names apart by their case is one that lowers those with no quotes.
+		if r.Own.Abilities().NamesKeepCase {
+			return strings.ToLower(name)
+		}
+		return name
 	default:
 		return name
 	}

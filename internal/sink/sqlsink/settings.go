@@ -21,6 +21,8 @@ type Settings struct {
 	SkipDuplicates bool
 	// With keys, NoUpsert makes an insert an INSERT and an update an UPDATE; InsertOnly makes both an INSERT.
 	NoUpsert, InsertOnly bool
+	// UpdateOnly, which goes with NoUpsert, makes both an UPDATE.
+	UpdateOnly bool
 	// SaysTombstones is set if the job file has delete_on_tombstone, whatever its value. See TombstonesOf.
 	DeleteOnTombstone, SaysTombstones bool
 	VersionField                      string
