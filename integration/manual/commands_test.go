@@ -44,6 +44,7 @@ func newShop(t *testing.T, hasRun bool) *shop {
 	s.Produce(`{"id":1,"country":"NO"}`, `{"id":2,"country":"NO","note":"too long"}`, `{"id":3}`,
 		`{"id":1,"country":"SE"}`)
 	addChangeEvents(s)
+	writeConnector(t, s)
 	dropOwnSchemaAtEnd(t, s)
 	registry := srfake.New()
 	t.Cleanup(registry.Close)
@@ -110,6 +111,20 @@ func addChangeEvents(s *e2e.Sandbox) {
 			Key:   fmt.Appendf(nil, `{"id":%d}`, id),
 			Value: fmt.Appendf(nil, `{"op":"c","after":{"id":%d},"source":{"db":"shop","table":"customers"}}`, id),
 		})
+	}
+}
+
+// writeConnector describes a JDBC sink of those change events, and its worker.
+func writeConnector(t *testing.T, s *e2e.Sandbox) {
+	for name, content := range map[string]string{
+		"connectors.json": fmt.Sprintf(`{"customers": {"info": {"name": "customers", "config": {
+			"connector.class": "io.debezium.connector.jdbc.JdbcSinkConnector", "topics": "shop.public.customers",
+			"connection.url": %q, "connection.username": %q, "connection.password": "${env:DB_PASSWORD}",
+			"schema.evolution": "basic"}}}}`, s.URL(), s.User),
+		"connect-distributed.properties": "bootstrap.servers=" + s.Kafka +
+			"\nvalue.converter=JsonConverter\nvalue.converter.schemas.enable=false\n",
+	} {
+		must(t, os.WriteFile(filepath.Join(s.Dir, name), []byte(content), 0o600))
 	}
 }
 
