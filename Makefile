@@ -13,7 +13,7 @@ RELEASE := 9d5b4c477f54d3ce91fe45218dc0075c87a00c94
 
 PLATFORMS := linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 
-.PHONY: build dist test-dist test-upgrade test-debezium test-300-tables lint test-tools test test-all bench chaos services-up services-down
+.PHONY: build dist test-dist test-upgrade test-debezium test-connect test-300-tables lint test-tools test test-all bench chaos services-up services-down
 
 build:
 	CGO_ENABLED=0 go build -o bin/spillway ./cmd/spillway
@@ -42,6 +42,10 @@ test-upgrade:
 test-debezium:
 	$(SERVICES) install connect apicurio
 	go test -tags integration ./integration/debezium -v -count=1 -timeout=30m -whole -changes=100 -seed=$(or $(SEED),1)
+
+test-connect:
+	$(SERVICES) install jdbcsink
+	go test -tags integration ./integration/fromconnect -v -count=1 -parallel=4 -timeout=30m -whole
 
 test-300-tables:
 	$(SERVICES) install connect apicurio
@@ -73,7 +77,7 @@ test-tools:
 	$(SERVICES) browser
 	$(SERVICES) promtool
 	$(SERVICES) checkers
-	$(SERVICES) install connect kdc
+	$(SERVICES) install connect jdbcsink kdc
 
 # vet is part of lint. The sink's slow package goes first, so that it does not run alone at the end.
 # Time that those tests leave idle goes to compiling for the race detector.

@@ -1,16 +1,19 @@
 # shellcheck shell=bash disable=SC2154,SC2034
 # Real producers: a Kafka Connect worker with Debezium's sources, for the set's Kafka, and Apicurio as a
-# schema registry. Sourced by services.sh.
+# schema registry. Also a worker with Debezium's JDBC sink. Sourced by services.sh.
 
 debezium_version=3.3.2.Final
 apicurio_version=2.1.5.Final
 
 connect_root=$cache/debezium-$debezium_version
+jdbcsink_root=$cache/debezium-jdbc-3.6.0.Final
 apicurio_root=$cache/apicurio-$apicurio_version
 
 usual_ports[connect]=17083
+usual_ports[jdbcsink]=17084
 usual_ports[apicurio]=17081
 ready_lines[connect]="Kafka Connect started"
+ready_lines[jdbcsink]="Kafka Connect started"
 ready_lines[apicurio]="Listening on:"
 
 # These programs live for a minute and move few rows, so a quick start matters more than speed.
@@ -50,6 +53,38 @@ END
 launch_connect() {
   spawn connect env -C "$state/connect" "${light_java[@]}" -Dorg.slf4j.simpleLogger.showDateTime=true \
     -Dorg.slf4j.simpleLogger.dateTimeFormat=HH:mm:ss.SSS -cp "$connect_root/*" \
+    org.apache.kafka.connect.cli.ConnectStandalone worker.properties
+}
+
+# The JDBC sink is of another release of Debezium than the sources, so it has a worker of its own, with the jars of
+# the benchmark. DIR/jdbcsink.files/more.properties adds to its settings, and wins over them.
+
+install_jdbcsink() {
+  require java jdbcsink
+  install_once "$jdbcsink_root" fetch_jdbcsink
+}
+
+fetch_jdbcsink() {
+  require mvn jdbcsink
+  maven "$here/../bench/peers/connect/pom.xml" org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies \
+    -DincludeScope=runtime -DoutputDirectory="$jdbcsink_root"
+}
+
+prepare_jdbcsink() { mkdir "$state/jdbcsink/data"; }
+
+launch_jdbcsink() {
+  local more=$state/jdbcsink/data/more.properties
+  touch "$more"
+  cat - "$more" >"$state/jdbcsink/worker.properties" <<END
+bootstrap.servers=$(address_of kafka)
+listeners=$(address_of jdbcsink)
+key.converter=org.apache.kafka.connect.json.JsonConverter
+value.converter=org.apache.kafka.connect.json.JsonConverter
+offset.storage.file.filename=offsets
+plugin.discovery=service_load
+END
+  spawn jdbcsink env -C "$state/jdbcsink" "${light_java[@]}" -Duser.timezone=UTC \
+    -Dorg.slf4j.simpleLogger.log.org.apache.kafka.clients=warn -cp "$jdbcsink_root/*" \
     org.apache.kafka.connect.cli.ConnectStandalone worker.properties
 }
 

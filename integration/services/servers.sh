@@ -25,7 +25,7 @@ address_of() {
     mysql | mysqlnode? | mariadb | galera) echo "mysql://root@$at" ;;
     postgres | postgres18 | pgnode? | pgbouncer) echo "postgres://postgres@$at" ;;
     redis) echo "redis://$at/0" ;;
-    connect | apicurio) echo "http://$at" ;;
+    connect | jdbcsink | apicurio) echo "http://$at" ;;
   esac
 }
 

@@ -12,6 +12,7 @@ Servers: kafka mysql mariadb postgres postgres18 redis (all of them by default)
          pgnode1 pgnode2, mysqlnode1 mysqlnode2 (PostgreSQL 18 or MySQL with a replica, only when named)
          pgbouncer galera (a pooler for postgres, and a MariaDB cluster of one node; only when named)
          connect apicurio (Kafka Connect with Debezium, for kafka, and a schema registry; only when named)
+         jdbcsink (Kafka Connect with Debezium's JDBC sink; only when named)
          kdc (MIT Kerberos; only when named)
 
   up       Install and start what is not running, wait until it is ready, write DIR/env and print it.
@@ -82,7 +83,7 @@ all_servers=(kafka mysql mariadb postgres postgres18 redis)
 . "$here/kdc.sh"
 # shellcheck source=integration/services/checkers.sh
 . "$here/checkers.sh"
-known_servers=("${all_servers[@]}" "${cluster_brokers[@]}" pgbouncer galera connect apicurio kdc)
+known_servers=("${all_servers[@]}" "${cluster_brokers[@]}" pgbouncer galera connect jdbcsink apicurio kdc)
 known_servers+=("${postgres_nodes[@]}" "${mysql_nodes[@]}")
 
 variable_of() { echo "SPILLWAY_TEST_${1^^}"; }

@@ -23,7 +23,8 @@ var generatedKeys = regexp.MustCompile(`(?s)<!-- generated keys: ([\w. ]+) -->\n
 
 func TestTheReferenceIsCurrent(t *testing.T) {
 	structs := declaredStructs(t)
-	for _, path := range []string{"../../docs/job-file.md", "../../docs/formats.md", "../../docs/table-options.md"} {
+	for _, path := range []string{"job-file.md", "formats.md", "table-options.md", "from-kafka-connect.md"} {
+		path = filepath.Join("../../docs", path)
 		page, err := os.ReadFile(path)
 		if err != nil || !generatedKeys.Match(page) {
 			t.Fatalf("%s has no generated part: %v", path, err)
