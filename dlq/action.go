@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -57,6 +56,8 @@ type Result struct {
 	Cancelled bool  `json:"cancelled"`
 	// Problems are the commonest reasons for Failing and Skipped.
 	Problems []Unreplayed `json:"problems"`
+	// Previews show the first letters of a dry run that has a repair.
+	Previews []Preview `json:"previews,omitempty"`
 	// Erasure is set once an erase has ended.
 	Erasure *Erasure `json:"erasure,omitempty"`
 
@@ -73,6 +74,26 @@ type Unreplayed struct {
 
 	// Cause is the same for problems that are counted together.
 	Cause string `json:"-"`
+}
+
+// Preview is what a dry run has made of one letter.
+type Preview struct {
+	ID        string `json:"id"`
+	Table     string `json:"table"`
+	Partition int32  `json:"partition"`
+	Offset    int64  `json:"offset"`
+	// Outcome is replayed, filtered, superseded, failing or skipped.
+	Outcome string         `json:"outcome"`
+	Fields  []PreviewField `json:"fields"`
+}
+
+// PreviewField is a field of a source row, before and after a repair. Each value is the start of its JSON, or is empty
+// if the row has no such field.
+type PreviewField struct {
+	Name    string `json:"name"`
+	Before  string `json:"before"`
+	After   string `json:"after"`
+	Changed bool   `json:"changed"`
 }
 
 // AddProblem counts a problem with those of its cause. A negative Count takes letters away.
@@ -109,7 +130,7 @@ func (r Result) Summary() string {
 	}
 	if r.LeftAlone > 0 {
 		text += grouped("; %d left alone, as %s", r.LeftAlone, map[string]string{
-			ActionReplay: "a letter is replayed only once, a superseded one only with --force, and an erased one never",
+			ActionReplay: "a letter is replayed only once, an erased one never, and a superseded one only by a forced replay",
 			ActionErase:  "they had been erased before",
 			ActionIgnore: "only a pending letter can be ignored",
 			ActionPurge:  "a letter stays while it is pending or has yet to be published",
@@ -176,8 +197,9 @@ func (q *Queue) pin(ctx context.Context, a *Operation, applies Filter) error {
 		return err
 	}
 	a.Result.Selected = selection.Count
-	applies.Pinned = true
-	applies.AsOf, _ = strconv.ParseInt(selection.AsOf, 10, 64) // Select wrote it
+	if err := applies.pin(selection.AsOf); err != nil {
+		return err
+	}
 	dropsStatuses := len(applies.Statuses) < len(a.Filter.Statuses)
 	if dropsStatuses || applies.Published || applies.OnlyDoubtful || applies.Unerased {
 		all, err := q.Select(ctx, a.Filter)

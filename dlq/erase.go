@@ -366,7 +366,7 @@ func (e *eraser) cleanKeys(ctx context.Context) error {
 	if kept > 0 {
 		e.report.remains(Remainder{
 			Kind: InBookkeeping, Place: "spillway_moved_values", Count: kept,
-			Why: "these values of rows whose key is changing name no letter; only those with the text of --search are erased",
+			Why: "these values of rows whose key is changing name no letter; only those with the text of the search are erased",
 		})
 	}
 	return err

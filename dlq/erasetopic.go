@@ -230,7 +230,7 @@ func (e *eraser) reportSources(ctx context.Context) error {
 }
 
 func (e *eraser) reportSource(ctx context.Context, partition kafka.Partition, offsets []int64) error {
-	const why = "it is not Spillway's to change, and a reset or a verify --repair reads these messages again"
+	const why = "it is not Spillway's to change, and a reset, or a verification that repairs, reads these messages again"
 	fetcher := e.queue.Fetcher
 	var held []int64
 	var newest time.Time

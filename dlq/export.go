@@ -4,6 +4,8 @@ import (
 	"bufio"
 	"context"
 	"io"
+	"math"
+	"slices"
 	"time"
 
 	"github.com/spillway/spillway/internal/usage"
@@ -19,15 +21,26 @@ const (
 	JSONLines ExportFormat = "json"
 )
 
+// ExportOptions say how to write an export.
+type ExportOptions struct {
+	Format ExportFormat
+	// Marked starts a CSV with a byte order mark, without which a spreadsheet does not read it as UTF-8.
+	Marked bool
+}
+
 // Export streams a selection, by partition and offset. The letters stay.
-func (q *Queue) Export(ctx context.Context, request Request, format ExportFormat, w io.Writer) (*Result, error) {
+func (q *Queue) Export(ctx context.Context, request Request, options ExportOptions, w io.Writer) (*Result, error) {
 	out := bufio.NewWriterSize(w, 64<<10)
+	format := options.Format
 	switch format {
 	case JSONLines:
 	case CSV:
 		header := csvLayout{}.header()
+		if options.Marked {
+			header = append([]byte("\uFEFF"), header...)
+		}
 		// Flush reports a failure.
-		_, _ = out.Write(append(header[:len(header)-len("\r\n")], `,"status","attempts"`+"\r\n"...))
+		_, _ = out.Write(append(header[:len(header)-len("\r\n")], `,"status","attempts","truncated"`+"\r\n"...))
 	default:
 		return nil, usage.Errorf("the format must be %s or %s", CSV, JSONLines)
 	}
@@ -83,8 +96,14 @@ func appendJSONLine(dst []byte, e Entry) ([]byte, error) {
 	return append(append(dst, text...), '\n'), err
 }
 
+// appendCSVLine writes the whole message, unless earlier lines have it. A CSV has no other place for it.
 func appendCSVLine(dst []byte, e Entry) []byte {
-	values := newRecord(e.letter, e.dataChars, whole).values
-	values = append(values, row.StringValue(string(e.Status)), row.IntValue(int64(e.Attempts)))
+	r := newRecord(e.letter, math.MaxInt32, whole)
+	data := &r.values[slices.IndexFunc(columns, func(c column) bool { return c.name == originalDataColumn })]
+	if !data.IsMissing() {
+		*data = row.StringValue(Readable(data.Text()))
+	}
+	values := slices.Concat(r.values,
+		[]row.Value{row.StringValue(string(e.Status)), row.IntValue(int64(e.Attempts)), row.BoolValue(r.truncated)})
 	return append(csvLayout{}.appendLetter(dst, values), csvLayout{}.terminator()...)
 }

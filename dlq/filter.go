@@ -56,11 +56,13 @@ type Filter struct {
 	Criteria
 	// Statuses selects nothing if it is empty.
 	Statuses []Status
-	// Cause is a Cause's ID, and Search is text in a letter's table, code, error or message.
+	// Cause is a Cause's ID. Search is a letter's id, or text in its table, code, error, message or reason for ignoring.
 	Cause, Search string
 	// AsOf, if Pinned is set, leaves out the letters that were first stored after it.
 	AsOf   int64
 	Pinned bool
+	// IgnoredBy, unless zero, leaves out the letters that were ignored after it.
+	IgnoredBy time.Time
 	// Published leaves out the letters that wait for a destination.
 	Published bool
 	// SettledBefore, unless zero, leaves out the letters that were settled since.
@@ -72,6 +74,8 @@ type Filter struct {
 
 	// text is what a person gave.
 	text FilterText
+	// seen is when that person looked at the selection. Ages count back from it.
+	seen time.Time
 }
 
 // Filter checks a selection. Its error is a usage.Error.
@@ -85,7 +89,15 @@ func (q *Queue) Filter(text FilterText) (f Filter, err error) {
 			return f, usage.Errorf("each part of a filter must be text of at most %d bytes", maxFilterText)
 		}
 	}
-	f = Filter{Cause: text.Cause, Search: text.Search, text: text}
+	f = Filter{Cause: text.Cause, Search: strings.TrimSpace(text.Search), text: text, seen: time.Now()}
+	if f.Search == "" && text.Search != "" {
+		return f, usage.Errorf("the search has only spaces")
+	}
+	if text.AsOf != "" {
+		if err := f.pin(text.AsOf); err != nil {
+			return f, err
+		}
+	}
 	if text.Table != "" {
 		f.Tables = []string{text.Table}
 	}
@@ -118,22 +130,48 @@ func (q *Queue) Filter(text FilterText) (f Filter, err error) {
 		return f, err
 	}
 	f.Codes = namesOf(codes)
-	f.Since, err = ParseMoment(text.Since, q.job.Pipeline.Coercer)
+	f.Since, err = parseMoment(text.Since, q.job.Pipeline.Coercer, f.seen)
 	if err != nil {
 		return f, usage.Errorf("since %v", err)
 	}
-	f.Until, err = ParseMoment(text.Until, q.job.Pipeline.Coercer)
+	f.Until, err = parseMoment(text.Until, q.job.Pipeline.Coercer, f.seen)
 	if err != nil {
 		return f, usage.Errorf("until %v", err)
 	}
-	f.Pinned = text.AsOf != ""
-	if f.Pinned {
-		f.AsOf, err = strconv.ParseInt(text.AsOf, 10, 64)
-		if err != nil {
-			return f, usage.Errorf("as_of must be what a count of the selection gave")
-		}
-	}
 	return f, nil
+}
+
+// asOf spells a Selection's AsOf: when its newest letter was first stored, and when it was counted.
+func (f Filter) asOf(lastStored int64) string { return fmt.Sprint(lastStored, ".", f.seen.UnixMilli()) }
+
+// pin reads what asOf has written.
+func (f *Filter) pin(asOf string) (err error) {
+	stored, counted, hasCounted := strings.Cut(asOf, ".")
+	f.Pinned = true
+	f.AsOf, err = strconv.ParseInt(stored, 10, 64)
+	if err == nil && hasCounted {
+		var millis int64
+		millis, err = strconv.ParseInt(counted, 10, 64)
+		f.seen = time.UnixMilli(millis)
+	}
+	if err != nil {
+		return usage.Errorf("as_of must be what a count of the selection gave")
+	}
+	return nil
+}
+
+// AsSeen leaves out the letters that someone has ignored since the selection was looked at.
+func (f Filter) AsSeen() Filter {
+	if slices.Contains(f.Statuses, Ignored) {
+		f.IgnoredBy = f.seen
+	}
+	return f
+}
+
+// Admits reports whether a letter's status is still one that the filter takes.
+func (f Filter) Admits(s State) bool {
+	ignoredSince := s.Status == Ignored && !f.IgnoredBy.IsZero() && s.SettledAt > f.IgnoredBy.UnixMilli()
+	return slices.Contains(f.Statuses, s.Status) && !ignoredSince
 }
 
 // namesOf returns nil for an empty list.

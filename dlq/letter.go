@@ -133,7 +133,9 @@ type State struct {
 	RetryAt int64
 	// ActionID is the entry of the activity log that last changed it.
 	ActionID string
-	Erased   Erased
+	// SettledAt is in milliseconds, and zero for a pending letter.
+	SettledAt int64
+	Erased    Erased
 }
 
 // Letter is a dead letter.
@@ -150,8 +152,6 @@ type Letter struct {
 	// OutboxBatch is the number of the batch in which a new letter is published, or zero if it has no destination.
 	// It is not read back.
 	OutboxBatch int64
-	// SettledAt is in milliseconds, and zero for a pending letter.
-	SettledAt int64
 	// Size is that of the stored message, and -1 if there is none.
 	Size int
 	// Original is nil if there is none, and until a message that is stored apart has been loaded.

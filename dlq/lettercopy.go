@@ -2,6 +2,7 @@ package dlq
 
 import (
 	"encoding/base64"
+	"slices"
 	"strings"
 	"time"
 
@@ -65,6 +66,7 @@ func (c *letterCopy) holds(s search) bool {
 	data := c.cells[originalDataColumn]
 	decoded, _ := base64.StdEncoding.DecodeString(data) // it gives as much as is base64
 	message := c.cells[messageColumn]
-	return s.isIn(c.cells["source_table_path"], c.cells["error_code"], message, c.cells[stacktraceColumn], data,
-		string(decoded)) || s.isInMessage(&Original{Key: c.key, Value: c.value, Headers: c.headers})
+	return slices.Contains(s, c.id()) ||
+		s.isIn(c.cells["source_table_path"], c.cells["error_code"], message, c.cells[stacktraceColumn], data,
+			string(decoded)) || s.isInMessage(&Original{Key: c.key, Value: c.value, Headers: c.headers})
 }

@@ -11,6 +11,10 @@ import (
 
 // ParseMoment reads a time, a date, or how long ago. Empty text is the zero time. An error is a predicate.
 func ParseMoment(text string, coercer row.Coercer) (time.Time, error) {
+	return parseMoment(text, coercer, time.Now())
+}
+
+func parseMoment(text string, coercer row.Coercer, now time.Time) (time.Time, error) {
 	if text == "" {
 		return time.Time{}, nil
 	}
@@ -21,7 +25,7 @@ func ParseMoment(text string, coercer row.Coercer) (time.Time, error) {
 		}
 	}
 	if ago, err := hocon.ParseDuration(text); err == nil && ago > 0 && strings.Trim(text, "0123456789.") != "" {
-		return time.Now().Add(-ago).UTC().Truncate(time.Millisecond), nil
+		return now.Add(-ago).UTC().Truncate(time.Millisecond), nil
 	}
 	return time.Time{}, errors.New("must be a time such as 2026-03-01T00:00:00Z, or how long ago, such as 2h")
 }

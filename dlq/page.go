@@ -39,8 +39,9 @@ type Entry struct {
 	Topic     string
 	Partition int32
 	Offset    int64
-	Index     int32
-	// Preview is the start of the message, if that is stored.
+	// Index is the row's place among the Rows of its message, from 0.
+	Index, Rows int32
+	// Preview is the start of the message as people read it, if that is stored.
 	Preview string
 
 	letter    *Letter
@@ -48,7 +49,7 @@ type Entry struct {
 }
 
 func (q *Queue) entry(l *Letter) Entry {
-	preview, _ := l.Original.data(previewChars, nil)
+	preview, _ := l.Original.data(previewChars*len(`\u0000`), nil)
 	return Entry{
 		ID:        l.ID,
 		Status:    l.Status,
@@ -66,11 +67,15 @@ func (q *Queue) entry(l *Letter) Entry {
 		Partition: l.Partition.Number,
 		Offset:    l.Offset,
 		Index:     l.Index,
-		Preview:   preview,
+		Rows:      l.SourceRows,
+		Preview:   db.CutChars(Readable(preview), previewChars),
 		letter:    l,
 		dataChars: q.job.Letters.Handlers[l.Stage].OriginalDataMaxLength,
 	}
 }
+
+// RowNumber is the Index as people count, from 1.
+func (e Entry) RowNumber() int32 { return e.Index + 1 }
 
 // MarshalJSON implements json.Marshaler.
 func (e Entry) MarshalJSON() ([]byte, error) {

@@ -1,10 +1,12 @@
 package dlq
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
+	"time"
 
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/kafka"
@@ -34,6 +36,9 @@ func (q *Queue) Close() {
 	q.Fetcher.Close()
 	q.finder.Close()
 }
+
+// Zone is the one in which a filter's times are read, unless they name their own.
+func (q *Queue) Zone() *time.Location { return cmp.Or(q.job.Pipeline.Coercer.Zone, time.UTC) }
 
 // read runs body on the job's bookkeeping, unless it has none yet.
 func (q *Queue) read(ctx context.Context, body func(*db.Pool, Store) error) error {

@@ -33,16 +33,17 @@ type More struct {
 	Payload  string `json:"payload"`
 	Encoding string `json:"encoding"`
 	// PayloadNote says where the payload is from or why there is none, unless it is simply stored.
-	PayloadNote string   `json:"payload_note"`
-	Key         string   `json:"key"`
-	Headers     []Header `json:"headers"`
-	// Rows is how many the message has.
-	Rows       int32     `json:"-"`
-	Stacktrace string    `json:"-"`
-	Hint       string    `json:"hint"`
-	History    []Attempt `json:"history"`
+	PayloadNote string    `json:"payload_note"`
+	Key         string    `json:"key"`
+	Headers     []Header  `json:"headers"`
+	Stacktrace  string    `json:"-"`
+	Hint        Hint      `json:"hint"`
+	History     []Attempt `json:"history"`
 	// Reason says why the letter is ignored or superseded.
 	Reason string `json:"reason"`
+	// IgnoredBy and IgnoredFor are the parts of the Reason of a letter that a person has ignored.
+	IgnoredBy  string `json:"-"`
+	IgnoredFor string `json:"-"`
 	// RetryAt is when the job will next replay it.
 	RetryAt time.Time `json:"retry_at,omitzero"`
 	// ErasedBy and ErasedAt are set if its message has been erased.
@@ -130,10 +131,10 @@ func (q *Queue) Show(ctx context.Context, id string) (*Detail, error) {
 		}
 		l := letters[0]
 		l.Brief = false
-		hint := l.hint(l.ValueLength()) + q.replayCaveat()
+		hint := q.hint(&l.Rejection, l.ValueLength())
 		detail = &Detail{
 			Entry: q.entry(l),
-			More:  More{Rows: l.SourceRows, Stacktrace: l.Stacktrace, Hint: hint, Headers: []Header{}},
+			More:  More{Stacktrace: l.Stacktrace, Hint: hint, Headers: []Header{}},
 		}
 		if l.RetryAt > 0 {
 			detail.RetryAt = time.UnixMilli(l.RetryAt).UTC()
@@ -172,9 +173,9 @@ func (d *Detail) readErasure(ctx context.Context, pool *db.Pool, store Store) er
 	d.ErasedAt = actions[id].Started
 	d.PayloadNote = fmt.Sprintf("the message was erased by %s at %s", d.ErasedBy, d.ErasedAt.Format(time.RFC3339))
 	if d.IsErased() {
-		d.Hint = ""
+		d.Hint = Hint{}
 	} else {
-		d.PayloadNote += ", with another of its letters; a replay reads it from the source topic"
+		d.PayloadNote += "; that was done for another letter of the message, so a replay reads it from the source topic"
 	}
 	return err
 }
@@ -185,13 +186,13 @@ func (q *Queue) addPayload(ctx context.Context, detail *Detail) {
 		ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
 		defer cancel()
 		if _, err := FetchMessages(ctx, q.Fetcher, []*Letter{&l}, MaxReadBytes); err != nil {
-			detail.PayloadNote = "the message was not stored, and we could not " + err.Error()
+			detail.PayloadNote = "the message is not stored, and Kafka did not give it: " + err.Error()
 			return
 		} else if l.Original == nil {
 			detail.PayloadNote = MessageGone
 			return
 		}
-		detail.PayloadNote = "read from the source topic; it expires with that topic"
+		detail.PayloadNote = "the message is not stored, so it was read from the source topic and expires with it"
 	}
 	if l.Original.Value == nil {
 		detail.PayloadNote = "the message is a tombstone"
@@ -264,10 +265,14 @@ func (d *Detail) readHistory(ctx context.Context, pool *db.Pool, store Store) er
 	ignoring := actions[ignoredIn]
 	switch l.Status {
 	case Ignored:
-		d.Reason = "ignored by " + ignoring.Who
 		if ignoring.Action == ActionErase {
 			d.Reason = "erased by " + ignoring.Who
-		} else if ignoring.Note != "" {
+			break
+		}
+		d.IgnoredBy = ignoring.Who
+		d.IgnoredFor = ignoring.Note
+		d.Reason = "ignored by " + ignoring.Who
+		if ignoring.Note != "" {
 			d.Reason += ": " + ignoring.Note
 		}
 	case Superseded:
@@ -282,11 +287,12 @@ func (d *Detail) readHistory(ctx context.Context, pool *db.Pool, store Store) er
 func supersededReason(action string) string {
 	switch action {
 	case SupersededByRereading:
-		return "its row was read again after a reset, and was then written or got a new letter; only --force replays it"
+		return "its row was read again after a reset, and was then written or got a new letter; " +
+			"only a forced replay writes it"
 	case SupersededByKeyAlone:
 		return "an earlier version of Spillway superseded it by its key alone; " +
 			"a replay writes what newer rows have not overwritten"
 	default:
-		return "newer rows of its partition have overwritten all of it; only --force replays it"
+		return "newer rows of its partition have overwritten all of it; only a forced replay writes it"
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/spillway/spillway/internal/db"
@@ -27,6 +26,8 @@ type Stats struct {
 	Causes []Cause      `json:"causes"`
 	// MoreCauses is how many small ones are left out.
 	MoreCauses int `json:"more_causes"`
+	// AsOf is that of the Selection of the letters in Total.
+	AsOf string `json:"-"`
 }
 
 // TableCount is one table's share of a selection.
@@ -48,7 +49,7 @@ type Cause struct {
 	// Example is the error message of the letter ExampleID.
 	ExampleID string `json:"example_id"`
 	Example   string `json:"example"`
-	Hint      string `json:"hint"`
+	Hint      Hint   `json:"hint"`
 }
 
 // Group is the letters of one status and cause.
@@ -81,12 +82,14 @@ func (q *Queue) Stats(ctx context.Context, f Filter) (*Stats, error) {
 	})
 	causes := map[string]Group{}
 	tables := map[string]int64{}
+	var lastStored int64
 	for _, g := range groups {
 		stats.Statuses[g.Status] += g.Count
 		if !slices.Contains(f.Statuses, g.Status) {
 			continue
 		}
 		stats.Total += g.Count
+		lastStored = max(lastStored, g.LastStored)
 		tables[g.Example.TablePath] += g.Count
 		if other, found := causes[g.Cause]; found {
 			g.Count += other.Count
@@ -96,6 +99,7 @@ func (q *Queue) Stats(ctx context.Context, f Filter) (*Stats, error) {
 		}
 		causes[g.Cause] = g
 	}
+	stats.AsOf = f.asOf(lastStored)
 	for table, count := range tables {
 		stats.Tables = append(stats.Tables, TableCount{Table: table, Count: count})
 	}
@@ -111,7 +115,7 @@ func (q *Queue) Stats(ctx context.Context, f Filter) (*Stats, error) {
 			LastSeen:  time.UnixMilli(g.LastFailed).UTC(),
 			ExampleID: g.ExampleID,
 			Example:   g.Example.Message,
-			Hint:      g.Example.hint(g.Longest) + q.replayCaveat(),
+			Hint:      q.hint(&g.Example, g.Longest),
 		})
 	}
 	slices.SortFunc(stats.Tables,
@@ -128,7 +132,8 @@ func (q *Queue) Stats(ctx context.Context, f Filter) (*Stats, error) {
 // Selection is how many letters a filter takes now.
 type Selection struct {
 	Count int64 `json:"count"`
-	// AsOf, given back in the filter, keeps out the letters that arrive later.
+	// AsOf, given back in the filter, keeps out the letters that arrive later, and keeps ages from moving on.
+	// A replay also leaves alone the letters that are ignored later.
 	AsOf string `json:"as_of"`
 }
 
@@ -143,7 +148,7 @@ func (q *Queue) Select(ctx context.Context, f Filter) (Selection, error) {
 		}
 		return err
 	})
-	return Selection{Count: count, AsOf: strconv.FormatInt(asOf, 10)}, err
+	return Selection{Count: count, AsOf: f.asOf(asOf)}, err
 }
 
 // Bucket counts the letters that were first stored in a stretch of time.

@@ -67,7 +67,7 @@ func TestEveryPageFitsALaptopAndAPhone(t *testing.T) {
 		{"overview", "/jobs/shop", "Running"},
 		{"activity", "/jobs/shop/activity", "A test order"},
 		{"notifications", "/jobs/shop/notifications", "has reached"},
-		{"letter", "/jobs/shop/letters/" + member.firstID("table=payments"), "FOREIGN_KEY in payments"},
+		{"letter", "/jobs/shop/letters/" + member.firstID("table=payments"), "FOREIGN_KEY · payments"},
 		{"empty", "/jobs/invoices/letters", "The queue is empty"},
 		{"failure", "/jobs/returns/letters", "spillway check"},
 		{"queue", "/jobs/shop/letters", "Causes"},

@@ -59,7 +59,8 @@ func (a *program) withSelection(
 	flags.StringVar(&text.Since, "since", "",
 		"only letters that last failed from this `time` on, or from this long ago, such as 2h")
 	flags.StringVar(&text.Until, "until", "", "only letters that last failed before this `time`")
-	flags.StringVar(&text.Search, "search", "", "`text` in the table's name, the code, the error or the message")
+	flags.StringVar(&text.Search, "search", "",
+		"a letter's id, or `text` in its table's name, code, error, message or reason for ignoring")
 	return a.reporting(a.withJob(command, func(ctx context.Context, j *config.Job) error {
 		// An unset variable in a script must not widen the selection to everything, or drop a repair.
 		names := []string{"id", "status", "stage", "code", "table", "cause", "since", "until", "search"}
@@ -112,7 +113,7 @@ func (a *program) statsCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return a.report(statsReport{stats})
+		return a.report(statsReport{stats, clock{queue.Zone()}})
 	})
 }
 
@@ -148,7 +149,7 @@ func (a *program) list(ctx context.Context, queue *replay.Queue, filter dlq.Filt
 		if err != nil {
 			return err
 		}
-		if err := a.printLetters(page.Letters, listed == 0); err != nil {
+		if err := a.printLetters(page.Letters, listed == 0, clock{queue.Zone()}); err != nil {
 			return err
 		}
 		cursor = page.Next
@@ -188,7 +189,7 @@ func (a *program) showCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				return a.report(letterReport{detail})
+				return a.report(letterReport{detail, clock{queue.Zone()}})
 			})
 		},
 	})

@@ -139,7 +139,7 @@ The exit code is 3 if some of the letters fail again.`,
 	})
 	flags := command.Flags()
 	flags.StringArrayVar(&options.Set, "set", nil,
-		"give a field of each source row a value, as `field=value`; a value that is not JSON is text")
+		"give a field of each source row a value, as `field=value`; the value is JSON, 'text' or plain text")
 	flags.StringVar(&options.Patch, "patch", "",
 		"compute fields of each source row, with a `list` of SQL such as \"trim(note) as note\"")
 	flags.StringVar(&payloadFile, "payload", "",
@@ -147,7 +147,8 @@ The exit code is 3 if some of the letters fail again.`,
 	flags.Float64Var(&options.Rate, "rate", 0, "replay at most this many `letters` a second")
 	flags.BoolVar(&options.Force, "force", false,
 		"overwrite stored rows that may be newer, and take superseded letters if they are selected")
-	flags.BoolVar(&options.DryRun, "dry-run", false, "write, roll back, and report what would happen")
+	flags.BoolVar(&options.DryRun, "dry-run", false,
+		"write, roll back, and report what would happen, with each repaired row before and after")
 	return yesFlag(command, &yes)
 }
 
@@ -220,7 +221,7 @@ func (a *program) exportCommand() *cobra.Command {
 				if isTerminal(to) {
 					request.Progress = nil
 				}
-				return queue.Export(ctx, request, as, to)
+				return queue.Export(ctx, request, dlq.ExportOptions{Format: as, Marked: to != a.stdout}, to)
 			})
 			if err == nil && result.Cancelled {
 				return errors.New("the export is not complete: " + result.Summary())

@@ -10,6 +10,7 @@ import (
 	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/app/inspect"
 	"github.com/spillway/spillway/internal/db"
+	"github.com/spillway/spillway/internal/usage"
 )
 
 func counted(n int64, noun string) string {
@@ -20,6 +21,22 @@ func counted(n int64, noun string) string {
 }
 
 func moment(t time.Time) string { return t.UTC().Format(time.RFC3339) }
+
+// clock shows times in the zone in which --since and --until are read.
+type clock struct{ zone *time.Location }
+
+func (c clock) show(t time.Time) string { return t.In(c.zone).Format(time.RFC3339) }
+
+// withFlags names the flag in advice that is written for the console and the API too.
+var withFlags = strings.NewReplacer("a forced replay", "a replay with --force").Replace
+
+// setFlag is the repair that a hint suggests, if any.
+func setFlag(hint dlq.Hint) string {
+	if hint.Field == "" {
+		return ""
+	}
+	return "--set " + usage.ShellWord(hint.Field) + "=VALUE"
+}
 
 // cell is users' text for one line of a table.
 func cell(text string, chars int) string {
@@ -38,7 +55,7 @@ func indented(text string) string {
 	return strings.Join(lines, "\n")
 }
 
-func (a *program) printLetters(letters []dlq.Entry, first bool) error {
+func (a *program) printLetters(letters []dlq.Entry, first bool, times clock) error {
 	if a.json {
 		for _, letter := range letters {
 			if err := a.printJSON(letter); err != nil {
@@ -52,13 +69,16 @@ func (a *program) printLetters(letters []dlq.Entry, first bool) error {
 		fmt.Fprintln(table, "ID\tFAILED AT\tSTATUS\tSTAGE\tCODE\tTABLE\tTARGET\tERROR")
 	}
 	for _, l := range letters {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\n", l.ID, moment(l.Occurred), l.Status, l.Stage, l.Code,
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\n", l.ID, times.show(l.Occurred), l.Status, l.Stage, l.Code,
 			cell(l.Table, 40), cell(l.Target, 40), cell(l.Message, 100))
 	}
 	return table.Flush()
 }
 
-type statsReport struct{ *dlq.Stats }
+type statsReport struct {
+	*dlq.Stats
+	times clock
+}
 
 func (s statsReport) Print(w io.Writer) {
 	var statuses []string
@@ -86,7 +106,11 @@ func (s statsReport) Print(w io.Writer) {
 		}
 		fmt.Fprintf(w, "\n%s × %s at %s, in %s\n", inspect.Grouped(c.Count), c.Code, c.Stage, inspect.Printable(where))
 		fmt.Fprintf(w, "  seen     %s to %s\n  example  %s\n  hint     %s\n  select   --cause %s\n",
-			moment(c.FirstSeen), moment(c.LastSeen), cell(c.Example, 300), inspect.Printable(c.Hint), c.ID)
+			s.times.show(c.FirstSeen), s.times.show(c.LastSeen), cell(c.Example, 300),
+			inspect.Printable(withFlags(c.Hint.String())), c.ID)
+		if flag := setFlag(c.Hint); flag != "" {
+			fmt.Fprintf(w, "  repair   %s\n", inspect.Printable(flag))
+		}
 	}
 	if s.MoreCauses > 0 {
 		fmt.Fprintf(w, "\nThe smallest %s are left out; narrow the selection to see them.\n",
@@ -94,7 +118,10 @@ func (s statsReport) Print(w io.Writer) {
 	}
 }
 
-type letterReport struct{ *dlq.Detail }
+type letterReport struct {
+	*dlq.Detail
+	times clock
+}
 
 func (l letterReport) Print(w io.Writer) {
 	source := fmt.Sprintf("%s partition %d, offset %d", l.Topic, l.Partition, l.Offset)
@@ -104,7 +131,7 @@ func (l letterReport) Print(w io.Writer) {
 	lines := [][2]string{
 		{"Letter", l.ID},
 		{"Status", string(l.Status)},
-		{"Reason", l.Reason},
+		{"Reason", withFlags(l.Reason)},
 		{"Source", source},
 		{"Table", l.Table},
 		{"Target", l.Target},
@@ -114,15 +141,15 @@ func (l letterReport) Print(w io.Writer) {
 		},
 		{"Code", string(l.Code)},
 		{"Field", l.Field},
-		{"Error", l.Message},
+		{"Error", withFlags(l.Message)},
 	}
 	if l.Status == dlq.Pending {
-		lines = append(lines, [2]string{"Hint", l.Hint})
+		lines = append(lines, [2]string{"Hint", withFlags(l.Hint.String())}, [2]string{"Repair", setFlag(l.Hint)})
 	}
 	if !l.RetryAt.IsZero() {
-		lines = append(lines, [2]string{"Next retry", moment(l.RetryAt)})
+		lines = append(lines, [2]string{"Next retry", l.times.show(l.RetryAt)})
 	}
-	lines = append(lines, [2]string{"Key", l.Key})
+	lines = append(lines, [2]string{"Key", dlq.Readable(l.Key)})
 	for _, h := range l.Headers {
 		lines = append(lines, [2]string{"Header", h.Key + ": " + h.Value})
 	}
@@ -141,7 +168,7 @@ func (l letterReport) Print(w io.Writer) {
 		if detail := strings.TrimSpace(string(attempt.Code) + " " + attempt.Message); detail != "" {
 			outcome += ": " + detail
 		}
-		fmt.Fprintf(table, "%d\t%s\t%s\t%s\n", attempt.Number, moment(attempt.At), cell(attempt.Who, 60),
+		fmt.Fprintf(table, "%d\t%s\t%s\t%s\n", attempt.Number, l.times.show(attempt.At), cell(attempt.Who, 60),
 			inspect.Printable(outcome))
 	}
 	_ = table.Flush()
@@ -150,14 +177,14 @@ func (l letterReport) Print(w io.Writer) {
 
 func (l letterReport) printTexts(w io.Writer) {
 	if l.Encoding != "" {
-		fmt.Fprintf(w, "\nMessage, as %s:\n%s\n", l.Encoding, indented(l.Payload))
+		fmt.Fprintf(w, "\nMessage, as %s:\n%s\n", l.Encoding, indented(dlq.Readable(l.Payload)))
 	}
 	if l.PayloadNote != "" {
 		fmt.Fprintf(w, "\nnote: %s\n", l.PayloadNote)
 	}
 	for _, attempt := range l.History {
 		if attempt.Payload != "" {
-			fmt.Fprintf(w, "\nMessage of attempt %d:\n%s\n", attempt.Number, indented(attempt.Payload))
+			fmt.Fprintf(w, "\nMessage of attempt %d:\n%s\n", attempt.Number, indented(dlq.Readable(attempt.Payload)))
 		}
 	}
 	if l.Stacktrace != "" {
@@ -168,9 +195,29 @@ func (l letterReport) printTexts(w io.Writer) {
 type actionReport struct{ *dlq.Result }
 
 func (r actionReport) Print(w io.Writer) {
-	fmt.Fprintln(w, r.Summary())
+	r.printPreviews(w)
+	fmt.Fprintln(w, withFlags(r.Summary()))
 	for _, p := range r.Problems {
 		fmt.Fprintf(w, "  %s × %s, such as %s: %s\n", inspect.Grouped(p.Count), cmp.Or(string(p.Code), "not tried"), p.ID,
-			inspect.Printable(p.Message))
+			inspect.Printable(withFlags(p.Message)))
+	}
+}
+
+func (r actionReport) printPreviews(w io.Writer) {
+	for _, p := range r.Previews {
+		var before, after []string
+		for _, field := range p.Fields {
+			if field.Before != "" {
+				before = append(before, field.Name+"="+field.Before)
+			}
+			if field.After != "" {
+				after = append(after, field.Name+"="+field.After)
+			}
+		}
+		fmt.Fprintf(w, "%s in %s: %s\n  before  %s\n  after   %s\n", p.ID, cell(p.Table, 255), p.Outcome,
+			cmp.Or(inspect.Printable(strings.Join(before, " ")), "-"), cmp.Or(inspect.Printable(strings.Join(after, " ")), "-"))
+	}
+	if shown := int64(len(r.Previews)); shown > 0 && shown < r.Done {
+		fmt.Fprintf(w, "These are the first %d of %s.\n", shown, counted(r.Done, "letter"))
 	}
 }

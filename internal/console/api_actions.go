@@ -55,6 +55,23 @@ func (c *Console) replay(w http.ResponseWriter, r *request) error {
 	})
 }
 
+// getFields is a POST, since a list of ids may be too long for a URL.
+func getFields(w http.ResponseWriter, r *request) error {
+	body, err := readJSON[selectionBody](w, r)
+	if err != nil {
+		return err
+	}
+	filter, err := body.Filter.parse(r.job.queue)
+	if err != nil {
+		return err
+	}
+	fields, err := r.job.queue.Fields(r.Context(), filter)
+	if err != nil {
+		return err
+	}
+	return writeJSON(w, http.StatusOK, fields)
+}
+
 type ignoreBody struct {
 	Filter *filterBody `json:"filter"`
 	Reason string      `json:"reason"`
@@ -70,12 +87,12 @@ func (c *Console) ignore(w http.ResponseWriter, r *request) error {
 	})
 }
 
-type purgeBody struct {
+type selectionBody struct {
 	Filter *filterBody `json:"filter"`
 }
 
 func (c *Console) purge(w http.ResponseWriter, r *request) error {
-	body, err := readJSON[purgeBody](w, r)
+	body, err := readJSON[selectionBody](w, r)
 	if err != nil {
 		return err
 	}
@@ -83,7 +100,7 @@ func (c *Console) purge(w http.ResponseWriter, r *request) error {
 }
 
 func (c *Console) erase(w http.ResponseWriter, r *request) error {
-	body, err := readJSON[purgeBody](w, r)
+	body, err := readJSON[selectionBody](w, r)
 	if err != nil {
 		return err
 	}
@@ -111,5 +128,5 @@ func (c *Console) startTask(w http.ResponseWriter, r *request, name string, sele
 		return err
 	}
 	w.Header().Set("Location", apiRoot+r.job.Path()+"/tasks/"+t.id)
-	return writeJSON(w, http.StatusAccepted, t.view())
+	return writeJSON(w, http.StatusAccepted, t.view(r.language))
 }

@@ -58,6 +58,14 @@ func pause(w http.ResponseWriter, r *request) error {
 	if err != nil {
 		return err
 	}
+	return writeOutcome(w, r, outcome)
+}
+
+func writeOutcome(w http.ResponseWriter, r *request, outcome *control.Outcome) error {
+	outcome.Message = r.language.Message(outcome.Message)
+	for i, warning := range outcome.Warnings {
+		outcome.Warnings[i] = r.language.Message(warning)
+	}
 	return writeJSON(w, http.StatusOK, outcome)
 }
 
@@ -74,5 +82,5 @@ func resume(w http.ResponseWriter, r *request) error {
 	if err != nil {
 		return err
 	}
-	return writeJSON(w, http.StatusOK, outcome)
+	return writeOutcome(w, r, outcome)
 }

@@ -11,7 +11,9 @@ type tasksBody struct {
 	Tasks []taskView `json:"tasks"`
 }
 
-func listTasks(r *request) (tasksBody, error) { return tasksBody{Tasks: r.job.tasks.views()}, nil }
+func listTasks(r *request) (tasksBody, error) {
+	return tasksBody{Tasks: r.job.tasks.views(r.language)}, nil
+}
 
 func getTask(r *request) (taskView, error) {
 	query, err := readQuery(r, "wait")
@@ -30,7 +32,7 @@ func getTask(r *request) (taskView, error) {
 		return taskView{}, err
 	}
 	t.await(r.Context(), wait)
-	return t.view(), nil
+	return t.view(r.language), nil
 }
 
 // cancelTask lets those who may only read stop their own exports.
@@ -46,5 +48,5 @@ func cancelTask(r *request) (taskView, error) {
 	}
 	t.cancel()
 	t.await(r.Context(), startPatience)
-	return t.view(), nil
+	return t.view(r.language), nil
 }

@@ -89,7 +89,7 @@ type slice struct {
 	Dashes, Offset     string
 }
 
-// newRing takes the tables largest first. A slice leads to its table's letters, or back to all if it is chosen.
+// newRing takes the tables largest first. A slice leads to its table's letters.
 func newRing(tables []dlq.TableCount, here place) []slice {
 	var total, before int64
 	for _, table := range tables {
@@ -102,7 +102,7 @@ func newRing(tables []dlq.TableCount, here place) []slice {
 			Count:  table.Count,
 			Colour: i + 1,
 			Chosen: here.Get("table") == table.Table,
-			Link:   here.Toggle("table", table.Table),
+			Link:   here.With("table", table.Table),
 		}
 		if i == ringColours {
 			s = slice{Table: count(int64(len(tables)-i), "more table"), Count: total - before}

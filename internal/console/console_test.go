@@ -60,7 +60,7 @@ func TestTheDescriptionHasEveryFieldOfARequest(t *testing.T) {
 	for name, body := range map[string]reflect.Type{
 		"Criteria": reflect.TypeFor[filterBody](), "ReplayRequest": reflect.TypeFor[replayBody](),
 		"IgnoreRequest": reflect.TypeFor[ignoreBody](),
-		"PurgeRequest":  reflect.TypeFor[purgeBody](), "ExportRequest": reflect.TypeFor[exportBody](),
+		"PurgeRequest":  reflect.TypeFor[selectionBody](), "ExportRequest": reflect.TypeFor[exportBody](),
 		"ResumeRequest": reflect.TypeFor[resumeBody](),
 		"VerifyRequest": reflect.TypeFor[verifyBody](), "TraceRequest": reflect.TypeFor[traceBody](),
 	} {

@@ -16,6 +16,8 @@ const writePatience = time.Minute
 type exportBody struct {
 	Filter *filterBody `json:"filter"`
 	Format string      `json:"format"`
+	// ByteOrderMark is off unless asked for, since many programs take the mark for a part of the first column's name.
+	ByteOrderMark bool `json:"byte_order_mark"`
 }
 
 func export(w http.ResponseWriter, r *request) error {
@@ -32,7 +34,7 @@ func exportForm(w http.ResponseWriter, r *request) error {
 	if err != nil {
 		return err
 	}
-	return exportBody{Filter: new(filterIn(form)), Format: form.Get("format")}.stream(w, r)
+	return exportBody{Filter: new(filterIn(form)), Format: form.Get("format"), ByteOrderMark: true}.stream(w, r)
 }
 
 var unsafeInFileName = regexp.MustCompile(`[^\pL\pN_-]+`)
@@ -64,7 +66,7 @@ func (b exportBody) stream(w http.ResponseWriter, r *request) error {
 		return err
 	}
 	t.run(filter, func(ctx context.Context, request dlq.Request) (*dlq.Result, error) {
-		return r.job.queue.Export(ctx, request, format, file)
+		return r.job.queue.Export(ctx, request, dlq.ExportOptions{Format: format, Marked: b.ByteOrderMark}, file)
 	})
 	switch {
 	case t.state == dlq.Done:

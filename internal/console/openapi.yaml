@@ -151,6 +151,16 @@ paths:
       responses:
         "200": { description: The page, content: { application/json: { schema: { $ref: "#/components/schemas/NotificationPage" } } } }
         default: { $ref: "#/components/responses/Error" }
+  /jobs/{name}/fields:
+    parameters: [{ $ref: "#/components/parameters/name" }]
+    post:
+      operationId: getFields
+      summary: The fields that a repair is likely to set, from a sample of a selection
+      description: It changes nothing, and is a POST because a list of ids may be too long for a URL.
+      requestBody: { required: true, content: { application/json: { schema: { $ref: "#/components/schemas/PurgeRequest" } } } }
+      responses:
+        "200": { description: The fields, content: { application/json: { schema: { $ref: "#/components/schemas/Fields" } } } }
+        default: { $ref: "#/components/responses/Error" }
   /jobs/{name}/export:
     parameters: [{ $ref: "#/components/parameters/name" }]
     post:
@@ -262,10 +272,10 @@ components:
         code: { type: string, examples: [TOO_LONG] }
         table: { type: string }
         cause: { type: string, description: A cause's id }
-        since: { type: string, description: "Bounds the last failure: a time, a date, or an age such as 2h" }
+        since: { type: string, description: "Bounds the last failure: a time, a date, or an age such as 2h. A time with no zone is in job.time_zone" }
         until: { type: string, description: "Like since, and exclusive" }
-        search: { type: string, description: "Text in the table's name, the code, the message or the original data" }
-        as_of: { type: string, description: From a Selection; keeps out the letters that arrived after it }
+        search: { type: string, description: "A letter's id, or text in the table's name, the code, the message, the original data or the reason for ignoring" }
+        as_of: { type: string, description: "From a Selection. It keeps out the letters that arrived after it, and ages count back from it. A replay also leaves alone the letters that were ignored after it" }
     Filter:
       description: An empty filter takes every pending letter.
       allOf:
@@ -277,7 +287,15 @@ components:
     ExportRequest:
       type: object
       required: [filter]
-      properties: { filter: { $ref: "#/components/schemas/Filter" }, format: { enum: [csv, json], default: csv } }
+      properties:
+        filter: { $ref: "#/components/schemas/Filter" }
+        format: { enum: [csv, json], default: csv }
+        byte_order_mark: { type: boolean, description: Start a CSV with the mark that a spreadsheet needs to read UTF-8 }
+    Fields:
+      type: object
+      properties:
+        at_fault: { type: array, description: Those that the errors name, items: { type: string } }
+        others: { type: array, description: The other fields of the source rows, items: { type: string } }
     ReplayRequest:
       type: object
       required: [filter]
@@ -286,7 +304,7 @@ components:
         dry_run: { type: boolean, description: Write and roll back }
         force: { type: boolean, description: Also write over newer data }
         rate: { type: number, description: The most letters a second; 0 for no limit }
-        set: { type: array, items: { type: string, examples: [country=DE] } }
+        set: { type: array, description: "Each is field=value. The value is JSON, text in single quotes, or plain text", items: { type: string, examples: [country=DE] } }
         patch: { type: string, description: SQL expressions that compute fields of the source row, examples: ["substring(note, 1, 100) as note"] }
         payload: { type: string, description: Takes the place of the message of the filter's one id }
         encoding: { enum: [text, base64], default: text }
@@ -300,7 +318,10 @@ components:
       properties: { filter: { $ref: "#/components/schemas/Filter" } }
     Outcome:
       type: object
-      properties: { message: { type: string }, warnings: { type: array, items: { type: string } } }
+      properties:
+        changed: { type: boolean, description: False if the job was already as asked }
+        message: { type: string }
+        warnings: { type: array, items: { type: string } }
     Jobs:
       type: object
       properties:
@@ -708,6 +729,11 @@ components:
             problems:
               type: array
               items: { type: object, properties: { id: { type: string }, code: { type: string }, message: { type: string }, count: { type: integer } } }
+            previews:
+              type: array
+              maxItems: 100
+              description: Only of a dry run with a repair, in a job that keeps original data. The list of tasks leaves them out.
+              items: { $ref: "#/components/schemas/Preview" }
             erasure:
               type: object
               description: Only of an erase that has ended
@@ -730,6 +756,21 @@ components:
                       expiry: { enum: [retention, compaction, never, unknown] }
                       expires: { $ref: "#/components/schemas/Time" }
                       expires_at_latest: { $ref: "#/components/schemas/Time" }
+    Preview:
+      type: object
+      description: One letter's source row, before and after a repair.
+      properties:
+        id: { type: string }
+        table: { type: string }
+        partition: { type: integer }
+        offset: { type: integer, format: int64 }
+        outcome: { enum: [replayed, filtered, superseded, failing, skipped] }
+        fields:
+          type: array
+          description: Each value is the first 200 characters of its JSON, or is empty if the row has no such field.
+          items:
+            type: object
+            properties: { name: { type: string }, before: { type: string }, after: { type: string }, changed: { type: boolean } }
     Task:
       type: object
       properties:

@@ -1,14 +1,11 @@
 package console
 
 import (
-	"bytes"
-	"encoding/json"
 	"net/http"
-	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/spillway/spillway/dlq"
+	"github.com/spillway/spillway/internal/console/i18n"
 	"github.com/spillway/spillway/internal/db"
 )
 
@@ -23,8 +20,10 @@ type letterView struct {
 }
 
 func (v letterView) CanRepair() bool {
-	return v.Visitor.IsOperator() && v.Letter.Status != dlq.Replayed && !v.Letter.IsErased()
+	return v.Visitor.IsOperator() && isReplayable(v.Letter.Status) && !v.Letter.IsErased()
 }
+
+func isReplayable(status dlq.Status) bool { return status != dlq.Replayed && status != dlq.RolledBack }
 
 func (c *Console) letterPage(w http.ResponseWriter, r *request) error {
 	return c.showLetter(w, r, "letter")
@@ -40,40 +39,20 @@ func (c *Console) showLetter(w http.ResponseWriter, r *request, template string)
 	if err != nil {
 		return err
 	}
-	shown := db.CutChars(letter.Payload, maxShownPayload)
+	payload := dlq.Readable(letter.Payload)
+	shown := db.CutChars(payload, maxShownPayload)
+	lines := payloadLines(shown)
+	isEvent := r.job.Source.Feeds[r.job.Source.FeedOf(letter.Topic)].Format.HasChanges()
+	markRow(lines, &letter.Entry, isEvent)
 	return render(w, r, http.StatusOK, template, letterView{
-		frame: c.frame(r, "Letter").inTab("queue"), Letter: letter,
-		Lines: payloadLines(shown, strings.Split(letter.Field, ",")), Cut: shown != letter.Payload,
+		frame: c.frame(r, "Letter").inTab("queue"), Letter: letter, Lines: lines, Cut: shown != payload,
 	})
 }
 
-// payloadLine is a line of a payload, split after its JSON key if it has one.
-type payloadLine struct {
-	Key, Rest string
-	AtFault   bool
-}
-
-var leadingKey = regexp.MustCompile(`^ *"((?:[^"\\]|\\.)*)":`)
-
-// payloadLines indents JSON, which changes no value's spelling, and marks the fields at fault.
-func payloadLines(payload string, faults []string) []payloadLine {
-	if payload == "" {
-		return nil
+func translateHint(language i18n.Language, hint dlq.Hint) string {
+	texts := make([]string, len(hint.Sentences))
+	for i, sentence := range hint.Sentences {
+		texts[i] = language.Text(sentence.Text, sentence.Values...)
 	}
-	var indented bytes.Buffer
-	// Deep nesting grows with the square of its depth when indented.
-	tooDeep := strings.Count(payload, "[")+strings.Count(payload, "{") > 500
-	if tooDeep || json.Indent(&indented, []byte(payload), "", "  ") != nil {
-		return []payloadLine{{Rest: payload}}
-	}
-	var lines []payloadLine
-	for text := range strings.SplitSeq(strings.TrimSpace(indented.String()), "\n") {
-		line := payloadLine{Rest: text}
-		if key := leadingKey.FindStringSubmatch(text); key != nil {
-			isKey := func(field string) bool { return field != "" && strings.EqualFold(field, key[1]) }
-			line = payloadLine{Key: key[0], Rest: text[len(key[0]):], AtFault: slices.ContainsFunc(faults, isKey)}
-		}
-		lines = append(lines, line)
-	}
-	return lines
+	return strings.Join(texts, " ")
 }

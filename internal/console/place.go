@@ -40,12 +40,10 @@ func (p place) With(name, value string) string {
 	return p.path + "?" + query.Encode()
 }
 
-// Toggle is With, but removes a parameter that already has the value.
-func (p place) Toggle(name, value string) string {
-	if p.Get(name) == value {
-		value = ""
-	}
-	return p.With(name, value)
+func (p place) without(name string) place {
+	p.query = maps.Clone(p.query)
+	p.query.Del(name)
+	return p
 }
 
 // pager links the pages of a list. Each link is empty where there is no such page.

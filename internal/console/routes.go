@@ -51,6 +51,7 @@ func (c *Console) apiRoutes() []route {
 		{get, "/jobs/{name}/revision", reader, answer(getRevision)},
 		{get, "/jobs/{name}/activity", reader, answer(listActivity)},
 		{get, "/jobs/{name}/notifications", reader, answer(listNotifications)},
+		{post, "/jobs/{name}/fields", reader, getFields},
 		{post, "/jobs/{name}/export", reader, export},
 		{post, "/jobs/{name}/replay", operator, c.replay},
 		{post, "/jobs/{name}/ignore", operator, c.ignore},

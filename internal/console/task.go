@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/spillway/spillway/dlq"
+	"github.com/spillway/spillway/internal/console/i18n"
 )
 
 // Limits on one job's tasks in this process. The activity log is their lasting record.
@@ -84,15 +85,23 @@ func (t *task) refusal() error {
 	return t.err
 }
 
-func (t *task) view() taskView {
+func (t *task) view(language i18n.Language) taskView {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	view := taskView{ID: t.id, Action: t.action, Who: t.who, Started: t.started, State: t.state, Result: t.result}
+	view := taskView{ID: t.id, Action: t.action, Who: t.who, Started: t.started, State: t.state}
 	if t.result != nil {
-		view.Summary = t.result.Summary()
+		view.Summary = language.Message(t.result.Summary())
+		view.Result = new(*t.result)
+		view.Result.Problems = slices.Clone(t.result.Problems)
+		for i, problem := range view.Result.Problems {
+			// A problem with a code has the row's own error, which stays as it is.
+			if problem.Code == "" {
+				view.Result.Problems[i].Message = language.Message(problem.Message)
+			}
+		}
 	}
 	if t.err != nil {
-		view.Error = t.err.Error()
+		view.Error = language.Message(t.err.Error())
 	}
 	return view
 }
@@ -163,12 +172,16 @@ func (l *taskList) find(id string) (*task, error) {
 	return l.tasks[i], nil
 }
 
-func (l *taskList) views() []taskView {
+// views leaves out the previews, which are large.
+func (l *taskList) views(language i18n.Language) []taskView {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	views := make([]taskView, len(l.tasks))
 	for i, t := range l.tasks {
-		views[i] = t.view()
+		views[i] = t.view(language)
+		if result := views[i].Result; result != nil {
+			result.Previews = nil
+		}
 	}
 	return views
 }

@@ -3,13 +3,13 @@ package console
 import (
 	"fmt"
 	"html/template"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/app/inspect"
 	"github.com/spillway/spillway/internal/console/i18n"
 )
@@ -26,16 +26,17 @@ func words(language i18n.Language) template.FuncMap {
 			}
 			return language.Text(english, texts...)
 		},
-		"say":     func(english any) string { return language.Message(fmt.Sprint(english)) },
-		"count":   func(n int64, noun string) string { return language.Message(count(n, noun)) },
-		"ago":     func(t time.Time) string { return language.Message(ago(t)) },
-		"number":  inspect.Grouped,
-		"seconds": inspect.Seconds,
-		"moment":  moment,
-		"capital": capital,
-		"spans":   codeSpans,
-		"advice":  advice,
-		"lower":   func(name any) string { return strings.ToLower(fmt.Sprint(name)) },
+		"say":      func(english any) string { return language.Message(fmt.Sprint(english)) },
+		"count":    func(n int64, noun string) string { return language.Message(count(n, noun)) },
+		"ago":      func(t time.Time) string { return language.Message(ago(t)) },
+		"number":   inspect.Grouped,
+		"seconds":  inspect.Seconds,
+		"moment":   moment,
+		"capital":  capital,
+		"spans":    codeSpans,
+		"hint":     func(hint dlq.Hint) string { return translateHint(language, hint) },
+		"readable": dlq.Readable,
+		"lower":    func(name any) string { return strings.ToLower(fmt.Sprint(name)) },
 	}
 }
 
@@ -86,13 +87,6 @@ func capital(words any) string {
 	}
 	first, size := utf8.DecodeRuneInString(text)
 	return string(unicode.ToUpper(first)) + text[size:]
-}
-
-var setFlag = regexp.MustCompile(`(eplay(?: each)? with) --set (\S+=VALUE)`)
-
-// advice rewords a hint for the command line, by naming the console's controls in place of flags.
-func advice(hint string) string {
-	return strings.ReplaceAll(setFlag.ReplaceAllString(hint, "$1 the repair `$2`"), "--force", "Force")
 }
 
 // textSpan is a piece of a message, which is Code if it stood between backticks.

@@ -44,6 +44,9 @@ func (r *run) rehearse(ctx context.Context, a *dlq.Operation) error {
 					return err
 				}
 				pace.took(done.length, batchBegan)
+				if err := w.preview(ctx, done); err != nil {
+					return err
+				}
 				w.count(batch, done)
 			}
 			return nil

@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/format"
 	"github.com/spillway/spillway/internal/format/logical"
 	"github.com/spillway/spillway/internal/pipeline"
@@ -45,21 +44,15 @@ type shapeField struct {
 func newRepair(j *Options, options Params) (*repair, error) {
 	r := &repair{job: j, widened: map[*row.Schema]*row.Schema{}, plain: map[shapeField]*row.Schema{}}
 	for _, text := range options.Set {
-		field, spelled, found := strings.Cut(text, "=")
-		field = strings.TrimSpace(field)
-		if !found || field == "" || !db.IsStorable(text) {
-			return nil, usage.Errorf("set takes field=value, and was given %q", text)
-		}
-		value, err := row.ParseJSON(spelled)
+		a, err := parseAssignment(text)
 		if err != nil {
-			value = row.StringValue(spelled)
+			return nil, err
 		}
-		a := assignment{field: field, value: value, own: true}
 		if err := r.check("set", a); err != nil {
 			return nil, err
 		}
 		r.assignments = append(r.assignments, a)
-		r.targets = append(r.targets, field)
+		r.targets = append(r.targets, a.field)
 	}
 	if options.Patch == "" {
 		return r, nil

@@ -32,7 +32,7 @@ type Params struct {
 	Force bool
 	// Rate, unless zero, is the most letters a second. A dry run ignores it.
 	Rate float64
-	// Set holds field=value for fields of the source row. A value that is not JSON is text.
+	// Set holds field=value for fields of the source row, as parseAssignment reads it.
 	Set []string
 	// Patch, unless empty, is a list of "SQL expression AS field", computed from the source row.
 	Patch string
@@ -97,6 +97,7 @@ func (q *Queue) Replay(ctx context.Context, request dlq.Request, options Params)
 			return nil, err
 		}
 	}
+	request.Filter = request.Filter.AsSeen()
 	applies := request.Filter.Only(dlq.Pending, dlq.Ignored, dlq.Superseded)
 	applies.OnlyDoubtful = !options.Force && slices.Contains(applies.Statuses, dlq.Superseded)
 	applies.Unerased = !slices.Equal(applies.Statuses, []dlq.Status{dlq.Pending}) // no pending letter is erased
@@ -110,7 +111,7 @@ func (q *Queue) Replay(ctx context.Context, request dlq.Request, options Params)
 	if options.repairs() && !slices.ContainsFunc(q.job.Letters.Handlers[:], dropsMessages) {
 		entry.Repair = options.encodeRepair()
 	}
-	r := &run{queue: q, options: options}
+	r := &run{queue: q, options: options, showsRows: keepsData && options.repairs()}
 	defer r.close()
 	return q.Act(ctx, request, dlq.Plan{Entry: entry, DryRun: options.DryRun, Applies: applies, Check: r.open, Run: r.run})
 }
@@ -122,6 +123,8 @@ type run struct {
 	dbs       sink.Databases
 	sink      *sqlsink.Sink
 	externals sink.Externals
+	// showsRows is set if a dry run may quote the rows that it repairs.
+	showsRows bool
 	// mu guards bug, and the action's result.
 	mu  sync.Mutex
 	bug error
@@ -166,7 +169,10 @@ func (r *run) open(ctx context.Context, a *dlq.Operation) (err error) {
 	if err != nil {
 		return err
 	}
-	return r.externals.Verify(ctx)
+	if err := r.externals.Verify(ctx); err != nil {
+		return err
+	}
+	return r.checkTargets(ctx, a)
 }
 
 func (r *run) close() {

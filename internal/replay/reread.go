@@ -91,8 +91,8 @@ func (r *rereader) read(ctx context.Context, letters []*dlq.Letter) ([]candidate
 		c.Letter = l
 		switch {
 		case foreign:
-			c.obstacle = "the job no longer reads " + topic + "; put it back in the job file, or use --force to treat the " +
-				"message as one of the first topic's"
+			c.obstacle = "the job no longer reads " + topic + "; put that topic back in the job file, or use a forced replay " +
+				"to treat the message as one from the job's first topic"
 			continue
 		case from.Format.KeyFormat == "" && strings.Contains(l.Message, format.DoubtedKey):
 			c.obstacle = format.DoubtedKey // this decoder has not seen the other keys, and would take it for text

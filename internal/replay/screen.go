@@ -13,21 +13,19 @@ import (
 	"github.com/spillway/spillway/row"
 )
 
-const needsForce = "the letter has no key to show that the stored row is older, so only --force overwrites it"
+const needsForce = "nothing shows that the stored row is older than this letter, so only a forced replay overwrites it"
 
 // Why a letter cannot be replayed safely.
 const (
-	historyGone = "the source topic no longer has all the messages after this one, or the job no longer reads them all, " +
-		"so newer rows under its key cannot be ruled out; --force writes it all the same"
-	maybeOverwritten = "a later message has this row's key, and nothing tells whether it was written; " +
-		"--force writes the letter all the same"
-	repairedKeyIsNewer = "a later row has been written under the key that the repair gives this one; " +
-		"--force writes over it"
-	notSeparable = "a later row has changed this one, and the two cannot be told apart by column; " +
-		"compare them, then ignore the letter or replay it with --force"
-	versionUnclear = "a newer version has overwritten part of this row, and the source topic no longer tells whether " +
-		"the rest is newer " +
-		"than what is stored; to write it, --set a newer version and use --force"
+	historyGone = "a newer row may have this key, since the source topic no longer has all the later messages, " +
+		"or the job no longer reads them all; " + compareFirst
+	maybeOverwritten   = "a later message has this row's key, and nothing tells whether it was written; " + compareFirst
+	repairedKeyIsNewer = "the repair gives this row a key that a later row has already used; " + compareFirst
+	notSeparable       = "a later row has changed this one, and the two cannot be told apart by column; " + compareFirst
+	versionUnclear     = "a newer version has overwritten part of this row, and the source topic no longer tells whether " +
+		"the rest is newer than what is stored; to write it, give it a newer version in a forced replay"
+
+	compareFirst = "compare the letter with the stored row, then ignore it or use a forced replay"
 )
 
 // screening is what may be written of a letter.

@@ -24,7 +24,7 @@ func (r *rereader) readTotal(feed int, c *candidate) {
 		return
 	}
 	if len(r.repair.targets) > len(r.repair.assignments) {
-		c.obstacle = "the letter holds a window's total, which --set and --payload can repair, but not --patch"
+		c.obstacle = "the letter holds a window's total, which a new value or payload can repair, but a SQL patch cannot"
 		return
 	}
 	decoder := format.New(format.Config{Name: format.JSON, Schema: shape, Coercer: r.repair.job.Pipeline.Coercer})

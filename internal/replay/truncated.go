@@ -13,7 +13,7 @@ import (
 
 const (
 	maybeTruncated = "the source table has been truncated, and the message does not say whether it is from before that; " +
-		"--force writes it all the same"
+		compareFirst
 	truncateTooLate = "the message is a TRUNCATE, which would now remove later rows too; " +
 		"reset the job to its offset, or ignore the letter to keep the old rows"
 )

@@ -3,7 +3,6 @@ package replay
 import (
 	"cmp"
 	"context"
-	"slices"
 	"time"
 
 	"github.com/spillway/spillway/dlq"
@@ -59,7 +58,7 @@ func (w *worker) isEligible(s dlq.State) bool {
 	}
 	// If a letter already names this action, an earlier commit has dealt with it, and only the answer was lost.
 	isDealtWith := w.action.ID != "" && s.ActionID == w.action.ID
-	return slices.Contains(filter.Statuses, s.Status) && !isDealtWith
+	return filter.Admits(s) && !isDealtWith
 }
 
 func (w *worker) following(ctx context.Context, use useDatabases, last *dlq.Letter) ([]candidate, error) {

@@ -106,7 +106,12 @@ func letterValues(job string, l *dlq.Letter, stored storedMessage) []row.Value {
 	}
 	var filter *trigrams
 	if stored.id == "" {
-		filter = trigramsOf(l.TablePath, string(l.Code), l.Message, stored.text)
+		texts := []string{l.TablePath, string(l.Code), l.Message, stored.text}
+		// The escapes of two cases of a letter differ, so a search in another case finds only the letter itself.
+		if plain := dlq.WithoutEscapes(stored.text); plain != stored.text {
+			texts = append(texts, plain)
+		}
+		filter = trigramsOf(texts...)
 	}
 	for i := range trigramColumns {
 		values = append(values, filter.column(i))

@@ -180,12 +180,12 @@ func (Letters) States(ctx context.Context, q db.Querier, ids []string) (map[stri
 		var id string
 		var s dlq.State
 		var size int
-		err := rows.Scan(&id, &s.Status, &s.Attempts, &s.Retries, &s.RetryAt, &s.ActionID, &size)
+		err := rows.Scan(&id, &s.Status, &s.Attempts, &s.Retries, &s.RetryAt, &s.ActionID, &s.SettledAt, &size)
 		s.Erased = erasedAt(size)
 		found[id] = s
 		return err
-	}, "SELECT error_id, status, attempts, retries, retry_at, action_id, original_size FROM "+nameOf(q, lettersTable)+
-		" WHERE "+idIn(q, ids))
+	}, "SELECT error_id, status, attempts, retries, retry_at, action_id, settled_at, original_size FROM "+
+		nameOf(q, lettersTable)+" WHERE "+idIn(q, ids))
 	return found, err
 }
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spillway/spillway/budget"
@@ -19,15 +20,20 @@ import (
 
 // Outcome is what has come of a pause or a resume.
 type Outcome struct {
+	// Changed is false if the job was already as asked.
+	Changed  bool     `json:"changed"`
 	Message  string   `json:"message"`
 	Warnings []string `json:"warnings"`
 }
 
-// Print shows the outcome.
+// resetAdvice names no flag, since the console and the API show it too.
+const resetAdvice = "resume again and reset the error budgets"
+
+// Print shows the outcome on the command line.
 func (o *Outcome) Print(w io.Writer) {
 	fmt.Fprintln(w, o.Message)
 	for _, warning := range o.Warnings {
-		fmt.Fprintln(w, "warning:", warning)
+		fmt.Fprintln(w, "warning:", strings.Replace(warning, resetAdvice, "resume with --reset-budget", 1))
 	}
 }
 
@@ -57,7 +63,7 @@ func withState(ctx context.Context, j *config.Job, body func(*db.Tx, store.State
 // Pause keeps every member from writing until Resume, across restarts.
 func Pause(ctx context.Context, j *config.Job, who string) (*Outcome, error) {
 	outcome := &Outcome{
-		Message:  "paused; members finish the transaction in hand, and stay in the group",
+		Message:  "paused; each member finishes its batch, and stays in the consumer group",
 		Warnings: []string{},
 	}
 	return outcome, withState(ctx, j, func(tx *db.Tx, state store.State) error {
@@ -69,6 +75,7 @@ func Pause(ctx context.Context, j *config.Job, who string) (*Outcome, error) {
 			outcome.Message = "already paused: " + state.PauseReason
 			return nil
 		}
+		outcome.Changed = true
 		_, err = state.Log(ctx, tx, dlq.Action{Who: who, Action: "pause", Outcome: "paused"})
 		return err
 	})
@@ -107,6 +114,7 @@ func Resume(ctx context.Context, j *config.Job, who string, resetBudget bool) (*
 		if err := state.Resume(ctx, tx); err != nil {
 			return err
 		}
+		outcome.Changed = true
 		_, err = state.Log(ctx, tx, dlq.Action{Who: who, Action: "resume", Note: reason, Outcome: outcome.Message})
 		return err
 	})
@@ -152,7 +160,7 @@ func spentBudgets(
 	warnings := []string{}
 	for _, refusal := range standing.Spent() {
 		warnings = append(warnings, fmt.Sprintf("the budget has no room left, so the next bad row stops the job again: %s; "+
-			"raise the limit, or resume with --reset-budget", refusal))
+			"raise the limit, or %s", refusal, resetAdvice))
 	}
 	return warnings, err
 }

@@ -21,12 +21,11 @@ function replaceMain(fresh) {
   if (focused) (("live" in fresh.dataset && all(focusable, fresh)[place]) || fresh).focus({ preventScroll: true });
 }
 
-// refresh draws the page again, with the same filters and no ticks.
+// refresh draws the page again, at the same place. The event lets the queue put back its ticks and open rows.
 export async function refresh() {
-  const url = one("main").dataset.firstPage ?? location.href;
   try {
-    replaceMain(one("main", await getPage(url)));
-    history.replaceState(null, "", url);
+    replaceMain(one("main", await getPage(location.href)));
+    document.dispatchEvent(new Event("refreshed"));
     one("#changed").hidden = true;
     showTrouble(null);
   } catch (error) {

@@ -1,12 +1,15 @@
 // Shows how an action is going and how it ended, in the tray or inside a dialog.
 
 import { get, pageJob, post } from "./api.js";
-import { all, element, letters, number, one, onPress, prose } from "./dom.js";
+import { all, element, letters, number, one, onPress, prose, t } from "./dom.js";
+import { previews } from "./previews.js";
 import { refresh } from "./refresh.js";
+import { takesAll } from "./selection.js";
 
 const icons = { good: "check", warn: "alert", bad: "alert", "": "info" };
-const names = { replay: "Retry", ignore: "Ignore", export: "Export", purge: "Purge", erase: "Erase" };
-const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+const names = { replay: t("Retry"), ignore: t("Ignore"), export: t("Export"), purge: t("Purge"), erase: t("Erase") };
+
+export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
 export const newReport = () => one("#report").content.firstElementChild.cloneNode(true);
 
@@ -18,7 +21,7 @@ export function addToTray() {
   return one("#tray").appendChild(report);
 }
 
-export function tell(report, { tone = "", title, text = "", lines = [], running = false, cancellable = false }) {
+export function tell(report, { tone = "", title, text = "", lines = [], rows = [], running = false, cancellable = false }) {
   report.className = `report ${tone}`;
   report.toggleAttribute("data-running", running);
   report.ariaBusy = String(running);
@@ -26,52 +29,69 @@ export function tell(report, { tone = "", title, text = "", lines = [], running 
   one("b", report).textContent = title;
   one("p", report).replaceChildren(...prose(text));
   one("ul", report).replaceChildren(...lines.map((line) => element("li", "", ...line)));
+  one(".previews", report).replaceChildren(...rows);
   one("progress", report).hidden = !running;
   one("[data-do=cancel-task]", report).hidden = !cancellable;
   one("[data-do=dismiss-report]", report).hidden = running;
   return report;
 }
 
-export const wentWell = (task) => task.state === "done" && !task.result.failing && !task.result.skipped;
+// wentWell is for a task that has dealt with all of its letters, and with at least one.
+export function wentWell({ state, action, result }) {
+  const hasEffect = (action === "replay" ? result?.replayed : result?.done) > 0;
+  return state === "done" && hasEffect && result.done >= result.selected && !result.failing && !result.skipped;
+}
 
-function describe(task) {
-  const { done = 0, selected = 0, dry_run: dryRun, problems } = task.result ?? {};
-  const name = dryRun ? "Dry run" : names[task.action];
+function describeRunning(task, name) {
   const mine = task.who === document.body.dataset.who;
-  if (task.state === "running") {
-    const title = `${name} in progress${mine ? "" : `, by ${task.who}`}`;
-    const text = task.result ? `${number(done)} of ${letters(selected)}` : "Starting…";
-    return { title, text, running: true, cancellable: mine || "operator" in document.body.dataset };
-  }
+  const title = mine ? t("{0} in progress", name) : t("{0} in progress, started by {1}", name, task.who);
+  const text = task.result ? t("Done: {0} of {1}", number(task.result.done), letters(task.result.selected)) : t("Starting…");
+  return { title, text, running: true, cancellable: mine || "operator" in document.body.dataset };
+}
+
+function titleOf({ state, result }, name) {
+  if (state === "failed") return t("{0} did not finish", name);
+  if (state === "cancelled") return t("{0} cancelled", name);
+  return result.done ? t("{0} finished", name) : t("{0} found nothing to do", name);
+}
+
+// describe takes how many letters the page has counted, if this page has started the task.
+function describe(task, counted = 0) {
+  const { selected = 0, left_alone: leftAlone = 0, dry_run: dryRun, problems } = task.result ?? {};
+  const name = dryRun ? t("Dry run") : names[task.action];
+  if (task.state === "running") return describeRunning(task, name);
   const lines = (problems ?? []).map(({ code, count, message }) => [
-    ...(code ? [element("span", "tag", code)] : []), count > 1 ? `${number(count)} like this: ` : "", ...prose(message),
+    ...(code ? [element("span", "tag", code)] : []), count > 1 ? `${number(count)} × ` : "", ...prose(message),
   ]);
+  const changed = task.state === "done" ? counted - selected - leftAlone : 0;
+  if (changed > 0) lines.push([t("Left alone: {0} that someone or the job changed after this page was loaded.", letters(changed))]);
   const text = sentence([task.summary, task.error].filter(Boolean).join(": "));
-  const tone = wentWell(task) ? "good" : task.state === "failed" ? "bad" : "warn";
-  return { tone, title: `${name} ${task.state === "done" ? "finished" : task.state}`, text, lines };
+  const tone = wentWell(task) && changed <= 0 ? "good" : task.state === "failed" ? "bad" : "warn";
+  return { tone, title: titleOf(task, name), text, lines, rows: previews(task.result ?? {}) };
 }
 
 // follow shows a task until it ends, and returns it then. It returns null if the task was lost from sight.
-export async function follow(task, report) {
+export async function follow(task, report, counted) {
   report.dataset.task = task.id;
   try {
     for (;;) {
-      tell(report, describe(task));
+      tell(report, describe(task, counted));
       if (task.state !== "running") return task;
       if (task.result) Object.assign(one("progress", report), { max: task.result.selected || 1, value: task.result.done });
       task = await get(`${pageJob}/tasks/${task.id}?wait=500ms`);
     }
   } catch (error) {
-    tell(report, { tone: "bad", title: "Lost sight of the action", text: `${error.message} See Activity for how far it came.` });
+    const text = `${error.message} ${t("The Activity page shows how far it came.")}`;
+    tell(report, { tone: "bad", title: t("The action's progress is unknown"), text });
     return null;
   }
 }
 
-// followInTray refreshes the page after a task that may have changed it.
-export async function followInTray(task) {
-  const ended = await follow(task, addToTray());
-  const untouched = !one("#selection.active") || one("#selection").dataset.usedBy === task.id;
-  if (ended && ended.action !== "export" && !ended.result?.dry_run && untouched) await refresh();
+// followInTray refreshes the page after a task that may have changed it. It does not while all that match are selected,
+// since a refresh would change what that means.
+export async function followInTray(task, counted) {
+  const ended = await follow(task, addToTray(), counted);
+  if (ended && ended.action !== "export" && !ended.result?.dry_run && !takesAll()) await refresh();
 }
 
 export const cancel = (report) => post(`${pageJob}/tasks/${report.dataset.task}/cancel`);
@@ -80,7 +100,7 @@ export async function watchReports() {
   onPress("dismiss-report", (button) => button.closest(".report").remove());
   onPress("cancel-task", (button) => {
     const report = button.closest(".report");
-    cancel(report).catch((error) => tell(addToTray(), { tone: "bad", title: "Not cancelled", text: error.message }));
+    cancel(report).catch((error) => tell(addToTray(), { tone: "bad", title: t("The action was not cancelled"), text: error.message }));
   });
   if (!pageJob) return;
   // Tasks outlive the page that started them. If they cannot be listed, the page's own polling says why.

@@ -1,16 +1,39 @@
 // The queue's filters, expanding rows and keys.
 
 import { getPage, pageJob } from "./api.js";
-import { all, element, one } from "./dom.js";
+import { all, element, one, t } from "./dom.js";
+
+// opened has the ids of the rows that are open, which a refresh opens again.
+const opened = new Set();
+
+// showOwnRow scrolls a payload to the row that its letter is about.
+function showOwnRow(within) {
+  const line = one(".payload .own", within);
+  if (line) line.parentElement.scrollTop = line.offsetTop - line.offsetHeight;
+}
 
 async function expand(row) {
   const space = one(".expanded", row);
   if (one(".detail", space)) return;
   try {
     space.replaceChildren(one(".detail", await getPage(`${pageJob}/letters/${encodeURIComponent(row.dataset.id)}/detail`)));
+    showOwnRow(space);
   } catch (error) {
-    space.replaceChildren(element("p", "callout bad", `${error.message} Close the row and open it to try again.`));
+    space.replaceChildren(element("p", "callout bad", `${error.message} ${t("Close the row and open it to try again.")}`));
   }
+}
+
+function onToggle({ target }) {
+  if (!target.matches(".row > details")) return;
+  const row = target.parentElement;
+  if (!target.open) return opened.delete(row.dataset.id);
+  opened.add(row.dataset.id);
+  expand(row);
+}
+
+function reopen() {
+  for (const row of all(".row")) if (opened.has(row.dataset.id)) one("details", row).open = true;
+  showOwnRow(document);
 }
 
 // dropEmptyFields keeps the URL short enough to paste.
@@ -42,8 +65,15 @@ export function watchRows() {
   let byPointer = false;
   document.addEventListener("pointerdown", () => (byPointer = true));
   document.addEventListener("keydown", () => (byPointer = false));
-  document.addEventListener("change", ({ target }) => byPointer && target.matches("#filters select") && target.form.requestSubmit());
+  document.addEventListener("change", ({ target }) => {
+    if (!target.matches("#filters select")) return;
+    // A cause has one table, stage and code, so it would match nothing under another.
+    one("[name=cause]", target.form)?.remove();
+    if (byPointer) target.form.requestSubmit();
+  });
   document.addEventListener("formdata", dropEmptyFields);
-  document.addEventListener("toggle", ({ target }) => target.matches(".row > details[open]") && expand(target.parentElement), true);
+  document.addEventListener("toggle", onToggle, true);
+  document.addEventListener("refreshed", reopen);
   document.addEventListener("keydown", onKey);
+  showOwnRow(document);
 }

@@ -139,8 +139,10 @@ func testLettersAreFoundAndPurged(t *testing.T, f fixture) {
 
 	must(t, letters.Settle(ctx, f.pool, []string{b.ID}, dlq.Ignored, "by hand"))
 	expect(dlq.Filter{}, a, c)
-	equal(t, get(letters.States(ctx, f.pool, []string{b.ID}))(t)[b.ID],
-		dlq.State{Status: dlq.Ignored, Attempts: 12, Retries: 13, ActionID: "by hand"})
+	state := get(letters.States(ctx, f.pool, []string{b.ID}))(t)[b.ID]
+	equal(t, time.Since(time.UnixMilli(state.SettledAt)) < time.Hour, true)
+	equal(t, state,
+		dlq.State{Status: dlq.Ignored, Attempts: 12, Retries: 13, ActionID: "by hand", SettledAt: state.SettledAt})
 
 	attempt := dlq.StoredAttempt{LetterID: b.ID, Number: 2, At: time.UnixMilli(5).UTC(), Outcome: dlq.FailedOutcome}
 	f.commit(t, func(tx *db.Tx) error { return letters.AddAttempts(ctx, tx, []dlq.StoredAttempt{attempt}) })

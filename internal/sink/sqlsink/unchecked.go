@@ -123,7 +123,7 @@ func (w *Writer) chooseUnchecked(keys *keyMap) ([]bool, error) {
 				}
 				if it.PrecedesCascade && slices.ContainsFunc(links[o.to], o.mayHaveLostParent) {
 					it.Rejection = row.Reject(row.ForeignKey, "", "a later change in the source may have cascaded to this row, "+
-						"which MySQL does not log; if the source still has the row, replay it with --force")
+						"which MySQL does not log; if the source still has the row, use a forced replay")
 				}
 			}
 		}
