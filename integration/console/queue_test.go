@@ -163,6 +163,7 @@ func (d *desk) showAndExport() {
 	d.click(".row summary", "")
 	d.see(".row .at-fault", "null")
 	e2e.Equal(d.t, "lines at fault", evaluate[int](d.tab, `document.querySelectorAll(".at-fault").length`), 1)
+	d.click(".row .at-fault", "")
 	d.check("several-rows")
 
 	d.search("张三")
@@ -382,6 +383,8 @@ func (d *desk) useAPhone() {
 	d.inSight("#changed", "")
 	d.inSight("#selected", "1 selected")
 	d.inSight("#retry", "")
+	d.check("notice")
+	d.do(chromedp.EmulateViewport(375, 640))
 
 	d.click("#retry", "")
 	d.click("dialog[open] [data-do=dry-run]", "")

@@ -70,3 +70,20 @@ func TestAHintQuotesItsField(t *testing.T) {
 	consume(s, `{"id":1}`)
 	s.DLQ("stats").Expect(0, `--set 'it'\''s $due'=VALUE`)
 }
+
+func TestARepairOfAFieldThatNothingTakesIsRefused(t *testing.T) {
+	t.Parallel()
+	const table = "CREATE TABLE t (id int, country text NOT NULL)"
+	renaming := newJob(t, e2e.Embedded(t), e2e.Job{Transform: `Sql { query = "select id, land as country from t" }`}, table)
+	consume(renaming, `{"id":1}`)
+	renaming.DLQ("replay", "--yes", "--set", "country=DE").Expect(2, "no transform or column takes it")
+	renaming.Act(0, "replay", "--set", "land=DE")
+	expectRows(t, renaming, "1|DE")
+
+	growing := newJob(t, e2e.Embedded(t), e2e.Job{Source: "schema = auto, unknown_fields = add_column"}, table)
+	consume(growing, `{"id":1}`)
+	growing.DLQ("replay", "--yes", "--set", "country=DE", "--set", "remark=x").Expect(2, "no field `remark`")
+	growing.DLQ("replay", "--yes", "--patch", "'DE' as contry").Expect(2, "did you mean `country`?")
+	growing.Act(0, "replay", "--set", "country=DE")
+	expectRows(t, growing, "1|DE")
+}
