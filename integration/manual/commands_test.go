@@ -164,22 +164,28 @@ func (s *shop) isAtWork(line, output string) bool {
 	return status.Consumed == orderCount
 }
 
-// run gives a line to a shell, answers yes, and expects success. It stops a server once that is at work.
-func (s *shop) run(line string) {
-	s.t.Helper()
+// startInShell gives a line to a shell that has spillway on its path, and answers yes.
+func startInShell(t *testing.T, folder, line string, env ...string) *e2e.Process {
+	t.Helper()
 	self, err := os.Executable()
-	must(s.t, err)
-	bin := s.t.TempDir()
-	must(s.t, os.Symlink(self, filepath.Join(bin, "spillway")))
-	line = s.local.Replace(line)
+	must(t, err)
+	bin := t.TempDir()
+	must(t, os.Symlink(self, filepath.Join(bin, "spillway")))
 	script := "set -o pipefail; " + line
 	if serves(line) {
 		script = "exec " + line
 	}
-	process := e2e.Start(s.t, e2e.Command{
-		Program: "bash", Args: []string{"-c", script}, Dir: s.Dir, Stdin: "y\n",
-		Env: []string{"PATH=" + bin + ":" + os.Getenv("PATH"), "DB_PASSWORD=" + s.Password},
+	return e2e.Start(t, e2e.Command{
+		Program: "bash", Args: []string{"-c", script}, Dir: folder, Stdin: "y\n",
+		Env: append(env, "PATH="+bin+":"+os.Getenv("PATH")),
 	})
+}
+
+// run expects a line to succeed. It stops a server once that is at work.
+func (s *shop) run(line string) {
+	s.t.Helper()
+	line = s.local.Replace(line)
+	process := startInShell(s.t, s.Dir, line, "DB_PASSWORD="+s.Password)
 	if serves(line) {
 		e2e.Eventually(s.t, line, func() bool { return process.Exited() || s.isAtWork(line, process.Log()+process.Stdout()) })
 		if !process.Exited() {
@@ -208,6 +214,9 @@ func runAll(t *testing.T, name, text string) {
 func TestTheManualsCommandsRun(t *testing.T) {
 	t.Parallel()
 	for _, page := range pages(t) {
+		if page == tutorial {
+			continue
+		}
 		for _, text := range blocks(t, page, "sh") {
 			runAll(t, filepath.Base(page), text)
 		}

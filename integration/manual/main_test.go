@@ -31,7 +31,7 @@ func read(t *testing.T, path string) string {
 func pages(t *testing.T) []string {
 	paths, err := filepath.Glob("../../docs/*.md")
 	must(t, err)
-	return append(paths, "../../README.md")
+	return append(paths, "../../README.md", "../../README.zh-CN.md")
 }
 
 // generated parts come from the transforms' examples, which their own tests run.
@@ -70,6 +70,16 @@ func TestEveryLinkLeadsSomewhere(t *testing.T) {
 			if !found {
 				t.Errorf("%s: %s leads nowhere", page, parts[0])
 			}
+		}
+	}
+}
+
+func TestEveryPageIsInTheIndex(t *testing.T) {
+	t.Parallel()
+	const index = "../../docs/README.md"
+	for _, page := range pages(t) {
+		if page != index && filepath.Dir(page) == filepath.Dir(index) {
+			e2e.Contains(t, "the index", read(t, index), "]("+filepath.Base(page)+")")
 		}
 	}
 }
