@@ -118,10 +118,16 @@ func (o *outbox) publishPage(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	var cluster string
+	if o.remote != nil {
+		if cluster, err = db.Cluster(ctx, o.publisher.db); err != nil {
+			return err
+		}
+	}
 	reached, failure := o.send(ctx, page, letters)
 	step.Reached(step.LettersSent)
 	if reached != 0 {
-		if err := o.publisher.store.MarkSent(ctx, o.publisher.db, page, reached); err != nil {
+		if err := o.markSent(ctx, page, reached, cluster); err != nil {
 			return err
 		}
 		step.Reached(step.LettersMarked)
@@ -138,6 +144,23 @@ func (o *outbox) publishPage(ctx context.Context) error {
 		return err
 	}
 	return failure
+}
+
+var errFailedOver = errors.New("the database has failed over while letters were being published, so they are sent again")
+
+// markSent takes the bookkeeping's cluster as it was before the page was sent. A remote error table may be another
+// database of the same server. A failover since then may have lost its rows, and the mark would keep them lost.
+func (o *outbox) markSent(ctx context.Context, page []OutboxRef, reached Destinations, cluster string) error {
+	if o.remote == nil {
+		return o.publisher.store.MarkSent(ctx, o.publisher.db, page, reached)
+	}
+	return o.publisher.db.InTx(ctx, func(tx *db.Tx) error {
+		now, err := db.Cluster(ctx, tx)
+		if err != nil || now != cluster {
+			return cmp.Or(err, errFailedOver)
+		}
+		return o.publisher.store.MarkSent(ctx, tx, page, reached)
+	})
 }
 
 // lettersOf returns a page's letters. It reads from the store those that were too large to keep in memory, and those
@@ -201,9 +224,9 @@ func (o *outbox) send(ctx context.Context, page []OutboxRef, loaded []*Letter) (
 		case !lacks:
 			continue
 		case destination == ToTopic && o.topic != nil:
-			err = o.topic.send(ctx, letters)
+			err = retry.Ask(ctx, "the dead-letter topic", func() error { return o.topic.send(ctx, letters) })
 		case destination == ToErrorSink && o.file != nil:
-			err = o.file.write(ctx, letters)
+			err = retry.Ask(ctx, "the error file", func() error { return o.file.write(ctx, letters) })
 		case destination == ToErrorSink && o.table != nil:
 			err = cmp.Or(o.remote, o.publisher.db).InTx(ctx, func(tx *db.Tx) error { return o.table.write(ctx, tx, letters) })
 		default:

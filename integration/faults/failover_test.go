@@ -8,6 +8,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/spillway/spillway/internal/telemetry/step"
 	"github.com/spillway/spillway/integration/testkit/e2e"
 	"github.com/spillway/spillway/integration/testkit/faults"
 )
@@ -21,6 +22,7 @@ func TestFailover(t *testing.T) {
 			pair := faults.StartPair(t, database)
 			_ = t.Run("TheWritableHostIsFound", func(t *testing.T) { testTheWritableHostIsFound(t, pair) }) &&
 				t.Run("LostCommitsAreWrittenAgain", func(t *testing.T) { testLostCommitsAreWrittenAgain(t, pair) }) &&
+				t.Run("ALostErrorRowIsWrittenAgain", func(t *testing.T) { testALostErrorRowIsWrittenAgain(t, pair) }) &&
 				t.Run("ASwitchoverIsFollowed", func(t *testing.T) { testASwitchoverIsFollowed(t, pair) })
 		})
 	}
@@ -87,6 +89,39 @@ func testLostCommitsAreWrittenAgain(t *testing.T, pair *faults.Pair) {
 		member.Wait().Expect(3, "max_error_records")
 	}
 	e2e.Equal(t, "letters in the table", p.Count("errors"), p.bad)
+}
+
+// The failover comes between the write to the error table and the note that the letter is published.
+func testALostErrorRowIsWrittenAgain(t *testing.T, pair *faults.Pair) {
+	p := onPair(t, pair)
+	// Under another address the error table counts as remote, and has its own transaction.
+	direct := p.Address
+	p.Address = faults.NewProxy(t, pair.Address(0)).Address() + "," + faults.NewProxy(t, pair.Address(1)).Address()
+	remote := p.Connection("")
+	p.Address = direct
+	p.WriteJob(e2e.Job{Streaming: true, Env: fmt.Sprintf("error_handler { sink { %s } }", remote)})
+	trap := faults.NewTrap(t)
+	member := p.start(trap.Env())
+	isFrozen := func() bool {
+		_, sprung := trap.Victim()
+		return sprung
+	}
+
+	trap.Set(step.Committed, syscall.SIGSTOP)
+	p.feedBad(1)
+	e2e.Eventually(t, "the letter to be stored", isFrozen)
+	pair.HoldReplica()
+	trap.Set(step.LettersSent, syscall.SIGSTOP)
+	member.Signal(syscall.SIGCONT)
+	e2e.Eventually(t, "the letter to be sent", isFrozen)
+	e2e.Equal(t, "letters on the old primary", p.Count("errors"), 1)
+	pair.FailOver()
+	e2e.Equal(t, "letters on the new primary", p.Count("errors"), 0)
+	member.Signal(syscall.SIGCONT)
+
+	pair.RebuildReplica()
+	e2e.Eventually(t, "the outbox to empty", func() bool { return p.Count("spillway_parcels") == 0 })
+	e2e.Equal(t, "letters in the table", p.Count("errors"), 1)
 }
 
 func testASwitchoverIsFollowed(t *testing.T, pair *faults.Pair) {

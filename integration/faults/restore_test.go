@@ -108,9 +108,9 @@ func TestLostCommitsThatKafkaHasDeletedStopTheJob(t *testing.T) {
 
 func TestLostCommitsOfSeparateBookkeepingStopTheJob(t *testing.T) {
 	t.Parallel()
-	p := newPipeline(t, e2e.Options{}, keylessTable)
+	p := newPipeline(t, e2e.Options{}, "CREATE TABLE t (id int PRIMARY KEY)")
 	books := &pipeline{Sandbox: &e2e.Sandbox{Database: e2e.NewDatabase(t, p.Server)}, t: t}
-	p.WriteJob(e2e.Job{Env: "bookkeeping { " + books.Connection("") + " }"})
+	p.WriteJob(e2e.Job{Env: "bookkeeping { " + books.Connection("") + " }", Sink: "table = t, on_duplicate = skip"})
 	p.feed(1)
 	p.Run("run").Expect(0)
 	restore := books.backUp()

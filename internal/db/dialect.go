@@ -24,6 +24,8 @@ type Dialect interface {
 	Abilities() *Abilities
 	// Syntax returns the dialect's fixed spellings.
 	Syntax() *Syntax
+	// RoleQuery asks the server which it is. Its SQL is empty for a database that has no server.
+	RoleQuery() RoleQuery
 	// Quote makes a name an identifier.
 	Quote(name string) string
 	// AppendLiteral appends a value as a constant that cannot be read as anything else. An Instant is for a

@@ -2,6 +2,7 @@ package db
 
 import (
 	"context"
+	"database/sql"
 	"database/sql/driver"
 	"errors"
 	"fmt"
@@ -43,10 +44,31 @@ type Role struct {
 	Cluster string
 }
 
-// RoleQuery asks a server for its Role.
+// RoleQuery asks a server for its Role. Its answer has two columns.
 type RoleQuery struct {
 	SQL  string
 	Read func(rows [][]string) Role
+}
+
+// RoleQuery implements Dialect.
+func (Standard) RoleQuery() RoleQuery { return RoleQuery{} }
+
+// Cluster returns the Role.Cluster of the server that answers, which changes with a failover.
+func Cluster(ctx context.Context, q Querier) (string, error) {
+	query := q.Dialect().RoleQuery()
+	if query.SQL == "" {
+		return "", nil
+	}
+	var pairs [][]string
+	err := Select(ctx, q, func(rows *sql.Rows) error {
+		pair := make([]string, 2)
+		pairs = append(pairs, pair)
+		return rows.Scan(&pair[0], &pair[1])
+	}, query.SQL)
+	if err != nil {
+		return "", err
+	}
+	return query.Read(pairs).Cluster, nil
 }
 
 // NewConnector returns the connector of the one host, or one that finds the writable server among several.

@@ -15,6 +15,8 @@ var roleQuery = db.RoleQuery{
 	Read: readRole,
 }
 
+func (*dialect) RoleQuery() db.RoleQuery { return roleQuery }
+
 func readRole(rows [][]string) db.Role {
 	variables := map[string]string{}
 	for _, pair := range rows {

@@ -40,6 +40,8 @@ var roleQuery = db.RoleQuery{
 	},
 }
 
+func (dialect) RoleQuery() db.RoleQuery { return roleQuery }
+
 // connectorFor takes the settings of one host.
 func (own Driver) connectorFor(settings db.Settings) (driver.Connector, error) {
 	config, err := pgx.ParseConfig("sslmode=disable channel_binding=" + cmp.Or(own.ChannelBinding, "prefer"))
