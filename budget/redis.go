@@ -82,6 +82,12 @@ func newRedisCounter(settings *redisdb.Settings, j offsets.Job) *redisCounter {
 
 // Ping checks that Redis answers and lets its user keep a budget. A refusal is a permanent error.
 func Ping(ctx context.Context, settings *redisdb.Settings) error {
+	return retry.Ask(ctx, serverName(settings), func() error { return ping(ctx, settings) })
+}
+
+func serverName(settings *redisdb.Settings) string { return "Redis at " + settings.String() }
+
+func ping(ctx context.Context, settings *redisdb.Settings) error {
 	client := settings.Connect(1, nil)
 	defer func() { _ = client.Close() }()
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
@@ -107,10 +113,17 @@ func (c *redisCounter) apply(ctx context.Context, in call) (outcome, error) {
 	if err != nil {
 		return outcome{}, err
 	}
-	reply, trusted, err := c.run(ctx, in, argument)
+	var reply []int64
+	var trusted bool
+	err = retry.Ask(ctx, serverName(c.settings), func() error {
+		if reply, trusted, err = c.run(ctx, in, argument); err != nil {
+			return c.settings.Explain(err)
+		}
+		return nil
+	})
 	switch {
 	case err != nil:
-		return outcome{}, c.settings.Explain(err)
+		return outcome{}, err
 	case reply[0] == replyUnbuilt, !trusted:
 		return outcome{}, errUnbuilt
 	case reply[0] == replyFenced:

@@ -30,19 +30,41 @@ func (r *Refusal) String() string {
 	if r.window > 0 {
 		within = " in the last " + Spell(r.window)
 	}
-	figures := fmt.Sprintf("with %d of %d rows rejected%s", r.Rejected, r.Entered, within)
-	switch {
-	case r.rule.IsAlert && r.rule.Records > 0:
-		return fmt.Sprintf("table %s has spent the records = %d of the %s stage's alerts%s", r.Table, r.rule.Records, r.Stage,
-			within)
-	case r.rule.IsAlert:
-		return fmt.Sprintf("table %s has reached the ratio = %v of the %s stage's alerts, %s", r.Table, r.rule.Ratio, r.Stage,
-			figures)
-	case r.rule.Records > 0:
-		return fmt.Sprintf("the %s stage has spent its max_error_records = %d%s", r.Stage, r.rule.Records, within)
-	default:
-		return fmt.Sprintf("the %s stage is over max_error_ratio = %v, %s", r.Stage, r.rule.Ratio, figures)
+	if r.rule.Records > 0 {
+		return r.rule.brokenIn(r.Scope) + within
 	}
+	return fmt.Sprintf("%s, with %d of %d rows rejected%s", r.rule.brokenIn(r.Scope), r.Rejected, r.Entered, within)
+}
+
+// brokenIn is the start of a Refusal's text.
+func (r rule) brokenIn(s Scope) string {
+	switch {
+	case r.IsAlert && r.Records > 0:
+		return fmt.Sprintf("table %s has spent the records = %d of the %s stage's alerts", s.Table, r.Records, s.Stage)
+	case r.IsAlert:
+		return fmt.Sprintf("table %s has reached the ratio = %v of the %s stage's alerts", s.Table, r.Ratio, s.Stage)
+	case r.Records > 0:
+		return fmt.Sprintf("the %s stage has spent its max_error_records = %d", s.Stage, r.Records)
+	default:
+		return fmt.Sprintf("the %s stage is over max_error_ratio = %v", s.Stage, r.Ratio)
+	}
+}
+
+// BrokenLimit returns the job file's key of the limit in a scope that a pause's or a halt's reason names, or "". The
+// counts cannot show that, as the refused row is not in them.
+func (l Limit) BrokenLimit(s Scope, reason string) string {
+	for _, r := range l.rules(s.Table != "") {
+		switch {
+		case !strings.HasPrefix(reason, r.brokenIn(s)):
+		case r.IsAlert:
+			return "alerts"
+		case r.Records > 0:
+			return "max_error_records"
+		default:
+			return "max_error_ratio"
+		}
+	}
+	return ""
 }
 
 // Spell writes a window as a job file would: 10m, not 10m0s.

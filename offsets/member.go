@@ -20,7 +20,7 @@ type Member struct {
 	Joined bool
 	// SharesBudget is set if it counts budgets in Redis.
 	SharesBudget bool
-	// Stall says what it is waiting for, if anything.
+	// Stall has its encoded retry.Outages.
 	Stall string
 	Setup Setup
 	// SeenAt and Silence come from the database's clock.

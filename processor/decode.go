@@ -8,6 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/spillway/spillway/internal/retry"
 	"github.com/spillway/spillway/internal/format"
 	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/internal/pipeline"
@@ -219,7 +220,7 @@ func (d *decoder) settle(ctx context.Context, b *batch) {
 		return
 	}
 	retrying := false
-	err := d.watch.Retry(ctx, "transform rows", func(ctx context.Context) error {
+	try := func(ctx context.Context) error {
 		if !retrying {
 			retrying = true
 			if err := d.reader.Fetch(ctx); err != nil {
@@ -238,7 +239,8 @@ func (d *decoder) settle(ctx context.Context, b *batch) {
 			}
 			return b.waiting > 0
 		})
-	})
+	}
+	err := d.watch.Retry(ctx, "transform rows", retry.Asking(transformsServer, try))
 	d.failed = err != nil
 	if d.failed {
 		d.stop.fail(err)

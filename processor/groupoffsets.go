@@ -38,7 +38,7 @@ func (c *offsetCommitter) run(ctx context.Context) error {
 		case <-ctx.Done():
 			return nil
 		}
-		err := c.watch.Retry(ctx, "commit the group's offsets",
+		err := c.retryKafka(ctx, "commit the group's offsets",
 			func(ctx context.Context) error { return c.commitOffsets(ctx, nil) })
 		if err != nil {
 			return err

@@ -28,6 +28,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/spillway/spillway/internal/retry"
 	"github.com/spillway/spillway/internal/notify"
 	"github.com/spillway/spillway/internal/telemetry/metrics"
 	"github.com/spillway/spillway/offsets"
@@ -74,8 +75,8 @@ func (m *Member) Ready() error {
 	if reason := m.stop.reason(); reason != nil {
 		return reason
 	}
-	if stall := m.watch.Reason(); stall != "" {
-		return errors.New(stall)
+	if outages := m.Outages(); len(outages) > 0 {
+		return errors.New(outages.String())
 	}
 	if !m.assignment.hasJoined() {
 		return errors.New("not yet in the consumer group")
@@ -86,8 +87,8 @@ func (m *Member) Ready() error {
 // HasJoined reports whether the member is in its group.
 func (m *Member) HasJoined() bool { return m.assignment.hasJoined() }
 
-// IsStalled reports whether a server is failing the member.
-func (m *Member) IsStalled() bool { return m.watch.Reason() != "" }
+// Outages returns the servers that are failing the member.
+func (m *Member) Outages() retry.Outages { return m.watch.Outages() }
 
 // Check tries once whether a member with these options can reach its topics, tables and Redis. It starts nothing.
 func Check(ctx context.Context, options *Options) error {
@@ -138,7 +139,7 @@ func (m *Member) start(ctx context.Context) error {
 	}
 	err := m.runPhases(ctx, append(m.checks(),
 		phase{"name the sink's tables", m.registration.describeSetup},
-		phase{"open the transforms", m.job.Pipeline.OpenChain},
+		phase{"open the transforms", retry.Asking(transformsServer, m.job.Pipeline.OpenChain)},
 		phase{"open the bookkeeping", m.registration.openStore},
 	))
 	if err != nil {

@@ -206,7 +206,7 @@ func (c *positionChecker) reconcile(
 // read so far. The consumer checks this too, but neither before its first record nor across two elections.
 func (d *decoder) enterEpoch(ctx context.Context, p *partition, epoch int32) error {
 	if p.leaderEpoch != offsets.NoEpoch {
-		err := d.watch.Retry(ctx, "compare logs after an election", func(ctx context.Context) error {
+		err := d.retryKafka(ctx, "compare logs after an election", func(ctx context.Context) error {
 			end, err := offsets.CommonEnd(ctx, d.admin, p.id, p.epochs, p.decoded)
 			if err == nil && end < p.decoded {
 				return truncated(p)

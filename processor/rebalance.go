@@ -42,7 +42,7 @@ func (c *groupConsumer) onOffsetsFetched(
 		return starts, nil
 	}
 	c.assignment.disown(idsOf(partitions))
-	err := c.watch.Retry(ctx, "claim partitions",
+	err := c.retryKafka(ctx, "claim partitions",
 		func(ctx context.Context) error { return c.claimer.claim(ctx, partitions) })
 	if err != nil {
 		c.stop.fail(err)

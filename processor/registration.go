@@ -158,7 +158,7 @@ type standing struct {
 }
 
 func (r *registration) self() standing {
-	return standing{joined: r.assignment.hasJoined(), stall: r.watch.Reason()}
+	return standing{joined: r.assignment.hasJoined(), stall: r.watch.Outages().Encode()}
 }
 
 // report is the member's heartbeat.

@@ -141,6 +141,9 @@ func (s *services) sharesBudget() bool {
 	return s.job.Redis != nil && !s.job.AllOrNothing && !s.job.Store.Database.InMemory()
 }
 
+// transformsServer stands for a service that a transform asks. Its error says which.
+const transformsServer = "the service of a transform"
+
 type phase struct {
 	name string
 	run  func(context.Context) error
@@ -165,8 +168,19 @@ func (s *services) runPhase(ctx context.Context, name string, run func(context.C
 	})
 }
 
+// askKafka is for work in which Kafka is the one server that does not name itself when it fails.
+func (s *services) askKafka(try func(context.Context) error) func(context.Context) error {
+	return retry.Asking(s.job.Pipeline.Source.Server(), try)
+}
+
+func (s *services) retryKafka(ctx context.Context, name string, try func(context.Context) error) error {
+	return s.watch.Retry(ctx, name, s.askKafka(try))
+}
+
 func (s *services) checks() []phase {
-	return []phase{{"check the source", s.checkSource}, {"check the sink", s.checkSink}, {"check Redis", s.checkRedis}}
+	return []phase{
+		{"check the source", s.askKafka(s.checkSource)}, {"check the sink", s.checkSink}, {"check Redis", s.checkRedis},
+	}
 }
 
 // checkSink changes nothing in a database that exists, so that a job which cannot run leaves no trace.

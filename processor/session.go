@@ -67,7 +67,7 @@ func (s *session) begin(ctx context.Context) error {
 	err := s.runPhases(ctx, []phase{
 		{"read the job's generation", r.adoptGeneration},
 		{"open the dead-letter destinations", s.openLetters},
-		{"find the job's positions", s.checker.findPositions},
+		{"find the job's positions", s.askKafka(s.checker.findPositions)},
 		{"read the state", s.warnOfOrphans},
 		{"register as a member", func(ctx context.Context) error { return r.register(ctx, s.letters) }},
 		{"prepare the sink's tables", s.prepareTables},
@@ -126,6 +126,10 @@ func (s *session) run(ctx context.Context) {
 	work, abandon := context.WithCancel(context.WithoutCancel(ctx))
 	defer abandon()
 
+	samples := &sampler{
+		services: s.services, owner: s.registration.jobState.Job, batchRun: s.batchRun, subscription: s.subscription,
+	}
+	samples.sample(pollCtx) // before any row, so that the first rows have a time too
 	s.batchRun.undecided.Store(s.job.AllOrNothing)
 	s.startNotifier()
 	defer s.closeNotifier()
@@ -162,6 +166,7 @@ func (s *session) run(ctx context.Context) {
 	background.Go(func() { s.upkeep.expireState(pollCtx) })
 	background.Go(func() { s.upkeep.forgetExpired(pollCtx) })
 	background.Go(func() { s.upkeep.verifyOften(pollCtx) })
+	background.Go(func() { samples.run(pollCtx) })
 
 	<-pollCtx.Done()
 	background.Go(func() {

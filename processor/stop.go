@@ -85,7 +85,7 @@ func (s *services) waitOutGrace(work context.Context) {
 			return
 		}
 		stalled += tick
-		if s.watch.Reason() == "" {
+		if len(s.watch.Outages()) == 0 {
 			stalled = 0
 		}
 	}

@@ -25,7 +25,7 @@ func (w *topicWatcher) run(ctx context.Context) error {
 	lastFetched := map[*partition]int64{}
 	mayBeStale := w.job.Pipeline.Source.InstanceID != ""
 	for sleep(ctx, w.job.Intervals.WatchTopics) {
-		err := w.watch.Retry(ctx, "reach Kafka", func(ctx context.Context) error {
+		err := w.retryKafka(ctx, "reach Kafka", func(ctx context.Context) error {
 			if err := w.registration.closeGroupIfUpgraded(ctx); err != nil {
 				return err
 			}

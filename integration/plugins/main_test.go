@@ -50,7 +50,7 @@ func expectAbsent(t *testing.T, text string, secrets ...string) {
 }
 
 func awaitOutage(t *testing.T, member *e2e.Process) {
-	const phrase = "failing; will retry"
+	const phrase = "Spillway keeps retrying"
 	t.Helper()
 	e2e.Eventually(t, "the log to say "+phrase,
 		func() bool { return strings.Contains(member.Log(), phrase) || member.Exited() })

@@ -197,7 +197,7 @@ type fault struct {
 // The reasons for which a repair leaves a row alone.
 const (
 	changedMeanwhile = "it was changed while it was being verified; verify again"
-	notAllKnown      = "the messages that were read do not give all its values; --skip-column does without one"
+	notAllKnown      = "the messages that were read do not give all its values; leave a column out to do without it"
 	orderUnknown     = "several partitions have changed it, and nothing tells which was last"
 	contested        = "two changes may have written it, and nothing tells which was last"
 	newerStored      = "the table has a newer version"

@@ -159,7 +159,7 @@ func (a *program) supervise(ctx context.Context, flags runOptions, options super
 	options.OnChange = served.show
 	options.Log = a.log
 	s := supervisor.New(options)
-	served.process = console.Options{Ready: s.Ready, Member: s, Failures: s.Failures}
+	served.process = console.Options{Ready: s.Ready, Member: s, Failures: s.Failures, Outages: s.Outages}
 	return s.Run(ctx)
 }
 

@@ -62,7 +62,7 @@ func verify(w http.ResponseWriter, r *request) error {
 // verifyAlone lets the next one begin before its own answer is sent.
 func verifyAlone(r *request, asked audit.Request) (*audit.Summary, error) {
 	if !r.job.verifying.TryLock() {
-		return nil, failf(http.StatusConflict, "This console is verifying the job already. Try again when that has ended.")
+		return nil, errVerifying
 	}
 	defer r.job.verifying.Unlock()
 	auditor, err := app.OpenAuditor(r.job.Job)

@@ -55,6 +55,7 @@ func pause(w http.ResponseWriter, r *request) error {
 		return err
 	}
 	outcome, err := control.Pause(r.Context(), r.job.Job, r.visitor.Name)
+	r.job.statuses.noteChange()
 	if err != nil {
 		return err
 	}
@@ -79,6 +80,7 @@ func resume(w http.ResponseWriter, r *request) error {
 		return err
 	}
 	outcome, err := control.Resume(r.Context(), r.job.Job, r.visitor.Name, body.ResetBudget)
+	r.job.statuses.noteChange()
 	if err != nil {
 		return err
 	}

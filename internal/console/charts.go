@@ -17,6 +17,8 @@ func (l length) String() string { return fmt.Sprintf("%.2f%%", 100*float64(l)) }
 // barChart shows a timeline.
 type barChart struct {
 	Total int64
+	// Noun is what is counted.
+	Noun string
 	// Top and Middle label the scale.
 	Top, Middle int64
 	Bars        []bar
@@ -26,7 +28,9 @@ type barChart struct {
 // bar leaves out the steps with no letter.
 type bar struct {
 	X, Y, Width, Height length
-	Label, Link         string
+	Count int64
+	Start time.Time
+	Link string
 }
 
 type tick struct {
@@ -34,9 +38,29 @@ type tick struct {
 	Label string
 }
 
+// newBarChart counts letters. Each bar leads to its own.
 func newBarChart(line *timeline, s span, queuePath string) *barChart {
+	return drawBars(line, s, "letter", func(start time.Time) string {
+		within := url.Values{
+			"status": {"all"},
+			"since":  {start.Format(time.RFC3339)},
+			"until":  {start.Add(s.step).Format(time.RFC3339)},
+		}
+		return queuePath + "?" + within.Encode()
+	})
+}
+
+// newRejectionChart counts rows that may have no letter, so its bars lead nowhere.
+func newRejectionChart(line *timeline, s span) *barChart {
+	return drawBars(line, s, "rejected row", func(time.Time) string { return "" })
+}
+
+// CountsLetters is false for a chart of rejected rows.
+func (c *barChart) CountsLetters() bool { return c.Noun == "letter" }
+
+func drawBars(line *timeline, s span, noun string, link func(start time.Time) string) *barChart {
 	var most int64
-	chart := &barChart{}
+	chart := &barChart{Noun: noun}
 	for _, bucket := range line.Buckets {
 		chart.Total += bucket.Count
 		most = max(most, bucket.Count)
@@ -53,14 +77,9 @@ func newBarChart(line *timeline, s span, queuePath string) *barChart {
 			continue
 		}
 		height := length(max(shareOf(bucket.Count, chart.Top), 0.02))
-		within := url.Values{
-			"status": {"all"},
-			"since":  {bucket.Start.Format(time.RFC3339)},
-			"until":  {bucket.Start.Add(s.step).Format(time.RFC3339)},
-		}
 		chart.Bars = append(chart.Bars, bar{
-			X: x + slot/8, Y: 1 - height, Width: slot * 3 / 4, Height: height, Link: queuePath + "?" + within.Encode(),
-			Label: count(bucket.Count, "letter") + " from " + bucket.Start.Format("Jan 2, 15:04 UTC"),
+			X: x + slot/8, Y: 1 - height, Width: slot * 3 / 4, Height: height, Link: link(bucket.Start),
+			Count: bucket.Count, Start: bucket.Start,
 		})
 	}
 	return chart

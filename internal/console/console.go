@@ -17,6 +17,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/spillway/spillway/internal/retry"
 	"github.com/spillway/spillway/internal/app"
 	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/replay"
@@ -39,6 +40,8 @@ type Options struct {
 	Member prometheus.Gatherer
 	// Failures, unless nil, returns the troubles of the process's files and jobs.
 	Failures func() []app.Failure
+	// Outages, unless nil, returns those of a job's member in this process.
+	Outages func(job string) retry.Outages
 	Log      *slog.Logger
 }
 
@@ -46,6 +49,7 @@ type Options struct {
 type Console struct {
 	served   atomic.Pointer[[]*servedJob]
 	failures func() []app.Failure
+	outages func(job string) retry.Outages
 	origins  originCheck
 	keyring  keyring
 	guesses  guessLimiter
@@ -67,8 +71,10 @@ type servedJob struct {
 	*config.Job
 	queue *replay.Queue
 	tasks taskList
-	// verifying is held during a verification.
-	verifying sync.Mutex
+	statuses statusCache
+	// verifying is held during a verification, and verification is the latest that a page has started.
+	verifying    sync.Mutex
+	verification atomic.Pointer[verification]
 	// lifetime ends when the console lets go of the job, and with it the job's requests and tasks.
 	lifetime context.Context
 	end      context.CancelFunc
@@ -102,6 +108,7 @@ func Start(options Options) (*Console, error) {
 		ready:    options.Ready, member: options.Member, log: options.Log, listener: listener,
 	}
 	c.failures = options.Failures
+	c.outages = options.Outages
 	c.served.Store(new([]*servedJob))
 	if err := c.SetJobs(options.Jobs); err != nil {
 		c.closeJobs()
@@ -194,4 +201,12 @@ func (c *Console) listFailures(job string) []app.Failure {
 		failures = append(failures, c.failures()...)
 	}
 	return slices.DeleteFunc(failures, func(f app.Failure) bool { return job != "" && f.Job != job })
+}
+
+// withOwnOutages adds what the job's member in this process knows, which may include since when a server fails.
+func (c *Console) withOwnOutages(j *servedJob, outages retry.Outages) retry.Outages {
+	if c.outages == nil {
+		return outages
+	}
+	return outages.With(c.outages(j.Name)...)
 }

@@ -1,12 +1,16 @@
 package console
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
 	"strconv"
+	"time"
 
+	"github.com/spillway/spillway/internal/app/inspect"
+	"github.com/spillway/spillway/internal/retry"
 	"github.com/spillway/spillway/budget"
 	"github.com/spillway/spillway/dlq"
 	"github.com/spillway/spillway/internal/usage"
@@ -56,8 +60,9 @@ type errorBody struct {
 type failureView struct {
 	frame
 	Message string
-	// Outage means that the same request may work later.
-	Outage bool
+	// MayPass means that the same request may work later, and Outages has the failing server if that is known.
+	MayPass bool
+	Outages retry.Outages
 }
 
 var failureTitles = map[int]string{
@@ -80,15 +85,26 @@ func (c *Console) fail(w http.ResponseWriter, r *request, cause error) {
 	case status == http.StatusUnauthorized:
 		err = redirect(w, r, "/login?next="+url.QueryEscape(r.URL.RequestURI()))
 	default:
-		title, known := failureTitles[status]
-		if !known {
-			title = "That did not work"
-		}
-		err = render(w, r, status, "failure",
-			failureView{frame: c.frame(r, title), Message: cause.Error(), Outage: status == http.StatusServiceUnavailable})
+		err = render(w, r, status, "failure", c.viewFailure(r, status, cause))
 	}
 	if err != nil {
 		c.log.Error("the console cannot show an error", "error", err, "cause", cause)
 		http.Error(w, cause.Error(), status)
 	}
+}
+
+func (c *Console) viewFailure(r *request, status int, cause error) failureView {
+	view := failureView{
+		frame:   c.frame(r, cmp.Or(failureTitles[status], "That did not work")),
+		Message: cause.Error(),
+		MayPass: status == http.StatusServiceUnavailable && r.Method == http.MethodGet,
+	}
+	if view.MayPass && r.job != nil && retry.ServerOf(cause) != "" {
+		r.job.startReading(time.Now().Add(-listRefresh))
+		known := r.job.statuses.snapshot()
+		if !inspect.IsRefusal(known.Err) {
+			view.Outages = c.withOwnOutages(r.job, known.Outages.With(inspect.OutageOf(cause)))
+		}
+	}
+	return view
 }

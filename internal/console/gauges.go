@@ -2,8 +2,8 @@ package console
 
 import (
 	"fmt"
-	"strings"
 
+	"github.com/spillway/spillway/budget"
 	"github.com/spillway/spillway/internal/app/inspect"
 )
 
@@ -13,10 +13,13 @@ const gaugedTables = 3
 // gauge shows how much of one limit is used.
 type gauge struct {
 	Key, Used, Limit, Note string
-	// Table is set for an alert.
+	// Table and Then are set for an alert.
 	Table    string
+	Then budget.Action
 	Filled   length
 	alerting bool
+	// HasStoppedJob is set for the limit that has paused or halted the job.
+	HasStoppedJob bool
 }
 
 // Level is a class name.
@@ -48,12 +51,19 @@ func gaugesOf(b inspect.Budget) []gauge {
 			Filled: length(min(ratio/b.MaxRatio, 1)),
 		}
 		if b.Entered < b.MinRecords {
-			g.Note = "applies from " + count(b.MinRecords, "row")
+			g.Note = "The ratio applies from " + count(b.MinRecords, "row")
 		}
 		gauges = append(gauges, g)
 	}
 	for _, table := range b.Tables[:min(len(b.Tables), gaugedTables)] {
 		gauges = append(gauges, alertGauge(b, table))
+	}
+	for i := range gauges {
+		if g := &gauges[i]; g.HasStoppedJob || g.Table == "" && g.Key == b.StoppedBy {
+			g.HasStoppedJob = true
+			g.Filled = 1
+			g.Note = ""
+		}
 	}
 	return gauges
 }
@@ -61,19 +71,19 @@ func gaugesOf(b inspect.Budget) []gauge {
 // alertGauge shows a table against the next alert that it would reach, or else the last.
 func alertGauge(b inspect.Budget, table inspect.TableBudget) gauge {
 	alert := b.Alerts[min(table.Level, len(b.Alerts)-1)]
-	g := gauge{Key: "alerts", Table: table.Table, alerting: table.Level > 0}
-	then := " to " + strings.ToLower(string(alert.Action))
+	g := gauge{Key: "alerts", Table: table.Table, alerting: table.Level > 0, HasStoppedJob: table.HasStoppedJob}
+	g.Then = alert.Action
 	if alert.Records > 0 {
 		g.Used = inspect.Grouped(table.Rejected)
-		g.Limit = count(alert.Records, "row") + then
+		g.Limit = count(alert.Records, "row")
 		g.Filled = length(min(shareOf(table.Rejected, alert.Records), 1))
 		return g
 	}
 	g.Used = percent(table.Ratio())
-	g.Limit = fmt.Sprintf("%.4g%%%s", 100*alert.Ratio, then)
+	g.Limit = fmt.Sprintf("%.4g%%", 100*alert.Ratio)
 	g.Filled = length(min(table.Ratio()/alert.Ratio, 1))
 	if table.Entered < b.MinRecords {
-		g.Note = "applies from " + count(b.MinRecords, "row")
+		g.Note = "The ratio applies from " + count(b.MinRecords, "row")
 	}
 	return g
 }

@@ -34,6 +34,7 @@ var (
 	jobState     = describe("spillway_state", "1 for the state that the job is in.", "state")
 	jobMembers   = describe("spillway_members", "Members that are alive.")
 	partitionLag = describe("spillway_lag_messages", "Messages not yet committed.", "topic", "partition")
+	jobDelay = describe("spillway_delay_seconds", "The age of the oldest message that is not yet committed.")
 	ledgerRows   = describe("spillway_ledger_rows_total", "Source rows of all members, over all runs.", "outcome")
 	pending      = describe("spillway_pending_letters", "Dead letters that wait in the error queue.")
 	unpublished  = describe("spillway_unpublished_letters", "Dead letters that wait for a destination.")
@@ -111,6 +112,9 @@ func (s samples) status(status *inspect.Status) {
 			s.gauge(partitionLag, float64(*p.Lag), p.Topic, strconv.Itoa(int(p.Partition)))
 		}
 	}
+	if status.DelaySeconds != nil {
+		s.gauge(jobDelay, *status.DelaySeconds)
+	}
 	if status.Ledger == nil {
 		return
 	}
@@ -163,7 +167,9 @@ func (s samples) budget(b inspect.Budget) {
 	if b.MaxRecords > 0 {
 		s.gauge(budgetUsed, shareOf(b.Rejected, b.MaxRecords), b.Stage, "max_error_records")
 	}
-	if b.MaxRatio > 0 && b.Entered >= b.MinRecords {
+	if b.StoppedBy == "max_error_ratio" { // by a row that is not in the counts
+		s.gauge(budgetUsed, max(b.Ratio()/b.MaxRatio, 1), b.Stage, b.StoppedBy)
+	} else if b.MaxRatio > 0 && b.Entered >= b.MinRecords {
 		s.gauge(budgetUsed, b.Ratio()/b.MaxRatio, b.Stage, "max_error_ratio")
 	}
 	for _, table := range b.Tables[:min(len(b.Tables), metrics.MaxTables)] {

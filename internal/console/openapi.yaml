@@ -34,6 +34,14 @@ paths:
       responses:
         "200": { description: The status, content: { application/json: { schema: { $ref: "#/components/schemas/Status" } } } }
         default: { $ref: "#/components/responses/Error" }
+  /jobs/{name}/tables:
+    parameters: [{ $ref: "#/components/parameters/name" }]
+    get:
+      operationId: listTables
+      summary: Each table that the job writes, with those first that differ from their topics or have letters
+      responses:
+        "200": { description: The tables, content: { application/json: { schema: { $ref: "#/components/schemas/Targets" } } } }
+        default: { $ref: "#/components/responses/Error" }
   /jobs/{name}/pause:
     parameters: [{ $ref: "#/components/parameters/name" }]
     post:
@@ -357,6 +365,12 @@ components:
             reason: { type: string }
             members: { type: integer }
             lag: { type: [integer, "null"] }
+            outages: { type: array, items: { $ref: "#/components/schemas/Outage" } }
+            trend: { enum: [keeping_up, catching_up, falling_behind, not_reading, ""], description: Empty while it is not known }
+            rows_per_second: { type: [number, "null"], description: "Source rows, over about the last half minute" }
+            delay_seconds: { type: [number, "null"], description: The age of the oldest message that is not committed }
+            caught_up_in_seconds: { type: [number, "null"], description: Null unless the job is catching up }
+            history: { type: array, description: The last 15 minutes, items: { $ref: "#/components/schemas/Point" } }
             pending_letters: { type: integer }
             unpublished_letters: { type: integer }
             dropped_letters: { type: integer }
@@ -369,6 +383,31 @@ components:
               description: The largest first.
               items: { type: object, properties: { reason: { type: string }, rows: { type: integer } } }
             verifications: { type: array, items: { $ref: "#/components/schemas/Verification" } }
+    Outage:
+      type: object
+      description: A server that the members are waiting for. They keep retrying, and lose nothing.
+      properties:
+        server: { type: string, description: Empty if it is not known which }
+        since: { $ref: "#/components/schemas/Time" }
+        details: { type: array, items: { type: string } }
+    Point:
+      type: object
+      properties:
+        at: { $ref: "#/components/schemas/Time" }
+        rows_per_second: { type: number, description: Since the point before }
+        lag: { type: integer }
+        is_first: { type: boolean, description: "No member ran just before it, so it has no speed" }
+    Targets:
+      type: object
+      properties:
+        tables: { type: array, items: { $ref: "#/components/schemas/Target" } }
+    Target:
+      allOf:
+        - $ref: "#/components/schemas/TableCount"
+        - properties:
+            pending_letters: { type: integer }
+            schema_changes: { $ref: "#/components/schemas/ActivityPage/properties/actions" }
+            verification: { oneOf: [{ $ref: "#/components/schemas/Verification" }, { type: "null" }] }
     Verification:
       type: object
       description: A table's latest. A table that was never verified has none.
@@ -518,6 +557,7 @@ components:
         max_error_ratio: { type: number }
         max_error_ratio_min_records: { type: integer }
         on_exceed: { enum: [FAIL, PAUSE] }
+        stopped_by: { enum: [max_error_records, max_error_ratio, ""], description: The limit that has paused or halted the job }
         window_ms: { type: integer, description: How far back the counts go; 0 is for good. }
         alerts:
           type: array
@@ -538,6 +578,7 @@ components:
               entered: { type: integer }
               rejected: { type: integer }
               level: { type: integer, description: "The gravest alert that it has reached, from 1, or 0." }
+              has_stopped_job: { type: boolean, description: An alert for this table has paused or halted the job }
     Partition:
       allOf:
         - $ref: "#/components/schemas/Ledger"

@@ -1,60 +1,21 @@
 package console
 
 import (
-	"context"
+	"cmp"
 	"net/http"
+	"slices"
+	"strings"
 
-	"github.com/spillway/spillway/budget"
 	"github.com/spillway/spillway/internal/app"
-	"github.com/spillway/spillway/internal/app/inspect"
 )
-
-// jobView is all that is shown of one job. Chart is nil if the letters could not be counted.
-type jobView struct {
-	jobReport
-	Job        *servedJob
-	CanAct     bool
-	Span       span
-	Chart      *barChart
-	ChartError string
-	Ledger     []ledgerPart
-	Budgets    []budgetView
-}
-
-type budgetView struct {
-	inspect.Budget
-	Gauges []gauge
-}
-
-// Span is the window in words, or empty.
-func (b budgetView) Span() string {
-	if b.WindowMillis == 0 {
-		return ""
-	}
-	return "last " + budget.Spell(b.Window())
-}
-
-func viewJob(ctx context.Context, j *servedJob, v visitor, s span) jobView {
-	view := jobView{jobReport: j.report(ctx), Job: j, CanAct: v.IsOperator(), Span: s}
-	if view.Status == nil || view.Status.Ledger == nil {
-		return view
-	}
-	view.Ledger = ledgerParts(view.Status)
-	for _, b := range view.Status.Budgets {
-		view.Budgets = append(view.Budgets, budgetView{Budget: b, Gauges: gaugesOf(b)})
-	}
-	if line, err := readTimeline(ctx, j.queue, s); err != nil {
-		view.ChartError = err.Error()
-	} else {
-		view.Chart = newBarChart(line, s, j.Path()+"/letters")
-	}
-	return view
-}
 
 type jobsView struct {
 	frame
-	Views    []jobView
+	Views []jobView
+	// Failures are those of files that have no job.
 	Failures []app.Failure
+	// Troubled counts the jobs and the files that need attention.
+	Troubled int
 }
 
 func (c *Console) jobsPage(w http.ResponseWriter, r *request) error {
@@ -63,28 +24,27 @@ func (c *Console) jobsPage(w http.ResponseWriter, r *request) error {
 	if len(jobs) == 1 && len(failures) == 0 {
 		return redirect(w, r, jobs[0].Path())
 	}
-	s, err := spanNamed("")
-	if err != nil {
-		return err
-	}
-	views := askEach(jobs, func(j *servedJob) jobView { return viewJob(r.Context(), j, r.visitor, s) })
-	return render(w, r, http.StatusOK, "jobs", jobsView{frame: c.frame(r, "Jobs"), Views: views, Failures: failures})
-}
-
-type overview struct {
-	frame
-	View     jobView
-	Spans    []span
-	Failures []app.Failure
-}
-
-func (c *Console) overviewPage(w http.ResponseWriter, r *request) error {
-	s, err := spanNamed(r.URL.Query().Get("range"))
-	if err != nil {
-		return err
-	}
-	return render(w, r, http.StatusOK, "overview", overview{
-		frame: c.frame(r, "Overview").inTab("overview"), View: viewJob(r.Context(), r.job, r.visitor, s), Spans: spans,
-		Failures: c.listFailures(r.job.Name),
+	view := jobsView{frame: c.frame(r, "Jobs")}
+	view.Views = askEach(jobs, func(j *servedJob) jobView { return c.viewJob(r, j, j.recentStatus(r.Context()), failures) })
+	slices.SortFunc(view.Views, func(a, b jobView) int {
+		return cmp.Or(cmp.Compare(b.trouble(), a.trouble()), strings.Compare(a.Job.Name, b.Job.Name))
 	})
+	view.Failures = slices.DeleteFunc(failures, func(f app.Failure) bool {
+		return slices.ContainsFunc(jobs, func(j *servedJob) bool { return j.Name == f.Job })
+	})
+	view.Troubled = len(view.Failures)
+	for _, v := range view.Views {
+		if v.NeedsAttention() {
+			view.Troubled++
+		}
+	}
+	return render(w, r, http.StatusOK, "jobs", view)
+}
+
+// LagLine is the small chart in the list. It is nil until there is something to draw.
+func (v jobView) LagLine() *lineChart {
+	if v.Status == nil || len(v.Status.History) < 2 {
+		return nil
+	}
+	return newLineChart(v.Status.History, lagOf)
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/spillway/spillway/internal/retry"
 	"github.com/spillway/spillway/internal/console/i18n"
 )
 
@@ -39,6 +40,7 @@ func (c *Console) apiRoutes() []route {
 		{get, "/openapi.yaml", reader, serveOpenAPI},
 		{get, "/jobs", reader, answer(c.listJobs)},
 		{get, "/jobs/{name}", reader, answer(getStatus)},
+		{get, "/jobs/{name}/tables", reader, answer(listTables)},
 		{post, "/jobs/{name}/pause", operator, pause},
 		{post, "/jobs/{name}/resume", operator, resume},
 		{post, "/jobs/{name}/verify", operator, verify},
@@ -74,6 +76,13 @@ func (c *Console) pageRoutes() []route {
 		{get, metricsPath, reader, c.serveMetrics},
 		{get, "/{$}", reader, c.jobsPage},
 		{get, "/jobs/{name}", reader, c.overviewPage},
+		{get, "/jobs/{name}/tables", reader, c.tablesPage},
+		{get, "/jobs/{name}/verification", operator, c.verificationPage},
+		{post, "/jobs/{name}/verification", operator, startVerification},
+		{post, "/jobs/{name}/verification/repair", operator, startRepair},
+		{post, "/jobs/{name}/verification/cancel", operator, cancelVerification},
+		{get, "/jobs/{name}/trace", operator, c.tracePage},
+		{post, "/jobs/{name}/trace", operator, c.tracePage},
 		{get, "/jobs/{name}/letters", reader, c.queuePage},
 		{get, "/jobs/{name}/letters/{id}", reader, c.letterPage},
 		{get, "/jobs/{name}/letters/{id}/detail", reader, c.letterDetail},
@@ -104,8 +113,8 @@ func (c *Console) handler() http.Handler {
 
 func (c *Console) protected(route route) http.HandlerFunc {
 	return func(w http.ResponseWriter, plain *http.Request) {
-		ctx, cancel := context.WithCancel(plain.Context())
-		defer cancel()
+		ctx, cancel := context.WithCancelCause(plain.Context())
+		defer cancel(nil)
 		if plain.Method == http.MethodGet {
 			var stop context.CancelFunc
 			ctx, stop = context.WithTimeout(ctx, readTimeout)
@@ -114,10 +123,16 @@ func (c *Console) protected(route route) http.HandlerFunc {
 		r := &request{Request: plain.WithContext(ctx), language: languageOf(plain)}
 		err := c.admit(r, route.needs)
 		if r.job != nil {
-			defer context.AfterFunc(r.job.lifetime, cancel)()
+			defer context.AfterFunc(r.job.lifetime, func() { cancel(nil) })()
+		}
+		if r.job != nil && plain.Method == http.MethodGet {
+			go r.job.watchDatabase(ctx, cancel)
 		}
 		if err == nil {
 			err = route.serve(w, r)
+		}
+		if hung := context.Cause(ctx); err != nil && retry.ServerOf(hung) != "" {
+			err = hung
 		}
 		if err != nil {
 			c.fail(w, r, err)

@@ -6,7 +6,10 @@ import (
 	"log/slog"
 	"maps"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/singleflight"
 
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/retry"
@@ -17,6 +20,8 @@ const (
 	sessionConnections = 2
 	sessionTimeout     = 3 * time.Second
 	signOutRetryWait   = time.Second
+	// knownSessionPatience is how long a request waits to hear whether its session was ended on another member.
+	knownSessionPatience = time.Second
 )
 
 // sessionStore knows which sessions are open. They are in the bookkeeping, so that a sign-in and a sign-out
@@ -25,6 +30,9 @@ type sessionStore struct {
 	database db.Settings
 	log      *slog.Logger
 	retries  sync.WaitGroup
+	lookups singleflight.Group
+	// isSlow is set while the bookkeeping does not answer.
+	isSlow atomic.Bool
 
 	mu    sync.Mutex
 	db    *db.Pool
@@ -68,22 +76,37 @@ func (st *sessionStore) isOpen(ctx context.Context, s session) (bool, error) {
 	if state == sessionLocal || state == sessionEnded {
 		return state == sessionLocal, nil
 	}
-	var found bool
-	err := st.query(ctx, func(ctx context.Context, pool *db.Pool) (err error) {
+	if state == sessionUnknown {
+		return st.lookUp(ctx, s)
+	}
+	// An outage signs nobody out, and must not slow the pages of jobs on other databases.
+	answered := st.lookups.DoChan(s.id, func() (any, error) { return st.lookUp(context.WithoutCancel(ctx), s) })
+	if !st.isSlow.Load() {
+		select {
+		case <-answered:
+		case <-time.After(knownSessionPatience):
+			st.isSlow.Store(true)
+		}
+	}
+	return st.stateOf(s) == sessionStored, nil
+}
+
+func (st *sessionStore) lookUp(ctx context.Context, s session) (found bool, err error) {
+	began := time.Now()
+	err = st.query(ctx, func(ctx context.Context, pool *db.Pool) (err error) {
 		found, err = store.HasSession(ctx, pool, s.id)
 		return err
 	})
 	switch {
-	case err != nil && state == sessionStored:
-		return true, nil // an outage signs nobody out
 	case err != nil:
-		return false, fmt.Errorf("look for a session in the bookkeeping: %w", err)
+		err = fmt.Errorf("look for a session in the bookkeeping: %w", err)
 	case found:
 		st.remember(s, sessionStored)
-	case state == sessionStored:
+	case st.stateOf(s) == sessionStored:
 		st.remember(s, sessionEnded)
 	}
-	return found, nil
+	st.isSlow.Store(err != nil && time.Since(began) > knownSessionPatience)
+	return found, err
 }
 
 // end closes a session here at once. If the bookkeeping does not answer, it keeps trying until ctx ends.

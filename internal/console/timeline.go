@@ -24,8 +24,8 @@ const day = 24 * time.Hour
 var spans = []span{
 	{"1h", "hour", time.Minute, 60, 15 * time.Minute, "15:04"},
 	{"24h", "24 hours", 30 * time.Minute, 48, 6 * time.Hour, "15:04"},
-	{"7d", "7 days", 3 * time.Hour, 56, 2 * day, "Jan 2"},
-	{"30d", "30 days", 12 * time.Hour, 60, 7 * day, "Jan 2"},
+	{"7d", "7 days", 3 * time.Hour, 56, 2 * day, "01-02"},
+	{"30d", "30 days", 12 * time.Hour, 60, 7 * day, "01-02"},
 }
 
 func spanNamed(name string) (span, error) {

@@ -95,35 +95,39 @@ func (pool *Pool) Close() {
 	}
 }
 
-// ExecContext runs a statement in a transaction of its own.
-func (pool *Pool) ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error) {
-	free, err := pool.takeSlot(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer free()
-	result, err := pool.conns.ExecContext(
-		ctx,
-		pool.dialect.LocalSettings()+numberParams(pool.dialect, query, args),
-		args...)
-	if err != nil {
-		pool.DropIdle()
-	}
-	return result, err
-}
-
-func (pool *Pool) selectRows(ctx context.Context, scan func(*sql.Rows) error, query string, args []any) error {
-	if pool.dialect.LocalSettings() == "" {
+// use runs something that takes one of the pool's connections.
+func (pool *Pool) use(ctx context.Context, request func() error) error {
+	return retry.Ask(ctx, pool.Settings.Server(), func() error {
 		free, err := pool.takeSlot(ctx)
 		if err != nil {
 			return err
 		}
 		defer free()
-		rows, err := pool.conns.QueryContext(ctx, numberParams(pool.dialect, query, args), args...)
+		return request()
+	})
+}
+
+// ExecContext runs a statement in a transaction of its own.
+func (pool *Pool) ExecContext(ctx context.Context, query string, args ...any) (result sql.Result, err error) {
+	err = pool.use(ctx, func() error {
+		result, err = pool.conns.ExecContext(ctx, pool.dialect.LocalSettings()+numberParams(pool.dialect, query, args), args...)
 		if err != nil {
-			return err
+			pool.DropIdle()
 		}
-		return scanAll(rows, scan)
+		return err
+	})
+	return result, err
+}
+
+func (pool *Pool) selectRows(ctx context.Context, scan func(*sql.Rows) error, query string, args []any) error {
+	if pool.dialect.LocalSettings() == "" {
+		return pool.use(ctx, func() error {
+			rows, err := pool.conns.QueryContext(ctx, numberParams(pool.dialect, query, args), args...)
+			if err != nil {
+				return err
+			}
+			return scanAll(rows, scan)
+		})
 	}
 	// The driver reads only the first result of a message, so the settings cannot share the query's.
 	return pool.Read(ctx, func(tx *Tx) error { return tx.selectRows(ctx, scan, query, args) })
@@ -217,11 +221,10 @@ func (tx *Tx) rollBack(ctx context.Context) {
 // OnConn runs body on one connection, which is thrown away, with the idle ones, if body fails.
 // Behind a pooler, only a transaction keeps its statements together.
 func (pool *Pool) OnConn(ctx context.Context, body func(*Tx) error) error {
-	free, err := pool.takeSlot(ctx)
-	if err != nil {
-		return err
-	}
-	defer free()
+	return pool.use(ctx, func() error { return pool.onConn(ctx, body) })
+}
+
+func (pool *Pool) onConn(ctx context.Context, body func(*Tx) error) error {
 	conn, err := pool.conns.Conn(ctx)
 	if err != nil {
 		return err

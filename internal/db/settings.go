@@ -78,6 +78,9 @@ func (s Settings) String() string {
 	return s.Driver.Name() + "://" + user + s.Address + "/" + s.Name
 }
 
+// Server names the database in a sentence about an outage.
+func (s Settings) Server() string { return "the database " + s.String() }
+
 // InMemory reports whether s stands for the bookkeeping of a job that has no database.
 func (s Settings) InMemory() bool { return s.Abilities().IsFile && s.Name == "" }
 

@@ -3,6 +3,7 @@ package kafka
 
 import (
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -76,3 +77,6 @@ func Final(err error) error {
 	}
 	return err
 }
+
+// Server names the cluster in a sentence about an outage.
+func (c Config) Server() string { return "Kafka at " + strings.Join(c.Brokers, ",") }

@@ -2,12 +2,12 @@
 package retry
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -48,7 +48,8 @@ type TimeoutError struct {
 }
 
 func (e *TimeoutError) Error() string {
-	return fmt.Sprintf("%s: still failing after outage_timeout (%s): %v", e.Activity, e.Timeout, e.Cause)
+	return fmt.Sprintf("%s is still failing after outage_timeout (%s), and nothing is lost (%s: %v)",
+		cmp.Or(ServerOf(e.Cause), "a server"), e.Timeout, e.Activity, e.Cause)
 }
 
 func (e *TimeoutError) Unwrap() error { return e.Cause }
@@ -64,8 +65,23 @@ type Watch struct {
 
 type activity struct {
 	name    string
-	attempt time.Time
-	failure error
+	tracker Tracker
+	// began is the start of the first attempt, and attempt that of the latest.
+	began, attempt time.Time
+	failure        error
+}
+
+func (a *activity) isFailing() bool { return a.failure != nil || time.Since(a.attempt) > slowAttempt }
+
+func (a *activity) outage() Outage {
+	server := a.tracker.Server()
+	detail := "no answer yet"
+	if a.failure != nil {
+		server = ServerOf(a.failure)
+		detail = a.failure.Error()
+	}
+	detail = fmt.Sprintf("%s: %.*s", a.name, longestDetail, detail)
+	return Outage{Server: server, Since: a.began.UTC().Truncate(time.Second), Details: []string{detail}}
 }
 
 // NewWatch returns a Watch that gives up on an activity once it has failed for timeout.
@@ -75,7 +91,7 @@ func NewWatch(timeout time.Duration, log *slog.Logger) *Watch {
 
 // Retry calls try until it succeeds, fails permanently, has failed for the timeout, or ctx ends.
 func (w *Watch) Retry(ctx context.Context, name string, try func(context.Context) error) error {
-	act := &activity{name: name}
+	act := &activity{name: name, began: time.Now()}
 	defer w.end(act)
 	pauses := backoff.ExponentialBackOff{
 		InitialInterval: 50 * time.Millisecond, RandomizationFactor: 0.3, Multiplier: 2, MaxInterval: 2 * time.Second,
@@ -108,7 +124,7 @@ func (w *Watch) Retry(ctx context.Context, name string, try func(context.Context
 		}
 		if time.Since(logged) >= logEvery {
 			logged = time.Now()
-			w.log.Warn("failing; will retry", "activity", name, "error", err)
+			w.log.Warn(act.outage().Summary(), "activity", name, "error", err)
 		}
 		if err := Sleep(ctx, min(pauses.NextBackOff(), left)); err != nil {
 			return err
@@ -124,7 +140,7 @@ func (w *Watch) attempt(
 	w.active[act] = struct{}{}
 	w.mu.Unlock()
 
-	ctx, cancel := context.WithTimeout(ctx, limit)
+	ctx, cancel := context.WithTimeout(act.tracker.Track(ctx), limit)
 	defer cancel()
 	err = try(ctx)
 	unanswered = err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded)
@@ -144,29 +160,24 @@ func (w *Watch) end(act *activity) {
 	delete(w.active, act)
 }
 
-// Reason says what is failing now, or is empty if nothing is.
-func (w *Watch) Reason() string {
+// Outages returns what is failing now.
+func (w *Watch) Outages() (outages Outages) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	var reasons []string
 	for act := range w.active {
-		switch {
-		case act.failure != nil:
-			reasons = append(reasons, act.name+": "+act.failure.Error())
-		case time.Since(act.attempt) > slowAttempt:
-			reasons = append(reasons, act.name+": no answer yet")
+		if act.isFailing() {
+			outages = outages.With(act.outage())
 		}
 	}
-	slices.Sort(reasons)
-	return strings.Join(slices.Compact(reasons), "; ")
+	return outages
 }
 
-// Activities names those that Reason speaks of, without their errors.
+// Activities names those that Outages speaks of, without their errors.
 func (w *Watch) Activities() (names []string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for act := range w.active {
-		if act.failure != nil || time.Since(act.attempt) > slowAttempt {
+		if act.isFailing() {
 			names = append(names, act.name)
 		}
 	}

@@ -7,4 +7,5 @@ var format2Group = []step{
 	addColumn(members, "setup", "''"),
 	createTable(truncations),
 	createTable(caps),
+	createTable(samples),
 }

@@ -20,7 +20,7 @@ func (j Job) Enrol(ctx context.Context, q db.Querier, m offsets.Member) error {
 func (j Job) Report(ctx context.Context, q db.Querier, m offsets.Member) (bool, error) {
 	statement := "UPDATE " + nameOf(q, members) + " SET seen_at = " + q.Dialect().Syntax().NowMillis +
 		", joined = ?, stall = ? WHERE job = ? AND member_id = ?"
-	matched, err := db.Update(ctx, q, statement, db.Flag(m.Joined).Int(), db.Storable(m.Stall, maxReason), j.Name, m.ID)
+	matched, err := db.Update(ctx, q, statement, db.Flag(m.Joined).Int(), m.Stall, j.Name, m.ID)
 	return matched > 0, err
 }
 

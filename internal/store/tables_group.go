@@ -96,4 +96,4 @@ var (
 	}
 )
 
-var groupTables = []db.TableDef{jobs, members, PositionsTable, budgets, truncations, caps}
+var groupTables = []db.TableDef{jobs, members, PositionsTable, budgets, truncations, caps, samples}

@@ -19,6 +19,8 @@ type Budget struct {
 	Mode  dlq.Mode `json:"mode"`
 	budget.Count
 	budget.Limit
+	// StoppedBy is the key of the limit that has paused or halted the job, or is empty.
+	StoppedBy string `json:"stopped_by"`
 	// Tables are counted only where there are alerts. The sickest is first.
 	Tables []TableBudget `json:"tables"`
 }
@@ -29,6 +31,8 @@ type TableBudget struct {
 	budget.Count
 	// Level is the gravest of the stage's alerts that it has reached, counted from 1, or else 0.
 	Level int `json:"level"`
+	// HasStoppedJob is set if one of the alerts has paused or halted the job for this table.
+	HasStoppedJob bool `json:"has_stopped_job"`
 }
 
 func (s *Status) listBudgets(j *config.Job, standing budget.Standing) {
@@ -41,10 +45,14 @@ func (s *Status) listBudgets(j *config.Job, standing budget.Standing) {
 			Limit:  limit,
 			Tables: []TableBudget{},
 		}
+		b.StoppedBy = limit.BrokenLimit(whole, s.Reason)
 		for _, scope := range standing.Scopes() {
 			count := standing.Totals[scope]
 			if scope.Stage == whole.Stage && scope != whole && len(limit.Alerts) > 0 {
-				b.Tables = append(b.Tables, TableBudget{Table: scope.Table, Count: count, Level: limit.Level(count)})
+				b.Tables = append(b.Tables, TableBudget{
+					Table: scope.Table, Count: count, Level: limit.Level(count),
+					HasStoppedJob: limit.BrokenLimit(scope, s.Reason) != "",
+				})
 			}
 		}
 		slices.SortStableFunc(b.Tables, func(x, y TableBudget) int {
@@ -58,9 +66,24 @@ func (s *Status) listBudgets(j *config.Job, standing budget.Standing) {
 	}
 }
 
+// Alerts returns a sentence for each table that has reached one.
+func (s *Status) Alerts() (alerts []string) {
+	for _, b := range s.Budgets {
+		for _, table := range b.Tables {
+			if table.Level > 0 {
+				alerts = append(alerts, fmt.Sprintf("Table %s has reached the %s stage's alert %s.",
+					shortName(table.Table), b.Stage, b.Alerts[table.Level-1]))
+			}
+		}
+	}
+	return alerts
+}
+
 // concern keeps the wild ratios of tables that are still warming up from hiding one that nears an alert.
 func (b Budget) concern(table TableBudget) int {
 	switch {
+	case table.HasStoppedJob:
+		return 3
 	case table.Rejected == 0:
 		return 0
 	case table.Entered < b.MinRecords:
@@ -129,6 +152,9 @@ func (b Budget) limits() string {
 		limits = append(limits, alert.String())
 	}
 	text := cmp.Or(strings.Join(limits, ", "), "none")
+	if b.StoppedBy != "" {
+		text += "; the next row would pass " + b.StoppedBy + ", which has stopped the job"
+	}
 	if b.WindowMillis > 0 {
 		text += "; over " + budget.Spell(b.Window())
 	}
@@ -137,7 +163,9 @@ func (b Budget) limits() string {
 
 func (b Budget) standingOf(table TableBudget) string {
 	text := fmt.Sprintf("%.3g%%", 100*table.Ratio())
-	if table.Level > 0 {
+	if table.HasStoppedJob {
+		text += "; the next row would reach an alert, which has stopped the job"
+	} else if table.Level > 0 {
 		text += ", past " + b.Alerts[table.Level-1].String()
 	} else if table.Rejected > 0 && table.Entered < b.MinRecords && b.hasRatioAlert() {
 		text += " (applies from " + Grouped(b.MinRecords) + " rows)"

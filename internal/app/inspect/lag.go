@@ -7,6 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/store"
 	"github.com/spillway/spillway/offsets"
@@ -68,6 +69,7 @@ func (s *Status) readLag(ctx context.Context, client *kgo.Client, j *config.Job)
 	}
 	logs := snapshot.Logs
 	s.Lag = new(int64)
+	next := map[kafka.Partition]int64{}
 	for _, id := range logs.Partitions() {
 		place := slices.IndexFunc(s.Partitions,
 			func(p Partition) bool { return p.Topic == id.Topic && p.Partition == id.Number })
@@ -80,10 +82,15 @@ func (s *Status) readLag(ctx context.Context, client *kgo.Client, j *config.Job)
 		lag := log.End - log.Start
 		if partition.Offset != nil {
 			lag = max(log.End-*partition.Offset, 0)
+			next[id] = *partition.Offset
 		}
 		partition.End = &log.End
 		partition.Lag = &lag
 		*s.Lag += lag
+	}
+	// Without a delay the rest is still worth having, and a topic may have no index of times.
+	if delay, err := logs.Delay(ctx, client, next); err == nil {
+		s.DelaySeconds = new(delay.Seconds())
 	}
 	return nil
 }

@@ -36,7 +36,7 @@ func Printable(text string) string {
 // NewTable returns a writer that aligns tab-separated cells.
 func NewTable(w io.Writer) *tabwriter.Writer { return tabwriter.NewWriter(w, 0, 0, 2, ' ', 0) }
 
-func orDash(n *int64, format func(int64) string) string {
+func orDash[Number int64 | float64](n *Number, format func(Number) string) string {
 	if n == nil {
 		return "-"
 	}
@@ -49,10 +49,9 @@ func plain(n int64) string { return strconv.FormatInt(n, 10) }
 func (s *Status) Print(w io.Writer) {
 	table := NewTable(w)
 	fmt.Fprintf(table, "Job\t%s\nState\t%s\n", s.Job, s.State)
-	if s.Reason != "" {
-		fmt.Fprintf(table, "Reason\t%s\n", Printable(s.Reason))
-	}
+	s.printReason(table)
 	fmt.Fprintf(table, "Members\t%d\nLag\t%s\n", s.Members, orDash(s.Lag, Grouped))
+	s.printPace(table)
 	if s.Ledger != nil {
 		fmt.Fprintf(table, "Rows\t%s\nLetters\t%s\n", s.LedgerLine(), s.lettersLine())
 		fmt.Fprintln(table, "\nSTAGE\tMODE\tENTERED\tREJECTED\tLIMITS")
@@ -64,6 +63,7 @@ func (s *Status) Print(w io.Writer) {
 			}
 		}
 	}
+	s.printHistory(table)
 	s.printFilterCounts(table)
 	s.printTables(table)
 	s.printVerifications(table)
@@ -75,8 +75,23 @@ func (s *Status) Print(w io.Writer) {
 			orDash(p.Lag, Grouped), cmp.Or(p.Owner, "-"))
 	}
 	_ = table.Flush()
+	for _, alert := range s.Alerts() {
+		fmt.Fprintln(w, "\nalert:", alert)
+	}
 	for _, warning := range s.Warnings {
 		fmt.Fprintln(w, "\nwarning:", warning)
+	}
+}
+
+func (s *Status) printReason(w io.Writer) {
+	if s.Reason != "" && !s.IsWaiting() {
+		fmt.Fprintf(w, "Reason\t%s\n", Printable(s.Reason))
+	}
+	for _, outage := range s.Outages {
+		fmt.Fprintf(w, "Outage\t%s\n", Printable(outage.Summary()))
+		for _, detail := range outage.Details {
+			fmt.Fprintf(w, "\t  detail: %s\n", Printable(detail))
+		}
 	}
 }
 

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spillway/spillway/budget"
@@ -44,6 +43,9 @@ type Status struct {
 	Reason  string `json:"reason"`
 	Members int    `json:"members"`
 	Lag     *int64 `json:"lag"`
+	// Outages are the servers that the members are waiting for.
+	Outages retry.Outages `json:"outages"`
+	Pace
 	*offsets.Ledger
 	*dlq.Totals
 	Budgets    []Budget           `json:"budgets"`
@@ -57,6 +59,16 @@ type Status struct {
 	// These are what the bookkeeping holds.
 	owner     store.Job
 	positions []offsets.Position
+	samples   []store.Sample
+	readAt    time.Time
+}
+
+// IsWaiting reports whether the Reason says no more than the Outages.
+func (s *Status) IsWaiting() bool { return s.State == Stalled && len(s.Outages) > 0 }
+
+// OutageOf describes a failed request. It is not known since when the server fails.
+func OutageOf(err error) retry.Outage {
+	return retry.Outage{Server: retry.ServerOf(err), Details: []string{err.Error()}}
 }
 
 // Partition is the job's progress in one partition.
@@ -82,9 +94,12 @@ func ReadStatus(ctx context.Context, j *config.Job) (*Status, error) {
 		Job: j.Name, State: Stopped, Warnings: Cautions(j),
 		Budgets: []Budget{}, Tables: []store.TableCount{}, Partitions: []Partition{},
 		FilterCounts: []store.FilterCount{}, Verifications: []store.Verification{},
+		Outages: retry.Outages{}, Pace: Pace{History: []Point{}},
 	}
 	if j.Bookkeeping.InMemory() {
-		return s, s.readGroup(ctx, client, j)
+		err := retry.Ask(ctx, j.Source.Server(), func() error { return s.readGroup(ctx, client, j) })
+		s.judgePace()
+		return s, err
 	}
 	silent, storeErr := s.readStore(ctx, j)
 
@@ -93,25 +108,34 @@ func ReadStatus(ctx context.Context, j *config.Job) (*Status, error) {
 	if storeErr != nil || silent != "" {
 		// Members cannot report through a database that is failing, but the group still counts them.
 		members, _ := offsets.CountMembers(ctx, client, j.Source.Group)
-		if storeErr != nil && (members == 0 || errors.As(storeErr, new(refusal))) {
+		if IsRefusal(storeErr) || storeErr != nil && members == 0 && retry.ServerOf(storeErr) == "" {
 			return nil, storeErr
+		}
+		if storeErr != nil && members == 0 {
+			return nil, fmt.Errorf("%s is failing, and no member is running; nothing is lost (%w)",
+				retry.ServerOf(storeErr), storeErr)
 		}
 		if storeErr != nil {
 			s.Ledger = nil
 			s.Totals = nil
-			silent = storeErr.Error()
+			s.Outages = s.Outages.With(OutageOf(storeErr))
+			silent = s.Outages.String()
 		}
 		if members > 0 {
 			s.State = Stalled
 			s.Reason = silent
 			s.Members = members
+		} else {
+			s.Outages = retry.Outages{}
 		}
 	}
-	if storeErr == nil {
-		if err := s.readLag(ctx, client, j); err != nil {
-			s.Warnings = append(s.Warnings, "the lag is unknown: "+err.Error())
-		}
+	if storeErr != nil {
+		return s, nil
 	}
+	if err := retry.Ask(ctx, j.Source.Server(), func() error { return s.readLag(ctx, client, j) }); err != nil {
+		s.Warnings = append(s.Warnings, fmt.Sprintf("the lag is unknown, because %s fails: %v", j.Source.Server(), err))
+	}
+	s.judgePace()
 	return s, nil
 }
 
@@ -119,6 +143,9 @@ func ReadStatus(ctx context.Context, j *config.Job) (*Status, error) {
 type refusal struct{ error }
 
 func (r refusal) Unwrap() error { return r.error }
+
+// IsRefusal reports whether ReadStatus has failed for a reason that waiting will not change, such as a wrong password.
+func IsRefusal(err error) bool { return errors.As(err, new(refusal)) }
 
 // readStore also says, if the members have fallen silent, what is known of why.
 func (s *Status) readStore(ctx context.Context, j *config.Job) (silent string, err error) {
@@ -159,11 +186,10 @@ func (s *Status) readStore(ctx context.Context, j *config.Job) (silent string, e
 	if err := s.readChanges(ctx, pool, j, members); err != nil {
 		return "", err
 	}
-	return whySilent(ctx, pool, members), nil
+	return s.whySilent(ctx, pool, members), nil
 }
 
 func (s *Status) judge(state store.State, members []offsets.Member) {
-	var stalls []string
 	for _, member := range members {
 		if !member.Alive() {
 			continue
@@ -172,9 +198,7 @@ func (s *Status) judge(state store.State, members []offsets.Member) {
 		if member.Joined {
 			s.Members++
 		}
-		if member.Stall != "" && !slices.Contains(stalls, member.Stall) {
-			stalls = append(stalls, member.Stall)
-		}
+		s.Outages = s.Outages.With(retry.DecodeOutages(member.Stall)...)
 	}
 	switch {
 	case state.HaltReason != "":
@@ -183,13 +207,13 @@ func (s *Status) judge(state store.State, members []offsets.Member) {
 	case state.PauseReason != "":
 		s.State = Paused
 		s.Reason = state.PauseReason
-	case len(stalls) > 0:
+	case len(s.Outages) > 0:
 		s.State = Stalled
-		s.Reason = strings.Join(stalls, "; ")
+		s.Reason = s.Outages.String()
 	}
 }
 
-func whySilent(ctx context.Context, pool *db.Pool, members []offsets.Member) string {
+func (s *Status) whySilent(ctx context.Context, pool *db.Pool, members []offsets.Member) string {
 	if len(members) == 0 {
 		return ""
 	}
@@ -199,7 +223,10 @@ func whySilent(ctx context.Context, pool *db.Pool, members []offsets.Member) str
 	}
 	// Whoever asks for the status may be allowed only to read.
 	if err := store.TryWrite(ctx, pool); err != nil && !pool.Dialect().Refused(err) {
-		return "the database refuses writes: " + err.Error()
+		outage := OutageOf(fmt.Errorf("the database refuses writes: %w", err))
+		outage.Since = time.Now().UTC().Add(-silence).Truncate(time.Second)
+		s.Outages = s.Outages.With(outage)
+		return s.Outages.String()
 	}
 	if silence < offsets.MemberLifetime {
 		return ""
@@ -218,6 +245,7 @@ func (s *Status) readCounts(
 	}
 	s.owner = state.Job
 	s.positions = positions
+	s.readAt = time.Now().UTC()
 	for _, position := range positions {
 		s.Add(position.Ledger)
 		partition := Partition{
@@ -230,6 +258,10 @@ func (s *Status) readCounts(
 			partition.Owner = position.Owner
 		}
 		s.Partitions = append(s.Partitions, partition)
+	}
+	s.samples, err = state.Samples(ctx, pool, s.readAt.Add(-historySpan))
+	if err != nil {
+		return err
 	}
 	*s.Totals, err = state.Letters().Totals(ctx, pool)
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	dto "github.com/prometheus/client_model/go"
 
+	"github.com/spillway/spillway/internal/retry"
 	"github.com/spillway/spillway/internal/app"
 	"github.com/spillway/spillway/internal/telemetry/metrics"
 )
@@ -25,7 +26,7 @@ func (s *Supervisor) Ready() error {
 			return fmt.Errorf("job %s is starting", state.job.Name)
 		case s.IsSole:
 			return state.member.Ready()
-		case state.isRunning && state.restarts == 0 && !state.member.HasJoined() && !state.member.IsStalled():
+		case state.isRunning && state.restarts == 0 && !state.member.HasJoined() && len(state.member.Outages()) == 0:
 			return fmt.Errorf("job %s is not yet in its consumer group", state.job.Name)
 		}
 	}
@@ -60,6 +61,16 @@ func (s *Supervisor) Failures() (failures []app.Failure) {
 		}
 	}
 	return failures
+}
+
+// Outages returns those of a job's member. The member cannot store an outage of its own database.
+func (s *Supervisor) Outages(job string) retry.Outages {
+	for _, state := range s.states() {
+		if state.job.Name == job && state.isRunning {
+			return state.member.Outages()
+		}
+	}
+	return nil
 }
 
 var (

@@ -4,6 +4,7 @@ import { keepCurrent } from "./refresh.js";
 import { watchReports } from "./reports.js";
 import { watchRows } from "./rows.js";
 import { watchTicks } from "./selection.js";
+import { watchFinder } from "./trace.js";
 
 document.addEventListener("click", ({ target }) => target.closest(".menu") || one(".menu")?.removeAttribute("open"));
 document.addEventListener("keydown", ({ key }) => key === "Escape" && one(".menu")?.removeAttribute("open"));
@@ -17,4 +18,5 @@ watchButtons();
 watchRows();
 watchTicks();
 watchReports();
+watchFinder();
 keepCurrent();

@@ -1,24 +1,22 @@
-// Keeps a page current. Status pages redraw themselves; the queue only offers to, so that rows never move under the hand.
+// Keeps a page current. Status pages update themselves in place; the queue only offers to, so that rows never move under the hand.
 
 import { get, getPage, pageJob } from "./api.js";
-import { all, one, onPress, sleep } from "./dom.js";
+import { one, onPress, sleep, t } from "./dom.js";
+import { morph } from "./morph.js";
 
-const interval = 3000;
-const focusable = "a[href], button, summary, input, select, [tabindex]";
+const [interval, quickInterval] = [3000, 500];
 
 function showTrouble(error) {
   one("#offline").hidden = !error;
-  one("#offline span").textContent = error ? `${error.message} What you see may be out of date.` : "";
+  one("#offline span").textContent = error ? `${error.message} ${t("What you see may be out of date.")}` : "";
 }
 
 function replaceMain(fresh) {
   const old = one("main");
-  const focused = old.contains(document.activeElement) ? document.activeElement : null;
-  const place = all(focusable, old).indexOf(focused);
-  const scrolled = new Map(all(".scroller", old).map((scroller) => [scroller.id, scroller.scrollTop]));
+  if ("live" in old.dataset) return morph(old, fresh);
+  const hadFocus = old.contains(document.activeElement);
   old.replaceWith(fresh);
-  for (const scroller of all(".scroller", fresh)) scroller.scrollTo(0, scrolled.get(scroller.id) ?? 0);
-  if (focused) (("live" in fresh.dataset && all(focusable, fresh)[place]) || fresh).focus({ preventScroll: true });
+  if (hadFocus) fresh.focus({ preventScroll: true });
 }
 
 // refresh draws the page again, at the same place. The event lets the queue put back its ticks and open rows.
@@ -33,13 +31,29 @@ export async function refresh() {
   }
 }
 
-const isBusy = () => one("dialog[open]") || !getSelection().isCollapsed;
+// A click is lost if its button moves between the press and the release. The time bounds a release that is never seen.
+let pressedAt = 0;
+const isPressed = () => Date.now() - pressedAt < 1000;
+
+// recover goes back to the page once it can be drawn, and else shows what is wrong now.
+async function recover(main) {
+  try {
+    await getPage(location.href);
+    location.reload();
+  } catch (error) {
+    if (!error.page) throw error;
+    morph(main, one("main", error.page));
+  }
+}
 
 async function look() {
   const main = one("main");
-  if ("live" in main.dataset && !isBusy()) {
+  if ("failed" in main.dataset) {
+    await recover(main);
+  } else if ("live" in main.dataset) {
     const fresh = one("main", await getPage(location.href));
-    if (main.isConnected && !isBusy() && !fresh.isEqualNode(main)) replaceMain(fresh);
+    while (isPressed()) await sleep(50);
+    morph(main, fresh);
   } else if (main.dataset.revision) {
     const { revision } = await get(`${pageJob}/revision`);
     // An action that is on show ends with a refresh of its own.
@@ -49,9 +63,10 @@ async function look() {
 
 export async function keepCurrent() {
   onPress("refresh", refresh);
-  onPress("reload", () => location.reload());
+  addEventListener("pointerdown", () => (pressedAt = Date.now()), true);
+  addEventListener("click", () => (pressedAt = 0), true);
   for (;;) {
-    await sleep(interval);
+    await sleep(one("main").dataset.live === "quickly" ? quickInterval : interval);
     if (!document.hidden) await look().then(() => showTrouble(null), showTrouble);
   }
 }

@@ -73,9 +73,9 @@ func readCatalog(l Language) catalog {
 			panic(fmt.Sprintf("%s: %v", name, err))
 		}
 	}
-	for english := range c.texts {
+	for english, translated := range c.texts {
 		if placeholder.MatchString(english) {
-			c.patterns = append(c.patterns, newPattern(english))
+			c.patterns = append(c.patterns, newPattern(english, translated))
 		}
 	}
 	slices.SortFunc(c.patterns, func(a, b pattern) int {
@@ -84,13 +84,23 @@ func readCatalog(l Language) catalog {
 	return c
 }
 
+// telltaleWords is how many words of its own a text needs before its arguments may be whole phrases. Otherwise
+// "{0} of {1}" would match any sentence with "of" in it.
+const telltaleWords = 4
+
 // newPattern relies on the English having its arguments in order.
-func newPattern(english string) pattern {
+func newPattern(english, translated string) pattern {
 	parts := placeholder.Split(english, -1)
-	for i := range parts {
-		parts[i] = regexp.QuoteMeta(parts[i])
+	isTelltale := len(strings.Fields(strings.Join(parts, " "))) >= telltaleWords
+	expression := `(?s)^` + regexp.QuoteMeta(parts[0])
+	for i, part := range parts[1:] {
+		argument := `(\S+)`
+		if isTelltale || strings.Contains(translated, fmt.Sprintf("{%d:t}", i)) {
+			argument = `(.+?)`
+		}
+		expression += argument + regexp.QuoteMeta(part)
 	}
-	return pattern{english, regexp.MustCompile(`(?s)^` + strings.Join(parts, `(.+?)`) + `$`)}
+	return pattern{english, regexp.MustCompile(expression + `$`)}
 }
 
 // Texts returns all the translations, for the browser's scripts.
@@ -117,7 +127,7 @@ const longestMessage = 4000
 // Message translates English that already has its arguments in it, such as a hint or the stored reason for a pause.
 // Each clause that the catalog does not know stays as it is.
 func (l Language) Message(english string) string {
-	if l == English || len(english) > longestMessage {
+	if l == English || english == "" || len(english) > longestMessage {
 		return english
 	}
 	if translated, ok := l.Texts()[english]; ok {
@@ -135,6 +145,12 @@ func (l Language) Message(english string) string {
 	}
 	if first, rest, ok := strings.Cut(english, "; "); ok {
 		return l.Message(first) + l.Text("; ") + l.Message(rest)
+	}
+	// A clause may have been made into a sentence.
+	if clause := strings.ToLower(english[:1]) + english[1:]; english[0] >= 'A' && english[0] <= 'Z' {
+		if translated := l.Message(clause); translated != clause {
+			return translated
+		}
 	}
 	return english
 }

@@ -35,6 +35,8 @@ func TestMessages(t *testing.T) {
 	for english, want := range map[string]string{
 		"Sign out":                   "退出登录",
 		"5 min ago":                  "5 分钟前",
+		"the end of a sentence":      "the end of a sentence",
+		"The SINK stage has spent its max_error_records = 5. Every member exits.": "SINK 阶段已用完 max_error_records = 5。所有实例都将退出。",
 		"5 min ago; nobody knows it": "5 分钟前；nobody knows it",
 	} {
 		if got := Chinese.Message(english); got != want {

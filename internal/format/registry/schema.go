@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/sr"
+
+	"github.com/spillway/spillway/internal/retry"
 )
 
 const (
@@ -80,15 +82,20 @@ func (c *Client) Find(ctx context.Context, id ID) (*Schema, error) {
 		}
 		return schema, err
 	})
-	select {
-	case result := <-fetched:
-		if result.Err != nil {
-			return nil, result.Err
+	var schema *Schema
+	err := retry.Ask(ctx, "the schema registry at "+c.address, func() error {
+		select {
+		case result := <-fetched:
+			schema, _ = result.Val.(*Schema)
+			return result.Err
+		case <-ctx.Done():
+			return ctx.Err()
 		}
-		return orUnknown(result.Val.(*Schema))
-	case <-ctx.Done():
-		return nil, ctx.Err()
+	})
+	if err != nil {
+		return nil, err
 	}
+	return orUnknown(schema)
 }
 
 func orUnknown(schema *Schema) (*Schema, error) {

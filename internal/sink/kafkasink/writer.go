@@ -10,6 +10,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/spillway/spillway/internal/retry"
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/internal/sink"
@@ -176,5 +177,5 @@ func (w *writer) Flush(ctx context.Context, units []sink.Unit) error {
 			records = append(records, record)
 		}
 	}
-	return w.produce(ctx, records)
+	return retry.Ask(ctx, "the Kafka sink's brokers", func() error { return w.produce(ctx, records) })
 }
