@@ -12,6 +12,7 @@ import (
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/internal/retry"
+	"github.com/spillway/spillway/internal/usage"
 	"github.com/spillway/spillway/offsets"
 )
 
@@ -85,6 +86,9 @@ type messageToErase struct {
 // Erase removes the messages, keys and quoted values of a selection from every place that Spillway wrote them, and
 // reports what remains. A filter that names no status takes them all, and purged letters too.
 func (q *Queue) Erase(ctx context.Context, request Request) (*Result, error) {
+	if request.Filter.Target != "" {
+		return nil, usage.Error("an erase cannot select by target, since the copies of a letter do not name it")
+	}
 	if request.Filter.text.Status == "" {
 		request.Filter.Statuses = statuses
 	}

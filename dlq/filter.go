@@ -41,6 +41,8 @@ type FilterText struct {
 	Stage  string `json:"stage,omitempty"`
 	Code   string `json:"code,omitempty"`
 	Table  string `json:"table,omitempty"`
+	// Target is a table of the SQL sink, as the counts by table name it.
+	Target string `json:"target,omitempty"`
 	// Cause is a Cause's ID.
 	Cause string `json:"cause,omitempty"`
 	// Since and Until are times, dates or ages, and bound the last failure. Until is exclusive.
@@ -58,6 +60,8 @@ type Filter struct {
 	Statuses []Status
 	// Cause is a Cause's ID. Search is a letter's id, or text in its table, code, error, message or reason for ignoring.
 	Cause, Search string
+	// Target is that of the FilterText.
+	Target string
 	// AsOf, if Pinned is set, leaves out the letters that were first stored after it.
 	AsOf   int64
 	Pinned bool
@@ -83,13 +87,21 @@ func (q *Queue) Filter(text FilterText) (f Filter, err error) {
 	if len(text.IDs) > maxFilterIDs {
 		return f, usage.Errorf("%d ids are more than the limit of %d; select them with a filter", len(text.IDs), maxFilterIDs)
 	}
-	parts := []string{text.Status, text.Stage, text.Code, text.Table, text.Cause, text.Since, text.Until, text.Search}
+	parts := []string{
+		text.Status, text.Stage, text.Code, text.Table, text.Target, text.Cause, text.Since, text.Until, text.Search,
+	}
 	for _, part := range append(parts, text.IDs...) {
 		if len(part) > maxFilterText || !db.IsStorable(part) {
 			return f, usage.Errorf("each part of a filter must be text of at most %d bytes", maxFilterText)
 		}
 	}
-	f = Filter{Cause: text.Cause, Search: strings.TrimSpace(text.Search), text: text, seen: time.Now()}
+	f = Filter{
+		Cause:  text.Cause,
+		Target: text.Target,
+		Search: strings.TrimSpace(text.Search),
+		text:   text,
+		seen:   time.Now(),
+	}
 	if f.Search == "" && text.Search != "" {
 		return f, usage.Errorf("the search has only spaces")
 	}
@@ -233,6 +245,7 @@ func (f Filter) String() string {
 	add("stage", strings.ToUpper(f.text.Stage))
 	add("code", strings.ToUpper(f.text.Code))
 	add("table", f.text.Table)
+	add("target", f.text.Target)
 	add("cause", f.text.Cause)
 	addTime := func(name string, moment time.Time) {
 		if !moment.IsZero() {

@@ -146,7 +146,9 @@ func (o *outbox) publishPage(ctx context.Context) error {
 	return failure
 }
 
-var errFailedOver = errors.New("the database has failed over while letters were being published, so they are sent again")
+var errFailedOver = errors.New(
+	"the database has failed over while letters were being published, so they are sent again",
+)
 
 // markSent takes the bookkeeping's cluster as it was before the page was sent. A remote error table may be another
 // database of the same server. A failover since then may have lost its rows, and the mark would keep them lost.

@@ -8,7 +8,9 @@ import (
 )
 
 // unicodeEscape matches an escaped backslash too, so that the u after one is not taken for an escape.
-var unicodeEscape = regexp.MustCompile(`\\\\|\\u[dD][89abAB][[:xdigit:]]{2}\\u[dD][c-fC-F][[:xdigit:]]{2}|\\u[[:xdigit:]]{4}`)
+var unicodeEscape = regexp.MustCompile(
+	`\\\\|\\u[dD][89abAB][[:xdigit:]]{2}\\u[dD][c-fC-F][[:xdigit:]]{2}|\\u[[:xdigit:]]{4}`,
+)
 
 // Readable returns a message for people to read. If it looks like JSON, each \u escape becomes its character, which
 // does not change what the JSON means.

@@ -28,8 +28,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/spillway/spillway/internal/retry"
 	"github.com/spillway/spillway/internal/notify"
+	"github.com/spillway/spillway/internal/retry"
 	"github.com/spillway/spillway/internal/telemetry/metrics"
 	"github.com/spillway/spillway/offsets"
 )

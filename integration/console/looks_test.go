@@ -17,9 +17,19 @@ import (
 var screenshots = flag.String("screenshots", "",
 	"a `folder` for a picture of each page, on each screen and in each scheme")
 
+// findEnglish is a script for the phrases on show that are neither Chinese nor a row's or a server's own words.
+const findEnglish = `[...document.querySelectorAll("body *:not(code, samp, pre, pre *, textarea, script)")]
+	.filter((e) => e.checkVisibility() && !e.closest(".message, .full-message, .example, .attempts, [data-subject], .report ul"))
+	.flatMap((e) => [...e.childNodes].filter((node) => node.nodeType === Node.TEXT_NODE).map((node) => node.data))
+	.filter((text) => /[A-Z][a-z]+ [a-z]+|[a-z]+ [a-z]+ [a-z]+/.test(text) && !/[\u4e00-\u9fff]|A test order|no database/.test(text))`
+
 // check fails if the page is wider than a laptop or a phone, and takes its pictures.
 func (b *tab) check(name string) {
 	b.t.Helper()
+	if evaluate[string](b, "document.documentElement.lang") != "en" {
+		name += "-zh"
+		e2e.EqualList(b.t, "English on the page "+name, evaluate[[]string](b, findEnglish))
+	}
 	for _, screen := range []struct {
 		name          string
 		width, height int64
@@ -44,6 +54,7 @@ func (b *tab) check(name string) {
 }
 
 func TestEveryPageFitsALaptopAndAPhone(t *testing.T) {
+	t.Parallel()
 	shop, member := runShop(t, withTokens+"\nerror_handler.alerts = [{ records = 20 }]")
 	member.act("ignore", `{"filter":{"search":"customer1310@"},"reason":"A test order"}`)
 	member.act("replay", `{"filter":{"search":"customer132"},"set":["country=DE"]}`)
@@ -58,39 +69,64 @@ func TestEveryPageFitsALaptopAndAPhone(t *testing.T) {
 	must(t,
 		os.WriteFile(broken.File, []byte("This file is no database, so the job's pages have only a failure to show."), 0o600))
 
-	b := openTab(t, api)
-	b.visit("/")
-	b.check("login")
-	b.signIn(operatorToken)
-	for _, page := range []struct{ name, path, says string }{
-		{"jobs", "/", "Unreachable"},
-		{"overview", "/jobs/shop", "Running"},
-		{"activity", "/jobs/shop/activity", "A test order"},
-		{"notifications", "/jobs/shop/notifications", "has reached"},
-		{"letter", "/jobs/shop/letters/" + member.firstID("table=payments"), "FOREIGN_KEY · payments"},
-		{"empty", "/jobs/invoices/letters", "The queue is empty"},
-		{"failure", "/jobs/returns/letters", "spillway check"},
-		{"queue", "/jobs/shop/letters", "Causes"},
-	} {
-		b.visit(page.path)
-		b.see("main", page.says)
-		b.check(page.name)
+	shop.Exec("DELETE FROM orders WHERE id = 1001", "UPDATE orders SET email = 'someone@example.com' WHERE id = 1002")
+	payment := member.firstID("table=payments")
+	for _, language := range []string{"en", "zh-CN"} {
+		b := openTab(t, api)
+		b.visit("/")
+		if language != "en" {
+			b.click("#language", "中文")
+			b.see("h1", "登录")
+		}
+		b.check("login")
+		b.signIn(operatorToken)
+		b.tourVerification()
+		for _, page := range []struct{ name, path, has string }{
+			{"jobs", "/", ".state-unreachable"},
+			{"overview", "/jobs/shop", ".pace .chart"},
+			{"tables", "/jobs/shop/tables", ".verified .bad"},
+			{"activity", "/jobs/shop/activity", ".activity li"},
+			{"notifications", "/jobs/shop/notifications", ".state-alert"},
+			{"letter", "/jobs/shop/letters/" + payment, ".payload"},
+			{"empty", "/jobs/invoices/letters", "#empty .good"},
+			{"failure", "/jobs/returns/letters", "#failure"},
+			{"queue", "/jobs/shop/letters", ".cause"},
+		} {
+			b.visit(page.path)
+			b.see(page.has, "")
+			b.check(page.name)
+		}
+		b.tourActions()
 	}
+}
+
+func (b *tab) tourVerification() {
+	b.visit("/jobs/shop/tables")
+	b.click("#verify-all", "")
+	b.click("#repair summary", "")
+	b.check("verification")
+	b.findRow("id=1002")
+	b.see(".now", "someone@example.com")
+	b.check("trace")
+}
+
+func (b *tab) tourActions() {
 	b.visit("/jobs/shop/letters?code=CHECK_FAILED")
 	b.click("#tick-page", "")
 	b.click(".row summary", "")
 	b.see(".row .payload", "neighbour")
 	b.check("row")
 	b.click("[data-do=edit]", "")
-	b.click("dialog[open] [data-do=indent]", "")
 	b.click("dialog[open] [data-do=dry-run]", "")
-	b.see("dialog[open] .report", "Dry run finished")
+	b.see("dialog[open] .report.warn", "")
 	b.check("edit")
 	b.click("dialog[open] [data-do=close-dialog]", "")
 	b.click("#retry", "")
 	b.check("retry")
 	b.fill("#retry-dialog [name=rate]", "0.01")
 	b.confirm()
-	b.see("#tray", "Retry in progress")
+	b.see("#tray [data-running]", "")
 	b.check("progress")
+	b.click("#tray [data-do=cancel-task]", "")
+	b.see("#tray .report:not([data-running])", "")
 }

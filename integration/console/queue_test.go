@@ -49,7 +49,10 @@ func newDesk(t *testing.T, o e2e.Options) *desk {
 	})
 	var records []*kgo.Record
 	for id := range deskOrders {
-		records = append(records, &kgo.Record{Topic: d.orders, Value: fmt.Appendf(nil, `{"id":%d,"ref":"order-%02[1]d"}`, id)})
+		records = append(
+			records,
+			&kgo.Record{Topic: d.orders, Value: fmt.Appendf(nil, `{"id":%d,"ref":"order-%02[1]d"}`, id)},
+		)
 	}
 	for _, message := range []string{
 		`{"id":100,"country":"DE","qty":0,"name":"MÜLLER"}`,

@@ -25,7 +25,13 @@ func TestAnOperatorFindsRepairsAndVerifiesOnAPhone(t *testing.T) {
 		const markup = "<b id=injected>"
 		s := e2e.New(t, o)
 		s.Exec("CREATE TABLE t (id bigint PRIMARY KEY, country varchar(2) NOT NULL)")
-		s.WriteJob(e2e.Job{Streaming: true, Env: "http.listen = 0\n" + withTokens, Source: "schema = auto, unknown_fields = add_column"})
+		s.WriteJob(
+			e2e.Job{
+				Streaming: true,
+				Env:       "http.listen = 0\n" + withTokens,
+				Source:    "schema = auto, unknown_fields = add_column",
+			},
+		)
 		s.Produce(append(orders(0, 10), `{"id":10,"country":"FR","note":"`+markup+`"}`, `{"id":11}`)...)
 		api := connect(t, s.StartMember(), s.Name).as(operatorToken)
 		api.awaitPending(1)

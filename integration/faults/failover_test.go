@@ -8,9 +8,9 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/spillway/spillway/internal/telemetry/step"
 	"github.com/spillway/spillway/integration/testkit/e2e"
 	"github.com/spillway/spillway/integration/testkit/faults"
+	"github.com/spillway/spillway/internal/telemetry/step"
 )
 
 // The cases share a pair of servers, so they take turns. The last one leaves it without a replica.

@@ -28,9 +28,9 @@ type barChart struct {
 // bar leaves out the steps with no letter.
 type bar struct {
 	X, Y, Width, Height length
-	Count int64
-	Start time.Time
-	Link string
+	Count               int64
+	Start               time.Time
+	Link                string
 }
 
 type tick struct {

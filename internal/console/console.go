@@ -17,10 +17,10 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/spillway/spillway/internal/retry"
 	"github.com/spillway/spillway/internal/app"
 	"github.com/spillway/spillway/internal/config"
 	"github.com/spillway/spillway/internal/replay"
+	"github.com/spillway/spillway/internal/retry"
 )
 
 // DefaultAddress is where the console listens unless it is told otherwise.
@@ -42,14 +42,14 @@ type Options struct {
 	Failures func() []app.Failure
 	// Outages, unless nil, returns those of a job's member in this process.
 	Outages func(job string) retry.Outages
-	Log      *slog.Logger
+	Log     *slog.Logger
 }
 
 // Console is a running server.
 type Console struct {
 	served   atomic.Pointer[[]*servedJob]
 	failures func() []app.Failure
-	outages func(job string) retry.Outages
+	outages  func(job string) retry.Outages
 	origins  originCheck
 	keyring  keyring
 	guesses  guessLimiter
@@ -69,8 +69,8 @@ type Console struct {
 // servedJob is a job, its queue, and what this process is doing to that.
 type servedJob struct {
 	*config.Job
-	queue *replay.Queue
-	tasks taskList
+	queue    *replay.Queue
+	tasks    taskList
 	statuses statusCache
 	// verifying is held during a verification, and verification is the latest that a page has started.
 	verifying    sync.Mutex

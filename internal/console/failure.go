@@ -9,10 +9,10 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/spillway/spillway/internal/app/inspect"
-	"github.com/spillway/spillway/internal/retry"
 	"github.com/spillway/spillway/budget"
 	"github.com/spillway/spillway/dlq"
+	"github.com/spillway/spillway/internal/app/inspect"
+	"github.com/spillway/spillway/internal/retry"
 	"github.com/spillway/spillway/internal/usage"
 )
 

@@ -14,7 +14,9 @@ import (
 )
 
 // filterParameters are a filter's names in a URL.
-var filterParameters = []string{"id", "status", "stage", "code", "table", "cause", "since", "until", "search", "as_of"}
+var filterParameters = []string{
+	"id", "status", "stage", "code", "table", "target", "cause", "since", "until", "search", "as_of",
+}
 
 // filterBody is a filter in a request's body.
 type filterBody dlq.FilterText
@@ -42,6 +44,7 @@ func filterIn(query url.Values) filterBody {
 		Stage:  query.Get("stage"),
 		Code:   query.Get("code"),
 		Table:  query.Get("table"),
+		Target: query.Get("target"),
 		Cause:  query.Get("cause"),
 		Since:  query.Get("since"),
 		Until:  query.Get("until"),

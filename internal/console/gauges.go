@@ -15,7 +15,7 @@ type gauge struct {
 	Key, Used, Limit, Note string
 	// Table and Then are set for an alert.
 	Table    string
-	Then budget.Action
+	Then     budget.Action
 	Filled   length
 	alerting bool
 	// HasStoppedJob is set for the limit that has paused or halted the job.

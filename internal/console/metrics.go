@@ -34,7 +34,7 @@ var (
 	jobState     = describe("spillway_state", "1 for the state that the job is in.", "state")
 	jobMembers   = describe("spillway_members", "Members that are alive.")
 	partitionLag = describe("spillway_lag_messages", "Messages not yet committed.", "topic", "partition")
-	jobDelay = describe("spillway_delay_seconds", "The age of the oldest message that is not yet committed.")
+	jobDelay     = describe("spillway_delay_seconds", "The age of the oldest message that is not yet committed.")
 	ledgerRows   = describe("spillway_ledger_rows_total", "Source rows of all members, over all runs.", "outcome")
 	pending      = describe("spillway_pending_letters", "Dead letters that wait in the error queue.")
 	unpublished  = describe("spillway_unpublished_letters", "Dead letters that wait for a destination.")

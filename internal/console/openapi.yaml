@@ -279,6 +279,7 @@ components:
         stage: { type: string, description: "SOURCE, TRANSFORM or SINK" }
         code: { type: string, examples: [TOO_LONG] }
         table: { type: string }
+        target: { type: string, description: "A table of the sink, as /tables names it. An erase does not take it" }
         cause: { type: string, description: A cause's id }
         since: { type: string, description: "Bounds the last failure: a time, a date, or an age such as 2h. A time with no zone is in job.time_zone" }
         until: { type: string, description: "Like since, and exclusive" }

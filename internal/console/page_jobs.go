@@ -25,7 +25,10 @@ func (c *Console) jobsPage(w http.ResponseWriter, r *request) error {
 		return redirect(w, r, jobs[0].Path())
 	}
 	view := jobsView{frame: c.frame(r, "Jobs")}
-	view.Views = askEach(jobs, func(j *servedJob) jobView { return c.viewJob(r, j, j.recentStatus(r.Context()), failures) })
+	view.Views = askEach(
+		jobs,
+		func(j *servedJob) jobView { return c.viewJob(r, j, j.recentStatus(r.Context()), failures) },
+	)
 	slices.SortFunc(view.Views, func(a, b jobView) int {
 		return cmp.Or(cmp.Compare(b.trouble(), a.trouble()), strings.Compare(a.Job.Name, b.Job.Name))
 	})

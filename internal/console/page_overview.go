@@ -17,7 +17,7 @@ const pacePoints = 120
 
 type overview struct {
 	frame
-	View jobView
+	View    jobView
 	Spans   []span
 	Span    span
 	Ledger  []ledgerPart
@@ -48,10 +48,10 @@ func (c *Console) overviewPage(w http.ResponseWriter, r *request) error {
 		return err
 	}
 	view := overview{
-		frame:   c.frame(r, "Overview").inTab("overview"),
-		View: c.viewJob(r, r.job, r.job.currentStatus(r.Context()), c.listFailures("")),
-		Spans:   spans,
-		Span:    s,
+		frame: c.frame(r, "Overview").inTab("overview"),
+		View:  c.viewJob(r, r.job, r.job.currentStatus(r.Context()), c.listFailures("")),
+		Spans: spans,
+		Span:  s,
 	}
 	if view.View.HasCounts() && !view.View.IsOverdue {
 		view.Ledger = ledgerParts(view.View.Status)

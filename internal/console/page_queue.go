@@ -277,7 +277,7 @@ type chip struct{ Name, Label, Value, Link string }
 
 var chipLabels = map[string]string{
 	"id": "Letter", "stage": "Stage", "code": "Code", "table": "Table", "cause": "Cause", "since": "Since (UTC)",
-	"until": "Until (UTC)", "search": "Search", "as_of": "Counted earlier",
+	"until": "Until (UTC)", "search": "Search", "as_of": "Counted earlier", "target": "Target table",
 }
 
 func (v *queueView) Chips() []chip {
@@ -308,7 +308,7 @@ type hiddenField struct{ Name, Value string }
 // Hidden are the parameters that the filter form has no control for, and must pass on.
 func (v *queueView) Hidden() []hiddenField {
 	var fields []hiddenField
-	for _, name := range []string{"status", "cause", "id", "as_of", "limit"} {
+	for _, name := range []string{"status", "target", "cause", "id", "as_of", "limit"} {
 		for _, value := range v.Here.query[name] {
 			fields = append(fields, hiddenField{Name: name, Value: value})
 		}

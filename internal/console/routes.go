@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/spillway/spillway/internal/retry"
 	"github.com/spillway/spillway/internal/console/i18n"
+	"github.com/spillway/spillway/internal/retry"
 )
 
 const (

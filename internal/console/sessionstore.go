@@ -30,7 +30,7 @@ type sessionStore struct {
 	database db.Settings
 	log      *slog.Logger
 	retries  sync.WaitGroup
-	lookups singleflight.Group
+	lookups  singleflight.Group
 	// isSlow is set while the bookkeeping does not answer.
 	isSlow atomic.Bool
 

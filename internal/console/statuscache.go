@@ -32,7 +32,9 @@ type reading struct {
 	err    error
 }
 
-func (r *reading) hasFailed() bool { return r.err != nil || r.status.Ledger == nil && r.status.IsWaiting() }
+func (r *reading) hasFailed() bool {
+	return r.err != nil || r.status.Ledger == nil && r.status.IsWaiting()
+}
 
 type statusCache struct {
 	mu              sync.Mutex

@@ -37,8 +37,8 @@ func words(language i18n.Language) template.FuncMap {
 		"hint":     func(hint dlq.Hint) string { return translateHint(language, hint) },
 		"readable": dlq.Readable,
 		"lower":    func(name any) string { return strings.ToLower(fmt.Sprint(name)) },
-		"span": func(seconds float64) string { return language.Message(inspect.Span(seconds)) },
-		"rate": inspect.Rate,
+		"span":     func(seconds float64) string { return language.Message(inspect.Span(seconds)) },
+		"rate":     inspect.Rate,
 	}
 }
 

@@ -110,7 +110,10 @@ func (pool *Pool) use(ctx context.Context, request func() error) error {
 // ExecContext runs a statement in a transaction of its own.
 func (pool *Pool) ExecContext(ctx context.Context, query string, args ...any) (result sql.Result, err error) {
 	err = pool.use(ctx, func() error {
-		result, err = pool.conns.ExecContext(ctx, pool.dialect.LocalSettings()+numberParams(pool.dialect, query, args), args...)
+		result, err = pool.conns.ExecContext(
+			ctx,
+			pool.dialect.LocalSettings()+numberParams(pool.dialect, query, args),
+			args...)
 		if err != nil {
 			pool.DropIdle()
 		}

@@ -45,6 +45,7 @@ func filterWithinGroup(d db.Dialect, f dlq.Filter) string {
 	}
 	add(f.IDs != nil, "error_id IN %s", db.List(d, f.IDs))
 	add(f.Cause != "", "cause = %s", db.Literal(d, f.Cause))
+	add(f.Target != "", "%s", hasTarget(d, f.Target))
 	add(!f.Since.IsZero(), "occurred_at >= %d", f.Since.UnixMilli())
 	add(!f.Until.IsZero(), "occurred_at < %d", f.Until.UnixMilli())
 	add(f.Pinned, "first_at <= %d", f.AsOf)

@@ -10,14 +10,14 @@ import (
 	"github.com/spillway/spillway/internal/db"
 )
 
-// PendingByTarget counts the pending letters by the tables that their rows were for. A row that was for several counts in each.
+// PendingByTarget counts the pending letters by the tables that their rows were for. One for several counts in each.
 func (s Letters) PendingByTarget(ctx context.Context, q db.Querier) (map[string]int64, error) {
 	counts := map[string]int64{}
 	err := db.Select(ctx, q, func(rows *sql.Rows) error {
 		var tables string
 		var count int64
 		err := rows.Scan(&tables, &count)
-		for table := range strings.SplitSeq(tables, targetSeparator) {
+		for table := range strings.SplitSeq(tables, ",") {
 			counts[cmp.Or(table, NoTable)] += count
 		}
 		return err
@@ -26,8 +26,18 @@ func (s Letters) PendingByTarget(ctx context.Context, q db.Querier) (map[string]
 	return counts, err
 }
 
-// targetSeparator parts the names in a letter's target_table.
-const targetSeparator = ","
+// hasTarget is the condition for the letters that PendingByTarget counts under a name.
+func hasTarget(d db.Dialect, table string) string {
+	if table == NoTable {
+		return "target_table = ''"
+	}
+	escaped := strings.NewReplacer("!", "!!", "%", "!%", "_", "!_").Replace(table)
+	condition := "target_table = " + db.Literal(d, table)
+	for _, pattern := range []string{escaped + ",%", "%," + escaped, "%," + escaped + ",%"} {
+		condition += " OR target_table LIKE " + db.Literal(d, pattern) + " ESCAPE '!'"
+	}
+	return "(" + condition + ")"
+}
 
 // SchemaChanges returns what Sink.LogChange has logged, newest first.
 func (j Job) SchemaChanges(ctx context.Context, q db.Querier, limit int) ([]dlq.Action, error) {

@@ -7,8 +7,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/internal/config"
+	"github.com/spillway/spillway/internal/kafka"
 	"github.com/spillway/spillway/internal/store"
 	"github.com/spillway/spillway/offsets"
 )

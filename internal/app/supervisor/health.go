@@ -7,8 +7,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	dto "github.com/prometheus/client_model/go"
 
-	"github.com/spillway/spillway/internal/retry"
 	"github.com/spillway/spillway/internal/app"
+	"github.com/spillway/spillway/internal/retry"
 	"github.com/spillway/spillway/internal/telemetry/metrics"
 )
 

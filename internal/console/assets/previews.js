@@ -10,7 +10,7 @@ const outcomes = {
   skipped: ["warn", t("Cannot be tried")],
 };
 
-const value = (json) => (json ? element("samp", "", json) : element("i", "muted", t("missing")));
+const value = (json) => (json ? element("samp", "", json) : element("i", "muted", t("no such field")));
 
 function fieldLine({ name, before, after, changed }) {
   const values = changed ? [element("del", "", value(before)), " → ", element("ins", "", value(after))] : [value(after)];

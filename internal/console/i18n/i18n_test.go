@@ -1,6 +1,9 @@
 package i18n
 
 import (
+	"cmp"
+	"encoding/json"
+	"io/fs"
 	"slices"
 	"testing"
 )
@@ -33,9 +36,9 @@ func TestArgumentsStayText(t *testing.T) {
 
 func TestMessages(t *testing.T) {
 	for english, want := range map[string]string{
-		"Sign out":                   "退出登录",
-		"5 min ago":                  "5 分钟前",
-		"the end of a sentence":      "the end of a sentence",
+		"Sign out":              "退出登录",
+		"5 min ago":             "5 分钟前",
+		"the end of a sentence": "the end of a sentence",
 		"The SINK stage has spent its max_error_records = 5. Every member exits.": "SINK 阶段已用完 max_error_records = 5。所有实例都将退出。",
 		"5 min ago; nobody knows it": "5 分钟前；nobody knows it",
 	} {
@@ -61,6 +64,27 @@ func TestTranslationsHaveTheArgumentsOfTheirEnglish(t *testing.T) {
 		}
 		if got := slices.Compact(slices.Sorted(slices.Values(numbers(translated)))); !slices.Equal(got, want) {
 			t.Errorf("%q has the arguments %v, and %q has %v", english, want, translated, got)
+		}
+	}
+}
+
+func TestNoTextHasTwoTranslations(t *testing.T) {
+	names, err := fs.Glob(files, "*/*.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	seenIn := map[string]string{}
+	for _, name := range names {
+		var texts map[string]string
+		content, err := files.ReadFile(name)
+		if err := cmp.Or(err, json.Unmarshal(content, &texts)); err != nil {
+			t.Fatal(err)
+		}
+		for english := range texts {
+			if other := seenIn[english]; other != "" {
+				t.Errorf("%q is in %s and in %s", english, other, name)
+			}
+			seenIn[english] = name
 		}
 	}
 }

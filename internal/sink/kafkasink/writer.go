@@ -10,9 +10,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/spillway/spillway/internal/retry"
 	"github.com/spillway/spillway/internal/db"
 	"github.com/spillway/spillway/internal/kafka"
+	"github.com/spillway/spillway/internal/retry"
 	"github.com/spillway/spillway/internal/sink"
 	"github.com/spillway/spillway/row"
 	"github.com/spillway/spillway/row/jsonscan"
