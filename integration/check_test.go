@@ -109,7 +109,7 @@ func TestCheckFailsIfRowsCanHaveNoTable(t *testing.T) {
 	fillTopic(s, "b", typedInsert(archiveOrders, 1))
 	const apart = `table = "${schema_name}_${table_name}"`
 	for says, job := range map[string]e2e.Job{
-		"has a namesake":             mirrorJob(s, "debezium_json", ""),
+		"has the same name as":       mirrorJob(s, "debezium_json", ""),
 		"do not describe a table":    mirrorJob(s, "json", ""),
 		"its key serial_no":          mirrorJob(s, "debezium_json", apart+", primary_keys = [serial_no]"),
 		"schema_save_mode is IGNORE": mirrorJob(s, "debezium_json", apart+", schema_save_mode = IGNORE"),

@@ -341,7 +341,7 @@ func TestTheSameTableOfAnotherConnectorIsANamesake(t *testing.T) {
 		s.Run("run").Expect(0)
 	}
 	expectRows(t, s, "1|eu")
-	s.DLQ("list", "--json").Expect(0, "has a namesake", "-eu")
+	s.DLQ("list", "--json").Expect(0, "has the same name as", "-eu")
 }
 
 func TestAnAddedColumnWithNoDefaultGetsMySQLsOwn(t *testing.T) {

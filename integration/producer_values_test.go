@@ -52,7 +52,8 @@ func TestDebeziumWithoutSchemasIsReadByTheColumn(t *testing.T) {
 			)
 		}
 		s.Run("check").
-			Expect(0, "total could be digits or base64", "at could count more than one unit", "data could be hex or base64")
+			Expect(0, "total could be digits or base64", "at could be a time in more than one unit",
+				"data could be hex or base64")
 		s.Run("run").Expect(0, "holds its values as Debezium sends them")
 		expectLetters(t, s, "2 SINK BAD_VALUE total", "3 SINK BAD_VALUE at", "4 SINK BAD_VALUE data",
 			"5 SINK BAD_VALUE total")

@@ -174,7 +174,7 @@ func TestATruncateThatCannotBeExactStopsTheJob(t *testing.T) {
 			},
 		},
 		"a repaired row": {
-			ahead: []string{created(11, 2, "new"), logged("t", 12, "c", `{"id":"three"}`)}, says: "with a repair",
+			ahead: []string{created(11, 2, "new"), logged("t", 12, "c", `{"id":"three"}`)}, says: "a replay has repaired that row",
 			between: func(s *e2e.Sandbox) { s.Act(0, "replay", "--set", "id=3") },
 		},
 	} {

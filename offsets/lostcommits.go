@@ -76,14 +76,14 @@ func (e *LostCommitsError) Error() string {
 
 // Announcement says what has happened, once the job has gone on.
 func (e *LostCommitsError) Announcement() string {
-	return e.Error() + "; the job goes on from the database's positions and writes what was lost again; " +
-		"replays, ignores, erasures, pauses and resets that were lost too must be repeated"
+	return e.Error() + "; the job continues from the database's positions, and writes the lost rows again; " +
+		"repeat any replay, ignore, erase, pause or reset that was lost too"
 }
 
 // Refusal is the error of a job whose positions are not in the transaction of its rows.
 func (e *LostCommitsError) Refusal() error {
 	return OutsideChange(
-		e.Error() + "; env.bookkeeping keeps the positions apart from the rows, so those rows may still be " +
-			"there, and going on would repeat them" + goOn + ", or --to group if the rows are there",
+		e.Error() + "; env.bookkeeping keeps the positions apart from the rows, so those rows may still be there, and " +
+			"the job would write them twice" + goOn + ", or --to group if the rows are there",
 	)
 }

@@ -210,7 +210,7 @@ func (o Occupancy) String() string {
 	case Older:
 		whose = "of an older Spillway"
 	case Elsewhere:
-		whose = "whose bookkeeping is " + o.address + ", which this one may be a copy of"
+		whose = "whose bookkeeping is in " + o.address + ", of which this job's database may be a copy"
 	case Strangers:
 		whose = "that are not this job's, such as a connector or a job on another database"
 	}

@@ -223,8 +223,8 @@ func (s *KafkaSnapshot) change(p Position, log Log) string {
 
 // These cures are the same for every partition.
 const (
-	goOn   = "; to go on from what the database has, in all partitions, use --to database"
-	giveUp = "; to give them up, and keep the position of every other partition, use --to database"
+	goOn   = "; to continue from the database's position in all partitions, use --to database"
+	giveUp = "; to skip those messages, and keep the position of every other partition, use --to database"
 )
 
 func cure(purpose string, p kafka.Partition, to string) string {
@@ -234,8 +234,8 @@ func cure(purpose string, p kafka.Partition, to string) string {
 // Recreated describes a position in a topic that is not the one of that name now.
 func Recreated(p Position) string {
 	return fmt.Sprintf(
-		"%s: the topic was deleted and made again, and our offset %d belongs to the old one; to read the new one, "+
-			"use --topic %s --to earliest",
+		"%s: the topic was deleted and made again, and the job's offset %d belongs to the old one; "+
+			"to read the new one, use --topic %s --to earliest",
 		p,
 		p.Next.Offset,
 		p.Topic,
@@ -255,6 +255,6 @@ func OutsideChange(changes ...string) error {
 
 func (e *OutsideChangeError) Error() string {
 	return "the job's position no longer agrees with Kafka:\n  " + strings.Join(e.changes, "\n  ") +
-		"\nchoose where to go on with `spillway reset JOB --to database|earliest|latest|group|TIME|OFFSET`; " +
+		"\nchoose where to continue with `spillway reset JOB --to database|earliest|latest|group|TIME|OFFSET`; " +
 		"without --topic and --partition it moves every partition"
 }

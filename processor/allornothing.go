@@ -55,7 +55,7 @@ func (w *worker) runAllOrNothing(pollCtx, work context.Context, batches <-chan *
 	w.journal.clearLedger()
 	if complete {
 		return fmt.Errorf(
-			"the run is either stored whole or not at all; run it again to find out, which repeats nothing: %w", err)
+			"the run is either stored whole or not at all; run the job again, which writes no row twice: %w", err)
 	}
 	w.log.Warn("commit = ALL_OR_NOTHING: the run is undone, and the next one starts where this one did")
 	if halt, ok := errors.AsType[*HaltError](err); ok {

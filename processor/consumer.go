@@ -98,7 +98,11 @@ func (c *groupConsumer) leave(consumer *kgo.Client) {
 	ctx, cancel := context.WithTimeout(context.Background(), partingTimeout)
 	defer cancel()
 	if err := c.committer.commitOffsets(ctx, nil); err != nil {
-		c.log.Warn("the group's offsets are behind the database; the next owner brings them up", "error", err)
+		c.log.Warn(
+			"the group's offsets are behind the database; the next owner of these partitions updates them",
+			"error",
+			err,
+		)
 	}
 	c.assignment.disown(idsOf(c.assignment.partitions()))
 	ctx, cancel = context.WithTimeout(context.Background(), partingTimeout)
@@ -169,11 +173,14 @@ func (c *groupConsumer) fetchError(id kafka.Partition, err error) error {
 		// The next session finds out why.
 		return rejoin("offset %d is no longer in the log of %s", c.assignment.fetchOffset(id), id)
 	case errors.As(err, &tooLarge):
-		return fmt.Errorf("%s: %s; to give it up, run `spillway reset JOB --topic %s --partition %d --to %d`",
+		return fmt.Errorf("%s: %s; to skip those messages, run `spillway reset JOB --topic %s --partition %d --to %d`",
 			id, kafka.DescribeTooLarge(tooLarge), id.Topic, id.Number, tooLarge.NextOffset)
 	case errors.Is(err, kerr.InconsistentGroupProtocol):
 		return offsets.RefuseGroup(
-			fmt.Sprintf("group %s has members that this one may not run beside", c.job.Pipeline.Source.Group),
+			fmt.Sprintf(
+				"group %s has members that do not belong to this job, or that run an older Spillway",
+				c.job.Pipeline.Source.Group,
+			),
 		)
 	case errors.Is(err, kerr.FencedInstanceID):
 		return fmt.Errorf("another member has joined with this one's group.instance.id, %s; give each its own",

@@ -185,7 +185,7 @@ func (r *registration) evict(ctx context.Context, silent []offsets.Member) error
 }
 
 func evicted() error {
-	return rejoin("this member was silent for so long that another took it for dead")
+	return rejoin("this member sent no heartbeat for so long that another member took it for dead")
 }
 
 // recordSetup says what a table that is new to the job will lack, and remembers the tables for the next start.

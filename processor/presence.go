@@ -42,8 +42,9 @@ func (r *registration) refuseOtherRedis(ctx context.Context) error {
 			heartbeats[other.ID] = slices.Compact(append(heartbeats[other.ID], other.SeenAt))
 			inDoubt = true
 			if len(heartbeats[other.ID]) > missedHeartbeats {
-				return retry.Permanent(fmt.Errorf("member %s is running and uses another Redis, or cannot reach this one, so %w: "+
-					"several must have one Redis in env.budget.redis_url; stop them all to change it", other.ID, ErrSecondMember))
+				return retry.Permanent(fmt.Errorf("member %s is running and uses another Redis, or cannot reach this one, so "+
+					"%w: all members must have the same Redis in env.budget.redis_url; to change it, stop all of them first",
+					other.ID, ErrSecondMember))
 			}
 		}
 		if !inDoubt {

@@ -79,8 +79,8 @@ func (c *positionChecker) refuseCopy(ctx context.Context) error {
 			return err
 		}
 		if time.Now().After(deadline) {
-			return offsets.RefuseGroup(fmt.Sprintf("group %s is ahead of this database, and has members that do not "+
-				"report to it, as when it is a copy of theirs", c.job.Pipeline.Source.Group))
+			return offsets.RefuseGroup(fmt.Sprintf("group %s is ahead of this database, and has members that do not report "+
+				"to it; this database may be a copy of theirs", c.job.Pipeline.Source.Group))
 		}
 		if !sleep(ctx, lookInterval) {
 			return ctx.Err()

@@ -19,7 +19,7 @@ import (
 var ErrSecondMember = errors.New("this job can have only one member")
 
 func (r *registration) secondMemberError(found string) error {
-	why := "several share an error limit only through Redis; set env.budget.redis_url on all of them"
+	why := "several members can share an error limit only through Redis; set env.budget.redis_url on all of them"
 	if r.job.AllOrNothing {
 		why = "commit = ALL_OR_NOTHING makes its run one transaction"
 	}

@@ -124,7 +124,7 @@ func (r *registration) followState(ctx context.Context) error {
 	}
 	if state.Halts > r.jobState.Halts {
 		return retry.Permanent(
-			&HaltError{Reason: cmp.Or(state.HaltReason, "another member met a bad row that it may not pass")},
+			&HaltError{Reason: cmp.Or(state.HaltReason, "another member has stopped at a bad row")},
 		)
 	}
 	policy, err := budget.ParsePolicy(state.BudgetGeneration, state.Limits)

@@ -73,8 +73,10 @@ func (r *rewriter) rewrite(ctx context.Context, committed offsets.Position, sour
 
 func lostEvents(partition kafka.Partition) error {
 	return &sqlsink.TruncateError{
-		Why: fmt.Sprintf("%s was read first, and Kafka no longer has all its events that may be from after the truncate",
-			partition),
+		Why: fmt.Sprintf(
+			"the job has read %s past the truncate and must write its later events again, but Kafka no longer has all of them",
+			partition,
+		),
 	}
 }
 
@@ -201,7 +203,8 @@ func (r *rewriter) unitOf(
 	switch {
 	case past == dlq.Repaired && (isOwn || source.Row.Table == ""):
 		return sink.Unit{}, &sqlsink.TruncateError{Why: fmt.Sprintf(
-			"%s offset %d is from after it, and a replay has written that row with a repair that the topic lacks", partition,
+			"%s offset %d comes after the truncate and must be written again, but a replay has repaired that row, and the "+
+				"topic does not have the repair", partition,
 			source.Record.Offset,
 		)}
 	case past != dlq.Taken, source.Filtered, !isOwn && !source.IsTombstone():
@@ -236,8 +239,12 @@ func (r *rewriter) refuseLoss(record *kgo.Record, stage row.Stage, rejection *ro
 	}
 	partition := kafka.Partition{Topic: record.Topic, Number: record.Partition}
 	return &sqlsink.TruncateError{
-		Why: fmt.Sprintf("%s offset %d is from after it and must be written again, but is now %s", partition, record.Offset,
-			rejection.Code),
+		Why: fmt.Sprintf(
+			"%s offset %d comes after the truncate and must be written again, but is now %s",
+			partition,
+			record.Offset,
+			rejection.Code,
+		),
 		Choice: "undo the change of the table or the job that rejects it",
 	}
 }

@@ -186,8 +186,9 @@ func (s *services) checkPartitionCounts(ctx context.Context, logs offsets.Logs) 
 		if then != now {
 			return retry.Permanent(
 				fmt.Errorf(
-					"topic %s has %d partitions, and had %d when the job's state began, so keys have moved away from their state; "+
-						"to start the state afresh, run `spillway reset JOB --topic %[1]s --to group --drop-state`",
+					"topic %s has %d partitions, and had %d when the job's state began, so keys have moved to partitions that do "+
+						"not have their state; to delete the state and start again, run `spillway reset JOB --topic %[1]s --to "+
+						"group --drop-state`",
 					topic,
 					now,
 					then,

@@ -183,7 +183,7 @@ func (w *worker) empty(
 		return nil, nil
 	}
 	if chain.KeepsState(w.job.Pipeline.Chain) {
-		return nil, &sqlsink.TruncateError{Why: "a transform keeps state, which still holds the old rows"}
+		return nil, &sqlsink.TruncateError{Why: "a transform keeps state, and that state still includes the old rows"}
 	}
 	if len(held) > 1 && !mark.Position.IsKnown() {
 		return nil, errUnknownOrder

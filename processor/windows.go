@@ -150,7 +150,8 @@ func (s *services) warnOfOrphans(ctx context.Context) error {
 	}
 	if len(names) > 0 {
 		s.log.Warn(
-			"open windows are stored for a Window that the job no longer has; their totals are written only if it comes back",
+			"open windows are stored for a Window transform that the job no longer has; "+
+				"to write their totals, add that transform again",
 			"names", names)
 	}
 	return err

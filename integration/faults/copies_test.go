@@ -126,7 +126,7 @@ func TestARestoredCopyOfTheDatabaseIsRefused(t *testing.T) {
 			Source:    "schema = auto, kafka.config { session.timeout.ms = 1000, heartbeat.interval.ms = 300 }",
 		},
 	)
-	staging.expectNoPlaceInTheGroup("a copy of", "consumer.group")
+	staging.expectNoPlaceInTheGroup("may be a copy", "consumer.group")
 	p.feed(100)
 	p.finish(member)
 }

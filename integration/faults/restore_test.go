@@ -117,7 +117,7 @@ func TestLostCommitsOfSeparateBookkeepingStopTheJob(t *testing.T) {
 	p.feed(1)
 	p.Run("run").Expect(0)
 	restore()
-	p.expectRefusal("lost commits", "would repeat them", "--to group")
+	p.expectRefusal("lost commits", "would write them twice", "--to group")
 	p.resetAndRun("group", "1", "2")
 }
 

@@ -134,7 +134,7 @@ func (a *program) rootCommand() *cobra.Command {
 		Use:   "spillway",
 		Short: "Move rows from Kafka to SQL exactly once, and keep the bad ones as dead letters",
 		Long: `Spillway reads Kafka topics, runs transforms and writes to SQL tables. A bad row becomes a
-dead letter, on a topic and in an error table, and the good rows around it land.
+dead letter, on a topic and in an error table, and the good rows are still written.
 
 Exit codes: 0 finished or stopped cleanly, 1 a system failure, 2 bad usage or a bad job file,
 3 stopped by the data. A crash ends it with SIGABRT, which a shell shows as 134.`,

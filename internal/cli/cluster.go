@@ -22,9 +22,9 @@ type configFiles struct{ kafka, registry string }
 
 func (f *configFiles) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&f.kafka, "kafka-config-file", "",
-		"a properties `file` with more of --kafka-config, for secrets; "+kafkaConfigVariable+" takes the same text")
+		"a properties `file` like --kafka-config, for secrets; "+kafkaConfigVariable+" takes the same text")
 	flags.StringVar(&f.registry, "registry-config-file", "",
-		"a properties `file` with more of --registry-config, for secrets; "+registryConfigVariable+" takes the same text")
+		"a properties `file` like --registry-config, for secrets; "+registryConfigVariable+" takes the same text")
 }
 
 // completeCluster adds the settings of the environment and of the files. An argument wins over a file, and a

@@ -21,7 +21,7 @@ func (a *program) checkCommand() *cobra.Command {
 	var offline, sendTests bool
 	command := a.withFiles(&cobra.Command{
 		Use:   "check JOB...",
-		Short: "Validate job files, and their topics, tables, privileges and Redis; change nothing",
+		Short: "Check job files, and their topics, tables, privileges and Redis; changes nothing",
 		Example: "  spillway check orders.conf\n  spillway check orders.conf --offline\n  spillway check " +
 			"orders.conf --notify",
 	}, func(ctx context.Context, arguments []string, files []jobfiles.File) error {
@@ -44,7 +44,7 @@ func (a *program) checkCommand() *cobra.Command {
 		}
 		return cmp.Or(a.report(answers[0].result), answers[0].result.Err())
 	})
-	command.Flags().BoolVar(&offline, "offline", false, "check only the files")
+	command.Flags().BoolVar(&offline, "offline", false, "check only the files, and connect to no server")
 	command.Flags().BoolVar(&sendTests, "notify", false, "also send a test to each channel of env.notify")
 	return a.reporting(command)
 }

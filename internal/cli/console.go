@@ -22,7 +22,7 @@ func (a *program) consoleCommand() *cobra.Command {
 		Use:   "console JOB...",
 		Short: "Serve the web console and the JSON API for some jobs, running or not",
 		Long: `Serve the web console and the JSON API for some job files or folders, running or not, until interrupted.
-An address beyond loopback needs a token, from env.http in the job files.`,
+An address that other machines can reach needs a token, from env.http in the job files.`,
 		Example: "  spillway console orders.conf\n  spillway console orders.conf payments.conf --listen 8080",
 	}, func(ctx context.Context, _ []string, files []jobfiles.File) error {
 		return a.runConsole(ctx, files, listen)

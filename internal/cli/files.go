@@ -51,7 +51,7 @@ JSON Lines, a JSON array or CSV, or - for standard input. Messages without a key
 		}
 		switch {
 		case options.Partitions < 0 || options.Partitions > 0 && !create:
-			return usage.Error("--partitions goes with --create-topic, and must be at least 1")
+			return usage.Error("--partitions needs --create-topic, and must be at least 1")
 		case create:
 			options.Partitions = cmp.Or(options.Partitions, -1) // the broker's default
 		}

@@ -81,7 +81,7 @@ Otherwise the database's password is read from ` + starter.PasswordVariable + `.
 	flags.StringVar(&o.Redis, "redis", "", "the `URL` of a Redis, through which several members share the error limit")
 	flags.Var(oneOf(&o.Format, starter.Formats...), "format", "the messages' `format` (default: detected)")
 	flags.BoolVar(&o.Flattened, "flattened", false,
-		"plain rows are Debezium's, without their envelope (default: detected)")
+		"the messages are Debezium's rows, flattened by ExtractNewRecordState (default: detected)")
 	flags.IntVar(&o.Sample, "sample", 1000, "about how many `messages` to read")
 	clusterFlags(flags, &o.ClusterFlags, "localhost:9092")
 	files.addFlags(flags)

@@ -12,7 +12,7 @@ import (
 func (a *program) pauseCommand() *cobra.Command {
 	return a.reporting(a.withJob(&cobra.Command{
 		Use:     "pause JOB",
-		Short:   "Keep every member from writing until resume, across restarts",
+		Short:   "Pause a job on all its members; it stays paused until resume, even after a restart",
 		Example: "  spillway pause orders.conf",
 	}, func(ctx context.Context, j *config.Job) error {
 		outcome, err := control.Pause(ctx, j, who())
@@ -27,7 +27,7 @@ func (a *program) resumeCommand() *cobra.Command {
 	var resetBudget bool
 	command := a.withJob(&cobra.Command{
 		Use:     "resume JOB",
-		Short:   "Let a paused or halted job go on, from the row at which it stopped",
+		Short:   "Continue a paused or halted job from the row at which it stopped",
 		Example: "  spillway resume orders.conf\n  spillway resume orders.conf --reset-budget",
 	}, func(ctx context.Context, j *config.Job) error {
 		outcome, err := control.Resume(ctx, j, who(), resetBudget)
@@ -37,6 +37,6 @@ func (a *program) resumeCommand() *cobra.Command {
 		return a.report(outcome)
 	})
 	command.Flags().
-		BoolVar(&resetBudget, "reset-budget", false, "start counting rows and errors afresh, so that a ratio warms up again")
+		BoolVar(&resetBudget, "reset-budget", false, "set the budget's counts to zero; a ratio then warms up again")
 	return a.reporting(command)
 }

@@ -46,10 +46,10 @@ func (a *program) redriveCommand() *cobra.Command {
 		Short: "Send a dead-letter topic's messages back to their topics; needs no database",
 		Long: `Send the original key, value and headers of each letter on a dead-letter topic, Spillway's or Kafka Connect's,
 back to its topic and partition. Name the topic with --brokers and --topic, or with a job file. A run stops at the
-end that it saw at its start, and the next one sends only what has not gone yet.
+end that the topic had when the run started. The next run sends only the messages that have not been sent yet.
 
 ` + redrive.Caution + `
-Where the job's database is at hand, "dlq replay" has neither fault.
+If you can reach the job's database, use "dlq replay", which has neither of these risks.
 
 The exit code is 3 if letters are left refused or unreadable.`,
 		Example: "  spillway dlq redrive --brokers localhost:9092 --topic orders.dlq --dry-run\n" +

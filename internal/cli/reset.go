@@ -22,9 +22,11 @@ func (a *program) resetCommand() *cobra.Command {
 	command := a.withJob(&cobra.Command{
 		Use:   "reset JOB --to database|earliest|latest|group|TIME|OFFSET",
 		Short: "Move a stopped job's position, in the database and in Kafka",
-		Long: `Move a stopped job's position, in the database and in Kafka. Going back writes rows again, and going
-forward skips them; the rows and letters that are stored stay. "group" adopts the consumer group's offsets.
-"database" keeps each position that the database has, and gives up the messages that Kafka no longer has.`,
+		Long: `Move a stopped job's position, in the database and in Kafka. If you move it back, the job writes
+those rows again. If you move it forward, the job skips them. Stored rows and dead letters are not changed.
+
+--to group uses the consumer group's offsets. --to database keeps each position that the database has, and skips
+the messages that Kafka no longer has.`,
 		Example: "  spillway reset orders.conf --to group\n  spillway reset orders.conf --to 2026-03-01T00:00:00Z\n" +
 			"  spillway reset orders.conf --topic orders --partition 3 --to 120000",
 	}, func(ctx context.Context, j *config.Job) error {
@@ -49,10 +51,10 @@ forward skips them; the rows and letters that are stored stay. "group" adopts th
 		return a.report(plan)
 	})
 	flags := command.Flags()
-	flags.StringVar(&request.To, "to", "", "database, earliest, latest, group, a time or an offset")
+	flags.StringVar(&request.To, "to", "", "where to move it: database, earliest, latest, group, a time or an offset")
 	flags.StringVar(&request.Topic, "topic", "", "move only this topic")
 	flags.Int32Var(&request.Partition, "partition", reset.AllPartitions, "move only this partition")
-	flags.BoolVar(&request.DropState, "drop-state", false, "also delete what transforms remember there")
+	flags.BoolVar(&request.DropState, "drop-state", false, "also delete the state of the transforms in these partitions")
 	flags.BoolVarP(&yes, "yes", "y", false, "do not ask")
 	flags.Lookup("partition").DefValue = "all"
 	return a.reporting(command)

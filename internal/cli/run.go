@@ -54,8 +54,8 @@ func (a *program) runCommand() *cobra.Command {
 	command := a.withFiles(&cobra.Command{
 		Use:   "run JOB...",
 		Short: "Run a job file, several, or a folder of them; more instances share the work",
-		Long: `Join each job's consumer group and process. More instances of the same command share the work.
-SIGINT and SIGTERM finish the batch, commit and leave the group. With --listen or env.http.listen it
+		Long: `Read each job's topics, and write its rows. To share the work, run the same command in more places.
+On SIGINT or SIGTERM, a job commits its batch and stops. With --listen or env.http.listen, the process
 also serves the console, /metrics, /healthz and /readyz.
 
 With several files or a folder, a changed, added or removed file takes effect within seconds, and a
@@ -82,7 +82,7 @@ failure ends the process.`,
 	flags.TextVar(&options.listen, "listen", config.Address(""),
 		"serve the console at a port or a host:port `address` (default: env.http.listen)")
 	flags.TextVar(&options.memoryLimit, "memory-limit", byteSize(0),
-		"the `size` that all jobs together aim to stay under (default: 512MiB for several jobs, and none for one)")
+		"the `size` of memory that all jobs try to stay under (default: 512MiB for several jobs, and none for one)")
 	return command
 }
 

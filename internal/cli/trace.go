@@ -24,7 +24,7 @@ func (a *program) traceCommand() *cobra.Command {
 	var key, since, until string
 	command := &cobra.Command{
 		Use:   "trace JOB",
-		Short: "Tell what became of a row: written, filtered, rejected or not read yet",
+		Short: "Show what happened to a row: written, filtered, rejected or not read yet",
 		Long: `Find the source rows that match, and tell what became of each. Then show the rows that the tables have now, and
 whether they agree with the topic. It changes nothing.`,
 		Example: "  spillway trace orders.conf --where order_id=4711 --since 2d\n" +
@@ -48,8 +48,9 @@ whether they agree with the topic. It changes nothing.`,
 	flags.StringArrayVar(&query.Where, "where", nil, "find the source rows that have this `field=value`")
 	flags.StringVar(&key, "key", "", "find the messages that have this `key`")
 	flags.StringVar(&query.Offset, "offset", "", "find the message at `partition:offset`, or topic:partition:offset")
-	flags.StringVar(&since, "since", "", "read only the messages from this `time`, date or age on, such as 2h")
-	flags.StringVar(&until, "until", "", "show only the messages from before this `time`, date or age")
+	flags.StringVar(&since, "since", "",
+		"read only the messages since this `time`: a time, a date, or how long ago, such as 2h")
+	flags.StringVar(&until, "until", "", "show only the messages before this `time`: a time, a date, or how long ago")
 	flags.BoolVar(&query.Explain, "explain", false, "show the row after each transform")
 	return a.reporting(command)
 }
@@ -146,7 +147,7 @@ func printEvent(w io.Writer, e *audit.Event) {
 		say("  %s", strings.TrimSuffix(string(e.Outcome)+": "+e.Reason, ": "))
 	}
 	if e.OtherVersion {
-		say("  Another version of the job file handled this message, and may have made something else of it.")
+		say("  Another version of the job file handled this message, so its result may have been different.")
 	}
 	fmt.Fprintln(w)
 }
@@ -154,9 +155,9 @@ func printEvent(w io.Writer, e *audit.Event) {
 var agreements = map[audit.Agreement]string{
 	audit.Agrees:                     "That agrees with the topic.",
 	audit.NotMentioned:               "No message that was read has written that row.",
-	audit.NotChecked:                 "What it should be cannot be worked out.",
-	audit.Agreement(audit.Missing):   "By the topic it should have one: the row is missing.",
-	audit.Agreement(audit.Extra):     "By the topic it should not: the row is extra.",
+	audit.NotChecked:                 "Spillway cannot work out what this row should be.",
+	audit.Agreement(audit.Missing):   "The topic says that it should have this row: the row is missing.",
+	audit.Agreement(audit.Extra):     "The topic says that it should not have this row: the row is extra.",
 	audit.Agreement(audit.Different): "That is different from the topic:",
 }
 

@@ -31,8 +31,8 @@ func (a *program) verifyCommand() *cobra.Command {
 	command := a.withJob(&cobra.Command{
 		Use:   "verify JOB",
 		Short: "Compare the job's tables with its topics, row by row",
-		Long: `Read the topics again up to the job's positions, work out what each table should hold, and compare. The job may be
-running. The exit code is 3 if any row is missing, different or extra, unless --repair has mended it.`,
+		Long: `Read the topics again up to the job's positions, work out what each table should hold, and compare.
+The job can keep running. The exit code is 3 if any row is missing, different or extra, unless --repair has fixed it.`,
 		Example: "  spillway verify orders.conf\n  spillway verify orders.conf --table orders --since 2h\n" +
 			"  spillway verify orders.conf --repair",
 	}, func(ctx context.Context, j *config.Job) (err error) {
@@ -44,11 +44,12 @@ running. The exit code is 3 if any row is missing, different or extra, unless --
 	})
 	flags := command.Flags()
 	flags.StringArrayVar(&request.Tables, "table", nil, "verify only this `table`; it may be given several times")
-	flags.StringVar(&since, "since", "", "read only the messages from this `time`, date or age on, such as 2h")
+	flags.StringVar(&since, "since", "",
+		"read only the messages since this `time`: a time, a date, or how long ago, such as 2h")
 	flags.StringArrayVar(&request.SkipColumns, "skip-column", nil,
-		"do not compare this `column` or table.column, which something else than the job writes")
+		"do not compare this `column` or table.column, for example because another program writes it")
 	flags.Float64Var(&request.Rate, "rate", 0, "read and repair at most this many `rows` a second")
-	flags.BoolVar(&repair, "repair", false, "show a plan, ask, and write the right rows")
+	flags.BoolVar(&repair, "repair", false, "fix the rows that differ; shows its plan and asks first")
 	return a.reporting(yesFlag(command, &yes))
 }
 

@@ -134,7 +134,10 @@ func (r verifyReport) tableNotes() (notes []string) {
 		}
 	}
 	if r.Unknown > 0 {
-		notes = append(notes, "The messages that were read do not account for the unknown rows, which is no failure.")
+		notes = append(
+			notes,
+			"Unknown rows are in the table but in none of the messages that were read. They do not count as differences.",
+		)
 	}
 	return notes
 }

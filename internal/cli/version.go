@@ -45,7 +45,7 @@ func moduleVersion() string {
 func (a *program) versionCommand() *cobra.Command {
 	return a.reporting(&cobra.Command{
 		Use:     "version",
-		Short:   "Print the version, and those of the formats that it stores",
+		Short:   "Print the version of Spillway, and the versions of its storage formats",
 		Example: "  spillway version",
 		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {

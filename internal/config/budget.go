@@ -65,11 +65,11 @@ func (l *loader) checkPausing() {
 	case l.job.AllOrNothing:
 		l.Fail(
 			l.pausedBy[0].Errorf("pauses the job, and commit = ALL_OR_NOTHING cannot stop halfway").
-				Suggest("use a limit that fails it"),
+				Suggest("use FAIL in place of PAUSE"),
 		)
 	case l.job.Bookkeeping.InMemory():
 		l.Fail(
-			l.pausedBy[0].Errorf("pauses the job, and one with no SQL sink has nowhere to hear of a resume").
+			l.pausedBy[0].Errorf("pauses the job, and a job with no SQL sink has no database in which to store the pause").
 				Suggest("add env.bookkeeping"),
 		)
 	}

@@ -86,7 +86,8 @@ func (l *loader) readFakeSource(block, env *hocon.Node) {
 	case list.Kind != hocon.List || len(list.Children) == 0:
 		l.Fail(list.Errorf("must list at least one block").Suggest("write [{ schema { table = a, fields { id = int } } }]"))
 	case options.Schema != nil:
-		l.Fail(options.Schema.Errorf("cannot be used together with tables_configs").Suggest("give it an entry there"))
+		l.Fail(options.Schema.Errorf("cannot be used together with tables_configs").
+			Suggest("move it into an entry of tables_configs"))
 	default:
 		for _, entry := range list.Children {
 			var own fakeTableOptions
@@ -214,7 +215,7 @@ func (l *loader) keepNothing(env *hocon.Node) {
 	}
 	if len(l.pausedBy) > 0 {
 		l.Fail(
-			l.pausedBy[0].Errorf("pauses the job, and a FakeSource job cannot be resumed").Suggest("use a limit that fails it"),
+			l.pausedBy[0].Errorf("pauses the job, and a FakeSource job cannot be resumed").Suggest("use FAIL in place of PAUSE"),
 		)
 	}
 	if slices.ContainsFunc(

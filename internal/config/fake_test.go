@@ -115,7 +115,7 @@ func TestAssertRules(t *testing.T) {
 			"id breaks MIN"},
 		{field("d", "rule_type = MAX, rule_value = 2.5"), field("d", "rule_type = max, rule_value = 2.49"),
 			"d breaks MAX 2.49"},
-		{field("none", "rule_type = NULL"), field("none", "rule_type = MAX, rule_value = 1"), "none is no number"},
+		{field("none", "rule_type = NULL"), field("none", "rule_type = MAX, rule_value = 1"), "none is not a number"},
 		{field("now", "rule_type = NOT_NULL"), field("none", "rule_type = NOT_NULL"), "none breaks NOT_NULL"},
 		{field("none", "equals_to = 1"), field("id", "rule_type = NULL"), "id breaks NULL"},
 		{field("s", "rule_type = MAX_LENGTH, rule_value = 2"), field("s", "rule_type = MIN_LENGTH, rule_value = 3"),

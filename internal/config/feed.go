@@ -31,7 +31,8 @@ func (l *loader) readFeeds(block *hocon.Node, options sourceOptions) {
 	case list.Kind != hocon.List || len(list.Children) == 0:
 		l.Fail(list.Errorf("must list at least one block").Suggest("write [{ topic = orders, schema = auto }]"))
 	case options.Topic != nil:
-		l.Fail(options.Topic.Errorf("cannot be used together with tables_configs").Suggest("give it an entry there"))
+		l.Fail(options.Topic.Errorf("cannot be used together with tables_configs").
+			Suggest("move it into an entry of tables_configs"))
 	default:
 		for _, key := range []string{"schema", "format", "start_mode", "format_error_handle_way"} {
 			if ignored := block.Get(key); ignored != nil {

@@ -196,7 +196,7 @@ func (l *loader) addToken(block *hocon.Node, token Token) {
 	case !headerSafe.MatchString(secret):
 		l.Fail(secretNode.Errorf("must be ASCII letters, digits and punctuation, with no space"))
 	case slices.ContainsFunc(known, func(other Token) bool { return other.Secret == token.Secret }):
-		l.Fail(secretNode.Errorf("is the same as another token, so the activity log could not tell their holders apart"))
+		l.Fail(secretNode.Errorf("is the same as another token, so the activity log could not tell who has used it"))
 	case len(secret) < safeTokenLength:
 		l.Warn(
 			secretNode.Errorf("is short enough to guess").

@@ -114,7 +114,7 @@ func (l *loader) readJdbc(sink *Sink, block *hocon.Node, shapesAreKnown bool) {
 }
 
 func (l *loader) checkQueryOptions(block *hocon.Node, options jdbcOptions) {
-	const why = "because the query alone says what is written"
+	const why = "because the sink has a query, which decides what is written"
 	if len(options.PrimaryKeys) > 0 {
 		l.Warn(hocon.At(block, "primary_keys").Errorf("is ignored, %s", why))
 	}
@@ -164,7 +164,7 @@ func (l *loader) checkWriting(sink *Sink, block *hocon.Node) {
 	if jdbc.Destroys() && jdbc.Route.IsOpenEnded() {
 		l.Fail(
 			hocon.At(block, "data_save_mode", "schema_save_mode").
-				Errorf("could destroy any table that a message or a topic names").
+				Errorf("destroys data, and messages or topics choose the tables, so it could hit any table").
 				Suggest("list the tables in tables = [...]"),
 		)
 	}

@@ -62,9 +62,8 @@ const (
 func (l *loader) readKafkaConfig(source *hocon.Node, config kafkaConfig) {
 	property := func(name string) *hocon.Node { return hocon.At(source, "kafka.config."+name, "kafka.config") }
 	if config.HeartbeatInterval >= cmp.Or(config.SessionTimeout, defaultSessionTimeout) {
-		l.Fail(
-			property("heartbeat.interval.ms").Errorf("must be less than session.timeout.ms").Suggest("a third of it is usual"),
-		)
+		l.Fail(property("heartbeat.interval.ms").Errorf("must be less than session.timeout.ms").
+			Suggest("set it to about a third of that"))
 	}
 	if config.OffsetReset == "none" {
 		l.Fail(hocon.NotSupported(property("auto.offset.reset"), "this value").Suggest("use earliest or latest"))
@@ -84,7 +83,7 @@ func (l *loader) readKafkaConfig(source *hocon.Node, config kafkaConfig) {
 	}
 	ignore(config.Servers, "set bootstrap.servers outside kafka.config")
 	ignore(config.Group, "set consumer.group outside kafka.config")
-	ignore(config.PollRecords, "the sink's batch_size bounds a batch")
+	ignore(config.PollRecords, "use the sink's batch_size to limit a batch")
 	ignore(config.Assignment, "members always share partitions by the cooperative-sticky strategy")
 	ignore(config.Interceptors, "Java classes cannot be loaded")
 	if config.AutoCommit {

@@ -86,7 +86,7 @@ func (l *loader) checkIAMLogin(given iamLogin, jaas *hocon.Node) {
 	case given.Role != "" && given.Profile != "":
 		// Java takes the profile and leaves the role, which is seldom what was meant.
 		l.Fail(jaas.Errorf("has both awsProfileName and awsRoleArn").
-			Suggest("keep one; to assume the role as the profile, set AWS_PROFILE"))
+			Suggest("remove one of the two; to assume the role with a profile's credentials, set AWS_PROFILE"))
 	case hasKey && (given.AccessKey == "" || given.SecretKey == ""):
 		l.Fail(jaas.Errorf("needs both awsRoleAccessKeyId and awsRoleSecretAccessKey"))
 	}

@@ -80,7 +80,8 @@ func (l *loader) checkKerberosLogin(given kerberosLogin, o saslOptions) {
 	case given.Cache != "" && !given.UseCache:
 		l.Fail(o.JAAS.Errorf("has a ticketCache, and does not use it").Suggest("add useTicketCache=true"))
 	case given.Service == "" && o.KerberosService == "":
-		l.Fail(o.JAAS.Errorf("needs sasl.kerberos.service.name").Suggest("it is usually kafka"))
+		l.Fail(o.JAAS.Errorf("needs sasl.kerberos.service.name").
+			Suggest("set it to the brokers' service name, which is usually kafka"))
 	case given.Service != "" && o.KerberosService != "" && given.Service != o.KerberosService:
 		l.Fail(o.JAAS.Errorf("has a serviceName that differs from sasl.kerberos.service.name").Suggest("keep one"))
 	case given.Keytab != "" && !given.UseKeytab:

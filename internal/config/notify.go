@@ -155,7 +155,9 @@ func (l *loader) readEmail(block *hocon.Node) {
 	case email.User == "" && email.Password != "":
 		l.Fail(block.Missing("user").Suggest("add the user that the password is for"))
 	case email.User != "" && email.TLS == nil:
-		l.Fail(hocon.At(block, "tls").Errorf("would let the password be read on its way").Suggest("use STARTTLS or IMPLICIT"))
+		l.Fail(
+			hocon.At(block, "tls").Errorf("would send the password without encryption").Suggest("use STARTTLS or IMPLICIT"),
+		)
 	default:
 		l.IsFilledIn(hocon.At(block, "password"), email.Password.Reveal())
 	}

@@ -27,7 +27,7 @@ func TestNotifyMistakes(t *testing.T) {
 		{emailing(`to = []`), "one or more"},
 		{emailing(`to = "a@example.com\nBcc: b@example.com"`), "one or more"},
 		{emailing(`password = word`), "user"},
-		{emailing(`user = me, password = word, tls = NONE`), "would let the password be read"},
+		{emailing(`user = me, password = word, tls = NONE`), "would send the password without encryption"},
 		{emailing(`ca_file = "no such file"`), "cannot be read"},
 	} {
 		expectOneMistake(t, c.file.String(), c.want)

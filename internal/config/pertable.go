@@ -120,11 +120,12 @@ func (l *loader) warnOfUnmatched(v variant, in []chain.Flow) {
 	case v.table != "":
 		l.Warn(
 			hocon.At(v.block, "table_path").
-				Errorf("is no table that reaches this transform").
+				Errorf("names a table that does not reach this transform").
 				Suggest("%s", known).
 				SuggestNearest(v.table, tables),
 		)
 	case pattern != nil && v.Transform != transforms.Unchanged{}:
-		l.Warn(pattern.Errorf("matches no table that is left to it").Suggest("%s", known))
+		l.Warn(pattern.Errorf("matches no table that reaches this transform, apart from those in table_transform").
+			Suggest("%s", known))
 	}
 }

@@ -11,10 +11,10 @@ func withDatabase(url, more string) file { return file{sink: fmt.Sprintf("url = 
 func TestRDSIAMMistakes(t *testing.T) {
 	const mysql = "jdbc:mysql://db/shop?sslMode=VERIFY_IDENTITY&user=etl&"
 	for url, want := range map[string]string{
-		"jdbc:mysql://etl@db/shop?wrapperPlugins=iam":                                 "does not insist on TLS; add sslMode=",
-		"jdbc:mariadb://etl@db/shop?credentialType=AWS-IAM":                           "does not insist on TLS",
-		"jdbc:aws-wrapper:postgresql://etl@db/shop?wrapperPlugins=iam":                "does not insist on TLS; add sslmode=",
-		"jdbc:postgresql://etl@db/shop?wrapperPlugins=iam&sslmode=disable":            "does not insist on TLS",
+		"jdbc:mysql://etl@db/shop?wrapperPlugins=iam":                                 "does not require TLS; add sslMode=",
+		"jdbc:mariadb://etl@db/shop?credentialType=AWS-IAM":                           "does not require TLS",
+		"jdbc:aws-wrapper:postgresql://etl@db/shop?wrapperPlugins=iam":                "does not require TLS; add sslmode=",
+		"jdbc:postgresql://etl@db/shop?wrapperPlugins=iam&sslmode=disable":            "does not require TLS",
 		"jdbc:postgresql://db/shop?wrapperPlugins=iam&sslmode=verify-full":            "has no user",
 		"jdbc:mysql://etl@a,b/shop?wrapperPlugins=iam&sslMode=REQUIRED&iamHost=c":     "names one server",
 		mysql + "wrapperPlugins=iam&password=hunter2":                                 "has a password too",

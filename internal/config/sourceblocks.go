@@ -53,7 +53,7 @@ func (l *loader) readFurtherSource(first, block *hocon.Node) {
 		if theirs[key] != own[key] {
 			l.Fail(
 				hocon.At(block, key).Errorf("%s differs from the first source's, and a job's sources share one consumer", key).
-					Suggest("write the same in each, or a job for each"),
+					Suggest("give it the same value in every source, or write one job for each source"),
 			)
 			return
 		}

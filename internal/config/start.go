@@ -33,7 +33,7 @@ func (l *loader) readStart(feed *pipeline.Feed, block *hocon.Node, options start
 	case options.Mode == offsets.StartTimestamp:
 		start.Timestamp = l.pastMoment(timestamp, *options.Timestamp)
 	case options.Timestamp != nil:
-		l.Warn(timestamp.Errorf("is ignored").Suggest("it goes with start_mode = timestamp"))
+		l.Warn(timestamp.Errorf("is ignored").Suggest("it applies only with start_mode = timestamp"))
 	}
 
 	switch {
@@ -42,13 +42,13 @@ func (l *loader) readStart(feed *pipeline.Feed, block *hocon.Node, options start
 	case options.Mode == offsets.StartSpecific:
 		start.Offsets = l.specificOffsets(feed, options.Offsets)
 	case options.Offsets != nil:
-		l.Warn(options.Offsets.Errorf("is ignored").Suggest("it goes with start_mode = specific_offsets"))
+		l.Warn(options.Offsets.Errorf("is ignored").Suggest("it applies only with start_mode = specific_offsets"))
 	}
 
 	switch end := hocon.At(block, "start_mode.end_timestamp"); {
 	case options.End == nil:
 	case l.job.Streaming:
-		l.Warn(end.Errorf("is ignored").Suggest("it goes with job.mode = BATCH"))
+		l.Warn(end.Errorf("is ignored").Suggest("it applies only with job.mode = BATCH"))
 	default:
 		start.End = l.pastMoment(end, *options.End)
 		if start.End.Before(start.Timestamp) {
@@ -58,7 +58,7 @@ func (l *loader) readStart(feed *pipeline.Feed, block *hocon.Node, options start
 }
 
 func (l *loader) pastMoment(node *hocon.Node, milliseconds int64) time.Time {
-	const inMilliseconds = "it counts milliseconds since 1970"
+	const inMilliseconds = "write it in milliseconds since 1970"
 	moment := time.UnixMilli(milliseconds).UTC()
 	if milliseconds > time.Now().UnixMilli() {
 		l.Fail(node.Errorf("is in the future").Suggest(inMilliseconds))
@@ -85,7 +85,7 @@ func (l *loader) specificOffsets(feed *pipeline.Feed, block *hocon.Node) map[kaf
 			l.Fail(entry.Errorf("must be at least 0"))
 		case feed.Topics != nil && !slices.Contains(feed.Topics, topic),
 			feed.Pattern != nil && !feed.Pattern.MatchString(topic):
-			l.Fail(entry.Errorf("is of a topic that the source does not read").SuggestNearest(topic, feed.Topics))
+			l.Fail(entry.Errorf("belongs to a topic that the source does not read").SuggestNearest(topic, feed.Topics))
 		default:
 			offsets[kafka.Partition{Topic: topic, Number: int32(number)}] = written[entry.Key]
 		}

@@ -67,7 +67,7 @@ func (l *loader) readTableOptions(sink *Sink, block *hocon.Node, options jdbcOpt
 func (l *loader) refuseTableOptions(r *sqlsink.Route, block *hocon.Node, options jdbcOptions) {
 	switch node := hocon.At(block, "table_options"); {
 	case options.Query != "":
-		l.Fail(node.Errorf("cannot apply, because the query alone says what is written").
+		l.Fail(node.Errorf("cannot apply, because the sink has a query, which decides what is written").
 			Suggest("use table in place of query"))
 	case len(options.Tables) > 0:
 		l.Fail(node.Errorf("cannot be used together with tables").

@@ -24,7 +24,7 @@ func TestMistakesInTableOptions(t *testing.T) {
 		{blocks: "{ match = inn, mask_fields = [email] }", want: "matches no table that reaches this sink"},
 		{blocks: "{ match = in, schema = s }", sink: `url = "jdbc:sqlite:a.db"`, want: "has no schemas"},
 		{blocks: "{ match = in }", sink: "tables = [t]", want: "cannot be used together with tables"},
-		{blocks: "{ match = in }", sink: `query = "CALL p(?)"`, want: "the query alone says"},
+		{blocks: "{ match = in }", sink: `query = "CALL p(?)"`, want: "the sink has a query"},
 		{blocks: "{ match = in, mask_fields = [emial] }", source: declared, want: "did you mean email"},
 		{blocks: "{ match = in, primary_keys = [di] }", source: declared, want: `there is no field "di"`},
 		{blocks: "{ match = in, mask_fields = [ID] }", sink: "primary_keys = [id]", want: "mask_fields: lists id"},
@@ -37,7 +37,7 @@ func TestMistakesInTableOptions(t *testing.T) {
 		{blocks: "{ match = u, write_mode = HISTORY }", source: events, sink: "version_field = v", want: "cannot apply"},
 		{
 			blocks: "{ match = a, write_mode = HISTORY }", source: `topic = "a,b"`,
-			want: "source tables of different write modes to t",
+			want: "source tables with different write modes to the same table, t",
 		},
 		{
 			blocks: "{ match = in, mask_fields = [email] }", env: "error_handler { mode = ROUTE, dlq.topic = letters }",

@@ -82,8 +82,8 @@ func (l *loader) readRoute(sink *Sink, block *hocon.Node, options jdbcOptions, o
 	switch {
 	case r.Query != "" && (jdbc.RouteFields != nil || r.IsOpenEnded()):
 		l.Fail(
-			node.Errorf("would be made of names that messages or a pattern choose").
-				Suggest("route with table in place of query"),
+			node.Errorf("has a placeholder that messages or a topic pattern would fill, which is not safe in SQL").
+				Suggest("put the placeholder in table, and remove query"),
 		)
 	case slices.ContainsFunc(r.Flows, chain.Flow.IsDiverted) && assumesOwnRows:
 		l.Fail(hocon.At(block, "query", "tables", "version_field").Errorf("cannot apply to the table of ROUTE_TO_TABLE").
@@ -207,7 +207,7 @@ func (l *loader) readKnownTargets(jdbc *sqlsink.Settings, node *hocon.Node) {
 		})
 		isOtherMode := func(t sqlsink.Target) bool { return t.Table == target.Table && t.WriteMode != target.WriteMode }
 		if len(r.Options) > 0 && slices.ContainsFunc(jdbc.Targets, isOtherMode) {
-			l.Fail(node.Errorf("leads source tables of different write modes to %s", target.Table).
+			l.Fail(node.Errorf("sends source tables with different write modes to the same table, %s", target.Table).
 				Suggest("give each its own table in table_options"))
 		}
 		if found < 0 {

@@ -95,7 +95,7 @@ func (l *loader) wire(sources, transforms, sinks []*step) []*step {
 			if i == 0 && len(s.Inputs) == 0 && len(sources) > 1 {
 				l.Fail(
 					s.block.Missing("plugin_input").
-						Suggest("the job has several sources, so name the output that this transform reads"),
+						Suggest("the job has several sources, so set it to the plugin_output that this transform reads"),
 				)
 			}
 			connect(s, steps[len(sources)+i-1])
@@ -104,9 +104,8 @@ func (l *loader) wire(sources, transforms, sinks []*step) []*step {
 		ends := slices.DeleteFunc(slices.Clone(steps), func(s *step) bool { return s.isRead })
 		for _, sink := range sinks {
 			if len(sink.Inputs) == 0 && len(ends) > 1 {
-				l.Fail(
-					sink.block.Missing("plugin_input").Suggest("the rows take several ways, so name the output that this sink reads"),
-				)
+				l.Fail(sink.block.Missing("plugin_input").
+					Suggest("the transforms have several outputs, so set it to the plugin_output that this sink reads"))
 			}
 			connect(sink, ends[0])
 		}

@@ -41,9 +41,9 @@ func (s Settings) WithOwnSchema(name string) (Settings, error) {
 	case !ownSchemaName.MatchString(name):
 		return s, errors.New("must be 1 to 63 of the characters a-z, A-Z, 0-9, _ and -")
 	case abilities.SystemSchemas != nil && abilities.SystemSchemas.MatchString(name):
-		return s, errors.New("is one of the server's own")
+		return s, errors.New("is one of the server's own schemas; choose another name")
 	case strings.EqualFold(name, s.DefaultSchema()):
-		return s, errors.New("is where the sink's own tables go")
+		return s, errors.New("is where the sink's own tables go; choose another name")
 	}
 	s.OwnSchema = name
 	return s, nil

@@ -171,7 +171,8 @@ func (unlabelledReader) ReadFor(v row.Value, to logical.Destination) (row.Value,
 	label, inRange := canalMembers{isSet: to.Form == logical.Set, labels: to.Members}.numbered(number)
 	if !inRange {
 		return twoReadings(
-			"is a member's number, and mysqlType lists no members; use a column of the source's ENUM or SET, or of a number",
+			"is a member's number, and mysqlType lists no members; give its column the source's ENUM or SET type, or a " +
+				"numeric type",
 		)
 	}
 	return row.StringValue(label), nil

@@ -73,11 +73,12 @@ func readDecimalText(v row.Value, to logical.Destination, mode setting[DecimalTe
 		)
 	case !to.HasPlaces:
 		return twoReadings(
-			"is base64 with no scale; give its column or type the source's scale, and set debezium_decimal_mode = precise",
+			"is a decimal in base64 with no scale; give its column or type the source's scale, and set " +
+				"debezium_decimal_mode = precise",
 		)
 	case !isPrecise && to.IsColumn:
 		return twoReadings(
-			"is base64 with no scale; set debezium_decimal_mode = precise if its column has the source's scale",
+			"is a decimal in base64 with no scale; set debezium_decimal_mode = precise if its column has the source's scale",
 		)
 	default:
 		return logical.Decimal(view(unscaled), int64(to.Places))

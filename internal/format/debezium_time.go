@@ -97,7 +97,8 @@ func (t *debeziumTimes) text(v row.Value, to logical.Destination) (row.Value, *r
 		return v, nil //nolint:nilerr // text that is no time is rejected when it is converted
 	}
 	return twoReadings(
-		"could be a moment or a wall clock, which differ in job.time_zone; set debezium_time_unit to zoned or isostring",
+		"could be a time in UTC or a local time, and those differ in job.time_zone; " +
+			"set debezium_time_unit to zoned for UTC, or to isostring for a local time",
 	)
 }
 

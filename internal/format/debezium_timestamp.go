@@ -49,7 +49,7 @@ func (t *debeziumTimes) timestamp(v row.Value, to logical.Destination) (row.Valu
 	}
 	if unit == 0 {
 		return twoReadings(
-			"could count more than one unit; give its column's unit, as in debezium_time_unit { created_at = ms }",
+			"could be a time in more than one unit; set its column's unit, as in debezium_time_unit { created_at = ms }",
 		)
 	}
 	return counted(v, row.Timestamp, unit)

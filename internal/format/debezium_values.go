@@ -220,7 +220,7 @@ func NewColumn(name string, v row.Value, reader row.Reader) (row.Type, *row.Reje
 		return row.Type{Kind: row.Bytes}, nil
 	case r.decimals.scope == oneColumn:
 		return row.Type{}, row.Reject(row.UnknownField, "",
-			"its message does not say how many decimal places a new one needs")
+			"its message does not say how many decimal places a new column needs")
 	case r.times.unit.scope != oneColumn && r.times.connector != "" && !event.IsAddedField(name) && looksEncoded(v):
 		return row.Type{}, row.Reject(
 			row.UnknownField,
@@ -233,7 +233,7 @@ func NewColumn(name string, v row.Value, reader row.Reader) (row.Type, *row.Reje
 	case r.times.unit.value == Days && v.Kind() == row.Int:
 		return row.Type{Kind: row.Date}, nil
 	default:
-		return row.Type{}, row.Reject(row.UnknownField, "", "its message does not say which type of time a new one needs")
+		return row.Type{}, row.Reject(row.UnknownField, "", "its message does not say which type of time a new column needs")
 	}
 }
 

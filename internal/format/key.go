@@ -106,7 +106,7 @@ func (d *decoder) keyOfUnknownSchema(key string) (logical.Image, *row.Rejection)
 	if strings.HasPrefix(key, "{") || strings.HasPrefix(key, `"`) {
 		return d.plainKey(key)
 	}
-	return malformed("it names its schema, which is unknown without a schema_registry").key(key)
+	return malformed("it has the id of a schema, and the job has no schema_registry in which to find that schema").key(key)
 }
 
 func (d *decoder) statedKey(key string) (logical.Image, *row.Rejection) {

@@ -43,7 +43,7 @@ func extraFields(count int, schema *row.Schema) Decoded {
 	return rejected(
 		row.Malformed,
 		fmt.Sprintf("the row has %d fields and the schema has %d, so a value may hold the delimiter; "+
-			"declare the others, or set unknown_fields = ignore to drop them", count, schema.Len()),
+			"declare the extra fields, or set unknown_fields = ignore to drop them", count, schema.Len()),
 	)
 }
 
@@ -72,8 +72,8 @@ func (f *textFormat) textValue(
 			return row.Value{}, row.Reject(
 				row.Malformed,
 				"",
-				fmt.Sprintf("has more than its %d parts, so one may hold the separator; "+
-					"declare the others, or set unknown_fields = ignore to drop them", len(t.Fields)),
+				fmt.Sprintf("has more than its %d parts, so one of them may hold the separator; "+
+					"declare the extra parts, or set unknown_fields = ignore to drop them", len(t.Fields)),
 			)
 		}
 		json = appendSeparator(json)

@@ -70,7 +70,7 @@ func (p *parser) include(into *object) *Error {
 		return at.errorf("cannot include %s: %s", name, reason(findErr))
 	}
 	if slices.Contains(p.files.open, realPath(path)) {
-		return at.errorf("%s includes itself", path).Suggest("remove one include of the circle")
+		return at.errorf("%s includes itself", path).Suggest("remove one of the includes that lead back to this file")
 	}
 	text, readErr := p.files.log.read(path)
 	if readErr != nil {

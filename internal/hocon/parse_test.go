@@ -146,7 +146,7 @@ var unreadable = []struct{ text, want string }{
 	{`a = "\d+"`, `write \\ for a backslash`},
 	{"a = “x”", "curly quotes"},
 	{"a = \"x”", "curly quotes"},
-	{"a = 'x y'", "single quotes do not quote"},
+	{"a = 'x y'", "single quotes cannot enclose a text"},
 	{
 		"s { url = jdbc:mysql://h/db }",
 		"s.url: an unquoted value cannot have : in it; put the whole value in double quotes",

@@ -94,7 +94,7 @@ func (s *scanner) unquoted() (string, *Error) {
 			break
 		}
 		if strings.ContainsRune(curlyQuotes, r) {
-			return "", s.errorf("curly quotes do not quote").Suggest(useStraightQuotes)
+			return "", s.errorf("curly quotes cannot enclose a text").Suggest(useStraightQuotes)
 		}
 		end += size
 	}
@@ -141,7 +141,7 @@ func (s *scanner) unescape(written string) (string, *Error) {
 	}
 	var text string
 	if json.Unmarshal([]byte(strings.ReplaceAll(written, "\t", `\t`)), &text) != nil {
-		return "", s.errorf("a backslash in quotes starts an escape, and this is not one").
+		return "", s.errorf("a backslash in quotes starts an escape, and this is not a valid escape").
 			Suggest(`write \\ for a backslash, or use """triple quotes"""`)
 	}
 	return text, nil

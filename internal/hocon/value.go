@@ -75,7 +75,7 @@ func (p *parser) finishValue(parts concatenation) (expression, *Error) {
 	first, _ := parts[0].(literal)
 	last, _ := parts[len(parts)-1].(literal)
 	if !first.quoted && !last.quoted && strings.HasPrefix(first.text, "'") && strings.HasSuffix(last.text, "'") {
-		return nil, p.errorf("single quotes do not quote").Suggest("use double quotes")
+		return nil, p.errorf("single quotes cannot enclose a text").Suggest("use double quotes")
 	}
 	if len(parts) == 1 {
 		return parts[0], nil

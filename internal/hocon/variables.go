@@ -78,7 +78,7 @@ func ParseVariables(arguments []string) (map[string]string, error) {
 			if IsPlaceholder(name) {
 				return nil, &Error{
 					Key:        "-i",
-					Message:    name + " is reserved for sinks",
+					Message:    name + " is reserved for a placeholder in sinks",
 					Suggestion: "give the variable another name",
 				}
 			}

@@ -60,7 +60,11 @@ func (d deduplicator) Bind(in *row.Schema) (transforms.Step, error) {
 		}
 		for _, field := range fields {
 			if in.At(field.position).IsMissing() {
-				return row.Reject(row.MissingKey, field.Name, field.Name+" is missing, and Deduplicate needs it to recognize duplicates")
+				return row.Reject(
+					row.MissingKey,
+					field.Name,
+					field.Name+" is missing, and Deduplicate needs it to recognize duplicates",
+				)
 			}
 		}
 		item := strconv.Quote(in.Table) + itemOf(in, fields)

@@ -61,7 +61,7 @@ func (t *table) takeHeader(header record) error {
 			return err
 		}
 		if strings.Trim(string(title), padding+t.delimiter) != "" && t.HeaderLine == 0 {
-			t.notice(number, "taken for a title and skipped; the header is on line %d", header.line)
+			t.notice(number, "this line looks like a title, and is skipped; the header is on line %d", header.line)
 		}
 	}
 	if _, err := t.read(); err != nil {

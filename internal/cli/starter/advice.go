@@ -32,8 +32,9 @@ func (d *draft) adviseOnTopics(topics []*sampledTopic) {
 			"Set value.converter.schemas.enable=true on the connector and take a new snapshot, or create the tables yourself.")
 	advise(func(t *sampledTopic) bool { return t.looksFlattened },
 		"%s: plain JSON with keys looks like Debezium's flattened rows, and is read as those are. A message replaces the "+
-			"earlier one with its key, a tombstone deletes it, and columns get their types from the values. If Debezium does "+
-			"write it, dates and decimals cannot be told; set value.converter.schemas.enable=true on the connector.")
+			"earlier one with its key, a tombstone deletes it, and columns get their types from the values. If "+
+			"Debezium does write it, dates and decimals cannot be told from numbers and text; "+
+			"set value.converter.schemas.enable=true on the connector.")
 	advise(func(t *sampledTopic) bool {
 		return t.IsFlattened && !t.looksFlattened && !t.hasTombstones && !t.has(event.DeletedField)
 	},
@@ -42,8 +43,8 @@ func (d *draft) adviseOnTopics(topics []*sampledTopic) {
 	advise(func(t *sampledTopic) bool {
 		return t.Encoding.HasChanges() && t.hasUntyped && !t.lacksSchemas(t.findings)
 	},
-		"The events of %s do not say their types, so columns get roomy ones from the values, and a date is stored as text. "+
-			"For exact types, create the tables yourself.")
+		"The events of %s do not say their types, so columns get wide types that are chosen from the values, and a date "+
+			"is stored as text. For exact types, create the tables yourself.")
 	advise(func(t *sampledTopic) bool { return d.isKeyedByRecord && t.isPlain() && t.key != nil },
 		"%s: the table's key is that of the records, so a message replaces the earlier one with its key. To keep every "+
 			"message, remove primary_keys and delete_on_tombstone before the first run.")

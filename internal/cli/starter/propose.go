@@ -123,9 +123,9 @@ func unfitName(f *field, all []*field, database *db.Abilities) string {
 	hasOddCharacter := strings.ContainsFunc(f.name, func(r rune) bool { return unicode.IsControl(r) || r > 0xFFFF })
 	switch {
 	case badLength || isPadded || hasOddCharacter || strings.Contains(f.name, "${"):
-		return "its name is not one for every database"
+		return "some databases do not allow its name"
 	case slices.Contains(database.ReservedColumns, f.name):
-		return database.Title + " keeps its name for itself"
+		return database.Title + " reserves that name"
 	case commonest != f:
 		return fmt.Sprintf("it differs only in case from %q", commonest.name)
 	}

@@ -164,8 +164,8 @@ func (d *draft) settleTombstones(found *findings) {
 		d.note("The topic has tombstones, which will be dead letters until you set delete_on_tombstone.")
 	default:
 		d.Tombstones = true
-		d.note("The topic has tombstones, which the job passes over. With primary_keys, delete_on_tombstone = true " +
-			"deletes their rows.")
+		d.note("The topic has tombstones, which the job filters. With primary_keys, delete_on_tombstone = true deletes " +
+			"their rows.")
 	}
 }
 

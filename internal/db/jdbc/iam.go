@@ -121,7 +121,7 @@ func (u *URL) CheckTokens(database db.Settings) {
 	switch {
 	case database.Tokens == nil:
 	case database.TLS == nil || database.TLSOptional:
-		u.Fail(u.Node.Errorf("logs in with IAM, and does not insist on TLS").Suggest("%s", verify))
+		u.Fail(u.Node.Errorf("logs in with IAM, and does not require TLS").Suggest("%s", verify))
 	case database.User == "":
 		u.Fail(u.Node.Errorf("logs in with IAM, and has no user").Suggest("add user = ..."))
 	case database.Password != "":

@@ -113,7 +113,8 @@ func (u *URL) Server(driver Driver) (db.Settings, []Parameter, bool) {
 			node.Errorf("has symbols in the database's name").Suggest("write its parameters as /database?name=value&name=value"),
 		)
 	case runTogether:
-		u.Fail(node.Errorf("has parameters that run together").Suggest("join them with &, as in ?name=value&name=value"))
+		u.Fail(node.Errorf("has parameters that are not separated correctly").
+			Suggest("join them with &, as in ?name=value&name=value"))
 	default:
 		parameters = u.readIAM(&database, append(parameters, u.Properties...))
 		return database, parameters, true

@@ -143,7 +143,7 @@ func renewLease(ctx context.Context, side *sql.DB, table, holder string, every t
 		case err != nil:
 			return err
 		case matched == 0:
-			return errors.New("another member has taken it over")
+			return errors.New("another member has taken over the lock")
 		}
 	}
 }

@@ -20,8 +20,8 @@ import (
 const unusableKeyName = "spillway-unusable"
 
 var errNoServerKey = errors.New(
-	"the server asks for the whole password, and the connection has no TLS to protect it; " +
-		"add sslMode=REQUIRED or serverRSAPublicKeyFile to the URL, or on a trusted network allowPublicKeyRetrieval=true",
+	"the server asks for the whole password, and the connection has no TLS to protect it; add sslMode=REQUIRED or " +
+		"serverRSAPublicKeyFile to the URL; on a trusted network, you can add allowPublicKeyRetrieval=true instead",
 )
 
 // serverKeyName registers the server's public key with the driver. With an empty name the driver fetches the key.

@@ -122,7 +122,7 @@ func TestALeaseIsKeptOnlyByALiveHolder(t *testing.T) {
 			t.Error("a holder that had lost the lease went on")
 			return nil
 		})
-		if err == nil || !strings.Contains(err.Error(), "taken it over") {
+		if err == nil || !strings.Contains(err.Error(), "taken over the lock") {
 			t.Errorf("got %v, want the loss of the lease", err)
 		}
 		expect(t, first, "SELECT holder FROM spillway_schema_lock", "successor")

@@ -125,5 +125,5 @@ func checkSearchPath(ctx context.Context, conn *pgx.Conn) error {
 		return err
 	}
 	return retry.Permanent(fmt.Errorf("the pooler's connection has the search path %q, and the server's is %q; "+
-		"say which is meant with currentSchema in the URL", found, usual))
+		"set currentSchema in the URL to the schema that you mean", found, usual))
 }

@@ -86,14 +86,14 @@ func (e Exact) ReadFor(v row.Value, to Destination) (row.Value, *row.Rejection) 
 		return refuse(
 			row.BadValue,
 			fmt.Sprintf(
-				"has more than the %d decimal places of %s; widen that, or round the value with ROUND in a Sql transform",
+				"has more than the %d decimal places of %s; widen it, or round the value with ROUND in a Sql transform",
 				to.Places, holder),
 		)
 	case to.Kind != row.Decimal && hasFinerSeconds(v, to.Places):
 		return refuse(
 			row.BadValue,
 			fmt.Sprintf(
-				"has more than the %d fractional digits of its column; widen that, or cut the value with DATE_TRUNC in a "+
+				"has more than the %d fractional digits of its column; widen the column, or cut the value with DATE_TRUNC in a "+
 					"Sql transform",
 				to.Places,
 			),

@@ -20,7 +20,7 @@ func bitString(v row.Value, column *db.Column) (row.Value, *row.Rejection) {
 	}
 	number, ok := bitsOf(v)
 	if !ok {
-		return refuse(row.BadValue, v, "is neither a string of bits nor a number of up to 64")
+		return refuse(row.BadValue, v, "is neither a string of bits nor a number of up to 64 bits")
 	}
 	if column.Padded {
 		return digitsOf(number, column.Precision), nil

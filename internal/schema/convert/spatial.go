@@ -49,8 +49,8 @@ func spatial(v row.Value, column *db.Column) (row.Value, *row.Rejection) {
 		return refuse(
 			row.BadValue,
 			v,
-			"could have the latitude or the longitude first; send GeoJSON, or put SRID=%d; "+
-				"before WKT that has the longitude first",
+			"could have the latitude or the longitude first; send GeoJSON, or write the longitude first and start the WKT "+
+				"with SRID=%d;",
 			column.SRID,
 		)
 	case g.SRID != 0 && column.HasSRID && g.SRID != column.SRID:
@@ -62,7 +62,7 @@ func spatial(v row.Value, column *db.Column) (row.Value, *row.Rejection) {
 	switch {
 	case !isFlat:
 		return refuse(row.BadValue, v,
-			"is not a shape of straight lines in two dimensions, which is all that its column holds")
+			"has curves or a third dimension, which its column cannot hold")
 	case math.IsNaN(x) || math.IsNaN(y):
 		return refuse(row.BadValue, v, "is an empty point, which its column cannot hold")
 	case column.Shapes != nil && !slices.Contains(column.Shapes, g.Kind()):

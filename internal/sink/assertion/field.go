@@ -95,7 +95,7 @@ func (r Rule) checkType(value row.Value, coercer row.Coercer) (problem string) {
 	case "MIN", "MAX":
 		number, rejection := coercer.To(value, row.Type{Kind: row.Decimal})
 		if rejection != nil || number.IsMissing() {
-			return "is no number, so it breaks " + r.Type + " " + r.Bound
+			return "is not a number, so it breaks " + r.Type + " " + r.Bound
 		}
 		measure = number.Text()
 	case "MIN_LENGTH", "MAX_LENGTH":

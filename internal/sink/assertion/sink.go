@@ -66,7 +66,7 @@ func (a *Sink) Finish() error {
 	}
 	for _, table := range a.Rules.Tables {
 		if table.Path != "" && a.counts[table.Path] == 0 && table.MaxRows == nil {
-			slog.Warn("Assert has had no row of a table that it has rules for", "table", table.Path)
+			slog.Warn("Assert has rules for a table from which no row has come", "table", table.Path)
 		}
 	}
 	return nil

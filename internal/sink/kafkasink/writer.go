@@ -91,7 +91,7 @@ func (w *writer) address(
 		return w.noRoute("does not exist", record.Topic), nil
 	case size > topic.limit:
 		return row.Reject(row.TooLarge, "",
-			fmt.Sprintf("the message takes %d bytes, and its topic takes %d", size, topic.limit)), nil
+			fmt.Sprintf("the message has %d bytes, and its topic accepts at most %d", size, topic.limit)), nil
 	}
 	record.Partition = w.partition(record, from, topic.partitions)
 	if int(record.Partition) >= topic.partitions {
@@ -140,7 +140,8 @@ func (w *writer) encode(from sink.Row, r row.Row, before *row.Row) (*kgo.Record,
 	if r.Change == row.Delete && !w.HasChanges {
 		if record.Key == nil {
 			return nil, row.Reject(row.MissingKey, "",
-				"the row is a delete, and its tombstone needs a key; set partition_key_fields, or a format of change events")
+				"the row is a delete, and its tombstone needs a key; set partition_key_fields, or use a format for change "+
+					"events such as debezium_json")
 		}
 		return record, nil
 	}

@@ -133,7 +133,7 @@ func (s *Sink) alter(ctx context.Context, dbs sink.Databases, changes []pendingC
 		if _, err := s.dialect.Describe(ctx, dbs.Rows, table); err != nil {
 			return err
 		}
-		s.log.Warn("a table cannot be altered, so rows that need that are rejected",
+		s.log.Warn("a table cannot be altered, so the rows that need the change are rejected",
 			"table", table, "column", change.To.Name, "error", err)
 		s.refusals.Add(table, change.To.Name, "the server refuses to alter the table"+s.codeOf(err))
 	}

@@ -28,8 +28,10 @@ func (r *tableWrite) refuseOrphans(ctx context.Context, o *op, key []row.Value) 
 			return nil, err
 		}
 		if found {
-			return cascadeError("the table lacks this row, so the change cannot cascade to its children in " + l.Child.Name +
-				"; replay it together with the row's earlier letter"), nil
+			return cascadeError(
+				"the table does not have this row, so the change cannot cascade to its children in " + l.Child.Name +
+					"; replay it together with the row's earlier letter",
+			), nil
 		}
 	}
 	return nil, nil

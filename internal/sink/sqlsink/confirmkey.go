@@ -50,7 +50,7 @@ func (t *target) unknownOldKey(columns []int) *row.Rejection {
 	return &row.Rejection{
 		Code:   row.MissingKey,
 		Fields: names,
-		Message: "the row must be deleted, and its event does not tell its " +
+		Message: "the row must be deleted, and its event does not have its " +
 			strings.Join(names, ", ") + "; use the source's key as primary_keys, or have the source send whole old rows, " +
 			"as with REPLICA IDENTITY FULL",
 	}

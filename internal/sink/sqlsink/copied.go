@@ -300,9 +300,9 @@ func (s *Sink) refuseHiddenCascade(l link) error {
 	} else if s.isInOrder(l) {
 		return nil
 	}
-	return retry.Permanent(fmt.Errorf("%s cascades, MySQL's log does not hold the changes that a cascade makes, and %s. "+
-		"Either %s; or set foreign_keys = IGNORE, which lets nothing cascade, and is exact if the source has no such key "+
-		"or is not MySQL", l, why, choice))
+	return retry.Permanent(fmt.Errorf("%s cascades, MySQL's log does not hold the changes that a cascade makes, and "+
+		"%s. Either %s; or set foreign_keys = IGNORE, which turns cascades off, and gives an exact copy if the "+
+		"source has no such key or is not MySQL", l, why, choice))
 }
 
 // isInOrder reports whether the changes of a link's tables are read in the order of the source's log.
@@ -325,10 +325,9 @@ func (s *Sink) refuseSilencedTriggers(ctx context.Context, q db.Querier, table r
 		return err
 	}
 	return retry.Permanent(
-		fmt.Errorf("foreign keys between copied tables must be off, as a child may come before its parent, "+
-			"and that would keep the triggers or rules of table %s from running. Either keep each with ALTER TABLE ... "+
-			"ENABLE ALWAYS TRIGGER; "+
-			"or set foreign_keys = IGNORE, which does without them; or set foreign_keys = ENFORCE, "+
-			"which rejects a child that comes first", table),
+		fmt.Errorf("foreign keys between copied tables must be off, as a child may come before its parent, and that "+
+			"would keep the triggers or rules of table %s from running. Either keep each with ALTER TABLE ... ENABLE "+
+			"ALWAYS TRIGGER; or set foreign_keys = IGNORE, which writes without running them; "+
+			"or set foreign_keys = ENFORCE, which rejects a child that comes first", table),
 	)
 }

@@ -93,7 +93,7 @@ func (w *Writer) draftMissing(ctx context.Context, units []sink.Unit) error {
 		t.whyAbsent = rejection
 		why := w.sink.refusals.Reason(t.Table, "")
 		if w.sink.isDryRun {
-			why = "a trial makes none; run the job, or apply `spillway ddl`"
+			why = "a dry run creates no table; run the job, or apply `spillway ddl`"
 		}
 		switch {
 		case def == nil:
@@ -137,7 +137,7 @@ func (w *Writer) draftTable(ctx context.Context, t *target, samples []routedRow)
 		}
 	}
 	if missing := slices.Index(def.PrimaryKey, ""); missing >= 0 {
-		return nil, t.cannotBeMade(row.Reject(row.MissingKey, key[missing], "its key "+key[missing]+" is no field")), nil
+		return nil, t.cannotBeMade(row.Reject(row.MissingKey, key[missing], "its key "+key[missing]+" is not a field")), nil
 	}
 	if len(def.Columns) == 0 {
 		return nil, t.cannotBeMade(row.Reject(row.NoRoute, "", "no field of the row has a type or a value")), nil

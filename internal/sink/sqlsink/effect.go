@@ -130,7 +130,8 @@ func (k Key) ResetColumns(ctx context.Context, tx *db.Tx, kept func(column strin
 		return nil, err
 	}
 	err = tx.RollbackTo(ctx, "spillway_reset")
-	message := "the row was deleted and written again in part, and the table refuses the defaults of its other columns"
+	message := "a later row has set only some columns after this delete, and the table refuses the defaults of the " +
+		"other columns"
 	return &row.Rejection{Code: rowErr.Code, NativeCode: rowErr.Native, Message: message, Detail: rowErr.Text}, err
 }
 

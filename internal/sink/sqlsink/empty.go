@@ -77,8 +77,8 @@ func (t *target) deleteAll(ctx context.Context, tx *db.Tx, unit *sink.Unit) erro
 		return nil
 	}
 	if rowErr := t.dialect.RowError(err); rowErr != nil {
-		why := fmt.Sprintf("table %s refuses to lose its rows (%s, error %s)", t, rowErr.Code, rowErr.Native)
-		return &TruncateError{Why: why, Choice: "remove the rows or the trigger that stand in the way"}
+		why := fmt.Sprintf("the rows of table %s cannot be deleted (%s, error %s)", t, rowErr.Code, rowErr.Native)
+		return &TruncateError{Why: why, Choice: "remove the rows or the trigger that prevent the delete"}
 	}
 	return fmt.Errorf("empty table %s: %w", t, err)
 }
@@ -108,7 +108,7 @@ func (s *Sink) refuseTruncate(key chain.Output) error {
 	case jdbc.RouteFields != nil:
 		return &TruncateError{Why: "a field chooses the sink's table, and a truncate has no fields"}
 	case key.Change != row.Delete:
-		return &TruncateError{Why: "a transform keeps deletes from the sink, so its table is no copy of the source"}
+		return &TruncateError{Why: "a transform keeps deletes from the sink, so its table is not a copy of the source"}
 	default:
 		return nil
 	}

@@ -185,7 +185,7 @@ func (w *Writer) LogTruncate(ctx context.Context, tx *db.Tx, unit *sink.Unit, ke
 		_, err := t.dialect.Exec(ctx, tx, string(t.dialect.AppendInsert(nil, t.table, columns, [][]row.Value{values})))
 		if rowErr := t.dialect.RowError(err); rowErr != nil {
 			why := fmt.Sprintf("table %s refuses a row with no values (%s, error %s)", t, rowErr.Code, rowErr.Native)
-			return false, &TruncateError{Why: why, Choice: "let its columns be null"}
+			return false, &TruncateError{Why: why, Choice: "alter its columns to allow null"}
 		}
 		if err != nil {
 			return false, fmt.Errorf("append a truncate to %s: %w", t, err)

@@ -28,7 +28,8 @@ func (t *target) lacksKey(more string) *row.Rejection {
 
 func (t *target) possibleRedelivery() *row.Rejection {
 	return row.Reject(row.MissingKey, "", "the connector may have sent this event before, and table "+t.String()+
-		" has no primary key to tell; ignore the letter if the table has the change, and else replay it")
+		" has no primary key by which to check that; "+
+		"ignore the letter if the table has the change, and otherwise replay it")
 }
 
 // convertOldImage takes every value of an old image, as each is needed to find the row.

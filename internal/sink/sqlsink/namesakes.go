@@ -36,8 +36,9 @@ func (r *router) checkSource(t *target, at address) (rejection *row.Rejection, f
 	case isSameSource(owner, source):
 		return nil, true
 	default:
-		predicate := fmt.Sprintf("has a namesake, %s, whose copy is %s; give it another table in table_options or a job "+
-			"of its own, or set merge_namesakes = true if their keys never clash", owner, t)
+		predicate := fmt.Sprintf("has the same name as the source table %s, which is already copied to %s; give it "+
+			"another table in table_options or a job of its own, or set merge_namesakes = true if their keys never "+
+			"overlap", owner, t)
 		return noRoute(t.owner, predicate, at), true
 	}
 }

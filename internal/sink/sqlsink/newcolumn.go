@@ -104,11 +104,11 @@ func implicitDefault(t row.Type) row.Value {
 func (t *target) whyNoNewColumn(shape *row.Schema) string {
 	switch {
 	case !shape.Open() && !t.followsMessages():
-		return "a declared schema adds none"
+		return "a job with a declared schema adds no column"
 	case t.query != nil:
 		return "the sink's query writes only the fields that it names"
 	case t.table.View:
-		return "it is a view, which cannot get one"
+		return "it is a view, to which no column can be added"
 	default:
 		return ""
 	}
@@ -171,7 +171,7 @@ func (w *Writer) askForColumn(o *op, b *binding, field row.Field, v row.Value) s
 	}
 	others := slices.Concat(t.table.Columns, w.columnsToAdd(t, field))
 	if limit := t.maxColumns(field); len(others) >= limit {
-		return fmt.Sprintf("max_columns allows it only %d", limit)
+		return fmt.Sprintf("max_columns allows it only %d columns", limit)
 	}
 	column.Name = schema.ColumnName(t.dialect.Abilities(), column.Name, others)
 	change := schema.Change{Kind: schema.AddColumn, Table: t.table, To: schema.MakeFit(*column, others)}

@@ -78,8 +78,9 @@ func (t *target) liveRows() string { return string(t.appendLive([]byte("1 = 1"))
 // refuseOtherLife rejects a row that is not of the source table which the copy follows.
 func (t *target) refuseOtherLife(origin *event.Origin) *row.Rejection {
 	if t.isOfFormerTable(origin) {
-		return row.Reject(row.BadValue, "", fmt.Sprintf("the row is of a source table that has since given its name to "+
-			"another, which table %s follows; set on_truncate = SKIP to keep the rows of both", t))
+		return row.Reject(row.BadValue, "", fmt.Sprintf("the row is from a source table that has since been replaced by "+
+			"another of the same name, and table %s is now a copy of the new one; "+
+			"set on_truncate = SKIP to keep the rows of both", t))
 	}
 	if !t.isOfNextTable(origin) {
 		return nil
@@ -88,7 +89,7 @@ func (t *target) refuseOtherLife(origin *event.Origin) *row.Rejection {
 	if t.deletedAt >= 0 {
 		cure = t.dialect.Update(t.Table, t.quoted(t.deletedAt)+" = CURRENT_TIMESTAMP", t.quoted(t.deletedAt)+" IS NULL")
 	}
-	message := fmt.Sprintf("the source's table was made anew, and table %s still has the former one's rows; "+
-		"remove them and then run verify --repair, or set on_truncate = SKIP to keep them", t)
+	message := fmt.Sprintf("the source table was dropped and created again, and table %s still has the old table's "+
+		"rows; delete them and then run verify --repair, or set on_truncate = SKIP to keep them", t)
 	return withCure(row.Reject(row.BadValue, "", message), []string{cure})
 }

@@ -95,7 +95,8 @@ func (r *router) resolve(owner *Settings, at address, shape *row.Schema) destina
 		return destination{rejection: noRoute(owner, err.Error(), at)}
 	}
 	if settings.Unlisted && r.sink.isOffLimits(settings.Table, settings.OneSource) {
-		return destination{rejection: noRoute(owner, "is not one that rows may be written to", at)}
+		const why = "is one of Spillway's own tables or a system table, or has a name that is not allowed"
+		return destination{rejection: noRoute(owner, why, at)}
 	}
 	id := targetID{sink: at.sink, table: settings.Table, query: settings.Query, manner: settings.Manner()}
 	if r.targets[id] == nil {

@@ -241,7 +241,7 @@ func (t *target) missingKey(values []row.Value, rejections *row.Rejection) (miss
 		kind := values[column].Kind()
 		wasRejected := rejections != nil && slices.Contains(rejections.Fields, name)
 		if kind == row.Null || kind == row.Absent && !wasRejected {
-			missing = missing.And(row.Reject(row.MissingKey, name, name+" has no value, and rows are matched on it"))
+			missing = missing.And(row.Reject(row.MissingKey, name, name+" has no value, and it is part of the key"))
 		}
 	}
 	return missing
@@ -255,5 +255,5 @@ func (w *Writer) checkSize(o *op) *row.Rejection {
 		return nil
 	}
 	return row.Reject(row.TooLarge, "",
-		fmt.Sprintf("the row takes %d bytes to send, and the server takes %d (max_allowed_packet)", size, limit))
+		fmt.Sprintf("the row takes %d bytes to send, and the server accepts at most %d (max_allowed_packet)", size, limit))
 }

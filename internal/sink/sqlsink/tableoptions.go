@@ -144,8 +144,8 @@ func (t *target) refuseHiddenColumns(table *db.Table, key []int) error {
 	for _, unique := range table.UniqueKeys {
 		for _, name := range table.Names(unique.Columns) {
 			if t.Hidden.Masks(append(avroNames(name), name)...) {
-				return retry.Permanent(fmt.Errorf("table_options masks %s, which is in a unique key of table %s, "+
-					"and all masks are equal; drop that key, or use ignore_fields", name, t))
+				return retry.Permanent(fmt.Errorf("table_options masks %s, which is in a unique key of table %s, and all "+
+					"masked values are equal; drop that key, or use ignore_fields", name, t))
 			}
 		}
 	}

@@ -95,8 +95,10 @@ func (s *Sink) takeAsItIs(ctx context.Context, q db.Querier, t *target) (exists 
 	_, err = s.dialect.Describe(ctx, q, t.Table)
 	switch {
 	case db.IsNoTable(err) && t.definition() != nil:
-		return false, fmt.Errorf("table %s does not exist yet, and a trial makes none; run the job, or apply `spillway ddl`",
-			t)
+		return false, fmt.Errorf(
+			"table %s does not exist yet, and a dry run creates no table; run the job, or apply `spillway ddl`",
+			t,
+		)
 	case db.IsNoTable(err) && (t.Unlisted || t.isMadeFromRows()):
 		return false, nil
 	case err != nil:
@@ -135,7 +137,7 @@ func (t *Trial) Write(ctx context.Context, units []sink.Unit) error {
 func (t *Trial) prepare(ctx context.Context) error {
 	w := t.Writer
 	if len(w.changes) > 0 {
-		return fmt.Errorf("table %s must be altered first, and a trial alters none", w.changes[0].Table.Name)
+		return fmt.Errorf("table %s must be altered first, and a dry run alters no table", w.changes[0].Table.Name)
 	}
 	for _, unprepared := range w.unprepared {
 		if exists, err := w.sink.takeAsItIs(ctx, t.Tx, unprepared); err != nil {

@@ -113,7 +113,7 @@ func (w *Writer) afterConflict(txs sink.Txs, err error, mayTimeOut bool) error {
 	conflict := max(w.sink.dialect.Conflict(err), txs.Store.Dialect().Conflict(err))
 	switch {
 	case conflict == db.Deadlock:
-		w.sink.log.Warn("a batch lost to another transaction, and is written again", "error", err)
+		w.sink.log.Warn("a batch had a conflict with another transaction, and is written again", "error", err)
 	case conflict != db.LockWaitTimeout || !mayTimeOut:
 		return err
 	}

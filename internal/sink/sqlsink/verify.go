@@ -25,10 +25,12 @@ func (s *Sink) Verify(ctx context.Context, pool *db.Pool) (warnings []string, er
 			warnings = append(warnings, "table "+t.String()+" does not exist; the job makes it from its first message")
 			continue
 		case mayCreate && db.IsNoTable(err):
-			warnings = append(warnings, "table "+t.String()+" does not exist; a job that is new to it creates it")
+			warnings = append(warnings,
+				"table "+t.String()+" does not exist; the job creates it, unless it has used that table before")
 			continue
 		case mayCreate && owner.SchemaMode == Recreate && (err == nil || retry.IsPermanent(err)):
-			warnings = append(warnings, "table "+t.String()+" is dropped and made again if the job is new to it")
+			warnings = append(warnings,
+				"table "+t.String()+" will be dropped and created again, unless the job has used it before")
 			continue
 		case db.IsNoTable(err):
 			return nil, retry.Permanent(fmt.Errorf("%s: %w%s", pool.Settings, err, t.whyNotCreated()))
@@ -51,7 +53,8 @@ func (t *target) whyNotCreated() string {
 	case t.owner.SchemaMode != CreateIfMissing && t.owner.SchemaMode != Recreate:
 		return ""
 	case t.sink.isPrepared(t.Table):
-		return "; the job has used it before, so an empty one is not made in its place (`spillway ddl` prints it)"
+		return "; the job has used it before, so it does not create an empty table in its place; " +
+			"restore the table, or create it from the output of `spillway ddl`"
 	default:
 		return "; create it, or declare the source's schema to have it created"
 	}
@@ -149,7 +152,7 @@ func (t *target) checkDeclared(shape *row.Schema, b *binding) (warnings []string
 			if t.table.Triggers == db.NoTriggers && t.key == nil {
 				return nil, fmt.Errorf("%s; rows have %s", problem, strings.Join(shape.Names(), ", "))
 			}
-			warnings = append(warnings, problem+"; every new row is rejected unless a trigger does")
+			warnings = append(warnings, problem+"; every new row is rejected unless a trigger fills it")
 		case slot.field >= 0 && !canHold(column.Class, shape.Field(slot.field).Type.Kind):
 			field := shape.Field(slot.field)
 			return nil, fmt.Errorf("field %s is declared as %s, which column %s of %s (%s) cannot hold", field.Name, field.Type,

@@ -183,7 +183,7 @@ func (o *op) saysItIsNew() bool {
 // newOrLate is the row error of an insert that follows the delete of a row which was never seen.
 func (t *target) newOrLate() error {
 	name := t.table.Columns[t.version].Name
-	rejection := row.Reject(row.BadValue, name, name+" is lower than that of a delete which found no row, so this "+
-		"insert may be the deleted row or a new one; to write it, replay it with a higher "+name)
+	rejection := row.Reject(row.BadValue, name, name+" is lower than that of an earlier delete which found no row, so "+
+		"this insert may be a late copy of the deleted row, or a new row; to write it, replay it with a higher "+name)
 	return carriedRowError{&db.RowError{Code: rejection.Code, Rejection: rejection}}
 }
