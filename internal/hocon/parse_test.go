@@ -135,7 +135,7 @@ func TestUTF16(t *testing.T) {
 	}
 }
 
-var unreadable = []struct{ text, want string }{
+var syntaxErrors = []struct{ text, want string }{
 	{"a {\n b = 1\n", "job.conf:1: a: this { is never closed"},
 	{"a = 1\n}", "job.conf:2: this } closes nothing"},
 	{"{ a = 1 } b = 2", "more after the closing }"},
@@ -180,7 +180,7 @@ var unreadable = []struct{ text, want string }{
 }
 
 func TestParseErrors(t *testing.T) {
-	for _, c := range unreadable {
+	for _, c := range syntaxErrors {
 		_, err := Parse("job.conf", []byte(c.text), nil)
 		if _, ok := errors.AsType[*Error](err); !ok || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%.40q: got %v, want %q", c.text, err, c.want)
@@ -283,7 +283,7 @@ func FuzzParse(f *testing.F) {
 	for _, c := range readable {
 		f.Add([]byte(c.text))
 	}
-	for _, c := range unreadable {
+	for _, c := range syntaxErrors {
 		if len(c.text) < 100 {
 			f.Add([]byte(c.text))
 		}
