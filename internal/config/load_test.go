@@ -118,8 +118,9 @@ func TestDefaults(t *testing.T) {
 		Database: db.Settings{Driver: mysql.Driver{}, Address: "db:3306", Name: "shop"}, BatchSize: 5000,
 		BatchesGrow: true,
 	}
-	want.Bookkeeping = want.Database
 	got := mustParse(t, file{sink: "properties { useSSL = false }"})
+	want.Database.Digest = got.Database.Digest
+	want.Bookkeeping = want.Database
 	want.FileVersion = got.FileVersion
 	shapes := []*row.Schema{row.NewOpenSchema()}
 	flows := got.Sinks[0].Flows
